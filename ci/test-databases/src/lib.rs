@@ -1,0 +1,98 @@
+//! Throwaway databases for the tests, and a macro that runs one test on both backends.
+
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
+use tempfile::TempDir;
+
+/// Names a PostgreSQL server on which the tests may create and drop databases.
+const SERVER_VARIABLE: &str = "ROOMLOG_TEST_DATABASE_URL";
+
+/// An empty database that is removed when this is dropped.
+#[derive(Debug)]
+pub struct TestDatabase {
+    location: String,
+    postgres_name: Option<String>,
+    scratch: TempDir,
+}
+
+impl TestDatabase {
+    /// A path for a SQLite file that does not exist yet.
+    pub fn sqlite() -> Self {
+        let scratch = TempDir::new().expect("a temporary folder");
+        Self { location: scratch.path().join("test.db").display().to_string(), postgres_name: None, scratch }
+    }
+
+    /// A new database on the test server.
+    pub async fn postgres() -> Self {
+        let name = format!("roomlog_test_{:016x}", rand::random::<u64>());
+        administer(format!("CREATE DATABASE {name}")).await.expect("the test server creates a database");
+        let server = server_url();
+        let (address, parameters) = server.split_at(server.find('?').unwrap_or(server.len()));
+        let host_end = address.match_indices('/').nth(2).map_or(address.len(), |(index, _)| index);
+        let location = format!("{}/{name}{parameters}", &address[..host_end]);
+        Self { location, postgres_name: Some(name), scratch: TempDir::new().expect("a temporary folder") }
+    }
+
+    /// Another empty database on the same backend.
+    pub async fn sibling(&self) -> Self {
+        if self.is_postgres() { Self::postgres().await } else { Self::sqlite() }
+    }
+
+    /// The file path or URL.
+    pub fn location(&self) -> &str {
+        &self.location
+    }
+
+    /// Whether this is on PostgreSQL.
+    pub fn is_postgres(&self) -> bool {
+        self.postgres_name.is_some()
+    }
+
+    /// A folder for the test's own files.
+    pub fn scratch(&self) -> &std::path::Path {
+        self.scratch.path()
+    }
+}
+
+impl Drop for TestDatabase {
+    fn drop(&mut self) {
+        let Some(name) = self.postgres_name.take() else { return };
+        // The test's own runtime may be the one that is dropping this.
+        let cleanup = std::thread::spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
+            runtime.block_on(administer(format!("DROP DATABASE {name} WITH (FORCE)")))
+        });
+        if let Ok(Err(error)) = cleanup.join() {
+            eprintln!("a test database was left behind: {error}");
+        }
+    }
+}
+
+fn server_url() -> String {
+    std::env::var(SERVER_VARIABLE).unwrap_or_else(|_| {
+        panic!("this test needs PostgreSQL: run it through ci/with-postgres, or set {SERVER_VARIABLE}")
+    })
+}
+
+async fn administer(statement: String) -> sqlx::Result<()> {
+    let mut server = PgConnection::connect(&server_url()).await?;
+    server.execute(AssertSqlSafe(statement)).await?;
+    server.close().await
+}
+
+/// Turns each `async fn name(database: &TestDatabase)` into the tests `name::sqlite` and `name::postgres`.
+#[macro_export]
+macro_rules! on_both_backends {
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn sqlite() {
+                super::$name(&$crate::TestDatabase::sqlite()).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn postgres() {
+                super::$name(&$crate::TestDatabase::postgres().await).await;
+            }
+        }
+    )+};
+}

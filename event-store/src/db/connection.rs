@@ -1,0 +1,217 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{AssertSqlSafe, FromRow, Postgres, Sqlite};
+
+use super::{Db, Dialect, Pools, Query, sql};
+use crate::{Error, Result};
+
+/// A tuple of `i64`, `String`, `Vec<u8>`, and options of them.
+pub trait Row: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin {}
+
+impl<T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin> Row for T {}
+
+enum Pooled {
+    Postgres(PoolConnection<Postgres>),
+    Sqlite(PoolConnection<Sqlite>),
+}
+
+/// A connection that goes back to its pool only when it is known to be idle and sound.
+///
+/// One that is dropped mid-statement or mid-transaction is closed, which is a rollback that needs no answer from a
+/// server that may never give one.
+pub(super) struct Connection {
+    pooled: Option<Pooled>,
+    label: Arc<str>,
+    timeout: Duration,
+    /// Whether a statement that succeeds is thereby committed.
+    commits: bool,
+    in_transaction: bool,
+    sound: bool,
+}
+
+/// Runs the same sqlx call on whichever backend this is.
+macro_rules! run {
+    ($connection:ident, $query:ident, |$text:ident, $arguments:ident, $raw:ident| $call:expr) => {{
+        $connection.sound = false;
+        let outcome = tokio::time::timeout($connection.timeout, async {
+            match $connection.pooled.as_mut().expect("taken only on drop") {
+                Pooled::Postgres(pooled) => {
+                    let (($text, $arguments), $raw) = ($query.for_postgres()?, &mut **pooled);
+                    $call
+                }
+                Pooled::Sqlite(pooled) => {
+                    let (($text, $arguments), $raw) = ($query.for_sqlite()?, &mut **pooled);
+                    $call
+                }
+            }
+        });
+        let outcome = outcome.await.unwrap_or(Err(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into())));
+        $connection.sound = outcome.is_ok();
+        outcome.map_err(|error| $connection.failure(&error))
+    }};
+}
+
+impl Connection {
+    pub async fn reader(db: &Db) -> Result<Self> {
+        Self::acquire(db, false).await
+    }
+
+    pub async fn writer(db: &Db) -> Result<Self> {
+        Self::acquire(db, true).await
+    }
+
+    async fn acquire(db: &Db, writes: bool) -> Result<Self> {
+        let pooled = match &db.pools {
+            Pools::Postgres(pool) => pool.acquire().await.map(Pooled::Postgres),
+            Pools::Sqlite { writer, readers } => {
+                if writes { writer } else { readers }.acquire().await.map(Pooled::Sqlite)
+            }
+        };
+        let pooled = Some(pooled.map_err(|error| Error::Unavailable(describe(&db.label, &error)))?);
+        Ok(Self {
+            pooled,
+            label: db.label.clone(),
+            timeout: db.timeout,
+            commits: writes,
+            in_transaction: false,
+            sound: true,
+        })
+    }
+
+    pub async fn fetch<T: Row>(&mut self, query: Query<'_>) -> Result<Vec<T>> {
+        run!(self, query, |text, arguments, raw| sqlx::query_as_with(text, arguments).fetch_all(raw).await)
+    }
+
+    pub async fn execute(&mut self, query: Query<'_>) -> Result<u64> {
+        run!(self, query, |text, arguments, raw| Ok(sqlx::query_with(text, arguments)
+            .execute(raw)
+            .await?
+            .rows_affected()))
+    }
+
+    /// Runs any number of statements that have no parameters, in one round trip.
+    async fn script(&mut self, query: Query<'_>) -> Result<()> {
+        run!(self, query, |text, _arguments, raw| {
+            let text: AssertSqlSafe<String> = text;
+            sqlx::Executor::execute(raw, text).await.map(drop)
+        })
+    }
+
+    fn failure(&self, error: &sqlx::Error) -> Error {
+        match self.commits && !rules_out_commit(error) {
+            true => Error::OutcomeUnknown(describe(&self.label, error)),
+            false => Error::Unavailable(describe(&self.label, error)),
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        match self.pooled.take() {
+            Some(Pooled::Postgres(pooled)) if self.in_transaction || !self.sound => drop(pooled.detach()),
+            Some(Pooled::Sqlite(pooled)) if self.in_transaction || !self.sound => drop(pooled.detach()),
+            _ => {}
+        }
+    }
+}
+
+/// Whether the database itself answered that the statement failed.
+fn rules_out_commit(error: &sqlx::Error) -> bool {
+    let Some(answer) = error.as_database_error() else { return matches!(error, sqlx::Error::Encode(_)) };
+    match answer.try_downcast_ref::<sqlx::postgres::PgDatabaseError>() {
+        // A fatal error ends the session, possibly after the commit record was written.
+        Some(postgres) => postgres.severity() == sqlx::postgres::PgSeverity::Error,
+        None => answer
+            .code()
+            .and_then(|code| code.parse::<i32>().ok())
+            .is_some_and(|code| code & 0xff != libsqlite3_sys::SQLITE_IOERR),
+    }
+}
+
+pub(super) fn describe(label: &str, error: &sqlx::Error) -> String {
+    match error {
+        sqlx::Error::Database(answer) => format!("{label}: {}", answer.message()),
+        sqlx::Error::Io(cause) => format!("{label} cannot be reached: {cause}"),
+        sqlx::Error::PoolTimedOut => format!("{label} gave no connection in time: it is unreachable or overloaded"),
+        other => format!("{label}: {other}"),
+    }
+}
+
+/// A transaction that writes. Dropping it rolls it back, at the price of its connection.
+pub struct Transaction(Connection);
+
+impl Transaction {
+    pub(super) async fn begin(mut connection: Connection, idle_limit: Duration) -> Result<Self> {
+        (connection.commits, connection.in_transaction) = (false, true);
+        // The isolation level is named because the server's default can be changed.
+        let begin = format!(
+            "{{sqlite: BEGIN IMMEDIATE}}{{postgres: BEGIN ISOLATION LEVEL READ COMMITTED;
+             SET LOCAL idle_in_transaction_session_timeout = {}}}",
+            idle_limit.as_millis().clamp(1, i32::MAX as u128)
+        );
+        connection.script(sql(begin)).await?;
+        Ok(Self(connection))
+    }
+
+    /// Runs a statement and returns its rows.
+    pub async fn fetch<T: Row>(&mut self, query: Query<'_>) -> Result<Vec<T>> {
+        self.0.fetch(query).await
+    }
+
+    /// Runs a statement and returns how many rows it changed.
+    pub async fn execute(&mut self, query: Query<'_>) -> Result<u64> {
+        self.0.execute(query).await
+    }
+
+    /// Commits. Call it only if every statement succeeded.
+    pub async fn commit(mut self) -> Result<()> {
+        self.0.commits = true;
+        self.end("COMMIT").await
+    }
+
+    /// Rolls back, and keeps the connection.
+    pub async fn rollback(self) -> Result<()> {
+        self.end("ROLLBACK").await
+    }
+
+    async fn end(mut self, statement: &'static str) -> Result<()> {
+        self.0.script(sql(statement)).await?;
+        self.0.in_transaction = false;
+        Ok(())
+    }
+}
+
+/// A connection as the migration runner sees it.
+pub(super) struct Migrating<'a>(&'a mut Connection);
+
+impl Connection {
+    pub fn migrating(&mut self) -> Migrating<'_> {
+        Migrating(self)
+    }
+}
+
+impl Transaction {
+    pub(super) fn migrating(&mut self) -> Migrating<'_> {
+        self.0.migrating()
+    }
+}
+
+impl roomlog_migrations::Connection for Migrating<'_> {
+    type Error = Error;
+
+    fn dialect(&self) -> Dialect {
+        if matches!(self.0.pooled, Some(Pooled::Postgres(_))) { Dialect::Postgres } else { Dialect::Sqlite }
+    }
+
+    async fn run(&mut self, script: &str) -> Result<()> {
+        self.0.script(sql(script.to_owned())).await
+    }
+
+    async fn integer(&mut self, query: &'static str) -> Result<i64> {
+        Ok(self.0.fetch::<(Option<i64>,)>(sql(query)).await?.pop().and_then(|(integer,)| integer).unwrap_or(0))
+    }
+}

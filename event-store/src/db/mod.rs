@@ -1,0 +1,82 @@
+//! The one narrow way to either backend. Crates that own tables write their SQL against this.
+
+mod connection;
+mod location;
+mod open;
+mod query;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use connection::{Row, Transaction};
+pub use query::{Query, Rows, sql};
+pub use roomlog_migrations::Dialect;
+use sqlx::{PgPool, SqlitePool};
+
+use self::connection::Connection;
+use crate::Result;
+
+/// Connections to one database. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Db {
+    pools: Pools,
+    /// Names the database in messages. Never holds a password.
+    label: Arc<str>,
+    timeout: Duration,
+}
+
+#[derive(Clone, Debug)]
+enum Pools {
+    Postgres(PgPool),
+    /// SQLite has one writer at a time. Queueing for one connection is fairer than retrying on its lock.
+    Sqlite {
+        writer: SqlitePool,
+        readers: SqlitePool,
+    },
+}
+
+impl Db {
+    /// The backend.
+    pub fn dialect(&self) -> Dialect {
+        match self.pools {
+            Pools::Postgres(_) => Dialect::Postgres,
+            Pools::Sqlite { .. } => Dialect::Sqlite,
+        }
+    }
+
+    /// Runs a query that changes nothing.
+    pub async fn read<T: Row>(&self, query: Query<'_>) -> Result<Vec<T>> {
+        Connection::reader(self).await?.fetch(query).await
+    }
+
+    /// Runs a query that changes nothing, for its first row.
+    pub async fn read_first<T: Row>(&self, query: Query<'_>) -> Result<Option<T>> {
+        Ok(self.read(query).await?.into_iter().next())
+    }
+
+    /// Runs one statement as its own transaction, and returns its rows.
+    pub async fn write<T: Row>(&self, query: Query<'_>) -> Result<Vec<T>> {
+        Connection::writer(self).await?.fetch(query).await
+    }
+
+    /// Runs one statement as its own transaction, and returns how many rows it changed.
+    pub async fn execute(&self, query: Query<'_>) -> Result<u64> {
+        Connection::writer(self).await?.execute(query).await
+    }
+
+    /// Opens a transaction that writes. If this process freezes inside it for `idle_limit`, PostgreSQL ends it.
+    pub async fn begin(&self, idle_limit: Duration) -> Result<Transaction> {
+        Transaction::begin(Connection::writer(self).await?, idle_limit).await
+    }
+
+    pub(crate) async fn close(&self) {
+        match &self.pools {
+            Pools::Postgres(pool) => pool.close().await,
+            // The writer goes last: only it can fold the write-ahead log into the file.
+            Pools::Sqlite { writer, readers } => {
+                readers.close().await;
+                writer.close().await;
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use roomlog_migrations::{LATEST, Schema};
+use sqlx::pool::PoolOptions;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection as _, Database};
+
+use super::connection::{Connection, describe};
+use super::location::Location;
+use super::{Db, Pools, sql};
+use crate::{Error, Result, StoreOptions};
+
+/// How long the first connection may take. Long enough for a suspended serverless database to resume.
+const FIRST_CONNECTION: Duration = Duration::from_secs(15);
+
+/// A connection that has sat idle this long is pinged before use, in case the server has gone since.
+const PING_AFTER: Duration = Duration::from_secs(1);
+
+impl Db {
+    /// Connects, and unless `options` say read-only, creates and migrates the database.
+    pub(crate) async fn open(location: &str, options: &StoreOptions) -> Result<Self> {
+        let location = Location::parse(location)?;
+        let label = location.label();
+        let pools = match location {
+            Location::Postgres(connect) => postgres(*connect, options).await,
+            Location::File(path) if options.read_only && !path.exists() => {
+                return Err(Error::NotFound(format!("{label} does not exist")));
+            }
+            Location::File(path) => sqlite(&path, options).await,
+        };
+        let pools = pools.map_err(|error| Error::Unavailable(describe(&label, &error)))?;
+        let db = Self { pools, label: label.into(), timeout: options.timeout };
+        db.check_encoding().await?;
+        db.prepare_schema(options).await?;
+        Ok(db)
+    }
+
+    async fn check_encoding(&self) -> Result<()> {
+        let query = "SELECT {postgres: current_setting('server_encoding')}{sqlite: encoding FROM pragma_encoding}";
+        match self.read_first::<(String,)>(sql(query)).await? {
+            // SQL_ASCII stores whatever bytes it is given.
+            Some((encoding,)) if !["UTF8", "UTF-8", "SQL_ASCII"].contains(&encoding.as_str()) => {
+                Err(Error::invalid(format_args!("{} is encoded in {encoding}; roomlog needs UTF-8", self.label)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn prepare_schema(&self, options: &StoreOptions) -> Result<()> {
+        let label = &self.label;
+        let schema = roomlog_migrations::inspect(&mut Connection::reader(self).await?.migrating()).await?;
+        match schema {
+            Schema::Usable => Ok(()),
+            Schema::Ahead(version) => Err(Error::invalid(format_args!(
+                "{label} has schema version {version}, and this binary only knows {LATEST}: upgrade it"
+            ))),
+            Schema::Behind(0) if options.read_only => Err(Error::NotFound(format!("{label} has no roomlog tables"))),
+            Schema::Behind(version) if options.read_only => Err(Error::invalid(format_args!(
+                "{label} has schema version {version}: run a command that writes, to migrate it to {LATEST}"
+            ))),
+            Schema::Behind(_) => {
+                let mut transaction = self.begin(self.timeout).await?;
+                roomlog_migrations::migrate(&mut transaction.migrating(), options.partitions).await?;
+                transaction.commit().await
+            }
+        }
+    }
+}
+
+fn pool_options<D: Database>(connections: u32, options: &StoreOptions) -> PoolOptions<D> {
+    PoolOptions::new().max_connections(connections.max(1)).acquire_timeout(options.timeout).test_before_acquire(false)
+}
+
+async fn postgres(connect: PgConnectOptions, options: &StoreOptions) -> sqlx::Result<Pools> {
+    let connect = connect.disable_statement_logging();
+    // A pool retries a refused connection until it times out, and then hides the cause.
+    let first = tokio::time::timeout(FIRST_CONNECTION, connect.connect()).await;
+    first.map_err(|_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()))??.close().await?;
+    let pool = pool_options::<sqlx::Postgres>(options.connections, options).before_acquire(|connection, about| {
+        Box::pin(async move {
+            let alive = async { matches!(tokio::time::timeout(FIRST_CONNECTION, connection.ping()).await, Ok(Ok(()))) };
+            Ok(about.idle_for < PING_AFTER || alive.await)
+        })
+    });
+    Ok(Pools::Postgres(pool.connect_lazy_with(connect)))
+}
+
+async fn sqlite(path: &Path, options: &StoreOptions) -> sqlx::Result<Pools> {
+    let connect = SqliteConnectOptions::new().filename(path).busy_timeout(options.timeout).disable_statement_logging();
+    let readers = pool_options(options.connections, options).connect_lazy_with(connect.clone().read_only(true));
+    if options.read_only {
+        return Ok(Pools::Sqlite { writer: readers.clone(), readers });
+    }
+    let connect = (connect.create_if_missing(true))
+        .journal_mode(SqliteJournalMode::Wal)
+        .synchronous(SqliteSynchronous::Full)
+        .pragma("cache_size", "-16384")
+        .pragma("journal_size_limit", "67108864");
+    let started = Instant::now();
+    loop {
+        match pool_options(1, options).connect_with(connect.clone()).await {
+            Ok(writer) => return Ok(Pools::Sqlite { writer, readers }),
+            // Switching a new file to WAL ignores the busy timeout when several processes try at once.
+            Err(error) if is_busy(&error) && started.elapsed() < options.timeout => {
+                tokio::time::sleep(Duration::from_millis(rand::random_range(1..20))).await;
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn is_busy(error: &sqlx::Error) -> bool {
+    let code = error.as_database_error().and_then(|answer| answer.code()?.parse::<i32>().ok());
+    code.is_some_and(|code| code & 0xff == libsqlite3_sys::SQLITE_BUSY)
+}

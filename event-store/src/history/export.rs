@@ -1,0 +1,70 @@
+use std::io::{self, Write};
+
+use super::line::Line;
+use crate::{Detail, Error, Head, Progress, Result, Span, Store};
+
+const ROOMS_AT_ONCE: usize = 1000;
+
+/// Writes one room's stored records, or every room's by name, as history lines.
+///
+/// Each room is written up to the head that it had when it was listed, so no commit is cut short. The outer error
+/// is the output's, and the inner one the store's.
+pub async fn export(
+    store: &Store,
+    room: Option<&str>,
+    output: &mut (dyn Write + Send),
+    progress: Progress<'_>,
+) -> io::Result<Result<()>> {
+    match export_rooms(store, room, output, progress).await {
+        Ok(()) => output.flush().map(Ok),
+        Err(Stopped::Store(error)) => Ok(Err(error)),
+        Err(Stopped::Output(error)) => Err(error),
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Stopped {
+    #[error(transparent)]
+    Store(#[from] Error),
+    #[error(transparent)]
+    Output(#[from] io::Error),
+}
+
+async fn export_rooms(
+    store: &Store,
+    room: Option<&str>,
+    output: &mut (dyn Write + Send),
+    progress: Progress<'_>,
+) -> Result<(), Stopped> {
+    if let Some(room) = room {
+        return export_room(store, &store.head(room).await?, output, progress).await;
+    }
+    let mut heads = store.rooms("", ROOMS_AT_ONCE).await?;
+    while let Some(last) = heads.last() {
+        for head in &heads {
+            export_room(store, head, output, progress).await?;
+        }
+        heads = store.rooms(&last.room.name, ROOMS_AT_ONCE).await?;
+    }
+    Ok(())
+}
+
+async fn export_room(
+    store: &Store,
+    head: &Head,
+    output: &mut (dyn Write + Send),
+    progress: Progress<'_>,
+) -> Result<(), Stopped> {
+    let room = &head.room;
+    let mut pages = store.pages(vec![Span { room: room.clone(), first: 1, last: head.position }], Detail::Whole);
+    while let Some(page) = pages.next().await? {
+        for record in page.records() {
+            let record = record?;
+            let line = Line::of(room, &record).map_err(|_| room.damaged(record.position, "the payload is not JSON"))?;
+            serde_json::to_writer(&mut *output, &line).map_err(io::Error::from)?;
+            output.write_all(b"\n")?;
+        }
+        progress(page.count());
+    }
+    Ok(())
+}

@@ -1,0 +1,207 @@
+//! One room during an import: its lines become commits, and its commits an append. No I/O.
+
+use smol_str::SmolStr;
+
+use super::line::Line;
+use super::reader::NumberedLine;
+use super::rewind::Rewind;
+use crate::journal::Hasher;
+use crate::text::excerpt;
+use crate::{
+    Append, At, CHECKOUT, Cartridge, Commit, Hash, Head, Origin, Point, Receipt, Record, Refusal, RequestDigest,
+    RoomState, Time, Tree,
+};
+
+/// The actor of a line that names none.
+const DEFAULT_ACTOR: &str = "import";
+
+pub(super) struct ImportedRoom {
+    pub cartridge: Cartridge,
+    /// The head after every closed commit, stored or not.
+    pub head: Head,
+    /// Closed commits that have not been sent to the store.
+    pub unsent: Option<Append>,
+    pub open: Option<OpenCommit>,
+    /// Whether this import has taken the room. One that adds nothing fences nobody.
+    pub taken: bool,
+    /// The state after the open commit. None until it is needed, and while it is set aside.
+    pub state: Option<RoomState>,
+    /// Loaded along with the state.
+    pub tree: Option<Tree>,
+    pub rewind: Rewind,
+    pub last_chunk: u64,
+    pub was_set_aside: bool,
+}
+
+pub(super) struct OpenCommit {
+    pub command: SmolStr,
+    pub body: Body,
+    content: Hasher,
+    claims: Vec<Claims>,
+}
+
+pub(super) enum Body {
+    New(Commit),
+    /// The room has this command already. Its lines are only compared.
+    Known(Receipt),
+}
+
+/// What a line says of the fields that follow from the rest, to be checked when its commit closes.
+struct Claims {
+    number: u64,
+    position: Option<u64>,
+    at: Option<At>,
+    commit_index: Option<u32>,
+    commit_size: Option<u32>,
+    request: Option<RequestDigest>,
+    hash: Option<Hash>,
+}
+
+pub(super) enum Closed {
+    Added { command: SmolStr, receipt: Receipt },
+    Skipped { records: u64 },
+}
+
+impl ImportedRoom {
+    pub fn new(cartridge: Cartridge, head: Head) -> Self {
+        Self {
+            cartridge,
+            head,
+            unsent: None,
+            open: None,
+            taken: false,
+            state: None,
+            tree: None,
+            rewind: Rewind::default(),
+            last_chunk: 0,
+            was_set_aside: false,
+        }
+    }
+
+    pub fn begin(&mut self, command: &SmolStr, known: Option<Receipt>) -> Result<(), Refusal> {
+        let body = match known {
+            Some(receipt) => Body::Known(receipt),
+            None => Body::New(Commit::new(command, RequestDigest::default())?),
+        };
+        self.open = Some(OpenCommit { command: command.clone(), body, content: Hasher::default(), claims: Vec::new() });
+        Ok(())
+    }
+
+    /// The open commit's records, unless its lines are only being compared.
+    pub fn open_records(&self) -> Option<&[Record]> {
+        match &self.open.as_ref()?.body {
+            Body::New(commit) => Some(commit.records()),
+            Body::Known(_) => None,
+        }
+    }
+
+    /// Adds a line to the open commit, and returns whether the commit is known to end with it. For a new commit the
+    /// state must be loaded: for a checkout, the state at `target`.
+    pub fn add(&mut self, numbered: NumberedLine, target: Option<Point>) -> Result<bool, Refusal> {
+        let NumberedLine { number, line, .. } = numbered;
+        let open = self.open.as_mut().expect("a commit is open");
+        let Line { position, at, commit_index, commit_size, request, hash, .. } = line;
+        open.claims.push(Claims { number, position, at, commit_index, commit_size, request, hash });
+        let ends =
+            line.command.is_none() || open.claims[0].commit_size.is_some_and(|size| open.claims.len() >= size as usize);
+
+        let actor = line.actor.unwrap_or(SmolStr::new_static(DEFAULT_ACTOR));
+        let (kind, version) = (line.kind.as_deref().unwrap_or(CHECKOUT), line.version.unwrap_or(1));
+        let data = match (line.data, line.checkout) {
+            (Some(data), _) => Box::<str>::from(data.into_owned()).into_string(),
+            (None, to) => to.unwrap_or(At::START).to_string(),
+        };
+        open.content.text(&actor).text(kind).integer(version).text(&data);
+
+        match &mut open.body {
+            Body::Known(receipt) if open.claims.len() > receipt.records as usize => Err(receipt.reused(&open.command)),
+            Body::Known(_) => Ok(ends),
+            Body::New(commit) => {
+                let state = self.state.as_mut().expect("the state is loaded");
+                let origin = Origin { actor, time: line.time.unwrap_or_else(Time::now), cause: line.cause };
+                match target {
+                    Some(target) => commit.checkout(&target, state, &origin, line.reason.as_deref())?,
+                    None => commit.raw_event(state, &origin, kind, version, data)?,
+                }
+                commit.restate(line.cartridge_version, line.entities).map(|()| ends)
+            }
+        }
+    }
+
+    /// Closes the open commit, if there is one. A refusal names its line.
+    pub fn close(&mut self) -> Result<Option<Closed>, Refusal> {
+        let Some(OpenCommit { command, body, content, claims }) = self.open.take() else { return Ok(None) };
+        let (first, last) = (&claims[0], &claims[claims.len() - 1]);
+        if let Some(size) = first.commit_size.filter(|size| *size as usize > claims.len()) {
+            let (command, found) = (excerpt(&command), claims.len());
+            let message = format!("the commit {command} is cut short: it has {found} of its {size} records");
+            return Err(last.blame(Refusal::invalid(message)));
+        }
+        let request = first.request.unwrap_or_else(|| content.request_digest());
+        match body {
+            Body::Known(receipt) => {
+                let same_end =
+                    receipt.records as usize == claims.len() && last.hash.is_none_or(|hash| hash == receipt.hash);
+                match same_end && receipt.request == request {
+                    true => Ok(Some(Closed::Skipped { records: claims.len() as u64 })),
+                    false => Err(first.blame(receipt.reused(&command))),
+                }
+            }
+            Body::New(mut commit) => {
+                commit.request = request;
+                let append = commit.after(&self.head).map_err(|refusal| first.blame(refusal))?;
+                claims.iter().zip(append.records()).try_for_each(|(claims, record)| claims.check(record))?;
+                let receipt = Receipt::of(&append.records()[claims.len() - 1]);
+                self.follow(append);
+                Ok(Some(Closed::Added { command, receipt }))
+            }
+        }
+    }
+
+    fn follow(&mut self, append: Append) {
+        self.head = append.head().clone();
+        if let Some(tree) = &mut self.tree {
+            tree.extend(append.records());
+        }
+        match &mut self.unsent {
+            Some(unsent) => unsent.extend(append),
+            None => self.unsent = Some(append),
+        }
+    }
+
+    /// Frees the state of a room that seems finished. Only once, so that no room is replayed over and over.
+    pub fn set_aside(&mut self) {
+        if !std::mem::replace(&mut self.was_set_aside, true) {
+            (self.state, self.tree, self.rewind) = (None, None, Rewind::default());
+        }
+    }
+}
+
+impl Claims {
+    fn blame(&self, refusal: Refusal) -> Refusal {
+        refusal.at(format_args!("line {}", self.number))
+    }
+
+    fn check(&self, record: &Record) -> Result<(), Refusal> {
+        self.compare("position", self.position, record.position)?;
+        self.compare("at", self.at, record.at)?;
+        self.compare("commit_index", self.commit_index, record.commit_index)?;
+        self.compare("commit_size", self.commit_size, record.commit_size)?;
+        self.compare("request", self.request, record.request)?;
+        self.compare("hash", self.hash, record.hash)
+    }
+
+    fn compare<T: PartialEq + std::fmt::Display>(
+        &self,
+        field: &str,
+        given: Option<T>,
+        derived: T,
+    ) -> Result<(), Refusal> {
+        match given.filter(|given| *given != derived) {
+            None => Ok(()),
+            Some(given) => Err(self.blame(Refusal::invalid(format_args!(
+                "`{field}` is {given}, but the record and the room's history give {derived}"
+            )))),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+use std::borrow::Cow;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+
+use crate::text::json_cause;
+use crate::{At, Hash, Record, Refusal, RequestDigest, Room, Time, check_name};
+
+/// One line of a history file. An export gives every field; an import derives those that are absent.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a JSON object")]
+pub(super) struct Line<'a> {
+    pub room: SmolStr,
+    pub cartridge: Option<SmolStr>,
+    pub position: Option<u64>,
+    pub at: Option<At>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkout: Option<At>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<SmolStr>,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<SmolStr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<u32>,
+    #[serde(default, deserialize_with = "even_if_null", skip_serializing_if = "Option::is_none")]
+    pub data: Option<Cow<'a, RawValue>>,
+    pub actor: Option<SmolStr>,
+    pub time: Option<Time>,
+    pub command: Option<SmolStr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<SmolStr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entities: Option<Vec<SmolStr>>,
+    pub cartridge_version: Option<SmolStr>,
+    pub commit_index: Option<u32>,
+    pub commit_size: Option<u32>,
+    pub request: Option<RequestDigest>,
+    pub hash: Option<Hash>,
+}
+
+fn even_if_null<'de, 'a, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Cow<'a, RawValue>>, D::Error> {
+    Cow::deserialize(deserializer).map(Some)
+}
+
+impl<'a> Line<'a> {
+    pub fn parse(text: &str) -> Result<Self, Refusal> {
+        if !text.starts_with('{') {
+            return Err(Refusal::invalid("each line must be one JSON object"));
+        }
+        let line: Self = serde_json::from_str(text).map_err(|error| {
+            let kind = if error.is_data() { "" } else { "malformed JSON: " };
+            Refusal::invalid(format_args!("{kind}{} (column {})", json_cause(&error), error.column()))
+        })?;
+        check_name("room name", &line.room)?;
+        line.command.as_ref().map_or(Ok(()), |command| check_name("command id", command))?;
+        let event_fields =
+            line.kind.is_some() || line.version.is_some() || line.data.is_some() || line.entities.is_some();
+        match line.checkout {
+            Some(_) if event_fields => Err(Refusal::invalid("a checkout has no type, version, data or entities")),
+            None if line.kind.is_none() || line.data.is_none() => {
+                Err(Refusal::invalid("a line needs either `type` and `data`, or `checkout`"))
+            }
+            None if line.reason.is_some() => Err(Refusal::invalid("only a checkout has a reason")),
+            _ => Ok(line),
+        }
+    }
+
+    pub fn of(room: &Room, record: &'a Record) -> serde_json::Result<Self> {
+        let body = match record.checkout() {
+            Some(checkout) => Self { checkout: Some(checkout.to), reason: checkout.reason, ..Self::default() },
+            None => Self {
+                kind: Some(record.kind.clone()),
+                version: Some(record.version),
+                data: Some(Cow::Borrowed(serde_json::from_str(&record.data)?)),
+                entities: Some(record.entities.clone()),
+                ..Self::default()
+            },
+        };
+        Ok(Self {
+            room: room.name.clone(),
+            cartridge: Some(room.cartridge.clone()),
+            position: Some(record.position),
+            at: Some(record.at),
+            actor: Some(record.actor.clone()),
+            time: Some(record.time),
+            command: Some(record.command.clone()),
+            cause: record.cause.clone(),
+            cartridge_version: Some(record.cartridge_version.clone()),
+            commit_index: Some(record.commit_index),
+            commit_size: Some(record.commit_size),
+            request: Some(record.request),
+            hash: Some(record.hash),
+            ..body
+        })
+    }
+}

@@ -1,0 +1,11 @@
+//! History files: JSON Lines, one record a line. `docs/formats.md` describes them.
+
+mod export;
+mod import;
+mod imported_room;
+mod line;
+mod reader;
+mod rewind;
+
+pub use export::export;
+pub use import::{Imported, import};

@@ -1,0 +1,45 @@
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Refusal;
+use crate::text::{excerpt, serde_as_text};
+
+/// Event `seq` on the lineage of `branch`, written `branch@seq`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct At {
+    /// Counts from 1. Each checkout opens the next.
+    pub branch: u32,
+    /// The number of stored events on the lineage so far.
+    pub seq: u64,
+}
+
+impl At {
+    /// Where every room begins: `1@0`.
+    pub const START: Self = Self { branch: 1, seq: 0 };
+
+    /// Another event on the same lineage.
+    pub fn with_seq(self, seq: u64) -> Self {
+        Self { seq, ..self }
+    }
+}
+
+impl fmt::Display for At {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}@{}", self.branch, self.seq)
+    }
+}
+
+impl FromStr for At {
+    type Err = Refusal;
+
+    fn from_str(text: &str) -> Result<Self, Refusal> {
+        let parse = |(branch, seq): (&str, &str)| {
+            Some(Self { branch: branch.trim().parse().ok()?, seq: seq.trim().parse().ok()? })
+        };
+        text.split_once('@').and_then(parse).filter(|at| at.branch > 0).ok_or_else(|| {
+            Refusal::invalid(format_args!("{} is no position: write branch@seq, such as 1@0", excerpt(text)))
+        })
+    }
+}
+
+serde_as_text!(At, { "type": "string", "pattern": "^[1-9][0-9]*@[0-9]+$" });

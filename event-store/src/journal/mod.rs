@@ -1,0 +1,18 @@
+//! What a journal is made of. No I/O.
+
+mod address;
+mod checks;
+mod commit;
+mod digest;
+mod record;
+mod room;
+mod tree;
+
+pub use address::At;
+pub use checks::{check_name, check_payload};
+pub use commit::{Append, Commit, Origin};
+pub(crate) use digest::Hasher;
+pub use digest::{Hash, RequestDigest};
+pub use record::{CHECKOUT, Checkout, Record};
+pub use room::{Head, Room, RoomKey};
+pub use tree::{Branch, Tree};

@@ -1,0 +1,86 @@
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use super::digest::Hasher;
+use crate::{At, Error, Hash, Time};
+
+/// Where a room's rows are. Both numbers follow from the room's name, so no table is asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RoomKey {
+    /// The partition: the id modulo the database's number of partitions.
+    pub part: i64,
+    /// The first 63 bits of the name's SHA-256.
+    pub id: i64,
+}
+
+impl RoomKey {
+    pub(crate) fn new(name: &str, partitions: u16) -> Self {
+        let id = (Hasher::default().fixed(name.as_bytes()).hash().mark().cast_unsigned() >> 1).cast_signed();
+        Self { part: id % i64::from(partitions), id }
+    }
+}
+
+/// What never changes about a room.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Room {
+    /// Where its rows are.
+    pub key: RoomKey,
+    /// Its name.
+    pub name: SmolStr,
+    /// The name of its cartridge.
+    pub cartridge: SmolStr,
+}
+
+impl Room {
+    /// The error for a history that this binary cannot read at `place`.
+    pub fn unreadable(&self, place: impl Display, cause: impl Display) -> Error {
+        Error::Unreadable { room: self.name.clone(), place: place.to_string(), cause: cause.to_string() }
+    }
+
+    /// The error for a journal that is not as the store wrote it.
+    pub fn damaged(&self, position: u64, cause: &str) -> Error {
+        self.unreadable(format_args!("journal position {position}"), cause)
+    }
+}
+
+impl Display for Room {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "room {:?}", self.name)
+    }
+}
+
+/// The end of a room's journal, as someone saw it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// The room.
+    pub room: Arc<Room>,
+    /// Rises each time a writer takes the room. An append under an older one is fenced.
+    pub epoch: u64,
+    /// The number of records in the journal.
+    pub position: u64,
+    /// The current branch and its last event.
+    pub at: At,
+    /// The last record's hash, which vouches for every branch.
+    pub hash: Hash,
+    /// The last record's time; for an empty room, when it was created.
+    pub time: Time,
+    /// When the earliest pending timer is due.
+    pub next_due: Option<Time>,
+}
+
+impl Head {
+    /// The head of a room that has no records, and that no writer has taken.
+    pub fn empty(room: Arc<Room>) -> Self {
+        Self {
+            room,
+            epoch: 0,
+            position: 0,
+            at: At::START,
+            hash: Hash::default(),
+            time: Time::default(),
+            next_due: None,
+        }
+    }
+}

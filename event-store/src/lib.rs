@@ -1,0 +1,31 @@
+//! The journal: branches, upcasters, replay, feeds, leases, import and export, on SQLite and PostgreSQL.
+//!
+//! Knows nothing of snapshots, hosting or any game.
+
+pub mod db;
+mod error;
+mod history;
+mod journal;
+pub mod limits;
+mod read;
+mod rooms;
+mod rules;
+mod store;
+pub mod text;
+mod time;
+mod work;
+mod write;
+
+pub use error::{Error, Refusal, Result};
+pub use history::{Imported, export, import};
+pub use journal::{
+    Append, At, Branch, CHECKOUT, Checkout, Commit, Hash, Head, Origin, Record, RequestDigest, Room, RoomKey, Tree,
+    check_name, check_payload,
+};
+pub use read::{Detail, Entry, Page, Pages, Point, Progress, Span};
+pub use rooms::by_partition;
+pub use rules::{Cartridge, Cartridges, Engine, EngineEvent, Entities, Fold, Part, Reads, RoomState, Timer, Upcasters};
+pub use store::{Store, StoreOptions};
+pub use time::Time;
+pub use work::{Changes, Crew, Cursor, Lease, WorkerOptions};
+pub use write::{Appended, Receipt, Writer};

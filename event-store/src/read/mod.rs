@@ -1,0 +1,9 @@
+//! Reading.
+
+mod lines;
+mod pages;
+mod replay;
+
+pub use lines::{Detail, Entry, Page};
+pub use pages::{Pages, Span};
+pub use replay::{Point, Progress};

@@ -1,0 +1,128 @@
+//! The rooms table: finding, listing, creating and taking rooms.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::db::{Rows, sql};
+use crate::text::excerpt;
+use crate::{At, Error, Hash, Head, Refusal, Result, Room, RoomKey, Store, Time, check_name};
+
+const COLUMNS: &str = "part, room, name, cartridge, epoch, position, branch, seq, hash, time, next_due";
+
+type HeadRow = (i64, i64, String, String, i64, i64, i64, i64, Vec<u8>, i64, Option<i64>);
+
+fn head((part, id, name, cartridge, epoch, position, branch, seq, hash, time, next_due): HeadRow) -> Head {
+    Head {
+        room: Arc::new(Room { key: RoomKey { part, id }, name: name.into(), cartridge: cartridge.into() }),
+        epoch: epoch as u64,
+        position: position as u64,
+        at: At { branch: branch as u32, seq: seq as u64 },
+        hash: Hash::from_stored(&hash),
+        time: Time::from_micros(time),
+        next_due: next_due.map(Time::from_micros),
+    }
+}
+
+/// Splits work by partition, since a statement that names one partition can run on one shard.
+pub fn by_partition<T>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> RoomKey) -> BTreeMap<i64, Vec<T>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for item in items {
+        groups.entry(key(&item).part).or_default().push(item);
+    }
+    groups
+}
+
+impl Store {
+    /// The room's head as it is now.
+    pub async fn head(&self, name: &str) -> Result<Head> {
+        check_name("room name", name)?;
+        let found = self.heads([self.key(name)]).await?.pop().filter(|head| head.room.name == name);
+        found.ok_or_else(|| Error::NotFound(format!("there is no room named {}", excerpt(name))))
+    }
+
+    /// The heads of those rooms that exist, in no particular order.
+    pub async fn heads(&self, keys: impl IntoIterator<Item = RoomKey>) -> Result<Vec<Head>> {
+        let mut heads = Vec::new();
+        for (part, keys) in by_partition(keys, |key| *key) {
+            let query = sql(format!(
+                "SELECT {COLUMNS} FROM {{rows}} AS wanted {{each roomlog_rooms r ON r.part = $1 AND r.room = wanted.id}}"
+            ));
+            let wanted = Rows::default().integer("id", keys.iter().map(|key| key.id));
+            heads.extend(self.db().read(query.bind(part).rows(wanted)).await?.into_iter().map(head));
+        }
+        Ok(heads)
+    }
+
+    /// Up to `limit` rooms whose names sort after `after`, by name.
+    pub async fn rooms(&self, after: &str, limit: usize) -> Result<Vec<Head>> {
+        let query = sql(format!("SELECT {COLUMNS} FROM roomlog_rooms WHERE name > $1 ORDER BY name LIMIT $2"));
+        Ok(self.db().read(query.bind(after).bind(limit)).await?.into_iter().map(head).collect())
+    }
+
+    /// Up to `limit` rooms of one partition whose ids are above `after`, by id. No id is negative.
+    pub async fn rooms_in(&self, part: i64, after: i64, limit: usize) -> Result<Vec<Head>> {
+        let query =
+            sql(format!("SELECT {COLUMNS} FROM roomlog_rooms WHERE part = $1 AND room > $2 ORDER BY room LIMIT $3"));
+        Ok(self.db().read(query.bind(part).bind(after).bind(limit)).await?.into_iter().map(head).collect())
+    }
+
+    /// Creates the room if it is not there, and fences nobody.
+    pub async fn create(&self, room: &Arc<Room>) -> Result<Head> {
+        Ok(self.upsert(std::slice::from_ref(room), 0).await?.remove(0))
+    }
+
+    /// Becomes the room's one writer, under a higher epoch that fences the last one. Creates the room if need be.
+    pub async fn take(&self, room: &Arc<Room>) -> Result<Head> {
+        Ok(self.take_all(std::slice::from_ref(room)).await?.remove(0))
+    }
+
+    /// Takes many different rooms. The heads come in no particular order.
+    pub async fn take_all(&self, rooms: &[Arc<Room>]) -> Result<Vec<Head>> {
+        self.upsert(rooms, 1).await
+    }
+
+    async fn upsert(&self, rooms: &[Arc<Room>], epoch_step: i64) -> Result<Vec<Head>> {
+        let mut heads = Vec::new();
+        for (part, mut rooms) in by_partition(rooms, |room| room.key) {
+            // Appends lock rooms in this order too.
+            rooms.sort_by_key(|room| room.key);
+            let query = sql(format!(
+                "INSERT INTO roomlog_rooms AS r (part, room, name, cartridge, epoch, position, branch, seq, hash, time)
+                 SELECT $1, id, name, cartridge, $2, 0, 1, 0, $3, {{now}} FROM {{rows}} AS wanted WHERE true
+                 ON CONFLICT (part, room) DO UPDATE SET epoch = r.epoch + $2
+                 WHERE r.name = excluded.name AND r.cartridge = excluded.cartridge
+                 RETURNING {COLUMNS}"
+            ));
+            let wanted = Rows::default()
+                .integer("id", rooms.iter().map(|room| room.key.id))
+                .text("name", rooms.iter().map(|room| &*room.name))
+                .text("cartridge", rooms.iter().map(|room| &*room.cartridge));
+            let query = query.bind(part).bind(epoch_step).bind(&[0_u8; 32][..]).rows(wanted);
+            let taken: Vec<_> = self.db().write(query).await?.into_iter().map(head).collect();
+            if taken.len() < rooms.len() {
+                return Err(self.mismatch(&rooms).await?.into());
+            }
+            heads.extend(taken);
+        }
+        Ok(heads)
+    }
+
+    async fn mismatch(&self, rooms: &[&Arc<Room>]) -> Result<Refusal> {
+        let stored = self.heads(rooms.iter().map(|room| room.key)).await?;
+        let same_key = |head: &Head| rooms.iter().find(|room| room.key == head.room.key);
+        let mismatch = stored.iter().find_map(|head| check_same_room(&head.room, same_key(head)?).err());
+        mismatch.ok_or_else(|| Error::Unavailable("a room changed while it was being taken".into()))
+    }
+}
+
+/// Refuses to use a stored room as one with another name or cartridge.
+pub(crate) fn check_same_room(stored: &Room, wanted: &Room) -> Result<(), Refusal> {
+    let message = if stored.name != wanted.name {
+        format!("the name of {wanted} hashes to the same id as another room's: choose another")
+    } else if stored.cartridge != wanted.cartridge {
+        format!("{stored} is played with {}, not {}", stored.cartridge, excerpt(&wanted.cartridge))
+    } else {
+        return Ok(());
+    };
+    Err(Refusal::new("RoomExists", message))
+}

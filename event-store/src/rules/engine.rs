@@ -1,0 +1,106 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+
+use super::entities::Touches;
+use crate::{Reads, Refusal, Time};
+
+/// No cartridge may name an event type that starts with this.
+pub(super) const ENGINE_PREFIX: &str = "roomlog.";
+
+/// The events that the engine writes into any room.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum EngineEvent {
+    /// Starts a timer, in place of any other with its name.
+    #[serde(rename = "roomlog.TimerSet")]
+    TimerSet {
+        /// Unique among the room's pending timers.
+        name: SmolStr,
+        /// When it fires.
+        due: Time,
+        /// The cartridge's command to run then.
+        command: Box<RawValue>,
+    },
+    /// A timer came due. What its command did follows in the same commit.
+    #[serde(rename = "roomlog.TimerFired")]
+    TimerFired {
+        /// The timer.
+        name: SmolStr,
+    },
+    /// A timer was stopped before it came due.
+    #[serde(rename = "roomlog.TimerCancelled")]
+    TimerCancelled {
+        /// The timer.
+        name: SmolStr,
+    },
+}
+
+/// A pending timer.
+#[derive(Clone, Debug, PartialEq, Eq, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize, roomlog_schemas::Shape)]
+pub struct Timer {
+    /// When it fires.
+    pub due: Time,
+    /// The command to run then, as JSON.
+    pub command: String,
+    /// The seq of the event that set it.
+    pub set_at: u64,
+}
+
+/// What the engine folds out of a room's events, beside the cartridge's own state.
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize, roomlog_schemas::Shape,
+)]
+pub struct Engine {
+    timers: BTreeMap<SmolStr, Timer>,
+    /// The seq that last changed each entity, removed ones included.
+    versions: BTreeMap<SmolStr, u64>,
+    /// The seq that last created an entity.
+    last_creation: u64,
+    /// The last seq that changed no entity, and so presumably changed something that no accessor watches.
+    last_unwatched: u64,
+}
+
+impl Engine {
+    /// The pending timers, by name.
+    pub fn timers(&self) -> &BTreeMap<SmolStr, Timer> {
+        &self.timers
+    }
+
+    /// When the earliest timer is due.
+    pub fn next_due(&self) -> Option<Time> {
+        self.timers.values().map(|timer| timer.due).min()
+    }
+
+    /// Whether everything in `reads` is still as it was at `seq` on this lineage.
+    pub fn unchanged_since(&self, seq: u64, reads: &Reads) -> bool {
+        self.last_unwatched <= seq
+            && (!reads.scanned || self.last_creation <= seq)
+            && reads.names.iter().all(|name| self.versions.get(name).is_none_or(|version| *version <= seq))
+    }
+
+    pub(super) fn apply(&mut self, seq: u64, event: EngineEvent) -> Result<(), Refusal> {
+        match event {
+            EngineEvent::TimerSet { name, due, command } => {
+                self.timers.insert(name, Timer { due, command: command.get().into(), set_at: seq });
+            }
+            EngineEvent::TimerFired { name } | EngineEvent::TimerCancelled { name } => {
+                self.timers.remove(&name).ok_or_else(|| format!("no timer named {name:?} is pending"))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn note_changes(&mut self, seq: u64, touches: &Touches) {
+        for name in &touches.changed {
+            self.versions.insert(name.clone(), seq);
+        }
+        if touches.created {
+            self.last_creation = seq;
+        }
+        if touches.changed.is_empty() {
+            self.last_unwatched = seq;
+        }
+    }
+}

@@ -1,0 +1,168 @@
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+/// A room's things, each under a name that is unique in the room.
+///
+/// The accessors tell the engine what they touch, so an author declares nothing. In a fold, that gives each record
+/// its list of entities. In a decision that is applied later, it gives the premises that must still hold.
+#[derive(
+    Clone,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+    rkyv::Archive,
+    rkyv::Serialize,
+    rkyv::Deserialize,
+    roomlog_schemas::Shape,
+)]
+#[serde(transparent)]
+pub struct Entities<T>(#[schemars(with = "BTreeMap<String, T>")] BTreeMap<SmolStr, T>);
+
+impl<T> Default for Entities<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> Entities<T> {
+    /// The entity with this name. Finding none counts as a read too.
+    pub fn get(&self, name: &str) -> Option<&T> {
+        note(|touches| touches.read.push(name.into()));
+        self.0.get(name)
+    }
+
+    /// Whether there is an entity with this name.
+    pub fn contains(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    /// Every entity, in order of name. This reads them all, and that there are no others.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &T)> {
+        note(|touches| {
+            if let Some(scanned) = &mut touches.scanned {
+                scanned.extend(self.0.keys().cloned());
+                touches.read_absence_of_others = true;
+            }
+        });
+        self.0.iter().map(|(name, entity)| (name.as_str(), entity))
+    }
+
+    /// The number of entities. Like [`iter`](Self::iter), this reads them all.
+    pub fn len(&self) -> usize {
+        let _scan = self.iter();
+        self.0.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The entity with this name, to change.
+    pub fn get_mut(&mut self, name: &str) -> Option<&mut T> {
+        let entity = self.0.get_mut(name);
+        note_change(name, entity.is_some(), false);
+        entity
+    }
+
+    /// The entity with this name, to change; made first if there is none.
+    pub fn get_or_insert_with(&mut self, name: &str, make: impl FnOnce() -> T) -> &mut T {
+        let entry = self.0.entry(name.into());
+        note_change(name, true, matches!(entry, std::collections::btree_map::Entry::Vacant(_)));
+        entry.or_insert_with(make)
+    }
+
+    /// Sets the entity with this name, and returns the one that it replaces.
+    pub fn insert(&mut self, name: &str, entity: T) -> Option<T> {
+        let replaced = self.0.insert(name.into(), entity);
+        note_change(name, true, replaced.is_none());
+        replaced
+    }
+
+    /// Takes out the entity with this name.
+    pub fn remove(&mut self, name: &str) -> Option<T> {
+        let removed = self.0.remove(name);
+        note_change(name, removed.is_some(), false);
+        removed
+    }
+}
+
+/// What the accessors have touched since recording began.
+#[derive(Default)]
+pub(super) struct Touches {
+    recording: bool,
+    pub read: Vec<SmolStr>,
+    pub changed: Vec<SmolStr>,
+    pub created: bool,
+    /// Only a decision keeps these: a fold that scans would otherwise name every entity in its record.
+    scanned: Option<Vec<SmolStr>>,
+    read_absence_of_others: bool,
+}
+
+thread_local! {
+    // Folds and decisions are synchronous, so whatever this thread touches meanwhile is theirs. The buffers are
+    // reused, which keeps allocation out of replay.
+    static TOUCHES: RefCell<Touches> = RefCell::default();
+}
+
+fn note(write: impl FnOnce(&mut Touches)) {
+    TOUCHES.with_borrow_mut(|touches| {
+        if touches.recording {
+            write(touches);
+        }
+    });
+}
+
+fn note_change(name: &str, changed: bool, created: bool) {
+    note(|touches| {
+        if changed { &mut touches.changed } else { &mut touches.read }.push(name.into());
+        touches.created |= created;
+    });
+}
+
+/// Runs `run`, which must not unwind, and shows `inspect` what it touched.
+pub(super) fn record<T>(scans: bool, run: impl FnOnce() -> T, inspect: impl FnOnce(&mut Touches)) -> T {
+    TOUCHES.with_borrow_mut(|touches| {
+        touches.read.clear();
+        touches.changed.clear();
+        (touches.recording, touches.created, touches.read_absence_of_others) = (true, false, false);
+        touches.scanned = scans.then(Vec::new);
+    });
+    let result = run();
+    TOUCHES.with_borrow_mut(|touches| {
+        touches.recording = false;
+        inspect(touches);
+    });
+    result
+}
+
+/// The entities that a decision read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Reads {
+    /// Each name that was looked up or scanned, present or not, in order.
+    pub names: Vec<SmolStr>,
+    /// Whether a scan relied on there being no other entity.
+    pub scanned: bool,
+}
+
+impl Reads {
+    /// Runs a decision and records what it reads. A panic becomes a refusal.
+    pub fn record<T>(decide: impl FnOnce() -> Result<T, crate::Refusal>) -> (Result<T, crate::Refusal>, Self) {
+        let mut reads = Self::default();
+        let keep = |touches: &mut Touches| {
+            reads.names = touches.scanned.take().unwrap_or_default();
+            reads.names.append(&mut touches.read);
+            reads.scanned = touches.read_absence_of_others;
+        };
+        let decided = record(true, || crate::Refusal::catch_panic(decide), keep);
+        reads.names.sort_unstable();
+        reads.names.dedup();
+        (decided, reads)
+    }
+}

@@ -1,0 +1,88 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use crate::db::{Db, sql};
+use crate::write::GroupCommit;
+use crate::{Error, Result, Room, RoomKey, check_name, limits};
+
+/// How to open a [`Store`].
+#[derive(Clone, Debug)]
+pub struct StoreOptions {
+    /// Never create, migrate or lock anything, so that a read-only role is enough.
+    pub read_only: bool,
+    /// The number of partitions for a new database. An existing one keeps its own.
+    pub partitions: u16,
+    /// The most connections to hold.
+    pub connections: u32,
+    /// How long to wait for a connection, and for the answer to a statement.
+    pub timeout: Duration,
+}
+
+impl Default for StoreOptions {
+    fn default() -> Self {
+        Self { read_only: false, partitions: 16, connections: 8, timeout: Duration::from_secs(30) }
+    }
+}
+
+/// The journals of all rooms in one database. Cheap to clone; clones commit their appends in groups.
+#[derive(Clone, Debug)]
+pub struct Store {
+    db: Db,
+    partitions: u16,
+    pub(crate) group: GroupCommit,
+    appended: watch::Sender<()>,
+}
+
+impl Store {
+    /// Opens a SQLite file or a `postgres://` URL, creating and migrating the tables as needed.
+    pub async fn open(location: &str) -> Result<Self> {
+        Self::open_with(location, &StoreOptions::default()).await
+    }
+
+    /// Opens a SQLite file or a `postgres://` URL.
+    pub async fn open_with(location: &str, options: &StoreOptions) -> Result<Self> {
+        if !(1..=limits::PARTITIONS).contains(&options.partitions) {
+            return Err(Error::invalid(format_args!("a database has 1 to {} partitions", limits::PARTITIONS)));
+        }
+        let db = Db::open(location, options).await?;
+        let counted = db.read_first::<(i64,)>(sql("SELECT count(*) FROM roomlog_partitions")).await?;
+        let partitions = counted.and_then(|(count,)| u16::try_from(count).ok()).filter(|count| *count > 0);
+        let partitions = partitions.ok_or_else(|| Error::invalid("the table roomlog_partitions has lost its rows"))?;
+        let appended = watch::Sender::new(());
+        Ok(Self { group: GroupCommit::start(db.clone(), appended.clone()), db, partitions, appended })
+    }
+
+    /// Waits for the connections to close, which leaves a SQLite database as one file.
+    pub async fn close(&self) {
+        self.db.close().await;
+    }
+
+    /// The database, for crates that keep their own tables in it.
+    pub fn db(&self) -> &Db {
+        &self.db
+    }
+
+    /// The number of partitions.
+    pub fn partitions(&self) -> u16 {
+        self.partitions
+    }
+
+    /// Where the room with this name is, or would be.
+    pub fn key(&self, name: &str) -> RoomKey {
+        RoomKey::new(name, self.partitions)
+    }
+
+    /// Names a room, whether or not it exists yet.
+    pub fn room(&self, name: &str, cartridge: &str) -> Result<Arc<Room>> {
+        check_name("room name", name)?;
+        check_name("cartridge name", cartridge)?;
+        Ok(Arc::new(Room { key: self.key(name), name: name.into(), cartridge: cartridge.into() }))
+    }
+
+    /// Changes when this process has appended something. It is only a hint: other processes are not heard.
+    pub fn appended(&self) -> watch::Receiver<()> {
+        self.appended.subscribe()
+    }
+}

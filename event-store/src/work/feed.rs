@@ -1,0 +1,51 @@
+use crate::db::sql;
+use crate::{Result, RoomKey, Store};
+
+/// A place in one partition's feed. Every append up to it has committed, and every later one gets a higher place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cursor {
+    /// The number of appends that the partition had taken.
+    pub feed: i64,
+    /// Identifies that append's records, since a restored database gives the same number to other appends.
+    pub mark: i64,
+}
+
+/// The rooms that were appended to between two places in a feed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Changes {
+    /// Each room once, in the order of its first append.
+    pub rooms: Vec<RoomKey>,
+    /// Where to go on from, once those rooms are dealt with.
+    pub next: Cursor,
+}
+
+impl Store {
+    /// The end of every partition's feed, by partition.
+    pub async fn feed_ends(&self) -> Result<Vec<Cursor>> {
+        let query = sql(
+            "SELECT p.feed, coalesce((SELECT mark FROM roomlog_feed f WHERE f.part = p.part AND f.feed = p.feed), 0)
+             FROM roomlog_partitions p ORDER BY p.part",
+        );
+        Ok(self.db().read(query).await?.into_iter().map(|(feed, mark)| Cursor { feed, mark }).collect())
+    }
+
+    /// The rooms in the next `appends` appends after `cursor`.
+    ///
+    /// None if the cursor belongs to another history, as after a restore. The reader must then look at every room.
+    pub async fn changes(&self, part: i64, cursor: Cursor, appends: u32) -> Result<Option<Changes>> {
+        // The cursor's own entry is read in the same statement, and so in the same history, as the rest.
+        let query =
+            sql("SELECT room, min(feed), max(feed), (SELECT mark FROM roomlog_feed WHERE part = $1 AND feed = $2),
+                (SELECT mark FROM roomlog_feed WHERE part = $1 AND feed <= $2 + $3 ORDER BY feed DESC LIMIT 1)
+             FROM roomlog_feed WHERE part = $1 AND feed BETWEEN $2 AND $2 + $3
+             GROUP BY room ORDER BY 2");
+        let rows: Vec<(i64, i64, i64, Option<i64>, i64)> =
+            self.db().read(query.bind(part).bind(cursor.feed).bind(appends)).await?;
+        if cursor.feed > 0 && rows.first().and_then(|row| row.3) != Some(cursor.mark) {
+            return Ok(None);
+        }
+        let next = rows.iter().map(|row| Cursor { feed: row.2, mark: row.4 }).max_by_key(|next| next.feed);
+        let rooms = rows.iter().filter(|row| row.2 > cursor.feed).map(|row| RoomKey { part, id: row.0 }).collect();
+        Ok(Some(Changes { rooms, next: next.unwrap_or(cursor) }))
+    }
+}

@@ -1,0 +1,59 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::db::{Transaction, sql};
+use crate::{Error, Result, Store};
+
+/// The right to do one job for one partition, until the database's clock says that it has expired.
+///
+/// Safety never rests on that clock: each write checks the lease's token in its own transaction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lease {
+    /// The partition.
+    pub part: i64,
+    pub(super) job: Arc<str>,
+    pub(super) owner: Arc<str>,
+    pub(super) token: i64,
+    pub(super) term: Duration,
+}
+
+impl Store {
+    /// Takes a lease that nobody holds, or that has expired.
+    pub async fn acquire(&self, job: &str, part: i64, owner: &str, term: Duration) -> Result<Option<Lease>> {
+        let query =
+            sql("INSERT INTO roomlog_leases AS l (part, job, owner, token, expires) VALUES ($1, $2, $3, 1, {now} + $4)
+             ON CONFLICT (part, job) DO UPDATE SET owner = $3, token = l.token + 1, expires = excluded.expires
+             WHERE l.expires <= {now}
+             RETURNING token");
+        let token = self.db().write::<(i64,)>(query.bind(part).bind(job).bind(owner).bind(term)).await?.pop();
+        Ok(token.map(|(token,)| Lease { part, job: job.into(), owner: owner.into(), token, term }))
+    }
+
+    /// Gives a lease up, so that another worker need not wait for it to expire.
+    pub async fn release(&self, lease: Lease) -> Result<()> {
+        let query = sql(
+            "UPDATE roomlog_leases SET owner = '', expires = 0 WHERE part = $1 AND job = $2 AND owner = $3 AND token = $4",
+        );
+        self.db()
+            .execute(query.bind(lease.part).bind(&*lease.job).bind(&*lease.owner).bind(lease.token))
+            .await
+            .map(drop)
+    }
+
+    /// Opens a transaction that can commit only while the lease is held, and renews the lease.
+    ///
+    /// It locks the lease's row, so nobody can take over halfway. A holder that freezes inside it is cut off by the
+    /// server after one term.
+    pub async fn guarded(&self, lease: &Lease) -> Result<Transaction> {
+        let mut transaction = self.db().begin(lease.term).await?;
+        let renew = sql(
+            "UPDATE roomlog_leases SET expires = {now} + $5 WHERE part = $1 AND job = $2 AND owner = $3 AND token = $4",
+        );
+        let renew = renew.bind(lease.part).bind(&*lease.job).bind(&*lease.owner).bind(lease.token).bind(lease.term);
+        if transaction.execute(renew).await? == 1 {
+            return Ok(transaction);
+        }
+        transaction.rollback().await?;
+        Err(Error::Fenced(format!("partition {} of {}", lease.part, lease.job)))
+    }
+}

@@ -1,0 +1,114 @@
+//! The SQL of a group commit. PostgreSQL's is the function in the migrations, since it must be one statement.
+
+use std::collections::BTreeSet;
+
+use crate::db::{Db, Dialect, Rows, sql};
+use crate::{Append, Record, Result, RoomKey, Time};
+
+/// Stores each append whose room is where it expects, and returns those rooms' ids. `appends` is sorted by room.
+pub(super) async fn store(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> {
+    if db.dialect() == Dialect::Sqlite {
+        return store_in_sqlite(db, appends).await;
+    }
+    let records = Records::of(appends.iter().copied());
+    let call = sql("SELECT unnest(roomlog_append({columns}, {columns}))").rows(heads(appends)).rows(records.rows());
+    Ok(db.write::<(i64,)>(call).await?.into_iter().map(|(room,)| room).collect())
+}
+
+/// Whether the database takes writes at all.
+pub(super) async fn can_write(db: &Db) -> bool {
+    db.execute(sql("UPDATE roomlog_partitions SET feed = feed WHERE part < 0")).await.is_ok()
+}
+
+async fn store_in_sqlite(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> {
+    let mut transaction = db.begin(std::time::Duration::MAX).await?;
+    let firsts = records_of(appends.iter().copied()).filter(|(_, record)| record.commit_index == 0);
+    let commands = Rows::default()
+        .integer("part", firsts.clone().map(|(key, _)| key.part))
+        .integer("room", firsts.clone().map(|(key, _)| key.id))
+        .text("command", firsts.map(|(_, record)| record.command.as_str()));
+    let moved = sql("UPDATE roomlog_rooms AS r
+         SET position = h.position, branch = h.branch, seq = h.seq, hash = h.hash, time = h.time, next_due = h.next_due
+         FROM {rows} AS h
+         WHERE r.part = h.part AND r.room = h.room AND r.epoch = h.epoch
+            AND r.position = h.expected AND r.hash = h.expected_hash
+            AND h.room NOT IN (
+                SELECT new.room FROM {rows} AS new {each roomlog_records old ON old.part = new.part
+                    AND old.room = new.room AND old.command = new.command AND old.commit_index = 0})
+         RETURNING room");
+    let moved = transaction.fetch::<(i64,)>(moved.rows(heads(appends)).rows(commands)).await?;
+    let stored: BTreeSet<_> = moved.into_iter().map(|(room,)| room).collect();
+    let winners: Vec<_> = appends.iter().copied().filter(|append| stored.contains(&append.head.room.key.id)).collect();
+
+    let records = Records::of(winners.iter().copied());
+    let insert = sql("INSERT INTO roomlog_records (
+            part, room, position, branch, seq, time, commit_index, commit_size, version, type, data, actor, command,
+            cause, cartridge_version, entities, request, hash
+         ) SELECT * FROM {rows}");
+    transaction.execute(insert.rows(records.rows())).await?;
+    let feed = sql("INSERT INTO roomlog_feed (part, feed, room, mark, time)
+         SELECT h.part, p.feed + row_number() OVER (PARTITION BY h.part), h.room, h.mark, {now}
+         FROM {rows} AS h {each roomlog_partitions p ON p.part = h.part};
+         UPDATE roomlog_partitions AS p SET feed = feed + h.entries
+         FROM (SELECT part, count(*) AS entries FROM {rows} GROUP BY part) AS h WHERE p.part = h.part");
+    let parts = Rows::default().integer("part", winners.iter().map(|append| append.head.room.key.part));
+    transaction.execute(feed.rows(heads(&winners)).rows(parts)).await?;
+    transaction.commit().await?;
+    Ok(stored)
+}
+
+fn heads<'a>(appends: &'a [&Append]) -> Rows<'a> {
+    let heads = || appends.iter().map(|append| &append.head);
+    Rows::default()
+        .integer("part", heads().map(|head| head.room.key.part))
+        .integer("room", heads().map(|head| head.room.key.id))
+        .integer("epoch", heads().map(|head| head.epoch))
+        .integer("expected", appends.iter().map(|append| append.expected))
+        .blob("expected_hash", appends.iter().map(|append| &append.expected_hash.0[..]))
+        .integer("position", heads().map(|head| head.position))
+        .integer("branch", heads().map(|head| head.at.branch))
+        .integer("seq", heads().map(|head| head.at.seq))
+        .blob("hash", heads().map(|head| &head.hash.0[..]))
+        .integer("time", heads().map(|head| head.time))
+        .integer("next_due", heads().map(|head| head.next_due.map(Time::micros)))
+        .integer("mark", heads().map(|head| head.hash.mark()))
+}
+
+fn records_of<'a>(
+    appends: impl Iterator<Item = &'a Append> + Clone,
+) -> impl Iterator<Item = (RoomKey, &'a Record)> + Clone {
+    appends.flat_map(|append| append.records.iter().map(|record| (append.head.room.key, record)))
+}
+
+/// Records on their way to the table, each with its entities as JSON.
+struct Records<'a>(Vec<(RoomKey, &'a Record, String)>);
+
+impl<'a> Records<'a> {
+    fn of(appends: impl Iterator<Item = &'a Append> + Clone) -> Self {
+        let entities = |record: &Record| serde_json::to_string(&record.entities).expect("strings serialise");
+        Self(records_of(appends).map(|(key, record)| (key, record, entities(record))).collect())
+    }
+
+    fn rows(&self) -> Rows<'_> {
+        let records = || self.0.iter().map(|(_, record, _)| *record);
+        Rows::default()
+            .integer("part", self.0.iter().map(|(key, ..)| key.part))
+            .integer("room", self.0.iter().map(|(key, ..)| key.id))
+            .integer("position", records().map(|record| record.position))
+            .integer("branch", records().map(|record| record.at.branch))
+            .integer("seq", records().map(|record| record.at.seq))
+            .integer("time", records().map(|record| record.time))
+            .integer("commit_index", records().map(|record| record.commit_index))
+            .integer("commit_size", records().map(|record| record.commit_size))
+            .integer("version", records().map(|record| record.version))
+            .text("type", records().map(|record| &*record.kind))
+            .text("data", records().map(|record| &*record.data))
+            .text("actor", records().map(|record| &*record.actor))
+            .text("command", records().map(|record| &*record.command))
+            .text("cause", records().map(|record| record.cause.as_deref().unwrap_or("")))
+            .text("cartridge_version", records().map(|record| &*record.cartridge_version))
+            .text("entities", self.0.iter().map(|(.., entities)| entities.as_str()))
+            .blob("request", records().map(|record| &record.request.0[..]))
+            .blob("hash", records().map(|record| &record.hash.0[..]))
+    }
+}
