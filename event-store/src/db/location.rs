@@ -15,7 +15,7 @@ impl Location {
         let scheme = text.split_once("://").map(|(scheme, rest)| (scheme.trim().to_ascii_lowercase(), rest));
         match scheme {
             Some((scheme, rest)) if scheme == "postgres" || scheme == "postgresql" => Self::postgres(text, rest),
-            None if !text.is_empty() && !text.contains("password=") && !text.starts_with("postgres:") => {
+            None if !text.is_empty() && !is_mistyped_url(text) => {
                 // An absolute path keeps SQLite from reading `:memory:` or `file:…` as anything but a file's name.
                 std::path::absolute(text).map(Self::File).map_err(Error::invalid)
             }
@@ -30,8 +30,9 @@ impl Location {
                 "the database URL is ambiguous: in a password or parameter, write / ? # @ as %2F %3F %23 %40",
             ));
         }
-        let options: PgConnectOptions =
-            url.parse().map_err(|error| Error::invalid(format_args!("the database URL is not valid: {error}")))?;
+        // sqlx logs the values of parameters that it does not know, and password file lines that it cannot read.
+        let options = tracing::dispatcher::with_default(&tracing::Dispatch::none(), || url.parse::<PgConnectOptions>())
+            .map_err(|error| Error::invalid(format_args!("the database URL is not valid: {error}")))?;
         let name = options.get_application_name().unwrap_or("roomlog").to_owned();
         // PgBouncer refuses `extra_float_digits` as a start-up parameter.
         Ok(Self::Postgres(Box::new(options.extra_float_digits(None).application_name(&name))))
@@ -49,4 +50,14 @@ impl Location {
             }
         }
     }
+}
+
+/// Whether text that is no URL was meant for a server. As a path it would be shown, password and all, and created.
+fn is_mistyped_url(text: &str) -> bool {
+    let text = text.trim().to_ascii_lowercase();
+    let credentials = |part: &str| part.split_once(':').is_some_and(|(_, password)| password.contains('@'));
+    text.starts_with("postgres:")
+        || text.starts_with("postgresql:")
+        || text.contains("password=")
+        || text.split(std::path::is_separator).any(credentials)
 }
