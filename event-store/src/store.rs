@@ -10,7 +10,7 @@ use crate::{Error, Result, Room, RoomKey, check_name, limits};
 /// How to open a [`Store`].
 #[derive(Clone, Debug)]
 pub struct StoreOptions {
-    /// Never create, migrate or lock anything, so that a read-only role is enough.
+    /// Never create, migrate or lock anything, so that a read-only role is enough. Every write is refused.
     pub read_only: bool,
     /// The number of partitions for a new database. An existing one keeps its own.
     pub partitions: u16,

@@ -36,7 +36,10 @@ pub(super) struct Connection {
 /// Runs the same sqlx call on whichever backend this is.
 macro_rules! run {
     ($connection:ident, $query:ident, |$text:ident, $arguments:ident, $raw:ident| $call:expr) => {{
-        $connection.sound = false;
+        // After a failure PostgreSQL answers a commit by rolling back, with no error, and SQLite commits the rest.
+        if !std::mem::replace(&mut $connection.sound, false) {
+            return Err(Error::Unavailable(format!("{}: an earlier statement did not succeed", $connection.label)));
+        }
         let outcome = tokio::time::timeout($connection.timeout, async {
             match $connection.pooled.as_mut().expect("taken only on drop") {
                 Pooled::Postgres(pooled) => {
@@ -61,6 +64,9 @@ impl Connection {
     }
 
     pub async fn writer(db: &Db) -> Result<Self> {
+        if db.read_only {
+            return Err(Error::invalid(format_args!("{} was opened read-only", db.label)));
+        }
         Self::acquire(db, true).await
     }
 
@@ -167,15 +173,15 @@ impl Transaction {
         self.0.execute(query).await
     }
 
-    /// Commits. Call it only if every statement succeeded.
+    /// Commits, unless a statement failed or was dropped halfway.
     pub async fn commit(mut self) -> Result<()> {
         self.0.commits = true;
         self.end("COMMIT").await
     }
 
-    /// Rolls back, and keeps the connection.
+    /// Rolls back, and keeps the connection if it is sound.
     pub async fn rollback(self) -> Result<()> {
-        self.end("ROLLBACK").await
+        if self.0.sound { self.end("ROLLBACK").await } else { Ok(()) }
     }
 
     async fn end(mut self, statement: &'static str) -> Result<()> {

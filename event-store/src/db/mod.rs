@@ -23,6 +23,7 @@ pub struct Db {
     /// Names the database in messages. Never holds a password.
     label: Arc<str>,
     timeout: Duration,
+    read_only: bool,
 }
 
 #[derive(Clone, Debug)]

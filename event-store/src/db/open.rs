@@ -31,7 +31,7 @@ impl Db {
             Location::File(path) => sqlite(&path, options).await,
         };
         let pools = pools.map_err(|error| Error::Unavailable(describe(&label, &error)))?;
-        let db = Self { pools, label: label.into(), timeout: options.timeout };
+        let db = Self { pools, label: label.into(), timeout: options.timeout, read_only: options.read_only };
         db.check_encoding().await?;
         db.prepare_schema(options).await?;
         Ok(db)
