@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use crate::db::sql;
 use crate::{Result, RoomKey, Store};
 
@@ -35,17 +37,18 @@ impl Store {
     pub async fn changes(&self, part: i64, cursor: Cursor, appends: u32) -> Result<Option<Changes>> {
         // The cursor's own entry is read in the same statement, and so in the same history, as the rest.
         let query =
-            sql("SELECT room, min(feed), max(feed), (SELECT mark FROM roomlog_feed WHERE part = $1 AND feed = $2),
-                (SELECT mark FROM roomlog_feed WHERE part = $1 AND feed <= $2 + $3 ORDER BY feed DESC LIMIT 1)
-             FROM roomlog_feed WHERE part = $1 AND feed BETWEEN $2 AND $2 + $3
-             GROUP BY room ORDER BY 2");
-        let rows: Vec<(i64, i64, i64, Option<i64>, i64)> =
-            self.db().read(query.bind(part).bind(cursor.feed).bind(appends)).await?;
-        if cursor.feed > 0 && rows.first().and_then(|row| row.3) != Some(cursor.mark) {
+            sql("SELECT feed, mark, room FROM roomlog_feed WHERE part = $1 AND feed >= $2 ORDER BY feed LIMIT $3");
+        let limit = u64::from(appends) + u64::from(cursor.feed > 0);
+        let entries: Vec<(i64, i64, i64)> = self.db().read(query.bind(part).bind(cursor.feed).bind(limit)).await?;
+        let mut entries = entries.into_iter().map(|(feed, mark, id)| (Cursor { feed, mark }, RoomKey { part, id }));
+        if cursor.feed > 0 && entries.next().is_none_or(|(own, _)| own != cursor) {
             return Ok(None);
         }
-        let next = rows.iter().map(|row| Cursor { feed: row.2, mark: row.4 }).max_by_key(|next| next.feed);
-        let rooms = rows.iter().filter(|row| row.2 > cursor.feed).map(|row| RoomKey { part, id: row.0 }).collect();
-        Ok(Some(Changes { rooms, next: next.unwrap_or(cursor) }))
+        let (mut changes, mut seen) = (Changes { rooms: Vec::new(), next: cursor }, BTreeSet::new());
+        for (next, room) in entries {
+            changes.rooms.extend(seen.insert(room).then_some(room));
+            changes.next = next;
+        }
+        Ok(Some(changes))
     }
 }
