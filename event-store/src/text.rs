@@ -39,5 +39,8 @@ pub fn excerpt(text: &str) -> String {
 pub fn json_cause(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-    cause[..cause.floor_char_boundary(400)].to_owned()
+    // serde_json words a lone surrogate in two ways, both about the escape.
+    let hint =
+        if error.is_syntax() && cause.contains("hex escape") { " (a lone surrogate is no character)" } else { "" };
+    format!("{}{hint}", &cause[..cause.floor_char_boundary(400)])
 }

@@ -48,6 +48,14 @@ impl Time {
         Duration::from_micros(self.0.saturating_sub(earlier.0).max(0).unsigned_abs())
     }
 
+    /// Refuses an instant that has no spelling, and so could not be exported and imported again.
+    pub(crate) fn check(self) -> Result<(), Refusal> {
+        match self.shifted(0) == self {
+            true => Ok(()),
+            false => Err(Refusal::invalid(format_args!("the time, {self}, is outside the years -9999 to 9999"))),
+        }
+    }
+
     /// Stays within the years that can be written.
     fn shifted(self, micros: i128) -> Self {
         let (min, max) = (Timestamp::MIN.as_microsecond(), Timestamp::MAX.as_microsecond());
@@ -88,17 +96,21 @@ impl FromStr for Time {
         let text = text.trim();
         let zone_as_offset = text.strip_suffix("UTC").map(|time| format!("{}Z", time.trim_end()));
         let spaced_offset = || text.replacen(" +", "+", 1).replacen(" -", "-", 1).parse();
-        let timestamp = (zone_as_offset.as_deref().unwrap_or(text).parse())
+        let timestamp: Timestamp = (zone_as_offset.as_deref().unwrap_or(text).parse())
             .or_else(|_| spaced_offset())
             .or_else(|_| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text))
-            .or_else(|_| plain_date(text))
-            .map_err(|_| Refusal::invalid(format_args!("the time {} {}", excerpt(text), advice(text))))?;
-        Ok(Self(timestamp.as_microsecond()))
+            .ok()
+            .or_else(|| plain_date(text))
+            .ok_or_else(|| Refusal::invalid(format_args!("the time {} {}", excerpt(text), advice(text))))?;
+        // Rounding down drops the digits past the sixth, before 1970 as after.
+        Ok(Self(timestamp.as_nanosecond().div_euclid(1000) as i64))
     }
 }
 
-fn plain_date(text: &str) -> Result<Timestamp, jiff::Error> {
-    Offset::UTC.to_timestamp(civil::Date::strptime("%Y-%m-%d", text)?.into())
+fn plain_date(text: &str) -> Option<Timestamp> {
+    // Left alone, 19-05-21 would be a day in the year 19.
+    let date = civil::Date::strptime("%Y-%m-%d", text).ok().filter(|_| text.find('-') == Some(4))?;
+    Offset::UTC.to_timestamp(date.into()).ok()
 }
 
 fn advice(text: &str) -> &'static str {

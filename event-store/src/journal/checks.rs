@@ -31,12 +31,10 @@ pub fn check_payload(data: &str) -> Result<(), Refusal> {
         return Err(Refusal::invalid("the payload has a line break, or white space around it"));
     }
     let mut parser = serde_json::Deserializer::from_str(data);
-    Nested(0).deserialize(&mut parser).and_then(|()| parser.end()).map_err(|error| {
-        let cause = json_cause(&error);
-        // serde_json words a lone surrogate in two ways, both about the escape.
-        let hint = if cause.contains("hex escape") { " (a lone surrogate is no character)" } else { "" };
-        Refusal::invalid(format_args!("the payload is not acceptable JSON: {cause}{hint}"))
-    })
+    Nested(0)
+        .deserialize(&mut parser)
+        .and_then(|()| parser.end())
+        .map_err(|error| Refusal::invalid(format_args!("the payload is not acceptable JSON: {}", json_cause(&error))))
 }
 
 /// Reads a value at this depth and keeps nothing. Unlike `IgnoredAny`, it has strings and numbers checked.

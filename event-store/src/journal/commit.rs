@@ -104,6 +104,7 @@ impl Commit {
         data: String,
     ) -> Result<(), Refusal> {
         check_name("actor", &origin.actor)?;
+        origin.time.check()?;
         origin.cause.as_ref().map_or(Ok(()), |cause| check_name("cause", cause))?;
         let record = Record {
             position: 0,
@@ -153,7 +154,10 @@ impl Commit {
         let Self { mut records, request, cartridge, next_due, bytes, .. } = self;
         let first = records.first().ok_or_else(|| Refusal::invalid("a commit needs at least one record"))?;
         let mut to = Head { next_due, ..head.clone() };
-        if cartridge != head.room.cartridge || (first.kind != CHECKOUT && first.at.seq != head.at.seq + 1) {
+        // A refused event, or one folded for another commit, moves the state on and leaves a gap.
+        let first_seq = if first.kind == CHECKOUT { first.at.seq } else { head.at.seq + 1 };
+        let consecutive = records.iter().zip(first_seq..).all(|(record, seq)| record.at.seq == seq);
+        if cartridge != head.room.cartridge || !consecutive {
             return Err(Refusal::invalid(format_args!("the commit was not folded onto {} at {}", head.room, head.at)));
         }
         to.at.branch += u32::from(first.kind == CHECKOUT);
