@@ -49,18 +49,18 @@ impl Cartridge {
     pub fn of<C: Fold>() -> Result<Self, Refusal> {
         let faulty = |fault: &str| Refusal::new("InvalidCartridge", format_args!("cartridge {}: {fault}", C::NAME));
         check_name("cartridge name", C::NAME)?;
-        if C::VERSION.split('.').filter(|number| number.parse::<u32>().is_ok()).count() != 3 {
+        if !C::VERSION.split('.').map(|number| number.parse::<u32>().is_ok()).eq([true; 3]) {
             return Err(faulty("its version must be three numbers, such as 1.0.0"));
         }
         let own = variant::names::<C::Event>().ok_or_else(|| faulty("its events must be an enum with no serde tag"))?;
-        for kind in own {
+        let mut upcasters = Upcasters::default();
+        C::upcasters(&mut upcasters);
+        for kind in own.iter().copied().chain(upcasters.kinds()) {
             check_name("event type", kind)?;
             if kind.starts_with(ENGINE_PREFIX) || kind.contains(['"', '\\']) {
                 return Err(faulty(&format!("{kind:?} cannot be an event type")));
             }
         }
-        let mut upcasters = Upcasters::default();
-        C::upcasters(&mut upcasters);
         let live = own.iter().chain(variant::names::<EngineEvent>().unwrap_or_default()).copied();
         let types = EventTypes::new(live, upcasters).map_err(|fault| faulty(&fault))?;
         Ok(Self(Arc::new(Parts { name: C::NAME, version: C::VERSION, types, new_game: || Box::new(C::default()) })))

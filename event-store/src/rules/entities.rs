@@ -158,6 +158,8 @@ impl Reads {
         let keep = |touches: &mut Touches| {
             reads.names = touches.scanned.take().unwrap_or_default();
             reads.names.append(&mut touches.read);
+            // A decision may try a change on a copy of the state, and go by what it finds there.
+            reads.names.append(&mut touches.changed);
             reads.scanned = touches.read_absence_of_others;
         };
         let decided = record(true, || crate::Refusal::catch_panic(decide), keep);

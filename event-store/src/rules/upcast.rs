@@ -27,8 +27,10 @@ struct Upcaster {
     from: u32,
     /// What it turns into, where that is known before it runs.
     target: Option<(&'static str, u32)>,
-    run: Box<dyn Fn(&str) -> serde_json::Result<Vec<Part>> + Send + Sync>,
+    run: Run,
 }
+
+type Run = Box<dyn Fn(&str) -> serde_json::Result<Vec<Part>> + Send + Sync>;
 
 /// How a cartridge reads the older versions of its events. Stored bytes never change: upcasters run on every read.
 ///
@@ -38,6 +40,11 @@ struct Upcaster {
 pub struct Upcasters(Vec<Upcaster>);
 
 impl Upcasters {
+    /// The types that have an upcaster, retired ones included.
+    pub(super) fn kinds(&self) -> impl Iterator<Item = &'static str> + '_ {
+        self.0.iter().map(|upcaster| upcaster.kind)
+    }
+
     /// Turns version `from` of a type into its next version.
     pub fn revise<Old: DeserializeOwned, New: Serialize>(
         &mut self,

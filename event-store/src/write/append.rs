@@ -7,6 +7,8 @@ use crate::db::{Rows, sql};
 use crate::text::excerpt;
 use crate::{Append, At, Error, Hash, Refusal, RequestDigest, Result, RoomKey, Store, by_partition};
 
+type ReceiptRow = (i64, String, i64, i64, i64, Vec<u8>, i64, Vec<u8>);
+
 /// What a stored command came to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Receipt {
@@ -105,8 +107,7 @@ impl Store {
             let wanted = Rows::default()
                 .integer("room", commands.iter().map(|(room, _)| room.id))
                 .text("command", commands.iter().map(|(_, command)| *command));
-            let rows: Vec<(i64, String, i64, i64, i64, Vec<u8>, i64, Vec<u8>)> =
-                self.db().read(query.bind(part).rows(wanted)).await?;
+            let rows: Vec<ReceiptRow> = self.db().read(query.bind(part).rows(wanted)).await?;
             receipts.extend(rows.into_iter().map(|(id, command, branch, seq, position, hash, records, request)| {
                 let receipt = Receipt {
                     at: At { branch: branch as u32, seq: seq as u64 },
