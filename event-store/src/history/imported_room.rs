@@ -31,6 +31,8 @@ pub(super) struct ImportedRoom {
     pub rewind: Rewind,
     pub last_chunk: u64,
     pub was_set_aside: bool,
+    /// The position and hash that the room's last line gave, or else those of the start.
+    last_link: (u64, Hash),
 }
 
 pub(super) struct OpenCommit {
@@ -75,6 +77,7 @@ impl ImportedRoom {
             rewind: Rewind::default(),
             last_chunk: 0,
             was_set_aside: false,
+            last_link: (0, Hash::default()),
         }
     }
 
@@ -99,6 +102,7 @@ impl ImportedRoom {
     /// state must be loaded: for a checkout, the state at `target`.
     pub fn add(&mut self, numbered: NumberedLine, target: Option<Point>) -> Result<bool, Refusal> {
         let NumberedLine { number, line, .. } = numbered;
+        self.check_link(&line)?;
         let open = self.open.as_mut().expect("a commit is open");
         let Line { position, at, commit_index, commit_size, request, hash, .. } = line;
         open.claims.push(Claims { number, position, at, commit_index, commit_size, request, hash });
@@ -128,6 +132,17 @@ impl ImportedRoom {
         }
     }
 
+    /// A stored commit is not built again, so its exported lines are checked against their own hashes.
+    fn check_link(&mut self, line: &Line) -> Result<(), Refusal> {
+        let (position, previous) = self.last_link;
+        self.last_link = line.position.zip(line.hash).unwrap_or_default();
+        let follows = self.open_records().is_none() && line.position == position.checked_add(1);
+        match follows.then(|| line.record()).flatten() {
+            Some(record) => compare("hash", line.hash, record.expected_hash(&self.head.room, previous)),
+            None => Ok(()),
+        }
+    }
+
     /// Closes the open commit, if there is one. A refusal names its line.
     pub fn close(&mut self) -> Result<Option<Closed>, Refusal> {
         let Some(OpenCommit { command, body, content, claims }) = self.open.take() else { return Ok(None) };
@@ -142,15 +157,20 @@ impl ImportedRoom {
             Body::Known(receipt) => {
                 let same_end =
                     receipt.records as usize == claims.len() && last.hash.is_none_or(|hash| hash == receipt.hash);
-                match same_end && receipt.request == request {
-                    true => Ok(Some(Closed::Skipped { records: claims.len() as u64 })),
-                    false => Err(first.blame(receipt.reused(&command))),
+                if !same_end || receipt.request != request {
+                    return Err(first.blame(receipt.reused(&command)));
                 }
+                for (claims, position) in claims.iter().rev().zip((1..=receipt.position).rev()) {
+                    compare("position", claims.position, position).map_err(|refusal| claims.blame(refusal))?;
+                }
+                Ok(Some(Closed::Skipped { records: claims.len() as u64 }))
             }
             Body::New(mut commit) => {
                 commit.request = request;
                 let append = commit.after(&self.head).map_err(|refusal| first.blame(refusal))?;
-                claims.iter().zip(append.records()).try_for_each(|(claims, record)| claims.check(record))?;
+                for (claims, record) in claims.iter().zip(append.records()) {
+                    claims.check(record).map_err(|refusal| claims.blame(refusal))?;
+                }
                 let receipt = Receipt::of(&append.records()[claims.len() - 1]);
                 self.follow(append);
                 Ok(Some(Closed::Added { command, receipt }))
@@ -183,25 +203,20 @@ impl Claims {
     }
 
     fn check(&self, record: &Record) -> Result<(), Refusal> {
-        self.compare("position", self.position, record.position)?;
-        self.compare("at", self.at, record.at)?;
-        self.compare("commit_index", self.commit_index, record.commit_index)?;
-        self.compare("commit_size", self.commit_size, record.commit_size)?;
-        self.compare("request", self.request, record.request)?;
-        self.compare("hash", self.hash, record.hash)
+        compare("position", self.position, record.position)?;
+        compare("at", self.at, record.at)?;
+        compare("commit_index", self.commit_index, record.commit_index)?;
+        compare("commit_size", self.commit_size, record.commit_size)?;
+        compare("request", self.request, record.request)?;
+        compare("hash", self.hash, record.hash)
     }
+}
 
-    fn compare<T: PartialEq + std::fmt::Display>(
-        &self,
-        field: &str,
-        given: Option<T>,
-        derived: T,
-    ) -> Result<(), Refusal> {
-        match given.filter(|given| *given != derived) {
-            None => Ok(()),
-            Some(given) => Err(self.blame(Refusal::invalid(format_args!(
-                "`{field}` is {given}, but the record and the room's history give {derived}"
-            )))),
-        }
+fn compare<T: PartialEq + std::fmt::Display>(field: &str, given: Option<T>, derived: T) -> Result<(), Refusal> {
+    match given.filter(|given| *given != derived) {
+        None => Ok(()),
+        Some(given) => Err(Refusal::invalid(format_args!(
+            "`{field}` is {given}, but the record and the room's history give {derived}"
+        ))),
     }
 }

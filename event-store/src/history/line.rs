@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 use crate::text::json_cause;
-use crate::{At, Hash, Record, Refusal, RequestDigest, Room, Time, check_name};
+use crate::{At, CHECKOUT, Checkout, Hash, Record, Refusal, RequestDigest, Room, Time, check_name};
 
 /// One line of a history file. An export gives every field; an import derives those that are absent.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -64,6 +64,31 @@ impl<'a> Line<'a> {
             None if line.reason.is_some() => Err(Refusal::invalid("only a checkout has a reason")),
             _ => Ok(line),
         }
+    }
+
+    /// The record that this line was exported from, if it gives every field.
+    pub fn record(&self) -> Option<Record> {
+        let data = match self.checkout {
+            Some(to) => serde_json::to_string(&Checkout { to, reason: self.reason.clone() }).ok()?,
+            None => self.data.as_ref()?.get().into(),
+        };
+        Some(Record {
+            position: self.position?,
+            at: self.at?,
+            time: self.time?,
+            actor: self.actor.clone()?,
+            command: self.command.clone()?,
+            request: self.request?,
+            cause: self.cause.clone(),
+            commit_index: self.commit_index?,
+            commit_size: self.commit_size?,
+            cartridge_version: self.cartridge_version.clone()?,
+            kind: self.kind.as_deref().unwrap_or(CHECKOUT).into(),
+            version: self.version.unwrap_or(1),
+            entities: self.entities.clone().or_else(|| self.checkout.map(|_| Vec::new()))?,
+            data,
+            hash: self.hash?,
+        })
     }
 
     pub fn of(room: &Room, record: &'a Record) -> serde_json::Result<Self> {
