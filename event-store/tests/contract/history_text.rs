@@ -1,0 +1,84 @@
+//! The encodings, line ends and spellings of times that other tools write.
+
+use roomlog_event_store::Time;
+
+use crate::support::*;
+
+on_both_backends!(every_encoding_and_line_end_gives_the_same_history, damaged_utf_16_is_refused);
+
+fn utf_16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
+}
+
+async fn every_encoding_and_line_end_gives_the_same_history(database: &TestDatabase) {
+    let store = open(database).await;
+    // In UTF-16 the second half of Ċ, and the first of ਅ, is the byte of a line feed.
+    let payloads = [r#""é 🎲 Ċ ਅ �""#, &format!("{:?}", "🎲x".repeat(30_000))];
+    let [first, second] = payloads.map(|data| line("r", data, ""));
+    let plain = format!("{first}{second}");
+    assert_eq!(import(&store, utf_16(&plain, u16::to_le_bytes)).await, imported(2, 0, 0));
+    assert!(replayed(&store, "r").await.notes == payloads);
+    for same in [
+        plain.clone().into_bytes(),
+        plain.trim_end().into(),
+        plain.replace('\n', "\r\n").into(),
+        format!("\u{feff}{first}\u{feff}{second}").into(),
+        format!("\n \t\r\n{first}\n\n  {second}\n").into(),
+        utf_16(plain.replace('\n', "\r\n").trim_end(), u16::to_be_bytes),
+    ] {
+        assert_eq!(import(&store, same).await, imported(0, 0, 2));
+    }
+    for empty in [&b""[..], b"\n", b"\xef\xbb\xbf", b"\xff\xfe"] {
+        assert_eq!(import(&store, empty).await, imported(0, 0, 0));
+    }
+}
+
+async fn damaged_utf_16_is_refused(database: &TestDatabase) {
+    let store = open(database).await;
+    let text = line("r", 1, "") + &line("r", r#""?""#, "");
+    let lone_surrogate = utf_16(&text, |unit| if unit == u16::from(b'?') { 0xd800 } else { unit }.to_le_bytes());
+    let mut half_a_unit = utf_16(text.trim_end(), u16::to_le_bytes);
+    half_a_unit.pop();
+    for damaged in [lone_surrogate, half_a_unit] {
+        assert_says(refusal(import(&store, damaged).await), "line 2: the line is not UTF-16 text");
+    }
+    assert_eq!(replayed(&store, "r").await.notes, noted([1]));
+}
+
+#[test]
+fn times_are_read_in_their_common_spellings_and_written_in_one() {
+    for (given, written) in [
+        ("2021-05-19T07:18:21Z", "2021-05-19T07:18:21Z"),
+        ("2021-05-19t07:18:21z", "2021-05-19T07:18:21Z"),
+        ("2021-05-19 07:18:21+00", "2021-05-19T07:18:21Z"),
+        ("2021-05-19T13:03:21+05:45", "2021-05-19T07:18:21Z"),
+        ("2021-05-19 00:18:21 -0700", "2021-05-19T07:18:21Z"),
+        ("2021-05-19 07:18:21 UTC", "2021-05-19T07:18:21Z"),
+        ("20210519T071821Z", "2021-05-19T07:18:21Z"),
+        ("Wed, 19 May 2021 09:18:21 +0200", "2021-05-19T07:18:21Z"),
+        ("2021-05-19T07:18:21.500Z", "2021-05-19T07:18:21.5Z"),
+        ("2021-05-19T07:18:21.123456789Z", "2021-05-19T07:18:21.123456Z"),
+        ("1969-12-31T23:59:59.999999999Z", "1969-12-31T23:59:59.999999Z"),
+        ("2016-12-31T23:59:60Z", "2016-12-31T23:59:59Z"),
+        ("0001-01-01T00:00:00Z", "0001-01-01T00:00:00Z"),
+        (" 2021-05-19 ", "2021-05-19T00:00:00Z"),
+    ] {
+        let time: Time = given.parse().unwrap();
+        assert_eq!((time.to_string(), written.parse()), (written.into(), Ok(time)), "{given}");
+    }
+}
+
+#[test]
+fn a_time_that_could_mean_several_instants_or_none_is_refused() {
+    assert_says(refusal("2021-05-19T07:18:21".parse::<Time>()), "names no time zone");
+    for text in ["", "2021-02-30", "19-05-21", "05/19/2021", "1621408701", "2021-05-19T25:00:00Z"] {
+        assert_says(refusal(text.parse::<Time>()), "is not understood");
+    }
+}
+
+#[test]
+fn arithmetic_on_times_stays_within_what_can_be_written() {
+    for time in [ann().time + std::time::Duration::MAX, ann().time - std::time::Duration::MAX] {
+        assert_eq!(time.to_string().parse(), Ok(time));
+    }
+}

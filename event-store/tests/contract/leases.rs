@@ -1,0 +1,110 @@
+//! Leases fence, expire, and are shared evenly.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use roomlog_event_store::db::sql;
+use roomlog_event_store::{Crew, Error, Lease, Store, WorkerOptions};
+
+use crate::support::*;
+
+on_both_backends!(
+    one_of_many_gets_a_free_lease,
+    an_expired_lease_is_taken_over_and_its_holder_fenced,
+    a_released_lease_is_free_at_once_and_its_token_dead,
+    a_guarded_write_renews_its_lease,
+    a_crew_shares_the_partitions_evenly_as_workers_come_and_go,
+);
+
+const LONG: Duration = Duration::from_secs(3600);
+const SHORT: Duration = Duration::from_millis(50);
+
+async fn is_fenced(store: &Store, lease: &Lease) -> bool {
+    match store.guarded(lease).await {
+        Ok(transaction) => transaction.commit().await.map(|()| false).unwrap(),
+        Err(Error::Fenced(_)) => true,
+        Err(other) => panic!("{other}"),
+    }
+}
+
+async fn one_of_many_gets_a_free_lease(database: &TestDatabase) {
+    let stores = [open(database).await, open(database).await];
+    let tries = (0..8).map(async |owner| stores[owner % 2].acquire("job", 0, &owner.to_string(), LONG).await.unwrap());
+    assert_eq!(join_all(tries).await.iter().flatten().count(), 1);
+    assert!(stores[0].acquire("job", 1, "ann", LONG).await.unwrap().is_some());
+    assert!(stores[0].acquire("another job", 0, "ann", LONG).await.unwrap().is_some());
+}
+
+async fn an_expired_lease_is_taken_over_and_its_holder_fenced(database: &TestDatabase) {
+    let store = open(database).await;
+    let old = store.acquire("job", 0, "ann", Duration::from_secs(1)).await.unwrap().unwrap();
+    eventually("the lease expires", async || store.acquire("job", 0, "bob", LONG).await.unwrap().is_some()).await;
+    assert!(is_fenced(&store, &old).await);
+    store.release(old).await.unwrap();
+    assert_eq!(store.acquire("job", 0, "cy", LONG).await, Ok(None), "ann cannot release bob's lease");
+}
+
+async fn a_released_lease_is_free_at_once_and_its_token_dead(database: &TestDatabase) {
+    let store = open(database).await;
+    let first = store.acquire("job", 0, "ann", LONG).await.unwrap().unwrap();
+    store.release(first.clone()).await.unwrap();
+    assert!(is_fenced(&store, &first).await);
+    let second = store.acquire("job", 0, "ann", LONG).await.unwrap().unwrap();
+    assert_eq!((is_fenced(&store, &first).await, is_fenced(&store, &second).await), (true, false));
+}
+
+async fn a_guarded_write_renews_its_lease(database: &TestDatabase) {
+    let store = open(database).await;
+    let lease = store.acquire("job", 0, "ann", LONG).await.unwrap().unwrap();
+    run_sql(&store, "UPDATE roomlog_leases SET expires = 1").await;
+    assert!(!is_fenced(&store, &lease).await);
+    assert_eq!(store.acquire("job", 0, "bob", LONG).await, Ok(None));
+}
+
+/// Only a server can cut off a holder; on SQLite its lock lasts as long as its process.
+#[tokio::test]
+async fn a_holder_that_freezes_inside_a_write_is_cut_off_and_commits_nothing() {
+    let database = TestDatabase::postgres().await;
+    let store = open(&database).await;
+    let lease = store.acquire("job", 0, "ann", Duration::from_secs(2)).await.unwrap().unwrap();
+    let mut frozen = store.guarded(&lease).await.unwrap();
+    frozen.execute(sql("UPDATE roomlog_partitions SET feed = 7")).await.unwrap();
+    eventually("bob takes over", async || store.acquire("job", 0, "bob", LONG).await.unwrap().is_some()).await;
+    assert!(frozen.commit().await.unwrap_err().is_transient());
+    assert_eq!(count(&store, "roomlog_partitions WHERE feed = 7").await, 0);
+}
+
+/// Waits until the workers hold shares of these sizes, which cover every partition once.
+async fn settle(workers: &mut [Crew], shares: &[usize]) {
+    eventually(&format!("the shares are {shares:?}"), async || {
+        let (mut sizes, mut parts) = (Vec::new(), Vec::new());
+        for worker in &mut *workers {
+            let leases = worker.leases().await.unwrap();
+            sizes.push(leases.len());
+            parts.extend(leases.iter().map(|lease| lease.part));
+        }
+        sizes.sort_unstable();
+        parts.sort_unstable();
+        sizes == shares && parts == Vec::from_iter(0..16)
+    })
+    .await;
+}
+
+async fn a_crew_shares_the_partitions_evenly_as_workers_come_and_go(database: &TestDatabase) {
+    let store = open(database).await;
+    let options = WorkerOptions { lease: Duration::from_secs(1), poll: SHORT };
+    let mut workers = [(); 3].map(|()| Crew::new(&store, "job", options));
+    settle(&mut workers[..1], &[16]).await;
+    settle(&mut workers, &[5, 5, 6]).await;
+
+    workers[2].leave().await.unwrap();
+    assert!(count(&store, "roomlog_workers").await <= 2);
+    settle(&mut workers[..2], &[8, 8]).await;
+
+    let silent = workers[1].leases().await.unwrap();
+    settle(&mut workers[..1], &[16]).await;
+    for lease in silent {
+        assert!(is_fenced(&store, &lease).await);
+    }
+    settle(&mut workers, &[5, 5, 6]).await;
+}

@@ -1,0 +1,21 @@
+//! What the store promises, on SQLite and on PostgreSQL alike.
+
+mod appends;
+mod branches;
+mod contents;
+mod failures;
+mod feed;
+mod history_copies;
+mod history_import;
+mod history_refusals;
+mod history_text;
+mod leases;
+mod model;
+mod opening;
+mod paging;
+mod premises;
+mod processes;
+mod round_trip;
+mod support;
+mod timers;
+mod upcasters;

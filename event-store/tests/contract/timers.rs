@@ -1,0 +1,59 @@
+//! Timers are events, so the engine's state and the room's row follow the journal.
+
+use roomlog_event_store::{EngineEvent, Head, Reads, RoomState, Store, Time, Timer};
+use serde_json::value::to_raw_value;
+
+use crate::support::*;
+
+on_both_backends!(timers_replay_and_the_head_knows_the_next_one_on_each_branch);
+
+fn set(name: &str, due: i64) -> EngineEvent {
+    EngineEvent::TimerSet { name: name.into(), due: Time::from_micros(due), command: to_raw_value("ring").unwrap() }
+}
+
+fn fired(name: &str) -> EngineEvent {
+    EngineEvent::TimerFired { name: name.into() }
+}
+
+async fn load(store: &Store) -> (Head, RoomState) {
+    let head = store.head("r").await.unwrap();
+    let state = store.state_at(&head, &board(), head.at).await.unwrap();
+    assert_eq!(head.next_due, state.engine().next_due());
+    (head, state)
+}
+
+async fn timers_replay_and_the_head_knows_the_next_one_on_each_branch(database: &TestDatabase) {
+    let store = open(database).await;
+    take(&store, "r").await;
+    let cancelled = EngineEvent::TimerCancelled { name: "dusk".into() };
+    for (event, next_due) in [
+        (set("dusk", 20), Some(20)),
+        (set("dawn", 10), Some(10)),
+        (set("dawn", 30), Some(20)),
+        (cancelled, Some(30)),
+        (fired("dawn"), None),
+    ] {
+        let (head, mut state) = load(&store).await;
+        let mut commit = commit(&head.at.to_string());
+        commit.event(&mut state, &ann(), &event).unwrap();
+        store.append(commit.after(&head).unwrap()).await.unwrap();
+        assert_eq!(load(&store).await.0.next_due, next_due.map(Time::from_micros));
+    }
+    writer(&store, "r").await.checkout("undo", &ann(), at("1@2")).await.unwrap();
+    let dawn = Timer { due: Time::from_micros(10), command: r#""ring""#.into(), set_at: 2 };
+    assert_eq!(load(&store).await.1.engine().timers()["dawn"], dawn);
+
+    let elsewhere = database.sibling().await;
+    let copy = open(&elsewhere).await;
+    import(&copy, export(&store).await).await.unwrap();
+    assert_eq!(load(&copy).await.0.next_due, Some(dawn.due));
+}
+
+#[test]
+fn a_timer_fires_once_and_voids_no_premise() {
+    let (mut state, mut commit) = (RoomState::new(&board()), commit("c1"));
+    commit.event(&mut state, &ann(), &set("dawn", 10)).unwrap();
+    commit.event(&mut state, &ann(), &fired("dawn")).unwrap();
+    assert!(state.engine().unchanged_since(0, &Reads::default()));
+    assert_says(refusal(commit.event(&mut state, &ann(), &fired("dawn"))), r#"no timer named "dawn" is pending"#);
+}
