@@ -82,7 +82,7 @@ async fn a_writer_forgets_a_commit_that_failed(database: &TestDatabase) {
 
 async fn abandoned_requests_leave_no_connection_in_a_transaction(database: &TestDatabase) {
     let store = open_with(database, StoreOptions { connections: 1, ..Default::default() }).await;
-    let head = take(&store, "r").await;
+    let (head, other) = (take(&store, "r").await, open(database).await);
     for attempt in 0..1000 {
         // Most are appends. Each of the others may cost a new connection, which is slow in a debug build.
         let kind = attempt % 40;
@@ -100,13 +100,13 @@ async fn abandoned_requests_leave_no_connection_in_a_transaction(database: &Test
             }
         };
         drop_at_wait(attempt % 7 + 1, request).await;
+        if kind == 1 {
+            // Inside a leaked transaction, this write would stay unseen.
+            assert_eq!(take(&store, "probe").await, other.head("probe").await.unwrap());
+        }
     }
     // This queues behind the abandoned appends.
     assert!(matches!(store.append(append(&head, "late", &[note(1)])).await, Err(Error::Conflict { .. })));
-    // On a leaked transaction this write would stay unseen, and its locks would stop the other store.
-    take(&store, "after").await;
-    let other = open(database).await;
-    assert_eq!(other.head("after").await.unwrap().epoch, 1);
     writer(&other, "r").await.commit("last", &ann(), &[note(2)]).await.unwrap();
     assert_eq!(replayed(&store, "r").await.notes, noted([1, 2]));
     assert_eq!(count(&store, "roomlog_partitions WHERE feed < 0").await, 0);
