@@ -22,10 +22,14 @@ pub use journal::{
     Append, At, Branch, CHECKOUT, Checkout, Commit, Hash, Head, Origin, Record, RequestDigest, Room, RoomKey, Tree,
     check_name, check_payload,
 };
+pub use limits::Limits;
 pub use read::{Detail, Entry, Page, Pages, Point, Progress, Span};
 pub use rooms::by_partition;
-pub use rules::{Cartridge, Cartridges, Engine, EngineEvent, Entities, Fold, Part, Reads, RoomState, Timer, Upcasters};
+pub use rules::{
+    Cartridge, Cartridges, Engine, EngineEvent, Entities, Fold, Named, Part, Reads, RoomState, Singleton, Timer,
+    Upcasters,
+};
 pub use store::{Store, StoreOptions};
 pub use time::Time;
-pub use work::{Changes, Crew, Cursor, Lease, WorkerOptions};
+pub use work::{Changes, Crew, Cursor, Lease, Step, Until, Worker, WorkerOptions};
 pub use write::{Appended, Receipt, Writer};

@@ -1,25 +1,43 @@
 //! Every limit on what a journal accepts, with its reason.
 
-/// Bytes in one event's payload. Images and maps belong in a file store.
-pub const PAYLOAD_BYTES: usize = 1 << 20;
+/// The limits that can be set. They apply to new records: what is stored can always be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Bytes in one event's payload, up to [`COMMIT_BYTES`]. Images and maps belong in a file store.
+    pub payload_bytes: usize,
+    /// Levels of nesting in a payload, up to [`MOST_JSON_DEPTH`].
+    pub json_depth: usize,
+    /// Events in one commit, up to [`MOST_COMMIT_EVENTS`].
+    pub commit_events: usize,
+}
 
-/// Levels of nesting in a payload: half of serde_json's own limit, so that a payload can be wrapped and still parse.
-pub const PAYLOAD_DEPTH: usize = 64;
+impl Default for Limits {
+    fn default() -> Self {
+        Self { payload_bytes: 1 << 20, json_depth: 64, commit_events: 10_000 }
+    }
+}
 
-/// Events in one commit, which is held in memory whole and stored by one statement.
-pub const COMMIT_EVENTS: usize = 10_000;
+impl Limits {
+    /// Bytes in a line of a history file: the largest payload, entity names with every byte escaped, and the envelope.
+    pub fn line_bytes(&self) -> usize {
+        self.payload_bytes.min(COMMIT_BYTES) + 7 * ENTITY_BYTES
+    }
+}
+
+/// A little under serde_json's own limit, so that a payload can be wrapped in a message and still parse.
+pub const MOST_JSON_DEPTH: usize = 120;
+
+/// A commit is held in memory whole, and stored by one statement.
+pub const MOST_COMMIT_EVENTS: usize = 100_000;
 
 /// Bytes of payloads and entity names in one commit, for the same reason.
 pub const COMMIT_BYTES: usize = 32 << 20;
 
 /// Bytes in the names of all the entities that one event touches.
-pub const ENTITY_BYTES: usize = PAYLOAD_BYTES;
+pub const ENTITY_BYTES: usize = 1 << 20;
 
 /// Bytes in a room name, actor, command id, cause or checkout reason. They are index keys, and appear in logs.
 pub const NAME_BYTES: usize = 255;
-
-/// Bytes in a line of a history file: the largest payload, entity names with every byte escaped, and the envelope.
-pub const LINE_BYTES: usize = PAYLOAD_BYTES + 7 * ENTITY_BYTES;
 
 /// Partitions in a database. Every worker polls and leases each one.
 pub const PARTITIONS: u16 = 1024;

@@ -5,7 +5,7 @@ use tokio::sync::watch;
 
 use crate::db::{Db, sql};
 use crate::write::GroupCommit;
-use crate::{Error, Result, Room, RoomKey, check_name, limits};
+use crate::{Error, Limits, Result, Room, RoomKey, check_name, limits};
 
 /// How to open a [`Store`].
 #[derive(Clone, Debug)]
@@ -18,11 +18,19 @@ pub struct StoreOptions {
     pub connections: u32,
     /// How long to wait for a connection, and for the answer to a statement.
     pub timeout: Duration,
+    /// What a new record may hold.
+    pub limits: Limits,
 }
 
 impl Default for StoreOptions {
     fn default() -> Self {
-        Self { read_only: false, partitions: 16, connections: 8, timeout: Duration::from_secs(30) }
+        Self {
+            read_only: false,
+            partitions: 16,
+            connections: 8,
+            timeout: Duration::from_secs(30),
+            limits: Limits::default(),
+        }
     }
 }
 
@@ -31,6 +39,7 @@ impl Default for StoreOptions {
 pub struct Store {
     db: Db,
     partitions: u16,
+    limits: Limits,
     pub(crate) group: GroupCommit,
     appended: watch::Sender<()>,
 }
@@ -51,7 +60,13 @@ impl Store {
         let partitions = counted.and_then(|(count,)| u16::try_from(count).ok()).filter(|count| *count > 0);
         let partitions = partitions.ok_or_else(|| Error::invalid("the table roomlog_partitions has lost its rows"))?;
         let appended = watch::Sender::new(());
-        Ok(Self { group: GroupCommit::start(db.clone(), appended.clone()), db, partitions, appended })
+        Ok(Self {
+            group: GroupCommit::start(db.clone(), appended.clone()),
+            db,
+            partitions,
+            limits: options.limits,
+            appended,
+        })
     }
 
     /// Waits for the connections to close, which leaves a SQLite database as one file.
@@ -67,6 +82,11 @@ impl Store {
     /// The number of partitions.
     pub fn partitions(&self) -> u16 {
         self.partitions
+    }
+
+    /// What a new record may hold.
+    pub fn limits(&self) -> Limits {
+        self.limits
     }
 
     /// Where the room with this name is, or would be.

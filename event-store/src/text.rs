@@ -44,3 +44,8 @@ pub fn json_cause(error: &serde_json::Error) -> String {
         if error.is_syntax() && cause.contains("hex escape") { " (a lone surrogate is no character)" } else { "" };
     format!("{}{hint}", &cause[..cause.floor_char_boundary(400)])
 }
+
+/// A cartridge's message, cut to a sane length and without U+0000, which PostgreSQL cannot store.
+pub fn storable(message: &str) -> String {
+    message[..message.floor_char_boundary(2000)].replace('\0', "\\0")
+}

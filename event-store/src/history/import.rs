@@ -74,7 +74,7 @@ struct Importer<'a> {
 
 impl Importer<'_> {
     async fn read(&mut self, input: impl Read + Send + 'static) -> Result<()> {
-        let mut chunks = read_chunks(input);
+        let mut chunks = read_chunks(input, self.store.limits().line_bytes());
         loop {
             let chunk = chunks.recv().await.ok_or_else(|| Error::Unavailable("reading the input failed".into()))?;
             let stored = self.look_up(&chunk.lines).await?;
@@ -159,7 +159,11 @@ impl Importer<'_> {
         let name = line.line.room.clone();
         let mut room = self.rooms.get_mut(&name).expect("the room was met");
         if room.open.is_none() {
-            room.begin(&line.command, self.known.get(&(room.head.room.key, line.command.clone())).cloned())?;
+            room.begin(
+                &line.command,
+                self.known.get(&(room.head.room.key, line.command.clone())).cloned(),
+                self.store.limits(),
+            )?;
         }
         let mut target = None;
         if room.open_records().is_some() && (room.state.is_none() || line.line.checkout.is_some()) {

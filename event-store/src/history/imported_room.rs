@@ -8,8 +8,8 @@ use super::rewind::Rewind;
 use crate::journal::Hasher;
 use crate::text::excerpt;
 use crate::{
-    Append, At, CHECKOUT, Cartridge, Commit, Hash, Head, Origin, Point, Receipt, Record, Refusal, RequestDigest,
-    RoomState, Time, Tree,
+    Append, At, CHECKOUT, Cartridge, Commit, Hash, Head, Limits, Origin, Point, Receipt, Record, Refusal,
+    RequestDigest, RoomState, Time, Tree,
 };
 
 /// The actor of a line that names none.
@@ -81,10 +81,10 @@ impl ImportedRoom {
         }
     }
 
-    pub fn begin(&mut self, command: &SmolStr, known: Option<Receipt>) -> Result<(), Refusal> {
+    pub fn begin(&mut self, command: &SmolStr, known: Option<Receipt>, limits: Limits) -> Result<(), Refusal> {
         let body = match known {
             Some(receipt) => Body::Known(receipt),
-            None => Body::New(Commit::new(command, RequestDigest::default())?),
+            None => Body::New(Commit::new(command, RequestDigest::default())?.within(limits)),
         };
         self.open = Some(OpenCommit { command: command.clone(), body, content: Hasher::default(), claims: Vec::new() });
         Ok(())

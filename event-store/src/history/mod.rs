@@ -1,6 +1,5 @@
 //! History files: JSON Lines, one record a line. `docs/formats.md` describes them.
 
-mod encoding;
 mod export;
 mod import;
 mod imported_room;

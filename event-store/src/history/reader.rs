@@ -1,12 +1,12 @@
 //! Reads and parses a history file on a thread of its own, while the importer folds and stores.
 
 use std::collections::HashMap;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use smol_str::{SmolStr, format_smolstr};
 use tokio::sync::mpsc;
 
-use super::encoding::TextLines;
 use super::line::Line;
 use crate::journal::Hasher;
 use crate::{Hash, Refusal};
@@ -31,11 +31,13 @@ pub(super) struct Chunk {
     pub last: bool,
 }
 
-pub(super) fn read_chunks(input: impl Read + Send + 'static) -> mpsc::Receiver<Chunk> {
+pub(super) fn read_chunks(input: impl Read + Send + 'static, longest: usize) -> mpsc::Receiver<Chunk> {
     let (sender, receiver) = mpsc::channel(1);
     // Not a tokio task: the runtime would wait, on shutdown, for a read of standard input to return.
     std::thread::spawn(move || {
-        let mut reader = Reader { lines: TextLines::new(input), number: 0, running: HashMap::new() };
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input);
+        let mut reader =
+            Reader { input: BufReader::with_capacity(1 << 16, text), longest, number: 0, running: HashMap::new() };
         loop {
             let chunk = reader.chunk();
             let ended = chunk.last || chunk.fault.is_some();
@@ -48,32 +50,36 @@ pub(super) fn read_chunks(input: impl Read + Send + 'static) -> mpsc::Receiver<C
 }
 
 struct Reader<R> {
-    lines: TextLines<R>,
+    input: R,
+    longest: usize,
     number: u64,
     /// For each room, the hash of its lines so far. It names the lines that have no command id.
     running: HashMap<SmolStr, Hash>,
 }
 
-impl<R: Read> Reader<R> {
+impl<R: BufRead> Reader<R> {
     fn chunk(&mut self) -> Chunk {
-        let mut chunk = Chunk::default();
-        chunk.fault = self.fill(&mut chunk).err().map(|fault| fault.at(format_args!("line {}", self.number)));
+        let (mut chunk, mut buffer, mut bytes) = (Chunk::default(), Vec::new(), 0);
+        while chunk.lines.len() < CHUNK_LINES && bytes < CHUNK_BYTES && !chunk.last && chunk.fault.is_none() {
+            match self.line(&mut buffer) {
+                Ok(line) => chunk.lines.extend(line),
+                Err(fault) => chunk.fault = Some(fault.at(format_args!("line {}", self.number))),
+            }
+            bytes += buffer.len();
+            chunk.last = buffer.is_empty() && chunk.fault.is_none();
+        }
         chunk
     }
 
-    fn fill(&mut self, chunk: &mut Chunk) -> Result<(), Refusal> {
-        let mut bytes = 0;
-        while chunk.lines.len() < CHUNK_LINES && bytes < CHUNK_BYTES && !chunk.last {
-            self.number += 1;
-            let text = self.lines.next()?;
-            chunk.lines.extend(self.parse(&text)?);
-            (bytes, chunk.last) = (bytes + text.len(), text.is_empty());
+    /// Reads the next line into `buffer`, which stays empty at the end of the input. A blank line gives none.
+    fn line(&mut self, buffer: &mut Vec<u8>) -> Result<Option<NumberedLine>, Refusal> {
+        buffer.clear();
+        self.number += 1;
+        (&mut self.input).take(self.longest as u64 + 1).read_until(b'\n', buffer).map_err(Refusal::invalid)?;
+        if buffer.len() > self.longest {
+            return Err(Refusal::invalid(format_args!("the line is longer than {} bytes", self.longest)));
         }
-        Ok(())
-    }
-
-    /// A blank line gives none.
-    fn parse(&mut self, text: &str) -> Result<Option<NumberedLine>, Refusal> {
+        let text = str::from_utf8(buffer).map_err(|_| Refusal::invalid("the line is not UTF-8 text"))?;
         // Files that were joined end to end have a byte order mark in the middle.
         let text = text.trim_start_matches('\u{feff}').trim();
         if text.is_empty() {

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use crate::text::{excerpt, json_cause};
-use crate::{Refusal, limits};
+use crate::{Limits, Refusal, limits};
 
 /// Checks a room name, an actor, a command id or the like. `what` names it in the message.
 pub fn check_name(what: &str, name: &str) -> Result<(), Refusal> {
@@ -22,16 +22,16 @@ pub fn check_name(what: &str, name: &str) -> Result<(), Refusal> {
 }
 
 /// Checks that a payload is one JSON value on one line, within the limits, that any JSON reader can read back.
-pub fn check_payload(data: &str) -> Result<(), Refusal> {
-    if data.len() > limits::PAYLOAD_BYTES {
-        let (size, limit) = (data.len(), limits::PAYLOAD_BYTES);
+pub fn check_payload(data: &str, limits: &Limits) -> Result<(), Refusal> {
+    if data.len() > limits.payload_bytes {
+        let (size, limit) = (data.len(), limits.payload_bytes);
         return Err(Refusal::invalid(format_args!("the payload has {size} bytes; the limit is {limit}")));
     }
     if data.trim_ascii().len() < data.len() || memchr::memchr2(b'\n', b'\r', data.as_bytes()).is_some() {
         return Err(Refusal::invalid("the payload has a line break, or white space around it"));
     }
     let mut parser = serde_json::Deserializer::from_str(data);
-    Nested(0)
+    Nested { depth: 0, limit: limits.json_depth }
         .deserialize(&mut parser)
         .and_then(|()| parser.end())
         .map_err(|error| Refusal::invalid(format_args!("the payload is not acceptable JSON: {}", json_cause(&error))))
@@ -39,13 +39,16 @@ pub fn check_payload(data: &str) -> Result<(), Refusal> {
 
 /// Reads a value at this depth and keeps nothing. Unlike `IgnoredAny`, it has strings and numbers checked.
 #[derive(Clone, Copy)]
-struct Nested(usize);
+struct Nested {
+    depth: usize,
+    limit: usize,
+}
 
 impl Nested {
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
-        match self.0 < limits::PAYLOAD_DEPTH {
-            true => Ok(Self(self.0 + 1)),
-            false => Err(E::custom(format_args!("it is nested more than {} levels deep", limits::PAYLOAD_DEPTH))),
+        match self.depth < self.limit {
+            true => Ok(Self { depth: self.depth + 1, ..self }),
+            false => Err(E::custom(format_args!("it is nested more than {} levels deep", self.limit))),
         }
     }
 }

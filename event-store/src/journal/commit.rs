@@ -3,7 +3,9 @@ use smol_str::SmolStr;
 
 use super::checks::{check_name, check_payload};
 use crate::rules::variant;
-use crate::{At, CHECKOUT, Checkout, Hash, Head, Point, Record, Refusal, RequestDigest, RoomState, Time, limits};
+use crate::{
+    At, CHECKOUT, Checkout, Hash, Head, Limits, Point, Record, Refusal, RequestDigest, RoomState, Time, limits,
+};
 
 /// Who caused a record, when, and through what.
 #[derive(Clone, Debug)]
@@ -32,6 +34,7 @@ pub struct Commit {
     command: SmolStr,
     pub(crate) request: RequestDigest,
     pub(crate) records: Vec<Record>,
+    limits: Limits,
     cartridge: &'static str,
     next_due: Option<Time>,
     events: usize,
@@ -42,8 +45,22 @@ impl Commit {
     /// An empty commit for the command with this id.
     pub fn new(command: &str, request: RequestDigest) -> Result<Self, Refusal> {
         check_name("command id", command)?;
-        let records = Vec::with_capacity(1);
-        Ok(Self { command: command.into(), request, records, cartridge: "", next_due: None, events: 0, bytes: 0 })
+        let (records, limits) = (Vec::with_capacity(1), Limits::default());
+        Ok(Self {
+            command: command.into(),
+            request,
+            records,
+            limits,
+            cartridge: "",
+            next_due: None,
+            events: 0,
+            bytes: 0,
+        })
+    }
+
+    /// The same commit, held to these limits in place of the default ones.
+    pub fn within(self, limits: Limits) -> Self {
+        Self { limits, ..self }
     }
 
     /// Adds an event of the cartridge or the engine, at its type's current version, and folds it into `state`.
@@ -62,10 +79,10 @@ impl Commit {
         version: u32,
         data: String,
     ) -> Result<(), Refusal> {
-        if self.events == limits::COMMIT_EVENTS {
-            return Err(Refusal::invalid(format_args!("a commit holds at most {} events", limits::COMMIT_EVENTS)));
+        if self.events == self.limits.commit_events {
+            return Err(Refusal::invalid(format_args!("a commit holds at most {} events", self.limits.commit_events)));
         }
-        check_payload(&data)?;
+        check_payload(&data, &self.limits)?;
         let entities = state.fold_naming_entities(kind, version, &data)?;
         self.events += 1;
         self.push(state, origin, kind, version, entities, data)

@@ -1,9 +1,12 @@
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use smol_str::SmolStr;
 
 use crate::db::{Rows, sql};
-use crate::{At, Cartridge, Checkout, Detail, Error, Hash, Head, Record, Result, RoomState, Span, Store, Time, Tree};
+use crate::{
+    At, Cartridge, Checkout, Detail, Error, Hash, Head, Record, Result, Room, RoomState, Span, Store, Time, Tree,
+};
 
 /// Told how many more units of long work are done.
 pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
@@ -52,12 +55,14 @@ impl Store {
         Ok(heads.iter().map(tree).collect())
     }
 
-    /// The event at an address that passed [`Tree::check`]; none at the start.
-    pub async fn record_at(&self, tree: &Tree, at: At) -> Result<Option<Record>> {
-        let position = tree.position(at);
-        let span = Span { room: tree.room().clone(), first: position.max(1), last: position };
-        let page = self.pages(vec![span], Detail::Whole).next().await?;
-        page.and_then(|page| page.records().next()).transpose()
+    /// The record at a position that the room has reached.
+    pub async fn record(&self, room: &Arc<Room>, position: u64) -> Result<Record> {
+        let page = self
+            .pages(vec![Span { room: room.clone(), first: position, last: position }], Detail::Whole)
+            .next()
+            .await?;
+        page.and_then(|page| page.records().next())
+            .unwrap_or_else(|| Err(room.damaged(position, "the record is missing")))
     }
 
     /// Checks that `at` exists and is not inside a commit.
@@ -76,15 +81,16 @@ impl Store {
     /// The end of the commit that holds the event `at`.
     pub async fn commit_end(&self, tree: &Tree, at: At) -> Result<Point> {
         tree.check(at)?;
-        let Some(mut record) = self.record_at(tree, at).await? else {
+        if at.seq == 0 {
             return Ok(Point { at, hash: Hash::default(), written: None });
-        };
+        }
+        let mut record = self.record(tree.room(), tree.position(at)).await?;
         let end =
             at.with_seq(at.seq + u64::from(record.commit_size.saturating_sub(record.commit_index.saturating_add(1))));
         if end != at {
             let cut_short = |_| tree.room().damaged(record.position, "the commit is cut short");
             tree.check(end).map_err(cut_short)?;
-            record = self.record_at(tree, end).await?.unwrap_or(record);
+            record = self.record(tree.room(), tree.position(end)).await?;
         }
         Ok(Point { at: end, hash: record.hash, written: Some((record.time, record.cartridge_version)) })
     }

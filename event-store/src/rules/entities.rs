@@ -93,6 +93,44 @@ impl<T> Entities<T> {
     }
 }
 
+/// Gives a [`Singleton`] its entity name.
+pub trait Named {
+    /// Unique in the room.
+    const NAME: &'static str;
+}
+
+/// A thing that a room has exactly one of, such as its turn order, watched like one of its [`Entities`].
+#[derive(
+    Clone,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+    rkyv::Archive,
+    rkyv::Serialize,
+    rkyv::Deserialize,
+    roomlog_schemas::Shape,
+)]
+#[serde(transparent)]
+pub struct Singleton<T>(T);
+
+impl<T: Named> Singleton<T> {
+    /// The thing.
+    pub fn get(&self) -> &T {
+        note_change(T::NAME, false, false);
+        &self.0
+    }
+
+    /// The thing, to change.
+    pub fn get_mut(&mut self) -> &mut T {
+        note_change(T::NAME, true, false);
+        &mut self.0
+    }
+}
+
 /// What the accessors have touched since recording began.
 #[derive(Default)]
 pub(super) struct Touches {

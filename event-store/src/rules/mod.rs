@@ -9,6 +9,6 @@ pub(crate) mod variant;
 
 pub use cartridge::{Cartridge, Cartridges, Fold};
 pub use engine::{Engine, EngineEvent, Timer};
-pub use entities::{Entities, Reads};
+pub use entities::{Entities, Named, Reads, Singleton};
 pub use state::RoomState;
 pub use upcast::{Part, Upcasters};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::db::sql;
-use crate::{Lease, Result, Store};
+use crate::db::{Transaction, sql};
+use crate::{Error, Lease, Result, Store};
 
 /// The pace of a worker.
 #[derive(Clone, Copy, Debug)]
@@ -51,10 +51,16 @@ impl Crew {
         Ok(self.held.values().cloned().collect())
     }
 
-    /// Forgets a lease that a guarded write found to be lost.
-    pub fn lost(&mut self, lease: &Lease) {
-        self.held.remove(&lease.part);
-        self.next_review = Some(Instant::now());
+    /// Opens a transaction under one of the leases; none if it turns out to be lost.
+    pub async fn guarded(&mut self, lease: &Lease) -> Result<Option<Transaction>> {
+        match self.store.guarded(lease).await {
+            Err(Error::Fenced(_)) => {
+                self.held.remove(&lease.part);
+                self.next_review = Some(Instant::now());
+                Ok(None)
+            }
+            opened => opened.map(Some),
+        }
     }
 
     /// Gives up every lease and the membership. [`leases`](Self::leases) joins again.

@@ -3,7 +3,9 @@
 mod crew;
 mod feed;
 mod lease;
+mod worker;
 
 pub use crew::{Crew, WorkerOptions};
 pub use feed::{Changes, Cursor};
 pub use lease::Lease;
+pub use worker::{Step, Until, Worker};

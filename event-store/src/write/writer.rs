@@ -43,7 +43,7 @@ impl<C: Fold> Writer<C> {
     /// Stores the events as one commit. A repeat of `command` with the same events returns the first result.
     pub async fn commit(&mut self, command: &str, origin: &Origin, events: &[C::Event]) -> Result<Receipt> {
         let request = RequestDigest::of(&origin.actor, &serde_json::to_string(events).map_err(Error::invalid)?);
-        let mut commit = Commit::new(command, request)?;
+        let mut commit = Commit::new(command, request)?.within(self.store.limits());
         self.refresh().await?;
         let mut trial = self.trial.take().unwrap_or_else(|| self.stored.clone());
         if let Err(refusal) = events.iter().try_for_each(|event| commit.event(&mut trial, origin, event)) {

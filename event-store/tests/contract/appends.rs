@@ -1,6 +1,6 @@
 //! Commits: their envelope, their limits and their command ids.
 
-use roomlog_event_store::{Error, Hash, Origin, Record, RequestDigest, RoomState, Time, Writer, limits};
+use roomlog_event_store::{Error, Hash, Limits, Origin, Record, RequestDigest, RoomState, Time, Writer};
 
 use crate::support::*;
 
@@ -68,9 +68,9 @@ async fn a_record_keeps_its_whole_envelope(database: &TestDatabase) {
 
 async fn the_largest_commit_is_stored_whole_and_one_event_more_is_refused_whole(database: &TestDatabase) {
     let store = open(database).await;
-    let (mut room, most) = (writer(&store, "r").await, limits::COMMIT_EVENTS as u64);
+    let (mut room, most) = (writer(&store, "r").await, Limits::default().commit_events as u64);
     assert_says(refusal(room.commit("c1", &ann(), &notes(0..=most)).await), "at most 10000 events");
-    let heavy = vec![note(format!("{:?}", "x".repeat(limits::PAYLOAD_BYTES - 2))); 33];
+    let heavy = vec![note(format!("{:?}", "x".repeat(Limits::default().payload_bytes - 2))); 33];
     assert_says(refusal(room.commit("c1", &ann(), &heavy).await), "pass the limit");
     assert_eq!(count(&store, "roomlog_records").await, 0);
 

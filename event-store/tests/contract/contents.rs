@@ -3,7 +3,7 @@
 use futures_util::future::{join, join_all};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use roomlog_event_store::{Appended, Origin, Result, RoomState, Store, Time, check_payload, limits};
+use roomlog_event_store::{Appended, Limits, Origin, Result, RoomState, Store, Time, check_payload};
 
 use crate::support::*;
 
@@ -40,7 +40,7 @@ async fn payloads_come_back_byte_for_byte(database: &TestDatabase) {
         "{ \"spaced\" :\t[ 1 , 2 ] }",
         r#""\u0000 \u001f \n \/ \\ \ud83c\udfb2 \u00e9""#,
         "\"é 🎲 \u{7f} \u{2028} \u{feff} \u{ffff} ' $1 {rows}\"",
-        &nested(limits::PAYLOAD_DEPTH),
+        &nested(Limits::default().json_depth),
     ];
     let store = open(database).await;
     let mut room = writer(&store, "r").await;
@@ -67,7 +67,7 @@ async fn doubles_replay_bit_for_bit(database: &TestDatabase) {
 
 async fn text_that_a_backend_could_not_keep_is_refused_and_harms_no_other_room(database: &TestDatabase) {
     let store = open(database).await;
-    let (deep, bottomless, long) = (nested(limits::PAYLOAD_DEPTH + 1), nested(100_000), "x".repeat(256));
+    let (deep, bottomless, long) = (nested(Limits::default().json_depth + 1), nested(100_000), "x".repeat(256));
     let bad = [
         ("r", "ann", "\"\0\"", "control character"),
         ("r", "ann", r#""\ud800""#, "lone surrogate"),
@@ -112,10 +112,13 @@ async fn names_that_look_like_syntax_come_back_unchanged(database: &TestDatabase
 #[test]
 fn a_payload_is_one_json_value_on_one_line_within_the_limit() {
     let sized = |bytes: usize| format!("{:?}", "x".repeat(bytes - 2));
-    assert_eq!(check_payload(&sized(limits::PAYLOAD_BYTES)), Ok(()));
-    assert_says(refusal(check_payload(&sized(limits::PAYLOAD_BYTES + 1))), "the limit is 1048576");
+    assert_eq!(check_payload(&sized(Limits::default().payload_bytes), &Limits::default()), Ok(()));
+    assert_says(
+        refusal(check_payload(&sized(Limits::default().payload_bytes + 1), &Limits::default())),
+        "the limit is 1048576",
+    );
     for data in ["", " 1", "[1,\n2]", "[1,\r2]", "1 2", "{", "NaN", "1e999"] {
-        assert_says(refusal(check_payload(data)), "the payload");
+        assert_says(refusal(check_payload(data, &Limits::default())), "the payload");
     }
 }
 

@@ -1,6 +1,6 @@
 //! Bad lines stop an import, name their number and cause, and leave nothing half stored.
 
-use roomlog_event_store::limits;
+use roomlog_event_store::Limits;
 
 use crate::support::*;
 
@@ -47,8 +47,8 @@ async fn a_bad_line_is_named_and_the_open_commits_are_discarded(database: &TestD
         (event(r#""checkout":"one""#), "write branch@seq"),
         (noting(r#""\ud800""#), "lone surrogate"),
         (noting(&("[".repeat(100_000) + &"]".repeat(100_000))), "more than 64 levels"),
-        (noting(&format!("{:?}", "x".repeat(limits::PAYLOAD_BYTES))), "the limit is 1048576"),
-        (noting(&"1".repeat(limits::LINE_BYTES)), "the line is longer than"),
+        (noting(&format!("{:?}", "x".repeat(Limits::default().payload_bytes))), "the limit is 1048576"),
+        (noting(&"1".repeat(Limits::default().line_bytes())), "the line is longer than"),
     ];
     let bad = bad.map(|(line, cause)| (line.into_bytes(), cause));
     for (bad, cause) in bad.into_iter().chain([(b"{\"room\":\"\xff\"}".to_vec(), "not UTF-8")]) {

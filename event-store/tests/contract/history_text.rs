@@ -4,7 +4,7 @@ use roomlog_event_store::Time;
 
 use crate::support::*;
 
-on_both_backends!(every_encoding_and_line_end_gives_the_same_history, damaged_utf_16_is_refused);
+on_both_backends!(every_encoding_and_line_end_gives_the_same_history);
 
 fn utf_16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
@@ -28,21 +28,9 @@ async fn every_encoding_and_line_end_gives_the_same_history(database: &TestDatab
     ] {
         assert_eq!(import(&store, same).await, imported(0, 0, 2));
     }
-    for empty in [&b""[..], b"\n", b"\xef\xbb\xbf", b"\xff\xfe"] {
+    for empty in [&b""[..], b"\n", b"\xef\xbb\xbf", b"\xff\xfe\n\0"] {
         assert_eq!(import(&store, empty).await, imported(0, 0, 0));
     }
-}
-
-async fn damaged_utf_16_is_refused(database: &TestDatabase) {
-    let store = open(database).await;
-    let text = line("r", 1, "") + &line("r", r#""?""#, "");
-    let lone_surrogate = utf_16(&text, |unit| if unit == u16::from(b'?') { 0xd800 } else { unit }.to_le_bytes());
-    let mut half_a_unit = utf_16(text.trim_end(), u16::to_le_bytes);
-    half_a_unit.pop();
-    for damaged in [lone_surrogate, half_a_unit] {
-        assert_says(refusal(import(&store, damaged).await), "line 2: the line is not UTF-16 text");
-    }
-    assert_eq!(replayed(&store, "r").await.notes, noted([1]));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Reading in pages of bounded size.
 
-use roomlog_event_store::{Detail, Error, Span, StoreOptions, limits};
+use roomlog_event_store::{Detail, Error, Limits, Span, StoreOptions};
 
 use crate::support::*;
 
@@ -13,7 +13,7 @@ on_both_backends!(
 async fn the_largest_payloads_come_in_order_in_pages_of_bounded_size(database: &TestDatabase) {
     let store = open(database).await;
     let payload = |number: usize| match number {
-        100..110 | 250 => format!("\"{number}{}\"", "x".repeat(limits::PAYLOAD_BYTES - 5)),
+        100..110 | 250 => format!("\"{number}{}\"", "x".repeat(Limits::default().payload_bytes - 5)),
         _ => number.to_string(),
     };
     let payloads: Vec<_> = (0..300).map(payload).collect();
