@@ -17,7 +17,11 @@ struct Migration {
 
 const MIGRATIONS: &[Migration] = &[Migration {
     oldest_reader: 1,
-    both: include_str!("../sql/0001_tables.sql"),
+    both: concat!(
+        include_str!("../sql/0001_tables.sql"),
+        include_str!("../sql/0001_snapshots.sql"),
+        include_str!("../sql/0001_projections.sql"),
+    ),
     postgres: include_str!("../sql/0001_append.postgres.sql"),
 }];
 

@@ -1,0 +1,151 @@
+//! Loading a room: the best snapshot that passes its checks, then the events after it.
+
+use std::collections::HashMap;
+
+use roomlog_event_store::{At, Error, Head, Progress, Result, RoomState, Tree};
+
+use crate::cache::Bytes;
+use crate::table::{self, Listed};
+use crate::{Flaw, Format, Snapshots};
+
+/// Checking and reading a snapshot larger than this would hold up other tasks.
+const READ_IN_PLACE_BYTES: u64 = 1 << 20;
+
+/// A room's state at some address, and how it was come by.
+#[derive(Debug)]
+pub struct Hydrated {
+    /// The state.
+    pub state: RoomState,
+    /// Its address.
+    pub at: At,
+    /// The snapshot that it started from.
+    pub snapshot: Option<At>,
+    /// The events folded on top.
+    pub replayed: u64,
+    /// Better-placed snapshots that failed a check.
+    pub ignored: Vec<Ignored>,
+}
+
+/// A snapshot that failed a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Ignored {
+    /// Where it was taken.
+    pub at: At,
+    /// What is wrong with it.
+    pub flaw: Flaw,
+}
+
+/// What there is to load a room from.
+#[derive(Debug)]
+pub(crate) struct Sources {
+    pub head: Head,
+    pub tree: Tree,
+    pub format: Format,
+    /// Latest first.
+    pub snapshots: Vec<Listed>,
+    /// The bytes of the best snapshot for the head, if they were fetched along with other rooms'.
+    pub prefetched: Option<Bytes>,
+}
+
+impl Sources {
+    /// The snapshots on the lineage of `at`, best first.
+    pub fn usable(&self, at: At) -> impl Iterator<Item = &Listed> {
+        self.snapshots.iter().filter(move |listed| self.tree.leads_to(listed.key.at(), at))
+    }
+}
+
+impl Snapshots {
+    /// The room's state at `at`, which is checked to end a commit. `progress` is told of each event, folded or not.
+    pub async fn hydrate(&self, head: &Head, at: At, progress: Progress<'_>) -> Result<Hydrated> {
+        let mut sources = self.sources(std::slice::from_ref(head)).await?.remove(0)?;
+        if at != head.at {
+            self.store.point(&sources.tree, at).await?;
+        }
+        let mut hydrated = self.restore(&mut sources, at).await?;
+        progress(hydrated.state.seq());
+        self.store.replay(&sources.tree, &mut hydrated.state, at, progress).await?;
+        Ok(hydrated)
+    }
+
+    /// The same state by replay alone, trusting no snapshot.
+    pub async fn replay(&self, head: &Head, at: At, progress: Progress<'_>) -> Result<Hydrated> {
+        let mut state = RoomState::new(self.formats.of(&head.room)?.cartridge());
+        let tree = self.store.tree(head).await?;
+        self.store.point(&tree, at).await?;
+        self.store.replay(&tree, &mut state, at, progress).await?;
+        Ok(Hydrated { state, at, snapshot: None, replayed: at.seq, ignored: Vec::new() })
+    }
+
+    /// The sources of rooms of one partition, in the same order, by two queries. An unreadable room fails alone.
+    pub(crate) async fn sources(&self, heads: &[Head]) -> Result<Vec<Result<Sources>>> {
+        let version = |head: &Head| Some((head.room.key, self.formats.of(&head.room).ok()?.version()));
+        let mut listed = HashMap::<_, Vec<_>>::new();
+        for snapshot in table::list(self.store.db(), &heads.iter().filter_map(version).collect::<Vec<_>>()).await? {
+            listed.entry(snapshot.key.branch.room).or_default().push(snapshot);
+        }
+        let sources = heads.iter().zip(self.store.trees(heads).await?).map(|(head, tree)| {
+            let mut snapshots = listed.remove(&head.room.key).unwrap_or_default();
+            snapshots.sort_by_key(|listed| std::cmp::Reverse(listed.key.seq));
+            let format = self.formats.of(&head.room)?.clone();
+            Ok(Sources { head: head.clone(), tree: tree?, format, snapshots, prefetched: None })
+        });
+        Ok(sources.collect())
+    }
+
+    /// The start of a load: the state from the best sound snapshot, with `replayed` counting what is left to fold.
+    pub(crate) async fn restore(&self, sources: &mut Sources, at: At) -> Result<Hydrated> {
+        let (mut ignored, mut prefetched) = (Vec::new(), sources.prefetched.take());
+        for listed in sources.usable(at) {
+            match self.read(&sources.format, listed, prefetched.take()).await? {
+                Some(Ok(state)) => {
+                    let (snapshot, replayed) = (Some(listed.key.at()), at.seq - listed.key.seq);
+                    return Ok(Hydrated { state, at, snapshot, replayed, ignored });
+                }
+                Some(Err(flaw)) => {
+                    tracing::warn!(room = %sources.head.room.name, at = %listed.key.at(), "ignoring a snapshot: {flaw}");
+                    ignored.push(Ignored { at: listed.key.at(), flaw });
+                }
+                None => {}
+            }
+        }
+        Ok(Hydrated {
+            state: RoomState::new(sources.format.cartridge()),
+            at,
+            snapshot: None,
+            replayed: at.seq,
+            ignored,
+        })
+    }
+
+    /// None if the snapshot has been pruned since it was listed. Cached bytes get the same checks as stored ones.
+    pub(crate) async fn read(
+        &self,
+        format: &Format,
+        listed: &Listed,
+        at_hand: Option<Bytes>,
+    ) -> Result<Option<Result<RoomState, Flaw>>> {
+        if let Some(bytes) = at_hand.or_else(|| self.cache.as_ref()?.get(&listed.key))
+            && let Ok(state) = decode(format, listed, bytes).await?
+        {
+            return Ok(Some(Ok(state)));
+        }
+        let Some(bytes) = table::fetch(self.store.db(), &[listed.key]).await?.remove(0) else { return Ok(None) };
+        let state = decode(format, listed, bytes.clone()).await?;
+        match (&self.cache, &state) {
+            (Some(cache), Ok(_)) => cache.insert(listed.key, bytes),
+            (Some(cache), Err(_)) => cache.invalidate(&listed.key),
+            (None, _) => {}
+        }
+        Ok(Some(state))
+    }
+}
+
+async fn decode(format: &Format, listed: &Listed, bytes: Bytes) -> Result<Result<RoomState, Flaw>> {
+    let Listed { key, record, size } = *listed;
+    if size <= READ_IN_PLACE_BYTES {
+        return Ok(format.decode(key, record, &bytes));
+    }
+    let format = format.clone();
+    let decoding = tokio::task::spawn_blocking(move || format.decode(key, record, &bytes));
+    decoding.await.map_err(|stopped| Error::Unavailable(stopped.to_string()))
+}

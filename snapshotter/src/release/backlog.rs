@@ -1,0 +1,72 @@
+//! Which rooms a release still has to do, and the record of those that it has done.
+
+use roomlog_event_store::db::{Db, Query, Rows, Transaction, sql};
+use roomlog_event_store::{Head, Result, RoomKey, Time};
+
+use super::Release;
+use crate::table::{self, Taken};
+
+/// A room that a worker has brought up to `head`, or has failed to.
+#[derive(Debug)]
+pub(super) struct Outcome {
+    pub head: Head,
+    pub snapshot: Option<Taken>,
+    /// Where and why it could not be folded.
+    pub failure: Option<(String, String)>,
+}
+
+/// A query over one partition's rooms in the release's scope, as `r`. `{done COLUMN}` is the room's last outcome.
+pub(super) fn in_scope<'a>(release: &'a Release, part: i64, select: &str, rest: &str) -> Query<'a> {
+    let mut text = format!(
+        "SELECT {select} FROM roomlog_rooms r
+         WHERE r.part = $1 AND r.time >= $3 AND r.cartridge IN (SELECT name FROM {{rows}} AS target) {rest}"
+    );
+    for column in ["hash", "seq", "finished", "cause"] {
+        let lookup =
+            format!("(SELECT {column} FROM roomlog_release_rooms WHERE part = $1 AND release = $2 AND room = r.room)");
+        text = text.replace(&format!("{{done {column}}}"), &lookup);
+    }
+    let since = release.active_since.map_or(i64::MIN, Time::micros);
+    let cartridges = Rows::default().text("name", release.targets.keys().map(String::as_str));
+    sql(text).bind(part).bind(release.name.as_str()).bind(since).rows(cartridges)
+}
+
+pub(super) const PENDING: &str = "{done hash} IS DISTINCT FROM r.hash";
+
+/// The most recently active rooms that are not done at their heads, with the times of their last records.
+pub(super) async fn pending(db: &Db, release: &Release, part: i64, limit: usize) -> Result<Vec<(Time, RoomKey)>> {
+    let query = in_scope(release, part, "r.time, r.room", &format!("AND {PENDING} ORDER BY r.time DESC LIMIT $4"));
+    let rows = db.read::<(i64, i64)>(query.bind(limit)).await?;
+    Ok(rows.into_iter().map(|(time, id)| (Time::from_micros(time), RoomKey { part, id })).collect())
+}
+
+/// Whether any room is pending that has not been done at all since `since`.
+pub(super) async fn any_untouched(db: &Db, release: &Release, part: i64, since: Time) -> Result<bool> {
+    let rest = format!("AND {PENDING} AND coalesce({{done finished}}, 0) < $4 LIMIT 1");
+    Ok(db.read_first::<(i64,)>(in_scope(release, part, "r.room", &rest).bind(since)).await?.is_some())
+}
+
+/// Stores the snapshots and outcomes of rooms of one partition.
+pub(super) async fn record(
+    transaction: &mut Transaction,
+    release: &str,
+    part: i64,
+    outcomes: &[Outcome],
+) -> Result<()> {
+    for taken in outcomes.iter().filter_map(|outcome| outcome.snapshot.as_ref()) {
+        table::put(transaction, taken).await?;
+    }
+    let failures =
+        || outcomes.iter().map(|outcome| outcome.failure.as_ref().map_or(("", ""), |(place, cause)| (place, cause)));
+    let rows = Rows::default()
+        .integer("room", outcomes.iter().map(|outcome| outcome.head.room.key.id))
+        .blob("hash", outcomes.iter().map(|outcome| &outcome.head.hash.0[..]))
+        .integer("seq", outcomes.iter().map(|outcome| outcome.head.at.seq))
+        .text("place", failures().map(|(place, _)| place))
+        .text("cause", failures().map(|(_, cause)| cause));
+    let query = sql("INSERT INTO roomlog_release_rooms (part, release, room, hash, seq, finished, place, cause)
+         SELECT $1, $2, room, hash, seq, {now}, place, cause FROM {rows} AS done WHERE true
+         ON CONFLICT (part, release, room) DO UPDATE SET hash = excluded.hash, seq = excluded.seq,
+            finished = excluded.finished, place = excluded.place, cause = excluded.cause");
+    transaction.execute(query.bind(part).bind(release).rows(rows)).await.map(drop)
+}

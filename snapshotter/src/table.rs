@@ -1,0 +1,98 @@
+//! The SQL of the snapshots table.
+
+use roomlog_event_store::db::{Db, Rows, Transaction, sql};
+use roomlog_event_store::{At, Hash, Result, RoomKey};
+
+use crate::SnapshotKey;
+use crate::cache::{Bytes, aligned};
+
+/// The newest snapshots of a room and version that are always kept.
+const KEEP_NEWEST: i64 = 3;
+
+/// Of the older ones, the first in each stretch of the journal is kept, so that time travel stays fast. A stretch is
+/// at least this many records, and doubles as the room grows, to leave at most [`STRETCHES`].
+const SHORTEST_STRETCH: u64 = 8192;
+const STRETCHES: u64 = 32;
+
+/// A stored snapshot, unread.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Listed {
+    pub key: SnapshotKey,
+    /// The hash of the record that the journal has at that address now; zeros if it has none.
+    pub record: Hash,
+    pub size: u64,
+}
+
+/// A snapshot to store.
+#[derive(Debug)]
+pub(crate) struct Taken {
+    pub key: SnapshotKey,
+    pub position: u64,
+    pub bytes: Bytes,
+}
+
+/// The snapshots of rooms of one partition, each at the version given with it.
+pub(crate) async fn list(db: &Db, rooms: &[(RoomKey, u32)]) -> Result<Vec<Listed>> {
+    let Some((RoomKey { part, .. }, _)) = rooms.first().copied() else { return Ok(Vec::new()) };
+    let query = sql(
+        "SELECT s.room, s.version, s.branch, s.seq, CAST(octet_length(s.bytes) AS BIGINT), (
+            SELECT hash FROM roomlog_records r
+            WHERE r.part = $1 AND r.room = s.room AND r.position = s.position AND r.branch + 0 = s.branch AND r.seq = s.seq
+         )
+         FROM {rows} AS wanted
+         {each roomlog_snapshots s ON s.part = $1 AND s.room = wanted.room AND s.version = wanted.version}",
+    );
+    let wanted = Rows::default()
+        .integer("room", rooms.iter().map(|(room, _)| room.id))
+        .integer("version", rooms.iter().map(|(_, version)| *version));
+    let rows: Vec<(i64, i64, i64, i64, i64, Option<Vec<u8>>)> = db.read(query.bind(part).rows(wanted)).await?;
+    let listed = rows.into_iter().map(|(id, version, branch, seq, size, record)| Listed {
+        key: SnapshotKey::new(RoomKey { part, id }, At { branch: branch as u32, seq: seq as u64 }, version as u32),
+        record: Hash::from_stored(&record.unwrap_or_default()),
+        size: size as u64,
+    });
+    Ok(listed.collect())
+}
+
+/// The bytes of snapshots of one partition, in the same order; none for one that has been pruned since.
+pub(crate) async fn fetch(db: &Db, keys: &[SnapshotKey]) -> Result<Vec<Option<Bytes>>> {
+    let mut found = vec![None; keys.len()];
+    let Some(first) = keys.first() else { return Ok(found) };
+    let query =
+        sql("SELECT k.nth, s.bytes FROM {rows} AS k {each roomlog_snapshots s ON s.part = $1 AND s.room = k.room
+            AND s.version = k.version AND s.branch = k.branch AND s.seq = k.seq}");
+    let wanted = Rows::default()
+        .integer("nth", 0..keys.len())
+        .integer("room", keys.iter().map(|key| key.branch.room.id))
+        .integer("version", keys.iter().map(|key| key.schema_version))
+        .integer("branch", keys.iter().map(|key| key.branch.number))
+        .integer("seq", keys.iter().map(|key| key.seq));
+    for (nth, bytes) in db.read::<(i64, Vec<u8>)>(query.bind(first.branch.room.part).rows(wanted)).await? {
+        found[nth as usize] = Some(aligned(&bytes));
+    }
+    Ok(found)
+}
+
+/// Stores a snapshot in place of any with its key, and thins out the room's earlier ones of the same version.
+pub(crate) async fn put(transaction: &mut Transaction, taken: &Taken) -> Result<()> {
+    let Taken { key, position, bytes } = taken;
+    let keyed =
+        |text| sql(text).bind(key.branch.room.part).bind(key.branch.room.id).bind(key.schema_version).bind(*position);
+    let insert = keyed(
+        "INSERT INTO roomlog_snapshots (part, room, version, position, branch, seq, bytes)
+         VALUES ($1, $2, $3, $4, $5, $6, $7)
+         ON CONFLICT (part, room, version, branch, seq) DO UPDATE SET position = excluded.position, bytes = excluded.bytes",
+    );
+    transaction.execute(insert.bind(key.branch.number).bind(key.seq).bind(&bytes[..])).await?;
+    let prune = keyed(
+        "DELETE FROM roomlog_snapshots WHERE part = $1 AND room = $2 AND version = $3 AND position IN (
+            SELECT position FROM (
+                SELECT position, row_number() OVER (ORDER BY position DESC) AS recency,
+                    row_number() OVER (PARTITION BY position / $5 ORDER BY position) AS nth_in_stretch
+                FROM roomlog_snapshots WHERE part = $1 AND room = $2 AND version = $3 AND position <= $4
+            ) AS ranked WHERE recency > $6 AND nth_in_stretch > 1
+         )",
+    );
+    let stretch = (position / STRETCHES).next_power_of_two().max(SHORTEST_STRETCH);
+    transaction.execute(prune.bind(stretch).bind(KEEP_NEWEST)).await.map(drop)
+}
