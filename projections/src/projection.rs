@@ -1,0 +1,88 @@
+use roomlog_event_store::{At, Cartridge, Entry, Fold, Refusal};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::Rows;
+
+/// A read model: keyed rows, each of which belongs to one room and follows from that room's records alone.
+///
+/// The code must be pure, because the engine may run it more than once for a record.
+pub trait Projection: 'static {
+    /// Lower-case letters, digits and underscores.
+    const NAME: &'static str;
+
+    /// Raise this when the rows' shape or meaning changes. Each version has rows of its own.
+    const VERSION: u32 = 1;
+
+    /// Which records it sees.
+    const FOLLOWS: Follows = Follows::Timeline;
+
+    /// The cartridge whose rooms it reads, or [`AnyRoom`].
+    type Source: Source;
+
+    /// A struct with named fields. `room` and `key` are taken: queries add them.
+    type Row: Clone + Serialize + DeserializeOwned + JsonSchema + Send;
+
+    /// Changes the room's rows by one event, already upcast. An error or a panic parks the room.
+    fn project(
+        event: <Self::Source as Source>::Event,
+        record: &Entry,
+        rows: &mut Rows<Self::Row>,
+    ) -> Result<(), Refusal>;
+
+    /// Changes the room's rows by a checkout of `to`. Only a journal projection sees checkouts.
+    fn checkout(_to: At, _record: &Entry, _rows: &mut Rows<Self::Row>) -> Result<(), Refusal> {
+        Ok(())
+    }
+}
+
+/// Which of a room's records a projection sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Follows {
+    /// The current lineage. After a checkout the engine makes the room's rows again.
+    Timeline,
+    /// Every record in the order stored, abandoned ones too.
+    Journal,
+}
+
+/// Whose events a projection reads: any [`Fold`], or [`AnyRoom`].
+pub trait Source {
+    /// What it makes of a stored event.
+    type Event;
+
+    /// The cartridge; none for all of them.
+    fn cartridge() -> Result<Option<Cartridge>, Refusal>;
+
+    /// Decodes a current-version event; none for one that projections do not see.
+    fn decode(kind: &str, data: &str) -> Result<Option<Self::Event>, Refusal>;
+}
+
+impl<C: Fold> Source for C {
+    type Event = C::Event;
+
+    fn cartridge() -> Result<Option<Cartridge>, Refusal> {
+        Cartridge::of::<C>().map(Some)
+    }
+
+    fn decode(kind: &str, data: &str) -> Result<Option<C::Event>, Refusal> {
+        Cartridge::decode::<C>(kind, data)
+    }
+}
+
+/// Rooms of every cartridge. Each stored event is seen once, as its record, neither upcast nor decoded.
+#[derive(Debug)]
+pub enum AnyRoom {}
+
+impl Source for AnyRoom {
+    type Event = ();
+
+    fn cartridge() -> Result<Option<Cartridge>, Refusal> {
+        Ok(None)
+    }
+
+    fn decode(_: &str, _: &str) -> Result<Option<()>, Refusal> {
+        Ok(Some(()))
+    }
+}

@@ -1,0 +1,110 @@
+use std::collections::{BTreeSet, HashMap};
+
+use roomlog_event_store::Refusal;
+use roomlog_event_store::text::excerpt;
+
+/// Bytes in a row's key. It is part of an index key in the database.
+const KEY_BYTES: usize = 1024;
+
+/// One room's rows, as a projection reads and changes them.
+///
+/// Rows stay in the database until they are asked for. Asking for one that is not loaded gives an error: pass it on
+/// with `?`, and the engine loads what was asked for and runs the same records again.
+#[derive(Debug)]
+pub struct Rows<R> {
+    /// What earlier runs loaded or left. None stands for a row that does not exist.
+    settled: HashMap<String, Slot<R>>,
+    /// What this run has changed.
+    changed: HashMap<String, Option<R>>,
+    missed: BTreeSet<String>,
+    /// Whether the database has no rows that count, so that nothing can be missed.
+    from_scratch: bool,
+}
+
+#[derive(Debug)]
+struct Slot<R> {
+    row: Option<R>,
+    dirty: bool,
+}
+
+impl<R: Clone> Rows<R> {
+    pub(crate) fn new(from_scratch: bool) -> Self {
+        Self { settled: HashMap::new(), changed: HashMap::new(), missed: BTreeSet::new(), from_scratch }
+    }
+
+    /// The row with this key.
+    pub fn get(&mut self, key: &str) -> Result<Option<&R>, Refusal> {
+        check_key(key)?;
+        match (self.changed.get(key), self.settled.get(key)) {
+            (Some(row), _) | (None, Some(Slot { row, .. })) => Ok(row.as_ref()),
+            (None, None) if self.from_scratch => Ok(None),
+            (None, None) => {
+                self.missed.insert(key.into());
+                Err(Refusal::new("NotLoaded", "the row is not loaded yet"))
+            }
+        }
+    }
+
+    /// The row with this key, to change.
+    pub fn get_mut(&mut self, key: &str) -> Result<Option<&mut R>, Refusal> {
+        Ok(self.slot(key)?.as_mut())
+    }
+
+    /// The row with this key, to change; made first if there is none.
+    pub fn get_or_insert_with(&mut self, key: &str, make: impl FnOnce() -> R) -> Result<&mut R, Refusal> {
+        Ok(self.slot(key)?.get_or_insert_with(make))
+    }
+
+    /// Sets the row with this key, without reading it.
+    pub fn insert(&mut self, key: &str, row: R) -> Result<(), Refusal> {
+        self.set(key, Some(row))
+    }
+
+    /// Removes the row with this key, if there is one.
+    pub fn remove(&mut self, key: &str) -> Result<(), Refusal> {
+        self.set(key, None)
+    }
+
+    fn set(&mut self, key: &str, row: Option<R>) -> Result<(), Refusal> {
+        check_key(key)?;
+        self.changed.insert(key.into(), row);
+        Ok(())
+    }
+
+    fn slot(&mut self, key: &str) -> Result<&mut Option<R>, Refusal> {
+        if !self.changed.contains_key(key) {
+            let row = self.get(key)?.cloned();
+            self.changed.insert(key.into(), row);
+        }
+        Ok(self.changed.get_mut(key).expect("it was just added"))
+    }
+
+    pub(crate) fn has_missed(&self) -> bool {
+        !self.missed.is_empty()
+    }
+
+    /// Ends a run. If it missed rows its changes are dropped, and their keys are returned.
+    pub(crate) fn settle(&mut self) -> BTreeSet<String> {
+        let changed = self.changed.drain();
+        if self.missed.is_empty() {
+            self.settled.extend(changed.map(|(key, row)| (key, Slot { row, dirty: true })));
+        }
+        std::mem::take(&mut self.missed)
+    }
+
+    pub(crate) fn load(&mut self, key: String, row: Option<R>) {
+        self.settled.insert(key, Slot { row, dirty: false });
+    }
+
+    /// The rows to store, and with none, the keys to delete.
+    pub(crate) fn dirty(&self) -> impl Iterator<Item = (&str, Option<&R>)> {
+        self.settled.iter().filter(|(_, slot)| slot.dirty).map(|(key, slot)| (key.as_str(), slot.row.as_ref()))
+    }
+}
+
+fn check_key(key: &str) -> Result<(), Refusal> {
+    match key.len() <= KEY_BYTES && !key.contains('\0') {
+        true => Ok(()),
+        false => Err(format!("the row key {} is longer than {KEY_BYTES} bytes or holds U+0000", excerpt(key)).into()),
+    }
+}

@@ -1,0 +1,241 @@
+//! Projecting many rooms of one partition by a few queries, and storing the result.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use roomlog_event_store::db::{Rows, Transaction, sql};
+use roomlog_event_store::{Detail, Entry, Error, Page, Progress, Result, RoomKey, Store};
+
+use super::task::Task;
+use crate::Definition;
+use crate::checkpoint::{self, Reached};
+use crate::definition::{Change, RoomModel, Run};
+
+/// A batch is one transaction. It takes at most this many rooms, and about this many records.
+const ROOMS: usize = 512;
+const RECORDS: u64 = 65_536;
+
+#[derive(Clone, Copy)]
+pub(super) struct Batch<'a> {
+    pub store: &'a Store,
+    pub definition: &'a Definition,
+    pub build: i64,
+    pub part: i64,
+}
+
+/// One room's new rows and checkpoint.
+pub(super) struct Projected {
+    reached: Reached,
+    replaces: bool,
+    changes: Vec<Change>,
+}
+
+/// A task under way.
+struct Working {
+    task: Task,
+    model: Box<dyn RoomModel>,
+    /// The count of the last record that the model has taken.
+    seen: u64,
+    /// The count of a record that failed, and where and why.
+    failure: Option<(u64, String, String)>,
+}
+
+impl Batch<'_> {
+    /// Projects rooms from the front of the queue. A room too long for one batch goes to the back.
+    pub async fn project(self, queue: &mut VecDeque<RoomKey>, progress: Progress<'_>) -> Result<Vec<Projected>> {
+        let (mut tasks, mut projected) = (self.plan(queue).await?, Vec::new());
+        // A room that fails is run again, up to the commit before the failure, since its rows are half changed.
+        while !tasks.is_empty() {
+            for Working { mut task, model, failure, .. } in self.run(std::mem::take(&mut tasks)).await? {
+                match failure
+                    .map_or_else(|| model.changes().map_err(|cause| (0, "its rows".into(), cause.message)), Err)
+                {
+                    Ok(changes) => {
+                        progress(task.until - task.done);
+                        queue.extend(task.goes_on().then_some(task.head.room.key));
+                        projected.push(Projected { replaces: task.replaces, reached: task.reached(), changes });
+                    }
+                    Err((count, place, cause)) => {
+                        tracing::warn!(projection = self.definition.name, room = %task.head.room.name, place, cause, "parking a room");
+                        task.park(self.commit_before(&task, count).await?, place, &cause);
+                        tasks.push(task);
+                    }
+                }
+            }
+        }
+        Ok(projected)
+    }
+
+    async fn plan(self, queue: &mut VecDeque<RoomKey>) -> Result<Vec<Task>> {
+        let keys: Vec<_> = queue.drain(..queue.len().min(ROOMS)).collect();
+        let checkpoints = checkpoint::load(self.store.db(), self.build, self.part, &keys).await?;
+        let (mut tasks, mut records) = (Vec::new(), 0);
+        for head in self.store.heads(keys).await?.into_iter().filter(|head| self.definition.reads(&head.room)) {
+            let key = head.room.key;
+            let Some(task) = Task::new(head, self.definition.follows, checkpoints.get(&key.id)) else { continue };
+            // A room that fits in one batch is never split over two, so readers see it redone at once.
+            if records > 0 && records + task.total - task.done > RECORDS {
+                queue.push_front(key);
+            } else {
+                records += task.total - task.done;
+                tasks.push(task);
+            }
+        }
+        self.find_trees(&mut tasks).await?;
+        for task in tasks.iter_mut().filter(|task| task.until - task.done > RECORDS) {
+            let cut = task.done + RECORDS;
+            task.until = self.commit_before(task, cut).await?;
+            task.until = if task.until == task.done { cut } else { task.until };
+        }
+        Ok(tasks)
+    }
+
+    async fn find_trees(self, tasks: &mut [Task]) -> Result<()> {
+        let mut branched: Vec<_> = tasks.iter_mut().filter(|task| task.crosses_branches).collect();
+        let trees = self.store.trees(&branched.iter().map(|task| task.head.clone()).collect::<Vec<_>>()).await?;
+        for (task, tree) in branched.iter_mut().zip(trees) {
+            match tree {
+                Ok(tree) => task.tree = Some(tree),
+                Err(Error::Unreadable { place, cause, .. }) => task.park(task.done, place, &cause),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// The count at the end of the last commit before the record with this count, but no less than is done.
+    async fn commit_before(self, task: &Task, count: u64) -> Result<u64> {
+        if count <= task.done {
+            return Ok(task.done);
+        }
+        match self.store.record(&task.head.room, task.position(count)).await {
+            Ok(record) => Ok((count - 1).saturating_sub(record.commit_index.into()).max(task.done)),
+            Err(Error::Unreadable { .. }) => Ok(task.done),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn run(self, tasks: Vec<Task>) -> Result<Vec<Working>> {
+        let start =
+            |task: Task| Working { model: self.definition.start(task.done == 0), seen: task.done, failure: None, task };
+        let mut rooms: Vec<_> = tasks.into_iter().map(start).collect();
+        let mut rest = &mut rooms[..];
+        while !rest.is_empty() {
+            let Err(error) = self.read(rest).await else { break };
+            // Rooms are read in order, so those before a damaged one are finished.
+            let Error::Unreadable { room, place, cause } = error else { return Err(error) };
+            let stuck = rest.iter().position(|working| working.task.head.room.name == room).unwrap_or(0);
+            let count = rest[stuck].seen + 1;
+            rest[stuck].failure.get_or_insert((count, place, cause));
+            rest = &mut rest[stuck + 1..];
+        }
+        Ok(rooms)
+    }
+
+    async fn read(self, rooms: &mut [Working]) -> Result<()> {
+        let index: HashMap<_, _> =
+            rooms.iter().enumerate().map(|(nth, room)| (room.task.head.room.key.id, nth)).collect();
+        let mut pages = self.store.pages(rooms.iter().flat_map(|room| room.task.spans()).collect(), Detail::Entry);
+        while let Some(page) = pages.next().await? {
+            let (mut runs, damage) = split_by_room(&page, &index);
+            while !runs.is_empty() {
+                let missed: Vec<_> = runs.iter().map(|(nth, records)| (*nth, rooms[*nth].run(records))).collect();
+                runs = runs
+                    .into_iter()
+                    .zip(&missed)
+                    .filter(|(_, (_, keys))| !keys.is_empty())
+                    .map(|(run, _)| run)
+                    .collect();
+                self.load(rooms, missed).await?;
+            }
+            damage?;
+        }
+        Ok(())
+    }
+
+    async fn load(self, rooms: &mut [Working], missed: Vec<(usize, BTreeSet<String>)>) -> Result<()> {
+        let wanted: Vec<_> =
+            missed.into_iter().flat_map(|(nth, keys)| keys.into_iter().map(move |key| (nth, key))).collect();
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let query = sql("SELECT k.nth, w.data FROM {rows} AS k
+             {each roomlog_rows w ON w.part = $1 AND w.build = $2 AND w.room = k.room AND w.key = k.key}");
+        let keys = Rows::default()
+            .integer("nth", 0..wanted.len())
+            .integer("room", wanted.iter().map(|(nth, _)| rooms[*nth].task.head.room.key.id))
+            .text("key", wanted.iter().map(|(_, key)| key.as_str()));
+        let found = self.store.db().read::<(i64, String)>(query.bind(self.part).bind(self.build).rows(keys)).await?;
+        let found: HashMap<_, _> = found.into_iter().collect();
+        for (index, (nth, key)) in (0..).zip(wanted) {
+            if let Err(cause) = rooms[nth].model.load(key, found.get(&index).map(String::as_str)) {
+                rooms[nth].failure = Some((0, "its rows".into(), cause.message));
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the rows and their checkpoints.
+    pub async fn store(self, transaction: &mut Transaction, projected: &[Projected]) -> Result<()> {
+        let in_build = |text| sql(text).bind(self.part).bind(self.build);
+        let id = |room: &Projected| room.reached.head.room.key.id;
+        let replaced: Vec<_> = projected.iter().filter(|room| room.replaces).map(id).collect();
+        if !replaced.is_empty() {
+            let delete =
+                "DELETE FROM roomlog_rows WHERE part = $1 AND build = $2 AND room IN (SELECT room FROM {rows} AS r)";
+            transaction.execute(in_build(delete).rows(Rows::default().integer("room", replaced))).await?;
+        }
+        let changes = projected.iter().flat_map(|room| room.changes.iter().map(|change| (id(room), change)));
+        let (written, removed): (Vec<_>, Vec<_>) = changes.partition(|(_, change)| change.data.is_some());
+        if !removed.is_empty() {
+            let delete = "DELETE FROM roomlog_rows
+                WHERE part = $1 AND build = $2 AND (room, key) IN (SELECT room, key FROM {rows} AS r)";
+            transaction.execute(in_build(delete).rows(keys_of(&removed))).await?;
+        }
+        if !written.is_empty() {
+            let upsert = "INSERT INTO roomlog_rows (part, build, room, key, data)
+                SELECT $1, $2, room, key, data FROM {rows} AS r WHERE true
+                ON CONFLICT (part, build, room, key) DO UPDATE SET data = excluded.data";
+            let rows = keys_of(&written).text("data", written.iter().filter_map(|(_, change)| change.data.as_deref()));
+            transaction.execute(in_build(upsert).rows(rows)).await?;
+        }
+        let reached: Vec<_> = projected.iter().map(|room| &room.reached).collect();
+        if reached.is_empty() { Ok(()) } else { checkpoint::store(transaction, self.build, self.part, &reached).await }
+    }
+}
+
+impl Working {
+    /// Runs the room's next records, and returns the keys to load if it must run them again.
+    fn run(&mut self, records: &[Entry]) -> BTreeSet<String> {
+        match self.failure.is_none().then(|| self.model.run(records)) {
+            Some(Run::Missed(keys)) => return keys,
+            Some(Run::Done) => self.seen += records.len() as u64,
+            Some(Run::Failed(index, cause)) => {
+                self.failure = Some((self.seen + index as u64 + 1, records[index].at.to_string(), cause.message));
+            }
+            None => {}
+        }
+        BTreeSet::new()
+    }
+}
+
+/// A page's records for each room, up to the first that is damaged.
+fn split_by_room<'a>(page: &'a Page, index: &HashMap<i64, usize>) -> (Vec<(usize, Vec<Entry<'a>>)>, Result<()>) {
+    let (mut runs, mut current) = (Vec::<(usize, Vec<Entry>)>::new(), None);
+    for entry in page.entries() {
+        let (room, entry) = match entry {
+            Ok(entry) => entry,
+            Err(damage) => return (runs, Err(damage)),
+        };
+        if current.replace(room.key.id) != Some(room.key.id) {
+            runs.push((index[&room.key.id], Vec::new()));
+        }
+        runs.last_mut().expect("a run was begun").1.push(entry);
+    }
+    (runs, Ok(()))
+}
+
+fn keys_of<'a>(changes: &[(i64, &'a Change)]) -> Rows<'a> {
+    Rows::default()
+        .integer("room", changes.iter().map(|(room, _)| *room))
+        .text("key", changes.iter().map(|(_, change)| change.key.as_str()))
+}

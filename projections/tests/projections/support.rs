@@ -1,0 +1,144 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use roomlog_event_store::{At, Entry, Fold, Origin, Refusal, Store, Time, Until, WorkerOptions, Writer};
+use roomlog_projections::{Definition, Follows, Projection, Projections, Projector, Query, Rows};
+use test_databases::TestDatabase;
+
+#[derive(Clone, Default, serde::Serialize)]
+pub struct Tally;
+
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub enum Event {
+    Added(String, u64),
+    Cleared(String),
+}
+
+impl Fold for Tally {
+    const NAME: &str = "tally";
+    type Event = Event;
+
+    fn apply(&mut self, _: Event) -> Result<(), Refusal> {
+        Ok(())
+    }
+}
+
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub struct Total {
+    pub total: u64,
+}
+
+pub fn add_up(event: Event, rows: &mut Rows<Total>) -> Result<(), Refusal> {
+    match event {
+        Event::Added(key, amount) => rows.get_or_insert_with(&key, Total::default)?.total += amount,
+        Event::Cleared(key) => rows.remove(&key)?,
+    }
+    Ok(())
+}
+
+/// Each key's total on the current lineage.
+pub struct Totals;
+
+impl Projection for Totals {
+    const NAME: &str = "totals";
+    type Source = Tally;
+    type Row = Total;
+
+    fn project(event: Event, _: &Entry, rows: &mut Rows<Total>) -> Result<(), Refusal> {
+        add_up(event, rows)
+    }
+}
+
+/// Each key's total over all branches, and the number of checkouts.
+pub struct EverAdded;
+
+impl Projection for EverAdded {
+    const NAME: &str = "ever_added";
+    const FOLLOWS: Follows = Follows::Journal;
+    type Source = Tally;
+    type Row = Total;
+
+    fn project(event: Event, _: &Entry, rows: &mut Rows<Total>) -> Result<(), Refusal> {
+        add_up(event, rows)
+    }
+
+    fn checkout(_: At, _: &Entry, rows: &mut Rows<Total>) -> Result<(), Refusal> {
+        add_up(added("checkouts", 1), rows)
+    }
+}
+
+pub const BRISK: WorkerOptions = WorkerOptions { lease: Duration::from_secs(15), poll: Duration::from_millis(10) };
+
+pub struct Service {
+    pub store: Store,
+    pub projections: Projections,
+}
+
+impl Service {
+    pub async fn open<P: Projection>(database: &TestDatabase) -> Self {
+        Self::with(database, [Definition::of::<P>().unwrap()]).await
+    }
+
+    pub async fn with(database: &TestDatabase, definitions: impl IntoIterator<Item = Definition>) -> Self {
+        let store = Store::open(database.location()).await.unwrap();
+        Self { projections: Projections::new(&store, definitions).unwrap(), store }
+    }
+
+    pub async fn writer(&self, room: &str) -> Writer<Tally> {
+        Writer::open(&self.store, room).await.unwrap()
+    }
+
+    pub async fn catch_up(&self) {
+        self.store.work(&mut Projector::new(&self.projections, BRISK), BRISK, Until::Idle, &|_| {}).await.unwrap();
+    }
+
+    /// Every row as `room/key` and its total, read in small pages.
+    pub async fn totals(&self, name: &str) -> BTreeMap<String, u64> {
+        let (mut totals, mut query) = (BTreeMap::new(), Query { room: None, after: None, limit: 7 });
+        loop {
+            let rows = self.projections.query(name, &query).await.unwrap();
+            let Some(last) = rows.last() else { return totals };
+            query.after = Some((last.room.clone(), last.key.clone()));
+            for row in rows {
+                let total = serde_json::from_str::<Total>(&row.data).unwrap().total;
+                assert_eq!(totals.insert(format!("{}/{}", row.room, row.key), total), None, "a row came twice");
+            }
+        }
+    }
+
+    /// The first projection's lag and parked rooms.
+    pub async fn standing(&self) -> (u64, u64) {
+        let status = self.projections.status().await.unwrap().remove(0);
+        (status.lag, status.parked)
+    }
+}
+
+pub fn totals<const N: usize>(rows: [(&str, u64); N]) -> BTreeMap<String, u64> {
+    rows.into_iter().map(|(key, total)| (key.into(), total)).collect()
+}
+
+pub fn added(key: &str, amount: u64) -> Event {
+    Event::Added(key.into(), amount)
+}
+
+pub fn origin() -> Origin {
+    Origin::new("ann", Time::now())
+}
+
+pub fn fresh_id() -> String {
+    format!("{:x}", rand::random::<u64>())
+}
+
+pub async fn commit(writer: &mut Writer<Tally>, events: &[Event]) -> At {
+    writer.commit(&fresh_id(), &origin(), events).await.unwrap().at
+}
+
+/// Waits for something that must come to hold. The deadline only keeps a failure from hanging.
+pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+    let waiting = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), waiting).await.expect("it never came to hold");
+}
