@@ -1,1 +1,52 @@
+//! An event-sourcing engine for live game rooms.
+//!
+//! A *cartridge* is your game's rules. [`App`] turns cartridges into a binary with every roomlog command.
+//!
+//! ```no_run
+//! use roomlog::{App, Fold, Refusal, Snapshot};
+//!
+//! #[roomlog::state]
+//! #[derive(Default)]
+//! struct Score {
+//!     points: u64,
+//! }
+//!
+//! #[roomlog::data]
+//! enum Event {
+//!     Scored { points: u32 },
+//! }
+//!
+//! impl Fold for Score {
+//!     const NAME: &str = "score";
+//!     type Event = Event;
+//!
+//!     fn apply(&mut self, Event::Scored { points }: Event) -> Result<(), Refusal> {
+//!         self.points += u64::from(points);
+//!         Ok(())
+//!     }
+//! }
+//!
+//! impl Snapshot for Score {
+//!     const SCHEMA_VERSION: u32 = 1;
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     App::new().cartridge::<Score>().run()
+//! }
+//! ```
 
+mod app;
+mod cli;
+
+pub use app::{App, DemoSize};
+pub use roomlog_derive::{data, state};
+pub use roomlog_event_store::{
+    At, Entities, Entry, Error, Fold, Named, Origin, Part, Refusal, Singleton, Store, Time, Upcasters, Writer,
+};
+pub use roomlog_projections::{AnyRoom, Follows, Projection, Rows};
+pub use roomlog_snapshotter::Snapshot;
+pub use {rkyv, schemars, serde, serde_json};
+pub use {
+    roomlog_event_store as store, roomlog_projections as projections, roomlog_schemas as schemas,
+    roomlog_snapshotter as snapshots,
+};

@@ -1,1 +1,11 @@
+//! The stock cartridges. They use nothing that the `roomlog` crate does not export.
 
+pub mod document;
+pub mod tabletop;
+
+use roomlog::App;
+
+/// The stock binary's cartridges and demo.
+pub fn app() -> App {
+    App::new().cartridge::<document::Document>().cartridge::<tabletop::Tabletop>().demo(tabletop::write_campaigns)
+}

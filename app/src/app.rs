@@ -1,0 +1,74 @@
+use std::process::ExitCode;
+
+use roomlog_event_store::Refusal;
+use roomlog_projections::{Activity, Definition, Projection};
+use roomlog_snapshotter::{Formats, Snapshot};
+
+/// Your cartridges and projections, as a command line.
+#[derive(Debug)]
+#[must_use = "call `run`"]
+pub struct App(Result<Parts, Refusal>);
+
+/// What has been registered and found sound.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Parts {
+    pub formats: Formats,
+    pub projections: Vec<Definition>,
+    pub demo: Option<Generator>,
+}
+
+pub(crate) type Generator = fn(DemoSize, &mut dyn std::io::Write) -> std::io::Result<()>;
+
+/// How much history `demo` asks a generator for.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct DemoSize {
+    /// Rooms to generate
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    pub rooms: u32,
+    /// Events in each, roughly
+    #[arg(long, default_value_t = 20_000, value_parser = clap::value_parser!(u64).range(1..))]
+    pub events: u64,
+    /// The same seed gives the same history
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+}
+
+impl App {
+    /// No cartridges yet, and the stock projections.
+    pub fn new() -> Self {
+        Self(Ok(Parts::default())).projection::<Activity>()
+    }
+
+    /// Adds a cartridge. Faults in it, such as a gap in its upcasters, stop [`run`](Self::run) before any command.
+    pub fn cartridge<C: Snapshot>(self) -> Self {
+        self.with(|parts| {
+            parts.formats = std::mem::take(&mut parts.formats).with::<C>()?;
+            Ok(())
+        })
+    }
+
+    /// Adds a read model.
+    pub fn projection<P: Projection>(self) -> Self {
+        self.with(|parts| Definition::of::<P>().map(|definition| parts.projections.push(definition)))
+    }
+
+    /// Gives `demo` its campaigns. `generate` writes history lines.
+    pub fn demo(self, generate: fn(DemoSize, &mut dyn std::io::Write) -> std::io::Result<()>) -> Self {
+        Self(self.0.map(|parts| Parts { demo: Some(generate), ..parts }))
+    }
+
+    /// Runs the command that the process's arguments name. Return the result from `main`.
+    pub fn run(self) -> ExitCode {
+        crate::cli::main(self.0)
+    }
+
+    fn with(self, change: impl FnOnce(&mut Parts) -> Result<(), Refusal>) -> Self {
+        Self(self.0.and_then(|mut parts| change(&mut parts).map(|()| parts)))
+    }
+}
+
+impl Default for App {
+    fn default() -> Self {
+        Self::new()
+    }
+}

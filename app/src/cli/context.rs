@@ -1,0 +1,107 @@
+//! What every command has at hand.
+
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use roomlog_event_store::{Store, Until, Worker, WorkerOptions};
+use roomlog_projections::Projections;
+use roomlog_snapshotter::Snapshots;
+use tokio::sync::OnceCell;
+
+use super::output::Output;
+use super::settings::Settings;
+use crate::app::Parts;
+
+/// How long a stopping process waits for the database.
+const PARTING: Duration = Duration::from_secs(5);
+
+pub(super) struct Context {
+    pub settings: Settings,
+    pub parts: Parts,
+    pub out: Output,
+    store: OnceCell<Store>,
+}
+
+/// Whether a command may create, migrate and change the database.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Read,
+    Write,
+}
+
+impl Context {
+    pub fn new(settings: Settings, parts: Parts) -> Self {
+        Self { out: Output { json: settings.json }, settings, parts, store: OnceCell::new() }
+    }
+
+    pub async fn store(&self, access: Access) -> anyhow::Result<&Store> {
+        let options = self.settings.store_options(access == Access::Read);
+        Ok(self.store.get_or_try_init(|| Store::open_with(&self.settings.db, &options)).await?)
+    }
+
+    pub async fn snapshots(&self, access: Access) -> anyhow::Result<Snapshots> {
+        Ok(Snapshots::new(self.store(access).await?, self.parts.formats.clone()))
+    }
+
+    pub async fn projections(&self, access: Access) -> anyhow::Result<Projections> {
+        Ok(Projections::new(self.store(access).await?, self.parts.projections.clone())?)
+    }
+
+    pub async fn close(&self) {
+        if let Some(store) = self.store.get() {
+            let _ = tokio::time::timeout(PARTING, store.close()).await;
+        }
+    }
+
+    /// A bar on standard error that clears itself when dropped. With no total it only counts.
+    pub fn progress(&self, what: &'static str, unit: &str, total: Option<u64>) -> ProgressBar {
+        if !self.settings.shows_progress() {
+            return ProgressBar::hidden();
+        }
+        let (done, all) = if unit == "bytes" {
+            ("{bytes}".into(), "{total_bytes}")
+        } else {
+            (format!("{{human_pos}} {unit}"), "{human_len}")
+        };
+        let template = match total {
+            Some(_) => format!("{{msg}} [{{bar:30}}] {done} of {all}, {{eta}} left"),
+            None => format!("{{msg}} {{spinner}} {done}, {{elapsed}}"),
+        };
+        let style = ProgressStyle::with_template(&template).expect("the template is valid").progress_chars("=> ");
+        ProgressBar::new(total.unwrap_or(0)).with_style(style).with_message(what).with_finish(ProgressFinish::AndClear)
+    }
+
+    /// Runs a worker until it is idle, if that is asked for, or else until a signal. Either way it frees its leases.
+    /// Returns the number of records that it went through.
+    pub async fn work(
+        &self,
+        worker: &mut impl Worker,
+        options: WorkerOptions,
+        until_idle: bool,
+        bar: &ProgressBar,
+    ) -> anyhow::Result<u64> {
+        let (store, advance) = (self.store(Access::Write).await?, |records| bar.inc(records));
+        let until = if until_idle { Until::Idle } else { Until::Dropped };
+        let outcome = tokio::select! {
+            outcome = store.work(worker, options, until, &advance) => outcome.map_err(Into::into),
+            () = stop_signal() => if until_idle { Err(anyhow::anyhow!("stopped before the work was done")) } else { Ok(()) },
+        };
+        let records = bar.position();
+        bar.finish_and_clear();
+        // Leases that cannot be given up now expire by themselves.
+        let _ = tokio::time::timeout(PARTING, worker.leave()).await;
+        outcome.map(|()| records)
+    }
+}
+
+/// Resolves on Ctrl-C or SIGTERM.
+pub(super) async fn stop_signal() {
+    #[cfg(unix)]
+    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+        tokio::select! {
+            _ = terminate.recv() => return,
+            _ = tokio::signal::ctrl_c() => return,
+        }
+    }
+    let _ = tokio::signal::ctrl_c().await;
+}

@@ -1,0 +1,105 @@
+//! The command line. Each command has a module; this one parses, dispatches and sets the exit status.
+
+mod context;
+mod demo;
+mod history;
+mod output;
+mod projections;
+mod settings;
+mod snapshots;
+mod state;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+use roomlog_event_store::Refusal;
+
+use self::context::Context;
+use self::settings::Settings;
+use crate::DemoSize;
+use crate::app::Parts;
+
+/// An event-sourcing engine for live game rooms
+#[derive(Debug, Parser)]
+#[command(
+    version,
+    max_term_width = 120,
+    after_help = "Exit status: 0 done, or yes; 1 a check said no; 2 could not run."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// Generate campaigns into a scratch database, and time loading them with and without snapshots
+    Demo(DemoSize),
+    /// Store history files, skipping what is stored already
+    Import(history::Import),
+    /// Write stored records as a history file
+    Export(history::Export),
+    /// Load a room and print its state
+    State(state::State),
+    /// Build and read the read models
+    #[command(subcommand)]
+    Projections(projections::Command),
+    /// Pre-generate snapshots for a release
+    #[command(subcommand)]
+    Snapshots(snapshots::Command),
+}
+
+const COULD_NOT_RUN: u8 = 2;
+
+pub(crate) fn main(parts: Result<Parts, Refusal>) -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage) if usage.use_stderr() => return fail(usage.render().to_string().trim_end()),
+        Err(help) => help.exit(),
+    };
+    cli.settings.start_logging();
+    match run(cli, parts) {
+        Ok(status) => status,
+        // The reader has all that it wants, as with `| head`.
+        Err(error)
+            if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => fail(&format!("error: {error:#}")),
+    }
+}
+
+fn run(Cli { command, settings }: Cli, parts: Result<Parts, Refusal>) -> anyhow::Result<ExitCode> {
+    let context = Context::new(settings, parts?);
+    tokio::runtime::Builder::new_multi_thread().enable_all().build()?.block_on(async {
+        let outcome = match command {
+            Command::Demo(size) => demo::run(&context, size).await,
+            Command::Import(import) => import.run(&context).await,
+            Command::Export(export) => export.run(&context).await,
+            Command::State(state) => state.run(&context).await,
+            Command::Projections(command) => command.run(&context).await,
+            Command::Snapshots(command) => command.run(&context).await,
+        };
+        context.close().await;
+        outcome.map(|()| ExitCode::SUCCESS)
+    })
+}
+
+/// Messages quote arguments, and a database URL in the wrong place is an argument like any other.
+fn fail(message: &str) -> ExitCode {
+    let mut message = message.to_owned();
+    for argument in std::env::args_os() {
+        let argument = argument.to_string_lossy();
+        if let Some((_, secret)) =
+            argument.split_once("://").filter(|(_, rest)| rest.contains('@') || rest.contains("password="))
+        {
+            message = message.replace(secret, "…");
+        }
+    }
+    eprintln!("{message}");
+    ExitCode::from(COULD_NOT_RUN)
+}

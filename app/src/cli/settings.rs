@@ -1,0 +1,149 @@
+//! Flags that more than one command takes.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use clap::builder::RangedU64ValueParser;
+use clap::value_parser;
+use roomlog_event_store::{Limits, StoreOptions, Time, WorkerOptions, limits};
+use roomlog_snapshotter::Scope;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+/// Accepted before or after the command.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Settings")]
+pub(super) struct Settings {
+    /// A SQLite file's path, or a postgres:// URL
+    #[arg(long, global = true, env = "ROOMLOG_DB", hide_env_values = true, default_value = "roomlog.db")]
+    pub db: String,
+    /// Print one JSON object, or for a listing one object a line
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// The least severe log lines to write: off, error, warn, info or debug
+    #[arg(long, global = true, env = "ROOMLOG_LOG", default_value = "info", value_name = "LEVEL")]
+    log: LevelFilter,
+    /// How log lines are written to standard error
+    #[arg(long, global = true, env = "ROOMLOG_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    log_format: LogFormat,
+    /// Partitions for a new database; an existing one keeps its own
+    #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_PARTITIONS", value_name = "N")]
+    #[arg(default_value_t = StoreOptions::default().partitions)]
+    partitions: u16,
+    /// The most database connections to hold
+    #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_CONNECTIONS", value_name = "N")]
+    #[arg(default_value_t = StoreOptions::default().connections, value_parser = value_parser!(u32).range(1..=10_000))]
+    connections: u32,
+    /// How long to wait for a connection, and for the answer to a statement
+    #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_DB_TIMEOUT", value_name = "DURATION")]
+    #[arg(default_value = "30s", value_parser = interval)]
+    db_timeout: Duration,
+    /// The largest payload that a new event may have
+    #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_MAX_PAYLOAD_BYTES", value_name = "N")]
+    #[arg(default_value_t = Limits::default().payload_bytes, value_parser = up_to(limits::COMMIT_BYTES))]
+    max_payload_bytes: usize,
+    /// The most events that a new commit may have
+    #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_MAX_COMMIT_EVENTS", value_name = "N")]
+    #[arg(default_value_t = Limits::default().commit_events, value_parser = up_to(limits::MOST_COMMIT_EVENTS))]
+    max_commit_events: usize,
+    /// The deepest that a new payload may be nested
+    #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_MAX_JSON_DEPTH", value_name = "N")]
+    #[arg(default_value_t = Limits::default().json_depth, value_parser = up_to(limits::MOST_JSON_DEPTH))]
+    max_json_depth: usize,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Settings {
+    pub fn store_options(&self, read_only: bool) -> StoreOptions {
+        let limits = Limits {
+            payload_bytes: self.max_payload_bytes,
+            commit_events: self.max_commit_events,
+            json_depth: self.max_json_depth,
+        };
+        StoreOptions {
+            read_only,
+            partitions: self.partitions,
+            connections: self.connections,
+            timeout: self.db_timeout,
+            limits,
+        }
+    }
+
+    pub fn start_logging(&self) {
+        // sqlx logs the value of any URL parameter that it does not know, which may be a password.
+        let filter = Targets::new().with_default(self.log).with_target("sqlx", LevelFilter::OFF);
+        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+        let lines = match self.log_format {
+            LogFormat::Text => lines.boxed(),
+            LogFormat::Json => lines.json().flatten_event(true).boxed(),
+        };
+        // A program that set up its own logging before `App::run` keeps it.
+        let _ = tracing_subscriber::registry().with(lines.with_filter(filter)).try_init();
+    }
+
+    /// Progress bars are for a person at a terminal, and would break a stream of JSON logs.
+    pub fn shows_progress(&self) -> bool {
+        std::io::stderr().is_terminal() && matches!(self.log_format, LogFormat::Text)
+    }
+}
+
+impl std::fmt::Debug for Settings {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        // `db` may hold a password.
+        f.debug_struct("Settings").finish_non_exhaustive()
+    }
+}
+
+/// The pace of a worker.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub(super) struct Pace {
+    /// How long a silent worker keeps its partitions
+    #[arg(long, env = "ROOMLOG_LEASE", default_value = "15s", value_parser = interval, value_name = "DURATION")]
+    lease: Duration,
+    /// How often an idle worker looks for work
+    #[arg(long, env = "ROOMLOG_POLL", default_value = "1s", value_parser = interval, value_name = "DURATION")]
+    poll: Duration,
+}
+
+impl From<Pace> for WorkerOptions {
+    fn from(Pace { lease, poll }: Pace) -> Self {
+        Self { lease, poll }
+    }
+}
+
+/// Which rooms a command is about.
+#[derive(Clone, Debug, clap::Args)]
+pub(super) struct ScopeFlags {
+    /// Every room, however long it has been idle
+    #[arg(long, conflicts_with = "active_within")]
+    all: bool,
+    /// Rooms whose last record is no older than this
+    #[arg(long, default_value = "30d", value_parser = humantime::parse_duration, value_name = "DURATION")]
+    active_within: Duration,
+    /// Only rooms of this cartridge
+    #[arg(long, value_name = "NAME")]
+    cartridge: Option<String>,
+}
+
+impl From<ScopeFlags> for Scope {
+    fn from(ScopeFlags { all, active_within, cartridge }: ScopeFlags) -> Self {
+        Self { active_since: (!all).then(|| Time::now() - active_within), cartridge }
+    }
+}
+
+/// A duration that something waits for. Zero would spin, and centuries overflow a deadline.
+fn interval(text: &str) -> Result<Duration, String> {
+    let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let sensible = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
+    if sensible.contains(&duration) { Ok(duration) } else { Err("it must be from 1ms to 1d".into()) }
+}
+
+fn up_to(most: usize) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=most as u64)
+}

@@ -1,0 +1,69 @@
+//! `document`: a map of keys to JSON values, for histories that have no rules of their own.
+
+mod value;
+
+use roomlog::store::text::excerpt;
+use roomlog::{Entities, Fold, Refusal, Snapshot};
+
+pub use self::value::Value;
+
+/// The state. Each key is an entity.
+#[roomlog::state]
+#[derive(Default)]
+pub struct Document {
+    /// The values, by key.
+    pub entries: Entities<Value>,
+}
+
+/// What can happen to a document.
+#[roomlog::data]
+pub enum Event {
+    /// Sets an entry.
+    Set {
+        /// The entry's key.
+        key: String,
+        /// Any JSON, kept exactly.
+        value: Value,
+    },
+    /// Removes an entry that exists.
+    Remove {
+        /// The entry's key.
+        key: String,
+    },
+    /// Edits a string entry. One that is absent counts as empty.
+    Splice {
+        /// The entry's key.
+        key: String,
+        /// Where, in Unicode code points.
+        at: u64,
+        /// How many code points to delete there.
+        delete: u64,
+        /// What to put in their place.
+        insert: String,
+    },
+}
+
+impl Fold for Document {
+    const NAME: &str = "document";
+    type Event = Event;
+
+    fn apply(&mut self, event: Event) -> Result<(), Refusal> {
+        match event {
+            Event::Set { key, value } => drop(self.entries.insert(&key, value)),
+            Event::Remove { key } => {
+                let absent =
+                    || Refusal::new("NoSuchEntry", format_args!("there is no entry {} to remove", excerpt(&key)));
+                self.entries.remove(&key).ok_or_else(absent)?;
+            }
+            Event::Splice { key, at, delete, insert } => {
+                let spliced = self.entries.get_or_insert_with(&key, Value::empty_text).splice(at, delete, &insert);
+                spliced.map_err(|refusal| refusal.at(format_args!("the entry {}", excerpt(&key))))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Snapshot for Document {
+    const SCHEMA_VERSION: u32 = 1;
+}

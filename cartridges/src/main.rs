@@ -1,0 +1,5 @@
+//! The stock `roomlog` binary.
+
+fn main() -> std::process::ExitCode {
+    roomlog_cartridges::app().run()
+}

@@ -1,0 +1,103 @@
+#![expect(missing_docs, reason = "fields are named for what they hold, and creatures are named by id")]
+
+use super::{Cell, Condition, Side};
+
+/// What can happen at a table. Events record outcomes, dice included, so the fold rolls nothing.
+#[roomlog::data]
+#[derive(PartialEq, Eq)]
+pub enum Event {
+    CreatureAdded {
+        creature: String,
+        name: String,
+        side: Side,
+        player: Option<String>,
+        max_hp: u32,
+        armour: u32,
+        cell: Cell,
+    },
+    CreatureRemoved {
+        creature: String,
+    },
+    /// Version 2. Version 1 had `x` and `y` in place of `to`.
+    Moved {
+        creature: String,
+        to: Cell,
+    },
+    /// Version 3. Version 1 had neither `kind` nor `by`, and version 2 no `by`.
+    Damaged {
+        target: String,
+        amount: u32,
+        kind: DamageKind,
+        by: Option<String>,
+    },
+    Healed {
+        target: String,
+        amount: u32,
+    },
+    Died {
+        creature: String,
+        by: Option<String>,
+    },
+    ConditionAdded {
+        creature: String,
+        condition: Condition,
+    },
+    ConditionRemoved {
+        creature: String,
+        condition: Condition,
+    },
+    ItemGained {
+        creature: String,
+        item: String,
+        count: u32,
+    },
+    ItemLost {
+        creature: String,
+        item: String,
+        count: u32,
+    },
+    /// `by` is an actor.
+    Rolled {
+        by: String,
+        purpose: String,
+        roll: Roll,
+    },
+    FightStarted {
+        order: Vec<String>,
+    },
+    TurnEnded,
+    FightEnded,
+    /// `by` is an actor.
+    Said {
+        by: String,
+        text: String,
+    },
+}
+
+/// What did the damage.
+#[roomlog::data]
+#[derive(Copy, PartialEq, Eq)]
+#[serde(rename_all = "snake_case")]
+pub enum DamageKind {
+    Weapon,
+    Fire,
+    Poison,
+    /// All damage from before kinds were recorded.
+    Unspecified,
+}
+
+/// Dice as they fell.
+#[roomlog::state]
+#[derive(PartialEq, Eq)]
+pub struct Roll {
+    pub sides: u32,
+    pub faces: Vec<u32>,
+    pub bonus: i32,
+}
+
+impl Roll {
+    /// The faces and the bonus.
+    pub fn total(&self) -> i64 {
+        self.faces.iter().map(|face| i64::from(*face)).sum::<i64>() + i64::from(self.bonus)
+    }
+}

@@ -1,0 +1,7 @@
+//! The stock cartridges, and the binary as a user runs it.
+
+mod bad_input;
+mod document;
+mod main_job;
+mod support;
+mod tabletop;
