@@ -53,8 +53,8 @@ struct Reader<R> {
     input: R,
     longest: usize,
     number: u64,
-    /// For each room, the hash of its lines so far. It names the lines that have no command id.
-    running: HashMap<SmolStr, Hash>,
+    /// For each room, the number and the hash of its lines so far. They name the lines that have no command id.
+    running: HashMap<SmolStr, (u64, Hash)>,
 }
 
 impl<R: BufRead> Reader<R> {
@@ -86,9 +86,11 @@ impl<R: BufRead> Reader<R> {
             return Ok(None);
         }
         let line = Line::parse(text)?;
-        let running = self.running.entry(line.room.clone()).or_default();
-        *running = Hasher::default().fixed(&running.0).text(text).hash();
-        let command = line.command.clone().unwrap_or_else(|| format_smolstr!("line-{}", hex::encode(&running.0[..9])));
+        let (count, running) = self.running.entry(line.room.clone()).or_default();
+        (*count, *running) = (*count + 1, Hasher::default().fixed(&running.0).text(text).hash());
+        // The count comes first so that a room's ids enter their index in order, which is several times faster.
+        let derive = || format_smolstr!("line-{count:08}-{}", hex::encode(&running.0[..8]));
+        let command = line.command.clone().unwrap_or_else(derive);
         Ok(Some(NumberedLine { number: self.number, line, command }))
     }
 }
