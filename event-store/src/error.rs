@@ -10,7 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The request is wrong, and nothing was stored. Sending it again will not help.
-    #[error("{0}")]
+    #[error(transparent)]
     Refused(#[from] Refusal),
 
     /// The room or other thing named does not exist.

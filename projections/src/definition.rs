@@ -36,7 +36,7 @@ impl Definition {
             version: P::VERSION,
             follows: P::FOLLOWS,
             cartridge: P::Source::cartridge()?,
-            start: |cartridge, from_scratch| Box::new(Model::<P> { cartridge, rows: Rows::new(from_scratch) }),
+            start: |cartridge, complete| Box::new(Model::<P> { cartridge, rows: Rows::new(complete) }),
         })
     }
 
@@ -44,8 +44,8 @@ impl Definition {
         self.cartridge.as_ref().is_none_or(|cartridge| cartridge.name() == room.cartridge)
     }
 
-    pub(crate) fn start(&self, from_scratch: bool) -> Box<dyn RoomModel> {
-        (self.start)(self.cartridge.clone(), from_scratch)
+    pub(crate) fn start(&self, complete: bool) -> Box<dyn RoomModel> {
+        (self.start)(self.cartridge.clone(), complete)
     }
 }
 
@@ -68,6 +68,7 @@ pub(crate) struct Change {
 pub(crate) trait RoomModel: Send {
     fn run(&mut self, records: &[Entry]) -> Run;
     fn load(&mut self, key: String, data: Option<&str>) -> Result<(), Refusal>;
+    fn all_loaded(&mut self);
     fn changes(&self) -> Result<Vec<Change>, Refusal>;
 }
 
@@ -115,6 +116,10 @@ impl<P: Projection> RoomModel for Model<P> {
         })?;
         self.rows.load(key, row);
         Ok(())
+    }
+
+    fn all_loaded(&mut self) {
+        self.rows.complete = true;
     }
 
     fn changes(&self) -> Result<Vec<Change>, Refusal> {

@@ -17,8 +17,8 @@ pub struct Rows<R> {
     /// What this run has changed.
     changed: HashMap<String, Option<R>>,
     missed: BTreeSet<String>,
-    /// Whether the database has no rows that count, so that nothing can be missed.
-    from_scratch: bool,
+    /// Whether every row that exists is here, so that nothing can be missed.
+    pub(crate) complete: bool,
 }
 
 #[derive(Debug)]
@@ -28,8 +28,8 @@ struct Slot<R> {
 }
 
 impl<R: Clone> Rows<R> {
-    pub(crate) fn new(from_scratch: bool) -> Self {
-        Self { settled: HashMap::new(), changed: HashMap::new(), missed: BTreeSet::new(), from_scratch }
+    pub(crate) fn new(complete: bool) -> Self {
+        Self { settled: HashMap::new(), changed: HashMap::new(), missed: BTreeSet::new(), complete }
     }
 
     /// The row with this key.
@@ -37,7 +37,7 @@ impl<R: Clone> Rows<R> {
         check_key(key)?;
         match (self.changed.get(key), self.settled.get(key)) {
             (Some(row), _) | (None, Some(Slot { row, .. })) => Ok(row.as_ref()),
-            (None, None) if self.from_scratch => Ok(None),
+            (None, None) if self.complete => Ok(None),
             (None, None) => {
                 self.missed.insert(key.into());
                 Err(Refusal::new("NotLoaded", "the row is not loaded yet"))
@@ -93,7 +93,7 @@ impl<R: Clone> Rows<R> {
     }
 
     pub(crate) fn load(&mut self, key: String, row: Option<R>) {
-        self.settled.insert(key, Slot { row, dirty: false });
+        self.settled.entry(key).or_insert(Slot { row, dirty: false });
     }
 
     /// The rows to store, and with none, the keys to delete.

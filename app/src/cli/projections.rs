@@ -81,7 +81,9 @@ async fn query(context: &Context, name: &str, room: Option<String>) -> anyhow::R
         listing.page(listed.collect::<serde_json::Result<Vec<_>>>()?)?;
         match rows.pop() {
             Some(last) => query.after = Some((last.room, last.key)),
-            None => return Ok(listing.finish("No rows.")?),
+            None => {
+                return Ok(listing.finish("No rows. `projections status` shows whether the read model has caught up.")?);
+            }
         }
     }
 }

@@ -104,7 +104,7 @@ impl std::fmt::Debug for Settings {
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub(super) struct Pace {
     /// How long a silent worker keeps its partitions
-    #[arg(long, env = "ROOMLOG_LEASE", default_value = "15s", value_parser = interval, value_name = "DURATION")]
+    #[arg(long, env = "ROOMLOG_LEASE", default_value = "15s", value_parser = lease, value_name = "DURATION")]
     lease: Duration,
     /// How often an idle worker looks for work
     #[arg(long, env = "ROOMLOG_POLL", default_value = "1s", value_parser = interval, value_name = "DURATION")]
@@ -142,6 +142,11 @@ fn interval(text: &str) -> Result<Duration, String> {
     let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let sensible = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
     if sensible.contains(&duration) { Ok(duration) } else { Err("it must be from 1ms to 1d".into()) }
+}
+
+/// A lease is also how long a worker may pause inside a transaction.
+fn lease(text: &str) -> Result<Duration, String> {
+    Some(interval(text)?).filter(|lease| lease.as_millis() >= 500).ok_or_else(|| "it must be at least 500ms".into())
 }
 
 fn up_to(most: usize) -> RangedU64ValueParser<usize> {

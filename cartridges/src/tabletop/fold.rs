@@ -123,7 +123,10 @@ impl Tabletop {
             Ok(0) => _ = inventory.remove(&item),
             Ok(count) => _ = inventory.insert(item, count),
             Err(_) => {
-                return Err(Refusal::new("NotEnough", format_args!("{} has {held} of {}", excerpt(id), excerpt(&item))));
+                return Err(Refusal::new(
+                    "NotEnough",
+                    format_args!("{} has {held} of {}", excerpt(id), excerpt(&item)),
+                ));
             }
         }
         Ok(())

@@ -32,6 +32,8 @@ async fn a_bad_line_names_its_place_and_cause_and_stores_nothing_of_its_commit(d
         roomlog.pipe("import -", &format!(r#"{{"room":"r","checkout":"{to}"}}"#)).could_not_run(&["line 1", cause]);
         roomlog.run(&format!("state r --at {to}")).could_not_run(&[to, cause]);
     }
+    let malformed = roomlog.pipe("import -", "[]").stderr;
+    assert_eq!(malformed, "error: standard input: line 1: each line must be one JSON object\n");
     roomlog.run("state new").could_not_run(&["no room named \"new\""]);
     assert_eq!(roomlog.run("export").stdout, before);
 }

@@ -91,3 +91,15 @@ fn logs_can_be_json_and_users_text_cannot_drive_the_terminal() {
     let log: roomlog::serde_json::Value = roomlog.run("state r --log-format json").stderr.parse().unwrap();
     assert_eq!((&log["level"], &log["room"], &log["at"]), (&json!("WARN"), &json!("r"), &json!("1@1")));
 }
+
+#[test]
+fn a_read_only_file_is_read_with_nothing_made_beside_it() {
+    let database = TestDatabase::sqlite();
+    let roomlog = Roomlog(database.location());
+    roomlog.import(&set("r", "k", "1", ""));
+    let mut permissions = std::fs::metadata(database.location()).unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(database.location(), permissions).unwrap();
+    assert_eq!(roomlog.get("state r")["at"], "1@1");
+    assert_eq!(database.scratch().read_dir().unwrap().count(), 1);
+}

@@ -7,7 +7,7 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{AssertSqlSafe, FromRow, Postgres, Sqlite};
 
 use super::{Db, Dialect, Pools, Query, sql};
-use crate::{Error, Result};
+use crate::{Error, Refusal, Result};
 
 /// A tuple of `i64`, `String`, `Vec<u8>`, and options of them.
 pub trait Row: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin {}
@@ -109,6 +109,7 @@ impl Connection {
 
     fn failure(&self, error: &sqlx::Error) -> Error {
         match self.commits && !rules_out_commit(error) {
+            _ if is_forbidden(error) => Refusal::new("NotPermitted", describe(&self.label, error)).into(),
             true => Error::OutcomeUnknown(describe(&self.label, error)),
             false => Error::Unavailable(describe(&self.label, error)),
         }
@@ -125,21 +126,35 @@ impl Drop for Connection {
     }
 }
 
+/// Whether the role, or the file's permissions, do not allow it. Trying again will not help.
+fn is_forbidden(error: &sqlx::Error) -> bool {
+    let insufficient_privilege =
+        error.as_database_error().is_some_and(|answer| answer.code().as_deref() == Some("42501"));
+    insufficient_privilege || sqlite_code(error) == Some(libsqlite3_sys::SQLITE_READONLY)
+}
+
+/// SQLite's primary result code.
+pub(super) fn sqlite_code(error: &sqlx::Error) -> Option<i32> {
+    let answer =
+        error.as_database_error().filter(|answer| answer.try_downcast_ref::<sqlx::sqlite::SqliteError>().is_some());
+    Some(answer?.code()?.parse::<i32>().ok()? & 0xff)
+}
+
 /// Whether the database itself answered that the statement failed.
 fn rules_out_commit(error: &sqlx::Error) -> bool {
     let Some(answer) = error.as_database_error() else { return matches!(error, sqlx::Error::Encode(_)) };
     match answer.try_downcast_ref::<sqlx::postgres::PgDatabaseError>() {
         // A fatal error ends the session, possibly after the commit record was written.
         Some(postgres) => postgres.severity() == sqlx::postgres::PgSeverity::Error,
-        None => answer
-            .code()
-            .and_then(|code| code.parse::<i32>().ok())
-            .is_some_and(|code| code & 0xff != libsqlite3_sys::SQLITE_IOERR),
+        None => sqlite_code(error) != Some(libsqlite3_sys::SQLITE_IOERR),
     }
 }
 
 pub(super) fn describe(label: &str, error: &sqlx::Error) -> String {
     match error {
+        _ if sqlite_code(error) == Some(libsqlite3_sys::SQLITE_READONLY) => format!(
+            "{label} or its folder cannot be written. Even a reader makes files beside it, unless it is read-only for all"
+        ),
         sqlx::Error::Database(answer) => format!("{label}: {}", answer.message()),
         sqlx::Error::Io(cause) => format!("{label} cannot be reached: {cause}"),
         sqlx::Error::PoolTimedOut => format!("{label} gave no connection in time: it is unreachable or overloaded"),

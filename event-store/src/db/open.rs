@@ -7,7 +7,7 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection as _, Database};
 
-use super::connection::{Connection, describe};
+use super::connection::{Connection, describe, sqlite_code};
 use super::location::Location;
 use super::{Db, Pools, sql};
 use crate::{Error, Result, StoreOptions};
@@ -89,7 +89,8 @@ async fn postgres(connect: PgConnectOptions, options: &StoreOptions) -> sqlx::Re
 
 async fn sqlite(path: &Path, options: &StoreOptions) -> sqlx::Result<Pools> {
     let connect = SqliteConnectOptions::new().filename(path).busy_timeout(options.timeout).disable_statement_logging();
-    let readers = pool_options(options.connections, options).connect_lazy_with(connect.clone().read_only(true));
+    let reading = connect.clone().read_only(true).immutable(options.read_only && is_frozen(path));
+    let readers = pool_options(options.connections, options).connect_lazy_with(reading);
     if options.read_only {
         return Ok(Pools::Sqlite { writer: readers.clone(), readers });
     }
@@ -103,7 +104,9 @@ async fn sqlite(path: &Path, options: &StoreOptions) -> sqlx::Result<Pools> {
         match pool_options(1, options).connect_with(connect.clone()).await {
             Ok(writer) => return Ok(Pools::Sqlite { writer, readers }),
             // Switching a new file to WAL ignores the busy timeout when several processes try at once.
-            Err(error) if is_busy(&error) && started.elapsed() < options.timeout => {
+            Err(error)
+                if sqlite_code(&error) == Some(libsqlite3_sys::SQLITE_BUSY) && started.elapsed() < options.timeout =>
+            {
                 tokio::time::sleep(Duration::from_millis(rand::random_range(1..20))).await;
             }
             Err(error) => return Err(error),
@@ -111,7 +114,9 @@ async fn sqlite(path: &Path, options: &StoreOptions) -> sqlx::Result<Pools> {
     }
 }
 
-fn is_busy(error: &sqlx::Error) -> bool {
-    let code = error.as_database_error().and_then(|answer| answer.code()?.parse::<i32>().ok());
-    code.is_some_and(|code| code & 0xff == libsqlite3_sys::SQLITE_BUSY)
+/// Whether nobody can be writing the file, so that it can be read with no shared-memory file beside it.
+fn is_frozen(path: &Path) -> bool {
+    let mut log = path.as_os_str().to_owned();
+    log.push("-wal");
+    path.metadata().is_ok_and(|about| about.permissions().readonly()) && !Path::new(&log).exists()
 }

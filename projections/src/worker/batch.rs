@@ -1,6 +1,7 @@
 //! Projecting many rooms of one partition by a few queries, and storing the result.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::ops::Range;
 
 use roomlog_event_store::db::{Rows, Transaction, sql};
 use roomlog_event_store::{Detail, Entry, Error, Page, Progress, Result, RoomKey, Store};
@@ -13,6 +14,13 @@ use crate::definition::{Change, RoomModel, Run};
 /// A batch is one transaction. It takes at most this many rooms, and about this many records.
 const ROOMS: usize = 512;
 const RECORDS: u64 = 65_536;
+
+/// A room that is redone takes a batch of up to this many records, so that readers see its old rows or its new ones.
+/// More would risk outlasting the lease.
+const REDONE_RECORDS: u64 = 2_000_000;
+
+/// Keys that follow from other rows are found one run at a time. After this many runs, all of the room's are loaded.
+const RUNS_BEFORE_LOADING_ALL: u32 = 3;
 
 #[derive(Clone, Copy)]
 pub(super) struct Batch<'a> {
@@ -81,10 +89,12 @@ impl Batch<'_> {
             }
         }
         self.find_trees(&mut tasks).await?;
-        for task in tasks.iter_mut().filter(|task| task.until - task.done > RECORDS) {
-            let cut = task.done + RECORDS;
-            task.until = self.commit_before(task, cut).await?;
-            task.until = if task.until == task.done { cut } else { task.until };
+        for task in &mut tasks {
+            let most = if task.replaces { REDONE_RECORDS } else { RECORDS };
+            if task.until - task.done > most {
+                let (cut, total) = (task.done + most, task.total);
+                task.until = self.commit_around(task, cut).await?.map_or(cut, |commit| commit.end.min(total));
+            }
         }
         Ok(tasks)
     }
@@ -104,12 +114,20 @@ impl Batch<'_> {
 
     /// The count at the end of the last commit before the record with this count, but no less than is done.
     async fn commit_before(self, task: &Task, count: u64) -> Result<u64> {
-        if count <= task.done {
-            return Ok(task.done);
-        }
+        // The record before, because this one may be missing.
+        let previous = count.saturating_sub(1);
+        let commit = if previous > task.done { self.commit_around(task, previous).await? } else { None };
+        Ok(commit.map_or(0, |commit| if commit.end == previous { previous } else { commit.start }).max(task.done))
+    }
+
+    /// The counts before and after the commit that holds the record with this count; none if the record is damaged.
+    async fn commit_around(self, task: &Task, count: u64) -> Result<Option<Range<u64>>> {
         match self.store.record(&task.head.room, task.position(count)).await {
-            Ok(record) => Ok((count - 1).saturating_sub(record.commit_index.into()).max(task.done)),
-            Err(Error::Unreadable { .. }) => Ok(task.done),
+            Ok(record) => {
+                let rest = record.commit_size.saturating_sub(record.commit_index).saturating_sub(1);
+                Ok(Some((count - 1).saturating_sub(record.commit_index.into())..count + u64::from(rest)))
+            }
+            Err(Error::Unreadable { .. }) => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -137,6 +155,7 @@ impl Batch<'_> {
         let mut pages = self.store.pages(rooms.iter().flat_map(|room| room.task.spans()).collect(), Detail::Entry);
         while let Some(page) = pages.next().await? {
             let (mut runs, damage) = split_by_room(&page, &index);
+            let mut rounds = 0;
             while !runs.is_empty() {
                 let missed: Vec<_> = runs.iter().map(|(nth, records)| (*nth, rooms[*nth].run(records))).collect();
                 runs = runs
@@ -145,7 +164,14 @@ impl Batch<'_> {
                     .filter(|(_, (_, keys))| !keys.is_empty())
                     .map(|(run, _)| run)
                     .collect();
-                self.load(rooms, missed).await?;
+                rounds += 1;
+                if rounds < RUNS_BEFORE_LOADING_ALL {
+                    self.load(rooms, missed).await?;
+                    continue;
+                }
+                for (nth, _) in &runs {
+                    self.load_all(&mut rooms[*nth]).await?;
+                }
             }
             damage?;
         }
@@ -167,10 +193,18 @@ impl Batch<'_> {
         let found = self.store.db().read::<(i64, String)>(query.bind(self.part).bind(self.build).rows(keys)).await?;
         let found: HashMap<_, _> = found.into_iter().collect();
         for (index, (nth, key)) in (0..).zip(wanted) {
-            if let Err(cause) = rooms[nth].model.load(key, found.get(&index).map(String::as_str)) {
-                rooms[nth].failure = Some((0, "its rows".into(), cause.message));
-            }
+            rooms[nth].load(key, found.get(&index).map(String::as_str));
         }
+        Ok(())
+    }
+
+    async fn load_all(self, room: &mut Working) -> Result<()> {
+        let query = sql("SELECT key, data FROM roomlog_rows WHERE part = $1 AND build = $2 AND room = $3");
+        let query = query.bind(self.part).bind(self.build).bind(room.task.head.room.key.id);
+        for (key, data) in self.store.db().read::<(String, String)>(query).await? {
+            room.load(key, Some(&data));
+        }
+        room.model.all_loaded();
         Ok(())
     }
 
@@ -204,6 +238,12 @@ impl Batch<'_> {
 }
 
 impl Working {
+    fn load(&mut self, key: String, data: Option<&str>) {
+        if let Err(cause) = self.model.load(key, data) {
+            self.failure = Some((0, "its rows".into(), cause.message));
+        }
+    }
+
     /// Runs the room's next records, and returns the keys to load if it must run them again.
     fn run(&mut self, records: &[Entry]) -> BTreeSet<String> {
         match self.failure.is_none().then(|| self.model.run(records)) {

@@ -3,8 +3,8 @@ use std::collections::BTreeMap;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{At, Entry, Refusal};
-use roomlog_projections::{Definition, Projection, Rows};
+use roomlog_event_store::{At, Entry, Refusal, Worker};
+use roomlog_projections::{Definition, Projection, Projector, Rows};
 use test_databases::{TestDatabase, on_both_backends};
 
 use crate::support::*;
@@ -72,6 +72,11 @@ async fn a_room_longer_than_a_batch_is_projected_once(database: &TestDatabase) {
     service.catch_up().await;
     assert_eq!(service.totals("totals").await, totals([("r/x", 70_001)]));
     assert_eq!(service.standing().await, (0, 0));
+
+    writer.checkout("undo again", &origin(), end).await.unwrap();
+    let mut worker = Projector::new(&service.projections, BRISK);
+    worker.step(&|_| {}).await.unwrap();
+    assert_eq!(service.totals("totals").await, totals([("r/x", 70_000)]), "a room is redone in one step");
 }
 
 /// Adds each amount to the row that the row `pointer` names, and then moves the pointer.
@@ -85,7 +90,7 @@ impl Projection for Chained {
     fn project(event: Event, _: &Entry, rows: &mut Rows<Total>) -> Result<(), Refusal> {
         let Event::Added(_, amount) = event else { return Ok(()) };
         let pointer = rows.get("pointer")?.map_or(0, |row| row.total);
-        rows.insert("pointer", Total { total: 1 - pointer })?;
+        rows.insert("pointer", Total { total: (pointer + 1) % 5 })?;
         add_up(added(&pointer.to_string(), amount), rows)
     }
 }
@@ -93,11 +98,14 @@ impl Projection for Chained {
 async fn a_key_that_depends_on_another_row_is_loaded_in_turn(database: &TestDatabase) {
     let service = Service::open::<Chained>(database).await;
     let mut writer = service.writer("r").await;
-    for _ in 0..2 {
-        commit(&mut writer, &[added("", 1), added("", 10), added("", 100)]).await;
+    for amount in [1, 10] {
+        commit(&mut writer, &vec![added("", amount); 7]).await;
         service.catch_up().await;
     }
-    assert_eq!(service.totals("chained").await, totals([("r/0", 111), ("r/1", 111), ("r/pointer", 0)]));
+    assert_eq!(
+        service.totals("chained").await,
+        totals([("r/0", 12), ("r/1", 12), ("r/2", 21), ("r/3", 21), ("r/4", 11), ("r/pointer", 4)])
+    );
 }
 
 async fn a_checkpoint_from_before_a_restore_is_another_history(database: &TestDatabase) {

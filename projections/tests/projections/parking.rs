@@ -85,6 +85,6 @@ async fn a_missing_record_parks_only_its_room(database: &TestDatabase) {
 
     service.catch_up().await;
     let totals = service.totals("totals").await;
-    assert_eq!([&rooms[0], &rooms[2]].map(|room| totals[&format!("{room}/x")]), [3, 3]);
+    assert_eq!(totals.into_values().collect::<Vec<_>>(), [3, 1, 3]);
     assert_eq!(service.standing().await.1, 1);
 }

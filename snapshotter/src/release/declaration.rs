@@ -50,6 +50,8 @@ pub enum ReleaseState {
     Paused,
     /// Not unless it is scheduled again.
     Cancelled,
+    /// No: a later release wants the same snapshots, on its own terms.
+    Superseded,
 }
 
 impl ReleaseState {
@@ -59,6 +61,7 @@ impl ReleaseState {
             Self::Running => "running",
             Self::Paused => "paused",
             Self::Cancelled => "cancelled",
+            Self::Superseded => "superseded",
         }
     }
 }
@@ -101,7 +104,9 @@ impl Release {
             String,
             _,
         )| {
-            let known = [ReleaseState::Running, ReleaseState::Paused].into_iter().find(|known| known.name() == state);
+            let known = [ReleaseState::Running, ReleaseState::Paused, ReleaseState::Superseded]
+                .into_iter()
+                .find(|known| known.name() == state);
             let release = Self {
                 targets: serde_json::from_str(&targets)
                     .map_err(|_| Error::invalid(format!("release {name} is damaged")))?,
@@ -118,7 +123,8 @@ impl Release {
 }
 
 impl Snapshots {
-    /// Declares a release of this binary's snapshot versions, in place of any with the same name.
+    /// Declares a release of this binary's snapshot versions, in place of any with the same name. It supersedes
+    /// others that want no more than the same versions, since they would top up rooms outside its rate and start time.
     ///
     /// Rooms that have a sound snapshot at their head cost next to nothing the second time; failed ones are retried.
     pub async fn schedule(
@@ -135,6 +141,9 @@ impl Snapshots {
         };
         let targets: BTreeMap<_, _> =
             formats.iter().map(|format| (format.cartridge().name(), Target::of(format))).collect();
+        let covered =
+            |other: &Release| other.targets.iter().all(|(name, target)| targets.get(name.as_str()) == Some(target));
+        let superseded: Vec<_> = self.releases().await?.into_iter().filter(covered).collect();
         let targets = serde_json::to_string(&targets).map_err(Error::invalid)?;
         let declare =
             sql("INSERT INTO roomlog_releases (name, targets, active_since, rate, not_before, state, paid_until)
@@ -145,6 +154,11 @@ impl Snapshots {
             .bind(rate.map(|rate| i64::from(rate.get())))
             .bind(not_before.map(Time::micros));
         let mut transaction = self.store.db().begin(Duration::from_secs(15)).await?;
+        for other in &superseded {
+            let supersede =
+                sql("UPDATE roomlog_releases SET state = 'superseded' WHERE name = $1 AND state <> 'cancelled'");
+            transaction.execute(supersede.bind(other.name.as_str())).await?;
+        }
         transaction.execute(declare).await?;
         // Raising the tokens fences workers that are busy with the release as it was declared before.
         let fence = sql("UPDATE roomlog_leases SET token = token + 1 WHERE job = 'release ' || $1");

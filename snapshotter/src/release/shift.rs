@@ -26,6 +26,12 @@ const UNSAVED_TIME: Duration = Duration::from_millis(500);
 const WAYPOINT_EVENTS: u64 = 250_000;
 const WAYPOINT_TIME: Duration = Duration::from_secs(2);
 
+/// But only after one event for this many bytes of its last snapshot: a slow rate must not mean more writing.
+const WAYPOINT_BYTES_AN_EVENT: u64 = 256;
+
+/// A batch ends after the room in which this much time has passed, so that other releases get their turn.
+const BATCH_TIME: Duration = Duration::from_secs(1);
+
 /// Why work on a room stopped short.
 enum Halt {
     /// The release is no longer running.
@@ -118,7 +124,12 @@ impl Shift {
             let sources = self.snapshots.sources(&heads).await?;
             rooms.extend(heads.into_iter().zip(sources).map(|(head, sources)| (head.room.key, (head, sources))));
         }
+        let started = Instant::now();
         for (head, sources) in keys.iter().filter_map(|key| rooms.remove(key)) {
+            if started.elapsed() >= BATCH_TIME {
+                self.queue.push((head.time, head.room.key));
+                continue;
+            }
             let snapshot = match sources {
                 Ok(sources) => self.room(sources, progress).await,
                 Err(error) => Err(error.into()),
@@ -142,16 +153,20 @@ impl Shift {
         let (snapshots, end, part) = (self.snapshots.clone(), sources.head.at, sources.head.room.key.part);
         self.keep_up(part).await?;
         let mut start = snapshots.restore(&mut sources, end).await?;
+        let mut size = sources.usable(end).next().map_or(0, |listed| listed.size);
         let (Sources { head, tree, .. }, state) = (&sources, &mut start.state);
         let (mut last_waypoint, mut waypoint) = ((state.seq(), Instant::now()), None);
         while state.seq() < end.seq {
             let events = self.afford(waypoint.unwrap_or(end.seq) - state.seq(), part).await?;
             snapshots.store.replay(tree, state, end.with_seq(state.seq() + events), progress).await?;
-            if state.seq() - last_waypoint.0 >= WAYPOINT_EVENTS || last_waypoint.1.elapsed() >= WAYPOINT_TIME {
+            let folded = state.seq() - last_waypoint.0;
+            if (folded >= WAYPOINT_EVENTS || last_waypoint.1.elapsed() >= WAYPOINT_TIME)
+                && folded >= size / WAYPOINT_BYTES_AN_EVENT
+            {
                 waypoint = Some(snapshots.store.commit_end(tree, end.with_seq(state.seq())).await?.at.seq);
             }
             if waypoint.take_if(|waypoint| *waypoint == state.seq() && *waypoint < end.seq).is_some() {
-                self.save_waypoint(part, snapshots.take(head, tree, state).await?).await?;
+                size = self.save_waypoint(part, snapshots.take(head, tree, state).await?).await?;
                 last_waypoint = (state.seq(), Instant::now());
             }
         }
@@ -190,13 +205,14 @@ impl Shift {
         }
     }
 
-    async fn save_waypoint(&mut self, part: i64, taken: Option<table::Taken>) -> Result<(), Halt> {
-        let Some(taken) = taken else { return Ok(()) };
+    /// Returns its size.
+    async fn save_waypoint(&mut self, part: i64, taken: Option<table::Taken>) -> Result<u64, Halt> {
+        let Some(taken) = taken else { return Ok(0) };
         let mut transaction = self.crew.guarded(&self.leases[&part]).await?.ok_or(Halt::Moved)?;
         table::put(&mut transaction, &taken).await?;
         transaction.commit().await?;
         self.written += 1;
-        Ok(())
+        Ok(taken.bytes.len() as u64)
     }
 
     async fn save(&mut self) -> Result<()> {

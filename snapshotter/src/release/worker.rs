@@ -86,7 +86,7 @@ impl Pregenerator {
                 }
                 ReleaseState::Running if release.not_before > now => starts_in.push(release.not_before.since(now)),
                 ReleaseState::Running => drop(open.insert(release.name.clone(), (release, now))),
-                ReleaseState::Paused | ReleaseState::Cancelled => {}
+                ReleaseState::Paused | ReleaseState::Cancelled | ReleaseState::Superseded => {}
             }
         }
         let declared_alike = |was: &Release, is: &Release| *was == Release { rate: was.rate, ..is.clone() };

@@ -46,6 +46,7 @@ async fn nothing_is_written_without_a_release_that_has_started_and_suits(databas
     earn(&mut Writer::open(old.store(), "r").await.unwrap(), 3, 1).await;
     assert_eq!(pregenerate(&new).await, 0);
 
+    new.schedule("superseded", &Scope::default(), None, None).await.unwrap();
     new.schedule("next", &Scope::default(), None, Some(Time::now() + Duration::from_secs(3600))).await.unwrap();
     assert_eq!(pregenerate(&new).await, 0);
 
