@@ -17,10 +17,10 @@ mod work;
 mod write;
 
 pub use error::{Error, Refusal, Result};
-pub use history::{Imported, export, import};
+pub use history::{Imported, export, fold_history, import};
 pub use journal::{
-    Append, At, Branch, CHECKOUT, Checkout, Commit, Hash, Head, Origin, Record, RequestDigest, Room, RoomKey, Tree,
-    check_name, check_payload,
+    Append, At, Branch, CHECKOUT, Checkout, Commit, Hash, Head, Origin, Record, RequestDigest, Room, RoomKey,
+    StoredTypes, Tree, check_name, check_payload,
 };
 pub use limits::Limits;
 pub use read::{Detail, Entry, Page, Pages, Point, Progress, Span};

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use crate::db::{Rows, sql};
 use crate::text::excerpt;
-use crate::{At, Error, Hash, Head, Refusal, Result, Room, RoomKey, Store, Time, check_name};
+use crate::{At, Error, Hash, Head, Refusal, Result, Room, RoomKey, Store, StoredTypes, Time, check_name};
 
-const COLUMNS: &str = "part, room, name, cartridge, epoch, position, branch, seq, hash, time, next_due";
+const COLUMNS: &str = "part, room, name, cartridge, epoch, position, branch, seq, hash, time, next_due, types";
 
-type HeadRow = (i64, i64, String, String, i64, i64, i64, i64, Vec<u8>, i64, Option<i64>);
+type HeadRow = (i64, i64, String, String, i64, i64, i64, i64, Vec<u8>, i64, Option<i64>, String);
 
-fn head((part, id, name, cartridge, epoch, position, branch, seq, hash, time, next_due): HeadRow) -> Head {
+fn head((part, id, name, cartridge, epoch, position, branch, seq, hash, time, next_due, types): HeadRow) -> Head {
     Head {
         room: Arc::new(Room { key: RoomKey { part, id }, name: name.into(), cartridge: cartridge.into() }),
         epoch: epoch as u64,
@@ -20,6 +20,7 @@ fn head((part, id, name, cartridge, epoch, position, branch, seq, hash, time, ne
         hash: Hash::from_stored(&hash),
         time: Time::from_micros(time),
         next_due: next_due.map(Time::from_micros),
+        types: StoredTypes(types.into()),
     }
 }
 

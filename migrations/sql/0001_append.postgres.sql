@@ -5,7 +5,7 @@
 CREATE FUNCTION roomlog_append(
     h_part BIGINT[], h_room BIGINT[], h_epoch BIGINT[], h_expected BIGINT[], h_expected_hash BYTEA[],
     h_position BIGINT[], h_branch BIGINT[], h_seq BIGINT[], h_hash BYTEA[], h_time BIGINT[], h_next_due BIGINT[],
-    h_mark BIGINT[],
+    h_mark BIGINT[], h_types TEXT[],
     r_part BIGINT[], r_room BIGINT[], r_position BIGINT[], r_branch BIGINT[], r_seq BIGINT[], r_time BIGINT[],
     r_commit_index BIGINT[], r_commit_size BIGINT[], r_version BIGINT[], r_type TEXT[], r_data TEXT[], r_actor TEXT[],
     r_command TEXT[], r_cause TEXT[], r_cartridge_version TEXT[], r_entities TEXT[], r_request BYTEA[], r_hash BYTEA[]
@@ -43,11 +43,12 @@ BEGIN
 
     WITH moved AS (
         UPDATE roomlog_rooms r
-        SET position = h.position, branch = h.branch, seq = h.seq, hash = h.hash, time = h.time, next_due = h.next_due
+        SET position = h.position, branch = h.branch, seq = h.seq, hash = h.hash, time = h.time, next_due = h.next_due,
+            types = h.types
         FROM unnest(
             h_part, h_room, h_epoch, h_expected, h_expected_hash, h_position, h_branch, h_seq, h_hash, h_time,
-            h_next_due, h_mark
-        ) AS h (part, room, epoch, expected, expected_hash, position, branch, seq, hash, time, next_due, mark)
+            h_next_due, h_mark, h_types
+        ) AS h (part, room, epoch, expected, expected_hash, position, branch, seq, hash, time, next_due, mark, types)
         WHERE (r.part, r.room, r.epoch, r.position, r.hash) = (h.part, h.room, h.epoch, h.expected, h.expected_hash)
             AND h.room <> ALL (repeating)
         RETURNING h.part, h.room, h.mark

@@ -25,7 +25,7 @@ CREATE TABLE roomlog_release_rooms (
     release  {key}  NOT NULL,
     room     BIGINT NOT NULL,
     hash     {blob} NOT NULL,
-    seq      BIGINT NOT NULL,
+    folded   BIGINT NOT NULL, -- the events that it took, for the estimate of time left
     finished BIGINT NOT NULL,
     place    TEXT   NOT NULL, -- with `cause`: where and why it could not be folded; else empty
     cause    TEXT   NOT NULL,

@@ -20,6 +20,7 @@ CREATE TABLE roomlog_rooms (
     hash      {blob} NOT NULL,
     time      BIGINT NOT NULL,
     next_due  BIGINT,          -- the earliest pending timer
+    types     TEXT   NOT NULL DEFAULT '', -- each event type and version in the journal
     PRIMARY KEY (part, room)
 ) {sqlite: WITHOUT ROWID} {postgres: WITH (fillfactor = 70)};
 CREATE INDEX roomlog_rooms_by_name ON roomlog_rooms (name);

@@ -1,6 +1,7 @@
 //! History files: JSON Lines, one record a line. `docs/formats.md` describes them.
 
 mod export;
+mod fold;
 mod import;
 mod imported_room;
 mod line;
@@ -8,4 +9,5 @@ mod reader;
 mod rewind;
 
 pub use export::export;
+pub use fold::fold_history;
 pub use import::{Imported, import};

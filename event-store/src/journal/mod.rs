@@ -14,5 +14,5 @@ pub use commit::{Append, Commit, Origin};
 pub(crate) use digest::Hasher;
 pub use digest::{Hash, RequestDigest};
 pub use record::{CHECKOUT, Checkout, Record};
-pub use room::{Head, Room, RoomKey};
+pub use room::{Head, Room, RoomKey, StoredTypes};
 pub use tree::{Branch, Tree};

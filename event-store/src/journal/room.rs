@@ -4,7 +4,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::digest::Hasher;
-use crate::{At, Error, Hash, Time};
+use crate::{At, CHECKOUT, Error, Hash, Record, Time};
 
 /// Where a room's rows are. Both numbers follow from the room's name, so no table is asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -68,6 +68,8 @@ pub struct Head {
     pub time: Time,
     /// When the earliest pending timer is due.
     pub next_due: Option<Time>,
+    /// The event types and versions on any branch.
+    pub types: StoredTypes,
 }
 
 impl Head {
@@ -81,6 +83,28 @@ impl Head {
             hash: Hash::default(),
             time: Time::default(),
             next_due: None,
+            types: StoredTypes::default(),
+        }
+    }
+}
+
+/// The event types and versions that a journal holds. With it, a binary can tell that it could not read a room
+/// without reading the room.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StoredTypes(pub(crate) Arc<str>);
+
+impl StoredTypes {
+    /// Each type and version, in the order that they first appeared.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.0
+            .lines()
+            .filter_map(|line| line.split_once(' ').and_then(|(version, kind)| Some((kind, version.parse().ok()?))))
+    }
+
+    /// Adds a record's, unless it is a checkout.
+    pub fn note(&mut self, record: &Record) {
+        if record.kind != CHECKOUT && !self.iter().any(|known| known == (&record.kind, record.version)) {
+            self.0 = format!("{}{} {}\n", self.0, record.version, record.kind).into();
         }
     }
 }

@@ -42,6 +42,7 @@ struct Parts {
     version: &'static str,
     types: EventTypes,
     new_game: fn() -> Box<dyn Game>,
+    event_schema: fn() -> schemars::Schema,
 }
 
 impl Cartridge {
@@ -63,7 +64,13 @@ impl Cartridge {
         }
         let live = own.iter().chain(variant::names::<EngineEvent>().unwrap_or_default()).copied();
         let types = EventTypes::new(live, upcasters).map_err(|fault| faulty(&fault))?;
-        Ok(Self(Arc::new(Parts { name: C::NAME, version: C::VERSION, types, new_game: || Box::new(C::default()) })))
+        Ok(Self(Arc::new(Parts {
+            name: C::NAME,
+            version: C::VERSION,
+            types,
+            new_game: || Box::new(C::default()),
+            event_schema: || schemars::schema_for!(C::Event),
+        })))
     }
 
     /// See [`Fold::NAME`].
@@ -81,9 +88,19 @@ impl Cartridge {
         self.0.types.current(kind)
     }
 
-    /// Every type that can be read, the engine's and retired ones included, with its newest version.
+    /// Each of the cartridge's own types that can be read, retired ones included, with its newest version.
     pub fn readable_versions(&self) -> impl Iterator<Item = (&'static str, u32)> + '_ {
-        self.0.types.newest()
+        self.0.types.newest().filter(|(kind, _)| !kind.starts_with(ENGINE_PREFIX))
+    }
+
+    /// Whether a stored event of this type and version can be read.
+    pub fn reads(&self, kind: &str, version: u32) -> bool {
+        self.0.types.reads(kind, version)
+    }
+
+    /// The JSON Schema of the event enum.
+    pub fn event_schema(&self) -> schemars::Schema {
+        (self.0.event_schema)()
     }
 
     /// Passes the type and payload of each current-version event that a stored one stands for.

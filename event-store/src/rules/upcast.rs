@@ -159,6 +159,10 @@ impl EventTypes {
         }
     }
 
+    pub fn reads(&self, kind: &str, version: u32) -> bool {
+        self.step(kind, version).is_ok()
+    }
+
     pub fn current(&self, kind: &str) -> Option<u32> {
         self.0.get(kind).filter(|chain| chain.live).map(Chain::newest)
     }

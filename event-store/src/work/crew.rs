@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -84,9 +84,8 @@ impl Crew {
             self.store.release(extra).await?;
         }
         if self.held.len() < share {
-            let query = sql("SELECT part FROM roomlog_leases WHERE job = $1 AND expires > {now}").bind(&*self.job);
-            let taken: BTreeSet<(i64,)> = self.store.db().read(query).await?.into_iter().collect();
-            for part in (0..self.store.partitions().into()).filter(|part| !taken.contains(&(*part,))) {
+            let taken = self.store.lease_holders(&self.job).await?;
+            for part in (0..self.store.partitions().into()).filter(|part| !taken.contains_key(part)) {
                 if self.held.len() < share {
                     let lease = self.store.acquire(&self.job, part, &self.owner, self.options.lease).await?;
                     self.held.extend(lease.map(|lease| (part, lease)));

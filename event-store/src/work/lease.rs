@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,6 +30,12 @@ impl Store {
         Ok(token.map(|(token,)| Lease { part, job: job.into(), owner: owner.into(), token, term }))
     }
 
+    /// Who holds each of a job's leases now, by partition.
+    pub async fn lease_holders(&self, job: &str) -> Result<BTreeMap<i64, String>> {
+        let query = sql("SELECT part, owner FROM roomlog_leases WHERE job = $1 AND expires > {now}");
+        Ok(self.db().read(query.bind(job)).await?.into_iter().collect())
+    }
+
     /// Gives a lease up, so that another worker need not wait for it to expire.
     pub async fn release(&self, lease: Lease) -> Result<()> {
         let query = sql(
@@ -55,5 +62,13 @@ impl Store {
         }
         transaction.rollback().await?;
         Err(Error::Fenced(format!("partition {} of {}", lease.part, lease.job)))
+    }
+}
+
+impl Transaction {
+    /// Fences everyone who is at work on a job, so that what they read before this transaction is not written after
+    /// it. They keep their partitions, and start over.
+    pub async fn interrupt(&mut self, job: &str) -> Result<()> {
+        self.execute(sql("UPDATE roomlog_leases SET token = token + 1 WHERE job = $1").bind(job)).await.map(drop)
     }
 }

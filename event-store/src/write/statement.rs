@@ -28,7 +28,8 @@ async fn store_in_sqlite(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> 
         .integer("room", firsts.clone().map(|(key, _)| key.id))
         .text("command", firsts.map(|(_, record)| record.command.as_str()));
     let moved = sql("UPDATE roomlog_rooms AS r
-         SET position = h.position, branch = h.branch, seq = h.seq, hash = h.hash, time = h.time, next_due = h.next_due
+         SET position = h.position, branch = h.branch, seq = h.seq, hash = h.hash, time = h.time,
+            next_due = h.next_due, types = h.types
          FROM {rows} AS h
          WHERE r.part = h.part AND r.room = h.room AND r.epoch = h.epoch
             AND r.position = h.expected AND r.hash = h.expected_hash
@@ -72,6 +73,7 @@ fn heads<'a>(appends: &'a [&Append]) -> Rows<'a> {
         .integer("time", heads().map(|head| head.time))
         .integer("next_due", heads().map(|head| head.next_due.map(Time::micros)))
         .integer("mark", heads().map(|head| head.hash.mark()))
+        .text("types", heads().map(|head| &*head.types.0))
 }
 
 fn records_of<'a>(

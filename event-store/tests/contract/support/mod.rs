@@ -14,7 +14,7 @@ use roomlog_event_store::{
     Append, At, Commit, Detail, Error, Hash, Head, Imported, Origin, Record, Refusal, RequestDigest, Result, RoomState,
     Span, Store, StoreOptions, Time, Writer,
 };
-pub use test_databases::{TestDatabase, on_both_backends};
+pub use test_support::{TestDatabase, on_both_backends};
 
 /// How long something may take that must happen eventually.
 pub const PATIENCE: Duration = Duration::from_secs(60);
