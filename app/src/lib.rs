@@ -37,6 +37,7 @@
 
 mod app;
 mod cli;
+mod describe;
 
 pub use app::{App, DemoSize};
 pub use roomlog_derive::{data, state};

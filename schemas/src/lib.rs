@@ -1,9 +1,15 @@
-//! Shapes and fingerprints: what a snapshot's bytes mean. Knows nothing of databases or folds.
+//! Shapes, fingerprints and the schema lock: what stored bytes mean. Knows nothing of databases or folds.
 
+mod check;
+mod json_shape;
 mod layout;
+mod lock;
 mod std_shapes;
 
+pub use check::{Finding, Remedy};
+pub use json_shape::variant_shapes;
 pub use layout::{Layout, Shape};
+pub use lock::{Description, EventType, Fixture, Lock, SnapshotVersion};
 pub use roomlog_derive::Shape;
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ use rkyv::bytecheck::CheckBytes;
 use rkyv::rancor;
 use rkyv::ser::allocator::ArenaHandle;
 use rkyv::util::AlignedVec;
-use roomlog_event_store::{Cartridge, Cartridges, Engine, Fold, Hash, Refusal, Result, Room, RoomState};
+use roomlog_event_store::{At, Cartridge, Cartridges, Engine, Fold, Hash, Refusal, Result, Room, RoomKey, RoomState};
 use roomlog_schemas::{Layout, Shape};
 use sha2::{Digest, Sha256};
 
@@ -29,6 +29,10 @@ pub trait Snapshot: Fold + Shape + Archivable {
     /// Raise this whenever the state's shape changes, or a fold or upcaster gives old events another meaning.
     /// Snapshots of other versions are ignored, never converted.
     const SCHEMA_VERSION: u32;
+
+    /// History files of this cartridge's rooms, usually `include_str!` of an export. `schema check` folds them to
+    /// notice when old events come to mean something else.
+    const FIXTURES: &'static [&'static str] = &[];
 }
 
 /// A type that derives rkyv's three traits. It stands for their long bounds.
@@ -85,6 +89,7 @@ pub struct Format {
     version: u32,
     layout: Arc<Layout>,
     fingerprint: [u8; 32],
+    fixtures: &'static [&'static str],
     archive: fn(&RoomState) -> Result<AlignedVec, rancor::Error>,
     unarchive: fn(&Cartridge, &[u8], Engine, u64) -> Result<RoomState, rancor::Error>,
 }
@@ -98,6 +103,7 @@ impl Format {
             version: C::SCHEMA_VERSION,
             fingerprint: layout.fingerprint(),
             layout: Arc::new(layout),
+            fixtures: C::FIXTURES,
             archive: |state| state.game::<C>().archive(),
             unarchive: |cartridge, bytes, engine, seq| {
                 Ok(RoomState::resume(cartridge, C::unarchive(bytes)?, engine, seq))
@@ -123,6 +129,21 @@ impl Format {
     /// The digest of that shape.
     pub fn fingerprint(&self) -> Hash {
         Hash(self.fingerprint)
+    }
+
+    /// See [`Snapshot::FIXTURES`].
+    pub fn fixtures(&self) -> &'static [&'static str] {
+        self.fixtures
+    }
+
+    /// A digest of all that a snapshot of `state` would hold. Two states are the same if their digests are.
+    pub fn digest(&self, state: &RoomState) -> Result<Hash, Refusal> {
+        let nowhere = SnapshotKey::new(RoomKey { part: 0, id: 0 }, At::START.with_seq(state.seq()), 0);
+        Ok(Hash::from_stored(&self.encode(nowhere, Hash::default(), state)?[..32]))
+    }
+
+    pub(crate) fn same(&self, one: &RoomState, other: &RoomState) -> bool {
+        matches!((self.digest(one), self.digest(other)), (Ok(one), Ok(other)) if one == other)
     }
 
     /// The snapshot of `state`, which is the one after the record with this hash.

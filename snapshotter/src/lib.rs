@@ -3,12 +3,16 @@
 mod cache;
 mod format;
 mod hydrate;
+mod inspect;
 mod release;
+mod retire;
 mod snapshots;
 mod table;
 
 pub use cache::{BranchId, SnapshotKey};
 pub use format::{Archivable, Flaw, Format, Formats, Snapshot};
 pub use hydrate::{Hydrated, Ignored};
-pub use release::{Pregenerator, Release, ReleaseState, Scope, Target};
+pub use inspect::{Gate, GateOptions, LongReplay, Plan, PlanOptions, RoomProblem, UnreadableType, Verification};
+pub use release::{Counts, PartitionProgress, Pregenerator, Release, ReleaseState, ReleaseStatus, Scope, Target};
+pub use retire::Retired;
 pub use snapshots::Snapshots;

@@ -96,3 +96,11 @@ pub(crate) async fn put(transaction: &mut Transaction, taken: &Taken) -> Result<
     let stretch = (position / STRETCHES).next_power_of_two().max(SHORTEST_STRETCH);
     transaction.execute(prune.bind(stretch).bind(KEEP_NEWEST)).await.map(drop)
 }
+
+pub(crate) async fn delete(db: &Db, key: SnapshotKey) -> Result<()> {
+    let query = sql(
+        "DELETE FROM roomlog_snapshots WHERE part = $1 AND room = $2 AND version = $3 AND branch = $4 AND seq = $5",
+    );
+    let query = query.bind(key.branch.room.part).bind(key.branch.room.id).bind(key.schema_version);
+    db.execute(query.bind(key.branch.number).bind(key.seq)).await.map(drop)
+}

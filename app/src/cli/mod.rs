@@ -5,6 +5,7 @@ mod demo;
 mod history;
 mod output;
 mod projections;
+mod schema;
 mod settings;
 mod snapshots;
 mod state;
@@ -50,6 +51,28 @@ enum Command {
     /// Pre-generate snapshots for a release
     #[command(subcommand)]
     Snapshots(snapshots::Command),
+    /// Keep stored shapes from changing unnoticed; needs no database
+    #[command(subcommand)]
+    Schema(schema::Command),
+}
+
+/// The exit status of a command that ran.
+#[derive(Clone, Copy)]
+enum Verdict {
+    Yes = 0,
+    No = 1,
+}
+
+impl From<()> for Verdict {
+    fn from((): ()) -> Self {
+        Self::Yes
+    }
+}
+
+impl From<bool> for Verdict {
+    fn from(yes: bool) -> Self {
+        if yes { Self::Yes } else { Self::No }
+    }
 }
 
 const COULD_NOT_RUN: u8 = 2;
@@ -77,15 +100,16 @@ fn run(Cli { command, settings }: Cli, parts: Result<Parts, Refusal>) -> anyhow:
     let context = Context::new(settings, parts?);
     tokio::runtime::Builder::new_multi_thread().enable_all().build()?.block_on(async {
         let outcome = match command {
-            Command::Demo(size) => demo::run(&context, size).await,
-            Command::Import(import) => import.run(&context).await,
-            Command::Export(export) => export.run(&context).await,
-            Command::State(state) => state.run(&context).await,
-            Command::Projections(command) => command.run(&context).await,
+            Command::Demo(size) => demo::run(&context, size).await.map(Into::into),
+            Command::Import(import) => import.run(&context).await.map(Into::into),
+            Command::Export(export) => export.run(&context).await.map(Into::into),
+            Command::State(state) => state.run(&context).await.map(Into::into),
+            Command::Projections(command) => command.run(&context).await.map(Into::into),
             Command::Snapshots(command) => command.run(&context).await,
+            Command::Schema(command) => command.run(&context).await,
         };
         context.close().await;
-        outcome.map(|()| ExitCode::SUCCESS)
+        outcome.map(|verdict| ExitCode::from(verdict as u8))
     })
 }
 

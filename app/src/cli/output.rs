@@ -16,10 +16,12 @@ pub(super) struct Output {
 impl Output {
     /// A command's one result.
     pub fn result(self, json: &impl Serialize, text: impl Display) -> io::Result<()> {
-        match self.json {
+        let written = match self.json {
             true => writeln!(io::stdout(), "{}", serde_json::to_string(json)?),
             false => writeln!(io::stdout(), "{text}"),
-        }
+        };
+        // A check's exit status must stand even if nobody reads its report.
+        written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
     }
 
     /// A line for people only.
@@ -114,8 +116,17 @@ pub(super) fn outline(f: &mut fmt::Formatter, json: &RawValue, depth: usize) -> 
 }
 
 /// A count and its noun: `1 room`, `12,000 rooms`.
-pub(super) fn count(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
+pub(super) fn count(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+pub(super) fn number(number: u64) -> indicatif::HumanCount {
+    indicatif::HumanCount(number)
+}
+
+/// An estimate, rounded up to whole seconds: `1h 2m 5s`.
+pub(super) fn seconds(seconds: f64) -> String {
+    humantime::format_duration(std::time::Duration::from_secs(seconds.ceil() as u64)).to_string()
 }
 
 /// A JSON object's fields in the order written, with their values untouched.

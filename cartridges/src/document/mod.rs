@@ -66,4 +66,5 @@ impl Fold for Document {
 
 impl Snapshot for Document {
     const SCHEMA_VERSION: u32 = 1;
+    const FIXTURES: &[&str] = &[include_str!("fixture.jsonl")];
 }

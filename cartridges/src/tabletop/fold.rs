@@ -93,6 +93,7 @@ impl Fold for Tabletop {
 
 impl Snapshot for Tabletop {
     const SCHEMA_VERSION: u32 = 1;
+    const FIXTURES: &[&str] = &[include_str!("fixture.jsonl")];
 }
 
 impl Tabletop {

@@ -1,11 +1,11 @@
-use test_databases::{TestDatabase, on_both_backends};
+use test_support::{TestDatabase, on_both_backends};
 
 use crate::support::*;
 
 on_both_backends!(a_bad_line_names_its_place_and_cause_and_stores_nothing_of_its_commit);
 
 async fn a_bad_line_names_its_place_and_cause_and_stores_nothing_of_its_commit(database: &TestDatabase) {
-    let roomlog = Roomlog(database.location());
+    let roomlog = stock(database.location());
     let stored = set("r", "a", "1", r#","command":"c1""#) + &set("r", "b", "2", r#","command":"c1""#);
     roomlog.import(&stored);
     let before = roomlog.run("export").stdout;
@@ -41,7 +41,7 @@ async fn a_bad_line_names_its_place_and_cause_and_stores_nothing_of_its_commit(d
 #[test]
 fn the_limits_are_settings() {
     let database = TestDatabase::sqlite();
-    let (roomlog, line) = (Roomlog(database.location()), set("r", "k", "[[1]]", r#","command":"c""#));
+    let (roomlog, line) = (stock(database.location()), set("r", "k", "[[1]]", r#","command":"c""#));
     roomlog.pipe("import - --max-payload-bytes 10", &line).could_not_run(&["the limit is 10"]);
     roomlog.pipe("import - --max-json-depth 2", &line).could_not_run(&["nested more than 2"]);
     roomlog.pipe("import - --max-commit-events 1", &line.repeat(2)).could_not_run(&["line 2", "at most 1 events"]);
@@ -55,7 +55,7 @@ fn a_file_that_is_no_database_is_named_and_left_as_it_was() {
     let notes = "These are my campaign notes. ".repeat(100);
     std::fs::write(database.location(), &notes).unwrap();
     for command in ["import -", "state r"] {
-        Roomlog(database.location()).run(command).could_not_run(&[database.location(), "not a database"]);
+        stock(database.location()).run(command).could_not_run(&[database.location(), "not a database"]);
     }
     assert_eq!(std::fs::read_to_string(database.location()).unwrap(), notes);
 }
@@ -64,18 +64,18 @@ fn a_file_that_is_no_database_is_named_and_left_as_it_was() {
 fn no_message_or_log_shows_a_password() {
     let closed_port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let url = format!("postgres://ann:hunter2@{closed_port}/games?sslpassword=hunter2");
-    let unreachable = Roomlog(&url).run("state r --log debug");
+    let unreachable = stock(&url).run("state r --log debug");
     unreachable.could_not_run(&[&closed_port.to_string(), "cannot be reached"]);
 
     let scratch = TestDatabase::sqlite();
     for ran in [
         unreachable,
-        Roomlog(&url).run("--help"),
-        Roomlog(&format!("postgres://ann:12/hunter2@{closed_port}/games")).run("state r"),
-        Roomlog(&format!("mysql://ann:hunter2@{closed_port}/games")).run("import -"),
-        Roomlog("host=127.0.0.1 password=hunter2").run("import -"),
-        Roomlog(scratch.location()).run(&format!("state r {url}")),
-        Roomlog(scratch.location()).run(&format!("import {url}")),
+        stock(&url).run("--help"),
+        stock(&format!("postgres://ann:12/hunter2@{closed_port}/games")).run("state r"),
+        stock(&format!("mysql://ann:hunter2@{closed_port}/games")).run("import -"),
+        stock("host=127.0.0.1 password=hunter2").run("import -"),
+        stock(scratch.location()).run(&format!("state r {url}")),
+        stock(scratch.location()).run(&format!("import {url}")),
     ] {
         assert!(!ran.stdout.contains("hunter2") && !ran.stderr.contains("hunter2"), "{ran:?}");
         assert!(!ran.stdout.is_empty() || ran.status == Some(2), "{ran:?}");

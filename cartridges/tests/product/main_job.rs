@@ -1,14 +1,14 @@
 use std::path::Path;
 
 use roomlog::serde_json::json;
-use test_databases::{TestDatabase, on_both_backends};
+use test_support::{TestDatabase, on_both_backends};
 
 use crate::support::*;
 
 on_both_backends!(import_project_pregenerate_and_load, commands_that_read_create_nothing);
 
 async fn import_project_pregenerate_and_load(database: &TestDatabase) {
-    let roomlog = Roomlog(database.location());
+    let roomlog = stock(database.location());
     let history = [
         set("r1", "e4", r#""P""#, r#","actor":"ann""#),
         set("r2", "big", "18446744073709551616.000", r#","actor":"ann""#),
@@ -46,15 +46,15 @@ async fn import_project_pregenerate_and_load(database: &TestDatabase) {
     }
 
     let (export, copy) = (roomlog.run("export").stdout, database.sibling().await);
-    Roomlog(copy.location()).import(&export);
-    assert_eq!(Roomlog(copy.location()).run("export").stdout, export);
+    stock(copy.location()).import(&export);
+    assert_eq!(stock(copy.location()).run("export").stdout, export);
 }
 
 async fn commands_that_read_create_nothing(database: &TestDatabase) {
     for _ in 0..2 {
         for command in ["state r", "export", "projections status", "projections query activity"] {
             let cause = if database.is_postgres() { "has no roomlog tables" } else { "does not exist" };
-            Roomlog(database.location()).run(command).could_not_run(&[cause]);
+            stock(database.location()).run(command).could_not_run(&[cause]);
         }
     }
     assert_eq!(database.scratch().read_dir().unwrap().count(), 0);
@@ -63,22 +63,18 @@ async fn commands_that_read_create_nothing(database: &TestDatabase) {
 #[test]
 fn the_demo_runs_twice_and_leaves_the_users_database_alone() {
     let database = TestDatabase::sqlite();
-    let demo = || {
-        let mut command = Roomlog(database.location()).command("demo --rooms 2 --events 500 --json");
-        let output = command.env("TMPDIR", database.scratch()).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        roomlog::serde_json::from_slice::<roomlog::serde_json::Value>(&output.stdout).unwrap()
-    };
+    let demo =
+        || stock(database.location()).with("TMPDIR", database.scratch().display()).get("demo --rooms 2 --events 500");
     let (first, second) = (demo(), demo());
     assert_ne!(first["database"], second["database"]);
     assert!(!Path::new(database.location()).exists());
-    assert_eq!(Roomlog(first["database"].as_str().unwrap()).get("state campaign-2")["hydration"]["replayed"], 0);
+    assert_eq!(stock(first["database"].as_str().unwrap()).get("state campaign-2")["hydration"]["replayed"], 0);
 }
 
 #[test]
 fn logs_can_be_json_and_users_text_cannot_drive_the_terminal() {
     let database = TestDatabase::sqlite();
-    let roomlog = Roomlog(database.location());
+    let roomlog = stock(database.location());
     roomlog.import(&set("r", r"\u001b[2J", "\"\u{9b}2J\"", ""));
     assert!(!roomlog.run("state r").stdout.contains(['\u{1b}', '\u{9b}']));
 
@@ -95,7 +91,7 @@ fn logs_can_be_json_and_users_text_cannot_drive_the_terminal() {
 #[test]
 fn a_read_only_file_is_read_with_nothing_made_beside_it() {
     let database = TestDatabase::sqlite();
-    let roomlog = Roomlog(database.location());
+    let roomlog = stock(database.location());
     roomlog.import(&set("r", "k", "1", ""));
     let mut permissions = std::fs::metadata(database.location()).unwrap().permissions();
     permissions.set_readonly(true);

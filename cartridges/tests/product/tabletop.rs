@@ -4,7 +4,7 @@ use roomlog::serde_json::{self, Value, json};
 use roomlog::store::Cartridge;
 use roomlog::{DemoSize, Fold};
 use roomlog_cartridges::tabletop::{Campaign, Cell, DamageKind, Event, Side, Tabletop, write_campaigns};
-use test_databases::TestDatabase;
+use test_support::TestDatabase;
 
 use crate::support::*;
 
@@ -85,14 +85,13 @@ fn a_generated_history_imports_and_has_every_type_and_old_versions() {
     let mut history = Vec::new();
     write_campaigns(DemoSize { rooms: 1, events: 8000, seed: 1 }, &mut history).unwrap();
     let (history, database) = (String::from_utf8(history).unwrap(), TestDatabase::sqlite());
-    assert_eq!(Roomlog(database.location()).import(&history)["checkouts"], 1);
+    assert_eq!(stock(database.location()).import(&history)["checkouts"], 1);
 
     let lines = history.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let seen: BTreeSet<_> =
         lines.filter_map(|line| Some((line["type"].as_str()?.to_owned(), line["version"].as_u64()?))).collect();
     let cartridge = Cartridge::of::<Tabletop>().unwrap();
-    let own = cartridge.readable_versions().filter(|(kind, _)| !kind.starts_with("roomlog."));
-    for (kind, version) in own.chain([("Moved", 1), ("Damaged", 1)]) {
+    for (kind, version) in cartridge.readable_versions().chain([("Moved", 1), ("Damaged", 1)]) {
         assert!(seen.contains(&(kind.into(), version.into())), "{kind} version {version}");
     }
 }

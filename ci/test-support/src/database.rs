@@ -1,4 +1,4 @@
-//! Throwaway databases for the tests, and a macro that runs one test on both backends.
+//! Throwaway databases, and a macro that runs one test on both backends.
 
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tempfile::TempDir;

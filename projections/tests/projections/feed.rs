@@ -3,7 +3,7 @@ use std::time::Duration;
 use roomlog_event_store::db::sql;
 use roomlog_event_store::{Error, Store, StoreOptions, Until, Writer};
 use roomlog_projections::Projector;
-use test_databases::{TestDatabase, on_both_backends};
+use test_support::{TestDatabase, on_both_backends};
 
 use crate::support::*;
 

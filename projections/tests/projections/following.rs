@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use roomlog_event_store::db::sql;
 use roomlog_event_store::{At, Entry, Refusal, Worker};
 use roomlog_projections::{Definition, Projection, Projector, Rows};
-use test_databases::{TestDatabase, on_both_backends};
+use test_support::{TestDatabase, on_both_backends};
 
 use crate::support::*;
 

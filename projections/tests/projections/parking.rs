@@ -1,7 +1,7 @@
 use roomlog_event_store::db::sql;
 use roomlog_event_store::{Entry, Refusal};
 use roomlog_projections::{Projection, Rows};
-use test_databases::{TestDatabase, on_both_backends};
+use test_support::{TestDatabase, on_both_backends};
 
 use crate::support::*;
 

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use roomlog_event_store::{At, Entry, Fold, Origin, Refusal, Store, Time, Until, WorkerOptions, Writer};
 use roomlog_projections::{Definition, Follows, Projection, Projections, Projector, Query, Rows};
-use test_databases::TestDatabase;
+use test_support::TestDatabase;
 
 #[derive(Clone, Default, serde::Serialize)]
 pub struct Tally;

@@ -11,6 +11,7 @@ use crate::table::{self, Taken};
 pub(super) struct Outcome {
     pub head: Head,
     pub snapshot: Option<Taken>,
+    pub folded: u64,
     /// Where and why it could not be folded.
     pub failure: Option<(String, String)>,
 }
@@ -18,16 +19,18 @@ pub(super) struct Outcome {
 /// A query over one partition's rooms in the release's scope, as `r`. `{done COLUMN}` is the room's last outcome.
 pub(super) fn in_scope<'a>(release: &'a Release, part: i64, select: &str, rest: &str) -> Query<'a> {
     let mut text = format!(
-        "SELECT {select} FROM roomlog_rooms r
-         WHERE r.part = $1 AND r.time >= $3 AND r.cartridge IN (SELECT name FROM {{rows}} AS target) {rest}"
+        "WITH targets AS {{rows}} SELECT {select} FROM roomlog_rooms r
+         WHERE r.part = $1 AND r.time >= $3 AND r.cartridge IN (SELECT name FROM targets) {rest}"
     );
-    for column in ["hash", "seq", "finished", "cause"] {
+    for column in ["hash", "finished", "place", "cause"] {
         let lookup =
             format!("(SELECT {column} FROM roomlog_release_rooms WHERE part = $1 AND release = $2 AND room = r.room)");
         text = text.replace(&format!("{{done {column}}}"), &lookup);
     }
     let since = release.active_since.map_or(i64::MIN, Time::micros);
-    let cartridges = Rows::default().text("name", release.targets.keys().map(String::as_str));
+    let cartridges = Rows::default()
+        .text("name", release.targets.keys().map(String::as_str))
+        .integer("version", release.targets.values().map(|target| target.version));
     sql(text).bind(part).bind(release.name.as_str()).bind(since).rows(cartridges)
 }
 
@@ -61,12 +64,23 @@ pub(super) async fn record(
     let rows = Rows::default()
         .integer("room", outcomes.iter().map(|outcome| outcome.head.room.key.id))
         .blob("hash", outcomes.iter().map(|outcome| &outcome.head.hash.0[..]))
-        .integer("seq", outcomes.iter().map(|outcome| outcome.head.at.seq))
+        .integer("folded", outcomes.iter().map(|outcome| outcome.folded))
         .text("place", failures().map(|(place, _)| place))
         .text("cause", failures().map(|(_, cause)| cause));
-    let query = sql("INSERT INTO roomlog_release_rooms (part, release, room, hash, seq, finished, place, cause)
-         SELECT $1, $2, room, hash, seq, {now}, place, cause FROM {rows} AS done WHERE true
-         ON CONFLICT (part, release, room) DO UPDATE SET hash = excluded.hash, seq = excluded.seq,
-            finished = excluded.finished, place = excluded.place, cause = excluded.cause");
+    let query = sql("INSERT INTO roomlog_release_rooms (part, release, room, hash, folded, finished, place, cause)
+         SELECT $1, $2, room, hash, folded, {now}, place, cause FROM {rows} AS done WHERE true
+         ON CONFLICT (part, release, room) DO UPDATE SET hash = excluded.hash,
+            folded = excluded.folded, finished = excluded.finished, place = excluded.place, cause = excluded.cause");
     transaction.execute(query.bind(part).bind(release).rows(rows)).await.map(drop)
+}
+
+/// Forgets what has been done, so that workers look at every room again. One that is fine costs them one read.
+pub(super) async fn restart(transaction: &mut Transaction, release: &str) -> Result<()> {
+    transaction.interrupt(&job(release)).await?;
+    transaction.execute(sql("DELETE FROM roomlog_release_rooms WHERE release = $1").bind(release)).await.map(drop)
+}
+
+/// The name of the release's leases.
+pub(super) fn job(release: &str) -> String {
+    format!("release {release}")
 }

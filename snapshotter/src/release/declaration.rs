@@ -1,12 +1,11 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::time::Duration;
 
 use roomlog_event_store::db::{Db, sql};
-use roomlog_event_store::{Error, Hash, Head, Result, Time, check_name};
+use roomlog_event_store::{Error, Hash, Head, Result, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{Format, Formats, Snapshots};
+use crate::{Format, Formats};
 
 /// Which rooms a release, a plan or a gate is about.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,7 +34,7 @@ pub struct Target {
 }
 
 impl Target {
-    fn of(format: &Format) -> Self {
+    pub(super) fn of(format: &Format) -> Self {
         Self { version: format.version(), fingerprint: format.fingerprint() }
     }
 }
@@ -119,63 +118,5 @@ impl Release {
             Ok((release, Time::from_micros(now)))
         };
         rows.into_iter().map(release).collect()
-    }
-}
-
-impl Snapshots {
-    /// Declares a release of this binary's snapshot versions, in place of any with the same name. It supersedes
-    /// others that want no more than the same versions, since they would top up rooms outside its rate and start time.
-    ///
-    /// Rooms that have a sound snapshot at their head cost next to nothing the second time; failed ones are retried.
-    pub async fn schedule(
-        &self,
-        name: &str,
-        scope: &Scope,
-        rate: Option<NonZeroU32>,
-        not_before: Option<Time>,
-    ) -> Result<Release> {
-        check_name("release name", name)?;
-        let formats = match &scope.cartridge {
-            Some(cartridge) => vec![self.formats.get(cartridge)?],
-            None => self.formats.iter().collect(),
-        };
-        let targets: BTreeMap<_, _> =
-            formats.iter().map(|format| (format.cartridge().name(), Target::of(format))).collect();
-        let covered =
-            |other: &Release| other.targets.iter().all(|(name, target)| targets.get(name.as_str()) == Some(target));
-        let superseded: Vec<_> = self.releases().await?.into_iter().filter(covered).collect();
-        let targets = serde_json::to_string(&targets).map_err(Error::invalid)?;
-        let declare =
-            sql("INSERT INTO roomlog_releases (name, targets, active_since, rate, not_before, state, paid_until)
-             VALUES ($1, $2, $3, $4, coalesce($5, {now}), 'running', 0)
-             ON CONFLICT (name) DO UPDATE SET targets = $2, active_since = $3, rate = $4,
-                not_before = excluded.not_before, state = 'running'");
-        let declare = (declare.bind(name).bind(targets.as_str()).bind(scope.active_since.map(Time::micros)))
-            .bind(rate.map(|rate| i64::from(rate.get())))
-            .bind(not_before.map(Time::micros));
-        let mut transaction = self.store.db().begin(Duration::from_secs(15)).await?;
-        for other in &superseded {
-            let supersede =
-                sql("UPDATE roomlog_releases SET state = 'superseded' WHERE name = $1 AND state <> 'cancelled'");
-            transaction.execute(supersede.bind(other.name.as_str())).await?;
-        }
-        transaction.execute(declare).await?;
-        // Raising the tokens fences workers that are busy with the release as it was declared before.
-        let fence = sql("UPDATE roomlog_leases SET token = token + 1 WHERE job = 'release ' || $1");
-        transaction.execute(fence.bind(name)).await?;
-        transaction.execute(sql("DELETE FROM roomlog_release_rooms WHERE release = $1").bind(name)).await?;
-        transaction.commit().await?;
-        self.release(name).await
-    }
-
-    /// Every declared release, by name.
-    pub async fn releases(&self) -> Result<Vec<Release>> {
-        Ok(Release::all(self.store.db()).await?.into_iter().map(|(release, _)| release).collect())
-    }
-
-    /// The release with this name.
-    pub async fn release(&self, name: &str) -> Result<Release> {
-        let found = self.releases().await?.into_iter().find(|release| release.name == name);
-        found.ok_or_else(|| Error::NotFound(format!("there is no release named {name:?}")))
     }
 }

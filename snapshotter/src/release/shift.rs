@@ -63,6 +63,7 @@ pub(super) struct Shift {
     pub rounds: u32,
     /// Events that are paid for and not yet folded.
     credit: u64,
+    folded: u64,
     unsaved: Vec<Outcome>,
     saved_at: Instant,
     pub written: u64,
@@ -71,7 +72,7 @@ pub(super) struct Shift {
 impl Shift {
     pub fn new(snapshots: &Snapshots, release: Release, options: WorkerOptions) -> Self {
         Self {
-            crew: Crew::new(&snapshots.store, &format!("release {}", release.name), options),
+            crew: Crew::new(&snapshots.store, &backlog::job(&release.name), options),
             snapshots: snapshots.uncached(),
             options,
             release,
@@ -80,6 +81,7 @@ impl Shift {
             settled: BTreeMap::new(),
             rounds: 0,
             credit: 0,
+            folded: 0,
             unsaved: Vec::new(),
             saved_at: Instant::now(),
             written: 0,
@@ -130,15 +132,17 @@ impl Shift {
                 self.queue.push((head.time, head.room.key));
                 continue;
             }
+            let folded_before = self.folded;
             let snapshot = match sources {
                 Ok(sources) => self.room(sources, progress).await,
                 Err(error) => Err(error.into()),
             };
+            let folded = self.folded - folded_before;
             self.unsaved.push(match snapshot {
-                Ok(snapshot) => Outcome { head, snapshot, failure: None },
+                Ok(snapshot) => Outcome { head, snapshot, folded, failure: None },
                 Err(Halt::Failed(Error::Unreadable { room, place, cause })) => {
                     tracing::warn!(%room, %place, %cause, "a room cannot be pre-generated");
-                    Outcome { head, snapshot: None, failure: Some((place, storable(&cause))) }
+                    Outcome { head, snapshot: None, folded, failure: Some((place, storable(&cause))) }
                 }
                 Err(Halt::Failed(error)) => return Err(error),
                 Err(Halt::Moved) => continue,
@@ -188,7 +192,7 @@ impl Shift {
             self.credit = claim.events;
         }
         let events = wanted.min(self.credit);
-        self.credit -= events;
+        (self.credit, self.folded) = (self.credit - events, self.folded + events);
         Ok(events)
     }
 

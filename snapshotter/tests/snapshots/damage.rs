@@ -1,6 +1,6 @@
 use roomlog_event_store::Writer;
 use roomlog_snapshotter::{Flaw, Ignored, Scope};
-use test_databases::{TestDatabase, on_both_backends};
+use test_support::{TestDatabase, on_both_backends};
 
 use crate::support::*;
 

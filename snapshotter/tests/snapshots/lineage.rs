@@ -6,7 +6,7 @@ use roomlog_event_store::{
 };
 use roomlog_snapshotter::Snapshot;
 use serde_json::json;
-use test_databases::{TestDatabase, on_both_backends};
+use test_support::{TestDatabase, on_both_backends};
 
 use crate::support::*;
 

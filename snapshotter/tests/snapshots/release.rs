@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use roomlog_event_store::{Origin, Time, Writer};
 use roomlog_snapshotter::Scope;
-use test_databases::{TestDatabase, on_both_backends};
+use test_support::{TestDatabase, on_both_backends};
 
 use crate::support::*;
 

@@ -3,7 +3,7 @@ use std::time::Duration;
 use roomlog_event_store::db::sql;
 use roomlog_event_store::{At, Entities, Fold, Head, Origin, Refusal, Store, Time, Until, WorkerOptions, Writer};
 use roomlog_snapshotter::{Formats, Hydrated, Pregenerator, Snapshot, Snapshots};
-use test_databases::TestDatabase;
+use test_support::TestDatabase;
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub enum Event {

@@ -1,64 +1,35 @@
 //! `snapshots …`.
 
-use std::num::NonZeroU32;
+mod inspect;
+mod release;
 
-use roomlog_event_store::{Time, WorkerOptions};
-use roomlog_snapshotter::Pregenerator;
+use super::Verdict;
+use super::context::Context;
 
-use super::context::{Access, Context};
-use super::output::count;
-use super::settings::{Pace, ScopeFlags};
+pub(super) use release::work;
 
 #[derive(Debug, clap::Subcommand)]
 pub(super) enum Command {
-    /// Declare a release of this binary's snapshot versions
-    Schedule {
-        /// A name for the release; scheduling it again replaces it
-        #[arg(long, value_name = "NAME")]
-        release: String,
-        #[command(flatten)]
-        scope: ScopeFlags,
-        /// The most that all workers together may fold [default: no limit]
-        #[arg(long, value_name = "EVENTS_A_SECOND")]
-        rate: Option<NonZeroU32>,
-        /// When work may start [default: now]
-        #[arg(long, value_name = "TIME")]
-        not_before: Option<Time>,
-    },
-    /// Pre-generate snapshots for the releases that want this binary's versions
-    Work {
-        /// Exit once there is nothing to do
-        #[arg(long)]
-        until_idle: bool,
-        #[command(flatten)]
-        pace: Pace,
-    },
+    /// Show what deploying this binary would cost now, and what pre-generating would; writes nothing
+    Plan(inspect::Plan),
+    #[command(flatten)]
+    Release(release::Command),
+    /// Say whether this binary may take over; run with the old binary, whether it may come back
+    Gate(inspect::Gate),
+    /// Compare every snapshot of this binary's versions with replay
+    Verify(inspect::Verify),
+    /// Delete the snapshots of a version that no binary needs any more
+    Retire(inspect::Retire),
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> anyhow::Result<()> {
+    pub async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
         match self {
-            Self::Schedule { release, scope, rate, not_before } => {
-                let snapshots = context.snapshots(Access::Write).await?;
-                let release = snapshots.schedule(&release, &scope.into(), rate, not_before).await?;
-                let text =
-                    format!("Scheduled {}. `snapshots work` carries it out from {}.", release.name, release.not_before);
-                context.out.result(&release, text)?;
-            }
-            Self::Work { until_idle, pace } => {
-                let (snapshots, events) = work(context, pace.into(), until_idle).await?;
-                let text = format!("Wrote {} from {}.", count(snapshots, "snapshot"), count(events, "event"));
-                context.out.result(&serde_json::json!({ "snapshots": snapshots, "events": events }), text)?;
-            }
+            Self::Plan(plan) => plan.run(context).await.map(Into::into),
+            Self::Release(command) => command.run(context).await.map(Into::into),
+            Self::Gate(gate) => gate.run(context).await,
+            Self::Verify(verify) => verify.run(context).await,
+            Self::Retire(retire) => retire.run(context).await.map(Into::into),
         }
-        Ok(())
     }
-}
-
-/// Returns the number of snapshots written and of events folded.
-pub(super) async fn work(context: &Context, options: WorkerOptions, until_idle: bool) -> anyhow::Result<(u64, u64)> {
-    let mut worker = Pregenerator::new(&context.snapshots(Access::Write).await?, options);
-    let events =
-        context.work(&mut worker, options, until_idle, &context.progress("Pre-generating", "events", None)).await?;
-    Ok((worker.written(), events))
 }

@@ -1,0 +1,102 @@
+use std::sync::Mutex;
+
+use roomlog_event_store::{At, Head, Progress, Result, RoomState};
+
+use super::survey::{LISTED, RoomProblem};
+use crate::hydrate::Sources;
+use crate::table::{self, Listed};
+use crate::{Scope, Snapshots};
+
+pub(super) const DIFFERS: &str = "the snapshot holds another state than replay gives";
+
+/// What comparing snapshots with replay found.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Verification {
+    /// Whether every snapshot was sound.
+    pub intact: bool,
+    /// Snapshots of this binary's versions that were looked at.
+    pub snapshots: u64,
+    /// Those that were not sound.
+    pub bad: u64,
+    /// Those that were deleted for it.
+    pub deleted: u64,
+    /// Rooms that this binary cannot load, so that it could not check theirs.
+    pub unloadable: u64,
+    /// The first of the bad snapshots and unloadable rooms.
+    pub problems: Vec<RoomProblem>,
+}
+
+impl Snapshots {
+    /// Compares each snapshot of this binary's versions with replay. `progress` counts events.
+    ///
+    /// With `repair` the bad ones are deleted, and running releases make them again.
+    pub async fn verify(&self, scope: &Scope, repair: bool, progress: Progress<'_>) -> Result<Verification> {
+        let (snapshots, scope, found) = (&self.uncached(), self.checked(scope)?, Mutex::new(Verification::default()));
+        let lock = &|| found.lock().expect("counting does not panic");
+        let note = &|problem| {
+            let mut found = lock();
+            let room_for_it = found.problems.len() < LISTED;
+            found.problems.extend(room_for_it.then_some(problem));
+        };
+        let visit = |head: Head, sources: Result<Sources>| async move {
+            let checked = match sources {
+                Ok(sources) => snapshots.verify_room(sources, progress).await,
+                Err(error) => Err(error),
+            };
+            let checked = checked.or_else(|error| {
+                note(RoomProblem::of(error)?);
+                lock().unloadable += 1;
+                Ok::<_, roomlog_event_store::Error>(Vec::new())
+            })?;
+            lock().snapshots += checked.len() as u64;
+            for (listed, cause) in checked.into_iter().filter_map(|(listed, fault)| Some((listed, fault?))) {
+                note(RoomProblem { room: head.room.name.to_string(), place: listed.key.at().to_string(), cause });
+                lock().bad += 1;
+                if repair {
+                    table::delete(snapshots.store.db(), listed.key).await?;
+                    lock().deleted += 1;
+                }
+            }
+            Ok(())
+        };
+        snapshots.survey(|head| scope.contains(head), visit).await?;
+
+        let mut found = found.into_inner().expect("counting does not panic");
+        for format in self.formats.iter().filter(|_| found.deleted > 0) {
+            self.reopen_releases(format.cartridge().name(), format.version()).await?;
+        }
+        found.intact = found.bad == 0 && found.unloadable == 0;
+        found.problems.sort();
+        Ok(found)
+    }
+
+    /// Each of a room's snapshots, with what is wrong with it.
+    async fn verify_room(&self, sources: Sources, progress: Progress<'_>) -> Result<Vec<(Listed, Option<String>)>> {
+        let Sources { head, format, mut snapshots, .. } = sources;
+        if snapshots.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A snapshot may have been listed that is newer than the head.
+        let tree = self.store.tree(&self.store.head(&head.room.name).await?).await?;
+        snapshots.sort_by_key(|listed| listed.key.at());
+        let (mut checked, mut reached, mut replayed) = (Vec::new(), At::START, RoomState::new(format.cartridge()));
+        for listed in snapshots {
+            let at = listed.key.at();
+            let fault = match self.read(&format, &listed, None).await? {
+                None => continue,
+                Some(Err(flaw)) => Some(format!("the snapshot is ignored: {flaw}")),
+                Some(Ok(_)) if tree.check(at).is_err() => Some(DIFFERS.to_owned()),
+                Some(Ok(stored)) => {
+                    if !tree.leads_to(reached, at) {
+                        replayed = RoomState::new(format.cartridge());
+                    }
+                    self.store.replay(&tree, &mut replayed, at, progress).await?;
+                    reached = tree.original(at);
+                    (!format.same(&stored, &replayed)).then(|| DIFFERS.to_owned())
+                }
+            };
+            checked.push((listed, fault));
+        }
+        Ok(checked)
+    }
+}

@@ -1,0 +1,98 @@
+//! Declaring and steering releases.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use roomlog_event_store::db::sql;
+use roomlog_event_store::{Error, Result, Time, check_name};
+
+use super::{Release, ReleaseState, Scope, Target, backlog};
+use crate::Snapshots;
+
+impl Snapshots {
+    /// Declares a release of this binary's snapshot versions, in place of any with the same name. It supersedes
+    /// others that want no more than the same versions, since they would top up rooms outside its rate and start time.
+    ///
+    /// Rooms that have a sound snapshot at their head cost next to nothing the second time; failed ones are retried.
+    pub async fn schedule(
+        &self,
+        name: &str,
+        scope: &Scope,
+        rate: Option<NonZeroU32>,
+        not_before: Option<Time>,
+    ) -> Result<Release> {
+        check_name("release name", name)?;
+        let formats = match &scope.cartridge {
+            Some(cartridge) => vec![self.formats.get(cartridge)?],
+            None => self.formats.iter().collect(),
+        };
+        let targets: BTreeMap<_, _> =
+            formats.iter().map(|format| (format.cartridge().name(), Target::of(format))).collect();
+        let covered =
+            |other: &Release| other.targets.iter().all(|(name, target)| targets.get(name.as_str()) == Some(target));
+        let superseded: Vec<_> = self.releases().await?.into_iter().filter(covered).collect();
+        let targets = serde_json::to_string(&targets).map_err(Error::invalid)?;
+        let declare =
+            sql("INSERT INTO roomlog_releases (name, targets, active_since, rate, not_before, state, paid_until)
+             VALUES ($1, $2, $3, $4, coalesce($5, {now}), 'running', 0)
+             ON CONFLICT (name) DO UPDATE SET targets = $2, active_since = $3, rate = $4,
+                not_before = excluded.not_before, state = 'running'");
+        let declare = (declare.bind(name).bind(targets.as_str()).bind(scope.active_since.map(Time::micros)))
+            .bind(rate.map(|rate| i64::from(rate.get())))
+            .bind(not_before.map(Time::micros));
+        let mut transaction = self.store.db().begin(Duration::from_secs(15)).await?;
+        for other in &superseded {
+            let supersede =
+                sql("UPDATE roomlog_releases SET state = 'superseded' WHERE name = $1 AND state <> 'cancelled'");
+            transaction.execute(supersede.bind(other.name.as_str())).await?;
+        }
+        transaction.execute(declare).await?;
+        backlog::restart(&mut transaction, name).await?;
+        transaction.commit().await?;
+        self.release(name).await
+    }
+
+    /// Every declared release, by name.
+    pub async fn releases(&self) -> Result<Vec<Release>> {
+        Ok(Release::all(self.store.db()).await?.into_iter().map(|(release, _)| release).collect())
+    }
+
+    /// The release with this name.
+    pub async fn release(&self, name: &str) -> Result<Release> {
+        let found = self.releases().await?.into_iter().find(|release| release.name == name);
+        found.ok_or_else(|| Error::NotFound(format!("there is no release named {name:?}")))
+    }
+
+    /// Pauses, resumes or cancels a release. Workers notice within a tenth of a second's work.
+    pub async fn set_state(&self, name: &str, state: ReleaseState) -> Result<Release> {
+        let query = sql("UPDATE roomlog_releases SET state = $2 WHERE name = $1 AND state IN ('running', 'paused')");
+        self.store.db().execute(query.bind(name).bind(state.name())).await?;
+        let release = self.release(name).await?;
+        match release.state == state {
+            true => Ok(release),
+            false => {
+                Err(Error::invalid(format_args!("release {name:?} is {}: schedule it again", release.state.name())))
+            }
+        }
+    }
+
+    /// Changes a release's rate; none lifts the limit.
+    pub async fn throttle(&self, name: &str, rate: Option<NonZeroU32>) -> Result<Release> {
+        let query = sql("UPDATE roomlog_releases SET rate = $2 WHERE name = $1");
+        self.store.db().execute(query.bind(name).bind(rate.map(|rate| i64::from(rate.get())))).await?;
+        self.release(name).await
+    }
+
+    /// After snapshots were deleted, has the releases that wanted them look at every room again.
+    pub(crate) async fn reopen_releases(&self, cartridge: &str, version: u32) -> Result<()> {
+        for release in self.releases().await? {
+            if release.targets.get(cartridge).is_some_and(|target| target.version == version) {
+                let mut transaction = self.store.db().begin(Duration::from_secs(15)).await?;
+                backlog::restart(&mut transaction, &release.name).await?;
+                transaction.commit().await?;
+            }
+        }
+        Ok(())
+    }
+}

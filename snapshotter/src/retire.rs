@@ -1,0 +1,57 @@
+use roomlog_event_store::db::{Rows, sql};
+use roomlog_event_store::{Refusal, Result};
+
+use crate::Snapshots;
+
+/// Rooms whose snapshots one statement deletes.
+const PAGE: usize = 256;
+
+/// The snapshots of one version.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Retired {
+    /// How many there are, or were.
+    pub snapshots: u64,
+    /// Their size.
+    pub bytes: u64,
+}
+
+impl Snapshots {
+    /// Refuses the version that this binary loads its rooms from.
+    pub fn check_retirable(&self, cartridge: &str, version: u32) -> Result<(), Refusal> {
+        match self.formats.get(cartridge)?.version() == version {
+            true => Err(Refusal::new(
+                "VersionInUse",
+                format_args!("this binary loads {cartridge} rooms from version {version}"),
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Counts the snapshots of one version of a cartridge, and with `delete` deletes them, a few rooms at a time.
+    pub async fn retire(&self, cartridge: &str, version: u32, delete: bool) -> Result<Retired> {
+        let mut retired = Retired::default();
+        for part in 0..self.store.partitions().into() {
+            let mut heads = self.store.rooms_in(part, -1, PAGE).await?;
+            while let Some(last) = heads.last() {
+                let rooms = heads.iter().filter(|head| head.room.cartridge == cartridge).map(|head| head.room.key.id);
+                let which = "FROM roomlog_snapshots WHERE part = $1 AND version = $2 AND room IN (SELECT room FROM {rows} AS r)";
+                let size = "CAST(octet_length(bytes) AS BIGINT)";
+                let query = sql(if delete {
+                    format!("DELETE {which} RETURNING {size}")
+                } else {
+                    format!("SELECT {size} {which}")
+                });
+                let (query, db) =
+                    (query.bind(part).bind(version).rows(Rows::default().integer("room", rooms)), self.store.db());
+                let sizes: Vec<(i64,)> = if delete { db.write(query).await? } else { db.read(query).await? };
+                retired.snapshots += sizes.len() as u64;
+                retired.bytes += sizes.iter().map(|(size,)| *size as u64).sum::<u64>();
+                heads = self.store.rooms_in(part, last.room.key.id, PAGE).await?;
+            }
+        }
+        if delete {
+            self.reopen_releases(cartridge, version).await?;
+        }
+        Ok(retired)
+    }
+}
