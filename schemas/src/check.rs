@@ -92,7 +92,12 @@ impl Lock {
     pub fn check_against(&self, base: &Self) -> Vec<Finding> {
         let mut all = Vec::new();
         for (name, before) in &base.cartridges {
-            let Some(now) = self.cartridges.get(name) else { continue };
+            let mut findings = Findings { cartridge: name, all: &mut all };
+            let Some(now) = self.cartridges.get(name) else {
+                let advice = "add it back, or, if none of its rooms is left, check this one change without a base";
+                findings.fault("cartridge_removed", "the base lock has it, and this one does not", advice);
+                continue;
+            };
             let kept = |version: &u32, before: &SnapshotVersion| {
                 let same_fixtures =
                     |now: &SnapshotVersion| before.fixtures.iter().all(|(room, it)| now.fixtures.get(room) == Some(it));
@@ -105,7 +110,6 @@ impl Lock {
                 .filter(|(kind, (version, shape))| now.events.get(*kind).and_then(|it| it.get(version)) != Some(shape));
             let lost = (snapshots.map(|(version, _)| format!("snapshot version {version}")))
                 .chain(events.map(|(kind, (version, _))| format!("{kind} version {version}")));
-            let mut findings = Findings { cartridge: name, all: &mut all };
             for what in lost {
                 let advice = "start again from the base lock, and give the change a new version";
                 findings.fault("lock_rewritten", format_args!("{what} is not as the base lock has it"), advice);
@@ -173,15 +177,15 @@ fn check_events(cartridge: &Description, locked: &Locked, findings: &mut Finding
         }
     }
     for (kind, event) in &cartridge.events {
-        let (Some(shape), version) = (&event.shape, event.version) else { continue };
-        match locked.events.get(kind).and_then(|versions| versions.get(&version)) {
-            Some(before) if before == shape => {}
-            Some(before) => {
+        let version = event.version;
+        match (locked.events.get(kind).and_then(|versions| versions.get(&version)), &event.shape) {
+            (Some(before), Some(shape)) if before != shape => {
                 let advice = format_args!("register `upcasters.revise({kind:?}, {version}, …)` and run `schema lock`");
                 let problem = format_args!("the shape of {kind} changed under version {version}");
                 findings.fault("event_changed", problem, advice).changes = changes(before, shape);
             }
-            None => {
+            (Some(_), _) => {}
+            (None, _) => {
                 _ = findings.add("not_locked", format_args!("{kind} version {version} is not locked"), Remedy::Lock)
             }
         }

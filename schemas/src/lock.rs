@@ -72,9 +72,8 @@ impl Lock {
             let locked = self.cartridges.entry(cartridge.name.clone()).or_default();
             locked.snapshots.insert(cartridge.version, cartridge.snapshot.clone());
             for (kind, event) in &cartridge.events {
-                if let Some(shape) = &event.shape {
-                    locked.events.entry(kind.clone()).or_default().insert(event.version, shape.clone());
-                }
+                let shape = || event.shape.clone().unwrap_or_else(|| vec!["read by an upcaster".into()]);
+                locked.events.entry(kind.clone()).or_default().entry(event.version).or_insert_with(shape);
             }
             locked.seal = locked.expected_seal();
         }

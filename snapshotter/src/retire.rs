@@ -1,7 +1,7 @@
 use roomlog_event_store::db::{Rows, sql};
 use roomlog_event_store::{Refusal, Result};
 
-use crate::Snapshots;
+use crate::{Release, Snapshots};
 
 /// Rooms whose snapshots one statement deletes.
 const PAGE: usize = 256;
@@ -16,15 +16,17 @@ pub struct Retired {
 }
 
 impl Snapshots {
-    /// Refuses the version that this binary loads its rooms from.
-    pub fn check_retirable(&self, cartridge: &str, version: u32) -> Result<(), Refusal> {
-        match self.formats.get(cartridge)?.version() == version {
-            true => Err(Refusal::new(
-                "VersionInUse",
-                format_args!("this binary loads {cartridge} rooms from version {version}"),
-            )),
-            false => Ok(()),
-        }
+    /// Refuses a version that this binary loads its rooms from, or that an open release wants.
+    pub async fn check_retirable(&self, cartridge: &str, version: u32) -> Result<()> {
+        let wants = |release: &Release| release.state.is_open() && release.wants(cartridge, version);
+        let message = if self.formats.get(cartridge)?.version() == version {
+            format!("this binary loads {cartridge} rooms from version {version}")
+        } else if let Some(release) = self.releases().await?.into_iter().find(wants) {
+            format!("release {:?} wants version {version}: cancel it first", release.name)
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::new("VersionInUse", message).into())
     }
 
     /// Counts the snapshots of one version of a cartridge, and with `delete` deletes them, a few rooms at a time.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use roomlog_event_store::{Store, Until, Worker, WorkerOptions};
+use roomlog_event_store::{Error, Store, Until, Worker, WorkerOptions};
 use roomlog_projections::Projections;
 use roomlog_snapshotter::Snapshots;
 use tokio::sync::OnceCell;
@@ -26,6 +26,8 @@ pub(super) struct Context {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {
     Read,
+    /// Change one that exists. For these commands a new database can only be a mistyped path.
+    Amend,
     Write,
 }
 
@@ -35,6 +37,13 @@ impl Context {
     }
 
     pub async fn store(&self, access: Access) -> anyhow::Result<&Store> {
+        if access == Access::Amend
+            && !self.store.initialized()
+            && let Err(missing @ Error::NotFound(_)) =
+                Store::open_with(&self.settings.db, &self.settings.store_options(true)).await
+        {
+            return Err(missing.into());
+        }
         let options = self.settings.store_options(access == Access::Read);
         Ok(self.store.get_or_try_init(|| Store::open_with(&self.settings.db, &options)).await?)
     }

@@ -55,7 +55,7 @@ pub struct Gate {
     pub mismatched: u64,
     /// The first of the unloadable and mismatched rooms.
     pub problems: Vec<RoomProblem>,
-    /// Stored event versions, on any branch, that this binary cannot read.
+    /// Stored event versions, in any room and on any branch, that this binary cannot read.
     pub unreadable_events: Vec<UnreadableType>,
 }
 
@@ -129,7 +129,21 @@ impl Snapshots {
             progress(1);
             Ok(())
         };
-        snapshots.survey(|head| scope.contains(head), visit).await?;
+        // A room that this binary cannot read is lost to it whenever it wakes, so these count outside the scope too.
+        let any_age = Scope { active_since: None, ..scope.clone() };
+        let wanted = |head: &Head| {
+            if any_age.contains(head)
+                && let Ok(format) = self.formats.of(&head.room)
+            {
+                for (kind, version) in
+                    head.types.iter().filter(|(kind, version)| !format.cartridge().reads(kind, *version))
+                {
+                    *lock().unreadable.entry((head.room.cartridge.to_string(), kind.into(), version)).or_default() += 1;
+                }
+            }
+            scope.contains(head)
+        };
+        snapshots.survey(wanted, visit).await?;
 
         let Tally { mut gate, long, sample, unreadable } = tally.into_inner().expect("counting does not panic");
         let unreadable = unreadable.into_iter().map(|((cartridge, kind, version), rooms)| UnreadableType {
@@ -159,21 +173,15 @@ impl Snapshots {
         tally: impl Fn() -> MutexGuard<'a, Tally>,
     ) -> Result<()> {
         let mut sources = sources?;
-        for (kind, version) in
-            head.types.iter().filter(|(kind, version)| !sources.format.cartridge().reads(kind, *version))
-        {
-            *tally().unreadable.entry((head.room.cartridge.to_string(), kind.into(), version)).or_default() += 1;
-        }
         let mut start = self.restore(&mut sources, head.at).await?;
         if start.replayed > max_tail {
             tally().long.push((start.replayed, head.room.key));
-            return Ok(());
+        } else {
+            self.store.replay(&sources.tree, &mut start.state, head.at, &|_| {}).await?;
+            tally().gate.ready += 1;
         }
-        self.store.replay(&sources.tree, &mut start.state, head.at, &|_| {}).await?;
-        let mut tally = tally();
-        tally.gate.ready += 1;
         if start.snapshot.is_some() {
-            tally.sample.offer(head);
+            tally().sample.offer(head);
         }
         Ok(())
     }

@@ -5,9 +5,15 @@ use roomlog_event_store::{At, Head, Progress, Result, RoomState};
 use super::survey::{LISTED, RoomProblem};
 use crate::hydrate::Sources;
 use crate::table::{self, Listed};
-use crate::{Scope, Snapshots};
+use crate::{Flaw, Scope, Snapshots};
 
 pub(super) const DIFFERS: &str = "the snapshot holds another state than replay gives";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fault {
+    Flawed(Flaw),
+    Differs,
+}
 
 /// What comparing snapshots with replay found.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -49,10 +55,15 @@ impl Snapshots {
                 Ok::<_, roomlog_event_store::Error>(Vec::new())
             })?;
             lock().snapshots += checked.len() as u64;
-            for (listed, cause) in checked.into_iter().filter_map(|(listed, fault)| Some((listed, fault?))) {
+            for (listed, fault) in checked.into_iter().filter_map(|(listed, fault)| Some((listed, fault?))) {
+                let cause = match fault {
+                    Fault::Flawed(flaw) => format!("the snapshot is ignored: {flaw}"),
+                    Fault::Differs => DIFFERS.to_owned(),
+                };
                 note(RoomProblem { room: head.room.name.to_string(), place: listed.key.at().to_string(), cause });
                 lock().bad += 1;
-                if repair {
+                // One of another shape is another binary's, and may be the one in production.
+                if repair && fault != Fault::Flawed(Flaw::OtherShape) {
                     table::delete(snapshots.store.db(), listed.key).await?;
                     lock().deleted += 1;
                 }
@@ -71,7 +82,7 @@ impl Snapshots {
     }
 
     /// Each of a room's snapshots, with what is wrong with it.
-    async fn verify_room(&self, sources: Sources, progress: Progress<'_>) -> Result<Vec<(Listed, Option<String>)>> {
+    async fn verify_room(&self, sources: Sources, progress: Progress<'_>) -> Result<Vec<(Listed, Option<Fault>)>> {
         let Sources { head, format, mut snapshots, .. } = sources;
         if snapshots.is_empty() {
             return Ok(Vec::new());
@@ -84,15 +95,15 @@ impl Snapshots {
             let at = listed.key.at();
             let fault = match self.read(&format, &listed, None).await? {
                 None => continue,
-                Some(Err(flaw)) => Some(format!("the snapshot is ignored: {flaw}")),
-                Some(Ok(_)) if tree.check(at).is_err() => Some(DIFFERS.to_owned()),
+                Some(Err(flaw)) => Some(Fault::Flawed(flaw)),
+                Some(Ok(_)) if tree.check(at).is_err() => Some(Fault::Differs),
                 Some(Ok(stored)) => {
                     if !tree.leads_to(reached, at) {
                         replayed = RoomState::new(format.cartridge());
                     }
                     self.store.replay(&tree, &mut replayed, at, progress).await?;
                     reached = tree.original(at);
-                    (!format.same(&stored, &replayed)).then(|| DIFFERS.to_owned())
+                    (!format.same(&stored, &replayed)).then_some(Fault::Differs)
                 }
             };
             checked.push((listed, fault));

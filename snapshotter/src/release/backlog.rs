@@ -80,6 +80,11 @@ pub(super) async fn restart(transaction: &mut Transaction, release: &str) -> Res
     transaction.execute(sql("DELETE FROM roomlog_release_rooms WHERE release = $1").bind(release)).await.map(drop)
 }
 
+pub(super) async fn retry_failures(transaction: &mut Transaction, release: &str) -> Result<()> {
+    let forget = sql("DELETE FROM roomlog_release_rooms WHERE release = $1 AND cause <> ''").bind(release);
+    if transaction.execute(forget).await? > 0 { transaction.interrupt(&job(release)).await } else { Ok(()) }
+}
+
 /// The name of the release's leases.
 pub(super) fn job(release: &str) -> String {
     format!("release {release}")

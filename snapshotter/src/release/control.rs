@@ -31,7 +31,14 @@ impl Snapshots {
             formats.iter().map(|format| (format.cartridge().name(), Target::of(format))).collect();
         let covered =
             |other: &Release| other.targets.iter().all(|(name, target)| targets.get(name.as_str()) == Some(target));
-        let superseded: Vec<_> = self.releases().await?.into_iter().filter(covered).collect();
+        let mut open = self.releases().await?;
+        open.retain(|other| other.state.is_open());
+        if open.iter().any(|other| other.name == name && !other.suits(&self.formats)) {
+            return Err(Error::invalid(format_args!(
+                "release {name:?} is open for another binary: choose another name"
+            )));
+        }
+        let superseded: Vec<_> = open.into_iter().filter(|other| other.name != name && covered(other)).collect();
         let targets = serde_json::to_string(&targets).map_err(Error::invalid)?;
         let declare =
             sql("INSERT INTO roomlog_releases (name, targets, active_since, rate, not_before, state, paid_until)
@@ -43,6 +50,7 @@ impl Snapshots {
             .bind(not_before.map(Time::micros));
         let mut transaction = self.store.db().begin(Duration::from_secs(15)).await?;
         for other in &superseded {
+            tracing::info!(release = other.name, "superseding an earlier release");
             let supersede =
                 sql("UPDATE roomlog_releases SET state = 'superseded' WHERE name = $1 AND state <> 'cancelled'");
             transaction.execute(supersede.bind(other.name.as_str())).await?;
@@ -64,12 +72,27 @@ impl Snapshots {
         found.ok_or_else(|| Error::NotFound(format!("there is no release named {name:?}")))
     }
 
-    /// Pauses, resumes or cancels a release. Workers notice within a tenth of a second's work.
+    /// Pauses, resumes or cancels a release. Resuming also has its failed rooms tried again.
     pub async fn set_state(&self, name: &str, state: ReleaseState) -> Result<Release> {
+        let mut transaction = self.store.db().begin(Duration::from_secs(15)).await?;
         let query = sql("UPDATE roomlog_releases SET state = $2 WHERE name = $1 AND state IN ('running', 'paused')");
-        self.store.db().execute(query.bind(name).bind(state.name())).await?;
+        if transaction.execute(query.bind(name).bind(state.name())).await? == 1 && state == ReleaseState::Running {
+            backlog::retry_failures(&mut transaction, name).await?;
+        }
+        transaction.commit().await?;
+        self.release_if(name, |release| release.state == state).await
+    }
+
+    /// Changes a release's rate; none lifts the limit.
+    pub async fn throttle(&self, name: &str, rate: Option<NonZeroU32>) -> Result<Release> {
+        let query = sql("UPDATE roomlog_releases SET rate = $2 WHERE name = $1 AND state IN ('running', 'paused')");
+        self.store.db().execute(query.bind(name).bind(rate.map(|rate| i64::from(rate.get())))).await?;
+        self.release_if(name, |release| release.state.is_open()).await
+    }
+
+    async fn release_if(&self, name: &str, took_effect: impl FnOnce(&Release) -> bool) -> Result<Release> {
         let release = self.release(name).await?;
-        match release.state == state {
+        match took_effect(&release) {
             true => Ok(release),
             false => {
                 Err(Error::invalid(format_args!("release {name:?} is {}: schedule it again", release.state.name())))
@@ -77,17 +100,10 @@ impl Snapshots {
         }
     }
 
-    /// Changes a release's rate; none lifts the limit.
-    pub async fn throttle(&self, name: &str, rate: Option<NonZeroU32>) -> Result<Release> {
-        let query = sql("UPDATE roomlog_releases SET rate = $2 WHERE name = $1");
-        self.store.db().execute(query.bind(name).bind(rate.map(|rate| i64::from(rate.get())))).await?;
-        self.release(name).await
-    }
-
     /// After snapshots were deleted, has the releases that wanted them look at every room again.
     pub(crate) async fn reopen_releases(&self, cartridge: &str, version: u32) -> Result<()> {
         for release in self.releases().await? {
-            if release.targets.get(cartridge).is_some_and(|target| target.version == version) {
+            if release.wants(cartridge, version) {
                 let mut transaction = self.store.db().begin(Duration::from_secs(15)).await?;
                 backlog::restart(&mut transaction, &release.name).await?;
                 transaction.commit().await?;

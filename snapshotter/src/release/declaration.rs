@@ -54,6 +54,11 @@ pub enum ReleaseState {
 }
 
 impl ReleaseState {
+    /// Whether it is running or paused.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Running | Self::Paused)
+    }
+
     /// Its name in the database and in reports.
     pub fn name(self) -> &'static str {
         match self {
@@ -87,6 +92,10 @@ impl Release {
     /// Whether this binary writes the snapshots that the release wants.
     pub fn suits(&self, formats: &Formats) -> bool {
         self.targets.iter().all(|(name, target)| formats.get(name).is_ok_and(|format| Target::of(format) == *target))
+    }
+
+    pub(crate) fn wants(&self, cartridge: &str, version: u32) -> bool {
+        self.targets.get(cartridge).is_some_and(|target| target.version == version)
     }
 
     /// Every release, with the database's clock.

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::backlog::{self, Outcome};
 use super::{Release, meter};
 use crate::hydrate::Sources;
-use crate::{Snapshots, table};
+use crate::{Flaw, Snapshots, table};
 
 /// Rooms of one partition that are queued at once.
 const QUEUE: usize = 8192;
@@ -157,6 +157,11 @@ impl Shift {
         let (snapshots, end, part) = (self.snapshots.clone(), sources.head.at, sources.head.room.key.part);
         self.keep_up(part).await?;
         let mut start = snapshots.restore(&mut sources, end).await?;
+        // Writing here would replace the snapshots that the binary in production loads from.
+        if let Some(other) = start.ignored.iter().find(|ignored| ignored.flaw == Flaw::OtherShape) {
+            let cause = "its snapshot has another shape under this schema version: raise SCHEMA_VERSION";
+            return Err(sources.head.room.unreadable(other.at, cause).into());
+        }
         let mut size = sources.usable(end).next().map_or(0, |listed| listed.size);
         let (Sources { head, tree, .. }, state) = (&sources, &mut start.state);
         let (mut last_waypoint, mut waypoint) = ((state.seq(), Instant::now()), None);

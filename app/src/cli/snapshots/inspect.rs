@@ -118,7 +118,7 @@ pub(in crate::cli) struct Verify {
 
 impl Verify {
     pub async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
-        let snapshots = context.snapshots(if self.repair { Access::Write } else { Access::Read }).await?;
+        let snapshots = context.snapshots(if self.repair { Access::Amend } else { Access::Read }).await?;
         let (scope, bar) =
             (Scope { active_since: None, cartridge: self.cartridge }, context.progress("Replaying", "events", None));
         let found = snapshots.verify(&scope, self.repair, &|events| bar.inc(events)).await?;
@@ -147,7 +147,7 @@ pub(in crate::cli) struct Retire {
     /// Only show what it would free
     #[arg(long)]
     dry_run: bool,
-    /// Even if this binary uses that version, or does not have the cartridge
+    /// Even if this binary or an open release uses that version, or this binary lacks the cartridge
     #[arg(long)]
     force: bool,
 }
@@ -155,9 +155,9 @@ pub(in crate::cli) struct Retire {
 impl Retire {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let Self { cartridge, version, dry_run, force } = self;
-        let snapshots = context.snapshots(if dry_run { Access::Read } else { Access::Write }).await?;
-        if !force {
-            snapshots.check_retirable(&cartridge, version).context("not retiring it without --force")?;
+        let snapshots = context.snapshots(if dry_run { Access::Read } else { Access::Amend }).await?;
+        if !force && !dry_run {
+            snapshots.check_retirable(&cartridge, version).await.context("not retiring it without --force")?;
         }
         let retired = snapshots.retire(&cartridge, version, !dry_run).await?;
         let verb = if dry_run { "Would free" } else { "Freed" };

@@ -41,7 +41,7 @@ pub(in crate::cli) enum Command {
     },
     /// Stop work on a release until it is resumed
     Pause(Name),
-    /// Let work on a paused release go on
+    /// Let work on a paused release go on, and try its failed rooms again
     Resume(Name),
     /// Change a release's rate
     Throttle {
@@ -67,12 +67,12 @@ pub(in crate::cli) struct Name {
 
 impl Command {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
-        let snapshots = || context.snapshots(Access::Write);
+        let snapshots = || context.snapshots(Access::Amend);
         let release = match self {
             Self::Work { until_idle, pace } => return work_and_report(context, pace.into(), until_idle).await,
             Self::Status { release } => return status(context, release).await,
             Self::Schedule { name, scope, rate, not_before } => {
-                snapshots().await?.schedule(&name.release, &scope.into(), rate, not_before).await?
+                context.snapshots(Access::Write).await?.schedule(&name.release, &scope.into(), rate, not_before).await?
             }
             Self::Pause(name) => snapshots().await?.set_state(&name.release, ReleaseState::Paused).await?,
             Self::Resume(name) => snapshots().await?.set_state(&name.release, ReleaseState::Running).await?,
@@ -114,7 +114,10 @@ async fn work_and_report(context: &Context, options: WorkerOptions, until_idle: 
         open.iter().fold((0, 0), |sum, status| (sum.0 + status.total.failed, sum.1 + status.total.pending));
     let left = match open.is_empty() {
         true => "No open release wants this binary's snapshots.".to_owned(),
-        false => format!("{} pending, {} failed.", count(pending, "room"), number(failed)),
+        false => {
+            let releases: String = open.iter().map(|status| format!("\n{}", describe(&status.release))).collect();
+            format!("{} pending, {} failed.{releases}", count(pending, "room"), number(failed))
+        }
     };
     let text = format!("Wrote {} from {}. {left}", count(snapshots, "snapshot"), count(events, "event"));
     let report = serde_json::json!({ "snapshots": snapshots, "events": events, "pending": pending, "failed": failed });
@@ -124,7 +127,7 @@ async fn work_and_report(context: &Context, options: WorkerOptions, until_idle: 
 async fn open_releases(context: &Context, access: Access) -> anyhow::Result<Vec<ReleaseStatus>> {
     let (snapshots, mut open) = (context.snapshots(access).await?, Vec::new());
     for release in snapshots.releases().await? {
-        if matches!(release.state, ReleaseState::Running | ReleaseState::Paused) {
+        if release.state.is_open() {
             open.push(snapshots.release_status(&release.name).await?);
         }
     }

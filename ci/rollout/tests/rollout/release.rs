@@ -9,6 +9,7 @@ on_both_backends!(
     a_release_goes_out_and_is_rolled_back_while_the_old_build_appends,
     the_old_build_refuses_only_the_rooms_with_new_events,
     the_gate_fails_closed,
+    a_build_that_forgot_its_version_leaves_the_snapshots_in_production_alone,
     a_release_is_steered_and_reports_its_progress,
 );
 
@@ -81,6 +82,9 @@ async fn a_release_goes_out_and_is_rolled_back_while_the_old_build_appends(datab
     }
 
     old.run("snapshots retire --cartridge ledger --version 1").could_not_run(&["--force", "version 1"]);
+    old.run("snapshots retire --cartridge ledger --version 2").could_not_run(&["release \"v2\"", "cancel it"]);
+    old.run("snapshots schedule --release v2").could_not_run(&["open for another binary"]);
+    old.get("snapshots cancel --release v2");
     let would_free = old.get("snapshots retire --cartridge ledger --version 2 --dry-run");
     assert!(would_free["snapshots"].as_u64() >= Some(11) && would_free["bytes"].as_u64() > Some(1000));
     assert_eq!(old.get("snapshots retire --cartridge ledger --version 2"), would_free);
@@ -113,6 +117,7 @@ async fn the_old_build_refuses_only_the_rooms_with_new_events(database: &TestDat
     new.import("{\"room\":\"taxed\",\"checkout\":\"1@3\"}\n{\"room\":\"spent\",\"checkout\":\"1@3\"}");
     assert_eq!(fields(&old.get("snapshots work --until-idle"), ["snapshots", "failed"]), json!([2, 0]));
     assert_eq!(fields(&old.refused("snapshots gate"), ["unloadable", "unreadable_events"]), json!([0, unreadable]));
+    assert_eq!(old.refused("snapshots gate --active-within 0s --allow-empty")["unreadable_events"], json!(unreadable));
 }
 
 async fn the_gate_fails_closed(database: &TestDatabase) {
@@ -128,6 +133,8 @@ async fn the_gate_fails_closed(database: &TestDatabase) {
     careless.get("snapshots schedule --release v1 --all");
     careless.get("snapshots work --until-idle");
     assert_eq!(fields(&old.refused("snapshots gate --all"), ["ready", "mismatched"]), json!([1, 1]));
+    old.import(&events("r", "Earned", 1, ""));
+    assert_eq!(old.refused("snapshots gate --max-tail 0 --min-ready 0")["mismatched"], 1, "a long tail is sampled too");
     assert_eq!(fields(&old.refused("snapshots verify")["problems"][0], ["room", "place"]), json!(["r", "1@20"]));
     assert_eq!(old.refused("snapshots verify --repair")["deleted"], 1);
     assert_eq!(old.get("snapshots work --until-idle")["snapshots"], 1);
@@ -172,4 +179,20 @@ async fn a_release_is_steered_and_reports_its_progress(database: &TestDatabase) 
     assert_eq!(old.get("snapshots work --until-idle")["snapshots"], 0);
     old.run("snapshots resume --release v1").could_not_run(&["cancelled"]);
     old.run("snapshots pause --release v9").could_not_run(&["no release named \"v9\""]);
+}
+
+async fn a_build_that_forgot_its_version_leaves_the_snapshots_in_production_alone(database: &TestDatabase) {
+    let old = old(database).with("ROOMLOG_MAX_TAIL", 0);
+    old.import(&earnings("r", 5));
+    old.get("snapshots schedule --release v1");
+    old.get("snapshots work --until-idle");
+
+    let careless = old.with("LEDGER_EDIT", "swapped_fields");
+    careless.get("snapshots schedule --release oops");
+    assert_eq!(fields(&careless.get("snapshots work --until-idle"), ["snapshots", "failed"]), json!([0, 1]));
+    careless.refused("snapshots gate");
+    assert_eq!(careless.refused("snapshots verify --repair")["deleted"], 0);
+    assert_eq!(old.get("snapshots gate")["go"], true);
+    assert_eq!(careless.get("snapshots resume --release oops")["state"], "running");
+    assert_eq!(careless.get("snapshots status --release oops")["pending"], 1);
 }
