@@ -45,9 +45,11 @@ pub use roomlog_event_store::{
     At, Entities, Entry, Error, Fold, Named, Origin, Part, Refusal, Singleton, Store, Time, Upcasters, Writer,
 };
 pub use roomlog_projections::{AnyRoom, Follows, Projection, Rows};
+pub use roomlog_room_host::testing::{self, TestRoom};
+pub use roomlog_room_host::{Caller, Context, Role, Rules};
 pub use roomlog_snapshotter::Snapshot;
 pub use {rkyv, schemars, serde, serde_json};
 pub use {
-    roomlog_event_store as store, roomlog_projections as projections, roomlog_schemas as schemas,
-    roomlog_snapshotter as snapshots,
+    roomlog_event_store as store, roomlog_projections as projections, roomlog_room_host as host,
+    roomlog_schemas as schemas, roomlog_snapshotter as snapshots,
 };

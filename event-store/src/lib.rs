@@ -5,6 +5,7 @@
 pub mod db;
 mod error;
 mod history;
+mod hosting;
 mod journal;
 pub mod limits;
 mod read;
@@ -18,6 +19,7 @@ mod write;
 
 pub use error::{Error, Refusal, Result};
 pub use history::{Imported, export, fold_history, import};
+pub use hosting::{DIAGNOSTICS_KEPT, Diagnostic};
 pub use journal::{
     Append, At, Branch, CHECKOUT, Checkout, Commit, Hash, Head, Origin, Record, RequestDigest, Room, RoomKey,
     StoredTypes, Tree, check_name, check_payload,
@@ -26,8 +28,8 @@ pub use limits::Limits;
 pub use read::{Detail, Entry, Page, Pages, Point, Progress, Span};
 pub use rooms::by_partition;
 pub use rules::{
-    Cartridge, Cartridges, Engine, EngineEvent, Entities, Fold, Named, Part, Reads, RoomState, Singleton, Timer,
-    Upcasters,
+    Cartridge, Cartridges, ENGINE_PREFIX, Engine, EngineEvent, Entities, Fold, Named, Part, Reads, RoomState,
+    Singleton, Timer, Upcasters, variant,
 };
 pub use store::{Store, StoreOptions};
 pub use time::Time;

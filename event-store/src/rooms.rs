@@ -7,14 +7,18 @@ use crate::db::{Rows, sql};
 use crate::text::excerpt;
 use crate::{At, Error, Hash, Head, Refusal, Result, Room, RoomKey, Store, StoredTypes, Time, check_name};
 
-const COLUMNS: &str = "part, room, name, cartridge, epoch, position, branch, seq, hash, time, next_due, types";
+pub(crate) const COLUMNS: &str =
+    "part, room, name, cartridge, epoch, position, branch, seq, hash, time, next_due, types, owner";
 
-type HeadRow = (i64, i64, String, String, i64, i64, i64, i64, Vec<u8>, i64, Option<i64>, String);
+type HeadRow = (i64, i64, String, String, i64, i64, i64, i64, Vec<u8>, i64, Option<i64>, String, Option<String>);
 
-fn head((part, id, name, cartridge, epoch, position, branch, seq, hash, time, next_due, types): HeadRow) -> Head {
+pub(crate) fn head(
+    (part, id, name, cartridge, epoch, position, branch, seq, hash, time, next_due, types, owner): HeadRow,
+) -> Head {
     Head {
         room: Arc::new(Room { key: RoomKey { part, id }, name: name.into(), cartridge: cartridge.into() }),
         epoch: epoch as u64,
+        owner: owner.map(Into::into),
         position: position as u64,
         at: At { branch: branch as u32, seq: seq as u64 },
         hash: Hash::from_stored(&hash),
@@ -90,7 +94,7 @@ impl Store {
             let query = sql(format!(
                 "INSERT INTO roomlog_rooms AS r (part, room, name, cartridge, epoch, position, branch, seq, hash, time)
                  SELECT $1, id, name, cartridge, $2, 0, 1, 0, $3, {{now}} FROM {{rows}} AS wanted WHERE true
-                 ON CONFLICT (part, room) DO UPDATE SET epoch = r.epoch + $2
+                 ON CONFLICT (part, room) DO UPDATE SET epoch = r.epoch + $2, owner = CASE WHEN $2 = 0 THEN r.owner END
                  WHERE r.name = excluded.name AND r.cartridge = excluded.cartridge
                  RETURNING {COLUMNS}"
             ));

@@ -14,6 +14,7 @@ CREATE TABLE roomlog_rooms (
     name      {key}  NOT NULL,
     cartridge TEXT   NOT NULL,
     epoch     BIGINT NOT NULL,
+    owner     TEXT,            -- the address of the host that took this epoch
     position  BIGINT NOT NULL, -- from here on: the journal's last record
     branch    BIGINT NOT NULL,
     seq       BIGINT NOT NULL,
@@ -24,6 +25,7 @@ CREATE TABLE roomlog_rooms (
     PRIMARY KEY (part, room)
 ) {sqlite: WITHOUT ROWID} {postgres: WITH (fillfactor = 70)};
 CREATE INDEX roomlog_rooms_by_name ON roomlog_rooms (name);
+CREATE INDEX roomlog_rooms_by_timer ON roomlog_rooms (next_due, room) WHERE next_due IS NOT NULL;
 
 CREATE TABLE roomlog_records (
     part              BIGINT  NOT NULL,

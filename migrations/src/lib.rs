@@ -21,6 +21,7 @@ const MIGRATIONS: &[Migration] = &[Migration {
         include_str!("../sql/0001_tables.sql"),
         include_str!("../sql/0001_snapshots.sql"),
         include_str!("../sql/0001_projections.sql"),
+        include_str!("../sql/0001_hosting.sql"),
     ),
     postgres: include_str!("../sql/0001_append.postgres.sql"),
 }];

@@ -106,6 +106,14 @@ impl Commit {
         self.push(state, origin, CHECKOUT, 1, Vec::new(), data)
     }
 
+    /// Gives the records so far another actor and time, for a commit that was prepared before it was confirmed.
+    pub fn restamp(&mut self, origin: &Origin) -> Result<(), Refusal> {
+        check_name("actor", &origin.actor)?;
+        origin.time.check()?;
+        self.records.iter_mut().for_each(|record| (record.actor, record.time) = (origin.actor.clone(), origin.time));
+        Ok(())
+    }
+
     /// The records so far. Their positions, branch and hashes are not yet set.
     pub fn records(&self) -> &[Record] {
         &self.records

@@ -58,6 +58,8 @@ pub struct Head {
     pub room: Arc<Room>,
     /// Rises each time a writer takes the room. An append under an older one is fenced.
     pub epoch: u64,
+    /// The address of the host that took that epoch, until it lets the room go.
+    pub owner: Option<Arc<str>>,
     /// The number of records in the journal.
     pub position: u64,
     /// The current branch and its last event.
@@ -78,6 +80,7 @@ impl Head {
         Self {
             room,
             epoch: 0,
+            owner: None,
             position: 0,
             at: At::START,
             hash: Hash::default(),

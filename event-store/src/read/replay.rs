@@ -23,6 +23,14 @@ pub struct Point {
     pub written: Option<(Time, SmolStr)>,
 }
 
+impl Point {
+    /// The address `at`, given the event there, or none for the start. There is no point inside a commit.
+    pub fn after(at: At, event: Option<&Record>) -> Option<Self> {
+        let (hash, written) = event.map(|event| (event.hash, (event.time, event.cartridge_version.clone()))).unzip();
+        event.is_none_or(Record::ends_commit).then(|| Self { at, hash: hash.unwrap_or_default(), written })
+    }
+}
+
 impl Store {
     /// The room's branches as of `head`.
     pub async fn tree(&self, head: &Head) -> Result<Tree> {

@@ -8,7 +8,7 @@ use super::entities::Touches;
 use crate::{Reads, Refusal, Time};
 
 /// No cartridge may name an event type that starts with this.
-pub(super) const ENGINE_PREFIX: &str = "roomlog.";
+pub const ENGINE_PREFIX: &str = "roomlog.";
 
 /// The events that the engine writes into any room.
 #[derive(Clone, Debug, Serialize, Deserialize)]

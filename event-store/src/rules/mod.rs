@@ -5,10 +5,10 @@ mod engine;
 mod entities;
 mod state;
 mod upcast;
-pub(crate) mod variant;
+pub mod variant;
 
 pub use cartridge::{Cartridge, Cartridges, Fold};
-pub use engine::{Engine, EngineEvent, Timer};
+pub use engine::{ENGINE_PREFIX, Engine, EngineEvent, Timer};
 pub use entities::{Entities, Named, Reads, Singleton};
 pub use state::RoomState;
 pub use upcast::{Part, Upcasters};

@@ -10,7 +10,7 @@ use crate::Refusal;
 use crate::text::json_cause;
 
 /// The variant's name, and its content as JSON on one line.
-pub(crate) fn encode(event: &impl Serialize) -> Result<(SmolStr, String), Refusal> {
+pub fn encode(event: &impl Serialize) -> Result<(SmolStr, String), Refusal> {
     let json = serde_json::to_string(event).map_err(Refusal::invalid)?;
     if let Some(kind) = json.strip_prefix('"') {
         return Ok((kind.trim_end_matches('"').into(), "{}".into()));
@@ -21,7 +21,8 @@ pub(crate) fn encode(event: &impl Serialize) -> Result<(SmolStr, String), Refusa
     Ok((kind.into(), data.replace(['\n', '\r'], " ")))
 }
 
-pub(crate) fn decode<E: DeserializeOwned>(kind: &str, data: &str) -> Result<E, Refusal> {
+/// The variant with this name and content.
+pub fn decode<E: DeserializeOwned>(kind: &str, data: &str) -> Result<E, Refusal> {
     let mut content = serde_json::Deserializer::from_str(data);
     let event = E::deserialize(Variant { kind, content: &mut content });
     event.and_then(|event| content.end().map(|()| event)).map_err(|error| misfit(kind, &error))
@@ -32,7 +33,7 @@ pub(crate) fn misfit(kind: &str, error: &serde_json::Error) -> Refusal {
 }
 
 /// The variants' names, or none if `E` is not an enum in serde's default representation.
-pub(crate) fn names<E: DeserializeOwned>() -> Option<&'static [&'static str]> {
+pub fn names<E: DeserializeOwned>() -> Option<&'static [&'static str]> {
     let mut names = None;
     let _always_fails = E::deserialize(NameProbe(&mut names));
     names

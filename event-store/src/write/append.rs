@@ -94,7 +94,8 @@ impl Store {
         Ok(self.receipts(vec![(room, command)]).await?.pop().map(|(_, _, receipt)| receipt))
     }
 
-    pub(crate) async fn receipts(&self, commands: Vec<(RoomKey, &str)>) -> Result<Vec<(RoomKey, SmolStr, Receipt)>> {
+    /// The results of those commands that are stored.
+    pub async fn receipts(&self, commands: Vec<(RoomKey, &str)>) -> Result<Vec<(RoomKey, SmolStr, Receipt)>> {
         let mut receipts = Vec::new();
         for (part, commands) in by_partition(commands, |(room, _)| *room) {
             let query = sql("SELECT last.room, last.command, last.branch, last.seq, last.position, last.hash,

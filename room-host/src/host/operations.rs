@@ -1,0 +1,112 @@
+//! The I/O that a room's machine asks for.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use roomlog_event_store::{At, Error, Head, Progress, Receipt, Result, RoomState};
+use smol_str::SmolStr;
+use tokio::sync::SemaphorePermit;
+
+use super::task::Mailbox;
+use super::{Host, Shared};
+use crate::machine::{Blueprint, Candidate, Input, Load, Loaded, Op, Operation, Outcome};
+
+/// A room with no more events than this is short, even with no snapshot.
+const SHORT_ROOM: u64 = 20_000;
+
+pub(super) async fn run(Host(host): Host, room: SmolStr, mailbox: Mailbox, op: Op, operation: Operation) {
+    let progress = |events| mailbox.signal(Input::Progress(op, events));
+    let outcome = match operation {
+        Operation::Load => Outcome::Loaded(host.load(&room, &progress).await),
+        Operation::Append(append) => Outcome::Appended(host.snapshots.store().append(append).await),
+        Operation::Probe(commands) => Outcome::Probed(host.probe(&room, &commands).await),
+        Operation::Build(blueprint) => Outcome::Built(host.build(blueprint, &progress).await),
+        Operation::Snapshot(head, state) => {
+            host.save(head, state).await;
+            Outcome::Saved
+        }
+        Operation::Unload(head, state) => {
+            if let Some(state) = state {
+                host.save(head.clone(), state).await;
+            }
+            // If this fails, the next host finds that we do not answer, or sends callers here to load it again.
+            let _ = host.snapshots.store().disown(&head).await;
+            Outcome::Saved
+        }
+    };
+    mailbox.signal(Input::Done(op, outcome));
+}
+
+impl Shared {
+    async fn load(&self, room: &str, progress: Progress<'_>) -> Result<Load> {
+        let store = self.snapshots.store();
+        let (head, rules, _place) = loop {
+            let seen = store.head(room).await?;
+            if let Some(owner) = seen.owner.clone().filter(|owner| *owner != self.address)
+                && self.peers.answers(&owner).await
+            {
+                return Ok(Load::Elsewhere(owner));
+            }
+            let rules =
+                self.rulebooks.get(&seen.room.cartridge).map_err(|cause| seen.room.unreadable(At::START, cause))?;
+            let place = self.place_for(seen.at, progress).await;
+            if let Some(head) = store.claim(&seen, &self.address).await? {
+                break (head, rules.clone(), place);
+            }
+        };
+        let progress = |events| {
+            self.load_progress.fetch_add(1, Ordering::Relaxed);
+            progress(events);
+        };
+        let hydrate = async {
+            let hydrated = self.snapshots.hydrate(&head, head.at, &progress).await?;
+            let last = store.point(&store.tree(&head).await?, head.at).await?;
+            Ok((hydrated, last.written.map(|(_, version)| version)))
+        };
+        match hydrate.await {
+            Ok((hydrated, written_by)) => Ok(Load::Here(Box::new(Loaded { head, rules, hydrated, written_by }))),
+            // A newer binary may be able to read it, and must not be sent here.
+            Err(unreadable @ Error::Unreadable { .. }) => store.disown(&head).await.and(Err(unreadable)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Waits for a place to hydrate in. While other loads are getting further, the wait counts as progress.
+    async fn place_for(&self, at: At, progress: Progress<'_>) -> SemaphorePermit<'_> {
+        let mut place = Box::pin(self.lanes[usize::from(at.seq > SHORT_ROOM)].acquire());
+        loop {
+            let before = self.load_progress.load(Ordering::Relaxed);
+            if let Ok(place) = tokio::time::timeout(self.options.hydration_deadline / 4, &mut place).await {
+                return place.expect("the lanes are never closed");
+            }
+            if self.load_progress.load(Ordering::Relaxed) != before {
+                progress(0);
+            }
+        }
+    }
+
+    async fn probe(&self, room: &str, commands: &[SmolStr]) -> Result<(Head, Vec<(SmolStr, Receipt)>)> {
+        let store = self.snapshots.store();
+        let head = store.head(room).await?;
+        let receipts =
+            store.receipts(commands.iter().map(|command| (head.room.key, command.as_str())).collect()).await?;
+        Ok((head, receipts.into_iter().map(|(_, command, receipt)| (command, receipt)).collect()))
+    }
+
+    async fn build(&self, blueprint: Box<Blueprint>, progress: Progress<'_>) -> Result<Box<Candidate>> {
+        let store = self.snapshots.store();
+        let target = store.point(&store.tree(&blueprint.head).await?, blueprint.to).await?;
+        let _place = self.place_for(blueprint.to, progress).await;
+        let state = self.snapshots.hydrate(&blueprint.head, blueprint.to, progress).await?.state;
+        let built = tokio::task::spawn_blocking(|| blueprint.build(target, state)).await;
+        Ok(built.map_err(|stopped| Error::Unavailable(stopped.to_string()))??)
+    }
+
+    /// A snapshot that fails costs only a longer load.
+    async fn save(&self, head: Head, state: Arc<RoomState>) {
+        match self.snapshots.save(&head, &state).await {
+            Ok(_) => self.metrics.snapshots_written.inc(),
+            Err(error) => tracing::warn!(room = %head.room.name, "a snapshot could not be stored: {error}"),
+        }
+    }
+}

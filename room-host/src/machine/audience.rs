@@ -1,0 +1,256 @@
+//! Who is connected, and showing each of them their view.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use roomlog_event_store::{Refusal, Time};
+use serde_json::value::RawValue;
+
+use super::storing::FRESH;
+use super::{Answer, Machine, Note, Output, Phase, Request, Table, Ticket};
+use crate::{Caller, Frame, Notice, Rejection, diff};
+
+/// Changes are shown 20 times a second. A tick with nothing to show is not run.
+pub const TICK: Duration = Duration::from_millis(50);
+
+/// Connections to one room.
+const MOST_CLIENTS: usize = 1024;
+
+/// How long a view waits for a recheck. A slow database must not keep people from seeing the room.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+/// The first tick after `time`. Ticks lie on a fixed grid, so those that are missed are never made up.
+pub(super) fn next_tick(time: Time) -> Time {
+    let period = TICK.as_micros() as i64;
+    Time::from_micros((time.micros().div_euclid(period) + 1) * period)
+}
+
+#[derive(Default)]
+pub(super) struct Audience {
+    clients: BTreeMap<Ticket, Client>,
+    /// The latest frame of each viewer. One person's connections share it.
+    frames: BTreeMap<Caller, Arc<Frame>>,
+    last_serial: u64,
+    pub next_tick: Option<Time>,
+}
+
+struct Client {
+    viewer: Caller,
+    /// True unless the client has said otherwise.
+    visible: bool,
+    sync: Sync,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sync {
+    /// It has the frame with this serial.
+    Has(u64),
+    /// It has wanted a whole view since then.
+    Wants(Time),
+}
+
+/// The patches made in one pass, so that viewers who see the same share one.
+type Patches = Vec<(Arc<RawValue>, Arc<RawValue>, Arc<RawValue>)>;
+
+impl Audience {
+    pub fn is_empty(&self) -> bool {
+        self.clients.is_empty()
+    }
+
+    pub fn has_foreground(&self) -> bool {
+        self.clients.values().any(|client| client.visible)
+    }
+
+    pub fn awaits_resync(&self) -> bool {
+        self.resync_wanted_since().is_some()
+    }
+
+    fn resync_wanted_since(&self) -> Option<Time> {
+        self.clients
+            .values()
+            .filter_map(|client| if let Sync::Wants(since) = client.sync { Some(since) } else { None })
+            .min()
+    }
+
+    pub fn into_clients(self) -> impl Iterator<Item = Ticket> {
+        self.clients.into_keys()
+    }
+
+    pub fn viewers(&self) -> std::collections::BTreeSet<Caller> {
+        self.clients.values().filter(|client| client.visible).map(|client| client.viewer.clone()).collect()
+    }
+
+    pub fn changed(&mut self, now: Time) {
+        if self.has_foreground() {
+            self.next_tick.get_or_insert(next_tick(now));
+        }
+    }
+
+    /// Forgets every frame, so that each client in the foreground gets a whole view at once. Returns the frames.
+    pub fn start_over(&mut self) -> BTreeMap<Caller, Arc<Frame>> {
+        self.clients
+            .values_mut()
+            .filter(|client| client.visible)
+            .for_each(|client| client.sync = Sync::Wants(Time::default()));
+        self.next_tick = None;
+        std::mem::take(&mut self.frames)
+    }
+
+    /// Takes a view that was made ahead of time as the viewer's latest.
+    pub fn adopt(&mut self, viewer: Caller, view: Arc<RawValue>, table: &Table, now: Time) {
+        self.last_serial += 1;
+        self.frames.insert(
+            viewer,
+            Arc::new(Frame { at: table.head.at, time: now, view, serial: self.last_serial, patch: None }),
+        );
+    }
+
+    /// The viewer's frame as the room is now. It keeps its serial if the view has not changed.
+    fn frame(
+        &mut self,
+        viewer: &Caller,
+        table: &Table,
+        now: Time,
+        patches: &mut Patches,
+    ) -> Result<Arc<Frame>, Refusal> {
+        let (at, last) = (table.head.at, self.frames.get(viewer));
+        if let Some(current) = last.filter(|last| last.at == at) {
+            return Ok(current.clone());
+        }
+        let view = table.rules.view(&table.state, viewer)?;
+        let frame = match last {
+            Some(last) if last.view.get() == view.get() => Frame { at, time: now, ..Frame::clone(last) },
+            _ => {
+                self.last_serial += 1;
+                let patch = last.and_then(|last| Some((last.serial, patch(&last.view, &view, patches)?)));
+                Frame { at, time: now, view, serial: self.last_serial, patch }
+            }
+        };
+        let frame = Arc::new(frame);
+        if self.clients.values().any(|client| client.viewer == *viewer) {
+            self.frames.insert(viewer.clone(), frame.clone());
+        }
+        Ok(frame)
+    }
+}
+
+/// None if the whole view is shorter.
+fn patch(old: &Arc<RawValue>, new: &Arc<RawValue>, made: &mut Patches) -> Option<Arc<RawValue>> {
+    let patch = match made.iter().rev().take(4).find(|(from, to, _)| to.get() == new.get() && from.get() == old.get()) {
+        Some((.., patch)) => patch.clone(),
+        None => Arc::from(serde_json::value::to_raw_value(&diff(old, new, false)).ok()?),
+    };
+    made.push((old.clone(), new.clone(), patch.clone()));
+    (patch.get().len() < new.get().len()).then_some(patch)
+}
+
+impl Machine {
+    pub(super) fn await_state(&mut self, ticket: Ticket, request: Request) -> Result<(), Rejection> {
+        match &request {
+            Request::Join { .. } if self.audience.clients.len() >= MOST_CLIENTS => return Err(Rejection::overloaded()),
+            Request::Join { viewer, visible } => {
+                self.audience
+                    .clients
+                    .insert(ticket, Client { viewer: viewer.clone(), visible: *visible, sync: Sync::Wants(self.now) });
+            }
+            Request::Hold => _ = self.holds.insert(ticket),
+            _ => {}
+        }
+        self.waiting.push((ticket, request, self.now));
+        Ok(())
+    }
+
+    pub(super) fn set_visible(&mut self, ticket: Ticket, visible: bool) {
+        let Some(client) = self.audience.clients.get_mut(&ticket).filter(|client| client.visible != visible) else {
+            return;
+        };
+        client.visible = visible;
+        if visible { client.sync = Sync::Wants(self.now) } else { self.start_grace() }
+    }
+
+    pub(super) fn leave(&mut self, ticket: Ticket) {
+        self.holds.remove(&ticket);
+        let Some(Client { viewer, visible, .. }) = self.audience.clients.remove(&ticket) else { return };
+        if visible {
+            self.start_grace();
+        }
+        if !self.audience.clients.values().any(|client| client.viewer == viewer) {
+            self.audience.frames.remove(&viewer);
+        }
+    }
+
+    pub(super) fn tell_gms(&mut self, notice: &Notice) {
+        let gms = self.audience.clients.iter().filter(|(_, client)| client.viewer.is_gm());
+        self.outputs.extend(gms.map(|(ticket, _)| Output::Tell(*ticket, notice.clone())));
+    }
+
+    /// When those who wait for a view get one, recheck or not.
+    pub(super) fn patience_ends(&self) -> Option<Time> {
+        let since =
+            self.waiting.first().map(|(.., since)| *since).into_iter().chain(self.audience.resync_wanted_since());
+        since.min().map(|since| since + PATIENCE)
+    }
+
+    pub(super) fn advance_audience(&mut self) {
+        let Phase::Serving(table) = &self.phase else { return };
+        let verified = self.now < table.verified + FRESH;
+        let resync = self.patience_ends().is_some_and(|end| verified || self.now >= end);
+        if resync {
+            self.answer_waiting();
+        }
+        let tick = self.audience.next_tick.take_if(|due| *due <= self.now);
+        if let Some(due) = tick {
+            self.note(Note::Ticked(self.now.since(due)));
+        }
+        if resync || tick.is_some() {
+            self.show(resync, tick.is_some());
+        }
+    }
+
+    fn answer_waiting(&mut self) {
+        for (ticket, request, _) in std::mem::take(&mut self.waiting) {
+            let Phase::Serving(table) = &self.phase else { return };
+            let answer = match request {
+                Request::View(viewer) => {
+                    self.audience.frame(&viewer, table, self.now, &mut Vec::new()).map(Answer::View)
+                }
+                Request::Read => Ok(Answer::State(table.head.at, table.state.clone())),
+                _ => Ok(Answer::Done),
+            };
+            let answer = answer.map_err(|panic| self.view_failed(&panic));
+            self.answer(ticket, answer);
+        }
+    }
+
+    /// Sends whole views to those who want one, and changes to the others in the foreground.
+    pub(super) fn show(&mut self, resync: bool, tick: bool) {
+        let due = |client: &Client| if matches!(client.sync, Sync::Wants(_)) { resync } else { tick && client.visible };
+        let due = self.audience.clients.iter().filter(|(_, client)| due(client));
+        let due: Vec<_> = due.map(|(ticket, client)| (*ticket, client.viewer.clone(), client.sync)).collect();
+        let mut patches = Vec::new();
+        for (ticket, viewer, sync) in due {
+            let Phase::Serving(table) = &self.phase else { return };
+            match self.audience.frame(&viewer, table, self.now, &mut patches) {
+                Ok(frame) if sync == Sync::Has(frame.serial) => {}
+                Ok(frame) => {
+                    self.audience.clients.entry(ticket).and_modify(|client| client.sync = Sync::Has(frame.serial));
+                    let whole = || Arc::new(Frame { time: self.now, patch: None, ..Frame::clone(&frame) });
+                    self.outputs
+                        .push(Output::Show(ticket, if matches!(sync, Sync::Wants(_)) { whole() } else { frame }));
+                }
+                Err(panic) => {
+                    let rejection = self.view_failed(&panic);
+                    self.outputs.push(Output::Close(ticket, rejection));
+                    self.leave(ticket);
+                }
+            }
+        }
+    }
+
+    /// A view changes nothing, so only its viewer is affected.
+    fn view_failed(&mut self, panic: &Refusal) -> Rejection {
+        self.note(Note::Trouble("view_failed", panic.message.clone()));
+        Rejection::panicked()
+    }
+}

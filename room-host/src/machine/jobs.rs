@@ -1,0 +1,282 @@
+//! The queue of things to store, and deciding what each comes to. One is stored at a time.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rand::rngs::ChaCha12Rng;
+use roomlog_event_store::{
+    Append, At, Commit, EngineEvent, Limits, Origin, Reads, Receipt, Refusal, RequestDigest, RoomState, Time,
+    check_name,
+};
+use serde_json::value::RawValue;
+use smol_str::{SmolStr, format_smolstr};
+
+use super::audience::next_tick;
+use super::intents::Queue;
+use super::{Answer, Batch, Candidate, Machine, Note, Table, Ticket};
+use crate::rules::Given;
+use crate::{Caller, Premise, Rejection};
+
+/// The actor of what the host does by itself, and the start of the command ids that it uses.
+pub(super) const HOST: &str = "roomlog";
+
+pub(super) struct Job {
+    pub ticket: Option<Ticket>,
+    pub task: Task,
+    /// How often another writer has got in first.
+    pub setbacks: u32,
+}
+
+pub(super) enum Task {
+    Command { caller: Caller, id: SmolStr, command: Box<RawValue> },
+    Effect { actor: SmolStr, id: SmolStr, request: RequestDigest, premise: Premise, batch: Batch },
+    Intents(Queue),
+    Confirm { caller: Caller, id: SmolStr },
+    Timer(SmolStr),
+    Migrate(Batch),
+}
+
+/// What a job comes to, with the room as it is.
+pub(super) enum Plan {
+    /// Store this; then give the answer, and for a checkout, swap.
+    Store(Append, Answer, Option<Box<Candidate>>),
+    /// Nothing to store, for now. The command may have been stored before, and then that result stands.
+    Unless(SmolStr, RequestDigest, Result<Answer, Rejection>),
+    /// Plan again with the receipts of these commands.
+    Ask(Vec<SmolStr>),
+    /// Plan this instead, later.
+    Defer(Time, Task),
+    Reply(Result<Answer, Rejection>),
+}
+
+pub(super) type Receipts = BTreeMap<SmolStr, Receipt>;
+
+impl Job {
+    pub fn own(task: Task) -> Self {
+        Self { ticket: None, task, setbacks: 0 }
+    }
+}
+
+pub(super) fn check_id(id: &str) -> Result<(), Refusal> {
+    check_name("command id", id)?;
+    match id.strip_prefix(HOST).is_some_and(|rest| rest.starts_with(':')) {
+        true => Err(Refusal::invalid(format_args!("command ids that start with {HOST}: are the host's"))),
+        false => Ok(()),
+    }
+}
+
+impl Task {
+    pub fn command(caller: Caller, id: SmolStr, command: Box<RawValue>) -> Result<Self, Refusal> {
+        check_id(&id).map(|()| Self::Command { caller, id, command })
+    }
+
+    pub fn effect(actor: SmolStr, id: SmolStr, premise: Premise, batch: Batch) -> Result<Self, Refusal> {
+        check_id(&id).map(|()| Self::Effect { request: batch.digest(&actor), actor, id, premise, batch })
+    }
+
+    pub fn confirm(caller: Caller, candidate: &str) -> Result<Self, Refusal> {
+        let id = super::candidate::command_id(candidate);
+        caller.must_be_gm().and(check_name("candidate", &id)).map(|()| Self::Confirm { caller, id })
+    }
+}
+
+/// A loaded room, and all else that deciding needs.
+pub(super) struct Planner<'a> {
+    pub table: &'a mut Table,
+    pub dice: &'a mut ChaCha12Rng,
+    pub now: Time,
+    pub limits: Limits,
+    pub notes: Vec<Note>,
+}
+
+impl Machine {
+    pub(super) fn enqueue(&mut self, ticket: Ticket, task: Result<Task, Refusal>) -> Result<(), Rejection> {
+        self.queue.push_back(Job { ticket: Some(ticket), task: task?, setbacks: 0 });
+        Ok(())
+    }
+
+    pub(super) fn advance_jobs(&mut self) {
+        while let Some(job) = self.next_job() {
+            self.run(job, None);
+        }
+        self.recheck_or_save();
+    }
+
+    /// What is overdue goes ahead of commands, so that a busy room does not put it off for ever.
+    fn next_job(&mut self) -> Option<Job> {
+        let (now, table) = (self.now, self.phase.table().filter(|table| table.busy.is_none())?);
+        if self.queue.front().is_some_and(|job| matches!(job.task, Task::Migrate(_))) {
+            return self.queue.pop_front();
+        }
+        // Timers that keep setting themselves take turns with commands.
+        let timers_turn = self.queue.is_empty() || !std::mem::take(&mut table.timer_went_last);
+        if timers_turn
+            && table.next_timer().is_some_and(|due| due <= now)
+            && let Some((name, _)) =
+                table.state.engine().timers().iter().min_by_key(|(_, timer)| (timer.due, timer.set_at))
+        {
+            table.timer_went_last = true;
+            return Some(Job::own(Task::Timer(name.clone())));
+        }
+        self.deferred.pop_front_if(|(due, _)| *due <= now).map(|(_, job)| job).or_else(|| self.queue.pop_front())
+    }
+
+    /// Plans a job, and starts on the plan. `receipts` answers an earlier [`Plan::Ask`].
+    pub(super) fn run(&mut self, mut job: Job, receipts: Option<Receipts>) {
+        let confirmed = if let Task::Confirm { id, .. } = &job.task { Some(self.take_candidate(id)) } else { None };
+        let Some(table) = self.phase.table() else { return };
+        let mut planner =
+            Planner { table, dice: &mut self.dice, now: self.now, limits: self.options.limits, notes: Vec::new() };
+        let plan = match (&job.task, confirmed) {
+            (Task::Command { caller, id, command }, _) => planner.command(caller, id, command),
+            (Task::Effect { actor, id, request, premise, batch }, _) => {
+                planner.effect(actor, id, *request, premise, batch)
+            }
+            (Task::Intents(queue), _) => planner.intents(queue, receipts),
+            (Task::Confirm { caller, id }, candidate) => {
+                planner.confirm(caller, id, candidate.expect("it was just taken"))
+            }
+            (Task::Timer(name), _) => planner.timer(name),
+            (Task::Migrate(batch), _) => planner.migrate(batch),
+        };
+        planner.notes.into_iter().for_each(|note| self.note(note));
+        match plan {
+            Ok(Plan::Store(append, answer, candidate)) => self.store(job, Arc::new(append), answer, candidate),
+            Ok(Plan::Unless(id, request, otherwise)) => self.probe_for(job, vec![id], Some((request, otherwise))),
+            Ok(Plan::Ask(ids)) => self.probe_for(job, ids, None),
+            Ok(Plan::Defer(due, task)) => {
+                job.task = task;
+                self.deferred.insert(self.deferred.partition_point(|(other, _)| *other <= due), (due, job));
+            }
+            Ok(Plan::Reply(answer)) => self.conclude(job, answer),
+            Err(refusal) if matches!(job.task, Task::Migrate(_)) => self.fail_migration(&refusal),
+            Err(refusal) if is_panic(&refusal) => {
+                self.conclude(job, Err(Rejection::panicked()));
+                self.reload(&refusal.message);
+            }
+            Err(refusal) => self.conclude(job, Err(refusal.into())),
+        }
+    }
+}
+
+pub(super) fn is_panic(refusal: &Refusal) -> bool {
+    refusal.code == "Panicked"
+}
+
+impl Planner<'_> {
+    fn command(&mut self, caller: &Caller, id: &SmolStr, command: &RawValue) -> Result<Plan, Refusal> {
+        let (request, state) = (self.request(caller, command)?, self.table.state.clone());
+        let (decided, reads) = self.decide(&state, caller, command.get());
+        match decided {
+            Ok(batch @ Batch { delay: Some(delay), .. }) if !batch.is_empty() => {
+                let premise = Premise { at: self.table.head.at, reads: Some(reads) };
+                let effect = Task::Effect { actor: caller.actor.clone(), id: id.clone(), request, premise, batch };
+                Ok(Plan::Defer(next_tick(self.now + delay), effect))
+            }
+            decided => self.store(id, request, &Origin::new(&caller.actor, self.now), decided),
+        }
+    }
+
+    fn effect(
+        &mut self,
+        actor: &str,
+        id: &SmolStr,
+        request: RequestDigest,
+        premise: &Premise,
+        batch: &Batch,
+    ) -> Result<Plan, Refusal> {
+        let origin = Origin { cause: Some(format_smolstr!("effect:{}", premise.at)), ..Origin::new(actor, self.now) };
+        if premise.holds(&self.table.head, &self.table.state) {
+            return self.store(id, request, &origin, Ok(batch.clone()));
+        }
+        self.notes.push(Note::EffectStale);
+        self.store(
+            id,
+            request,
+            &origin,
+            Err(Refusal::new("script:stale", "something that it read changed before it could be applied")),
+        )
+    }
+
+    /// A timer fires once whatever its command comes to, or it would be due for ever.
+    fn timer(&mut self, name: &SmolStr) -> Result<Plan, Refusal> {
+        let timer = self.table.state.engine().timers()[name].clone();
+        let set_at = self.table.head.at.with_seq(timer.set_at);
+        let origin = Origin { cause: Some(timer_cause(set_at)), ..Origin::new(HOST, self.now) };
+        let mut attempt = |with_command: bool| {
+            let (mut commit, mut trial) =
+                (self.commit(&format!("{HOST}:timer:{set_at}"), RequestDigest::default())?, self.trial());
+            commit.event(&mut trial, &origin, &EngineEvent::TimerFired { name: name.clone() })?;
+            if with_command {
+                self.decide(&trial, &Caller::gm(HOST), &timer.command).0?.stage(&mut commit, &mut trial, &origin)?;
+            }
+            self.seal(commit, trial)
+        };
+        let (plan, trouble) = match attempt(true) {
+            Ok(plan) => (Ok(plan), None),
+            Err(refusal) => (attempt(false), Some(Note::Trouble("timer_refused", format!("{name}: {refusal}")))),
+        };
+        self.notes.extend(trouble);
+        plan
+    }
+
+    fn migrate(&mut self, batch: &Batch) -> Result<Plan, Refusal> {
+        let at = self.table.head.at;
+        let origin = Origin { cause: Some(format_smolstr!("migration:{at}")), ..Origin::new(HOST, self.now) };
+        let (mut commit, mut trial) =
+            (self.commit(&format!("{HOST}:migration:{at}"), RequestDigest::default())?, self.trial());
+        batch.stage(&mut commit, &mut trial, &origin)?;
+        self.seal(commit, trial)
+    }
+
+    fn store(
+        &mut self,
+        id: &SmolStr,
+        request: RequestDigest,
+        origin: &Origin,
+        decided: Result<Batch, Refusal>,
+    ) -> Result<Plan, Refusal> {
+        let planned = decided.and_then(|batch| {
+            if batch.is_empty() {
+                return Ok(Plan::Unless(id.clone(), request, Ok(Answer::At(self.table.head.at))));
+            }
+            let (mut commit, mut trial) = (self.commit(id, request)?, self.trial());
+            batch.stage(&mut commit, &mut trial, origin)?;
+            self.seal(commit, trial)
+        });
+        planned.or_else(|refusal| {
+            if is_panic(&refusal) { Err(refusal) } else { Ok(Plan::Unless(id.clone(), request, Err(refusal.into()))) }
+        })
+    }
+
+    /// Checks a command as it came off the wire, and returns its digest.
+    pub fn request(&self, caller: &Caller, command: &RawValue) -> Result<RequestDigest, Refusal> {
+        self.table.rules.request(&caller.actor, command)
+    }
+
+    pub fn decide(&mut self, state: &RoomState, caller: &Caller, command: &str) -> (Result<Batch, Refusal>, Reads) {
+        let given = Given { caller, now: self.now, dice: self.dice, engine: state.engine() };
+        Reads::record(|| self.table.rules.decide(state, command, given))
+    }
+
+    pub fn commit(&self, id: &str, request: RequestDigest) -> Result<Commit, Refusal> {
+        Ok(Commit::new(id, request)?.within(self.limits))
+    }
+
+    /// A copy of the state to fold into. Unless it is given back, the next one is made afresh.
+    pub fn trial(&mut self) -> RoomState {
+        self.table.trial.take().unwrap_or_else(|| RoomState::clone(&self.table.state))
+    }
+
+    fn seal(&mut self, commit: Commit, trial: RoomState) -> Result<Plan, Refusal> {
+        let append = commit.after(&self.table.head)?;
+        self.table.trial = Some(trial);
+        let at = append.head().at;
+        Ok(Plan::Store(append, Answer::At(at), None))
+    }
+}
+
+/// The cause of what follows from the timer that the event at this address set.
+pub(super) fn timer_cause(set_at: At) -> SmolStr {
+    format_smolstr!("timer:{set_at}")
+}

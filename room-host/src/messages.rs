@@ -1,0 +1,157 @@
+//! What goes into a room and comes out of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use roomlog_event_store::{At, Error, Refusal, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+
+use crate::Change;
+
+/// Why a request to a room did not succeed, grouped by what the caller does next.
+///
+/// These reach players, so none but a rule's own refusal quotes the room's contents or the database's words.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Rejection {
+    /// Sending it again will not help. Nothing was stored.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// Another host has the room: send it there.
+    #[error("the room is hosted at {0}")]
+    Moved(Arc<str>),
+    /// Nothing was stored. Send it again after the wait.
+    #[error("{0}")]
+    Later(Refusal, Duration),
+    /// It may have been stored. Send it again with the same id.
+    #[error("it is unknown whether the command was stored: send it again with the same id")]
+    OutcomeUnknown,
+}
+
+impl Rejection {
+    /// A stable name for programs to match on.
+    pub fn code(&self) -> &str {
+        match self {
+            Self::Refused(refusal) | Self::Later(refusal, _) => &refusal.code,
+            Self::Moved(_) => "Moved",
+            Self::OutcomeUnknown => "OutcomeUnknown",
+        }
+    }
+
+    /// One to be sent again in a second.
+    pub fn soon(code: &'static str, message: &str) -> Self {
+        Self::Later(Refusal::new(code, message), Duration::from_secs(1))
+    }
+
+    pub(crate) fn overloaded() -> Self {
+        Self::soon("Overloaded", "the room has too much waiting already")
+    }
+
+    pub(crate) fn draining() -> Self {
+        Self::soon("Draining", "this host is shutting down")
+    }
+
+    pub(crate) fn unavailable() -> Self {
+        Self::soon("Unavailable", "the database is not available")
+    }
+
+    pub(crate) fn panicked() -> Self {
+        Refusal::new("Panicked", "the cartridge failed; the host's log has the cause").into()
+    }
+}
+
+impl From<Error> for Rejection {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Refused(refusal) if refusal.code == "NotPermitted" => Self::unavailable(),
+            Error::Refused(refusal) => refusal.into(),
+            Error::NotFound(message) => Refusal::new("NotFound", message).into(),
+            Error::Unreadable { .. } => {
+                Refusal::new("RoomUnreadable", "this host cannot read the room's history").into()
+            }
+            Error::Conflict { .. } | Error::Fenced(_) => {
+                Self::soon("Contended", "another writer keeps taking the room")
+            }
+            Error::Unavailable(_) => Self::unavailable(),
+            Error::OutcomeUnknown(_) => Self::OutcomeUnknown,
+        }
+    }
+}
+
+/// One viewer's view at one moment.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    /// Where the room was.
+    pub at: At,
+    /// The server's time.
+    pub time: Time,
+    /// The whole view.
+    pub view: Arc<RawValue>,
+    /// Changes with the view.
+    pub serial: u64,
+    /// The serial of an earlier frame, and the JSON Patch from its view to this one.
+    pub patch: Option<(u64, Arc<RawValue>)>,
+}
+
+/// A checkout that is ready to be confirmed.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Preview {
+    /// The id to confirm.
+    pub candidate: String,
+    /// Where the room was when it was built. If the room moves on, the candidate is stale.
+    pub from: At,
+    /// The target.
+    pub to: At,
+    /// What would change in the room's state, migration included: the first thousand changes.
+    pub diff: Vec<Change>,
+    /// The number of changes in all.
+    pub changes: usize,
+    /// The types of the events that migrate the target to the current rules.
+    pub migration: Vec<String>,
+}
+
+/// Something that a connected GM is told.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Notice {
+    /// A candidate is being built. Play goes on.
+    CheckoutPreparing {
+        /// Its target.
+        to: At,
+        /// From 0 to 1.
+        progress: f32,
+    },
+    /// A candidate is ready.
+    CheckoutReady(Arc<Preview>),
+    /// A candidate will not be applied.
+    CheckoutDropped {
+        /// Why.
+        #[serde(flatten)]
+        reason: Refusal,
+    },
+}
+
+/// A command that was made while offline.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Intent {
+    /// Its command id.
+    pub id: String,
+    /// The command.
+    pub command: Box<RawValue>,
+}
+
+/// What became of an [`Intent`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct IntentResult {
+    /// Its command id.
+    #[schemars(with = "String")]
+    pub id: SmolStr,
+    /// Where it left the room, if it was applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<At>,
+    /// Why it was not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<Refusal>,
+}

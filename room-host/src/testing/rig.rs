@@ -1,0 +1,140 @@
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rand::rngs::ChaCha12Rng;
+use rand::{RngExt, SeedableRng};
+use roomlog_event_store::Time;
+
+use super::MemoryJournal;
+use crate::machine::{Answer, Input, Machine, Note, Op, Operation, Output, Request, Ticket};
+use crate::{Frame, HostOptions, Notice, Rejection};
+
+/// A room's machine on virtual time, with everything that it puts out kept for inspection.
+///
+/// [`TestRoom`](super::TestRoom) is the short way to test rules. This is for controlling I/O as well.
+pub struct Rig {
+    /// The room's journal.
+    pub journal: MemoryJournal,
+    /// The host's settings. A change applies from the next crash or first request.
+    pub options: HostOptions,
+    /// While set, operations wait in [`pending`](Self::pending) for the test to finish or fail them.
+    pub paused: bool,
+    /// The operations under way.
+    pub pending: VecDeque<(Op, Operation)>,
+    /// Each request's answer.
+    pub answers: BTreeMap<Ticket, Result<Answer, Rejection>>,
+    /// Each client's frames.
+    pub frames: BTreeMap<Ticket, Vec<Arc<Frame>>>,
+    /// Each client's notices.
+    pub notices: BTreeMap<Ticket, Vec<Notice>>,
+    /// Why each client that was closed was.
+    pub closed: BTreeMap<Ticket, Rejection>,
+    /// Every note, with its time.
+    pub notes: Vec<(Time, Note)>,
+    machine: Option<Machine>,
+    now: Time,
+    seeds: ChaCha12Rng,
+    last_ticket: Ticket,
+}
+
+impl Rig {
+    /// A room that is not loaded, at the start of 2030.
+    pub fn new(journal: MemoryJournal, seed: u64) -> Self {
+        Self {
+            journal,
+            options: HostOptions::default(),
+            paused: false,
+            pending: VecDeque::new(),
+            answers: BTreeMap::new(),
+            frames: BTreeMap::new(),
+            notices: BTreeMap::new(),
+            closed: BTreeMap::new(),
+            notes: Vec::new(),
+            machine: None,
+            now: Time::from_micros(1_893_456_000_000_000),
+            seeds: ChaCha12Rng::seed_from_u64(seed),
+            last_ticket: 0,
+        }
+    }
+
+    /// The virtual time.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// When the machine wants waking; none if it does not, or there is none.
+    pub fn next_wake(&self) -> Option<Time> {
+        self.machine.as_ref()?.next_wake()
+    }
+
+    /// Sends a request, starting the room's machine if need be.
+    pub fn request(&mut self, request: Request, connected: bool) -> Ticket {
+        self.last_ticket += 1;
+        if self.machine.is_none() {
+            self.machine = Some(Machine::new(Arc::new(self.options.clone()), self.seeds.random(), self.now));
+        }
+        self.input(Input::Request { ticket: self.last_ticket, request, connected });
+        self.last_ticket
+    }
+
+    /// Gives the machine an input, and unless paused, carries out the operations that follow.
+    pub fn input(&mut self, input: Input) {
+        self.deliver(input);
+        while !self.paused && self.finish_one() {}
+    }
+
+    /// Carries out the oldest operation, and returns whether there was one.
+    pub fn finish_one(&mut self) -> bool {
+        let Some((op, operation)) = self.pending.pop_front() else { return false };
+        let outcome = self.journal.perform(operation);
+        self.deliver(Input::Done(op, outcome));
+        true
+    }
+
+    /// Carries out the operations that wait, and all later ones.
+    pub fn resume(&mut self) {
+        self.paused = false;
+        self.input(Input::Wake);
+    }
+
+    /// Moves the clock on, waking the machine whenever it asks.
+    pub fn advance(&mut self, duration: Duration) {
+        let end = self.now + duration;
+        while let Some(due) = self.next_wake().filter(|due| *due <= end) {
+            self.now = self.now.max(due);
+            self.input(Input::Wake);
+            assert_ne!(self.next_wake().filter(|next| *next <= self.now), Some(due), "the machine spins");
+        }
+        self.now = end;
+    }
+
+    /// Moves the clock on with the machine frozen, as when its process is.
+    pub fn freeze_for(&mut self, duration: Duration) {
+        self.now = self.now + duration;
+    }
+
+    /// Loses the machine and the operations under way. The next request loads the room again.
+    pub fn crash(&mut self) {
+        self.machine = None;
+        self.pending.clear();
+    }
+
+    fn deliver(&mut self, input: Input) {
+        for output in self.machine.as_mut().map(|machine| machine.handle(input, self.now)).unwrap_or_default() {
+            match output {
+                Output::Answer(ticket, answer) => {
+                    assert!(self.answers.insert(ticket, answer).is_none(), "answered twice")
+                }
+                Output::Show(client, frame) => self.frames.entry(client).or_default().push(frame),
+                Output::Tell(client, notice) => self.notices.entry(client).or_default().push(notice),
+                Output::Close(client, why) => _ = self.closed.insert(client, why),
+                Output::Start(op, operation) => self.pending.push_back((op, operation)),
+                Output::Cancel(cancelled) => self.pending.retain(|(op, _)| *op != cancelled),
+                Output::Note(note) => self.notes.push((self.now, note)),
+                Output::Discard(_) => {}
+                Output::Exit => self.machine = None,
+            }
+        }
+    }
+}
