@@ -3,7 +3,7 @@
 mod value;
 
 use roomlog::store::text::excerpt;
-use roomlog::{Entities, Fold, Refusal, Snapshot};
+use roomlog::{Caller, Context, Entities, Fold, Refusal, Rules, Snapshot};
 
 pub use self::value::Value;
 
@@ -67,4 +67,20 @@ impl Fold for Document {
 impl Snapshot for Document {
     const SCHEMA_VERSION: u32 = 1;
     const FIXTURES: &[&str] = &[include_str!("fixture.jsonl")];
+}
+
+impl Rules for Document {
+    type Command = Event;
+    type View = Self;
+
+    fn decide(&self, command: Event, _: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
+        let (Event::Set { key, .. } | Event::Remove { key } | Event::Splice { key, .. }) = &command;
+        // The read makes the entry a premise, so an edit made offline cannot land on text that its author never saw.
+        self.entries.get(key);
+        Ok(vec![command])
+    }
+
+    fn view(&self, _: &Caller) -> Self {
+        self.clone()
+    }
 }

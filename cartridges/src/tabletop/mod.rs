@@ -1,13 +1,18 @@
 //! `tabletop`: characters and monsters on a grid, with dice, turns and chat.
 
 mod campaign;
+mod command;
 mod event;
 mod fold;
 mod history;
+mod rules;
 mod state;
 mod upcast;
+mod view;
 
 pub use campaign::{Campaign, Play};
+pub use command::Command;
 pub use event::{DamageKind, Event, Roll};
 pub use history::write_campaigns;
 pub use state::{Cell, Condition, Creature, Log, LogLine, Side, Tabletop, Turns};
+pub use view::{CreatureView, Health, Sheet, View, Viewer};
