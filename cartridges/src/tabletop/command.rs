@@ -1,9 +1,62 @@
-/// What can be asked of a table.
+#![expect(missing_docs, reason = "fields are named for what they hold, and creatures are named by id")]
+
+use super::{Cell, Condition, Side};
+
+/// What can be asked of a table. `by` is the creature that acts; where it is optional, only a GM may leave it out.
 #[roomlog::data]
 pub enum Command {
-    /// Chat.
-    Say {
-        /// The words.
-        text: String,
+    /// Puts a creature on the table, unhurt. For a GM.
+    AddCreature {
+        creature: String,
+        name: String,
+        side: Side,
+        player: Option<String>,
+        max_hp: u32,
+        armour: u32,
+        cell: Cell,
     },
+    /// Takes a creature off the table. For a GM.
+    RemoveCreature { creature: String },
+    /// Adds to a creature's inventory. For a GM.
+    GiveItem { creature: String, item: String, count: u32 },
+    /// Rolls a d20 for each creature; the highest goes first, and ties go as listed. For a GM.
+    StartFight { creatures: Vec<String> },
+    /// Ends the fight. For a GM.
+    EndFight,
+    /// Passes the turn on.
+    EndTurn,
+    /// Moves a creature.
+    Move { creature: String, to: Cell },
+    /// Deals `damage` if a d20 and `bonus` reach the target's armour. At no hit points the target dies.
+    Attack {
+        by: String,
+        target: String,
+        #[serde(default)]
+        bonus: i32,
+        damage: Dice,
+    },
+    /// Restores hit points.
+    Heal { by: Option<String>, target: String, dice: Dice },
+    /// Adds a condition, for `seconds` or until it is removed. Adding it again replaces its expiry.
+    AddCondition { by: Option<String>, target: String, condition: Condition, seconds: Option<u32> },
+    /// Removes a condition.
+    RemoveCondition { by: Option<String>, target: String, condition: Condition },
+    /// Rolls dice into the log.
+    Roll { purpose: String, dice: Dice },
+    /// Chat.
+    Say { text: String },
+    /// A macro: if the target has at most `at_most_hp`, it dies and `by` takes its inventory. Otherwise nothing happens.
+    Finish { by: String, target: String, at_most_hp: u32 },
+    /// A macro: one roll of fire damage to everything alive within `radius` squares of `centre`, diagonals included.
+    Blast { by: String, centre: Cell, radius: u16, damage: Dice },
+}
+
+/// Dice to be rolled, such as 2d6+1.
+#[roomlog::data]
+#[derive(Copy, PartialEq, Eq)]
+pub struct Dice {
+    pub count: u32,
+    pub sides: u32,
+    #[serde(default)]
+    pub bonus: i32,
 }

@@ -11,7 +11,7 @@ mod upcast;
 mod view;
 
 pub use campaign::{Campaign, Play};
-pub use command::Command;
+pub use command::{Command, Dice};
 pub use event::{DamageKind, Event, Roll};
 pub use history::write_campaigns;
 pub use state::{Cell, Condition, Creature, Log, LogLine, Side, Tabletop, Turns};

@@ -1,7 +1,8 @@
-use roomlog::Refusal;
+use roomlog::serde_json::json;
 use roomlog::snapshots::{Archivable, Format};
 use roomlog::store::RoomState;
-use roomlog_cartridges::document::Document;
+use roomlog::{Caller, Refusal, TestRoom};
+use roomlog_cartridges::document::{Document, Event};
 
 /// The state's JSON after these events, checked to survive a snapshot.
 fn after(events: &[(&str, &str)]) -> Result<String, Refusal> {
@@ -42,4 +43,29 @@ fn impossible_edits_are_refused() {
         let set = format!(r#"{{"key":"k","value":{value}}}"#);
         assert_eq!(after(&[("Set", &set), event]).unwrap_err().code, code);
     }
+}
+
+fn set(value: &str) -> Event {
+    Event::Set { key: "title".into(), value: json!(value).into() }
+}
+
+#[test]
+fn a_command_is_its_event_and_everyone_sees_the_state() {
+    let mut room = TestRoom::<Document>::given([set("cat")]);
+    let clients = [Caller::player("ann"), Caller::gm("gm")].map(|viewer| room.connect(&viewer));
+    let splice = Event::Splice { key: "title".into(), at: 3, delete: 0, insert: "s".into() };
+    room.when(&Caller::player("ann"), splice.clone()).then([splice]);
+    for client in clients {
+        assert_eq!(room.view(client), json!({ "entries": { "title": "cats" } }));
+    }
+}
+
+#[test]
+fn a_command_that_the_fold_refuses_leaves_no_trace() {
+    let (mut room, ann) = (TestRoom::<Document>::given([set("cat")]), Caller::player("ann"));
+    let client = room.connect(&ann);
+    room.when(&ann, Event::Remove { key: "body".into() }).refused("NoSuchEntry");
+    room.when(&ann, Event::Splice { key: "body".into(), at: 1, delete: 0, insert: "x".into() }).refused("OutOfRange");
+    room.when(&ann, set("dog")).then([set("dog")]);
+    assert_eq!(room.view(client), json!({ "entries": { "title": "dog" } }));
 }

@@ -5,3 +5,4 @@ mod document;
 mod main_job;
 mod support;
 mod tabletop;
+mod tabletop_rules;

@@ -1,16 +1,68 @@
+//! Deciding. Each command reads only the entities that it needs, because they become its premises.
+
+mod combat;
+mod conditions;
+mod decision;
+mod limits;
+mod macros;
+mod roster;
+mod turns;
+
 use roomlog::{Caller, Context, Refusal, Rules};
 
+use self::decision::Decision;
 use super::{Command, Event, Tabletop, View};
 
 impl Rules for Tabletop {
     type Command = Command;
     type View = View;
 
-    fn decide(&self, Command::Say { text }: Command, context: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
-        Ok(vec![Event::Said { by: context.caller().actor.to_string(), text }])
+    fn decide(&self, command: Command, context: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
+        let mut decision = Decision { table: self, context, events: Vec::new() };
+        decision.run(command)?;
+        Ok(decision.events)
     }
 
     fn view(&self, viewer: &Caller) -> View {
         View::of(self, viewer)
+    }
+}
+
+impl Decision<'_, '_> {
+    fn run(&mut self, command: Command) -> Result<(), Refusal> {
+        match command {
+            Command::AddCreature { creature, name, side, player, max_hp, armour, cell } => {
+                self.check_newcomer(&creature, &name, player.as_deref(), max_hp, armour)?;
+                self.events.push(Event::CreatureAdded { creature, name, side, player, max_hp, armour, cell });
+            }
+            Command::RemoveCreature { creature } => self.remove_creature(creature)?,
+            Command::GiveItem { creature, item, count } => self.give_item(creature, item, count)?,
+            Command::StartFight { creatures } => self.start_fight(creatures)?,
+            Command::EndFight => self.end_fight()?,
+            Command::EndTurn => self.end_turn()?,
+            Command::Move { creature, to } => {
+                self.acting(&creature)?;
+                self.events.push(Event::Moved { creature, to });
+            }
+            Command::Attack { by, target, bonus, damage } => self.attack(&by, &target, bonus, damage)?,
+            Command::Heal { by, target, dice } => self.heal(by.as_deref(), target, dice)?,
+            Command::AddCondition { by, target, condition, seconds } => {
+                self.add_condition(by.as_deref(), target, condition, seconds)?
+            }
+            Command::RemoveCondition { by, target, condition } => {
+                self.remove_condition(by.as_deref(), target, condition)?
+            }
+            Command::Roll { purpose, dice } => {
+                limits::label("purpose", &purpose)?;
+                self.roll(&purpose, dice)?;
+            }
+            Command::Say { text } => {
+                limits::within("the characters in a message", text.chars().count(), limits::CHAT_CHARACTERS)?;
+                self.events.push(Event::Said { by: self.context.caller().actor.to_string(), text });
+            }
+            Command::Finish { by, target, at_most_hp } => self.finish(&by, &target, at_most_hp)?,
+            Command::Blast { by, centre, radius, damage } => self.blast(&by, centre, radius, damage)?,
+        }
+        Ok(())
     }
 }

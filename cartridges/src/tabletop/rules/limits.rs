@@ -1,0 +1,53 @@
+//! The bounds on commands. The fold has none of them, so that imported history need not keep to them.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use roomlog::Refusal;
+use roomlog::store::check_name;
+
+/// Ids, names, items and purposes are in every view, and an id must fit in a timer's name.
+const LABEL_BYTES: usize = 64;
+/// A long paragraph. Every view holds the latest fifty.
+pub const CHAT_CHARACTERS: RangeInclusive<usize> = 1..=2000;
+/// Each face is stored and shown.
+pub const DICE: RangeInclusive<u32> = 1..=100;
+/// With the bounds on dice and bonuses, this keeps a total far from overflow.
+pub const SIDES: RangeInclusive<u32> = 1..=1000;
+pub const BONUS: RangeInclusive<i32> = -1000..=1000;
+/// Beyond any game's, so more is a slip of the keyboard.
+pub const HIT_POINTS: RangeInclusive<u32> = 1..=1_000_000;
+pub const ARMOUR: RangeInclusive<u32> = 0..=1000;
+pub const ITEMS_GIVEN: RangeInclusive<u32> = 1..=1_000_000;
+/// Looting stores two events for each kind, in one commit.
+pub const MOST_ITEM_KINDS: usize = 100;
+/// Each one's initiative is an event of one commit.
+pub const FIGHTERS: RangeInclusive<usize> = 1..=100;
+/// A pending timer keeps the room awake.
+pub const CONDITION_SECONDS: RangeInclusive<u32> = 1..=3600;
+/// Without a low ceiling a player could kill anything outright, or search for its hit points.
+pub const PLAYER_FINISH_HP: RangeInclusive<u32> = 1..=10;
+/// About a screen of map.
+pub const BLAST_RADIUS: RangeInclusive<u16> = 0..=20;
+/// Each is up to two events of one commit.
+pub const MOST_BLAST_VICTIMS: usize = 1000;
+
+pub fn within<T: PartialOrd + Display>(what: &str, value: T, range: RangeInclusive<T>) -> Result<(), Refusal> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    Err(Refusal::invalid(format_args!("{what} must be from {} to {}, not {value}", range.start(), range.end())))
+}
+
+pub fn label(what: &str, text: &str) -> Result<(), Refusal> {
+    within(&format!("the bytes in the {what}"), text.len(), 1..=LABEL_BYTES)?;
+    check_name(what, text)
+}
+
+pub fn creature_id(id: &str) -> Result<(), Refusal> {
+    // The turn order and the log are entities too, and names are shared by the whole room.
+    if id.starts_with('#') {
+        return Err(Refusal::invalid("a creature's id cannot start with #"));
+    }
+    label("creature's id", id)
+}
