@@ -160,7 +160,13 @@ impl Driver {
                 self.running.insert(op, self.host.0.tasks.spawn(running).abort_handle());
             }
             Output::Cancel(op) => _ = self.running.remove(&op).map(|running| running.abort()),
-            Output::Note(note) => self.record(&note),
+            Output::Note(note) => {
+                self.record(&note);
+                // This wakes the diary's writer, which must find the entry there.
+                if let Note::Became(liveness, _) = note {
+                    self.change_liveness(Some(liveness));
+                }
+            }
             Output::Discard(garbage) => _ = tokio::task::spawn_blocking(|| drop(garbage)),
             Output::Exit => {}
         }
@@ -169,10 +175,7 @@ impl Driver {
     fn record(&mut self, note: &Note) {
         self.host.0.metrics.count(note);
         let (event, reason) = match note {
-            Note::Became(liveness, reason) => {
-                self.change_liveness(Some(*liveness));
-                (format!("{liveness:?}"), (*reason).to_owned())
-            }
+            Note::Became(liveness, reason) => (format!("{liveness:?}"), (*reason).to_owned()),
             Note::Loaded { snapshot, replayed, ignored, took } => {
                 let source = snapshot.map_or("no snapshot".into(), |at| format!("the snapshot at {at}"));
                 let ignored: String =

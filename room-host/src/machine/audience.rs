@@ -185,11 +185,11 @@ impl Machine {
         self.outputs.extend(gms.map(|(ticket, _)| Output::Tell(*ticket, notice.clone())));
     }
 
-    /// When those who wait for a view get one, recheck or not.
+    /// When those who wait for a view get one, recheck or not. A migration is waited for however long it takes.
     pub(super) fn patience_ends(&self) -> Option<Time> {
         let since =
             self.waiting.first().map(|(.., since)| *since).into_iter().chain(self.audience.resync_wanted_since());
-        since.min().map(|since| since + PATIENCE)
+        since.min().filter(|_| !self.is_migrating()).map(|since| since + PATIENCE)
     }
 
     pub(super) fn advance_audience(&mut self) {

@@ -108,8 +108,9 @@ impl Machine {
         if self.queue.front().is_some_and(|job| matches!(job.task, Task::Migrate(_))) {
             return self.queue.pop_front();
         }
-        // Timers that keep setting themselves take turns with commands.
-        let timers_turn = self.queue.is_empty() || !std::mem::take(&mut table.timer_went_last);
+        // Timers that keep setting themselves take turns with commands and effects.
+        let others_wait = !self.queue.is_empty() || self.deferred.front().is_some_and(|(due, _)| *due <= now);
+        let timers_turn = !others_wait || !std::mem::take(&mut table.timer_went_last);
         if timers_turn
             && table.next_timer().is_some_and(|due| due <= now)
             && let Some((name, _)) =

@@ -35,6 +35,7 @@ impl Machine {
 
     pub(super) fn wake_for_work(&mut self) {
         let Some(reason) = self.reason_to_be_active() else { return };
+        self.kept_by_people = self.audience.has_foreground() || self.now < self.grace_until;
         if self.liveness == Some(Liveness::Dormant)
             && let Some(table) = self.phase.table()
         {
@@ -48,8 +49,7 @@ impl Machine {
         if self.phase.table().is_none() || self.reason_to_be_active().is_some() {
             return;
         }
-        // A grace period that ran out a while ago means that it was work that kept the room Active.
-        let reason = if self.now.since(self.grace_until) < super::TICK { "grace_elapsed" } else { "work_done" };
+        let reason = if self.kept_by_people { "grace_elapsed" } else { "work_done" };
         if self.audience.is_empty() {
             self.deactivate(reason, &Rejection::draining());
         } else {
@@ -68,8 +68,6 @@ impl Machine {
     pub(super) fn drain(&mut self) {
         match &self.phase {
             Phase::Serving(table) if table.busy.as_ref().is_some_and(|busy| busy.has_job()) => {
-                (self.audience.next_tick, self.grace_until) = (None, self.now);
-                self.waiting.clear();
                 self.drop_checkout(&Rejection::draining());
             }
             Phase::Abandoned(..) => self.finish(),

@@ -111,13 +111,14 @@ impl Machine {
             unsaved,
             saving: None,
         };
-        match table.rules.migration(&table.state, written_by.as_deref()) {
-            Ok(batch) if batch.is_empty() => {}
-            Ok(batch) => self.queue.push_front(Job::own(Task::Migrate(batch))),
-            Err(refusal) => return self.fail_migration(&refusal),
-        }
+        let migration = table.rules.migration(&table.state, written_by.as_deref());
         self.phase = Phase::Serving(Box::new(table));
         self.audience.start_over();
+        match migration {
+            Ok(batch) if batch.is_empty() => {}
+            Ok(batch) => self.queue.push_front(Job::own(Task::Migrate(batch))),
+            Err(refusal) => self.fail_migration(&refusal),
+        }
     }
 
     /// New rules must not run on a state that is in the old ones' terms.
@@ -134,12 +135,16 @@ impl Machine {
         self.set_phase(Phase::Loading(Loading::new(self.now)));
     }
 
-    fn abandon(&mut self, reason: &'static str, own: Option<Rejection>) {
+    pub(super) fn abandon(&mut self, reason: &'static str, own: Option<Rejection>) {
         let absorption = self.options.hydration_absorption;
         let gave_up =
             || Rejection::Later(Refusal::new("HydrationAbandoned", "the room could not be loaded"), absorption);
         let (rejection, until) = (own.unwrap_or_else(gave_up), self.now + absorption);
         self.turn_everyone_away(&absorbed(&rejection, until, self.now));
+        // Another host may be able to serve it, and must not send its callers here.
+        if let Some(head) = self.phase.table().map(|table| table.head.clone()) {
+            self.start(Operation::Unload(head, None));
+        }
         self.set_phase(Phase::Abandoned(until, rejection));
         self.enter(Liveness::Abandoned, reason);
     }

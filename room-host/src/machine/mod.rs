@@ -43,6 +43,8 @@ pub struct Machine {
     /// None until the first input.
     liveness: Option<Liveness>,
     grace_until: Time,
+    /// Whether it was people, and not work, that last kept the room Active.
+    kept_by_people: bool,
     /// The requests that have no answer yet.
     unanswered: BTreeSet<Ticket>,
     holds: BTreeSet<Ticket>,
@@ -97,6 +99,7 @@ impl Machine {
             phase: Phase::Loading(Loading::new(now)),
             liveness: None,
             grace_until: now,
+            kept_by_people: false,
             unanswered: BTreeSet::new(),
             holds: BTreeSet::new(),
             waiting: Vec::new(),
@@ -134,6 +137,7 @@ impl Machine {
     /// When the machine next needs [`Input::Wake`]. A Dormant room never does.
     pub fn next_wake(&self) -> Option<Time> {
         match &self.phase {
+            _ if self.draining => None,
             Phase::Loading(loading) => Some(loading.next_wake(&self.options)),
             Phase::Abandoned(until, _) => Some(*until),
             Phase::Finished => None,

@@ -40,6 +40,13 @@ impl Busy {
 }
 
 impl Machine {
+    /// Whether the state is still in the terms of earlier rules.
+    pub(super) fn is_migrating(&self) -> bool {
+        let super::Phase::Serving(table) = &self.phase else { return false };
+        let under_way = table.busy.as_ref().and_then(|busy| busy.job.as_ref());
+        under_way.or(self.queue.front()).is_some_and(|job| matches!(job.task, Task::Migrate(_)))
+    }
+
     pub(super) fn store(&mut self, job: Job, append: Arc<Append>, answer: Answer, candidate: Option<Box<Candidate>>) {
         self.begin(Operation::Append(append.clone()), Some(job), Awaited::Append(append, answer, candidate));
     }
@@ -73,6 +80,7 @@ impl Machine {
         if appended != Ok(Appended::Stored) {
             table.trial = None;
         }
+        let known = table.head.at;
         self.note(Note::Appended(label(&appended), now.since(since)));
         match appended {
             Ok(Appended::Stored) => {
@@ -82,11 +90,17 @@ impl Machine {
             Ok(Appended::Repeated(..)) if matches!(job.task, Task::Intents(_)) => {
                 self.retry(job, "an intent was stored meanwhile")
             }
-            Ok(Appended::Repeated(_, receipt)) => self.conclude(job, Ok(Answer::At(receipt.at))),
+            Ok(Appended::Repeated(_, receipt)) => {
+                self.conclude(job, Ok(Answer::At(receipt.at)));
+                // The store reports a repeat ahead of fencing. A timer would otherwise stay due here for ever.
+                if receipt.at > known {
+                    self.reload("another writer has taken the room");
+                }
+            }
             Err(lost @ (Error::Conflict { .. } | Error::Fenced(_))) => self.retry(job, &lost.to_string()),
             // Taking a new epoch settles it: the append has landed by then, or never will.
             Err(unknown @ Error::OutcomeUnknown(_)) => {
-                self.conclude(job, Err(Rejection::OutcomeUnknown));
+                job.ticket.into_iter().for_each(|ticket| self.answer(ticket, Err(Rejection::OutcomeUnknown)));
                 self.reload(&unknown.to_string());
             }
             Err(error) => {
@@ -145,10 +159,11 @@ impl Machine {
     }
 
     pub(super) fn conclude(&mut self, job: Job, answer: Result<Answer, Rejection>) {
-        let resume = self.now + RETRY;
+        let (resume, migrates) = (self.now + RETRY, matches!(job.task, Task::Migrate(_)));
         match (job.ticket, answer, self.phase.table()) {
             (Some(ticket), answer, _) => self.answer(ticket, answer),
-            (None, Err(rejection), Some(_)) if matches!(job.task, Task::Migrate(_)) => self.fail_migration(&rejection),
+            (None, Err(Rejection::Refused(cause)), Some(_)) if migrates => self.fail_migration(&cause),
+            (None, Err(_), Some(_)) if migrates => self.abandon("attempts", None),
             (None, Err(_), Some(table)) => table.timers_resume = resume,
             _ => {}
         }
@@ -158,7 +173,7 @@ impl Machine {
     pub(super) fn next_recheck(&self, table: &Table) -> Option<Time> {
         let wanted_now = !self.waiting.is_empty() || self.audience.awaits_resync();
         let interval = if wanted_now { FRESH } else { self.options.recheck_interval };
-        let after_failure = table.probed + if table.probed > table.verified + FRESH { RETRY } else { Duration::ZERO };
+        let after_failure = table.probed + if table.probed >= table.verified + FRESH { RETRY } else { Duration::ZERO };
         (self.liveness == Some(Liveness::Active)).then(|| (table.verified + interval).max(after_failure))
     }
 

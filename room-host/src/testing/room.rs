@@ -181,6 +181,9 @@ impl<C: Rules> TestRoom<C> {
             );
             sent.extend(rig.closed.get(ticket).map(ToString::to_string));
         }
+        for (ticket, _) in self.sent.iter().filter(|(_, (caller, _))| caller.actor == actor) {
+            sent.extend(rig.answers.get(ticket).and_then(|answer| answer.as_ref().err()).map(ToString::to_string));
+        }
         assert!(!sent.is_empty(), "{actor} was sent nothing at all: connect them first");
         let escaped = Value::from(text).to_string();
         let leak = sent.iter().find(|sent| sent.contains(text) || sent.contains(&escaped[1..escaped.len() - 1]));
