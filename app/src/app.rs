@@ -1,8 +1,11 @@
 use std::process::ExitCode;
 
-use roomlog_event_store::Refusal;
+use roomlog_event_store::{Refusal, Store};
 use roomlog_projections::{Activity, Definition, Projection};
-use roomlog_snapshotter::{Formats, Snapshot};
+use roomlog_room_host::{Rulebooks, Rules};
+use roomlog_snapshotter::Formats;
+
+use crate::server::{Server, ServerOptions};
 
 /// Your cartridges and projections, as a command line.
 #[derive(Debug)]
@@ -13,6 +16,7 @@ pub struct App(Result<Parts, Refusal>);
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Parts {
     pub formats: Formats,
+    pub rulebooks: Rulebooks,
     pub projections: Vec<Definition>,
     pub demo: Option<Generator>,
 }
@@ -40,9 +44,10 @@ impl App {
     }
 
     /// Adds a cartridge. Faults in it, such as a gap in its upcasters, stop [`run`](Self::run) before any command.
-    pub fn cartridge<C: Snapshot>(self) -> Self {
+    pub fn cartridge<C: Rules>(self) -> Self {
         self.with(|parts| {
             parts.formats = std::mem::take(&mut parts.formats).with::<C>()?;
+            parts.rulebooks = std::mem::take(&mut parts.rulebooks).with::<C>()?;
             Ok(())
         })
     }
@@ -60,6 +65,11 @@ impl App {
     /// Runs the command that the process's arguments name. Return the result from `main`.
     pub fn run(self) -> ExitCode {
         crate::cli::main(self.0)
+    }
+
+    /// Starts a host and both workers on the current tokio runtime, for a program with an HTTP server of its own.
+    pub fn start(self, store: &Store, options: ServerOptions) -> Result<Server, Refusal> {
+        Server::start(self.0?, store, options)
     }
 
     fn with(self, change: impl FnOnce(&mut Parts) -> Result<(), Refusal>) -> Self {

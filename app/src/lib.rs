@@ -3,7 +3,7 @@
 //! A *cartridge* is your game's rules. [`App`] turns cartridges into a binary with every roomlog command.
 //!
 //! ```no_run
-//! use roomlog::{App, Fold, Refusal, Snapshot};
+//! use roomlog::{App, Caller, Context, Fold, Refusal, Rules, Snapshot};
 //!
 //! #[roomlog::state]
 //! #[derive(Default)]
@@ -30,6 +30,19 @@
 //!     const SCHEMA_VERSION: u32 = 1;
 //! }
 //!
+//! impl Rules for Score {
+//!     type Command = Event;
+//!     type View = u64;
+//!
+//!     fn decide(&self, command: Event, _: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
+//!         Ok(vec![command])
+//!     }
+//!
+//!     fn view(&self, _: &Caller) -> u64 {
+//!         self.points
+//!     }
+//! }
+//!
 //! fn main() -> std::process::ExitCode {
 //!     App::new().cartridge::<Score>().run()
 //! }
@@ -38,6 +51,7 @@
 mod app;
 mod cli;
 mod describe;
+pub mod server;
 
 pub use app::{App, DemoSize};
 pub use roomlog_derive::{data, state};
@@ -48,7 +62,7 @@ pub use roomlog_projections::{AnyRoom, Follows, Projection, Rows};
 pub use roomlog_room_host::testing::{self, TestRoom};
 pub use roomlog_room_host::{Caller, Context, Role, Rules};
 pub use roomlog_snapshotter::Snapshot;
-pub use {rkyv, schemars, serde, serde_json};
+pub use {axum, rkyv, schemars, serde, serde_json};
 pub use {
     roomlog_event_store as store, roomlog_projections as projections, roomlog_room_host as host,
     roomlog_schemas as schemas, roomlog_snapshotter as snapshots,

@@ -5,10 +5,13 @@ mod demo;
 mod history;
 mod output;
 mod projections;
+mod room;
 mod schema;
+mod serve;
 mod settings;
 mod snapshots;
 mod state;
+mod token;
 
 use std::io;
 use std::process::ExitCode;
@@ -39,6 +42,13 @@ struct Cli {
 enum Command {
     /// Generate campaigns into a scratch database, and time loading them with and without snapshots
     Demo(DemoSize),
+    /// Host rooms over HTTP and WebSocket, and run both workers
+    Serve(Box<serve::Serve>),
+    /// Print a signed token for the HTTP routes
+    Token(token::Token),
+    /// Look into a hosted room
+    #[command(subcommand)]
+    Room(room::Command),
     /// Store history files, skipping what is stored already
     Import(history::Import),
     /// Write stored records as a history file
@@ -101,6 +111,9 @@ fn run(Cli { command, settings }: Cli, parts: Result<Parts, Refusal>) -> anyhow:
     tokio::runtime::Builder::new_multi_thread().enable_all().build()?.block_on(async {
         let outcome = match command {
             Command::Demo(size) => demo::run(&context, size).await.map(Into::into),
+            Command::Serve(serve) => serve.run(&context).await.map(Into::into),
+            Command::Token(token) => token.run(&context).map(Into::into),
+            Command::Room(command) => command.run(&context).await.map(Into::into),
             Command::Import(import) => import.run(&context).await.map(Into::into),
             Command::Export(export) => export.run(&context).await.map(Into::into),
             Command::State(state) => state.run(&context).await.map(Into::into),

@@ -92,12 +92,15 @@ fn report(context: &Context, faults: &[Finding], added: &[Finding], if_fine: &st
 fn export(context: &Context) -> anyhow::Result<()> {
     let cartridges = context.parts.formats.iter().map(|format| {
         let cartridge = format.cartridge();
+        let rules = context.parts.rulebooks.get(cartridge.name()).ok();
         let versions = cartridge.readable_versions().filter(|(kind, _)| cartridge.current_version(kind).is_some());
         let schemas = json!({
             "version": cartridge.version(),
             "snapshot_version": format.version(),
             "event_versions": versions.collect::<BTreeMap<_, _>>(),
             "events": cartridge.event_schema(),
+            "commands": rules.map(|rules| rules.command_schema()),
+            "views": rules.map(|rules| rules.view_schema()),
         });
         (cartridge.name(), schemas)
     });

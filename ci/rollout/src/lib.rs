@@ -41,6 +41,19 @@ macro_rules! ledger {
                 }
             }
 
+            impl roomlog::Rules for Ledger {
+                type Command = Event;
+                type View = Self;
+
+                fn decide(&self, command: Event, _: &mut roomlog::Context<Self>) -> Result<Vec<Event>, roomlog::Refusal> {
+                    Ok(vec![command])
+                }
+
+                fn view(&self, _: &roomlog::Caller) -> Self {
+                    self.clone()
+                }
+            }
+
             impl roomlog::Snapshot for Ledger {
                 const SCHEMA_VERSION: u32 = $version;
                 const FIXTURES: &[&str] = &[[$($fixture,)? $crate::FIXTURE][0]];

@@ -61,3 +61,10 @@ fn is_mistyped_url(text: &str) -> bool {
         || text.contains("password=")
         || text.split(std::path::is_separator).any(credentials)
 }
+
+/// The file that a database is in, if it is one, and a description of the database that holds no password.
+pub fn identify(location: &str) -> Result<(Option<PathBuf>, String)> {
+    let location = Location::parse(location)?;
+    let label = location.label();
+    Ok((if let Location::File(path) = location { Some(path) } else { None }, label))
+}

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use connection::{Row, Transaction};
+pub use location::identify;
 pub use query::{Query, Rows, sql};
 pub use roomlog_migrations::Dialect;
 use sqlx::{PgPool, SqlitePool};

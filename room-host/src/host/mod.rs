@@ -104,12 +104,12 @@ impl Host {
         host
     }
 
-    /// Creates a room, unless it is there already with this cartridge. Returns whether it has no records yet.
-    pub async fn create(&self, room: &str, cartridge: &str) -> Result<bool, Rejection> {
+    /// Creates a room, unless it is there already with this cartridge.
+    pub async fn create(&self, room: &str, cartridge: &str) -> Result<(), Rejection> {
         self.0.rulebooks.get(cartridge)?;
         self.0.wakefulness.extend(self.0.options.upkeep_interval);
         let store = self.0.snapshots.store();
-        Ok(store.create(&store.room(room, cartridge)?).await?.position == 0)
+        Ok(store.create(&store.room(room, cartridge)?).await.map(drop)?)
     }
 
     /// Decides and stores a command, and returns where it left the room. A repeat of `id` returns the first result.

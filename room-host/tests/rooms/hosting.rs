@@ -45,7 +45,7 @@ async fn send(host: &Host, id: &str, command: Command) -> Result<At, Rejection> 
 }
 
 async fn open_pit(host: &Host) {
-    assert_eq!(host.create("pit", "arena").await, Ok(true));
+    assert_eq!(host.create("pit", "arena").await, Ok(()));
     assert_eq!(send(host, "birth", spawn("orc", 8)).await, Ok(at("1@1")));
 }
 

@@ -85,4 +85,6 @@ fn the_export_has_each_events_schema_and_version() {
     let ledger = &new(&TestDatabase::sqlite()).get("schema export")["cartridges"]["ledger"];
     assert_eq!(ledger["event_versions"], json!({ "Earned": 1, "Spent": 2, "Taxed": 1 }));
     assert_eq!(ledger["events"]["oneOf"][2]["properties"]["Taxed"]["required"], json!(["coins"]));
+    assert_eq!(ledger["commands"]["oneOf"][2]["properties"]["type"], json!({ "const": "Taxed" }));
+    assert_eq!(ledger["views"]["required"], json!(["spent", "earned", "taxed"]));
 }

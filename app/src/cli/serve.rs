@@ -1,0 +1,152 @@
+//! `serve`.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use clap::value_parser;
+use roomlog_room_host::HostOptions;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use super::context::{Access, Context, stop_signal};
+use super::settings::Pace;
+use crate::server::{PROTOCOL, Server, ServerOptions, listen};
+
+/// How long a drain may take. Rooms that it does not reach are taken over, and replay their tails.
+const DRAIN: Duration = Duration::from_secs(25);
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Serve {
+    /// The address to listen on; port 0 picks one
+    #[arg(long, env = "ROOMLOG_LISTEN", default_value = "127.0.0.1:7420", value_name = "ADDR")]
+    listen: String,
+    /// The URL at which clients and other hosts reach this one [default: the listening address]
+    #[arg(long, env = "ROOMLOG_ADVERTISE", value_name = "URL", value_parser = base_url)]
+    advertise: Option<String>,
+    /// Connections in all
+    #[arg(long, env = "ROOMLOG_MAX_CLIENTS", default_value_t = 10_000, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    max_clients: u32,
+    /// WebSockets and streams of one actor
+    #[arg(long, env = "ROOMLOG_MAX_CLIENTS_AN_ACTOR", default_value_t = ServerOptions::at("").connections_an_actor, value_name = "N")]
+    max_clients_an_actor: usize,
+    /// Requests and messages of one actor
+    #[arg(long, env = "ROOMLOG_REQUESTS_A_SECOND", default_value_t = ServerOptions::at("").requests_a_second, value_name = "N")]
+    requests_a_second: NonZeroU32,
+    /// The oldest protocol that a live client may speak
+    #[arg(long, env = "ROOMLOG_MIN_PROTOCOL", default_value_t = 1, value_name = "N", value_parser = value_parser!(u32).range(..=i64::from(PROTOCOL)))]
+    min_protocol: u32,
+    #[command(flatten)]
+    pace: Pace,
+    #[command(flatten)]
+    rooms: RoomFlags,
+}
+
+/// Declares a flag for each of [`HostOptions`]' fields, with the library's default.
+macro_rules! room_flags {
+    (
+        milliseconds { $(#[doc = $help:literal] $flag:ident, $variable:literal, from $least:literal => $field:ident;)* }
+        counts { $(#[doc = $count_help:literal] $count:ident, $count_variable:literal;)* }
+    ) => {
+        #[derive(Debug, clap::Args)]
+        #[command(next_help_heading = "Rooms")]
+        struct RoomFlags {
+            $(
+                #[arg(long, help = $help.trim(), env = $variable, value_name = "MS", value_parser = value_parser!(u32).range($least..))]
+                #[arg(default_value_t = HostOptions::default().$field.as_millis() as u32)]
+                $flag: u32,
+            )*
+            $(
+                #[arg(long, help = $count_help.trim(), env = $count_variable, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+                #[arg(default_value_t = HostOptions::default().$count as u32)]
+                $count: u32,
+            )*
+        }
+
+        impl From<RoomFlags> for HostOptions {
+            fn from(flags: RoomFlags) -> Self {
+                Self { $($field: Duration::from_millis(flags.$flag.into()),)* $($count: flags.$count as _,)* ..Self::default() }
+            }
+        }
+    };
+}
+
+room_flags! {
+    milliseconds {
+        /// How long a room stays Active after its last foreground client hides or leaves
+        room_dormant_after_ms, "ROOMLOG_ROOM_DORMANT_AFTER_MS", from 0 => dormant_after;
+        /// How long the database is kept awake after a room goes Dormant
+        keepalive_after_dormant_ms, "ROOMLOG_KEEPALIVE_AFTER_DORMANT_MS", from 0 => keepalive_after_dormant;
+        /// How often an awake host pings the database and looks for overdue timers
+        upkeep_interval_ms, "ROOMLOG_UPKEEP_INTERVAL_MS", from 10 => upkeep_interval;
+        /// How often an idle Active room checks that it is still this host's
+        recheck_interval_ms, "ROOMLOG_RECHECK_INTERVAL_MS", from 10 => recheck_interval;
+        /// How long a checkout candidate waits to be confirmed
+        checkout_candidate_ttl_ms, "ROOMLOG_CHECKOUT_CANDIDATE_TTL_MS", from 1 => candidate_ttl;
+        /// How long a request for a checkout waits for a newer one
+        checkout_debounce_ms, "ROOMLOG_CHECKOUT_DEBOUNCE_MS", from 0 => checkout_debounce;
+        /// The wait after a room first fails to load
+        hydration_first_backoff_ms, "ROOMLOG_HYDRATION_FIRST_BACKOFF_MS", from 1 => hydration_first_backoff;
+        /// The longest wait between tries
+        hydration_longest_backoff_ms, "ROOMLOG_HYDRATION_LONGEST_BACKOFF_MS", from 1 => hydration_longest_backoff;
+        /// How long a load may go without progress
+        hydration_deadline_ms, "ROOMLOG_HYDRATION_DEADLINE_MS", from 10 => hydration_deadline;
+        /// How long an Abandoned room refuses callers without trying again
+        hydration_absorption_ms, "ROOMLOG_HYDRATION_ABSORPTION_MS", from 0 => hydration_absorption;
+    }
+    counts {
+        /// Checkout candidates that a room may build in a minute
+        checkouts_a_minute, "ROOMLOG_CHECKOUTS_A_MINUTE";
+        /// Tries at loading a room
+        hydration_attempts, "ROOMLOG_HYDRATION_ATTEMPTS";
+        /// Long rooms loading at once
+        hydration_concurrency, "ROOMLOG_HYDRATION_CONCURRENCY";
+        /// Events between routine snapshots
+        snapshot_every, "ROOMLOG_SNAPSHOT_EVERY";
+        /// Snapshots to keep in memory, in bytes
+        snapshot_cache_bytes, "ROOMLOG_SNAPSHOT_CACHE_BYTES";
+    }
+}
+
+fn base_url(text: &str) -> Result<String, &'static str> {
+    let plain = |url: &axum::http::Uri| {
+        url.query().is_none() && url.authority().is_some_and(|host| !host.as_str().contains('@'))
+    };
+    let url = text.parse().ok().filter(plain).filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
+    url.map(|_| text.into()).ok_or("write it like https://host-1.example.com")
+}
+
+impl Serve {
+    pub async fn run(self, context: &Context) -> anyhow::Result<()> {
+        let stop = stop_signal();
+        let listener =
+            TcpListener::bind(&self.listen).await.with_context(|| format!("cannot listen on {}", self.listen))?;
+        let (store, address) = (context.store(Access::Write).await?, listener.local_addr()?);
+        let (tokens, listening) = (super::token::tokens(context)?, format!("http://{address}"));
+        if address.ip().is_unspecified() && self.advertise.is_none() {
+            tracing::warn!("other hosts cannot reach {listening}: if this database has several, give each --advertise");
+        }
+        let options = ServerOptions {
+            host: self.rooms.into(),
+            workers: self.pace.into(),
+            requests_a_second: self.requests_a_second,
+            connections_an_actor: self.max_clients_an_actor,
+            min_protocol: self.min_protocol,
+            ..ServerOptions::at(self.advertise.as_deref().unwrap_or(&listening))
+        };
+        let (server, closed) = (Server::start(context.parts.clone(), store, options)?, CancellationToken::new());
+        let serving =
+            tokio::spawn(listen::serve(listener, server.router(tokens), self.max_clients as usize, closed.clone()));
+        context.out.result(&serde_json::json!({ "listening": listening }), format_args!("listening on {listening}"))?;
+        context.out.say("For a token, run this program with the same --db and `token --actor NAME --role gm`.")?;
+
+        stop.await;
+        tracing::info!("draining");
+        let drain = async {
+            server.drain().await;
+            closed.cancel();
+            serving.await
+        };
+        Ok(tokio::time::timeout(DRAIN, drain).await.context("the drain did not finish in time")??)
+    }
+}

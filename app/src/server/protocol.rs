@@ -1,0 +1,137 @@
+//! The messages of the live WebSocket. Each is one JSON object with a `type`.
+
+use std::sync::Arc;
+
+use roomlog_event_store::{At, Time};
+use roomlog_room_host::{Frame, Intent, IntentResult, Notice, Role};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::problem::Problem;
+
+/// The version of these messages.
+pub const PROTOCOL: u32 = 1;
+
+/// What a client sends.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ClientMessage {
+    /// Answered with `ack` or `refused`. Send it again with the same id until it is.
+    Command {
+        /// Unique in the room.
+        id: String,
+        /// One of the cartridge's commands.
+        command: Box<RawValue>,
+    },
+    /// Whether the client is in the foreground. It counts as so until it says otherwise.
+    Visibility {
+        /// False in a background tab.
+        visible: bool,
+    },
+    /// Commands made while offline, applied all or none. Answered with `intents`, or `refused` with no id.
+    Intents {
+        /// The `at` of the view that they were made against.
+        at: At,
+        /// In order.
+        intents: Vec<Intent>,
+    },
+    /// For a GM: build a candidate. Answered with `checkout_ready`, or `refused` with no id. All GMs also get the notices.
+    Checkout(Checkout),
+    /// For a GM: commit a candidate. Answered with `ack` or `refused`, under the candidate as its id.
+    Confirm {
+        /// From `checkout_ready`.
+        candidate: String,
+    },
+    /// For a GM: drop the candidate.
+    CancelCheckout,
+}
+
+/// A checkout to prepare.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Checkout {
+    /// The position to continue from.
+    pub to: At,
+    /// Why, for the journal.
+    pub reason: Option<String>,
+}
+
+/// A whole view.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct View {
+    /// Where the room was.
+    at: At,
+    /// The server's time.
+    time: Time,
+    /// What the caller sees, in the cartridge's own shape.
+    view: Arc<RawValue>,
+}
+
+impl From<&Frame> for View {
+    fn from(frame: &Frame) -> Self {
+        Self { at: frame.at, time: Time::now(), view: frame.view.clone() }
+    }
+}
+
+/// What a client receives.
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum ServerMessage {
+    /// The first message.
+    Welcome {
+        /// The host's protocol.
+        protocol: u32,
+        /// A client below this gets no views. It may send its `intents`, and is then told to update.
+        min_protocol: u32,
+        /// Who the token says that the client is.
+        actor: String,
+        /// Their seat.
+        role: Role,
+    },
+    /// The whole view: on joining, on returning to the foreground, after a checkout, and after falling behind.
+    View(View),
+    /// What changed since the last `view` or `patch`.
+    Patch {
+        /// Where the room was.
+        at: At,
+        /// The server's time.
+        time: Time,
+        /// A JSON Patch (RFC 6902).
+        patch: Arc<RawValue>,
+    },
+    /// A command is durable.
+    Ack {
+        /// Its id.
+        id: String,
+        /// Where it left the room.
+        at: At,
+    },
+    /// A message was not carried out.
+    Refused {
+        /// The command's id, if it had one.
+        id: Option<String>,
+        /// Why.
+        #[serde(flatten)]
+        problem: Problem,
+    },
+    /// What became of each intent.
+    Intents {
+        /// In the order sent.
+        results: Vec<IntentResult>,
+    },
+    /// Another host has the room. The connection closes.
+    Moved {
+        /// That host's base URL.
+        owner: String,
+    },
+    /// The client's protocol is too old. The connection closes.
+    UpdateRequired {
+        /// The oldest that the host takes.
+        min_protocol: u32,
+    },
+    /// The connection closes. Connect again if there is a `retry_after_ms`.
+    Closing(Problem),
+    /// A notice.
+    #[serde(untagged)]
+    Notice(Notice),
+}

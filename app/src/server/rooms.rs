@@ -1,0 +1,95 @@
+//! The routes for playing without a WebSocket.
+
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use axum::http::HeaderMap;
+use axum::{Extension, Json};
+use roomlog_event_store::{At, Refusal};
+use roomlog_room_host::Preview;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::problem::{Body, Problem};
+use super::protocol::{Checkout, View};
+use super::routes::Room;
+use super::{Identity, Server};
+
+pub(super) const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
+
+type Answer<T> = Result<Json<T>, Problem>;
+
+/// A room to create.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(super) struct NewRoom {
+    /// The name of its cartridge.
+    cartridge: String,
+}
+
+/// A command to run.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Command {
+    /// One of the cartridge's commands: its `type` and its fields.
+    command: Box<RawValue>,
+}
+
+/// A commit that is durable.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Stored {
+    /// Where it left the room.
+    at: At,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Candidate {
+    candidate: String,
+}
+
+pub(super) async fn create(
+    State(server): State<Server>,
+    Extension(Room(room)): Extension<Room>,
+    Body(new): Body<NewRoom>,
+) -> Answer<NewRoom> {
+    server.host().create(&room, &new.cartridge).await?;
+    Ok(Json(new))
+}
+
+pub(super) async fn command(
+    State(server): State<Server>,
+    Extension(Room(room)): Extension<Room>,
+    Extension(identity): Extension<Identity>,
+    headers: HeaderMap,
+    Body(Command { command }): Body<Command>,
+) -> Answer<Stored> {
+    let key = headers.get(IDEMPOTENCY_KEY).and_then(|key| str::from_utf8(key.as_bytes()).ok());
+    let key =
+        key.ok_or_else(|| Refusal::invalid(format_args!("send an {IDEMPOTENCY_KEY} header, so that a retry is safe")))?;
+    Ok(Json(Stored { at: server.host().command(&room, &identity.caller(), key, command).await? }))
+}
+
+pub(super) async fn view(
+    State(server): State<Server>,
+    Extension(Room(room)): Extension<Room>,
+    Extension(identity): Extension<Identity>,
+) -> Answer<View> {
+    Ok(Json(View::from(&*server.host().view(&room, &identity.caller()).await?)))
+}
+
+pub(super) async fn prepare(
+    State(server): State<Server>,
+    Extension(Room(room)): Extension<Room>,
+    Extension(identity): Extension<Identity>,
+    Body(Checkout { to, reason }): Body<Checkout>,
+) -> Answer<Arc<Preview>> {
+    Ok(Json(server.host().prepare_checkout(&room, &identity.caller(), to, reason.as_deref()).await?))
+}
+
+pub(super) async fn confirm(
+    State(server): State<Server>,
+    Extension(Room(room)): Extension<Room>,
+    Extension(identity): Extension<Identity>,
+    Path(Candidate { candidate }): Path<Candidate>,
+) -> Answer<Stored> {
+    Ok(Json(Stored { at: server.host().commit_checkout(&room, &identity.caller(), &candidate).await? }))
+}

@@ -1,0 +1,116 @@
+use roomlog::serde_json::json;
+
+use crate::support::*;
+
+const TABLE: &[&str] = &["player", "gm"];
+const GM: &[&str] = &["gm"];
+
+/// Written out here, apart from the server's own table. None is a route that takes no token.
+const RULES: &[(&str, &str, Option<&[&str]>)] = &[
+    ("get", "/healthz", None),
+    ("get", "/metrics", None),
+    ("get", "/openapi.json", None),
+    ("put", "/v1/rooms/{room}", Some(GM)),
+    ("post", "/v1/rooms/{room}/checkouts", Some(GM)),
+    ("post", "/v1/rooms/{room}/checkouts/{candidate}/commit", Some(GM)),
+    ("post", "/v1/rooms/{room}/commands", Some(TABLE)),
+    ("get", "/v1/rooms/{room}/live", Some(TABLE)),
+    ("get", "/v1/rooms/{room}/view", Some(TABLE)),
+];
+
+#[test]
+fn every_route_with_every_kind_of_token() {
+    let database = TestDatabase::sqlite();
+    let ((host, _), roomlog) = (hosting(database.location(), ""), stock(database.location()));
+    let paths = host.get("/openapi.json", "").ok()["paths"].take();
+    let routes = paths
+        .as_object()
+        .unwrap()
+        .iter()
+        .flat_map(|(path, methods)| methods.as_object().unwrap().keys().map(move |method| (&**method, &**path)));
+    let ruled: std::collections::BTreeSet<_> = RULES.iter().map(|(method, path, _)| (*method, *path)).collect();
+    assert_eq!(routes.collect::<std::collections::BTreeSet<_>>(), ruled, "each route needs a rule here");
+
+    let stranger = roomlog.with("ROOMLOG_SECRET", "another secret, of another deployment");
+    for role in ["player", "gm", "auditor", "operator"] {
+        let [anywhere, here, elsewhere, expired] =
+            ["", "--room r", "--room other", "--ttl 0s"].map(|rest| token(&roomlog, "ann", role, rest));
+        let forged = token(&stranger, "ann", role, "");
+        let unsigned = format!("eyJhbGciOiJub25lIn0.{}.", anywhere.split('.').nth(1).unwrap());
+        for (method, path, allowed) in RULES {
+            let path = format!(
+                "{}?room=r",
+                path.replace("{room}", "r").replace("{candidate}", "c").replace("{name}", "activity")
+            );
+            let denial = |token: &str| {
+                Some(host.send(&method.to_uppercase(), &path, token, &json!({})).status)
+                    .filter(|status| [401, 403].contains(status))
+            };
+            let denials = [&anywhere, &here, &elsewhere, &expired, &forged, &unsigned, ""].map(denial);
+            let if_known = allowed.and_then(|allowed| (!allowed.contains(&role)).then_some(403));
+            let [confined, unknown] = [403, 401].map(|status| allowed.map(|_| status));
+            assert_eq!(
+                denials,
+                [if_known, if_known, confined, unknown, unknown, unknown, unknown],
+                "{role}: {method} {path}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_connection_ends_with_its_token() {
+    let database = TestDatabase::sqlite();
+    let (host, _) = hosting(database.location(), "");
+    let mut client = host.live("r", &token(&stock(database.location()), "ann", "player", "--ttl 5s"));
+    assert_eq!(client.expect("closing")["code"], "Unauthenticated");
+}
+
+#[test]
+fn one_actor_cannot_use_up_the_host() {
+    let database = TestDatabase::sqlite();
+    let (host, gm) =
+        hosting(database.location(), "--requests-a-second 1 --max-clients-an-actor 1 --max-payload-bytes 100");
+    let ann = token(&stock(database.location()), "ann", "player", "");
+    let mut only = host.live("r", &ann);
+    host.get("/v1/rooms/r/live", &ann).problem(429, "RateLimited");
+    let limited = (0..1000).map(|_| host.get("/v1/rooms/r/view", &ann)).find(|reply| reply.status != 200).unwrap();
+    assert_eq!((limited.status, &limited.headers["retry-after"]), (429, &"1".parse().unwrap()));
+    host.get("/v1/rooms/r/view", &gm).ok();
+    only.expect("view");
+    only.send(&json!("x".repeat(70_000)));
+    assert_eq!(only.expect("closing")["code"], "TooLarge");
+}
+
+#[test]
+fn with_no_secret_set_one_is_made_in_a_private_file() {
+    use std::os::unix::fs::PermissionsExt;
+    let database = TestDatabase::sqlite();
+    let roomlog = Binary::new(env!("CARGO_BIN_EXE_roomlog"), database.location());
+    let gm = token(&roomlog, "gm", "gm", "");
+    Served::start(&roomlog, "").create("r", "document", &gm);
+    assert_eq!(
+        std::fs::metadata(format!("{}.secret", database.location())).unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+    roomlog
+        .with("ROOMLOG_SECRET", "short")
+        .run("token --actor a --role gm")
+        .could_not_run(&["ROOMLOG_SECRET", "32 bytes"]);
+}
+
+#[test]
+fn the_openapi_document_describes_the_messages_and_has_no_dangling_reference() {
+    let database = TestDatabase::sqlite();
+    let reply = hosting(database.location(), "").0.get("/openapi.json", "");
+    let document = reply.ok();
+    for reference in reply.text.split("\"$ref\":\"#").skip(1).map(|rest| rest.split('"').next().unwrap()) {
+        assert!(document.pointer(reference).is_some(), "{reference}");
+    }
+    let client = document["components"]["schemas"]["ClientMessage"]["oneOf"].as_array().unwrap();
+    assert_eq!(
+        client.iter().find(|message| message["properties"]["type"]["const"] == "checkout").unwrap()["required"],
+        json!(["to", "type"])
+    );
+    assert!(document["components"]["schemas"]["ServerMessage"].to_string().contains("update_required"));
+}

@@ -1,0 +1,52 @@
+use std::time::Duration;
+
+use roomlog::serde_json::json;
+use test_support::OwnPostgres;
+
+use crate::support::*;
+
+const BRISK: &str = "--room-dormant-after-ms 200 --keepalive-after-dormant-ms 300 --upkeep-interval-ms 50 --recheck-interval-ms 50 \
+                     --poll 50ms --lease 1s";
+
+/// Many times longer than every interval above.
+const SILENCE: Duration = Duration::from_secs(2);
+
+#[test]
+fn an_idle_host_sends_nothing_to_the_database_and_then_serves_the_next_command() {
+    let server = OwnPostgres::start();
+    let (host, gm) = hosting(server.url(), BRISK);
+    let mut hidden = host.live("r", &gm);
+    hidden.catch_up(&host.command("r", &gm, "k1", &set("a", 1)).ok()["at"]);
+    hidden.send(&json!({ "type": "visibility", "visible": false }));
+    host.create("unloaded", "document", &gm);
+    host.command("unloaded", &gm, "k1", &set("a", 1)).ok();
+
+    let mut logged = Vec::new();
+    wait_until("the server's log went quiet, health checks and scrapes notwithstanding", || {
+        logged = server.client_log();
+        for _ in 0..10 {
+            assert_eq!([host.get("/healthz", "").status, host.get("/metrics", "").status], [200; 2]);
+            std::thread::sleep(SILENCE / 10);
+        }
+        server.client_log() == logged
+    });
+    assert!(logged.iter().any(|line| line.contains("roomlog_append")), "the log shows statements");
+    assert_eq!([host.metric("rooms{liveness=\"dormant\"}"), host.metric("rooms{liveness=\"active\"}")], [1.0, 0.0]);
+    assert_eq!(host.metric("room_dormant_total{reason=\"grace_elapsed\"}"), 1.0);
+
+    // A suspended database comes back as a new server, and that is no fault while no room is Active.
+    server.crash_and_restart();
+    assert_eq!(host.command("r", &gm, "k2", &set("a", 2)).ok()["at"], "1@2");
+    hidden.send(&json!({ "type": "visibility", "visible": true }));
+    assert_eq!(hidden.expect("view")["at"], "1@2");
+    wait_until("it was projected", || {
+        stock(server.url()).list("projections query activity --room r")[0]["events"] == 2
+    });
+    assert_eq!(host.metric("campaign_branch_suspended_while_rooms_active_total"), 0.0);
+
+    let pings = || server.client_log().iter().filter(|line| line.contains("pg_postmaster_start_time")).count();
+    let before = pings();
+    wait_until("the host pinged", || pings() > before + 1);
+    server.crash_and_restart();
+    wait_until("the restart was noticed", || host.metric("campaign_branch_suspended_while_rooms_active_total") == 1.0);
+}

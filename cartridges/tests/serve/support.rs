@@ -1,0 +1,42 @@
+use roomlog::serde_json::{Value, json};
+pub use test_support::{Binary, Served, TestDatabase, fields, on_both_backends, token, wait_until};
+
+pub const SECRET: &str = "a secret for the tests, and long enough";
+
+pub fn stock(database: &str) -> Binary {
+    Binary::new(env!("CARGO_BIN_EXE_roomlog"), database).with("ROOMLOG_SECRET", SECRET)
+}
+
+/// A host with the `document` room `r`, and a GM's token.
+pub fn hosting(database: &str, arguments: &str) -> (Served, String) {
+    let (host, gm) = (Served::start(&stock(database), arguments), token(&stock(database), "gm", "gm", ""));
+    host.create("r", "document", &gm);
+    (host, gm)
+}
+
+pub fn set(key: &str, value: impl Into<Value>) -> Value {
+    json!({ "type": "Set", "key": key, "value": value.into() })
+}
+
+/// The process's peak memory, in bytes.
+pub fn peak_memory(host: &Served) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", host.process.0.id())).unwrap();
+    1024 * status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok())
+        .unwrap()
+}
+
+pub fn run_sql(database: &str, statement: &'static str) {
+    tokio::task::block_in_place(|| {
+        tokio::runtime::Handle::current().block_on(async {
+            roomlog::Store::open(database)
+                .await
+                .unwrap()
+                .db()
+                .execute(roomlog::store::db::sql(statement))
+                .await
+                .unwrap();
+        });
+    });
+}
