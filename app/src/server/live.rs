@@ -81,6 +81,12 @@ pub(super) async fn upgrade(
     }))
 }
 
+/// As much as can be read of a malformed command.
+#[derive(serde::Deserialize)]
+struct Identified {
+    id: String,
+}
+
 struct Session {
     socket: WebSocket,
     server: Server,
@@ -183,11 +189,15 @@ impl Session {
             (Ok(ClientMessage::Command { id, .. } | ClientMessage::Confirm { candidate: id }), Err(limited)) => {
                 return Some(refused(Some(id), limited));
             }
-            (_, Err(limited)) => return Some(refused(None, limited)),
-            (Err(malformed), _) => return Some(refused(None, malformed.into())),
+            // It only sets a flag, and dropping it would leave the client with no views.
             (Ok(ClientMessage::Visibility { visible }), _) => {
                 connection.set_visible(visible);
                 return None;
+            }
+            (_, Err(limited)) => return Some(refused(None, limited)),
+            (Err(malformed), _) => {
+                let id = serde_json::from_str::<Identified>(text).ok().map(|message| message.id);
+                return Some(refused(id, malformed.into()));
             }
             (Ok(ClientMessage::Command { id, command }), _) => {
                 connection.command(&id, command).map(acknowledge(id)).boxed()

@@ -29,7 +29,7 @@ pub(super) enum ClientMessage {
         /// False in a background tab.
         visible: bool,
     },
-    /// Commands made while offline, applied all or none. Answered with `intents`, or `refused` with no id.
+    /// Commands made while offline, void together if one is stale. Answered with `intents`, or `refused` with no id.
     Intents {
         /// The `at` of the view that they were made against.
         at: At,

@@ -98,7 +98,7 @@ impl Connection {
         async { answered!(answer.await?, Answer::At(at) => at) }
     }
 
-    /// Applies commands that were made offline, with the room last seen at `at`: all of them, or none.
+    /// Applies commands that were made offline, with the room last seen at `at`. One stale one voids all.
     pub fn intents(
         &self,
         at: At,

@@ -1,8 +1,12 @@
-//! Commands that a client made while offline. They are applied all together or not at all.
+//! Commands that a client made while offline.
+//!
+//! One stale premise voids the whole queue, and that is judged before anything is applied. From then on each intent is
+//! an ordinary command, and a refusal undoes none before it. Otherwise a player could end a queue with a command that
+//! is refused unless the dice fell well, or unless a hidden number is what they guess, and try for free until it is.
 
 use std::collections::BTreeSet;
 
-use roomlog_event_store::{Append, At, Origin, Refusal, RoomState};
+use roomlog_event_store::{Append, At, Origin, Reads, Refusal, RoomState};
 use smol_str::SmolStr;
 
 use super::Answer;
@@ -11,6 +15,8 @@ use crate::{Caller, Intent, IntentResult, Premise};
 
 /// Intents in one queue. All of them are decided before the room does anything else.
 const LONGEST_QUEUE: usize = 256;
+
+const STALE: &str = "IntentStale";
 
 pub(super) struct Queue {
     caller: Caller,
@@ -37,74 +43,89 @@ impl Planner<'_> {
         let Some(receipts) = receipts else {
             return Ok(Plan::Ask(queue.intents.iter().map(|it| SmolStr::new(&it.id)).collect()));
         };
-        let (mut trial, mut append, mut seen) = (self.trial(), None, queue.at);
-        // Each intent's result, and whether that is already a fact.
-        let mut outcomes = Vec::new();
-        let mut failed = false;
+        let (seen, state) = (seen_at(queue, &receipts), self.table.state.clone());
+        let mut faults = Vec::new();
         for intent in &queue.intents {
-            let request = self.request(&queue.caller, &intent.command);
-            outcomes.push(match receipts.get(intent.id.as_str()) {
-                // It was sent before the connection broke, and only its answer was lost.
-                Some(receipt) => {
-                    if receipt.at == seen.with_seq(seen.seq.saturating_add(receipt.records.into())) {
-                        seen = receipt.at;
-                    }
-                    (request.and_then(|request| receipt.clone().repeated_by(&intent.id, request)).map(|it| it.at), true)
-                }
-                None if failed => (Err(void()), true),
-                None => match self.stage(queue, intent, seen, &mut trial, &mut append) {
-                    Ok(at) => (Ok(at), false),
-                    Err(refusal) if is_panic(&refusal) => return Err(refusal),
-                    Err(refusal) => (Err(refusal), true),
-                },
-            });
-            failed |= outcomes.last().is_some_and(|(outcome, _)| outcome.is_err());
+            let is_new = !receipts.contains_key(intent.id.as_str());
+            let reads = is_new.then(|| self.decide(&state, &queue.caller, intent.command.get()).1);
+            faults.push(reads.and_then(|reads| self.check_premise(seen, reads).err()));
         }
-        let results = queue.intents.iter().zip(outcomes).map(|(intent, (outcome, settled))| {
-            let outcome = if failed && !settled { Err(void()) } else { outcome };
-            IntentResult { id: intent.id.as_str().into(), at: outcome.as_ref().ok().copied(), refused: outcome.err() }
-        });
-        let answer = Answer::Intents(results.collect());
-        self.table.trial = (!failed).then_some(trial);
-        Ok(match append.filter(|_| !failed) {
-            Some(append) => Plan::Store(append, answer, None),
-            None => Plan::Reply(Ok(answer)),
+        let mut void = faults.iter().any(Option::is_some);
+
+        let (mut staged, mut results) = (Staged { trial: self.trial(), append: None }, Vec::new());
+        for (intent, fault) in queue.intents.iter().zip(faults) {
+            let outcome = match (receipts.get(intent.id.as_str()), fault) {
+                // It was sent before the connection broke, and only its answer was lost.
+                (Some(receipt), _) => {
+                    let request = self.request(&queue.caller, &intent.command);
+                    request.and_then(|request| receipt.clone().repeated_by(&intent.id, request)).map(|first| first.at)
+                }
+                (None, Some(fault)) => Err(fault),
+                (None, None) if void => Err(Refusal::new("IntentVoid", "another intent of the same queue is stale")),
+                (None, None) => self.stage(&queue.caller, intent, seen, &mut staged),
+            };
+            match &outcome {
+                Err(refusal) if is_panic(refusal) => return Err(refusal.clone()),
+                Err(refusal) => void |= refusal.code == STALE,
+                Ok(_) => {}
+            }
+            results.push(IntentResult {
+                id: intent.id.as_str().into(),
+                at: outcome.as_ref().ok().copied(),
+                refused: outcome.err(),
+            });
+        }
+        self.table.trial = Some(staged.trial);
+        Ok(match staged.append {
+            Some(append) => Plan::Store(append, Answer::Intents(results), None),
+            None => Plan::Reply(Ok(Answer::Intents(results))),
         })
     }
 
-    fn stage(
-        &mut self,
-        queue: &Queue,
-        intent: &Intent,
-        seen: At,
-        trial: &mut RoomState,
-        append: &mut Option<Append>,
-    ) -> Result<At, Refusal> {
+    fn check_premise(&self, seen: At, reads: Reads) -> Result<(), Refusal> {
         if seen.branch != self.table.head.at.branch {
             return Err(Refusal::new("IntentForked", "the room was rewound while you were away"));
         }
-        let mut commit = self.commit(&intent.id, self.request(&queue.caller, &intent.command)?)?;
-        let (decided, reads) = self.decide(trial, &queue.caller, intent.command.get());
-        let staged =
-            decided.and_then(|batch| batch.stage(&mut commit, trial, &Origin::new(&queue.caller.actor, self.now)));
-        if !(Premise { at: seen, reads: Some(reads) }).holds(&self.table.head, &self.table.state) {
-            return Err(Refusal::new("IntentStale", "something that it relied on changed while you were away"));
+        match (Premise { at: seen, reads: Some(reads) }).holds(&self.table.head, &self.table.state) {
+            true => Ok(()),
+            false => Err(Refusal::new(STALE, "something that it relied on changed while you were away")),
         }
-        staged?;
-        let head = append.as_ref().map_or(&self.table.head, Append::head);
+    }
+
+    fn stage(&mut self, caller: &Caller, intent: &Intent, seen: At, staged: &mut Staged) -> Result<At, Refusal> {
+        let mut commit = self.commit(&intent.id, self.request(caller, &intent.command)?)?;
+        let (decided, reads) = self.decide(&staged.trial, caller, intent.command.get());
+        // After the intents before it, it may read more than it did on its own.
+        self.check_premise(seen, reads)?;
+        if let Err(refusal) = decided?.stage(&mut commit, &mut staged.trial, &Origin::new(&caller.actor, self.now)) {
+            staged.trial = RoomState::clone(&self.table.state);
+            staged.trial.fold_records(staged.append.as_ref().map_or(&[], Append::records))?;
+            return Err(refusal);
+        }
+        let head = staged.append.as_ref().map_or(&self.table.head, Append::head);
         if commit.records().is_empty() {
             return Ok(head.at);
         }
         let next = commit.after(head)?;
         let at = next.head().at;
-        match append {
+        match &mut staged.append {
             Some(append) => append.extend(next),
-            None => *append = Some(next),
+            None => staged.append = Some(next),
         }
         Ok(at)
     }
 }
 
-fn void() -> Refusal {
-    Refusal::new("IntentVoid", "another intent of the same queue could not be applied")
+/// The intents that have been accepted so far, and the state after them.
+struct Staged {
+    trial: RoomState,
+    append: Option<Append>,
+}
+
+/// What the client knew of: its last view, and its own commands that were stored straight after that.
+fn seen_at(queue: &Queue, receipts: &Receipts) -> At {
+    let stored = queue.intents.iter().filter_map(|intent| receipts.get(intent.id.as_str()));
+    stored.fold(queue.at, |seen, own| {
+        if own.at == seen.with_seq(seen.seq.saturating_add(own.records.into())) { own.at } else { seen }
+    })
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_event_store::{Append, Appended, Error, Head, Receipt, RequestDigest, Result, Time};
+use roomlog_event_store::{Append, Appended, Error, Head, Receipt, Refusal, RequestDigest, Result, Time};
 use smol_str::SmolStr;
 
 use super::jobs::{Job, Task};
 use super::{Answer, Candidate, Liveness, Machine, Note, Op, Operation, Table};
-use crate::Rejection;
+use crate::{Notice, Rejection};
 
 /// A job is given up after other writers have got in first this often.
 const MOST_SETBACKS: u32 = 3;
@@ -103,9 +103,14 @@ impl Machine {
                 job.ticket.into_iter().for_each(|ticket| self.answer(ticket, Err(Rejection::OutcomeUnknown)));
                 self.reload(&unknown.to_string());
             }
+            Err(Error::Refused(reused)) if reused.code == "CommandIdReused" => self.conclude(job, Err(reused.into())),
             Err(error) => {
                 self.note(Note::Trouble("append_failed", error.to_string()));
-                self.conclude(job, Err(error.into()));
+                // Its candidate is spent, so sending the same again would not help.
+                let spent = candidate
+                    .map(|_| Refusal::new("CheckoutCandidateInvalidated", "it could not be stored: prepare it again"));
+                spent.iter().for_each(|reason| self.tell_gms(&Notice::CheckoutDropped { reason: reason.clone() }));
+                self.conclude(job, Err(spent.map_or_else(|| error.into(), Into::into)));
             }
         }
     }
@@ -198,6 +203,7 @@ fn label(appended: &Result<Appended>) -> &'static str {
     match appended {
         Ok(Appended::Stored) => "stored",
         Ok(Appended::Repeated(..)) => "repeated",
+        Err(Error::Refused(reused)) if reused.code == "CommandIdReused" => "repeated",
         Err(Error::Conflict { .. } | Error::Fenced(_)) => "lost",
         Err(Error::OutcomeUnknown(_)) => "unknown",
         Err(_) => "failed",

@@ -36,7 +36,7 @@ fn one_stale_intent_voids_the_queue() {
 fn a_queue_from_another_branch_is_refused_whole() {
     let mut room = skirmish();
     room.checkout(at("1@2"));
-    assert_eq!(flush(&mut room, &["orc", "elf"]), ["IntentForked", "IntentVoid"]);
+    assert_eq!(flush(&mut room, &["orc", "elf"]), ["IntentForked"; 2]);
 }
 
 #[test]
@@ -49,4 +49,12 @@ fn an_intent_whose_answer_was_lost_does_not_make_the_next_one_stale() {
 #[test]
 fn a_queue_is_bounded() {
     assert_eq!(flush(&mut skirmish(), &["orc"; 257]), ["InvalidInput"]);
+}
+
+#[test]
+fn a_refusal_undoes_no_earlier_intent_so_a_queue_is_no_free_trial() {
+    let mut room = skirmish();
+    let results = flush(&mut room, &["orc", "nobody", "orc"]);
+    assert_eq!([&results[0], &results[2]], ["1@3", "1@4"]);
+    assert!(!results[1].contains('@'), "{results:?}");
 }
