@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use roomlog_event_store::{Refusal, Store};
-use roomlog_projections::{Activity, Definition, Projection};
+use roomlog_projections::{Activity, Definition, Projection, Projections, RoomSummaries, Subscription};
 use roomlog_room_host::{Rulebooks, Rules};
 use roomlog_snapshotter::Formats;
 
@@ -40,7 +40,7 @@ pub struct DemoSize {
 impl App {
     /// No cartridges yet, and the stock projections.
     pub fn new() -> Self {
-        Self(Ok(Parts::default())).projection::<Activity>()
+        Self(Ok(Parts::default())).projection::<Activity>().projection::<RoomSummaries>()
     }
 
     /// Adds a cartridge. Faults in it, such as a gap in its upcasters, stop [`run`](Self::run) before any command.
@@ -55,6 +55,16 @@ impl App {
     /// Adds a read model.
     pub fn projection<P: Projection>(self) -> Self {
         self.with(|parts| Definition::of::<P>().map(|definition| parts.projections.push(definition)))
+    }
+
+    /// Adds a consumer of events, which `serve` and `projections run` feed.
+    pub fn subscription(self, subscription: impl Subscription) -> Self {
+        self.with(|parts| Definition::subscription(subscription).map(|definition| parts.projections.push(definition)))
+    }
+
+    /// The read models, for querying them from a program that hosts nothing.
+    pub fn read_models(self, store: &Store) -> Result<Projections, Refusal> {
+        Projections::new(store, self.0?.projections)
     }
 
     /// Gives `demo` its campaigns. `generate` writes history lines.

@@ -51,6 +51,7 @@
 mod app;
 mod cli;
 mod describe;
+mod fields;
 pub mod server;
 
 pub use app::{App, DemoSize};
@@ -58,8 +59,8 @@ pub use roomlog_derive::{data, state};
 pub use roomlog_event_store::{
     At, Entities, Entry, Error, Fold, Named, Origin, Part, Refusal, Singleton, Store, Time, Upcasters, Writer,
 };
-pub use roomlog_projections::{AnyRoom, Follows, Projection, Rows};
-pub use roomlog_room_host::testing::{self, TestRoom};
+pub use roomlog_projections::{AnyRoom, Delivery, Follows, Projection, Query, Rows, Subscription};
+pub use roomlog_room_host::testing::TestRoom;
 pub use roomlog_room_host::{Caller, Context, Role, Rules};
 pub use roomlog_snapshotter::Snapshot;
 pub use {axum, rkyv, schemars, serde, serde_json};
@@ -67,3 +68,9 @@ pub use {
     roomlog_event_store as store, roomlog_projections as projections, roomlog_room_host as host,
     roomlog_schemas as schemas, roomlog_snapshotter as snapshots,
 };
+
+/// Testing rules and read models with no database.
+pub mod testing {
+    pub use roomlog_projections::testing::rows;
+    pub use roomlog_room_host::testing::*;
+}

@@ -90,10 +90,13 @@ impl Refusal {
 
     /// Runs a cartridge's code, turning a panic into a refusal with the code `Panicked`.
     pub fn catch_panic<T>(run: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).unwrap_or_else(|panic| {
-            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-            Err(Self::new("Panicked", format_args!("panicked: {}", message.unwrap_or("no message"))))
-        })
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(Self::of_panic(&*panic)))
+    }
+
+    /// The refusal that stands for a caught panic.
+    pub fn of_panic(panic: &(dyn std::any::Any + Send)) -> Self {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        Self::new("Panicked", format_args!("panicked: {}", message.unwrap_or("no message")))
     }
 }
 

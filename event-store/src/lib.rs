@@ -18,14 +18,14 @@ mod work;
 mod write;
 
 pub use error::{Error, Refusal, Result};
-pub use history::{Imported, export, fold_history, import};
+pub use history::{Imported, export, fold_history, history_line, import};
 pub use hosting::{DIAGNOSTICS_KEPT, Diagnostic};
 pub use journal::{
     Append, At, Branch, CHECKOUT, Checkout, Commit, Hash, Head, Origin, Record, RequestDigest, Room, RoomKey,
     StoredTypes, Tree, check_name, check_payload,
 };
 pub use limits::Limits;
-pub use read::{Detail, Entry, Page, Pages, Point, Progress, Span};
+pub use read::{Detail, Entry, Follow, Page, Pages, Point, Progress, Span};
 pub use rooms::by_partition;
 pub use rules::{
     Cartridge, Cartridges, ENGINE_PREFIX, Engine, EngineEvent, Entities, Fold, Named, Part, Reads, RoomState,
@@ -33,5 +33,5 @@ pub use rules::{
 };
 pub use store::{Store, StoreOptions};
 pub use time::Time;
-pub use work::{Changes, Crew, Cursor, Lease, Step, Until, Worker, WorkerOptions};
+pub use work::{Changes, Crew, Cursor, Lease, Listening, Step, Until, Worker, WorkerOptions};
 pub use write::{Appended, Receipt, Writer};

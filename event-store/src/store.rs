@@ -1,9 +1,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
-
 use crate::db::{Db, sql};
+use crate::work::Hints;
 use crate::write::GroupCommit;
 use crate::{Error, Limits, Result, Room, RoomKey, check_name, limits};
 
@@ -41,7 +40,7 @@ pub struct Store {
     partitions: u16,
     limits: Limits,
     pub(crate) group: GroupCommit,
-    appended: watch::Sender<()>,
+    pub(crate) hints: Hints,
 }
 
 impl Store {
@@ -59,14 +58,8 @@ impl Store {
         let counted = db.read_first::<(i64,)>(sql("SELECT count(*) FROM roomlog_partitions")).await?;
         let partitions = counted.and_then(|(count,)| u16::try_from(count).ok()).filter(|count| *count > 0);
         let partitions = partitions.ok_or_else(|| Error::invalid("the table roomlog_partitions has lost its rows"))?;
-        let appended = watch::Sender::new(());
-        Ok(Self {
-            group: GroupCommit::start(db.clone(), appended.clone()),
-            db,
-            partitions,
-            limits: options.limits,
-            appended,
-        })
+        let hints = Hints::start(&db);
+        Ok(Self { group: GroupCommit::start(db.clone(), hints.clone()), db, partitions, limits: options.limits, hints })
     }
 
     /// Waits for the connections to close, which leaves a SQLite database as one file.
@@ -99,10 +92,5 @@ impl Store {
         check_name("room name", name)?;
         check_name("cartridge name", cartridge)?;
         Ok(Arc::new(Room { key: self.key(name), name: name.into(), cartridge: cartridge.into() }))
-    }
-
-    /// Changes when this process has appended something. It is only a hint: other processes are not heard.
-    pub fn appended(&self) -> watch::Receiver<()> {
-        self.appended.subscribe()
     }
 }

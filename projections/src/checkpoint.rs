@@ -80,6 +80,7 @@ pub(crate) async fn store(transaction: &mut Transaction, build: i64, part: i64, 
         .integer("position", heads().map(|head| head.position))
         .blob("hash", heads().map(|head| &head.hash.0[..]))
         .integer("branch", heads().map(|head| head.at.branch))
+        .integer("seq", heads().map(|head| head.at.seq))
         .integer("done", reached.iter().map(|room| room.done))
         .integer("behind", reached.iter().map(|room| room.behind))
         .integer("attempts", parked().map(|parked| parked.map_or(0, |parked| parked.attempts)))
@@ -87,11 +88,12 @@ pub(crate) async fn store(transaction: &mut Transaction, build: i64, part: i64, 
         .text("place", parked().map(|parked| parked.map_or("", |parked| &parked.place)))
         .text("cause", parked().map(|parked| parked.map_or("", |parked| &parked.cause)));
     let query = sql("INSERT INTO roomlog_checkpoints
-            (part, build, room, position, hash, branch, done, behind, attempts, retry_at, place, cause)
-         SELECT $1, $2, room, position, hash, branch, done, behind, attempts, {now} + back_off, place, cause
+            (part, build, room, position, hash, branch, seq, done, behind, attempts, retry_at, place, cause)
+         SELECT $1, $2, room, position, hash, branch, seq, done, behind, attempts, {now} + back_off, place, cause
          FROM {rows} AS reached WHERE true
          ON CONFLICT (part, build, room) DO UPDATE SET position = excluded.position, hash = excluded.hash,
-            branch = excluded.branch, done = excluded.done, behind = excluded.behind, attempts = excluded.attempts,
+            branch = excluded.branch, seq = excluded.seq, done = excluded.done, behind = excluded.behind,
+            attempts = excluded.attempts,
             retry_at = excluded.retry_at, place = excluded.place, cause = excluded.cause");
     transaction.execute(query.bind(part).bind(build).rows(rows)).await.map(drop)
 }

@@ -4,49 +4,74 @@ use std::collections::BTreeSet;
 
 use roomlog_event_store::text::{excerpt, json_cause};
 use roomlog_event_store::{CHECKOUT, Cartridge, Checkout, Entry, Refusal, Room};
+use schemars::generate::SchemaSettings;
 
-use crate::{Follows, Projection, Rows, Source};
+use crate::projection::each_event;
+use crate::shape::{INDEXES, Shape};
+use crate::subscription::Consumer;
+use crate::{Follows, Projection, Rows, Source, Subscription};
 
-/// A projection that has been checked and can be run.
+/// A projection or a subscription that has been checked and can be run.
 #[derive(Clone, Debug)]
 pub struct Definition {
     pub(crate) name: &'static str,
     pub(crate) version: u32,
     pub(crate) follows: Follows,
-    pub(crate) cartridge: Option<Cartridge>,
-    start: fn(Option<Cartridge>, bool) -> Box<dyn RoomModel>,
+    pub(crate) shape: Shape,
+    cartridge: Option<Cartridge>,
+    work: Work,
+}
+
+#[derive(Clone, Debug)]
+enum Work {
+    Project(fn(Option<Cartridge>, bool) -> Box<dyn RoomModel>),
+    Deliver(Consumer),
 }
 
 impl Definition {
-    /// Fails if the name or the row type is not one that a read model can have.
+    /// Fails if the name, the row type or an index is not one that a read model can have.
     pub fn of<P: Projection>() -> Result<Self, Refusal> {
-        let faulty = |fault: &str| Refusal::new("InvalidProjection", format_args!("projection {:?}: {fault}", P::NAME));
-        if !(1..=40).contains(&P::NAME.len()) || !P::NAME.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'_'))
-        {
-            return Err(faulty("a name has 1 to 40 lower-case letters, digits and underscores"));
-        }
-        let schema = schemars::schema_for!(P::Row);
-        let fields = schema.get("properties").and_then(|fields| fields.as_object());
-        let fields = fields.ok_or_else(|| faulty("its row must be a struct with named fields"))?;
-        if fields.contains_key("room") || fields.contains_key("key") {
-            return Err(faulty("its row cannot have a field named `room` or `key`"));
-        }
-        Ok(Self {
-            name: P::NAME,
-            version: P::VERSION,
-            follows: P::FOLLOWS,
-            cartridge: P::Source::cartridge()?,
-            start: |cartridge, complete| Box::new(Model::<P> { cartridge, rows: Rows::new(complete) }),
-        })
+        let settings = SchemaSettings::default().for_serialize().with(|settings| settings.inline_subschemas = true);
+        let (schema, cartridge) = (settings.into_generator().into_root_schema_for::<P::Row>(), P::Source::cartridge()?);
+        let shape = Shape::of(schema.as_value(), cartridge.as_ref().map(Cartridge::name), P::INDEXES);
+        let work = Work::Project(|cartridge, complete| Box::new(Model::<P> { cartridge, rows: Rows::new(complete) }));
+        let shape = shape.map_err(|fault| faulty(P::NAME, &fault))?;
+        Ok(Self { name: checked(P::NAME)?, version: P::VERSION, follows: P::FOLLOWS, shape, cartridge, work })
+    }
+
+    /// A subscription's.
+    pub fn subscription<S: Subscription>(subscription: S) -> Result<Self, Refusal> {
+        let cartridge = S::Source::cartridge()?;
+        let shape =
+            Shape { cartridge: cartridge.as_ref().map(|cartridge| cartridge.name().into()), ..Shape::default() };
+        let work = Work::Deliver(Consumer::of(subscription, cartridge.clone()));
+        Ok(Self { name: checked(S::NAME)?, version: 0, follows: Follows::Journal, shape, cartridge, work })
     }
 
     pub(crate) fn reads(&self, room: &Room) -> bool {
         self.cartridge.as_ref().is_none_or(|cartridge| cartridge.name() == room.cartridge)
     }
 
-    pub(crate) fn start(&self, complete: bool) -> Box<dyn RoomModel> {
-        (self.start)(self.cartridge.clone(), complete)
+    pub(crate) fn consumer(&self) -> Option<&Consumer> {
+        if let Work::Deliver(consumer) = &self.work { Some(consumer) } else { None }
     }
+
+    pub(crate) fn start(&self, complete: bool) -> Box<dyn RoomModel> {
+        let Work::Project(start) = self.work else { unreachable!("a subscription has no rows") };
+        start(self.cartridge.clone(), complete)
+    }
+}
+
+fn faulty(name: &str, fault: &str) -> Refusal {
+    Refusal::new("InvalidProjection", format_args!("projection {name:?}: {fault}"))
+}
+
+/// A name becomes part of a SQL view's, which ends in the version.
+fn checked(name: &'static str) -> Result<&'static str, Refusal> {
+    let plain = (1..=38).contains(&name.len()) && name.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    let versioned = name.rsplit_once("_v").is_some_and(|(_, end)| end.parse::<u32>().is_ok());
+    let rule = "a name has 1 to 38 lower-case letters, digits and underscores, and does not end like _v2";
+    if plain && !versioned { Ok(name) } else { Err(faulty(name, rule)) }
 }
 
 /// How a run over some records went.
@@ -62,6 +87,7 @@ pub(crate) enum Run {
 pub(crate) struct Change {
     pub key: String,
     pub data: Option<String>,
+    pub indexed: [Vec<u8>; INDEXES],
 }
 
 /// One projection at work on one room.
@@ -69,7 +95,7 @@ pub(crate) trait RoomModel: Send {
     fn run(&mut self, records: &[Entry]) -> Run;
     fn load(&mut self, key: String, data: Option<&str>) -> Result<(), Refusal>;
     fn all_loaded(&mut self);
-    fn changes(&self) -> Result<Vec<Change>, Refusal>;
+    fn changes(&self, shape: &Shape) -> Result<Vec<Change>, Refusal>;
 }
 
 struct Model<P: Projection> {
@@ -84,13 +110,8 @@ impl<P: Projection> Model<P> {
             let checkout: Checkout = serde_json::from_str(record.data).map_err(Refusal::invalid)?;
             return P::checkout(checkout.to, record, rows);
         }
-        let mut project = |kind: &str, data: &str| {
-            P::Source::decode(kind, data)?.map_or(Ok(()), |event| P::project(event, record, rows))
-        };
-        match &self.cartridge {
-            Some(cartridge) => cartridge.upcast(record.kind, record.version, record.data, project),
-            None => project(record.kind, record.data),
-        }
+        let Entry { kind, version, data, .. } = *record;
+        each_event::<P::Source>(self.cartridge.as_ref(), kind, version, data, |event| P::project(event, record, rows))
     }
 }
 
@@ -122,13 +143,12 @@ impl<P: Projection> RoomModel for Model<P> {
         self.rows.complete = true;
     }
 
-    fn changes(&self) -> Result<Vec<Change>, Refusal> {
+    fn changes(&self, shape: &Shape) -> Result<Vec<Change>, Refusal> {
         let change = |(key, row): (&str, Option<&P::Row>)| {
-            let data = row.map(serde_json::to_string).transpose();
-            Ok(Change {
-                key: key.into(),
-                data: data.map_err(|error| format!("the row {} is not JSON: {error}", excerpt(key)))?,
-            })
+            let blame = |refusal: Refusal| refusal.at(format_args!("the row {}", excerpt(key)));
+            let data = row.map(serde_json::to_string).transpose().map_err(|error| blame(Refusal::invalid(error)))?;
+            let indexed = data.as_deref().map(|data| shape.index_values(data)).transpose().map_err(blame)?;
+            Ok(Change { key: key.into(), data, indexed: indexed.unwrap_or_default() })
         };
         Refusal::catch_panic(|| self.rows.dirty().map(change).collect())
     }

@@ -1,21 +1,28 @@
-//! Read models: the projection API, its leased worker, and queries. Knows nothing of snapshots or hosting.
+//! Read models and subscriptions: their API, the leased worker, and queries. Knows nothing of snapshots or hosting.
 
-mod activity;
-mod build;
+mod builds;
 mod checkpoint;
 mod definition;
 mod projection;
 mod query;
 mod rows;
 mod service;
+mod shape;
 mod status;
+mod stock;
+mod subscription;
+pub mod testing;
+mod views;
+mod wait;
 mod worker;
 
-pub use activity::{Activity, ActorActivity};
+pub use builds::BuildState;
 pub use definition::Definition;
 pub use projection::{AnyRoom, Follows, Projection, Source};
-pub use query::{Query, StoredRow};
+pub use query::{Found, Query, Row};
 pub use rows::Rows;
 pub use service::Projections;
-pub use status::Status;
+pub use status::{ParkedRoom, Status};
+pub use stock::{Activity, ActorActivity, RoomSummaries, RoomSummary};
+pub use subscription::{Delivery, Subscription};
 pub use worker::Projector;

@@ -12,11 +12,14 @@ pub trait Projection: 'static {
     /// Lower-case letters, digits and underscores.
     const NAME: &'static str;
 
-    /// Raise this when the rows' shape or meaning changes. Each version has rows of its own.
+    /// Raise this when the rows' shape, indexes or meaning changes. Each version has rows of its own.
     const VERSION: u32 = 1;
 
     /// Which records it sees.
     const FOLLOWS: Follows = Follows::Timeline;
+
+    /// Up to four of the row's fields to query by, each of which holds text, a number, a time or a boolean.
+    const INDEXES: &'static [&'static str] = &[];
 
     /// The cartridge whose rooms it reads, or [`AnyRoom`].
     type Source: Source;
@@ -84,5 +87,20 @@ impl Source for AnyRoom {
 
     fn decode(_: &str, _: &str) -> Result<Option<()>, Refusal> {
         Ok(Some(()))
+    }
+}
+
+/// Passes each event that a stored one stands for.
+pub(crate) fn each_event<S: Source>(
+    cartridge: Option<&Cartridge>,
+    kind: &str,
+    version: u32,
+    data: &str,
+    mut each: impl FnMut(S::Event) -> Result<(), Refusal>,
+) -> Result<(), Refusal> {
+    let mut decode = |kind: &str, data: &str| S::decode(kind, data)?.map_or(Ok(()), &mut each);
+    match cartridge {
+        Some(cartridge) => cartridge.upcast(kind, version, data, decode),
+        None => decode(kind, data),
     }
 }

@@ -1,55 +1,250 @@
-use roomlog_event_store::Result;
 use roomlog_event_store::db::sql;
+use roomlog_event_store::text::{excerpt, json_cause};
+use roomlog_event_store::{Error, Refusal, Result};
+use serde::{Deserialize, Serialize};
 
-use crate::{Projections, build};
+use crate::builds::{self, Build};
+use crate::{Projection, Projections};
 
-/// Which rows to read.
-#[derive(Clone, Debug)]
+/// Rows in one page.
+const LONGEST_PAGE: usize = 10_000;
+
+/// Which rows to read. With no index they come by room name and key.
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 pub struct Query {
     /// Only this room's.
     pub room: Option<String>,
-    /// Only those after this room name and key.
-    pub after: Option<(String, String)>,
-    /// At most this many.
-    pub limit: usize,
+    /// Only those with this key.
+    pub key: Option<String>,
+    /// Order by this declared index. Rows whose value for it is null are left out.
+    pub index: Option<String>,
+    /// Only those whose indexed value, or with no index whose key, is this.
+    pub equals: Option<String>,
+    /// Only those where it is at least this.
+    pub from: Option<String>,
+    /// Only those where it is at most this.
+    pub to: Option<String>,
+    /// Highest first.
+    pub descending: Option<bool>,
+    /// Rows in the page: 100 unless given, and at most 10,000.
+    pub limit: Option<usize>,
+    /// The `next` of the page before.
+    pub after: Option<String>,
+}
+
+/// A page of rows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Found<T> {
+    /// The version that they are of; none if no worker has started on the projection.
+    pub version: Option<u32>,
+    /// The rows.
+    pub rows: Vec<Row<T>>,
+    /// What to pass as `after` for the next page; none after the last.
+    pub next: Option<String>,
 }
 
 /// A read model's row.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct StoredRow {
+pub struct Row<T> {
     /// The room that it belongs to.
     pub room: String,
     /// Its key in that room.
     pub key: String,
-    /// The row, as a JSON object.
-    pub data: String,
+    /// Its fields.
+    pub data: T,
 }
 
+/// The last row of a page: the version, the indexed value, the room and the key.
+#[derive(Serialize, Deserialize)]
+struct Bookmark(u32, #[serde(with = "hex")] Vec<u8>, String, String);
+
+type Stored = (String, String, String, Option<Vec<u8>>);
+
 impl Projections {
-    /// Rows of this binary's version of a projection, by room name and key.
-    pub async fn query(&self, name: &str, query: &Query) -> Result<Vec<StoredRow>> {
+    /// A page of `P`'s rows. Fails while this version is still being built beside another.
+    pub async fn rows<P: Projection>(&self, query: &Query) -> Result<Found<P::Row>> {
+        let Found { version, rows, next } = self.query(P::NAME, query).await?;
+        if version.is_some_and(|version| version != P::VERSION) {
+            return Err(Error::Unavailable(format!("version {} of {} is still being built", P::VERSION, P::NAME)));
+        }
+        let typed = |Row { room, key, data }: Row<String>| {
+            let misfit = |error| {
+                Error::invalid(format_args!("a stored row does not fit ({}): raise the version", json_cause(&error)))
+            };
+            Ok(Row { data: serde_json::from_str(&data).map_err(misfit)?, room, key })
+        };
+        Ok(Found { version, rows: rows.into_iter().map(typed).collect::<Result<_>>()?, next })
+    }
+
+    /// A page of rows as JSON objects: of this binary's version, or until that is complete, of the live one.
+    pub async fn query(&self, name: &str, query: &Query) -> Result<Found<String>> {
+        let (definition, limit) = (self.read_model(name)?, query.limit.unwrap_or(100));
+        if !(1..=LONGEST_PAGE).contains(&limit) {
+            return Err(Error::invalid(format_args!("a page has 1 to {LONGEST_PAGE} rows")));
+        }
         if let Some(room) = &query.room {
             self.store.head(room).await?;
         }
-        let Some(build) = build::find(self.store.db(), self.definition(name)?).await? else { return Ok(Vec::new()) };
-        let (db, mut rows) = (self.store.db(), Vec::new());
-        let (after_room, after_key) = query.after.as_ref().map_or(("", ""), |(room, key)| (room, key));
-        // The rest of the last page's room is read apart, by key alone: SQLite would sort all of it for each page.
-        if !after_room.is_empty() {
-            let (rest, room) = (
-                sql("SELECT $5, key, data FROM roomlog_rows
-                 WHERE part = $1 AND build = $2 AND room = $3 AND key > $4 ORDER BY key LIMIT $6"),
-                self.store.key(after_room),
-            );
-            rows = db
-                .read(rest.bind(room.part).bind(build).bind(room.id).bind(after_key).bind(after_room).bind(query.limit))
-                .await?;
+        let current =
+            async || Ok::<_, Error>(builds::readable(&builds::all(self.store.db()).await?, definition).cloned());
+        let mut build = current().await?;
+        while let Some(read) = build {
+            let mut rows = self.select(&read, query, limit + 1).await?;
+            // A build that was replaced meanwhile may be half deleted.
+            build = current().await?;
+            if build.as_ref().is_some_and(|build| build.id == read.id) {
+                let more = rows.drain(limit.min(rows.len())..).next().is_some();
+                let last = rows.last().filter(|_| more).cloned();
+                let next =
+                    last.map(|(room, key, _, value)| Bookmark(read.version, value.unwrap_or_default(), room, key));
+                let next = next.and_then(|next| serde_json::to_vec(&next).ok()).map(hex::encode);
+                let rows = rows.into_iter().map(|(room, key, data, _)| Row { room, key, data }).collect();
+                return Ok(Found { version: Some(read.version), rows, next });
+            }
         }
-        let later = sql("SELECT r.name, w.key, w.data FROM roomlog_rooms r
-             {each roomlog_rows w ON w.part = r.part AND w.build = $1 AND w.room = r.room ORDER BY w.key LIMIT $4}
-             WHERE r.name > $2 AND r.name = coalesce($3, r.name) ORDER BY r.name, w.key LIMIT $4");
-        let left = query.limit - rows.len();
-        rows.extend(db.read(later.bind(build).bind(after_room).bind(query.room.as_deref()).bind(left)).await?);
-        Ok(rows.into_iter().map(|(room, key, data)| StoredRow { room, key, data }).collect())
+        Ok(Found { version: None, rows: Vec::new(), next: None })
+    }
+
+    async fn select(&self, build: &Build, query: &Query, limit: usize) -> Result<Vec<Stored>> {
+        let read = |after: &String| serde_json::from_slice::<Bookmark>(&hex::decode(after).ok()?).ok();
+        let after = query
+            .after
+            .as_ref()
+            .map(|after| read(after).ok_or_else(|| Error::invalid("`after` is not the `next` of a page")));
+        let after = after.transpose()?;
+        if after.as_ref().is_some_and(|after| after.0 != build.version) {
+            return Err(Refusal::new(
+                "VersionChanged",
+                "another version has taken over since the last page: start again",
+            )
+            .into());
+        }
+        let texts = [&query.key, &query.equals, &query.from, &query.to].into_iter().flatten();
+        if texts.chain(after.iter().flat_map(|after| [&after.2, &after.3])).any(|text| text.contains('\0')) {
+            return Err(Error::invalid("a query cannot hold U+0000"));
+        }
+        let selection = Selection { projections: self, build, query, limit };
+        match &query.index {
+            Some(index) => selection.by_index(index, after.as_ref()).await,
+            None => selection.by_key(after.as_ref()).await,
+        }
+    }
+}
+
+struct Selection<'a> {
+    projections: &'a Projections,
+    build: &'a Build,
+    query: &'a Query,
+    limit: usize,
+}
+
+/// A statement's conditions, each added only if its value is given, so that the planner sees plain ones.
+struct Conditions<'a> {
+    text: String,
+    values: Vec<roomlog_event_store::db::Value<'a>>,
+}
+
+impl<'a> Conditions<'a> {
+    /// Each `?` in `condition` stands for the next value.
+    fn and<const N: usize>(&mut self, condition: &str, values: Option<[roomlog_event_store::db::Value<'a>; N]>) {
+        let Some(values) = values else { return };
+        self.text += &format!(" AND {condition}");
+        for value in values {
+            self.values.push(value);
+            self.text = self.text.replacen('?', &format!("${}", self.values.len()), 1);
+        }
+    }
+
+    fn query(self, text: String) -> roomlog_event_store::db::Query<'a> {
+        self.values.into_iter().fold(sql(text), |query, value| query.bind(value))
+    }
+}
+
+impl<'a> Selection<'a> {
+    fn direction(&self) -> (&'static str, &'static str) {
+        if self.query.descending == Some(true) { ("DESC", "<") } else { ("ASC", ">") }
+    }
+
+    /// `$1` is the build and `$2` the limit.
+    fn conditions(&self, room: Option<&str>) -> Conditions<'a> {
+        let mut conditions =
+            Conditions { text: "w.build = $1".into(), values: vec![self.build.id.into(), self.limit.into()] };
+        let room = room.map(|room| self.projections.store.key(room));
+        conditions.and("w.part = ? AND w.room = ?", room.map(|room| [room.part.into(), room.id.into()]));
+        conditions.and("w.key = ?", self.query.key.as_deref().map(|key| [key.into()]));
+        conditions
+    }
+
+    fn bounds(&self) -> [(&'static str, Option<&'a str>); 3] {
+        [("=", self.query.equals.as_deref()), (">=", self.query.from.as_deref()), ("<=", self.query.to.as_deref())]
+    }
+
+    async fn by_index(&self, index: &str, after: Option<&Bookmark>) -> Result<Vec<Stored>> {
+        let (shape, (order, beyond), store) = (&self.build.shape, self.direction(), &self.projections.store);
+        let slot = shape.indexes.iter().position(|declared| declared == index).ok_or_else(|| {
+            Error::invalid(format_args!(
+                "{} has no index {}; its indexes are {:?}",
+                self.build.name,
+                excerpt(index),
+                shape.indexes
+            ))
+        })?;
+        let (column, mut bounds) = (format!("w.index_{slot}"), Vec::new());
+        for (operator, bound) in self.bounds() {
+            bounds.push((operator, bound.map(|bound| shape.fields[index].sortable(bound)).transpose()?));
+        }
+        let mut conditions = self.conditions(self.query.room.as_deref());
+        for (operator, bound) in &bounds {
+            conditions.and(&format!("{column} {operator} ?"), bound.as_deref().map(|bound| [bound.into()]));
+        }
+        let after = after
+            .map(|Bookmark(_, value, room, key)| [value[..].into(), store.key(room).id.into(), key.as_str().into()]);
+        conditions.and(&format!("({column}, w.room, w.key) {beyond} (?, ?, ?)"), after);
+        let text = format!(
+            "SELECT (SELECT name FROM roomlog_rooms r WHERE r.part = w.part AND r.room = w.room), w.key, w.data, {column}
+             FROM roomlog_rows w WHERE {column} IS NOT NULL AND {}
+             ORDER BY {column} {order}, w.room {order}, w.key {order} LIMIT $2",
+            conditions.text
+        );
+        let rows = store.db().read::<(Option<String>, String, String, Option<Vec<u8>>)>(conditions.query(text)).await?;
+        Ok(rows.into_iter().filter_map(|(room, key, data, value)| Some((room?, key, data, value))).collect())
+    }
+
+    async fn by_key(&self, after: Option<&'a Bookmark>) -> Result<Vec<Stored>> {
+        let ((order, beyond), db, mut rows) = (self.direction(), self.projections.store.db(), Vec::new());
+        let within = |room| {
+            let mut conditions = self.conditions(room);
+            for (operator, bound) in self.bounds() {
+                conditions.and(&format!("w.key {operator} ?"), bound.map(|bound| [bound.into()]));
+            }
+            conditions
+        };
+        // One room is read apart, by key alone: SQLite would else sort all of it for each page.
+        if let Some(room) = self.query.room.as_ref().or(after.map(|after| &after.2)) {
+            let mut conditions = within(Some(room));
+            conditions.and(&format!("w.key {beyond} ?"), after.map(|after| [after.3.as_str().into()]));
+            let text = format!(
+                "SELECT w.key, w.data FROM roomlog_rows w WHERE {} ORDER BY w.key {order} LIMIT $2",
+                conditions.text
+            );
+            rows.extend(
+                db.read(conditions.query(text)).await?.into_iter().map(|(key, data)| (room.clone(), key, data, None)),
+            );
+        }
+        if self.query.room.is_none() && rows.len() < self.limit {
+            let mut conditions = within(None);
+            let of_rows = std::mem::replace(&mut conditions.text, "true".into());
+            conditions.and(&format!("r.name {beyond} ?"), after.map(|after| [after.2.as_str().into()]));
+            let text = format!(
+                "SELECT r.name, w.key, w.data FROM roomlog_rooms r
+                 {{each roomlog_rows w ON w.part = r.part AND w.room = r.room AND {of_rows} ORDER BY w.key {order} LIMIT $2}}
+                 WHERE {} ORDER BY r.name {order}, w.key {order} LIMIT $2",
+                conditions.text
+            );
+            rows.extend(
+                db.read(conditions.query(text)).await?.into_iter().map(|(room, key, data)| (room, key, data, None)),
+            );
+        }
+        Ok(rows)
     }
 }

@@ -1,43 +1,149 @@
+//! How each build stands, and nudging its rooms.
+
+use std::collections::BTreeMap;
+
 use roomlog_event_store::Result;
 use roomlog_event_store::db::sql;
 
-use crate::{Projections, build};
+use crate::builds::{self, Build, BuildState};
+use crate::{Definition, Projections};
 
-/// How a projection stands.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+/// Parked rooms that a status lists.
+const LISTED: usize = 100;
+
+/// How one build of a projection, or a subscription, stands.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
 pub struct Status {
     /// Its name.
-    pub name: &'static str,
-    /// Its version.
+    pub name: String,
+    /// Its version; 0 for a subscription.
     pub version: u32,
-    /// Records that its rows do not reflect yet, those of parked rooms included.
+    /// Whether it is in use.
+    pub state: BuildState,
+    /// Records that it does not reflect yet, those of parked rooms included.
     pub lag: u64,
+    /// The age of the oldest append that it has not looked at.
+    pub lag_seconds: f64,
     /// Rooms that it has failed on.
     pub parked: u64,
+    /// The number of partitions that each worker holds.
+    pub holders: BTreeMap<String, u32>,
+    /// The first of the parked rooms.
+    pub parked_rooms: Vec<ParkedRoom>,
+}
+
+/// A room that a projection or subscription has failed on.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
+pub struct ParkedRoom {
+    /// Its name.
+    pub room: String,
+    /// The address of the record that failed.
+    pub place: String,
+    /// Why.
+    pub cause: String,
+    /// Failures in a row.
+    pub attempts: u32,
+    /// How long until the next try.
+    pub retry_in_seconds: f64,
 }
 
 impl Projections {
-    /// The status of each of this binary's projections, by name.
+    /// Every build in the database, and one for each of this binary's definitions that has none yet.
     pub async fn status(&self) -> Result<Vec<Status>> {
-        let mut all = Vec::new();
+        let mut builds = builds::all(self.store.db()).await?;
         for definition in &*self.definitions {
-            let query = sql("SELECT CAST(coalesce(sum(CASE
-                        WHEN c.position < r.position OR c.hash = r.hash THEN r.position - c.position + c.behind
-                        ELSE r.position END), 0) AS BIGINT),
-                    count(c.retry_at)
-                 FROM roomlog_rooms r
-                 LEFT JOIN roomlog_checkpoints c ON c.part = r.part AND c.build = $1 AND c.room = r.room
-                 WHERE r.cartridge = coalesce($2, r.cartridge)");
-            let query = query.bind(build::find(self.store.db(), definition).await?);
-            let query = query.bind(definition.cartridge.as_ref().map(|cartridge| cartridge.name()));
-            let (lag, parked) = self.store.db().read_first::<(i64, i64)>(query).await?.unwrap_or_default();
-            all.push(Status {
-                name: definition.name,
-                version: definition.version,
-                lag: lag as u64,
-                parked: parked as u64,
-            });
+            if !builds.iter().any(|build| build.is_of(definition)) {
+                let Definition { name, version, shape, .. } = definition.clone();
+                builds.push(Build {
+                    id: -1,
+                    name: name.into(),
+                    version,
+                    state: BuildState::Building,
+                    successor: false,
+                    shape,
+                });
+            }
+        }
+        builds.sort_by(|one, other| one.name.cmp(&other.name));
+        let mut all = Vec::new();
+        for build in builds {
+            all.push(self.status_of(build).await?);
         }
         Ok(all)
+    }
+
+    async fn status_of(&self, build: Build) -> Result<Status> {
+        let db = self.store.db();
+        let lag = sql(
+            "SELECT CAST(coalesce(sum(CASE
+                    WHEN (c.position < r.position AND octet_length(c.hash) > 0) OR c.hash = r.hash
+                    THEN r.position - c.position + c.behind ELSE r.position END), 0) AS BIGINT),
+                count(CASE WHEN c.attempts > 0 THEN 1 END),
+                (SELECT {now} - min((
+                    SELECT time FROM roomlog_feed f WHERE f.part = p.part AND f.feed > coalesce(u.feed, 0) ORDER BY f.feed LIMIT 1))
+                 FROM roomlog_partitions p LEFT JOIN roomlog_cursors u ON u.part = p.part AND u.build = $1)
+             FROM roomlog_rooms r LEFT JOIN roomlog_checkpoints c ON c.part = r.part AND c.build = $1 AND c.room = r.room
+             WHERE r.cartridge = coalesce($2, r.cartridge)",
+        );
+        let lag =
+            db.read_first::<(i64, i64, Option<i64>)>(lag.bind(build.id).bind(build.shape.cartridge.as_deref())).await?;
+        let (lag, parked, micros) = lag.unwrap_or_default();
+        let listed = sql("SELECT r.name, c.place, c.cause, c.attempts, c.retry_at - {now}
+             FROM roomlog_checkpoints c {each roomlog_rooms r ON r.part = c.part AND r.room = c.room}
+             WHERE c.build = $1 AND c.retry_at IS NOT NULL AND c.attempts > 0 ORDER BY r.name LIMIT $2");
+        let seconds = |micros: i64| micros.max(0) as f64 / 1e6;
+        let parked_rooms = db.read::<(_, _, _, i64, _)>(listed.bind(build.id).bind(LISTED)).await?.into_iter().map(
+            |(room, place, cause, attempts, wait)| ParkedRoom {
+                room,
+                place,
+                cause,
+                attempts: attempts as u32,
+                retry_in_seconds: seconds(wait),
+            },
+        );
+        let mut holders = BTreeMap::new();
+        for holder in self.store.lease_holders(&build.job()).await?.into_values() {
+            *holders.entry(holder).or_default() += 1;
+        }
+        let (Build { name, version, state, .. }, lag_seconds) =
+            (build, micros.filter(|_| lag > 0).map_or(0.0, seconds));
+        Ok(Status {
+            name,
+            version,
+            state,
+            lag: lag as u64,
+            lag_seconds,
+            parked: parked as u64,
+            holders,
+            parked_rooms: parked_rooms.collect(),
+        })
+    }
+
+    /// Ends the back-off of a projection's or subscription's parked rooms, or of one. Returns how many.
+    pub async fn retry(&self, name: &str, room: Option<&str>) -> Result<u64> {
+        let room = match room {
+            Some(room) => Some(self.store.head(room).await?.room.key.id),
+            None => None,
+        };
+        let query = sql("UPDATE roomlog_checkpoints SET retry_at = {now}
+             WHERE retry_at IS NOT NULL AND attempts > 0 AND room = coalesce($2, room)
+                AND build IN (SELECT build FROM roomlog_builds WHERE name = $1 AND state <> 'dropped')");
+        self.store.db().execute(query.bind(self.definition(name)?.name).bind(room)).await
+    }
+
+    /// Has workers make one room's rows again, in this binary's version. They are replaced at once.
+    pub async fn rebuild_room(&self, name: &str, room: &str) -> Result<()> {
+        let (definition, key) = (self.read_model(name)?, self.store.head(room).await?.room.key);
+        for build in builds::all(self.store.db()).await?.iter().filter(|build| build.is_of(definition)) {
+            let mut transaction = self.store.db().begin(std::time::Duration::from_secs(15)).await?;
+            transaction.interrupt(&build.job()).await?;
+            // A checkpoint with no hash is from no history, which is just what makes a worker start over.
+            let forget = sql(
+                "UPDATE roomlog_checkpoints SET hash = $4, retry_at = {now} WHERE part = $1 AND build = $2 AND room = $3",
+            );
+            transaction.execute(forget.bind(key.part).bind(build.id).bind(key.id).bind(&[][..])).await?;
+            transaction.commit().await?;
+        }
+        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use roomlog_event_store::{Error, Store, Until, Worker, WorkerOptions};
 use roomlog_projections::Projections;
@@ -80,25 +81,26 @@ impl Context {
         ProgressBar::new(total.unwrap_or(0)).with_style(style).with_message(what).with_finish(ProgressFinish::AndClear)
     }
 
-    /// Runs a worker until it is idle, if that is asked for, or else until a signal. Either way it frees its leases.
-    /// Returns the number of records that it went through.
+    /// Runs workers until they are idle, if that is asked for, or else until a signal. Either way they free their leases.
+    /// Returns the number of records that they went through.
     pub async fn work(
         &self,
-        worker: &mut impl Worker,
+        workers: &mut [impl Worker],
         options: WorkerOptions,
         until_idle: bool,
         bar: &ProgressBar,
     ) -> anyhow::Result<u64> {
         let (store, advance) = (self.store(Access::Write).await?, |records| bar.inc(records));
         let until = if until_idle { Until::Idle } else { Until::Dropped };
+        let work = try_join_all(workers.iter_mut().map(|worker| store.work(worker, options, until, &advance)));
         let outcome = tokio::select! {
-            outcome = store.work(worker, options, until, &advance) => outcome.map_err(Into::into),
+            outcome = work => outcome.map(drop).map_err(Into::into),
             () = stop_signal() => if until_idle { Err(anyhow::anyhow!("stopped before the work was done")) } else { Ok(()) },
         };
         let records = bar.position();
         bar.finish_and_clear();
         // Leases that cannot be given up now expire by themselves.
-        let _ = tokio::time::timeout(PARTING, worker.leave()).await;
+        let _ = tokio::time::timeout(PARTING, try_join_all(workers.iter_mut().map(Worker::leave))).await;
         outcome.map(|()| records)
     }
 }

@@ -69,7 +69,13 @@ impl Demo {
             format!("{} and {}", count(imported.events, "event"), count(imported.checkouts, "checkout")),
         )?;
 
-        let records = projections::run(&self.context, WorkerOptions::default(), true).await?;
+        let records = projections::run(
+            &self.context,
+            &self.context.projections(Access::Write).await?,
+            WorkerOptions::default(),
+            true,
+        )
+        .await?;
         self.finish("project", format!("{} into read models", count(records, "record")))?;
 
         let snapshots = self.context.snapshots(Access::Write).await?;

@@ -117,7 +117,7 @@ fn run(Cli { command, settings }: Cli, parts: Result<Parts, Refusal>) -> anyhow:
             Command::Import(import) => import.run(&context).await.map(Into::into),
             Command::Export(export) => export.run(&context).await.map(Into::into),
             Command::State(state) => state.run(&context).await.map(Into::into),
-            Command::Projections(command) => command.run(&context).await.map(Into::into),
+            Command::Projections(command) => command.run(&context).await,
             Command::Snapshots(command) => command.run(&context).await,
             Command::Schema(command) => command.run(&context).await,
         };

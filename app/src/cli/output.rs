@@ -3,10 +3,11 @@
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::Serialize;
 use serde_json::value::RawValue;
 use tabwriter::TabWriter;
+
+use crate::fields::Fields;
 
 #[derive(Clone, Copy)]
 pub(super) struct Output {
@@ -127,34 +128,4 @@ pub(super) fn number(number: u64) -> indicatif::HumanCount {
 /// An estimate, rounded up to whole seconds: `1h 2m 5s`.
 pub(super) fn seconds(seconds: f64) -> String {
     humantime::format_duration(std::time::Duration::from_secs(seconds.ceil() as u64)).to_string()
-}
-
-/// A JSON object's fields in the order written, with their values untouched.
-pub(super) struct Fields(pub Vec<(String, Box<RawValue>)>);
-
-impl Serialize for Fields {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
-    }
-}
-
-impl<'de> Deserialize<'de> for Fields {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Fields {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Self, A::Error> {
-        while let Some(field) = fields.next_entry()? {
-            self.0.push(field);
-        }
-        Ok(self)
-    }
 }

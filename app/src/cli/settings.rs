@@ -138,7 +138,7 @@ impl From<ScopeFlags> for Scope {
 }
 
 /// A duration that something waits for. Zero would spin, and centuries overflow a deadline.
-fn interval(text: &str) -> Result<Duration, String> {
+pub(super) fn interval(text: &str) -> Result<Duration, String> {
     let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let sensible = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
     if sensible.contains(&duration) { Ok(duration) } else { Err("it must be from 1ms to 1d".into()) }

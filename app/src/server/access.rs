@@ -56,6 +56,12 @@ impl Identity {
         }
     }
 
+    /// The room that a query is to be about: a token's own, if it has one and the query names none.
+    pub(super) fn confine(&self, asked: Option<String>) -> Result<Option<String>, Refusal> {
+        asked.iter().try_for_each(|room| self.check_room(room))?;
+        Ok(asked.or(self.room.as_ref().map(ToString::to_string)))
+    }
+
     /// Resolves when the identity runs out.
     pub(super) async fn expiry(&self) {
         match self.expires {

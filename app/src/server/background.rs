@@ -22,7 +22,10 @@ pub(super) fn start(server: &Server) {
         counter
     });
     let records = counter("projected_records_total", "Records that this process projected");
-    spawn(server, Projector::new(&server.0.projections, pace), GATHER, records, |_| {});
+    for lane in server.0.projections.lanes() {
+        spawn(server, Projector::new(&lane, pace), GATHER, records.clone(), |_| {});
+    }
+    super::lag::watch(server);
 
     let events = counter("pregeneration_events_total", "Events that this process folded for releases");
     let written = counter("pregeneration_snapshots_total", "Snapshots that this process wrote for releases");

@@ -3,12 +3,14 @@
 
 mod access;
 mod background;
+mod lag;
 pub(crate) mod listen;
 mod live;
 mod openapi;
 mod peers;
 mod problem;
 mod protocol;
+mod reading;
 mod rooms;
 mod routes;
 mod tokens;
@@ -104,12 +106,22 @@ impl Server {
         &self.0.host
     }
 
+    /// The read models.
+    pub fn projections(&self) -> &Projections {
+        &self.0.projections
+    }
+
     /// Snapshots and gives up every room, closes the WebSockets, and stops the workers.
     pub async fn drain(&self) {
         self.0.host.drain().await;
         self.0.stopping.cancel();
         self.0.tasks.close();
         self.0.tasks.wait().await;
+    }
+
+    /// A request that needs data wakes the workers too, for as long as it may take and a little more.
+    fn wake_for(&self, duration: std::time::Duration) {
+        self.host().wakefulness().extend(duration + self.0.options.host.upkeep_interval);
     }
 
     fn store(&self) -> &Store {

@@ -36,7 +36,7 @@ fn status_of(rejection: &Rejection) -> StatusCode {
     match (rejection, rejection.code()) {
         (Rejection::Moved(_), _) => StatusCode::TEMPORARY_REDIRECT,
         (Rejection::Later(..), "RateLimited" | "CheckoutRateLimited") => StatusCode::TOO_MANY_REQUESTS,
-        (Rejection::Later(..) | Rejection::OutcomeUnknown, _) => StatusCode::SERVICE_UNAVAILABLE,
+        (Rejection::Later(..) | Rejection::OutcomeUnknown, _) | (_, "NotCaughtUp") => StatusCode::SERVICE_UNAVAILABLE,
         (_, "InvalidInput") => StatusCode::BAD_REQUEST,
         (_, "Unauthenticated") => StatusCode::UNAUTHORIZED,
         (_, "Forbidden") => StatusCode::FORBIDDEN,
@@ -44,6 +44,7 @@ fn status_of(rejection: &Rejection) -> StatusCode {
         (_, "MethodNotAllowed") => StatusCode::METHOD_NOT_ALLOWED,
         (_, "RequestTimeout") => StatusCode::REQUEST_TIMEOUT,
         (_, "TooLarge") => StatusCode::PAYLOAD_TOO_LARGE,
+        (_, "RoomParked" | "VersionChanged") => StatusCode::CONFLICT,
         (_, "Panicked" | "RoomUnreadable") => StatusCode::INTERNAL_SERVER_ERROR,
         (
             _,
@@ -129,4 +130,15 @@ pub(super) fn parameters<T: serde::de::DeserializeOwned>(uri: &axum::http::Uri) 
     axum::extract::Query::try_from_uri(uri)
         .map(|query| query.0)
         .map_err(|invalid| Refusal::invalid(invalid.body_text()))
+}
+
+/// Refuses a parameter that `T` does not have. A misspelt filter would else give the wrong rows without a word.
+pub(super) fn only_parameters_of<T: schemars::JsonSchema>(uri: &axum::http::Uri) -> Result<(), Refusal> {
+    let (given, schema) = (parameters::<Vec<(String, String)>>(uri)?, schemars::schema_for!(T).to_value());
+    match given.iter().find(|(name, _)| schema["properties"].get(name).is_none()) {
+        Some((unknown, _)) => {
+            Err(Refusal::invalid(format_args!("unknown parameter {}", roomlog_event_store::text::excerpt(unknown))))
+        }
+        None => Ok(()),
+    }
 }

@@ -14,10 +14,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::access::{Access, Gate};
 use super::problem::Problem;
-use super::{Server, live, openapi, protocol, rooms};
+use super::{Server, live, openapi, protocol, reading, rooms};
 
 const TABLE: &[Access] = &[Access::Player, Access::Gm];
 const GM: &[Access] = &[Access::Gm];
+const AUDIT: &[Access] = &[Access::Auditor, Access::Operator];
 
 pub(super) type Describe = fn(&mut SchemaGenerator) -> Schema;
 
@@ -104,6 +105,18 @@ pub(super) fn all() -> Vec<Route> {
         )
         .open_to(TABLE)
         .query::<live::Greeting>(),
+        Route::new(
+            Method::GET,
+            "/v1/rooms/{room}/events",
+            reading::events,
+            "History lines as server-sent events: stored, then live",
+        )
+        .open_to(AUDIT)
+        .query::<reading::Resume>(),
+        Route::new(Method::GET, "/v1/projections/{name}", reading::rows, "A page of a read model's rows")
+            .open_to(AUDIT)
+            .query::<reading::RowsQuery>()
+            .gives::<reading::Page>(),
         Route::new(Method::GET, "/healthz", health, "Whether this host is serving; never asks the database")
             .public()
             .gives::<Health>(),

@@ -4,12 +4,15 @@ use crate::support::*;
 
 const TABLE: &[&str] = &["player", "gm"];
 const GM: &[&str] = &["gm"];
+const AUDIT: &[&str] = &["auditor", "operator"];
 
 /// Written out here, apart from the server's own table. None is a route that takes no token.
 const RULES: &[(&str, &str, Option<&[&str]>)] = &[
     ("get", "/healthz", None),
     ("get", "/metrics", None),
     ("get", "/openapi.json", None),
+    ("get", "/v1/projections/{name}", Some(AUDIT)),
+    ("get", "/v1/rooms/{room}/events", Some(AUDIT)),
     ("put", "/v1/rooms/{room}", Some(GM)),
     ("post", "/v1/rooms/{room}/checkouts", Some(GM)),
     ("post", "/v1/rooms/{room}/checkouts/{candidate}/commit", Some(GM)),

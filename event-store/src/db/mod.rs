@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub use connection::{Row, Transaction};
 pub use location::identify;
-pub use query::{Query, Rows, sql};
+pub use query::{Query, Rows, Value, sql};
 pub use roomlog_migrations::Dialect;
 use sqlx::{PgPool, SqlitePool};
 
@@ -69,6 +69,23 @@ impl Db {
     /// Opens a transaction that writes. If this process freezes inside it for `idle_limit`, PostgreSQL ends it.
     pub async fn begin(&self, idle_limit: Duration) -> Result<Transaction> {
         Transaction::begin(Connection::writer(self).await?, idle_limit).await
+    }
+
+    /// Calls `heard` for each notification on a channel, until its own connection is lost.
+    pub(crate) async fn listen(&self, channel: &str, heard: impl Fn()) {
+        let Pools::Postgres(pool) = &self.pools else { return };
+        let own = sqlx::postgres::PgPoolOptions::new()
+            .max_connections(1)
+            .connect_lazy_with((*pool.connect_options()).clone());
+        let Ok(mut listener) = sqlx::postgres::PgListener::connect_with(&own).await else { return };
+        // Left alone it reconnects at once, which would wake a database that has just been suspended.
+        listener.eager_reconnect(false);
+        if listener.listen(channel).await.is_ok() {
+            heard();
+            while let Ok(Some(_)) = listener.try_recv().await {
+                heard();
+            }
+        }
     }
 
     pub(crate) async fn close(&self) {

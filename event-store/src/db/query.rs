@@ -24,6 +24,7 @@ pub struct Query<'a> {
 
 /// One parameter.
 #[derive(Debug)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum Value<'a> {
     Integer(Option<i64>),
     Text(Option<&'a str>),

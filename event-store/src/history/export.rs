@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 use super::line::Line;
-use crate::{Detail, Error, Head, Progress, Result, Span, Store};
+use crate::{Detail, Error, Head, Progress, Record, Result, Room, Span, Store};
 
 const ROOMS_AT_ONCE: usize = 1000;
 
@@ -59,12 +59,15 @@ async fn export_room(
     let mut pages = store.pages(vec![Span { room: room.clone(), first: 1, last: head.position }], Detail::Whole);
     while let Some(page) = pages.next().await? {
         for record in page.records() {
-            let record = record?;
-            let line = Line::of(room, &record).map_err(|_| room.damaged(record.position, "the payload is not JSON"))?;
-            serde_json::to_writer(&mut *output, &line).map_err(io::Error::from)?;
-            output.write_all(b"\n")?;
+            writeln!(output, "{}", history_line(room, &record?)?)?;
         }
         progress(page.count());
     }
     Ok(())
+}
+
+/// A record as a line of a history file, with no line end.
+pub fn history_line(room: &Room, record: &Record) -> Result<String> {
+    let line = Line::of(room, record).and_then(|line| serde_json::to_string(&line));
+    line.map_err(|_| room.damaged(record.position, "the payload is not JSON"))
 }

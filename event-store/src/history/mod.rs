@@ -8,6 +8,6 @@ mod line;
 mod reader;
 mod rewind;
 
-pub use export::export;
+pub use export::{export, history_line};
 pub use fold::fold_history;
 pub use import::{Imported, import};

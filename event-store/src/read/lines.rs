@@ -60,6 +60,13 @@ pub struct Entry<'a> {
     pub data: &'a str,
 }
 
+impl<'a> From<&'a Record> for Entry<'a> {
+    fn from(record: &'a Record) -> Self {
+        let Record { position, at, time, version, .. } = *record;
+        Self { position, at, time, version, actor: &record.actor, kind: &record.kind, data: &record.data }
+    }
+}
+
 /// Consecutive records of one or more spans. Call the one method that goes with the [`Detail`] asked for.
 #[derive(Debug)]
 pub struct Page {

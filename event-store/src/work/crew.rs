@@ -55,11 +55,31 @@ impl Crew {
     pub async fn guarded(&mut self, lease: &Lease) -> Result<Option<Transaction>> {
         match self.store.guarded(lease).await {
             Err(Error::Fenced(_)) => {
-                self.held.remove(&lease.part);
-                self.next_review = Some(Instant::now());
+                self.lost(lease);
                 Ok(None)
             }
             opened => opened.map(Some),
+        }
+    }
+
+    /// Forgets a lease that a guarded write found to be lost.
+    pub fn lost(&mut self, lease: &Lease) {
+        self.held.remove(&lease.part);
+        self.next_review = Some(Instant::now());
+    }
+
+    /// Awaits work that may outlast a lease, renewing the leases meanwhile.
+    pub async fn renewing<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let renew = async {
+            loop {
+                tokio::time::sleep(self.options.lease / 3).await;
+                // If this fails, the work's own guarded write finds out.
+                let _ = self.renew().await;
+            }
+        };
+        tokio::select! {
+            done = work => done,
+            never = renew => never,
         }
     }
 

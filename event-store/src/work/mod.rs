@@ -3,9 +3,12 @@
 mod crew;
 mod feed;
 mod lease;
+mod wake;
 mod worker;
 
 pub use crew::{Crew, WorkerOptions};
 pub use feed::{Changes, Cursor};
 pub use lease::Lease;
+pub(crate) use wake::Hints;
+pub use wake::Listening;
 pub use worker::{Step, Until, Worker};

@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::statement;
 use crate::db::Db;
+use crate::work::Hints;
 use crate::{Append, Error, Result, RoomKey};
 
 /// Appends that may wait. Past this, submitting waits.
@@ -43,9 +44,9 @@ pub(crate) struct GroupCommit(mpsc::Sender<Waiting>);
 
 impl GroupCommit {
     /// The task ends when the last clone is dropped and its appends are done.
-    pub fn start(db: Db, appended: watch::Sender<()>) -> Self {
+    pub fn start(db: Db, hints: Hints) -> Self {
         let (sender, receiver) = mpsc::channel(QUEUE);
-        tokio::spawn(dispatch(db, receiver, appended));
+        tokio::spawn(dispatch(db, receiver, hints));
         Self(sender)
     }
 
@@ -57,7 +58,7 @@ impl GroupCommit {
     }
 }
 
-async fn dispatch(db: Db, mut inbox: mpsc::Receiver<Waiting>, appended: watch::Sender<()>) {
+async fn dispatch(db: Db, mut inbox: mpsc::Receiver<Waiting>, hints: Hints) {
     let (mut waiting, mut busy, mut flights) = (VecDeque::new(), BTreeSet::new(), JoinSet::new());
     let mut stalled_at = Instant::now();
     loop {
@@ -83,7 +84,7 @@ async fn dispatch(db: Db, mut inbox: mpsc::Receiver<Waiting>, appended: watch::S
                     Err(_) => busy.clear(),
                 }
                 stalled_at = Instant::now();
-                appended.send_replace(());
+                hints.appended();
             }
             Some(next) = inbox.recv(), if may_start && waiting.len() < QUEUE => waiting.push_back(next),
             () = tokio::time::sleep_until(stalled_at), if !may_start => {}

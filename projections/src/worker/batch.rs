@@ -1,15 +1,16 @@
-//! Projecting many rooms of one partition by a few queries, and storing the result.
+//! Projecting many rooms of one partition by a few queries.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::ops::Range;
 
-use roomlog_event_store::db::{Rows, Transaction, sql};
+use roomlog_event_store::db::{Rows, sql};
 use roomlog_event_store::{Detail, Entry, Error, Page, Progress, Result, RoomKey, Store};
 
+use super::store::Projected;
 use super::task::Task;
 use crate::Definition;
-use crate::checkpoint::{self, Reached};
-use crate::definition::{Change, RoomModel, Run};
+use crate::checkpoint;
+use crate::definition::{RoomModel, Run};
 
 /// A batch is one transaction. It takes at most this many rooms, and about this many records.
 const ROOMS: usize = 512;
@@ -30,13 +31,6 @@ pub(super) struct Batch<'a> {
     pub part: i64,
 }
 
-/// One room's new rows and checkpoint.
-pub(super) struct Projected {
-    reached: Reached,
-    replaces: bool,
-    changes: Vec<Change>,
-}
-
 /// A task under way.
 struct Working {
     task: Task,
@@ -51,17 +45,23 @@ impl Batch<'_> {
     /// Projects rooms from the front of the queue. A room too long for one batch goes to the back.
     pub async fn project(self, queue: &mut VecDeque<RoomKey>, progress: Progress<'_>) -> Result<Vec<Projected>> {
         let (mut tasks, mut projected) = (self.plan(queue).await?, Vec::new());
+        let mut finish = |task: Task, changes| {
+            progress(task.until - task.done);
+            queue.extend(task.goes_on().then_some(task.head.room.key));
+            projected.push(Projected { replaces: task.replaces, reached: task.reached(), changes });
+        };
+        if let Some(consumer) = self.definition.consumer() {
+            super::deliver::deliver(self.store, consumer, &mut tasks).await?;
+            tasks.drain(..).for_each(|task| finish(task, Vec::new()));
+        }
         // A room that fails is run again, up to the commit before the failure, since its rows are half changed.
         while !tasks.is_empty() {
             for Working { mut task, model, failure, .. } in self.run(std::mem::take(&mut tasks)).await? {
-                match failure
-                    .map_or_else(|| model.changes().map_err(|cause| (0, "its rows".into(), cause.message)), Err)
-                {
-                    Ok(changes) => {
-                        progress(task.until - task.done);
-                        queue.extend(task.goes_on().then_some(task.head.room.key));
-                        projected.push(Projected { replaces: task.replaces, reached: task.reached(), changes });
-                    }
+                match failure.map_or_else(
+                    || model.changes(&self.definition.shape).map_err(|cause| (0, "its rows".into(), cause.message)),
+                    Err,
+                ) {
+                    Ok(changes) => finish(task, changes),
                     Err((count, place, cause)) => {
                         tracing::warn!(projection = self.definition.name, room = %task.head.room.name, place, cause, "parking a room");
                         task.park(self.commit_before(&task, count).await?, place, &cause);
@@ -207,34 +207,6 @@ impl Batch<'_> {
         room.model.all_loaded();
         Ok(())
     }
-
-    /// Writes the rows and their checkpoints.
-    pub async fn store(self, transaction: &mut Transaction, projected: &[Projected]) -> Result<()> {
-        let in_build = |text| sql(text).bind(self.part).bind(self.build);
-        let id = |room: &Projected| room.reached.head.room.key.id;
-        let replaced: Vec<_> = projected.iter().filter(|room| room.replaces).map(id).collect();
-        if !replaced.is_empty() {
-            let delete =
-                "DELETE FROM roomlog_rows WHERE part = $1 AND build = $2 AND room IN (SELECT room FROM {rows} AS r)";
-            transaction.execute(in_build(delete).rows(Rows::default().integer("room", replaced))).await?;
-        }
-        let changes = projected.iter().flat_map(|room| room.changes.iter().map(|change| (id(room), change)));
-        let (written, removed): (Vec<_>, Vec<_>) = changes.partition(|(_, change)| change.data.is_some());
-        if !removed.is_empty() {
-            let delete = "DELETE FROM roomlog_rows
-                WHERE part = $1 AND build = $2 AND (room, key) IN (SELECT room, key FROM {rows} AS r)";
-            transaction.execute(in_build(delete).rows(keys_of(&removed))).await?;
-        }
-        if !written.is_empty() {
-            let upsert = "INSERT INTO roomlog_rows (part, build, room, key, data)
-                SELECT $1, $2, room, key, data FROM {rows} AS r WHERE true
-                ON CONFLICT (part, build, room, key) DO UPDATE SET data = excluded.data";
-            let rows = keys_of(&written).text("data", written.iter().filter_map(|(_, change)| change.data.as_deref()));
-            transaction.execute(in_build(upsert).rows(rows)).await?;
-        }
-        let reached: Vec<_> = projected.iter().map(|room| &room.reached).collect();
-        if reached.is_empty() { Ok(()) } else { checkpoint::store(transaction, self.build, self.part, &reached).await }
-    }
 }
 
 impl Working {
@@ -272,10 +244,4 @@ fn split_by_room<'a>(page: &'a Page, index: &HashMap<i64, usize>) -> (Vec<(usize
         runs.last_mut().expect("a run was begun").1.push(entry);
     }
     (runs, Ok(()))
-}
-
-fn keys_of<'a>(changes: &[(i64, &'a Change)]) -> Rows<'a> {
-    Rows::default()
-        .integer("room", changes.iter().map(|(room, _)| *room))
-        .text("key", changes.iter().map(|(_, change)| change.key.as_str()))
 }

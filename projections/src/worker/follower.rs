@@ -1,10 +1,13 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use roomlog_event_store::{Crew, Cursor, Lease, Progress, Result, RoomKey, Step, Store, WorkerOptions};
+use futures_util::future::join_all;
+use roomlog_event_store::{Crew, Cursor, Error, Lease, Progress, Result, RoomKey, Step, WorkerOptions};
+use tokio::time::Instant;
 
 use super::batch::Batch;
-use crate::{Definition, checkpoint};
+use crate::builds::Build;
+use crate::{Definition, Projections, checkpoint};
 
 /// Appends that one pass looks at. A room is read once a pass, up to its head, however often it appears.
 const PASS_APPENDS: u32 = 65_536;
@@ -12,16 +15,26 @@ const PASS_APPENDS: u32 = 65_536;
 /// Parked rooms that one step looks at.
 const RETRIES: usize = 1024;
 
+/// Partitions that are worked on at once, so that the database and this process both have work.
+const LANES: usize = 4;
+
+/// A step ends after about this long, so that a rebuild does not hold up the builds that are being read.
+const STEP_TIME: Duration = Duration::from_millis(100);
+
 /// Follows the feeds for one build.
 #[derive(Debug)]
 pub(super) struct Follower {
-    store: Store,
+    projections: Projections,
     definition: Definition,
-    build: i64,
+    options: WorkerOptions,
     pub crew: Crew,
     passes: BTreeMap<i64, Pass>,
+    /// The partition that had the last turn.
+    turn: i64,
     /// The feeds' ends when this worker started. It is not idle until every partition, whoever holds it, is past them.
     goal: Option<Vec<Cursor>>,
+    /// The feeds' ends at some moment since. A build that gets past them within a lease's term has caught up.
+    chase: Option<(Vec<Cursor>, Instant)>,
 }
 
 /// The rooms of one partition that stand between its cursor and the next.
@@ -32,85 +45,153 @@ struct Pass {
     next: Cursor,
 }
 
+/// What a partition needs.
+enum Need {
+    Resume(Pass),
+    Begin(Lease, Cursor, Vec<RoomKey>),
+}
+
+/// What a partition's turn came to.
+enum Turn {
+    /// Its feed is dealt with up to here.
+    Reached(i64, Cursor),
+    Unfinished(Pass),
+    /// It must be looked at afresh.
+    Reset,
+    Lost(Lease),
+}
+
 impl Follower {
-    pub fn new(store: &Store, definition: &Definition, build: i64, options: WorkerOptions) -> Self {
-        let crew = Crew::new(store, &format!("build {build}"), options);
-        Self { store: store.clone(), definition: definition.clone(), build, crew, passes: BTreeMap::new(), goal: None }
+    pub fn new(projections: &Projections, definition: &Definition, build: &Build, options: WorkerOptions) -> Self {
+        let (crew, passes) = (Crew::new(&projections.store, &build.job(), options), BTreeMap::new());
+        Self {
+            projections: projections.clone(),
+            definition: definition.clone(),
+            options,
+            crew,
+            passes,
+            turn: -1,
+            goal: None,
+            chase: None,
+        }
     }
 
-    /// Does one batch in each partition that has work. `ends` was read before this call.
-    pub async fn step(&mut self, ends: &[Cursor], progress: Progress<'_>) -> Result<Step> {
-        let leases = self.crew.leases().await?;
+    /// Does a batch in each partition that has work, as far as time allows. `ends` was read before this call.
+    pub async fn step(&mut self, build: &Build, ends: &[Cursor], progress: Progress<'_>) -> Result<Step> {
+        let (mut leases, db, started) =
+            (self.crew.leases().await?, self.projections.store.db().clone(), Instant::now());
         self.passes.retain(|_, pass| leases.contains(&pass.lease));
-        let cursors = checkpoint::cursors(self.store.db(), self.build).await?;
-        let retries = checkpoint::retries(self.store.db(), self.build, RETRIES).await?;
+        let mut cursors = checkpoint::cursors(&db, build.id).await?;
+        let retries = checkpoint::retries(&db, build.id, RETRIES).await?;
+        let due = |part: i64| {
+            retries.iter().filter(move |(room, due_in)| room.part == part && due_in.is_zero()).map(|(room, _)| *room)
+        };
+
         let goal = self.goal.get_or_insert_with(|| ends.to_vec());
-        let held = |part: usize| leases.iter().any(|lease| lease.part == part as i64);
+        let behind = |part: usize| {
+            cursors[part].feed < goal[part].feed.min(ends[part].feed) || due(part as i64).next().is_some()
+        };
         let others_behind =
-            (0..ends.len()).any(|part| !held(part) && cursors[part].feed < goal[part].feed.min(ends[part].feed));
+            (0..ends.len()).any(|part| leases.iter().all(|lease| lease.part != part as i64) && behind(part));
         let next_retry = retries.iter().map(|(_, due_in)| *due_in).find(|due_in| !due_in.is_zero());
         let mut step = if others_behind { Step::Waiting } else { Step::Idle { due_in: next_retry } };
 
-        for lease in leases {
-            let (part, end) = (lease.part, ends[lease.part as usize]);
-            let due = retries.iter().filter(|(room, due_in)| room.part == part && *due_in == Duration::ZERO);
-            let pass = match self.passes.remove(&part) {
-                Some(pass) => Some(pass),
-                None if cursors[part as usize] == end && due.clone().next().is_none() => continue,
-                None => self.begin(lease, cursors[part as usize], due.map(|(room, _)| *room)).await?,
-            };
-            if !self.advance(pass, end, progress).await? {
+        leases.retain(|lease| {
+            cursors[lease.part as usize] != ends[lease.part as usize]
+                || due(lease.part).next().is_some()
+                || self.passes.contains_key(&lease.part)
+        });
+        leases.sort_by_key(|lease| (lease.part <= self.turn, lease.part));
+        for lanes in leases.chunks(LANES) {
+            if started.elapsed() >= STEP_TIME && lanes[0] != leases[0] {
+                step = Step::Worked;
+                break;
+            }
+            let needs = lanes.iter().map(|lease| match self.passes.remove(&lease.part) {
+                Some(pass) => Need::Resume(pass),
+                None => Need::Begin(lease.clone(), cursors[lease.part as usize], due(lease.part).collect()),
+            });
+            let (needs, projections, definition) = (needs.collect::<Vec<_>>(), &self.projections, &self.definition);
+            let turns =
+                join_all(needs.into_iter().map(|need| take_turn(projections, definition, build.id, need, progress)));
+            for turn in self.crew.renewing(turns).await {
+                match turn? {
+                    Turn::Reached(part, cursor) if cursor.feed >= ends[part as usize].feed => {
+                        cursors[part as usize] = cursor;
+                        continue;
+                    }
+                    Turn::Unfinished(pass) => _ = self.passes.insert(pass.lease.part, pass),
+                    Turn::Lost(lease) => self.crew.lost(&lease),
+                    Turn::Reached(..) | Turn::Reset => {}
+                }
                 step = Step::Worked;
             }
+            self.turn = lanes[lanes.len() - 1].part;
+        }
+        if build.is_waiting() && !self.try_to_complete(build, &cursors, ends).await? {
+            step = step.and(Step::Waiting);
         }
         Ok(step)
     }
 
-    /// None if the cursor was from another history, and has been set back.
-    async fn begin(
-        &mut self,
-        lease: Lease,
-        cursor: Cursor,
-        due: impl Iterator<Item = RoomKey>,
-    ) -> Result<Option<Pass>> {
-        let Some(changes) = self.store.changes(lease.part, cursor, PASS_APPENDS).await? else {
-            tracing::warn!(
-                projection = self.definition.name,
-                part = lease.part,
-                "the journal was restored: checking every room"
-            );
-            if let Some(mut transaction) = self.crew.guarded(&lease).await? {
-                checkpoint::rewind(&mut transaction, self.build, lease.part).await?;
-                transaction.commit().await?;
-            }
-            return Ok(None);
-        };
-        let mut rooms: Vec<_> = changes.rooms.into_iter().chain(due).collect();
-        rooms.sort_unstable();
-        rooms.dedup();
-        Ok(Some(Pass { lease, rooms: rooms.into(), next: changes.next }))
+    /// Returns whether the build has caught up. Under load no moment has every partition at its end, so it is
+    /// enough to be past where they all were a short while ago.
+    async fn try_to_complete(&mut self, build: &Build, cursors: &[Cursor], ends: &[Cursor]) -> Result<bool> {
+        let is_past = |mark: &[Cursor]| cursors.iter().zip(mark).all(|(cursor, mark)| cursor.feed >= mark.feed);
+        let recent = self.chase.take().filter(|(_, since)| since.elapsed() < self.options.lease);
+        if is_past(ends) || recent.as_ref().is_some_and(|(mark, _)| is_past(mark)) {
+            self.projections.complete(build).await?;
+            return Ok(true);
+        }
+        self.chase = recent.or_else(|| Some((ends.to_vec(), Instant::now())));
+        Ok(false)
     }
+}
 
-    /// Projects and commits one batch of a pass. Returns whether the partition is now dealt with up to `end`.
-    async fn advance(&mut self, pass: Option<Pass>, end: Cursor, progress: Progress<'_>) -> Result<bool> {
-        let Some(mut pass) = pass else { return Ok(false) };
-        // Asking also renews the leases, which a step over many partitions could outlast.
-        if !self.crew.leases().await?.contains(&pass.lease) {
-            return Ok(false);
-        }
-        let batch =
-            Batch { store: &self.store, definition: &self.definition, build: self.build, part: pass.lease.part };
-        let projected = batch.project(&mut pass.rooms, progress).await?;
-        let Some(mut transaction) = self.crew.guarded(&pass.lease).await? else { return Ok(false) };
-        batch.store(&mut transaction, &projected).await?;
-        if pass.rooms.is_empty() {
-            checkpoint::store_cursor(&mut transaction, self.build, pass.lease.part, pass.next).await?;
-        }
-        transaction.commit().await?;
-        let finished = pass.rooms.is_empty() && pass.next.feed >= end.feed;
-        if !pass.rooms.is_empty() {
-            self.passes.insert(pass.lease.part, pass);
-        }
-        Ok(finished)
+/// Projects and commits one batch of a partition.
+async fn take_turn(
+    projections: &Projections,
+    definition: &Definition,
+    build: i64,
+    need: Need,
+    progress: Progress<'_>,
+) -> Result<Turn> {
+    let store = &projections.store;
+    let mut pass = match need {
+        Need::Resume(pass) => pass,
+        Need::Begin(lease, cursor, mut rooms) => match store.changes(lease.part, cursor, PASS_APPENDS).await? {
+            Some(changes) => {
+                rooms.extend(changes.rooms);
+                rooms.sort_unstable();
+                rooms.dedup();
+                Pass { lease, rooms: rooms.into(), next: changes.next }
+            }
+            None => {
+                tracing::warn!(
+                    projection = definition.name,
+                    part = lease.part,
+                    "the journal was restored: checking every room"
+                );
+                let mut transaction = match store.guarded(&lease).await {
+                    Err(Error::Fenced(_)) => return Ok(Turn::Lost(lease)),
+                    opened => opened?,
+                };
+                checkpoint::rewind(&mut transaction, build, lease.part).await?;
+                return transaction.commit().await.map(|()| Turn::Reset);
+            }
+        },
+    };
+    let batch = Batch { store, definition, build, part: pass.lease.part };
+    let projected = batch.project(&mut pass.rooms, progress).await?;
+    let mut transaction = match store.guarded(&pass.lease).await {
+        Err(Error::Fenced(_)) => return Ok(Turn::Lost(pass.lease)),
+        opened => opened?,
+    };
+    super::store::rows_and_checkpoints(&mut transaction, build, batch.part, &projected).await?;
+    if pass.rooms.is_empty() {
+        checkpoint::store_cursor(&mut transaction, build, batch.part, pass.next).await?;
     }
+    transaction.commit().await?;
+    projections.committed[batch.part as usize].send_replace(());
+    Ok(if pass.rooms.is_empty() { Turn::Reached(batch.part, pass.next) } else { Turn::Unfinished(pass) })
 }

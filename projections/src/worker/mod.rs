@@ -1,46 +1,81 @@
-//! The projection worker: [`Projector`] runs a [`Follower`] for each build, which works in batches of rooms.
+//! The worker: [`Projector`] runs a [`Follower`] for each build, which works in batches of rooms.
 
 mod batch;
+mod deliver;
 mod follower;
+mod store;
 mod task;
 
-use roomlog_event_store::{Progress, Result, Step, Worker, WorkerOptions};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use roomlog_event_store::{Listening, Progress, Result, Step, Worker, WorkerOptions};
 
 use self::follower::Follower;
-use crate::{Projections, build};
+use crate::Projections;
+use crate::builds::{self, Build};
 
-/// The worker that keeps read models up to date. Any number can run, in any number of processes.
+/// The worker that keeps read models up to date and feeds subscriptions. Any number can run, in any number of processes.
 #[derive(Debug)]
 pub struct Projector {
     projections: Projections,
     options: WorkerOptions,
-    followers: Vec<Follower>,
+    followers: BTreeMap<i64, Follower>,
+    listening: Option<Arc<Listening>>,
 }
 
 impl Projector {
-    /// A worker for all of these projections.
+    /// A worker for all of these projections and subscriptions.
+    ///
+    /// Its steps wait for each of them, so give subscriptions, which may be slow, [workers of their own](Projections::lanes).
     pub fn new(projections: &Projections, options: WorkerOptions) -> Self {
-        Self { projections: projections.clone(), options, followers: Vec::new() }
+        Self { projections: projections.clone(), options, followers: BTreeMap::new(), listening: None }
+    }
+
+    /// Has a follower for each build of this binary's versions, and for no other. Returns those builds.
+    async fn attend(&mut self) -> Result<Vec<Build>> {
+        let projections = &self.projections;
+        let mut builds = builds::all(projections.store.db()).await?;
+        for definition in &*projections.definitions {
+            if !builds.iter().any(|build| build.is_of(definition)) {
+                projections.register(definition).await?;
+                builds = builds::all(projections.store.db()).await?;
+            }
+        }
+        builds.retain(|build| {
+            let Some(definition) = projections.definitions.iter().find(|definition| build.is_of(definition)) else {
+                return false;
+            };
+            self.followers
+                .entry(build.id)
+                .or_insert_with(|| Follower::new(projections, definition, build, self.options));
+            true
+        });
+        let dropped = self.followers.extract_if(.., |id, _| builds.iter().all(|build| build.id != *id));
+        for (_, mut follower) in dropped.collect::<Vec<_>>() {
+            follower.crew.leave().await?;
+        }
+        Ok(builds)
     }
 }
 
 impl Worker for Projector {
     async fn step(&mut self, progress: Progress<'_>) -> Result<Step> {
-        let Projections { store, definitions } = &self.projections;
-        for definition in &definitions[self.followers.len()..] {
-            let build = build::find_or_create(store.db(), definition).await?;
-            self.followers.push(Follower::new(store, definition, build, self.options));
-        }
-        let ends = store.feed_ends().await?;
-        let mut overall = Step::Idle { due_in: None };
-        for follower in &mut self.followers {
-            overall = overall.and(follower.step(&ends, progress).await?);
-        }
-        Ok(overall)
+        self.listening.get_or_insert_with(|| self.projections.store.listen());
+        let builds = self.attend().await?;
+        let ends = self.projections.store.feed_ends().await?;
+        let steps = self.followers.iter_mut().map(|(id, follower)| {
+            let build = builds.iter().find(|build| build.id == *id).expect("followers are of these builds");
+            follower.step(build, &ends, progress)
+        });
+        let steps = join_all(steps.collect::<Vec<_>>()).await;
+        steps.into_iter().try_fold(Step::Idle { due_in: None }, |overall, step| Ok(overall.and(step?)))
     }
 
     async fn leave(&mut self) -> Result<()> {
-        for mut follower in std::mem::take(&mut self.followers) {
+        self.listening = None;
+        for mut follower in std::mem::take(&mut self.followers).into_values() {
             follower.crew.leave().await?;
         }
         Ok(())

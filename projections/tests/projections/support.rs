@@ -94,15 +94,15 @@ impl Service {
 
     /// Every row as `room/key` and its total, read in small pages.
     pub async fn totals(&self, name: &str) -> BTreeMap<String, u64> {
-        let (mut totals, mut query) = (BTreeMap::new(), Query { room: None, after: None, limit: 7 });
+        let (mut totals, mut query) = (BTreeMap::new(), Query { limit: Some(7), ..Query::default() });
         loop {
-            let rows = self.projections.query(name, &query).await.unwrap();
-            let Some(last) = rows.last() else { return totals };
-            query.after = Some((last.room.clone(), last.key.clone()));
-            for row in rows {
+            let found = self.projections.query(name, &query).await.unwrap();
+            for row in found.rows {
                 let total = serde_json::from_str::<Total>(&row.data).unwrap().total;
                 assert_eq!(totals.insert(format!("{}/{}", row.room, row.key), total), None, "a row came twice");
             }
+            let Some(next) = found.next else { return totals };
+            query.after = Some(next);
         }
     }
 

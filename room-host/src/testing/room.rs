@@ -110,6 +110,11 @@ impl<C: Rules> TestRoom<C> {
         self.rig.journal.head().at
     }
 
+    /// The whole journal, as for running a projection over it.
+    pub fn records(&self) -> &[Record] {
+        self.rig.journal.records()
+    }
+
     /// Every stored event of the cartridge, on all branches.
     pub fn events(&self) -> Vec<C::Event> {
         decode::<C>(self.rig.journal.records().iter())

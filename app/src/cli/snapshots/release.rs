@@ -102,7 +102,7 @@ pub(in crate::cli) async fn work(
     let left = open_releases(context, Access::Write).await?.iter().map(|status| status.total.events_left).sum();
     let bar = context.progress("Pre-generating", "events", until_idle.then_some(left));
     let mut worker = Pregenerator::new(&context.snapshots(Access::Write).await?, options);
-    let events = context.work(&mut worker, options, until_idle, &bar).await?;
+    let events = context.work(std::slice::from_mut(&mut worker), options, until_idle, &bar).await?;
     Ok((worker.written(), events))
 }
 

@@ -1,0 +1,75 @@
+use roomlog_event_store::{At, Entry, Refusal, Time};
+
+use crate::{AnyRoom, Follows, Projection, Rows};
+
+/// The stock projection `activity`: how many events each actor has on each room's current lineage.
+#[derive(Debug)]
+pub struct Activity;
+
+/// A row of [`Activity`], keyed by the actor.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub struct ActorActivity {
+    /// The actor's id.
+    pub actor: String,
+    /// Their stored events.
+    pub events: u64,
+}
+
+impl Projection for Activity {
+    const NAME: &'static str = "activity";
+    const INDEXES: &'static [&'static str] = &["actor"];
+    type Source = AnyRoom;
+    type Row = ActorActivity;
+
+    fn project((): (), record: &Entry, rows: &mut Rows<ActorActivity>) -> Result<(), Refusal> {
+        rows.get_or_insert_with(record.actor, || ActorActivity { actor: record.actor.into(), events: 0 })?.events += 1;
+        Ok(())
+    }
+}
+
+/// The stock projection `rooms`: one row for each room, under the key `summary`.
+#[derive(Debug)]
+pub struct RoomSummaries;
+
+/// A row of [`RoomSummaries`].
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub struct RoomSummary {
+    /// The head.
+    pub at: At,
+    /// Stored events, on all branches.
+    pub events: u64,
+    /// Checkouts.
+    pub checkouts: u64,
+    /// The time of the first record.
+    pub first_time: Time,
+    /// The time of the last.
+    pub last_time: Time,
+    /// The actor of the last.
+    pub last_actor: String,
+}
+
+impl Projection for RoomSummaries {
+    const NAME: &'static str = "rooms";
+    const FOLLOWS: Follows = Follows::Journal;
+    const INDEXES: &'static [&'static str] = &["last_time", "events"];
+    type Source = AnyRoom;
+    type Row = RoomSummary;
+
+    fn project((): (), record: &Entry, rows: &mut Rows<RoomSummary>) -> Result<(), Refusal> {
+        summary_after(record, rows).map(|summary| summary.events += 1)
+    }
+
+    fn checkout(_: At, record: &Entry, rows: &mut Rows<RoomSummary>) -> Result<(), Refusal> {
+        summary_after(record, rows).map(|summary| summary.checkouts += 1)
+    }
+}
+
+fn summary_after<'a>(record: &Entry, rows: &'a mut Rows<RoomSummary>) -> Result<&'a mut RoomSummary, Refusal> {
+    let Entry { at, time, actor, .. } = *record;
+    let first =
+        || RoomSummary { at, events: 0, checkouts: 0, first_time: time, last_time: time, last_actor: String::new() };
+    let summary = rows.get_or_insert_with("summary", first)?;
+    (summary.at, summary.last_time) = (at, time);
+    actor.clone_into(&mut summary.last_actor);
+    Ok(summary)
+}

@@ -1,0 +1,54 @@
+//! Handing a batch's records to a subscription.
+
+use std::time::Duration;
+
+use roomlog_event_store::{Detail, Error, Result, Store};
+use tokio::time::Instant;
+
+use super::task::Task;
+use crate::subscription::{Consumer, Delivery};
+
+/// How long a subscription may take over one record.
+const HANDLING_TIME: Duration = Duration::from_secs(10);
+
+/// Checkpoints are committed after about this long, which bounds what a crash delivers again.
+const BATCH_TIME: Duration = Duration::from_secs(1);
+
+/// Delivers each task's records in turn, and cuts the task down to those that were handled.
+pub(super) async fn deliver(store: &Store, consumer: &Consumer, tasks: &mut [Task]) -> Result<()> {
+    let deadline = Instant::now() + BATCH_TIME;
+    for task in tasks {
+        let mut handled = task.done;
+        let outcome =
+            if Instant::now() < deadline { room(store, consumer, task, &mut handled, deadline).await } else { Ok(()) };
+        match outcome {
+            Ok(()) => task.until = handled,
+            Err(Error::Unreadable { room, place, cause }) => {
+                tracing::warn!(%room, place, cause, "a subscription is parking a room");
+                task.park(handled, place, &cause);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+async fn room(store: &Store, consumer: &Consumer, task: &Task, handled: &mut u64, deadline: Instant) -> Result<()> {
+    let (mut pages, room) = (store.pages(task.spans(), Detail::Whole), &task.head.room);
+    while let Some(page) = pages.next().await? {
+        for record in page.records() {
+            let record = record?;
+            let outcome =
+                tokio::time::timeout(HANDLING_TIME, consumer.deliver(Delivery { room: &room.name, record: &record }))
+                    .await;
+            outcome
+                .unwrap_or_else(|_| Err("the subscription took too long".into()))
+                .map_err(|cause| room.unreadable(record.at, cause))?;
+            *handled += 1;
+            if Instant::now() >= deadline {
+                return Ok(());
+            }
+        }
+    }
+    Ok(())
+}
