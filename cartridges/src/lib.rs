@@ -5,7 +5,12 @@ pub mod tabletop;
 
 use roomlog::App;
 
-/// The stock binary's cartridges and demo.
+/// The stock binary's cartridges, read models and demo.
 pub fn app() -> App {
-    App::new().cartridge::<document::Document>().cartridge::<tabletop::Tabletop>().demo(tabletop::write_campaigns)
+    App::new()
+        .cartridge::<document::Document>()
+        .cartridge::<tabletop::Tabletop>()
+        .projection::<tabletop::CombatLog>()
+        .projection::<tabletop::DiceStats>()
+        .demo(tabletop::write_campaigns)
 }

@@ -5,4 +5,5 @@ mod document;
 mod main_job;
 mod support;
 mod tabletop;
+mod tabletop_read_models;
 mod tabletop_rules;
