@@ -8,8 +8,8 @@ use roomlog_event_store::{Error, Result};
 use crate::shape::Shape;
 use crate::{Definition, Projections, views};
 
-/// Rooms whose rows one statement deletes.
-const PURGE_ROOMS: usize = 256;
+/// One statement deletes this many rows, and the rest of the last one's room.
+const PURGE_ROWS: usize = 4096;
 
 /// Where a build stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
@@ -114,7 +114,8 @@ impl Locked {
         let insert = sql("INSERT INTO roomlog_builds (build, name, version, state, successor, shape)
              SELECT coalesce(max(build), 0) + 1, $1, $2, $3, $4, $5 FROM roomlog_builds");
         // The first has nothing to replace, so it is read as it grows.
-        let (state, successor) = if self.live().is_some() { ("building", successor) } else { ("live", false) };
+        let first = self.live().is_none() && !self.builds.iter().any(|build| build.is_of(definition));
+        let (state, successor) = if first { ("live", false) } else { ("building", successor) };
         let shape = serde_json::to_string(&definition.shape).map_err(Error::invalid)?;
         let insert = insert.bind(definition.name).bind(definition.version).bind(state).bind(u32::from(successor));
         self.transaction.execute(insert.bind(shape.as_str())).await.map(drop)
@@ -202,6 +203,11 @@ impl Projections {
         if let Some(twin) = &twin {
             locked.set(twin.id, "dropped").await?;
         }
+        if build.successor {
+            // An older version that catches up later must not take over from this one.
+            let overtaken = sql("UPDATE roomlog_builds SET successor = 0 WHERE name = $1 AND version < $2");
+            locked.transaction.execute(overtaken.bind(build.name.as_str()).bind(build.version)).await?;
+        }
         let goes_live = replaced_live.is_some() || locked.live().is_none();
         locked.set(build.id, if goes_live { "live" } else { "standby" }).await?;
         locked.transaction.commit().await?;
@@ -216,22 +222,23 @@ impl Projections {
     }
 
     /// Deletes what dropped builds left, a few rooms at a time. A purge that was cut short is finished by the next.
-    async fn purge(&self) -> Result<u64> {
+    pub(crate) async fn purge(&self) -> Result<u64> {
         let (db, mut rows) = (self.store.db(), 0);
-        for (build,) in db.read::<(i64,)>(sql("SELECT build FROM roomlog_builds WHERE state = 'dropped'")).await? {
-            for (part,) in db.read::<(i64,)>(sql("SELECT part FROM roomlog_partitions")).await? {
-                let some_rooms = |table: &str| {
-                    let text = format!(
-                        "DELETE FROM {table} WHERE part = $1 AND build = $2 AND room IN (
-                            SELECT room FROM roomlog_checkpoints WHERE part = $1 AND build = $2 ORDER BY room LIMIT $3)"
-                    );
-                    db.execute(sql(text).bind(part).bind(build).bind(PURGE_ROOMS))
-                };
-                let any_left = sql("SELECT room FROM roomlog_checkpoints WHERE part = $1 AND build = $2 LIMIT 1");
-                let mut left = db.read_first::<(i64,)>(any_left.bind(part).bind(build)).await?.is_some();
-                while left {
-                    rows += some_rooms("roomlog_rows").await?;
-                    left = some_rooms("roomlog_checkpoints").await? > 0;
+        // Each table goes by its own contents, so that two purges at once leave nothing behind.
+        for table in ["roomlog_rows", "roomlog_checkpoints"] {
+            let left = sql(format!(
+                "SELECT p.part, b.build FROM roomlog_builds b, roomlog_partitions p WHERE b.state = 'dropped'
+                    AND (SELECT room FROM {table} t WHERE t.part = p.part AND t.build = b.build ORDER BY room LIMIT 1) IS NOT NULL"
+            ));
+            let delete = format!(
+                "DELETE FROM {table} WHERE part = $1 AND build = $2 AND room IN (
+                    SELECT room FROM {table} WHERE part = $1 AND build = $2 ORDER BY room LIMIT $3)"
+            );
+            for (part, build) in db.read::<(i64, i64)>(left).await? {
+                while let deleted @ 1.. =
+                    db.execute(sql(delete.clone()).bind(part).bind(build).bind(PURGE_ROWS)).await?
+                {
+                    rows += if table == "roomlog_rows" { deleted } else { 0 };
                 }
             }
         }

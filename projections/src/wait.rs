@@ -28,6 +28,12 @@ impl Projections {
             let query = query.bind(head.room.key.part).bind(build).bind(head.room.key.id);
             match self.store.db().read_first::<(i64, i64, i64, i64, String, String)>(query).await? {
                 Some((branch, seq, 0, 0, ..)) if (At { branch: branch as u32, seq: seq as u64 }) >= at => break,
+                // The rows may be short of their head, and yet past `at`.
+                Some((branch, seq, behind, ..))
+                    if branch == i64::from(at.branch) && seq - behind >= at.seq.max(1) as i64 =>
+                {
+                    break;
+                }
                 // A checkout since may have undone the cause, and the worker tries at once after one.
                 Some((branch, _, _, 1.., place, cause)) if branch >= at.branch.into() => {
                     return Err(Refusal::new(

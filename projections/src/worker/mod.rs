@@ -13,8 +13,8 @@ use futures_util::future::join_all;
 use roomlog_event_store::{Listening, Progress, Result, Step, Worker, WorkerOptions};
 
 use self::follower::Follower;
-use crate::Projections;
 use crate::builds::{self, Build};
+use crate::{Projections, views};
 
 /// The worker that keeps read models up to date and feeds subscriptions. Any number can run, in any number of processes.
 #[derive(Debug)]
@@ -23,6 +23,8 @@ pub struct Projector {
     options: WorkerOptions,
     followers: BTreeMap<i64, Follower>,
     listening: Option<Arc<Listening>>,
+    /// The builds as they were when this worker last tidied up.
+    tidied: Option<Vec<Build>>,
 }
 
 impl Projector {
@@ -30,12 +32,30 @@ impl Projector {
     ///
     /// Its steps wait for each of them, so give subscriptions, which may be slow, [workers of their own](Projections::lanes).
     pub fn new(projections: &Projections, options: WorkerOptions) -> Self {
-        Self { projections: projections.clone(), options, followers: BTreeMap::new(), listening: None }
+        Self { projections: projections.clone(), options, followers: BTreeMap::new(), listening: None, tidied: None }
+    }
+
+    /// Finishes what follows a change of builds, in case whoever committed it was cut short.
+    async fn tidy(&mut self, builds: &[Build]) -> Result<()> {
+        if self.tidied.as_deref() == Some(builds) {
+            return Ok(());
+        }
+        let read_models = self.projections.definitions.iter().filter(|definition| definition.consumer().is_none());
+        let names: Vec<_> = read_models.map(|definition| definition.name).collect();
+        // Only at the start: else every worker would stop to purge after each rebuild.
+        if self.tidied.is_none() && !names.is_empty() {
+            self.projections.purge().await?;
+        }
+        for name in names {
+            views::refresh(self.projections.store.db(), name).await?;
+        }
+        self.tidied = Some(builds.to_vec());
+        Ok(())
     }
 
     /// Has a follower for each build of this binary's versions, and for no other. Returns those builds.
     async fn attend(&mut self) -> Result<Vec<Build>> {
-        let projections = &self.projections;
+        let projections = &self.projections.clone();
         let mut builds = builds::all(projections.store.db()).await?;
         for definition in &*projections.definitions {
             if !builds.iter().any(|build| build.is_of(definition)) {
@@ -43,6 +63,7 @@ impl Projector {
                 builds = builds::all(projections.store.db()).await?;
             }
         }
+        self.tidy(&builds).await?;
         builds.retain(|build| {
             let Some(definition) = projections.definitions.iter().find(|definition| build.is_of(definition)) else {
                 return false;
