@@ -16,15 +16,6 @@ on_both_backends!(
     a_checkpoint_from_before_a_restore_is_another_history,
 );
 
-fn model(room: &str, events: &[Event], into: &mut BTreeMap<String, u64>) {
-    for event in events {
-        match event {
-            Event::Added(key, amount) => *into.entry(format!("{room}/{key}")).or_default() += amount,
-            Event::Cleared(key) => _ = into.remove(&format!("{room}/{key}")),
-        }
-    }
-}
-
 async fn rows_equal_a_model_after_any_appends_and_checkouts(database: &TestDatabase) {
     let service =
         Service::with(database, [Definition::of::<Totals>().unwrap(), Definition::of::<EverAdded>().unwrap()]).await;

@@ -1,6 +1,16 @@
 //! Read models, on both backends.
 
+mod authoring;
+mod crashes;
 mod feed;
 mod following;
 mod parking;
+mod queries;
+mod rebuilds;
+mod status;
+mod subscriptions;
 mod support;
+mod versions;
+mod views;
+mod waiting;
+mod waking;

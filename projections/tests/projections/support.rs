@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use roomlog_event_store::{At, Entry, Fold, Origin, Refusal, Store, Time, Until, WorkerOptions, Writer};
-use roomlog_projections::{Definition, Follows, Projection, Projections, Projector, Query, Rows};
+use roomlog_event_store::db::sql;
+use roomlog_event_store::{At, Entry, Error, Fold, Origin, Refusal, Store, Time, Until, WorkerOptions, Writer};
+use roomlog_projections::{BuildState, Definition, Follows, Projection, Projections, Projector, Query, Rows};
 use test_support::TestDatabase;
 
 #[derive(Clone, Default, serde::Serialize)]
@@ -67,6 +68,23 @@ impl Projection for EverAdded {
     }
 }
 
+/// Version `V` of [`Totals`]. It multiplies by `V`, so that a row shows which version made it.
+pub struct Scaled<const V: u32>;
+
+impl<const V: u32> Projection for Scaled<V> {
+    const NAME: &str = "totals";
+    const VERSION: u32 = V;
+    type Source = Tally;
+    type Row = Total;
+
+    fn project(event: Event, _: &Entry, rows: &mut Rows<Total>) -> Result<(), Refusal> {
+        match event {
+            Event::Added(key, amount) => add_up(Event::Added(key, amount * u64::from(V)), rows),
+            cleared => add_up(cleared, rows),
+        }
+    }
+}
+
 pub const BRISK: WorkerOptions = WorkerOptions { lease: Duration::from_secs(15), poll: Duration::from_millis(10) };
 
 pub struct Service {
@@ -90,6 +108,41 @@ impl Service {
 
     pub async fn catch_up(&self) {
         self.store.work(&mut Projector::new(&self.projections, BRISK), BRISK, Until::Idle, &|_| {}).await.unwrap();
+    }
+
+    /// Runs a scenario while a worker is at work.
+    pub async fn working<T>(&self, options: WorkerOptions, scenario: impl Future<Output = T>) -> T {
+        let (store, mut worker) = (self.store.clone(), Projector::new(&self.projections, options));
+        let mut work = tokio::spawn(async move { store.work(&mut worker, options, Until::Dropped, &|_| {}).await });
+        let outcome = tokio::select! {
+            outcome = scenario => outcome,
+            ended = &mut work => panic!("the worker ended: {ended:?}"),
+        };
+        work.abort();
+        outcome
+    }
+
+    /// Each build's version and state, oldest first.
+    pub async fn builds(&self) -> Vec<(u32, BuildState)> {
+        self.projections.status().await.unwrap().iter().map(|status| (status.version, status.state)).collect()
+    }
+
+    /// The rows of all builds, dropped ones too.
+    pub async fn stored_rows(&self) -> i64 {
+        self.store.db().read::<(i64,)>(sql("SELECT count(*) FROM roomlog_rows")).await.unwrap()[0].0
+    }
+
+    /// The totals that a SQL view shows.
+    pub async fn view(&self, view: &str) -> Result<BTreeMap<String, u64>, Error> {
+        let query = sql(format!("SELECT room || '/' || key, CAST(total AS BIGINT) FROM roomlog_view_{view}"));
+        Ok(self
+            .store
+            .db()
+            .read::<(String, i64)>(query)
+            .await?
+            .into_iter()
+            .map(|(key, total)| (key, total as u64))
+            .collect())
     }
 
     /// Every row as `room/key` and its total, read in small pages.
@@ -141,4 +194,22 @@ pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
         }
     };
     tokio::time::timeout(Duration::from_secs(60), waiting).await.expect("it never came to hold");
+}
+
+/// The code of the refusal that this must be.
+pub fn refusal<T: std::fmt::Debug>(outcome: Result<T, Error>) -> String {
+    match outcome {
+        Err(Error::Refused(refusal)) => refusal.code.into(),
+        other => panic!("not refused: {other:?}"),
+    }
+}
+
+/// Adds to `into` what [`Totals`] should make of a room's events.
+pub fn model(room: &str, events: &[Event], into: &mut BTreeMap<String, u64>) {
+    for event in events {
+        match event {
+            Event::Added(key, amount) => *into.entry(format!("{room}/{key}")).or_default() += amount,
+            Event::Cleared(key) => _ = into.remove(&format!("{room}/{key}")),
+        }
+    }
 }

@@ -1,0 +1,109 @@
+use std::error::Error;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use roomlog_event_store::{At, WorkerOptions};
+use roomlog_projections::{Definition, Delivery, Subscription};
+use test_support::{TestDatabase, on_both_backends};
+
+use crate::support::*;
+
+on_both_backends!(
+    records_come_in_journal_order_and_not_again_for_a_rebuild,
+    a_failure_or_a_panic_parks_the_room_and_resumes_there,
+    a_crash_loses_no_delivery,
+);
+
+/// Notes each position that it has handled. Until it is fixed it fails on 13, panics on 666 and hangs on 99.
+#[derive(Clone, Default)]
+struct Mailer {
+    handled: Arc<Mutex<Vec<(String, u64)>>>,
+    fixed: Arc<AtomicBool>,
+}
+
+impl Subscription for Mailer {
+    const NAME: &str = "mailer";
+    type Source = Tally;
+
+    async fn handle(&self, event: Event, delivery: Delivery<'_>) -> Result<(), Box<dyn Error + Send + Sync>> {
+        match event {
+            _ if self.fixed.load(SeqCst) => {}
+            Event::Added(_, 13) => return Err("unlucky number".into()),
+            Event::Added(_, 666) => panic!("beastly number"),
+            Event::Added(_, 99) => std::future::pending().await,
+            _ => {}
+        }
+        self.note(delivery);
+        Ok(())
+    }
+
+    async fn checkout(&self, _: At, delivery: Delivery<'_>) -> Result<(), Box<dyn Error + Send + Sync>> {
+        self.note(delivery);
+        Ok(())
+    }
+}
+
+impl Mailer {
+    async fn open(database: &TestDatabase) -> (Self, Service) {
+        let mailer = Self::default();
+        let definitions = [Definition::subscription(mailer.clone()), Definition::of::<Totals>()];
+        (mailer, Service::with(database, definitions.map(Result::unwrap)).await)
+    }
+
+    fn note(&self, delivery: Delivery<'_>) {
+        self.handled.lock().unwrap().push((delivery.room.into(), delivery.record.position));
+    }
+
+    fn positions(&self, room: &str) -> Vec<u64> {
+        self.handled.lock().unwrap().iter().filter(|(name, _)| name == room).map(|(_, position)| *position).collect()
+    }
+}
+
+async fn records_come_in_journal_order_and_not_again_for_a_rebuild(database: &TestDatabase) {
+    let (mailer, service) = Mailer::open(database).await;
+    let mut writer = service.writer("r").await;
+    let kept = commit(&mut writer, &[added("x", 1)]).await;
+    service.catch_up().await;
+    commit(&mut writer, &[added("x", 2)]).await;
+    writer.checkout("undo", &origin(), kept).await.unwrap();
+    commit(&mut writer, &[added("x", 3)]).await;
+    service.catch_up().await;
+    assert_eq!(mailer.positions("r"), [1, 2, 3, 4]);
+
+    assert_eq!(refusal(service.projections.rebuild("mailer").await), "InvalidInput");
+    assert_eq!(refusal(service.projections.rebuild_room("mailer", "r").await), "InvalidInput");
+    service.projections.rebuild("totals").await.unwrap();
+    service.projections.rebuild_room("totals", "r").await.unwrap();
+    service.catch_up().await;
+    assert_eq!(mailer.positions("r"), [1, 2, 3, 4]);
+}
+
+async fn a_failure_or_a_panic_parks_the_room_and_resumes_there(database: &TestDatabase) {
+    let ((mailer, service), rooms) = (Mailer::open(database).await, ["fails", "panics", "works"]);
+    for (room, amount) in rooms.into_iter().zip([13, 666, 1]) {
+        commit(&mut service.writer(room).await, &[added("x", 1), added("x", amount), added("x", 1)]).await;
+    }
+    service.catch_up().await;
+    assert_eq!(rooms.map(|room| mailer.positions(room)), [vec![1], vec![1], vec![1, 2, 3]]);
+    let parked = service.projections.status().await.unwrap().remove(0).parked_rooms;
+    assert!(parked[0].cause.contains("unlucky") && parked[1].cause.contains("beastly"), "{parked:?}");
+
+    mailer.fixed.store(true, SeqCst);
+    assert_eq!(service.projections.retry("mailer", None).await, Ok(2));
+    service.catch_up().await;
+    assert_eq!(rooms.map(|room| mailer.positions(room)), [[1, 2, 3]; 3]);
+    assert_eq!(service.standing().await, (0, 0));
+}
+
+async fn a_crash_loses_no_delivery(database: &TestDatabase) {
+    let (mailer, service) = Mailer::open(database).await;
+    commit(&mut service.writer("r").await, &[added("x", 1), added("x", 99), added("x", 1)]).await;
+    let short_lease = WorkerOptions { lease: Duration::from_millis(500), ..BRISK };
+    service.working(short_lease, eventually(async || !mailer.positions("r").is_empty())).await;
+    mailer.fixed.store(true, SeqCst);
+    service.catch_up().await;
+    let mut positions = mailer.positions("r");
+    positions.dedup();
+    assert_eq!(positions, [1, 2, 3]);
+}
