@@ -33,8 +33,10 @@ pub(super) fn watch(server: &Server) {
         let (wakefulness, interval) = (watched.host().wakefulness(), watched.0.options.host.upkeep_interval);
         let mut owed = true;
         loop {
-            let (started, was_awake) = (Instant::now(), wakefulness.is_awake());
+            let (started, mut was_awake) = (Instant::now(), wakefulness.is_awake());
             if let Ok(all) = watched.0.projections.status().await {
+                // Workers finish a backlog even while the host sleeps, and a lease holder keeps the database awake.
+                was_awake |= all.iter().any(|status| !status.holders.is_empty());
                 for (gauge, reading) in &gauges {
                     gauge.reset();
                     for status in &all {
