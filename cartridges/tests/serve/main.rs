@@ -6,4 +6,5 @@ mod hosts;
 mod idle;
 mod mounted;
 mod playing;
+mod reading;
 mod support;

@@ -117,6 +117,29 @@ impl Served {
         value.unwrap_or_else(|| panic!("no {series} in {text}"))
     }
 
+    /// Opens a stream of server-sent events, which yields each one's id and data.
+    pub fn events(&self, path: &str, token: &str, last_id: Option<u64>) -> impl Iterator<Item = (u64, Value)> + use<> {
+        let mut request =
+            self.agent.get(format!("{}{path}", self.url)).header("Authorization", format!("Bearer {token}"));
+        if let Some(id) = last_id {
+            request = request.header("Last-Event-ID", id);
+        }
+        let answer = request.call().expect("the host answers");
+        assert_eq!(answer.status(), 200);
+        let mut lines = BufReader::new(answer.into_body().into_reader()).lines().map_while(Result::ok);
+        std::iter::from_fn(move || {
+            let (mut id, mut data) = (None, None);
+            while id.is_none() || data.is_none() {
+                match lines.next()?.split_once(": ") {
+                    Some(("id", text)) => id = Some(text.parse().expect("an id is a position")),
+                    Some(("data", text)) => data = Some(text.parse().expect("data is JSON")),
+                    _ => {}
+                }
+            }
+            id.zip(data)
+        })
+    }
+
     /// Opens a WebSocket as a browser would, with the token as a subprotocol. `room` may end in `/live?…`.
     pub fn live(&self, room: &str, token: &str) -> Live {
         let (address, live) = (self.url.trim_start_matches("http://"), if room.contains('/') { "" } else { "/live" });
