@@ -1,5 +1,9 @@
 //! The cartridge `ledger`, with the parts that differ between its builds left open.
 
+mod totals;
+
+pub use totals::{Total, Totals};
+
 /// A history that every build can read.
 pub const FIXTURE: &str = r#"
 {"room":"sample","cartridge":"ledger","type":"Earned","data":{"coins":5}}

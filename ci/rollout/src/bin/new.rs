@@ -17,5 +17,5 @@ rollout::ledger! {
 }
 
 fn main() -> std::process::ExitCode {
-    App::new().cartridge::<new::Ledger>().run()
+    App::new().cartridge::<new::Ledger>().projection::<rollout::Totals<new::Ledger, 2>>().run()
 }

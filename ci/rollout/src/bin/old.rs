@@ -47,7 +47,7 @@ fn main() -> std::process::ExitCode {
     macro_rules! pick {
         ($($edit:ident),*) => {
             match std::env::var("LEDGER_EDIT").ok().as_deref() {
-                None => App::new().cartridge::<old::Ledger>(),
+                None => App::new().cartridge::<old::Ledger>().projection::<rollout::Totals<old::Ledger, 1>>(),
                 $(Some(stringify!($edit)) => App::new().cartridge::<$edit::Ledger>(),)*
                 Some(other) => panic!("there is no edit named {other}"),
             }
