@@ -174,7 +174,7 @@ impl Projections {
         }
         locked.transaction.commit().await?;
         views::refresh(self.store.db(), name).await?;
-        self.purge().await
+        self.purge(Duration::MAX).await.map(|(rows, _)| rows)
     }
 
     /// Puts a build that has caught up to use, unless it parks a room that the build it would replace serves.
@@ -218,12 +218,13 @@ impl Projections {
             "a build has caught up and is in use"
         );
         views::refresh(self.store.db(), &build.name).await?;
-        self.purge().await.map(drop)
+        Ok(())
     }
 
-    /// Deletes what dropped builds left, a few rooms at a time. A purge that was cut short is finished by the next.
-    pub(crate) async fn purge(&self) -> Result<u64> {
-        let (db, mut rows) = (self.store.db(), 0);
+    /// Deletes what dropped builds left, a few rooms at a time.
+    /// Stops after about `time`. Returns the number of rows, and whether it finished.
+    pub(crate) async fn purge(&self, time: Duration) -> Result<(u64, bool)> {
+        let (db, mut rows, started) = (self.store.db(), 0, tokio::time::Instant::now());
         // Each table goes by its own contents, so that two purges at once leave nothing behind.
         for table in ["roomlog_rows", "roomlog_checkpoints"] {
             let left = sql(format!(
@@ -239,9 +240,12 @@ impl Projections {
                     db.execute(sql(delete.clone()).bind(part).bind(build).bind(PURGE_ROWS)).await?
                 {
                     rows += if table == "roomlog_rows" { deleted } else { 0 };
+                    if started.elapsed() >= time {
+                        return Ok((rows, false));
+                    }
                 }
             }
         }
-        Ok(rows)
+        Ok((rows, true))
     }
 }

@@ -54,9 +54,14 @@ pub struct Row<T> {
     pub data: T,
 }
 
-/// The last row of a page: the version, the indexed value, the room and the key.
+/// The last row of a page: the version, the indexed value, the room, the key, and what the query was.
 #[derive(Serialize, Deserialize)]
-struct Bookmark(u32, #[serde(with = "hex")] Vec<u8>, String, String);
+struct Bookmark(u32, #[serde(with = "hex")] Vec<u8>, String, String, String);
+
+/// What a bookmark is good for.
+fn ordering(build: &Build, query: &Query) -> String {
+    format!("{:?}", (&build.name, &query.room, &query.index, query.descending == Some(true)))
+}
 
 type Stored = (String, String, String, Option<Vec<u8>>);
 
@@ -95,8 +100,9 @@ impl Projections {
             if build.as_ref().is_some_and(|build| build.id == read.id) {
                 let more = rows.drain(limit.min(rows.len())..).next().is_some();
                 let last = rows.last().filter(|_| more).cloned();
-                let next =
-                    last.map(|(room, key, _, value)| Bookmark(read.version, value.unwrap_or_default(), room, key));
+                let next = last.map(|(room, key, _, value)| {
+                    Bookmark(read.version, value.unwrap_or_default(), room, key, ordering(&read, query))
+                });
                 let next = next.and_then(|next| serde_json::to_vec(&next).ok()).map(hex::encode);
                 let rows = rows.into_iter().map(|(room, key, data, _)| Row { room, key, data }).collect();
                 return Ok(Found { version: Some(read.version), rows, next });
@@ -106,11 +112,14 @@ impl Projections {
     }
 
     async fn select(&self, build: &Build, query: &Query, limit: usize) -> Result<Vec<Stored>> {
-        let read = |after: &String| serde_json::from_slice::<Bookmark>(&hex::decode(after).ok()?).ok();
-        let after = query
-            .after
-            .as_ref()
-            .map(|after| read(after).ok_or_else(|| Error::invalid("`after` is not the `next` of a page")));
+        let read = |after: &String| {
+            serde_json::from_slice::<Bookmark>(&hex::decode(after).ok()?)
+                .ok()
+                .filter(|after| after.4 == ordering(build, query))
+        };
+        let after = query.after.as_ref().map(|after| {
+            read(after).ok_or_else(|| Error::invalid("`after` is not the `next` of a page of this query"))
+        });
         let after = after.transpose()?;
         if after.as_ref().is_some_and(|after| after.0 != build.version) {
             return Err(Refusal::new(
@@ -198,7 +207,7 @@ impl<'a> Selection<'a> {
             conditions.and(&format!("{column} {operator} ?"), bound.as_deref().map(|bound| [bound.into()]));
         }
         let after = after
-            .map(|Bookmark(_, value, room, key)| [value[..].into(), store.key(room).id.into(), key.as_str().into()]);
+            .map(|Bookmark(_, value, room, key, _)| [value[..].into(), store.key(room).id.into(), key.as_str().into()]);
         conditions.and(&format!("({column}, w.room, w.key) {beyond} (?, ?, ?)"), after);
         let text = format!(
             "SELECT (SELECT name FROM roomlog_rooms r WHERE r.part = w.part AND r.room = w.room), w.key, w.data, {column}

@@ -34,11 +34,18 @@ pub(super) fn watch(server: &Server) {
         let mut owed = true;
         loop {
             let (started, mut was_awake) = (Instant::now(), wakefulness.is_awake());
-            if let Ok(all) = watched.0.projections.status().await {
+            let status = watched
+                .0
+                .projections
+                .status()
+                .await
+                .inspect_err(|error| tracing::warn!("the lag cannot be read: {error}"));
+            // No reading is better than an old one that says all is well.
+            gauges.iter().for_each(|(gauge, _)| gauge.reset());
+            if let Ok(all) = status {
                 // Workers finish a backlog even while the host sleeps, and a lease holder keeps the database awake.
                 was_awake |= all.iter().any(|status| !status.holders.is_empty());
                 for (gauge, reading) in &gauges {
-                    gauge.reset();
                     for status in &all {
                         let labels = [
                             status.name.clone(),

@@ -96,6 +96,7 @@ pub(super) async fn events(
     ),
     (uri, headers): (Uri, HeaderMap),
 ) -> Result<Response, Problem> {
+    super::problem::only_parameters_of::<Resume>(&uri)?;
     let last_id = headers.get("last-event-id").map(|id| id.to_str().ok().and_then(|id| id.parse().ok()));
     let last_id =
         last_id.map(|id| id.ok_or_else(|| Refusal::invalid("Last-Event-ID must be a journal position"))).transpose()?;

@@ -47,6 +47,9 @@ impl Follow {
             tokio::time::sleep(GATHER).await;
             let _ = tokio::time::timeout(self.poll, self.appended.changed()).await;
             self.head = self.store.head(&self.head.room.name).await?;
+            if self.head.position <= self.last.0 && self.head.hash != self.last.1 {
+                return Err(self.head.room.damaged(self.last.0, "the record is gone: was the database restored?"));
+            }
             let span = Span { room: self.head.room.clone(), first: self.last.0 + 1, last: self.head.position };
             self.pages = self.store.pages(vec![span], Detail::Whole);
         }

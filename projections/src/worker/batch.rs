@@ -45,13 +45,16 @@ impl Batch<'_> {
     /// Projects rooms from the front of the queue. A room too long for one batch goes to the back.
     pub async fn project(self, queue: &mut VecDeque<RoomKey>, progress: Progress<'_>) -> Result<Vec<Projected>> {
         let (mut tasks, mut projected) = (self.plan(queue).await?, Vec::new());
+        if let Some(consumer) = self.definition.consumer() {
+            let unbegun = super::deliver::deliver(self.store, consumer, &mut tasks).await?;
+            unbegun.iter().rev().for_each(|task| queue.push_front(task.head.room.key));
+        }
         let mut finish = |task: Task, changes| {
             progress(task.until - task.done);
             queue.extend(task.goes_on().then_some(task.head.room.key));
             projected.push(Projected { replaces: task.replaces, reached: task.reached(), changes });
         };
-        if let Some(consumer) = self.definition.consumer() {
-            super::deliver::deliver(self.store, consumer, &mut tasks).await?;
+        if self.definition.consumer().is_some() {
             tasks.drain(..).for_each(|task| finish(task, Vec::new()));
         }
         // A room that fails is run again, up to the commit before the failure, since its rows are half changed.

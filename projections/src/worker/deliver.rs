@@ -15,13 +15,16 @@ const HANDLING_TIME: Duration = Duration::from_secs(10);
 const BATCH_TIME: Duration = Duration::from_secs(1);
 
 /// Delivers each task's records in turn, and cuts the task down to those that were handled.
-pub(super) async fn deliver(store: &Store, consumer: &Consumer, tasks: &mut [Task]) -> Result<()> {
+/// Takes out and returns the tasks that there was no time to begin.
+pub(super) async fn deliver(store: &Store, consumer: &Consumer, tasks: &mut Vec<Task>) -> Result<Vec<Task>> {
     let deadline = Instant::now() + BATCH_TIME;
-    for task in tasks {
+    for nth in 0..tasks.len() {
+        if Instant::now() >= deadline {
+            return Ok(tasks.split_off(nth));
+        }
+        let task = &mut tasks[nth];
         let mut handled = task.done;
-        let outcome =
-            if Instant::now() < deadline { room(store, consumer, task, &mut handled, deadline).await } else { Ok(()) };
-        match outcome {
+        match room(store, consumer, task, &mut handled, deadline).await {
             Ok(()) => task.until = handled,
             Err(Error::Unreadable { room, place, cause }) => {
                 tracing::warn!(%room, place, cause, "a subscription is parking a room");
@@ -30,7 +33,7 @@ pub(super) async fn deliver(store: &Store, consumer: &Consumer, tasks: &mut [Tas
             Err(error) => return Err(error),
         }
     }
-    Ok(())
+    Ok(Vec::new())
 }
 
 async fn room(store: &Store, consumer: &Consumer, task: &Task, handled: &mut u64, deadline: Instant) -> Result<()> {

@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -47,7 +47,7 @@ struct Pass {
 
 /// What a partition needs.
 enum Need {
-    Resume(Pass),
+    Resume(Pass, Vec<RoomKey>),
     Begin(Lease, Cursor, Vec<RoomKey>),
 }
 
@@ -108,7 +108,7 @@ impl Follower {
                 break;
             }
             let needs = lanes.iter().map(|lease| match self.passes.remove(&lease.part) {
-                Some(pass) => Need::Resume(pass),
+                Some(pass) => Need::Resume(pass, due(lease.part).collect()),
                 None => Need::Begin(lease.clone(), cursors[lease.part as usize], due(lease.part).collect()),
             });
             let (needs, projections, definition) = (needs.collect::<Vec<_>>(), &self.projections, &self.definition);
@@ -158,7 +158,17 @@ async fn take_turn(
 ) -> Result<Turn> {
     let store = &projections.store;
     let mut pass = match need {
-        Need::Resume(pass) => pass,
+        // A room may outrun a slow subscription for ever, and the others must get their turns meanwhile.
+        Need::Resume(mut pass, mut rooms) if definition.consumer().is_some() => {
+            if let Some(changes) = store.changes(pass.lease.part, pass.next, PASS_APPENDS).await? {
+                rooms.extend(changes.rooms);
+                pass.next = changes.next;
+            }
+            let mut queued: BTreeSet<_> = pass.rooms.iter().copied().collect();
+            pass.rooms.extend(rooms.into_iter().filter(|room| queued.insert(*room)));
+            pass
+        }
+        Need::Resume(pass, _) => pass,
         Need::Begin(lease, cursor, mut rooms) => match store.changes(lease.part, cursor, PASS_APPENDS).await? {
             Some(changes) => {
                 rooms.extend(changes.rooms);

@@ -16,6 +16,9 @@ use self::follower::Follower;
 use crate::builds::{self, Build};
 use crate::{Projections, views};
 
+/// Each step spends at most about this long deleting a replaced build, so that those in use are not held up.
+const PURGE_TIME: std::time::Duration = std::time::Duration::from_millis(20);
+
 /// The worker that keeps read models up to date and feeds subscriptions. Any number can run, in any number of processes.
 #[derive(Debug)]
 pub struct Projector {
@@ -23,6 +26,8 @@ pub struct Projector {
     options: WorkerOptions,
     followers: BTreeMap<i64, Follower>,
     listening: Option<Arc<Listening>>,
+    /// Whether dropped builds may have rows left.
+    purging: bool,
     /// The builds as they were when this worker last tidied up.
     tidied: Option<Vec<Build>>,
 }
@@ -32,7 +37,14 @@ impl Projector {
     ///
     /// Its steps wait for each of them, so give subscriptions, which may be slow, [workers of their own](Projections::lanes).
     pub fn new(projections: &Projections, options: WorkerOptions) -> Self {
-        Self { projections: projections.clone(), options, followers: BTreeMap::new(), listening: None, tidied: None }
+        Self {
+            projections: projections.clone(),
+            options,
+            followers: BTreeMap::new(),
+            listening: None,
+            purging: false,
+            tidied: None,
+        }
     }
 
     /// Finishes what follows a change of builds, in case whoever committed it was cut short.
@@ -42,14 +54,10 @@ impl Projector {
         }
         let read_models = self.projections.definitions.iter().filter(|definition| definition.consumer().is_none());
         let names: Vec<_> = read_models.map(|definition| definition.name).collect();
-        // Only at the start: else every worker would stop to purge after each rebuild.
-        if self.tidied.is_none() && !names.is_empty() {
-            self.projections.purge().await?;
-        }
         for name in names {
             views::refresh(self.projections.store.db(), name).await?;
         }
-        self.tidied = Some(builds.to_vec());
+        (self.tidied, self.purging) = (Some(builds.to_vec()), true);
         Ok(())
     }
 
@@ -91,7 +99,16 @@ impl Worker for Projector {
             follower.step(build, &ends, progress)
         });
         let steps = join_all(steps.collect::<Vec<_>>()).await;
-        steps.into_iter().try_fold(Step::Idle { due_in: None }, |overall, step| Ok(overall.and(step?)))
+        let step = steps
+            .into_iter()
+            .try_fold(Step::Idle { due_in: None }, |overall, step| step.map(|step| overall.and(step)))?;
+        // A build that has just been completed may have replaced another, which the next step must see.
+        let completing = builds.iter().any(Build::is_waiting)
+            && builds::all(self.projections.store.db()).await? != self.tidied.clone().unwrap_or_default();
+        if self.purging {
+            self.purging = !self.projections.purge(PURGE_TIME).await?.1;
+        }
+        Ok(if completing || self.purging { Step::Worked } else { step })
     }
 
     async fn leave(&mut self) -> Result<()> {
