@@ -57,7 +57,8 @@ pub mod server;
 pub use app::{App, DemoSize};
 pub use roomlog_derive::{data, state};
 pub use roomlog_event_store::{
-    At, Entities, Entry, Error, Fold, Named, Origin, Part, Refusal, Singleton, Store, Time, Upcasters, Writer,
+    At, Entities, Entry, Error, Fold, Named, Origin, Part, Personal, Refusal, Sensitive, Singleton, Store, Time,
+    Upcasters, Writer,
 };
 pub use roomlog_projections::{AnyRoom, Delivery, Follows, Projection, Query, Rows, Subscription};
 pub use roomlog_room_host::testing::TestRoom;
@@ -65,8 +66,8 @@ pub use roomlog_room_host::{Caller, Context, Role, Rules};
 pub use roomlog_snapshotter::Snapshot;
 pub use {axum, rkyv, schemars, serde, serde_json};
 pub use {
-    roomlog_event_store as store, roomlog_projections as projections, roomlog_room_host as host,
-    roomlog_schemas as schemas, roomlog_snapshotter as snapshots,
+    roomlog_audit as audit, roomlog_event_store as store, roomlog_projections as projections,
+    roomlog_room_host as host, roomlog_schemas as schemas, roomlog_snapshotter as snapshots,
 };
 
 /// Testing rules and read models with no database.

@@ -8,7 +8,7 @@ use crate::{Head, Result, RoomKey, Store, Time, by_partition};
 pub const DIAGNOSTICS_KEPT: usize = 200;
 
 /// Something that happened to a room on a host.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Diagnostic {
     /// When, by the host's clock.
     pub time: Time,

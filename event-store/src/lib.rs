@@ -2,7 +2,9 @@
 //!
 //! Knows nothing of snapshots, hosting or any game.
 
+mod attachments;
 pub mod db;
+mod diff;
 mod error;
 mod history;
 mod hosting;
@@ -17,19 +19,21 @@ mod time;
 mod work;
 mod write;
 
+pub use attachments::{ARTEFACT, Blob};
+pub use diff::{Change, diff};
 pub use error::{Error, Refusal, Result};
-pub use history::{Imported, export, fold_history, history_line, import};
+pub use history::{Imported, export, exported_record, fold_history, history_line, import};
 pub use hosting::{DIAGNOSTICS_KEPT, Diagnostic};
 pub use journal::{
-    Append, At, Branch, CHECKOUT, Checkout, Commit, Hash, Head, Origin, Record, RequestDigest, Room, RoomKey,
+    Append, At, Branch, CHECKOUT, Checkout, Commit, Hash, Head, Origin, Record, RequestDigest, Room, RoomKey, Salt,
     StoredTypes, Tree, check_name, check_payload,
 };
 pub use limits::Limits;
 pub use read::{Detail, Entry, Follow, Page, Pages, Point, Progress, Span};
 pub use rooms::by_partition;
 pub use rules::{
-    Cartridge, Cartridges, ENGINE_PREFIX, Engine, EngineEvent, Entities, Fold, Named, Part, Reads, RoomState,
-    Singleton, Timer, Upcasters, variant,
+    Cartridge, Cartridges, ENGINE_PREFIX, Engine, EngineEvent, Entities, EntityValues, Fold, Named, Part, Personal,
+    PersonalText, Reads, RoomState, Sensitive, Singleton, Texts, Timer, Upcasters, commitments, redacting, variant,
 };
 pub use store::{Store, StoreOptions};
 pub use time::Time;

@@ -33,7 +33,7 @@ pub const MOST_COMMIT_EVENTS: usize = 100_000;
 /// Bytes of payloads and entity names in one commit, for the same reason.
 pub const COMMIT_BYTES: usize = 32 << 20;
 
-/// Bytes in the names of all the entities that one event touches.
+/// Bytes in the names of all the entities that one event touches, and apart, in its personal texts.
 pub const ENTITY_BYTES: usize = 1 << 20;
 
 /// Bytes in a room name, actor, command id, cause or checkout reason. They are index keys, and appear in logs.

@@ -42,7 +42,13 @@ impl Store {
     pub async fn head(&self, name: &str) -> Result<Head> {
         check_name("room name", name)?;
         let found = self.heads([self.key(name)]).await?.pop().filter(|head| head.room.name == name);
-        found.ok_or_else(|| Error::NotFound(format!("there is no room named {}", excerpt(name))))
+        match found {
+            Some(head) => Ok(head),
+            None if self.marker(self.key(name)).await?.is_some() => {
+                Err(Error::NotFound(format!("room {} is archived", excerpt(name))))
+            }
+            None => Err(Error::NotFound(format!("there is no room named {}", excerpt(name)))),
+        }
     }
 
     /// The heads of those rooms that exist, in no particular order.
@@ -50,7 +56,8 @@ impl Store {
         let mut heads = Vec::new();
         for (part, keys) in by_partition(keys, |key| *key) {
             let query = sql(format!(
-                "SELECT {COLUMNS} FROM {{rows}} AS wanted {{each roomlog_rooms r ON r.part = $1 AND r.room = wanted.id}}"
+                "SELECT {COLUMNS} FROM {{rows}} AS wanted {{each roomlog_rooms r ON r.part = $1 AND r.room = wanted.id}}
+                 WHERE r.archived = 0"
             ));
             let wanted = Rows::default().integer("id", keys.iter().map(|key| key.id));
             heads.extend(self.db().read(query.bind(part).rows(wanted)).await?.into_iter().map(head));
@@ -60,14 +67,16 @@ impl Store {
 
     /// Up to `limit` rooms whose names sort after `after`, by name.
     pub async fn rooms(&self, after: &str, limit: usize) -> Result<Vec<Head>> {
-        let query = sql(format!("SELECT {COLUMNS} FROM roomlog_rooms WHERE name > $1 ORDER BY name LIMIT $2"));
+        let query =
+            sql(format!("SELECT {COLUMNS} FROM roomlog_rooms WHERE name > $1 AND archived = 0 ORDER BY name LIMIT $2"));
         Ok(self.db().read(query.bind(after).bind(limit)).await?.into_iter().map(head).collect())
     }
 
     /// Up to `limit` rooms of one partition whose ids are above `after`, by id. No id is negative.
     pub async fn rooms_in(&self, part: i64, after: i64, limit: usize) -> Result<Vec<Head>> {
-        let query =
-            sql(format!("SELECT {COLUMNS} FROM roomlog_rooms WHERE part = $1 AND room > $2 ORDER BY room LIMIT $3"));
+        let query = sql(format!(
+            "SELECT {COLUMNS} FROM roomlog_rooms WHERE part = $1 AND room > $2 AND archived = 0 ORDER BY room LIMIT $3"
+        ));
         Ok(self.db().read(query.bind(part).bind(after).bind(limit)).await?.into_iter().map(head).collect())
     }
 
@@ -95,7 +104,7 @@ impl Store {
                 "INSERT INTO roomlog_rooms AS r (part, room, name, cartridge, epoch, position, branch, seq, hash, time)
                  SELECT $1, id, name, cartridge, $2, 0, 1, 0, $3, {{now}} FROM {{rows}} AS wanted WHERE true
                  ON CONFLICT (part, room) DO UPDATE SET epoch = r.epoch + $2, owner = CASE WHEN $2 = 0 THEN r.owner END
-                 WHERE r.name = excluded.name AND r.cartridge = excluded.cartridge
+                 WHERE r.name = excluded.name AND r.cartridge = excluded.cartridge AND r.archived = 0
                  RETURNING {COLUMNS}"
             ));
             let wanted = Rows::default()
@@ -113,6 +122,11 @@ impl Store {
     }
 
     async fn mismatch(&self, rooms: &[&Arc<Room>]) -> Result<Refusal> {
+        for room in rooms {
+            if self.marker(room.key).await?.is_some() {
+                return Ok(Refusal::new("RoomExists", format_args!("{room} is archived: restore it first")));
+            }
+        }
         let stored = self.heads(rooms.iter().map(|room| room.key)).await?;
         let same_key = |head: &Head| rooms.iter().find(|room| room.key == head.room.key);
         let mismatch = stored.iter().find_map(|head| check_same_room(&head.room, same_key(head)?).err());

@@ -1,5 +1,5 @@
 -- A group commit. `h_` arrays hold one element for each room, sorted by partition and room; `r_` arrays hold one for
--- each record. Returns the rooms whose records were stored.
+-- each record, and `p_` arrays one for each personal text. Returns the rooms whose records were stored.
 --
 -- The settings pin the plan to index lookups: left alone, the planner scans the rooms table while it is small.
 CREATE FUNCTION roomlog_append(
@@ -8,7 +8,9 @@ CREATE FUNCTION roomlog_append(
     h_mark BIGINT[], h_types TEXT[],
     r_part BIGINT[], r_room BIGINT[], r_position BIGINT[], r_branch BIGINT[], r_seq BIGINT[], r_time BIGINT[],
     r_commit_index BIGINT[], r_commit_size BIGINT[], r_version BIGINT[], r_type TEXT[], r_data TEXT[], r_actor TEXT[],
-    r_command TEXT[], r_cause TEXT[], r_cartridge_version TEXT[], r_entities TEXT[], r_request BYTEA[], r_hash BYTEA[]
+    r_command TEXT[], r_cause TEXT[], r_cartridge_version TEXT[], r_entities TEXT[], r_request BYTEA[], r_hash BYTEA[],
+    p_part BIGINT[], p_room BIGINT[], p_commitment BYTEA[], p_subject TEXT[], p_position BIGINT[], p_salt BYTEA[],
+    p_value TEXT[], p_time BIGINT[]
 ) RETURNS BIGINT[]
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan
@@ -73,6 +75,19 @@ BEGIN
         r_actor, r_command, r_cause, r_cartridge_version, r_entities, r_request, r_hash
     ) AS r (part, room)
     WHERE cardinality(stored) = cardinality(h_room) OR r.room = ANY (stored);
+
+    IF cardinality(p_room) > 0 THEN
+        INSERT INTO roomlog_personal (part, room, commitment, subject, position, salt, value)
+        SELECT p.part, p.room, p.commitment, p.subject, p.position, CASE WHEN kept THEN p.salt END, CASE WHEN kept THEN p.value END
+        FROM unnest(p_part, p_room, p_commitment, p_subject, p_position, p_salt, p_value, p_time)
+            AS p (part, room, commitment, subject, position, salt, value, time),
+        LATERAL (
+            SELECT length(p.salt) > 0
+                AND NOT EXISTS (SELECT FROM roomlog_erasures e WHERE e.subject = p.subject AND e.time >= p.time)
+        ) AS k (kept)
+        WHERE p.room = ANY (stored)
+        ON CONFLICT DO NOTHING;
+    END IF;
 
     RETURN stored;
 END

@@ -15,6 +15,7 @@ CREATE TABLE roomlog_rooms (
     cartridge TEXT   NOT NULL,
     epoch     BIGINT NOT NULL,
     owner     TEXT,            -- the address of the host that took this epoch
+    archived  BIGINT NOT NULL DEFAULT 0, -- 1: only a marker is left, which reserves the name
     position  BIGINT NOT NULL, -- from here on: the journal's last record
     branch    BIGINT NOT NULL,
     seq       BIGINT NOT NULL,
@@ -49,6 +50,7 @@ CREATE TABLE roomlog_records (
     PRIMARY KEY (part, room, position)
 ) {sqlite: WITHOUT ROWID};
 CREATE UNIQUE INDEX roomlog_commands ON roomlog_records (part, room, command) WHERE commit_index = 0;
+CREATE INDEX roomlog_actors ON roomlog_records (actor, room, position);
 -- A room's branches are its checkout records, so there is no second copy of the tree to go wrong.
 CREATE INDEX roomlog_checkouts ON roomlog_records (part, room, branch) WHERE type = 'roomlog.Checkout';
 

@@ -22,6 +22,7 @@ const MIGRATIONS: &[Migration] = &[Migration {
         include_str!("../sql/0001_snapshots.sql"),
         include_str!("../sql/0001_projections.sql"),
         include_str!("../sql/0001_hosting.sql"),
+        include_str!("../sql/0001_privacy.sql"),
     ),
     postgres: include_str!("../sql/0001_append.postgres.sql"),
 }];

@@ -68,7 +68,7 @@ type Stored = (String, String, String, Option<Vec<u8>>);
 impl Projections {
     /// A page of `P`'s rows. Fails while this version is still being built beside another.
     pub async fn rows<P: Projection>(&self, query: &Query) -> Result<Found<P::Row>> {
-        let Found { version, rows, next } = self.query(P::NAME, query).await?;
+        let Found { version, rows, next } = self.page(P::NAME, query).await?;
         if version.is_some_and(|version| version != P::VERSION) {
             return Err(Error::Unavailable(format!("version {} of {} is still being built", P::VERSION, P::NAME)));
         }
@@ -81,8 +81,21 @@ impl Projections {
         Ok(Found { version, rows: rows.into_iter().map(typed).collect::<Result<_>>()?, next })
     }
 
-    /// A page of rows as JSON objects: of this binary's version, or until that is complete, of the live one.
+    /// A page of rows as JSON objects, with their personal texts: of this binary's version, or until that is
+    /// complete, of the live one.
     pub async fn query(&self, name: &str, query: &Query) -> Result<Found<String>> {
+        let mut found = self.page(name, query).await?;
+        for rows in found.rows.chunk_by_mut(|one, other| one.room == other.room) {
+            let texts = self
+                .store
+                .texts(self.store.key(&rows[0].room), rows.iter().map(|row| &*row.data).collect::<Vec<_>>())
+                .await?;
+            rows.iter_mut().filter(|_| texts.count() > 0).for_each(|row| row.data = texts.resolve(&row.data).into());
+        }
+        Ok(found)
+    }
+
+    async fn page(&self, name: &str, query: &Query) -> Result<Found<String>> {
         let (definition, limit) = (self.read_model(name)?, query.limit.unwrap_or(100));
         if !(1..=LONGEST_PAGE).contains(&limit) {
             return Err(Error::invalid(format_args!("a page has 1 to {LONGEST_PAGE} rows")));

@@ -76,6 +76,10 @@ impl Shape {
 
 impl Kind {
     fn of(schema: &Value) -> Self {
+        // What is stored of a personal value is its commitment.
+        if schema.to_string().contains("x-personal") {
+            return Self::Json;
+        }
         let options = schema.get("anyOf").or(schema.get("oneOf")).and_then(Value::as_array);
         let mut kinds: Vec<_> = match (options, &schema["type"]) {
             (Some(options), _) => options.iter().filter(|option| option["type"] != "null").map(Self::of).collect(),

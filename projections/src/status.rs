@@ -83,7 +83,7 @@ impl Projections {
                     SELECT time FROM roomlog_feed f WHERE f.part = p.part AND f.feed > coalesce(u.feed, 0) ORDER BY f.feed LIMIT 1))
                  FROM roomlog_partitions p LEFT JOIN roomlog_cursors u ON u.part = p.part AND u.build = $1)
              FROM roomlog_rooms r LEFT JOIN roomlog_checkpoints c ON c.part = r.part AND c.build = $1 AND c.room = r.room
-             WHERE r.cartridge = coalesce($2, r.cartridge)",
+             WHERE r.archived = 0 AND r.cartridge = coalesce($2, r.cartridge)",
         );
         let lag =
             db.read_first::<(i64, i64, Option<i64>)>(lag.bind(build.id).bind(build.shape.cartridge.as_deref())).await?;

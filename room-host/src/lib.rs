@@ -1,7 +1,6 @@
 //! Live rooms. [`machine`] is one room as a state machine, with no I/O and time passed in; [`Host`] drives one task
 //! for each. Knows nothing of HTTP or SQL.
 
-mod diff;
 mod host;
 pub mod machine;
 mod messages;
@@ -12,10 +11,10 @@ mod rules;
 pub mod testing;
 pub mod wire;
 
-pub use diff::{Change, diff};
 pub use host::{Connection, Hold, Host, NoPeers, Peers, Update, Wakefulness};
 pub use messages::{Frame, Intent, IntentResult, Notice, Preview, Rejection};
 pub use options::HostOptions;
 pub use premise::Premise;
+pub use roomlog_event_store::{Change, diff};
 pub use rulebook::{Rulebook, Rulebooks};
 pub use rules::{Caller, Context, Role, Rules};

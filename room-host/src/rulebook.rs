@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_event_store::{Cartridge, Commit, Origin, Refusal, RequestDigest, RoomState, variant};
+use roomlog_event_store::{
+    Cartridge, Commit, Origin, PersonalText, Refusal, RequestDigest, RoomState, Texts, commitments, redacting, variant,
+};
 use schemars::Schema;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -18,6 +20,7 @@ use crate::{Caller, Context, Rules, wire};
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     events: Vec<(SmolStr, String)>,
+    texts: Vec<PersonalText>,
     /// Set for an effect batch.
     pub(crate) delay: Option<Duration>,
 }
@@ -25,7 +28,7 @@ pub struct Batch {
 impl Batch {
     /// These events, to be applied at once.
     pub fn of(events: &[impl Serialize]) -> Result<Self, Refusal> {
-        Ok(Self { events: events.iter().map(variant::encode).collect::<Result<_, _>>()?, delay: None })
+        Ok(Self { events: events.iter().map(variant::encode).collect::<Result<_, _>>()?, ..Self::default() })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -40,7 +43,10 @@ impl Batch {
     pub(crate) fn stage(&self, commit: &mut Commit, state: &mut RoomState, origin: &Origin) -> Result<(), Refusal> {
         self.events.iter().try_for_each(|(kind, data)| {
             let version = state.cartridge().current_version(kind).unwrap_or(1);
-            commit.raw_event(state, origin, kind, version, data.clone())
+            commit.raw_event(state, origin, kind, version, data.clone())?;
+            let mut texts =
+                commitments(data).filter_map(|commitment| self.texts.iter().find(|text| text.commitment == commitment));
+            texts.try_for_each(|text| commit.attach(text.clone()))
         })
     }
 }
@@ -96,7 +102,7 @@ impl Rulebook {
 
     /// The digest of a command, whatever the order and spacing of its fields.
     pub(crate) fn request(&self, actor: &str, command: &RawValue) -> Result<RequestDigest, Refusal> {
-        Ok(RequestDigest::of(actor, Refusal::catch_panic(|| (self.canonical)(command.get()))?.get()))
+        Ok(RequestDigest::of(actor, redacting(|| (self.canonical)(command.get()))?.0.get()))
     }
 
     /// The caller catches a panic.
@@ -104,9 +110,9 @@ impl Rulebook {
         (self.decide)(state, command, given)
     }
 
-    pub(crate) fn view(&self, state: &RoomState, viewer: &Caller) -> Result<Arc<RawValue>, Refusal> {
+    pub(crate) fn view(&self, state: &RoomState, texts: &Texts, viewer: &Caller) -> Result<Arc<RawValue>, Refusal> {
         let not_json = |error| Refusal::new("Panicked", format_args!("the view is not JSON: {error}"));
-        Refusal::catch_panic(|| (self.view)(state, viewer).map(Arc::from).map_err(not_json))
+        Refusal::catch_panic(|| (self.view)(state, viewer).map(|view| texts.resolve_raw(view).into()).map_err(not_json))
     }
 
     /// The events that bring up to date a state whose last event these rules' version `written_by` wrote.
@@ -120,10 +126,10 @@ impl Rulebook {
 }
 
 fn decide<C: Rules>(state: &RoomState, command: &str, given: Given) -> Result<Batch, Refusal> {
-    let mut context = Context { given, timers: Vec::new(), delay: None, cartridge: PhantomData };
+    let mut context = Context { given, timers: Vec::new(), texts: Vec::new(), delay: None, cartridge: PhantomData };
     let events = state.game::<C>().decide(wire::decode(command)?, &mut context)?;
     let events = [Batch::of(&events)?.events, Batch::of(&context.timers)?.events].concat();
-    Ok(Batch { events, delay: context.delay })
+    Ok(Batch { events, texts: context.texts, delay: context.delay })
 }
 
 /// The rules that a binary can host, by cartridge name.

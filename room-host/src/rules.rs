@@ -2,7 +2,9 @@ use std::time::Duration;
 
 use rand::RngExt;
 use rand::rngs::ChaCha12Rng;
-use roomlog_event_store::{Engine, EngineEvent, Refusal, Time, check_name};
+use roomlog_event_store::{
+    Engine, EngineEvent, Personal, PersonalText, Refusal, Salt, Sensitive, Time, check_name, redacting,
+};
 use roomlog_snapshotter::Snapshot;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -85,6 +87,7 @@ impl Caller {
 pub struct Context<'a, C> {
     pub(crate) given: Given<'a>,
     pub(crate) timers: Vec<EngineEvent>,
+    pub(crate) texts: Vec<PersonalText>,
     pub(crate) delay: Option<Duration>,
     pub(crate) cartridge: std::marker::PhantomData<fn() -> C>,
 }
@@ -113,17 +116,29 @@ impl<C: Rules> Context<'_, C> {
         self.given.dice.random_range(1..=sides.max(1))
     }
 
+    /// Keeps a value of `subject` beside the journal, where it can be erased, and gives what stands for it in an event.
+    pub fn personal<T: Serialize>(
+        &mut self,
+        subject: &str,
+        Sensitive(value): Sensitive<T>,
+    ) -> Result<Personal<T>, Refusal> {
+        let (personal, text) = Personal::seal(subject, &value, Salt(self.given.dice.random()))?;
+        self.texts.push(text);
+        Ok(personal)
+    }
+
     /// Runs `command` once, `after` from now, even if the host crashes meanwhile. Replaces any timer with this name.
     pub fn set_timer(&mut self, name: &str, after: Duration, command: &C::Command) -> Result<(), Refusal> {
         check_name("timer name", name)?;
         if self.given.engine.timers().len() + self.timers.len() >= MOST_TIMERS && !self.has_timer(name) {
             return Err(Refusal::new("TooManyTimers", format_args!("a room has at most {MOST_TIMERS} pending timers")));
         }
-        self.timers.push(EngineEvent::TimerSet {
-            name: name.into(),
-            due: self.now() + after,
-            command: wire::encode(command)?,
-        });
+        let (command, false) = redacting(|| wire::encode(command))? else {
+            return Err(Refusal::invalid(
+                "a timer's command is stored for good, so it cannot hold a `Sensitive` value",
+            ));
+        };
+        self.timers.push(EngineEvent::TimerSet { name: name.into(), due: self.now() + after, command });
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use roomlog_audit::archive::OpenArchive;
 use roomlog_event_store::{Error, Store, Until, Worker, WorkerOptions};
 use roomlog_projections::Projections;
 use roomlog_snapshotter::Snapshots;
@@ -21,6 +22,8 @@ pub(super) struct Context {
     pub parts: Parts,
     pub out: Output,
     store: OnceCell<Store>,
+    /// Keeps the scratch database of an archive that stands in for the store.
+    archive: OnceCell<OpenArchive>,
 }
 
 /// Whether a command may create, migrate and change the database.
@@ -34,7 +37,7 @@ pub(super) enum Access {
 
 impl Context {
     pub fn new(settings: Settings, parts: Parts) -> Self {
-        Self { out: Output { json: settings.json }, settings, parts, store: OnceCell::new() }
+        Self { out: Output { json: settings.json }, settings, parts, store: OnceCell::new(), archive: OnceCell::new() }
     }
 
     pub async fn store(&self, access: Access) -> anyhow::Result<&Store> {
@@ -47,6 +50,16 @@ impl Context {
         }
         let options = self.settings.store_options(access == Access::Read);
         Ok(self.store.get_or_try_init(|| Store::open_with(&self.settings.db, &options)).await?)
+    }
+
+    /// Given an archive, makes it what [`store`](Self::store) gives.
+    pub async fn read_archive(&self, path: Option<&std::path::Path>) -> anyhow::Result<()> {
+        let Some(path) = path else { return Ok(()) };
+        let bar = self.progress("Unpacking", "records", None);
+        let progress = |records| bar.inc(records);
+        let archive = self.archive.get_or_try_init(|| roomlog_audit::archive::open(path, &progress)).await?;
+        super::archive::warn_of_other_versions(self, &archive.manifest);
+        Ok(self.store.set(archive.store.clone())?)
     }
 
     pub async fn snapshots(&self, access: Access) -> anyhow::Result<Snapshots> {

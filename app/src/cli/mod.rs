@@ -1,9 +1,12 @@
 //! The command line. Each command has a module; this one parses, dispatches and sets the exit status.
 
+mod archive;
+mod audit;
 mod context;
 mod demo;
 mod history;
 mod output;
+mod privacy;
 mod projections;
 mod room;
 mod schema;
@@ -64,6 +67,14 @@ enum Command {
     /// Keep stored shapes from changing unnoticed; needs no database
     #[command(subcommand)]
     Schema(schema::Command),
+    /// Search history, and show that it is unaltered
+    Audit(audit::Audit),
+    /// Move a room to a file, and back
+    #[command(subcommand)]
+    Archive(archive::Command),
+    /// Export or erase a person's texts
+    #[command(subcommand)]
+    Privacy(privacy::Command),
 }
 
 /// The exit status of a command that ran.
@@ -114,6 +125,9 @@ fn run(Cli { command, settings }: Cli, parts: Result<Parts, Refusal>) -> anyhow:
             Command::Serve(serve) => serve.run(&context).await.map(Into::into),
             Command::Token(token) => token.run(&context).map(Into::into),
             Command::Room(command) => command.run(&context).await.map(Into::into),
+            Command::Audit(audit) => audit.run(&context).await,
+            Command::Archive(command) => command.run(&context).await.map(Into::into),
+            Command::Privacy(command) => command.run(&context).await.map(Into::into),
             Command::Import(import) => import.run(&context).await.map(Into::into),
             Command::Export(export) => export.run(&context).await.map(Into::into),
             Command::State(state) => state.run(&context).await.map(Into::into),

@@ -17,6 +17,9 @@ pub(super) struct State {
     /// Ignore snapshots, and fold from the start
     #[arg(long)]
     replay: bool,
+    /// Read this archive in place of the database
+    #[arg(long, value_name = "FILE")]
+    archive: Option<std::path::PathBuf>,
 }
 
 #[derive(serde::Serialize)]
@@ -37,6 +40,7 @@ struct Hydration {
 
 impl State {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
+        context.read_archive(self.archive.as_deref()).await?;
         let snapshots = context.snapshots(Access::Read).await?;
         let head = snapshots.store().head(&self.room).await?;
         let at = self.at.unwrap_or(head.at);
@@ -50,6 +54,7 @@ impl State {
         let (snapshot, replayed) = (loaded.snapshot, loaded.replayed);
         let hydration = Hydration { snapshot, replayed, ignored: loaded.ignored };
         let state = { loaded.state }.to_json()?;
+        let state = snapshots.store().resolve(head.room.key, state).await?;
         let report = Report { room: &self.room, cartridge: &head.room.cartridge, at, state: &state, hydration };
         let text = std::fmt::from_fn(|f| {
             let source = snapshot.map_or("no snapshot".into(), |snapshot| format!("the snapshot at {snapshot}"));

@@ -3,7 +3,8 @@
 use rand::rngs::ChaCha8Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
-use roomlog::Fold;
+use roomlog::store::{PersonalText, Salt};
+use roomlog::{Fold, Personal};
 
 use super::{Cell, Condition, Creature, DamageKind, Event, Roll, Side, Tabletop};
 
@@ -33,6 +34,8 @@ pub struct Play {
     pub actor: String,
     /// What came of it.
     pub events: Vec<Event>,
+    /// The texts behind their commitments.
+    pub texts: Vec<PersonalText>,
 }
 
 /// An endless campaign. The same seed gives the same one.
@@ -43,12 +46,19 @@ pub struct Campaign {
     /// The number in the last creature's id.
     spawned: u64,
     events: Vec<Event>,
+    texts: Vec<PersonalText>,
 }
 
 impl Campaign {
     /// One that starts at an empty table.
     pub fn new(seed: u64) -> Self {
-        Self { random: ChaCha8Rng::seed_from_u64(seed), table: Tabletop::default(), spawned: 0, events: Vec::new() }
+        Self {
+            random: ChaCha8Rng::seed_from_u64(seed),
+            table: Tabletop::default(),
+            spawned: 0,
+            events: Vec::new(),
+            texts: Vec::new(),
+        }
     }
 
     /// The table after all the play so far.
@@ -67,12 +77,19 @@ impl Campaign {
             None if self.random.random_ratio(1, 25) => self.start_fight(party),
             None => self.explore(&party),
         };
-        Play { actor, events: std::mem::take(&mut self.events) }
+        Play { actor, events: std::mem::take(&mut self.events), texts: std::mem::take(&mut self.texts) }
     }
 
     fn emit(&mut self, event: Event) {
         self.table.apply(event.clone()).expect("the generator follows the rules");
         self.events.push(event);
+    }
+
+    fn personal(&mut self, subject: &str, text: &str) -> Personal<String> {
+        let (personal, text) =
+            Personal::seal(subject, &text.to_owned(), Salt(self.random.random())).expect("text is JSON");
+        self.texts.push(text);
+        personal
     }
 
     fn living(&self, side: Side) -> Vec<String> {
@@ -129,6 +146,10 @@ impl Campaign {
     fn recruit(&mut self, party: &[String]) -> String {
         let seated = |player: &String| party.iter().any(|id| self.actor(id) == *player);
         let player = (1..=PARTY).map(|seat| format!("player-{seat}")).find(|player| !seated(player));
+        if let Some(player) = player.clone().filter(|player| !self.table.names.contains(&format!("@{player}"))) {
+            let name = self.personal(&player, &player.replace("player-", "Guest "));
+            self.emit(Event::PlayerNamed { player, name });
+        }
         let creature = self.spawn(CLASSES, player);
         self.emit(Event::ItemGained { creature, item: "potion".into(), count: 2 });
         GM.into()
@@ -143,7 +164,8 @@ impl Campaign {
                 self.walk(&id, towards);
             }
             4..=6 => {
-                let text = self.pick(TALK).into();
+                let said = self.pick(TALK);
+                let text = self.personal(&self.actor(&id), said);
                 self.emit(Event::Said { by: self.actor(&id), text });
             }
             _ if self.get(&id).hp < self.get(&id).max_hp => {

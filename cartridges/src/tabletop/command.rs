@@ -1,5 +1,7 @@
 #![expect(missing_docs, reason = "fields are named for what they hold, and creatures are named by id")]
 
+use roomlog::Sensitive;
+
 use super::{Cell, Condition, Side};
 
 /// What can be asked of a table. `by` is the creature that acts; where it is optional, only a GM may leave it out.
@@ -44,7 +46,9 @@ pub enum Command {
     /// Rolls dice into the log.
     Roll { purpose: String, dice: Dice },
     /// Chat.
-    Say { text: String },
+    Say { text: Sensitive<String> },
+    /// What to call the sender at the table.
+    SetName { name: Sensitive<String> },
     /// A macro: if the target has at most `at_most_hp`, it dies and `by` takes its inventory. Otherwise nothing happens.
     Finish { by: String, target: String, at_most_hp: u32 },
     /// A macro: one roll of fire damage to everything alive within `radius` squares of `centre`, diagonals included.

@@ -1,5 +1,7 @@
 #![expect(missing_docs, reason = "fields are named for what they hold, and creatures are named by id")]
 
+use roomlog::Personal;
+
 use super::{Cell, Condition, Side};
 
 /// What can happen at a table. Events record outcomes, dice included, so the fold rolls nothing.
@@ -70,7 +72,12 @@ pub enum Event {
     /// `by` is an actor.
     Said {
         by: String,
-        text: String,
+        text: Personal<String>,
+    },
+    /// `player` is an actor.
+    PlayerNamed {
+        player: String,
+        name: Personal<String>,
     },
 }
 

@@ -81,6 +81,7 @@ impl Fold for Tabletop {
             }
             Event::TurnEnded => self.turns.get_mut().advance(),
             Event::FightEnded => *self.turns.get_mut() = Turns::default(),
+            Event::PlayerNamed { player, name } => _ = self.names.insert(&format!("@{player}"), name),
             Event::Said { by, text } => self.log.get_mut().push(LogLine::Said { by, text }),
         }
         Ok(())

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use roomlog::serde_json::{self, Value, json};
+use roomlog::store::commitments;
 use roomlog::{At, DemoSize, Fold, Time};
 
 use super::upcast::{DamagedV1, MovedV1};
@@ -41,9 +42,11 @@ fn write_campaign(
         let play = campaign.play();
         for event in &play.events {
             let (kind, version, data) = stored_form(event, at.seq < events / 10)?;
+            let mentioned: Vec<_> = commitments(&data.to_string()).collect();
+            let personal: Vec<_> = play.texts.iter().filter(|text| mentioned.contains(&text.commitment)).collect();
             let line = json!({
                 "room": room, "cartridge": Tabletop::NAME, "type": kind, "version": version, "data": data,
-                "actor": play.actor, "time": time, "command": format!("play-{plays}"),
+                "actor": play.actor, "time": time, "command": format!("play-{plays:07}"), "personal": personal,
             });
             writeln!(output, "{line}")?;
             at.seq += 1;

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use roomlog::{Entities, Named, Singleton};
+use roomlog::{Entities, Named, Personal, Singleton};
 
 use super::Roll;
 
@@ -10,6 +10,8 @@ use super::Roll;
 pub struct Tabletop {
     /// Characters and monsters, by id.
     pub creatures: Entities<Creature>,
+    /// What each actor has asked to be called, under `@` and their id.
+    pub names: Entities<Personal<String>>,
     /// Whose turn it is.
     pub turns: Singleton<Turns>,
     /// The latest chat and dice. The journal has the rest.
@@ -152,7 +154,7 @@ pub enum LogLine {
         /// The actor.
         by: String,
         /// Their words.
-        text: String,
+        text: Personal<String>,
     },
     /// Someone rolled.
     Rolled {

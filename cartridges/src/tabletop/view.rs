@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use roomlog::Caller;
+use roomlog::{Caller, Personal};
 
 use super::{Cell, Condition, Creature, Log, Side, Tabletop, Turns};
 
@@ -15,6 +15,8 @@ pub struct View {
     pub turns: Turns,
     /// The latest chat and dice.
     pub log: Log,
+    /// What actors have asked to be called.
+    pub names: BTreeMap<String, Personal<String>>,
 }
 
 /// The person whom a view is for.
@@ -82,6 +84,7 @@ impl View {
             creatures: creatures.collect(),
             turns: table.turns.get().clone(),
             log: table.log.get().clone(),
+            names: table.names.iter().map(|(entity, name)| (entity[1..].to_owned(), *name)).collect(),
         }
     }
 }

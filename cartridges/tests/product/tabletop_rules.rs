@@ -100,7 +100,7 @@ fn players_act_through_their_own_creatures_and_on_their_turn() {
     room.when(&gm, step("cleric")).accepted();
     room.when(&ann, Command::EndTurn).then([Event::TurnEnded]);
     room.when(&bob, step("cleric")).then([Event::Moved { creature: "cleric".into(), to: Cell { x: 9, y: 0 } }]);
-    room.when(&ann, Command::Say { text: "Run".into() }).then([Event::Said { by: "ann".into(), text: "Run".into() }]);
+    room.when(&ann, Command::Say { text: "Run".into() }).accepted();
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn input_out_of_bounds_is_refused() {
         poison(Some(0)),
         poison(Some(u32::MAX)),
         finish("rogue", "rogue"),
-        Command::Say { text: "x".repeat(2001) },
+        Command::Say { text: roomlog::Sensitive("x".repeat(2001)) },
         Command::StartFight { creatures: vec!["rat".into(); 2] },
         Command::GiveItem { creature: "rat".into(), item: "gold".into(), count: u32::MAX },
     ] {

@@ -100,7 +100,7 @@ impl Connection {
     }
 
     /// Runs any number of statements that have no parameters, in one round trip.
-    async fn script(&mut self, query: Query<'_>) -> Result<()> {
+    pub async fn script(&mut self, query: Query<'_>) -> Result<()> {
         run!(self, query, |text, _arguments, raw| {
             let text: AssertSqlSafe<String> = text;
             sqlx::Executor::execute(raw, text).await.map(drop)

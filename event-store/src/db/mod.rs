@@ -71,6 +71,23 @@ impl Db {
         Transaction::begin(Connection::writer(self).await?, idle_limit).await
     }
 
+    /// Rewrites storage so that deleted values of a table are gone from it. On SQLite that is the whole file, and
+    /// writers wait meanwhile.
+    pub async fn scrub(&self, table: &'static str) -> Result<()> {
+        let patient = Self { timeout: Duration::from_secs(24 * 3600), ..self.clone() };
+        let mut connection = Connection::writer(&patient).await?;
+        connection.script(sql(format!("VACUUM {{postgres: {table}}}"))).await?;
+        if self.dialect() == Dialect::Sqlite
+            && connection.fetch::<(i64, i64, i64)>(sql("PRAGMA wal_checkpoint(TRUNCATE)")).await?[0].0 != 0
+        {
+            return Err(crate::Error::Unavailable(format!(
+                "{}: a reader kept the write-ahead log from being emptied",
+                self.label
+            )));
+        }
+        Ok(())
+    }
+
     /// Calls `heard` for each notification on a channel, until its own connection is lost.
     pub(crate) async fn listen(&self, channel: &str, heard: impl Fn()) {
         let Pools::Postgres(pool) = &self.pools else { return };

@@ -58,8 +58,10 @@ async fn export_room(
     let room = &head.room;
     let mut pages = store.pages(vec![Span { room: room.clone(), first: 1, last: head.position }], Detail::Whole);
     while let Some(page) = pages.next().await? {
-        for record in page.records() {
-            writeln!(output, "{}", history_line(room, &record?)?)?;
+        let mut records = page.records().collect::<Result<Vec<_>>>()?;
+        store.attach_texts(room.key, &mut records).await?;
+        for record in &records {
+            writeln!(output, "{}", history_line(room, record)?)?;
         }
         progress(page.count());
     }

@@ -127,6 +127,7 @@ impl ImportedRoom {
                     Some(target) => commit.checkout(&target, state, &origin, line.reason.as_deref())?,
                     None => commit.raw_event(state, &origin, kind, version, data)?,
                 }
+                line.personal.into_iter().try_for_each(|text| commit.attach(text))?;
                 commit.restate(line.cartridge_version, line.entities).map(|()| ends)
             }
         }

@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 use crate::text::json_cause;
-use crate::{At, CHECKOUT, Checkout, Hash, Record, Refusal, RequestDigest, Room, Time, check_name};
+use crate::{At, CHECKOUT, Checkout, Hash, PersonalText, Record, Refusal, RequestDigest, Room, Time, check_name};
 
 /// One line of a history file. An export gives every field; an import derives those that are absent.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -37,6 +37,8 @@ pub(super) struct Line<'a> {
     pub commit_size: Option<u32>,
     pub request: Option<RequestDigest>,
     pub hash: Option<Hash>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub personal: Vec<PersonalText>,
 }
 
 fn even_if_null<'de, 'a, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Cow<'a, RawValue>>, D::Error> {
@@ -88,6 +90,7 @@ impl<'a> Line<'a> {
             entities: self.entities.clone().or_else(|| self.checkout.map(|_| Vec::new()))?,
             data,
             hash: self.hash?,
+            personal: self.personal.clone(),
         })
     }
 
@@ -116,7 +119,15 @@ impl<'a> Line<'a> {
             commit_size: Some(record.commit_size),
             request: Some(record.request),
             hash: Some(record.hash),
+            personal: record.personal.clone(),
             ..body
         })
     }
+}
+
+/// Reads a line as `export` wrote it, with every field. Returns its room's name and cartridge too. Checks no hash.
+pub fn exported_record(text: &str) -> Result<(SmolStr, SmolStr, Record), Refusal> {
+    let line = Line::parse(text)?;
+    let whole = line.record().zip(line.cartridge).map(|(record, cartridge)| (line.room, cartridge, record));
+    whole.ok_or_else(|| Refusal::invalid("the line lacks a field that an export has"))
 }

@@ -11,3 +11,4 @@ mod rewind;
 pub use export::{export, history_line};
 pub use fold::fold_history;
 pub use import::{Imported, import};
+pub use line::exported_record;

@@ -4,7 +4,8 @@ use smol_str::SmolStr;
 use super::checks::{check_name, check_payload};
 use crate::rules::variant;
 use crate::{
-    At, CHECKOUT, Checkout, Hash, Head, Limits, Point, Record, Refusal, RequestDigest, RoomState, Time, limits,
+    At, CHECKOUT, Checkout, Hash, Head, Limits, PersonalText, Point, Record, Refusal, RequestDigest, RoomState, Time,
+    limits,
 };
 
 /// Who caused a record, when, and through what.
@@ -106,6 +107,23 @@ impl Commit {
         self.push(state, origin, CHECKOUT, 1, Vec::new(), data)
     }
 
+    /// Adds the text behind a commitment in the last event's payload.
+    pub fn attach(&mut self, text: PersonalText) -> Result<(), Refusal> {
+        let record = self.records.last_mut().ok_or_else(|| Refusal::invalid("a personal text needs an event"))?;
+        text.check(&record.data, &self.limits)?;
+        self.bytes += text.json().len();
+        record.personal.push(text);
+        match record.personal.iter().map(|text| text.json().len() + limits::NAME_BYTES).sum::<usize>()
+            <= limits::ENTITY_BYTES
+        {
+            true => check_weight(record, self.bytes),
+            false => Err(Refusal::invalid(format_args!(
+                "an event's personal texts pass the limit of {} bytes",
+                limits::ENTITY_BYTES
+            ))),
+        }
+    }
+
     /// Gives the records so far another actor and time, for a commit that was prepared before it was confirmed.
     pub fn restamp(&mut self, origin: &Origin) -> Result<(), Refusal> {
         check_name("actor", &origin.actor)?;
@@ -147,6 +165,7 @@ impl Commit {
             entities,
             data,
             hash: Hash::default(),
+            personal: Vec::new(),
         };
         self.bytes += record.weight();
         check_weight(&record, self.bytes)?;

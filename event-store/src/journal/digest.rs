@@ -57,6 +57,11 @@ digest!(
     RequestDigest, 16
 );
 
+digest!(
+    /// Keeps a personal text from being guessed from its commitment.
+    Salt, 16
+);
+
 impl Hash {
     /// The first eight bytes, where a column only has to tell two histories apart.
     pub fn mark(&self) -> i64 {

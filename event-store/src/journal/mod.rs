@@ -12,7 +12,7 @@ pub use address::At;
 pub use checks::{check_name, check_payload};
 pub use commit::{Append, Commit, Origin};
 pub(crate) use digest::Hasher;
-pub use digest::{Hash, RequestDigest};
+pub use digest::{Hash, RequestDigest, Salt};
 pub use record::{CHECKOUT, Checkout, Record};
 pub use room::{Head, Room, RoomKey, StoredTypes};
 pub use tree::{Branch, Tree};

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::digest::Hasher;
-use crate::{At, Hash, RequestDigest, Room, Time};
+use crate::{At, Hash, PersonalText, RequestDigest, Room, Time};
 
 /// The type of the record that opens a branch.
 pub const CHECKOUT: &str = "roomlog.Checkout";
@@ -40,6 +40,8 @@ pub struct Record {
     pub data: String,
     /// Covers every field above, the room, and the previous record's hash.
     pub hash: Hash,
+    /// The texts behind the payload's commitments. They are not hashed, and a record is read without them.
+    pub personal: Vec<PersonalText>,
 }
 
 /// The payload of a checkout record.

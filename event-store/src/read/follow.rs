@@ -54,7 +54,8 @@ impl Follow {
             self.pages = self.store.pages(vec![span], Detail::Whole);
         }
         let Some(page) = self.pages.next().await? else { return Ok(Vec::new()) };
-        let records = page.records().collect::<Result<Vec<_>>>()?;
+        let mut records = page.records().collect::<Result<Vec<_>>>()?;
+        self.store.attach_texts(self.head.room.key, &mut records).await?;
         if records[0].hash != records[0].expected_hash(&self.head.room, self.last.1) {
             return Err(self
                 .head

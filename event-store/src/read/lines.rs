@@ -162,5 +162,6 @@ fn record(position: u64, mut fields: Fields) -> Option<Record> {
         entities,
         data: data.into(),
         hash,
+        personal: Vec::new(),
     })
 }

@@ -23,6 +23,10 @@ pub trait Fold: Clone + Default + Serialize + Send + Sync + 'static {
     /// The version of the rules, as `major.minor.patch`. Every record notes the one that wrote it.
     const VERSION: &'static str = "1.0.0";
 
+    /// The name and version of anything else that affects how a room is presented, such as a map pack. A host notes
+    /// them with each room that it loads, and an archive lists them.
+    const ARTEFACTS: &'static [(&'static str, &'static str)] = &[];
+
     /// An enum in serde's default representation. A variant's name is the stored type, and its content the payload.
     type Event: Serialize + DeserializeOwned + JsonSchema;
 
@@ -41,6 +45,7 @@ struct Parts {
     name: &'static str,
     version: &'static str,
     types: EventTypes,
+    artefacts: &'static [(&'static str, &'static str)],
     new_game: fn() -> Box<dyn Game>,
     event_schema: fn() -> schemars::Schema,
 }
@@ -68,6 +73,7 @@ impl Cartridge {
             name: C::NAME,
             version: C::VERSION,
             types,
+            artefacts: C::ARTEFACTS,
             new_game: || Box::new(C::default()),
             event_schema: || schemars::schema_for!(C::Event),
         })))
@@ -81,6 +87,11 @@ impl Cartridge {
     /// See [`Fold::VERSION`].
     pub fn version(&self) -> &'static str {
         self.0.version
+    }
+
+    /// See [`Fold::ARTEFACTS`].
+    pub fn artefacts(&self) -> &'static [(&'static str, &'static str)] {
+        self.0.artefacts
     }
 
     /// The version that new events of this type are written with, if they still can be.

@@ -13,7 +13,6 @@ use smol_str::SmolStr;
     Debug,
     PartialEq,
     Eq,
-    Serialize,
     Deserialize,
     schemars::JsonSchema,
     rkyv::Archive,
@@ -106,7 +105,6 @@ pub trait Named {
     Default,
     PartialEq,
     Eq,
-    Serialize,
     Deserialize,
     schemars::JsonSchema,
     rkyv::Archive,
@@ -129,6 +127,43 @@ impl<T: Named> Singleton<T> {
         note_change(T::NAME, true, false);
         &mut self.0
     }
+}
+
+impl<T: Serialize> Serialize for Entities<T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        offer(|name| self.0.get(name));
+        self.0.serialize(serializer)
+    }
+}
+
+impl<T: Serialize + Named> Serialize for Singleton<T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        offer(|name| (name == T::NAME).then_some(&self.0));
+        self.0.serialize(serializer)
+    }
+}
+
+/// Entities by name, as JSON; none for one that does not exist.
+pub type EntityValues = BTreeMap<SmolStr, Option<Box<serde_json::value::RawValue>>>;
+
+thread_local! {
+    // Serialising is the one walk over a state that the engine has, so entities are picked up on the way.
+    static SOUGHT: std::cell::Cell<Option<EntityValues>> = const { std::cell::Cell::new(None) };
+}
+
+fn offer<'a, T: Serialize + 'a>(find: impl Fn(&str) -> Option<&'a T>) {
+    let Some(mut sought) = SOUGHT.take() else { return };
+    for (name, value) in sought.iter_mut().filter(|(_, value)| value.is_none()) {
+        *value = find(name).and_then(|entity| serde_json::value::to_raw_value(entity).ok());
+    }
+    SOUGHT.set(Some(sought));
+}
+
+/// Runs `serialise`, which must not unwind, and returns those of the named entities that it passed.
+pub(super) fn seek(names: &[SmolStr], serialise: impl FnOnce()) -> EntityValues {
+    SOUGHT.set(Some(names.iter().map(|name| (name.clone(), None)).collect()));
+    serialise();
+    SOUGHT.take().unwrap_or_default()
 }
 
 /// What the accessors have touched since recording began.

@@ -3,12 +3,14 @@
 mod cartridge;
 mod engine;
 mod entities;
+mod personal;
 mod state;
 mod upcast;
 pub mod variant;
 
 pub use cartridge::{Cartridge, Cartridges, Fold};
 pub use engine::{ENGINE_PREFIX, Engine, EngineEvent, Timer};
-pub use entities::{Entities, Named, Reads, Singleton};
+pub use entities::{Entities, EntityValues, Named, Reads, Singleton};
+pub use personal::{Personal, PersonalText, Sensitive, Texts, commitments, redacting};
 pub use state::RoomState;
 pub use upcast::{Part, Upcasters};

@@ -80,6 +80,11 @@ impl RoomState {
         Refusal::catch_panic(|| self.game.to_json().map_err(|error| format!("the state is not JSON: {error}").into()))
     }
 
+    /// The named entities, wherever in the state they are.
+    pub fn entities(&self, names: &[SmolStr]) -> crate::EntityValues {
+        entities::seek(names, || drop(self.to_json()))
+    }
+
     /// Folds the next stored event. After a refusal the state may be half changed.
     pub fn fold(&mut self, kind: &str, version: u32, data: &str) -> Result<(), Refusal> {
         self.fold_and(kind, version, data, |_| {})

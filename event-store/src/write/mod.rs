@@ -2,6 +2,7 @@
 
 mod append;
 mod group;
+mod shelf;
 mod statement;
 mod writer;
 

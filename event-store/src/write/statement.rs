@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::db::{Db, Dialect, Rows, sql};
+use crate::db::{Db, Dialect, Rows, Transaction, sql};
 use crate::{Append, Record, Result, RoomKey, Time};
 
 /// Stores each append whose room is where it expects, and returns those rooms' ids. `appends` is sorted by room.
@@ -10,8 +10,11 @@ pub(super) async fn store(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>>
     if db.dialect() == Dialect::Sqlite {
         return store_in_sqlite(db, appends).await;
     }
-    let records = Records::of(appends.iter().copied());
-    let call = sql("SELECT unnest(roomlog_append({columns}, {columns}))").rows(heads(appends)).rows(records.rows());
+    let records = Records::of(records_of(appends.iter().copied()));
+    let call = sql("SELECT unnest(roomlog_append({columns}, {columns}, {columns}))")
+        .rows(heads(appends))
+        .rows(records.rows())
+        .rows(records.texts(LATEST));
     Ok(db.write::<(i64,)>(call).await?.into_iter().map(|(room,)| room).collect())
 }
 
@@ -41,12 +44,7 @@ async fn store_in_sqlite(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> 
     let stored: BTreeSet<_> = moved.into_iter().map(|(room,)| room).collect();
     let winners: Vec<_> = appends.iter().copied().filter(|append| stored.contains(&append.head.room.key.id)).collect();
 
-    let records = Records::of(winners.iter().copied());
-    let insert = sql("INSERT INTO roomlog_records (
-            part, room, position, branch, seq, time, commit_index, commit_size, version, type, data, actor, command,
-            cause, cartridge_version, entities, request, hash
-         ) SELECT * FROM {rows}");
-    transaction.execute(insert.rows(records.rows())).await?;
+    insert(&mut transaction, records_of(winners.iter().copied()), LATEST).await?;
     let feed = sql("INSERT INTO roomlog_feed (part, feed, room, mark, time)
          SELECT h.part, p.feed + row_number() OVER (PARTITION BY h.part), h.room, h.mark, {now}
          FROM {rows} AS h {each roomlog_partitions p ON p.part = h.part};
@@ -56,6 +54,36 @@ async fn store_in_sqlite(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> 
     transaction.execute(feed.rows(heads(&winners)).rows(parts)).await?;
     transaction.commit().await?;
     Ok(stored)
+}
+
+/// No time is later.
+const LATEST: Time = Time::from_micros(i64::MAX);
+
+/// Inserts records and their personal texts, less those of a subject who was erased after the record or after `as_of`.
+pub(super) async fn insert<'a>(
+    transaction: &mut Transaction,
+    records: impl Iterator<Item = (RoomKey, &'a Record)>,
+    as_of: Time,
+) -> Result<()> {
+    let records = Records::of(records);
+    let insert = sql("INSERT INTO roomlog_records (
+            part, room, position, branch, seq, time, commit_index, commit_size, version, type, data, actor, command,
+            cause, cartridge_version, entities, request, hash
+         ) SELECT * FROM {rows} AS new");
+    transaction.execute(insert.rows(records.rows())).await?;
+    if records.0.iter().any(|(_, record, _)| !record.personal.is_empty()) {
+        let insert = sql(
+            "INSERT INTO roomlog_personal (part, room, commitment, subject, position, salt, value)
+             SELECT part, room, commitment, subject, position, CASE WHEN kept THEN salt END, CASE WHEN kept THEN text END
+             FROM (
+                SELECT *, length(salt) > 0
+                    AND NOT EXISTS (SELECT 1 FROM roomlog_erasures e WHERE e.subject = p.subject AND e.time >= p.time) AS kept
+                FROM {rows} AS p
+             ) AS new WHERE true ON CONFLICT DO NOTHING",
+        );
+        transaction.execute(insert.rows(records.texts(as_of))).await?;
+    }
+    Ok(())
 }
 
 fn heads<'a>(appends: &'a [&Append]) -> Rows<'a> {
@@ -86,9 +114,23 @@ fn records_of<'a>(
 struct Records<'a>(Vec<(RoomKey, &'a Record, String)>);
 
 impl<'a> Records<'a> {
-    fn of(appends: impl Iterator<Item = &'a Append> + Clone) -> Self {
+    fn of(records: impl Iterator<Item = (RoomKey, &'a Record)>) -> Self {
         let entities = |record: &Record| serde_json::to_string(&record.entities).expect("strings serialise");
-        Self(records_of(appends).map(|(key, record)| (key, record, entities(record))).collect())
+        Self(records.map(|(key, record)| (key, record, entities(record))).collect())
+    }
+
+    fn texts(&self, as_of: Time) -> Rows<'_> {
+        let all =
+            || self.0.iter().flat_map(|(key, record, _)| record.personal.iter().map(move |text| (key, record, text)));
+        Rows::default()
+            .integer("part", all().map(|(key, ..)| key.part))
+            .integer("room", all().map(|(key, ..)| key.id))
+            .blob("commitment", all().map(|(.., text)| &text.commitment.0[..]))
+            .text("subject", all().map(|(.., text)| text.subject.as_str()))
+            .integer("position", all().map(|(_, record, _)| record.position))
+            .blob("salt", all().map(|(.., text)| text.salt.as_ref().map_or(&[][..], |salt| &salt.0)))
+            .text("text", all().map(|(.., text)| text.json()))
+            .integer("time", all().map(|(_, record, _)| record.time.min(as_of)))
     }
 
     fn rows(&self) -> Rows<'_> {

@@ -43,8 +43,13 @@ struct Working {
 
 impl Batch<'_> {
     /// Projects rooms from the front of the queue. A room too long for one batch goes to the back.
-    pub async fn project(self, queue: &mut VecDeque<RoomKey>, progress: Progress<'_>) -> Result<Vec<Projected>> {
-        let (mut tasks, mut projected) = (self.plan(queue).await?, Vec::new());
+    /// Also returns the ids of the rooms that have been archived.
+    pub async fn project(
+        self,
+        queue: &mut VecDeque<RoomKey>,
+        progress: Progress<'_>,
+    ) -> Result<(Vec<Projected>, Vec<i64>)> {
+        let ((mut tasks, gone), mut projected) = (self.plan(queue).await?, Vec::new());
         if let Some(consumer) = self.definition.consumer() {
             let unbegun = super::deliver::deliver(self.store, consumer, &mut tasks).await?;
             unbegun.iter().rev().for_each(|task| queue.push_front(task.head.room.key));
@@ -73,14 +78,20 @@ impl Batch<'_> {
                 }
             }
         }
-        Ok(projected)
+        Ok((projected, gone))
     }
 
-    async fn plan(self, queue: &mut VecDeque<RoomKey>) -> Result<Vec<Task>> {
+    async fn plan(self, queue: &mut VecDeque<RoomKey>) -> Result<(Vec<Task>, Vec<i64>)> {
         let keys: Vec<_> = queue.drain(..queue.len().min(ROOMS)).collect();
         let checkpoints = checkpoint::load(self.store.db(), self.build, self.part, &keys).await?;
         let (mut tasks, mut records) = (Vec::new(), 0);
-        for head in self.store.heads(keys).await?.into_iter().filter(|head| self.definition.reads(&head.room)) {
+        let heads = self.store.heads(keys).await?;
+        let here: BTreeSet<_> = heads.iter().map(|head| head.room.key.id).collect();
+        // A subscription remembers an archived room, or a restore would deliver it all again.
+        let forgotten =
+            |id: &i64| !here.contains(id) && (self.definition.consumer().is_none() || checkpoints[id].attempts > 0);
+        let gone = checkpoints.keys().copied().filter(forgotten).collect();
+        for head in heads.into_iter().filter(|head| self.definition.reads(&head.room)) {
             let key = head.room.key;
             let Some(task) = Task::new(head, self.definition.follows, checkpoints.get(&key.id)) else { continue };
             // A room that fits in one batch is never split over two, so readers see it redone at once.
@@ -99,7 +110,7 @@ impl Batch<'_> {
                 task.until = self.commit_around(task, cut).await?.map_or(cut, |commit| commit.end.min(total));
             }
         }
-        Ok(tasks)
+        Ok((tasks, gone))
     }
 
     async fn find_trees(self, tasks: &mut [Task]) -> Result<()> {

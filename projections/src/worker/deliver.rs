@@ -39,8 +39,9 @@ pub(super) async fn deliver(store: &Store, consumer: &Consumer, tasks: &mut Vec<
 async fn room(store: &Store, consumer: &Consumer, task: &Task, handled: &mut u64, deadline: Instant) -> Result<()> {
     let (mut pages, room) = (store.pages(task.spans(), Detail::Whole), &task.head.room);
     while let Some(page) = pages.next().await? {
-        for record in page.records() {
-            let record = record?;
+        let mut records = page.records().collect::<Result<Vec<_>>>()?;
+        store.attach_texts(room.key, &mut records).await?;
+        for record in records {
             let outcome =
                 tokio::time::timeout(HANDLING_TIME, consumer.deliver(Delivery { room: &room.name, record: &record }))
                     .await;

@@ -192,12 +192,13 @@ async fn take_turn(
         },
     };
     let batch = Batch { store, definition, build, part: pass.lease.part };
-    let projected = batch.project(&mut pass.rooms, progress).await?;
+    let (projected, gone) = batch.project(&mut pass.rooms, progress).await?;
     let mut transaction = match store.guarded(&pass.lease).await {
         Err(Error::Fenced(_)) => return Ok(Turn::Lost(pass.lease)),
         opened => opened?,
     };
     super::store::rows_and_checkpoints(&mut transaction, build, batch.part, &projected).await?;
+    super::store::forget(&mut transaction, build, batch.part, &gone).await?;
     if pass.rooms.is_empty() {
         checkpoint::store_cursor(&mut transaction, build, batch.part, pass.next).await?;
     }

@@ -49,6 +49,18 @@ pub(super) async fn rows_and_checkpoints(
     if reached.is_empty() { Ok(()) } else { checkpoint::store(transaction, build, part, &reached).await }
 }
 
+pub(super) async fn forget(transaction: &mut Transaction, build: i64, part: i64, rooms: &[i64]) -> Result<()> {
+    for table in ["roomlog_rows", "roomlog_checkpoints"].into_iter().filter(|_| !rooms.is_empty()) {
+        let delete = sql(format!(
+            "DELETE FROM {table} WHERE part = $1 AND build = $2 AND room IN (SELECT room FROM {{rows}} AS r)"
+        ));
+        transaction
+            .execute(delete.bind(part).bind(build).rows(Rows::default().integer("room", rooms.iter().copied())))
+            .await?;
+    }
+    Ok(())
+}
+
 fn keys_of<'a>(changes: &[(i64, &'a Change)]) -> Rows<'a> {
     Rows::default()
         .integer("room", changes.iter().map(|(room, _)| *room))

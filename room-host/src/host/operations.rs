@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use roomlog_event_store::{At, Error, Head, Progress, Receipt, Result, RoomState};
+use roomlog_event_store::{ARTEFACT, At, Blob, Error, Head, Progress, Receipt, Result, RoomState, Texts};
 use smol_str::SmolStr;
 use tokio::sync::SemaphorePermit;
 
@@ -61,10 +61,19 @@ impl Shared {
         let hydrate = async {
             let hydrated = self.snapshots.hydrate(&head, head.at, &progress).await?;
             let last = store.point(&store.tree(&head).await?, head.at).await?;
-            Ok((hydrated, last.written.map(|(_, version)| version)))
+            let texts = self.texts(&head, &hydrated.state).await?;
+            let note = |(name, version): &(&str, &str)| Blob {
+                kind: ARTEFACT.into(),
+                key: format!("{name} {version}"),
+                bytes: Vec::new(),
+            };
+            store.put_blobs(&head, &rules.cartridge().artefacts().iter().map(note).collect::<Vec<_>>()).await?;
+            Ok((hydrated, texts, last.written.map(|(_, version)| version)))
         };
         match hydrate.await {
-            Ok((hydrated, written_by)) => Ok(Load::Here(Box::new(Loaded { head, rules, hydrated, written_by }))),
+            Ok((hydrated, texts, written_by)) => {
+                Ok(Load::Here(Box::new(Loaded { head, rules, hydrated, texts, written_by })))
+            }
             // A newer binary may be able to read it, and must not be sent here.
             Err(unreadable @ Error::Unreadable { .. }) => store.disown(&head).await.and(Err(unreadable)),
             Err(error) => Err(error),
@@ -85,6 +94,14 @@ impl Shared {
         }
     }
 
+    async fn texts(&self, head: &Head, state: &RoomState) -> Result<Texts> {
+        let store = self.snapshots.store();
+        if !store.has_texts(head.room.key).await? {
+            return Ok(Texts::default());
+        }
+        store.texts(head.room.key, [state.to_json()?.get()]).await
+    }
+
     async fn probe(&self, room: &str, commands: &[SmolStr]) -> Result<(Head, Vec<(SmolStr, Receipt)>)> {
         let store = self.snapshots.store();
         let head = store.head(room).await?;
@@ -98,7 +115,8 @@ impl Shared {
         let target = store.point(&store.tree(&blueprint.head).await?, blueprint.to).await?;
         let _place = self.place_for(blueprint.to, progress).await;
         let state = self.snapshots.hydrate(&blueprint.head, blueprint.to, progress).await?.state;
-        let built = tokio::task::spawn_blocking(|| blueprint.build(target, state)).await;
+        let texts = self.texts(&blueprint.head, &state).await?;
+        let built = tokio::task::spawn_blocking(|| blueprint.build(target, state, texts)).await;
         Ok(built.map_err(|stopped| Error::Unavailable(stopped.to_string()))??)
     }
 

@@ -118,7 +118,7 @@ impl Audience {
         if let Some(current) = last.filter(|last| last.at == at) {
             return Ok(current.clone());
         }
-        let view = table.rules.view(&table.state, viewer)?;
+        let view = table.rules.view(&table.state, &table.texts, viewer)?;
         let frame = match last {
             Some(last) if last.view.get() == view.get() => Frame { at, time: now, ..Frame::clone(last) },
             _ => {

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use roomlog_event_store::{At, Commit, EngineEvent, Head, Limits, Origin, Point, Refusal, RequestDigest, RoomState};
+use roomlog_event_store::{
+    At, Commit, EngineEvent, Head, Limits, Origin, Point, Refusal, RequestDigest, RoomState, Texts,
+};
 use serde_json::value::RawValue;
 use smol_str::{SmolStr, format_smolstr};
 
@@ -26,6 +28,7 @@ pub struct Blueprint {
     pub(super) reason: Option<SmolStr>,
     pub(super) rules: Rulebook,
     pub(super) current: Arc<RoomState>,
+    pub(super) current_texts: Texts,
     pub(super) viewers: BTreeSet<Caller>,
     pub(super) limits: Limits,
 }
@@ -40,6 +43,7 @@ pub struct Candidate {
     commit: Option<Commit>,
     state: RoomState,
     trial: RoomState,
+    texts: Texts,
     views: Vec<(Caller, Arc<RawValue>)>,
 }
 
@@ -50,7 +54,8 @@ pub(super) fn command_id(candidate: &str) -> SmolStr {
 
 impl Blueprint {
     /// Migrates `state`, which is the room's at `target`, and compares it with the current one.
-    pub fn build(self, target: Point, mut state: RoomState) -> Result<Box<Candidate>, Refusal> {
+    /// `texts` are those that it refers to.
+    pub fn build(self, target: Point, mut state: RoomState, texts: Texts) -> Result<Box<Candidate>, Refusal> {
         let mut commit = Commit::new(&command_id(&self.id), RequestDigest::default())?.within(self.limits);
         commit.checkout(&target, &state, &self.origin, self.reason.as_deref())?;
         let migration = self.rules.migration(&state, target.written.as_ref().map(|(_, version)| version.as_str()))?;
@@ -60,7 +65,8 @@ impl Blueprint {
             &Origin { cause: Some(format_smolstr!("migration:{}", self.to)), ..self.origin },
         )?;
 
-        let mut diff = diff(&self.current.to_json()?, &state.to_json()?, true);
+        let mut diff =
+            diff(&self.current_texts.resolve_raw(self.current.to_json()?), &texts.resolve_raw(state.to_json()?), true);
         let changes = diff.len();
         diff.truncate(LISTED_CHANGES);
         let migration = commit.records()[1..].iter().map(|record| record.kind.to_string()).collect();
@@ -69,9 +75,18 @@ impl Blueprint {
         let views = self
             .viewers
             .into_iter()
-            .filter_map(|viewer| self.rules.view(&state, &viewer).ok().map(|view| (viewer, view)));
+            .filter_map(|viewer| self.rules.view(&state, &texts, &viewer).ok().map(|view| (viewer, view)));
         let (views, premise) = (views.collect(), Premise { at: self.head.at, reads: None });
-        Ok(Box::new(Candidate { preview, premise, target, commit: Some(commit), trial: state.clone(), state, views }))
+        Ok(Box::new(Candidate {
+            preview,
+            premise,
+            target,
+            commit: Some(commit),
+            trial: state.clone(),
+            state,
+            texts,
+            views,
+        }))
     }
 }
 
@@ -116,6 +131,7 @@ impl Machine {
         let Some(table) = self.phase.table() else { return };
         let old_state = std::mem::replace(&mut table.state, Arc::new(candidate.state));
         let (old_trial, old_frames) = (table.trial.replace(candidate.trial), self.audience.start_over());
+        let old_texts = std::mem::replace(&mut table.texts, candidate.texts);
         // The best snapshot of the new lineage may lie far back.
         table.unsaved = table.unsaved.max(self.options.snapshot_every);
         let present = self.audience.viewers();
@@ -123,7 +139,7 @@ impl Machine {
             self.audience.adopt(viewer, view, table, self.now);
         }
         self.show(true, false);
-        self.outputs.push(Output::Discard(Box::new((old_state, old_trial, old_frames, candidate.preview))));
+        self.outputs.push(Output::Discard(Box::new((old_state, old_trial, old_texts, old_frames, candidate.preview))));
         self.note(Note::Swapped);
     }
 }

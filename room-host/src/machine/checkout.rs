@@ -92,6 +92,15 @@ impl Machine {
         self.tell_gms(&Notice::CheckoutDropped { reason });
     }
 
+    pub(super) fn drop_built_checkout(&mut self) {
+        let built = self.checkouts.wanted.as_ref().is_some_and(|wanted| !matches!(wanted.stage, Stage::Debouncing(_)));
+        if built {
+            self.drop_checkout(
+                &Refusal::new("CheckoutCandidateInvalidated", "the room was loaded again: prepare it again").into(),
+            );
+        }
+    }
+
     pub(super) fn advance_checkout(&mut self) {
         match self.checkouts.wanted.as_ref().map(|wanted| &wanted.stage) {
             Some(Stage::Debouncing(due)) if self.now >= *due => self.build(),
@@ -121,6 +130,7 @@ impl Machine {
             reason: wanted.reason.clone(),
             rules: table.rules.clone(),
             current: table.state.clone(),
+            current_texts: table.texts.clone(),
             viewers: self.audience.viewers(),
             limits: self.options.limits,
         };

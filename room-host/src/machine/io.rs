@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_event_store::{Append, Appended, At, Head, Receipt, Result, RoomState};
+use roomlog_event_store::{Append, Appended, At, Head, Receipt, Result, RoomState, Texts};
 use roomlog_snapshotter::Hydrated;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
@@ -144,6 +144,8 @@ pub struct Loaded {
     pub rules: Rulebook,
     /// Its state.
     pub hydrated: Hydrated,
+    /// The personal texts that its state refers to.
+    pub texts: Texts,
     /// The version of the rules that wrote its last event.
     pub written_by: Option<SmolStr>,
 }

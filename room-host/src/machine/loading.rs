@@ -92,7 +92,7 @@ impl Machine {
         }
     }
 
-    fn serve(&mut self, Loaded { head, rules, hydrated, written_by }: Loaded, took: std::time::Duration) {
+    fn serve(&mut self, Loaded { head, rules, hydrated, texts, written_by }: Loaded, took: std::time::Duration) {
         let (now, replayed) = (self.now, hydrated.replayed);
         // A snapshot that failed its checks is replaced at once, like one that is long overdue.
         let unsaved = if hydrated.ignored.is_empty() { replayed } else { replayed.max(self.options.snapshot_every) };
@@ -102,6 +102,8 @@ impl Machine {
             rules,
             head,
             state,
+            texts_allowed: 0,
+            texts,
             trial: None,
             busy: None,
             verified: now,
@@ -132,6 +134,8 @@ impl Machine {
     pub(super) fn reload(&mut self, reason: &str) {
         self.note(Note::Trouble("reloading", reason.into()));
         self.queue.retain(|job| job.ticket.is_some());
+        // A candidate holds personal texts, and an erasure is one reason for a reload.
+        self.drop_built_checkout();
         self.set_phase(Phase::Loading(Loading::new(self.now)));
     }
 

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha12Rng;
-use roomlog_event_store::{Head, RoomState, Time};
+use roomlog_event_store::{Head, RoomState, Texts, Time};
 
 pub use self::audience::TICK;
 pub use self::candidate::{Blueprint, Candidate};
@@ -72,6 +72,9 @@ struct Table {
     head: Head,
     /// The state after everything that is durable. Only this is ever shown.
     state: Arc<RoomState>,
+    /// The personal texts that it refers to, and how many there may be before those that it no longer does are dropped.
+    texts: Texts,
+    texts_allowed: usize,
     /// A second copy, which events are folded into before they are stored. None when it may differ.
     trial: Option<RoomState>,
     /// The one append or probe under way.

@@ -13,6 +13,9 @@ use crate::{Notice, Rejection};
 /// A job is given up after other writers have got in first this often.
 const MOST_SETBACKS: u32 = 3;
 
+/// Texts that a room gathers before it looks for those that its state no longer refers to.
+const SPARE_TEXTS: usize = 256;
+
 /// How long a timer or a recheck waits after the database failed it.
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -123,7 +126,15 @@ impl Machine {
         if let Some(candidate) = candidate {
             return self.swap(*candidate);
         }
-        match Arc::make_mut(&mut table.state).fold_records(append.records()) {
+        let folded = Arc::make_mut(&mut table.state).fold_records(append.records());
+        table.texts.extend(append.records().iter().flat_map(|record| record.personal.iter().cloned()));
+        if table.texts.count() > table.texts_allowed + SPARE_TEXTS
+            && let Ok(state) = table.state.to_json()
+        {
+            table.texts.keep_those_in(state.get());
+            table.texts_allowed = 2 * table.texts.count();
+        }
+        match folded {
             Ok(()) => self.audience.changed(self.now),
             Err(refusal) => self.reload(&format!("the fold is not pure: {refusal}")),
         }

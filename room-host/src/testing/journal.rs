@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use roomlog_event_store::{
-    Append, Appended, At, Error, Hash, Head, Point, Receipt, Record, Result, Room, RoomKey, RoomState, Tree,
+    Append, Appended, At, Error, Hash, Head, Point, Receipt, Record, Result, Room, RoomKey, RoomState, Texts, Tree,
 };
 use roomlog_snapshotter::{Format, Hydrated, SnapshotKey};
 
@@ -78,6 +78,12 @@ impl MemoryJournal {
         Point::after(at, event).ok_or_else(|| Error::invalid(format_args!("{at} is inside a commit")))
     }
 
+    fn texts(&self) -> Texts {
+        let mut texts = Texts::default();
+        texts.extend(self.records.iter().flat_map(|record| record.personal.iter().cloned()));
+        texts
+    }
+
     fn receipt(&self, command: &str) -> Option<Receipt> {
         self.records.iter().rfind(|record| record.command == command).map(Receipt::of)
     }
@@ -115,7 +121,9 @@ impl MemoryJournal {
             }
             Operation::Build(blueprint) => {
                 let to = blueprint.to;
-                Outcome::Built(self.point(to).and_then(|target| Ok(blueprint.build(target, self.state_at(to)?)?)))
+                Outcome::Built(
+                    self.point(to).and_then(|target| Ok(blueprint.build(target, self.state_at(to)?, self.texts())?)),
+                )
             }
             Operation::Snapshot(head, _) | Operation::Unload(head, Some(_)) => {
                 self.snapshots.push(head.at);
@@ -130,6 +138,6 @@ impl MemoryJournal {
         let (at, written_by) = (head.at, self.point(head.at)?.written.map(|(_, version)| version));
         let hydrated =
             Hydrated { state: self.state_at(at)?, at, snapshot: None, replayed: at.seq, ignored: Vec::new() };
-        Ok(Load::Here(Box::new(Loaded { head, rules: self.rules.clone(), hydrated, written_by })))
+        Ok(Load::Here(Box::new(Loaded { head, rules: self.rules.clone(), hydrated, texts: self.texts(), written_by })))
     }
 }

@@ -20,7 +20,7 @@ pub(super) struct Outcome {
 pub(super) fn in_scope<'a>(release: &'a Release, part: i64, select: &str, rest: &str) -> Query<'a> {
     let mut text = format!(
         "WITH targets AS {{rows}} SELECT {select} FROM roomlog_rooms r
-         WHERE r.part = $1 AND r.time >= $3 AND r.cartridge IN (SELECT name FROM targets) {rest}"
+         WHERE r.part = $1 AND r.archived = 0 AND r.time >= $3 AND r.cartridge IN (SELECT name FROM targets) {rest}"
     );
     for column in ["hash", "finished", "place", "cause"] {
         let lookup =

@@ -57,8 +57,14 @@ impl Decision<'_, '_> {
                 self.roll(&purpose, dice)?;
             }
             Command::Say { text } => {
-                limits::within("the characters in a message", text.chars().count(), limits::CHAT_CHARACTERS)?;
-                self.events.push(Event::Said { by: self.context.caller().actor.to_string(), text });
+                limits::within("the characters in a message", text.0.chars().count(), limits::CHAT_CHARACTERS)?;
+                let by = self.context.caller().actor.to_string();
+                self.events.push(Event::Said { text: self.context.personal(&by, text)?, by });
+            }
+            Command::SetName { name } => {
+                limits::label("name", &name.0)?;
+                let player = self.context.caller().actor.to_string();
+                self.events.push(Event::PlayerNamed { name: self.context.personal(&player, name)?, player });
             }
             Command::Finish { by, target, at_most_hp } => self.finish(&by, &target, at_most_hp)?,
             Command::Blast { by, centre, radius, damage } => self.blast(&by, centre, radius, damage)?,

@@ -1,0 +1,14 @@
+use crate::cli::context::Context;
+
+#[derive(Debug, clap::Subcommand)]
+pub(super) enum Command {}
+
+impl Command {
+    pub async fn run(
+        self,
+        _context: &Context,
+        _archives: &[std::path::PathBuf],
+    ) -> anyhow::Result<crate::cli::Verdict> {
+        match self {}
+    }
+}

@@ -1,0 +1,158 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use flate2::write::GzEncoder;
+use roomlog_event_store::db::sql;
+use roomlog_event_store::{ARTEFACT, Detail, Error, Hash, Head, Progress, Result, Span, Store, Time, history_line};
+use sha2::{Digest, Sha256};
+
+use super::file::{Extra, FORMAT, FORMAT_VERSION, Manifest, Reader};
+use super::policy::{POLICIES, clear};
+
+/// What archiving did.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Created {
+    /// What the file holds.
+    #[serde(flatten)]
+    pub manifest: Manifest,
+    /// Its size.
+    pub bytes: u64,
+}
+
+/// Writes a room to a new file, syncs it, reads it back, and only then removes the room, leaving a marker.
+///
+/// Cut short at any point, it has lost nothing, and running it again finishes it. Unless `force`, it refuses a room
+/// that a subscription has yet to get all of.
+pub async fn create(store: &Store, room: &str, path: &Path, force: bool, progress: Progress<'_>) -> Result<Created> {
+    let marker = store.marker(store.key(room)).await?.filter(|_| path.exists());
+    let head = match &marker {
+        Some(marker) => marker.clone(),
+        None => store.head(room).await?,
+    };
+    if marker.is_none() && !force {
+        check_delivered(store, &head).await?;
+    }
+    let unwritable = |error: io::Error| Error::invalid(format_args!("{} cannot be written: {error}", path.display()));
+    let is_new = !path.exists();
+    if is_new {
+        write(store, &head, path, progress).await.map_err(unwritable)??;
+    }
+
+    let (manifest, read_back) = Reader::open(path, |name, cartridge| store.room(name, cartridge))?.check()?;
+    if (&read_back.room, read_back.position, read_back.hash) != (&head.room, head.position, head.hash) {
+        return Err(Error::invalid(format_args!(
+            "{} exists, and is not an archive of {} as it is now",
+            path.display(),
+            head.room
+        )));
+    }
+    let sync = || {
+        File::open(path)?.sync_all().and(File::open(std::path::absolute(path)?.parent().unwrap_or(path))?.sync_all())
+    };
+    sync().map_err(unwritable)?;
+    let marker = match marker {
+        Some(marker) => marker,
+        None => store.shelve(&head).await.map_err(|error| match error {
+            Error::Conflict { .. } => {
+                // Only a file that this run made, of a room that is certainly still there.
+                let _ = is_new.then(|| std::fs::remove_file(path));
+                Error::invalid(format_args!("{} is in use, and was not archived", head.room))
+            }
+            other => other,
+        })?,
+    };
+    clear(store, &marker).await?;
+    Ok(Created { manifest, bytes: path.metadata().map_err(unwritable)?.len() })
+}
+
+async fn check_delivered(store: &Store, head: &Head) -> Result<()> {
+    let query =
+        sql("SELECT name, shape FROM roomlog_builds b WHERE version = 0 AND state <> 'dropped' AND $3 > coalesce((
+            SELECT done FROM roomlog_checkpoints c WHERE c.part = $1 AND c.build = b.build AND c.room = $2), 0)");
+    let behind = store
+        .db()
+        .read::<(String, String)>(query.bind(head.room.key.part).bind(head.room.key.id).bind(head.position))
+        .await?;
+    let follows = |shape: &str| {
+        shape
+            .parse::<serde_json::Value>()
+            .is_ok_and(|it| it["cartridge"].as_str().is_none_or(|it| it == head.room.cartridge))
+    };
+    match behind.iter().find(|(_, shape)| follows(shape)) {
+        Some((name, _)) => {
+            Err(Error::invalid(format_args!("the subscription {name} has not had all of {} yet", head.room)))
+        }
+        None => Ok(()),
+    }
+}
+
+async fn manifest(store: &Store, head: &Head) -> Result<Manifest> {
+    let mut artefacts =
+        BTreeMap::<_, BTreeSet<_>>::from([("roomlog".to_owned(), [env!("CARGO_PKG_VERSION").to_owned()].into())]);
+    let versions = sql("SELECT DISTINCT cartridge_version FROM roomlog_records WHERE part = $1 AND room = $2");
+    for (version,) in store.db().read(versions.bind(head.room.key.part).bind(head.room.key.id)).await? {
+        artefacts.entry("cartridge".into()).or_default().insert(version);
+    }
+    for noted in store.blobs(head.room.key, Some(ARTEFACT)).await? {
+        let (name, version) = noted.key.rsplit_once(' ').unwrap_or((&noted.key, ""));
+        artefacts.entry(name.into()).or_default().insert(version.into());
+    }
+    Ok(Manifest {
+        format: FORMAT.into(),
+        format_version: FORMAT_VERSION,
+        room: head.room.name.to_string(),
+        cartridge: head.room.cartridge.to_string(),
+        position: head.position,
+        at: head.at,
+        hash: head.hash,
+        time: head.time,
+        next_due: head.next_due,
+        created: Time::now(),
+        artefacts,
+        tables: POLICIES.iter().map(|(table, policy)| ((*table).into(), *policy)).collect(),
+    })
+}
+
+/// The file appears whole or not at all, and is private to its owner. The outer error is the file's.
+async fn write(store: &Store, head: &Head, path: &Path, progress: Progress<'_>) -> io::Result<Result<()>> {
+    let absolute = std::path::absolute(path)?;
+    let temporary =
+        tempfile::Builder::new().prefix(".roomlog-archive-").tempfile_in(absolute.parent().unwrap_or(&absolute))?;
+    let mut output = BufWriter::new(GzEncoder::new(temporary.as_file(), flate2::Compression::default()));
+    let (mut digest, mut written) = (Sha256::new(), Ok(()));
+    let lines = contents(store, head, progress, |line| {
+        let line = line + "\n";
+        digest.update(&line);
+        written = output.write_all(line.as_bytes());
+        if written.is_ok() { Ok(()) } else { Err(Error::invalid("the file cannot be written")) }
+    });
+    if let Err(error) = lines.await {
+        return written.map(|()| Err(error));
+    }
+    writeln!(output, "{}", serde_json::to_string(&Extra::End(Hash(digest.finalize().into())))?)?;
+    output.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?.sync_all()?;
+    temporary.persist_noclobber(path)?;
+    Ok(Ok(()))
+}
+
+async fn contents(
+    store: &Store,
+    head: &Head,
+    progress: Progress<'_>,
+    mut line: impl FnMut(String) -> Result<()>,
+) -> Result<()> {
+    let room = &head.room;
+    line(serde_json::to_string(&manifest(store, head).await?).map_err(Error::invalid)?)?;
+    let mut pages = store.pages(vec![Span { room: room.clone(), first: 1, last: head.position }], Detail::Whole);
+    while let Some(page) = pages.next().await? {
+        let mut records = page.records().collect::<Result<Vec<_>>>()?;
+        store.attach_texts(room.key, &mut records).await?;
+        records.iter().try_for_each(|record| line(history_line(room, record)?))?;
+        progress(page.count());
+    }
+    let blobs = store.blobs(room.key, None).await?.into_iter().map(Extra::Blob);
+    let mut extras = blobs.chain(store.diagnostics(room.key).await?.into_iter().map(Extra::Diagnostic));
+    extras.try_for_each(|extra| line(serde_json::to_string(&extra).map_err(Error::invalid)?))
+}

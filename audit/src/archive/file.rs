@@ -1,0 +1,210 @@
+//! Reading an archive: gzip over JSON Lines. A manifest, the room's history lines, rows of other tables, and a digest.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use flate2::bufread::MultiGzDecoder;
+use roomlog_event_store::text::json_cause;
+use roomlog_event_store::{
+    At, Blob, Cartridges, Diagnostic, Hash, Head, Limits, Record, Refusal, Room, Time, check_name, check_payload,
+    exported_record, limits,
+};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::Policy;
+
+pub(super) const FORMAT: &str = "roomlog-archive";
+pub(super) const FORMAT_VERSION: u32 = 1;
+
+/// Whatever any setting lets a journal hold.
+const WIDEST: Limits = Limits {
+    payload_bytes: limits::COMMIT_BYTES,
+    json_depth: limits::MOST_JSON_DEPTH,
+    commit_events: limits::MOST_COMMIT_EVENTS,
+};
+
+/// An archive's first line.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Manifest {
+    /// Always `roomlog-archive`.
+    pub format: String,
+    /// The version of the file's layout.
+    pub format_version: u32,
+    /// The room's name.
+    pub room: String,
+    /// Its cartridge.
+    pub cartridge: String,
+    /// The number of its records.
+    pub position: u64,
+    /// Its head.
+    pub at: At,
+    /// The last record's hash.
+    pub hash: Hash,
+    /// The last record's time.
+    pub time: Time,
+    /// When its earliest timer is due.
+    pub next_due: Option<Time>,
+    /// When the file was made.
+    pub created: Time,
+    /// Each versioned thing that the room was played with, and the versions.
+    pub artefacts: BTreeMap<String, BTreeSet<String>>,
+    /// What became of the room's rows in each table.
+    pub tables: BTreeMap<String, Policy>,
+}
+
+impl Manifest {
+    /// A sentence for each artefact that this binary has in another version than the room was played with.
+    pub fn differences(&self, cartridges: &Cartridges) -> Vec<String> {
+        let own = cartridges.get(&self.cartridge).ok();
+        let mut have = BTreeMap::from([("roomlog", env!("CARGO_PKG_VERSION"))]);
+        have.extend(own.iter().flat_map(|own| own.artefacts().iter().copied().chain([("cartridge", own.version())])));
+        let differing = self
+            .artefacts
+            .iter()
+            .filter(|(name, played)| played.iter().any(|version| have.get(name.as_str()) != Some(&&**version)));
+        let sentence = |(name, played): (&String, &BTreeSet<String>)| {
+            let own = have.get(name.as_str()).unwrap_or(&"none");
+            format!("the room was played with {name:?} versions {played:?}; this binary has {own}")
+        };
+        differing.map(sentence).collect()
+    }
+}
+
+/// A line after the history lines.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Extra {
+    Blob(Blob),
+    Diagnostic(Diagnostic),
+    /// The SHA-256 of all the lines before.
+    End(Hash),
+}
+
+pub(super) enum Item {
+    Record(Box<Record>),
+    Blob(Blob),
+    Diagnostic(Diagnostic),
+}
+
+/// Gives an archive's contents one at a time, and checks them as it goes. Only its end vouches for the whole.
+pub(super) struct Reader {
+    lines: Lines,
+    pub manifest: Manifest,
+    /// The head after the records so far.
+    pub head: Head,
+}
+
+struct Lines {
+    input: BufReader<MultiGzDecoder<BufReader<File>>>,
+    line: String,
+    number: u64,
+    digest: Sha256,
+}
+
+pub(super) fn damaged(cause: impl std::fmt::Display) -> Refusal {
+    Refusal::new("DamagedArchive", cause)
+}
+
+impl Lines {
+    /// A line is bounded, so a small file that unpacks without end is refused within one.
+    fn next(&mut self) -> Result<&str, Refusal> {
+        self.digest.update(&self.line);
+        self.line.clear();
+        self.number += 1;
+        (&mut self.input).take(WIDEST.line_bytes() as u64).read_line(&mut self.line).map_err(damaged)?;
+        self.line.strip_suffix('\n').ok_or_else(|| damaged("it is cut short, or a line is too long"))
+    }
+}
+
+impl Reader {
+    /// `room` names a room in the database that the archive is to go to.
+    pub fn open(
+        path: &Path,
+        room: impl FnOnce(&str, &str) -> roomlog_event_store::Result<Arc<Room>>,
+    ) -> roomlog_event_store::Result<Self> {
+        let file = File::open(path).map_err(|error| Refusal::invalid(error).at(path.display()))?;
+        let mut lines = Lines {
+            input: BufReader::new(MultiGzDecoder::new(BufReader::new(file))),
+            line: String::new(),
+            number: 0,
+            digest: Sha256::new(),
+        };
+        let mut manifest = || {
+            let first: serde_json::Value = lines.next()?.parse().map_err(|error| damaged(json_cause(&error)))?;
+            match (first["format"] == FORMAT, first["format_version"].as_u64()) {
+                (true, Some(version)) if version > FORMAT_VERSION.into() => {
+                    Err(Refusal::invalid(format_args!("its format, {version}, needs a newer binary")))
+                }
+                (true, _) => serde_json::from_value::<Manifest>(first).map_err(|error| damaged(json_cause(&error))),
+                (false, _) => Err(damaged("it has no manifest")),
+            }
+        };
+        let manifest =
+            manifest().map_err(|fault| fault.at(format_args!("{} cannot be read as an archive", path.display())))?;
+        let head = Head {
+            time: manifest.time,
+            next_due: manifest.next_due,
+            ..Head::empty(room(&manifest.room, &manifest.cartridge)?)
+        };
+        Ok(Self { lines, manifest, head })
+    }
+
+    /// None once the whole file has passed.
+    pub fn next(&mut self) -> Result<Option<Item>, Refusal> {
+        let item = if self.head.position < self.manifest.position { self.record().map(Some) } else { self.extra() };
+        item.map_err(|fault| {
+            damaged(format_args!("line {} of the archive of {}: {fault}", self.lines.number, self.head.room))
+        })
+    }
+
+    fn record(&mut self) -> Result<Item, Refusal> {
+        let ((room, cartridge, record), head) = (exported_record(self.lines.next()?)?, &mut self.head);
+        let in_place =
+            (&room, &cartridge, record.position) == (&head.room.name, &head.room.cartridge, head.position + 1);
+        if !in_place || record.hash != record.expected_hash(&head.room, head.hash) {
+            return Err(damaged(format_args!(
+                "the record does not match its hash at journal position {}",
+                head.position + 1
+            )));
+        }
+        // Anyone can hash, so the text is held to the same rules as any that is stored.
+        let names =
+            [&record.actor, &record.command, &record.kind, &record.cartridge_version].into_iter().chain(&record.cause);
+        names.chain(record.personal.iter().map(|text| &text.subject)).try_for_each(|name| check_name("name", name))?;
+        check_payload(&record.data, &WIDEST)?;
+        if !record.personal.iter().all(|text| text.is_genuine()) {
+            return Err(damaged("a personal text does not match its commitment"));
+        }
+        (head.position, head.at, head.hash, head.time) = (record.position, record.at, record.hash, record.time);
+        head.types.note(&record);
+        Ok(Item::Record(Box::new(record)))
+    }
+
+    fn extra(&mut self) -> Result<Option<Item>, Refusal> {
+        match serde_json::from_str(self.lines.next()?).map_err(|error| damaged(json_cause(&error)))? {
+            Extra::Blob(blob) => Ok(Some(Item::Blob(blob))),
+            Extra::Diagnostic(diagnostic) => Ok(Some(Item::Diagnostic(diagnostic))),
+            Extra::End(digest) => {
+                // Reading on to the end has gzip check its own sum.
+                let ended = self.lines.input.fill_buf().map_err(damaged)?.is_empty();
+                let whole = ended && digest.0 == <[u8; 32]>::from(self.lines.digest.clone().finalize());
+                let as_declared = (self.head.at, self.head.hash) == (self.manifest.at, self.manifest.hash);
+                if whole && as_declared {
+                    Ok(None)
+                } else {
+                    Err(damaged("the contents do not match the manifest or the digest"))
+                }
+            }
+        }
+    }
+
+    /// Checks the rest, and returns the manifest and the room's head.
+    pub fn check(mut self) -> Result<(Manifest, Head), Refusal> {
+        while self.next()?.is_some() {}
+        Ok((self.manifest, self.head))
+    }
+}

@@ -1,0 +1,11 @@
+//! A room as one compressed, self-describing file. `docs/formats.md` describes it.
+
+mod create;
+mod file;
+mod policy;
+mod restore;
+
+pub use create::{Created, create};
+pub use file::Manifest;
+pub use policy::{POLICIES, Policy};
+pub use restore::{OpenArchive, Restored, open, restore};

@@ -1,0 +1,100 @@
+use std::path::Path;
+
+use roomlog_event_store::{DIAGNOSTICS_KEPT, Error, Progress, Result, Store, StoreOptions};
+use tempfile::TempDir;
+
+use super::file::{Item, Manifest, Reader, damaged};
+use super::policy::clear;
+
+/// Records, and bytes of them, that one transaction puts back.
+const RECORDS_AT_ONCE: usize = 4096;
+const BYTES_AT_ONCE: usize = 4 << 20;
+
+/// What restoring did.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Restored {
+    /// What the file holds.
+    #[serde(flatten)]
+    pub manifest: Manifest,
+    /// False if the room was there already, with at least this history.
+    pub restored: bool,
+}
+
+/// Puts a room back, with the same positions and hashes. It appears whole or not at all; if this is cut short, run it
+/// again. A file that fails its checks is refused with the code `DamagedArchive`.
+pub async fn restore(store: &Store, path: &Path, progress: Progress<'_>) -> Result<Restored> {
+    let open = || Reader::open(path, |name, cartridge| store.room(name, cartridge));
+    let (manifest, archived) = open()?.check()?;
+    let Some(marker) = store.take_marker(&archived).await? else {
+        let live = store
+            .head(&manifest.room)
+            .await
+            .ok()
+            .filter(|live| live.room == archived.room && live.position >= archived.position);
+        return match live {
+            Some(live)
+                if archived.position == 0
+                    || store.record(&live.room, archived.position).await?.hash == archived.hash =>
+            {
+                Ok(Restored { manifest, restored: false })
+            }
+            _ => Err(Error::invalid(format_args!(
+                "the database has {} with another history than the file's",
+                archived.room
+            ))),
+        };
+    };
+    clear(store, &marker).await?;
+
+    let (mut reader, mut records, mut bytes, mut diagnostics) = (open()?, Vec::new(), 0, Vec::new());
+    loop {
+        let item = reader.next()?;
+        if !records.is_empty()
+            && (!matches!(item, Some(Item::Record(_))) || records.len() == RECORDS_AT_ONCE || bytes >= BYTES_AT_ONCE)
+        {
+            store.refill(&marker, &records, manifest.created).await?;
+            progress(records.drain(..).count() as u64);
+            bytes = 0;
+        }
+        match item {
+            Some(Item::Record(record)) => {
+                bytes += record.data.len() + record.personal.iter().map(|text| text.json().len()).sum::<usize>();
+                records.push(*record);
+            }
+            Some(Item::Blob(blob)) => store.put_blobs(&marker, &[blob]).await?,
+            Some(Item::Diagnostic(diagnostic)) if diagnostics.len() < DIAGNOSTICS_KEPT => {
+                diagnostics.push((marker.room.key, diagnostic))
+            }
+            Some(Item::Diagnostic(_)) => {}
+            None if reader.manifest == manifest => break,
+            None => return Err(damaged("the file changed while it was being read").into()),
+        }
+    }
+    store.record_diagnostics(&diagnostics).await?;
+    store.unshelve(&marker).await?;
+    Ok(Restored { manifest, restored: true })
+}
+
+/// An archive's room in a scratch database, which is deleted when this is dropped.
+#[derive(Debug)]
+pub struct OpenArchive {
+    /// A store that holds the one room.
+    pub store: Store,
+    /// The archive's first line.
+    pub manifest: Manifest,
+    _scratch: TempDir,
+}
+
+/// Opens an archive for reading, with no other database. Whatever reads a store can then read it.
+pub async fn open(path: &Path, progress: Progress<'_>) -> Result<OpenArchive> {
+    let mut private = tempfile::Builder::new();
+    #[cfg(unix)]
+    private.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    let scratch = private
+        .prefix("roomlog-archive-")
+        .tempdir()
+        .map_err(|error| Error::Unavailable(format!("no scratch folder: {error}")))?;
+    let options = StoreOptions { partitions: 1, ..StoreOptions::default() };
+    let store = Store::open_with(&scratch.path().join("archive.db").to_string_lossy(), &options).await?;
+    Ok(OpenArchive { manifest: restore(&store, path, progress).await?.manifest, store, _scratch: scratch })
+}

@@ -1,0 +1,5 @@
+//! History queries, verification, anchors, archives and erasure. Knows nothing of hosting, and trusts no snapshot.
+pub mod archive;
+pub mod history;
+pub mod privacy;
+pub mod proof;

@@ -1,0 +1,28 @@
+pub use roomlog::serde_json::{Value, json};
+use roomlog::store::db::sql;
+pub use test_support::{Binary, Served, TestDatabase, fields, on_both_backends, token, wait_until};
+
+pub fn stock(database: &TestDatabase) -> Binary {
+    Binary::new(env!("CARGO_BIN_EXE_roomlog"), database.location())
+        .with("ROOMLOG_SECRET", "a secret for the tests, and long enough")
+}
+
+/// Generated `tabletop` rooms named `campaign-1` and so on. From about 6,000 events on, each has a checkout.
+pub fn campaigns(rooms: u32, events: u64) -> String {
+    let mut history = Vec::new();
+    roomlog_cartridges::tabletop::write_campaigns(roomlog::DemoSize { rooms, events, seed: 1 }, &mut history).unwrap();
+    String::from_utf8(history).unwrap()
+}
+
+/// A path in the test's own folder.
+pub fn file(database: &TestDatabase, name: &str) -> String {
+    database.scratch().join(name).display().to_string()
+}
+
+/// Changes the database behind the binary's back, and returns the number of rows changed.
+pub async fn run_sql(database: &TestDatabase, statement: &str) -> u64 {
+    let store = roomlog::Store::open(database.location()).await.unwrap();
+    let changed = store.db().execute(sql(statement.to_owned())).await.unwrap();
+    store.close().await;
+    changed
+}

@@ -1,0 +1,92 @@
+//! What a room has beside its journal: personal texts and blobs.
+
+use std::collections::BTreeSet;
+
+use serde_json::value::RawValue;
+
+use crate::db::{Rows, sql};
+use crate::{Hash, Head, PersonalText, Record, Result, RoomKey, Salt, Store, Texts, commitments};
+
+/// Bytes that belong to a room but have no seq and ignore branches.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Blob {
+    /// What sort of thing it is.
+    pub kind: String,
+    /// Which one.
+    pub key: String,
+    /// Its content.
+    #[serde(with = "hex")]
+    pub bytes: Vec<u8>,
+}
+
+/// The kind of the blobs that note which versions of which artefacts a room was played with. The key is
+/// `name version`.
+pub const ARTEFACT: &str = "roomlog.artefact";
+
+impl Store {
+    /// The room's texts behind the commitments in these JSON texts. With none, it asks the database nothing.
+    pub async fn texts<'a>(&self, room: RoomKey, json: impl IntoIterator<Item = &'a str>) -> Result<Texts> {
+        let wanted: BTreeSet<_> = json.into_iter().flat_map(commitments).map(|commitment| commitment.0).collect();
+        let mut texts = Texts::default();
+        if !wanted.is_empty() {
+            let query = sql("SELECT p.commitment, p.subject, p.salt, p.value FROM {rows} AS wanted
+                 {each roomlog_personal p ON p.part = $1 AND p.room = $2 AND p.commitment = wanted.commitment}");
+            let wanted = Rows::default().blob("commitment", wanted.iter().map(|commitment| &commitment[..]));
+            let rows: Vec<(Vec<u8>, String, Option<Vec<u8>>, Option<String>)> =
+                self.db().read(query.bind(room.part).bind(room.id).rows(wanted)).await?;
+            texts.extend(rows.into_iter().map(|(commitment, subject, salt, value)| PersonalText {
+                commitment: Hash::from_stored(&commitment),
+                subject: subject.into(),
+                salt: salt.map(|salt| Salt::from_stored(&salt)),
+                value: value.and_then(|value| RawValue::from_string(value).ok()),
+            }));
+        }
+        Ok(texts)
+    }
+
+    /// A room's JSON with its personal texts in place of their commitments.
+    pub async fn resolve(&self, room: RoomKey, json: Box<RawValue>) -> Result<Box<RawValue>> {
+        let texts = self.texts(room, [json.get()]).await?;
+        Ok(texts.resolve_raw(json))
+    }
+
+    /// Fills in the [`personal`](Record::personal) of records that were read.
+    pub async fn attach_texts(&self, room: RoomKey, records: &mut [Record]) -> Result<()> {
+        let payloads: Vec<_> = records.iter().map(|record| record.data.as_str()).collect();
+        let texts = self.texts(room, payloads).await?;
+        for record in records.iter_mut().filter(|_| texts.count() > 0) {
+            record.personal =
+                commitments(&record.data).filter_map(|commitment| texts.get(commitment).cloned()).collect();
+        }
+        Ok(())
+    }
+
+    /// Whether the room has any personal text, erased or not.
+    pub async fn has_texts(&self, room: RoomKey) -> Result<bool> {
+        let query = sql("SELECT position FROM roomlog_personal WHERE part = $1 AND room = $2 LIMIT 1");
+        Ok(self.db().read_first::<(i64,)>(query.bind(room.part).bind(room.id)).await?.is_some())
+    }
+
+    /// A room's blobs, or those of one kind, by kind and key.
+    pub async fn blobs(&self, room: RoomKey, kind: Option<&str>) -> Result<Vec<Blob>> {
+        let query = sql(
+            "SELECT kind, key, bytes FROM roomlog_blobs WHERE part = $1 AND room = $2 AND kind = coalesce($3, kind) ORDER BY kind, key",
+        );
+        let rows = self.db().read(query.bind(room.part).bind(room.id).bind(kind)).await?;
+        Ok(rows.into_iter().map(|(kind, key, bytes)| Blob { kind, key, bytes }).collect())
+    }
+
+    /// Sets blobs that all differ in kind or key, unless the room has been taken since `head`.
+    pub async fn put_blobs(&self, head: &Head, blobs: &[Blob]) -> Result<()> {
+        let query = sql(
+            "INSERT INTO roomlog_blobs (part, room, kind, key, bytes) SELECT $1, $2, kind, key, bytes FROM {rows} AS new
+             WHERE EXISTS (SELECT 1 FROM roomlog_rooms WHERE part = $1 AND room = $2 AND epoch = $3)
+             ON CONFLICT (part, room, kind, key) DO UPDATE SET bytes = excluded.bytes WHERE roomlog_blobs.bytes <> excluded.bytes",
+        );
+        let rows = (Rows::default().text("kind", blobs.iter().map(|blob| &*blob.kind)))
+            .text("key", blobs.iter().map(|blob| &*blob.key))
+            .blob("bytes", blobs.iter().map(|blob| &blob.bytes[..]));
+        let query = query.bind(head.room.key.part).bind(head.room.key.id).bind(head.epoch).rows(rows);
+        if blobs.is_empty() { Ok(()) } else { self.db().execute(query).await.map(drop) }
+    }
+}
