@@ -35,6 +35,9 @@ impl Definition {
         let (schema, cartridge) = (settings.into_generator().into_root_schema_for::<P::Row>(), P::Source::cartridge()?);
         let shape = Shape::of(schema.as_value(), cartridge.as_ref().map(Cartridge::name), P::INDEXES);
         let work = Work::Project(|cartridge, complete| Box::new(Model::<P> { cartridge, rows: Rows::new(complete) }));
+        if P::VERSION == 0 {
+            return Err(faulty(P::NAME, "versions start at 1"));
+        }
         let shape = shape.map_err(|fault| faulty(P::NAME, &fault))?;
         Ok(Self { name: checked(P::NAME)?, version: P::VERSION, follows: P::FOLLOWS, shape, cartridge, work })
     }

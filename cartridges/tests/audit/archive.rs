@@ -1,1 +1,160 @@
+use std::collections::BTreeSet;
+use std::io::{Read, Write};
 
+use roomlog::audit::archive::{POLICIES, Policy};
+use roomlog::store::db::sql;
+use roomlog::store::{ARTEFACT, Blob};
+
+use crate::support::*;
+
+on_both_backends!(
+    every_table_with_a_room_has_an_archive_policy,
+    a_room_goes_to_a_file_and_comes_back_the_same,
+    archiving_while_a_projection_lags_leaves_what_a_rebuild_would,
+    being_cut_short_at_any_step_loses_nothing,
+);
+
+async fn every_table_with_a_room_has_an_archive_policy(database: &TestDatabase) {
+    let store = roomlog::Store::open(database.location()).await.unwrap();
+    let catalogue = "{postgres: SELECT CAST(table_name AS TEXT) FROM information_schema.columns WHERE column_name = 'room'
+            AND table_name IN (SELECT tablename FROM pg_tables WHERE schemaname = current_schema())}
+        {sqlite: SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.name = 'room'}";
+    let tables: BTreeSet<_> =
+        store.db().read::<(String,)>(sql(catalogue)).await.unwrap().into_iter().map(|(name,)| name).collect();
+    assert_eq!(tables, POLICIES.iter().map(|(table, _)| (*table).to_owned()).collect());
+}
+
+async fn a_room_goes_to_a_file_and_comes_back_the_same(database: &TestDatabase) {
+    let (roomlog, archive) = (stock(database), file(database, "one.gz"));
+    roomlog.import(&campaigns(2, 300));
+    roomlog.import(r#"{"room":"campaign-1","checkout":"1@0","reason":"again"}"#);
+    for command in
+        ["projections run --until-idle", "snapshots schedule --release r --all", "snapshots work --until-idle"]
+    {
+        roomlog.get(command);
+    }
+    let store = roomlog::Store::open(database.location()).await.unwrap();
+    let head = store.head("campaign-1").await.unwrap();
+    let blobs = [Blob { kind: ARTEFACT.into(), key: "maps 3".into(), bytes: vec![0, 255] }];
+    store.put_blobs(&head, &blobs).await.unwrap();
+    let (before, state) = (roomlog.run("export").stdout, roomlog.get("state campaign-1 --at 1@3"));
+
+    let created = roomlog.get(&format!("archive create campaign-1 --out {archive}"));
+    assert_eq!((&created["artefacts"]["cartridge"], &created["artefacts"]["maps"]), (&json!(["1.0.0"]), &json!(["3"])));
+    for (table, _) in POLICIES.iter().filter(|(_, policy)| *policy != Policy::Kept) {
+        let left = sql(format!("SELECT count(*) FROM {table} WHERE room = $1")).bind(head.room.key.id);
+        assert_eq!(store.db().read::<(i64,)>(left).await.unwrap(), [(0,)], "{table}");
+    }
+    roomlog.run("state campaign-1").could_not_run(&["is archived"]);
+    roomlog.pipe("import -", &campaigns(1, 5)).could_not_run(&["is archived"]);
+    roomlog.run(&format!("archive create campaign-2 --out {archive}")).could_not_run(&["exists"]);
+    assert_eq!(roomlog.get("snapshots gate --all")["rooms"], 1);
+
+    let offline = roomlog
+        .with("ROOMLOG_DB", file(database, "none.db"))
+        .run(&format!("state campaign-1 --at 1@3 --archive {archive} --json"));
+    assert_eq!(offline.object(0), state);
+    assert!(offline.stderr.contains("\"maps\"") && !offline.stderr.contains("\"cartridge\""), "{}", offline.stderr);
+
+    let elsewhere = database.sibling().await;
+    for (target, expected) in [(&roomlog, true), (&roomlog, false), (&stock(&elsewhere), true)] {
+        assert_eq!(target.get(&format!("archive restore {archive}"))["restored"], expected);
+    }
+    assert_eq!(roomlog.run("export").stdout, before);
+    assert_eq!(stock(&elsewhere).run("export").stdout, roomlog.run("export --room campaign-1").stdout);
+    assert_eq!(store.blobs(head.room.key, None).await.unwrap(), blobs);
+    let restored = store.head("campaign-1").await.unwrap();
+    assert!(restored.epoch > head.epoch && (restored.at, &restored.types) == (head.at, &head.types));
+}
+
+async fn archiving_while_a_projection_lags_leaves_what_a_rebuild_would(database: &TestDatabase) {
+    let (roomlog, archive) = (stock(database), file(database, "one.gz"));
+    roomlog.import(&campaigns(2, 100));
+    roomlog.get("projections run --until-idle");
+    roomlog.import(r#"{"room":"campaign-1","type":"FightEnded","data":{}}"#);
+    for (command, rooms) in
+        [(format!("archive create campaign-1 --out {archive}"), 1), (format!("archive restore {archive}"), 2)]
+    {
+        roomlog.get(&command);
+        roomlog.get("projections run --until-idle");
+        let live = roomlog.list("projections query activity");
+        assert_eq!(live.iter().map(|row| row["room"].as_str()).collect::<BTreeSet<_>>().len(), rooms);
+        assert!(
+            roomlog.list("projections status").iter().all(|status| fields(status, ["lag", "parked"]) == json!([0, 0]))
+        );
+        roomlog.get("projections rebuild activity");
+        assert_eq!(roomlog.list("projections query activity"), live);
+    }
+}
+
+/// A trigger fails each write in turn, which leaves what a kill just before it would. Real kills follow.
+async fn being_cut_short_at_any_step_loses_nothing(database: &TestDatabase) {
+    let (roomlog, archive) = (stock(database), file(database, "one.gz"));
+    roomlog.import(&campaigns(1, 5000));
+    let before = roomlog.run("export").stdout;
+    let (create, restore) =
+        (format!("archive create campaign-1 --out {archive}"), format!("archive restore {archive}"));
+    let is_whole_somewhere = || {
+        let live = roomlog.run("export --room campaign-1");
+        let whole = if live.status == Some(0) {
+            live.stdout == before
+        } else {
+            roomlog.run(&format!("state campaign-1 --archive {archive}")).status == Some(0)
+        };
+        assert!(whole, "{}", live.stderr);
+    };
+    let fail = "{postgres: CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''cut''; END'}{sqlite: SELECT 1}";
+    run_sql(database, fail).await;
+    for (command, step, table, when) in [
+        (&create, "UPDATE", "rooms", "true"),
+        (&create, "DELETE", "records", "true"),
+        (&create, "DELETE", "personal", "true"),
+        (&restore, "INSERT", "records", "new.position > 4500"),
+        (&restore, "INSERT", "feed", "true"),
+    ] {
+        let action = "{postgres: EXECUTE FUNCTION fail()}{sqlite: BEGIN SELECT RAISE(ABORT, 'cut'); END}";
+        run_sql(
+            database,
+            &format!("CREATE TRIGGER cut BEFORE {step} ON roomlog_{table} FOR EACH ROW WHEN ({when}) {action}"),
+        )
+        .await;
+        roomlog.run(command).could_not_run(&["cut"]);
+        run_sql(database, &format!("DROP TRIGGER cut {{postgres: ON roomlog_{table}}}")).await;
+        is_whole_somewhere();
+    }
+    for (round, command) in (1..5).flat_map(|round| [(round, &restore), (round, &create)]) {
+        let killed = roomlog.start(command);
+        tokio::time::sleep(std::time::Duration::from_millis(round * round * 60)).await;
+        drop(killed);
+        roomlog.get(command);
+    }
+    roomlog.get(&restore);
+    assert_eq!(roomlog.run("export").stdout, before);
+}
+
+#[test]
+fn a_damaged_archive_is_refused_and_changes_nothing() {
+    let database = TestDatabase::sqlite();
+    let (roomlog, archive, bad) = (stock(&database), file(&database, "one.gz"), file(&database, "bad.gz"));
+    roomlog.import(&campaigns(1, 100));
+    roomlog.get(&format!("archive create campaign-1 --out {archive}"));
+    let (packed, mut text) = (std::fs::read(&archive).unwrap(), String::new());
+    flate2::read::GzDecoder::new(&packed[..]).read_to_string(&mut text).unwrap();
+    let pack = |text: &str| {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        packer.write_all(text.as_bytes()).and_then(|()| packer.finish()).unwrap()
+    };
+    for (bytes, cause) in [
+        (packed[..packed.len() - 9].to_vec(), "archive of room"),
+        (b"not gzip".to_vec(), "cannot be read as an archive"),
+        (pack(&text.replacen("\"actor\":\"gm\"", "\"actor\":\"me\"", 1)), "journal position 1"),
+        (pack(&text.replacen("Guest", "Ghost", 1)), "personal text"),
+        (pack(&text.replacen("\"next_due\":null", "\"next_due\":\"2030-01-01\"", 1)), "digest"),
+        (pack(&text.replacen("\"format_version\":1", "\"format_version\":2", 1)), "newer binary"),
+        (pack(&" ".repeat(1 << 20)).repeat(2000), "too long"),
+    ] {
+        std::fs::write(&bad, bytes).unwrap();
+        roomlog.run(&format!("archive restore {bad}")).could_not_run(&[cause]);
+    }
+    roomlog.run("state campaign-1").could_not_run(&["is archived"]);
+}

@@ -1,7 +1,6 @@
 //! The auditor's commands, as real processes.
 
 mod archive;
-mod console;
 mod history;
 mod privacy;
 mod proof;

@@ -1,1 +1,84 @@
+use roomlog::audit::archive::POLICIES;
+use roomlog::store::db::sql;
 
+use crate::support::*;
+
+on_both_backends!(an_erased_text_is_nowhere_and_never_comes_back);
+
+const SECRETS: [&str; 2] = ["my address is 12 Elm Row", "Annabel Quill"];
+
+fn has_secret(text: &str) -> bool {
+    SECRETS.iter().any(|secret| text.contains(secret))
+}
+
+/// Every table as text, or on SQLite the very bytes of its files.
+async fn everything_stored(database: &TestDatabase) -> String {
+    if !database.is_postgres() {
+        let files = ["", "-wal"].map(|end| std::fs::read(format!("{}{end}", database.location())).unwrap_or_default());
+        return String::from_utf8_lossy(&files.concat()).into();
+    }
+    let (store, mut all) = (roomlog::Store::open(database.location()).await.unwrap(), String::new());
+    let tables = POLICIES.iter().map(|(table, _)| format!("SELECT CAST(t AS TEXT) FROM {table} t"));
+    for query in tables.chain(["SELECT encode(bytes, 'escape') FROM roomlog_snapshots".into()]) {
+        all.extend(store.db().read::<(String,)>(sql(query)).await.unwrap().into_iter().map(|(row,)| row));
+    }
+    all
+}
+
+async fn an_erased_text_is_nowhere_and_never_comes_back(database: &TestDatabase) {
+    let roomlog = stock(database);
+    let host = Served::start(&roomlog, "--recheck-interval-ms 50 --snapshot-every 1");
+    let (gm, ann) = (token(&roomlog, "gm", "gm", ""), token(&roomlog, "ann", "player", ""));
+    for room in ["live", "old"] {
+        host.create(room, "tabletop", &gm);
+        host.command(room, &ann, "name", &json!({ "type": "SetName", "name": SECRETS[1] })).ok();
+        host.command(room, &ann, "chat", &json!({ "type": "Say", "text": SECRETS[0] })).ok();
+        host.command(room, &gm, "reply", &json!({ "type": "Say", "text": "Noted." })).ok();
+    }
+    let other_words = host.command("live", &ann, "chat", &json!({ "type": "Say", "text": "other words" }));
+    assert_eq!(other_words.ok()["at"], "1@2", "the stored digest says nothing of the text");
+    let mut watcher = host.live("live", &gm);
+    assert_eq!(watcher.expect("view")["view"]["names"]["ann"], SECRETS[1]);
+
+    let (archive, anchor, export) = (file(database, "old.gz"), file(database, "anchor"), roomlog.run("export").stdout);
+    roomlog.get(&format!("audit anchor --out {anchor}"));
+    roomlog.get(&format!("archive create old --out {archive}"));
+    let texts: Vec<_> =
+        roomlog.list("privacy export --subject ann").iter().map(|text| fields(text, ["room", "at", "value"])).collect();
+    assert_eq!(texts, [json!(["live", "1@1", SECRETS[1]]), json!(["live", "1@2", SECRETS[0]])]);
+    let dry = roomlog.get("privacy erase --subject ann --dry-run");
+    assert_eq!(fields(&dry, ["erased", "texts", "rooms", "archived_rooms"]), json!([false, 2, ["live"], ["old"]]));
+    assert!(has_secret(&export) && has_secret(&everything_stored(database).await));
+
+    let erased = roomlog.get("privacy erase --subject ann --actor officer");
+    assert_eq!(fields(&erased["history"][0], ["actor", "texts"]), json!(["officer", 2]));
+    let view = watcher.expect("view")["view"].take();
+    assert_eq!((&view["names"], &view["log"][1]["said"]["text"]), (&json!({ "ann": null }), &json!("Noted.")));
+
+    let preview = host.send("POST", "/v1/rooms/live/checkouts", &gm, &json!({ "to": "1@2" })).ok();
+    host.send(
+        "POST",
+        &format!("/v1/rooms/live/checkouts/{}/commit", preview["candidate"].as_str().unwrap()),
+        &gm,
+        &json!({}),
+    )
+    .ok();
+    roomlog.get(&format!("archive restore {archive}"));
+    roomlog.import(&export);
+    roomlog.get("projections rebuild activity");
+    let shown =
+        ["export", "state live", "state old", "audit events --all-branches --json", "privacy export --subject ann"];
+    let shown = shown.map(|command| roomlog.run(command).stdout).concat() + &host.get("/v1/rooms/live/view", &gm).text;
+    assert!(shown.contains("Noted.") && !has_secret(&shown), "{shown}");
+    assert!(!has_secret(&everything_stored(database).await));
+    assert_eq!(roomlog.get(&format!("audit verify --anchor {anchor}"))["intact"], true);
+
+    let fresh = database.sibling().await;
+    stock(&fresh).import(&roomlog.run("export --room live").stdout);
+    stock(&fresh).get("privacy erase --subject ann");
+    stock(&fresh).import(&export);
+    assert!(!has_secret(&stock(&fresh).run("export").stdout), "an import honours the marker");
+
+    host.command("live", &ann, "back", &json!({ "type": "Say", "text": "I am back." })).ok();
+    assert!(roomlog.run("state live").stdout.contains("I am back."));
+}
