@@ -50,6 +50,7 @@
 
 mod app;
 mod cli;
+mod cloudevents;
 mod describe;
 mod fields;
 pub mod server;

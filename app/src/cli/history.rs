@@ -75,18 +75,25 @@ pub(super) struct Export {
 enum Format {
     /// History lines, which `import` reads back with the same hashes
     Jsonl,
+    /// CloudEvents 1.0 in JSON, one a line, for other systems
+    Cloudevents,
 }
 
 impl Export {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
-        let (store, Format::Jsonl) = (context.store(Access::Read).await?, self.format);
+        let store = context.store(Access::Read).await?;
         let bar = match io::IsTerminal::is_terminal(&io::stdout()) {
             true => indicatif::ProgressBar::hidden(),
             false => context.progress("Exporting", "records", None),
         };
         let mut output = BufWriter::with_capacity(1 << 16, io::stdout());
-        let exported =
-            roomlog_event_store::export(store, self.room.as_deref(), &mut output, &|records| bar.inc(records)).await;
-        Ok(exported.context("the export cannot be written")??)
+        let (room, progress) = (self.room.as_deref(), |records| bar.inc(records));
+        match self.format {
+            Format::Jsonl => {
+                let exported = roomlog_event_store::export(store, room, &mut output, &progress).await;
+                Ok(exported.context("the export cannot be written")??)
+            }
+            Format::Cloudevents => crate::cloudevents::export(store, room, &mut output, &progress).await,
+        }
     }
 }

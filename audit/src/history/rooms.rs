@@ -1,0 +1,49 @@
+//! The rooms that a search goes through.
+
+use roomlog_event_store::db::sql;
+use roomlog_event_store::{Head, Result, RoomKey, Store};
+
+use super::Search;
+
+const ROOMS_AT_ONCE: usize = 128;
+
+/// Gives rooms by name; for an actor, only that actor's, by id.
+pub(super) struct Rooms<'a> {
+    store: &'a Store,
+    search: &'a Search,
+    /// The name and the id after which the next rooms come.
+    name: String,
+    id: i64,
+}
+
+impl<'a> Rooms<'a> {
+    pub fn after(store: &'a Store, search: &'a Search, room: Option<&str>) -> Self {
+        Self { store, search, name: room.unwrap_or("").into(), id: room.map_or(-1, |room| store.key(room).id) }
+    }
+
+    /// Some more rooms, or none after the last.
+    pub async fn next(&mut self) -> Result<Option<Vec<Head>>> {
+        let Some(actor) = &self.search.actor else {
+            let heads = self.store.rooms(&self.name, ROOMS_AT_ONCE).await?;
+            let Some(last) = heads.last() else { return Ok(None) };
+            self.name = last.room.name.to_string();
+            return Ok(Some(heads));
+        };
+        // Each hop is one look into the index, however many records the actor has in a room.
+        let query = sql("WITH RECURSIVE hops (room, hop) AS (
+                SELECT CAST($2 AS BIGINT), 0
+                UNION ALL
+                SELECT (SELECT r.room FROM roomlog_records r {sqlite: INDEXED BY roomlog_actors}
+                        WHERE r.actor = $1 AND r.room > hops.room ORDER BY r.room LIMIT 1), hop + 1
+                FROM hops WHERE hops.room IS NOT NULL AND hop < $3
+             ) SELECT room FROM hops WHERE hop > 0 AND room IS NOT NULL ORDER BY room");
+        let ids: Vec<(i64,)> = self.store.db().read(query.bind(&**actor).bind(self.id).bind(ROOMS_AT_ONCE)).await?;
+        let Some((last,)) = ids.last() else { return Ok(None) };
+        self.id = *last;
+        let partitions = i64::from(self.store.partitions());
+        let keys: Vec<_> = ids.iter().map(|&(id,)| RoomKey { part: id % partitions, id }).collect();
+        let mut heads = self.store.heads(keys).await?;
+        heads.sort_by_key(|head| head.room.key.id);
+        Ok(Some(heads))
+    }
+}
