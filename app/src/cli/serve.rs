@@ -139,6 +139,9 @@ impl Serve {
             tokio::spawn(listen::serve(listener, server.router(tokens), self.max_clients as usize, closed.clone()));
         context.out.result(&serde_json::json!({ "listening": listening }), format_args!("listening on {listening}"))?;
         context.out.say("For a token, run this program with the same --db and `token --actor NAME --role gm`.")?;
+        context.out.say(format_args!(
+            "The console is at {listening}/console: sign in with `token --actor NAME --role auditor`."
+        ))?;
 
         stop.await;
         tracing::info!("draining");

@@ -2,11 +2,16 @@
 //! mount in a server of your own.
 
 mod access;
+mod auditing;
 mod background;
+mod extract;
 mod lag;
 pub(crate) mod listen;
+mod listing;
 mod live;
 mod openapi;
+mod operating;
+mod pages;
 mod peers;
 mod problem;
 mod protocol;
@@ -18,10 +23,11 @@ mod tokens;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use roomlog_event_store::{Refusal, Store, WorkerOptions};
+use roomlog_event_store::{Cartridges, Refusal, Store, WorkerOptions};
 use roomlog_projections::Projections;
 use roomlog_room_host::{Host, HostOptions};
 use roomlog_snapshotter::Snapshots;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -30,6 +36,9 @@ pub use self::access::{Access, Authenticate, Identity};
 pub use self::protocol::PROTOCOL;
 pub use self::tokens::Tokens;
 use crate::app::Parts;
+
+/// Verifications, gates and replays that run at once. More would take the cores and connections that play needs.
+const HEAVY_REQUESTS: usize = 2;
 
 /// How to run a [`Server`].
 #[derive(Clone, Debug)]
@@ -71,6 +80,7 @@ struct Running {
     host: Host,
     snapshots: Snapshots,
     projections: Projections,
+    heavy: Semaphore,
     /// The workers and the open WebSockets.
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -91,7 +101,8 @@ impl Server {
             peers::HttpPeers::new(),
         );
         let (tasks, stopping) = Default::default();
-        let server = Self(Arc::new(Running { options, host, snapshots, projections, tasks, stopping }));
+        let heavy = Semaphore::new(HEAVY_REQUESTS);
+        let server = Self(Arc::new(Running { options, host, snapshots, projections, heavy, tasks, stopping }));
         background::start(&server);
         Ok(server)
     }
@@ -122,6 +133,15 @@ impl Server {
     /// A request that needs data wakes the workers too, for as long as it may take and a little more.
     fn wake_for(&self, duration: std::time::Duration) {
         self.host().wakefulness().extend(duration + self.0.options.host.upkeep_interval);
+    }
+
+    /// Waits until a heavy request may run.
+    async fn heavy_turn(&self) -> SemaphorePermit<'_> {
+        self.0.heavy.acquire().await.expect("it is never closed")
+    }
+
+    fn cartridges(&self) -> &Cartridges {
+        self.0.snapshots.formats().cartridges()
     }
 
     fn store(&self) -> &Store {

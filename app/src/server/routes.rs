@@ -14,11 +14,12 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::access::{Access, Gate};
 use super::problem::Problem;
-use super::{Server, live, openapi, protocol, reading, rooms};
+use super::{Server, auditing, listing, live, openapi, operating, pages, protocol, reading, rooms};
 
 const TABLE: &[Access] = &[Access::Player, Access::Gm];
 const GM: &[Access] = &[Access::Gm];
 const AUDIT: &[Access] = &[Access::Auditor, Access::Operator];
+const OPERATOR: &[Access] = &[Access::Operator];
 
 pub(super) type Describe = fn(&mut SchemaGenerator) -> Schema;
 
@@ -117,6 +118,42 @@ pub(super) fn all() -> Vec<Route> {
             .open_to(AUDIT)
             .query::<reading::RowsQuery>()
             .gives::<reading::Page>(),
+        Route::new(Method::GET, "/v1/rooms", listing::rooms, "A page of rooms, archived ones too")
+            .open_to(AUDIT)
+            .query::<listing::Wanted>()
+            .gives::<listing::Rooms>(),
+        Route::new(Method::GET, "/v1/rooms/{room}/branches", auditing::branches, "A room's branches").open_to(AUDIT),
+        Route::new(Method::GET, "/v1/rooms/{room}/explain", auditing::explain, "An event's causes, commit and effect")
+            .open_to(AUDIT)
+            .query::<auditing::Position>(),
+        Route::new(Method::GET, "/v1/rooms/{room}/state", auditing::state, "The whole state at a position")
+            .open_to(AUDIT)
+            .query::<auditing::Position>(),
+        Route::new(Method::GET, "/v1/rooms/{room}/diff", auditing::diff, "What differs between two positions")
+            .open_to(AUDIT)
+            .query::<auditing::Between>(),
+        Route::new(Method::GET, "/v1/history", auditing::search, "A page of the events that match")
+            .open_to(AUDIT)
+            .query::<roomlog_audit::history::Search>(),
+        Route::new(Method::GET, "/v1/verify", auditing::verify, "Check that journals are unaltered")
+            .open_to(AUDIT)
+            .query::<auditing::Extent>(),
+        Route::new(Method::GET, "/v1/projections", operating::projections, "Each projection's lag and parked rooms")
+            .open_to(AUDIT),
+        Route::new(Method::GET, "/v1/releases", operating::releases, "Each release's progress by partition")
+            .open_to(AUDIT),
+        Route::new(Method::GET, "/v1/gate", operating::gate, "Whether this binary may take over")
+            .open_to(AUDIT)
+            .query::<operating::Readiness>(),
+        Route::new(Method::POST, "/v1/releases/{release}/pause", operating::pause, "Pause a release").open_to(OPERATOR),
+        Route::new(Method::POST, "/v1/releases/{release}/resume", operating::resume, "Resume a release")
+            .open_to(OPERATOR),
+        Route::new(Method::POST, "/v1/releases/{release}/throttle", operating::throttle, "Change a release's rate")
+            .open_to(OPERATOR)
+            .takes::<operating::Throttle>(),
+        Route::new(Method::POST, "/v1/releases/{release}/cancel", operating::cancel, "End a release").open_to(OPERATOR),
+        Route::new(Method::GET, "/console", pages::console, "The console's page").public(),
+        Route::new(Method::GET, "/assets/{file}", pages::asset, "A page's script, style or picture").public(),
         Route::new(Method::GET, "/healthz", health, "Whether this host is serving; never asks the database")
             .public()
             .gives::<Health>(),

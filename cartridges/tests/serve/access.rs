@@ -5,12 +5,32 @@ use crate::support::*;
 const TABLE: &[&str] = &["player", "gm"];
 const GM: &[&str] = &["gm"];
 const AUDIT: &[&str] = &["auditor", "operator"];
+const OPERATOR: &[&str] = &["operator"];
+
+/// Routes under these paths refuse a token that is for one room.
+const WHOLE_DATABASE: &[&str] = &["/v1/projections?", "/v1/releases", "/v1/gate"];
 
 /// Written out here, apart from the server's own table. None is a route that takes no token.
 const RULES: &[(&str, &str, Option<&[&str]>)] = &[
     ("get", "/healthz", None),
     ("get", "/metrics", None),
     ("get", "/openapi.json", None),
+    ("get", "/console", None),
+    ("get", "/assets/{file}", None),
+    ("get", "/v1/rooms", Some(AUDIT)),
+    ("get", "/v1/rooms/{room}/branches", Some(AUDIT)),
+    ("get", "/v1/rooms/{room}/explain", Some(AUDIT)),
+    ("get", "/v1/rooms/{room}/state", Some(AUDIT)),
+    ("get", "/v1/rooms/{room}/diff", Some(AUDIT)),
+    ("get", "/v1/history", Some(AUDIT)),
+    ("get", "/v1/verify", Some(AUDIT)),
+    ("get", "/v1/projections", Some(AUDIT)),
+    ("get", "/v1/releases", Some(AUDIT)),
+    ("get", "/v1/gate", Some(AUDIT)),
+    ("post", "/v1/releases/{release}/pause", Some(OPERATOR)),
+    ("post", "/v1/releases/{release}/resume", Some(OPERATOR)),
+    ("post", "/v1/releases/{release}/throttle", Some(OPERATOR)),
+    ("post", "/v1/releases/{release}/cancel", Some(OPERATOR)),
     ("get", "/v1/projections/{name}", Some(AUDIT)),
     ("get", "/v1/rooms/{room}/events", Some(AUDIT)),
     ("put", "/v1/rooms/{room}", Some(GM)),
@@ -43,7 +63,11 @@ fn every_route_with_every_kind_of_token() {
         for (method, path, allowed) in RULES {
             let path = format!(
                 "{}?room=r",
-                path.replace("{room}", "r").replace("{candidate}", "c").replace("{name}", "activity")
+                path.replace("{room}", "r")
+                    .replace("{candidate}", "c")
+                    .replace("{name}", "activity")
+                    .replace("{release}", "next")
+                    .replace("{file}", "dom.js")
             );
             let denial = |token: &str| {
                 Some(host.send(&method.to_uppercase(), &path, token, &json!({})).status)
@@ -52,13 +76,40 @@ fn every_route_with_every_kind_of_token() {
             let denials = [&anywhere, &here, &elsewhere, &expired, &forged, &unsigned, ""].map(denial);
             let if_known = allowed.and_then(|allowed| (!allowed.contains(&role)).then_some(403));
             let [confined, unknown] = [403, 401].map(|status| allowed.map(|_| status));
+            let in_room = if WHOLE_DATABASE.iter().any(|start| path.starts_with(start)) { confined } else { if_known };
             assert_eq!(
                 denials,
-                [if_known, if_known, confined, unknown, unknown, unknown, unknown],
+                [if_known, in_room, confined, unknown, unknown, unknown, unknown],
                 "{role}: {method} {path}"
             );
         }
     }
+}
+
+#[test]
+fn a_token_for_one_room_sees_no_other_and_unknown_parameters_are_refused() {
+    let database = TestDatabase::sqlite();
+    let ((host, gm), roomlog) = (hosting(database.location(), ""), stock(database.location()));
+    host.create("s", "document", &gm);
+    let [anywhere, here] = ["", "--room r"].map(|rest| token(&roomlog, "ann", "operator", rest));
+    let page = |query: &str, token: &str| {
+        let page = host.get(&format!("/v1/rooms{query}"), token).ok();
+        json!([page["rooms"].as_array().unwrap().iter().map(|room| &room["room"]).collect::<Vec<_>>(), page["next"]])
+    };
+    assert_eq!(page("?limit=1", &anywhere), json!([["r"], "r"]));
+    assert_eq!(page("?limit=1&after=r", &anywhere), json!([["s"], null]));
+    assert_eq!(page("", &here), json!([["r"], null]));
+    assert_eq!([&anywhere, &here].map(|token| host.get("/v1/verify", token).ok()["rooms"].take()), [2, 1]);
+
+    for (method, path, _) in RULES.iter().filter(|(.., allowed)| [Some(AUDIT), Some(OPERATOR)].contains(allowed)) {
+        let path = format!("{}?misspelt=1", path.replace("{room}", "r").replace(['{', '}'], ""));
+        let reply = host.send(&method.to_uppercase(), &path, &anywhere, &json!({}));
+        assert!(reply.status == 400 && reply.text.contains("misspelt"), "{path}: {}", reply.text);
+    }
+    assert!(
+        host.get("/console", "").headers["content-security-policy"].to_str().unwrap().contains("default-src 'none'")
+    );
+    host.get("/assets/absent.js", "").problem(404, "NotFound");
 }
 
 #[test]

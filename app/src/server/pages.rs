@@ -1,0 +1,68 @@
+//! The pages and their assets, embedded in the binary. They hold no data, so they take no token.
+
+use axum::extract::Path;
+use axum::extract::rejection::PathRejection;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+
+/// Nothing inline, nothing from elsewhere, and no string may be parsed as markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+
+macro_rules! embed {
+    ($($file:literal,)*) => { &[$(($file, include_str!(concat!("../../web/", $file))),)*] };
+}
+
+const ASSETS: &[(&str, &str)] = embed![
+    "api.js",
+    "base.css",
+    "dom.js",
+    "icon.svg",
+    "json.js",
+    "console.css",
+    "console.js",
+    "console-branches.js",
+    "console-explain.js",
+    "console-history.js",
+    "console-parts.js",
+    "console-projections.js",
+    "console-releases.js",
+    "console-rooms.js",
+    "console-state.js",
+    "console-verify.js",
+];
+
+pub(super) async fn console() -> Response {
+    file("console.html", include_str!("../../web/console.html"))
+}
+
+pub(super) async fn asset(asked: Result<Path<Asset>, PathRejection>) -> Response {
+    match asked.ok().and_then(|asked| ASSETS.iter().find(|(name, _)| *name == asked.file)) {
+        Some((name, text)) => file(name, text),
+        None => super::routes::not_found().await,
+    }
+}
+
+#[derive(serde::Deserialize)]
+pub(super) struct Asset {
+    file: String,
+}
+
+fn file(name: &str, text: &'static str) -> Response {
+    let kind = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/plain; charset=utf-8",
+    };
+    let headers = [
+        (header::CONTENT_TYPE, kind),
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "no-referrer"),
+        // After an upgrade, a page must not mix two binaries' modules.
+        (header::CACHE_CONTROL, "no-cache"),
+    ];
+    (headers, text).into_response()
+}
