@@ -1,0 +1,133 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { browse, deployment, screenshot } from "./harness.js";
+
+const [ROOM, ACTOR, MARKUP, BIG] = ["<i>crypt</i> #1/2?", "<b>ann</b>", "<img src=x onerror=alert(1)>", "18446744073709551615"];
+
+function history() {
+  const event = (type, data, rest) => ({ room: ROOM, cartridge: "tabletop", actor: "gm", type, data, ...rest });
+  const add = (creature, name, x) =>
+    event("CreatureAdded", { creature, name, side: "monster", player: null, max_hp: 8, armour: 12, cell: { x, y: 1 } });
+  const kill = (by, actor) => [
+    event("Damaged", { target: "wolf", amount: 11, kind: "weapon", by }, { version: 3, actor, command: `attack-${by}` }),
+    event("Died", { creature: "wolf", by }, { actor, command: `attack-${by}` }),
+  ];
+  const set = (room, value) => ({ room, cartridge: "document", type: "Set", data: { key: "k", value } });
+  const forks = Array.from({ length: 300 }, (_, n) => [set("forks", n), set("forks", -n), { room: "forks", checkout: `${n + 1}@${n + 1}` }]);
+  return [
+    add("rogue", MARKUP, 1), add("wolf", "Wolf", 2), add("ogre", "Ogre", 3),
+    event("Moved", { creature: "ogre", to: { x: 2, y: 2 } }, { version: 2, actor: "bob" }),
+    ...kill("ogre", "bob"),
+    { room: ROOM, checkout: "1@3", reason: "It was not the ogre's turn", actor: "gm" },
+    ...kill("rogue", ACTOR),
+    JSON.stringify(set("ledger", "BIG")).replace('"BIG"', BIG),
+    ...forks.flat(),
+  ];
+}
+
+test("an auditor's journey", async (t) => {
+  const roomlog = deployment(t);
+  roomlog.load(history());
+  roomlog.run("snapshots", "schedule", "--release", "spring", "--all");
+  const origin = await roomlog.serve();
+  const { page, faults } = await browse(t, origin);
+  const main = page.locator("main");
+  const follow = (name, within = main) => within.getByRole("link", { name, exact: true }).first().click();
+  const section = (name) => follow(name, page.locator("header"));
+  const press = (name) => page.getByRole("button", { name, exact: true }).click();
+  const see = async (text, picture) => {
+    await page.locator('main[aria-busy="false"]').filter({ hasText: text }).waitFor().catch(async () => {
+      assert.fail(`no ${text} in: ${await main.innerText()}`);
+    });
+    assert.equal(await main.locator("b, i, img").count(), 0, "users' text became markup");
+    if (picture) await screenshot(page, picture);
+  };
+
+  await page.goto(`${origin}/console`);
+  await see("token --actor NAME --role auditor", "sign-in");
+  await page.getByLabel("Token").fill(roomlog.token("audrey", "auditor"));
+  await press("Sign in");
+  await see(ROOM, "rooms");
+
+  await follow(ROOM);
+  await see("It was not the ogre's turn", "branches");
+  assert.equal(await main.locator("svg a").count(), 2);
+  await follow("Diff with current");
+  await see("At 2@5", "diff");
+  await follow("History");
+  await see(MARKUP, "history");
+
+  // Who killed the wolf, by keyboard alone.
+  const tabTo = async (target) => {
+    for (let presses = 0; !(await target.evaluate((element) => element.matches(":focus"))); presses++) {
+      assert.ok(presses < 40, "the keyboard does not reach it");
+      await page.keyboard.press("Tab");
+    }
+  };
+  await tabTo(page.getByLabel("Type"));
+  await page.keyboard.type("Died\n");
+  await see("1 more match lies in abandoned history", "search");
+  assert.ok((await main.locator("tbody").innerText()).includes(ACTOR));
+  await tabTo(main.getByRole("link", { name: "2@5" }));
+  await page.keyboard.press("Enter");
+  await see("Why it happened", "explain");
+  await page.reload();
+  await see("Damaged at 2@4");
+  await follow("State after it");
+  await see('"dead": true', "state");
+
+  await page.goto(`${origin}/console#/history?room=ledger`);
+  await see(BIG);
+  await page.goto(`${origin}/console#/history?room=forks`);
+  await see("Next page");
+  await follow("Next page");
+  await see("First page");
+  await follow("Branches");
+  await see("301 branches");
+  await main.locator("svg a.current").click();
+  await see("One event earlier");
+
+  await section("Verify");
+  await press("Verify now");
+  await see(/Intact\..*anchor/s, "verify");
+  await section("Projections");
+  await see("activity", "projections");
+  await section("Releases");
+  await see("Partition 15", "releases");
+  await follow("Get the verdict");
+  await see("Go. This binary", "gate");
+
+  await page.emulateMedia({ colorScheme: "dark" });
+  await page.goto(`${origin}/console#/releases?token=${roomlog.token("otto", "operator")}`);
+  await see("spring");
+  assert.equal(page.url(), `${origin}/console#/releases`);
+  await page.getByLabel("Events a second").fill("500");
+  await Promise.all([page.waitForResponse("**/v1/releases"), press("Throttle")]);
+  await press("Pause");
+  await see("paused", "releases-dark");
+  assert.equal(await page.getByLabel("Events a second").inputValue(), "500");
+  await press("Resume");
+  await see("running");
+  page.once("dialog", (dialog) => dialog.accept());
+  await press("Cancel release");
+  await see("cancelled");
+  await page.goto(`${origin}/console#/branches?room=forks`);
+  await see("301 branches");
+  await screenshot(page, "many-branches-dark", false);
+  assert.deepEqual(faults, []);
+
+  // Chromium logs each refusal as an error, so these come last.
+  await page.goto(`${origin}/console#/branches?room=nowhere`);
+  await see("there is no room named", "error-dark");
+  await page.goto(`${origin}/console#token=${roomlog.token("carl", "auditor", "--room", "ledger")}`);
+  await see("document");
+  assert.equal(await main.locator("tbody tr").count(), 1);
+  await section("History");
+  await see(BIG);
+  assert.equal(await main.locator("tbody tr").count(), 1);
+  await section("Projections");
+  await see("this token is for one room");
+  await page.goto(`${origin}/console#token=wrong`);
+  await see("Sign in");
+  assert.equal(await page.getByRole("alert").count(), 1);
+});

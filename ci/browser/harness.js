@@ -1,0 +1,68 @@
+// A server on a scratch database, and a browser that watches its pages. Both end with the test.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { chromium } from "playwright-core";
+
+const BINARY = fileURLToPath(new URL("../../target/debug/roomlog", import.meta.url));
+// Without these, Chromium calls home.
+const QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+
+/** A scratch database, with `run`, `load`, `token` and `serve`. */
+export function deployment(t) {
+  const folder = mkdtempSync(join(tmpdir(), "roomlog-browser-"));
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("ROOMLOG_"));
+  const env = { ...Object.fromEntries(inherited), ROOMLOG_DB: join(folder, "test.db"), ROOMLOG_LOG: "error" };
+  const servers = [];
+  t.after(async () => {
+    await Promise.all(servers.map((server) => server.kill("SIGKILL") && once(server, "exit")));
+    rmSync(folder, { recursive: true });
+  });
+  const run = (...words) => execFileSync(BINARY, words, { env, encoding: "utf8" }).trim();
+  return {
+    run,
+    /** Imports history lines, given as objects or as text. */
+    load(lines) {
+      const file = join(folder, "history.jsonl");
+      writeFileSync(file, lines.map((line) => (typeof line === "string" ? line : JSON.stringify(line))).join("\n"));
+      run("import", file);
+    },
+    token: (actor, role, ...rest) => run("token", "--actor", actor, "--role", role, ...rest),
+    /** Starts a server on loopback, and gives its URL. */
+    async serve() {
+      const server = spawn(BINARY, ["serve", "--json", "--listen", "127.0.0.1:0"], { env, stdio: ["ignore", "pipe", "inherit"] });
+      servers.push(server);
+      for await (const line of createInterface(server.stdout)) return JSON.parse(line).listening;
+      throw new Error("the server ended before it listened");
+    },
+  };
+}
+
+function findChromium() {
+  const candidates = process.env.PATH.split(delimiter).flatMap((folder) => ["chromium", "chromium-browser"].map((name) => join(folder, name)));
+  return process.env.CHROMIUM || candidates.find(existsSync) || assert.fail("put chromium on PATH, or set CHROMIUM");
+}
+
+/** A page, and the `faults` that it has shown: console errors, exceptions and requests to another origin. */
+export async function browse(t, origin) {
+  const browser = await chromium.launch({ executablePath: findChromium(), args: QUIET });
+  t.after(() => browser.close());
+  const [page, faults] = [await browser.newPage({ viewport: { width: 1280, height: 720 } }), []];
+  page.setDefaultTimeout(20_000);
+  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("request", (request) => new URL(request.url()).origin !== origin && faults.push(request.url()));
+  return { page, faults };
+}
+
+/** Saves the page in the folder that SCREENSHOTS names, if it names one. */
+export async function screenshot(page, name, fullPage = true) {
+  const folder = process.env.SCREENSHOTS;
+  if (folder) await page.screenshot({ path: join(folder, `${name}.png`), fullPage });
+}
