@@ -8,8 +8,8 @@ import { attempt, badge, checkbox, count, field, form, link, notice, pager, payl
 
 /** @param {import("./console-parts.js").Asked} asked @param {AbortSignal} signal */
 async function results(asked, signal) {
-  /** @type {{matches: Match[], abandoned: number, next: string | null}} */
-  const { matches, abandoned, next } = await get("history", { limit: 50, ...asked }, signal);
+  /** @type {{matches: Match[], abandoned: number, archived_rooms: number, next: string | null}} */
+  const { matches, abandoned, archived_rooms, next } = await get("history", { limit: 50, ...asked }, signal);
   const rows = matches.map(({ room, at, type, ...match }) => [
     ...(asked.room ? [] : [roomLink(room)]),
     // A checkout has the address of the event that it went back to, so explaining it would mislead.
@@ -23,6 +23,7 @@ async function results(asked, signal) {
     abandoned > 0 && asked.all_branches !== "true" &&
       notice("warn", `${count(abandoned, "more match lies", "more matches lie")} in abandoned history${next || asked.after ? ", within this page’s range" : ""}. `,
         link("history", { ...asked, after: null, all_branches: "true" }, "Show all branches")),
+    archived_rooms > 0 && notice("warn", `${count(archived_rooms, "archived room is", "archived rooms are")} not searched.`),
     table([...(asked.room ? [] : ["Room"]), "Event", "Time", "Actor", "Type", "Data"], rows,
       next ? "Nothing matches so far; there is more to search." : "Nothing matches."),
     pager("history", asked, next),

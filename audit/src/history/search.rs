@@ -1,5 +1,6 @@
 //! Finding events, a page at a time.
 
+use roomlog_event_store::db::sql;
 use roomlog_event_store::text::excerpt;
 use roomlog_event_store::{
     CHECKOUT, Cartridge, Cartridges, Detail, Error, Head, Page, Result, Store, Time, check_name,
@@ -56,6 +57,8 @@ pub struct Matches {
     pub matches: Vec<Match>,
     /// The matches on abandoned branches that this page passed over.
     pub abandoned: u64,
+    /// The archived rooms that a search of all rooms leaves out. Only its first page counts them.
+    pub archived_rooms: u64,
     /// Where the next page starts, unless the search has reached its end. That page may be empty.
     pub next: Option<String>,
 }
@@ -73,6 +76,10 @@ pub async fn search(store: &Store, cartridges: &Cartridges, search: &Search) -> 
         && let Some(head) = store.heads([store.key(room)]).await?.pop()
     {
         finder.room(&head, position).await?;
+    }
+    if after.is_none() {
+        let archived = store.db().read_first(sql("SELECT count(*) FROM roomlog_rooms WHERE archived = 1")).await?;
+        finder.found.archived_rooms = archived.map_or(0, |(count,): (i64,)| count as u64);
     }
     let mut rooms = Rooms::after(store, search, after.map(|(_, room)| room));
     while !finder.is_full()

@@ -15,7 +15,7 @@ pub(super) struct Sieve<'a> {
     needle: Option<&'a str>,
     /// The entity's name as a JSON string.
     entity: Option<String>,
-    /// The stored types and versions that upcasters change. SQL can tell neither their type nor their payload.
+    /// The stored types and versions that may match once upcast. SQL can tell neither their type nor their payload.
     outdated: Vec<(&'a str, u32)>,
 }
 
@@ -27,8 +27,13 @@ impl<'a> Sieve<'a> {
         search: &'a Search,
         field: Option<&'a Field>,
     ) -> Self {
-        let outdated =
-            |(kind, version): &(&str, u32)| rules.is_some_and(|rules| rules.current_version(kind) != Some(*version));
+        let outdated = |&(kind, version): &(&str, u32)| {
+            rules.is_some_and(|rules| {
+                let wanted = search.kind.as_deref();
+                rules.current_version(kind) != Some(version)
+                    && wanted.is_none_or(|wanted| kind == wanted || rules.may_become(kind, version, wanted))
+            })
+        };
         Self {
             store,
             head,

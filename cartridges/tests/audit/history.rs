@@ -158,6 +158,7 @@ async fn an_archive_answers_as_the_database_did(database: &TestDatabase) {
     let answers = QUESTIONS.map(|question| roomlog.list(&format!("audit {question}")));
     roomlog.get(&format!("archive create ambush --out {archive}"));
     roomlog.run("audit events --room ambush").could_not_run(&["archived"]);
+    assert!(roomlog.run("audit events").stdout.contains("Not searched: 1 archived room."));
     assert_eq!(QUESTIONS.map(|question| roomlog.list(&format!("audit {question} --archive {archive}"))), answers);
 }
 

@@ -86,6 +86,8 @@ const CAUGHT_ALONE: &[Case] = &[
     ("actor", Sql(&["UPDATE roomlog_records SET actor = 'bob' WHERE ROOM AND position >= 2"]), Some(2), "its hash"),
     ("time", Sql(&["UPDATE roomlog_records SET time = time + 1 WHERE ROOM AND position = 6"]), Some(6), "its hash"),
     ("entities", Sql(&["UPDATE roomlog_records SET entities = 'x' WHERE ROOM AND position = 1"]), Some(1), "malformed"),
+    ("second-line", Sql(&["UPDATE roomlog_records SET data = data || '\n4' WHERE ROOM AND position = 6"]), Some(6), "malformed"),
+    ("not-text", Sql(&["UPDATE roomlog_records SET data = data || {sqlite: CAST(x'ff' AS TEXT)}{postgres: chr(10)} WHERE ROOM AND position = 2"]), Some(2), "malformed"),
     ("deleted", Sql(&["DELETE FROM roomlog_records WHERE ROOM AND position = 3"]), Some(3), "missing"),
     ("tail-deleted", Sql(&["DELETE FROM roomlog_records WHERE ROOM AND position > 4"]), Some(5), "missing"),
     ("branch-deleted", Sql(&["DELETE FROM roomlog_records WHERE ROOM AND branch = 2"]), Some(4), "missing"),

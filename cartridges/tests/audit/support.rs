@@ -1,6 +1,6 @@
 pub use roomlog::serde_json::{Value, json};
 use roomlog::store::db::sql;
-pub use test_support::{Binary, Served, TestDatabase, fields, on_both_backends, token, wait_until};
+pub use test_support::{Binary, Served, TestDatabase, fields, on_both_backends, token};
 
 pub fn stock(database: &TestDatabase) -> Binary {
     Binary::new(env!("CARGO_BIN_EXE_roomlog"), database.location())

@@ -76,7 +76,29 @@ struct Found {
     bytes: u64,
     largest: u64,
     /// Leaves out each record larger than was allowed.
-    text: String,
+    lines: Vec<u8>,
+}
+
+/// A text column's bytes, so that one record that is not UTF-8 can be named, and does not fail the whole query.
+#[derive(Default)]
+struct TextBytes(Vec<u8>);
+
+impl<D: sqlx::Database> sqlx::Type<D> for TextBytes
+where
+    String: sqlx::Type<D>,
+{
+    fn type_info() -> D::TypeInfo {
+        String::type_info()
+    }
+}
+
+impl<'r, D: sqlx::Database> sqlx::Decode<'r, D> for TextBytes
+where
+    Vec<u8>: sqlx::Decode<'r, D>,
+{
+    fn decode(value: D::ValueRef<'r>) -> Result<Self, sqlx::error::BoxDynError> {
+        Vec::decode(value).map(Self)
+    }
 }
 
 impl Source {
@@ -106,7 +128,12 @@ impl Source {
                 // Deliver what comes before the gap, then name it.
                 spans = self.first_records(wanted / 2);
             } else if found.largest <= allowed {
-                return Ok(Page { spans, text: found.text });
+                let line_for_each = memchr::memchr_iter(b'\n', &found.lines).count() as u64 == wanted - 1;
+                match String::from_utf8(found.lines) {
+                    Ok(text) if line_for_each => return Ok(Page { spans, text }),
+                    _ if wanted == 1 => return Err(spans[0].room.damaged(spans[0].first, "the record is malformed")),
+                    _ => spans = self.first_records(wanted / 2),
+                }
             } else if found.bytes <= PAGE_BYTES || wanted == 1 {
                 allowed = found.largest;
             } else {
@@ -138,9 +165,9 @@ impl Source {
             .integer("first", spans.iter().map(|span| span.first))
             .integer("last", spans.iter().map(|span| span.last));
         let query = query.bind(spans[0].room.key.part).bind(allowed).rows(wanted);
-        let (records, bytes, largest, text): (i64, Option<i64>, Option<i64>, Option<String>) =
+        let (records, bytes, largest, text): (i64, Option<i64>, Option<i64>, Option<TextBytes>) =
             self.db.read_first(query).await?.unwrap_or_default();
         let (bytes, largest) = (bytes.unwrap_or(0) as u64, largest.unwrap_or(0) as u64);
-        Ok(Found { records: records as u64, bytes, largest, text: text.unwrap_or_default() })
+        Ok(Found { records: records as u64, bytes, largest, lines: text.unwrap_or_default().0 })
     }
 }

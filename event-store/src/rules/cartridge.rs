@@ -99,6 +99,11 @@ impl Cartridge {
         self.0.types.current(kind)
     }
 
+    /// Whether a stored event might be of the `wanted` type once upcast. One that is split, or unknown, might.
+    pub fn may_become(&self, kind: &str, version: u32, wanted: &str) -> bool {
+        self.0.types.may_become(kind, version, wanted)
+    }
+
     /// Each of the cartridge's own types that can be read, retired ones included, with its newest version.
     pub fn readable_versions(&self) -> impl Iterator<Item = (&'static str, u32)> + '_ {
         self.0.types.newest().filter(|(kind, _)| !kind.starts_with(ENGINE_PREFIX))

@@ -167,6 +167,14 @@ impl EventTypes {
         self.0.get(kind).filter(|chain| chain.live).map(Chain::newest)
     }
 
+    pub fn may_become(&self, kind: &str, version: u32, wanted: &str) -> bool {
+        match self.step(kind, version) {
+            Ok(None) => kind == wanted,
+            Ok(Some(Upcaster { target: Some((kind, version)), .. })) => self.may_become(kind, *version, wanted),
+            Ok(Some(_)) | Err(_) => true,
+        }
+    }
+
     /// Every type, with the newest version that can be read.
     pub fn newest(&self) -> impl Iterator<Item = (&'static str, u32)> + '_ {
         self.0.iter().map(|(kind, chain)| (*kind, chain.newest()))

@@ -138,7 +138,7 @@ impl Events {
             Search { room, actor, entity, kind, since, until, field, all_branches, raw, ..Search::default() };
         let (mut listing, mut left, mut abandoned) = (out.listing(), self.limit.map_or(usize::MAX, Into::into), 0);
         // The first page is small so that it comes at once.
-        let mut size = 100;
+        let (mut size, mut archived) = (100, 0);
         loop {
             search.limit = Some(size.min(left));
             let page = history::search(store, cartridges, &search).await?;
@@ -148,6 +148,7 @@ impl Events {
                 _ => listing.page(page.matches.iter().map(Row::from))?,
             }
             (left, abandoned) = (left.saturating_sub(page.matches.len()), abandoned + page.abandoned);
+            archived += page.archived_rooms;
             (search.after, size) = (page.next, MOST_MATCHES);
             if left == 0 || search.after.is_none() {
                 break;
@@ -163,7 +164,11 @@ impl Events {
         let verb = if abandoned == 1 { "match lies" } else { "matches lie" };
         let hidden = format!("{} more {verb} on abandoned branches: add --all-branches.", number(abandoned));
         let stopped = "Stopped at the limit: there may be more, on any branch.".to_owned();
-        for note in (abandoned > 0).then_some(hidden).into_iter().chain(search.after.map(|_| stopped)) {
+        let left_out =
+            format!("Not searched: {}. Give each one's file to --archive.", count(archived, "archived room"));
+        let notes =
+            [(abandoned > 0).then_some(hidden), (archived > 0).then_some(left_out), search.after.map(|_| stopped)];
+        for note in notes.into_iter().flatten() {
             if csv || out.json { writeln!(io::stderr(), "{note}")? } else { out.say(note)? }
         }
         Ok(())
