@@ -21,6 +21,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 # Numbers in a payload may be too long for Python's int; only their text matters.
 SCANNER = json.JSONDecoder(parse_int=str)
 PUNCTUATION = re.compile(r"\s*[{:,]\s*")
+BEFORE_OBJECT = re.compile(r"\s*[\[,]\s*(?={)")
 
 
 class Head(NamedTuple):
@@ -87,6 +88,23 @@ def follow(head: Head, record: dict[str, Any], data: str) -> Head:
     return Head(record["position"], digest.digest(), cartridge)
 
 
+def check_personal(array: str, data: str) -> None:
+    """Texts are outside the chain, and are held to the commitments in `data`."""
+    end = 0
+    while before := BEFORE_OBJECT.match(array, end):
+        text, end = SCANNER.raw_decode(array, before.end())
+        if text["commitment"] not in data:
+            raise ValueError("the payload does not commit to a personal text")
+        if text["salt"] is None and text["value"] is None:
+            continue
+        value = members(array[before.end() : end])["value"]
+        hashed = bytes.fromhex(text["salt"]) + texts(text["subject"], value)
+        if hashlib.sha256(hashed).hexdigest() != text["commitment"]:
+            raise ValueError("a personal text does not match its commitment")
+    if array[end:].strip(" []"):
+        raise ValueError("the field personal is malformed")
+
+
 def verify(lines: Iterable[bytes]) -> int:
     heads: dict[str, Head] = {}
     for number, line in enumerate(lines, 1):
@@ -100,6 +118,7 @@ def verify(lines: Iterable[bytes]) -> int:
             room = record["room"]
             place += f", room {room}, position {record['position']}"
             heads[room] = follow(heads.get(room, Head()), record, data)
+            check_personal(source.get("personal", "[]"), data)
         except (KeyError, ValueError, TypeError, AttributeError, struct.error) as error:
             cause = f"no field {error}" if isinstance(error, KeyError) else error
             print(f"{place}: {cause}", file=sys.stderr)

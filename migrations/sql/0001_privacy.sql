@@ -10,6 +10,8 @@ CREATE TABLE roomlog_personal (
     PRIMARY KEY (part, room, commitment)
 ) {sqlite: WITHOUT ROWID};
 CREATE INDEX roomlog_personal_by_subject ON roomlog_personal (subject, room, position);
+-- The planner's statistics would keep samples of the texts, where no erasure reaches.
+{postgres: ALTER TABLE roomlog_personal ALTER value SET STATISTICS 0, ALTER salt SET STATISTICS 0;}
 
 -- Text of this subject from no later than this time is dropped if an import or a restore brings it back.
 CREATE TABLE roomlog_erasures (

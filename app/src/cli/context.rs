@@ -10,7 +10,7 @@ use roomlog_projections::Projections;
 use roomlog_snapshotter::Snapshots;
 use tokio::sync::OnceCell;
 
-use super::output::Output;
+use super::output::{Output, count};
 use super::settings::Settings;
 use crate::app::Parts;
 
@@ -24,6 +24,7 @@ pub(super) struct Context {
     store: OnceCell<Store>,
     /// Keeps the scratch database of an archive that stands in for the store.
     archive: OnceCell<OpenArchive>,
+    scratch: OnceCell<tempfile::TempDir>,
 }
 
 /// Whether a command may create, migrate and change the database.
@@ -37,7 +38,14 @@ pub(super) enum Access {
 
 impl Context {
     pub fn new(settings: Settings, parts: Parts) -> Self {
-        Self { out: Output { json: settings.json }, settings, parts, store: OnceCell::new(), archive: OnceCell::new() }
+        Self {
+            out: Output { json: settings.json },
+            settings,
+            parts,
+            store: OnceCell::new(),
+            archive: OnceCell::new(),
+            scratch: OnceCell::new(),
+        }
     }
 
     pub async fn store(&self, access: Access) -> anyhow::Result<&Store> {
@@ -57,9 +65,35 @@ impl Context {
         let Some(path) = path else { return Ok(()) };
         let bar = self.progress("Unpacking", "records", None);
         let progress = |records| bar.inc(records);
-        let archive = self.archive.get_or_try_init(|| roomlog_audit::archive::open(path, &progress)).await?;
+        let scratch = self.scratch().await?;
+        let archive = self.archive.get_or_try_init(|| roomlog_audit::archive::open(path, scratch, &progress)).await?;
         super::archive::warn_of_other_versions(self, &archive.manifest);
         Ok(self.store.set(archive.store.clone())?)
+    }
+
+    /// A folder that is deleted even on a signal: no erasure would reach an archive left unpacked in it.
+    pub async fn scratch(&self) -> anyhow::Result<&std::path::Path> {
+        let make = async || {
+            let (stop, scratch) = (stop_signal(), tempfile::TempDir::with_prefix("roomlog-")?);
+            let folder = scratch.path().to_owned();
+            // A task of its own, since the command may be blocked on its output.
+            tokio::spawn(async move {
+                stop.await;
+                let _ = std::fs::remove_dir_all(folder);
+                std::process::exit(2)
+            });
+            anyhow::Ok(scratch)
+        };
+        Ok(self.scratch.get_or_try_init(make).await?.path())
+    }
+
+    /// For a command that goes through every room.
+    pub async fn warn_of_archived_rooms(&self, advice: &str) -> anyhow::Result<()> {
+        match self.store(Access::Read).await?.marker_count().await? {
+            0 => {}
+            rooms => tracing::warn!("this leaves out {}: {advice}", count(rooms, "archived room")),
+        }
+        Ok(())
     }
 
     pub async fn snapshots(&self, access: Access) -> anyhow::Result<Snapshots> {

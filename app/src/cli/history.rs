@@ -82,6 +82,9 @@ enum Format {
 impl Export {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let store = context.store(Access::Read).await?;
+        if self.room.is_none() {
+            context.warn_of_archived_rooms("keep their files too").await?;
+        }
         let bar = match io::IsTerminal::is_terminal(&io::stdout()) {
             true => indicatif::ProgressBar::hidden(),
             false => context.progress("Exporting", "records", None),

@@ -12,6 +12,9 @@ pub(super) enum Command {
         /// The subject's id, usually an actor's
         #[arg(long)]
         subject: String,
+        /// Read this archive in place of the database
+        #[arg(long, value_name = "FILE")]
+        archive: Option<std::path::PathBuf>,
     },
     /// Delete a subject's personal texts for good
     Erase {
@@ -30,7 +33,9 @@ pub(super) enum Command {
 impl Command {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         match self {
-            Self::Export { subject } => {
+            Self::Export { subject, archive } => {
+                context.read_archive(archive.as_deref()).await?;
+                context.warn_of_archived_rooms("give each one's file to --archive").await?;
                 let (store, mut listing, mut last) = (context.store(Access::Read).await?, context.out.listing(), None);
                 loop {
                     let mut texts = privacy::texts(store, &subject, last.as_ref()).await?;

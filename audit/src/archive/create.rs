@@ -8,7 +8,7 @@ use roomlog_event_store::db::sql;
 use roomlog_event_store::{ARTEFACT, Detail, Error, Hash, Head, Progress, Result, Span, Store, Time, history_line};
 use sha2::{Digest, Sha256};
 
-use super::file::{Extra, FORMAT, FORMAT_VERSION, Manifest, Reader};
+use super::file::{Extra, FORMAT, FORMAT_VERSION, Item, Manifest, Reader};
 use super::policy::{POLICIES, clear};
 
 /// What archiving did.
@@ -41,7 +41,8 @@ pub async fn create(store: &Store, room: &str, path: &Path, force: bool, progres
     }
 
     let (manifest, read_back) = Reader::open(path, |name, cartridge| store.room(name, cartridge))?.check()?;
-    if (&read_back.room, read_back.position, read_back.hash) != (&head.room, head.position, head.hash) {
+    let same_head = (&read_back.room, read_back.position, read_back.hash) == (&head.room, head.position, head.hash);
+    if !same_head || !(is_new || marker.is_some() || holds_all(store, &head, path).await?) {
         return Err(Error::invalid(format_args!(
             "{} exists, and is not an archive of {} as it is now",
             path.display(),
@@ -65,6 +66,20 @@ pub async fn create(store: &Store, room: &str, path: &Path, force: bool, progres
     };
     clear(store, &marker).await?;
     Ok(Created { manifest, bytes: path.metadata().map_err(unwritable)?.len() })
+}
+
+/// Personal texts and blobs are outside the head's hash, so a file from an earlier run is compared line by line.
+async fn holds_all(store: &Store, head: &Head, path: &Path) -> Result<bool> {
+    let mut file = Reader::open(path, |name, cartridge| store.room(name, cartridge))?;
+    let mut next_filed = || match file.next()? {
+        Some(Item::Record(record)) => history_line(&head.room, &record).map(Some),
+        Some(Item::Blob(blob)) => to_line(&Extra::Blob(blob)).map(Some),
+        Some(Item::Diagnostic(_)) | None => Ok(None),
+    };
+    let mut same = true;
+    let compare = |line| next_filed().map(|filed| same &= filed == Some(line));
+    records_and_blobs(store, head, &|_| {}, compare).await?;
+    Ok(same && next_filed()?.is_none())
 }
 
 async fn check_delivered(store: &Store, head: &Head) -> Result<()> {
@@ -143,8 +158,19 @@ async fn contents(
     progress: Progress<'_>,
     mut line: impl FnMut(String) -> Result<()>,
 ) -> Result<()> {
+    line(to_line(&manifest(store, head).await?)?)?;
+    records_and_blobs(store, head, progress, &mut line).await?;
+    let mut diagnostics = store.diagnostics(head.room.key).await?.into_iter();
+    diagnostics.try_for_each(|diagnostic| line(to_line(&Extra::Diagnostic(diagnostic))?))
+}
+
+async fn records_and_blobs(
+    store: &Store,
+    head: &Head,
+    progress: Progress<'_>,
+    mut line: impl FnMut(String) -> Result<()>,
+) -> Result<()> {
     let room = &head.room;
-    line(serde_json::to_string(&manifest(store, head).await?).map_err(Error::invalid)?)?;
     let mut pages = store.pages(vec![Span { room: room.clone(), first: 1, last: head.position }], Detail::Whole);
     while let Some(page) = pages.next().await? {
         let mut records = page.records().collect::<Result<Vec<_>>>()?;
@@ -152,7 +178,9 @@ async fn contents(
         records.iter().try_for_each(|record| line(history_line(room, record)?))?;
         progress(page.count());
     }
-    let blobs = store.blobs(room.key, None).await?.into_iter().map(Extra::Blob);
-    let mut extras = blobs.chain(store.diagnostics(room.key).await?.into_iter().map(Extra::Diagnostic));
-    extras.try_for_each(|extra| line(serde_json::to_string(&extra).map_err(Error::invalid)?))
+    store.blobs(room.key, None).await?.into_iter().try_for_each(|blob| line(to_line(&Extra::Blob(blob))?))
+}
+
+fn to_line(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(Error::invalid)
 }

@@ -86,13 +86,15 @@ pub struct OpenArchive {
 }
 
 /// Opens an archive for reading, with no other database. Whatever reads a store can then read it.
-pub async fn open(path: &Path, progress: Progress<'_>) -> Result<OpenArchive> {
+///
+/// It is unpacked in a private folder of its own inside `unpack_in`.
+pub async fn open(path: &Path, unpack_in: &Path, progress: Progress<'_>) -> Result<OpenArchive> {
     let mut private = tempfile::Builder::new();
     #[cfg(unix)]
     private.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     let scratch = private
         .prefix("roomlog-archive-")
-        .tempdir()
+        .tempdir_in(unpack_in)
         .map_err(|error| Error::Unavailable(format!("no scratch folder: {error}")))?;
     let options = StoreOptions { partitions: 1, ..StoreOptions::default() };
     let store = Store::open_with(&scratch.path().join("archive.db").to_string_lossy(), &options).await?;

@@ -1,6 +1,5 @@
 //! Finding events, a page at a time.
 
-use roomlog_event_store::db::sql;
 use roomlog_event_store::text::excerpt;
 use roomlog_event_store::{
     CHECKOUT, Cartridge, Cartridges, Detail, Error, Head, Page, Result, Store, Time, check_name,
@@ -78,8 +77,7 @@ pub async fn search(store: &Store, cartridges: &Cartridges, search: &Search) -> 
         finder.room(&head, position).await?;
     }
     if after.is_none() {
-        let archived = store.db().read_first(sql("SELECT count(*) FROM roomlog_rooms WHERE archived = 1")).await?;
-        finder.found.archived_rooms = archived.map_or(0, |(count,): (i64,)| count as u64);
+        finder.found.archived_rooms = store.marker_count().await?;
     }
     let mut rooms = Rooms::after(store, search, after.map(|(_, room)| room));
     while !finder.is_full()

@@ -29,10 +29,11 @@ pub(super) struct Filed {
 pub(super) async fn verify_file(
     store: Option<&Store>,
     path: &Path,
+    unpack_in: &Path,
     prefixes: &Prefixes,
     progress: Progress<'_>,
 ) -> Result<Filed> {
-    let opened = match archive::open(path, progress).await {
+    let opened = match archive::open(path, unpack_in, progress).await {
         Err(Error::Refused(refusal)) if refusal.code == "DamagedArchive" => {
             let mut tally = Tally::default();
             tally.report(Problem::new(claimed_room(path).as_deref(), None, refusal.at(path.display())));

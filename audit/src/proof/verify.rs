@@ -30,6 +30,8 @@ pub struct VerifyOptions {
     pub public_key: Option<PublicKey>,
     /// Archive files to verify too.
     pub archives: Vec<PathBuf>,
+    /// Where to unpack them, in place of the system's temporary folder.
+    pub unpack_in: Option<PathBuf>,
 }
 
 /// Checks journals, and all that readers trust about them. It only reads, and others may write meanwhile.
@@ -58,8 +60,9 @@ async fn run(store: Option<&Store>, options: &VerifyOptions, progress: Progress<
     prefixes.retain(|name, _| room.is_none_or(|room| room == name));
 
     let (mut filed, mut manifests) = (BTreeSet::new(), Vec::new());
+    let unpack_in = options.unpack_in.clone().unwrap_or_else(std::env::temp_dir);
     for path in &options.archives {
-        let mut file = verify_file(store, path, &prefixes, progress).await?;
+        let mut file = verify_file(store, path, &unpack_in, &prefixes, progress).await?;
         if let Some(manifest) = file.manifest {
             if file.stands_for_room && !filed.insert(manifest.room.clone()) {
                 // A second copy adds no records.
@@ -90,7 +93,7 @@ async fn run(store: Option<&Store>, options: &VerifyOptions, progress: Progress<
         rooms,
         records,
         anchored: anchor.is_some(),
-        caveat: caveat(anchor.as_ref(), store.is_some()),
+        caveat: caveat(anchor.as_ref(), store.is_some(), !unchecked.is_empty()),
         anchor,
         problems,
         problem_count,
@@ -148,7 +151,7 @@ async fn verify_store(
     Ok(tally)
 }
 
-fn caveat(anchor: Option<&AnchorUsed>, has_store: bool) -> Option<String> {
+fn caveat(anchor: Option<&AnchorUsed>, has_store: bool, has_unchecked: bool) -> Option<String> {
     let mut sentences = Vec::new();
     match anchor {
         None => sentences.push(
@@ -169,6 +172,9 @@ fn caveat(anchor: Option<&AnchorUsed>, has_store: bool) -> Option<String> {
                 None => sentences.push("The anchor is unsigned, so who made it was not checked.".into()),
             }
         }
+    }
+    if has_store && has_unchecked {
+        sentences.push("Until its file is given, an archived room cannot be told from a deleted one.".into());
     }
     if !has_store {
         sentences.push("There is no database, so the files were compared with no marker.".into());

@@ -3,7 +3,10 @@ use roomlog::store::db::sql;
 
 use crate::support::*;
 
-on_both_backends!(an_erased_text_is_nowhere_and_never_comes_back);
+on_both_backends!(
+    an_erased_text_is_nowhere_and_never_comes_back,
+    an_archive_with_other_texts_does_not_stand_for_the_room
+);
 
 const SECRETS: [&str; 2] = ["my address is 12 Elm Row", "Annabel Quill"];
 
@@ -19,7 +22,10 @@ async fn everything_stored(database: &TestDatabase) -> String {
     }
     let (store, mut all) = (roomlog::Store::open(database.location()).await.unwrap(), String::new());
     let tables = POLICIES.iter().map(|(table, _)| format!("SELECT CAST(t AS TEXT) FROM {table} t"));
-    for query in tables.chain(["SELECT encode(bytes, 'escape') FROM roomlog_snapshots".into()]) {
+    store.db().execute(sql("ANALYZE roomlog_personal")).await.unwrap();
+    let statistics =
+        "SELECT concat(most_common_vals, histogram_bounds) FROM pg_stats WHERE tablename = 'roomlog_personal'";
+    for query in tables.chain(["SELECT encode(bytes, 'escape') FROM roomlog_snapshots", statistics].map(Into::into)) {
         all.extend(store.db().read::<(String,)>(sql(query)).await.unwrap().into_iter().map(|(row,)| row));
     }
     all
@@ -46,6 +52,9 @@ async fn an_erased_text_is_nowhere_and_never_comes_back(database: &TestDatabase)
     let texts: Vec<_> =
         roomlog.list("privacy export --subject ann").iter().map(|text| fields(text, ["room", "at", "value"])).collect();
     assert_eq!(texts, [json!(["live", "1@1", SECRETS[1]]), json!(["live", "1@2", SECRETS[0]])]);
+    assert!(roomlog.run("privacy export --subject ann").stderr.contains("leaves out 1 archived room"));
+    assert!(roomlog.run("export").stderr.contains("leaves out 1 archived room"));
+    assert_eq!(roomlog.list(&format!("privacy export --subject ann --archive {archive}"))[1]["value"], SECRETS[0]);
     let dry = roomlog.get("privacy erase --subject ann --dry-run");
     assert_eq!(fields(&dry, ["erased", "texts", "rooms", "archived_rooms"]), json!([false, 2, ["live"], ["old"]]));
     assert!(has_secret(&export) && has_secret(&everything_stored(database).await));
@@ -81,4 +90,17 @@ async fn an_erased_text_is_nowhere_and_never_comes_back(database: &TestDatabase)
 
     host.command("live", &ann, "back", &json!({ "type": "Say", "text": "I am back." })).ok();
     assert!(roomlog.run("state live").stdout.contains("I am back."));
+}
+
+async fn an_archive_with_other_texts_does_not_stand_for_the_room(database: &TestDatabase) {
+    let (roomlog, archive) = (stock(database), file(database, "room.gz"));
+    let (create, restore) =
+        (format!("archive create campaign-1 --out {archive}"), format!("archive restore {archive}"));
+    roomlog.import(&campaigns(1, 100));
+    for command in [&create, &restore, &create, &restore] {
+        roomlog.get(command);
+    }
+    assert_ne!(roomlog.get("privacy erase --subject player-2")["texts"], 0);
+    roomlog.run(&create).could_not_run(&["is not an archive of"]);
+    roomlog.get("state campaign-1");
 }

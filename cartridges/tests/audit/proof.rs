@@ -316,4 +316,6 @@ fn the_python_verifier_agrees_with_the_binary() {
         let (status, said) = python(&export.replace(from, to));
         assert!(status == Some(1) && said.contains(&format!("room salle é, position {position}")), "{said}");
     }
+    let (status, said) = python(&export.replace("Guest 2", "Forged"));
+    assert!(status == Some(1) && said.contains("does not match its commitment"), "{said}");
 }

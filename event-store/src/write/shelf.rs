@@ -23,6 +23,12 @@ impl Store {
         Ok(self.db().read(query.bind(after).bind(limit)).await?.into_iter().map(head).collect())
     }
 
+    /// How many rooms are archived.
+    pub async fn marker_count(&self) -> Result<u64> {
+        let counted = self.db().read_first(sql("SELECT count(*) FROM roomlog_rooms WHERE archived = 1")).await?;
+        Ok(counted.map_or(0, |(count,): (i64,)| count as u64))
+    }
+
     /// Turns a room into a marker, if nobody has appended to it or taken it since `seen`. Its rows are left to delete.
     pub async fn shelve(&self, seen: &Head) -> Result<Head> {
         let mut transaction = self.enter_feed(seen).await?;

@@ -48,7 +48,9 @@ impl Command {
     pub async fn run(self, context: &Context, archives: &[PathBuf]) -> anyhow::Result<Verdict> {
         match self {
             Self::Verify { room, anchor, public_key } => {
-                verify(context, &VerifyOptions { room, anchor, public_key, archives: archives.to_vec() }).await
+                let unpack_in = if archives.is_empty() { None } else { Some(context.scratch().await?.into()) };
+                verify(context, &VerifyOptions { room, anchor, public_key, archives: archives.to_vec(), unpack_in })
+                    .await
             }
             Self::Anchor { out, sign } => {
                 anyhow::ensure!(archives.len() <= 1, "this command reads one archive at a time");
