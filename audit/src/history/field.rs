@@ -5,6 +5,9 @@ use roomlog_event_store::{Error, Result};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+/// From here on, several integers are the same float.
+const EXACT_BELOW: u64 = 1 << 53;
+
 pub(super) struct Field {
     pointer: String,
     text: String,
@@ -20,9 +23,27 @@ impl Field {
         Ok(Self { pointer, text: text.into(), json: serde_json::from_str(text).ok() })
     }
 
-    /// Text that a matching payload must hold, unless it has an escape or a commitment.
-    pub fn needle(&self) -> Option<&str> {
-        self.json.as_ref().map_or(Some(&*self.text), Value::as_str).filter(|needle| !needle.contains('\0'))
+    /// Text that a matching payload holds, unless it has an escape or is personal as a whole. Empty if there is none.
+    pub fn key_needle(&self) -> &str {
+        let first = self.pointer.split('/').nth(1).unwrap_or("");
+        if first.contains(['~', '\0']) || first.parse::<usize>().is_ok() { "" } else { first }
+    }
+
+    /// Likewise, unless it has an escape, a commitment, or a number with a fraction or an exponent.
+    pub fn value_needle(&self) -> &str {
+        let needle = match &self.json {
+            None => &self.text,
+            Some(Value::String(text)) => text,
+            Some(Value::Number(number)) if number.as_i64().is_some_and(|it| it.unsigned_abs() < EXACT_BELOW) => {
+                self.text.trim().trim_start_matches('-')
+            }
+            Some(_) => "",
+        };
+        if needle.contains('\0') { "" } else { needle }
+    }
+
+    pub fn is_number(&self) -> bool {
+        self.json.as_ref().is_some_and(Value::is_number)
     }
 
     pub fn holds(&self, payload: &RawValue) -> bool {

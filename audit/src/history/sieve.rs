@@ -12,7 +12,7 @@ pub(super) struct Sieve<'a> {
     store: &'a Store,
     head: &'a Head,
     search: &'a Search,
-    needle: Option<&'a str>,
+    field: Option<&'a Field>,
     /// The entity's name as a JSON string.
     entity: Option<String>,
     /// The stored types and versions that may match once upcast. SQL can tell neither their type nor their payload.
@@ -38,7 +38,7 @@ impl<'a> Sieve<'a> {
             store,
             head,
             search,
-            needle: field.and_then(Field::needle),
+            field,
             entity: search.entity.as_deref().map(|name| serde_json::Value::from(name).to_string()),
             outdated: head.types.iter().filter(outdated).collect(),
         }
@@ -113,12 +113,30 @@ impl<'a> Sieve<'a> {
 
     fn content(&self) -> Vec<String> {
         let kind = self.search.kind.as_ref().map(|_| "r.type = $7".into());
-        let payload = self.needle.map(|_| self.holds_any("r.data", &["$8", "$9", "$10"]));
-        kind.into_iter().chain(payload).collect()
+        kind.into_iter().chain(self.field.map(|field| self.may_hold(field))).collect()
+    }
+
+    /// Rules out most payloads by their text alone. An escape or a commitment can hide a key or a value.
+    fn may_hold(&self, field: &Field) -> String {
+        let [value, escape, personal, key, colon] =
+            ["$8", "$9", "$10", "$11", "':'"].map(|needle| format!("{}(r.data, {needle})", self.find()));
+        let other_spelling = match self.store.db().dialect() {
+            _ if !field.is_number() => "false",
+            Dialect::Sqlite => "r.data GLOB '*[0-9][.eE]*'",
+            Dialect::Postgres => "r.data ~ '[0-9][.eE]'",
+        };
+        format!(
+            "({escape} > 0 OR CASE WHEN {personal} > 0 THEN {key} > 0 OR {personal} < {colon}
+                WHEN {key} > 0 THEN {value} > 0 OR {other_spelling} ELSE false END)"
+        )
+    }
+
+    fn find(&self) -> &'static str {
+        if self.store.db().dialect() == Dialect::Sqlite { "instr" } else { "strpos" }
     }
 
     fn holds_any(&self, column: &str, needles: &[&str]) -> String {
-        let find = if self.store.db().dialect() == Dialect::Sqlite { "instr" } else { "strpos" };
+        let find = self.find();
         let tests: Vec<_> = needles.iter().map(|needle| format!("{find}({column}, {needle}) > 0")).collect();
         format!("({})", tests.join(" OR "))
     }
@@ -143,9 +161,10 @@ impl<'a> Sieve<'a> {
             .bind(until.map(|time| time.micros()))
             .bind(self.entity.as_deref())
             .bind(kind.as_deref())
-            .bind(self.needle)
+            .bind(self.field.map(Field::value_needle))
             .bind("\\")
             .bind("$personal")
+            .bind(self.field.map(Field::key_needle))
             .rows(spans);
         let outdated = (Rows::default().text("kind", self.outdated.iter().map(|(kind, _)| *kind)))
             .integer("version", self.outdated.iter().map(|(_, version)| *version));

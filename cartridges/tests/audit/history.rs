@@ -10,6 +10,7 @@ on_both_backends!(
     branches_are_drawn_and_compared,
     no_cell_is_a_formula,
     an_archive_answers_as_the_database_did,
+    a_field_is_found_however_it_is_spelt,
     cloudevents_are_valid_and_exact,
     a_role_that_can_only_select_is_enough,
 );
@@ -202,4 +203,27 @@ async fn a_role_that_can_only_select_is_enough(database: &TestDatabase) {
     }
     let auditor = roomlog.with("ROOMLOG_DB", location);
     assert_eq!(QUESTIONS.map(|question| auditor.list(&format!("audit {question}"))), answers);
+}
+
+async fn a_field_is_found_however_it_is_spelt(database: &TestDatabase) {
+    let payloads = ["40", "40.0", "4e1", "0.4E2", r#""40""#, r#""\u00340""#, "4", "140", "-40", "[40]", "true"]
+        .map(|value| format!(r#"{{"key":"k","value":{value}}}"#));
+    let payloads = payloads.iter().map(String::as_str).chain([r#"{"key":"k","v\u0061lue":40}"#]);
+    let lines =
+        payloads.map(|data| format!(r#"{{"room":"r","cartridge":"document","type":"Set","data":{data}}}"#) + "\n");
+    let roomlog = stock(database);
+    roomlog.import(&(lines.collect::<String>() + &campaigns(1, 100)));
+    let found = |condition: &str| -> Value {
+        let matches = roomlog.list(&format!("audit events --room r --where {condition}"));
+        matches.iter().map(|event| event["position"].clone()).collect()
+    };
+    assert_eq!(found("value=40"), json!([1, 2, 3, 4, 5, 6, 12]));
+    assert_eq!(found("value=4e1"), json!([1, 2, 3, 4, 12]));
+    assert_eq!(["value=-40", "value.0=40", "value=true"].map(found), [json!([9]), json!([10]), json!([11])]);
+    let named = roomlog.list(r#"audit events --room campaign-1 --where name="Guest\u00202""#);
+    assert_eq!(
+        named.iter().map(|event| &event["actor"]).collect::<Vec<_>>(),
+        ["player-2"],
+        "personal text is searched"
+    );
 }
