@@ -222,7 +222,7 @@ async fn a_field_is_found_however_it_is_spelt(database: &TestDatabase) {
     assert_eq!(["value=-40", "value.0=40", "value=true"].map(found), [json!([9]), json!([10]), json!([11])]);
     let named = roomlog.list(r#"audit events --room campaign-1 --where name="Guest\u00202""#);
     assert_eq!(
-        named.iter().map(|event| &event["actor"]).collect::<Vec<_>>(),
+        named.iter().map(|event| &event["data"]["player"]).collect::<Vec<_>>(),
         ["player-2"],
         "personal text is searched"
     );
