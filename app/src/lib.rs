@@ -3,7 +3,7 @@
 //! A *cartridge* is your game's rules. [`App`] turns cartridges into a binary with every roomlog command.
 //!
 //! ```no_run
-//! use roomlog::{App, Caller, Context, Fold, Refusal, Rules, Snapshot};
+//! use roomlog::{App, Context, Fold, Refusal, Rules, Snapshot, Viewer};
 //!
 //! #[roomlog::state]
 //! #[derive(Default)]
@@ -38,7 +38,7 @@
 //!         Ok(vec![command])
 //!     }
 //!
-//!     fn view(&self, _: &Caller) -> u64 {
+//!     fn view(&self, _: &Viewer) -> u64 {
 //!         self.points
 //!     }
 //! }
@@ -63,7 +63,7 @@ pub use roomlog_event_store::{
 };
 pub use roomlog_projections::{AnyRoom, Delivery, Follows, Projection, Query, Rows, Subscription};
 pub use roomlog_room_host::testing::TestRoom;
-pub use roomlog_room_host::{Caller, Context, Role, Rules};
+pub use roomlog_room_host::{Caller, Context, Role, Rules, Viewer, disclosure};
 pub use roomlog_snapshotter::Snapshot;
 pub use {axum, rkyv, schemars, serde, serde_json};
 pub use {

@@ -1,6 +1,7 @@
 //! Live rooms. [`machine`] is one room as a state machine, with no I/O and time passed in; [`Host`] drives one task
 //! for each. Knows nothing of HTTP or SQL.
 
+pub mod disclosure;
 mod host;
 pub mod machine;
 mod messages;
@@ -11,6 +12,7 @@ mod rules;
 pub mod testing;
 pub mod wire;
 
+pub use disclosure::Viewer;
 pub use host::{Connection, Hold, Host, NoPeers, Peers, Update, Wakefulness};
 pub use messages::{Frame, Intent, IntentResult, Notice, Preview, Rejection};
 pub use options::HostOptions;

@@ -112,10 +112,19 @@ pub struct Preview {
     pub migration: Vec<String>,
 }
 
-/// Something that a connected GM is told.
+/// Something that a connected client is told. Only GMs hear of checkouts.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Notice {
+    /// The host has reduced someone's sight to save memory, or restored it. A player hears only of their own.
+    Sight {
+        /// Whose; null for the party as a whole.
+        actor: Option<String>,
+        /// Whether it is reduced now.
+        reduced: bool,
+        /// In the game's own words.
+        message: &'static str,
+    },
     /// A candidate is being built. Play goes on.
     CheckoutPreparing {
         /// Its target.

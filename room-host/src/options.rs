@@ -35,6 +35,8 @@ pub struct HostOptions {
     pub snapshot_every: u64,
     /// Bytes of snapshots to keep in memory.
     pub snapshot_cache_bytes: u64,
+    /// Bytes that one room's visibility masks may take before its players' sight is reduced.
+    pub visibility_budget_bytes: usize,
     /// What a commit may hold.
     pub limits: Limits,
 }
@@ -58,6 +60,7 @@ impl Default for HostOptions {
             // Half of the gate's longest tail, so that a room that is being played stays ready.
             snapshot_every: 500,
             snapshot_cache_bytes: 64 << 20,
+            visibility_budget_bytes: 256 << 10,
             limits: Limits::default(),
         }
     }

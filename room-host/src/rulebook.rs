@@ -6,15 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use roomlog_event_store::{
-    Cartridge, Commit, Origin, PersonalText, Refusal, RequestDigest, RoomState, Texts, commitments, redacting, variant,
+    Cartridge, Commit, Origin, PersonalText, Refusal, RequestDigest, RoomState, Texts, Time, commitments, redacting,
+    variant,
 };
 use schemars::Schema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
+use crate::disclosure::{Loss, Sight};
 use crate::rules::Given;
-use crate::{Caller, Context, Rules, wire};
+use crate::{Context, Rules, Viewer, wire};
 
 /// Events that are decided and not yet folded.
 #[derive(Clone, Debug, Default)]
@@ -59,7 +61,10 @@ pub struct Rulebook {
     views: fn() -> Schema,
     canonical: fn(&str) -> Result<Box<RawValue>, Refusal>,
     decide: fn(&RoomState, &str, Given) -> Result<Batch, Refusal>,
-    view: fn(&RoomState, &Caller) -> serde_json::Result<Box<RawValue>>,
+    sight: fn(&RoomState) -> Option<Sight>,
+    pub(crate) describe_loss: fn(Option<Loss>) -> &'static str,
+    opens_at: fn(&RoomState) -> Option<Time>,
+    view: fn(&RoomState, &Viewer) -> serde_json::Result<Box<RawValue>>,
     migrate: fn(&RoomState, u32) -> Result<Batch, Refusal>,
 }
 
@@ -80,6 +85,9 @@ impl Rulebook {
             },
             canonical: |json| wire::encode(&wire::decode::<C::Command>(json)?),
             decide: decide::<C>,
+            sight: |state| state.game::<C>().sight(),
+            describe_loss: C::describe_loss,
+            opens_at: |state| state.game::<C>().opens_at(),
             view: |state, viewer| serde_json::value::to_raw_value(&state.game::<C>().view(viewer)),
             migrate: |state, from_major| Batch::of(&state.game::<C>().migrate(from_major)),
         })
@@ -110,7 +118,19 @@ impl Rulebook {
         (self.decide)(state, command, given)
     }
 
-    pub(crate) fn view(&self, state: &RoomState, texts: &Texts, viewer: &Caller) -> Result<Arc<RawValue>, Refusal> {
+    pub(crate) fn sight(&self, state: &RoomState) -> Result<Option<Sight>, Refusal> {
+        Refusal::catch_panic(|| Ok((self.sight)(state)))
+    }
+
+    /// Refuses a command that comes before the room's start.
+    pub(crate) fn check_open(&self, state: &RoomState, now: Time) -> Result<(), Refusal> {
+        match Refusal::catch_panic(|| Ok((self.opens_at)(state)))? {
+            Some(start) if now < start => Err(Refusal::new("NotStarted", format_args!("play starts at {start}"))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn view(&self, state: &RoomState, texts: &Texts, viewer: &Viewer) -> Result<Arc<RawValue>, Refusal> {
         let not_json = |error| Refusal::new("Panicked", format_args!("the view is not JSON: {error}"));
         Refusal::catch_panic(|| (self.view)(state, viewer).map(|view| texts.resolve_raw(view).into()).map_err(not_json))
     }

@@ -11,7 +11,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use smol_str::SmolStr;
 
-use crate::wire;
+use crate::disclosure::{Loss, Sight};
+use crate::{Viewer, wire};
 
 /// The longest that an effect can be put off. Its sender waits, and it is held only in memory.
 const LONGEST_DELAY: Duration = Duration::from_secs(10);
@@ -34,7 +35,22 @@ pub trait Rules: Snapshot {
     fn decide(&self, command: Self::Command, context: &mut Context<Self>) -> Result<Vec<Self::Event>, Refusal>;
 
     /// What `viewer` sees now.
-    fn view(&self, viewer: &Caller) -> Self::View;
+    fn view(&self, viewer: &Viewer) -> Self::View;
+
+    /// Who sees which cells, for a game with fog of war. [`view`](Self::view) must go by its `viewer`, not by this.
+    fn sight(&self) -> Option<Sight> {
+        None
+    }
+
+    /// What to tell a player, in the game's own words, when the host reduces their sight, or with none, restores it.
+    fn describe_loss(loss: Option<Loss>) -> &'static str {
+        loss.map_or("Your sight has cleared.", |_| "For now, you cannot see as much as usual.")
+    }
+
+    /// An instant before which the host refuses every command, as for a start that all must share. Timers still fire.
+    fn opens_at(&self) -> Option<Time> {
+        None
+    }
 
     /// The events that bring a state written under an earlier major version of the rules up to this one.
     fn migrate(&self, _from_major: u32) -> Vec<Self::Event> {

@@ -103,6 +103,8 @@ room_flags! {
         hydration_concurrency, "ROOMLOG_HYDRATION_CONCURRENCY";
         /// Events between routine snapshots
         snapshot_every, "ROOMLOG_SNAPSHOT_EVERY";
+        /// What one room's visibility masks may take, in bytes
+        visibility_budget_bytes, "ROOMLOG_VISIBILITY_BUDGET_BYTES";
         /// Snapshots to keep in memory, in bytes
         snapshot_cache_bytes, "ROOMLOG_SNAPSHOT_CACHE_BYTES";
     }

@@ -3,7 +3,7 @@
 mod value;
 
 use roomlog::store::text::excerpt;
-use roomlog::{Caller, Context, Entities, Fold, Refusal, Rules, Snapshot};
+use roomlog::{Context, Entities, Fold, Refusal, Rules, Snapshot};
 
 pub use self::value::Value;
 
@@ -80,7 +80,7 @@ impl Rules for Document {
         Ok(vec![command])
     }
 
-    fn view(&self, _: &Caller) -> Self {
+    fn view(&self, _: &roomlog::Viewer) -> Self {
         self.clone()
     }
 }

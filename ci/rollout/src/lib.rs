@@ -53,7 +53,7 @@ macro_rules! ledger {
                     Ok(vec![command])
                 }
 
-                fn view(&self, _: &roomlog::Caller) -> Self {
+                fn view(&self, _: &roomlog::Viewer) -> Self {
                     self.clone()
                 }
             }

@@ -29,6 +29,8 @@ pub(super) struct Metrics {
     hydration_events: Histogram,
     hydration_seconds: Histogram,
     ignored_snapshots: IntCounterVec,
+    ladder_steps: IntCounterVec,
+    collapses_skipped: IntCounter,
 }
 
 struct Registrar(Registry);
@@ -110,6 +112,16 @@ impl Metrics {
                 &["damaged", "other_shape", "other_history"],
             ),
             snapshots_written: all.counter("snapshots_written_total", "Routine snapshots stored"),
+            ladder_steps: all.counters(
+                "degradation_ladder_step_total",
+                "Rooms going to a rung of the visibility ladder",
+                "rung",
+                &["0", "1", "2", "3"],
+            ),
+            collapses_skipped: all.counter(
+                "delta_collapse_skipped_subtractive_total",
+                "Second rungs skipped, with only subtractive deltas left",
+            ),
             registry: all.0,
         }
     }
@@ -142,6 +154,8 @@ impl Metrics {
                 one(&self.appends, outcome);
                 self.append_seconds.observe(took.as_secs_f64());
             }
+            Note::Climbed(rung) => one(&self.ladder_steps, &(*rung as u8).to_string()),
+            Note::CollapseSkipped => self.collapses_skipped.inc(),
             Note::EffectStale => self.stale_effects.inc(),
             Note::Prepared(took) => self.prepare_seconds.observe(took.as_secs_f64()),
             Note::Invalidated => self.invalidated.inc(),

@@ -9,14 +9,22 @@ use tokio::sync::SemaphorePermit;
 
 use super::task::Mailbox;
 use super::{Host, Shared};
+use crate::disclosure::EXPLORED;
 use crate::machine::{Blueprint, Candidate, Input, Load, Loaded, Op, Operation, Outcome};
 
 /// A room with no more events than this is short, even with no snapshot.
 const SHORT_ROOM: u64 = 20_000;
 
-pub(super) async fn run(Host(host): Host, room: SmolStr, mailbox: Mailbox, op: Op, operation: Operation) {
+pub(super) async fn run(Host(host): Host, room: SmolStr, mailbox: Mailbox, op: Op, mut operation: Operation) {
     let progress = |events| mailbox.signal(Input::Progress(op, events));
+    if let Operation::Remember(head, explored, next) = &mut operation {
+        if let Err(error) = host.snapshots.store().put_blobs(head, explored).await {
+            tracing::warn!(%room, "what players have explored could not be stored: {error}");
+        }
+        operation = next.take().map_or(operation, |next| *next);
+    }
     let outcome = match operation {
+        Operation::Remember(..) => Outcome::Saved,
         Operation::Load => Outcome::Loaded(host.load(&room, &progress).await),
         Operation::Append(append) => Outcome::Appended(host.snapshots.store().append(append).await),
         Operation::Probe(commands) => Outcome::Probed(host.probe(&room, &commands).await),
@@ -68,11 +76,16 @@ impl Shared {
                 bytes: Vec::new(),
             };
             store.put_blobs(&head, &rules.cartridge().artefacts().iter().map(note).collect::<Vec<_>>()).await?;
-            Ok((hydrated, texts, last.written.map(|(_, version)| version)))
+            Ok((
+                hydrated,
+                texts,
+                store.blobs(head.room.key, Some(EXPLORED)).await?,
+                last.written.map(|(_, version)| version),
+            ))
         };
         match hydrate.await {
-            Ok((hydrated, texts, written_by)) => {
-                Ok(Load::Here(Box::new(Loaded { head, rules, hydrated, texts, written_by })))
+            Ok((hydrated, texts, explored, written_by)) => {
+                Ok(Load::Here(Box::new(Loaded { head, rules, hydrated, texts, explored, written_by })))
             }
             // A newer binary may be able to read it, and must not be sent here.
             Err(unreadable @ Error::Unreadable { .. }) => store.disown(&head).await.and(Err(unreadable)),

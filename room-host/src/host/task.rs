@@ -182,6 +182,7 @@ impl Driver {
                     ignored.iter().map(|it| format!("; ignored the snapshot at {}: {}", it.at, it.flaw)).collect();
                 ("loaded".into(), format!("from {source} and {replayed} events, in {} ms{ignored}", took.as_millis()))
             }
+            Note::Climbed(rung) => ("visibility".into(), format!("at rung {}", *rung as u8)),
             Note::Trouble(event, reason) => {
                 tracing::warn!(room = %self.room, reason, "{event}");
                 ((*event).into(), storable(reason))

@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use roomlog_event_store::{Refusal, Time};
 use serde_json::value::RawValue;
+use smol_str::SmolStr;
 
 use super::storing::FRESH;
 use super::{Answer, Machine, Note, Output, Phase, Request, Table, Ticket};
+use crate::disclosure::Loss;
 use crate::{Caller, Frame, Notice, Rejection, diff};
 
 /// Changes are shown 20 times a second. A tick with nothing to show is not run.
@@ -40,6 +42,8 @@ struct Client {
     /// True unless the client has said otherwise.
     visible: bool,
     sync: Sync,
+    /// The losses of sight that it has been told of.
+    told: BTreeMap<SmolStr, Loss>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,7 +114,7 @@ impl Audience {
     fn frame(
         &mut self,
         viewer: &Caller,
-        table: &Table,
+        table: &mut Table,
         now: Time,
         patches: &mut Patches,
     ) -> Result<Arc<Frame>, Refusal> {
@@ -118,7 +122,7 @@ impl Audience {
         if let Some(current) = last.filter(|last| last.at == at) {
             return Ok(current.clone());
         }
-        let view = table.rules.view(&table.state, &table.texts, viewer)?;
+        let view = table.fog.view(&table.rules, &table.state, &table.texts, viewer)?;
         let frame = match last {
             Some(last) if last.view.get() == view.get() => Frame { at, time: now, ..Frame::clone(last) },
             _ => {
@@ -150,9 +154,15 @@ impl Machine {
         match &request {
             Request::Join { .. } if self.audience.clients.len() >= MOST_CLIENTS => return Err(Rejection::overloaded()),
             Request::Join { viewer, visible } => {
-                self.audience
-                    .clients
-                    .insert(ticket, Client { viewer: viewer.clone(), visible: *visible, sync: Sync::Wants(self.now) });
+                self.audience.clients.insert(
+                    ticket,
+                    Client {
+                        viewer: viewer.clone(),
+                        visible: *visible,
+                        sync: Sync::Wants(self.now),
+                        told: BTreeMap::new(),
+                    },
+                );
             }
             Request::Hold => _ = self.holds.insert(ticket),
             _ => {}
@@ -210,7 +220,7 @@ impl Machine {
 
     fn answer_waiting(&mut self) {
         for (ticket, request, _) in std::mem::take(&mut self.waiting) {
-            let Phase::Serving(table) = &self.phase else { return };
+            let Some(table) = self.phase.table() else { return };
             let answer = match request {
                 Request::View(viewer) => {
                     self.audience.frame(&viewer, table, self.now, &mut Vec::new()).map(Answer::View)
@@ -230,7 +240,7 @@ impl Machine {
         let due: Vec<_> = due.map(|(ticket, client)| (*ticket, client.viewer.clone(), client.sync)).collect();
         let mut patches = Vec::new();
         for (ticket, viewer, sync) in due {
-            let Phase::Serving(table) = &self.phase else { return };
+            let Some(table) = self.phase.table() else { return };
             match self.audience.frame(&viewer, table, self.now, &mut patches) {
                 Ok(frame) if sync == Sync::Has(frame.serial) => {}
                 Ok(frame) => {
@@ -245,7 +255,25 @@ impl Machine {
                     self.leave(ticket);
                 }
             }
+            self.tell_of_sight(ticket);
         }
+    }
+
+    fn tell_of_sight(&mut self, ticket: Ticket) {
+        let (Phase::Serving(table), Some(client)) = (&self.phase, self.audience.clients.get_mut(&ticket)) else {
+            return;
+        };
+        let told = std::mem::replace(&mut client.told, table.fog.losses_for(&client.viewer));
+        let restored = told.keys().filter(|actor| !client.told.contains_key(*actor)).map(|actor| (actor, None));
+        let reduced = client
+            .told
+            .iter()
+            .filter(|(actor, loss)| told.get(*actor) != Some(loss))
+            .map(|(actor, loss)| (actor, Some(*loss)));
+        self.outputs.extend(restored.chain(reduced).map(|(actor, loss)| {
+            let (actor, message) = ((!actor.is_empty()).then(|| actor.to_string()), (table.rules.describe_loss)(loss));
+            Output::Tell(ticket, Notice::Sight { actor, reduced: loss.is_some(), message })
+        }));
     }
 
     /// A view changes nothing, so only its viewer is affected.

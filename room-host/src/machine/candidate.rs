@@ -11,6 +11,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::jobs::{HOST, Plan, Planner, timer_cause};
 use super::{Answer, Machine, Note, Output};
+use crate::disclosure::Fog;
 use crate::{Caller, Premise, Preview, Rejection, Rulebook, diff};
 
 /// Changes that a preview lists.
@@ -29,6 +30,7 @@ pub struct Blueprint {
     pub(super) rules: Rulebook,
     pub(super) current: Arc<RoomState>,
     pub(super) current_texts: Texts,
+    pub(super) fog: Fog,
     pub(super) viewers: BTreeSet<Caller>,
     pub(super) limits: Limits,
 }
@@ -44,6 +46,7 @@ pub struct Candidate {
     state: RoomState,
     trial: RoomState,
     texts: Texts,
+    fog: Fog,
     views: Vec<(Caller, Arc<RawValue>)>,
 }
 
@@ -72,10 +75,12 @@ impl Blueprint {
         let migration = commit.records()[1..].iter().map(|record| record.kind.to_string()).collect();
         let preview =
             Arc::new(Preview { candidate: self.id, from: self.head.at, to: self.to, diff, changes, migration });
+        let mut fog = self.fog;
+        fog.current = false;
         let views = self
             .viewers
             .into_iter()
-            .filter_map(|viewer| self.rules.view(&state, &texts, &viewer).ok().map(|view| (viewer, view)));
+            .filter_map(|viewer| fog.view(&self.rules, &state, &texts, &viewer).ok().map(|view| (viewer, view)));
         let (views, premise) = (views.collect(), Premise { at: self.head.at, reads: None });
         Ok(Box::new(Candidate {
             preview,
@@ -85,6 +90,7 @@ impl Blueprint {
             trial: state.clone(),
             state,
             texts,
+            fog,
             views,
         }))
     }
@@ -131,7 +137,8 @@ impl Machine {
         let Some(table) = self.phase.table() else { return };
         let old_state = std::mem::replace(&mut table.state, Arc::new(candidate.state));
         let (old_trial, old_frames) = (table.trial.replace(candidate.trial), self.audience.start_over());
-        let old_texts = std::mem::replace(&mut table.texts, candidate.texts);
+        let (old_texts, old_fog) =
+            (std::mem::replace(&mut table.texts, candidate.texts), std::mem::replace(&mut table.fog, candidate.fog));
         // The best snapshot of the new lineage may lie far back.
         table.unsaved = table.unsaved.max(self.options.snapshot_every);
         let present = self.audience.viewers();
@@ -139,7 +146,14 @@ impl Machine {
             self.audience.adopt(viewer, view, table, self.now);
         }
         self.show(true, false);
-        self.outputs.push(Output::Discard(Box::new((old_state, old_trial, old_texts, old_frames, candidate.preview))));
+        self.outputs.push(Output::Discard(Box::new((
+            old_state,
+            old_trial,
+            old_texts,
+            old_fog,
+            old_frames,
+            candidate.preview,
+        ))));
         self.note(Note::Swapped);
     }
 }

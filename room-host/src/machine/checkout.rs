@@ -131,6 +131,7 @@ impl Machine {
             rules: table.rules.clone(),
             current: table.state.clone(),
             current_texts: table.texts.clone(),
+            fog: table.fog.clone(),
             viewers: self.audience.viewers(),
             limits: self.options.limits,
         };

@@ -97,6 +97,7 @@ impl Planner<'_> {
         let (decided, reads) = self.decide(&staged.trial, caller, intent.command.get());
         // After the intents before it, it may read more than it did on its own.
         self.check_premise(seen, reads)?;
+        self.table.rules.check_open(&staged.trial, self.now)?;
         if let Err(refusal) = decided?.stage(&mut commit, &mut staged.trial, &Origin::new(&caller.actor, self.now)) {
             staged.trial = RoomState::clone(&self.table.state);
             staged.trial.fold_records(staged.append.as_ref().map_or(&[], Append::records))?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_event_store::{Append, Appended, At, Head, Receipt, Result, RoomState, Texts};
+use roomlog_event_store::{Append, Appended, At, Blob, Head, Receipt, Result, RoomState, Texts};
 use roomlog_snapshotter::Hydrated;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
@@ -111,6 +111,8 @@ pub enum Operation {
     Build(Box<Blueprint>),
     /// Store a snapshot.
     Snapshot(Head, Arc<RoomState>),
+    /// Store what players have explored, and then go on with this, if anything.
+    Remember(Head, Vec<Blob>, Option<Box<Operation>>),
     /// Store a snapshot if one is given, and then disown the room.
     Unload(Head, Option<Arc<RoomState>>),
 }
@@ -146,6 +148,8 @@ pub struct Loaded {
     pub hydrated: Hydrated,
     /// The personal texts that its state refers to.
     pub texts: Texts,
+    /// What its players have explored.
+    pub explored: Vec<Blob>,
     /// The version of the rules that wrote its last event.
     pub written_by: Option<SmolStr>,
 }
@@ -183,6 +187,10 @@ pub enum Note {
     Prepared(Duration),
     /// A candidate was stale when it was confirmed.
     Invalidated,
+    /// The room went to this rung of the visibility ladder.
+    Climbed(crate::disclosure::Rung),
+    /// It passed over the second rung, because only subtractive deltas were left.
+    CollapseSkipped,
     /// A checkout was swapped in.
     Swapped,
 }

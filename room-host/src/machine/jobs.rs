@@ -168,7 +168,7 @@ impl Planner<'_> {
     fn command(&mut self, caller: &Caller, id: &SmolStr, command: &RawValue) -> Result<Plan, Refusal> {
         let (request, state) = (self.request(caller, command)?, self.table.state.clone());
         let (decided, reads) = self.decide(&state, caller, command.get());
-        match decided {
+        match self.table.rules.check_open(&state, self.now).and(decided) {
             Ok(batch @ Batch { delay: Some(delay), .. }) if !batch.is_empty() => {
                 let premise = Premise { at: self.table.head.at, reads: Some(reads) };
                 let effect = Task::Effect { actor: caller.actor.clone(), id: id.clone(), request, premise, batch };

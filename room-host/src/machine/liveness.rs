@@ -80,7 +80,13 @@ impl Machine {
         self.turn_everyone_away(rejection);
         if let Some(table) = self.phase.table() {
             let unload = Operation::Unload(table.head.clone(), (table.unsaved > 0).then(|| table.state.clone()));
-            self.start(unload);
+            let explored = table.fog.take_unsaved();
+            let last = if explored.is_empty() {
+                unload
+            } else {
+                Operation::Remember(table.head.clone(), explored, Some(Box::new(unload)))
+            };
+            self.start(last);
         }
         self.enter(Liveness::Deactivated, reason);
         self.finish();

@@ -7,6 +7,7 @@ use roomlog_event_store::{Error, Refusal, Result, Time};
 
 use super::jobs::{Job, Task};
 use super::{Liveness, Load, Loaded, Machine, Note, Op, Operation, Output, Phase, Table, absorbed};
+use crate::disclosure::Fog;
 use crate::{HostOptions, Rejection};
 
 pub(super) struct Loading {
@@ -92,7 +93,11 @@ impl Machine {
         }
     }
 
-    fn serve(&mut self, Loaded { head, rules, hydrated, texts, written_by }: Loaded, took: std::time::Duration) {
+    fn serve(
+        &mut self,
+        Loaded { head, rules, hydrated, texts, explored, written_by }: Loaded,
+        took: std::time::Duration,
+    ) {
         let (now, replayed) = (self.now, hydrated.replayed);
         // A snapshot that failed its checks is replaced at once, like one that is long overdue.
         let unsaved = if hydrated.ignored.is_empty() { replayed } else { replayed.max(self.options.snapshot_every) };
@@ -103,6 +108,9 @@ impl Machine {
             head,
             state,
             texts_allowed: 0,
+            fog: Fog::new(self.options.visibility_budget_bytes, explored),
+            remember_from: now,
+            remembering: None,
             texts,
             trial: None,
             busy: None,

@@ -27,6 +27,7 @@ use self::checkout::Checkouts;
 use self::jobs::{Job, Task};
 use self::loading::Loading;
 use self::storing::Busy;
+use crate::disclosure::Fog;
 use crate::{HostOptions, Rejection, Rulebook};
 
 /// Requests that may wait in one room, of all kinds together.
@@ -75,6 +76,10 @@ struct Table {
     /// The personal texts that it refers to, and how many there may be before those that it no longer does are dropped.
     texts: Texts,
     texts_allowed: usize,
+    fog: Fog,
+    /// What players have explored is stored no earlier than this, and by one operation at a time.
+    remember_from: Time,
+    remembering: Option<Op>,
     /// A second copy, which events are folded into before they are stored. None when it may differ.
     trial: Option<RoomState>,
     /// The one append or probe under way.
@@ -146,7 +151,13 @@ impl Machine {
             Phase::Finished => None,
             Phase::Serving(table) => {
                 let grace = (self.grace_until > self.now).then_some(self.grace_until);
-                let others = [grace, self.audience.next_tick, self.checkouts.next_wake(), self.patience_ends()];
+                let others = [
+                    grace,
+                    self.audience.next_tick,
+                    self.checkouts.next_wake(),
+                    self.patience_ends(),
+                    table.next_remembering(),
+                ];
                 let when_free =
                     [self.deferred.front().map(|(due, _)| *due), table.next_timer(), self.next_recheck(table)];
                 others.into_iter().chain(when_free.into_iter().filter(|_| table.busy.is_none())).flatten().min()
@@ -197,6 +208,7 @@ impl Machine {
         self.advance_checkout();
         self.advance_jobs();
         self.advance_audience();
+        self.remember();
         self.settle_liveness();
     }
 
@@ -235,6 +247,10 @@ impl Phase {
 }
 
 impl Table {
+    fn next_remembering(&self) -> Option<Time> {
+        (self.fog.has_unsaved() && self.remembering.is_none()).then_some(self.remember_from)
+    }
+
     fn next_timer(&self) -> Option<Time> {
         self.head.next_due.map(|due| due.max(self.timers_resume))
     }

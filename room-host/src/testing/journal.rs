@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use roomlog_event_store::{
-    Append, Appended, At, Error, Hash, Head, Point, Receipt, Record, Result, Room, RoomKey, RoomState, Texts, Tree,
+    Append, Appended, At, Blob, Error, Hash, Head, Point, Receipt, Record, Result, Room, RoomKey, RoomState, Texts,
+    Tree,
 };
 use roomlog_snapshotter::{Format, Hydrated, SnapshotKey};
 
@@ -16,6 +18,7 @@ pub struct MemoryJournal {
     head: Head,
     tree: Tree,
     records: Vec<Record>,
+    explored: BTreeMap<String, Blob>,
     /// The address of each snapshot that was asked for.
     pub snapshots: Vec<At>,
 }
@@ -32,6 +35,7 @@ impl MemoryJournal {
             rules,
             head,
             records: Vec::new(),
+            explored: BTreeMap::new(),
             snapshots: Vec::new(),
         }
     }
@@ -129,6 +133,10 @@ impl MemoryJournal {
                 self.snapshots.push(head.at);
                 Outcome::Saved
             }
+            Operation::Remember(_, explored, next) => {
+                self.explored.extend(explored.into_iter().map(|blob| (blob.key.clone(), blob)));
+                next.map_or(Outcome::Saved, |next| self.perform(*next))
+            }
             Operation::Unload(_, None) => Outcome::Saved,
         }
     }
@@ -138,6 +146,13 @@ impl MemoryJournal {
         let (at, written_by) = (head.at, self.point(head.at)?.written.map(|(_, version)| version));
         let hydrated =
             Hydrated { state: self.state_at(at)?, at, snapshot: None, replayed: at.seq, ignored: Vec::new() };
-        Ok(Load::Here(Box::new(Loaded { head, rules: self.rules.clone(), hydrated, texts: self.texts(), written_by })))
+        Ok(Load::Here(Box::new(Loaded {
+            head,
+            rules: self.rules.clone(),
+            hydrated,
+            texts: self.texts(),
+            explored: self.explored.values().cloned().collect(),
+            written_by,
+        })))
     }
 }

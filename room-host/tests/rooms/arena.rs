@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use roomlog_event_store::{Entities, Fold, Refusal};
-use roomlog_room_host::{Caller, Context, Rules};
+use roomlog_room_host::{Context, Rules};
 use roomlog_snapshotter::Snapshot;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -123,7 +123,7 @@ macro_rules! arena {
                 decide(&self.fighters, command, context)
             }
 
-            fn view(&self, viewer: &Caller) -> Value {
+            fn view(&self, viewer: &roomlog_room_host::Viewer) -> Value {
                 assert!(viewer.actor != "medusa" || !self.fighters.contains("mirror"), "a faulty view");
                 let secret = self.secrets.get("secret").filter(|_| viewer.is_gm());
                 // The scenery makes a patch shorter than the view.

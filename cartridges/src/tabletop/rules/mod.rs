@@ -8,7 +8,7 @@ mod macros;
 mod roster;
 mod turns;
 
-use roomlog::{Caller, Context, Refusal, Rules};
+use roomlog::{Context, Refusal, Rules};
 
 use self::decision::Decision;
 use super::{Command, Event, Tabletop, View};
@@ -23,7 +23,7 @@ impl Rules for Tabletop {
         Ok(decision.events)
     }
 
-    fn view(&self, viewer: &Caller) -> View {
+    fn view(&self, viewer: &roomlog::Viewer) -> View {
         View::of(self, viewer)
     }
 }

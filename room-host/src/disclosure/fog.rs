@@ -1,0 +1,153 @@
+//! One room's disclosure over time: its rung, who has been told what, and what each player remembers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use roomlog_event_store::{Blob, Refusal, RoomState, Texts};
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+
+use super::{Cell, Disclosure, Loss, Mask};
+use crate::machine::Note;
+use crate::{Caller, Rulebook};
+
+/// The kind of the blobs that hold what a player has explored. The key is the actor. They have no seq, so no checkout
+/// makes anyone forget.
+pub const EXPLORED: &str = "roomlog.explored";
+
+/// Whom a view is for, and what the fog lets them see. It derefs to the [`Caller`].
+#[derive(Clone, Copy, Debug)]
+pub struct Viewer<'a> {
+    caller: &'a Caller,
+    fog: Option<(&'a Mask, &'a Memory)>,
+}
+
+impl<'a> Viewer<'a> {
+    /// Whether they may see what is in a cell now. A GM always may, and so may anyone in a room with no fog.
+    pub fn sees(&self, cell: Cell) -> bool {
+        self.fog.is_none_or(|(visible, _)| visible.contains(cell))
+    }
+
+    /// The cells that they see now; none if there is no fog for them.
+    pub fn visible(&self) -> Option<&'a Mask> {
+        self.fog.map(|(visible, _)| visible)
+    }
+
+    /// The cells that they have ever seen, on any branch.
+    pub fn explored(&self) -> Option<&'a Mask> {
+        self.fog.map(|(_, memory)| &memory.explored)
+    }
+
+    /// The landmarks, as they were when they last saw each cell.
+    pub fn landmarks(&self) -> Option<&'a Mask> {
+        self.fog.map(|(_, memory)| &memory.landmarks)
+    }
+}
+
+impl std::ops::Deref for Viewer<'_> {
+    type Target = Caller;
+
+    fn deref(&self) -> &Caller {
+        self.caller
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Memory {
+    explored: Mask,
+    landmarks: Mask,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Fog {
+    budget: usize,
+    /// Whether `disclosure` is of the room's state as it is.
+    pub current: bool,
+    /// With the landmarks; none if the rules ask for no fog.
+    disclosure: Option<(Disclosure, Mask)>,
+    /// Whose sight is reduced, and how. The empty name stands for everyone who has no delta.
+    losses: BTreeMap<SmolStr, Option<Loss>>,
+    memories: BTreeMap<SmolStr, Memory>,
+    unsaved: BTreeSet<SmolStr>,
+    pub notes: Vec<Note>,
+}
+
+impl Fog {
+    pub fn new(budget: usize, explored: Vec<Blob>) -> Self {
+        let memory = |Blob { key, bytes, .. }| {
+            let (length, masks) = bytes.split_first_chunk()?;
+            let (explored, landmarks) = masks.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+            Some((key.into(), Memory { explored: Mask::from_bytes(explored), landmarks: Mask::from_bytes(landmarks) }))
+        };
+        Self { budget, memories: explored.into_iter().filter_map(memory).collect(), ..Self::default() }
+    }
+
+    /// A viewer's view. What a player is shown, they remember.
+    pub fn view(
+        &mut self,
+        rules: &Rulebook,
+        state: &RoomState,
+        texts: &Texts,
+        caller: &Caller,
+    ) -> Result<Arc<RawValue>, Refusal> {
+        self.refresh(rules, state)?;
+        let Some((disclosure, landmarks)) = self.disclosure.as_ref().filter(|_| !caller.is_gm()) else {
+            return rules.view(state, texts, &Viewer { caller, fog: None });
+        };
+        let (visible, memory) =
+            (disclosure.visible(&caller.actor), self.memories.entry(caller.actor.clone()).or_default());
+        let landmarks = memory.landmarks.without(&visible).union(&landmarks.intersection(&visible));
+        let now = Memory { explored: memory.explored.union(&visible), landmarks };
+        if now != *memory {
+            *memory = now;
+            self.unsaved.insert(caller.actor.clone());
+        }
+        rules.view(state, texts, &Viewer { caller, fog: Some((&visible, memory)) })
+    }
+
+    /// If the rules fail here, nobody gets a view: the fog of an earlier state could show too much.
+    fn refresh(&mut self, rules: &Rulebook, state: &RoomState) -> Result<(), Refusal> {
+        if self.current {
+            return Ok(());
+        }
+        let before = self.disclosure.as_ref().map(|(disclosure, _)| disclosure.rung()).unwrap_or_default();
+        let sight = rules.sight(state)?;
+        (self.current, self.disclosure, self.losses) = (true, None, BTreeMap::new());
+        let Some(sight) = sight else { return Ok(()) };
+        let (disclosure, skipped) = Disclosure::within(self.budget, before, &sight);
+        if disclosure.rung() != before {
+            self.notes
+                .extend([Note::Climbed(disclosure.rung())].into_iter().chain(skipped.then_some(Note::CollapseSkipped)));
+        }
+        if disclosure.rung() >= super::Rung::NoAdditive {
+            let actors = sight.deltas.keys().cloned().chain([SmolStr::default()]);
+            self.losses = actors.map(|actor| (actor.clone(), disclosure.loss(&sight, &actor))).collect();
+        }
+        self.disclosure = Some((disclosure, sight.landmarks));
+        Ok(())
+    }
+
+    /// The losses that a client is to know of: a player their own, and a GM everyone's, by actor.
+    pub fn losses_for(&self, caller: &Caller) -> BTreeMap<SmolStr, Loss> {
+        let own = self.losses.get(&caller.actor).or(self.losses.get("")).copied().flatten();
+        match caller.is_gm() {
+            true => self.losses.iter().filter_map(|(actor, loss)| Some((actor.clone(), (*loss)?))).collect(),
+            false => own.map(|loss| (caller.actor.clone(), loss)).into_iter().collect(),
+        }
+    }
+
+    pub fn has_unsaved(&self) -> bool {
+        !self.unsaved.is_empty()
+    }
+
+    /// The memories that have changed since the last call.
+    pub fn take_unsaved(&mut self) -> Vec<Blob> {
+        let blob = |actor: SmolStr| {
+            let [explored, landmarks] =
+                [&self.memories[&actor].explored, &self.memories[&actor].landmarks].map(Mask::to_bytes);
+            let bytes = [&(explored.len() as u32).to_le_bytes()[..], &explored, &landmarks].concat();
+            Blob { kind: EXPLORED.into(), key: actor.into(), bytes }
+        };
+        std::mem::take(&mut self.unsaved).into_iter().map(blob).collect()
+    }
+}

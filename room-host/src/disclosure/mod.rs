@@ -1,0 +1,13 @@
+//! Fog of war: which cells each viewer may see, kept within a room's memory budget.
+//!
+//! When the masks outgrow the budget the room climbs a ladder, and at every rung each viewer's cells are a subset of
+//! what they would see at full fidelity. None of this enters a fold or a snapshot.
+
+mod fog;
+mod ladder;
+mod mask;
+
+pub(crate) use fog::Fog;
+pub use fog::{EXPLORED, Viewer};
+pub use ladder::{Delta, Disclosure, Loss, Rung, Sight};
+pub use mask::{Cell, Mask};

@@ -1,0 +1,160 @@
+//! A hosted room with fog of war and a synchronised start.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use roomlog_event_store::{Fold, Refusal, Time};
+use roomlog_room_host::disclosure::{Delta, Loss, Mask, Rung, Sight};
+use roomlog_room_host::machine::{Answer, Note, Request};
+use roomlog_room_host::testing::{Client, TestRoom};
+use roomlog_room_host::{Caller, Context, Intent, Notice, Rules, Viewer, wire};
+use roomlog_snapshotter::Snapshot;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// Both command and event.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+enum Step {
+    Light { x: u16 },
+    Darkvision { chunks: u16 },
+    Blind,
+    Open { micros: i64 },
+}
+
+/// The party sees one cell of a corridor. Ann may see more of it, or nothing.
+#[derive(
+    Clone, Debug, Default, Serialize, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize, roomlog_schemas::Shape,
+)]
+struct Corridor {
+    lit: u16,
+    darkvision: u16,
+    blind: bool,
+    opens: Option<i64>,
+}
+
+impl Fold for Corridor {
+    const NAME: &str = "corridor";
+    type Event = Step;
+
+    fn apply(&mut self, event: Step) -> Result<(), Refusal> {
+        match event {
+            Step::Light { x } => self.lit = x,
+            Step::Darkvision { chunks } => self.darkvision = chunks,
+            Step::Blind => self.blind = true,
+            Step::Open { micros } => self.opens = Some(micros),
+        }
+        Ok(())
+    }
+}
+
+impl Snapshot for Corridor {
+    const SCHEMA_VERSION: u32 = 1;
+}
+
+impl Rules for Corridor {
+    type Command = Step;
+    type View = Value;
+
+    fn decide(&self, step: Step, _: &mut Context<Self>) -> Result<Vec<Step>, Refusal> {
+        Ok(vec![step])
+    }
+
+    fn view(&self, viewer: &Viewer) -> Value {
+        let xs = |mask: &Mask| mask.cells().map(|(x, _)| x).collect::<BTreeSet<_>>();
+        json!({ "visible": viewer.visible().map(xs), "explored": viewer.explored().map(xs) })
+    }
+
+    fn sight(&self) -> Option<Sight> {
+        let group = Mask::from_iter([(self.lit, 0)]);
+        let additive = (1..=self.darkvision).map(|chunk| (chunk * 16, 0)).collect();
+        let subtractive = if self.blind { group.clone() } else { Mask::default() };
+        let deltas = [("ann".into(), Delta { additive, subtractive })].into();
+        Some(Sight { group, deltas, focus: vec![(self.lit, 0)], ..Sight::default() })
+    }
+
+    fn describe_loss(loss: Option<Loss>) -> &'static str {
+        loss.map_or("The mist lifts.", |_| "A mist rises.")
+    }
+
+    fn opens_at(&self) -> Option<Time> {
+        self.opens.map(Time::from_micros)
+    }
+}
+
+fn with_budget(bytes: usize, steps: impl IntoIterator<Item = Step>) -> TestRoom<Corridor> {
+    let mut room = TestRoom::given(steps);
+    room.rig.options.visibility_budget_bytes = bytes;
+    room
+}
+
+fn told(room: &TestRoom<Corridor>, client: Client) -> Vec<(Option<&str>, &str)> {
+    let notices = room.rig.notices.get(&client.0).into_iter().flatten();
+    let of_sight = notices.filter_map(|notice| match notice {
+        Notice::Sight { actor, message, .. } => Some((actor.as_deref(), *message)),
+        _ => None,
+    });
+    of_sight.collect()
+}
+
+#[test]
+fn only_the_affected_player_and_the_gm_hear_of_a_loss_and_of_its_end() {
+    let mut room = with_budget(200, [Step::Darkvision { chunks: 1 }]);
+    let [by_ann, by_bob, by_gm] = [ann(), Caller::player("bob"), gm()].map(|caller| room.connect(&caller));
+    let seen =
+        |room: &mut TestRoom<Corridor>| [by_ann, by_bob, by_gm].map(|client| room.view(client)["visible"].take());
+    assert_eq!(seen(&mut room), [json!([0, 16]), json!([0]), json!(null)]);
+    room.when(&gm(), Step::Darkvision { chunks: 40 }).accepted();
+    assert_eq!(seen(&mut room), [json!([0]), json!([0]), json!(null)]);
+    assert_eq!(room.count(|note| matches!(note, Note::Climbed(Rung::NoAdditive))), 1);
+    room.when(&gm(), Step::Darkvision { chunks: 1 }).accepted();
+    assert_eq!(seen(&mut room)[0], json!([0, 16]));
+
+    let both = vec![(Some("ann"), "A mist rises."), (Some("ann"), "The mist lifts.")];
+    assert_eq!([by_ann, by_bob, by_gm].map(|client| told(&room, client)), [both.clone(), Vec::new(), both]);
+    assert_eq!(room.records().len(), 3, "the ladder stores nothing");
+}
+
+#[test]
+fn blindness_outlasts_any_budget_and_the_skipped_rung_is_counted() {
+    let mut room = with_budget(1, [Step::Blind]);
+    let client = room.connect(&ann());
+    assert_eq!(room.view(client)["visible"], json!([]));
+    assert_eq!(room.count(|note| matches!(note, Note::CollapseSkipped)), 1);
+    assert_eq!(room.count(|note| matches!(note, Note::Climbed(Rung::Coarse))), 1);
+}
+
+#[test]
+fn what_a_player_explored_outlasts_a_checkout_and_a_crash() {
+    let mut room = with_budget(1 << 20, [Step::Light { x: 1 }]);
+    let client = room.connect(&ann());
+    room.view(client);
+    room.when(&gm(), Step::Light { x: 2 }).accepted();
+    room.view(client);
+    room.checkout(at("1@1"));
+    assert_eq!(room.view(client), json!({ "visible": [1], "explored": [1, 2] }));
+    room.advance(seconds(3));
+    room.crash_and_reload();
+    let clients = [ann(), Caller::player("bob")].map(|caller| room.connect(&caller));
+    assert_eq!(clients.map(|client| room.view(client)["explored"].take()), [json!([1, 2]), json!([1])]);
+}
+
+#[test]
+fn a_command_is_refused_a_microsecond_before_the_start_and_accepted_on_it() {
+    let mut room = with_budget(1 << 20, [Step::Light { x: 1 }]);
+    let start = room.rig.now() + seconds(5);
+    room.when(&gm(), Step::Open { micros: start.micros() }).accepted();
+    room.crash_and_reload();
+    let microsecond = Duration::from_micros(1);
+    room.advance(start.since(room.rig.now()) - microsecond);
+    room.when(&ann(), Step::Blind).refused("NotStarted");
+    let intents = vec![Intent { id: "early".into(), command: wire::encode(&Step::Blind).unwrap() }];
+    let ticket = room.ask(Request::Intents { caller: ann(), at: room.at(), intents });
+    let Ok(Answer::Intents(results)) = &room.rig.answers[&ticket] else { panic!("{}", room.answer(ticket)) };
+    assert_eq!(results[0].refused.as_ref().map(|why| &*why.code), Some("NotStarted"));
+
+    room.advance(microsecond);
+    room.when(&ann(), Step::Blind).then([Step::Blind]);
+    assert_eq!(room.records().last().unwrap().time, start);
+}
