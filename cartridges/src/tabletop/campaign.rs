@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use roomlog::store::{PersonalText, Salt};
 use roomlog::{Fold, Personal};
 
-use super::{Cell, Condition, Creature, DamageKind, Event, Roll, Side, Tabletop};
+use super::{Cell, Condition, Creature, DamageKind, Event, Map, Roll, Side, Tabletop};
 
 const GM: &str = "gm";
 const PARTY: u32 = 4;
@@ -71,9 +71,11 @@ impl Campaign {
         let (party, monsters) = (self.living(Side::Character), self.living(Side::Monster));
         let actor = match self.table.turns.get().active().map(str::to_owned) {
             Some(_) if party.is_empty() || monsters.is_empty() => self.end_fight(&party),
+            Some(active) if self.get(&active).hidden => self.spring_ambush(active),
             Some(active) if party.contains(&active) => self.take_turn(&active, &monsters),
             Some(active) => self.take_turn(&active, &party),
             None if party.len() < PARTY as usize => self.recruit(&party),
+            None if !self.table.map.get().is_drawn() => self.set_scene(&party),
             None if self.random.random_ratio(1, 25) => self.start_fight(party),
             None => self.explore(&party),
         };
@@ -124,7 +126,26 @@ impl Campaign {
             armour,
             cell,
         });
+        if side == Side::Monster && self.spawned.is_multiple_of(10) {
+            self.emit(Event::HiddenSet { creature: creature.clone(), hidden: true });
+        }
         creature
+    }
+
+    fn spring_ambush(&mut self, creature: String) -> String {
+        self.emit(Event::HiddenSet { creature, hidden: false });
+        GM.into()
+    }
+
+    /// A courtyard, with a gate in its east wall.
+    fn set_scene(&mut self, party: &[String]) -> String {
+        let walls = (0..MAP_SIDE).map(|y| Cell { x: MAP_SIDE, y }).collect();
+        let map = Map { width: MAP_SIDE + 6, height: MAP_SIDE, daylight: true, walls, lights: Vec::new() };
+        self.emit(Event::MapDrawn { map });
+        self.emit(Event::WallSet { cell: Cell { x: MAP_SIDE, y: MAP_SIDE / 2 }, wall: false });
+        self.emit(Event::SensesSet { creature: party[0].clone(), darkvision: 12, torch: 0 });
+        self.emit(Event::NoteSet { title: "gate".into(), text: "The steward left it open on purpose.".into() });
+        GM.into()
     }
 
     fn roll(&mut self, id: &str, purpose: &str, dice: u32, sides: u32, bonus: i32) -> u32 {

@@ -2,7 +2,7 @@
 
 use roomlog::Sensitive;
 
-use super::{Cell, Condition, Side};
+use super::{Cell, Condition, Map, Side};
 
 /// What can be asked of a table. `by` is the creature that acts; where it is optional, only a GM may leave it out.
 #[roomlog::data]
@@ -16,7 +16,19 @@ pub enum Command {
         max_hp: u32,
         armour: u32,
         cell: Cell,
+        #[serde(default)]
+        hidden: bool,
     },
+    /// Replaces the map. For a GM.
+    DrawMap { map: Map },
+    /// Builds or clears one square of wall, as when a door opens. For a GM.
+    SetWall { cell: Cell, wall: bool },
+    /// Sets how far a creature sees in the dark, and how far its torch shines. For a GM.
+    SetSenses { creature: String, darkvision: u16, torch: u16 },
+    /// Hides a monster from the players, or reveals it. For a GM.
+    SetHidden { creature: String, hidden: bool },
+    /// Writes a note that only GMs read. An empty `text` removes it. For a GM.
+    SetNote { title: String, text: String },
     /// Takes a creature off the table. For a GM.
     RemoveCreature { creature: String },
     /// Adds to a creature's inventory. For a GM.

@@ -2,7 +2,7 @@
 
 use roomlog::Personal;
 
-use super::{Cell, Condition, Side};
+use super::{Cell, Condition, Map, Side};
 
 /// What can happen at a table. Events record outcomes, dice included, so the fold rolls nothing.
 #[roomlog::data]
@@ -78,6 +78,27 @@ pub enum Event {
     PlayerNamed {
         player: String,
         name: Personal<String>,
+    },
+    MapDrawn {
+        map: Map,
+    },
+    WallSet {
+        cell: Cell,
+        wall: bool,
+    },
+    SensesSet {
+        creature: String,
+        darkvision: u16,
+        torch: u16,
+    },
+    HiddenSet {
+        creature: String,
+        hidden: bool,
+    },
+    /// An empty `text` removes the note.
+    NoteSet {
+        title: String,
+        text: String,
     },
 }
 

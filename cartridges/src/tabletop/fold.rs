@@ -3,6 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use roomlog::store::text::excerpt;
 use roomlog::{Fold, Refusal, Snapshot, Upcasters};
 
+use super::state::NOTE;
 use super::{Creature, Event, LogLine, Tabletop, Turns, upcast};
 
 impl Fold for Tabletop {
@@ -24,6 +25,9 @@ impl Fold for Tabletop {
                     dead: false,
                     conditions,
                     inventory,
+                    hidden: false,
+                    darkvision: 0,
+                    torch: 0,
                 };
                 if self.creatures.insert(&creature, added).is_some() {
                     return Err(Refusal::new(
@@ -82,6 +86,24 @@ impl Fold for Tabletop {
             Event::TurnEnded => self.turns.get_mut().advance(),
             Event::FightEnded => *self.turns.get_mut() = Turns::default(),
             Event::PlayerNamed { player, name } => _ = self.names.insert(&format!("@{player}"), name),
+            Event::MapDrawn { map } => map.check().map(|()| *self.map.get_mut() = map)?,
+            Event::WallSet { cell, wall } => {
+                let map = self.map.get_mut();
+                map.check_cell(cell)?;
+                _ = if wall { map.walls.insert(cell) } else { map.walls.remove(&cell) };
+            }
+            Event::SensesSet { creature, darkvision, torch } => {
+                let creature = self.creature_mut(&creature)?;
+                (creature.darkvision, creature.torch) = (darkvision, torch);
+            }
+            Event::HiddenSet { creature, hidden } => match self.creature_mut(&creature)? {
+                member if hidden && member.is_in_party() => {
+                    return Err(Refusal::invalid("only the GM's monsters can hide"));
+                }
+                monster => monster.hidden = hidden,
+            },
+            Event::NoteSet { title, text } if text.is_empty() => _ = self.notes.remove(&format!("{NOTE}{title}")),
+            Event::NoteSet { title, text } => _ = self.notes.insert(&format!("{NOTE}{title}"), text),
             Event::Said { by, text } => self.log.get_mut().push(LogLine::Said { by, text }),
         }
         Ok(())
@@ -94,7 +116,7 @@ impl Fold for Tabletop {
 
 impl Snapshot for Tabletop {
     const SCHEMA_VERSION: u32 = 1;
-    const FIXTURES: &[&str] = &[include_str!("fixture.jsonl")];
+    const FIXTURES: &[&str] = &[include_str!("fixture.jsonl"), include_str!("fog_fixture.jsonl")];
 }
 
 impl Tabletop {
@@ -135,6 +157,6 @@ impl Tabletop {
     }
 }
 
-fn no_such_creature(id: &str) -> Refusal {
+pub(super) fn no_such_creature(id: &str) -> Refusal {
     Refusal::new("NoSuchCreature", format_args!("there is no creature {}", excerpt(id)))
 }

@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use roomlog::{Entities, Named, Personal, Singleton};
 
-use super::Roll;
+use super::{Map, Roll};
 
 /// A table.
 #[roomlog::state]
@@ -16,7 +16,13 @@ pub struct Tabletop {
     pub turns: Singleton<Turns>,
     /// The latest chat and dice. The journal has the rest.
     pub log: Singleton<Log>,
+    /// The ground.
+    pub map: Singleton<Map>,
+    /// What only GMs read, under `#note:` and a title.
+    pub notes: Entities<String>,
 }
+
+pub(super) const NOTE: &str = "#note:";
 
 /// A character or a monster.
 #[roomlog::state]
@@ -42,6 +48,12 @@ pub struct Creature {
     pub conditions: BTreeSet<Condition>,
     /// How many it has of each item.
     pub inventory: BTreeMap<String, u32>,
+    /// Whether players know nothing of it, wherever it stands.
+    pub hidden: bool,
+    /// How many squares it sees without light.
+    pub darkvision: u16,
+    /// How many squares the light that it carries reaches.
+    pub torch: u16,
 }
 
 /// Who a creature fights for.

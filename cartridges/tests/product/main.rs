@@ -5,5 +5,6 @@ mod document;
 mod main_job;
 mod support;
 mod tabletop;
+mod tabletop_fog;
 mod tabletop_read_models;
 mod tabletop_rules;

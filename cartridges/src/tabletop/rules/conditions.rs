@@ -30,7 +30,7 @@ impl Decision<'_, '_> {
 
     pub fn remove_condition(&mut self, by: Option<&str>, target: String, condition: Condition) -> Result<(), Refusal> {
         self.acting_or_gm(by)?;
-        if !self.table.creature(&target)?.conditions.contains(&condition) {
+        if !self.known(&target)?.conditions.contains(&condition) {
             return Err(Refusal::new(
                 "NoSuchCondition",
                 format_args!("{} is not {}", excerpt(&target), name(condition)),

@@ -2,9 +2,11 @@ use roomlog::store::text::excerpt;
 use roomlog::{Context, Refusal};
 
 use super::limits::{self, within};
+use crate::tabletop::fold::no_such_creature;
 use crate::tabletop::{Creature, Dice, Event, Roll, Tabletop};
 
-/// One command being decided. No refusal that a player can get may depend on a monster's numbers.
+/// One command being decided. No refusal that a player can get may depend on a monster's numbers,
+/// or on a creature that they cannot see.
 pub struct Decision<'a, 'host> {
     pub table: &'a Tabletop,
     pub context: &'a mut Context<'host, Tabletop>,
@@ -12,19 +14,28 @@ pub struct Decision<'a, 'host> {
 }
 
 impl<'a> Decision<'a, '_> {
+    /// The creature, if the caller can see it. To a player, one that they cannot is not there.
+    pub fn known(&self, id: &str) -> Result<&'a Creature, Refusal> {
+        let (creature, caller) = (self.table.creature(id)?, self.context.caller());
+        let in_sight =
+            || self.table.party_sight().is_none_or(|it| it.visible(&caller.actor).contains(creature.cell.into()));
+        let known = caller.is_gm() || creature.is_played_by(&caller.actor) || !creature.hidden && in_sight();
+        if known { Ok(creature) } else { Err(no_such_creature(id)) }
+    }
+
     /// The creature, if the caller may act through it now.
     pub fn acting(&self, id: &str) -> Result<&'a Creature, Refusal> {
-        let (creature, caller) = (self.table.creature(id)?, self.context.caller());
+        let (creature, caller) = (self.known(id)?, self.context.caller());
         if caller.is_gm() {
             return Ok(creature);
         }
-        if creature.player.as_deref() != Some(&caller.actor) {
+        if !creature.is_played_by(&caller.actor) {
             return Err(Refusal::new("Forbidden", format_args!("you do not play {}", excerpt(id))));
         }
         self.living(id)?;
         match self.table.turns.get().active() {
             Some(active) if active != id => {
-                Err(Refusal::new("NotYourTurn", format_args!("it is the turn of {}", excerpt(active))))
+                Err(Refusal::new("NotYourTurn", format_args!("it is not the turn of {}", excerpt(id))))
             }
             _ => Ok(creature),
         }
@@ -40,7 +51,7 @@ impl<'a> Decision<'a, '_> {
     }
 
     pub fn living(&self, id: &str) -> Result<&'a Creature, Refusal> {
-        let creature = self.table.creature(id)?;
+        let creature = self.known(id)?;
         if creature.dead { Err(Refusal::new("Dead", format_args!("{} is dead", excerpt(id)))) } else { Ok(creature) }
     }
 

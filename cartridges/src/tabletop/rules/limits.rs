@@ -31,6 +31,11 @@ pub const PLAYER_FINISH_HP: RangeInclusive<u32> = 1..=10;
 pub const BLAST_RADIUS: RangeInclusive<u16> = 0..=20;
 /// Each is up to two events of one commit.
 pub const MOST_BLAST_VICTIMS: usize = 1000;
+/// Each one's reach is traced at every change.
+pub const LIGHTS: RangeInclusive<usize> = 0..=100;
+pub const REACH: RangeInclusive<u16> = 0..=crate::tabletop::sight::RANGE;
+/// A few pages. Every GM's view holds them all.
+pub const NOTE_CHARACTERS: RangeInclusive<usize> = 0..=10_000;
 
 pub fn within<T: PartialOrd + Display>(what: &str, value: T, range: RangeInclusive<T>) -> Result<(), Refusal> {
     if range.contains(&value) {

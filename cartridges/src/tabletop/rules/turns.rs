@@ -18,8 +18,15 @@ impl<'a> Decision<'a, '_> {
         }
         let mut initiatives = Vec::new();
         for id in creatures {
-            self.living(&id)?;
-            initiatives.push((self.roll(&format!("initiative of {id}"), Dice::d20(0))?, id));
+            let fighter = self.living(&id)?;
+            // Everyone reads the log, so a monster that someone might not see rolls behind the screen.
+            let in_the_open = fighter.is_in_party() || !(fighter.hidden || self.table.map.get().is_drawn());
+            let initiative = if in_the_open {
+                self.roll(&format!("initiative of {id}"), Dice::d20(0))?
+            } else {
+                self.context.roll(20)
+            };
+            initiatives.push((initiative, id));
         }
         initiatives.sort_by_key(|(initiative, _)| Reverse(*initiative));
         self.events.push(Event::FightStarted { order: initiatives.into_iter().map(|(_, id)| id).collect() });
