@@ -1,6 +1,7 @@
 //! The stock cartridges. They use nothing that the `roomlog` crate does not export.
 
 pub mod document;
+pub mod route;
 pub mod tabletop;
 
 use roomlog::App;
@@ -12,5 +13,7 @@ pub fn app() -> App {
         .cartridge::<tabletop::Tabletop>()
         .projection::<tabletop::CombatLog>()
         .projection::<tabletop::DiceStats>()
+        .cartridge::<route::Race>()
+        .projection::<route::RouteHistory>()
         .demo(tabletop::write_campaigns)
 }

@@ -3,6 +3,7 @@
 mod bad_input;
 mod document;
 mod main_job;
+mod route;
 mod support;
 mod tabletop;
 mod tabletop_fog;
