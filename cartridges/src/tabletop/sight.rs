@@ -35,14 +35,15 @@ impl Tabletop {
         let present =
             || self.creatures.iter().map(|(_, it)| it).filter(|it| !it.hidden && !it.dead && map.has(it.cell));
         let torches = present().filter(|it| it.torch > 0).map(|it| Light { cell: it.cell, radius: it.torch });
-        let lights = map.lights.iter().copied().chain(torches).filter(|_| !map.daylight);
-        let lit: Mask =
-            lights.flat_map(|light| reach(map, light.cell, light.radius)).map(|(cell, _)| cell.into()).collect();
+        let lights: Vec<_> = map.lights.iter().copied().chain(torches).collect();
+        let shines_on =
+            |light: &Light, cell| is_within(light.cell, light.radius, cell) && map.approach(light.cell, cell).is_ok();
 
         let party: Vec<_> = present().filter(|it| it.is_in_party()).collect();
         // A wall shows by the light on the viewer's side of it, or it would betray a torch behind it.
         let is_lit = |(cell, before): &(Cell, Cell)| {
-            map.daylight || lit.contains((*if map.walls.contains(cell) { before } else { cell }).into())
+            let cell = *if map.walls.contains(cell) { before } else { cell };
+            map.daylight || lights.iter().any(|light| shines_on(light, cell))
         };
         let seen = party.iter().filter(|it| !it.is_blind()).flat_map(|it| reach(map, it.cell, RANGE)).filter(is_lit);
         let focus: Vec<_> = party.iter().map(|it| it.cell.into()).collect();
@@ -74,7 +75,12 @@ fn reach(map: &Map, centre: Cell, radius: u16) -> impl Iterator<Item = (Cell, Ce
     let around = move |middle: u16, side: u16| middle.saturating_sub(radius)..(middle + radius + 1).min(side);
     let square =
         around(centre.y, map.height).flat_map(move |y| around(centre.x, map.width).map(move |x| Cell { x, y }));
-    let within =
-        move |cell: &Cell| cell.x.abs_diff(centre.x).pow(2) + cell.y.abs_diff(centre.y).pow(2) <= radius * (radius + 1);
-    square.filter(within).filter_map(move |cell| Some((cell, map.approach(centre, cell).ok()?)))
+    let circle = square.filter(move |cell| is_within(centre, radius, *cell));
+    circle.filter_map(move |cell| Some((cell, map.approach(centre, cell).ok()?)))
+}
+
+/// For two squares of one map.
+fn is_within(centre: Cell, radius: u16, cell: Cell) -> bool {
+    let radius = radius.min(RANGE);
+    cell.x.abs_diff(centre.x).pow(2) + cell.y.abs_diff(centre.y).pow(2) <= radius * (radius + 1)
 }

@@ -141,7 +141,7 @@ fn ticks_resyncs_checkouts_refusals_and_notices_hold_nothing_hidden() {
         let flushed = room.rig.request(Request::Intents { caller: ann.clone(), at: before, intents }, false);
         let flushed = format!("{:?}", room.rig.answers[&flushed]);
         assert!(flushed.contains("IntentStale") && !SECRETS.iter().any(|secret| flushed.contains(secret)), "{flushed}");
-        room.when(&ann, command(blast)).accepted();
+        assert_eq!(room.when(&ann, command(blast)).accepted().len(), 1, "only the roll, or `at` would count a victim");
 
         gm_does(&mut room, json!({ "type": "StartFight", "creatures": ["assassin", "ogre", "knight"] }));
         for _ in 0..3 {

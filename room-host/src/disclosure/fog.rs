@@ -136,6 +136,24 @@ impl Fog {
         }
     }
 
+    /// Adds what players explored under a fog that this one replaces.
+    pub fn inherit(&mut self, replaced: &Self) {
+        for (actor, known) in &replaced.memories {
+            let memory = self.memories.entry(actor.clone()).or_default();
+            let missed = known.explored.without(&memory.explored);
+            if !missed.is_empty() {
+                memory.landmarks = memory.landmarks.union(&known.landmarks.intersection(&missed));
+                memory.explored = memory.explored.union(&missed);
+                self.unsaved.insert(actor.clone());
+            }
+        }
+    }
+
+    /// For when a write may not have landed.
+    pub fn mark_all_unsaved(&mut self) {
+        self.unsaved.extend(self.memories.keys().cloned());
+    }
+
     pub fn has_unsaved(&self) -> bool {
         !self.unsaved.is_empty()
     }

@@ -17,14 +17,16 @@ const SHORT_ROOM: u64 = 20_000;
 
 pub(super) async fn run(Host(host): Host, room: SmolStr, mailbox: Mailbox, op: Op, mut operation: Operation) {
     let progress = |events| mailbox.signal(Input::Progress(op, events));
+    let mut remembered = Outcome::Saved;
     if let Operation::Remember(head, explored, next) = &mut operation {
         if let Err(error) = host.snapshots.store().put_blobs(head, explored).await {
             tracing::warn!(%room, "what players have explored could not be stored: {error}");
+            remembered = Outcome::NotRemembered;
         }
         operation = next.take().map_or(operation, |next| *next);
     }
     let outcome = match operation {
-        Operation::Remember(..) => Outcome::Saved,
+        Operation::Remember(..) => remembered,
         Operation::Load => Outcome::Loaded(host.load(&room, &progress).await),
         Operation::Append(append) => Outcome::Appended(host.snapshots.store().append(append).await),
         Operation::Probe(commands) => Outcome::Probed(host.probe(&room, &commands).await),

@@ -139,6 +139,7 @@ impl Machine {
         let (old_trial, old_frames) = (table.trial.replace(candidate.trial), self.audience.start_over());
         let (old_texts, old_fog) =
             (std::mem::replace(&mut table.texts, candidate.texts), std::mem::replace(&mut table.fog, candidate.fog));
+        table.fog.inherit(&old_fog);
         // The best snapshot of the new lineage may lie far back.
         table.unsaved = table.unsaved.max(self.options.snapshot_every);
         let present = self.audience.viewers();

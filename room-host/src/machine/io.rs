@@ -126,6 +126,7 @@ pub enum Outcome {
     Probed(Result<(Head, Vec<(SmolStr, Receipt)>)>),
     Built(Result<Box<Candidate>>),
     Saved,
+    NotRemembered,
 }
 
 /// What a load found.

@@ -78,18 +78,25 @@ impl Machine {
 
     pub(super) fn deactivate(&mut self, reason: &'static str, rejection: &Rejection) {
         self.turn_everyone_away(rejection);
-        if let Some(table) = self.phase.table() {
-            let unload = Operation::Unload(table.head.clone(), (table.unsaved > 0).then(|| table.state.clone()));
-            let explored = table.fog.take_unsaved();
-            let last = if explored.is_empty() {
-                unload
-            } else {
-                Operation::Remember(table.head.clone(), explored, Some(Box::new(unload)))
-            };
-            self.start(last);
-        }
+        self.unload(true);
         self.enter(Liveness::Deactivated, reason);
         self.finish();
+    }
+
+    /// Stores what players have explored, and a snapshot if one is wanted and due, and gives the room up.
+    pub(super) fn unload(&mut self, with_snapshot: bool) {
+        let Some(table) = self.phase.table() else { return };
+        let snapshot = (with_snapshot && table.unsaved > 0).then(|| table.state.clone());
+        let (head, unload) = (table.head.clone(), Operation::Unload(table.head.clone(), snapshot));
+        if table.remembering.is_some() {
+            table.fog.mark_all_unsaved();
+        }
+        let explored = table.fog.take_unsaved();
+        self.start(if explored.is_empty() {
+            unload
+        } else {
+            Operation::Remember(head, explored, Some(Box::new(unload)))
+        });
     }
 
     pub(super) fn finish(&mut self) {

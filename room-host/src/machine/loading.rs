@@ -103,12 +103,14 @@ impl Machine {
         let unsaved = if hydrated.ignored.is_empty() { replayed } else { replayed.max(self.options.snapshot_every) };
         self.note(Note::Loaded { snapshot: hydrated.snapshot, replayed, ignored: hydrated.ignored, took });
         let state = Arc::new(hydrated.state);
+        let mut fog = Fog::new(self.options.visibility_budget_bytes, explored);
+        self.fog_before_reload.take().iter().for_each(|earlier| fog.inherit(earlier));
         let table = Table {
             rules,
             head,
             state,
             texts_allowed: 0,
-            fog: Fog::new(self.options.visibility_budget_bytes, explored),
+            fog,
             remember_from: now,
             remembering: None,
             texts,
@@ -144,6 +146,9 @@ impl Machine {
         self.queue.retain(|job| job.ticket.is_some());
         // A candidate holds personal texts, and an erasure is one reason for a reload.
         self.drop_built_checkout();
+        if let Some(table) = self.phase.table() {
+            self.fog_before_reload = Some(std::mem::take(&mut table.fog));
+        }
         self.set_phase(Phase::Loading(Loading::new(self.now)));
     }
 
@@ -154,9 +159,7 @@ impl Machine {
         let (rejection, until) = (own.unwrap_or_else(gave_up), self.now + absorption);
         self.turn_everyone_away(&absorbed(&rejection, until, self.now));
         // Another host may be able to serve it, and must not send its callers here.
-        if let Some(head) = self.phase.table().map(|table| table.head.clone()) {
-            self.start(Operation::Unload(head, None));
-        }
+        self.unload(false);
         self.set_phase(Phase::Abandoned(until, rejection));
         self.enter(Liveness::Abandoned, reason);
     }

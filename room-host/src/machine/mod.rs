@@ -57,6 +57,8 @@ pub struct Machine {
     audience: Audience,
     checkouts: Checkouts,
     draining: bool,
+    /// It may hold explored cells that were not stored yet.
+    fog_before_reload: Option<Fog>,
 }
 
 enum Phase {
@@ -116,6 +118,7 @@ impl Machine {
             audience: Audience::default(),
             checkouts: Checkouts::default(),
             draining: false,
+            fog_before_reload: None,
         }
     }
 
@@ -135,6 +138,7 @@ impl Machine {
             Input::Done(op, Outcome::Probed(probed)) => self.probed(op, probed),
             Input::Done(op, Outcome::Built(candidate)) => self.built(op, candidate),
             Input::Done(op, Outcome::Saved) => self.saved(op),
+            Input::Done(op, Outcome::NotRemembered) => self.not_remembered(op),
             Input::Drain => self.draining = true,
             Input::Wake => {}
         }

@@ -223,6 +223,11 @@ impl Machine {
         notes.into_iter().for_each(|note| self.note(note));
     }
 
+    pub(super) fn not_remembered(&mut self, op: Op) {
+        self.phase.table().into_iter().for_each(|table| table.fog.mark_all_unsaved());
+        self.saved(op);
+    }
+
     pub(super) fn saved(&mut self, op: Op) {
         self.phase.table().and_then(|table| table.saving.take_if(|saving| *saving == op));
         self.phase.table().and_then(|table| table.remembering.take_if(|remembering| *remembering == op));

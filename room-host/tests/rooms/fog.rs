@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use roomlog_event_store::{Fold, Refusal, Time};
 use roomlog_room_host::disclosure::{Delta, Loss, Mask, Rung, Sight};
-use roomlog_room_host::machine::{Answer, Note, Request};
+use roomlog_room_host::machine::{Answer, Input, Note, Operation, Outcome, Request};
 use roomlog_room_host::testing::{Client, TestRoom};
 use roomlog_room_host::{Caller, Context, Intent, Notice, Rules, Viewer, wire};
 use roomlog_snapshotter::Snapshot;
@@ -138,6 +138,46 @@ fn what_a_player_explored_outlasts_a_checkout_and_a_crash() {
     room.crash_and_reload();
     let clients = [ann(), Caller::player("bob")].map(|caller| room.connect(&caller));
     assert_eq!(clients.map(|client| room.view(client)["explored"].take()), [json!([1, 2]), json!([1])]);
+}
+
+#[test]
+fn what_is_explored_while_a_checkout_waits_is_kept() {
+    let mut room = with_budget(1 << 20, [Step::Light { x: 1 }]).and([Step::Light { x: 2 }]);
+    let preview = room.preview("1@1");
+    let client = room.connect(&ann());
+    assert_eq!(room.view(client)["explored"], json!([2]));
+    assert_eq!(room.result_of(confirm(&preview)), "2@1");
+    assert_eq!(room.view(client)["explored"], json!([1, 2]));
+}
+
+#[test]
+fn what_is_explored_outlasts_a_failed_write_and_a_reload() {
+    let mut room = with_budget(1 << 20, [Step::Light { x: 1 }]);
+    let client = room.connect(&ann());
+    room.view(client);
+    room.when(&gm(), Step::Light { x: 2 }).accepted();
+    room.view(client);
+    room.rig.paused = true;
+    room.advance(seconds(2));
+    let (op, operation) = room.rig.pending.pop_front().unwrap();
+    assert!(matches!(operation, Operation::Remember(..)), "{operation:?}");
+    room.rig.input(Input::Done(op, Outcome::NotRemembered));
+    room.rig.resume();
+    room.advance(seconds(2) + seconds(1) / 10);
+    room.when(&gm(), Step::Light { x: 3 }).accepted();
+    room.crash_and_reload();
+    let client = room.connect(&ann());
+    assert_eq!(room.view(client)["explored"], json!([1, 2, 3]));
+
+    room.when(&gm(), Step::Light { x: 4 }).accepted();
+    room.view(client);
+    room.when(&gm(), Step::Light { x: 5 }).accepted();
+    let loads = room.loads();
+    room.rig.paused = true;
+    room.send(&gm(), Step::Light { x: 5 });
+    room.fail(roomlog_event_store::Error::Fenced("corridor".into()));
+    room.rig.resume();
+    assert_eq!((room.view(client)["explored"].take(), room.loads()), (json!([1, 2, 3, 4, 5]), loads + 1));
 }
 
 #[test]

@@ -1,3 +1,6 @@
+use std::cell::OnceCell;
+
+use roomlog::disclosure::Mask;
 use roomlog::store::text::excerpt;
 use roomlog::{Context, Refusal};
 
@@ -11,16 +14,22 @@ pub struct Decision<'a, 'host> {
     pub table: &'a Tabletop,
     pub context: &'a mut Context<'host, Tabletop>,
     pub events: Vec<Event>,
+    /// The squares that the caller sees, worked out only if asked for, since that reads every creature.
+    pub visible: OnceCell<Option<Mask>>,
 }
 
 impl<'a> Decision<'a, '_> {
     /// The creature, if the caller can see it. To a player, one that they cannot is not there.
     pub fn known(&self, id: &str) -> Result<&'a Creature, Refusal> {
-        let (creature, caller) = (self.table.creature(id)?, self.context.caller());
-        let in_sight =
-            || self.table.party_sight().is_none_or(|it| it.visible(&caller.actor).contains(creature.cell.into()));
-        let known = caller.is_gm() || creature.is_played_by(&caller.actor) || !creature.hidden && in_sight();
-        if known { Ok(creature) } else { Err(no_such_creature(id)) }
+        let creature = self.table.creature(id)?;
+        if self.perceives(creature) { Ok(creature) } else { Err(no_such_creature(id)) }
+    }
+
+    pub fn perceives(&self, creature: &Creature) -> bool {
+        let caller = self.context.caller();
+        let visible = || self.visible.get_or_init(|| self.table.party_sight().map(|it| it.visible(&caller.actor)));
+        let in_sight = || visible().as_ref().is_none_or(|cells| cells.contains(creature.cell.into()));
+        caller.is_gm() || creature.is_played_by(&caller.actor) || !creature.hidden && in_sight()
     }
 
     /// The creature, if the caller may act through it now.

@@ -48,8 +48,9 @@ impl Decision<'_, '_> {
         limits::within("radius", radius, limits::BLAST_RADIUS)?;
         let inside = |cell: Cell| cell.x.abs_diff(centre.x).max(cell.y.abs_diff(centre.y)) <= radius;
         // The scan makes every creature a premise, since any of them could step into the area.
-        let victims: Vec<_> =
-            self.table.creatures.iter().filter(|(_, creature)| !creature.dead && inside(creature.cell)).collect();
+        let caught = self.table.creatures.iter().filter(|(_, creature)| !creature.dead && inside(creature.cell));
+        // The answer's `at` counts the victims, so hurting an unseen one would find it.
+        let victims: Vec<_> = caught.filter(|(_, creature)| self.perceives(creature)).collect();
         if victims.len() > limits::MOST_BLAST_VICTIMS {
             let most = limits::MOST_BLAST_VICTIMS;
             return Err(Refusal::new("TooManyTargets", format_args!("a blast can catch at most {most} creatures")));

@@ -20,7 +20,7 @@ impl Rules for Tabletop {
     type View = View;
 
     fn decide(&self, command: Command, context: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
-        let mut decision = Decision { table: self, context, events: Vec::new() };
+        let mut decision = Decision { table: self, context, events: Vec::new(), visible: Default::default() };
         decision.run(command)?;
         Ok(decision.events)
     }
