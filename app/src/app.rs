@@ -19,6 +19,23 @@ pub(crate) struct Parts {
     pub rulebooks: Rulebooks,
     pub projections: Vec<Definition>,
     pub demo: Option<Generator>,
+    pub assets: Vec<(&'static str, &'static str)>,
+    pub showcases: Vec<Showcase>,
+}
+
+/// A room that `serve --demo` sets up and prints links to.
+#[derive(Clone, Copy, Debug)]
+pub struct Showcase {
+    /// Its name, which must need no escaping in a URL.
+    pub room: &'static str,
+    /// Its cartridge's name.
+    pub cartridge: &'static str,
+    /// The [asset](App::assets) that plays it. Each link adds `#room=…&token=…`.
+    pub page: &'static str,
+    /// What the GM does first: a command a line.
+    pub commands: &'static str,
+    /// The actors who get a player's link.
+    pub players: &'static [&'static str],
 }
 
 pub(crate) type Generator = fn(DemoSize, &mut dyn std::io::Write) -> std::io::Result<()>;
@@ -70,6 +87,22 @@ impl App {
     /// Gives `demo` its campaigns. `generate` writes history lines.
     pub fn demo(self, generate: fn(DemoSize, &mut dyn std::io::Write) -> std::io::Result<()>) -> Self {
         Self(self.0.map(|parts| Parts { demo: Some(generate), ..parts }))
+    }
+
+    /// Serves pages, scripts and styles to anyone under `/assets/`, beside `client.js`. Each is a name and its text.
+    pub fn assets(self, files: &[(&'static str, &'static str)]) -> Self {
+        self.with(|parts| {
+            parts.assets.extend(files);
+            Ok(())
+        })
+    }
+
+    /// Adds a room for `serve --demo`.
+    pub fn showcase(self, showcase: Showcase) -> Self {
+        self.with(|parts| {
+            parts.showcases.push(showcase);
+            Ok(())
+        })
     }
 
     /// Runs the command that the process's arguments name. Return the result from `main`.

@@ -55,7 +55,7 @@ mod describe;
 mod fields;
 pub mod server;
 
-pub use app::{App, DemoSize};
+pub use app::{App, DemoSize, Showcase};
 pub use roomlog_derive::{data, state};
 pub use roomlog_event_store::{
     At, Entities, Entry, Error, Fold, Named, Origin, Part, Personal, Refusal, Sensitive, Singleton, Store, Time,

@@ -4,9 +4,15 @@ pub mod document;
 pub mod route;
 pub mod tabletop;
 
-use roomlog::App;
+use roomlog::{App, Showcase};
 
-/// The stock binary's cartridges, read models and demo.
+macro_rules! embed {
+    ($($file:literal),*) => { &[$(($file, include_str!(concat!("../web/", $file)))),*] };
+}
+
+const PLAYERS: &[&str] = &["player-1", "player-2"];
+
+/// The stock binary's cartridges, read models, pages and demo.
 pub fn app() -> App {
     App::new()
         .cartridge::<document::Document>()
@@ -15,5 +21,15 @@ pub fn app() -> App {
         .projection::<tabletop::DiceStats>()
         .cartridge::<route::Race>()
         .projection::<route::RouteHistory>()
+        .assets(embed!["seat.js", "route.html", "route.css", "route.js"])
+        .assets(embed!["table.html", "table.css", "table.js", "table-map.js", "table-timeline.js"])
+        .showcase(Showcase {
+            room: "crypt",
+            cartridge: "tabletop",
+            page: "table.html",
+            commands: include_str!("tabletop/showcase.jsonl"),
+            players: PLAYERS,
+        })
+        .showcase(Showcase { room: "isles", cartridge: "route", page: "route.html", commands: "", players: PLAYERS })
         .demo(tabletop::write_campaigns)
 }

@@ -11,6 +11,6 @@ const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) =
 export default [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "prefer-const": "error", "no-var": "error", "no-restricted-properties": ["error", ...markup] } },
-  { files: ["app/web/**"], languageOptions: { globals: globals.browser } },
+  { files: ["*/web/**"], languageOptions: { globals: globals.browser } },
   { files: ["ci/browser/**"], languageOptions: { globals: globals.node } },
 ];

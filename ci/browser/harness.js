@@ -14,19 +14,24 @@ const BINARY = fileURLToPath(new URL("../../target/debug/roomlog", import.meta.u
 // Without these, Chromium calls home.
 const QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
 
-/** A scratch database, with `run`, `load`, `token` and `serve`. */
+/** A scratch database, with `run`, `load`, `token`, `serve`, `link` and `crash`. */
 export function deployment(t) {
   const folder = mkdtempSync(join(tmpdir(), "roomlog-browser-"));
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("ROOMLOG_"));
   const env = { ...Object.fromEntries(inherited), ROOMLOG_DB: join(folder, "test.db"), ROOMLOG_LOG: "error" };
   const servers = [];
+  let links;
+  const crash = () => Promise.all(servers.splice(0).map((server) => server.kill("SIGKILL") && once(server, "exit")));
   t.after(async () => {
-    await Promise.all(servers.map((server) => server.kill("SIGKILL") && once(server, "exit")));
+    await crash();
     rmSync(folder, { recursive: true });
   });
   const run = (...words) => execFileSync(BINARY, words, { env, encoding: "utf8" }).trim();
   return {
     run,
+    crash,
+    /** One that `serve --demo` printed. */
+    link: (label) => links[label],
     /** Imports history lines, given as objects or as text. */
     load(lines) {
       const file = join(folder, "history.jsonl");
@@ -35,10 +40,14 @@ export function deployment(t) {
     },
     token: (actor, role, ...rest) => run("token", "--actor", actor, "--role", role, ...rest),
     /** Starts a server on loopback, and gives its URL. */
-    async serve() {
-      const server = spawn(BINARY, ["serve", "--json", "--listen", "127.0.0.1:0"], { env, stdio: ["ignore", "pipe", "inherit"] });
+    async serve({ port = 0, demo = false } = {}) {
+      const words = ["serve", "--json", "--listen", `127.0.0.1:${port}`, ...(demo ? ["--demo"] : [])];
+      const server = spawn(BINARY, words, { env, stdio: ["ignore", "pipe", "inherit"] });
       servers.push(server);
-      for await (const line of createInterface(server.stdout)) return JSON.parse(line).listening;
+      for await (const line of createInterface(server.stdout)) {
+        ({ links } = JSON.parse(line));
+        return JSON.parse(line).listening;
+      }
       throw new Error("the server ended before it listened");
     },
   };

@@ -50,6 +50,7 @@ pub(super) async fn run(outer: &Context, size: DemoSize) -> anyhow::Result<()> {
         format!("state {first_room}"),
         format!("projections query activity --room {first_room}"),
         format!("export --room {first_room} | head -n 3"),
+        "serve --demo".into(),
     ];
     let next: String = next.iter().map(|command| format!("\n  {program} {command}")).collect();
     let report = serde_json::json!({ "database": database, "stages": demo.stages });

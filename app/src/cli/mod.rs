@@ -12,6 +12,7 @@ mod room;
 mod schema;
 mod serve;
 mod settings;
+mod showcase;
 mod snapshots;
 mod state;
 mod token;

@@ -24,6 +24,9 @@ pub(super) struct Serve {
     /// The URL at which clients and other hosts reach this one [default: the listening address]
     #[arg(long, env = "ROOMLOG_ADVERTISE", value_name = "URL", value_parser = base_url)]
     advertise: Option<String>,
+    /// Set up rooms to try, and print links that sign their holders in for a day
+    #[arg(long)]
+    demo: bool,
     /// Connections in all
     #[arg(long, env = "ROOMLOG_MAX_CLIENTS", default_value_t = 10_000, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_clients: u32,
@@ -128,22 +131,30 @@ impl Serve {
         if address.ip().is_unspecified() && self.advertise.is_none() {
             tracing::warn!("other hosts cannot reach {listening}: if this database has several, give each --advertise");
         }
+        let base = self.advertise.as_deref().unwrap_or(&listening).trim_end_matches('/').to_owned();
         let options = ServerOptions {
             host: self.rooms.into(),
             workers: self.pace.into(),
             requests_a_second: self.requests_a_second,
             connections_an_actor: self.max_clients_an_actor,
             min_protocol: self.min_protocol,
-            ..ServerOptions::at(self.advertise.as_deref().unwrap_or(&listening))
+            ..ServerOptions::at(&base)
         };
         let (server, closed) = (Server::start(context.parts.clone(), store, options)?, CancellationToken::new());
+        let links = match self.demo {
+            true => super::showcase::open(&context.parts.showcases, &server, &tokens, &base).await?,
+            false => Vec::new(),
+        };
         let serving =
             tokio::spawn(listen::serve(listener, server.router(tokens), self.max_clients as usize, closed.clone()));
-        context.out.result(&serde_json::json!({ "listening": listening }), format_args!("listening on {listening}"))?;
+        let mut report = serde_json::json!({ "listening": listening });
+        links.iter().for_each(|(label, link)| report["links"][label] = link.as_str().into());
+        context.out.result(&report, format_args!("listening on {listening}"))?;
         context.out.say("For a token, run this program with the same --db and `token --actor NAME --role gm`.")?;
         context.out.say(format_args!(
             "The console is at {listening}/console: sign in with `token --actor NAME --role auditor`."
         ))?;
+        links.iter().try_for_each(|(label, link)| context.out.say(format_args!("\n{label}:\n  {link}")))?;
 
         stop.await;
         tracing::info!("draining");

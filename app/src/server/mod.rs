@@ -80,6 +80,7 @@ struct Running {
     host: Host,
     snapshots: Snapshots,
     projections: Projections,
+    assets: Vec<(&'static str, &'static str)>,
     heavy: Semaphore,
     /// The workers and the open WebSockets.
     tasks: TaskTracker,
@@ -102,7 +103,16 @@ impl Server {
         );
         let (tasks, stopping) = Default::default();
         let heavy = Semaphore::new(HEAVY_REQUESTS);
-        let server = Self(Arc::new(Running { options, host, snapshots, projections, heavy, tasks, stopping }));
+        let server = Self(Arc::new(Running {
+            options,
+            host,
+            snapshots,
+            projections,
+            assets: parts.assets,
+            heavy,
+            tasks,
+            stopping,
+        }));
         background::start(&server);
         Ok(server)
     }

@@ -1,12 +1,15 @@
 //! The pages and their assets, embedded in the binary. They hold no data, so they take no token.
 
-use axum::extract::Path;
 use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 
-/// Nothing inline, nothing from elsewhere, and no string may be parsed as markup.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+use super::Server;
+
+/// Nothing inline, and no string may be parsed as markup. Nothing comes from elsewhere but a WebSocket, which must
+/// follow its room to another host.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self' ws: wss:; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 macro_rules! embed {
@@ -16,6 +19,7 @@ macro_rules! embed {
 const ASSETS: &[(&str, &str)] = embed![
     "api.js",
     "base.css",
+    "client.js",
     "dom.js",
     "icon.svg",
     "json.js",
@@ -36,8 +40,8 @@ pub(super) async fn console() -> Response {
     file("console.html", include_str!("../../web/console.html"))
 }
 
-pub(super) async fn asset(asked: Result<Path<Asset>, PathRejection>) -> Response {
-    match asked.ok().and_then(|asked| ASSETS.iter().find(|(name, _)| *name == asked.file)) {
+pub(super) async fn asset(State(server): State<Server>, asked: Result<Path<Asset>, PathRejection>) -> Response {
+    match asked.ok().and_then(|asked| ASSETS.iter().chain(&server.0.assets).find(|(name, _)| *name == asked.file)) {
         Some((name, text)) => file(name, text),
         None => super::routes::not_found().await,
     }
