@@ -22,6 +22,7 @@ pub fn app() -> App {
         .cartridge::<route::Race>()
         .projection::<route::RouteHistory>()
         .assets(embed!["seat.js", "route.html", "route.css", "route.js"])
+        .assets(embed!["route-harbours.svg", "route-peaks.svg", "route-ruins.svg"])
         .assets(embed!["table.html", "table.css", "table.js", "table-map.js", "table-timeline.js"])
         .showcase(Showcase {
             room: "crypt",

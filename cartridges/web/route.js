@@ -22,7 +22,7 @@ const { room, act } = sit({
     const previous = startsAt;
     startsAt = started_at ? Date.parse(started_at) : 0;
     if (!round || startsAt === previous) return;
-    fill(part("introduction"), h("p", { class: "artwork", "aria-hidden": "true" }, artwork), heading(round), endpoints(round));
+    fill(part("introduction"), picture(artwork), heading(round), endpoints(round));
     introduce();
   },
 });
@@ -37,6 +37,8 @@ function introduce() {
   if (left > 0) requestAnimationFrame(introduce);
 }
 
+/** @param {string | null} artwork */
+const picture = (artwork) => h("img", { class: "artwork", src: artwork ?? undefined, alt: "" });
 /** @param {Round} round */
 const heading = ({ category, difficulty }) => h("h1", {}, `${category} · ${difficulty}`);
 /** @param {string} role @param {string} place */
@@ -48,14 +50,14 @@ const endpoints = ({ start, goal }) => h("div", { class: "endpoints" }, card("st
 function board({ targets, artwork }, round) {
   const crossings = targets.map((to) => h("button", { type: "submit", click: () => act({ type: "Go", to }) }, `Sail to ${to}`));
   const join = h("button", { click: () => act({ type: "Join" }) }, "Join");
-  return [h("p", { class: "artwork", "aria-hidden": "true" }, artwork), heading(round), endpoints(round), h("p", { class: "choices" }, targets.length ? crossings : join)];
+  return [picture(artwork), heading(round), endpoints(round), h("p", { class: "choices" }, targets.length ? crossings : join)];
 }
 
 function lobby() {
   const round = h("input", { "aria-label": "Round", placeholder: "gullhaven-emberhorn" });
   const start = (/** @type {string} */ mode) => () => act({ type: "Start", mode, round: round.value || round.placeholder });
   return [
-    h("h1", {}, "Race across the isles"),
+    h("h1", {}, "Island race"),
     h("p", { class: "choices" },
       h("button", { type: "submit", click: () => act({ type: "Start", mode: "daily" }) }, "Play today’s round"),
       h("button", { click: () => act({ type: "Join" }) }, "Join")),

@@ -26,7 +26,7 @@ export function timeline(element, tell) {
       if (type === "checkout_preparing") fill(preview, "Preparing…");
       if (type === "checkout_dropped" || type === "refused") fill(preview, h("p", { class: "muted" }, message ?? detail));
       if (type !== "checkout_ready") return;
-      const shown = (/** @type {unknown} */ value) => (JSON.stringify(value) ?? "nothing").slice(0, 60);
+      const shown = (/** @type {unknown} */ value) => (JSON.stringify(value) ?? "nothing").replace(/^(.{60}).+/, "$1…");
       const line = (/** @type {any} */ { path, was, value }) => h("li", {}, h("code", {}, `${path}: ${shown(was)} → ${shown(value)}`));
       fill(preview,
         h("p", {}, `Going back to ${to} changes ${changes} ${changes === 1 ? "thing" : "things"}.`),

@@ -29,7 +29,7 @@ test("a fight, a rewound death and a restart", async (t) => {
   await player.keyboard.press("ArrowRight");
   await gm.locator("title", { hasText: "Ranger at 10,3" }).waitFor({ state: "attached" });
   await press(gm, "Start fight");
-  await see(player, "Round 1");
+  await Promise.all([gm, player].map((page) => see(page, "Round 1")));
   const before = await gm.getByLabel("Timeline").inputValue();
   const turn = gm.locator("#actions h2");
   for (let whose = await turn.innerText(); !whose.includes("Ranger"); whose = await turn.innerText()) {

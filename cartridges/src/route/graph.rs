@@ -70,9 +70,9 @@ pub struct Round {
 impl Category {
     pub(super) fn artwork(self) -> &'static str {
         match self {
-            Harbours => "⚓",
-            Peaks => "⛰",
-            Ruins => "🏛",
+            Harbours => "route-harbours.svg",
+            Peaks => "route-peaks.svg",
+            Ruins => "route-ruins.svg",
         }
     }
 }

@@ -87,6 +87,7 @@ pub enum Event {
 pub struct View {
     pub mode: Option<Mode>,
     pub round: Option<Round>,
+    /// The name of the category's picture, under `/assets/`.
     pub artwork: Option<String>,
     pub started_at: Option<Time>,
     /// Only a GM sees where the others are.
