@@ -27,6 +27,7 @@ export class Room {
   /** @type {Status} */ #status = "offline";
   #at = "";
   #queuedAt = "";
+  /** Whether the queue has been sent, so that the host may have applied it. */ #flushed = false;
   #failures = 0;
   #clockOffset = 0;
   #host;
@@ -49,7 +50,10 @@ export class Room {
     return performance.now() + this.#clockOffset;
   }
 
-  /** Runs a command once, however often the connection breaks. @param {object} command @returns {Promise<Outcome>} */
+  /**
+   * Runs a command once, however often the connection breaks. A retry can come after a later command: await one first.
+   * @param {object} command @returns {Promise<Outcome>}
+   */
   send(command) {
     const id = Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join("-");
     return new Promise((settle) => {
@@ -77,10 +81,32 @@ export class Room {
     this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
     this.#socket.onclose = () => {
       if (this.#status === "closed") return;
+      if (this.#status === "offline") this.#askWhyRefused();
       this.#become("offline");
       // Players who were dropped together should not all come back together.
-      setTimeout(() => this.#connect(), Math.min(5000, 200 * 2 ** this.#failures++) * (0.5 + Math.random() / 2));
+      setTimeout(() => this.#status === "closed" || this.#connect(), Math.min(5000, 200 * 2 ** this.#failures++) * (0.5 + Math.random() / 2));
     };
+  }
+
+  /** A browser hides why a WebSocket was refused, and a bad token would be retried for ever. */
+  async #askWhyRefused() {
+    const url = `${this.#host.replace(/\/$/, "")}/v1/rooms/${encodeURIComponent(this.#room)}/view`;
+    const answer = await fetch(url, { headers: { Authorization: `Bearer ${this.#token}` } }).catch(() => undefined);
+    if (answer && [401, 403, 404].includes(answer.status)) this.#close((await answer.json()).detail);
+  }
+
+  /** Gives up for good, and answers everyone who is waiting. @param {string} detail */
+  #close(detail) {
+    const unknown = { code: "OutcomeUnknown", message: `${detail}; it may have been applied` };
+    for (const { settle } of this.#pending.values()) settle({ refused: unknown });
+    this.#pending.clear();
+    this.#refuseQueue(this.#flushed ? unknown : { code: "NotConnected", message: detail });
+    this.#become("closed", detail);
+  }
+
+  /** @param {Refusal} refused */
+  #refuseQueue(refused) {
+    this.#settleQueue(this.#queue.map(({ id }) => ({ id, refused })));
   }
 
   /** @param {Status} status @param {string} [detail] */
@@ -109,9 +135,9 @@ export class Room {
         this.#host = message.owner;
         return;
       case "closing":
-        return message.retry_after_ms === undefined ? this.#become("closed", message.detail) : undefined;
+        return message.retry_after_ms === undefined ? this.#close(message.detail) : undefined;
       case "update_required":
-        this.#become("closed", "this page is out of date");
+        this.#close("this page is out of date");
         return this.#listener.outdated?.();
       default:
         return this.#listener.notice?.(message);
@@ -126,15 +152,24 @@ export class Room {
       this.#pending.clear();
     }
     for (const { id, command } of this.#pending.values()) this.tell({ type: "command", id, command });
-    const intents = this.#queue.map(({ id, command }) => ({ id, command }));
-    if (this.#at && (outdated || intents.length > 0)) this.tell({ type: "intents", at: this.#queuedAt, intents });
+    if (this.#at && (outdated || this.#queue.length > 0)) this.#flush();
     if (!outdated) this.#become("live");
+  }
+
+  #flush() {
+    this.#flushed = true;
+    this.tell({ type: "intents", at: this.#queuedAt, intents: this.#queue.map(({ id, command }) => ({ id, command })) });
   }
 
   /** @param {{id: string, at?: string, code: string, detail: string, retry_after_ms?: number}} answer */
   #answer(answer) {
     const { id, at, code, detail, retry_after_ms } = answer;
     const sent = this.#pending.get(id);
+    if (!id && this.#flushed) {
+      if (retry_after_ms === undefined) this.#refuseQueue({ code, message: detail });
+      else setTimeout(() => this.#flushed && this.#flush(), retry_after_ms);
+      return;
+    }
     if (!sent) return this.#listener.notice?.(answer);
     if (retry_after_ms !== undefined) {
       setTimeout(() => this.#pending.has(id) && this.tell({ type: "command", id, command: sent.command }), retry_after_ms);
@@ -147,6 +182,7 @@ export class Room {
   /** @param {({id: string} & Outcome)[]} results */
   #settleQueue(results) {
     const unapplied = [];
+    this.#flushed = false;
     for (const { id, at, refused } of results) {
       const sent = this.#queue.find((queued) => queued.id === id);
       this.#queue = this.#queue.filter((queued) => queued !== sent);

@@ -5,7 +5,7 @@ import { part, sit } from "./seat.js";
 
 /**
  * @typedef {{id: string, category: string, difficulty: string, start: string, goal: string}} Round
- * @typedef {{round: Round | null, artwork: string | null, started_at: string | null, targets: string[],
+ * @typedef {{mode: string | null, round: Round | null, artwork: string | null, started_at: string | null, targets: string[],
  *   racers: Record<string, {place: string | null, moves: number, finished_after_ms: number | null}>}} View
  */
 
@@ -47,9 +47,11 @@ const card = (role, place) => h("div", { class: `card ${role}` }, h("span", { cl
 const endpoints = ({ start, goal }) => h("div", { class: "endpoints" }, card("start", start), card("goal", goal));
 
 /** @param {View} view @param {Round} round */
-function board({ targets, artwork }, round) {
+function board({ mode, targets, artwork, racers }, round) {
   const crossings = targets.map((to) => h("button", { type: "submit", click: () => act({ type: "Go", to }) }, `Sail to ${to}`));
-  const join = h("button", { click: () => act({ type: "Join" }) }, "Join");
+  // A player is shown no place but their own.
+  const mayJoin = mode === "lobby" && Object.values(racers).every(({ place }) => place === null);
+  const join = mayJoin ? h("button", { click: () => act({ type: "Join" }) }, "Join") : "Another race needs a new room.";
   return [picture(artwork), heading(round), endpoints(round), h("p", { class: "choices" }, targets.length ? crossings : join)];
 }
 

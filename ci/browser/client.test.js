@@ -1,0 +1,56 @@
+// The client against a scripted host, for what a real one seldom does.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+
+const source = readFileSync(new URL("../../app/web/client.js", import.meta.url), "utf8");
+const { Room } = await import(`data:text/javascript,${encodeURIComponent(source)}`);
+
+/** A live room, the sockets that it opens, and what its listener hears. */
+function connected(t) {
+  t.mock.timers.enable({ apis: ["setTimeout"] });
+  const [sockets, heard] = [[], []];
+  globalThis.document = { hidden: false, addEventListener() {} };
+  globalThis.WebSocket = class {
+    sent = [];
+    constructor(url) { sockets.push(Object.assign(this, { url })); }
+    send(text) { this.sent.push(JSON.parse(text)); }
+    says(message) { this.onmessage({ data: JSON.stringify(message) }); }
+  };
+  const listener = { view() {}, unapplied: (all) => heard.push(all[0].refused.code), outdated: () => heard.push("outdated") };
+  const room = new Room("http://127.0.0.1:1", "r", "token", listener);
+  sockets[0].says({ type: "welcome", min_protocol: 1 });
+  sockets[0].says({ type: "view", at: "1@4", time: "2030-01-01T00:00:00Z", view: {} });
+  const reconnect = (min_protocol) => {
+    t.mock.timers.tick(5000);
+    sockets[1].says({ type: "welcome", min_protocol });
+    return sockets[1];
+  };
+  return { room, first: sockets[0], reconnect, heard };
+}
+
+test("a command follows its room to another host, under the same id", async (t) => {
+  const { room, first, reconnect } = connected(t);
+  const outcome = room.send({ type: "A" });
+  first.says({ type: "moved", owner: "http://127.0.0.1:2" });
+  first.onclose();
+  const second = reconnect(1);
+  assert.match(second.url, /^ws:\/\/127.0.0.1:2\//);
+  assert.deepEqual(second.sent, first.sent);
+  second.says({ type: "ack", id: second.sent[0].id, at: "1@5" });
+  assert.deepEqual(await outcome, { at: "1@5" });
+});
+
+test("a queue is sent again when the host asks, and its fate is shown before an update", async (t) => {
+  const { room, first, reconnect, heard } = connected(t);
+  first.onclose();
+  const outcome = room.send({ type: "A" });
+  const second = reconnect(2);
+  second.says({ type: "refused", id: null, code: "RateLimited", retry_after_ms: 10 });
+  t.mock.timers.tick(10);
+  assert.deepEqual(second.sent.map(({ type, at }) => [type, at]), [["intents", "1@4"], ["intents", "1@4"]]);
+  second.says({ type: "update_required" });
+  assert.equal((await outcome).refused.code, "OutcomeUnknown");
+  assert.deepEqual(heard, ["OutcomeUnknown", "outdated"]);
+});
