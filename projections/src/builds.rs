@@ -161,6 +161,10 @@ impl Projections {
     /// Deletes the rows of a version that is not live. With `force`, even if it is live or this binary's own.
     /// Returns the number of rows.
     pub async fn retire(&self, name: &str, version: u32, force: bool) -> Result<u64> {
+        // Counted first, since any running worker shares in the deleting.
+        let count = sql("SELECT count(*) FROM roomlog_rows WHERE part IN (SELECT part FROM roomlog_partitions)
+             AND build IN (SELECT build FROM roomlog_builds WHERE name = $1 AND version = $2 AND state <> 'dropped')");
+        let (rows,): (i64,) = self.store.db().read_first(count.bind(name).bind(version)).await?.unwrap_or_default();
         let mut locked = Locked::open(self.store.db(), name).await?;
         let retiring: Vec<_> = locked.builds.iter().filter(|build| build.version == version).cloned().collect();
         let own = self.definitions.iter().any(|definition| retiring.iter().any(|build| build.is_of(definition)));
@@ -174,7 +178,7 @@ impl Projections {
         }
         locked.transaction.commit().await?;
         views::refresh(self.store.db(), name).await?;
-        self.purge(Duration::MAX).await.map(|(rows, _)| rows)
+        self.purge(Duration::MAX).await.map(|_| rows as u64)
     }
 
     /// Puts a build that has caught up to use, unless it parks a room that the build it would replace serves.
