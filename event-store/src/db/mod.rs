@@ -3,6 +3,7 @@
 mod citus;
 mod connection;
 mod failure;
+mod listen;
 mod location;
 #[cfg(feature = "simulation")]
 mod medium;
@@ -121,30 +122,6 @@ impl Db {
     /// For statements that rewrite whole tables.
     fn patient(&self) -> Self {
         Self { timeout: Duration::from_secs(24 * 3600), ..self.clone() }
-    }
-
-    /// Calls `heard` for each notification on a channel, until its own connection is lost.
-    pub(crate) async fn listen(&self, channel: &str, heard: impl Fn()) {
-        let Pools::Postgres(pool) = &self.pools else { return };
-        let own = sqlx::postgres::PgPoolOptions::new()
-            .max_connections(1)
-            .connect_lazy_with((*pool.connect_options()).clone());
-        let Ok(mut listener) = sqlx::postgres::PgListener::connect_with(&own).await else { return };
-        // Left alone it reconnects at once, which would wake a database that has just been suspended.
-        listener.eager_reconnect(false);
-        // Behind a transaction pooler nothing is ever heard, and the pooler logs each notification that it drops. So
-        // the busy channel is joined only once one of our own has come through.
-        let probe = format!("{channel}_{:016x}", rand::random::<u64>());
-        if listener.listen(&probe).await.is_ok()
-            && self.read::<(i64,)>(sql(format!("NOTIFY {probe}"))).await.is_ok()
-            && matches!(listener.try_recv().await, Ok(Some(_)))
-            && listener.listen(channel).await.is_ok()
-        {
-            heard();
-            while let Ok(Some(_)) = listener.try_recv().await {
-                heard();
-            }
-        }
     }
 
     pub(crate) async fn close(&self) {
