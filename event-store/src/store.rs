@@ -81,6 +81,13 @@ impl Store {
         &self.db
     }
 
+    /// The time by the database's clock, which every stored instant goes by. It sends no statement.
+    ///
+    /// It steps when that clock is set, backwards too, so it is no measure of durations.
+    pub fn now(&self) -> crate::Time {
+        self.db.now()
+    }
+
     /// The number of partitions.
     pub fn partitions(&self) -> u16 {
         self.partitions

@@ -6,6 +6,7 @@ mod database;
 mod http;
 mod postgres;
 mod proxy;
+mod wall_clock;
 
 pub use binary::{Binary, Ran, Running, fields, wait_until};
 pub use client::{Client, Request, Unanswered};
@@ -13,3 +14,4 @@ pub use database::TestDatabase;
 pub use http::{Live, Reply, Served, token};
 pub use postgres::OwnPostgres;
 pub use proxy::{Flow, Proxy};
+pub use wall_clock::WallClock;

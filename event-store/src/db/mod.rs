@@ -1,6 +1,7 @@
 //! The one narrow way to either backend. Crates that own tables write their SQL against this.
 
 mod citus;
+mod clock;
 mod connection;
 mod failure;
 mod listen;
@@ -38,6 +39,8 @@ pub struct Db {
     timeout: Duration,
     read_only: bool,
     distributed: bool,
+    schema_version: i64,
+    clock: Arc<clock::ServerClock>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,6 +64,19 @@ impl Db {
             Pools::Postgres(_) => Dialect::Postgres,
             _ => Dialect::Sqlite,
         }
+    }
+
+    /// The database's clock. It sends no statement.
+    pub(crate) fn now(&self) -> crate::Time {
+        match self.dialect() {
+            Dialect::Postgres => self.clock.now(),
+            Dialect::Sqlite => clock::local_time(),
+        }
+    }
+
+    /// The version of the schema when this was opened. Only a database that was opened read-only can be behind.
+    pub fn schema_version(&self) -> i64 {
+        self.schema_version
     }
 
     /// Runs a query that changes nothing.

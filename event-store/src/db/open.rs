@@ -44,9 +44,15 @@ impl Db {
 
     async fn with_pools(pools: Pools, label: &str, options: &StoreOptions) -> Result<Self> {
         let StoreOptions { timeout, read_only, .. } = *options;
-        let mut db = Self { pools, label: label.into(), timeout, read_only, distributed: false };
+        let clock = Arc::new(super::clock::ServerClock::guessed());
+        let mut db =
+            Self { pools, label: label.into(), timeout, read_only, distributed: false, schema_version: 0, clock };
         db.check_encoding().await?;
-        db.prepare_schema(options).await?;
+        db.schema_version = db.prepare_schema(options).await?;
+        let asked = tokio::time::Instant::now();
+        if let Some((micros,)) = db.read_first(sql("SELECT {now}")).await? {
+            db.clock.correct(crate::Time::from_micros(micros), asked);
+        }
         db.distributed = roomlog_migrations::is_distributed(&mut Connection::reader(&db).await?.migrating()).await?;
         Ok(db)
     }
@@ -62,22 +68,22 @@ impl Db {
         }
     }
 
-    async fn prepare_schema(&self, options: &StoreOptions) -> Result<()> {
+    /// Returns its version, or [`LATEST`] for a later one.
+    async fn prepare_schema(&self, options: &StoreOptions) -> Result<i64> {
         let label = &self.label;
         let schema = roomlog_migrations::inspect(&mut Connection::reader(self).await?.migrating()).await?;
         match schema {
-            Schema::Usable => Ok(()),
+            Schema::Usable => Ok(LATEST),
             Schema::Ahead(version) => Err(Error::invalid(format_args!(
                 "{label} has schema version {version}, and this binary only knows {LATEST}: upgrade it"
             ))),
             Schema::Behind(0) if options.read_only => Err(Error::NotFound(format!("{label} has no roomlog tables"))),
-            Schema::Behind(version) if options.read_only => Err(Error::invalid(format_args!(
-                "{label} has schema version {version}: run a command that writes, to migrate it to {LATEST}"
-            ))),
+            Schema::Behind(version) if options.read_only => Ok(version),
             Schema::Behind(_) => {
                 let mut transaction = self.begin(self.timeout).await?;
                 roomlog_migrations::migrate(&mut transaction.migrating(), options.partitions).await?;
-                transaction.commit().await
+                transaction.commit().await?;
+                Ok(LATEST)
             }
         }
     }

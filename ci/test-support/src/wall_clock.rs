@@ -1,0 +1,47 @@
+//! A wall clock that a test sets, for the processes that it starts. Their monotonic clock is left alone.
+
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+
+use crate::Binary;
+
+/// Given to a process by libfaketime.
+#[derive(Debug)]
+pub struct WallClock(TempDir);
+
+impl WallClock {
+    /// One that is this many seconds ahead of the true time, or behind it.
+    pub fn off_by(seconds: i64) -> Self {
+        let clock = Self(TempDir::new().expect("a temporary folder"));
+        clock.set_off_by(seconds);
+        clock
+    }
+
+    /// Sets it at once, for processes that are running too.
+    pub fn set_off_by(&self, seconds: i64) {
+        let draft = self.0.path().join("draft");
+        std::fs::write(&draft, format!("{seconds:+}\n")).expect("the folder is ours");
+        std::fs::rename(draft, self.file()).expect("the folder is ours");
+    }
+
+    /// The same binary, going by this clock.
+    pub fn given_to(&self, binary: &Binary) -> Binary {
+        binary
+            .with("LD_PRELOAD", library().display())
+            .with("FAKETIME_TIMESTAMP_FILE", self.file().display())
+            .with("FAKETIME_NO_CACHE", 1)
+            .with("FAKETIME_DONT_FAKE_MONOTONIC", 1)
+    }
+
+    fn file(&self) -> PathBuf {
+        self.0.path().join("offset")
+    }
+}
+
+fn library() -> PathBuf {
+    let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+    let folders = [multiarch.as_str(), "/usr/lib64", "/usr/lib", "/usr/local/lib"];
+    let candidates = folders.map(|folder| PathBuf::from(folder).join("faketime/libfaketimeMT.so.1"));
+    candidates.into_iter().find(|path| path.exists()).expect("this test needs libfaketime, which ci/test installs")
+}

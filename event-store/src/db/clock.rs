@@ -1,0 +1,59 @@
+//! The database's clock, as this process can tell it without asking.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::Time;
+
+/// Quartz drifts by a millisecond or so in this time, and a clock that was set is followed this soon.
+const READING_LASTS: Duration = Duration::from_secs(5);
+
+/// A server's last reading, carried forward by the monotonic clock. This machine's wall clock plays no part after that.
+#[derive(Debug)]
+pub(super) struct ServerClock(Mutex<Reading>);
+
+#[derive(Clone, Copy, Debug)]
+struct Reading {
+    time: Time,
+    taken: Instant,
+}
+
+impl ServerClock {
+    /// A first guess, which [`correct`](Self::correct) keeps only if the server agrees.
+    pub fn guessed() -> Self {
+        Self(Mutex::new(Reading { time: local_time(), taken: Instant::now() }))
+    }
+
+    pub fn now(&self) -> Time {
+        let reading = *self.reading();
+        reading.time + reading.taken.elapsed()
+    }
+
+    #[expect(dead_code, reason = "the pool is to ask")]
+    pub fn is_stale(&self) -> bool {
+        self.reading().taken.elapsed() >= READING_LASTS
+    }
+
+    /// Takes the server's `answer` to a question that was sent at `asked`.
+    ///
+    /// The server's clock is now between the answer and one round trip later. Moving no further than into that range
+    /// keeps the network's jitter out of our times.
+    pub fn correct(&self, answer: Time, asked: Instant) {
+        let mut reading = self.reading();
+        let taken = Instant::now();
+        let estimate = reading.time + (taken - reading.taken);
+        let latest = answer + (taken - asked);
+        *reading = Reading { time: estimate.min(latest).max(answer), taken };
+    }
+
+    fn reading(&self) -> std::sync::MutexGuard<'_, Reading> {
+        self.0.lock().expect("nothing panics with the clock locked")
+    }
+}
+
+/// SQLite's clock, which is that of the one machine that has the file.
+pub(super) fn local_time() -> Time {
+    Time::now()
+}
