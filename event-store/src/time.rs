@@ -3,11 +3,15 @@ use std::ops::{Add, Sub};
 use std::str::FromStr;
 use std::time::Duration;
 
-use jiff::tz::Offset;
-use jiff::{Timestamp, civil};
+use jiff::fmt::temporal::Pieces;
+use jiff::{SignedDuration, Timestamp, civil};
 
 use crate::Refusal;
 use crate::text::{excerpt, serde_as_text};
+
+const EPOCH: civil::DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
+
+const RANGE: &str = "is outside the years -9999 to 9999, in UTC";
 
 /// An instant, in whole microseconds since 1970. Written as RFC 3339 in UTC.
 #[derive(
@@ -28,7 +32,8 @@ use crate::text::{excerpt, serde_as_text};
 pub struct Time(i64);
 
 impl Time {
-    /// The system clock. Never call this from a fold.
+    /// This machine's wall clock. Never call this from a fold, and prefer [`Store::now`](crate::Store::now), on which
+    /// all machines agree.
     pub fn now() -> Self {
         Self(Timestamp::now().as_microsecond())
     }
@@ -50,16 +55,26 @@ impl Time {
 
     /// Refuses an instant that has no spelling, and so could not be exported and imported again.
     pub(crate) fn check(self) -> Result<(), Refusal> {
-        match self.shifted(0) == self {
-            true => Ok(()),
-            false => Err(Refusal::invalid(format_args!("the time, {self}, is outside the years -9999 to 9999"))),
+        match self.in_utc() {
+            Some(_) => Ok(()),
+            None => Err(Refusal::invalid(format_args!("the time, {self}, {RANGE}"))),
         }
     }
 
-    /// Stays within the years that can be written.
+    /// jiff's own instants stop a day short of the year 9999's end, which is a common way to write "never".
+    fn in_utc(self) -> Option<civil::DateTime> {
+        EPOCH.checked_add(SignedDuration::from_micros(self.0)).ok()
+    }
+
+    /// Stays within the years that can be written. Folds depend on where it stops, so those two places never change.
     fn shifted(self, micros: i128) -> Self {
-        let (min, max) = (Timestamp::MIN.as_microsecond(), Timestamp::MAX.as_microsecond());
-        Self((i128::from(self.0) + micros).clamp(min.into(), max.into()) as i64)
+        let mut earliest = Timestamp::MIN.as_microsecond();
+        let mut latest = Timestamp::MAX.as_microsecond();
+        if self.in_utc().is_some() {
+            earliest = earliest.min(self.0);
+            latest = latest.max(self.0);
+        }
+        Self((i128::from(self.0) + micros).clamp(earliest.into(), latest.into()) as i64)
     }
 }
 
@@ -81,9 +96,9 @@ impl Sub<Duration> for Time {
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match Timestamp::from_microsecond(self.0) {
-            Ok(timestamp) => timestamp.fmt(f),
-            Err(_) => write!(f, "{} microseconds from 1970", self.0),
+        match self.in_utc() {
+            Some(time) => write!(f, "{time}Z"),
+            None => write!(f, "{} microseconds from 1970", self.0),
         }
     }
 }
@@ -94,27 +109,52 @@ impl FromStr for Time {
     /// Reads RFC 3339 and its ISO 8601 relatives, RFC 2822, or a plain date, which is midnight in UTC.
     fn from_str(text: &str) -> Result<Self, Refusal> {
         let text = text.trim();
-        let zone_as_offset = text.strip_suffix("UTC").map(|time| format!("{}Z", time.trim_end()));
-        let spaced_offset = || text.replacen(" +", "+", 1).replacen(" -", "-", 1).parse();
-        let timestamp: Timestamp = (zone_as_offset.as_deref().unwrap_or(text).parse())
-            .or_else(|_| spaced_offset())
-            .or_else(|_| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text))
-            .ok()
-            .or_else(|| plain_date(text))
-            .ok_or_else(|| Refusal::invalid(format_args!("the time {} {}", excerpt(text), advice(text))))?;
+        let refusal = |problem| Refusal::invalid(format_args!("the time {} {problem}", excerpt(text)));
+        let since_epoch = iso_8601(text).or_else(|| rfc_2822(text)).or_else(|| plain_date(text));
+        let since_epoch = since_epoch.ok_or_else(|| refusal(advice(text)))?;
         // Rounding down drops the digits past the sixth, before 1970 as after.
-        Ok(Self(timestamp.as_nanosecond().div_euclid(1000) as i64))
+        let time = Self(since_epoch.as_nanos().div_euclid(1000) as i64);
+        match time.in_utc() {
+            Some(_) => Ok(time),
+            None => Err(refusal(RANGE)),
+        }
     }
 }
 
-fn plain_date(text: &str) -> Option<Timestamp> {
+fn iso_8601(text: &str) -> Option<SignedDuration> {
+    let text = match text.strip_suffix("UTC") {
+        Some(time) => format!("{}Z", time.trim_end()),
+        None => text.replacen(" +", "+", 1).replacen(" -", "-", 1),
+    };
+    let text = without_digits_past_nanoseconds(text);
+    let pieces = Pieces::parse(&text).ok()?;
+    let local = pieces.date().to_datetime(pieces.time()?);
+    let offset = SignedDuration::from_secs(pieces.to_numeric_offset()?.seconds().into());
+    Some(local.duration_since(EPOCH) - offset)
+}
+
+/// RFC 3339 allows any number of them, and jiff none.
+fn without_digits_past_nanoseconds(mut text: String) -> String {
+    if let Some(point) = text.find(['.', ',']) {
+        let fraction = point + 1;
+        let digits = text[fraction..].bytes().take_while(u8::is_ascii_digit).count();
+        text.drain(fraction + digits.min(9)..fraction + digits);
+    }
+    text
+}
+
+fn rfc_2822(text: &str) -> Option<SignedDuration> {
+    Some(jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?.as_duration())
+}
+
+fn plain_date(text: &str) -> Option<SignedDuration> {
     // Left alone, 19-05-21 would be a day in the year 19.
     let date = civil::Date::strptime("%Y-%m-%d", text).ok().filter(|_| text.find('-') == Some(4))?;
-    Offset::UTC.to_timestamp(date.into()).ok()
+    Some(civil::DateTime::from(date).duration_since(EPOCH))
 }
 
 fn advice(text: &str) -> &'static str {
-    match text.parse::<civil::DateTime>() {
+    match without_digits_past_nanoseconds(text.into()).parse::<civil::DateTime>() {
         Ok(_) => "names no time zone: end it with Z or an offset such as +02:00",
         Err(_) => "is not understood: write it like 2021-05-19T07:18:21Z or 2021-05-19",
     }

@@ -56,8 +56,20 @@ impl Context {
         {
             return Err(missing.into());
         }
-        let options = self.settings.store_options(access == Access::Read);
-        Ok(self.store.get_or_try_init(|| Store::open_with(&self.settings.db, &options)).await?)
+        self.store.get_or_try_init(|| self.open(access)).await
+    }
+
+    async fn open(&self, access: Access) -> anyhow::Result<Store> {
+        let store = Store::open_with(&self.settings.db, &self.settings.store_options(access == Access::Read)).await?;
+        if let Some(asked) = self.settings.partitions.filter(|asked| *asked != store.partitions()) {
+            store.close().await;
+            anyhow::bail!(
+                "--partitions (ROOMLOG_PARTITIONS) is {asked}, but the database was created with {}. Leave it out, or \
+                 export the rooms and import them into a new database",
+                store.partitions()
+            );
+        }
+        Ok(store)
     }
 
     /// Given an archive, makes it what [`store`](Self::store) gives.

@@ -27,10 +27,9 @@ pub(super) struct Settings {
     /// How log lines are written to standard error
     #[arg(long, global = true, env = "ROOMLOG_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
     log_format: LogFormat,
-    /// Partitions for a new database; an existing one keeps its own
+    /// Partitions for a new database, 16 unless given; an existing one must have this many
     #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_PARTITIONS", value_name = "N")]
-    #[arg(default_value_t = StoreOptions::default().partitions)]
-    partitions: u16,
+    pub partitions: Option<u16>,
     /// The most database connections to hold
     #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_CONNECTIONS", value_name = "N")]
     #[arg(default_value_t = StoreOptions::default().connections, value_parser = value_parser!(u32).range(1..=10_000))]
@@ -68,7 +67,7 @@ impl Settings {
         };
         StoreOptions {
             read_only,
-            partitions: self.partitions,
+            partitions: self.partitions.unwrap_or(StoreOptions::default().partitions),
             connections: self.connections,
             timeout: self.db_timeout,
             limits,

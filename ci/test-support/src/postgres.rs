@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use sqlx::{Connection, Executor, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 
 use crate::Proxy;
 
@@ -78,14 +78,26 @@ impl OwnPostgres {
         ]);
     }
 
-    fn administer(&self, statements: &[&'static str]) {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
-        runtime.block_on(async {
+    /// Runs statements as a superuser, each on its own.
+    pub fn administer(&self, statements: &[&str]) {
+        let run = async {
             let mut server = PgConnection::connect(&self.url).await.expect("the server is up");
             for statement in statements {
-                server.execute(*statement).await.expect("the role may do anything");
+                server.execute(AssertSqlSafe(*statement)).await.expect("the role may do anything");
             }
-        });
+        };
+        // The caller may be inside a runtime.
+        let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
+        std::thread::scope(|scope| drop(scope.spawn(|| runtime().block_on(run))));
+    }
+
+    /// Restarts it in recovery, with no primary to follow.
+    pub fn restart_as_standby(&self) {
+        self.administer(&["CHECKPOINT"]);
+        let signal = self.home.join("data/standby.signal");
+        std::fs::write(&signal, "").expect("the data folder can be written");
+        std::fs::set_permissions(signal, PermissionsExt::from_mode(0o666)).expect("the file is ours");
+        self.crash_and_restart();
     }
 
     /// The lines of its log that tell of a client's connection or statement.

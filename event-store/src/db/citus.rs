@@ -1,4 +1,4 @@
-use super::connection::Connection;
+use super::connection::{Connection, Migrating};
 use super::{Db, sql};
 use crate::{Error, Result};
 
@@ -12,13 +12,13 @@ impl Db {
     /// already, this one included, must be opened again.
     pub async fn distribute(&self) -> Result<u64> {
         let mut connection = Connection::writer(&self.patient()).await?;
-        if !roomlog_migrations::has_citus(&mut connection.migrating()).await? {
+        if !roomlog_migrations::has_citus(&mut Migrating(&mut connection)).await? {
             return Err(Error::invalid(format_args!(
                 "{} has no Citus: this needs PostgreSQL, with `CREATE EXTENSION citus` run on every node",
                 self.label
             )));
         }
-        roomlog_migrations::distribute(&mut connection.migrating()).await?;
+        roomlog_migrations::distribute(&mut Migrating(&mut connection)).await?;
         let nodes = sql("SELECT count(DISTINCT groupid) FROM pg_dist_shard JOIN pg_dist_placement USING (shardid)
              WHERE logicalrelid = to_regclass('roomlog_rooms')");
         Ok(connection.fetch::<(i64,)>(nodes).await?.pop().map_or(0, |(nodes,)| nodes as u64))

@@ -31,7 +31,6 @@ impl ServerClock {
         reading.time + reading.taken.elapsed()
     }
 
-    #[expect(dead_code, reason = "the pool is to ask")]
     pub fn is_stale(&self) -> bool {
         self.reading().taken.elapsed() >= READING_LASTS
     }

@@ -1,3 +1,5 @@
+//! One connection to either backend, for as long as a statement or a transaction needs it.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -5,11 +7,12 @@ use futures_util::future::BoxFuture;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{AssertSqlSafe, FromRow, Postgres, Sqlite};
-use tokio::sync::OwnedSemaphorePermit;
+use sqlx::{Executor, FromRow, Sqlite};
 
-use super::failure::{describe, is_forbidden, rules_out_commit};
-use super::{Db, Dialect, Pools, Query, Rows, sql};
+use super::failure::{Fault, describe};
+use super::postgres::Loan;
+use super::statement::{self, Answer, Protocol};
+use super::{Db, Dialect, Pools, Query, sql};
 use crate::{Error, Refusal, Result};
 
 /// A tuple of `i64`, `String`, `Vec<u8>`, and options of them.
@@ -18,27 +21,15 @@ pub trait Row: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Sen
 impl<T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin> Row for T {}
 
 enum Pooled {
-    Postgres(PoolConnection<Postgres>),
+    Postgres(Loan),
     Sqlite(PoolConnection<Sqlite>),
     #[cfg(feature = "simulation")]
     Simulated(Box<dyn super::Session>),
 }
 
-enum Fetched {
-    Postgres(Vec<PgRow>),
-    Sqlite(Vec<SqliteRow>),
-}
-
-impl From<Vec<PgRow>> for Fetched {
-    fn from(rows: Vec<PgRow>) -> Self {
-        Self::Postgres(rows)
-    }
-}
-
-impl From<Vec<SqliteRow>> for Fetched {
-    fn from(rows: Vec<SqliteRow>) -> Self {
-        Self::Sqlite(rows)
-    }
+enum Answered {
+    Postgres(Answer<PgRow>),
+    Sqlite(Answer<SqliteRow>),
 }
 
 /// A connection that goes back to its pool only when it is known to be idle and sound.
@@ -49,43 +40,9 @@ pub(super) struct Connection {
     pooled: Option<Pooled>,
     label: Arc<str>,
     timeout: Duration,
-    /// Whether a statement that succeeds is thereby committed.
-    commits: bool,
+    writes: bool,
     in_transaction: bool,
     sound: bool,
-}
-
-/// Runs the same sqlx call on whichever backend this is. It is boxed, since sqlx's futures are large enough to slow down
-/// every caller's, and their compiling.
-macro_rules! run {
-    ($connection:ident, $query:ident, |$text:ident, $arguments:ident, $raw:ident| $call:expr, |$simulated:pat_param| $answer:expr) => {
-        Box::pin(async move {
-            // After a failure PostgreSQL answers a commit by rolling back, with no error, and SQLite commits the rest.
-            if !std::mem::replace(&mut $connection.sound, false) {
-                return Err(Error::Unavailable(format!("{}: an earlier statement did not succeed", $connection.label)));
-            }
-            let outcome = tokio::time::timeout($connection.timeout, async {
-                match $connection.pooled.as_mut().expect("taken only on drop") {
-                    Pooled::Postgres(pooled) => {
-                        let (($text, $arguments), $raw) = ($query.for_postgres()?, &mut **pooled);
-                        $call
-                    }
-                    Pooled::Sqlite(pooled) => {
-                        let (($text, $arguments), $raw) = ($query.for_sqlite()?, &mut **pooled);
-                        $call
-                    }
-                    #[cfg(feature = "simulation")]
-                    Pooled::Simulated(session) => {
-                        let (text, arguments) = $query.for_sqlite()?;
-                        session.run(text.0, arguments).await.map(|$simulated| $answer)
-                    }
-                }
-            });
-            let outcome = outcome.await.unwrap_or(Err(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into())));
-            $connection.sound = outcome.is_ok();
-            outcome.map_err(|error| $connection.failure(&error))
-        })
-    };
 }
 
 impl Connection {
@@ -101,165 +58,167 @@ impl Connection {
     }
 
     async fn acquire(db: &Db, writes: bool) -> Result<Self> {
+        let unavailable = |error| Error::Unavailable(describe(&db.label, &error));
         let pooled = match &db.pools {
-            Pools::Postgres(pool) => pool.acquire().await.map(Pooled::Postgres),
-            #[cfg(feature = "simulation")]
-            Pools::Simulated(medium) => medium.connect(writes).await.map(Pooled::Simulated),
-            Pools::Sqlite { writer, readers, .. } => {
-                if writes { writer } else { readers }.acquire().await.map(Pooled::Sqlite)
+            Pools::Postgres(pool) => Pooled::Postgres(pool.lend(db.timeout).await.map_err(Error::Unavailable)?),
+            Pools::Sqlite(pools) => {
+                let pool = if writes { &pools.writer } else { &pools.readers };
+                Pooled::Sqlite(pool.acquire().await.map_err(unavailable)?)
             }
+            #[cfg(feature = "simulation")]
+            Pools::Simulated(medium) => Pooled::Simulated(medium.connect(writes).await.map_err(unavailable)?),
         };
-        let pooled = Some(pooled.map_err(|error| Error::Unavailable(describe(&db.label, &error)))?);
         Ok(Self {
-            pooled,
+            pooled: Some(pooled),
             label: db.label.clone(),
             timeout: db.timeout,
-            commits: writes,
+            writes,
             in_transaction: false,
             sound: true,
         })
     }
 
     pub async fn fetch<T: Row>(&mut self, query: Query<'_>) -> Result<Vec<T>> {
-        let decoded: sqlx::Result<_> = match self.fetch_rows(query).await? {
-            Fetched::Postgres(rows) => rows.into_iter().map(|row| T::from_row(&row)).collect(),
-            Fetched::Sqlite(rows) => rows.into_iter().map(|row| T::from_row(&row)).collect(),
+        let decoded: sqlx::Result<_> = match self.statement(query).await? {
+            Answered::Postgres(answer) => answer.rows.into_iter().map(|row| T::from_row(&row)).collect(),
+            Answered::Sqlite(answer) => answer.rows.into_iter().map(|row| T::from_row(&row)).collect(),
         };
-        self.sound = decoded.is_ok();
-        decoded.map_err(|error| self.failure(&error))
+        self.settle(decoded.map_err(Fault::from), self.commits_each_statement())
     }
 
-    fn fetch_rows<'a>(&'a mut self, query: Query<'a>) -> BoxFuture<'a, Result<Fetched>> {
-        run!(
-            self,
-            query,
-            |text, arguments, raw| sqlx::query_with(text, arguments).fetch_all(raw).await.map(Fetched::from),
-            |(rows, _)| rows.into()
-        )
+    pub async fn execute(&mut self, query: Query<'_>) -> Result<u64> {
+        match self.statement(query).await? {
+            Answered::Postgres(answer) => Ok(answer.changed),
+            Answered::Sqlite(answer) => Ok(answer.changed),
+        }
     }
 
-    pub fn execute<'a>(&'a mut self, query: Query<'a>) -> BoxFuture<'a, Result<u64>> {
-        run!(
-            self,
-            query,
-            |text, arguments, raw| Ok(sqlx::query_with(text, arguments).execute(raw).await?.rows_affected()),
-            |(_, changed)| changed
-        )
+    /// Runs any number of statements that have no parameters, in one round trip. It opens no transaction for them, so
+    /// behind a pooler they have our settings only if they are in one.
+    pub async fn script(&mut self, query: Query<'_>) -> Result<()> {
+        self.send(query, Protocol::Script, self.commits_each_statement()).await.map(drop)
     }
 
-    /// Runs any number of statements that have no parameters, in one round trip.
-    pub fn script<'a>(&'a mut self, query: Query<'a>) -> BoxFuture<'a, Result<()>> {
-        run!(
-            self,
-            query,
-            |text, _arguments, raw| {
-                let text: AssertSqlSafe<String> = text;
-                sqlx::Executor::execute(raw, text).await.map(drop)
-            },
-            |_| ()
-        )
+    /// Opens a transaction. If this process freezes inside it for `idle_limit`, PostgreSQL ends it.
+    pub async fn begin(&mut self, idle_limit: Duration) -> Result<()> {
+        self.in_transaction = true;
+        let Some(Pooled::Postgres(loan)) = &mut self.pooled else { return self.script(sql("BEGIN IMMEDIATE")).await };
+        let begun = Box::pin(loan.begin(idle_limit)).await;
+        self.settle(begun, false)
     }
 
-    fn dialect(&self) -> Dialect {
+    /// Commits, unless a statement failed or was dropped halfway.
+    pub async fn commit(&mut self) -> Result<()> {
+        self.send(sql("COMMIT"), Protocol::Script, self.writes).await?;
+        self.in_transaction = false;
+        Ok(())
+    }
+
+    /// Rolls back, and keeps the connection if it is sound.
+    pub async fn rollback(&mut self) -> Result<()> {
+        if self.sound {
+            self.script(sql("ROLLBACK")).await?;
+            self.in_transaction = false;
+        }
+        Ok(())
+    }
+
+    pub fn dialect(&self) -> Dialect {
         if matches!(self.pooled, Some(Pooled::Postgres(_))) { Dialect::Postgres } else { Dialect::Sqlite }
     }
 
-    fn failure(&self, error: &sqlx::Error) -> Error {
-        match self.commits && !rules_out_commit(error) {
-            _ if is_forbidden(error) => Refusal::new("NotPermitted", describe(&self.label, error)).into(),
-            true => Error::OutcomeUnknown(describe(&self.label, error)),
-            false => Error::Unavailable(describe(&self.label, error)),
-        }
+    /// It is boxed, since sqlx's futures are large enough to slow down every caller's, and their compiling.
+    fn statement<'a>(&'a mut self, query: Query<'a>) -> BoxFuture<'a, Result<Answered>> {
+        Box::pin(async move {
+            let is_pooled = matches!(&self.pooled, Some(Pooled::Postgres(loan)) if loan.is_pooled());
+            if self.in_transaction || !is_pooled {
+                return self.send(query, Protocol::Prepared, self.commits_each_statement()).await;
+            }
+            self.begin(self.timeout).await?;
+            let answer = self.send(query, Protocol::Prepared, false).await?;
+            self.commit().await?;
+            Ok(answer)
+        })
     }
+
+    /// `commits` says whether something is stored for good if the statement succeeds.
+    fn send<'a>(&'a mut self, query: Query<'a>, protocol: Protocol, commits: bool) -> BoxFuture<'a, Result<Answered>> {
+        Box::pin(async move {
+            // After a failure PostgreSQL answers a commit by rolling back, with no error, and SQLite commits the rest.
+            if !std::mem::replace(&mut self.sound, false) {
+                return Err(Error::Unavailable(format!("{}: an earlier statement did not succeed", self.label)));
+            }
+            let outcome = match self.pooled.as_mut().expect("taken only on drop") {
+                Pooled::Postgres(loan) => loan.run(query, protocol).await.map(Answered::Postgres),
+                Pooled::Sqlite(connection) => within(self.timeout, on_sqlite(connection, query, protocol)).await,
+                #[cfg(feature = "simulation")]
+                Pooled::Simulated(session) => within(self.timeout, in_simulation(session.as_mut(), query)).await,
+            };
+            self.settle(outcome, commits)
+        })
+    }
+
+    fn commits_each_statement(&self) -> bool {
+        self.writes && !self.in_transaction
+    }
+
+    fn settle<T>(&mut self, outcome: Result<T, Fault>, commits: bool) -> Result<T> {
+        self.sound = outcome.is_ok();
+        outcome.map_err(|fault| {
+            let message = fault.describe(&self.label);
+            if fault.is_forbidden() {
+                Refusal::new("NotPermitted", message).into()
+            } else if commits && !fault.rules_out_commit() {
+                Error::OutcomeUnknown(message)
+            } else {
+                Error::Unavailable(message)
+            }
+        })
+    }
+}
+
+async fn within(
+    limit: Duration,
+    answer: impl Future<Output = sqlx::Result<Answer<SqliteRow>>>,
+) -> Result<Answered, Fault> {
+    let answer = tokio::time::timeout(limit, answer).await.map_err(|_| Fault::Slow(limit))?;
+    Ok(Answered::Sqlite(answer?))
+}
+
+async fn on_sqlite(
+    connection: &mut sqlx::SqliteConnection,
+    query: Query<'_>,
+    protocol: Protocol,
+) -> sqlx::Result<Answer<SqliteRow>> {
+    let (text, arguments) = query.for_sqlite()?;
+    tracing::trace!(statement = text.0, "to SQLite");
+    let results = match protocol {
+        Protocol::Prepared => connection.fetch_many(sqlx::query_with(text, arguments)),
+        Protocol::Script => connection.fetch_many(text),
+    };
+    statement::collect::<Sqlite>(results, |done| done.rows_affected()).await
+}
+
+#[cfg(feature = "simulation")]
+async fn in_simulation(session: &mut dyn super::Session, query: Query<'_>) -> sqlx::Result<Answer<SqliteRow>> {
+    let (text, arguments) = query.for_sqlite()?;
+    let (rows, changed) = session.run(text.0, arguments).await?;
+    Ok(Answer { rows, changed })
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
+        let is_reusable = self.sound && !self.in_transaction;
         match self.pooled.take() {
-            Some(Pooled::Postgres(pooled)) if self.in_transaction || !self.sound => drop(pooled.detach()),
-            Some(Pooled::Sqlite(pooled)) if self.in_transaction || !self.sound => drop(pooled.detach()),
-            // The pool pings what it takes back, with no time limit. A connection that went silent would keep its place.
-            Some(Pooled::Postgres(mut pooled)) => {
-                let (limit, returning) = (self.timeout, pooled.return_to_pool());
-                if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-                    runtime.spawn(async move { tokio::time::timeout(limit, returning).await });
-                }
-            }
+            Some(Pooled::Postgres(loan)) if is_reusable => loan.give_back(),
+            Some(Pooled::Sqlite(connection)) if !is_reusable => super::sqlite::discard(connection),
             _ => {}
         }
     }
 }
 
-/// A transaction that writes. Dropping it rolls it back, at the price of its connection.
-pub struct Transaction(Connection, #[expect(dead_code, reason = "held for its drop")] Option<OwnedSemaphorePermit>);
-
-impl Transaction {
-    pub(super) async fn begin(
-        mut connection: Connection,
-        idle_limit: Duration,
-        turn: Option<OwnedSemaphorePermit>,
-    ) -> Result<Self> {
-        (connection.commits, connection.in_transaction) = (false, true);
-        // The isolation level is named because the server's default can be changed.
-        let begin = format!(
-            "{{sqlite: BEGIN IMMEDIATE}}{{postgres: BEGIN ISOLATION LEVEL READ COMMITTED;
-             SET LOCAL idle_in_transaction_session_timeout = {}}}",
-            idle_limit.as_millis().clamp(1, i32::MAX as u128)
-        );
-        connection.script(sql(begin)).await?;
-        Ok(Self(connection, turn))
-    }
-
-    /// Runs a statement and returns its rows.
-    pub async fn fetch<T: Row>(&mut self, query: Query<'_>) -> Result<Vec<T>> {
-        self.0.fetch(query).await
-    }
-
-    /// Runs a statement and returns how many rows it changed.
-    pub async fn execute(&mut self, query: Query<'_>) -> Result<u64> {
-        self.0.execute(query).await
-    }
-
-    /// Inserts many rows into `table`'s columns of the same names.
-    pub(crate) async fn insert(&mut self, table: &str, rows: &Rows<'_>) -> Result<()> {
-        for query in rows.inserts(table, self.0.dialect()) {
-            self.execute(query).await?;
-        }
-        Ok(())
-    }
-
-    /// Commits, unless a statement failed or was dropped halfway.
-    pub async fn commit(mut self) -> Result<()> {
-        self.0.commits = true;
-        self.end("COMMIT").await
-    }
-
-    /// Rolls back, and keeps the connection if it is sound.
-    pub async fn rollback(self) -> Result<()> {
-        if self.0.sound { self.end("ROLLBACK").await } else { Ok(()) }
-    }
-
-    async fn end(mut self, statement: &'static str) -> Result<()> {
-        self.0.script(sql(statement)).await?;
-        self.0.in_transaction = false;
-        Ok(())
-    }
-}
-
 /// A connection as the migration runner sees it.
-pub(super) struct Migrating<'a>(&'a mut Connection);
-
-impl Connection {
-    pub fn migrating(&mut self) -> Migrating<'_> {
-        Migrating(self)
-    }
-}
-
-impl Transaction {
-    pub(super) fn migrating(&mut self) -> Migrating<'_> {
-        self.0.migrating()
-    }
-}
+pub(super) struct Migrating<'a>(pub &'a mut Connection);
 
 impl roomlog_migrations::Connection for Migrating<'_> {
     type Error = Error;

@@ -6,9 +6,7 @@ impl Db {
     /// Calls `heard` for each notification on a channel, until its own connection is lost.
     pub(crate) async fn listen(&self, channel: &str, heard: impl Fn()) {
         let Pools::Postgres(pool) = &self.pools else { return };
-        let own = sqlx::postgres::PgPoolOptions::new()
-            .max_connections(1)
-            .connect_lazy_with((*pool.connect_options()).clone());
+        let own = sqlx::postgres::PgPoolOptions::new().max_connections(1).connect_lazy_with(pool.connect_options());
         let Ok(mut listener) = sqlx::postgres::PgListener::connect_with(&own).await else { return };
         // Left alone it reconnects at once, which would wake a database that has just been suspended.
         listener.eager_reconnect(false);

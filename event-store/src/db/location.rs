@@ -1,12 +1,11 @@
 use std::path::PathBuf;
 
-use sqlx::postgres::PgConnectOptions;
-
+use super::postgres::Servers;
 use crate::{Error, Result};
 
 /// Where a database is. No message made here repeats the text given, which may hold a password.
 pub(super) enum Location {
-    Postgres(Box<PgConnectOptions>),
+    Postgres(Servers),
     File(PathBuf),
 }
 
@@ -14,7 +13,9 @@ impl Location {
     pub fn parse(text: &str) -> Result<Self> {
         let scheme = text.split_once("://").map(|(scheme, rest)| (scheme.trim().to_ascii_lowercase(), rest));
         match scheme {
-            Some((scheme, rest)) if scheme == "postgres" || scheme == "postgresql" => Self::postgres(text, rest),
+            Some((scheme, rest)) if scheme == "postgres" || scheme == "postgresql" => {
+                Servers::parse(rest).map(Self::Postgres)
+            }
             None if !text.is_empty() && !is_mistyped_url(text) => {
                 // An absolute path keeps SQLite from reading `:memory:` or `file:…` as anything but a file's name.
                 std::path::absolute(text).map(Self::File).map_err(Error::invalid)
@@ -23,33 +24,10 @@ impl Location {
         }
     }
 
-    fn postgres(url: &str, after_scheme: &str) -> Result<Self> {
-        // Left alone, the rest of such a password would be taken for the host or the database's name, and shown.
-        if after_scheme.split_once(['/', '?', '#']).is_some_and(|(_, rest)| rest.contains('@')) {
-            return Err(Error::invalid(
-                "the database URL is ambiguous: in a password or parameter, write / ? # @ as %2F %3F %23 %40",
-            ));
-        }
-        // sqlx logs the values of parameters that it does not know, and password file lines that it cannot read.
-        let options = tracing::dispatcher::with_default(&tracing::Dispatch::none(), || url.parse::<PgConnectOptions>())
-            .map_err(|error| Error::invalid(format_args!("the database URL is not valid: {error}")))?;
-        let name = options.get_application_name().unwrap_or("roomlog").to_owned();
-        // PgBouncer refuses `extra_float_digits` as a start-up parameter.
-        Ok(Self::Postgres(Box::new(
-            super::tls::verifying(options, url).extra_float_digits(None).application_name(&name),
-        )))
-    }
-
     pub fn label(&self) -> String {
         match self {
             Self::File(path) => format!("the database {}", path.display()),
-            Self::Postgres(options) => {
-                let name = options.get_database().unwrap_or(options.get_username());
-                match options.get_socket() {
-                    Some(socket) => format!("the database {name} at {}", socket.display()),
-                    None => format!("the database {name} at {}:{}", options.get_host(), options.get_port()),
-                }
-            }
+            Self::Postgres(servers) => servers.label(),
         }
     }
 }

@@ -9,20 +9,22 @@ mod location;
 #[cfg(feature = "simulation")]
 mod medium;
 mod open;
+mod postgres;
 mod query;
-mod tls;
+mod sqlite;
+mod statement;
+mod transaction;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use connection::{Row, Transaction};
+pub use connection::Row;
 pub use location::identify;
 #[cfg(feature = "simulation")]
 pub use medium::{Medium, Session};
 pub use query::{Query, Rows, Value, sql};
 pub use roomlog_migrations::Dialect;
-use sqlx::{PgPool, SqlitePool};
-use tokio::sync::Semaphore;
+pub use transaction::Transaction;
 
 use self::connection::Connection;
 use crate::Result;
@@ -40,19 +42,12 @@ pub struct Db {
     read_only: bool,
     distributed: bool,
     schema_version: i64,
-    clock: Arc<clock::ServerClock>,
 }
 
 #[derive(Clone, Debug)]
 enum Pools {
-    Postgres(PgPool),
-    /// SQLite has one writer at a time. Queueing for one connection is fairer than retrying on its lock.
-    Sqlite {
-        writer: SqlitePool,
-        readers: SqlitePool,
-        /// Transactions queue for this first, so that an append finds at most one ahead of it.
-        turn: Arc<Semaphore>,
-    },
+    Postgres(Arc<postgres::Pool>),
+    Sqlite(sqlite::SqlitePools),
     #[cfg(feature = "simulation")]
     Simulated(Arc<dyn Medium>),
 }
@@ -68,10 +63,14 @@ impl Db {
 
     /// The database's clock. It sends no statement.
     pub(crate) fn now(&self) -> crate::Time {
-        match self.dialect() {
-            Dialect::Postgres => self.clock.now(),
-            Dialect::Sqlite => clock::local_time(),
+        match &self.pools {
+            Pools::Postgres(pool) => pool.now(),
+            _ => clock::local_time(),
         }
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.read_only
     }
 
     /// The version of the schema when this was opened. Only a database that was opened read-only can be behind.
@@ -102,8 +101,8 @@ impl Db {
     /// Opens a transaction that writes. If this process freezes inside it for `idle_limit`, PostgreSQL ends it.
     pub async fn begin(&self, idle_limit: Duration) -> Result<Transaction> {
         let turn = match &self.pools {
-            Pools::Sqlite { turn, .. } => {
-                let turn = tokio::time::timeout(self.timeout, turn.clone().acquire_owned()).await;
+            Pools::Sqlite(pools) => {
+                let turn = tokio::time::timeout(self.timeout, pools.turn.clone().acquire_owned()).await;
                 turn.map_err(|_| crate::Error::Unavailable(failure::describe(&self.label, &sqlx::Error::PoolTimedOut)))?
                     .ok()
             }
@@ -145,11 +144,7 @@ impl Db {
             Pools::Postgres(pool) => pool.close().await,
             #[cfg(feature = "simulation")]
             Pools::Simulated(_) => {}
-            // The writer goes last: only it can fold the write-ahead log into the file.
-            Pools::Sqlite { writer, readers, .. } => {
-                readers.close().await;
-                writer.close().await;
-            }
+            Pools::Sqlite(pools) => pools.close().await,
         }
     }
 }

@@ -1,25 +1,14 @@
-use std::path::Path;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+//! Opening a database, and bringing its schema up to date.
 
 use roomlog_migrations::{LATEST, Schema};
-use sqlx::pool::PoolOptions;
-use sqlx::postgres::PgConnectOptions;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection as _, Database};
-use tokio::sync::Semaphore;
 
-use super::connection::Connection;
-use super::failure::{describe, sqlite_code};
+use super::connection::{Connection, Migrating};
+use super::failure::describe;
 use super::location::Location;
-use super::{Db, Pools, sql};
-use crate::{Error, Result, StoreOptions};
-
-/// How long the first connection may take. Long enough for a suspended serverless database to resume.
-const FIRST_CONNECTION: Duration = Duration::from_secs(15);
-
-/// A connection that has sat idle this long is pinged before use, in case the server has gone since.
-const PING_AFTER: Duration = Duration::from_secs(1);
+use super::postgres::Pool;
+use super::sqlite::SqlitePools;
+use super::{Db, Dialect, Pools, sql};
+use crate::{Error, Refusal, Result, StoreOptions};
 
 impl Db {
     /// Connects, and unless `options` say read-only, creates and migrates the database.
@@ -27,33 +16,34 @@ impl Db {
         let location = Location::parse(location)?;
         let label = location.label();
         let pools = match location {
-            Location::Postgres(connect) => postgres(*connect, options).await,
+            Location::Postgres(servers) => {
+                let servers = if options.read_only { servers } else { servers.for_writing() };
+                let pool = Box::pin(Pool::open(servers, options.connections.max(1))).await;
+                Pools::Postgres(pool.map_err(Error::Unavailable)?)
+            }
             Location::File(path) if options.read_only && !path.exists() => {
                 return Err(Error::NotFound(format!("{label} does not exist")));
             }
-            Location::File(path) => sqlite(&path, options).await,
+            Location::File(path) => {
+                let pools = SqlitePools::open(&path, options).await;
+                Pools::Sqlite(pools.map_err(|error| Error::Unavailable(describe(&label, &error)))?)
+            }
         };
-        let pools = pools.map_err(|error| Error::Unavailable(describe(&label, &error)))?;
         Self::with_pools(pools, &label, options).await
     }
 
     #[cfg(feature = "simulation")]
-    pub(crate) async fn over(medium: Arc<dyn super::Medium>, options: &StoreOptions) -> Result<Self> {
+    pub(crate) async fn over(medium: std::sync::Arc<dyn super::Medium>, options: &StoreOptions) -> Result<Self> {
         Self::with_pools(Pools::Simulated(medium), "the simulated database", options).await
     }
 
     async fn with_pools(pools: Pools, label: &str, options: &StoreOptions) -> Result<Self> {
         let StoreOptions { timeout, read_only, .. } = *options;
-        let clock = Arc::new(super::clock::ServerClock::guessed());
-        let mut db =
-            Self { pools, label: label.into(), timeout, read_only, distributed: false, schema_version: 0, clock };
+        let mut db = Self { pools, label: label.into(), timeout, read_only, distributed: false, schema_version: 0 };
         db.check_encoding().await?;
         db.schema_version = db.prepare_schema(options).await?;
-        let asked = tokio::time::Instant::now();
-        if let Some((micros,)) = db.read_first(sql("SELECT {now}")).await? {
-            db.clock.correct(crate::Time::from_micros(micros), asked);
-        }
-        db.distributed = roomlog_migrations::is_distributed(&mut Connection::reader(&db).await?.migrating()).await?;
+        db.distributed =
+            roomlog_migrations::is_distributed(&mut Migrating(&mut Connection::reader(&db).await?)).await?;
         Ok(db)
     }
 
@@ -71,7 +61,10 @@ impl Db {
     /// Returns its version, or [`LATEST`] for a later one.
     async fn prepare_schema(&self, options: &StoreOptions) -> Result<i64> {
         let label = &self.label;
-        let schema = roomlog_migrations::inspect(&mut Connection::reader(self).await?.migrating()).await?;
+        let schema = roomlog_migrations::inspect(&mut Migrating(&mut Connection::reader(self).await?)).await?;
+        if schema == Schema::Behind(0) {
+            self.check_nothing_is_hidden(options).await?;
+        }
         match schema {
             Schema::Usable => Ok(LATEST),
             Schema::Ahead(version) => Err(Error::invalid(format_args!(
@@ -87,61 +80,35 @@ impl Db {
             }
         }
     }
-}
 
-fn pool_options<D: Database>(connections: u32, options: &StoreOptions) -> PoolOptions<D> {
-    PoolOptions::new().max_connections(connections.max(1)).acquire_timeout(options.timeout).test_before_acquire(false)
-}
-
-async fn postgres(connect: PgConnectOptions, options: &StoreOptions) -> sqlx::Result<Pools> {
-    let connect = connect.disable_statement_logging();
-    // A pool retries a refused connection until it times out, and then hides the cause.
-    let first = tokio::time::timeout(FIRST_CONNECTION, connect.connect()).await;
-    first.map_err(|_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()))??.close().await?;
-    let pool = pool_options::<sqlx::Postgres>(options.connections, options).before_acquire(|connection, about| {
-        Box::pin(async move {
-            let alive = async { matches!(tokio::time::timeout(FIRST_CONNECTION, connection.ping()).await, Ok(Ok(()))) };
-            Ok(about.idle_for < PING_AFTER || alive.await)
-        })
-    });
-    Ok(Pools::Postgres(pool.connect_lazy_with(connect)))
-}
-
-async fn sqlite(path: &Path, options: &StoreOptions) -> sqlx::Result<Pools> {
-    let connect = SqliteConnectOptions::new().filename(path).busy_timeout(options.timeout).disable_statement_logging();
-    let reading = connect.clone().read_only(true).immutable(options.read_only && is_frozen(path));
-    let readers = pool_options(options.connections, options).connect_lazy_with(reading);
-    let turn = Arc::new(Semaphore::new(1));
-    if options.read_only {
-        return Ok(Pools::Sqlite { writer: readers.clone(), readers, turn });
-    }
-    let connect = (connect.create_if_missing(true))
-        .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Full)
-        .pragma("cache_size", "-32768")
-        // Each statement keeps the pages that it changes, in case it fails. By default that is a second file to write.
-        .pragma("temp_store", "memory")
-        // A busy room's last pages are then copied to the file once for many commits.
-        .pragma("wal_autocheckpoint", "4000")
-        .pragma("journal_size_limit", "67108864");
-    let started = Instant::now();
-    loop {
-        match pool_options(1, options).connect_with(connect.clone()).await {
-            Ok(writer) => return Ok(Pools::Sqlite { writer, readers, turn }),
-            // Switching a new file to WAL ignores the busy timeout when several processes try at once.
-            Err(error)
-                if sqlite_code(&error) == Some(libsqlite3_sys::SQLITE_BUSY) && started.elapsed() < options.timeout =>
-            {
-                tokio::time::sleep(Duration::from_millis(rand::random_range(1..20))).await;
-            }
-            Err(error) => return Err(error),
+    /// PostgreSQL passes over a schema that the role may not use, without a word. A writer would then start a second,
+    /// empty store in the next schema of the path.
+    async fn check_nothing_is_hidden(&self, options: &StoreOptions) -> Result<()> {
+        if self.dialect() != Dialect::Postgres {
+            return Ok(());
         }
+        let query = sql("SELECT quote_ident(schemaname), quote_ident(current_user), current_setting('search_path')
+             FROM pg_tables WHERE tablename = 'roomlog_migrations' AND schemaname <> ALL (current_schemas(false))");
+        let label = &self.label;
+        let mut elsewhere = Vec::new();
+        for (schema, role, path) in self.read::<(String, String, String)>(query).await? {
+            let is_named = |entry: &str| entry == schema || (entry == "\"$user\"" && role == schema);
+            if path.split(',').map(str::trim).any(is_named) {
+                let message = format_args!(
+                    "the roomlog tables of {label} are in the schema {schema}, on which the role {role} has no USAGE: \
+                     GRANT USAGE ON SCHEMA {schema} TO {role}"
+                );
+                return Err(Refusal::new("NotPermitted", message).into());
+            }
+            elsewhere.push(schema);
+        }
+        // For a writer that is how several stores share a database.
+        if options.read_only && !elsewhere.is_empty() {
+            return Err(Error::NotFound(format!(
+                "{label} has roomlog tables only in schemas that are not on the search_path: {}",
+                elsewhere.join(", ")
+            )));
+        }
+        Ok(())
     }
-}
-
-/// Whether nobody can be writing the file, so that it can be read with no shared-memory file beside it.
-fn is_frozen(path: &Path) -> bool {
-    let mut log = path.as_os_str().to_owned();
-    log.push("-wal");
-    path.metadata().is_ok_and(|about| about.permissions().readonly()) && !Path::new(&log).exists()
 }

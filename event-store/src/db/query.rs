@@ -34,6 +34,16 @@ pub enum Value<'a> {
     Blob(&'a [u8]),
 }
 
+impl Value<'_> {
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Integer(_) => size_of::<i64>(),
+            Self::Text(text) => text.map_or(0, str::len),
+            Self::Blob(bytes) => bytes.len(),
+        }
+    }
+}
+
 macro_rules! value_from {
     ($($type:ty => |$from:ident| $value:expr;)*) => {$(
         impl<'a> From<$type> for Value<'a> {
@@ -69,6 +79,13 @@ impl<'a> Query<'a> {
     pub fn rows(mut self, rows: Rows<'a>) -> Self {
         self.tables.push(rows);
         self
+    }
+
+    /// Roughly, the size of its parameters.
+    pub(super) fn bytes(&self) -> usize {
+        let values: usize = self.values.iter().map(Value::bytes).sum();
+        let columns = self.tables.iter().flat_map(|table| &table.0);
+        values + columns.map(|(_, column)| column.bytes()).sum::<usize>()
     }
 
     pub(super) fn for_postgres(self) -> sqlx::Result<(AssertSqlSafe<String>, PgArguments)> {
@@ -138,6 +155,16 @@ enum Column<'a> {
     Integer(Vec<Option<i64>>),
     Text(Vec<&'a str>),
     Blob(Vec<&'a [u8]>),
+}
+
+impl Column<'_> {
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Integer(cells) => cells.len() * size_of::<i64>(),
+            Self::Text(cells) => cells.iter().map(|cell| cell.len()).sum(),
+            Self::Blob(cells) => cells.iter().map(|cell| cell.len()).sum(),
+        }
+    }
 }
 
 impl<'a> Rows<'a> {

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::group::Verdict;
-use crate::db::{Rows, sql};
+use crate::db::{Dialect, Rows, sql};
 use crate::text::excerpt;
 use crate::{Append, At, Error, Hash, Refusal, RequestDigest, Result, RoomKey, Store, by_partition};
 
@@ -109,6 +109,9 @@ impl Store {
                 .integer("room", commands.iter().map(|(room, _)| room.id))
                 .text("command", commands.iter().map(|(_, command)| *command));
             let rows: Vec<ReceiptRow> = self.db().read(query.bind(part).rows(wanted)).await?;
+            if !rows.is_empty() {
+                self.await_standbys(part).await?;
+            }
             receipts.extend(rows.into_iter().map(|(id, command, branch, seq, position, hash, records, request)| {
                 let receipt = Receipt {
                     at: At { branch: branch as u32, seq: seq as u64 },
@@ -121,5 +124,18 @@ impl Store {
             }));
         }
         Ok(receipts)
+    }
+
+    /// Waits until the synchronous standbys, if there are any, have all that can be read now.
+    ///
+    /// A commit whose wait for them was cut short can be read though they lack it. A receipt for it would be an
+    /// acknowledgement that a failover could lose. They get commits in order, so it is enough to make another.
+    async fn await_standbys(&self, part: i64) -> Result<()> {
+        if self.db().dialect() == Dialect::Postgres && !self.db().is_read_only() {
+            let touch = sql("UPDATE roomlog_partitions SET feed = feed
+                 WHERE part = $1 AND current_setting('synchronous_standby_names') <> ''");
+            self.db().execute(touch.bind(part)).await?;
+        }
+        Ok(())
     }
 }

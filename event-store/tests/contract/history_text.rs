@@ -49,6 +49,12 @@ fn times_are_read_in_their_common_spellings_and_written_in_one() {
         ("1969-12-31T23:59:59.999999999Z", "1969-12-31T23:59:59.999999Z"),
         ("2016-12-31T23:59:60Z", "2016-12-31T23:59:59Z"),
         ("0001-01-01T00:00:00Z", "0001-01-01T00:00:00Z"),
+        ("0000-01-01T00:00:00Z", "0000-01-01T00:00:00Z"),
+        ("0000-01-01T00:00:00+23:59", "-000001-12-31T00:01:00Z"),
+        ("9999-12-31T23:59:59Z", "9999-12-31T23:59:59Z"),
+        ("9999-12-31T23:59:60.9999999999999Z", "9999-12-31T23:59:59.999999Z"),
+        ("9999-12-31", "9999-12-31T00:00:00Z"),
+        ("2021-05-19T07:18:21.1234567891-00:00", "2021-05-19T07:18:21.123456Z"),
         (" 2021-05-19 ", "2021-05-19T00:00:00Z"),
     ] {
         let time: Time = given.parse().unwrap();
@@ -59,6 +65,7 @@ fn times_are_read_in_their_common_spellings_and_written_in_one() {
 #[test]
 fn a_time_that_could_mean_several_instants_or_none_is_refused() {
     assert_says(refusal("2021-05-19T07:18:21".parse::<Time>()), "names no time zone");
+    assert_says(refusal("9999-12-31T23:59:59-01:00".parse::<Time>()), "outside the years -9999 to 9999");
     for text in ["", "2021-02-30", "19-05-21", "05/19/2021", "1621408701", "2021-05-19T25:00:00Z"] {
         assert_says(refusal(text.parse::<Time>()), "is not understood");
     }
@@ -69,4 +76,8 @@ fn arithmetic_on_times_stays_within_what_can_be_written() {
     for time in [ann().time + std::time::Duration::MAX, ann().time - std::time::Duration::MAX] {
         assert_eq!(time.to_string().parse(), Ok(time));
     }
+    assert_eq!((ann().time + std::time::Duration::MAX).to_string(), "9999-12-30T22:00:00.999999Z");
+    let never: Time = "9999-12-31T23:59:59Z".parse().unwrap();
+    assert_eq!(never + std::time::Duration::from_secs(5), never);
+    assert_eq!((never - std::time::Duration::from_secs(5)).to_string(), "9999-12-31T23:59:54Z");
 }

@@ -93,14 +93,6 @@ async fn a_file_that_is_no_database_is_named_and_left_alone() {
     assert_eq!(database.scratch().read_dir().unwrap().count(), 1);
 }
 
-/// A loopback port that refuses connections for as long as the socket is kept.
-fn closed_port() -> (tokio::net::TcpSocket, String) {
-    let socket = tokio::net::TcpSocket::new_v4().unwrap();
-    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let address = socket.local_addr().unwrap().to_string();
-    (socket, address)
-}
-
 #[tokio::test]
 async fn an_unreachable_server_is_named_with_the_cause() {
     let (_socket, address) = closed_port();

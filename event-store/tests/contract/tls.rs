@@ -16,6 +16,10 @@ fn certificate(folder: &Path, name: &str, more: &str) {
     let arguments = format!(
         "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -out {name}.crt -keyout {name}.key {more}"
     );
+    openssl(folder, &arguments);
+}
+
+fn openssl(folder: &Path, arguments: &str) {
     let made = Command::new("openssl").args(arguments.split_whitespace()).current_dir(folder).output();
     let made = made.expect("this test needs the openssl command");
     assert!(made.status.success(), "{made:?}");
@@ -57,7 +61,8 @@ async fn a_certificate_must_have_a_trusted_authority_and_the_name_of_the_host() 
         for authority in ["", "sslrootcert=system", &theirs] {
             let refused = encrypted(&server, &[BY_ITS_NAME, mode, authority]).await.unwrap_err();
             assert_says(&refused, "UnknownIssuer");
-            assert_says(&refused, "add sslrootcert=FILE");
+            let is_named = authority == theirs;
+            assert_says(&refused, if is_named { "Neither the sslrootcert file" } else { "add sslrootcert=FILE" });
         }
         // An authority that is named is used on loopback too.
         for host in [BY_ANOTHER_NAME, ""] {
@@ -65,7 +70,36 @@ async fn a_certificate_must_have_a_trusted_authority_and_the_name_of_the_host() 
         }
     }
     assert_says(encrypted(&server, &[BY_ITS_NAME, &missing]).await.unwrap_err(), "sslrootcert");
-    for unchecked in [&[BY_ANOTHER_NAME, "sslmode=prefer"][..], &["sslmode=require"], &[]] {
+    for unchecked in [&[BY_ANOTHER_NAME, "sslmode=prefer"][..], &["sslmode=require"], &["sslmode=allow"], &[]] {
         assert_eq!(encrypted(&server, unchecked).await, Ok(true), "{unchecked:?}");
     }
+}
+
+/// The first two are made as PostgreSQL's manual shows, and the last as ours does.
+#[tokio::test]
+async fn a_certificate_that_will_not_do_is_refused_with_what_it_lacks() {
+    let (server, files) = (OwnPostgres::start(), TestDatabase::sqlite());
+    let folder = files.scratch();
+    let offer = |name: &str| server.offer_tls(&folder.join(format!("{name}.crt")), &folder.join(format!("{name}.key")));
+    let trusting = |name: &str| format!("sslrootcert={}/{name}.crt", folder.display());
+
+    certificate(folder, "db.roomlog.test", "");
+    offer("db.roomlog.test");
+    let refused = encrypted(&server, &[BY_ITS_NAME, &trusting("db.roomlog.test")]).await.unwrap_err();
+    assert_says(&refused, "basicConstraints=CA:FALSE");
+    assert!(!refused.contains("sslrootcert"), "{refused}");
+
+    certificate(folder, "root", "");
+    openssl(folder, "req -new -nodes -out old.csr -keyout old.key -subj /CN=db.roomlog.test");
+    openssl(folder, "x509 -req -in old.csr -CA root.crt -CAkey root.key -CAcreateserial -out old.crt");
+    offer("old");
+    for mode in ["sslmode=prefer", "sslmode=verify-full"] {
+        let refused = encrypted(&server, &[BY_ITS_NAME, mode, &trusting("root")]).await.unwrap_err();
+        assert_says(&refused, "X.509 version 1");
+        assert!(!refused.contains("sslrootcert"), "{refused}");
+    }
+
+    certificate(folder, "own", "-addext subjectAltName=DNS:db.roomlog.test -addext basicConstraints=CA:FALSE");
+    offer("own");
+    assert_eq!(encrypted(&server, &[BY_ITS_NAME, &trusting("own")]).await, Ok(true));
 }

@@ -1,5 +1,5 @@
-use roomlog_event_store::db::{Dialect, sql};
-use roomlog_event_store::{Entry, Refusal};
+use roomlog_event_store::db::{Dialect, IDLE_LIMIT, sql};
+use roomlog_event_store::{Entry, Refusal, Time};
 use roomlog_projections::{Projection, Rows};
 use test_support::{TestDatabase, on_both_backends};
 
@@ -76,4 +76,66 @@ async fn a_row_holding_nul_does_not_break_its_view(database: &TestDatabase) {
     let nul = if db.dialect() == Dialect::Postgres { '\u{fffd}' } else { '\0' };
     let notes = db.read::<(String,)>(sql("SELECT note FROM roomlog_view_notes")).await.unwrap();
     assert_eq!(notes, [(format!("a{nul}{nul}\\{nul} \\u0000"),)]);
+}
+
+#[tokio::test]
+async fn a_view_is_right_whatever_the_database_is_set_to_and_an_older_one_is_replaced() {
+    let database = TestDatabase::postgres().await;
+    let first = Service::open::<Notes>(&database).await;
+    let name = database.location().rsplit('/').next().unwrap().split('?').next().unwrap();
+    for statement in [
+        format!("ALTER DATABASE {name} SET standard_conforming_strings = off"),
+        "CREATE VIEW roomlog_view_notes_v1 AS SELECT name AS room, name AS key, owner AS note FROM roomlog_rooms"
+            .into(),
+    ] {
+        first.store.db().execute(sql(statement)).await.unwrap();
+    }
+    a_row_holding_nul_does_not_break_its_view(&database).await;
+}
+
+#[derive(Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+struct Moment {
+    time: Time,
+}
+
+/// Each key is a time.
+struct Moments;
+
+impl Projection for Moments {
+    const NAME: &str = "moments";
+    const INDEXES: &[&str] = &["time"];
+    type Source = Tally;
+    type Row = Moment;
+
+    fn project(event: Event, _: &Entry, rows: &mut Rows<Moment>) -> Result<(), Refusal> {
+        let Event::Added(key, _) = event else { return Ok(()) };
+        rows.insert(&key, Moment { time: key.parse()? })
+    }
+}
+
+#[tokio::test]
+async fn every_time_can_be_read_from_a_view_in_any_session() {
+    let database = TestDatabase::postgres().await;
+    let service = Service::open::<Moments>(&database).await;
+    let times = [
+        "-009999-01-01T00:00:00Z",
+        "-000044-03-15T12:00:00Z",
+        "0000-02-29T00:00:00.5Z",
+        "0001-02-03T00:00:00Z",
+        "9999-12-31T23:59:59.999999Z",
+    ];
+    commit(&mut service.writer("r").await, &times.map(|time| added(time, 1))).await;
+    service.catch_up().await;
+
+    let mut session = service.store.db().begin(IDLE_LIMIT).await.unwrap();
+    for setting in ["TimeZone = 'Asia/Tokyo'", "DateStyle = 'German, DMY'", "standard_conforming_strings = off"] {
+        session.execute(sql(format!("SET LOCAL {setting}"))).await.unwrap();
+    }
+    let query = sql("SELECT key, CASE WHEN isfinite(time) THEN CAST(extract(epoch FROM time) * 1000000 AS BIGINT) END
+         FROM roomlog_view_moments ORDER BY time");
+    let read = session.fetch::<(String, Option<i64>)>(query).await.unwrap();
+    let mut expected = times.map(|time| (time.to_owned(), Some(time.parse::<Time>().unwrap().micros())));
+    // That is before PostgreSQL's first day.
+    expected[0].1 = None;
+    assert_eq!(read, expected);
 }

@@ -3,6 +3,7 @@
 mod board;
 pub mod child;
 pub mod proxy;
+pub mod route;
 
 use std::fmt::{Debug, Display};
 use std::io::Cursor;
@@ -145,4 +146,12 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
         assert!(started.elapsed() < PATIENCE, "it never happened that {what}");
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
+}
+
+/// A loopback port that refuses connections for as long as the socket is kept.
+pub fn closed_port() -> (tokio::net::TcpSocket, String) {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let address = socket.local_addr().unwrap().to_string();
+    (socket, address)
 }

@@ -1,0 +1,66 @@
+//! Reading a connection URL as libpq does. No message made here repeats a value, which may be a password.
+
+use percent_encoding::percent_decode_str;
+
+use super::parameters::Parameters;
+use crate::{Error, Result};
+
+/// The parameters of `[user[:password]@][host[:port][,…]][/database][?name=value[&…]]`. A later one overrides.
+pub(super) fn parse(after_scheme: &str) -> Result<Parameters> {
+    let after_scheme = after_scheme.trim_end();
+    // Left alone, the rest of such a password would be taken for the host or the database's name, and shown.
+    if after_scheme.split_once(['/', '?', '#']).is_some_and(|(_, rest)| rest.contains('@')) {
+        return Err(Error::invalid(
+            "the database URL is ambiguous: in a password or parameter, write / ? # @ as %2F %3F %23 %40",
+        ));
+    }
+    let (address, query) = split(after_scheme, '?');
+    let (authority, database) = split(address, '/');
+    let (credentials, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
+    let (user, password) = split(credentials, ':');
+    let (hosts, ports): (Vec<_>, Vec<_>) = hosts.split(',').map(host_and_port).unzip();
+
+    let mut parameters = Parameters::from_environment();
+    let parts = [
+        ("user", user),
+        ("password", password),
+        ("host", &hosts.join(",")),
+        ("port", &ports.join(",")),
+        ("dbname", database),
+    ];
+    for (name, value) in parts {
+        if !value.trim_matches(',').is_empty() {
+            parameters.set(name, decode(value)?);
+        }
+    }
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        let (name, value) = pair.split_once('=').ok_or_else(|| invalid("a parameter has no ="))?;
+        let name = decode(name)?;
+        // A form's encoding, which libraries use for a URL's query, writes the spaces of `options` as plus signs.
+        let value = if name == "options" { decode(&value.replace('+', " "))? } else { decode(value)? };
+        parameters.set(&name, value);
+    }
+    Ok(parameters)
+}
+
+fn split(text: &str, separator: char) -> (&str, &str) {
+    text.split_once(separator).unwrap_or((text, ""))
+}
+
+fn host_and_port(text: &str) -> (&str, &str) {
+    match text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        Some((ipv6, rest)) => (ipv6, rest.strip_prefix(':').unwrap_or(rest)),
+        None => split(text, ':'),
+    }
+}
+
+fn decode(text: &str) -> Result<String> {
+    match percent_decode_str(text).decode_utf8() {
+        Ok(decoded) if !decoded.contains('\0') => Ok(decoded.into_owned()),
+        _ => Err(invalid("a % escape in it stands for no text")),
+    }
+}
+
+pub(super) fn invalid(cause: impl std::fmt::Display) -> Error {
+    Error::invalid(format_args!("the database URL is not valid: {cause}"))
+}

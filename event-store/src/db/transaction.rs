@@ -1,0 +1,57 @@
+use std::time::Duration;
+
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::connection::{Connection, Migrating};
+use super::{Query, Row, Rows};
+use crate::Result;
+
+/// A transaction that writes. Dropping it rolls it back, at the price of its connection.
+pub struct Transaction {
+    connection: Connection,
+    /// Its place in SQLite's queue of transactions.
+    _turn: Option<OwnedSemaphorePermit>,
+}
+
+impl Transaction {
+    pub(super) async fn begin(
+        mut connection: Connection,
+        idle_limit: Duration,
+        turn: Option<OwnedSemaphorePermit>,
+    ) -> Result<Self> {
+        connection.begin(idle_limit).await?;
+        Ok(Self { connection, _turn: turn })
+    }
+
+    /// Runs a statement and returns its rows.
+    pub async fn fetch<T: Row>(&mut self, query: Query<'_>) -> Result<Vec<T>> {
+        self.connection.fetch(query).await
+    }
+
+    /// Runs a statement and returns how many rows it changed.
+    pub async fn execute(&mut self, query: Query<'_>) -> Result<u64> {
+        self.connection.execute(query).await
+    }
+
+    /// Inserts many rows into `table`'s columns of the same names.
+    pub(crate) async fn insert(&mut self, table: &str, rows: &Rows<'_>) -> Result<()> {
+        for query in rows.inserts(table, self.connection.dialect()) {
+            self.execute(query).await?;
+        }
+        Ok(())
+    }
+
+    /// Commits, unless a statement failed or was dropped halfway.
+    pub async fn commit(mut self) -> Result<()> {
+        self.connection.commit().await
+    }
+
+    /// Rolls back, and keeps the connection if it is sound.
+    pub async fn rollback(mut self) -> Result<()> {
+        self.connection.rollback().await
+    }
+
+    pub(super) fn migrating(&mut self) -> Migrating<'_> {
+        Migrating(&mut self.connection)
+    }
+}
