@@ -23,6 +23,12 @@ pub const DISTRIBUTED_TABLES: &[&str] = &[
 pub const REFERENCE_TABLES: &[&str] =
     &["roomlog_migrations", "roomlog_workers", "roomlog_releases", "roomlog_builds", "roomlog_erasures"];
 
+/// Citus changes tables and functions in one transaction only over one connection to each worker.
+pub(crate) const BEFORE_MIGRATING: &str = "SET LOCAL citus.multi_shard_modify_mode = 'sequential'";
+
+/// Citus finds a statement's shard from the values of its parameters, which a generic plan does not have.
+pub(crate) const PLAN_EACH_APPEND: &str = "ALTER FUNCTION roomlog_append SET plan_cache_mode = force_custom_plan";
+
 /// Whether the database has the extension.
 pub async fn has_citus<C: Connection>(connection: &mut C) -> Result<bool, C::Error> {
     Ok(connection.dialect() == Dialect::Postgres
@@ -49,9 +55,8 @@ pub async fn distribute<C: Connection>(connection: &mut C) -> Result<(), C::Erro
         let call = format!("create_distributed_table('{table}', 'part', colocate_with => '{beside}')");
         connection.run(&hand_over(table, &call)).await?;
     }
-    // Citus finds a statement's shard from the values of its parameters, which a generic plan does not have.
     let delegate = format!(
-        "ALTER FUNCTION roomlog_append SET plan_cache_mode = force_custom_plan;
+        "{PLAN_EACH_APPEND};
          SELECT create_distributed_function(CAST(to_regproc('roomlog_append') AS oid), 'sole_part', colocate_with => '{first}')"
     );
     connection.run(&delegate).await

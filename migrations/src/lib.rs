@@ -17,17 +17,24 @@ struct Migration {
     postgres: &'static str,
 }
 
-const MIGRATIONS: &[Migration] = &[Migration {
-    oldest_reader: 1,
-    both: concat!(
-        include_str!("../sql/0001_tables.sql"),
-        include_str!("../sql/0001_snapshots.sql"),
-        include_str!("../sql/0001_projections.sql"),
-        include_str!("../sql/0001_hosting.sql"),
-        include_str!("../sql/0001_privacy.sql"),
-    ),
-    postgres: include_str!("../sql/0001_append.postgres.sql"),
-}];
+const MIGRATIONS: &[Migration] = &[
+    Migration {
+        oldest_reader: 1,
+        both: concat!(
+            include_str!("../sql/0001_tables.sql"),
+            include_str!("../sql/0001_snapshots.sql"),
+            include_str!("../sql/0001_projections.sql"),
+            include_str!("../sql/0001_hosting.sql"),
+            include_str!("../sql/0001_privacy.sql"),
+        ),
+        postgres: include_str!("../sql/0001_append.postgres.sql"),
+    },
+    Migration {
+        oldest_reader: 1,
+        both: include_str!("../sql/0002_erasures.sql"),
+        postgres: include_str!("../sql/0002_append.postgres.sql"),
+    },
+];
 
 /// The schema version that this binary creates.
 pub const LATEST: i64 = MIGRATIONS.len() as i64;
@@ -88,6 +95,10 @@ pub async fn migrate<C: Connection>(transaction: &mut C, partitions: u16) -> Res
             .run("CREATE TABLE roomlog_migrations (version BIGINT PRIMARY KEY, oldest_reader BIGINT NOT NULL)")
             .await?;
     }
+    let distributed = is_distributed(transaction).await?;
+    if distributed {
+        transaction.run(citus::BEFORE_MIGRATING).await?;
+    }
     for (version, migration) in (1..).zip(MIGRATIONS).filter(|(version, _)| *version > applied) {
         transaction.run(migration.both).await?;
         if transaction.dialect() == Dialect::Postgres {
@@ -96,6 +107,10 @@ pub async fn migrate<C: Connection>(transaction: &mut C, partitions: u16) -> Res
         transaction
             .run(&format!("INSERT INTO roomlog_migrations VALUES ({version}, {})", migration.oldest_reader))
             .await?;
+    }
+    if distributed {
+        // Replacing the function has reset its settings.
+        transaction.run(citus::PLAN_EACH_APPEND).await?;
     }
     if applied == 0 {
         let rows: Vec<_> = (0..partitions).map(|part| format!("({part}, 0)")).collect();

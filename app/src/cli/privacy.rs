@@ -49,7 +49,11 @@ impl Command {
             Self::Erase { subject, dry_run, actor } => {
                 let erasure = match dry_run {
                     true => privacy::preview(context.store(Access::Read).await?, &subject).await?,
-                    false => privacy::erase(context.store(Access::Amend).await?, &subject, &actor).await?,
+                    false => {
+                        let store = context.store(Access::Amend).await?;
+                        let bar = context.progress("Erasing", "texts", None);
+                        privacy::erase(store, &subject, &actor, &|texts| bar.inc(texts)).await?
+                    }
                 };
                 let archives = erasure
                     .archived_rooms

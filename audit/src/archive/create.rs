@@ -5,7 +5,7 @@ use std::path::Path;
 
 use flate2::write::GzEncoder;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{ARTEFACT, Detail, Error, Hash, Head, Progress, Result, Span, Store, Time, history_line};
+use roomlog_event_store::{ARTEFACT, Detail, Error, Hash, Head, Progress, Result, Span, Store, history_line};
 use sha2::{Digest, Sha256};
 
 use super::file::{Extra, FORMAT, FORMAT_VERSION, Item, Manifest, Reader};
@@ -125,7 +125,7 @@ async fn manifest(store: &Store, head: &Head) -> Result<Manifest> {
         hash: head.hash,
         time: head.time,
         next_due: head.next_due,
-        created: Time::now(),
+        created: store.now(),
         artefacts,
         tables: POLICIES.iter().map(|(table, policy)| ((*table).into(), *policy)).collect(),
     })

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use roomlog_event_store::{DIAGNOSTICS_KEPT, Error, Head, Progress, Record, Result, Store, StoreOptions};
+use roomlog_event_store::{DIAGNOSTICS_KEPT, ErasedTexts, Error, Head, Progress, Record, Result, Store, StoreOptions};
 use tempfile::TempDir;
 
 use super::file::{Item, Manifest, Reader, damaged};
@@ -43,11 +43,14 @@ pub async fn restore(store: &Store, path: &Path, progress: Progress<'_>) -> Resu
     clear(store, &marker).await?;
 
     let (mut reader, mut records, mut bytes, mut diagnostics) = (open()?, Vec::new(), 0, Vec::new());
+    let mut erased = ErasedTexts::default();
     loop {
         let item = reader.next()?;
         if !records.is_empty()
             && (!matches!(item, Some(Item::Record(_))) || records.len() == RECORDS_AT_ONCE || bytes >= BYTES_AT_ONCE)
         {
+            erased.look_up(store, &records.iter().collect::<Vec<_>>()).await?;
+            erased.drop_from(&mut records);
             store.refill(&marker, &records, manifest.created).await?;
             progress(records.drain(..).count() as u64);
             bytes = 0;

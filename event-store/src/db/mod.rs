@@ -11,6 +11,7 @@ mod medium;
 mod open;
 mod postgres;
 mod query;
+mod scrub;
 mod sqlite;
 mod statement;
 mod transaction;
@@ -24,6 +25,7 @@ pub use location::identify;
 pub use medium::{Medium, Session};
 pub use query::{Query, Rows, Value, sql};
 pub use roomlog_migrations::Dialect;
+pub use scrub::Scrubbed;
 pub use transaction::Transaction;
 
 use self::connection::Connection;
@@ -114,24 +116,6 @@ impl Db {
     /// Opens a transaction that players are waiting for.
     pub(crate) async fn begin_first(&self) -> Result<Transaction> {
         Transaction::begin(Connection::writer(self).await?, self.timeout, None).await
-    }
-
-    /// Rewrites storage so that deleted values of a table are gone from it. On SQLite that is the whole file, and
-    /// writers wait meanwhile.
-    pub async fn scrub(&self, table: &'static str) -> Result<()> {
-        let mut connection = Connection::writer(&self.patient()).await?;
-        // SQLite would else make its copy of the database in memory.
-        let vacuum = "{sqlite: PRAGMA temp_store = file; VACUUM; PRAGMA temp_store = memory}";
-        connection.script(sql(format!("{vacuum}{{postgres: VACUUM {table}}}"))).await?;
-        if self.dialect() == Dialect::Sqlite
-            && connection.fetch::<(i64, i64, i64)>(sql("PRAGMA wal_checkpoint(TRUNCATE)")).await?[0].0 != 0
-        {
-            return Err(crate::Error::Unavailable(format!(
-                "{}: a reader kept the write-ahead log from being emptied",
-                self.label
-            )));
-        }
-        Ok(())
     }
 
     /// For statements that rewrite whole tables.

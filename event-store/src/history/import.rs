@@ -10,7 +10,9 @@ use super::reader::{NumberedLine, read_chunks};
 use crate::rooms::check_same_room;
 use crate::text::excerpt;
 use crate::write::PendingAppend;
-use crate::{Appended, CHECKOUT, Cartridges, Error, Head, Point, Receipt, Result, RoomKey, RoomState, Store};
+use crate::{
+    Append, Appended, CHECKOUT, Cartridges, ErasedTexts, Error, Head, Point, Receipt, Result, RoomKey, RoomState, Store,
+};
 
 /// What an import did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -44,6 +46,7 @@ pub async fn import(store: &Store, cartridges: &Cartridges, input: impl Read + S
         in_flight: Vec::new(),
         known: HashMap::new(),
         added: Vec::new(),
+        erased: ErasedTexts::default(),
         chunk: 0,
         imported: Imported::default(),
     };
@@ -68,6 +71,7 @@ struct Importer<'a> {
     known: HashMap<(RoomKey, SmolStr), Receipt>,
     /// The commits that the current chunk added. The next chunk's lookup may be too early to find them.
     added: Vec<((RoomKey, SmolStr), Receipt)>,
+    erased: ErasedTexts,
     chunk: u64,
     imported: Imported,
 }
@@ -174,7 +178,7 @@ impl Importer<'_> {
             target = self.load(&name, line.line.checkout).await?;
             room = self.rooms.get_mut(&name).expect("the room was met");
         }
-        Ok(room.add(line, target)?)
+        Ok(room.add(line, target, self.store.now())?)
     }
 
     /// Gives a room the state that its next line needs: the one at `checkout`, or else the one after its open commit.
@@ -252,11 +256,15 @@ impl Importer<'_> {
             let room = self.rooms.get_mut(&taken.room.name).expect("the room was met");
             (room.head.epoch, room.taken) = (taken.epoch, true);
         }
+        let unsent = names.iter().filter_map(|name| self.rooms[name].unsent.as_ref());
+        let records: Vec<_> = unsent.flat_map(Append::records).collect();
+        self.erased.look_up(self.store, &records).await?;
         for name in names {
             self.unsent.remove(&name);
             let room = self.rooms.get_mut(&name).expect("the room was met");
             if let Some(mut append) = room.unsent.take() {
                 append.head.epoch = room.head.epoch;
+                self.erased.drop_from(&mut append.records);
                 self.in_flight.push(self.store.submit(Arc::new(append)).await);
             }
         }

@@ -41,6 +41,8 @@ pub(super) struct OpenCommit {
     pub body: Body,
     content: Hasher,
     claims: Vec<Claims>,
+    /// The indexes of its records that have personal texts, and a time that is absent or yet to come.
+    undated: Vec<usize>,
 }
 
 pub(super) enum Body {
@@ -88,7 +90,13 @@ impl ImportedRoom {
             Some(receipt) => Body::Known(receipt),
             None => Body::New(Commit::new(command, RequestDigest::default())?.within(limits)),
         };
-        self.open = Some(OpenCommit { command: command.clone(), body, content: Hasher::default(), claims: Vec::new() });
+        self.open = Some(OpenCommit {
+            command: command.clone(),
+            body,
+            content: Hasher::default(),
+            claims: Vec::new(),
+            undated: Vec::new(),
+        });
         Ok(())
     }
 
@@ -102,7 +110,7 @@ impl ImportedRoom {
 
     /// Adds a line to the open commit, and returns whether the commit is known to end with it. For a new commit the
     /// state must be loaded: for a checkout, the state at `target`.
-    pub fn add(&mut self, numbered: NumberedLine, target: Option<Point>) -> Result<bool, Refusal> {
+    pub fn add(&mut self, numbered: NumberedLine, target: Option<Point>, now: Time) -> Result<bool, Refusal> {
         let NumberedLine { number, line, .. } = numbered;
         self.check_link(&line)?;
         let open = self.open.as_mut().expect("a commit is open");
@@ -124,7 +132,10 @@ impl ImportedRoom {
             Body::Known(_) => Ok(ends),
             Body::New(commit) => {
                 let state = self.state.as_mut().expect("the state is loaded");
-                let origin = Origin { actor, time: line.time.unwrap_or_else(Time::now), cause: line.cause };
+                let origin = Origin { actor, time: line.time.unwrap_or(now), cause: line.cause };
+                if !line.personal.is_empty() && line.time.is_none_or(|time| time > now) {
+                    open.undated.push(commit.records().len());
+                }
                 match target {
                     Some(target) => commit.checkout(&target, state, &origin, line.reason.as_deref())?,
                     None => commit.raw_event(state, &origin, kind, version, data)?,
@@ -148,7 +159,7 @@ impl ImportedRoom {
 
     /// Closes the open commit, if there is one. A refusal names its line.
     pub fn close(&mut self) -> Result<Option<Closed>, Refusal> {
-        let Some(OpenCommit { command, body, content, claims }) = self.open.take() else { return Ok(None) };
+        let Some(OpenCommit { command, body, content, claims, undated }) = self.open.take() else { return Ok(None) };
         let (first, last) = (&claims[0], &claims[claims.len() - 1]);
         if let Some(size) = first.commit_size.filter(|size| *size as usize > claims.len()) {
             let (command, found) = (excerpt(&command), claims.len());
@@ -170,7 +181,8 @@ impl ImportedRoom {
             }
             Body::New(mut commit) => {
                 commit.request = request;
-                let append = commit.after(&self.head).map_err(|refusal| first.blame(refusal))?;
+                let mut append = commit.after(&self.head).map_err(|refusal| first.blame(refusal))?;
+                append.undated = undated.iter().map(|index| append.records[*index].position).collect();
                 for (claims, record) in claims.iter().zip(append.records()) {
                     claims.check(record).map_err(|refusal| claims.blame(refusal))?;
                 }

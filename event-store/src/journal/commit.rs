@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use smol_str::SmolStr;
 
@@ -213,7 +215,14 @@ impl Commit {
             record.hash = record.expected_hash(&head.room, to.hash);
             to.advance(record);
         }
-        Ok(Append { expected: head.position, expected_hash: head.hash, head: to, records, bytes })
+        Ok(Append {
+            expected: head.position,
+            expected_hash: head.hash,
+            head: to,
+            records,
+            bytes,
+            undated: BTreeSet::new(),
+        })
     }
 }
 
@@ -236,6 +245,8 @@ pub struct Append {
     pub(crate) head: Head,
     pub(crate) records: Vec<Record>,
     pub(crate) bytes: usize,
+    /// The positions of records whose time does not say when their personal texts were written.
+    pub(crate) undated: BTreeSet<u64>,
 }
 
 impl Append {
@@ -254,6 +265,7 @@ impl Append {
         assert_eq!(next.expected_hash, self.head.hash, "appends join end to start");
         self.records.extend(next.records);
         self.bytes += next.bytes;
+        self.undated.extend(next.undated);
         self.head = next.head;
     }
 }

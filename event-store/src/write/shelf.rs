@@ -78,8 +78,7 @@ impl Store {
     /// Puts records back under a marker. Personal text is dropped if its subject was erased after `archived_at`.
     pub async fn refill(&self, marker: &Head, records: &[Record], archived_at: Time) -> Result<()> {
         let mut transaction = self.under_marker(marker).await?;
-        statement::insert(&mut transaction, records.iter().map(|record| (marker.room.key, record)), archived_at)
-            .await?;
+        statement::insert(&mut transaction, marker.room.key, records, archived_at).await?;
         transaction.commit().await
     }
 

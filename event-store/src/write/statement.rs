@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::db::{Db, Dialect, Rows, Transaction, sql};
-use crate::{Append, Record, Result, RoomKey, Time};
+use crate::{Append, PersonalText, Record, Result, RoomKey, Time};
 
 /// Stores each append whose room is where it expects, and returns those rooms' ids. `appends` is sorted by room.
 pub(super) async fn store(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> {
@@ -18,7 +18,7 @@ pub(super) async fn store(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>>
         .bind(sole_part)
         .rows(heads(appends))
         .rows(records.rows())
-        .rows(records.texts(LATEST));
+        .rows(text_rows(&texts_of(appends)));
     Ok(db.write::<(i64,)>(call).await?.into_iter().map(|(room,)| room).collect())
 }
 
@@ -48,7 +48,13 @@ async fn store_in_sqlite(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> 
     let stored: BTreeSet<_> = moved.into_iter().map(|(room,)| room).collect();
     let winners: Vec<_> = appends.iter().copied().filter(|append| stored.contains(&append.head.room.key.id)).collect();
 
-    insert(&mut transaction, records_of(winners.iter().copied()), LATEST).await?;
+    transaction.insert("roomlog_records", &Records::of(records_of(winners.iter().copied())).rows()).await?;
+    for room in insert_texts(&mut transaction, &texts_of(&winners)).await? {
+        // A host still holds the text that an erasure overtook. A new epoch has it load the room again.
+        let retake =
+            sql("UPDATE roomlog_rooms SET epoch = epoch + 1 WHERE part = $1 AND room = $2 AND owner IS NOT NULL");
+        transaction.execute(retake.bind(room.part).bind(room.id)).await?;
+    }
     let feed = sql("INSERT INTO roomlog_feed (part, feed, room, mark, time)
          SELECT h.part, p.feed + row_number() OVER (PARTITION BY h.part), h.room, h.mark, {now}
          FROM {rows} AS h {each roomlog_partitions p ON p.part = h.part};
@@ -60,30 +66,83 @@ async fn store_in_sqlite(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> 
     Ok(stored)
 }
 
-/// No time is later.
-const LATEST: Time = Time::from_micros(i64::MAX);
-
-/// Inserts records and their personal texts, less those of a subject who was erased after the record or after `as_of`.
-pub(super) async fn insert<'a>(
+/// Inserts records and their personal texts. A text is dropped if its subject was erased after its record, or after
+/// `written_by`.
+pub(super) async fn insert(
     transaction: &mut Transaction,
-    records: impl Iterator<Item = (RoomKey, &'a Record)>,
-    as_of: Time,
+    room: RoomKey,
+    records: &[Record],
+    written_by: Time,
 ) -> Result<()> {
-    let records = Records::of(records);
-    transaction.insert("roomlog_records", &records.rows()).await?;
-    if records.0.iter().any(|(_, record, _)| !record.personal.is_empty()) {
-        let insert = sql(
-            "INSERT INTO roomlog_personal (part, room, commitment, subject, position, salt, value)
-             SELECT part, room, commitment, subject, position, CASE WHEN kept THEN salt END, CASE WHEN kept THEN text END
-             FROM (
-                SELECT *, length(salt) > 0
-                    AND NOT EXISTS (SELECT 1 FROM roomlog_erasures e WHERE e.subject = p.subject AND e.time >= p.time) AS kept
-                FROM {rows} AS p
-             ) AS new WHERE true ON CONFLICT DO NOTHING",
-        );
-        transaction.execute(insert.rows(records.texts(as_of))).await?;
+    transaction.insert("roomlog_records", &Records::of(records.iter().map(|record| (room, record))).rows()).await?;
+    let texts: Vec<_> = records.iter().flat_map(|record| NewText::of(room, record, written_by)).collect();
+    insert_texts(transaction, &texts).await.map(drop)
+}
+
+/// Returns the rooms in which a text was stored as erased.
+async fn insert_texts(transaction: &mut Transaction, texts: &[NewText<'_>]) -> Result<BTreeSet<RoomKey>> {
+    if texts.is_empty() {
+        return Ok(BTreeSet::new());
     }
-    Ok(())
+    let insert =
+        sql("INSERT INTO roomlog_personal (part, room, commitment, subject, position, salt, value, first_erasure)
+         SELECT part, room, commitment, subject, position,
+            CASE WHEN kept THEN salt END,
+            CASE WHEN kept THEN text END,
+            CASE WHEN kept THEN finished_erasures + 1 ELSE 0 END
+         FROM (
+            SELECT *,
+                length(salt) > 0
+                    AND (SELECT count(*) FROM roomlog_erasures e WHERE e.subject = p.subject AND e.time >= p.time) = 0
+                    AS kept,
+                (SELECT count(*) FROM roomlog_erasures e WHERE e.subject = p.subject AND e.finished = 1)
+                    AS finished_erasures
+            FROM {rows} AS p
+         ) AS new WHERE true ON CONFLICT DO NOTHING
+         RETURNING part, room, first_erasure");
+    let inserted = transaction.fetch::<(i64, i64, i64)>(insert.rows(text_rows(texts))).await?;
+    let erased = inserted.into_iter().filter(|(_, _, first_erasure)| *first_erasure == 0);
+    Ok(erased.map(|(part, id, _)| RoomKey { part, id }).collect())
+}
+
+/// A personal text on its way to the table.
+struct NewText<'a> {
+    room: RoomKey,
+    position: u64,
+    text: &'a PersonalText,
+    /// An erasure of its subject at this time or later drops it.
+    time: Time,
+}
+
+impl<'a> NewText<'a> {
+    fn of(room: RoomKey, record: &'a Record, written_by: Time) -> impl Iterator<Item = Self> {
+        let time = record.time.min(written_by);
+        record.personal.iter().map(move |text| Self { room, position: record.position, text, time })
+    }
+}
+
+fn texts_of<'a>(appends: &[&'a Append]) -> Vec<NewText<'a>> {
+    let mut texts = Vec::new();
+    for append in appends {
+        for record in &append.records {
+            let is_undated = append.undated.contains(&record.position);
+            let written_by = if is_undated { Time::from_micros(i64::MIN) } else { record.time };
+            texts.extend(NewText::of(append.head.room.key, record, written_by));
+        }
+    }
+    texts
+}
+
+fn text_rows<'a>(texts: &[NewText<'a>]) -> Rows<'a> {
+    Rows::default()
+        .integer("part", texts.iter().map(|new| new.room.part))
+        .integer("room", texts.iter().map(|new| new.room.id))
+        .blob("commitment", texts.iter().map(|new| &new.text.commitment.0[..]))
+        .text("subject", texts.iter().map(|new| new.text.subject.as_str()))
+        .integer("position", texts.iter().map(|new| new.position))
+        .blob("salt", texts.iter().map(|new| new.text.salt.as_ref().map_or(&[][..], |salt| &salt.0)))
+        .text("text", texts.iter().map(|new| new.text.json()))
+        .integer("time", texts.iter().map(|new| new.time))
 }
 
 fn heads<'a>(appends: &'a [&Append]) -> Rows<'a> {
@@ -117,20 +176,6 @@ impl<'a> Records<'a> {
     fn of(records: impl Iterator<Item = (RoomKey, &'a Record)>) -> Self {
         let entities = |record: &Record| serde_json::to_string(&record.entities).expect("strings serialise");
         Self(records.map(|(key, record)| (key, record, entities(record))).collect())
-    }
-
-    fn texts(&self, as_of: Time) -> Rows<'_> {
-        let all =
-            || self.0.iter().flat_map(|(key, record, _)| record.personal.iter().map(move |text| (key, record, text)));
-        Rows::default()
-            .integer("part", all().map(|(key, ..)| key.part))
-            .integer("room", all().map(|(key, ..)| key.id))
-            .blob("commitment", all().map(|(.., text)| &text.commitment.0[..]))
-            .text("subject", all().map(|(.., text)| text.subject.as_str()))
-            .integer("position", all().map(|(_, record, _)| record.position))
-            .blob("salt", all().map(|(.., text)| text.salt.as_ref().map_or(&[][..], |salt| &salt.0)))
-            .text("text", all().map(|(.., text)| text.json()))
-            .integer("time", all().map(|(_, record, _)| record.time.min(as_of)))
     }
 
     fn rows(&self) -> Rows<'_> {
