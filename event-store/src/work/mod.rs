@@ -4,6 +4,7 @@ mod crew;
 mod feed;
 mod lease;
 mod wake;
+mod watch;
 mod worker;
 
 pub use crew::{Crew, WorkerOptions};
@@ -11,4 +12,5 @@ pub use feed::{Changes, Cursor};
 pub use lease::Lease;
 pub(crate) use wake::Hints;
 pub use wake::Listening;
+pub(crate) use watch::RoomWatch;
 pub use worker::{Step, Until, Worker};

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
 
+use super::watch::FeedReader;
 use crate::Store;
 use crate::db::{Db, Dialect, sql};
 
@@ -21,6 +22,8 @@ pub(crate) struct Hints {
     /// Changes with an append of this process.
     own: watch::Sender<()>,
     listening: Arc<Mutex<Weak<Listening>>>,
+    /// What turns hints into wakes of single rooms, while any is followed.
+    pub(super) feed_reader: Arc<Mutex<Weak<FeedReader>>>,
 }
 
 /// While one of these is held, [`Store::appended`] also hears other processes. It holds a connection open.
@@ -46,7 +49,7 @@ impl Hints {
                 }
             });
         }
-        Self { any: watch::Sender::new(()), own, listening: Arc::default() }
+        Self { any: watch::Sender::new(()), own, listening: Arc::default(), feed_reader: Arc::default() }
     }
 
     pub fn appended(&self) {

@@ -6,6 +6,7 @@ mod contents;
 mod distributable;
 mod failures;
 mod feed;
+mod following;
 mod history_copies;
 mod history_import;
 mod history_refusals;
