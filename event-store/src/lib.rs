@@ -30,7 +30,7 @@ pub use history::{Imported, LineFormat, export, export_as, exported_record, fold
 pub use hosting::Claimed;
 pub use journal::{
     Append, At, Branch, CHECKOUT, Checkout, Commit, Hash, Head, Origin, Record, RequestDigest, Room, RoomKey, STRETCH,
-    Salt, Signposts, StoredTypes, Tree, check_name, check_payload,
+    Salt, Signposts, StoredTypes, Tree, check_name, check_payload, check_reachable,
 };
 pub use limits::Limits;
 pub use read::{Detail, Entry, Follow, Page, Pages, Point, Progress, Span};

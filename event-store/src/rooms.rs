@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use crate::db::{Rows, sql};
 use crate::text::excerpt;
-use crate::{At, Error, Hash, Head, Refusal, Result, Room, RoomKey, Store, StoredTypes, Time, check_name};
+use crate::{
+    At, Error, Hash, Head, Refusal, Result, Room, RoomKey, Store, StoredTypes, Time, check_name, check_reachable,
+};
 
 pub(crate) const COLUMNS: &str =
     "part, room, name, cartridge, epoch, position, branch, seq, hash, time, next_due, types, owner";
@@ -83,17 +85,27 @@ impl Store {
 
     /// Creates the room if it is not there, and fences nobody.
     pub async fn create(&self, room: &Arc<Room>) -> Result<Head> {
+        self.check_stored_or_reachable(room).await?;
         Ok(self.upsert(std::slice::from_ref(room), 0).await?.remove(0))
     }
 
     /// Becomes the room's one writer, under a higher epoch that fences the last one. Creates the room if need be.
     pub async fn take(&self, room: &Arc<Room>) -> Result<Head> {
+        self.check_stored_or_reachable(room).await?;
         Ok(self.take_all(std::slice::from_ref(room)).await?.remove(0))
     }
 
     /// Takes many different rooms. The heads come in no particular order.
+    ///
+    /// It serves imports, which may copy a room that is stored elsewhere, so it leaves [`check_reachable`] to the caller.
     pub async fn take_all(&self, rooms: &[Arc<Room>]) -> Result<Vec<Head>> {
         self.upsert(rooms, 1).await
+    }
+
+    async fn check_stored_or_reachable(&self, room: &Room) -> Result<()> {
+        let Err(unreachable) = check_reachable("room name", &room.name) else { return Ok(()) };
+        let stored = !self.heads([room.key]).await?.is_empty() || self.marker(room.key).await?.is_some();
+        if stored { Ok(()) } else { Err(unreachable.into()) }
     }
 
     async fn upsert(&self, rooms: &[Arc<Room>], epoch_step: i64) -> Result<Vec<Head>> {

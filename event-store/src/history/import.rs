@@ -143,7 +143,13 @@ impl Importer<'_> {
         if !self.rooms.contains_key(name) {
             let head = match (stored.get(&self.store.key(name)), cartridge) {
                 (Some(head), _) => head.clone(),
-                (None, Some(cartridge)) => Head::empty(self.store.room(name, cartridge)?),
+                (None, Some(cartridge)) => {
+                    // A line with a hash is from an export, whose room is stored elsewhere and keeps its name.
+                    if line.line.hash.is_none() {
+                        crate::check_reachable("room name", name)?;
+                    }
+                    Head::empty(self.store.room(name, cartridge)?)
+                }
                 (None, None) => {
                     return Err(Error::invalid(format_args!(
                         "the first line of room {} needs a `cartridge`",

@@ -21,6 +21,20 @@ pub fn check_name(what: &str, name: &str) -> Result<(), Refusal> {
     Err(Refusal::invalid(format_args!("the {what} {} {fault}", excerpt(name))))
 }
 
+/// Checks a new name that is to stand in a URL's path, such as a room's. Stored names need only pass [`check_name`].
+///
+/// Browsers resolve `.` and `..` however they are escaped, and nginx resolves `..` between escaped slashes too.
+pub fn check_reachable(what: &str, name: &str) -> Result<(), Refusal> {
+    check_name(what, name)?;
+    if name == "." || name.split('/').any(|segment| segment == "..") {
+        let name = excerpt(name);
+        return Err(Refusal::invalid(format_args!(
+            "the {what} {name} cannot be reached by a URL, where `.` and `..` are steps in the path: choose another"
+        )));
+    }
+    Ok(())
+}
+
 /// Checks that a payload is one JSON value on one line, within the limits, that any JSON reader can read back.
 pub fn check_payload(data: &str, limits: &Limits) -> Result<(), Refusal> {
     if data.len() > limits.payload_bytes {

@@ -10,7 +10,7 @@ mod signposts;
 mod tree;
 
 pub use address::At;
-pub use checks::{check_name, check_payload};
+pub use checks::{check_name, check_payload, check_reachable};
 pub use commit::{Append, Commit, Origin};
 pub(crate) use digest::Hasher;
 pub use digest::{Hash, RequestDigest, Salt};

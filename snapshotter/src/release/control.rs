@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use roomlog_event_store::db::{IDLE_LIMIT, sql};
-use roomlog_event_store::{Error, Result, Time, check_name};
+use roomlog_event_store::{Error, Result, Time, check_reachable};
 
 use super::{Release, ReleaseState, Scope, Target, backlog};
 use crate::Snapshots;
@@ -21,7 +21,9 @@ impl Snapshots {
         rate: Option<NonZeroU32>,
         not_before: Option<Time>,
     ) -> Result<Release> {
-        check_name("release name", name)?;
+        if !self.releases().await?.iter().any(|release| release.name == name) {
+            check_reachable("release name", name)?;
+        }
         let formats = match &scope.cartridge {
             Some(cartridge) => vec![self.formats.get(cartridge)?],
             None => self.formats.iter().collect(),
