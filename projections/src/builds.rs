@@ -137,6 +137,7 @@ impl Projections {
     /// Starts a fresh build of this binary's version beside the one in use, unless one is under way. Workers fill it,
     /// and it then replaces the other at once.
     pub async fn rebuild(&self, name: &str) -> Result<()> {
+        self.check_reach(None)?;
         let definition = self.read_model(name)?;
         let mut locked = Locked::open(self.store.db(), name).await?;
         if !locked.builds.iter().any(|build| build.is_of(definition) && build.state == BuildState::Building) {
@@ -148,6 +149,7 @@ impl Projections {
 
     /// Has this binary's version become the live one once it has caught up, in place of any other that was to.
     pub async fn activate(&self, name: &str) -> Result<()> {
+        self.check_reach(None)?;
         let definition = self.read_model(name)?;
         self.register(definition).await?;
         let mut locked = Locked::open(self.store.db(), name).await?;
@@ -161,6 +163,7 @@ impl Projections {
     /// Deletes the rows of a version that is not live. With `force`, even if it is live or this binary's own.
     /// Returns the number of rows.
     pub async fn retire(&self, name: &str, version: u32, force: bool) -> Result<u64> {
+        self.check_reach(None)?;
         // Counted first, since any running worker shares in the deleting.
         let count = sql("SELECT count(*) FROM roomlog_rows WHERE part IN (SELECT part FROM roomlog_partitions)
              AND build IN (SELECT build FROM roomlog_builds WHERE name = $1 AND version = $2 AND state <> 'dropped')");

@@ -2,6 +2,7 @@
 
 mod builds;
 mod checkpoint;
+mod confined;
 mod definition;
 mod nudge;
 mod projection;

@@ -8,6 +8,7 @@ use crate::{Projections, builds};
 impl Projections {
     /// Ends the back-off of a projection's or subscription's parked rooms, or of one. Returns how many.
     pub async fn retry(&self, name: &str, room: Option<&str>) -> Result<u64> {
+        self.check_reach(room)?;
         let room = match room {
             Some(room) => Some(self.store.head(room).await?.room.key.id),
             None => None,
@@ -20,6 +21,7 @@ impl Projections {
 
     /// Has workers make one room's rows again, in this binary's version. They are replaced at once.
     pub async fn rebuild_room(&self, name: &str, room: &str) -> Result<()> {
+        self.check_reach(Some(room))?;
         let (definition, key) = (self.read_model(name)?, self.store.head(room).await?.room.key);
         for build in builds::all(self.store.db()).await?.iter().filter(|build| build.is_of(definition)) {
             let mut transaction = self.store.db().begin(IDLE_LIMIT).await?;

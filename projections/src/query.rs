@@ -72,6 +72,7 @@ impl Projections {
         if version.is_some_and(|version| version != P::VERSION) {
             return Err(Error::Unavailable(format!("version {} of {} is still being built", P::VERSION, P::NAME)));
         }
+        self.note_personal_rows(&rows);
         let typed = |Row { room, key, data }: Row<String>| {
             let misfit = |error| {
                 Error::invalid(format_args!("a stored row does not fit ({}): raise the version", json_cause(&error)))
@@ -96,6 +97,7 @@ impl Projections {
     }
 
     async fn page(&self, name: &str, query: &Query) -> Result<Found<String>> {
+        let query = &self.confine(query)?;
         let (definition, limit) = (self.read_model(name)?, query.limit.unwrap_or(100));
         if !(1..=LONGEST_PAGE).contains(&limit) {
             return Err(Error::invalid(format_args!("a page has 1 to {LONGEST_PAGE} rows")));

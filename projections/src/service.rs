@@ -5,6 +5,7 @@ use roomlog_event_store::{Error, Refusal, Result, Store};
 
 use tokio::sync::watch;
 
+use crate::confined::PersonalRows;
 use crate::{Definition, Status};
 
 /// A store's read models, as this binary defines them. Cheap to clone.
@@ -14,6 +15,9 @@ pub struct Projections {
     pub(crate) definitions: Arc<[Definition]>,
     /// For each partition: changes when a worker of this process has committed rows.
     pub(crate) committed: Arc<[watch::Sender<()>]>,
+    pub(crate) confined_to: Option<Arc<str>>,
+    /// Kept only [for a request](Self::for_request).
+    pub(crate) personal_rows: Option<Arc<PersonalRows>>,
 }
 
 impl Projections {
@@ -25,7 +29,13 @@ impl Projections {
             return Err(Refusal::new("InvalidProjection", format_args!("two projections are named {}", twins[0].name)));
         }
         let committed = (0..store.partitions()).map(|_| watch::Sender::new(())).collect();
-        Ok(Self { store: store.clone(), definitions: definitions.into(), committed })
+        Ok(Self {
+            store: store.clone(),
+            definitions: definitions.into(),
+            committed,
+            confined_to: None,
+            personal_rows: None,
+        })
     }
 
     /// The same, with only this projection or subscription.

@@ -50,6 +50,7 @@ pub struct ParkedRoom {
 impl Projections {
     /// Every build in the database, and one for each of this binary's definitions that has none yet.
     pub async fn status(&self) -> Result<Vec<Status>> {
+        self.check_reach(None)?;
         let mut builds = builds::all(self.store.db()).await?;
         for definition in &*self.definitions {
             if !builds.iter().any(|build| build.is_of(definition)) {

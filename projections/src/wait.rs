@@ -14,6 +14,7 @@ impl Projections {
     ///
     /// Refuses at once with `RoomParked` if the room is parked short of it, and with `NotCaughtUp` after `timeout`.
     pub async fn wait_for(&self, name: &str, room: &str, at: At, timeout: Duration) -> Result<()> {
+        self.check_reach(Some(room))?;
         let (definition, head) = (self.read_model(name)?, self.store.head(room).await?);
         self.store.tree(&head).await?.check(at)?;
         let (mut committed, mut pause) = (self.committed[head.room.key.part as usize].subscribe(), FIRST_LOOK);
