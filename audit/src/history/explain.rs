@@ -15,7 +15,7 @@ use super::spans::Lineage;
 const MOST_CAUSES: usize = 1000;
 
 /// An event in its context.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Explanation {
     /// The event, upcast. Of a split one, the first part; of a dropped one, what is stored.
     pub event: Match,
@@ -34,7 +34,7 @@ pub struct Explanation {
 }
 
 /// One step from an event back towards a person's command.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Cause {
     /// The cause as it is recorded.
     pub cause: String,
@@ -45,7 +45,7 @@ pub struct Cause {
 }
 
 /// An entity on each side of an event; none where it did not exist.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Transition {
     /// Just before the event.
     pub before: Option<Box<RawValue>>,

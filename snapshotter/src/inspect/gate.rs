@@ -33,7 +33,7 @@ impl Default for GateOptions {
 }
 
 /// Whether this binary may take over.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, schemars::JsonSchema)]
 pub struct Gate {
     /// The verdict.
     pub go: bool,
@@ -60,7 +60,7 @@ pub struct Gate {
 }
 
 /// An event version that this binary cannot read.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 pub struct UnreadableType {
     /// The cartridge.
     pub cartridge: String,

@@ -19,7 +19,7 @@ const LANES: usize = 3;
 pub(crate) const LISTED: usize = 100;
 
 /// Something wrong with one room.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, schemars::JsonSchema)]
 pub struct RoomProblem {
     /// The room's name.
     pub room: String,

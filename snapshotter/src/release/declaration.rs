@@ -25,7 +25,7 @@ impl Scope {
 }
 
 /// The snapshots that a release wants for one cartridge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Target {
     /// The snapshot schema version.
     pub version: u32,
@@ -40,7 +40,7 @@ impl Target {
 }
 
 /// Whether workers may work on a release.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReleaseState {
     /// Yes, from its start time on, topping up rooms that change.
@@ -71,7 +71,7 @@ impl ReleaseState {
 }
 
 /// A declared release.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Release {
     /// Its name.
     #[serde(rename = "release")]

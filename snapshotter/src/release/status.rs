@@ -9,7 +9,7 @@ use crate::{RoomProblem, Snapshots};
 const RECENT_SECONDS: i64 = 60;
 
 /// How far a release has come.
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
 pub struct ReleaseStatus {
     /// The declaration.
     #[serde(flatten)]
@@ -30,7 +30,7 @@ pub struct ReleaseStatus {
 }
 
 /// Rooms in a release's scope. Each is done, failed or pending.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 pub struct Counts {
     /// All of them.
     pub rooms: u64,
@@ -45,7 +45,7 @@ pub struct Counts {
 }
 
 /// One partition of a release.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 pub struct PartitionProgress {
     /// Its number.
     pub partition: i64,
