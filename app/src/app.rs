@@ -1,12 +1,12 @@
 use std::process::ExitCode;
 
-use roomlog_event_store::{Error, Refusal, Store};
+use roomlog_event_store::{Error, Refusal, Store, check_reachable};
 use roomlog_projections::{Activity, Definition, Projection, Projections, RoomSummaries, Subscription};
 use roomlog_room_host::{Caller, Rulebooks, Rules};
 use roomlog_snapshotter::Formats;
 
 use crate::server::lookups::Lookup;
-use crate::server::{Server, ServerOptions};
+use crate::server::{Server, ServerOptions, pages};
 
 /// Your cartridges and projections, as a command line.
 #[derive(Debug)]
@@ -83,7 +83,8 @@ impl App {
 
     /// Lets players and GMs ask `GET /v1/rooms/{room}/lookups/NAME`. `Q` is the query string, and `A` the answer.
     ///
-    /// `answer` can read every room's rows, so it must return only what this caller may know.
+    /// `answer` must return only what this caller may know. It can read every room's rows, unless the caller's token is
+    /// [for one room](Projections::confined_to). Personal text from those rows is filled in.
     pub fn lookup<Q, A, F>(self, name: &'static str, answer: fn(Projections, Caller, Q) -> F) -> Self
     where
         Q: serde::de::DeserializeOwned + schemars::JsonSchema + 'static,
@@ -91,6 +92,7 @@ impl App {
         F: Future<Output = Result<A, Error>> + Send + 'static,
     {
         self.with(|parts| {
+            check_reachable("lookup name", name)?;
             if parts.lookups.iter().any(|lookup| lookup.name == name) {
                 return Err(Refusal::invalid(format_args!("two lookups are named {name}")));
             }
@@ -112,7 +114,13 @@ impl App {
     /// Serves pages, scripts and styles to anyone under `/assets/`, beside `client.js`. Each is a name and its text.
     pub fn assets(self, files: &[(&'static str, &'static str)]) -> Self {
         self.with(|parts| {
-            parts.assets.extend(files);
+            for &(name, text) in files {
+                check_reachable("asset name", name)?;
+                if pages::is_built_in(name) || parts.assets.iter().any(|(other, _)| *other == name) {
+                    return Err(Refusal::invalid(format_args!("there is an asset named {name} already")));
+                }
+                parts.assets.push((name, text));
+            }
             Ok(())
         })
     }

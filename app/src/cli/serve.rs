@@ -7,14 +7,18 @@ use anyhow::Context as _;
 use clap::value_parser;
 use roomlog_room_host::HostOptions;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
 use super::context::{Access, Context, stop_signal};
 use super::settings::Pace;
-use crate::server::{PROTOCOL, Server, ServerOptions, listen};
+use super::token::Audience;
+use crate::server::listen::Listener;
+use crate::server::{PROTOCOL, Server, ServerOptions, not_found};
 
-/// How long a drain may take. Rooms that it does not reach are taken over, and replay their tails.
-const DRAIN: Duration = Duration::from_secs(25);
+/// Open files to keep back for each database connection: SQLite's file, its log and a temporary one.
+const FILES_A_CONNECTION: usize = 3;
+
+/// And for the rest: the runtime, notifications, looking up names, and asking other hosts.
+const OTHER_FILES: usize = 40;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Serve {
@@ -27,8 +31,10 @@ pub(super) struct Serve {
     /// Set up rooms to try, and print links that sign their holders in for a day
     #[arg(long)]
     demo: bool,
+    #[command(flatten)]
+    audience: Audience,
     /// Connections in all
-    #[arg(long, env = "ROOMLOG_MAX_CLIENTS", default_value_t = 10_000, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, env = "ROOMLOG_MAX_CLIENTS", default_value_t = ServerOptions::at("").connections as u32, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_clients: u32,
     /// WebSockets and streams of one actor
     #[arg(long, env = "ROOMLOG_MAX_CLIENTS_AN_ACTOR", default_value_t = ServerOptions::at("").connections_an_actor, value_name = "N")]
@@ -127,26 +133,29 @@ impl Serve {
         let listener =
             TcpListener::bind(&self.listen).await.with_context(|| format!("cannot listen on {}", self.listen))?;
         let (store, address) = (context.store(Access::Write).await?, listener.local_addr()?);
-        let (tokens, listening) = (super::token::tokens(context)?, format!("http://{address}"));
+        let tokens = self.audience.tokens(context)?;
+        let listening = format!("http://{address}");
         if address.ip().is_unspecified() && self.advertise.is_none() {
             tracing::warn!("other hosts cannot reach {listening}: if this database has several, give each --advertise");
         }
         let base = self.advertise.as_deref().unwrap_or(&listening).trim_end_matches('/').to_owned();
+        let database_connections = context.settings.store_options(false).connections as usize;
         let options = ServerOptions {
             host: self.rooms.into(),
             workers: self.pace.into(),
             requests_a_second: self.requests_a_second,
             connections_an_actor: self.max_clients_an_actor,
+            connections: self.max_clients as usize,
+            reserved_files: OTHER_FILES + FILES_A_CONNECTION * database_connections,
             min_protocol: self.min_protocol,
             ..ServerOptions::at(&base)
         };
-        let (server, closed) = (Server::start(context.parts.clone(), store, options)?, CancellationToken::new());
+        let listener = Listener::new(listener, &options)?;
+        let server = Server::start(context.parts.clone(), store, options)?;
         let links = match self.demo {
             true => super::showcase::open(&context.parts.showcases, &server, &tokens, &base).await?,
             false => Vec::new(),
         };
-        let serving =
-            tokio::spawn(listen::serve(listener, server.router(tokens), self.max_clients as usize, closed.clone()));
         let mut report = serde_json::json!({ "listening": listening });
         links.iter().for_each(|(label, link)| report["links"][label] = link.as_str().into());
         context.out.result(&report, format_args!("listening on {listening}"))?;
@@ -156,13 +165,7 @@ impl Serve {
         ))?;
         links.iter().try_for_each(|(label, link)| context.out.say(format_args!("\n{label}:\n  {link}")))?;
 
-        stop.await;
-        tracing::info!("draining");
-        let drain = async {
-            server.drain().await;
-            closed.cancel();
-            serving.await
-        };
-        Ok(tokio::time::timeout(DRAIN, drain).await.context("the drain did not finish in time")??)
+        let app = server.router(tokens).fallback(not_found);
+        Ok(server.serve_on(listener, app, stop).await?)
     }
 }

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use roomlog_event_store::Time;
 use roomlog_room_host::Caller;
 use serde_json::value::RawValue;
 
 use crate::Showcase;
-use crate::server::{Access, Server, Tokens};
+use crate::server::{Access, Server, Tokens, wall_clock};
 
 const LINKS_LAST: Duration = Duration::from_secs(24 * 3600);
 
@@ -18,7 +17,7 @@ pub(super) async fn open(
     tokens: &Tokens,
     base: &str,
 ) -> anyhow::Result<Vec<(String, String)>> {
-    let (expires, mut links) = (Time::now() + LINKS_LAST, Vec::new());
+    let (expires, mut links) = (wall_clock() + LINKS_LAST, Vec::new());
     for Showcase { room, cartridge, page, commands, players } in showcases {
         server.host().create(room, cartridge).await?;
         for (number, command) in commands.lines().enumerate() {

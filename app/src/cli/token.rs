@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context as _;
+use clap::builder::NonEmptyStringValueParser;
 use roomlog_event_store::Time;
 
 use super::context::Context;
-use crate::server::{Access, Tokens};
+use crate::server::{Access, Tokens, wall_clock};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Token {
@@ -24,18 +25,39 @@ pub(super) struct Token {
     /// How long it is good for
     #[arg(long, default_value = "24h", value_parser = humantime::parse_duration, value_name = "DURATION")]
     ttl: Duration,
+    #[command(flatten)]
+    audience: Audience,
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Audience {
+    /// The name of these hosts in a token's `aud`
+    #[arg(long, env = "ROOMLOG_AUDIENCE", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    audience: Option<String>,
+}
+
+impl Audience {
+    pub fn tokens(&self, context: &Context) -> anyhow::Result<Tokens> {
+        let tokens = under_secret(context)?;
+        Ok(match &self.audience {
+            Some(audience) => tokens.with_audience(audience),
+            None => tokens,
+        })
+    }
 }
 
 impl Token {
     pub fn run(self, context: &Context) -> anyhow::Result<()> {
-        let expires = Time::now() + self.ttl;
-        let token = tokens(context)?.issue(&self.actor, self.role, self.room.as_deref(), expires)?;
+        // A token holds whole seconds.
+        let seconds = (wall_clock() + self.ttl).micros().div_euclid(1_000_000);
+        let expires = Time::from_micros(seconds * 1_000_000);
+        let token = self.audience.tokens(context)?.issue(&self.actor, self.role, self.room.as_deref(), expires)?;
         Ok(context.out.result(&serde_json::json!({ "token": token, "expires": expires }), &token)?)
     }
 }
 
 /// The secret is never a flag, since other users can see a process's arguments.
-pub(super) fn tokens(context: &Context) -> anyhow::Result<Tokens> {
+fn under_secret(context: &Context) -> anyhow::Result<Tokens> {
     if let Some(secret) = std::env::var_os("ROOMLOG_SECRET") {
         return Tokens::new(secret.as_encoded_bytes()).context("ROOMLOG_SECRET");
     }

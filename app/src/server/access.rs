@@ -1,6 +1,5 @@
 //! Who is asking, whether they may, and how often.
 
-use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex};
 
@@ -8,13 +7,31 @@ use axum::http::request::Parts;
 use futures_util::future::BoxFuture;
 use governor::{DefaultKeyedRateLimiter, Quota};
 use roomlog_event_store::{Refusal, Time, check_name};
+use roomlog_room_host::machine::HOST;
 use roomlog_room_host::{Caller, Rejection, Role};
 use smol_str::SmolStr;
+use tokio::time::Instant;
 
-use super::ServerOptions;
+use super::allowance::{Allowance, Share};
+use super::{ServerOptions, limits};
 
-/// The limiter forgets idle actors once it knows this many.
-const ACTORS_REMEMBERED: usize = 100_000;
+/// An actor may send this many seconds' worth of requests at once.
+const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(10).expect("it is not zero");
+
+/// The time that tokens go by.
+#[allow(clippy::disallowed_methods, reason = "a token's issuer sets its times by a wall clock, and knows no database")]
+pub(crate) fn wall_clock() -> Time {
+    Time::now()
+}
+
+/// Refuses an actor that the journal would refuse, or whose records would pass for the host's own.
+pub(super) fn check_actor(actor: &str) -> Result<(), Refusal> {
+    check_name("actor", actor)?;
+    if actor == HOST {
+        return Err(Refusal::invalid(format_args!("the actor {actor:?} is reserved for the host itself")));
+    }
+    Ok(())
+}
 
 /// What a token allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, clap::ValueEnum)]
@@ -65,7 +82,7 @@ impl Identity {
     /// Resolves when the identity runs out.
     pub(super) async fn expiry(&self) {
         match self.expires {
-            Some(expires) => tokio::time::sleep(expires.since(Time::now())).await,
+            Some(expires) => tokio::time::sleep(expires.since(wall_clock())).await,
             None => std::future::pending().await,
         }
     }
@@ -73,8 +90,8 @@ impl Identity {
 
 /// Says who is behind a request. [`Tokens`](super::Tokens) is the stock one.
 pub trait Authenticate: Send + Sync + 'static {
-    /// `token` is the request's bearer token or WebSocket subprotocol, if it has one. An error is the reason that the
-    /// client is given with its 401.
+    /// `token` is the request's bearer token, WebSocket subprotocol or event stream's cookie, if it has one. An error
+    /// is the reason that the client is given with its 401.
     fn identify(&self, token: Option<&str>, request: &Parts) -> impl Future<Output = Result<Identity, String>> + Send;
 }
 
@@ -91,54 +108,75 @@ impl<A: Authenticate> ErasedAuthenticate for A {
 /// What every guarded request passes through.
 pub(super) struct Gate {
     authenticate: Box<dyn ErasedAuthenticate>,
-    requests: DefaultKeyedRateLimiter<SmolStr>,
-    connections: Mutex<HashMap<SmolStr, usize>>,
-    connections_an_actor: usize,
+    rates: DefaultKeyedRateLimiter<SmolStr>,
+    /// When `rates` last forgot the actors who had been idle.
+    pruned: Mutex<Instant>,
+    requests: Arc<Allowance>,
+    connections: Arc<Allowance>,
+    streams: Arc<Allowance>,
+    bytes: Arc<Allowance>,
 }
 
 /// One of an actor's open connections.
-pub(super) struct Seat(Arc<Gate>, SmolStr);
+pub(super) type Seat = Share;
 
 impl Gate {
-    pub fn new(authenticate: impl Authenticate, options: &ServerOptions) -> Self {
-        let burst = options.requests_a_second.saturating_mul(NonZeroU32::new(10).expect("it is not zero"));
+    pub fn new(authenticate: impl Authenticate, options: &ServerOptions, message_limit: usize) -> Self {
+        let rate = options.requests_a_second;
+        let requests_an_actor = limits::LEAST_REQUESTS_AN_ACTOR.max(rate.get() as usize);
+        let bytes_an_actor = limits::HELD_BYTES_AN_ACTOR.max(message_limit);
         Self {
             authenticate: Box::new(authenticate),
-            requests: governor::RateLimiter::keyed(Quota::per_second(options.requests_a_second).allow_burst(burst)),
-            connections: Mutex::default(),
-            connections_an_actor: options.connections_an_actor,
+            rates: governor::RateLimiter::keyed(
+                Quota::per_second(rate).allow_burst(rate.saturating_mul(BURST_SECONDS)),
+            ),
+            pruned: Mutex::new(Instant::now()),
+            requests: Allowance::new("requests under way", requests_an_actor, usize::MAX),
+            connections: Allowance::new("connections open", options.connections_an_actor, usize::MAX),
+            streams: Allowance::new("event streams open", usize::MAX, limits::STREAMS),
+            bytes: Allowance::new("large requests and answers under way", bytes_an_actor, limits::HELD_BYTES),
         }
     }
 
     pub async fn identify(&self, token: Option<&str>, request: &Parts) -> Result<Identity, Refusal> {
-        let unknown = |reason: &dyn std::fmt::Display| Refusal::new("Unauthenticated", reason);
-        let identity = self.authenticate.identify(token, request).await.map_err(|reason| unknown(&reason))?;
-        check_name("actor", &identity.actor).map(|()| identity).map_err(|invalid| unknown(&invalid))
+        let identity = self.authenticate.identify(token, request).await;
+        let identity = identity.map_err(|reason| Refusal::new("Unauthenticated", reason))?;
+        check_actor(&identity.actor).map_err(|fault| Refusal::new("Unauthenticated", fault))?;
+        if identity.expires.is_some_and(|expires| expires <= wall_clock()) {
+            return Err(Refusal::new("Unauthenticated", "the token has expired"));
+        }
+        Ok(identity)
     }
 
     pub fn count_request(&self, identity: &Identity) -> Result<(), Rejection> {
-        if self.requests.len() > ACTORS_REMEMBERED {
-            self.requests.retain_recent();
-        }
-        self.requests.check_key(&identity.actor).map_err(|_| Rejection::soon("RateLimited", "you are sending too much"))
+        self.forget_idle_actors();
+        self.rates.check_key(&identity.actor).map_err(|_| Rejection::soon("RateLimited", "you are sending too much"))
     }
 
-    pub fn seat(self: &Arc<Self>, identity: &Identity) -> Result<Seat, Rejection> {
-        let mut connections = self.connections.lock().expect("counting does not panic");
-        let open = connections.entry(identity.actor.clone()).or_default();
-        if *open >= self.connections_an_actor {
-            return Err(Rejection::soon("RateLimited", "you have too many connections open"));
+    /// This goes through every actor, so it is done by the clock and not for each request.
+    fn forget_idle_actors(&self) {
+        let mut pruned = self.pruned.lock().expect("pruning does not panic");
+        if pruned.elapsed().as_secs() >= BURST_SECONDS.get().into() {
+            *pruned = Instant::now();
+            self.rates.retain_recent();
+            self.rates.shrink_to_fit();
         }
-        *open += 1;
-        Ok(Seat(self.clone(), identity.actor.clone()))
     }
-}
 
-impl Drop for Seat {
-    fn drop(&mut self) {
-        let mut connections = self.0.connections.lock().expect("counting does not panic");
-        if let Some(open) = connections.remove(&self.1).filter(|open| *open > 1) {
-            connections.insert(self.1.clone(), open - 1);
-        }
+    pub fn begin_request(&self, identity: &Identity) -> Result<Share, Rejection> {
+        self.requests.take(&identity.actor, 1)
+    }
+
+    pub fn hold_bytes(&self, identity: &Identity, bytes: usize) -> Result<Share, Rejection> {
+        self.bytes.take(&identity.actor, bytes)
+    }
+
+    pub fn seat(&self, identity: &Identity) -> Result<Seat, Rejection> {
+        self.connections.take(&identity.actor, 1)
+    }
+
+    /// A seat, and one of the server's places for an event stream.
+    pub fn stream_seat(&self, identity: &Identity) -> Result<[Share; 2], Rejection> {
+        Ok([self.seat(identity)?, self.streams.take(&identity.actor, 1)?])
     }
 }

@@ -1,11 +1,9 @@
 //! What handlers ask of a request.
 
-use std::time::Duration;
-
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::Uri;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, Uri};
 use roomlog_event_store::Refusal;
 use roomlog_event_store::text::{excerpt, json_cause};
 use schemars::JsonSchema;
@@ -13,9 +11,6 @@ use serde::de::DeserializeOwned;
 
 use super::Identity;
 use super::problem::Problem;
-
-/// How long a client has to send a request's body.
-const BODY_TIME: Duration = Duration::from_secs(30);
 
 /// A query string with no parameter that `T` lacks.
 pub(super) struct Asked<T>(pub T);
@@ -54,16 +49,8 @@ impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        let bytes = tokio::time::timeout(BODY_TIME, Bytes::from_request(request, state)).await;
-        let bytes =
-            bytes.map_err(|_| Refusal::new("RequestTimeout", "the body came too slowly"))?.map_err(|unread| {
-                match unread.status() {
-                    StatusCode::PAYLOAD_TOO_LARGE => {
-                        Refusal::new("TooLarge", "the body is larger than an event may be")
-                    }
-                    _ => Refusal::invalid(unread.body_text()),
-                }
-            })?;
+        // The guard has read it already, within the limits.
+        let bytes = Bytes::from_request(request, state).await.map_err(|unread| Refusal::invalid(unread.body_text()))?;
         let parsed = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
         Ok(Self(
             parsed.map_err(|error| Refusal::invalid(format_args!("the body is not valid: {}", json_cause(&error))))?,

@@ -18,6 +18,7 @@ pub(super) struct Wanted {
     /// The `next` of the page before.
     after: Option<String>,
     /// Rooms a page: 100 unless given, and at most 1,000.
+    #[schemars(range(min = 1, max = 1000))]
     limit: Option<usize>,
 }
 

@@ -1,18 +1,19 @@
 //! Questions that a player may ask of the read models, which they cannot query themselves.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Extension;
 use axum::extract::{Path, State};
-use axum::http::Uri;
+use axum::http::{Uri, header};
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use roomlog_event_store::text::excerpt;
 use roomlog_event_store::{Error, Refusal};
 use roomlog_projections::Projections;
-use roomlog_room_host::Caller;
+use roomlog_room_host::{Caller, Rejection};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -20,10 +21,11 @@ use serde::de::DeserializeOwned;
 use super::extract::{only_parameters_of, parameters};
 use super::problem::Problem;
 use super::reading::Named;
-use super::{Identity, Server};
+use super::{Identity, Server, limits};
 
+/// Gives the answer as JSON.
 type Handler =
-    dyn Fn(Projections, Caller, &Uri) -> Result<BoxFuture<'static, Result<Response, Error>>, Refusal> + Send + Sync;
+    dyn Fn(Projections, Caller, &Uri) -> Result<BoxFuture<'static, Result<String, Error>>, Refusal> + Send + Sync;
 
 #[derive(Clone)]
 pub(crate) struct Lookup {
@@ -41,7 +43,7 @@ impl Lookup {
         let handler = move |read_models, caller, uri: &Uri| {
             only_parameters_of::<Q>(uri)?;
             let answer = answer(read_models, caller, parameters(uri)?);
-            Ok(answer.map(|answer| Ok(Json(answer?).into_response())).boxed())
+            Ok(answer.map(|answer| serde_json::to_string(&answer?).map_err(Error::invalid)).boxed())
         };
         Self { name, handler: Arc::new(handler) }
     }
@@ -63,5 +65,14 @@ pub(super) async fn answer(
     let lookup =
         lookup.ok_or_else(|| Refusal::new("NotFound", format_args!("there is no lookup {}", excerpt(&name))))?;
     server.wake_for(Duration::ZERO);
-    Ok((lookup.handler)(server.0.projections.clone(), identity.caller(), &uri)?.await?)
+
+    let read_models = server.projections().for_request(identity.room.as_deref());
+    let answering = async { (lookup.handler)(read_models.clone(), identity.caller(), &uri)?.await };
+    let json = match tokio::time::timeout(limits::LOOKUP_TIME, AssertUnwindSafe(answering).catch_unwind()).await {
+        Ok(Ok(json)) => json?,
+        // The panic's message may quote what the caller is not to know.
+        Ok(Err(_)) => return Err(Refusal::new("Panicked", "the lookup failed; the host's log has the cause").into()),
+        Err(_) => return Err(Rejection::soon("Overloaded", "the lookup took too long").into()),
+    };
+    Ok(([(header::CONTENT_TYPE, "application/json")], read_models.resolve(json).await?).into_response())
 }

@@ -2,25 +2,37 @@
 //! mount in a server of your own.
 
 mod access;
+mod allowance;
 mod auditing;
 mod background;
+mod bearer;
+mod claims;
+mod event_source;
 mod extract;
+mod guard;
+mod idempotency;
 mod lag;
+mod limits;
 pub(crate) mod listen;
 mod listing;
 mod live;
 pub(crate) mod lookups;
+mod open_files;
 mod openapi;
 mod operating;
-mod pages;
+pub(crate) mod pages;
 mod peers;
 mod problem;
 mod protocol;
 mod reading;
 mod rooms;
+mod route;
 mod routes;
+mod streams;
 mod tokens;
+mod turns;
 
+use std::io;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
@@ -28,18 +40,20 @@ use roomlog_event_store::{Cartridges, Refusal, Store, WorkerOptions};
 use roomlog_projections::Projections;
 use roomlog_room_host::{Host, HostOptions};
 use roomlog_snapshotter::Snapshots;
+use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::access::Gate;
+pub(crate) use self::access::wall_clock;
 pub use self::access::{Access, Authenticate, Identity};
+use self::listen::Listener;
 pub use self::protocol::PROTOCOL;
+pub(crate) use self::routes::not_found;
 pub use self::tokens::Tokens;
+use self::turns::Turns;
 use crate::app::Parts;
-
-/// Verifications, gates and replays that run at once. More would take the cores and connections that play needs.
-const HEAVY_REQUESTS: usize = 2;
 
 /// How to run a [`Server`].
 #[derive(Clone, Debug)]
@@ -54,6 +68,10 @@ pub struct ServerOptions {
     pub requests_a_second: NonZeroU32,
     /// WebSockets and streams that one actor may have open.
     pub connections_an_actor: usize,
+    /// Connections that [`Server::serve`] takes, if the process may open that many files.
+    pub connections: usize,
+    /// Open files that those must leave for the database and the rest of the program.
+    pub reserved_files: usize,
     /// The oldest protocol that a live client may speak.
     pub min_protocol: u32,
 }
@@ -67,6 +85,8 @@ impl ServerOptions {
             workers: WorkerOptions::default(),
             requests_a_second: NonZeroU32::new(500).expect("it is not zero"),
             connections_an_actor: 256,
+            connections: 10_000,
+            reserved_files: 256,
             min_protocol: 1,
         }
     }
@@ -84,7 +104,8 @@ struct Running {
     assets: Vec<(&'static str, &'static str)>,
     lookups: Vec<lookups::Lookup>,
     heavy: Semaphore,
-    /// The workers and the open WebSockets.
+    turns: Turns,
+    /// The workers, and the open WebSockets and event streams.
     tasks: TaskTracker,
     stopping: CancellationToken,
 }
@@ -104,7 +125,7 @@ impl Server {
             peers::HttpPeers::new(),
         );
         let (tasks, stopping) = Default::default();
-        let heavy = Semaphore::new(HEAVY_REQUESTS);
+        let heavy = Semaphore::new(limits::HEAVY_REQUESTS);
         let server = Self(Arc::new(Running {
             options,
             host,
@@ -113,6 +134,7 @@ impl Server {
             assets: parts.assets,
             lookups: parts.lookups,
             heavy,
+            turns: Turns::new(),
             tasks,
             stopping,
         }));
@@ -122,7 +144,34 @@ impl Server {
 
     /// Every route. `authenticate` says who is asking; what each may do is fixed.
     pub fn router(&self, authenticate: impl Authenticate) -> axum::Router {
-        routes::router(self, &Arc::new(Gate::new(authenticate, &self.0.options)))
+        routes::router(self, &Arc::new(Gate::new(authenticate, &self.0.options, self.message_limit())))
+    }
+
+    /// Serves `app`, which holds this server's [`router`](Self::router), until `stop`. It then [drains](Self::drain),
+    /// and returns within 25 seconds whatever the clients do.
+    ///
+    /// Unlike `axum::serve`, it limits connections and drops those that stall. It raises the process's limit on open
+    /// files as far as it may.
+    pub async fn serve(&self, listener: TcpListener, app: axum::Router, stop: impl Future) -> io::Result<()> {
+        self.serve_on(Listener::new(listener, &self.0.options)?, app, stop).await
+    }
+
+    pub(crate) async fn serve_on(&self, listener: Listener, app: axum::Router, stop: impl Future) -> io::Result<()> {
+        let closing = CancellationToken::new();
+        // Giving the router its state now spares each request from doing so.
+        let serving = tokio::spawn(listener.serve(app.with_state(()), closing.clone()));
+        let close_when_dropped = closing.drop_guard();
+        stop.await;
+
+        tracing::info!("draining");
+        // The socket stays open meanwhile, so that health checks and callers are told.
+        let drain = async {
+            self.drain().await;
+            drop(close_when_dropped);
+            serving.await.map_err(io::Error::other)
+        };
+        let drained = tokio::time::timeout(limits::DRAIN_TIME, drain).await;
+        drained.map_err(|_| io::Error::new(io::ErrorKind::TimedOut, "the drain did not finish in time"))?
     }
 
     /// The host, for commands and scripts that do not come over HTTP.
@@ -135,7 +184,7 @@ impl Server {
         &self.0.projections
     }
 
-    /// Snapshots and gives up every room, closes the WebSockets, and stops the workers.
+    /// Snapshots and gives up every room, ends the WebSockets and event streams, and stops the workers.
     pub async fn drain(&self) {
         self.0.host.drain().await;
         self.0.stopping.cancel();

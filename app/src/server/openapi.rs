@@ -1,63 +1,196 @@
 //! The OpenAPI document, generated from the route table and the types.
 
-use axum::Json;
+use std::sync::LazyLock;
+
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
 use roomlog_room_host::wire;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::problem::Problem;
 use super::protocol::{ClientMessage, ServerMessage};
-use super::rooms::IDEMPOTENCY_KEY;
-use super::routes::{self, Route};
+use super::route::{Answer, Describe, Route};
+use super::{event_source, routes};
 
-pub(super) async fn document() -> Json<Value> {
-    let settings =
-        SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
-    let (mut generator, mut paths) = (settings.into_generator(), json!({}));
-    for route in routes::all() {
-        paths[route.path][route.method.as_str().to_lowercase()] = operation(&route, &mut generator);
-    }
-    generator.subschema_for::<ServerMessage>();
-    let mut client = ClientMessage::json_schema(&mut generator);
-    let mut schemas = generator.take_definitions(true);
-    // The wire form is made from the variants' own fields, which references point to.
-    client.insert("components".into(), json!({ "schemas": schemas }));
-    let mut client = wire::schema(client).expect("every client message has named fields");
-    client.remove("components");
-    schemas.insert("ClientMessage".into(), client.into());
-    Json(json!({
-        "openapi": "3.1.0",
-        "info": { "title": "roomlog", "version": env!("CARGO_PKG_VERSION") },
-        "paths": paths,
-        "components": { "schemas": schemas, "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } } },
-    }))
+/// Anyone may ask for it, so it is made once.
+static DOCUMENT: LazyLock<String> = LazyLock::new(|| Describer::new().document().to_string());
+
+pub(super) async fn document() -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], DOCUMENT.as_str())
 }
 
-fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
-    let required = |name: &str, place: &str| json!({ "name": name, "in": place, "required": true, "schema": { "type": "string" } });
-    let in_path = route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
-    let mut parameters: Vec<_> = in_path.map(|name| required(name, "path")).collect();
-    parameters.extend(route.path.ends_with("/commands").then(|| required(IDEMPOTENCY_KEY, "header")));
-    let query = route.query.map(|describe| describe(generator).to_value()).unwrap_or_default();
-    let in_query = query["properties"].as_object().into_iter().flatten();
-    parameters.extend(in_query.map(|(name, schema)| json!({ "name": name, "in": "query", "schema": schema })));
+/// A field that a request may leave out is always there in an answer, so each direction has its generator.
+struct Describer {
+    requests: SchemaGenerator,
+    answers: SchemaGenerator,
+}
 
-    let problem = json!({ "application/problem+json": { "schema": generator.subschema_for::<Problem>() } });
-    let mut operation = json!({
-        "summary": route.summary,
-        "parameters": parameters,
-        "responses": { "200": { "description": "Done" }, "default": { "description": "Not done", "content": problem } },
-    });
-    if let Some(allowed) = route.allowed {
-        operation["security"] = json!([{ "token": allowed }]);
+impl Describer {
+    fn new() -> Self {
+        let mut settings = SchemaSettings::draft2020_12();
+        settings.definitions_path = "/components/schemas".into();
+        Self { requests: settings.clone().into_generator(), answers: settings.for_serialize().into_generator() }
     }
-    if let Some(describe) = route.body {
-        operation["requestBody"] =
-            json!({ "required": true, "content": { "application/json": { "schema": describe(generator) } } });
+
+    fn document(mut self) -> Value {
+        // First, so that they get these names before any other type does.
+        self.answers.subschema_for::<Problem>();
+        self.answers.subschema_for::<ServerMessage>();
+        let mut paths = json!({});
+        for route in routes::all() {
+            paths[route.path][route.method.as_str().to_lowercase()] = self.operation(&route);
+        }
+        let security_schemes = json!({
+            "token": { "type": "http", "scheme": "bearer", "bearerFormat": "JWT" },
+            "cookie": { "type": "apiKey", "in": "cookie", "name": event_source::COOKIE },
+            "subprotocol": {
+                "type": "apiKey",
+                "in": "header",
+                "name": "Sec-WebSocket-Protocol",
+                "description": "`roomlog, bearer.TOKEN`",
+            },
+        });
+        json!({
+            "openapi": "3.1.0",
+            "info": { "title": "roomlog", "version": env!("CARGO_PKG_VERSION") },
+            // Relative to this document, since the router may be nested under a prefix.
+            "servers": [{ "url": "." }],
+            "paths": paths,
+            "components": { "schemas": self.schemas(), "securitySchemes": security_schemes },
+        })
     }
-    if let Some(describe) = route.answer {
-        operation["responses"]["200"]["content"] = json!({ "application/json": { "schema": describe(generator) } });
+
+    fn schemas(mut self) -> Map<String, Value> {
+        let mut client = ClientMessage::json_schema(&mut self.requests);
+        let mut schemas = self.requests.take_definitions(true);
+        // The wire form is made from the variants' own fields, which references point to.
+        client.insert("components".into(), json!({ "schemas": schemas }));
+        let mut client = wire::schema(client).expect("every client message has named fields");
+        client.remove("components");
+        schemas.insert("ClientMessage".into(), client.into());
+        // A type that goes both ways is described as a request, which allows more.
+        for (name, schema) in self.answers.take_definitions(true) {
+            schemas.entry(name).or_insert(schema);
+        }
+        schemas
     }
-    operation
+
+    fn operation(&mut self, route: &Route) -> Value {
+        let mut operation = json!({
+            "summary": route.summary,
+            "parameters": self.parameters(route),
+            "responses": self.responses(route),
+            "security": security(route),
+        });
+        if let Some(describe) = route.body {
+            let content = json_content(describe(&mut self.requests).into());
+            operation["requestBody"] = json!({ "required": true, "content": content });
+        }
+        operation
+    }
+
+    fn parameters(&mut self, route: &Route) -> Vec<Value> {
+        let mut parameters = Vec::new();
+        for name in route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')) {
+            let schema = json!({ "type": "string", "minLength": 1 });
+            parameters.push(json!({ "name": name, "in": "path", "required": true, "schema": schema }));
+        }
+        for header in &route.headers {
+            parameters.push(json!({
+                "name": header.name,
+                "in": "header",
+                "required": header.required,
+                "description": header.description,
+                "schema": { "type": "string" },
+            }));
+        }
+        if let Some(describe) = route.query {
+            parameters.extend(self.query_parameters(describe));
+        }
+        parameters
+    }
+
+    fn query_parameters(&mut self, describe: Describe) -> Vec<Value> {
+        let query = describe(&mut self.requests).to_value();
+        let Some(fields) = query["properties"].as_object() else {
+            // A map: any parameters at all.
+            return vec![
+                json!({ "name": "parameters", "in": "query", "style": "form", "explode": true, "schema": query }),
+            ];
+        };
+        let required = query["required"].as_array().cloned().unwrap_or_default();
+        let parameter = |(name, schema): (&String, &Value)| {
+            let required = required.iter().any(|required| required == name);
+            json!({ "name": name, "in": "query", "required": required, "schema": without_null(schema.clone()) })
+        };
+        fields.iter().map(parameter).collect()
+    }
+
+    fn responses(&mut self, route: &Route) -> Value {
+        let problem = json!({ "application/problem+json": { "schema": self.answers.subschema_for::<Problem>() } });
+        let mut responses = json!({});
+        for status in route.problems() {
+            let reason = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
+            responses[status.to_string()] = json!({ "description": reason, "content": problem });
+        }
+        if route.allowed.is_some() {
+            let description = "A refusal whose code, from a game or from the database, has another status";
+            responses["default"] = json!({ "description": description, "content": problem });
+        }
+        for (status, answer) in &route.answers {
+            responses[status.to_string()] = self.response(answer);
+        }
+        responses
+    }
+
+    fn response(&mut self, answer: &Answer) -> Value {
+        match *answer {
+            Answer::Json(describe) => {
+                json!({ "description": "The answer", "content": json_content(describe(&mut self.answers).into()) })
+            }
+            Answer::List(name, describe) => {
+                let list = json!({ "type": "array", "items": describe(&mut self.answers) });
+                let schema = json!({ "type": "object", "properties": { name: list }, "required": [name] });
+                json!({ "description": "The answer", "content": json_content(schema) })
+            }
+            Answer::Text(media_types, description) => {
+                let text = |media_type: &&str| (media_type.to_string(), json!({ "schema": { "type": "string" } }));
+                json!({ "description": description, "content": media_types.iter().map(text).collect::<Map<_, _>>() })
+            }
+            Answer::Empty(description) => json!({ "description": description }),
+        }
+    }
+}
+
+fn json_content(schema: Value) -> Value {
+    json!({ "application/json": { "schema": schema } })
+}
+
+/// The ways to sign in, each with the roles that may.
+fn security(route: &Route) -> Vec<Value> {
+    let Some(roles) = route.allowed else { return Vec::new() };
+    let mut ways = vec![json!({ "token": roles })];
+    if route.is_event_stream() {
+        ways.push(json!({ "cookie": roles }));
+    }
+    if route.is_web_socket() {
+        ways.push(json!({ "subprotocol": roles }));
+    }
+    ways
+}
+
+/// A query string has no null: an optional parameter is left out.
+fn without_null(mut schema: Value) -> Value {
+    if let Some(types) = schema.get_mut("type").and_then(Value::as_array_mut) {
+        types.retain(|kind| kind != "null");
+        if let [only] = &types[..] {
+            schema["type"] = only.clone();
+        }
+    }
+    if let Some(choices) = schema.get_mut("anyOf").and_then(Value::as_array_mut) {
+        choices.retain(|choice| choice["type"] != "null");
+    }
+    schema
 }

@@ -38,6 +38,7 @@ pub(super) struct Readiness {
     /// A room is ready if loading it folds at most this many events: 1,000 unless given.
     max_tail: Option<u64>,
     /// The least share that must be ready, in percent: 100 unless given.
+    #[schemars(range(min = 0, max = 100))]
     min_ready: Option<f64>,
 }
 
@@ -93,10 +94,12 @@ pub(super) async fn cancel(State(server): State<Server>, Steered { release }: St
 /// A release's new rate.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(extend("required" = ["rate"]))]
 pub(super) struct Throttle {
     /// Events a second, for all workers together; null lifts the limit.
     // Naming the function makes the field required, so that an empty body lifts nothing.
     #[serde(deserialize_with = "Option::deserialize")]
+    #[schemars(range(max = u32::MAX))]
     rate: Option<NonZeroU32>,
 }
 

@@ -36,6 +36,11 @@ const ASSETS: &[(&str, &str)] = embed![
     "console-verify.js",
 ];
 
+/// Whether one of roomlog's own files is served under this name.
+pub(crate) fn is_built_in(name: &str) -> bool {
+    ASSETS.iter().any(|(own, _)| *own == name)
+}
+
 pub(super) async fn console() -> Response {
     file("console.html", include_str!("../../web/console.html"))
 }

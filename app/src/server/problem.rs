@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
 use roomlog_event_store::{Error, Refusal};
 use roomlog_room_host::Rejection;
@@ -23,7 +24,14 @@ pub(super) struct Problem {
     pub owner: Option<String>,
     /// How long to wait before sending it again. Absent if that will not help.
     #[serde(skip_serializing_if = "Option::is_none")]
-    retry_after_ms: Option<u64>,
+    pub retry_after_ms: Option<u64>,
+}
+
+impl Problem {
+    /// As the last event of a stream.
+    pub fn to_event(&self) -> Event {
+        Event::default().event("problem").json_data(self).expect("a problem is JSON")
+    }
 }
 
 fn status_of(rejection: &Rejection) -> StatusCode {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::{Path, State};
 use axum::http::HeaderMap;
 use axum::{Extension, Json};
-use roomlog_event_store::{At, Refusal};
+use roomlog_event_store::At;
 use roomlog_room_host::Preview;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,9 +15,7 @@ use super::extract::Body;
 use super::problem::Problem;
 use super::protocol::{Checkout, View};
 use super::routes::Room;
-use super::{Identity, Server};
-
-pub(super) const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
+use super::{Identity, Server, idempotency};
 
 type Answer<T> = Result<Json<T>, Problem>;
 
@@ -63,10 +61,8 @@ pub(super) async fn command(
     headers: HeaderMap,
     Body(Command { command }): Body<Command>,
 ) -> Answer<Stored> {
-    let key = headers.get(IDEMPOTENCY_KEY).and_then(|key| str::from_utf8(key.as_bytes()).ok());
-    let key =
-        key.ok_or_else(|| Refusal::invalid(format_args!("send an {IDEMPOTENCY_KEY} header, so that a retry is safe")))?;
-    Ok(Json(Stored { at: server.host().command(&room, &identity.caller(), key, command).await? }))
+    let id = idempotency::command_id(&server, &room, &headers).await?;
+    Ok(Json(Stored { at: server.host().command(&room, &identity.caller(), &id, command).await? }))
 }
 
 pub(super) async fn view(

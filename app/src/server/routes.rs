@@ -1,190 +1,253 @@
 //! The one table of routes. The router, the access rules and the OpenAPI document are all made from it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, FromRequestParts, RawPathParams, Request, State};
-use axum::handler::Handler;
-use axum::http::{HeaderMap, Method, StatusCode, header};
-use axum::middleware::{self, Next};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{self, MethodFilter, MethodRouter};
-use axum::{Json, Router};
-use roomlog_event_store::Refusal;
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use axum::{Json, Router, middleware};
+use roomlog_audit::{history, proof};
+use roomlog_event_store::{Change, Refusal};
+use roomlog_snapshotter::{Release, ReleaseStatus};
+use schemars::{JsonSchema, SchemaGenerator};
+use serde_json::Value;
 
 use super::access::{Access, Gate};
+use super::guard::{Guard, guard};
+use super::idempotency::IDEMPOTENCY_KEY;
 use super::problem::Problem;
-use super::{Server, auditing, listing, live, lookups, openapi, operating, pages, protocol, reading, rooms};
+use super::route::{Answer, EVENT_STREAM, Route};
+use super::turns::Work;
+use super::{
+    Server, auditing, event_source, listing, live, lookups, openapi, operating, pages, protocol, reading, rooms,
+    streams,
+};
 
 const TABLE: &[Access] = &[Access::Player, Access::Gm];
 const GM: &[Access] = &[Access::Gm];
 const AUDIT: &[Access] = &[Access::Auditor, Access::Operator];
 const OPERATOR: &[Access] = &[Access::Operator];
 
-pub(super) type Describe = fn(&mut SchemaGenerator) -> Schema;
+/// How a request that a loaded room answers can fail.
+const HOSTED: &[u16] = &[307, 404, 409, 422, 500];
 
-pub(super) struct Route {
-    pub method: Method,
-    pub path: &'static str,
-    pub summary: &'static str,
-    /// Who may; none for a route that takes no token.
-    pub allowed: Option<&'static [Access]>,
-    pub query: Option<Describe>,
-    pub body: Option<Describe>,
-    pub answer: Option<Describe>,
-    handler: MethodRouter<Server>,
-}
-
-impl Route {
-    /// One that nobody may use, until it is opened.
-    fn new<H: Handler<T, Server>, T: 'static>(
-        method: Method,
-        path: &'static str,
-        handler: H,
-        summary: &'static str,
-    ) -> Self {
-        let handler = routing::on(MethodFilter::try_from(method.clone()).expect("a standard method"), handler);
-        Self { method, path, summary, allowed: Some(&[]), query: None, body: None, answer: None, handler }
-    }
-
-    fn open_to(self, allowed: &'static [Access]) -> Self {
-        Self { allowed: Some(allowed), ..self }
-    }
-
-    fn public(self) -> Self {
-        Self { allowed: None, ..self }
-    }
-
-    fn query<T: JsonSchema>(self) -> Self {
-        Self { query: Some(T::json_schema), ..self }
-    }
-
-    fn takes<T: JsonSchema>(self) -> Self {
-        Self { body: Some(SchemaGenerator::subschema_for::<T>), ..self }
-    }
-
-    fn gives<T: JsonSchema>(self) -> Self {
-        Self { answer: Some(SchemaGenerator::subschema_for::<T>), ..self }
-    }
-}
+/// How one that reads a room's records can.
+const STORED: &[u16] = &[404, 422, 500];
 
 pub(super) fn all() -> Vec<Route> {
+    [playing(), reading(), auditing(), operating(), public()].into_iter().flatten().collect()
+}
+
+fn playing() -> Vec<Route> {
     vec![
-        Route::new(Method::PUT, "/v1/rooms/{room}", rooms::create, "Create a room; repeating it is harmless")
+        Route::new(Method::PUT, "/v1/rooms/{room}", rooms::create)
+            .summary("Create a room; repeating it is harmless")
             .open_to(GM)
             .takes::<rooms::NewRoom>()
-            .gives::<rooms::NewRoom>(),
-        Route::new(
-            Method::POST,
-            "/v1/rooms/{room}/commands",
-            rooms::command,
-            "Run a command; answered once it is durable",
-        )
-        .open_to(TABLE)
-        .takes::<rooms::Command>()
-        .gives::<rooms::Stored>(),
-        Route::new(Method::GET, "/v1/rooms/{room}/view", rooms::view, "What the caller sees")
+            .gives::<rooms::NewRoom>()
+            .fails_with(&[409, 422]),
+        Route::new(Method::POST, "/v1/rooms/{room}/commands", rooms::command)
+            .summary("Run a command; answered once it is durable")
             .open_to(TABLE)
-            .gives::<protocol::View>(),
-        Route::new(
-            Method::GET,
-            "/v1/rooms/{room}/lookups/{name}",
-            lookups::answer,
-            "The answer to one of the game's lookups",
-        )
-        .open_to(TABLE),
-        Route::new(
-            Method::POST,
-            "/v1/rooms/{room}/checkouts",
-            rooms::prepare,
-            "Build a checkout candidate while play goes on",
-        )
-        .open_to(GM)
-        .takes::<protocol::Checkout>()
-        .gives::<roomlog_room_host::Preview>(),
-        Route::new(Method::POST, "/v1/rooms/{room}/checkouts/{candidate}/commit", rooms::confirm, "Commit a candidate")
+            .needs_header(IDEMPOTENCY_KEY, "The command's id, quoted or bare; unique in the room")
+            .takes::<rooms::Command>()
+            .gives::<rooms::Stored>()
+            .fails_with(HOSTED),
+        Route::new(Method::GET, "/v1/rooms/{room}/view", rooms::view)
+            .summary("What the caller sees")
+            .open_to(TABLE)
+            .gives::<protocol::View>()
+            .fails_with(HOSTED),
+        Route::new(Method::GET, "/v1/rooms/{room}/lookups/{name}", lookups::answer)
+            .summary("The answer to one of the game's lookups, which says what parameters it takes")
+            .open_to(TABLE)
+            .queued_as(Work::Lookup)
+            .query::<BTreeMap<String, String>>()
+            .gives::<Value>()
+            .fails_with(&[404, 409, 422, 500]),
+        Route::new(Method::POST, "/v1/rooms/{room}/checkouts", rooms::prepare)
+            .summary("Build a checkout candidate while play goes on")
             .open_to(GM)
-            .gives::<rooms::Stored>(),
-        Route::new(
-            Method::GET,
-            "/v1/rooms/{room}/live",
-            live::upgrade,
-            "A WebSocket of ClientMessage and ServerMessage",
-        )
-        .open_to(TABLE)
-        .query::<live::Greeting>(),
-        Route::new(
-            Method::GET,
-            "/v1/rooms/{room}/events",
-            reading::events,
-            "History lines as server-sent events: stored, then live",
-        )
-        .open_to(AUDIT)
-        .query::<reading::Resume>(),
-        Route::new(Method::GET, "/v1/projections/{name}", reading::rows, "A page of a read model's rows")
+            .takes::<protocol::Checkout>()
+            .gives::<roomlog_room_host::Preview>()
+            .fails_with(HOSTED),
+        Route::new(Method::POST, "/v1/rooms/{room}/checkouts/{candidate}/commit", rooms::confirm)
+            .summary("Commit a candidate")
+            .open_to(GM)
+            .gives::<rooms::Stored>()
+            .fails_with(HOSTED),
+        Route::new(Method::GET, "/v1/rooms/{room}/live", live::upgrade)
+            .summary("A WebSocket of ClientMessage and ServerMessage")
+            .open_to(TABLE)
+            .needs_header("Connection", "`Upgrade`")
+            .needs_header("Upgrade", "`websocket`")
+            .needs_header("Sec-WebSocket-Version", "`13`")
+            .needs_header("Sec-WebSocket-Key", "As RFC 6455 says")
+            .query::<live::Greeting>()
+            .answers(101, Answer::Empty("The WebSocket is open. What is wrong with the room is told in a message")),
+    ]
+}
+
+fn reading() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/v1/rooms/{room}/events", streams::events)
+            .summary("History lines as server-sent events: stored, then live")
+            .open_to(AUDIT)
+            .heeds_header(streams::LAST_EVENT_ID, "The id of the last event that the caller has")
+            .query::<streams::Resume>()
+            .answers(200, Answer::Text(EVENT_STREAM, "A history line in each event, until a `problem` event"))
+            .answers(204, Answer::Empty("An `EventSource` is to stop reconnecting"))
+            .fails_with(&[404, 500]),
+        Route::new(Method::POST, "/v1/rooms/{room}/events/sign-in", event_source::sign_in)
+            .summary("Sign a browser's EventSource in to this room's events")
+            .open_to(AUDIT)
+            .answers(204, Answer::Empty("The cookie is set")),
+        // It takes its own turns: one to wait, and then one to read.
+        Route::new(Method::GET, "/v1/projections/{name}", reading::rows)
+            .summary("A page of a read model's rows")
             .open_to(AUDIT)
             .query::<reading::RowsQuery>()
-            .gives::<reading::Page>(),
-        Route::new(Method::GET, "/v1/rooms", listing::rooms, "A page of rooms, archived ones too")
+            .gives::<reading::Page>()
+            .fails_with(&[404, 409, 500]),
+    ]
+}
+
+fn auditing() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/v1/rooms", listing::rooms)
+            .summary("A page of rooms, archived ones too")
             .open_to(AUDIT)
+            .queued_as(Work::Query)
             .query::<listing::Wanted>()
-            .gives::<listing::Rooms>(),
-        Route::new(Method::GET, "/v1/rooms/{room}/branches", auditing::branches, "A room's branches").open_to(AUDIT),
-        Route::new(Method::GET, "/v1/rooms/{room}/explain", auditing::explain, "An event's causes, commit and effect")
+            .gives::<listing::Rooms>()
+            .fails_with(&[404]),
+        Route::new(Method::GET, "/v1/rooms/{room}/branches", auditing::branches)
+            .summary("A room's branches")
             .open_to(AUDIT)
-            .query::<auditing::Position>(),
-        Route::new(Method::GET, "/v1/rooms/{room}/state", auditing::state, "The whole state at a position")
+            .queued_as(Work::Query)
+            .lists::<history::BranchInfo>("branches")
+            .fails_with(STORED),
+        Route::new(Method::GET, "/v1/rooms/{room}/explain", auditing::explain)
+            .summary("An event's causes, commit and effect")
             .open_to(AUDIT)
-            .query::<auditing::Position>(),
-        Route::new(Method::GET, "/v1/rooms/{room}/diff", auditing::diff, "What differs between two positions")
+            .queued_as(Work::Replay)
+            .query::<auditing::Position>()
+            .gives::<history::Explanation>()
+            .fails_with(STORED),
+        Route::new(Method::GET, "/v1/rooms/{room}/state", auditing::state)
+            .summary("The whole state at a position, in the cartridge's own shape")
             .open_to(AUDIT)
-            .query::<auditing::Between>(),
-        Route::new(Method::GET, "/v1/history", auditing::search, "A page of the events that match")
+            .queued_as(Work::Replay)
+            .query::<auditing::Position>()
+            .gives::<Value>()
+            .fails_with(STORED),
+        Route::new(Method::GET, "/v1/rooms/{room}/diff", auditing::diff)
+            .summary("What differs between two positions")
             .open_to(AUDIT)
-            .query::<roomlog_audit::history::Search>(),
-        Route::new(Method::GET, "/v1/verify", auditing::verify, "Check that journals are unaltered")
+            .queued_as(Work::Replay)
+            .query::<auditing::Between>()
+            .lists::<Change>("changes")
+            .fails_with(STORED),
+        Route::new(Method::GET, "/v1/history", auditing::search)
+            .summary("A page of the events that match")
             .open_to(AUDIT)
-            .query::<auditing::Extent>(),
-        Route::new(Method::GET, "/v1/projections", operating::projections, "Each projection's lag and parked rooms")
-            .open_to(AUDIT),
-        Route::new(Method::GET, "/v1/releases", operating::releases, "Each release's progress by partition")
-            .open_to(AUDIT),
-        Route::new(Method::GET, "/v1/gate", operating::gate, "Whether this binary may take over")
+            .queued_as(Work::Search)
+            .query::<history::Search>()
+            .gives::<history::Matches>()
+            .fails_with(STORED),
+        Route::new(Method::GET, "/v1/verify", auditing::verify)
+            .summary("Check that journals are unaltered")
             .open_to(AUDIT)
-            .query::<operating::Readiness>(),
-        Route::new(Method::POST, "/v1/releases/{release}/pause", operating::pause, "Pause a release").open_to(OPERATOR),
-        Route::new(Method::POST, "/v1/releases/{release}/resume", operating::resume, "Resume a release")
-            .open_to(OPERATOR),
-        Route::new(Method::POST, "/v1/releases/{release}/throttle", operating::throttle, "Change a release's rate")
-            .open_to(OPERATOR)
+            .queued_as(Work::Replay)
+            .query::<auditing::Extent>()
+            .gives::<proof::Verification>()
+            .fails_with(&[404]),
+    ]
+}
+
+fn operating() -> Vec<Route> {
+    let steering = |route: Route| route.open_to(OPERATOR).gives::<Release>().fails_with(&[404]);
+    vec![
+        Route::new(Method::GET, "/v1/projections", operating::projections)
+            .summary("Each projection's lag and parked rooms")
+            .open_to(AUDIT)
+            .queued_as(Work::Search)
+            .lists::<roomlog_projections::Status>("projections"),
+        Route::new(Method::GET, "/v1/releases", operating::releases)
+            .summary("Each release's progress by partition")
+            .open_to(AUDIT)
+            .queued_as(Work::Search)
+            .lists::<ReleaseStatus>("releases"),
+        Route::new(Method::GET, "/v1/gate", operating::gate)
+            .summary("Whether this binary may take over")
+            .open_to(AUDIT)
+            .queued_as(Work::Replay)
+            .query::<operating::Readiness>()
+            .gives::<roomlog_snapshotter::Gate>()
+            .fails_with(&[422]),
+        steering(Route::new(Method::POST, "/v1/releases/{release}/pause", operating::pause)).summary("Pause a release"),
+        steering(Route::new(Method::POST, "/v1/releases/{release}/resume", operating::resume))
+            .summary("Resume a release"),
+        steering(Route::new(Method::POST, "/v1/releases/{release}/throttle", operating::throttle))
+            .summary("Change a release's rate")
             .takes::<operating::Throttle>(),
-        Route::new(Method::POST, "/v1/releases/{release}/cancel", operating::cancel, "End a release").open_to(OPERATOR),
-        Route::new(Method::GET, "/console", pages::console, "The console's page").public(),
-        Route::new(Method::GET, "/assets/{file}", pages::asset, "A page's script, style or picture").public(),
-        Route::new(Method::GET, "/healthz", health, "Whether this host is serving; never asks the database")
+        steering(Route::new(Method::POST, "/v1/releases/{release}/cancel", operating::cancel)).summary("End a release"),
+    ]
+}
+
+fn public() -> Vec<Route> {
+    const ASSET_TYPES: &[&str] = &["text/html", "text/css", "text/javascript", "image/svg+xml", "text/plain"];
+    vec![
+        Route::new(Method::GET, "/console", pages::console)
+            .summary("The console's page")
             .public()
-            .gives::<Health>(),
-        Route::new(Method::GET, "/metrics", metrics, "Prometheus metrics; never asks the database").public(),
-        Route::new(Method::GET, "/openapi.json", openapi::document, "This document").public(),
+            .answers(200, Answer::Text(&["text/html"], "The page")),
+        Route::new(Method::GET, "/assets/{file}", pages::asset)
+            .summary("A page's script, style or picture")
+            .public()
+            .answers(200, Answer::Text(ASSET_TYPES, "The file"))
+            .fails_with(&[404]),
+        Route::new(Method::GET, "/healthz", health)
+            .summary("Whether this host is serving; never asks the database")
+            .public()
+            .gives::<Health>()
+            .answers(503, Answer::Json(SchemaGenerator::subschema_for::<Health>)),
+        Route::new(Method::GET, "/metrics", metrics)
+            .summary("Prometheus metrics; never asks the database")
+            .public()
+            .answers(200, Answer::Text(&["text/plain"], "Prometheus's text format")),
+        Route::new(Method::GET, "/openapi.json", openapi::document)
+            .summary("This document")
+            .public()
+            .gives::<BTreeMap<String, Value>>(),
     ]
 }
 
 pub(super) fn router(server: &Server, gate: &Arc<Gate>) -> Router {
     let mut router = Router::new();
-    for Route { path, allowed, handler, .. } in all() {
-        router = router.route(
-            path,
-            match allowed {
-                Some(allowed) => handler.route_layer(middleware::from_fn_with_state((gate.clone(), allowed), guard)),
-                None => handler,
-            },
-        );
+    for route in all() {
+        let is_event_stream = route.is_event_stream();
+        let mut handler = route.handler;
+        if let Some(allowed) = route.allowed {
+            let state = Guard {
+                server: server.clone(),
+                gate: gate.clone(),
+                allowed,
+                work: route.work,
+                takes_body: route.body.is_some(),
+                is_event_stream,
+            };
+            handler = handler.route_layer(middleware::from_fn_with_state(state, guard));
+        }
+        router = router.route(route.path, handler);
     }
     router
         .method_not_allowed_fallback(async || {
             Problem::from(Refusal::new("MethodNotAllowed", "this route takes another method"))
         })
-        .layer(DefaultBodyLimit::max(server.message_limit()))
+        // The guard reads bodies, within limits of its own.
+        .layer(DefaultBodyLimit::disable())
         .with_state(server.clone())
 }
 
@@ -196,47 +259,6 @@ pub(crate) async fn not_found() -> Response {
 /// The room in a request's path, which the caller's token allows.
 #[derive(Clone)]
 pub(super) struct Room(pub String);
-
-async fn guard(
-    State((gate, allowed)): State<(Arc<Gate>, &'static [Access])>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Problem> {
-    let (mut parts, body) = request.into_parts();
-    let identity = gate.identify(token(&parts.headers), &parts).await?;
-    if !allowed.contains(&identity.access) {
-        return Err(Refusal::new("Forbidden", "this token's role may not do that").into());
-    }
-    let path = RawPathParams::from_request_parts(&mut parts, &())
-        .await
-        .map_err(|invalid| Refusal::invalid(invalid.body_text()))?;
-    if let Some((_, room)) = path.iter().filter(|(name, _)| *name == "room").last() {
-        identity.check_room(room)?;
-        parts.extensions.insert(Room(room.into()));
-    }
-    gate.count_request(&identity)?;
-    parts.extensions.insert(identity);
-    parts.extensions.insert(gate);
-
-    let asked = parts.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
-    let mut response = next.run(Request::from_parts(parts, body)).await;
-    let owner = response.extensions().get::<Problem>().and_then(|problem| problem.owner.as_ref());
-    let location = owner.and_then(|owner| format!("{owner}{asked}").parse().ok());
-    response.headers_mut().extend(location.map(|location| (header::LOCATION, location)));
-    response.headers_mut().insert(header::CACHE_CONTROL, header::HeaderValue::from_static("no-store"));
-    Ok(response)
-}
-
-/// The bearer token, or from a browser's WebSocket, which can set no header, the subprotocol that is one.
-fn token(headers: &HeaderMap) -> Option<&str> {
-    let authorization = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let bearer =
-        authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-    bearer.or_else(|| {
-        let offered = live::subprotocols(headers).find(|offered| *offered != live::SUBPROTOCOL)?;
-        Some(offered.strip_prefix("bearer.").unwrap_or(offered))
-    })
-}
 
 /// Whether a host is serving.
 #[derive(serde::Serialize, serde::Deserialize, JsonSchema)]

@@ -33,6 +33,7 @@ const RULES: &[(&str, &str, Option<&[&str]>)] = &[
     ("post", "/v1/releases/{release}/cancel", Some(OPERATOR)),
     ("get", "/v1/projections/{name}", Some(AUDIT)),
     ("get", "/v1/rooms/{room}/events", Some(AUDIT)),
+    ("post", "/v1/rooms/{room}/events/sign-in", Some(AUDIT)),
     ("put", "/v1/rooms/{room}", Some(GM)),
     ("post", "/v1/rooms/{room}/checkouts", Some(GM)),
     ("post", "/v1/rooms/{room}/checkouts/{candidate}/commit", Some(GM)),

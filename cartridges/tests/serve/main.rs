@@ -2,13 +2,20 @@
 
 mod access;
 mod chaos;
+mod connections;
 mod delivery;
+mod embedded;
 mod full_disk;
 mod hosts;
 mod idle;
+mod lookups;
 mod mounted;
+mod names;
 mod playing;
+mod raw;
 mod reading;
 mod shared_file;
 mod silent_connection;
+mod streams;
 mod support;
+mod tokens;

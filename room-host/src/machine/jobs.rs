@@ -18,7 +18,7 @@ use crate::rules::Given;
 use crate::{Caller, Premise, Rejection};
 
 /// The actor of what the host does by itself, and the start of the command ids that it uses.
-pub(super) const HOST: &str = "roomlog";
+pub const HOST: &str = "roomlog";
 
 pub(super) struct Job {
     pub ticket: Option<Ticket>,

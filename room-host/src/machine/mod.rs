@@ -20,6 +20,7 @@ use roomlog_event_store::{Head, RoomState, Texts, Time};
 pub use self::audience::TICK;
 pub use self::candidate::{Blueprint, Candidate};
 pub use self::io::{Answer, Input, Liveness, Load, Loaded, Note, Op, Operation, Outcome, Output, Request, Ticket};
+pub use self::jobs::HOST;
 pub use crate::rulebook::Batch;
 
 use self::audience::Audience;

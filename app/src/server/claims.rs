@@ -1,0 +1,86 @@
+//! What a token says (RFC 7519, section 4). Each refusal names the claim at fault.
+
+use std::collections::BTreeMap;
+
+use roomlog_event_store::{Time, check_name};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+
+use super::Identity;
+use super::access::check_actor;
+
+/// Of a claim that is given twice, the last counts. One that is null counts as absent.
+pub(super) struct Claims(BTreeMap<String, Box<RawValue>>);
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Audience {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Claims {
+    pub fn parse(json: &[u8]) -> Result<Self, String> {
+        serde_json::from_slice(json).map(Self).map_err(|_| "the token's claims are not a JSON object".into())
+    }
+
+    pub fn identity(&self, audience: Option<&str>, now: Time) -> Result<Identity, String> {
+        let expires = self.time("exp")?.ok_or_else(|| missing("exp"))?;
+        if now >= expires {
+            return Err("the token has expired".into());
+        }
+        if let Some(starts) = self.time("nbf")?
+            && now < starts
+        {
+            return Err(format!("the token is not valid yet: its `nbf` is {starts}"));
+        }
+        self.check_audience(audience)?;
+
+        let actor = self.name("sub")?.ok_or_else(|| missing("sub"))?;
+        check_actor(&actor).map_err(|fault| format!("the token's `sub` cannot be used: {fault}"))?;
+        let access = self.get("role", "player, gm, auditor or operator")?.ok_or_else(|| missing("role"))?;
+        let room = self.name("room")?;
+        if let Some(room) = &room {
+            check_name("room name", room).map_err(|fault| format!("the token's `room` cannot be used: {fault}"))?;
+        }
+        Ok(Identity { actor, access, room, expires: Some(expires) })
+    }
+
+    fn check_audience(&self, own: Option<&str>) -> Result<(), String> {
+        let named = match self.get("aud", "a string or a list of strings")? {
+            None => return Ok(()),
+            Some(Audience::One(name)) => vec![name],
+            Some(Audience::Several(names)) => names,
+        };
+        match own {
+            Some(own) if named.iter().any(|name| name == own) => Ok(()),
+            Some(own) => Err(format!("the token's `aud` does not name this host's audience, {own:?}")),
+            None => Err("the token has an `aud`, and this host was started with no --audience".into()),
+        }
+    }
+
+    fn time(&self, claim: &str) -> Result<Option<Time>, String> {
+        let seconds: Option<f64> = self.get(claim, "a number of seconds since 1970")?;
+        Ok(seconds.map(|seconds| Time::from_micros((seconds * 1e6).round() as i64)))
+    }
+
+    /// A string, or a whole number as it is written: many issuers put a row's id here.
+    fn name(&self, claim: &str) -> Result<Option<SmolStr>, String> {
+        let is_integer = |json: &&str| json.trim_start_matches('-').bytes().all(|c| c.is_ascii_digit());
+        match self.0.get(claim).map(|json| json.get()).filter(is_integer) {
+            Some(digits) => Ok(Some(digits.into())),
+            None => self.get(claim, "a string or a whole number"),
+        }
+    }
+
+    fn get<T: DeserializeOwned>(&self, claim: &str, expected: &str) -> Result<Option<T>, String> {
+        let Some(json) = self.0.get(claim) else { return Ok(None) };
+        serde_json::from_str(json.get()).map_err(|_| format!("the token's `{claim}` must be {expected}"))
+    }
+}
+
+fn missing(claim: &str) -> String {
+    format!("the token has no `{claim}`")
+}

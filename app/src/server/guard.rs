@@ -1,0 +1,144 @@
+//! What stands around every route that takes a token: who may, how much they may hold, and when it is their turn.
+
+use std::sync::Arc;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{FromRequestParts, RawPathParams, Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, Method, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
+use roomlog_event_store::Refusal;
+use roomlog_room_host::Rejection;
+
+use super::access::{Access, Gate};
+use super::allowance::Share;
+use super::problem::Problem;
+use super::routes::Room;
+use super::turns::Work;
+use super::{Identity, Server, bearer, event_source, limits};
+
+/// The guard of one route.
+#[derive(Clone)]
+pub(super) struct Guard {
+    pub server: Server,
+    pub gate: Arc<Gate>,
+    pub allowed: &'static [Access],
+    pub work: Option<Work>,
+    pub takes_body: bool,
+    pub is_event_stream: bool,
+}
+
+pub(super) async fn guard(State(guard): State<Guard>, request: Request, next: Next) -> Response {
+    let asked = request.uri().path_and_query().map(ToString::to_string).unwrap_or_default();
+    let from_event_source = guard.is_event_stream && event_source::is_asking(request.headers());
+
+    let mut response = guard.run(request, next).await.into_response();
+    if let Some(problem) = response.extensions_mut().remove::<Problem>() {
+        if let Some(location) = problem.owner.as_ref().and_then(|owner| format!("{owner}{asked}").parse().ok()) {
+            response.headers_mut().insert(header::LOCATION, location);
+        }
+        if from_event_source {
+            response = event_source::refuse(problem);
+        }
+    }
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+impl Guard {
+    async fn run(&self, request: Request, next: Next) -> Result<Response, Problem> {
+        let (mut parts, mut body) = request.into_parts();
+        let identity = self.admit(&mut parts).await?;
+        let _under_way = self.gate.begin_request(&identity)?;
+        let mut held = self.gate.hold_bytes(&identity, 0)?;
+        if self.takes_body {
+            let reading = tokio::time::timeout(limits::BODY_TIME, self.read_body(body, &mut held));
+            body = reading.await.map_err(|_| Refusal::new("RequestTimeout", "the body came too slowly"))??.into();
+        }
+
+        let only_reads = parts.method == Method::GET;
+        let answering = async {
+            let _turn = match self.work {
+                Some(work) => Some(self.server.0.turns.wait(work, &identity.actor).await),
+                None => None,
+            };
+            next.run(Request::from_parts(parts, body)).await
+        };
+        if !only_reads {
+            return Ok(answering.await);
+        }
+        // A read can be given up at any point, and asked for again.
+        let response = tokio::select! {
+            biased;
+            response = answering => response,
+            () = self.server.0.stopping.cancelled() => return Err(Rejection::draining().into()),
+        };
+        self.hold_until_sent(response, &identity).await
+    }
+
+    /// Checks the caller, and leaves who they are and what room they ask about for the handler.
+    async fn admit(&self, parts: &mut Parts) -> Result<Identity, Problem> {
+        let mut token = bearer::token(&parts.headers).map(str::to_owned);
+        if self.is_event_stream && token.is_none() {
+            token = event_source::token(&parts.headers);
+        }
+        let identity = self.gate.identify(token.as_deref(), parts).await?;
+        if !self.allowed.contains(&identity.access) {
+            return Err(Refusal::new("Forbidden", "this token's role may not do that").into());
+        }
+        let path = RawPathParams::from_request_parts(parts, &()).await;
+        let path = path.map_err(|invalid| Refusal::invalid(invalid.body_text()))?;
+        if let Some((_, room)) = path.iter().filter(|(name, _)| *name == "room").last() {
+            identity.check_room(room)?;
+            parts.extensions.insert(Room(room.into()));
+        }
+        self.gate.count_request(&identity)?;
+        parts.extensions.insert(identity.clone());
+        parts.extensions.insert(self.gate.clone());
+        Ok(identity)
+    }
+
+    /// A body counts against its sender as it arrives, so one that is only announced takes nothing from others.
+    async fn read_body(&self, body: Body, held: &mut Share) -> Result<Vec<u8>, Problem> {
+        let mut chunks = body.into_data_stream();
+        let mut bytes = Vec::new();
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|error| Refusal::invalid(format_args!("the body cannot be read: {error}")))?;
+            let size = bytes.len() + chunk.len();
+            if size > self.server.message_limit() {
+                return Err(Refusal::new("TooLarge", "the body is larger than an event may be").into());
+            }
+            if size > limits::BUFFER_BYTES {
+                held.grow_to(size)?;
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    }
+
+    /// Counts a large answer against its reader until the last of it has been sent.
+    async fn hold_until_sent(&self, response: Response, identity: &Identity) -> Result<Response, Problem> {
+        let size = response.body().size_hint().exact().unwrap_or(0) as usize;
+        if size <= limits::BUFFER_BYTES {
+            return Ok(response);
+        }
+        // An answer of any size can be had, one at a time.
+        let share = self.gate.hold_bytes(identity, size.min(limits::HELD_BYTES_AN_ACTOR))?;
+        let (parts, body) = response.into_parts();
+        let bytes = axum::body::to_bytes(body, size).await.expect("it is in memory, and of that size");
+        Ok(Response::from_parts(parts, Bytes::from_owner(HeldAnswer { bytes, _share: share }).into()))
+    }
+}
+
+struct HeldAnswer {
+    bytes: Bytes,
+    _share: Share,
+}
+
+impl AsRef<[u8]> for HeldAnswer {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}

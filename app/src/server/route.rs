@@ -1,0 +1,141 @@
+//! One entry of the route table.
+
+use std::collections::BTreeSet;
+
+use axum::handler::Handler;
+use axum::http::Method;
+use axum::routing::{self, MethodFilter, MethodRouter};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+
+use super::turns::Work;
+use super::{Access, Server};
+
+pub(super) const EVENT_STREAM: &[&str] = &["text/event-stream"];
+
+pub(super) type Describe = fn(&mut SchemaGenerator) -> Schema;
+
+pub(super) struct Route {
+    pub method: Method,
+    pub path: &'static str,
+    pub summary: &'static str,
+    /// Who may; none for a route that takes no token.
+    pub allowed: Option<&'static [Access]>,
+    /// The queue that its requests wait in.
+    pub work: Option<Work>,
+    pub headers: Vec<RequestHeader>,
+    pub query: Option<Describe>,
+    pub body: Option<Describe>,
+    /// By status.
+    pub answers: Vec<(u16, Answer)>,
+    own_problems: &'static [u16],
+    pub handler: MethodRouter<Server>,
+}
+
+pub(super) struct RequestHeader {
+    pub name: &'static str,
+    pub required: bool,
+    pub description: &'static str,
+}
+
+pub(super) enum Answer {
+    Json(Describe),
+    /// An object whose one field, of this name, is a list.
+    List(&'static str, Describe),
+    /// One of these media types, and what it is.
+    Text(&'static [&'static str], &'static str),
+    /// No body, and what that means.
+    Empty(&'static str),
+}
+
+impl Route {
+    /// One that nobody may use, until it is opened.
+    pub fn new<H: Handler<T, Server>, T: 'static>(method: Method, path: &'static str, handler: H) -> Self {
+        let filter = MethodFilter::try_from(method.clone()).expect("a standard method");
+        Self {
+            method,
+            path,
+            summary: "",
+            allowed: Some(&[]),
+            work: None,
+            headers: Vec::new(),
+            query: None,
+            body: None,
+            answers: Vec::new(),
+            own_problems: &[],
+            handler: routing::on(filter, handler),
+        }
+    }
+
+    pub fn summary(self, summary: &'static str) -> Self {
+        Self { summary, ..self }
+    }
+
+    pub fn open_to(self, allowed: &'static [Access]) -> Self {
+        Self { allowed: Some(allowed), ..self }
+    }
+
+    pub fn public(self) -> Self {
+        Self { allowed: None, ..self }
+    }
+
+    pub fn queued_as(self, work: Work) -> Self {
+        Self { work: Some(work), ..self }
+    }
+
+    pub fn needs_header(mut self, name: &'static str, description: &'static str) -> Self {
+        self.headers.push(RequestHeader { name, required: true, description });
+        self
+    }
+
+    pub fn heeds_header(mut self, name: &'static str, description: &'static str) -> Self {
+        self.headers.push(RequestHeader { name, required: false, description });
+        self
+    }
+
+    pub fn query<T: JsonSchema>(self) -> Self {
+        Self { query: Some(T::json_schema), ..self }
+    }
+
+    pub fn takes<T: JsonSchema>(self) -> Self {
+        Self { body: Some(SchemaGenerator::subschema_for::<T>), ..self }
+    }
+
+    pub fn gives<T: JsonSchema>(self) -> Self {
+        self.answers(200, Answer::Json(SchemaGenerator::subschema_for::<T>))
+    }
+
+    pub fn lists<T: JsonSchema>(self, name: &'static str) -> Self {
+        self.answers(200, Answer::List(name, SchemaGenerator::subschema_for::<T>))
+    }
+
+    pub fn answers(mut self, status: u16, answer: Answer) -> Self {
+        self.answers.push((status, answer));
+        self
+    }
+
+    /// The statuses of its handler's own problems.
+    pub fn fails_with(self, own_problems: &'static [u16]) -> Self {
+        Self { own_problems, ..self }
+    }
+
+    /// The statuses of all its problems: the handler's, the guard's, and that of a host with no connection left.
+    pub fn problems(&self) -> BTreeSet<u16> {
+        let mut statuses = BTreeSet::from([503]);
+        statuses.extend(self.own_problems);
+        if self.allowed.is_some() {
+            statuses.extend([400, 401, 403, 429]);
+        }
+        if self.body.is_some() {
+            statuses.extend([408, 413]);
+        }
+        statuses
+    }
+
+    pub fn is_event_stream(&self) -> bool {
+        self.answers.iter().any(|(_, answer)| matches!(answer, Answer::Text(EVENT_STREAM, _)))
+    }
+
+    pub fn is_web_socket(&self) -> bool {
+        self.answers.iter().any(|(status, _)| *status == 101)
+    }
+}

@@ -1,0 +1,126 @@
+//! What connections, and the requests on them, can make a host hold.
+
+use std::io::Write;
+
+use roomlog::serde_json::json;
+
+use crate::raw::{self, bearer, status};
+use crate::support::*;
+
+on_both_backends!(past_the_limit_on_open_files_connections_are_refused_and_the_host_works_on);
+
+/// More than the hosts below may open files, at first.
+const CONNECTIONS: usize = 300;
+
+#[test]
+fn the_soft_limit_on_open_files_is_raised() {
+    let database = TestDatabase::sqlite();
+    let host = Served::start(&stock(database.location()).after("ulimit -Sn 200; ulimit -Hn 1000"), "");
+    let _idle: Vec<_> = (0..CONNECTIONS).map(|_| raw::connect(&host.url)).collect();
+    assert_eq!(status(&mut raw::ask(&host.url, "GET /console", &[])), 200);
+}
+
+async fn past_the_limit_on_open_files_connections_are_refused_and_the_host_works_on(database: &TestDatabase) {
+    let roomlog = stock(database.location());
+    let host = Served::start(&roomlog.after("ulimit -n 200"), "");
+    let gm = token(&roomlog, "gm", "gm", "");
+    host.create("r", "document", &gm);
+    let mut player = host.live("r", &gm);
+
+    let idle: Vec<_> = (0..CONNECTIONS).map(|_| raw::connect(&host.url)).collect();
+    assert_eq!(status(&mut raw::ask(&host.url, "GET /healthz", &[])), 200);
+    let refusal = raw::answer(&host.url, "GET /console", &[]);
+    assert!(refusal.starts_with("HTTP/1.1 503") && refusal.contains("too many connections"), "{refusal}");
+    player.send(&json!({ "type": "command", "id": "k1", "command": set("a", 1) }));
+    assert_eq!(player.expect("ack")["at"], "1@1");
+    let open_files = std::fs::read_dir(format!("/proc/{}/fd", host.process.0.id())).unwrap().count();
+    assert!(open_files < 180, "{open_files} files leave too few for the database");
+
+    drop(idle);
+    wait_until("there was room again", || status(&mut raw::ask(&host.url, "GET /console", &[])) == 200);
+}
+
+#[test]
+fn a_host_that_may_open_too_few_files_says_so() {
+    let database = TestDatabase::sqlite();
+    let roomlog = stock(database.location()).after("ulimit -n 64");
+    roomlog.run("serve --listen 127.0.0.1:0").could_not_run(&["64 files", "ulimit -n"]);
+}
+
+#[test]
+fn answers_that_an_actor_leaves_unread_count_against_that_actor() {
+    const NINE_MEGABYTES: &str = "GET /v1/history?room=r&limit=2200";
+    let database = TestDatabase::sqlite();
+    let roomlog = stock(database.location());
+    roomlog.import(&raw::bulky_history("r", 2200));
+    let host = Served::start(&roomlog, "");
+    let [slow, other] = ["slow", "other"].map(|actor| bearer(&token(&roomlog, actor, "auditor", "")));
+
+    let mut unread = Vec::new();
+    for expected in [200, 200, 200, 429] {
+        let mut stream = raw::ask(&host.url, NINE_MEGABYTES, &[&slow]);
+        assert_eq!(status(&mut stream), expected);
+        unread.push(stream);
+    }
+    assert_eq!(status(&mut raw::ask(&host.url, NINE_MEGABYTES, &[&other])), 200);
+    assert_eq!(status(&mut raw::ask(&host.url, "GET /v1/rooms", &[&slow])), 200);
+    drop(unread);
+    wait_until("they were given back", || status(&mut raw::ask(&host.url, NINE_MEGABYTES, &[&slow])) == 200);
+}
+
+#[test]
+fn bodies_that_an_actor_leaves_unfinished_count_against_that_actor() {
+    let database = TestDatabase::sqlite();
+    let (host, gm) = hosting(database.location(), "");
+    let slow = token(&stock(database.location()), "slow", "player", "");
+    let begin_command = |_| {
+        let mut stream = raw::ask(&host.url, "POST /v1/rooms/r/commands", &[&bearer(&slow), "Content-Length: 1050000"]);
+        // One that is refused is closed under us.
+        let _ = stream.write_all(&[b' '; 1 << 20]);
+        stream
+    };
+    let mut unfinished: Vec<_> = (0..32).map(begin_command).collect();
+
+    let large = set("a", "x".repeat(70_000));
+    wait_until("a large command was refused", || {
+        let reply = host.try_command("r", &slow, "k1", &large);
+        // That command may have crowded one of the others out.
+        unfinished.push(begin_command(0));
+        reply.is_some_and(|reply| reply.status == 429)
+    });
+    host.command("r", &slow, "k2", &set("a", 1)).ok();
+    host.command("r", &gm, "k3", &large).ok();
+}
+
+#[test]
+fn an_actor_has_only_so_many_requests_under_way() {
+    let database = TestDatabase::sqlite();
+    let (host, gm) = hosting(database.location(), "--requests-a-second 100");
+    let slow = token(&stock(database.location()), "slow", "player", "");
+    let begin_command = |_| {
+        let headers = [&bearer(&slow), "Content-Length: 10", "Expect: 100-continue"];
+        let mut stream = raw::ask(&host.url, "POST /v1/rooms/r/commands", &headers);
+        assert_eq!(status(&mut stream), 100);
+        stream
+    };
+    let _unfinished: Vec<_> = (0..256).map(begin_command).collect();
+    let refusal = host.get("/v1/rooms/r/view", &slow).problem(429, "RateLimited");
+    assert_eq!(refusal["detail"], "you have too many requests under way");
+    host.get("/v1/rooms/r/view", &gm).ok();
+}
+
+#[test]
+fn clients_that_stall_do_not_spoil_a_drain() {
+    let database = TestDatabase::sqlite();
+    let roomlog = stock(database.location());
+    roomlog.import(&raw::bulky_history("r", 2200));
+    let host = Served::start(&roomlog, "");
+    let auditor = bearer(&token(&roomlog, "audit", "auditor", ""));
+    let _stalled = ["GET /v1/rooms/r/events", "GET /v1/history?room=r&limit=2200"].map(|request| {
+        let mut stream = raw::ask(&host.url, request, &[&auditor]);
+        assert_eq!(status(&mut stream), 200);
+        stream
+    });
+    host.process.signal("TERM");
+    assert_eq!(host.process.finish().status, Some(0));
+}
