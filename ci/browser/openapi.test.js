@@ -1,0 +1,156 @@
+// Holds /openapi.json to what a host does. Every request here is checked against it, and so is every answer.
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { request } from "node:http";
+import { test } from "node:test";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import { deployment } from "./harness.js";
+
+const UPGRADE = { Connection: "Upgrade", Upgrade: "websocket", "Sec-WebSocket-Version": "13", "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==" };
+
+/**
+ * @typedef {Record<string, string | number | boolean>} Values
+ * @typedef {{path?: Values, query?: Values, header?: Values, body?: object}} Call
+ * @typedef {{status: number, type?: string, text: string}} Answer
+ */
+
+/** @param {string} url @param {string} route @param {Call} call @param {string} [token] @returns {Promise<Answer>} */
+async function send(url, route, { path = {}, query = {}, header = {}, body }, token) {
+  const [method, template] = route.split(" ");
+  const target = `${url}${template.replace(/{(\w+)}/g, (_, name) => path[name])}?${new URLSearchParams(query)}`;
+  const headers = token ? { ...header, authorization: `Bearer ${token}` } : header;
+  const sent = request(target, { method, headers, agent: false }).end(body && JSON.stringify(body));
+  const [answer] = await Promise.race([once(sent, "response"), once(sent, "upgrade")]);
+  const type = answer.headers["content-type"]?.split(";")[0];
+  const isEndless = answer.statusCode === 101 || type === "text/event-stream";
+  const text = isEndless ? "" : (await answer.setEncoding("utf8").toArray()).join("");
+  answer.socket?.destroy();
+  return { status: answer.statusCode, type, text };
+}
+
+/** A host with something to show on every route, and its document. */
+async function described(t) {
+  const roomlog = deployment(t);
+  const set = (value) => ({ room: "r", cartridge: "document", type: "Set", data: { key: "a", value } });
+  roomlog.load([set(1), set(2), { room: "r", checkout: "1@1", reason: "again" }, set(3)]);
+  roomlog.run("projections", "run", "--until-idle");
+  roomlog.run("snapshots", "schedule", "--release", "next", "--all", "--not-before", "2999-01-01");
+  const url = await roomlog.serve();
+  const document = await (await fetch(`${url}/openapi.json`)).json();
+  const ajv = new Ajv2020({ strict: false, validateFormats: false });
+
+  const assertFits = (schema, value, what) => {
+    const validate = ajv.compile({ ...schema, components: document.components });
+    assert.ok(validate(value), `${what}: ${ajv.errorsText(validate.errors)} in ${JSON.stringify(value)}`);
+  };
+  const operationOf = (route) => document.paths[route.split(" ")[1]][route.split(" ")[0].toLowerCase()];
+  const ask = async (route, call, token) => {
+    const answer = await send(url, route, call, token);
+    const what = `${route} answered ${answer.status} ${answer.type}`;
+    const response = operationOf(route).responses[answer.status] ?? assert.fail(`${what}, which is not listed: ${answer.text}`);
+    if (!answer.type) {
+      assert.equal(response.content, undefined, what);
+      return answer;
+    }
+    const { schema } = response.content?.[answer.type] ?? assert.fail(`${what}, which is not listed`);
+    assertFits(schema, answer.type.endsWith("json") ? JSON.parse(answer.text) : answer.text, what);
+    return answer;
+  };
+  const tokens = Object.fromEntries(["player", "gm", "auditor", "operator"].map((role) => [role, roomlog.token(role, role)]));
+  return { document, operationOf, ask, assertFits, tokens };
+}
+
+/** For each route, a call that succeeds in this order, with only what it must have. @returns {[string, Call][]} */
+function calls() {
+  const path = { room: "r" };
+  const release = { path: { release: "next" } };
+  return [
+    ["PUT /v1/rooms/{room}", { path, body: { cartridge: "document" } }],
+    ["POST /v1/rooms/{room}/commands", { path, header: { "Idempotency-Key": "k" }, body: { command: { type: "Set", key: "b", value: 1 } } }],
+    ["GET /v1/rooms/{room}/view", { path }],
+    ["GET /v1/rooms/{room}/lookups/{name}", { path: { ...path, name: "next_round" } }],
+    ["POST /v1/rooms/{room}/checkouts", { path, body: { to: "1@2" } }],
+    ["POST /v1/rooms/{room}/checkouts/{candidate}/commit", { path }],
+    ["GET /v1/rooms/{room}/live", { path, header: UPGRADE }],
+    ["GET /v1/rooms/{room}/events", { path }],
+    ["POST /v1/rooms/{room}/events/sign-in", { path }],
+    ["GET /v1/projections/{name}", { path: { name: "activity" } }],
+    ["GET /v1/rooms", {}],
+    ["GET /v1/rooms/{room}/branches", { path }],
+    ["GET /v1/rooms/{room}/explain", { path, query: { at: "1@2" } }],
+    ["GET /v1/rooms/{room}/state", { path, query: { at: "1@2" } }],
+    ["GET /v1/rooms/{room}/diff", { path, query: { from: "1@1", to: "1@2" } }],
+    ["GET /v1/history", {}],
+    ["GET /v1/verify", {}],
+    ["GET /v1/projections", {}],
+    ["GET /v1/releases", {}],
+    ["GET /v1/gate", {}],
+    ["POST /v1/releases/{release}/pause", release],
+    ["POST /v1/releases/{release}/resume", release],
+    ["POST /v1/releases/{release}/throttle", { ...release, body: { rate: null } }],
+    ["POST /v1/releases/{release}/cancel", release],
+    ["GET /console", {}],
+    ["GET /assets/{file}", { path: { file: "client.js" } }],
+    ["GET /healthz", {}],
+    ["GET /metrics", {}],
+    ["GET /openapi.json", {}],
+  ];
+}
+
+/** @param {object} values @param {string} name */
+const without = (values, name) => Object.fromEntries(Object.entries(values).filter(([key]) => key !== name));
+
+test("the OpenAPI document is true of every route", async (t) => {
+  const { document, operationOf, ask, assertFits, tokens } = await described(t);
+  const routes = Object.entries(document.paths).flatMap(([path, methods]) => Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`));
+  assert.deepEqual(calls().map(([route]) => route).sort(), routes.sort(), "each route needs a call here");
+
+  let candidate;
+  for (const [route, call] of calls()) {
+    const { parameters, requestBody, security = [] } = operationOf(route);
+    const roles = security[0]?.token;
+    const token = roles && tokens[roles[0]];
+    if (route.includes("{candidate}")) call.path = { ...call.path, candidate };
+
+    // What the document calls required is just what the call has, and the host refuses the call without any of it.
+    for (const place of ["path", "query", "header"]) {
+      const required = parameters.filter((parameter) => parameter.in === place && parameter.required);
+      assert.deepEqual(required.map(({ name }) => name).sort(), Object.keys(call[place] ?? {}).sort(), `${route}: its ${place}`);
+      for (const { name, schema } of required) {
+        assertFits(schema, call[place][name], `${route}: ${name}`);
+        const spoilt = place === "path" ? { ...call.path, [name]: "%FF" } : without(call[place], name);
+        const { status } = await ask(route, { ...call, [place]: spoilt }, token);
+        assert.equal(status, roles ? 400 : 404, `${route} without its ${name}`);
+      }
+    }
+    assert.equal(Boolean(requestBody), Boolean(call.body), `${route}: its body`);
+    if (requestBody) {
+      const { schema } = requestBody.content["application/json"];
+      assertFits(schema, call.body, route);
+      for (const name of Object.keys(call.body)) {
+        const body = without(call.body, name);
+        assert.throws(() => assertFits(schema, body, route), `${route} is said not to need ${name}`);
+        assert.equal((await ask(route, { ...call, body }, token)).status, 400);
+      }
+    }
+
+    // Only the roles that it lists get in, and names that stand for nothing get a status that it lists.
+    if (roles) {
+      assert.equal((await ask(route, call)).status, 401);
+      for (const role of Object.keys(tokens).filter((role) => !roles.includes(role))) {
+        assert.equal((await ask(route, call, tokens[role])).status, 403);
+      }
+    }
+    for (const name of Object.keys(call.path ?? {})) {
+      await ask(route, { ...call, path: { ...call.path, [name]: route.startsWith("PUT") ? "new" : "absent" } }, token);
+    }
+    for (const { name } of parameters.filter((parameter) => parameter.in === "query")) {
+      await ask(route, { ...call, query: { ...call.query, [name]: "absent" } }, token);
+    }
+
+    const answer = await ask(route, call, token);
+    assert.ok(answer.status < 300, `${route}: ${answer.text}`);
+    if (route.endsWith("/checkouts")) ({ candidate } = JSON.parse(answer.text));
+  }
+});
