@@ -8,14 +8,29 @@ import { h } from "./dom.js";
  */
 
 /** @param {Verdict} verdict */
-const report = ({ intact, rooms, records, caveat, problems: found, problem_count, unchecked }) => [
-  notice(intact ? "good" : "bad", h("strong", {}, intact ? "Intact. " : "Not intact. "),
-    `Checked ${count(records, "record")} in ${count(rooms, "room")}.`),
+function headline({ intact, rooms, records, problem_count, unchecked }) {
+  const checked = `Checked ${count(records, "record")} in ${count(rooms, "room")}.`;
+  if (intact) return notice("good", h("strong", {}, "Intact. "), checked);
+  if (problem_count) return notice("bad", h("strong", {}, "Not intact. "), checked);
+  return notice("bad", h("strong", {}, "Incomplete. "), checked,
+    ` ${count(unchecked.length, "archived room")} could not be checked here: run `,
+    h("code", {}, "audit verify --archives DIR"), " where the files are.");
+}
+
+/** @param {Verdict} verdict */
+const details = ({ caveat, problems: found, problem_count, unchecked }) => [
   caveat && notice("warn", caveat),
   problem_count > found.length && h("p", { class: "muted" }, `The first ${found.length} of ${count(problem_count, "problem")}.`),
   problems(found),
   table(["Archived, and not checked"], unchecked.map((room) => [room])),
 ];
+
+/** @param {string | undefined} room @param {AbortSignal} signal */
+async function report(room, signal) {
+  /** @type {Verdict} */
+  const verdict = await get("verify", { room }, signal);
+  return [headline(verdict), ...details(verdict)];
+}
 
 /** @type {import("./console-parts.js").View} */
 export async function verify({ room, run }, signal) {
@@ -23,6 +38,6 @@ export async function verify({ room, run }, signal) {
     h("p", { class: "muted" }, `Reads every record of ${room ? "this room" : "every room"}, and checks sequence, commits, hashes and lineage.`),
     // It may take minutes, so opening the tab does not start it.
     form("verify", { room, run: "true" }, run ? "Verify again" : "Verify now"),
-    ...(run ? await attempt(async () => report(await get("verify", { room }, signal))) : []),
+    ...(run ? await attempt(() => report(room, signal)) : []),
   ];
 }

@@ -16,7 +16,7 @@ pub(super) enum Command {
         /// The file to make
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
-        /// Even if a subscription has not had all of it
+        /// Even if it is in play, or a subscription has not had all of it
         #[arg(long)]
         force: bool,
     },

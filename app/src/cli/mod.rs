@@ -67,7 +67,7 @@ enum Command {
     /// Pre-generate snapshots for a release
     #[command(subcommand)]
     Snapshots(snapshots::Command),
-    /// Keep stored shapes from changing unnoticed; needs no database
+    /// Keep stored shapes from changing unnoticed
     #[command(subcommand)]
     Schema(schema::Command),
     /// Search history, and show that it is unaltered

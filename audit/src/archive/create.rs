@@ -1,3 +1,4 @@
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -5,12 +6,17 @@ use std::path::Path;
 
 use flate2::write::GzEncoder;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{ARTEFACT, Detail, Error, Hash, Head, Progress, Result, Span, Store, history_line};
+use roomlog_event_store::{
+    ARTEFACT, Detail, Error, Hash, Head, Progress, RecordedErasure, Result, Span, Store, history_line,
+};
 use sha2::{Digest, Sha256};
 
 use super::file::{Extra, FORMAT, FORMAT_VERSION, Item, Manifest, Reader};
 use super::policy::{POLICIES, clear};
 use crate::new_file::{NewFile, unwritable};
+
+/// With the longest names, this many take about half of a manifest's bytes.
+const ERASURES_LISTED: usize = 500;
 
 /// What archiving did.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -25,7 +31,7 @@ pub struct Created {
 /// Writes a room to a new file, syncs it, reads it back, and only then removes the room, leaving a marker.
 ///
 /// Cut short at any point, it has lost nothing, and running it again finishes it. Unless `force`, it refuses a room
-/// that a subscription has yet to get all of.
+/// that is in play, or that a subscription has yet to get all of.
 pub async fn create(store: &Store, room: &str, path: &Path, force: bool, progress: Progress<'_>) -> Result<Created> {
     let marker = store.marker(store.key(room)).await?.filter(|_| path.exists());
     let head = match &marker {
@@ -33,6 +39,7 @@ pub async fn create(store: &Store, room: &str, path: &Path, force: bool, progres
         None => store.head(room).await?,
     };
     if marker.is_none() && !force {
+        check_not_in_play(&head)?;
         check_delivered(store, &head).await?;
     }
     let failed = |error| unwritable(path, error);
@@ -83,6 +90,16 @@ async fn holds_all(store: &Store, head: &Head, path: &Path) -> Result<bool> {
     Ok(same && next_filed()?.is_none())
 }
 
+/// A host that takes the room after this look raises its epoch, which stops the archiving too.
+fn check_not_in_play(head: &Head) -> Result<()> {
+    let sign_of_play = match (&head.owner, head.next_due) {
+        (Some(host), _) => format!("the host {host} has loaded it, or stopped without letting it go"),
+        (None, Some(due)) => format!("it has a timer that is due at {due}"),
+        (None, None) => return Ok(()),
+    };
+    Err(Error::invalid(format_args!("{} is in play: {sign_of_play}. To archive it anyway, use --force", head.room)))
+}
+
 async fn check_delivered(store: &Store, head: &Head) -> Result<()> {
     let query =
         sql("SELECT name, shape FROM roomlog_builds b WHERE version = 0 AND state <> 'dropped' AND $3 > coalesce((
@@ -97,9 +114,10 @@ async fn check_delivered(store: &Store, head: &Head) -> Result<()> {
             .is_ok_and(|it| it["cartridge"].as_str().is_none_or(|it| it == head.room.cartridge))
     };
     match behind.iter().find(|(_, shape)| follows(shape)) {
-        Some((name, _)) => {
-            Err(Error::invalid(format_args!("the subscription {name} has not had all of {} yet", head.room)))
-        }
+        Some((name, _)) => Err(Error::invalid(format_args!(
+            "the subscription {name} has not had all of {} yet. To archive it anyway, use --force",
+            head.room
+        ))),
         None => Ok(()),
     }
 }
@@ -128,7 +146,21 @@ async fn manifest(store: &Store, head: &Head) -> Result<Manifest> {
         created: store.now(),
         artefacts,
         tables: POLICIES.iter().map(|(table, policy)| ((*table).into(), *policy)).collect(),
+        erasures: erasures(store, head).await?,
     })
+}
+
+/// The latest erasures of the subjects who have null texts in the room.
+async fn erasures(store: &Store, head: &Head) -> Result<Vec<RecordedErasure>> {
+    let key = head.room.key;
+    let subjects = sql("SELECT DISTINCT subject FROM roomlog_personal WHERE part = $1 AND room = $2 AND salt IS NULL");
+    let mut erasures = Vec::new();
+    for (subject,) in store.db().read::<(String,)>(subjects.bind(key.part).bind(key.id)).await? {
+        erasures.extend(store.erasures_of(&subject).await?.pop());
+    }
+    erasures.sort_by_key(|erasure| Reverse(erasure.time));
+    erasures.truncate(ERASURES_LISTED);
+    Ok(erasures)
 }
 
 async fn write(store: &Store, head: &Head, path: &Path, progress: Progress<'_>) -> Result<()> {

@@ -8,7 +8,10 @@ use std::sync::Arc;
 
 use flate2::bufread::MultiGzDecoder;
 use roomlog_event_store::text::json_cause;
-use roomlog_event_store::{At, Blob, Cartridges, Diagnostic, Hash, Head, Record, Refusal, Room, Time, exported_record};
+use roomlog_event_store::{
+    At, Blob, Cartridges, Diagnostic, Hash, Head, Record, RecordedErasure, Refusal, Room, RoomKey, Time,
+    exported_record,
+};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -48,6 +51,9 @@ pub struct Manifest {
     pub artefacts: BTreeMap<String, BTreeSet<String>>,
     /// What became of the room's rows in each table.
     pub tables: BTreeMap<String, Policy>,
+    /// The erasures that account for its null texts, for verifying it with no database.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub erasures: Vec<RecordedErasure>,
 }
 
 impl Manifest {
@@ -102,6 +108,14 @@ struct Lines {
 
 pub(super) fn damaged(cause: impl std::fmt::Display) -> Refusal {
     Refusal::new("DamagedArchive", cause)
+}
+
+/// The hash of an archive's record at a position; the last hash if the archive ends sooner.
+pub(crate) fn hash_at(path: &Path, position: u64) -> roomlog_event_store::Result<Hash> {
+    // A hash does not depend on where a room's rows are.
+    let key = RoomKey { part: 0, id: 0 };
+    let room = |name: &str, cartridge: &str| Ok(Arc::new(Room { key, name: name.into(), cartridge: cartridge.into() }));
+    Ok(Reader::open(path, room)?.hash_at(position)?)
 }
 
 impl Lines {

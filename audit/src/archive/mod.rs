@@ -7,7 +7,7 @@ mod policy;
 mod restore;
 
 pub use create::{Created, create};
-pub(crate) use file::MANIFEST_BYTES;
 pub use file::Manifest;
+pub(crate) use file::{MANIFEST_BYTES, hash_at};
 pub use policy::{POLICIES, Policy};
 pub use restore::{OpenArchive, Restored, open, restore};

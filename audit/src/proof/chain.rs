@@ -3,13 +3,13 @@
 use roomlog_event_store::{Hash, Record, Signposts, StoredTypes};
 
 use super::Problem;
-use super::anchor::Prefix;
+use super::prefix::{Link, Prefix};
 use super::row::{End, RoomRow};
 use crate::order::{Order, require};
 
 pub(super) struct Chain<'a> {
     row: &'a RoomRow,
-    anchored: Option<Prefix>,
+    anchored: Option<&'a Prefix>,
     order: Order,
     last: Option<Record>,
     /// Looked up for every record, which is quicker here than in `types`.
@@ -19,7 +19,7 @@ pub(super) struct Chain<'a> {
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(row: &'a RoomRow, anchored: Option<Prefix>) -> Self {
+    pub fn new(row: &'a RoomRow, anchored: Option<&'a Prefix>) -> Self {
         Self {
             row,
             anchored,
@@ -69,8 +69,9 @@ impl<'a> Chain<'a> {
         require(record.hash == hash, "the record does not match its hash")?;
         // Anyone can hash, so a matching hash does not make the rest true.
         self.order.check(record)?;
+        let agrees = |link: &Link| link.position != record.position || link.hash == hash;
         require(
-            self.anchored.is_none_or(|anchored| anchored.position != record.position || anchored.hash == hash),
+            self.anchored.is_none_or(|anchored| anchored.links().all(agrees)),
             "the hash is not the anchor's: this record or an earlier one was rewritten",
         )
     }
@@ -100,14 +101,21 @@ impl<'a> Chain<'a> {
 }
 
 /// As much of an anchor's word as a row alone can break. For a marker there is nothing else to go by.
-pub(super) fn check_end(row: &RoomRow, anchored: Option<Prefix>) -> Result<(), Problem> {
-    match anchored {
-        Some(Prefix { position, .. }) if position > row.records() => Err(row.problem(
-            Some(row.records() + 1),
-            format_args!("the journal is cut short: the anchor has it up to position {position}"),
-        )),
-        Some(Prefix { position, hash }) if position == row.records() && hash != row.end.hash => {
-            Err(row.problem(Some(position), "the head's hash is not the anchor's"))
+pub(super) fn check_end(row: &RoomRow, anchored: Option<&Prefix>) -> Result<(), Problem> {
+    let Some(anchored) = anchored else { return Ok(()) };
+    for &Link { position, hash } in anchored.links() {
+        if position > row.records() {
+            let cause = format!("the journal is cut short: the anchor has it up to position {position}");
+            return Err(row.problem(Some(row.records() + 1), cause));
+        }
+        if position == row.records() && hash != row.end.hash {
+            return Err(row.problem(Some(position), "the head's hash is not the anchor's"));
+        }
+    }
+    // An empty room and a marker have no record whose hash would show it.
+    match &anchored.cartridge {
+        Some(cartridge) if *cartridge != row.room.cartridge => {
+            Err(row.problem(None, "the cartridge is not the anchor's"))
         }
         _ => Ok(()),
     }

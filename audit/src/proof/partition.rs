@@ -1,56 +1,87 @@
-//! Verifying the rooms of one partition, many to a query.
+//! Verifying the rooms of one partition while others write to them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 
-use roomlog_event_store::{Detail, Error, Result, Span, Store};
+use roomlog_event_store::{Error, Result, Store};
 
 use super::Problem;
-use super::anchor::{Prefix, Prefixes};
-use super::chain::{Chain, check_end};
+use super::chain::check_end;
 use super::orphans::orphans;
+use super::prefix::{Prefix, Prefixes};
 use super::report::Tally;
+use super::room::{Journal, LiveRoom, journals_of, texts_of};
 use super::row::RoomRow;
-use super::texts::bad_texts;
+use super::texts::RoomTexts;
 
 /// How often a room is read again because it changed hands while it was being read.
 const RETRIES: usize = 8;
+
+/// Why the rooms are read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    VerifyDatabase,
+    /// The store holds one unpacked archive.
+    VerifyArchive,
+    /// To verify them, and note what passed for a new anchor that covers this many erasures.
+    Anchor {
+        erasures: usize,
+    },
+}
 
 /// One task's work. It owns all that it needs.
 pub(super) struct Partition {
     pub store: Store,
     pub part: i64,
     pub ids: RangeInclusive<i64>,
+    pub purpose: Purpose,
     /// What the anchor says of this partition's rooms. Each is taken out as its row is met.
     pub prefixes: Prefixes,
     /// Rooms that an archive file has accounted for.
     pub filed: Arc<BTreeSet<String>>,
+    /// Rooms that are not to be verified.
+    pub left_out: Arc<BTreeSet<String>>,
     /// Records read, for the caller's progress.
     pub read: Arc<AtomicU64>,
 }
 
-/// How far a room's records passed, and what was wrong.
-struct Outcome {
+/// What reading a room showed.
+struct Reading {
+    room: LiveRoom,
     passed: u64,
+    texts: RoomTexts,
+    /// The first thing wrong.
     problem: Option<Problem>,
+    /// Whether it changed hands while its texts were read for an anchor, which may then have missed some.
+    is_unsettled: bool,
 }
 
 impl Partition {
     pub async fn verify(mut self) -> Result<Tally> {
-        let (mut tally, mut next) = (Tally::default(), Some(*self.ids.start()));
+        let mut tally = Tally::default();
+        let mut next = Some(*self.ids.start());
         while let Some(from) = next.filter(|from| self.ids.contains(from)) {
             let rows = RoomRow::page(&self.store, self.part, from..=*self.ids.end()).await?;
             let Some(last) = rows.last().map(|row| row.room.key.id) else { break };
-            self.verify_rows(rows, from..=last, &mut tally).await?;
+            self.verify_rows(rows, &mut tally).await?;
             next = last.checked_add(1);
         }
+        self.report_missing_rows(&mut tally).await?;
+        Ok(tally)
+    }
 
+    async fn report_missing_rows(&self, tally: &mut Tally) -> Result<()> {
         let mut orphans = orphans(&self.store, self.part, self.ids.clone()).await?;
+        for name in self.left_out.iter() {
+            orphans.remove(&self.store.key(name).id);
+        }
         for (name, anchored) in &self.prefixes {
-            // An empty room has no history to lose, and no export carries it.
-            if orphans.remove(&self.store.key(name).id) || (anchored.position > 0 && !self.filed.contains(name)) {
+            // No export carries an empty room, and an anchor of the first format says nothing of one but its name.
+            let says_nothing = anchored.head.position == 0 && anchored.cartridge.is_none();
+            let has_left_rows = orphans.remove(&self.store.key(name).id);
+            if has_left_rows || !(says_nothing || self.filed.contains(name)) {
                 tally.report(Problem::new(Some(name), None, "the room is in the anchor, but gone from the database"));
             }
         }
@@ -58,106 +89,135 @@ impl Partition {
             let cause = format!("the row of the room with id {id} is gone, but records or feed entries of it are left");
             tally.report(Problem::new(None, None, cause));
         }
-        Ok(tally)
+        Ok(())
     }
 
-    async fn verify_rows(&mut self, rows: Vec<RoomRow>, ids: RangeInclusive<i64>, tally: &mut Tally) -> Result<()> {
+    async fn verify_rows(&mut self, rows: Vec<RoomRow>, tally: &mut Tally) -> Result<()> {
         let mut live = Vec::new();
-        for row in rows {
+        for row in rows.into_iter().filter(|row| !self.left_out.contains(row.room.name.as_str())) {
             let anchored = self.prefixes.remove(row.room.name.as_str());
             match row.flaw(&self.store) {
                 Some(problem) => tally.report(problem),
-                None if row.is_marker() => self.note_marker(&row, anchored, tally),
-                None => live.push((row, anchored)),
+                None if row.is_marker() => self.note_marker(&row, anchored.as_ref(), tally),
+                None => live.push(LiveRoom { row, anchored }),
             }
         }
-        let texts = if live.is_empty() { BTreeMap::new() } else { bad_texts(&self.store, self.part, ids).await? };
-        let outcomes = self.walk(&live).await?;
-        for ((row, anchored), outcome) in live.into_iter().zip(outcomes) {
-            let Some(Outcome { passed, problem }) = self.confirm(&row, anchored, outcome, tally).await? else {
-                continue;
-            };
-            tally.rooms += 1;
-            tally.records += passed;
-            tally.newer_records += passed.saturating_sub(anchored.map_or(0, |anchored| anchored.position));
-            let text = texts.get(&row.room.key.id).map(|(position, cause)| row.problem(Some(*position), cause));
-            let first = problem.into_iter().chain(text).min_by_key(|problem| problem.position.unwrap_or(u64::MAX));
-            first.into_iter().for_each(|problem| tally.report(problem));
+        for reading in self.read_rooms(live).await? {
+            if let Some(reading) = self.confirm(reading, tally).await? {
+                self.note_room(reading, tally);
+            }
         }
         Ok(())
     }
 
-    fn note_marker(&self, marker: &RoomRow, anchored: Option<Prefix>, tally: &mut Tally) {
-        if !self.filed.contains(marker.room.name.as_str()) {
-            check_end(marker, anchored).unwrap_or_else(|problem| tally.report(problem));
-            tally.unchecked.push(marker.room.name.to_string());
+    /// `rooms` are sorted by id.
+    async fn read_rooms(&self, rooms: Vec<LiveRoom>) -> Result<Vec<Reading>> {
+        let texts = texts_of(&self.store, &rooms).await?;
+        let unsettled = self.unsettled(&rooms).await?;
+        let journals = journals_of(&self.store, &rooms, &self.read).await?;
+        let mut readings = Vec::new();
+        for ((room, texts), Journal { passed, problem }) in rooms.into_iter().zip(texts).zip(journals) {
+            let problems = problem.into_iter().chain(self.problem_with_texts(&room, &texts));
+            let problem = problems.min_by_key(|problem| problem.position.unwrap_or(u64::MAX));
+            let is_unsettled = unsettled.contains(&room.row.room.key.id);
+            readings.push(Reading { room, passed, texts, problem, is_unsettled });
         }
+        Ok(readings)
     }
 
-    /// Archiving deletes records under a reader, but raises the epoch first. So a problem stands if the epoch does.
+    /// When making an anchor: the ids of those rooms whose epochs have moved since they were listed.
+    async fn unsettled(&self, rooms: &[LiveRoom]) -> Result<BTreeSet<i64>> {
+        if !matches!(self.purpose, Purpose::Anchor { .. }) {
+            return Ok(BTreeSet::new());
+        }
+        let mut epochs: BTreeMap<_, _> = rooms.iter().map(|room| (room.row.room.key.id, room.row.epoch)).collect();
+        let keys = rooms.iter().map(|room| room.row.room.key);
+        for head in self.store.heads(keys.collect::<Vec<_>>()).await? {
+            if epochs.get(&head.room.key.id) == Some(&head.epoch.cast_signed()) {
+                epochs.remove(&head.room.key.id);
+            }
+        }
+        Ok(epochs.into_keys().collect())
+    }
+
+    fn problem_with_texts(&self, room: &LiveRoom, texts: &RoomTexts) -> Option<Problem> {
+        if let Some((position, cause)) = texts.fault {
+            return Some(room.row.problem(Some(position), cause));
+        }
+        let anchored = room.anchored_texts()?;
+        // A file may be older than an erasure, which does not reach it.
+        let come_back = || texts.has_come_back(anchored).filter(|_| self.purpose != Purpose::VerifyArchive);
+        texts.differs_from(anchored).or_else(come_back).map(|cause| room.row.problem(None, cause))
+    }
+
+    /// Archiving deletes rows under a reader, but raises the epoch first. So a problem stands if the epoch does.
     /// None if the room has become a marker.
-    async fn confirm(
-        &self,
-        row: &RoomRow,
-        anchored: Option<Prefix>,
-        mut outcome: Outcome,
-        tally: &mut Tally,
-    ) -> Result<Option<Outcome>> {
-        let mut epoch = row.epoch;
+    async fn confirm(&self, mut reading: Reading, tally: &mut Tally) -> Result<Option<Reading>> {
         for _ in 0..RETRIES {
-            if outcome.problem.is_none() {
+            if reading.problem.is_none() && !reading.is_unsettled {
                 break;
             }
-            let Some(now) = RoomRow::find(&self.store, row.room.key).await?.filter(|now| now.epoch != epoch) else {
+            let LiveRoom { row, anchored } = &reading.room;
+            let Some(now) = RoomRow::find(&self.store, row.room.key).await?.filter(|now| now.epoch != row.epoch) else {
                 break;
             };
+            if let Some(problem) = now.flaw(&self.store) {
+                reading.problem = Some(problem);
+                break;
+            }
             if now.is_marker() {
-                self.note_marker(&now, anchored, tally);
+                self.note_marker(&now, anchored.as_ref(), tally);
                 return Ok(None);
             }
-            epoch = now.epoch;
-            outcome = self.walk(&[(now, anchored)]).await?.remove(0);
+            reading = self.read_rooms(vec![LiveRoom { row: now, anchored: anchored.clone() }]).await?.remove(0);
         }
-        Ok(Some(outcome))
+        if reading.is_unsettled && reading.problem.is_none() {
+            return Err(Error::Unavailable(format!("{} keeps changing hands: try again", reading.room.row.room)));
+        }
+        Ok(Some(reading))
     }
 
-    /// An outcome for each room. One stream of pages serves them all, and starts again after a bad room.
-    async fn walk(&self, rooms: &[(RoomRow, Option<Prefix>)]) -> Result<Vec<Outcome>> {
-        let mut outcomes = Vec::with_capacity(rooms.len());
-        while outcomes.len() < rooms.len() {
-            self.walk_until_bad(&rooms[outcomes.len()..], &mut outcomes).await?;
+    fn note_room(&self, Reading { room, passed, texts, problem, .. }: Reading, tally: &mut Tally) {
+        let anchored_position = room.anchored.as_ref().map_or(0, |anchored| anchored.head.position);
+        tally.rooms += 1;
+        tally.records += passed;
+        tally.newer_records += passed.saturating_sub(anchored_position);
+        if let Some(problem) = problem {
+            return tally.report(problem);
         }
-        Ok(outcomes)
+
+        let name = room.row.room.name.to_string();
+        tally.unvouched_rooms += u64::from(texts.has_unvouched(anchored_position));
+        let mut null_texts = texts.null_since_stored();
+        if let Some(anchored) = room.anchored_texts() {
+            null_texts.extend(texts.null_since(anchored));
+        }
+        if !null_texts.is_empty() {
+            tally.null_texts.push((name.clone(), null_texts));
+        }
+        if let Purpose::Anchor { erasures } = self.purpose {
+            let prefix = Prefix {
+                head: room.row.link(),
+                earlier: Vec::new(),
+                archived: false,
+                cartridge: Some(room.row.room.cartridge.to_string()),
+                texts: Some(texts.to_anchor(erasures)),
+            };
+            tally.prefixes.insert(name, prefix);
+        }
     }
 
-    async fn walk_until_bad(&self, rooms: &[(RoomRow, Option<Prefix>)], outcomes: &mut Vec<Outcome>) -> Result<()> {
-        let spans = rooms.iter().map(|(row, _)| Span { room: row.room.clone(), first: 1, last: row.records() });
-        let mut pages = self.store.pages(spans.collect(), Detail::Whole);
-        let mut records = Vec::new().into_iter();
-        for (row, anchored) in rooms {
-            let mut chain = Chain::new(row, *anchored);
-            while !chain.is_read() {
-                let followed = match records.next() {
-                    Some(Ok(record)) => chain.follow(record),
-                    Some(Err(Error::Unreadable { cause, .. })) => Err(chain.next_is_bad(&cause)),
-                    Some(Err(other)) => return Err(other),
-                    None => {
-                        records = match pages.next().await {
-                            Ok(page) => page.expect("the spans cover every room").records().collect(),
-                            Err(error) => vec![Err(error)],
-                        }
-                        .into_iter();
-                        self.read.fetch_add(records.len() as u64, Ordering::Relaxed);
-                        Ok(())
-                    }
-                };
-                if let Err(problem) = followed {
-                    outcomes.push(Outcome { passed: chain.passed(), problem: Some(problem) });
-                    return Ok(());
-                }
-            }
-            outcomes.push(Outcome { passed: chain.passed(), problem: chain.finish().err() });
+    fn note_marker(&self, marker: &RoomRow, anchored: Option<&Prefix>, tally: &mut Tally) {
+        let name = marker.room.name.to_string();
+        if self.filed.contains(&name) {
+            return;
         }
-        Ok(())
+        if let Err(problem) = check_end(marker, anchored) {
+            tally.report(problem);
+        }
+        if let Purpose::Anchor { .. } = self.purpose {
+            tally.prefixes.insert(name.clone(), Prefix::of_marker(marker.link(), &marker.room.cartridge, anchored));
+        }
+        tally.unchecked.push(name);
     }
 }

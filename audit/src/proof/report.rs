@@ -1,10 +1,12 @@
 use std::fmt::Display;
 
-use roomlog_event_store::Time;
+use roomlog_event_store::{Hash, RecordedErasure, Time};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::PublicKey;
+use super::erasures::NullTexts;
+use super::prefix::Prefixes;
 use crate::archive::Manifest;
 
 /// Problems that a report lists. The rest are only counted.
@@ -13,7 +15,7 @@ pub(super) const PROBLEMS_LISTED: usize = 100;
 /// What verifying found.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Verification {
-    /// Whether there is no problem in what was checked.
+    /// Whether every room in scope was checked, and there is no problem.
     pub intact: bool,
     /// The rooms that were checked.
     pub rooms: u64,
@@ -23,6 +25,8 @@ pub struct Verification {
     pub anchored: bool,
     /// That anchor.
     pub anchor: Option<AnchorUsed>,
+    /// Every erasure that the anchor does not cover, oldest first. Anyone who can write the database can record one.
+    pub erasures: Vec<RecordedErasure>,
     /// What this result does not show.
     pub caveat: Option<String>,
     /// The first 100 problems, by room.
@@ -41,6 +45,10 @@ pub struct Verification {
 pub struct AnchorUsed {
     /// When it says that it was made.
     pub created: Time,
+    /// Stands for the whole file.
+    pub digest: Hash,
+    /// The digest of the anchor that the database was held to when this one was made.
+    pub previous: Option<Hash>,
     /// The key that signed it.
     #[schemars(with = "Option<String>")]
     pub public_key: Option<PublicKey>,
@@ -76,6 +84,12 @@ pub(super) struct Tally {
     pub problems: Vec<Problem>,
     pub problem_count: u64,
     pub unchecked: Vec<String>,
+    /// Rooms that the anchor has, but whose texts it does not vouch for.
+    pub unvouched_rooms: u64,
+    /// By room, for the erasures to account for.
+    pub null_texts: Vec<(String, Vec<NullTexts>)>,
+    /// What a new anchor is to say.
+    pub prefixes: Prefixes,
 }
 
 impl Tally {
@@ -96,6 +110,54 @@ impl Tally {
         self.newer_records += other.newer_records;
         self.problem_count += other.problem_count;
         self.unchecked.extend(other.unchecked);
+        self.unvouched_rooms += other.unvouched_rooms;
+        self.null_texts.extend(other.null_texts);
+        self.prefixes.extend(other.prefixes);
         other.problems.into_iter().for_each(|problem| self.list(problem));
+    }
+
+    /// Only its problems.
+    pub fn uncounted(self) -> Self {
+        Self { problems: self.problems, problem_count: self.problem_count, ..Self::default() }
+    }
+
+    /// What these findings do not show.
+    pub fn caveat(&self, anchor: Option<&AnchorUsed>, has_store: bool) -> Option<String> {
+        let mut sentences = match anchor {
+            Some(anchor) => self.anchors_limits(anchor),
+            None => vec![
+                "Without an anchor, a rewrite with recomputed hashes, a truncation or a dropped room would not show."
+                    .into(),
+            ],
+        };
+        if has_store && !self.unchecked.is_empty() {
+            sentences.push("Until its file is given, an archived room cannot be told from a deleted one.".into());
+        }
+        if !has_store {
+            sentences.push("There is no database, so the files were compared with no marker.".into());
+        }
+        (!sentences.is_empty()).then(|| sentences.join(" "))
+    }
+
+    fn anchors_limits(&self, anchor: &AnchorUsed) -> Vec<String> {
+        let mut sentences = Vec::new();
+        match self.newer_records {
+            0 => {}
+            1 => sentences.push("1 record is newer than the anchor, which does not vouch for it.".into()),
+            newer => {
+                sentences.push(format!("{newer} records are newer than the anchor, which does not vouch for them."))
+            }
+        }
+        match self.unvouched_rooms {
+            0 => {}
+            1 => sentences.push("The anchor did not see the personal texts of 1 room.".into()),
+            rooms => sentences.push(format!("The anchor did not see the personal texts of {rooms} rooms.")),
+        }
+        match anchor.public_key {
+            _ if anchor.signer_checked => {}
+            Some(_) => sentences.push("The anchor's signer was not checked, since no public key was given.".into()),
+            None => sentences.push("The anchor is unsigned, so who made it was not checked.".into()),
+        }
+        sentences
     }
 }

@@ -5,6 +5,7 @@ use roomlog_event_store::db::sql;
 use roomlog_event_store::{Hash, Result, Room, RoomKey, Store};
 
 use super::Problem;
+use super::prefix::Link;
 
 /// Enough that tiny rooms fill pages of records together.
 const ROOMS_AT_ONCE: usize = 1000;
@@ -80,6 +81,11 @@ impl RoomRow {
     /// The number of records that it claims.
     pub fn records(&self) -> u64 {
         self.end.position.try_into().unwrap_or(0)
+    }
+
+    /// The head that it claims.
+    pub fn link(&self) -> Link {
+        Link { position: self.records(), hash: self.end.hash }
     }
 
     pub fn problem(&self, position: Option<u64>, cause: impl std::fmt::Display) -> Problem {

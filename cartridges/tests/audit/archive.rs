@@ -13,6 +13,7 @@ on_both_backends!(
     archiving_while_a_projection_lags_leaves_what_a_rebuild_would,
     being_cut_short_at_any_step_loses_nothing,
     a_later_archive_is_restored_over_an_earlier_copy_of_its_room,
+    a_room_in_play_is_archived_only_by_force,
 );
 
 async fn every_table_with_a_room_has_an_archive_policy(database: &TestDatabase) {
@@ -181,4 +182,21 @@ async fn a_later_archive_is_restored_over_an_earlier_copy_of_its_room(database: 
     assert_eq!(backup.get(&format!("archive restore {second}"))["restored"], true);
     assert_eq!((backup.run("export").stdout, &backup.get("audit verify")["intact"]), (history, &json!(true)));
     later.run(&format!("archive restore {first}")).could_not_run(&["another history"]);
+}
+
+async fn a_room_in_play_is_archived_only_by_force(database: &TestDatabase) {
+    let (roomlog, archive) = (stock(database), file(database, "one.gz"));
+    let timer = json!({ "name": "turn", "due": "2999-01-01T00:00:00Z", "command": { "type": "Remove", "key": "k" } });
+    let set = json!({ "room": "timed", "cartridge": "document", "type": "roomlog.TimerSet", "data": timer });
+    roomlog.import(&set.to_string());
+    let create = |room: &str| format!("archive create {room} --out {archive}");
+    roomlog.run(&create("timed")).could_not_run(&["in play", "timer", "--force"]);
+
+    let (host, gm) = (Served::start(&roomlog, ""), token(&roomlog, "gm", "gm", ""));
+    host.create("loaded", "document", &gm);
+    host.command("loaded", &gm, "first", &json!({ "type": "Set", "key": "k", "value": 1 })).ok();
+    roomlog.run(&create("loaded")).could_not_run(&["in play", "host", "--force"]);
+    assert!(!std::path::Path::new(&archive).exists());
+    host.command("loaded", &gm, "second", &json!({ "type": "Set", "key": "k", "value": 2 })).ok();
+    assert_eq!(roomlog.get(&(create("loaded") + " --force"))["position"], 2);
 }

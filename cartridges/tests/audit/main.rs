@@ -2,8 +2,11 @@
 
 mod archive;
 mod backups;
+mod erasure;
+mod evidence;
 mod formats;
 mod history;
 mod privacy;
 mod proof;
 mod support;
+mod upgrading;

@@ -48,7 +48,7 @@ async fn an_erased_text_is_nowhere_and_never_comes_back(database: &TestDatabase)
 
     let (archive, anchor, export) = (file(database, "old.gz"), file(database, "anchor"), roomlog.run("export").stdout);
     roomlog.get(&format!("audit anchor --out {anchor}"));
-    roomlog.get(&format!("archive create old --out {archive}"));
+    roomlog.get(&format!("archive create old --out {archive} --force"));
     let texts: Vec<_> =
         roomlog.list("privacy export --subject ann").iter().map(|text| fields(text, ["room", "at", "value"])).collect();
     assert_eq!(texts, [json!(["live", "1@1", SECRETS[1]]), json!(["live", "1@2", SECRETS[0]])]);

@@ -223,13 +223,13 @@ async fn archived_rooms_are_unchecked_until_their_files_are_given(database: &Tes
 
     let check = |archive: &str| format!("audit verify --anchor {anchor} --archive {archive}");
     let summary = |found: Value| fields(&found, ["rooms", "records", "unchecked"]);
-    assert_eq!(summary(roomlog.get(&format!("audit verify --anchor {anchor}"))), json!([1, 6, ["old"]]));
+    assert_eq!(summary(roomlog.refused(&format!("audit verify --anchor {anchor}"))), json!([1, 6, ["old"]]));
     assert_eq!(summary(roomlog.get(&check(&late))), json!([2, 13, []]));
     let stale = roomlog.refused(&format!("audit verify --archive {early}"));
     assert!(stale["problems"][0]["cause"].to_string().contains("marker"), "{stale}");
 
     let offline = roomlog.with("ROOMLOG_DB", file(database, "none.db"));
-    assert_eq!(summary(offline.get(&check(&late))), json!([1, 7, ["live"]]));
+    assert_eq!(summary(offline.refused(&check(&late))), json!([1, 7, ["live"]]));
     assert_eq!(fields(&offline.refused(&check(&early))["problems"][0], ["room", "position"]), json!(["old", 7]));
     offline.import(&history("unrelated"));
     assert_eq!(summary(offline.get(&format!("audit verify --archive {late}"))), json!([2, 13, []]));
@@ -250,7 +250,11 @@ async fn writers_and_archivers_raise_no_false_alarm(database: &TestDatabase) {
     std::thread::scope(|scope| {
         let verifier = scope.spawn(|| {
             while !done.load(Ordering::Relaxed) {
-                assert_eq!(roomlog.get(&format!("audit verify --anchor {anchor}"))["intact"], true);
+                // A room that is archived just then is unchecked, which is no problem but no pass either.
+                let ran = roomlog.run(&format!("audit verify --anchor {anchor} --json"));
+                let found: Value = ran.stdout.parse().expect(&ran.stderr);
+                assert_eq!(found["problems"], json!([]));
+                assert_eq!(ran.status == Some(0), found["unchecked"] == json!([]));
             }
         });
         let writer = scope.spawn(|| {

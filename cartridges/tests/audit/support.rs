@@ -26,3 +26,16 @@ pub async fn run_sql(database: &TestDatabase, statement: &str) -> u64 {
     store.close().await;
     changed
 }
+
+/// A `document` history line that brings one personal text. The same words always get the same commitment.
+pub fn said(room: &str, subject: &str, words: &str, time: Option<&str>) -> String {
+    let (marker, text) = roomlog::Personal::seal(subject, &words, Default::default()).unwrap();
+    let line = json!({
+        "room": room, "cartridge": "document", "type": "Set", "data": { "key": subject, "value": marker },
+        "actor": subject, "time": time, "personal": [text],
+    });
+    format!("{line}\n")
+}
+
+/// A time before any erasure.
+pub const LONG_AGO: Option<&str> = Some("2021-05-19T07:18:21Z");

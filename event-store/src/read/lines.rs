@@ -4,6 +4,8 @@
 
 use std::sync::Arc;
 
+use smol_str::SmolStr;
+
 use crate::{At, Record, Result, Room, Span, Time};
 
 const SEPARATOR: u8 = 0x1f;
@@ -27,7 +29,11 @@ impl Detail {
             Self::Payload => "CASE version WHEN 1 THEN type ELSE concat_ws('\x1f', type, version) END",
             Self::Entry => "concat_ws('\x1f', position, branch, seq, time, actor, type, version)",
             Self::Whole => {
+                // SQLite lets any column hold a blob. It would read the same here, but match no search: so it spoils
+                // the line with a field too many.
                 "concat_ws('\x1f', command, cause, commit_index, commit_size, cartridge_version, signpost,
+                    {sqlite: CASE WHEN max(command, commit_index, commit_size, signpost, entities, branch, seq, time,
+                        actor, type, version, data) >= x'' THEN 'blob' END,}
                     CASE WHEN octet_length(entities) <= $2 THEN entities END,
                     {postgres: encode(request, 'hex'), encode(hash, 'hex')}{sqlite: hex(request), hex(hash)},
                     position, branch, seq, time, actor, type, version)"
@@ -167,11 +173,20 @@ fn entry<'a>(position: u64, mut fields: Fields<'a>, data: &'a str) -> Option<Ent
     (entry.position == position && fields.0.is_none()).then_some(entry)
 }
 
+/// A search looks for a name in the column's text, so any other spelling than the store's own would hide the record.
+fn entities(json: &str) -> Option<Vec<SmolStr>> {
+    let names: Vec<SmolStr> = serde_json::from_str(json).ok()?;
+    // Brackets, quotes and commas. Only an escape or a space makes the text longer.
+    let plain_length = 2 + names.iter().map(|name| name.len() + 3).sum::<usize>().saturating_sub(1);
+    let is_as_stored = json.len() == plain_length || serde_json::to_string(&names).ok()? == json;
+    is_as_stored.then_some(names)
+}
+
 fn record<'a>(position: u64, mut fields: Fields<'a>, data: &'a str) -> Option<Record> {
     let (command, cause) = (fields.text()?.into(), Some(fields.text()?).filter(|cause| !cause.is_empty()));
     let (commit_index, commit_size, cartridge_version) = (fields.number()?, fields.number()?, fields.text()?.into());
     let signpost = fields.text()? == "1";
-    let entities = serde_json::from_str(fields.text()?).ok()?;
+    let entities = entities(fields.text()?)?;
     let (request, hash) = (fields.number()?, fields.number()?);
     let Entry { at, time, actor, kind, version, data, .. } = entry(position, fields, data)?;
     Some(Record {

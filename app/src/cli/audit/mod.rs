@@ -2,6 +2,7 @@
 
 mod history;
 mod proof;
+mod report;
 
 use std::path::PathBuf;
 

@@ -1,5 +1,5 @@
 use rand::RngExt;
-use roomlog::audit::proof::{SigningKey, VerifyOptions, anchor, verify};
+use roomlog::audit::proof::{AnchorOptions, SigningKey, VerifyOptions, anchor, verify};
 use roomlog::serde_json::Value;
 use test_support::{TestDatabase, on_both_backends};
 
@@ -36,7 +36,7 @@ async fn an_anchor_is_trusted_only_as_it_was_signed(database: &TestDatabase) {
         bench.import(joined(&history[..2])).await.unwrap();
     }
     let key = SigningKey::generate(&database.scratch().join("key")).unwrap();
-    anchor(&bench.store, &path, Some(&key)).await.unwrap();
+    anchor(&bench.store, &path, &AnchorOptions { key: Some(&key), ..Default::default() }, &|_| {}).await.unwrap();
     let original = std::fs::read_to_string(&path).unwrap();
     let (lines, mut cases) = (split(&original), Cases::new(3));
     while let Some(random) = &mut cases.start() {

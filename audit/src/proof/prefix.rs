@@ -1,0 +1,69 @@
+//! What an anchor says of one room.
+
+use std::collections::BTreeMap;
+
+use roomlog_event_store::Hash;
+use serde::{Deserialize, Serialize};
+
+/// Prefixes by the room's name.
+pub(super) type Prefixes = BTreeMap<String, Prefix>;
+
+/// The start of a room's journal that an anchor vouches for.
+#[derive(Clone, Debug)]
+pub(super) struct Prefix {
+    pub head: Link,
+    /// Heads from earlier anchors that the room could not be held to, because it was archived.
+    pub earlier: Vec<Link>,
+    pub archived: bool,
+    /// None in an anchor of the first format.
+    pub cartridge: Option<String>,
+    /// None in the first format, and for an archived room that no earlier anchor saw.
+    pub texts: Option<AnchoredTexts>,
+}
+
+impl Prefix {
+    /// Every hash that the journal must have.
+    pub fn links(&self) -> impl Iterator<Item = &Link> {
+        self.earlier.iter().chain([&self.head])
+    }
+
+    /// The prefix of a room that is now a marker at `head`. Nothing shows yet that the marker continues `previous`.
+    pub fn of_marker(head: Link, cartridge: &str, previous: Option<&Self>) -> Self {
+        let earlier = previous.into_iter().flat_map(Self::links).filter(|link| **link != head);
+        Self {
+            head,
+            earlier: earlier.copied().collect(),
+            archived: true,
+            cartridge: Some(cartridge.into()),
+            texts: previous.and_then(|previous| previous.texts.clone()),
+        }
+    }
+}
+
+/// A record's hash, which vouches for all before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Link {
+    pub position: u64,
+    pub hash: Hash,
+}
+
+/// Which personal texts a room had, whose they were, and which of them were erased. No hash in the journal says so.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct AnchoredTexts {
+    /// The texts are those that records up to here brought.
+    pub position: u64,
+    /// How many of the anchor's erasures, from the first, had been through the room.
+    pub erasures: usize,
+    #[serde(flatten)]
+    pub all: TextSet,
+    /// By subject. In the file each has a line of its own.
+    #[serde(skip)]
+    pub erased: BTreeMap<String, TextSet>,
+}
+
+/// Stands for some of a room's texts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct TextSet {
+    pub count: u64,
+    pub digest: Hash,
+}
