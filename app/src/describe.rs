@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_event_store::{Refusal, fold_history};
-use roomlog_schemas::{Description, EventType, Fixture, SnapshotVersion, variant_shapes};
+use roomlog_event_store::{Refusal, fold_history, has_personal_text};
+use roomlog_schemas::{Description, EventType, Finding, Fixture, Remedy, SnapshotVersion, variant_shapes};
 use roomlog_snapshotter::{Format, Formats};
 use sha2::{Digest, Sha256};
 
@@ -45,4 +45,24 @@ async fn fixtures(format: &Format) -> Result<BTreeMap<String, Fixture>, Refusal>
         }
     }
     Ok(fixtures)
+}
+
+/// A fixture goes into version control and into the binary, where no erasure reaches.
+pub(crate) fn personal_text_in_fixtures(formats: &Formats) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for format in formats.iter() {
+        for (number, history) in (1..).zip(format.fixtures()) {
+            let Some(index) = history.lines().position(has_personal_text) else { continue };
+            let advice = "make it again with `schema fixture --room R`, or delete each line's `personal` field; \
+                the lock stays as it is. Then remove the old file from version control's history";
+            findings.push(Finding {
+                cartridge: format.cartridge().name().into(),
+                code: "personal_text",
+                problem: format!("fixture {number} holds personal text, first on line {}", index + 1),
+                changes: Vec::new(),
+                remedy: Remedy::Edit(advice.into()),
+            });
+        }
+    }
+    findings
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use roomlog_event_store::{
     Cartridge, Commit, Origin, PersonalText, Refusal, RequestDigest, RoomState, Texts, Time, commitments, redacting,
-    variant,
+    variant, withholding_panics,
 };
 use schemars::Schema;
 use serde::Serialize;
@@ -113,9 +113,8 @@ impl Rulebook {
         Ok(RequestDigest::of(actor, redacting(|| (self.canonical)(command.get()))?.0.get()))
     }
 
-    /// The caller catches a panic.
     pub(crate) fn decide(&self, state: &RoomState, command: &str, given: Given) -> Result<Batch, Refusal> {
-        (self.decide)(state, command, given)
+        withholding_panics(|| (self.decide)(state, command, given))
     }
 
     pub(crate) fn sight(&self, state: &RoomState) -> Result<Option<Sight>, Refusal> {

@@ -125,7 +125,7 @@ fn check_snapshot(cartridge: &Description, locked: &Locked, findings: &mut Findi
     let raise =
         format!("set SCHEMA_VERSION to {} and run `schema lock`", highest.map_or(1, |highest| u64::from(highest) + 1));
     if now.fixtures.is_empty() {
-        let advice = "export a few rooms to a file, and list it in `Snapshot::FIXTURES` with `include_str!`";
+        let advice = "write a few rooms to files with `schema fixture`, and list them in `Snapshot::FIXTURES` with `include_str!`";
         findings.fault("no_fixtures", "it has no fixture histories, so a changed fold would go unnoticed", advice);
     }
     let before = match locked.snapshots.get(&version) {

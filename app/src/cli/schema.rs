@@ -1,16 +1,18 @@
-//! `schema …`. None of these opens a database.
+//! `schema …`. Only `fixture` opens a database.
 
 use std::collections::BTreeMap;
+use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
+use roomlog_event_store::{LineFormat, export_as, history_line};
 use roomlog_schemas::{Finding, Lock, Remedy};
 use serde_json::json;
 
 use super::Verdict;
-use super::context::Context;
+use super::context::{Access, Context};
 use super::output::count;
-use crate::describe::describe;
+use crate::describe::{describe, personal_text_in_fixtures};
 
 #[derive(Debug, clap::Subcommand)]
 pub(super) enum Command {
@@ -26,6 +28,15 @@ pub(super) enum Command {
     Lock(LockFile),
     /// Print JSON Schema for each cartridge's events, commands and views
     Export,
+    /// Print a room's history for a fixture, with no personal text
+    Fixture {
+        /// The room's name
+        #[arg(long)]
+        room: String,
+        /// Read this archive in place of the database
+        #[arg(long, value_name = "FILE")]
+        archive: Option<PathBuf>,
+    },
 }
 
 #[derive(Debug, clap::Args)]
@@ -41,6 +52,7 @@ impl Command {
             Self::Check { file, base } => check(context, &file.lock, base.as_deref()).await,
             Self::Lock(file) => lock(context, &file.lock).await,
             Self::Export => export(context).map(Into::into),
+            Self::Fixture { room, archive } => fixture(context, &room, archive.as_deref()).await.map(Into::into),
         }
     }
 }
@@ -49,6 +61,7 @@ async fn check(context: &Context, path: &Path, base: Option<&Path>) -> anyhow::R
     anyhow::ensure!(path.exists(), "there is no lock at {}: make one with `schema lock`", path.display());
     let lock = read(path)?;
     let mut findings = lock.check(&describe(&context.parts.formats).await?);
+    findings.extend(personal_text_in_fixtures(&context.parts.formats));
     if let Some(base) = base {
         findings.extend(lock.check_against(&read(base)?));
     }
@@ -58,8 +71,9 @@ async fn check(context: &Context, path: &Path, base: Option<&Path>) -> anyhow::R
 async fn lock(context: &Context, path: &Path) -> anyhow::Result<Verdict> {
     let mut lock = if path.exists() { read(path)? } else { Lock::default() };
     let cartridges = describe(&context.parts.formats).await?;
-    let (new, faults): (Vec<_>, Vec<_>) =
+    let (new, mut faults): (Vec<_>, Vec<_>) =
         lock.check(&cartridges).into_iter().partition(|finding| finding.remedy == Remedy::Lock);
+    faults.extend(personal_text_in_fixtures(&context.parts.formats));
     if !faults.is_empty() {
         return report(context, &faults, &[], "");
     }
@@ -106,4 +120,13 @@ fn export(context: &Context) -> anyhow::Result<()> {
     });
     let all = json!({ "cartridges": cartridges.collect::<BTreeMap<_, _>>() });
     Ok(context.out.result(&all, format_args!("{all:#}"))?)
+}
+
+/// A fold sees only commitments, so the history folds to the same states without its texts.
+async fn fixture(context: &Context, room: &str, archive: Option<&Path>) -> anyhow::Result<()> {
+    context.read_archive(archive).await?;
+    let store = context.store(Access::Read).await?;
+    let format = LineFormat { line: history_line, with_texts: false };
+    let written = export_as(store, Some(room), format, &mut BufWriter::new(io::stdout()), &|_| {}).await;
+    Ok(written.context("the fixture cannot be written")??)
 }

@@ -6,6 +6,7 @@ mod erasure;
 mod evidence;
 mod formats;
 mod history;
+mod leaks;
 mod privacy;
 mod proof;
 mod support;

@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
@@ -37,12 +38,22 @@ pub(super) struct Line<'a> {
     pub commit_size: Option<u32>,
     pub request: Option<RequestDigest>,
     pub hash: Option<Hash>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "without_quoting", skip_serializing_if = "Vec::is_empty")]
     pub personal: Vec<PersonalText>,
 }
 
 fn even_if_null<'de, 'a, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Cow<'a, RawValue>>, D::Error> {
     Cow::deserialize(deserializer).map(Some)
+}
+
+/// serde's own message would quote whatever stands in the wrong place, which may be the text or its salt.
+fn without_quoting<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PersonalText>, D::Error> {
+    Vec::deserialize(deserializer).map_err(|_| {
+        D::Error::custom(
+            "`personal` must be a list of objects with `commitment`, `subject`, `salt` and `value`, \
+             the commitment in 64 hexadecimal digits and the salt in 32",
+        )
+    })
 }
 
 impl<'a> Line<'a> {
@@ -134,4 +145,10 @@ pub fn exported_record(text: &str) -> Result<(SmolStr, SmolStr, Record), Refusal
     let line = Line::parse(text)?;
     let whole = line.record().zip(line.cartridge).map(|(record, cartridge)| (line.room, cartridge, record));
     whole.ok_or_else(|| Refusal::invalid("the line lacks a field that an export has"))
+}
+
+/// Whether a line of a history file holds a personal text that is not erased.
+pub fn has_personal_text(line: &str) -> bool {
+    let line = Line::parse(line.trim_start_matches('\u{feff}').trim());
+    line.is_ok_and(|line| line.personal.iter().any(|text| text.value.is_some() || text.salt.is_some()))
 }

@@ -12,4 +12,4 @@ mod rewind;
 pub use export::{LineFormat, export, export_as, history_line};
 pub use fold::fold_history;
 pub use import::{Imported, import};
-pub use line::exported_record;
+pub use line::{exported_record, has_personal_text};

@@ -1,7 +1,6 @@
 //! Personal text: kept beside the journal, with only a salted commitment in the payload, so that it can be erased.
 
 use std::borrow::Cow;
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -24,7 +23,7 @@ const MARKER: &str = "\"$personal\"";
 pub struct Personal<T>([u8; 32], PhantomData<fn() -> T>);
 
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a commitment, as {\"$personal\":HASH}")]
+#[serde(deny_unknown_fields)]
 struct Marker {
     #[serde(rename = "$personal")]
     commitment: Hash,
@@ -77,7 +76,10 @@ impl<T> Serialize for Personal<T> {
 
 impl<'de, T> Deserialize<'de> for Personal<T> {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Marker::deserialize(deserializer).map(|marker| Self(marker.commitment.0, PhantomData))
+        // What stands in a commitment's place by mistake is most likely the text, which serde's message would quote.
+        let marker = Marker::deserialize(deserializer)
+            .map_err(|_| serde::de::Error::custom("expected a commitment, as {\"$personal\":HASH}"))?;
+        Ok(Self(marker.commitment.0, PhantomData))
     }
 }
 
@@ -109,48 +111,8 @@ impl<T: JsonSchema> JsonSchema for Personal<T> {
     }
 }
 
-/// A personal value in a command. It is left out of the command's stored digest, from which it could be guessed.
-#[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(transparent)]
-pub struct Sensitive<T>(pub T);
-
-thread_local! {
-    /// Set while a command is written for storing: whether it has left a value out so far.
-    static REDACTED: Cell<Option<bool>> = const { Cell::new(None) };
-}
-
-/// Runs `write` with every [`Sensitive`] value serialised as null, and says whether there was one.
-pub fn redacting<T>(write: impl FnOnce() -> Result<T, Refusal>) -> Result<(T, bool), Refusal> {
-    REDACTED.set(Some(false));
-    let written = Refusal::catch_panic(write);
-    let any = REDACTED.take() == Some(true);
-    Ok((written?, any))
-}
-
-impl<T: Serialize> Serialize for Sensitive<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if REDACTED.get().is_none() {
-            return self.0.serialize(serializer);
-        }
-        REDACTED.set(Some(true));
-        serializer.serialize_unit()
-    }
-}
-
-impl<T> std::fmt::Debug for Sensitive<T> {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("Sensitive(…)")
-    }
-}
-
-impl From<&str> for Sensitive<String> {
-    fn from(text: &str) -> Self {
-        Self(text.into())
-    }
-}
-
 /// The text behind a commitment.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PersonalText {
     /// What the payload holds.
@@ -180,6 +142,17 @@ impl PersonalText {
             true => Ok(()),
             false => Err(Refusal::invalid("a personal text does not match any commitment in the payload")),
         }
+    }
+}
+
+/// Records, appends and rooms hold these, and what prints one of them for debugging may end in a log.
+impl std::fmt::Debug for PersonalText {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("PersonalText")
+            .field("commitment", &self.commitment)
+            .field("subject", &self.subject)
+            .field("erased", &self.salt.is_none())
+            .finish_non_exhaustive()
     }
 }
 

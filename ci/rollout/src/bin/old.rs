@@ -16,6 +16,14 @@ edited!(
     mod changed_fixture, version 1, { earned: u64, spent: u64 }, { Spent { coins: u64 } }, spent x 1, tip + 0,
     fixture r#"{"room":"sample","type":"Earned","data":{"coins":1}}"#
 );
+edited!(
+    mod personal_fixture, version 1, { earned: u64, spent: u64 }, { Spent { coins: u64 } }, spent x 1, tip + 0,
+    fixture concat!(
+        r#"{"room":"sample","type":"Earned","data":{"coins":1},"personal":[{"subject":"ann","value":"12 Elm Row","#,
+        r#""commitment":"1111111111111111111111111111111111111111111111111111111111111111","#,
+        r#""salt":"22222222222222222222222222222222"}]}"#
+    )
+);
 edited!(mod no_fixture, version 1, { earned: u64, spent: u64 }, { Spent { coins: u64 } }, spent x 1, tip + 0, fixture "");
 edited!(
     mod boxed_field, version 1,
@@ -62,6 +70,7 @@ fn main() -> std::process::ExitCode {
         changed_fold_raised,
         changed_event,
         changed_fixture,
+        personal_fixture,
         no_fixture,
         documented
     )

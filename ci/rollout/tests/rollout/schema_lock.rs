@@ -41,6 +41,18 @@ fn each_kind_of_change_fails_the_check_and_cannot_be_locked() {
 }
 
 #[test]
+fn a_fixture_with_personal_text_is_refused() {
+    let scratch = TestDatabase::sqlite();
+    let edited = locked(&scratch).with("LEDGER_EDIT", "personal_fixture");
+    assert!(codes(&edited.refused("schema check")).contains(&"personal_text"));
+    let explained = edited.run("schema check").stdout;
+    assert!(explained.contains("schema fixture") && !explained.contains("Elm Row"), "{explained}");
+
+    std::fs::remove_file(scratch.scratch().join("lock.json")).unwrap();
+    assert_eq!(codes(&edited.refused("schema lock")), ["personal_text"]);
+}
+
+#[test]
 fn a_doc_comment_is_no_change() {
     let scratch = TestDatabase::sqlite();
     assert_eq!(locked(&scratch).with("LEDGER_EDIT", "documented").get("schema check")["ok"], true);
