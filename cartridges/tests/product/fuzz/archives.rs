@@ -20,7 +20,7 @@ on_both_backends!(an_archive_is_refused_whole_or_restores_a_sound_room, sound_ha
 async fn archived(bench: &Bench, path: &Path) -> Vec<String> {
     let room = bench.store.rooms("", 1).await.unwrap().remove(0).room;
     std::fs::remove_file(path).ok();
-    let created = create(&bench.store, &room.name, path, false, &|_| {}).await.unwrap().manifest.created;
+    let created = create(&bench.store, &room.name, path, true, &|_| {}).await.unwrap().manifest.created;
     bench.empty().await;
     let mut text = String::new();
     flate2::read::GzDecoder::new(&std::fs::read(path).unwrap()[..]).read_to_string(&mut text).unwrap();
