@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use roomlog::host::HostOptions;
-use roomlog::host::machine::{Answer, Input, Machine, Note, Outcome, Output, Request, Ticket};
+use roomlog::host::machine::{Answer, Clocks, Input, Machine, Moment, Note, Outcome, Output, Request, Ticket};
 use roomlog::testing::MemoryJournal;
 use roomlog::{At, Caller, TestRoom, Time};
 use roomlog_cartridges::tabletop::{Cell, Event, Side, Tabletop};
@@ -60,7 +60,7 @@ fn creature(number: u16) -> Event {
 struct Driver {
     machine: Machine,
     journal: MemoryJournal,
-    now: Time,
+    clocks: Clocks,
     ticket: Ticket,
     viewers: BTreeSet<Ticket>,
     swaps: Vec<Duration>,
@@ -69,8 +69,9 @@ struct Driver {
 impl Driver {
     fn new(now: Time, journal: MemoryJournal) -> Self {
         let options = HostOptions { checkouts_a_minute: u32::MAX, ..HostOptions::default() };
-        let machine = Machine::new(Arc::new(options), [0; 32], now);
-        Self { machine, journal, now, ticket: 0, viewers: BTreeSet::new(), swaps: Vec::new() }
+        let clocks = Clocks { monotonic: Moment::default(), database: now };
+        let machine = Machine::new(Arc::new(options), [0; 32], clocks);
+        Self { machine, journal, clocks, ticket: 0, viewers: BTreeSet::new(), swaps: Vec::new() }
     }
 
     fn checkout(&mut self, to: At) {
@@ -103,7 +104,8 @@ impl Driver {
             if let Some(answer) = answer {
                 return answer;
             }
-            self.now = self.now.max(self.machine.next_wake().expect("the request will be answered"));
+            let due = self.machine.next_wake().expect("the request will be answered");
+            self.clocks = self.clocks + due.since(self.clocks.monotonic);
             inputs.push_back(Input::Wake);
         }
     }
@@ -112,7 +114,7 @@ impl Driver {
     fn step(&mut self, input: Input) -> Vec<Output> {
         let appended = matches!(input, Input::Done(_, Outcome::Appended(_)));
         let start = Instant::now();
-        let outputs = self.machine.handle(input, self.now);
+        let outputs = self.machine.handle(input, self.clocks);
         let took = start.elapsed();
         if appended {
             assert!(outputs.iter().any(|output| matches!(output, Output::Note(Note::Swapped))), "the step swaps");

@@ -141,6 +141,25 @@ pub enum Notice {
     },
 }
 
+/// The view that a command was made on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seen {
+    /// Where the room was.
+    pub at: At,
+    /// How long ago the command was made, as far as is known.
+    pub age: Duration,
+}
+
+/// A command that named its view, and is durable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Applied {
+    /// Where it left the room.
+    pub at: At,
+    /// Whether its sender had missed nothing. Their next commands may then name `at` as their view, so that this one
+    /// does not make them stale.
+    pub up_to_date: bool,
+}
+
 /// A command that was made while offline.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Intent {

@@ -19,18 +19,20 @@ pub struct HostOptions {
     pub checkout_debounce: Duration,
     /// Candidates that one room may build in a minute, rebuilds included.
     pub checkouts_a_minute: u32,
-    /// Tries at loading a room before it is Abandoned.
+    /// Loads of a room that may break off part-way before it is Abandoned. Those that an outage stops sooner are free.
     pub hydration_attempts: u32,
     /// The wait after the first failed try. It doubles each time.
     pub hydration_first_backoff: Duration,
-    /// The longest wait between tries.
+    /// The longest wait between tries, and so how long a room may stay out after the database is back.
     pub hydration_longest_backoff: Duration,
     /// How long a load may go without progress before the room is Abandoned.
     pub hydration_deadline: Duration,
-    /// How long an Abandoned room refuses callers without trying again.
+    /// How long a room that cannot be read refuses callers without trying again.
     pub hydration_absorption: Duration,
     /// Long rooms that may be loading at once. Short ones have as many places of their own.
     pub hydration_concurrency: usize,
+    /// Rooms that may be loaded or loading at once. Each costs a task and its state.
+    pub max_rooms: usize,
     /// Events between routine snapshots.
     pub snapshot_every: u64,
     /// Bytes of snapshots to keep in memory.
@@ -53,10 +55,11 @@ impl Default for HostOptions {
             checkouts_a_minute: 10,
             hydration_attempts: 6,
             hydration_first_backoff: Duration::from_millis(100),
-            hydration_longest_backoff: Duration::from_secs(5),
+            hydration_longest_backoff: Duration::from_secs(1),
             hydration_deadline: Duration::from_secs(30),
             hydration_absorption: Duration::from_secs(30),
             hydration_concurrency: 4,
+            max_rooms: 100_000,
             // Half of the gate's longest tail, so that a room that is being played stays ready.
             snapshot_every: 500,
             snapshot_cache_bytes: 64 << 20,

@@ -100,16 +100,18 @@ room_flags! {
         hydration_longest_backoff_ms, "ROOMLOG_HYDRATION_LONGEST_BACKOFF_MS", from 1 => hydration_longest_backoff;
         /// How long a load may go without progress
         hydration_deadline_ms, "ROOMLOG_HYDRATION_DEADLINE_MS", from 10 => hydration_deadline;
-        /// How long an Abandoned room refuses callers without trying again
+        /// How long a room that cannot be read refuses callers without trying again
         hydration_absorption_ms, "ROOMLOG_HYDRATION_ABSORPTION_MS", from 0 => hydration_absorption;
     }
     counts {
         /// Checkout candidates that a room may build in a minute
         checkouts_a_minute, "ROOMLOG_CHECKOUTS_A_MINUTE";
-        /// Tries at loading a room
+        /// Loads of a room that may break off part-way
         hydration_attempts, "ROOMLOG_HYDRATION_ATTEMPTS";
         /// Long rooms loading at once
         hydration_concurrency, "ROOMLOG_HYDRATION_CONCURRENCY";
+        /// Rooms loaded or loading at once
+        max_rooms, "ROOMLOG_MAX_ROOMS";
         /// Events between routine snapshots
         snapshot_every, "ROOMLOG_SNAPSHOT_EVERY";
         /// What one room's visibility masks may take, in bytes

@@ -4,10 +4,10 @@ use roomlog_event_store::At;
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, watch};
 
-use super::task::{Mailbox, Outbox};
+use super::mailbox::{Mailbox, Outbox, PendingVisibility};
 use super::{Host, answered};
 use crate::machine::{Answer, Input, Request, Ticket};
-use crate::{Caller, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection};
+use crate::{Applied, Caller, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection, Seen};
 
 /// Notices that may wait for a client. It misses those that do not fit.
 const NOTICES: usize = 64;
@@ -15,17 +15,14 @@ const NOTICES: usize = 64;
 /// Keeps a client or a piece of work in a room until it is dropped.
 #[derive(Debug)]
 pub struct Hold {
-    pub(super) ticket: Ticket,
+    ticket: Ticket,
     /// None for a request that is over once it is answered.
     room: Option<Mailbox>,
 }
 
 impl Hold {
-    pub(super) fn new(mailbox: &Mailbox, request: &Request) -> Self {
-        Self {
-            ticket: mailbox.ticket(),
-            room: matches!(request, Request::Join { .. } | Request::Hold).then(|| mailbox.clone()),
-        }
+    pub(super) fn new(ticket: Ticket, mailbox: &Mailbox, request: &Request) -> Self {
+        Self { ticket, room: matches!(request, Request::Join { .. } | Request::Hold).then(|| mailbox.clone()) }
     }
 }
 
@@ -56,6 +53,7 @@ pub struct Connection {
     frames: watch::Receiver<Option<Result<Arc<Frame>, Rejection>>>,
     notices: mpsc::Receiver<Notice>,
     serial: Option<u64>,
+    visibility: PendingVisibility,
 }
 
 impl Connection {
@@ -68,7 +66,14 @@ impl Connection {
         };
         let (_, hold) = host.enter(room, Request::Join { viewer: viewer.clone(), visible }, outbox).await?;
         let (frames, notices) = receivers.expect("a join has an outbox");
-        Ok(Self { caller: viewer.clone(), hold, frames, notices, serial: None })
+        Ok(Self {
+            caller: viewer.clone(),
+            hold,
+            frames,
+            notices,
+            serial: None,
+            visibility: PendingVisibility::default(),
+        })
     }
 
     /// Waits for the next update. Cancelling it loses nothing.
@@ -89,13 +94,32 @@ impl Connection {
 
     /// Says whether the client is in the foreground. A hidden one gets no frames, and a whole view when it returns.
     pub fn set_visible(&self, visible: bool) {
-        self.room().signal(Input::Visible(self.hold.ticket, visible));
+        self.room().set_visible(self.hold.ticket, &self.visibility, visible);
     }
 
     /// Like [`Host::command`]. Requests are queued in the order of these calls, not of the awaits.
     pub fn command(&self, id: &str, command: Box<RawValue>) -> impl Future<Output = Result<At, Rejection>> + use<> {
         let answer = self.ask(Request::Command { caller: self.caller.clone(), id: id.into(), command });
         async { answered!(answer.await?, Answer::At(at) => at) }
+    }
+
+    /// Like [`command`](Self::command), for one that was made on a view of this connection. If it comes late, or after
+    /// a checkout, it is judged as an intent from there.
+    pub fn command_from_view(
+        &self,
+        id: &str,
+        command: Box<RawValue>,
+        seen: Seen,
+    ) -> impl Future<Output = Result<Applied, Rejection>> + use<> {
+        let caller = self.caller.clone();
+        let client = self.hold.ticket;
+        let answer = self.ask(Request::CommandFromView { caller, id: id.into(), command, client, seen });
+        async {
+            match answer.await? {
+                Answer::At(at) => Ok(Applied { at, up_to_date: false }),
+                answer => answered!(answer, Answer::Applied(applied) => applied),
+            }
+        }
     }
 
     /// Applies commands that were made offline, with the room last seen at `at`. One stale one voids all.

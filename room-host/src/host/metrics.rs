@@ -81,7 +81,7 @@ impl Metrics {
                 "room_hydration_abandoned_total",
                 "Loads given up",
                 "reason",
-                &["attempts", "deadline", "permanent"],
+                &["attempts", "deadline", "outage", "permanent"],
             ),
             ticks: all.counter("ticks_total", "Ticks that had something to show"),
             tick_overruns: all.counter("tick_overrun_total", "Ticks that ran a whole period late"),

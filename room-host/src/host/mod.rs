@@ -1,7 +1,11 @@
 //! The host: one task for each room, and the handle that reaches them.
 
+mod adoption;
+mod backlog;
 mod connection;
+mod diagnostics;
 mod load;
+mod mailbox;
 mod metrics;
 mod operations;
 mod task;
@@ -11,22 +15,24 @@ mod wakefulness;
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures_util::future::BoxFuture;
-use roomlog_event_store::{At, Diagnostic, Reads, Refusal, RoomKey, check_name};
+use roomlog_event_store::{At, Reads, Refusal, check_name};
 use roomlog_snapshotter::Snapshots;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::backlog::Backlog;
 pub use self::connection::{Connection, Hold, Update};
+use self::mailbox::{Mailbox, Outbox};
 use self::metrics::Metrics;
-use self::task::{Mailbox, Outbox};
 pub use self::wakefulness::Wakefulness;
-use crate::machine::{Answer, Batch, Request};
+use crate::machine::{Answer, Batch, Clocks, Moment, Request};
 use crate::{Caller, Destination, Frame, HostOptions, Premise, Preview, Rejection, Rulebooks, Rules};
 
 /// How a host learns whether another is there.
@@ -56,6 +62,9 @@ struct Shared {
     address: Arc<str>,
     peers: Box<dyn Peers>,
     rooms: Mutex<HashMap<SmolStr, Mailbox>>,
+    backlog: Backlog,
+    /// Where the rooms' monotonic clock starts.
+    started: Instant,
     tasks: TaskTracker,
     draining: CancellationToken,
     loads: load::Loads,
@@ -65,8 +74,21 @@ struct Shared {
     load_progress: AtomicU64,
     wakefulness: Wakefulness,
     metrics: Metrics,
-    /// Diagnostics that are not stored yet.
-    diary: Mutex<Vec<(RoomKey, Diagnostic)>>,
+    diagnostics: diagnostics::Unstored,
+}
+
+impl Shared {
+    fn monotonic(&self) -> Moment {
+        Moment::default() + self.started.elapsed()
+    }
+
+    fn clocks(&self) -> Clocks {
+        Clocks { monotonic: self.monotonic(), database: self.snapshots.store().now() }
+    }
+
+    fn rooms(&self) -> MutexGuard<'_, HashMap<SmolStr, Mailbox>> {
+        self.rooms.lock().expect("nothing panics with the rooms locked")
+    }
 }
 
 macro_rules! answered {
@@ -94,6 +116,8 @@ impl Host {
             address: address.into(),
             peers: Box::new(peers),
             rooms: Mutex::default(),
+            backlog: Backlog::default(),
+            started: Instant::now(),
             tasks: TaskTracker::new(),
             draining: CancellationToken::new(),
             loads: load::Loads::default(),
@@ -101,10 +125,11 @@ impl Host {
             load_progress: AtomicU64::new(0),
             wakefulness: Wakefulness::default(),
             metrics: Metrics::new(),
-            diary: Mutex::default(),
+            diagnostics: diagnostics::Unstored::default(),
             options: Arc::new(HostOptions { limits: snapshots.store().limits(), ..options }),
         }));
         host.0.tasks.spawn(upkeep::run(host.clone()));
+        host.0.tasks.spawn(diagnostics::keep_storing(host.clone()));
         host
     }
 
@@ -191,7 +216,7 @@ impl Host {
         self.0.draining.cancel();
         self.0.tasks.close();
         self.0.tasks.wait().await;
-        upkeep::store_diary(self).await;
+        self.0.diagnostics.store(self.0.snapshots.store()).await;
     }
 
     /// Whether [`drain`](Self::drain) has been called.
@@ -223,8 +248,10 @@ impl Host {
         check_name("room name", room)?;
         for _ in 0..3 {
             let mailbox = self.mailbox(room)?;
-            let hold = Hold::new(&mailbox, &request);
-            if let Some(answer) = mailbox.send(hold.ticket, request.clone(), false, outbox())?.await {
+            let ticket = mailbox.ticket();
+            let answered = mailbox.send(ticket, request.clone(), false, outbox())?;
+            let hold = Hold::new(ticket, &mailbox, &request);
+            if let Some(answer) = answered.await {
                 return Ok((answer?, hold));
             }
         }
@@ -235,7 +262,10 @@ impl Host {
         if self.is_draining() {
             return Err(Rejection::draining());
         }
-        let mut rooms = self.0.rooms.lock().expect("nothing panics with the rooms locked");
+        let mut rooms = self.0.rooms();
+        if rooms.len() >= self.0.options.max_rooms && !rooms.contains_key(room) {
+            return Err(Rejection::soon("Overloaded", "this host has too many rooms loaded"));
+        }
         Ok(rooms.entry(room.into()).or_insert_with(|| task::spawn(self, room)).clone())
     }
 }

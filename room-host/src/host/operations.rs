@@ -5,7 +5,7 @@ use std::sync::Arc;
 use roomlog_event_store::{Error, Head, Progress, Receipt, Result, RoomState};
 use smol_str::SmolStr;
 
-use super::task::Mailbox;
+use super::mailbox::Mailbox;
 use super::{Host, Shared};
 use crate::Destination;
 use crate::machine::{Blueprint, Candidate, Input, Op, Operation, Outcome};

@@ -1,88 +1,32 @@
 //! The task that drives one room's machine.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
 
-use roomlog_event_store::text::storable;
-use roomlog_event_store::{Diagnostic, Time};
+use roomlog_event_store::Diagnostic;
 use smol_str::SmolStr;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
+use tokio::time::Instant;
 
+use super::diagnostics::{Description, describe};
+use super::mailbox::{Inbox, Letter, Mailbox, Outbox, Reply};
 use super::{Host, operations};
-use crate::machine::{Answer, Input, Liveness, Machine, Note, Op, Output, Request, Ticket};
-use crate::{Frame, Notice, Rejection};
-
-/// Requests that may be on their way to one room.
-const MAILBOX: usize = 1024;
-
-/// Diagnostics that wait for the database. Past this, new ones are only logged.
-const DIARY: usize = 20_000;
-
-type Reply = oneshot::Sender<Result<Answer, Rejection>>;
-
-/// Where a client's frames and notices go.
-pub(super) struct Outbox {
-    pub frames: watch::Sender<Option<Result<Arc<Frame>, Rejection>>>,
-    pub notices: mpsc::Sender<Notice>,
-}
-
-struct Letter {
-    input: Input,
-    reply: Option<(Reply, Option<Outbox>, OwnedSemaphorePermit)>,
-}
-
-/// The way to a room's task. Requests are bounded by permits. Other inputs must never be lost, and each follows from a
-/// client or an operation that the room already has, so one channel keeps them all in order.
-#[derive(Clone, Debug)]
-pub(super) struct Mailbox {
-    letters: mpsc::UnboundedSender<Letter>,
-    places: Arc<Semaphore>,
-    last_ticket: Arc<AtomicU64>,
-}
-
-impl Mailbox {
-    pub fn ticket(&self) -> Ticket {
-        self.last_ticket.fetch_add(1, Ordering::Relaxed)
-    }
-
-    pub fn signal(&self, input: Input) {
-        let _ = self.letters.send(Letter { input, reply: None });
-    }
-
-    /// The answer is none if the task ended first.
-    pub fn send(
-        &self,
-        ticket: Ticket,
-        request: Request,
-        connected: bool,
-        outbox: Option<Outbox>,
-    ) -> Result<impl Future<Output = Option<Result<Answer, Rejection>>> + use<>, Rejection> {
-        let place = self.places.clone().try_acquire_owned().map_err(|_| Rejection::overloaded())?;
-        let (reply, answer) = oneshot::channel();
-        let _ = self
-            .letters
-            .send(Letter { input: Input::Request { ticket, request, connected }, reply: Some((reply, outbox, place)) });
-        Ok(async { answer.await.ok() })
-    }
-}
+use crate::machine::{Input, Liveness, Machine, Note, Op, Output, Ticket};
 
 pub(super) fn spawn(host: &Host, room: &str) -> Mailbox {
-    let (letters, inbox) = mpsc::unbounded_channel();
-    let mailbox = Mailbox { letters, places: Arc::new(Semaphore::new(MAILBOX)), last_ticket: Arc::default() };
+    let (mailbox, inbox) = Mailbox::new(room, host.0.backlog.clone());
     let driver = Driver {
         host: host.clone(),
         room: room.into(),
         mailbox: mailbox.clone(),
+        machine: Machine::new(host.0.options.clone(), rand::random(), host.0.clocks()),
+        finished: false,
         replies: HashMap::new(),
         clients: HashMap::new(),
         running: HashMap::new(),
         liveness: None,
-        inbox,
+        first_diagnostic: None,
     };
-    host.0.tasks.spawn(driver.run());
+    host.0.tasks.spawn(driver.run(inbox));
     mailbox
 }
 
@@ -90,58 +34,78 @@ struct Driver {
     host: Host,
     room: SmolStr,
     mailbox: Mailbox,
+    machine: Machine,
+    finished: bool,
     replies: HashMap<Ticket, Reply>,
     clients: HashMap<Ticket, Outbox>,
     running: HashMap<Op, AbortHandle>,
     liveness: Option<(Liveness, Instant)>,
-    inbox: mpsc::UnboundedReceiver<Letter>,
+    /// Held back until it is known that the room exists and is ours to load.
+    first_diagnostic: Option<Diagnostic>,
 }
 
 impl Driver {
-    async fn run(mut self) {
-        let mut machine = Machine::new(self.host.0.options.clone(), rand::random(), Time::now());
+    async fn run(mut self, mut inbox: Inbox) {
         let mut drain = Box::pin(self.host.0.draining.clone().cancelled_owned());
         let mut drained = false;
-        loop {
-            let wake = machine.next_wake().map(|due| due.since(Time::now()));
-            let input = tokio::select! {
+        while !self.finished {
+            let wake = self.machine.next_wake().map(|due| due.since(self.host.0.monotonic()));
+            tokio::select! {
                 biased;
                 () = &mut drain, if !drained => {
                     drained = true;
-                    Input::Drain
+                    self.step(Input::Drain);
                 }
-                Some(letter) = self.inbox.recv() => self.open(letter),
-                () = tokio::time::sleep(wake.unwrap_or_default()), if wake.is_some() => Input::Wake,
-            };
-            let started = Instant::now();
-            let outputs = machine.handle(input, Time::now());
-            let swapped = outputs.iter().any(|output| matches!(output, Output::Note(Note::Swapped)));
-            let exits = outputs.iter().any(|output| matches!(output, Output::Exit));
-            if exits {
-                // Before anyone is answered, so that their next request starts a new task.
-                self.unregister();
-            }
-            outputs.into_iter().for_each(|output| self.carry_out(output));
-            if swapped {
-                self.host.0.metrics.swap_seconds.observe(started.elapsed().as_secs_f64());
-            }
-            if exits {
-                return;
+                Some(letter) = inbox.recv() => self.open(letter),
+                () = tokio::time::sleep(wake.unwrap_or_default()), if wake.is_some() => self.step(Input::Wake),
             }
         }
     }
 
-    fn open(&mut self, Letter { input, reply }: Letter) -> Input {
-        match (&input, reply) {
-            (Input::Request { ticket, .. }, Some((reply, outbox, _place))) => {
-                self.replies.insert(*ticket, reply);
-                self.clients.extend(outbox.map(|outbox| (*ticket, outbox)));
+    fn open(&mut self, letter: Letter) {
+        match letter {
+            Letter::Request { ticket, request, connected, reply, outbox } => {
+                self.replies.insert(ticket, reply);
+                if let Some(outbox) = outbox {
+                    self.clients.insert(ticket, outbox);
+                }
+                self.step(Input::Request { ticket, request, connected });
             }
-            (Input::Leave(ticket), _) => _ = self.clients.remove(ticket),
-            (Input::Done(op, _), _) => _ = self.running.remove(op),
-            _ => {}
+            Letter::Visibility(client, pending) => {
+                let Some(change) = pending.take() else { return };
+                if change.hid {
+                    self.step(Input::Visible(client, false));
+                }
+                if change.visible {
+                    self.step(Input::Visible(client, true));
+                }
+            }
+            Letter::Signal(input) => {
+                match &input {
+                    Input::Leave(ticket) => _ = self.clients.remove(ticket),
+                    Input::Done(op, _) => _ = self.running.remove(op),
+                    _ => {}
+                }
+                self.step(input);
+            }
         }
-        input
+    }
+
+    fn step(&mut self, input: Input) {
+        let started = Instant::now();
+        let outputs = self.machine.handle(input, self.host.0.clocks());
+        let swapped = outputs.iter().any(|output| matches!(output, Output::Note(Note::Swapped)));
+        if outputs.iter().any(|output| matches!(output, Output::Exit)) {
+            self.finished = true;
+            // Before anyone is answered, so that their next request starts a new task.
+            self.unregister();
+        }
+        for output in outputs {
+            self.carry_out(output);
+        }
+        if swapped {
+            self.host.0.metrics.swap_seconds.observe(started.elapsed().as_secs_f64());
+        }
     }
 
     fn carry_out(&mut self, output: Output) {
@@ -162,7 +126,7 @@ impl Driver {
             Output::Cancel(op) => _ = self.running.remove(&op).map(|running| running.abort()),
             Output::Note(note) => {
                 self.record(&note);
-                // This wakes the diary's writer, which must find the entry there.
+                // This wakes the writer of diagnostics, which must find the entry there.
                 if let Note::Became(liveness, _) = note {
                     self.change_liveness(Some(liveness));
                 }
@@ -173,28 +137,29 @@ impl Driver {
     }
 
     fn record(&mut self, note: &Note) {
-        self.host.0.metrics.count(note);
-        let (event, reason) = match note {
-            Note::Became(liveness, reason) => (format!("{liveness:?}"), (*reason).to_owned()),
-            Note::Loaded { snapshot, replayed, ignored, took } => {
-                let source = snapshot.map_or("no snapshot".into(), |at| format!("the snapshot at {at}"));
-                let ignored: String =
-                    ignored.iter().map(|it| format!("; ignored the snapshot at {}: {}", it.at, it.flaw)).collect();
-                ("loaded".into(), format!("from {source} and {replayed} events, in {} ms{ignored}", took.as_millis()))
-            }
-            Note::Climbed(rung) => ("visibility".into(), format!("at rung {}", *rung as u8)),
-            Note::Trouble(event, reason) => {
-                tracing::warn!(room = %self.room, reason, "{event}");
-                ((*event).into(), storable(reason))
-            }
-            _ => return,
-        };
-        tracing::debug!(room = %self.room, reason, "{event}");
         let shared = &self.host.0;
-        let mut diary = shared.diary.lock().expect("nothing panics with the diary locked");
-        let key = shared.snapshots.store().key(&self.room);
-        if diary.len() < DIARY {
-            diary.push((key, Diagnostic { time: Time::now(), host: shared.address.to_string(), event, reason }));
+        shared.metrics.count(note);
+        let Some(Description { event, reason }) = describe(note) else { return };
+        if matches!(note, Note::Trouble(..)) {
+            tracing::warn!(room = %self.room, reason, "{event}");
+        } else {
+            tracing::debug!(room = %self.room, reason, "{event}");
+        }
+        let store = shared.snapshots.store();
+        let diagnostic = Diagnostic { time: store.now(), host: shared.address.to_string(), event, reason };
+        match (note, self.first_diagnostic.take()) {
+            (Note::Became(Liveness::Active, _), _) if self.liveness.is_none() => {
+                self.first_diagnostic = Some(diagnostic);
+            }
+            // A redirect or a wrong name. Storing those would let any player write over a room's diagnostics.
+            (Note::Became(Liveness::Deactivated, _), Some(_)) => {}
+            (_, first) => {
+                let key = store.key(&self.room);
+                if let Some(first) = first {
+                    shared.diagnostics.push(key, first);
+                }
+                shared.diagnostics.push(key, diagnostic);
+            }
         }
     }
 
@@ -212,8 +177,8 @@ impl Driver {
     }
 
     fn unregister(&mut self) {
-        let mut rooms = self.host.0.rooms.lock().expect("nothing panics with the rooms locked");
-        if rooms.get(&self.room).is_some_and(|mailbox| mailbox.letters.same_channel(&self.mailbox.letters)) {
+        let mut rooms = self.host.0.rooms();
+        if rooms.get(&self.room).is_some_and(|mailbox| mailbox.is_same(&self.mailbox)) {
             rooms.remove(&self.room);
         }
     }

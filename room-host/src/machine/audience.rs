@@ -4,28 +4,28 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_event_store::{Refusal, Time, diff};
+use roomlog_event_store::{At, Refusal, Time, diff};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
+use super::lateness::Shown;
 use super::storing::FRESH;
-use super::{Answer, Machine, Note, Output, Phase, Request, Table, Ticket};
+use super::{Answer, Machine, Moment, Note, Output, Phase, Request, Table, Ticket};
 use crate::disclosure::Loss;
 use crate::{Caller, Frame, Notice, Rejection};
 
 /// Changes are shown 20 times a second. A tick with nothing to show is not run.
 pub const TICK: Duration = Duration::from_millis(50);
 
-/// Connections to one room.
+/// Connections to one room. A tick makes a view for each.
 const MOST_CLIENTS: usize = 1024;
 
 /// How long a view waits for a recheck. A slow database must not keep people from seeing the room.
 const PATIENCE: Duration = Duration::from_millis(250);
 
-/// The first tick after `time`. Ticks lie on a fixed grid, so those that are missed are never made up.
-pub(super) fn next_tick(time: Time) -> Time {
-    let period = TICK.as_micros() as i64;
-    Time::from_micros((time.micros().div_euclid(period) + 1) * period)
+/// The first tick after a moment. Ticks lie on a fixed grid, so those that are missed are never made up.
+pub(super) fn next_tick(after: Moment) -> Moment {
+    after.next_multiple_of(TICK)
 }
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ pub(super) struct Audience {
     /// The latest frame of each viewer. One person's connections share it.
     frames: BTreeMap<Caller, Arc<Frame>>,
     last_serial: u64,
-    pub next_tick: Option<Time>,
+    pub next_tick: Option<Moment>,
 }
 
 struct Client {
@@ -42,6 +42,7 @@ struct Client {
     /// True unless the client has said otherwise.
     visible: bool,
     sync: Sync,
+    shown: Shown,
     /// The losses of sight that it has been told of.
     told: BTreeMap<SmolStr, Loss>,
 }
@@ -51,11 +52,21 @@ enum Sync {
     /// It has the frame with this serial.
     Has(u64),
     /// It has wanted a whole view since then.
-    Wants(Time),
+    Wants(Moment),
 }
 
 /// The patches made in one pass, so that viewers who see the same share one.
 type Patches = Vec<(Arc<RawValue>, Arc<RawValue>, Arc<RawValue>)>;
+
+impl Client {
+    fn receive(&mut self, frame: &Frame, now: Moment) {
+        match self.sync {
+            Sync::Wants(_) => self.shown.resync(frame.at),
+            Sync::Has(_) => self.shown.tick(frame.at, now),
+        }
+        self.sync = Sync::Has(frame.serial);
+    }
+}
 
 impl Audience {
     pub fn is_empty(&self) -> bool {
@@ -70,11 +81,18 @@ impl Audience {
         self.resync_wanted_since().is_some()
     }
 
-    fn resync_wanted_since(&self) -> Option<Time> {
+    fn resync_wanted_since(&self) -> Option<Moment> {
         self.clients
             .values()
             .filter_map(|client| if let Sync::Wants(since) = client.sync { Some(since) } else { None })
             .min()
+    }
+
+    /// Whether this client is being shown the room, and has missed nothing if it last saw `seen`.
+    pub fn is_up_to_date(&self, client: Ticket, seen: At, now: Moment) -> bool {
+        let following =
+            self.clients.get(&client).filter(|client| client.visible && matches!(client.sync, Sync::Has(_)));
+        following.is_some_and(|client| client.shown.is_up_to_date(seen, now))
     }
 
     pub fn into_clients(self) -> impl Iterator<Item = Ticket> {
@@ -85,7 +103,7 @@ impl Audience {
         self.clients.values().filter(|client| client.visible).map(|client| client.viewer.clone()).collect()
     }
 
-    pub fn changed(&mut self, now: Time) {
+    pub fn changed(&mut self, now: Moment) {
         if self.has_foreground() {
             self.next_tick.get_or_insert(next_tick(now));
         }
@@ -96,18 +114,16 @@ impl Audience {
         self.clients
             .values_mut()
             .filter(|client| client.visible)
-            .for_each(|client| client.sync = Sync::Wants(Time::default()));
+            .for_each(|client| client.sync = Sync::Wants(Moment::LONG_AGO));
         self.next_tick = None;
         std::mem::take(&mut self.frames)
     }
 
     /// Takes a view that was made ahead of time as the viewer's latest.
-    pub fn adopt(&mut self, viewer: Caller, view: Arc<RawValue>, table: &Table, now: Time) {
+    pub fn adopt(&mut self, viewer: Caller, view: Arc<RawValue>, table: &Table, time: Time) {
         self.last_serial += 1;
-        self.frames.insert(
-            viewer,
-            Arc::new(Frame { at: table.head.at, time: now, view, serial: self.last_serial, patch: None }),
-        );
+        self.frames
+            .insert(viewer, Arc::new(Frame { at: table.head.at, time, view, serial: self.last_serial, patch: None }));
     }
 
     /// The viewer's frame as the room is now. It keeps its serial if the view has not changed.
@@ -115,7 +131,7 @@ impl Audience {
         &mut self,
         viewer: &Caller,
         table: &mut Table,
-        now: Time,
+        time: Time,
         patches: &mut Patches,
     ) -> Result<Arc<Frame>, Refusal> {
         let (at, last) = (table.head.at, self.frames.get(viewer));
@@ -124,11 +140,11 @@ impl Audience {
         }
         let view = table.fog.view(&table.rules, &table.state, &table.texts, viewer)?;
         let frame = match last {
-            Some(last) if last.view.get() == view.get() => Frame { at, time: now, ..Frame::clone(last) },
+            Some(last) if last.view.get() == view.get() => Frame { at, time, ..Frame::clone(last) },
             _ => {
                 self.last_serial += 1;
                 let patch = last.and_then(|last| Some((last.serial, patch(&last.view, &view, patches)?)));
-                Frame { at, time: now, view, serial: self.last_serial, patch }
+                Frame { at, time, view, serial: self.last_serial, patch }
             }
         };
         let frame = Arc::new(frame);
@@ -160,6 +176,7 @@ impl Machine {
                         viewer: viewer.clone(),
                         visible: *visible,
                         sync: Sync::Wants(self.now),
+                        shown: Shown::default(),
                         told: BTreeMap::new(),
                     },
                 );
@@ -181,6 +198,9 @@ impl Machine {
 
     pub(super) fn leave(&mut self, ticket: Ticket) {
         self.holds.remove(&ticket);
+        // One who gives up during a load must not keep their place among those who wait for it.
+        self.waiting.retain(|(waiting, ..)| *waiting != ticket);
+        self.answer(ticket, Ok(Answer::Done));
         let Some(Client { viewer, visible, .. }) = self.audience.clients.remove(&ticket) else { return };
         if visible {
             self.start_grace();
@@ -196,7 +216,7 @@ impl Machine {
     }
 
     /// When those who wait for a view get one, recheck or not. A migration is waited for however long it takes.
-    pub(super) fn patience_ends(&self) -> Option<Time> {
+    pub(super) fn patience_ends(&self) -> Option<Moment> {
         let since =
             self.waiting.first().map(|(.., since)| *since).into_iter().chain(self.audience.resync_wanted_since());
         since.min().filter(|_| !self.is_migrating()).map(|since| since + PATIENCE)
@@ -223,7 +243,7 @@ impl Machine {
             let Some(table) = self.phase.table() else { return };
             let answer = match request {
                 Request::View(viewer) => {
-                    self.audience.frame(&viewer, table, self.now, &mut Vec::new()).map(Answer::View)
+                    self.audience.frame(&viewer, table, self.time, &mut Vec::new()).map(Answer::View)
                 }
                 Request::Read => Ok(Answer::State(table.head.at, table.state.clone())),
                 _ => Ok(Answer::Done),
@@ -241,11 +261,11 @@ impl Machine {
         let mut patches = Vec::new();
         for (ticket, viewer, sync) in due {
             let Some(table) = self.phase.table() else { return };
-            match self.audience.frame(&viewer, table, self.now, &mut patches) {
+            match self.audience.frame(&viewer, table, self.time, &mut patches) {
                 Ok(frame) if sync == Sync::Has(frame.serial) => {}
                 Ok(frame) => {
-                    self.audience.clients.entry(ticket).and_modify(|client| client.sync = Sync::Has(frame.serial));
-                    let whole = || Arc::new(Frame { time: self.now, patch: None, ..Frame::clone(&frame) });
+                    self.audience.clients.entry(ticket).and_modify(|client| client.receive(&frame, self.now));
+                    let whole = || Arc::new(Frame { time: self.time, patch: None, ..Frame::clone(&frame) });
                     self.outputs
                         .push(Output::Show(ticket, if matches!(sync, Sync::Wants(_)) { whole() } else { frame }));
                 }

@@ -108,12 +108,12 @@ impl Planner<'_> {
             Err(rejection) => return Ok(Plan::Unless(id.clone(), RequestDigest::default(), Err(rejection))),
         };
         let (mut commit, origin) =
-            (candidate.commit.take().expect("a candidate is confirmed once"), Origin::new(&caller.actor, self.now));
+            (candidate.commit.take().expect("a candidate is confirmed once"), Origin::new(&caller.actor, self.time));
         commit.restamp(&origin)?;
         let prepared = commit.records().len();
 
         // Timers come back with the time that they had left at the target.
-        let then = candidate.target.written.as_ref().map_or(self.now, |(time, _)| *time);
+        let then = candidate.target.written.as_ref().map_or(self.time, |(time, _)| *time);
         for (name, timer) in candidate.state.engine().timers().clone() {
             let command = RawValue::from_string(timer.command).map_err(Refusal::invalid)?;
             let origin =
@@ -121,7 +121,7 @@ impl Planner<'_> {
             commit.event(
                 &mut candidate.trial,
                 &origin,
-                &EngineEvent::TimerSet { name, due: self.now + timer.due.since(then), command },
+                &EngineEvent::TimerSet { name, due: self.time + timer.due.since(then), command },
             )?;
         }
         candidate.state.fold_records(&commit.records()[prepared..])?;
@@ -144,7 +144,7 @@ impl Machine {
         table.unsaved = table.unsaved.max(self.options.snapshot_every);
         let present = self.audience.viewers();
         for (viewer, view) in candidate.views.into_iter().filter(|(viewer, _)| present.contains(viewer)) {
-            self.audience.adopt(viewer, view, table, self.now);
+            self.audience.adopt(viewer, view, table, self.time);
         }
         self.show(true, false);
         self.outputs.push(Output::Discard(Box::new((

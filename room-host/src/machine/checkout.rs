@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use rand::RngExt;
-use roomlog_event_store::{Origin, Refusal, Result, Time, check_name};
+use roomlog_event_store::{Origin, Refusal, Result, check_name};
 use smol_str::SmolStr;
 
 use super::candidate::command_id;
-use super::{Answer, Blueprint, Candidate, Machine, Note, Op, Operation, Output, Phase, Ticket};
+use super::loading::is_outage;
+use super::{Answer, Blueprint, Candidate, Machine, Moment, Note, Op, Operation, Output, Phase, Ticket};
 use crate::{Caller, Destination, Notice, Rejection};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -17,7 +18,7 @@ const MINUTE: Duration = Duration::from_secs(60);
 pub(super) struct Checkouts {
     wanted: Option<Wanted>,
     /// When the builds of the last minute began.
-    builds: VecDeque<Time>,
+    builds: VecDeque<Moment>,
 }
 
 struct Wanted {
@@ -30,9 +31,9 @@ struct Wanted {
 }
 
 enum Stage {
-    Debouncing(Time),
-    Building { op: Op, since: Time, events: u64 },
-    Ready { candidate: Box<Candidate>, expires: Time },
+    Debouncing(Moment),
+    Building { op: Op, since: Moment, events: u64 },
+    Ready { candidate: Box<Candidate>, expires: Moment },
 }
 
 impl Checkouts {
@@ -40,7 +41,7 @@ impl Checkouts {
         self.wanted.is_some()
     }
 
-    pub fn next_wake(&self) -> Option<Time> {
+    pub fn next_wake(&self) -> Option<Moment> {
         match self.wanted.as_ref()?.stage {
             Stage::Debouncing(due) | Stage::Ready { expires: due, .. } => Some(due),
             Stage::Building { .. } => None,
@@ -126,7 +127,7 @@ impl Machine {
             head: table.head.clone(),
             to,
             id: format!("{:016x}", self.dice.random::<u64>()),
-            origin: Origin::new(&wanted.caller.actor, now),
+            origin: Origin::new(&wanted.caller.actor, self.time),
             reason: wanted.reason.clone(),
             rules: table.rules.clone(),
             current: table.state.clone(),
@@ -171,6 +172,10 @@ impl Machine {
                 tickets.into_iter().for_each(|ticket| self.answer(ticket, Ok(Answer::Preview(preview.clone()))));
             }
             Err(error) => {
+                if is_outage(&error) {
+                    // It cost nothing, and must not keep the GM waiting once the database is back.
+                    self.checkouts.builds.pop_back();
+                }
                 self.note(Note::Trouble("checkout_failed", error.to_string()));
                 self.drop_checkout(&error.into());
             }

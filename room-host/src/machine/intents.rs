@@ -25,6 +25,16 @@ pub(super) struct Queue {
     intents: Vec<Intent>,
 }
 
+impl Queue {
+    pub fn actor(&self) -> &SmolStr {
+        &self.caller.actor
+    }
+
+    pub fn contains(&self, id: &str) -> bool {
+        self.intents.iter().any(|intent| intent.id == id)
+    }
+}
+
 impl Task {
     pub fn intents(caller: Caller, at: At, intents: Vec<Intent>) -> Result<Self, Refusal> {
         if intents.len() > LONGEST_QUEUE {
@@ -82,10 +92,15 @@ impl Planner<'_> {
         })
     }
 
-    fn check_premise(&self, seen: At, reads: Reads) -> Result<(), Refusal> {
+    pub fn check_branch(&self, seen: At) -> Result<(), Refusal> {
         if seen.branch != self.table.head.at.branch {
             return Err(Refusal::new("IntentForked", "the room was rewound while you were away"));
         }
+        Ok(())
+    }
+
+    pub fn check_premise(&self, seen: At, reads: Reads) -> Result<(), Refusal> {
+        self.check_branch(seen)?;
         match (Premise { at: seen, reads: Some(reads) }).holds(&self.table.head, &self.table.state) {
             true => Ok(()),
             false => Err(Refusal::new(STALE, "something that it relied on changed while you were away")),
@@ -97,8 +112,8 @@ impl Planner<'_> {
         let (decided, reads) = self.decide(&staged.trial, caller, intent.command.get());
         // After the intents before it, it may read more than it did on its own.
         self.check_premise(seen, reads)?;
-        self.table.rules.check_open(&staged.trial, self.now)?;
-        if let Err(refusal) = decided?.stage(&mut commit, &mut staged.trial, &Origin::new(&caller.actor, self.now)) {
+        self.table.rules.check_open(&staged.trial, self.time)?;
+        if let Err(refusal) = decided?.stage(&mut commit, &mut staged.trial, &Origin::new(&caller.actor, self.time)) {
             staged.trial = RoomState::clone(&self.table.state);
             staged.trial.fold_records(staged.append.as_ref().map_or(&[], Append::records))?;
             return Err(refusal);

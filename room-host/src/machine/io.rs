@@ -9,7 +9,9 @@ use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 use super::{Batch, Blueprint, Candidate};
-use crate::{Caller, Destination, Frame, Intent, IntentResult, Notice, Premise, Preview, Rejection, Rulebook};
+use crate::{
+    Applied, Caller, Destination, Frame, Intent, IntentResult, Notice, Premise, Preview, Rejection, Rulebook, Seen,
+};
 
 /// Names a request until it is answered. A join's or a hold's goes on naming it until it leaves.
 pub type Ticket = u64;
@@ -43,6 +45,9 @@ pub enum Input {
 pub enum Request {
     /// Decide and store a command. Answered with [`Answer::At`].
     Command { caller: Caller, id: SmolStr, command: Box<RawValue> },
+    /// The same for a command that names the view that it was made on, from the client that joined under this ticket.
+    /// Answered with [`Answer::Applied`] if it is stored now, and else with [`Answer::At`].
+    CommandFromView { caller: Caller, id: SmolStr, command: Box<RawValue>, client: Ticket, seen: Seen },
     /// Apply commands that were made offline, with the room last seen at `at`. Answered with [`Answer::Intents`].
     Intents { caller: Caller, at: At, intents: Vec<Intent> },
     /// Apply events that were decided outside the room. Answered with [`Answer::At`].
@@ -68,6 +73,7 @@ pub enum Request {
 #[expect(missing_docs, reason = "the requests describe them")]
 pub enum Answer {
     At(At),
+    Applied(Applied),
     Intents(Vec<IntentResult>),
     View(Arc<Frame>),
     State(At, Arc<RoomState>),

@@ -13,9 +13,10 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::audience::next_tick;
 use super::intents::Queue;
-use super::{Answer, Batch, Candidate, Machine, Note, Table, Ticket};
+use super::lateness::CROSSING;
+use super::{Answer, Batch, Candidate, Machine, Moment, Note, Table, Ticket};
 use crate::rules::Given;
-use crate::{Caller, Premise, Rejection};
+use crate::{Caller, Premise, Rejection, Seen};
 
 /// The actor of what the host does by itself, and the start of the command ids that it uses.
 pub const HOST: &str = "roomlog";
@@ -25,6 +26,33 @@ pub(super) struct Job {
     pub task: Task,
     /// How often another writer has got in first.
     pub setbacks: u32,
+    /// For a command that names the view that it was made on.
+    pub view: Option<SendersView>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct SendersView {
+    pub client: Ticket,
+    pub at: At,
+    /// From here on the command is late, whatever its sender has been shown.
+    on_time_until: Moment,
+}
+
+impl SendersView {
+    pub fn new(client: Ticket, seen: Seen, now: Moment) -> Self {
+        Self { client, at: seen.at, on_time_until: now + CROSSING.saturating_sub(seen.age) }
+    }
+}
+
+/// What must hold of the view that a command was made on.
+enum ViewCheck {
+    /// It names none.
+    None,
+    /// It came on time, so only a rewind stands in its way.
+    SameBranch(At),
+    /// It came late, and is judged as an intent.
+    Unchanged(At),
+    Failed(Refusal),
 }
 
 pub(super) enum Task {
@@ -45,7 +73,7 @@ pub(super) enum Plan {
     /// Plan again with the receipts of these commands.
     Ask(Vec<SmolStr>),
     /// Plan this instead, later.
-    Defer(Time, Task),
+    Defer(Moment, Task),
     Reply(Result<Answer, Rejection>),
 }
 
@@ -53,7 +81,7 @@ pub(super) type Receipts = BTreeMap<SmolStr, Receipt>;
 
 impl Job {
     pub fn own(task: Task) -> Self {
-        Self { ticket: None, task, setbacks: 0 }
+        Self { ticket: None, task, setbacks: 0, view: None }
     }
 }
 
@@ -84,15 +112,51 @@ impl Task {
 pub(super) struct Planner<'a> {
     pub table: &'a mut Table,
     pub dice: &'a mut ChaCha12Rng,
-    pub now: Time,
+    pub now: Moment,
+    pub time: Time,
     pub limits: Limits,
     pub notes: Vec<Note>,
 }
 
 impl Machine {
     pub(super) fn enqueue(&mut self, ticket: Ticket, task: Result<Task, Refusal>) -> Result<(), Rejection> {
-        self.queue.push_back(Job { ticket: Some(ticket), task: task?, setbacks: 0 });
+        self.queue.push_back(Job { ticket: Some(ticket), task: task?, setbacks: 0, view: None });
         Ok(())
+    }
+
+    pub(super) fn enqueue_from_view(
+        &mut self,
+        ticket: Ticket,
+        task: Result<Task, Refusal>,
+        view: SendersView,
+    ) -> Result<(), Rejection> {
+        self.queue.push_back(Job { ticket: Some(ticket), task: task?, setbacks: 0, view: Some(view) });
+        Ok(())
+    }
+
+    pub(super) fn is_on_time(&self, view: SendersView) -> bool {
+        self.now < view.on_time_until && self.audience.is_up_to_date(view.client, view.at, self.now)
+    }
+
+    fn view_check(&self, job: &Job) -> ViewCheck {
+        let (Some(view), Task::Command { caller, id, .. }) = (job.view, &job.task) else { return ViewCheck::None };
+        match self.refused_intents.check(&caller.actor, id) {
+            Err(refusal) => ViewCheck::Failed(refusal),
+            Ok(()) if self.is_on_time(view) => ViewCheck::SameBranch(view.at),
+            Ok(()) => ViewCheck::Unchanged(view.at),
+        }
+    }
+
+    /// When the last effect batch is due that this job sends again as an intent. Its fate is the intent's answer.
+    fn awaited_effect(&self, job: &Job) -> Option<Moment> {
+        let Task::Intents(queue) = &job.task else { return None };
+        let is_resent = |job: &Job| matches!(&job.task, Task::Effect { id, .. } if queue.contains(id));
+        self.deferred.iter().rfind(|(_, job)| is_resent(job)).map(|(due, _)| *due)
+    }
+
+    fn defer(&mut self, due: Moment, job: Job) {
+        let place = self.deferred.partition_point(|(other, _)| *other <= due);
+        self.deferred.insert(place, (due, job));
     }
 
     pub(super) fn advance_jobs(&mut self) {
@@ -112,7 +176,7 @@ impl Machine {
         let others_wait = !self.queue.is_empty() || self.deferred.front().is_some_and(|(due, _)| *due <= now);
         let timers_turn = !others_wait || !std::mem::take(&mut table.timer_went_last);
         if timers_turn
-            && table.next_timer().is_some_and(|due| due <= now)
+            && table.has_timer_due(now, self.time)
             && let Some((name, _)) =
                 table.state.engine().timers().iter().min_by_key(|(_, timer)| (timer.due, timer.set_at))
         {
@@ -124,12 +188,22 @@ impl Machine {
 
     /// Plans a job, and starts on the plan. `receipts` answers an earlier [`Plan::Ask`].
     pub(super) fn run(&mut self, mut job: Job, receipts: Option<Receipts>) {
+        if let Some(due) = self.awaited_effect(&job) {
+            return self.defer(due, job);
+        }
+        let view_check = self.view_check(&job);
         let confirmed = if let Task::Confirm { id, .. } = &job.task { Some(self.take_candidate(id)) } else { None };
         let Some(table) = self.phase.table() else { return };
-        let mut planner =
-            Planner { table, dice: &mut self.dice, now: self.now, limits: self.options.limits, notes: Vec::new() };
+        let mut planner = Planner {
+            table,
+            dice: &mut self.dice,
+            now: self.now,
+            time: self.time,
+            limits: self.options.limits,
+            notes: Vec::new(),
+        };
         let plan = match (&job.task, confirmed) {
-            (Task::Command { caller, id, command }, _) => planner.command(caller, id, command),
+            (Task::Command { caller, id, command }, _) => planner.command(caller, id, command, view_check),
             (Task::Effect { actor, id, request, premise, batch }, _) => {
                 planner.effect(actor, id, *request, premise, batch)
             }
@@ -147,7 +221,7 @@ impl Machine {
             Ok(Plan::Ask(ids)) => self.probe_for(job, ids, None),
             Ok(Plan::Defer(due, task)) => {
                 job.task = task;
-                self.deferred.insert(self.deferred.partition_point(|(other, _)| *other <= due), (due, job));
+                self.defer(due, job);
             }
             Ok(Plan::Reply(answer)) => self.conclude(job, answer),
             Err(refusal) if matches!(job.task, Task::Migrate(_)) => self.fail_migration(&refusal),
@@ -165,16 +239,28 @@ pub(super) fn is_panic(refusal: &Refusal) -> bool {
 }
 
 impl Planner<'_> {
-    fn command(&mut self, caller: &Caller, id: &SmolStr, command: &RawValue) -> Result<Plan, Refusal> {
+    fn command(
+        &mut self,
+        caller: &Caller,
+        id: &SmolStr,
+        command: &RawValue,
+        view_check: ViewCheck,
+    ) -> Result<Plan, Refusal> {
         let (request, state) = (self.request(caller, command)?, self.table.state.clone());
         let (decided, reads) = self.decide(&state, caller, command.get());
-        match self.table.rules.check_open(&state, self.now).and(decided) {
+        let still_meant = match view_check {
+            ViewCheck::None => Ok(()),
+            ViewCheck::SameBranch(seen) => self.check_branch(seen),
+            ViewCheck::Unchanged(seen) => self.check_premise(seen, reads.clone()),
+            ViewCheck::Failed(refusal) => Err(refusal),
+        };
+        match still_meant.and(self.table.rules.check_open(&state, self.time)).and(decided) {
             Ok(batch @ Batch { delay: Some(delay), .. }) if !batch.is_empty() => {
                 let premise = Premise { at: self.table.head.at, reads: Some(reads) };
                 let effect = Task::Effect { actor: caller.actor.clone(), id: id.clone(), request, premise, batch };
                 Ok(Plan::Defer(next_tick(self.now + delay), effect))
             }
-            decided => self.store(id, request, &Origin::new(&caller.actor, self.now), decided),
+            decided => self.store(id, request, &Origin::new(&caller.actor, self.time), decided),
         }
     }
 
@@ -186,7 +272,7 @@ impl Planner<'_> {
         premise: &Premise,
         batch: &Batch,
     ) -> Result<Plan, Refusal> {
-        let origin = Origin { cause: Some(format_smolstr!("effect:{}", premise.at)), ..Origin::new(actor, self.now) };
+        let origin = Origin { cause: Some(format_smolstr!("effect:{}", premise.at)), ..Origin::new(actor, self.time) };
         if premise.holds(&self.table.head, &self.table.state) {
             return self.store(id, request, &origin, Ok(batch.clone()));
         }
@@ -203,7 +289,7 @@ impl Planner<'_> {
     fn timer(&mut self, name: &SmolStr) -> Result<Plan, Refusal> {
         let timer = self.table.state.engine().timers()[name].clone();
         let set_at = self.table.head.at.with_seq(timer.set_at);
-        let origin = Origin { cause: Some(timer_cause(set_at)), ..Origin::new(HOST, self.now) };
+        let origin = Origin { cause: Some(timer_cause(set_at)), ..Origin::new(HOST, self.time) };
         let mut attempt = |with_command: bool| {
             let (mut commit, mut trial) =
                 (self.commit(&format!("{HOST}:timer:{set_at}"), RequestDigest::default())?, self.trial());
@@ -223,7 +309,7 @@ impl Planner<'_> {
 
     fn migrate(&mut self, batch: &Batch) -> Result<Plan, Refusal> {
         let at = self.table.head.at;
-        let origin = Origin { cause: Some(format_smolstr!("migration:{at}")), ..Origin::new(HOST, self.now) };
+        let origin = Origin { cause: Some(format_smolstr!("migration:{at}")), ..Origin::new(HOST, self.time) };
         let (mut commit, mut trial) =
             (self.commit(&format!("{HOST}:migration:{at}"), RequestDigest::default())?, self.trial());
         batch.stage(&mut commit, &mut trial, &origin)?;
@@ -256,7 +342,7 @@ impl Planner<'_> {
     }
 
     pub fn decide(&mut self, state: &RoomState, caller: &Caller, command: &str) -> (Result<Batch, Refusal>, Reads) {
-        let given = Given { caller, now: self.now, dice: self.dice, engine: state.engine() };
+        let given = Given { caller, now: self.time, dice: self.dice, engine: state.engine() };
         Reads::record(|| self.table.rules.decide(state, command, given))
     }
 

@@ -1,8 +1,6 @@
 //! Active, Dormant and Deactivated.
 
-use roomlog_event_store::Time;
-
-use super::{Liveness, Machine, Note, Operation, Output, Phase};
+use super::{Liveness, Machine, Moment, Note, Operation, Output, Phase};
 use crate::Rejection;
 
 impl Machine {
@@ -40,7 +38,7 @@ impl Machine {
             && let Some(table) = self.phase.table()
         {
             // Another host may have taken the room while it rested.
-            (table.verified, table.probed) = (Time::default(), Time::default());
+            (table.verified, table.probed) = (Moment::LONG_AGO, Moment::LONG_AGO);
         }
         self.enter(Liveness::Active, reason);
     }

@@ -3,15 +3,18 @@
 mod audience;
 mod candidate;
 mod checkout;
+mod clocks;
 mod intents;
 mod io;
 mod jobs;
+mod lateness;
 mod liveness;
 mod loading;
 mod storing;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha12Rng;
@@ -19,44 +22,52 @@ use roomlog_event_store::{Head, RoomState, Texts, Time};
 
 pub use self::audience::TICK;
 pub use self::candidate::{Blueprint, Candidate};
+pub use self::clocks::{Clocks, Moment};
 pub use self::io::{Answer, Input, Liveness, Load, Loaded, Note, Op, Operation, Outcome, Output, Request, Ticket};
 pub use self::jobs::HOST;
 pub use crate::rulebook::Batch;
 
 use self::audience::Audience;
 use self::checkout::Checkouts;
-use self::jobs::{Job, Task};
+use self::jobs::{Job, SendersView, Task};
+use self::lateness::RefusedIntents;
 use self::loading::Loading;
 use self::storing::Busy;
 use crate::disclosure::Fog;
 use crate::{HostOptions, Rejection, Rulebook};
 
-/// Requests that may wait in one room, of all kinds together.
-const WAITING: usize = 1024;
+/// Requests that may wait in one room, of all kinds together: one from each of its connections.
+pub(crate) const WAITING: usize = 1024;
+
+/// How often whatever waits for a timer looks at the database's clock, which may have been set meanwhile.
+pub(crate) const CLOCK_WATCH: Duration = Duration::from_secs(1);
 
 /// A room.
 pub struct Machine {
     options: Arc<HostOptions>,
-    now: Time,
+    now: Moment,
+    /// By the database's clock. No duration is measured with it.
+    time: Time,
     outputs: Vec<Output>,
     last_op: Op,
     dice: ChaCha12Rng,
     phase: Phase,
     /// None until the first input.
     liveness: Option<Liveness>,
-    grace_until: Time,
+    grace_until: Moment,
     /// Whether it was people, and not work, that last kept the room Active.
     kept_by_people: bool,
     /// The requests that have no answer yet.
     unanswered: BTreeSet<Ticket>,
     holds: BTreeSet<Ticket>,
     /// Joins, holds and reads that wait for the room to be loaded, or for a recheck; each with since when.
-    waiting: Vec<(Ticket, Request, Time)>,
+    waiting: Vec<(Ticket, Request, Moment)>,
     queue: VecDeque<Job>,
     /// Effect batches, with when they are due, soonest first.
-    deferred: VecDeque<(Time, Job)>,
+    deferred: VecDeque<(Moment, Job)>,
     audience: Audience,
     checkouts: Checkouts,
+    refused_intents: RefusedIntents,
     draining: bool,
     /// It may hold explored cells that were not stored yet.
     fog_before_reload: Option<Fog>,
@@ -66,7 +77,7 @@ enum Phase {
     Loading(Loading),
     Serving(Box<Table>),
     /// Refuses everything until then. Retries do not extend it.
-    Abandoned(Time, Rejection),
+    Abandoned(Moment, Rejection),
     Finished,
 }
 
@@ -81,17 +92,17 @@ struct Table {
     texts_allowed: usize,
     fog: Fog,
     /// What players have explored is stored no earlier than this, and by one operation at a time.
-    remember_from: Time,
+    remember_from: Moment,
     remembering: Option<Op>,
     /// A second copy, which events are folded into before they are stored. None when it may differ.
     trial: Option<RoomState>,
     /// The one append or probe under way.
     busy: Option<Busy>,
     /// When the database last showed that the room is still this host's, and when it was last asked.
-    verified: Time,
-    probed: Time,
+    verified: Moment,
+    probed: Moment,
     /// No timer fires before this, after one could not be stored.
-    timers_resume: Time,
+    timers_resume: Moment,
     timer_went_last: bool,
     /// Events since the last snapshot, and the snapshot being stored.
     unsaved: u64,
@@ -100,10 +111,12 @@ struct Table {
 
 impl Machine {
     /// A room that starts loading with its first input. `seed` decides its dice, and must be secret.
-    pub fn new(options: Arc<HostOptions>, seed: [u8; 32], now: Time) -> Self {
+    pub fn new(options: Arc<HostOptions>, seed: [u8; 32], clocks: Clocks) -> Self {
+        let now = clocks.monotonic;
         Self {
             options,
             now,
+            time: clocks.database,
             outputs: Vec::new(),
             last_op: 0,
             dice: ChaCha12Rng::from_seed(seed),
@@ -118,20 +131,22 @@ impl Machine {
             deferred: VecDeque::new(),
             audience: Audience::default(),
             checkouts: Checkouts::default(),
+            refused_intents: RefusedIntents::default(),
             draining: false,
             fog_before_reload: None,
         }
     }
 
-    /// Takes one input at the time `now`, and does all that is then due.
-    pub fn handle(&mut self, input: Input, now: Time) -> Vec<Output> {
-        self.now = now;
+    /// Takes one input with the clocks as they are now, and does all that is then due.
+    pub fn handle(&mut self, input: Input, clocks: Clocks) -> Vec<Output> {
+        self.now = clocks.monotonic;
+        self.time = clocks.database;
         match input {
             Input::Request { ticket, request, connected } => self.request(ticket, request, connected),
             Input::Visible(client, visible) => self.set_visible(client, visible),
             Input::Leave(ticket) => self.leave(ticket),
             Input::Progress(op, events) => {
-                self.load_progressed(op);
+                self.load_progressed(op, events);
                 self.build_progressed(op, events);
             }
             Input::Done(op, Outcome::Loaded(load)) => self.loaded(op, load),
@@ -148,7 +163,7 @@ impl Machine {
     }
 
     /// When the machine next needs [`Input::Wake`]. A Dormant room never does.
-    pub fn next_wake(&self) -> Option<Time> {
+    pub fn next_wake(&self) -> Option<Moment> {
         match &self.phase {
             _ if self.draining => None,
             Phase::Loading(loading) => Some(loading.next_wake(&self.options)),
@@ -163,11 +178,19 @@ impl Machine {
                     self.patience_ends(),
                     table.next_remembering(),
                 ];
-                let when_free =
-                    [self.deferred.front().map(|(due, _)| *due), table.next_timer(), self.next_recheck(table)];
+                let when_free = [
+                    self.deferred.front().map(|(due, _)| *due),
+                    self.next_look_at_timers(table),
+                    self.next_recheck(table),
+                ];
                 others.into_iter().chain(when_free.into_iter().filter(|_| table.busy.is_none())).flatten().min()
             }
         }
+    }
+
+    fn next_look_at_timers(&self, table: &Table) -> Option<Moment> {
+        let wait = table.head.next_due?.since(self.time).min(CLOCK_WATCH);
+        Some((self.now + wait).max(table.timers_resume))
     }
 
     fn request(&mut self, ticket: Ticket, request: Request, connected: bool) {
@@ -188,6 +211,10 @@ impl Machine {
         }
         let admitted = match request {
             Request::Command { caller, id, command } => self.enqueue(ticket, Task::command(caller, id, command)),
+            Request::CommandFromView { caller, id, command, client, seen } => {
+                let view = SendersView::new(client, seen, self.now);
+                self.enqueue_from_view(ticket, Task::command(caller, id, command), view)
+            }
             Request::Intents { caller, at, intents } => self.enqueue(ticket, Task::intents(caller, at, intents)),
             Request::Effect { actor, id, premise, batch } => {
                 self.enqueue(ticket, Task::effect(actor, id, premise, batch))
@@ -252,17 +279,17 @@ impl Phase {
 }
 
 impl Table {
-    fn next_remembering(&self) -> Option<Time> {
+    fn next_remembering(&self) -> Option<Moment> {
         (self.fog.has_unsaved() && self.remembering.is_none()).then_some(self.remember_from)
     }
 
-    fn next_timer(&self) -> Option<Time> {
-        self.head.next_due.map(|due| due.max(self.timers_resume))
+    fn has_timer_due(&self, now: Moment, time: Time) -> bool {
+        now >= self.timers_resume && self.head.next_due.is_some_and(|due| due <= time)
     }
 }
 
 /// An Abandoned room's refusal, with the wait that is left.
-fn absorbed(rejection: &Rejection, until: Time, now: Time) -> Rejection {
+fn absorbed(rejection: &Rejection, until: Moment, now: Moment) -> Rejection {
     match rejection {
         Rejection::Later(refusal, _) => Rejection::Later(refusal.clone(), until.since(now)),
         other => other.clone(),

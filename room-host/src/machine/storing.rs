@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_event_store::{Append, Appended, Error, Head, Receipt, Refusal, RequestDigest, Result, Time};
+use roomlog_event_store::{Append, Appended, Error, Head, Receipt, Refusal, RequestDigest, Result};
 use smol_str::SmolStr;
 
 use super::jobs::{Job, Task};
-use super::{Answer, Candidate, Liveness, Machine, Note, Op, Operation, Table};
-use crate::{Notice, Rejection};
+use super::{Answer, Candidate, Liveness, Machine, Moment, Note, Op, Operation, Table};
+use crate::{Applied, Notice, Rejection};
 
 /// A job is given up after other writers have got in first this often.
 const MOST_SETBACKS: u32 = 3;
@@ -27,7 +27,7 @@ pub(super) const FRESH: Duration = Duration::from_secs(1);
 
 pub(super) struct Busy {
     op: Op,
-    since: Time,
+    since: Moment,
     /// None for a recheck.
     job: Option<Job>,
     awaited: Awaited,
@@ -90,6 +90,13 @@ impl Machine {
         self.note(Note::Appended(label(&appended), now.since(since)));
         match appended {
             Ok(Appended::Stored) => {
+                let answer = match job.view {
+                    Some(view) => {
+                        let up_to_date = view.at == known || self.is_on_time(view);
+                        Answer::Applied(Applied { at: append.head().at, up_to_date })
+                    }
+                    None => answer,
+                };
                 self.conclude(job, Ok(answer));
                 self.follow(&append, since, candidate);
             }
@@ -122,7 +129,7 @@ impl Machine {
     }
 
     /// Brings what is shown up to an append that is durable.
-    fn follow(&mut self, append: &Append, sent: Time, candidate: Option<Box<Candidate>>) {
+    fn follow(&mut self, append: &Append, sent: Moment, candidate: Option<Box<Candidate>>) {
         let Some(table) = self.phase.table() else { return };
         (table.head, table.verified) = (append.head().clone(), sent);
         table.fog.current = false;
@@ -179,18 +186,23 @@ impl Machine {
     }
 
     pub(super) fn conclude(&mut self, job: Job, answer: Result<Answer, Rejection>) {
+        if let (Task::Intents(queue), Ok(Answer::Intents(results))) = (&job.task, &answer) {
+            for result in results.iter().filter(|result| result.refused.is_some()) {
+                self.refused_intents.add(queue.actor(), &result.id);
+            }
+        }
         let (resume, migrates) = (self.now + RETRY, matches!(job.task, Task::Migrate(_)));
         match (job.ticket, answer, self.phase.table()) {
             (Some(ticket), answer, _) => self.answer(ticket, answer),
             (None, Err(Rejection::Refused(cause)), Some(_)) if migrates => self.fail_migration(&cause),
-            (None, Err(_), Some(_)) if migrates => self.abandon("attempts", None),
+            (None, Err(_), Some(_)) if migrates => self.abandon_for_now("outage"),
             (None, Err(_), Some(table)) => table.timers_resume = resume,
             _ => {}
         }
     }
 
     /// When an idle room next asks whether it is still this host's.
-    pub(super) fn next_recheck(&self, table: &Table) -> Option<Time> {
+    pub(super) fn next_recheck(&self, table: &Table) -> Option<Moment> {
         let wanted_now = !self.waiting.is_empty() || self.audience.awaits_resync();
         let interval = if wanted_now { FRESH } else { self.options.recheck_interval };
         let after_failure = table.probed + if table.probed >= table.verified + FRESH { RETRY } else { Duration::ZERO };

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use roomlog_event_store::Time;
 
 use super::MemoryJournal;
-use crate::machine::{Answer, Input, Machine, Note, Op, Operation, Output, Request, Ticket};
+use crate::machine::{Answer, Clocks, Input, Machine, Moment, Note, Op, Operation, Output, Request, Ticket};
 use crate::{Frame, HostOptions, Notice, Rejection};
 
 /// A room's machine on virtual time, with everything that it puts out kept for inspection.
@@ -33,7 +33,7 @@ pub struct Rig {
     /// Every note, with its time.
     pub notes: Vec<(Time, Note)>,
     machine: Option<Machine>,
-    now: Time,
+    clocks: Clocks,
     seeds: ChaCha12Rng,
     last_ticket: Ticket,
 }
@@ -52,27 +52,34 @@ impl Rig {
             closed: BTreeMap::new(),
             notes: Vec::new(),
             machine: None,
-            now: Time::from_micros(1_893_456_000_000_000),
+            clocks: Clocks { monotonic: Moment::default(), database: Time::from_micros(1_893_456_000_000_000) },
             seeds: ChaCha12Rng::seed_from_u64(seed),
             last_ticket: 0,
         }
     }
 
-    /// The virtual time.
+    /// The virtual time, by the database's clock.
     pub fn now(&self) -> Time {
-        self.now
+        self.clocks.database
+    }
+
+    /// Sets the database's clock, forwards or back. No time passes, and the machine is not woken.
+    pub fn set_clock(&mut self, time: Time) {
+        self.clocks.database = time;
     }
 
     /// When the machine wants waking; none if it does not, or there is none.
     pub fn next_wake(&self) -> Option<Time> {
-        self.machine.as_ref()?.next_wake()
+        let due = self.machine.as_ref()?.next_wake()?;
+        let now = self.clocks.monotonic;
+        Some(if due >= now { self.now() + due.since(now) } else { self.now() - now.since(due) })
     }
 
     /// Sends a request, starting the room's machine if need be.
     pub fn request(&mut self, request: Request, connected: bool) -> Ticket {
         self.last_ticket += 1;
         if self.machine.is_none() {
-            self.machine = Some(Machine::new(Arc::new(self.options.clone()), self.seeds.random(), self.now));
+            self.machine = Some(Machine::new(Arc::new(self.options.clone()), self.seeds.random(), self.clocks));
         }
         self.input(Input::Request { ticket: self.last_ticket, request, connected });
         self.last_ticket
@@ -100,18 +107,18 @@ impl Rig {
 
     /// Moves the clock on, waking the machine whenever it asks.
     pub fn advance(&mut self, duration: Duration) {
-        let end = self.now + duration;
+        let end = self.now() + duration;
         while let Some(due) = self.next_wake().filter(|due| *due <= end) {
-            self.now = self.now.max(due);
+            self.freeze_for(due.since(self.now()));
             self.input(Input::Wake);
-            assert_ne!(self.next_wake().filter(|next| *next <= self.now), Some(due), "the machine spins");
+            assert_ne!(self.next_wake().filter(|next| *next <= self.now()), Some(due), "the machine spins");
         }
-        self.now = end;
+        self.freeze_for(end.since(self.now()));
     }
 
     /// Moves the clock on with the machine frozen, as when its process is.
     pub fn freeze_for(&mut self, duration: Duration) {
-        self.now = self.now + duration;
+        self.clocks = self.clocks + duration;
     }
 
     /// Loses the machine and the operations under way. The next request loads the room again.
@@ -121,7 +128,7 @@ impl Rig {
     }
 
     fn deliver(&mut self, input: Input) {
-        for output in self.machine.as_mut().map(|machine| machine.handle(input, self.now)).unwrap_or_default() {
+        for output in self.machine.as_mut().map(|machine| machine.handle(input, self.clocks)).unwrap_or_default() {
             match output {
                 Output::Answer(ticket, answer) => {
                     assert!(self.answers.insert(ticket, answer).is_none(), "answered twice")
@@ -131,7 +138,7 @@ impl Rig {
                 Output::Close(client, why) => _ = self.closed.insert(client, why),
                 Output::Start(op, operation) => self.pending.push_back((op, operation)),
                 Output::Cancel(cancelled) => self.pending.retain(|(op, _)| *op != cancelled),
-                Output::Note(note) => self.notes.push((self.now, note)),
+                Output::Note(note) => self.notes.push((self.now(), note)),
                 Output::Discard(_) => {}
                 Output::Exit => self.machine = None,
             }

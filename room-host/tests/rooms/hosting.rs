@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use roomlog_event_store::{At, DIAGNOSTICS_KEPT, Diagnostic, Store, Time};
+use roomlog_event_store::{At, DIAGNOSTICS_KEPT, Diagnostic, Store};
 use roomlog_room_host::{Connection, Host, HostOptions, NoPeers, Peers, Rejection, Rulebooks, Update, wire};
 use roomlog_snapshotter::{Formats, Snapshots};
 use test_support::TestDatabase;
@@ -22,7 +22,13 @@ test_support::on_both_backends!(
 );
 
 #[derive(Clone)]
-struct Reachable(Arc<AtomicBool>);
+pub struct Reachable(Arc<AtomicBool>);
+
+impl Reachable {
+    pub fn up() -> Self {
+        Self(Arc::new(true.into()))
+    }
+}
 
 impl Peers for Reachable {
     fn answers<'a>(&'a self, _: &'a str) -> BoxFuture<'a, bool> {
@@ -30,36 +36,42 @@ impl Peers for Reachable {
     }
 }
 
-async fn start(database: &TestDatabase, address: &str, options: HostOptions, peers: impl Peers) -> (Host, Store) {
+pub async fn start(database: &TestDatabase, address: &str, options: HostOptions, peers: impl Peers) -> (Host, Store) {
     let store = Store::open(database.location()).await.unwrap();
     let snapshots = Snapshots::new(&store, Formats::default().with::<Arena>().unwrap());
     (Host::start(&snapshots, Rulebooks::default().with::<Arena>().unwrap(), options, address, peers), store)
 }
 
-async fn lone_host(database: &TestDatabase) -> (Host, Store) {
+pub async fn lone_host(database: &TestDatabase) -> (Host, Store) {
     start(database, "lone", HostOptions::default(), NoPeers).await
 }
 
-async fn send(host: &Host, id: &str, command: Command) -> Result<At, Rejection> {
+pub async fn send(host: &Host, id: &str, command: Command) -> Result<At, Rejection> {
     host.command("pit", &ann(), id, wire::encode(&command).unwrap()).await
 }
 
-async fn open_pit(host: &Host) {
+pub async fn open_pit(host: &Host) {
     assert_eq!(host.create("pit", "arena").await, Ok(()));
     assert_eq!(send(host, "birth", spawn("orc", 8)).await, Ok(at("1@1")));
 }
 
-async fn next(connection: &mut Connection) -> Update {
+pub async fn next(connection: &mut Connection) -> Update {
     tokio::time::timeout(seconds(30), connection.next()).await.expect("an update comes")
 }
 
-async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
     let poll = async {
         while !holds().await {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };
     tokio::time::timeout(seconds(30), poll).await.expect("it comes to hold");
+}
+
+/// A counter, named with its labels and without the prefix.
+pub fn metric(host: &Host, series: &str) -> u64 {
+    let text = prometheus::TextEncoder::new().encode_to_string(&host.metrics().gather()).unwrap();
+    text.lines().find_map(|line| line.strip_prefix(&format!("roomlog_{series} "))?.parse().ok()).unwrap()
 }
 
 async fn a_drained_room_is_disowned_and_comes_back_from_its_snapshot(database: &TestDatabase) {
@@ -80,8 +92,8 @@ async fn a_drained_room_is_disowned_and_comes_back_from_its_snapshot(database: &
 }
 
 async fn a_room_is_redirected_to_until_its_host_stops_answering(database: &TestDatabase) {
-    let first_is_up = Reachable(Arc::new(true.into()));
-    let (first, store) = start(database, "first", HostOptions::default(), Reachable(Arc::new(true.into()))).await;
+    let first_is_up = Reachable::up();
+    let (first, store) = start(database, "first", HostOptions::default(), Reachable::up()).await;
     let (second, _) = start(database, "second", HostOptions::default(), first_is_up.clone()).await;
     open_pit(&first).await;
     let epoch = store.head("pit").await.unwrap().epoch;
@@ -149,7 +161,7 @@ async fn diagnostics_outlive_the_task_and_are_bounded(database: &TestDatabase) {
     eventually(async || events().await == ["Active", "loaded", "Deactivated"]).await;
     host.drain().await;
 
-    let time = Time::now();
+    let time = store.now();
     let entry = |nth: usize| (key, Diagnostic { time, host: "lone".into(), event: nth.to_string(), reason: "".into() });
     store.record_diagnostics(&(0..DIAGNOSTICS_KEPT + 5).map(entry).collect::<Vec<_>>()).await.unwrap();
     assert_eq!(events().await, (5..DIAGNOSTICS_KEPT + 5).map(|nth| nth.to_string()).collect::<Vec<_>>());

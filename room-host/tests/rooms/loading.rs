@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use roomlog_room_host::Rejection;
 use roomlog_room_host::machine::Liveness::{Abandoned, Dormant};
 use roomlog_room_host::machine::{Input, Note, Request, Ticket};
@@ -26,16 +28,21 @@ fn callers_share_one_load() {
 }
 
 #[test]
-fn failed_loads_back_off_and_then_give_up() {
+fn loads_that_break_off_part_way_back_off_and_then_give_up() {
     let (mut room, ticket) = loading();
+    let break_off = |room: &mut Room| {
+        room.rig.input(Input::Progress(room.rig.pending[0].0, 100));
+        room.fail(outage());
+    };
     let mut waits = Vec::new();
     for _ in 1..room.rig.options.hydration_attempts {
-        room.fail(outage());
+        break_off(&mut room);
         waits.push(room.rig.next_wake().unwrap().since(room.rig.now()));
         room.advance(waits[waits.len() - 1]);
     }
-    assert!(waits.is_sorted_by(|earlier, later| earlier < later), "{waits:?}");
-    room.fail(outage());
+    assert!(waits[..4].is_sorted_by(|earlier, later| earlier < later), "{waits:?}");
+    assert!(waits.iter().all(|wait| *wait <= seconds(1)), "{waits:?}");
+    break_off(&mut room);
     assert_abandoned(&room, ticket, "attempts", "HydrationAbandoned");
 }
 
@@ -56,10 +63,10 @@ fn retries_do_not_extend_the_marker() {
     let (mut room, _) = loading();
     room.advance(seconds(30));
     room.rig.resume();
-    for left in [30, 20, 10] {
+    for left in [1000, 750, 500, 250].map(Duration::from_millis) {
         let retry = room.ask(Request::Read);
-        assert!(matches!(room.rig.answers[&retry], Err(Rejection::Later(_, wait)) if wait == seconds(left)));
-        room.advance(seconds(10));
+        assert!(matches!(room.rig.answers[&retry], Err(Rejection::Later(_, wait)) if wait == left));
+        room.advance(Duration::from_millis(250));
     }
     assert_eq!((room.result_of(Request::Read).as_str(), room.loads()), ("ok", 1));
 }
@@ -69,4 +76,9 @@ fn a_permanent_error_fails_at_once() {
     let (mut room, ticket) = loading();
     room.fail(room.rig.journal.head().room.damaged(1, "a bad hash"));
     assert_abandoned(&room, ticket, "permanent", "RoomUnreadable");
+    room.rig.resume();
+    room.advance(seconds(29));
+    assert_eq!(room.result_of(Request::Read), "RoomUnreadable");
+    room.advance(seconds(1));
+    assert_eq!(room.result_of(Request::Read), "ok");
 }

@@ -1,0 +1,111 @@
+//! Finding rooms whose timers are overdue, and loading them. A loaded room fires its own.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use roomlog_event_store::{Head, Result, RoomKey, Time};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::Host;
+use crate::Rejection;
+
+/// Rooms with timers that one query lists, and that are being adopted at once.
+const PAGE: usize = 256;
+
+/// A room that this host cannot read is left alone this long, unless its timer changes.
+const UNREADABLE_BACK_OFF: Duration = Duration::from_secs(60);
+
+/// How soon to look again at a timer that is overdue and being seen to, in case that fails.
+const FOLLOW_UP: Duration = Duration::from_secs(1);
+
+/// The least time between two scans.
+const SCAN_GAP: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub(super) struct Adoptions {
+    /// The earliest timer that is known and was not yet due.
+    next_timer: Option<Time>,
+    follow_up: Option<Instant>,
+    running: JoinSet<(RoomKey, Result<(), Rejection>)>,
+    tried: HashMap<RoomKey, Tried>,
+}
+
+struct Tried {
+    due: Time,
+    /// None while it is under way.
+    left_alone_until: Option<Instant>,
+}
+
+impl Adoptions {
+    /// How long until the next scan is needed, with the database's clock at `time`.
+    pub fn next_scan_in(&self, time: Time) -> Option<Duration> {
+        let timer = self.next_timer.map(|due| due.since(time));
+        let follow_up = self.follow_up.map(|when| when.saturating_duration_since(Instant::now()));
+        timer.into_iter().chain(follow_up).min()
+    }
+
+    pub async fn scan(&mut self, host: &Host) -> Result<()> {
+        self.collect_outcomes(host);
+        self.next_timer = None;
+        self.follow_up = None;
+        let store = host.0.snapshots.store();
+        let mut after = (Time::from_micros(i64::MIN), 0);
+        loop {
+            let heads = store.rooms_with_timers(after, PAGE).await?;
+            // After the query, which may have corrected the clock.
+            let time = store.now();
+            for head in &heads {
+                let due = head.next_due.unwrap_or(time);
+                after = (due, head.room.key.id);
+                if host.0.rulebooks.get(&head.room.cartridge).is_err() {
+                    continue;
+                }
+                if due > time {
+                    self.next_timer = Some(due.max(time + SCAN_GAP));
+                    return Ok(());
+                }
+                if self.running.len() >= PAGE {
+                    self.follow_up = Some(Instant::now() + SCAN_GAP);
+                    return Ok(());
+                }
+                self.see_to(host, head, due);
+            }
+            if heads.len() < PAGE {
+                return Ok(());
+            }
+        }
+    }
+
+    fn see_to(&mut self, host: &Host, head: &Head, due: Time) {
+        let key = head.room.key;
+        let tried = self.tried.get(&key).filter(|tried| tried.due == due);
+        if tried.is_some_and(|tried| tried.left_alone_until.is_some()) {
+            return;
+        }
+        self.follow_up = Some(Instant::now() + FOLLOW_UP);
+        if tried.is_some() || host.0.rooms().contains_key(&head.room.name) {
+            return;
+        }
+        self.tried.insert(key, Tried { due, left_alone_until: None });
+        let host = host.clone();
+        let room = head.room.name.clone();
+        self.running.spawn(async move { (key, host.hold(&room).await.map(drop)) });
+    }
+
+    fn collect_outcomes(&mut self, host: &Host) {
+        let now = Instant::now();
+        while let Some(Ok((key, outcome))) = self.running.try_join_next() {
+            let back_off = match outcome {
+                Err(Rejection::Refused(_)) => UNREADABLE_BACK_OFF,
+                // Its owner should fire it, but may be about to die.
+                Err(Rejection::Moved(_)) => host.0.options.upkeep_interval,
+                Ok(()) | Err(Rejection::Later(..) | Rejection::OutcomeUnknown) => Duration::ZERO,
+            };
+            if let Some(tried) = self.tried.get_mut(&key) {
+                tried.left_alone_until = Some(now + back_off);
+            }
+        }
+        self.tried.retain(|_, tried| tried.left_alone_until.is_none_or(|until| now < until));
+    }
+}

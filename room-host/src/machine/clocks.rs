@@ -1,0 +1,60 @@
+//! The two clocks that a room goes by. They have different types, so that neither can stand in for the other.
+
+use std::ops::Add;
+use std::time::Duration;
+
+use roomlog_event_store::Time;
+
+/// A reading of the monotonic clock, which ticks, deadlines and back-offs go by. It is never stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment {
+    /// Since a start that the machine's driver chose.
+    micros: i64,
+}
+
+impl Moment {
+    /// Earlier than any reading.
+    pub(super) const LONG_AGO: Self = Self { micros: i64::MIN };
+
+    /// How long after `earlier` this is; zero if it is not.
+    pub fn since(self, earlier: Self) -> Duration {
+        let micros = self.micros.saturating_sub(earlier.micros).max(0);
+        Duration::from_micros(micros.unsigned_abs())
+    }
+
+    /// The first multiple of `period` after this.
+    pub(super) fn next_multiple_of(self, period: Duration) -> Self {
+        let period = whole_micros(period);
+        Self { micros: (self.micros.div_euclid(period) + 1) * period }
+    }
+}
+
+impl Add<Duration> for Moment {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self { micros: self.micros.saturating_add(whole_micros(duration)) }
+    }
+}
+
+fn whole_micros(duration: Duration) -> i64 {
+    i64::try_from(duration.as_micros()).unwrap_or(i64::MAX)
+}
+
+/// Both clocks, read together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Clocks {
+    /// For durations.
+    pub monotonic: Moment,
+    /// For instants that are stored or shown: records' times and timers. It can be set, backwards too.
+    pub database: Time,
+}
+
+/// Both clocks, that much later.
+impl Add<Duration> for Clocks {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self { monotonic: self.monotonic + duration, database: self.database + duration }
+    }
+}

@@ -1,0 +1,69 @@
+//! Commands that arrive after their sender's view has gone out of date.
+//!
+//! A command may name the view that it was made on. Players act at the same time, so one that merely crosses a frame on
+//! its way is an ordinary command. One that was held up is judged as an intent, from that view.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use roomlog_event_store::{At, Refusal};
+use smol_str::SmolStr;
+
+use super::Moment;
+
+/// How long a frame and a command may take to cross. It is above a poor mobile link's round trip, and below a turn.
+pub(super) const CROSSING: Duration = Duration::from_secs(1);
+
+/// Refused intents that a room remembers: four of the longest queues.
+const REFUSALS_KEPT: usize = 1024;
+
+/// The positions that one client has been shown.
+#[derive(Default)]
+pub(super) struct Shown {
+    /// The latest that has had time to reach it, before those in `recent`.
+    received: Option<At>,
+    /// Oldest first, and at most one a tick.
+    recent: VecDeque<(Moment, At)>,
+}
+
+impl Shown {
+    /// A view after a gap, such as the first of a connection. Nothing that was made before it is on time.
+    pub fn resync(&mut self, at: At) {
+        self.received = Some(at);
+        self.recent.clear();
+    }
+
+    pub fn tick(&mut self, at: At, now: Moment) {
+        while let Some((_, received)) = self.recent.pop_front_if(|(sent, _)| *sent + CROSSING <= now) {
+            self.received = Some(received);
+        }
+        self.recent.push_back((now, at));
+    }
+
+    /// Whether a client that last saw `seen` has all that has had time to reach it.
+    pub fn is_up_to_date(&self, seen: At, now: Moment) -> bool {
+        let latest = self.recent.iter().rfind(|(sent, _)| *sent + CROSSING <= now).map(|(_, at)| *at);
+        latest.or(self.received).is_some_and(|received| seen >= received)
+    }
+}
+
+/// Intents that were lately refused. The first copy of one may still be on its way, over the link that was given up,
+/// and must not be applied after its sender was told that it was not.
+#[derive(Default)]
+pub(super) struct RefusedIntents(VecDeque<(SmolStr, SmolStr)>);
+
+impl RefusedIntents {
+    pub fn add(&mut self, actor: &SmolStr, id: &SmolStr) {
+        if self.0.len() == REFUSALS_KEPT {
+            self.0.pop_front();
+        }
+        self.0.push_back((actor.clone(), id.clone()));
+    }
+
+    pub fn check(&self, actor: &str, id: &str) -> Result<(), Refusal> {
+        if self.0.iter().any(|(sender, refused)| refused == id && sender == actor) {
+            return Err(Refusal::new("IntentVoid", "it was sent again as an intent, which was refused"));
+        }
+        Ok(())
+    }
+}

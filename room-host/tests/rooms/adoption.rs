@@ -1,0 +1,41 @@
+//! Overdue timers, when the first try at adopting their room comes to nothing.
+
+use std::time::Duration;
+
+use roomlog_event_store::Store;
+use roomlog_event_store::db::sql;
+use roomlog_room_host::{HostOptions, NoPeers};
+use test_support::TestDatabase;
+
+use crate::arena::poison;
+use crate::hosting::{eventually, lone_host, metric, open_pit, send, start};
+
+test_support::on_both_backends!(a_timer_that_came_due_in_an_outage_fires_after_it);
+
+async fn run(store: &Store, statement: &'static str) {
+    store.db().execute(sql(statement)).await.unwrap();
+}
+
+async fn a_timer_that_came_due_in_an_outage_fires_after_it(database: &TestDatabase) {
+    let (host, store) = lone_host(database).await;
+    open_pit(&host).await;
+    send(&host, "venom", poison("orc", 3600)).await.unwrap();
+    host.drain().await;
+    // Reads work, and taking a room does not.
+    run(
+        &store,
+        "{postgres: ALTER TABLE roomlog_rooms ADD CONSTRAINT outage CHECK (owner IS NULL)}
+         {sqlite: CREATE TRIGGER outage BEFORE UPDATE OF owner ON roomlog_rooms BEGIN SELECT RAISE(ABORT, 'out'); END}",
+    )
+    .await;
+    run(&store, "UPDATE roomlog_rooms SET next_due = 0").await;
+
+    let never = Duration::from_secs(3600);
+    let options =
+        HostOptions { hydration_deadline: Duration::from_secs(2), upkeep_interval: never, ..HostOptions::default() };
+    let (heir, _) = start(database, "heir", options, NoPeers).await;
+    eventually(async || metric(&heir, r#"room_hydration_abandoned_total{reason="deadline"}"#) > 0).await;
+    run(&store, "{postgres: ALTER TABLE roomlog_rooms DROP CONSTRAINT outage}{sqlite: DROP TRIGGER outage}").await;
+    eventually(async || store.head("pit").await.unwrap().next_due.is_none()).await;
+    heir.drain().await;
+}
