@@ -105,6 +105,7 @@ struct Running {
     lookups: Vec<lookups::Lookup>,
     heavy: Semaphore,
     turns: Turns,
+    large_message_turns: live::LargeMessageTurns,
     /// The workers, and the open WebSockets and event streams.
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -135,6 +136,7 @@ impl Server {
             lookups: parts.lookups,
             heavy,
             turns: Turns::new(),
+            large_message_turns: live::LargeMessageTurns::default(),
             tasks,
             stopping,
         }));

@@ -1,10 +1,12 @@
 //! Asking another host whether it is there.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 use roomlog_room_host::Peers;
+use tokio::time::Instant;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use super::routes::Health;
@@ -12,10 +14,24 @@ use super::routes::Health;
 /// A host that takes longer than this loses its rooms. That is safe, since its appends are fenced; it is only wasteful.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// The least time between two questions to one host. Each redirect needs a fresh answer, and any player can cause one.
+const PACE: Duration = Duration::from_millis(50);
+
 pub(super) struct HttpPeers {
     agent: ureq::Agent,
-    /// The questions under way, so that a thousand rooms of one dead host ask it once.
-    asking: std::sync::Mutex<std::collections::HashMap<String, Shared<BoxFuture<'static, bool>>>>,
+    /// The latest question to each address, so that a thousand rooms of one dead host ask it once.
+    questions: Mutex<HashMap<String, Question>>,
+}
+
+struct Question {
+    answer: Shared<BoxFuture<'static, bool>>,
+    asked: Instant,
+}
+
+impl Question {
+    fn is_awaited(&self) -> bool {
+        self.answer.peek().is_none() && self.answer.strong_count() > Some(1)
+    }
 }
 
 impl HttpPeers {
@@ -28,32 +44,40 @@ impl HttpPeers {
             .max_redirects(0)
             .proxy(None)
             .max_idle_connections(0);
-        Self { agent: config.tls_config(tls.build()).build().into(), asking: Default::default() }
+        Self { agent: config.tls_config(tls.build()).build().into(), questions: Mutex::default() }
     }
 
-    fn ask(&self, address: &str) -> BoxFuture<'static, bool> {
-        let (agent, address) = (self.agent.clone(), address.to_owned());
-        let asking = tokio::task::spawn_blocking(move || {
-            let body = agent
-                .get(format!("{address}/healthz"))
-                .call()
-                .ok()?
-                .body_mut()
-                .with_config()
-                .limit(4096)
-                .read_to_string()
-                .ok()?;
-            // Whatever has that address now must also go by it, or callers would be sent round in a circle.
-            serde_json::from_str::<Health>(&body).ok().filter(|health| health.serving && health.address == address)
-        });
-        asking.map(|answer| matches!(answer, Ok(Some(_)))).boxed()
+    fn ask(&self, address: &str, when: Instant) -> Question {
+        let agent = self.agent.clone();
+        let address = address.to_owned();
+        let answer = async move {
+            tokio::time::sleep_until(when).await;
+            tokio::task::spawn_blocking(move || is_serving(&agent, &address)).await.unwrap_or(false)
+        };
+        Question { answer: answer.boxed().shared(), asked: when }
     }
+}
+
+fn is_serving(agent: &ureq::Agent, address: &str) -> bool {
+    let Ok(mut response) = agent.get(format!("{address}/healthz")).call() else { return false };
+    let Ok(body) = response.body_mut().with_config().limit(4096).read_to_string() else { return false };
+    // Whatever has that address now must also go by it, or callers would be sent round in a circle.
+    serde_json::from_str::<Health>(&body).is_ok_and(|health| health.serving && health.address == address)
 }
 
 impl Peers for HttpPeers {
     fn answers<'a>(&'a self, address: &'a str) -> BoxFuture<'a, bool> {
-        let mut asking = self.asking.lock().expect("asking does not panic");
-        asking.retain(|_, question| question.peek().is_none() && question.strong_count() > Some(1));
-        asking.entry(address.into()).or_insert_with(|| self.ask(address).shared()).clone().boxed()
+        let now = Instant::now();
+        let mut questions = self.questions.lock().expect("asking does not panic");
+        questions.retain(|_, question| question.is_awaited() || now < question.asked + PACE);
+        let when = match questions.get(address) {
+            Some(question) if question.is_awaited() => return question.answer.clone().boxed(),
+            Some(question) => question.asked.min(now) + PACE,
+            None => now,
+        };
+        let question = self.ask(address, when);
+        let answer = question.answer.clone();
+        questions.insert(address.into(), question);
+        answer.boxed()
     }
 }

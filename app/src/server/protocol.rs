@@ -23,6 +23,15 @@ pub(super) enum ClientMessage {
         id: String,
         /// One of the cartridge's commands.
         command: Box<RawValue>,
+        /// The `at` of the view that it was made on. If it comes late, it is then judged as an intent from there.
+        at: Option<At>,
+        /// With `at`: when it was made, in milliseconds since the host sent `welcome`.
+        made_ms: Option<u64>,
+    },
+    /// Answered with `pong`, even while the room loads. It keeps no room Active.
+    Ping {
+        /// Comes back in the answer.
+        id: Option<String>,
     },
     /// Whether the client is in the foreground. It counts as so until it says otherwise.
     Visibility {
@@ -78,9 +87,9 @@ pub(super) struct View {
     view: Arc<RawValue>,
 }
 
-impl From<&Frame> for View {
-    fn from(frame: &Frame) -> Self {
-        Self { at: frame.at, time: Time::now(), view: frame.view.clone() }
+impl View {
+    pub fn new(frame: &Frame, time: Time) -> Self {
+        Self { at: frame.at, time, view: frame.view.clone() }
     }
 }
 
@@ -118,6 +127,22 @@ pub(super) enum ServerMessage {
         id: String,
         /// Where it left the room.
         at: At,
+        /// For a command that had an `at`: whether its sender had missed nothing. Commands that waited for this answer
+        /// may then go as if made now, on this `at`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        up_to_date: Option<bool>,
+        /// For a command that had an `at`: as in `pong`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        elapsed_ms: Option<u64>,
+    },
+    /// The answer to a `ping`.
+    Pong {
+        /// The ping's id, if it had one.
+        id: Option<String>,
+        /// The server's time.
+        time: Time,
+        /// Milliseconds since `welcome`, to set the clock for `made_ms` by.
+        elapsed_ms: u64,
     },
     /// A message was not carried out.
     Refused {

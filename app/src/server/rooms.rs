@@ -70,7 +70,8 @@ pub(super) async fn view(
     Extension(Room(room)): Extension<Room>,
     Extension(identity): Extension<Identity>,
 ) -> Answer<View> {
-    Ok(Json(View::from(&*server.host().view(&room, &identity.caller()).await?)))
+    let frame = server.host().view(&room, &identity.caller()).await?;
+    Ok(Json(View::new(&frame, server.store().now())))
 }
 
 pub(super) async fn prepare(

@@ -8,6 +8,7 @@ mod embedded;
 mod full_disk;
 mod hosts;
 mod idle;
+mod live;
 mod lookups;
 mod mounted;
 mod names;

@@ -1,0 +1,133 @@
+//! The stream under a WebSocket, which watches the frames go by.
+//!
+//! tungstenite shows nothing of a message until it is whole, however many frames and bytes that takes. Here they are
+//! counted as they come. Nothing past the end of a frame is handed on, so between messages tungstenite holds no data.
+
+use std::io::{self, Cursor};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, BufReader, ReadBuf};
+use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::OpCode;
+
+use super::turns::{LARGE_MESSAGE, Turn, Turns};
+
+/// Frames in one message: a megabyte in pieces of 64 bytes. Empty ones would else never reach the limit on size.
+const MOST_FRAMES: usize = 16_384;
+
+/// Every idle client costs this.
+const BUFFER: usize = 4096;
+
+/// RFC 6455, section 5.2.
+const LONGEST_HEADER: usize = 14;
+
+/// The kind of the error for a message in too many frames.
+pub(super) const TOO_MANY_FRAMES: io::ErrorKind = io::ErrorKind::FileTooLarge;
+
+pub(super) type Stream = BufReader<TokioIo<Upgraded>>;
+
+pub(super) struct Frames {
+    stream: Stream,
+    position: Position,
+    turns: Turns,
+}
+
+#[derive(Default)]
+struct Position {
+    /// As much of the next frame's header as has come.
+    header: Vec<u8>,
+    payload_left: usize,
+    message: Arrival,
+}
+
+/// What a message has taken so far.
+#[derive(Default)]
+pub(super) struct Arrival {
+    pub bytes: usize,
+    pub frames: usize,
+    /// Only a large one has a turn.
+    pub turn: Option<Turn>,
+}
+
+impl Frames {
+    pub fn new(stream: Upgraded, turns: Turns) -> Self {
+        Self { stream: BufReader::with_capacity(BUFFER, TokioIo::new(stream)), position: Position::default(), turns }
+    }
+
+    /// Call this when a message is whole.
+    pub fn end_message(&mut self) -> Arrival {
+        std::mem::take(&mut self.position.message)
+    }
+
+    pub fn is_between_messages(&self) -> bool {
+        self.position.header.is_empty() && self.position.payload_left == 0 && self.position.message.frames == 0
+    }
+
+    pub fn into_stream(self) -> Stream {
+        self.stream
+    }
+}
+
+impl Position {
+    /// Moves past as many of these bytes as belong to the header or the payload at hand, and says how many.
+    fn advance(&mut self, bytes: &[u8]) -> usize {
+        if self.payload_left > 0 {
+            let count = bytes.len().min(self.payload_left);
+            self.payload_left -= count;
+            return count;
+        }
+        let known = self.header.len();
+        let offered = bytes.len().min(LONGEST_HEADER);
+        self.header.extend_from_slice(&bytes[..offered]);
+        let mut cursor = Cursor::new(&self.header);
+        // Either more of it is to come, or it is invalid, which tungstenite is about to find too.
+        let Ok(Some((header, length))) = FrameHeader::parse(&mut cursor) else { return offered };
+        let count = cursor.position() as usize - known;
+        self.header.clear();
+        self.payload_left = usize::try_from(length).unwrap_or(usize::MAX);
+        if matches!(header.opcode, OpCode::Data(_)) {
+            self.message.bytes = self.message.bytes.saturating_add(self.payload_left);
+            self.message.frames += 1;
+        }
+        count
+    }
+
+    /// A control frame that claims to be large is read whole before it is refused, so it needs one too.
+    fn needs_turn(&self) -> bool {
+        self.message.turn.is_none() && self.message.bytes.max(self.payload_left) > LARGE_MESSAGE
+    }
+}
+
+impl AsyncRead for Frames {
+    fn poll_read(self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        let Self { stream, position, turns } = self.get_mut();
+        if position.message.frames > MOST_FRAMES {
+            return Poll::Ready(Err(TOO_MANY_FRAMES.into()));
+        }
+        if position.needs_turn() {
+            position.message.turn = Some(ready!(turns.poll_take(context)));
+        }
+        let available = ready!(Pin::new(&mut *stream).poll_fill_buf(context))?;
+        let count = position.advance(&available[..available.len().min(buffer.remaining())]);
+        buffer.put_slice(&available[..count]);
+        Pin::new(stream).consume(count);
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Frames {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}

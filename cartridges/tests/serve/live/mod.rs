@@ -1,0 +1,10 @@
+//! The WebSocket and the rooms behind it, with clients, clocks and databases that misbehave.
+
+mod clocks;
+mod closing;
+mod late_commands;
+mod limits;
+mod outage;
+mod peer;
+mod redirects;
+mod stalling;
