@@ -1,10 +1,29 @@
 // A live connection to one room, for any game. It reconnects, retries and queues by itself.
+// `Room` keeps the view and the commands, and `Link` keeps a socket open to the room's host. They share a file so that
+// one import is enough. No wait here goes by the wall clock.
 
 const PROTOCOL = 1;
 /** More than a message takes besides its commands. */
 const ENVELOPE_BYTES = 200;
 /** The most intents that a host takes at once. */
 const MOST_WAITING = 256;
+
+/** A host that has answered nothing for this long is pinged. With the next, a dead link is noticed within 12 s. */
+const PING_AFTER_MS = 5000;
+const PONG_WITHIN_MS = 7000;
+const WELCOME_WITHIN_MS = 10_000;
+/** On a slow link, more than this can hold up a ping for longer than it is waited for. */
+const BULKY_CHARACTERS = 50_000;
+/** How often the wait for a pong may double because of that. */
+const MOST_DOUBLINGS = 4;
+const FIRST_BACKOFF_MS = 200;
+/** Short, so that play resumes soon after an outage of any length. */
+const LONGEST_BACKOFF_MS = 2000;
+/** Hosts that send a client on more often than this are sending it round in a circle. */
+const MOST_REDIRECTS = 3;
+/** The refusals of a connection that another try cannot change. */
+const FINAL_REFUSALS = ["Unauthenticated", "Forbidden", "NotFound"];
+const PING_ID = "roomlog:ping";
 
 /** @typedef {{code: string, message: string}} Refusal */
 /** @typedef {{at?: string, refused?: Refusal}} Outcome */
@@ -13,8 +32,11 @@ const MOST_WAITING = 256;
  * @property {string} id
  * @property {object} command
  * @property {(outcome: Outcome) => void} settle
- * @property {string} [intendedAt] The last view's position, if it goes as an offline intent.
- * @property {boolean} [sent] Whether the host may have applied it.
+ * @property {string} at The position that its sender had seen.
+ * @property {number} made When, by `performance.now()`.
+ * @property {boolean} isIntent Whether it was made offline, or has outlived its connection.
+ * @property {boolean} sent Whether the host may have applied it.
+ * @property {Waiting[]} [queue] The intents that it was first sent with.
  */
 /** @typedef {{id: string} & Record<string, unknown>} Message */
 /** @typedef {"live" | "offline" | "closed"} Status */
@@ -24,36 +46,31 @@ const MOST_WAITING = 256;
  * @property {(view: V, at: string) => void} view The view, which later patches change in place.
  * @property {(status: Status, detail?: string) => void} [status]
  * @property {(notice: any) => void} [notice] Of checkouts and sight, and refusals that name no command.
- * @property {(unapplied: {command: object, refused: Refusal}[]) => void} [unapplied] Offline commands that failed.
+ * @property {(unapplied: {command: object, refused: Refusal}[]) => void} [unapplied] Commands that failed as intents.
  * @property {() => void} [outdated] Called last: show what was unapplied before you update.
  */
 
 /** @template V */
 export class Room {
-  /** @type {WebSocket | undefined} */ #socket;
   /** @type {V | undefined} */ #view;
   /** Unanswered commands, oldest first. @type {Waiting[]} */ #waiting = [];
   /** The one command or queue in flight. @type {{message: Message, carried: Waiting[]} | undefined} */ #flight;
   /** @type {number | undefined} */ #retry;
   /** @type {Status} */ #status = "offline";
-  #at = "";
+  /** The last view's position, or past it by this client's own commands. */ #seen = "";
   #mostBytes = Infinity;
-  #failures = 0;
   #clockOffset = 0;
-  #home;
-  #host;
-  #room;
-  #token;
+  #link;
   #listener;
 
   /** @param {string} host Its base URL. @param {string} room @param {string} token @param {Listener<V>} listener */
   constructor(host, room, token, listener) {
-    this.#home = this.#host = host;
-    this.#room = room;
-    this.#token = token;
     this.#listener = listener;
-    document.addEventListener("visibilitychange", () => this.tell({ type: "visibility", visible: !document.hidden }));
-    this.#connect();
+    this.#link = new Link(host, room, token, {
+      message: (message) => this.#receive(message),
+      broken: () => this.#goOffline(),
+      ended: (detail) => this.#close(detail),
+    });
   }
 
   /** The server's time, in milliseconds since 1970. */
@@ -63,20 +80,21 @@ export class Room {
 
   /**
    * Runs a command once, however often the connection breaks, and in the order of the calls: each waits for the answer
-   * to the one before.
+   * to the one before. One that is held up is refused if what it relies on has changed since the view that it was made on.
    * @param {object} command @returns {Promise<Outcome>}
    */
   send(command) {
     return new Promise((settle) => {
-      const live = this.#status === "live";
-      if (!live && (this.#status === "closed" || !this.#at)) {
+      const isIntent = this.#status !== "live";
+      const waiting = { id: newId(), command, settle, at: this.#seen, made: performance.now(), isIntent, sent: false };
+      if (this.#status === "closed" || !this.#seen) {
         settle({ refused: { code: "NotConnected", message: "there is no connection to the room" } });
       } else if (this.#waiting.length >= MOST_WAITING) {
         settle({ refused: { code: "QueueFull", message: "too many commands are waiting" } });
-      } else if (this.#wouldOverflow(command, live)) {
+      } else if (!this.#fitOneMessage(isIntent ? [...this.#waiting, waiting] : [waiting])) {
         settle({ refused: { code: "TooLarge", message: "the host takes no message that large" } });
       } else {
-        this.#waiting.push({ id: newId(), command, settle, intendedAt: live ? undefined : this.#at });
+        this.#waiting.push(waiting);
         this.#sendNext();
       }
     });
@@ -88,58 +106,39 @@ export class Room {
    */
   async lookup(name, parameters = {}) {
     const query = new URLSearchParams(Object.entries(parameters).flatMap(([key, value]) => (value === undefined ? [] : [[key, value]])));
-    // Not the room's owner, which a page may be barred from fetching.
-    const answer = await this.#get(this.#home, `lookups/${encodeURIComponent(name)}?${query}`);
+    const answer = await this.#link.get(`lookups/${encodeURIComponent(name)}?${query}`);
     const body = await answer.json();
     if (!answer.ok) throw Object.assign(new Error(body.detail), { code: body.code });
     return body;
   }
 
-  /** Sends a message that is not worth retrying, such as `checkout` or `confirm`. @param {object} message */
+  /**
+   * Sends a message that is never sent again, such as `checkout` or `confirm`. With no connection, the listener gets a
+   * refusal as a notice.
+   * @param {object} message
+   */
   tell(message) {
-    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(message));
+    if (this.#link.send(message)) return;
+    this.#listener.notice?.({ type: "refused", id: null, code: "NotConnected", detail: "there is no connection to the room" });
   }
 
-  /** @param {string} host @param {string} path */
-  #url(host, path) {
-    return `${host.replace(/\/$/, "")}/v1/rooms/${encodeURIComponent(this.#room)}/${path}`;
+  /** The host would drop the connection over a larger one, and the retry too. @param {Waiting[]} commands */
+  #fitOneMessage(commands) {
+    return commands.reduce((bytes, waiting) => bytes + bytesOf(waiting), ENVELOPE_BYTES) <= this.#mostBytes;
   }
 
-  /** @param {string} host @param {string} path */
-  #get(host, path) {
-    return fetch(this.#url(host, path), { headers: { Authorization: `Bearer ${this.#token}` } });
-  }
-
-  /** The host would drop the connection, and the retry too. Offline commands go as one message. @param {object} command @param {boolean} live */
-  #wouldOverflow(command, live) {
-    const message = [...(live ? [] : this.#waiting), { id: newId(), command }];
-    return new Blob([JSON.stringify(message)]).size + ENVELOPE_BYTES > this.#mostBytes;
-  }
-
-  #connect() {
-    const url = this.#url(this.#host.replace(/^http/, "ws"), `live?protocol=${PROTOCOL}&visible=${!document.hidden}`);
-    this.#socket = new WebSocket(url, ["roomlog", `bearer.${this.#token}`]);
-    this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
-    this.#socket.onclose = () => {
-      this.#endFlight();
-      if (this.#status === "closed") return;
-      if (this.#status === "offline") this.#askWhyRefused();
-      this.#become("offline");
-      // Players who were dropped together should not all come back together.
-      setTimeout(() => this.#status === "closed" || this.#connect(), Math.min(5000, 200 * 2 ** this.#failures++) * (0.5 + Math.random() / 2));
-    };
-  }
-
-  /** A browser hides why a WebSocket was refused, and a bad token would be retried for ever. */
-  async #askWhyRefused() {
-    const answer = await this.#get(this.#host, "view").catch(() => undefined);
-    if (answer && [401, 403, 404].includes(answer.status)) this.#close((await answer.json()).detail);
+  /** Nobody knows how long the break will last, so whatever has no answer yet becomes an intent. */
+  #goOffline() {
+    this.#endFlight();
+    for (const waiting of this.#waiting) waiting.isIntent = true;
+    this.#become("offline");
   }
 
   /** Gives up for good, and answers everyone who is waiting. @param {string} detail */
   #close(detail) {
     const unknown = { code: "OutcomeUnknown", message: `${detail}; it may have been applied` };
     const unsent = { code: "NotConnected", message: detail };
+    this.#link.end();
     this.#become("closed", detail);
     this.#settle(this.#waiting.map(({ id, sent }) => ({ id, refused: sent ? unknown : unsent })));
   }
@@ -154,24 +153,17 @@ export class Room {
   #receive(message) {
     switch (message.type) {
       case "welcome":
-        this.#mostBytes = message.max_message_bytes;
-        return this.#resume(message.min_protocol > PROTOCOL);
+        return this.#resume(message);
       case "view":
       case "patch":
-        this.#view = message.type === "view" ? message.view : message.patch.reduce(patched, this.#view);
-        [this.#at, this.#failures] = [message.at, 0];
-        this.#clockOffset = Date.parse(message.time) - performance.now();
-        return this.#listener.view(/** @type {V} */ (this.#view), this.#at);
+        return this.#show(message);
+      case "pong":
+        return this.#setClock(message.time);
       case "ack":
       case "refused":
         return this.#answer(message);
       case "intents":
         return this.#settle(message.results);
-      case "moved":
-        this.#host = message.owner;
-        return;
-      case "closing":
-        return message.retry_after_ms === undefined ? this.#close(message.detail) : undefined;
       case "update_required":
         this.#close("this page is out of date");
         return this.#listener.outdated?.();
@@ -180,36 +172,70 @@ export class Room {
     }
   }
 
-  /** @param {boolean} outdated An outdated client may send intents only. */
-  #resume(outdated) {
-    if (!outdated) {
-      this.#become("live");
-      this.#sendNext();
-    } else if (this.#at) {
-      for (const waiting of this.#waiting) waiting.intendedAt ??= this.#at;
-      this.#sendIntents([...this.#waiting]);
+  /** @param {{min_protocol: number, max_message_bytes?: number}} welcome */
+  #resume(welcome) {
+    this.#mostBytes = welcome.max_message_bytes ?? this.#mostBytes;
+    const isOutdated = welcome.min_protocol > PROTOCOL;
+    // An outdated client is told to update once it has sent its intents, even if there are none.
+    if (isOutdated && this.#seen) this.#sendIntents();
+    else this.#sendNext();
+  }
+
+  /** @param {any} frame A `view` or a `patch`. */
+  #show(frame) {
+    const isWhole = frame.type === "view";
+    try {
+      this.#view = isWhole ? frame.view : frame.patch.reduce(patched, this.#view);
+    } catch {
+      // The page has changed the view that it was given. A new connection starts with a whole one.
+      return this.#link.reconnect();
     }
+    // An acknowledgement can overtake a patch. A whole view may truly be older, if the database was restored.
+    this.#seen = isWhole ? frame.at : later(this.#seen, frame.at);
+    this.#setClock(frame.time);
+    if (this.#status === "offline") this.#become("live");
+    this.#listener.view(/** @type {V} */ (this.#view), frame.at);
+  }
+
+  /** @param {string} time */
+  #setClock(time) {
+    this.#clockOffset = Date.parse(time) - performance.now();
   }
 
   #sendNext() {
     const [first] = this.#waiting;
-    if (!first || this.#flight || this.#status !== "live") return;
-    if (!first.intendedAt) return this.#launch({ type: "command", id: first.id, command: first.command }, [first]);
-    const firstLive = this.#waiting.findIndex(({ intendedAt }) => !intendedAt);
-    this.#sendIntents(this.#waiting.slice(0, firstLive < 0 ? undefined : firstLive));
+    if (!first || this.#flight || !this.#link.isOpen) return;
+    if (first.isIntent) return this.#sendIntents();
+    const { id, command, at, made } = first;
+    this.#launch({ type: "command", id, command, at, made_ms: this.#link.elapsedAt(made) }, [first]);
   }
 
-  /** @param {Waiting[]} queue */
-  #sendIntents(queue) {
+  /** A queue goes again as it first went, so that a copy that is still on its way meets the same verdict. */
+  #sendIntents() {
+    const queue = this.#waiting[0]?.queue ?? this.#nextQueue();
+    for (const waiting of queue) waiting.queue = queue;
     const intents = queue.map(({ id, command }) => ({ id, command }));
-    this.#launch({ type: "intents", id: newId(), at: queue[0]?.intendedAt ?? this.#at, intents }, queue);
+    // The first was made on the oldest view.
+    this.#launch({ type: "intents", id: newId(), at: queue[0]?.at ?? this.#seen, intents }, queue);
+  }
+
+  /** The intents that are next in line, as many as fit one message. */
+  #nextQueue() {
+    const queue = [];
+    let bytes = ENVELOPE_BYTES;
+    for (const waiting of this.#waiting) {
+      bytes += bytesOf(waiting);
+      if (!waiting.isIntent || (queue.length > 0 && bytes > this.#mostBytes)) break;
+      queue.push(waiting);
+    }
+    return queue;
   }
 
   /** @param {Message} message @param {Waiting[]} carried */
   #launch(message, carried) {
     for (const waiting of carried) waiting.sent = true;
     this.#flight = { message, carried };
-    this.tell(message);
+    this.#link.send(message);
   }
 
   #endFlight() {
@@ -217,12 +243,27 @@ export class Room {
     this.#flight = undefined;
   }
 
-  /** @param {{id: string, at?: string, code: string, detail: string, retry_after_ms?: number}} answer */
+  /** @param {{id: string, at?: string, up_to_date?: boolean, code: string, detail: string, retry_after_ms?: number}} answer */
   #answer(answer) {
-    const [{ id, at, code, detail, retry_after_ms }, flight] = [answer, this.#flight];
-    if (!flight || flight.message.id !== id) return this.#listener.notice?.(answer);
-    if (retry_after_ms !== undefined) this.#retry = setTimeout(() => this.tell(flight.message), retry_after_ms);
-    else this.#settle(flight.carried.map(({ id }) => (at ? { id, at } : { id, refused: { code, message: detail } })));
+    const { at, code, detail, retry_after_ms } = answer;
+    const flight = this.#flight;
+    if (!flight || flight.message.id !== answer.id) return this.#listener.notice?.(answer);
+    if (retry_after_ms !== undefined) {
+      // It goes again unchanged, so the host can tell how old it is.
+      this.#retry = setTimeout(() => this.#link.send(flight.message), retry_after_ms);
+      return;
+    }
+    if (at && answer.up_to_date) this.#buildOn(at);
+    this.#settle(flight.carried.map(({ id }) => (at ? { id, at } : { id, refused: { code, message: detail } })));
+  }
+
+  /** Nothing was missed up to this client's own command, so that command must not make its next ones stale. @param {string} at */
+  #buildOn(at) {
+    this.#seen = later(this.#seen, at);
+    for (const waiting of this.#waiting) {
+      waiting.at = later(waiting.at, at);
+      waiting.made = performance.now();
+    }
   }
 
   /** @param {({id: string} & Outcome)[]} results */
@@ -230,14 +271,260 @@ export class Room {
     const unapplied = [];
     for (const { id, ...outcome } of results) {
       const answered = this.#waiting.find((waiting) => waiting.id === id);
+      if (!answered) continue;
       this.#waiting = this.#waiting.filter((waiting) => waiting !== answered);
-      answered?.settle(outcome);
-      if (answered?.intendedAt && outcome.refused) unapplied.push({ command: answered.command, refused: outcome.refused });
+      answered.settle(outcome);
+      const { refused } = outcome;
+      if (refused && (answered.isIntent || refused.code.startsWith("Intent"))) unapplied.push({ command: answered.command, refused });
     }
     this.#endFlight();
     this.#sendNext();
     if (unapplied.length > 0) this.#listener.unapplied?.(unapplied);
   }
+}
+
+/**
+ * @typedef {object} LinkListener
+ * @property {(message: any) => void} message
+ * @property {() => void} broken A connection or a try at one has failed, and another follows.
+ * @property {(detail: string) => void} ended None follows.
+ */
+/**
+ * @typedef {object} Connection
+ * @property {WebSocket} socket
+ * @property {boolean} saidVisible What the host has been told.
+ * @property {boolean} welcomed
+ * @property {boolean} hasView
+ * @property {boolean} awaitsPong
+ * @property {number} began When the host sent its welcome, by `performance.now()`.
+ * @property {number} unanswered Characters sent since the last answer.
+ */
+
+/** A socket to whichever host has the room, opened again whenever it closes or goes silent. */
+class Link {
+  /** @type {Connection | undefined} */ #connection;
+  /** The one thing that is due next: a try at connecting, a ping, or giving up on an answer. @type {number | undefined} */ #timer;
+  /** The host that last sent a view, until it cannot be reached. @type {string | undefined} */ #lastOwner;
+  /** These two count from the last view. */
+  #failures = 0;
+  #redirects = 0;
+  #doublings = 0;
+  #hasEnded = false;
+  /** The URL that the page gave, which outlives any one host. */ #home;
+  #host;
+  #room;
+  #token;
+  #listener;
+
+  /** @param {string} home @param {string} room @param {string} token @param {LinkListener} listener */
+  constructor(home, room, token, listener) {
+    this.#home = this.#host = home.replace(/\/$/, "");
+    this.#room = room;
+    this.#token = token;
+    this.#listener = listener;
+    document.addEventListener("visibilitychange", () => {
+      this.#reportVisibility();
+      if (!document.hidden) this.#checkNow();
+    });
+    globalThis.addEventListener?.("online", () => this.#checkNow());
+    this.#connect();
+  }
+
+  get isOpen() {
+    return this.#connection?.welcomed ?? false;
+  }
+
+  /** Whether there was a connection to send it on. @param {object} message */
+  send(message) {
+    if (!this.#connection?.welcomed) return false;
+    const text = JSON.stringify(message);
+    this.#connection.unanswered += text.length;
+    this.#connection.socket.send(text);
+    return true;
+  }
+
+  /** A reading of `performance.now()`, on the clock that the host keeps for this connection. @param {number} instant */
+  elapsedAt(instant) {
+    return Math.max(0, Math.floor(instant - (this.#connection?.began ?? instant)));
+  }
+
+  /** Asks at home: a page may be barred from fetching from the room's owner. @param {string} path @param {RequestInit} [options] */
+  get(path, options) {
+    return fetch(this.#url(this.#home, path), { ...options, headers: { Authorization: `Bearer ${this.#token}` } });
+  }
+
+  /** Drops the connection, and tries again from home. @param {number} [leastWait] */
+  reconnect(leastWait = 0) {
+    this.#moveTo(this.#home, leastWait);
+  }
+
+  end() {
+    this.#hasEnded = true;
+    this.#hangUp();
+  }
+
+  /** @param {string} host @param {string} path */
+  #url(host, path) {
+    return `${host}/v1/rooms/${encodeURIComponent(this.#room)}/${path}`;
+  }
+
+  /** @param {number} wait @param {() => void} action */
+  #after(wait, action) {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(action, wait);
+  }
+
+  #connect() {
+    const saidVisible = !document.hidden;
+    const url = this.#url(this.#host.replace(/^http/, "ws"), `live?protocol=${PROTOCOL}&visible=${saidVisible}`);
+    let socket;
+    try {
+      socket = new WebSocket(url, ["roomlog", `bearer.${this.#token}`]);
+    } catch (error) {
+      // A browser refuses some URLs outright, such as a plain one from a secure page. At home that is the page's mistake.
+      if (this.#host === this.#home) throw error;
+      return this.reconnect();
+    }
+    const connection = { socket, saidVisible, welcomed: false, hasView: false, awaitsPong: false, began: 0, unanswered: 0 };
+    this.#connection = connection;
+    // A socket that was given up may still deliver.
+    socket.onmessage = ({ data }) => this.#connection === connection && this.#receive(connection, JSON.parse(data));
+    socket.onclose = () => this.#connection === connection && this.#fail(connection);
+    this.#after(WELCOME_WITHIN_MS, () => this.#fail(connection));
+  }
+
+  /** @param {Connection} connection @param {any} message */
+  #receive(connection, message) {
+    switch (message.type) {
+      case "welcome":
+        connection.welcomed = true;
+        connection.began = performance.now();
+        this.#noteAnswer(connection);
+        this.#reportVisibility();
+        break;
+      case "view":
+        connection.hasView = true;
+        this.#failures = this.#redirects = 0;
+        this.#lastOwner = this.#host;
+        break;
+      case "pong":
+      case "ack":
+      case "refused":
+      case "intents":
+        if (message.elapsed_ms !== undefined) connection.began = performance.now() - message.elapsed_ms;
+        this.#noteAnswer(connection);
+        // A refused ping shows as well as a pong that the host is there.
+        if (message.type === "refused" && message.id === PING_ID) return;
+        break;
+      case "moved":
+        return this.#follow(message.owner);
+      case "closing":
+        return this.#heedClosing(message);
+    }
+    this.#listener.message(message);
+  }
+
+  /** Only an answer shows that both directions work. @param {Connection} connection */
+  #noteAnswer(connection) {
+    connection.awaitsPong = false;
+    connection.unanswered = 0;
+    if (connection.hasView) this.#doublings = 0;
+    this.#after(PING_AFTER_MS, () => this.#ping(connection));
+  }
+
+  /** A view or a command that is too large for a slow link gets more time at each try. @param {Connection} connection */
+  #ping(connection) {
+    const mayBeHeldUp = !connection.hasView || connection.unanswered > BULKY_CHARACTERS;
+    connection.awaitsPong = true;
+    this.send({ type: "ping", id: PING_ID });
+    this.#after(mayBeHeldUp ? PONG_WITHIN_MS * 2 ** this.#doublings : PONG_WITHIN_MS, () => {
+      if (mayBeHeldUp) this.#doublings = Math.min(MOST_DOUBLINGS, this.#doublings + 1);
+      this.#fail(connection);
+    });
+  }
+
+  /** A page that was asleep or offline has no reason to trust its socket, or to sit out a back-off. */
+  #checkNow() {
+    if (this.#hasEnded) return;
+    if (!this.#connection) this.#connect();
+    else if (this.#connection.welcomed && !this.#connection.awaitsPong) this.#ping(this.#connection);
+  }
+
+  #reportVisibility() {
+    const visible = !document.hidden;
+    if (!this.#connection || this.#connection.saidVisible === visible) return;
+    if (this.send({ type: "visibility", visible })) this.#connection.saidVisible = visible;
+  }
+
+  /** @param {string} owner */
+  #follow(owner) {
+    this.#redirects += 1;
+    if (this.#redirects <= MOST_REDIRECTS) return this.#moveTo(owner.replace(/\/$/, ""));
+    this.#redirects = 0;
+    this.reconnect();
+  }
+
+  /** @param {{code: string, detail: string, retry_after_ms?: number}} closing */
+  #heedClosing({ code, detail, retry_after_ms }) {
+    // A host that cannot read a room leaves it to the others.
+    const othersMayServe = code === "RoomUnreadable" && this.#host !== this.#home;
+    if (retry_after_ms !== undefined || othersMayServe) this.reconnect(retry_after_ms);
+    else this.#listener.ended(detail);
+  }
+
+  /** A connection has closed or gone silent, with no word of why. @param {Connection} connection */
+  #fail(connection) {
+    if (connection.welcomed) return this.reconnect();
+    if (this.#host === this.#lastOwner) this.#lastOwner = undefined;
+    if (this.#host !== this.#home) return this.reconnect();
+    this.#askWhyRefused();
+    // It may be home that has retired.
+    this.#moveTo(this.#lastOwner ?? this.#home);
+  }
+
+  /** @param {string} host @param {number} [leastWait] */
+  #moveTo(host, leastWait = 0) {
+    this.#hangUp();
+    this.#host = host;
+    const backoff = Math.min(LONGEST_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** this.#failures);
+    this.#failures += 1;
+    // Players who were dropped together should not all come back together.
+    const wait = Math.max(leastWait, backoff / 2) + Math.random() * (backoff / 2);
+    this.#after(wait, () => this.#connect());
+    this.#listener.broken();
+  }
+
+  /** It does not wait for the socket to close, which on a dead link takes minutes. */
+  #hangUp() {
+    const socket = this.#connection?.socket;
+    this.#connection = undefined;
+    clearTimeout(this.#timer);
+    socket?.close(1000);
+  }
+
+  /** A browser hides why a WebSocket was refused, and a bad token would be retried for ever. */
+  async #askWhyRefused() {
+    let problem;
+    try {
+      const answer = await this.get("live", { redirect: "manual", signal: AbortSignal.timeout(WELCOME_WITHIN_MS) });
+      problem = await answer.json();
+    } catch {
+      // The network is down, or this is a proxy's own error page.
+      return;
+    }
+    if (FINAL_REFUSALS.includes(problem?.code) && !this.#hasEnded && !this.isOpen) this.#listener.ended(problem.detail);
+  }
+}
+
+/** What a command takes in a message. @param {Waiting} waiting */
+const bytesOf = ({ id, command }) => new Blob([JSON.stringify({ id, command }), ","]).size;
+
+/** The later of two positions, each written `branch@seq`. @param {string} one @param {string} other */
+function later(one, other) {
+  const [oneBranch, oneSeq] = one.split("@").map(Number);
+  const [otherBranch, otherSeq] = other.split("@").map(Number);
+  const oneIsLater = oneBranch === otherBranch ? oneSeq > otherSeq : oneBranch > otherBranch;
+  return oneIsLater ? one : other;
 }
 
 const newId = () => Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join("-");

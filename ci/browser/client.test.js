@@ -1,44 +1,20 @@
 // The client against a scripted host, for what a real one seldom does.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { connected } from "./scripted-host.js";
 
-const source = readFileSync(new URL("../../app/web/client.js", import.meta.url), "utf8");
-const { Room } = await import(`data:text/javascript,${encodeURIComponent(source)}`);
-
-/** A live room, the sockets that it opens, and what its listener hears. */
-function connected(t) {
-  t.mock.timers.enable({ apis: ["setTimeout"] });
-  const [sockets, heard] = [[], []];
-  globalThis.document = { hidden: false, addEventListener() {} };
-  globalThis.WebSocket = class {
-    sent = [];
-    constructor(url) { sockets.push(Object.assign(this, { url })); }
-    send(text) { this.sent.push(JSON.parse(text)); }
-    says(message) { this.onmessage({ data: JSON.stringify(message) }); }
-  };
-  const listener = { view() {}, notice: ({ code }) => heard.push(code), unapplied: (all) => heard.push(all[0].refused.code), outdated: () => heard.push("outdated") };
-  const room = new Room("http://127.0.0.1:1", "r", "token", listener);
-  sockets[0].says({ type: "welcome", min_protocol: 1, max_message_bytes: 10_000 });
-  sockets[0].says({ type: "view", at: "1@4", time: "2030-01-01T00:00:00Z", view: {} });
-  const reconnect = (min_protocol) => {
-    t.mock.timers.tick(5000);
-    sockets[1].says({ type: "welcome", min_protocol });
-    return sockets[1];
-  };
-  return { room, first: sockets[0], reconnect, heard };
-}
-
-test("a command follows its room to another host, under the same id", async (t) => {
+test("a command follows its room to another host, under the same id and as an intent", async (t) => {
   const { room, first, reconnect } = connected(t);
   const outcome = room.send({ type: "A" });
+  first.says({ type: "patch", at: "1@9", time: "2030-01-01T00:00:00Z", patch: [] });
   first.says({ type: "moved", owner: "http://127.0.0.1:2" });
   first.onclose();
   const second = reconnect(1);
   assert.match(second.url, /^ws:\/\/127.0.0.1:2\//);
-  assert.deepEqual(second.sent, first.sent);
-  second.says({ type: "ack", id: second.sent[0].id, at: "1@5" });
+  const [{ id, command }] = first.sent;
+  assert.deepEqual(second.sent.map(({ type, at, intents }) => [type, at, intents]), [["intents", "1@4", [{ id, command }]]]);
+  second.says({ type: "intents", results: [{ id, at: "1@5" }] });
   assert.deepEqual(await outcome, { at: "1@5" });
 });
 
@@ -77,12 +53,71 @@ test("commands from before, during and after an outage keep their order", (t) =>
   room.send({ type: "B" });
   room.send({ type: "C" });
   const second = reconnect(1);
+  second.shows("1@4");
   room.send({ type: "D" });
-  t.mock.timers.tick(6000);
-  second.says({ type: "ack", id: second.sent[0].id, at: "1@5" });
-  assert.deepEqual(kinds(second), ["A", ["B", "C"]]);
-  second.says({ type: "intents", results: second.sent[1].intents.map(({ id }) => ({ id, at: "1@6" })) });
-  assert.deepEqual(kinds(second), ["A", ["B", "C"], "D"]);
+  t.mock.timers.tick(4500);
+  assert.deepEqual(kinds(second), [["A", "B", "C"]]);
+  second.says({ type: "intents", results: second.sent[0].intents.map(({ id }) => ({ id, at: "1@6" })) });
+  assert.deepEqual(kinds(second), [["A", "B", "C"], "D"]);
+});
+
+test("a command builds on the one before it only if the host says that nothing was missed", (t) => {
+  const { room, first } = connected(t);
+  for (const type of ["A", "B", "C"]) room.send({ type });
+  first.says({ type: "ack", id: first.sent[0].id, at: "1@5", up_to_date: true });
+  first.shows("1@8");
+  first.says({ type: "ack", id: first.sent[1].id, at: "1@9", up_to_date: false });
+  assert.deepEqual(first.sent.map(({ at }) => at), ["1@4", "1@5", "1@5"]);
+});
+
+test("a command is dated by the host's clock for the connection, and a retry keeps its date", (t) => {
+  let now = 0;
+  t.mock.method(performance, "now", () => now);
+  const { room, first } = connected(t);
+  // The page's clock stood still for a minute, as it does in sleep.
+  first.says({ type: "pong", time: "2030-01-01T00:01:00Z", elapsed_ms: 60_000 });
+  now += 500;
+  room.send({ type: "A" });
+  first.says({ type: "refused", id: first.sent[0].id, code: "Unavailable", retry_after_ms: 1000 });
+  now += 1000;
+  t.mock.timers.tick(1000);
+  assert.deepEqual(first.sent.map(({ made_ms }) => made_ms), [60_500, 60_500]);
+  assert.equal(room.now(), Date.parse("2030-01-01T00:01:01.5Z"));
+});
+
+test("a command that came too late is reported as unapplied", (t) => {
+  const { room, first, heard } = connected(t);
+  room.send({ type: "A" });
+  first.says({ type: "refused", id: first.sent[0].id, code: "IntentStale" });
+  assert.deepEqual(heard, ["IntentStale"]);
+});
+
+test("commands that outlive their connection go in as many messages as they need", (t) => {
+  const { room, first, reconnect } = connected(t);
+  for (const type of ["A", "B", "C"]) room.send({ type, text: "x".repeat(4000) });
+  first.onclose();
+  const second = reconnect(1);
+  second.says({ type: "intents", results: second.sent[0].intents.map(({ id }) => ({ id, at: "1@6" })) });
+  assert.deepEqual(kinds(second), [["A", "B"], ["C"]]);
+});
+
+test("a queue that may still arrive is not given new members", (t) => {
+  const { room, first, reconnect } = connected(t);
+  room.send({ type: "A" });
+  first.onclose();
+  reconnect(1).onclose();
+  room.send({ type: "B" });
+  const third = reconnect(1);
+  third.says({ type: "intents", results: [{ id: first.sent[0].id, at: "1@5" }] });
+  assert.deepEqual(kinds(third), [["A"], ["B"]]);
+});
+
+test("a confirmation is never sent again, and one that cannot be sent is refused", (t) => {
+  const { room, first, reconnect, heard } = connected(t);
+  room.tell({ type: "confirm", candidate: "lost" });
+  first.onclose();
+  room.tell({ type: "confirm", candidate: "offline" });
+  assert.deepEqual([reconnect(1).sent, heard], [[], ["NotConnected"]]);
 });
 
 test("a refused checkout is not taken for a refused queue", async (t) => {

@@ -14,12 +14,13 @@ const BINARY = fileURLToPath(new URL("../../target/debug/roomlog", import.meta.u
 // Without these, Chromium calls home.
 const QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
 
-/** A scratch database, with `run`, `load`, `token`, `serve`, `link` and `crash`. */
+/** A scratch database, with `run`, `load`, `token`, `serve`, `link`, `retire` and `crash`. */
 export function deployment(t) {
   const folder = mkdtempSync(join(tmpdir(), "roomlog-browser-"));
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("ROOMLOG_"));
   const env = { ...Object.fromEntries(inherited), ROOMLOG_DB: join(folder, "test.db"), ROOMLOG_LOG: "error" };
   const servers = [];
+  const serverAt = new Map();
   let links;
   const crash = () => Promise.all(servers.splice(0).map((server) => server.kill("SIGKILL") && once(server, "exit")));
   t.after(async () => {
@@ -30,6 +31,12 @@ export function deployment(t) {
   return {
     run,
     crash,
+    /** Drains the server with this URL. */
+    async retire(url) {
+      const [server] = servers.splice(servers.indexOf(serverAt.get(url)), 1);
+      server.kill("SIGTERM");
+      await once(server, "exit");
+    },
     /** One that `serve --demo` printed. */
     link: (label) => links[label],
     /** Imports history lines, given as objects or as text. */
@@ -46,6 +53,7 @@ export function deployment(t) {
       servers.push(server);
       for await (const line of createInterface(server.stdout)) {
         ({ links } = JSON.parse(line));
+        serverAt.set(JSON.parse(line).listening, server);
         return JSON.parse(line).listening;
       }
       throw new Error("the server ended before it listened");

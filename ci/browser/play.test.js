@@ -34,7 +34,7 @@ test("a fight, a rewound death and a restart", async (t) => {
   await gm.getByLabel("Ogre fights").uncheck();
   await press(gm, "Start fight");
   await Promise.all([gm, player].map((page) => see(page, "Round 1")));
-  assert.deepEqual(sent.at(-1).command, { type: "StartFight", creatures: ["goblin", "knight", "ranger"] });
+  assert.deepEqual(sent.findLast(({ type }) => type === "command").command, { type: "StartFight", creatures: ["goblin", "knight", "ranger"] });
   const before = await gm.getByLabel("Timeline").inputValue();
   const turn = gm.locator("#actions h2");
   for (let whose = await turn.innerText(); !whose.includes("Ranger"); whose = await turn.innerText()) {

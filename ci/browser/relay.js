@@ -1,0 +1,58 @@
+// A loopback relay between a browser and a host, whose connections can go silent and tell neither end.
+
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+
+/** Relays a free port to the host at `url`, until the test ends. */
+export async function relay(t, url) {
+  const { hostname, port } = new URL(url);
+  const pairs = new Set();
+  let holdsNew = false;
+  const server = createServer((browser) => {
+    const host = connect(Number(port), hostname);
+    const pair = { up: direction(browser, host), down: direction(host, browser), cut: () => [browser, host].forEach((it) => it.destroy()) };
+    pairs.add(pair);
+    if (holdsNew) pair.up.hold();
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const cut = () => pairs.forEach((pair) => pair.cut());
+  t.after(() => {
+    server.close();
+    cut();
+  });
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    cut,
+    /** Holds what passes on the open connections: "up" to the host, "down" to the browser, or both. */
+    hold(...ways) {
+      for (const pair of pairs) ways.forEach((way) => pair[way].hold());
+    },
+    /** Whether new connections hang. */
+    holdNew(holds) {
+      holdsNew = holds;
+    },
+    /** Delivers all that was held, late. */
+    release(...ways) {
+      for (const pair of pairs) ways.forEach((way) => pair[way].release());
+    },
+  };
+}
+
+function direction(from, to) {
+  let held;
+  const pass = (deliver) => (held ? held.push(deliver) : deliver());
+  from.setNoDelay(true);
+  from.on("data", (bytes) => pass(() => to.write(bytes)));
+  from.on("close", () => pass(() => to.end()));
+  from.on("error", () => {});
+  return {
+    hold() {
+      held ??= [];
+    },
+    release() {
+      const late = held ?? [];
+      held = undefined;
+      for (const deliver of late) deliver();
+    },
+  };
+}
