@@ -130,9 +130,10 @@ pub(super) struct ScopeFlags {
     cartridge: Option<String>,
 }
 
-impl From<ScopeFlags> for Scope {
-    fn from(ScopeFlags { all, active_within, cartridge }: ScopeFlags) -> Self {
-        Self { active_since: (!all).then(|| Time::now() - active_within), cartridge }
+impl ScopeFlags {
+    /// `now` is the database's time, as records' times are.
+    pub fn at(self, now: Time) -> Scope {
+        Scope { active_since: (!self.all).then(|| now - self.active_within), cartridge: self.cartridge }
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, Method, header};
+use axum::http::{HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
@@ -58,7 +58,7 @@ impl Guard {
             body = reading.await.map_err(|_| Refusal::new("RequestTimeout", "the body came too slowly"))??.into();
         }
 
-        let only_reads = parts.method == Method::GET;
+        let only_reads = parts.method.is_safe();
         let answering = async {
             let _turn = match self.work {
                 Some(work) => Some(self.server.0.turns.wait(work, &identity.actor).await),

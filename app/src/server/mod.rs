@@ -34,7 +34,7 @@ mod turns;
 
 use std::io;
 use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use roomlog_event_store::{Cartridges, Refusal, Store, WorkerOptions};
 use roomlog_projections::Projections;
@@ -103,6 +103,7 @@ struct Running {
     projections: Projections,
     assets: Vec<(&'static str, &'static str)>,
     lookups: Vec<lookups::Lookup>,
+    openapi: OnceLock<axum::body::Bytes>,
     heavy: Semaphore,
     turns: Turns,
     large_message_turns: live::LargeMessageTurns,
@@ -134,6 +135,7 @@ impl Server {
             projections,
             assets: parts.assets,
             lookups: parts.lookups,
+            openapi: OnceLock::new(),
             heavy,
             turns: Turns::new(),
             large_message_turns: live::LargeMessageTurns::default(),

@@ -1,8 +1,7 @@
 //! The OpenAPI document, generated from the route table and the types.
 
-use std::sync::LazyLock;
-
-use axum::http::{StatusCode, header};
+use axum::extract::State;
+use axum::http::{StatusCode, Uri, header};
 use axum::response::IntoResponse;
 use roomlog_room_host::wire;
 use schemars::generate::SchemaSettings;
@@ -12,13 +11,15 @@ use serde_json::{Map, Value, json};
 use super::problem::Problem;
 use super::protocol::{ClientMessage, ServerMessage};
 use super::route::{Answer, Describe, Route};
-use super::{event_source, routes};
+use super::{Server, event_source, routes};
 
-/// Anyone may ask for it, so it is made once.
-static DOCUMENT: LazyLock<String> = LazyLock::new(|| Describer::new().document().to_string());
-
-pub(super) async fn document() -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "application/json")], DOCUMENT.as_str())
+pub(super) async fn document(State(server): State<Server>) -> impl IntoResponse {
+    // Anyone may ask for it, so it is made once.
+    let document = server.0.openapi.get_or_init(|| {
+        let advertised = server.0.options.advertise.parse::<Uri>().unwrap_or_default();
+        Describer::new().document(advertised.path()).to_string().into()
+    });
+    ([(header::CONTENT_TYPE, "application/json")], document.clone())
 }
 
 /// A field that a request may leave out is always there in an answer, so each direction has its generator.
@@ -34,7 +35,8 @@ impl Describer {
         Self { requests: settings.clone().into_generator(), answers: settings.for_serialize().into_generator() }
     }
 
-    fn document(mut self) -> Value {
+    /// `prefix` is the path under which the router is nested.
+    fn document(mut self, prefix: &str) -> Value {
         // First, so that they get these names before any other type does.
         self.answers.subschema_for::<Problem>();
         self.answers.subschema_for::<ServerMessage>();
@@ -55,8 +57,7 @@ impl Describer {
         json!({
             "openapi": "3.1.0",
             "info": { "title": "roomlog", "version": env!("CARGO_PKG_VERSION") },
-            // Relative to this document, since the router may be nested under a prefix.
-            "servers": [{ "url": "." }],
+            "servers": [{ "url": prefix }],
             "paths": paths,
             "components": { "schemas": self.schemas(), "securitySchemes": security_schemes },
         })

@@ -16,6 +16,9 @@ const CONNECTIONS: usize = 300;
 fn the_soft_limit_on_open_files_is_raised() {
     let database = TestDatabase::sqlite();
     let host = Served::start(&stock(database.location()).after("ulimit -Sn 200; ulimit -Hn 1000"), "");
+    let limits = std::fs::read_to_string(format!("/proc/{}/limits", host.process.0.id())).unwrap();
+    let open_files = limits.lines().find_map(|line| line.strip_prefix("Max open files")).unwrap();
+    assert_eq!(open_files.split_whitespace().collect::<Vec<_>>(), ["1000", "1000", "files"]);
     let _idle: Vec<_> = (0..CONNECTIONS).map(|_| raw::connect(&host.url)).collect();
     assert_eq!(status(&mut raw::ask(&host.url, "GET /console", &[])), 200);
 }
@@ -44,6 +47,7 @@ async fn past_the_limit_on_open_files_connections_are_refused_and_the_host_works
 fn a_host_that_may_open_too_few_files_says_so() {
     let database = TestDatabase::sqlite();
     let roomlog = stock(database.location()).after("ulimit -n 64");
+    assert!(Served::try_start(&roomlog, "").is_none());
     roomlog.run("serve --listen 127.0.0.1:0").could_not_run(&["64 files", "ulimit -n"]);
 }
 

@@ -52,6 +52,7 @@ async fn the_manuals_example_drains_and_returns_with_streams_and_sockets_open() 
     let (stop, stopped) = oneshot::channel::<()>();
     let serving = tokio::spawn(manuals_example(store.clone(), listener, stopped));
 
+    assert!(raw::answer(&url, "GET /game/openapi.json", &[]).contains(r#""servers":[{"url":"/game"}]"#));
     let mut stalled = raw::ask(&url, "GET /game/v1/rooms/long/events", &[&bearer("auditor")]);
     assert_eq!(status(&mut stalled), 200);
     let mut stream = raw::ask(&url, "GET /game/v1/rooms/r/events", &[&bearer("auditor")]);

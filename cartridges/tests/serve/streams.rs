@@ -77,6 +77,18 @@ fn streams_on_silent_rooms_ask_nothing_while_another_room_is_played() {
 }
 
 #[test]
+fn once_its_last_stream_has_closed_an_idle_host_sends_the_database_nothing() {
+    let server = OwnPostgres::start();
+    let (host, _) = hosting(server.url(), "--upkeep-interval-ms 50 --poll 50ms --lease 1s");
+    drop(open(&host, EVENTS, &[&bearer(&auditor(server.url(), ""))]));
+    wait_until("the server's log went quiet for twenty polls", || {
+        let logged = server.client_log();
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        server.client_log() == logged
+    });
+}
+
+#[test]
 fn a_stream_opens_unbuffered_and_ends_with_its_token() {
     let database = TestDatabase::sqlite();
     let (host, _) = hosting(database.location(), "");

@@ -31,8 +31,8 @@ pub(in crate::cli) struct Plan {
 
 impl Plan {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
-        let options =
-            PlanOptions { scope: self.readiness.scope.into(), max_tail: self.readiness.max_tail, rate: self.rate };
+        let scope = self.readiness.scope.at(context.store(Access::Read).await?.now());
+        let options = PlanOptions { scope, max_tail: self.readiness.max_tail, rate: self.rate };
         let bar = context.progress("Planning", "rooms", None);
         let plan = context.snapshots(Access::Read).await?.plan(&options, &|rooms| bar.inc(rooms)).await?;
         drop(bar);
@@ -86,7 +86,8 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 impl Gate {
     pub async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
         let Self { readiness: Readiness { scope, max_tail }, min_ready, allow_empty, sample } = self;
-        let options = GateOptions { scope: scope.into(), max_tail, min_ready, allow_empty, sample };
+        let scope = scope.at(context.store(Access::Read).await?.now());
+        let options = GateOptions { scope, max_tail, min_ready, allow_empty, sample };
         let bar = context.progress("Loading", "rooms", None);
         let gate = context.snapshots(Access::Read).await?.gate(&options, &|rooms| bar.inc(rooms)).await?;
         drop(bar);

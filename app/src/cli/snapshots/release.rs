@@ -72,7 +72,8 @@ impl Command {
             Self::Work { until_idle, pace } => return work_and_report(context, pace.into(), until_idle).await,
             Self::Status { release } => return status(context, release).await,
             Self::Schedule { name, scope, rate, not_before } => {
-                context.snapshots(Access::Write).await?.schedule(&name.release, &scope.into(), rate, not_before).await?
+                let scope = scope.at(context.store(Access::Write).await?.now());
+                context.snapshots(Access::Write).await?.schedule(&name.release, &scope, rate, not_before).await?
             }
             Self::Pause(name) => snapshots().await?.set_state(&name.release, ReleaseState::Paused).await?,
             Self::Resume(name) => snapshots().await?.set_state(&name.release, ReleaseState::Running).await?,
