@@ -118,6 +118,8 @@ async fn read_feeds(store: Store, rooms: WatchedRooms, mut poll: watch::Receiver
     loop {
         if let Err(error) = wake_changed(&store, &rooms, &mut cursors).await {
             tracing::warn!("event streams are waiting for the database: {error}");
+            // It may come back restored to just these places, which a follower can be ahead of. All then look again.
+            cursors.clear();
         }
         tokio::time::sleep(GATHER).await;
         let longest_wait = *poll.borrow_and_update();

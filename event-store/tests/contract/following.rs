@@ -88,14 +88,14 @@ async fn a_follower_is_told_when_its_history_is_replaced(database: &TestDatabase
     let mut follow = store.follow("r", 0, POLL).await.unwrap();
     append_and_see(&store, &mut follow, 1).await;
     append_and_see(&store, &mut follow, 2).await;
-    // As a restore from before the second append would leave them.
+    // As a restore would leave them: a shorter journal, and a feed without the place that was last read.
     run_sql(
         &store,
         "UPDATE roomlog_rooms SET position = 1, seq = 1, hash = (SELECT hash FROM roomlog_records WHERE position = 1)",
     )
     .await;
-    run_sql(&store, "DELETE FROM roomlog_feed WHERE feed = 2").await;
-    run_sql(&store, "UPDATE roomlog_partitions SET feed = 1 WHERE feed = 2").await;
+    run_sql(&store, "DELETE FROM roomlog_feed").await;
+    run_sql(&store, "UPDATE roomlog_partitions SET feed = 0").await;
     let told = tokio::time::timeout(PATIENCE, follow.next()).await.unwrap();
     assert!(matches!(told, Err(Error::Unreadable { .. })), "{told:?}");
 }
