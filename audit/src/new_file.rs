@@ -3,6 +3,7 @@ use std::io;
 use std::path::Path;
 
 use roomlog_event_store::{Error, Result};
+use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 /// A private file that appears whole or not at all, and never in place of another.
@@ -13,13 +14,14 @@ pub(crate) struct NewFile<'a> {
 
 impl<'a> NewFile<'a> {
     /// Until it is finished, it is beside `path`, under a name that starts with `prefix`.
+    ///
+    /// It removes what a killed attempt at the same file left there, which may hold personal text or a key.
     pub fn start(path: &'a Path, prefix: &str) -> Result<Self> {
         if path.exists() {
             return Err(Error::invalid(format_args!("{} exists, and is never overwritten", path.display())));
         }
-        let temporary = std::path::absolute(path)
-            .and_then(|it| tempfile::Builder::new().prefix(prefix).tempfile_in(it.parent().unwrap_or(&it)));
-        Ok(Self { path, temporary: temporary.map_err(|error| unwritable(path, error))? })
+        let temporary = temporary_for(path, prefix).map_err(|error| unwritable(path, error))?;
+        Ok(Self { path, temporary })
     }
 
     pub fn handle(&self) -> &File {
@@ -36,6 +38,21 @@ impl<'a> NewFile<'a> {
         };
         finish().map_err(|error| unwritable(path, error))
     }
+}
+
+fn temporary_for(path: &Path, prefix: &str) -> io::Result<NamedTempFile> {
+    let path = std::path::absolute(path)?;
+    let folder = path.parent().unwrap_or(&path);
+    // A digest, since the name itself may be as long as a name can be.
+    let name = Sha256::digest(path.file_name().unwrap_or_default().as_encoded_bytes());
+    let prefix = format!("{prefix}{}-", hex::encode(&name[..8]));
+    // A folder may be writable without being readable.
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) {
+            std::fs::remove_file(entry.path())?;
+        }
+    }
+    tempfile::Builder::new().prefix(&prefix).tempfile_in(folder)
 }
 
 pub(crate) fn unwritable(path: &Path, error: io::Error) -> Error {

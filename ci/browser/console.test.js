@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { test } from "node:test";
 import { browse, deployment, screenshot } from "./harness.js";
 
@@ -130,4 +133,22 @@ test("an auditor's journey", async (t) => {
   await page.goto(`${origin}/console#token=wrong`);
   await see("Sign in");
   assert.equal(await page.getByRole("alert").count(), 1);
+});
+
+test("an archived room that was not checked is not called intact", async (t) => {
+  const roomlog = deployment(t);
+  const folder = mkdtempSync(join(tmpdir(), "roomlog-archives-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  roomlog.load(["kept", "shelved"].map((room) => ({ room, cartridge: "document", type: "Set", data: { key: "k", value: 1 } })));
+  roomlog.run("archive", "create", "shelved", "--out", join(folder, "shelved.gz"));
+  const origin = await roomlog.serve();
+  const { page, faults } = await browse(t, origin);
+
+  await page.goto(`${origin}/console#/verify?run=true&token=${roomlog.token("ida", "auditor")}`);
+  await page.getByText("Incomplete.").waitFor();
+  await screenshot(page, "verify-incomplete");
+  const shown = await page.locator("main").innerText();
+  assert.match(shown, /1 archived room could not be checked.*shelved/s);
+  assert.doesNotMatch(shown, /Intact/);
+  assert.deepEqual(faults, []);
 });

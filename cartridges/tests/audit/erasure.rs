@@ -18,6 +18,8 @@ on_both_backends!(
 
 const SECRET: &str = "my address is 12 Elm Row";
 
+const WAITING: &str = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+
 /// So many texts of ann's, in three rooms.
 fn chatter(texts: usize) -> String {
     (0..texts).map(|n| said(&format!("room-{}", n % 3), "ann", &format!("{SECRET} {n}"), LONG_AGO)).collect()
@@ -58,13 +60,47 @@ async fn an_erasure_that_is_held_up_holds_up_no_other_room() {
     holder.execute(sql("UPDATE roomlog_personal SET position = position")).await.unwrap();
 
     let erasing = roomlog.with("ROOMLOG_DB_TIMEOUT", "10m").start("privacy erase --subject ann --json");
-    let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-    while count(&store, waiting).await == 0 {
+    while count(&store, WAITING).await == 0 {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     assert_eq!(roomlog.import(&said("other", "bob", "hello", None))["events"], 1);
     holder.commit().await.unwrap();
     assert_eq!(erasing.finish().object(0)["texts"], 3);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_erasure_takes_a_text_that_was_being_written_as_it_began() {
+    let (database, elsewhere) = (TestDatabase::postgres().await, TestDatabase::sqlite());
+    let [history, archive] = ["history", "archive"].map(|name| file(&database, name));
+    std::fs::write(&history, said("imported", "ann", SECRET, LONG_AGO)).unwrap();
+    stock(&elsewhere).import(&said("restored", "bob", SECRET, LONG_AGO));
+    stock(&elsewhere).get(&format!("archive create restored --out {archive}"));
+    // A write stops after it has looked for erasures, and before it commits.
+    let gate = "CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END'";
+    run_sql(&database, gate).await;
+    run_sql(&database, "CREATE TRIGGER gate AFTER INSERT ON roomlog_personal FOR EACH ROW EXECUTE FUNCTION gate()")
+        .await;
+
+    let roomlog = stock(&database).with("ROOMLOG_DB_TIMEOUT", "10m");
+    let store = Store::open(database.location()).await.unwrap();
+    for (write, subject) in [(format!("import {history}"), "ann"), (format!("archive restore {archive}"), "bob")] {
+        let mut holder = store.db().begin(Duration::from_secs(600)).await.unwrap();
+        holder.execute(sql("SELECT pg_advisory_xact_lock(1)")).await.unwrap();
+        let writing = roomlog.start(&write);
+        while count(&store, WAITING).await == 0 {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        let erasing = roomlog.start(&format!("privacy erase --subject {subject} --json"));
+        let finished = format!("roomlog_erasures WHERE subject = '{subject}' AND finished = 1");
+        while count(&store, WAITING).await < 2 && count(&store, &finished).await == 0 {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        holder.commit().await.unwrap();
+        assert_eq!(writing.finish().status, Some(0));
+        assert_eq!(erasing.finish().object(0)["texts"], 1, "{write}");
+    }
+    assert!(!roomlog.run("export").stdout.contains(SECRET));
 }
 
 async fn an_erased_text_stays_erased_whatever_time_it_comes_back_with(database: &TestDatabase) {

@@ -56,6 +56,26 @@ fn debugging_output_leaves_the_text_and_its_salt_out() {
     assert!(printed.contains("ann") && !printed.contains("Elm Row") && !printed.contains("abababab"), "{printed}");
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn archiving_again_removes_the_hidden_file_that_a_killed_run_left() {
+    let database = TestDatabase::postgres().await;
+    let roomlog = stock(&database);
+    roomlog.import(&said("r", "ann", SECRET, None));
+    let create = format!("archive create r --out {}", file(&database, "r.gz"));
+    let files = || database.scratch().read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect::<Vec<_>>();
+
+    let store = roomlog::Store::open(database.location()).await.unwrap();
+    let mut holder = store.db().begin(std::time::Duration::from_secs(600)).await.unwrap();
+    holder.execute(roomlog::store::db::sql("LOCK roomlog_diagnostics")).await.unwrap();
+    let killed = roomlog.start(&create);
+    test_support::wait_until("the file is begun", || !files().is_empty());
+    drop(killed);
+    holder.commit().await.unwrap();
+
+    roomlog.get(&create);
+    assert_eq!(files(), ["r.gz"]);
+}
+
 #[roomlog::state]
 #[derive(Default)]
 struct Careless {}

@@ -8,8 +8,8 @@ use super::connection::Connection;
 use super::{Db, Dialect, sql};
 use crate::{Error, Refusal, Result};
 
-/// PostgreSQL locks a table while it rewrites it. One of this size takes about as long as a slow commit.
-const REWRITE_BYTES: i64 = 8 << 20;
+/// PostgreSQL locks a table while it rewrites it. One of this size, some 150,000 texts, takes under a second.
+const REWRITE_BYTES: i64 = 32 << 20;
 
 /// How often the lock for a rewrite is asked for. It is never queued for, since every query would queue behind it.
 const REWRITE_TRIES: u32 = 100;
