@@ -169,6 +169,10 @@ impl Machine {
     /// What is overdue goes ahead of commands, so that a busy room does not put it off for ever.
     fn next_job(&mut self) -> Option<Job> {
         let (now, table) = (self.now, self.phase.table().filter(|table| table.busy.is_none())?);
+        // A room that has rested is rechecked first. The store's idea of the database's clock may be as old as the rest.
+        if table.probed == Moment::LONG_AGO {
+            return None;
+        }
         if self.queue.front().is_some_and(|job| matches!(job.task, Task::Migrate(_))) {
             return self.queue.pop_front();
         }

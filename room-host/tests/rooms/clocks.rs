@@ -73,3 +73,15 @@ fn records_and_timers_go_by_the_databases_clock() {
     room.advance(seconds(1));
     assert_eq!(orc(&room), 7);
 }
+
+#[test]
+fn a_room_that_rested_hears_from_the_database_before_it_dates_a_record() {
+    let (mut room, _) = dormant();
+    room.rig.paused = true;
+    let command = room.send(&ann(), hit("orc"));
+    // The store corrects its clock as the first statement is answered.
+    set_forward(&mut room, HOUR);
+    room.rig.resume();
+    room.outcome(command).accepted();
+    assert_eq!(room.records().last().unwrap().time, room.rig.now());
+}

@@ -4,6 +4,7 @@ use roomlog::Time;
 use roomlog::serde_json::{Value, json};
 use test_support::WallClock;
 
+use super::peer::Peer;
 use crate::support::*;
 
 on_both_backends!(frames_and_erasures_are_shown_after_the_wall_clock_is_set_back);
@@ -18,17 +19,15 @@ async fn frames_and_erasures_are_shown_after_the_wall_clock_is_set_back(database
     let clock = WallClock::off_by(0);
     let host = serve_by(&clock, database);
     host.create("r", "tabletop", &gm);
-    let mut client = host.live("r", &gm);
-    client.expect("view");
+    let mut peer = Peer::join(&host.url, &gm);
     let say = |id: &str| host.command("r", &gm, id, &json!({ "type": "Say", "text": "a secret" })).ok()["at"].take();
     say("before");
     clock.set_off_by(-3600);
-    client.catch_up(&say("after"));
+    let at = say("after");
+    while peer.read()["at"] != at {}
 
     roomlog.get("privacy erase --subject gm --actor dpo");
-    while client.view.to_string().contains("a secret") {
-        client.read();
-    }
+    while peer.expect("view").to_string().contains("a secret") {}
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -67,7 +67,7 @@ fn a_clients_close_is_answered_with_its_own_code() {
     let database = TestDatabase::sqlite();
     let (host, gm) = hosting(database.location(), "");
     let mut peer = Peer::join(&host.url, &gm);
-    peer.0.close(Some(CloseFrame { code: 4000.into(), reason: "done".into() })).unwrap();
+    peer.socket.close(Some(CloseFrame { code: 4000.into(), reason: "done".into() })).unwrap();
     assert_eq!(peer.closed().code, 4000);
 }
 
@@ -88,7 +88,7 @@ fn a_message_may_come_in_any_pieces() {
         frame(TEXT, command("next", 1).as_bytes()),
     ];
     peer.send_bytes(&together.concat());
-    assert_eq!(peer.0.read().unwrap(), Message::Pong("between".into()));
+    assert_eq!(peer.receive(), Message::Pong("between".into()));
     for byte in frame(TEXT, command("trickled", 200).as_bytes()) {
         peer.send_bytes(&[byte]);
     }

@@ -68,7 +68,7 @@ fn large_messages_on_many_sockets_cost_the_memory_of_a_few() {
     // Each sends as much as is taken of it, short of its end, and only then do they all finish.
     let mut sent = Vec::new();
     for peer in &mut peers {
-        let stream = peer.0.get_mut();
+        let stream = peer.socket.get_mut();
         stream.set_nonblocking(true).unwrap();
         sent.push(stream.write(most).unwrap());
         stream.set_nonblocking(false).unwrap();

@@ -2,16 +2,20 @@
 
 use std::io::Write;
 use std::net::TcpStream;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use roomlog::serde_json::{Value, json};
 use tungstenite::client::IntoClientRequest;
 use tungstenite::{Message, WebSocket};
 
 /// Only keeps a failure from hanging.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(120);
 
-pub struct Peer(pub WebSocket<TcpStream>);
+pub struct Peer {
+    pub socket: WebSocket<TcpStream>,
+    /// The host's pings would keep a read from ever timing out.
+    deadline: Instant,
+}
 
 /// All that came up to the end of a connection.
 pub struct Closed {
@@ -30,7 +34,7 @@ impl Peer {
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_write_timeout(Some(PATIENCE)).unwrap();
         stream.set_nodelay(true).unwrap();
-        Self(tungstenite::client(request, stream).unwrap().0)
+        Self { socket: tungstenite::client(request, stream).unwrap().0, deadline: Instant::now() + PATIENCE }
     }
 
     /// Connects to the room `r`, and reads up to its first view.
@@ -41,17 +45,23 @@ impl Peer {
     }
 
     pub fn send(&mut self, message: &Value) {
-        self.0.send(Message::text(message.to_string())).unwrap();
+        self.socket.send(Message::text(message.to_string())).unwrap();
     }
 
     pub fn send_bytes(&mut self, bytes: &[u8]) {
-        self.0.get_mut().write_all(bytes).unwrap();
+        self.socket.get_mut().write_all(bytes).unwrap();
+    }
+
+    #[track_caller]
+    pub fn receive(&mut self) -> Message {
+        assert!(Instant::now() < self.deadline, "it never came");
+        self.socket.read().unwrap()
     }
 
     #[track_caller]
     pub fn read(&mut self) -> Value {
         loop {
-            if let Message::Text(text) = self.0.read().unwrap() {
+            if let Message::Text(text) = self.receive() {
                 return text.parse().unwrap();
             }
         }
@@ -72,11 +82,11 @@ impl Peer {
     pub fn closed(mut self) -> Closed {
         let mut messages = Vec::new();
         loop {
-            match self.0.read().unwrap() {
+            match self.receive() {
                 Message::Text(text) => messages.push(text.parse().unwrap()),
                 Message::Close(frame) => {
                     let frame = frame.expect("the close frame has a code");
-                    let _ = self.0.flush();
+                    let _ = self.socket.flush();
                     return Closed { messages, code: frame.code.into(), reason: frame.reason.to_string() };
                 }
                 _ => {}

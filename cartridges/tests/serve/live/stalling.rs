@@ -60,7 +60,7 @@ async fn a_client_that_takes_no_message_is_closed_as_slow() {
     let closed = closed_after_stalling(110, move || {
         let peer = Peer::connect(&url, "r/live", "any");
         let mut start = [0; 1000];
-        wait_until("the view was on its way", || peer.0.get_ref().peek(&mut start).unwrap() == start.len());
+        wait_until("the view was on its way", || peer.socket.get_ref().peek(&mut start).unwrap() == start.len());
         peer
     });
     assert_eq!(closed.await, json!([4408, "SlowReader", "closing"]));
