@@ -22,10 +22,12 @@ fn an_idle_host_sends_nothing_to_the_database_and_then_serves_the_next_command()
     host.command("unloaded", &gm, "k1", &set("a", 1)).ok();
 
     let mut logged = Vec::new();
-    wait_until("the server's log went quiet, health checks and scrapes notwithstanding", || {
+    wait_until("the server's log went quiet, health checks, scrapes and pings notwithstanding", || {
         logged = server.client_log();
         for _ in 0..10 {
             assert_eq!([host.get("/healthz", "").status, host.get("/metrics", "").status], [200; 2]);
+            hidden.send(&json!({ "type": "ping" }));
+            hidden.expect("pong");
             std::thread::sleep(SILENCE / 10);
         }
         server.client_log() == logged

@@ -72,7 +72,7 @@ impl Backlog {
 impl Account {
     fn check(&self, usage: &Usage, more_bytes: usize) -> Result<(), Rejection> {
         let would_pass = |limit| more_bytes > 0 && usage.bytes > 0 && usage.bytes + more_bytes > limit;
-        let too_much_of_yours = || Rejection::soon("Overloaded", "you have too much waiting already");
+        let too_much_of_yours = || Rejection::soon("RateLimited", "you have too much waiting already");
         match self {
             Self::Room(_) if usage.requests >= WAITING || would_pass(ROOM_BYTES) => Err(Rejection::overloaded()),
             Self::Actor(_) if would_pass(ACTOR_BYTES) => Err(too_much_of_yours()),

@@ -63,11 +63,12 @@ async fn the_bytes_that_wait_are_bounded_for_an_actor_and_for_a_room() {
         connections.push(host.connect(room, &Caller::player(actor), true).await.unwrap());
     }
     let sent: Vec<_> = connections.iter().map(|connection| send_large(connection, 20)).collect();
-    let mut admitted = Vec::new();
+    let mut refused = Vec::new();
     for answers in sent {
-        admitted.push(20 - count("Overloaded", &futures_util::future::join_all(answers).await));
+        let answers = futures_util::future::join_all(answers).await;
+        refused.push([count("RateLimited", &answers), count("Overloaded", &answers)]);
     }
-    assert_eq!(admitted, [16, 0, 16, 0, 16]);
+    assert_eq!(refused, [[4, 0], [20, 0], [0, 4], [0, 20], [4, 0]]);
     host.drain().await;
 }
 
