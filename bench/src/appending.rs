@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
-use roomlog::{Origin, Time, Writer};
+use roomlog::{Origin, Writer};
 use sqlx::PgPool;
 use test_support::TestDatabase;
 use workload::{Appender, Appends, Board, Event, Job, Store};
@@ -38,6 +38,7 @@ pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
                 let table = "CREATE TABLE events (room text, seq bigint, data text, PRIMARY KEY (room, seq))";
                 fill::run_sql(&database, table).await?;
             }
+            #[expect(clippy::disallowed_methods, reason = "processes of one machine agree on a start")]
             let start = (processes > 1).then(|| SystemTime::now() + TIME_TO_GATHER);
             let jobs = (0..processes).map(|process| {
                 let (location, rooms) = (database.location().into(), process * writers..(process + 1) * writers);
@@ -69,7 +70,7 @@ struct Logged(roomlog::Store, Writer<Game>);
 
 impl Appender for Logged {
     async fn append(&mut self, event: Event) -> Result<()> {
-        self.1.commit(&fill::command_id(), &Origin::new("player-1", Time::now()), &[event]).await?;
+        self.1.commit(&fill::command_id(), &Origin::new("player-1", self.0.now()), &[event]).await?;
         Ok(())
     }
 

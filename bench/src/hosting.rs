@@ -111,6 +111,7 @@ fn earlier_events(room: usize) -> u64 {
     200 + room as u64 * 7 % 300
 }
 
+#[expect(clippy::disallowed_methods, reason = "tokens go by the wall clock")]
 async fn connect(url: &str, room: &str, seat: usize) -> Result<Socket> {
     let (address, expires) = (url.trim_start_matches("http://"), Time::now() + 3600 * SECOND);
     let token =

@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use roomlog::Origin;
 use roomlog::snapshots::Snapshots;
 use roomlog::store::{Appended, Commit, RequestDigest};
-use roomlog::{Origin, Time};
 use workload::Board;
 
 use crate::releasing::milliseconds;
@@ -52,7 +52,7 @@ async fn checkouts(snapshots: &Snapshots, room: &str, count: u32) -> Result<Vec<
     let (state, mut samples) = (snapshots.replay(&head, target.at, &|_| {}).await?.state, Vec::new());
     for _ in 0..count {
         let (started, mut commit) = (Instant::now(), Commit::new(&fill::command_id(), RequestDigest::default())?);
-        commit.checkout(&target, &state, &Origin::new("gm", Time::now()), None)?;
+        commit.checkout(&target, &state, &Origin::new("gm", store.now()), None)?;
         let append = commit.after(&head)?;
         head = append.head().clone();
         ensure!(store.append(append).await? == Appended::Stored, "a checkout was not stored");

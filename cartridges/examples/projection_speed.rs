@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use roomlog::projections::{Activity, Definition, Projections, Projector};
 use roomlog::snapshots::{Formats, Snapshots};
 use roomlog::store::{Until, Worker, WorkerOptions, import};
-use roomlog::{DemoSize, Origin, Store, Time, Writer};
+use roomlog::{DemoSize, Origin, Store, Writer};
 use roomlog_cartridges::document::{Document, Event};
 use roomlog_cartridges::tabletop::{Tabletop, write_campaigns};
 use tokio::task::JoinSet;
@@ -124,7 +124,8 @@ impl Bench {
         let (mut pace, mut readers) = (tokio::time::interval_at(start, Duration::from_millis(100)), JoinSet::new());
         for number in 0..commits {
             pace.tick().await;
-            let at = writer.commit(&format!("c{number}"), &Origin::new("ann", Time::now()), &set(number)).await?.at;
+            let at =
+                writer.commit(&format!("c{number}"), &Origin::new("ann", self.store.now()), &set(number)).await?.at;
             let (committed, projections, room) = (Instant::now(), self.projections.clone(), writer.head().room.clone());
             if (number + phase).is_multiple_of(10) {
                 readers.spawn(async move {
@@ -151,7 +152,9 @@ impl Bench {
             let (mut worker, mut writer, mut times) =
                 (self.worker(), Writer::<Document>::open(&self.store, "r0").await?, Vec::new());
             for number in 0..200 {
-                writer.commit(&format!("{rooms}-{number}"), &Origin::new("ann", Time::now()), &set(number)).await?;
+                writer
+                    .commit(&format!("{rooms}-{number}"), &Origin::new("ann", self.store.now()), &set(number))
+                    .await?;
                 let started = Instant::now();
                 worker.step(&|_| {}).await?;
                 times.push(started.elapsed());

@@ -34,6 +34,7 @@ pub struct Time(i64);
 impl Time {
     /// This machine's wall clock. Never call this from a fold, and prefer [`Store::now`](crate::Store::now), on which
     /// all machines agree.
+    #[expect(clippy::disallowed_methods, reason = "this is the wall clock")]
     pub fn now() -> Self {
         Self(Timestamp::now().as_microsecond())
     }

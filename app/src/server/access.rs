@@ -19,7 +19,7 @@ use super::{ServerOptions, limits};
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(10).expect("it is not zero");
 
 /// The time that tokens go by.
-#[allow(clippy::disallowed_methods, reason = "a token's issuer sets its times by a wall clock, and knows no database")]
+#[expect(clippy::disallowed_methods, reason = "a token's issuer sets its times by a wall clock, and knows no database")]
 pub(crate) fn wall_clock() -> Time {
     Time::now()
 }

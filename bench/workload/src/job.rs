@@ -63,6 +63,7 @@ impl Appends {
         for room in self.rooms.clone() {
             appenders.push(open(format!("room-{room}")).await?);
         }
+        #[expect(clippy::disallowed_methods, reason = "processes of one machine agree on a start")]
         if let Some(start) = self.start {
             tokio::time::sleep(start.duration_since(SystemTime::now()).context("a process missed the start")?).await;
         }

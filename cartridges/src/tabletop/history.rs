@@ -18,6 +18,7 @@ const UNDO_EVERY: u64 = 1999;
 
 /// Writes campaigns that end now, named `campaign-1` and so on. The first tenth of each has the oldest event versions.
 pub fn write_campaigns(size: DemoSize, output: &mut dyn Write) -> io::Result<()> {
+    #[expect(clippy::disallowed_methods, reason = "a made-up history has no database yet")]
     let end = Time::now();
     for number in 1..=size.rooms {
         let seed = size.seed.wrapping_mul(1_000_003).wrapping_add(number.into());

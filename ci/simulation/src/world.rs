@@ -74,6 +74,7 @@ impl World {
     }
 
     /// Counts something, and traces it.
+    #[expect(clippy::disallowed_methods, reason = "the trace shows that the simulated clock is repeatable too")]
     pub fn note(&self, kind: &'static str, detail: std::fmt::Arguments) {
         let (now, detail, (digest, counts)) =
             (roomlog::Time::now(), detail.to_string(), &mut *self.log.lock().expect("there is one thread"));

@@ -53,6 +53,7 @@ impl ServerClock {
 }
 
 /// SQLite's clock, which is that of the one machine that has the file.
+#[expect(clippy::disallowed_methods, reason = "it is the database's clock")]
 pub(super) fn local_time() -> Time {
     Time::now()
 }

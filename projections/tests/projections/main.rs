@@ -1,5 +1,7 @@
 //! Read models, on both backends.
 
+#![expect(clippy::disallowed_methods, reason = "these tests and their databases are on one machine")]
+
 mod authoring;
 mod crashes;
 mod feed;
