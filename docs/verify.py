@@ -19,10 +19,11 @@ import struct
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta, timezone
+from datetime import date
 from typing import Any, NamedTuple
 
-EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+TIME = re.compile(r"(-?\d+)-(\d\d)-(\d\d)T(\d\d):(\d\d):(\d\d)(?:\.(\d{1,6}))?Z")
+DAYS_IN_400_YEARS = 146_097
 # Numbers in a payload may be too long for Python's int; only their text matters.
 SCANNER = json.JSONDecoder(parse_int=str)
 PUNCTUATION = re.compile(r"\s*[{:,]\s*")
@@ -76,6 +77,19 @@ def texts(*values: str) -> bytes:
     return b"".join(struct.pack(">I", len(v)) + v for v in map(str.encode, values))
 
 
+def microseconds(time: str) -> int:
+    """Since 1970. Python's dates start at the year 1, but the calendar repeats."""
+    parts = TIME.fullmatch(time)
+    if not parts:
+        raise ValueError("the time is malformed")
+    year, month, day, hour, minute, second = map(int, parts.groups()[:6])
+    cycles, year = divmod(year - 2000, 400)
+    days = (date(2000 + year, month, day) - date(1970, 1, 1)).days
+    days += cycles * DAYS_IN_400_YEARS
+    seconds = ((days * 24 + hour) * 60 + minute) * 60 + second
+    return seconds * 1_000_000 + int((parts[7] or "").ljust(6, "0"))
+
+
 def follow(head: Head, record: dict[str, Any], data: str) -> Head:
     """The room's head after `record`, whose payload is `data`."""
     if record["position"] != head.position + 1:
@@ -91,12 +105,11 @@ def follow(head: Head, record: dict[str, Any], data: str) -> Head:
         kind, version, entities = record["type"], record["version"], record["entities"]
     cartridge = record.get("cartridge", head.cartridge)
     branch, seq = map(int, record["at"].split("@"))
-    time = datetime.fromisoformat(record["time"].replace("Z", "+00:00"))
     digest = hashlib.sha256(
         head.hash
         + texts(record["room"], cartridge)
         + integers(record["position"], branch, seq)
-        + integers((time - EPOCH) // timedelta(microseconds=1))
+        + integers(microseconds(record["time"]))
         + texts(record["actor"], record["command"])
         + bytes.fromhex(record["request"])
         + texts(record.get("cause") or "")

@@ -36,6 +36,11 @@ const MIGRATIONS: &[Migration] = &[
     },
 ];
 
+/// What is new goes to the first schema of the search path, which need not be the one that has the tables.
+const CREATE_BESIDE_THE_TABLES: &str =
+    "SELECT set_config('search_path', CAST(CAST(relnamespace AS regnamespace) AS TEXT), true)
+    FROM pg_class WHERE oid = to_regclass('roomlog_migrations')";
+
 /// The schema version that this binary creates.
 pub const LATEST: i64 = MIGRATIONS.len() as i64;
 
@@ -94,6 +99,8 @@ pub async fn migrate<C: Connection>(transaction: &mut C, partitions: u16) -> Res
         transaction
             .run("CREATE TABLE roomlog_migrations (version BIGINT PRIMARY KEY, oldest_reader BIGINT NOT NULL)")
             .await?;
+    } else if transaction.dialect() == Dialect::Postgres {
+        transaction.run(CREATE_BESIDE_THE_TABLES).await?;
     }
     let distributed = is_distributed(transaction).await?;
     if distributed {

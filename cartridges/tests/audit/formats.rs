@@ -62,7 +62,11 @@ fn each_releases_postgres_dump_opens() {
             .args(["--single-transaction", "--no-owner", "--dbname", server.url()])
             .arg(release.join("postgres.dump"));
         assert!(restore.status().unwrap().success());
+        // The default search path now begins with a schema that is not the tables'.
+        server.administer(&["CREATE SCHEMA AUTHORIZATION CURRENT_USER"]);
         holds_everything(&stock(&TestDatabase::sqlite()).with("ROOMLOG_DB", server.url()), &release);
+        // This fails if a migration has put anything there.
+        server.administer(&["DO $$ BEGIN EXECUTE format('DROP SCHEMA %I', current_user); END $$"]);
     }
 }
 

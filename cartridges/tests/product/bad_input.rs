@@ -63,7 +63,7 @@ fn a_file_that_is_no_database_is_named_and_left_as_it_was() {
 #[test]
 fn no_message_or_log_shows_a_password() {
     let closed_port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let url = format!("postgres://ann:hunter2@{closed_port}/games?sslpassword=hunter2");
+    let url = format!("postgres://ann:hunter2@{closed_port}/games");
     let unreachable = stock(&url).run("state r --log debug");
     unreachable.could_not_run(&[&closed_port.to_string(), "cannot be reached"]);
 
@@ -71,6 +71,7 @@ fn no_message_or_log_shows_a_password() {
     for ran in [
         unreachable,
         stock(&url).run("--help"),
+        stock(&format!("{url}?sslpassword=hunter2")).run("state r --log debug"),
         stock(&format!("postgres://ann:12/hunter2@{closed_port}/games")).run("state r"),
         stock(&format!("mysql://ann:hunter2@{closed_port}/games")).run("import -"),
         stock("host=127.0.0.1 password=hunter2").run("import -"),

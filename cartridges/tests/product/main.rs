@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod copies;
+mod database;
 mod document;
 mod fuzz;
 mod help;

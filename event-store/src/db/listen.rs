@@ -1,13 +1,23 @@
 //! Hearing PostgreSQL's notifications.
 
+use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
+
 use super::{Db, Pools, sql};
 
 impl Db {
     /// Calls `heard` for each notification on a channel, until its own connection is lost.
     pub(crate) async fn listen(&self, channel: &str, heard: impl Fn()) {
         let Pools::Postgres(pool) = &self.pools else { return };
-        let own = sqlx::postgres::PgPoolOptions::new().max_connections(1).connect_lazy_with(pool.connect_options());
-        let Ok(mut listener) = sqlx::postgres::PgListener::connect_with(&own).await else { return };
+        // A listener sends nothing, so by itself it would never notice a server that vanished.
+        tokio::select! {
+            () = pool.server_lost() => {}
+            () = self.listen_at(pool.connect_options(), channel, heard) => {}
+        }
+    }
+
+    async fn listen_at(&self, server: PgConnectOptions, channel: &str, heard: impl Fn()) {
+        let own = PgPoolOptions::new().max_connections(1).connect_lazy_with(server);
+        let Ok(mut listener) = PgListener::connect_with(&own).await else { return };
         // Left alone it reconnects at once, which would wake a database that has just been suspended.
         listener.eager_reconnect(false);
         // Behind a transaction pooler nothing is ever heard, and the pooler logs each notification that it drops. So

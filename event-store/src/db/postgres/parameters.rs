@@ -107,6 +107,10 @@ impl Parameters {
         self.0.get(name).map(|given| given.value.as_str()).filter(|value| !value.is_empty())
     }
 
+    pub fn is_from_variable(&self, name: &str) -> bool {
+        self.0.get(name).is_some_and(|given| given.variable.is_some())
+    }
+
     /// The entries of a parameter that has one for each host.
     pub fn list(&self, name: &str) -> Vec<&str> {
         self.get(name).map_or_else(Vec::new, |list| list.split(',').collect())

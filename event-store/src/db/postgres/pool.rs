@@ -64,7 +64,6 @@ impl Pool {
     }
 
     /// Resolves when a connection turns out to be lost, and so probably is any other that is open now.
-    #[expect(dead_code, reason = "the listener is to use it")]
     pub fn server_lost(&self) -> impl Future<Output = ()> {
         self.server_lost.notified()
     }

@@ -204,7 +204,9 @@ fn hosts(parameters: &Parameters) -> Result<Vec<Host>> {
         let address = entry(&addresses, index).map(str::parse::<IpAddr>).transpose();
         let address = address.map_err(|_| parameters.refusal("hostaddr", "must be an IP address"))?;
         let name = entry(&names, index).or(entry(&addresses, index));
-        let options = options(parameters, name, port, address)?;
+        // sqlx reads PGHOST itself, and then labels a socket otherwise. The file of a database's secret goes by its label.
+        let is_left_to_sqlx = count == 1 && address.is_none() && parameters.is_from_variable("host");
+        let options = options(parameters, name.filter(|_| !is_left_to_sqlx), port, address)?;
         hosts.push(Host { options: tls::configure(options, parameters, address), pooled: AtomicBool::new(false) });
     }
     Ok(hosts)
