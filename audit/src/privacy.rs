@@ -95,11 +95,12 @@ pub struct Erasure {
 pub async fn preview(store: &Store, subject: &str) -> Result<Erasure> {
     check_name("subject", subject)?;
     let db = store.db();
-    let rooms = sql(
-        "SELECT m.name, p.texts FROM (
-            SELECT part, room, count(*) AS texts FROM roomlog_personal WHERE subject = $1 AND value IS NOT NULL GROUP BY part, room
-         ) AS p {each roomlog_rooms m ON m.part = p.part AND m.room = p.room} ORDER BY m.name",
-    );
+    let rooms = sql("SELECT m.name, p.texts FROM (
+            SELECT part, room, count(*) AS texts FROM (
+                SELECT part, room FROM roomlog_personal {sqlite: INDEXED BY roomlog_personal_by_subject}
+                WHERE subject = $1 AND value IS NOT NULL ORDER BY room, position
+            ) AS kept GROUP BY part, room
+         ) AS p {each roomlog_rooms m ON m.part = p.part AND m.room = p.room} ORDER BY m.name");
     let (rooms, counts): (Vec<String>, Vec<i64>) =
         db.read::<(String, i64)>(rooms.bind(subject)).await?.into_iter().unzip();
     Ok(Erasure {
@@ -114,7 +115,9 @@ pub async fn preview(store: &Store, subject: &str) -> Result<Erasure> {
 }
 
 async fn archived_rooms(store: &Store) -> Result<Vec<String>> {
-    let names = store.db().read(sql("SELECT name FROM roomlog_rooms WHERE archived = 1 ORDER BY name")).await?;
+    let query = sql("SELECT name FROM roomlog_rooms {sqlite: INDEXED BY roomlog_rooms_by_name}
+         WHERE archived = 1 ORDER BY name");
+    let names = store.db().read(query).await?;
     Ok(names.into_iter().map(|(name,)| name).collect())
 }
 

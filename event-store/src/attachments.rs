@@ -42,7 +42,8 @@ impl Store {
             return Ok(Vec::new());
         }
         let query = sql("SELECT p.position, p.commitment, p.subject, p.salt, p.value FROM {rows} AS wanted
-             {each roomlog_personal p ON p.part = $1 AND p.room = $2 AND p.commitment = wanted.commitment}");
+             {each roomlog_personal p ON p.part = $1 AND p.room = $2
+                AND p.commitment BETWEEN wanted.commitment AND wanted.commitment ORDER BY p.commitment}");
         let wanted = Rows::default().blob("commitment", wanted.iter().map(|commitment| &commitment[..]));
         let rows: Vec<(i64, Vec<u8>, String, Option<Vec<u8>>, Option<String>)> =
             self.db().read(query.bind(room.part).bind(room.id).rows(wanted)).await?;

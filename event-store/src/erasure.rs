@@ -222,9 +222,12 @@ impl Store {
 
 /// A host notices the new epoch, and loads the room and its texts again. Appends lock rooms in this order too.
 async fn retake(transaction: &mut Transaction, part: i64, rooms: BTreeSet<i64>) -> Result<()> {
-    let update = sql("UPDATE roomlog_rooms SET epoch = epoch + 1 WHERE part = $1 AND room IN (
-            SELECT held.room FROM {rows} AS wanted
-            {each roomlog_rooms held ON held.part = $1 AND held.room = wanted.room AND held.archived = 0 FOR UPDATE})");
+    // The insert always meets its conflict. Unlike an UPDATE with a join, that leaves the planner no choice.
+    let update =
+        sql("INSERT INTO roomlog_rooms AS r (part, room, name, cartridge, epoch, position, branch, seq, hash, time)
+         SELECT held.part, held.room, held.name, held.cartridge, held.epoch, 0, 1, 0, held.hash, 0 FROM {rows} AS wanted
+         {each roomlog_rooms held ON held.part = $1 AND held.room = wanted.room AND held.archived = 0 FOR UPDATE}
+         WHERE true ON CONFLICT (part, room) DO UPDATE SET epoch = r.epoch + 1");
     transaction.execute(update.bind(part).rows(Rows::default().integer("room", rooms))).await.map(drop)
 }
 

@@ -24,11 +24,14 @@ impl Store {
         // Appends lock rooms in this order too.
         let mut seen: Vec<_> = seen.iter().map(|head| (head.room.key.id, head.epoch)).collect();
         seen.sort_unstable();
+        // The insert always meets its conflict. Unlike an UPDATE with a join, that leaves the planner no choice.
         let query = sql(format!(
-            "UPDATE roomlog_rooms SET epoch = epoch + 1, owner = $2 WHERE part = $1 AND (room, epoch) IN (
-                SELECT held.room, held.epoch FROM {{rows}} AS seen
-                {{each roomlog_rooms held ON held.part = $1 AND held.room = seen.room AND held.epoch = seen.epoch FOR UPDATE}}
-             ) RETURNING {COLUMNS}"
+            "INSERT INTO roomlog_rooms AS r (part, room, name, cartridge, epoch, position, branch, seq, hash, time, owner)
+             SELECT held.part, held.room, held.name, held.cartridge, held.epoch, 0, 1, 0, held.hash, 0, $2
+             FROM {{rows}} AS seen
+             {{each roomlog_rooms held ON held.part = $1 AND held.room = seen.room AND held.epoch = seen.epoch FOR UPDATE}}
+             WHERE true ON CONFLICT (part, room) DO UPDATE SET epoch = r.epoch + 1, owner = excluded.owner
+             RETURNING {COLUMNS}"
         ));
         let rows =
             Rows::default().integer("room", seen.iter().map(|it| it.0)).integer("epoch", seen.iter().map(|it| it.1));
@@ -38,7 +41,7 @@ impl Store {
 
         // Apart, since a statement that waited for a lock sees other tables as they were before.
         let query = sql("SELECT
-                (SELECT position FROM roomlog_personal WHERE part = $1 AND room = h.room LIMIT 1),
+                (SELECT position FROM roomlog_personal WHERE part = $1 AND room = h.room ORDER BY commitment LIMIT 1),
                 (SELECT cartridge_version FROM roomlog_records
                  WHERE part = $1 AND room = h.room AND position = h.position AND type <> 'roomlog.Checkout')
              FROM {rows} AS h ORDER BY h.nth");

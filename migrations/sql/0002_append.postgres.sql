@@ -5,6 +5,7 @@
 -- `sole_part` is the partition if the group has only one, and else null. Citus sends the call to that partition's worker.
 --
 -- The settings pin the plan to index lookups: left alone, the planner scans the rooms table while it is small.
+-- With `part = x` it could still walk the whole key, as if for a merge. `= ANY (ARRAY[x])` is good only for a lookup.
 CREATE OR REPLACE FUNCTION roomlog_append(
     sole_part BIGINT,
     h_part BIGINT[], h_room BIGINT[], h_epoch BIGINT[], h_expected BIGINT[], h_expected_hash BYTEA[],
@@ -23,6 +24,7 @@ SET enable_seqscan = off
 SET enable_bitmapscan = off
 SET enable_hashjoin = off
 SET enable_mergejoin = off
+SET enable_sort = off
 SET jit = off
 AS $$
 DECLARE
@@ -51,7 +53,7 @@ BEGIN
                         unnest(h_position), unnest(h_branch), unnest(h_seq), unnest(h_hash), unnest(h_time),
                         unnest(h_next_due), unnest(h_types)
                 ) AS h (part, room, epoch, expected, expected_hash, position, branch, seq, hash, time, next_due, types)
-                WHERE r.part = coalesce(sole_part, h.part)
+                WHERE r.part = ANY (ARRAY[coalesce(sole_part, h.part)])
                     AND (r.room, r.epoch, r.position, r.hash) = (h.room, h.epoch, h.expected, h.expected_hash)
                     AND (repeating IS NULL OR h.room <> ALL (repeating))
                 RETURNING r.room
@@ -79,8 +81,9 @@ BEGIN
             repeating := ARRAY(
                 SELECT new.room
                 FROM unnest(r_part, r_room, r_command, r_commit_index) AS new (part, room, command, commit_index)
-                {each roomlog_records old ON old.part = coalesce(sole_part, new.part) AND old.room = new.room
-                    AND old.command = new.command AND old.commit_index = 0}
+                {each roomlog_records old BY roomlog_commands ON old.part = coalesce(sole_part, new.part)
+                    AND old.room = new.room AND old.command BETWEEN new.command AND new.command
+                    AND old.commit_index = 0 ORDER BY old.command}
                 WHERE new.commit_index = 0
             );
         END;
@@ -94,7 +97,7 @@ BEGIN
             FROM (SELECT unnest(h_part), unnest(h_room), unnest(h_mark)) AS h (part, room, mark)
             WHERE all_stored OR room = ANY (stored) GROUP BY part ORDER BY part
         ) AS m
-        WHERE p.part = coalesce(sole_part, m.part)
+        WHERE p.part = ANY (ARRAY[coalesce(sole_part, m.part)])
         RETURNING p.part, p.feed - cardinality(m.rooms) AS before, m.rooms, m.marks
     )
     INSERT INTO roomlog_feed (part, feed, room, mark, time)
@@ -126,7 +129,7 @@ BEGIN
         IF erased_rooms IS NOT NULL THEN
             UPDATE roomlog_rooms r SET epoch = r.epoch + 1
             FROM unnest(erased_parts, erased_rooms) AS erased (part, room)
-            WHERE r.part = coalesce(sole_part, erased.part) AND r.room = erased.room AND r.owner IS NOT NULL;
+            WHERE r.part = ANY (ARRAY[coalesce(sole_part, erased.part)]) AND r.room = erased.room AND r.owner IS NOT NULL;
         END IF;
     END IF;
 

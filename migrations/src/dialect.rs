@@ -16,7 +16,13 @@ impl Dialect {
     /// | `{blob}` | the type for bytes |
     /// | `{key}` | the type for text that sorts by its bytes |
     /// | `{now}` | the database's clock, in microseconds |
-    /// | `{each TABLE ALIAS ON CONDITION [ORDER BY … or FOR UPDATE]}` | a join that looks rows up by key, whatever the planner thinks |
+    /// | `{each TABLE ALIAS [BY INDEX] ON CONDITION [ORDER BY … or FOR UPDATE]}` | a join that looks rows up by the primary key, or by that index |
+    /// | `{optional …}` | the same as a left join |
+    /// | `{by_key TABLE}` | after a table's name and alias: SQLite must use its primary key |
+    ///
+    /// PostgreSQL cannot be told which index to use, and takes any that has one of the condition's columns. Where two
+    /// do, write the last column's equality as `BETWEEN x AND x`, and `ORDER BY` it. Sorting is turned off, so only the
+    /// index that has that order will do.
     ///
     /// # Panics
     ///
@@ -44,24 +50,40 @@ impl Dialect {
             ("key", Self::Sqlite) => "TEXT",
             ("now", Self::Postgres) => "CAST(date_part('epoch', statement_timestamp()) * 1e6 AS BIGINT)",
             ("now", Self::Sqlite) => "CAST(unixepoch('subsec') * 1e6 AS BIGINT)",
-            ("each", _) => return out.push_str(&self.lookup_join(text)),
+            ("each", _) => return out.push_str(&self.lookup_join("CROSS", text)),
+            ("optional", _) => return out.push_str(&self.lookup_join("LEFT", text)),
+            ("by_key", Self::Postgres) => "",
+            ("by_key", Self::Sqlite) => return out.push_str(&format!("INDEXED BY {}", sqlite_key(text))),
             _ => panic!("unknown mark in SQL: {mark}"),
         });
     }
 
-    fn lookup_join(self, text: &str) -> String {
+    fn lookup_join(self, kind: &str, text: &str) -> String {
         let (source, condition) = text.split_once(" ON ").expect("a lookup join has a condition");
+        let (table, alias, index) = match source.split_whitespace().collect::<Vec<_>>()[..] {
+            [table, alias] => (table, alias, sqlite_key(table)),
+            [table, alias, "BY", index] => (table, alias, index.to_owned()),
+            _ => panic!("a lookup join has a table and an alias: {source}"),
+        };
         match self {
-            // OFFSET 0 keeps the planner from flattening the subquery into a hash join.
+            // OFFSET 0 keeps the planner from flattening the subquery, and then choosing another order for the join.
             Self::Postgres => {
-                let alias = source.split_whitespace().last().unwrap_or(source);
-                format!("CROSS JOIN LATERAL (SELECT * FROM {source} WHERE {condition} OFFSET 0) AS {alias}")
+                let on = if kind == "LEFT" { " ON true" } else { "" };
+                format!("{kind} JOIN LATERAL (SELECT * FROM {table} {alias} WHERE {condition} OFFSET 0) AS {alias}{on}")
             }
-            // SQLite never reorders a CROSS JOIN, walks a key in order, and needs no row locks.
+            // SQLite never reorders these joins, walks an index in order, and needs no row locks.
             Self::Sqlite => {
                 let unordered = condition.split_once("ORDER BY").map_or(condition, |(condition, _)| condition);
-                format!("CROSS JOIN {source} ON {}", unordered.trim_end_matches("FOR UPDATE"))
+                format!(
+                    "{kind} JOIN {table} {alias} INDEXED BY {index} ON {}",
+                    unordered.trim_end_matches("FOR UPDATE")
+                )
             }
         }
     }
+}
+
+/// SQLite's name for a table's primary key.
+fn sqlite_key(table: &str) -> String {
+    format!("sqlite_autoindex_{table}_1")
 }

@@ -165,9 +165,12 @@ impl Projections {
     pub async fn retire(&self, name: &str, version: u32, force: bool) -> Result<u64> {
         self.check_reach(None)?;
         // Counted first, since any running worker shares in the deleting.
-        let count = sql("SELECT count(*) FROM roomlog_rows WHERE part IN (SELECT part FROM roomlog_partitions)
-             AND build IN (SELECT build FROM roomlog_builds WHERE name = $1 AND version = $2 AND state <> 'dropped')");
-        let (rows,): (i64,) = self.store.db().read_first(count.bind(name).bind(version)).await?.unwrap_or_default();
+        let count = sql(
+            "SELECT (SELECT count(*) FROM roomlog_rows w WHERE w.part = p.part AND w.build = b.build)
+             FROM roomlog_builds b, roomlog_partitions p WHERE b.name = $1 AND b.version = $2 AND b.state <> 'dropped'",
+        );
+        let counts: Vec<(i64,)> = self.store.db().read(count.bind(name).bind(version)).await?;
+        let rows: i64 = counts.iter().map(|(rows,)| rows).sum();
         let mut locked = Locked::open(self.store.db(), name).await?;
         let retiring: Vec<_> = locked.builds.iter().filter(|build| build.version == version).cloned().collect();
         let own = self.definitions.iter().any(|definition| retiring.iter().any(|build| build.is_of(definition)));
@@ -197,9 +200,10 @@ impl Projections {
         let (twin, live) = (locked.builds.iter().find(twin).cloned(), locked.live().cloned());
         let replaced_live = live.filter(|live| build.successor || live.version == build.version);
         for replaced in twin.iter().chain(&replaced_live) {
-            let regressions = sql("SELECT count(*) FROM roomlog_checkpoints new
+            // The `+ 0` leaves only the index of parked rooms to search by.
+            let regressions = sql("SELECT count(*) FROM roomlog_checkpoints new {sqlite: INDEXED BY roomlog_parked}
                  {each roomlog_checkpoints old ON old.part = new.part AND old.build = $2 AND old.room = new.room}
-                 WHERE new.build = $1 AND new.retry_at IS NOT NULL AND new.attempts > 0 AND old.attempts = 0");
+                 WHERE new.build + 0 = $1 AND new.retry_at IS NOT NULL AND new.attempts > 0 AND old.attempts = 0");
             if locked.transaction.fetch::<(i64,)>(regressions.bind(build.id).bind(replaced.id)).await? != [(0,)] {
                 return locked.transaction.rollback().await;
             }
@@ -239,8 +243,8 @@ impl Projections {
                     AND (SELECT room FROM {table} t WHERE t.part = p.part AND t.build = b.build ORDER BY room LIMIT 1) IS NOT NULL"
             ));
             let delete = format!(
-                "DELETE FROM {table} WHERE part = $1 AND build = $2 AND room IN (
-                    SELECT room FROM {table} WHERE part = $1 AND build = $2 ORDER BY room LIMIT $3)"
+                "DELETE FROM {table} WHERE part = $1 AND build = $2 AND room <= (SELECT max(room) FROM (
+                    SELECT room FROM {table} WHERE part = $1 AND build = $2 ORDER BY room LIMIT $3) AS first)"
             );
             for (part, build) in db.read::<(i64, i64)>(left).await? {
                 while db.execute(sql(delete.clone()).bind(part).bind(build).bind(PURGE_ROWS)).await? > 0 {

@@ -122,15 +122,10 @@ pub(crate) async fn store_cursor(transaction: &mut Transaction, build: i64, part
     transaction.execute(query.bind(part).bind(build).bind(cursor.feed).bind(cursor.mark)).await.map(drop)
 }
 
-/// Starts a partition's feed again, and forgets every room whose checkpoint is from another history.
-pub(crate) async fn rewind(transaction: &mut Transaction, build: i64, part: i64) -> Result<()> {
-    for table in ["roomlog_rows", "roomlog_checkpoints"] {
-        let query = sql(format!(
-            "DELETE FROM {table} WHERE part = $1 AND build = $2 AND room IN (
-                SELECT room FROM roomlog_checkpoints c WHERE part = $1 AND build = $2 AND hash IS DISTINCT FROM (
-                    SELECT hash FROM roomlog_records r WHERE r.part = $1 AND r.room = c.room AND r.position = c.position))"
-        ));
-        transaction.execute(query.bind(part).bind(build)).await?;
-    }
-    store_cursor(transaction, build, part, Cursor::default()).await
+/// The rooms of a partition whose checkpoint is from another history.
+pub(crate) async fn from_another_history(transaction: &mut Transaction, build: i64, part: i64) -> Result<Vec<i64>> {
+    let query = sql("SELECT room FROM roomlog_checkpoints c WHERE part = $1 AND build = $2 AND hash IS DISTINCT FROM (
+            SELECT hash FROM roomlog_records r WHERE r.part = $1 AND r.room = c.room AND r.position = c.position)");
+    let rooms = transaction.fetch::<(i64,)>(query.bind(part).bind(build)).await?;
+    Ok(rooms.into_iter().map(|(room,)| room).collect())
 }

@@ -13,9 +13,10 @@ impl Projections {
             Some(room) => Some(self.store.head(room).await?.room.key.id),
             None => None,
         };
-        let query = sql("UPDATE roomlog_checkpoints SET retry_at = {now}
+        // The `+ 0` leaves only the index of parked rooms to search by.
+        let query = sql("UPDATE roomlog_checkpoints {sqlite: INDEXED BY roomlog_parked} SET retry_at = {now}
              WHERE retry_at IS NOT NULL AND attempts > 0 AND room = coalesce($2, room)
-                AND build IN (SELECT build FROM roomlog_builds WHERE name = $1 AND state <> 'dropped')");
+                AND build + 0 IN (SELECT build FROM roomlog_builds WHERE name = $1 AND state <> 'dropped')");
         self.store.db().execute(query.bind(self.definition(name)?.name).bind(room)).await
     }
 

@@ -217,7 +217,19 @@ impl<'a> Selection<'a> {
         for (operator, bound) in self.bounds() {
             bounds.push((operator, bound.map(|bound| shape.fields[index].sortable(bound)).transpose()?));
         }
-        let mut conditions = self.conditions(self.query.room.as_deref());
+        let mut conditions = self.conditions(None);
+        let source = match self.query.room.as_deref().map(|room| store.key(room)) {
+            // One room's rows are sorted. In the index they lie among those of every other room.
+            Some(room) if self.query.equals.is_none() => {
+                conditions.and("own.part = ? AND own.room = ?", Some([room.part.into(), room.id.into()]));
+                "roomlog_rooms own {each roomlog_rows w ON w.part = own.part AND w.build = $1 AND w.room = own.room}"
+                    .into()
+            }
+            room => {
+                conditions.and("w.room = ?", room.map(|room| [room.id.into()]));
+                format!("roomlog_rows w {{sqlite: INDEXED BY roomlog_rows_by_{slot}}}")
+            }
+        };
         for (operator, bound) in &bounds {
             conditions.and(&format!("{column} {operator} ?"), bound.as_deref().map(|bound| [bound.into()]));
         }
@@ -226,7 +238,7 @@ impl<'a> Selection<'a> {
         conditions.and(&format!("({column}, w.room, w.key) {beyond} (?, ?, ?)"), after);
         let text = format!(
             "SELECT (SELECT name FROM roomlog_rooms r WHERE r.part = w.part AND r.room = w.room), w.key, w.data, {column}
-             FROM roomlog_rows w WHERE {column} IS NOT NULL AND {}
+             FROM {source} WHERE {column} IS NOT NULL AND {}
              ORDER BY {column} {order}, w.room {order}, w.key {order} LIMIT $2",
             conditions.text
         );
@@ -248,7 +260,7 @@ impl<'a> Selection<'a> {
             let mut conditions = within(Some(room));
             conditions.and(&format!("w.key {beyond} ?"), after.map(|after| [after.3.as_str().into()]));
             let text = format!(
-                "SELECT w.key, w.data FROM roomlog_rows w WHERE {} ORDER BY w.key {order} LIMIT $2",
+                "SELECT w.key, w.data FROM roomlog_rows w {{by_key roomlog_rows}} WHERE {} ORDER BY w.key {order} LIMIT $2",
                 conditions.text
             );
             rows.extend(
@@ -260,7 +272,7 @@ impl<'a> Selection<'a> {
             let of_rows = std::mem::replace(&mut conditions.text, "true".into());
             conditions.and(&format!("r.name {beyond} ?"), after.map(|after| [after.2.as_str().into()]));
             let text = format!(
-                "SELECT r.name, w.key, w.data FROM roomlog_rooms r
+                "SELECT r.name, w.key, w.data FROM roomlog_rooms r {{sqlite: INDEXED BY roomlog_rooms_by_name}}
                  {{each roomlog_rows w ON w.part = r.part AND w.room = r.room AND {of_rows} ORDER BY w.key {order} LIMIT $2}}
                  WHERE {} ORDER BY r.name {order}, w.key {order} LIMIT $2",
                 conditions.text

@@ -1,7 +1,6 @@
-use roomlog_event_store::db::{Rows, sql};
 use roomlog_event_store::{Refusal, Result};
 
-use crate::{Release, Snapshots};
+use crate::{Release, Snapshots, table};
 
 /// Rooms whose snapshots one statement deletes.
 const PAGE: usize = 256;
@@ -35,19 +34,14 @@ impl Snapshots {
         for part in 0..self.store.partitions().into() {
             let mut heads = self.store.rooms_in(part, -1, PAGE).await?;
             while let Some(last) = heads.last() {
-                let rooms = heads.iter().filter(|head| head.room.cartridge == cartridge).map(|head| head.room.key.id);
-                let which = "FROM roomlog_snapshots WHERE part = $1 AND version = $2 AND room IN (SELECT room FROM {rows} AS r)";
-                let size = "CAST(octet_length(bytes) AS BIGINT)";
-                let query = sql(if delete {
-                    format!("DELETE {which} RETURNING {size}")
-                } else {
-                    format!("SELECT {size} {which}")
-                });
-                let (query, db) =
-                    (query.bind(part).bind(version).rows(Rows::default().integer("room", rooms)), self.store.db());
-                let sizes: Vec<(i64,)> = if delete { db.write(query).await? } else { db.read(query).await? };
+                let of_cartridge = heads.iter().filter(|head| head.room.cartridge == cartridge);
+                let rooms: Vec<_> = of_cartridge.map(|head| head.room.key.id).collect();
+                let sizes = table::sizes(self.store.db(), part, &rooms, version).await?;
+                if delete && !sizes.is_empty() {
+                    table::delete_version(self.store.db(), part, &rooms, version).await?;
+                }
                 retired.snapshots += sizes.len() as u64;
-                retired.bytes += sizes.iter().map(|(size,)| *size as u64).sum::<u64>();
+                retired.bytes += sizes.iter().sum::<u64>();
                 heads = self.store.rooms_in(part, last.room.key.id, PAGE).await?;
             }
         }

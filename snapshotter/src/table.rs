@@ -1,6 +1,6 @@
 //! The SQL of the snapshots table.
 
-use roomlog_event_store::db::{Db, Rows, Transaction, sql};
+use roomlog_event_store::db::{Db, IDLE_LIMIT, Rows, Transaction, sql};
 use roomlog_event_store::{At, Hash, Result, RoomKey};
 
 use crate::SnapshotKey;
@@ -85,11 +85,13 @@ pub(crate) async fn put(transaction: &mut Transaction, taken: &Taken) -> Result<
     );
     transaction.execute(insert.bind(key.branch.number).bind(key.seq).bind(&bytes[..])).await?;
     let prune = keyed(
-        "DELETE FROM roomlog_snapshots WHERE part = $1 AND room = $2 AND version = $3 AND position IN (
+        "DELETE FROM roomlog_snapshots {by_key roomlog_snapshots}
+         WHERE part = $1 AND room = $2 AND version = $3 AND position IN (
             SELECT position FROM (
                 SELECT position, row_number() OVER (ORDER BY position DESC) AS recency,
                     row_number() OVER (PARTITION BY position / $5 ORDER BY position) AS nth_in_stretch
-                FROM roomlog_snapshots WHERE part = $1 AND room = $2 AND version = $3 AND position <= $4
+                FROM roomlog_snapshots {by_key roomlog_snapshots}
+                WHERE part = $1 AND room = $2 AND version = $3 AND position <= $4
             ) AS ranked WHERE recency > $6 AND nth_in_stretch > 1
          )",
     );
@@ -98,9 +100,27 @@ pub(crate) async fn put(transaction: &mut Transaction, taken: &Taken) -> Result<
 }
 
 pub(crate) async fn delete(db: &Db, key: SnapshotKey) -> Result<()> {
-    let query = sql(
-        "DELETE FROM roomlog_snapshots WHERE part = $1 AND room = $2 AND version = $3 AND branch = $4 AND seq = $5",
-    );
+    let query = sql("DELETE FROM roomlog_snapshots {by_key roomlog_snapshots}
+         WHERE part = $1 AND room = $2 AND version = $3 AND branch = $4 AND seq = $5");
     let query = query.bind(key.branch.room.part).bind(key.branch.room.id).bind(key.schema_version);
     db.execute(query.bind(key.branch.number).bind(key.seq)).await.map(drop)
+}
+
+/// The sizes of the snapshots of one version of some rooms of one partition.
+pub(crate) async fn sizes(db: &Db, part: i64, rooms: &[i64], version: u32) -> Result<Vec<u64>> {
+    let query = sql("SELECT CAST(octet_length(s.bytes) AS BIGINT) FROM {rows} AS k
+         {each roomlog_snapshots s ON s.part = $1 AND s.room = k.room AND s.version = k.version}");
+    let sizes = db.read::<(i64,)>(query.bind(part).rows(versions_of(rooms, version))).await?;
+    Ok(sizes.into_iter().map(|(size,)| size as u64).collect())
+}
+
+/// Deletes the same.
+pub(crate) async fn delete_version(db: &Db, part: i64, rooms: &[i64], version: u32) -> Result<()> {
+    let mut transaction = db.begin(IDLE_LIMIT).await?;
+    transaction.delete("roomlog_snapshots", part, &versions_of(rooms, version)).await?;
+    transaction.commit().await
+}
+
+fn versions_of(rooms: &[i64], version: u32) -> Rows<'static> {
+    Rows::default().integer("room", rooms.iter().copied()).integer("version", rooms.iter().map(|_| version))
 }

@@ -153,7 +153,10 @@ async fn manifest(store: &Store, head: &Head) -> Result<Manifest> {
 /// The latest erasures of the subjects who have null texts in the room.
 async fn erasures(store: &Store, head: &Head) -> Result<Vec<RecordedErasure>> {
     let key = head.room.key;
-    let subjects = sql("SELECT DISTINCT subject FROM roomlog_personal WHERE part = $1 AND room = $2 AND salt IS NULL");
+    let subjects = sql("SELECT DISTINCT subject FROM (
+            SELECT subject FROM roomlog_personal {by_key roomlog_personal}
+            WHERE part = $1 AND room = $2 AND salt IS NULL ORDER BY commitment
+         ) AS erased");
     let mut erasures = Vec::new();
     for (subject,) in store.db().read::<(String,)>(subjects.bind(key.part).bind(key.id)).await? {
         erasures.extend(store.erasures_of(&subject).await?.pop());

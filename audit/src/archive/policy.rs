@@ -1,4 +1,4 @@
-use roomlog_event_store::db::sql;
+use roomlog_event_store::db::{Rows, sql};
 use roomlog_event_store::{Head, Result, Store};
 
 /// Rows of a long table that one transaction deletes.
@@ -40,19 +40,24 @@ pub(super) async fn clear(store: &Store, marker: &Head) -> Result<()> {
         transaction.commit().await?;
     }
     let mut transaction = store.under_marker(marker).await?;
+    // A subscription's checkpoint stays, or a restore would repeat its effects.
+    let builds: Vec<(i64,)> = transaction.fetch(sql("SELECT build FROM roomlog_builds WHERE version > 0")).await?;
+    let in_each_build = Rows::default()
+        .integer("build", builds.iter().map(|(build,)| *build))
+        .integer("room", builds.iter().map(|_| key.id));
+    let whole_room = Rows::default().integer("room", [key.id]);
     for (table, _) in POLICIES.iter().filter(|(_, policy)| *policy != Policy::Kept) {
-        // Naming the builds lets the key be used. A subscription's checkpoint stays, or a restore would repeat its effects.
-        let builds = match *table {
-            "roomlog_rows" | "roomlog_checkpoints" => {
-                "AND build IN (SELECT build FROM roomlog_builds WHERE version > 0)"
+        match *table {
+            "roomlog_rows" | "roomlog_checkpoints" => transaction.delete(table, key.part, &in_each_build).await?,
+            "roomlog_release_rooms" => {
+                let releases: Vec<(String,)> = transaction.fetch(sql("SELECT name FROM roomlog_releases")).await?;
+                let in_each_release = Rows::default()
+                    .text("release", releases.iter().map(|(name,)| name.as_str()))
+                    .integer("room", releases.iter().map(|_| key.id));
+                transaction.delete(table, key.part, &in_each_release).await?;
             }
-            _ => "",
-        };
-        transaction
-            .execute(
-                sql(format!("DELETE FROM {table} WHERE part = $1 AND room = $2 {builds}")).bind(key.part).bind(key.id),
-            )
-            .await?;
+            _ => transaction.delete(table, key.part, &whole_room).await?,
+        }
     }
     transaction.commit().await
 }

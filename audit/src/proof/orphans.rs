@@ -12,7 +12,8 @@ use super::report::PROBLEMS_LISTED;
 /// Keeps one statement well within the database's timeout.
 const FEED_AT_ONCE: i64 = 250_000;
 
-const NO_ROW: &str = "NOT EXISTS (SELECT 1 FROM roomlog_rooms h WHERE h.part = $1 AND h.room = t.room)";
+/// The planner would make a join of NOT EXISTS, and choose its order.
+const NO_ROW: &str = "(SELECT h.room FROM roomlog_rooms h WHERE h.part = $1 AND h.room = t.room) IS NULL";
 
 /// Those of the ids that have records, personal texts or feed entries in the partition, but no row.
 pub(super) async fn orphans(store: &Store, part: i64, ids: RangeInclusive<i64>) -> Result<BTreeSet<i64>> {
@@ -36,6 +37,7 @@ pub(super) async fn orphans(store: &Store, part: i64, ids: RangeInclusive<i64>) 
         let query = within(format!(
             "SELECT room FROM (
                 SELECT DISTINCT room FROM roomlog_feed WHERE part = $1 AND room BETWEEN $2 AND $3 AND feed BETWEEN $4 AND $5
+                {{postgres: OFFSET 0}}
              ) AS t WHERE {NO_ROW}"
         ));
         let rooms = store.db().read::<(i64,)>(query.bind(from).bind(first.unwrap_or(i64::MAX))).await?;
@@ -51,7 +53,7 @@ pub(super) async fn strays(store: &Store) -> Result<Vec<Problem>> {
             UNION SELECT part, room FROM roomlog_rooms WHERE part >= $1
             UNION SELECT part, room FROM roomlog_records WHERE part < 0
             UNION SELECT part, room FROM roomlog_records WHERE part >= $1
-         ) AS t LEFT JOIN roomlog_rooms h ON h.part = t.part AND h.room = t.room LIMIT $2");
+         ) AS t {optional roomlog_rooms h ON h.part = t.part AND h.room = t.room} LIMIT $2");
     let rows: Vec<(Option<String>, i64)> =
         store.db().read(query.bind(i64::from(store.partitions())).bind(PROBLEMS_LISTED)).await?;
     let problem = |(name, part): (Option<String>, i64)| {

@@ -12,6 +12,7 @@ mod live;
 mod lookups;
 mod mounted;
 mod names;
+mod plans;
 mod playing;
 mod raw;
 mod reading;

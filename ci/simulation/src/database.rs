@@ -20,7 +20,7 @@ use crate::world::{Bug, World};
 pub const TIMEOUT: Duration = Duration::from_secs(1);
 
 /// How the statement that moves rooms' heads begins.
-const APPEND: &str = "UPDATE roomlog_rooms AS r\n         SET position";
+const APPEND: &str = "INSERT INTO roomlog_rooms (position,";
 
 #[derive(Debug)]
 pub struct Database {

@@ -100,12 +100,16 @@ impl OwnPostgres {
         self.crash_and_restart();
     }
 
+    /// All that it has logged.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.home.join("log")).expect("there is a log")).into()
+    }
+
     /// The lines of its log that tell of a client's connection or statement.
     pub fn client_log(&self) -> Vec<String> {
-        let log = std::fs::read(self.home.join("log")).expect("there is a log");
         let from_client =
             |line: &&str| ["connection received", "statement:", "execute "].iter().any(|sign| line.contains(sign));
-        String::from_utf8_lossy(&log).lines().filter(from_client).map(Into::into).collect()
+        self.log().lines().filter(from_client).map(Into::into).collect()
     }
 
     /// A client program of the server's own version, such as `pg_dump`.

@@ -210,17 +210,44 @@ impl<'a> Rows<'a> {
         while let Some(size) = (self.count() - done).min(MOST_BOUND_ROWS).checked_ilog2().map(|log| 1 << log) {
             let mut insert =
                 sql(format!("INSERT OR FAIL INTO {table} ({names}) VALUES {}", vec![&*row; size].join(",")));
-            insert.values.extend((done..done + size).flat_map(|index| {
-                self.0.iter().map(move |(_, column)| match column {
-                    Column::Integer(cells) => Value::Integer(cells[index]),
-                    Column::Text(cells) => Value::Text(Some(cells[index])),
-                    Column::Blob(cells) => Value::Blob(cells[index]),
-                })
-            }));
+            insert.values.extend((done..done + size).flat_map(|index| self.row(index)));
             inserts.push(insert);
             done += size;
         }
         inserts
+    }
+
+    /// The statements that delete the rows of one partition whose primary key goes on with these columns.
+    ///
+    /// A `DELETE` with a join or a list would leave it to the planner whether to look each key up, or to go through
+    /// the partition. So PostgreSQL is given the rows' addresses, and SQLite a statement for each key.
+    pub(super) fn deletes(&self, table: &str, part: i64, dialect: Dialect) -> Vec<Query<'a>> {
+        let names: Vec<_> = self.0.iter().map(|(name, _)| *name).collect();
+        let Some((last, leading)) = names.split_last().filter(|_| self.count() > 0) else { return Vec::new() };
+        if dialect == Dialect::Sqlite {
+            let key: String = names.iter().map(|name| format!(" AND {name} = ?")).collect();
+            let text = format!("DELETE FROM {table} {{by_key {table}}} WHERE part = ?{key}");
+            let delete = |index| self.row(index).fold(sql(text.clone()).bind(part), Query::bind);
+            return (0..self.count()).map(delete).collect();
+        }
+        let leading: String = leading.iter().map(|name| format!(" AND t.{name} = k.{name}")).collect();
+        // Citus needs the partition, and finds it in the `coalesce`. The planner can use no index for that.
+        let text = format!(
+            "DELETE FROM {table} WHERE part = coalesce($1, part) AND ctid = ANY (ARRAY(
+                SELECT found.ctid FROM {{rows}} AS k CROSS JOIN LATERAL (
+                    SELECT t.ctid FROM {table} t WHERE t.part = $1{leading} AND t.{last} BETWEEN k.{last} AND k.{last}
+                    ORDER BY t.{last} OFFSET 0
+                ) AS found))"
+        );
+        vec![sql(text).bind(part).rows(self.clone())]
+    }
+
+    fn row(&self, index: usize) -> impl Iterator<Item = Value<'a>> {
+        self.0.iter().map(move |(_, column)| match column {
+            Column::Integer(cells) => Value::Integer(cells[index]),
+            Column::Text(cells) => Value::Text(Some(cells[index])),
+            Column::Blob(cells) => Value::Blob(cells[index]),
+        })
     }
 }
 

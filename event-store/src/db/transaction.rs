@@ -41,6 +41,15 @@ impl Transaction {
         Ok(())
     }
 
+    /// Deletes the rows of one partition that have these keys. The columns of `keys` are those that follow `part` in
+    /// the primary key of `table`, or the first few. A row that another transaction is changing may be left.
+    pub async fn delete(&mut self, table: &str, part: i64, keys: &Rows<'_>) -> Result<()> {
+        for query in keys.deletes(table, part, self.connection.dialect()) {
+            self.execute(query).await?;
+        }
+        Ok(())
+    }
+
     /// Commits, unless a statement failed or was dropped halfway.
     pub async fn commit(mut self) -> Result<()> {
         self.connection.commit().await

@@ -43,9 +43,11 @@ impl Store {
         let mut checkouts = HashMap::new();
         if let Some(first) = branched.first() {
             let query = sql("SELECT wanted.room, (
-                    SELECT string_agg(concat_ws(' ', position, data), '\n')
-                    FROM roomlog_records {sqlite: INDEXED BY roomlog_checkouts}
-                    WHERE part = $1 AND room = wanted.room AND type = 'roomlog.Checkout' AND branch <= wanted.branch
+                    SELECT string_agg(concat_ws(' ', position, data), '\n') FROM (
+                        SELECT position, data FROM roomlog_records {sqlite: INDEXED BY roomlog_checkouts}
+                        WHERE part = $1 AND room = wanted.room AND type = 'roomlog.Checkout' AND branch <= wanted.branch
+                        ORDER BY branch
+                    ) AS checkouts
                  ) FROM {rows} AS wanted");
             let wanted = Rows::default()
                 .integer("room", branched.iter().map(|head| head.room.key.id))

@@ -101,8 +101,9 @@ impl Store {
             let query = sql("SELECT last.room, last.command, last.branch, last.seq, last.position, last.hash,
                     CAST(last.commit_size AS BIGINT), last.request
                  FROM {rows} AS wanted
-                 {each roomlog_records first ON first.part = $1 AND first.room = wanted.room
-                    AND first.command = wanted.command AND first.commit_index = 0}
+                 {each roomlog_records first BY roomlog_commands ON first.part = $1 AND first.room = wanted.room
+                    AND first.command BETWEEN wanted.command AND wanted.command AND first.commit_index = 0
+                    ORDER BY first.command}
                  {each roomlog_records last ON last.part = $1 AND last.room = first.room
                     AND last.position = first.position + first.commit_size - 1}");
             let wanted = Rows::default()

@@ -34,16 +34,20 @@ async fn store_in_sqlite(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> 
         .integer("part", firsts.clone().map(|(key, _)| key.part))
         .integer("room", firsts.clone().map(|(key, _)| key.id))
         .text("command", firsts.map(|(_, record)| record.command.as_str()));
-    let moved = sql("UPDATE roomlog_rooms AS r
-         SET position = h.position, branch = h.branch, seq = h.seq, hash = h.hash, time = h.time,
-            next_due = h.next_due, types = h.types
-         FROM {rows} AS h
-         WHERE r.part = h.part AND r.room = h.room AND r.epoch = h.epoch
-            AND r.position = h.expected AND r.hash = h.expected_hash
-            AND h.room NOT IN (
-                SELECT new.room FROM {rows} AS new {each roomlog_records old ON old.part = new.part
-                    AND old.room = new.room AND old.command = new.command AND old.commit_index = 0})
-         RETURNING room");
+    // The insert always meets its conflict. Unlike an UPDATE with a join, that leaves the planner no choice.
+    let moved = sql(
+        "INSERT INTO roomlog_rooms (position, branch, seq, hash, time, next_due, types, part, room, name, cartridge, epoch)
+         SELECT h.position, h.branch, h.seq, h.hash, h.time, h.next_due, h.types, r.part, r.room, r.name, r.cartridge, r.epoch
+         FROM {rows} AS h {each roomlog_rooms r ON r.part = h.part AND r.room = h.room AND r.epoch = h.epoch
+            AND r.position = h.expected AND r.hash = h.expected_hash}
+         WHERE h.room NOT IN (
+            SELECT new.room FROM {rows} AS new {each roomlog_records old BY roomlog_commands ON old.part = new.part
+                AND old.room = new.room AND old.command = new.command AND old.commit_index = 0})
+         ON CONFLICT (part, room) DO UPDATE SET position = excluded.position, branch = excluded.branch,
+            seq = excluded.seq, hash = excluded.hash, time = excluded.time, next_due = excluded.next_due,
+            types = excluded.types
+         RETURNING room",
+    );
     let moved = transaction.fetch::<(i64,)>(moved.rows(heads(appends)).rows(commands)).await?;
     let stored: BTreeSet<_> = moved.into_iter().map(|(room,)| room).collect();
     let winners: Vec<_> = appends.iter().copied().filter(|append| stored.contains(&append.head.room.key.id)).collect();
@@ -51,8 +55,8 @@ async fn store_in_sqlite(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> 
     transaction.insert("roomlog_records", &Records::of(records_of(winners.iter().copied())).rows()).await?;
     for room in insert_texts(&mut transaction, &texts_of(&winners)).await? {
         // A host still holds the text that an erasure overtook. A new epoch has it load the room again.
-        let retake =
-            sql("UPDATE roomlog_rooms SET epoch = epoch + 1 WHERE part = $1 AND room = $2 AND owner IS NOT NULL");
+        let retake = sql("UPDATE roomlog_rooms {by_key roomlog_rooms} SET epoch = epoch + 1
+             WHERE part = $1 AND room = $2 AND owner IS NOT NULL");
         transaction.execute(retake.bind(room.part).bind(room.id)).await?;
     }
     let feed = sql("INSERT INTO roomlog_feed (part, feed, room, mark, time)

@@ -186,7 +186,7 @@ async fn take_turn(
                     Err(Error::Fenced(_)) => return Ok(Turn::Lost(lease)),
                     opened => opened?,
                 };
-                checkpoint::rewind(&mut transaction, build, lease.part).await?;
+                super::store::rewind(&mut transaction, build, lease.part).await?;
                 return transaction.commit().await.map(|()| Turn::Reset);
             }
         },

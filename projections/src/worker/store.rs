@@ -1,7 +1,7 @@
 //! Writing a batch's rows and checkpoints.
 
-use roomlog_event_store::Result;
 use roomlog_event_store::db::{Rows, Transaction, sql};
+use roomlog_event_store::{Cursor, Result};
 
 use crate::checkpoint::{self, Reached};
 use crate::definition::Change;
@@ -19,50 +19,49 @@ pub(super) async fn rows_and_checkpoints(
     part: i64,
     projected: &[Projected],
 ) -> Result<()> {
-    let in_build = |text| sql(text).bind(part).bind(build);
     let id = |room: &Projected| room.reached.head.room.key.id;
     let replaced: Vec<_> = projected.iter().filter(|room| room.replaces).map(id).collect();
-    if !replaced.is_empty() {
-        let delete =
-            "DELETE FROM roomlog_rows WHERE part = $1 AND build = $2 AND room IN (SELECT room FROM {rows} AS r)";
-        transaction.execute(in_build(delete).rows(Rows::default().integer("room", replaced))).await?;
-    }
+    transaction.delete("roomlog_rows", part, &rooms_of(build, &replaced)).await?;
     let changes = projected.iter().flat_map(|room| room.changes.iter().map(|change| (id(room), change)));
     let (written, removed): (Vec<_>, Vec<_>) = changes.partition(|(_, change)| change.data.is_some());
-    if !removed.is_empty() {
-        let delete = "DELETE FROM roomlog_rows WHERE part = $1 AND build = $2 AND (room, key) IN (SELECT room, key FROM {rows} AS r)";
-        transaction.execute(in_build(delete).rows(keys_of(&removed))).await?;
-    }
+    transaction.delete("roomlog_rows", part, &keys_of(build, &removed)).await?;
     // A redone room may have millions of rows, and a statement's parameters have a limit.
     for written in written.chunks(20_000) {
         let upsert = "INSERT INTO roomlog_rows (part, build, room, key, data, index_0, index_1, index_2, index_3)
-            SELECT $1, $2, room, key, data, nullif(i0, $3), nullif(i1, $3), nullif(i2, $3), nullif(i3, $3) FROM {rows} AS r WHERE true
+            SELECT $1, build, room, key, data, nullif(i0, $2), nullif(i1, $2), nullif(i2, $2), nullif(i3, $2) FROM {rows} AS r WHERE true
             ON CONFLICT (part, build, room, key) DO UPDATE SET data = excluded.data, index_0 = excluded.index_0,
                 index_1 = excluded.index_1, index_2 = excluded.index_2, index_3 = excluded.index_3";
-        let mut rows = keys_of(written).text("data", written.iter().filter_map(|(_, change)| change.data.as_deref()));
+        let mut rows =
+            keys_of(build, written).text("data", written.iter().filter_map(|(_, change)| change.data.as_deref()));
         for (slot, name) in ["i0", "i1", "i2", "i3"].into_iter().enumerate() {
             rows = rows.blob(name, written.iter().map(|(_, change)| &change.indexed[slot][..]));
         }
-        transaction.execute(in_build(upsert).bind(&[][..]).rows(rows)).await?;
+        transaction.execute(sql(upsert).bind(part).bind(&[][..]).rows(rows)).await?;
     }
     let reached: Vec<_> = projected.iter().map(|room| &room.reached).collect();
     if reached.is_empty() { Ok(()) } else { checkpoint::store(transaction, build, part, &reached).await }
 }
 
 pub(super) async fn forget(transaction: &mut Transaction, build: i64, part: i64, rooms: &[i64]) -> Result<()> {
-    for table in ["roomlog_rows", "roomlog_checkpoints"].into_iter().filter(|_| !rooms.is_empty()) {
-        let delete = sql(format!(
-            "DELETE FROM {table} WHERE part = $1 AND build = $2 AND room IN (SELECT room FROM {{rows}} AS r)"
-        ));
-        transaction
-            .execute(delete.bind(part).bind(build).rows(Rows::default().integer("room", rooms.iter().copied())))
-            .await?;
-    }
-    Ok(())
+    let keys = rooms_of(build, rooms);
+    transaction.delete("roomlog_rows", part, &keys).await?;
+    transaction.delete("roomlog_checkpoints", part, &keys).await
 }
 
-fn keys_of<'a>(changes: &[(i64, &'a Change)]) -> Rows<'a> {
+/// Starts a partition's feed again, and forgets every room whose checkpoint is from another history.
+pub(super) async fn rewind(transaction: &mut Transaction, build: i64, part: i64) -> Result<()> {
+    let rooms = checkpoint::from_another_history(transaction, build, part).await?;
+    forget(transaction, build, part, &rooms).await?;
+    checkpoint::store_cursor(transaction, build, part, Cursor::default()).await
+}
+
+fn rooms_of(build: i64, rooms: &[i64]) -> Rows<'static> {
+    Rows::default().integer("build", rooms.iter().map(|_| build)).integer("room", rooms.iter().copied())
+}
+
+fn keys_of<'a>(build: i64, changes: &[(i64, &'a Change)]) -> Rows<'a> {
     Rows::default()
+        .integer("build", changes.iter().map(|_| build))
         .integer("room", changes.iter().map(|(room, _)| *room))
         .text("key", changes.iter().map(|(_, change)| change.key.as_str()))
 }

@@ -85,7 +85,8 @@ impl Snapshots {
 
     async fn counts(&self, release: &Release, part: i64) -> Result<Counts> {
         // A waypoint, or a host's own snapshot, is progress too.
-        let reached = "coalesce((SELECT max(seq) FROM roomlog_snapshots s WHERE s.part = $1 AND s.room = r.room AND s.seq <= r.seq
+        let reached = "coalesce((SELECT max(seq) FROM roomlog_snapshots s {by_key roomlog_snapshots}
+            WHERE s.part = $1 AND s.room = r.room AND s.seq <= r.seq
             AND s.version = (SELECT version FROM targets WHERE name = r.cartridge)), 0)";
         let columns = format!(
             "count(*), count(CASE WHEN {pending} THEN 1 END), count(CASE WHEN {{done cause}} <> '' AND NOT ({pending}) THEN 1 END),

@@ -20,6 +20,7 @@ const SETTINGS: &[(&str, &str)] = &[
     // statistics, which are missing or stale just when a table grows fastest, decide nothing.
     ("enable_indexscan", "on"),
     ("enable_indexonlyscan", "on"),
+    ("enable_tidscan", "on"),
     ("enable_nestloop", "on"),
     ("enable_hashagg", "on"),
     ("enable_seqscan", "off"),
