@@ -36,8 +36,9 @@ const MIGRATIONS: &[Migration] = &[
     },
 ];
 
-/// What is new goes to the first schema of the search path, which need not be the one that has the tables.
-const CREATE_BESIDE_THE_TABLES: &str =
+/// For the rest of a transaction on PostgreSQL. What is new would else go to the first schema of the search path, which
+/// need not be the one that has the tables.
+pub const CREATE_BESIDE_THE_TABLES: &str =
     "SELECT set_config('search_path', CAST(CAST(relnamespace AS regnamespace) AS TEXT), true)
     FROM pg_class WHERE oid = to_regclass('roomlog_migrations')";
 

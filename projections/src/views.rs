@@ -4,7 +4,7 @@
 //! version, and is made again when that is another.
 
 use roomlog_event_store::Result;
-use roomlog_event_store::db::{Db, Dialect, IDLE_LIMIT, sql};
+use roomlog_event_store::db::{CREATE_BESIDE_THE_TABLES, Db, Dialect, IDLE_LIMIT, sql};
 
 use crate::builds::{self, Build, BuildState};
 use crate::shape::Kind;
@@ -71,7 +71,7 @@ async fn existing(db: &Db) -> Result<Vec<View>> {
             LEFT JOIN pg_depend d ON d.classid = w.tableoid AND d.objid = w.oid
             LEFT JOIN pg_class s ON d.refclassid = s.tableoid AND s.oid = d.refobjid
             WHERE v.relkind = 'v' AND v.relname LIKE 'roomlog%'
-                AND v.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
+                AND v.relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = to_regclass('roomlog_rows'))
             GROUP BY v.oid, v.relname}
         {sqlite: name, sql, NULL FROM sqlite_schema WHERE type = 'view'}";
     let rows = db.read::<(String, String, Option<String>)>(sql(catalogue)).await?;
@@ -84,8 +84,12 @@ async fn existing(db: &Db) -> Result<Vec<View>> {
 
 async fn apply(db: &Db, statements: Vec<String>) -> Result<()> {
     let mut transaction = db.begin(IDLE_LIMIT).await?;
-    // A long report holds the view, and must not hold the worker.
-    transaction.execute(sql("SELECT {postgres: pg_advisory_xact_lock(hashtext('roomlog_builds')), set_config('lock_timeout', '2s', true)}{sqlite: 1}")).await?;
+    if db.dialect() == Dialect::Postgres {
+        transaction.execute(sql("SELECT pg_advisory_xact_lock(hashtext('roomlog_builds'))")).await?;
+        // A long report holds the view, and must not hold the worker.
+        transaction.execute(sql("SET LOCAL lock_timeout = '2s'")).await?;
+        transaction.execute(sql(CREATE_BESIDE_THE_TABLES)).await?;
+    }
     for statement in statements {
         transaction.execute(sql(statement)).await?;
     }

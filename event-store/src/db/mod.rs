@@ -24,7 +24,7 @@ pub use location::identify;
 #[cfg(feature = "simulation")]
 pub use medium::{Medium, Session};
 pub use query::{Query, Rows, Value, sql};
-pub use roomlog_migrations::Dialect;
+pub use roomlog_migrations::{CREATE_BESIDE_THE_TABLES, Dialect};
 pub use scrub::Scrubbed;
 pub use transaction::Transaction;
 
