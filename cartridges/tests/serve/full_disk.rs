@@ -136,5 +136,6 @@ fn output_that_does_not_fit_is_an_error_and_costs_no_room() {
     with_files_up_to(MEGABYTE, &roomlog).run(&archive).could_not_run(&["r.archive", "too large"]);
     assert!(!file.exists() && roomlog.run("export").stdout == before);
     roomlog.get(&archive);
-    assert_intact(&roomlog);
+    assert_eq!(roomlog.get(&format!("audit verify --archive {}", file.display()))["intact"], true);
+    assert_eq!(roomlog.get("snapshots verify")["intact"], true);
 }
