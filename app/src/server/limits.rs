@@ -23,14 +23,17 @@ pub const HELD_BYTES: usize = 256 << 20;
 /// Connections past the limit that are kept just long enough to be refused, or to be told the server's health.
 pub const SPARE_CONNECTIONS: usize = 32;
 
-/// How long one of those may take to send its request.
+/// How long one of those may take to send its request. A full host gives its other connections as long.
 pub const SPARE_HEAD_TIME: Duration = Duration::from_secs(2);
 
 /// An actor may have one second's worth of requests under way, and at least this many. Each holds a connection.
 pub const LEAST_REQUESTS_AN_ACTOR: usize = 256;
 
-/// Event streams in all. One that has stalled holds about 400 KiB.
+/// Event streams in all. One that has stalled holds about 400 KiB, besides what counts as a larger answer.
 pub const STREAMS: usize = 4096;
+
+/// A stream's batch is larger only if it ends with a large record. It then counts as a larger answer.
+pub const SMALL_BATCH: usize = 192 << 10;
 
 /// Verifications, gates and replays that run at once. More would take the cores and connections that play needs.
 pub const HEAVY_REQUESTS: usize = 2;

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
@@ -16,7 +17,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use roomlog_room_host::Rejection;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 use tokio_io_timeout::TimeoutWriter;
@@ -35,6 +36,8 @@ pub(crate) struct Listener {
     spare_places: Arc<Semaphore>,
     /// The connections in spare places, oldest first.
     spare: VecDeque<AbortHandle>,
+    /// Tells connections that someone has found no place.
+    crowded: Arc<Notify>,
     warned: Option<Instant>,
 }
 
@@ -55,6 +58,7 @@ impl Listener {
             places: Arc::new(Semaphore::new(places)),
             spare_places: Arc::new(Semaphore::new(limits::SPARE_CONNECTIONS)),
             spare: VecDeque::new(),
+            crowded: Arc::default(),
             warned: None,
         })
     }
@@ -74,8 +78,8 @@ impl Listener {
             };
             let place = self.find_place().await;
             let is_spare = place.is_spare;
-            let connection = Connection { router: router.clone(), peer, place };
-            let task = connections.spawn(connection.serve(stream, closing.clone()));
+            let connection = Connection { router: router.clone(), peer, place, has_asked: AtomicBool::new(false) };
+            let task = connections.spawn(connection.serve(stream, self.crowded.clone(), closing.clone()));
             if is_spare {
                 self.spare.push_back(task);
             }
@@ -89,6 +93,7 @@ impl Listener {
         if let Ok(permit) = self.places.clone().try_acquire_owned() {
             return Place { _permit: Arc::new(permit), is_spare: false };
         }
+        self.crowded.notify_waiters();
         if self.warned.is_none_or(|warned| warned.elapsed() > WARN_EVERY) {
             tracing::warn!("this host has all the connections that it can take, and is refusing more");
             self.warned = Some(Instant::now());
@@ -109,10 +114,11 @@ struct Connection {
     router: Router,
     peer: SocketAddr,
     place: Place,
+    has_asked: AtomicBool,
 }
 
 impl Connection {
-    async fn serve(self, stream: TcpStream, closing: CancellationToken) {
+    async fn serve(self, stream: TcpStream, crowded: Arc<Notify>, closing: CancellationToken) {
         let _ = stream.set_nodelay(true);
         // The kernel would else take megabytes for a client that has stalled, and make a slow one look stalled.
         #[cfg(target_os = "linux")]
@@ -129,13 +135,27 @@ impl Connection {
 
         let service = service_fn(|request| self.answer(request));
         let mut serving = Box::pin(http.serve_connection(TokioIo::new(Box::pin(stream)), service).with_upgrades());
-        if closing.run_until_cancelled(&mut serving).await.is_none() {
-            serving.as_mut().graceful_shutdown();
-            let _ = serving.await;
+        // Idle connections count against no actor, so they must not keep anyone out.
+        let should_make_way = async {
+            tokio::time::sleep(limits::SPARE_HEAD_TIME).await;
+            crowded.notified().await;
+        };
+        tokio::select! {
+            _ = &mut serving => return,
+            () = closing.cancelled() => {}
+            () = should_make_way => {
+                if !self.has_asked.load(Ordering::Relaxed) {
+                    return;
+                }
+            }
         }
+        // It ends at once if it is idle, and else after its answer.
+        serving.as_mut().graceful_shutdown();
+        let _ = serving.await;
     }
 
     async fn answer(&self, mut request: Request<Incoming>) -> Result<Response, std::convert::Infallible> {
+        self.has_asked.store(true, Ordering::Relaxed);
         if self.place.is_spare && !is_monitoring(&request) {
             let problem = Problem::from(Rejection::soon("Overloaded", "this host has too many connections open"));
             if event_source::is_asking(request.headers()) {

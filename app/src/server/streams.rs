@@ -17,6 +17,7 @@ use serde::Deserialize;
 use tokio::sync::mpsc;
 
 use super::access::Gate;
+use super::allowance::Share;
 use super::extract::Asked;
 use super::problem::Problem;
 use super::routes::Room;
@@ -55,7 +56,7 @@ pub(super) async fn events(
     // A task of its own, which ends on time even if nobody takes from the stream.
     let (batches, mut received) = mpsc::channel(1);
     let to_event_source = event_source::is_asking(&headers);
-    let sender = Sender { server: server.clone(), identity, batches, to_event_source };
+    let sender = Sender { server: server.clone(), gate, identity, batches, to_event_source };
     server.0.tasks.spawn(async move {
         sender.run(follow).await;
         drop(seat);
@@ -70,10 +71,25 @@ pub(super) async fn events(
     Ok((unbuffered, Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE))).into_response())
 }
 
+/// Events on their way. They count against their reader until the connection asks for more.
+struct Batch {
+    events: std::vec::IntoIter<Event>,
+    _held: Option<Share>,
+}
+
+impl Iterator for Batch {
+    type Item = Event;
+
+    fn next(&mut self) -> Option<Event> {
+        self.events.next()
+    }
+}
+
 struct Sender {
     server: Server,
+    gate: Arc<Gate>,
     identity: Identity,
-    batches: mpsc::Sender<Vec<Event>>,
+    batches: mpsc::Sender<Batch>,
     to_event_source: bool,
 }
 
@@ -85,27 +101,35 @@ impl Sender {
             () = self.identity.expiry() => Problem::from(Refusal::new("Unauthenticated", "the token has expired")).to_event(),
             () = self.server.0.stopping.cancelled() => Problem::from(Rejection::draining()).to_event(),
             sent = self.send_records(&mut follow) => match sent {
-                Ok(()) => return,
+                Ok(None) => return,
+                Ok(Some(too_much)) => Problem::from(too_much).to_event(),
                 Err(error) => self.failure(error),
             },
         };
         // A reader who is behind misses it, and hears of the same problem on reconnecting.
-        let _ = self.batches.try_send(vec![last_event]);
+        let _ = self.batches.try_send(Batch { events: vec![last_event].into_iter(), _held: None });
     }
 
-    /// Goes on until the reader stalls or leaves.
-    async fn send_records(&self, follow: &mut Follow) -> Result<(), Error> {
+    /// Goes on until the reader stalls or leaves, or holds too much in large records.
+    async fn send_records(&self, follow: &mut Follow) -> Result<Option<Rejection>, Error> {
         // Nothing is read before there is room for it.
         while let Ok(Ok(room)) = tokio::time::timeout(limits::STALL_TIME, self.batches.reserve()).await {
             let mut events = Vec::new();
+            let mut bytes = 0;
             for record in follow.next().await? {
                 let line = history_line(follow.room(), &record)?;
+                bytes += line.len();
                 events.push(Event::default().data(line).id(record.position.to_string()));
             }
-            room.send(events);
+            // Two batches of any size can be on their way.
+            let counted = if bytes > limits::SMALL_BATCH { bytes.min(limits::HELD_BYTES_AN_ACTOR / 2) } else { 0 };
+            match self.gate.hold_bytes(&self.identity, counted) {
+                Ok(held) => room.send(Batch { events: events.into_iter(), _held: Some(held) }),
+                Err(too_much) => return Ok(Some(too_much)),
+            }
             self.server.wake_for(Duration::ZERO);
         }
-        Ok(())
+        Ok(None)
     }
 
     fn failure(&self, error: Error) -> Event {

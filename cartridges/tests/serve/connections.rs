@@ -128,3 +128,32 @@ fn clients_that_stall_do_not_spoil_a_drain() {
     host.process.signal("TERM");
     assert_eq!(host.process.finish().status, Some(0));
 }
+
+#[test]
+fn idle_connections_make_way_on_a_full_host() {
+    let database = TestDatabase::sqlite();
+    let host = Served::start(&stock(database.location()), "--max-clients 6");
+    let answered = |_| {
+        let mut stream = raw::ask(&host.url, "GET /healthz", &[]);
+        assert_eq!(status(&mut stream), 200);
+        stream
+    };
+    let mut idle: Vec<_> = (0..3).map(answered).collect();
+    idle.extend((0..3).map(|_| raw::connect(&host.url)));
+    for stream in &mut idle[4..] {
+        stream.write_all(b"GET /never-finished").unwrap();
+    }
+    let is_refused = || status(&mut raw::ask(&host.url, "GET /console", &[])) == 503;
+    assert!(is_refused());
+
+    let mut kept = Vec::new();
+    wait_until("six others had got in", || {
+        // So its silence is not what ends it.
+        let _ = idle[0].write_all(raw::head("HEAD /healthz", &[]).as_bytes());
+        let mut stream = raw::ask(&host.url, "GET /console", &[]);
+        if status(&mut stream) == 200 {
+            kept.push(stream);
+        }
+        kept.len() == 6
+    });
+}

@@ -49,6 +49,27 @@ fn readers_that_stall_hold_little_memory() {
 }
 
 #[test]
+fn large_records_that_a_reader_leaves_unread_count_against_that_reader() {
+    let database = TestDatabase::sqlite();
+    let (host, gm) = hosting(database.location(), "");
+    for number in 0..4 {
+        host.command("r", &gm, &format!("k{number}"), &set("a", "x".repeat(1_000_000))).ok();
+    }
+    let [slow, other] = ["slow", "other"].map(|actor| token(&stock(database.location()), actor, "auditor", ""));
+    let mut stalled = Vec::new();
+    // Each stream that has begun to send holds a megabyte or two.
+    let refusal = (0..40).find_map(|_| {
+        let mut stream = open(&host, EVENTS, &[&bearer(&slow)]);
+        let is_refused = read_until(&mut stream, "data: ").contains("event: problem");
+        let rest = is_refused.then(|| read_until(&mut stream, "\n"));
+        stalled.push(stream);
+        rest
+    });
+    assert!(refusal.is_some_and(|problem| problem.contains("RateLimited")));
+    assert_eq!(host.events("/v1/rooms/r/events", &other, None).take(4).count(), 4);
+}
+
+#[test]
 fn streams_on_silent_rooms_ask_nothing_while_another_room_is_played() {
     const STREAMS: usize = 200;
     const COMMANDS: usize = 20;
