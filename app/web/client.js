@@ -23,6 +23,14 @@ const LONGEST_BACKOFF_MS = 2000;
 const MOST_REDIRECTS = 3;
 /** The refusals of a connection that another try cannot change. */
 const FINAL_REFUSALS = ["Unauthenticated", "Forbidden", "NotFound"];
+/** The refusals of a command that was judged as an intent. */
+const LATE_REFUSALS = ["IntentStale", "IntentForked", "IntentVoid"];
+/** While home fails, every try of this many goes to the host that last served, in case home has retired. */
+const TRIES_FOR_LAST_OWNER = 3;
+/** A token that becomes valid within this time is waited for: its issuer's clock is a little ahead of the host's. */
+const MOST_SKEW_MS = 60_000;
+/** A host gives a lookup 30 seconds. */
+const LOOKUP_WITHIN_MS = 35_000;
 const PING_ID = "roomlog:ping";
 
 /** @typedef {{code: string, message: string}} Refusal */
@@ -106,7 +114,7 @@ export class Room {
    */
   async lookup(name, parameters = {}) {
     const query = new URLSearchParams(Object.entries(parameters).flatMap(([key, value]) => (value === undefined ? [] : [[key, value]])));
-    const answer = await this.#link.get(`lookups/${encodeURIComponent(name)}?${query}`);
+    const answer = await this.#link.get(`lookups/${encodeURIComponent(name)}?${query}`, { signal: AbortSignal.timeout(LOOKUP_WITHIN_MS) });
     const body = await answer.json();
     if (!answer.ok) throw Object.assign(new Error(body.detail), { code: body.code });
     return body;
@@ -120,6 +128,11 @@ export class Room {
   tell(message) {
     if (this.#link.send(message)) return;
     this.#listener.notice?.({ type: "refused", id: null, code: "NotConnected", detail: "there is no connection to the room" });
+  }
+
+  /** Gives it a fresh token for the same actor. Call it before the old one expires, and play goes on. @param {string} token */
+  renew(token) {
+    this.#link.token = token;
   }
 
   /** The host would drop the connection over a larger one, and the retry too. @param {Waiting[]} commands */
@@ -257,13 +270,10 @@ export class Room {
     this.#settle(flight.carried.map(({ id }) => (at ? { id, at } : { id, refused: { code, message: detail } })));
   }
 
-  /** Nothing was missed up to this client's own command, so that command must not make its next ones stale. @param {string} at */
+  /** Nobody else acted before this client's own command, so it knows the room up to there. @param {string} at */
   #buildOn(at) {
     this.#seen = later(this.#seen, at);
-    for (const waiting of this.#waiting) {
-      waiting.at = later(waiting.at, at);
-      waiting.made = performance.now();
-    }
+    for (const waiting of this.#waiting) waiting.at = later(waiting.at, at);
   }
 
   /** @param {({id: string} & Outcome)[]} results */
@@ -275,7 +285,7 @@ export class Room {
       this.#waiting = this.#waiting.filter((waiting) => waiting !== answered);
       answered.settle(outcome);
       const { refused } = outcome;
-      if (refused && (answered.isIntent || refused.code.startsWith("Intent"))) unapplied.push({ command: answered.command, refused });
+      if (refused && (answered.isIntent || LATE_REFUSALS.includes(refused.code))) unapplied.push({ command: answered.command, refused });
     }
     this.#endFlight();
     this.#sendNext();
@@ -292,6 +302,7 @@ export class Room {
 /**
  * @typedef {object} Connection
  * @property {WebSocket} socket
+ * @property {string} token The one that it was opened with.
  * @property {boolean} saidVisible What the host has been told.
  * @property {boolean} welcomed
  * @property {boolean} hasView
@@ -304,23 +315,24 @@ export class Room {
 class Link {
   /** @type {Connection | undefined} */ #connection;
   /** The one thing that is due next: a try at connecting, a ping, or giving up on an answer. @type {number | undefined} */ #timer;
-  /** The host that last sent a view, until it cannot be reached. @type {string | undefined} */ #lastOwner;
-  /** These two count from the last view. */
+  /** The host that last sent a view. @type {string | undefined} */ #lastOwner;
+  /** These three count from the last view. */
   #failures = 0;
+  #failuresAtHome = 0;
   #redirects = 0;
   #doublings = 0;
   #hasEnded = false;
   /** The URL that the page gave, which outlives any one host. */ #home;
   #host;
   #room;
-  #token;
+  /** For the next connection. */ token;
   #listener;
 
   /** @param {string} home @param {string} room @param {string} token @param {LinkListener} listener */
   constructor(home, room, token, listener) {
     this.#home = this.#host = home.replace(/\/$/, "");
     this.#room = room;
-    this.#token = token;
+    this.token = token;
     this.#listener = listener;
     document.addEventListener("visibilitychange", () => {
       this.#reportVisibility();
@@ -350,7 +362,7 @@ class Link {
 
   /** Asks at home: a page may be barred from fetching from the room's owner. @param {string} path @param {RequestInit} [options] */
   get(path, options) {
-    return fetch(this.#url(this.#home, path), { ...options, headers: { Authorization: `Bearer ${this.#token}` } });
+    return fetch(this.#url(this.#home, path), { ...options, headers: { Authorization: `Bearer ${this.token}` } });
   }
 
   /** Drops the connection, and tries again from home. @param {number} [leastWait] */
@@ -379,13 +391,13 @@ class Link {
     const url = this.#url(this.#host.replace(/^http/, "ws"), `live?protocol=${PROTOCOL}&visible=${saidVisible}`);
     let socket;
     try {
-      socket = new WebSocket(url, ["roomlog", `bearer.${this.#token}`]);
+      socket = new WebSocket(url, ["roomlog", `bearer.${this.token}`]);
     } catch (error) {
       // A browser refuses some URLs outright, such as a plain one from a secure page. At home that is the page's mistake.
       if (this.#host === this.#home) throw error;
       return this.reconnect();
     }
-    const connection = { socket, saidVisible, welcomed: false, hasView: false, awaitsPong: false, began: 0, unanswered: 0 };
+    const connection = { socket, token: this.token, saidVisible, welcomed: false, hasView: false, awaitsPong: false, began: 0, unanswered: 0 };
     this.#connection = connection;
     // A socket that was given up may still deliver.
     socket.onmessage = ({ data }) => this.#connection === connection && this.#receive(connection, JSON.parse(data));
@@ -404,7 +416,7 @@ class Link {
         break;
       case "view":
         connection.hasView = true;
-        this.#failures = this.#redirects = 0;
+        this.#failures = this.#failuresAtHome = this.#redirects = 0;
         this.#lastOwner = this.#host;
         break;
       case "pong":
@@ -419,7 +431,7 @@ class Link {
       case "moved":
         return this.#follow(message.owner);
       case "closing":
-        return this.#heedClosing(message);
+        return this.#heedClosing(connection, message);
     }
     this.#listener.message(message);
   }
@@ -464,22 +476,23 @@ class Link {
     this.reconnect();
   }
 
-  /** @param {{code: string, detail: string, retry_after_ms?: number}} closing */
-  #heedClosing({ code, detail, retry_after_ms }) {
+  /** @param {Connection} connection @param {{code: string, detail: string, retry_after_ms?: number}} closing */
+  #heedClosing(connection, { code, detail, retry_after_ms }) {
     // A host that cannot read a room leaves it to the others.
     const othersMayServe = code === "RoomUnreadable" && this.#host !== this.#home;
-    if (retry_after_ms !== undefined || othersMayServe) this.reconnect(retry_after_ms);
+    const isRenewed = code === "Unauthenticated" && connection.token !== this.token;
+    if (retry_after_ms !== undefined || othersMayServe || isRenewed) this.reconnect(retry_after_ms);
     else this.#listener.ended(detail);
   }
 
   /** A connection has closed or gone silent, with no word of why. @param {Connection} connection */
   #fail(connection) {
     if (connection.welcomed) return this.reconnect();
-    if (this.#host === this.#lastOwner) this.#lastOwner = undefined;
     if (this.#host !== this.#home) return this.reconnect();
     this.#askWhyRefused();
-    // It may be home that has retired.
-    this.#moveTo(this.#lastOwner ?? this.#home);
+    const isLastOwnersTurn = this.#failuresAtHome % TRIES_FOR_LAST_OWNER === 0;
+    this.#failuresAtHome += 1;
+    this.#moveTo(isLastOwnersTurn && this.#lastOwner ? this.#lastOwner : this.#home);
   }
 
   /** @param {string} host @param {number} [leastWait] */
@@ -504,15 +517,30 @@ class Link {
 
   /** A browser hides why a WebSocket was refused, and a bad token would be retried for ever. */
   async #askWhyRefused() {
+    const token = this.token;
+    let answer;
     let problem;
     try {
-      const answer = await this.get("live", { redirect: "manual", signal: AbortSignal.timeout(WELCOME_WITHIN_MS) });
+      answer = await this.get("live", { redirect: "manual", signal: AbortSignal.timeout(WELCOME_WITHIN_MS) });
       problem = await answer.json();
     } catch {
       // The network is down, or this is a proxy's own error page.
       return;
     }
-    if (FINAL_REFUSALS.includes(problem?.code) && !this.#hasEnded && !this.isOpen) this.#listener.ended(problem.detail);
+    const mayPass = token !== this.token || isAboutToStart(token, Date.parse(answer.headers.get("date") ?? ""));
+    if (FINAL_REFUSALS.includes(problem?.code) && !mayPass && !this.#hasEnded && !this.isOpen) this.#listener.ended(problem.detail);
+  }
+}
+
+/** Whether a token's `nbf` is just ahead. @param {string} token @param {number} hostTime To the second. */
+function isAboutToStart(token, hostTime) {
+  try {
+    const claims = JSON.parse(atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/")));
+    const wait = claims.nbf * 1000 - hostTime;
+    return wait > -1000 && wait <= MOST_SKEW_MS;
+  } catch {
+    // It is no JSON Web Token.
+    return false;
   }
 }
 

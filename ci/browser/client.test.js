@@ -70,6 +70,16 @@ test("a command builds on the one before it only if the host says that nothing w
   assert.deepEqual(first.sent.map(({ at }) => at), ["1@4", "1@5", "1@5"]);
 });
 
+test("a command that waits for others keeps its date", (t) => {
+  let now = 0;
+  t.mock.method(performance, "now", () => now);
+  const { room, first } = connected(t);
+  for (const type of ["A", "B"]) room.send({ type });
+  now += 5000;
+  first.says({ type: "ack", id: first.sent[0].id, at: "1@5", up_to_date: true, elapsed_ms: 5000 });
+  assert.deepEqual(first.sent.map(({ made_ms }) => made_ms), [0, 0]);
+});
+
 test("a command is dated by the host's clock for the connection, and a retry keeps its date", (t) => {
   let now = 0;
   t.mock.method(performance, "now", () => now);

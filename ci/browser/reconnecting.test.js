@@ -77,14 +77,14 @@ test("an owner that drains, cannot read the room or cannot be dialled leads back
   assert.equal(nextSocket().port, 1);
 });
 
-test("if home has retired, the last owner is tried for as long as it answers", (t) => {
+test("if home has retired, the last owner is tried too, however often it has failed", (t) => {
   const { first, sockets, nextSocket, reconnect } = connected(t);
   first.says(moved(2));
   const owner = reconnect();
   owner.shows("1@4");
   owner.onclose();
-  for (let tries = 0; tries < 4; tries++) nextSocket().onclose();
-  assert.deepEqual(sockets.map(({ port }) => port), [1, 2, 1, 2, 1, 1]);
+  for (let tries = 0; tries < 7; tries++) nextSocket().onclose();
+  assert.deepEqual(sockets.map(({ port }) => port), [1, 2, 1, 2, 1, 1, 1, 2, 1]);
 });
 
 test("only the host's own refusal ends the tries, not a proxy's error page", async (t) => {
@@ -100,6 +100,34 @@ test("only the host's own refusal ends the tries, not a proxy's error page", asy
   assert.equal(await refuse(Response.json({ message: "no such service" }, { status: 404 })), "offline");
   assert.equal(await refuse(Response.json({ code: "Unauthenticated", detail: "expired" }, { status: 401 })), "closed");
   assert.throws(nextSocket, /never happened/);
+});
+
+test("a token that was renewed carries the queue past the old one's end", async (t) => {
+  const { room, first, statuses, reconnect } = connected(t);
+  const expired = { type: "closing", code: "Unauthenticated", detail: "expired" };
+  const outcome = room.send({ type: "A" });
+  room.renew("fresh");
+  first.says(expired);
+  const second = reconnect();
+  assert.deepEqual(second.protocols, ["roomlog", "bearer.fresh"]);
+  second.says({ type: "intents", results: [{ id: first.sent[0].id, at: "1@5" }] });
+  assert.deepEqual(await outcome, { at: "1@5" });
+  second.says(expired);
+  assert.equal(statuses.at(-1), "closed");
+});
+
+test("a token that is about to become valid is waited for, and one that is far from it is not", async (t) => {
+  const { room, first, statuses, fetch, nextSocket } = connected(t);
+  const date = "Tue, 01 Jan 2030 00:00:00 GMT";
+  fetch.mock.mockImplementation(async () => Response.json({ code: "Unauthenticated" }, { status: 401, headers: { date } }));
+  first.onclose();
+  const tryWith = async (ahead) => {
+    room.renew(`head.${Buffer.from(JSON.stringify({ nbf: Date.parse(date) / 1000 + ahead })).toString("base64url")}.mac`);
+    nextSocket().onclose();
+    for (let turns = 0; turns < 10; turns++) await settled();
+    return statuses.at(-1);
+  };
+  assert.deepEqual([await tryWith(2), await tryWith(3600)], ["offline", "closed"]);
 });
 
 test("a page that comes back checks its link at once, and reports what changed while it connected", (t) => {

@@ -19,8 +19,9 @@ export function connected(t) {
   globalThis.WebSocket = class {
     sent = [];
     closed = false;
-    constructor(url) {
+    constructor(url, protocols) {
       this.url = url;
+      this.protocols = protocols;
       this.port = Number(new URL(url).port);
       sockets.push(this);
     }

@@ -155,8 +155,8 @@ pub struct Seen {
 pub struct Applied {
     /// Where it left the room.
     pub at: At,
-    /// Whether its sender had missed nothing. Their next commands may then name `at` as their view, so that this one
-    /// does not make them stale.
+    /// Whether it came straight after its view. Its sender then knows the room up to `at`, and may name that as their
+    /// view.
     pub up_to_date: bool,
 }
 

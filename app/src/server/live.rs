@@ -2,6 +2,7 @@
 
 mod ending;
 mod frames;
+mod handshake;
 mod link;
 mod rate;
 mod session;
@@ -11,14 +12,13 @@ mod turns;
 use std::sync::Arc;
 
 use axum::Extension;
-use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, HeaderValue, header};
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use hyper::upgrade::OnUpgrade;
 use roomlog_event_store::Refusal;
-use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
+pub(super) use self::handshake::{SUBPROTOCOL, subprotocols};
 use self::link::Link;
 use self::rate::Rate;
 use self::session::Session;
@@ -32,8 +32,6 @@ use super::protocol::PROTOCOL;
 use super::routes::Room;
 use super::{Identity, Server};
 
-pub(super) const SUBPROTOCOL: &str = "roomlog";
-
 /// The query of a WebSocket's URL.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub(super) struct Greeting {
@@ -41,11 +39,6 @@ pub(super) struct Greeting {
     protocol: Option<u32>,
     /// False for a client that connects from the background.
     visible: Option<bool>,
-}
-
-pub(super) fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    let values = headers.get_all(header::SEC_WEBSOCKET_PROTOCOL).into_iter().filter_map(|value| value.to_str().ok());
-    values.flat_map(|value| value.split(',')).map(str::trim)
 }
 
 /// axum's own upgrade hides the stream, which the limits in [`frames`] and a clean close after an error need.
@@ -59,7 +52,7 @@ pub(super) async fn upgrade(
 ) -> Result<Response, Problem> {
     let greeting: Greeting = parameters(request.uri())?;
     let seat = gate.seat(&identity)?;
-    let response = match accept(&request) {
+    let response = match handshake::accept(&request) {
         Ok(response) => response,
         Err(refusal) => return Ok(([(header::SEC_WEBSOCKET_VERSION, "13")], Problem::from(refusal)).into_response()),
     };
@@ -69,22 +62,12 @@ pub(super) async fn upgrade(
         let Ok(stream) = upgrade.await else { return };
         let _running = server.0.tasks.token();
         let turns = server.0.large_message_turns.of(&identity.actor);
+        let outgoing = turns.outgoing.clone();
         let socket = Socket::new(stream, server.message_limit(), turns).await;
-        let link = Link::new(socket, Rate::new(gate, identity.clone()), server.store().clone());
+        let link = Link::new(socket, outgoing, Rate::new(gate, identity.clone()), server.store().clone());
         Session::new(link, server, identity).run(&room, &greeting).await;
         drop((seat, place));
     });
-    Ok(response)
-}
-
-fn accept(request: &Request) -> Result<Response, Refusal> {
-    let mut response = create_response_with_body(request, Body::empty)
-        .map_err(|error| Refusal::invalid(format_args!("this route takes a WebSocket: {error}")))?;
-    // A browser fails the connection unless one of its subprotocols comes back.
-    let chosen = subprotocols(request.headers()).max_by_key(|offered| *offered == SUBPROTOCOL);
-    if let Some(chosen) = chosen.and_then(|chosen| HeaderValue::from_str(chosen).ok()) {
-        response.headers_mut().insert(header::SEC_WEBSOCKET_PROTOCOL, chosen);
-    }
     Ok(response)
 }
 

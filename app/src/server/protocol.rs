@@ -127,8 +127,8 @@ pub(super) enum ServerMessage {
         id: String,
         /// Where it left the room.
         at: At,
-        /// For a command that had an `at`: whether its sender had missed nothing. Commands that waited for this answer
-        /// may then go as if made now, on this `at`.
+        /// For a command that had an `at`: whether it came straight after that. Commands that waited for this answer
+        /// may then go with this `at`.
         #[serde(skip_serializing_if = "Option::is_none")]
         up_to_date: Option<bool>,
         /// For a command that had an `at`: as in `pong`.
@@ -172,4 +172,19 @@ pub(super) enum ServerMessage {
     /// A notice.
     #[serde(untagged)]
     Notice(Notice),
+}
+
+impl ServerMessage {
+    /// The bytes of a room's contents in it. All else in a message is small.
+    pub fn bulk(&self) -> usize {
+        match self {
+            Self::View(whole) => whole.view.get().len(),
+            Self::Patch { patch, .. } => patch.get().len(),
+            Self::Notice(Notice::CheckoutReady(preview)) => {
+                let values = preview.diff.iter().flat_map(|change| [&change.value, &change.was]);
+                values.flatten().map(|value| value.get().len()).sum()
+            }
+            _ => 0,
+        }
+    }
 }

@@ -76,9 +76,15 @@ impl Engine {
 
     /// Whether everything in `reads` is still as it was at `seq` on this lineage.
     pub fn unchanged_since(&self, seq: u64, reads: &Reads) -> bool {
+        self.unchanged_but_for(seq, reads, |_| false)
+    }
+
+    /// The same, but an entity may have been changed last by a later seq that `is_known`.
+    pub fn unchanged_but_for(&self, seq: u64, reads: &Reads, is_known: impl Fn(u64) -> bool) -> bool {
+        let is_unchanged = |name| self.versions.get(name).is_none_or(|version| *version <= seq || is_known(*version));
         self.last_unwatched <= seq
             && (!reads.scanned || self.last_creation <= seq)
-            && reads.names.iter().all(|name| self.versions.get(name).is_none_or(|version| *version <= seq))
+            && reads.names.iter().all(is_unchanged)
     }
 
     pub(super) fn apply(&mut self, seq: u64, event: EngineEvent) -> Result<(), Refusal> {

@@ -45,7 +45,7 @@ pub enum Update {
     Closed(Rejection),
 }
 
-/// A client in a room. Only its latest frame is kept, so a slow one costs no memory, and catches up in one step.
+/// A client in a room. Only its latest frame is kept, so nothing piles up for a slow one, and it catches up in one step.
 #[derive(Debug)]
 pub struct Connection {
     caller: Caller,
@@ -78,18 +78,35 @@ impl Connection {
 
     /// Waits for the next update. Cancelling it loses nothing.
     pub async fn next(&mut self) -> Update {
-        let frame = tokio::select! {
-            biased;
-            Some(notice) = self.notices.recv() => return Update::Notice(notice),
-            changed = self.frames.changed() => changed.ok().and_then(|()| self.frames.borrow_and_update().clone()),
-        };
-        match frame.unwrap_or_else(|| Err(Rejection::draining())) {
-            Err(rejection) => Update::Closed(rejection),
-            Ok(frame) => match (self.serial.replace(frame.serial), frame.patch.clone()) {
-                (Some(has), Some((base, patch))) if has == base => Update::Patch(frame, patch),
-                _ => Update::View(frame),
-            },
+        loop {
+            let changed = tokio::select! {
+                biased;
+                Some(notice) = self.notices.recv() => return Update::Notice(notice),
+                changed = self.frames.changed() => changed,
+            };
+            if changed.is_err() {
+                return Update::Closed(Rejection::draining());
+            }
+            let latest = self.frames.borrow_and_update().clone();
+            match latest {
+                Some(Ok(frame)) => return self.update_to(frame),
+                Some(Err(rejection)) => return Update::Closed(rejection),
+                None => {}
+            }
         }
+    }
+
+    fn update_to(&mut self, frame: Arc<Frame>) -> Update {
+        match (self.serial.replace(frame.serial), frame.patch.clone()) {
+            (Some(has), Some((base, patch))) if has == base => Update::Patch(frame, patch),
+            _ => Update::View(frame),
+        }
+    }
+
+    /// For a frame that cannot be passed on yet, and should not be kept meanwhile. The next one is the latest, whole.
+    pub fn put_back(&mut self) {
+        self.serial = None;
+        self.frames.mark_changed();
     }
 
     /// Says whether the client is in the foreground. A hidden one gets no frames, and a whole view when it returns.

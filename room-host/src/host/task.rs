@@ -75,6 +75,10 @@ impl Driver {
                 let Some(change) = pending.take() else { return };
                 if change.hid {
                     self.step(Input::Visible(client, false));
+                    // No later frame would replace it, and each hidden client could keep another view alive.
+                    if let Some(outbox) = self.clients.get(&client) {
+                        outbox.frames.send_replace(None);
+                    }
                 }
                 if change.visible {
                     self.step(Input::Visible(client, true));

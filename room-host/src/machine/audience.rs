@@ -8,7 +8,7 @@ use roomlog_event_store::{At, Refusal, Time, diff};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use super::lateness::Shown;
+use super::lateness::{OwnCommits, Shown};
 use super::storing::FRESH;
 use super::{Answer, Machine, Moment, Note, Output, Phase, Request, Table, Ticket};
 use crate::disclosure::Loss;
@@ -43,6 +43,7 @@ struct Client {
     visible: bool,
     sync: Sync,
     shown: Shown,
+    own_commits: OwnCommits,
     /// The losses of sight that it has been told of.
     told: BTreeMap<SmolStr, Loss>,
 }
@@ -93,6 +94,11 @@ impl Audience {
         let following =
             self.clients.get(&client).filter(|client| client.visible && matches!(client.sync, Sync::Has(_)));
         following.is_some_and(|client| client.shown.is_up_to_date(seen, now))
+    }
+
+    /// None once the client has left.
+    pub fn own_commits(&mut self, client: Ticket) -> Option<&mut OwnCommits> {
+        self.clients.get_mut(&client).map(|client| &mut client.own_commits)
     }
 
     pub fn into_clients(self) -> impl Iterator<Item = Ticket> {
@@ -177,6 +183,7 @@ impl Machine {
                         visible: *visible,
                         sync: Sync::Wants(self.now),
                         shown: Shown::default(),
+                        own_commits: OwnCommits::default(),
                         told: BTreeMap::new(),
                     },
                 );

@@ -11,7 +11,8 @@ use smol_str::SmolStr;
 
 use super::Answer;
 use super::jobs::{Plan, Planner, Receipts, Task, check_id, is_panic};
-use crate::{Caller, Intent, IntentResult, Premise};
+use super::lateness::OwnCommits;
+use crate::{Caller, Intent, IntentResult};
 
 /// Intents in one queue. All of them are decided before the room does anything else.
 const LONGEST_QUEUE: usize = 256;
@@ -58,7 +59,7 @@ impl Planner<'_> {
         for intent in &queue.intents {
             let is_new = !receipts.contains_key(intent.id.as_str());
             let reads = is_new.then(|| self.decide(&state, &queue.caller, intent.command.get()).1);
-            faults.push(reads.and_then(|reads| self.check_premise(seen, reads).err()));
+            faults.push(reads.and_then(|reads| self.check_premise(seen, &reads, &OwnCommits::default()).err()));
         }
         let mut void = faults.iter().any(Option::is_some);
 
@@ -92,26 +93,31 @@ impl Planner<'_> {
         })
     }
 
-    pub fn check_branch(&self, seen: At) -> Result<(), Refusal> {
-        if seen.branch != self.table.head.at.branch {
-            return Err(Refusal::new("IntentForked", "the room was rewound while you were away"));
+    /// Refuses a position that does not lead to the room as it is.
+    pub fn check_history(&self, seen: At) -> Result<(), Refusal> {
+        let head = self.table.head.at;
+        if seen.branch != head.branch {
+            return Err(Refusal::new("IntentForked", "the room was rewound before it arrived"));
+        }
+        if seen.seq > head.seq {
+            return Err(Refusal::new(STALE, "the room no longer has the view that it was made on"));
         }
         Ok(())
     }
 
-    pub fn check_premise(&self, seen: At, reads: Reads) -> Result<(), Refusal> {
-        self.check_branch(seen)?;
-        match (Premise { at: seen, reads: Some(reads) }).holds(&self.table.head, &self.table.state) {
-            true => Ok(()),
-            false => Err(Refusal::new(STALE, "something that it relied on changed while you were away")),
+    pub fn check_premise(&self, seen: At, reads: &Reads, own: &OwnCommits) -> Result<(), Refusal> {
+        self.check_history(seen)?;
+        if !own.are_all_changes(&self.table.state, seen, reads) {
+            return Err(Refusal::new(STALE, "something that it relied on changed before it arrived"));
         }
+        Ok(())
     }
 
     fn stage(&mut self, caller: &Caller, intent: &Intent, seen: At, staged: &mut Staged) -> Result<At, Refusal> {
         let mut commit = self.commit(&intent.id, self.request(caller, &intent.command)?)?;
         let (decided, reads) = self.decide(&staged.trial, caller, intent.command.get());
         // After the intents before it, it may read more than it did on its own.
-        self.check_premise(seen, reads)?;
+        self.check_premise(seen, &reads, &OwnCommits::default())?;
         self.table.rules.check_open(&staged.trial, self.time)?;
         if let Err(refusal) = decided?.stage(&mut commit, &mut staged.trial, &Origin::new(&caller.actor, self.time)) {
             staged.trial = RoomState::clone(&self.table.state);

@@ -13,7 +13,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::audience::next_tick;
 use super::intents::Queue;
-use super::lateness::CROSSING;
+use super::lateness::{CROSSING, OwnCommits};
 use super::{Answer, Batch, Candidate, Machine, Moment, Note, Table, Ticket};
 use crate::rules::Given;
 use crate::{Caller, Premise, Rejection, Seen};
@@ -51,7 +51,7 @@ enum ViewCheck {
     /// It came on time, so only a rewind stands in its way.
     SameBranch(At),
     /// It came late, and is judged as an intent.
-    Unchanged(At),
+    Unchanged(At, OwnCommits),
     Failed(Refusal),
 }
 
@@ -134,16 +134,29 @@ impl Machine {
         Ok(())
     }
 
-    pub(super) fn is_on_time(&self, view: SendersView) -> bool {
+    fn is_on_time(&self, view: SendersView) -> bool {
         self.now < view.on_time_until && self.audience.is_up_to_date(view.client, view.at, self.now)
     }
 
-    fn view_check(&self, job: &Job) -> ViewCheck {
+    /// Call it before the append is folded. A commit that covers up a change that its sender missed is not theirs alone.
+    pub(super) fn note_own_commit(&mut self, view: SendersView, append: &Append) {
+        let on_time = self.is_on_time(view);
+        let (Some(table), Some(own)) = (self.phase.table(), self.audience.own_commits(view.client)) else { return };
+        let names = append.records().iter().flat_map(|record| record.entities.iter().cloned()).collect();
+        if on_time || own.are_all_changes(&table.state, view.at, &Reads { names, scanned: false }) {
+            own.add(table.head.at.with_seq(table.head.at.seq + 1)..=append.head().at);
+        }
+    }
+
+    fn view_check(&mut self, job: &Job) -> ViewCheck {
         let (Some(view), Task::Command { caller, id, .. }) = (job.view, &job.task) else { return ViewCheck::None };
         match self.refused_intents.check(&caller.actor, id) {
             Err(refusal) => ViewCheck::Failed(refusal),
             Ok(()) if self.is_on_time(view) => ViewCheck::SameBranch(view.at),
-            Ok(()) => ViewCheck::Unchanged(view.at),
+            Ok(()) => {
+                let own = self.audience.own_commits(view.client).cloned();
+                ViewCheck::Unchanged(view.at, own.unwrap_or_default())
+            }
         }
     }
 
@@ -254,8 +267,8 @@ impl Planner<'_> {
         let (decided, reads) = self.decide(&state, caller, command.get());
         let still_meant = match view_check {
             ViewCheck::None => Ok(()),
-            ViewCheck::SameBranch(seen) => self.check_branch(seen),
-            ViewCheck::Unchanged(seen) => self.check_premise(seen, reads.clone()),
+            ViewCheck::SameBranch(seen) => self.check_history(seen),
+            ViewCheck::Unchanged(seen, own) => self.check_premise(seen, &reads, &own),
             ViewCheck::Failed(refusal) => Err(refusal),
         };
         match still_meant.and(self.table.rules.check_open(&state, self.time)).and(decided) {

@@ -1,12 +1,14 @@
 //! Commands that arrive after their sender's view has gone out of date.
 //!
 //! A command may name the view that it was made on. Players act at the same time, so one that merely crosses a frame on
-//! its way is an ordinary command. One that was held up is judged as an intent, from that view.
+//! its way is an ordinary command. One that was held up is judged as an intent, from that view and what its sender has
+//! done since.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use roomlog_event_store::{At, Refusal};
+use roomlog_event_store::{At, Reads, Refusal, RoomState};
 use smol_str::SmolStr;
 
 use super::Moment;
@@ -16,6 +18,9 @@ pub(super) const CROSSING: Duration = Duration::from_secs(1);
 
 /// Refused intents that a room remembers: four of the longest queues.
 const REFUSALS_KEPT: usize = 1024;
+
+/// A client's commits that a room remembers: as many as can have waited behind each other.
+const OWN_COMMITS_KEPT: usize = 256;
 
 /// The positions that one client has been shown.
 #[derive(Default)]
@@ -44,6 +49,25 @@ impl Shown {
     pub fn is_up_to_date(&self, seen: At, now: Moment) -> bool {
         let latest = self.recent.iter().rfind(|(sent, _)| *sent + CROSSING <= now).map(|(_, at)| *at);
         latest.or(self.received).is_some_and(|received| seen >= received)
+    }
+}
+
+/// The latest commits of one client that changed only what it knew of. They make none of its commands stale.
+#[derive(Clone, Default)]
+pub(super) struct OwnCommits(VecDeque<RangeInclusive<At>>);
+
+impl OwnCommits {
+    pub fn add(&mut self, events: RangeInclusive<At>) {
+        if self.0.len() == OWN_COMMITS_KEPT {
+            self.0.pop_front();
+        }
+        self.0.push_back(events);
+    }
+
+    /// Whether nobody else has changed any of this since `seen`, which is on the current branch.
+    pub fn are_all_changes(&self, state: &RoomState, seen: At, reads: &Reads) -> bool {
+        let is_own = |seq| self.0.iter().any(|events| events.contains(&seen.with_seq(seq)));
+        state.engine().unchanged_but_for(seen.seq, reads, is_own)
     }
 }
 

@@ -92,8 +92,8 @@ impl Machine {
             Ok(Appended::Stored) => {
                 let answer = match job.view {
                     Some(view) => {
-                        let up_to_date = view.at == known || self.is_on_time(view);
-                        Answer::Applied(Applied { at: append.head().at, up_to_date })
+                        self.note_own_commit(view, &append);
+                        Answer::Applied(Applied { at: append.head().at, up_to_date: view.at == known })
                     }
                     None => answer,
                 };

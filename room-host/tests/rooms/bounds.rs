@@ -112,3 +112,18 @@ async fn redirects_do_not_write_over_a_rooms_diagnostics() {
     assert!(history.iter().any(|it| it.reason.contains("a faulty decision")), "{history:?}");
     assert!(history.iter().all(|it| it.host == "lone"), "{history:?}");
 }
+
+#[tokio::test]
+async fn a_hidden_client_keeps_no_view_alive() {
+    let database = TestDatabase::sqlite();
+    let (host, _) = lone_host(&database).await;
+    open_pit(&host).await;
+    let mut hidden = host.connect("pit", &ann(), true).await.unwrap();
+    let Update::View(frame) = next(&mut hidden).await else { panic!("it starts with a view") };
+    hidden.set_visible(false);
+    hidden.command("blow", wire::encode(&hit("orc")).unwrap()).await.unwrap();
+    let mut watching = host.connect("pit", &ann(), true).await.unwrap();
+    next(&mut watching).await;
+    assert_eq!(std::sync::Arc::strong_count(&frame.view), 1);
+    host.drain().await;
+}

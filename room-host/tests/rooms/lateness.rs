@@ -15,7 +15,7 @@ fn arrive(room: &mut Room, client: Client, id: &str, command: &Command, age: Dur
     room.rig.request(Request::CommandFromView { caller: ann(), id: id.into(), command, client: client.0, seen }, true)
 }
 
-/// A refusal's code, or a position with a star if the sender was up to date.
+/// A refusal's code, or a position with a star if it came straight after the view.
 fn outcome(room: &Room, ticket: Ticket) -> String {
     match room.rig.answers.get(&ticket) {
         Some(Ok(Answer::Applied(applied))) => format!("{}{}", applied.at, if applied.up_to_date { "*" } else { "" }),
@@ -44,7 +44,7 @@ fn changed(ago: Duration) -> (Room, Client) {
 #[test]
 fn a_command_that_only_crosses_a_frame_is_an_ordinary_one() {
     let (mut room, client) = changed(seconds(1) - TICK);
-    assert_eq!(play(&mut room, client, "blow", &hit("orc"), TICK), "1@4*");
+    assert_eq!(play(&mut room, client, "blow", &hit("orc"), TICK), "1@4");
 }
 
 #[test]
@@ -84,7 +84,39 @@ fn a_change_that_the_sender_was_never_shown_makes_nothing_late() {
     let whisper = Command::Whisper { text: "for the GM alone".into() };
     room.when(&gm(), whisper).accepted();
     room.advance(seconds(10));
-    assert_eq!(play(&mut room, client, "blow", &hit("orc"), Duration::ZERO), "1@4*");
+    assert_eq!(play(&mut room, client, "blow", &hit("orc"), Duration::ZERO), "1@4");
+}
+
+#[test]
+fn a_clients_own_commands_make_none_of_its_later_ones_stale() {
+    let (mut room, client) = changed(seconds(10));
+    for (id, expected) in [("first", "1@4"), ("second", "1@5"), ("third", "1@6")] {
+        assert_eq!(play(&mut room, client, id, &hit("elf"), seconds(10)), expected);
+    }
+    let other_tab = room.connect(&ann());
+    assert_eq!(play(&mut room, other_tab, "unseen", &hit("elf"), seconds(10)), "IntentStale");
+    room.when(&gm(), hit("elf")).accepted();
+    assert_eq!(play(&mut room, client, "fourth", &hit("elf"), seconds(10)), "IntentStale");
+}
+
+#[test]
+fn a_clients_own_command_does_not_cover_up_a_change_that_it_missed() {
+    let (mut room, client) = changed(seconds(10));
+    // A roll sets the die without reading it.
+    room.when(&gm(), Command::Roll).accepted();
+    room.advance(seconds(10));
+    assert_eq!(play(&mut room, client, "roll", &Command::Roll, seconds(10)), "1@5");
+    assert_eq!(play(&mut room, client, "blow", &hit("die"), seconds(10)), "IntentStale");
+}
+
+#[test]
+fn a_command_from_a_view_that_the_room_never_had_is_stale() {
+    let (mut room, client) = watched();
+    let command = wire::encode(&hit("orc")).unwrap();
+    let seen = Seen { at: at("1@9"), age: Duration::ZERO };
+    let request = Request::CommandFromView { caller: ann(), id: "lost".into(), command, client: client.0, seen };
+    let ticket = room.rig.request(request, true);
+    assert_eq!(outcome(&room, ticket), "IntentStale");
 }
 
 #[test]
@@ -126,5 +158,5 @@ fn a_macro_that_is_resent_while_it_waits_has_one_fate() {
     let second = resend(&mut room, &[("macro", finish("orc"))]);
     room.advance(TICK);
     let Ok(Answer::Intents(results)) = &room.rig.answers[&second] else { panic!("{}", room.answer(second)) };
-    assert_eq!((outcome(&room, first).as_str(), results[0].at), ("1@5*", Some(at("1@5"))));
+    assert_eq!((outcome(&room, first).as_str(), results[0].at), ("1@5", Some(at("1@5"))));
 }

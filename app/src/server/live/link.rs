@@ -11,7 +11,7 @@ use super::ending::{Ending, LastWords};
 use super::frames::Arrival;
 use super::rate::Rate;
 use super::socket::{Received, SILENCE, Socket};
-use super::turns::Turn;
+use super::turns::{Outgoing, Turn, suffices};
 use crate::server::protocol::{ClientMessage, ServerMessage};
 
 /// Often enough for proxies, which commonly drop a connection that is idle for a minute.
@@ -22,6 +22,9 @@ const BYTES_A_FRAME: usize = 128;
 
 pub(super) struct Link {
     socket: Socket,
+    outgoing: Outgoing,
+    /// For the large message that is being sent. A slow reader keeps it for as long as it keeps the message.
+    sending: Option<Turn>,
     rate: Rate,
     store: Store,
     opened: Instant,
@@ -51,10 +54,12 @@ pub(super) enum Incoming {
 }
 
 impl Link {
-    pub fn new(socket: Socket, rate: Rate, store: Store) -> Self {
+    pub fn new(socket: Socket, outgoing: Outgoing, rate: Rate, store: Store) -> Self {
         let now = Instant::now();
         Self {
             socket,
+            outgoing,
+            sending: None,
             rate,
             store,
             opened: now,
@@ -147,14 +152,39 @@ impl Link {
         }
     }
 
+    /// Whether a message of this size can be sent without waiting for the actor's other sockets.
+    pub fn has_turn_for(&mut self, bytes: usize) -> bool {
+        if !suffices(self.sending.as_ref(), bytes) {
+            self.sending = None;
+            self.sending = self.outgoing.try_take(bytes);
+        }
+        suffices(self.sending.as_ref(), bytes)
+    }
+
+    pub async fn wait_for_turn(&mut self, bytes: usize) -> Result<(), Ending> {
+        if !self.has_turn_for(bytes) {
+            let turn = tokio::time::timeout(SILENCE, self.outgoing.take(bytes)).await;
+            self.sending = Some(turn.map_err(|_| Ending::SlowReader)?);
+        }
+        Ok(())
+    }
+
+    /// For when there turns out to be nothing to send.
+    pub fn give_up_turn(&mut self) {
+        self.sending = None;
+    }
+
     pub async fn send(&mut self, message: ServerMessage) -> Result<(), Ending> {
+        self.wait_for_turn(message.bulk()).await?;
         let text = serde_json::to_string(&message).expect("a message is JSON");
         if matches!(message, ServerMessage::View(_)) {
             self.view_bytes = text.len();
         }
         // A slow reader must not keep an old view alive as well as its text.
         drop(message);
-        self.socket.send(Message::text(text)).await
+        self.socket.send(Message::text(text)).await?;
+        self.give_up_turn();
+        Ok(())
     }
 
     pub async fn close(mut self, last_words: Option<LastWords>) {

@@ -130,11 +130,27 @@ impl Session {
                     Incoming::Nothing | Incoming::Malformed => {}
                 },
                 Some(answer) = self.answers.next() => self.send_answer(answer).await?,
-                update = connection.next() => {
-                    let message = self.message_for(update)?;
-                    self.link.send(message).await?;
-                }
+                update = connection.next() => self.show(&mut connection, update).await?,
             }
+        }
+    }
+
+    /// A socket that waits for its turn holds no frame, or each of an actor's sockets could keep another view alive.
+    async fn show(&mut self, connection: &mut Connection, mut update: Update) -> Result<(), Ending> {
+        loop {
+            let message = self.message_for(update)?;
+            let bytes = message.bulk();
+            if matches!(message, ServerMessage::Notice(_)) || self.link.has_turn_for(bytes) {
+                return self.link.send(message).await;
+            }
+            drop(message);
+            connection.put_back();
+            self.link.wait_for_turn(bytes).await?;
+            let Some(latest) = connection.next().now_or_never() else {
+                self.link.give_up_turn();
+                return Ok(());
+            };
+            update = latest;
         }
     }
 

@@ -90,6 +90,35 @@ fn large_messages_on_many_sockets_cost_the_memory_of_a_few() {
 }
 
 #[test]
+fn large_views_on_many_sockets_that_are_not_read_cost_the_memory_of_a_few() {
+    const SOCKETS: usize = 40;
+    let database = TestDatabase::sqlite();
+    let (host, gm) = hosting(database.location(), "");
+    for key in ["a", "b", "c", "d", "e", "f", "g", "h"] {
+        host.command("r", &gm, key, &set(key, "x".repeat(1_000_000))).ok();
+    }
+    let ann = token(&stock(database.location()), "ann", "player", "");
+    let mut watching = Peer::join(&host.url, &gm);
+    let before = peak_memory(&host);
+
+    let mut unread = Vec::new();
+    for number in 0..SOCKETS {
+        let mut peer = Peer::connect(&host.url, "r/live", &ann);
+        peer.expect("welcome");
+        unread.push(peer);
+        // So each joins at another view. The GM is not held up.
+        host.command("r", &gm, &number.to_string(), &set("count", number)).ok();
+        watching.expect("patch");
+    }
+    let grown = peak_memory(&host) - before;
+    assert!(grown < 160 << 20, "they hold {grown} bytes");
+
+    let mut last = unread.pop().unwrap();
+    drop(unread);
+    assert_eq!(last.expect("view")["view"]["entries"]["count"], SOCKETS - 1);
+}
+
+#[test]
 fn heartbeats_keep_no_room_active() {
     let database = TestDatabase::sqlite();
     let (host, gm) = hosting(database.location(), "--room-dormant-after-ms 500");

@@ -2,6 +2,7 @@
 
 mod clocks;
 mod closing;
+mod handshake;
 mod late_commands;
 mod limits;
 mod outage;
