@@ -29,6 +29,10 @@ impl Order {
         self.tree.head()
     }
 
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
     /// Checks the record at the next position.
     pub fn check(&self, record: &Record) -> Result<(), &'static str> {
         self.check_commit(record)?;

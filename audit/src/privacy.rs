@@ -42,7 +42,7 @@ pub async fn texts(store: &Store, subject: &str, after: Option<&Text>) -> Result
     check_name("subject", subject)?;
     let mut previous = after.map(|after| after.page);
     while let Some(page) = store.text_page(subject, previous, PAGE).await? {
-        // A room that is half archived has texts without records, which may fill a page.
+        // A room that is half archived has texts left, which may fill a page.
         let texts = texts_in(store, subject, page).await?;
         if !texts.is_empty() {
             return Ok(texts);
@@ -56,7 +56,7 @@ async fn texts_in(store: &Store, subject: &str, page: TextPage) -> Result<Vec<Te
     let query = sql(format!(
         "SELECT m.name, r.branch, r.seq, r.time, r.type, p.value FROM roomlog_personal p
          {{each roomlog_records r ON r.part = p.part AND r.room = p.room AND r.position = p.position}}
-         {{each roomlog_rooms m ON m.part = p.part AND m.room = p.room}}
+         {{each roomlog_rooms m ON m.part = p.part AND m.room = p.room AND m.archived = 0}}
          WHERE {} ORDER BY p.room, p.position, p.commitment",
         TextPage::CONDITION
     ));

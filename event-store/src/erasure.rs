@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 use tokio::time::Instant;
 
 use crate::db::{Dialect, IDLE_LIMIT, Query, Rows, Transaction, sql};
-use crate::{Hash, Progress, Record, Result, RoomKey, Store, Time, by_partition, check_name};
+use crate::{Append, Hash, PersonalText, Progress, Record, Result, RoomKey, Store, Time, by_partition, check_name};
 
 /// Texts that one transaction erases: some tens of milliseconds' work.
 const TEXTS_AT_ONCE: usize = 1000;
@@ -234,8 +234,14 @@ async fn retake(transaction: &mut Transaction, part: i64, rooms: BTreeSet<i64>) 
 /// Knows an erased text by its commitment, so that an import or a restore drops it whatever time it comes with.
 #[derive(Debug, Default)]
 pub struct ErasedTexts {
-    /// The subjects that have been looked up. The set is empty for one who was never erased.
-    by_subject: HashMap<SmolStr, HashSet<Hash>>,
+    /// The subjects that have been looked up. None for one who was never erased.
+    by_subject: HashMap<SmolStr, Option<ErasedSubject>>,
+}
+
+#[derive(Debug)]
+struct ErasedSubject {
+    last_erased: Time,
+    commitments: HashSet<Hash>,
 }
 
 impl ErasedTexts {
@@ -246,14 +252,15 @@ impl ErasedTexts {
         if unknown.is_empty() {
             return Ok(());
         }
-        let query = sql(
-            "SELECT DISTINCT e.subject FROM {rows} AS wanted {each roomlog_erasures e ON e.subject = wanted.subject}",
-        );
+        let query = sql("SELECT e.subject, max(e.time) FROM {rows} AS wanted
+             {each roomlog_erasures e ON e.subject = wanted.subject} GROUP BY e.subject");
         let wanted = Rows::default().text("subject", unknown.iter().map(|subject| subject.as_str()));
-        let erased_subjects: Vec<(String,)> = store.db().read(query.rows(wanted)).await?;
-        self.by_subject.extend(unknown.into_iter().map(|subject| (subject.clone(), HashSet::new())));
-        for (subject,) in erased_subjects {
-            self.by_subject.insert(subject.as_str().into(), store.erased_commitments(&subject).await?);
+        let erased_subjects: Vec<(String, i64)> = store.db().read(query.rows(wanted)).await?;
+        self.by_subject.extend(unknown.into_iter().map(|subject| (subject.clone(), None)));
+        for (subject, time) in erased_subjects {
+            let commitments = store.erased_commitments(&subject).await?;
+            let erased = ErasedSubject { last_erased: Time::from_micros(time), commitments };
+            self.by_subject.insert(subject.into(), Some(erased));
         }
         Ok(())
     }
@@ -261,10 +268,29 @@ impl ErasedTexts {
     /// Drops the erased texts from records that have been [looked up](Self::look_up).
     pub fn drop_from(&self, records: &mut [Record]) {
         for text in records.iter_mut().flat_map(|record| &mut record.personal) {
-            if self.by_subject.get(&text.subject).is_some_and(|erased| erased.contains(&text.commitment)) {
+            if self.subject_of(text).is_some_and(|erased| erased.commitments.contains(&text.commitment)) {
                 text.salt = None;
                 text.value = None;
             }
         }
+    }
+
+    /// How many of an append's texts will not be stored: those that [`drop_from`](Self::drop_from) drops, and those that
+    /// the write itself does.
+    pub(crate) fn count_in(&self, append: &Append) -> usize {
+        let dropped_from = |record: &Record| {
+            let is_undated = append.undated.contains(&record.position);
+            let is_dropped = |text: &&PersonalText| {
+                self.subject_of(text).is_some_and(|erased| {
+                    is_undated || record.time <= erased.last_erased || erased.commitments.contains(&text.commitment)
+                })
+            };
+            record.personal.iter().filter(|text| text.salt.is_some()).filter(is_dropped).count()
+        };
+        append.records.iter().map(dropped_from).sum()
+    }
+
+    fn subject_of(&self, text: &PersonalText) -> Option<&ErasedSubject> {
+        self.by_subject.get(&text.subject)?.as_ref()
     }
 }

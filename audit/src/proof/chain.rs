@@ -5,6 +5,7 @@ use roomlog_event_store::{Hash, Record, Signposts, StoredTypes};
 use super::Problem;
 use super::prefix::{Link, Prefix};
 use super::row::{End, RoomRow};
+use super::timers::Timers;
 use crate::order::{Order, require};
 
 pub(super) struct Chain<'a> {
@@ -16,6 +17,7 @@ pub(super) struct Chain<'a> {
     kinds: Vec<(String, u32)>,
     types: StoredTypes,
     signposts: Signposts,
+    timers: Timers,
 }
 
 impl<'a> Chain<'a> {
@@ -28,6 +30,7 @@ impl<'a> Chain<'a> {
             kinds: Vec::new(),
             types: StoredTypes::default(),
             signposts: Signposts::default(),
+            timers: Timers::default(),
         }
     }
 
@@ -52,6 +55,7 @@ impl<'a> Chain<'a> {
             return Err(self.next_is_bad("the record is hidden from searches by actor"));
         }
         self.order.follow(&record);
+        self.timers.note(&record);
         if !self.kinds.iter().any(|(kind, version)| *version == record.version && record.kind == *kind) {
             self.kinds.push((record.kind.to_string(), record.version));
             self.types.note(&record);
@@ -85,6 +89,9 @@ impl<'a> Chain<'a> {
         if row.stored.is_some_and(|(least, _)| least < 1) {
             return Err(row.problem(None, "there are records before position 1"));
         }
+        if row.counted.is_some_and(|counted| counted != row.end.position) {
+            return Err(row.problem(None, "there are records at positions that are not whole numbers"));
+        }
         self.order.check_end().map_err(|cause| self.next_is_bad(cause))?;
         let truth = End {
             position: row.end.position,
@@ -96,7 +103,11 @@ impl<'a> Chain<'a> {
         if let Some(column) = row.end.differs_from(&truth) {
             return Err(row.problem(None, format_args!("the {column} in the room's row does not match its records")));
         }
-        check_end(row, self.anchored)
+        check_end(row, self.anchored)?;
+        if row.next_due != self.timers.next_due(self.order.tree()) {
+            return Err(row.problem(None, "the next timer in the room's row does not match its records"));
+        }
+        Ok(())
     }
 }
 

@@ -13,6 +13,7 @@ mod report;
 mod room;
 mod row;
 mod texts;
+mod timers;
 mod verify;
 
 pub use anchor::{AnchorOptions, Anchored, Anchoring, anchor};

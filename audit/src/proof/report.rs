@@ -126,7 +126,8 @@ impl Tally {
         let mut sentences = match anchor {
             Some(anchor) => self.anchors_limits(anchor),
             None => vec![
-                "Without an anchor, a rewrite with recomputed hashes, a truncation or a dropped room would not show."
+                "Without an anchor, a removed personal text, a rewrite with recomputed hashes, a truncation or a \
+                 dropped room would not show."
                     .into(),
             ],
         };

@@ -2,7 +2,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Hash, Result, Room, RoomKey, Store};
+use roomlog_event_store::{Hash, Result, Room, RoomKey, Store, Time};
 
 use super::Problem;
 use super::prefix::Link;
@@ -19,6 +19,9 @@ pub(super) struct RoomRow {
     pub end: End,
     /// The least and the greatest position in the records table, at the same instant as the rest.
     pub stored: Option<(i64, i64)>,
+    /// The number of records, on SQLite, which can hold one at a position between two whole ones.
+    pub counted: Option<i64>,
+    pub next_due: Option<Time>,
 }
 
 /// What a row says of its journal.
@@ -46,25 +49,62 @@ impl End {
     }
 }
 
-type Columns = (i64, String, String, i64, i64, i64, i64, i64, Vec<u8>, i64, String, Option<i64>, Option<i64>);
+type Columns = (
+    i64,
+    String,
+    String,
+    i64,
+    i64,
+    i64,
+    i64,
+    i64,
+    Vec<u8>,
+    i64,
+    String,
+    Option<i64>,
+    Option<i64>,
+    Option<i64>,
+    Option<i64>,
+);
 
 impl RoomRow {
     /// The first rows of a partition that have these ids, by id.
     pub async fn page(store: &Store, part: i64, ids: RangeInclusive<i64>) -> Result<Vec<Self>> {
-        let query = sql("SELECT room, name, cartridge, epoch, archived, position, branch, seq, hash, time, types,
+        let query =
+            sql("SELECT room, name, cartridge, epoch, archived, position, branch, seq, hash, time, types, next_due,
+                {postgres: CAST(NULL AS BIGINT)}
+                {sqlite: (SELECT count(*) FROM roomlog_records r WHERE r.part = $1 AND r.room = h.room)},
                 (SELECT min(position) FROM roomlog_records r WHERE r.part = $1 AND r.room = h.room),
                 (SELECT max(position) FROM roomlog_records r WHERE r.part = $1 AND r.room = h.room)
              FROM roomlog_rooms h WHERE part = $1 AND room BETWEEN $2 AND $3 ORDER BY room LIMIT $4");
         let rows: Vec<Columns> =
             store.db().read(query.bind(part).bind(*ids.start()).bind(*ids.end()).bind(ROOMS_AT_ONCE)).await?;
         let row = |columns: Columns| {
-            let (id, name, cartridge, epoch, archived, position, branch, seq, hash, time, types, least, most) = columns;
+            let (
+                id,
+                name,
+                cartridge,
+                epoch,
+                archived,
+                position,
+                branch,
+                seq,
+                hash,
+                time,
+                types,
+                due,
+                counted,
+                least,
+                most,
+            ) = columns;
             Self {
                 room: Arc::new(Room { key: RoomKey { part, id }, name: name.into(), cartridge: cartridge.into() }),
                 epoch,
                 archived,
                 end: End { position, at: (branch, seq), hash: Hash::from_stored(&hash), time, types },
                 stored: least.zip(most),
+                counted,
+                next_due: due.map(Time::from_micros),
             }
         };
         Ok(rows.into_iter().map(row).collect())

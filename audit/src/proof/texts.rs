@@ -14,7 +14,7 @@ use super::prefix::{AnchoredTexts, TextSet};
 /// Few, since a text may be a megabyte.
 const TEXTS_AT_ONCE: usize = 256;
 
-type Columns = (i64, Vec<u8>, String, i64, Option<Vec<u8>>, Option<String>, i64, Option<i64>);
+type Columns = (i64, Vec<u8>, String, i64, Option<Vec<u8>>, Option<String>, i64, Option<i64>, Option<i64>, Option<i64>);
 
 /// A row of the table of texts.
 struct StoredText {
@@ -27,10 +27,13 @@ struct StoredText {
     /// Which of its subject's erasures is the first that can have taken it; 0 if it needs none.
     first_erasure: u64,
     is_in_its_record: bool,
+    /// Whether an erasure of its subject that is no older than its record has finished. No write keeps such a text.
+    is_due_to_be_null: bool,
 }
 
 impl StoredText {
-    fn from_row((room, commitment, subject, position, salt, value, first_erasure, found_at): Columns) -> Self {
+    fn from_row(columns: Columns) -> Self {
+        let (room, commitment, subject, position, salt, value, first_erasure, found_at, written, erased) = columns;
         Self {
             room,
             commitment,
@@ -40,6 +43,7 @@ impl StoredText {
             value,
             first_erasure: first_erasure.try_into().unwrap_or(0),
             is_in_its_record: found_at.is_some_and(|offset| offset > 0),
+            is_due_to_be_null: written.zip(erased).is_some_and(|(written, erased)| written <= erased),
         }
     }
 
@@ -54,6 +58,8 @@ impl StoredText {
             Some("a personal text does not match its commitment")
         } else if !self.is_in_its_record {
             Some("a personal text is filed under a record that does not commit to it")
+        } else if self.is_due_to_be_null && self.salt.is_some() {
+            Some("a personal text is still there, or is back, after its subject's erasure")
         } else {
             None
         }
@@ -65,15 +71,20 @@ pub(super) async fn read_texts(store: &Store, part: i64, rooms: &mut BTreeMap<i6
     let (Some(&first_room), Some(&last_room)) = (rooms.keys().next(), rooms.keys().next_back()) else { return Ok(()) };
     // Until the database is migrated, a text that arrived erased cannot be told from one that was set to null.
     let first_erasure = if store.db().schema_version() == 1 { "CAST(0 AS BIGINT)" } else { "p.first_erasure" };
+    let finished = if store.db().schema_version() == 1 { "true" } else { "e.finished = 1" };
     let mut after = (first_room, Vec::new());
     loop {
-        // One statement sees a text, its record and its room at one instant, whoever is archiving.
+        // One statement sees a text, its record, its room and its erasures at one instant, whoever is archiving.
         // SQLite can hold a commitment as text, where no reader would find it.
         let query = sql(format!(
             "SELECT p.room, p.commitment, p.subject, p.position, p.salt, p.value, {first_erasure}, (
                 SELECT CAST({{postgres: strpos(lower(r.data), encode(p.commitment, 'hex'))}}
                     {{sqlite: instr(upper(r.data), hex(p.commitment)) * (typeof(p.commitment) = 'blob')}} AS BIGINT)
-                FROM roomlog_records r WHERE r.part = $1 AND r.room = p.room AND r.position = p.position)
+                FROM roomlog_records r WHERE r.part = $1 AND r.room = p.room AND r.position = p.position),
+                (SELECT r.time FROM roomlog_records r WHERE r.part = $1 AND r.room = p.room AND r.position = p.position
+                    {{sqlite: AND typeof(r.time) = 'integer'}}),
+                (SELECT e.time FROM roomlog_erasures e WHERE e.subject = p.subject AND {finished}
+                    ORDER BY e.time DESC LIMIT 1)
              FROM roomlog_personal p
              WHERE p.part = $1 AND (p.room, p.commitment) > ($2, $3) AND p.room <= $4
                 AND (SELECT archived FROM roomlog_rooms h WHERE h.part = $1 AND h.room = p.room) = 0

@@ -116,7 +116,8 @@ async fn an_erased_text_stays_erased_whatever_time_it_comes_back_with(database: 
         said("future", "ann", &unseen, Some("2999-01-01")),
         said("redated", "ann", SECRET, Some(&after)),
     ];
-    roomlog.import(&returning.concat());
+    let imported = roomlog.pipe("import -", &returning.concat());
+    assert!(imported.status == Some(0) && imported.stderr.contains("texts=4"), "{imported:?}");
 
     let elsewhere = TestDatabase::sqlite();
     let archive = file(database, "redated.gz");

@@ -18,6 +18,9 @@ on_both_backends!(
     an_archived_rooms_head_is_carried_forward,
     a_column_that_would_hide_a_record_from_searches_is_caught,
     an_empty_room_is_anchored_too,
+    a_text_that_is_put_back_after_its_erasure_is_caught,
+    texts_under_a_marker_are_not_served,
+    a_timer_that_is_hidden_or_made_up_in_the_rooms_row_is_caught,
 );
 
 /// Two texts of ann's, and then one of bob's.
@@ -300,6 +303,65 @@ async fn a_column_that_would_hide_a_record_from_searches_is_caught(database: &Te
         roomlog.import(&chat(&room));
         tamper(database, &room, &[&format!("UPDATE roomlog_records SET {change} WHERE ROOM AND position = 1")]).await;
         assert_only_problem(&roomlog.refused(&format!("audit verify --room {room}")), room, "malformed");
+    }
+}
+
+#[tokio::test]
+async fn a_record_between_two_positions_is_caught_on_sqlite() {
+    let database = TestDatabase::sqlite();
+    stock(&database).import(&chat("r"));
+    let copy =
+        "INSERT INTO roomlog_records (part, room, position, branch, seq, time, commit_index, commit_size, version,
+            signpost, type, data, actor, command, cause, cartridge_version, entities, request, hash)
+        SELECT part, room, 2.5, branch, seq, time, commit_index, commit_size, version,
+            signpost, type, data, 'eve', 'forged', cause, cartridge_version, entities, request, hash
+        FROM roomlog_records WHERE ROOM AND position = 2";
+    tamper(&database, "r", &[copy]).await;
+    assert_only_problem(&stock(&database).refused("audit verify"), "r", "not whole numbers");
+}
+
+async fn a_text_that_is_put_back_after_its_erasure_is_caught(database: &TestDatabase) {
+    let roomlog = stock(database);
+    roomlog.import(&chat("r"));
+    let earlier = anchor(database, "anchor", None);
+    let store = Store::open(database.location()).await.unwrap();
+    let first = sql("SELECT salt, value FROM roomlog_personal WHERE position = 1");
+    let (salt, value): (Vec<u8>, String) = store.db().read_first(first).await.unwrap().unwrap();
+    roomlog.get("privacy erase --subject ann");
+
+    let put_back = sql("UPDATE roomlog_personal SET salt = $1, value = $2 WHERE position = 1");
+    store.db().execute(put_back.bind(&salt[..]).bind(value.as_str())).await.unwrap();
+    for command in ["audit verify".to_owned(), format!("audit verify --anchor {earlier}")] {
+        assert_only_problem(&roomlog.refused(&command), "r", "is back");
+    }
+}
+
+async fn texts_under_a_marker_are_not_served(database: &TestDatabase) {
+    let roomlog = stock(database);
+    roomlog.import(&(chat("flagged") + &chat("live")));
+    tamper(database, "flagged", &["UPDATE roomlog_rooms SET archived = 1 WHERE ROOM"]).await;
+    let texts = roomlog.list("privacy export --subject bob");
+    assert_eq!(texts.iter().map(|text| &text["room"]).collect::<Vec<_>>(), ["live"]);
+}
+
+async fn a_timer_that_is_hidden_or_made_up_in_the_rooms_row_is_caught(database: &TestDatabase) {
+    let roomlog = stock(database);
+    let set = |name: &str, due: &str| {
+        let data = json!({ "name": name, "due": due, "command": { "type": "Remove", "key": "a" } });
+        json!({ "room": "timed", "cartridge": "document", "type": "roomlog.TimerSet", "data": data })
+    };
+    let lines = [
+        set("kept", "2100-01-03T00:00:00Z"),
+        set("cancelled", "2100-01-02T00:00:00Z"),
+        set("undone", "2100-01-01T00:00:00Z"),
+        json!({ "room": "timed", "checkout": "1@2" }),
+        json!({ "room": "timed", "type": "roomlog.TimerCancelled", "data": { "name": "cancelled" } }),
+    ];
+    roomlog.import(&(lines.map(|line| format!("{line}\n")).concat() + &chat("untimed")));
+    roomlog.get("audit verify");
+    for (room, due) in [("timed", "NULL"), ("untimed", "1")] {
+        tamper(database, room, &[&format!("UPDATE roomlog_rooms SET next_due = {due} WHERE ROOM")]).await;
+        assert_only_problem(&roomlog.refused(&format!("audit verify --room {room}")), room, "next timer");
     }
 }
 

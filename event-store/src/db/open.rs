@@ -72,9 +72,10 @@ impl Db {
             ))),
             Schema::Behind(0) if options.read_only => Err(Error::NotFound(format!("{label} has no roomlog tables"))),
             Schema::Behind(version) if options.read_only => Ok(version),
-            Schema::Behind(_) => {
+            Schema::Behind(version) => {
                 let mut transaction = self.begin(self.timeout).await?;
-                roomlog_migrations::migrate(&mut transaction.migrating(), options.partitions).await?;
+                let migrated = roomlog_migrations::migrate(&mut transaction.migrating(), options.partitions).await;
+                migrated.map_err(|cause| if version == 0 { cause } else { not_migrated(version, cause) })?;
                 transaction.commit().await?;
                 Ok(LATEST)
             }
@@ -87,16 +88,16 @@ impl Db {
         if self.dialect() != Dialect::Postgres {
             return Ok(());
         }
-        let query = sql("SELECT quote_ident(schemaname), quote_ident(current_user), current_setting('search_path')
+        let query = sql("SELECT CAST(schemaname AS TEXT), CAST(current_user AS TEXT), current_setting('search_path'),
+                format('GRANT USAGE ON SCHEMA %I TO %I', schemaname, current_user)
              FROM pg_tables WHERE tablename = 'roomlog_migrations' AND schemaname <> ALL (current_schemas(false))");
         let label = &self.label;
         let mut elsewhere = Vec::new();
-        for (schema, role, path) in self.read::<(String, String, String)>(query).await? {
-            let is_named = |entry: &str| entry == schema || (entry == "\"$user\"" && role == schema);
-            if path.split(',').map(str::trim).any(is_named) {
+        for (schema, role, path, grant) in self.read::<(String, String, String, String)>(query).await? {
+            if names_in(&path).any(|name| name == schema || (name == "$user" && role == schema)) {
                 let message = format_args!(
                     "the roomlog tables of {label} are in the schema {schema}, on which the role {role} has no USAGE: \
-                     GRANT USAGE ON SCHEMA {schema} TO {role}"
+                     {grant}"
                 );
                 return Err(Refusal::new("NotPermitted", message).into());
             }
@@ -111,4 +112,24 @@ impl Db {
         }
         Ok(())
     }
+}
+
+/// The names in a search path, which is kept as it was typed.
+fn names_in(path: &str) -> impl Iterator<Item = String> {
+    let mut is_quoted = false;
+    let entries = path.split(move |letter| {
+        is_quoted ^= letter == '"';
+        letter == ',' && !is_quoted
+    });
+    entries.map(str::trim).map(|entry| match entry.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(quoted) => quoted.replace("\"\"", "\""),
+        None => entry.to_ascii_lowercase(),
+    })
+}
+
+fn not_migrated(from: i64, cause: Error) -> Error {
+    Error::Unavailable(format!(
+        "the schema could not be migrated from version {from} to {LATEST}, and is as it was: {cause}. Run this again as \
+         the tables' owner, when no backup or long transaction holds them"
+    ))
 }

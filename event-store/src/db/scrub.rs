@@ -93,7 +93,7 @@ impl Db {
         }
         self.wait_for_older_transactions().await?;
         // Without FREEZE, a page that someone is reading just then is skipped.
-        self.maintain(format!("VACUUM (FREEZE) {table}")).await?;
+        self.maintain(format!("VACUUM (FREEZE) {table}")).await.map_err(not_vacuumed)?;
 
         // A distributed table's size is its empty shell's.
         if self.is_distributed()
@@ -104,7 +104,7 @@ impl Db {
         let file_number = "SELECT CAST(pg_relation_filenode(to_regclass($1)) AS BIGINT)";
         let old_file = self.ask_of_table(file_number, table).await?;
         for _ in 0..REWRITE_TRIES {
-            self.maintain(format!("VACUUM (FULL, SKIP_LOCKED) {table}")).await?;
+            self.maintain(format!("VACUUM (FULL, SKIP_LOCKED) {table}")).await.map_err(not_vacuumed)?;
             if self.ask_of_table(file_number, table).await? != old_file {
                 return Ok(Scrubbed::Rewritten);
             }
@@ -136,4 +136,15 @@ impl Db {
     async fn maintain(&self, statement: String) -> Result<()> {
         Connection::writer(&self.patient()).await?.script(sql(statement)).await
     }
+}
+
+/// A vacuum can be in no transaction, and behind a pooler only a transaction has our settings.
+fn not_vacuumed(cause: Error) -> Error {
+    let cause = match cause {
+        Error::OutcomeUnknown(cause) => cause,
+        other => other.to_string(),
+    };
+    Error::Unavailable(format!(
+        "the vacuum failed: {cause}. Behind a pooler it has the role's own timeouts: use a direct URL"
+    ))
 }

@@ -47,12 +47,16 @@ pub async fn import(store: &Store, cartridges: &Cartridges, input: impl Read + S
         known: HashMap::new(),
         added: Vec::new(),
         erased: ErasedTexts::default(),
+        dropped_texts: 0,
         chunk: 0,
         imported: Imported::default(),
     };
     let read = importer.read(input).await;
     if matches!(read, Ok(()) | Err(Error::Refused(_) | Error::Unreadable { .. })) {
         importer.flush().await?;
+    }
+    if importer.dropped_texts > 0 {
+        tracing::warn!(texts = importer.dropped_texts, "personal texts of erased subjects were stored as null");
     }
     read.map(|()| importer.imported)
 }
@@ -72,6 +76,7 @@ struct Importer<'a> {
     /// The commits that the current chunk added. The next chunk's lookup may be too early to find them.
     added: Vec<((RoomKey, SmolStr), Receipt)>,
     erased: ErasedTexts,
+    dropped_texts: usize,
     chunk: u64,
     imported: Imported,
 }
@@ -270,6 +275,7 @@ impl Importer<'_> {
             let room = self.rooms.get_mut(&name).expect("the room was met");
             if let Some(mut append) = room.unsent.take() {
                 append.head.epoch = room.head.epoch;
+                self.dropped_texts += self.erased.count_in(&append);
                 self.erased.drop_from(&mut append.records);
                 self.in_flight.push(self.store.submit(Arc::new(append)).await);
             }

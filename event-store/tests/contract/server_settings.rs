@@ -105,6 +105,11 @@ async fn tables_that_a_role_cannot_see_are_named_and_not_made_again() {
         assert_says(refusal(opened), "GRANT USAGE ON SCHEMA public TO ann");
     }
 
+    for options in ["search_path=Public,ann", "search_path=%22public%22,ann", "quote_all_identifiers=on"] {
+        let opened = Store::open(&format!("{as_ann}&options=-c%20{options}")).await;
+        assert_says(refusal(opened), "on which the role ann has no USAGE");
+    }
+
     let apart = format!("{as_ann}&options[search_path]=ann");
     let reader = Store::open_with(&apart, &StoreOptions { read_only: true, ..Default::default() }).await;
     assert_says(reader.unwrap_err(), "not on the search_path: public");
