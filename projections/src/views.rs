@@ -130,10 +130,12 @@ fn typed(value: &str, kind: Kind) -> String {
 
 /// PostgreSQL writes the years before 1 in another way, and has none before 4713 BC. What `Z` means is a setting.
 fn timestamp(text: &str) -> String {
+    // A subquery could name these once, but Citus cannot plan a view that has one.
+    let written = format!("replace({text}, 'Z', '+00')");
+    let year = format!("CAST(substring({text} FROM '^-?[0-9]+') AS integer)");
     format!(
-        "(SELECT CAST(CASE WHEN year >= 1 THEN written
-                WHEN year < -4712 THEN '-infinity'
-                ELSE to_char(1 - year, 'FM0000') || substring(written FROM '^-?[0-9]+(.*)') || ' BC' END AS timestamptz)
-          FROM replace({text}, 'Z', '+00') AS written, CAST(substring(written FROM '^-?[0-9]+') AS integer) AS year)"
+        "CAST(CASE WHEN {year} >= 1 THEN {written}
+            WHEN {year} < -4712 THEN '-infinity'
+            ELSE to_char(1 - {year}, 'FM0000') || substring({written} FROM '^-?[0-9]+(.*)') || ' BC' END AS timestamptz)"
     )
 }
