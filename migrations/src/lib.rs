@@ -13,8 +13,23 @@ pub use dialect::Dialect;
 struct Migration {
     /// The oldest schema version whose binaries still work after this step.
     oldest_reader: i64,
+    /// On PostgreSQL, a semicolon ends a line only where it ends a statement.
     both: &'static str,
+    /// One statement.
     postgres: &'static str,
+}
+
+impl Migration {
+    async fn apply<C: Connection>(&self, transaction: &mut C) -> Result<(), C::Error> {
+        if transaction.dialect() == Dialect::Sqlite {
+            return transaction.run(self.both).await;
+        }
+        // Citus passes a change of a table on to its workers with all else that was sent beside it.
+        for statement in Dialect::Postgres.expand(self.both).split(";\n") {
+            transaction.run(statement).await?;
+        }
+        transaction.run(self.postgres).await
+    }
 }
 
 const MIGRATIONS: &[Migration] = &[
@@ -108,10 +123,7 @@ pub async fn migrate<C: Connection>(transaction: &mut C, partitions: u16) -> Res
         transaction.run(citus::BEFORE_MIGRATING).await?;
     }
     for (version, migration) in (1..).zip(MIGRATIONS).filter(|(version, _)| *version > applied) {
-        transaction.run(migration.both).await?;
-        if transaction.dialect() == Dialect::Postgres {
-            transaction.run(migration.postgres).await?;
-        }
+        migration.apply(transaction).await?;
         transaction
             .run(&format!("INSERT INTO roomlog_migrations VALUES ({version}, {})", migration.oldest_reader))
             .await?;
