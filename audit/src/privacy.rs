@@ -54,10 +54,11 @@ pub async fn texts(store: &Store, subject: &str, after: Option<&Text>) -> Result
 
 async fn texts_in(store: &Store, subject: &str, page: TextPage) -> Result<Vec<Text>> {
     let query = sql(format!(
-        "SELECT m.name, r.branch, r.seq, r.time, r.type, p.value FROM roomlog_personal p
+        "SELECT m.name, r.branch, r.seq, r.time, r.type, p.value
+         FROM (SELECT * FROM roomlog_personal p WHERE {} ORDER BY room, position) AS p
          {{each roomlog_records r ON r.part = p.part AND r.room = p.room AND r.position = p.position}}
          {{each roomlog_rooms m ON m.part = p.part AND m.room = p.room AND m.archived = 0}}
-         WHERE {} ORDER BY p.room, p.position, p.commitment",
+         ORDER BY p.room, p.position, p.commitment",
         TextPage::CONDITION
     ));
     let rows: Vec<(String, i64, i64, i64, String, Option<String>)> = store.db().read(page.bind(query, subject)).await?;

@@ -48,7 +48,8 @@ pub struct TextPage {
 }
 
 impl TextPage {
-    /// Selects the page's texts, from `roomlog_personal p`. It takes the first five parameters.
+    /// Selects the page's texts, from `roomlog_personal p`. It takes the first five parameters. Order them by room
+    /// and position, which leaves the planner one index.
     pub const CONDITION: &str =
         "p.subject = $1 AND (p.room, p.position) > ($2, $3) AND (p.room, p.position) <= ($4, $5)";
 
@@ -177,12 +178,7 @@ impl Store {
             // Citus writes a reference table after distributed ones only over one connection to each worker.
             transaction.execute(sql("SET LOCAL citus.multi_shard_modify_mode = 'sequential'")).await?;
         }
-        let set_to_null = sql(format!(
-            "UPDATE roomlog_personal AS p SET salt = NULL, value = NULL WHERE {} AND value IS NOT NULL
-             RETURNING part, room",
-            TextPage::CONDITION
-        ));
-        let taken: Vec<(i64, i64)> = transaction.fetch(page.bind(set_to_null, subject)).await?;
+        let taken = set_to_null(&mut transaction, subject, page).await?;
         let count =
             sql("UPDATE roomlog_erasures SET texts = texts + $3 WHERE subject = $1 AND time = $2 AND finished = 0");
         if transaction.execute(count.bind(subject).bind(time).bind(taken.len())).await? == 0 {
@@ -195,8 +191,7 @@ impl Store {
              WHERE subject = $1 AND room = $2 AND position > $3 AND value IS NOT NULL ORDER BY position LIMIT 1");
         let goes_on =
             !transaction.fetch::<(i64,)>(rest.bind(subject).bind(last_room).bind(last_position)).await?.is_empty();
-        let rooms = taken.iter().map(|&(part, id)| RoomKey { part, id });
-        let finished_rooms = rooms.filter(|room| !(goes_on && room.id == last_room));
+        let finished_rooms = taken.iter().copied().filter(|room| !(goes_on && room.id == last_room));
         // Rooms come last, so that their appends wait for little more than the commit.
         for (part, rooms) in by_partition(finished_rooms, |room| *room) {
             retake(&mut transaction, part, rooms.iter().map(|room| room.id).collect()).await?;
@@ -209,7 +204,7 @@ impl Store {
         let mut page = None;
         while let Some(next) = self.text_page(subject, page, TEXTS_AT_ONCE).await? {
             let query = sql(format!(
-                "SELECT commitment FROM roomlog_personal p WHERE {} AND salt IS NULL",
+                "SELECT commitment FROM roomlog_personal p WHERE {} AND salt IS NULL ORDER BY room, position",
                 TextPage::CONDITION
             ));
             let rows: Vec<(Vec<u8>,)> = self.db().read(next.bind(query, subject)).await?;
@@ -218,6 +213,31 @@ impl Store {
         }
         Ok(commitments)
     }
+}
+
+/// Returns the room of each text that it took.
+async fn set_to_null(transaction: &mut Transaction, subject: &str, page: TextPage) -> Result<Vec<RoomKey>> {
+    let find = sql(format!(
+        "SELECT part, room, commitment FROM roomlog_personal p WHERE {} AND value IS NOT NULL ORDER BY room, position",
+        TextPage::CONDITION
+    ));
+    let found: Vec<(i64, i64, Vec<u8>)> = transaction.fetch(page.bind(find, subject)).await?;
+    let mut taken = Vec::new();
+    for (part, texts) in by_partition(found, |&(part, id, _)| RoomKey { part, id }) {
+        // The insert always meets its conflict, as in `retake`.
+        let update = sql("INSERT INTO roomlog_personal (part, room, commitment, subject, position)
+             SELECT held.part, held.room, held.commitment, held.subject, held.position FROM {rows} AS wanted
+             {each roomlog_personal held ON held.part = $1 AND held.room = wanted.room AND held.value IS NOT NULL
+                AND held.commitment BETWEEN wanted.commitment AND wanted.commitment ORDER BY held.commitment FOR UPDATE}
+             WHERE true ON CONFLICT (part, room, commitment) DO UPDATE SET salt = NULL, value = NULL
+             RETURNING room");
+        let wanted = Rows::default()
+            .integer("room", texts.iter().map(|(_, room, _)| *room))
+            .blob("commitment", texts.iter().map(|(.., commitment)| &commitment[..]));
+        let rooms: Vec<(i64,)> = transaction.fetch(update.bind(part).rows(wanted)).await?;
+        taken.extend(rooms.into_iter().map(|(id,)| RoomKey { part, id }));
+    }
+    Ok(taken)
 }
 
 /// A host notices the new epoch, and loads the room and its texts again. Appends lock rooms in this order too.

@@ -187,7 +187,7 @@ async fn an_erasure_leaves_no_bytes_in_the_heap_or_says_why() {
     impatient.run("privacy erase --subject ann").could_not_run(&["still in the database's files", "open transaction"]);
     reader.commit().await.unwrap();
 
-    for statement in ["CREATE ROLE clerk LOGIN PASSWORD 'pw'", "GRANT ALL ON ALL TABLES IN SCHEMA public TO clerk"] {
+    for statement in ["CREATE ROLE clerk LOGIN PASSWORD 'pw'", "GRANT pg_read_all_data, pg_write_all_data TO clerk"] {
         store.db().execute(sql(statement)).await.unwrap();
     }
     let clerk = roomlog.with("ROOMLOG_DB", format!("postgres://clerk:pw@{}/postgres", server.address()));
