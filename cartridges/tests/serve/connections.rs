@@ -30,16 +30,22 @@ async fn past_the_limit_on_open_files_connections_are_refused_and_the_host_works
     host.create("r", "document", &gm);
     let mut player = host.live("r", &gm);
 
-    let idle: Vec<_> = (0..CONNECTIONS).map(|_| raw::connect(&host.url)).collect();
+    // Streams, since idle connections would make way.
+    let auditor = bearer(&token(&roomlog, "audit", "auditor", ""));
+    let open_stream = |_| raw::ask(&host.url, "GET /v1/rooms/r/events", &[&auditor]);
+    let mut streams: Vec<_> = (0..CONNECTIONS).map(open_stream).collect();
+    wait_until("a connection was refused", || {
+        streams.push(open_stream(0));
+        let answer = raw::answer(&host.url, "GET /console", &[]);
+        answer.starts_with("HTTP/1.1 503") && answer.contains("too many connections")
+    });
     assert_eq!(status(&mut raw::ask(&host.url, "GET /healthz", &[])), 200);
-    let refusal = raw::answer(&host.url, "GET /console", &[]);
-    assert!(refusal.starts_with("HTTP/1.1 503") && refusal.contains("too many connections"), "{refusal}");
     player.send(&json!({ "type": "command", "id": "k1", "command": set("a", 1) }));
     assert_eq!(player.expect("ack")["at"], "1@1");
     let open_files = std::fs::read_dir(format!("/proc/{}/fd", host.process.0.id())).unwrap().count();
     assert!(open_files < 180, "{open_files} files leave too few for the database");
 
-    drop(idle);
+    drop(streams);
     wait_until("there was room again", || status(&mut raw::ask(&host.url, "GET /console", &[])) == 200);
 }
 
@@ -143,8 +149,6 @@ fn idle_connections_make_way_on_a_full_host() {
     for stream in &mut idle[4..] {
         stream.write_all(b"GET /never-finished").unwrap();
     }
-    let is_refused = || status(&mut raw::ask(&host.url, "GET /console", &[])) == 503;
-    assert!(is_refused());
 
     let mut kept = Vec::new();
     wait_until("six others had got in", || {
