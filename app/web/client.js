@@ -487,8 +487,7 @@ class Link {
 
   /** A connection has closed or gone silent, with no word of why. @param {Connection} connection */
   #fail(connection) {
-    if (connection.welcomed) return this.reconnect();
-    if (this.#host !== this.#home) return this.reconnect();
+    if (connection.welcomed || this.#host !== this.#home) return this.reconnect();
     this.#askWhyRefused();
     const isLastOwnersTurn = this.#failuresAtHome % TRIES_FOR_LAST_OWNER === 0;
     this.#failuresAtHome += 1;

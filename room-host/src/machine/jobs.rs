@@ -142,8 +142,11 @@ impl Machine {
     pub(super) fn note_own_commit(&mut self, view: SendersView, append: &Append) {
         let on_time = self.is_on_time(view);
         let (Some(table), Some(own)) = (self.phase.table(), self.audience.own_commits(view.client)) else { return };
-        let names = append.records().iter().flat_map(|record| record.entities.iter().cloned()).collect();
-        if on_time || own.are_all_changes(&table.state, view.at, &Reads { names, scanned: false }) {
+        let touched = || Reads {
+            names: append.records().iter().flat_map(|record| record.entities.iter().cloned()).collect(),
+            scanned: false,
+        };
+        if on_time || own.are_all_changes(&table.state, view.at, &touched()) {
             own.add(table.head.at.with_seq(table.head.at.seq + 1)..=append.head().at);
         }
     }

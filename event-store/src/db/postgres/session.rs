@@ -59,7 +59,7 @@ pub(super) struct Session {
     /// nothing may be set for longer than that.
     pub pooled: bool,
     pub read_only: bool,
-    /// Behind a pooler, that of the latest transaction.
+    /// The one that it was opened on. Behind a pooler, later transactions may have others.
     pub backend: Backend,
     /// The statement timeout that the session has been given, with the other settings.
     pub configured: Option<Duration>,
