@@ -115,6 +115,9 @@ async fn an_overdue_timer_is_adopted(database: &TestDatabase) {
     host.drain().await;
     let (heir, _) = lone_host(database).await;
     eventually(async || store.head("pit").await.unwrap().next_due.is_none()).await;
+    // Others can read a commit before its host has the database's answer.
+    let stored = store.head("pit").await.unwrap().at;
+    eventually(async || heir.view("pit", &ann()).await.unwrap().at == stored).await;
     assert_eq!(json(&heir.view("pit", &ann()).await.unwrap())["hp"]["orc"], 7);
     heir.drain().await;
 }
