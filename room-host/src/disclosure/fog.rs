@@ -154,6 +154,10 @@ impl Fog {
         self.unsaved.extend(self.memories.keys().cloned());
     }
 
+    pub fn is_unsaved(&self, actor: &str) -> bool {
+        self.unsaved.contains(actor)
+    }
+
     pub fn has_unsaved(&self) -> bool {
         !self.unsaved.is_empty()
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use roomlog_event_store::{Error, Head, Progress, Receipt, Result, RoomState};
+use roomlog_event_store::{Blob, Error, Head, Progress, Receipt, Result, RoomState};
 use smol_str::SmolStr;
 
 use super::mailbox::Mailbox;
@@ -12,16 +12,16 @@ use crate::machine::{Blueprint, Candidate, Input, Op, Operation, Outcome};
 
 pub(super) async fn run(Host(host): Host, room: SmolStr, mailbox: Mailbox, op: Op, mut operation: Operation) {
     let progress = |events| mailbox.signal(Input::Progress(op, events));
-    let mut remembered = Outcome::Saved;
+    let mut remembered = Ok(());
     if let Operation::Remember(head, explored, next) = &mut operation {
-        if let Err(error) = host.snapshots.store().put_blobs(head, explored).await {
+        remembered = host.remember(head, explored).await;
+        if let Err(error) = &remembered {
             tracing::warn!(%room, "what players have explored could not be stored: {error}");
-            remembered = Outcome::NotRemembered;
         }
         operation = next.take().map_or(operation, |next| *next);
     }
     let outcome = match operation {
-        Operation::Remember(..) => remembered,
+        Operation::Remember(..) => Outcome::Remembered(remembered),
         Operation::Load => Outcome::Loaded(host.load(&room, &progress).await),
         Operation::Append(append) => Outcome::Appended(host.snapshots.store().append(append).await),
         Operation::Probe(commands) => Outcome::Probed(host.probe(&room, &commands).await),
@@ -43,6 +43,16 @@ pub(super) async fn run(Host(host): Host, room: SmolStr, mailbox: Mailbox, op: O
 }
 
 impl Shared {
+    /// If the room is still this host's after the write, the next host to take it will read what was written.
+    async fn remember(&self, head: &Head, explored: &[Blob]) -> Result<()> {
+        let store = self.snapshots.store();
+        store.put_blobs(head, explored).await?;
+        if store.head(&head.room.name).await?.epoch != head.epoch {
+            return Err(Error::Fenced(head.room.to_string()));
+        }
+        Ok(())
+    }
+
     async fn probe(&self, room: &str, commands: &[SmolStr]) -> Result<(Head, Vec<(SmolStr, Receipt)>)> {
         let store = self.snapshots.store();
         let head = store.head(room).await?;

@@ -8,6 +8,7 @@ use roomlog_event_store::{At, Refusal, Time, diff};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
+use super::exploring::Delivery;
 use super::lateness::{OwnCommits, Shown};
 use super::storing::FRESH;
 use super::{Answer, Machine, Moment, Note, Output, Phase, Request, Table, Ticket};
@@ -200,11 +201,23 @@ impl Machine {
             return;
         };
         client.visible = visible;
-        if visible { client.sync = Sync::Wants(self.now) } else { self.start_grace() }
+        if visible {
+            client.sync = Sync::Wants(self.now);
+        } else {
+            self.start_grace();
+            self.drop_waiting_views(ticket);
+        }
+    }
+
+    fn drop_waiting_views(&mut self, ticket: Ticket) {
+        if let Some(table) = self.phase.table() {
+            table.exploring.forget(ticket);
+        }
     }
 
     pub(super) fn leave(&mut self, ticket: Ticket) {
         self.holds.remove(&ticket);
+        self.drop_waiting_views(ticket);
         // One who gives up during a load must not keep their place among those who wait for it.
         self.waiting.retain(|(waiting, ..)| *waiting != ticket);
         self.answer(ticket, Ok(Answer::Done));
@@ -248,15 +261,20 @@ impl Machine {
     fn answer_waiting(&mut self) {
         for (ticket, request, _) in std::mem::take(&mut self.waiting) {
             let Some(table) = self.phase.table() else { return };
-            let answer = match request {
-                Request::View(viewer) => {
-                    self.audience.frame(&viewer, table, self.time, &mut Vec::new()).map(Answer::View)
+            match request {
+                Request::View(viewer) => match self.audience.frame(&viewer, table, self.time, &mut Vec::new()) {
+                    Ok(frame) => self.deliver(ticket, &viewer, Delivery::AsAnswer(viewer.clone(), frame)),
+                    Err(panic) => {
+                        let rejection = self.view_failed(&panic);
+                        self.answer(ticket, Err(rejection));
+                    }
+                },
+                Request::Read => {
+                    let state = Answer::State(table.head.at, table.state.clone());
+                    self.answer(ticket, Ok(state));
                 }
-                Request::Read => Ok(Answer::State(table.head.at, table.state.clone())),
-                _ => Ok(Answer::Done),
-            };
-            let answer = answer.map_err(|panic| self.view_failed(&panic));
-            self.answer(ticket, answer);
+                _ => self.answer(ticket, Ok(Answer::Done)),
+            }
         }
     }
 
@@ -273,8 +291,8 @@ impl Machine {
                 Ok(frame) => {
                     self.audience.clients.entry(ticket).and_modify(|client| client.receive(&frame, self.now));
                     let whole = || Arc::new(Frame { time: self.time, patch: None, ..Frame::clone(&frame) });
-                    self.outputs
-                        .push(Output::Show(ticket, if matches!(sync, Sync::Wants(_)) { whole() } else { frame }));
+                    let frame = if matches!(sync, Sync::Wants(_)) { whole() } else { frame };
+                    self.deliver(ticket, &viewer, Delivery::ToClient(frame));
                 }
                 Err(panic) => {
                     let rejection = self.view_failed(&panic);

@@ -132,7 +132,7 @@ pub enum Outcome {
     Probed(Result<(Head, Vec<(SmolStr, Receipt)>)>),
     Built(Result<Box<Candidate>>),
     Saved,
-    NotRemembered,
+    Remembered(Result<()>),
 }
 
 /// What a load found.

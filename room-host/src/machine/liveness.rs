@@ -26,7 +26,7 @@ impl Machine {
             ),
             (table.head.next_due.is_some(), "timer"),
             (self.checkouts.is_pending(), "checkout"),
-            (!self.holds.is_empty() || !self.waiting.is_empty(), "hold"),
+            (!self.holds.is_empty() || !self.waiting.is_empty() || table.exploring.has_requests(), "hold"),
         ];
         reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
     }
@@ -86,7 +86,7 @@ impl Machine {
         let Some(table) = self.phase.table() else { return };
         let snapshot = (with_snapshot && table.unsaved > 0).then(|| table.state.clone());
         let (head, unload) = (table.head.clone(), Operation::Unload(table.head.clone(), snapshot));
-        if table.remembering.is_some() {
+        if table.exploring.is_writing() {
             table.fog.mark_all_unsaved();
         }
         let explored = table.fog.take_unsaved();

@@ -6,6 +6,7 @@ use std::time::Duration;
 use rand::RngExt;
 use roomlog_event_store::{Error, Refusal, Result};
 
+use super::exploring::Exploring;
 use super::jobs::{Job, Task};
 use super::{Liveness, Load, Loaded, Machine, Moment, Note, Op, Operation, Output, Phase, Request, Table, absorbed};
 use crate::disclosure::Fog;
@@ -164,8 +165,7 @@ impl Machine {
             state,
             texts_allowed: 0,
             fog,
-            remember_from: now,
-            remembering: None,
+            exploring: Exploring::default(),
             texts,
             trial: None,
             busy: None,
@@ -201,6 +201,9 @@ impl Machine {
         self.drop_built_checkout();
         if let Some(table) = self.phase.table() {
             self.fog_before_reload = Some(std::mem::take(&mut table.fog));
+            for (ticket, request) in table.exploring.break_off() {
+                self.waiting.push((ticket, request, self.now));
+            }
         }
         self.set_phase(Phase::Loading(Loading::new(self.now)));
     }

@@ -4,6 +4,7 @@ mod audience;
 mod candidate;
 mod checkout;
 mod clocks;
+mod exploring;
 mod intents;
 mod io;
 mod jobs;
@@ -29,6 +30,7 @@ pub use crate::rulebook::Batch;
 
 use self::audience::Audience;
 use self::checkout::Checkouts;
+use self::exploring::Exploring;
 use self::jobs::{Job, SendersView, Task};
 use self::lateness::RefusedIntents;
 use self::loading::Loading;
@@ -91,9 +93,7 @@ struct Table {
     texts: Texts,
     texts_allowed: usize,
     fog: Fog,
-    /// What players have explored is stored no earlier than this, and by one operation at a time.
-    remember_from: Moment,
-    remembering: Option<Op>,
+    exploring: Exploring,
     /// A second copy, which events are folded into before they are stored. None when it may differ.
     trial: Option<RoomState>,
     /// The one append or probe under way.
@@ -154,7 +154,7 @@ impl Machine {
             Input::Done(op, Outcome::Probed(probed)) => self.probed(op, probed),
             Input::Done(op, Outcome::Built(candidate)) => self.built(op, candidate),
             Input::Done(op, Outcome::Saved) => self.saved(op),
-            Input::Done(op, Outcome::NotRemembered) => self.not_remembered(op),
+            Input::Done(op, Outcome::Remembered(stored)) => self.explored_stored(op, stored),
             Input::Drain => self.draining = true,
             Input::Wake => {}
         }
@@ -176,7 +176,7 @@ impl Machine {
                     self.audience.next_tick,
                     self.checkouts.next_wake(),
                     self.patience_ends(),
-                    table.next_remembering(),
+                    table.next_write_of_explored(),
                 ];
                 let when_free = [
                     self.deferred.front().map(|(due, _)| *due),
@@ -240,7 +240,8 @@ impl Machine {
         self.advance_checkout();
         self.advance_jobs();
         self.advance_audience();
-        self.remember();
+        self.note_fog();
+        self.store_explored();
         self.settle_liveness();
     }
 
@@ -279,10 +280,6 @@ impl Phase {
 }
 
 impl Table {
-    fn next_remembering(&self) -> Option<Moment> {
-        (self.fog.has_unsaved() && self.remembering.is_none()).then_some(self.remember_from)
-    }
-
     fn has_timer_due(&self, now: Moment, time: Time) -> bool {
         now >= self.timers_resume && self.head.next_due.is_some_and(|due| due <= time)
     }

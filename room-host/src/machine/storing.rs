@@ -13,9 +13,6 @@ use crate::{Applied, Notice, Rejection};
 /// A job is given up after other writers have got in first this often.
 const MOST_SETBACKS: u32 = 3;
 
-/// A crash makes players forget at most what they explored in this time.
-const REMEMBER_EVERY: Duration = Duration::from_secs(2);
-
 /// Texts that a room gathers before it looks for those that its state no longer refers to.
 const SPARE_TEXTS: usize = 256;
 
@@ -221,28 +218,15 @@ impl Machine {
         }
     }
 
-    pub(super) fn remember(&mut self) {
-        let (now, Some(table)) = (self.now, self.phase.table()) else { return };
-        let notes = std::mem::take(&mut table.fog.notes);
-        if table.next_remembering().is_some_and(|due| due <= now) {
-            let remember = Operation::Remember(table.head.clone(), table.fog.take_unsaved(), None);
-            let op = self.start(remember);
-            self.phase
-                .table()
-                .into_iter()
-                .for_each(|table| (table.remembering, table.remember_from) = (Some(op), now + REMEMBER_EVERY));
+    pub(super) fn note_fog(&mut self) {
+        let Some(table) = self.phase.table() else { return };
+        for note in std::mem::take(&mut table.fog.notes) {
+            self.note(note);
         }
-        notes.into_iter().for_each(|note| self.note(note));
-    }
-
-    pub(super) fn not_remembered(&mut self, op: Op) {
-        self.phase.table().into_iter().for_each(|table| table.fog.mark_all_unsaved());
-        self.saved(op);
     }
 
     pub(super) fn saved(&mut self, op: Op) {
         self.phase.table().and_then(|table| table.saving.take_if(|saving| *saving == op));
-        self.phase.table().and_then(|table| table.remembering.take_if(|remembering| *remembering == op));
     }
 }
 

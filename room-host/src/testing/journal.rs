@@ -142,12 +142,20 @@ impl MemoryJournal {
                 self.snapshots.push(head.at);
                 Outcome::Saved
             }
-            Operation::Remember(_, explored, next) => {
-                self.explored.extend(explored.into_iter().map(|blob| (blob.key.clone(), blob)));
-                next.map_or(Outcome::Saved, |next| self.perform(*next))
+            Operation::Remember(head, explored, next) => {
+                let stored = self.remember(&head, explored);
+                next.map_or(Outcome::Remembered(stored), |next| self.perform(*next))
             }
             Operation::Unload(_, None) => Outcome::Saved,
         }
+    }
+
+    fn remember(&mut self, head: &Head, explored: Vec<Blob>) -> Result<()> {
+        if head.epoch != self.head.epoch {
+            return Err(Error::Fenced(self.head.room.to_string()));
+        }
+        self.explored.extend(explored.into_iter().map(|blob| (blob.key.clone(), blob)));
+        Ok(())
     }
 
     fn load(&mut self) -> Result<Load> {

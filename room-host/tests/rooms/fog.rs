@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use roomlog_event_store::{Fold, Refusal, Time};
 use roomlog_room_host::disclosure::{Delta, Loss, Mask, Rung, Sight};
-use roomlog_room_host::machine::{Answer, Input, Note, Operation, Outcome, Request};
+use roomlog_room_host::machine::{Answer, Note, Request};
 use roomlog_room_host::testing::{Client, TestRoom};
 use roomlog_room_host::{Caller, Context, Intent, Notice, Rules, Viewer, wire};
 use roomlog_snapshotter::Snapshot;
@@ -134,10 +134,49 @@ fn what_a_player_explored_outlasts_a_checkout_and_a_crash() {
     room.view(client);
     room.checkout(at("1@1"));
     assert_eq!(room.view(client), json!({ "visible": [1], "explored": [1, 2] }));
-    room.advance(seconds(3));
     room.crash_and_reload();
     let clients = [ann(), Caller::player("bob")].map(|caller| room.connect(&caller));
     assert_eq!(clients.map(|client| room.view(client)["explored"].take()), [json!([1, 2]), json!([1])]);
+}
+
+#[test]
+fn a_view_waits_until_its_new_cells_are_stored_and_holds_up_nobody_else() {
+    let mut room = with_budget(1 << 20, [Step::Light { x: 1 }]);
+    let [by_ann, by_gm] = [ann(), gm()].map(|caller| room.connect(&caller));
+    room.when(&gm(), Step::Light { x: 2 }).accepted();
+    room.rig.paused = true;
+    assert_eq!(room.view(by_ann)["explored"], json!([1]));
+    let asked = [ann(), gm()].map(|viewer| room.ask(Request::View(viewer)));
+    assert_eq!(asked.map(|ticket| room.answer(ticket)), ["waiting", "ok"]);
+
+    // Play goes on behind the slow write, and the later view waits for a write of its own.
+    room.send(&gm(), Step::Light { x: 3 });
+    room.rig.pending.swap(0, 1);
+    room.rig.finish_one();
+    room.view(by_gm);
+    room.rig.finish_one();
+    assert_eq!(room.answer(asked[0]), "ok");
+    assert_eq!(room.view(by_ann)["explored"], json!([1, 2]));
+    room.rig.finish_one();
+    assert_eq!(room.view(by_ann)["explored"], json!([1, 2, 3]));
+}
+
+#[test]
+fn a_host_that_has_lost_the_room_stores_new_cells_again_before_it_shows_them() {
+    let mut room = with_budget(1 << 20, [Step::Light { x: 1 }]);
+    let client = room.connect(&ann());
+    room.when(&gm(), Step::Light { x: 2 }).accepted();
+    room.rig.paused = true;
+    let asked = room.ask(Request::View(ann()));
+    room.rig.journal.take();
+    room.rig.resume();
+    assert_eq!(room.answer(asked), "ok");
+    assert_eq!(room.view(client)["explored"], json!([1, 2]));
+
+    room.when(&gm(), Step::Light { x: 3 }).accepted();
+    room.crash_and_reload();
+    let client = room.connect(&ann());
+    assert_eq!(room.view(client)["explored"], json!([1, 2, 3]));
 }
 
 #[test]
@@ -156,14 +195,15 @@ fn what_is_explored_outlasts_a_failed_write_and_a_reload() {
     let client = room.connect(&ann());
     room.view(client);
     room.when(&gm(), Step::Light { x: 2 }).accepted();
-    room.view(client);
     room.rig.paused = true;
-    room.advance(seconds(2));
-    let (op, operation) = room.rig.pending.pop_front().unwrap();
-    assert!(matches!(operation, Operation::Remember(..)), "{operation:?}");
-    room.rig.input(Input::Done(op, Outcome::NotRemembered));
+    room.view(client);
+    let asked = room.ask(Request::View(ann()));
+    room.fail(outage());
+    assert_eq!(room.answer(asked), "Unavailable");
     room.rig.resume();
-    room.advance(seconds(2) + seconds(1) / 10);
+    assert_eq!(room.view(client)["explored"], json!([1]));
+    room.advance(seconds(1));
+    assert_eq!(room.view(client)["explored"], json!([1, 2]));
     room.when(&gm(), Step::Light { x: 3 }).accepted();
     room.crash_and_reload();
     let client = room.connect(&ann());

@@ -140,6 +140,7 @@ impl<C: Rules> Inspect for TestRoom<C> {
             Operation::Load => Outcome::Loaded(Err(error)),
             Operation::Append(_) => Outcome::Appended(Err(error)),
             Operation::Probe(_) => Outcome::Probed(Err(error)),
+            Operation::Remember(..) => Outcome::Remembered(Err(error)),
             other => panic!("{other:?} was not expected"),
         };
         self.rig.input(Input::Done(op, outcome));
