@@ -1,9 +1,9 @@
 //! Reads and parses a history file on a thread of its own, while the importer folds and stores.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs_rw::{DecodingReader, MalformedError};
 use smol_str::{SmolStr, format_smolstr};
 use tokio::sync::mpsc;
 
@@ -35,7 +35,8 @@ pub(super) fn read_chunks(input: impl Read + Send + 'static, longest: usize) -> 
     let (sender, receiver) = mpsc::channel(1);
     // Not a tokio task: the runtime would wait, on shutdown, for a read of standard input to return.
     std::thread::spawn(move || {
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input);
+        // A byte order mark switches the decoder to UTF-16.
+        let text = DecodingReader::new(BufReader::with_capacity(1 << 16, input), encoding_rs::UTF_8.new_decoder());
         let mut reader =
             Reader { input: BufReader::with_capacity(1 << 16, text), longest, number: 0, running: HashMap::new() };
         loop {
@@ -47,6 +48,13 @@ pub(super) fn read_chunks(input: impl Read + Send + 'static, longest: usize) -> 
         }
     });
     receiver
+}
+
+fn unreadable(error: io::Error) -> Refusal {
+    match MalformedError::wrapped_in(&error) {
+        Some(_) => Refusal::invalid("the line is not UTF-8 text, nor UTF-16 after a byte order mark"),
+        None => Refusal::invalid(error),
+    }
 }
 
 struct Reader<R> {
@@ -75,11 +83,11 @@ impl<R: BufRead> Reader<R> {
     fn line(&mut self, buffer: &mut Vec<u8>) -> Result<Option<NumberedLine>, Refusal> {
         buffer.clear();
         self.number += 1;
-        (&mut self.input).take(self.longest as u64 + 1).read_until(b'\n', buffer).map_err(Refusal::invalid)?;
+        (&mut self.input).take(self.longest as u64 + 1).read_until(b'\n', buffer).map_err(unreadable)?;
         if buffer.len() > self.longest {
             return Err(Refusal::invalid(format_args!("the line is longer than {} bytes", self.longest)));
         }
-        let text = str::from_utf8(buffer).map_err(|_| Refusal::invalid("the line is not UTF-8 text"))?;
+        let text = str::from_utf8(buffer).map_err(Refusal::invalid)?;
         // Files that were joined end to end have a byte order mark in the middle.
         let text = text.trim_start_matches('\u{feff}').trim();
         if text.is_empty() {

@@ -4,7 +4,7 @@ use roomlog_event_store::Time;
 
 use crate::support::*;
 
-on_both_backends!(every_encoding_and_line_end_gives_the_same_history);
+on_both_backends!(every_encoding_and_line_end_gives_the_same_history, a_lone_surrogate_in_utf_16_is_refused);
 
 fn utf_16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
@@ -31,6 +31,15 @@ async fn every_encoding_and_line_end_gives_the_same_history(database: &TestDatab
     for empty in [&b""[..], b"\n", b"\xef\xbb\xbf", b"\xff\xfe\n\0"] {
         assert_eq!(import(&store, empty).await, imported(0, 0, 0));
     }
+}
+
+async fn a_lone_surrogate_in_utf_16_is_refused(database: &TestDatabase) {
+    let store = open(database).await;
+    let text = format!("\u{feff}{}{}", line("r", r#""sound""#, ""), line("r", r#""~""#, ""));
+    let units = text.encode_utf16().map(|unit| if unit == u16::from(b'~') { 0xd83c } else { unit });
+    let bytes: Vec<u8> = units.flat_map(u16::to_le_bytes).collect();
+    let refused = import(&store, bytes).await.unwrap_err();
+    assert_says(refused, "line 2: the line is not UTF-8 text, nor UTF-16");
 }
 
 #[test]
