@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -14,11 +14,23 @@ const BINARY = fileURLToPath(new URL("../../target/debug/roomlog", import.meta.u
 // Without these, Chromium calls home.
 const QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
 
-/** A scratch database, with `run`, `load`, `token`, `serve`, `link`, `retire` and `crash`. */
-export function deployment(t) {
+/** Variables that put a process's clocks, the monotonic one too, as many seconds ahead as this file says. */
+function clockIn(file) {
+  const folders = ["/usr/lib", "/usr/lib64", ...readdirSync("/usr/lib").map((name) => join("/usr/lib", name))];
+  const library = folders.map((folder) => join(folder, "faketime/libfaketimeMT.so.1")).find(existsSync);
+  assert.ok(library, "this test needs libfaketime, which ci/test installs");
+  writeFileSync(file, "+0\n");
+  return { LD_PRELOAD: library, FAKETIME_TIMESTAMP_FILE: file, FAKETIME_NO_CACHE: "1", FAKETIME_DONT_FAKE_MONOTONIC: "0" };
+}
+
+/** A scratch database, with `run`, `load`, `token`, `serve`, `link`, `retire` and `crash`; with `ownClock`, `skip` too. */
+export function deployment(t, { ownClock = false } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "roomlog-browser-"));
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("ROOMLOG_"));
   const env = { ...Object.fromEntries(inherited), ROOMLOG_DB: join(folder, "test.db"), ROOMLOG_LOG: "error" };
+  const clockFile = join(folder, "clock");
+  if (ownClock) Object.assign(env, clockIn(clockFile));
+  let skipped = 0;
   const servers = [];
   const serverAt = new Map();
   let links;
@@ -31,6 +43,13 @@ export function deployment(t) {
   return {
     run,
     crash,
+    /** Moves the servers' clocks on, and wakes the servers so that they look at them. */
+    async skip(seconds) {
+      skipped += seconds;
+      writeFileSync(`${clockFile}.draft`, `+${skipped}\n`);
+      renameSync(`${clockFile}.draft`, clockFile);
+      for (const url of serverAt.keys()) await fetch(`${url}/healthz`);
+    },
     /** Drains the server with this URL. */
     async retire(url) {
       const [server] = servers.splice(servers.indexOf(serverAt.get(url)), 1);

@@ -36,7 +36,7 @@ async function openTable(t, origin, token) {
 
 /** The ranger's player, behind a relay, on the ranger's turn of a fight with the knight. */
 async function fight(t) {
-  const roomlog = deployment(t);
+  const roomlog = deployment(t, { ownClock: true });
   const url = await roomlog.serve({ demo: true });
   const gm = gmAt(url, roomlog.token("gm", "gm"));
   await gm.command({ type: "StartFight", creatures: ["ranger", "knight"] });
@@ -44,7 +44,7 @@ async function fight(t) {
   const link = await relay(t, url);
   const page = await openTable(t, link.url, roomlog.token("player-1", "player"));
   await see(page, "Round 1: Ranger");
-  return { gm, link, page };
+  return { roomlog, gm, link, page };
 }
 
 async function playRound(gm) {
@@ -117,12 +117,12 @@ test("nor does it end a turn after a rewind", async (t) => {
 });
 
 test("nor does it if the same link comes back to life and delivers it", async (t) => {
-  const { gm, link, page } = await fight(t);
+  const { roomlog, gm, link, page } = await fight(t);
   link.hold("up", "down");
   await press(page, "Roll d20");
   await press(page, "End turn");
-  // By the host's clock, which is not the test's, a command is late after a second.
-  await sleep(1100);
+  // By the host's clock, a command is late after a second.
+  await Promise.all([roomlog.skip(2), page.clock.runFor(2000)]);
   await playRound(gm);
   link.release("up", "down");
   await see(page, 'Not applied: {"type":"EndTurn"}', "#notices");
@@ -143,7 +143,7 @@ test("a command whose answer was lost is applied once, and not called unapplied"
 });
 
 test("commands that wait for each other over a slow link do not make each other stale", async (t) => {
-  const roomlog = deployment(t);
+  const roomlog = deployment(t, { ownClock: true });
   const link = await relay(t, await roomlog.serve({ demo: true }));
   const token = roomlog.token("gm", "gm");
   const page = await openTable(t, link.url, token);
@@ -157,7 +157,7 @@ test("commands that wait for each other over a slow link do not make each other 
   const outcomes = await room.evaluateHandle((room) => ({
     all: Promise.all([10, 11, 12].map((x) => room.send({ type: "Move", creature: "ranger", to: { x, y: 3 } }))),
   }));
-  await sleep(1100);
+  await Promise.all([roomlog.skip(2), page.clock.runFor(2000)]);
   link.release("up");
   const refusals = await outcomes.evaluate(async ({ all }) => (await all).map(({ refused }) => refused?.code ?? "none"));
   assert.deepEqual(refusals, ["none", "none", "none"]);

@@ -24,7 +24,7 @@ const asInManual = (host) => fromManual("proxy.md", "# Behind a proxy", "nginx")
 
 /** A host behind nginx, and a page of that origin. `send` asks as a GM, from the page. */
 async function behindNginx(t, configure) {
-  const roomlog = deployment(t);
+  const roomlog = deployment(t, { ownClock: true });
   const host = await roomlog.serve();
   const proxy = await nginx(t, configure(host));
   const { page } = await browse(t, proxy.url);
@@ -86,19 +86,21 @@ test("an EventSource outlives its token if it is signed in again, and stops if i
   const { roomlog, page, create, set } = await behindNginx(t, plainly);
   await create("r");
   await set("r", 1);
-  const expiring = () => roomlog.token("audit", "auditor", "--ttl", "8s");
+  const expiring = () => roomlog.token("audit", "auditor", "--ttl", "50s");
   await follow(page, "r", expiring());
   await assertSeen(page, [1]);
   await page.evaluate(async (token) => {
-    const expired = new Promise((resolve) => window.events.addEventListener("problem", resolve));
+    window.expired = new Promise((resolve) => window.events.addEventListener("problem", resolve));
     await fetch("/v1/rooms/r/events/sign-in", { method: "POST", headers: { authorization: `Bearer ${token}` } });
-    await expired;
   }, roomlog.token("audit", "auditor"));
+  await roomlog.skip(50);
+  await page.evaluate(() => window.expired);
   await set("r", 2);
   await assertSeen(page, [1, 2]);
 
   await follow(page, "r", expiring());
   await assertSeen(page, [1, 2]);
+  await roomlog.skip(50);
   await page.waitForFunction(() => window.events.readyState === window.events.CLOSED);
 });
 

@@ -81,3 +81,22 @@ impl Peers for HttpPeers {
         answer.boxed()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_host_is_asked_twenty_times_a_second_at_most() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = format!("http://{}", listener.local_addr().unwrap());
+        std::thread::spawn(move || listener.incoming().take(21).for_each(drop));
+
+        let peers = HttpPeers::new();
+        let started = Instant::now();
+        for _ in 0..21 {
+            assert!(!peers.answers(&address).await);
+        }
+        assert_eq!(started.elapsed(), Duration::from_secs(1));
+    }
+}

@@ -117,8 +117,9 @@ fn a_token_for_one_room_sees_no_other_and_unknown_parameters_are_refused() {
 #[test]
 fn a_connection_ends_with_its_token() {
     let database = TestDatabase::sqlite();
-    let (host, _) = hosting(database.location(), "");
-    let mut client = host.live("r", &token(&stock(database.location()), "ann", "player", "--ttl 5s"));
+    let (host, _, mut clock) = hosting_with_clock(database.location(), "");
+    let mut client = host.live("r", &token(&stock(database.location()), "ann", "player", "--ttl 80s"));
+    clock.skip(80, &host);
     assert_eq!(client.expect("closing")["code"], "Unauthenticated");
 }
 

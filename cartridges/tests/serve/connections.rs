@@ -138,7 +138,8 @@ fn clients_that_stall_do_not_spoil_a_drain() {
 #[test]
 fn idle_connections_make_way_on_a_full_host() {
     let database = TestDatabase::sqlite();
-    let host = Served::start(&stock(database.location()), "--max-clients 6");
+    let mut clock = SkippingClock::default();
+    let host = Served::start(&clock.given_to(&stock(database.location())), "--max-clients 6");
     let answered = |_| {
         let mut stream = raw::ask(&host.url, "GET /healthz", &[]);
         assert_eq!(status(&mut stream), 200);
@@ -150,6 +151,8 @@ fn idle_connections_make_way_on_a_full_host() {
         stream.write_all(b"GET /never-finished").unwrap();
     }
 
+    // Old enough to make way, and far from timing out.
+    clock.skip(3, &host);
     let mut kept = Vec::new();
     wait_until("six others had got in", || {
         // So its silence is not what ends it.

@@ -112,9 +112,13 @@ fn once_its_last_stream_has_closed_an_idle_host_sends_the_database_nothing() {
 #[test]
 fn a_stream_opens_unbuffered_and_ends_with_its_token() {
     let database = TestDatabase::sqlite();
-    let (host, _) = hosting(database.location(), "");
-    let answer =
-        raw::answer(&host.url, EVENTS, &[&bearer(&auditor(database.location(), "--ttl 6s")), "Last-Event-ID:"]);
+    let (host, _, mut clock) = hosting_with_clock(database.location(), "");
+    let brief = bearer(&auditor(database.location(), "--ttl 80s"));
+    let mut stream = raw::ask(&host.url, EVENTS, &[&brief, "Last-Event-ID:"]);
+    let mut answer = read_until(&mut stream, "retry: 1000\n");
+    clock.skip(80, &host);
+    // The last chunk is empty.
+    answer += &read_until(&mut stream, "\r\n0\r\n");
     for expected in
         ["200 OK", "x-accel-buffering: no", "cache-control: no-store", "retry: 1000\n", "the token has expired"]
     {

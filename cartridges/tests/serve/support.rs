@@ -1,5 +1,5 @@
 use roomlog::serde_json::{Value, json};
-pub use test_support::{Binary, Served, TestDatabase, fields, on_both_backends, token, wait_until};
+pub use test_support::{Binary, Served, SkippingClock, TestDatabase, fields, on_both_backends, token, wait_until};
 
 pub const SECRET: &str = "a secret for the tests, and long enough";
 
@@ -9,7 +9,19 @@ pub fn stock(database: &str) -> Binary {
 
 /// A host with the `document` room `r`, and a GM's token.
 pub fn hosting(database: &str, arguments: &str) -> (Served, String) {
-    let (host, gm) = (Served::start(&stock(database), arguments), token(&stock(database), "gm", "gm", ""));
+    hosted_by(&stock(database), arguments)
+}
+
+/// The same, on a clock that the test moves.
+pub fn hosting_with_clock(database: &str, arguments: &str) -> (Served, String, SkippingClock) {
+    let clock = SkippingClock::default();
+    let (host, gm) = hosted_by(&clock.given_to(&stock(database)), arguments);
+    (host, gm, clock)
+}
+
+fn hosted_by(roomlog: &Binary, arguments: &str) -> (Served, String) {
+    let host = Served::start(roomlog, arguments);
+    let gm = token(roomlog, "gm", "gm", "");
     host.create("r", "document", &gm);
     (host, gm)
 }

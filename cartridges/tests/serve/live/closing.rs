@@ -31,7 +31,7 @@ fn a_bad_frame_is_answered_with_the_close_code_for_it() {
 #[test]
 fn the_host_says_why_it_closes() {
     let database = TestDatabase::sqlite();
-    let (host, gm) = hosting(database.location(), "");
+    let (host, gm, mut clock) = hosting_with_clock(database.location(), "");
     let (other, _) = hosting(database.location(), "");
     let stays = Peer::join(&host.url, &gm);
     assert_eq!(Peer::connect(&other.url, "r/live", &gm).closed().summary(), json!([4307, "Moved", "moved"]));
@@ -43,9 +43,10 @@ fn the_host_says_why_it_closes() {
     outdated.expect("intents");
     assert_eq!(outdated.closed().summary(), json!([4426, "UpdateRequired", "update_required"]));
 
-    let brief = token(&stock(database.location()), "ann", "player", "--ttl 5s");
-    let expired = Peer::connect(&host.url, "r/live", &brief).closed();
-    assert_eq!(expired.summary(), json!([1008, "Unauthenticated", "closing"]));
+    let brief = token(&stock(database.location()), "ann", "player", "--ttl 60s");
+    let expiring = Peer::join(&host.url, &brief);
+    clock.skip(60, &host);
+    assert_eq!(expiring.closed().summary(), json!([1008, "Unauthenticated", "closing"]));
 
     host.process.signal("TERM");
     assert_eq!(stays.closed().summary(), json!([1001, "Draining", "closing"]));

@@ -3,11 +3,6 @@ use roomlog::serde_json::{Value, json};
 use super::peer::Peer;
 use crate::support::*;
 
-fn elapsed_ms(peer: &mut Peer) -> u64 {
-    peer.send(&json!({ "type": "ping" }));
-    peer.expect("pong")["elapsed_ms"].as_u64().unwrap()
-}
-
 fn remove(id: &str, at: &str, made_ms: u64) -> Value {
     json!({ "type": "command", "id": id, "command": { "type": "Remove", "key": "a" }, "at": at, "made_ms": made_ms })
 }
@@ -15,10 +10,10 @@ fn remove(id: &str, at: &str, made_ms: u64) -> Value {
 #[test]
 fn a_command_says_when_and_on_which_view_it_was_made() {
     let database = TestDatabase::sqlite();
-    let (host, gm) = hosting(database.location(), "");
+    let (host, gm, mut clock) = hosting_with_clock(database.location(), "");
     host.command("r", &gm, "k1", &set("a", 1)).ok();
     let mut peer = Peer::join(&host.url, &gm);
-    wait_until("a command from the connection's start would be late", || elapsed_ms(&mut peer) > 1000);
+    clock.skip(20, &host);
     host.command("r", &gm, "k2", &set("a", 2)).ok();
 
     peer.send(&remove("late", "1@1", 0));
@@ -26,5 +21,5 @@ fn a_command_says_when_and_on_which_view_it_was_made() {
     peer.send(&remove("current", "1@2", 0));
     let ack = peer.expect("ack");
     assert_eq!(fields(&ack, ["at", "up_to_date"]), json!(["1@3", true]));
-    assert!(ack["elapsed_ms"].as_u64() > Some(1000));
+    assert!(ack["elapsed_ms"].as_u64() >= Some(20_000));
 }

@@ -7,5 +7,4 @@ mod late_commands;
 mod limits;
 mod outage;
 mod peer;
-mod redirects;
 mod stalling;

@@ -1,12 +1,12 @@
-//! A wall clock that a test sets, for the processes that it starts. Their monotonic clock is left alone.
+//! Clocks that a test sets, for the processes that it starts. libfaketime gives them to those.
 
 use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use crate::Binary;
+use crate::{Binary, Served};
 
-/// Given to a process by libfaketime.
+/// A wall clock. The process's monotonic clock is left alone.
 #[derive(Debug)]
 pub struct WallClock(TempDir);
 
@@ -36,6 +36,33 @@ impl WallClock {
 
     fn file(&self) -> PathBuf {
         self.0.path().join("offset")
+    }
+}
+
+/// A wall clock and a monotonic clock that skip ahead together, as if time had passed.
+#[derive(Debug)]
+pub struct SkippingClock {
+    clock: WallClock,
+    skipped: i64,
+}
+
+impl Default for SkippingClock {
+    fn default() -> Self {
+        Self { clock: WallClock::off_by(0), skipped: 0 }
+    }
+}
+
+impl SkippingClock {
+    /// The same binary, going by this clock.
+    pub fn given_to(&self, binary: &Binary) -> Binary {
+        self.clock.given_to(binary).with("FAKETIME_DONT_FAKE_MONOTONIC", 0)
+    }
+
+    /// Skips ahead, and wakes the host, which sees what is due only when it next looks at its clock.
+    pub fn skip(&mut self, seconds: i64, host: &Served) {
+        self.skipped += seconds;
+        self.clock.set_off_by(self.skipped);
+        host.get("/healthz", "");
     }
 }
 
