@@ -45,9 +45,12 @@ pub(super) async fn run(Host(host): Host, room: SmolStr, mailbox: Mailbox, op: O
 impl Shared {
     /// If the room is still this host's after the write, the next host to take it will read what was written.
     async fn remember(&self, head: &Head, explored: &[Blob]) -> Result<()> {
-        let store = self.snapshots.store();
-        store.put_blobs(head, explored).await?;
-        if store.head(&head.room.name).await?.epoch != head.epoch {
+        self.snapshots.store().put_blobs(head, explored).await?;
+        self.check_still_ours(head).await
+    }
+
+    async fn check_still_ours(&self, head: &Head) -> Result<()> {
+        if self.snapshots.store().head(&head.room.name).await?.epoch != head.epoch {
             return Err(Error::Fenced(head.room.to_string()));
         }
         Ok(())
@@ -63,6 +66,8 @@ impl Shared {
 
     async fn build(&self, blueprint: Box<Blueprint>, progress: Progress<'_>) -> Result<Box<Candidate>> {
         let store = self.snapshots.store();
+        // Else a position that the next host has stored would be refused as one that the room never had.
+        self.check_still_ours(&blueprint.head).await?;
         let tree = store.tree(&blueprint.head).await?;
         let target = match blueprint.to {
             Destination::Exactly(at) => store.point(&tree, at).await?,

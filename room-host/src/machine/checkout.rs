@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use rand::RngExt;
-use roomlog_event_store::{Origin, Refusal, Result, check_name};
+use roomlog_event_store::{Error, Origin, Refusal, Result, check_name};
 use smol_str::SmolStr;
 
 use super::candidate::command_id;
@@ -170,6 +170,11 @@ impl Machine {
                 self.note(Note::Prepared(self.now.since(since)));
                 self.tell_gms(&Notice::CheckoutReady(preview.clone()));
                 tickets.into_iter().for_each(|ticket| self.answer(ticket, Ok(Answer::Preview(preview.clone()))));
+            }
+            // It is built again once the room is loaded, unless its requests are sent to another host.
+            Err(Error::Fenced(_)) => {
+                wanted.stage = Stage::Debouncing(self.now);
+                self.reload("another writer has taken the room");
             }
             Err(error) => {
                 if is_outage(&error) {

@@ -123,6 +123,9 @@ impl MemoryJournal {
                     commands.into_iter().filter_map(|command| self.receipt(&command).map(|receipt| (command, receipt)));
                 Outcome::Probed(Ok((self.head.clone(), receipts.collect())))
             }
+            Operation::Build(blueprint) if blueprint.head.epoch != self.head.epoch => {
+                Outcome::Built(Err(Error::Fenced(self.head.room.to_string())))
+            }
             Operation::Build(blueprint) => {
                 let to = match blueprint.to {
                     Destination::Exactly(at) => at,

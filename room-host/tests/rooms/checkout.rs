@@ -88,3 +88,16 @@ fn only_a_gm_may_prepare_confirm_or_cancel() {
     }
     assert_eq!([room.result_of(Request::Cancel(gm())), room.result_of(confirm(&preview))], ["ok", INVALIDATED]);
 }
+
+#[test]
+fn a_host_that_has_lost_the_room_does_not_refuse_a_position_that_it_has_not_seen() {
+    let (mut room, _) = watched();
+    let mut room_elsewhere = room.rig.journal.state_at(room.at()).unwrap();
+    let mut commit = roomlog_event_store::Commit::new("elsewhere", Default::default()).unwrap();
+    let origin = roomlog_event_store::Origin::new("bob", room.rig.now());
+    commit.event(&mut room_elsewhere, &origin, &crate::arena::set("orc", 1)).unwrap();
+    let head = room.rig.journal.take();
+    room.rig.journal.append(&commit.after(&head).unwrap()).unwrap();
+
+    assert_eq!(room.preview("1@3").from, at("1@3"));
+}
