@@ -1,7 +1,9 @@
 use std::process::ExitCode;
 
 use roomlog_event_store::{Error, Refusal, Store, check_reachable};
-use roomlog_projections::{Activity, Definition, Projection, Projections, RoomSummaries, Subscription};
+use roomlog_projections::{
+    Activity, Definition, Projection, Projections, RoomSummaries, Subscription,
+};
 use roomlog_room_host::{Caller, Rulebooks, Rules};
 use roomlog_snapshotter::Formats;
 
@@ -59,7 +61,9 @@ pub struct DemoSize {
 impl App {
     /// No cartridges yet, and the stock projections.
     pub fn new() -> Self {
-        Self(Ok(Parts::default())).projection::<Activity>().projection::<RoomSummaries>()
+        Self(Ok(Parts::default()))
+            .projection::<Activity>()
+            .projection::<RoomSummaries>()
     }
 
     /// Adds a cartridge. Faults in it, such as a gap in its upcasters, stop [`run`](Self::run) before any command.
@@ -73,19 +77,28 @@ impl App {
 
     /// Adds a read model.
     pub fn projection<P: Projection>(self) -> Self {
-        self.with(|parts| Definition::of::<P>().map(|definition| parts.projections.push(definition)))
+        self.with(|parts| {
+            Definition::of::<P>().map(|definition| parts.projections.push(definition))
+        })
     }
 
     /// Adds a consumer of events, which `serve` and `projections run` feed.
     pub fn subscription(self, subscription: impl Subscription) -> Self {
-        self.with(|parts| Definition::subscription(subscription).map(|definition| parts.projections.push(definition)))
+        self.with(|parts| {
+            Definition::subscription(subscription)
+                .map(|definition| parts.projections.push(definition))
+        })
     }
 
     /// Lets players and GMs ask `GET /v1/rooms/{room}/lookups/NAME`. `Q` is the query string, and `A` the answer.
     ///
     /// `answer` must return only what this caller may know. It can read every room's rows, unless the caller's token is
     /// [for one room](Projections::confined_to). Personal text from those rows is filled in.
-    pub fn lookup<Q, A, F>(self, name: &'static str, answer: fn(Projections, Caller, Q) -> F) -> Self
+    pub fn lookup<Q, A, F>(
+        self,
+        name: &'static str,
+        answer: fn(Projections, Caller, Q) -> F,
+    ) -> Self
     where
         Q: serde::de::DeserializeOwned + schemars::JsonSchema + 'static,
         A: serde::Serialize,
@@ -94,7 +107,9 @@ impl App {
         self.with(|parts| {
             check_reachable("lookup name", name)?;
             if parts.lookups.iter().any(|lookup| lookup.name == name) {
-                return Err(Refusal::invalid(format_args!("two lookups are named {name}")));
+                return Err(Refusal::invalid(format_args!(
+                    "two lookups are named {name}"
+                )));
             }
             parts.lookups.push(Lookup::new(name, answer));
             Ok(())
@@ -107,8 +122,14 @@ impl App {
     }
 
     /// Gives `demo` its campaigns. `generate` writes history lines.
-    pub fn demo(self, generate: fn(DemoSize, &mut dyn std::io::Write) -> std::io::Result<()>) -> Self {
-        Self(self.0.map(|parts| Parts { demo: Some(generate), ..parts }))
+    pub fn demo(
+        self,
+        generate: fn(DemoSize, &mut dyn std::io::Write) -> std::io::Result<()>,
+    ) -> Self {
+        Self(self.0.map(|parts| Parts {
+            demo: Some(generate),
+            ..parts
+        }))
     }
 
     /// Serves pages, scripts and styles to anyone under `/assets/`, beside `client.js`. Each is a name and its text.
@@ -116,8 +137,11 @@ impl App {
         self.with(|parts| {
             for &(name, text) in files {
                 check_reachable("asset name", name)?;
-                if pages::is_built_in(name) || parts.assets.iter().any(|(other, _)| *other == name) {
-                    return Err(Refusal::invalid(format_args!("there is an asset named {name} already")));
+                if pages::is_built_in(name) || parts.assets.iter().any(|(other, _)| *other == name)
+                {
+                    return Err(Refusal::invalid(format_args!(
+                        "there is an asset named {name} already"
+                    )));
                 }
                 parts.assets.push((name, text));
             }
@@ -144,7 +168,10 @@ impl App {
     }
 
     fn with(self, change: impl FnOnce(&mut Parts) -> Result<(), Refusal>) -> Self {
-        Self(self.0.and_then(|mut parts| change(&mut parts).map(|()| parts)))
+        Self(
+            self.0
+                .and_then(|mut parts| change(&mut parts).map(|()| parts)),
+        )
     }
 }
 

@@ -32,7 +32,10 @@ struct CloudEvent<'a> {
 }
 
 /// Payloads are as stored, so they hold no personal text.
-pub(crate) const FORMAT: LineFormat = LineFormat { line, with_texts: false };
+pub(crate) const FORMAT: LineFormat = LineFormat {
+    line,
+    with_texts: false,
+};
 
 fn line(room: &Room, record: &Record) -> Result<String> {
     serde_json::to_string(&event(room, &source(&room.name), record)?).map_err(Error::invalid)
@@ -41,7 +44,10 @@ fn line(room: &Room, record: &Record) -> Result<String> {
 fn event<'a>(room: &Room, source: &'a str, record: &'a Record) -> Result<CloudEvent<'a>> {
     let kind = match record.kind.starts_with(ENGINE_PREFIX) {
         true => attribute(&record.kind),
-        false => attribute(&format!("{ENGINE_PREFIX}{}.{}", room.cartridge, record.kind)),
+        false => attribute(&format!(
+            "{ENGINE_PREFIX}{}.{}",
+            room.cartridge, record.kind
+        )),
     };
     Ok(CloudEvent {
         specversion: "1.0",
@@ -76,7 +82,8 @@ fn attribute(text: &str) -> String {
     let mut allowed = String::with_capacity(text.len());
     for character in text.chars() {
         let code = u32::from(character);
-        match character.is_control() || (0xFDD0..=0xFDEF).contains(&code) || code & 0xFFFE == 0xFFFE {
+        match character.is_control() || (0xFDD0..=0xFDEF).contains(&code) || code & 0xFFFE == 0xFFFE
+        {
             true => allowed.extend(character.escape_unicode()),
             false => allowed.push(character),
         }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use roomlog_event_store::{Refusal, fold_history, has_personal_text};
-use roomlog_schemas::{Description, EventType, Finding, Fixture, Remedy, SnapshotVersion, variant_shapes};
+use roomlog_schemas::{
+    Description, EventType, Finding, Fixture, Remedy, SnapshotVersion, variant_shapes,
+};
 use roomlog_snapshotter::{Format, Formats};
 use sha2::{Digest, Sha256};
 
@@ -12,14 +14,23 @@ pub(crate) async fn describe(formats: &Formats) -> Result<Vec<Description>, Refu
     for format in formats.iter() {
         let cartridge = format.cartridge();
         let mut shapes = variant_shapes(cartridge.event_schema().as_value());
-        let events = cartridge
-            .readable_versions()
-            .map(|(kind, version)| (kind.into(), EventType { version, shape: shapes.remove(kind) }));
+        let events = cartridge.readable_versions().map(|(kind, version)| {
+            (
+                kind.into(),
+                EventType {
+                    version,
+                    shape: shapes.remove(kind),
+                },
+            )
+        });
         all.push(Description {
             name: cartridge.name().into(),
             version: format.version(),
             events: events.collect(),
-            snapshot: SnapshotVersion { shape: format.layout().lines().to_vec(), fixtures: fixtures(format).await? },
+            snapshot: SnapshotVersion {
+                shape: format.layout().lines().to_vec(),
+                fixtures: fixtures(format).await?,
+            },
         });
     }
     Ok(all)
@@ -31,16 +42,26 @@ async fn fixtures(format: &Format) -> Result<BTreeMap<String, Fixture>, Refusal>
     for (number, history) in (1..).zip(format.fixtures()) {
         let place = format!("fixture {number} of {}", format.cartridge().name());
         let mut rooms = BTreeMap::<String, (Sha256, Sha256)>::new();
-        let folded = fold_history(format.cartridge(), history.as_bytes(), |room, content, state| {
-            let (history, states) = rooms.entry(room.into()).or_default();
-            history.update(format!("{content}\n"));
-            format.digest(state).map(|digest| states.update(digest.0))
-        });
+        let folded = fold_history(
+            format.cartridge(),
+            history.as_bytes(),
+            |room, content, state| {
+                let (history, states) = rooms.entry(room.into()).or_default();
+                history.update(format!("{content}\n"));
+                format.digest(state).map(|digest| states.update(digest.0))
+            },
+        );
         folded.await.map_err(|refusal| refusal.at(&place))?;
         for (room, (history, states)) in rooms {
-            let fixture = Fixture { history: hex::encode(history.finalize()), states: hex::encode(states.finalize()) };
+            let fixture = Fixture {
+                history: hex::encode(history.finalize()),
+                states: hex::encode(states.finalize()),
+            };
             if fixtures.insert(room.clone(), fixture).is_some() {
-                return Err(Refusal::invalid(format_args!("another fixture has a room named {room:?} too")).at(&place));
+                return Err(Refusal::invalid(format_args!(
+                    "another fixture has a room named {room:?} too"
+                ))
+                .at(&place));
             }
         }
     }
@@ -52,13 +73,18 @@ pub(crate) fn personal_text_in_fixtures(formats: &Formats) -> Vec<Finding> {
     let mut findings = Vec::new();
     for format in formats.iter() {
         for (number, history) in (1..).zip(format.fixtures()) {
-            let Some(index) = history.lines().position(has_personal_text) else { continue };
+            let Some(index) = history.lines().position(has_personal_text) else {
+                continue;
+            };
             let advice = "make it again with `schema fixture --room R`, or delete each line's `personal` field; \
                 the lock stays as it is. Then remove the old file from version control's history";
             findings.push(Finding {
                 cartridge: format.cartridge().name().into(),
                 code: "personal_text",
-                problem: format!("fixture {number} holds personal text, first on line {}", index + 1),
+                problem: format!(
+                    "fixture {number} holds personal text, first on line {}",
+                    index + 1
+                ),
                 changes: Vec::new(),
                 remedy: Remedy::Edit(advice.into()),
             });

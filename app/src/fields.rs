@@ -20,7 +20,11 @@ impl TryFrom<Row<String>> for FlatRow {
     type Error = serde_json::Error;
 
     fn try_from(Row { room, key, data }: Row<String>) -> serde_json::Result<Self> {
-        Ok(Self { room, key, fields: serde_json::from_str(&data)? })
+        Ok(Self {
+            room,
+            key,
+            fields: serde_json::from_str(&data)?,
+        })
     }
 }
 

@@ -58,10 +58,12 @@ pub mod server;
 pub use app::{App, DemoSize, Showcase};
 pub use roomlog_derive::{data, state};
 pub use roomlog_event_store::{
-    At, Entities, Entry, Error, Fold, Named, Origin, Part, Personal, Refusal, Sensitive, Singleton, Store, Time,
-    Upcasters, Writer,
+    At, Entities, Entry, Error, Fold, Named, Origin, Part, Personal, Refusal, Sensitive, Singleton,
+    Store, Time, Upcasters, Writer,
 };
-pub use roomlog_projections::{AnyRoom, Delivery, Follows, Projection, Projections, Query, Rows, Subscription};
+pub use roomlog_projections::{
+    AnyRoom, Delivery, Follows, Projection, Projections, Query, Rows, Subscription,
+};
 pub use roomlog_room_host::testing::TestRoom;
 pub use roomlog_room_host::{Caller, Context, Role, Rules, Viewer, disclosure};
 pub use roomlog_snapshotter::Snapshot;

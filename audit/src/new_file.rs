@@ -18,7 +18,10 @@ impl<'a> NewFile<'a> {
     /// It removes what a killed attempt at the same file left there, which may hold personal text or a key.
     pub fn start(path: &'a Path, prefix: &str) -> Result<Self> {
         if path.exists() {
-            return Err(Error::invalid(format_args!("{} exists, and is never overwritten", path.display())));
+            return Err(Error::invalid(format_args!(
+                "{} exists, and is never overwritten",
+                path.display()
+            )));
         }
         let temporary = temporary_for(path, prefix).map_err(|error| unwritable(path, error))?;
         Ok(Self { path, temporary })
@@ -48,7 +51,11 @@ fn temporary_for(path: &Path, prefix: &str) -> io::Result<NamedTempFile> {
     let prefix = format!("{prefix}{}-", hex::encode(&name[..8]));
     // A folder may be writable without being readable.
     for entry in folder.read_dir().into_iter().flatten().flatten() {
-        if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) {
+        if entry
+            .file_name()
+            .as_encoded_bytes()
+            .starts_with(prefix.as_bytes())
+        {
             std::fs::remove_file(entry.path())?;
         }
     }
@@ -56,5 +63,8 @@ fn temporary_for(path: &Path, prefix: &str) -> io::Result<NamedTempFile> {
 }
 
 pub(crate) fn unwritable(path: &Path, error: io::Error) -> Error {
-    Error::invalid(format_args!("{} cannot be written: {error}", path.display()))
+    Error::invalid(format_args!(
+        "{} cannot be written: {error}",
+        path.display()
+    ))
 }

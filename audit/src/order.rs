@@ -22,7 +22,11 @@ struct OpenCommit {
 impl Order {
     pub fn new(room: Arc<Room>) -> Self {
         let tree = Tree::new(&Head::empty(room), []).expect("an empty room has a tree");
-        Self { tree, open: None, commit_ends: vec![1] }
+        Self {
+            tree,
+            open: None,
+            commit_ends: vec![1],
+        }
     }
 
     pub fn head(&self) -> At {
@@ -59,13 +63,20 @@ impl Order {
     }
 
     fn check_commit(&self, record: &Record) -> Result<(), &'static str> {
-        require(record.commit_index < record.commit_size, "the record lies outside its commit")?;
+        require(
+            record.commit_index < record.commit_size,
+            "the record lies outside its commit",
+        )?;
         let Some(open) = &self.open else {
             return require(record.commit_index == 0, "the record's commit has no start");
         };
-        require(record.commit_index == open.next_index, "the commit before the record is cut short")?;
         require(
-            (record.commit_size, &*record.command, record.request) == (open.size, &*open.command, open.request),
+            record.commit_index == open.next_index,
+            "the commit before the record is cut short",
+        )?;
+        require(
+            (record.commit_size, &*record.command, record.request)
+                == (open.size, &*open.command, open.request),
             "the record has another size, command or request than the rest of its commit",
         )
     }
@@ -73,12 +84,23 @@ impl Order {
     fn check_address(&self, record: &Record) -> Result<(), &'static str> {
         let head = self.tree.head();
         if record.kind != CHECKOUT {
-            return require(record.at == head.with_seq(head.seq + 1), "the record's branch or seq is out of order");
+            return require(
+                record.at == head.with_seq(head.seq + 1),
+                "the record's branch or seq is out of order",
+            );
         }
-        let checkout = record.checkout().filter(|_| record.version == 1 && record.entities.is_empty());
+        let checkout = record
+            .checkout()
+            .filter(|_| record.version == 1 && record.entities.is_empty());
         let to = checkout.ok_or("the checkout is malformed")?.to;
-        require(record.commit_index == 0, "the checkout is not first in its commit")?;
-        require(self.tree.check(to).is_ok(), "the checkout's target does not exist")?;
+        require(
+            record.commit_index == 0,
+            "the checkout is not first in its commit",
+        )?;
+        require(
+            self.tree.check(to).is_ok(),
+            "the checkout's target does not exist",
+        )?;
         let target = self.tree.position(to);
         let ends_commit = self.commit_ends[(target / 64) as usize] >> (target % 64) & 1 == 1;
         require(ends_commit, "the checkout's target is inside a commit")?;

@@ -1,7 +1,9 @@
 //! One subject's data: exporting it, and erasing their personal texts.
 
 use roomlog_event_store::db::{Scrubbed, sql};
-use roomlog_event_store::{At, Error, Progress, RecordedErasure, Refusal, Result, Store, TextPage, Time, check_name};
+use roomlog_event_store::{
+    At, Error, Progress, RecordedErasure, Refusal, Result, Store, TextPage, Time, check_name,
+};
 use serde_json::value::RawValue;
 
 /// Texts that one query reads.
@@ -16,8 +18,7 @@ const BEYOND_REACH: [&str; 4] = [
 ];
 
 /// What is left when the table was too large, or too busy, to lock for a rewrite.
-const FREE_SPACE: &str =
-    "free space in the table's files, until it is used again or `VACUUM FULL roomlog_personal` is run";
+const FREE_SPACE: &str = "free space in the table's files, until it is used again or `VACUUM FULL roomlog_personal` is run";
 
 /// One of a subject's personal texts.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -61,15 +62,21 @@ async fn texts_in(store: &Store, subject: &str, page: TextPage) -> Result<Vec<Te
          ORDER BY p.room, p.position, p.commitment",
         TextPage::CONDITION
     ));
-    let rows: Vec<(String, i64, i64, i64, String, Option<String>)> = store.db().read(page.bind(query, subject)).await?;
-    let texts = rows.into_iter().map(|(room, branch, seq, time, kind, value)| Text {
-        room,
-        at: At { branch: branch as u32, seq: seq as u64 },
-        time: Time::from_micros(time),
-        kind,
-        value: value.and_then(|value| RawValue::from_string(value).ok()),
-        page,
-    });
+    let rows: Vec<(String, i64, i64, i64, String, Option<String>)> =
+        store.db().read(page.bind(query, subject)).await?;
+    let texts = rows
+        .into_iter()
+        .map(|(room, branch, seq, time, kind, value)| Text {
+            room,
+            at: At {
+                branch: branch as u32,
+                seq: seq as u64,
+            },
+            time: Time::from_micros(time),
+            kind,
+            value: value.and_then(|value| RawValue::from_string(value).ok()),
+            page,
+        });
     Ok(texts.collect())
 }
 
@@ -102,8 +109,11 @@ pub async fn preview(store: &Store, subject: &str) -> Result<Erasure> {
                 WHERE subject = $1 AND value IS NOT NULL ORDER BY room, position
             ) AS kept GROUP BY part, room
          ) AS p {each roomlog_rooms m ON m.part = p.part AND m.room = p.room} ORDER BY m.name");
-    let (rooms, counts): (Vec<String>, Vec<i64>) =
-        db.read::<(String, i64)>(rooms.bind(subject)).await?.into_iter().unzip();
+    let (rooms, counts): (Vec<String>, Vec<i64>) = db
+        .read::<(String, i64)>(rooms.bind(subject))
+        .await?
+        .into_iter()
+        .unzip();
     Ok(Erasure {
         subject: subject.into(),
         erased: false,
@@ -116,18 +126,31 @@ pub async fn preview(store: &Store, subject: &str) -> Result<Erasure> {
 }
 
 async fn archived_rooms(store: &Store) -> Result<Vec<String>> {
-    let query = sql("SELECT name FROM roomlog_rooms {sqlite: INDEXED BY roomlog_rooms_by_name}
-         WHERE archived = 1 ORDER BY name");
+    let query = sql(
+        "SELECT name FROM roomlog_rooms {sqlite: INDEXED BY roomlog_rooms_by_name}
+         WHERE archived = 1 ORDER BY name",
+    );
     let names = store.db().read(query).await?;
     Ok(names.into_iter().map(|(name,)| name).collect())
 }
 
 /// Deletes a subject's texts and salts, records that `actor` did, and scrubs the storage. No hash or state changes.
-pub async fn erase(store: &Store, subject: &str, actor: &str, progress: Progress<'_>) -> Result<Erasure> {
+pub async fn erase(
+    store: &Store,
+    subject: &str,
+    actor: &str,
+    progress: Progress<'_>,
+) -> Result<Erasure> {
     let mut erasure = preview(store, subject).await?;
     erasure.texts = store.erase(subject, actor, progress).await?;
     erasure.erased = true;
-    if store.db().scrub("roomlog_personal").await.map_err(not_scrubbed)? == Scrubbed::Vacuumed {
+    if store
+        .db()
+        .scrub("roomlog_personal")
+        .await
+        .map_err(not_scrubbed)?
+        == Scrubbed::Vacuumed
+    {
         erasure.out_of_reach.push(FREE_SPACE);
     }
     // A room may have been archived meanwhile.

@@ -17,17 +17,30 @@ const LINE: u32 = 19;
 pub fn draw(report: &Report) -> String {
     let (mut shapes, mut y) = (String::new(), 0);
     for work in WORKS {
-        let figures: Vec<_> = report.of(work).filter(|figure| !figure.subject.contains("alone")).collect();
-        let Some(most) = figures.iter().map(|figure| figure.median()).reduce(f64::max) else { continue };
+        let figures: Vec<_> = report
+            .of(work)
+            .filter(|figure| !figure.subject.contains("alone"))
+            .collect();
+        let Some(most) = figures
+            .iter()
+            .map(|figure| figure.median())
+            .reduce(f64::max)
+        else {
+            continue;
+        };
         y += LINE + 10;
-        shapes += &format!(r#"<text x="12" y="{y}" font-weight="bold">{work} (events a second)</text>"#);
+        shapes +=
+            &format!(r#"<text x="12" y="{y}" font-weight="bold">{work} (events a second)</text>"#);
         for figure in figures {
             y += LINE;
             shapes += &bar(figure, y, figure.median() / most * LONGEST_BAR);
         }
     }
     let open = r#"<svg xmlns="http://www.w3.org/2000/svg" font-family="sans-serif" font-size="13" width="750""#;
-    format!("{open} height=\"{}\"><rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{shapes}</svg>\n", y + LINE)
+    format!(
+        "{open} height=\"{}\"><rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{shapes}</svg>\n",
+        y + LINE
+    )
 }
 
 fn bar(figure: &Figure, y: u32, width: f64) -> String {

@@ -1,6 +1,8 @@
 //! The workload as a cartridge.
 
-use roomlog::{Context, Entities, Fold, Named, Refusal, Rules, Singleton, Snapshot, Upcasters, Viewer};
+use roomlog::{
+    Context, Entities, Fold, Named, Refusal, Rules, Singleton, Snapshot, Upcasters, Viewer,
+};
 use workload::{Action, Board, Event};
 
 #[roomlog::state]
@@ -30,8 +32,14 @@ impl Named for Actions {
 
 impl Game {
     pub fn board(&self) -> Board {
-        let pieces = self.pieces.iter().map(|(name, piece)| (name.into(), ((piece.x, piece.y), piece.hit_points)));
-        Board { pieces: pieces.collect(), actions: self.actions.get().count }
+        let pieces = self
+            .pieces
+            .iter()
+            .map(|(name, piece)| (name.into(), ((piece.x, piece.y), piece.hit_points)));
+        Board {
+            pieces: pieces.collect(),
+            actions: self.actions.get().count,
+        }
     }
 }
 
@@ -40,8 +48,14 @@ impl Fold for Game {
     type Event = Event;
 
     fn apply(&mut self, Event::Acted(action): Event) -> Result<(), Refusal> {
-        let piece = self.pieces.get_or_insert_with(&action.piece, Piece::default);
-        *piece = Piece { x: action.to.0, y: action.to.1, hit_points: piece.hit_points - action.damage };
+        let piece = self
+            .pieces
+            .get_or_insert_with(&action.piece, Piece::default);
+        *piece = Piece {
+            x: action.to.0,
+            y: action.to.1,
+            hit_points: piece.hit_points - action.damage,
+        };
         self.actions.get_mut().count += 1;
         Ok(())
     }
@@ -78,7 +92,12 @@ impl Fold for Evolved {
 
     fn upcasters(upcasters: &mut Upcasters) {
         // They undo each other, so that the state can be checked.
-        let negate = |old: Action| Action { damage: -old.damage, ..old };
-        upcasters.revise("Acted", 1, negate).revise("Acted", 2, negate);
+        let negate = |old: Action| Action {
+            damage: -old.damage,
+            ..old
+        };
+        upcasters
+            .revise("Acted", 1, negate)
+            .revise("Acted", 2, negate);
     }
 }

@@ -26,18 +26,37 @@ pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
         let deep = (1..=branches).flat_map(|branch| {
             let end = branch * EVENTS_A_BRANCH;
             let undo = format!(r#"{{"room":"deep","checkout":"{branch}@{end}"}}"#);
-            (end - EVENTS_A_BRANCH..end + UNDONE_A_BRANCH).map(line("deep")).chain([undo])
+            (end - EVENTS_A_BRANCH..end + UNDONE_A_BRANCH)
+                .map(line("deep"))
+                .chain([undo])
         });
         let flat = (0..expected.actions).map(line("flat"));
-        let (snapshots, _) = fill::import(&database, deep.chain(flat).chain((0..100).map(line("short")))).await?;
+        let (snapshots, _) = fill::import(
+            &database,
+            deep.chain(flat).chain((0..100).map(line("short"))),
+        )
+        .await?;
         for room in (0..bench.runs).flat_map(|_| ["flat", "deep"]) {
             let started = Instant::now();
-            ensure!(replay(snapshots.store(), room).await? == expected, "the {room} room has another state");
-            report.add(work, &format!("load of a {room} room"), "ms", milliseconds(started.elapsed()));
+            ensure!(
+                replay(snapshots.store(), room).await? == expected,
+                "the {room} room has another state"
+            );
+            report.add(
+                work,
+                &format!("load of a {room} room"),
+                "ms",
+                milliseconds(started.elapsed()),
+            );
         }
         for (room, length) in [("short", "short"), ("flat", "long")] {
             for sample in checkouts(&snapshots, room, bench.runs * CHECKOUTS_A_RUN).await? {
-                report.add(work, &format!("checkout record in a {length} room"), "ms", sample);
+                report.add(
+                    work,
+                    &format!("checkout record in a {length} room"),
+                    "ms",
+                    sample,
+                );
             }
         }
     }
@@ -48,16 +67,30 @@ pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
 async fn checkouts(snapshots: &Snapshots, room: &str, count: u32) -> Result<Vec<f64>> {
     let store = snapshots.store();
     let mut head = store.head(room).await?;
-    let target = store.point(&store.tree(&head).await?, head.at.with_seq(head.at.seq / 2)).await?;
-    let (state, mut samples) = (snapshots.replay(&head, target.at, &|_| {}).await?.state, Vec::new());
+    let target = store
+        .point(&store.tree(&head).await?, head.at.with_seq(head.at.seq / 2))
+        .await?;
+    let (state, mut samples) = (
+        snapshots.replay(&head, target.at, &|_| {}).await?.state,
+        Vec::new(),
+    );
     for _ in 0..count {
-        let (started, mut commit) = (Instant::now(), Commit::new(&fill::command_id(), RequestDigest::default())?);
+        let (started, mut commit) = (
+            Instant::now(),
+            Commit::new(&fill::command_id(), RequestDigest::default())?,
+        );
         commit.checkout(&target, &state, &Origin::new("gm", store.now()), None)?;
         let append = commit.after(&head)?;
         head = append.head().clone();
-        ensure!(store.append(append).await? == Appended::Stored, "a checkout was not stored");
+        ensure!(
+            store.append(append).await? == Appended::Stored,
+            "a checkout was not stored"
+        );
         samples.push(milliseconds(started.elapsed()));
     }
-    ensure!(store.head(room).await? == head, "the room lacks what was acknowledged");
+    ensure!(
+        store.head(room).await? == head,
+        "the room lacks what was acknowledged"
+    );
     Ok(samples)
 }

@@ -65,7 +65,10 @@ fn main() -> Result<ExitCode> {
     }
     let runtime = tokio::runtime::Runtime::new()?;
     match std::env::var(JOB) {
-        Ok(job) => println!("{}", runtime.block_on(appending::job(serde_json::from_str(&job)?))?),
+        Ok(job) => println!(
+            "{}",
+            runtime.block_on(appending::job(serde_json::from_str(&job)?))?
+        ),
         Err(_) => runtime.block_on(Bench::parse().run())?,
     }
     Ok(ExitCode::SUCCESS)
@@ -74,7 +77,11 @@ fn main() -> Result<ExitCode> {
 impl Bench {
     async fn run(self) -> Result<()> {
         let mut report = Report::default();
-        for suite in if self.suites.is_empty() { Suite::value_variants() } else { &self.suites } {
+        for suite in if self.suites.is_empty() {
+            Suite::value_variants()
+        } else {
+            &self.suites
+        } {
             match suite {
                 Suite::Append => appending::measure(&self, &mut report).await?,
                 Suite::Replay => replaying::measure(&self, &mut report).await?,
@@ -85,8 +92,12 @@ impl Bench {
             }
         }
         report.print()?;
-        self.json.map(|file| std::fs::write(file, format!("{:#}\n", report.json()))).transpose()?;
-        self.chart.map(|file| std::fs::write(file, chart::draw(&report))).transpose()?;
+        self.json
+            .map(|file| std::fs::write(file, format!("{:#}\n", report.json())))
+            .transpose()?;
+        self.chart
+            .map(|file| std::fs::write(file, chart::draw(&report)))
+            .transpose()?;
         Ok(())
     }
 
@@ -101,13 +112,25 @@ impl Bench {
             Job::Append(Store::Roomlog | Store::BareInsert, _) => &ours,
             _ => &self.peers,
         });
-        let output = command.env(JOB, &text).arg(&text).stdout(Stdio::piped()).spawn()?.wait_with_output().await?;
+        let output = command
+            .env(JOB, &text)
+            .arg(&text)
+            .stdout(Stdio::piped())
+            .spawn()?
+            .wait_with_output()
+            .await?;
         ensure!(output.status.success(), "a store failed its job");
-        String::from_utf8(output.stdout)?.trim().parse().context("a job prints its rate")
+        String::from_utf8(output.stdout)?
+            .trim()
+            .parse()
+            .context("a job prints its rate")
     }
 }
 
 /// An empty database on each backend, with the name that its figures go by.
 async fn backends() -> [(&'static str, TestDatabase); 2] {
-    [("PostgreSQL", TestDatabase::postgres().await), ("SQLite", TestDatabase::sqlite())]
+    [
+        ("PostgreSQL", TestDatabase::postgres().await),
+        ("SQLite", TestDatabase::sqlite()),
+    ]
 }

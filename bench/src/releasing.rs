@@ -27,21 +27,27 @@ pub async fn long_room(bench: &Bench, report: &mut Report) -> Result<()> {
     for _ in 0..bench.runs {
         for (backend, database) in backends().await {
             let work = &format!("long room, {backend}");
-            let lines = history(events, 0).enumerate().map(|(order, event)| fill::line(order, event));
+            let lines = history(events, 0)
+                .enumerate()
+                .map(|(order, event)| fill::line(order, event));
             let (snapshots, rate) = fill::import(&database, lines).await?;
             report.add(work, "import", RATE, rate);
             let load = async || {
                 let started = Instant::now();
                 let head = snapshots.store().head("room-0").await?;
                 let loaded = snapshots.hydrate(&head, head.at, &|_| {}).await?;
-                ensure!(loaded.state.game::<Game>().board() == expected, "the load gave another state");
+                ensure!(
+                    loaded.state.game::<Game>().board() == expected,
+                    "the load gave another state"
+                );
                 Ok(milliseconds(started.elapsed()))
             };
             report.add(work, "load by replay", "ms", load().await?);
             report.add(work, "pre-generation", "ms", pregenerate(&snapshots).await?);
             report.add(work, "load from its snapshot", "ms", load().await?);
 
-            let with_id = |line: String| format!(r#"{{"command":"{}",{}"#, fill::command_id(), &line[1..]);
+            let with_id =
+                |line: String| format!(r#"{{"command":"{}",{}"#, fill::command_id(), &line[1..]);
             let lines = (0..events / 10).map(|nth| with_id(fill::line(0, ("other".into(), nth))));
             report.add(
                 work,
@@ -55,25 +61,55 @@ pub async fn long_room(bench: &Bench, report: &mut Report) -> Result<()> {
 }
 
 pub async fn waking(bench: &Bench, report: &mut Report) -> Result<()> {
-    let rooms: Vec<_> = (0..bench.size(1000)).map(|room| format!("room-{room}")).collect();
+    let rooms: Vec<_> = (0..bench.size(1000))
+        .map(|room| format!("room-{room}"))
+        .collect();
     for (backend, database) in backends().await {
         let work = &format!("many rooms, {backend}");
-        let events = rooms.iter().flat_map(|room| (0..EVENTS_A_ROOM).map(|nth| (room.clone(), nth)));
-        let lines = events.enumerate().map(|(order, event)| fill::line(order, event));
+        let events = rooms
+            .iter()
+            .flat_map(|room| (0..EVENTS_A_ROOM).map(|nth| (room.clone(), nth)));
+        let lines = events
+            .enumerate()
+            .map(|(order, event)| fill::line(order, event));
         let (snapshots, rate) = fill::import(&database, lines).await?;
         report.add(work, "import", RATE, rate);
         let store = snapshots.store();
         for _ in 0..bench.runs {
             let started = Instant::now();
             for room in &rooms {
-                ensure!(replay(store, room).await?.actions == EVENTS_A_ROOM, "a replay missed events");
+                ensure!(
+                    replay(store, room).await?.actions == EVENTS_A_ROOM,
+                    "a replay missed events"
+                );
             }
-            report.add(work, "replaying each in turn", "ms", milliseconds(started.elapsed()));
-            store.db().execute(sql("DELETE FROM roomlog_snapshots")).await?;
-            report.add(work, "waking by replay, p99", "ms", wake(&snapshots, &rooms).await?);
-            store.db().execute(sql("DELETE FROM roomlog_snapshots")).await?;
+            report.add(
+                work,
+                "replaying each in turn",
+                "ms",
+                milliseconds(started.elapsed()),
+            );
+            store
+                .db()
+                .execute(sql("DELETE FROM roomlog_snapshots"))
+                .await?;
+            report.add(
+                work,
+                "waking by replay, p99",
+                "ms",
+                wake(&snapshots, &rooms).await?,
+            );
+            store
+                .db()
+                .execute(sql("DELETE FROM roomlog_snapshots"))
+                .await?;
             report.add(work, "pre-generation", "ms", pregenerate(&snapshots).await?);
-            report.add(work, "waking from snapshots, p99", "ms", wake(&snapshots, &rooms).await?);
+            report.add(
+                work,
+                "waking from snapshots, p99",
+                "ms",
+                wake(&snapshots, &rooms).await?,
+            );
         }
     }
     Ok(())
@@ -81,20 +117,43 @@ pub async fn waking(bench: &Bench, report: &mut Report) -> Result<()> {
 
 async fn pregenerate(snapshots: &Snapshots) -> Result<f64> {
     let (started, options) = (Instant::now(), WorkerOptions::default());
-    snapshots.schedule("next", &Scope::default(), None, None).await?;
-    snapshots.store().work(&mut Pregenerator::new(snapshots, options), options, Until::Idle, &|_| {}).await?;
+    snapshots
+        .schedule("next", &Scope::default(), None, None)
+        .await?;
+    snapshots
+        .store()
+        .work(
+            &mut Pregenerator::new(snapshots, options),
+            options,
+            Until::Idle,
+            &|_| {},
+        )
+        .await?;
     Ok(milliseconds(started.elapsed()))
 }
 
 /// Asks a new host for every room at once.
 async fn wake(snapshots: &Snapshots, rooms: &[String]) -> Result<f64> {
-    let host = Host::start(snapshots, Rulebooks::default().with::<Game>()?, HostOptions::default(), "here", NoPeers);
+    let host = Host::start(
+        snapshots,
+        Rulebooks::default().with::<Game>()?,
+        HostOptions::default(),
+        "here",
+        NoPeers,
+    );
     let started = Instant::now();
     let asked = rooms.iter().cloned().map(|room| {
         let host = host.clone();
-        tokio::spawn(async move { host.read(&room, Game::board).await.map(|(board, _)| (board, started.elapsed())) })
+        tokio::spawn(async move {
+            host.read(&room, Game::board)
+                .await
+                .map(|(board, _)| (board, started.elapsed()))
+        })
     });
-    let (answers, expected) = (futures_util::future::try_join_all(asked).await?, Board::after(EVENTS_A_ROOM));
+    let (answers, expected) = (
+        futures_util::future::try_join_all(asked).await?,
+        Board::after(EVENTS_A_ROOM),
+    );
     let mut waits = Vec::new();
     for answer in answers {
         let (board, waited) = answer?;

@@ -36,15 +36,31 @@ pub fn percentile(sorted: &[f64], percent: usize) -> f64 {
 /// To three significant digits.
 pub fn rounded(value: f64) -> String {
     let digits = 2 - value.abs().max(0.01).log10().floor() as i32;
-    format!("{:.*}", digits.clamp(0, 2) as usize, (value * 10f64.powi(digits)).round() / 10f64.powi(digits))
+    format!(
+        "{:.*}",
+        digits.clamp(0, 2) as usize,
+        (value * 10f64.powi(digits)).round() / 10f64.powi(digits)
+    )
 }
 
 impl Report {
     pub fn add(&mut self, work: &str, subject: &str, unit: &'static str, sample: f64) {
         eprintln!("{work}: {subject}: {} {unit}", rounded(sample));
-        match self.0.iter_mut().find(|figure| figure.work == work && figure.subject == subject) {
-            Some(figure) => figure.samples.insert(figure.samples.partition_point(|other| *other < sample), sample),
-            None => self.0.push(Figure { work: work.into(), subject: subject.into(), unit, samples: vec![sample] }),
+        match self
+            .0
+            .iter_mut()
+            .find(|figure| figure.work == work && figure.subject == subject)
+        {
+            Some(figure) => figure.samples.insert(
+                figure.samples.partition_point(|other| *other < sample),
+                sample,
+            ),
+            None => self.0.push(Figure {
+                work: work.into(),
+                subject: subject.into(),
+                unit,
+                samples: vec![sample],
+            }),
         }
     }
 
@@ -53,13 +69,16 @@ impl Report {
     }
 
     fn median(&self, (work, subject): (&str, &str)) -> Option<f64> {
-        self.of(work).find(|figure| figure.subject == subject).map(Figure::median)
+        self.of(work)
+            .find(|figure| figure.subject == subject)
+            .map(Figure::median)
     }
 
     /// The targets that were measured, each with its result and whether that meets it.
     fn verdicts(&self) -> impl Iterator<Item = (&'static Target, f64, bool)> {
         TARGETS.iter().filter_map(|target| {
-            let result = self.median(target.figure)? / target.over.map_or(Some(1.0), |over| self.median(over))?;
+            let result = self.median(target.figure)?
+                / target.over.map_or(Some(1.0), |over| self.median(over))?;
             let met = match target.bound {
                 Bound::AtLeast(least) => result >= least,
                 Bound::AtMost(most) => result <= most,
@@ -71,17 +90,45 @@ impl Report {
     pub fn print(&self) -> std::io::Result<()> {
         let mut out = tabwriter::TabWriter::new(std::io::stdout());
         writeln!(out, "\nwork\tsubject\tmedian\tleast\tmost\tunit")?;
-        for figure @ Figure { work, subject, unit, .. } in &self.0 {
-            let [median, least, most] = [figure.median(), figure.range().0, figure.range().1].map(rounded);
+        for figure @ Figure {
+            work,
+            subject,
+            unit,
+            ..
+        } in &self.0
+        {
+            let [median, least, most] =
+                [figure.median(), figure.range().0, figure.range().1].map(rounded);
             writeln!(out, "{work}\t{subject}\t{median}\t{least}\t{most}\t{unit}")?;
         }
         writeln!(out, "\nfigure\tover\tresult\ttarget")?;
-        for (Target { figure, over, bound }, result, met) in self.verdicts() {
-            let over = over
-                .map(|(work, subject)| if work == figure.0 { subject.into() } else { format!("{work}: {subject}") });
-            let (over, result, verdict) =
-                (over.unwrap_or_default(), rounded(result), if met { "met" } else { "MISSED" });
-            writeln!(out, "{}: {}\t{over}\t{result}\t{bound}\t{verdict}", figure.0, figure.1)?;
+        for (
+            Target {
+                figure,
+                over,
+                bound,
+            },
+            result,
+            met,
+        ) in self.verdicts()
+        {
+            let over = over.map(|(work, subject)| {
+                if work == figure.0 {
+                    subject.into()
+                } else {
+                    format!("{work}: {subject}")
+                }
+            });
+            let (over, result, verdict) = (
+                over.unwrap_or_default(),
+                rounded(result),
+                if met { "met" } else { "MISSED" },
+            );
+            writeln!(
+                out,
+                "{}: {}\t{over}\t{result}\t{bound}\t{verdict}",
+                figure.0, figure.1
+            )?;
         }
         out.flush()
     }

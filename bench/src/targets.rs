@@ -27,12 +27,25 @@ impl std::fmt::Display for Bound {
     }
 }
 
-const fn ratio(work: &'static str, subject: &'static str, over: &'static str, bound: Bound) -> Target {
-    Target { figure: (work, subject), over: Some((work, over)), bound }
+const fn ratio(
+    work: &'static str,
+    subject: &'static str,
+    over: &'static str,
+    bound: Bound,
+) -> Target {
+    Target {
+        figure: (work, subject),
+        over: Some((work, over)),
+        bound,
+    }
 }
 
 const fn plain(work: &'static str, subject: &'static str, bound: Bound) -> Target {
-    Target { figure: (work, subject), over: None, bound }
+    Target {
+        figure: (work, subject),
+        over: None,
+        bound,
+    }
 }
 
 #[rustfmt::skip]

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use roomlog::host::HostOptions;
-use roomlog::host::machine::{Answer, Clocks, Input, Machine, Moment, Note, Outcome, Output, Request, Ticket};
+use roomlog::host::machine::{
+    Answer, Clocks, Input, Machine, Moment, Note, Outcome, Output, Request, Ticket,
+};
 use roomlog::testing::MemoryJournal;
 use roomlog::{At, Caller, TestRoom, Time};
 use roomlog_cartridges::tabletop::{Cell, Event, Side, Tabletop};
@@ -21,13 +23,22 @@ const TARGET: Duration = Duration::from_millis(1);
 fn main() {
     let room = TestRoom::<Tabletop>::given((0..CREATURES).map(creature));
     let before = room.at();
-    let room = room.and([Event::Moved { creature: "creature-0".into(), to: Cell { x: 99, y: 99 } }]);
+    let room = room.and([Event::Moved {
+        creature: "creature-0".into(),
+        to: Cell { x: 99, y: 99 },
+    }]);
     // Going back and forth changes every view each time.
     let targets = [before, room.at()];
 
     let mut driver = Driver::new(room.rig.now(), room.rig.journal);
-    for viewer in (0..PLAYERS).map(|seat| Caller::player(&format!("player-{seat}"))).chain([Caller::gm("gm")]) {
-        driver.ask(Request::Join { viewer, visible: true });
+    for viewer in (0..PLAYERS)
+        .map(|seat| Caller::player(&format!("player-{seat}")))
+        .chain([Caller::gm("gm")])
+    {
+        driver.ask(Request::Join {
+            viewer,
+            visible: true,
+        });
         driver.viewers.insert(driver.ticket);
     }
     for to in targets.into_iter().cycle().take(CHECKOUTS) {
@@ -37,10 +48,14 @@ fn main() {
     let (viewers, mut swaps) = (driver.viewers.len(), driver.swaps);
     assert_eq!(swaps.len(), CHECKOUTS, "each checkout is one swap");
     swaps.sort();
-    let [p50, p99, max] = [50, 99, 100].map(|percent| swaps[(CHECKOUTS * percent).div_ceil(100) - 1]);
+    let [p50, p99, max] =
+        [50, 99, 100].map(|percent| swaps[(CHECKOUTS * percent).div_ceil(100) - 1]);
     println!("checkout swap: {CREATURES} creatures, {viewers} viewers, {CHECKOUTS} checkouts");
     println!("p50 {p50:.1?}, p99 {p99:.1?}, max {max:.1?}");
-    println!("target: p99 under {TARGET:?} ({})", if p99 < TARGET { "met" } else { "missed" });
+    println!(
+        "target: p99 under {TARGET:?} ({})",
+        if p99 < TARGET { "met" } else { "missed" }
+    );
 }
 
 fn creature(number: u16) -> Event {
@@ -48,11 +63,18 @@ fn creature(number: u16) -> Event {
     Event::CreatureAdded {
         creature: format!("creature-{number}"),
         name: format!("Creature {number}"),
-        side: if player.is_some() { Side::Character } else { Side::Monster },
+        side: if player.is_some() {
+            Side::Character
+        } else {
+            Side::Monster
+        },
         player,
         max_hp: 20,
         armour: 12,
-        cell: Cell { x: number % 100, y: number / 100 },
+        cell: Cell {
+            x: number % 100,
+            y: number / 100,
+        },
     }
 }
 
@@ -68,32 +90,56 @@ struct Driver {
 
 impl Driver {
     fn new(now: Time, journal: MemoryJournal) -> Self {
-        let options = HostOptions { checkouts_a_minute: u32::MAX, ..HostOptions::default() };
-        let clocks = Clocks { monotonic: Moment::default(), database: now };
+        let options = HostOptions {
+            checkouts_a_minute: u32::MAX,
+            ..HostOptions::default()
+        };
+        let clocks = Clocks {
+            monotonic: Moment::default(),
+            database: now,
+        };
         let machine = Machine::new(Arc::new(options), [0; 32], clocks);
-        Self { machine, journal, clocks, ticket: 0, viewers: BTreeSet::new(), swaps: Vec::new() }
+        Self {
+            machine,
+            journal,
+            clocks,
+            ticket: 0,
+            viewers: BTreeSet::new(),
+            swaps: Vec::new(),
+        }
     }
 
     fn checkout(&mut self, to: At) {
         let caller = Caller::gm("gm");
-        let Answer::Preview(preview) =
-            self.ask(Request::Prepare { caller: caller.clone(), to: to.into(), reason: None })
-        else {
+        let Answer::Preview(preview) = self.ask(Request::Prepare {
+            caller: caller.clone(),
+            to: to.into(),
+            reason: None,
+        }) else {
             panic!("preparing a checkout gives a preview")
         };
-        self.ask(Request::Confirm { caller, candidate: preview.candidate.as_str().into() });
+        self.ask(Request::Confirm {
+            caller,
+            candidate: preview.candidate.as_str().into(),
+        });
     }
 
     /// Runs the machine, on virtual time, until the request is answered and no operation is left.
     fn ask(&mut self, request: Request) -> Answer {
         self.ticket += 1;
-        let mut inputs = VecDeque::from([Input::Request { ticket: self.ticket, request, connected: true }]);
+        let mut inputs = VecDeque::from([Input::Request {
+            ticket: self.ticket,
+            request,
+            connected: true,
+        }]);
         let mut answer = None;
         loop {
             while let Some(input) = inputs.pop_front() {
                 for output in self.step(input) {
                     match output {
-                        Output::Answer(_, given) => answer = Some(given.expect("the request is accepted")),
+                        Output::Answer(_, given) => {
+                            answer = Some(given.expect("the request is accepted"))
+                        }
                         Output::Start(op, operation) => {
                             inputs.push_back(Input::Done(op, self.journal.perform(operation)))
                         }
@@ -104,7 +150,10 @@ impl Driver {
             if let Some(answer) = answer {
                 return answer;
             }
-            let due = self.machine.next_wake().expect("the request will be answered");
+            let due = self
+                .machine
+                .next_wake()
+                .expect("the request will be answered");
             self.clocks = self.clocks + due.since(self.clocks.monotonic);
             inputs.push_back(Input::Wake);
         }
@@ -117,14 +166,25 @@ impl Driver {
         let outputs = self.machine.handle(input, self.clocks);
         let took = start.elapsed();
         if appended {
-            assert!(outputs.iter().any(|output| matches!(output, Output::Note(Note::Swapped))), "the step swaps");
+            assert!(
+                outputs
+                    .iter()
+                    .any(|output| matches!(output, Output::Note(Note::Swapped))),
+                "the step swaps"
+            );
             let shown = outputs.iter().filter_map(|output| match output {
-                Output::Show(viewer, frame) if frame.patch.is_none() && frame.at == self.journal.head().at => {
+                Output::Show(viewer, frame)
+                    if frame.patch.is_none() && frame.at == self.journal.head().at =>
+                {
                     Some(*viewer)
                 }
                 _ => None,
             });
-            assert_eq!(shown.collect::<BTreeSet<_>>(), self.viewers, "everyone gets a whole view of the new branch");
+            assert_eq!(
+                shown.collect::<BTreeSet<_>>(),
+                self.viewers,
+                "everyone gets a whole view of the new branch"
+            );
             self.swaps.push(took);
         }
         outputs

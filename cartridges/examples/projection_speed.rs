@@ -27,7 +27,11 @@ async fn main() -> Outcome {
     let mut arguments = std::env::args().skip(1);
     let store = Store::open(&arguments.next().ok_or("name an empty database")?).await?;
     let projections = Projections::new(&store, [Definition::of::<Activity>()?])?;
-    let bench = Bench { formats: Formats::default().with::<Document>()?.with::<Tabletop>()?, projections, store };
+    let bench = Bench {
+        formats: Formats::default().with::<Document>()?.with::<Tabletop>()?,
+        projections,
+        store,
+    };
     for name in arguments {
         match name.as_str() {
             "rebuild" => bench.rebuild().await?,
@@ -45,7 +49,10 @@ fn percentile(times: &mut [Duration], percent: usize) -> Duration {
 }
 
 fn set(number: u64) -> [Event; 1] {
-    [Event::Set { key: format!("k{}", number % 50), value: roomlog::serde_json::json!(number).into() }]
+    [Event::Set {
+        key: format!("k{}", number % 50),
+        value: roomlog::serde_json::json!(number).into(),
+    }]
 }
 
 impl Bench {
@@ -54,17 +61,37 @@ impl Bench {
     }
 
     async fn catch_up(&self) -> Outcome {
-        Ok(self.store.work(&mut self.worker(), WorkerOptions::default(), Until::Idle, &|_| {}).await?)
+        Ok(self
+            .store
+            .work(
+                &mut self.worker(),
+                WorkerOptions::default(),
+                Until::Idle,
+                &|_| {},
+            )
+            .await?)
     }
 
     /// Rebuilding `activity`, against loading the same rooms by replay, one after another.
     async fn rebuild(&self) -> Outcome {
         let mut history = Vec::new();
-        write_campaigns(DemoSize { rooms: 40, events: 5000, seed: 1 }, &mut history)?;
-        let events = import(&self.store, self.formats.cartridges(), Cursor::new(history)).await?.events as f64;
+        write_campaigns(
+            DemoSize {
+                rooms: 40,
+                events: 5000,
+                seed: 1,
+            },
+            &mut history,
+        )?;
+        let events = import(&self.store, self.formats.cartridges(), Cursor::new(history))
+            .await?
+            .events as f64;
         self.catch_up().await?;
-        let (snapshots, mut replays, mut rebuilds) =
-            (Snapshots::new(&self.store, self.formats.clone()), Vec::new(), Vec::new());
+        let (snapshots, mut replays, mut rebuilds) = (
+            Snapshots::new(&self.store, self.formats.clone()),
+            Vec::new(),
+            Vec::new(),
+        );
         for _ in 0..3 {
             let started = Instant::now();
             for head in self.store.rooms("", usize::MAX).await? {
@@ -76,7 +103,8 @@ impl Bench {
             self.catch_up().await?;
             rebuilds.push(started.elapsed());
         }
-        let [replay, rebuild] = [replays, rebuilds].map(|mut times| events / percentile(&mut times, 50).as_secs_f64());
+        let [replay, rebuild] =
+            [replays, rebuilds].map(|mut times| events / percentile(&mut times, 50).as_secs_f64());
         println!(
             "replay {replay:.0} events/s, rebuild {rebuild:.0} events/s: {:.2} of replay (target 0.5)",
             rebuild / replay
@@ -110,7 +138,9 @@ impl Bench {
         }
         let rate = f64::from(ROOMS) * COMMITS as f64 / started.elapsed().as_secs_f64();
         let [p50, p99] = [50, 99].map(|percent| percentile(&mut waits, percent));
-        println!("commit to visible at {rate:.0} commits/s: p50 {p50:.1?}, p99 {p99:.1?} (target 50ms)");
+        println!(
+            "commit to visible at {rate:.0} commits/s: p50 {p50:.1?}, p99 {p99:.1?} (target 50ms)"
+        );
         Ok(worker.leave().await?)
     }
 
@@ -121,12 +151,25 @@ impl Bench {
         commits: u64,
         phase: u64,
     ) -> Outcome<Vec<Duration>> {
-        let (mut pace, mut readers) = (tokio::time::interval_at(start, Duration::from_millis(100)), JoinSet::new());
+        let (mut pace, mut readers) = (
+            tokio::time::interval_at(start, Duration::from_millis(100)),
+            JoinSet::new(),
+        );
         for number in 0..commits {
             pace.tick().await;
-            let at =
-                writer.commit(&format!("c{number}"), &Origin::new("ann", self.store.now()), &set(number)).await?.at;
-            let (committed, projections, room) = (Instant::now(), self.projections.clone(), writer.head().room.clone());
+            let at = writer
+                .commit(
+                    &format!("c{number}"),
+                    &Origin::new("ann", self.store.now()),
+                    &set(number),
+                )
+                .await?
+                .at;
+            let (committed, projections, room) = (
+                Instant::now(),
+                self.projections.clone(),
+                writer.head().room.clone(),
+            );
             if (number + phase).is_multiple_of(10) {
                 readers.spawn(async move {
                     projections
@@ -136,31 +179,52 @@ impl Bench {
                 });
             }
         }
-        Ok(readers.join_all().await.into_iter().collect::<Result<_, _>>()?)
+        Ok(readers
+            .join_all()
+            .await
+            .into_iter()
+            .collect::<Result<_, _>>()?)
     }
 
     /// One step of the worker after one room changed, among 500 rooms and then 50,000.
     async fn pass(&self) -> Outcome {
         for rooms in [500, 50_000] {
             let line = |room| {
-                format!(r#"{{"room":"r{room}","cartridge":"document","type":"Set","data":{{"key":"k","value":1}}}}"#)
-                    + "\n"
+                format!(
+                    r#"{{"room":"r{room}","cartridge":"document","type":"Set","data":{{"key":"k","value":1}}}}"#
+                ) + "\n"
             };
-            import(&self.store, self.formats.cartridges(), Cursor::new((0..rooms).map(line).collect::<String>()))
-                .await?;
+            import(
+                &self.store,
+                self.formats.cartridges(),
+                Cursor::new((0..rooms).map(line).collect::<String>()),
+            )
+            .await?;
             self.catch_up().await?;
-            let (mut worker, mut writer, mut times) =
-                (self.worker(), Writer::<Document>::open(&self.store, "r0").await?, Vec::new());
+            let (mut worker, mut writer, mut times) = (
+                self.worker(),
+                Writer::<Document>::open(&self.store, "r0").await?,
+                Vec::new(),
+            );
             for number in 0..200 {
                 writer
-                    .commit(&format!("{rooms}-{number}"), &Origin::new("ann", self.store.now()), &set(number))
+                    .commit(
+                        &format!("{rooms}-{number}"),
+                        &Origin::new("ann", self.store.now()),
+                        &set(number),
+                    )
                     .await?;
                 let started = Instant::now();
                 worker.step(&|_| {}).await?;
                 times.push(started.elapsed());
-                self.projections.wait_for("activity", "r0", writer.head().at, Duration::ZERO).await?;
+                self.projections
+                    .wait_for("activity", "r0", writer.head().at, Duration::ZERO)
+                    .await?;
             }
-            println!("a pass with one changed room among {rooms}: median {:.2?}", percentile(&mut times, 50));
+            println!(
+                "a pass with one changed room among {rooms}: median {:.2?}",
+                percentile(&mut times, 50)
+            );
             worker.leave().await?;
         }
         Ok(())

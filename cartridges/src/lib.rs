@@ -22,9 +22,27 @@ pub fn app() -> App {
         .cartridge::<route::Race>()
         .projection::<route::RouteHistory>()
         .lookup("next_round", route::look_up_next_round)
-        .assets(embed!["seat.js", "route.html", "route.css", "route.js", "route-chart.js", "route-form.js"])
-        .assets(embed!["route-harbours.svg", "route-peaks.svg", "route-ruins.svg"])
-        .assets(embed!["table.html", "table.css", "table.js", "table-map.js", "table-notes.js", "table-timeline.js"])
+        .assets(embed![
+            "seat.js",
+            "route.html",
+            "route.css",
+            "route.js",
+            "route-chart.js",
+            "route-form.js"
+        ])
+        .assets(embed![
+            "route-harbours.svg",
+            "route-peaks.svg",
+            "route-ruins.svg"
+        ])
+        .assets(embed![
+            "table.html",
+            "table.css",
+            "table.js",
+            "table-map.js",
+            "table-notes.js",
+            "table-timeline.js"
+        ])
         .showcase(Showcase {
             room: "crypt",
             cartridge: "tabletop",
@@ -32,6 +50,12 @@ pub fn app() -> App {
             commands: include_str!("tabletop/showcase.jsonl"),
             players: PLAYERS,
         })
-        .showcase(Showcase { room: "isles", cartridge: "route", page: "route.html", commands: "", players: PLAYERS })
+        .showcase(Showcase {
+            room: "isles",
+            cartridge: "route",
+            page: "route.html",
+            commands: "",
+            players: PLAYERS,
+        })
         .demo(tabletop::write_campaigns)
 }

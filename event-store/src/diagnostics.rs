@@ -36,7 +36,8 @@ impl Store {
                 SELECT $1, new.* FROM {rows} AS new {each roomlog_rooms r ON r.part = $1 AND r.room = new.room}
                 WHERE true ON CONFLICT DO NOTHING";
             self.db().execute(sql(insert).bind(part).rows(rows)).await?;
-            self.prune_diagnostics(part, all.iter().map(|(room, _)| room.id).collect()).await?;
+            self.prune_diagnostics(part, all.iter().map(|(room, _)| room.id).collect())
+                .await?;
         }
         Ok(())
     }
@@ -46,7 +47,10 @@ impl Store {
                 SELECT d.room, d.time, d.nth, row_number() OVER (PARTITION BY d.room ORDER BY d.time DESC, d.nth DESC) AS age
                 FROM {rows} AS r {each roomlog_diagnostics d ON d.part = $1 AND d.room = r.room}
              ) AS aged WHERE age > $2");
-        let query = query.bind(part).bind(DIAGNOSTICS_KEPT).rows(Rows::default().integer("room", rooms));
+        let query = query
+            .bind(part)
+            .bind(DIAGNOSTICS_KEPT)
+            .rows(Rows::default().integer("room", rooms));
         let oldest: Vec<(i64, i64, i64)> = self.db().read(query).await?;
         if oldest.is_empty() {
             return Ok(());
@@ -56,7 +60,9 @@ impl Store {
             .integer("time", oldest.iter().map(|(_, time, _)| *time))
             .integer("nth", oldest.iter().map(|(.., nth)| *nth));
         let mut transaction = self.db().begin(IDLE_LIMIT).await?;
-        transaction.delete("roomlog_diagnostics", part, &keys).await?;
+        transaction
+            .delete("roomlog_diagnostics", part, &keys)
+            .await?;
         transaction.commit().await
     }
 
@@ -68,7 +74,12 @@ impl Store {
         let rows = self.db().read(query.bind(room.part).bind(room.id)).await?;
         Ok(rows
             .into_iter()
-            .map(|(time, host, event, reason)| Diagnostic { time: Time::from_micros(time), host, event, reason })
+            .map(|(time, host, event, reason)| Diagnostic {
+                time: Time::from_micros(time),
+                host,
+                event,
+                reason,
+            })
             .collect())
     }
 }

@@ -29,7 +29,10 @@ pub struct Change {
 
 /// The changes that turn `old` into `new`. With `for_people` each also says what was there.
 pub fn diff(old: &RawValue, new: &RawValue, for_people: bool) -> Vec<Change> {
-    let mut differ = Differ { changes: Vec::new(), for_people };
+    let mut differ = Differ {
+        changes: Vec::new(),
+        for_people,
+    };
     differ.values("", 0, old, new);
     differ.changes
 }
@@ -51,7 +54,12 @@ impl Differ {
             "replace"
         };
         let was = was.filter(|_| self.for_people);
-        self.changes.push(Change { op, path, value: value.map(ToOwned::to_owned), was: was.map(ToOwned::to_owned) });
+        self.changes.push(Change {
+            op,
+            path,
+            value: value.map(ToOwned::to_owned),
+            was: was.map(ToOwned::to_owned),
+        });
     }
 
     fn values(&mut self, path: &str, depth: usize, old: &RawValue, new: &RawValue) {
@@ -84,23 +92,41 @@ impl Differ {
     }
 
     fn arrays(&mut self, path: &str, depth: usize, old: &[&RawValue], new: &[&RawValue]) {
-        let begins_new =
-            |rest: &[&RawValue]| rest.len() <= new.len() && rest.iter().zip(new).all(|(a, b)| a.get() == b.get());
-        let shift = (0..old.len().min(LONGEST_SHIFT)).find(|shift| begins_new(&old[*shift..])).unwrap_or(0);
+        let begins_new = |rest: &[&RawValue]| {
+            rest.len() <= new.len() && rest.iter().zip(new).all(|(a, b)| a.get() == b.get())
+        };
+        let shift = (0..old.len().min(LONGEST_SHIFT))
+            .find(|shift| begins_new(&old[*shift..]))
+            .unwrap_or(0);
         let (gone, old) = old.split_at(shift);
-        gone.iter().for_each(|was| self.note(format!("{path}/0"), Some(was), None));
-        for (index, (was, value)) in
-            old.iter().zip(new).enumerate().filter(|(_, (was, value))| was.get() != value.get())
+        gone.iter()
+            .for_each(|was| self.note(format!("{path}/0"), Some(was), None));
+        for (index, (was, value)) in old
+            .iter()
+            .zip(new)
+            .enumerate()
+            .filter(|(_, (was, value))| was.get() != value.get())
         {
             self.values(&format!("{path}/{index}"), depth + 1, was, value);
         }
-        (new.len()..old.len()).rev().for_each(|index| self.note(format!("{path}/{index}"), Some(old[index]), None));
-        (old.len()..new.len()).for_each(|index| self.note(format!("{path}/{index}"), None, Some(new[index])));
+        (new.len()..old.len())
+            .rev()
+            .for_each(|index| self.note(format!("{path}/{index}"), Some(old[index]), None));
+        (old.len()..new.len())
+            .for_each(|index| self.note(format!("{path}/{index}"), None, Some(new[index])));
     }
 }
 
-fn both<'a, T: serde::Deserialize<'a>>(opener: char, old: &'a RawValue, new: &'a RawValue) -> Option<(T, T)> {
-    let parse =
-        |json: &'a RawValue| json.get().starts_with(opener).then(|| serde_json::from_str(json.get()).ok()).flatten();
+fn both<'a, T: serde::Deserialize<'a>>(
+    opener: char,
+    old: &'a RawValue,
+    new: &'a RawValue,
+) -> Option<(T, T)> {
+    let parse = |json: &'a RawValue| {
+        json.get()
+            .starts_with(opener)
+            .then(|| serde_json::from_str(json.get()).ok())
+            .flatten()
+    };
     parse(old).and_then(|old| Some((old, parse(new)?)))
 }

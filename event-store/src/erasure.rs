@@ -9,7 +9,10 @@ use smol_str::SmolStr;
 use tokio::time::Instant;
 
 use crate::db::{Dialect, IDLE_LIMIT, Query, Rows, Transaction, sql};
-use crate::{Append, Hash, PersonalText, Progress, Record, Result, RoomKey, Store, Time, by_partition, check_name};
+use crate::{
+    Append, Hash, PersonalText, Progress, Record, Result, RoomKey, Store, Time, by_partition,
+    check_name,
+};
 
 /// Texts that one transaction erases: some tens of milliseconds' work.
 const TEXTS_AT_ONCE: usize = 1000;
@@ -18,7 +21,9 @@ const TEXTS_AT_ONCE: usize = 1000;
 const ERASURES_AT_ONCE: usize = 5000;
 
 /// An erasure, as the database remembers it.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 pub struct RecordedErasure {
     /// Whose texts.
     pub subject: String,
@@ -36,7 +41,13 @@ type ErasureRow = (String, i64, String, i64, i64);
 
 impl RecordedErasure {
     fn from_row((subject, time, actor, texts, finished): ErasureRow) -> Self {
-        Self { subject, time: Time::from_micros(time), actor, texts: texts.cast_unsigned(), finished: finished == 1 }
+        Self {
+            subject,
+            time: Time::from_micros(time),
+            actor,
+            texts: texts.cast_unsigned(),
+            finished: finished == 1,
+        }
     }
 }
 
@@ -58,7 +69,12 @@ impl TextPage {
 
     /// Gives a query that has [`CONDITION`](Self::CONDITION) its parameters.
     pub fn bind<'a>(&self, query: Query<'a>, subject: &'a str) -> Query<'a> {
-        query.bind(subject).bind(self.after.0).bind(self.after.1).bind(self.last.0).bind(self.last.1)
+        query
+            .bind(subject)
+            .bind(self.after.0)
+            .bind(self.after.1)
+            .bind(self.last.0)
+            .bind(self.last.1)
     }
 }
 
@@ -87,7 +103,9 @@ impl Store {
     /// The recorded erasures of one subject, oldest first.
     pub async fn erasures_of(&self, subject: &str) -> Result<Vec<RecordedErasure>> {
         let columns = self.erasure_columns();
-        let query = sql(format!("SELECT {columns} FROM roomlog_erasures WHERE subject = $1 ORDER BY time"));
+        let query = sql(format!(
+            "SELECT {columns} FROM roomlog_erasures WHERE subject = $1 ORDER BY time"
+        ));
         let rows: Vec<ErasureRow> = self.db().read(query.bind(subject)).await?;
         Ok(rows.into_iter().map(RecordedErasure::from_row).collect())
     }
@@ -112,7 +130,9 @@ impl Store {
         let mut page = None;
         while let Some(next) = self.text_page(subject, page, TEXTS_AT_ONCE).await? {
             let started = Instant::now();
-            let Some(texts) = self.erase_page(subject, time, next).await? else { break };
+            let Some(texts) = self.erase_page(subject, time, next).await? else {
+                break;
+            };
             erased += texts;
             progress(texts);
             if self.db().dialect() == Dialect::Sqlite {
@@ -123,7 +143,9 @@ impl Store {
         }
 
         // This has also done the work of any earlier erasure that was cut short.
-        let finish = sql("UPDATE roomlog_erasures SET finished = 1 WHERE subject = $1 AND time <= $2 AND finished = 0");
+        let finish = sql(
+            "UPDATE roomlog_erasures SET finished = 1 WHERE subject = $1 AND time <= $2 AND finished = 0",
+        );
         let mut transaction = self.db().begin(IDLE_LIMIT).await?;
         transaction.execute(finish.bind(subject).bind(time)).await?;
         transaction.commit().await?;
@@ -133,10 +155,13 @@ impl Store {
     /// Returns its time.
     async fn record_erasure(&self, subject: &str, actor: &str) -> Result<Time> {
         let time = self.now();
-        let record =
-            sql("INSERT INTO roomlog_erasures (subject, time, actor, texts, finished) VALUES ($1, $2, $3, 0, 0)");
+        let record = sql(
+            "INSERT INTO roomlog_erasures (subject, time, actor, texts, finished) VALUES ($1, $2, $3, 0, 0)",
+        );
         let mut transaction = self.db().begin(IDLE_LIMIT).await?;
-        transaction.execute(record.bind(subject).bind(time).bind(actor)).await?;
+        transaction
+            .execute(record.bind(subject).bind(time).bind(actor))
+            .await?;
         transaction.commit().await?;
         Ok(time)
     }
@@ -159,7 +184,12 @@ impl Store {
     }
 
     /// The page of about `size` of a subject's texts that follows `previous`, or the first. The last may be empty.
-    pub async fn text_page(&self, subject: &str, previous: Option<TextPage>, size: usize) -> Result<Option<TextPage>> {
+    pub async fn text_page(
+        &self,
+        subject: &str,
+        previous: Option<TextPage>,
+        size: usize,
+    ) -> Result<Option<TextPage>> {
         let after = previous.map_or((i64::MIN, 0), |previous| previous.last);
         if after == TextPage::END {
             return Ok(None);
@@ -167,8 +197,20 @@ impl Store {
         let query =
             sql("SELECT room, position FROM roomlog_personal WHERE subject = $1 AND (room, position) > ($2, $3)
              ORDER BY room, position LIMIT 1 OFFSET $4");
-        let last = self.db().read_first(query.bind(subject).bind(after.0).bind(after.1).bind(size - 1)).await?;
-        Ok(Some(TextPage { after, last: last.unwrap_or(TextPage::END) }))
+        let last = self
+            .db()
+            .read_first(
+                query
+                    .bind(subject)
+                    .bind(after.0)
+                    .bind(after.1)
+                    .bind(size - 1),
+            )
+            .await?;
+        Ok(Some(TextPage {
+            after,
+            last: last.unwrap_or(TextPage::END),
+        }))
     }
 
     /// Returns how many texts it took; none if a later erasure has finished this one's work.
@@ -176,12 +218,21 @@ impl Store {
         let mut transaction = self.db().begin(IDLE_LIMIT).await?;
         if self.db().is_distributed() {
             // Citus writes a reference table after distributed ones only over one connection to each worker.
-            transaction.execute(sql("SET LOCAL citus.multi_shard_modify_mode = 'sequential'")).await?;
+            transaction
+                .execute(sql(
+                    "SET LOCAL citus.multi_shard_modify_mode = 'sequential'",
+                ))
+                .await?;
         }
         let taken = set_to_null(&mut transaction, subject, page).await?;
-        let count =
-            sql("UPDATE roomlog_erasures SET texts = texts + $3 WHERE subject = $1 AND time = $2 AND finished = 0");
-        if transaction.execute(count.bind(subject).bind(time).bind(taken.len())).await? == 0 {
+        let count = sql(
+            "UPDATE roomlog_erasures SET texts = texts + $3 WHERE subject = $1 AND time = $2 AND finished = 0",
+        );
+        if transaction
+            .execute(count.bind(subject).bind(time).bind(taken.len()))
+            .await?
+            == 0
+        {
             return transaction.rollback().await.map(|()| None);
         }
 
@@ -189,14 +240,27 @@ impl Store {
         let (last_room, last_position) = page.last;
         let rest = sql("SELECT room FROM roomlog_personal
              WHERE subject = $1 AND room = $2 AND position > $3 AND value IS NOT NULL ORDER BY position LIMIT 1");
-        let goes_on =
-            !transaction.fetch::<(i64,)>(rest.bind(subject).bind(last_room).bind(last_position)).await?.is_empty();
-        let finished_rooms = taken.iter().copied().filter(|room| !(goes_on && room.id == last_room));
+        let goes_on = !transaction
+            .fetch::<(i64,)>(rest.bind(subject).bind(last_room).bind(last_position))
+            .await?
+            .is_empty();
+        let finished_rooms = taken
+            .iter()
+            .copied()
+            .filter(|room| !(goes_on && room.id == last_room));
         // Rooms come last, so that their appends wait for little more than the commit.
         for (part, rooms) in by_partition(finished_rooms, |room| *room) {
-            retake(&mut transaction, part, rooms.iter().map(|room| room.id).collect()).await?;
+            retake(
+                &mut transaction,
+                part,
+                rooms.iter().map(|room| room.id).collect(),
+            )
+            .await?;
         }
-        transaction.commit().await.map(|()| Some(taken.len() as u64))
+        transaction
+            .commit()
+            .await
+            .map(|()| Some(taken.len() as u64))
     }
 
     async fn erased_commitments(&self, subject: &str) -> Result<HashSet<Hash>> {
@@ -208,7 +272,10 @@ impl Store {
                 TextPage::CONDITION
             ));
             let rows: Vec<(Vec<u8>,)> = self.db().read(next.bind(query, subject)).await?;
-            commitments.extend(rows.iter().map(|(commitment,)| Hash::from_stored(commitment)));
+            commitments.extend(
+                rows.iter()
+                    .map(|(commitment,)| Hash::from_stored(commitment)),
+            );
             page = Some(next);
         }
         Ok(commitments)
@@ -216,7 +283,11 @@ impl Store {
 }
 
 /// Returns the room of each text that it took.
-async fn set_to_null(transaction: &mut Transaction, subject: &str, page: TextPage) -> Result<Vec<RoomKey>> {
+async fn set_to_null(
+    transaction: &mut Transaction,
+    subject: &str,
+    page: TextPage,
+) -> Result<Vec<RoomKey>> {
     let find = sql(format!(
         "SELECT part, room, commitment FROM roomlog_personal p WHERE {} AND value IS NOT NULL ORDER BY room, position",
         TextPage::CONDITION
@@ -233,7 +304,10 @@ async fn set_to_null(transaction: &mut Transaction, subject: &str, page: TextPag
              RETURNING room");
         let wanted = Rows::default()
             .integer("room", texts.iter().map(|(_, room, _)| *room))
-            .blob("commitment", texts.iter().map(|(.., commitment)| &commitment[..]));
+            .blob(
+                "commitment",
+                texts.iter().map(|(.., commitment)| &commitment[..]),
+            );
         let rooms: Vec<(i64,)> = transaction.fetch(update.bind(part).rows(wanted)).await?;
         taken.extend(rooms.into_iter().map(|(id,)| RoomKey { part, id }));
     }
@@ -248,7 +322,14 @@ async fn retake(transaction: &mut Transaction, part: i64, rooms: BTreeSet<i64>) 
          SELECT held.part, held.room, held.name, held.cartridge, held.epoch, 0, 1, 0, held.hash, 0 FROM {rows} AS wanted
          {each roomlog_rooms held ON held.part = $1 AND held.room = wanted.room AND held.archived = 0 FOR UPDATE}
          WHERE true ON CONFLICT (part, room) DO UPDATE SET epoch = r.epoch + 1");
-    transaction.execute(update.bind(part).rows(Rows::default().integer("room", rooms))).await.map(drop)
+    transaction
+        .execute(
+            update
+                .bind(part)
+                .rows(Rows::default().integer("room", rooms)),
+        )
+        .await
+        .map(drop)
 }
 
 /// Knows an erased text by its commitment, so that an import or a restore drops it whatever time it comes with.
@@ -267,19 +348,29 @@ struct ErasedSubject {
 impl ErasedTexts {
     /// Finds the erased texts of these records' subjects. It asks the database only about subjects that are new to it.
     pub async fn look_up(&mut self, store: &Store, records: &[&Record]) -> Result<()> {
-        let subjects = records.iter().flat_map(|record| &record.personal).map(|text| &text.subject);
-        let unknown: BTreeSet<_> = subjects.filter(|subject| !self.by_subject.contains_key(*subject)).collect();
+        let subjects = records
+            .iter()
+            .flat_map(|record| &record.personal)
+            .map(|text| &text.subject);
+        let unknown: BTreeSet<_> = subjects
+            .filter(|subject| !self.by_subject.contains_key(*subject))
+            .collect();
         if unknown.is_empty() {
             return Ok(());
         }
         let query = sql("SELECT e.subject, max(e.time) FROM {rows} AS wanted
              {each roomlog_erasures e ON e.subject = wanted.subject} GROUP BY e.subject");
-        let wanted = Rows::default().text("subject", unknown.iter().map(|subject| subject.as_str()));
+        let wanted =
+            Rows::default().text("subject", unknown.iter().map(|subject| subject.as_str()));
         let erased_subjects: Vec<(String, i64)> = store.db().read(query.rows(wanted)).await?;
-        self.by_subject.extend(unknown.into_iter().map(|subject| (subject.clone(), None)));
+        self.by_subject
+            .extend(unknown.into_iter().map(|subject| (subject.clone(), None)));
         for (subject, time) in erased_subjects {
             let commitments = store.erased_commitments(&subject).await?;
-            let erased = ErasedSubject { last_erased: Time::from_micros(time), commitments };
+            let erased = ErasedSubject {
+                last_erased: Time::from_micros(time),
+                commitments,
+            };
             self.by_subject.insert(subject.into(), Some(erased));
         }
         Ok(())
@@ -288,7 +379,10 @@ impl ErasedTexts {
     /// Drops the erased texts from records that have been [looked up](Self::look_up).
     pub fn drop_from(&self, records: &mut [Record]) {
         for text in records.iter_mut().flat_map(|record| &mut record.personal) {
-            if self.subject_of(text).is_some_and(|erased| erased.commitments.contains(&text.commitment)) {
+            if self
+                .subject_of(text)
+                .is_some_and(|erased| erased.commitments.contains(&text.commitment))
+            {
                 text.salt = None;
                 text.value = None;
             }
@@ -302,10 +396,17 @@ impl ErasedTexts {
             let is_undated = append.undated.contains(&record.position);
             let is_dropped = |text: &&PersonalText| {
                 self.subject_of(text).is_some_and(|erased| {
-                    is_undated || record.time <= erased.last_erased || erased.commitments.contains(&text.commitment)
+                    is_undated
+                        || record.time <= erased.last_erased
+                        || erased.commitments.contains(&text.commitment)
                 })
             };
-            record.personal.iter().filter(|text| text.salt.is_some()).filter(is_dropped).count()
+            record
+                .personal
+                .iter()
+                .filter(|text| text.salt.is_some())
+                .filter(is_dropped)
+                .count()
         };
         append.records.iter().map(dropped_from).sum()
     }

@@ -18,7 +18,9 @@ pub enum Error {
     NotFound(String),
 
     /// Someone else appended first, and nothing was stored. Reload and decide again.
-    #[error("room {room:?} is no longer at journal position {expected}: someone else appended to it")]
+    #[error(
+        "room {room:?} is no longer at journal position {expected}: someone else appended to it"
+    )]
     Conflict {
         /// The room's name.
         room: SmolStr,
@@ -63,7 +65,16 @@ impl Error {
 }
 
 /// Why the rules, or the engine, said no. A plain string converts to one with the code `Refused`.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone,
+    Debug,
+    PartialEq,
+    Eq,
+    thiserror::Error,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
 #[error("{message}")]
 pub struct Refusal {
     /// A stable name for programs to match on.
@@ -75,7 +86,10 @@ pub struct Refusal {
 impl Refusal {
     /// A refusal with a code of your own.
     pub fn new(code: &'static str, message: impl Display) -> Self {
-        Self { code: code.into(), message: message.to_string() }
+        Self {
+            code: code.into(),
+            message: message.to_string(),
+        }
     }
 
     /// A refusal of malformed or oversized input.
@@ -85,18 +99,28 @@ impl Refusal {
 
     /// The same refusal, with where it happened in front.
     pub fn at(self, place: impl Display) -> Self {
-        Self { message: format!("{place}: {}", self.message), ..self }
+        Self {
+            message: format!("{place}: {}", self.message),
+            ..self
+        }
     }
 
     /// Runs a cartridge's code, turning a panic into a refusal with the code `Panicked`.
     pub fn catch_panic<T>(run: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(Self::of_panic(&*panic)))
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(run))
+            .unwrap_or_else(|panic| Err(Self::of_panic(&*panic)))
     }
 
     /// The refusal that stands for a caught panic.
     pub fn of_panic(panic: &(dyn std::any::Any + Send)) -> Self {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-        Self::new("Panicked", format_args!("panicked: {}", message.unwrap_or("no message")))
+        let message = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref().copied());
+        Self::new(
+            "Panicked",
+            format_args!("panicked: {}", message.unwrap_or("no message")),
+        )
     }
 }
 

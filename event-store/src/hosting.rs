@@ -20,9 +20,14 @@ pub struct Claimed {
 impl Store {
     /// Takes those rooms of one partition that nobody has taken since `seen`, and publishes `address` as their host's.
     pub async fn claim(&self, seen: &[Head], address: &str) -> Result<Vec<Claimed>> {
-        let Some(first) = seen.first() else { return Ok(Vec::new()) };
+        let Some(first) = seen.first() else {
+            return Ok(Vec::new());
+        };
         // Appends lock rooms in this order too.
-        let mut seen: Vec<_> = seen.iter().map(|head| (head.room.key.id, head.epoch)).collect();
+        let mut seen: Vec<_> = seen
+            .iter()
+            .map(|head| (head.room.key.id, head.epoch))
+            .collect();
         seen.sort_unstable();
         // The insert always meets its conflict. Unlike an UPDATE with a join, that leaves the planner no choice.
         let query = sql(format!(
@@ -33,11 +38,17 @@ impl Store {
              WHERE true ON CONFLICT (part, room) DO UPDATE SET epoch = r.epoch + 1, owner = excluded.owner
              RETURNING {COLUMNS}"
         ));
-        let rows =
-            Rows::default().integer("room", seen.iter().map(|it| it.0)).integer("epoch", seen.iter().map(|it| it.1));
+        let rows = Rows::default()
+            .integer("room", seen.iter().map(|it| it.0))
+            .integer("epoch", seen.iter().map(|it| it.1));
         let part = first.room.key.part;
-        let heads: Vec<_> =
-            self.db().write(query.bind(part).bind(address).rows(rows)).await?.into_iter().map(head).collect();
+        let heads: Vec<_> = self
+            .db()
+            .write(query.bind(part).bind(address).rows(rows))
+            .await?
+            .into_iter()
+            .map(head)
+            .collect();
 
         // Apart, since a statement that waited for a lock sees other tables as they were before.
         let query = sql("SELECT
@@ -48,19 +59,35 @@ impl Store {
         let rows = (Rows::default().integer("nth", 0..heads.len()))
             .integer("room", heads.iter().map(|head| head.room.key.id))
             .integer("position", heads.iter().map(|head| head.position));
-        let facts = self.db().read::<(Option<i64>, Option<String>)>(query.bind(part).rows(rows)).await?;
-        let claimed = heads.into_iter().zip(facts).map(|(head, (text, version))| Claimed {
-            head,
-            has_texts: text.is_some(),
-            written_by: version.map(Into::into),
-        });
+        let facts = self
+            .db()
+            .read::<(Option<i64>, Option<String>)>(query.bind(part).rows(rows))
+            .await?;
+        let claimed = heads
+            .into_iter()
+            .zip(facts)
+            .map(|(head, (text, version))| Claimed {
+                head,
+                has_texts: text.is_some(),
+                written_by: version.map(Into::into),
+            });
         Ok(claimed.collect())
     }
 
     /// Withdraws the address that was published under this head's epoch.
     pub async fn disown(&self, head: &Head) -> Result<()> {
-        let query = sql("UPDATE roomlog_rooms SET owner = NULL WHERE part = $1 AND room = $2 AND epoch = $3");
-        self.db().execute(query.bind(head.room.key.part).bind(head.room.key.id).bind(head.epoch)).await.map(drop)
+        let query = sql(
+            "UPDATE roomlog_rooms SET owner = NULL WHERE part = $1 AND room = $2 AND epoch = $3",
+        );
+        self.db()
+            .execute(
+                query
+                    .bind(head.room.key.part)
+                    .bind(head.room.key.id)
+                    .bind(head.epoch),
+            )
+            .await
+            .map(drop)
     }
 
     /// The rooms whose next timer is due after `after` (a time and a room's id), soonest first.
@@ -69,13 +96,24 @@ impl Store {
             "SELECT {COLUMNS} FROM roomlog_rooms WHERE next_due IS NOT NULL AND (next_due, room) > ($1, $2)
              ORDER BY next_due, room LIMIT $3"
         ));
-        Ok(self.db().read(query.bind(after.0).bind(after.1).bind(limit)).await?.into_iter().map(head).collect())
+        Ok(self
+            .db()
+            .read(query.bind(after.0).bind(after.1).bind(limit))
+            .await?
+            .into_iter()
+            .map(head)
+            .collect())
     }
 
     /// When the database server last started; always the same for SQLite. Asking keeps a serverless one awake.
     pub async fn server_started(&self) -> Result<Time> {
-        let query =
-            "SELECT {postgres: CAST(date_part('epoch', pg_postmaster_start_time()) * 1e6 AS BIGINT)}{sqlite: 0}";
-        Ok(Time::from_micros(self.db().read_first::<(i64,)>(sql(query)).await?.unwrap_or_default().0))
+        let query = "SELECT {postgres: CAST(date_part('epoch', pg_postmaster_start_time()) * 1e6 AS BIGINT)}{sqlite: 0}";
+        Ok(Time::from_micros(
+            self.db()
+                .read_first::<(i64,)>(sql(query))
+                .await?
+                .unwrap_or_default()
+                .0,
+        ))
     }
 }

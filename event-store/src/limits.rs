@@ -13,7 +13,11 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { payload_bytes: 1 << 20, json_depth: 64, commit_events: 10_000 }
+        Self {
+            payload_bytes: 1 << 20,
+            json_depth: 64,
+            commit_events: 10_000,
+        }
     }
 }
 

@@ -6,23 +6,45 @@ use std::sync::Arc;
 use crate::db::{Rows, sql};
 use crate::text::excerpt;
 use crate::{
-    At, Error, Hash, Head, Refusal, Result, Room, RoomKey, Store, StoredTypes, Time, check_name, check_reachable,
+    At, Error, Hash, Head, Refusal, Result, Room, RoomKey, Store, StoredTypes, Time, check_name,
+    check_reachable,
 };
 
 pub(crate) const COLUMNS: &str =
     "part, room, name, cartridge, epoch, position, branch, seq, hash, time, next_due, types, owner";
 
-type HeadRow = (i64, i64, String, String, i64, i64, i64, i64, Vec<u8>, i64, Option<i64>, String, Option<String>);
+type HeadRow = (
+    i64,
+    i64,
+    String,
+    String,
+    i64,
+    i64,
+    i64,
+    i64,
+    Vec<u8>,
+    i64,
+    Option<i64>,
+    String,
+    Option<String>,
+);
 
 pub(crate) fn head(
     (part, id, name, cartridge, epoch, position, branch, seq, hash, time, next_due, types, owner): HeadRow,
 ) -> Head {
     Head {
-        room: Arc::new(Room { key: RoomKey { part, id }, name: name.into(), cartridge: cartridge.into() }),
+        room: Arc::new(Room {
+            key: RoomKey { part, id },
+            name: name.into(),
+            cartridge: cartridge.into(),
+        }),
         epoch: epoch as u64,
         owner: owner.map(Into::into),
         position: position as u64,
-        at: At { branch: branch as u32, seq: seq as u64 },
+        at: At {
+            branch: branch as u32,
+            seq: seq as u64,
+        },
         hash: Hash::from_stored(&hash),
         time: Time::from_micros(time),
         next_due: next_due.map(Time::from_micros),
@@ -32,7 +54,10 @@ pub(crate) fn head(
 }
 
 /// Splits work by partition, since a statement that names one partition can run on one shard.
-pub fn by_partition<T>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> RoomKey) -> BTreeMap<i64, Vec<T>> {
+pub fn by_partition<T>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> RoomKey,
+) -> BTreeMap<i64, Vec<T>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for item in items {
         groups.entry(key(&item).part).or_default().push(item);
@@ -44,13 +69,21 @@ impl Store {
     /// The room's head as it is now.
     pub async fn head(&self, name: &str) -> Result<Head> {
         check_name("room name", name)?;
-        let found = self.heads([self.key(name)]).await?.pop().filter(|head| head.room.name == name);
+        let found = self
+            .heads([self.key(name)])
+            .await?
+            .pop()
+            .filter(|head| head.room.name == name);
         match found {
             Some(head) => Ok(head),
-            None if self.marker(self.key(name)).await?.is_some() => {
-                Err(Error::NotFound(format!("room {} is archived", excerpt(name))))
-            }
-            None => Err(Error::NotFound(format!("there is no room named {}", excerpt(name)))),
+            None if self.marker(self.key(name)).await?.is_some() => Err(Error::NotFound(format!(
+                "room {} is archived",
+                excerpt(name)
+            ))),
+            None => Err(Error::NotFound(format!(
+                "there is no room named {}",
+                excerpt(name)
+            ))),
         }
     }
 
@@ -63,16 +96,29 @@ impl Store {
                  WHERE r.archived = 0"
             ));
             let wanted = Rows::default().integer("id", keys.iter().map(|key| key.id));
-            heads.extend(self.db().read(query.bind(part).rows(wanted)).await?.into_iter().map(head));
+            heads.extend(
+                self.db()
+                    .read(query.bind(part).rows(wanted))
+                    .await?
+                    .into_iter()
+                    .map(head),
+            );
         }
         Ok(heads)
     }
 
     /// Up to `limit` rooms whose names sort after `after`, by name.
     pub async fn rooms(&self, after: &str, limit: usize) -> Result<Vec<Head>> {
-        let query =
-            sql(format!("SELECT {COLUMNS} FROM roomlog_rooms WHERE name > $1 AND archived = 0 ORDER BY name LIMIT $2"));
-        Ok(self.db().read(query.bind(after).bind(limit)).await?.into_iter().map(head).collect())
+        let query = sql(format!(
+            "SELECT {COLUMNS} FROM roomlog_rooms WHERE name > $1 AND archived = 0 ORDER BY name LIMIT $2"
+        ));
+        Ok(self
+            .db()
+            .read(query.bind(after).bind(limit))
+            .await?
+            .into_iter()
+            .map(head)
+            .collect())
     }
 
     /// Up to `limit` rooms of one partition whose ids are above `after`, by id. No id is negative.
@@ -80,7 +126,13 @@ impl Store {
         let query = sql(format!(
             "SELECT {COLUMNS} FROM roomlog_rooms WHERE part = $1 AND room > $2 AND archived = 0 ORDER BY room LIMIT $3"
         ));
-        Ok(self.db().read(query.bind(part).bind(after).bind(limit)).await?.into_iter().map(head).collect())
+        Ok(self
+            .db()
+            .read(query.bind(part).bind(after).bind(limit))
+            .await?
+            .into_iter()
+            .map(head)
+            .collect())
     }
 
     /// Creates the room if it is not there, and fences nobody.
@@ -103,9 +155,16 @@ impl Store {
     }
 
     async fn check_stored_or_reachable(&self, room: &Room) -> Result<()> {
-        let Err(unreachable) = check_reachable("room name", &room.name) else { return Ok(()) };
-        let stored = !self.heads([room.key]).await?.is_empty() || self.marker(room.key).await?.is_some();
-        if stored { Ok(()) } else { Err(unreachable.into()) }
+        let Err(unreachable) = check_reachable("room name", &room.name) else {
+            return Ok(());
+        };
+        let stored =
+            !self.heads([room.key]).await?.is_empty() || self.marker(room.key).await?.is_some();
+        if stored {
+            Ok(())
+        } else {
+            Err(unreachable.into())
+        }
     }
 
     async fn upsert(&self, rooms: &[Arc<Room>], epoch_step: i64) -> Result<Vec<Head>> {
@@ -126,8 +185,18 @@ impl Store {
                 .integer("id", rooms.iter().map(|room| room.key.id))
                 .text("name", rooms.iter().map(|room| &*room.name))
                 .text("cartridge", rooms.iter().map(|room| &*room.cartridge));
-            let query = query.bind(part).bind(epoch_step).bind(&[0_u8; 32][..]).rows(wanted);
-            let taken: Vec<_> = self.db().write(query).await?.into_iter().map(head).collect();
+            let query = query
+                .bind(part)
+                .bind(epoch_step)
+                .bind(&[0_u8; 32][..])
+                .rows(wanted);
+            let taken: Vec<_> = self
+                .db()
+                .write(query)
+                .await?
+                .into_iter()
+                .map(head)
+                .collect();
             if taken.len() < rooms.len() {
                 return Err(self.mismatch(&rooms).await?.into());
             }
@@ -139,12 +208,17 @@ impl Store {
     async fn mismatch(&self, rooms: &[&Arc<Room>]) -> Result<Refusal> {
         for room in rooms {
             if self.marker(room.key).await?.is_some() {
-                return Ok(Refusal::new("RoomExists", format_args!("{room} is archived: restore it first")));
+                return Ok(Refusal::new(
+                    "RoomExists",
+                    format_args!("{room} is archived: restore it first"),
+                ));
             }
         }
         let stored = self.heads(rooms.iter().map(|room| room.key)).await?;
         let same_key = |head: &Head| rooms.iter().find(|room| room.key == head.room.key);
-        let mismatch = stored.iter().find_map(|head| check_same_room(&head.room, same_key(head)?).err());
+        let mismatch = stored
+            .iter()
+            .find_map(|head| check_same_room(&head.room, same_key(head)?).err());
         mismatch.ok_or_else(|| Error::Unavailable("a room changed while it was being taken".into()))
     }
 }
@@ -154,7 +228,11 @@ pub(crate) fn check_same_room(stored: &Room, wanted: &Room) -> Result<(), Refusa
     let message = if stored.name != wanted.name {
         format!("the name of {wanted} hashes to the same id as another room's: choose another")
     } else if stored.cartridge != wanted.cartridge {
-        format!("{stored} is played with {}, not {}", stored.cartridge, excerpt(&wanted.cartridge))
+        format!(
+            "{stored} is played with {}, not {}",
+            stored.cartridge,
+            excerpt(&wanted.cartridge)
+        )
     } else {
         return Ok(());
     };

@@ -52,7 +52,10 @@ impl Store {
     /// Opens a SQLite file or a `postgres://` URL.
     pub async fn open_with(location: &str, options: &StoreOptions) -> Result<Self> {
         if !(1..=limits::PARTITIONS).contains(&options.partitions) {
-            return Err(Error::invalid(format_args!("a database has 1 to {} partitions", limits::PARTITIONS)));
+            return Err(Error::invalid(format_args!(
+                "a database has 1 to {} partitions",
+                limits::PARTITIONS
+            )));
         }
         Self::on(Db::open(location, options).await?, options).await
     }
@@ -64,11 +67,22 @@ impl Store {
     }
 
     async fn on(db: Db, options: &StoreOptions) -> Result<Self> {
-        let counted = db.read_first::<(i64,)>(sql("SELECT count(*) FROM roomlog_partitions")).await?;
-        let partitions = counted.and_then(|(count,)| u16::try_from(count).ok()).filter(|count| *count > 0);
-        let partitions = partitions.ok_or_else(|| Error::invalid("the table roomlog_partitions has lost its rows"))?;
+        let counted = db
+            .read_first::<(i64,)>(sql("SELECT count(*) FROM roomlog_partitions"))
+            .await?;
+        let partitions = counted
+            .and_then(|(count,)| u16::try_from(count).ok())
+            .filter(|count| *count > 0);
+        let partitions = partitions
+            .ok_or_else(|| Error::invalid("the table roomlog_partitions has lost its rows"))?;
         let hints = Hints::start(&db);
-        Ok(Self { group: GroupCommit::start(db.clone(), hints.clone()), db, partitions, limits: options.limits, hints })
+        Ok(Self {
+            group: GroupCommit::start(db.clone(), hints.clone()),
+            db,
+            partitions,
+            limits: options.limits,
+            hints,
+        })
     }
 
     /// Waits for the connections to close, which leaves a SQLite database as one file.
@@ -107,6 +121,10 @@ impl Store {
     pub fn room(&self, name: &str, cartridge: &str) -> Result<Arc<Room>> {
         check_name("room name", name)?;
         check_name("cartridge name", cartridge)?;
-        Ok(Arc::new(Room { key: self.key(name), name: name.into(), cartridge: cartridge.into() }))
+        Ok(Arc::new(Room {
+            key: self.key(name),
+            name: name.into(),
+            cartridge: cartridge.into(),
+        }))
     }
 }

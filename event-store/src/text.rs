@@ -11,7 +11,9 @@ macro_rules! serde_as_text {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                String::deserialize(deserializer)?
+                    .parse()
+                    .map_err(serde::de::Error::custom)
             }
         }
 
@@ -32,19 +34,37 @@ pub(crate) use serde_as_text;
 /// The start of a user's text, quoted and escaped, for a message.
 pub fn excerpt(text: &str) -> String {
     let shown = &text[..text.floor_char_boundary(80)];
-    format!("{shown:?}{}", if shown.len() < text.len() { "…" } else { "" })
+    format!(
+        "{shown:?}{}",
+        if shown.len() < text.len() { "…" } else { "" }
+    )
 }
 
 /// serde_json's message without its place, which counts from the start of a payload that the reader cannot see.
 pub fn json_cause(error: &serde_json::Error) -> String {
     let message = error.to_string();
-    let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+    let cause = message
+        .rsplit_once(" at line ")
+        .map_or(message.as_str(), |(cause, _)| cause);
     // serde_json words a lone surrogate in two ways, both about the escape.
-    let hint =
-        if error.is_syntax() && cause.contains("hex escape") { " (a lone surrogate is no character)" } else { "" };
+    let hint = if error.is_syntax() && cause.contains("hex escape") {
+        " (a lone surrogate is no character)"
+    } else {
+        ""
+    };
     // serde quotes an unknown field or variant as it stands, line breaks and terminal codes included.
-    let plain = |it: char| if it.is_control() { it.escape_debug().to_string() } else { it.into() };
-    cause[..cause.floor_char_boundary(400)].chars().map(plain).collect::<String>() + hint
+    let plain = |it: char| {
+        if it.is_control() {
+            it.escape_debug().to_string()
+        } else {
+            it.into()
+        }
+    };
+    cause[..cause.floor_char_boundary(400)]
+        .chars()
+        .map(plain)
+        .collect::<String>()
+        + hint
 }
 
 /// A cartridge's message, cut to a sane length and without U+0000, which PostgreSQL cannot store.

@@ -110,8 +110,11 @@ impl FromStr for Time {
     /// Reads RFC 3339 and its ISO 8601 relatives, RFC 2822, or a plain date, which is midnight in UTC.
     fn from_str(text: &str) -> Result<Self, Refusal> {
         let text = text.trim();
-        let refusal = |problem| Refusal::invalid(format_args!("the time {} {problem}", excerpt(text)));
-        let since_epoch = iso_8601(text).or_else(|| rfc_2822(text)).or_else(|| plain_date(text));
+        let refusal =
+            |problem| Refusal::invalid(format_args!("the time {} {problem}", excerpt(text)));
+        let since_epoch = iso_8601(text)
+            .or_else(|| rfc_2822(text))
+            .or_else(|| plain_date(text));
         let since_epoch = since_epoch.ok_or_else(|| refusal(advice(text)))?;
         // Rounding down drops the digits past the sixth, before 1970 as after.
         let time = Self(since_epoch.as_nanos().div_euclid(1000) as i64);
@@ -138,19 +141,29 @@ fn iso_8601(text: &str) -> Option<SignedDuration> {
 fn without_digits_past_nanoseconds(mut text: String) -> String {
     if let Some(point) = text.find(['.', ',']) {
         let fraction = point + 1;
-        let digits = text[fraction..].bytes().take_while(u8::is_ascii_digit).count();
+        let digits = text[fraction..]
+            .bytes()
+            .take_while(u8::is_ascii_digit)
+            .count();
         text.drain(fraction + digits.min(9)..fraction + digits);
     }
     text
 }
 
 fn rfc_2822(text: &str) -> Option<SignedDuration> {
-    Some(jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?.as_duration())
+    Some(
+        jiff::fmt::rfc2822::DateTimeParser::new()
+            .parse_timestamp(text)
+            .ok()?
+            .as_duration(),
+    )
 }
 
 fn plain_date(text: &str) -> Option<SignedDuration> {
     // Left alone, 19-05-21 would be a day in the year 19.
-    let date = civil::Date::strptime("%Y-%m-%d", text).ok().filter(|_| text.find('-') == Some(4))?;
+    let date = civil::Date::strptime("%Y-%m-%d", text)
+        .ok()
+        .filter(|_| text.find('-') == Some(4))?;
     Some(civil::DateTime::from(date).duration_since(EPOCH))
 }
 

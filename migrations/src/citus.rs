@@ -20,25 +20,33 @@ pub const DISTRIBUTED_TABLES: &[&str] = &[
 ];
 
 /// The small tables, of which every node has a copy.
-pub const REFERENCE_TABLES: &[&str] =
-    &["roomlog_migrations", "roomlog_workers", "roomlog_releases", "roomlog_builds", "roomlog_erasures"];
+pub const REFERENCE_TABLES: &[&str] = &[
+    "roomlog_migrations",
+    "roomlog_workers",
+    "roomlog_releases",
+    "roomlog_builds",
+    "roomlog_erasures",
+];
 
 /// Citus changes tables and functions in one transaction only over one connection to each worker.
 pub(crate) const BEFORE_MIGRATING: &str = "SET LOCAL citus.multi_shard_modify_mode = 'sequential'";
 
 /// Citus finds a statement's shard from the values of its parameters, which a generic plan does not have.
-pub(crate) const PLAN_EACH_APPEND: &str = "ALTER FUNCTION roomlog_append SET plan_cache_mode = force_custom_plan";
+pub(crate) const PLAN_EACH_APPEND: &str =
+    "ALTER FUNCTION roomlog_append SET plan_cache_mode = force_custom_plan";
 
 /// Whether the database has the extension.
 pub async fn has_citus<C: Connection>(connection: &mut C) -> Result<bool, C::Error> {
     Ok(connection.dialect() == Dialect::Postgres
-        && connection.integer("SELECT count(*) FROM pg_extension WHERE extname = 'citus'").await? > 0)
+        && connection
+            .integer("SELECT count(*) FROM pg_extension WHERE extname = 'citus'")
+            .await?
+            > 0)
 }
 
 /// Whether [`distribute`] has been run.
 pub async fn is_distributed<C: Connection>(connection: &mut C) -> Result<bool, C::Error> {
-    let rooms =
-        "SELECT count(*) FROM pg_dist_partition WHERE logicalrelid = to_regclass('roomlog_rooms') AND partmethod = 'h'";
+    let rooms = "SELECT count(*) FROM pg_dist_partition WHERE logicalrelid = to_regclass('roomlog_rooms') AND partmethod = 'h'";
     Ok(has_citus(connection).await? && connection.integer(rooms).await? > 0)
 }
 
@@ -47,12 +55,18 @@ pub async fn is_distributed<C: Connection>(connection: &mut C) -> Result<bool, C
 /// `connection` is in no transaction: Citus cannot copy rows and distribute a function in the same one.
 pub async fn distribute<C: Connection>(connection: &mut C) -> Result<(), C::Error> {
     for table in REFERENCE_TABLES {
-        connection.run(&hand_over(table, &format!("create_reference_table('{table}')"))).await?;
+        connection
+            .run(&hand_over(
+                table,
+                &format!("create_reference_table('{table}')"),
+            ))
+            .await?;
     }
     let first = DISTRIBUTED_TABLES[0];
     for &table in DISTRIBUTED_TABLES {
         let beside = if table == first { "none" } else { first };
-        let call = format!("create_distributed_table('{table}', 'part', colocate_with => '{beside}')");
+        let call =
+            format!("create_distributed_table('{table}', 'part', colocate_with => '{beside}')");
         connection.run(&hand_over(table, &call)).await?;
     }
     let delegate = format!(

@@ -48,18 +48,24 @@ impl Dialect {
             ("blob", Self::Sqlite) => "BLOB",
             ("key", Self::Postgres) => "TEXT COLLATE \"C\"",
             ("key", Self::Sqlite) => "TEXT",
-            ("now", Self::Postgres) => "CAST(date_part('epoch', statement_timestamp()) * 1e6 AS BIGINT)",
+            ("now", Self::Postgres) => {
+                "CAST(date_part('epoch', statement_timestamp()) * 1e6 AS BIGINT)"
+            }
             ("now", Self::Sqlite) => "CAST(unixepoch('subsec') * 1e6 AS BIGINT)",
             ("each", _) => return out.push_str(&self.lookup_join("CROSS", text)),
             ("optional", _) => return out.push_str(&self.lookup_join("LEFT", text)),
             ("by_key", Self::Postgres) => "",
-            ("by_key", Self::Sqlite) => return out.push_str(&format!("INDEXED BY {}", sqlite_key(text))),
+            ("by_key", Self::Sqlite) => {
+                return out.push_str(&format!("INDEXED BY {}", sqlite_key(text)));
+            }
             _ => panic!("unknown mark in SQL: {mark}"),
         });
     }
 
     fn lookup_join(self, kind: &str, text: &str) -> String {
-        let (source, condition) = text.split_once(" ON ").expect("a lookup join has a condition");
+        let (source, condition) = text
+            .split_once(" ON ")
+            .expect("a lookup join has a condition");
         let (table, alias, index) = match source.split_whitespace().collect::<Vec<_>>()[..] {
             [table, alias] => (table, alias, sqlite_key(table)),
             [table, alias, "BY", index] => (table, alias, index.to_owned()),
@@ -69,11 +75,15 @@ impl Dialect {
             // OFFSET 0 keeps the planner from flattening the subquery, and then choosing another order for the join.
             Self::Postgres => {
                 let on = if kind == "LEFT" { " ON true" } else { "" };
-                format!("{kind} JOIN LATERAL (SELECT * FROM {table} {alias} WHERE {condition} OFFSET 0) AS {alias}{on}")
+                format!(
+                    "{kind} JOIN LATERAL (SELECT * FROM {table} {alias} WHERE {condition} OFFSET 0) AS {alias}{on}"
+                )
             }
             // SQLite never reorders these joins, walks an index in order, and needs no row locks.
             Self::Sqlite => {
-                let unordered = condition.split_once("ORDER BY").map_or(condition, |(condition, _)| condition);
+                let unordered = condition
+                    .split_once("ORDER BY")
+                    .map_or(condition, |(condition, _)| condition);
                 format!(
                     "{kind} JOIN {table} {alias} INDEXED BY {index} ON {}",
                     unordered.trim_end_matches("FOR UPDATE")

@@ -72,7 +72,10 @@ pub trait Connection: Send {
     fn run(&mut self, script: &str) -> impl Future<Output = Result<(), Self::Error>> + Send;
 
     /// Runs a query for one integer.
-    fn integer(&mut self, query: &'static str) -> impl Future<Output = Result<i64, Self::Error>> + Send;
+    fn integer(
+        &mut self,
+        query: &'static str,
+    ) -> impl Future<Output = Result<i64, Self::Error>> + Send;
 }
 
 /// How a database's schema stands to this binary.
@@ -95,8 +98,12 @@ pub async fn inspect<C: Connection>(connection: &mut C) -> Result<Schema, C::Err
     if connection.integer(tables).await? == 0 {
         return Ok(Schema::Behind(0));
     }
-    let version = connection.integer("SELECT max(version) FROM roomlog_migrations").await?;
-    let oldest_reader = connection.integer("SELECT max(oldest_reader) FROM roomlog_migrations").await?;
+    let version = connection
+        .integer("SELECT max(version) FROM roomlog_migrations")
+        .await?;
+    let oldest_reader = connection
+        .integer("SELECT max(oldest_reader) FROM roomlog_migrations")
+        .await?;
     Ok(match version {
         ..LATEST => Schema::Behind(version),
         _ if oldest_reader > LATEST => Schema::Ahead(version),
@@ -108,9 +115,13 @@ pub async fn inspect<C: Connection>(connection: &mut C) -> Result<Schema, C::Err
 /// `partitions` partitions; an existing one keeps its own.
 pub async fn migrate<C: Connection>(transaction: &mut C, partitions: u16) -> Result<(), C::Error> {
     if transaction.dialect() == Dialect::Postgres {
-        transaction.run("SELECT pg_advisory_xact_lock(hashtext('roomlog_migrations'))").await?;
+        transaction
+            .run("SELECT pg_advisory_xact_lock(hashtext('roomlog_migrations'))")
+            .await?;
     }
-    let Schema::Behind(applied) = inspect(transaction).await? else { return Ok(()) };
+    let Schema::Behind(applied) = inspect(transaction).await? else {
+        return Ok(());
+    };
     if applied == 0 {
         transaction
             .run("CREATE TABLE roomlog_migrations (version BIGINT PRIMARY KEY, oldest_reader BIGINT NOT NULL)")
@@ -122,10 +133,16 @@ pub async fn migrate<C: Connection>(transaction: &mut C, partitions: u16) -> Res
     if distributed {
         transaction.run(citus::BEFORE_MIGRATING).await?;
     }
-    for (version, migration) in (1..).zip(MIGRATIONS).filter(|(version, _)| *version > applied) {
+    for (version, migration) in (1..)
+        .zip(MIGRATIONS)
+        .filter(|(version, _)| *version > applied)
+    {
         migration.apply(transaction).await?;
         transaction
-            .run(&format!("INSERT INTO roomlog_migrations VALUES ({version}, {})", migration.oldest_reader))
+            .run(&format!(
+                "INSERT INTO roomlog_migrations VALUES ({version}, {})",
+                migration.oldest_reader
+            ))
             .await?;
     }
     if distributed {
@@ -134,7 +151,12 @@ pub async fn migrate<C: Connection>(transaction: &mut C, partitions: u16) -> Res
     }
     if applied == 0 {
         let rows: Vec<_> = (0..partitions).map(|part| format!("({part}, 0)")).collect();
-        transaction.run(&format!("INSERT INTO roomlog_partitions (part, feed) VALUES {}", rows.join(", "))).await?;
+        transaction
+            .run(&format!(
+                "INSERT INTO roomlog_partitions (part, feed) VALUES {}",
+                rows.join(", ")
+            ))
+            .await?;
     }
     Ok(())
 }

@@ -64,8 +64,14 @@ pub(crate) async fn all(db: &Db) -> Result<Vec<Build>> {
 
 /// The build that a binary with this definition reads: its own version's if that is complete, and else the live one.
 pub(crate) fn readable<'a>(builds: &'a [Build], definition: &Definition) -> Option<&'a Build> {
-    let own = builds.iter().find(|build| build.is_of(definition) && build.state != BuildState::Building);
-    own.or_else(|| builds.iter().find(|build| build.name == definition.name && build.state == BuildState::Live))
+    let own = builds
+        .iter()
+        .find(|build| build.is_of(definition) && build.state != BuildState::Building);
+    own.or_else(|| {
+        builds
+            .iter()
+            .find(|build| build.name == definition.name && build.state == BuildState::Live)
+    })
 }
 
 impl Build {
@@ -94,32 +100,59 @@ impl Locked {
     async fn open(db: &Db, name: &str) -> Result<Self> {
         let mut transaction = db.begin(IDLE_LIMIT).await?;
         transaction
-            .execute(sql("SELECT {postgres: pg_advisory_xact_lock(hashtext('roomlog_builds'))}{sqlite: 1}"))
+            .execute(sql(
+                "SELECT {postgres: pg_advisory_xact_lock(hashtext('roomlog_builds'))}{sqlite: 1}",
+            ))
             .await?;
         let mut builds = builds(transaction.fetch(listing()).await?);
         builds.retain(|build| build.name == name);
-        Ok(Self { transaction, builds })
+        Ok(Self {
+            transaction,
+            builds,
+        })
     }
 
     fn live(&self) -> Option<&Build> {
-        self.builds.iter().find(|build| build.state == BuildState::Live)
+        self.builds
+            .iter()
+            .find(|build| build.state == BuildState::Live)
     }
 
     async fn set(&mut self, build: i64, state: &str) -> Result<()> {
         let update = sql("UPDATE roomlog_builds SET state = $2, successor = 0 WHERE build = $1");
-        self.transaction.execute(update.bind(build).bind(state)).await.map(drop)
+        self.transaction
+            .execute(update.bind(build).bind(state))
+            .await
+            .map(drop)
     }
 
     async fn add(&mut self, definition: &Definition) -> Result<()> {
-        let insert = sql("INSERT INTO roomlog_builds (build, name, version, state, successor, shape)
-             SELECT coalesce(max(build), 0) + 1, $1, $2, $3, $4, $5 FROM roomlog_builds");
+        let insert = sql(
+            "INSERT INTO roomlog_builds (build, name, version, state, successor, shape)
+             SELECT coalesce(max(build), 0) + 1, $1, $2, $3, $4, $5 FROM roomlog_builds",
+        );
         // The first has nothing to replace, so it is read as it grows.
-        let first = self.live().is_none() && !self.builds.iter().any(|build| build.is_of(definition));
-        let newest = self.builds.iter().all(|build| build.version < definition.version);
-        let (state, successor) = if first { ("live", false) } else { ("building", newest) };
+        let first =
+            self.live().is_none() && !self.builds.iter().any(|build| build.is_of(definition));
+        let newest = self
+            .builds
+            .iter()
+            .all(|build| build.version < definition.version);
+        let (state, successor) = if first {
+            ("live", false)
+        } else {
+            ("building", newest)
+        };
         let shape = serde_json::to_string(&definition.shape).map_err(Error::invalid)?;
-        let insert = insert.bind(definition.name).bind(definition.version).bind(state).bind(u32::from(successor));
-        self.transaction.execute(insert.bind(shape.as_str())).await.map(drop)
+        let insert = insert
+            .bind(definition.name)
+            .bind(definition.version)
+            .bind(state)
+            .bind(u32::from(successor));
+        self.transaction
+            .execute(insert.bind(shape.as_str()))
+            .await
+            .map(drop)
     }
 }
 
@@ -140,7 +173,11 @@ impl Projections {
         self.check_reach(None)?;
         let definition = self.read_model(name)?;
         let mut locked = Locked::open(self.store.db(), name).await?;
-        if !locked.builds.iter().any(|build| build.is_of(definition) && build.state == BuildState::Building) {
+        if !locked
+            .builds
+            .iter()
+            .any(|build| build.is_of(definition) && build.state == BuildState::Building)
+        {
             locked.add(definition).await?;
         }
         locked.transaction.commit().await?;
@@ -156,7 +193,10 @@ impl Projections {
         let update =
             sql("UPDATE roomlog_builds SET successor = CASE WHEN version = $2 AND state <> 'live' THEN 1 ELSE 0 END
              WHERE name = $1 AND state <> 'dropped'");
-        locked.transaction.execute(update.bind(name).bind(definition.version)).await?;
+        locked
+            .transaction
+            .execute(update.bind(name).bind(definition.version))
+            .await?;
         locked.transaction.commit().await
     }
 
@@ -172,12 +212,24 @@ impl Projections {
         let counts: Vec<(i64,)> = self.store.db().read(count.bind(name).bind(version)).await?;
         let rows: i64 = counts.iter().map(|(rows,)| rows).sum();
         let mut locked = Locked::open(self.store.db(), name).await?;
-        let retiring: Vec<_> = locked.builds.iter().filter(|build| build.version == version).cloned().collect();
-        let own = self.definitions.iter().any(|definition| retiring.iter().any(|build| build.is_of(definition)));
+        let retiring: Vec<_> = locked
+            .builds
+            .iter()
+            .filter(|build| build.version == version)
+            .cloned()
+            .collect();
+        let own = self
+            .definitions
+            .iter()
+            .any(|definition| retiring.iter().any(|build| build.is_of(definition)));
         if retiring.is_empty() {
-            return Err(Error::NotFound(format!("{name:?} has no version {version}")));
+            return Err(Error::NotFound(format!(
+                "{name:?} has no version {version}"
+            )));
         } else if !force && (own || retiring.iter().any(|build| build.state == BuildState::Live)) {
-            return Err(Error::invalid(format_args!("version {version} of {name} is live, or this binary's own")));
+            return Err(Error::invalid(format_args!(
+                "version {version} of {name} is live, or this binary's own"
+            )));
         }
         for build in retiring {
             locked.set(build.id, "dropped").await?;
@@ -190,21 +242,35 @@ impl Projections {
     /// Puts a build that has caught up to use, unless it parks a room that the build it would replace serves.
     pub(crate) async fn complete(&self, caught_up: &Build) -> Result<()> {
         let mut locked = Locked::open(self.store.db(), &caught_up.name).await?;
-        let Some(build) = locked.builds.iter().find(|build| build.id == caught_up.id && build.is_waiting()).cloned()
+        let Some(build) = locked
+            .builds
+            .iter()
+            .find(|build| build.id == caught_up.id && build.is_waiting())
+            .cloned()
         else {
             return locked.transaction.rollback().await;
         };
         let twin = |other: &&Build| {
-            other.id != build.id && other.version == build.version && other.state != BuildState::Building
+            other.id != build.id
+                && other.version == build.version
+                && other.state != BuildState::Building
         };
-        let (twin, live) = (locked.builds.iter().find(twin).cloned(), locked.live().cloned());
+        let (twin, live) = (
+            locked.builds.iter().find(twin).cloned(),
+            locked.live().cloned(),
+        );
         let replaced_live = live.filter(|live| build.successor || live.version == build.version);
         for replaced in twin.iter().chain(&replaced_live) {
             // The `+ 0` leaves only the index of parked rooms to search by.
             let regressions = sql("SELECT count(*) FROM roomlog_checkpoints new {sqlite: INDEXED BY roomlog_parked}
                  {each roomlog_checkpoints old ON old.part = new.part AND old.build = $2 AND old.room = new.room}
                  WHERE new.build + 0 = $1 AND new.retry_at IS NOT NULL AND new.attempts > 0 AND old.attempts = 0");
-            if locked.transaction.fetch::<(i64,)>(regressions.bind(build.id).bind(replaced.id)).await? != [(0,)] {
+            if locked
+                .transaction
+                .fetch::<(i64,)>(regressions.bind(build.id).bind(replaced.id))
+                .await?
+                != [(0,)]
+            {
                 return locked.transaction.rollback().await;
             }
         }
@@ -216,11 +282,17 @@ impl Projections {
         }
         if build.successor {
             // An older version that catches up later must not take over from this one.
-            let overtaken = sql("UPDATE roomlog_builds SET successor = 0 WHERE name = $1 AND version < $2");
-            locked.transaction.execute(overtaken.bind(build.name.as_str()).bind(build.version)).await?;
+            let overtaken =
+                sql("UPDATE roomlog_builds SET successor = 0 WHERE name = $1 AND version < $2");
+            locked
+                .transaction
+                .execute(overtaken.bind(build.name.as_str()).bind(build.version))
+                .await?;
         }
         let goes_live = replaced_live.is_some() || locked.live().is_none();
-        locked.set(build.id, if goes_live { "live" } else { "standby" }).await?;
+        locked
+            .set(build.id, if goes_live { "live" } else { "standby" })
+            .await?;
         locked.transaction.commit().await?;
         tracing::info!(
             projection = build.name,
@@ -247,7 +319,11 @@ impl Projections {
                     SELECT room FROM {table} WHERE part = $1 AND build = $2 ORDER BY room LIMIT $3) AS first)"
             );
             for (part, build) in db.read::<(i64, i64)>(left).await? {
-                while db.execute(sql(delete.clone()).bind(part).bind(build).bind(PURGE_ROWS)).await? > 0 {
+                while db
+                    .execute(sql(delete.clone()).bind(part).bind(build).bind(PURGE_ROWS))
+                    .await?
+                    > 0
+                {
                     if started.elapsed() >= time {
                         return Ok(false);
                     }

@@ -44,19 +44,38 @@ pub(crate) struct Parked {
 
 impl Parked {
     fn back_off(&self) -> Duration {
-        FIRST_BACK_OFF.saturating_mul(2_u32.saturating_pow(self.attempts - 1)).min(LONGEST_BACK_OFF)
+        FIRST_BACK_OFF
+            .saturating_mul(2_u32.saturating_pow(self.attempts - 1))
+            .min(LONGEST_BACK_OFF)
     }
 }
 
-pub(crate) async fn load(db: &Db, build: i64, part: i64, rooms: &[RoomKey]) -> Result<HashMap<i64, Checkpoint>> {
+pub(crate) async fn load(
+    db: &Db,
+    build: i64,
+    part: i64,
+    rooms: &[RoomKey],
+) -> Result<HashMap<i64, Checkpoint>> {
     let query = sql("SELECT c.room, c.position, c.hash, c.branch, c.done, c.behind, c.attempts, c.retry_at - {now},
             (SELECT hash FROM roomlog_records r WHERE r.part = $1 AND r.room = c.room AND r.position = c.position)
          FROM {rows} AS wanted {each roomlog_checkpoints c ON c.part = $1 AND c.build = $2 AND c.room = wanted.room}");
     let wanted = Rows::default().integer("room", rooms.iter().map(|room| room.id));
-    type Stored = (i64, i64, Vec<u8>, i64, i64, i64, i64, Option<i64>, Option<Vec<u8>>);
-    let rows = db.read::<Stored>(query.bind(part).bind(build).rows(wanted)).await?;
-    let checkpoints =
-        rows.into_iter().map(|(room, position, hash, branch, done, behind, attempts, retry_in, record)| {
+    type Stored = (
+        i64,
+        i64,
+        Vec<u8>,
+        i64,
+        i64,
+        i64,
+        i64,
+        Option<i64>,
+        Option<Vec<u8>>,
+    );
+    let rows = db
+        .read::<Stored>(query.bind(part).bind(build).rows(wanted))
+        .await?;
+    let checkpoints = rows.into_iter().map(
+        |(room, position, hash, branch, done, behind, attempts, retry_in, record)| {
             let checkpoint = Checkpoint {
                 position: position as u64,
                 hash: Hash::from_stored(&hash),
@@ -68,13 +87,21 @@ pub(crate) async fn load(db: &Db, build: i64, part: i64, rooms: &[RoomKey]) -> R
                 backing_off: retry_in.is_some_and(|micros| micros > 0),
             };
             (room, checkpoint)
-        });
+        },
+    );
     Ok(checkpoints.collect())
 }
 
-pub(crate) async fn store(transaction: &mut Transaction, build: i64, part: i64, reached: &[&Reached]) -> Result<()> {
-    let (heads, parked) =
-        (|| reached.iter().map(|room| &room.head), || reached.iter().map(|room| room.parked.as_ref()));
+pub(crate) async fn store(
+    transaction: &mut Transaction,
+    build: i64,
+    part: i64,
+    reached: &[&Reached],
+) -> Result<()> {
+    let (heads, parked) = (
+        || reached.iter().map(|room| &room.head),
+        || reached.iter().map(|room| room.parked.as_ref()),
+    );
     let rows = Rows::default()
         .integer("room", heads().map(|head| head.room.key.id))
         .integer("position", heads().map(|head| head.position))
@@ -83,10 +110,22 @@ pub(crate) async fn store(transaction: &mut Transaction, build: i64, part: i64, 
         .integer("seq", heads().map(|head| head.at.seq))
         .integer("done", reached.iter().map(|room| room.done))
         .integer("behind", reached.iter().map(|room| room.behind))
-        .integer("attempts", parked().map(|parked| parked.map_or(0, |parked| parked.attempts)))
-        .integer("back_off", parked().map(|parked| parked.map(|parked| parked.back_off().as_micros() as i64)))
-        .text("place", parked().map(|parked| parked.map_or("", |parked| &parked.place)))
-        .text("cause", parked().map(|parked| parked.map_or("", |parked| &parked.cause)));
+        .integer(
+            "attempts",
+            parked().map(|parked| parked.map_or(0, |parked| parked.attempts)),
+        )
+        .integer(
+            "back_off",
+            parked().map(|parked| parked.map(|parked| parked.back_off().as_micros() as i64)),
+        )
+        .text(
+            "place",
+            parked().map(|parked| parked.map_or("", |parked| &parked.place)),
+        )
+        .text(
+            "cause",
+            parked().map(|parked| parked.map_or("", |parked| &parked.cause)),
+        );
     let query = sql("INSERT INTO roomlog_checkpoints
             (part, build, room, position, hash, branch, seq, done, behind, attempts, retry_at, place, cause)
          SELECT $1, $2, room, position, hash, branch, seq, done, behind, attempts, {now} + back_off, place, cause
@@ -95,17 +134,29 @@ pub(crate) async fn store(transaction: &mut Transaction, build: i64, part: i64, 
             branch = excluded.branch, seq = excluded.seq, done = excluded.done, behind = excluded.behind,
             attempts = excluded.attempts,
             retry_at = excluded.retry_at, place = excluded.place, cause = excluded.cause");
-    transaction.execute(query.bind(part).bind(build).rows(rows)).await.map(drop)
+    transaction
+        .execute(query.bind(part).bind(build).rows(rows))
+        .await
+        .map(drop)
 }
 
 /// The parked rooms that come up for a retry soonest, each with how long until then.
 pub(crate) async fn retries(db: &Db, build: i64, limit: usize) -> Result<Vec<(RoomKey, Duration)>> {
-    let query = sql("SELECT part, room, retry_at - {now} FROM roomlog_checkpoints
-         WHERE build = $1 AND retry_at IS NOT NULL ORDER BY retry_at LIMIT $2");
-    let rows = db.read::<(i64, i64, i64)>(query.bind(build).bind(limit)).await?;
+    let query = sql(
+        "SELECT part, room, retry_at - {now} FROM roomlog_checkpoints
+         WHERE build = $1 AND retry_at IS NOT NULL ORDER BY retry_at LIMIT $2",
+    );
+    let rows = db
+        .read::<(i64, i64, i64)>(query.bind(build).bind(limit))
+        .await?;
     Ok(rows
         .into_iter()
-        .map(|(part, id, due)| (RoomKey { part, id }, Duration::from_micros(due.max(0) as u64)))
+        .map(|(part, id, due)| {
+            (
+                RoomKey { part, id },
+                Duration::from_micros(due.max(0) as u64),
+            )
+        })
         .collect())
 }
 
@@ -113,19 +164,46 @@ pub(crate) async fn retries(db: &Db, build: i64, limit: usize) -> Result<Vec<(Ro
 pub(crate) async fn cursors(db: &Db, build: i64) -> Result<Vec<Cursor>> {
     let query = sql("SELECT coalesce(c.feed, 0), coalesce(c.mark, 0)
          FROM roomlog_partitions p LEFT JOIN roomlog_cursors c ON c.part = p.part AND c.build = $1 ORDER BY p.part");
-    Ok(db.read(query.bind(build)).await?.into_iter().map(|(feed, mark)| Cursor { feed, mark }).collect())
+    Ok(db
+        .read(query.bind(build))
+        .await?
+        .into_iter()
+        .map(|(feed, mark)| Cursor { feed, mark })
+        .collect())
 }
 
-pub(crate) async fn store_cursor(transaction: &mut Transaction, build: i64, part: i64, cursor: Cursor) -> Result<()> {
-    let query = sql("INSERT INTO roomlog_cursors (part, build, feed, mark) VALUES ($1, $2, $3, $4)
-         ON CONFLICT (part, build) DO UPDATE SET feed = $3, mark = $4");
-    transaction.execute(query.bind(part).bind(build).bind(cursor.feed).bind(cursor.mark)).await.map(drop)
+pub(crate) async fn store_cursor(
+    transaction: &mut Transaction,
+    build: i64,
+    part: i64,
+    cursor: Cursor,
+) -> Result<()> {
+    let query = sql(
+        "INSERT INTO roomlog_cursors (part, build, feed, mark) VALUES ($1, $2, $3, $4)
+         ON CONFLICT (part, build) DO UPDATE SET feed = $3, mark = $4",
+    );
+    transaction
+        .execute(
+            query
+                .bind(part)
+                .bind(build)
+                .bind(cursor.feed)
+                .bind(cursor.mark),
+        )
+        .await
+        .map(drop)
 }
 
 /// The rooms of a partition whose checkpoint is from another history.
-pub(crate) async fn from_another_history(transaction: &mut Transaction, build: i64, part: i64) -> Result<Vec<i64>> {
+pub(crate) async fn from_another_history(
+    transaction: &mut Transaction,
+    build: i64,
+    part: i64,
+) -> Result<Vec<i64>> {
     let query = sql("SELECT room FROM roomlog_checkpoints c WHERE part = $1 AND build = $2 AND hash IS DISTINCT FROM (
             SELECT hash FROM roomlog_records r WHERE r.part = $1 AND r.room = c.room AND r.position = c.position)");
-    let rooms = transaction.fetch::<(i64,)>(query.bind(part).bind(build)).await?;
+    let rooms = transaction
+        .fetch::<(i64,)>(query.bind(part).bind(build))
+        .await?;
     Ok(rooms.into_iter().map(|(room,)| room).collect())
 }

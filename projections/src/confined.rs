@@ -23,7 +23,11 @@ impl Projections {
     /// With a room, a query that names none is about that one, and whatever is about other rooms is `Forbidden`.
     pub fn for_request(&self, room: Option<&str>) -> Self {
         let confined_to = self.confined_to.clone().or(room.map(Into::into));
-        Self { confined_to, personal_rows: Some(Arc::default()), ..self.clone() }
+        Self {
+            confined_to,
+            personal_rows: Some(Arc::default()),
+            ..self.clone()
+        }
     }
 
     /// The only room whose rows can be read, as in a lookup whose caller has a token for one room.
@@ -35,7 +39,9 @@ impl Projections {
     ///
     /// Other commitments stay as they are, so a caller cannot get at a text by naming it.
     pub async fn resolve(&self, json: String) -> Result<String> {
-        let Some(personal_rows) = &self.personal_rows else { return Ok(json) };
+        let Some(personal_rows) = &self.personal_rows else {
+            return Ok(json);
+        };
         let wanted: BTreeSet<_> = commitments(&json).map(|commitment| commitment.0).collect();
         let by_room = personal_rows.lock().clone();
         let mut texts = Texts::default();
@@ -50,9 +56,18 @@ impl Projections {
     }
 
     pub(crate) fn note_personal_rows(&self, rows: &[Row<String>]) {
-        let Some(personal_rows) = &self.personal_rows else { return };
-        for row in rows.iter().filter(|row| commitments(&row.data).next().is_some()) {
-            personal_rows.lock().entry(self.store.key(&row.room)).or_default().push(row.data.clone());
+        let Some(personal_rows) = &self.personal_rows else {
+            return;
+        };
+        for row in rows
+            .iter()
+            .filter(|row| commitments(&row.data).next().is_some())
+        {
+            personal_rows
+                .lock()
+                .entry(self.store.key(&row.room))
+                .or_default()
+                .push(row.data.clone());
         }
     }
 
@@ -60,7 +75,10 @@ impl Projections {
     pub(crate) fn confine(&self, query: &Query) -> Result<Query, Refusal> {
         let room = query.room.as_deref().or(self.confined_to());
         self.check_reach(room)?;
-        Ok(Query { room: room.map(Into::into), ..query.clone() })
+        Ok(Query {
+            room: room.map(Into::into),
+            ..query.clone()
+        })
     }
 
     /// Refuses work on another room than the one that may be read. No room stands for all of them.
@@ -68,6 +86,9 @@ impl Projections {
         if self.confined_to.is_none() || self.confined_to() == room {
             return Ok(());
         }
-        Err(Refusal::new("Forbidden", "this token is for one room, and that is about others"))
+        Err(Refusal::new(
+            "Forbidden",
+            "this token is for one room, and that is about others",
+        ))
     }
 }

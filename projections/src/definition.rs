@@ -31,50 +31,101 @@ enum Work {
 impl Definition {
     /// Fails if the name, the row type or an index is not one that a read model can have.
     pub fn of<P: Projection>() -> Result<Self, Refusal> {
-        let settings = SchemaSettings::default().for_serialize().with(|settings| settings.inline_subschemas = true);
-        let (schema, cartridge) = (settings.into_generator().into_root_schema_for::<P::Row>(), P::Source::cartridge()?);
-        let shape = Shape::of(schema.as_value(), cartridge.as_ref().map(Cartridge::name), P::INDEXES);
-        let work = Work::Project(|cartridge, complete| Box::new(Model::<P> { cartridge, rows: Rows::new(complete) }));
+        let settings = SchemaSettings::default()
+            .for_serialize()
+            .with(|settings| settings.inline_subschemas = true);
+        let (schema, cartridge) = (
+            settings.into_generator().into_root_schema_for::<P::Row>(),
+            P::Source::cartridge()?,
+        );
+        let shape = Shape::of(
+            schema.as_value(),
+            cartridge.as_ref().map(Cartridge::name),
+            P::INDEXES,
+        );
+        let work = Work::Project(|cartridge, complete| {
+            Box::new(Model::<P> {
+                cartridge,
+                rows: Rows::new(complete),
+            })
+        });
         if P::VERSION == 0 {
             return Err(faulty(P::NAME, "versions start at 1"));
         }
         let shape = shape.map_err(|fault| faulty(P::NAME, &fault))?;
-        Ok(Self { name: checked(P::NAME)?, version: P::VERSION, follows: P::FOLLOWS, shape, cartridge, work })
+        Ok(Self {
+            name: checked(P::NAME)?,
+            version: P::VERSION,
+            follows: P::FOLLOWS,
+            shape,
+            cartridge,
+            work,
+        })
     }
 
     /// A subscription's.
     pub fn subscription<S: Subscription>(subscription: S) -> Result<Self, Refusal> {
         let cartridge = S::Source::cartridge()?;
-        let shape =
-            Shape { cartridge: cartridge.as_ref().map(|cartridge| cartridge.name().into()), ..Shape::default() };
+        let shape = Shape {
+            cartridge: cartridge.as_ref().map(|cartridge| cartridge.name().into()),
+            ..Shape::default()
+        };
         let work = Work::Deliver(Consumer::of(subscription, cartridge.clone()));
-        Ok(Self { name: checked(S::NAME)?, version: 0, follows: Follows::Journal, shape, cartridge, work })
+        Ok(Self {
+            name: checked(S::NAME)?,
+            version: 0,
+            follows: Follows::Journal,
+            shape,
+            cartridge,
+            work,
+        })
     }
 
     pub(crate) fn reads(&self, room: &Room) -> bool {
-        self.cartridge.as_ref().is_none_or(|cartridge| cartridge.name() == room.cartridge)
+        self.cartridge
+            .as_ref()
+            .is_none_or(|cartridge| cartridge.name() == room.cartridge)
     }
 
     pub(crate) fn consumer(&self) -> Option<&Consumer> {
-        if let Work::Deliver(consumer) = &self.work { Some(consumer) } else { None }
+        if let Work::Deliver(consumer) = &self.work {
+            Some(consumer)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn start(&self, complete: bool) -> Box<dyn RoomModel> {
-        let Work::Project(start) = self.work else { unreachable!("a subscription has no rows") };
+        let Work::Project(start) = self.work else {
+            unreachable!("a subscription has no rows")
+        };
         start(self.cartridge.clone(), complete)
     }
 }
 
 fn faulty(name: &str, fault: &str) -> Refusal {
-    Refusal::new("InvalidProjection", format_args!("projection {name:?}: {fault}"))
+    Refusal::new(
+        "InvalidProjection",
+        format_args!("projection {name:?}: {fault}"),
+    )
 }
 
 /// A name becomes part of a SQL view's, which ends in the version.
 fn checked(name: &'static str) -> Result<&'static str, Refusal> {
-    let plain = (1..=38).contains(&name.len()) && name.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-    let versioned = name.rsplit_once("_v").is_some_and(|(_, end)| end.parse::<u32>().is_ok());
-    let rule = "a name has 1 to 38 lower-case letters, digits and underscores, and does not end like _v2";
-    if plain && !versioned { Ok(name) } else { Err(faulty(name, rule)) }
+    let plain = (1..=38).contains(&name.len())
+        && name
+            .bytes()
+            .all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    let versioned = name
+        .rsplit_once("_v")
+        .is_some_and(|(_, end)| end.parse::<u32>().is_ok());
+    let rule =
+        "a name has 1 to 38 lower-case letters, digits and underscores, and does not end like _v2";
+    if plain && !versioned {
+        Ok(name)
+    } else {
+        Err(faulty(name, rule))
+    }
 }
 
 /// How a run over some records went.
@@ -113,8 +164,15 @@ impl<P: Projection> Model<P> {
             let checkout: Checkout = serde_json::from_str(record.data).map_err(Refusal::invalid)?;
             return P::checkout(checkout.to, record, rows);
         }
-        let Entry { kind, version, data, .. } = *record;
-        each_event::<P::Source>(self.cartridge.as_ref(), kind, version, data, |event| P::project(event, record, rows))
+        let Entry {
+            kind,
+            version,
+            data,
+            ..
+        } = *record;
+        each_event::<P::Source>(self.cartridge.as_ref(), kind, version, data, |event| {
+            P::project(event, record, rows)
+        })
     }
 }
 
@@ -131,13 +189,24 @@ impl<P: Projection> RoomModel for Model<P> {
             }
         }
         let missed = self.rows.settle();
-        failure.unwrap_or(if missed.is_empty() { Run::Done } else { Run::Missed(missed) })
+        failure.unwrap_or(if missed.is_empty() {
+            Run::Done
+        } else {
+            Run::Missed(missed)
+        })
     }
 
     fn load(&mut self, key: String, data: Option<&str>) -> Result<(), Refusal> {
-        let row = data.map(serde_json::from_str).transpose().map_err(|error| {
-            format!("the stored row {} does not fit ({}): raise the version", excerpt(&key), json_cause(&error))
-        })?;
+        let row = data
+            .map(serde_json::from_str)
+            .transpose()
+            .map_err(|error| {
+                format!(
+                    "the stored row {} does not fit ({}): raise the version",
+                    excerpt(&key),
+                    json_cause(&error)
+                )
+            })?;
         self.rows.load(key, row);
         Ok(())
     }
@@ -149,9 +218,20 @@ impl<P: Projection> RoomModel for Model<P> {
     fn changes(&self, shape: &Shape) -> Result<Vec<Change>, Refusal> {
         let change = |(key, row): (&str, Option<&P::Row>)| {
             let blame = |refusal: Refusal| refusal.at(format_args!("the row {}", excerpt(key)));
-            let data = row.map(serde_json::to_string).transpose().map_err(|error| blame(Refusal::invalid(error)))?;
-            let indexed = data.as_deref().map(|data| shape.index_values(data)).transpose().map_err(blame)?;
-            Ok(Change { key: key.into(), data, indexed: indexed.unwrap_or_default() })
+            let data = row
+                .map(serde_json::to_string)
+                .transpose()
+                .map_err(|error| blame(Refusal::invalid(error)))?;
+            let indexed = data
+                .as_deref()
+                .map(|data| shape.index_values(data))
+                .transpose()
+                .map_err(blame)?;
+            Ok(Change {
+                key: key.into(),
+                data,
+                indexed: indexed.unwrap_or_default(),
+            })
         };
         Refusal::catch_panic(|| self.rows.dirty().map(change).collect())
     }

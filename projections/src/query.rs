@@ -60,7 +60,15 @@ struct Bookmark(u32, #[serde(with = "hex")] Vec<u8>, String, String, String);
 
 /// What a bookmark is good for.
 fn ordering(build: &Build, query: &Query) -> String {
-    format!("{:?}", (&build.name, &query.room, &query.index, query.descending == Some(true)))
+    format!(
+        "{:?}",
+        (
+            &build.name,
+            &query.room,
+            &query.index,
+            query.descending == Some(true)
+        )
+    )
 }
 
 type Stored = (String, String, String, Option<Vec<u8>>);
@@ -68,18 +76,37 @@ type Stored = (String, String, String, Option<Vec<u8>>);
 impl Projections {
     /// A page of `P`'s rows. Fails while this version is still being built beside another.
     pub async fn rows<P: Projection>(&self, query: &Query) -> Result<Found<P::Row>> {
-        let Found { version, rows, next } = self.page(P::NAME, query).await?;
+        let Found {
+            version,
+            rows,
+            next,
+        } = self.page(P::NAME, query).await?;
         if version.is_some_and(|version| version != P::VERSION) {
-            return Err(Error::Unavailable(format!("version {} of {} is still being built", P::VERSION, P::NAME)));
+            return Err(Error::Unavailable(format!(
+                "version {} of {} is still being built",
+                P::VERSION,
+                P::NAME
+            )));
         }
         self.note_personal_rows(&rows);
         let typed = |Row { room, key, data }: Row<String>| {
             let misfit = |error| {
-                Error::invalid(format_args!("a stored row does not fit ({}): raise the version", json_cause(&error)))
+                Error::invalid(format_args!(
+                    "a stored row does not fit ({}): raise the version",
+                    json_cause(&error)
+                ))
             };
-            Ok(Row { data: serde_json::from_str(&data).map_err(misfit)?, room, key })
+            Ok(Row {
+                data: serde_json::from_str(&data).map_err(misfit)?,
+                room,
+                key,
+            })
         };
-        Ok(Found { version, rows: rows.into_iter().map(typed).collect::<Result<_>>()?, next })
+        Ok(Found {
+            version,
+            rows: rows.into_iter().map(typed).collect::<Result<_>>()?,
+            next,
+        })
     }
 
     /// A page of rows as JSON objects, with their personal texts: of this binary's version, or until that is
@@ -89,9 +116,14 @@ impl Projections {
         for rows in found.rows.chunk_by_mut(|one, other| one.room == other.room) {
             let texts = self
                 .store
-                .texts(self.store.key(&rows[0].room), rows.iter().map(|row| &*row.data).collect::<Vec<_>>())
+                .texts(
+                    self.store.key(&rows[0].room),
+                    rows.iter().map(|row| &*row.data).collect::<Vec<_>>(),
+                )
                 .await?;
-            rows.iter_mut().filter(|_| texts.count() > 0).for_each(|row| row.data = texts.resolve(&row.data).into());
+            rows.iter_mut()
+                .filter(|_| texts.count() > 0)
+                .for_each(|row| row.data = texts.resolve(&row.data).into());
         }
         Ok(found)
     }
@@ -100,13 +132,18 @@ impl Projections {
         let query = &self.confine(query)?;
         let (definition, limit) = (self.read_model(name)?, query.limit.unwrap_or(100));
         if !(1..=LONGEST_PAGE).contains(&limit) {
-            return Err(Error::invalid(format_args!("a page has 1 to {LONGEST_PAGE} rows")));
+            return Err(Error::invalid(format_args!(
+                "a page has 1 to {LONGEST_PAGE} rows"
+            )));
         }
         if let Some(room) = &query.room {
             self.store.head(room).await?;
         }
-        let current =
-            async || Ok::<_, Error>(builds::readable(&builds::all(self.store.db()).await?, definition).cloned());
+        let current = async || {
+            Ok::<_, Error>(
+                builds::readable(&builds::all(self.store.db()).await?, definition).cloned(),
+            )
+        };
         let mut build = current().await?;
         while let Some(read) = build {
             let mut rows = self.select(&read, query, limit + 1).await?;
@@ -116,14 +153,33 @@ impl Projections {
                 let more = rows.drain(limit.min(rows.len())..).next().is_some();
                 let last = rows.last().filter(|_| more).cloned();
                 let next = last.map(|(room, key, _, value)| {
-                    Bookmark(read.version, value.unwrap_or_default(), room, key, ordering(&read, query))
+                    Bookmark(
+                        read.version,
+                        value.unwrap_or_default(),
+                        room,
+                        key,
+                        ordering(&read, query),
+                    )
                 });
-                let next = next.and_then(|next| serde_json::to_vec(&next).ok()).map(hex::encode);
-                let rows = rows.into_iter().map(|(room, key, data, _)| Row { room, key, data }).collect();
-                return Ok(Found { version: Some(read.version), rows, next });
+                let next = next
+                    .and_then(|next| serde_json::to_vec(&next).ok())
+                    .map(hex::encode);
+                let rows = rows
+                    .into_iter()
+                    .map(|(room, key, data, _)| Row { room, key, data })
+                    .collect();
+                return Ok(Found {
+                    version: Some(read.version),
+                    rows,
+                    next,
+                });
             }
         }
-        Ok(Found { version: None, rows: Vec::new(), next: None })
+        Ok(Found {
+            version: None,
+            rows: Vec::new(),
+            next: None,
+        })
     }
 
     async fn select(&self, build: &Build, query: &Query, limit: usize) -> Result<Vec<Stored>> {
@@ -133,7 +189,8 @@ impl Projections {
                 .filter(|after| after.4 == ordering(build, query))
         };
         let after = query.after.as_ref().map(|after| {
-            read(after).ok_or_else(|| Error::invalid("`after` is not the `next` of a page of this query"))
+            read(after)
+                .ok_or_else(|| Error::invalid("`after` is not the `next` of a page of this query"))
         });
         let after = after.transpose()?;
         if after.as_ref().is_some_and(|after| after.0 != build.version) {
@@ -143,11 +200,21 @@ impl Projections {
             )
             .into());
         }
-        let texts = [&query.key, &query.equals, &query.from, &query.to].into_iter().flatten();
-        if texts.chain(after.iter().flat_map(|after| [&after.2, &after.3])).any(|text| text.contains('\0')) {
+        let texts = [&query.key, &query.equals, &query.from, &query.to]
+            .into_iter()
+            .flatten();
+        if texts
+            .chain(after.iter().flat_map(|after| [&after.2, &after.3]))
+            .any(|text| text.contains('\0'))
+        {
             return Err(Error::invalid("a query cannot hold U+0000"));
         }
-        let selection = Selection { projections: self, build, query, limit };
+        let selection = Selection {
+            projections: self,
+            build,
+            query,
+            limit,
+        };
         match &query.index {
             Some(index) => selection.by_index(index, after.as_ref()).await,
             None => selection.by_key(after.as_ref()).await,
@@ -170,58 +237,95 @@ struct Conditions<'a> {
 
 impl<'a> Conditions<'a> {
     /// Each `?` in `condition` stands for the next value.
-    fn and<const N: usize>(&mut self, condition: &str, values: Option<[roomlog_event_store::db::Value<'a>; N]>) {
+    fn and<const N: usize>(
+        &mut self,
+        condition: &str,
+        values: Option<[roomlog_event_store::db::Value<'a>; N]>,
+    ) {
         let Some(values) = values else { return };
         self.text += &format!(" AND {condition}");
         for value in values {
             self.values.push(value);
-            self.text = self.text.replacen('?', &format!("${}", self.values.len()), 1);
+            self.text = self
+                .text
+                .replacen('?', &format!("${}", self.values.len()), 1);
         }
     }
 
     fn query(self, text: String) -> roomlog_event_store::db::Query<'a> {
-        self.values.into_iter().fold(sql(text), |query, value| query.bind(value))
+        self.values
+            .into_iter()
+            .fold(sql(text), |query, value| query.bind(value))
     }
 }
 
 impl<'a> Selection<'a> {
     fn direction(&self) -> (&'static str, &'static str) {
-        if self.query.descending == Some(true) { ("DESC", "<") } else { ("ASC", ">") }
+        if self.query.descending == Some(true) {
+            ("DESC", "<")
+        } else {
+            ("ASC", ">")
+        }
     }
 
     /// `$1` is the build and `$2` the limit.
     fn conditions(&self, room: Option<&str>) -> Conditions<'a> {
-        let mut conditions =
-            Conditions { text: "w.build = $1".into(), values: vec![self.build.id.into(), self.limit.into()] };
+        let mut conditions = Conditions {
+            text: "w.build = $1".into(),
+            values: vec![self.build.id.into(), self.limit.into()],
+        };
         let room = room.map(|room| self.projections.store.key(room));
-        conditions.and("w.part = ? AND w.room = ?", room.map(|room| [room.part.into(), room.id.into()]));
-        conditions.and("w.key = ?", self.query.key.as_deref().map(|key| [key.into()]));
+        conditions.and(
+            "w.part = ? AND w.room = ?",
+            room.map(|room| [room.part.into(), room.id.into()]),
+        );
+        conditions.and(
+            "w.key = ?",
+            self.query.key.as_deref().map(|key| [key.into()]),
+        );
         conditions
     }
 
     fn bounds(&self) -> [(&'static str, Option<&'a str>); 3] {
-        [("=", self.query.equals.as_deref()), (">=", self.query.from.as_deref()), ("<=", self.query.to.as_deref())]
+        [
+            ("=", self.query.equals.as_deref()),
+            (">=", self.query.from.as_deref()),
+            ("<=", self.query.to.as_deref()),
+        ]
     }
 
     async fn by_index(&self, index: &str, after: Option<&Bookmark>) -> Result<Vec<Stored>> {
-        let (shape, (order, beyond), store) = (&self.build.shape, self.direction(), &self.projections.store);
-        let slot = shape.indexes.iter().position(|declared| declared == index).ok_or_else(|| {
-            Error::invalid(format_args!(
-                "{} has no index {}; its indexes are {:?}",
-                self.build.name,
-                excerpt(index),
-                shape.indexes
-            ))
-        })?;
+        let (shape, (order, beyond), store) =
+            (&self.build.shape, self.direction(), &self.projections.store);
+        let slot = shape
+            .indexes
+            .iter()
+            .position(|declared| declared == index)
+            .ok_or_else(|| {
+                Error::invalid(format_args!(
+                    "{} has no index {}; its indexes are {:?}",
+                    self.build.name,
+                    excerpt(index),
+                    shape.indexes
+                ))
+            })?;
         let (column, mut bounds) = (format!("w.index_{slot}"), Vec::new());
         for (operator, bound) in self.bounds() {
-            bounds.push((operator, bound.map(|bound| shape.fields[index].sortable(bound)).transpose()?));
+            bounds.push((
+                operator,
+                bound
+                    .map(|bound| shape.fields[index].sortable(bound))
+                    .transpose()?,
+            ));
         }
         let mut conditions = self.conditions(None);
         let source = match self.query.room.as_deref().map(|room| store.key(room)) {
             // One room's rows are sorted. In the index they lie among those of every other room.
             Some(room) if self.query.equals.is_none() => {
-                conditions.and("own.part = ? AND own.room = ?", Some([room.part.into(), room.id.into()]));
+                conditions.and(
+                    "own.part = ? AND own.room = ?",
+                    Some([room.part.into(), room.id.into()]),
+                );
                 "roomlog_rooms own {each roomlog_rows w ON w.part = own.part AND w.build = $1 AND w.room = own.room}"
                     .into()
             }
@@ -231,46 +335,76 @@ impl<'a> Selection<'a> {
             }
         };
         for (operator, bound) in &bounds {
-            conditions.and(&format!("{column} {operator} ?"), bound.as_deref().map(|bound| [bound.into()]));
+            conditions.and(
+                &format!("{column} {operator} ?"),
+                bound.as_deref().map(|bound| [bound.into()]),
+            );
         }
-        let after = after
-            .map(|Bookmark(_, value, room, key, _)| [value[..].into(), store.key(room).id.into(), key.as_str().into()]);
-        conditions.and(&format!("({column}, w.room, w.key) {beyond} (?, ?, ?)"), after);
+        let after = after.map(|Bookmark(_, value, room, key, _)| {
+            [
+                value[..].into(),
+                store.key(room).id.into(),
+                key.as_str().into(),
+            ]
+        });
+        conditions.and(
+            &format!("({column}, w.room, w.key) {beyond} (?, ?, ?)"),
+            after,
+        );
         let text = format!(
             "SELECT (SELECT name FROM roomlog_rooms r WHERE r.part = w.part AND r.room = w.room), w.key, w.data, {column}
              FROM {source} WHERE {column} IS NOT NULL AND {}
              ORDER BY {column} {order}, w.room {order}, w.key {order} LIMIT $2",
             conditions.text
         );
-        let rows = store.db().read::<(Option<String>, String, String, Option<Vec<u8>>)>(conditions.query(text)).await?;
-        Ok(rows.into_iter().filter_map(|(room, key, data, value)| Some((room?, key, data, value))).collect())
+        let rows = store
+            .db()
+            .read::<(Option<String>, String, String, Option<Vec<u8>>)>(conditions.query(text))
+            .await?;
+        Ok(rows
+            .into_iter()
+            .filter_map(|(room, key, data, value)| Some((room?, key, data, value)))
+            .collect())
     }
 
     async fn by_key(&self, after: Option<&'a Bookmark>) -> Result<Vec<Stored>> {
-        let ((order, beyond), db, mut rows) = (self.direction(), self.projections.store.db(), Vec::new());
+        let ((order, beyond), db, mut rows) =
+            (self.direction(), self.projections.store.db(), Vec::new());
         let within = |room| {
             let mut conditions = self.conditions(room);
             for (operator, bound) in self.bounds() {
-                conditions.and(&format!("w.key {operator} ?"), bound.map(|bound| [bound.into()]));
+                conditions.and(
+                    &format!("w.key {operator} ?"),
+                    bound.map(|bound| [bound.into()]),
+                );
             }
             conditions
         };
         // One room is read apart, by key alone: SQLite would else sort all of it for each page.
         if let Some(room) = self.query.room.as_ref().or(after.map(|after| &after.2)) {
             let mut conditions = within(Some(room));
-            conditions.and(&format!("w.key {beyond} ?"), after.map(|after| [after.3.as_str().into()]));
+            conditions.and(
+                &format!("w.key {beyond} ?"),
+                after.map(|after| [after.3.as_str().into()]),
+            );
             let text = format!(
                 "SELECT w.key, w.data FROM roomlog_rows w {{by_key roomlog_rows}} WHERE {} ORDER BY w.key {order} LIMIT $2",
                 conditions.text
             );
             rows.extend(
-                db.read(conditions.query(text)).await?.into_iter().map(|(key, data)| (room.clone(), key, data, None)),
+                db.read(conditions.query(text))
+                    .await?
+                    .into_iter()
+                    .map(|(key, data)| (room.clone(), key, data, None)),
             );
         }
         if self.query.room.is_none() && rows.len() < self.limit {
             let mut conditions = within(None);
             let of_rows = std::mem::replace(&mut conditions.text, "true".into());
-            conditions.and(&format!("r.name {beyond} ?"), after.map(|after| [after.2.as_str().into()]));
+            conditions.and(
+                &format!("r.name {beyond} ?"),
+                after.map(|after| [after.2.as_str().into()]),
+            );
             let text = format!(
                 "SELECT r.name, w.key, w.data FROM roomlog_rooms r {{sqlite: INDEXED BY roomlog_rooms_by_name}}
                  {{each roomlog_rows w ON w.part = r.part AND w.room = r.room AND {of_rows} ORDER BY w.key {order} LIMIT $2}}
@@ -278,7 +412,10 @@ impl<'a> Selection<'a> {
                 conditions.text
             );
             rows.extend(
-                db.read(conditions.query(text)).await?.into_iter().map(|(room, key, data)| (room, key, data, None)),
+                db.read(conditions.query(text))
+                    .await?
+                    .into_iter()
+                    .map(|(room, key, data)| (room, key, data, None)),
             );
         }
         Ok(rows)

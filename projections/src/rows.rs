@@ -29,7 +29,12 @@ struct Slot<R> {
 
 impl<R: Clone> Rows<R> {
     pub(crate) fn new(complete: bool) -> Self {
-        Self { settled: HashMap::new(), changed: HashMap::new(), missed: BTreeSet::new(), complete }
+        Self {
+            settled: HashMap::new(),
+            changed: HashMap::new(),
+            missed: BTreeSet::new(),
+            complete,
+        }
     }
 
     /// The row with this key.
@@ -51,7 +56,11 @@ impl<R: Clone> Rows<R> {
     }
 
     /// The row with this key, to change; made first if there is none.
-    pub fn get_or_insert_with(&mut self, key: &str, make: impl FnOnce() -> R) -> Result<&mut R, Refusal> {
+    pub fn get_or_insert_with(
+        &mut self,
+        key: &str,
+        make: impl FnOnce() -> R,
+    ) -> Result<&mut R, Refusal> {
         Ok(self.slot(key)?.get_or_insert_with(make))
     }
 
@@ -87,24 +96,34 @@ impl<R: Clone> Rows<R> {
     pub(crate) fn settle(&mut self) -> BTreeSet<String> {
         let changed = self.changed.drain();
         if self.missed.is_empty() {
-            self.settled.extend(changed.map(|(key, row)| (key, Slot { row, dirty: true })));
+            self.settled
+                .extend(changed.map(|(key, row)| (key, Slot { row, dirty: true })));
         }
         std::mem::take(&mut self.missed)
     }
 
     pub(crate) fn load(&mut self, key: String, row: Option<R>) {
-        self.settled.entry(key).or_insert(Slot { row, dirty: false });
+        self.settled
+            .entry(key)
+            .or_insert(Slot { row, dirty: false });
     }
 
     /// The rows to store, and with none, the keys to delete.
     pub(crate) fn dirty(&self) -> impl Iterator<Item = (&str, Option<&R>)> {
-        self.settled.iter().filter(|(_, slot)| slot.dirty).map(|(key, slot)| (key.as_str(), slot.row.as_ref()))
+        self.settled
+            .iter()
+            .filter(|(_, slot)| slot.dirty)
+            .map(|(key, slot)| (key.as_str(), slot.row.as_ref()))
     }
 }
 
 fn check_key(key: &str) -> Result<(), Refusal> {
     match key.len() <= KEY_BYTES && !key.contains('\0') {
         true => Ok(()),
-        false => Err(format!("the row key {} is longer than {KEY_BYTES} bytes or holds U+0000", excerpt(key)).into()),
+        false => Err(format!(
+            "the row key {} is longer than {KEY_BYTES} bytes or holds U+0000",
+            excerpt(key)
+        )
+        .into()),
     }
 }

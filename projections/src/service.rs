@@ -22,13 +22,24 @@ pub struct Projections {
 
 impl Projections {
     /// Fails if two definitions share a name.
-    pub fn new(store: &Store, definitions: impl IntoIterator<Item = Definition>) -> Result<Self, Refusal> {
+    pub fn new(
+        store: &Store,
+        definitions: impl IntoIterator<Item = Definition>,
+    ) -> Result<Self, Refusal> {
         let mut definitions: Vec<_> = definitions.into_iter().collect();
         definitions.sort_by_key(|definition| definition.name);
-        if let Some(twins) = definitions.windows(2).find(|pair| pair[0].name == pair[1].name) {
-            return Err(Refusal::new("InvalidProjection", format_args!("two projections are named {}", twins[0].name)));
+        if let Some(twins) = definitions
+            .windows(2)
+            .find(|pair| pair[0].name == pair[1].name)
+        {
+            return Err(Refusal::new(
+                "InvalidProjection",
+                format_args!("two projections are named {}", twins[0].name),
+            ));
         }
-        let committed = (0..store.partitions()).map(|_| watch::Sender::new(())).collect();
+        let committed = (0..store.partitions())
+            .map(|_| watch::Sender::new(()))
+            .collect();
         Ok(Self {
             store: store.clone(),
             definitions: definitions.into(),
@@ -40,35 +51,62 @@ impl Projections {
 
     /// The same, with only this projection or subscription.
     pub fn only(&self, name: &str) -> Result<Self> {
-        Ok(Self { definitions: [self.definition(name)?.clone()].into(), ..self.clone() })
+        Ok(Self {
+            definitions: [self.definition(name)?.clone()].into(),
+            ..self.clone()
+        })
     }
 
     /// What to run a worker each for: the projections together, and each subscription alone, since one may be slow.
     pub fn lanes(&self) -> Vec<Self> {
-        let (subscriptions, projections): (Vec<_>, _) =
-            self.definitions.iter().cloned().partition(|it| it.consumer().is_some());
+        let (subscriptions, projections): (Vec<_>, _) = self
+            .definitions
+            .iter()
+            .cloned()
+            .partition(|it| it.consumer().is_some());
         let lanes = [projections]
             .into_iter()
             .filter(|all| !all.is_empty())
             .chain(subscriptions.into_iter().map(|one| vec![one]));
-        lanes.map(|definitions| Self { definitions: definitions.into(), ..self.clone() }).collect()
+        lanes
+            .map(|definitions| Self {
+                definitions: definitions.into(),
+                ..self.clone()
+            })
+            .collect()
     }
 
     /// Whether a status is of a version that this binary has.
     pub fn has(&self, status: &Status) -> bool {
-        self.definitions.iter().any(|definition| definition.name == status.name && definition.version == status.version)
+        self.definitions.iter().any(|definition| {
+            definition.name == status.name && definition.version == status.version
+        })
     }
 
     /// Like [`definition`](Self::definition), but never a subscription's, which nothing may start again.
     pub(crate) fn read_model(&self, name: &str) -> Result<&Definition> {
-        let definition = Some(self.definition(name)?).filter(|definition| definition.consumer().is_none());
-        definition.ok_or_else(|| Error::invalid(format_args!("{name} is a subscription, and has no rows")))
+        let definition =
+            Some(self.definition(name)?).filter(|definition| definition.consumer().is_none());
+        definition.ok_or_else(|| {
+            Error::invalid(format_args!("{name} is a subscription, and has no rows"))
+        })
     }
 
     pub(crate) fn definition(&self, name: &str) -> Result<&Definition> {
-        self.definitions.iter().find(|definition| definition.name == name).ok_or_else(|| {
-            let known = self.definitions.iter().map(|definition| definition.name).collect::<Vec<_>>().join(", ");
-            Error::NotFound(format!("there is no projection named {}: this binary has {known}", excerpt(name)))
-        })
+        self.definitions
+            .iter()
+            .find(|definition| definition.name == name)
+            .ok_or_else(|| {
+                let known = self
+                    .definitions
+                    .iter()
+                    .map(|definition| definition.name)
+                    .collect::<Vec<_>>()
+                    .join(", ");
+                Error::NotFound(format!(
+                    "there is no projection named {}: this binary has {known}",
+                    excerpt(name)
+                ))
+            })
     }
 }

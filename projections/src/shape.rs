@@ -36,17 +36,32 @@ pub(crate) enum Kind {
 impl Shape {
     /// From a row type's schema, with its subschemas inlined.
     pub fn of(schema: &Value, cartridge: Option<&str>, indexes: &[&str]) -> Result<Self, String> {
-        let fields = schema["properties"].as_object().ok_or("its row must be a struct with named fields")?;
-        let fields: BTreeMap<_, _> = fields.iter().map(|(name, field)| (name.clone(), Kind::of(field))).collect();
+        let fields = schema["properties"]
+            .as_object()
+            .ok_or("its row must be a struct with named fields")?;
+        let fields: BTreeMap<_, _> = fields
+            .iter()
+            .map(|(name, field)| (name.clone(), Kind::of(field)))
+            .collect();
         // The names become columns of a SQL view, where case does not count.
         let mut taken = std::collections::BTreeSet::from(["room".to_owned(), "key".to_owned()]);
-        let plain =
-            |name: &str| (1..64).contains(&name.len()) && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_');
-        if let Some(name) = fields.keys().find(|name| !plain(name) || !taken.insert(name.to_ascii_lowercase())) {
+        let plain = |name: &str| {
+            (1..64).contains(&name.len())
+                && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_')
+        };
+        if let Some(name) = fields
+            .keys()
+            .find(|name| !plain(name) || !taken.insert(name.to_ascii_lowercase()))
+        {
             return Err(format!("its row cannot have a field named {name:?}"));
         }
-        if let Some(name) = indexes.iter().find(|name| fields.get(**name).is_none_or(|kind| *kind == Kind::Json)) {
-            return Err(format!("the index {name:?} must be a field that holds text, a number, a time or a boolean"));
+        if let Some(name) = indexes
+            .iter()
+            .find(|name| fields.get(**name).is_none_or(|kind| *kind == Kind::Json))
+        {
+            return Err(format!(
+                "the index {name:?} must be a field that holds text, a number, a time or a boolean"
+            ));
         } else if indexes.len() > INDEXES {
             return Err(format!("it can have at most {INDEXES} indexes"));
         }
@@ -61,13 +76,23 @@ impl Shape {
     pub fn index_values(&self, row: &str) -> Result<[Vec<u8>; INDEXES], Refusal> {
         let mut values = <[Vec<u8>; INDEXES]>::default();
         if !self.indexes.is_empty() {
-            let fields: BTreeMap<&str, &RawValue> = serde_json::from_str(row).map_err(Refusal::invalid)?;
+            let fields: BTreeMap<&str, &RawValue> =
+                serde_json::from_str(row).map_err(Refusal::invalid)?;
             for (value, name) in values.iter_mut().zip(&self.indexes) {
-                let Some(json) = fields.get(name.as_str()).map(|json| json.get()).filter(|json| *json != "null") else {
+                let Some(json) = fields
+                    .get(name.as_str())
+                    .map(|json| json.get())
+                    .filter(|json| *json != "null")
+                else {
                     continue;
                 };
-                let text = json.starts_with('"').then(|| serde_json::from_str::<String>(json).ok()).flatten();
-                *value = self.fields[name].sortable(text.as_deref().unwrap_or(json)).map_err(|fault| fault.at(name))?;
+                let text = json
+                    .starts_with('"')
+                    .then(|| serde_json::from_str::<String>(json).ok())
+                    .flatten();
+                *value = self.fields[name]
+                    .sortable(text.as_deref().unwrap_or(json))
+                    .map_err(|fault| fault.at(name))?;
             }
         }
         Ok(values)
@@ -80,16 +105,29 @@ impl Kind {
         if schema.to_string().contains("x-personal") {
             return Self::Json;
         }
-        let options = schema.get("anyOf").or(schema.get("oneOf")).and_then(Value::as_array);
+        let options = schema
+            .get("anyOf")
+            .or(schema.get("oneOf"))
+            .and_then(Value::as_array);
         let mut kinds: Vec<_> = match (options, &schema["type"]) {
-            (Some(options), _) => options.iter().filter(|option| option["type"] != "null").map(Self::of).collect(),
-            (None, Value::Array(types)) => {
-                types.iter().filter(|name| *name != "null").map(|name| Self::named(name, schema)).collect()
-            }
+            (Some(options), _) => options
+                .iter()
+                .filter(|option| option["type"] != "null")
+                .map(Self::of)
+                .collect(),
+            (None, Value::Array(types)) => types
+                .iter()
+                .filter(|name| *name != "null")
+                .map(|name| Self::named(name, schema))
+                .collect(),
             (None, name) => vec![Self::named(name, schema)],
         };
         kinds.dedup();
-        if let [kind] = kinds[..] { kind } else { Self::Json }
+        if let [kind] = kinds[..] {
+            kind
+        } else {
+            Self::Json
+        }
     }
 
     fn named(name: &Value, schema: &Value) -> Self {
@@ -110,18 +148,35 @@ impl Kind {
             Self::Boolean => text.parse::<bool>().ok().map(|truth| vec![truth.into()]),
             Self::Integer => text.parse().ok().map(signed),
             Self::Time => Some(signed(text.parse::<Time>()?.micros().into())),
-            Self::Number => text.parse::<f64>().ok().filter(|number| !number.is_nan()).map(|number| {
-                // Adding zero makes -0 the same as 0.
-                let bits = (number + 0.0).to_bits();
-                if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }.to_be_bytes().to_vec()
-            }),
-            Self::Text | Self::Json => (text.len() <= INDEXED_BYTES).then(|| [&[1], text.as_bytes()].concat()),
+            Self::Number => text
+                .parse::<f64>()
+                .ok()
+                .filter(|number| !number.is_nan())
+                .map(|number| {
+                    // Adding zero makes -0 the same as 0.
+                    let bits = (number + 0.0).to_bits();
+                    if bits >> 63 == 1 {
+                        !bits
+                    } else {
+                        bits | 1 << 63
+                    }
+                    .to_be_bytes()
+                    .to_vec()
+                }),
+            Self::Text | Self::Json => {
+                (text.len() <= INDEXED_BYTES).then(|| [&[1], text.as_bytes()].concat())
+            }
         };
         let wanted = if self == Self::Text {
             format!("text of at most {INDEXED_BYTES} bytes")
         } else {
             format!("{self:?}").to_lowercase()
         };
-        bytes.ok_or_else(|| Refusal::invalid(format_args!("{} does not fit an index of {wanted}", excerpt(text))))
+        bytes.ok_or_else(|| {
+            Refusal::invalid(format_args!(
+                "{} does not fit an index of {wanted}",
+                excerpt(text)
+            ))
+        })
     }
 }

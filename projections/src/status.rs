@@ -54,7 +54,12 @@ impl Projections {
         let mut builds = builds::all(self.store.db()).await?;
         for definition in &*self.definitions {
             if !builds.iter().any(|build| build.is_of(definition)) {
-                let Definition { name, version, shape, .. } = definition.clone();
+                let Definition {
+                    name,
+                    version,
+                    shape,
+                    ..
+                } = definition.clone();
                 builds.push(Build {
                     id: -1,
                     name: name.into(),
@@ -83,33 +88,49 @@ impl Projections {
              FROM roomlog_rooms r {optional roomlog_checkpoints c ON c.part = r.part AND c.build = $1 AND c.room = r.room}
              WHERE r.archived = 0 AND r.cartridge = coalesce($2, r.cartridge)",
         );
-        let lag = db.read_first::<(i64, i64)>(lag.bind(build.id).bind(build.shape.cartridge.as_deref())).await?;
+        let lag = db
+            .read_first::<(i64, i64)>(lag.bind(build.id).bind(build.shape.cartridge.as_deref()))
+            .await?;
         let (lag, parked) = lag.unwrap_or_default();
         let ages = sql("SELECT (
                 SELECT {now} - time FROM roomlog_feed f WHERE f.part = p.part AND f.feed > coalesce(u.feed, 0) ORDER BY f.feed LIMIT 1)
              FROM roomlog_partitions p LEFT JOIN roomlog_cursors u ON u.part = p.part AND u.build = $1");
-        let micros = db.read::<(Option<i64>,)>(ages.bind(build.id)).await?.into_iter().filter_map(|(age,)| age).max();
+        let micros = db
+            .read::<(Option<i64>,)>(ages.bind(build.id))
+            .await?
+            .into_iter()
+            .filter_map(|(age,)| age)
+            .max();
         // The `+ 0` leaves only the index of parked rooms to search by.
         let listed = sql("SELECT r.name, c.place, c.cause, c.attempts, c.retry_at - {now}
              FROM roomlog_checkpoints c {sqlite: INDEXED BY roomlog_parked}
              {each roomlog_rooms r ON r.part = c.part AND r.room = c.room}
              WHERE c.build + 0 = $1 AND c.retry_at IS NOT NULL AND c.attempts > 0 ORDER BY r.name LIMIT $2");
         let seconds = |micros: i64| micros.max(0) as f64 / 1e6;
-        let parked_rooms = db.read::<(_, _, _, i64, _)>(listed.bind(build.id).bind(LISTED)).await?.into_iter().map(
-            |(room, place, cause, attempts, wait)| ParkedRoom {
+        let parked_rooms = db
+            .read::<(_, _, _, i64, _)>(listed.bind(build.id).bind(LISTED))
+            .await?
+            .into_iter()
+            .map(|(room, place, cause, attempts, wait)| ParkedRoom {
                 room,
                 place,
                 cause,
                 attempts: attempts as u32,
                 retry_in_seconds: seconds(wait),
-            },
-        );
+            });
         let mut holders = BTreeMap::new();
         for holder in self.store.lease_holders(&build.job()).await?.into_values() {
             *holders.entry(holder).or_default() += 1;
         }
-        let (Build { name, version, state, .. }, lag_seconds) =
-            (build, micros.filter(|_| lag > 0).map_or(0.0, seconds));
+        let (
+            Build {
+                name,
+                version,
+                state,
+                ..
+            },
+            lag_seconds,
+        ) = (build, micros.filter(|_| lag > 0).map_or(0.0, seconds));
         Ok(Status {
             name,
             version,

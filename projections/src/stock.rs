@@ -7,7 +7,9 @@ use crate::{AnyRoom, Follows, Projection, Rows};
 pub struct Activity;
 
 /// A row of [`Activity`], keyed by the actor.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 pub struct ActorActivity {
     /// The actor's id.
     pub actor: String,
@@ -22,7 +24,11 @@ impl Projection for Activity {
     type Row = ActorActivity;
 
     fn project((): (), record: &Entry, rows: &mut Rows<ActorActivity>) -> Result<(), Refusal> {
-        rows.get_or_insert_with(record.actor, || ActorActivity { actor: record.actor.into(), events: 0 })?.events += 1;
+        rows.get_or_insert_with(record.actor, || ActorActivity {
+            actor: record.actor.into(),
+            events: 0,
+        })?
+        .events += 1;
         Ok(())
     }
 }
@@ -32,7 +38,9 @@ impl Projection for Activity {
 pub struct RoomSummaries;
 
 /// A row of [`RoomSummaries`].
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 pub struct RoomSummary {
     /// The head.
     pub at: At,
@@ -64,10 +72,21 @@ impl Projection for RoomSummaries {
     }
 }
 
-fn summary_after<'a>(record: &Entry, rows: &'a mut Rows<RoomSummary>) -> Result<&'a mut RoomSummary, Refusal> {
-    let Entry { at, time, actor, .. } = *record;
-    let first =
-        || RoomSummary { at, events: 0, checkouts: 0, first_time: time, last_time: time, last_actor: String::new() };
+fn summary_after<'a>(
+    record: &Entry,
+    rows: &'a mut Rows<RoomSummary>,
+) -> Result<&'a mut RoomSummary, Refusal> {
+    let Entry {
+        at, time, actor, ..
+    } = *record;
+    let first = || RoomSummary {
+        at,
+        events: 0,
+        checkouts: 0,
+        first_time: time,
+        last_time: time,
+        last_actor: String::new(),
+    };
     let summary = rows.get_or_insert_with("summary", first)?;
     (summary.at, summary.last_time) = (at, time);
     actor.clone_into(&mut summary.last_actor);

@@ -46,20 +46,28 @@ pub struct Delivery<'a> {
 
 /// A [`Subscription`] with its types erased.
 #[derive(Clone)]
-pub(crate) struct Consumer(Arc<dyn for<'a> Fn(Delivery<'a>) -> BoxFuture<'a, Result<(), String>> + Send + Sync>);
+pub(crate) struct Consumer(
+    Arc<dyn for<'a> Fn(Delivery<'a>) -> BoxFuture<'a, Result<(), String>> + Send + Sync>,
+);
 
 impl Consumer {
     pub fn of<S: Subscription>(subscription: S, cartridge: Option<Cartridge>) -> Self {
         let shared = Arc::new((subscription, cartridge));
         Self(Arc::new(move |delivery| {
             let shared = shared.clone();
-            async move { deliver(&shared.0, shared.1.as_ref(), delivery).await.map_err(|error| error.to_string()) }
-                .boxed()
+            async move {
+                deliver(&shared.0, shared.1.as_ref(), delivery)
+                    .await
+                    .map_err(|error| error.to_string())
+            }
+            .boxed()
         }))
     }
 
     pub async fn deliver(&self, delivery: Delivery<'_>) -> Result<(), String> {
-        let outcome = std::panic::AssertUnwindSafe((self.0)(delivery)).catch_unwind().await;
+        let outcome = std::panic::AssertUnwindSafe((self.0)(delivery))
+            .catch_unwind()
+            .await;
         outcome.unwrap_or_else(|panic| Err(Refusal::of_panic(&*panic).message))
     }
 }
@@ -69,7 +77,15 @@ async fn deliver<S: Subscription>(
     cartridge: Option<&Cartridge>,
     delivery: Delivery<'_>,
 ) -> Result<(), Box<dyn Error + Send + Sync>> {
-    let (Record { kind, version, data, .. }, mut events) = (delivery.record, Vec::new());
+    let (
+        Record {
+            kind,
+            version,
+            data,
+            ..
+        },
+        mut events,
+    ) = (delivery.record, Vec::new());
     if let Some(checkout) = delivery.record.checkout() {
         return subscription.checkout(checkout.to, delivery).await;
     }

@@ -14,20 +14,31 @@ pub fn rows<P: Projection>(journal: &[Record]) -> Result<BTreeMap<String, P::Row
     let mut lineages = vec![Vec::<&Record>::new()];
     for record in journal {
         match record.checkout() {
-            Some(checkout) => {
-                lineages.push(lineages[checkout.to.branch as usize - 1][..checkout.to.seq as usize].to_vec())
-            }
-            None => lineages.last_mut().expect("there is a first branch").push(record),
+            Some(checkout) => lineages.push(
+                lineages[checkout.to.branch as usize - 1][..checkout.to.seq as usize].to_vec(),
+            ),
+            None => lineages
+                .last_mut()
+                .expect("there is a first branch")
+                .push(record),
         }
     }
-    let seen =
-        if P::FOLLOWS == Follows::Journal { journal.iter().collect() } else { lineages.pop().unwrap_or_default() };
+    let seen = if P::FOLLOWS == Follows::Journal {
+        journal.iter().collect()
+    } else {
+        lineages.pop().unwrap_or_default()
+    };
     let entries: Vec<_> = seen.into_iter().map(Entry::from).collect();
     let definition = Definition::of::<P>()?;
     let mut model = definition.start(true);
     if let Run::Failed(index, cause) = model.run(&entries) {
         return Err(cause.at(entries[index].at));
     }
-    let stored = model.changes(&definition.shape)?.into_iter().filter_map(|change| Some((change.key, change.data?)));
-    stored.map(|(key, data)| Ok((key, serde_json::from_str(&data).map_err(Refusal::invalid)?))).collect()
+    let stored = model
+        .changes(&definition.shape)?
+        .into_iter()
+        .filter_map(|change| Some((change.key, change.data?)));
+    stored
+        .map(|(key, data)| Ok((key, serde_json::from_str(&data).map_err(Refusal::invalid)?)))
+        .collect()
 }

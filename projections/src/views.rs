@@ -34,30 +34,61 @@ pub(crate) async fn refresh(db: &Db, name: &str) -> Result<()> {
         let view = versioned(build);
         if !existing.iter().any(|it| it.name == view && it.is_current) {
             changes.push(vec![
-                format!("CREATE {{postgres: OR REPLACE}} VIEW {{sqlite: IF NOT EXISTS}} {view} AS {}", select(build)),
+                format!(
+                    "CREATE {{postgres: OR REPLACE}} VIEW {{sqlite: IF NOT EXISTS}} {view} AS {}",
+                    select(build)
+                ),
                 format!("{{postgres: COMMENT ON VIEW {view} IS '{REVISION}'}}{{sqlite: SELECT 1}}"),
             ]);
         }
     }
-    let live = builds.iter().find(|build| build.state == BuildState::Live).map(versioned);
+    let live = builds
+        .iter()
+        .find(|build| build.state == BuildState::Live)
+        .map(versioned);
     let reads = |definition: &str, source: &str| {
-        definition.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == source)
+        definition
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .any(|word| word == source)
     };
-    let current = existing.iter().find(|view| view.name == alias).map(|view| &view.sources);
-    if current.zip(live.as_ref()).map_or(current.is_some() || live.is_some(), |(current, live)| !reads(current, live)) {
+    let current = existing
+        .iter()
+        .find(|view| view.name == alias)
+        .map(|view| &view.sources);
+    if current
+        .zip(live.as_ref())
+        .map_or(current.is_some() || live.is_some(), |(current, live)| {
+            !reads(current, live)
+        })
+    {
         let create = live.map(|live| format!("CREATE VIEW {alias} AS SELECT * FROM {live}"));
-        changes.push([format!("DROP VIEW IF EXISTS {alias}")].into_iter().chain(create).collect());
+        changes.push(
+            [format!("DROP VIEW IF EXISTS {alias}")]
+                .into_iter()
+                .chain(create)
+                .collect(),
+        );
     }
-    let version_of = |view: &str| view.strip_prefix(&alias)?.strip_prefix("_v")?.parse::<u32>().ok();
+    let version_of = |view: &str| {
+        view.strip_prefix(&alias)?
+            .strip_prefix("_v")?
+            .parse::<u32>()
+            .ok()
+    };
     for view in &existing {
-        if version_of(&view.name).is_some_and(|version| builds.iter().all(|build| build.version != version)) {
+        if version_of(&view.name)
+            .is_some_and(|version| builds.iter().all(|build| build.version != version))
+        {
             changes.push(vec![format!("DROP VIEW IF EXISTS {}", view.name)]);
         }
     }
 
     for statements in changes {
         if let Err(error) = apply(db, statements).await {
-            tracing::warn!(projection = name, "a SQL view could not be changed: {error}");
+            tracing::warn!(
+                projection = name,
+                "a SQL view could not be changed: {error}"
+            );
         }
     }
     Ok(())
@@ -74,10 +105,16 @@ async fn existing(db: &Db) -> Result<Vec<View>> {
                 AND v.relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = to_regclass('roomlog_rows'))
             GROUP BY v.oid, v.relname}
         {sqlite: name, sql, NULL FROM sqlite_schema WHERE type = 'view'}";
-    let rows = db.read::<(String, String, Option<String>)>(sql(catalogue)).await?;
+    let rows = db
+        .read::<(String, String, Option<String>)>(sql(catalogue))
+        .await?;
     let views = rows.into_iter().map(|(name, sources, comment)| {
         let is_current = db.dialect() == Dialect::Sqlite || comment.as_deref() == Some(REVISION);
-        View { name, sources, is_current }
+        View {
+            name,
+            sources,
+            is_current,
+        }
     });
     Ok(views.collect())
 }
@@ -85,9 +122,15 @@ async fn existing(db: &Db) -> Result<Vec<View>> {
 async fn apply(db: &Db, statements: Vec<String>) -> Result<()> {
     let mut transaction = db.begin(IDLE_LIMIT).await?;
     if db.dialect() == Dialect::Postgres {
-        transaction.execute(sql("SELECT pg_advisory_xact_lock(hashtext('roomlog_builds'))")).await?;
+        transaction
+            .execute(sql(
+                "SELECT pg_advisory_xact_lock(hashtext('roomlog_builds'))",
+            ))
+            .await?;
         // A long report holds the view, and must not hold the worker.
-        transaction.execute(sql("SET LOCAL lock_timeout = '2s'")).await?;
+        transaction
+            .execute(sql("SET LOCAL lock_timeout = '2s'"))
+            .await?;
         transaction.execute(sql(CREATE_BESIDE_THE_TABLES)).await?;
     }
     for statement in statements {
@@ -102,7 +145,9 @@ fn select(build: &Build) -> String {
     for (field, kind) in &build.shape.fields {
         let operator = if *kind == Kind::Json { "->" } else { "->>" };
         let postgres = typed(&format!("({READABLE_JSON} {operator} '{field}')"), *kind);
-        columns += &format!(", {{postgres: {postgres}}}{{sqlite: w.data {operator} '$.{field}'}} AS \"{field}\"");
+        columns += &format!(
+            ", {{postgres: {postgres}}}{{sqlite: w.data {operator} '$.{field}'}} AS \"{field}\""
+        );
     }
     let Build { name, version, .. } = build;
     format!(
@@ -115,7 +160,8 @@ fn select(build: &Build) -> String {
 
 /// PostgreSQL cannot take anything out of JSON that holds U+0000, so there it reads as U+FFFD. That is not written as
 /// an escape, which a database in SQL_ASCII would refuse.
-const READABLE_JSON: &str = r"CAST(regexp_replace(w.data, '(?<!\\)((?:\\\\)*)\\u0000', '\1�', 'g') AS json)";
+const READABLE_JSON: &str =
+    r"CAST(regexp_replace(w.data, '(?<!\\)((?:\\\\)*)\\u0000', '\1�', 'g') AS json)";
 
 /// A field's value as a PostgreSQL type. It is computed in the reader's session, so it must depend on no setting.
 fn typed(value: &str, kind: Kind) -> String {

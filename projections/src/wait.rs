@@ -17,18 +17,37 @@ impl Projections {
         self.check_reach(Some(room))?;
         let (definition, head) = (self.read_model(name)?, self.store.head(room).await?);
         self.store.tree(&head).await?.check(at)?;
-        let (mut committed, mut pause) = (self.committed[head.room.key.part as usize].subscribe(), FIRST_LOOK);
+        let (mut committed, mut pause) = (
+            self.committed[head.room.key.part as usize].subscribe(),
+            FIRST_LOOK,
+        );
         let deadline = tokio::time::Instant::now() + timeout;
         while at != At::START && definition.reads(&head.room) {
-            let build = builds::readable(&builds::all(self.store.db()).await?, definition).map(|build| build.id);
+            let build = builds::readable(&builds::all(self.store.db()).await?, definition)
+                .map(|build| build.id);
             let query = sql(
                 "SELECT branch, seq, behind, attempts, place, cause FROM roomlog_checkpoints c
                  WHERE part = $1 AND build = $2 AND room = $3
                     AND hash = (SELECT hash FROM roomlog_records r WHERE r.part = $1 AND r.room = $3 AND r.position = c.position)",
             );
-            let query = query.bind(head.room.key.part).bind(build).bind(head.room.key.id);
-            match self.store.db().read_first::<(i64, i64, i64, i64, String, String)>(query).await? {
-                Some((branch, seq, 0, 0, ..)) if (At { branch: branch as u32, seq: seq as u64 }) >= at => break,
+            let query = query
+                .bind(head.room.key.part)
+                .bind(build)
+                .bind(head.room.key.id);
+            match self
+                .store
+                .db()
+                .read_first::<(i64, i64, i64, i64, String, String)>(query)
+                .await?
+            {
+                Some((branch, seq, 0, 0, ..))
+                    if (At {
+                        branch: branch as u32,
+                        seq: seq as u64,
+                    }) >= at =>
+                {
+                    break;
+                }
                 // The rows may be short of their head, and yet past `at`.
                 Some((branch, seq, behind, ..))
                     if branch == i64::from(at.branch) && seq - behind >= at.seq.max(1) as i64 =>
@@ -44,7 +63,10 @@ impl Projections {
                     .into());
                 }
                 _ if tokio::time::Instant::now() >= deadline => {
-                    let message = format_args!("{name} has not reached {at} of {}: is a worker running?", head.room);
+                    let message = format_args!(
+                        "{name} has not reached {at} of {}: is a worker running?",
+                        head.room
+                    );
                     return Err(Error::Refused(Refusal::new("NotCaughtUp", message)));
                 }
                 _ => _ = tokio::time::timeout(pause, committed.changed()).await,

@@ -14,7 +14,9 @@ pub mod wire;
 
 pub use disclosure::Viewer;
 pub use host::{Connection, Hold, Host, NoPeers, Peers, Update, Wakefulness};
-pub use messages::{Applied, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection, Seen};
+pub use messages::{
+    Applied, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection, Seen,
+};
 pub use options::HostOptions;
 pub use premise::Premise;
 pub use rulebook::{Rulebook, Rulebooks};

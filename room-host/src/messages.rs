@@ -57,7 +57,11 @@ impl Rejection {
     }
 
     pub(crate) fn panicked() -> Self {
-        Refusal::new("Panicked", "the cartridge failed; the host's log has the cause").into()
+        Refusal::new(
+            "Panicked",
+            "the cartridge failed; the host's log has the cause",
+        )
+        .into()
     }
 }
 

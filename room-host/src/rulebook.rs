@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use roomlog_event_store::{
-    Cartridge, Commit, Origin, PersonalText, Refusal, RequestDigest, RoomState, Texts, Time, commitments, redacting,
-    variant, withholding_panics,
+    Cartridge, Commit, Origin, PersonalText, Refusal, RequestDigest, RoomState, Texts, Time,
+    commitments, redacting, variant, withholding_panics,
 };
 use schemars::Schema;
 use serde::Serialize;
@@ -30,7 +30,13 @@ pub struct Batch {
 impl Batch {
     /// These events, to be applied at once.
     pub fn of(events: &[impl Serialize]) -> Result<Self, Refusal> {
-        Ok(Self { events: events.iter().map(variant::encode).collect::<Result<_, _>>()?, ..Self::default() })
+        Ok(Self {
+            events: events
+                .iter()
+                .map(variant::encode)
+                .collect::<Result<_, _>>()?,
+            ..Self::default()
+        })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -38,16 +44,29 @@ impl Batch {
     }
 
     pub(crate) fn digest(&self, actor: &str) -> RequestDigest {
-        RequestDigest::of(actor, &self.events.iter().map(|(kind, data)| format!("{kind}{data}")).collect::<String>())
+        RequestDigest::of(
+            actor,
+            &self
+                .events
+                .iter()
+                .map(|(kind, data)| format!("{kind}{data}"))
+                .collect::<String>(),
+        )
     }
 
     /// Folds the events into `state` and adds them to `commit`.
-    pub(crate) fn stage(&self, commit: &mut Commit, state: &mut RoomState, origin: &Origin) -> Result<(), Refusal> {
+    pub(crate) fn stage(
+        &self,
+        commit: &mut Commit,
+        state: &mut RoomState,
+        origin: &Origin,
+    ) -> Result<(), Refusal> {
         self.events.iter().try_for_each(|(kind, data)| {
             let version = state.cartridge().current_version(kind).unwrap_or(1);
             commit.raw_event(state, origin, kind, version, data.clone())?;
-            let mut texts =
-                commitments(data).filter_map(|commitment| self.texts.iter().find(|text| text.commitment == commitment));
+            let mut texts = commitments(data).filter_map(|commitment| {
+                self.texts.iter().find(|text| text.commitment == commitment)
+            });
             texts.try_for_each(|text| commit.attach(text.clone()))
         })
     }
@@ -71,17 +90,24 @@ pub struct Rulebook {
 impl Rulebook {
     /// Fails if a command has no form on the wire.
     pub fn of<C: Rules>() -> Result<Self, Refusal> {
-        let faulty = |fault: String| Refusal::new("InvalidCartridge", format_args!("cartridge {}: {fault}", C::NAME));
+        let faulty = |fault: String| {
+            Refusal::new(
+                "InvalidCartridge",
+                format_args!("cartridge {}: {fault}", C::NAME),
+            )
+        };
         variant::names::<C::Command>()
             .ok_or_else(|| faulty("its commands must be an enum with no serde tag".into()))?;
-        let commands =
-            wire::schema(schemars::schema_for!(C::Command)).map_err(|fault| faulty(format!("the command {fault}")))?;
+        let commands = wire::schema(schemars::schema_for!(C::Command))
+            .map_err(|fault| faulty(format!("the command {fault}")))?;
         Ok(Self {
             cartridge: Cartridge::of::<C>()?,
             commands: Arc::new(commands),
             views: || {
-                schemars::SchemaGenerator::new(schemars::generate::SchemaSettings::default().for_serialize())
-                    .into_root_schema_for::<C::View>()
+                schemars::SchemaGenerator::new(
+                    schemars::generate::SchemaSettings::default().for_serialize(),
+                )
+                .into_root_schema_for::<C::View>()
             },
             canonical: |json| wire::encode(&wire::decode::<C::Command>(json)?),
             decide: decide::<C>,
@@ -109,11 +135,23 @@ impl Rulebook {
     }
 
     /// The digest of a command, whatever the order and spacing of its fields.
-    pub(crate) fn request(&self, actor: &str, command: &RawValue) -> Result<RequestDigest, Refusal> {
-        Ok(RequestDigest::of(actor, redacting(|| (self.canonical)(command.get()))?.0.get()))
+    pub(crate) fn request(
+        &self,
+        actor: &str,
+        command: &RawValue,
+    ) -> Result<RequestDigest, Refusal> {
+        Ok(RequestDigest::of(
+            actor,
+            redacting(|| (self.canonical)(command.get()))?.0.get(),
+        ))
     }
 
-    pub(crate) fn decide(&self, state: &RoomState, command: &str, given: Given) -> Result<Batch, Refusal> {
+    pub(crate) fn decide(
+        &self,
+        state: &RoomState,
+        command: &str,
+        given: Given,
+    ) -> Result<Batch, Refusal> {
         withholding_panics(|| (self.decide)(state, command, given))
     }
 
@@ -124,20 +162,40 @@ impl Rulebook {
     /// Refuses a command that comes before the room's start.
     pub(crate) fn check_open(&self, state: &RoomState, now: Time) -> Result<(), Refusal> {
         match Refusal::catch_panic(|| Ok((self.opens_at)(state)))? {
-            Some(start) if now < start => Err(Refusal::new("NotStarted", format_args!("play starts at {start}"))),
+            Some(start) if now < start => Err(Refusal::new(
+                "NotStarted",
+                format_args!("play starts at {start}"),
+            )),
             _ => Ok(()),
         }
     }
 
-    pub(crate) fn view(&self, state: &RoomState, texts: &Texts, viewer: &Viewer) -> Result<Arc<RawValue>, Refusal> {
-        let not_json = |error| Refusal::new("Panicked", format_args!("the view is not JSON: {error}"));
-        Refusal::catch_panic(|| (self.view)(state, viewer).map(|view| texts.resolve_raw(view).into()).map_err(not_json))
+    pub(crate) fn view(
+        &self,
+        state: &RoomState,
+        texts: &Texts,
+        viewer: &Viewer,
+    ) -> Result<Arc<RawValue>, Refusal> {
+        let not_json =
+            |error| Refusal::new("Panicked", format_args!("the view is not JSON: {error}"));
+        Refusal::catch_panic(|| {
+            (self.view)(state, viewer)
+                .map(|view| texts.resolve_raw(view).into())
+                .map_err(not_json)
+        })
     }
 
     /// The events that bring up to date a state whose last event these rules' version `written_by` wrote.
-    pub(crate) fn migration(&self, state: &RoomState, written_by: Option<&str>) -> Result<Batch, Refusal> {
+    pub(crate) fn migration(
+        &self,
+        state: &RoomState,
+        written_by: Option<&str>,
+    ) -> Result<Batch, Refusal> {
         let major = |version: &str| version.split('.').next()?.parse::<u32>().ok();
-        match written_by.and_then(major).filter(|from| Some(*from) < major(self.cartridge.version())) {
+        match written_by
+            .and_then(major)
+            .filter(|from| Some(*from) < major(self.cartridge.version()))
+        {
             Some(from_major) => Refusal::catch_panic(|| (self.migrate)(state, from_major)),
             None => Ok(Batch::default()),
         }
@@ -145,10 +203,26 @@ impl Rulebook {
 }
 
 fn decide<C: Rules>(state: &RoomState, command: &str, given: Given) -> Result<Batch, Refusal> {
-    let mut context = Context { given, timers: Vec::new(), texts: Vec::new(), delay: None, cartridge: PhantomData };
-    let events = state.game::<C>().decide(wire::decode(command)?, &mut context)?;
-    let events = [Batch::of(&events)?.events, Batch::of(&context.timers)?.events].concat();
-    Ok(Batch { events, texts: context.texts, delay: context.delay })
+    let mut context = Context {
+        given,
+        timers: Vec::new(),
+        texts: Vec::new(),
+        delay: None,
+        cartridge: PhantomData,
+    };
+    let events = state
+        .game::<C>()
+        .decide(wire::decode(command)?, &mut context)?;
+    let events = [
+        Batch::of(&events)?.events,
+        Batch::of(&context.timers)?.events,
+    ]
+    .concat();
+    Ok(Batch {
+        events,
+        texts: context.texts,
+        delay: context.delay,
+    })
 }
 
 /// The rules that a binary can host, by cartridge name.
@@ -165,11 +239,16 @@ impl Rulebooks {
     /// The rules of the cartridge with this name.
     pub fn get(&self, cartridge: &str) -> Result<&Rulebook, Refusal> {
         self.0.get(cartridge).ok_or_else(|| {
-            let (wanted, known) =
-                (roomlog_event_store::text::excerpt(cartridge), self.0.keys().copied().collect::<Vec<_>>());
+            let (wanted, known) = (
+                roomlog_event_store::text::excerpt(cartridge),
+                self.0.keys().copied().collect::<Vec<_>>(),
+            );
             Refusal::new(
                 "UnknownCartridge",
-                format_args!("unknown cartridge {wanted}: this host has {}", known.join(", ")),
+                format_args!(
+                    "unknown cartridge {wanted}: this host has {}",
+                    known.join(", ")
+                ),
             )
         })
     }

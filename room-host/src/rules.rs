@@ -3,7 +3,8 @@ use std::time::Duration;
 use rand::RngExt;
 use rand::rngs::ChaCha12Rng;
 use roomlog_event_store::{
-    Engine, EngineEvent, Personal, PersonalText, Refusal, Salt, Sensitive, Time, check_name, redacting,
+    Engine, EngineEvent, Personal, PersonalText, Refusal, Salt, Sensitive, Time, check_name,
+    redacting,
 };
 use roomlog_snapshotter::Snapshot;
 use schemars::JsonSchema;
@@ -32,7 +33,11 @@ pub trait Rules: Snapshot {
     type View: Serialize + JsonSchema;
 
     /// The events that a command leads to. They are folded, stored as one commit, and only then shown.
-    fn decide(&self, command: Self::Command, context: &mut Context<Self>) -> Result<Vec<Self::Event>, Refusal>;
+    fn decide(
+        &self,
+        command: Self::Command,
+        context: &mut Context<Self>,
+    ) -> Result<Vec<Self::Event>, Refusal>;
 
     /// What `viewer` sees now.
     fn view(&self, viewer: &Viewer) -> Self::View;
@@ -44,7 +49,10 @@ pub trait Rules: Snapshot {
 
     /// What to tell a player, in the game's own words, when the host reduces their sight, or with none, restores it.
     fn describe_loss(loss: Option<Loss>) -> &'static str {
-        loss.map_or("Your sight has cleared.", |_| "For now, you cannot see as much as usual.")
+        loss.map_or(
+            "Your sight has cleared.",
+            |_| "For now, you cannot see as much as usual.",
+        )
     }
 
     /// An instant before which the host refuses every command, as for a start that all must share. Timers still fire.
@@ -80,12 +88,18 @@ pub enum Role {
 impl Caller {
     /// A player.
     pub fn player(actor: &str) -> Self {
-        Self { actor: actor.into(), role: Role::Player }
+        Self {
+            actor: actor.into(),
+            role: Role::Player,
+        }
     }
 
     /// A GM.
     pub fn gm(actor: &str) -> Self {
-        Self { actor: actor.into(), role: Role::Gm }
+        Self {
+            actor: actor.into(),
+            role: Role::Gm,
+        }
     }
 
     /// Whether they are a GM.
@@ -95,7 +109,11 @@ impl Caller {
 
     /// Refuses anyone but a GM.
     pub fn must_be_gm(&self) -> Result<(), Refusal> {
-        if self.is_gm() { Ok(()) } else { Err(Refusal::new("Forbidden", "only a GM may do that")) }
+        if self.is_gm() {
+            Ok(())
+        } else {
+            Err(Refusal::new("Forbidden", "only a GM may do that"))
+        }
     }
 }
 
@@ -144,24 +162,39 @@ impl<C: Rules> Context<'_, C> {
     }
 
     /// Runs `command` once, `after` from now, even if the host crashes meanwhile. Replaces any timer with this name.
-    pub fn set_timer(&mut self, name: &str, after: Duration, command: &C::Command) -> Result<(), Refusal> {
+    pub fn set_timer(
+        &mut self,
+        name: &str,
+        after: Duration,
+        command: &C::Command,
+    ) -> Result<(), Refusal> {
         check_name("timer name", name)?;
-        if self.given.engine.timers().len() + self.timers.len() >= MOST_TIMERS && !self.has_timer(name) {
-            return Err(Refusal::new("TooManyTimers", format_args!("a room has at most {MOST_TIMERS} pending timers")));
+        if self.given.engine.timers().len() + self.timers.len() >= MOST_TIMERS
+            && !self.has_timer(name)
+        {
+            return Err(Refusal::new(
+                "TooManyTimers",
+                format_args!("a room has at most {MOST_TIMERS} pending timers"),
+            ));
         }
         let (command, false) = redacting(|| wire::encode(command))? else {
             return Err(Refusal::invalid(
                 "a timer's command is stored for good, so it cannot hold a `Sensitive` value",
             ));
         };
-        self.timers.push(EngineEvent::TimerSet { name: name.into(), due: self.now() + after, command });
+        self.timers.push(EngineEvent::TimerSet {
+            name: name.into(),
+            due: self.now() + after,
+            command,
+        });
         Ok(())
     }
 
     /// Stops the timer with this name, if there is one.
     pub fn cancel_timer(&mut self, name: &str) {
         if self.has_timer(name) {
-            self.timers.push(EngineEvent::TimerCancelled { name: name.into() });
+            self.timers
+                .push(EngineEvent::TimerCancelled { name: name.into() });
         }
     }
 

@@ -14,11 +14,23 @@ use serde_json::{Value, json};
 
 /// Reads an enum that has serde's default representation.
 pub fn decode<T: DeserializeOwned>(json: &str) -> Result<T, Refusal> {
-    let malformed = |error| Refusal::invalid(format_args!("expected an object with a `type`: {}", json_cause(&error)));
+    let malformed = |error| {
+        Refusal::invalid(format_args!(
+            "expected an object with a `type`: {}",
+            json_cause(&error)
+        ))
+    };
     let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).map_err(malformed)?;
-    let kind: String = serde_json::from_str(fields.remove("type").map_or("null", RawValue::get)).map_err(malformed)?;
-    if !variant::names::<T>().unwrap_or_default().contains(&kind.as_str()) {
-        return Err(Refusal::invalid(format_args!("unknown type {}", excerpt(&kind))));
+    let kind: String = serde_json::from_str(fields.remove("type").map_or("null", RawValue::get))
+        .map_err(malformed)?;
+    if !variant::names::<T>()
+        .unwrap_or_default()
+        .contains(&kind.as_str())
+    {
+        return Err(Refusal::invalid(format_args!(
+            "unknown type {}",
+            excerpt(&kind)
+        )));
     }
     variant::decode(&kind, &serde_json::to_string(&fields).map_err(malformed)?)
 }
@@ -26,38 +38,70 @@ pub fn decode<T: DeserializeOwned>(json: &str) -> Result<T, Refusal> {
 /// Writes one.
 pub fn encode(value: &impl Serialize) -> Result<Box<RawValue>, Refusal> {
     let (kind, content) = variant::encode(value)?;
-    let fields =
-        content.strip_prefix('{').ok_or_else(|| Refusal::invalid(format_args!("{kind} must have named fields")))?;
-    let json = format!("{{\"type\":\"{kind}\"{}{fields}", if fields == "}" { "" } else { "," });
+    let fields = content
+        .strip_prefix('{')
+        .ok_or_else(|| Refusal::invalid(format_args!("{kind} must have named fields")))?;
+    let json = format!(
+        "{{\"type\":\"{kind}\"{}{fields}",
+        if fields == "}" { "" } else { "," }
+    );
     RawValue::from_string(json).map_err(Refusal::invalid)
 }
 
 /// Turns the schema of such an enum into that of its wire form. Fails on a variant that has none.
 pub fn schema(mut schema: Schema) -> Result<Schema, String> {
     let root = schema.as_value().clone();
-    let alternatives = root["oneOf"].as_array().map_or(std::slice::from_ref(&root), Vec::as_slice);
+    let alternatives = root["oneOf"]
+        .as_array()
+        .map_or(std::slice::from_ref(&root), Vec::as_slice);
     let mut tagged = Vec::new();
     for alternative in alternatives {
-        let units = alternative["enum"].as_array().into_iter().flatten().chain([&alternative["const"]]);
-        let units = units.filter_map(Value::as_str).map(|name| (name, json!({ "type": "object" })));
-        let structs = alternative["properties"].as_object().into_iter().flatten().map(|(name, content)| {
-            let named = content["$ref"].as_str().and_then(|reference| root.pointer(reference.trim_start_matches('#')));
-            (name.as_str(), named.unwrap_or(content).clone())
-        });
+        let units = alternative["enum"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain([&alternative["const"]]);
+        let units = units
+            .filter_map(Value::as_str)
+            .map(|name| (name, json!({ "type": "object" })));
+        let structs = alternative["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, content)| {
+                let named = content["$ref"]
+                    .as_str()
+                    .and_then(|reference| root.pointer(reference.trim_start_matches('#')));
+                (name.as_str(), named.unwrap_or(content).clone())
+            });
         for (name, mut content) in units.chain(structs) {
             if content["type"] != "object" || !content["properties"]["type"].is_null() {
-                return Err(format!("{name} must have named fields, none of them called `type`"));
+                return Err(format!(
+                    "{name} must have named fields, none of them called `type`"
+                ));
             }
             content["properties"]["type"] = json!({ "const": name });
-            content["required"] =
-                content["required"].as_array().into_iter().flatten().cloned().chain([json!("type")]).collect();
+            content["required"] = content["required"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .cloned()
+                .chain([json!("type")])
+                .collect();
             if let Some(description) = alternative.get("description") {
                 content["description"] = description.clone();
             }
             tagged.push(content);
         }
     }
-    for keyword in ["type", "enum", "const", "properties", "required", "additionalProperties"] {
+    for keyword in [
+        "type",
+        "enum",
+        "const",
+        "properties",
+        "required",
+        "additionalProperties",
+    ] {
         schema.remove(keyword);
     }
     schema.insert("oneOf".into(), tagged.into());

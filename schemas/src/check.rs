@@ -55,11 +55,22 @@ struct Findings<'a> {
 impl Findings<'_> {
     fn add(&mut self, code: &'static str, problem: impl Display, remedy: Remedy) -> &mut Finding {
         let (cartridge, problem) = (self.cartridge.into(), problem.to_string());
-        self.all.push(Finding { cartridge, code, problem, changes: Vec::new(), remedy });
+        self.all.push(Finding {
+            cartridge,
+            code,
+            problem,
+            changes: Vec::new(),
+            remedy,
+        });
         self.all.last_mut().expect("it was just added")
     }
 
-    fn fault(&mut self, code: &'static str, problem: impl Display, advice: impl Display) -> &mut Finding {
+    fn fault(
+        &mut self,
+        code: &'static str,
+        problem: impl Display,
+        advice: impl Display,
+    ) -> &mut Finding {
         self.add(code, problem, Remedy::Edit(advice.to_string()))
     }
 }
@@ -69,19 +80,33 @@ impl Lock {
     pub fn check(&self, cartridges: &[Description]) -> Vec<Finding> {
         let (mut all, nothing) = (Vec::new(), Locked::default());
         for (name, locked) in &self.cartridges {
-            let mut findings = Findings { cartridge: name, all: &mut all };
+            let mut findings = Findings {
+                cartridge: name,
+                all: &mut all,
+            };
             if locked.seal != locked.expected_seal() {
                 let advice = "restore the lock from version control, and run `schema lock`";
-                findings.fault("lock_rewritten", "its part of the lock was edited by hand or merged", advice);
+                findings.fault(
+                    "lock_rewritten",
+                    "its part of the lock was edited by hand or merged",
+                    advice,
+                );
             }
             if !cartridges.iter().any(|cartridge| cartridge.name == *name) {
                 let advice = "add it back, or, if none of its rooms is left, delete its whole part of the lock";
-                findings.fault("cartridge_removed", "it is locked, but this binary does not have it", advice);
+                findings.fault(
+                    "cartridge_removed",
+                    "it is locked, but this binary does not have it",
+                    advice,
+                );
             }
         }
         for cartridge in cartridges {
             let locked = self.cartridges.get(&cartridge.name).unwrap_or(&nothing);
-            let mut findings = Findings { cartridge: &cartridge.name, all: &mut all };
+            let mut findings = Findings {
+                cartridge: &cartridge.name,
+                all: &mut all,
+            };
             check_snapshot(cartridge, locked, &mut findings);
             check_events(cartridge, locked, &mut findings);
         }
@@ -92,27 +117,50 @@ impl Lock {
     pub fn check_against(&self, base: &Self) -> Vec<Finding> {
         let mut all = Vec::new();
         for (name, before) in &base.cartridges {
-            let mut findings = Findings { cartridge: name, all: &mut all };
+            let mut findings = Findings {
+                cartridge: name,
+                all: &mut all,
+            };
             let Some(now) = self.cartridges.get(name) else {
                 let advice = "add it back, or, if none of its rooms is left, check this one change without a base";
-                findings.fault("cartridge_removed", "the base lock has it, and this one does not", advice);
+                findings.fault(
+                    "cartridge_removed",
+                    "the base lock has it, and this one does not",
+                    advice,
+                );
                 continue;
             };
             let kept = |version: &u32, before: &SnapshotVersion| {
-                let same_fixtures =
-                    |now: &SnapshotVersion| before.fixtures.iter().all(|(room, it)| now.fixtures.get(room) == Some(it));
-                now.snapshots.get(version).is_some_and(|now| now.shape == before.shape && same_fixtures(now))
+                let same_fixtures = |now: &SnapshotVersion| {
+                    before
+                        .fixtures
+                        .iter()
+                        .all(|(room, it)| now.fixtures.get(room) == Some(it))
+                };
+                now.snapshots
+                    .get(version)
+                    .is_some_and(|now| now.shape == before.shape && same_fixtures(now))
             };
-            let snapshots = before.snapshots.iter().filter(|(version, before)| !kept(version, before));
-            let events =
-                before.events.iter().flat_map(|(kind, versions)| versions.iter().map(move |version| (kind, version)));
-            let events = events
-                .filter(|(kind, (version, shape))| now.events.get(*kind).and_then(|it| it.get(version)) != Some(shape));
+            let snapshots = before
+                .snapshots
+                .iter()
+                .filter(|(version, before)| !kept(version, before));
+            let events = before
+                .events
+                .iter()
+                .flat_map(|(kind, versions)| versions.iter().map(move |version| (kind, version)));
+            let events = events.filter(|(kind, (version, shape))| {
+                now.events.get(*kind).and_then(|it| it.get(version)) != Some(shape)
+            });
             let lost = (snapshots.map(|(version, _)| format!("snapshot version {version}")))
                 .chain(events.map(|(kind, (version, _))| format!("{kind} version {version}")));
             for what in lost {
                 let advice = "start again from the base lock, and give the change a new version";
-                findings.fault("lock_rewritten", format_args!("{what} is not as the base lock has it"), advice);
+                findings.fault(
+                    "lock_rewritten",
+                    format_args!("{what} is not as the base lock has it"),
+                    advice,
+                );
             }
         }
         all
@@ -122,11 +170,17 @@ impl Lock {
 fn check_snapshot(cartridge: &Description, locked: &Locked, findings: &mut Findings) {
     let (version, now) = (cartridge.version, &cartridge.snapshot);
     let highest = locked.snapshots.keys().next_back().copied();
-    let raise =
-        format!("set SCHEMA_VERSION to {} and run `schema lock`", highest.map_or(1, |highest| u64::from(highest) + 1));
+    let raise = format!(
+        "set SCHEMA_VERSION to {} and run `schema lock`",
+        highest.map_or(1, |highest| u64::from(highest) + 1)
+    );
     if now.fixtures.is_empty() {
         let advice = "write a few rooms to files with `schema fixture`, and list them in `Snapshot::FIXTURES` with `include_str!`";
-        findings.fault("no_fixtures", "it has no fixture histories, so a changed fold would go unnoticed", advice);
+        findings.fault(
+            "no_fixtures",
+            "it has no fixture histories, so a changed fold would go unnoticed",
+            advice,
+        );
     }
     let before = match locked.snapshots.get(&version) {
         before if highest > Some(version) && before != Some(now) => {
@@ -138,18 +192,28 @@ fn check_snapshot(cartridge: &Description, locked: &Locked, findings: &mut Findi
             return;
         }
         None => {
-            findings.add("not_locked", format_args!("snapshot version {version} is not locked"), Remedy::Lock);
+            findings.add(
+                "not_locked",
+                format_args!("snapshot version {version} is not locked"),
+                Remedy::Lock,
+            );
             return;
         }
         Some(before) => before,
     };
     if before.shape != now.shape {
-        let problem = format_args!("the state's shape or layout changed under snapshot version {version}");
-        findings.fault("shape_changed", problem, raise).changes = changes(&before.shape, &now.shape);
+        let problem =
+            format_args!("the state's shape or layout changed under snapshot version {version}");
+        findings.fault("shape_changed", problem, raise).changes =
+            changes(&before.shape, &now.shape);
         return;
     }
     for (room, before) in &before.fixtures {
-        match now.fixtures.get(room).filter(|now| now.history == before.history) {
+        match now
+            .fixtures
+            .get(room)
+            .filter(|now| now.history == before.history)
+        {
             Some(now) if now.states == before.states => {}
             Some(_) => {
                 let problem = format_args!(
@@ -159,12 +223,24 @@ fn check_snapshot(cartridge: &Description, locked: &Locked, findings: &mut Findi
             }
             None => {
                 let advice = format_args!("put it back and add new rooms beside it, or {raise}");
-                findings.fault("fixture_changed", format_args!("fixture room {room:?} was changed or removed"), advice);
+                findings.fault(
+                    "fixture_changed",
+                    format_args!("fixture room {room:?} was changed or removed"),
+                    advice,
+                );
             }
         }
     }
-    for room in now.fixtures.keys().filter(|room| !before.fixtures.contains_key(*room)) {
-        findings.add("not_locked", format_args!("fixture room {room:?} is not locked"), Remedy::Lock);
+    for room in now
+        .fixtures
+        .keys()
+        .filter(|room| !before.fixtures.contains_key(*room))
+    {
+        findings.add(
+            "not_locked",
+            format_args!("fixture room {room:?} is not locked"),
+            Remedy::Lock,
+        );
     }
 }
 
@@ -173,32 +249,56 @@ fn check_events(cartridge: &Description, locked: &Locked, findings: &mut Finding
         let readable = cartridge.events.get(kind).map_or(0, |event| event.version);
         if let Some(version) = versions.keys().find(|version| **version > readable) {
             let advice = "keep the variant and its upcasters, or register an upcaster that renames or drops it";
-            findings.fault("event_unreadable", format_args!("{kind} version {version} can no longer be read"), advice);
+            findings.fault(
+                "event_unreadable",
+                format_args!("{kind} version {version} can no longer be read"),
+                advice,
+            );
         }
     }
     for (kind, event) in &cartridge.events {
         let version = event.version;
-        match (locked.events.get(kind).and_then(|versions| versions.get(&version)), &event.shape) {
+        match (
+            locked
+                .events
+                .get(kind)
+                .and_then(|versions| versions.get(&version)),
+            &event.shape,
+        ) {
             (Some(before), Some(shape)) if before != shape => {
-                let advice = format_args!("register `upcasters.revise({kind:?}, {version}, …)` and run `schema lock`");
+                let advice = format_args!(
+                    "register `upcasters.revise({kind:?}, {version}, …)` and run `schema lock`"
+                );
                 let problem = format_args!("the shape of {kind} changed under version {version}");
                 findings.fault("event_changed", problem, advice).changes = changes(before, shape);
             }
             (Some(_), _) => {}
             (None, _) => {
-                _ = findings.add("not_locked", format_args!("{kind} version {version} is not locked"), Remedy::Lock)
+                _ = findings.add(
+                    "not_locked",
+                    format_args!("{kind} version {version} is not locked"),
+                    Remedy::Lock,
+                )
             }
         }
     }
 }
 
 fn changes(before: &[String], now: &[String]) -> Vec<String> {
-    let gone = before.iter().filter(|line| !now.contains(line)).map(|line| format!("- {line}"));
-    let come = now.iter().filter(|line| !before.contains(line)).map(|line| format!("+ {line}"));
+    let gone = before
+        .iter()
+        .filter(|line| !now.contains(line))
+        .map(|line| format!("- {line}"));
+    let come = now
+        .iter()
+        .filter(|line| !before.contains(line))
+        .map(|line| format!("+ {line}"));
     let mut changes: Vec<_> = gone.chain(come).collect();
     if changes.is_empty() {
         let moved = before.iter().zip(now).filter(|(before, now)| before != now);
-        changes = moved.map(|(before, now)| format!("`{now}` stands where `{before}` stood")).collect();
+        changes = moved
+            .map(|(before, now)| format!("`{now}` stands where `{before}` stood"))
+            .collect();
     }
     if changes.len() > SHOWN {
         let more = changes.split_off(SHOWN).len();

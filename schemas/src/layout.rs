@@ -42,12 +42,19 @@ impl Layout {
 
     /// Describes a field or an element.
     pub fn part<T: Shape + ?Sized>(&mut self, name: &'static str) {
-        self.within(name, |layout| match layout.enclosing.iter().rev().position(|id| *id == TypeId::of::<T>()) {
-            Some(levels) => layout.is(&format!("recursive {levels}")),
-            None => {
-                layout.enclosing.push(TypeId::of::<T>());
-                T::describe(layout);
-                layout.enclosing.pop();
+        self.within(name, |layout| {
+            match layout
+                .enclosing
+                .iter()
+                .rev()
+                .position(|id| *id == TypeId::of::<T>())
+            {
+                Some(levels) => layout.is(&format!("recursive {levels}")),
+                None => {
+                    layout.enclosing.push(TypeId::of::<T>());
+                    T::describe(layout);
+                    layout.enclosing.pop();
+                }
             }
         });
     }
@@ -72,7 +79,8 @@ impl Layout {
 
 /// Bytes that differ with rkyv's byte order, alignment and pointer width, which any crate in a build can switch.
 fn format_probe() -> String {
-    let bytes = rkyv::to_bytes::<rkyv::rancor::Error>(&(1_u8, 2_u32, vec![3_u8])).expect("integers serialise");
+    let bytes = rkyv::to_bytes::<rkyv::rancor::Error>(&(1_u8, 2_u32, vec![3_u8]))
+        .expect("integers serialise");
     hex::encode(&bytes)
 }
 
@@ -96,7 +104,10 @@ mod tests {
             armour: u32,
             hp: u32,
         }
-        assert_ne!(Layout::of::<Creature>().fingerprint(), Layout::of::<Swapped>().fingerprint());
+        assert_ne!(
+            Layout::of::<Creature>().fingerprint(),
+            Layout::of::<Swapped>().fingerprint()
+        );
     }
 
     #[test]
@@ -108,7 +119,10 @@ mod tests {
             hp: u32,
             armour: u32,
         }
-        assert_eq!(Layout::of::<Creature>().fingerprint(), Layout::of::<Monster>().fingerprint());
+        assert_eq!(
+            Layout::of::<Creature>().fingerprint(),
+            Layout::of::<Monster>().fingerprint()
+        );
     }
 
     #[test]
@@ -144,6 +158,9 @@ mod tests {
             #[rkyv(with = rkyv::with::Map<rkyv::with::AsBox>)]
             hp: Option<u32>,
         }
-        assert_eq!(Layout::of::<Boxed>().lines()[1], "hp: with(rkyv::with::Map<rkyv::with::AsBox>)");
+        assert_eq!(
+            Layout::of::<Boxed>().lines()[1],
+            "hp: with(rkyv::with::Map<rkyv::with::AsBox>)"
+        );
     }
 }

@@ -61,7 +61,9 @@ pub(crate) struct Locked {
 
 impl Locked {
     pub fn expected_seal(&self) -> String {
-        hex::encode(Sha256::digest(serde_json::to_vec(&(&self.snapshots, &self.events)).expect("text serialises")))
+        hex::encode(Sha256::digest(
+            serde_json::to_vec(&(&self.snapshots, &self.events)).expect("text serialises"),
+        ))
     }
 }
 
@@ -70,10 +72,22 @@ impl Lock {
     pub fn record(&mut self, cartridges: &[Description]) {
         for cartridge in cartridges {
             let locked = self.cartridges.entry(cartridge.name.clone()).or_default();
-            locked.snapshots.insert(cartridge.version, cartridge.snapshot.clone());
+            locked
+                .snapshots
+                .insert(cartridge.version, cartridge.snapshot.clone());
             for (kind, event) in &cartridge.events {
-                let shape = || event.shape.clone().unwrap_or_else(|| vec!["read by an upcaster".into()]);
-                locked.events.entry(kind.clone()).or_default().entry(event.version).or_insert_with(shape);
+                let shape = || {
+                    event
+                        .shape
+                        .clone()
+                        .unwrap_or_else(|| vec!["read by an upcaster".into()])
+                };
+                locked
+                    .events
+                    .entry(kind.clone())
+                    .or_default()
+                    .entry(event.version)
+                    .or_insert_with(shape);
             }
             locked.seal = locked.expected_seal();
         }

@@ -21,7 +21,9 @@ macro_rules! primitives {
     ($($type:ty),*) => { shape! { $(<> $type => stringify!($type);)* } };
 }
 
-primitives!(bool, char, f32, f64, i8, i16, i32, i64, i128, u8, u16, u32, u64, u128);
+primitives!(
+    bool, char, f32, f64, i8, i16, i32, i64, i128, u8, u16, u32, u64, u128
+);
 
 shape! {
     <> () => "unit";

@@ -27,12 +27,22 @@ pub struct SnapshotKey {
 impl SnapshotKey {
     /// The key for the event with the original address `at`.
     pub fn new(room: RoomKey, at: At, schema_version: u32) -> Self {
-        Self { branch: BranchId { room, number: at.branch }, seq: at.seq, schema_version }
+        Self {
+            branch: BranchId {
+                room,
+                number: at.branch,
+            },
+            seq: at.seq,
+            schema_version,
+        }
     }
 
     /// The event's address.
     pub fn at(&self) -> At {
-        At { branch: self.branch.number, seq: self.seq }
+        At {
+            branch: self.branch.number,
+            seq: self.seq,
+        }
     }
 }
 

@@ -16,7 +16,9 @@ use rkyv::bytecheck::CheckBytes;
 use rkyv::rancor;
 use rkyv::ser::allocator::ArenaHandle;
 use rkyv::util::AlignedVec;
-use roomlog_event_store::{At, Cartridge, Cartridges, Engine, Fold, Hash, Refusal, Result, Room, RoomKey, RoomState};
+use roomlog_event_store::{
+    At, Cartridge, Cartridges, Engine, Fold, Hash, Refusal, Result, Room, RoomKey, RoomState,
+};
 use roomlog_schemas::{Layout, Shape};
 use sha2::{Digest, Sha256};
 
@@ -46,9 +48,10 @@ pub trait Archivable: Sized {
 
 impl<T> Archivable for T
 where
-    T: rkyv::Archive + for<'a> rkyv::Serialize<HighSerializer<AlignedVec, ArenaHandle<'a>, rancor::Error>>,
-    T::Archived:
-        for<'a> CheckBytes<HighValidator<'a, rancor::Error>> + rkyv::Deserialize<T, HighDeserializer<rancor::Error>>,
+    T: rkyv::Archive
+        + for<'a> rkyv::Serialize<HighSerializer<AlignedVec, ArenaHandle<'a>, rancor::Error>>,
+    T::Archived: for<'a> CheckBytes<HighValidator<'a, rancor::Error>>
+        + rkyv::Deserialize<T, HighDeserializer<rancor::Error>>,
 {
     fn archive(&self) -> Result<AlignedVec, rancor::Error> {
         rkyv::to_bytes(self)
@@ -60,7 +63,9 @@ where
 }
 
 /// Why a snapshot was not used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, thiserror::Error)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, thiserror::Error,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Flaw {
     /// Its bytes are not the ones that were written.
@@ -106,7 +111,12 @@ impl Format {
             fixtures: C::FIXTURES,
             archive: |state| state.game::<C>().archive(),
             unarchive: |cartridge, bytes, engine, seq| {
-                Ok(RoomState::resume(cartridge, C::unarchive(bytes)?, engine, seq))
+                Ok(RoomState::resume(
+                    cartridge,
+                    C::unarchive(bytes)?,
+                    engine,
+                    seq,
+                ))
             },
         })
     }
@@ -138,8 +148,14 @@ impl Format {
 
     /// A digest of all that a snapshot of `state` would hold. Two states are the same if their digests are.
     pub fn digest(&self, state: &RoomState) -> Result<Hash, Refusal> {
-        let nowhere = SnapshotKey::new(RoomKey { part: 0, id: 0 }, At::START.with_seq(state.seq()), 0);
-        Ok(Hash::from_stored(&self.encode(nowhere, Hash::default(), state)?[..32]))
+        let nowhere = SnapshotKey::new(
+            RoomKey { part: 0, id: 0 },
+            At::START.with_seq(state.seq()),
+            0,
+        );
+        Ok(Hash::from_stored(
+            &self.encode(nowhere, Hash::default(), state)?[..32],
+        ))
     }
 
     pub(crate) fn same(&self, one: &RoomState, other: &RoomState) -> bool {
@@ -147,12 +163,25 @@ impl Format {
     }
 
     /// The snapshot of `state`, which is the one after the record with this hash.
-    pub fn encode(&self, key: SnapshotKey, record: Hash, state: &RoomState) -> Result<AlignedVec, Refusal> {
-        let archives = || Ok::<_, rancor::Error>((state.engine().archive()?, (self.archive)(state)?));
-        let (engine, game) = Refusal::catch_panic(|| Ok(archives().map_err(|error| error.to_string())?))?;
+    pub fn encode(
+        &self,
+        key: SnapshotKey,
+        record: Hash,
+        state: &RoomState,
+    ) -> Result<AlignedVec, Refusal> {
+        let archives =
+            || Ok::<_, rancor::Error>((state.engine().archive()?, (self.archive)(state)?));
+        let (engine, game) =
+            Refusal::catch_panic(|| Ok(archives().map_err(|error| error.to_string())?))?;
         let game_start = HEADER + engine.len().next_multiple_of(16);
         let mut bytes = AlignedVec::with_capacity(game_start + game.len());
-        for part in [&[0; 32][..], &self.fingerprint, &record.0, &(engine.len() as u128).to_be_bytes(), &engine] {
+        for part in [
+            &[0; 32][..],
+            &self.fingerprint,
+            &record.0,
+            &(engine.len() as u128).to_be_bytes(),
+            &engine,
+        ] {
             bytes.extend_from_slice(part);
         }
         bytes.resize(game_start, 0);
@@ -163,7 +192,12 @@ impl Format {
     }
 
     /// Reads a snapshot, if it is whole, has this shape, and was taken at the record with this hash.
-    pub fn decode(&self, key: SnapshotKey, record: Hash, bytes: &AlignedVec) -> Result<RoomState, Flaw> {
+    pub fn decode(
+        &self,
+        key: SnapshotKey,
+        record: Hash,
+        bytes: &AlignedVec,
+    ) -> Result<RoomState, Flaw> {
         let (header, body) = bytes.split_at_checked(HEADER).ok_or(Flaw::Damaged)?;
         if header[..32] != checksum(key, &bytes[32..]) {
             return Err(Flaw::Damaged);
@@ -173,19 +207,38 @@ impl Format {
             return Err(Flaw::OtherHistory);
         }
         let read = || {
-            let engine_length = usize::try_from(u128::from_be_bytes(header[96..].try_into().ok()?)).ok()?;
+            let engine_length =
+                usize::try_from(u128::from_be_bytes(header[96..].try_into().ok()?)).ok()?;
             let engine = Engine::unarchive(body.get(..engine_length)?).ok()?;
-            (self.unarchive)(&self.cartridge, body.get(engine_length.next_multiple_of(16)..)?, engine, key.seq).ok()
+            (self.unarchive)(
+                &self.cartridge,
+                body.get(engine_length.next_multiple_of(16)..)?,
+                engine,
+                key.seq,
+            )
+            .ok()
         };
         // Reading runs a cartridge's own `Deserialize`.
-        Refusal::catch_panic(|| Ok(read())).ok().flatten().ok_or(Flaw::Damaged)
+        Refusal::catch_panic(|| Ok(read()))
+            .ok()
+            .flatten()
+            .ok_or(Flaw::Damaged)
     }
 }
 
 /// Covers the key, so that bytes copied to another row are damaged there.
 fn checksum(key: SnapshotKey, bytes: &[u8]) -> [u8; 32] {
-    let numbers = [key.branch.room.id as u64, key.branch.number.into(), key.seq, key.schema_version.into()];
-    Sha256::new().chain_update(numbers.map(u64::to_be_bytes).as_flattened()).chain_update(bytes).finalize().into()
+    let numbers = [
+        key.branch.room.id as u64,
+        key.branch.number.into(),
+        key.seq,
+        key.schema_version.into(),
+    ];
+    Sha256::new()
+        .chain_update(numbers.map(u64::to_be_bytes).as_flattened())
+        .chain_update(bytes)
+        .finalize()
+        .into()
 }
 
 /// The cartridges that a binary has, each with its snapshot format.

@@ -63,44 +63,74 @@ impl Sources {
 
     /// The snapshots on the lineage of `at`, best first.
     pub(crate) fn usable(&self, at: At) -> impl Iterator<Item = &Listed> {
-        self.snapshots.iter().filter(move |listed| self.tree.leads_to(listed.key.at(), at))
+        self.snapshots
+            .iter()
+            .filter(move |listed| self.tree.leads_to(listed.key.at(), at))
     }
 }
 
 impl Snapshots {
     /// The room's state at `at`, which is checked to end a commit. `progress` is told of each event, folded or not.
     pub async fn hydrate(&self, head: &Head, at: At, progress: Progress<'_>) -> Result<Hydrated> {
-        self.hydrate_from(self.sources(std::slice::from_ref(head)).await?.remove(0)?, at, progress).await
+        self.hydrate_from(
+            self.sources(std::slice::from_ref(head)).await?.remove(0)?,
+            at,
+            progress,
+        )
+        .await
     }
 
     /// What rooms of one partition load from at their heads, in the same order, by three queries.
     pub async fn gather(&self, heads: &[Head]) -> Result<Vec<Result<Sources>>> {
         let mut gathered = self.sources(heads).await?;
         let wanted = |best: &Listed| {
-            best.size <= GATHERED_BYTES && self.cache.as_ref().is_none_or(|cache| !cache.contains_key(&best.key))
+            best.size <= GATHERED_BYTES
+                && self
+                    .cache
+                    .as_ref()
+                    .is_none_or(|cache| !cache.contains_key(&best.key))
         };
-        self.prefetch(gathered.iter_mut().flatten().filter(|sources| sources.best().is_some_and(wanted)).collect())
-            .await?;
+        self.prefetch(
+            gathered
+                .iter_mut()
+                .flatten()
+                .filter(|sources| sources.best().is_some_and(wanted))
+                .collect(),
+        )
+        .await?;
         Ok(gathered)
     }
 
     /// Fetches each room's best snapshot.
     pub(crate) async fn prefetch(&self, mut rooms: Vec<&mut Sources>) -> Result<()> {
         rooms.retain(|sources| sources.best().is_some());
-        let keys: Vec<_> = rooms.iter().filter_map(|sources| Some(sources.best()?.key)).collect();
+        let keys: Vec<_> = rooms
+            .iter()
+            .filter_map(|sources| Some(sources.best()?.key))
+            .collect();
         let fetched = table::fetch(self.store.db(), &keys).await?;
-        rooms.into_iter().zip(fetched).for_each(|(sources, bytes)| sources.prefetched = bytes);
+        rooms
+            .into_iter()
+            .zip(fetched)
+            .for_each(|(sources, bytes)| sources.prefetched = bytes);
         Ok(())
     }
 
     /// Like [`hydrate`](Self::hydrate), from what has been [gathered](Self::gather).
-    pub async fn hydrate_from(&self, mut sources: Sources, at: At, progress: Progress<'_>) -> Result<Hydrated> {
+    pub async fn hydrate_from(
+        &self,
+        mut sources: Sources,
+        at: At,
+        progress: Progress<'_>,
+    ) -> Result<Hydrated> {
         if at != sources.head.at {
             self.store.point(&sources.tree, at).await?;
         }
         let mut hydrated = self.restore(&mut sources, at).await?;
         progress(hydrated.state.seq());
-        self.store.replay(&sources.tree, &mut hydrated.state, at, progress).await?;
+        self.store
+            .replay(&sources.tree, &mut hydrated.state, at, progress)
+            .await?;
         Ok(hydrated)
     }
 
@@ -110,37 +140,76 @@ impl Snapshots {
         let tree = self.store.tree(head).await?;
         self.store.point(&tree, at).await?;
         self.store.replay(&tree, &mut state, at, progress).await?;
-        Ok(Hydrated { state, at, snapshot: None, replayed: at.seq, ignored: Vec::new() })
+        Ok(Hydrated {
+            state,
+            at,
+            snapshot: None,
+            replayed: at.seq,
+            ignored: Vec::new(),
+        })
     }
 
     /// The sources of rooms of one partition, in the same order, by two queries. An unreadable room fails alone.
     pub(crate) async fn sources(&self, heads: &[Head]) -> Result<Vec<Result<Sources>>> {
-        let version = |head: &Head| Some((head.room.key, self.formats.of(&head.room).ok()?.version()));
+        let version =
+            |head: &Head| Some((head.room.key, self.formats.of(&head.room).ok()?.version()));
         let mut listed = HashMap::<_, Vec<_>>::new();
-        for snapshot in table::list(self.store.db(), &heads.iter().filter_map(version).collect::<Vec<_>>()).await? {
-            listed.entry(snapshot.key.branch.room).or_default().push(snapshot);
+        for snapshot in table::list(
+            self.store.db(),
+            &heads.iter().filter_map(version).collect::<Vec<_>>(),
+        )
+        .await?
+        {
+            listed
+                .entry(snapshot.key.branch.room)
+                .or_default()
+                .push(snapshot);
         }
-        let sources = heads.iter().zip(self.store.trees(heads).await?).map(|(head, tree)| {
-            let mut snapshots = listed.remove(&head.room.key).unwrap_or_default();
-            snapshots.sort_by_key(|listed| std::cmp::Reverse(listed.key.seq));
-            let format = self.formats.of(&head.room)?.clone();
-            Ok(Sources { head: head.clone(), tree: tree?, format, snapshots, prefetched: None })
-        });
+        let sources = heads
+            .iter()
+            .zip(self.store.trees(heads).await?)
+            .map(|(head, tree)| {
+                let mut snapshots = listed.remove(&head.room.key).unwrap_or_default();
+                snapshots.sort_by_key(|listed| std::cmp::Reverse(listed.key.seq));
+                let format = self.formats.of(&head.room)?.clone();
+                Ok(Sources {
+                    head: head.clone(),
+                    tree: tree?,
+                    format,
+                    snapshots,
+                    prefetched: None,
+                })
+            });
         Ok(sources.collect())
     }
 
     /// The start of a load: the state from the best sound snapshot, with `replayed` counting what is left to fold.
     pub(crate) async fn restore(&self, sources: &mut Sources, at: At) -> Result<Hydrated> {
-        let (mut ignored, mut prefetched) = (Vec::new(), sources.prefetched.take().filter(|_| at == sources.head.at));
+        let (mut ignored, mut prefetched) = (
+            Vec::new(),
+            sources.prefetched.take().filter(|_| at == sources.head.at),
+        );
         for listed in sources.usable(at) {
-            match self.read(&sources.format, listed, prefetched.take()).await? {
+            match self
+                .read(&sources.format, listed, prefetched.take())
+                .await?
+            {
                 Some(Ok(state)) => {
                     let (snapshot, replayed) = (Some(listed.key.at()), at.seq - listed.key.seq);
-                    return Ok(Hydrated { state, at, snapshot, replayed, ignored });
+                    return Ok(Hydrated {
+                        state,
+                        at,
+                        snapshot,
+                        replayed,
+                        ignored,
+                    });
                 }
                 Some(Err(flaw)) => {
                     tracing::warn!(room = %sources.head.room.name, at = %listed.key.at(), "ignoring a snapshot: {flaw}");
-                    ignored.push(Ignored { at: listed.key.at(), flaw });
+                    ignored.push(Ignored {
+                        at: listed.key.at(),
+                        flaw,
+                    });
                 }
                 None => {}
             }
@@ -166,7 +235,12 @@ impl Snapshots {
         {
             return Ok(Some(Ok(state)));
         }
-        let Some(bytes) = table::fetch(self.store.db(), &[listed.key]).await?.remove(0) else { return Ok(None) };
+        let Some(bytes) = table::fetch(self.store.db(), &[listed.key])
+            .await?
+            .remove(0)
+        else {
+            return Ok(None);
+        };
         let state = decode(format, listed, bytes.clone()).await?;
         match (&self.cache, &state) {
             (Some(cache), Ok(_)) => cache.insert(listed.key, bytes),
@@ -184,5 +258,7 @@ async fn decode(format: &Format, listed: &Listed, bytes: Bytes) -> Result<Result
     }
     let format = format.clone();
     let decoding = tokio::task::spawn_blocking(move || format.decode(key, record, &bytes));
-    decoding.await.map_err(|stopped| Error::Unavailable(stopped.to_string()))
+    decoding
+        .await
+        .map_err(|stopped| Error::Unavailable(stopped.to_string()))
 }

@@ -17,11 +17,15 @@ pub struct Retired {
 impl Snapshots {
     /// Refuses a version that this binary loads its rooms from, or that an open release wants.
     pub async fn check_retirable(&self, cartridge: &str, version: u32) -> Result<()> {
-        let wants = |release: &Release| release.state.is_open() && release.wants(cartridge, version);
+        let wants =
+            |release: &Release| release.state.is_open() && release.wants(cartridge, version);
         let message = if self.formats.get(cartridge)?.version() == version {
             format!("this binary loads {cartridge} rooms from version {version}")
         } else if let Some(release) = self.releases().await?.into_iter().find(wants) {
-            format!("release {:?} wants version {version}: cancel it first", release.name)
+            format!(
+                "release {:?} wants version {version}: cancel it first",
+                release.name
+            )
         } else {
             return Ok(());
         };

@@ -18,17 +18,27 @@ pub struct Snapshots {
 impl Snapshots {
     /// With no cache: for a process that loads each room once.
     pub fn new(store: &Store, formats: Formats) -> Self {
-        Self { store: store.clone(), formats: Arc::new(formats), cache: None }
+        Self {
+            store: store.clone(),
+            formats: Arc::new(formats),
+            cache: None,
+        }
     }
 
     /// Keeps up to this many bytes of snapshots in memory.
     pub fn with_cache(self, bytes: u64) -> Self {
-        Self { cache: Some(new_cache(bytes)), ..self }
+        Self {
+            cache: Some(new_cache(bytes)),
+            ..self
+        }
     }
 
     /// Going through every room would only flush the cache.
     pub(crate) fn uncached(&self) -> Self {
-        Self { cache: None, ..self.clone() }
+        Self {
+            cache: None,
+            ..self.clone()
+        }
     }
 
     /// The store.
@@ -49,7 +59,9 @@ impl Snapshots {
     /// Stores a snapshot of `state`, which is the room's at `head`. A room with no events needs none.
     pub async fn save(&self, head: &Head, state: &RoomState) -> Result<Option<SnapshotKey>> {
         let tree = self.store.tree(head).await?;
-        let Some(taken) = self.take(head, &tree, state).await? else { return Ok(None) };
+        let Some(taken) = self.take(head, &tree, state).await? else {
+            return Ok(None);
+        };
         let mut transaction = self.store.db().begin(IDLE_LIMIT).await?;
         table::put(&mut transaction, &taken).await?;
         transaction.commit().await?;
@@ -60,7 +72,12 @@ impl Snapshots {
     }
 
     /// Encodes `state`, which is at the end of a commit on the lineage of `head`.
-    pub(crate) async fn take(&self, head: &Head, tree: &Tree, state: &RoomState) -> Result<Option<Taken>> {
+    pub(crate) async fn take(
+        &self,
+        head: &Head,
+        tree: &Tree,
+        state: &RoomState,
+    ) -> Result<Option<Taken>> {
         if state.seq() == 0 {
             return Ok(None);
         }
@@ -70,9 +87,15 @@ impl Snapshots {
         let key = SnapshotKey::new(head.room.key, tree.original(at), format.version());
         let record = self.record_hash(head, tree, at).await?;
         let bytes = format.encode(key, record, state);
-        let bytes =
-            bytes.map_err(|cause| head.room.unreadable(at, format_args!("no snapshot can be made: {cause}")))?;
-        Ok(Some(Taken { key, position, bytes: Arc::new(bytes) }))
+        let bytes = bytes.map_err(|cause| {
+            head.room
+                .unreadable(at, format_args!("no snapshot can be made: {cause}"))
+        })?;
+        Ok(Some(Taken {
+            key,
+            position,
+            bytes: Arc::new(bytes),
+        }))
     }
 
     async fn record_hash(&self, head: &Head, tree: &Tree, at: At) -> Result<Hash> {

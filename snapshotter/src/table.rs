@@ -33,7 +33,9 @@ pub(crate) struct Taken {
 
 /// The snapshots of rooms of one partition, each at the version given with it.
 pub(crate) async fn list(db: &Db, rooms: &[(RoomKey, u32)]) -> Result<Vec<Listed>> {
-    let Some((RoomKey { part, .. }, _)) = rooms.first().copied() else { return Ok(Vec::new()) };
+    let Some((RoomKey { part, .. }, _)) = rooms.first().copied() else {
+        return Ok(Vec::new());
+    };
     let query = sql(
         "SELECT s.room, s.version, s.branch, s.seq, CAST(octet_length(s.bytes) AS BIGINT), (
             SELECT hash FROM roomlog_records r
@@ -45,19 +47,31 @@ pub(crate) async fn list(db: &Db, rooms: &[(RoomKey, u32)]) -> Result<Vec<Listed
     let wanted = Rows::default()
         .integer("room", rooms.iter().map(|(room, _)| room.id))
         .integer("version", rooms.iter().map(|(_, version)| *version));
-    let rows: Vec<(i64, i64, i64, i64, i64, Option<Vec<u8>>)> = db.read(query.bind(part).rows(wanted)).await?;
-    let listed = rows.into_iter().map(|(id, version, branch, seq, size, record)| Listed {
-        key: SnapshotKey::new(RoomKey { part, id }, At { branch: branch as u32, seq: seq as u64 }, version as u32),
-        record: Hash::from_stored(&record.unwrap_or_default()),
-        size: size as u64,
-    });
+    let rows: Vec<(i64, i64, i64, i64, i64, Option<Vec<u8>>)> =
+        db.read(query.bind(part).rows(wanted)).await?;
+    let listed = rows
+        .into_iter()
+        .map(|(id, version, branch, seq, size, record)| Listed {
+            key: SnapshotKey::new(
+                RoomKey { part, id },
+                At {
+                    branch: branch as u32,
+                    seq: seq as u64,
+                },
+                version as u32,
+            ),
+            record: Hash::from_stored(&record.unwrap_or_default()),
+            size: size as u64,
+        });
     Ok(listed.collect())
 }
 
 /// The bytes of snapshots of one partition, in the same order; none for one that has been pruned since.
 pub(crate) async fn fetch(db: &Db, keys: &[SnapshotKey]) -> Result<Vec<Option<Bytes>>> {
     let mut found = vec![None; keys.len()];
-    let Some(first) = keys.first() else { return Ok(found) };
+    let Some(first) = keys.first() else {
+        return Ok(found);
+    };
     let query =
         sql("SELECT k.nth, s.bytes FROM {rows} AS k {each roomlog_snapshots s ON s.part = $1 AND s.room = k.room
             AND s.version = k.version AND s.branch = k.branch AND s.seq = k.seq}");
@@ -67,7 +81,10 @@ pub(crate) async fn fetch(db: &Db, keys: &[SnapshotKey]) -> Result<Vec<Option<By
         .integer("version", keys.iter().map(|key| key.schema_version))
         .integer("branch", keys.iter().map(|key| key.branch.number))
         .integer("seq", keys.iter().map(|key| key.seq));
-    for (nth, bytes) in db.read::<(i64, Vec<u8>)>(query.bind(first.branch.room.part).rows(wanted)).await? {
+    for (nth, bytes) in db
+        .read::<(i64, Vec<u8>)>(query.bind(first.branch.room.part).rows(wanted))
+        .await?
+    {
         found[nth as usize] = Some(aligned(&bytes));
     }
     Ok(found)
@@ -75,15 +92,31 @@ pub(crate) async fn fetch(db: &Db, keys: &[SnapshotKey]) -> Result<Vec<Option<By
 
 /// Stores a snapshot in place of any with its key, and thins out the room's earlier ones of the same version.
 pub(crate) async fn put(transaction: &mut Transaction, taken: &Taken) -> Result<()> {
-    let Taken { key, position, bytes } = taken;
-    let keyed =
-        |text| sql(text).bind(key.branch.room.part).bind(key.branch.room.id).bind(key.schema_version).bind(*position);
+    let Taken {
+        key,
+        position,
+        bytes,
+    } = taken;
+    let keyed = |text| {
+        sql(text)
+            .bind(key.branch.room.part)
+            .bind(key.branch.room.id)
+            .bind(key.schema_version)
+            .bind(*position)
+    };
     let insert = keyed(
         "INSERT INTO roomlog_snapshots (part, room, version, position, branch, seq, bytes)
          VALUES ($1, $2, $3, $4, $5, $6, $7)
          ON CONFLICT (part, room, version, branch, seq) DO UPDATE SET position = excluded.position, bytes = excluded.bytes",
     );
-    transaction.execute(insert.bind(key.branch.number).bind(key.seq).bind(&bytes[..])).await?;
+    transaction
+        .execute(
+            insert
+                .bind(key.branch.number)
+                .bind(key.seq)
+                .bind(&bytes[..]),
+        )
+        .await?;
     let prune = keyed(
         "DELETE FROM roomlog_snapshots {by_key roomlog_snapshots}
          WHERE part = $1 AND room = $2 AND version = $3 AND position IN (
@@ -95,32 +128,50 @@ pub(crate) async fn put(transaction: &mut Transaction, taken: &Taken) -> Result<
             ) AS ranked WHERE recency > $6 AND nth_in_stretch > 1
          )",
     );
-    let stretch = (position / STRETCHES).next_power_of_two().max(SHORTEST_STRETCH);
-    transaction.execute(prune.bind(stretch).bind(KEEP_NEWEST)).await.map(drop)
+    let stretch = (position / STRETCHES)
+        .next_power_of_two()
+        .max(SHORTEST_STRETCH);
+    transaction
+        .execute(prune.bind(stretch).bind(KEEP_NEWEST))
+        .await
+        .map(drop)
 }
 
 pub(crate) async fn delete(db: &Db, key: SnapshotKey) -> Result<()> {
     let query = sql("DELETE FROM roomlog_snapshots {by_key roomlog_snapshots}
          WHERE part = $1 AND room = $2 AND version = $3 AND branch = $4 AND seq = $5");
-    let query = query.bind(key.branch.room.part).bind(key.branch.room.id).bind(key.schema_version);
-    db.execute(query.bind(key.branch.number).bind(key.seq)).await.map(drop)
+    let query = query
+        .bind(key.branch.room.part)
+        .bind(key.branch.room.id)
+        .bind(key.schema_version);
+    db.execute(query.bind(key.branch.number).bind(key.seq))
+        .await
+        .map(drop)
 }
 
 /// The sizes of the snapshots of one version of some rooms of one partition.
 pub(crate) async fn sizes(db: &Db, part: i64, rooms: &[i64], version: u32) -> Result<Vec<u64>> {
-    let query = sql("SELECT CAST(octet_length(s.bytes) AS BIGINT) FROM {rows} AS k
-         {each roomlog_snapshots s ON s.part = $1 AND s.room = k.room AND s.version = k.version}");
-    let sizes = db.read::<(i64,)>(query.bind(part).rows(versions_of(rooms, version))).await?;
+    let query = sql(
+        "SELECT CAST(octet_length(s.bytes) AS BIGINT) FROM {rows} AS k
+         {each roomlog_snapshots s ON s.part = $1 AND s.room = k.room AND s.version = k.version}",
+    );
+    let sizes = db
+        .read::<(i64,)>(query.bind(part).rows(versions_of(rooms, version)))
+        .await?;
     Ok(sizes.into_iter().map(|(size,)| size as u64).collect())
 }
 
 /// Deletes the same.
 pub(crate) async fn delete_version(db: &Db, part: i64, rooms: &[i64], version: u32) -> Result<()> {
     let mut transaction = db.begin(IDLE_LIMIT).await?;
-    transaction.delete("roomlog_snapshots", part, &versions_of(rooms, version)).await?;
+    transaction
+        .delete("roomlog_snapshots", part, &versions_of(rooms, version))
+        .await?;
     transaction.commit().await
 }
 
 fn versions_of(rooms: &[i64], version: u32) -> Rows<'static> {
-    Rows::default().integer("room", rooms.iter().copied()).integer("version", rooms.iter().map(|_| version))
+    Rows::default()
+        .integer("room", rooms.iter().copied())
+        .integer("version", rooms.iter().map(|_| version))
 }

@@ -31,12 +31,17 @@ impl Command {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         match self {
             Self::Create { room, out, force } => {
-                let (store, bar) =
-                    (context.store(Access::Amend).await?, context.progress("Archiving", "records", None));
-                let created = archive::create(store, &room, &out, force, &|records| bar.inc(records)).await?;
+                let (store, bar) = (
+                    context.store(Access::Amend).await?,
+                    context.progress("Archiving", "records", None),
+                );
+                let created =
+                    archive::create(store, &room, &out, force, &|records| bar.inc(records)).await?;
                 drop(bar);
-                let (records, size) =
-                    (count(created.manifest.position, "record"), indicatif::HumanBytes(created.bytes));
+                let (records, size) = (
+                    count(created.manifest.position, "record"),
+                    indicatif::HumanBytes(created.bytes),
+                );
                 let text = format!(
                     "Archived {room}: {records} in {} ({size}). That file is now the only copy.",
                     out.display()
@@ -45,8 +50,10 @@ impl Command {
             }
             Self::Restore { file } => {
                 anyhow::ensure!(file.is_file(), "{} is not a file", file.display());
-                let (store, bar) =
-                    (context.store(Access::Write).await?, context.progress("Restoring", "records", None));
+                let (store, bar) = (
+                    context.store(Access::Write).await?,
+                    context.progress("Restoring", "records", None),
+                );
                 let outcome = archive::restore(store, &file, &|records| bar.inc(records)).await?;
                 drop(bar);
                 warn_of_other_versions(context, &outcome.manifest);

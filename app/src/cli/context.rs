@@ -39,7 +39,9 @@ pub(super) enum Access {
 impl Context {
     pub fn new(settings: Settings, parts: Parts) -> Self {
         Self {
-            out: Output { json: settings.json },
+            out: Output {
+                json: settings.json,
+            },
             settings,
             parts,
             store: OnceCell::new(),
@@ -60,8 +62,16 @@ impl Context {
     }
 
     async fn open(&self, access: Access) -> anyhow::Result<Store> {
-        let store = Store::open_with(&self.settings.db, &self.settings.store_options(access == Access::Read)).await?;
-        if let Some(asked) = self.settings.partitions.filter(|asked| *asked != store.partitions()) {
+        let store = Store::open_with(
+            &self.settings.db,
+            &self.settings.store_options(access == Access::Read),
+        )
+        .await?;
+        if let Some(asked) = self
+            .settings
+            .partitions
+            .filter(|asked| *asked != store.partitions())
+        {
             store.close().await;
             anyhow::bail!(
                 "--partitions (ROOMLOG_PARTITIONS) is {asked}, but the database was created with {}. Leave it out, or \
@@ -78,7 +88,10 @@ impl Context {
         let bar = self.progress("Unpacking", "records", None);
         let progress = |records| bar.inc(records);
         let scratch = self.scratch().await?;
-        let archive = self.archive.get_or_try_init(|| roomlog_audit::archive::open(path, scratch, &progress)).await?;
+        let archive = self
+            .archive
+            .get_or_try_init(|| roomlog_audit::archive::open(path, scratch, &progress))
+            .await?;
         super::archive::warn_of_other_versions(self, &archive.manifest);
         Ok(self.store.set(archive.store.clone())?)
     }
@@ -103,17 +116,26 @@ impl Context {
     pub async fn warn_of_archived_rooms(&self, advice: &str) -> anyhow::Result<()> {
         match self.store(Access::Read).await?.marker_count().await? {
             0 => {}
-            rooms => tracing::warn!("this leaves out {}: {advice}", count(rooms, "archived room")),
+            rooms => tracing::warn!(
+                "this leaves out {}: {advice}",
+                count(rooms, "archived room")
+            ),
         }
         Ok(())
     }
 
     pub async fn snapshots(&self, access: Access) -> anyhow::Result<Snapshots> {
-        Ok(Snapshots::new(self.store(access).await?, self.parts.formats.clone()))
+        Ok(Snapshots::new(
+            self.store(access).await?,
+            self.parts.formats.clone(),
+        ))
     }
 
     pub async fn projections(&self, access: Access) -> anyhow::Result<Projections> {
-        Ok(Projections::new(self.store(access).await?, self.parts.projections.clone())?)
+        Ok(Projections::new(
+            self.store(access).await?,
+            self.parts.projections.clone(),
+        )?)
     }
 
     pub async fn close(&self) {
@@ -136,8 +158,13 @@ impl Context {
             Some(_) => format!("{{msg}} [{{bar:30}}] {done} of {all}, {{eta}} left"),
             None => format!("{{msg}} {{spinner}} {done}, {{elapsed}}"),
         };
-        let style = ProgressStyle::with_template(&template).expect("the template is valid").progress_chars("=> ");
-        ProgressBar::new(total.unwrap_or(0)).with_style(style).with_message(what).with_finish(ProgressFinish::AndClear)
+        let style = ProgressStyle::with_template(&template)
+            .expect("the template is valid")
+            .progress_chars("=> ");
+        ProgressBar::new(total.unwrap_or(0))
+            .with_style(style)
+            .with_message(what)
+            .with_finish(ProgressFinish::AndClear)
     }
 
     /// Runs workers until they are idle, if that is asked for, or else until a signal. Either way they free their leases.
@@ -150,8 +177,16 @@ impl Context {
         bar: &ProgressBar,
     ) -> anyhow::Result<u64> {
         let (store, advance) = (self.store(Access::Write).await?, |records| bar.inc(records));
-        let until = if until_idle { Until::Idle } else { Until::Dropped };
-        let work = try_join_all(workers.iter_mut().map(|worker| store.work(worker, options, until, &advance)));
+        let until = if until_idle {
+            Until::Idle
+        } else {
+            Until::Dropped
+        };
+        let work = try_join_all(
+            workers
+                .iter_mut()
+                .map(|worker| store.work(worker, options, until, &advance)),
+        );
         let outcome = tokio::select! {
             outcome = work => outcome.map(drop).map_err(Into::into),
             () = stop_signal() => if until_idle { Err(anyhow::anyhow!("stopped before the work was done")) } else { Ok(()) },
@@ -159,7 +194,8 @@ impl Context {
         let records = bar.position();
         bar.finish_and_clear();
         // Leases that cannot be given up now expire by themselves.
-        let _ = tokio::time::timeout(PARTING, try_join_all(workers.iter_mut().map(Worker::leave))).await;
+        let _ = tokio::time::timeout(PARTING, try_join_all(workers.iter_mut().map(Worker::leave)))
+            .await;
         outcome.map(|()| records)
     }
 }

@@ -11,6 +11,12 @@ pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
     }
     let store = context.store(Access::Write).await?;
     let (partitions, nodes) = (store.partitions(), store.db().distribute().await?);
-    let text = format!("Citus has {} on {}.", count(partitions.into(), "partition"), count(nodes, "node"));
-    Ok(context.out.result(&json!({ "partitions": partitions, "nodes": nodes }), text)?)
+    let text = format!(
+        "Citus has {} on {}.",
+        count(partitions.into(), "partition"),
+        count(nodes, "node")
+    );
+    Ok(context
+        .out
+        .result(&json!({ "partitions": partitions, "nodes": nodes }), text)?)
 }

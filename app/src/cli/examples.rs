@@ -48,11 +48,18 @@ const EXAMPLES: &[&str] = &[
 
 /// `path` is the words that lead to the command, each with a space after it.
 pub(super) fn add(command: clap::Command, program: &str, path: &str) -> clap::Command {
-    let example = EXAMPLES.iter().find(|example| format!("{example} ").starts_with(path));
+    let example = EXAMPLES
+        .iter()
+        .find(|example| format!("{example} ").starts_with(path));
     let example = example.map(|example| format!("Example:\n  {program} {example}"));
-    let parts: Vec<_> = example.into_iter().chain(command.get_after_help().map(ToString::to_string)).collect();
-    command.after_help(parts.join("\n\n")).mut_subcommands(|subcommand| {
-        let path = format!("{path}{} ", subcommand.get_name());
-        add(subcommand, program, &path)
-    })
+    let parts: Vec<_> = example
+        .into_iter()
+        .chain(command.get_after_help().map(ToString::to_string))
+        .collect();
+    command
+        .after_help(parts.join("\n\n"))
+        .mut_subcommands(|subcommand| {
+            let path = format!("{path}{} ", subcommand.get_name());
+            add(subcommand, program, &path)
+        })
 }

@@ -27,12 +27,20 @@ impl Import {
         for path in &self.files {
             total += import_file(context, path).await?;
         }
-        let Imported { events, checkouts, skipped } = total;
-        let (events, checkouts, skipped) =
-            (count(events, "event"), count(checkouts, "checkout"), count(skipped, "record"));
-        Ok(context
-            .out
-            .result(&total, format_args!("Added {events} and {checkouts}; skipped {skipped} stored already."))?)
+        let Imported {
+            events,
+            checkouts,
+            skipped,
+        } = total;
+        let (events, checkouts, skipped) = (
+            count(events, "event"),
+            count(checkouts, "checkout"),
+            count(skipped, "record"),
+        );
+        Ok(context.out.result(
+            &total,
+            format_args!("Added {events} and {checkouts}; skipped {skipped} stored already."),
+        )?)
     }
 }
 
@@ -42,21 +50,35 @@ fn is_standard_input(path: &Path) -> bool {
 
 /// None for a pipe.
 fn size(path: &Path) -> io::Result<Option<u64>> {
-    match (!is_standard_input(path)).then(|| path.metadata()).transpose()? {
+    match (!is_standard_input(path))
+        .then(|| path.metadata())
+        .transpose()?
+    {
         Some(about) if about.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-        about => Ok(about.filter(|about| about.is_file()).map(|about| about.len())),
+        about => Ok(about
+            .filter(|about| about.is_file())
+            .map(|about| about.len())),
     }
 }
 
 pub(super) async fn import_file(context: &Context, path: &Path) -> anyhow::Result<Imported> {
-    let name = if is_standard_input(path) { "standard input".into() } else { path.display().to_string() };
+    let name = if is_standard_input(path) {
+        "standard input".into()
+    } else {
+        path.display().to_string()
+    };
     let input: Box<dyn Read + Send> = match is_standard_input(path) {
         true => Box::new(io::stdin()),
         false => Box::new(File::open(path).with_context(|| format!("{name} cannot be read"))?),
     };
     let store = context.store(Access::Write).await?;
     let bar = context.progress("Importing", "bytes", size(path)?);
-    let imported = roomlog_event_store::import(store, context.parts.formats.cartridges(), bar.wrap_read(input)).await;
+    let imported = roomlog_event_store::import(
+        store,
+        context.parts.formats.cartridges(),
+        bar.wrap_read(input),
+    )
+    .await;
     bar.finish_and_clear();
     imported.context(name)
 }
@@ -83,7 +105,9 @@ impl Export {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let store = context.store(Access::Read).await?;
         if self.room.is_none() {
-            context.warn_of_archived_rooms("keep their files too").await?;
+            context
+                .warn_of_archived_rooms("keep their files too")
+                .await?;
         }
         let bar = match io::IsTerminal::is_terminal(&io::stdout()) {
             true => indicatif::ProgressBar::hidden(),
@@ -93,7 +117,16 @@ impl Export {
         let (room, progress) = (self.room.as_deref(), |records| bar.inc(records));
         let exported = match self.format {
             Format::Jsonl => export(store, room, &mut output, &progress).await,
-            Format::Cloudevents => export_as(store, room, crate::cloudevents::FORMAT, &mut output, &progress).await,
+            Format::Cloudevents => {
+                export_as(
+                    store,
+                    room,
+                    crate::cloudevents::FORMAT,
+                    &mut output,
+                    &progress,
+                )
+                .await
+            }
         };
         Ok(exported.context("the export cannot be written")??)
     }

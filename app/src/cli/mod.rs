@@ -108,7 +108,10 @@ const COULD_NOT_RUN: u8 = 2;
 /// The name that this binary was started by: each game has its own.
 fn program() -> String {
     let path = std::path::PathBuf::from(std::env::args_os().next().unwrap_or_default());
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn command_line() -> clap::Command {
@@ -123,7 +126,10 @@ fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
 }
 
 pub(crate) fn main(parts: Result<Parts, Refusal>) -> ExitCode {
-    let cli = match command_line().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
+    let cli = match command_line()
+        .try_get_matches()
+        .and_then(|matches| Cli::from_arg_matches(&matches))
+    {
         Ok(cli) => cli,
         Err(usage) if usage.use_stderr() => return fail(usage.render().to_string().trim_end()),
         Err(help) => help.exit(),
@@ -133,7 +139,9 @@ pub(crate) fn main(parts: Result<Parts, Refusal>) -> ExitCode {
         Ok(status) => status,
         // The reader has all that it wants, as with `| head`.
         Err(error)
-            if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
+            if error
+                .downcast_ref()
+                .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
         {
             ExitCode::SUCCESS
         }
@@ -143,27 +151,30 @@ pub(crate) fn main(parts: Result<Parts, Refusal>) -> ExitCode {
 
 fn run(Cli { command, settings }: Cli, parts: Result<Parts, Refusal>) -> anyhow::Result<ExitCode> {
     let context = Context::new(settings, parts?);
-    tokio::runtime::Builder::new_multi_thread().enable_all().build()?.block_on(async {
-        let outcome = match command {
-            Command::Demo(size) => demo::run(&context, size).await.map(Into::into),
-            Command::Serve(serve) => serve.run(&context).await.map(Into::into),
-            Command::Token(token) => token.run(&context).map(Into::into),
-            Command::Room(command) => command.run(&context).await.map(Into::into),
-            Command::Audit(audit) => audit.run(&context).await,
-            Command::Archive(command) => command.run(&context).await.map(Into::into),
-            Command::Privacy(command) => command.run(&context).await.map(Into::into),
-            Command::Distribute => distribute::run(&context).await.map(Into::into),
-            Command::Completions { shell } => print_completions(shell).map(Into::into),
-            Command::Import(import) => import.run(&context).await.map(Into::into),
-            Command::Export(export) => export.run(&context).await.map(Into::into),
-            Command::State(state) => state.run(&context).await.map(Into::into),
-            Command::Projections(command) => command.run(&context).await,
-            Command::Snapshots(command) => command.run(&context).await,
-            Command::Schema(command) => command.run(&context).await,
-        };
-        context.close().await;
-        outcome.map(|verdict| ExitCode::from(verdict as u8))
-    })
+    tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .build()?
+        .block_on(async {
+            let outcome = match command {
+                Command::Demo(size) => demo::run(&context, size).await.map(Into::into),
+                Command::Serve(serve) => serve.run(&context).await.map(Into::into),
+                Command::Token(token) => token.run(&context).map(Into::into),
+                Command::Room(command) => command.run(&context).await.map(Into::into),
+                Command::Audit(audit) => audit.run(&context).await,
+                Command::Archive(command) => command.run(&context).await.map(Into::into),
+                Command::Privacy(command) => command.run(&context).await.map(Into::into),
+                Command::Distribute => distribute::run(&context).await.map(Into::into),
+                Command::Completions { shell } => print_completions(shell).map(Into::into),
+                Command::Import(import) => import.run(&context).await.map(Into::into),
+                Command::Export(export) => export.run(&context).await.map(Into::into),
+                Command::State(state) => state.run(&context).await.map(Into::into),
+                Command::Projections(command) => command.run(&context).await,
+                Command::Snapshots(command) => command.run(&context).await,
+                Command::Schema(command) => command.run(&context).await,
+            };
+            context.close().await;
+            outcome.map(|verdict| ExitCode::from(verdict as u8))
+        })
 }
 
 /// Messages quote arguments, and a database URL in the wrong place is an argument like any other.
@@ -171,8 +182,9 @@ fn fail(message: &str) -> ExitCode {
     let mut message = message.to_owned();
     for argument in std::env::args_os() {
         let argument = argument.to_string_lossy();
-        if let Some((_, secret)) =
-            argument.split_once("://").filter(|(_, rest)| rest.contains('@') || rest.contains("password="))
+        if let Some((_, secret)) = argument
+            .split_once("://")
+            .filter(|(_, rest)| rest.contains('@') || rest.contains("password="))
         {
             message = message.replace(secret, "…");
         }

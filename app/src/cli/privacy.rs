@@ -35,8 +35,14 @@ impl Command {
         match self {
             Self::Export { subject, archive } => {
                 context.read_archive(archive.as_deref()).await?;
-                context.warn_of_archived_rooms("give each one's file to --archive").await?;
-                let (store, mut listing, mut last) = (context.store(Access::Read).await?, context.out.listing(), None);
+                context
+                    .warn_of_archived_rooms("give each one's file to --archive")
+                    .await?;
+                let (store, mut listing, mut last) = (
+                    context.store(Access::Read).await?,
+                    context.out.listing(),
+                    None,
+                );
                 loop {
                     let mut texts = privacy::texts(store, &subject, last.as_ref()).await?;
                     listing.page(&texts)?;
@@ -46,7 +52,11 @@ impl Command {
                     last = Some(end);
                 }
             }
-            Self::Erase { subject, dry_run, actor } => {
+            Self::Erase {
+                subject,
+                dry_run,
+                actor,
+            } => {
                 let erasure = match dry_run {
                     true => privacy::preview(context.store(Access::Read).await?, &subject).await?,
                     false => {
@@ -63,7 +73,10 @@ impl Command {
                     .chain(erasure.out_of_reach.iter().map(ToString::to_string))
                     .map(|it| format!("\n- {it}"))
                     .collect();
-                let (texts, rooms) = (count(erasure.texts, "text"), count(erasure.rooms.len() as u64, "room"));
+                let (texts, rooms) = (
+                    count(erasure.texts, "text"),
+                    count(erasure.rooms.len() as u64, "room"),
+                );
                 let text = format!(
                     "{} {texts} in {rooms}. Out of reach:{beyond}",
                     if dry_run { "Would erase" } else { "Erased" }

@@ -110,21 +110,40 @@ impl Command {
             Self::Run { until_idle, pace } => {
                 let projections = context.projections(Access::Write).await?;
                 let records = run(context, &projections, pace.into(), until_idle).await?;
-                let parked: u64 = projections.status().await?.iter().map(|status| status.parked).sum();
-                let text = format!("Projected {}; {} parked.", count(records, "record"), count(parked, "room"));
-                context.out.result(&json!({ "records": records, "parked": parked }), text)?;
+                let parked: u64 = projections
+                    .status()
+                    .await?
+                    .iter()
+                    .map(|status| status.parked)
+                    .sum();
+                let text = format!(
+                    "Projected {}; {} parked.",
+                    count(records, "record"),
+                    count(parked, "room")
+                );
+                context
+                    .out
+                    .result(&json!({ "records": records, "parked": parked }), text)?;
             }
             Self::Status => status(context).await?,
             Self::Query(flags) => flags.run(context).await?,
-            Self::Rebuild { target: Target { name, room }, pace } => {
+            Self::Rebuild {
+                target: Target { name, room },
+                pace,
+            } => {
                 let projections = context.projections(Access::Write).await?.only(&name)?;
                 match &room {
                     Some(room) => projections.rebuild_room(&name, room).await?,
                     None => projections.rebuild(&name).await?,
                 }
                 let done = |own: &[Status]| match &room {
-                    Some(room) => own.iter().flat_map(|status| &status.parked_rooms).all(|parked| parked.room != *room),
-                    None => own.iter().all(|status| status.state != BuildState::Building),
+                    Some(room) => own
+                        .iter()
+                        .flat_map(|status| &status.parked_rooms)
+                        .all(|parked| parked.room != *room),
+                    None => own
+                        .iter()
+                        .all(|status| status.state != BuildState::Building),
                 };
                 return finish(context, &projections, pace.into(), done).await;
             }
@@ -137,15 +156,30 @@ impl Command {
                 .await;
             }
             Self::Retry(Target { name, room }) => {
-                let rooms = context.projections(Access::Amend).await?.retry(&name, room.as_deref()).await?;
+                let rooms = context
+                    .projections(Access::Amend)
+                    .await?
+                    .retry(&name, room.as_deref())
+                    .await?;
                 context.out.result(
                     &json!({ "rooms": rooms }),
                     format_args!("Workers will try {} again at once.", count(rooms, "room")),
                 )?;
             }
-            Self::Retire { name, version, force } => {
-                let rows = context.projections(Access::Amend).await?.retire(&name, version, force).await?;
-                context.out.result(&json!({ "rows": rows }), format_args!("Deleted {}.", count(rows, "row")))?;
+            Self::Retire {
+                name,
+                version,
+                force,
+            } => {
+                let rows = context
+                    .projections(Access::Amend)
+                    .await?
+                    .retire(&name, version, force)
+                    .await?;
+                context.out.result(
+                    &json!({ "rows": rows }),
+                    format_args!("Deleted {}.", count(rows, "row")),
+                )?;
             }
         }
         Ok(Verdict::Yes)
@@ -159,10 +193,19 @@ pub(super) async fn run(
     options: WorkerOptions,
     until_idle: bool,
 ) -> anyhow::Result<u64> {
-    let lag =
-        projections.status().await?.iter().filter(|status| projections.has(status)).map(|status| status.lag).sum();
+    let lag = projections
+        .status()
+        .await?
+        .iter()
+        .filter(|status| projections.has(status))
+        .map(|status| status.lag)
+        .sum();
     let bar = context.progress("Projecting", "records", until_idle.then_some(lag));
-    let mut workers: Vec<_> = projections.lanes().iter().map(|lane| Projector::new(lane, options)).collect();
+    let mut workers: Vec<_> = projections
+        .lanes()
+        .iter()
+        .map(|lane| Projector::new(lane, options))
+        .collect();
     context.work(&mut workers, options, until_idle, &bar).await
 }
 
@@ -179,9 +222,16 @@ async fn finish(
     let (done, parked) = (done(&own), own.last().map_or(0, |status| status.parked));
     let text = match done {
         true => format!("Done, after {}.", count(records, "record")),
-        false => format!("Not done: it parks {}.{}", count(parked, "room"), parked_lines(&own)),
+        false => format!(
+            "Not done: it parks {}.{}",
+            count(parked, "room"),
+            parked_lines(&own)
+        ),
     };
-    context.out.result(&json!({ "done": done, "records": records, "parked": parked }), text)?;
+    context.out.result(
+        &json!({ "done": done, "records": records, "parked": parked }),
+        text,
+    )?;
     Ok(done.into())
 }
 
@@ -200,24 +250,37 @@ async fn status(context: &Context) -> anyhow::Result<()> {
     if context.out.json {
         return Ok(context.out.list(all, "")?);
     }
-    let brief = all.iter().map(|Status { name, version, state, lag, lag_seconds, parked, holders, .. }| {
-        let holders = holders
-            .iter()
-            .map(|(worker, partitions)| format!("{worker} ({partitions})"))
-            .collect::<Vec<_>>()
-            .join(", ");
-        Brief {
-            name,
-            version: *version,
-            state: *state,
-            lag: *lag,
-            seconds: *lag_seconds as u64,
-            parked: *parked,
-            holders,
-        }
-    });
+    let brief = all.iter().map(
+        |Status {
+             name,
+             version,
+             state,
+             lag,
+             lag_seconds,
+             parked,
+             holders,
+             ..
+         }| {
+            let holders = holders
+                .iter()
+                .map(|(worker, partitions)| format!("{worker} ({partitions})"))
+                .collect::<Vec<_>>()
+                .join(", ");
+            Brief {
+                name,
+                version: *version,
+                state: *state,
+                lag: *lag,
+                seconds: *lag_seconds as u64,
+                parked: *parked,
+                holders,
+            }
+        },
+    );
     context.out.list(brief, "No projections.")?;
-    Ok(Some(parked_lines(&all)).filter(|lines| !lines.is_empty()).map_or(Ok(()), |lines| context.out.say(lines))?)
+    Ok(Some(parked_lines(&all))
+        .filter(|lines| !lines.is_empty())
+        .map_or(Ok(()), |lines| context.out.say(lines))?)
 }
 
 fn parked_lines(all: &[Status]) -> String {
@@ -232,13 +295,34 @@ fn parked_lines(all: &[Status]) -> String {
 
 impl QueryFlags {
     async fn run(self, context: &Context) -> anyhow::Result<()> {
-        let Self { target: Target { name, room }, key, index, equals, from, to, descending, limit, after, at, wait } =
-            self;
+        let Self {
+            target: Target { name, room },
+            key,
+            index,
+            equals,
+            from,
+            to,
+            descending,
+            limit,
+            after,
+            at,
+            wait,
+        } = self;
         let projections = context.projections(Access::Read).await?;
         if let (Some(at), Some(room)) = (at, &room) {
             projections.wait_for(&name, room, at, wait).await?;
         }
-        let mut query = Query { room, key, index, equals, from, to, descending: Some(descending), limit: None, after };
+        let mut query = Query {
+            room,
+            key,
+            index,
+            equals,
+            from,
+            to,
+            descending: Some(descending),
+            limit: None,
+            after,
+        };
         let (mut left, mut listing) = (limit.unwrap_or(usize::MAX), context.out.listing());
         loop {
             query.limit = Some(left.min(PAGE));
@@ -253,11 +337,15 @@ impl QueryFlags {
                     .context("a stored row is damaged")?,
             )?;
             match &query.after {
-                Some(next) if left == 0 => tracing::info!("there are more rows: go on with --after {next}"),
+                Some(next) if left == 0 => {
+                    tracing::info!("there are more rows: go on with --after {next}")
+                }
                 Some(_) => continue,
                 None => {}
             }
-            return Ok(listing.finish("No rows. `projections status` shows whether the read model has caught up.")?);
+            return Ok(listing.finish(
+                "No rows. `projections status` shows whether the read model has caught up.",
+            )?);
         }
     }
 }

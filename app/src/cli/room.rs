@@ -15,8 +15,17 @@ impl Command {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let (Self::Diagnose { room }, store) = (self, context.store(Access::Read).await?);
         let head = store.head(&room).await?;
-        let owner = head.owner.as_ref().map_or("no host".into(), |owner| format!("the host {owner}"));
-        context.out.say(format_args!("{room} is at {}, epoch {}, with {owner}.", head.at, head.epoch))?;
-        Ok(context.out.list(store.diagnostics(head.room.key).await?, "No host has had it.")?)
+        let owner = head
+            .owner
+            .as_ref()
+            .map_or("no host".into(), |owner| format!("the host {owner}"));
+        context.out.say(format_args!(
+            "{room} is at {}, epoch {}, with {owner}.",
+            head.at, head.epoch
+        ))?;
+        Ok(context.out.list(
+            store.diagnostics(head.room.key).await?,
+            "No host has had it.",
+        )?)
     }
 }

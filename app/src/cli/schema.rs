@@ -42,7 +42,12 @@ pub(super) enum Command {
 #[derive(Debug, clap::Args)]
 pub(super) struct LockFile {
     /// The lock
-    #[arg(long, env = "ROOMLOG_LOCK", default_value = "schemas/roomlog.lock.json", value_name = "FILE")]
+    #[arg(
+        long,
+        env = "ROOMLOG_LOCK",
+        default_value = "schemas/roomlog.lock.json",
+        value_name = "FILE"
+    )]
     lock: PathBuf,
 }
 
@@ -52,27 +57,44 @@ impl Command {
             Self::Check { file, base } => check(context, &file.lock, base.as_deref()).await,
             Self::Lock(file) => lock(context, &file.lock).await,
             Self::Export => export(context).map(Into::into),
-            Self::Fixture { room, archive } => fixture(context, &room, archive.as_deref()).await.map(Into::into),
+            Self::Fixture { room, archive } => fixture(context, &room, archive.as_deref())
+                .await
+                .map(Into::into),
         }
     }
 }
 
 async fn check(context: &Context, path: &Path, base: Option<&Path>) -> anyhow::Result<Verdict> {
-    anyhow::ensure!(path.exists(), "there is no lock at {}: make one with `schema lock`", path.display());
+    anyhow::ensure!(
+        path.exists(),
+        "there is no lock at {}: make one with `schema lock`",
+        path.display()
+    );
     let lock = read(path)?;
     let mut findings = lock.check(&describe(&context.parts.formats).await?);
     findings.extend(personal_text_in_fixtures(&context.parts.formats));
     if let Some(base) = base {
         findings.extend(lock.check_against(&read(base)?));
     }
-    report(context, &findings, &[], &format!("This binary matches {}.", path.display()))
+    report(
+        context,
+        &findings,
+        &[],
+        &format!("This binary matches {}.", path.display()),
+    )
 }
 
 async fn lock(context: &Context, path: &Path) -> anyhow::Result<Verdict> {
-    let mut lock = if path.exists() { read(path)? } else { Lock::default() };
+    let mut lock = if path.exists() {
+        read(path)?
+    } else {
+        Lock::default()
+    };
     let cartridges = describe(&context.parts.formats).await?;
-    let (new, mut faults): (Vec<_>, Vec<_>) =
-        lock.check(&cartridges).into_iter().partition(|finding| finding.remedy == Remedy::Lock);
+    let (new, mut faults): (Vec<_>, Vec<_>) = lock
+        .check(&cartridges)
+        .into_iter()
+        .partition(|finding| finding.remedy == Remedy::Lock);
     faults.extend(personal_text_in_fixtures(&context.parts.formats));
     if !faults.is_empty() {
         return report(context, &faults, &[], "");
@@ -83,23 +105,53 @@ async fn lock(context: &Context, path: &Path) -> anyhow::Result<Verdict> {
         std::fs::write(path, serde_json::to_string_pretty(&lock)? + "\n")
     };
     write().with_context(|| format!("{} cannot be written", path.display()))?;
-    report(context, &[], &new, &format!("Made {} to {}.", count(new.len() as u64, "addition"), path.display()))
+    report(
+        context,
+        &[],
+        &new,
+        &format!(
+            "Made {} to {}.",
+            count(new.len() as u64, "addition"),
+            path.display()
+        ),
+    )
 }
 
 fn read(path: &Path) -> anyhow::Result<Lock> {
-    let text = std::fs::read_to_string(path).with_context(|| format!("{} cannot be read", path.display()))?;
+    let text = std::fs::read_to_string(path)
+        .with_context(|| format!("{} cannot be read", path.display()))?;
     serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .with_context(|| format!("{} is not a schema lock", path.display()))
 }
 
-fn report(context: &Context, faults: &[Finding], added: &[Finding], if_fine: &str) -> anyhow::Result<Verdict> {
-    let explain = |Finding { cartridge, problem, changes, remedy, .. }: &Finding| {
-        let changes: String = changes.iter().map(|change| format!("\n    {change}")).collect();
+fn report(
+    context: &Context,
+    faults: &[Finding],
+    added: &[Finding],
+    if_fine: &str,
+) -> anyhow::Result<Verdict> {
+    let explain = |Finding {
+                       cartridge,
+                       problem,
+                       changes,
+                       remedy,
+                       ..
+                   }: &Finding| {
+        let changes: String = changes
+            .iter()
+            .map(|change| format!("\n    {change}"))
+            .collect();
         format!("{cartridge}: {problem}{changes}\n  To fix it, {remedy}.")
     };
-    let text =
-        if faults.is_empty() { if_fine.into() } else { faults.iter().map(explain).collect::<Vec<_>>().join("\n") };
-    context.out.result(&json!({ "ok": faults.is_empty(), "problems": faults, "added": added.len() }), text)?;
+    let text = if faults.is_empty() {
+        if_fine.into()
+    } else {
+        faults.iter().map(explain).collect::<Vec<_>>().join("\n")
+    };
+    context.out.result(
+        &json!({ "ok": faults.is_empty(), "problems": faults, "added": added.len() }),
+        text,
+    )?;
     Ok(faults.is_empty().into())
 }
 
@@ -107,7 +159,9 @@ fn export(context: &Context) -> anyhow::Result<()> {
     let cartridges = context.parts.formats.iter().map(|format| {
         let cartridge = format.cartridge();
         let rules = context.parts.rulebooks.get(cartridge.name()).ok();
-        let versions = cartridge.readable_versions().filter(|(kind, _)| cartridge.current_version(kind).is_some());
+        let versions = cartridge
+            .readable_versions()
+            .filter(|(kind, _)| cartridge.current_version(kind).is_some());
         let schemas = json!({
             "version": cartridge.version(),
             "snapshot_version": format.version(),
@@ -126,7 +180,17 @@ fn export(context: &Context) -> anyhow::Result<()> {
 async fn fixture(context: &Context, room: &str, archive: Option<&Path>) -> anyhow::Result<()> {
     context.read_archive(archive).await?;
     let store = context.store(Access::Read).await?;
-    let format = LineFormat { line: history_line, with_texts: false };
-    let written = export_as(store, Some(room), format, &mut BufWriter::new(io::stdout()), &|_| {}).await;
+    let format = LineFormat {
+        line: history_line,
+        with_texts: false,
+    };
+    let written = export_as(
+        store,
+        Some(room),
+        format,
+        &mut BufWriter::new(io::stdout()),
+        &|_| {},
+    )
+    .await;
     Ok(written.context("the fixture cannot be written")??)
 }

@@ -23,7 +23,12 @@ const OTHER_FILES: usize = 40;
 #[derive(Debug, clap::Args)]
 pub(super) struct Serve {
     /// The address to listen on; port 0 picks one
-    #[arg(long, env = "ROOMLOG_LISTEN", default_value = "127.0.0.1:7420", value_name = "ADDR")]
+    #[arg(
+        long,
+        env = "ROOMLOG_LISTEN",
+        default_value = "127.0.0.1:7420",
+        value_name = "ADDR"
+    )]
     listen: String,
     /// The URL at which clients and other hosts reach this one [default: the listening address]
     #[arg(long, env = "ROOMLOG_ADVERTISE", value_name = "URL", value_parser = base_url)]
@@ -123,24 +128,40 @@ room_flags! {
 
 fn base_url(text: &str) -> Result<String, &'static str> {
     let plain = |url: &axum::http::Uri| {
-        url.query().is_none() && url.authority().is_some_and(|host| !host.as_str().contains('@'))
+        url.query().is_none()
+            && url
+                .authority()
+                .is_some_and(|host| !host.as_str().contains('@'))
     };
-    let url = text.parse().ok().filter(plain).filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
-    url.map(|_| text.into()).ok_or("write it like https://host-1.example.com")
+    let url = text
+        .parse()
+        .ok()
+        .filter(plain)
+        .filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
+    url.map(|_| text.into())
+        .ok_or("write it like https://host-1.example.com")
 }
 
 impl Serve {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let stop = stop_signal();
-        let listener =
-            TcpListener::bind(&self.listen).await.with_context(|| format!("cannot listen on {}", self.listen))?;
+        let listener = TcpListener::bind(&self.listen)
+            .await
+            .with_context(|| format!("cannot listen on {}", self.listen))?;
         let (store, address) = (context.store(Access::Write).await?, listener.local_addr()?);
         let tokens = self.audience.tokens(context)?;
         let listening = format!("http://{address}");
         if address.ip().is_unspecified() && self.advertise.is_none() {
-            tracing::warn!("other hosts cannot reach {listening}: if this database has several, give each --advertise");
+            tracing::warn!(
+                "other hosts cannot reach {listening}: if this database has several, give each --advertise"
+            );
         }
-        let base = self.advertise.as_deref().unwrap_or(&listening).trim_end_matches('/').to_owned();
+        let base = self
+            .advertise
+            .as_deref()
+            .unwrap_or(&listening)
+            .trim_end_matches('/')
+            .to_owned();
         let database_connections = context.settings.store_options(false).connections as usize;
         let options = ServerOptions {
             host: self.rooms.into(),
@@ -155,17 +176,27 @@ impl Serve {
         let listener = Listener::new(listener, &options)?;
         let server = Server::start(context.parts.clone(), store, options)?;
         let links = match self.demo {
-            true => super::showcase::open(&context.parts.showcases, &server, &tokens, &base).await?,
+            true => {
+                super::showcase::open(&context.parts.showcases, &server, &tokens, &base).await?
+            }
             false => Vec::new(),
         };
         let mut report = serde_json::json!({ "listening": listening });
-        links.iter().for_each(|(label, link)| report["links"][label] = link.as_str().into());
-        context.out.result(&report, format_args!("listening on {listening}"))?;
-        context.out.say("For a token, run this program with the same --db and `token --actor NAME --role gm`.")?;
+        links
+            .iter()
+            .for_each(|(label, link)| report["links"][label] = link.as_str().into());
+        context
+            .out
+            .result(&report, format_args!("listening on {listening}"))?;
+        context.out.say(
+            "For a token, run this program with the same --db and `token --actor NAME --role gm`.",
+        )?;
         context.out.say(format_args!(
             "The console is at {listening}/console: sign in with `token --actor NAME --role auditor`."
         ))?;
-        links.iter().try_for_each(|(label, link)| context.out.say(format_args!("\n{label}:\n  {link}")))?;
+        links
+            .iter()
+            .try_for_each(|(label, link)| context.out.say(format_args!("\n{label}:\n  {link}")))?;
 
         let app = server.router(tokens).fallback(not_found);
         Ok(server.serve_on(listener, app, stop).await?)

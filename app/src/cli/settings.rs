@@ -16,38 +16,92 @@ use tracing_subscriber::prelude::*;
 #[command(next_help_heading = "Settings")]
 pub(super) struct Settings {
     /// A SQLite file's path, or a postgres:// URL
-    #[arg(long, global = true, env = "ROOMLOG_DB", hide_env_values = true, default_value = "roomlog.db")]
+    #[arg(
+        long,
+        global = true,
+        env = "ROOMLOG_DB",
+        hide_env_values = true,
+        default_value = "roomlog.db"
+    )]
     pub db: String,
     /// Print one JSON object, or for a listing one object a line
     #[arg(long, global = true)]
     pub json: bool,
     /// The least severe log lines to write: off, error, warn, info or debug
-    #[arg(long, global = true, env = "ROOMLOG_LOG", default_value = "info", value_name = "LEVEL")]
+    #[arg(
+        long,
+        global = true,
+        env = "ROOMLOG_LOG",
+        default_value = "info",
+        value_name = "LEVEL"
+    )]
     log: LevelFilter,
     /// How log lines are written to standard error
-    #[arg(long, global = true, env = "ROOMLOG_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    #[arg(
+        long,
+        global = true,
+        env = "ROOMLOG_LOG_FORMAT",
+        default_value = "text",
+        value_name = "FORMAT"
+    )]
     log_format: LogFormat,
     /// Partitions for a new database, 16 unless given; an existing one must have this many
-    #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_PARTITIONS", value_name = "N")]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "ROOMLOG_PARTITIONS",
+        value_name = "N"
+    )]
     pub partitions: Option<u16>,
     /// The most database connections to hold
-    #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_CONNECTIONS", value_name = "N")]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "ROOMLOG_CONNECTIONS",
+        value_name = "N"
+    )]
     #[arg(default_value_t = StoreOptions::default().connections, value_parser = value_parser!(u32).range(1..=10_000))]
     connections: u32,
     /// How long to wait for a connection, and for the answer to a statement
-    #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_DB_TIMEOUT", value_name = "DURATION")]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "ROOMLOG_DB_TIMEOUT",
+        value_name = "DURATION"
+    )]
     #[arg(default_value = "30s", value_parser = interval)]
     db_timeout: Duration,
     /// The largest payload that a new event may have
-    #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_MAX_PAYLOAD_BYTES", value_name = "N")]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "ROOMLOG_MAX_PAYLOAD_BYTES",
+        value_name = "N"
+    )]
     #[arg(default_value_t = Limits::default().payload_bytes, value_parser = up_to(limits::COMMIT_BYTES))]
     max_payload_bytes: usize,
     /// The most events that a new commit may have
-    #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_MAX_COMMIT_EVENTS", value_name = "N")]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "ROOMLOG_MAX_COMMIT_EVENTS",
+        value_name = "N"
+    )]
     #[arg(default_value_t = Limits::default().commit_events, value_parser = up_to(limits::MOST_COMMIT_EVENTS))]
     max_commit_events: usize,
     /// The deepest that a new payload may be nested
-    #[arg(long, global = true, hide_short_help = true, env = "ROOMLOG_MAX_JSON_DEPTH", value_name = "N")]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "ROOMLOG_MAX_JSON_DEPTH",
+        value_name = "N"
+    )]
     #[arg(default_value_t = Limits::default().json_depth, value_parser = up_to(limits::MOST_JSON_DEPTH))]
     max_json_depth: usize,
 }
@@ -67,7 +121,9 @@ impl Settings {
         };
         StoreOptions {
             read_only,
-            partitions: self.partitions.unwrap_or(StoreOptions::default().partitions),
+            partitions: self
+                .partitions
+                .unwrap_or(StoreOptions::default().partitions),
             connections: self.connections,
             timeout: self.db_timeout,
             limits,
@@ -76,14 +132,20 @@ impl Settings {
 
     pub fn start_logging(&self) {
         // sqlx logs the value of any URL parameter that it does not know, which may be a password.
-        let filter = Targets::new().with_default(self.log).with_target("sqlx", LevelFilter::OFF);
-        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+        let filter = Targets::new()
+            .with_default(self.log)
+            .with_target("sqlx", LevelFilter::OFF);
+        let lines = tracing_subscriber::fmt::layer()
+            .with_writer(std::io::stderr)
+            .with_target(false);
         let lines = match self.log_format {
             LogFormat::Text => lines.boxed(),
             LogFormat::Json => lines.json().flatten_event(true).boxed(),
         };
         // A program that set up its own logging before `App::run` keeps it.
-        let _ = tracing_subscriber::registry().with(lines.with_filter(filter)).try_init();
+        let _ = tracing_subscriber::registry()
+            .with(lines.with_filter(filter))
+            .try_init();
     }
 
     /// Progress bars are for a person at a terminal, and would break a stream of JSON logs.
@@ -133,7 +195,10 @@ pub(super) struct ScopeFlags {
 impl ScopeFlags {
     /// `now` is the database's time, as records' times are.
     pub fn at(self, now: Time) -> Scope {
-        Scope { active_since: (!self.all).then(|| now - self.active_within), cartridge: self.cartridge }
+        Scope {
+            active_since: (!self.all).then(|| now - self.active_within),
+            cartridge: self.cartridge,
+        }
     }
 }
 
@@ -141,12 +206,18 @@ impl ScopeFlags {
 pub(super) fn interval(text: &str) -> Result<Duration, String> {
     let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let sensible = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
-    if sensible.contains(&duration) { Ok(duration) } else { Err("it must be from 1ms to 1d".into()) }
+    if sensible.contains(&duration) {
+        Ok(duration)
+    } else {
+        Err("it must be from 1ms to 1d".into())
+    }
 }
 
 /// A lease is also how long a worker may pause inside a transaction.
 fn lease(text: &str) -> Result<Duration, String> {
-    Some(interval(text)?).filter(|lease| lease.as_millis() >= 500).ok_or_else(|| "it must be at least 500ms".into())
+    Some(interval(text)?)
+        .filter(|lease| lease.as_millis() >= 500)
+        .ok_or_else(|| "it must be at least 500ms".into())
 }
 
 fn up_to(most: usize) -> RangedU64ValueParser<usize> {

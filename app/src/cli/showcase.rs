@@ -18,20 +18,40 @@ pub(super) async fn open(
     base: &str,
 ) -> anyhow::Result<Vec<(String, String)>> {
     let (expires, mut links) = (wall_clock() + LINKS_LAST, Vec::new());
-    for Showcase { room, cartridge, page, commands, players } in showcases {
+    for Showcase {
+        room,
+        cartridge,
+        page,
+        commands,
+        players,
+    } in showcases
+    {
         server.host().create(room, cartridge).await?;
         for (number, command) in commands.lines().enumerate() {
-            let (id, command) = (format!("showcase-{number}"), RawValue::from_string(command.into())?);
-            server.host().command(room, &Caller::gm("gm"), &id, command).await?;
+            let (id, command) = (
+                format!("showcase-{number}"),
+                RawValue::from_string(command.into())?,
+            );
+            server
+                .host()
+                .command(room, &Caller::gm("gm"), &id, command)
+                .await?;
         }
-        for (actor, access) in
-            [("gm", Access::Gm)].into_iter().chain(players.iter().map(|player| (*player, Access::Player)))
+        for (actor, access) in [("gm", Access::Gm)]
+            .into_iter()
+            .chain(players.iter().map(|player| (*player, Access::Player)))
         {
             let token = tokens.issue(actor, access, Some(room), expires)?;
-            links.push((format!("{room}, as {actor}"), format!("{base}/assets/{page}#room={room}&token={token}")));
+            links.push((
+                format!("{room}, as {actor}"),
+                format!("{base}/assets/{page}#room={room}&token={token}"),
+            ));
         }
     }
     let token = tokens.issue("auditor", Access::Auditor, None, expires)?;
-    links.push(("the console".into(), format!("{base}/console#token={token}")));
+    links.push((
+        "the console".into(),
+        format!("{base}/console#token={token}"),
+    ));
     Ok(links)
 }

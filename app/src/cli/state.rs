@@ -46,19 +46,44 @@ impl State {
         let at = self.at.unwrap_or(head.at);
         let bar = context.progress("Loading", "events", Some(at.seq));
         let loaded = match self.replay {
-            true => snapshots.replay(&head, at, &|events| bar.inc(events)).await?,
-            false => snapshots.hydrate(&head, at, &|events| bar.inc(events)).await?,
+            true => {
+                snapshots
+                    .replay(&head, at, &|events| bar.inc(events))
+                    .await?
+            }
+            false => {
+                snapshots
+                    .hydrate(&head, at, &|events| bar.inc(events))
+                    .await?
+            }
         };
         drop(bar);
 
         let (snapshot, replayed) = (loaded.snapshot, loaded.replayed);
-        let hydration = Hydration { snapshot, replayed, ignored: loaded.ignored };
+        let hydration = Hydration {
+            snapshot,
+            replayed,
+            ignored: loaded.ignored,
+        };
         let state = { loaded.state }.to_json()?;
         let state = snapshots.store().resolve(head.room.key, state).await?;
-        let report = Report { room: &self.room, cartridge: &head.room.cartridge, at, state: &state, hydration };
+        let report = Report {
+            room: &self.room,
+            cartridge: &head.room.cartridge,
+            at,
+            state: &state,
+            hydration,
+        };
         let text = std::fmt::from_fn(|f| {
-            let source = snapshot.map_or("no snapshot".into(), |snapshot| format!("the snapshot at {snapshot}"));
-            writeln!(f, "{} at {at}, from {source} and {} replayed", self.room, count(replayed, "event"))?;
+            let source = snapshot.map_or("no snapshot".into(), |snapshot| {
+                format!("the snapshot at {snapshot}")
+            });
+            writeln!(
+                f,
+                "{} at {at}, from {source} and {} replayed",
+                self.room,
+                count(replayed, "event")
+            )?;
             outline(f, &state, 0)
         });
         Ok(context.out.result(&report, text)?)

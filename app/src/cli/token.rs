@@ -51,8 +51,16 @@ impl Token {
         // A token holds whole seconds.
         let seconds = (wall_clock() + self.ttl).micros().div_euclid(1_000_000);
         let expires = Time::from_micros(seconds * 1_000_000);
-        let token = self.audience.tokens(context)?.issue(&self.actor, self.role, self.room.as_deref(), expires)?;
-        Ok(context.out.result(&serde_json::json!({ "token": token, "expires": expires }), &token)?)
+        let token = self.audience.tokens(context)?.issue(
+            &self.actor,
+            self.role,
+            self.room.as_deref(),
+            expires,
+        )?;
+        Ok(context.out.result(
+            &serde_json::json!({ "token": token, "expires": expires }),
+            &token,
+        )?)
     }
 }
 
@@ -62,7 +70,8 @@ fn under_secret(context: &Context) -> anyhow::Result<Tokens> {
         return Tokens::new(secret.as_encoded_bytes()).context("ROOMLOG_SECRET");
     }
     let path = secret_path(&context.settings.db)?;
-    let secret = read_or_make(&path).with_context(|| format!("the secret {} cannot be used", path.display()))?;
+    let secret = read_or_make(&path)
+        .with_context(|| format!("the secret {} cannot be used", path.display()))?;
     Tokens::new(secret.trim().as_bytes()).with_context(|| path.display().to_string())
 }
 

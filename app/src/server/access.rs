@@ -19,7 +19,10 @@ use super::{ServerOptions, limits};
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(10).expect("it is not zero");
 
 /// The time that tokens go by.
-#[expect(clippy::disallowed_methods, reason = "a token's issuer sets its times by a wall clock, and knows no database")]
+#[expect(
+    clippy::disallowed_methods,
+    reason = "a token's issuer sets its times by a wall clock, and knows no database"
+)]
 pub(crate) fn wall_clock() -> Time {
     Time::now()
 }
@@ -28,13 +31,17 @@ pub(crate) fn wall_clock() -> Time {
 pub(super) fn check_actor(actor: &str) -> Result<(), Refusal> {
     check_name("actor", actor)?;
     if actor == HOST {
-        return Err(Refusal::invalid(format_args!("the actor {actor:?} is reserved for the host itself")));
+        return Err(Refusal::invalid(format_args!(
+            "the actor {actor:?} is reserved for the host itself"
+        )));
     }
     Ok(())
 }
 
 /// What a token allows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Access {
     /// View, command and connect
@@ -63,7 +70,14 @@ pub struct Identity {
 impl Identity {
     /// Their seat at a table. Routes for auditors do not ask.
     pub(super) fn caller(&self) -> Caller {
-        Caller { actor: self.actor.clone(), role: if self.access == Access::Gm { Role::Gm } else { Role::Player } }
+        Caller {
+            actor: self.actor.clone(),
+            role: if self.access == Access::Gm {
+                Role::Gm
+            } else {
+                Role::Player
+            },
+        }
     }
 
     pub(super) fn check_room(&self, room: &str) -> Result<(), Refusal> {
@@ -92,15 +106,27 @@ impl Identity {
 pub trait Authenticate: Send + Sync + 'static {
     /// `token` is the request's bearer token, WebSocket subprotocol or event stream's cookie, if it has one. An error
     /// is the reason that the client is given with its 401.
-    fn identify(&self, token: Option<&str>, request: &Parts) -> impl Future<Output = Result<Identity, String>> + Send;
+    fn identify(
+        &self,
+        token: Option<&str>,
+        request: &Parts,
+    ) -> impl Future<Output = Result<Identity, String>> + Send;
 }
 
 trait ErasedAuthenticate: Send + Sync {
-    fn identify<'a>(&'a self, token: Option<&'a str>, request: &'a Parts) -> BoxFuture<'a, Result<Identity, String>>;
+    fn identify<'a>(
+        &'a self,
+        token: Option<&'a str>,
+        request: &'a Parts,
+    ) -> BoxFuture<'a, Result<Identity, String>>;
 }
 
 impl<A: Authenticate> ErasedAuthenticate for A {
-    fn identify<'a>(&'a self, token: Option<&'a str>, request: &'a Parts) -> BoxFuture<'a, Result<Identity, String>> {
+    fn identify<'a>(
+        &'a self,
+        token: Option<&'a str>,
+        request: &'a Parts,
+    ) -> BoxFuture<'a, Result<Identity, String>> {
         Box::pin(Authenticate::identify(self, token, request))
     }
 }
@@ -121,7 +147,11 @@ pub(super) struct Gate {
 pub(super) type Seat = Share;
 
 impl Gate {
-    pub fn new(authenticate: impl Authenticate, options: &ServerOptions, message_limit: usize) -> Self {
+    pub fn new(
+        authenticate: impl Authenticate,
+        options: &ServerOptions,
+        message_limit: usize,
+    ) -> Self {
         let rate = options.requests_a_second;
         let requests_an_actor = limits::LEAST_REQUESTS_AN_ACTOR.max(rate.get() as usize);
         let bytes_an_actor = limits::HELD_BYTES_AN_ACTOR.max(message_limit);
@@ -132,17 +162,32 @@ impl Gate {
             ),
             pruned: Mutex::new(Instant::now()),
             requests: Allowance::new("requests under way", requests_an_actor, usize::MAX),
-            connections: Allowance::new("connections open", options.connections_an_actor, usize::MAX),
+            connections: Allowance::new(
+                "connections open",
+                options.connections_an_actor,
+                usize::MAX,
+            ),
             streams: Allowance::new("event streams open", usize::MAX, limits::STREAMS),
-            bytes: Allowance::new("large requests and answers under way", bytes_an_actor, limits::HELD_BYTES),
+            bytes: Allowance::new(
+                "large requests and answers under way",
+                bytes_an_actor,
+                limits::HELD_BYTES,
+            ),
         }
     }
 
-    pub async fn identify(&self, token: Option<&str>, request: &Parts) -> Result<Identity, Refusal> {
+    pub async fn identify(
+        &self,
+        token: Option<&str>,
+        request: &Parts,
+    ) -> Result<Identity, Refusal> {
         let identity = self.authenticate.identify(token, request).await;
         let identity = identity.map_err(|reason| Refusal::new("Unauthenticated", reason))?;
         check_actor(&identity.actor).map_err(|fault| Refusal::new("Unauthenticated", fault))?;
-        if identity.expires.is_some_and(|expires| expires <= wall_clock()) {
+        if identity
+            .expires
+            .is_some_and(|expires| expires <= wall_clock())
+        {
             return Err(Refusal::new("Unauthenticated", "the token has expired"));
         }
         Ok(identity)
@@ -150,7 +195,9 @@ impl Gate {
 
     pub fn count_request(&self, identity: &Identity) -> Result<(), Rejection> {
         self.forget_idle_actors();
-        self.rates.check_key(&identity.actor).map_err(|_| Rejection::soon("RateLimited", "you are sending too much"))
+        self.rates
+            .check_key(&identity.actor)
+            .map_err(|_| Rejection::soon("RateLimited", "you are sending too much"))
     }
 
     /// This goes through every actor, so it is done by the clock and not for each request.

@@ -30,11 +30,20 @@ pub(super) struct Share {
 
 impl Allowance {
     pub fn new(what: &'static str, for_an_actor: usize, for_all: usize) -> Arc<Self> {
-        Arc::new(Self { what, for_an_actor, for_all, used: Mutex::default() })
+        Arc::new(Self {
+            what,
+            for_an_actor,
+            for_all,
+            used: Mutex::default(),
+        })
     }
 
     pub fn take(self: &Arc<Self>, actor: &SmolStr, amount: usize) -> Result<Share, Rejection> {
-        let mut share = Share { allowance: self.clone(), actor: actor.clone(), amount: 0 };
+        let mut share = Share {
+            allowance: self.clone(),
+            actor: actor.clone(),
+            amount: 0,
+        };
         share.grow_to(amount)?;
         Ok(share)
     }
@@ -50,14 +59,25 @@ impl Share {
         if more == 0 {
             return Ok(());
         }
-        let Allowance { what, for_an_actor, for_all, .. } = *self.allowance;
+        let Allowance {
+            what,
+            for_an_actor,
+            for_all,
+            ..
+        } = *self.allowance;
         let mut used = self.allowance.used();
         let by_actor = used.by_actor.get(&self.actor).copied().unwrap_or(0) + more;
         if by_actor > for_an_actor {
-            return Err(Rejection::soon("RateLimited", &format!("you have too many {what}")));
+            return Err(Rejection::soon(
+                "RateLimited",
+                &format!("you have too many {what}"),
+            ));
         }
         if used.by_all + more > for_all {
-            return Err(Rejection::soon("Overloaded", &format!("this host has too many {what}")));
+            return Err(Rejection::soon(
+                "Overloaded",
+                &format!("this host has too many {what}"),
+            ));
         }
         used.by_actor.insert(self.actor.clone(), by_actor);
         used.by_all += more;
@@ -73,7 +93,9 @@ impl Drop for Share {
         }
         let mut used = self.allowance.used();
         used.by_all -= self.amount;
-        let Some(by_actor) = used.by_actor.get_mut(&self.actor) else { return };
+        let Some(by_actor) = used.by_actor.get_mut(&self.actor) else {
+            return;
+        };
         *by_actor -= self.amount;
         if *by_actor == 0 {
             used.by_actor.remove(&self.actor);

@@ -57,7 +57,11 @@ pub(super) async fn search(
 ) -> Answer {
     search.room = identity.confine(search.room)?;
     // No index knows payloads, so such a search may read every record.
-    let _turn = if search.field.is_some() { Some(server.heavy_turn().await) } else { None };
+    let _turn = if search.field.is_some() {
+        Some(server.heavy_turn().await)
+    } else {
+        None
+    };
     answer(history::search(server.store(), server.cartridges(), &search).await?)
 }
 
@@ -93,7 +97,10 @@ pub(super) async fn diff(
     Asked(Between { from, to }): Asked<Between>,
 ) -> Answer {
     let _turn = server.heavy_turn().await;
-    list("changes", history::diff(server.store(), server.cartridges(), &room, from, to).await?)
+    list(
+        "changes",
+        history::diff(server.store(), server.cartridges(), &room, from, to).await?,
+    )
 }
 
 pub(super) async fn verify(
@@ -101,7 +108,10 @@ pub(super) async fn verify(
     Extension(identity): Extension<Identity>,
     Asked(Extent { room }): Asked<Extent>,
 ) -> Answer {
-    let options = VerifyOptions { room: identity.confine(room)?, ..Default::default() };
+    let options = VerifyOptions {
+        room: identity.confine(room)?,
+        ..Default::default()
+    };
     let _turn = server.heavy_turn().await;
     answer(proof::verify(server.store(), &options, &|_| {}).await?)
 }

@@ -21,19 +21,45 @@ const PARTING: Duration = Duration::from_secs(5);
 pub(super) fn start(server: &Server) {
     let (pace, counter) = (server.0.options.workers, |name: &str, help: &str| {
         let counter = IntCounter::new(name, help).expect("the metric is well formed");
-        server.host().metrics().register(Box::new(counter.clone())).expect("the name is new");
+        server
+            .host()
+            .metrics()
+            .register(Box::new(counter.clone()))
+            .expect("the name is new");
         counter
     });
-    let records = counter("projected_records_total", "Records that this process projected");
+    let records = counter(
+        "projected_records_total",
+        "Records that this process projected",
+    );
     for lane in server.0.projections.lanes() {
-        spawn(server, Projector::new(&lane, pace), GATHER, records.clone(), |_| {});
+        spawn(
+            server,
+            Projector::new(&lane, pace),
+            GATHER,
+            records.clone(),
+            |_| {},
+        );
     }
     super::lag::watch(server);
 
-    let events = counter("pregeneration_events_total", "Events that this process folded for releases");
-    let written = counter("pregeneration_snapshots_total", "Snapshots that this process wrote for releases");
-    let count_written = move |worker: &Pregenerator| written.inc_by(worker.written() - written.get());
-    spawn(server, Pregenerator::new(&server.0.snapshots, pace), pace.poll.min(pace.lease / 4), events, count_written);
+    let events = counter(
+        "pregeneration_events_total",
+        "Events that this process folded for releases",
+    );
+    let written = counter(
+        "pregeneration_snapshots_total",
+        "Snapshots that this process wrote for releases",
+    );
+    let count_written =
+        move |worker: &Pregenerator| written.inc_by(worker.written() - written.get());
+    spawn(
+        server,
+        Pregenerator::new(&server.0.snapshots, pace),
+        pace.poll.min(pace.lease / 4),
+        events,
+        count_written,
+    );
 }
 
 fn spawn<W: Worker + 'static>(
@@ -43,12 +69,21 @@ fn spawn<W: Worker + 'static>(
     records: IntCounter,
     observe: impl Fn(&W) + Send + 'static,
 ) {
-    let mut worker = Resting { server: server.clone(), worker, rest, observe };
+    let mut worker = Resting {
+        server: server.clone(),
+        worker,
+        rest,
+        observe,
+    };
     let server = server.clone();
     server.0.tasks.clone().spawn(async move {
         let (pace, progress) = (server.0.options.workers, |count| records.inc_by(count));
         let work = async {
-            while let Err(error) = server.store().work(&mut worker, pace, Until::Dropped, &progress).await {
+            while let Err(error) = server
+                .store()
+                .work(&mut worker, pace, Until::Dropped, &progress)
+                .await
+            {
                 tracing::error!("a worker failed: {error}");
                 tokio::time::sleep(pace.lease).await;
             }
@@ -68,7 +103,10 @@ struct Resting<W, F> {
 
 impl<W: Worker, F: Fn(&W) + Send> Worker for Resting<W, F> {
     async fn step(&mut self, progress: Progress<'_>) -> Result<Step> {
-        let (mut appended, wakefulness) = (self.server.store().appended(), self.server.host().wakefulness());
+        let (mut appended, wakefulness) = (
+            self.server.store().appended(),
+            self.server.host().wakefulness(),
+        );
         let started = Instant::now();
         let step = self.worker.step(progress).await?;
         (self.observe)(&self.worker);

@@ -23,7 +23,9 @@ enum Audience {
 
 impl Claims {
     pub fn parse(json: &[u8]) -> Result<Self, String> {
-        serde_json::from_slice(json).map(Self).map_err(|_| "the token's claims are not a JSON object".into())
+        serde_json::from_slice(json)
+            .map(Self)
+            .map_err(|_| "the token's claims are not a JSON object".into())
     }
 
     pub fn identity(&self, audience: Option<&str>, now: Time) -> Result<Identity, String> {
@@ -39,13 +41,22 @@ impl Claims {
         self.check_audience(audience)?;
 
         let actor = self.name("sub")?.ok_or_else(|| missing("sub"))?;
-        check_actor(&actor).map_err(|fault| format!("the token's `sub` cannot be used: {fault}"))?;
-        let access = self.get("role", "player, gm, auditor or operator")?.ok_or_else(|| missing("role"))?;
+        check_actor(&actor)
+            .map_err(|fault| format!("the token's `sub` cannot be used: {fault}"))?;
+        let access = self
+            .get("role", "player, gm, auditor or operator")?
+            .ok_or_else(|| missing("role"))?;
         let room = self.name("room")?;
         if let Some(room) = &room {
-            check_name("room name", room).map_err(|fault| format!("the token's `room` cannot be used: {fault}"))?;
+            check_name("room name", room)
+                .map_err(|fault| format!("the token's `room` cannot be used: {fault}"))?;
         }
-        Ok(Identity { actor, access, room, expires: Some(expires) })
+        Ok(Identity {
+            actor,
+            access,
+            room,
+            expires: Some(expires),
+        })
     }
 
     fn check_audience(&self, own: Option<&str>) -> Result<(), String> {
@@ -56,8 +67,12 @@ impl Claims {
         };
         match own {
             Some(own) if named.iter().any(|name| name == own) => Ok(()),
-            Some(own) => Err(format!("the token's `aud` does not name this host's audience, {own:?}")),
-            None => Err("the token has an `aud`, and this host was started with no --audience".into()),
+            Some(own) => Err(format!(
+                "the token's `aud` does not name this host's audience, {own:?}"
+            )),
+            None => {
+                Err("the token has an `aud`, and this host was started with no --audience".into())
+            }
         }
     }
 
@@ -68,7 +83,11 @@ impl Claims {
 
     /// A string, or a whole number as it is written: many issuers put a row's id here.
     fn name(&self, claim: &str) -> Result<Option<SmolStr>, String> {
-        let is_integer = |json: &&str| json.trim_start_matches('-').bytes().all(|c| c.is_ascii_digit());
+        let is_integer = |json: &&str| {
+            json.trim_start_matches('-')
+                .bytes()
+                .all(|c| c.is_ascii_digit())
+        };
         match self.0.get(claim).map(|json| json.get()).filter(is_integer) {
             Some(digits) => Ok(Some(digits.into())),
             None => self.get(claim, "a string or a whole number"),
@@ -76,8 +95,11 @@ impl Claims {
     }
 
     fn get<T: DeserializeOwned>(&self, claim: &str, expected: &str) -> Result<Option<T>, String> {
-        let Some(json) = self.0.get(claim) else { return Ok(None) };
-        serde_json::from_str(json.get()).map_err(|_| format!("the token's `{claim}` must be {expected}"))
+        let Some(json) = self.0.get(claim) else {
+            return Ok(None);
+        };
+        serde_json::from_str(json.get())
+            .map_err(|_| format!("the token's `{claim}` must be {expected}"))
     }
 }
 

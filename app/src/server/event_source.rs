@@ -22,7 +22,13 @@ pub(super) const COOKIE: &str = "roomlog_events";
 const COOKIE_BYTES: usize = 4096;
 
 /// What a cookie's value cannot hold, and the escape itself.
-const NOT_IN_COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b',').add(b';').add(b'\\').add(b'%');
+const NOT_IN_COOKIE: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b',')
+    .add(b';')
+    .add(b'\\')
+    .add(b'%');
 
 /// The id of an event after which reconnecting is of no use. It comes back as `Last-Event-ID`, and is answered with 204.
 pub(super) const ENDED: &str = "ended";
@@ -32,37 +38,58 @@ pub(super) const RETRY: Duration = Duration::from_secs(1);
 
 /// Whether the request is an `EventSource`'s. A program that can send a header can also read a status.
 pub(super) fn is_asking(headers: &HeaderMap) -> bool {
-    let wants_events = headers.get(header::ACCEPT).is_some_and(|accept| accept == "text/event-stream");
+    let wants_events = headers
+        .get(header::ACCEPT)
+        .is_some_and(|accept| accept == "text/event-stream");
     wants_events && !headers.contains_key(header::AUTHORIZATION)
 }
 
 /// A problem that will pass goes as a stream of that one event, so that the browser tries again.
 pub(super) fn refuse(problem: Problem) -> Response {
-    let Some(wait) = problem.retry_after_ms else { return problem.into_response() };
-    let event = problem.to_event().retry(RETRY.max(Duration::from_millis(wait)));
+    let Some(wait) = problem.retry_after_ms else {
+        return problem.into_response();
+    };
+    let event = problem
+        .to_event()
+        .retry(RETRY.max(Duration::from_millis(wait)));
     Sse::new(futures_util::stream::iter([Ok::<Event, Infallible>(event)])).into_response()
 }
 
 /// Puts the caller's token in a cookie that goes to this room's event stream, and nowhere else.
 pub(super) async fn sign_in(headers: HeaderMap, _: Asked<Nothing>) -> Result<Response, Problem> {
     // A server that goes by cookies of its own needs none of ours.
-    let Some(token) = bearer::token(&headers) else { return Ok(StatusCode::NO_CONTENT.into_response()) };
+    let Some(token) = bearer::token(&headers) else {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    };
     // With no `Path`, it is this URL's less the last segment: the stream's, under whatever prefix a proxy has added.
-    let mut cookie = format!("{COOKIE}={}; HttpOnly; SameSite=Strict", utf8_percent_encode(token, NOT_IN_COOKIE));
+    let mut cookie = format!(
+        "{COOKIE}={}; HttpOnly; SameSite=Strict",
+        utf8_percent_encode(token, NOT_IN_COOKIE)
+    );
     // Behind a proxy, only the page's origin tells whether there is TLS.
-    if headers.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:")) {
+    if headers
+        .get(header::ORIGIN)
+        .is_some_and(|origin| origin.as_bytes().starts_with(b"https:"))
+    {
         cookie.push_str("; Secure");
     }
     if cookie.len() > COOKIE_BYTES {
-        return Err(Refusal::invalid(format_args!("the token does not fit a cookie of {COOKIE_BYTES} bytes")).into());
+        return Err(Refusal::invalid(format_args!(
+            "the token does not fit a cookie of {COOKIE_BYTES} bytes"
+        ))
+        .into());
     }
     Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, cookie)]).into_response())
 }
 
 /// The token that [`sign_in`] left with the browser.
 pub(super) fn token(headers: &HeaderMap) -> Option<String> {
-    let cookies = headers.get_all(header::COOKIE).into_iter().flat_map(|line| line.as_bytes().split(|c| *c == b';'));
-    let mut cookies = cookies.filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().split_once('='));
+    let cookies = headers
+        .get_all(header::COOKIE)
+        .into_iter()
+        .flat_map(|line| line.as_bytes().split(|c| *c == b';'));
+    let mut cookies =
+        cookies.filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().split_once('='));
     let (_, value) = cookies.find(|(name, _)| *name == COOKIE)?;
     Some(percent_decode_str(value).decode_utf8().ok()?.into_owned())
 }

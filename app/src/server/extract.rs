@@ -37,7 +37,11 @@ impl<S: Sync> FromRequestParts<S> for WholeDatabase {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         match parts.extensions.get::<Identity>() {
             Some(Identity { room: None, .. }) => Ok(Self),
-            _ => Err(Refusal::new("Forbidden", "this token is for one room, and that is about them all").into()),
+            _ => Err(Refusal::new(
+                "Forbidden",
+                "this token is for one room, and that is about them all",
+            )
+            .into()),
         }
     }
 }
@@ -50,11 +54,17 @@ impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         // The guard has read it already, within the limits.
-        let bytes = Bytes::from_request(request, state).await.map_err(|unread| Refusal::invalid(unread.body_text()))?;
-        let parsed = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
-        Ok(Self(
-            parsed.map_err(|error| Refusal::invalid(format_args!("the body is not valid: {}", json_cause(&error))))?,
-        ))
+        let bytes = Bytes::from_request(request, state)
+            .await
+            .map_err(|unread| Refusal::invalid(unread.body_text()))?;
+        let parsed =
+            serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+        Ok(Self(parsed.map_err(|error| {
+            Refusal::invalid(format_args!(
+                "the body is not valid: {}",
+                json_cause(&error)
+            ))
+        })?))
     }
 }
 
@@ -67,9 +77,18 @@ pub(super) fn parameters<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
 
 /// Refuses a parameter that `T` does not have. A misspelt filter would else give the wrong rows without a word.
 pub(super) fn only_parameters_of<T: JsonSchema>(uri: &Uri) -> Result<(), Refusal> {
-    let (given, schema) = (parameters::<Vec<(String, String)>>(uri)?, schemars::schema_for!(T).to_value());
-    match given.iter().find(|(name, _)| schema["properties"].get(name).is_none()) {
-        Some((unknown, _)) => Err(Refusal::invalid(format_args!("unknown parameter {}", excerpt(unknown)))),
+    let (given, schema) = (
+        parameters::<Vec<(String, String)>>(uri)?,
+        schemars::schema_for!(T).to_value(),
+    );
+    match given
+        .iter()
+        .find(|(name, _)| schema["properties"].get(name).is_none())
+    {
+        Some((unknown, _)) => Err(Refusal::invalid(format_args!(
+            "unknown parameter {}",
+            excerpt(unknown)
+        ))),
         None => Ok(()),
     }
 }

@@ -31,19 +31,29 @@ pub(super) struct Guard {
 }
 
 pub(super) async fn guard(State(guard): State<Guard>, request: Request, next: Next) -> Response {
-    let asked = request.uri().path_and_query().map(ToString::to_string).unwrap_or_default();
+    let asked = request
+        .uri()
+        .path_and_query()
+        .map(ToString::to_string)
+        .unwrap_or_default();
     let from_event_source = guard.is_event_stream && event_source::is_asking(request.headers());
 
     let mut response = guard.run(request, next).await.into_response();
     if let Some(problem) = response.extensions_mut().remove::<Problem>() {
-        if let Some(location) = problem.owner.as_ref().and_then(|owner| format!("{owner}{asked}").parse().ok()) {
+        if let Some(location) = problem
+            .owner
+            .as_ref()
+            .and_then(|owner| format!("{owner}{asked}").parse().ok())
+        {
             response.headers_mut().insert(header::LOCATION, location);
         }
         if from_event_source {
             response = event_source::refuse(problem);
         }
     }
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+        .headers_mut()
+        .insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }
 
@@ -55,7 +65,10 @@ impl Guard {
         let mut held = self.gate.hold_bytes(&identity, 0)?;
         if self.takes_body {
             let reading = tokio::time::timeout(limits::BODY_TIME, self.read_body(body, &mut held));
-            body = reading.await.map_err(|_| Refusal::new("RequestTimeout", "the body came too slowly"))??.into();
+            body = reading
+                .await
+                .map_err(|_| Refusal::new("RequestTimeout", "the body came too slowly"))??
+                .into();
         }
 
         let only_reads = parts.method.is_safe();
@@ -105,10 +118,14 @@ impl Guard {
         let mut chunks = body.into_data_stream();
         let mut bytes = Vec::new();
         while let Some(chunk) = chunks.next().await {
-            let chunk = chunk.map_err(|error| Refusal::invalid(format_args!("the body cannot be read: {error}")))?;
+            let chunk = chunk.map_err(|error| {
+                Refusal::invalid(format_args!("the body cannot be read: {error}"))
+            })?;
             let size = bytes.len() + chunk.len();
             if size > self.server.message_limit() {
-                return Err(Refusal::new("TooLarge", "the body is larger than an event may be").into());
+                return Err(
+                    Refusal::new("TooLarge", "the body is larger than an event may be").into(),
+                );
             }
             if size > limits::BUFFER_BYTES {
                 held.grow_to(size)?;
@@ -119,16 +136,31 @@ impl Guard {
     }
 
     /// Counts a large answer against its reader until the last of it has been sent.
-    async fn hold_until_sent(&self, response: Response, identity: &Identity) -> Result<Response, Problem> {
+    async fn hold_until_sent(
+        &self,
+        response: Response,
+        identity: &Identity,
+    ) -> Result<Response, Problem> {
         let size = response.body().size_hint().exact().unwrap_or(0) as usize;
         if size <= limits::BUFFER_BYTES {
             return Ok(response);
         }
         // An answer of any size can be had, one at a time.
-        let share = self.gate.hold_bytes(identity, size.min(limits::HELD_BYTES_AN_ACTOR))?;
+        let share = self
+            .gate
+            .hold_bytes(identity, size.min(limits::HELD_BYTES_AN_ACTOR))?;
         let (parts, body) = response.into_parts();
-        let bytes = axum::body::to_bytes(body, size).await.expect("it is in memory, and of that size");
-        Ok(Response::from_parts(parts, Bytes::from_owner(HeldAnswer { bytes, _share: share }).into()))
+        let bytes = axum::body::to_bytes(body, size)
+            .await
+            .expect("it is in memory, and of that size");
+        Ok(Response::from_parts(
+            parts,
+            Bytes::from_owner(HeldAnswer {
+                bytes,
+                _share: share,
+            })
+            .into(),
+        ))
     }
 }
 

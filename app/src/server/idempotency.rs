@@ -9,25 +9,38 @@ use super::problem::Problem;
 pub(super) const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 
 /// The id of a request's command. The IETF's draft writes a key as a quoted string; a bare one is the same key.
-pub(super) async fn command_id(server: &Server, room: &str, headers: &HeaderMap) -> Result<String, Problem> {
+pub(super) async fn command_id(
+    server: &Server,
+    room: &str,
+    headers: &HeaderMap,
+) -> Result<String, Problem> {
     let written = header(headers)?;
     if !written.starts_with('"') || is_stored(server, room, written).await? {
         return Ok(written.into());
     }
     let item = sfv::Parser::new(written).parse::<sfv::Item>().ok();
-    let key = item.as_ref().and_then(|item| item.bare_item.as_string()).ok_or_else(|| {
-        Refusal::invalid(format_args!("a quoted {IDEMPOTENCY_KEY} must be one string of printable ASCII (RFC 9651)"))
-    })?;
+    let key = item
+        .as_ref()
+        .and_then(|item| item.bare_item.as_string())
+        .ok_or_else(|| {
+            Refusal::invalid(format_args!(
+                "a quoted {IDEMPOTENCY_KEY} must be one string of printable ASCII (RFC 9651)"
+            ))
+        })?;
     Ok(key.as_str().into())
 }
 
 fn header(headers: &HeaderMap) -> Result<&str, Refusal> {
     let values: Vec<_> = headers.get_all(IDEMPOTENCY_KEY).iter().collect();
     match values[..] {
-        [] => Err(Refusal::invalid(format_args!("send an {IDEMPOTENCY_KEY} header, so that a retry is safe"))),
+        [] => Err(Refusal::invalid(format_args!(
+            "send an {IDEMPOTENCY_KEY} header, so that a retry is safe"
+        ))),
         [value] => str::from_utf8(value.as_bytes())
             .map_err(|_| Refusal::invalid(format_args!("the {IDEMPOTENCY_KEY} is not UTF-8"))),
-        _ => Err(Refusal::invalid(format_args!("send only one {IDEMPOTENCY_KEY}"))),
+        _ => Err(Refusal::invalid(format_args!(
+            "send only one {IDEMPOTENCY_KEY}"
+        ))),
     }
 }
 

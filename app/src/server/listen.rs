@@ -78,8 +78,14 @@ impl Listener {
             };
             let place = self.find_place().await;
             let is_spare = place.is_spare;
-            let connection = Connection { router: router.clone(), peer, place, has_asked: AtomicBool::new(false) };
-            let task = connections.spawn(connection.serve(stream, self.crowded.clone(), closing.clone()));
+            let connection = Connection {
+                router: router.clone(),
+                peer,
+                place,
+                has_asked: AtomicBool::new(false),
+            };
+            let task =
+                connections.spawn(connection.serve(stream, self.crowded.clone(), closing.clone()));
             if is_spare {
                 self.spare.push_back(task);
             }
@@ -91,11 +97,19 @@ impl Listener {
 
     async fn find_place(&mut self) -> Place {
         if let Ok(permit) = self.places.clone().try_acquire_owned() {
-            return Place { _permit: Arc::new(permit), is_spare: false };
+            return Place {
+                _permit: Arc::new(permit),
+                is_spare: false,
+            };
         }
         self.crowded.notify_waiters();
-        if self.warned.is_none_or(|warned| warned.elapsed() > WARN_EVERY) {
-            tracing::warn!("this host has all the connections that it can take, and is refusing more");
+        if self
+            .warned
+            .is_none_or(|warned| warned.elapsed() > WARN_EVERY)
+        {
+            tracing::warn!(
+                "this host has all the connections that it can take, and is refusing more"
+            );
             self.warned = Some(Instant::now());
         }
         // The oldest makes way, so that silent connections cannot keep a health check out.
@@ -105,8 +119,16 @@ impl Listener {
         {
             oldest.abort();
         }
-        let permit = self.spare_places.clone().acquire_owned().await.expect("it is never closed");
-        Place { _permit: Arc::new(permit), is_spare: true }
+        let permit = self
+            .spare_places
+            .clone()
+            .acquire_owned()
+            .await
+            .expect("it is never closed");
+        Place {
+            _permit: Arc::new(permit),
+            is_spare: true,
+        }
     }
 }
 
@@ -126,7 +148,11 @@ impl Connection {
         let mut stream = TimeoutWriter::new(stream);
         stream.set_timeout(Some(limits::STALL_TIME));
 
-        let head_time = if self.place.is_spare { limits::SPARE_HEAD_TIME } else { limits::HEAD_TIME };
+        let head_time = if self.place.is_spare {
+            limits::SPARE_HEAD_TIME
+        } else {
+            limits::HEAD_TIME
+        };
         let mut http = hyper::server::conn::http1::Builder::new();
         http.timer(TokioTimer::new());
         http.header_read_timeout(head_time);
@@ -134,7 +160,10 @@ impl Connection {
         http.keep_alive(!self.place.is_spare);
 
         let service = service_fn(|request| self.answer(request));
-        let mut serving = Box::pin(http.serve_connection(TokioIo::new(Box::pin(stream)), service).with_upgrades());
+        let mut serving = Box::pin(
+            http.serve_connection(TokioIo::new(Box::pin(stream)), service)
+                .with_upgrades(),
+        );
         // Idle connections count against no actor, so they must not keep anyone out.
         let should_make_way = async {
             tokio::time::sleep(limits::SPARE_HEAD_TIME).await;
@@ -154,10 +183,16 @@ impl Connection {
         let _ = serving.await;
     }
 
-    async fn answer(&self, mut request: Request<Incoming>) -> Result<Response, std::convert::Infallible> {
+    async fn answer(
+        &self,
+        mut request: Request<Incoming>,
+    ) -> Result<Response, std::convert::Infallible> {
         self.has_asked.store(true, Ordering::Relaxed);
         if self.place.is_spare && !is_monitoring(&request) {
-            let problem = Problem::from(Rejection::soon("Overloaded", "this host has too many connections open"));
+            let problem = Problem::from(Rejection::soon(
+                "Overloaded",
+                "this host has too many connections open",
+            ));
             if event_source::is_asking(request.headers()) {
                 return Ok(event_source::refuse(problem));
             }
@@ -166,12 +201,15 @@ impl Connection {
         // A WebSocket outlives its HTTP connection, and keeps the place through its request's extensions.
         request.extensions_mut().insert(self.place.clone());
         request.extensions_mut().insert(ConnectInfo(self.peer));
-        TowerToHyperService::new(self.router.clone()).call(request).await
+        TowerToHyperService::new(self.router.clone())
+            .call(request)
+            .await
     }
 }
 
 /// A full host that failed its health check would lose its rooms. The router may be nested under any prefix.
 fn is_monitoring(request: &Request<Incoming>) -> bool {
     let path = request.uri().path();
-    [Method::GET, Method::HEAD].contains(request.method()) && (path.ends_with("/healthz") || path.ends_with("/metrics"))
+    [Method::GET, Method::HEAD].contains(request.method())
+        && (path.ends_with("/healthz") || path.ends_with("/metrics"))
 }

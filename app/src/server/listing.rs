@@ -45,9 +45,25 @@ struct ListedRoom {
 }
 
 impl ListedRoom {
-    fn of(Head { room, at, position, time, .. }: Head, archived: bool) -> Self {
+    fn of(
+        Head {
+            room,
+            at,
+            position,
+            time,
+            ..
+        }: Head,
+        archived: bool,
+    ) -> Self {
         let (room, cartridge) = (room.name.to_string(), room.cartridge.to_string());
-        Self { room, cartridge, at, records: position, time, archived }
+        Self {
+            room,
+            cartridge,
+            at,
+            records: position,
+            time,
+            archived,
+        }
     }
 }
 
@@ -56,7 +72,11 @@ pub(super) async fn rooms(
     Extension(identity): Extension<Identity>,
     Asked(Wanted { room, after, limit }): Asked<Wanted>,
 ) -> Result<Json<Rooms>, Problem> {
-    let (store, after, limit) = (server.store(), after.unwrap_or_default(), limit.unwrap_or(100));
+    let (store, after, limit) = (
+        server.store(),
+        after.unwrap_or_default(),
+        limit.unwrap_or(100),
+    );
     if !(1..=1000).contains(&limit) {
         return Err(Refusal::invalid("`limit` must be from 1 to 1,000").into());
     }
@@ -66,8 +86,16 @@ pub(super) async fn rooms(
     let mut rooms = match identity.confine(room)? {
         Some(room) => vec![one(store, &room).await?],
         None => {
-            let live = store.rooms(&after, limit + 1).await?.into_iter().map(|head| ListedRoom::of(head, false));
-            let archived = store.markers(&after, limit + 1).await?.into_iter().map(|head| ListedRoom::of(head, true));
+            let live = store
+                .rooms(&after, limit + 1)
+                .await?
+                .into_iter()
+                .map(|head| ListedRoom::of(head, false));
+            let archived = store
+                .markers(&after, limit + 1)
+                .await?
+                .into_iter()
+                .map(|head| ListedRoom::of(head, true));
             live.chain(archived).collect()
         }
     };
@@ -79,8 +107,14 @@ pub(super) async fn rooms(
 }
 
 async fn one(store: &Store, room: &str) -> roomlog_event_store::Result<ListedRoom> {
-    Ok(match store.marker(store.key(room)).await?.filter(|marker| marker.room.name == room) {
-        Some(marker) => ListedRoom::of(marker, true),
-        None => ListedRoom::of(store.head(room).await?, false),
-    })
+    Ok(
+        match store
+            .marker(store.key(room))
+            .await?
+            .filter(|marker| marker.room.name == room)
+        {
+            Some(marker) => ListedRoom::of(marker, true),
+            None => ListedRoom::of(store.head(room).await?, false),
+        },
+    )
 }

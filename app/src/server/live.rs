@@ -54,18 +54,32 @@ pub(super) async fn upgrade(
     let seat = gate.seat(&identity)?;
     let response = match handshake::accept(&request) {
         Ok(response) => response,
-        Err(refusal) => return Ok(([(header::SEC_WEBSOCKET_VERSION, "13")], Problem::from(refusal)).into_response()),
+        Err(refusal) => {
+            return Ok((
+                [(header::SEC_WEBSOCKET_VERSION, "13")],
+                Problem::from(refusal),
+            )
+                .into_response());
+        }
     };
     let upgrade = request.extensions_mut().remove::<OnUpgrade>();
-    let upgrade = upgrade.ok_or_else(|| Refusal::invalid("this connection cannot become a WebSocket"))?;
+    let upgrade =
+        upgrade.ok_or_else(|| Refusal::invalid("this connection cannot become a WebSocket"))?;
     tokio::spawn(async move {
         let Ok(stream) = upgrade.await else { return };
         let _running = server.0.tasks.token();
         let turns = server.0.large_message_turns.of(&identity.actor);
         let outgoing = turns.outgoing.clone();
         let socket = Socket::new(stream, server.message_limit(), turns).await;
-        let link = Link::new(socket, outgoing, Rate::new(gate, identity.clone()), server.store().clone());
-        Session::new(link, server, identity).run(&room, &greeting).await;
+        let link = Link::new(
+            socket,
+            outgoing,
+            Rate::new(gate, identity.clone()),
+            server.store().clone(),
+        );
+        Session::new(link, server, identity)
+            .run(&room, &greeting)
+            .await;
         drop((seat, place));
     });
     Ok(response)

@@ -24,8 +24,9 @@ use super::reading::Named;
 use super::{Identity, Server, limits};
 
 /// Gives the answer as JSON.
-type Handler =
-    dyn Fn(Projections, Caller, &Uri) -> Result<BoxFuture<'static, Result<String, Error>>, Refusal> + Send + Sync;
+type Handler = dyn Fn(Projections, Caller, &Uri) -> Result<BoxFuture<'static, Result<String, Error>>, Refusal>
+    + Send
+    + Sync;
 
 #[derive(Clone)]
 pub(crate) struct Lookup {
@@ -43,9 +44,14 @@ impl Lookup {
         let handler = move |read_models, caller, uri: &Uri| {
             only_parameters_of::<Q>(uri)?;
             let answer = answer(read_models, caller, parameters(uri)?);
-            Ok(answer.map(|answer| serde_json::to_string(&answer?).map_err(Error::invalid)).boxed())
+            Ok(answer
+                .map(|answer| serde_json::to_string(&answer?).map_err(Error::invalid))
+                .boxed())
         };
-        Self { name, handler: Arc::new(handler) }
+        Self {
+            name,
+            handler: Arc::new(handler),
+        }
     }
 }
 
@@ -62,17 +68,36 @@ pub(super) async fn answer(
     uri: Uri,
 ) -> Result<Response, Problem> {
     let lookup = server.0.lookups.iter().find(|lookup| lookup.name == name);
-    let lookup =
-        lookup.ok_or_else(|| Refusal::new("NotFound", format_args!("there is no lookup {}", excerpt(&name))))?;
+    let lookup = lookup.ok_or_else(|| {
+        Refusal::new(
+            "NotFound",
+            format_args!("there is no lookup {}", excerpt(&name)),
+        )
+    })?;
     server.wake_for(Duration::ZERO);
 
     let read_models = server.projections().for_request(identity.room.as_deref());
     let answering = async { (lookup.handler)(read_models.clone(), identity.caller(), &uri)?.await };
-    let json = match tokio::time::timeout(limits::LOOKUP_TIME, AssertUnwindSafe(answering).catch_unwind()).await {
+    let json = match tokio::time::timeout(
+        limits::LOOKUP_TIME,
+        AssertUnwindSafe(answering).catch_unwind(),
+    )
+    .await
+    {
         Ok(Ok(json)) => json?,
         // The panic's message may quote what the caller is not to know.
-        Ok(Err(_)) => return Err(Refusal::new("Panicked", "the lookup failed; the host's log has the cause").into()),
+        Ok(Err(_)) => {
+            return Err(Refusal::new(
+                "Panicked",
+                "the lookup failed; the host's log has the cause",
+            )
+            .into());
+        }
         Err(_) => return Err(Rejection::soon("Overloaded", "the lookup took too long").into()),
     };
-    Ok(([(header::CONTENT_TYPE, "application/json")], read_models.resolve(json).await?).into_response())
+    Ok((
+        [(header::CONTENT_TYPE, "application/json")],
+        read_models.resolve(json).await?,
+    )
+        .into_response())
 }

@@ -113,10 +113,18 @@ struct Running {
 }
 
 impl Server {
-    pub(crate) fn start(parts: Parts, store: &Store, options: ServerOptions) -> Result<Self, Refusal> {
+    pub(crate) fn start(
+        parts: Parts,
+        store: &Store,
+        options: ServerOptions,
+    ) -> Result<Self, Refusal> {
         let projections = Projections::new(store, parts.projections.clone())?;
         let snapshots = Snapshots::new(store, parts.formats.clone());
-        let HostOptions { dormant_after, keepalive_after_dormant, .. } = options.host;
+        let HostOptions {
+            dormant_after,
+            keepalive_after_dormant,
+            ..
+        } = options.host;
         let total = humantime::format_duration(dormant_after + keepalive_after_dormant);
         tracing::info!("a room whose clients are all hidden lets the database sleep after {total}");
         let host = Host::start(
@@ -148,7 +156,14 @@ impl Server {
 
     /// Every route. `authenticate` says who is asking; what each may do is fixed.
     pub fn router(&self, authenticate: impl Authenticate) -> axum::Router {
-        routes::router(self, &Arc::new(Gate::new(authenticate, &self.0.options, self.message_limit())))
+        routes::router(
+            self,
+            &Arc::new(Gate::new(
+                authenticate,
+                &self.0.options,
+                self.message_limit(),
+            )),
+        )
     }
 
     /// Serves `app`, which holds this server's [`router`](Self::router), until `stop`. It then [drains](Self::drain),
@@ -156,11 +171,22 @@ impl Server {
     ///
     /// Unlike `axum::serve`, it limits connections and drops those that stall. It raises the process's limit on open
     /// files as far as it may.
-    pub async fn serve(&self, listener: TcpListener, app: axum::Router, stop: impl Future) -> io::Result<()> {
-        self.serve_on(Listener::new(listener, &self.0.options)?, app, stop).await
+    pub async fn serve(
+        &self,
+        listener: TcpListener,
+        app: axum::Router,
+        stop: impl Future,
+    ) -> io::Result<()> {
+        self.serve_on(Listener::new(listener, &self.0.options)?, app, stop)
+            .await
     }
 
-    pub(crate) async fn serve_on(&self, listener: Listener, app: axum::Router, stop: impl Future) -> io::Result<()> {
+    pub(crate) async fn serve_on(
+        &self,
+        listener: Listener,
+        app: axum::Router,
+        stop: impl Future,
+    ) -> io::Result<()> {
         let closing = CancellationToken::new();
         // Giving the router its state now spares each request from doing so.
         let serving = tokio::spawn(listener.serve(app.with_state(()), closing.clone()));
@@ -175,7 +201,9 @@ impl Server {
             serving.await.map_err(io::Error::other)
         };
         let drained = tokio::time::timeout(limits::DRAIN_TIME, drain).await;
-        drained.map_err(|_| io::Error::new(io::ErrorKind::TimedOut, "the drain did not finish in time"))?
+        drained.map_err(|_| {
+            io::Error::new(io::ErrorKind::TimedOut, "the drain did not finish in time")
+        })?
     }
 
     /// The host, for commands and scripts that do not come over HTTP.
@@ -198,7 +226,9 @@ impl Server {
 
     /// A request that needs data wakes the workers too, for as long as it may take and a little more.
     fn wake_for(&self, duration: std::time::Duration) {
-        self.host().wakefulness().extend(duration + self.0.options.host.upkeep_interval);
+        self.host()
+            .wakefulness()
+            .extend(duration + self.0.options.host.upkeep_interval);
     }
 
     /// Waits until a heavy request may run.

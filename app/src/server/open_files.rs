@@ -6,17 +6,22 @@ use super::{ServerOptions, limits};
 
 /// Raises the process's limit on open files as far as it may, and returns how many connections then fit.
 pub(super) fn room_for_connections(options: &ServerOptions) -> io::Result<usize> {
-    let kept_back = options.reserved_files.saturating_add(limits::SPARE_CONNECTIONS);
+    let kept_back = options
+        .reserved_files
+        .saturating_add(limits::SPARE_CONNECTIONS);
     let limit = raise_limit();
     let left = limit.saturating_sub(kept_back);
     if left == 0 {
-        let message =
-            format!("this process may open {limit} files, and needs more than {kept_back}: raise `ulimit -n`");
+        let message = format!(
+            "this process may open {limit} files, and needs more than {kept_back}: raise `ulimit -n`"
+        );
         return Err(io::Error::other(message));
     }
     if left < options.connections {
         let wanted = options.connections;
-        tracing::warn!("this process may open {limit} files, so it takes {left} connections, not {wanted}");
+        tracing::warn!(
+            "this process may open {limit} files, so it takes {left} connections, not {wanted}"
+        );
     }
     Ok(left.min(options.connections))
 }
@@ -24,8 +29,12 @@ pub(super) fn room_for_connections(options: &ServerOptions) -> io::Result<usize>
 /// Returns the limit that then holds.
 #[cfg(unix)]
 fn raise_limit() -> usize {
-    let limit = rlimit::increase_nofile_limit(u64::MAX).or_else(|_| rlimit::Resource::NOFILE.get_soft());
-    limit.ok().and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX)
+    let limit =
+        rlimit::increase_nofile_limit(u64::MAX).or_else(|_| rlimit::Resource::NOFILE.get_soft());
+    limit
+        .ok()
+        .and_then(|limit| usize::try_from(limit).ok())
+        .unwrap_or(usize::MAX)
 }
 
 /// Sockets count against no such limit here.

@@ -16,10 +16,21 @@ use super::{Server, event_source, routes};
 pub(super) async fn document(State(server): State<Server>) -> impl IntoResponse {
     // Anyone may ask for it, so it is made once.
     let document = server.0.openapi.get_or_init(|| {
-        let advertised = server.0.options.advertise.parse::<Uri>().unwrap_or_default();
-        Describer::new().document(advertised.path()).to_string().into()
+        let advertised = server
+            .0
+            .options
+            .advertise
+            .parse::<Uri>()
+            .unwrap_or_default();
+        Describer::new()
+            .document(advertised.path())
+            .to_string()
+            .into()
     });
-    ([(header::CONTENT_TYPE, "application/json")], document.clone())
+    (
+        [(header::CONTENT_TYPE, "application/json")],
+        document.clone(),
+    )
 }
 
 /// A field that a request may leave out is always there in an answer, so each direction has its generator.
@@ -32,7 +43,10 @@ impl Describer {
     fn new() -> Self {
         let mut settings = SchemaSettings::draft2020_12();
         settings.definitions_path = "/components/schemas".into();
-        Self { requests: settings.clone().into_generator(), answers: settings.for_serialize().into_generator() }
+        Self {
+            requests: settings.clone().into_generator(),
+            answers: settings.for_serialize().into_generator(),
+        }
     }
 
     /// `prefix` is the path under which the router is nested.
@@ -94,9 +108,14 @@ impl Describer {
 
     fn parameters(&mut self, route: &Route) -> Vec<Value> {
         let mut parameters = Vec::new();
-        for name in route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')) {
+        for name in route
+            .path
+            .split('/')
+            .filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'))
+        {
             let schema = json!({ "type": "string", "minLength": 1 });
-            parameters.push(json!({ "name": name, "in": "path", "required": true, "schema": schema }));
+            parameters
+                .push(json!({ "name": name, "in": "path", "required": true, "schema": schema }));
         }
         for header in &route.headers {
             parameters.push(json!({
@@ -133,11 +152,14 @@ impl Describer {
         let problem = json!({ "application/problem+json": { "schema": self.answers.subschema_for::<Problem>() } });
         let mut responses = json!({});
         for status in route.problems() {
-            let reason = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
+            let reason = StatusCode::from_u16(status)
+                .ok()
+                .and_then(|status| status.canonical_reason());
             responses[status.to_string()] = json!({ "description": reason, "content": problem });
         }
         if route.allowed.is_some() {
-            let description = "A refusal whose code, from a game or from the database, has another status";
+            let description =
+                "A refusal whose code, from a game or from the database, has another status";
             responses["default"] = json!({ "description": description, "content": problem });
         }
         for (status, answer) in &route.answers {
@@ -153,11 +175,17 @@ impl Describer {
             }
             Answer::List(name, describe) => {
                 let list = json!({ "type": "array", "items": describe(&mut self.answers) });
-                let schema = json!({ "type": "object", "properties": { name: list }, "required": [name] });
+                let schema =
+                    json!({ "type": "object", "properties": { name: list }, "required": [name] });
                 json!({ "description": "The answer", "content": json_content(schema) })
             }
             Answer::Text(media_types, description) => {
-                let text = |media_type: &&str| (media_type.to_string(), json!({ "schema": { "type": "string" } }));
+                let text = |media_type: &&str| {
+                    (
+                        media_type.to_string(),
+                        json!({ "schema": { "type": "string" } }),
+                    )
+                };
                 json!({ "description": description, "content": media_types.iter().map(text).collect::<Map<_, _>>() })
             }
             Answer::Empty(description) => json!({ "description": description }),
@@ -171,7 +199,9 @@ fn json_content(schema: Value) -> Value {
 
 /// The ways to sign in, each with the roles that may.
 fn security(route: &Route) -> Vec<Value> {
-    let Some(roles) = route.allowed else { return Vec::new() };
+    let Some(roles) = route.allowed else {
+        return Vec::new();
+    };
     let mut ways = vec![json!({ "token": roles })];
     if route.is_event_stream() {
         ways.push(json!({ "cookie": roles }));

@@ -15,11 +15,19 @@ use super::auditing::{Answer, answer, list};
 use super::extract::{Asked, Body, Nothing, WholeDatabase};
 use super::problem::Problem;
 
-pub(super) async fn projections(State(server): State<Server>, _: WholeDatabase, _: Asked<Nothing>) -> Answer {
+pub(super) async fn projections(
+    State(server): State<Server>,
+    _: WholeDatabase,
+    _: Asked<Nothing>,
+) -> Answer {
     list("projections", server.projections().status().await?)
 }
 
-pub(super) async fn releases(State(server): State<Server>, _: WholeDatabase, _: Asked<Nothing>) -> Answer {
+pub(super) async fn releases(
+    State(server): State<Server>,
+    _: WholeDatabase,
+    _: Asked<Nothing>,
+) -> Answer {
     let (snapshots, mut all) = (&server.0.snapshots, Vec::new());
     for release in snapshots.releases().await? {
         all.push(snapshots.release_status(&release.name).await?);
@@ -42,10 +50,17 @@ pub(super) struct Readiness {
     min_ready: Option<f64>,
 }
 
-pub(super) async fn gate(State(server): State<Server>, _: WholeDatabase, Asked(asked): Asked<Readiness>) -> Answer {
+pub(super) async fn gate(
+    State(server): State<Server>,
+    _: WholeDatabase,
+    Asked(asked): Asked<Readiness>,
+) -> Answer {
     let usual = GateOptions::default();
     let options = GateOptions {
-        scope: Scope { active_since: asked.active_since, cartridge: asked.cartridge },
+        scope: Scope {
+            active_since: asked.active_since,
+            cartridge: asked.cartridge,
+        },
         max_tail: asked.max_tail.unwrap_or(usual.max_tail),
         min_ready: asked.min_ready.unwrap_or(usual.min_ready),
         ..usual
@@ -78,17 +93,33 @@ impl FromRequestParts<Server> for Steered {
 }
 
 pub(super) async fn pause(State(server): State<Server>, Steered { release }: Steered) -> Answer {
-    answer(server.0.snapshots.set_state(&release, ReleaseState::Paused).await?)
+    answer(
+        server
+            .0
+            .snapshots
+            .set_state(&release, ReleaseState::Paused)
+            .await?,
+    )
 }
 
 pub(super) async fn resume(State(server): State<Server>, Steered { release }: Steered) -> Answer {
-    let resumed = server.0.snapshots.set_state(&release, ReleaseState::Running).await?;
+    let resumed = server
+        .0
+        .snapshots
+        .set_state(&release, ReleaseState::Running)
+        .await?;
     server.wake_for(Duration::ZERO);
     answer(resumed)
 }
 
 pub(super) async fn cancel(State(server): State<Server>, Steered { release }: Steered) -> Answer {
-    answer(server.0.snapshots.set_state(&release, ReleaseState::Cancelled).await?)
+    answer(
+        server
+            .0
+            .snapshots
+            .set_state(&release, ReleaseState::Cancelled)
+            .await?,
+    )
 }
 
 /// A release's new rate.

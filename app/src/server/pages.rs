@@ -45,8 +45,16 @@ pub(super) async fn console() -> Response {
     file("console.html", include_str!("../../web/console.html"))
 }
 
-pub(super) async fn asset(State(server): State<Server>, asked: Result<Path<Asset>, PathRejection>) -> Response {
-    match asked.ok().and_then(|asked| ASSETS.iter().chain(&server.0.assets).find(|(name, _)| *name == asked.file)) {
+pub(super) async fn asset(
+    State(server): State<Server>,
+    asked: Result<Path<Asset>, PathRejection>,
+) -> Response {
+    match asked.ok().and_then(|asked| {
+        ASSETS
+            .iter()
+            .chain(&server.0.assets)
+            .find(|(name, _)| *name == asked.file)
+    }) {
         Some((name, text)) => file(name, text),
         None => super::routes::not_found().await,
     }

@@ -35,7 +35,10 @@ impl Question {
 }
 
 impl HttpPeers {
-    #[allow(deprecated, reason = "sqlx brings ring, and a health check needs no post-quantum keys")]
+    #[allow(
+        deprecated,
+        reason = "sqlx brings ring, and a health check needs no post-quantum keys"
+    )]
     pub fn new() -> Self {
         let tls = (TlsConfig::builder().root_certs(RootCerts::PlatformVerifier))
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
@@ -44,7 +47,10 @@ impl HttpPeers {
             .max_redirects(0)
             .proxy(None)
             .max_idle_connections(0);
-        Self { agent: config.tls_config(tls.build()).build().into(), questions: Mutex::default() }
+        Self {
+            agent: config.tls_config(tls.build()).build().into(),
+            questions: Mutex::default(),
+        }
     }
 
     fn ask(&self, address: &str, when: Instant) -> Question {
@@ -52,17 +58,32 @@ impl HttpPeers {
         let address = address.to_owned();
         let answer = async move {
             tokio::time::sleep_until(when).await;
-            tokio::task::spawn_blocking(move || is_serving(&agent, &address)).await.unwrap_or(false)
+            tokio::task::spawn_blocking(move || is_serving(&agent, &address))
+                .await
+                .unwrap_or(false)
         };
-        Question { answer: answer.boxed().shared(), asked: when }
+        Question {
+            answer: answer.boxed().shared(),
+            asked: when,
+        }
     }
 }
 
 fn is_serving(agent: &ureq::Agent, address: &str) -> bool {
-    let Ok(mut response) = agent.get(format!("{address}/healthz")).call() else { return false };
-    let Ok(body) = response.body_mut().with_config().limit(4096).read_to_string() else { return false };
+    let Ok(mut response) = agent.get(format!("{address}/healthz")).call() else {
+        return false;
+    };
+    let Ok(body) = response
+        .body_mut()
+        .with_config()
+        .limit(4096)
+        .read_to_string()
+    else {
+        return false;
+    };
     // Whatever has that address now must also go by it, or callers would be sent round in a circle.
-    serde_json::from_str::<Health>(&body).is_ok_and(|health| health.serving && health.address == address)
+    serde_json::from_str::<Health>(&body)
+        .is_ok_and(|health| health.serving && health.address == address)
 }
 
 impl Peers for HttpPeers {

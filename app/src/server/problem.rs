@@ -30,15 +30,22 @@ pub(super) struct Problem {
 impl Problem {
     /// As the last event of a stream.
     pub fn to_event(&self) -> Event {
-        Event::default().event("problem").json_data(self).expect("a problem is JSON")
+        Event::default()
+            .event("problem")
+            .json_data(self)
+            .expect("a problem is JSON")
     }
 }
 
 fn status_of(rejection: &Rejection) -> StatusCode {
     match (rejection, rejection.code()) {
         (Rejection::Moved(_), _) => StatusCode::TEMPORARY_REDIRECT,
-        (Rejection::Later(..), "RateLimited" | "CheckoutRateLimited") => StatusCode::TOO_MANY_REQUESTS,
-        (Rejection::Later(..) | Rejection::OutcomeUnknown, _) | (_, "NotCaughtUp") => StatusCode::SERVICE_UNAVAILABLE,
+        (Rejection::Later(..), "RateLimited" | "CheckoutRateLimited") => {
+            StatusCode::TOO_MANY_REQUESTS
+        }
+        (Rejection::Later(..) | Rejection::OutcomeUnknown, _) | (_, "NotCaughtUp") => {
+            StatusCode::SERVICE_UNAVAILABLE
+        }
         (_, "InvalidInput") => StatusCode::BAD_REQUEST,
         (_, "Unauthenticated") => StatusCode::UNAUTHORIZED,
         (_, "Forbidden") => StatusCode::FORBIDDEN,
@@ -50,7 +57,11 @@ fn status_of(rejection: &Rejection) -> StatusCode {
         (_, "Panicked" | "RoomUnreadable") => StatusCode::INTERNAL_SERVER_ERROR,
         (
             _,
-            "RoomExists" | "script:stale" | "CheckoutCandidateInvalidated" | "CheckoutSuperseded" | "CheckoutCancelled",
+            "RoomExists"
+            | "script:stale"
+            | "CheckoutCandidateInvalidated"
+            | "CheckoutSuperseded"
+            | "CheckoutCancelled",
         ) => StatusCode::CONFLICT,
         _ => StatusCode::UNPROCESSABLE_ENTITY,
     }
@@ -58,16 +69,29 @@ fn status_of(rejection: &Rejection) -> StatusCode {
 
 impl From<Rejection> for Problem {
     fn from(rejection: Rejection) -> Self {
-        let (status, code, detail) = (status_of(&rejection), rejection.code().into(), rejection.to_string());
+        let (status, code, detail) = (
+            status_of(&rejection),
+            rejection.code().into(),
+            rejection.to_string(),
+        );
         let (owner, retry_after) = match rejection {
             Rejection::Refused(_) => (None, None),
             Rejection::Moved(owner) => (Some(owner.to_string()), None),
             Rejection::Later(_, wait) => (None, Some(wait)),
             Rejection::OutcomeUnknown => (None, Some(Duration::ZERO)),
         };
-        let (title, retry_after_ms) =
-            (status.canonical_reason().unwrap_or_default(), retry_after.map(|wait| wait.as_millis() as u64));
-        Self { status: status.as_u16(), title, code, detail, owner, retry_after_ms }
+        let (title, retry_after_ms) = (
+            status.canonical_reason().unwrap_or_default(),
+            retry_after.map(|wait| wait.as_millis() as u64),
+        );
+        Self {
+            status: status.as_u16(),
+            title,
+            code,
+            detail,
+            owner,
+            retry_after_ms,
+        }
     }
 }
 
@@ -89,13 +113,21 @@ impl From<Error> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or_default();
-        let mut response =
-            (status, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(&self)).into_response();
+        let mut response = (
+            status,
+            [(header::CONTENT_TYPE, "application/problem+json")],
+            axum::Json(&self),
+        )
+            .into_response();
         if let Some(wait) = self.retry_after_ms {
-            response.headers_mut().insert(header::RETRY_AFTER, wait.div_ceil(1000).into());
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, wait.div_ceil(1000).into());
         }
         if status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
         // The guard knows the request's path, and adds the `Location` of a redirect.
         response.extensions_mut().insert(self);

@@ -72,7 +72,11 @@ pub(super) struct Checkout {
 
 impl Checkout {
     pub fn destination(&self) -> Destination {
-        if self.snap { Destination::EndOfCommit(self.to) } else { Destination::Exactly(self.to) }
+        if self.snap {
+            Destination::EndOfCommit(self.to)
+        } else {
+            Destination::Exactly(self.to)
+        }
     }
 }
 
@@ -89,7 +93,11 @@ pub(super) struct View {
 
 impl View {
     pub fn new(frame: &Frame, time: Time) -> Self {
-        Self { at: frame.at, time, view: frame.view.clone() }
+        Self {
+            at: frame.at,
+            time,
+            view: frame.view.clone(),
+        }
     }
 }
 
@@ -181,7 +189,10 @@ impl ServerMessage {
             Self::View(whole) => whole.view.get().len(),
             Self::Patch { patch, .. } => patch.get().len(),
             Self::Notice(Notice::CheckoutReady(preview)) => {
-                let values = preview.diff.iter().flat_map(|change| [&change.value, &change.was]);
+                let values = preview
+                    .diff
+                    .iter()
+                    .flat_map(|change| [&change.value, &change.was]);
                 values.flatten().map(|value| value.get().len()).sum()
             }
             _ => 0,

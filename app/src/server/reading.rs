@@ -32,7 +32,10 @@ pub(super) struct Wait {
 
 /// The query string of a read model's route.
 #[derive(JsonSchema)]
-#[expect(dead_code, reason = "it describes the two halves, which are read apart")]
+#[expect(
+    dead_code,
+    reason = "it describes the two halves, which are read apart"
+)]
 pub(super) struct RowsQuery {
     #[serde(flatten)]
     query: Query,
@@ -70,17 +73,37 @@ pub(super) async fn rows(
     server.wake_for(Duration::ZERO);
 
     if let Some(at) = at {
-        let room = query.room.as_deref().ok_or_else(|| Refusal::invalid("`at` needs a `room`"))?;
-        let wait = wait_ms.map_or(DEFAULT_WAIT, Duration::from_millis).min(LONGEST_WAIT);
+        let room = query
+            .room
+            .as_deref()
+            .ok_or_else(|| Refusal::invalid("`at` needs a `room`"))?;
+        let wait = wait_ms
+            .map_or(DEFAULT_WAIT, Duration::from_millis)
+            .min(LONGEST_WAIT);
         let started = Instant::now();
         server.wake_for(wait);
-        let turn = tokio::time::timeout(wait, server.0.turns.wait(Work::Wait, &identity.actor)).await;
-        let _turn = turn.map_err(|_| Rejection::soon("Overloaded", "too many queries are waiting for read models"))?;
-        server.projections().wait_for(&name, room, at, wait.saturating_sub(started.elapsed())).await?;
+        let turn =
+            tokio::time::timeout(wait, server.0.turns.wait(Work::Wait, &identity.actor)).await;
+        let _turn = turn.map_err(|_| {
+            Rejection::soon("Overloaded", "too many queries are waiting for read models")
+        })?;
+        server
+            .projections()
+            .wait_for(&name, room, at, wait.saturating_sub(started.elapsed()))
+            .await?;
     }
 
     let _turn = server.0.turns.wait(Work::Query, &identity.actor).await;
     let found = server.projections().query(&name, &query).await?;
-    let rows = found.rows.into_iter().map(FlatRow::try_from).collect::<Result<_, _>>().map_err(Refusal::invalid)?;
-    Ok(Json(Page { version: found.version, rows, next: found.next }))
+    let rows = found
+        .rows
+        .into_iter()
+        .map(FlatRow::try_from)
+        .collect::<Result<_, _>>()
+        .map_err(Refusal::invalid)?;
+    Ok(Json(Page {
+        version: found.version,
+        rows,
+        next: found.next,
+    }))
 }

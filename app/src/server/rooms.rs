@@ -62,7 +62,12 @@ pub(super) async fn command(
     Body(Command { command }): Body<Command>,
 ) -> Answer<Stored> {
     let id = idempotency::command_id(&server, &room, &headers).await?;
-    Ok(Json(Stored { at: server.host().command(&room, &identity.caller(), &id, command).await? }))
+    Ok(Json(Stored {
+        at: server
+            .host()
+            .command(&room, &identity.caller(), &id, command)
+            .await?,
+    }))
 }
 
 pub(super) async fn view(
@@ -83,7 +88,12 @@ pub(super) async fn prepare(
     Ok(Json(
         server
             .host()
-            .prepare_checkout(&room, &identity.caller(), checkout.destination(), checkout.reason.as_deref())
+            .prepare_checkout(
+                &room,
+                &identity.caller(),
+                checkout.destination(),
+                checkout.reason.as_deref(),
+            )
             .await?,
     ))
 }
@@ -94,5 +104,10 @@ pub(super) async fn confirm(
     Extension(identity): Extension<Identity>,
     Path(Candidate { candidate }): Path<Candidate>,
 ) -> Answer<Stored> {
-    Ok(Json(Stored { at: server.host().commit_checkout(&room, &identity.caller(), &candidate).await? }))
+    Ok(Json(Stored {
+        at: server
+            .host()
+            .commit_checkout(&room, &identity.caller(), &candidate)
+            .await?,
+    }))
 }

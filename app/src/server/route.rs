@@ -49,7 +49,11 @@ pub(super) enum Answer {
 
 impl Route {
     /// One that nobody may use, until it is opened.
-    pub fn new<H: Handler<T, Server>, T: 'static>(method: Method, path: &'static str, handler: H) -> Self {
+    pub fn new<H: Handler<T, Server>, T: 'static>(
+        method: Method,
+        path: &'static str,
+        handler: H,
+    ) -> Self {
         let filter = MethodFilter::try_from(method.clone()).expect("a standard method");
         Self {
             method,
@@ -71,33 +75,56 @@ impl Route {
     }
 
     pub fn open_to(self, allowed: &'static [Access]) -> Self {
-        Self { allowed: Some(allowed), ..self }
+        Self {
+            allowed: Some(allowed),
+            ..self
+        }
     }
 
     pub fn public(self) -> Self {
-        Self { allowed: None, ..self }
+        Self {
+            allowed: None,
+            ..self
+        }
     }
 
     pub fn queued_as(self, work: Work) -> Self {
-        Self { work: Some(work), ..self }
+        Self {
+            work: Some(work),
+            ..self
+        }
     }
 
     pub fn needs_header(mut self, name: &'static str, description: &'static str) -> Self {
-        self.headers.push(RequestHeader { name, required: true, description });
+        self.headers.push(RequestHeader {
+            name,
+            required: true,
+            description,
+        });
         self
     }
 
     pub fn heeds_header(mut self, name: &'static str, description: &'static str) -> Self {
-        self.headers.push(RequestHeader { name, required: false, description });
+        self.headers.push(RequestHeader {
+            name,
+            required: false,
+            description,
+        });
         self
     }
 
     pub fn query<T: JsonSchema>(self) -> Self {
-        Self { query: Some(T::json_schema), ..self }
+        Self {
+            query: Some(T::json_schema),
+            ..self
+        }
     }
 
     pub fn takes<T: JsonSchema>(self) -> Self {
-        Self { body: Some(SchemaGenerator::subschema_for::<T>), ..self }
+        Self {
+            body: Some(SchemaGenerator::subschema_for::<T>),
+            ..self
+        }
     }
 
     pub fn gives<T: JsonSchema>(self) -> Self {
@@ -115,7 +142,10 @@ impl Route {
 
     /// The statuses of its handler's own problems.
     pub fn fails_with(self, own_problems: &'static [u16]) -> Self {
-        Self { own_problems, ..self }
+        Self {
+            own_problems,
+            ..self
+        }
     }
 
     /// The statuses of all its problems: the handler's, the guard's, and that of a host with no connection left.
@@ -132,7 +162,9 @@ impl Route {
     }
 
     pub fn is_event_stream(&self) -> bool {
-        self.answers.iter().any(|(_, answer)| matches!(answer, Answer::Text(EVENT_STREAM, _)))
+        self.answers
+            .iter()
+            .any(|(_, answer)| matches!(answer, Answer::Text(EVENT_STREAM, _)))
     }
 
     pub fn is_web_socket(&self) -> bool {

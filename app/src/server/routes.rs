@@ -20,8 +20,8 @@ use super::problem::Problem;
 use super::route::{Answer, EVENT_STREAM, Route};
 use super::turns::Work;
 use super::{
-    Server, auditing, event_source, listing, live, lookups, openapi, operating, pages, protocol, reading, rooms,
-    streams,
+    Server, auditing, event_source, listing, live, lookups, openapi, operating, pages, protocol,
+    reading, rooms, streams,
 };
 
 const TABLE: &[Access] = &[Access::Player, Access::Gm];
@@ -36,7 +36,10 @@ const HOSTED: &[u16] = &[307, 404, 409, 422, 500];
 const STORED: &[u16] = &[404, 422, 500];
 
 pub(super) fn all() -> Vec<Route> {
-    [playing(), reading(), auditing(), operating(), public()].into_iter().flatten().collect()
+    [playing(), reading(), auditing(), operating(), public()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn playing() -> Vec<Route> {
@@ -50,7 +53,10 @@ fn playing() -> Vec<Route> {
         Route::new(Method::POST, "/v1/rooms/{room}/commands", rooms::command)
             .summary("Run a command; answered once it is durable")
             .open_to(TABLE)
-            .needs_header(IDEMPOTENCY_KEY, "The command's id, quoted or bare; unique in the room")
+            .needs_header(
+                IDEMPOTENCY_KEY,
+                "The command's id, quoted or bare; unique in the room",
+            )
             .takes::<rooms::Command>()
             .gives::<rooms::Stored>()
             .fails_with(HOSTED),
@@ -59,24 +65,32 @@ fn playing() -> Vec<Route> {
             .open_to(TABLE)
             .gives::<protocol::View>()
             .fails_with(HOSTED),
-        Route::new(Method::GET, "/v1/rooms/{room}/lookups/{name}", lookups::answer)
-            .summary("The answer to one of the game's lookups, which says what parameters it takes")
-            .open_to(TABLE)
-            .queued_as(Work::Lookup)
-            .query::<BTreeMap<String, String>>()
-            .gives::<Value>()
-            .fails_with(&[404, 409, 422, 500]),
+        Route::new(
+            Method::GET,
+            "/v1/rooms/{room}/lookups/{name}",
+            lookups::answer,
+        )
+        .summary("The answer to one of the game's lookups, which says what parameters it takes")
+        .open_to(TABLE)
+        .queued_as(Work::Lookup)
+        .query::<BTreeMap<String, String>>()
+        .gives::<Value>()
+        .fails_with(&[404, 409, 422, 500]),
         Route::new(Method::POST, "/v1/rooms/{room}/checkouts", rooms::prepare)
             .summary("Build a checkout candidate while play goes on")
             .open_to(GM)
             .takes::<protocol::Checkout>()
             .gives::<roomlog_room_host::Preview>()
             .fails_with(HOSTED),
-        Route::new(Method::POST, "/v1/rooms/{room}/checkouts/{candidate}/commit", rooms::confirm)
-            .summary("Commit a candidate")
-            .open_to(GM)
-            .gives::<rooms::Stored>()
-            .fails_with(HOSTED),
+        Route::new(
+            Method::POST,
+            "/v1/rooms/{room}/checkouts/{candidate}/commit",
+            rooms::confirm,
+        )
+        .summary("Commit a candidate")
+        .open_to(GM)
+        .gives::<rooms::Stored>()
+        .fails_with(HOSTED),
         Route::new(Method::GET, "/v1/rooms/{room}/live", live::upgrade)
             .summary("A WebSocket of ClientMessage and ServerMessage")
             .open_to(TABLE)
@@ -85,7 +99,12 @@ fn playing() -> Vec<Route> {
             .needs_header("Sec-WebSocket-Version", "`13`")
             .needs_header("Sec-WebSocket-Key", "As RFC 6455 says")
             .query::<live::Greeting>()
-            .answers(101, Answer::Empty("The WebSocket is open. What is wrong with the room is told in a message")),
+            .answers(
+                101,
+                Answer::Empty(
+                    "The WebSocket is open. What is wrong with the room is told in a message",
+                ),
+            ),
     ]
 }
 
@@ -94,15 +113,31 @@ fn reading() -> Vec<Route> {
         Route::new(Method::GET, "/v1/rooms/{room}/events", streams::events)
             .summary("History lines as server-sent events: stored, then live")
             .open_to(AUDIT)
-            .heeds_header(streams::LAST_EVENT_ID, "The id of the last event that the caller has")
+            .heeds_header(
+                streams::LAST_EVENT_ID,
+                "The id of the last event that the caller has",
+            )
             .query::<streams::Resume>()
-            .answers(200, Answer::Text(EVENT_STREAM, "A history line in each event, until a `problem` event"))
-            .answers(204, Answer::Empty("An `EventSource` is to stop reconnecting"))
+            .answers(
+                200,
+                Answer::Text(
+                    EVENT_STREAM,
+                    "A history line in each event, until a `problem` event",
+                ),
+            )
+            .answers(
+                204,
+                Answer::Empty("An `EventSource` is to stop reconnecting"),
+            )
             .fails_with(&[404, 500]),
-        Route::new(Method::POST, "/v1/rooms/{room}/events/sign-in", event_source::sign_in)
-            .summary("Sign a browser's EventSource in to this room's events")
-            .open_to(AUDIT)
-            .answers(204, Answer::Empty("The cookie is set")),
+        Route::new(
+            Method::POST,
+            "/v1/rooms/{room}/events/sign-in",
+            event_source::sign_in,
+        )
+        .summary("Sign a browser's EventSource in to this room's events")
+        .open_to(AUDIT)
+        .answers(204, Answer::Empty("The cookie is set")),
         // It takes its own turns: one to wait, and then one to read.
         Route::new(Method::GET, "/v1/projections/{name}", reading::rows)
             .summary("A page of a read model's rows")
@@ -167,7 +202,12 @@ fn auditing() -> Vec<Route> {
 }
 
 fn operating() -> Vec<Route> {
-    let steering = |route: Route| route.open_to(OPERATOR).gives::<Release>().fails_with(&[404]);
+    let steering = |route: Route| {
+        route
+            .open_to(OPERATOR)
+            .gives::<Release>()
+            .fails_with(&[404])
+    };
     vec![
         Route::new(Method::GET, "/v1/projections", operating::projections)
             .summary("Each projection's lag and parked rooms")
@@ -186,18 +226,42 @@ fn operating() -> Vec<Route> {
             .query::<operating::Readiness>()
             .gives::<roomlog_snapshotter::Gate>()
             .fails_with(&[422]),
-        steering(Route::new(Method::POST, "/v1/releases/{release}/pause", operating::pause)).summary("Pause a release"),
-        steering(Route::new(Method::POST, "/v1/releases/{release}/resume", operating::resume))
-            .summary("Resume a release"),
-        steering(Route::new(Method::POST, "/v1/releases/{release}/throttle", operating::throttle))
-            .summary("Change a release's rate")
-            .takes::<operating::Throttle>(),
-        steering(Route::new(Method::POST, "/v1/releases/{release}/cancel", operating::cancel)).summary("End a release"),
+        steering(Route::new(
+            Method::POST,
+            "/v1/releases/{release}/pause",
+            operating::pause,
+        ))
+        .summary("Pause a release"),
+        steering(Route::new(
+            Method::POST,
+            "/v1/releases/{release}/resume",
+            operating::resume,
+        ))
+        .summary("Resume a release"),
+        steering(Route::new(
+            Method::POST,
+            "/v1/releases/{release}/throttle",
+            operating::throttle,
+        ))
+        .summary("Change a release's rate")
+        .takes::<operating::Throttle>(),
+        steering(Route::new(
+            Method::POST,
+            "/v1/releases/{release}/cancel",
+            operating::cancel,
+        ))
+        .summary("End a release"),
     ]
 }
 
 fn public() -> Vec<Route> {
-    const ASSET_TYPES: &[&str] = &["text/html", "text/css", "text/javascript", "image/svg+xml", "text/plain"];
+    const ASSET_TYPES: &[&str] = &[
+        "text/html",
+        "text/css",
+        "text/javascript",
+        "image/svg+xml",
+        "text/plain",
+    ];
     vec![
         Route::new(Method::GET, "/console", pages::console)
             .summary("The console's page")
@@ -216,7 +280,10 @@ fn public() -> Vec<Route> {
         Route::new(Method::GET, "/metrics", metrics)
             .summary("Prometheus metrics; never asks the database")
             .public()
-            .answers(200, Answer::Text(&["text/plain"], "Prometheus's text format")),
+            .answers(
+                200,
+                Answer::Text(&["text/plain"], "Prometheus's text format"),
+            ),
         Route::new(Method::GET, "/openapi.json", openapi::document)
             .summary("This document")
             .public()
@@ -244,7 +311,10 @@ pub(super) fn router(server: &Server, gate: &Arc<Gate>) -> Router {
     }
     router
         .method_not_allowed_fallback(async || {
-            Problem::from(Refusal::new("MethodNotAllowed", "this route takes another method"))
+            Problem::from(Refusal::new(
+                "MethodNotAllowed",
+                "this route takes another method",
+            ))
         })
         // The guard reads bodies, within limits of its own.
         .layer(DefaultBodyLimit::disable())
@@ -253,7 +323,11 @@ pub(super) fn router(server: &Server, gate: &Arc<Gate>) -> Router {
 
 /// The answer for a path that is no route. It is not in the router, so that yours can be merged with it.
 pub(crate) async fn not_found() -> Response {
-    Problem::from(Refusal::new("NotFound", "there is no such route; /openapi.json lists them")).into_response()
+    Problem::from(Refusal::new(
+        "NotFound",
+        "there is no such route; /openapi.json lists them",
+    ))
+    .into_response()
 }
 
 /// The room in a request's path, which the caller's token allows.
@@ -270,11 +344,24 @@ pub(super) struct Health {
 }
 
 async fn health(State(server): State<Server>) -> (StatusCode, Json<Health>) {
-    let health = Health { serving: !server.host().is_draining(), address: server.0.options.advertise.clone() };
-    (if health.serving { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(health))
+    let health = Health {
+        serving: !server.host().is_draining(),
+        address: server.0.options.advertise.clone(),
+    };
+    (
+        if health.serving {
+            StatusCode::OK
+        } else {
+            StatusCode::SERVICE_UNAVAILABLE
+        },
+        Json(health),
+    )
 }
 
 async fn metrics(State(server): State<Server>) -> impl IntoResponse {
     let text = prometheus::TextEncoder::new().encode_to_string(&server.host().metrics().gather());
-    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text.unwrap_or_default())
+    (
+        [(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)],
+        text.unwrap_or_default(),
+    )
 }

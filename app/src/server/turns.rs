@@ -76,21 +76,38 @@ impl Turns {
         let (member, own) = queue.join(actor);
         let among_own = own.acquire_owned().await.expect("it is never closed");
         let among_all = queue.running.acquire().await.expect("it is never closed");
-        Turn { _among_all: among_all, _among_own: among_own, _member: member }
+        Turn {
+            _among_all: among_all,
+            _among_own: among_own,
+            _member: member,
+        }
     }
 }
 
 impl Queue {
     fn new(turns: usize, turns_an_actor: usize) -> Self {
-        Self { running: Semaphore::new(turns), turns_an_actor, actors: Mutex::default() }
+        Self {
+            running: Semaphore::new(turns),
+            turns_an_actor,
+            actors: Mutex::default(),
+        }
     }
 
     fn join(&self, actor: &SmolStr) -> (Member<'_>, Arc<Semaphore>) {
         let mut actors = self.actors();
-        let empty = || ActorQueue { requests: 0, running: Arc::new(Semaphore::new(self.turns_an_actor)) };
+        let empty = || ActorQueue {
+            requests: 0,
+            running: Arc::new(Semaphore::new(self.turns_an_actor)),
+        };
         let own = actors.entry(actor.clone()).or_insert_with(empty);
         own.requests += 1;
-        (Member { queue: self, actor: actor.clone() }, own.running.clone())
+        (
+            Member {
+                queue: self,
+                actor: actor.clone(),
+            },
+            own.running.clone(),
+        )
     }
 
     fn actors(&self) -> MutexGuard<'_, HashMap<SmolStr, ActorQueue>> {
@@ -101,7 +118,9 @@ impl Queue {
 impl Drop for Member<'_> {
     fn drop(&mut self) {
         let mut actors = self.queue.actors();
-        let Some(own) = actors.get_mut(&self.actor) else { return };
+        let Some(own) = actors.get_mut(&self.actor) else {
+            return;
+        };
         own.requests -= 1;
         if own.requests == 0 {
             actors.remove(&self.actor);

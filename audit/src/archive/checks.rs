@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use roomlog_event_store::text::excerpt;
 use roomlog_event_store::{
-    Blob, Diagnostic, Limits, Record, Refusal, RequestDigest, Room, check_name, check_payload, commitments, limits,
+    Blob, Diagnostic, Limits, Record, Refusal, RequestDigest, Room, check_name, check_payload,
+    commitments, limits,
 };
 
 use crate::order::{Order, require};
@@ -33,14 +34,25 @@ pub(super) struct Journal {
 
 impl Journal {
     pub fn new(room: Arc<Room>) -> Self {
-        Self { order: Order::new(room), commands: BTreeSet::new() }
+        Self {
+            order: Order::new(room),
+            commands: BTreeSet::new(),
+        }
     }
 
     pub fn follow(&mut self, record: &Record) -> Result<(), Refusal> {
         check_record(record)?;
         self.order.check(record)?;
-        if record.commit_index == 0 && !self.commands.insert(RequestDigest::of("", &record.command).0) {
-            return Err(format!("two commits have the command id {}", excerpt(&record.command)).into());
+        if record.commit_index == 0
+            && !self
+                .commands
+                .insert(RequestDigest::of("", &record.command).0)
+        {
+            return Err(format!(
+                "two commits have the command id {}",
+                excerpt(&record.command)
+            )
+            .into());
         }
         self.order.follow(record);
         Ok(())
@@ -55,27 +67,56 @@ fn check_record(record: &Record) -> Result<(), Refusal> {
     check_name("actor", &record.actor)?;
     check_name("event type", &record.kind)?;
     check_name("cartridge version", &record.cartridge_version)?;
-    record.cause.iter().try_for_each(|cause| check_name("cause", cause))?;
-    record.checkout().and_then(|checkout| checkout.reason).map_or(Ok(()), |reason| check_name("reason", &reason))?;
-    require(i32::try_from(record.version).is_ok_and(|version| version > 0), "the type's version is out of range")?;
+    record
+        .cause
+        .iter()
+        .try_for_each(|cause| check_name("cause", cause))?;
+    record
+        .checkout()
+        .and_then(|checkout| checkout.reason)
+        .map_or(Ok(()), |reason| check_name("reason", &reason))?;
+    require(
+        i32::try_from(record.version).is_ok_and(|version| version > 0),
+        "the type's version is out of range",
+    )?;
     check_payload(&record.data, &WIDEST)?;
     if record.personal.is_empty() {
         return Ok(());
     }
-    let committed: BTreeSet<_> = commitments(&record.data).map(|commitment| commitment.0).collect();
+    let committed: BTreeSet<_> = commitments(&record.data)
+        .map(|commitment| commitment.0)
+        .collect();
     record.personal.iter().try_for_each(|text| {
         check_name("subject", &text.subject).and(check_payload(text.json(), &WIDEST))?;
         let matches = text.is_genuine() && committed.contains(&text.commitment.0);
-        Ok(require(matches, "a personal text does not match its commitment")?)
+        Ok(require(
+            matches,
+            "a personal text does not match its commitment",
+        )?)
     })
 }
 
 pub(super) fn check_blob(blob: &Blob) -> Result<(), Refusal> {
-    check_texts("a blob's kind and key", &[&blob.kind, &blob.key], BLOB_NAME_BYTES)
+    check_texts(
+        "a blob's kind and key",
+        &[&blob.kind, &blob.key],
+        BLOB_NAME_BYTES,
+    )
 }
 
-pub(super) fn check_diagnostic(Diagnostic { host, event, reason, .. }: &Diagnostic) -> Result<(), Refusal> {
-    check_texts("a diagnostic's texts", &[host, event, reason], DIAGNOSTIC_BYTES)
+pub(super) fn check_diagnostic(
+    Diagnostic {
+        host,
+        event,
+        reason,
+        ..
+    }: &Diagnostic,
+) -> Result<(), Refusal> {
+    check_texts(
+        "a diagnostic's texts",
+        &[host, event, reason],
+        DIAGNOSTIC_BYTES,
+    )
 }
 
 fn check_texts(what: &str, texts: &[&str], limit: usize) -> Result<(), Refusal> {

@@ -7,7 +7,8 @@ use std::path::Path;
 use flate2::write::GzEncoder;
 use roomlog_event_store::db::sql;
 use roomlog_event_store::{
-    ARTEFACT, Detail, Error, Hash, Head, Progress, RecordedErasure, Result, Span, Store, history_line,
+    ARTEFACT, Detail, Error, Hash, Head, Progress, RecordedErasure, Result, Span, Store,
+    history_line,
 };
 use sha2::{Digest, Sha256};
 
@@ -32,8 +33,17 @@ pub struct Created {
 ///
 /// Cut short at any point, it has lost nothing, and running it again finishes it. Unless `force`, it refuses a room
 /// that is in play, or that a subscription has yet to get all of.
-pub async fn create(store: &Store, room: &str, path: &Path, force: bool, progress: Progress<'_>) -> Result<Created> {
-    let marker = store.marker(store.key(room)).await?.filter(|_| path.exists());
+pub async fn create(
+    store: &Store,
+    room: &str,
+    path: &Path,
+    force: bool,
+    progress: Progress<'_>,
+) -> Result<Created> {
+    let marker = store
+        .marker(store.key(room))
+        .await?
+        .filter(|_| path.exists());
     let head = match &marker {
         Some(marker) => marker.clone(),
         None => store.head(room).await?,
@@ -48,8 +58,10 @@ pub async fn create(store: &Store, room: &str, path: &Path, force: bool, progres
         write(store, &head, path, progress).await?;
     }
 
-    let (manifest, read_back) = Reader::open(path, |name, cartridge| store.room(name, cartridge))?.check()?;
-    let same_head = (&read_back.room, read_back.position, read_back.hash) == (&head.room, head.position, head.hash);
+    let (manifest, read_back) =
+        Reader::open(path, |name, cartridge| store.room(name, cartridge))?.check()?;
+    let same_head = (&read_back.room, read_back.position, read_back.hash)
+        == (&head.room, head.position, head.hash);
     if !same_head || !(is_new || marker.is_some() || holds_all(store, &head, path).await?) {
         return Err(Error::invalid(format_args!(
             "{} exists, and is not an archive of {} as it is now",
@@ -58,7 +70,9 @@ pub async fn create(store: &Store, room: &str, path: &Path, force: bool, progres
         )));
     }
     let sync = || {
-        File::open(path)?.sync_all().and(File::open(std::path::absolute(path)?.parent().unwrap_or(path))?.sync_all())
+        File::open(path)?
+            .sync_all()
+            .and(File::open(std::path::absolute(path)?.parent().unwrap_or(path))?.sync_all())
     };
     sync().map_err(failed)?;
     let marker = match marker {
@@ -67,13 +81,19 @@ pub async fn create(store: &Store, room: &str, path: &Path, force: bool, progres
             Error::Conflict { .. } => {
                 // Only a file that this run made, of a room that is certainly still there.
                 let _ = is_new.then(|| std::fs::remove_file(path));
-                Error::invalid(format_args!("{} is in use, and was not archived", head.room))
+                Error::invalid(format_args!(
+                    "{} is in use, and was not archived",
+                    head.room
+                ))
             }
             other => other,
         })?,
     };
     clear(store, &marker).await?;
-    Ok(Created { manifest, bytes: path.metadata().map_err(failed)?.len() })
+    Ok(Created {
+        manifest,
+        bytes: path.metadata().map_err(failed)?.len(),
+    })
 }
 
 /// Personal texts and blobs are outside the head's hash, so a file from an earlier run is compared line by line.
@@ -93,11 +113,16 @@ async fn holds_all(store: &Store, head: &Head, path: &Path) -> Result<bool> {
 /// A host that takes the room after this look raises its epoch, which stops the archiving too.
 fn check_not_in_play(head: &Head) -> Result<()> {
     let sign_of_play = match (&head.owner, head.next_due) {
-        (Some(host), _) => format!("the host {host} has loaded it, or stopped without letting it go"),
+        (Some(host), _) => {
+            format!("the host {host} has loaded it, or stopped without letting it go")
+        }
         (None, Some(due)) => format!("it has a timer that is due at {due}"),
         (None, None) => return Ok(()),
     };
-    Err(Error::invalid(format_args!("{} is in play: {sign_of_play}. To archive it anyway, use --force", head.room)))
+    Err(Error::invalid(format_args!(
+        "{} is in play: {sign_of_play}. To archive it anyway, use --force",
+        head.room
+    )))
 }
 
 async fn check_delivered(store: &Store, head: &Head) -> Result<()> {
@@ -106,12 +131,19 @@ async fn check_delivered(store: &Store, head: &Head) -> Result<()> {
             SELECT done FROM roomlog_checkpoints c WHERE c.part = $1 AND c.build = b.build AND c.room = $2), 0)");
     let behind = store
         .db()
-        .read::<(String, String)>(query.bind(head.room.key.part).bind(head.room.key.id).bind(head.position))
+        .read::<(String, String)>(
+            query
+                .bind(head.room.key.part)
+                .bind(head.room.key.id)
+                .bind(head.position),
+        )
         .await?;
     let follows = |shape: &str| {
-        shape
-            .parse::<serde_json::Value>()
-            .is_ok_and(|it| it["cartridge"].as_str().is_none_or(|it| it == head.room.cartridge))
+        shape.parse::<serde_json::Value>().is_ok_and(|it| {
+            it["cartridge"]
+                .as_str()
+                .is_none_or(|it| it == head.room.cartridge)
+        })
     };
     match behind.iter().find(|(_, shape)| follows(shape)) {
         Some((name, _)) => Err(Error::invalid(format_args!(
@@ -123,15 +155,32 @@ async fn check_delivered(store: &Store, head: &Head) -> Result<()> {
 }
 
 async fn manifest(store: &Store, head: &Head) -> Result<Manifest> {
-    let mut artefacts =
-        BTreeMap::<_, BTreeSet<_>>::from([("roomlog".to_owned(), [env!("CARGO_PKG_VERSION").to_owned()].into())]);
-    let versions = sql("SELECT DISTINCT cartridge_version FROM roomlog_records WHERE part = $1 AND room = $2");
-    for (version,) in store.db().read(versions.bind(head.room.key.part).bind(head.room.key.id)).await? {
-        artefacts.entry("cartridge".into()).or_default().insert(version);
+    let mut artefacts = BTreeMap::<_, BTreeSet<_>>::from([(
+        "roomlog".to_owned(),
+        [env!("CARGO_PKG_VERSION").to_owned()].into(),
+    )]);
+    let versions =
+        sql("SELECT DISTINCT cartridge_version FROM roomlog_records WHERE part = $1 AND room = $2");
+    for (version,) in store
+        .db()
+        .read(versions.bind(head.room.key.part).bind(head.room.key.id))
+        .await?
+    {
+        artefacts
+            .entry("cartridge".into())
+            .or_default()
+            .insert(version);
     }
-    for noted in store.blobs(&[head.room.key], Some(ARTEFACT)).await?.remove(0) {
+    for noted in store
+        .blobs(&[head.room.key], Some(ARTEFACT))
+        .await?
+        .remove(0)
+    {
         let (name, version) = noted.key.rsplit_once(' ').unwrap_or((&noted.key, ""));
-        artefacts.entry(name.into()).or_default().insert(version.into());
+        artefacts
+            .entry(name.into())
+            .or_default()
+            .insert(version.into());
     }
     Ok(Manifest {
         format: FORMAT.into(),
@@ -145,7 +194,10 @@ async fn manifest(store: &Store, head: &Head) -> Result<Manifest> {
         next_due: head.next_due,
         created: store.now(),
         artefacts,
-        tables: POLICIES.iter().map(|(table, policy)| ((*table).into(), *policy)).collect(),
+        tables: POLICIES
+            .iter()
+            .map(|(table, policy)| ((*table).into(), *policy))
+            .collect(),
         erasures: erasures(store, head).await?,
     })
 }
@@ -158,7 +210,11 @@ async fn erasures(store: &Store, head: &Head) -> Result<Vec<RecordedErasure>> {
             WHERE part = $1 AND room = $2 AND salt IS NULL ORDER BY commitment
          ) AS erased");
     let mut erasures = Vec::new();
-    for (subject,) in store.db().read::<(String,)>(subjects.bind(key.part).bind(key.id)).await? {
+    for (subject,) in store
+        .db()
+        .read::<(String,)>(subjects.bind(key.part).bind(key.id))
+        .await?
+    {
         erasures.extend(store.erasures_of(&subject).await?.pop());
     }
     erasures.sort_by_key(|erasure| Reverse(erasure.time));
@@ -167,8 +223,14 @@ async fn erasures(store: &Store, head: &Head) -> Result<Vec<RecordedErasure>> {
 }
 
 async fn write(store: &Store, head: &Head, path: &Path, progress: Progress<'_>) -> Result<()> {
-    let (file, failed) = (NewFile::start(path, ".roomlog-archive-")?, |error: io::Error| unwritable(path, error));
-    let mut output = BufWriter::new(GzEncoder::new(file.handle(), flate2::Compression::default()));
+    let (file, failed) = (
+        NewFile::start(path, ".roomlog-archive-")?,
+        |error: io::Error| unwritable(path, error),
+    );
+    let mut output = BufWriter::new(GzEncoder::new(
+        file.handle(),
+        flate2::Compression::default(),
+    ));
     let mut digest = Sha256::new();
     let lines = contents(store, head, progress, |line| {
         let line = line + "\n";
@@ -178,7 +240,11 @@ async fn write(store: &Store, head: &Head, path: &Path, progress: Progress<'_>) 
     lines.await?;
     let end = to_line(&Extra::End(Hash(digest.finalize().into())))?;
     writeln!(output, "{end}").map_err(failed)?;
-    output.into_inner().map_err(io::IntoInnerError::into_error).and_then(GzEncoder::finish).map_err(failed)?;
+    output
+        .into_inner()
+        .map_err(io::IntoInnerError::into_error)
+        .and_then(GzEncoder::finish)
+        .map_err(failed)?;
     file.finish()
 }
 
@@ -201,14 +267,28 @@ async fn records_and_blobs(
     mut line: impl FnMut(String) -> Result<()>,
 ) -> Result<()> {
     let room = &head.room;
-    let mut pages = store.pages(vec![Span { room: room.clone(), first: 1, last: head.position }], Detail::Whole);
+    let mut pages = store.pages(
+        vec![Span {
+            room: room.clone(),
+            first: 1,
+            last: head.position,
+        }],
+        Detail::Whole,
+    );
     while let Some(page) = pages.next().await? {
         let mut records = page.records().collect::<Result<Vec<_>>>()?;
         store.attach_own_texts(room.key, &mut records).await?;
-        records.iter().try_for_each(|record| line(history_line(room, record)?))?;
+        records
+            .iter()
+            .try_for_each(|record| line(history_line(room, record)?))?;
         progress(page.count());
     }
-    store.blobs(&[room.key], None).await?.remove(0).into_iter().try_for_each(|blob| line(to_line(&Extra::Blob(blob))?))
+    store
+        .blobs(&[room.key], None)
+        .await?
+        .remove(0)
+        .into_iter()
+        .try_for_each(|blob| line(to_line(&Extra::Blob(blob))?))
 }
 
 fn to_line(value: &impl serde::Serialize) -> Result<String> {

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use flate2::bufread::MultiGzDecoder;
 use roomlog_event_store::text::json_cause;
 use roomlog_event_store::{
-    At, Blob, Cartridges, Diagnostic, Hash, Head, Record, RecordedErasure, Refusal, Room, RoomKey, Time,
-    exported_record,
+    At, Blob, Cartridges, Diagnostic, Hash, Head, Record, RecordedErasure, Refusal, Room, RoomKey,
+    Time, exported_record,
 };
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -61,11 +61,17 @@ impl Manifest {
     pub fn differences(&self, cartridges: &Cartridges) -> Vec<String> {
         let own = cartridges.get(&self.cartridge).ok();
         let mut have = BTreeMap::from([("roomlog", env!("CARGO_PKG_VERSION"))]);
-        have.extend(own.iter().flat_map(|own| own.artefacts().iter().copied().chain([("cartridge", own.version())])));
-        let differing = self
-            .artefacts
-            .iter()
-            .filter(|(name, played)| played.iter().any(|version| have.get(name.as_str()) != Some(&&**version)));
+        have.extend(own.iter().flat_map(|own| {
+            own.artefacts()
+                .iter()
+                .copied()
+                .chain([("cartridge", own.version())])
+        }));
+        let differing = self.artefacts.iter().filter(|(name, played)| {
+            played
+                .iter()
+                .any(|version| have.get(name.as_str()) != Some(&&**version))
+        });
         let sentence = |(name, played): (&String, &BTreeSet<String>)| {
             let own = have.get(name.as_str()).unwrap_or(&"none");
             format!("the room was played with {name:?} versions {played:?}; this binary has {own}")
@@ -114,7 +120,13 @@ pub(super) fn damaged(cause: impl std::fmt::Display) -> Refusal {
 pub(crate) fn hash_at(path: &Path, position: u64) -> roomlog_event_store::Result<Hash> {
     // A hash does not depend on where a room's rows are.
     let key = RoomKey { part: 0, id: 0 };
-    let room = |name: &str, cartridge: &str| Ok(Arc::new(Room { key, name: name.into(), cartridge: cartridge.into() }));
+    let room = |name: &str, cartridge: &str| {
+        Ok(Arc::new(Room {
+            key,
+            name: name.into(),
+            cartridge: cartridge.into(),
+        }))
+    };
     Ok(Reader::open(path, room)?.hash_at(position)?)
 }
 
@@ -124,9 +136,18 @@ impl Lines {
         self.digest.update(&self.line);
         self.line.clear();
         self.number += 1;
-        let longest = if self.number == 1 { MANIFEST_BYTES } else { WIDEST.line_bytes() };
-        (&mut self.input).take(longest as u64).read_line(&mut self.line).map_err(damaged)?;
-        self.line.strip_suffix('\n').ok_or_else(|| damaged("it is cut short, or a line is too long"))
+        let longest = if self.number == 1 {
+            MANIFEST_BYTES
+        } else {
+            WIDEST.line_bytes()
+        };
+        (&mut self.input)
+            .take(longest as u64)
+            .read_line(&mut self.line)
+            .map_err(damaged)?;
+        self.line
+            .strip_suffix('\n')
+            .ok_or_else(|| damaged("it is cut short, or a line is too long"))
     }
 }
 
@@ -144,34 +165,59 @@ impl Reader {
             digest: Sha256::new(),
         };
         let mut manifest = || {
-            let first: serde_json::Value = lines.next()?.parse().map_err(|error| damaged(json_cause(&error)))?;
+            let first: serde_json::Value = lines
+                .next()?
+                .parse()
+                .map_err(|error| damaged(json_cause(&error)))?;
             match (first["format"] == FORMAT, first["format_version"].as_u64()) {
-                (true, Some(version)) if version > FORMAT_VERSION.into() => {
-                    Err(Refusal::invalid(format_args!("its format, {version}, needs a newer binary")))
-                }
-                (true, _) => serde_json::from_value::<Manifest>(first).map_err(|error| damaged(json_cause(&error))),
+                (true, Some(version)) if version > FORMAT_VERSION.into() => Err(Refusal::invalid(
+                    format_args!("its format, {version}, needs a newer binary"),
+                )),
+                (true, _) => serde_json::from_value::<Manifest>(first)
+                    .map_err(|error| damaged(json_cause(&error))),
                 (false, _) => Err(damaged("it has no manifest")),
             }
         };
-        let manifest =
-            manifest().map_err(|fault| fault.at(format_args!("{} cannot be read as an archive", path.display())))?;
+        let manifest = manifest().map_err(|fault| {
+            fault.at(format_args!(
+                "{} cannot be read as an archive",
+                path.display()
+            ))
+        })?;
         let room = room(&manifest.room, &manifest.cartridge)?;
-        let head = Head { time: manifest.time, next_due: manifest.next_due, ..Head::empty(room.clone()) };
-        Ok(Self { lines, journal: Journal::new(room), manifest, head })
+        let head = Head {
+            time: manifest.time,
+            next_due: manifest.next_due,
+            ..Head::empty(room.clone())
+        };
+        Ok(Self {
+            lines,
+            journal: Journal::new(room),
+            manifest,
+            head,
+        })
     }
 
     /// None once the whole file has passed.
     pub fn next(&mut self) -> Result<Option<Item>, Refusal> {
-        let item = if self.head.position < self.manifest.position { self.record().map(Some) } else { self.extra() };
+        let item = if self.head.position < self.manifest.position {
+            self.record().map(Some)
+        } else {
+            self.extra()
+        };
         item.map_err(|fault| {
-            damaged(format_args!("line {} of the archive of {}: {fault}", self.lines.number, self.head.room))
+            damaged(format_args!(
+                "line {} of the archive of {}: {fault}",
+                self.lines.number, self.head.room
+            ))
         })
     }
 
     fn record(&mut self) -> Result<Item, Refusal> {
-        let ((room, cartridge, mut record), head) = (exported_record(self.lines.next()?)?, &mut self.head);
-        let in_place =
-            (&room, &cartridge, record.position) == (&head.room.name, &head.room.cartridge, head.position + 1);
+        let ((room, cartridge, mut record), head) =
+            (exported_record(self.lines.next()?)?, &mut self.head);
+        let in_place = (&room, &cartridge, record.position)
+            == (&head.room.name, &head.room.cartridge, head.position + 1);
         if !in_place || record.hash != record.expected_hash(&head.room, head.hash) {
             return Err(damaged(format_args!(
                 "the record does not match its hash at journal position {}",
@@ -185,18 +231,26 @@ impl Reader {
 
     fn extra(&mut self) -> Result<Option<Item>, Refusal> {
         self.journal.check_end()?;
-        match serde_json::from_str(self.lines.next()?).map_err(|error| damaged(json_cause(&error)))? {
+        match serde_json::from_str(self.lines.next()?)
+            .map_err(|error| damaged(json_cause(&error)))?
+        {
             Extra::Blob(blob) => check_blob(&blob).map(|()| Some(Item::Blob(blob))),
-            Extra::Diagnostic(diagnostic) => check_diagnostic(&diagnostic).map(|()| Some(Item::Diagnostic(diagnostic))),
+            Extra::Diagnostic(diagnostic) => {
+                check_diagnostic(&diagnostic).map(|()| Some(Item::Diagnostic(diagnostic)))
+            }
             Extra::End(digest) => {
                 // Reading on to the end has gzip check its own sum.
                 let ended = self.lines.input.fill_buf().map_err(damaged)?.is_empty();
-                let whole = ended && digest.0 == <[u8; 32]>::from(self.lines.digest.clone().finalize());
-                let as_declared = (self.head.at, self.head.hash) == (self.manifest.at, self.manifest.hash);
+                let whole =
+                    ended && digest.0 == <[u8; 32]>::from(self.lines.digest.clone().finalize());
+                let as_declared =
+                    (self.head.at, self.head.hash) == (self.manifest.at, self.manifest.hash);
                 if whole && as_declared {
                     Ok(None)
                 } else {
-                    Err(damaged("the contents do not match the manifest or the digest"))
+                    Err(damaged(
+                        "the contents do not match the manifest or the digest",
+                    ))
                 }
             }
         }

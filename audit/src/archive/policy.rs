@@ -33,28 +33,50 @@ pub const POLICIES: &[(&str, Policy)] = &[
 /// Deletes what a marker's room has left in the tables. It can be cut short and run again.
 pub(super) async fn clear(store: &Store, marker: &Head) -> Result<()> {
     let key = marker.room.key;
-    for last in (1..=marker.position.div_ceil(RECORDS_AT_ONCE)).map(|chunk| chunk * RECORDS_AT_ONCE) {
+    for last in (1..=marker.position.div_ceil(RECORDS_AT_ONCE)).map(|chunk| chunk * RECORDS_AT_ONCE)
+    {
         let mut transaction = store.under_marker(marker).await?;
-        let delete = sql("DELETE FROM roomlog_records WHERE part = $1 AND room = $2 AND position BETWEEN $3 AND $4");
-        transaction.execute(delete.bind(key.part).bind(key.id).bind(last + 1 - RECORDS_AT_ONCE).bind(last)).await?;
+        let delete = sql(
+            "DELETE FROM roomlog_records WHERE part = $1 AND room = $2 AND position BETWEEN $3 AND $4",
+        );
+        transaction
+            .execute(
+                delete
+                    .bind(key.part)
+                    .bind(key.id)
+                    .bind(last + 1 - RECORDS_AT_ONCE)
+                    .bind(last),
+            )
+            .await?;
         transaction.commit().await?;
     }
     let mut transaction = store.under_marker(marker).await?;
     // A subscription's checkpoint stays, or a restore would repeat its effects.
-    let builds: Vec<(i64,)> = transaction.fetch(sql("SELECT build FROM roomlog_builds WHERE version > 0")).await?;
+    let builds: Vec<(i64,)> = transaction
+        .fetch(sql("SELECT build FROM roomlog_builds WHERE version > 0"))
+        .await?;
     let in_each_build = Rows::default()
         .integer("build", builds.iter().map(|(build,)| *build))
         .integer("room", builds.iter().map(|_| key.id));
     let whole_room = Rows::default().integer("room", [key.id]);
-    for (table, _) in POLICIES.iter().filter(|(_, policy)| *policy != Policy::Kept) {
+    for (table, _) in POLICIES
+        .iter()
+        .filter(|(_, policy)| *policy != Policy::Kept)
+    {
         match *table {
-            "roomlog_rows" | "roomlog_checkpoints" => transaction.delete(table, key.part, &in_each_build).await?,
+            "roomlog_rows" | "roomlog_checkpoints" => {
+                transaction.delete(table, key.part, &in_each_build).await?
+            }
             "roomlog_release_rooms" => {
-                let releases: Vec<(String,)> = transaction.fetch(sql("SELECT name FROM roomlog_releases")).await?;
+                let releases: Vec<(String,)> = transaction
+                    .fetch(sql("SELECT name FROM roomlog_releases"))
+                    .await?;
                 let in_each_release = Rows::default()
                     .text("release", releases.iter().map(|(name,)| name.as_str()))
                     .integer("room", releases.iter().map(|_| key.id));
-                transaction.delete(table, key.part, &in_each_release).await?;
+                transaction
+                    .delete(table, key.part, &in_each_release)
+                    .await?;
             }
             _ => transaction.delete(table, key.part, &whole_room).await?,
         }

@@ -1,6 +1,8 @@
 use std::path::Path;
 
-use roomlog_event_store::{DIAGNOSTICS_KEPT, ErasedTexts, Error, Head, Progress, Record, Result, Store, StoreOptions};
+use roomlog_event_store::{
+    DIAGNOSTICS_KEPT, ErasedTexts, Error, Head, Progress, Record, Result, Store, StoreOptions,
+};
 use tempfile::TempDir;
 
 use super::file::{Item, Manifest, Reader, damaged};
@@ -28,28 +30,45 @@ pub async fn restore(store: &Store, path: &Path, progress: Progress<'_>) -> Resu
     let key = store.key(&file.manifest.room);
     let (live, marker) = (store.heads([key]).await?.pop(), store.marker(key).await?);
     // A database that was restored from a backup may have less of the room than the file has.
-    let passed = file.hash_at(live.as_ref().or(marker.as_ref()).map_or(u64::MAX, |head| head.position))?;
+    let passed = file.hash_at(
+        live.as_ref()
+            .or(marker.as_ref())
+            .map_or(u64::MAX, |head| head.position),
+    )?;
     let (manifest, archived) = file.check()?;
     let Some(marker) = store.take_marker(&archived, passed).await? else {
         let fault = match live.filter(|live| live.room == archived.room) {
-            Some(live) if holds(store, &live, &archived).await? => return Ok(Restored { manifest, restored: false }),
+            Some(live) if holds(store, &live, &archived).await? => {
+                return Ok(Restored {
+                    manifest,
+                    restored: false,
+                });
+            }
             Some(live) if live.hash == passed => {
                 "with only the start of the file's history: archive it, and restore this again"
             }
             _ => "with another history than the file's",
         };
-        return Err(Error::invalid(format_args!("the database has {} {fault}", archived.room)));
+        return Err(Error::invalid(format_args!(
+            "the database has {} {fault}",
+            archived.room
+        )));
     };
     clear(store, &marker).await?;
 
-    let (mut reader, mut records, mut bytes, mut diagnostics) = (open()?, Vec::new(), 0, Vec::new());
+    let (mut reader, mut records, mut bytes, mut diagnostics) =
+        (open()?, Vec::new(), 0, Vec::new());
     let mut erased = ErasedTexts::default();
     loop {
         let item = reader.next()?;
         if !records.is_empty()
-            && (!matches!(item, Some(Item::Record(_))) || records.len() == RECORDS_AT_ONCE || bytes >= BYTES_AT_ONCE)
+            && (!matches!(item, Some(Item::Record(_)))
+                || records.len() == RECORDS_AT_ONCE
+                || bytes >= BYTES_AT_ONCE)
         {
-            erased.look_up(store, &records.iter().collect::<Vec<_>>()).await?;
+            erased
+                .look_up(store, &records.iter().collect::<Vec<_>>())
+                .await?;
             erased.drop_from(&mut records);
             store.refill(&marker, &records, manifest.created).await?;
             progress(records.drain(..).count() as u64);
@@ -71,12 +90,21 @@ pub async fn restore(store: &Store, path: &Path, progress: Progress<'_>) -> Resu
     }
     store.record_diagnostics(&diagnostics).await?;
     store.unshelve(&marker).await?;
-    Ok(Restored { manifest, restored: true })
+    Ok(Restored {
+        manifest,
+        restored: true,
+    })
 }
 
 fn size_in_memory(record: &Record) -> usize {
-    let entities = record.entities.iter().map(|name| size_of_val(name) + name.len());
-    let texts = record.personal.iter().map(|text| size_of_val(text) + text.subject.len() + text.json().len());
+    let entities = record
+        .entities
+        .iter()
+        .map(|name| size_of_val(name) + name.len());
+    let texts = record
+        .personal
+        .iter()
+        .map(|text| size_of_val(text) + text.subject.len() + text.json().len());
     record.data.len() + entities.chain(texts).sum::<usize>()
 }
 
@@ -108,7 +136,18 @@ pub async fn open(path: &Path, unpack_in: &Path, progress: Progress<'_>) -> Resu
         .prefix("roomlog-archive-")
         .tempdir_in(unpack_in)
         .map_err(|error| Error::Unavailable(format!("no scratch folder: {error}")))?;
-    let options = StoreOptions { partitions: 1, ..StoreOptions::default() };
-    let store = Store::open_with(&scratch.path().join("archive.db").to_string_lossy(), &options).await?;
-    Ok(OpenArchive { manifest: restore(&store, path, progress).await?.manifest, store, _scratch: scratch })
+    let options = StoreOptions {
+        partitions: 1,
+        ..StoreOptions::default()
+    };
+    let store = Store::open_with(
+        &scratch.path().join("archive.db").to_string_lossy(),
+        &options,
+    )
+    .await?;
+    Ok(OpenArchive {
+        manifest: restore(&store, path, progress).await?.manifest,
+        store,
+        _scratch: scratch,
+    })
 }

@@ -44,7 +44,10 @@ pub async fn branches(store: &Store, room: &str) -> Result<Vec<BranchInfo>> {
             branches.push(BranchInfo {
                 actor: Some(record.actor.to_string()),
                 time: Some(record.time),
-                reason: record.checkout().and_then(|checkout| checkout.reason).map(Into::into),
+                reason: record
+                    .checkout()
+                    .and_then(|checkout| checkout.reason)
+                    .map(Into::into),
                 ..bare(branches.len() as u32 + 1)
             });
         }

@@ -54,13 +54,26 @@ pub struct Transition {
 }
 
 /// Explains the event at `at`, which may be inside a commit or on an abandoned branch.
-pub async fn explain(store: &Store, cartridges: &Cartridges, room: &str, at: At) -> Result<Explanation> {
+pub async fn explain(
+    store: &Store,
+    cartridges: &Cartridges,
+    room: &str,
+    at: At,
+) -> Result<Explanation> {
     let tree = store.tree(&store.head(room).await?).await?;
     tree.check(at)?;
     if at.seq == 0 {
-        return Err(Error::invalid(format_args!("{at} is the start of {}, before any event", tree.room())));
+        return Err(Error::invalid(format_args!(
+            "{at} is the start of {}, before any event",
+            tree.room()
+        )));
     }
-    let journal = Journal { store, tree: &tree, lineage: Lineage::of(&tree), rules: cartridges.of(tree.room())? };
+    let journal = Journal {
+        store,
+        tree: &tree,
+        lineage: Lineage::of(&tree),
+        rules: cartridges.of(tree.room())?,
+    };
     let record = store.record(tree.room(), tree.position(at)).await?;
     Ok(Explanation {
         event: journal.event(&record).await?,
@@ -85,16 +98,29 @@ impl Journal<'_> {
     fn parts(&self, record: &Record) -> Result<Vec<Match>> {
         let (room, abandoned) = (self.tree.room(), self.lineage.abandons(record));
         let parts = Match::all(room, Some(self.rules), record, abandoned)?;
-        Ok(if parts.is_empty() { vec![Match::stored(room, record, abandoned)?] } else { parts })
+        Ok(if parts.is_empty() {
+            vec![Match::stored(room, record, abandoned)?]
+        } else {
+            parts
+        })
     }
 
     async fn event(&self, record: &Record) -> Result<Match> {
-        Ok(resolve(self.store, self.tree.room(), self.parts(record)?).await?.remove(0))
+        Ok(resolve(self.store, self.tree.room(), self.parts(record)?)
+            .await?
+            .remove(0))
     }
 
     async fn commit(&self, record: &Record) -> Result<Vec<Match>> {
-        let (room, first) = (self.tree.room(), record.position.saturating_sub(record.commit_index.into()));
-        let span = Span { room: room.clone(), first, last: (first + u64::from(record.commit_size)).saturating_sub(1) };
+        let (room, first) = (
+            self.tree.room(),
+            record.position.saturating_sub(record.commit_index.into()),
+        );
+        let span = Span {
+            room: room.clone(),
+            first,
+            last: (first + u64::from(record.commit_size)).saturating_sub(1),
+        };
         let (mut pages, mut events) = (self.store.pages(vec![span], Detail::Whole), Vec::new());
         while let Some(page) = pages.next().await? {
             for record in page.records() {
@@ -109,16 +135,35 @@ impl Journal<'_> {
             return Ok(BTreeMap::new());
         }
         let mut state = RoomState::new(self.rules);
-        self.store.replay(self.tree, &mut state, at.with_seq(at.seq - 1), &|_| {}).await?;
+        self.store
+            .replay(self.tree, &mut state, at.with_seq(at.seq - 1), &|_| {})
+            .await?;
         let before = state.entities(&record.entities);
-        self.store.replay(self.tree, &mut state, at, &|_| {}).await?;
+        self.store
+            .replay(self.tree, &mut state, at, &|_| {})
+            .await?;
         let after = state.entities(&record.entities);
-        let values: Vec<_> = before.values().chain(after.values()).flatten().map(|value| value.get()).collect();
+        let values: Vec<_> = before
+            .values()
+            .chain(after.values())
+            .flatten()
+            .map(|value| value.get())
+            .collect();
         let texts = self.store.texts(self.tree.room().key, values).await?;
         let shown = |value: Option<Box<RawValue>>| value.map(|value| texts.resolve_raw(value));
-        let transitions = before.into_iter().zip(after.into_values()).map(|((name, before), after)| {
-            (name.to_string(), Transition { before: shown(before), after: shown(after) })
-        });
+        let transitions =
+            before
+                .into_iter()
+                .zip(after.into_values())
+                .map(|((name, before), after)| {
+                    (
+                        name.to_string(),
+                        Transition {
+                            before: shown(before),
+                            after: shown(after),
+                        },
+                    )
+                });
         Ok(transitions.collect())
     }
 
@@ -126,14 +171,28 @@ impl Journal<'_> {
         let mut causes = Vec::new();
         while let Some(cause) = record.cause.as_deref().map(String::from) {
             let (summary, earlier) = match causes.len() {
-                MOST_CAUSES => (format!("The chain goes on: explain {} to follow it further.", record.at), None),
+                MOST_CAUSES => (
+                    format!(
+                        "The chain goes on: explain {} to follow it further.",
+                        record.at
+                    ),
+                    None,
+                ),
                 _ => self.step(&record, &cause).await?,
             };
             let Some(earlier) = earlier else {
-                causes.push(Cause { cause, summary, event: None });
+                causes.push(Cause {
+                    cause,
+                    summary,
+                    event: None,
+                });
                 break;
             };
-            causes.push(Cause { cause, summary, event: Some(self.event(&earlier).await?) });
+            causes.push(Cause {
+                cause,
+                summary,
+                event: Some(self.event(&earlier).await?),
+            });
             record = earlier;
         }
         Ok(causes)
@@ -142,27 +201,43 @@ impl Journal<'_> {
     /// What a record's cause means, and the record that the chain goes on from.
     async fn step(&self, record: &Record, cause: &str) -> Result<(String, Option<Record>)> {
         // An import may give any text. Following only what came earlier rules out loops.
-        let earlier = |at: &At| self.tree.check(*at).is_ok() && self.tree.position(*at) < record.position;
-        let known = cause.split_once(':').and_then(|(kind, at)| Some((kind, at.parse().ok().filter(earlier)?)));
+        let earlier =
+            |at: &At| self.tree.check(*at).is_ok() && self.tree.position(*at) < record.position;
+        let known = cause
+            .split_once(':')
+            .and_then(|(kind, at)| Some((kind, at.parse().ok().filter(earlier)?)));
         let summary = match known {
             Some(("timer", at)) if at.seq > 0 => {
-                let set = self.store.record(self.tree.room(), self.tree.position(at)).await?;
+                let set = self
+                    .store
+                    .record(self.tree.room(), self.tree.position(at))
+                    .await?;
                 if set.kind == "roomlog.TimerSet" {
                     let by = match set.cause {
                         None => format!(" by {}'s command {}", set.actor, set.command),
                         Some(_) => String::new(),
                     };
-                    return Ok((format!("A timer fired that was set at {}{by}.", set.at), Some(set)));
+                    return Ok((
+                        format!("A timer fired that was set at {}{by}.", set.at),
+                        Some(set),
+                    ));
                 }
                 format!("The cause names a timer set at {at}, but the event there sets none.")
             }
             Some(("effect", at)) => {
-                format!("It is the outcome of an effect that {} began when the room was at {at}.", record.actor)
+                format!(
+                    "It is the outcome of an effect that {} began when the room was at {at}.",
+                    record.actor
+                )
             }
             Some(("migration", at)) => {
-                format!("Version {} of the rules migrated the room, which was at {at}.", record.cartridge_version)
+                format!(
+                    "Version {} of the rules migrated the room, which was at {at}.",
+                    record.cartridge_version
+                )
             }
-            _ => "The writer gave this cause, which names no earlier timer, effect or migration.".into(),
+            _ => "The writer gave this cause, which names no earlier timer, effect or migration."
+                .into(),
         };
         Ok((summary, None))
     }

@@ -16,17 +16,34 @@ pub(super) struct Field {
 
 impl Field {
     pub fn parse(condition: &str) -> Result<Self> {
-        let (path, text) = condition.split_once('=').filter(|(path, _)| !path.is_empty()).ok_or_else(|| {
-            Error::invalid(format_args!("{} is no condition: write PATH=VALUE, such as to.x=3", excerpt(condition)))
-        })?;
-        let pointer = format!("/{}", path.replace('~', "~0").replace('/', "~1").replace('.', "/"));
-        Ok(Self { pointer, text: text.into(), json: serde_json::from_str(text).ok() })
+        let (path, text) = condition
+            .split_once('=')
+            .filter(|(path, _)| !path.is_empty())
+            .ok_or_else(|| {
+                Error::invalid(format_args!(
+                    "{} is no condition: write PATH=VALUE, such as to.x=3",
+                    excerpt(condition)
+                ))
+            })?;
+        let pointer = format!(
+            "/{}",
+            path.replace('~', "~0").replace('/', "~1").replace('.', "/")
+        );
+        Ok(Self {
+            pointer,
+            text: text.into(),
+            json: serde_json::from_str(text).ok(),
+        })
     }
 
     /// Text that a matching payload holds, unless it has an escape or is personal as a whole. Empty if there is none.
     pub fn key_needle(&self) -> &str {
         let first = self.pointer.split('/').nth(1).unwrap_or("");
-        if first.contains(['~', '\0']) || first.parse::<usize>().is_ok() { "" } else { first }
+        if first.contains(['~', '\0']) || first.parse::<usize>().is_ok() {
+            ""
+        } else {
+            first
+        }
     }
 
     /// Likewise, unless it has an escape, a commitment, or a number with a fraction or an exponent.
@@ -34,7 +51,11 @@ impl Field {
         let needle = match &self.json {
             None => &self.text,
             Some(Value::String(text)) => text,
-            Some(Value::Number(number)) if number.as_i64().is_some_and(|it| it.unsigned_abs() < EXACT_BELOW) => {
+            Some(Value::Number(number))
+                if number
+                    .as_i64()
+                    .is_some_and(|it| it.unsigned_abs() < EXACT_BELOW) =>
+            {
                 self.text.trim().trim_start_matches('-')
             }
             Some(_) => "",
@@ -50,7 +71,9 @@ impl Field {
         let payload: Value = serde_json::from_str(payload.get()).unwrap_or_default();
         match (payload.pointer(&self.pointer), &self.json) {
             (Some(Value::String(found)), _) if *found == self.text => true,
-            (Some(Value::Number(found)), Some(Value::Number(wanted))) if found.is_f64() || wanted.is_f64() => {
+            (Some(Value::Number(found)), Some(Value::Number(wanted)))
+                if found.is_f64() || wanted.is_f64() =>
+            {
                 found.as_f64() == wanted.as_f64()
             }
             (Some(found), Some(wanted)) => found == wanted,

@@ -37,11 +37,21 @@ pub struct Match {
 impl Match {
     /// The record as it is stored.
     pub(super) fn stored(room: &Room, record: &Record, abandoned: bool) -> Result<Self> {
-        Self::part(room, record, abandoned, (&record.kind, record.version, &record.data))
+        Self::part(
+            room,
+            record,
+            abandoned,
+            (&record.kind, record.version, &record.data),
+        )
     }
 
     /// The events that the record stands for under a cartridge's upcasters; with no cartridge, the record itself.
-    pub(super) fn all(room: &Room, rules: Option<&Cartridge>, record: &Record, abandoned: bool) -> Result<Vec<Self>> {
+    pub(super) fn all(
+        room: &Room,
+        rules: Option<&Cartridge>,
+        record: &Record,
+        abandoned: bool,
+    ) -> Result<Vec<Self>> {
         let Some(rules) = rules.filter(|_| record.kind != CHECKOUT) else {
             return Ok(vec![Self::stored(room, record, abandoned)?]);
         };
@@ -51,11 +61,21 @@ impl Match {
             parts.push(Self::part(room, record, abandoned, (kind, version, data)));
             Ok(())
         });
-        upcast.map_err(|cause| room.unreadable(record.at, format_args!("{cause}; a raw search shows it as stored")))?;
+        upcast.map_err(|cause| {
+            room.unreadable(
+                record.at,
+                format_args!("{cause}; a raw search shows it as stored"),
+            )
+        })?;
         parts.into_iter().collect()
     }
 
-    fn part(room: &Room, record: &Record, abandoned: bool, (kind, version, data): (&str, u32, &str)) -> Result<Self> {
+    fn part(
+        room: &Room,
+        record: &Record,
+        abandoned: bool,
+        (kind, version, data): (&str, u32, &str),
+    ) -> Result<Self> {
         let not_json = |_| room.damaged(record.position, "the payload is not JSON");
         Ok(Self {
             room: room.name.to_string(),
@@ -78,5 +98,11 @@ impl Match {
 pub(super) async fn resolve(store: &Store, room: &Room, events: Vec<Match>) -> Result<Vec<Match>> {
     let payloads: Vec<_> = events.iter().map(|event| event.data.get()).collect();
     let texts = store.texts(room.key, payloads).await?;
-    Ok(events.into_iter().map(|event| Match { data: texts.resolve_raw(event.data), ..event }).collect())
+    Ok(events
+        .into_iter()
+        .map(|event| Match {
+            data: texts.resolve_raw(event.data),
+            ..event
+        })
+        .collect())
 }

@@ -30,23 +30,46 @@ pub(super) struct Rooms<'a> {
 
 impl<'a> Rooms<'a> {
     pub fn after(store: &'a Store, search: &'a Search, room: Option<&str>) -> Self {
-        Self { store, search, name: room.unwrap_or("").into(), id: room.map_or(-1, |room| store.key(room).id) }
+        Self {
+            store,
+            search,
+            name: room.unwrap_or("").into(),
+            id: room.map_or(-1, |room| store.key(room).id),
+        }
     }
 
     /// Some more rooms, or none after the last.
     pub async fn next(&mut self) -> Result<Option<Vec<Head>>> {
         let Some(actor) = &self.search.actor else {
             let heads = self.store.rooms(&self.name, ROOMS_AT_ONCE).await?;
-            let Some(last) = heads.last() else { return Ok(None) };
+            let Some(last) = heads.last() else {
+                return Ok(None);
+            };
             self.name = last.room.name.to_string();
             return Ok(Some(heads));
         };
-        let query = sql(if self.store.db().is_distributed() { ACTORS_ROOMS_ON_CITUS } else { ACTORS_ROOMS });
-        let ids: Vec<(i64,)> = self.store.db().read(query.bind(&**actor).bind(self.id).bind(ROOMS_AT_ONCE)).await?;
-        let Some((last,)) = ids.last() else { return Ok(None) };
+        let query = sql(if self.store.db().is_distributed() {
+            ACTORS_ROOMS_ON_CITUS
+        } else {
+            ACTORS_ROOMS
+        });
+        let ids: Vec<(i64,)> = self
+            .store
+            .db()
+            .read(query.bind(&**actor).bind(self.id).bind(ROOMS_AT_ONCE))
+            .await?;
+        let Some((last,)) = ids.last() else {
+            return Ok(None);
+        };
         self.id = *last;
         let partitions = i64::from(self.store.partitions());
-        let keys: Vec<_> = ids.iter().map(|&(id,)| RoomKey { part: id % partitions, id }).collect();
+        let keys: Vec<_> = ids
+            .iter()
+            .map(|&(id,)| RoomKey {
+                part: id % partitions,
+                id,
+            })
+            .collect();
         let mut heads = self.store.heads(keys).await?;
         heads.sort_by_key(|head| head.room.key.id);
         Ok(Some(heads))
@@ -55,8 +78,19 @@ impl<'a> Rooms<'a> {
 
 /// The numbers of the stretches of a room's journal in which an actor has records, in order.
 pub(super) async fn stretches_of(store: &Store, room: RoomKey, actor: &str) -> Result<Vec<u64>> {
-    let query = sql("SELECT DISTINCT position / $4 FROM roomlog_records {sqlite: INDEXED BY roomlog_actors}
-         WHERE signpost = 1 AND part = $1 AND room = $2 AND actor = $3 ORDER BY 1");
-    let found = store.db().read::<(i64,)>(query.bind(room.part).bind(room.id).bind(actor).bind(STRETCH)).await?;
+    let query = sql(
+        "SELECT DISTINCT position / $4 FROM roomlog_records {sqlite: INDEXED BY roomlog_actors}
+         WHERE signpost = 1 AND part = $1 AND room = $2 AND actor = $3 ORDER BY 1",
+    );
+    let found = store
+        .db()
+        .read::<(i64,)>(
+            query
+                .bind(room.part)
+                .bind(room.id)
+                .bind(actor)
+                .bind(STRETCH),
+        )
+        .await?;
     Ok(found.into_iter().map(|(stretch,)| stretch as u64).collect())
 }

@@ -65,7 +65,11 @@ pub struct Matches {
 /// Finds a page of events. A named room that is missing or archived is an error.
 pub async fn search(store: &Store, cartridges: &Cartridges, search: &Search) -> Result<Matches> {
     let mut finder = Finder::new(store, cartridges, search)?;
-    let after = search.after.as_deref().map(|cursor| parse_cursor(cursor, search)).transpose()?;
+    let after = search
+        .after
+        .as_deref()
+        .map(|cursor| parse_cursor(cursor, search))
+        .transpose()?;
     let position = after.map_or(0, |(position, _)| position);
     if let Some(room) = &search.room {
         finder.room(&store.head(room).await?, position).await?;
@@ -94,10 +98,16 @@ pub async fn search(store: &Store, cartridges: &Cartridges, search: &Search) -> 
 
 fn parse_cursor<'a>(cursor: &'a str, search: &Search) -> Result<(u64, &'a str)> {
     let parsed = cursor.split_once(':').and_then(|(position, room)| {
-        let fits = check_name("room name", room).is_ok() && search.room.as_ref().is_none_or(|only| only == room);
+        let fits = check_name("room name", room).is_ok()
+            && search.room.as_ref().is_none_or(|only| only == room);
         Some((u64::try_from(position.parse::<i64>().ok()?).ok()?, room)).filter(|_| fits)
     });
-    parsed.ok_or_else(|| Error::invalid(format_args!("{} is not the `next` of this search", excerpt(cursor))))
+    parsed.ok_or_else(|| {
+        Error::invalid(format_args!(
+            "{} is not the `next` of this search",
+            excerpt(cursor)
+        ))
+    })
 }
 
 struct Finder<'a> {
@@ -112,14 +122,28 @@ struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     fn new(store: &'a Store, cartridges: &'a Cartridges, search: &'a Search) -> Result<Self> {
-        search.actor.iter().try_for_each(|actor| check_name("actor", actor))?;
-        search.kind.iter().try_for_each(|kind| check_name("event type", kind))?;
+        search
+            .actor
+            .iter()
+            .try_for_each(|actor| check_name("actor", actor))?;
+        search
+            .kind
+            .iter()
+            .try_for_each(|kind| check_name("event type", kind))?;
         let limit = search.limit.unwrap_or(100).min(MOST_MATCHES);
         if limit == 0 {
             return Err(Error::invalid("the limit must be at least 1"));
         }
         let field = search.field.as_deref().map(Field::parse).transpose()?;
-        Ok(Self { store, cartridges, search, field, limit, bytes: 0, found: Matches::default() })
+        Ok(Self {
+            store,
+            cartridges,
+            search,
+            field,
+            limit,
+            bytes: 0,
+            found: Matches::default(),
+        })
     }
 
     fn is_full(&self) -> bool {
@@ -130,7 +154,11 @@ impl<'a> Finder<'a> {
     async fn room(&mut self, head: &Head, after: u64) -> Result<()> {
         let (store, search) = (self.store, self.search);
         let checkouts = search.kind.as_deref() == Some(CHECKOUT);
-        let rules = if checkouts || search.raw == Some(true) { None } else { Some(self.cartridges.of(&head.room)?) };
+        let rules = if checkouts || search.raw == Some(true) {
+            None
+        } else {
+            Some(self.cartridges.of(&head.room)?)
+        };
         let field = self.field.as_ref();
         let sieve = Sieve::new(store, head, rules, search, field);
         if sieve.excludes_room() {
@@ -147,9 +175,19 @@ impl<'a> Finder<'a> {
             let stretches = stretches_of(store, head.room.key, actor).await?;
             (shown, hidden) = (within(&shown, &stretches), within(&hidden, &stretches));
         }
-        let reader = Reader { store, head, rules, search, field, lineage: &lineage };
+        let reader = Reader {
+            store,
+            head,
+            rules,
+            search,
+            field,
+            lineage: &lineage,
+        };
 
-        let (mut end, mut batch) = (head.position, (self.limit - self.found.matches.len()).min(BATCH));
+        let (mut end, mut batch) = (
+            head.position,
+            (self.limit - self.found.matches.len()).min(BATCH),
+        );
         'page: for window in Windows::new(shown, after, head.position) {
             let candidates = sieve.candidates(&window).await?;
             let mut unread = &candidates[..];
@@ -163,7 +201,9 @@ impl<'a> Finder<'a> {
                         let position = event.position;
                         self.bytes += event.data.get().len();
                         self.found.matches.push(event);
-                        if self.is_full() && events.peek().is_none_or(|next| next.position != position) {
+                        if self.is_full()
+                            && events.peek().is_none_or(|next| next.position != position)
+                        {
                             end = position;
                             break 'page;
                         }
@@ -197,9 +237,20 @@ impl Reader<'_> {
         let (room, mut events) = (&self.head.room, Vec::new());
         for record in page.records() {
             let record = record?;
-            if self.search.entity.as_ref().is_none_or(|name| record.entities.iter().any(|entity| entity == name)) {
-                let parts = Match::all(room, self.rules, &record, self.lineage.abandons(&record))?.into_iter();
-                events.extend(parts.filter(|part| self.search.kind.as_ref().is_none_or(|kind| *kind == part.kind)));
+            if self
+                .search
+                .entity
+                .as_ref()
+                .is_none_or(|name| record.entities.iter().any(|entity| entity == name))
+            {
+                let parts = Match::all(room, self.rules, &record, self.lineage.abandons(&record))?
+                    .into_iter();
+                events.extend(parts.filter(|part| {
+                    self.search
+                        .kind
+                        .as_ref()
+                        .is_none_or(|kind| *kind == part.kind)
+                }));
             }
         }
         let mut events = resolve(self.store, room, events).await?;
@@ -208,7 +259,11 @@ impl Reader<'_> {
     }
 
     async fn count(&self, positions: &[u64]) -> Result<u64> {
-        let (mut pages, mut count) = (self.store.pages(coalesce(&self.head.room, positions), Detail::Whole), 0);
+        let (mut pages, mut count) = (
+            self.store
+                .pages(coalesce(&self.head.room, positions), Detail::Whole),
+            0,
+        );
         while let Some(page) = pages.next().await? {
             count += self.matches(&page).await?.len() as u64;
         }

@@ -22,7 +22,9 @@ impl<'a> Lineage<'a> {
     }
 
     pub fn abandons(&self, record: &Record) -> bool {
-        let kept = (record.at.branch as usize).checked_sub(1).and_then(|index| self.kept.get(index));
+        let kept = (record.at.branch as usize)
+            .checked_sub(1)
+            .and_then(|index| self.kept.get(index));
         kept.is_none_or(|kept| record.position > *kept)
     }
 
@@ -48,7 +50,11 @@ impl<'a> Lineage<'a> {
         let spans = branches.map(|((branch, kept), number)| {
             let At { seq, .. } = self.tree.tip(number);
             let (first, last) = choose(branch.opened, *kept, branch.opened + seq - branch.base());
-            Span { room: self.tree.room().clone(), first, last }
+            Span {
+                room: self.tree.room().clone(),
+                first,
+                last,
+            }
         });
         spans.filter(|span| span.count() > 0).collect()
     }
@@ -57,19 +63,26 @@ impl<'a> Lineage<'a> {
 /// Ascending positions as the fewest spans.
 pub(super) fn coalesce(room: &Arc<Room>, positions: &[u64]) -> Vec<Span> {
     let runs = positions.chunk_by(|earlier, later| earlier + 1 == *later);
-    runs.map(|run| Span { room: room.clone(), first: run[0], last: run[run.len() - 1] }).collect()
+    runs.map(|run| Span {
+        room: room.clone(),
+        first: run[0],
+        last: run[run.len() - 1],
+    })
+    .collect()
 }
 
 /// The parts of `spans` that lie in these stretches, which are in order.
 pub(super) fn within(spans: &[Span], stretches: &[u64]) -> Vec<Span> {
     let parts = spans.iter().flat_map(|span| {
-        let before = |position: u64| stretches.partition_point(|stretch| stretch * STRETCH <= position);
+        let before =
+            |position: u64| stretches.partition_point(|stretch| stretch * STRETCH <= position);
         let met = &stretches[before(span.first).saturating_sub(1)..before(span.last)];
-        met.chunk_by(|earlier, later| earlier + 1 == *later).map(|run| Span {
-            room: span.room.clone(),
-            first: span.first.max(run[0] * STRETCH),
-            last: span.last.min((run[run.len() - 1] + 1) * STRETCH - 1),
-        })
+        met.chunk_by(|earlier, later| earlier + 1 == *later)
+            .map(|run| Span {
+                room: span.room.clone(),
+                first: span.first.max(run[0] * STRETCH),
+                last: span.last.min((run[run.len() - 1] + 1) * STRETCH - 1),
+            })
     });
     parts.filter(|span| span.count() > 0).collect()
 }
@@ -87,8 +100,19 @@ impl Windows {
 
     /// The parts of `spans` after the position `after`, up to `last`.
     pub fn new(spans: Vec<Span>, after: u64, last: u64) -> Self {
-        let clip = |span: Span| Span { first: span.first.max(after + 1), last: span.last.min(last), ..span };
-        Self { unread: spans.into_iter().map(clip).filter(|span| span.count() > 0).collect(), size: Self::SMALLEST }
+        let clip = |span: Span| Span {
+            first: span.first.max(after + 1),
+            last: span.last.min(last),
+            ..span
+        };
+        Self {
+            unread: spans
+                .into_iter()
+                .map(clip)
+                .filter(|span| span.count() > 0)
+                .collect(),
+            size: Self::SMALLEST,
+        }
     }
 }
 
@@ -101,7 +125,10 @@ impl Iterator for Windows {
             && let Some(mut span) = self.unread.pop_front()
         {
             if span.count() > left {
-                self.unread.push_front(Span { first: span.first + left, ..span.clone() });
+                self.unread.push_front(Span {
+                    first: span.first + left,
+                    ..span.clone()
+                });
                 span.last = span.first + left - 1;
             }
             left -= span.count();

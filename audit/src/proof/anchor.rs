@@ -65,8 +65,11 @@ pub async fn anchor(
     // Verifying may take hours, and a bad path should not wait for it.
     drop(NewFile::start(path, ".tmp")?);
     let created = store.now();
-    let verifying =
-        VerifyOptions { anchor: options.previous.clone(), public_key: options.public_key, ..Default::default() };
+    let verifying = VerifyOptions {
+        anchor: options.previous.clone(),
+        public_key: options.public_key,
+        ..Default::default()
+    };
     let mut run = Run::start(&verifying)?;
     let left_as_they_were = run.leave_out(&options.except);
 
@@ -76,7 +79,14 @@ pub async fn anchor(
     newer.retain(|erasure| erasure.finished);
     erasures.extend(newer);
 
-    run.check_store(store, Purpose::Anchor { erasures: erasures.len() }, progress).await?;
+    run.check_store(
+        store,
+        Purpose::Anchor {
+            erasures: erasures.len(),
+        },
+        progress,
+    )
+    .await?;
     let recorded = store.erasures().await?;
     let unseen = run.not_anchored(recorded.clone());
     let mut prefixes = run.take_prefixes();
@@ -86,11 +96,19 @@ pub async fn anchor(
     }
 
     prefixes.extend(left_as_they_were);
-    let contents = Contents { created, previous: found.anchor.map(|previous| previous.digest), erasures, prefixes };
+    let contents = Contents {
+        created,
+        previous: found.anchor.map(|previous| previous.digest),
+        erasures,
+        prefixes,
+    };
     Ok(Anchoring::Made(Anchored {
         created,
         rooms: contents.prefixes.len() as u64,
-        records: contents.prefixes.values().fold(0, |sum, prefix| prefix.head.position.saturating_add(sum)),
+        records: contents
+            .prefixes
+            .values()
+            .fold(0, |sum, prefix| prefix.head.position.saturating_add(sum)),
         digest: contents.write(path, options.key)?,
         public_key: options.key.map(SigningKey::public),
         previous: contents.previous,

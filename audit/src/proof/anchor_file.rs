@@ -44,8 +44,17 @@ struct RoomLine {
 #[serde(rename_all = "snake_case")]
 enum OtherLine {
     Erasure(RecordedErasure),
-    Earlier { room: String, position: u64, hash: Hash },
-    Erased { room: String, subject: String, count: u64, digest: Hash },
+    Earlier {
+        room: String,
+        position: u64,
+        hash: Hash,
+    },
+    Erased {
+        room: String,
+        subject: String,
+        count: u64,
+        digest: Hash,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,14 +90,26 @@ impl Contents {
     /// Writes a new file, and returns its digest.
     pub fn write(&self, path: &Path, key: Option<&SigningKey>) -> Result<Hash> {
         let file = NewFile::start(path, ".tmp")?;
-        let digest = self.write_lines(file.handle(), key).map_err(|error| unwritable(path, error))?;
+        let digest = self
+            .write_lines(file.handle(), key)
+            .map_err(|error| unwritable(path, error))?;
         file.finish().map(|()| digest)
     }
 
     fn write_lines(&self, file: &File, key: Option<&SigningKey>) -> io::Result<Hash> {
-        let mut lines = LineWriter { output: BufWriter::new(file), digest: Sha256::new() };
-        let Self { created, previous, .. } = *self;
-        lines.write(&Header { format: FORMAT.into(), format_version: FORMAT_VERSION, created, previous })?;
+        let mut lines = LineWriter {
+            output: BufWriter::new(file),
+            digest: Sha256::new(),
+        };
+        let Self {
+            created, previous, ..
+        } = *self;
+        lines.write(&Header {
+            format: FORMAT.into(),
+            format_version: FORMAT_VERSION,
+            created,
+            previous,
+        })?;
         for erasure in &self.erasures {
             lines.write(&OtherLine::Erasure(erasure.clone()))?;
         }
@@ -108,8 +129,22 @@ impl Contents {
 
     /// Takes a line after the header. Returns false for one that is neither a room's nor an erasure's.
     fn add(&mut self, line: &str) -> Result<bool, Refusal> {
-        if let Ok(RoomLine { room, position, hash, archived, cartridge, texts }) = serde_json::from_str(line) {
-            let prefix = Prefix { head: Link { position, hash }, earlier: Vec::new(), archived, cartridge, texts };
+        if let Ok(RoomLine {
+            room,
+            position,
+            hash,
+            archived,
+            cartridge,
+            texts,
+        }) = serde_json::from_str(line)
+        {
+            let prefix = Prefix {
+                head: Link { position, hash },
+                earlier: Vec::new(),
+                archived,
+                cartridge,
+                texts,
+            };
             return match self.prefixes.insert(room, prefix) {
                 None => Ok(true),
                 Some(_) => Err(untrusted("it lists a room twice")),
@@ -118,12 +153,31 @@ impl Contents {
         let out_of_place = || untrusted("a line is out of place");
         match serde_json::from_str(line) {
             Ok(OtherLine::Erasure(erasure)) => self.erasures.push(erasure),
-            Ok(OtherLine::Earlier { room, position, hash }) => {
-                self.prefixes.get_mut(&room).ok_or_else(out_of_place)?.earlier.push(Link { position, hash });
+            Ok(OtherLine::Earlier {
+                room,
+                position,
+                hash,
+            }) => {
+                self.prefixes
+                    .get_mut(&room)
+                    .ok_or_else(out_of_place)?
+                    .earlier
+                    .push(Link { position, hash });
             }
-            Ok(OtherLine::Erased { room, subject, count, digest }) => {
-                let texts = self.prefixes.get_mut(&room).and_then(|prefix| prefix.texts.as_mut());
-                texts.ok_or_else(out_of_place)?.erased.insert(subject, TextSet { count, digest });
+            Ok(OtherLine::Erased {
+                room,
+                subject,
+                count,
+                digest,
+            }) => {
+                let texts = self
+                    .prefixes
+                    .get_mut(&room)
+                    .and_then(|prefix| prefix.texts.as_mut());
+                texts
+                    .ok_or_else(out_of_place)?
+                    .erased
+                    .insert(subject, TextSet { count, digest });
             }
             Err(_) => return Ok(false),
         }
@@ -140,7 +194,9 @@ impl LineWriter<'_> {
     fn write(&mut self, value: &impl Serialize) -> io::Result<()> {
         let line = serde_json::to_string(value)? + "\n";
         if line.len() as u64 >= LINE_BYTES {
-            return Err(io::Error::other("a name in the database is longer than any that roomlog stores"));
+            return Err(io::Error::other(
+                "a name in the database is longer than any that roomlog stores",
+            ));
         }
         self.digest.update(&line);
         self.output.write_all(line.as_bytes())
@@ -156,10 +212,21 @@ impl LineWriter<'_> {
             texts: prefix.texts.clone(),
         })?;
         for &Link { position, hash } in &prefix.earlier {
-            self.write(&OtherLine::Earlier { room: room.into(), position, hash })?;
+            self.write(&OtherLine::Earlier {
+                room: room.into(),
+                position,
+                hash,
+            })?;
         }
-        for (subject, &TextSet { count, digest }) in prefix.texts.iter().flat_map(|texts| &texts.erased) {
-            self.write(&OtherLine::Erased { room: room.into(), subject: subject.clone(), count, digest })?;
+        for (subject, &TextSet { count, digest }) in
+            prefix.texts.iter().flat_map(|texts| &texts.erased)
+        {
+            self.write(&OtherLine::Erased {
+                room: room.into(),
+                subject: subject.clone(),
+                count,
+                digest,
+            })?;
         }
         Ok(())
     }
@@ -167,37 +234,58 @@ impl LineWriter<'_> {
 
 impl Anchor {
     pub fn read(path: &Path, signer: Option<PublicKey>) -> Result<Self, Refusal> {
-        let anchor = File::open(path).map_err(Refusal::invalid).and_then(|file| Self::parse(file, signer));
+        let anchor = File::open(path)
+            .map_err(Refusal::invalid)
+            .and_then(|file| Self::parse(file, signer));
         anchor.map_err(|fault| fault.at(format_args!("the anchor {}", path.display())))
     }
 
     fn parse(file: File, signer: Option<PublicKey>) -> Result<Self, Refusal> {
         let mut input = BufReader::new(file);
         let first = next_line(&mut input).ok().flatten().unwrap_or_default();
-        let header = serde_json::from_str::<Header>(&first).ok().filter(|header| header.format == FORMAT);
+        let header = serde_json::from_str::<Header>(&first)
+            .ok()
+            .filter(|header| header.format == FORMAT);
         let header = header.ok_or_else(|| Refusal::invalid("it is not an anchor in UTF-8"))?;
         if header.format_version > FORMAT_VERSION {
-            return Err(Refusal::invalid(format_args!("its format, {}, needs a newer binary", header.format_version)));
+            return Err(Refusal::invalid(format_args!(
+                "its format, {}, needs a newer binary",
+                header.format_version
+            )));
         }
 
-        let Header { created, previous, .. } = header;
-        let mut contents = Contents { created, previous, erasures: Vec::new(), prefixes: Prefixes::new() };
+        let Header {
+            created, previous, ..
+        } = header;
+        let mut contents = Contents {
+            created,
+            previous,
+            erasures: Vec::new(),
+            prefixes: Prefixes::new(),
+        };
         let mut digest = Sha256::new_with_prefix(first + "\n");
         let trailer: Trailer = loop {
             let line = next_line(&mut input)?.ok_or_else(|| untrusted("it is cut short"))?;
             if !contents.add(&line)? {
-                break serde_json::from_str(&line).map_err(|_| untrusted("a line is malformed or cut short"))?;
+                break serde_json::from_str(&line)
+                    .map_err(|_| untrusted("a line is malformed or cut short"))?;
             }
             digest.update(line + "\n");
         };
         if next_line(&mut input)?.is_some() {
             return Err(untrusted("it goes on after its trailer"));
         }
-        if trailer.rooms != contents.prefixes.len() as u64 || trailer.digest != Hash(digest.finalize().into()) {
+        if trailer.rooms != contents.prefixes.len() as u64
+            || trailer.digest != Hash(digest.finalize().into())
+        {
             return Err(untrusted("its lines do not match its digest"));
         }
         trailer.check_signature(signer)?;
-        Ok(Self { contents, digest: trailer.digest, public_key: trailer.public_key })
+        Ok(Self {
+            contents,
+            digest: trailer.digest,
+            public_key: trailer.public_key,
+        })
     }
 }
 
@@ -219,7 +307,12 @@ impl Trailer {
 fn next_line(input: &mut impl BufRead) -> Result<Option<String>, Refusal> {
     loop {
         let mut bytes = Vec::new();
-        match input.by_ref().take(LINE_BYTES).read_until(b'\n', &mut bytes).map_err(Refusal::invalid)? as u64 {
+        match input
+            .by_ref()
+            .take(LINE_BYTES)
+            .read_until(b'\n', &mut bytes)
+            .map_err(Refusal::invalid)? as u64
+        {
             0 => return Ok(None),
             LINE_BYTES => return Err(untrusted("a line is too long")),
             _ => {}

@@ -18,13 +18,21 @@ use crate::archive::{self, MANIFEST_BYTES, Manifest, OpenArchive};
 
 /// The archives in a folder, by name: every file but hidden ones, or given a room, those that say they are of it.
 pub fn archives_in(folder: &Path, room: Option<&str>) -> Result<Vec<PathBuf>> {
-    let unreadable = |error| Error::invalid(format_args!("the folder {} cannot be read: {error}", folder.display()));
+    let unreadable = |error| {
+        Error::invalid(format_args!(
+            "the folder {} cannot be read: {error}",
+            folder.display()
+        ))
+    };
     let mut paths = Vec::new();
     for entry in folder.read_dir().map_err(unreadable)? {
         let entry = entry.map_err(unreadable)?;
         let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
         let path = entry.path();
-        if !is_hidden && path.is_file() && room.is_none_or(|room| claim(&path).is_some_and(|it| it.room == room)) {
+        if !is_hidden
+            && path.is_file()
+            && room.is_none_or(|room| claim(&path).is_some_and(|it| it.room == room))
+        {
             paths.push(path);
         }
     }
@@ -49,8 +57,13 @@ pub(super) struct StandingFile {
 impl Files {
     /// The erasures that the files say were recorded when they were made.
     pub fn erasures(&self) -> Vec<RecordedErasure> {
-        let all = self.manifests.iter().flat_map(|manifest| &manifest.erasures);
-        let distinct: BTreeMap<_, _> = all.map(|erasure| ((&erasure.subject, erasure.time), erasure)).collect();
+        let all = self
+            .manifests
+            .iter()
+            .flat_map(|manifest| &manifest.erasures);
+        let distinct: BTreeMap<_, _> = all
+            .map(|erasure| ((&erasure.subject, erasure.time), erasure))
+            .collect();
         distinct.into_values().cloned().collect()
     }
 
@@ -63,11 +76,20 @@ impl Files {
         prefixes: &Prefixes,
     ) -> Result<Tally> {
         let name = &opened.manifest.room;
-        let file = RoomRow::find(&opened.store, opened.store.key(name)).await?.expect("an open archive holds its room");
-        if let Some(later) = self.rooms.get(name).filter(|later| later.records > file.records()) {
+        let file = RoomRow::find(&opened.store, opened.store.key(name))
+            .await?
+            .expect("an open archive holds its room");
+        if let Some(later) = self
+            .rooms
+            .get(name)
+            .filter(|later| later.records > file.records())
+        {
             let mut tally = Tally::default();
             if archive::hash_at(&later.path, file.records())? != file.end.hash {
-                let cause = format!("{} does not start with this file's history", later.path.display());
+                let cause = format!(
+                    "{} does not start with this file's history",
+                    later.path.display()
+                );
                 tally.report(file.problem(None, cause));
             }
             return Ok(tally);
@@ -85,7 +107,10 @@ impl Files {
             part: file.room.key.part,
             ids: file.room.key.id..=file.room.key.id,
             purpose: Purpose::VerifyArchive,
-            prefixes: anchored.map(|(name, prefix)| (name.clone(), prefix.clone())).into_iter().collect(),
+            prefixes: anchored
+                .map(|(name, prefix)| (name.clone(), prefix.clone()))
+                .into_iter()
+                .collect(),
             filed: Default::default(),
             left_out: Default::default(),
             read: Default::default(),
@@ -96,7 +121,13 @@ impl Files {
         if is_live || mismatch.is_some() || self.rooms.contains_key(name) {
             tally = tally.uncounted();
         } else {
-            self.rooms.insert(name.clone(), StandingFile { path: path.into(), records: file.records() });
+            self.rooms.insert(
+                name.clone(),
+                StandingFile {
+                    path: path.into(),
+                    records: file.records(),
+                },
+            );
         }
         if let Some(problem) = mismatch {
             tally.report(problem);
@@ -122,7 +153,11 @@ pub(super) async fn verify_files(
         let opened = match archive::open(path, &unpack_in, progress).await {
             Err(Error::Refused(refusal)) if refusal.code == "DamagedArchive" => {
                 let room = claim(path).map(|claimed| claimed.room);
-                tally.report(Problem::new(room.as_deref(), None, refusal.at(path.display())));
+                tally.report(Problem::new(
+                    room.as_deref(),
+                    None,
+                    refusal.at(path.display()),
+                ));
                 continue;
             }
             opened => opened?,
@@ -143,15 +178,21 @@ pub(super) async fn verify_files(
 async fn compare(store: &Store, file: &RoomRow) -> Result<(Option<RoomRow>, Option<Problem>)> {
     let key = store.key(&file.room.name);
     loop {
-        let Some(row) = RoomRow::find(store, key).await? else { return Ok((None, None)) };
+        let Some(row) = RoomRow::find(store, key).await? else {
+            return Ok((None, None));
+        };
         let cause = if row.room.cartridge != file.room.cartridge {
             Some("the file has another cartridge than the room in the database".to_owned())
         } else if row.is_marker() {
             let column = row.end.differs_from(&file.end);
-            column.map(|column| format!("the file does not match the {column} in the room's marker"))
+            column
+                .map(|column| format!("the file does not match the {column} in the room's marker"))
         } else if starts_with(store, &row, file).await? {
             None
-        } else if RoomRow::find(store, key).await?.is_some_and(|now| now.epoch != row.epoch) {
+        } else if RoomRow::find(store, key)
+            .await?
+            .is_some_and(|now| now.epoch != row.epoch)
+        {
             // It may have been archived between the two reads.
             continue;
         } else {

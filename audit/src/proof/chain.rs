@@ -50,13 +50,18 @@ impl<'a> Chain<'a> {
 
     /// Takes the record at the next position.
     pub fn follow(&mut self, record: Record) -> Result<(), Problem> {
-        self.check(&record).map_err(|cause| self.next_is_bad(cause))?;
+        self.check(&record)
+            .map_err(|cause| self.next_is_bad(cause))?;
         if self.signposts.note(&record) && !record.signpost {
             return Err(self.next_is_bad("the record is hidden from searches by actor"));
         }
         self.order.follow(&record);
         self.timers.note(&record);
-        if !self.kinds.iter().any(|(kind, version)| *version == record.version && record.kind == *kind) {
+        if !self
+            .kinds
+            .iter()
+            .any(|(kind, version)| *version == record.version && record.kind == *kind)
+        {
             self.kinds.push((record.kind.to_string(), record.version));
             self.types.note(&record);
         }
@@ -75,7 +80,8 @@ impl<'a> Chain<'a> {
         self.order.check(record)?;
         let agrees = |link: &Link| link.position != record.position || link.hash == hash;
         require(
-            self.anchored.is_none_or(|anchored| anchored.links().all(agrees)),
+            self.anchored
+                .is_none_or(|anchored| anchored.links().all(agrees)),
             "the hash is not the anchor's: this record or an earlier one was rewritten",
         )
     }
@@ -89,23 +95,41 @@ impl<'a> Chain<'a> {
         if row.stored.is_some_and(|(least, _)| least < 1) {
             return Err(row.problem(None, "there are records before position 1"));
         }
-        if row.counted.is_some_and(|counted| counted != row.end.position) {
-            return Err(row.problem(None, "there are records at positions that are not whole numbers"));
+        if row
+            .counted
+            .is_some_and(|counted| counted != row.end.position)
+        {
+            return Err(row.problem(
+                None,
+                "there are records at positions that are not whole numbers",
+            ));
         }
-        self.order.check_end().map_err(|cause| self.next_is_bad(cause))?;
+        self.order
+            .check_end()
+            .map_err(|cause| self.next_is_bad(cause))?;
         let truth = End {
             position: row.end.position,
             at: (at.branch.into(), at.seq.cast_signed()),
             hash: self.hash(),
             time: self.last.as_ref().map_or(0, |last| last.time.micros()),
-            types: self.types.iter().map(|(kind, version)| format!("{version} {kind}\n")).collect(),
+            types: self
+                .types
+                .iter()
+                .map(|(kind, version)| format!("{version} {kind}\n"))
+                .collect(),
         };
         if let Some(column) = row.end.differs_from(&truth) {
-            return Err(row.problem(None, format_args!("the {column} in the room's row does not match its records")));
+            return Err(row.problem(
+                None,
+                format_args!("the {column} in the room's row does not match its records"),
+            ));
         }
         check_end(row, self.anchored)?;
         if row.next_due != self.timers.next_due(self.order.tree()) {
-            return Err(row.problem(None, "the next timer in the room's row does not match its records"));
+            return Err(row.problem(
+                None,
+                "the next timer in the room's row does not match its records",
+            ));
         }
         Ok(())
     }
@@ -113,10 +137,13 @@ impl<'a> Chain<'a> {
 
 /// As much of an anchor's word as a row alone can break. For a marker there is nothing else to go by.
 pub(super) fn check_end(row: &RoomRow, anchored: Option<&Prefix>) -> Result<(), Problem> {
-    let Some(anchored) = anchored else { return Ok(()) };
+    let Some(anchored) = anchored else {
+        return Ok(());
+    };
     for &Link { position, hash } in anchored.links() {
         if position > row.records() {
-            let cause = format!("the journal is cut short: the anchor has it up to position {position}");
+            let cause =
+                format!("the journal is cut short: the anchor has it up to position {position}");
             return Err(row.problem(Some(row.records() + 1), cause));
         }
         if position == row.records() && hash != row.end.hash {

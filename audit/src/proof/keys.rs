@@ -23,7 +23,8 @@ pub struct PublicKey(#[serde(with = "hex")] [u8; 32]);
 impl PublicKey {
     pub(super) fn signed(&self, digest: Hash, signature: &str) -> bool {
         let key = UnparsedPublicKey::new(&ED25519, self.0);
-        hex::decode(signature).is_ok_and(|signature| key.verify(message(digest).as_bytes(), &signature).is_ok())
+        hex::decode(signature)
+            .is_ok_and(|signature| key.verify(message(digest).as_bytes(), &signature).is_ok())
     }
 }
 
@@ -37,7 +38,9 @@ impl FromStr for PublicKey {
     type Err = Refusal;
 
     fn from_str(text: &str) -> Result<Self, Refusal> {
-        FromHex::from_hex(text.trim()).map(Self).map_err(|_| Refusal::invalid("a public key is 64 hexadecimal digits"))
+        FromHex::from_hex(text.trim())
+            .map(Self)
+            .map_err(|_| Refusal::invalid("a public key is 64 hexadecimal digits"))
     }
 }
 
@@ -49,9 +52,12 @@ impl SigningKey {
     /// Makes a key in a new file that is private to its owner.
     pub fn generate(path: &Path) -> Result<Self> {
         let seed = ring::rand::generate::<[u8; 32]>(&ring::rand::SystemRandom::new());
-        let seed = seed.map_err(|_| Error::Unavailable("the system gives no random numbers".into()))?.expose();
+        let seed = seed
+            .map_err(|_| Error::Unavailable("the system gives no random numbers".into()))?
+            .expose();
         let file = NewFile::start(path, ".tmp")?;
-        writeln!(file.handle(), "{LABEL}{}", hex::encode(seed)).map_err(|error| unwritable(path, error))?;
+        writeln!(file.handle(), "{LABEL}{}", hex::encode(seed))
+            .map_err(|error| unwritable(path, error))?;
         file.finish()?;
         Self::read(path)
     }
@@ -60,17 +66,29 @@ impl SigningKey {
     pub fn read(path: &Path) -> Result<Self> {
         let text = File::open(path).and_then(|file| io::read_to_string(file.take(1024)));
         let text = text.map_err(|error| Refusal::invalid(error).at(path.display()))?;
-        let digits = text.trim_start_matches('\u{feff}').trim().strip_prefix(LABEL);
+        let digits = text
+            .trim_start_matches('\u{feff}')
+            .trim()
+            .strip_prefix(LABEL);
         let seed = digits.and_then(|digits| <[u8; 32]>::from_hex(digits).ok());
         let pair = seed.and_then(|seed| Ed25519KeyPair::from_seed_unchecked(&seed).ok());
         pair.map(Self).ok_or_else(|| {
-            Error::invalid(format_args!("{} is not a signing key: `audit keygen` makes one", path.display()))
+            Error::invalid(format_args!(
+                "{} is not a signing key: `audit keygen` makes one",
+                path.display()
+            ))
         })
     }
 
     /// The half to hand out.
     pub fn public(&self) -> PublicKey {
-        PublicKey(self.0.public_key().as_ref().try_into().expect("an Ed25519 key has 32 bytes"))
+        PublicKey(
+            self.0
+                .public_key()
+                .as_ref()
+                .try_into()
+                .expect("an Ed25519 key has 32 bytes"),
+        )
     }
 
     pub(super) fn sign(&self, digest: Hash) -> String {

@@ -64,7 +64,9 @@ impl Partition {
         let mut next = Some(*self.ids.start());
         while let Some(from) = next.filter(|from| self.ids.contains(from)) {
             let rows = RoomRow::page(&self.store, self.part, from..=*self.ids.end()).await?;
-            let Some(last) = rows.last().map(|row| row.room.key.id) else { break };
+            let Some(last) = rows.last().map(|row| row.room.key.id) else {
+                break;
+            };
             self.verify_rows(rows, &mut tally).await?;
             next = last.checked_add(1);
         }
@@ -82,11 +84,17 @@ impl Partition {
             let says_nothing = anchored.head.position == 0 && anchored.cartridge.is_none();
             let has_left_rows = orphans.remove(&self.store.key(name).id);
             if has_left_rows || !(says_nothing || self.filed.contains(name)) {
-                tally.report(Problem::new(Some(name), None, "the room is in the anchor, but gone from the database"));
+                tally.report(Problem::new(
+                    Some(name),
+                    None,
+                    "the room is in the anchor, but gone from the database",
+                ));
             }
         }
         for id in orphans {
-            let cause = format!("the row of the room with id {id} is gone, but records or feed entries of it are left");
+            let cause = format!(
+                "the row of the room with id {id} is gone, but records or feed entries of it are left"
+            );
             tally.report(Problem::new(None, None, cause));
         }
         Ok(())
@@ -94,7 +102,10 @@ impl Partition {
 
     async fn verify_rows(&mut self, rows: Vec<RoomRow>, tally: &mut Tally) -> Result<()> {
         let mut live = Vec::new();
-        for row in rows.into_iter().filter(|row| !self.left_out.contains(row.room.name.as_str())) {
+        for row in rows
+            .into_iter()
+            .filter(|row| !self.left_out.contains(row.room.name.as_str()))
+        {
             let anchored = self.prefixes.remove(row.room.name.as_str());
             match row.flaw(&self.store) {
                 Some(problem) => tally.report(problem),
@@ -116,11 +127,21 @@ impl Partition {
         let unsettled = self.unsettled(&rooms).await?;
         let journals = journals_of(&self.store, &rooms, &self.read).await?;
         let mut readings = Vec::new();
-        for ((room, texts), Journal { passed, problem }) in rooms.into_iter().zip(texts).zip(journals) {
-            let problems = problem.into_iter().chain(self.problem_with_texts(&room, &texts));
+        for ((room, texts), Journal { passed, problem }) in
+            rooms.into_iter().zip(texts).zip(journals)
+        {
+            let problems = problem
+                .into_iter()
+                .chain(self.problem_with_texts(&room, &texts));
             let problem = problems.min_by_key(|problem| problem.position.unwrap_or(u64::MAX));
             let is_unsettled = unsettled.contains(&room.row.room.key.id);
-            readings.push(Reading { room, passed, texts, problem, is_unsettled });
+            readings.push(Reading {
+                room,
+                passed,
+                texts,
+                problem,
+                is_unsettled,
+            });
         }
         Ok(readings)
     }
@@ -130,7 +151,10 @@ impl Partition {
         if !matches!(self.purpose, Purpose::Anchor { .. }) {
             return Ok(BTreeSet::new());
         }
-        let mut epochs: BTreeMap<_, _> = rooms.iter().map(|room| (room.row.room.key.id, room.row.epoch)).collect();
+        let mut epochs: BTreeMap<_, _> = rooms
+            .iter()
+            .map(|room| (room.row.room.key.id, room.row.epoch))
+            .collect();
         let keys = rooms.iter().map(|room| room.row.room.key);
         for head in self.store.heads(keys.collect::<Vec<_>>()).await? {
             if epochs.get(&head.room.key.id) == Some(&head.epoch.cast_signed()) {
@@ -146,8 +170,15 @@ impl Partition {
         }
         let anchored = room.anchored_texts()?;
         // A file may be older than an erasure, which does not reach it.
-        let come_back = || texts.has_come_back(anchored).filter(|_| self.purpose != Purpose::VerifyArchive);
-        texts.differs_from(anchored).or_else(come_back).map(|cause| room.row.problem(None, cause))
+        let come_back = || {
+            texts
+                .has_come_back(anchored)
+                .filter(|_| self.purpose != Purpose::VerifyArchive)
+        };
+        texts
+            .differs_from(anchored)
+            .or_else(come_back)
+            .map(|cause| room.row.problem(None, cause))
     }
 
     /// Archiving deletes rows under a reader, but raises the epoch first. So a problem stands if the epoch does.
@@ -158,7 +189,10 @@ impl Partition {
                 break;
             }
             let LiveRoom { row, anchored } = &reading.room;
-            let Some(now) = RoomRow::find(&self.store, row.room.key).await?.filter(|now| now.epoch != row.epoch) else {
+            let Some(now) = RoomRow::find(&self.store, row.room.key)
+                .await?
+                .filter(|now| now.epoch != row.epoch)
+            else {
                 break;
             };
             if let Some(problem) = now.flaw(&self.store) {
@@ -169,16 +203,38 @@ impl Partition {
                 self.note_marker(&now, anchored.as_ref(), tally);
                 return Ok(None);
             }
-            reading = self.read_rooms(vec![LiveRoom { row: now, anchored: anchored.clone() }]).await?.remove(0);
+            reading = self
+                .read_rooms(vec![LiveRoom {
+                    row: now,
+                    anchored: anchored.clone(),
+                }])
+                .await?
+                .remove(0);
         }
         if reading.is_unsettled && reading.problem.is_none() {
-            return Err(Error::Unavailable(format!("{} keeps changing hands: try again", reading.room.row.room)));
+            return Err(Error::Unavailable(format!(
+                "{} keeps changing hands: try again",
+                reading.room.row.room
+            )));
         }
         Ok(Some(reading))
     }
 
-    fn note_room(&self, Reading { room, passed, texts, problem, .. }: Reading, tally: &mut Tally) {
-        let anchored_position = room.anchored.as_ref().map_or(0, |anchored| anchored.head.position);
+    fn note_room(
+        &self,
+        Reading {
+            room,
+            passed,
+            texts,
+            problem,
+            ..
+        }: Reading,
+        tally: &mut Tally,
+    ) {
+        let anchored_position = room
+            .anchored
+            .as_ref()
+            .map_or(0, |anchored| anchored.head.position);
         tally.rooms += 1;
         tally.records += passed;
         tally.newer_records += passed.saturating_sub(anchored_position);
@@ -216,7 +272,10 @@ impl Partition {
             tally.report(problem);
         }
         if let Purpose::Anchor { .. } = self.purpose {
-            tally.prefixes.insert(name.clone(), Prefix::of_marker(marker.link(), &marker.room.cartridge, anchored));
+            tally.prefixes.insert(
+                name.clone(),
+                Prefix::of_marker(marker.link(), &marker.room.cartridge, anchored),
+            );
         }
         tally.unchecked.push(name);
     }

@@ -29,7 +29,10 @@ impl Prefix {
 
     /// The prefix of a room that is now a marker at `head`. Nothing shows yet that the marker continues `previous`.
     pub fn of_marker(head: Link, cartridge: &str, previous: Option<&Self>) -> Self {
-        let earlier = previous.into_iter().flat_map(Self::links).filter(|link| **link != head);
+        let earlier = previous
+            .into_iter()
+            .flat_map(Self::links)
+            .filter(|link| **link != head);
         Self {
             head,
             earlier: earlier.copied().collect(),

@@ -71,7 +71,11 @@ pub struct Problem {
 
 impl Problem {
     pub(super) fn new(room: Option<&str>, position: Option<u64>, cause: impl Display) -> Self {
-        Self { room: room.map(Into::into), position, cause: cause.to_string() }
+        Self {
+            room: room.map(Into::into),
+            position,
+            cause: cause.to_string(),
+        }
     }
 }
 
@@ -100,7 +104,10 @@ impl Tally {
 
     /// Keeps the first in order, so that the list does not depend on which task finished first.
     fn list(&mut self, problem: Problem) {
-        self.problems.insert(self.problems.partition_point(|listed| *listed <= problem), problem);
+        self.problems.insert(
+            self.problems.partition_point(|listed| *listed <= problem),
+            problem,
+        );
         self.problems.truncate(PROBLEMS_LISTED);
     }
 
@@ -113,12 +120,19 @@ impl Tally {
         self.unvouched_rooms += other.unvouched_rooms;
         self.null_texts.extend(other.null_texts);
         self.prefixes.extend(other.prefixes);
-        other.problems.into_iter().for_each(|problem| self.list(problem));
+        other
+            .problems
+            .into_iter()
+            .for_each(|problem| self.list(problem));
     }
 
     /// Only its problems.
     pub fn uncounted(self) -> Self {
-        Self { problems: self.problems, problem_count: self.problem_count, ..Self::default() }
+        Self {
+            problems: self.problems,
+            problem_count: self.problem_count,
+            ..Self::default()
+        }
     }
 
     /// What these findings do not show.
@@ -132,10 +146,14 @@ impl Tally {
             ],
         };
         if has_store && !self.unchecked.is_empty() {
-            sentences.push("Until its file is given, an archived room cannot be told from a deleted one.".into());
+            sentences.push(
+                "Until its file is given, an archived room cannot be told from a deleted one."
+                    .into(),
+            );
         }
         if !has_store {
-            sentences.push("There is no database, so the files were compared with no marker.".into());
+            sentences
+                .push("There is no database, so the files were compared with no marker.".into());
         }
         (!sentences.is_empty()).then(|| sentences.join(" "))
     }
@@ -144,20 +162,26 @@ impl Tally {
         let mut sentences = Vec::new();
         match self.newer_records {
             0 => {}
-            1 => sentences.push("1 record is newer than the anchor, which does not vouch for it.".into()),
-            newer => {
-                sentences.push(format!("{newer} records are newer than the anchor, which does not vouch for them."))
-            }
+            1 => sentences
+                .push("1 record is newer than the anchor, which does not vouch for it.".into()),
+            newer => sentences.push(format!(
+                "{newer} records are newer than the anchor, which does not vouch for them."
+            )),
         }
         match self.unvouched_rooms {
             0 => {}
             1 => sentences.push("The anchor did not see the personal texts of 1 room.".into()),
-            rooms => sentences.push(format!("The anchor did not see the personal texts of {rooms} rooms.")),
+            rooms => sentences.push(format!(
+                "The anchor did not see the personal texts of {rooms} rooms."
+            )),
         }
         match anchor.public_key {
             _ if anchor.signer_checked => {}
-            Some(_) => sentences.push("The anchor's signer was not checked, since no public key was given.".into()),
-            None => sentences.push("The anchor is unsigned, so who made it was not checked.".into()),
+            Some(_) => sentences
+                .push("The anchor's signer was not checked, since no public key was given.".into()),
+            None => {
+                sentences.push("The anchor is unsigned, so who made it was not checked.".into())
+            }
         }
         sentences
     }

@@ -32,15 +32,26 @@ pub(super) struct Journal {
 
 /// The texts of rooms of one partition, in the order of the rooms' ids.
 pub(super) async fn texts_of(store: &Store, rooms: &[LiveRoom]) -> Result<Vec<RoomTexts>> {
-    let Some(first) = rooms.first() else { return Ok(Vec::new()) };
-    let start = |room: &LiveRoom| (room.row.room.key.id, RoomTexts::new(room.row.records(), room.anchored_texts()));
+    let Some(first) = rooms.first() else {
+        return Ok(Vec::new());
+    };
+    let start = |room: &LiveRoom| {
+        (
+            room.row.room.key.id,
+            RoomTexts::new(room.row.records(), room.anchored_texts()),
+        )
+    };
     let mut texts: BTreeMap<_, _> = rooms.iter().map(start).collect();
     read_texts(store, first.row.room.key.part, &mut texts).await?;
     Ok(texts.into_values().collect())
 }
 
 /// Their journals. One stream of pages serves them all, and starts again after a bad room. `read` counts records.
-pub(super) async fn journals_of(store: &Store, rooms: &[LiveRoom], read: &AtomicU64) -> Result<Vec<Journal>> {
+pub(super) async fn journals_of(
+    store: &Store,
+    rooms: &[LiveRoom],
+    read: &AtomicU64,
+) -> Result<Vec<Journal>> {
     let mut journals = Vec::with_capacity(rooms.len());
     while journals.len() < rooms.len() {
         walk_until_bad(store, &rooms[journals.len()..], read, &mut journals).await?;
@@ -54,7 +65,11 @@ async fn walk_until_bad(
     read: &AtomicU64,
     journals: &mut Vec<Journal>,
 ) -> Result<()> {
-    let spans = rooms.iter().map(|LiveRoom { row, .. }| Span { room: row.room.clone(), first: 1, last: row.records() });
+    let spans = rooms.iter().map(|LiveRoom { row, .. }| Span {
+        room: row.room.clone(),
+        first: 1,
+        last: row.records(),
+    });
     let mut pages = store.pages(spans.collect(), Detail::Whole);
     let mut records = Vec::new().into_iter();
     for room in rooms {
@@ -66,7 +81,10 @@ async fn walk_until_bad(
                 Some(Err(other)) => return Err(other),
                 None => {
                     let page = match pages.next().await {
-                        Ok(page) => page.expect("the spans cover every room").records().collect(),
+                        Ok(page) => page
+                            .expect("the spans cover every room")
+                            .records()
+                            .collect(),
                         Err(error) => vec![Err(error)],
                     };
                     read.fetch_add(page.len() as u64, Ordering::Relaxed);
@@ -75,11 +93,17 @@ async fn walk_until_bad(
                 }
             };
             if let Err(problem) = followed {
-                journals.push(Journal { passed: chain.passed(), problem: Some(problem) });
+                journals.push(Journal {
+                    passed: chain.passed(),
+                    problem: Some(problem),
+                });
                 return Ok(());
             }
         }
-        journals.push(Journal { passed: chain.passed(), problem: chain.finish().err() });
+        journals.push(Journal {
+            passed: chain.passed(),
+            problem: chain.finish().err(),
+        });
     }
     Ok(())
 }

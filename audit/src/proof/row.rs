@@ -45,7 +45,9 @@ impl End {
             ("time", self.time == truth.time || truth.position == 0),
             ("list of types", self.types == truth.types),
         ];
-        same.into_iter().find(|(_, same)| !same).map(|(column, _)| column)
+        same.into_iter()
+            .find(|(_, same)| !same)
+            .map(|(column, _)| column)
     }
 }
 
@@ -77,8 +79,16 @@ impl RoomRow {
                 (SELECT min(position) FROM roomlog_records r WHERE r.part = $1 AND r.room = h.room),
                 (SELECT max(position) FROM roomlog_records r WHERE r.part = $1 AND r.room = h.room)
              FROM roomlog_rooms h WHERE part = $1 AND room BETWEEN $2 AND $3 ORDER BY room LIMIT $4");
-        let rows: Vec<Columns> =
-            store.db().read(query.bind(part).bind(*ids.start()).bind(*ids.end()).bind(ROOMS_AT_ONCE)).await?;
+        let rows: Vec<Columns> = store
+            .db()
+            .read(
+                query
+                    .bind(part)
+                    .bind(*ids.start())
+                    .bind(*ids.end())
+                    .bind(ROOMS_AT_ONCE),
+            )
+            .await?;
         let row = |columns: Columns| {
             let (
                 id,
@@ -98,10 +108,20 @@ impl RoomRow {
                 most,
             ) = columns;
             Self {
-                room: Arc::new(Room { key: RoomKey { part, id }, name: name.into(), cartridge: cartridge.into() }),
+                room: Arc::new(Room {
+                    key: RoomKey { part, id },
+                    name: name.into(),
+                    cartridge: cartridge.into(),
+                }),
                 epoch,
                 archived,
-                end: End { position, at: (branch, seq), hash: Hash::from_stored(&hash), time, types },
+                end: End {
+                    position,
+                    at: (branch, seq),
+                    hash: Hash::from_stored(&hash),
+                    time,
+                    types,
+                },
                 stored: least.zip(most),
                 counted,
                 next_due: due.map(Time::from_micros),
@@ -125,7 +145,10 @@ impl RoomRow {
 
     /// The head that it claims.
     pub fn link(&self) -> Link {
-        Link { position: self.records(), hash: self.end.hash }
+        Link {
+            position: self.records(),
+            hash: self.end.hash,
+        }
     }
 
     pub fn problem(&self, position: Option<u64>, cause: impl std::fmt::Display) -> Problem {
@@ -135,7 +158,10 @@ impl RoomRow {
     /// What shows without reading a record.
     pub fn flaw(&self, store: &Store) -> Option<Problem> {
         if store.key(&self.room.name) != self.room.key {
-            Some(self.problem(None, "the room's row is under a key that does not follow from its name"))
+            Some(self.problem(
+                None,
+                "the room's row is under a key that does not follow from its name",
+            ))
         } else if self.end.position < 0 || !matches!(self.archived, 0 | 1) {
             Some(self.problem(None, "the room's row is malformed"))
         } else {

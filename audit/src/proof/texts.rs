@@ -14,7 +14,18 @@ use super::prefix::{AnchoredTexts, TextSet};
 /// Few, since a text may be a megabyte.
 const TEXTS_AT_ONCE: usize = 256;
 
-type Columns = (i64, Vec<u8>, String, i64, Option<Vec<u8>>, Option<String>, i64, Option<i64>, Option<i64>, Option<i64>);
+type Columns = (
+    i64,
+    Vec<u8>,
+    String,
+    i64,
+    Option<Vec<u8>>,
+    Option<String>,
+    i64,
+    Option<i64>,
+    Option<i64>,
+    Option<i64>,
+);
 
 /// A row of the table of texts.
 struct StoredText {
@@ -33,7 +44,18 @@ struct StoredText {
 
 impl StoredText {
     fn from_row(columns: Columns) -> Self {
-        let (room, commitment, subject, position, salt, value, first_erasure, found_at, written, erased) = columns;
+        let (
+            room,
+            commitment,
+            subject,
+            position,
+            salt,
+            value,
+            first_erasure,
+            found_at,
+            written,
+            erased,
+        ) = columns;
         Self {
             room,
             commitment,
@@ -43,17 +65,31 @@ impl StoredText {
             value,
             first_erasure: first_erasure.try_into().unwrap_or(0),
             is_in_its_record: found_at.is_some_and(|offset| offset > 0),
-            is_due_to_be_null: written.zip(erased).is_some_and(|(written, erased)| written <= erased),
+            is_due_to_be_null: written
+                .zip(erased)
+                .is_some_and(|(written, erased)| written <= erased),
         }
     }
 
     fn fault(&self) -> Option<&'static str> {
-        let is_genuine = self.value.clone().map(RawValue::from_string).transpose().is_ok_and(|value| {
-            let commitment = Hash::from_stored(&self.commitment);
-            let salt = self.salt.as_deref().map(Salt::from_stored);
-            PersonalText { commitment, subject: self.subject.as_str().into(), salt, value }.is_genuine()
-        });
-        let is_whole = self.commitment.len() == size_of::<Hash>() && check_name("subject", &self.subject).is_ok();
+        let is_genuine = self
+            .value
+            .clone()
+            .map(RawValue::from_string)
+            .transpose()
+            .is_ok_and(|value| {
+                let commitment = Hash::from_stored(&self.commitment);
+                let salt = self.salt.as_deref().map(Salt::from_stored);
+                PersonalText {
+                    commitment,
+                    subject: self.subject.as_str().into(),
+                    salt,
+                    value,
+                }
+                .is_genuine()
+            });
+        let is_whole = self.commitment.len() == size_of::<Hash>()
+            && check_name("subject", &self.subject).is_ok();
         if !is_genuine || !is_whole {
             Some("a personal text does not match its commitment")
         } else if !self.is_in_its_record {
@@ -67,11 +103,26 @@ impl StoredText {
 }
 
 /// Gives each of these rooms of one partition, by id, its texts in the order of their commitments.
-pub(super) async fn read_texts(store: &Store, part: i64, rooms: &mut BTreeMap<i64, RoomTexts>) -> Result<()> {
-    let (Some(&first_room), Some(&last_room)) = (rooms.keys().next(), rooms.keys().next_back()) else { return Ok(()) };
+pub(super) async fn read_texts(
+    store: &Store,
+    part: i64,
+    rooms: &mut BTreeMap<i64, RoomTexts>,
+) -> Result<()> {
+    let (Some(&first_room), Some(&last_room)) = (rooms.keys().next(), rooms.keys().next_back())
+    else {
+        return Ok(());
+    };
     // Until the database is migrated, a text that arrived erased cannot be told from one that was set to null.
-    let first_erasure = if store.db().schema_version() == 1 { "CAST(0 AS BIGINT)" } else { "p.first_erasure" };
-    let finished = if store.db().schema_version() == 1 { "true" } else { "e.finished = 1" };
+    let first_erasure = if store.db().schema_version() == 1 {
+        "CAST(0 AS BIGINT)"
+    } else {
+        "p.first_erasure"
+    };
+    let finished = if store.db().schema_version() == 1 {
+        "true"
+    } else {
+        "e.finished = 1"
+    };
     let mut after = (first_room, Vec::new());
     loop {
         // One statement sees a text, its record, its room and its erasures at one instant, whoever is archiving.
@@ -90,7 +141,12 @@ pub(super) async fn read_texts(store: &Store, part: i64, rooms: &mut BTreeMap<i6
                 AND (SELECT archived FROM roomlog_rooms h WHERE h.part = $1 AND h.room = p.room) = 0
              ORDER BY p.room, p.commitment LIMIT $5"
         ));
-        let query = query.bind(part).bind(after.0).bind(&after.1[..]).bind(last_room).bind(TEXTS_AT_ONCE);
+        let query = query
+            .bind(part)
+            .bind(after.0)
+            .bind(&after.1[..])
+            .bind(last_room)
+            .bind(TEXTS_AT_ONCE);
         let page: Vec<Columns> = store.db().read(query).await?;
         let is_last = page.len() < TEXTS_AT_ONCE;
         for text in page.into_iter().map(StoredText::from_row) {
@@ -135,7 +191,10 @@ impl RoomTexts {
             self.fault = Some(earlier(self.fault, (text.position, cause)));
         }
         if text.salt.is_none() && text.first_erasure > 0 {
-            let first = self.needs.entry((text.subject.clone(), text.first_erasure)).or_insert(text.position);
+            let first = self
+                .needs
+                .entry((text.subject.clone(), text.first_erasure))
+                .or_insert(text.position);
             *first = text.position.min(*first);
         }
         if text.position > self.anchored.position {
@@ -164,16 +223,31 @@ impl RoomTexts {
     pub fn differs_from(&self, anchored: &AnchoredTexts) -> Option<String> {
         match self.anchored.all.finish() {
             found if found == anchored.all => None,
-            found if found.count < anchored.all.count => Some("a personal text that the anchor saw is gone".into()),
-            _ => Some("the personal texts, or their subjects, are not those that the anchor saw".into()),
+            found if found.count < anchored.all.count => {
+                Some("a personal text that the anchor saw is gone".into())
+            }
+            _ => Some(
+                "the personal texts, or their subjects, are not those that the anchor saw".into(),
+            ),
         }
     }
 
     /// What is wrong, if the anchor saw more of a subject's texts erased than are now.
     pub fn has_come_back(&self, anchored: &AnchoredTexts) -> Option<String> {
-        let erased_now = |subject: &str| self.anchored.erased.get(subject).map_or(0, |texts| texts.count);
-        let (subject, _) = anchored.erased.iter().find(|(subject, then)| erased_now(subject) < then.count)?;
-        Some(format!("a personal text of {} that the anchor saw erased is back", excerpt(subject)))
+        let erased_now = |subject: &str| {
+            self.anchored
+                .erased
+                .get(subject)
+                .map_or(0, |texts| texts.count)
+        };
+        let (subject, _) = anchored
+            .erased
+            .iter()
+            .find(|(subject, then)| erased_now(subject) < then.count)?;
+        Some(format!(
+            "a personal text of {} that the anchor saw erased is back",
+            excerpt(subject)
+        ))
     }
 
     /// The texts that the anchor saw whole and that are now null.
@@ -196,9 +270,21 @@ impl RoomTexts {
 
     /// What a new anchor, which covers this many erasures, is to say of them.
     pub fn to_anchor(&self, erasures: usize) -> AnchoredTexts {
-        let Summary { position, all, erased } = &self.current;
-        let erased = erased.iter().map(|(subject, texts)| (subject.clone(), texts.finish())).collect();
-        AnchoredTexts { position: *position, erasures, all: all.finish(), erased }
+        let Summary {
+            position,
+            all,
+            erased,
+        } = &self.current;
+        let erased = erased
+            .iter()
+            .map(|(subject, texts)| (subject.clone(), texts.finish()))
+            .collect();
+        AnchoredTexts {
+            position: *position,
+            erasures,
+            all: all.finish(),
+            erased,
+        }
     }
 }
 
@@ -211,7 +297,11 @@ struct Summary {
 
 impl Summary {
     fn up_to(position: u64) -> Self {
-        Self { position, all: SetHasher::default(), erased: BTreeMap::new() }
+        Self {
+            position,
+            all: SetHasher::default(),
+            erased: BTreeMap::new(),
+        }
     }
 
     fn add(&mut self, text: &StoredText) {
@@ -220,7 +310,10 @@ impl Summary {
         }
         self.all.add(text);
         if text.salt.is_none() {
-            self.erased.entry(text.subject.clone()).or_default().add(text);
+            self.erased
+                .entry(text.subject.clone())
+                .or_default()
+                .add(text);
         }
     }
 }
@@ -236,12 +329,20 @@ impl SetHasher {
     /// `docs/formats.md` gives the same recipe in words.
     fn add(&mut self, text: &StoredText) {
         self.count += 1;
-        self.digest.update(format!("{} {} {}\n", hex::encode(&text.commitment), text.position, text.subject));
+        self.digest.update(format!(
+            "{} {} {}\n",
+            hex::encode(&text.commitment),
+            text.position,
+            text.subject
+        ));
         self.first_position = Some(earlier(self.first_position, text.position));
     }
 
     fn finish(&self) -> TextSet {
-        TextSet { count: self.count, digest: Hash(self.digest.clone().finalize().into()) }
+        TextSet {
+            count: self.count,
+            digest: Hash(self.digest.clone().finalize().into()),
+        }
     }
 }
 

@@ -24,15 +24,26 @@ impl Timers {
             _ => return,
         };
         if let Ok(TimerEvent { name, due }) = serde_json::from_str(&record.data) {
-            self.0.push((record.position, TimerEvent { name, due: due.filter(|_| due_counts) }));
+            self.0.push((
+                record.position,
+                TimerEvent {
+                    name,
+                    due: due.filter(|_| due_counts),
+                },
+            ));
         }
     }
 
     pub fn next_due(&self, tree: &Tree) -> Option<Time> {
         let mut pending = BTreeMap::new();
         for span in tree.lineage(tree.head(), 0) {
-            let start = self.0.partition_point(|(position, _)| *position < span.first);
-            for (_, event) in self.0[start..].iter().take_while(|(position, _)| *position <= span.last) {
+            let start = self
+                .0
+                .partition_point(|(position, _)| *position < span.first);
+            for (_, event) in self.0[start..]
+                .iter()
+                .take_while(|(position, _)| *position <= span.last)
+            {
                 pending.insert(&event.name, event.due);
             }
         }

@@ -41,15 +41,23 @@ pub struct VerifyOptions {
 /// Checks journals, and all that readers trust about them. It only reads, and others may write meanwhile.
 ///
 /// Damage is reported in the result; an error means that the check could not be made.
-pub async fn verify(store: &Store, options: &VerifyOptions, progress: Progress<'_>) -> Result<Verification> {
+pub async fn verify(
+    store: &Store,
+    options: &VerifyOptions,
+    progress: Progress<'_>,
+) -> Result<Verification> {
     let mut run = Run::start(options)?;
     run.check_files(Some(store), progress).await?;
-    run.check_store(store, Purpose::VerifyDatabase, progress).await?;
+    run.check_store(store, Purpose::VerifyDatabase, progress)
+        .await?;
     run.finish(Some(store.erasures().await?))
 }
 
 /// Checks [`archives`](VerifyOptions::archives) with no database. The anchor's other rooms are left unchecked.
-pub async fn verify_archives(options: &VerifyOptions, progress: Progress<'_>) -> Result<Verification> {
+pub async fn verify_archives(
+    options: &VerifyOptions,
+    progress: Progress<'_>,
+) -> Result<Verification> {
     let mut run = Run::start(options)?;
     run.check_files(None, progress).await?;
     run.finish(None)
@@ -71,28 +79,48 @@ impl<'a> Run<'a> {
     pub fn start(options: &'a VerifyOptions) -> Result<Self> {
         check_options(options)?;
         let mut tally = Tally::default();
-        let mut anchor = match options.anchor.as_ref().map(|path| Anchor::read(path, options.public_key)).transpose() {
+        let mut anchor = match options
+            .anchor
+            .as_ref()
+            .map(|path| Anchor::read(path, options.public_key))
+            .transpose()
+        {
             Err(refusal) if refusal.code == UNTRUSTED => {
                 tally.report(Problem::new(None, None, refusal));
                 None
             }
             anchor => anchor?,
         };
-        let mut prefixes = anchor.as_mut().map(|it| std::mem::take(&mut it.contents.prefixes)).unwrap_or_default();
+        let mut prefixes = anchor
+            .as_mut()
+            .map(|it| std::mem::take(&mut it.contents.prefixes))
+            .unwrap_or_default();
         if let Some(room) = &options.room {
             prefixes.retain(|name, _| name == room);
         }
-        Ok(Self { options, anchor, prefixes, left_out: BTreeSet::new(), files: Files::default(), tally })
+        Ok(Self {
+            options,
+            anchor,
+            prefixes,
+            left_out: BTreeSet::new(),
+            files: Files::default(),
+            tally,
+        })
     }
 
     /// Has these rooms passed over, and returns what the anchor says of them.
     pub fn leave_out(&mut self, rooms: &BTreeSet<String>) -> Prefixes {
         self.left_out.clone_from(rooms);
-        rooms.iter().filter_map(|room| self.prefixes.remove_entry(room)).collect()
+        rooms
+            .iter()
+            .filter_map(|room| self.prefixes.remove_entry(room))
+            .collect()
     }
 
     pub fn anchored_erasures(&self) -> &[RecordedErasure] {
-        self.anchor.as_ref().map_or(&[], |anchor| &anchor.contents.erasures)
+        self.anchor
+            .as_ref()
+            .map_or(&[], |anchor| &anchor.contents.erasures)
     }
 
     /// Those of the erasures that the anchor does not cover, oldest first.
@@ -109,14 +137,29 @@ impl<'a> Run<'a> {
     }
 
     async fn check_files(&mut self, store: Option<&Store>, progress: Progress<'_>) -> Result<()> {
-        self.files = archives::verify_files(store, self.options, &self.prefixes, &mut self.tally, progress).await?;
+        self.files = archives::verify_files(
+            store,
+            self.options,
+            &self.prefixes,
+            &mut self.tally,
+            progress,
+        )
+        .await?;
         Ok(())
     }
 
-    pub async fn check_store(&mut self, store: &Store, purpose: Purpose, progress: Progress<'_>) -> Result<()> {
+    pub async fn check_store(
+        &mut self,
+        store: &Store,
+        purpose: Purpose,
+        progress: Progress<'_>,
+    ) -> Result<()> {
         let mut by_part = BTreeMap::<_, Prefixes>::new();
         for (name, prefix) in std::mem::take(&mut self.prefixes) {
-            by_part.entry(store.key(&name).part).or_default().insert(name, prefix);
+            by_part
+                .entry(store.key(&name).part)
+                .or_default()
+                .insert(name, prefix);
         }
         let (mut parts, ids) = match self.options.room.as_ref().map(|room| store.key(room)) {
             Some(key) => (key.part..key.part + 1, key.id..=key.id),
@@ -153,7 +196,10 @@ impl<'a> Run<'a> {
                 problem.room.get_or_insert_with(|| room.clone());
             }
         } else {
-            strays(store).await?.into_iter().for_each(|problem| tally.report(problem));
+            strays(store)
+                .await?
+                .into_iter()
+                .for_each(|problem| tally.report(problem));
         }
         self.tally.add(tally);
         Ok(())
@@ -162,22 +208,47 @@ impl<'a> Run<'a> {
     /// `recorded` is the database's erasures, read after all the rooms; none if there is no database.
     pub fn finish(mut self, recorded: Option<Vec<RecordedErasure>>) -> Result<Verification> {
         let unmet = std::mem::take(&mut self.prefixes).into_keys();
-        self.tally.unchecked.extend(unmet.filter(|name| !self.files.rooms.contains_key(name)));
+        self.tally
+            .unchecked
+            .extend(unmet.filter(|name| !self.files.rooms.contains_key(name)));
         self.tally.unchecked.sort_unstable();
-        let met_nothing = self.tally.rooms + self.tally.problem_count == 0 && self.tally.unchecked.is_empty();
+        let met_nothing =
+            self.tally.rooms + self.tally.problem_count == 0 && self.tally.unchecked.is_empty();
         if let Some(room) = self.options.room.as_ref().filter(|_| met_nothing) {
-            return Err(Error::NotFound(format!("there is no room named {}", excerpt(room))));
+            return Err(Error::NotFound(format!(
+                "there is no room named {}",
+                excerpt(room)
+            )));
         }
 
         let has_store = recorded.is_some();
         let anchored = self.anchored_erasures();
-        let mut problems = recorded.as_ref().map(|recorded| check_records(recorded, anchored)).unwrap_or_default();
+        let mut problems = recorded
+            .as_ref()
+            .map(|recorded| check_records(recorded, anchored))
+            .unwrap_or_default();
         let recorded = recorded.unwrap_or_else(|| self.files.erasures());
-        problems.extend(check_null_texts(&self.tally.null_texts, &recorded, anchored));
-        problems.into_iter().for_each(|problem| self.tally.report(problem));
+        problems.extend(check_null_texts(
+            &self.tally.null_texts,
+            &recorded,
+            anchored,
+        ));
+        problems
+            .into_iter()
+            .for_each(|problem| self.tally.report(problem));
 
-        let erasures = if self.anchor.is_some() { self.not_anchored(recorded) } else { Vec::new() };
-        let Self { options, anchor, files, tally, .. } = self;
+        let erasures = if self.anchor.is_some() {
+            self.not_anchored(recorded)
+        } else {
+            Vec::new()
+        };
+        let Self {
+            options,
+            anchor,
+            files,
+            tally,
+            ..
+        } = self;
         let anchor = anchor.map(|anchor| AnchorUsed {
             created: anchor.contents.created,
             digest: anchor.digest,
@@ -206,11 +277,18 @@ fn check_options(options: &VerifyOptions) -> Result<()> {
     if options.public_key.is_some() && options.anchor.is_none() {
         return Err(Error::invalid("a public key needs an anchor to check"));
     }
-    let Some(room) = &options.room else { return Ok(()) };
+    let Some(room) = &options.room else {
+        return Ok(());
+    };
     check_name("room name", room)?;
-    let is_anothers = |path: &&PathBuf| archives::claim(path).is_some_and(|claimed| claimed.room != *room);
+    let is_anothers =
+        |path: &&PathBuf| archives::claim(path).is_some_and(|claimed| claimed.room != *room);
     match options.archives.iter().find(is_anothers) {
-        Some(path) => Err(Error::invalid(format_args!("{} is not an archive of {}", path.display(), excerpt(room)))),
+        Some(path) => Err(Error::invalid(format_args!(
+            "{} is not an archive of {}",
+            path.display(),
+            excerpt(room)
+        ))),
         None => Ok(()),
     }
 }

@@ -44,7 +44,12 @@ impl Aggregate for Game {
     type Error = Infallible;
     type Services = ();
 
-    async fn handle(&mut self, command: Stored, (): &(), sink: &EventSink<Self>) -> Result<(), Infallible> {
+    async fn handle(
+        &mut self,
+        command: Stored,
+        (): &(),
+        sink: &EventSink<Self>,
+    ) -> Result<(), Infallible> {
         sink.write(command, self).await;
         Ok(())
     }
@@ -78,7 +83,11 @@ impl Appender for Room {
             current_sequence: self.sequence,
             current_snapshot: None,
         };
-        self.sequence += self.store.commit(vec![Stored(event)], context, HashMap::new()).await?.len();
+        self.sequence += self
+            .store
+            .commit(vec![Stored(event)], context, HashMap::new())
+            .await?
+            .len();
         Ok(())
     }
 
@@ -89,7 +98,10 @@ impl Appender for Room {
 
 async fn connect(location: &str) -> Result<PgPool> {
     // Its default pool pings before each use, which roomlog's does not. More than its ten connections are no faster.
-    let pool = PgPoolOptions::new().test_before_acquire(false).connect(location).await?;
+    let pool = PgPoolOptions::new()
+        .test_before_acquire(false)
+        .connect(location)
+        .await?;
     pool.execute(SCHEMA).await?;
     Ok(pool)
 }
@@ -103,7 +115,11 @@ pub async fn fill(location: &str, events: u64, others: u64) -> Result<f64> {
     let (mut connection, started) = (connect(location).await?.acquire().await?, Instant::now());
     let mut rows = String::new();
     for (room, nth) in history(events, others) {
-        rows += &format!("game\t{room}\t{}\tActed\t1\t{}\t{{}}\n", nth + 1, serde_json::to_string(&event(nth))?);
+        rows += &format!(
+            "game\t{room}\t{}\tActed\t1\t{}\t{{}}\n",
+            nth + 1,
+            serde_json::to_string(&event(nth))?
+        );
     }
     let mut copy = connection.copy_in_raw("COPY events FROM STDIN").await?;
     copy.read_from(rows.as_bytes()).await?;
@@ -117,6 +133,9 @@ pub async fn replay(location: &str, events: u64) -> Result<f64> {
     let started = Instant::now();
     let board = Room::new(&pool, "room-0".into()).reload().await?;
     let rate = events as f64 / started.elapsed().as_secs_f64();
-    ensure!(board == Board::after(events), "the replay gave another state");
+    ensure!(
+        board == Board::after(events),
+        "the replay gave another state"
+    );
     Ok(rate)
 }

@@ -15,7 +15,11 @@ async fn main() -> Result<()> {
             #[cfg(feature = "umadb")]
             Job::Append(Store::UmaDb, appends) => uma::append(&appends).await?,
             Job::Append(store, _) => bail!("this build has no {store:?}"),
-            Job::Fill { location, events, others } => cqrs::fill(&location, events, others).await?,
+            Job::Fill {
+                location,
+                events,
+                others,
+            } => cqrs::fill(&location, events, others).await?,
             Job::Replay { location, events } => cqrs::replay(&location, events).await?,
         },
         #[cfg(feature = "umadb")]

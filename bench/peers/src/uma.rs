@@ -12,9 +12,14 @@ use workload::{Appender, Appends, Board, Event};
 
 /// What UmaDB's own binary runs. It starts a runtime, so it needs a thread that has none.
 pub fn serve(folder: &str, address: &str) -> Result<()> {
-    let options = umadb::CliOptions { db_path: folder.into(), listen_addr: address.into(), ..Default::default() };
-    let server =
-        std::thread::spawn(|| umadb::start_server_with_cli_options(options).map_err(|error| anyhow!("{error}")));
+    let options = umadb::CliOptions {
+        db_path: folder.into(),
+        listen_addr: address.into(),
+        ..Default::default()
+    };
+    let server = std::thread::spawn(|| {
+        umadb::start_server_with_cli_options(options).map_err(|error| anyhow!("{error}"))
+    });
     server.join().map_err(|_| anyhow!("the server panicked"))?
 }
 
@@ -34,22 +39,42 @@ struct Room {
 
 impl Room {
     fn query(&self) -> DcbQuery {
-        DcbQuery::with_items([DcbQueryItem { types: Vec::new(), tags: vec![self.name.clone()] }])
+        DcbQuery::with_items([DcbQueryItem {
+            types: Vec::new(),
+            tags: vec![self.name.clone()],
+        }])
     }
 }
 
 impl Appender for Room {
     async fn append(&mut self, event: Event) -> Result<()> {
         let (data, tags) = (serde_json::to_vec(&event)?, vec![self.name.clone()]);
-        let event = DcbEvent { event_type: "Acted".into(), tags, data, ..DcbEvent::default() };
-        let condition = DcbAppendCondition { fail_if_events_match: self.query(), after: self.last };
-        self.last = Some(self.client.append(vec![event], Some(condition), None).await?);
+        let event = DcbEvent {
+            event_type: "Acted".into(),
+            tags,
+            data,
+            ..DcbEvent::default()
+        };
+        let condition = DcbAppendCondition {
+            fail_if_events_match: self.query(),
+            after: self.last,
+        };
+        self.last = Some(
+            self.client
+                .append(vec![event], Some(condition), None)
+                .await?,
+        );
         Ok(())
     }
 
     async fn reload(self) -> Result<Board> {
         let mut board = Board::default();
-        for stored in self.client.read_with_head(Some(self.query()), None, false, None).await?.0 {
+        for stored in self
+            .client
+            .read_with_head(Some(self.query()), None, false, None)
+            .await?
+            .0
+        {
             board.fold(serde_json::from_slice(&stored.event.data)?);
         }
         Ok(board)
@@ -59,8 +84,25 @@ impl Appender for Room {
 pub async fn append(appends: &Appends) -> Result<f64> {
     let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
     let mut command = Command::new(std::env::current_exe()?);
-    let _server = Server(command.args([&appends.location, &address]).stdout(std::process::Stdio::null()).spawn()?);
+    let _server = Server(
+        command
+            .args([&appends.location, &address])
+            .stdout(std::process::Stdio::null())
+            .spawn()?,
+    );
     tokio::time::sleep(Duration::from_secs(1)).await;
-    let client = Arc::new(UmaDbClient::new(format!("http://{address}")).connect_async().await?);
-    appends.run(async |name| Ok(Room { client: client.clone(), name, last: None })).await
+    let client = Arc::new(
+        UmaDbClient::new(format!("http://{address}"))
+            .connect_async()
+            .await?,
+    );
+    appends
+        .run(async |name| {
+            Ok(Room {
+                client: client.clone(),
+                name,
+                last: None,
+            })
+        })
+        .await
 }

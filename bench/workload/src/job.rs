@@ -63,16 +63,29 @@ impl Appends {
         for room in self.rooms.clone() {
             appenders.push(open(format!("room-{room}")).await?);
         }
-        #[expect(clippy::disallowed_methods, reason = "processes of one machine agree on a start")]
+        #[expect(
+            clippy::disallowed_methods,
+            reason = "processes of one machine agree on a start"
+        )]
         if let Some(start) = self.start {
-            tokio::time::sleep(start.duration_since(SystemTime::now()).context("a process missed the start")?).await;
+            tokio::time::sleep(
+                start
+                    .duration_since(SystemTime::now())
+                    .context("a process missed the start")?,
+            )
+            .await;
         }
         let timed = Instant::now() + WARM_UP..Instant::now() + WARM_UP + self.duration;
-        let writers = appenders.into_iter().map(|appender| tokio::spawn(write(appender, timed.clone())));
+        let writers = appenders
+            .into_iter()
+            .map(|appender| tokio::spawn(write(appender, timed.clone())));
         let mut counted = 0;
         for written in futures_util::future::try_join_all(writers).await? {
             let (appender, acknowledged, in_time) = written?;
-            ensure!(appender.reload().await? == Board::after(acknowledged), "a room lacks what was acknowledged");
+            ensure!(
+                appender.reload().await? == Board::after(acknowledged),
+                "a room lacks what was acknowledged"
+            );
             counted += in_time;
         }
         Ok(counted as f64 / self.duration.as_secs_f64())
@@ -93,7 +106,11 @@ async fn write<A: Appender>(mut appender: A, timed: Range<Instant>) -> Result<(A
 /// [`OTHER_ROOMS`] in turn.
 pub fn history(events: u64, others: u64) -> impl Iterator<Item = (String, u64)> + Send {
     (0..events).flat_map(move |nth| {
-        let between = (nth * others..(nth + 1) * others).map(|n| (1 + n % OTHER_ROOMS, n / OTHER_ROOMS));
-        [(0, nth)].into_iter().chain(between).map(|(room, nth)| (format!("room-{room}"), nth))
+        let between =
+            (nth * others..(nth + 1) * others).map(|n| (1 + n % OTHER_ROOMS, n / OTHER_ROOMS));
+        [(0, nth)]
+            .into_iter()
+            .chain(between)
+            .map(|(room, nth)| (format!("room-{room}"), nth))
     })
 }

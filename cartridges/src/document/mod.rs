@@ -51,13 +51,26 @@ impl Fold for Document {
         match event {
             Event::Set { key, value } => drop(self.entries.insert(&key, value)),
             Event::Remove { key } => {
-                let absent =
-                    || Refusal::new("NoSuchEntry", format_args!("there is no entry {} to remove", excerpt(&key)));
+                let absent = || {
+                    Refusal::new(
+                        "NoSuchEntry",
+                        format_args!("there is no entry {} to remove", excerpt(&key)),
+                    )
+                };
                 self.entries.remove(&key).ok_or_else(absent)?;
             }
-            Event::Splice { key, at, delete, insert } => {
-                let spliced = self.entries.get_or_insert_with(&key, Value::empty_text).splice(at, delete, &insert);
-                spliced.map_err(|refusal| refusal.at(format_args!("the entry {}", excerpt(&key))))?;
+            Event::Splice {
+                key,
+                at,
+                delete,
+                insert,
+            } => {
+                let spliced = self
+                    .entries
+                    .get_or_insert_with(&key, Value::empty_text)
+                    .splice(at, delete, &insert);
+                spliced
+                    .map_err(|refusal| refusal.at(format_args!("the entry {}", excerpt(&key))))?;
             }
         }
         Ok(())

@@ -29,14 +29,21 @@ impl Value {
         {
             self.0 = Form::Text(text.into());
         }
-        let Form::Text(text) = &mut self.0 else { return Err(Refusal::new("NotText", "only a string can be spliced")) };
+        let Form::Text(text) = &mut self.0 else {
+            return Err(Refusal::new("NotText", "only a string can be spliced"));
+        };
         let length = text.len_chars();
-        let end = at.checked_add(delete).filter(|end| *end <= length as u64).ok_or_else(|| {
-            Refusal::new(
-                "OutOfRange",
-                format_args!("deleting {delete} at {at} is out of range: it has {length} code points"),
-            )
-        })?;
+        let end = at
+            .checked_add(delete)
+            .filter(|end| *end <= length as u64)
+            .ok_or_else(|| {
+                Refusal::new(
+                    "OutOfRange",
+                    format_args!(
+                        "deleting {delete} at {at} is out of range: it has {length} code points"
+                    ),
+                )
+            })?;
         if delete > 0 {
             text.remove(at as usize..end as usize);
         }
@@ -55,7 +62,9 @@ impl Value {
 
 impl From<serde_json::Value> for Value {
     fn from(value: serde_json::Value) -> Self {
-        Self(Form::Json(serde_json::value::to_raw_value(&value).expect("a JSON value serialises")))
+        Self(Form::Json(
+            serde_json::value::to_raw_value(&value).expect("a JSON value serialises"),
+        ))
     }
 }
 
@@ -109,6 +118,8 @@ impl<S: Fallible<Error: Source> + rkyv::ser::Writer + ?Sized> rkyv::Serialize<S>
 
 impl<D: Fallible<Error: Source> + ?Sized> rkyv::Deserialize<Value, D> for ArchivedString {
     fn deserialize(&self, _: &mut D) -> Result<Value, D::Error> {
-        RawValue::from_string(self.to_string()).map(|json| Value(Form::Json(json))).map_err(D::Error::new)
+        RawValue::from_string(self.to_string())
+            .map(|json| Value(Form::Json(json)))
+            .map_err(D::Error::new)
     }
 }

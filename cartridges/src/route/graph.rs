@@ -14,7 +14,11 @@ const ROUNDS_OF_A_KIND: usize = 6;
 /// Each place, its category, and where one can go from it.
 const PLACES: &[(&str, Category, &[&str])] = &[
     ("saltwick", Harbours, &["gullhaven", "emberhorn"]),
-    ("gullhaven", Harbours, &["saltwick", "mossgate", "netherquay"]),
+    (
+        "gullhaven",
+        Harbours,
+        &["saltwick", "mossgate", "netherquay"],
+    ),
     ("netherquay", Harbours, &["gullhaven", "drownchapel"]),
     ("farwharf", Harbours, &["greytooth", "ashvault"]),
     ("emberhorn", Peaks, &["saltwick", "oldspire", "mossgate"]),
@@ -79,7 +83,10 @@ impl Category {
 
 /// The distinct other places that one can go to from a place.
 pub fn targets(from: &str) -> BTreeSet<&'static str> {
-    let listed = PLACES.iter().filter(|(place, ..)| *place == from).flat_map(|(.., targets)| *targets);
+    let listed = PLACES
+        .iter()
+        .filter(|(place, ..)| *place == from)
+        .flat_map(|(.., targets)| *targets);
     listed.copied().filter(|target| *target != from).collect()
 }
 
@@ -92,7 +99,10 @@ pub fn rounds() -> &'static [Round] {
 fn publish() -> Vec<Round> {
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
     // Before ranking, or a start with no choice would take the place of one that has.
-    for (start, ..) in PLACES.iter().filter(|(start, ..)| targets(start).len() >= 2) {
+    for (start, ..) in PLACES
+        .iter()
+        .filter(|(start, ..)| targets(start).len() >= 2)
+    {
         let distances = distances(start);
         for &(goal, category, _) in PLACES {
             let difficulty = match distances.get(goal) {
@@ -123,7 +133,11 @@ fn distances(start: &'static str) -> BTreeMap<&'static str, u32> {
     while let Some((place, distance)) = frontier.pop_front() {
         if !found.contains_key(place) {
             found.insert(place, distance);
-            frontier.extend(targets(place).into_iter().map(|target| (target, distance + 1)));
+            frontier.extend(
+                targets(place)
+                    .into_iter()
+                    .map(|target| (target, distance + 1)),
+            );
         }
     }
     found

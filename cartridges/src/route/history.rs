@@ -29,8 +29,23 @@ impl Projection for RouteHistory {
     type Row = Played;
 
     fn project(event: Event, record: &Entry, rows: &mut Rows<Played>) -> Result<(), Refusal> {
-        let Event::Entered { player, graph, round } = event else { return Ok(()) };
-        rows.insert(&format!("{:012}", record.position), Played { player, graph, round, time: record.time })
+        let Event::Entered {
+            player,
+            graph,
+            round,
+        } = event
+        else {
+            return Ok(());
+        };
+        rows.insert(
+            &format!("{:012}", record.position),
+            Played {
+                player,
+                graph,
+                round,
+                time: record.time,
+            },
+        )
     }
 }
 
@@ -41,11 +56,20 @@ pub async fn next_round(
     filter: Filter,
     choose: impl FnOnce(usize) -> usize,
 ) -> Result<Option<&'static Round>, Error> {
-    let mut query = Query { index: Some("player".into()), equals: Some(player.into()), ..Query::default() };
+    let mut query = Query {
+        index: Some("player".into()),
+        equals: Some(player.into()),
+        ..Query::default()
+    };
     let mut played = Vec::new();
     loop {
         let page = read_models.rows::<RouteHistory>(&query).await?;
-        played.extend(page.rows.into_iter().map(|row| row.data).filter(|it| it.graph == GRAPH));
+        played.extend(
+            page.rows
+                .into_iter()
+                .map(|row| row.data)
+                .filter(|it| it.graph == GRAPH),
+        );
         query.after = page.next;
         if query.after.is_none() {
             break;
@@ -62,5 +86,8 @@ pub async fn look_up_next_round(
     caller: Caller,
     filter: Filter,
 ) -> Result<Option<&'static Round>, Error> {
-    next_round(&read_models, &caller.actor, filter, |count| rand::random_range(0..count)).await
+    next_round(&read_models, &caller.actor, filter, |count| {
+        rand::random_range(0..count)
+    })
+    .await
 }

@@ -1,4 +1,7 @@
-#![expect(missing_docs, reason = "fields are named for what they hold, and creatures are named by id")]
+#![expect(
+    missing_docs,
+    reason = "fields are named for what they hold, and creatures are named by id"
+)]
 
 use roomlog::Sensitive;
 
@@ -24,7 +27,11 @@ pub enum Command {
     /// Builds or clears one square of wall, as when a door opens. For a GM.
     SetWall { cell: Cell, wall: bool },
     /// Sets how far a creature sees in the dark, and how far its torch shines. For a GM.
-    SetSenses { creature: String, darkvision: u16, torch: u16 },
+    SetSenses {
+        creature: String,
+        darkvision: u16,
+        torch: u16,
+    },
     /// Hides a monster from the players, or reveals it. For a GM.
     SetHidden { creature: String, hidden: bool },
     /// Writes a note that only GMs read. An empty `text` removes it. For a GM.
@@ -32,7 +39,11 @@ pub enum Command {
     /// Takes a creature off the table. For a GM.
     RemoveCreature { creature: String },
     /// Adds to a creature's inventory. For a GM.
-    GiveItem { creature: String, item: String, count: u32 },
+    GiveItem {
+        creature: String,
+        item: String,
+        count: u32,
+    },
     /// Rolls a d20 for each creature; the highest goes first, and ties go as listed. For a GM.
     StartFight { creatures: Vec<String> },
     /// Ends the fight. For a GM.
@@ -50,11 +61,24 @@ pub enum Command {
         damage: Dice,
     },
     /// Restores hit points.
-    Heal { by: Option<String>, target: String, dice: Dice },
+    Heal {
+        by: Option<String>,
+        target: String,
+        dice: Dice,
+    },
     /// Adds a condition, for `seconds` or until it is removed. Adding it again replaces its expiry.
-    AddCondition { by: Option<String>, target: String, condition: Condition, seconds: Option<u32> },
+    AddCondition {
+        by: Option<String>,
+        target: String,
+        condition: Condition,
+        seconds: Option<u32>,
+    },
     /// Removes a condition.
-    RemoveCondition { by: Option<String>, target: String, condition: Condition },
+    RemoveCondition {
+        by: Option<String>,
+        target: String,
+        condition: Condition,
+    },
     /// Rolls dice into the log.
     Roll { purpose: String, dice: Dice },
     /// Chat.
@@ -62,9 +86,18 @@ pub enum Command {
     /// What to call the sender at the table.
     SetName { name: Sensitive<String> },
     /// A macro: if the target has at most `at_most_hp`, it dies and `by` takes its inventory. Otherwise nothing happens.
-    Finish { by: String, target: String, at_most_hp: u32 },
+    Finish {
+        by: String,
+        target: String,
+        at_most_hp: u32,
+    },
     /// A macro: one roll of fire damage to everything alive within `radius` squares of `centre`, diagonals included.
-    Blast { by: String, centre: Cell, radius: u16, damage: Dice },
+    Blast {
+        by: String,
+        centre: Cell,
+        radius: u16,
+        damage: Dice,
+    },
 }
 
 /// Dice to be rolled, such as 2d6+1.

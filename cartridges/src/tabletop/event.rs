@@ -1,4 +1,7 @@
-#![expect(missing_docs, reason = "fields are named for what they hold, and creatures are named by id")]
+#![expect(
+    missing_docs,
+    reason = "fields are named for what they hold, and creatures are named by id"
+)]
 
 use roomlog::Personal;
 

@@ -12,7 +12,15 @@ impl Fold for Tabletop {
 
     fn apply(&mut self, event: Event) -> Result<(), Refusal> {
         match event {
-            Event::CreatureAdded { creature, name, side, player, max_hp, armour, cell } => {
+            Event::CreatureAdded {
+                creature,
+                name,
+                side,
+                player,
+                max_hp,
+                armour,
+                cell,
+            } => {
                 let (conditions, inventory) = (BTreeSet::new(), BTreeMap::new());
                 let added = Creature {
                     name,
@@ -34,11 +42,15 @@ impl Fold for Tabletop {
                 }
             }
             Event::CreatureRemoved { creature } => {
-                self.creatures.remove(&creature).ok_or_else(|| no_such_creature(&creature))?;
+                self.creatures
+                    .remove(&creature)
+                    .ok_or_else(|| no_such_creature(&creature))?;
                 self.leave_fight(&creature);
             }
             Event::Moved { creature, to } => self.creature_mut(&creature)?.cell = to,
-            Event::Damaged { target, amount, by, .. } => {
+            Event::Damaged {
+                target, amount, by, ..
+            } => {
                 by.iter().try_for_each(|by| self.creature(by).map(drop))?;
                 let target = self.living_mut(&target)?;
                 target.hp = target.hp.saturating_sub(amount);
@@ -53,43 +65,79 @@ impl Fold for Tabletop {
                 (dying.hp, dying.dead) = (0, true);
                 self.leave_fight(&creature);
             }
-            Event::ConditionAdded { creature, condition } => {
-                _ = self.creature_mut(&creature)?.conditions.insert(condition)
-            }
-            Event::ConditionRemoved { creature, condition } => {
-                _ = self.creature_mut(&creature)?.conditions.remove(&condition)
-            }
-            Event::ItemGained { creature, item, count } => self.change_stock(&creature, item, count.into())?,
-            Event::ItemLost { creature, item, count } => self.change_stock(&creature, item, -i64::from(count))?,
+            Event::ConditionAdded {
+                creature,
+                condition,
+            } => _ = self.creature_mut(&creature)?.conditions.insert(condition),
+            Event::ConditionRemoved {
+                creature,
+                condition,
+            } => _ = self.creature_mut(&creature)?.conditions.remove(&condition),
+            Event::ItemGained {
+                creature,
+                item,
+                count,
+            } => self.change_stock(&creature, item, count.into())?,
+            Event::ItemLost {
+                creature,
+                item,
+                count,
+            } => self.change_stock(&creature, item, -i64::from(count))?,
             Event::Rolled { by, purpose, roll } => {
-                if roll.faces.is_empty() || roll.faces.iter().any(|face| !(1..=roll.sides).contains(face)) {
+                if roll.faces.is_empty()
+                    || roll
+                        .faces
+                        .iter()
+                        .any(|face| !(1..=roll.sides).contains(face))
+                {
                     return Err(Refusal::new(
                         "ImpossibleRoll",
                         format_args!("dice of {} sides cannot fall like that", roll.sides),
                     ));
                 }
-                self.log.get_mut().push(LogLine::Rolled { by, purpose, roll });
+                self.log
+                    .get_mut()
+                    .push(LogLine::Rolled { by, purpose, roll });
             }
             Event::FightStarted { order } => {
-                order.iter().try_for_each(|creature| self.creature(creature).map(drop))?;
+                order
+                    .iter()
+                    .try_for_each(|creature| self.creature(creature).map(drop))?;
                 if order.is_empty() || order.iter().collect::<BTreeSet<_>>().len() < order.len() {
-                    return Err(Refusal::new("InvalidOrder", "a fight needs creatures, each of them once"));
+                    return Err(Refusal::new(
+                        "InvalidOrder",
+                        "a fight needs creatures, each of them once",
+                    ));
                 }
-                *self.turns.get_mut() = Turns { order, current: 0, round: 1 };
+                *self.turns.get_mut() = Turns {
+                    order,
+                    current: 0,
+                    round: 1,
+                };
             }
             Event::TurnEnded if self.turns.get().active().is_none() => {
                 return Err(no_fight());
             }
             Event::TurnEnded => self.turns.get_mut().advance(),
             Event::FightEnded => *self.turns.get_mut() = Turns::default(),
-            Event::PlayerNamed { player, name } => _ = self.names.insert(&format!("@{player}"), name),
+            Event::PlayerNamed { player, name } => {
+                _ = self.names.insert(&format!("@{player}"), name)
+            }
             Event::MapDrawn { map } => map.check().map(|()| *self.map.get_mut() = map)?,
             Event::WallSet { cell, wall } => {
                 let map = self.map.get_mut();
                 map.check_cell(cell)?;
-                _ = if wall { map.walls.insert(cell) } else { map.walls.remove(&cell) };
+                _ = if wall {
+                    map.walls.insert(cell)
+                } else {
+                    map.walls.remove(&cell)
+                };
             }
-            Event::SensesSet { creature, darkvision, torch } => {
+            Event::SensesSet {
+                creature,
+                darkvision,
+                torch,
+            } => {
                 let creature = self.creature_mut(&creature)?;
                 (creature.darkvision, creature.torch) = (darkvision, torch);
             }
@@ -99,8 +147,12 @@ impl Fold for Tabletop {
                 }
                 monster => monster.hidden = hidden,
             },
-            Event::NoteSet { title, text } if text.is_empty() => _ = self.notes.remove(&format!("{NOTE}{title}")),
-            Event::NoteSet { title, text } => _ = self.notes.insert(&format!("{NOTE}{title}"), text),
+            Event::NoteSet { title, text } if text.is_empty() => {
+                _ = self.notes.remove(&format!("{NOTE}{title}"))
+            }
+            Event::NoteSet { title, text } => {
+                _ = self.notes.insert(&format!("{NOTE}{title}"), text)
+            }
             Event::Said { by, text } => self.log.get_mut().push(LogLine::Said { by, text }),
         }
         Ok(())
@@ -113,7 +165,10 @@ impl Fold for Tabletop {
 
 impl Snapshot for Tabletop {
     const SCHEMA_VERSION: u32 = 1;
-    const FIXTURES: &[&str] = &[include_str!("fixture.jsonl"), include_str!("fog_fixture.jsonl")];
+    const FIXTURES: &[&str] = &[
+        include_str!("fixture.jsonl"),
+        include_str!("fog_fixture.jsonl"),
+    ];
 }
 
 impl Tabletop {
@@ -123,12 +178,18 @@ impl Tabletop {
     }
 
     fn creature_mut(&mut self, id: &str) -> Result<&mut Creature, Refusal> {
-        self.creatures.get_mut(id).ok_or_else(|| no_such_creature(id))
+        self.creatures
+            .get_mut(id)
+            .ok_or_else(|| no_such_creature(id))
     }
 
     fn living_mut(&mut self, id: &str) -> Result<&mut Creature, Refusal> {
         let creature = self.creature_mut(id)?;
-        if creature.dead { Err(dead(id)) } else { Ok(creature) }
+        if creature.dead {
+            Err(dead(id))
+        } else {
+            Ok(creature)
+        }
     }
 
     fn leave_fight(&mut self, id: &str) {
@@ -155,11 +216,17 @@ impl Tabletop {
 }
 
 pub(super) fn no_such_creature(id: &str) -> Refusal {
-    Refusal::new("NoSuchCreature", format_args!("there is no creature {}", excerpt(id)))
+    Refusal::new(
+        "NoSuchCreature",
+        format_args!("there is no creature {}", excerpt(id)),
+    )
 }
 
 pub(super) fn creature_exists(id: &str) -> Refusal {
-    Refusal::new("CreatureExists", format_args!("{} is on the table already", excerpt(id)))
+    Refusal::new(
+        "CreatureExists",
+        format_args!("{} is on the table already", excerpt(id)),
+    )
 }
 
 pub(super) fn dead(id: &str) -> Refusal {

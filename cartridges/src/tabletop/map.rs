@@ -50,15 +50,28 @@ impl Map {
     }
 
     pub(super) fn check_cell(&self, cell: Cell) -> Result<(), Refusal> {
-        let outside = || Refusal::new("OffTheMap", format_args!("the map has no square {},{}", cell.x, cell.y));
+        let outside = || {
+            Refusal::new(
+                "OffTheMap",
+                format_args!("the map has no square {},{}", cell.x, cell.y),
+            )
+        };
         self.has(cell).then_some(()).ok_or_else(outside)
     }
 
     pub(super) fn check(&self) -> Result<(), Refusal> {
-        if ![self.width, self.height].iter().all(|side| (1..=LONGEST_SIDE).contains(side)) {
-            return Err(Refusal::invalid(format_args!("a map's sides must be from 1 to {LONGEST_SIDE}")));
+        if ![self.width, self.height]
+            .iter()
+            .all(|side| (1..=LONGEST_SIDE).contains(side))
+        {
+            return Err(Refusal::invalid(format_args!(
+                "a map's sides must be from 1 to {LONGEST_SIDE}"
+            )));
         }
-        self.walls.iter().chain(self.lights.iter().map(|light| &light.cell)).try_for_each(|cell| self.check_cell(*cell))
+        self.walls
+            .iter()
+            .chain(self.lights.iter().map(|light| &light.cell))
+            .try_for_each(|cell| self.check_cell(*cell))
     }
 
     /// The last square before `to` on a straight line from `from`, or where that line is blocked, as an error.
@@ -67,7 +80,10 @@ impl Map {
         let mut last = from;
         for next in line(from, to) {
             // Two walls that touch at a corner leave no gap.
-            let pinched = next.x != last.x && next.y != last.y && wall(next.x, last.y) && wall(last.x, next.y);
+            let pinched = next.x != last.x
+                && next.y != last.y
+                && wall(next.x, last.y)
+                && wall(last.x, next.y);
             if pinched || next != to && wall(next.x, next.y) {
                 return Err(last);
             } else if next != to {
@@ -93,5 +109,8 @@ fn line(from: Cell, to: Cell) -> impl Iterator<Item = Cell> {
         let (from, to) = (i64::from(from), i64::from(to));
         ((2 * (from * (steps - step) + to * step) + steps) / (2 * steps)) as u16
     };
-    (1..=steps).map(move |step| Cell { x: along(from.x, to.x, step), y: along(from.y, to.y, step) })
+    (1..=steps).map(move |step| Cell {
+        x: along(from.x, to.x, step),
+        y: along(from.y, to.y, step),
+    })
 }

@@ -38,12 +38,28 @@ impl Projection for CombatLog {
 
     fn project(event: Event, record: &Entry, rows: &mut Rows<Blow>) -> Result<(), Refusal> {
         let (what, by, target, amount, kind) = match event {
-            Event::Damaged { target, amount, kind, by } => ("damaged", by, target, Some(amount), Some(kind)),
+            Event::Damaged {
+                target,
+                amount,
+                kind,
+                by,
+            } => ("damaged", by, target, Some(amount), Some(kind)),
             Event::Died { creature, by } => ("died", by, creature, None, None),
             _ => return Ok(()),
         };
-        let Entry { at, time, actor, .. } = *record;
-        let blow = Blow { at, time, actor: actor.into(), what: what.into(), by, target, amount, kind };
+        let Entry {
+            at, time, actor, ..
+        } = *record;
+        let blow = Blow {
+            at,
+            time,
+            actor: actor.into(),
+            what: what.into(),
+            by,
+            target,
+            amount,
+            kind,
+        };
         rows.insert(&format!("{:012}", at.seq), blow)
     }
 }
@@ -79,9 +95,18 @@ impl Projection for DiceStats {
     type Row = DiceTally;
 
     fn project(event: Event, _: &Entry, rows: &mut Rows<DiceTally>) -> Result<(), Refusal> {
-        let Event::Rolled { by: actor, roll, .. } = event else { return Ok(()) };
+        let Event::Rolled {
+            by: actor, roll, ..
+        } = event
+        else {
+            return Ok(());
+        };
         let (key, sides) = (format!("{actor}/d{}", roll.sides), roll.sides);
-        let tally = rows.get_or_insert_with(&key, || DiceTally { actor, sides, ..DiceTally::default() })?;
+        let tally = rows.get_or_insert_with(&key, || DiceTally {
+            actor,
+            sides,
+            ..DiceTally::default()
+        })?;
         tally.rolls += 1;
         for face in roll.faces {
             tally.dice += 1;

@@ -32,30 +32,60 @@ impl Creature {
 impl Tabletop {
     pub(super) fn party_sight(&self) -> Option<Sight> {
         let map = Some(self.map.get()).filter(|map| map.is_drawn())?;
-        let present =
-            || self.creatures.iter().map(|(_, it)| it).filter(|it| !it.hidden && !it.dead && map.has(it.cell));
-        let torches = present().filter(|it| it.torch > 0).map(|it| Light { cell: it.cell, radius: it.torch });
+        let present = || {
+            self.creatures
+                .iter()
+                .map(|(_, it)| it)
+                .filter(|it| !it.hidden && !it.dead && map.has(it.cell))
+        };
+        let torches = present().filter(|it| it.torch > 0).map(|it| Light {
+            cell: it.cell,
+            radius: it.torch,
+        });
         let lights: Vec<_> = map.lights.iter().copied().chain(torches).collect();
-        let shines_on =
-            |light: &Light, cell| is_within(light.cell, light.radius, cell) && map.approach(light.cell, cell).is_ok();
+        let shines_on = |light: &Light, cell| {
+            is_within(light.cell, light.radius, cell) && map.approach(light.cell, cell).is_ok()
+        };
 
         let party: Vec<_> = present().filter(|it| it.is_in_party()).collect();
         // A wall shows by the light on the viewer's side of it, or it would betray a torch behind it.
         let is_lit = |(cell, before): &(Cell, Cell)| {
-            let cell = *if map.walls.contains(cell) { before } else { cell };
+            let cell = *if map.walls.contains(cell) {
+                before
+            } else {
+                cell
+            };
             map.daylight || lights.iter().any(|light| shines_on(light, cell))
         };
-        let seen = party.iter().filter(|it| !it.is_blind()).flat_map(|it| reach(map, it.cell, RANGE)).filter(is_lit);
+        let seen = party
+            .iter()
+            .filter(|it| !it.is_blind())
+            .flat_map(|it| reach(map, it.cell, RANGE))
+            .filter(is_lit);
         let focus: Vec<_> = party.iter().map(|it| it.cell.into()).collect();
-        let group: Mask = seen.map(|(cell, _)| cell.into()).chain(focus.iter().copied()).collect();
+        let group: Mask = seen
+            .map(|(cell, _)| cell.into())
+            .chain(focus.iter().copied())
+            .collect();
 
         let mut played = BTreeMap::<_, Vec<_>>::new();
         for creature in party {
-            creature.player.iter().for_each(|actor| played.entry(actor.as_str()).or_default().push(creature));
+            creature
+                .player
+                .iter()
+                .for_each(|actor| played.entry(actor.as_str()).or_default().push(creature));
         }
-        let deltas = played.into_iter().map(|(actor, own)| (actor.into(), delta(map, &group, &own))).collect();
+        let deltas = played
+            .into_iter()
+            .map(|(actor, own)| (actor.into(), delta(map, &group, &own)))
+            .collect();
         let landmarks = map.walls.iter().map(|cell| (*cell).into()).collect();
-        Some(Sight { group, deltas, focus, landmarks })
+        Some(Sight {
+            group,
+            deltas,
+            focus,
+            landmarks,
+        })
     }
 }
 
@@ -63,18 +93,32 @@ impl Tabletop {
 fn delta(map: &Map, group: &Mask, own: &[&Creature]) -> Delta {
     if own.iter().all(|it| it.is_blind()) {
         let felt = own.iter().map(|it| it.cell.into()).collect();
-        return Delta { subtractive: group.without(&felt), ..Delta::default() };
+        return Delta {
+            subtractive: group.without(&felt),
+            ..Delta::default()
+        };
     }
-    let in_the_dark = own.iter().filter(|it| !it.is_blind()).flat_map(|it| reach(map, it.cell, it.darkvision));
-    Delta { additive: in_the_dark.map(|(cell, _)| cell.into()).collect::<Mask>().without(group), ..Delta::default() }
+    let in_the_dark = own
+        .iter()
+        .filter(|it| !it.is_blind())
+        .flat_map(|it| reach(map, it.cell, it.darkvision));
+    Delta {
+        additive: in_the_dark
+            .map(|(cell, _)| cell.into())
+            .collect::<Mask>()
+            .without(group),
+        ..Delta::default()
+    }
 }
 
 /// The squares within a circle that nothing blocks from its centre, each with the square before it on the way.
 fn reach(map: &Map, centre: Cell, radius: u16) -> impl Iterator<Item = (Cell, Cell)> {
     let radius = radius.min(RANGE);
-    let around = move |middle: u16, side: u16| middle.saturating_sub(radius)..(middle + radius + 1).min(side);
-    let square =
-        around(centre.y, map.height).flat_map(move |y| around(centre.x, map.width).map(move |x| Cell { x, y }));
+    let around = move |middle: u16, side: u16| {
+        middle.saturating_sub(radius)..(middle + radius + 1).min(side)
+    };
+    let square = around(centre.y, map.height)
+        .flat_map(move |y| around(centre.x, map.width).map(move |x| Cell { x, y }));
     let circle = square.filter(move |cell| is_within(centre, radius, *cell));
     circle.filter_map(move |cell| Some((cell, map.approach(centre, cell).ok()?)))
 }

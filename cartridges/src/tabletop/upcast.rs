@@ -27,9 +27,25 @@ struct DamagedV2 {
 
 pub(super) fn register(upcasters: &mut Upcasters) {
     upcasters
-        .revise("Moved", 1, |MovedV1 { creature, x, y }| json!({ "creature": creature, "to": Cell { x, y } }))
-        .revise("Damaged", 1, |DamagedV1 { target, amount }| DamagedV2 { target, amount, kind: DamageKind::Unspecified })
-        .revise("Damaged", 2, |DamagedV2 { target, amount, kind }| {
-            json!({ "target": target, "amount": amount, "kind": kind, "by": null })
-        });
+        .revise(
+            "Moved",
+            1,
+            |MovedV1 { creature, x, y }| json!({ "creature": creature, "to": Cell { x, y } }),
+        )
+        .revise("Damaged", 1, |DamagedV1 { target, amount }| DamagedV2 {
+            target,
+            amount,
+            kind: DamageKind::Unspecified,
+        })
+        .revise(
+            "Damaged",
+            2,
+            |DamagedV2 {
+                 target,
+                 amount,
+                 kind,
+             }| {
+                json!({ "target": target, "amount": amount, "kind": kind, "by": null })
+            },
+        );
 }

@@ -106,7 +106,9 @@ pub enum Health {
 impl View {
     pub(super) fn of(table: &Tabletop, viewer: &roomlog::Viewer) -> Self {
         let shown = |it: &Creature| {
-            viewer.is_gm() || it.is_played_by(&viewer.actor) || !it.hidden && viewer.sees(it.cell.into())
+            viewer.is_gm()
+                || it.is_played_by(&viewer.actor)
+                || !it.hidden && viewer.sees(it.cell.into())
         };
         let creatures: BTreeMap<String, _> = table
             .creatures
@@ -116,20 +118,40 @@ impl View {
             .collect();
         let (turns, map) = (table.turns.get(), table.map.get());
         let turns = TurnsView {
-            order: turns.order.iter().filter(|id| creatures.contains_key(*id)).cloned().collect(),
-            active: turns.active().filter(|id| creatures.contains_key(*id)).map(Into::into),
+            order: turns
+                .order
+                .iter()
+                .filter(|id| creatures.contains_key(*id))
+                .cloned()
+                .collect(),
+            active: turns
+                .active()
+                .filter(|id| creatures.contains_key(*id))
+                .map(Into::into),
             round: turns.round,
         };
-        let notes =
-            || table.notes.iter().map(|(entity, text)| (entity[NOTE.len()..].to_owned(), text.clone())).collect();
+        let notes = || {
+            table
+                .notes
+                .iter()
+                .map(|(entity, text)| (entity[NOTE.len()..].to_owned(), text.clone()))
+                .collect()
+        };
         Self {
-            you: Viewer { actor: viewer.actor.to_string(), gm: viewer.is_gm() },
+            you: Viewer {
+                actor: viewer.actor.to_string(),
+                gm: viewer.is_gm(),
+            },
             creatures,
             turns,
             map: map.is_drawn().then(|| MapView::of(map, viewer)),
             notes: viewer.is_gm().then(notes),
             log: table.log.get().clone(),
-            names: table.names.iter().map(|(entity, name)| (entity[1..].to_owned(), *name)).collect(),
+            names: table
+                .names
+                .iter()
+                .map(|(entity, name)| (entity[1..].to_owned(), *name))
+                .collect(),
         }
     }
 }
@@ -138,21 +160,34 @@ impl MapView {
     fn of(map: &Map, viewer: &roomlog::Viewer) -> Self {
         let square = |x, y| {
             // For a player, walls come from memory alone: one that changed out of sight stays as it was.
-            let wall = viewer.landmarks().map_or_else(|| map.walls.contains(&Cell { x, y }), |it| it.contains((x, y)));
+            let wall = viewer.landmarks().map_or_else(
+                || map.walls.contains(&Cell { x, y }),
+                |it| it.contains((x, y)),
+            );
             match viewer.sees((x, y)) {
                 true => ['.', '#'][usize::from(wall)],
-                false if viewer.explored().is_some_and(|it| it.contains((x, y))) => [',', '+'][usize::from(wall)],
+                false if viewer.explored().is_some_and(|it| it.contains((x, y))) => {
+                    [',', '+'][usize::from(wall)]
+                }
                 false => ' ',
             }
         };
-        Self { rows: (0..map.height).map(|y| (0..map.width).map(|x| square(x, y)).collect()).collect() }
+        Self {
+            rows: (0..map.height)
+                .map(|y| (0..map.width).map(|x| square(x, y)).collect())
+                .collect(),
+        }
     }
 }
 
 impl Creature {
     fn seen_by(&self, viewer: &Caller) -> CreatureView {
-        let sheet =
-            || Sheet { hp: self.hp, max_hp: self.max_hp, armour: self.armour, inventory: self.inventory.clone() };
+        let sheet = || Sheet {
+            hp: self.hp,
+            max_hp: self.max_hp,
+            armour: self.armour,
+            inventory: self.inventory.clone(),
+        };
         CreatureView {
             name: self.name.clone(),
             side: self.side,

@@ -14,17 +14,31 @@ const ROOMS: [&str; 3] = ["a", "b", "c"];
 const LEASE: &str = "2s";
 
 fn at(location: &str) -> Binary {
-    stock(&TestDatabase::sqlite()).with("ROOMLOG_DB", location).with("ROOMLOG_LEASE", LEASE)
+    stock(&TestDatabase::sqlite())
+        .with("ROOMLOG_DB", location)
+        .with("ROOMLOG_LEASE", LEASE)
 }
 
 #[test]
 fn a_dump_of_postgres_carries_on_in_a_fresh_cluster() {
-    let (source, fresh, files) = (OwnPostgres::start(), OwnPostgres::start(), TestDatabase::sqlite());
+    let (source, fresh, files) = (
+        OwnPostgres::start(),
+        OwnPostgres::start(),
+        TestDatabase::sqlite(),
+    );
     let dump = file(&files, "dump");
     let run = |command: &mut Command| assert!(command.status().unwrap().success(), "{command:?}");
     carries_on(source.url(), fresh.url(), || {
-        run(source.program("pg_dump").args(["--format=custom", "--file", &dump, source.url()]));
-        run(fresh.program("pg_restore").args(["--single-transaction", "--no-owner", "--dbname", fresh.url(), &dump]));
+        run(source
+            .program("pg_dump")
+            .args(["--format=custom", "--file", &dump, source.url()]));
+        run(fresh.program("pg_restore").args([
+            "--single-transaction",
+            "--no-owner",
+            "--dbname",
+            fresh.url(),
+            &dump,
+        ]));
     });
 }
 
@@ -34,9 +48,18 @@ fn a_copy_of_a_live_sqlite_file_carries_on() {
     let copy = file(&source, "copy.db");
     carries_on(source.location(), &copy, || {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let read_only = roomlog::store::StoreOptions { read_only: true, ..Default::default() };
-            let store = roomlog::Store::open_with(source.location(), &read_only).await.unwrap();
-            store.db().read::<(i64,)>(sql("VACUUM INTO $1").bind(copy.as_str())).await.unwrap();
+            let read_only = roomlog::store::StoreOptions {
+                read_only: true,
+                ..Default::default()
+            };
+            let store = roomlog::Store::open_with(source.location(), &read_only)
+                .await
+                .unwrap();
+            store
+                .db()
+                .read::<(i64,)>(sql("VACUUM INTO $1").bind(copy.as_str()))
+                .await
+                .unwrap();
         });
     });
 }
@@ -45,13 +68,19 @@ fn carries_on(source: &str, copy: &str, back_up: impl FnOnce()) {
     let (source, copy, files) = (at(source), at(copy), TestDatabase::sqlite());
     let anchor = file(&files, "anchor");
     source.import(&campaigns(1, 300));
-    for command in ["snapshots schedule --release r --all", "snapshots work --until-idle"] {
+    for command in [
+        "snapshots schedule --release r --all",
+        "snapshots work --until-idle",
+    ] {
         source.get(command);
     }
     source.get(&format!("audit anchor --out {anchor}"));
     let acknowledged = while_playing(&source, back_up);
 
-    assert_eq!(copy.get(&format!("audit verify --anchor {anchor}"))["intact"], true);
+    assert_eq!(
+        copy.get(&format!("audit verify --anchor {anchor}"))["intact"],
+        true
+    );
     let (kept, all) = (copy.run("export").stdout, source.run("export").stdout);
     assert!(kept.len() < all.len() && kept.lines().all(|line| all.contains(line)));
     let loaded = copy.get("state campaign-1");
@@ -63,26 +92,49 @@ fn carries_on(source: &str, copy: &str, back_up: impl FnOnce()) {
     // The rooms still name the old host, which is gone.
     let (host, gm) = (Served::start(&copy, ""), token(&copy, "ann", "gm", ""));
     for room in ROOMS {
-        assert_eq!(host.command(room, &gm, "c0", &set(0)).ok()["at"], "1@1", "a command id is remembered");
+        assert_eq!(
+            host.command(room, &gm, "c0", &set(0)).ok()["at"],
+            "1@1",
+            "a command id is remembered"
+        );
         host.command(room, &gm, "new", &set(0)).ok();
     }
     drop(host);
-    for command in ["projections run --until-idle", "snapshots work --until-idle", "snapshots verify", "audit verify"] {
+    for command in [
+        "projections run --until-idle",
+        "snapshots work --until-idle",
+        "snapshots verify",
+        "audit verify",
+    ] {
         copy.get(command);
     }
     for room in ROOMS {
-        let (state, rows) =
-            (copy.get(&format!("state {room}")), copy.list(&format!("projections query activity --room {room}")));
+        let (state, rows) = (
+            copy.get(&format!("state {room}")),
+            copy.list(&format!("projections query activity --room {room}")),
+        );
         let events = rows[0]["events"].as_u64().unwrap();
-        assert!(events > acknowledged, "{room} has {events} events, and {acknowledged} were there before the backup");
-        assert_eq!((&state["at"], &state["hydration"]["replayed"]), (&json!(format!("1@{events}")), &json!(0)));
+        assert!(
+            events > acknowledged,
+            "{room} has {events} events, and {acknowledged} were there before the backup"
+        );
+        assert_eq!(
+            (&state["at"], &state["hydration"]["replayed"]),
+            (&json!(format!("1@{events}")), &json!(0))
+        );
     }
 }
 
 /// Runs `back_up` while a host takes commands. Returns how many each room had acknowledged when it began.
 fn while_playing(roomlog: &Binary, back_up: impl FnOnce()) -> u64 {
-    let (host, gm, rounds) = (Served::start(roomlog, ""), token(roomlog, "ann", "gm", ""), AtomicU64::new(0));
-    ROOMS.iter().for_each(|room| host.create(room, "document", &gm));
+    let (host, gm, rounds) = (
+        Served::start(roomlog, ""),
+        token(roomlog, "ann", "gm", ""),
+        AtomicU64::new(0),
+    );
+    ROOMS
+        .iter()
+        .for_each(|room| host.create(room, "document", &gm));
     let played = || rounds.load(Ordering::SeqCst);
     std::thread::scope(|scope| {
         // Dropped even by a panic, so that the player always stops.
@@ -91,7 +143,8 @@ fn while_playing(roomlog: &Binary, back_up: impl FnOnce()) -> u64 {
         scope.spawn(move || {
             while stop.try_recv() == Err(std::sync::mpsc::TryRecvError::Empty) {
                 for room in ROOMS {
-                    host.command(room, gm, &format!("c{}", played()), &set(played())).ok();
+                    host.command(room, gm, &format!("c{}", played()), &set(played()))
+                        .ok();
                 }
                 rounds.fetch_add(1, Ordering::SeqCst);
             }

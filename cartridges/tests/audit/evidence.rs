@@ -26,7 +26,9 @@ on_both_backends!(
 /// Two texts of ann's, and then one of bob's.
 fn chat(room: &str) -> String {
     let lines = [("ann", "one"), ("ann", "two"), ("bob", "three")];
-    lines.map(|(subject, words)| said(room, subject, &format!("{words} in {room}"), LONG_AGO)).concat()
+    lines
+        .map(|(subject, words)| said(room, subject, &format!("{words} in {room}"), LONG_AGO))
+        .concat()
 }
 
 /// Runs statements, in which `ROOM` selects the room's rows. Each must change some.
@@ -34,7 +36,10 @@ async fn tamper(database: &TestDatabase, room: &str, statements: &[&str]) {
     let store = Store::open(database.location()).await.unwrap();
     for statement in statements {
         let statement = statement.replace("ROOM", &format!("room = {}", store.key(room).id));
-        assert!(store.db().execute(sql(statement.clone())).await.unwrap() > 0, "{statement}");
+        assert!(
+            store.db().execute(sql(statement.clone())).await.unwrap() > 0,
+            "{statement}"
+        );
     }
     store.close().await;
 }
@@ -62,12 +67,24 @@ fn folder(database: &TestDatabase) -> String {
 #[track_caller]
 fn assert_only_problem(found: &Value, room: impl Into<Value>, words: &str) {
     let problem = &found["problems"][0];
-    assert_eq!((&found["problem_count"], &problem["room"]), (&json!(1), &room.into()), "{found}");
-    assert!(problem["cause"].as_str().unwrap().contains(words), "{found}");
+    assert_eq!(
+        (&found["problem_count"], &problem["room"]),
+        (&json!(1), &room.into()),
+        "{found}"
+    );
+    assert!(
+        problem["cause"].as_str().unwrap().contains(words),
+        "{found}"
+    );
 }
 
 fn erasures(found: &Value) -> Value {
-    found["erasures"].as_array().unwrap().iter().map(|erasure| fields(erasure, ["subject", "actor"])).collect()
+    found["erasures"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|erasure| fields(erasure, ["subject", "actor"]))
+        .collect()
 }
 
 async fn a_room_that_was_wiped_and_flagged_is_not_called_intact(database: &TestDatabase) {
@@ -77,13 +94,22 @@ async fn a_room_that_was_wiped_and_flagged_is_not_called_intact(database: &TestD
     tamper(database, "wiped", WIPE_AND_FLAG).await;
 
     for scope in ["", "--room wiped"] {
-        for command in [format!("audit verify {scope} --anchor {anchor}"), format!("audit verify {scope}")] {
-            assert_eq!(fields(&roomlog.refused(&command), ["intact", "unchecked"]), json!([false, ["wiped"]]));
+        for command in [
+            format!("audit verify {scope} --anchor {anchor}"),
+            format!("audit verify {scope}"),
+        ] {
+            assert_eq!(
+                fields(&roomlog.refused(&command), ["intact", "unchecked"]),
+                json!([false, ["wiped"]])
+            );
             assert!(!roomlog.run(&command).stdout.contains("Intact"));
         }
     }
     roomlog.get(&format!("audit verify --room good --anchor {anchor}"));
-    let (host, auditor) = (Served::start(&roomlog, ""), token(&roomlog, "ida", "auditor", ""));
+    let (host, auditor) = (
+        Served::start(&roomlog, ""),
+        token(&roomlog, "ida", "auditor", ""),
+    );
     for route in ["/v1/verify", "/v1/verify?room=wiped"] {
         assert_eq!(host.get(route, &auditor).ok()["intact"], false);
     }
@@ -102,14 +128,32 @@ async fn a_folder_of_archives_accounts_for_its_rooms(database: &TestDatabase) {
     std::fs::write(format!("{folder}/.hidden"), "").unwrap();
 
     let verify = format!("audit verify --anchor {anchor} --archives {folder}");
-    assert_eq!(fields(&roomlog.refused(&verify), ["problem_count", "unchecked"]), json!([0, ["b"]]));
+    assert_eq!(
+        fields(&roomlog.refused(&verify), ["problem_count", "unchecked"]),
+        json!([0, ["b"]])
+    );
     std::fs::rename(elsewhere, format!("{folder}/b")).unwrap();
-    assert_eq!(fields(&roomlog.get(&verify), ["rooms", "records"]), json!([3, 10]));
-    assert_eq!(fields(&roomlog.get(&format!("{verify} --room a")), ["rooms", "records"]), json!([1, 4]));
-    roomlog.run(&format!("{verify}/none")).could_not_run(&["folder", "cannot be read"]);
+    assert_eq!(
+        fields(&roomlog.get(&verify), ["rooms", "records"]),
+        json!([3, 10])
+    );
+    assert_eq!(
+        fields(
+            &roomlog.get(&format!("{verify} --room a")),
+            ["rooms", "records"]
+        ),
+        json!([1, 4])
+    );
+    roomlog
+        .run(&format!("{verify}/none"))
+        .could_not_run(&["folder", "cannot be read"]);
 
     let dropped = roomlog.with("ROOMLOG_DB", file(database, "dropped.db"));
-    assert_eq!(dropped.refused(&verify)["unchecked"], json!(["live"]), "a dropped database passes for no room");
+    assert_eq!(
+        dropped.refused(&verify)["unchecked"],
+        json!(["live"]),
+        "a dropped database passes for no room"
+    );
 
     let other = TestDatabase::sqlite();
     stock(&other).import(&said("a", "ann", "another history", None));
@@ -121,15 +165,25 @@ async fn a_text_that_was_set_to_null_by_hand_is_caught(database: &TestDatabase) 
     let roomlog = stock(database);
     roomlog.import(&chat("erased"));
     roomlog.get("privacy erase --subject ann");
-    roomlog.import(&said("back", "ann", "I am back", Some(&now(database).await)));
+    roomlog.import(&said(
+        "back",
+        "ann",
+        "I am back",
+        Some(&now(database).await),
+    ));
     let moved = database.sibling().await;
     stock(&moved).import(&roomlog.run("export").stdout);
-    assert_eq!(stock(&moved).get("audit verify")["intact"], true, "texts may arrive erased");
+    assert_eq!(
+        stock(&moved).get("audit verify")["intact"],
+        true,
+        "texts may arrive erased"
+    );
     assert_eq!(roomlog.get("audit verify")["intact"], true);
 
     for (room, subject, position) in [("erased", "bob", 3), ("back", "ann", 1)] {
-        let null =
-            format!("UPDATE roomlog_personal SET salt = NULL, value = NULL WHERE ROOM AND subject = '{subject}'");
+        let null = format!(
+            "UPDATE roomlog_personal SET salt = NULL, value = NULL WHERE ROOM AND subject = '{subject}'"
+        );
         tamper(database, room, &[&null]).await;
         let found = roomlog.refused(&format!("audit verify --room {room}"));
         assert_only_problem(&found, room, "no recorded erasure covers it");
@@ -138,7 +192,11 @@ async fn a_text_that_was_set_to_null_by_hand_is_caught(database: &TestDatabase) 
 }
 
 async fn now(database: &TestDatabase) -> String {
-    Store::open(database.location()).await.unwrap().now().to_string()
+    Store::open(database.location())
+        .await
+        .unwrap()
+        .now()
+        .to_string()
 }
 
 /// The room, what is done to its texts, and words of its problem. `cy` has been erased, and has a text since.
@@ -159,24 +217,47 @@ const TAMPERED_TEXTS: &[(&str, &str, &str)] = &[
 
 async fn an_anchor_holds_texts_to_what_they_were(database: &TestDatabase) {
     let roomlog = stock(database);
-    let rooms = || TAMPERED_TEXTS.iter().map(|(room, ..)| *room).chain(["good"]);
-    roomlog.import(&rooms().map(|room| chat(room) + &said(room, "cy", "gone", LONG_AGO)).collect::<String>());
+    let rooms = || {
+        TAMPERED_TEXTS
+            .iter()
+            .map(|(room, ..)| *room)
+            .chain(["good"])
+    };
+    roomlog.import(
+        &rooms()
+            .map(|room| chat(room) + &said(room, "cy", "gone", LONG_AGO))
+            .collect::<String>(),
+    );
     roomlog.get("privacy erase --subject cy");
     let time = now(database).await;
-    roomlog.import(&rooms().map(|room| said(room, "cy", "new", Some(&time))).collect::<String>());
+    roomlog.import(
+        &rooms()
+            .map(|room| said(room, "cy", "new", Some(&time)))
+            .collect::<String>(),
+    );
     let anchor = anchor(database, "anchor", None);
 
     for (room, statement, words) in TAMPERED_TEXTS {
         tamper(database, room, &[statement]).await;
-        assert_only_problem(&roomlog.refused(&format!("audit verify --room {room} --anchor {anchor}")), *room, words);
+        assert_only_problem(
+            &roomlog.refused(&format!("audit verify --room {room} --anchor {anchor}")),
+            *room,
+            words,
+        );
     }
     let verify = format!("audit verify --anchor {anchor}");
-    assert_eq!(roomlog.refused(&verify)["problem_count"], TAMPERED_TEXTS.len());
+    assert_eq!(
+        roomlog.refused(&verify)["problem_count"],
+        TAMPERED_TEXTS.len()
+    );
 
     // Archiving does not make it honest.
     let archive = file(database, "nulled.gz");
     roomlog.get(&format!("archive create nulled --out {archive}"));
-    for roomlog in [roomlog.with("ROOMLOG_DB", file(database, "none.db")), roomlog] {
+    for roomlog in [
+        roomlog.with("ROOMLOG_DB", file(database, "none.db")),
+        roomlog,
+    ] {
         let found = roomlog.refused(&format!("{verify} --room nulled --archive {archive}"));
         assert_only_problem(&found, "nulled", "no recorded erasure");
     }
@@ -202,15 +283,39 @@ async fn erasures_since_an_anchor_are_listed_and_earlier_ones_kept(database: &Te
         assert_eq!(found["erasures"][1]["time"], honest["history"][0]["time"]);
     }
     let said = roomlog.run(&verify).stdout;
-    assert!(said.contains(r#"subject "bob", by "forger", at 1970-01-01T00:00:00Z"#), "{said}");
+    assert!(
+        said.contains(r#"subject "bob", by "forger", at 1970-01-01T00:00:00Z"#),
+        "{said}"
+    );
 
     for change in ["actor = 'someone'", "time = time - 1"] {
-        tamper(database, "r", &[&format!("UPDATE roomlog_erasures SET {change} WHERE subject = 'cy'")]).await;
+        tamper(
+            database,
+            "r",
+            &[&format!(
+                "UPDATE roomlog_erasures SET {change} WHERE subject = 'cy'"
+            )],
+        )
+        .await;
         assert_only_problem(&roomlog.refused(&verify), Value::Null, "gone or altered");
     }
-    tamper(database, "r", &["DELETE FROM roomlog_erasures WHERE subject = 'cy'"]).await;
-    assert_only_problem(&roomlog.refused(&format!("{verify} --room r")), Value::Null, "gone or altered");
-    tamper(database, "r", &["UPDATE roomlog_erasures SET time = 9000000000000000000 WHERE subject = 'bob'"]).await;
+    tamper(
+        database,
+        "r",
+        &["DELETE FROM roomlog_erasures WHERE subject = 'cy'"],
+    )
+    .await;
+    assert_only_problem(
+        &roomlog.refused(&format!("{verify} --room r")),
+        Value::Null,
+        "gone or altered",
+    );
+    tamper(
+        database,
+        "r",
+        &["UPDATE roomlog_erasures SET time = 9000000000000000000 WHERE subject = 'bob'"],
+    )
+    .await;
     assert_only_problem(&roomlog.refused("audit verify"), Value::Null, "malformed");
     tamper(database, "r", &["DELETE FROM roomlog_erasures"]).await;
     assert_only_problem(&roomlog.refused("audit verify"), "r", "no recorded erasure");
@@ -225,7 +330,11 @@ async fn an_erasure_verifies_through_archives_and_later_anchors(database: &TestD
     let second = anchor(database, "second", Some(&first));
     roomlog.get(&format!("archive create after --out {folder}/after"));
 
-    let verify = |roomlog: &Binary, anchor| roomlog.get(&format!("audit verify --anchor {anchor} --archives {folder}"));
+    let verify = |roomlog: &Binary, anchor| {
+        roomlog.get(&format!(
+            "audit verify --anchor {anchor} --archives {folder}"
+        ))
+    };
     let offline = roomlog.with("ROOMLOG_DB", file(database, "none.db"));
     let holds = |roomlog: &Binary| {
         assert_eq!(erasures(&verify(roomlog, &first)), json!([["ann", "dpo"]]));
@@ -246,21 +355,36 @@ async fn an_anchor_is_made_only_of_what_verifies(database: &TestDatabase) {
     let digest = roomlog.get(&format!("audit anchor --out {first}"))["digest"].take();
     roomlog.get("privacy erase --subject bob --actor dpo");
     let made = roomlog.get(&format!("audit anchor --out {second} --previous {first}"));
-    assert_eq!((&made["previous"], erasures(&made)), (&digest, json!([["bob", "dpo"]])));
-    assert_eq!(roomlog.get(&format!("audit verify --anchor {second}"))["anchor"]["previous"], digest);
+    assert_eq!(
+        (&made["previous"], erasures(&made)),
+        (&digest, json!([["bob", "dpo"]]))
+    );
+    assert_eq!(
+        roomlog.get(&format!("audit verify --anchor {second}"))["anchor"]["previous"],
+        digest
+    );
 
-    tamper(database, "edited", &["UPDATE roomlog_records SET actor = 'eve' WHERE ROOM AND position = 2"]).await;
+    tamper(
+        database,
+        "edited",
+        &["UPDATE roomlog_records SET actor = 'eve' WHERE ROOM AND position = 2"],
+    )
+    .await;
     let next = format!("audit anchor --out {third}");
     assert_only_problem(&roomlog.refused(&next), "edited", "its hash");
-    let tables =
-        ["records", "personal", "feed", "rooms"].map(|table| format!("DELETE FROM roomlog_{table} WHERE ROOM"));
+    let tables = ["records", "personal", "feed", "rooms"]
+        .map(|table| format!("DELETE FROM roomlog_{table} WHERE ROOM"));
     tamper(database, "dropped", &tables.each_ref().map(String::as_str)).await;
     let next = format!("{next} --previous {second} --except edited");
     assert_only_problem(&roomlog.refused(&next), "dropped", "gone");
     assert!(!Path::new(&third).exists());
 
     roomlog.get(&format!("{next} --except dropped"));
-    assert_eq!(roomlog.refused(&format!("audit verify --anchor {third}"))["problem_count"], 2, "nothing is forgiven");
+    assert_eq!(
+        roomlog.refused(&format!("audit verify --anchor {third}"))["problem_count"],
+        2,
+        "nothing is forgiven"
+    );
 }
 
 async fn an_archived_rooms_head_is_carried_forward(database: &TestDatabase) {
@@ -272,37 +396,69 @@ async fn an_archived_rooms_head_is_carried_forward(database: &TestDatabase) {
     roomlog.get(&format!("archive create honest --out {honest}"));
 
     // A longer history takes the room's place, and is archived before the next anchor can read it.
-    let tables =
-        ["records", "personal", "feed", "rooms"].map(|table| format!("DELETE FROM roomlog_{table} WHERE ROOM"));
-    tamper(database, "rewritten", &tables.each_ref().map(String::as_str)).await;
+    let tables = ["records", "personal", "feed", "rooms"]
+        .map(|table| format!("DELETE FROM roomlog_{table} WHERE ROOM"));
+    tamper(
+        database,
+        "rewritten",
+        &tables.each_ref().map(String::as_str),
+    )
+    .await;
     roomlog.import(&(said("rewritten", "eve", "zero", LONG_AGO) + &chat("rewritten")));
     roomlog.get(&format!("archive create rewritten --out {forged}"));
     let second = anchor(database, "second", Some(&first));
     let third = anchor(database, "third", Some(&second));
 
     let verify = format!("audit verify --anchor {third}");
-    assert_eq!(roomlog.refused(&verify)["unchecked"], json!(["honest", "rewritten"]));
+    assert_eq!(
+        roomlog.refused(&verify)["unchecked"],
+        json!(["honest", "rewritten"])
+    );
     roomlog.get(&format!("{verify} --room honest --archive {honest}"));
     let found = roomlog.refused(&format!("{verify} --room rewritten --archive {forged}"));
     assert_only_problem(&found, "rewritten", "was rewritten");
 
-    tamper(database, "honest", &["UPDATE roomlog_rooms SET position = 3 WHERE ROOM"]).await;
-    let next = format!("audit anchor --out {} --previous {third}", file(database, "fourth"));
+    tamper(
+        database,
+        "honest",
+        &["UPDATE roomlog_rooms SET position = 3 WHERE ROOM"],
+    )
+    .await;
+    let next = format!(
+        "audit anchor --out {} --previous {third}",
+        file(database, "fourth")
+    );
     assert_only_problem(&roomlog.refused(&next), "honest", "anchor");
 }
 
 async fn a_column_that_would_hide_a_record_from_searches_is_caught(database: &TestDatabase) {
     let roomlog = stock(database);
-    let mut changes = vec![r#"entities = '[ "ann"]'"#.to_owned(), r#"entities = '["\u0061nn"]'"#.to_owned()];
+    let mut changes = vec![
+        r#"entities = '[ "ann"]'"#.to_owned(),
+        r#"entities = '["\u0061nn"]'"#.to_owned(),
+    ];
     if !database.is_postgres() {
-        changes
-            .extend(["actor", "type", "signpost", "time"].map(|column| format!("{column} = CAST({column} AS BLOB)")));
+        changes.extend(
+            ["actor", "type", "signpost", "time"]
+                .map(|column| format!("{column} = CAST({column} AS BLOB)")),
+        );
     }
     for (number, change) in changes.iter().enumerate() {
         let room = format!("room-{number}");
         roomlog.import(&chat(&room));
-        tamper(database, &room, &[&format!("UPDATE roomlog_records SET {change} WHERE ROOM AND position = 1")]).await;
-        assert_only_problem(&roomlog.refused(&format!("audit verify --room {room}")), room, "malformed");
+        tamper(
+            database,
+            &room,
+            &[&format!(
+                "UPDATE roomlog_records SET {change} WHERE ROOM AND position = 1"
+            )],
+        )
+        .await;
+        assert_only_problem(
+            &roomlog.refused(&format!("audit verify --room {room}")),
+            room,
+            "malformed",
+        );
     }
 }
 
@@ -317,7 +473,11 @@ async fn a_record_between_two_positions_is_caught_on_sqlite() {
             signpost, type, data, 'eve', 'forged', cause, cartridge_version, entities, request, hash
         FROM roomlog_records WHERE ROOM AND position = 2";
     tamper(&database, "r", &[copy]).await;
-    assert_only_problem(&stock(&database).refused("audit verify"), "r", "not whole numbers");
+    assert_only_problem(
+        &stock(&database).refused("audit verify"),
+        "r",
+        "not whole numbers",
+    );
 }
 
 async fn a_text_that_is_put_back_after_its_erasure_is_caught(database: &TestDatabase) {
@@ -330,8 +490,15 @@ async fn a_text_that_is_put_back_after_its_erasure_is_caught(database: &TestData
     roomlog.get("privacy erase --subject ann");
 
     let put_back = sql("UPDATE roomlog_personal SET salt = $1, value = $2 WHERE position = 1");
-    store.db().execute(put_back.bind(&salt[..]).bind(value.as_str())).await.unwrap();
-    for command in ["audit verify".to_owned(), format!("audit verify --anchor {earlier}")] {
+    store
+        .db()
+        .execute(put_back.bind(&salt[..]).bind(value.as_str()))
+        .await
+        .unwrap();
+    for command in [
+        "audit verify".to_owned(),
+        format!("audit verify --anchor {earlier}"),
+    ] {
         assert_only_problem(&roomlog.refused(&command), "r", "is back");
     }
 }
@@ -339,9 +506,17 @@ async fn a_text_that_is_put_back_after_its_erasure_is_caught(database: &TestData
 async fn texts_under_a_marker_are_not_served(database: &TestDatabase) {
     let roomlog = stock(database);
     roomlog.import(&(chat("flagged") + &chat("live")));
-    tamper(database, "flagged", &["UPDATE roomlog_rooms SET archived = 1 WHERE ROOM"]).await;
+    tamper(
+        database,
+        "flagged",
+        &["UPDATE roomlog_rooms SET archived = 1 WHERE ROOM"],
+    )
+    .await;
     let texts = roomlog.list("privacy export --subject bob");
-    assert_eq!(texts.iter().map(|text| &text["room"]).collect::<Vec<_>>(), ["live"]);
+    assert_eq!(
+        texts.iter().map(|text| &text["room"]).collect::<Vec<_>>(),
+        ["live"]
+    );
 }
 
 async fn a_timer_that_is_hidden_or_made_up_in_the_rooms_row_is_caught(database: &TestDatabase) {
@@ -360,18 +535,33 @@ async fn a_timer_that_is_hidden_or_made_up_in_the_rooms_row_is_caught(database: 
     roomlog.import(&(lines.map(|line| format!("{line}\n")).concat() + &chat("untimed")));
     roomlog.get("audit verify");
     for (room, due) in [("timed", "NULL"), ("untimed", "1")] {
-        tamper(database, room, &[&format!("UPDATE roomlog_rooms SET next_due = {due} WHERE ROOM")]).await;
-        assert_only_problem(&roomlog.refused(&format!("audit verify --room {room}")), room, "next timer");
+        tamper(
+            database,
+            room,
+            &[&format!(
+                "UPDATE roomlog_rooms SET next_due = {due} WHERE ROOM"
+            )],
+        )
+        .await;
+        assert_only_problem(
+            &roomlog.refused(&format!("audit verify --room {room}")),
+            room,
+            "next timer",
+        );
     }
 }
 
 async fn an_empty_room_is_anchored_too(database: &TestDatabase) {
     let store = Store::open(database.location()).await.unwrap();
-    store.create(&store.room("empty", "document").unwrap()).await.unwrap();
+    store
+        .create(&store.room("empty", "document").unwrap())
+        .await
+        .unwrap();
     let verify = format!("audit verify --anchor {}", anchor(database, "anchor", None));
-    for (statement, words) in
-        [("UPDATE roomlog_rooms SET cartridge = 'route'", "cartridge"), ("DELETE FROM roomlog_rooms", "gone")]
-    {
+    for (statement, words) in [
+        ("UPDATE roomlog_rooms SET cartridge = 'route'", "cartridge"),
+        ("DELETE FROM roomlog_rooms", "gone"),
+    ] {
         tamper(database, "empty", &[statement]).await;
         assert_only_problem(&stock(database).refused(&verify), "empty", words);
     }
@@ -387,7 +577,10 @@ fn the_python_verifier_holds_an_export_to_an_anchor() {
     let python = |export: &str| {
         std::fs::write(&path, export).unwrap();
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/verify.py");
-        let ran = std::process::Command::new("python3").args([script, &path, "--anchor", &anchor]).output().unwrap();
+        let ran = std::process::Command::new("python3")
+            .args([script, &path, "--anchor", &anchor])
+            .output()
+            .unwrap();
         (ran.status.code(), String::from_utf8(ran.stderr).unwrap())
     };
     roomlog.import(&said("a", "ann", "later", None));
@@ -396,7 +589,9 @@ fn the_python_verifier_holds_an_export_to_an_anchor() {
 
     let other = TestDatabase::sqlite();
     stock(&other).import(&(chat("a").replace("2021", "2022") + &chat("b")));
-    let without_texts = ["a", "b"].map(|room| roomlog.run(&format!("schema fixture --room {room}")).stdout).concat();
+    let without_texts = ["a", "b"]
+        .map(|room| roomlog.run(&format!("schema fixture --room {room}")).stdout)
+        .concat();
     let one_room = roomlog.run("export --room a").stdout;
     roomlog.get("privacy erase --subject ann");
     for (export, words) in [

@@ -7,7 +7,8 @@ use test_support::OwnPostgres;
 use crate::support::*;
 
 fn releases() -> Vec<PathBuf> {
-    let folders = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats")).unwrap();
+    let folders =
+        std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats")).unwrap();
     let folders: Vec<_> = folders.map(|entry| entry.unwrap().path()).collect();
     assert!(!folders.is_empty());
     folders
@@ -17,7 +18,14 @@ fn releases() -> Vec<PathBuf> {
 fn states(release: &Path) -> Vec<(String, Value)> {
     let text = std::fs::read_to_string(release.join("states.txt")).unwrap();
     let rooms = text.lines().map(|line| line.split_once(' ').unwrap());
-    rooms.map(|(room, state)| (room.into(), fields(&state.parse().unwrap(), ["at", "state"]))).collect()
+    rooms
+        .map(|(room, state)| {
+            (
+                room.into(),
+                fields(&state.parse().unwrap(), ["at", "state"]),
+            )
+        })
+        .collect()
 }
 
 /// Paths may have spaces, which the tests' command lines cannot.
@@ -31,13 +39,33 @@ fn holds_everything(roomlog: &Binary, release: &Path) {
     let files = TestDatabase::sqlite();
     // A command that writes, and so migrates.
     roomlog.get("projections run --until-idle");
-    assert_eq!(roomlog.run("export").stdout, std::fs::read_to_string(release.join("export.jsonl")).unwrap());
-    assert_eq!(roomlog.get(&format!("audit verify --anchor {}", copy_of(release, "anchor", &files)))["intact"], true);
+    assert_eq!(
+        roomlog.run("export").stdout,
+        std::fs::read_to_string(release.join("export.jsonl")).unwrap()
+    );
+    assert_eq!(
+        roomlog.get(&format!(
+            "audit verify --anchor {}",
+            copy_of(release, "anchor", &files)
+        ))["intact"],
+        true
+    );
     for (room, state) in states(release) {
         for how in ["", "--replay"] {
-            assert_eq!(fields(&roomlog.get(&format!("state {room} {how}")), ["at", "state"]), state, "{room} {how}");
+            assert_eq!(
+                fields(
+                    &roomlog.get(&format!("state {room} {how}")),
+                    ["at", "state"]
+                ),
+                state,
+                "{room} {how}"
+            );
         }
-        assert!(!roomlog.list(&format!("projections query activity --room {room}")).is_empty());
+        assert!(
+            !roomlog
+                .list(&format!("projections query activity --room {room}"))
+                .is_empty()
+        );
     }
     let set = json!({ "room": "later", "cartridge": "document", "type": "Set", "data": { "key": "k", "value": 1 } });
     assert_eq!(roomlog.import(&set.to_string())["events"], 1);
@@ -46,7 +74,10 @@ fn holds_everything(roomlog: &Binary, release: &Path) {
 #[test]
 fn each_releases_sqlite_database_opens() {
     for release in releases() {
-        let (database, packed) = (TestDatabase::sqlite(), std::fs::File::open(release.join("sqlite.db.gz")).unwrap());
+        let (database, packed) = (
+            TestDatabase::sqlite(),
+            std::fs::File::open(release.join("sqlite.db.gz")).unwrap(),
+        );
         let mut unpacked = std::fs::File::create(database.location()).unwrap();
         std::io::copy(&mut flate2::read::GzDecoder::new(packed), &mut unpacked).unwrap();
         holds_everything(&stock(&database), &release);
@@ -59,12 +90,20 @@ fn each_releases_postgres_dump_opens() {
         let server = OwnPostgres::start();
         let mut restore = server.program("pg_restore");
         restore
-            .args(["--single-transaction", "--no-owner", "--dbname", server.url()])
+            .args([
+                "--single-transaction",
+                "--no-owner",
+                "--dbname",
+                server.url(),
+            ])
             .arg(release.join("postgres.dump"));
         assert!(restore.status().unwrap().success());
         // The default search path now begins with a schema that is not the tables'.
         server.administer(&["CREATE SCHEMA AUTHORIZATION CURRENT_USER"]);
-        holds_everything(&stock(&TestDatabase::sqlite()).with("ROOMLOG_DB", server.url()), &release);
+        holds_everything(
+            &stock(&TestDatabase::sqlite()).with("ROOMLOG_DB", server.url()),
+            &release,
+        );
         // This fails if a migration has put anything there.
         server.administer(&["DO $$ BEGIN EXECUTE format('DROP SCHEMA %I', current_user); END $$"]);
     }
@@ -74,11 +113,20 @@ fn each_releases_postgres_dump_opens() {
 fn each_releases_archive_and_export_open() {
     for release in releases() {
         let database = TestDatabase::sqlite();
-        let (roomlog, archive) = (stock(&database), copy_of(&release, "crypt.archive", &database));
+        let (roomlog, archive) = (
+            stock(&database),
+            copy_of(&release, "crypt.archive", &database),
+        );
         roomlog.get(&format!("archive restore {archive}"));
-        let (_, state) = states(&release).into_iter().find(|(room, _)| room == "crypt").unwrap();
+        let (_, state) = states(&release)
+            .into_iter()
+            .find(|(room, _)| room == "crypt")
+            .unwrap();
         assert_eq!(fields(&roomlog.get("state crypt"), ["at", "state"]), state);
-        roomlog.get(&format!("import {}", copy_of(&release, "export.jsonl", &database)));
+        roomlog.get(&format!(
+            "import {}",
+            copy_of(&release, "export.jsonl", &database)
+        ));
         holds_everything(&roomlog, &release);
     }
 }

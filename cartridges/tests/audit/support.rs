@@ -10,7 +10,15 @@ pub fn stock(database: &TestDatabase) -> Binary {
 /// Generated `tabletop` rooms named `campaign-1` and so on. From about 6,000 events on, each has a checkout.
 pub fn campaigns(rooms: u32, events: u64) -> String {
     let mut history = Vec::new();
-    roomlog_cartridges::tabletop::write_campaigns(roomlog::DemoSize { rooms, events, seed: 1 }, &mut history).unwrap();
+    roomlog_cartridges::tabletop::write_campaigns(
+        roomlog::DemoSize {
+            rooms,
+            events,
+            seed: 1,
+        },
+        &mut history,
+    )
+    .unwrap();
     String::from_utf8(history).unwrap()
 }
 

@@ -11,9 +11,10 @@ on_both_backends!(the_writes_of_an_older_binary_raise_no_alarm);
 
 /// Runs a statement on a SQLite file through Python, since opening a store to write would migrate it.
 fn run_unmigrated(database: &TestDatabase, statement: &str) {
-    let script =
-        "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); assert db.execute(sys.argv[2]).rowcount; db.commit()";
-    let ran = std::process::Command::new("python3").args(["-c", script, database.location(), statement]).status();
+    let script = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); assert db.execute(sys.argv[2]).rowcount; db.commit()";
+    let ran = std::process::Command::new("python3")
+        .args(["-c", script, database.location(), statement])
+        .status();
     assert!(ran.unwrap().success(), "{statement}");
 }
 
@@ -22,18 +23,33 @@ fn a_database_of_the_first_schema_is_verified_and_anchored_as_it_is() {
     let database = TestDatabase::sqlite();
     let packed = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/0.1.0/sqlite.db.gz");
     let mut unpacked = flate2::read::GzDecoder::new(std::fs::File::open(packed).unwrap());
-    std::io::copy(&mut unpacked, &mut std::fs::File::create(database.location()).unwrap()).unwrap();
+    std::io::copy(
+        &mut unpacked,
+        &mut std::fs::File::create(database.location()).unwrap(),
+    )
+    .unwrap();
     let (roomlog, anchor) = (stock(&database), file(&database, "anchor"));
     roomlog.get(&format!("audit anchor --out {anchor}"));
     roomlog.get(&format!("audit verify --anchor {anchor}"));
-    assert_ne!(roomlog.get("privacy erase --subject player-1 --dry-run")["texts"], 0);
+    assert_ne!(
+        roomlog.get("privacy erase --subject player-1 --dry-run")["texts"],
+        0
+    );
 
     // Texts that are null by the time of the migration may have arrived so. Only an anchor knows better.
-    run_unmigrated(&database, "UPDATE roomlog_personal SET salt = NULL, value = NULL");
+    run_unmigrated(
+        &database,
+        "UPDATE roomlog_personal SET salt = NULL, value = NULL",
+    );
     for _ in ["before the migration", "after it"] {
         roomlog.get("audit verify");
         let found = roomlog.refused(&format!("audit verify --anchor {anchor}"));
-        assert!(found["problems"][0]["cause"].to_string().contains("no recorded erasure"), "{found}");
+        assert!(
+            found["problems"][0]["cause"]
+                .to_string()
+                .contains("no recorded erasure"),
+            "{found}"
+        );
         roomlog.get("projections run --until-idle");
     }
 }
@@ -48,16 +64,21 @@ async fn the_writes_of_an_older_binary_raise_no_alarm(database: &TestDatabase) {
     // Its erasure.
     run("UPDATE roomlog_personal SET salt = NULL, value = NULL WHERE subject = 'ann'").await;
     run("INSERT INTO roomlog_erasures (subject, time, actor, texts) VALUES ('ann', {now}, 'dpo', 1)").await;
-    assert_eq!(roomlog.get(&format!("audit verify --anchor {anchor}"))["erasures"][0]["subject"], "ann");
+    assert_eq!(
+        roomlog.get(&format!("audit verify --anchor {anchor}"))["erasures"][0]["subject"],
+        "ann"
+    );
 
     // Its restore of a text that was erased elsewhere.
     run("INSERT INTO roomlog_personal (part, room, commitment, subject, position, salt, value)
          SELECT -1, room, commitment, subject, position, salt, value FROM roomlog_personal WHERE subject = 'bob'")
     .await;
     run("DELETE FROM roomlog_personal WHERE subject = 'bob' AND part >= 0").await;
-    run("INSERT INTO roomlog_personal (part, room, commitment, subject, position, salt, value)
+    run(
+        "INSERT INTO roomlog_personal (part, room, commitment, subject, position, salt, value)
          SELECT (SELECT part FROM roomlog_rooms), room, commitment, subject, position, NULL, NULL
-         FROM roomlog_personal WHERE part = -1")
+         FROM roomlog_personal WHERE part = -1",
+    )
     .await;
     run("DELETE FROM roomlog_personal WHERE part = -1").await;
     roomlog.get("audit verify");

@@ -2,17 +2,29 @@ use test_support::Binary;
 
 fn check_examples(roomlog: &Binary, path: &str) -> usize {
     let help = roomlog.run(&format!("{path} --help")).stdout;
-    let example = help.split_once("Example:\n  roomlog ").unwrap_or_else(|| panic!("{path} has no example")).1;
+    let example = help
+        .split_once("Example:\n  roomlog ")
+        .unwrap_or_else(|| panic!("{path} has no example"))
+        .1;
     let example = example.lines().next().unwrap();
     assert!(example.starts_with(path.trim()), "{path}: {example}");
     // With an unknown flag at its end, that is the first thing wrong with it.
     let complaint = roomlog.run(&format!("{example} --and-then-this")).stderr;
-    assert!(complaint.contains("'--and-then-this'"), "{example}: {complaint}");
+    assert!(
+        complaint.contains("'--and-then-this'"),
+        "{example}: {complaint}"
+    );
 
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let listed = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
     let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let commands = names.filter(|name| !["", "help"].contains(name));
-    1 + commands.map(|name| check_examples(roomlog, &format!("{path} {name}"))).sum::<usize>()
+    1 + commands
+        .map(|name| check_examples(roomlog, &format!("{path} {name}")))
+        .sum::<usize>()
 }
 
 #[test]
@@ -21,6 +33,9 @@ fn every_command_has_an_example_and_is_completed() {
     assert!(check_examples(&roomlog, "") > 40);
     for shell in ["bash", "zsh", "fish"] {
         let script = roomlog.run(&format!("completions {shell}")).stdout;
-        assert!(script.contains("roomlog") && script.contains("until-idle"), "{shell}");
+        assert!(
+            script.contains("roomlog") && script.contains("until-idle"),
+            "{shell}"
+        );
     }
 }

@@ -5,7 +5,10 @@ use test_support::{TestDatabase, on_both_backends};
 
 use crate::support::*;
 
-on_both_backends!(import_project_pregenerate_and_load, commands_that_read_create_nothing);
+on_both_backends!(
+    import_project_pregenerate_and_load,
+    commands_that_read_create_nothing
+);
 
 async fn import_project_pregenerate_and_load(database: &TestDatabase) {
     let roomlog = stock(database.location());
@@ -17,32 +20,67 @@ async fn import_project_pregenerate_and_load(database: &TestDatabase) {
         set("r1", "c5", r#""p""#, r#","actor":"cy""#),
     ]
     .concat();
-    assert_eq!(roomlog.import(&history), json!({ "events": 4, "checkouts": 1, "skipped": 0 }));
-    assert_eq!(roomlog.import(&history), json!({ "events": 0, "checkouts": 0, "skipped": 5 }));
+    assert_eq!(
+        roomlog.import(&history),
+        json!({ "events": 4, "checkouts": 1, "skipped": 0 })
+    );
+    assert_eq!(
+        roomlog.import(&history),
+        json!({ "events": 0, "checkouts": 0, "skipped": 5 })
+    );
 
-    let activity =
-        |lines: Vec<roomlog::serde_json::Value>| lines.into_iter().find(|line| line["name"] == "activity").unwrap();
+    let activity = |lines: Vec<roomlog::serde_json::Value>| {
+        lines
+            .into_iter()
+            .find(|line| line["name"] == "activity")
+            .unwrap()
+    };
     assert_eq!(activity(roomlog.list("projections status"))["lag"], 5);
     roomlog.get("projections run --until-idle");
     assert_eq!(activity(roomlog.list("projections status"))["lag"], 0);
     let rows = roomlog.list("projections query activity --room r1");
     assert_eq!(
-        rows.iter().map(|row| json!([row["room"], row["actor"], row["events"]])).collect::<Vec<_>>(),
+        rows.iter()
+            .map(|row| json!([row["room"], row["actor"], row["events"]]))
+            .collect::<Vec<_>>(),
         [json!(["r1", "ann", 1]), json!(["r1", "cy", 1])]
     );
 
     let cold = roomlog.get("state r1");
-    assert_eq!((&cold["at"], &cold["state"]), (&json!("2@2"), &json!({ "entries": { "e4": "P", "c5": "p" } })));
-    assert_eq!((&cold["hydration"]["snapshot"], &cold["hydration"]["replayed"]), (&json!(null), &json!(2)));
+    assert_eq!(
+        (&cold["at"], &cold["state"]),
+        (
+            &json!("2@2"),
+            &json!({ "entries": { "e4": "P", "c5": "p" } })
+        )
+    );
+    assert_eq!(
+        (
+            &cold["hydration"]["snapshot"],
+            &cold["hydration"]["replayed"]
+        ),
+        (&json!(null), &json!(2))
+    );
 
     roomlog.get("snapshots schedule --release r --all");
     assert_eq!(roomlog.get("snapshots work --until-idle")["snapshots"], 2);
     let warm = roomlog.get("state r1");
-    assert_eq!((&warm["state"], &warm["hydration"]["snapshot"]), (&cold["state"], &json!("2@2")));
+    assert_eq!(
+        (&warm["state"], &warm["hydration"]["snapshot"]),
+        (&cold["state"], &json!("2@2"))
+    );
     assert_eq!(roomlog.get("state r1 --replay"), cold);
-    assert_eq!(roomlog.get("state r1 --at 1@2")["state"]["entries"]["e5"], "p");
+    assert_eq!(
+        roomlog.get("state r1 --at 1@2")["state"]["entries"]["e5"],
+        "p"
+    );
     for arguments in ["state r2", "state r2 --json"] {
-        assert!(roomlog.run(arguments).stdout.contains("18446744073709551616.000"));
+        assert!(
+            roomlog
+                .run(arguments)
+                .stdout
+                .contains("18446744073709551616.000")
+        );
     }
 
     let (export, copy) = (roomlog.run("export").stdout, database.sibling().await);
@@ -52,9 +90,20 @@ async fn import_project_pregenerate_and_load(database: &TestDatabase) {
 
 async fn commands_that_read_create_nothing(database: &TestDatabase) {
     for _ in 0..2 {
-        for command in ["state r", "export", "projections status", "projections query activity"] {
-            let cause = if database.is_postgres() { "has no roomlog tables" } else { "does not exist" };
-            stock(database.location()).run(command).could_not_run(&[cause]);
+        for command in [
+            "state r",
+            "export",
+            "projections status",
+            "projections query activity",
+        ] {
+            let cause = if database.is_postgres() {
+                "has no roomlog tables"
+            } else {
+                "does not exist"
+            };
+            stock(database.location())
+                .run(command)
+                .could_not_run(&[cause]);
         }
     }
     assert_eq!(database.scratch().read_dir().unwrap().count(), 0);
@@ -63,12 +112,18 @@ async fn commands_that_read_create_nothing(database: &TestDatabase) {
 #[test]
 fn the_demo_runs_twice_and_leaves_the_users_database_alone() {
     let database = TestDatabase::sqlite();
-    let demo =
-        || stock(database.location()).with("TMPDIR", database.scratch().display()).get("demo --rooms 2 --events 500");
+    let demo = || {
+        stock(database.location())
+            .with("TMPDIR", database.scratch().display())
+            .get("demo --rooms 2 --events 500")
+    };
     let (first, second) = (demo(), demo());
     assert_ne!(first["database"], second["database"]);
     assert!(!Path::new(database.location()).exists());
-    assert_eq!(stock(first["database"].as_str().unwrap()).get("state campaign-2")["hydration"]["replayed"], 0);
+    assert_eq!(
+        stock(first["database"].as_str().unwrap()).get("state campaign-2")["hydration"]["replayed"],
+        0
+    );
 }
 
 #[test]
@@ -82,10 +137,23 @@ fn logs_can_be_json_and_users_text_cannot_drive_the_terminal() {
     roomlog.get("snapshots work --until-idle");
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let store = roomlog::Store::open(database.location()).await.unwrap();
-        store.db().execute(roomlog::store::db::sql("UPDATE roomlog_snapshots SET bytes = x'00'")).await.unwrap();
+        store
+            .db()
+            .execute(roomlog::store::db::sql(
+                "UPDATE roomlog_snapshots SET bytes = x'00'",
+            ))
+            .await
+            .unwrap();
     });
-    let log: roomlog::serde_json::Value = roomlog.run("state r --log-format json").stderr.parse().unwrap();
-    assert_eq!((&log["level"], &log["room"], &log["at"]), (&json!("WARN"), &json!("r"), &json!("1@1")));
+    let log: roomlog::serde_json::Value = roomlog
+        .run("state r --log-format json")
+        .stderr
+        .parse()
+        .unwrap();
+    assert_eq!(
+        (&log["level"], &log["room"], &log["at"]),
+        (&json!("WARN"), &json!("r"), &json!("1@1"))
+    );
 }
 
 #[test]
@@ -93,7 +161,9 @@ fn a_read_only_file_is_read_with_nothing_made_beside_it() {
     let database = TestDatabase::sqlite();
     let roomlog = stock(database.location());
     roomlog.import(&set("r", "k", "1", ""));
-    let mut permissions = std::fs::metadata(database.location()).unwrap().permissions();
+    let mut permissions = std::fs::metadata(database.location())
+        .unwrap()
+        .permissions();
     permissions.set_readonly(true);
     std::fs::set_permissions(database.location(), permissions).unwrap();
     assert_eq!(roomlog.get("state r")["at"], "1@1");

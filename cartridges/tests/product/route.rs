@@ -14,7 +14,11 @@ use crate::support::stock;
 on_both_backends!(history_from_every_room_steers_the_next_round);
 
 fn any_filter(random: &mut ChaCha8Rng) -> Filter {
-    let Round { category, difficulty, .. } = *rounds().choose(random).unwrap();
+    let Round {
+        category,
+        difficulty,
+        ..
+    } = *rounds().choose(random).unwrap();
     Filter {
         category: random.random::<bool>().then_some(category),
         difficulty: random.random::<bool>().then_some(difficulty),
@@ -23,9 +27,24 @@ fn any_filter(random: &mut ChaCha8Rng) -> Filter {
 
 #[test]
 fn every_round_starts_with_a_choice_and_every_filter_has_rounds() {
-    assert_eq!(targets("lonefang").len(), 1, "the graph has a start that is not eligible");
-    assert!(rounds().iter().all(|round| targets(&round.start).len() >= 2));
-    assert_eq!(rounds().iter().map(|round| (round.category, round.difficulty)).collect::<BTreeSet<_>>().len(), 9);
+    assert_eq!(
+        targets("lonefang").len(),
+        1,
+        "the graph has a start that is not eligible"
+    );
+    assert!(
+        rounds()
+            .iter()
+            .all(|round| targets(&round.start).len() >= 2)
+    );
+    assert_eq!(
+        rounds()
+            .iter()
+            .map(|round| (round.category, round.difficulty))
+            .collect::<BTreeSet<_>>()
+            .len(),
+        9
+    );
 }
 
 #[test]
@@ -33,12 +52,31 @@ fn under_one_filter_each_cycle_has_every_round_once() {
     for seed in 0..40 {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
         let (filter, mut history) = (any_filter(random), Vec::new());
-        let pool: BTreeSet<_> = rounds().iter().filter(|round| filter.admits(round)).map(|round| &round.id).collect();
+        let pool: BTreeSet<_> = rounds()
+            .iter()
+            .filter(|round| filter.admits(round))
+            .map(|round| &round.id)
+            .collect();
         for _ in 0..3 * pool.len() {
-            history.push(select(rounds(), filter, &history, |count| random.random_range(0..count)).unwrap().id.clone());
+            history.push(
+                select(rounds(), filter, &history, |count| {
+                    random.random_range(0..count)
+                })
+                .unwrap()
+                .id
+                .clone(),
+            );
         }
-        assert!(history.chunks(pool.len()).all(|cycle| cycle.iter().collect::<BTreeSet<_>>() == pool), "seed {seed}");
-        assert!(pool.len() == 1 || history.windows(2).all(|pair| pair[0] != pair[1]), "seed {seed}");
+        assert!(
+            history
+                .chunks(pool.len())
+                .all(|cycle| cycle.iter().collect::<BTreeSet<_>>() == pool),
+            "seed {seed}"
+        );
+        assert!(
+            pool.len() == 1 || history.windows(2).all(|pair| pair[0] != pair[1]),
+            "seed {seed}"
+        );
     }
 }
 
@@ -46,16 +84,27 @@ fn under_one_filter_each_cycle_has_every_round_once() {
 fn changing_the_filter_makes_no_round_fresh() {
     for seed in 0..100 {
         let (random, mut history) = (&mut ChaCha8Rng::seed_from_u64(seed), Vec::new());
-        let few: Vec<_> = rounds().sample(random, seed as usize % 12).cloned().collect();
+        let few: Vec<_> = rounds()
+            .sample(random, seed as usize % 12)
+            .cloned()
+            .collect();
         for _ in 0..30 {
             let filter = any_filter(random);
             let pool: Vec<_> = few.iter().filter(|round| filter.admits(round)).collect();
-            let chosen = select(&few, filter, &history, |count| random.random_range(0..count));
+            let chosen = select(&few, filter, &history, |count| {
+                random.random_range(0..count)
+            });
             assert_eq!(chosen.is_none(), pool.is_empty(), "seed {seed}");
             let Some(chosen) = chosen else { continue };
             let all_played = pool.iter().all(|round| history.contains(&round.id));
-            assert!(pool.contains(&chosen) && (all_played || !history.contains(&chosen.id)), "seed {seed}");
-            assert!(pool.len() == 1 || history.last() != Some(&chosen.id), "seed {seed}");
+            assert!(
+                pool.contains(&chosen) && (all_played || !history.contains(&chosen.id)),
+                "seed {seed}"
+            );
+            assert!(
+                pool.len() == 1 || history.last() != Some(&chosen.id),
+                "seed {seed}"
+            );
             history.push(chosen.id.clone());
         }
     }
@@ -64,35 +113,65 @@ fn changing_the_filter_makes_no_round_fresh() {
 #[test]
 fn a_pool_of_one_repeats_and_a_pool_of_none_gives_nothing() {
     let one = &rounds()[..1];
-    assert_eq!(select(one, Filter::default(), &[one[0].id.clone()], |_| 0), one.first());
-    assert_eq!(select(&[], Filter::default(), &[], |_| unreachable!()), None);
+    assert_eq!(
+        select(one, Filter::default(), &[one[0].id.clone()], |_| 0),
+        one.first()
+    );
+    assert_eq!(
+        select(&[], Filter::default(), &[], |_| unreachable!()),
+        None
+    );
 }
 
 #[test]
 fn a_lone_racer_may_give_up_and_nobody_joins_them_uninvited() {
-    let (mut room, [ann, bob]) = (TestRoom::<Race>::with_seed(1), ["ann", "bob"].map(Caller::player));
+    let (mut room, [ann, bob]) = (
+        TestRoom::<Race>::with_seed(1),
+        ["ann", "bob"].map(Caller::player),
+    );
     for mode in [Mode::Solo, Mode::Solo, Mode::Lobby] {
         room.when(&ann, start(mode, &rounds()[0])).accepted();
         room.advance(Duration::from_secs(5));
         let joined = room.when(&bob, Command::Join);
-        if mode == Mode::Lobby { drop(joined.accepted()) } else { joined.refused("RaceFull") }
+        if mode == Mode::Lobby {
+            drop(joined.accepted())
+        } else {
+            joined.refused("RaceFull")
+        }
     }
-    room.when(&Caller::gm("gm"), start(Mode::Lobby, &rounds()[1])).accepted();
+    room.when(&Caller::gm("gm"), start(Mode::Lobby, &rounds()[1]))
+        .accepted();
 }
 
 fn start(mode: Mode, round: &Round) -> Command {
-    Command::Start { mode, round: Some(round.id.clone()) }
+    Command::Start {
+        mode,
+        round: Some(round.id.clone()),
+    }
 }
 
 #[test]
 fn a_lobby_shares_one_start_that_no_reload_or_late_join_moves() {
-    let (mut room, [ann, bob, cy]) = (TestRoom::<Race>::with_seed(1), ["ann", "bob", "cy"].map(Caller::player));
-    let round = rounds().iter().find(|round| round.difficulty == Difficulty::Easy).unwrap();
-    let halfway = targets(&round.start).into_iter().find(|place| targets(place).contains(&*round.goal)).unwrap();
+    let (mut room, [ann, bob, cy]) = (
+        TestRoom::<Race>::with_seed(1),
+        ["ann", "bob", "cy"].map(Caller::player),
+    );
+    let round = rounds()
+        .iter()
+        .find(|round| round.difficulty == Difficulty::Easy)
+        .unwrap();
+    let halfway = targets(&round.start)
+        .into_iter()
+        .find(|place| targets(place).contains(&*round.goal))
+        .unwrap();
     let go = |to: &str| Command::Go { to: to.into() };
-    [&ann, &bob].into_iter().for_each(|player| drop(room.when(player, Command::Join).accepted()));
-    room.when(&bob, start(Mode::Lobby, round)).refused("Forbidden");
-    room.when(&ann, start(Mode::Solo, round)).refused("NotAlone");
+    [&ann, &bob]
+        .into_iter()
+        .for_each(|player| drop(room.when(player, Command::Join).accepted()));
+    room.when(&bob, start(Mode::Lobby, round))
+        .refused("Forbidden");
+    room.when(&ann, start(Mode::Solo, round))
+        .refused("NotAlone");
     room.when(&ann, start(Mode::Lobby, round)).accepted();
     let started_at = room.records().last().unwrap().time + Duration::from_secs(5);
 
@@ -103,10 +182,14 @@ fn a_lobby_shares_one_start_that_no_reload_or_late_join_moves() {
     room.when(&bob, go(halfway)).accepted();
     room.advance(Duration::from_secs(2));
     room.when(&ann, go(&round.goal)).refused("NoCrossing");
-    room.when(&ann, start(Mode::Lobby, round)).refused("AlreadyStarted");
+    room.when(&ann, start(Mode::Lobby, round))
+        .refused("AlreadyStarted");
     assert_eq!(
         room.when(&bob, go(&round.goal)).accepted()[1],
-        Event::Finished { player: "bob".into(), after_ms: 2000 }
+        Event::Finished {
+            player: "bob".into(),
+            after_ms: 2000
+        }
     );
     room.when(&cy, Command::Join).accepted();
 
@@ -114,10 +197,20 @@ fn a_lobby_shares_one_start_that_no_reload_or_late_join_moves() {
     let view = room.view(client);
     assert_eq!(
         [&view["started_at"], &view["round"], &view["targets"]],
-        [&json!(started_at), &json!(round), &json!(targets(&round.start))]
+        [
+            &json!(started_at),
+            &json!(round),
+            &json!(targets(&round.start))
+        ]
     );
-    assert_eq!(view["racers"]["bob"], json!({ "place": null, "moves": 2, "finished_after_ms": 2000 }));
-    assert_eq!(view["crossings"], json!({ &round.start: targets(&round.start) }));
+    assert_eq!(
+        view["racers"]["bob"],
+        json!({ "place": null, "moves": 2, "finished_after_ms": 2000 })
+    );
+    assert_eq!(
+        view["crossings"],
+        json!({ &round.start: targets(&round.start) })
+    );
 
     room.when(&ann, start(Mode::Lobby, &rounds()[1])).accepted();
     let client = room.connect(&bob);
@@ -132,34 +225,57 @@ fn a_daily_depends_on_the_day_alone() {
     let daily = |seed, hours: u64| {
         let mut room = TestRoom::<Race>::with_seed(seed);
         room.advance(Duration::from_secs(hours * 3600));
-        room.when(&Caller::player("ann"), Command::Start { mode: Mode::Daily, round: None }).accepted().pop()
+        room.when(
+            &Caller::player("ann"),
+            Command::Start {
+                mode: Mode::Daily,
+                round: None,
+            },
+        )
+        .accepted()
+        .pop()
     };
     assert_eq!(daily(1, 0), daily(2, 23));
     assert_ne!(daily(1, 0), daily(1, 24));
-    let days = (0..rounds().len() as u64).map(|day| roomlog::Time::from_micros(0) + Duration::from_secs(day * 86_400));
+    let days = (0..rounds().len() as u64)
+        .map(|day| roomlog::Time::from_micros(0) + Duration::from_secs(day * 86_400));
     assert_eq!(
-        days.map(|day| &roomlog_cartridges::route::daily(day).id).collect::<BTreeSet<_>>().len(),
+        days.map(|day| &roomlog_cartridges::route::daily(day).id)
+            .collect::<BTreeSet<_>>()
+            .len(),
         rounds().len()
     );
 }
 
 async fn history_from_every_room_steers_the_next_round(database: &TestDatabase) {
-    let (roomlog, store) = (stock(database.location()), Store::open(database.location()).await.unwrap());
+    let (roomlog, store) = (
+        stock(database.location()),
+        Store::open(database.location()).await.unwrap(),
+    );
     let read_models = roomlog_cartridges::app().read_models(&store).unwrap();
     let lines = ["a", "b"].iter().zip(rounds()).flat_map(|(room, round)| {
         let events = [
             ("Joined", json!({ "player": "ann" })),
-            ("RoundStarted", json!({ "mode": "solo", "round": round, "started_at": "2026-01-01T00:00:05Z" })),
-            ("Entered", json!({ "player": "ann", "graph": GRAPH, "round": round.id })),
+            (
+                "RoundStarted",
+                json!({ "mode": "solo", "round": round, "started_at": "2026-01-01T00:00:05Z" }),
+            ),
+            (
+                "Entered",
+                json!({ "player": "ann", "graph": GRAPH, "round": round.id }),
+            ),
         ];
         events.map(|(kind, data)| {
-            json!({ "room": room, "cartridge": "route", "type": kind, "data": data }).to_string() + "\n"
+            json!({ "room": room, "cartridge": "route", "type": kind, "data": data }).to_string()
+                + "\n"
         })
     });
     roomlog.import(&(lines.collect::<String>() + r#"{"room":"b","checkout":"1@0"}"#));
     roomlog.get("projections run --until-idle");
     for (player, expected) in [("ann", 2), ("bob", 0)] {
-        let next = next_round(&read_models, player, Filter::default(), |_| 0).await.unwrap();
+        let next = next_round(&read_models, player, Filter::default(), |_| 0)
+            .await
+            .unwrap();
         assert_eq!(next, rounds().get(expected));
     }
 }

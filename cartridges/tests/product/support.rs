@@ -16,13 +16,17 @@ pub fn stock(database: &str) -> Binary {
 
 /// A `Set` line of a `document` room.
 pub fn set(room: &str, key: &str, value: &str, rest: &str) -> String {
-    format!(r#"{{"room":"{room}","cartridge":"document","type":"Set","data":{{"key":"{key}","value":{value}}}{rest}}}"#)
-        + "\n"
+    format!(
+        r#"{{"room":"{room}","cartridge":"document","type":"Set","data":{{"key":"{key}","value":{value}}}{rest}}}"#
+    ) + "\n"
 }
 
 pub fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
     let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
-    packer.write_all(text.as_ref()).and_then(|()| packer.finish()).unwrap()
+    packer
+        .write_all(text.as_ref())
+        .and_then(|()| packer.finish())
+        .unwrap()
 }
 
 /// SHA-256 in hexadecimal.
@@ -34,7 +38,11 @@ pub fn digest(text: &str) -> String {
 pub fn dial(host: &Served) -> TcpStream {
     let stream = TcpStream::connect(host.url.trim_start_matches("http://")).unwrap();
     let patience = Some(Duration::from_secs(90));
-    stream.set_read_timeout(patience).and(stream.set_write_timeout(patience)).and(stream.set_nodelay(true)).unwrap();
+    stream
+        .set_read_timeout(patience)
+        .and(stream.set_write_timeout(patience))
+        .and(stream.set_nodelay(true))
+        .unwrap();
     stream
 }
 
@@ -42,7 +50,11 @@ pub type Socket = WebSocket<TcpStream>;
 
 /// A WebSocket that can send what a well-behaved client would not.
 pub fn connect(host: &Served, room: &str, token: &str) -> Socket {
-    let mut request = format!("{}/v1/rooms/{room}/live", host.url.replace("http", "ws")).into_client_request().unwrap();
-    request.headers_mut().insert("Authorization", format!("Bearer {token}").parse().unwrap());
+    let mut request = format!("{}/v1/rooms/{room}/live", host.url.replace("http", "ws"))
+        .into_client_request()
+        .unwrap();
+    request
+        .headers_mut()
+        .insert("Authorization", format!("Bearer {token}").parse().unwrap());
     tungstenite::client(request, dial(host)).unwrap().0
 }

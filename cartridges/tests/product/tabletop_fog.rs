@@ -24,7 +24,11 @@ fn cell(x: u16, y: u16) -> Value {
 }
 
 fn add(room: &mut Room, id: &str, player: Option<&str>, cell: Value, hidden: bool) {
-    let side = if player.is_some() { "character" } else { "monster" };
+    let side = if player.is_some() {
+        "character"
+    } else {
+        "monster"
+    };
     gm_does(
         room,
         json!({ "type": "AddCreature", "creature": id, "name": id, "side": side, "player": player,
@@ -33,7 +37,10 @@ fn add(room: &mut Room, id: &str, player: Option<&str>, cell: Value, hidden: boo
 }
 
 fn senses(room: &mut Room, id: &str, darkvision: u16, torch: u16) {
-    gm_does(room, json!({ "type": "SetSenses", "creature": id, "darkvision": darkvision, "torch": torch }));
+    gm_does(
+        room,
+        json!({ "type": "SetSenses", "creature": id, "darkvision": darkvision, "torch": torch }),
+    );
 }
 
 fn step(id: &str, to: Value) -> Value {
@@ -45,12 +52,20 @@ fn hall(budget: usize) -> (Room, [Client; 3]) {
     let mut room = Room::with_seed(1);
     room.rig.options.visibility_budget_bytes = budget;
     let walls = [0, 1, 2].map(|y| cell(6, y));
-    gm_does(&mut room, json!({ "type": "DrawMap", "map": { "width": 10, "height": 3, "walls": walls } }));
+    gm_does(
+        &mut room,
+        json!({ "type": "DrawMap", "map": { "width": 10, "height": 3, "walls": walls } }),
+    );
     add(&mut room, "elf", Some("ann"), cell(0, 1), false);
     add(&mut room, "knight", Some("bob"), cell(1, 1), false);
     senses(&mut room, "elf", 8, 0);
     senses(&mut room, "knight", 0, 1);
-    let clients = [Caller::player("ann"), Caller::player("bob"), Caller::gm("gm")].map(|caller| room.connect(&caller));
+    let clients = [
+        Caller::player("ann"),
+        Caller::player("bob"),
+        Caller::gm("gm"),
+    ]
+    .map(|caller| room.connect(&caller));
     (room, clients)
 }
 
@@ -61,27 +76,62 @@ fn middle_rows(room: &mut Room, clients: [Client; 3]) -> [Value; 3] {
 #[test]
 fn light_darkvision_blindness_and_memory_shape_each_map() {
     let (mut room, clients) = hall(1 << 20);
-    assert_eq!(middle_rows(&mut room, clients), ["......#   ", "...       ", "......#..."]);
-    room.when(&Caller::player("bob"), command(step("knight", cell(9, 1)))).accepted();
-    assert_eq!(room.state().creature("knight").unwrap().cell.x, 5, "a walk stops at a wall");
-    assert_eq!(middle_rows(&mut room, clients), ["......#   ", ".,, ..#   ", "......#..."]);
+    assert_eq!(
+        middle_rows(&mut room, clients),
+        ["......#   ", "...       ", "......#..."]
+    );
+    room.when(&Caller::player("bob"), command(step("knight", cell(9, 1))))
+        .accepted();
+    assert_eq!(
+        room.state().creature("knight").unwrap().cell.x,
+        5,
+        "a walk stops at a wall"
+    );
+    assert_eq!(
+        middle_rows(&mut room, clients),
+        ["......#   ", ".,, ..#   ", "......#..."]
+    );
 
-    gm_does(&mut room, json!({ "type": "AddCondition", "target": "elf", "condition": "blinded" }));
-    gm_does(&mut room, json!({ "type": "SetWall", "cell": cell(6, 1), "wall": false }));
-    assert_eq!(middle_rows(&mut room, clients), [".,,,,,+   ", ".,, ...   ", ".........."]);
-    assert_eq!(room.view(clients[0])["creatures"].as_object().unwrap().keys().collect::<Vec<_>>(), ["elf"]);
+    gm_does(
+        &mut room,
+        json!({ "type": "AddCondition", "target": "elf", "condition": "blinded" }),
+    );
+    gm_does(
+        &mut room,
+        json!({ "type": "SetWall", "cell": cell(6, 1), "wall": false }),
+    );
+    assert_eq!(
+        middle_rows(&mut room, clients),
+        [".,,,,,+   ", ".,, ...   ", ".........."]
+    );
+    assert_eq!(
+        room.view(clients[0])["creatures"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .collect::<Vec<_>>(),
+        ["elf"]
+    );
 }
 
 #[test]
 fn walls_that_touch_at_a_corner_let_nothing_through() {
     let (mut room, clients) = hall(1 << 20);
-    let map = json!({ "width": 3, "height": 3, "daylight": true, "walls": [cell(1, 0), cell(0, 1)] });
-    gm_does(&mut room, json!({ "type": "RemoveCreature", "creature": "knight" }));
+    let map =
+        json!({ "width": 3, "height": 3, "daylight": true, "walls": [cell(1, 0), cell(0, 1)] });
+    gm_does(
+        &mut room,
+        json!({ "type": "RemoveCreature", "creature": "knight" }),
+    );
     gm_does(&mut room, step("elf", cell(0, 0)));
     gm_does(&mut room, json!({ "type": "DrawMap", "map": map }));
     add(&mut room, "lurker", None, cell(1, 1), false);
-    room.when(&Caller::player("ann"), command(step("elf", cell(2, 2)))).accepted();
-    assert_eq!(room.view(clients[0])["creatures"]["elf"]["cell"], cell(0, 0));
+    room.when(&Caller::player("ann"), command(step("elf", cell(2, 2))))
+        .accepted();
+    assert_eq!(
+        room.view(clients[0])["creatures"]["elf"]["cell"],
+        cell(0, 0)
+    );
     room.assert_never_received("ann", "lurker");
 }
 
@@ -89,7 +139,11 @@ fn walls_that_touch_at_a_corner_let_nothing_through() {
 fn a_small_budget_takes_darkvision_away_in_the_games_own_words() {
     let (mut room, clients) = hall(60);
     assert_eq!(middle_rows(&mut room, clients)[..2], ["...       "; 2]);
-    let heard = clients.map(|client| json!(room.rig.notices.get(&client.0)).to_string().contains("gloom"));
+    let heard = clients.map(|client| {
+        json!(room.rig.notices.get(&client.0))
+            .to_string()
+            .contains("gloom")
+    });
     assert_eq!(heard, [true, false, true]);
 }
 
@@ -111,13 +165,28 @@ fn a_creature_that_cannot_be_seen_is_refused_like_one_that_is_not_there() {
         attempts.map(|attempt| {
             let ticket = room.send(&Caller::player("ann"), command(attempt));
             room.advance(Duration::from_secs(1));
-            room.rig.answers[&ticket].as_ref().err().map(|why| format!("{}: {why}", why.code()))
+            room.rig.answers[&ticket]
+                .as_ref()
+                .err()
+                .map(|why| format!("{}: {why}", why.code()))
         })
     };
     let absent = answers(|_| {});
-    assert_eq!(answers(|room| add(room, "it", None, cell(2, 1), true)), absent, "hidden");
-    assert_eq!(answers(|room| add(room, "it", None, cell(8, 1), false)), absent, "behind the wall");
-    assert_ne!(answers(|room| add(room, "it", None, cell(2, 1), false)), absent, "in plain sight");
+    assert_eq!(
+        answers(|room| add(room, "it", None, cell(2, 1), true)),
+        absent,
+        "hidden"
+    );
+    assert_eq!(
+        answers(|room| add(room, "it", None, cell(8, 1), false)),
+        absent,
+        "behind the wall"
+    );
+    assert_ne!(
+        answers(|room| add(room, "it", None, cell(2, 1), false)),
+        absent,
+        "in plain sight"
+    );
 }
 
 #[test]
@@ -128,35 +197,76 @@ fn ticks_resyncs_checkouts_refusals_and_notices_hold_nothing_hidden() {
         let maps = middle_rows(&mut room, clients);
         add(&mut room, "assassin", None, cell(2, 1), true);
         add(&mut room, "ogre", None, cell(7, 1), false);
-        ["assassin", "ogre"].into_iter().for_each(|id| senses(&mut room, id, 0, 5));
-        gm_does(&mut room, json!({ "type": "SetNote", "title": "plot", "text": SECRETS[2] }));
-        assert_eq!(middle_rows(&mut room, clients), maps, "their torches show nothing");
+        ["assassin", "ogre"]
+            .into_iter()
+            .for_each(|id| senses(&mut room, id, 0, 5));
+        gm_does(
+            &mut room,
+            json!({ "type": "SetNote", "title": "plot", "text": SECRETS[2] }),
+        );
+        assert_eq!(
+            middle_rows(&mut room, clients),
+            maps,
+            "their torches show nothing"
+        );
         let before = room.at();
 
         let blast = json!({ "type": "Blast", "by": "elf", "centre": cell(3, 1), "radius": 1, "damage": { "count": 1, "sides": 4 } });
         let blasting = room.send(&ann, command(blast.clone()));
         gm_does(&mut room, step("assassin", cell(3, 1)));
         room.outcome(blasting).refused("script:stale");
-        let intents = vec![Intent { id: "late".into(), command: wire::encode(&command(blast.clone())).unwrap() }];
-        let flushed = room.rig.request(Request::Intents { caller: ann.clone(), at: before, intents }, false);
+        let intents = vec![Intent {
+            id: "late".into(),
+            command: wire::encode(&command(blast.clone())).unwrap(),
+        }];
+        let flushed = room.rig.request(
+            Request::Intents {
+                caller: ann.clone(),
+                at: before,
+                intents,
+            },
+            false,
+        );
         let flushed = format!("{:?}", room.rig.answers[&flushed]);
-        assert!(flushed.contains("IntentStale") && !SECRETS.iter().any(|secret| flushed.contains(secret)), "{flushed}");
-        assert_eq!(room.when(&ann, command(blast)).accepted().len(), 1, "only the roll, or `at` would count a victim");
+        assert!(
+            flushed.contains("IntentStale")
+                && !SECRETS.iter().any(|secret| flushed.contains(secret)),
+            "{flushed}"
+        );
+        assert_eq!(
+            room.when(&ann, command(blast)).accepted().len(),
+            1,
+            "only the roll, or `at` would count a victim"
+        );
 
-        gm_does(&mut room, json!({ "type": "StartFight", "creatures": ["assassin", "ogre", "knight"] }));
+        gm_does(
+            &mut room,
+            json!({ "type": "StartFight", "creatures": ["assassin", "ogre", "knight"] }),
+        );
         for _ in 0..3 {
-            room.when(&ann, command(step("elf", cell(0, 0)))).refused("NotYourTurn");
+            room.when(&ann, command(step("elf", cell(0, 0))))
+                .refused("NotYourTurn");
             assert_eq!(room.view(clients[0])["turns"]["order"], json!(["knight"]));
             gm_does(&mut room, json!({ "type": "EndTurn" }));
         }
-        [false, true].into_iter().for_each(|visible| room.set_visible(clients[0], visible));
+        [false, true]
+            .into_iter()
+            .for_each(|visible| room.set_visible(clients[0], visible));
         room.checkout(before);
 
         for secret in SECRETS {
             assert!(room.view(clients[2]).to_string().contains(secret));
-            ["ann", "bob"].into_iter().for_each(|actor| room.assert_never_received(actor, secret));
+            ["ann", "bob"]
+                .into_iter()
+                .for_each(|actor| room.assert_never_received(actor, secret));
         }
-        gm_does(&mut room, json!({ "type": "SetHidden", "creature": "assassin", "hidden": false }));
-        assert_eq!(room.view(clients[1])["creatures"]["assassin"]["cell"], cell(2, 1));
+        gm_does(
+            &mut room,
+            json!({ "type": "SetHidden", "creature": "assassin", "hidden": false }),
+        );
+        assert_eq!(
+            room.view(clients[1])["creatures"]["assassin"]["cell"],
+            cell(2, 1)
+        );
     }
 }

@@ -36,7 +36,11 @@ const RULES: &[(&str, &str, Option<&[&str]>)] = &[
     ("post", "/v1/rooms/{room}/events/sign-in", Some(AUDIT)),
     ("put", "/v1/rooms/{room}", Some(GM)),
     ("post", "/v1/rooms/{room}/checkouts", Some(GM)),
-    ("post", "/v1/rooms/{room}/checkouts/{candidate}/commit", Some(GM)),
+    (
+        "post",
+        "/v1/rooms/{room}/checkouts/{candidate}/commit",
+        Some(GM),
+    ),
     ("post", "/v1/rooms/{room}/commands", Some(TABLE)),
     ("get", "/v1/rooms/{room}/live", Some(TABLE)),
     ("get", "/v1/rooms/{room}/view", Some(TABLE)),
@@ -52,16 +56,32 @@ fn every_route_with_every_kind_of_token() {
         .as_object()
         .unwrap()
         .iter()
-        .flat_map(|(path, methods)| methods.as_object().unwrap().keys().map(move |method| (&**method, &**path)));
-    let ruled: std::collections::BTreeSet<_> = RULES.iter().map(|(method, path, _)| (*method, *path)).collect();
-    assert_eq!(routes.collect::<std::collections::BTreeSet<_>>(), ruled, "each route needs a rule here");
+        .flat_map(|(path, methods)| {
+            methods
+                .as_object()
+                .unwrap()
+                .keys()
+                .map(move |method| (&**method, &**path))
+        });
+    let ruled: std::collections::BTreeSet<_> = RULES
+        .iter()
+        .map(|(method, path, _)| (*method, *path))
+        .collect();
+    assert_eq!(
+        routes.collect::<std::collections::BTreeSet<_>>(),
+        ruled,
+        "each route needs a rule here"
+    );
 
     let stranger = roomlog.with("ROOMLOG_SECRET", "another secret, of another deployment");
     for role in ["player", "gm", "auditor", "operator"] {
-        let [anywhere, here, elsewhere, expired] =
-            ["", "--room r", "--room other", "--ttl 0s"].map(|rest| token(&roomlog, "ann", role, rest));
+        let [anywhere, here, elsewhere, expired] = ["", "--room r", "--room other", "--ttl 0s"]
+            .map(|rest| token(&roomlog, "ann", role, rest));
         let forged = token(&stranger, "ann", role, "");
-        let unsigned = format!("eyJhbGciOiJub25lIn0.{}.", anywhere.split('.').nth(1).unwrap());
+        let unsigned = format!(
+            "eyJhbGciOiJub25lIn0.{}.",
+            anywhere.split('.').nth(1).unwrap()
+        );
         for (method, path, allowed) in RULES {
             let path = format!(
                 "{}?room=r",
@@ -72,16 +92,28 @@ fn every_route_with_every_kind_of_token() {
                     .replace("{file}", "dom.js")
             );
             let denial = |token: &str| {
-                Some(host.send(&method.to_uppercase(), &path, token, &json!({})).status)
-                    .filter(|status| [401, 403].contains(status))
+                Some(
+                    host.send(&method.to_uppercase(), &path, token, &json!({}))
+                        .status,
+                )
+                .filter(|status| [401, 403].contains(status))
             };
-            let denials = [&anywhere, &here, &elsewhere, &expired, &forged, &unsigned, ""].map(denial);
+            let denials = [
+                &anywhere, &here, &elsewhere, &expired, &forged, &unsigned, "",
+            ]
+            .map(denial);
             let if_known = allowed.and_then(|allowed| (!allowed.contains(&role)).then_some(403));
             let [confined, unknown] = [403, 401].map(|status| allowed.map(|_| status));
-            let in_room = if WHOLE_DATABASE.iter().any(|start| path.starts_with(start)) { confined } else { if_known };
+            let in_room = if WHOLE_DATABASE.iter().any(|start| path.starts_with(start)) {
+                confined
+            } else {
+                if_known
+            };
             assert_eq!(
                 denials,
-                [if_known, in_room, confined, unknown, unknown, unknown, unknown],
+                [
+                    if_known, in_room, confined, unknown, unknown, unknown, unknown
+                ],
                 "{role}: {method} {path}"
             );
         }
@@ -96,20 +128,44 @@ fn a_token_for_one_room_sees_no_other_and_unknown_parameters_are_refused() {
     let [anywhere, here] = ["", "--room r"].map(|rest| token(&roomlog, "ann", "operator", rest));
     let page = |query: &str, token: &str| {
         let page = host.get(&format!("/v1/rooms{query}"), token).ok();
-        json!([page["rooms"].as_array().unwrap().iter().map(|room| &room["room"]).collect::<Vec<_>>(), page["next"]])
+        json!([
+            page["rooms"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|room| &room["room"])
+                .collect::<Vec<_>>(),
+            page["next"]
+        ])
     };
     assert_eq!(page("?limit=1", &anywhere), json!([["r"], "r"]));
     assert_eq!(page("?limit=1&after=r", &anywhere), json!([["s"], null]));
     assert_eq!(page("", &here), json!([["r"], null]));
-    assert_eq!([&anywhere, &here].map(|token| host.get("/v1/verify", token).ok()["rooms"].take()), [2, 1]);
+    assert_eq!(
+        [&anywhere, &here].map(|token| host.get("/v1/verify", token).ok()["rooms"].take()),
+        [2, 1]
+    );
 
-    for (method, path, _) in RULES.iter().filter(|(.., allowed)| [Some(AUDIT), Some(OPERATOR)].contains(allowed)) {
-        let path = format!("{}?misspelt=1", path.replace("{room}", "r").replace(['{', '}'], ""));
+    for (method, path, _) in RULES
+        .iter()
+        .filter(|(.., allowed)| [Some(AUDIT), Some(OPERATOR)].contains(allowed))
+    {
+        let path = format!(
+            "{}?misspelt=1",
+            path.replace("{room}", "r").replace(['{', '}'], "")
+        );
         let reply = host.send(&method.to_uppercase(), &path, &anywhere, &json!({}));
-        assert!(reply.status == 400 && reply.text.contains("misspelt"), "{path}: {}", reply.text);
+        assert!(
+            reply.status == 400 && reply.text.contains("misspelt"),
+            "{path}: {}",
+            reply.text
+        );
     }
     assert!(
-        host.get("/console", "").headers["content-security-policy"].to_str().unwrap().contains("default-src 'none'")
+        host.get("/console", "").headers["content-security-policy"]
+            .to_str()
+            .unwrap()
+            .contains("default-src 'none'")
     );
     host.get("/assets/absent.js", "").problem(404, "NotFound");
 }
@@ -118,7 +174,10 @@ fn a_token_for_one_room_sees_no_other_and_unknown_parameters_are_refused() {
 fn a_connection_ends_with_its_token() {
     let database = TestDatabase::sqlite();
     let (host, _, mut clock) = hosting_with_clock(database.location(), "");
-    let mut client = host.live("r", &token(&stock(database.location()), "ann", "player", "--ttl 80s"));
+    let mut client = host.live(
+        "r",
+        &token(&stock(database.location()), "ann", "player", "--ttl 80s"),
+    );
     clock.skip(80, &host);
     assert_eq!(client.expect("closing")["code"], "Unauthenticated");
 }
@@ -126,13 +185,22 @@ fn a_connection_ends_with_its_token() {
 #[test]
 fn one_actor_cannot_use_up_the_host() {
     let database = TestDatabase::sqlite();
-    let (host, gm) =
-        hosting(database.location(), "--requests-a-second 1 --max-clients-an-actor 1 --max-payload-bytes 100");
+    let (host, gm) = hosting(
+        database.location(),
+        "--requests-a-second 1 --max-clients-an-actor 1 --max-payload-bytes 100",
+    );
     let ann = token(&stock(database.location()), "ann", "player", "");
     let mut only = host.live("r", &ann);
-    host.get("/v1/rooms/r/live", &ann).problem(429, "RateLimited");
-    let limited = (0..1000).map(|_| host.get("/v1/rooms/r/view", &ann)).find(|reply| reply.status != 200).unwrap();
-    assert_eq!((limited.status, &limited.headers["retry-after"]), (429, &"1".parse().unwrap()));
+    host.get("/v1/rooms/r/live", &ann)
+        .problem(429, "RateLimited");
+    let limited = (0..1000)
+        .map(|_| host.get("/v1/rooms/r/view", &ann))
+        .find(|reply| reply.status != 200)
+        .unwrap();
+    assert_eq!(
+        (limited.status, &limited.headers["retry-after"]),
+        (429, &"1".parse().unwrap())
+    );
     host.get("/v1/rooms/r/view", &gm).ok();
     only.expect("view");
     only.send(&json!("x".repeat(70_000)));
@@ -147,7 +215,11 @@ fn with_no_secret_set_one_is_made_in_a_private_file() {
     let gm = token(&roomlog, "gm", "gm", "");
     Served::start(&roomlog, "").create("r", "document", &gm);
     assert_eq!(
-        std::fs::metadata(format!("{}.secret", database.location())).unwrap().permissions().mode() & 0o777,
+        std::fs::metadata(format!("{}.secret", database.location()))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
         0o600
     );
     roomlog
@@ -161,13 +233,27 @@ fn the_openapi_document_describes_the_messages_and_has_no_dangling_reference() {
     let database = TestDatabase::sqlite();
     let reply = hosting(database.location(), "").0.get("/openapi.json", "");
     let document = reply.ok();
-    for reference in reply.text.split("\"$ref\":\"#").skip(1).map(|rest| rest.split('"').next().unwrap()) {
+    for reference in reply
+        .text
+        .split("\"$ref\":\"#")
+        .skip(1)
+        .map(|rest| rest.split('"').next().unwrap())
+    {
         assert!(document.pointer(reference).is_some(), "{reference}");
     }
-    let client = document["components"]["schemas"]["ClientMessage"]["oneOf"].as_array().unwrap();
+    let client = document["components"]["schemas"]["ClientMessage"]["oneOf"]
+        .as_array()
+        .unwrap();
     assert_eq!(
-        client.iter().find(|message| message["properties"]["type"]["const"] == "checkout").unwrap()["required"],
+        client
+            .iter()
+            .find(|message| message["properties"]["type"]["const"] == "checkout")
+            .unwrap()["required"],
         json!(["to", "type"])
     );
-    assert!(document["components"]["schemas"]["ServerMessage"].to_string().contains("update_required"));
+    assert!(
+        document["components"]["schemas"]["ServerMessage"]
+            .to_string()
+            .contains("update_required")
+    );
 }

@@ -15,15 +15,26 @@ const CONNECTIONS: usize = 300;
 #[test]
 fn the_soft_limit_on_open_files_is_raised() {
     let database = TestDatabase::sqlite();
-    let host = Served::start(&stock(database.location()).after("ulimit -Sn 200; ulimit -Hn 1000"), "");
+    let host = Served::start(
+        &stock(database.location()).after("ulimit -Sn 200; ulimit -Hn 1000"),
+        "",
+    );
     let limits = std::fs::read_to_string(format!("/proc/{}/limits", host.process.0.id())).unwrap();
-    let open_files = limits.lines().find_map(|line| line.strip_prefix("Max open files")).unwrap();
-    assert_eq!(open_files.split_whitespace().collect::<Vec<_>>(), ["1000", "1000", "files"]);
+    let open_files = limits
+        .lines()
+        .find_map(|line| line.strip_prefix("Max open files"))
+        .unwrap();
+    assert_eq!(
+        open_files.split_whitespace().collect::<Vec<_>>(),
+        ["1000", "1000", "files"]
+    );
     let _idle: Vec<_> = (0..CONNECTIONS).map(|_| raw::connect(&host.url)).collect();
     assert_eq!(status(&mut raw::ask(&host.url, "GET /console", &[])), 200);
 }
 
-async fn past_the_limit_on_open_files_connections_are_refused_and_the_host_works_on(database: &TestDatabase) {
+async fn past_the_limit_on_open_files_connections_are_refused_and_the_host_works_on(
+    database: &TestDatabase,
+) {
     let roomlog = stock(database.location());
     let host = Served::start(&roomlog.after("ulimit -n 200"), "");
     let gm = token(&roomlog, "gm", "gm", "");
@@ -42,11 +53,18 @@ async fn past_the_limit_on_open_files_connections_are_refused_and_the_host_works
     assert_eq!(status(&mut raw::ask(&host.url, "GET /healthz", &[])), 200);
     player.send(&json!({ "type": "command", "id": "k1", "command": set("a", 1) }));
     assert_eq!(player.expect("ack")["at"], "1@1");
-    let open_files = std::fs::read_dir(format!("/proc/{}/fd", host.process.0.id())).unwrap().count();
-    assert!(open_files < 180, "{open_files} files leave too few for the database");
+    let open_files = std::fs::read_dir(format!("/proc/{}/fd", host.process.0.id()))
+        .unwrap()
+        .count();
+    assert!(
+        open_files < 180,
+        "{open_files} files leave too few for the database"
+    );
 
     drop(streams);
-    wait_until("there was room again", || status(&mut raw::ask(&host.url, "GET /console", &[])) == 200);
+    wait_until("there was room again", || {
+        status(&mut raw::ask(&host.url, "GET /console", &[])) == 200
+    });
 }
 
 #[test]
@@ -54,7 +72,9 @@ fn a_host_that_may_open_too_few_files_says_so() {
     let database = TestDatabase::sqlite();
     let roomlog = stock(database.location()).after("ulimit -n 64");
     assert!(Served::try_start(&roomlog, "").is_none());
-    roomlog.run("serve --listen 127.0.0.1:0").could_not_run(&["64 files", "ulimit -n"]);
+    roomlog
+        .run("serve --listen 127.0.0.1:0")
+        .could_not_run(&["64 files", "ulimit -n"]);
 }
 
 #[test]
@@ -64,7 +84,8 @@ fn answers_that_an_actor_leaves_unread_count_against_that_actor() {
     let roomlog = stock(database.location());
     roomlog.import(&raw::bulky_history("r", 2200));
     let host = Served::start(&roomlog, "");
-    let [slow, other] = ["slow", "other"].map(|actor| bearer(&token(&roomlog, actor, "auditor", "")));
+    let [slow, other] =
+        ["slow", "other"].map(|actor| bearer(&token(&roomlog, actor, "auditor", "")));
 
     let mut unread = Vec::new();
     for expected in [200, 200, 200, 429] {
@@ -72,10 +93,18 @@ fn answers_that_an_actor_leaves_unread_count_against_that_actor() {
         assert_eq!(status(&mut stream), expected);
         unread.push(stream);
     }
-    assert_eq!(status(&mut raw::ask(&host.url, NINE_MEGABYTES, &[&other])), 200);
-    assert_eq!(status(&mut raw::ask(&host.url, "GET /v1/rooms", &[&slow])), 200);
+    assert_eq!(
+        status(&mut raw::ask(&host.url, NINE_MEGABYTES, &[&other])),
+        200
+    );
+    assert_eq!(
+        status(&mut raw::ask(&host.url, "GET /v1/rooms", &[&slow])),
+        200
+    );
     drop(unread);
-    wait_until("they were given back", || status(&mut raw::ask(&host.url, NINE_MEGABYTES, &[&slow])) == 200);
+    wait_until("they were given back", || {
+        status(&mut raw::ask(&host.url, NINE_MEGABYTES, &[&slow])) == 200
+    });
 }
 
 #[test]
@@ -84,7 +113,11 @@ fn bodies_that_an_actor_leaves_unfinished_count_against_that_actor() {
     let (host, gm) = hosting(database.location(), "");
     let slow = token(&stock(database.location()), "slow", "player", "");
     let begin_command = |_| {
-        let mut stream = raw::ask(&host.url, "POST /v1/rooms/r/commands", &[&bearer(&slow), "Content-Length: 1050000"]);
+        let mut stream = raw::ask(
+            &host.url,
+            "POST /v1/rooms/r/commands",
+            &[&bearer(&slow), "Content-Length: 1050000"],
+        );
         // One that is refused is closed under us.
         let _ = stream.write_all(&[b' '; 1 << 20]);
         stream
@@ -114,7 +147,9 @@ fn an_actor_has_only_so_many_requests_under_way() {
         stream
     };
     let _unfinished: Vec<_> = (0..256).map(begin_command).collect();
-    let refusal = host.get("/v1/rooms/r/view", &slow).problem(429, "RateLimited");
+    let refusal = host
+        .get("/v1/rooms/r/view", &slow)
+        .problem(429, "RateLimited");
     assert_eq!(refusal["detail"], "you have too many requests under way");
     host.get("/v1/rooms/r/view", &gm).ok();
 }
@@ -126,7 +161,11 @@ fn clients_that_stall_do_not_spoil_a_drain() {
     roomlog.import(&raw::bulky_history("r", 2200));
     let host = Served::start(&roomlog, "");
     let auditor = bearer(&token(&roomlog, "audit", "auditor", ""));
-    let _stalled = ["GET /v1/rooms/r/events", "GET /v1/history?room=r&limit=2200"].map(|request| {
+    let _stalled = [
+        "GET /v1/rooms/r/events",
+        "GET /v1/history?room=r&limit=2200",
+    ]
+    .map(|request| {
         let mut stream = raw::ask(&host.url, request, &[&auditor]);
         assert_eq!(status(&mut stream), 200);
         stream
@@ -139,7 +178,10 @@ fn clients_that_stall_do_not_spoil_a_drain() {
 fn idle_connections_make_way_on_a_full_host() {
     let database = TestDatabase::sqlite();
     let mut clock = SkippingClock::default();
-    let host = Served::start(&clock.given_to(&stock(database.location())), "--max-clients 6");
+    let host = Served::start(
+        &clock.given_to(&stock(database.location())),
+        "--max-clients 6",
+    );
     let answered = |_| {
         let mut stream = raw::ask(&host.url, "GET /healthz", &[]);
         assert_eq!(status(&mut stream), 200);

@@ -10,9 +10,16 @@ on_both_backends!(
 );
 
 /// Each command appends a letter, so a view shows exactly which commands it has had.
-async fn joining_while_others_write_and_moving_host_leaves_no_gap_and_no_repeat(database: &TestDatabase) {
-    let ((first, gm), (second, _)) = (hosting(database.location(), ""), hosting(database.location(), ""));
-    first.command("r", &gm, "padding", &set("padding", "x".repeat(2000))).ok();
+async fn joining_while_others_write_and_moving_host_leaves_no_gap_and_no_repeat(
+    database: &TestDatabase,
+) {
+    let ((first, gm), (second, _)) = (
+        hosting(database.location(), ""),
+        hosting(database.location(), ""),
+    );
+    first
+        .command("r", &gm, "padding", &set("padding", "x".repeat(2000)))
+        .ok();
     let writing = AtomicBool::new(true);
     std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -33,17 +40,34 @@ async fn joining_while_others_write_and_moving_host_leaves_no_gap_and_no_repeat(
         for host in [&first, &first, &second] {
             if host.url == second.url {
                 first.process.signal("TERM");
-                wait_until("the room moved", || second.get("/v1/rooms/r/view", &gm).status == 200);
+                wait_until("the room moved", || {
+                    second.get("/v1/rooms/r/view", &gm).status == 200
+                });
             }
             let mut client = host.live("r", &gm);
             client.expect("view");
             for _ in 0..8 {
                 client.read();
-                let seq: usize = client.at.as_str().unwrap().strip_prefix("1@").unwrap().parse().unwrap();
-                assert_eq!(client.view["entries"]["text"].as_str().unwrap().len(), seq - 1);
+                let seq: usize = client
+                    .at
+                    .as_str()
+                    .unwrap()
+                    .strip_prefix("1@")
+                    .unwrap()
+                    .parse()
+                    .unwrap();
+                assert_eq!(
+                    client.view["entries"]["text"].as_str().unwrap().len(),
+                    seq - 1
+                );
                 assert!(std::mem::replace(&mut last, seq) < seq);
             }
-            assert!(client.received.iter().any(|message| message["type"] == "patch"));
+            assert!(
+                client
+                    .received
+                    .iter()
+                    .any(|message| message["type"] == "patch")
+            );
         }
         writing.store(false, Ordering::Relaxed);
     });
@@ -57,7 +81,13 @@ fn a_client_that_stops_reading_costs_no_memory_holds_up_nobody_and_catches_up() 
     let mut at = json!("1@0");
     // 100,000 events, and between them views that outgrow any socket's buffers.
     for round in 0..400 {
-        let value = |number| if number == 0 { format!("{round:04}").repeat(25_000) } else { round.to_string() };
+        let value = |number| {
+            if number == 0 {
+                format!("{round:04}").repeat(25_000)
+            } else {
+                round.to_string()
+            }
+        };
         let intent = |number| json!({ "id": format!("{round}-{number}"), "command": set(&format!("k{}", usize::min(number, 9)), value(number)) });
         busy.send(&json!({ "type": "intents", "at": at, "intents": (0..250).map(intent).collect::<Vec<_>>() }));
         at = busy.expect("intents")["results"][249]["at"].take();
@@ -67,12 +97,21 @@ fn a_client_that_stops_reading_costs_no_memory_holds_up_nobody_and_catches_up() 
     assert!(peak_memory(&host) < 200_000_000, "{}", peak_memory(&host));
     stalled.catch_up(&at);
     assert_eq!(stalled.view, host.get("/v1/rooms/r/view", &gm).ok()["view"]);
-    assert!((stalled.received.len() as f64) < host.metric("ticks_total"), "it never fell behind");
+    assert!(
+        (stalled.received.len() as f64) < host.metric("ticks_total"),
+        "it never fell behind"
+    );
 }
 
-async fn two_hundred_clients_share_one_load_of_a_cold_long_room_while_a_short_one_is_served(database: &TestDatabase) {
+async fn two_hundred_clients_share_one_load_of_a_cold_long_room_while_a_short_one_is_served(
+    database: &TestDatabase,
+) {
     // Both are many pages. A million on each would double the longest test.
-    let events = if database.is_postgres() { 100_000 } else { 1_000_000 };
+    let events = if database.is_postgres() {
+        100_000
+    } else {
+        1_000_000
+    };
     let roomlog = stock(database.location());
     let line = |number| {
         format!(
@@ -89,8 +128,14 @@ async fn two_hundred_clients_share_one_load_of_a_cold_long_room_while_a_short_on
     let mut clients: Vec<_> = (0..200).map(|_| host.live("long", &gm)).collect();
     host.command("r", &gm, "k", &set("a", 1)).ok();
     for client in &mut clients {
-        assert_eq!(fields(&client.expect("view"), ["at"]), json!([format!("1@{events}")]));
+        assert_eq!(
+            fields(&client.expect("view"), ["at"]),
+            json!([format!("1@{events}")])
+        );
     }
-    assert_eq!(host.metric("hydration_replayed_events_sum"), f64::from(events));
+    assert_eq!(
+        host.metric("hydration_replayed_events_sum"),
+        f64::from(events)
+    );
     assert!(peak_memory(&host) < 200_000_000, "{}", peak_memory(&host));
 }

@@ -22,19 +22,40 @@ fn an_idle_host_sends_nothing_to_the_database_and_then_serves_the_next_command()
     host.command("unloaded", &gm, "k1", &set("a", 1)).ok();
 
     let mut logged = Vec::new();
-    wait_until("the server's log went quiet, health checks, scrapes and pings notwithstanding", || {
-        logged = server.client_log();
-        for _ in 0..10 {
-            assert_eq!([host.get("/healthz", "").status, host.get("/metrics", "").status], [200; 2]);
-            hidden.send(&json!({ "type": "ping" }));
-            hidden.expect("pong");
-            std::thread::sleep(SILENCE / 10);
-        }
-        server.client_log() == logged
-    });
-    assert!(logged.iter().any(|line| line.contains("roomlog_append")), "the log shows statements");
-    assert_eq!([host.metric("rooms{liveness=\"dormant\"}"), host.metric("rooms{liveness=\"active\"}")], [1.0, 0.0]);
-    assert_eq!(host.metric("room_dormant_total{reason=\"grace_elapsed\"}"), 1.0);
+    wait_until(
+        "the server's log went quiet, health checks, scrapes and pings notwithstanding",
+        || {
+            logged = server.client_log();
+            for _ in 0..10 {
+                assert_eq!(
+                    [
+                        host.get("/healthz", "").status,
+                        host.get("/metrics", "").status
+                    ],
+                    [200; 2]
+                );
+                hidden.send(&json!({ "type": "ping" }));
+                hidden.expect("pong");
+                std::thread::sleep(SILENCE / 10);
+            }
+            server.client_log() == logged
+        },
+    );
+    assert!(
+        logged.iter().any(|line| line.contains("roomlog_append")),
+        "the log shows statements"
+    );
+    assert_eq!(
+        [
+            host.metric("rooms{liveness=\"dormant\"}"),
+            host.metric("rooms{liveness=\"active\"}")
+        ],
+        [1.0, 0.0]
+    );
+    assert_eq!(
+        host.metric("room_dormant_total{reason=\"grace_elapsed\"}"),
+        1.0
+    );
 
     // A suspended database comes back as a new server, and that is no fault while no room is Active.
     server.crash_and_restart();
@@ -44,11 +65,22 @@ fn an_idle_host_sends_nothing_to_the_database_and_then_serves_the_next_command()
     wait_until("it was projected", || {
         stock(server.url()).list("projections query activity --room r")[0]["events"] == 2
     });
-    assert_eq!(host.metric("campaign_branch_suspended_while_rooms_active_total"), 0.0);
+    assert_eq!(
+        host.metric("campaign_branch_suspended_while_rooms_active_total"),
+        0.0
+    );
 
-    let pings = || server.client_log().iter().filter(|line| line.contains("pg_postmaster_start_time")).count();
+    let pings = || {
+        server
+            .client_log()
+            .iter()
+            .filter(|line| line.contains("pg_postmaster_start_time"))
+            .count()
+    };
     let before = pings();
     wait_until("the host pinged", || pings() > before + 1);
     server.crash_and_restart();
-    wait_until("the restart was noticed", || host.metric("campaign_branch_suspended_while_rooms_active_total") == 1.0);
+    wait_until("the restart was noticed", || {
+        host.metric("campaign_branch_suspended_while_rooms_active_total") == 1.0
+    });
 }

@@ -5,14 +5,19 @@ use std::time::Duration;
 
 use roomlog::serde_json::{Value, json};
 use roomlog::server::{Server, ServerOptions, Tokens};
-use roomlog::{App, Caller, Entry, Error, Personal, Projection, Projections, Query, Refusal, Rows, Store};
+use roomlog::{
+    App, Caller, Entry, Error, Personal, Projection, Projections, Query, Refusal, Rows, Store,
+};
 use roomlog_cartridges::tabletop::{Event, Tabletop};
 use test_support::{Client, Reply, Request};
 
 use crate::raw::{self, bearer};
 use crate::support::*;
 
-on_both_backends!(a_token_for_one_room_confines_a_lookup, a_lookup_gives_personal_text_as_a_query_does);
+on_both_backends!(
+    a_token_for_one_room_confines_a_lookup,
+    a_lookup_gives_personal_text_as_a_query_does
+);
 
 struct Chat;
 
@@ -27,7 +32,9 @@ impl Projection for Chat {
     type Row = Line;
 
     fn project(event: Event, _: &Entry, rows: &mut Rows<Line>) -> Result<(), Refusal> {
-        let Event::Said { by, text } = event else { return Ok(()) };
+        let Event::Said { by, text } = event else {
+            return Ok(());
+        };
         rows.insert(&by, Line { text })
     }
 }
@@ -38,12 +45,25 @@ struct Asked {
 }
 
 async fn chat(read_models: Projections, _: Caller, asked: Asked) -> Result<Vec<Line>, Error> {
-    let found = read_models.rows::<Chat>(&Query { room: asked.room, ..Query::default() }).await?;
+    let found = read_models
+        .rows::<Chat>(&Query {
+            room: asked.room,
+            ..Query::default()
+        })
+        .await?;
     Ok(found.rows.into_iter().map(|row| row.data).collect())
 }
 
 async fn rooms(read_models: Projections, _: Caller, asked: Asked) -> Result<Value, Error> {
-    let found = read_models.query("chat", &Query { room: asked.room, ..Query::default() }).await?;
+    let found = read_models
+        .query(
+            "chat",
+            &Query {
+                room: asked.room,
+                ..Query::default()
+            },
+        )
+        .await?;
     let rooms: Vec<_> = found.rows.into_iter().map(|row| row.room).collect();
     Ok(json!({ "rooms": rooms, "confined_to": read_models.confined_to() }))
 }
@@ -85,8 +105,14 @@ impl Game {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let app = App::new().cartridge::<Tabletop>().projection::<Chat>();
-        let app = app.lookup("chat", chat).lookup("rooms", rooms).lookup("builds", builds);
-        let app = app.lookup("echo", echo).lookup("broken", broken).lookup("hang", hang);
+        let app = app
+            .lookup("chat", chat)
+            .lookup("rooms", rooms)
+            .lookup("builds", builds);
+        let app = app
+            .lookup("echo", echo)
+            .lookup("broken", broken)
+            .lookup("hang", hang);
         let server = app.start(&store, ServerOptions::at(&url)).unwrap();
         let router = server.router(Tokens::new(SECRET.as_bytes()).unwrap());
         tokio::spawn(roomlog::axum::serve(listener, router).into_future());
@@ -95,44 +121,90 @@ impl Game {
             server.host().create(room, "tabletop").await.unwrap();
             let say = json!({ "type": "Say", "text": format!("I am {actor}") });
             let say = roomlog::serde_json::value::to_raw_value(&say).unwrap();
-            let at = server.host().command(room, &Caller::player(actor), "k", say).await.unwrap();
-            server.projections().wait_for("chat", room, at, Duration::from_secs(90)).await.unwrap();
+            let at = server
+                .host()
+                .command(room, &Caller::player(actor), "k", say)
+                .await
+                .unwrap();
+            server
+                .projections()
+                .wait_for("chat", room, at, Duration::from_secs(90))
+                .await
+                .unwrap();
         }
-        Self { server, url, roomlog: stock(database.location()) }
+        Self {
+            server,
+            url,
+            roomlog: stock(database.location()),
+        }
     }
 
     fn look_up(&self, rest: &str, token: &str) -> Reply {
         let path = format!("/v1/rooms/a/lookups/{rest}");
-        let request = Request { method: "GET", path: &path, token, key: "", body: "" };
-        Client::new(Duration::from_secs(90)).send(&self.url, request, None).unwrap()
+        let request = Request {
+            method: "GET",
+            path: &path,
+            token,
+            key: "",
+            body: "",
+        };
+        Client::new(Duration::from_secs(90))
+            .send(&self.url, request, None)
+            .unwrap()
     }
 }
 
 async fn a_token_for_one_room_confines_a_lookup(database: &TestDatabase) {
     let game = Game::start(database).await;
     let [anywhere, confined] = ["", "--room a"].map(|rest| token(&game.roomlog, "gm", "gm", rest));
-    assert_eq!(game.look_up("rooms", &anywhere).ok(), json!({ "rooms": ["a", "b"], "confined_to": null }));
-    assert_eq!(game.look_up("rooms", &confined).ok(), json!({ "rooms": ["a"], "confined_to": "a" }));
-    assert_eq!(game.look_up("chat", &confined).ok().as_array().unwrap().len(), 1);
+    assert_eq!(
+        game.look_up("rooms", &anywhere).ok(),
+        json!({ "rooms": ["a", "b"], "confined_to": null })
+    );
+    assert_eq!(
+        game.look_up("rooms", &confined).ok(),
+        json!({ "rooms": ["a"], "confined_to": "a" })
+    );
+    assert_eq!(
+        game.look_up("chat", &confined)
+            .ok()
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
     for about_others in ["rooms?room=b", "chat?room=b", "builds"] {
         game.look_up(about_others, &anywhere).ok();
-        game.look_up(about_others, &confined).problem(403, "Forbidden");
+        game.look_up(about_others, &confined)
+            .problem(403, "Forbidden");
     }
-    game.look_up("chat?room=absent", &confined).problem(403, "Forbidden");
+    game.look_up("chat?room=absent", &confined)
+        .problem(403, "Forbidden");
     game.server.drain().await;
 }
 
 async fn a_lookup_gives_personal_text_as_a_query_does(database: &TestDatabase) {
     let game = Game::start(database).await;
     let cy = token(&game.roomlog, "cy", "player", "");
-    assert_eq!(game.look_up("chat", &cy).ok(), json!([{ "text": "I am ann" }, { "text": "I am bob" }]));
+    assert_eq!(
+        game.look_up("chat", &cy).ok(),
+        json!([{ "text": "I am ann" }, { "text": "I am bob" }])
+    );
 
     let marker = game.roomlog.list("export")[0]["data"]["text"].take();
-    let echoed = game.look_up(&format!("echo?commitment={}", marker["$personal"].as_str().unwrap()), &cy).ok();
+    let echoed = game
+        .look_up(
+            &format!("echo?commitment={}", marker["$personal"].as_str().unwrap()),
+            &cy,
+        )
+        .ok();
     assert_eq!(echoed, marker, "naming a commitment does not get its text");
 
     game.roomlog.get("privacy erase --subject bob");
-    assert_eq!(game.look_up("chat", &cy).ok(), json!([{ "text": "I am ann" }, { "text": null }]));
+    assert_eq!(
+        game.look_up("chat", &cy).ok(),
+        json!([{ "text": "I am ann" }, { "text": null }])
+    );
     game.server.drain().await;
 }
 
@@ -141,7 +213,13 @@ async fn a_lookup_that_panics_or_hangs_costs_others_nothing() {
     let database = TestDatabase::sqlite();
     let game = Game::start(&database).await;
     let [ann, bob] = ["ann", "bob"].map(|actor| token(&game.roomlog, actor, "player", ""));
-    assert!(!game.look_up("broken", &ann).problem(500, "Panicked").to_string().contains("dragon"));
+    assert!(
+        !game
+            .look_up("broken", &ann)
+            .problem(500, "Panicked")
+            .to_string()
+            .contains("dragon")
+    );
 
     let hang = |_| raw::ask(&game.url, "GET /v1/rooms/a/lookups/hang", &[&bearer(&ann)]);
     let mut hanging: Vec<_> = (0..20).map(hang).collect();

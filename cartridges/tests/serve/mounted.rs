@@ -8,8 +8,17 @@ struct Cookies;
 
 impl Authenticate for Cookies {
     async fn identify(&self, _: Option<&str>, request: &Parts) -> Result<Identity, String> {
-        let actor = request.headers.get("cookie").and_then(|cookie| cookie.to_str().ok()).ok_or("sign in")?;
-        Ok(Identity { actor: actor.into(), access: Access::Gm, room: None, expires: None })
+        let actor = request
+            .headers
+            .get("cookie")
+            .and_then(|cookie| cookie.to_str().ok())
+            .ok_or("sign in")?;
+        Ok(Identity {
+            actor: actor.into(),
+            access: Access::Gm,
+            room: None,
+            expires: None,
+        })
     }
 }
 
@@ -20,13 +29,30 @@ async fn the_router_mounts_in_another_server_with_its_own_authentication() {
     let store = roomlog::Store::open(database.location()).await.unwrap();
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
-    let server = roomlog_cartridges::app().start(&store, ServerOptions::at(&format!("http://{address}/game"))).unwrap();
-    tokio::spawn(axum::serve(listener, Router::new().nest("/game", server.router(Cookies))).into_future());
+    let server = roomlog_cartridges::app()
+        .start(&store, ServerOptions::at(&format!("http://{address}/game")))
+        .unwrap();
+    tokio::spawn(
+        axum::serve(
+            listener,
+            Router::new().nest("/game", server.router(Cookies)),
+        )
+        .into_future(),
+    );
     server.host().create("r", "document").await.unwrap();
 
-    for (cookie, expected) in [("", "sign in"), ("Cookie: ann\r\n", r#""view":{"entries":{}}"#)] {
-        let (mut stream, mut answer) = (tokio::net::TcpStream::connect(address).await.unwrap(), String::new());
-        stream.write_all(format!("GET /game/v1/rooms/r/view HTTP/1.0\r\n{cookie}\r\n").as_bytes()).await.unwrap();
+    for (cookie, expected) in [
+        ("", "sign in"),
+        ("Cookie: ann\r\n", r#""view":{"entries":{}}"#),
+    ] {
+        let (mut stream, mut answer) = (
+            tokio::net::TcpStream::connect(address).await.unwrap(),
+            String::new(),
+        );
+        stream
+            .write_all(format!("GET /game/v1/rooms/r/view HTTP/1.0\r\n{cookie}\r\n").as_bytes())
+            .await
+            .unwrap();
         stream.read_to_string(&mut answer).await.unwrap();
         assert!(answer.contains(expected), "{answer}");
     }

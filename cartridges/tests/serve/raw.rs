@@ -15,7 +15,10 @@ pub fn connect(url: &str) -> TcpStream {
 
 /// A request's head. `request` is its method and path.
 pub fn head(request: &str, headers: &[&str]) -> String {
-    let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+    let headers: String = headers
+        .iter()
+        .map(|header| format!("{header}\r\n"))
+        .collect();
     format!("{request} HTTP/1.1\r\nHost: test\r\n{headers}\r\n")
 }
 
@@ -37,7 +40,10 @@ pub fn read_until(stream: &mut TcpStream, end: &str) -> String {
     while !text.ends_with(end.as_bytes()) {
         let mut byte = [0];
         if let Err(error) = stream.read_exact(&mut byte) {
-            panic!("no {end:?} after {:?}: {error}", String::from_utf8_lossy(&text));
+            panic!(
+                "no {end:?} after {:?}: {error}",
+                String::from_utf8_lossy(&text)
+            );
         }
         text.extend(byte);
     }
@@ -47,18 +53,29 @@ pub fn read_until(stream: &mut TcpStream, end: &str) -> String {
 /// Reads an answer's head, and returns its status.
 #[track_caller]
 pub fn status(stream: &mut TcpStream) -> u16 {
-    read_until(stream, "\r\n\r\n").split(' ').nth(1).unwrap().parse().unwrap()
+    read_until(stream, "\r\n\r\n")
+        .split(' ')
+        .nth(1)
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 /// The whole of an answer that has an end.
 pub fn answer(url: &str, request: &str, headers: &[&str]) -> String {
-    std::io::read_to_string(ask(url, request, &[headers, &["Connection: close"]].concat())).unwrap()
+    std::io::read_to_string(ask(
+        url,
+        request,
+        &[headers, &["Connection: close"]].concat(),
+    ))
+    .unwrap()
 }
 
 /// History lines for a `document` room whose events have 4 KB each.
 pub fn bulky_history(room: &str, events: usize) -> String {
     let value = "x".repeat(4000);
-    let line =
-        format!(r#"{{"room":"{room}","cartridge":"document","type":"Set","data":{{"key":"a","value":"{value}"}}}}"#);
+    let line = format!(
+        r#"{{"room":"{room}","cartridge":"document","type":"Set","data":{{"key":"a","value":"{value}"}}}}"#
+    );
     (line + "\n").repeat(events)
 }

@@ -14,14 +14,27 @@ fn one_that_goes_silent_on_its_way_back_to_the_pool_gives_up_its_place() {
     let proxy = Proxy::start(Some(server.address()));
     stock(server.url()).get("projections run --until-idle");
     // On one thread, the pool cannot take the connection back before the test next waits.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let options = StoreOptions { connections: 1, timeout: Duration::from_secs(2), ..Default::default() };
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
+    let options = StoreOptions {
+        connections: 1,
+        timeout: Duration::from_secs(2),
+        ..Default::default()
+    };
     let mut store = None;
     wait_until("it opened", || {
-        store = runtime.block_on(Store::open_with(&server.url_through(&proxy), &options)).ok();
+        store = runtime
+            .block_on(Store::open_with(&server.url_through(&proxy), &options))
+            .ok();
         store.is_some()
     });
-    let answers = || runtime.block_on(store.as_ref().unwrap().server_started()).is_ok();
+    let answers = || {
+        runtime
+            .block_on(store.as_ref().unwrap().server_started())
+            .is_ok()
+    };
     wait_until("it answered", answers);
     proxy.lose_connections();
     wait_until("it answered on a new connection", answers);

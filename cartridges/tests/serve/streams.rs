@@ -23,9 +23,19 @@ fn open(host: &Served, request: &str, headers: &[&str]) -> TcpStream {
 
 /// The `Cookie` header that a browser would send after signing in.
 fn sign_in(host: &Served, token: &str) -> String {
-    let reply = host.try_send("POST", "/v1/rooms/r/events/sign-in", token, "", "").unwrap();
+    let reply = host
+        .try_send("POST", "/v1/rooms/r/events/sign-in", token, "", "")
+        .unwrap();
     assert_eq!(reply.status, 204);
-    format!("Cookie: theme=dark; {}", reply.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap())
+    format!(
+        "Cookie: theme=dark; {}",
+        reply.headers["set-cookie"]
+            .to_str()
+            .unwrap()
+            .split(';')
+            .next()
+            .unwrap()
+    )
 }
 
 #[test]
@@ -38,11 +48,20 @@ fn readers_that_stall_hold_little_memory() {
     roomlog.get("projections run --until-idle");
     let host = Served::start(&roomlog, "");
     let auditor = auditor(database.location(), "");
-    let read_all = || assert_eq!(host.events("/v1/rooms/r/events", &auditor, None).take(RECORDS).count(), RECORDS);
+    let read_all = || {
+        assert_eq!(
+            host.events("/v1/rooms/r/events", &auditor, None)
+                .take(RECORDS)
+                .count(),
+            RECORDS
+        )
+    };
 
     read_all();
     let before = peak_memory(&host);
-    let _stalled: Vec<_> = (0..STALLED).map(|_| open(&host, EVENTS, &[&bearer(&auditor)])).collect();
+    let _stalled: Vec<_> = (0..STALLED)
+        .map(|_| open(&host, EVENTS, &[&bearer(&auditor)]))
+        .collect();
     read_all();
     let each = (peak_memory(&host) - before) / STALLED;
     assert!(each < 1 << 20, "each holds {each} bytes");
@@ -53,9 +72,16 @@ fn large_records_that_a_reader_leaves_unread_count_against_that_reader() {
     let database = TestDatabase::sqlite();
     let (host, gm) = hosting(database.location(), "");
     for number in 0..4 {
-        host.command("r", &gm, &format!("k{number}"), &set("a", "x".repeat(1_000_000))).ok();
+        host.command(
+            "r",
+            &gm,
+            &format!("k{number}"),
+            &set("a", "x".repeat(1_000_000)),
+        )
+        .ok();
     }
-    let [slow, other] = ["slow", "other"].map(|actor| token(&stock(database.location()), actor, "auditor", ""));
+    let [slow, other] =
+        ["slow", "other"].map(|actor| token(&stock(database.location()), actor, "auditor", ""));
     let mut stalled = Vec::new();
     // Each stream that has begun to send holds a megabyte or two.
     let refusal = (0..40).find_map(|_| {
@@ -66,7 +92,12 @@ fn large_records_that_a_reader_leaves_unread_count_against_that_reader() {
         rest
     });
     assert!(refusal.is_some_and(|problem| problem.contains("RateLimited")));
-    assert_eq!(host.events("/v1/rooms/r/events", &other, None).take(4).count(), 4);
+    assert_eq!(
+        host.events("/v1/rooms/r/events", &other, None)
+            .take(4)
+            .count(),
+        4
+    );
 }
 
 #[test]
@@ -79,18 +110,28 @@ fn streams_on_silent_rooms_ask_nothing_while_another_room_is_played() {
     let _silent: Vec<_> = (0..STREAMS)
         .map(|number| {
             host.create(&format!("silent-{number}"), "document", &gm);
-            open(&host, &format!("GET /v1/rooms/silent-{number}/events"), &[&bearer(&auditor)])
+            open(
+                &host,
+                &format!("GET /v1/rooms/silent-{number}/events"),
+                &[&bearer(&auditor)],
+            )
         })
         .collect();
     let mut played = host.events("/v1/rooms/r/events", &auditor, None);
     let mut play = |number: usize| {
-        host.command("r", &gm, &format!("k{number}"), &set("a", number)).ok();
+        host.command("r", &gm, &format!("k{number}"), &set("a", number))
+            .ok();
         assert_eq!(played.next().unwrap().0, number as u64);
     };
 
     play(1);
-    let reads_of_heads =
-        || server.client_log().iter().filter(|line| line.contains("cartridge, epoch, position")).count();
+    let reads_of_heads = || {
+        server
+            .client_log()
+            .iter()
+            .filter(|line| line.contains("cartridge, epoch, position"))
+            .count()
+    };
     let before = reads_of_heads();
     (2..=COMMANDS).for_each(&mut play);
     let reads = reads_of_heads() - before;
@@ -100,7 +141,10 @@ fn streams_on_silent_rooms_ask_nothing_while_another_room_is_played() {
 #[test]
 fn once_its_last_stream_has_closed_an_idle_host_sends_the_database_nothing() {
     let server = OwnPostgres::start();
-    let (host, _) = hosting(server.url(), "--upkeep-interval-ms 50 --poll 50ms --lease 1s");
+    let (host, _) = hosting(
+        server.url(),
+        "--upkeep-interval-ms 50 --poll 50ms --lease 1s",
+    );
     drop(open(&host, EVENTS, &[&bearer(&auditor(server.url(), ""))]));
     wait_until("the server's log went quiet for twenty polls", || {
         let logged = server.client_log();
@@ -119,9 +163,13 @@ fn a_stream_opens_unbuffered_and_ends_with_its_token() {
     clock.skip(80, &host);
     // The last chunk is empty.
     answer += &read_until(&mut stream, "\r\n0\r\n");
-    for expected in
-        ["200 OK", "x-accel-buffering: no", "cache-control: no-store", "retry: 1000\n", "the token has expired"]
-    {
+    for expected in [
+        "200 OK",
+        "x-accel-buffering: no",
+        "cache-control: no-store",
+        "retry: 1000\n",
+        "the token has expired",
+    ] {
         assert!(answer.contains(expected), "no {expected:?} in {answer}");
     }
 }
@@ -134,14 +182,26 @@ fn the_cookie_opens_event_streams_and_nothing_else() {
     let auditor = auditor(database.location(), "--room r");
     let cookie = sign_in(&host, &auditor);
     open(&host, EVENTS, &[ACCEPT, &cookie]);
-    for (request, refusal) in
-        [("GET /v1/rooms/s/events", 403), ("GET /v1/rooms/r/branches", 401), ("POST /v1/rooms/r/events/sign-in", 401)]
-    {
-        assert_eq!(status(&mut raw::ask(&host.url, request, &[ACCEPT, &cookie])), refusal, "{request}");
+    for (request, refusal) in [
+        ("GET /v1/rooms/s/events", 403),
+        ("GET /v1/rooms/r/branches", 401),
+        ("POST /v1/rooms/r/events/sign-in", 401),
+    ] {
+        assert_eq!(
+            status(&mut raw::ask(&host.url, request, &[ACCEPT, &cookie])),
+            refusal,
+            "{request}"
+        );
     }
-    let answer =
-        raw::answer(&host.url, "POST /v1/rooms/r/events/sign-in", &[&bearer(&auditor), "Origin: https://game.test"]);
-    assert!(answer.contains("; HttpOnly; SameSite=Strict; Secure\r\n"), "{answer}");
+    let answer = raw::answer(
+        &host.url,
+        "POST /v1/rooms/r/events/sign-in",
+        &[&bearer(&auditor), "Origin: https://game.test"],
+    );
+    assert!(
+        answer.contains("; HttpOnly; SameSite=Strict; Secure\r\n"),
+        "{answer}"
+    );
 }
 
 #[test]
@@ -153,13 +213,27 @@ fn a_browser_is_made_to_come_back_after_a_problem_that_will_pass() {
     let only = open(&host, EVENTS, &[ACCEPT, &cookie]);
 
     let answer = raw::answer(&host.url, EVENTS, &[ACCEPT, &cookie]);
-    for expected in ["200 OK", "text/event-stream", "event: problem\n", "RateLimited", "retry: 1000\n"] {
+    for expected in [
+        "200 OK",
+        "text/event-stream",
+        "event: problem\n",
+        "RateLimited",
+        "retry: 1000\n",
+    ] {
         assert!(answer.contains(expected), "no {expected:?} in {answer}");
     }
-    let as_program = || status(&mut raw::ask(&host.url, EVENTS, &[ACCEPT, &bearer(&auditor)]));
+    let as_program = || {
+        status(&mut raw::ask(
+            &host.url,
+            EVENTS,
+            &[ACCEPT, &bearer(&auditor)],
+        ))
+    };
     assert_eq!(as_program(), 429);
     drop(only);
-    wait_until("the closed stream gave its seat back", || as_program() == 200);
+    wait_until("the closed stream gave its seat back", || {
+        as_program() == 200
+    });
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -172,5 +246,12 @@ async fn a_browser_is_made_to_stop_at_a_history_that_cannot_be_read() {
 
     let mut stream = open(&host, EVENTS, &[ACCEPT, &cookie]);
     assert!(read_until(&mut stream, "id: ended\n").contains("RoomUnreadable"));
-    assert_eq!(status(&mut raw::ask(&host.url, EVENTS, &[ACCEPT, &cookie, "Last-Event-ID: ended"])), 204);
+    assert_eq!(
+        status(&mut raw::ask(
+            &host.url,
+            EVENTS,
+            &[ACCEPT, &cookie, "Last-Event-ID: ended"]
+        )),
+        204
+    );
 }

@@ -1,5 +1,7 @@
 use roomlog::serde_json::{Value, json};
-pub use test_support::{Binary, Served, SkippingClock, TestDatabase, fields, on_both_backends, token, wait_until};
+pub use test_support::{
+    Binary, Served, SkippingClock, TestDatabase, fields, on_both_backends, token, wait_until,
+};
 
 pub const SECRET: &str = "a secret for the tests, and long enough";
 
@@ -35,7 +37,13 @@ pub fn peak_memory(host: &Served) -> u64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", host.process.0.id())).unwrap();
     1024 * status
         .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok())
+        .find_map(|line| {
+            line.strip_prefix("VmHWM:")?
+                .trim()
+                .strip_suffix(" kB")?
+                .parse::<u64>()
+                .ok()
+        })
         .unwrap()
 }
 

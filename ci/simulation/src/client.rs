@@ -42,18 +42,41 @@ struct Client {
 }
 
 pub async fn play(world: Arc<World>, cluster: Cluster, number: usize) {
-    let (caller, room) = (Caller::player(&format!("player-{number}")), ROOMS[number % ROOMS.len()]);
-    let (mut client, mut sent) =
-        (Client { world: world.clone(), cluster, room, caller, address: "".into() }, Vec::new());
+    let (caller, room) = (
+        Caller::player(&format!("player-{number}")),
+        ROOMS[number % ROOMS.len()],
+    );
+    let (mut client, mut sent) = (
+        Client {
+            world: world.clone(),
+            cluster,
+            room,
+            caller,
+            address: "".into(),
+        },
+        Vec::new(),
+    );
     while !world.is_calm() {
         let id = format!("{number}-{}", sent.len());
         match world.pick(0..20) {
             0..12 => {
-                sent.push((id.clone(), Command::Add { id, events: world.pick(1..4) as u32 }));
+                sent.push((
+                    id.clone(),
+                    Command::Add {
+                        id,
+                        events: world.pick(1..4) as u32,
+                    },
+                ));
                 client.send(&sent[sent.len() - 1]).await;
             }
             12 => {
-                sent.push((id.clone(), Command::AddLater { id, after_ms: world.pick(0..2000) }));
+                sent.push((
+                    id.clone(),
+                    Command::AddLater {
+                        id,
+                        after_ms: world.pick(0..2000),
+                    },
+                ));
                 client.send(&sent[sent.len() - 1]).await;
             }
             13 | 14 if !sent.is_empty() => client.send(&world.choose(&sent)).await,
@@ -69,16 +92,38 @@ pub async fn play(world: Arc<World>, cluster: Cluster, number: usize) {
 pub async fn every_room_answers(world: &Arc<World>, cluster: &Cluster) -> Result<()> {
     for room in ROOMS {
         let caller = Caller::player("last");
-        let mut client = Client { world: world.clone(), cluster: cluster.clone(), room, caller, address: "".into() };
-        let answered =
-            || world.history().commands.get(&(room, "last".into())).is_some_and(|it| !it.acknowledged.is_empty());
+        let mut client = Client {
+            world: world.clone(),
+            cluster: cluster.clone(),
+            room,
+            caller,
+            address: "".into(),
+        };
+        let answered = || {
+            world
+                .history()
+                .commands
+                .get(&(room, "last".into()))
+                .is_some_and(|it| !it.acknowledged.is_empty())
+        };
         for _ in 0..10 {
             if !answered() {
-                client.send(&("last".into(), Command::Add { id: "last".into(), events: 1 })).await;
+                client
+                    .send(&(
+                        "last".into(),
+                        Command::Add {
+                            id: "last".into(),
+                            events: 1,
+                        },
+                    ))
+                    .await;
                 world.pause(300..301).await;
             }
         }
-        ensure!(answered(), "{room} takes no command, though the faults are over");
+        ensure!(
+            answered(),
+            "{room} takes no command, though the faults are over"
+        );
     }
     Ok(())
 }
@@ -90,11 +135,19 @@ impl Client {
         F: Future<Output = Result<T, Rejection>>,
     {
         let all = self.cluster.processes();
-        let chosen = self.cluster.at(&self.address).or_else(|| (!all.is_empty()).then(|| self.world.choose(&all)));
-        let Process { link, build, host } = chosen.ok_or_else(|| Rejection::soon("NoHost", "no host is up"))?;
-        let answer = tokio::time::timeout(PATIENCE, link.died.run_until_cancelled(request(host))).await;
+        let chosen = self
+            .cluster
+            .at(&self.address)
+            .or_else(|| (!all.is_empty()).then(|| self.world.choose(&all)));
+        let Process { link, build, host } =
+            chosen.ok_or_else(|| Rejection::soon("NoHost", "no host is up"))?;
         let answer =
-            answer.ok().flatten().filter(|_| !link.died.is_cancelled()).unwrap_or(Err(Rejection::OutcomeUnknown));
+            tokio::time::timeout(PATIENCE, link.died.run_until_cancelled(request(host))).await;
+        let answer = answer
+            .ok()
+            .flatten()
+            .filter(|_| !link.died.is_cancelled())
+            .unwrap_or(Err(Rejection::OutcomeUnknown));
         self.address = match &answer {
             Ok(_) => link.name,
             Err(Rejection::Moved(owner)) => owner.clone(),
@@ -104,11 +157,26 @@ impl Client {
     }
 
     async fn send(&mut self, (id, command): &(String, Command)) {
-        let events = if let Command::Add { events, .. } = command { *events as usize } else { 1 };
-        self.world.history().commands.entry((self.room, id.clone())).or_default().events = events;
+        let events = if let Command::Add { events, .. } = command {
+            *events as usize
+        } else {
+            1
+        };
+        self.world
+            .history()
+            .commands
+            .entry((self.room, id.clone()))
+            .or_default()
+            .events = events;
         for _ in 0..self.world.pick(2..5) {
-            let (room, caller, command) = (self.room, self.caller.clone(), wire::encode(command).expect("it is plain"));
-            let answer = self.ask(async |host| host.command(room, &caller, id, command).await).await;
+            let (room, caller, command) = (
+                self.room,
+                self.caller.clone(),
+                wire::encode(command).expect("it is plain"),
+            );
+            let answer = self
+                .ask(async |host| host.command(room, &caller, id, command).await)
+                .await;
             if self.record(id, answer.map(|(at, _)| at)) {
                 return;
             }
@@ -127,22 +195,36 @@ impl Client {
             Err(Rejection::OutcomeUnknown) => "unknown outcomes",
             Err(_) => "refusals and redirections",
         };
-        self.world.note(kind, format_args!("{} {id} {answer:?}", self.room));
+        self.world
+            .note(kind, format_args!("{} {id} {answer:?}", self.room));
         answer.is_ok()
     }
 
     async fn check_out(&mut self) {
         let (room, gm) = (self.room, Caller::gm("gm"));
-        let known: Vec<_> = (self.world.history().commands.iter().filter(|((of, _), _)| *of == room))
-            .flat_map(|(_, fate)| fate.acknowledged.clone())
-            .chain([At::START])
-            .collect();
+        let known: Vec<_> = (self
+            .world
+            .history()
+            .commands
+            .iter()
+            .filter(|((of, _), _)| *of == room))
+        .flat_map(|(_, fate)| fate.acknowledged.clone())
+        .chain([At::START])
+        .collect();
         let to = self.world.choose(&known);
-        let Ok((preview, _)) = self.ask(async |host| host.prepare_checkout(room, &gm, to, None).await).await else {
+        let Ok((preview, _)) = self
+            .ask(async |host| host.prepare_checkout(room, &gm, to, None).await)
+            .await
+        else {
             return;
         };
-        let answer = self.ask(async |host| host.commit_checkout(room, &gm, &preview.candidate).await).await;
-        if self.record(&format!("roomlog:checkout:{}", preview.candidate), answer.map(|(at, _)| at)) {
+        let answer = self
+            .ask(async |host| host.commit_checkout(room, &gm, &preview.candidate).await)
+            .await;
+        if self.record(
+            &format!("roomlog:checkout:{}", preview.candidate),
+            answer.map(|(at, _)| at),
+        ) {
             self.world.note("checkouts", format_args!("{room} {to}"));
         }
     }
@@ -150,7 +232,10 @@ impl Client {
     /// Stays connected for a while, beside its own later commands.
     async fn watch(&mut self) {
         let (room, caller, world) = (self.room, self.caller.clone(), self.world.clone());
-        let Ok((mut connection, build)) = self.ask(async |host| host.connect(room, &caller, true).await).await else {
+        let Ok((mut connection, build)) = self
+            .ask(async |host| host.connect(room, &caller, true).await)
+            .await
+        else {
             return;
         };
         tokio::spawn(tokio::time::timeout(PATIENCE, async move {

@@ -18,7 +18,10 @@ use crate::game::Build;
 use crate::world::World;
 
 const PROCESSES: usize = 2;
-pub const PACE: WorkerOptions = WorkerOptions { lease: Duration::from_millis(1500), poll: Duration::from_millis(500) };
+pub const PACE: WorkerOptions = WorkerOptions {
+    lease: Duration::from_millis(1500),
+    poll: Duration::from_millis(500),
+};
 
 #[derive(Clone)]
 pub struct Process {
@@ -35,28 +38,47 @@ pub struct Cluster {
 }
 
 pub fn read_models(store: &Store) -> Projections {
-    let definitions = [Definition::of::<Activity>(), Definition::of::<RoomSummaries>()];
-    Projections::new(store, definitions.into_iter().flatten()).expect("the stock projections are sound")
+    let definitions = [
+        Definition::of::<Activity>(),
+        Definition::of::<RoomSummaries>(),
+    ];
+    Projections::new(store, definitions.into_iter().flatten())
+        .expect("the stock projections are sound")
 }
 
 impl Cluster {
     pub fn start(world: &Arc<World>) -> Self {
-        let cluster = Self { world: world.clone(), running: Arc::default() };
+        let cluster = Self {
+            world: world.clone(),
+            running: Arc::default(),
+        };
         (0..PROCESSES).for_each(|number| cluster.launch(format!("host-{number}"), Build::Old));
         cluster
     }
 
     pub fn processes(&self) -> Vec<Process> {
-        self.running.lock().expect("there is one thread").values().cloned().collect()
+        self.running
+            .lock()
+            .expect("there is one thread")
+            .values()
+            .cloned()
+            .collect()
     }
 
     pub fn at(&self, address: &str) -> Option<Process> {
-        self.running.lock().expect("there is one thread").get(address).cloned()
+        self.running
+            .lock()
+            .expect("there is one thread")
+            .get(address)
+            .cloned()
     }
 
     /// Ends a process at once. Its tasks linger, but none reaches the database or a client.
     pub fn kill(&self, process: &Process) {
-        self.running.lock().expect("there is one thread").remove(&process.link.name);
+        self.running
+            .lock()
+            .expect("there is one thread")
+            .remove(&process.link.name);
         process.link.died.cancel();
         let host = process.host.clone();
         tokio::spawn(async move { host.drain().await });
@@ -73,11 +95,27 @@ impl Cluster {
                 }
             };
             let snapshots = Snapshots::new(&store, build.formats());
-            let host = Host::start(&snapshots, build.rulebooks(), options(), &address, cluster.clone());
-            let process = Process { link: link.clone(), build, host };
-            cluster.running.lock().expect("there is one thread").insert(link.name.clone(), process);
+            let host = Host::start(
+                &snapshots,
+                build.rulebooks(),
+                options(),
+                &address,
+                cluster.clone(),
+            );
+            let process = Process {
+                link: link.clone(),
+                build,
+                host,
+            };
+            cluster
+                .running
+                .lock()
+                .expect("there is one thread")
+                .insert(link.name.clone(), process);
             let projector = work(&store, Projector::new(&read_models(&store), PACE));
-            let workers = async { tokio::join!(biased; projector, work(&store, Pregenerator::new(&snapshots, PACE))) };
+            let workers = async {
+                tokio::join!(biased; projector, work(&store, Pregenerator::new(&snapshots, PACE)))
+            };
             link.died.run_until_cancelled(workers).await;
         });
     }
@@ -94,7 +132,10 @@ impl Cluster {
 struct Resting<W>(W);
 
 impl<W: Worker> Worker for Resting<W> {
-    async fn step(&mut self, progress: roomlog::store::Progress<'_>) -> Result<roomlog::store::Step, roomlog::Error> {
+    async fn step(
+        &mut self,
+        progress: roomlog::store::Progress<'_>,
+    ) -> Result<roomlog::store::Step, roomlog::Error> {
         tokio::time::sleep(PACE.poll).await;
         self.0.step(progress).await
     }
@@ -105,7 +146,10 @@ impl<W: Worker> Worker for Resting<W> {
 }
 
 async fn work(store: &Store, worker: impl Worker) {
-    store.work(&mut Resting(worker), PACE, Until::Dropped, &|_| {}).await.expect("a worker rides out every fault");
+    store
+        .work(&mut Resting(worker), PACE, Until::Dropped, &|_| {})
+        .await
+        .expect("a worker rides out every fault");
 }
 
 fn options() -> HostOptions {
@@ -125,10 +169,13 @@ fn options() -> HostOptions {
 
 impl Peers for Cluster {
     fn answers<'a>(&'a self, address: &'a str) -> BoxFuture<'a, bool> {
-        let serving = |process: Process| process.link.returns_at() <= Instant::now() && !process.host.is_draining();
+        let serving = |process: Process| {
+            process.link.returns_at() <= Instant::now() && !process.host.is_draining()
+        };
         let unheard = !self.world.is_calm() && self.world.pick(0..5) == 0;
         if unheard {
-            self.world.note("hosts wrongly taken for dead", format_args!("{address}"));
+            self.world
+                .note("hosts wrongly taken for dead", format_args!("{address}"));
         }
         std::future::ready(!unheard && self.at(address).is_some_and(serving)).boxed()
     }

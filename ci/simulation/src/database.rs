@@ -8,7 +8,9 @@ use futures_executor::block_on;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryStreamExt};
 use roomlog_event_store::db::{Medium, Session};
-use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqliteJournalMode, SqliteRow, SqliteSynchronous};
+use sqlx::sqlite::{
+    SqliteArguments, SqliteConnectOptions, SqliteJournalMode, SqliteRow, SqliteSynchronous,
+};
 use sqlx::{AssertSqlSafe, ConnectOptions, Either, Executor, Row, SqliteConnection};
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::Instant;
@@ -32,16 +34,24 @@ pub struct Database {
 impl Database {
     pub fn new() -> anyhow::Result<Self> {
         // A temporary name comes from the seed, so two runs of one seed would else choose the same.
-        let folder = tempfile::Builder::new().prefix(&format!("simulation-{}-", std::process::id())).tempdir()?;
-        let options = (SqliteConnectOptions::new().filename(folder.path().join("db")).create_if_missing(true))
-            .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Off)
-            .pragma("temp_store", "memory")
-            .pragma("wal_autocheckpoint", "0")
-            .statement_cache_capacity(1000)
-            .disable_statement_logging();
+        let folder = tempfile::Builder::new()
+            .prefix(&format!("simulation-{}-", std::process::id()))
+            .tempdir()?;
+        let options = (SqliteConnectOptions::new()
+            .filename(folder.path().join("db"))
+            .create_if_missing(true))
+        .journal_mode(SqliteJournalMode::Wal)
+        .synchronous(SqliteSynchronous::Off)
+        .pragma("temp_store", "memory")
+        .pragma("wal_autocheckpoint", "0")
+        .statement_cache_capacity(1000)
+        .disable_statement_logging();
         let (writer, reader) = (block_on(options.connect())?, block_on(options.connect())?);
-        Ok(Self { writer: Arc::new(writer.into()), reader: reader.into(), _folder: folder })
+        Ok(Self {
+            writer: Arc::new(writer.into()),
+            reader: reader.into(),
+            _folder: folder,
+        })
     }
 }
 
@@ -59,7 +69,13 @@ pub struct Link {
 impl Link {
     pub fn new(world: &Arc<World>, name: &str, faulty: bool) -> Self {
         let cut_off_until = Arc::new(Instant::now().into());
-        Self { world: world.clone(), name: name.into(), faulty, died: CancellationToken::new(), cut_off_until }
+        Self {
+            world: world.clone(),
+            name: name.into(),
+            faulty,
+            died: CancellationToken::new(),
+            cut_off_until,
+        }
     }
 
     pub fn cut_off(&self, duration: Duration) {
@@ -71,7 +87,11 @@ impl Link {
     }
 
     pub async fn store(&self) -> Result<roomlog::Store, roomlog::Error> {
-        let options = roomlog::store::StoreOptions { partitions: 2, timeout: TIMEOUT, ..Default::default() };
+        let options = roomlog::store::StoreOptions {
+            partitions: 2,
+            timeout: TIMEOUT,
+            ..Default::default()
+        };
         roomlog::Store::over(Arc::new(self.clone()), &options).await
     }
 
@@ -80,8 +100,14 @@ impl Link {
         if !self.faulty {
             return Ok(());
         }
-        let delay = if self.world.strikes("statements delayed") { 0..2 * TIMEOUT.as_millis() as u64 } else { 0..3 };
-        let arrival = self.returns_at().max(Instant::now() + Duration::from_millis(self.world.pick(delay)));
+        let delay = if self.world.strikes("statements delayed") {
+            0..2 * TIMEOUT.as_millis() as u64
+        } else {
+            0..3
+        };
+        let arrival = self
+            .returns_at()
+            .max(Instant::now() + Duration::from_millis(self.world.pick(delay)));
         tokio::time::sleep_until(arrival).await;
         match self.died.is_cancelled() || self.world.strikes(loss) {
             true => Err(sqlx::Error::Io(ErrorKind::ConnectionReset.into())),
@@ -93,10 +119,16 @@ impl Link {
 impl Medium for Link {
     fn connect(&self, writes: bool) -> BoxFuture<'_, sqlx::Result<Box<dyn Session>>> {
         async move {
-            let mut session = Open { link: self.clone(), writer: None, in_transaction: false };
+            let mut session = Open {
+                link: self.clone(),
+                writer: None,
+                in_transaction: false,
+            };
             if writes {
                 self.travel("connections refused").await?;
-                let turn = tokio::time::timeout(TIMEOUT, self.world.database.writer.clone().lock_owned()).await;
+                let turn =
+                    tokio::time::timeout(TIMEOUT, self.world.database.writer.clone().lock_owned())
+                        .await;
                 session.writer = Some(turn.map_err(|_| sqlx::Error::PoolTimedOut)?);
             }
             Ok(Box::new(session) as _)
@@ -112,7 +144,11 @@ struct Open {
 }
 
 impl Session for Open {
-    fn run(&mut self, text: String, arguments: SqliteArguments) -> BoxFuture<'_, sqlx::Result<(Vec<SqliteRow>, u64)>> {
+    fn run(
+        &mut self,
+        text: String,
+        arguments: SqliteArguments,
+    ) -> BoxFuture<'_, sqlx::Result<(Vec<SqliteRow>, u64)>> {
         async move {
             self.link.travel("statements lost").await?;
             let answer = self.execute(text, arguments);
@@ -126,7 +162,11 @@ impl Session for Open {
 
 impl Open {
     /// It blocks, so that no virtual time passes meanwhile.
-    fn execute(&mut self, text: String, arguments: SqliteArguments) -> sqlx::Result<(Vec<SqliteRow>, u64)> {
+    fn execute(
+        &mut self,
+        text: String,
+        arguments: SqliteArguments,
+    ) -> sqlx::Result<(Vec<SqliteRow>, u64)> {
         let (world, name) = (self.link.world.clone(), self.link.name.clone());
         world.note("statements", format_args!("{name}: {text}"));
         let text = match world.bug {
@@ -136,7 +176,10 @@ impl Open {
                 .replace("old.command = new.command", "false"),
             _ => text,
         };
-        let (begins, ends) = (text.starts_with("BEGIN"), ["COMMIT", "ROLLBACK"].contains(&&*text));
+        let (begins, ends) = (
+            text.starts_with("BEGIN"),
+            ["COMMIT", "ROLLBACK"].contains(&&*text),
+        );
         let appends = text.starts_with(APPEND);
         let mut reader = world.database.reader.lock().expect("there is one thread");
         let connection = self.writer.as_deref_mut().unwrap_or(&mut reader);
@@ -151,8 +194,8 @@ impl Open {
         }
         self.in_transaction = (self.in_transaction || begins) && !ends;
         for moved in rows.iter().filter(|_| appends) {
-            let owner =
-                sqlx::query_scalar("SELECT owner FROM roomlog_rooms WHERE room = $1").bind(moved.get::<i64, _>(0));
+            let owner = sqlx::query_scalar("SELECT owner FROM roomlog_rooms WHERE room = $1")
+                .bind(moved.get::<i64, _>(0));
             let owner: Option<String> = block_on(owner.fetch_one(&mut *connection))?;
             world.history().appends.push((name.clone(), owner));
         }

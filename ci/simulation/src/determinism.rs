@@ -49,7 +49,10 @@ pub fn runtime(seed: u64) -> Runtime {
     runtime
 }
 
-fn change_then_await(change: impl FnOnce(&mut (usize, bool)), holds: impl Fn(&(usize, bool)) -> bool) {
+fn change_then_await(
+    change: impl FnOnce(&mut (usize, bool)),
+    holds: impl Fn(&(usize, bool)) -> bool,
+) {
     let mut state = BLOCKING.0.lock().expect("nothing panics with it locked");
     change(&mut state);
     BLOCKING.1.notify_all();
@@ -79,7 +82,9 @@ unsafe extern "C" fn getrandom(buffer: *mut u8, length: usize, _flags: c_uint) -
     thread_local!(static RANDOM: RefCell<ChaCha8Rng> = RefCell::new(ChaCha8Rng::seed_from_u64(!SEED.load(SeqCst))));
     if length > 0 {
         // SAFETY: the caller gives a buffer of this length.
-        RANDOM.with_borrow_mut(|random| random.fill_bytes(unsafe { std::slice::from_raw_parts_mut(buffer, length) }));
+        RANDOM.with_borrow_mut(|random| {
+            random.fill_bytes(unsafe { std::slice::from_raw_parts_mut(buffer, length) })
+        });
     }
     length as isize
 }
@@ -92,7 +97,12 @@ unsafe extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::time
     }
     let micros = read_clock();
     // SAFETY: the caller gives a place for the time.
-    unsafe { time.write(libc::timespec { tv_sec: micros / 1_000_000, tv_nsec: micros % 1_000_000 * 1000 }) };
+    unsafe {
+        time.write(libc::timespec {
+            tv_sec: micros / 1_000_000,
+            tv_nsec: micros % 1_000_000 * 1000,
+        })
+    };
     0
 }
 
@@ -100,6 +110,11 @@ unsafe extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::time
 unsafe extern "C" fn gettimeofday(time: *mut libc::timeval, _zone: *mut c_void) -> c_int {
     let micros = read_clock();
     // SAFETY: the caller gives a place for the time.
-    unsafe { time.write(libc::timeval { tv_sec: micros / 1_000_000, tv_usec: micros % 1_000_000 }) };
+    unsafe {
+        time.write(libc::timeval {
+            tv_sec: micros / 1_000_000,
+            tv_usec: micros % 1_000_000,
+        })
+    };
     0
 }

@@ -26,12 +26,19 @@ pub async fn disturb(world: &World, cluster: &Cluster, store: &Store) -> Result<
     Ok(())
 }
 
-async fn strike(world: &World, cluster: &Cluster, store: &Store, round: u32) -> Result<(), roomlog::Error> {
+async fn strike(
+    world: &World,
+    cluster: &Cluster,
+    store: &Store,
+    round: u32,
+) -> Result<(), roomlog::Error> {
     if world.bug == Some(Bug::SnapshotPastFork) {
         return snapshot_past_fork(store).await;
     }
     let processes = cluster.processes();
-    let Some(victim) = (!processes.is_empty()).then(|| world.choose(&processes)) else { return Ok(()) };
+    let Some(victim) = (!processes.is_empty()).then(|| world.choose(&processes)) else {
+        return Ok(());
+    };
     let note = |fault| world.note(fault, format_args!("{}", victim.link.name));
     // A process that keeps its address must not take its former self for another host.
     let address = world.choose(&[victim.link.name.to_string(), format!("host-{}", 10 + round)]);
@@ -43,13 +50,21 @@ async fn strike(world: &World, cluster: &Cluster, store: &Store, round: u32) -> 
         }
         3..6 => {
             note("processes cut off");
-            victim.link.cut_off(Duration::from_millis(world.pick(100..2 * PACE.lease.as_millis() as u64)));
+            victim.link.cut_off(Duration::from_millis(
+                world.pick(100..2 * PACE.lease.as_millis() as u64),
+            ));
         }
         6 | 7 => {
             note("version changes");
-            let build = if victim.build == Build::Old { Build::New } else { Build::Old };
+            let build = if victim.build == Build::Old {
+                Build::New
+            } else {
+                Build::Old
+            };
             let release = format!("release-{round}");
-            Snapshots::new(store, build.formats()).schedule(&release, &Scope::default(), None, None).await?;
+            Snapshots::new(store, build.formats())
+                .schedule(&release, &Scope::default(), None, None)
+                .await?;
             victim.host.drain().await;
             cluster.kill(&victim);
             cluster.launch(address, build);
@@ -61,11 +76,18 @@ async fn strike(world: &World, cluster: &Cluster, store: &Store, round: u32) -> 
                 "CAST(substr(bytes, 1, length(bytes) - 1) || 'x' AS BLOB)",
                 "(SELECT min(bytes) FROM roomlog_snapshots)",
             ]);
-            store.db().execute(sql(format!("UPDATE roomlog_snapshots SET bytes = {damage} WHERE seq % 3 > 0"))).await?;
+            store
+                .db()
+                .execute(sql(format!(
+                    "UPDATE roomlog_snapshots SET bytes = {damage} WHERE seq % 3 > 0"
+                )))
+                .await?;
         }
         _ => {
             note("rebuilds of a read model");
-            read_models(store).rebuild(world.choose(&["activity", "rooms"])).await?;
+            read_models(store)
+                .rebuild(world.choose(&["activity", "rooms"]))
+                .await?;
         }
     }
     Ok(())
@@ -76,7 +98,10 @@ async fn snapshot_past_fork(store: &Store) -> Result<(), roomlog::Error> {
     let snapshots = Snapshots::new(store, Build::Old.formats());
     for room in ROOMS {
         let head = store.head(room).await?;
-        let abandoned = roomlog::At { branch: head.at.branch - 1, seq: head.at.seq };
+        let abandoned = roomlog::At {
+            branch: head.at.branch - 1,
+            seq: head.at.seq,
+        };
         if let Ok(past_fork) = snapshots.replay(&head, abandoned, &|_| {}).await {
             snapshots.save(&head, &past_fork.state).await?;
         }

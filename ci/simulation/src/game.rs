@@ -35,8 +35,13 @@ macro_rules! build {
             type Event = Event;
 
             fn apply(&mut self, Event::Added { id, roll }: Event) -> Result<(), Refusal> {
-                let mix = |digest: u64, byte| digest.wrapping_mul(1001 + 2 * $version).wrapping_add(byte);
-                self.digest = id.bytes().map(u64::from).chain([roll.into()]).fold(self.digest, mix);
+                let mix =
+                    |digest: u64, byte| digest.wrapping_mul(1001 + 2 * $version).wrapping_add(byte);
+                self.digest = id
+                    .bytes()
+                    .map(u64::from)
+                    .chain([roll.into()])
+                    .fold(self.digest, mix);
                 Ok(())
             }
         }
@@ -49,16 +54,28 @@ macro_rules! build {
             type Command = Command;
             type View = (Self, Option<&'static str>);
 
-            fn decide(&self, command: Command, context: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
+            fn decide(
+                &self,
+                command: Command,
+                context: &mut Context<Self>,
+            ) -> Result<Vec<Event>, Refusal> {
                 let (id, events) = match command {
                     Command::Add { id, events } => (id, events),
                     Command::AddLater { id, after_ms } => {
-                        let add = Command::Add { id: format!("{id} later"), events: 1 };
+                        let add = Command::Add {
+                            id: format!("{id} later"),
+                            events: 1,
+                        };
                         context.set_timer(&id, Duration::from_millis(after_ms), &add)?;
                         (id, 1)
                     }
                 };
-                Ok((0..events).map(|_| Event::Added { id: id.clone(), roll: context.roll(20) }).collect())
+                Ok((0..events)
+                    .map(|_| Event::Added {
+                        id: id.clone(),
+                        roll: context.roll(20),
+                    })
+                    .collect())
             }
 
             fn view(&self, viewer: &Viewer) -> Self::View {
@@ -81,13 +98,21 @@ impl Build {
     pub const BOTH: [Self; 2] = [Self::Old, Self::New];
 
     pub fn formats(self) -> Formats {
-        let formats =
-            if self == Self::Old { Formats::default().with::<Old>() } else { Formats::default().with::<New>() };
+        let formats = if self == Self::Old {
+            Formats::default().with::<Old>()
+        } else {
+            Formats::default().with::<New>()
+        };
         formats.expect("the cartridge is sound")
     }
 
     pub fn rulebooks(self) -> Rulebooks {
         let none = Rulebooks::default();
-        if self == Self::Old { none.with::<Old>() } else { none.with::<New>() }.expect("the cartridge is sound")
+        if self == Self::Old {
+            none.with::<Old>()
+        } else {
+            none.with::<New>()
+        }
+        .expect("the cartridge is sound")
     }
 }

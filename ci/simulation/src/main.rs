@@ -44,7 +44,11 @@ fn main() -> ExitCode {
         Some(seed) => run_one(seed, &arguments),
         None => run_many(&arguments),
     };
-    if kept { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if kept {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn run_one(seed: u64, arguments: &Arguments) -> bool {
@@ -54,7 +58,11 @@ fn run_one(seed: u64, arguments: &Arguments) -> bool {
         report(panic);
         std::process::exit(1)
     }));
-    let outcome = determinism::runtime(seed).block_on(world::simulate(seed, arguments.plant, arguments.trace));
+    let outcome = determinism::runtime(seed).block_on(world::simulate(
+        seed,
+        arguments.plant,
+        arguments.trace,
+    ));
     match &outcome {
         Ok(counts) => println!("{}", serde_json::json!(counts)),
         Err(broken) => eprintln!("seed {seed}: {broken:#}"),
@@ -64,24 +72,39 @@ fn run_one(seed: u64, arguments: &Arguments) -> bool {
 
 /// Each seed gets a process, since libraries keep random state that lasts as long as one.
 fn run_many(arguments: &Arguments) -> bool {
-    let (seeds, totals) = (Mutex::new(arguments.from..arguments.from + arguments.seeds), Mutex::new(BTreeMap::new()));
-    let plant =
-        arguments.plant.and_then(|bug| bug.to_possible_value()).map(|bug| format!("--plant={}", bug.get_name()));
+    let (seeds, totals) = (
+        Mutex::new(arguments.from..arguments.from + arguments.seeds),
+        Mutex::new(BTreeMap::new()),
+    );
+    let plant = arguments
+        .plant
+        .and_then(|bug| bug.to_possible_value())
+        .map(|bug| format!("--plant={}", bug.get_name()));
     let work = || {
         while let Some(seed) = { || seeds.lock().expect("no worker panics").next() }() {
-            let mut command = Command::new(std::env::current_exe().expect("the program has a path"));
-            let ran = command.arg(format!("--seed={seed}")).args(&plant).stderr(Stdio::inherit()).output();
-            let counts: Option<BTreeMap<String, u64>> = serde_json::from_slice(&ran.expect("it starts").stdout).ok();
+            let mut command =
+                Command::new(std::env::current_exe().expect("the program has a path"));
+            let ran = command
+                .arg(format!("--seed={seed}"))
+                .args(&plant)
+                .stderr(Stdio::inherit())
+                .output();
+            let counts: Option<BTreeMap<String, u64>> =
+                serde_json::from_slice(&ran.expect("it starts").stdout).ok();
             let mut counts = counts.unwrap_or_else(|| [(FAILED.into(), 1)].into());
             counts.remove(world::DIGEST);
             let mut totals = totals.lock().expect("no worker panics");
-            counts.into_iter().for_each(|(name, count)| *totals.entry(name).or_insert(0) += count);
+            counts
+                .into_iter()
+                .for_each(|(name, count)| *totals.entry(name).or_insert(0) += count);
         }
     };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
     let totals = totals.into_inner().expect("no worker panics");
-    totals.iter().for_each(|(name, count)| println!("{count:>12}  {name}"));
+    totals
+        .iter()
+        .for_each(|(name, count)| println!("{count:>12}  {name}"));
     !totals.contains_key(FAILED)
 }
 

@@ -49,7 +49,10 @@ pub struct World {
 
 impl World {
     pub fn pick(&self, range: std::ops::Range<u64>) -> u64 {
-        self.random.lock().expect("there is one thread").random_range(range)
+        self.random
+            .lock()
+            .expect("there is one thread")
+            .random_range(range)
     }
 
     pub fn choose<T: Clone>(&self, items: &[T]) -> T {
@@ -66,7 +69,12 @@ impl World {
 
     /// Whether a fault of this kind happens now.
     pub fn strikes(&self, fault: &'static str) -> bool {
-        let strikes = !self.is_calm() && self.random.lock().expect("there is one thread").random_bool(self.fault_rate);
+        let strikes = !self.is_calm()
+            && self
+                .random
+                .lock()
+                .expect("there is one thread")
+                .random_bool(self.fault_rate);
         if strikes {
             self.note(fault, format_args!(""));
         }
@@ -74,14 +82,23 @@ impl World {
     }
 
     /// Counts something, and traces it.
-    #[expect(clippy::disallowed_methods, reason = "the trace shows that the simulated clock is repeatable too")]
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the trace shows that the simulated clock is repeatable too"
+    )]
     pub fn note(&self, kind: &'static str, detail: std::fmt::Arguments) {
-        let (now, detail, (digest, counts)) =
-            (roomlog::Time::now(), detail.to_string(), &mut *self.log.lock().expect("there is one thread"));
+        let (now, detail, (digest, counts)) = (
+            roomlog::Time::now(),
+            detail.to_string(),
+            &mut *self.log.lock().expect("there is one thread"),
+        );
         (now, kind, &detail).hash(digest);
         *counts.entry(kind).or_default() += 1;
         if self.trace {
-            eprintln!("{now} {kind}: {:.160}", detail.split_whitespace().collect::<Vec<_>>().join(" "));
+            eprintln!(
+                "{now} {kind}: {:.160}",
+                detail.split_whitespace().collect::<Vec<_>>().join(" ")
+            );
         }
     }
 
@@ -91,7 +108,11 @@ impl World {
 }
 
 /// Returns the run's counts, or the promise that was broken.
-pub async fn simulate(seed: u64, bug: Option<Bug>, trace: bool) -> anyhow::Result<BTreeMap<&'static str, u64>> {
+pub async fn simulate(
+    seed: u64,
+    bug: Option<Bug>,
+    trace: bool,
+) -> anyhow::Result<BTreeMap<&'static str, u64>> {
     let world = Arc::new(World {
         database: Database::new()?,
         bug,
@@ -107,9 +128,9 @@ pub async fn simulate(seed: u64, bug: Option<Bug>, trace: bool) -> anyhow::Resul
         store.create(&store.room(room, "ledger")?).await?;
     }
     let cluster = Cluster::start(&world);
-    let clients = (0..CLIENTS).map(|number| tokio::spawn(client::play(world.clone(), cluster.clone(), number)));
-    let (played, disturbed) =
-        tokio::join!(biased; futures_util::future::try_join_all(clients), faults::disturb(&world, &cluster, &store));
+    let clients = (0..CLIENTS)
+        .map(|number| tokio::spawn(client::play(world.clone(), cluster.clone(), number)));
+    let (played, disturbed) = tokio::join!(biased; futures_util::future::try_join_all(clients), faults::disturb(&world, &cluster, &store));
     played.map_err(anyhow::Error::from).and(disturbed)?;
 
     client::every_room_answers(&world, &cluster).await?;

@@ -3,9 +3,18 @@
 use std::process::{Command, Output};
 
 fn simulate(arguments: &str) -> (bool, String) {
-    let Output { status, stdout, stderr } =
-        Command::new(env!("CARGO_BIN_EXE_simulation")).args(arguments.split(' ')).output().unwrap();
-    (status.success(), String::from_utf8([stdout, stderr].concat()).unwrap())
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = Command::new(env!("CARGO_BIN_EXE_simulation"))
+        .args(arguments.split(' '))
+        .output()
+        .unwrap();
+    (
+        status.success(),
+        String::from_utf8([stdout, stderr].concat()).unwrap(),
+    )
 }
 
 #[test]
@@ -39,7 +48,11 @@ fn each_planted_bug_is_caught() {
         ("no-deduplication", "applied twice"),
         ("snapshot-past-fork", "differs from replay"),
     ] {
-        let caught = |seed| simulate(&format!("--seed {seed} --plant {bug}")).1.contains(symptom);
+        let caught = |seed| {
+            simulate(&format!("--seed {seed} --plant {bug}"))
+                .1
+                .contains(symptom)
+        };
         assert!((0..60).any(caught), "{bug}");
     }
 }

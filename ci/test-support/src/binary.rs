@@ -32,17 +32,27 @@ pub struct Running(pub Child);
 impl Binary {
     /// `program` is a path.
     pub fn new(program: &'static str, database: &str) -> Self {
-        Self { program, variables: vec![("ROOMLOG_DB", database.into())], prelude: None }
+        Self {
+            program,
+            variables: vec![("ROOMLOG_DB", database.into())],
+            prelude: None,
+        }
     }
 
     /// The same, with one more environment variable.
     pub fn with(&self, variable: &'static str, value: impl ToString) -> Self {
-        Self { variables: [&self.variables[..], &[(variable, value.to_string())]].concat(), ..self.clone() }
+        Self {
+            variables: [&self.variables[..], &[(variable, value.to_string())]].concat(),
+            ..self.clone()
+        }
     }
 
     /// The same, started by a shell that first runs this, to set a limit or redirect a stream. The process id is the binary's.
     pub fn after(&self, prelude: impl Into<String>) -> Self {
-        Self { prelude: Some(prelude.into()), ..self.clone() }
+        Self {
+            prelude: Some(prelude.into()),
+            ..self.clone()
+        }
     }
 
     /// Starts a command, with all three streams piped. `arguments` are split at spaces.
@@ -52,14 +62,26 @@ impl Binary {
             command = Command::new("sh");
             command.args(["-c", &format!(r#"{prelude}; exec "$0" "$@""#), self.program]);
         }
-        command.envs(self.variables.clone()).args(arguments.split_whitespace());
-        Running(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("it starts"))
+        command
+            .envs(self.variables.clone())
+            .args(arguments.split_whitespace());
+        Running(
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .expect("it starts"),
+        )
     }
 
     /// Runs a command on some input.
     pub fn pipe(&self, arguments: &str, input: &str) -> Ran {
         let mut running = self.start(arguments);
-        let (mut stdin, input) = (running.0.stdin.take().expect("it is piped"), input.to_owned());
+        let (mut stdin, input) = (
+            running.0.stdin.take().expect("it is piped"),
+            input.to_owned(),
+        );
         // A command that refuses its input stops reading it.
         std::thread::spawn(move || stdin.write_all(input.as_bytes()));
         running.finish()
@@ -98,17 +120,32 @@ impl Binary {
 impl Running {
     /// Sends a signal, such as `STOP`.
     pub fn signal(&self, name: &str) {
-        let sent = Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0.id())]).status();
+        let sent = Command::new("sh")
+            .args(["-c", &format!("kill -{name} {}", self.0.id())])
+            .status();
         assert!(sent.expect("there is a shell").success());
     }
 
     /// Waits for it to end.
     pub fn finish(mut self) -> Ran {
-        let stderr = self.0.stderr.take().map(|stderr| std::thread::spawn(|| std::io::read_to_string(stderr)));
-        let stdout = self.0.stdout.take().map(|stdout| std::io::read_to_string(stdout).expect("it prints text"));
-        let stderr = stderr.map(|reading| reading.join().expect("reading ends").expect("it logs text"));
+        let stderr = self
+            .0
+            .stderr
+            .take()
+            .map(|stderr| std::thread::spawn(|| std::io::read_to_string(stderr)));
+        let stdout = self
+            .0
+            .stdout
+            .take()
+            .map(|stdout| std::io::read_to_string(stdout).expect("it prints text"));
+        let stderr =
+            stderr.map(|reading| reading.join().expect("reading ends").expect("it logs text"));
         let status = self.0.wait().expect("it was started").code();
-        Ran { status, stdout: stdout.unwrap_or_default(), stderr: stderr.unwrap_or_default() }
+        Ran {
+            status,
+            stdout: stdout.unwrap_or_default(),
+            stderr: stderr.unwrap_or_default(),
+        }
     }
 }
 
@@ -123,7 +160,10 @@ impl Ran {
     #[track_caller]
     pub fn json(&self, status: i32) -> Vec<Value> {
         assert_eq!(self.status, Some(status), "{self:?}");
-        self.stdout.lines().map(|line| line.parse().expect("each line is JSON")).collect()
+        self.stdout
+            .lines()
+            .map(|line| line.parse().expect("each line is JSON"))
+            .collect()
     }
 
     /// Its one line as JSON. It must have ended with this status.
@@ -136,8 +176,15 @@ impl Ran {
     /// It must have ended with status 2 and a message that mentions these, without a panic.
     #[track_caller]
     pub fn could_not_run(&self, mentions: &[&str]) {
-        assert_eq!((self.status, self.stdout.as_str()), (Some(2), ""), "{self:?}");
-        assert!(mentions.iter().all(|mention| self.stderr.contains(mention)), "{mentions:?} in {self:?}");
+        assert_eq!(
+            (self.status, self.stdout.as_str()),
+            (Some(2), ""),
+            "{self:?}"
+        );
+        assert!(
+            mentions.iter().all(|mention| self.stderr.contains(mention)),
+            "{mentions:?} in {self:?}"
+        );
         assert!(!self.stderr.contains("panicked"), "{self:?}");
     }
 }
@@ -147,7 +194,10 @@ impl Ran {
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(90), "it never happened that {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(90),
+            "it never happened that {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }

@@ -35,14 +35,30 @@ pub enum Unanswered {
 impl Client {
     /// `patience` is for requests that name none.
     pub fn new(patience: Duration) -> Self {
-        let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
+        let config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .proxy(None);
         Self(config.timeout_global(Some(patience)).build().into())
     }
 
     /// Sends a request to the host with this base URL.
-    pub fn send(&self, base: &str, request: Request, patience: Option<Duration>) -> Result<Reply, Unanswered> {
-        let Request { method, path, token, key, body } = request;
-        let mut request = ureq::http::Request::builder().method(method).uri(format!("{base}{path}"));
+    pub fn send(
+        &self,
+        base: &str,
+        request: Request,
+        patience: Option<Duration>,
+    ) -> Result<Reply, Unanswered> {
+        let Request {
+            method,
+            path,
+            token,
+            key,
+            body,
+        } = request;
+        let mut request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("{base}{path}"));
         if !token.is_empty() {
             request = request.header("Authorization", format!("Bearer {token}"));
         }
@@ -65,11 +81,29 @@ impl Client {
         patience: Option<Duration>,
     ) -> Result<Reply, ureq::Error> {
         let patience = patience.or(self.0.config().timeouts().global);
-        let (head, mut body) =
-            self.0.run(self.0.configure_request(request).timeout_global(patience).build())?.into_parts();
+        let (head, mut body) = self
+            .0
+            .run(
+                self.0
+                    .configure_request(request)
+                    .timeout_global(patience)
+                    .build(),
+            )?
+            .into_parts();
         // A stream has no end to read to.
-        let endless = head.headers.get("content-type").is_some_and(|kind| kind == "text/event-stream");
-        let text = if endless { String::new() } else { body.read_to_string()? };
-        Ok(Reply { status: head.status.as_u16(), headers: head.headers, text })
+        let endless = head
+            .headers
+            .get("content-type")
+            .is_some_and(|kind| kind == "text/event-stream");
+        let text = if endless {
+            String::new()
+        } else {
+            body.read_to_string()?
+        };
+        Ok(Reply {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            text,
+        })
     }
 }

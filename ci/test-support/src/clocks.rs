@@ -48,14 +48,19 @@ pub struct SkippingClock {
 
 impl Default for SkippingClock {
     fn default() -> Self {
-        Self { clock: WallClock::off_by(0), skipped: 0 }
+        Self {
+            clock: WallClock::off_by(0),
+            skipped: 0,
+        }
     }
 }
 
 impl SkippingClock {
     /// The same binary, going by this clock.
     pub fn given_to(&self, binary: &Binary) -> Binary {
-        self.clock.given_to(binary).with("FAKETIME_DONT_FAKE_MONOTONIC", 0)
+        self.clock
+            .given_to(binary)
+            .with("FAKETIME_DONT_FAKE_MONOTONIC", 0)
     }
 
     /// Skips ahead, and wakes the host, which sees what is due only when it next looks at its clock.
@@ -68,7 +73,16 @@ impl SkippingClock {
 
 fn library() -> PathBuf {
     let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
-    let folders = [multiarch.as_str(), "/usr/lib64", "/usr/lib", "/usr/local/lib"];
-    let candidates = folders.map(|folder| PathBuf::from(folder).join("faketime/libfaketimeMT.so.1"));
-    candidates.into_iter().find(|path| path.exists()).expect("this test needs libfaketime, which ci/test installs")
+    let folders = [
+        multiarch.as_str(),
+        "/usr/lib64",
+        "/usr/lib",
+        "/usr/local/lib",
+    ];
+    let candidates =
+        folders.map(|folder| PathBuf::from(folder).join("faketime/libfaketimeMT.so.1"));
+    candidates
+        .into_iter()
+        .find(|path| path.exists())
+        .expect("this test needs libfaketime, which ci/test installs")
 }

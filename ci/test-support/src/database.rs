@@ -22,27 +22,47 @@ impl TestDatabase {
     /// A path for a SQLite file that does not exist yet.
     pub fn sqlite() -> Self {
         let scratch = TempDir::new().expect("a temporary folder");
-        Self { location: scratch.path().join("test.db").display().to_string(), postgres_name: None, scratch }
+        Self {
+            location: scratch.path().join("test.db").display().to_string(),
+            postgres_name: None,
+            scratch,
+        }
     }
 
     /// A new database on the test server.
     pub async fn postgres() -> Self {
         let name = format!("roomlog_test_{:016x}", rand::random::<u64>());
-        administer(format!("CREATE DATABASE {name}")).await.expect("the test server creates a database");
+        administer(format!("CREATE DATABASE {name}"))
+            .await
+            .expect("the test server creates a database");
         let server = server_url();
         let (address, parameters) = server.split_at(server.find('?').unwrap_or(server.len()));
-        let host_end = address.match_indices('/').nth(2).map_or(address.len(), |(index, _)| index);
+        let host_end = address
+            .match_indices('/')
+            .nth(2)
+            .map_or(address.len(), |(index, _)| index);
         let location = format!("{}/{name}{parameters}", &address[..host_end]);
         if let Some(hook) = std::env::var_os(HOOK_VARIABLE) {
             let prepared = std::process::Command::new(hook).arg(&location).status();
-            assert!(prepared.expect("the hook runs").success(), "{HOOK_VARIABLE} failed");
+            assert!(
+                prepared.expect("the hook runs").success(),
+                "{HOOK_VARIABLE} failed"
+            );
         }
-        Self { location, postgres_name: Some(name), scratch: TempDir::new().expect("a temporary folder") }
+        Self {
+            location,
+            postgres_name: Some(name),
+            scratch: TempDir::new().expect("a temporary folder"),
+        }
     }
 
     /// Another empty database on the same backend.
     pub async fn sibling(&self) -> Self {
-        if self.is_postgres() { Self::postgres().await } else { Self::sqlite() }
+        if self.is_postgres() {
+            Self::postgres().await
+        } else {
+            Self::sqlite()
+        }
     }
 
     /// The file path or URL.
@@ -63,10 +83,15 @@ impl TestDatabase {
 
 impl Drop for TestDatabase {
     fn drop(&mut self) {
-        let Some(name) = self.postgres_name.take() else { return };
+        let Some(name) = self.postgres_name.take() else {
+            return;
+        };
         // The test's own runtime may be the one that is dropping this.
         let cleanup = std::thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .expect("a runtime");
             runtime.block_on(administer(format!("DROP DATABASE {name} WITH (FORCE)")))
         });
         if let Ok(Err(error)) = cleanup.join() {
@@ -77,13 +102,17 @@ impl Drop for TestDatabase {
 
 fn server_url() -> String {
     std::env::var(SERVER_VARIABLE).unwrap_or_else(|_| {
-        panic!("this test needs PostgreSQL: run it through ci/with-postgres, or set {SERVER_VARIABLE}")
+        panic!(
+            "this test needs PostgreSQL: run it through ci/with-postgres, or set {SERVER_VARIABLE}"
+        )
     })
 }
 
 async fn administer(statement: String) -> sqlx::Result<()> {
     // PgBouncer refuses `extra_float_digits` as a start-up parameter.
-    let options = server_url().parse::<PgConnectOptions>()?.extra_float_digits(None);
+    let options = server_url()
+        .parse::<PgConnectOptions>()?
+        .extra_float_digits(None);
     let mut server = PgConnection::connect_with(&options).await?;
     server.execute(AssertSqlSafe(statement)).await?;
     server.close().await

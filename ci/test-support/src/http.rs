@@ -36,7 +36,10 @@ pub struct Reply {
 
 /// A token from the binary's `token` command. `rest` is further arguments.
 pub fn token(binary: &Binary, actor: &str, role: &str, rest: &str) -> String {
-    binary.get(&format!("token --actor {actor} --role {role} {rest}"))["token"].as_str().expect("a token").into()
+    binary.get(&format!("token --actor {actor} --role {role} {rest}"))["token"]
+        .as_str()
+        .expect("a token")
+        .into()
 }
 
 impl Served {
@@ -47,23 +50,61 @@ impl Served {
 
     /// The same; none if it ends instead.
     pub fn try_start(binary: &Binary, arguments: &str) -> Option<Self> {
-        let mut process = binary.with("ROOMLOG_LISTEN", "127.0.0.1:0").start(&format!("serve --json {arguments}"));
-        let (mut first, log) = (String::new(), BufReader::new(process.0.stderr.take().expect("it is piped")));
+        let mut process = binary
+            .with("ROOMLOG_LISTEN", "127.0.0.1:0")
+            .start(&format!("serve --json {arguments}"));
+        let (mut first, log) = (
+            String::new(),
+            BufReader::new(process.0.stderr.take().expect("it is piped")),
+        );
         // Unread, the log would fill its pipe and stop the host.
-        std::thread::spawn(|| log.lines().map_while(Result::ok).for_each(|line| eprintln!("{line}")));
-        BufReader::new(process.0.stdout.as_mut().expect("it is piped")).read_line(&mut first).expect("it prints");
-        let url = first.parse::<Value>().ok()?["listening"].as_str().expect("a URL").into();
-        Some(Self { process, url, client: Client::new(PATIENCE) })
+        std::thread::spawn(|| {
+            log.lines()
+                .map_while(Result::ok)
+                .for_each(|line| eprintln!("{line}"))
+        });
+        BufReader::new(process.0.stdout.as_mut().expect("it is piped"))
+            .read_line(&mut first)
+            .expect("it prints");
+        let url = first.parse::<Value>().ok()?["listening"]
+            .as_str()
+            .expect("a URL")
+            .into();
+        Some(Self {
+            process,
+            url,
+            client: Client::new(PATIENCE),
+        })
     }
 
     /// Sends a request; none if the connection fails. An empty token sends no `Authorization`.
-    pub fn try_send(&self, method: &str, path: &str, token: &str, key: &str, body: &str) -> Option<Reply> {
-        self.client.send(&self.url, Request { method, path, token, key, body }, None).ok()
+    pub fn try_send(
+        &self,
+        method: &str,
+        path: &str,
+        token: &str,
+        key: &str,
+        body: &str,
+    ) -> Option<Reply> {
+        self.client
+            .send(
+                &self.url,
+                Request {
+                    method,
+                    path,
+                    token,
+                    key,
+                    body,
+                },
+                None,
+            )
+            .ok()
     }
 
     /// Sends a request with a JSON body.
     pub fn send(&self, method: &str, path: &str, token: &str, body: &Value) -> Reply {
-        self.try_send(method, path, token, "", &body.to_string()).expect("the host answers")
+        self.try_send(method, path, token, "", &body.to_string())
+            .expect("the host answers")
     }
 
     /// Sends a GET.
@@ -73,11 +114,23 @@ impl Served {
 
     /// Creates a room.
     pub fn create(&self, room: &str, cartridge: &str, token: &str) {
-        self.send("PUT", &format!("/v1/rooms/{room}"), token, &json!({ "cartridge": cartridge })).ok();
+        self.send(
+            "PUT",
+            &format!("/v1/rooms/{room}"),
+            token,
+            &json!({ "cartridge": cartridge }),
+        )
+        .ok();
     }
 
     /// Sends a command; none if the connection fails.
-    pub fn try_command(&self, room: &str, token: &str, key: &str, command: &Value) -> Option<Reply> {
+    pub fn try_command(
+        &self,
+        room: &str,
+        token: &str,
+        key: &str,
+        command: &Value,
+    ) -> Option<Reply> {
         self.try_send(
             "POST",
             &format!("/v1/rooms/{room}/commands"),
@@ -89,27 +142,42 @@ impl Served {
 
     /// Sends a command.
     pub fn command(&self, room: &str, token: &str, key: &str, command: &Value) -> Reply {
-        self.try_command(room, token, key, command).expect("the host answers")
+        self.try_command(room, token, key, command)
+            .expect("the host answers")
     }
 
     /// The value of a series, named with its labels and without the prefix.
     #[track_caller]
     pub fn metric(&self, series: &str) -> f64 {
         let text = self.get("/metrics", "").text;
-        let value = text.lines().find_map(|line| line.strip_prefix(&format!("roomlog_{series} "))?.parse().ok());
+        let value = text.lines().find_map(|line| {
+            line.strip_prefix(&format!("roomlog_{series} "))?
+                .parse()
+                .ok()
+        });
         value.unwrap_or_else(|| panic!("no {series} in {text}"))
     }
 
     /// Opens a stream of server-sent events, which yields each one's id and data.
-    pub fn events(&self, path: &str, token: &str, last_id: Option<u64>) -> impl Iterator<Item = (u64, Value)> + use<> {
-        let mut request =
-            self.client.0.get(format!("{}{path}", self.url)).header("Authorization", format!("Bearer {token}"));
+    pub fn events(
+        &self,
+        path: &str,
+        token: &str,
+        last_id: Option<u64>,
+    ) -> impl Iterator<Item = (u64, Value)> + use<> {
+        let mut request = self
+            .client
+            .0
+            .get(format!("{}{path}", self.url))
+            .header("Authorization", format!("Bearer {token}"));
         if let Some(id) = last_id {
             request = request.header("Last-Event-ID", id);
         }
         let answer = request.call().expect("the host answers");
         assert_eq!(answer.status(), 200);
-        let mut lines = BufReader::new(answer.into_body().into_reader()).lines().map_while(Result::ok);
+        let mut lines = BufReader::new(answer.into_body().into_reader())
+            .lines()
+            .map_while(Result::ok);
         std::iter::from_fn(move || {
             let (mut id, mut data) = (None, None);
             while id.is_none() || data.is_none() {
@@ -125,15 +193,28 @@ impl Served {
 
     /// Opens a WebSocket as a browser would, with the token as a subprotocol. `room` may end in `/live?…`.
     pub fn live(&self, room: &str, token: &str) -> Live {
-        let (address, live) = (self.url.trim_start_matches("http://"), if room.contains('/') { "" } else { "/live" });
-        let mut request = format!("ws://{address}/v1/rooms/{room}{live}").into_client_request().expect("a valid URL");
-        request
-            .headers_mut()
-            .insert("Sec-WebSocket-Protocol", format!("roomlog, bearer.{token}").parse().expect("a valid token"));
+        let (address, live) = (
+            self.url.trim_start_matches("http://"),
+            if room.contains('/') { "" } else { "/live" },
+        );
+        let mut request = format!("ws://{address}/v1/rooms/{room}{live}")
+            .into_client_request()
+            .expect("a valid URL");
+        request.headers_mut().insert(
+            "Sec-WebSocket-Protocol",
+            format!("roomlog, bearer.{token}")
+                .parse()
+                .expect("a valid token"),
+        );
         let stream = TcpStream::connect(address).expect("the host listens");
-        stream.set_read_timeout(Some(PATIENCE)).and(stream.set_nodelay(true)).expect("the socket is open");
+        stream
+            .set_read_timeout(Some(PATIENCE))
+            .and(stream.set_nodelay(true))
+            .expect("the socket is open");
         Live {
-            socket: tungstenite::client(request, stream).expect("the host upgrades").0,
+            socket: tungstenite::client(request, stream)
+                .expect("the host upgrades")
+                .0,
             view: Value::Null,
             at: Value::Null,
             received: Vec::new(),
@@ -153,7 +234,12 @@ impl Reply {
     #[track_caller]
     pub fn problem(&self, status: u16, code: &str) -> Value {
         let problem: Value = self.text.parse().unwrap_or_default();
-        assert_eq!((self.status, &problem["code"]), (status, &json!(code)), "{}", self.text);
+        assert_eq!(
+            (self.status, &problem["code"]),
+            (status, &json!(code)),
+            "{}",
+            self.text
+        );
         assert_eq!(self.headers["content-type"], "application/problem+json");
         problem
     }
@@ -174,7 +260,9 @@ pub struct Live {
 impl Live {
     /// Sends a message.
     pub fn send(&mut self, message: &Value) {
-        self.socket.send(Message::text(message.to_string())).expect("the socket is open");
+        self.socket
+            .send(Message::text(message.to_string()))
+            .expect("the socket is open");
     }
 
     /// Reads one message.
@@ -190,7 +278,8 @@ impl Live {
         match message["type"].as_str() {
             Some("view") => (self.view, self.at) = (message["view"].clone(), message["at"].clone()),
             Some("patch") => {
-                let patch: json_patch::Patch = serde_json::from_value(message["patch"].clone()).expect("a JSON Patch");
+                let patch: json_patch::Patch =
+                    serde_json::from_value(message["patch"].clone()).expect("a JSON Patch");
                 json_patch::patch(&mut self.view, &patch).expect("the patch fits the last view");
                 self.at = message["at"].clone();
             }

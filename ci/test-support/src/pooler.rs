@@ -20,8 +20,14 @@ pub struct Pooler {
 impl Pooler {
     /// Starts one that has at most `backends` connections to the server.
     pub fn start(server: &OwnPostgres, backends: u32) -> Self {
-        let address = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).expect("a free port");
-        let password = server.url().split(['@', ':']).nth(2).expect("the URL has a password");
+        let address = TcpListener::bind("127.0.0.1:0")
+            .and_then(|free| free.local_addr())
+            .expect("a free port");
+        let password = server
+            .url()
+            .split(['@', ':'])
+            .nth(2)
+            .expect("the URL has a password");
         let folder = TempDir::new().expect("a temporary folder");
         let settings = format!(
             "[databases]\n\
@@ -39,18 +45,29 @@ impl Pooler {
         );
         let file = folder.path().join("pgbouncer.ini");
         std::fs::write(&file, settings).expect("the folder is ours");
-        std::fs::set_permissions(folder.path(), PermissionsExt::from_mode(0o755)).expect("the folder is ours");
+        std::fs::set_permissions(folder.path(), PermissionsExt::from_mode(0o755))
+            .expect("the folder is ours");
 
         // Debian puts it where only root looks.
         let debian = "/usr/sbin/pgbouncer";
-        let mut command = Command::new(if Path::new(debian).exists() { debian } else { "pgbouncer" });
+        let mut command = Command::new(if Path::new(debian).exists() {
+            debian
+        } else {
+            "pgbouncer"
+        });
         if file.metadata().expect("it was just written").uid() == 0 {
             command.args(["--user", "nobody"]);
         }
         let process = command.arg(file).stderr(Stdio::null()).spawn();
         let process = Running(process.expect("this test needs pgbouncer, which ci/test installs"));
-        wait_until("the pooler listened", || TcpStream::connect(address).is_ok());
-        Self { address, _process: process, _folder: folder }
+        wait_until("the pooler listened", || {
+            TcpStream::connect(address).is_ok()
+        });
+        Self {
+            address,
+            _process: process,
+            _folder: folder,
+        }
     }
 
     /// Where it listens.
@@ -60,6 +77,9 @@ impl Pooler {
 
     /// The server's database, by way of the pooler. Before version 1.21 it keeps no named statements.
     pub fn url(&self) -> String {
-        format!("postgres://roomlog@{}/postgres?statement-cache-capacity=0", self.address)
+        format!(
+            "postgres://roomlog@{}/postgres?statement-cache-capacity=0",
+            self.address
+        )
     }
 }

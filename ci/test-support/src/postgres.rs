@@ -40,9 +40,21 @@ impl OwnPostgres {
             .spawn()
             .expect("the script runs");
         let mut line = String::new();
-        BufReader::new(keeper.stdout.as_mut().expect("it is piped")).read_line(&mut line).expect("it prints");
-        let [url, home, bin] = line.trim().splitn(3, ' ').collect::<Vec<_>>().try_into().expect("the server started");
-        Self { url: url.into(), home: home.into(), bin: bin.into(), keeper }
+        BufReader::new(keeper.stdout.as_mut().expect("it is piped"))
+            .read_line(&mut line)
+            .expect("it prints");
+        let [url, home, bin] = line
+            .trim()
+            .splitn(3, ' ')
+            .collect::<Vec<_>>()
+            .try_into()
+            .expect("the server started");
+        Self {
+            url: url.into(),
+            home: home.into(),
+            bin: bin.into(),
+            keeper,
+        }
     }
 
     /// The URL of its one database.
@@ -52,13 +64,18 @@ impl OwnPostgres {
 
     /// Where it listens.
     pub fn address(&self) -> SocketAddr {
-        let address = self.url.rsplit(['@', '/']).nth(1).and_then(|address| address.parse().ok());
+        let address = self
+            .url
+            .rsplit(['@', '/'])
+            .nth(1)
+            .and_then(|address| address.parse().ok());
         address.expect("the URL has an address")
     }
 
     /// The URL of its database, by way of a proxy.
     pub fn url_through(&self, proxy: &Proxy) -> String {
-        self.url.replace(&self.address().to_string(), &proxy.address().to_string())
+        self.url
+            .replace(&self.address().to_string(), &proxy.address().to_string())
     }
 
     /// Ends every connection. Those made from now on refuse to write for as long as they last, as a demoted primary's do.
@@ -81,13 +98,23 @@ impl OwnPostgres {
     /// Runs statements as a superuser, each on its own.
     pub fn administer(&self, statements: &[&str]) {
         let run = async {
-            let mut server = PgConnection::connect(&self.url).await.expect("the server is up");
+            let mut server = PgConnection::connect(&self.url)
+                .await
+                .expect("the server is up");
             for statement in statements {
-                server.execute(AssertSqlSafe(*statement)).await.expect("the role may do anything");
+                server
+                    .execute(AssertSqlSafe(*statement))
+                    .await
+                    .expect("the role may do anything");
             }
         };
         // The caller may be inside a runtime.
-        let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
+        let runtime = || {
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .expect("a runtime")
+        };
         std::thread::scope(|scope| drop(scope.spawn(|| runtime().block_on(run))));
     }
 
@@ -96,20 +123,29 @@ impl OwnPostgres {
         self.administer(&["CHECKPOINT"]);
         let signal = self.home.join("data/standby.signal");
         std::fs::write(&signal, "").expect("the data folder can be written");
-        std::fs::set_permissions(signal, PermissionsExt::from_mode(0o666)).expect("the file is ours");
+        std::fs::set_permissions(signal, PermissionsExt::from_mode(0o666))
+            .expect("the file is ours");
         self.crash_and_restart();
     }
 
     /// All that it has logged.
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&std::fs::read(self.home.join("log")).expect("there is a log")).into()
+        String::from_utf8_lossy(&std::fs::read(self.home.join("log")).expect("there is a log"))
+            .into()
     }
 
     /// The lines of its log that tell of a client's connection or statement.
     pub fn client_log(&self) -> Vec<String> {
-        let from_client =
-            |line: &&str| ["connection received", "statement:", "execute "].iter().any(|sign| line.contains(sign));
-        self.log().lines().filter(from_client).map(Into::into).collect()
+        let from_client = |line: &&str| {
+            ["connection received", "statement:", "execute "]
+                .iter()
+                .any(|sign| line.contains(sign))
+        };
+        self.log()
+            .lines()
+            .filter(from_client)
+            .map(Into::into)
+            .collect()
     }
 
     /// A client program of the server's own version, such as `pg_dump`.
@@ -121,18 +157,26 @@ impl OwnPostgres {
     pub fn offer_tls(&self, certificate: &Path, key: &Path) {
         let data = self.home.join("data");
         let owner = data.metadata().expect("there is a data folder").uid();
-        for (from, to) in [(certificate, data.join("server.crt")), (key, data.join("server.key"))] {
+        for (from, to) in [
+            (certificate, data.join("server.crt")),
+            (key, data.join("server.key")),
+        ] {
             std::fs::copy(from, &to).expect("the file is there");
-            std::fs::set_permissions(&to, PermissionsExt::from_mode(0o600)).expect("the copy is ours");
-            std::os::unix::fs::chown(&to, Some(owner), None).expect("the server's user is ours to give to");
+            std::fs::set_permissions(&to, PermissionsExt::from_mode(0o600))
+                .expect("the copy is ours");
+            std::os::unix::fs::chown(&to, Some(owner), None)
+                .expect("the server's user is ours to give to");
         }
-        std::fs::write(data.join("postgresql.auto.conf"), "ssl = on\n").expect("the settings can be written");
+        std::fs::write(data.join("postgresql.auto.conf"), "ssl = on\n")
+            .expect("the settings can be written");
         self.crash_and_restart();
     }
 
     /// Stops it with no checkpoint, as a crash would, and starts it again.
     pub fn crash_and_restart(&self) {
-        let restarted = Command::new(self.home.join("restart")).stdout(Stdio::null()).status();
+        let restarted = Command::new(self.home.join("restart"))
+            .stdout(Stdio::null())
+            .status();
         assert!(restarted.expect("the script runs").success());
     }
 }

@@ -42,14 +42,33 @@ enum Ending {
 impl Proxy {
     /// With no server, it closes each connection at once.
     pub fn start(server: Option<SocketAddr>) -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build();
         let runtime = runtime.expect("a runtime");
-        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).expect("a free port");
+        let listener = runtime
+            .block_on(TcpListener::bind("127.0.0.1:0"))
+            .expect("a free port");
         let address = listener.local_addr().expect("it is bound");
-        let (server, flow, endings) =
-            (watch::Sender::new(server), watch::Sender::new(Flow::Both), broadcast::Sender::new(1));
-        runtime.spawn(accept(listener, server.subscribe(), flow.subscribe(), endings.clone()));
-        Self { address, server, flow, endings, _runtime: runtime }
+        let (server, flow, endings) = (
+            watch::Sender::new(server),
+            watch::Sender::new(Flow::Both),
+            broadcast::Sender::new(1),
+        );
+        runtime.spawn(accept(
+            listener,
+            server.subscribe(),
+            flow.subscribe(),
+            endings.clone(),
+        ));
+        Self {
+            address,
+            server,
+            flow,
+            endings,
+            _runtime: runtime,
+        }
     }
 
     /// Where it listens.

@@ -21,6 +21,10 @@ impl Db {
         roomlog_migrations::distribute(&mut Migrating(&mut connection)).await?;
         let nodes = sql("SELECT count(DISTINCT groupid) FROM pg_dist_shard JOIN pg_dist_placement USING (shardid)
              WHERE logicalrelid = to_regclass('roomlog_rooms')");
-        Ok(connection.fetch::<(i64,)>(nodes).await?.pop().map_or(0, |(nodes,)| nodes as u64))
+        Ok(connection
+            .fetch::<(i64,)>(nodes)
+            .await?
+            .pop()
+            .map_or(0, |(nodes,)| nodes as u64))
     }
 }

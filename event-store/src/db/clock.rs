@@ -23,7 +23,10 @@ struct Reading {
 impl ServerClock {
     /// A first guess, which [`correct`](Self::correct) keeps only if the server agrees.
     pub fn guessed() -> Self {
-        Self(Mutex::new(Reading { time: local_time(), taken: Instant::now() }))
+        Self(Mutex::new(Reading {
+            time: local_time(),
+            taken: Instant::now(),
+        }))
     }
 
     pub fn now(&self) -> Time {
@@ -44,7 +47,10 @@ impl ServerClock {
         let taken = Instant::now();
         let estimate = reading.time + (taken - reading.taken);
         let latest = answer + (taken - asked);
-        *reading = Reading { time: estimate.min(latest).max(answer), taken };
+        *reading = Reading {
+            time: estimate.min(latest).max(answer),
+            taken,
+        };
     }
 
     fn reading(&self) -> std::sync::MutexGuard<'_, Reading> {

@@ -52,7 +52,10 @@ impl Connection {
 
     pub async fn writer(db: &Db) -> Result<Self> {
         if db.read_only {
-            return Err(Error::invalid(format_args!("{} was opened read-only", db.label)));
+            return Err(Error::invalid(format_args!(
+                "{} was opened read-only",
+                db.label
+            )));
         }
         Box::pin(Self::acquire(db, true)).await
     }
@@ -60,13 +63,21 @@ impl Connection {
     async fn acquire(db: &Db, writes: bool) -> Result<Self> {
         let unavailable = |error| Error::Unavailable(describe(&db.label, &error));
         let pooled = match &db.pools {
-            Pools::Postgres(pool) => Pooled::Postgres(pool.lend(db.timeout).await.map_err(Error::Unavailable)?),
+            Pools::Postgres(pool) => {
+                Pooled::Postgres(pool.lend(db.timeout).await.map_err(Error::Unavailable)?)
+            }
             Pools::Sqlite(pools) => {
-                let pool = if writes { &pools.writer } else { &pools.readers };
+                let pool = if writes {
+                    &pools.writer
+                } else {
+                    &pools.readers
+                };
                 Pooled::Sqlite(pool.acquire().await.map_err(unavailable)?)
             }
             #[cfg(feature = "simulation")]
-            Pools::Simulated(medium) => Pooled::Simulated(medium.connect(writes).await.map_err(unavailable)?),
+            Pools::Simulated(medium) => {
+                Pooled::Simulated(medium.connect(writes).await.map_err(unavailable)?)
+            }
         };
         Ok(Self {
             pooled: Some(pooled),
@@ -80,8 +91,16 @@ impl Connection {
 
     pub async fn fetch<T: Row>(&mut self, query: Query<'_>) -> Result<Vec<T>> {
         let decoded: sqlx::Result<_> = match self.statement(query).await? {
-            Answered::Postgres(answer) => answer.rows.into_iter().map(|row| T::from_row(&row)).collect(),
-            Answered::Sqlite(answer) => answer.rows.into_iter().map(|row| T::from_row(&row)).collect(),
+            Answered::Postgres(answer) => answer
+                .rows
+                .into_iter()
+                .map(|row| T::from_row(&row))
+                .collect(),
+            Answered::Sqlite(answer) => answer
+                .rows
+                .into_iter()
+                .map(|row| T::from_row(&row))
+                .collect(),
         };
         self.settle(decoded.map_err(Fault::from), self.commits_each_statement())
     }
@@ -96,20 +115,25 @@ impl Connection {
     /// Runs any number of statements that have no parameters, in one round trip. It opens no transaction for them, so
     /// behind a pooler they have our settings only if they are in one.
     pub async fn script(&mut self, query: Query<'_>) -> Result<()> {
-        self.send(query, Protocol::Script, self.commits_each_statement()).await.map(drop)
+        self.send(query, Protocol::Script, self.commits_each_statement())
+            .await
+            .map(drop)
     }
 
     /// Opens a transaction. If this process freezes inside it for `idle_limit`, PostgreSQL ends it.
     pub async fn begin(&mut self, idle_limit: Duration) -> Result<()> {
         self.in_transaction = true;
-        let Some(Pooled::Postgres(loan)) = &mut self.pooled else { return self.script(sql("BEGIN IMMEDIATE")).await };
+        let Some(Pooled::Postgres(loan)) = &mut self.pooled else {
+            return self.script(sql("BEGIN IMMEDIATE")).await;
+        };
         let begun = Box::pin(loan.begin(idle_limit)).await;
         self.settle(begun, false)
     }
 
     /// Commits, unless a statement failed or was dropped halfway.
     pub async fn commit(&mut self) -> Result<()> {
-        self.send(sql("COMMIT"), Protocol::Script, self.writes).await?;
+        self.send(sql("COMMIT"), Protocol::Script, self.writes)
+            .await?;
         self.in_transaction = false;
         Ok(())
     }
@@ -124,15 +148,22 @@ impl Connection {
     }
 
     pub fn dialect(&self) -> Dialect {
-        if matches!(self.pooled, Some(Pooled::Postgres(_))) { Dialect::Postgres } else { Dialect::Sqlite }
+        if matches!(self.pooled, Some(Pooled::Postgres(_))) {
+            Dialect::Postgres
+        } else {
+            Dialect::Sqlite
+        }
     }
 
     /// It is boxed, since sqlx's futures are large enough to slow down every caller's, and their compiling.
     fn statement<'a>(&'a mut self, query: Query<'a>) -> BoxFuture<'a, Result<Answered>> {
         Box::pin(async move {
-            let is_pooled = matches!(&self.pooled, Some(Pooled::Postgres(loan)) if loan.is_pooled());
+            let is_pooled =
+                matches!(&self.pooled, Some(Pooled::Postgres(loan)) if loan.is_pooled());
             if self.in_transaction || !is_pooled {
-                return self.send(query, Protocol::Prepared, self.commits_each_statement()).await;
+                return self
+                    .send(query, Protocol::Prepared, self.commits_each_statement())
+                    .await;
             }
             self.begin(self.timeout).await?;
             let answer = self.send(query, Protocol::Prepared, false).await?;
@@ -142,17 +173,29 @@ impl Connection {
     }
 
     /// `commits` says whether something is stored for good if the statement succeeds.
-    fn send<'a>(&'a mut self, query: Query<'a>, protocol: Protocol, commits: bool) -> BoxFuture<'a, Result<Answered>> {
+    fn send<'a>(
+        &'a mut self,
+        query: Query<'a>,
+        protocol: Protocol,
+        commits: bool,
+    ) -> BoxFuture<'a, Result<Answered>> {
         Box::pin(async move {
             // After a failure PostgreSQL answers a commit by rolling back, with no error, and SQLite commits the rest.
             if !std::mem::replace(&mut self.sound, false) {
-                return Err(Error::Unavailable(format!("{}: an earlier statement did not succeed", self.label)));
+                return Err(Error::Unavailable(format!(
+                    "{}: an earlier statement did not succeed",
+                    self.label
+                )));
             }
             let outcome = match self.pooled.as_mut().expect("taken only on drop") {
                 Pooled::Postgres(loan) => loan.run(query, protocol).await.map(Answered::Postgres),
-                Pooled::Sqlite(connection) => within(self.timeout, on_sqlite(connection, query, protocol)).await,
+                Pooled::Sqlite(connection) => {
+                    within(self.timeout, on_sqlite(connection, query, protocol)).await
+                }
                 #[cfg(feature = "simulation")]
-                Pooled::Simulated(session) => within(self.timeout, in_simulation(session.as_mut(), query)).await,
+                Pooled::Simulated(session) => {
+                    within(self.timeout, in_simulation(session.as_mut(), query)).await
+                }
             };
             self.settle(outcome, commits)
         })
@@ -181,7 +224,9 @@ async fn within(
     limit: Duration,
     answer: impl Future<Output = sqlx::Result<Answer<SqliteRow>>>,
 ) -> Result<Answered, Fault> {
-    let answer = tokio::time::timeout(limit, answer).await.map_err(|_| Fault::Slow(limit))?;
+    let answer = tokio::time::timeout(limit, answer)
+        .await
+        .map_err(|_| Fault::Slow(limit))?;
     Ok(Answered::Sqlite(answer?))
 }
 
@@ -200,7 +245,10 @@ async fn on_sqlite(
 }
 
 #[cfg(feature = "simulation")]
-async fn in_simulation(session: &mut dyn super::Session, query: Query<'_>) -> sqlx::Result<Answer<SqliteRow>> {
+async fn in_simulation(
+    session: &mut dyn super::Session,
+    query: Query<'_>,
+) -> sqlx::Result<Answer<SqliteRow>> {
     let (text, arguments) = query.for_sqlite()?;
     let (rows, changed) = session.run(text.0, arguments).await?;
     Ok(Answer { rows, changed })
@@ -232,6 +280,12 @@ impl roomlog_migrations::Connection for Migrating<'_> {
     }
 
     async fn integer(&mut self, query: &'static str) -> Result<i64> {
-        Ok(self.0.fetch::<(Option<i64>,)>(sql(query)).await?.pop().and_then(|(integer,)| integer).unwrap_or(0))
+        Ok(self
+            .0
+            .fetch::<(Option<i64>,)>(sql(query))
+            .await?
+            .pop()
+            .and_then(|(integer,)| integer)
+            .unwrap_or(0))
     }
 }

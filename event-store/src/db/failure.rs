@@ -24,14 +24,18 @@ impl From<sqlx::Error> for Fault {
 impl Fault {
     /// Whether the role, or the file's permissions, do not allow it. Trying again will not help.
     pub fn is_forbidden(&self) -> bool {
-        let Self::Sqlx(error) = self else { return false };
+        let Self::Sqlx(error) = self else {
+            return false;
+        };
         postgres_answer(error).is_some_and(|answer| answer.code() == "42501")
             || sqlite_code(error) == Some(libsqlite3_sys::SQLITE_READONLY)
     }
 
     /// Whether the database itself answered that the statement failed.
     pub fn rules_out_commit(&self) -> bool {
-        let Self::Sqlx(error) = self else { return false };
+        let Self::Sqlx(error) = self else {
+            return false;
+        };
         if error.as_database_error().is_none() {
             return matches!(error, sqlx::Error::Encode(_));
         }
@@ -40,7 +44,9 @@ impl Fault {
             // coordinator that loses the server behind it says so in a plain error: of connection, shutdown, or its own.
             Some(answer) => {
                 answer.severity() == PgSeverity::Error
-                    && !["08", "57", "XX000"].iter().any(|class| answer.code().starts_with(class))
+                    && !["08", "57", "XX000"]
+                        .iter()
+                        .any(|class| answer.code().starts_with(class))
             }
             None => sqlite_code(error) != Some(libsqlite3_sys::SQLITE_IOERR),
         }
@@ -81,15 +87,20 @@ fn postgres_answer(error: &sqlx::Error) -> Option<&PgDatabaseError> {
 
 /// SQLite's primary result code.
 pub(super) fn sqlite_code(error: &sqlx::Error) -> Option<i32> {
-    let answer =
-        error.as_database_error().filter(|answer| answer.try_downcast_ref::<sqlx::sqlite::SqliteError>().is_some());
+    let answer = error.as_database_error().filter(|answer| {
+        answer
+            .try_downcast_ref::<sqlx::sqlite::SqliteError>()
+            .is_some()
+    });
     Some(answer?.code()?.parse::<i32>().ok()? & 0xff)
 }
 
 /// Whether a connection failed as it does while a server is down, starting, stopping or full.
 pub(super) fn passes_by_itself(error: &sqlx::Error) -> bool {
     match postgres_answer(error) {
-        Some(answer) => ["53", "57"].iter().any(|class| answer.code().starts_with(class)),
+        Some(answer) => ["53", "57"]
+            .iter()
+            .any(|class| answer.code().starts_with(class)),
         None => matches!(error, sqlx::Error::Io(_)),
     }
 }
@@ -106,7 +117,9 @@ pub(super) fn describe(label: &str, error: &sqlx::Error) -> String {
             )
         }
         sqlx::Error::Io(cause) => format!("{label} cannot be reached: {cause}"),
-        sqlx::Error::PoolTimedOut => format!("{label} gave no connection in time: it is unreachable or overloaded"),
+        sqlx::Error::PoolTimedOut => {
+            format!("{label} gave no connection in time: it is unreachable or overloaded")
+        }
         other => format!("{label}: {other}"),
     }
 }

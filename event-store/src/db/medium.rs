@@ -12,5 +12,9 @@ pub trait Medium: std::fmt::Debug + Send + Sync {
 /// Stands in for a connection. Dropping it rolls back.
 pub trait Session: Send {
     /// Runs statements, and returns their rows and how many rows they changed.
-    fn run(&mut self, text: String, arguments: SqliteArguments) -> BoxFuture<'_, sqlx::Result<(Vec<SqliteRow>, u64)>>;
+    fn run(
+        &mut self,
+        text: String,
+        arguments: SqliteArguments,
+    ) -> BoxFuture<'_, sqlx::Result<(Vec<SqliteRow>, u64)>>;
 }

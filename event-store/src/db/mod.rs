@@ -104,9 +104,15 @@ impl Db {
     pub async fn begin(&self, idle_limit: Duration) -> Result<Transaction> {
         let turn = match &self.pools {
             Pools::Sqlite(pools) => {
-                let turn = tokio::time::timeout(self.timeout, pools.turn.clone().acquire_owned()).await;
-                turn.map_err(|_| crate::Error::Unavailable(failure::describe(&self.label, &sqlx::Error::PoolTimedOut)))?
-                    .ok()
+                let turn =
+                    tokio::time::timeout(self.timeout, pools.turn.clone().acquire_owned()).await;
+                turn.map_err(|_| {
+                    crate::Error::Unavailable(failure::describe(
+                        &self.label,
+                        &sqlx::Error::PoolTimedOut,
+                    ))
+                })?
+                .ok()
             }
             _ => None,
         };
@@ -120,7 +126,10 @@ impl Db {
 
     /// For statements that rewrite whole tables.
     fn patient(&self) -> Self {
-        Self { timeout: Duration::from_secs(24 * 3600), ..self.clone() }
+        Self {
+            timeout: Duration::from_secs(24 * 3600),
+            ..self.clone()
+        }
     }
 
     pub(crate) async fn close(&self) {

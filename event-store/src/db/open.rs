@@ -17,7 +17,11 @@ impl Db {
         let label = location.label();
         let pools = match location {
             Location::Postgres(servers) => {
-                let servers = if options.read_only { servers } else { servers.for_writing() };
+                let servers = if options.read_only {
+                    servers
+                } else {
+                    servers.for_writing()
+                };
                 let pool = Box::pin(Pool::open(servers, options.connections.max(1))).await;
                 Pools::Postgres(pool.map_err(Error::Unavailable)?)
             }
@@ -33,17 +37,30 @@ impl Db {
     }
 
     #[cfg(feature = "simulation")]
-    pub(crate) async fn over(medium: std::sync::Arc<dyn super::Medium>, options: &StoreOptions) -> Result<Self> {
+    pub(crate) async fn over(
+        medium: std::sync::Arc<dyn super::Medium>,
+        options: &StoreOptions,
+    ) -> Result<Self> {
         Self::with_pools(Pools::Simulated(medium), "the simulated database", options).await
     }
 
     async fn with_pools(pools: Pools, label: &str, options: &StoreOptions) -> Result<Self> {
-        let StoreOptions { timeout, read_only, .. } = *options;
-        let mut db = Self { pools, label: label.into(), timeout, read_only, distributed: false, schema_version: 0 };
+        let StoreOptions {
+            timeout, read_only, ..
+        } = *options;
+        let mut db = Self {
+            pools,
+            label: label.into(),
+            timeout,
+            read_only,
+            distributed: false,
+            schema_version: 0,
+        };
         db.check_encoding().await?;
         db.schema_version = db.prepare_schema(options).await?;
         db.distributed =
-            roomlog_migrations::is_distributed(&mut Migrating(&mut Connection::reader(&db).await?)).await?;
+            roomlog_migrations::is_distributed(&mut Migrating(&mut Connection::reader(&db).await?))
+                .await?;
         Ok(db)
     }
 
@@ -52,7 +69,10 @@ impl Db {
         match self.read_first::<(String,)>(sql(query)).await? {
             // SQL_ASCII stores whatever bytes it is given.
             Some((encoding,)) if !["UTF8", "UTF-8", "SQL_ASCII"].contains(&encoding.as_str()) => {
-                Err(Error::invalid(format_args!("{} is encoded in {encoding}; roomlog needs UTF-8", self.label)))
+                Err(Error::invalid(format_args!(
+                    "{} is encoded in {encoding}; roomlog needs UTF-8",
+                    self.label
+                )))
             }
             _ => Ok(()),
         }
@@ -61,7 +81,9 @@ impl Db {
     /// Returns its version, or [`LATEST`] for a later one.
     async fn prepare_schema(&self, options: &StoreOptions) -> Result<i64> {
         let label = &self.label;
-        let schema = roomlog_migrations::inspect(&mut Migrating(&mut Connection::reader(self).await?)).await?;
+        let schema =
+            roomlog_migrations::inspect(&mut Migrating(&mut Connection::reader(self).await?))
+                .await?;
         if schema == Schema::Behind(0) {
             self.check_nothing_is_hidden(options).await?;
         }
@@ -70,12 +92,22 @@ impl Db {
             Schema::Ahead(version) => Err(Error::invalid(format_args!(
                 "{label} has schema version {version}, and this binary only knows {LATEST}: upgrade it"
             ))),
-            Schema::Behind(0) if options.read_only => Err(Error::NotFound(format!("{label} has no roomlog tables"))),
+            Schema::Behind(0) if options.read_only => {
+                Err(Error::NotFound(format!("{label} has no roomlog tables")))
+            }
             Schema::Behind(version) if options.read_only => Ok(version),
             Schema::Behind(version) => {
                 let mut transaction = self.begin(self.timeout).await?;
-                let migrated = roomlog_migrations::migrate(&mut transaction.migrating(), options.partitions).await;
-                migrated.map_err(|cause| if version == 0 { cause } else { not_migrated(version, cause) })?;
+                let migrated =
+                    roomlog_migrations::migrate(&mut transaction.migrating(), options.partitions)
+                        .await;
+                migrated.map_err(|cause| {
+                    if version == 0 {
+                        cause
+                    } else {
+                        not_migrated(version, cause)
+                    }
+                })?;
                 transaction.commit().await?;
                 Ok(LATEST)
             }
@@ -93,7 +125,9 @@ impl Db {
              FROM pg_tables WHERE tablename = 'roomlog_migrations' AND schemaname <> ALL (current_schemas(false))");
         let label = &self.label;
         let mut elsewhere = Vec::new();
-        for (schema, role, path, grant) in self.read::<(String, String, String, String)>(query).await? {
+        for (schema, role, path, grant) in
+            self.read::<(String, String, String, String)>(query).await?
+        {
             if names_in(&path).any(|name| name == schema || (name == "$user" && role == schema)) {
                 let message = format_args!(
                     "the roomlog tables of {label} are in the schema {schema}, on which the role {role} has no USAGE: \
@@ -121,9 +155,14 @@ fn names_in(path: &str) -> impl Iterator<Item = String> {
         is_quoted ^= letter == '"';
         letter == ',' && !is_quoted
     });
-    entries.map(str::trim).map(|entry| match entry.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(quoted) => quoted.replace("\"\"", "\""),
-        None => entry.to_ascii_lowercase(),
+    entries.map(str::trim).map(|entry| {
+        match entry
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'))
+        {
+            Some(quoted) => quoted.replace("\"\"", "\""),
+            None => entry.to_ascii_lowercase(),
+        }
     })
 }
 

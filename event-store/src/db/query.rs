@@ -14,7 +14,11 @@ const MOST_BOUND_ROWS: usize = 256;
 ///
 /// Users' text goes in parameters, never in `text`.
 pub fn sql<'a>(text: impl Into<Cow<'static, str>>) -> Query<'a> {
-    Query { text: text.into(), values: Vec::new(), tables: Vec::new() }
+    Query {
+        text: text.into(),
+        values: Vec::new(),
+        tables: Vec::new(),
+    }
 }
 
 /// A statement and its parameters, for either backend.
@@ -126,14 +130,23 @@ impl<'a> Query<'a> {
         })?;
         // A table goes as one JSON parameter, so the statement's text, and its cached plan, is the same for any size.
         for rows in self.tables {
-            let json = serde_json::to_string(&rows).map_err(|error| sqlx::Error::Encode(error.into()))?;
+            let json =
+                serde_json::to_string(&rows).map_err(|error| sqlx::Error::Encode(error.into()))?;
             arguments.add(json).map_err(sqlx::Error::Encode)?;
-            let cells = rows.0.iter().enumerate().map(|(index, (name, column))| match column {
-                Column::Blob(_) => format!("unhex(value ->> {index}) AS {name}"),
-                _ => format!("value ->> {index} AS {name}"),
-            });
+            let cells = rows
+                .0
+                .iter()
+                .enumerate()
+                .map(|(index, (name, column))| match column {
+                    Column::Blob(_) => format!("unhex(value ->> {index}) AS {name}"),
+                    _ => format!("value ->> {index} AS {name}"),
+                });
             let cells = cells.collect::<Vec<_>>().join(", ");
-            text = text.replacen("{rows}", &format!("(SELECT {cells} FROM jsonb_each(${}))", arguments.len()), 1);
+            text = text.replacen(
+                "{rows}",
+                &format!("(SELECT {cells} FROM jsonb_each(${}))", arguments.len()),
+                1,
+            );
         }
         Ok((AssertSqlSafe(Dialect::Sqlite.expand(&text)), arguments))
     }
@@ -143,7 +156,10 @@ fn add_values<'a>(
     values: Vec<Value<'a>>,
     add: impl FnMut(Value<'a>) -> Result<(), sqlx::error::BoxDynError>,
 ) -> sqlx::Result<()> {
-    values.into_iter().try_for_each(add).map_err(sqlx::Error::Encode)
+    values
+        .into_iter()
+        .try_for_each(add)
+        .map_err(sqlx::Error::Encode)
 }
 
 /// A table passed as a parameter, built a column at a time.
@@ -169,21 +185,36 @@ impl Column<'_> {
 
 impl<'a> Rows<'a> {
     /// Adds a column of integers, times or durations.
-    pub fn integer(mut self, name: &'static str, cells: impl IntoIterator<Item: Into<Value<'a>>>) -> Self {
-        let integer = |cell: Value| if let Value::Integer(number) = cell { number } else { panic!("{name}: {cell:?}") };
-        self.0.push((name, Column::Integer(cells.into_iter().map(|cell| integer(cell.into())).collect())));
+    pub fn integer(
+        mut self,
+        name: &'static str,
+        cells: impl IntoIterator<Item: Into<Value<'a>>>,
+    ) -> Self {
+        let integer = |cell: Value| {
+            if let Value::Integer(number) = cell {
+                number
+            } else {
+                panic!("{name}: {cell:?}")
+            }
+        };
+        self.0.push((
+            name,
+            Column::Integer(cells.into_iter().map(|cell| integer(cell.into())).collect()),
+        ));
         self
     }
 
     /// Adds a column of text.
     pub fn text(mut self, name: &'static str, cells: impl IntoIterator<Item = &'a str>) -> Self {
-        self.0.push((name, Column::Text(cells.into_iter().collect())));
+        self.0
+            .push((name, Column::Text(cells.into_iter().collect())));
         self
     }
 
     /// Adds a column of bytes.
     pub fn blob(mut self, name: &'static str, cells: impl IntoIterator<Item = &'a [u8]>) -> Self {
-        self.0.push((name, Column::Blob(cells.into_iter().collect())));
+        self.0
+            .push((name, Column::Blob(cells.into_iter().collect())));
         self
     }
 
@@ -200,17 +231,37 @@ impl<'a> Rows<'a> {
     /// SQLite gets a parameter for each cell, which is twice as fast as JSON. The sizes are powers of two, to keep the
     /// prepared statements few.
     pub(super) fn inserts(&self, table: &str, dialect: Dialect) -> Vec<Query<'a>> {
-        let names = self.0.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+        let names = self
+            .0
+            .iter()
+            .map(|(name, _)| *name)
+            .collect::<Vec<_>>()
+            .join(", ");
         if dialect == Dialect::Postgres {
             return vec![
-                sql(format!("INSERT INTO {table} ({names}) SELECT * FROM {{rows}} AS new")).rows(self.clone()),
+                sql(format!(
+                    "INSERT INTO {table} ({names}) SELECT * FROM {{rows}} AS new"
+                ))
+                .rows(self.clone()),
             ];
         }
-        let (row, mut done, mut inserts) = (format!("({})", vec!["?"; self.0.len()].join(",")), 0, Vec::new());
-        while let Some(size) = (self.count() - done).min(MOST_BOUND_ROWS).checked_ilog2().map(|log| 1 << log) {
-            let mut insert =
-                sql(format!("INSERT OR FAIL INTO {table} ({names}) VALUES {}", vec![&*row; size].join(",")));
-            insert.values.extend((done..done + size).flat_map(|index| self.row(index)));
+        let (row, mut done, mut inserts) = (
+            format!("({})", vec!["?"; self.0.len()].join(",")),
+            0,
+            Vec::new(),
+        );
+        while let Some(size) = (self.count() - done)
+            .min(MOST_BOUND_ROWS)
+            .checked_ilog2()
+            .map(|log| 1 << log)
+        {
+            let mut insert = sql(format!(
+                "INSERT OR FAIL INTO {table} ({names}) VALUES {}",
+                vec![&*row; size].join(",")
+            ));
+            insert
+                .values
+                .extend((done..done + size).flat_map(|index| self.row(index)));
             inserts.push(insert);
             done += size;
         }
@@ -223,14 +274,25 @@ impl<'a> Rows<'a> {
     /// the partition. So PostgreSQL is given the rows' addresses, and SQLite a statement for each key.
     pub(super) fn deletes(&self, table: &str, part: i64, dialect: Dialect) -> Vec<Query<'a>> {
         let names: Vec<_> = self.0.iter().map(|(name, _)| *name).collect();
-        let Some((last, leading)) = names.split_last().filter(|_| self.count() > 0) else { return Vec::new() };
+        let Some((last, leading)) = names.split_last().filter(|_| self.count() > 0) else {
+            return Vec::new();
+        };
         if dialect == Dialect::Sqlite {
-            let key: String = names.iter().map(|name| format!(" AND {name} = ?")).collect();
+            let key: String = names
+                .iter()
+                .map(|name| format!(" AND {name} = ?"))
+                .collect();
             let text = format!("DELETE FROM {table} {{by_key {table}}} WHERE part = ?{key}");
-            let delete = |index| self.row(index).fold(sql(text.clone()).bind(part), Query::bind);
+            let delete = |index| {
+                self.row(index)
+                    .fold(sql(text.clone()).bind(part), Query::bind)
+            };
             return (0..self.count()).map(delete).collect();
         }
-        let leading: String = leading.iter().map(|name| format!(" AND t.{name} = k.{name}")).collect();
+        let leading: String = leading
+            .iter()
+            .map(|name| format!(" AND t.{name} = k.{name}"))
+            .collect();
         // Citus needs the partition, and finds it in the `coalesce`. The planner can use no index for that.
         let text = format!(
             "DELETE FROM {table} WHERE part = coalesce($1, part) AND ctid = ANY (ARRAY(

@@ -61,7 +61,8 @@ impl Db {
 
     async fn scrub_file(&self) -> Result<()> {
         // SQLite would else make its copy of the database in memory.
-        self.maintain("PRAGMA temp_store = file; VACUUM; PRAGMA temp_store = memory".into()).await?;
+        self.maintain("PRAGMA temp_store = file; VACUUM; PRAGMA temp_store = memory".into())
+            .await?;
         let deadline = Instant::now() + self.timeout;
         while !self.empty_log().await? {
             if Instant::now() >= deadline {
@@ -78,33 +79,48 @@ impl Db {
     /// Returns whether it could. It waits only briefly for readers, because it keeps writers out while it does.
     async fn empty_log(&self) -> Result<bool> {
         let mut connection = Connection::writer(&self.patient()).await?;
-        connection.script(sql(format!("PRAGMA busy_timeout = {}", PAUSE.as_millis()))).await?;
-        let outcome = connection.fetch::<(i64, i64, i64)>(sql("PRAGMA wal_checkpoint(TRUNCATE)")).await?;
+        connection
+            .script(sql(format!("PRAGMA busy_timeout = {}", PAUSE.as_millis())))
+            .await?;
+        let outcome = connection
+            .fetch::<(i64, i64, i64)>(sql("PRAGMA wal_checkpoint(TRUNCATE)"))
+            .await?;
         let usual = self.timeout.as_millis().min(i32::MAX as u128);
-        connection.script(sql(format!("PRAGMA busy_timeout = {usual}"))).await?;
+        connection
+            .script(sql(format!("PRAGMA busy_timeout = {usual}")))
+            .await?;
         Ok(outcome.first().is_some_and(|(blocked, _, _)| *blocked == 0))
     }
 
     async fn scrub_table(&self, table: &'static str) -> Result<Scrubbed> {
         if self.ask_of_table(MAY_VACUUM, table).await? == 0 {
-            let message =
-                format!("{}: only the owner of the table {table} or of the database may vacuum it", self.label);
+            let message = format!(
+                "{}: only the owner of the table {table} or of the database may vacuum it",
+                self.label
+            );
             return Err(Refusal::new("NotPermitted", message).into());
         }
         self.wait_for_older_transactions().await?;
         // Without FREEZE, a page that someone is reading just then is skipped.
-        self.maintain(format!("VACUUM (FREEZE) {table}")).await.map_err(not_vacuumed)?;
+        self.maintain(format!("VACUUM (FREEZE) {table}"))
+            .await
+            .map_err(not_vacuumed)?;
 
         // A distributed table's size is its empty shell's.
         if self.is_distributed()
-            || self.ask_of_table("SELECT pg_table_size(to_regclass($1))", table).await? > REWRITE_BYTES
+            || self
+                .ask_of_table("SELECT pg_table_size(to_regclass($1))", table)
+                .await?
+                > REWRITE_BYTES
         {
             return Ok(Scrubbed::Vacuumed);
         }
         let file_number = "SELECT CAST(pg_relation_filenode(to_regclass($1)) AS BIGINT)";
         let old_file = self.ask_of_table(file_number, table).await?;
         for _ in 0..REWRITE_TRIES {
-            self.maintain(format!("VACUUM (FULL, SKIP_LOCKED) {table}")).await.map_err(not_vacuumed)?;
+            self.maintain(format!("VACUUM (FULL, SKIP_LOCKED) {table}"))
+                .await
+                .map_err(not_vacuumed)?;
             if self.ask_of_table(file_number, table).await? != old_file {
                 return Ok(Scrubbed::Rewritten);
             }
@@ -118,9 +134,15 @@ impl Db {
         let next_id = sql("SELECT CAST(pg_snapshot_xmax(pg_current_snapshot()) AS TEXT)");
         let (horizon,): (String,) = self.read_first(next_id).await?.unwrap_or_default();
         let deadline = Instant::now() + self.timeout;
-        while let Some((holder,)) = self.read_first::<(String,)>(sql(HOLDERS).bind(horizon.as_str())).await? {
+        while let Some((holder,)) = self
+            .read_first::<(String,)>(sql(HOLDERS).bind(horizon.as_str()))
+            .await?
+        {
             if Instant::now() >= deadline {
-                return Err(Error::Unavailable(format!("{}: {holder} keeps deleted rows in place", self.label)));
+                return Err(Error::Unavailable(format!(
+                    "{}: {holder} keeps deleted rows in place",
+                    self.label
+                )));
             }
             sleep(PAUSE).await;
         }
@@ -128,13 +150,19 @@ impl Db {
     }
 
     async fn ask_of_table(&self, query: &'static str, table: &str) -> Result<i64> {
-        let (answer,) = self.read_first(sql(query).bind(table)).await?.unwrap_or_default();
+        let (answer,) = self
+            .read_first(sql(query).bind(table))
+            .await?
+            .unwrap_or_default();
         Ok(answer)
     }
 
     /// Runs a statement that may take long, and cannot be in a transaction.
     async fn maintain(&self, statement: String) -> Result<()> {
-        Connection::writer(&self.patient()).await?.script(sql(statement)).await
+        Connection::writer(&self.patient())
+            .await?
+            .script(sql(statement))
+            .await
     }
 }
 

@@ -24,12 +24,25 @@ pub(super) struct SqlitePools {
 
 impl SqlitePools {
     pub async fn open(path: &Path, options: &StoreOptions) -> sqlx::Result<Self> {
-        let connect =
-            SqliteConnectOptions::new().filename(path).busy_timeout(options.timeout).disable_statement_logging();
-        let reading = connect.clone().read_only(true).immutable(options.read_only && is_frozen(path));
+        let connect = SqliteConnectOptions::new()
+            .filename(path)
+            .busy_timeout(options.timeout)
+            .disable_statement_logging();
+        let reading = connect
+            .clone()
+            .read_only(true)
+            .immutable(options.read_only && is_frozen(path));
         let readers = pool_options(options.connections, options).connect_lazy_with(reading);
-        let writer = if options.read_only { readers.clone() } else { open_writer(connect, options).await? };
-        Ok(Self { writer, readers, turn: Arc::new(Semaphore::new(1)) })
+        let writer = if options.read_only {
+            readers.clone()
+        } else {
+            open_writer(connect, options).await?
+        };
+        Ok(Self {
+            writer,
+            readers,
+            turn: Arc::new(Semaphore::new(1)),
+        })
     }
 
     pub async fn close(&self) {
@@ -46,7 +59,10 @@ fn pool_options(connections: u32, options: &StoreOptions) -> SqlitePoolOptions {
         .test_before_acquire(false)
 }
 
-async fn open_writer(connect: SqliteConnectOptions, options: &StoreOptions) -> sqlx::Result<SqlitePool> {
+async fn open_writer(
+    connect: SqliteConnectOptions,
+    options: &StoreOptions,
+) -> sqlx::Result<SqlitePool> {
     let connect = connect
         .create_if_missing(true)
         .journal_mode(SqliteJournalMode::Wal)
@@ -64,7 +80,8 @@ async fn open_writer(connect: SqliteConnectOptions, options: &StoreOptions) -> s
         match pool_options(1, options).connect_with(connect.clone()).await {
             // Switching a new file to WAL ignores the busy timeout when several processes try at once.
             Err(error)
-                if sqlite_code(&error) == Some(libsqlite3_sys::SQLITE_BUSY) && started.elapsed() < options.timeout =>
+                if sqlite_code(&error) == Some(libsqlite3_sys::SQLITE_BUSY)
+                    && started.elapsed() < options.timeout =>
             {
                 tokio::time::sleep(Duration::from_millis(rand::random_range(1..20))).await;
             }
@@ -77,13 +94,17 @@ async fn open_writer(connect: SqliteConnectOptions, options: &StoreOptions) -> s
 fn is_frozen(path: &Path) -> bool {
     let mut log = path.as_os_str().to_owned();
     log.push("-wal");
-    path.metadata().is_ok_and(|about| about.permissions().readonly()) && !Path::new(&log).exists()
+    path.metadata()
+        .is_ok_and(|about| about.permissions().readonly())
+        && !Path::new(&log).exists()
 }
 
 /// Closes a connection, and keeps its place until then. Its thread may still be running a statement, and such threads
 /// would else pile up.
 pub(super) fn discard(mut connection: PoolConnection<Sqlite>) {
-    let Ok(runtime) = tokio::runtime::Handle::try_current() else { return drop(connection.detach()) };
+    let Ok(runtime) = tokio::runtime::Handle::try_current() else {
+        return drop(connection.detach());
+    };
     // In case the task never runs. By itself this would give up the place after a few seconds.
     connection.close_on_drop();
     runtime.spawn(connection.close());

@@ -26,7 +26,10 @@ pub(super) async fn collect<D: Database>(
     mut results: Results<'_, D>,
     changed: fn(&D::QueryResult) -> u64,
 ) -> sqlx::Result<Answer<D::Row>> {
-    let mut answer = Answer { rows: Vec::new(), changed: 0 };
+    let mut answer = Answer {
+        rows: Vec::new(),
+        changed: 0,
+    };
     while let Some(result) = results.try_next().await? {
         match result {
             Either::Left(done) => answer.changed += changed(&done),

@@ -20,7 +20,10 @@ impl Transaction {
         turn: Option<OwnedSemaphorePermit>,
     ) -> Result<Self> {
         connection.begin(idle_limit).await?;
-        Ok(Self { connection, _turn: turn })
+        Ok(Self {
+            connection,
+            _turn: turn,
+        })
     }
 
     /// Runs a statement and returns its rows.

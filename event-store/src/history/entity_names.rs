@@ -12,7 +12,9 @@ use crate::text::excerpt;
 /// Too few names are shorter than three bytes for this many different ones to be within the limit.
 const MOST_NAMES: usize = ENTITY_BYTES / 2;
 
-pub(super) fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<SmolStr>>, D::Error> {
+pub(super) fn read<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<SmolStr>>, D::Error> {
     deserializer.deserialize_option(Names)
 }
 
@@ -45,7 +47,10 @@ impl<'de> Visitor<'de> for Names {
             names.push(name);
         }
         match repeated(&names) {
-            Some(name) => Err(Error::custom(format_args!("the entity {} is named twice", excerpt(name)))),
+            Some(name) => Err(Error::custom(format_args!(
+                "the entity {} is named twice",
+                excerpt(name)
+            ))),
             None => Ok(Some(names)),
         }
     }

@@ -24,7 +24,17 @@ pub async fn export(
     output: &mut (dyn Write + Send),
     progress: Progress<'_>,
 ) -> io::Result<Result<()>> {
-    export_as(store, room, LineFormat { line: history_line, with_texts: true }, output, progress).await
+    export_as(
+        store,
+        room,
+        LineFormat {
+            line: history_line,
+            with_texts: true,
+        },
+        output,
+        progress,
+    )
+    .await
 }
 
 /// Like [`export`], in another format.
@@ -78,7 +88,14 @@ async fn export_room(
     progress: Progress<'_>,
 ) -> Result<(), Stopped> {
     let room = &head.room;
-    let mut pages = store.pages(vec![Span { room: room.clone(), first: 1, last: head.position }], Detail::Whole);
+    let mut pages = store.pages(
+        vec![Span {
+            room: room.clone(),
+            first: 1,
+            last: head.position,
+        }],
+        Detail::Whole,
+    );
     while let Some(page) = pages.next().await? {
         let mut records = page.records().collect::<Result<Vec<_>>>()?;
         if format.with_texts {

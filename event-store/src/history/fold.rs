@@ -15,12 +15,19 @@ pub async fn fold_history(
     input: impl Read + Send + 'static,
     mut each: impl FnMut(&str, &str, &RoomState) -> Result<(), Refusal>,
 ) -> Result<(), Refusal> {
-    let (mut chunks, mut rooms) = (read_chunks(input, Limits::default().line_bytes()), HashMap::<SmolStr, _>::new());
+    let (mut chunks, mut rooms) = (
+        read_chunks(input, Limits::default().line_bytes()),
+        HashMap::<SmolStr, _>::new(),
+    );
     while let Some(chunk) = chunks.recv().await {
         for numbered in chunk.lines {
             let line = Arc::new(numbered.line);
-            let room = rooms.entry(line.room.clone()).or_insert_with(|| RoomInMemory::new(cartridge));
-            let folded = room.add(&line).and_then(|content| each(&line.room, &content, &room.state));
+            let room = rooms
+                .entry(line.room.clone())
+                .or_insert_with(|| RoomInMemory::new(cartridge));
+            let folded = room
+                .add(&line)
+                .and_then(|content| each(&line.room, &content, &room.state));
             folded.map_err(|refusal| refusal.at(format_args!("line {}", numbered.number)))?;
         }
         chunk.fault.map_or(Ok(()), Err)?;
@@ -36,21 +43,39 @@ struct RoomInMemory {
 
 impl RoomInMemory {
     fn new(cartridge: &Cartridge) -> Self {
-        Self { branches: vec![Vec::new()], state: RoomState::new(cartridge) }
+        Self {
+            branches: vec![Vec::new()],
+            state: RoomState::new(cartridge),
+        }
     }
 
     /// Returns what the line says, without its envelope.
     fn add(&mut self, line: &Arc<Line<'static>>) -> Result<String, Refusal> {
-        if line.cartridge.as_ref().is_some_and(|name| name != self.state.cartridge().name()) {
+        if line
+            .cartridge
+            .as_ref()
+            .is_some_and(|name| name != self.state.cartridge().name())
+        {
             return Err(Refusal::invalid("the line is of another cartridge"));
         }
         let Some(to) = line.checkout else {
-            self.branches.last_mut().expect("there is a first branch").push(line.clone());
+            self.branches
+                .last_mut()
+                .expect("there is a first branch")
+                .push(line.clone());
             let (kind, version, data) = event(line);
-            return self.state.fold(kind, version, data).map(|()| format!("{kind} {version} {data}"));
+            return self
+                .state
+                .fold(kind, version, data)
+                .map(|()| format!("{kind} {version} {data}"));
         };
-        let lineage = self.branches.get(to.branch as usize - 1).and_then(|events| events.get(..to.seq as usize));
-        let lineage = lineage.ok_or_else(|| Refusal::invalid(format_args!("the room has no position {to}")))?.to_vec();
+        let lineage = self
+            .branches
+            .get(to.branch as usize - 1)
+            .and_then(|events| events.get(..to.seq as usize));
+        let lineage = lineage
+            .ok_or_else(|| Refusal::invalid(format_args!("the room has no position {to}")))?
+            .to_vec();
         self.state = RoomState::new(self.state.cartridge());
         lineage
             .iter()
@@ -62,5 +87,9 @@ impl RoomInMemory {
 }
 
 fn event<'a>(line: &'a Line) -> (&'a str, u32, &'a str) {
-    (line.kind.as_deref().unwrap_or(""), line.version.unwrap_or(1), line.data.as_ref().map_or("", |data| data.get()))
+    (
+        line.kind.as_deref().unwrap_or(""),
+        line.version.unwrap_or(1),
+        line.data.as_ref().map_or("", |data| data.get()),
+    )
 }

@@ -11,7 +11,8 @@ use crate::rooms::check_same_room;
 use crate::text::excerpt;
 use crate::write::PendingAppend;
 use crate::{
-    Append, Appended, CHECKOUT, Cartridges, ErasedTexts, Error, Head, Point, Receipt, Result, RoomKey, RoomState, Store,
+    Append, Appended, CHECKOUT, Cartridges, ErasedTexts, Error, Head, Point, Receipt, Result,
+    RoomKey, RoomState, Store,
 };
 
 /// What an import did.
@@ -36,7 +37,11 @@ impl AddAssign for Imported {
 /// Stores the history lines of one input, folding each event first. Commits that are stored already are skipped.
 ///
 /// A bad line ends it with a refusal that names the line. The commits that closed before that line are stored.
-pub async fn import(store: &Store, cartridges: &Cartridges, input: impl Read + Send + 'static) -> Result<Imported> {
+pub async fn import(
+    store: &Store,
+    cartridges: &Cartridges,
+    input: impl Read + Send + 'static,
+) -> Result<Imported> {
     let mut importer = Importer {
         store,
         cartridges,
@@ -52,11 +57,17 @@ pub async fn import(store: &Store, cartridges: &Cartridges, input: impl Read + S
         imported: Imported::default(),
     };
     let read = importer.read(input).await;
-    if matches!(read, Ok(()) | Err(Error::Refused(_) | Error::Unreadable { .. })) {
+    if matches!(
+        read,
+        Ok(()) | Err(Error::Refused(_) | Error::Unreadable { .. })
+    ) {
         importer.flush().await?;
     }
     if importer.dropped_texts > 0 {
-        tracing::warn!(texts = importer.dropped_texts, "personal texts of erased subjects were stored as null");
+        tracing::warn!(
+            texts = importer.dropped_texts,
+            "personal texts of erased subjects were stored as null"
+        );
     }
     read.map(|()| importer.imported)
 }
@@ -85,7 +96,10 @@ impl Importer<'_> {
     async fn read(&mut self, input: impl Read + Send + 'static) -> Result<()> {
         let mut chunks = read_chunks(input, self.store.limits().line_bytes());
         loop {
-            let chunk = chunks.recv().await.ok_or_else(|| Error::Unavailable("reading the input failed".into()))?;
+            let chunk = chunks
+                .recv()
+                .await
+                .ok_or_else(|| Error::Unavailable("reading the input failed".into()))?;
             let stored = self.look_up(&chunk.lines).await?;
             for line in chunk.lines {
                 self.line(line, &stored).await?;
@@ -106,25 +120,40 @@ impl Importer<'_> {
     /// Finds which of a chunk's commands are stored, and returns the heads of the stored rooms that are new to us.
     async fn look_up(&mut self, lines: &[NumberedLine]) -> Result<HashMap<RoomKey, Head>> {
         let names: BTreeSet<_> = lines.iter().map(|line| &line.line.room).collect();
-        let unseen = names.into_iter().filter(|name| !self.rooms.contains_key(*name));
-        let stored = self.store.heads(unseen.map(|name| self.store.key(name)).collect::<Vec<_>>()).await?;
+        let unseen = names
+            .into_iter()
+            .filter(|name| !self.rooms.contains_key(*name));
+        let stored = self
+            .store
+            .heads(unseen.map(|name| self.store.key(name)).collect::<Vec<_>>())
+            .await?;
 
         let by_name: HashMap<_, _> = stored.iter().map(|head| (&head.room.name, head)).collect();
-        let commands = lines.iter().filter_map(|NumberedLine { line, command, .. }| {
-            let met = self.rooms.get(&line.room);
-            // A derived id occurs once in an input, so it can only be in a room that had records before.
-            if line.command.is_none() && met.is_some_and(|room| room.was_empty) {
-                return None;
-            }
-            let head = met.map(|room| &room.head).or_else(|| by_name.get(&line.room).copied())?;
-            Some((head.room.key, command.as_str()))
-        });
+        let commands = lines
+            .iter()
+            .filter_map(|NumberedLine { line, command, .. }| {
+                let met = self.rooms.get(&line.room);
+                // A derived id occurs once in an input, so it can only be in a room that had records before.
+                if line.command.is_none() && met.is_some_and(|room| room.was_empty) {
+                    return None;
+                }
+                let head = met
+                    .map(|room| &room.head)
+                    .or_else(|| by_name.get(&line.room).copied())?;
+                Some((head.room.key, command.as_str()))
+            });
         let mut commands: Vec<_> = commands.collect();
         commands.dedup();
         let receipts = self.store.receipts(commands).await?;
-        self.known = receipts.into_iter().map(|(room, command, receipt)| ((room, command), receipt)).collect();
+        self.known = receipts
+            .into_iter()
+            .map(|(room, command, receipt)| ((room, command), receipt))
+            .collect();
         self.known.extend(self.added.drain(..));
-        Ok(stored.into_iter().map(|head| (head.room.key, head)).collect())
+        Ok(stored
+            .into_iter()
+            .map(|head| (head.room.key, head))
+            .collect())
     }
 
     async fn line(&mut self, line: NumberedLine, stored: &HashMap<RoomKey, Head>) -> Result<()> {
@@ -133,7 +162,13 @@ impl Importer<'_> {
             Error::Refused(refusal) => refusal.at(format_args!("line {number}")).into(),
             other => other,
         };
-        if self.meet(&line, stored).map_err(blame)?.open.as_ref().is_some_and(|open| open.command != line.command) {
+        if self
+            .meet(&line, stored)
+            .map_err(blame)?
+            .open
+            .as_ref()
+            .is_some_and(|open| open.command != line.command)
+        {
             self.close(&name)?;
         }
         if self.add(line).await.map_err(blame)? {
@@ -143,7 +178,11 @@ impl Importer<'_> {
     }
 
     /// The line's room, checked against the cartridge that the line names.
-    fn meet(&mut self, line: &NumberedLine, stored: &HashMap<RoomKey, Head>) -> Result<&mut ImportedRoom> {
+    fn meet(
+        &mut self,
+        line: &NumberedLine,
+        stored: &HashMap<RoomKey, Head>,
+    ) -> Result<&mut ImportedRoom> {
         let (name, cartridge) = (&line.line.room, line.line.cartridge.as_deref());
         if !self.rooms.contains_key(name) {
             let head = match (stored.get(&self.store.key(name)), cartridge) {
@@ -163,8 +202,10 @@ impl Importer<'_> {
                 }
             };
             check_same_room(&head.room, &*self.store.room(name, &head.room.cartridge)?)?;
-            self.rooms
-                .insert(name.clone(), ImportedRoom::new(self.cartridges.get(&head.room.cartridge)?.clone(), head));
+            self.rooms.insert(
+                name.clone(),
+                ImportedRoom::new(self.cartridges.get(&head.room.cartridge)?.clone(), head),
+            );
         }
         let room = self.rooms.get_mut(name).expect("it was just added");
         if let Some(other) = cartridge.filter(|cartridge| *cartridge != room.head.room.cartridge) {
@@ -180,7 +221,9 @@ impl Importer<'_> {
         if room.open.is_none() {
             room.begin(
                 &line.command,
-                self.known.get(&(room.head.room.key, line.command.clone())).cloned(),
+                self.known
+                    .get(&(room.head.room.key, line.command.clone()))
+                    .cloned(),
                 self.store.limits(),
             )?;
         }
@@ -195,14 +238,26 @@ impl Importer<'_> {
     /// Gives a room the state that its next line needs: the one at `checkout`, or else the one after its open commit.
     async fn load(&mut self, name: &SmolStr, checkout: Option<crate::At>) -> Result<Option<Point>> {
         if self.rooms[name].head.position > 0 {
-            self.send_rooms(self.unsent.contains(name).then(|| name.clone()).into_iter().collect()).await?;
+            self.send_rooms(
+                self.unsent
+                    .contains(name)
+                    .then(|| name.clone())
+                    .into_iter()
+                    .collect(),
+            )
+            .await?;
             self.land().await?;
         }
         self.loaded.insert(name.clone());
-        let (store, room) = (self.store, self.rooms.get_mut(name).expect("the room was met"));
+        let (store, room) = (
+            self.store,
+            self.rooms.get_mut(name).expect("the room was met"),
+        );
         let open = room.open_records().unwrap_or_default().to_vec();
         if checkout.is_some() && !open.is_empty() {
-            return Err(Error::invalid("a checkout must be the first record of its commit"));
+            return Err(Error::invalid(
+                "a checkout must be the first record of its commit",
+            ));
         }
         let tree = match room.tree.take() {
             Some(tree) => tree,
@@ -213,10 +268,16 @@ impl Importer<'_> {
             None => None,
         };
         let state = match checkout {
-            Some(to) => room.rewind.state_at(store, &tree, &room.cartridge, to).await?,
+            Some(to) => {
+                room.rewind
+                    .state_at(store, &tree, &room.cartridge, to)
+                    .await?
+            }
             None => {
-                let start =
-                    open.first().and_then(|first| first.checkout()).map_or(room.head.at, |checkout| checkout.to);
+                let start = open
+                    .first()
+                    .and_then(|first| first.checkout())
+                    .map_or(room.head.at, |checkout| checkout.to);
                 let mut state = RoomState::new(&room.cartridge);
                 store.replay(&tree, &mut state, start, &|_| {}).await?;
                 state.fold_records(&open)?;
@@ -229,12 +290,19 @@ impl Importer<'_> {
 
     fn close(&mut self, name: &SmolStr) -> Result<()> {
         let room = self.rooms.get_mut(name).expect("the room was met");
-        let checkouts = room.open_records().is_some_and(|records| records[0].kind == CHECKOUT).into();
+        let checkouts = room
+            .open_records()
+            .is_some_and(|records| records[0].kind == CHECKOUT)
+            .into();
         match room.close()? {
             None => {}
             Some(Closed::Skipped { records }) => self.imported.skipped += records,
             Some(Closed::Added { command, receipt }) => {
-                self.imported += Imported { events: u64::from(receipt.records) - checkouts, checkouts, skipped: 0 };
+                self.imported += Imported {
+                    events: u64::from(receipt.records) - checkouts,
+                    checkouts,
+                    skipped: 0,
+                };
                 let key = (room.head.room.key, command);
                 self.known.insert(key.clone(), receipt.clone());
                 self.added.push((key, receipt));
@@ -245,7 +313,11 @@ impl Importer<'_> {
     }
 
     fn set_quiet_rooms_aside(&mut self) {
-        for name in self.loaded.extract_if(.., |name| self.rooms[name].last_chunk < self.chunk).collect::<Vec<_>>() {
+        for name in self
+            .loaded
+            .extract_if(.., |name| self.rooms[name].last_chunk < self.chunk)
+            .collect::<Vec<_>>()
+        {
             self.rooms.entry(name).and_modify(ImportedRoom::set_aside);
         }
         self.chunk += 1;
@@ -262,12 +334,28 @@ impl Importer<'_> {
 
     async fn send_rooms(&mut self, names: Vec<SmolStr>) -> Result<()> {
         self.land().await?;
-        let untaken = names.iter().map(|name| &self.rooms[name]).filter(|room| !room.taken);
-        for taken in self.store.take_all(&untaken.map(|room| room.head.room.clone()).collect::<Vec<_>>()).await? {
-            let room = self.rooms.get_mut(&taken.room.name).expect("the room was met");
+        let untaken = names
+            .iter()
+            .map(|name| &self.rooms[name])
+            .filter(|room| !room.taken);
+        for taken in self
+            .store
+            .take_all(
+                &untaken
+                    .map(|room| room.head.room.clone())
+                    .collect::<Vec<_>>(),
+            )
+            .await?
+        {
+            let room = self
+                .rooms
+                .get_mut(&taken.room.name)
+                .expect("the room was met");
             (room.head.epoch, room.taken) = (taken.epoch, true);
         }
-        let unsent = names.iter().filter_map(|name| self.rooms[name].unsent.as_ref());
+        let unsent = names
+            .iter()
+            .filter_map(|name| self.rooms[name].unsent.as_ref());
         let records: Vec<_> = unsent.flat_map(Append::records).collect();
         self.erased.look_up(self.store, &records).await?;
         for name in names {
@@ -277,7 +365,8 @@ impl Importer<'_> {
                 append.head.epoch = room.head.epoch;
                 self.dropped_texts += self.erased.count_in(&append);
                 self.erased.drop_from(&mut append.records);
-                self.in_flight.push(self.store.submit(Arc::new(append)).await);
+                self.in_flight
+                    .push(self.store.submit(Arc::new(append)).await);
             }
         }
         Ok(())
@@ -285,7 +374,9 @@ impl Importer<'_> {
 
     async fn land(&mut self) -> Result<()> {
         let raced = |cause: &dyn std::fmt::Display| {
-            Error::Unavailable(format!("something else wrote to a room during the import ({cause}): run it again"))
+            Error::Unavailable(format!(
+                "something else wrote to a room during the import ({cause}): run it again"
+            ))
         };
         for pending in std::mem::take(&mut self.in_flight) {
             match self.store.finish(pending).await {

@@ -8,8 +8,8 @@ use super::rewind::Rewind;
 use crate::journal::Hasher;
 use crate::text::excerpt;
 use crate::{
-    Append, At, CHECKOUT, Cartridge, Commit, Hash, Head, Limits, Origin, Point, Receipt, Record, Refusal,
-    RequestDigest, RoomState, Time, Tree,
+    Append, At, CHECKOUT, Cartridge, Commit, Hash, Head, Limits, Origin, Point, Receipt, Record,
+    Refusal, RequestDigest, RoomState, Time, Tree,
 };
 
 /// The actor of a line that names none.
@@ -85,7 +85,12 @@ impl ImportedRoom {
         }
     }
 
-    pub fn begin(&mut self, command: &SmolStr, known: Option<Receipt>, limits: Limits) -> Result<(), Refusal> {
+    pub fn begin(
+        &mut self,
+        command: &SmolStr,
+        known: Option<Receipt>,
+        limits: Limits,
+    ) -> Result<(), Refusal> {
         let body = match known {
             Some(receipt) => Body::Known(receipt),
             None => Body::New(Commit::new(command, RequestDigest::default())?.within(limits)),
@@ -110,38 +115,80 @@ impl ImportedRoom {
 
     /// Adds a line to the open commit, and returns whether the commit is known to end with it. For a new commit the
     /// state must be loaded: for a checkout, the state at `target`.
-    pub fn add(&mut self, numbered: NumberedLine, target: Option<Point>, now: Time) -> Result<bool, Refusal> {
+    pub fn add(
+        &mut self,
+        numbered: NumberedLine,
+        target: Option<Point>,
+        now: Time,
+    ) -> Result<bool, Refusal> {
         let NumberedLine { number, line, .. } = numbered;
         self.check_link(&line)?;
         let open = self.open.as_mut().expect("a commit is open");
-        let Line { position, at, commit_index, commit_size, request, hash, .. } = line;
-        open.claims.push(Claims { number, position, at, commit_index, commit_size, request, hash });
-        let ends =
-            line.command.is_none() || open.claims[0].commit_size.is_some_and(|size| open.claims.len() >= size as usize);
+        let Line {
+            position,
+            at,
+            commit_index,
+            commit_size,
+            request,
+            hash,
+            ..
+        } = line;
+        open.claims.push(Claims {
+            number,
+            position,
+            at,
+            commit_index,
+            commit_size,
+            request,
+            hash,
+        });
+        let ends = line.command.is_none()
+            || open.claims[0]
+                .commit_size
+                .is_some_and(|size| open.claims.len() >= size as usize);
 
         let actor = line.actor.unwrap_or(SmolStr::new_static(DEFAULT_ACTOR));
-        let (kind, version) = (line.kind.as_deref().unwrap_or(CHECKOUT), line.version.unwrap_or(1));
+        let (kind, version) = (
+            line.kind.as_deref().unwrap_or(CHECKOUT),
+            line.version.unwrap_or(1),
+        );
         let data = match (line.data, line.checkout) {
             (Some(data), _) => Box::<str>::from(data.into_owned()).into_string(),
             (None, to) => to.unwrap_or(At::START).to_string(),
         };
-        open.content.text(&actor).text(kind).integer(version).text(&data);
+        open.content
+            .text(&actor)
+            .text(kind)
+            .integer(version)
+            .text(&data);
 
         match &mut open.body {
-            Body::Known(receipt) if open.claims.len() > receipt.records as usize => Err(receipt.reused(&open.command)),
+            Body::Known(receipt) if open.claims.len() > receipt.records as usize => {
+                Err(receipt.reused(&open.command))
+            }
             Body::Known(_) => Ok(ends),
             Body::New(commit) => {
                 let state = self.state.as_mut().expect("the state is loaded");
-                let origin = Origin { actor, time: line.time.unwrap_or(now), cause: line.cause };
+                let origin = Origin {
+                    actor,
+                    time: line.time.unwrap_or(now),
+                    cause: line.cause,
+                };
                 if !line.personal.is_empty() && line.time.is_none_or(|time| time > now) {
                     open.undated.push(commit.records().len());
                 }
                 match target {
-                    Some(target) => commit.checkout(&target, state, &origin, line.reason.as_deref())?,
+                    Some(target) => {
+                        commit.checkout(&target, state, &origin, line.reason.as_deref())?
+                    }
                     None => commit.raw_event(state, &origin, kind, version, data)?,
                 }
-                line.personal.into_iter().try_for_each(|text| commit.attach(text))?;
-                commit.restate(line.cartridge_version, line.entities).map(|()| ends)
+                line.personal
+                    .into_iter()
+                    .try_for_each(|text| commit.attach(text))?;
+                commit
+                    .restate(line.cartridge_version, line.entities)
+                    .map(|()| ends)
             }
         }
     }
@@ -152,39 +199,66 @@ impl ImportedRoom {
         self.last_link = line.position.zip(line.hash).unwrap_or_default();
         let follows = self.open_records().is_none() && line.position == position.checked_add(1);
         match follows.then(|| line.record()).flatten() {
-            Some(record) => compare("hash", line.hash, record.expected_hash(&self.head.room, previous)),
+            Some(record) => compare(
+                "hash",
+                line.hash,
+                record.expected_hash(&self.head.room, previous),
+            ),
             None => Ok(()),
         }
     }
 
     /// Closes the open commit, if there is one. A refusal names its line.
     pub fn close(&mut self) -> Result<Option<Closed>, Refusal> {
-        let Some(OpenCommit { command, body, content, claims, undated }) = self.open.take() else { return Ok(None) };
+        let Some(OpenCommit {
+            command,
+            body,
+            content,
+            claims,
+            undated,
+        }) = self.open.take()
+        else {
+            return Ok(None);
+        };
         let (first, last) = (&claims[0], &claims[claims.len() - 1]);
-        if let Some(size) = first.commit_size.filter(|size| *size as usize > claims.len()) {
+        if let Some(size) = first
+            .commit_size
+            .filter(|size| *size as usize > claims.len())
+        {
             let (command, found) = (excerpt(&command), claims.len());
-            let message = format!("the commit {command} is cut short: it has {found} of its {size} records");
+            let message =
+                format!("the commit {command} is cut short: it has {found} of its {size} records");
             return Err(last.blame(Refusal::invalid(message)));
         }
         let request = first.request.unwrap_or_else(|| content.request_digest());
         match body {
             Body::Known(receipt) => {
-                let same_end =
-                    receipt.records as usize == claims.len() && last.hash.is_none_or(|hash| hash == receipt.hash);
+                let same_end = receipt.records as usize == claims.len()
+                    && last.hash.is_none_or(|hash| hash == receipt.hash);
                 if !same_end || receipt.request != request {
                     return Err(first.blame(receipt.reused(&command)));
                 }
                 for (claims, position) in claims.iter().rev().zip((1..=receipt.position).rev()) {
-                    compare("position", claims.position, position).map_err(|refusal| claims.blame(refusal))?;
+                    compare("position", claims.position, position)
+                        .map_err(|refusal| claims.blame(refusal))?;
                 }
-                Ok(Some(Closed::Skipped { records: claims.len() as u64 }))
+                Ok(Some(Closed::Skipped {
+                    records: claims.len() as u64,
+                }))
             }
             Body::New(mut commit) => {
                 commit.request = request;
-                let mut append = commit.after(&self.head).map_err(|refusal| first.blame(refusal))?;
-                append.undated = undated.iter().map(|index| append.records[*index].position).collect();
+                let mut append = commit
+                    .after(&self.head)
+                    .map_err(|refusal| first.blame(refusal))?;
+                append.undated = undated
+                    .iter()
+                    .map(|index| append.records[*index].position)
+                    .collect();
                 for (claims, record) in claims.iter().zip(append.records()) {
-                    claims.check(record).map_err(|refusal| claims.blame(refusal))?;
+                    claims
+                        .check(record)
+                        .map_err(|refusal| claims.blame(refusal))?;
                 }
                 let receipt = Receipt::of(&append.records()[claims.len() - 1]);
                 self.follow(append);
@@ -227,7 +301,11 @@ impl Claims {
     }
 }
 
-fn compare<T: PartialEq + std::fmt::Display>(field: &str, given: Option<T>, derived: T) -> Result<(), Refusal> {
+fn compare<T: PartialEq + std::fmt::Display>(
+    field: &str,
+    given: Option<T>,
+    derived: T,
+) -> Result<(), Refusal> {
     match given.filter(|given| *given != derived) {
         None => Ok(()),
         Some(given) => Err(Refusal::invalid(format_args!(

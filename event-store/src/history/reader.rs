@@ -31,14 +31,24 @@ pub(super) struct Chunk {
     pub last: bool,
 }
 
-pub(super) fn read_chunks(input: impl Read + Send + 'static, longest: usize) -> mpsc::Receiver<Chunk> {
+pub(super) fn read_chunks(
+    input: impl Read + Send + 'static,
+    longest: usize,
+) -> mpsc::Receiver<Chunk> {
     let (sender, receiver) = mpsc::channel(1);
     // Not a tokio task: the runtime would wait, on shutdown, for a read of standard input to return.
     std::thread::spawn(move || {
         // A byte order mark switches the decoder to UTF-16.
-        let text = DecodingReader::new(BufReader::with_capacity(1 << 16, input), encoding_rs::UTF_8.new_decoder());
-        let mut reader =
-            Reader { input: BufReader::with_capacity(1 << 16, text), longest, number: 0, running: HashMap::new() };
+        let text = DecodingReader::new(
+            BufReader::with_capacity(1 << 16, input),
+            encoding_rs::UTF_8.new_decoder(),
+        );
+        let mut reader = Reader {
+            input: BufReader::with_capacity(1 << 16, text),
+            longest,
+            number: 0,
+            running: HashMap::new(),
+        };
         loop {
             let chunk = reader.chunk();
             let ended = chunk.last || chunk.fault.is_some();
@@ -52,7 +62,9 @@ pub(super) fn read_chunks(input: impl Read + Send + 'static, longest: usize) -> 
 
 fn unreadable(error: io::Error) -> Refusal {
     match MalformedError::wrapped_in(&error) {
-        Some(_) => Refusal::invalid("the line is not UTF-8 text, nor UTF-16 after a byte order mark"),
+        Some(_) => {
+            Refusal::invalid("the line is not UTF-8 text, nor UTF-16 after a byte order mark")
+        }
         None => Refusal::invalid(error),
     }
 }
@@ -68,7 +80,11 @@ struct Reader<R> {
 impl<R: BufRead> Reader<R> {
     fn chunk(&mut self) -> Chunk {
         let (mut chunk, mut buffer, mut bytes) = (Chunk::default(), Vec::new(), 0);
-        while chunk.lines.len() < CHUNK_LINES && bytes < CHUNK_BYTES && !chunk.last && chunk.fault.is_none() {
+        while chunk.lines.len() < CHUNK_LINES
+            && bytes < CHUNK_BYTES
+            && !chunk.last
+            && chunk.fault.is_none()
+        {
             match self.line(&mut buffer) {
                 Ok(line) => chunk.lines.extend(line),
                 Err(fault) => chunk.fault = Some(fault.at(format_args!("line {}", self.number))),
@@ -83,9 +99,15 @@ impl<R: BufRead> Reader<R> {
     fn line(&mut self, buffer: &mut Vec<u8>) -> Result<Option<NumberedLine>, Refusal> {
         buffer.clear();
         self.number += 1;
-        (&mut self.input).take(self.longest as u64 + 1).read_until(b'\n', buffer).map_err(unreadable)?;
+        (&mut self.input)
+            .take(self.longest as u64 + 1)
+            .read_until(b'\n', buffer)
+            .map_err(unreadable)?;
         if buffer.len() > self.longest {
-            return Err(Refusal::invalid(format_args!("the line is longer than {} bytes", self.longest)));
+            return Err(Refusal::invalid(format_args!(
+                "the line is longer than {} bytes",
+                self.longest
+            )));
         }
         let text = str::from_utf8(buffer).map_err(Refusal::invalid)?;
         // Files that were joined end to end have a byte order mark in the middle.
@@ -95,10 +117,17 @@ impl<R: BufRead> Reader<R> {
         }
         let line = Line::parse(text)?;
         let (count, running) = self.running.entry(line.room.clone()).or_default();
-        (*count, *running) = (*count + 1, Hasher::default().fixed(&running.0).text(text).hash());
+        (*count, *running) = (
+            *count + 1,
+            Hasher::default().fixed(&running.0).text(text).hash(),
+        );
         // The count comes first so that a room's ids enter their index in order, which is several times faster.
         let derive = || format_smolstr!("line-{count:08}-{}", hex::encode(&running.0[..8]));
         let command = line.command.clone().unwrap_or_else(derive);
-        Ok(Some(NumberedLine { number: self.number, line, command }))
+        Ok(Some(NumberedLine {
+            number: self.number,
+            line,
+            command,
+        }))
     }
 }

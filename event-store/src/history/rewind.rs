@@ -11,9 +11,18 @@ const STOPS: [u64; 3] = [65_536, 4096, 256];
 pub(super) struct Rewind(Vec<(At, RoomState)>);
 
 impl Rewind {
-    pub async fn state_at(&mut self, store: &Store, tree: &Tree, cartridge: &Cartridge, to: At) -> Result<RoomState> {
+    pub async fn state_at(
+        &mut self,
+        store: &Store,
+        tree: &Tree,
+        cartridge: &Cartridge,
+        to: At,
+    ) -> Result<RoomState> {
         self.0.retain(|(at, _)| tree.leads_to(*at, to));
-        let mut state = self.0.last().map_or_else(|| RoomState::new(cartridge), |(_, state)| state.clone());
+        let mut state = self
+            .0
+            .last()
+            .map_or_else(|| RoomState::new(cartridge), |(_, state)| state.clone());
         for distance in STOPS {
             if to.seq - state.seq() >= 2 * distance {
                 let stop = to.with_seq(to.seq - distance);
@@ -30,7 +39,8 @@ impl Rewind {
         self.0.push((at, state.clone()));
         if self.0.len() > KEPT {
             let seq = |index: usize| self.0[index].0.seq;
-            let gap_for_age = |index: &usize| 1024 * (seq(index + 1) - seq(index - 1)) / (at.seq - seq(*index));
+            let gap_for_age =
+                |index: &usize| 1024 * (seq(index + 1) - seq(index - 1)) / (at.seq - seq(*index));
             let least_useful = (1..KEPT).min_by_key(gap_for_age).unwrap_or(0);
             self.0.remove(least_useful);
         }

@@ -34,11 +34,20 @@ impl FromStr for At {
 
     fn from_str(text: &str) -> Result<Self, Refusal> {
         let parse = |(branch, seq): (&str, &str)| {
-            Some(Self { branch: branch.trim().parse().ok()?, seq: seq.trim().parse().ok()? })
+            Some(Self {
+                branch: branch.trim().parse().ok()?,
+                seq: seq.trim().parse().ok()?,
+            })
         };
-        text.split_once('@').and_then(parse).filter(|at| at.branch > 0).ok_or_else(|| {
-            Refusal::invalid(format_args!("{} is no position: write branch@seq, such as 1@0", excerpt(text)))
-        })
+        text.split_once('@')
+            .and_then(parse)
+            .filter(|at| at.branch > 0)
+            .ok_or_else(|| {
+                Refusal::invalid(format_args!(
+                    "{} is no position: write branch@seq, such as 1@0",
+                    excerpt(text)
+                ))
+            })
     }
 }
 

@@ -18,7 +18,10 @@ pub fn check_name(what: &str, name: &str) -> Result<(), Refusal> {
     } else {
         return Ok(());
     };
-    Err(Refusal::invalid(format_args!("the {what} {} {fault}", excerpt(name))))
+    Err(Refusal::invalid(format_args!(
+        "the {what} {} {fault}",
+        excerpt(name)
+    )))
 }
 
 /// Checks a new name that is to stand in a URL's path, such as a room's. Stored names need only pass [`check_name`].
@@ -39,16 +42,30 @@ pub fn check_reachable(what: &str, name: &str) -> Result<(), Refusal> {
 pub fn check_payload(data: &str, limits: &Limits) -> Result<(), Refusal> {
     if data.len() > limits.payload_bytes {
         let (size, limit) = (data.len(), limits.payload_bytes);
-        return Err(Refusal::invalid(format_args!("the payload has {size} bytes; the limit is {limit}")));
+        return Err(Refusal::invalid(format_args!(
+            "the payload has {size} bytes; the limit is {limit}"
+        )));
     }
-    if data.trim_ascii().len() < data.len() || memchr::memchr2(b'\n', b'\r', data.as_bytes()).is_some() {
-        return Err(Refusal::invalid("the payload has a line break, or white space around it"));
+    if data.trim_ascii().len() < data.len()
+        || memchr::memchr2(b'\n', b'\r', data.as_bytes()).is_some()
+    {
+        return Err(Refusal::invalid(
+            "the payload has a line break, or white space around it",
+        ));
     }
     let mut parser = serde_json::Deserializer::from_str(data);
-    Nested { depth: 0, limit: limits.json_depth }
-        .deserialize(&mut parser)
-        .and_then(|()| parser.end())
-        .map_err(|error| Refusal::invalid(format_args!("the payload is not acceptable JSON: {}", json_cause(&error))))
+    Nested {
+        depth: 0,
+        limit: limits.json_depth,
+    }
+    .deserialize(&mut parser)
+    .and_then(|()| parser.end())
+    .map_err(|error| {
+        Refusal::invalid(format_args!(
+            "the payload is not acceptable JSON: {}",
+            json_cause(&error)
+        ))
+    })
 }
 
 /// Reads a value at this depth and keeps nothing. Unlike `IgnoredAny`, it has strings and numbers checked.
@@ -61,8 +78,14 @@ struct Nested {
 impl Nested {
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
         match self.depth < self.limit {
-            true => Ok(Self { depth: self.depth + 1, ..self }),
-            false => Err(E::custom(format_args!("it is nested more than {} levels deep", self.limit))),
+            true => Ok(Self {
+                depth: self.depth + 1,
+                ..self
+            }),
+            false => Err(E::custom(format_args!(
+                "it is nested more than {} levels deep",
+                self.limit
+            ))),
         }
     }
 }
@@ -90,7 +113,14 @@ impl<'de> Visitor<'de> for Nested {
         f.write_str("JSON")
     }
 
-    accept!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+    accept!(
+        visit_unit(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         let inner = self.deeper()?;

@@ -6,8 +6,8 @@ use smol_str::SmolStr;
 use super::checks::{check_name, check_payload};
 use crate::rules::variant;
 use crate::{
-    At, CHECKOUT, Checkout, Hash, Head, Limits, PersonalText, Point, Record, Refusal, RequestDigest, RoomState, Time,
-    limits,
+    At, CHECKOUT, Checkout, Hash, Head, Limits, PersonalText, Point, Record, Refusal,
+    RequestDigest, RoomState, Time, limits,
 };
 
 /// Who caused a record, when, and through what.
@@ -24,7 +24,11 @@ pub struct Origin {
 impl Origin {
     /// An actor's own doing, at `time`.
     pub fn new(actor: &str, time: Time) -> Self {
-        Self { actor: actor.into(), time, cause: None }
+        Self {
+            actor: actor.into(),
+            time,
+            cause: None,
+        }
     }
 }
 
@@ -67,7 +71,12 @@ impl Commit {
     }
 
     /// Adds an event of the cartridge or the engine, at its type's current version, and folds it into `state`.
-    pub fn event(&mut self, state: &mut RoomState, origin: &Origin, event: &impl Serialize) -> Result<(), Refusal> {
+    pub fn event(
+        &mut self,
+        state: &mut RoomState,
+        origin: &Origin,
+        event: &impl Serialize,
+    ) -> Result<(), Refusal> {
         let (kind, data) = variant::encode(event)?;
         let version = state.cartridge().current_version(&kind).unwrap_or(1);
         self.raw_event(state, origin, &kind, version, data)
@@ -83,7 +92,10 @@ impl Commit {
         data: String,
     ) -> Result<(), Refusal> {
         if self.events == self.limits.commit_events {
-            return Err(Refusal::invalid(format_args!("a commit holds at most {} events", self.limits.commit_events)));
+            return Err(Refusal::invalid(format_args!(
+                "a commit holds at most {} events",
+                self.limits.commit_events
+            )));
         }
         check_payload(&data, &self.limits)?;
         let entities = state.fold_naming_entities(kind, version, &data)?;
@@ -100,22 +112,38 @@ impl Commit {
         reason: Option<&str>,
     ) -> Result<(), Refusal> {
         if !self.records.is_empty() {
-            return Err(Refusal::invalid("a checkout must be the first record of its commit"));
+            return Err(Refusal::invalid(
+                "a checkout must be the first record of its commit",
+            ));
         }
-        assert_eq!(state.seq(), target.at.seq, "the state is the one at the checkout's target");
+        assert_eq!(
+            state.seq(),
+            target.at.seq,
+            "the state is the one at the checkout's target"
+        );
         reason.map_or(Ok(()), |reason| check_name("reason", reason))?;
-        let checkout = Checkout { to: target.at, reason: reason.map(SmolStr::new) };
+        let checkout = Checkout {
+            to: target.at,
+            reason: reason.map(SmolStr::new),
+        };
         let data = serde_json::to_string(&checkout).map_err(Refusal::invalid)?;
         self.push(state, origin, CHECKOUT, 1, Vec::new(), data)
     }
 
     /// Adds the text behind a commitment in the last event's payload.
     pub fn attach(&mut self, text: PersonalText) -> Result<(), Refusal> {
-        let record = self.records.last_mut().ok_or_else(|| Refusal::invalid("a personal text needs an event"))?;
+        let record = self
+            .records
+            .last_mut()
+            .ok_or_else(|| Refusal::invalid("a personal text needs an event"))?;
         text.check(&record.data, &self.limits)?;
         self.bytes += text.json().len();
         record.personal.push(text);
-        match record.personal.iter().map(|text| text.json().len() + limits::NAME_BYTES).sum::<usize>()
+        match record
+            .personal
+            .iter()
+            .map(|text| text.json().len() + limits::NAME_BYTES)
+            .sum::<usize>()
             <= limits::ENTITY_BYTES
         {
             true => check_weight(record, self.bytes),
@@ -130,7 +158,9 @@ impl Commit {
     pub fn restamp(&mut self, origin: &Origin) -> Result<(), Refusal> {
         check_name("actor", &origin.actor)?;
         origin.time.check()?;
-        self.records.iter_mut().for_each(|record| (record.actor, record.time) = (origin.actor.clone(), origin.time));
+        self.records
+            .iter_mut()
+            .for_each(|record| (record.actor, record.time) = (origin.actor.clone(), origin.time));
         Ok(())
     }
 
@@ -150,7 +180,10 @@ impl Commit {
     ) -> Result<(), Refusal> {
         check_name("actor", &origin.actor)?;
         origin.time.check()?;
-        origin.cause.as_ref().map_or(Ok(()), |cause| check_name("cause", cause))?;
+        origin
+            .cause
+            .as_ref()
+            .map_or(Ok(()), |cause| check_name("cause", cause))?;
         let record = Record {
             position: 0,
             at: At::START.with_seq(state.seq()),
@@ -198,14 +231,36 @@ impl Commit {
 
     /// Places the commit after `head`: gives each record its position and address, and extends the hash chain.
     pub fn after(self, head: &Head) -> Result<Append, Refusal> {
-        let Self { mut records, request, cartridge, next_due, bytes, .. } = self;
-        let first = records.first().ok_or_else(|| Refusal::invalid("a commit needs at least one record"))?;
-        let mut to = Head { next_due, ..head.clone() };
+        let Self {
+            mut records,
+            request,
+            cartridge,
+            next_due,
+            bytes,
+            ..
+        } = self;
+        let first = records
+            .first()
+            .ok_or_else(|| Refusal::invalid("a commit needs at least one record"))?;
+        let mut to = Head {
+            next_due,
+            ..head.clone()
+        };
         // A refused event, or one folded for another commit, moves the state on and leaves a gap.
-        let first_seq = if first.kind == CHECKOUT { first.at.seq } else { head.at.seq + 1 };
-        let consecutive = records.iter().zip(first_seq..).all(|(record, seq)| record.at.seq == seq);
+        let first_seq = if first.kind == CHECKOUT {
+            first.at.seq
+        } else {
+            head.at.seq + 1
+        };
+        let consecutive = records
+            .iter()
+            .zip(first_seq..)
+            .all(|(record, seq)| record.at.seq == seq);
         if cartridge != head.room.cartridge || !consecutive {
-            return Err(Refusal::invalid(format_args!("the commit was not folded onto {} at {}", head.room, head.at)));
+            return Err(Refusal::invalid(format_args!(
+                "the commit was not folded onto {} at {}",
+                head.room, head.at
+            )));
         }
         to.at.branch += u32::from(first.kind == CHECKOUT);
         let commit_size = records.len() as u32;
@@ -228,13 +283,18 @@ impl Commit {
 
 fn check_weight(record: &Record, commit_bytes: usize) -> Result<(), Refusal> {
     let (what, limit) = if record.weight() - record.data.len() > limits::ENTITY_BYTES {
-        ("the names of the entities that the event touches", limits::ENTITY_BYTES)
+        (
+            "the names of the entities that the event touches",
+            limits::ENTITY_BYTES,
+        )
     } else if commit_bytes > limits::COMMIT_BYTES {
         ("the commit's payloads", limits::COMMIT_BYTES)
     } else {
         return Ok(());
     };
-    Err(Refusal::invalid(format_args!("{what} pass the limit of {limit} bytes")))
+    Err(Refusal::invalid(format_args!(
+        "{what} pass the limit of {limit} bytes"
+    )))
 }
 
 /// One or more whole commits, placed after a known head, to be stored together or not at all.
@@ -262,7 +322,10 @@ impl Append {
 
     /// Adds commits that were placed after this append's [`head`](Self::head).
     pub fn extend(&mut self, next: Self) {
-        assert_eq!(next.expected_hash, self.head.hash, "appends join end to start");
+        assert_eq!(
+            next.expected_hash, self.head.hash,
+            "appends join end to start"
+        );
         self.records.extend(next.records);
         self.bytes += next.bytes;
         self.undated.extend(next.undated);

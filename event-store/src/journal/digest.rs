@@ -91,7 +91,8 @@ impl Hasher {
     }
 
     pub fn text(&mut self, text: &str) -> &mut Self {
-        self.fixed(&(text.len() as u32).to_be_bytes()).fixed(text.as_bytes())
+        self.fixed(&(text.len() as u32).to_be_bytes())
+            .fixed(text.as_bytes())
     }
 
     pub fn hash(&self) -> Hash {

@@ -60,11 +60,25 @@ impl Record {
     /// What [`hash`](Self::hash) should be. `docs/formats.md` gives the same recipe in words.
     pub fn expected_hash(&self, room: &Room, previous: Hash) -> Hash {
         let mut hasher = Hasher::default();
-        hasher.fixed(&previous.0).text(&room.name).text(&room.cartridge);
-        hasher.integer(self.position).integer(self.at.branch).integer(self.at.seq).integer(self.time.micros());
-        hasher.text(&self.actor).text(&self.command).fixed(&self.request.0).text(self.cause.as_deref().unwrap_or(""));
+        hasher
+            .fixed(&previous.0)
+            .text(&room.name)
+            .text(&room.cartridge);
+        hasher
+            .integer(self.position)
+            .integer(self.at.branch)
+            .integer(self.at.seq)
+            .integer(self.time.micros());
+        hasher
+            .text(&self.actor)
+            .text(&self.command)
+            .fixed(&self.request.0)
+            .text(self.cause.as_deref().unwrap_or(""));
         hasher.integer(self.commit_index).integer(self.commit_size);
-        hasher.text(&self.cartridge_version).text(&self.kind).integer(self.version);
+        hasher
+            .text(&self.cartridge_version)
+            .text(&self.kind)
+            .integer(self.version);
         hasher.integer(self.entities.len() as u64);
         for entity in &self.entities {
             hasher.text(entity);
@@ -74,7 +88,9 @@ impl Record {
 
     /// The checkout, if this record is a well-formed one.
     pub fn checkout(&self) -> Option<Checkout> {
-        (self.kind == CHECKOUT).then(|| serde_json::from_str(&self.data).ok()).flatten()
+        (self.kind == CHECKOUT)
+            .then(|| serde_json::from_str(&self.data).ok())
+            .flatten()
     }
 
     /// Whether this is the last record of its commit.
@@ -84,6 +100,11 @@ impl Record {
 
     /// The bytes that count towards a commit's limit.
     pub(crate) fn weight(&self) -> usize {
-        self.data.len() + self.entities.iter().map(|entity| entity.len()).sum::<usize>()
+        self.data.len()
+            + self
+                .entities
+                .iter()
+                .map(|entity| entity.len())
+                .sum::<usize>()
     }
 }

@@ -17,8 +17,17 @@ pub struct RoomKey {
 
 impl RoomKey {
     pub(crate) fn new(name: &str, partitions: u16) -> Self {
-        let id = (Hasher::default().fixed(name.as_bytes()).hash().mark().cast_unsigned() >> 1).cast_signed();
-        Self { part: id % i64::from(partitions), id }
+        let id = (Hasher::default()
+            .fixed(name.as_bytes())
+            .hash()
+            .mark()
+            .cast_unsigned()
+            >> 1)
+            .cast_signed();
+        Self {
+            part: id % i64::from(partitions),
+            id,
+        }
     }
 }
 
@@ -36,7 +45,11 @@ pub struct Room {
 impl Room {
     /// The error for a history that this binary cannot read at `place`.
     pub fn unreadable(&self, place: impl Display, cause: impl Display) -> Error {
-        Error::Unreadable { room: self.name.clone(), place: place.to_string(), cause: cause.to_string() }
+        Error::Unreadable {
+            room: self.name.clone(),
+            place: place.to_string(),
+            cause: cause.to_string(),
+        }
     }
 
     /// The error for a journal that is not as the store wrote it.
@@ -97,7 +110,8 @@ impl Head {
     pub fn advance(&mut self, record: &mut Record) {
         self.types.note(record);
         record.signpost = self.signposts.note(record);
-        (self.position, self.at, self.hash, self.time) = (record.position, record.at, record.hash, record.time);
+        (self.position, self.at, self.hash, self.time) =
+            (record.position, record.at, record.hash, record.time);
     }
 }
 
@@ -109,14 +123,19 @@ pub struct StoredTypes(pub(crate) Arc<str>);
 impl StoredTypes {
     /// Each type and version, in the order that they first appeared.
     pub fn iter(&self) -> impl Iterator<Item = (&str, u32)> {
-        self.0
-            .lines()
-            .filter_map(|line| line.split_once(' ').and_then(|(version, kind)| Some((kind, version.parse().ok()?))))
+        self.0.lines().filter_map(|line| {
+            line.split_once(' ')
+                .and_then(|(version, kind)| Some((kind, version.parse().ok()?)))
+        })
     }
 
     /// Adds a record's, unless it is a checkout.
     pub fn note(&mut self, record: &Record) {
-        if record.kind != CHECKOUT && !self.iter().any(|known| known == (&record.kind, record.version)) {
+        if record.kind != CHECKOUT
+            && !self
+                .iter()
+                .any(|known| known == (&record.kind, record.version))
+        {
             self.0 = format!("{}{} {}\n", self.0, record.version, record.kind).into();
         }
     }

@@ -23,7 +23,10 @@ impl Signposts {
     /// Takes the next record, and returns whether it must be a signpost.
     pub fn note(&mut self, record: &Record) -> bool {
         if self.stretch != record.position / STRETCH {
-            *self = Self { stretch: record.position / STRETCH, ..Self::default() };
+            *self = Self {
+                stretch: record.position / STRETCH,
+                ..Self::default()
+            };
         }
         let first = !self.actors.contains(&record.actor);
         if first {

@@ -29,24 +29,39 @@ pub struct Tree {
 impl Tree {
     /// Builds the tree from a room's checkouts (position and target), checking that they fit `head`.
     pub fn new(head: &Head, checkouts: impl IntoIterator<Item = (u64, At)>) -> Result<Self> {
-        let mut tree = Self { room: head.room.clone(), branches: vec![Branch { parent: None, opened: 0 }], end: 0 };
+        let mut tree = Self {
+            room: head.room.clone(),
+            branches: vec![Branch {
+                parent: None,
+                opened: 0,
+            }],
+            end: 0,
+        };
         for (position, to) in checkouts {
             let in_order = (tree.end + 1..=head.position).contains(&position);
             tree.end = position.saturating_sub(1);
             if !in_order || tree.check(to).is_err() {
-                return Err(head.room.damaged(position, "the checkout has no valid target"));
+                return Err(head
+                    .room
+                    .damaged(position, "the checkout has no valid target"));
             }
             tree.open(position, to);
         }
         tree.end = head.position;
         if tree.head() != head.at {
-            return Err(head.room.damaged(head.position, "the room's head does not match its checkouts"));
+            return Err(head.room.damaged(
+                head.position,
+                "the room's head does not match its checkouts",
+            ));
         }
         Ok(tree)
     }
 
     fn open(&mut self, position: u64, to: At) {
-        self.branches.push(Branch { parent: Some(to), opened: position });
+        self.branches.push(Branch {
+            parent: Some(to),
+            opened: position,
+        });
         self.end = position;
     }
 
@@ -78,8 +93,14 @@ impl Tree {
 
     /// The last event of a branch that exists.
     pub fn tip(&self, branch: u32) -> At {
-        let last = self.branches.get(branch as usize).map_or(self.end, |next| next.opened - 1);
-        At { branch, seq: self.branch(branch).base() + last - self.branch(branch).opened }
+        let last = self
+            .branches
+            .get(branch as usize)
+            .map_or(self.end, |next| next.opened - 1);
+        At {
+            branch,
+            seq: self.branch(branch).base() + last - self.branch(branch).opened,
+        }
     }
 
     fn branch(&self, number: u32) -> &Branch {
@@ -95,12 +116,19 @@ impl Tree {
         } else {
             return Ok(());
         };
-        Err(Error::invalid(format_args!("{} has no position {at}: {fault}", self.room)))
+        Err(Error::invalid(format_args!(
+            "{} has no position {at}: {fault}",
+            self.room
+        )))
     }
 
     /// The branches that hold the events of `at`'s lineage, newest first, each with its last event on the lineage.
     pub fn ancestry(&self, at: At) -> impl Iterator<Item = At> + '_ {
-        let parent = |at: &At| self.branch(at.branch).parent.map(|parent| parent.with_seq(parent.seq.min(at.seq)));
+        let parent = |at: &At| {
+            self.branch(at.branch)
+                .parent
+                .map(|parent| parent.with_seq(parent.seq.min(at.seq)))
+        };
         std::iter::successors(Some(at), parent).filter(|at| at.seq > self.branch(at.branch).base())
     }
 
@@ -123,8 +151,15 @@ impl Tree {
     /// The ranges of the journal that hold the lineage of `at` after its first `skip` events, oldest first.
     pub fn lineage(&self, at: At, skip: u64) -> Vec<Span> {
         let spans = self.ancestry(at).take_while(|at| at.seq > skip).map(|at| {
-            let (last, events) = (self.position(at), at.seq - skip.max(self.branch(at.branch).base()));
-            Span { room: self.room.clone(), first: last + 1 - events, last }
+            let (last, events) = (
+                self.position(at),
+                at.seq - skip.max(self.branch(at.branch).base()),
+            );
+            Span {
+                room: self.room.clone(),
+                first: last + 1 - events,
+                last,
+            }
         });
         let mut spans: Vec<_> = spans.collect();
         spans.reverse();

@@ -36,11 +36,25 @@ impl Store {
         let turn = watch.turn().await;
         let head = self.head(room).await?;
         if after > head.position {
-            return Err(Error::invalid(format_args!("{} has only {} records", head.room, head.position)));
+            return Err(Error::invalid(format_args!(
+                "{} has only {} records",
+                head.room, head.position
+            )));
         }
-        let hash = if after == 0 { Hash::default() } else { self.record(&head.room, after).await?.hash };
+        let hash = if after == 0 {
+            Hash::default()
+        } else {
+            self.record(&head.room, after).await?.hash
+        };
         drop(turn);
-        Ok(Follow { store: self.clone(), head, position: after, hash, batch: FIRST_BATCH, watch })
+        Ok(Follow {
+            store: self.clone(),
+            head,
+            position: after,
+            hash,
+            batch: FIRST_BATCH,
+            watch,
+        })
     }
 }
 
@@ -58,7 +72,9 @@ impl Follow {
         }
         let (records, bytes) = self.read_batch().await?;
         let (Some(first), Some(last)) = (records.first(), records.last()) else {
-            return Err(self.room().damaged(self.position + 1, "the record is missing"));
+            return Err(self
+                .room()
+                .damaged(self.position + 1, "the record is missing"));
         };
         if first.hash != first.expected_hash(self.room(), self.hash) {
             let cause = "it does not follow the record before: was the database restored?";
@@ -74,7 +90,10 @@ impl Follow {
         let _turn = self.watch.turn().await;
         self.head = self.store.head(&self.head.room.name).await?;
         if self.head.position <= self.position && self.head.hash != self.hash {
-            return Err(self.head.room.damaged(self.position, "the record is gone: was the database restored?"));
+            return Err(self.head.room.damaged(
+                self.position,
+                "the record is gone: was the database restored?",
+            ));
         }
         Ok(())
     }
@@ -83,12 +102,20 @@ impl Follow {
     async fn read_batch(&self) -> Result<(Vec<Record>, usize)> {
         let _turn = self.watch.turn().await;
         let last = self.head.position.min(self.position + self.batch);
-        let span = Span { room: self.room().clone(), first: self.position + 1, last };
-        let Some(page) = self.store.pages(vec![span], Detail::Whole).next().await? else { return Ok((Vec::new(), 0)) };
+        let span = Span {
+            room: self.room().clone(),
+            first: self.position + 1,
+            last,
+        };
+        let Some(page) = self.store.pages(vec![span], Detail::Whole).next().await? else {
+            return Ok((Vec::new(), 0));
+        };
         let mut records = page.records().collect::<Result<Vec<_>>>()?;
         // Once so that no text is read in vain, and again since the texts count too.
         cut_to_size(&mut records);
-        self.store.attach_texts(self.room().key, &mut records).await?;
+        self.store
+            .attach_texts(self.room().key, &mut records)
+            .await?;
         let bytes = cut_to_size(&mut records);
         Ok((records, bytes))
     }

@@ -26,7 +26,9 @@ impl Detail {
     pub(super) fn envelope(self) -> &'static str {
         match self {
             // Most events are of their first version, and PostgreSQL takes as long to write a number as to find a row.
-            Self::Payload => "CASE version WHEN 1 THEN type ELSE concat_ws('\x1f', type, version) END",
+            Self::Payload => {
+                "CASE version WHEN 1 THEN type ELSE concat_ws('\x1f', type, version) END"
+            }
             Self::Entry => "concat_ws('\x1f', position, branch, seq, time, actor, type, version)",
             Self::Whole => {
                 // SQLite lets any column hold a blob. It would read the same here, but match no search: so it spoils
@@ -71,8 +73,22 @@ pub struct Entry<'a> {
 
 impl<'a> From<&'a Record> for Entry<'a> {
     fn from(record: &'a Record) -> Self {
-        let Record { position, at, time, version, .. } = *record;
-        Self { position, at, time, version, actor: &record.actor, kind: &record.kind, data: &record.data }
+        let Record {
+            position,
+            at,
+            time,
+            version,
+            ..
+        } = *record;
+        Self {
+            position,
+            at,
+            time,
+            version,
+            actor: &record.actor,
+            kind: &record.kind,
+            data: &record.data,
+        }
     }
 }
 
@@ -94,14 +110,19 @@ pub(super) struct Piece {
 impl Piece {
     /// None unless `text` has, after a heading of one line, two lines for each record.
     pub fn new(span: Span, text: Vec<u8>) -> Option<Self> {
-        let ends: Vec<_> = memchr::memchr_iter(b'\n', &text).chain([text.len()]).collect();
+        let ends: Vec<_> = memchr::memchr_iter(b'\n', &text)
+            .chain([text.len()])
+            .collect();
         let text = String::from_utf8(text).ok()?;
         (ends.len() as u64 == 1 + 2 * span.count()).then_some(Self { span, text, ends })
     }
 
     /// Each record's position, envelope and payload.
     fn records(&self) -> impl Iterator<Item = (u64, &str, &str)> {
-        let (line, count) = (|nth: usize| &self.text[self.ends[nth] + 1..self.ends[nth + 1]], self.ends.len() / 2);
+        let (line, count) = (
+            |nth: usize| &self.text[self.ends[nth] + 1..self.ends[nth + 1]],
+            self.ends.len() / 2,
+        );
         (0..count).map(move |nth| (self.span.first + nth as u64, line(nth), line(count + nth)))
     }
 }
@@ -115,7 +136,13 @@ impl Page {
     /// Each record's type, version and payload.
     pub fn payloads<'a>(&'a self) -> impl Iterator<Item = Result<(&'a str, u32, &'a str)>> {
         let payload = |_, mut fields: Fields<'a>, data| {
-            Some((fields.text()?, fields.text().map_or(Some(1), |version| version.parse().ok())?, data))
+            Some((
+                fields.text()?,
+                fields
+                    .text()
+                    .map_or(Some(1), |version| version.parse().ok())?,
+                data,
+            ))
         };
         self.parse(payload).map(|line| Ok(line?.1))
     }
@@ -138,7 +165,9 @@ impl Page {
             let room = &piece.span.room;
             piece.records().map(move |(position, envelope, data)| {
                 let parsed = parse(position, Fields(Some(envelope)), data);
-                parsed.map(|parsed| (room, parsed)).ok_or_else(|| room.damaged(position, "the record is malformed"))
+                parsed
+                    .map(|parsed| (room, parsed))
+                    .ok_or_else(|| room.damaged(position, "the record is malformed"))
             })
         })
     }
@@ -150,7 +179,10 @@ struct Fields<'a>(Option<&'a str>);
 impl<'a> Fields<'a> {
     fn text(&mut self) -> Option<&'a str> {
         let rest = self.0?;
-        let end = rest.bytes().position(|byte| byte == SEPARATOR).unwrap_or(rest.len());
+        let end = rest
+            .bytes()
+            .position(|byte| byte == SEPARATOR)
+            .unwrap_or(rest.len());
         self.0 = rest.get(end + 1..);
         Some(&rest[..end])
     }
@@ -163,7 +195,10 @@ impl<'a> Fields<'a> {
 fn entry<'a>(position: u64, mut fields: Fields<'a>, data: &'a str) -> Option<Entry<'a>> {
     let entry = Entry {
         position: fields.number()?,
-        at: At { branch: fields.number()?, seq: fields.number()? },
+        at: At {
+            branch: fields.number()?,
+            seq: fields.number()?,
+        },
         time: Time::from_micros(fields.number()?),
         actor: fields.text()?,
         kind: fields.text()?,
@@ -177,18 +212,34 @@ fn entry<'a>(position: u64, mut fields: Fields<'a>, data: &'a str) -> Option<Ent
 fn entities(json: &str) -> Option<Vec<SmolStr>> {
     let names: Vec<SmolStr> = serde_json::from_str(json).ok()?;
     // Brackets, quotes and commas. Only an escape or a space makes the text longer.
-    let plain_length = 2 + names.iter().map(|name| name.len() + 3).sum::<usize>().saturating_sub(1);
+    let plain_length = 2 + names
+        .iter()
+        .map(|name| name.len() + 3)
+        .sum::<usize>()
+        .saturating_sub(1);
     let is_as_stored = json.len() == plain_length || serde_json::to_string(&names).ok()? == json;
     is_as_stored.then_some(names)
 }
 
 fn record<'a>(position: u64, mut fields: Fields<'a>, data: &'a str) -> Option<Record> {
-    let (command, cause) = (fields.text()?.into(), Some(fields.text()?).filter(|cause| !cause.is_empty()));
-    let (commit_index, commit_size, cartridge_version) = (fields.number()?, fields.number()?, fields.text()?.into());
+    let (command, cause) = (
+        fields.text()?.into(),
+        Some(fields.text()?).filter(|cause| !cause.is_empty()),
+    );
+    let (commit_index, commit_size, cartridge_version) =
+        (fields.number()?, fields.number()?, fields.text()?.into());
     let signpost = fields.text()? == "1";
     let entities = entities(fields.text()?)?;
     let (request, hash) = (fields.number()?, fields.number()?);
-    let Entry { at, time, actor, kind, version, data, .. } = entry(position, fields, data)?;
+    let Entry {
+        at,
+        time,
+        actor,
+        kind,
+        version,
+        data,
+        ..
+    } = entry(position, fields, data)?;
     Some(Record {
         position,
         at,

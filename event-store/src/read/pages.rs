@@ -54,7 +54,14 @@ impl Store {
     /// Reads the spans, which are all of one partition, in order. A missing record is an error.
     pub fn pages(&self, spans: Vec<Span>, detail: Detail) -> Pages {
         let unread: VecDeque<_> = spans.into_iter().filter(|span| span.count() > 0).collect();
-        Pages { source: (!unread.is_empty()).then(|| Source { db: self.db().clone(), detail, unread }), ahead: None }
+        Pages {
+            source: (!unread.is_empty()).then(|| Source {
+                db: self.db().clone(),
+                detail,
+                unread,
+            }),
+            ahead: None,
+        }
     }
 }
 
@@ -62,13 +69,18 @@ impl Pages {
     /// The next page, or none after the last.
     pub async fn next(&mut self) -> Result<Option<Page>> {
         if let Some(ahead) = &mut self.ahead {
-            let page = ahead.recv().await.unwrap_or_else(|| Err(Error::Unavailable("the read was cut short".into())));
+            let page = ahead
+                .recv()
+                .await
+                .unwrap_or_else(|| Err(Error::Unavailable("the read was cut short".into())));
             self.ahead.take_if(|_| !matches!(page, Ok(Some(_))));
             // Taking a page woke the reader, which waits for this thread likewise.
             tokio::task::yield_now().await;
             return page;
         }
-        let Some(mut source) = self.source.take() else { return Ok(None) };
+        let Some(mut source) = self.source.take() else {
+            return Ok(None);
+        };
         let page = source.advance().await?;
         if !source.unread.is_empty() {
             let (sender, receiver) = mpsc::channel(1);
@@ -144,14 +156,20 @@ impl Source {
             allowed = allowed.max(PAGE_BYTES / wanted);
             let found = self.fetch(&spans, allowed).await?;
             if found.records != wanted && wanted == 1 {
-                return Err(spans[0].room.damaged(spans[0].first, "the record is missing"));
+                return Err(spans[0]
+                    .room
+                    .damaged(spans[0].first, "the record is missing"));
             } else if found.records != wanted {
                 // Deliver what comes before the gap, then name it.
                 spans = self.first_records(wanted / 2);
             } else if found.largest <= allowed {
                 match found.pieces {
                     pieces if pieces.len() == spans.len() => return Ok(Page { pieces }),
-                    _ if wanted == 1 => return Err(spans[0].room.damaged(spans[0].first, "the record is malformed")),
+                    _ if wanted == 1 => {
+                        return Err(spans[0]
+                            .room
+                            .damaged(spans[0].first, "the record is malformed"));
+                    }
                     _ => spans = self.first_records(wanted / 2),
                 }
             } else if found.bytes <= PAGE_BYTES || wanted == 1 {
@@ -164,13 +182,22 @@ impl Source {
 
     fn first_records(&self, mut count: u64) -> Vec<Span> {
         let pieces = self.unread.iter().flat_map(|span| {
-            let piece = |first: u64| Span { first, last: span.last.min(first + PIECE_RECORDS - 1), ..span.clone() };
-            (span.first..=span.last).step_by(PIECE_RECORDS as usize).map(piece)
+            let piece = |first: u64| Span {
+                first,
+                last: span.last.min(first + PIECE_RECORDS - 1),
+                ..span.clone()
+            };
+            (span.first..=span.last)
+                .step_by(PIECE_RECORDS as usize)
+                .map(piece)
         });
         let clipped = pieces.map_while(|span| {
             let taken = span.count().min(count);
             count -= taken;
-            (taken > 0).then(|| Span { last: span.first + taken - 1, ..span })
+            (taken > 0).then(|| Span {
+                last: span.first + taken - 1,
+                ..span
+            })
         });
         clipped.collect()
     }
@@ -192,14 +219,22 @@ impl Source {
             .integer("room", spans.iter().map(|span| span.room.key.id))
             .integer("first", spans.iter().map(|span| span.first))
             .integer("last", spans.iter().map(|span| span.last));
-        let query = query.bind(spans[0].room.key.part).bind(allowed).rows(wanted);
-        let (mut texts, mut found) = (self.db.read::<(i64, Option<TextBytes>)>(query).await?, Found::default());
+        let query = query
+            .bind(spans[0].room.key.part)
+            .bind(allowed)
+            .rows(wanted);
+        let (mut texts, mut found) = (
+            self.db.read::<(i64, Option<TextBytes>)>(query).await?,
+            Found::default(),
+        );
         texts.sort_by_key(|(nth, _)| *nth);
         for (span, (_, text)) in spans.iter().zip(texts) {
             let TextBytes(text) = text.unwrap_or_default();
-            let mut heading =
-                text.split(u8::is_ascii_whitespace).map(|number| str::from_utf8(number).ok()?.parse().ok());
-            let [records, bytes, largest] = [(); 3].map(|()| heading.next().flatten().unwrap_or(0_u64));
+            let mut heading = text
+                .split(u8::is_ascii_whitespace)
+                .map(|number| str::from_utf8(number).ok()?.parse().ok());
+            let [records, bytes, largest] =
+                [(); 3].map(|()| heading.next().flatten().unwrap_or(0_u64));
             (found.records, found.bytes) = (found.records + records, found.bytes + bytes);
             found.largest = found.largest.max(largest);
             found.pieces.extend(Piece::new(span.clone(), text));

@@ -5,7 +5,8 @@ use smol_str::SmolStr;
 
 use crate::db::{Rows, sql};
 use crate::{
-    At, Cartridge, Checkout, Detail, Error, Hash, Head, Record, Result, Room, RoomState, Span, Store, Time, Tree,
+    At, Cartridge, Checkout, Detail, Error, Hash, Head, Record, Result, Room, RoomState, Span,
+    Store, Time, Tree,
 };
 
 /// Told how many more units of long work are done.
@@ -26,8 +27,14 @@ pub struct Point {
 impl Point {
     /// The address `at`, given the event there, or none for the start. There is no point inside a commit.
     pub fn after(at: At, event: Option<&Record>) -> Option<Self> {
-        let (hash, written) = event.map(|event| (event.hash, (event.time, event.cartridge_version.clone()))).unzip();
-        event.is_none_or(Record::ends_commit).then(|| Self { at, hash: hash.unwrap_or_default(), written })
+        let (hash, written) = event
+            .map(|event| (event.hash, (event.time, event.cartridge_version.clone())))
+            .unzip();
+        event.is_none_or(Record::ends_commit).then(|| Self {
+            at,
+            hash: hash.unwrap_or_default(),
+            written,
+        })
     }
 }
 
@@ -52,11 +59,18 @@ impl Store {
             let wanted = Rows::default()
                 .integer("room", branched.iter().map(|head| head.room.key.id))
                 .integer("branch", branched.iter().map(|head| head.at.branch));
-            checkouts
-                .extend(self.db().read::<(i64, Option<String>)>(query.bind(first.room.key.part).rows(wanted)).await?);
+            checkouts.extend(
+                self.db()
+                    .read::<(i64, Option<String>)>(query.bind(first.room.key.part).rows(wanted))
+                    .await?,
+            );
         }
         let tree = |head: &Head| {
-            let lines = checkouts.get(&head.room.key.id).and_then(Option::as_deref).unwrap_or("").lines();
+            let lines = checkouts
+                .get(&head.room.key.id)
+                .and_then(Option::as_deref)
+                .unwrap_or("")
+                .lines();
             // A line that does not parse leaves a branch out, which `Tree::new` notices.
             let mut checkouts: Vec<_> = lines.filter_map(parse_checkout).collect();
             checkouts.sort_unstable();
@@ -68,7 +82,14 @@ impl Store {
     /// The record at a position that the room has reached.
     pub async fn record(&self, room: &Arc<Room>, position: u64) -> Result<Record> {
         let page = self
-            .pages(vec![Span { room: room.clone(), first: position, last: position }], Detail::Whole)
+            .pages(
+                vec![Span {
+                    room: room.clone(),
+                    first: position,
+                    last: position,
+                }],
+                Detail::Whole,
+            )
             .next()
             .await?;
         page.and_then(|page| page.records().next())
@@ -92,28 +113,54 @@ impl Store {
     pub async fn commit_end(&self, tree: &Tree, at: At) -> Result<Point> {
         tree.check(at)?;
         if at.seq == 0 {
-            return Ok(Point { at, hash: Hash::default(), written: None });
+            return Ok(Point {
+                at,
+                hash: Hash::default(),
+                written: None,
+            });
         }
         let mut record = self.record(tree.room(), tree.position(at)).await?;
-        let end =
-            at.with_seq(at.seq + u64::from(record.commit_size.saturating_sub(record.commit_index.saturating_add(1))));
+        let end = at.with_seq(
+            at.seq
+                + u64::from(
+                    record
+                        .commit_size
+                        .saturating_sub(record.commit_index.saturating_add(1)),
+                ),
+        );
         if end != at {
-            let cut_short = |_| tree.room().damaged(record.position, "the commit is cut short");
+            let cut_short = |_| {
+                tree.room()
+                    .damaged(record.position, "the commit is cut short")
+            };
             tree.check(end).map_err(cut_short)?;
             record = self.record(tree.room(), tree.position(end)).await?;
         }
-        Ok(Point { at: end, hash: record.hash, written: Some((record.time, record.cartridge_version)) })
+        Ok(Point {
+            at: end,
+            hash: record.hash,
+            written: Some((record.time, record.cartridge_version)),
+        })
     }
 
     /// Folds the lineage of `to` into `state`, which is at an earlier point of that lineage.
-    pub async fn replay(&self, tree: &Tree, state: &mut RoomState, to: At, progress: Progress<'_>) -> Result<()> {
+    pub async fn replay(
+        &self,
+        tree: &Tree,
+        state: &mut RoomState,
+        to: At,
+        progress: Progress<'_>,
+    ) -> Result<()> {
         tree.check(to)?;
         let mut pages = self.pages(tree.lineage(to, state.seq()), Detail::Payload);
         while let Some(page) = pages.next().await? {
             for payload in page.payloads() {
                 let (kind, version, data) = payload?;
                 let folded = state.fold(kind, version, data);
-                folded.map_err(|cause| tree.room().unreadable(tree.original(to.with_seq(state.seq())), cause))?;
+                folded.map_err(|cause| {
+                    tree.room()
+                        .unreadable(tree.original(to.with_seq(state.seq())), cause)
+                })?;
             }
             progress(page.count());
         }
@@ -133,5 +180,8 @@ impl Store {
 
 fn parse_checkout(line: &str) -> Option<(u64, At)> {
     let (position, data) = line.split_once(' ')?;
-    Some((position.parse().ok()?, serde_json::from_str::<Checkout>(data).ok()?.to))
+    Some((
+        position.parse().ok()?,
+        serde_json::from_str::<Checkout>(data).ok()?.to,
+    ))
 }

@@ -53,12 +53,22 @@ struct Parts {
 impl Cartridge {
     /// Fails if the events are not a plain enum, or if the upcasters leave a gap.
     pub fn of<C: Fold>() -> Result<Self, Refusal> {
-        let faulty = |fault: &str| Refusal::new("InvalidCartridge", format_args!("cartridge {}: {fault}", C::NAME));
+        let faulty = |fault: &str| {
+            Refusal::new(
+                "InvalidCartridge",
+                format_args!("cartridge {}: {fault}", C::NAME),
+            )
+        };
         check_name("cartridge name", C::NAME)?;
-        if !C::VERSION.split('.').map(|number| number.parse::<u32>().is_ok()).eq([true; 3]) {
+        if !C::VERSION
+            .split('.')
+            .map(|number| number.parse::<u32>().is_ok())
+            .eq([true; 3])
+        {
             return Err(faulty("its version must be three numbers, such as 1.0.0"));
         }
-        let own = variant::names::<C::Event>().ok_or_else(|| faulty("its events must be an enum with no serde tag"))?;
+        let own = variant::names::<C::Event>()
+            .ok_or_else(|| faulty("its events must be an enum with no serde tag"))?;
         let mut upcasters = Upcasters::default();
         C::upcasters(&mut upcasters);
         for kind in own.iter().copied().chain(upcasters.kinds()) {
@@ -67,7 +77,10 @@ impl Cartridge {
                 return Err(faulty(&format!("{kind:?} cannot be an event type")));
             }
         }
-        let live = own.iter().chain(variant::names::<EngineEvent>().unwrap_or_default()).copied();
+        let live = own
+            .iter()
+            .chain(variant::names::<EngineEvent>().unwrap_or_default())
+            .copied();
         let types = EventTypes::new(live, upcasters).map_err(|fault| faulty(&fault))?;
         Ok(Self(Arc::new(Parts {
             name: C::NAME,
@@ -106,7 +119,10 @@ impl Cartridge {
 
     /// Each of the cartridge's own types that can be read, retired ones included, with its newest version.
     pub fn readable_versions(&self) -> impl Iterator<Item = (&'static str, u32)> + '_ {
-        self.0.types.newest().filter(|(kind, _)| !kind.starts_with(ENGINE_PREFIX))
+        self.0
+            .types
+            .newest()
+            .filter(|(kind, _)| !kind.starts_with(ENGINE_PREFIX))
     }
 
     /// Whether a stored event of this type and version can be read.
@@ -132,7 +148,9 @@ impl Cartridge {
 
     /// Decodes what [`upcast`](Self::upcast) passes. The engine's own events give none.
     pub fn decode<C: Fold>(kind: &str, data: &str) -> Result<Option<C::Event>, Refusal> {
-        (!kind.starts_with(ENGINE_PREFIX)).then(|| variant::decode(kind, data)).transpose()
+        (!kind.starts_with(ENGINE_PREFIX))
+            .then(|| variant::decode(kind, data))
+            .transpose()
     }
 
     pub(super) fn new_game(&self) -> Box<dyn Game> {
@@ -154,9 +172,10 @@ impl Cartridges {
     /// Adds one. Two cannot share a name.
     pub fn add(&mut self, cartridge: Cartridge) -> Result<(), Refusal> {
         match self.0.insert(cartridge.name(), cartridge) {
-            Some(twin) => {
-                Err(Refusal::new("InvalidCartridge", format_args!("two cartridges are named {}", twin.name())))
-            }
+            Some(twin) => Err(Refusal::new(
+                "InvalidCartridge",
+                format_args!("two cartridges are named {}", twin.name()),
+            )),
             None => Ok(()),
         }
     }
@@ -167,14 +186,18 @@ impl Cartridges {
             let known = self.0.keys().copied().collect::<Vec<_>>().join(", ");
             Refusal::new(
                 "UnknownCartridge",
-                format_args!("unknown cartridge {}: this binary has {known}", excerpt(name)),
+                format_args!(
+                    "unknown cartridge {}: this binary has {known}",
+                    excerpt(name)
+                ),
             )
         })
     }
 
     /// The one that a stored room needs.
     pub fn of(&self, room: &Room) -> Result<&Cartridge> {
-        self.get(&room.cartridge).map_err(|unknown| room.unreadable(crate::At::START, unknown))
+        self.get(&room.cartridge)
+            .map_err(|unknown| room.unreadable(crate::At::START, unknown))
     }
 
     /// All of them, by name.

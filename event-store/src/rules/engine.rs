@@ -39,7 +39,16 @@ pub enum EngineEvent {
 }
 
 /// A pending timer.
-#[derive(Clone, Debug, PartialEq, Eq, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize, roomlog_schemas::Shape)]
+#[derive(
+    Clone,
+    Debug,
+    PartialEq,
+    Eq,
+    rkyv::Archive,
+    rkyv::Serialize,
+    rkyv::Deserialize,
+    roomlog_schemas::Shape,
+)]
 pub struct Timer {
     /// When it fires.
     pub due: Time,
@@ -51,7 +60,15 @@ pub struct Timer {
 
 /// What the engine folds out of a room's events, beside the cartridge's own state.
 #[derive(
-    Clone, Debug, Default, PartialEq, Eq, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize, roomlog_schemas::Shape,
+    Clone,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    rkyv::Archive,
+    rkyv::Serialize,
+    rkyv::Deserialize,
+    roomlog_schemas::Shape,
 )]
 pub struct Engine {
     timers: BTreeMap<SmolStr, Timer>,
@@ -80,8 +97,17 @@ impl Engine {
     }
 
     /// The same, but an entity may have been changed last by a later seq that `is_known`.
-    pub fn unchanged_but_for(&self, seq: u64, reads: &Reads, is_known: impl Fn(u64) -> bool) -> bool {
-        let is_unchanged = |name| self.versions.get(name).is_none_or(|version| *version <= seq || is_known(*version));
+    pub fn unchanged_but_for(
+        &self,
+        seq: u64,
+        reads: &Reads,
+        is_known: impl Fn(u64) -> bool,
+    ) -> bool {
+        let is_unchanged = |name| {
+            self.versions
+                .get(name)
+                .is_none_or(|version| *version <= seq || is_known(*version))
+        };
         self.last_unwatched <= seq
             && (!reads.scanned || self.last_creation <= seq)
             && reads.names.iter().all(is_unchanged)
@@ -90,10 +116,19 @@ impl Engine {
     pub(super) fn apply(&mut self, seq: u64, event: EngineEvent) -> Result<(), Refusal> {
         match event {
             EngineEvent::TimerSet { name, due, command } => {
-                self.timers.insert(name, Timer { due, command: command.get().into(), set_at: seq });
+                self.timers.insert(
+                    name,
+                    Timer {
+                        due,
+                        command: command.get().into(),
+                        set_at: seq,
+                    },
+                );
             }
             EngineEvent::TimerFired { name } | EngineEvent::TimerCancelled { name } => {
-                self.timers.remove(&name).ok_or_else(|| format!("no timer named {} is pending", excerpt(&name)))?;
+                self.timers
+                    .remove(&name)
+                    .ok_or_else(|| format!("no timer named {} is pending", excerpt(&name)))?;
             }
         }
         Ok(())

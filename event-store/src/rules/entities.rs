@@ -74,7 +74,11 @@ impl<T> Entities<T> {
     /// The entity with this name, to change; made first if there is none.
     pub fn get_or_insert_with(&mut self, name: &str, make: impl FnOnce() -> T) -> &mut T {
         let entry = self.0.entry(name.into());
-        note_change(name, true, matches!(entry, std::collections::btree_map::Entry::Vacant(_)));
+        note_change(
+            name,
+            true,
+            matches!(entry, std::collections::btree_map::Entry::Vacant(_)),
+        );
         entry.or_insert_with(make)
     }
 
@@ -153,7 +157,9 @@ thread_local! {
 }
 
 fn offer<'a, T: Serialize + 'a>(find: impl Fn(&str) -> Option<&'a T>) {
-    let Some(mut sought) = SOUGHT.take() else { return };
+    let Some(mut sought) = SOUGHT.take() else {
+        return;
+    };
     for (name, value) in sought.iter_mut().filter(|(_, value)| value.is_none()) {
         *value = find(name).and_then(|entity| serde_json::value::to_raw_value(entity).ok());
     }
@@ -162,7 +168,9 @@ fn offer<'a, T: Serialize + 'a>(find: impl Fn(&str) -> Option<&'a T>) {
 
 /// Runs `serialise`, which must not unwind, and returns those of the named entities that it passed.
 pub(super) fn seek(names: &[SmolStr], serialise: impl FnOnce()) -> EntityValues {
-    SOUGHT.set(Some(names.iter().map(|name| (name.clone(), None)).collect()));
+    SOUGHT.set(Some(
+        names.iter().map(|name| (name.clone(), None)).collect(),
+    ));
     serialise();
     SOUGHT.take().unwrap_or_default()
 }

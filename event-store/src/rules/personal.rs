@@ -32,18 +32,29 @@ struct Marker {
 impl<T: Serialize> Personal<T> {
     /// Commits to a value of `subject`, with a salt that must be secret and random. Store the text with the event.
     pub fn seal(subject: &str, value: &T, salt: Salt) -> Result<(Self, PersonalText), Refusal> {
-        let json = serde_json::to_string(value).map_err(Refusal::invalid)?.replace(['\n', '\r'], " ");
+        let json = serde_json::to_string(value)
+            .map_err(Refusal::invalid)?
+            .replace(['\n', '\r'], " ");
         let commitment = commit_to(subject, &json, salt);
         let value = Some(RawValue::from_string(json).map_err(Refusal::invalid)?);
         Ok((
             Self(commitment.0, PhantomData),
-            PersonalText { commitment, subject: subject.into(), salt: Some(salt), value },
+            PersonalText {
+                commitment,
+                subject: subject.into(),
+                salt: Some(salt),
+                value,
+            },
         ))
     }
 }
 
 fn commit_to(subject: &str, json: &str, salt: Salt) -> Hash {
-    Hasher::default().fixed(&salt.0).text(subject).text(json).hash()
+    Hasher::default()
+        .fixed(&salt.0)
+        .text(subject)
+        .text(json)
+        .hash()
 }
 
 impl<T> Clone for Personal<T> {
@@ -70,15 +81,19 @@ impl<T> std::fmt::Debug for Personal<T> {
 
 impl<T> Serialize for Personal<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Marker { commitment: Hash(self.0) }.serialize(serializer)
+        Marker {
+            commitment: Hash(self.0),
+        }
+        .serialize(serializer)
     }
 }
 
 impl<'de, T> Deserialize<'de> for Personal<T> {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // What stands in a commitment's place by mistake is most likely the text, which serde's message would quote.
-        let marker = Marker::deserialize(deserializer)
-            .map_err(|_| serde::de::Error::custom("expected a commitment, as {\"$personal\":HASH}"))?;
+        let marker = Marker::deserialize(deserializer).map_err(|_| {
+            serde::de::Error::custom("expected a commitment, as {\"$personal\":HASH}")
+        })?;
         Ok(Self(marker.commitment.0, PhantomData))
     }
 }
@@ -133,14 +148,19 @@ impl PersonalText {
 
     /// Whether it is erased, or is what its commitment was made from.
     pub fn is_genuine(&self) -> bool {
-        self.salt.map_or(self.value.is_none(), |salt| commit_to(&self.subject, self.json(), salt) == self.commitment)
+        self.salt.map_or(self.value.is_none(), |salt| {
+            commit_to(&self.subject, self.json(), salt) == self.commitment
+        })
     }
 
     pub(crate) fn check(&self, data: &str, limits: &Limits) -> Result<(), Refusal> {
         check_name("subject", &self.subject).and(check_payload(self.json(), limits))?;
-        match self.is_genuine() && commitments(data).any(|commitment| commitment == self.commitment) {
+        match self.is_genuine() && commitments(data).any(|commitment| commitment == self.commitment)
+        {
             true => Ok(()),
-            false => Err(Refusal::invalid("a personal text does not match any commitment in the payload")),
+            false => Err(Refusal::invalid(
+                "a personal text does not match any commitment in the payload",
+            )),
         }
     }
 }
@@ -174,10 +194,16 @@ pub fn commitments(json: &str) -> impl Iterator<Item = Hash> {
 fn markers(json: &str) -> impl Iterator<Item = (Range<usize>, Hash)> {
     memchr::memmem::find_iter(json.as_bytes(), MARKER).filter_map(|found| {
         let start = json[..found].trim_ascii_end().strip_suffix('{')?.len();
-        let value =
-            json[found + MARKER.len()..].trim_ascii_start().strip_prefix(':')?.trim_ascii_start().strip_prefix('"')?;
+        let value = json[found + MARKER.len()..]
+            .trim_ascii_start()
+            .strip_prefix(':')?
+            .trim_ascii_start()
+            .strip_prefix('"')?;
         let (digits, rest) = value.split_at_checked(64)?;
-        let rest = rest.strip_prefix('"')?.trim_ascii_start().strip_prefix('}')?;
+        let rest = rest
+            .strip_prefix('"')?
+            .trim_ascii_start()
+            .strip_prefix('}')?;
         Some((start..json.len() - rest.len(), digits.parse().ok()?))
     })
 }
@@ -196,7 +222,11 @@ impl Texts {
                 done = marker.end;
             }
         }
-        if done == 0 { json.into() } else { (resolved + &json[done..]).into() }
+        if done == 0 {
+            json.into()
+        } else {
+            (resolved + &json[done..]).into()
+        }
     }
 
     /// The same for a raw value.
@@ -219,12 +249,15 @@ impl Texts {
 
     /// Forgets those that `json` does not mention.
     pub fn keep_those_in(&mut self, json: &str) {
-        self.0 = commitments(json).filter_map(|commitment| self.0.remove_entry(&commitment.0)).collect();
+        self.0 = commitments(json)
+            .filter_map(|commitment| self.0.remove_entry(&commitment.0))
+            .collect();
     }
 }
 
 impl Extend<PersonalText> for Texts {
     fn extend<I: IntoIterator<Item = PersonalText>>(&mut self, texts: I) {
-        self.0.extend(texts.into_iter().map(|text| (text.commitment.0, text)));
+        self.0
+            .extend(texts.into_iter().map(|text| (text.commitment.0, text)));
     }
 }

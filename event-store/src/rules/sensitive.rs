@@ -38,7 +38,13 @@ pub fn withholding_panics<T>(run: impl FnOnce() -> Result<T, Refusal>) -> Result
     let outer = HANDLED.replace(Some(HANDLED.get() == Some(true)));
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
     let handled = HANDLED.replace(outer) == Some(true);
-    outcome.unwrap_or_else(|panic| Err(if handled { Refusal::of_panic(&WITHHELD) } else { Refusal::of_panic(&*panic) }))
+    outcome.unwrap_or_else(|panic| {
+        Err(if handled {
+            Refusal::of_panic(&WITHHELD)
+        } else {
+            Refusal::of_panic(&*panic)
+        })
+    })
 }
 
 /// Puts a hook before the program's own, which gets every other panic.
@@ -62,8 +68,11 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Sensitive<T> {
             HANDLED.set(Some(true));
         }
         // serde's own message would quote the value.
-        let misfit =
-            |_| serde::de::Error::custom("a personal value does not have the form that the command's schema gives");
+        let misfit = |_| {
+            serde::de::Error::custom(
+                "a personal value does not have the form that the command's schema gives",
+            )
+        };
         T::deserialize(deserializer).map(Self).map_err(misfit)
     }
 }

@@ -40,13 +40,27 @@ pub struct RoomState {
 impl RoomState {
     /// The state before any event.
     pub fn new(cartridge: &Cartridge) -> Self {
-        Self { cartridge: cartridge.clone(), game: cartridge.new_game(), engine: Engine::default(), seq: 0 }
+        Self {
+            cartridge: cartridge.clone(),
+            game: cartridge.new_game(),
+            engine: Engine::default(),
+            seq: 0,
+        }
     }
 
     /// The state after `seq` events, put together from a snapshot.
     pub fn resume<C: Fold>(cartridge: &Cartridge, game: C, engine: Engine, seq: u64) -> Self {
-        assert_eq!(C::NAME, cartridge.name(), "the state belongs to the cartridge");
-        Self { cartridge: cartridge.clone(), game: Box::new(game), engine, seq }
+        assert_eq!(
+            C::NAME,
+            cartridge.name(),
+            "the state belongs to the cartridge"
+        );
+        Self {
+            cartridge: cartridge.clone(),
+            game: Box::new(game),
+            engine,
+            seq,
+        }
     }
 
     /// The rules that fold it.
@@ -66,8 +80,13 @@ impl RoomState {
     /// If the room's cartridge is not `C`.
     pub fn game<C: Fold>(&self) -> &C {
         let game: &dyn Any = &*self.game;
-        game.downcast_ref()
-            .unwrap_or_else(|| panic!("the room is played with {}, not {}", self.cartridge.name(), C::NAME))
+        game.downcast_ref().unwrap_or_else(|| {
+            panic!(
+                "the room is played with {}, not {}",
+                self.cartridge.name(),
+                C::NAME
+            )
+        })
     }
 
     /// The engine's state.
@@ -77,7 +96,11 @@ impl RoomState {
 
     /// The cartridge's state as JSON.
     pub fn to_json(&self) -> Result<Box<RawValue>, Refusal> {
-        Refusal::catch_panic(|| self.game.to_json().map_err(|error| format!("the state is not JSON: {error}").into()))
+        Refusal::catch_panic(|| {
+            self.game
+                .to_json()
+                .map_err(|error| format!("the state is not JSON: {error}").into())
+        })
     }
 
     /// The named entities, wherever in the state they are.
@@ -103,7 +126,9 @@ impl RoomState {
         data: &str,
     ) -> Result<Vec<SmolStr>, Refusal> {
         let mut named = Vec::new();
-        self.fold_and(kind, version, data, |touches| named = [&touches.changed[..], &touches.read].concat())?;
+        self.fold_and(kind, version, data, |touches| {
+            named = [&touches.changed[..], &touches.read].concat()
+        })?;
         named.sort_unstable();
         named.dedup();
         Ok(named)
@@ -116,11 +141,17 @@ impl RoomState {
         data: &str,
         inspect: impl FnOnce(&touches::Touches),
     ) -> Result<(), Refusal> {
-        let Self { cartridge, game, engine, seq } = self;
+        let Self {
+            cartridge,
+            game,
+            engine,
+            seq,
+        } = self;
         *seq += 1;
         if kind.starts_with(ENGINE_PREFIX) {
-            return cartridge
-                .upcast(kind, version, data, |kind, data| engine.apply(*seq, variant::decode(kind, data)?));
+            return cartridge.upcast(kind, version, data, |kind, data| {
+                engine.apply(*seq, variant::decode(kind, data)?)
+            });
         }
         let fold = || cartridge.upcast(kind, version, data, |kind, data| game.fold(kind, data));
         touches::record(false, fold, |touches| {

@@ -34,17 +34,30 @@ pub(super) fn note(write: impl FnOnce(&mut Touches)) {
 
 pub(super) fn note_change(name: &str, changed: bool, created: bool) {
     note(|touches| {
-        if changed { &mut touches.changed } else { &mut touches.read }.push(name.into());
+        if changed {
+            &mut touches.changed
+        } else {
+            &mut touches.read
+        }
+        .push(name.into());
         touches.created |= created;
     });
 }
 
 /// Runs `run`, which must not unwind, and shows `inspect` what it touched.
-pub(super) fn record<T>(scans: bool, run: impl FnOnce() -> T, inspect: impl FnOnce(&mut Touches)) -> T {
+pub(super) fn record<T>(
+    scans: bool,
+    run: impl FnOnce() -> T,
+    inspect: impl FnOnce(&mut Touches),
+) -> T {
     TOUCHES.with_borrow_mut(|touches| {
         touches.read.clear();
         touches.changed.clear();
-        (touches.recording, touches.created, touches.read_absence_of_others) = (true, false, false);
+        (
+            touches.recording,
+            touches.created,
+            touches.read_absence_of_others,
+        ) = (true, false, false);
         touches.scanned = scans.then(Vec::new);
     });
     let result = run();

@@ -18,7 +18,11 @@ pub struct Part {
 impl Part {
     /// Version `version` of the type `kind`, with this payload.
     pub fn new(kind: &'static str, version: u32, data: impl Serialize) -> Self {
-        Self { kind, version, data: serde_json::to_string(&data) }
+        Self {
+            kind,
+            version,
+            data: serde_json::to_string(&data),
+        }
     }
 }
 
@@ -63,7 +67,9 @@ impl Upcasters {
         to: (&'static str, u32),
         upcast: impl Fn(Old) -> New + Send + Sync + 'static,
     ) -> &mut Self {
-        self.add(kind, from, Some(to), move |old| vec![Part::new(to.0, to.1, upcast(old))])
+        self.add(kind, from, Some(to), move |old| {
+            vec![Part::new(to.0, to.1, upcast(old))]
+        })
     }
 
     /// Turns version `from` of a type into any number of events. They all share the stored event's address.
@@ -89,7 +95,12 @@ impl Upcasters {
         upcast: impl Fn(Old) -> Vec<Part> + Send + Sync + 'static,
     ) -> &mut Self {
         let run = Box::new(move |data: &str| serde_json::from_str(data).map(&upcast));
-        self.0.push(Upcaster { kind, from, target, run });
+        self.0.push(Upcaster {
+            kind,
+            from,
+            target,
+            run,
+        });
         self
     }
 }
@@ -115,27 +126,55 @@ pub(crate) struct EventTypes(BTreeMap<&'static str, Chain>);
 pub(crate) type Emit<'a> = &'a mut dyn FnMut(&str, &str) -> Result<(), Refusal>;
 
 impl EventTypes {
-    pub fn new(live: impl Iterator<Item = &'static str>, Upcasters(mut upcasters): Upcasters) -> Result<Self, String> {
-        let mut types = Self(live.map(|kind| (kind, Chain { older: Vec::new(), live: true })).collect());
+    pub fn new(
+        live: impl Iterator<Item = &'static str>,
+        Upcasters(mut upcasters): Upcasters,
+    ) -> Result<Self, String> {
+        let mut types = Self(
+            live.map(|kind| {
+                (
+                    kind,
+                    Chain {
+                        older: Vec::new(),
+                        live: true,
+                    },
+                )
+            })
+            .collect(),
+        );
         upcasters.sort_by_key(|upcaster| upcaster.from);
         for upcaster in upcasters {
             let (kind, from) = (upcaster.kind, upcaster.from);
             let chain = types.0.entry(kind).or_default();
             match chain.older.len() as u32 + 1 {
-                _ if from == 0 => return Err(format!("{kind} has an upcaster from version 0; versions start at 1")),
-                next if from < next => return Err(format!("{kind} has two upcasters from version {from}")),
-                next if from > next => return Err(format!("{kind} has no upcaster from version {next}")),
+                _ if from == 0 => {
+                    return Err(format!(
+                        "{kind} has an upcaster from version 0; versions start at 1"
+                    ));
+                }
+                next if from < next => {
+                    return Err(format!("{kind} has two upcasters from version {from}"));
+                }
+                next if from > next => {
+                    return Err(format!("{kind} has no upcaster from version {next}"));
+                }
                 _ => chain.older.push(upcaster),
             }
         }
-        types.0.values().flat_map(|chain| &chain.older).try_for_each(|upcaster| types.check_path(upcaster))?;
+        types
+            .0
+            .values()
+            .flat_map(|chain| &chain.older)
+            .try_for_each(|upcaster| types.check_path(upcaster))?;
         Ok(types)
     }
 
     fn check_path(&self, first: &Upcaster) -> Result<(), String> {
         let mut next = first.target;
         for _ in 0..limits::UPCAST_STEPS {
-            let Some((kind, version)) = next else { return Ok(()) };
+            let Some((kind, version)) = next else {
+                return Ok(());
+            };
             let step = self.step(kind, version).map_err(|_| {
                 format!(
                     "{} version {} is upcast to {kind} version {version}, which nothing reads",
@@ -150,12 +189,16 @@ impl EventTypes {
     /// The upcaster for this version, or none if it is current.
     fn step(&self, kind: &str, version: u32) -> Result<Option<&Upcaster>, Refusal> {
         let unknown = |message| Refusal::new("UnknownEvent", message);
-        let chain = self.0.get(kind).ok_or_else(|| unknown(format!("unknown event type {}", excerpt(kind))))?;
+        let chain = self
+            .0
+            .get(kind)
+            .ok_or_else(|| unknown(format!("unknown event type {}", excerpt(kind))))?;
         match (1..=chain.newest()).contains(&version) {
             true => Ok(chain.older.get(version as usize - 1)),
-            false => {
-                Err(unknown(format!("unknown version {version} of {kind}: this binary reads up to {}", chain.newest())))
-            }
+            false => Err(unknown(format!(
+                "unknown version {version} of {kind}: this binary reads up to {}",
+                chain.newest()
+            ))),
         }
     }
 
@@ -164,13 +207,19 @@ impl EventTypes {
     }
 
     pub fn current(&self, kind: &str) -> Option<u32> {
-        self.0.get(kind).filter(|chain| chain.live).map(Chain::newest)
+        self.0
+            .get(kind)
+            .filter(|chain| chain.live)
+            .map(Chain::newest)
     }
 
     pub fn may_become(&self, kind: &str, version: u32, wanted: &str) -> bool {
         match self.step(kind, version) {
             Ok(None) => kind == wanted,
-            Ok(Some(Upcaster { target: Some((kind, version)), .. })) => self.may_become(kind, *version, wanted),
+            Ok(Some(Upcaster {
+                target: Some((kind, version)),
+                ..
+            })) => self.may_become(kind, *version, wanted),
             Ok(Some(_)) | Err(_) => true,
         }
     }
@@ -180,14 +229,29 @@ impl EventTypes {
         self.0.iter().map(|(kind, chain)| (*kind, chain.newest()))
     }
 
-    pub fn upcast(&self, kind: &str, version: u32, data: &str, steps: usize, emit: Emit) -> Result<(), Refusal> {
-        let Some(upcaster) = self.step(kind, version)? else { return emit(kind, data) };
+    pub fn upcast(
+        &self,
+        kind: &str,
+        version: u32,
+        data: &str,
+        steps: usize,
+        emit: Emit,
+    ) -> Result<(), Refusal> {
+        let Some(upcaster) = self.step(kind, version)? else {
+            return emit(kind, data);
+        };
         if steps == limits::UPCAST_STEPS {
             return Err(format!("the upcasters of {kind} form a loop").into());
         }
         let misfit = |error| variant::misfit(&format!("{kind} version {version}"), &error);
         for part in (upcaster.run)(data).map_err(misfit)? {
-            self.upcast(part.kind, part.version, &part.data.map_err(misfit)?, steps + 1, emit)?;
+            self.upcast(
+                part.kind,
+                part.version,
+                &part.data.map_err(misfit)?,
+                steps + 1,
+                emit,
+            )?;
         }
         Ok(())
     }

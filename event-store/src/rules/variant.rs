@@ -1,7 +1,9 @@
 //! An event enum's variant is stored as two columns, its name and its content. This goes between them directly.
 
 use serde::de::value::{self, StrDeserializer};
-use serde::de::{self, DeserializeOwned, DeserializeSeed, EnumAccess, IgnoredAny, VariantAccess, Visitor};
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, EnumAccess, IgnoredAny, VariantAccess, Visitor,
+};
 use serde::{Deserialize, Deserializer, Serialize, forward_to_deserialize_any};
 use serde_json::de::StrRead;
 use smol_str::SmolStr;
@@ -15,8 +17,11 @@ pub fn encode(event: &impl Serialize) -> Result<(SmolStr, String), Refusal> {
     if let Some(kind) = json.strip_prefix('"') {
         return Ok((kind.trim_end_matches('"').into(), "{}".into()));
     }
-    let tagged = json.strip_prefix("{\"").and_then(|rest| rest.strip_suffix('}')?.split_once("\":"));
-    let (kind, data) = tagged.ok_or_else(|| Refusal::invalid("an event must be a variant of an enum"))?;
+    let tagged = json
+        .strip_prefix("{\"")
+        .and_then(|rest| rest.strip_suffix('}')?.split_once("\":"));
+    let (kind, data) =
+        tagged.ok_or_else(|| Refusal::invalid("an event must be a variant of an enum"))?;
     // Only a `RawValue` can bring line breaks, and in JSON they can only be white space.
     Ok((kind.into(), data.replace(['\n', '\r'], " ")))
 }
@@ -24,12 +29,20 @@ pub fn encode(event: &impl Serialize) -> Result<(SmolStr, String), Refusal> {
 /// The variant with this name and content.
 pub fn decode<E: DeserializeOwned>(kind: &str, data: &str) -> Result<E, Refusal> {
     let mut content = serde_json::Deserializer::from_str(data);
-    let event = E::deserialize(Variant { kind, content: &mut content });
-    event.and_then(|event| content.end().map(|()| event)).map_err(|error| misfit(kind, &error))
+    let event = E::deserialize(Variant {
+        kind,
+        content: &mut content,
+    });
+    event
+        .and_then(|event| content.end().map(|()| event))
+        .map_err(|error| misfit(kind, &error))
 }
 
 pub(crate) fn misfit(kind: &str, error: &serde_json::Error) -> Refusal {
-    Refusal::invalid(format_args!("the payload does not fit {kind}: {}", json_cause(error)))
+    Refusal::invalid(format_args!(
+        "the payload does not fit {kind}: {}",
+        json_cause(error)
+    ))
 }
 
 /// The variants' names, or none if `E` is not an enum in serde's default representation.
@@ -61,8 +74,14 @@ impl<'de> EnumAccess<'de> for Variant<'_, 'de> {
     type Error = serde_json::Error;
     type Variant = Self;
 
-    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> serde_json::Result<(S::Value, Self)> {
-        Ok((seed.deserialize(StrDeserializer::<Self::Error>::new(self.kind))?, self))
+    fn variant_seed<S: DeserializeSeed<'de>>(
+        self,
+        seed: S,
+    ) -> serde_json::Result<(S::Value, Self)> {
+        Ok((
+            seed.deserialize(StrDeserializer::<Self::Error>::new(self.kind))?,
+            self,
+        ))
     }
 }
 
@@ -73,15 +92,26 @@ impl<'de> VariantAccess<'de> for Variant<'_, 'de> {
         IgnoredAny::deserialize(self.content).map(drop)
     }
 
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> serde_json::Result<S::Value> {
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(
+        self,
+        seed: S,
+    ) -> serde_json::Result<S::Value> {
         seed.deserialize(self.content)
     }
 
-    fn tuple_variant<V: Visitor<'de>>(self, length: usize, visitor: V) -> serde_json::Result<V::Value> {
+    fn tuple_variant<V: Visitor<'de>>(
+        self,
+        length: usize,
+        visitor: V,
+    ) -> serde_json::Result<V::Value> {
         self.content.deserialize_tuple(length, visitor)
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, _: &[&str], visitor: V) -> serde_json::Result<V::Value> {
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        _: &[&str],
+        visitor: V,
+    ) -> serde_json::Result<V::Value> {
         self.content.deserialize_map(visitor)
     }
 }

@@ -18,7 +18,10 @@ pub struct WorkerOptions {
 
 impl Default for WorkerOptions {
     fn default() -> Self {
-        Self { lease: Duration::from_secs(15), poll: Duration::from_secs(1) }
+        Self {
+            lease: Duration::from_secs(15),
+            poll: Duration::from_secs(1),
+        }
     }
 }
 
@@ -38,7 +41,14 @@ impl Crew {
     /// A member that has not yet joined.
     pub fn new(store: &Store, job: &str, options: WorkerOptions) -> Self {
         let owner = format!("{}-{:08x}", std::process::id(), rand::random::<u32>()).into();
-        Self { store: store.clone(), job: job.into(), owner, options, held: BTreeMap::new(), next_review: None }
+        Self {
+            store: store.clone(),
+            job: job.into(),
+            owner,
+            options,
+            held: BTreeMap::new(),
+            next_review: None,
+        }
     }
 
     /// This worker's share. Call it at least a few times in a lease's term: it joins, renews and rebalances.
@@ -46,7 +56,14 @@ impl Crew {
         if self.next_review.is_none_or(|due| Instant::now() >= due) {
             let settled = self.review().await?;
             let third = self.options.lease / 3;
-            self.next_review = Some(Instant::now() + if settled { third } else { third.min(self.options.poll) });
+            self.next_review = Some(
+                Instant::now()
+                    + if settled {
+                        third
+                    } else {
+                        third.min(self.options.poll)
+                    },
+            );
         }
         Ok(self.held.values().cloned().collect())
     }
@@ -91,7 +108,10 @@ impl Crew {
             "UPDATE roomlog_leases SET owner = '', expires = 0 WHERE job = $1 AND owner = $2",
             "DELETE FROM roomlog_workers WHERE job = $1 AND (owner = $2 OR expires <= {now})",
         ] {
-            self.store.db().execute(sql(statement).bind(&*self.job).bind(&*self.owner)).await?;
+            self.store
+                .db()
+                .execute(sql(statement).bind(&*self.job).bind(&*self.owner))
+                .await?;
         }
         Ok(())
     }
@@ -105,9 +125,13 @@ impl Crew {
         }
         if self.held.len() < share {
             let taken = self.store.lease_holders(&self.job).await?;
-            for part in (0..self.store.partitions().into()).filter(|part| !taken.contains_key(part)) {
+            for part in (0..self.store.partitions().into()).filter(|part| !taken.contains_key(part))
+            {
                 if self.held.len() < share {
-                    let lease = self.store.acquire(&self.job, part, &self.owner, self.options.lease).await?;
+                    let lease = self
+                        .store
+                        .acquire(&self.job, part, &self.owner, self.options.lease)
+                        .await?;
                     self.held.extend(lease.map(|lease| (part, lease)));
                 }
             }
@@ -124,15 +148,34 @@ impl Crew {
              ON CONFLICT (job, owner) DO UPDATE SET expires = excluded.expires",
         ))
         .await?;
-        let renew =
-            "UPDATE roomlog_leases SET expires = {now} + $3 WHERE job = $1 AND owner = $2 RETURNING part, token";
-        let lease =
-            |(part, token)| (part, Lease { part, job: self.job.clone(), owner: self.owner.clone(), token, term });
-        self.held = db.write(mine(renew)).await?.into_iter().map(lease).collect();
+        let renew = "UPDATE roomlog_leases SET expires = {now} + $3 WHERE job = $1 AND owner = $2 RETURNING part, token";
+        let lease = |(part, token)| {
+            (
+                part,
+                Lease {
+                    part,
+                    job: self.job.clone(),
+                    owner: self.owner.clone(),
+                    token,
+                    term,
+                },
+            )
+        };
+        self.held = db
+            .write(mine(renew))
+            .await?
+            .into_iter()
+            .map(lease)
+            .collect();
 
-        let others = sql("SELECT owner FROM roomlog_workers WHERE job = $1 AND owner <> $2 AND expires > {now}");
+        let others = sql(
+            "SELECT owner FROM roomlog_workers WHERE job = $1 AND owner <> $2 AND expires > {now}",
+        );
         let others: Vec<(String,)> = db.read(others.bind(&*self.job).bind(&*self.owner)).await?;
-        let rank = others.iter().filter(|(other,)| other.as_str() < &*self.owner).count();
+        let rank = others
+            .iter()
+            .filter(|(other,)| other.as_str() < &*self.owner)
+            .count();
         let (partitions, workers) = (usize::from(self.store.partitions()), others.len() + 1);
         Ok(partitions / workers + usize::from(rank < partitions % workers))
     }

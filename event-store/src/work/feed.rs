@@ -28,23 +28,46 @@ impl Store {
             "SELECT p.feed, coalesce((SELECT mark FROM roomlog_feed f WHERE f.part = p.part AND f.feed = p.feed), 0)
              FROM roomlog_partitions p ORDER BY p.part",
         );
-        Ok(self.db().read(query).await?.into_iter().map(|(feed, mark)| Cursor { feed, mark }).collect())
+        Ok(self
+            .db()
+            .read(query)
+            .await?
+            .into_iter()
+            .map(|(feed, mark)| Cursor { feed, mark })
+            .collect())
     }
 
     /// The rooms in the next `appends` appends after `cursor`.
     ///
     /// None if the cursor belongs to another history, as after a restore. The reader must then look at every room.
-    pub async fn changes(&self, part: i64, cursor: Cursor, appends: u32) -> Result<Option<Changes>> {
+    pub async fn changes(
+        &self,
+        part: i64,
+        cursor: Cursor,
+        appends: u32,
+    ) -> Result<Option<Changes>> {
         // The cursor's own entry is read in the same statement, and so in the same history, as the rest.
-        let query =
-            sql("SELECT feed, mark, room FROM roomlog_feed WHERE part = $1 AND feed >= $2 ORDER BY feed LIMIT $3");
+        let query = sql(
+            "SELECT feed, mark, room FROM roomlog_feed WHERE part = $1 AND feed >= $2 ORDER BY feed LIMIT $3",
+        );
         let limit = u64::from(appends) + u64::from(cursor.feed > 0);
-        let entries: Vec<(i64, i64, i64)> = self.db().read(query.bind(part).bind(cursor.feed).bind(limit)).await?;
-        let mut entries = entries.into_iter().map(|(feed, mark, id)| (Cursor { feed, mark }, RoomKey { part, id }));
+        let entries: Vec<(i64, i64, i64)> = self
+            .db()
+            .read(query.bind(part).bind(cursor.feed).bind(limit))
+            .await?;
+        let mut entries = entries
+            .into_iter()
+            .map(|(feed, mark, id)| (Cursor { feed, mark }, RoomKey { part, id }));
         if cursor.feed > 0 && entries.next().is_none_or(|(own, _)| own != cursor) {
             return Ok(None);
         }
-        let (mut changes, mut seen) = (Changes { rooms: Vec::new(), next: cursor }, BTreeSet::new());
+        let (mut changes, mut seen) = (
+            Changes {
+                rooms: Vec::new(),
+                next: cursor,
+            },
+            BTreeSet::new(),
+        );
         for (next, room) in entries {
             changes.rooms.extend(seen.insert(room).then_some(room));
             changes.next = next;

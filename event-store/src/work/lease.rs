@@ -20,20 +20,37 @@ pub struct Lease {
 
 impl Store {
     /// Takes a lease that nobody holds, or that has expired.
-    pub async fn acquire(&self, job: &str, part: i64, owner: &str, term: Duration) -> Result<Option<Lease>> {
+    pub async fn acquire(
+        &self,
+        job: &str,
+        part: i64,
+        owner: &str,
+        term: Duration,
+    ) -> Result<Option<Lease>> {
         // Citus allows no clock in the conflict clause, so the time is taken back out of the new expiry.
         let query =
             sql("INSERT INTO roomlog_leases AS l (part, job, owner, token, expires) VALUES ($1, $2, $3, 1, {now} + $4)
              ON CONFLICT (part, job) DO UPDATE SET owner = $3, token = l.token + 1, expires = excluded.expires
              WHERE l.expires <= excluded.expires - $4
              RETURNING token");
-        let token = self.db().write::<(i64,)>(query.bind(part).bind(job).bind(owner).bind(term)).await?.pop();
-        Ok(token.map(|(token,)| Lease { part, job: job.into(), owner: owner.into(), token, term }))
+        let token = self
+            .db()
+            .write::<(i64,)>(query.bind(part).bind(job).bind(owner).bind(term))
+            .await?
+            .pop();
+        Ok(token.map(|(token,)| Lease {
+            part,
+            job: job.into(),
+            owner: owner.into(),
+            token,
+            term,
+        }))
     }
 
     /// Who holds each of a job's leases now, by partition.
     pub async fn lease_holders(&self, job: &str) -> Result<BTreeMap<i64, String>> {
-        let query = sql("SELECT part, owner FROM roomlog_leases WHERE job = $1 AND expires > {now}");
+        let query =
+            sql("SELECT part, owner FROM roomlog_leases WHERE job = $1 AND expires > {now}");
         Ok(self.db().read(query.bind(job)).await?.into_iter().collect())
     }
 
@@ -43,7 +60,13 @@ impl Store {
             "UPDATE roomlog_leases SET owner = '', expires = 0 WHERE part = $1 AND job = $2 AND owner = $3 AND token = $4",
         );
         self.db()
-            .execute(query.bind(lease.part).bind(&*lease.job).bind(&*lease.owner).bind(lease.token))
+            .execute(
+                query
+                    .bind(lease.part)
+                    .bind(&*lease.job)
+                    .bind(&*lease.owner)
+                    .bind(lease.token),
+            )
             .await
             .map(drop)
     }
@@ -57,12 +80,20 @@ impl Store {
         let renew = sql(
             "UPDATE roomlog_leases SET expires = {now} + $5 WHERE part = $1 AND job = $2 AND owner = $3 AND token = $4",
         );
-        let renew = renew.bind(lease.part).bind(&*lease.job).bind(&*lease.owner).bind(lease.token).bind(lease.term);
+        let renew = renew
+            .bind(lease.part)
+            .bind(&*lease.job)
+            .bind(&*lease.owner)
+            .bind(lease.token)
+            .bind(lease.term);
         if transaction.execute(renew).await? == 1 {
             return Ok(transaction);
         }
         transaction.rollback().await?;
-        Err(Error::Fenced(format!("partition {} of {}", lease.part, lease.job)))
+        Err(Error::Fenced(format!(
+            "partition {} of {}",
+            lease.part, lease.job
+        )))
     }
 }
 
@@ -70,6 +101,8 @@ impl Transaction {
     /// Fences everyone who is at work on a job, so that what they read before this transaction is not written after
     /// it. They keep their partitions, and start over.
     pub async fn interrupt(&mut self, job: &str) -> Result<()> {
-        self.execute(sql("UPDATE roomlog_leases SET token = token + 1 WHERE job = $1").bind(job)).await.map(drop)
+        self.execute(sql("UPDATE roomlog_leases SET token = token + 1 WHERE job = $1").bind(job))
+            .await
+            .map(drop)
     }
 }

@@ -49,7 +49,12 @@ impl Hints {
                 }
             });
         }
-        Self { any: watch::Sender::new(()), own, listening: Arc::default(), feed_reader: Arc::default() }
+        Self {
+            any: watch::Sender::new(()),
+            own,
+            listening: Arc::default(),
+            feed_reader: Arc::default(),
+        }
     }
 
     pub fn appended(&self) {
@@ -66,7 +71,11 @@ impl Store {
 
     /// Starts listening for other processes' appends, unless this store is already.
     pub fn listen(&self) -> Arc<Listening> {
-        let mut shared = self.hints.listening.lock().expect("nothing panics with the listener locked");
+        let mut shared = self
+            .hints
+            .listening
+            .lock()
+            .expect("nothing panics with the listener locked");
         shared.upgrade().unwrap_or_else(|| {
             let (db, heard) = (self.db().clone(), self.hints.any.clone());
             let listen = async move {

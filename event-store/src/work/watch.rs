@@ -54,8 +54,14 @@ pub(crate) struct RoomWatch {
 impl Store {
     /// Watches a room. Read its head afterwards: every change past that is told. `poll` bounds the delay.
     pub(crate) fn watch(&self, room: RoomKey, poll: Duration) -> RoomWatch {
-        let mut shared = self.hints.feed_reader.lock().expect("nothing panics with the feed reader locked");
-        let feed_reader = shared.upgrade().unwrap_or_else(|| Arc::new(FeedReader::start(self, poll)));
+        let mut shared = self
+            .hints
+            .feed_reader
+            .lock()
+            .expect("nothing panics with the feed reader locked");
+        let feed_reader = shared
+            .upgrade()
+            .unwrap_or_else(|| Arc::new(FeedReader::start(self, poll)));
         *shared = Arc::downgrade(&feed_reader);
         drop(shared);
 
@@ -68,14 +74,22 @@ impl Store {
         let changed = watched.changed.subscribe();
         let turn = watched.turn.clone();
         drop(rooms);
-        RoomWatch { room, changed, turn, feed_reader }
+        RoomWatch {
+            room,
+            changed,
+            turn,
+            feed_reader,
+        }
     }
 }
 
 impl RoomWatch {
     /// Waits until the room may have changed.
     pub async fn changed(&mut self) {
-        self.changed.changed().await.expect("the sender stays while the room is watched");
+        self.changed
+            .changed()
+            .await
+            .expect("the sender stays while the room is watched");
     }
 
     /// Waits for a turn to read. A room's followers go one at a time, so that a crowd in one holds up no other room.
@@ -89,7 +103,9 @@ impl RoomWatch {
 impl Drop for RoomWatch {
     fn drop(&mut self) {
         let mut rooms = self.feed_reader.rooms.lock();
-        let Some(watched) = rooms.get_mut(&self.room) else { return };
+        let Some(watched) = rooms.get_mut(&self.room) else {
+            return;
+        };
         watched.watches -= 1;
         if watched.watches == 0 {
             rooms.remove(&self.room);
@@ -101,8 +117,15 @@ impl FeedReader {
     fn start(store: &Store, poll: Duration) -> Self {
         let rooms = WatchedRooms::default();
         let poll = watch::Sender::new(poll);
-        let task = tokio::spawn(read_feeds(store.clone(), rooms.clone(), poll.subscribe())).abort_handle();
-        Self { rooms, poll, readers: Semaphore::new(READERS), task, _listening: store.listen() }
+        let task =
+            tokio::spawn(read_feeds(store.clone(), rooms.clone(), poll.subscribe())).abort_handle();
+        Self {
+            rooms,
+            poll,
+            readers: Semaphore::new(READERS),
+            task,
+            _listening: store.listen(),
+        }
     }
 }
 
@@ -132,11 +155,17 @@ async fn read_feeds(store: Store, rooms: WatchedRooms, mut poll: watch::Receiver
 }
 
 /// Wakes the rooms that changed after `cursors`, which has a place for each partition, and moves those on.
-async fn wake_changed(store: &Store, rooms: &WatchedRooms, cursors: &mut BTreeMap<i64, Cursor>) -> Result<()> {
+async fn wake_changed(
+    store: &Store,
+    rooms: &WatchedRooms,
+    cursors: &mut BTreeMap<i64, Cursor>,
+) -> Result<()> {
     for (part, end) in (0..).zip(store.feed_ends().await?) {
         let next = match cursors.get(&part) {
             Some(&cursor) if cursor == end => end,
-            Some(&cursor) if rooms.any_in(part) => wake_between(store, rooms, part, cursor, end).await?,
+            Some(&cursor) if rooms.any_in(part) => {
+                wake_between(store, rooms, part, cursor, end).await?
+            }
             Some(_) => end,
             // A follower may have read its head before this first look.
             None => {
@@ -150,7 +179,13 @@ async fn wake_changed(store: &Store, rooms: &WatchedRooms, cursors: &mut BTreeMa
 }
 
 /// Returns how far it read.
-async fn wake_between(store: &Store, rooms: &WatchedRooms, part: i64, from: Cursor, end: Cursor) -> Result<Cursor> {
+async fn wake_between(
+    store: &Store,
+    rooms: &WatchedRooms,
+    part: i64,
+    from: Cursor,
+    end: Cursor,
+) -> Result<Cursor> {
     let mut cursor = from;
     loop {
         let changes = store.changes(part, cursor, FEED_PAGE).await?;
@@ -169,7 +204,9 @@ async fn wake_between(store: &Store, rooms: &WatchedRooms, part: i64, from: Curs
 
 impl WatchedRooms {
     fn lock(&self) -> MutexGuard<'_, BTreeMap<RoomKey, WatchedRoom>> {
-        self.0.lock().expect("nothing panics with the watched rooms locked")
+        self.0
+            .lock()
+            .expect("nothing panics with the watched rooms locked")
     }
 
     fn any_in(&self, part: i64) -> bool {

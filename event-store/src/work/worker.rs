@@ -62,7 +62,9 @@ impl Store {
                 Ok(Step::Worked) => {}
                 Ok(Step::Idle { .. }) if until == Until::Idle => return worker.leave().await,
                 Ok(_) => drop(tokio::time::timeout(poll, appended.changed()).await),
-                Err(error) if error.is_transient() && (until == Until::Dropped || failures < PATIENCE) => {
+                Err(error)
+                    if error.is_transient() && (until == Until::Dropped || failures < PATIENCE) =>
+                {
                     tracing::warn!("{error}; trying again");
                     tokio::time::sleep(poll).await;
                 }
@@ -78,9 +80,9 @@ impl Step {
         match (self, other) {
             (Self::Worked, _) | (_, Self::Worked) => Self::Worked,
             (Self::Waiting, _) | (_, Self::Waiting) => Self::Waiting,
-            (Self::Idle { due_in: one }, Self::Idle { due_in: other }) => {
-                Self::Idle { due_in: one.into_iter().chain(other).min() }
-            }
+            (Self::Idle { due_in: one }, Self::Idle { due_in: other }) => Self::Idle {
+                due_in: one.into_iter().chain(other).min(),
+            },
         }
     }
 }

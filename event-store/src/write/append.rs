@@ -5,7 +5,9 @@ use smol_str::SmolStr;
 use super::group::Verdict;
 use crate::db::{Dialect, Rows, sql};
 use crate::text::excerpt;
-use crate::{Append, At, Error, Hash, Refusal, RequestDigest, Result, RoomKey, Store, by_partition};
+use crate::{
+    Append, At, Error, Hash, Refusal, RequestDigest, Result, RoomKey, Store, by_partition,
+};
 
 type ReceiptRow = (i64, String, i64, i64, i64, Vec<u8>, i64, Vec<u8>);
 
@@ -27,17 +29,30 @@ pub struct Receipt {
 impl Receipt {
     /// Accepts a repeat of the same request, and refuses another under the same id.
     pub fn repeated_by(self, command: &str, request: RequestDigest) -> Result<Self, Refusal> {
-        if self.request == request { Ok(self) } else { Err(self.reused(command)) }
+        if self.request == request {
+            Ok(self)
+        } else {
+            Err(self.reused(command))
+        }
     }
 
     pub(crate) fn reused(&self, command: &str) -> Refusal {
         let (command, at) = (excerpt(command), self.at);
-        Refusal::new("CommandIdReused", format_args!("the command id {command} was used for something else, at {at}"))
+        Refusal::new(
+            "CommandIdReused",
+            format_args!("the command id {command} was used for something else, at {at}"),
+        )
     }
 
     /// The receipt of the commit that `last` ends.
     pub fn of(last: &crate::Record) -> Self {
-        Self { at: last.at, position: last.position, hash: last.hash, records: last.commit_size, request: last.request }
+        Self {
+            at: last.at,
+            position: last.position,
+            hash: last.hash,
+            records: last.commit_size,
+            request: last.request,
+        }
     }
 }
 
@@ -65,8 +80,14 @@ impl Store {
         PendingAppend(append.clone(), self.group.submit(append).await)
     }
 
-    pub(crate) async fn finish(&self, PendingAppend(append, verdict): PendingAppend) -> Result<Appended> {
-        match verdict.await.unwrap_or_else(|_| Err(Error::OutcomeUnknown("the store was shut down".into())))? {
+    pub(crate) async fn finish(
+        &self,
+        PendingAppend(append, verdict): PendingAppend,
+    ) -> Result<Appended> {
+        match verdict
+            .await
+            .unwrap_or_else(|_| Err(Error::OutcomeUnknown("the store was shut down".into())))?
+        {
             true => Ok(Appended::Stored),
             false => self.explain_loss(&append).await,
         }
@@ -75,15 +96,31 @@ impl Store {
     /// The common path asks nothing but "stored or not". Only an append that lost pays to learn why.
     async fn explain_loss(&self, append: &Append) -> Result<Appended> {
         let room = &append.head.room;
-        let firsts = || append.records.iter().filter(|record| record.commit_index == 0);
-        let known = self.receipts(firsts().map(|record| (room.key, record.command.as_str())).collect()).await?;
+        let firsts = || {
+            append
+                .records
+                .iter()
+                .filter(|record| record.commit_index == 0)
+        };
+        let known = self
+            .receipts(
+                firsts()
+                    .map(|record| (room.key, record.command.as_str()))
+                    .collect(),
+            )
+            .await?;
         if let Some((_, command, receipt)) = known.into_iter().next() {
-            let request = firsts().find(|record| record.command == command).map(|record| record.request);
+            let request = firsts()
+                .find(|record| record.command == command)
+                .map(|record| record.request);
             let receipt = receipt.repeated_by(&command, request.unwrap_or_default())?;
             return Ok(Appended::Repeated(command, receipt));
         }
         match self.head(&room.name).await?.epoch == append.head.epoch {
-            true => Err(Error::Conflict { room: room.name.clone(), expected: append.expected }),
+            true => Err(Error::Conflict {
+                room: room.name.clone(),
+                expected: append.expected,
+            }),
             false => Err(Error::Fenced(room.to_string())),
         }
     }
@@ -91,11 +128,18 @@ impl Store {
     /// The result of the command with this id, if the room has stored it on any branch.
     pub async fn receipt(&self, room: RoomKey, command: &str) -> Result<Option<Receipt>> {
         crate::check_name("command id", command)?;
-        Ok(self.receipts(vec![(room, command)]).await?.pop().map(|(_, _, receipt)| receipt))
+        Ok(self
+            .receipts(vec![(room, command)])
+            .await?
+            .pop()
+            .map(|(_, _, receipt)| receipt))
     }
 
     /// The results of those commands that are stored.
-    pub async fn receipts(&self, commands: Vec<(RoomKey, &str)>) -> Result<Vec<(RoomKey, SmolStr, Receipt)>> {
+    pub async fn receipts(
+        &self,
+        commands: Vec<(RoomKey, &str)>,
+    ) -> Result<Vec<(RoomKey, SmolStr, Receipt)>> {
         let mut receipts = Vec::new();
         for (part, commands) in by_partition(commands, |(room, _)| *room) {
             let query = sql("SELECT last.room, last.command, last.branch, last.seq, last.position, last.hash,
@@ -113,16 +157,21 @@ impl Store {
             if !rows.is_empty() {
                 self.await_standbys(part).await?;
             }
-            receipts.extend(rows.into_iter().map(|(id, command, branch, seq, position, hash, records, request)| {
-                let receipt = Receipt {
-                    at: At { branch: branch as u32, seq: seq as u64 },
-                    position: position as u64,
-                    hash: Hash::from_stored(&hash),
-                    records: records as u32,
-                    request: RequestDigest::from_stored(&request),
-                };
-                (RoomKey { part, id }, command.into(), receipt)
-            }));
+            receipts.extend(rows.into_iter().map(
+                |(id, command, branch, seq, position, hash, records, request)| {
+                    let receipt = Receipt {
+                        at: At {
+                            branch: branch as u32,
+                            seq: seq as u64,
+                        },
+                        position: position as u64,
+                        hash: Hash::from_stored(&hash),
+                        records: records as u32,
+                        request: RequestDigest::from_stored(&request),
+                    };
+                    (RoomKey { part, id }, command.into(), receipt)
+                },
+            ));
         }
         Ok(receipts)
     }

@@ -64,7 +64,10 @@ async fn dispatch(db: Db, mut inbox: mpsc::Receiver<Waiting>, hints: Hints) {
     // On Citus each partition's group goes to its own worker, so none waits for another.
     let apart = db.is_distributed();
     loop {
-        while let Some(next) = (waiting.len() < QUEUE).then(|| inbox.try_recv().ok()).flatten() {
+        while let Some(next) = (waiting.len() < QUEUE)
+            .then(|| inbox.try_recv().ok())
+            .flatten()
+        {
             waiting.push_back(next);
         }
         let mut may_start = apart || flights.is_empty() || Instant::now() >= stalled_at;
@@ -99,15 +102,25 @@ async fn dispatch(db: Db, mut inbox: mpsc::Receiver<Waiting>, hints: Hints) {
 
 /// Takes the oldest appends that can go now: one for each room, none for a partition with a group in flight.
 /// With `apart`, all are of one partition.
-fn next_group(waiting: &mut VecDeque<Waiting>, busy: &BTreeSet<i64>, apart: bool) -> Option<Vec<Waiting>> {
+fn next_group(
+    waiting: &mut VecDeque<Waiting>,
+    busy: &BTreeSet<i64>,
+    apart: bool,
+) -> Option<Vec<Waiting>> {
     let (mut group, mut rooms, mut bytes, mut records) = (Vec::new(), BTreeSet::new(), 0, 0);
     for member in std::mem::take(waiting) {
         let full = bytes >= GROUP_BYTES || records >= GROUP_RECORDS;
-        let elsewhere = apart && rooms.first().is_some_and(|first: &RoomKey| first.part != member.key().part);
+        let elsewhere = apart
+            && rooms
+                .first()
+                .is_some_and(|first: &RoomKey| first.part != member.key().part);
         if full || elsewhere || busy.contains(&member.key().part) || !rooms.insert(member.key()) {
             waiting.push_back(member);
         } else {
-            (bytes, records) = (bytes + member.append.bytes, records + member.append.records.len());
+            (bytes, records) = (
+                bytes + member.append.bytes,
+                records + member.append.records.len(),
+            );
             group.push(member);
         }
     }
@@ -121,13 +134,19 @@ async fn commit(db: &Db, group: Vec<Waiting>) {
         let appends: Vec<_> = group.iter().map(|member| &*member.append).collect();
         let outcome = statement::store(db, &appends).await;
         // A statement that failed while the database is up may have been failed by one record. Halving finds it.
-        if group.len() > 1 && matches!(outcome, Err(Error::Unavailable(_))) && statement::can_write(db).await {
+        if group.len() > 1
+            && matches!(outcome, Err(Error::Unavailable(_)))
+            && statement::can_write(db).await
+        {
             groups.push(group.split_off(group.len() / 2));
             groups.push(group);
             continue;
         }
         for member in group {
-            let stored = outcome.as_ref().map(|stored| stored.contains(&member.key().id)).map_err(Clone::clone);
+            let stored = outcome
+                .as_ref()
+                .map(|stored| stored.contains(&member.key().id))
+                .map_err(Clone::clone);
             let _ = member.reply.send(stored);
         }
     }

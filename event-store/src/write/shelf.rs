@@ -8,20 +8,36 @@ use crate::{Error, Hash, Head, Record, Result, RoomKey, Store, Time};
 impl Store {
     /// The marker of an archived room: its head as it was.
     pub async fn marker(&self, room: RoomKey) -> Result<Option<Head>> {
-        let query = sql(format!("SELECT {COLUMNS} FROM roomlog_rooms WHERE part = $1 AND room = $2 AND archived = 1"));
-        Ok(self.db().read_first(query.bind(room.part).bind(room.id)).await?.map(head))
+        let query = sql(format!(
+            "SELECT {COLUMNS} FROM roomlog_rooms WHERE part = $1 AND room = $2 AND archived = 1"
+        ));
+        Ok(self
+            .db()
+            .read_first(query.bind(room.part).bind(room.id))
+            .await?
+            .map(head))
     }
 
     /// Up to `limit` markers whose names sort after `after`, by name.
     pub async fn markers(&self, after: &str, limit: usize) -> Result<Vec<Head>> {
-        let query =
-            sql(format!("SELECT {COLUMNS} FROM roomlog_rooms WHERE name > $1 AND archived = 1 ORDER BY name LIMIT $2"));
-        Ok(self.db().read(query.bind(after).bind(limit)).await?.into_iter().map(head).collect())
+        let query = sql(format!(
+            "SELECT {COLUMNS} FROM roomlog_rooms WHERE name > $1 AND archived = 1 ORDER BY name LIMIT $2"
+        ));
+        Ok(self
+            .db()
+            .read(query.bind(after).bind(limit))
+            .await?
+            .into_iter()
+            .map(head)
+            .collect())
     }
 
     /// How many rooms are archived.
     pub async fn marker_count(&self) -> Result<u64> {
-        let counted = self.db().read_first(sql("SELECT count(*) FROM roomlog_rooms WHERE archived = 1")).await?;
+        let counted = self
+            .db()
+            .read_first(sql("SELECT count(*) FROM roomlog_rooms WHERE archived = 1"))
+            .await?;
         Ok(counted.map_or(0, |(count,): (i64,)| count as u64))
     }
 
@@ -32,9 +48,16 @@ impl Store {
             "UPDATE roomlog_rooms SET archived = 1, epoch = epoch + 1, owner = NULL, next_due = NULL
              WHERE part = $1 AND room = $2 AND epoch = $3 AND position = $4 AND archived = 0 RETURNING {COLUMNS}"
         ));
-        let query = query.bind(seen.room.key.part).bind(seen.room.key.id).bind(seen.epoch).bind(seen.position);
+        let query = query
+            .bind(seen.room.key.part)
+            .bind(seen.room.key.id)
+            .bind(seen.epoch)
+            .bind(seen.position);
         let marker = transaction.fetch(query).await?.pop().map(head);
-        let marker = marker.ok_or_else(|| Error::Conflict { room: seen.room.name.clone(), expected: seen.position })?;
+        let marker = marker.ok_or_else(|| Error::Conflict {
+            room: seen.room.name.clone(),
+            expected: seen.position,
+        })?;
         enter_feed(&mut transaction, seen).await?;
         transaction.commit().await.map(|()| marker)
     }
@@ -51,8 +74,20 @@ impl Store {
              WHERE r.archived = 1 AND r.name = $3 AND r.cartridge = $4 AND r.hash = $11
              RETURNING epoch",
         );
-        let Head { room, position, at, hash, time, types, .. } = archived;
-        let query = query.bind(room.key.part).bind(room.key.id).bind(room.name.as_str()).bind(room.cartridge.as_str());
+        let Head {
+            room,
+            position,
+            at,
+            hash,
+            time,
+            types,
+            ..
+        } = archived;
+        let query = query
+            .bind(room.key.part)
+            .bind(room.key.id)
+            .bind(room.name.as_str())
+            .bind(room.cartridge.as_str());
         let query = query
             .bind(*position)
             .bind(at.branch)
@@ -66,7 +101,10 @@ impl Store {
             .write::<(i64,)>(query)
             .await?
             .pop()
-            .map(|(epoch,)| Head { epoch: epoch as u64, ..archived.clone() }))
+            .map(|(epoch,)| Head {
+                epoch: epoch as u64,
+                ..archived.clone()
+            }))
     }
 
     /// A transaction that commits only while the room is still this marker, so that no deletion races a restore.
@@ -89,7 +127,12 @@ impl Store {
             "UPDATE roomlog_rooms SET archived = 0, epoch = epoch + 1, next_due = $3 WHERE part = $1 AND room = $2",
         );
         transaction
-            .execute(query.bind(marker.room.key.part).bind(marker.room.key.id).bind(marker.next_due.map(Time::micros)))
+            .execute(
+                query
+                    .bind(marker.room.key.part)
+                    .bind(marker.room.key.id)
+                    .bind(marker.next_due.map(Time::micros)),
+            )
             .await?;
         enter_feed(&mut transaction, marker).await?;
         transaction.commit().await?;
@@ -101,17 +144,38 @@ impl Store {
 /// Call it with the room locked: an append too locks the room before its partition.
 async fn enter_feed(transaction: &mut Transaction, head: &Head) -> Result<()> {
     let key = head.room.key;
-    transaction.execute(sql("UPDATE roomlog_partitions SET feed = feed + 1 WHERE part = $1").bind(key.part)).await?;
+    transaction
+        .execute(
+            sql("UPDATE roomlog_partitions SET feed = feed + 1 WHERE part = $1").bind(key.part),
+        )
+        .await?;
     let enter = sql(
         "INSERT INTO roomlog_feed (part, feed, room, mark, time) SELECT part, feed, $2, $3, {now} FROM roomlog_partitions WHERE part = $1",
     );
-    transaction.execute(enter.bind(key.part).bind(key.id).bind(head.hash.mark() ^ head.epoch as i64)).await.map(drop)
+    transaction
+        .execute(
+            enter
+                .bind(key.part)
+                .bind(key.id)
+                .bind(head.hash.mark() ^ head.epoch as i64),
+        )
+        .await
+        .map(drop)
 }
 
 async fn hold(transaction: &mut Transaction, marker: &Head) -> Result<()> {
-    let query =
-        sql("UPDATE roomlog_rooms SET epoch = epoch WHERE part = $1 AND room = $2 AND epoch = $3 AND archived = 1");
-    match transaction.execute(query.bind(marker.room.key.part).bind(marker.room.key.id).bind(marker.epoch)).await? {
+    let query = sql(
+        "UPDATE roomlog_rooms SET epoch = epoch WHERE part = $1 AND room = $2 AND epoch = $3 AND archived = 1",
+    );
+    match transaction
+        .execute(
+            query
+                .bind(marker.room.key.part)
+                .bind(marker.room.key.id)
+                .bind(marker.epoch),
+        )
+        .await?
+    {
         1 => Ok(()),
         _ => Err(Error::Fenced(marker.room.to_string())),
     }

@@ -2,8 +2,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use crate::{
-    Appended, At, Cartridge, Commit, Error, Fold, Head, Origin, Receipt, Refusal, RequestDigest, Result, RoomState,
-    Store,
+    Appended, At, Cartridge, Commit, Error, Fold, Head, Origin, Receipt, Refusal, RequestDigest,
+    Result, RoomState, Store,
 };
 
 /// Writes one room directly, with no host: for migrations, tools and tests. Loads by replay.
@@ -27,7 +27,14 @@ impl<C: Fold> Writer<C> {
         let cartridge = Cartridge::of::<C>()?;
         let head = store.take(&store.room(room, C::NAME)?).await?;
         let stored = store.state_at(&head, &cartridge, head.at).await?;
-        Ok(Self { store: store.clone(), head, stored, trial: None, stale: false, game: PhantomData })
+        Ok(Self {
+            store: store.clone(),
+            head,
+            stored,
+            trial: None,
+            stale: false,
+            game: PhantomData,
+        })
     }
 
     /// The state after everything that this writer knows to be stored.
@@ -41,12 +48,23 @@ impl<C: Fold> Writer<C> {
     }
 
     /// Stores the events as one commit. A repeat of `command` with the same events returns the first result.
-    pub async fn commit(&mut self, command: &str, origin: &Origin, events: &[C::Event]) -> Result<Receipt> {
-        let request = RequestDigest::of(&origin.actor, &serde_json::to_string(events).map_err(Error::invalid)?);
+    pub async fn commit(
+        &mut self,
+        command: &str,
+        origin: &Origin,
+        events: &[C::Event],
+    ) -> Result<Receipt> {
+        let request = RequestDigest::of(
+            &origin.actor,
+            &serde_json::to_string(events).map_err(Error::invalid)?,
+        );
         let mut commit = Commit::new(command, request)?.within(self.store.limits());
         self.refresh().await?;
         let mut trial = self.trial.take().unwrap_or_else(|| self.stored.clone());
-        if let Err(refusal) = events.iter().try_for_each(|event| commit.event(&mut trial, origin, event)) {
+        if let Err(refusal) = events
+            .iter()
+            .try_for_each(|event| commit.event(&mut trial, origin, event))
+        {
             return self.first_result_or(command, request, refusal).await;
         }
         let append = Arc::new(commit.after(&self.head)?);
@@ -84,22 +102,35 @@ impl<C: Fold> Writer<C> {
             Appended::Stored => {
                 follow(self).map_err(|cause| self.head.room.unreadable(append.head().at, cause))?;
                 (self.head, self.stale) = (append.head().clone(), false);
-                Ok(Receipt::of(append.records().last().expect("a commit has a record")))
+                Ok(Receipt::of(
+                    append.records().last().expect("a commit has a record"),
+                ))
             }
         }
     }
 
     /// A command that was stored once keeps its result, even though the rules would refuse it now.
-    async fn first_result_or(&self, command: &str, request: RequestDigest, refusal: Refusal) -> Result<Receipt> {
+    async fn first_result_or(
+        &self,
+        command: &str,
+        request: RequestDigest,
+        refusal: Refusal,
+    ) -> Result<Receipt> {
         let receipt = self.store.receipt(self.head.room.key, command).await?;
         Ok(receipt.ok_or(refusal)?.repeated_by(command, request)?)
     }
 
     async fn refresh(&mut self) -> Result<()> {
         if self.stale {
-            let head = Head { epoch: self.head.epoch, ..self.store.head(&self.head.room.name).await? };
+            let head = Head {
+                epoch: self.head.epoch,
+                ..self.store.head(&self.head.room.name).await?
+            };
             if head != self.head {
-                self.stored = self.store.state_at(&head, self.stored.cartridge(), head.at).await?;
+                self.stored = self
+                    .store
+                    .state_at(&head, self.stored.cartridge(), head.at)
+                    .await?;
                 (self.head, self.trial) = (head, None);
             }
             self.stale = false;

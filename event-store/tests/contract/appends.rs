@@ -1,6 +1,8 @@
 //! Commits: their envelope, their limits and their command ids.
 
-use roomlog_event_store::{Error, Hash, Limits, Origin, Record, RequestDigest, RoomState, Time, Writer};
+use roomlog_event_store::{
+    Error, Hash, Limits, Origin, Record, RequestDigest, RoomState, Time, Writer,
+};
 
 use crate::support::*;
 
@@ -16,9 +18,22 @@ on_both_backends!(
 
 async fn a_record_keeps_its_whole_envelope(database: &TestDatabase) {
     let store = open(database).await;
-    let origin = Origin { cause: Some("timer:dawn".into()), ..Origin::new("zoë", Time::from_micros(-1)) };
-    let events = [put("b", 1), Event::CopyOf { name: "a".into(), source: "b".into() }];
-    let receipt = writer(&store, "r").await.commit("c1", &origin, &events).await.unwrap();
+    let origin = Origin {
+        cause: Some("timer:dawn".into()),
+        ..Origin::new("zoë", Time::from_micros(-1))
+    };
+    let events = [
+        put("b", 1),
+        Event::CopyOf {
+            name: "a".into(),
+            source: "b".into(),
+        },
+    ];
+    let receipt = writer(&store, "r")
+        .await
+        .commit("c1", &origin, &events)
+        .await
+        .unwrap();
     let expected = Record {
         signpost: false,
         personal: Vec::new(),
@@ -62,25 +77,57 @@ async fn a_record_keeps_its_whole_envelope(database: &TestDatabase) {
     for change in changes {
         let mut changed = expected.clone();
         change(&mut changed);
-        assert_ne!(changed.expected_hash(&room, Hash::default()), hash, "the hash misses {changed:?}");
+        assert_ne!(
+            changed.expected_hash(&room, Hash::default()),
+            hash,
+            "the hash misses {changed:?}"
+        );
     }
-    assert_ne!(expected.expected_hash(&store.room("s", "board").unwrap(), Hash::default()), hash);
+    assert_ne!(
+        expected.expected_hash(&store.room("s", "board").unwrap(), Hash::default()),
+        hash
+    );
     assert_ne!(expected.hash, hash, "the hash covers the previous one");
 }
 
-async fn the_largest_commit_is_stored_whole_and_one_event_more_is_refused_whole(database: &TestDatabase) {
+async fn the_largest_commit_is_stored_whole_and_one_event_more_is_refused_whole(
+    database: &TestDatabase,
+) {
     let store = open(database).await;
-    let (mut room, most) = (writer(&store, "r").await, Limits::default().commit_events as u64);
-    assert_says(refusal(room.commit("c1", &ann(), &notes(0..=most)).await), "at most 10000 events");
-    let heavy = vec![note(format!("{:?}", "x".repeat(Limits::default().payload_bytes - 2))); 33];
-    assert_says(refusal(room.commit("c1", &ann(), &heavy).await), "pass the limit");
+    let (mut room, most) = (
+        writer(&store, "r").await,
+        Limits::default().commit_events as u64,
+    );
+    assert_says(
+        refusal(room.commit("c1", &ann(), &notes(0..=most)).await),
+        "at most 10000 events",
+    );
+    let heavy = vec![
+        note(format!(
+            "{:?}",
+            "x".repeat(Limits::default().payload_bytes - 2)
+        ));
+        33
+    ];
+    assert_says(
+        refusal(room.commit("c1", &ann(), &heavy).await),
+        "pass the limit",
+    );
     assert_eq!(count(&store, "roomlog_records").await, 0);
 
-    assert_eq!(room.commit("c1", &ann(), &notes(0..most)).await.unwrap().records, 10_000);
+    assert_eq!(
+        room.commit("c1", &ann(), &notes(0..most))
+            .await
+            .unwrap()
+            .records,
+        10_000
+    );
     assert_eq!(replayed(&store, "r").await.notes, noted(0..most));
 }
 
-async fn a_repeat_returns_the_first_result_even_where_the_rules_would_now_refuse(database: &TestDatabase) {
+async fn a_repeat_returns_the_first_result_even_where_the_rules_would_now_refuse(
+    database: &TestDatabase,
+) {
     let store = open(database).await;
     let mut room = writer(&store, "r").await;
     room.commit("c1", &ann(), &[put("pawn", 1)]).await.unwrap();
@@ -89,39 +136,86 @@ async fn a_repeat_returns_the_first_result_even_where_the_rules_would_now_refuse
 
     let mut room = writer(&open(database).await, "r").await;
     let later = Origin::new("ann", Time::now());
-    assert_eq!(room.commit("c2", &later, &[remove("pawn")]).await, Ok(removed));
+    assert_eq!(
+        room.commit("c2", &later, &[remove("pawn")]).await,
+        Ok(removed)
+    );
     assert_eq!(room.checkout("c3", &later, at("1@0")).await, Ok(undone));
     let bob = Origin::new("bob", ann().time);
-    assert_eq!(refusal(room.commit("c2", &bob, &[remove("pawn")]).await).code, "CommandIdReused");
-    assert_eq!(refusal(room.commit("c2", &ann(), &[note(1)]).await).code, "CommandIdReused");
-    assert_eq!(refusal(room.checkout("c3", &ann(), at("1@1")).await).code, "CommandIdReused");
-    assert_eq!((room.state(), journal(&store, "r").await.len()), (&Board::default(), 3));
+    assert_eq!(
+        refusal(room.commit("c2", &bob, &[remove("pawn")]).await).code,
+        "CommandIdReused"
+    );
+    assert_eq!(
+        refusal(room.commit("c2", &ann(), &[note(1)]).await).code,
+        "CommandIdReused"
+    );
+    assert_eq!(
+        refusal(room.checkout("c3", &ann(), at("1@1")).await).code,
+        "CommandIdReused"
+    );
+    assert_eq!(
+        (room.state(), journal(&store, "r").await.len()),
+        (&Board::default(), 3)
+    );
 
-    let elsewhere = writer(&store, "s").await.commit("c2", &ann(), &[note(1)]).await;
-    assert_eq!(elsewhere.unwrap().at, at("1@1"), "each room has its own command ids");
+    let elsewhere = writer(&store, "s")
+        .await
+        .commit("c2", &ann(), &[note(1)])
+        .await;
+    assert_eq!(
+        elsewhere.unwrap().at,
+        at("1@1"),
+        "each room has its own command ids"
+    );
 }
 
 async fn a_refused_command_stores_nothing_and_is_not_remembered(database: &TestDatabase) {
     let store = open(database).await;
     let mut room = writer(&store, "r").await;
-    assert_says(refusal(room.commit("c1", &ann(), &[note(1), remove("pawn")]).await), "no such piece");
-    assert_eq!(refusal(room.commit("c1", &ann(), &[note(2), Event::Panic]).await).code, "Panicked");
-    assert_says(refusal(room.commit("c1", &ann(), &[]).await), "at least one record");
-    assert_eq!(room.commit("c1", &ann(), &[note(3)]).await.unwrap().at, at("1@1"));
-    assert_eq!((&room.state().notes, &replayed(&store, "r").await.notes), (&noted([3]), &noted([3])));
+    assert_says(
+        refusal(room.commit("c1", &ann(), &[note(1), remove("pawn")]).await),
+        "no such piece",
+    );
+    assert_eq!(
+        refusal(room.commit("c1", &ann(), &[note(2), Event::Panic]).await).code,
+        "Panicked"
+    );
+    assert_says(
+        refusal(room.commit("c1", &ann(), &[]).await),
+        "at least one record",
+    );
+    assert_eq!(
+        room.commit("c1", &ann(), &[note(3)]).await.unwrap().at,
+        at("1@1")
+    );
+    assert_eq!(
+        (&room.state().notes, &replayed(&store, "r").await.notes),
+        (&noted([3]), &noted([3]))
+    );
 }
 
-async fn taking_a_room_fences_its_writer_for_good_and_creating_it_does_not(database: &TestDatabase) {
+async fn taking_a_room_fences_its_writer_for_good_and_creating_it_does_not(
+    database: &TestDatabase,
+) {
     let store = open(database).await;
     let mut old = writer(&store, "r").await;
     assert_eq!(&store.create(&old.head().room).await.unwrap(), old.head());
-    assert_eq!(refusal(store.take(&store.room("r", "chess").unwrap()).await).code, "RoomExists");
+    assert_eq!(
+        refusal(store.take(&store.room("r", "chess").unwrap()).await).code,
+        "RoomExists"
+    );
     old.commit("c1", &ann(), &[note(1)]).await.unwrap();
 
     let mut new = Writer::<Board>::open(&store, "r").await.unwrap();
     for number in [2, 3] {
-        assert!(matches!(old.commit("late", &ann(), &[note(0)]).await, Err(Error::Fenced(_))));
-        new.commit(&format!("c{number}"), &ann(), &[note(number)]).await.unwrap();
+        assert!(matches!(
+            old.commit("late", &ann(), &[note(0)]).await,
+            Err(Error::Fenced(_))
+        ));
+        new.commit(&format!("c{number}"), &ann(), &[note(number)])
+            .await
+            .unwrap();
     }
     assert_eq!(replayed(&store, "r").await.notes, noted(1..=3));
 }
@@ -142,7 +236,13 @@ async fn rooms_are_listed_by_the_bytes_of_their_names(database: &TestDatabase) {
     let rooms = ["é", "b", "10", "B", "9", "a b"].map(|name| store.room(name, "board").unwrap());
     assert_eq!(store.take_all(&rooms).await.unwrap().len(), 6);
     let names = async |after, limit| {
-        store.rooms(after, limit).await.unwrap().iter().map(|head| head.room.name.to_string()).collect::<Vec<_>>()
+        store
+            .rooms(after, limit)
+            .await
+            .unwrap()
+            .iter()
+            .map(|head| head.room.name.to_string())
+            .collect::<Vec<_>>()
     };
     assert_eq!(names("", 3).await, ["10", "9", "B"]);
     assert_eq!(names("B", usize::MAX).await, ["a b", "b", "é"]);

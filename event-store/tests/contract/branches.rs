@@ -15,11 +15,21 @@ async fn each_branch_sees_only_its_ancestry(database: &TestDatabase) {
     let store = open(database).await;
     let mut room = writer(&store, "r").await;
     for tens in 0..10 {
-        room.commit(&format!("c{tens}"), &ann(), &notes(tens * 10 + 1..=tens * 10 + 10)).await.unwrap();
+        room.commit(
+            &format!("c{tens}"),
+            &ann(),
+            &notes(tens * 10 + 1..=tens * 10 + 10),
+        )
+        .await
+        .unwrap();
     }
     for (to, first) in [("1@50", 201), ("2@30", 301), ("1@100", 401), ("2@55", 501)] {
-        room.checkout(&format!("to {to}"), &ann(), at(to)).await.unwrap();
-        room.commit(&format!("after {to}"), &ann(), &notes(first..first + 5)).await.unwrap();
+        room.checkout(&format!("to {to}"), &ann(), at(to))
+            .await
+            .unwrap();
+        room.commit(&format!("after {to}"), &ann(), &notes(first..first + 5))
+            .await
+            .unwrap();
     }
     store.close().await;
 
@@ -32,18 +42,31 @@ async fn each_branch_sees_only_its_ancestry(database: &TestDatabase) {
         ("5@60", vec![1..=50, 201..=205, 501..=505]),
         ("5@20", vec![1..=20]),
     ] {
-        assert_eq!(replayed_at(&store, "r", at(tip)).await.notes, noted(ranges.into_iter().flatten()), "at {tip}");
+        assert_eq!(
+            replayed_at(&store, "r", at(tip)).await.notes,
+            noted(ranges.into_iter().flatten()),
+            "at {tip}"
+        );
     }
-    assert_eq!(journal(&store, "r").await.len(), 100 + 4 * 6, "a checkout copies nothing");
+    assert_eq!(
+        journal(&store, "r").await.len(),
+        100 + 4 * 6,
+        "a checkout copies nothing"
+    );
 
     // What a snapshot of an ancestor may serve.
     let tree = store.tree(&store.head("r").await.unwrap()).await.unwrap();
-    let serves = |snapshot| ["1@100", "2@55", "3@35", "4@105"].map(|tip| tree.leads_to(at(snapshot), at(tip)));
+    let serves = |snapshot| {
+        ["1@100", "2@55", "3@35", "4@105"].map(|tip| tree.leads_to(at(snapshot), at(tip)))
+    };
     assert_eq!(serves("1@80"), [true, false, false, true]);
     assert_eq!(serves("1@50"), [true, true, false, true]);
     assert_eq!(serves("1@30"), [true; 4]);
     assert_eq!(serves("2@55"), [false, true, false, false]);
-    assert_eq!(["5@20", "5@55", "3@0"].map(|event| tree.original(at(event))), ["1@20", "2@55", "1@0"].map(at));
+    assert_eq!(
+        ["5@20", "5@55", "3@0"].map(|event| tree.original(at(event))),
+        ["1@20", "2@55", "1@0"].map(at)
+    );
 }
 
 async fn a_checkout_needs_the_end_of_a_commit(database: &TestDatabase) {
@@ -60,7 +83,10 @@ async fn a_checkout_needs_the_end_of_a_commit(database: &TestDatabase) {
         (At { branch: 0, seq: 0 }, "has no position"),
     ] {
         assert_says(refusal(room.checkout("c3", &ann(), to).await), cause);
-        assert_says(refusal(store.state_at(room.head(), &board(), to).await), cause);
+        assert_says(
+            refusal(store.state_at(room.head(), &board(), to).await),
+            cause,
+        );
     }
     assert_eq!(store.head("r").await.unwrap().at, at("2@3"));
 }
@@ -74,28 +100,59 @@ async fn a_tree_stays_as_it_was_at_its_head(database: &TestDatabase) {
     room.commit("c3", &ann(), &[note(2)]).await.unwrap();
     room.checkout("c4", &ann(), At::START).await.unwrap();
 
-    let (tree, mut state) = (store.tree(&earlier).await.unwrap(), RoomState::new(&board()));
-    store.replay(&tree, &mut state, tree.head(), &|_| {}).await.unwrap();
-    assert_eq!((tree.head(), &state.game::<Board>().notes), (at("2@1"), &noted([1])));
+    let (tree, mut state) = (
+        store.tree(&earlier).await.unwrap(),
+        RoomState::new(&board()),
+    );
+    store
+        .replay(&tree, &mut state, tree.head(), &|_| {})
+        .await
+        .unwrap();
+    assert_eq!(
+        (tree.head(), &state.game::<Board>().notes),
+        (at("2@1"), &noted([1]))
+    );
 }
 
 async fn a_damaged_checkout_stops_its_room_alone(database: &TestDatabase) {
-    let store = open_with(database, roomlog_event_store::StoreOptions { partitions: 1, ..Default::default() }).await;
+    let store = open_with(
+        database,
+        roomlog_event_store::StoreOptions {
+            partitions: 1,
+            ..Default::default()
+        },
+    )
+    .await;
     let history = ["a", "b"].map(|room| line(room, 1, "") + &checkout_line(room, "1@0"));
     import(&store, history.concat()).await.unwrap();
     let heads = store.rooms("", 2).await.unwrap();
-    for damage in ["replace(data, '1@0', '1@2')", "replace(data, '1@2', '2@0')", "'junk'"] {
+    for damage in [
+        "replace(data, '1@0', '1@2')",
+        "replace(data, '1@2', '2@0')",
+        "'junk'",
+    ] {
         let room = heads[0].room.key.id;
-        run_sql(&store, format!("UPDATE roomlog_records SET data = {damage} WHERE room = {room} AND position = 2"))
-            .await;
+        run_sql(
+            &store,
+            format!(
+                "UPDATE roomlog_records SET data = {damage} WHERE room = {room} AND position = 2"
+            ),
+        )
+        .await;
         let trees = store.trees(&heads).await.unwrap();
-        assert!(matches!(trees[..], [Err(Error::Unreadable { .. }), Ok(_)]), "{trees:?}");
+        assert!(
+            matches!(trees[..], [Err(Error::Unreadable { .. }), Ok(_)]),
+            "{trees:?}"
+        );
     }
 }
 
 #[test]
 fn an_address_is_a_branch_from_one_and_a_seq() {
-    assert_eq!((at("3@0"), at("12@34").to_string()), (At { branch: 3, seq: 0 }, "12@34".into()));
+    assert_eq!(
+        (at("3@0"), at("12@34").to_string()),
+        (At { branch: 3, seq: 0 }, "12@34".into())
+    );
     for text in ["", "1", "0@1", "1@", "@1", "1@-1", "1@2@3", "4294967296@1"] {
         assert_says(refusal(text.parse::<At>()), "write branch@seq");
     }

@@ -3,7 +3,9 @@
 use futures_util::future::{join, join_all};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use roomlog_event_store::{Appended, Limits, Origin, Result, RoomState, Store, Time, check_payload};
+use roomlog_event_store::{
+    Appended, Limits, Origin, Result, RoomState, Store, Time, check_payload,
+};
 
 use crate::support::*;
 
@@ -21,7 +23,13 @@ fn nested(depth: usize) -> String {
 async fn store_raw(store: &Store, room: &str, actor: &str, data: &str) -> Result<Appended> {
     let head = store.take(&store.room(room, "board")?).await?;
     let mut commit = commit("c1");
-    commit.raw_event(&mut RoomState::new(&board()), &Origin::new(actor, ann().time), "Note", 1, data.into())?;
+    commit.raw_event(
+        &mut RoomState::new(&board()),
+        &Origin::new(actor, ann().time),
+        "Note",
+        1,
+        data.into(),
+    )?;
     store.append(commit.after(&head)?).await
 }
 
@@ -44,30 +52,73 @@ async fn payloads_come_back_byte_for_byte(database: &TestDatabase) {
     ];
     let store = open(database).await;
     let mut room = writer(&store, "r").await;
-    room.commit("c1", &ann(), &payloads.map(note)).await.unwrap();
+    room.commit("c1", &ann(), &payloads.map(note))
+        .await
+        .unwrap();
     assert_eq!(room.state().notes, payloads);
     assert_eq!(replayed(&store, "r").await.notes, payloads);
-    assert_eq!(journal(&store, "r").await.iter().map(|record| &record.data).collect::<Vec<_>>(), payloads);
+    assert_eq!(
+        journal(&store, "r")
+            .await
+            .iter()
+            .map(|record| &record.data)
+            .collect::<Vec<_>>(),
+        payloads
+    );
 
-    import(&store, payloads.map(|data| line("imported", data, "")).concat()).await.unwrap();
+    import(
+        &store,
+        payloads.map(|data| line("imported", data, "")).concat(),
+    )
+    .await
+    .unwrap();
     assert_eq!(replayed(&store, "imported").await.notes, payloads);
 }
 
 async fn doubles_replay_bit_for_bit(database: &TestDatabase) {
     let mut random = ChaCha8Rng::seed_from_u64(1);
-    let random = (0..2000).map(|_| f64::from_bits(random.random())).filter(|double| double.is_finite());
-    let doubles: Vec<_> = random.chain([0.0, -0.0, 1.0, 1e100, 5e-324, f64::MAX, f64::MIN]).collect();
+    let random = (0..2000)
+        .map(|_| f64::from_bits(random.random()))
+        .filter(|double| double.is_finite());
+    let doubles: Vec<_> = random
+        .chain([0.0, -0.0, 1.0, 1e100, 5e-324, f64::MAX, f64::MIN])
+        .collect();
     let store = open(database).await;
     let mut room = writer(&store, "r").await;
-    room.commit("c1", &ann(), &doubles.iter().copied().map(Event::Measure).collect::<Vec<_>>()).await.unwrap();
-    assert_says(refusal(room.commit("c2", &ann(), &[Event::Measure(f64::NAN)]).await), "does not fit Measure");
-    assert_eq!(room.state().measures, doubles.iter().map(|double| double.to_bits()).collect::<Vec<_>>());
+    room.commit(
+        "c1",
+        &ann(),
+        &doubles
+            .iter()
+            .copied()
+            .map(Event::Measure)
+            .collect::<Vec<_>>(),
+    )
+    .await
+    .unwrap();
+    assert_says(
+        refusal(room.commit("c2", &ann(), &[Event::Measure(f64::NAN)]).await),
+        "does not fit Measure",
+    );
+    assert_eq!(
+        room.state().measures,
+        doubles
+            .iter()
+            .map(|double| double.to_bits())
+            .collect::<Vec<_>>()
+    );
     assert_eq!(&replayed(&store, "r").await, room.state());
 }
 
-async fn text_that_a_backend_could_not_keep_is_refused_and_harms_no_other_room(database: &TestDatabase) {
+async fn text_that_a_backend_could_not_keep_is_refused_and_harms_no_other_room(
+    database: &TestDatabase,
+) {
     let store = open(database).await;
-    let (deep, bottomless, long) = (nested(Limits::default().json_depth + 1), nested(100_000), "x".repeat(256));
+    let (deep, bottomless, long) = (
+        nested(Limits::default().json_depth + 1),
+        nested(100_000),
+        "x".repeat(256),
+    );
     let bad = [
         ("r", "ann", "\"\0\"", "control character"),
         ("r", "ann", r#""\ud800""#, "lone surrogate"),
@@ -96,29 +147,65 @@ async fn text_that_a_backend_could_not_keep_is_refused_and_harms_no_other_room(d
 
 async fn names_that_look_like_syntax_come_back_unchanged(database: &TestDatabase) {
     let store = open(database).await;
-    for name in ["NULL", "007", "1e3", "[1]", r#"a"b\c"#, r"\u0000", "{x,y}", "'; --", " ", "🎲", &"x".repeat(255)] {
-        let origin = Origin { cause: Some(name.into()), ..Origin::new(name, ann().time) };
+    for name in [
+        "NULL",
+        "007",
+        "1e3",
+        "[1]",
+        r#"a"b\c"#,
+        r"\u0000",
+        "{x,y}",
+        "'; --",
+        " ",
+        "🎲",
+        &"x".repeat(255),
+    ] {
+        let origin = Origin {
+            cause: Some(name.into()),
+            ..Origin::new(name, ann().time)
+        };
         let entity = format!("{name}\0\n\u{1f}");
-        let receipt = writer(&store, name).await.commit(name, &origin, &[put(&entity, 1)]).await.unwrap();
+        let receipt = writer(&store, name)
+            .await
+            .commit(name, &origin, &[put(&entity, 1)])
+            .await
+            .unwrap();
         let record = journal(&store, name).await.remove(0);
         assert_eq!(
-            [&record.actor, &record.command, &record.cause.unwrap(), &record.entities[0]],
+            [
+                &record.actor,
+                &record.command,
+                &record.cause.unwrap(),
+                &record.entities[0]
+            ],
             [name, name, name, &entity]
         );
-        assert_eq!(store.receipt(store.key(name), name).await, Ok(Some(receipt)));
+        assert_eq!(
+            store.receipt(store.key(name), name).await,
+            Ok(Some(receipt))
+        );
     }
 }
 
 #[test]
 fn a_payload_is_one_json_value_on_one_line_within_the_limit() {
     let sized = |bytes: usize| format!("{:?}", "x".repeat(bytes - 2));
-    assert_eq!(check_payload(&sized(Limits::default().payload_bytes), &Limits::default()), Ok(()));
+    assert_eq!(
+        check_payload(&sized(Limits::default().payload_bytes), &Limits::default()),
+        Ok(())
+    );
     assert_says(
-        refusal(check_payload(&sized(Limits::default().payload_bytes + 1), &Limits::default())),
+        refusal(check_payload(
+            &sized(Limits::default().payload_bytes + 1),
+            &Limits::default(),
+        )),
         "the limit is 1048576",
     );
     for data in ["", " 1", "[1,\n2]", "[1,\r2]", "1 2", "{", "NaN", "1e999"] {
-        assert_says(refusal(check_payload(data, &Limits::default())), "the payload");
+        assert_says(
+            refusal(check_payload(data, &Limits::default())),
+            "the payload",
+        );
     }
 }
 
@@ -126,6 +213,9 @@ fn a_payload_is_one_json_value_on_one_line_within_the_limit() {
 fn a_time_that_no_history_file_could_hold_is_refused() {
     for micros in [i64::MIN, i64::MAX] {
         let origin = Origin::new("ann", Time::from_micros(micros));
-        assert_says(refusal(commit("c1").event(&mut RoomState::new(&board()), &origin, &note(1))), "the time");
+        assert_says(
+            refusal(commit("c1").event(&mut RoomState::new(&board()), &origin, &note(1))),
+            "the time",
+        );
     }
 }

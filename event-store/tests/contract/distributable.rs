@@ -28,7 +28,11 @@ async fn obstacles(store: &Store) -> BTreeSet<String> {
         OBSTACLES.join(" UNION ALL ")
     ));
     let (distributed, reference) = (DISTRIBUTED_TABLES.join(" "), REFERENCE_TABLES.join(" "));
-    let found = store.db().read(query.bind(&*distributed).bind(&*reference)).await.unwrap();
+    let found = store
+        .db()
+        .read(query.bind(&*distributed).bind(&*reference))
+        .await
+        .unwrap();
     found.into_iter().map(|(obstacle,)| obstacle).collect()
 }
 
@@ -38,7 +42,10 @@ async fn every_table_can_be_distributed() {
     let store = open(&database).await;
     assert_eq!(obstacles(&store).await, BTreeSet::new());
     let tables = count(&store, "pg_tables WHERE schemaname = current_schema()").await;
-    assert_eq!(tables as usize, DISTRIBUTED_TABLES.len() + REFERENCE_TABLES.len());
+    assert_eq!(
+        tables as usize,
+        DISTRIBUTED_TABLES.len() + REFERENCE_TABLES.len()
+    );
 
     for planted in [
         "CREATE TABLE roomlog_new (part BIGINT PRIMARY KEY)",
@@ -48,7 +55,12 @@ async fn every_table_can_be_distributed() {
     ] {
         run_sql(&store, planted).await;
     }
-    let planted = ["unclassed roomlog_new", "key names", "trigger quiet", "foreign key built"];
+    let planted = [
+        "unclassed roomlog_new",
+        "key names",
+        "trigger quiet",
+        "foreign key built",
+    ];
     assert_eq!(obstacles(&store).await, planted.map(String::from).into());
 }
 
@@ -56,6 +68,9 @@ async fn every_table_can_be_distributed() {
 async fn distributing_without_citus_is_refused_with_the_remedy() {
     let database = TestDatabase::postgres().await;
     let store = open(&database).await;
-    assert_says(refusal(store.db().distribute().await), "CREATE EXTENSION citus");
+    assert_says(
+        refusal(store.db().distribute().await),
+        "CREATE EXTENSION citus",
+    );
     assert!(!open(&database).await.db().is_distributed());
 }

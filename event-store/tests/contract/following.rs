@@ -29,14 +29,34 @@ impl Wake for Wakes {
 
 async fn append_and_see(store: &Store, follow: &mut Follow, number: u64) {
     let room = follow.room().name.clone();
-    writer(store, &room).await.commit(&format!("c{number}"), &ann(), &[note(number)]).await.unwrap();
-    let records = tokio::time::timeout(PATIENCE, follow.next()).await.unwrap().unwrap();
-    assert_eq!(records.iter().map(|record| record.data.as_str()).collect::<Vec<_>>(), [number.to_string()]);
+    writer(store, &room)
+        .await
+        .commit(&format!("c{number}"), &ann(), &[note(number)])
+        .await
+        .unwrap();
+    let records = tokio::time::timeout(PATIENCE, follow.next())
+        .await
+        .unwrap()
+        .unwrap();
+    assert_eq!(
+        records
+            .iter()
+            .map(|record| record.data.as_str())
+            .collect::<Vec<_>>(),
+        [number.to_string()]
+    );
 }
 
 async fn an_append_wakes_only_the_followers_of_its_room(database: &TestDatabase) {
     // In one partition, the rooms share a feed.
-    let store = open_with(database, roomlog_event_store::StoreOptions { partitions: 1, ..Default::default() }).await;
+    let store = open_with(
+        database,
+        roomlog_event_store::StoreOptions {
+            partitions: 1,
+            ..Default::default()
+        },
+    )
+    .await;
     let elsewhere = open(database).await;
     take(&store, "played").await;
     take(&store, "silent").await;
@@ -46,14 +66,34 @@ async fn an_append_wakes_only_the_followers_of_its_room(database: &TestDatabase)
     let mut silent = store.follow("silent", 0, POLL).await.unwrap();
     let mut next = pin!(silent.next());
     let wakes = Arc::new(Wakes::default());
-    assert!(next.as_mut().poll(&mut Context::from_waker(&Waker::from(wakes.clone()))).is_pending());
+    assert!(
+        next.as_mut()
+            .poll(&mut Context::from_waker(&Waker::from(wakes.clone())))
+            .is_pending()
+    );
     for number in 1..=10 {
-        append_and_see(if number % 2 == 0 { &store } else { &elsewhere }, &mut played, number).await;
+        append_and_see(
+            if number % 2 == 0 { &store } else { &elsewhere },
+            &mut played,
+            number,
+        )
+        .await;
     }
     assert_eq!(wakes.0.load(Ordering::SeqCst), 0);
 
-    writer(&elsewhere, "silent").await.commit("c", &ann(), &[note(0)]).await.unwrap();
-    assert_eq!(tokio::time::timeout(PATIENCE, next).await.unwrap().unwrap().len(), 1);
+    writer(&elsewhere, "silent")
+        .await
+        .commit("c", &ann(), &[note(0)])
+        .await
+        .unwrap();
+    assert_eq!(
+        tokio::time::timeout(PATIENCE, next)
+            .await
+            .unwrap()
+            .unwrap()
+            .len(),
+        1
+    );
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -62,7 +102,10 @@ async fn on_postgresql_another_stores_append_is_heard_without_polling() {
     let store = open(&database).await;
     let elsewhere = open(&database).await;
     take(&store, "r").await;
-    let mut follow = store.follow("r", 0, Duration::from_secs(3600)).await.unwrap();
+    let mut follow = store
+        .follow("r", 0, Duration::from_secs(3600))
+        .await
+        .unwrap();
     for number in 1..=5 {
         append_and_see(&elsewhere, &mut follow, number).await;
     }
@@ -71,12 +114,23 @@ async fn on_postgresql_another_stores_append_is_heard_without_polling() {
 async fn batches_are_small_whatever_the_size_of_the_records(database: &TestDatabase) {
     let store = open(database).await;
     let large = format!("\"{}\"", "x".repeat(100_000));
-    import(&store, line("r", 1, "").repeat(1000) + &line("r", large, "").repeat(30)).await.unwrap();
+    import(
+        &store,
+        line("r", 1, "").repeat(1000) + &line("r", large, "").repeat(30),
+    )
+    .await
+    .unwrap();
     let mut follow = store.follow("r", 0, POLL).await.unwrap();
     let mut positions = Vec::new();
     while positions.len() < 1030 {
         let records = follow.next().await.unwrap();
-        assert!(records.iter().map(|record| record.data.len()).sum::<usize>() < 250_000);
+        assert!(
+            records
+                .iter()
+                .map(|record| record.data.len())
+                .sum::<usize>()
+                < 250_000
+        );
         positions.extend(records.iter().map(|record| record.position));
     }
     assert_eq!(positions, (1..=1030).collect::<Vec<_>>());

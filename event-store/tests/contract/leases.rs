@@ -30,19 +30,51 @@ async fn is_fenced(store: &Store, lease: &Lease) -> bool {
 
 async fn one_of_many_gets_a_free_lease(database: &TestDatabase) {
     let stores = [open(database).await, open(database).await];
-    let tries = (0..8).map(async |owner| stores[owner % 2].acquire("job", 0, &owner.to_string(), LONG).await.unwrap());
+    let tries = (0..8).map(async |owner| {
+        stores[owner % 2]
+            .acquire("job", 0, &owner.to_string(), LONG)
+            .await
+            .unwrap()
+    });
     assert_eq!(join_all(tries).await.iter().flatten().count(), 1);
-    assert!(stores[0].acquire("job", 1, "ann", LONG).await.unwrap().is_some());
-    assert!(stores[0].acquire("another job", 0, "ann", LONG).await.unwrap().is_some());
+    assert!(
+        stores[0]
+            .acquire("job", 1, "ann", LONG)
+            .await
+            .unwrap()
+            .is_some()
+    );
+    assert!(
+        stores[0]
+            .acquire("another job", 0, "ann", LONG)
+            .await
+            .unwrap()
+            .is_some()
+    );
 }
 
 async fn an_expired_lease_is_taken_over_and_its_holder_fenced(database: &TestDatabase) {
     let store = open(database).await;
-    let old = store.acquire("job", 0, "ann", Duration::from_secs(1)).await.unwrap().unwrap();
-    eventually("the lease expires", async || store.acquire("job", 0, "bob", LONG).await.unwrap().is_some()).await;
+    let old = store
+        .acquire("job", 0, "ann", Duration::from_secs(1))
+        .await
+        .unwrap()
+        .unwrap();
+    eventually("the lease expires", async || {
+        store
+            .acquire("job", 0, "bob", LONG)
+            .await
+            .unwrap()
+            .is_some()
+    })
+    .await;
     assert!(is_fenced(&store, &old).await);
     store.release(old).await.unwrap();
-    assert_eq!(store.acquire("job", 0, "cy", LONG).await, Ok(None), "ann cannot release bob's lease");
+    assert_eq!(
+        store.acquire("job", 0, "cy", LONG).await,
+        Ok(None),
+        "ann cannot release bob's lease"
+    );
 }
 
 async fn a_released_lease_is_free_at_once_and_its_token_dead(database: &TestDatabase) {
@@ -51,7 +83,13 @@ async fn a_released_lease_is_free_at_once_and_its_token_dead(database: &TestData
     store.release(first.clone()).await.unwrap();
     assert!(is_fenced(&store, &first).await);
     let second = store.acquire("job", 0, "ann", LONG).await.unwrap().unwrap();
-    assert_eq!((is_fenced(&store, &first).await, is_fenced(&store, &second).await), (true, false));
+    assert_eq!(
+        (
+            is_fenced(&store, &first).await,
+            is_fenced(&store, &second).await
+        ),
+        (true, false)
+    );
 }
 
 async fn a_guarded_write_renews_its_lease(database: &TestDatabase) {
@@ -65,21 +103,38 @@ async fn a_guarded_write_renews_its_lease(database: &TestDatabase) {
 /// By the database's clock and settings, so a slow machine changes nothing.
 async fn a_holder_that_falls_silent_keeps_nobody_waiting_past_one_term(database: &TestDatabase) {
     let store = open(database).await;
-    let overlong = format!("roomlog_leases WHERE expires > {{now}} + {}", LONG.as_micros());
+    let overlong = format!(
+        "roomlog_leases WHERE expires > {{now}} + {}",
+        LONG.as_micros()
+    );
     let lease = store.acquire("job", 0, "ann", LONG).await.unwrap().unwrap();
     assert_eq!(count(&store, &overlong).await, 0);
 
     let mut write = store.guarded(&lease).await.unwrap();
     if database.is_postgres() {
         let idle = "SELECT CAST(setting AS BIGINT) FROM pg_settings WHERE name = 'idle_in_transaction_session_timeout'";
-        assert_eq!(write.fetch::<(i64,)>(sql(idle)).await.unwrap(), [(LONG.as_millis() as i64,)]);
+        assert_eq!(
+            write.fetch::<(i64,)>(sql(idle)).await.unwrap(),
+            [(LONG.as_millis() as i64,)]
+        );
     }
     write.commit().await.unwrap();
     assert_eq!(count(&store, &overlong).await, 0);
 
-    let mut crew = Crew::new(&store, "shared job", WorkerOptions { lease: LONG, poll: SHORT });
+    let mut crew = Crew::new(
+        &store,
+        "shared job",
+        WorkerOptions {
+            lease: LONG,
+            poll: SHORT,
+        },
+    );
     assert_eq!(crew.leases().await.unwrap().len(), 16);
-    assert_eq!(count(&store, &overlong).await + count(&store, &overlong.replace("leases", "workers")).await, 0);
+    assert_eq!(
+        count(&store, &overlong).await
+            + count(&store, &overlong.replace("leases", "workers")).await,
+        0
+    );
 }
 
 /// Only a server can cut off a holder; on SQLite its lock lasts as long as its process.
@@ -87,10 +142,24 @@ async fn a_holder_that_falls_silent_keeps_nobody_waiting_past_one_term(database:
 async fn a_holder_that_freezes_inside_a_write_is_cut_off_and_commits_nothing() {
     let database = TestDatabase::postgres().await;
     let store = open(&database).await;
-    let lease = store.acquire("job", 0, "ann", Duration::from_secs(2)).await.unwrap().unwrap();
+    let lease = store
+        .acquire("job", 0, "ann", Duration::from_secs(2))
+        .await
+        .unwrap()
+        .unwrap();
     let mut frozen = store.guarded(&lease).await.unwrap();
-    frozen.execute(sql("UPDATE roomlog_partitions SET feed = 7")).await.unwrap();
-    eventually("bob takes over", async || store.acquire("job", 0, "bob", LONG).await.unwrap().is_some()).await;
+    frozen
+        .execute(sql("UPDATE roomlog_partitions SET feed = 7"))
+        .await
+        .unwrap();
+    eventually("bob takes over", async || {
+        store
+            .acquire("job", 0, "bob", LONG)
+            .await
+            .unwrap()
+            .is_some()
+    })
+    .await;
     assert!(frozen.commit().await.unwrap_err().is_transient());
     assert_eq!(count(&store, "roomlog_partitions WHERE feed = 7").await, 0);
 }
@@ -113,7 +182,10 @@ async fn settle(workers: &mut [Crew], shares: &[usize]) {
 
 async fn a_crew_shares_the_partitions_evenly_as_workers_come_and_go(database: &TestDatabase) {
     let store = open(database).await;
-    let options = WorkerOptions { lease: Duration::from_secs(1), poll: SHORT };
+    let options = WorkerOptions {
+        lease: Duration::from_secs(1),
+        poll: SHORT,
+    };
     let mut workers = [(); 3].map(|()| Crew::new(&store, "job", options));
     settle(&mut workers[..1], &[16]).await;
     settle(&mut workers, &[5, 5, 6]).await;

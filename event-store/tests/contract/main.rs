@@ -1,6 +1,9 @@
 //! What the store promises, on SQLite and on PostgreSQL alike.
 
-#![expect(clippy::disallowed_methods, reason = "these tests and their databases are on one machine")]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "these tests and their databases are on one machine"
+)]
 
 mod appends;
 mod branches;

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use roomlog_event_store::{
-    Append, Appended, At, CHECKOUT, Commit, Error, Head, Receipt, RequestDigest, Result, RoomState, Store,
+    Append, Appended, At, CHECKOUT, Commit, Error, Head, Receipt, RequestDigest, Result, RoomState,
+    Store,
 };
 
 use crate::support::*;
@@ -15,9 +16,21 @@ on_both_backends!(the_store_agrees_with_a_naive_model);
 /// Each seed plays its own room. They run at once, so their appends share group commits.
 async fn the_store_agrees_with_a_naive_model(database: &TestDatabase) {
     let store = open(database).await;
-    let outcomes = futures_util::future::join_all((0..8).map(|seed| play(&store, seed))).await.concat();
-    for kind in ["stored", "repeated", "reused", "conflict", "fenced", "no target"] {
-        assert!(outcomes.iter().filter(|outcome| **outcome == kind).count() >= 10, "too few were {kind}");
+    let outcomes = futures_util::future::join_all((0..8).map(|seed| play(&store, seed)))
+        .await
+        .concat();
+    for kind in [
+        "stored",
+        "repeated",
+        "reused",
+        "conflict",
+        "fenced",
+        "no target",
+    ] {
+        assert!(
+            outcomes.iter().filter(|outcome| **outcome == kind).count() >= 10,
+            "too few were {kind}"
+        );
     }
 }
 
@@ -41,56 +54,85 @@ struct Model {
 impl Model {
     fn is_target(&self, at: At) -> bool {
         let lineage = self.lineages.get(at.branch as usize - 1);
-        lineage.is_some_and(|notes| at.seq == 0 || notes.get(at.seq as usize - 1).is_some_and(|(_, ends)| *ends))
+        lineage.is_some_and(|notes| {
+            at.seq == 0
+                || notes
+                    .get(at.seq as usize - 1)
+                    .is_some_and(|(_, ends)| *ends)
+        })
     }
 
     fn head(&self) -> At {
-        At { branch: self.lineages.len() as u32, seq: self.lineages.last().unwrap().len() as u64 }
+        At {
+            branch: self.lineages.len() as u32,
+            seq: self.lineages.last().unwrap().len() as u64,
+        }
     }
 
     fn store(&mut self, command: &str, request: &Request) {
         let mut records = Vec::new();
         if let Some(to) = request.checkout {
-            self.lineages.push(self.lineages[to.branch as usize - 1][..to.seq as usize].to_vec());
+            self.lineages
+                .push(self.lineages[to.branch as usize - 1][..to.seq as usize].to_vec());
             records.push((self.head(), CHECKOUT, format!(r#"{{"to":"{to}"}}"#)));
         }
         for (count, note) in (1..).zip(&request.notes) {
-            self.lineages.last_mut().unwrap().push((*note, count == request.notes.len()));
+            self.lineages
+                .last_mut()
+                .unwrap()
+                .push((*note, count == request.notes.len()));
             records.push((self.head(), "Note", note.to_string()));
         }
         let size = records.len() as u32;
         for (index, (at, kind, data)) in (0..).zip(records) {
-            self.journal.push((at, command.into(), kind.into(), data, index, size));
+            self.journal
+                .push((at, command.into(), kind.into(), data, index, size));
         }
-        self.commands.insert(command.into(), (request.clone(), self.journal.len()));
+        self.commands
+            .insert(command.into(), (request.clone(), self.journal.len()));
     }
 
     fn random_request(&self, random: &mut ChaCha8Rng, head: &Head) -> Request {
         let checkout = random.random_bool(0.35).then(|| {
             let branch = random.random_range(1..=head.at.branch + 1);
             let length = self.lineages.get(branch as usize - 1).map_or(0, Vec::len);
-            At { branch, seq: random.random_range(0..=length as u64 + 1) }
+            At {
+                branch,
+                seq: random.random_range(0..=length as u64 + 1),
+            }
         });
         let count = random.random_range(0..3) + usize::from(checkout.is_none());
-        Request { checkout, notes: (0..count).map(|_| random.random()).collect() }
+        Request {
+            checkout,
+            notes: (0..count).map(|_| random.random()).collect(),
+        }
     }
 }
 
 async fn prepare(store: &Store, head: &Head, command: &str, request: &Request) -> Result<Append> {
     let mut commit = Commit::new(command, RequestDigest::of("ann", &format!("{request:?}")))?;
     let (tree, mut state) = (store.tree(head).await?, RoomState::new(&board()));
-    let start = store.point(&tree, request.checkout.unwrap_or(head.at)).await?;
+    let start = store
+        .point(&tree, request.checkout.unwrap_or(head.at))
+        .await?;
     store.replay(&tree, &mut state, start.at, &|_| {}).await?;
     if request.checkout.is_some() {
         commit.checkout(&start, &state, &ann(), None)?;
     }
-    request.notes.iter().try_for_each(|number| commit.event(&mut state, &ann(), &note(number)))?;
+    request
+        .notes
+        .iter()
+        .try_for_each(|number| commit.event(&mut state, &ann(), &note(number)))?;
     Ok(commit.after(head)?)
 }
 
 async fn play(store: &Store, seed: u64) -> Vec<&'static str> {
     let (room, mut random) = (format!("seed {seed}"), ChaCha8Rng::seed_from_u64(seed));
-    let mut model = Model { lineages: vec![Vec::new()], journal: Vec::new(), commands: BTreeMap::new() };
+    let mut model = Model {
+        lineages: vec![Vec::new()],
+        journal: Vec::new(),
+        commands: BTreeMap::new(),
+    };
     let (mut now, mut outcomes) = (take(store, &room).await, Vec::new());
 
     let mut past = vec![now.clone()];
@@ -98,15 +140,33 @@ async fn play(store: &Store, seed: u64) -> Vec<&'static str> {
         let (mut head, mut command) = (now.clone(), format!("c{step}"));
         let mut request = model.random_request(&mut random, &head);
         if random.random_bool(0.3) && !model.commands.is_empty() {
-            let (id, (first, _)) = model.commands.iter().nth(random.random_range(0..model.commands.len())).unwrap();
+            let (id, (first, _)) = model
+                .commands
+                .iter()
+                .nth(random.random_range(0..model.commands.len()))
+                .unwrap();
             command = id.clone();
-            request = if random.random() { first.clone() } else { request };
+            request = if random.random() {
+                first.clone()
+            } else {
+                request
+            };
         }
         if random.random_bool(0.1) {
             now = take(store, &room).await;
-            assert_eq!(now, Head { epoch: head.epoch + 1, ..head.clone() }, "{room}, step {step}");
+            assert_eq!(
+                now,
+                Head {
+                    epoch: head.epoch + 1,
+                    ..head.clone()
+                },
+                "{room}, step {step}"
+            );
         } else if random.random_bool(0.25) && request.checkout.is_none() {
-            head = Head { epoch: now.epoch, ..past[random.random_range(0..past.len())].clone() };
+            head = Head {
+                epoch: now.epoch,
+                ..past[random.random_range(0..past.len())].clone()
+            };
         }
 
         let expected = match model.commands.get(&command) {
@@ -117,7 +177,13 @@ async fn play(store: &Store, seed: u64) -> Vec<&'static str> {
             None if head.position != model.journal.len() as u64 => "conflict",
             None => "stored",
         };
-        let outcome = match async { store.append(prepare(store, &head, &command, &request).await?).await }.await {
+        let outcome = match async {
+            store
+                .append(prepare(store, &head, &command, &request).await?)
+                .await
+        }
+        .await
+        {
             Ok(Appended::Stored) => {
                 model.store(&command, &request);
                 now = store.head(&room).await.unwrap();
@@ -125,8 +191,13 @@ async fn play(store: &Store, seed: u64) -> Vec<&'static str> {
                 "stored"
             }
             Ok(Appended::Repeated(id, receipt)) => {
-                let first = Receipt::of(&journal(store, &room).await[model.commands[&command].1 - 1]);
-                assert_eq!((id.as_str(), receipt), (command.as_str(), first), "{room}, step {step}");
+                let first =
+                    Receipt::of(&journal(store, &room).await[model.commands[&command].1 - 1]);
+                assert_eq!(
+                    (id.as_str(), receipt),
+                    (command.as_str(), first),
+                    "{room}, step {step}"
+                );
                 "repeated"
             }
             Err(Error::Refused(refusal)) if refusal.code == "CommandIdReused" => "reused",
@@ -135,7 +206,11 @@ async fn play(store: &Store, seed: u64) -> Vec<&'static str> {
             Err(Error::Conflict { .. }) => "conflict",
             Err(other) => panic!("{room}, step {step}: {other}"),
         };
-        assert_eq!((outcome, now.at), (expected, model.head()), "{room}, step {step}: {request:?}");
+        assert_eq!(
+            (outcome, now.at),
+            (expected, model.head()),
+            "{room}, step {step}: {request:?}"
+        );
         outcomes.push(outcome);
     }
     compare(store, &room, &model).await;
@@ -143,15 +218,31 @@ async fn play(store: &Store, seed: u64) -> Vec<&'static str> {
 }
 
 async fn compare(store: &Store, room: &str, model: &Model) {
-    let entries = journal(store, room).await.into_iter().map(|record| -> Entry {
-        (record.at, record.command.into(), record.kind.into(), record.data, record.commit_index, record.commit_size)
-    });
+    let entries = journal(store, room)
+        .await
+        .into_iter()
+        .map(|record| -> Entry {
+            (
+                record.at,
+                record.command.into(),
+                record.kind.into(),
+                record.data,
+                record.commit_index,
+                record.commit_size,
+            )
+        });
     assert_eq!(entries.collect::<Vec<_>>(), model.journal, "{room}");
 
     let tree = store.tree(&store.head(room).await.unwrap()).await.unwrap();
     assert_eq!(tree.branches().len(), model.lineages.len(), "{room}");
     for (branch, lineage) in (1..).zip(&model.lineages) {
-        let (tip, mut state) = (At { branch, seq: lineage.len() as u64 }, RoomState::new(&board()));
+        let (tip, mut state) = (
+            At {
+                branch,
+                seq: lineage.len() as u64,
+            },
+            RoomState::new(&board()),
+        );
         assert_eq!(tree.tip(branch), tip, "{room}");
         // In two legs, as from a snapshot.
         for at in [tip.with_seq(tip.seq / 2), tip] {

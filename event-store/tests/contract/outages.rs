@@ -19,12 +19,19 @@ on_both_routes!(
 );
 
 fn endless() -> StoreOptions {
-    StoreOptions { timeout: Duration::from_secs(24 * 3600), ..Default::default() }
+    StoreOptions {
+        timeout: Duration::from_secs(24 * 3600),
+        ..Default::default()
+    }
 }
 
 /// A store that gives a statement this little time, on a database that is ready.
 async fn impatient(route: &Route, connections: u32) -> Store {
-    let options = StoreOptions { timeout: Duration::from_secs(1), connections, ..Default::default() };
+    let options = StoreOptions {
+        timeout: Duration::from_secs(1),
+        connections,
+        ..Default::default()
+    };
     let mut store = None;
     eventually("it opened", async || {
         store = Store::open_with(&route.url, &options).await.ok();
@@ -38,7 +45,10 @@ async fn a_silent_connection_is_given_up_and_what_it_held_is_freed(route: &Route
     let store = route.open(endless()).await;
     take(&store, "r").await;
     let mut transaction = store.db().begin(Duration::MAX).await.unwrap();
-    transaction.execute(sql("UPDATE roomlog_rooms SET owner = 'ann'")).await.unwrap();
+    transaction
+        .execute(sql("UPDATE roomlog_rooms SET owner = 'ann'"))
+        .await
+        .unwrap();
     // These leave idle connections, which are lost too.
     join_all((0..4).map(|_| count(&store, "pg_sleep(0.1)"))).await;
 
@@ -52,11 +62,22 @@ async fn a_silent_connection_is_given_up_and_what_it_held_is_freed(route: &Route
 
 async fn a_long_statement_is_waited_for(route: &Route) {
     // Each of these hides something of the backend from whoever asks about it.
-    route.server.administer(&["ALTER ROLE roomlog SET track_activities = off", "CREATE ROLE ann"]);
+    route.server.administer(&[
+        "ALTER ROLE roomlog SET track_activities = off",
+        "CREATE ROLE ann",
+    ]);
     let store = route.open(endless()).await;
     let mut transaction = store.db().begin(PATIENCE).await.unwrap();
-    transaction.execute(sql("SET LOCAL ROLE ann")).await.unwrap();
-    assert_eq!(transaction.fetch(sql("SELECT count(*) FROM pg_sleep(4)")).await, Ok(vec![(1_i64,)]));
+    transaction
+        .execute(sql("SET LOCAL ROLE ann"))
+        .await
+        .unwrap();
+    assert_eq!(
+        transaction
+            .fetch(sql("SELECT count(*) FROM pg_sleep(4)"))
+            .await,
+        Ok(vec![(1_i64,)])
+    );
 }
 
 async fn statements_that_wait_for_a_lock_are_called_slow_and_do_not_pile_up(route: &Route) {
@@ -74,16 +95,24 @@ async fn statements_that_wait_for_a_lock_are_called_slow_and_do_not_pile_up(rout
         assert!(count(&bystander, waiting).await <= 3);
     }
     assert_says(failures, "was too slow: it had no answer in 1s");
-    eventually("none is left", async || count(&bystander, waiting).await == 0).await;
+    eventually("none is left", async || {
+        count(&bystander, waiting).await == 0
+    })
+    .await;
 }
 
 async fn a_commit_that_no_standby_has_is_stopped_and_never_acknowledged(route: &Route) {
     let bystander = route.bystander().await;
     let head = take(&bystander, "r").await;
     let store = impatient(route, 3).await;
-    route.server.administer(&["ALTER SYSTEM SET synchronous_standby_names = 'absent'"]);
+    route
+        .server
+        .administer(&["ALTER SYSTEM SET synchronous_standby_names = 'absent'"]);
     route.server.crash_and_restart();
-    eventually("it is back", async || store.head("r").await.is_ok() && bystander.head("r").await.is_ok()).await;
+    eventually("it is back", async || {
+        store.head("r").await.is_ok() && bystander.head("r").await.is_ok()
+    })
+    .await;
 
     let waiting = "pg_stat_activity WHERE wait_event = 'SyncRep'";
     let send = async || store.append(append(&head, "c1", &[note(1)])).await;
@@ -96,10 +125,19 @@ async fn a_commit_that_no_standby_has_is_stopped_and_never_acknowledged(route: &
         assert!(send().await.unwrap_err().is_transient());
         assert!(count(&bystander, waiting).await <= 3);
     }
-    eventually("none is left", async || count(&bystander, waiting).await == 0).await;
+    eventually("none is left", async || {
+        count(&bystander, waiting).await == 0
+    })
+    .await;
 
-    route.server.administer(&["ALTER SYSTEM RESET synchronous_standby_names", "SELECT pg_reload_conf()"]);
-    eventually("it is acknowledged", async || matches!(send().await, Ok(Appended::Repeated(..)))).await;
+    route.server.administer(&[
+        "ALTER SYSTEM RESET synchronous_standby_names",
+        "SELECT pg_reload_conf()",
+    ]);
+    eventually("it is acknowledged", async || {
+        matches!(send().await, Ok(Appended::Repeated(..)))
+    })
+    .await;
 }
 
 async fn a_statement_whose_caller_has_left_is_stopped(route: &Route) {
@@ -110,7 +148,10 @@ async fn a_statement_whose_caller_has_left_is_stopped(route: &Route) {
         _ = count(&store, "pg_sleep(3600)") => panic!("it woke"),
         () = eventually("it sleeps", async || count(&bystander, sleeping).await == 1) => {}
     }
-    eventually("it is stopped", async || count(&bystander, sleeping).await == 0).await;
+    eventually("it is stopped", async || {
+        count(&bystander, sleeping).await == 0
+    })
+    .await;
 }
 
 #[test]
@@ -121,10 +162,19 @@ fn a_primary_that_vanishes_is_left_for_the_one_that_takes_its_address() {
     successor.administer(&[&format!("ALTER ROLE roomlog PASSWORD '{password}'")]);
     block_on(async {
         let store = route.open(endless()).await;
-        take(&Store::open(&format!("{}?password={password}", successor.url())).await.unwrap(), "only there").await;
+        take(
+            &Store::open(&format!("{}?password={password}", successor.url()))
+                .await
+                .unwrap(),
+            "only there",
+        )
+        .await;
         route.link.point_at(Some(successor.address()));
         route.link.lose_connections();
-        eventually("it has moved", async || store.head("only there").await.is_ok()).await;
+        eventually("it has moved", async || {
+            store.head("only there").await.is_ok()
+        })
+        .await;
     });
 }
 
@@ -132,7 +182,9 @@ fn a_primary_that_vanishes_is_left_for_the_one_that_takes_its_address() {
 fn a_connection_that_is_lost_while_it_is_made_holds_nothing_up() {
     let route = Route::direct();
     block_on(async {
-        let store = Store::open_with(&format!("{}connect_timeout=0", route.url), &endless()).await.unwrap();
+        let store = Store::open_with(&format!("{}connect_timeout=0", route.url), &endless())
+            .await
+            .unwrap();
         let _only_connection = store.db().begin(Duration::MAX).await.unwrap();
         route.link.set_flow(Flow::Stalled);
         let mend = async {

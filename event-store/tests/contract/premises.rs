@@ -7,7 +7,11 @@ use crate::support::*;
 fn fold(state: &mut RoomState, event: &Event) -> Vec<String> {
     let mut commit = commit("c");
     commit.event(state, &ann(), event).unwrap();
-    commit.records()[0].entities.iter().map(ToString::to_string).collect()
+    commit.records()[0]
+        .entities
+        .iter()
+        .map(ToString::to_string)
+        .collect()
 }
 
 /// The pieces `a` and `b`.
@@ -21,15 +25,35 @@ fn two_pieces() -> RoomState {
 fn holds_after<T>(decide: impl Fn(&Board) -> T, events: &[Event]) -> bool {
     let mut state = two_pieces();
     let (decided_at, (_, reads)) = (state.seq(), Reads::record(|| Ok(decide(state.game()))));
-    events.iter().for_each(|event| drop(fold(&mut state, event)));
+    events
+        .iter()
+        .for_each(|event| drop(fold(&mut state, event)));
     state.engine().unchanged_since(decided_at, &reads)
 }
 
 #[test]
 fn a_record_names_the_entities_that_its_event_read_or_changed() {
     let mut state = two_pieces();
-    assert_eq!(fold(&mut state, &Event::CopyOf { name: "c".into(), source: "a".into() }), ["a", "c"]);
-    assert_eq!(fold(&mut state, &Event::CopyOf { name: "a".into(), source: "a".into() }), ["a"]);
+    assert_eq!(
+        fold(
+            &mut state,
+            &Event::CopyOf {
+                name: "c".into(),
+                source: "a".into()
+            }
+        ),
+        ["a", "c"]
+    );
+    assert_eq!(
+        fold(
+            &mut state,
+            &Event::CopyOf {
+                name: "a".into(),
+                source: "a".into()
+            }
+        ),
+        ["a"]
+    );
     assert_eq!(fold(&mut state, &remove("b")), ["b"]);
     assert_eq!(fold(&mut state, &note(1)), [""; 0]);
 }
@@ -38,7 +62,16 @@ fn a_record_names_the_entities_that_its_event_read_or_changed() {
 fn a_read_goes_stale_only_when_its_entity_changes() {
     let read = |board: &Board| board.pieces.get("a").copied();
     assert!(holds_after(read, &[]));
-    assert!(holds_after(read, &[put("b", 3), Event::CopyOf { name: "c".into(), source: "a".into() }]));
+    assert!(holds_after(
+        read,
+        &[
+            put("b", 3),
+            Event::CopyOf {
+                name: "c".into(),
+                source: "a".into()
+            }
+        ]
+    ));
     assert!(!holds_after(read, &[put("a", 3)]));
     assert!(!holds_after(read, &[remove("a")]));
 }
@@ -56,7 +89,10 @@ fn a_scan_goes_stale_on_any_change_creation_or_removal() {
     let scan = |board: &Board| board.pieces.iter().count();
     assert!(holds_after(scan, &[]));
     for event in [put("b", 3), put("c", 1), remove("a")] {
-        assert!(!holds_after(scan, std::slice::from_ref(&event)), "{event:?}");
+        assert!(
+            !holds_after(scan, std::slice::from_ref(&event)),
+            "{event:?}"
+        );
         assert!(!holds_after(|board| board.pieces.len(), &[event]));
     }
 }
@@ -78,6 +114,15 @@ fn a_decision_that_panics_is_refused_and_leaks_no_reads() {
     let state = two_pieces();
     let pieces = &state.game::<Board>().pieces;
     let (decided, reads) = Reads::record::<()>(|| panic!("{:?}", pieces.get("a")));
-    assert_eq!((refusal(decided).code, reads.names), ("Panicked".into(), vec!["a".into()]));
-    assert_eq!(Reads::record(|| Ok(pieces.get("b"))).1, Reads { names: vec!["b".into()], scanned: false });
+    assert_eq!(
+        (refusal(decided).code, reads.names),
+        ("Panicked".into(), vec!["a".into()])
+    );
+    assert_eq!(
+        Reads::record(|| Ok(pieces.get("b"))).1,
+        Reads {
+            names: vec!["b".into()],
+            scanned: false
+        }
+    );
 }

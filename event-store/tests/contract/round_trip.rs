@@ -9,22 +9,62 @@ on_both_backends!(a_room_is_written_forked_followed_and_copied);
 async fn a_room_is_written_forked_followed_and_copied(database: &TestDatabase) {
     let store = open(database).await;
     let mut room = writer(&store, "r").await;
-    assert_eq!(room.commit("c1", &ann(), &[put("pawn", 1), note(1)]).await.unwrap().at, at("1@2"));
-    assert_eq!(room.commit("c2", &ann(), &[remove("pawn")]).await.unwrap().at, at("1@3"));
-    assert_eq!(room.checkout("c3", &ann(), at("1@2")).await.unwrap().at, at("2@2"));
-    assert_eq!(room.commit("c4", &ann(), &[note(2)]).await.unwrap().at, at("2@3"));
-    assert_eq!(room.commit("c2", &ann(), &[remove("pawn")]).await.unwrap().at, at("1@3"));
+    assert_eq!(
+        room.commit("c1", &ann(), &[put("pawn", 1), note(1)])
+            .await
+            .unwrap()
+            .at,
+        at("1@2")
+    );
+    assert_eq!(
+        room.commit("c2", &ann(), &[remove("pawn")])
+            .await
+            .unwrap()
+            .at,
+        at("1@3")
+    );
+    assert_eq!(
+        room.checkout("c3", &ann(), at("1@2")).await.unwrap().at,
+        at("2@2")
+    );
+    assert_eq!(
+        room.commit("c4", &ann(), &[note(2)]).await.unwrap().at,
+        at("2@3")
+    );
+    assert_eq!(
+        room.commit("c2", &ann(), &[remove("pawn")])
+            .await
+            .unwrap()
+            .at,
+        at("1@3")
+    );
     assert_eq!(room.state().pieces.get("pawn"), Some(&1));
     assert_eq!(&replayed(&store, "r").await, room.state());
 
     let key = store.key("r");
-    let changes = store.changes(key.part, Cursor::default(), 100).await.unwrap().unwrap();
-    assert_eq!((changes.rooms, changes.next), (vec![key], store.feed_ends().await.unwrap()[key.part as usize]));
+    let changes = store
+        .changes(key.part, Cursor::default(), 100)
+        .await
+        .unwrap()
+        .unwrap();
+    assert_eq!(
+        (changes.rooms, changes.next),
+        (
+            vec![key],
+            store.feed_ends().await.unwrap()[key.part as usize]
+        )
+    );
 
     let mut crew = Crew::new(&store, "job", WorkerOptions::default());
     let leases = crew.leases().await.unwrap();
     assert_eq!(leases.len(), 16);
-    store.guarded(&leases[0]).await.unwrap().commit().await.unwrap();
+    store
+        .guarded(&leases[0])
+        .await
+        .unwrap()
+        .commit()
+        .await
+        .unwrap();
     crew.leave().await.unwrap();
 
     let elsewhere = database.sibling().await;

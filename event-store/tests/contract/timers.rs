@@ -8,7 +8,11 @@ use crate::support::*;
 on_both_backends!(timers_replay_and_the_head_knows_the_next_one_on_each_branch);
 
 fn set(name: &str, due: i64) -> EngineEvent {
-    EngineEvent::TimerSet { name: name.into(), due: Time::from_micros(due), command: to_raw_value("ring").unwrap() }
+    EngineEvent::TimerSet {
+        name: name.into(),
+        due: Time::from_micros(due),
+        command: to_raw_value("ring").unwrap(),
+    }
 }
 
 fn fired(name: &str) -> EngineEvent {
@@ -25,7 +29,9 @@ async fn load(store: &Store) -> (Head, RoomState) {
 async fn timers_replay_and_the_head_knows_the_next_one_on_each_branch(database: &TestDatabase) {
     let store = open(database).await;
     take(&store, "r").await;
-    let cancelled = EngineEvent::TimerCancelled { name: "dusk".into() };
+    let cancelled = EngineEvent::TimerCancelled {
+        name: "dusk".into(),
+    };
     for (event, next_due) in [
         (set("dusk", 20), Some(20)),
         (set("dawn", 10), Some(10)),
@@ -37,10 +43,21 @@ async fn timers_replay_and_the_head_knows_the_next_one_on_each_branch(database: 
         let mut commit = commit(&head.at.to_string());
         commit.event(&mut state, &ann(), &event).unwrap();
         store.append(commit.after(&head).unwrap()).await.unwrap();
-        assert_eq!(load(&store).await.0.next_due, next_due.map(Time::from_micros));
+        assert_eq!(
+            load(&store).await.0.next_due,
+            next_due.map(Time::from_micros)
+        );
     }
-    writer(&store, "r").await.checkout("undo", &ann(), at("1@2")).await.unwrap();
-    let dawn = Timer { due: Time::from_micros(10), command: r#""ring""#.into(), set_at: 2 };
+    writer(&store, "r")
+        .await
+        .checkout("undo", &ann(), at("1@2"))
+        .await
+        .unwrap();
+    let dawn = Timer {
+        due: Time::from_micros(10),
+        command: r#""ring""#.into(),
+        set_at: 2,
+    };
     assert_eq!(load(&store).await.1.engine().timers()["dawn"], dawn);
 
     let elsewhere = database.sibling().await;
@@ -55,5 +72,8 @@ fn a_timer_fires_once_and_voids_no_premise() {
     commit.event(&mut state, &ann(), &set("dawn", 10)).unwrap();
     commit.event(&mut state, &ann(), &fired("dawn")).unwrap();
     assert!(state.engine().unchanged_since(0, &Reads::default()));
-    assert_says(refusal(commit.event(&mut state, &ann(), &fired("dawn"))), r#"no timer named "dawn" is pending"#);
+    assert_says(
+        refusal(commit.event(&mut state, &ann(), &fired("dawn"))),
+        r#"no timer named "dawn" is pending"#,
+    );
 }

@@ -52,21 +52,38 @@ impl Batch<'_> {
         let ((mut tasks, gone), mut projected) = (self.plan(queue).await?, Vec::new());
         if let Some(consumer) = self.definition.consumer() {
             let unbegun = super::deliver::deliver(self.store, consumer, &mut tasks).await?;
-            unbegun.iter().rev().for_each(|task| queue.push_front(task.head.room.key));
+            unbegun
+                .iter()
+                .rev()
+                .for_each(|task| queue.push_front(task.head.room.key));
         }
         let mut finish = |task: Task, changes| {
             progress(task.until - task.done);
             queue.extend(task.goes_on().then_some(task.head.room.key));
-            projected.push(Projected { replaces: task.replaces, reached: task.reached(), changes });
+            projected.push(Projected {
+                replaces: task.replaces,
+                reached: task.reached(),
+                changes,
+            });
         };
         if self.definition.consumer().is_some() {
             tasks.drain(..).for_each(|task| finish(task, Vec::new()));
         }
         // A room that fails is run again, up to the commit before the failure, since its rows are half changed.
         while !tasks.is_empty() {
-            for Working { mut task, model, failure, .. } in self.run(std::mem::take(&mut tasks)).await? {
+            for Working {
+                mut task,
+                model,
+                failure,
+                ..
+            } in self.run(std::mem::take(&mut tasks)).await?
+            {
                 match failure.map_or_else(
-                    || model.changes(&self.definition.shape).map_err(|cause| (0, "its rows".into(), cause.message)),
+                    || {
+                        model
+                            .changes(&self.definition.shape)
+                            .map_err(|cause| (0, "its rows".into(), cause.message))
+                    },
                     Err,
                 ) {
                     Ok(changes) => finish(task, changes),
@@ -88,12 +105,20 @@ impl Batch<'_> {
         let heads = self.store.heads(keys).await?;
         let here: BTreeSet<_> = heads.iter().map(|head| head.room.key.id).collect();
         // A subscription remembers an archived room, or a restore would deliver it all again.
-        let forgotten =
-            |id: &i64| !here.contains(id) && (self.definition.consumer().is_none() || checkpoints[id].attempts > 0);
+        let forgotten = |id: &i64| {
+            !here.contains(id)
+                && (self.definition.consumer().is_none() || checkpoints[id].attempts > 0)
+        };
         let gone = checkpoints.keys().copied().filter(forgotten).collect();
-        for head in heads.into_iter().filter(|head| self.definition.reads(&head.room)) {
+        for head in heads
+            .into_iter()
+            .filter(|head| self.definition.reads(&head.room))
+        {
             let key = head.room.key;
-            let Some(task) = Task::new(head, self.definition.follows, checkpoints.get(&key.id)) else { continue };
+            let Some(task) = Task::new(head, self.definition.follows, checkpoints.get(&key.id))
+            else {
+                continue;
+            };
             // A room that fits in one batch is never split over two, so readers see it redone at once.
             if records > 0 && records + task.total - task.done > RECORDS {
                 queue.push_front(key);
@@ -104,18 +129,36 @@ impl Batch<'_> {
         }
         self.find_trees(&mut tasks).await?;
         for task in &mut tasks {
-            let most = if task.replaces { REDONE_RECORDS } else { RECORDS };
+            let most = if task.replaces {
+                REDONE_RECORDS
+            } else {
+                RECORDS
+            };
             if task.until - task.done > most {
                 let (cut, total) = (task.done + most, task.total);
-                task.until = self.commit_around(task, cut).await?.map_or(cut, |commit| commit.end.min(total));
+                task.until = self
+                    .commit_around(task, cut)
+                    .await?
+                    .map_or(cut, |commit| commit.end.min(total));
             }
         }
         Ok((tasks, gone))
     }
 
     async fn find_trees(self, tasks: &mut [Task]) -> Result<()> {
-        let mut branched: Vec<_> = tasks.iter_mut().filter(|task| task.crosses_branches).collect();
-        let trees = self.store.trees(&branched.iter().map(|task| task.head.clone()).collect::<Vec<_>>()).await?;
+        let mut branched: Vec<_> = tasks
+            .iter_mut()
+            .filter(|task| task.crosses_branches)
+            .collect();
+        let trees = self
+            .store
+            .trees(
+                &branched
+                    .iter()
+                    .map(|task| task.head.clone())
+                    .collect::<Vec<_>>(),
+            )
+            .await?;
         for (task, tree) in branched.iter_mut().zip(trees) {
             match tree {
                 Ok(tree) => task.tree = Some(tree),
@@ -130,16 +173,37 @@ impl Batch<'_> {
     async fn commit_before(self, task: &Task, count: u64) -> Result<u64> {
         // The record before, because this one may be missing.
         let previous = count.saturating_sub(1);
-        let commit = if previous > task.done { self.commit_around(task, previous).await? } else { None };
-        Ok(commit.map_or(0, |commit| if commit.end == previous { previous } else { commit.start }).max(task.done))
+        let commit = if previous > task.done {
+            self.commit_around(task, previous).await?
+        } else {
+            None
+        };
+        Ok(commit
+            .map_or(0, |commit| {
+                if commit.end == previous {
+                    previous
+                } else {
+                    commit.start
+                }
+            })
+            .max(task.done))
     }
 
     /// The counts before and after the commit that holds the record with this count; none if the record is damaged.
     async fn commit_around(self, task: &Task, count: u64) -> Result<Option<Range<u64>>> {
-        match self.store.record(&task.head.room, task.position(count)).await {
+        match self
+            .store
+            .record(&task.head.room, task.position(count))
+            .await
+        {
             Ok(record) => {
-                let rest = record.commit_size.saturating_sub(record.commit_index).saturating_sub(1);
-                Ok(Some((count - 1).saturating_sub(record.commit_index.into())..count + u64::from(rest)))
+                let rest = record
+                    .commit_size
+                    .saturating_sub(record.commit_index)
+                    .saturating_sub(1);
+                Ok(Some(
+                    (count - 1).saturating_sub(record.commit_index.into())..count + u64::from(rest),
+                ))
             }
             Err(Error::Unreadable { .. }) => Ok(None),
             Err(error) => Err(error),
@@ -147,15 +211,26 @@ impl Batch<'_> {
     }
 
     async fn run(self, tasks: Vec<Task>) -> Result<Vec<Working>> {
-        let start =
-            |task: Task| Working { model: self.definition.start(task.done == 0), seen: task.done, failure: None, task };
+        let start = |task: Task| Working {
+            model: self.definition.start(task.done == 0),
+            seen: task.done,
+            failure: None,
+            task,
+        };
         let mut rooms: Vec<_> = tasks.into_iter().map(start).collect();
         let mut rest = &mut rooms[..];
         while !rest.is_empty() {
-            let Err(error) = self.read(rest).await else { break };
+            let Err(error) = self.read(rest).await else {
+                break;
+            };
             // Rooms are read in order, so those before a damaged one are finished.
-            let Error::Unreadable { room, place, cause } = error else { return Err(error) };
-            let stuck = rest.iter().position(|working| working.task.head.room.name == room).unwrap_or(0);
+            let Error::Unreadable { room, place, cause } = error else {
+                return Err(error);
+            };
+            let stuck = rest
+                .iter()
+                .position(|working| working.task.head.room.name == room)
+                .unwrap_or(0);
             let count = rest[stuck].seen + 1;
             rest[stuck].failure.get_or_insert((count, place, cause));
             rest = &mut rest[stuck + 1..];
@@ -164,14 +239,23 @@ impl Batch<'_> {
     }
 
     async fn read(self, rooms: &mut [Working]) -> Result<()> {
-        let index: HashMap<_, _> =
-            rooms.iter().enumerate().map(|(nth, room)| (room.task.head.room.key.id, nth)).collect();
-        let mut pages = self.store.pages(rooms.iter().flat_map(|room| room.task.spans()).collect(), Detail::Entry);
+        let index: HashMap<_, _> = rooms
+            .iter()
+            .enumerate()
+            .map(|(nth, room)| (room.task.head.room.key.id, nth))
+            .collect();
+        let mut pages = self.store.pages(
+            rooms.iter().flat_map(|room| room.task.spans()).collect(),
+            Detail::Entry,
+        );
         while let Some(page) = pages.next().await? {
             let (mut runs, damage) = split_by_room(&page, &index);
             let mut rounds = 0;
             while !runs.is_empty() {
-                let missed: Vec<_> = runs.iter().map(|(nth, records)| (*nth, rooms[*nth].run(records))).collect();
+                let missed: Vec<_> = runs
+                    .iter()
+                    .map(|(nth, records)| (*nth, rooms[*nth].run(records)))
+                    .collect();
                 runs = runs
                     .into_iter()
                     .zip(&missed)
@@ -192,9 +276,15 @@ impl Batch<'_> {
         Ok(())
     }
 
-    async fn load(self, rooms: &mut [Working], missed: Vec<(usize, BTreeSet<String>)>) -> Result<()> {
-        let wanted: Vec<_> =
-            missed.into_iter().flat_map(|(nth, keys)| keys.into_iter().map(move |key| (nth, key))).collect();
+    async fn load(
+        self,
+        rooms: &mut [Working],
+        missed: Vec<(usize, BTreeSet<String>)>,
+    ) -> Result<()> {
+        let wanted: Vec<_> = missed
+            .into_iter()
+            .flat_map(|(nth, keys)| keys.into_iter().map(move |key| (nth, key)))
+            .collect();
         if wanted.is_empty() {
             return Ok(());
         }
@@ -202,9 +292,18 @@ impl Batch<'_> {
              {each roomlog_rows w ON w.part = $1 AND w.build = $2 AND w.room = k.room AND w.key = k.key}");
         let keys = Rows::default()
             .integer("nth", 0..wanted.len())
-            .integer("room", wanted.iter().map(|(nth, _)| rooms[*nth].task.head.room.key.id))
+            .integer(
+                "room",
+                wanted
+                    .iter()
+                    .map(|(nth, _)| rooms[*nth].task.head.room.key.id),
+            )
             .text("key", wanted.iter().map(|(_, key)| key.as_str()));
-        let found = self.store.db().read::<(i64, String)>(query.bind(self.part).bind(self.build).rows(keys)).await?;
+        let found = self
+            .store
+            .db()
+            .read::<(i64, String)>(query.bind(self.part).bind(self.build).rows(keys))
+            .await?;
         let found: HashMap<_, _> = found.into_iter().collect();
         for (index, (nth, key)) in (0..).zip(wanted) {
             rooms[nth].load(key, found.get(&index).map(String::as_str));
@@ -213,8 +312,12 @@ impl Batch<'_> {
     }
 
     async fn load_all(self, room: &mut Working) -> Result<()> {
-        let query = sql("SELECT key, data FROM roomlog_rows WHERE part = $1 AND build = $2 AND room = $3");
-        let query = query.bind(self.part).bind(self.build).bind(room.task.head.room.key.id);
+        let query =
+            sql("SELECT key, data FROM roomlog_rows WHERE part = $1 AND build = $2 AND room = $3");
+        let query = query
+            .bind(self.part)
+            .bind(self.build)
+            .bind(room.task.head.room.key.id);
         for (key, data) in self.store.db().read::<(String, String)>(query).await? {
             room.load(key, Some(&data));
         }
@@ -236,7 +339,11 @@ impl Working {
             Some(Run::Missed(keys)) => return keys,
             Some(Run::Done) => self.seen += records.len() as u64,
             Some(Run::Failed(index, cause)) => {
-                self.failure = Some((self.seen + index as u64 + 1, records[index].at.to_string(), cause.message));
+                self.failure = Some((
+                    self.seen + index as u64 + 1,
+                    records[index].at.to_string(),
+                    cause.message,
+                ));
             }
             None => {}
         }
@@ -245,7 +352,10 @@ impl Working {
 }
 
 /// A page's records for each room, up to the first that is damaged.
-fn split_by_room<'a>(page: &'a Page, index: &HashMap<i64, usize>) -> (Vec<(usize, Vec<Entry<'a>>)>, Result<()>) {
+fn split_by_room<'a>(
+    page: &'a Page,
+    index: &HashMap<i64, usize>,
+) -> (Vec<(usize, Vec<Entry<'a>>)>, Result<()>) {
     let (mut runs, mut current) = (Vec::<(usize, Vec<Entry>)>::new(), None);
     for entry in page.entries() {
         let (room, entry) = match entry {

@@ -16,7 +16,11 @@ const BATCH_TIME: Duration = Duration::from_secs(1);
 
 /// Delivers each task's records in turn, and cuts the task down to those that were handled.
 /// Takes out and returns the tasks that there was no time to begin.
-pub(super) async fn deliver(store: &Store, consumer: &Consumer, tasks: &mut Vec<Task>) -> Result<Vec<Task>> {
+pub(super) async fn deliver(
+    store: &Store,
+    consumer: &Consumer,
+    tasks: &mut Vec<Task>,
+) -> Result<Vec<Task>> {
     let deadline = Instant::now() + BATCH_TIME;
     for nth in 0..tasks.len() {
         if Instant::now() >= deadline {
@@ -36,15 +40,26 @@ pub(super) async fn deliver(store: &Store, consumer: &Consumer, tasks: &mut Vec<
     Ok(Vec::new())
 }
 
-async fn room(store: &Store, consumer: &Consumer, task: &Task, handled: &mut u64, deadline: Instant) -> Result<()> {
+async fn room(
+    store: &Store,
+    consumer: &Consumer,
+    task: &Task,
+    handled: &mut u64,
+    deadline: Instant,
+) -> Result<()> {
     let (mut pages, room) = (store.pages(task.spans(), Detail::Whole), &task.head.room);
     while let Some(page) = pages.next().await? {
         let mut records = page.records().collect::<Result<Vec<_>>>()?;
         store.attach_texts(room.key, &mut records).await?;
         for record in records {
-            let outcome =
-                tokio::time::timeout(HANDLING_TIME, consumer.deliver(Delivery { room: &room.name, record: &record }))
-                    .await;
+            let outcome = tokio::time::timeout(
+                HANDLING_TIME,
+                consumer.deliver(Delivery {
+                    room: &room.name,
+                    record: &record,
+                }),
+            )
+            .await;
             outcome
                 .unwrap_or_else(|_| Err("the subscription took too long".into()))
                 .map_err(|cause| room.unreadable(record.at, cause))?;

@@ -2,7 +2,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use roomlog_event_store::{Crew, Cursor, Error, Lease, Progress, Result, RoomKey, Step, WorkerOptions};
+use roomlog_event_store::{
+    Crew, Cursor, Error, Lease, Progress, Result, RoomKey, Step, WorkerOptions,
+};
 use tokio::time::Instant;
 
 use super::batch::Batch;
@@ -62,8 +64,16 @@ enum Turn {
 }
 
 impl Follower {
-    pub fn new(projections: &Projections, definition: &Definition, build: &Build, options: WorkerOptions) -> Self {
-        let (crew, passes) = (Crew::new(&projections.store, &build.job(), options), BTreeMap::new());
+    pub fn new(
+        projections: &Projections,
+        definition: &Definition,
+        build: &Build,
+        options: WorkerOptions,
+    ) -> Self {
+        let (crew, passes) = (
+            Crew::new(&projections.store, &build.job(), options),
+            BTreeMap::new(),
+        );
         Self {
             projections: projections.clone(),
             definition: definition.clone(),
@@ -77,24 +87,43 @@ impl Follower {
     }
 
     /// Does a batch in each partition that has work, as far as time allows. `ends` was read before this call.
-    pub async fn step(&mut self, build: &Build, ends: &[Cursor], progress: Progress<'_>) -> Result<Step> {
-        let (mut leases, db, started) =
-            (self.crew.leases().await?, self.projections.store.db().clone(), Instant::now());
+    pub async fn step(
+        &mut self,
+        build: &Build,
+        ends: &[Cursor],
+        progress: Progress<'_>,
+    ) -> Result<Step> {
+        let (mut leases, db, started) = (
+            self.crew.leases().await?,
+            self.projections.store.db().clone(),
+            Instant::now(),
+        );
         self.passes.retain(|_, pass| leases.contains(&pass.lease));
         let mut cursors = checkpoint::cursors(&db, build.id).await?;
         let retries = checkpoint::retries(&db, build.id, RETRIES).await?;
         let due = |part: i64| {
-            retries.iter().filter(move |(room, due_in)| room.part == part && due_in.is_zero()).map(|(room, _)| *room)
+            retries
+                .iter()
+                .filter(move |(room, due_in)| room.part == part && due_in.is_zero())
+                .map(|(room, _)| *room)
         };
 
         let goal = self.goal.get_or_insert_with(|| ends.to_vec());
         let behind = |part: usize| {
-            cursors[part].feed < goal[part].feed.min(ends[part].feed) || due(part as i64).next().is_some()
+            cursors[part].feed < goal[part].feed.min(ends[part].feed)
+                || due(part as i64).next().is_some()
         };
-        let others_behind =
-            (0..ends.len()).any(|part| leases.iter().all(|lease| lease.part != part as i64) && behind(part));
-        let next_retry = retries.iter().map(|(_, due_in)| *due_in).find(|due_in| !due_in.is_zero());
-        let mut step = if others_behind { Step::Waiting } else { Step::Idle { due_in: next_retry } };
+        let others_behind = (0..ends.len())
+            .any(|part| leases.iter().all(|lease| lease.part != part as i64) && behind(part));
+        let next_retry = retries
+            .iter()
+            .map(|(_, due_in)| *due_in)
+            .find(|due_in| !due_in.is_zero());
+        let mut step = if others_behind {
+            Step::Waiting
+        } else {
+            Step::Idle { due_in: next_retry }
+        };
 
         leases.retain(|lease| {
             cursors[lease.part as usize] != ends[lease.part as usize]
@@ -107,13 +136,26 @@ impl Follower {
                 step = Step::Worked;
                 break;
             }
-            let needs = lanes.iter().map(|lease| match self.passes.remove(&lease.part) {
-                Some(pass) => Need::Resume(pass, due(lease.part).collect()),
-                None => Need::Begin(lease.clone(), cursors[lease.part as usize], due(lease.part).collect()),
-            });
-            let (needs, projections, definition) = (needs.collect::<Vec<_>>(), &self.projections, &self.definition);
-            let turns =
-                join_all(needs.into_iter().map(|need| take_turn(projections, definition, build.id, need, progress)));
+            let needs = lanes
+                .iter()
+                .map(|lease| match self.passes.remove(&lease.part) {
+                    Some(pass) => Need::Resume(pass, due(lease.part).collect()),
+                    None => Need::Begin(
+                        lease.clone(),
+                        cursors[lease.part as usize],
+                        due(lease.part).collect(),
+                    ),
+                });
+            let (needs, projections, definition) = (
+                needs.collect::<Vec<_>>(),
+                &self.projections,
+                &self.definition,
+            );
+            let turns = join_all(
+                needs
+                    .into_iter()
+                    .map(|need| take_turn(projections, definition, build.id, need, progress)),
+            );
             for turn in self.crew.renewing(turns).await {
                 match turn? {
                     Turn::Reached(part, cursor) if cursor.feed >= ends[part as usize].feed => {
@@ -136,9 +178,22 @@ impl Follower {
 
     /// Returns whether the build has caught up. Under load no moment has every partition at its end, so it is
     /// enough to be past where they all were a short while ago.
-    async fn try_to_complete(&mut self, build: &Build, cursors: &[Cursor], ends: &[Cursor]) -> Result<bool> {
-        let is_past = |mark: &[Cursor]| cursors.iter().zip(mark).all(|(cursor, mark)| cursor.feed >= mark.feed);
-        let recent = self.chase.take().filter(|(_, since)| since.elapsed() < self.options.lease);
+    async fn try_to_complete(
+        &mut self,
+        build: &Build,
+        cursors: &[Cursor],
+        ends: &[Cursor],
+    ) -> Result<bool> {
+        let is_past = |mark: &[Cursor]| {
+            cursors
+                .iter()
+                .zip(mark)
+                .all(|(cursor, mark)| cursor.feed >= mark.feed)
+        };
+        let recent = self
+            .chase
+            .take()
+            .filter(|(_, since)| since.elapsed() < self.options.lease);
         if is_past(ends) || recent.as_ref().is_some_and(|(mark, _)| is_past(mark)) {
             self.projections.complete(build).await?;
             return Ok(true);
@@ -160,38 +215,53 @@ async fn take_turn(
     let mut pass = match need {
         // A room may outrun a slow subscription for ever, and the others must get their turns meanwhile.
         Need::Resume(mut pass, mut rooms) if definition.consumer().is_some() => {
-            if let Some(changes) = store.changes(pass.lease.part, pass.next, PASS_APPENDS).await? {
+            if let Some(changes) = store
+                .changes(pass.lease.part, pass.next, PASS_APPENDS)
+                .await?
+            {
                 rooms.extend(changes.rooms);
                 pass.next = changes.next;
             }
             let mut queued: BTreeSet<_> = pass.rooms.iter().copied().collect();
-            pass.rooms.extend(rooms.into_iter().filter(|room| queued.insert(*room)));
+            pass.rooms
+                .extend(rooms.into_iter().filter(|room| queued.insert(*room)));
             pass
         }
         Need::Resume(pass, _) => pass,
-        Need::Begin(lease, cursor, mut rooms) => match store.changes(lease.part, cursor, PASS_APPENDS).await? {
-            Some(changes) => {
-                rooms.extend(changes.rooms);
-                rooms.sort_unstable();
-                rooms.dedup();
-                Pass { lease, rooms: rooms.into(), next: changes.next }
+        Need::Begin(lease, cursor, mut rooms) => {
+            match store.changes(lease.part, cursor, PASS_APPENDS).await? {
+                Some(changes) => {
+                    rooms.extend(changes.rooms);
+                    rooms.sort_unstable();
+                    rooms.dedup();
+                    Pass {
+                        lease,
+                        rooms: rooms.into(),
+                        next: changes.next,
+                    }
+                }
+                None => {
+                    tracing::warn!(
+                        projection = definition.name,
+                        part = lease.part,
+                        "the journal was restored: checking every room"
+                    );
+                    let mut transaction = match store.guarded(&lease).await {
+                        Err(Error::Fenced(_)) => return Ok(Turn::Lost(lease)),
+                        opened => opened?,
+                    };
+                    super::store::rewind(&mut transaction, build, lease.part).await?;
+                    return transaction.commit().await.map(|()| Turn::Reset);
+                }
             }
-            None => {
-                tracing::warn!(
-                    projection = definition.name,
-                    part = lease.part,
-                    "the journal was restored: checking every room"
-                );
-                let mut transaction = match store.guarded(&lease).await {
-                    Err(Error::Fenced(_)) => return Ok(Turn::Lost(lease)),
-                    opened => opened?,
-                };
-                super::store::rewind(&mut transaction, build, lease.part).await?;
-                return transaction.commit().await.map(|()| Turn::Reset);
-            }
-        },
+        }
     };
-    let batch = Batch { store, definition, build, part: pass.lease.part };
+    let batch = Batch {
+        store,
+        definition,
+        build,
+        part: pass.lease.part,
+    };
     let (projected, gone) = batch.project(&mut pass.rooms, progress).await?;
     let mut transaction = match store.guarded(&pass.lease).await {
         Err(Error::Fenced(_)) => return Ok(Turn::Lost(pass.lease)),
@@ -204,5 +274,9 @@ async fn take_turn(
     }
     transaction.commit().await?;
     projections.committed[batch.part as usize].send_replace(());
-    Ok(if pass.rooms.is_empty() { Turn::Reached(batch.part, pass.next) } else { Turn::Unfinished(pass) })
+    Ok(if pass.rooms.is_empty() {
+        Turn::Reached(batch.part, pass.next)
+    } else {
+        Turn::Unfinished(pass)
+    })
 }

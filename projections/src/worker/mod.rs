@@ -52,7 +52,11 @@ impl Projector {
         if self.tidied.as_deref() == Some(builds) {
             return Ok(());
         }
-        let read_models = self.projections.definitions.iter().filter(|definition| definition.consumer().is_none());
+        let read_models = self
+            .projections
+            .definitions
+            .iter()
+            .filter(|definition| definition.consumer().is_none());
         let names: Vec<_> = read_models.map(|definition| definition.name).collect();
         for name in names {
             views::refresh(self.projections.store.db(), name).await?;
@@ -73,7 +77,11 @@ impl Projector {
         }
         self.tidy(&builds).await?;
         builds.retain(|build| {
-            let Some(definition) = projections.definitions.iter().find(|definition| build.is_of(definition)) else {
+            let Some(definition) = projections
+                .definitions
+                .iter()
+                .find(|definition| build.is_of(definition))
+            else {
                 return false;
             };
             self.followers
@@ -81,7 +89,9 @@ impl Projector {
                 .or_insert_with(|| Follower::new(projections, definition, build, self.options));
             true
         });
-        let dropped = self.followers.extract_if(.., |id, _| builds.iter().all(|build| build.id != *id));
+        let dropped = self
+            .followers
+            .extract_if(.., |id, _| builds.iter().all(|build| build.id != *id));
         for (_, mut follower) in dropped.collect::<Vec<_>>() {
             follower.crew.leave().await?;
         }
@@ -91,24 +101,35 @@ impl Projector {
 
 impl Worker for Projector {
     async fn step(&mut self, progress: Progress<'_>) -> Result<Step> {
-        self.listening.get_or_insert_with(|| self.projections.store.listen());
+        self.listening
+            .get_or_insert_with(|| self.projections.store.listen());
         let builds = self.attend().await?;
         let ends = self.projections.store.feed_ends().await?;
         let steps = self.followers.iter_mut().map(|(id, follower)| {
-            let build = builds.iter().find(|build| build.id == *id).expect("followers are of these builds");
+            let build = builds
+                .iter()
+                .find(|build| build.id == *id)
+                .expect("followers are of these builds");
             follower.step(build, &ends, progress)
         });
         let steps = join_all(steps.collect::<Vec<_>>()).await;
         let step = steps
             .into_iter()
-            .try_fold(Step::Idle { due_in: None }, |overall, step| step.map(|step| overall.and(step)))?;
+            .try_fold(Step::Idle { due_in: None }, |overall, step| {
+                step.map(|step| overall.and(step))
+            })?;
         // A build that has just been completed may have replaced another, which the next step must see.
         let completing = builds.iter().any(Build::is_waiting)
-            && builds::all(self.projections.store.db()).await? != self.tidied.clone().unwrap_or_default();
+            && builds::all(self.projections.store.db()).await?
+                != self.tidied.clone().unwrap_or_default();
         if self.purging {
             self.purging = !self.projections.purge(PURGE_TIME).await?;
         }
-        Ok(if completing || self.purging { Step::Worked } else { step })
+        Ok(if completing || self.purging {
+            Step::Worked
+        } else {
+            step
+        })
     }
 
     async fn leave(&mut self) -> Result<()> {

@@ -20,29 +20,58 @@ pub(super) async fn rows_and_checkpoints(
     projected: &[Projected],
 ) -> Result<()> {
     let id = |room: &Projected| room.reached.head.room.key.id;
-    let replaced: Vec<_> = projected.iter().filter(|room| room.replaces).map(id).collect();
-    transaction.delete("roomlog_rows", part, &rooms_of(build, &replaced)).await?;
-    let changes = projected.iter().flat_map(|room| room.changes.iter().map(|change| (id(room), change)));
-    let (written, removed): (Vec<_>, Vec<_>) = changes.partition(|(_, change)| change.data.is_some());
-    transaction.delete("roomlog_rows", part, &keys_of(build, &removed)).await?;
+    let replaced: Vec<_> = projected
+        .iter()
+        .filter(|room| room.replaces)
+        .map(id)
+        .collect();
+    transaction
+        .delete("roomlog_rows", part, &rooms_of(build, &replaced))
+        .await?;
+    let changes = projected
+        .iter()
+        .flat_map(|room| room.changes.iter().map(|change| (id(room), change)));
+    let (written, removed): (Vec<_>, Vec<_>) =
+        changes.partition(|(_, change)| change.data.is_some());
+    transaction
+        .delete("roomlog_rows", part, &keys_of(build, &removed))
+        .await?;
     // A redone room may have millions of rows, and a statement's parameters have a limit.
     for written in written.chunks(20_000) {
         let upsert = "INSERT INTO roomlog_rows (part, build, room, key, data, index_0, index_1, index_2, index_3)
             SELECT $1, build, room, key, data, nullif(i0, $2), nullif(i1, $2), nullif(i2, $2), nullif(i3, $2) FROM {rows} AS r WHERE true
             ON CONFLICT (part, build, room, key) DO UPDATE SET data = excluded.data, index_0 = excluded.index_0,
                 index_1 = excluded.index_1, index_2 = excluded.index_2, index_3 = excluded.index_3";
-        let mut rows =
-            keys_of(build, written).text("data", written.iter().filter_map(|(_, change)| change.data.as_deref()));
+        let mut rows = keys_of(build, written).text(
+            "data",
+            written
+                .iter()
+                .filter_map(|(_, change)| change.data.as_deref()),
+        );
         for (slot, name) in ["i0", "i1", "i2", "i3"].into_iter().enumerate() {
-            rows = rows.blob(name, written.iter().map(|(_, change)| &change.indexed[slot][..]));
+            rows = rows.blob(
+                name,
+                written.iter().map(|(_, change)| &change.indexed[slot][..]),
+            );
         }
-        transaction.execute(sql(upsert).bind(part).bind(&[][..]).rows(rows)).await?;
+        transaction
+            .execute(sql(upsert).bind(part).bind(&[][..]).rows(rows))
+            .await?;
     }
     let reached: Vec<_> = projected.iter().map(|room| &room.reached).collect();
-    if reached.is_empty() { Ok(()) } else { checkpoint::store(transaction, build, part, &reached).await }
+    if reached.is_empty() {
+        Ok(())
+    } else {
+        checkpoint::store(transaction, build, part, &reached).await
+    }
 }
 
-pub(super) async fn forget(transaction: &mut Transaction, build: i64, part: i64, rooms: &[i64]) -> Result<()> {
+pub(super) async fn forget(
+    transaction: &mut Transaction,
+    build: i64,
+    part: i64,
+    rooms: &[i64],
+) -> Result<()> {
     let keys = rooms_of(build, rooms);
     transaction.delete("roomlog_rows", part, &keys).await?;
     transaction.delete("roomlog_checkpoints", part, &keys).await
@@ -56,7 +85,9 @@ pub(super) async fn rewind(transaction: &mut Transaction, build: i64, part: i64)
 }
 
 fn rooms_of(build: i64, rooms: &[i64]) -> Rows<'static> {
-    Rows::default().integer("build", rooms.iter().map(|_| build)).integer("room", rooms.iter().copied())
+    Rows::default()
+        .integer("build", rooms.iter().map(|_| build))
+        .integer("room", rooms.iter().copied())
 }
 
 fn keys_of<'a>(build: i64, changes: &[(i64, &'a Change)]) -> Rows<'a> {

@@ -31,7 +31,8 @@ impl Task {
         let same_history = checkpoint.filter(|checkpoint| checkpoint.same_history);
         let same_branch = same_history.filter(|checkpoint| checkpoint.branch == head.at.branch);
         if same_branch.is_some_and(|checkpoint| {
-            let current = (checkpoint.position, checkpoint.hash, checkpoint.behind) == (head.position, head.hash, 0);
+            let current = (checkpoint.position, checkpoint.hash, checkpoint.behind)
+                == (head.position, head.hash, 0);
             checkpoint.backing_off || (current && checkpoint.attempts == 0)
         }) {
             return None;
@@ -46,7 +47,9 @@ impl Task {
             done: resumed.map_or(0, |checkpoint| checkpoint.done).min(total),
             until: total,
             replaces: checkpoint.is_some() && resumed.is_none(),
-            crosses_branches: follows == Follows::Timeline && head.at.branch > 1 && !at_an_earlier_head,
+            crosses_branches: follows == Follows::Timeline
+                && head.at.branch > 1
+                && !at_an_earlier_head,
             tree: None,
             attempts: resumed.map_or(0, |checkpoint| checkpoint.attempts),
             parked: None,
@@ -76,9 +79,17 @@ impl Task {
 
     /// Cuts the stretch short, to end at `until`, and parks the room there.
     pub fn park(&mut self, until: u64, place: String, cause: &str) {
-        let attempts = if until > self.done { 1 } else { self.attempts.saturating_add(1) };
+        let attempts = if until > self.done {
+            1
+        } else {
+            self.attempts.saturating_add(1)
+        };
         self.until = until;
-        self.parked = Some(Parked { attempts, place, cause: storable(cause) });
+        self.parked = Some(Parked {
+            attempts,
+            place,
+            cause: storable(cause),
+        });
     }
 
     /// Whether the room needs another task straight after this one.
@@ -87,6 +98,11 @@ impl Task {
     }
 
     pub fn reached(self) -> Reached {
-        Reached { head: self.head, done: self.until, behind: self.total - self.until, parked: self.parked }
+        Reached {
+            head: self.head,
+            done: self.until,
+            behind: self.total - self.until,
+            parked: self.parked,
+        }
     }
 }

@@ -6,7 +6,10 @@ use crate::parking::Buggy;
 use crate::queries::Sample;
 use crate::support::*;
 
-on_both_backends!(the_test_kit_makes_the_rows_that_a_worker_would, two_definitions_cannot_share_a_name);
+on_both_backends!(
+    the_test_kit_makes_the_rows_that_a_worker_would,
+    two_definitions_cannot_share_a_name
+);
 
 async fn the_test_kit_makes_the_rows_that_a_worker_would(database: &TestDatabase) {
     let service = Service::open::<Totals>(database).await;
@@ -16,10 +19,19 @@ async fn the_test_kit_makes_the_rows_that_a_worker_would(database: &TestDatabase
     writer.checkout("undo", &origin(), kept).await.unwrap();
     commit(&mut writer, &[added("x", 2)]).await;
     for position in 1..=4 {
-        journal.push(service.store.record(&writer.head().room, position).await.unwrap());
+        journal.push(
+            service
+                .store
+                .record(&writer.head().room, position)
+                .await
+                .unwrap(),
+        );
     }
     service.catch_up().await;
-    assert_eq!(testing::rows::<Totals>(&journal).unwrap()["x"].total, service.totals("totals").await["r/x"]);
+    assert_eq!(
+        testing::rows::<Totals>(&journal).unwrap()["x"].total,
+        service.totals("totals").await["r/x"]
+    );
     let ever = testing::rows::<EverAdded>(&journal).unwrap();
     assert_eq!((ever["x"].total, ever["checkouts"].total), (16, 1));
     assert_eq!(testing::rows::<Buggy>(&journal).unwrap()["x"].total, 3);
@@ -30,7 +42,10 @@ async fn the_test_kit_makes_the_rows_that_a_worker_would(database: &TestDatabase
 async fn two_definitions_cannot_share_a_name(database: &TestDatabase) {
     let twins = [Definition::of::<Scaled<1>>(), Definition::of::<Scaled<2>>()].map(Result::unwrap);
     let store = Service::open::<Totals>(database).await.store;
-    assert_eq!(Projections::new(&store, twins).unwrap_err().code, "InvalidProjection");
+    assert_eq!(
+        Projections::new(&store, twins).unwrap_err().code,
+        "InvalidProjection"
+    );
 }
 
 macro_rules! assert_refused {
@@ -47,7 +62,10 @@ macro_rules! assert_refused {
             }
         }
         let refusal = Definition::of::<Faulty>().unwrap_err();
-        assert!(refusal.code == "InvalidProjection" && refusal.message.contains($because), "{refusal:?}");
+        assert!(
+            refusal.code == "InvalidProjection" && refusal.message.contains($because),
+            "{refusal:?}"
+        );
     }};
 }
 
@@ -62,10 +80,20 @@ fn a_faulty_definition_is_refused_with_its_reason() {
     assert_refused!("", Total, [], "a name has");
     assert_refused!("Totals", Total, [], "a name has");
     assert_refused!("totals_v2", Total, [], "a name has");
-    assert_refused!("a_name_that_is_too_long_for_a_view_name", Total, [], "a name has");
+    assert_refused!(
+        "a_name_that_is_too_long_for_a_view_name",
+        Total,
+        [],
+        "a name has"
+    );
     assert_refused!("fine", u64, [], "named fields");
     assert_refused!("fine", Reserved, [], "a field named");
     assert_refused!("fine", Total, ["absent"], "the index");
     assert_refused!("fine", Sample, ["list"], "the index");
-    assert_refused!("fine", Sample, ["integer", "number", "text", "time", "even"], "at most 4");
+    assert_refused!(
+        "fine",
+        Sample,
+        ["integer", "number", "text", "time", "even"],
+        "at most 4"
+    );
 }

@@ -13,7 +13,10 @@ use crate::support::*;
 
 on_both_backends!(rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes);
 
-const SHORT_LEASE: WorkerOptions = WorkerOptions { lease: Duration::from_millis(300), ..BRISK };
+const SHORT_LEASE: WorkerOptions = WorkerOptions {
+    lease: Duration::from_millis(300),
+    ..BRISK
+};
 
 /// Takes a step, but drops it once it has had to wait this many times.
 async fn step_cut_short(worker: &mut Projector, mut waits: u32) {
@@ -30,13 +33,29 @@ async fn step_cut_short(worker: &mut Projector, mut waits: u32) {
     }
 }
 
-async fn rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes(database: &TestDatabase) {
+async fn rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes(
+    database: &TestDatabase,
+) {
     let (mut binaries, mut rooms) = (Vec::new(), Vec::new());
-    for totals in [Definition::of::<Scaled<1>>(), Definition::of::<Scaled<2>>(), Definition::of::<Scaled<3>>()] {
-        binaries.push(Service::with(database, [totals.unwrap(), Definition::of::<EverAdded>().unwrap()]).await);
+    for totals in [
+        Definition::of::<Scaled<1>>(),
+        Definition::of::<Scaled<2>>(),
+        Definition::of::<Scaled<3>>(),
+    ] {
+        binaries.push(
+            Service::with(
+                database,
+                [totals.unwrap(), Definition::of::<EverAdded>().unwrap()],
+            )
+            .await,
+        );
     }
     for name in ["a", "b", "c", "d"] {
-        rooms.push((name, binaries[0].writer(name).await, vec![(At::START, Vec::<Event>::new())]));
+        rooms.push((
+            name,
+            binaries[0].writer(name).await,
+            vec![(At::START, Vec::<Event>::new())],
+        ));
     }
     let (mut random, mut ever) = (ChaCha8Rng::seed_from_u64(11), BTreeMap::new());
     for round in 0..6 {
@@ -46,18 +65,38 @@ async fn rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes(
         for amount in 1..40 {
             let (name, writer, lineages) = &mut rooms[random.random_range(0..4)];
             match random.random_range(0..20) {
-                0 => worker = Projector::new(&binaries[random.random_range(0..scale)].projections, SHORT_LEASE),
+                0 => {
+                    worker = Projector::new(
+                        &binaries[random.random_range(0..scale)].projections,
+                        SHORT_LEASE,
+                    )
+                }
                 1 => service.projections.rebuild("totals").await.unwrap(),
-                2 => service.projections.rebuild_room("totals", name).await.unwrap(),
+                2 => service
+                    .projections
+                    .rebuild_room("totals", name)
+                    .await
+                    .unwrap(),
                 3..6 => {
                     let (to, lineage) = lineages[random.random_range(0..lineages.len())].clone();
-                    lineages.push((writer.checkout(&fresh_id(), &origin(), to).await.unwrap().at, lineage));
+                    lineages.push((
+                        writer
+                            .checkout(&fresh_id(), &origin(), to)
+                            .await
+                            .unwrap()
+                            .at,
+                        lineage,
+                    ));
                     model(name, &[added("checkouts", 1)], &mut ever);
                 }
                 6..12 => step_cut_short(&mut worker, random.random_range(0..150)).await,
                 _ => {
                     let key = ["x", "y", "é"][random.random_range(0..3)];
-                    let event = if random.random_ratio(1, 6) { Event::Cleared(key.into()) } else { added(key, amount) };
+                    let event = if random.random_ratio(1, 6) {
+                        Event::Cleared(key.into())
+                    } else {
+                        added(key, amount)
+                    };
                     let events = vec![event; random.random_range(1..4)];
                     let lineage = [&lineages.last().unwrap().1[..], &events].concat();
                     lineages.push((commit(writer, &events).await, lineage));
@@ -67,8 +106,12 @@ async fn rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes(
         }
         drop(worker);
         let mut current = BTreeMap::new();
-        rooms.iter().for_each(|(name, _, lineages)| model(name, &lineages.last().unwrap().1, &mut current));
-        current.values_mut().for_each(|total| *total *= scale as u64);
+        rooms
+            .iter()
+            .for_each(|(name, _, lineages)| model(name, &lineages.last().unwrap().1, &mut current));
+        current
+            .values_mut()
+            .for_each(|total| *total *= scale as u64);
 
         service.projections.activate("totals").await.unwrap();
         for rebuilt in [false, true] {
@@ -83,7 +126,10 @@ async fn rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes(
             assert_eq!(service.totals("ever_added").await, ever, "{context}");
             let mut own = service.projections.status().await.unwrap();
             own.retain(|status| service.projections.has(status));
-            let own: Vec<_> = own.iter().map(|status| (status.state, status.lag)).collect();
+            let own: Vec<_> = own
+                .iter()
+                .map(|status| (status.state, status.lag))
+                .collect();
             assert_eq!(own, [(BuildState::Live, 0); 2], "{context}");
         }
     }

@@ -14,11 +14,16 @@ async fn refused_appends_leave_no_lag(database: &TestDatabase) {
     let mut fenced = service.writer("r").await;
     commit(&mut service.writer("r").await, &[added("x", 1)]).await;
     for _ in 0..100 {
-        let refused = fenced.commit(&fresh_id(), &origin(), &[added("x", 1)]).await;
+        let refused = fenced
+            .commit(&fresh_id(), &origin(), &[added("x", 1)])
+            .await;
         assert!(matches!(refused, Err(Error::Fenced(_))), "{refused:?}");
     }
     service.catch_up().await;
-    assert_eq!((service.totals("totals").await, service.standing().await), (totals([("r/x", 1)]), (0, 0)));
+    assert_eq!(
+        (service.totals("totals").await, service.standing().await),
+        (totals([("r/x", 1)]), (0, 0))
+    );
 }
 
 /// SQLite has one writer, so only on PostgreSQL can one commit stall while others go on.
@@ -26,26 +31,53 @@ async fn refused_appends_leave_no_lag(database: &TestDatabase) {
 async fn a_stalled_commit_and_an_open_transaction_hold_up_nothing_and_lose_nothing() {
     let database = TestDatabase::postgres().await;
     let service = Service::open::<Totals>(&database).await;
-    let hasty = StoreOptions { timeout: Duration::from_secs(2), ..StoreOptions::default() };
+    let hasty = StoreOptions {
+        timeout: Duration::from_secs(2),
+        ..StoreOptions::default()
+    };
     let hasty = Store::open_with(database.location(), &hasty).await.unwrap();
     let mut stalled = Writer::<Tally>::open(&hasty, "stalled").await.unwrap();
-    let elsewhere =
-        (0..).map(|n| format!("r{n}")).find(|name| hasty.key(name).part != hasty.key("stalled").part).unwrap();
+    let elsewhere = (0..)
+        .map(|n| format!("r{n}"))
+        .find(|name| hasty.key(name).part != hasty.key("stalled").part)
+        .unwrap();
 
-    let mut blocker = service.store.db().begin(Duration::from_secs(600)).await.unwrap();
-    blocker.execute(sql("UPDATE roomlog_rooms SET epoch = epoch WHERE name = 'stalled'")).await.unwrap();
+    let mut blocker = service
+        .store
+        .db()
+        .begin(Duration::from_secs(600))
+        .await
+        .unwrap();
+    blocker
+        .execute(sql(
+            "UPDATE roomlog_rooms SET epoch = epoch WHERE name = 'stalled'",
+        ))
+        .await
+        .unwrap();
 
     let scenario = async {
         let timed_out = stalled.commit("slow", &origin(), &[added("x", 1)]).await;
-        assert!(matches!(timed_out, Err(Error::OutcomeUnknown(_))), "{timed_out:?}");
+        assert!(
+            matches!(timed_out, Err(Error::OutcomeUnknown(_))),
+            "{timed_out:?}"
+        );
         commit(&mut service.writer(&elsewhere).await, &[added("x", 5)]).await;
         let other = format!("{elsewhere}/x");
         eventually(async || service.totals("totals").await == totals([(&other, 5)])).await;
 
         blocker.rollback().await.unwrap();
-        eventually(async || stalled.commit("slow", &origin(), &[added("x", 1)]).await.is_ok()).await;
+        eventually(async || {
+            stalled
+                .commit("slow", &origin(), &[added("x", 1)])
+                .await
+                .is_ok()
+        })
+        .await;
         eventually(async || service.standing().await == (0, 0)).await;
-        assert_eq!(service.totals("totals").await, totals([(&other, 5), ("stalled/x", 1)]));
+        assert_eq!(
+            service.totals("totals").await,
+            totals([(&other, 5), ("stalled/x", 1)])
+        );
     };
     let mut worker = Projector::new(&service.projections, BRISK);
     tokio::select! {

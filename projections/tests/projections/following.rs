@@ -17,21 +17,43 @@ on_both_backends!(
 );
 
 async fn rows_equal_a_model_after_any_appends_and_checkouts(database: &TestDatabase) {
-    let service =
-        Service::with(database, [Definition::of::<Totals>().unwrap(), Definition::of::<EverAdded>().unwrap()]).await;
-    let (mut random, mut ever, mut rooms) = (ChaCha8Rng::seed_from_u64(5), BTreeMap::new(), Vec::new());
+    let service = Service::with(
+        database,
+        [
+            Definition::of::<Totals>().unwrap(),
+            Definition::of::<EverAdded>().unwrap(),
+        ],
+    )
+    .await;
+    let (mut random, mut ever, mut rooms) =
+        (ChaCha8Rng::seed_from_u64(5), BTreeMap::new(), Vec::new());
     for name in ["a", "b", "c"] {
-        rooms.push((name, service.writer(name).await, vec![(At::START, Vec::<Event>::new())]));
+        rooms.push((
+            name,
+            service.writer(name).await,
+            vec![(At::START, Vec::<Event>::new())],
+        ));
     }
     for step in 0..150 {
         let (name, writer, lineages) = &mut rooms[random.random_range(0..3)];
         if random.random_ratio(1, 5) {
             let (to, lineage) = lineages[random.random_range(0..lineages.len())].clone();
-            lineages.push((writer.checkout(&fresh_id(), &origin(), to).await.unwrap().at, lineage));
+            lineages.push((
+                writer
+                    .checkout(&fresh_id(), &origin(), to)
+                    .await
+                    .unwrap()
+                    .at,
+                lineage,
+            ));
             model(name, &[added("checkouts", 1)], &mut ever);
         } else {
             let key = ["", "x", "y", "é"][random.random_range(0..4)];
-            let event = if random.random_ratio(1, 6) { Event::Cleared(key.into()) } else { added(key, step) };
+            let event = if random.random_ratio(1, 6) {
+                Event::Cleared(key.into())
+            } else {
+                added(key, step)
+            };
             let events = vec![event; random.random_range(1..4)];
             let lineage = [&lineages.last().unwrap().1[..], &events].concat();
             lineages.push((commit(writer, &events).await, lineage));
@@ -40,7 +62,9 @@ async fn rows_equal_a_model_after_any_appends_and_checkouts(database: &TestDatab
         if random.random_ratio(1, 8) || step == 149 {
             service.catch_up().await;
             let mut current = BTreeMap::new();
-            rooms.iter().for_each(|(name, _, lineages)| model(name, &lineages.last().unwrap().1, &mut current));
+            rooms.iter().for_each(|(name, _, lineages)| {
+                model(name, &lineages.last().unwrap().1, &mut current)
+            });
             assert_eq!(service.totals("totals").await, current, "step {step}");
             assert_eq!(service.totals("ever_added").await, ever, "step {step}");
             assert_eq!(service.standing().await, (0, 0));
@@ -67,7 +91,11 @@ async fn a_room_longer_than_a_batch_is_projected_once(database: &TestDatabase) {
     writer.checkout("undo again", &origin(), end).await.unwrap();
     let mut worker = Projector::new(&service.projections, BRISK);
     worker.step(&|_| {}).await.unwrap();
-    assert_eq!(service.totals("totals").await, totals([("r/x", 70_000)]), "a room is redone in one step");
+    assert_eq!(
+        service.totals("totals").await,
+        totals([("r/x", 70_000)]),
+        "a room is redone in one step"
+    );
 }
 
 /// Adds each amount to the row that the row `pointer` names, and then moves the pointer.
@@ -79,9 +107,16 @@ impl Projection for Chained {
     type Row = Total;
 
     fn project(event: Event, _: &Entry, rows: &mut Rows<Total>) -> Result<(), Refusal> {
-        let Event::Added(_, amount) = event else { return Ok(()) };
+        let Event::Added(_, amount) = event else {
+            return Ok(());
+        };
         let pointer = rows.get("pointer")?.map_or(0, |row| row.total);
-        rows.insert("pointer", Total { total: (pointer + 1) % 5 })?;
+        rows.insert(
+            "pointer",
+            Total {
+                total: (pointer + 1) % 5,
+            },
+        )?;
         add_up(added(&pointer.to_string(), amount), rows)
     }
 }
@@ -95,14 +130,23 @@ async fn a_key_that_depends_on_another_row_is_loaded_in_turn(database: &TestData
     }
     assert_eq!(
         service.totals("chained").await,
-        totals([("r/0", 12), ("r/1", 12), ("r/2", 21), ("r/3", 21), ("r/4", 11), ("r/pointer", 4)])
+        totals([
+            ("r/0", 12),
+            ("r/1", 12),
+            ("r/2", 21),
+            ("r/3", 21),
+            ("r/4", 11),
+            ("r/pointer", 4)
+        ])
     );
 }
 
 async fn a_checkpoint_from_before_a_restore_is_another_history(database: &TestDatabase) {
     let service = Service::open::<Totals>(database).await;
     let (db, part) = (service.store.db(), service.store.key("r").part);
-    let neighbour = (0..).map(|n| format!("n{n}")).filter(|name| service.store.key(name).part == part);
+    let neighbour = (0..)
+        .map(|n| format!("n{n}"))
+        .filter(|name| service.store.key(name).part == part);
     let [lost, quiet] = <[String; 2]>::try_from(neighbour.take(2).collect::<Vec<_>>()).unwrap();
     let mut writer = service.writer("r").await;
     commit(&mut writer, &vec![added("x", 1); 50]).await;
@@ -117,11 +161,15 @@ async fn a_checkpoint_from_before_a_restore_is_another_history(database: &TestDa
         "DELETE FROM roomlog_feed WHERE feed > 1 OR room <> $1",
         "UPDATE roomlog_partitions SET feed = 1 WHERE feed > 1 AND $1 > 0",
     ] {
-        db.execute(sql(statement).bind(backup.room.key.id)).await.unwrap();
+        db.execute(sql(statement).bind(backup.room.key.id))
+            .await
+            .unwrap();
     }
-    db.execute(sql("UPDATE roomlog_rooms SET position = 50, seq = 50, hash = $1").bind(&backup.hash.0[..]))
-        .await
-        .unwrap();
+    db.execute(
+        sql("UPDATE roomlog_rooms SET position = 50, seq = 50, hash = $1").bind(&backup.hash.0[..]),
+    )
+    .await
+    .unwrap();
     commit(&mut service.writer(&quiet).await, &[added("x", 7)]).await;
     let mut writer = service.writer("r").await;
     for _ in 0..2 {
@@ -129,6 +177,14 @@ async fn a_checkpoint_from_before_a_restore_is_another_history(database: &TestDa
     }
 
     service.catch_up().await;
-    assert_eq!(service.totals("totals").await, totals([(&format!("{quiet}/x"), 7), ("r/x", 50), ("r/y", 60)]));
-    assert_eq!(db.read::<(i64,)>(sql("SELECT count(*) FROM roomlog_rows")).await.unwrap(), [(3,)]);
+    assert_eq!(
+        service.totals("totals").await,
+        totals([(&format!("{quiet}/x"), 7), ("r/x", 50), ("r/y", 60)])
+    );
+    assert_eq!(
+        db.read::<(i64,)>(sql("SELECT count(*) FROM roomlog_rows"))
+            .await
+            .unwrap(),
+        [(3,)]
+    );
 }

@@ -1,6 +1,9 @@
 //! Read models, on both backends.
 
-#![expect(clippy::disallowed_methods, reason = "these tests and their databases are on one machine")]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "these tests and their databases are on one machine"
+)]
 
 mod authoring;
 mod crashes;

@@ -31,7 +31,11 @@ impl Projection for Buggy {
 
 /// Three rooms of one partition, so that they share a batch.
 fn neighbours(service: &Service) -> Vec<String> {
-    (0..).map(|n| format!("r{n:03}")).filter(|name| service.store.key(name).part == 0).take(3).collect()
+    (0..)
+        .map(|n| format!("r{n:03}"))
+        .filter(|name| service.store.key(name).part == 0)
+        .take(3)
+        .collect()
 }
 
 async fn an_error_or_a_panic_parks_only_its_room_until_the_code_is_fixed(database: &TestDatabase) {
@@ -44,7 +48,14 @@ async fn an_error_or_a_panic_parks_only_its_room_until_the_code_is_fixed(databas
         commit(&mut writer, &[added("x", 1)]).await;
     }
     buggy.catch_up().await;
-    assert_eq!(buggy.totals("totals").await.into_values().collect::<Vec<_>>(), [1, 1, 1007]);
+    assert_eq!(
+        buggy
+            .totals("totals")
+            .await
+            .into_values()
+            .collect::<Vec<_>>(),
+        [1, 1, 1007]
+    );
     assert_eq!(buggy.standing().await, (6, 2));
 
     let fixed = Service::open::<Totals>(database).await;
@@ -53,7 +64,14 @@ async fn an_error_or_a_panic_parks_only_its_room_until_the_code_is_fixed(databas
         fixed.standing().await == (0, 0)
     })
     .await;
-    assert_eq!(fixed.totals("totals").await.into_values().collect::<Vec<_>>(), [1015, 1668, 1007]);
+    assert_eq!(
+        fixed
+            .totals("totals")
+            .await
+            .into_values()
+            .collect::<Vec<_>>(),
+        [1015, 1668, 1007]
+    );
 }
 
 async fn a_checkout_past_the_bad_event_frees_the_room(database: &TestDatabase) {
@@ -67,7 +85,10 @@ async fn a_checkout_past_the_bad_event_frees_the_room(database: &TestDatabase) {
     writer.checkout("undo", &origin(), good).await.unwrap();
     commit(&mut writer, &[added("x", 2)]).await;
     service.catch_up().await;
-    assert_eq!((service.totals("totals").await, service.standing().await), (totals([("r/x", 3)]), (0, 0)));
+    assert_eq!(
+        (service.totals("totals").await, service.standing().await),
+        (totals([("r/x", 3)]), (0, 0))
+    );
 }
 
 async fn a_missing_record_parks_only_its_room(database: &TestDatabase) {
@@ -79,8 +100,8 @@ async fn a_missing_record_parks_only_its_room(database: &TestDatabase) {
             commit(&mut writer, &[added("x", 1)]).await;
         }
     }
-    let delete =
-        sql("DELETE FROM roomlog_records WHERE room = $1 AND position = 2").bind(service.store.key(&rooms[1]).id);
+    let delete = sql("DELETE FROM roomlog_records WHERE room = $1 AND position = 2")
+        .bind(service.store.key(&rooms[1]).id);
     service.store.db().execute(delete).await.unwrap();
 
     service.catch_up().await;

@@ -39,7 +39,9 @@ impl Projection for Samples {
     type Row = Sample;
 
     fn project(event: Event, _: &Entry, rows: &mut Rows<Sample>) -> Result<(), Refusal> {
-        let Event::Added(key, amount) = event else { return Ok(()) };
+        let Event::Added(key, amount) = event else {
+            return Ok(());
+        };
         let rank = amount as usize;
         let sample = Sample {
             integer: INTEGERS.get(rank).copied(),
@@ -76,31 +78,54 @@ async fn pages_equal_a_naive_sort(database: &TestDatabase) {
     let (service, mut stored) = (Service::open::<Samples>(database).await, Vec::new());
     for (nth, room) in ["a", "B", "a-b", "ab"].into_iter().enumerate() {
         let rows: Vec<_> = (0..6).map(|key| (room, key, (key * 3 + nth) % 7)).collect();
-        let events: Vec<_> = rows.iter().map(|(_, key, rank)| added(TEXTS[*key], *rank as u64)).collect();
+        let events: Vec<_> = rows
+            .iter()
+            .map(|(_, key, rank)| added(TEXTS[*key], *rank as u64))
+            .collect();
         commit(&mut service.writer(room).await, &events).await;
         stored.extend(rows);
     }
     service.catch_up().await;
 
-    let bounds = [(None, None, None), (Some(2), None, None), (None, Some(1), Some(4)), (None, Some(3), None)];
-    for index in [None].into_iter().chain(Samples::INDEXES.iter().copied().map(Some)) {
+    let bounds = [
+        (None, None, None),
+        (Some(2), None, None),
+        (None, Some(1), Some(4)),
+        (None, Some(3), None),
+    ];
+    for index in [None]
+        .into_iter()
+        .chain(Samples::INDEXES.iter().copied().map(Some))
+    {
         match index {
-            Some(_) => stored.sort_by_key(|(room, key, rank)| (*rank, service.store.key(room).id, *key)),
+            Some(_) => {
+                stored.sort_by_key(|(room, key, rank)| (*rank, service.store.key(room).id, *key))
+            }
             None => stored.sort_unstable(),
         }
-        for (room, key) in [(None, None), (Some("a"), None), (None, Some(3)), (Some("B"), Some(0))] {
-            for ((equals, from, to), descending) in bounds.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        for (room, key) in [
+            (None, None),
+            (Some("a"), None),
+            (None, Some(3)),
+            (Some("B"), Some(0)),
+        ] {
+            for ((equals, from, to), descending) in
+                bounds.into_iter().flat_map(|it| [(it, false), (it, true)])
+            {
                 let wanted = stored.iter().filter(|row| {
                     let rank = if index.is_some() { row.2 } else { row.1 };
                     (from.or(equals).unwrap_or(0)..=to.or(equals).unwrap_or(5)).contains(&rank)
                         && room.is_none_or(|room| room == row.0)
                         && key.is_none_or(|key| key == row.1)
                 });
-                let mut wanted: Vec<_> = wanted.map(|row| (row.0.to_owned(), TEXTS[row.1].to_owned())).collect();
+                let mut wanted: Vec<_> = wanted
+                    .map(|row| (row.0.to_owned(), TEXTS[row.1].to_owned()))
+                    .collect();
                 if descending {
                     wanted.reverse();
                 }
-                let [equals, from, to] = [equals, from, to].map(|rank| rank.map(|rank| spelled(index, rank)));
+                let [equals, from, to] =
+                    [equals, from, to].map(|rank| rank.map(|rank| spelled(index, rank)));
                 let query = Query {
                     room: room.map(Into::into),
                     key: key.map(|key| TEXTS[key].into()),
@@ -112,7 +137,11 @@ async fn pages_equal_a_naive_sort(database: &TestDatabase) {
                     limit: Some(if descending { 2 } else { 5 }),
                     after: None,
                 };
-                assert_eq!(all_pages(&service, query.clone()).await, wanted, "{query:?}");
+                assert_eq!(
+                    all_pages(&service, query.clone()).await,
+                    wanted,
+                    "{query:?}"
+                );
             }
         }
     }
@@ -120,9 +149,22 @@ async fn pages_equal_a_naive_sort(database: &TestDatabase) {
 
 async fn a_malformed_query_is_refused(database: &TestDatabase) {
     let service = Service::open::<Samples>(database).await;
-    assert_eq!(service.projections.query("samples", &Query::default()).await.unwrap().version, None);
+    assert_eq!(
+        service
+            .projections
+            .query("samples", &Query::default())
+            .await
+            .unwrap()
+            .version,
+        None
+    );
     service.catch_up().await;
-    let ask = async |json| service.projections.query("samples", &serde_json::from_str(json).unwrap()).await;
+    let ask = async |json| {
+        service
+            .projections
+            .query("samples", &serde_json::from_str(json).unwrap())
+            .await
+    };
     for query in [
         r#"{"limit": 0}"#,
         r#"{"limit": 10001}"#,
@@ -135,6 +177,12 @@ async fn a_malformed_query_is_refused(database: &TestDatabase) {
     ] {
         assert_eq!(refusal(ask(query).await), "InvalidInput", "{query}");
     }
-    assert!(matches!(ask(r#"{"room": "absent"}"#).await, Err(Error::NotFound(_))));
-    assert!(matches!(service.projections.query("absent", &Query::default()).await, Err(Error::NotFound(_))));
+    assert!(matches!(
+        ask(r#"{"room": "absent"}"#).await,
+        Err(Error::NotFound(_))
+    ));
+    assert!(matches!(
+        service.projections.query("absent", &Query::default()).await,
+        Err(Error::NotFound(_))
+    ));
 }

@@ -26,7 +26,11 @@ impl Subscription for Mailer {
     const NAME: &str = "mailer";
     type Source = Tally;
 
-    async fn handle(&self, event: Event, delivery: Delivery<'_>) -> Result<(), Box<dyn Error + Send + Sync>> {
+    async fn handle(
+        &self,
+        event: Event,
+        delivery: Delivery<'_>,
+    ) -> Result<(), Box<dyn Error + Send + Sync>> {
         match event {
             _ if self.fixed.load(SeqCst) => {}
             Event::Added(_, 13) => return Err("unlucky number".into()),
@@ -38,7 +42,11 @@ impl Subscription for Mailer {
         Ok(())
     }
 
-    async fn checkout(&self, _: At, delivery: Delivery<'_>) -> Result<(), Box<dyn Error + Send + Sync>> {
+    async fn checkout(
+        &self,
+        _: At,
+        delivery: Delivery<'_>,
+    ) -> Result<(), Box<dyn Error + Send + Sync>> {
         self.note(delivery);
         Ok(())
     }
@@ -47,16 +55,31 @@ impl Subscription for Mailer {
 impl Mailer {
     async fn open(database: &TestDatabase) -> (Self, Service) {
         let mailer = Self::default();
-        let definitions = [Definition::subscription(mailer.clone()), Definition::of::<Totals>()];
-        (mailer, Service::with(database, definitions.map(Result::unwrap)).await)
+        let definitions = [
+            Definition::subscription(mailer.clone()),
+            Definition::of::<Totals>(),
+        ];
+        (
+            mailer,
+            Service::with(database, definitions.map(Result::unwrap)).await,
+        )
     }
 
     fn note(&self, delivery: Delivery<'_>) {
-        self.handled.lock().unwrap().push((delivery.room.into(), delivery.record.position));
+        self.handled
+            .lock()
+            .unwrap()
+            .push((delivery.room.into(), delivery.record.position));
     }
 
     fn positions(&self, room: &str) -> Vec<u64> {
-        self.handled.lock().unwrap().iter().filter(|(name, _)| name == room).map(|(_, position)| *position).collect()
+        self.handled
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|(name, _)| name == room)
+            .map(|(_, position)| *position)
+            .collect()
     }
 }
 
@@ -71,10 +94,20 @@ async fn records_come_in_journal_order_and_not_again_for_a_rebuild(database: &Te
     service.catch_up().await;
     assert_eq!(mailer.positions("r"), [1, 2, 3, 4]);
 
-    assert_eq!(refusal(service.projections.rebuild("mailer").await), "InvalidInput");
-    assert_eq!(refusal(service.projections.rebuild_room("mailer", "r").await), "InvalidInput");
+    assert_eq!(
+        refusal(service.projections.rebuild("mailer").await),
+        "InvalidInput"
+    );
+    assert_eq!(
+        refusal(service.projections.rebuild_room("mailer", "r").await),
+        "InvalidInput"
+    );
     service.projections.rebuild("totals").await.unwrap();
-    service.projections.rebuild_room("totals", "r").await.unwrap();
+    service
+        .projections
+        .rebuild_room("totals", "r")
+        .await
+        .unwrap();
     service.catch_up().await;
     assert_eq!(mailer.positions("r"), [1, 2, 3, 4]);
 }
@@ -82,12 +115,28 @@ async fn records_come_in_journal_order_and_not_again_for_a_rebuild(database: &Te
 async fn a_failure_or_a_panic_parks_the_room_and_resumes_there(database: &TestDatabase) {
     let ((mailer, service), rooms) = (Mailer::open(database).await, ["fails", "panics", "works"]);
     for (room, amount) in rooms.into_iter().zip([13, 666, 1]) {
-        commit(&mut service.writer(room).await, &[added("x", 1), added("x", amount), added("x", 1)]).await;
+        commit(
+            &mut service.writer(room).await,
+            &[added("x", 1), added("x", amount), added("x", 1)],
+        )
+        .await;
     }
     service.catch_up().await;
-    assert_eq!(rooms.map(|room| mailer.positions(room)), [vec![1], vec![1], vec![1, 2, 3]]);
-    let parked = service.projections.status().await.unwrap().remove(0).parked_rooms;
-    assert!(parked[0].cause.contains("unlucky") && parked[1].cause.contains("beastly"), "{parked:?}");
+    assert_eq!(
+        rooms.map(|room| mailer.positions(room)),
+        [vec![1], vec![1], vec![1, 2, 3]]
+    );
+    let parked = service
+        .projections
+        .status()
+        .await
+        .unwrap()
+        .remove(0)
+        .parked_rooms;
+    assert!(
+        parked[0].cause.contains("unlucky") && parked[1].cause.contains("beastly"),
+        "{parked:?}"
+    );
 
     mailer.fixed.store(true, SeqCst);
     assert_eq!(service.projections.retry("mailer", None).await, Ok(2));
@@ -98,9 +147,21 @@ async fn a_failure_or_a_panic_parks_the_room_and_resumes_there(database: &TestDa
 
 async fn a_crash_loses_no_delivery(database: &TestDatabase) {
     let (mailer, service) = Mailer::open(database).await;
-    commit(&mut service.writer("r").await, &[added("x", 1), added("x", 99), added("x", 1)]).await;
-    let short_lease = WorkerOptions { lease: Duration::from_millis(500), ..BRISK };
-    service.working(short_lease, eventually(async || !mailer.positions("r").is_empty())).await;
+    commit(
+        &mut service.writer("r").await,
+        &[added("x", 1), added("x", 99), added("x", 1)],
+    )
+    .await;
+    let short_lease = WorkerOptions {
+        lease: Duration::from_millis(500),
+        ..BRISK
+    };
+    service
+        .working(
+            short_lease,
+            eventually(async || !mailer.positions("r").is_empty()),
+        )
+        .await;
     mailer.fixed.store(true, SeqCst);
     service.catch_up().await;
     let mut positions = mailer.positions("r");

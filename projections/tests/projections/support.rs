@@ -2,8 +2,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{At, Entry, Error, Fold, Origin, Refusal, Store, Time, Until, WorkerOptions, Writer};
-use roomlog_projections::{BuildState, Definition, Follows, Projection, Projections, Projector, Query, Rows};
+use roomlog_event_store::{
+    At, Entry, Error, Fold, Origin, Refusal, Store, Time, Until, WorkerOptions, Writer,
+};
+use roomlog_projections::{
+    BuildState, Definition, Follows, Projection, Projections, Projector, Query, Rows,
+};
 use test_support::TestDatabase;
 
 #[derive(Clone, Default, serde::Serialize)]
@@ -85,7 +89,10 @@ impl<const V: u32> Projection for Scaled<V> {
     }
 }
 
-pub const BRISK: WorkerOptions = WorkerOptions { lease: Duration::from_secs(15), poll: Duration::from_millis(10) };
+pub const BRISK: WorkerOptions = WorkerOptions {
+    lease: Duration::from_secs(15),
+    poll: Duration::from_millis(10),
+};
 
 pub struct Service {
     pub store: Store,
@@ -97,9 +104,15 @@ impl Service {
         Self::with(database, [Definition::of::<P>().unwrap()]).await
     }
 
-    pub async fn with(database: &TestDatabase, definitions: impl IntoIterator<Item = Definition>) -> Self {
+    pub async fn with(
+        database: &TestDatabase,
+        definitions: impl IntoIterator<Item = Definition>,
+    ) -> Self {
         let store = Store::open(database.location()).await.unwrap();
-        Self { projections: Projections::new(&store, definitions).unwrap(), store }
+        Self {
+            projections: Projections::new(&store, definitions).unwrap(),
+            store,
+        }
     }
 
     pub async fn writer(&self, room: &str) -> Writer<Tally> {
@@ -107,13 +120,28 @@ impl Service {
     }
 
     pub async fn catch_up(&self) {
-        self.store.work(&mut Projector::new(&self.projections, BRISK), BRISK, Until::Idle, &|_| {}).await.unwrap();
+        self.store
+            .work(
+                &mut Projector::new(&self.projections, BRISK),
+                BRISK,
+                Until::Idle,
+                &|_| {},
+            )
+            .await
+            .unwrap();
     }
 
     /// Runs a scenario while a worker is at work.
     pub async fn working<T>(&self, options: WorkerOptions, scenario: impl Future<Output = T>) -> T {
-        let (store, mut worker) = (self.store.clone(), Projector::new(&self.projections, options));
-        let mut work = tokio::spawn(async move { store.work(&mut worker, options, Until::Dropped, &|_| {}).await });
+        let (store, mut worker) = (
+            self.store.clone(),
+            Projector::new(&self.projections, options),
+        );
+        let mut work = tokio::spawn(async move {
+            store
+                .work(&mut worker, options, Until::Dropped, &|_| {})
+                .await
+        });
         let outcome = tokio::select! {
             outcome = scenario => outcome,
             ended = &mut work => panic!("the worker ended: {ended:?}"),
@@ -124,17 +152,30 @@ impl Service {
 
     /// Each build's version and state, oldest first.
     pub async fn builds(&self) -> Vec<(u32, BuildState)> {
-        self.projections.status().await.unwrap().iter().map(|status| (status.version, status.state)).collect()
+        self.projections
+            .status()
+            .await
+            .unwrap()
+            .iter()
+            .map(|status| (status.version, status.state))
+            .collect()
     }
 
     /// The rows of all builds, dropped ones too.
     pub async fn stored_rows(&self) -> i64 {
-        self.store.db().read::<(i64,)>(sql("SELECT count(*) FROM roomlog_rows")).await.unwrap()[0].0
+        self.store
+            .db()
+            .read::<(i64,)>(sql("SELECT count(*) FROM roomlog_rows"))
+            .await
+            .unwrap()[0]
+            .0
     }
 
     /// The totals that a SQL view shows.
     pub async fn view(&self, view: &str) -> Result<BTreeMap<String, u64>, Error> {
-        let query = sql(format!("SELECT room || '/' || key, CAST(total AS BIGINT) FROM roomlog_view_{view}"));
+        let query = sql(format!(
+            "SELECT room || '/' || key, CAST(total AS BIGINT) FROM roomlog_view_{view}"
+        ));
         Ok(self
             .store
             .db()
@@ -147,14 +188,26 @@ impl Service {
 
     /// Every row as `room/key` and its total, read in small pages.
     pub async fn totals(&self, name: &str) -> BTreeMap<String, u64> {
-        let (mut totals, mut query) = (BTreeMap::new(), Query { limit: Some(7), ..Query::default() });
+        let (mut totals, mut query) = (
+            BTreeMap::new(),
+            Query {
+                limit: Some(7),
+                ..Query::default()
+            },
+        );
         loop {
             let found = self.projections.query(name, &query).await.unwrap();
             for row in found.rows {
                 let total = serde_json::from_str::<Total>(&row.data).unwrap().total;
-                assert_eq!(totals.insert(format!("{}/{}", row.room, row.key), total), None, "a row came twice");
+                assert_eq!(
+                    totals.insert(format!("{}/{}", row.room, row.key), total),
+                    None,
+                    "a row came twice"
+                );
             }
-            let Some(next) = found.next else { return totals };
+            let Some(next) = found.next else {
+                return totals;
+            };
             query.after = Some(next);
         }
     }
@@ -167,7 +220,9 @@ impl Service {
 }
 
 pub fn totals<const N: usize>(rows: [(&str, u64); N]) -> BTreeMap<String, u64> {
-    rows.into_iter().map(|(key, total)| (key.into(), total)).collect()
+    rows.into_iter()
+        .map(|(key, total)| (key.into(), total))
+        .collect()
 }
 
 pub fn added(key: &str, amount: u64) -> Event {
@@ -183,7 +238,11 @@ pub fn fresh_id() -> String {
 }
 
 pub async fn commit(writer: &mut Writer<Tally>, events: &[Event]) -> At {
-    writer.commit(&fresh_id(), &origin(), events).await.unwrap().at
+    writer
+        .commit(&fresh_id(), &origin(), events)
+        .await
+        .unwrap()
+        .at
 }
 
 /// Waits for something that must come to hold. The deadline only keeps a failure from hanging.
@@ -193,7 +252,9 @@ pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(60), waiting).await.expect("it never came to hold");
+    tokio::time::timeout(Duration::from_secs(60), waiting)
+        .await
+        .expect("it never came to hold");
 }
 
 /// The code of the refusal that this must be.
@@ -208,7 +269,9 @@ pub fn refusal<T: std::fmt::Debug>(outcome: Result<T, Error>) -> String {
 pub fn model(room: &str, events: &[Event], into: &mut BTreeMap<String, u64>) {
     for event in events {
         match event {
-            Event::Added(key, amount) => *into.entry(format!("{room}/{key}")).or_default() += amount,
+            Event::Added(key, amount) => {
+                *into.entry(format!("{room}/{key}")).or_default() += amount
+            }
             Event::Cleared(key) => _ = into.remove(&format!("{room}/{key}")),
         }
     }

@@ -13,7 +13,10 @@ on_both_backends!(
 );
 
 async fn views_follow_a_rebuild_a_takeover_and_a_retirement(database: &TestDatabase) {
-    let (old, new) = (Service::open::<Scaled<1>>(database).await, Service::open::<Scaled<2>>(database).await);
+    let (old, new) = (
+        Service::open::<Scaled<1>>(database).await,
+        Service::open::<Scaled<2>>(database).await,
+    );
     let (single, double) = (Ok(totals([("r/x", 5)])), Ok(totals([("r/x", 10)])));
     commit(&mut old.writer("r").await, &[added("x", 5)]).await;
     old.catch_up().await;
@@ -45,8 +48,14 @@ async fn a_view_has_a_typed_column_for_each_field(database: &TestDatabase) {
         ("even AND number IS NULL", "6"),
         ("CAST(list AS TEXT) = '[2]'", "2"),
     ] {
-        let query = sql(format!("SELECT key FROM roomlog_view_samples WHERE {condition}"));
-        assert_eq!(service.store.db().read::<(String,)>(query).await.unwrap(), [(key.to_owned(),)], "{condition}");
+        let query = sql(format!(
+            "SELECT key FROM roomlog_view_samples WHERE {condition}"
+        ));
+        assert_eq!(
+            service.store.db().read::<(String,)>(query).await.unwrap(),
+            [(key.to_owned(),)],
+            "{condition}"
+        );
     }
 }
 
@@ -64,7 +73,12 @@ impl Projection for Notes {
     type Row = Note;
 
     fn project(_: Event, _: &Entry, rows: &mut Rows<Note>) -> Result<(), Refusal> {
-        rows.insert("note", Note { note: "a\0\0\\\0 \\u0000".into() })
+        rows.insert(
+            "note",
+            Note {
+                note: "a\0\0\\\0 \\u0000".into(),
+            },
+        )
     }
 }
 
@@ -73,8 +87,15 @@ async fn a_row_holding_nul_does_not_break_its_view(database: &TestDatabase) {
     commit(&mut service.writer("r").await, &[added("x", 1)]).await;
     service.catch_up().await;
     let db = service.store.db();
-    let nul = if db.dialect() == Dialect::Postgres { '\u{fffd}' } else { '\0' };
-    let notes = db.read::<(String,)>(sql("SELECT note FROM roomlog_view_notes")).await.unwrap();
+    let nul = if db.dialect() == Dialect::Postgres {
+        '\u{fffd}'
+    } else {
+        '\0'
+    };
+    let notes = db
+        .read::<(String,)>(sql("SELECT note FROM roomlog_view_notes"))
+        .await
+        .unwrap();
     assert_eq!(notes, [(format!("a{nul}{nul}\\{nul} \\u0000"),)]);
 }
 
@@ -82,7 +103,14 @@ async fn a_row_holding_nul_does_not_break_its_view(database: &TestDatabase) {
 async fn a_view_is_right_whatever_the_database_is_set_to_and_an_older_one_is_replaced() {
     let database = TestDatabase::postgres().await;
     let first = Service::open::<Notes>(&database).await;
-    let name = database.location().rsplit('/').next().unwrap().split('?').next().unwrap();
+    let name = database
+        .location()
+        .rsplit('/')
+        .next()
+        .unwrap()
+        .split('?')
+        .next()
+        .unwrap();
     for statement in [
         format!("ALTER DATABASE {name} SET standard_conforming_strings = off"),
         "CREATE VIEW roomlog_view_notes_v1 AS SELECT name AS room, name AS key, owner AS note FROM roomlog_rooms"
@@ -108,7 +136,9 @@ impl Projection for Moments {
     type Row = Moment;
 
     fn project(event: Event, _: &Entry, rows: &mut Rows<Moment>) -> Result<(), Refusal> {
-        let Event::Added(key, _) = event else { return Ok(()) };
+        let Event::Added(key, _) = event else {
+            return Ok(());
+        };
         rows.insert(&key, Moment { time: key.parse()? })
     }
 }
@@ -124,17 +154,33 @@ async fn every_time_can_be_read_from_a_view_in_any_session() {
         "0001-02-03T00:00:00Z",
         "9999-12-31T23:59:59.999999Z",
     ];
-    commit(&mut service.writer("r").await, &times.map(|time| added(time, 1))).await;
+    commit(
+        &mut service.writer("r").await,
+        &times.map(|time| added(time, 1)),
+    )
+    .await;
     service.catch_up().await;
 
     let mut session = service.store.db().begin(IDLE_LIMIT).await.unwrap();
-    for setting in ["TimeZone = 'Asia/Tokyo'", "DateStyle = 'German, DMY'", "standard_conforming_strings = off"] {
-        session.execute(sql(format!("SET LOCAL {setting}"))).await.unwrap();
+    for setting in [
+        "TimeZone = 'Asia/Tokyo'",
+        "DateStyle = 'German, DMY'",
+        "standard_conforming_strings = off",
+    ] {
+        session
+            .execute(sql(format!("SET LOCAL {setting}")))
+            .await
+            .unwrap();
     }
     let query = sql("SELECT key, CASE WHEN isfinite(time) THEN CAST(extract(epoch FROM time) * 1000000 AS BIGINT) END
          FROM roomlog_view_moments ORDER BY time");
     let read = session.fetch::<(String, Option<i64>)>(query).await.unwrap();
-    let mut expected = times.map(|time| (time.to_owned(), Some(time.parse::<Time>().unwrap().micros())));
+    let mut expected = times.map(|time| {
+        (
+            time.to_owned(),
+            Some(time.parse::<Time>().unwrap().micros()),
+        )
+    });
     // That is before PostgreSQL's first day.
     expected[0].1 = None;
     assert_eq!(read, expected);

@@ -20,9 +20,20 @@ async fn a_wait_returns_after_refused_appends(database: &TestDatabase) {
     let mut fenced = service.writer("r").await;
     let at = commit(&mut service.writer("r").await, &[added("x", 1)]).await;
     for _ in 0..100 {
-        assert!(matches!(fenced.commit(&fresh_id(), &origin(), &[added("x", 1)]).await, Err(Error::Fenced(_))));
+        assert!(matches!(
+            fenced
+                .commit(&fresh_id(), &origin(), &[added("x", 1)])
+                .await,
+            Err(Error::Fenced(_))
+        ));
     }
-    service.working(BRISK, service.projections.wait_for("totals", "r", at, PATIENT)).await.unwrap();
+    service
+        .working(
+            BRISK,
+            service.projections.wait_for("totals", "r", at, PATIENT),
+        )
+        .await
+        .unwrap();
     assert_eq!(service.totals("totals").await, totals([("r/x", 1)]));
 }
 
@@ -44,7 +55,12 @@ async fn a_wait_times_out_until_a_checkout_is_projected(database: &TestDatabase)
 
 async fn a_wait_fails_at_once_only_beyond_where_a_room_is_parked(database: &TestDatabase) {
     let service = Service::open::<Buggy>(database).await;
-    let wait = async |at| service.projections.wait_for("totals", "r", at, PATIENT).await;
+    let wait = async |at| {
+        service
+            .projections
+            .wait_for("totals", "r", at, PATIENT)
+            .await
+    };
     let mut writer = service.writer("r").await;
     let good = commit(&mut writer, &[added("x", 1)]).await;
     let bad = commit(&mut writer, &[added("x", 13)]).await;

@@ -76,10 +76,21 @@ impl Fog {
     pub fn new(budget: usize, explored: Vec<Blob>) -> Self {
         let memory = |Blob { key, bytes, .. }| {
             let (length, masks) = bytes.split_first_chunk()?;
-            let (explored, landmarks) = masks.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-            Some((key.into(), Memory { explored: Mask::from_bytes(explored), landmarks: Mask::from_bytes(landmarks) }))
+            let (explored, landmarks) =
+                masks.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+            Some((
+                key.into(),
+                Memory {
+                    explored: Mask::from_bytes(explored),
+                    landmarks: Mask::from_bytes(landmarks),
+                },
+            ))
         };
-        Self { budget, memories: explored.into_iter().filter_map(memory).collect(), ..Self::default() }
+        Self {
+            budget,
+            memories: explored.into_iter().filter_map(memory).collect(),
+            ..Self::default()
+        }
     }
 
     /// A viewer's view. What a player is shown, they remember.
@@ -91,18 +102,34 @@ impl Fog {
         caller: &Caller,
     ) -> Result<Arc<RawValue>, Refusal> {
         self.refresh(rules, state)?;
-        let Some((disclosure, landmarks)) = self.disclosure.as_ref().filter(|_| !caller.is_gm()) else {
+        let Some((disclosure, landmarks)) = self.disclosure.as_ref().filter(|_| !caller.is_gm())
+        else {
             return rules.view(state, texts, &Viewer { caller, fog: None });
         };
-        let (visible, memory) =
-            (disclosure.visible(&caller.actor), self.memories.entry(caller.actor.clone()).or_default());
-        let landmarks = memory.landmarks.without(&visible).union(&landmarks.intersection(&visible));
-        let now = Memory { explored: memory.explored.union(&visible), landmarks };
+        let (visible, memory) = (
+            disclosure.visible(&caller.actor),
+            self.memories.entry(caller.actor.clone()).or_default(),
+        );
+        let landmarks = memory
+            .landmarks
+            .without(&visible)
+            .union(&landmarks.intersection(&visible));
+        let now = Memory {
+            explored: memory.explored.union(&visible),
+            landmarks,
+        };
         if now != *memory {
             *memory = now;
             self.unsaved.insert(caller.actor.clone());
         }
-        rules.view(state, texts, &Viewer { caller, fog: Some((&visible, memory)) })
+        rules.view(
+            state,
+            texts,
+            &Viewer {
+                caller,
+                fog: Some((&visible, memory)),
+            },
+        )
     }
 
     /// If the rules fail here, nobody gets a view: the fog of an earlier state could show too much.
@@ -110,18 +137,27 @@ impl Fog {
         if self.current {
             return Ok(());
         }
-        let before = self.disclosure.as_ref().map(|(disclosure, _)| disclosure.rung()).unwrap_or_default();
+        let before = self
+            .disclosure
+            .as_ref()
+            .map(|(disclosure, _)| disclosure.rung())
+            .unwrap_or_default();
         let sight = rules.sight(state)?;
         (self.current, self.disclosure, self.losses) = (true, None, BTreeMap::new());
         let Some(sight) = sight else { return Ok(()) };
         let (disclosure, skipped) = Disclosure::within(self.budget, before, &sight);
         if disclosure.rung() != before {
-            self.notes
-                .extend([Note::Climbed(disclosure.rung())].into_iter().chain(skipped.then_some(Note::CollapseSkipped)));
+            self.notes.extend(
+                [Note::Climbed(disclosure.rung())]
+                    .into_iter()
+                    .chain(skipped.then_some(Note::CollapseSkipped)),
+            );
         }
         if disclosure.rung() >= super::Rung::NoAdditive {
             let actors = sight.deltas.keys().cloned().chain([SmolStr::default()]);
-            self.losses = actors.map(|actor| (actor.clone(), disclosure.loss(&sight, &actor))).collect();
+            self.losses = actors
+                .map(|actor| (actor.clone(), disclosure.loss(&sight, &actor)))
+                .collect();
         }
         self.disclosure = Some((disclosure, sight.landmarks));
         Ok(())
@@ -129,10 +165,22 @@ impl Fog {
 
     /// The losses that a client is to know of: a player their own, and a GM everyone's, by actor.
     pub fn losses_for(&self, caller: &Caller) -> BTreeMap<SmolStr, Loss> {
-        let own = self.losses.get(&caller.actor).or(self.losses.get("")).copied().flatten();
+        let own = self
+            .losses
+            .get(&caller.actor)
+            .or(self.losses.get(""))
+            .copied()
+            .flatten();
         match caller.is_gm() {
-            true => self.losses.iter().filter_map(|(actor, loss)| Some((actor.clone(), (*loss)?))).collect(),
-            false => own.map(|loss| (caller.actor.clone(), loss)).into_iter().collect(),
+            true => self
+                .losses
+                .iter()
+                .filter_map(|(actor, loss)| Some((actor.clone(), (*loss)?)))
+                .collect(),
+            false => own
+                .map(|loss| (caller.actor.clone(), loss))
+                .into_iter()
+                .collect(),
         }
     }
 
@@ -142,7 +190,9 @@ impl Fog {
             let memory = self.memories.entry(actor.clone()).or_default();
             let missed = known.explored.without(&memory.explored);
             if !missed.is_empty() {
-                memory.landmarks = memory.landmarks.union(&known.landmarks.intersection(&missed));
+                memory.landmarks = memory
+                    .landmarks
+                    .union(&known.landmarks.intersection(&missed));
                 memory.explored = memory.explored.union(&missed);
                 self.unsaved.insert(actor.clone());
             }
@@ -165,11 +215,26 @@ impl Fog {
     /// The memories that have changed since the last call.
     pub fn take_unsaved(&mut self) -> Vec<Blob> {
         let blob = |actor: SmolStr| {
-            let [explored, landmarks] =
-                [&self.memories[&actor].explored, &self.memories[&actor].landmarks].map(Mask::to_bytes);
-            let bytes = [&(explored.len() as u32).to_le_bytes()[..], &explored, &landmarks].concat();
-            Blob { kind: EXPLORED.into(), key: actor.into(), bytes }
+            let [explored, landmarks] = [
+                &self.memories[&actor].explored,
+                &self.memories[&actor].landmarks,
+            ]
+            .map(Mask::to_bytes);
+            let bytes = [
+                &(explored.len() as u32).to_le_bytes()[..],
+                &explored,
+                &landmarks,
+            ]
+            .concat();
+            Blob {
+                kind: EXPLORED.into(),
+                key: actor.into(),
+                bytes,
+            }
         };
-        std::mem::take(&mut self.unsaved).into_iter().map(blob).collect()
+        std::mem::take(&mut self.unsaved)
+            .into_iter()
+            .map(blob)
+            .collect()
     }
 }

@@ -82,15 +82,21 @@ pub struct Disclosure {
 impl Sight {
     /// What an actor sees at full fidelity.
     pub fn visible(&self, actor: &str) -> Mask {
-        self.deltas
-            .get(actor)
-            .map_or_else(|| self.group.clone(), |delta| self.group.union(&delta.additive).without(&delta.subtractive))
+        self.deltas.get(actor).map_or_else(
+            || self.group.clone(),
+            |delta| {
+                self.group
+                    .union(&delta.additive)
+                    .without(&delta.subtractive)
+            },
+        )
     }
 
     /// Whether the second rung would find nothing to discard, although there are deltas.
     fn has_only_subtractive_deltas(&self) -> bool {
         let mut deltas = self.deltas.values();
-        deltas.clone().any(|delta| !delta.subtractive.is_empty()) && !deltas.any(Delta::is_purely_additive)
+        deltas.clone().any(|delta| !delta.subtractive.is_empty())
+            && !deltas.any(Delta::is_purely_additive)
     }
 }
 
@@ -104,9 +110,16 @@ impl Disclosure {
     /// Always from the full sight, so that each delta is judged again at every change.
     pub fn at(rung: Rung, sight: &Sight) -> Self {
         let around = |(x, y): Place| {
-            (x.saturating_sub(1)..=x + 1).flat_map(move |x| (y.saturating_sub(1)..=y + 1).map(move |y| (x, y)))
+            (x.saturating_sub(1)..=x + 1)
+                .flat_map(move |x| (y.saturating_sub(1)..=y + 1).map(move |y| (x, y)))
         };
-        let near: BTreeSet<_> = sight.focus.iter().copied().map(place_of).flat_map(around).collect();
+        let near: BTreeSet<_> = sight
+            .focus
+            .iter()
+            .copied()
+            .map(place_of)
+            .flat_map(around)
+            .collect();
         let is_fine = |place: &Place| rung < Rung::Coarse || near.contains(place);
         let mut shared = BTreeMap::new();
         let mut layer = |mask: &Mask| -> Layer {
@@ -114,28 +127,50 @@ impl Disclosure {
                 Rung::Full => Arc::new(*chunk),
                 _ => Arc::clone(shared.entry(*chunk).or_insert_with(|| Arc::new(*chunk))),
             };
-            mask.0.iter().filter(|(place, _)| is_fine(place)).map(|(place, chunk)| (*place, keep(chunk))).collect()
+            mask.0
+                .iter()
+                .filter(|(place, _)| is_fine(place))
+                .map(|(place, chunk)| (*place, keep(chunk)))
+                .collect()
         };
         let distant = |mask: &Mask| -> BTreeMap<_, _> {
-            let blocks =
-                mask.0.iter().filter(|(place, _)| !is_fine(place)).map(|(place, chunk)| (*place, coarsen(chunk)));
+            let blocks = mask
+                .0
+                .iter()
+                .filter(|(place, _)| !is_fine(place))
+                .map(|(place, chunk)| (*place, coarsen(chunk)));
             blocks.filter(|(_, blocks)| *blocks != 0).collect()
         };
 
-        let mut kept = Self { rung, group: layer(&sight.group), coarse: distant(&sight.group), ..Self::default() };
-        for (actor, delta) in
-            sight.deltas.iter().filter(|(_, delta)| rung < Rung::NoAdditive || !delta.subtractive.is_empty())
+        let mut kept = Self {
+            rung,
+            group: layer(&sight.group),
+            coarse: distant(&sight.group),
+            ..Self::default()
+        };
+        for (actor, delta) in sight
+            .deltas
+            .iter()
+            .filter(|(_, delta)| rung < Rung::NoAdditive || !delta.subtractive.is_empty())
         {
-            kept.deltas.insert(actor.clone(), [layer(&delta.additive), layer(&delta.subtractive)]);
+            kept.deltas.insert(
+                actor.clone(),
+                [layer(&delta.additive), layer(&delta.subtractive)],
+            );
             if rung == Rung::Full {
-                kept.composed.insert(actor.clone(), layer(&sight.visible(actor)));
+                kept.composed
+                    .insert(actor.clone(), layer(&sight.visible(actor)));
             } else if rung == Rung::Coarse {
                 let own = distant(&sight.visible(actor));
-                let places =
-                    own.keys().chain(kept.coarse.keys()).filter(|place| own.get(place) != kept.coarse.get(place));
+                let places = own
+                    .keys()
+                    .chain(kept.coarse.keys())
+                    .filter(|place| own.get(place) != kept.coarse.get(place));
                 kept.coarse_own.insert(
                     actor.clone(),
-                    places.map(|place| (*place, own.get(place).copied().unwrap_or(0))).collect(),
+                    places
+                        .map(|place| (*place, own.get(place).copied().unwrap_or(0)))
+                        .collect(),
                 );
             }
         }
@@ -148,12 +183,21 @@ impl Disclosure {
     pub fn within(budget: usize, current: Rung, sight: &Sight) -> (Self, bool) {
         let mut skipped = false;
         for rung in [Rung::Full, Rung::Lossless, Rung::NoAdditive] {
-            if rung == Rung::NoAdditive && !sight.deltas.values().any(Delta::is_purely_additive) && current != rung {
+            if rung == Rung::NoAdditive
+                && !sight.deltas.values().any(Delta::is_purely_additive)
+                && current != rung
+            {
                 skipped = sight.has_only_subtractive_deltas();
                 continue;
             }
             let kept = Self::at(rung, sight);
-            if kept.bytes() <= if rung < current { budget - budget / 4 } else { budget } {
+            if kept.bytes()
+                <= if rung < current {
+                    budget - budget / 4
+                } else {
+                    budget
+                }
+            {
                 return (kept, false);
             }
         }
@@ -167,23 +211,39 @@ impl Disclosure {
 
     /// What an actor sees.
     pub fn visible(&self, actor: &str) -> Mask {
-        let mask = |layer: &Layer| Mask::of_chunks(layer.iter().map(|(place, chunk)| (*place, **chunk)));
+        let mask =
+            |layer: &Layer| Mask::of_chunks(layer.iter().map(|(place, chunk)| (*place, **chunk)));
         let fine = match (self.composed.get(actor), self.deltas.get(actor)) {
             (Some(composed), _) => mask(composed),
-            (None, Some([additive, subtractive])) => {
-                mask(&self.group).union(&mask(additive)).without(&mask(subtractive))
-            }
+            (None, Some([additive, subtractive])) => mask(&self.group)
+                .union(&mask(additive))
+                .without(&mask(subtractive)),
             (None, None) => mask(&self.group),
         };
-        let coarse: BTreeMap<_, _> =
-            self.coarse.iter().chain(self.coarse_own.get(actor).into_iter().flatten()).collect();
-        fine.union(&Mask::of_chunks(coarse.into_iter().map(|(place, blocks)| (*place, refine(*blocks)))))
+        let coarse: BTreeMap<_, _> = self
+            .coarse
+            .iter()
+            .chain(self.coarse_own.get(actor).into_iter().flatten())
+            .collect();
+        fine.union(&Mask::of_chunks(
+            coarse
+                .into_iter()
+                .map(|(place, blocks)| (*place, refine(*blocks))),
+        ))
     }
 
     /// How an actor sees less than `sight` would let them, if they do.
     pub fn loss(&self, sight: &Sight, actor: &str) -> Option<Loss> {
-        let discarded = self.rung >= Rung::NoAdditive && sight.deltas.get(actor).is_some_and(Delta::is_purely_additive);
-        let before_coarsening = if discarded { sight.group.clone() } else { sight.visible(actor) };
+        let discarded = self.rung >= Rung::NoAdditive
+            && sight
+                .deltas
+                .get(actor)
+                .is_some_and(Delta::is_purely_additive);
+        let before_coarsening = if discarded {
+            sight.group.clone()
+        } else {
+            sight.visible(actor)
+        };
         match (
             discarded && before_coarsening != sight.visible(actor),
             self.rung == Rung::Coarse && self.visible(actor) != before_coarsening,
@@ -197,9 +257,13 @@ impl Disclosure {
 
     /// What it counts against the budget.
     pub fn bytes(&self) -> usize {
-        let layers = [&self.group].into_iter().chain(self.deltas.values().flatten()).chain(self.composed.values());
+        let layers = [&self.group]
+            .into_iter()
+            .chain(self.deltas.values().flatten())
+            .chain(self.composed.values());
         let chunks: Vec<_> = layers.flat_map(Layer::values).map(Arc::as_ptr).collect();
         let coarse = self.coarse.len() + self.coarse_own.values().map(BTreeMap::len).sum::<usize>();
-        (chunks.len() + coarse) * ENTRY_BYTES + chunks.iter().collect::<BTreeSet<_>>().len() * size_of::<Chunk>()
+        (chunks.len() + coarse) * ENTRY_BYTES
+            + chunks.iter().collect::<BTreeSet<_>>().len() * size_of::<Chunk>()
     }
 }

@@ -28,7 +28,9 @@ impl Mask {
 
     /// Whether it has a cell.
     pub fn contains(&self, (x, y): Cell) -> bool {
-        self.0.get(&place_of((x, y))).is_some_and(|chunk| chunk[usize::from(y % SIDE)] >> (x % SIDE) & 1 == 1)
+        self.0
+            .get(&place_of((x, y)))
+            .is_some_and(|chunk| chunk[usize::from(y % SIDE)] >> (x % SIDE) & 1 == 1)
     }
 
     /// Whether it has none.
@@ -38,8 +40,13 @@ impl Mask {
 
     /// Its cells, a chunk at a time.
     pub fn cells(&self) -> impl Iterator<Item = Cell> + '_ {
-        let all = |&(x, y): &Place| (0..SIDE * SIDE).map(move |nth| (x * SIDE + nth % SIDE, y * SIDE + nth / SIDE));
-        self.0.keys().flat_map(all).filter(|cell| self.contains(*cell))
+        let all = |&(x, y): &Place| {
+            (0..SIDE * SIDE).map(move |nth| (x * SIDE + nth % SIDE, y * SIDE + nth / SIDE))
+        };
+        self.0
+            .keys()
+            .flat_map(all)
+            .filter(|cell| self.contains(*cell))
     }
 
     /// The cells in either.
@@ -61,12 +68,20 @@ impl Mask {
         let chunk = |mask: &Self, place| mask.0.get(place).copied().unwrap_or_default();
         Self::of_chunks(self.0.keys().chain(other.0.keys()).map(|place| {
             let (one, other) = (chunk(self, place), chunk(other, place));
-            (*place, std::array::from_fn(|row| rows(one[row], other[row])))
+            (
+                *place,
+                std::array::from_fn(|row| rows(one[row], other[row])),
+            )
         }))
     }
 
     pub(super) fn of_chunks(chunks: impl IntoIterator<Item = (Place, Chunk)>) -> Self {
-        Self(chunks.into_iter().filter(|(_, chunk)| *chunk != Chunk::default()).collect())
+        Self(
+            chunks
+                .into_iter()
+                .filter(|(_, chunk)| *chunk != Chunk::default())
+                .collect(),
+        )
     }
 
     /// For each chunk, its place and its rows, as little-endian 16-bit numbers.
@@ -79,8 +94,18 @@ impl Mask {
     }
 
     pub(super) fn from_bytes(bytes: &[u8]) -> Self {
-        let numbers: Vec<_> = bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
-        let chunks = numbers.as_chunks::<18>().0.iter().map(|&[x, y, rows @ ..]| ((x, y), rows));
+        let numbers: Vec<_> = bytes
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(u16::from_le_bytes)
+            .collect();
+        let chunks = numbers
+            .as_chunks::<18>()
+            .0
+            .iter()
+            .map(|&[x, y, rows @ ..]| ((x, y), rows));
         Self::of_chunks(chunks.filter(|((x, y), _)| *x.max(y) <= u16::MAX / SIDE))
     }
 }
@@ -95,12 +120,18 @@ impl FromIterator<Cell> for Mask {
 
 /// One bit for each block of two by two cells, set only if all four are: a coarse cell must show nothing new.
 pub(super) fn coarsen(chunk: &Chunk) -> u64 {
-    let whole = |block: usize| (chunk[block / 8 * 2] & chunk[block / 8 * 2 + 1]) >> (block % 8 * 2) & 0b11 == 0b11;
-    (0..64).filter(|block| whole(*block)).fold(0, |bits, block| bits | 1 << block)
+    let whole = |block: usize| {
+        (chunk[block / 8 * 2] & chunk[block / 8 * 2 + 1]) >> (block % 8 * 2) & 0b11 == 0b11
+    };
+    (0..64)
+        .filter(|block| whole(*block))
+        .fold(0, |bits, block| bits | 1 << block)
 }
 
 pub(super) fn refine(blocks: u64) -> Chunk {
     std::array::from_fn(|row| {
-        (0..8).filter(|x| blocks >> (row / 2 * 8 + x) & 1 == 1).fold(0, |bits, x| bits | 0b11 << (x * 2))
+        (0..8)
+            .filter(|x| blocks >> (row / 2 * 8 + x) & 1 == 1)
+            .fold(0, |bits, x| bits | 0b11 << (x * 2))
     })
 }

@@ -41,7 +41,9 @@ impl Adoptions {
     /// How long until the next scan is needed, with the database's clock at `time`.
     pub fn next_scan_in(&self, time: Time) -> Option<Duration> {
         let timer = self.next_timer.map(|due| due.since(time));
-        let follow_up = self.follow_up.map(|when| when.saturating_duration_since(Instant::now()));
+        let follow_up = self
+            .follow_up
+            .map(|when| when.saturating_duration_since(Instant::now()));
         timer.into_iter().chain(follow_up).min()
     }
 
@@ -87,10 +89,17 @@ impl Adoptions {
         if tried.is_some() || host.0.rooms().contains_key(&head.room.name) {
             return;
         }
-        self.tried.insert(key, Tried { due, left_alone_until: None });
+        self.tried.insert(
+            key,
+            Tried {
+                due,
+                left_alone_until: None,
+            },
+        );
         let host = host.clone();
         let room = head.room.name.clone();
-        self.running.spawn(async move { (key, host.hold(&room).await.map(drop)) });
+        self.running
+            .spawn(async move { (key, host.hold(&room).await.map(drop)) });
     }
 
     fn collect_outcomes(&mut self, host: &Host) {
@@ -106,6 +115,7 @@ impl Adoptions {
                 tried.left_alone_until = Some(now + back_off);
             }
         }
-        self.tried.retain(|_, tried| tried.left_alone_until.is_none_or(|until| now < until));
+        self.tried
+            .retain(|_, tried| tried.left_alone_until.is_none_or(|until| now < until));
     }
 }

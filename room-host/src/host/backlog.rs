@@ -48,7 +48,10 @@ impl Backlog {
         let mut accounts = vec![Account::Room(room.clone())];
         if let Some(actor) = sender(request) {
             accounts.push(Account::Actor(actor.clone()));
-            accounts.push(Account::ActorInRoom { actor: actor.clone(), room: room.clone() });
+            accounts.push(Account::ActorInRoom {
+                actor: actor.clone(),
+                room: room.clone(),
+            });
         }
         let mut usages = self.usages();
         for account in &accounts {
@@ -61,22 +64,34 @@ impl Backlog {
             usage.requests += 1;
             usage.bytes += bytes;
         }
-        Ok(Place { backlog: self.clone(), accounts, bytes })
+        Ok(Place {
+            backlog: self.clone(),
+            accounts,
+            bytes,
+        })
     }
 
     fn usages(&self) -> MutexGuard<'_, HashMap<Account, Usage>> {
-        self.0.lock().expect("nothing panics with the backlog locked")
+        self.0
+            .lock()
+            .expect("nothing panics with the backlog locked")
     }
 }
 
 impl Account {
     fn check(&self, usage: &Usage, more_bytes: usize) -> Result<(), Rejection> {
-        let would_pass = |limit| more_bytes > 0 && usage.bytes > 0 && usage.bytes + more_bytes > limit;
-        let too_much_of_yours = || Rejection::soon("RateLimited", "you have too much waiting already");
+        let would_pass =
+            |limit| more_bytes > 0 && usage.bytes > 0 && usage.bytes + more_bytes > limit;
+        let too_much_of_yours =
+            || Rejection::soon("RateLimited", "you have too much waiting already");
         match self {
-            Self::Room(_) if usage.requests >= WAITING || would_pass(ROOM_BYTES) => Err(Rejection::overloaded()),
+            Self::Room(_) if usage.requests >= WAITING || would_pass(ROOM_BYTES) => {
+                Err(Rejection::overloaded())
+            }
             Self::Actor(_) if would_pass(ACTOR_BYTES) => Err(too_much_of_yours()),
-            Self::ActorInRoom { .. } if usage.requests >= ACTOR_REQUESTS_IN_A_ROOM => Err(too_much_of_yours()),
+            Self::ActorInRoom { .. } if usage.requests >= ACTOR_REQUESTS_IN_A_ROOM => {
+                Err(too_much_of_yours())
+            }
             _ => Ok(()),
         }
     }
@@ -86,7 +101,9 @@ impl Drop for Place {
     fn drop(&mut self) {
         let mut usages = self.backlog.usages();
         for account in &self.accounts {
-            let Some(usage) = usages.get_mut(account) else { continue };
+            let Some(usage) = usages.get_mut(account) else {
+                continue;
+            };
             usage.requests -= 1;
             usage.bytes -= self.bytes;
             if usage.requests == 0 {
@@ -117,9 +134,10 @@ fn command_bytes(request: &Request) -> usize {
         Request::Command { id, command, .. } | Request::CommandFromView { id, command, .. } => {
             id.len() + command.get().len()
         }
-        Request::Intents { intents, .. } => {
-            intents.iter().map(|intent| size_of_val(intent) + intent.id.len() + intent.command.get().len()).sum()
-        }
+        Request::Intents { intents, .. } => intents
+            .iter()
+            .map(|intent| size_of_val(intent) + intent.id.len() + intent.command.get().len())
+            .sum(),
         Request::Prepare { reason, .. } => reason.as_ref().map_or(0, SmolStr::len),
         Request::Confirm { candidate, .. } => candidate.len(),
         _ => 0,

@@ -7,7 +7,9 @@ use tokio::sync::{mpsc, watch};
 use super::mailbox::{Mailbox, Outbox, PendingVisibility};
 use super::{Host, answered};
 use crate::machine::{Answer, Input, Request, Ticket};
-use crate::{Applied, Caller, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection, Seen};
+use crate::{
+    Applied, Caller, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection, Seen,
+};
 
 /// Notices that may wait for a client. It misses those that do not fit.
 const NOTICES: usize = 64;
@@ -22,13 +24,18 @@ pub struct Hold {
 
 impl Hold {
     pub(super) fn new(ticket: Ticket, mailbox: &Mailbox, request: &Request) -> Self {
-        Self { ticket, room: matches!(request, Request::Join { .. } | Request::Hold).then(|| mailbox.clone()) }
+        Self {
+            ticket,
+            room: matches!(request, Request::Join { .. } | Request::Hold).then(|| mailbox.clone()),
+        }
     }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.room.iter().for_each(|room| room.signal(Input::Leave(self.ticket)));
+        self.room
+            .iter()
+            .for_each(|room| room.signal(Input::Leave(self.ticket)));
     }
 }
 
@@ -57,14 +64,29 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub(super) async fn open(host: &Host, room: &str, viewer: &Caller, visible: bool) -> Result<Self, Rejection> {
+    pub(super) async fn open(
+        host: &Host,
+        room: &str,
+        viewer: &Caller,
+        visible: bool,
+    ) -> Result<Self, Rejection> {
         let mut receivers = None;
         let outbox = || {
-            let ((frames, frames_out), (notices, notices_out)) = (watch::channel(None), mpsc::channel(NOTICES));
+            let ((frames, frames_out), (notices, notices_out)) =
+                (watch::channel(None), mpsc::channel(NOTICES));
             receivers = Some((frames_out, notices_out));
             Some(Outbox { frames, notices })
         };
-        let (_, hold) = host.enter(room, Request::Join { viewer: viewer.clone(), visible }, outbox).await?;
+        let (_, hold) = host
+            .enter(
+                room,
+                Request::Join {
+                    viewer: viewer.clone(),
+                    visible,
+                },
+                outbox,
+            )
+            .await?;
         let (frames, notices) = receivers.expect("a join has an outbox");
         Ok(Self {
             caller: viewer.clone(),
@@ -111,12 +133,21 @@ impl Connection {
 
     /// Says whether the client is in the foreground. A hidden one gets no frames, and a whole view when it returns.
     pub fn set_visible(&self, visible: bool) {
-        self.room().set_visible(self.hold.ticket, &self.visibility, visible);
+        self.room()
+            .set_visible(self.hold.ticket, &self.visibility, visible);
     }
 
     /// Like [`Host::command`]. Requests are queued in the order of these calls, not of the awaits.
-    pub fn command(&self, id: &str, command: Box<RawValue>) -> impl Future<Output = Result<At, Rejection>> + use<> {
-        let answer = self.ask(Request::Command { caller: self.caller.clone(), id: id.into(), command });
+    pub fn command(
+        &self,
+        id: &str,
+        command: Box<RawValue>,
+    ) -> impl Future<Output = Result<At, Rejection>> + use<> {
+        let answer = self.ask(Request::Command {
+            caller: self.caller.clone(),
+            id: id.into(),
+            command,
+        });
         async { answered!(answer.await?, Answer::At(at) => at) }
     }
 
@@ -130,10 +161,19 @@ impl Connection {
     ) -> impl Future<Output = Result<Applied, Rejection>> + use<> {
         let caller = self.caller.clone();
         let client = self.hold.ticket;
-        let answer = self.ask(Request::CommandFromView { caller, id: id.into(), command, client, seen });
+        let answer = self.ask(Request::CommandFromView {
+            caller,
+            id: id.into(),
+            command,
+            client,
+            seen,
+        });
         async {
             match answer.await? {
-                Answer::At(at) => Ok(Applied { at, up_to_date: false }),
+                Answer::At(at) => Ok(Applied {
+                    at,
+                    up_to_date: false,
+                }),
                 answer => answered!(answer, Answer::Applied(applied) => applied),
             }
         }
@@ -145,7 +185,11 @@ impl Connection {
         at: At,
         intents: Vec<Intent>,
     ) -> impl Future<Output = Result<Vec<IntentResult>, Rejection>> + use<> {
-        let answer = self.ask(Request::Intents { caller: self.caller.clone(), at, intents });
+        let answer = self.ask(Request::Intents {
+            caller: self.caller.clone(),
+            at,
+            intents,
+        });
         async { answered!(answer.await?, Answer::Intents(results) => results) }
     }
 
@@ -155,13 +199,23 @@ impl Connection {
         to: Destination,
         reason: Option<&str>,
     ) -> impl Future<Output = Result<Arc<Preview>, Rejection>> + use<> {
-        let answer = self.ask(Request::Prepare { caller: self.caller.clone(), to, reason: reason.map(Into::into) });
+        let answer = self.ask(Request::Prepare {
+            caller: self.caller.clone(),
+            to,
+            reason: reason.map(Into::into),
+        });
         async { answered!(answer.await?, Answer::Preview(preview) => preview) }
     }
 
     /// Like [`Host::commit_checkout`].
-    pub fn commit_checkout(&self, candidate: &str) -> impl Future<Output = Result<At, Rejection>> + use<> {
-        let answer = self.ask(Request::Confirm { caller: self.caller.clone(), candidate: candidate.into() });
+    pub fn commit_checkout(
+        &self,
+        candidate: &str,
+    ) -> impl Future<Output = Result<At, Rejection>> + use<> {
+        let answer = self.ask(Request::Confirm {
+            caller: self.caller.clone(),
+            candidate: candidate.into(),
+        });
         async { answered!(answer.await?, Answer::At(at) => at) }
     }
 

@@ -42,7 +42,9 @@ impl ByRoom {
 
     fn take(&mut self) -> Vec<(RoomKey, Diagnostic)> {
         let rooms = std::mem::take(self).rooms.into_iter();
-        rooms.flat_map(|(room, own)| own.into_iter().map(move |diagnostic| (room, diagnostic))).collect()
+        rooms
+            .flat_map(|(room, own)| own.into_iter().map(move |diagnostic| (room, diagnostic)))
+            .collect()
     }
 }
 
@@ -66,7 +68,9 @@ impl Unstored {
     }
 
     fn lock(&self) -> MutexGuard<'_, ByRoom> {
-        self.0.lock().expect("nothing panics with the diagnostics locked")
+        self.0
+            .lock()
+            .expect("nothing panics with the diagnostics locked")
     }
 }
 
@@ -74,9 +78,18 @@ impl Unstored {
 pub(super) async fn keep_storing(host: Host) {
     let shared = &host.0;
     let mut delay = DELAY;
-    while shared.draining.run_until_cancelled(wait_for_more(&host, delay)).await.is_some() {
+    while shared
+        .draining
+        .run_until_cancelled(wait_for_more(&host, delay))
+        .await
+        .is_some()
+    {
         let stored = shared.diagnostics.store(shared.snapshots.store()).await;
-        delay = if stored { DELAY } else { shared.options.upkeep_interval };
+        delay = if stored {
+            DELAY
+        } else {
+            shared.options.upkeep_interval
+        };
     }
 }
 
@@ -97,16 +110,39 @@ pub(super) struct Description {
 /// None for a note that is only counted.
 pub(super) fn describe(note: &Note) -> Option<Description> {
     Some(match note {
-        Note::Became(liveness, reason) => Description { event: format!("{liveness:?}"), reason: (*reason).into() },
-        Note::Loaded { snapshot, replayed, ignored, took } => {
-            let source = snapshot.map_or("no snapshot".into(), |at| format!("the snapshot at {at}"));
-            let ignored: String =
-                ignored.iter().map(|it| format!("; ignored the snapshot at {}: {}", it.at, it.flaw)).collect();
-            let reason = format!("from {source} and {replayed} events, in {} ms{ignored}", took.as_millis());
-            Description { event: "loaded".into(), reason }
+        Note::Became(liveness, reason) => Description {
+            event: format!("{liveness:?}"),
+            reason: (*reason).into(),
+        },
+        Note::Loaded {
+            snapshot,
+            replayed,
+            ignored,
+            took,
+        } => {
+            let source =
+                snapshot.map_or("no snapshot".into(), |at| format!("the snapshot at {at}"));
+            let ignored: String = ignored
+                .iter()
+                .map(|it| format!("; ignored the snapshot at {}: {}", it.at, it.flaw))
+                .collect();
+            let reason = format!(
+                "from {source} and {replayed} events, in {} ms{ignored}",
+                took.as_millis()
+            );
+            Description {
+                event: "loaded".into(),
+                reason,
+            }
         }
-        Note::Climbed(rung) => Description { event: "visibility".into(), reason: format!("at rung {}", *rung as u8) },
-        Note::Trouble(event, reason) => Description { event: (*event).into(), reason: storable(reason) },
+        Note::Climbed(rung) => Description {
+            event: "visibility".into(),
+            reason: format!("at rung {}", *rung as u8),
+        },
+        Note::Trouble(event, reason) => Description {
+            event: (*event).into(),
+            reason: storable(reason),
+        },
         _ => return None,
     })
 }

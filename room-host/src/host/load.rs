@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use roomlog_event_store::{ARTEFACT, At, Blob, Claimed, Error, Head, Progress, Result, RoomKey, RoomState, Texts};
+use roomlog_event_store::{
+    ARTEFACT, At, Blob, Claimed, Error, Head, Progress, Result, RoomKey, RoomState, Texts,
+};
 use roomlog_snapshotter::{Snapshots, Sources};
 use tokio::sync::SemaphorePermit;
 
@@ -38,11 +40,18 @@ impl Shared {
             {
                 return Ok(Load::Elsewhere(owner));
             }
-            let rules =
-                self.rulebooks.get(&seen.room.cartridge).map_err(|cause| seen.room.unreadable(At::START, cause))?;
+            let rules = self
+                .rulebooks
+                .get(&seen.room.cartridge)
+                .map_err(|cause| seen.room.unreadable(At::START, cause))?;
             let (snapshots, address) = (self.snapshots.clone(), self.address.clone());
             let take = move |seen| take_all(snapshots.clone(), address.clone(), seen);
-            if let Some(taken) = self.loads.claims.ask(seen.room.key.part, seen, take).await? {
+            if let Some(taken) = self
+                .loads
+                .claims
+                .ask(seen.room.key.part, seen, take)
+                .await?
+            {
                 break (taken, rules.clone());
             }
         };
@@ -50,50 +59,110 @@ impl Shared {
         match self.hydrate(taken, rules, progress).await {
             Ok(loaded) => Ok(Load::Here(Box::new(loaded))),
             // A newer binary may be able to read it, and must not be sent here.
-            Err(unreadable @ Error::Unreadable { .. }) => {
-                self.snapshots.store().disown(&head).await.and(Err(unreadable))
-            }
+            Err(unreadable @ Error::Unreadable { .. }) => self
+                .snapshots
+                .store()
+                .disown(&head)
+                .await
+                .and(Err(unreadable)),
             Err(error) => Err(error),
         }
     }
 
     async fn head(&self, room: &str) -> Result<Head> {
-        let (store, key) = (self.snapshots.store().clone(), self.snapshots.store().key(room));
+        let (store, key) = (
+            self.snapshots.store().clone(),
+            self.snapshots.store().key(room),
+        );
         let heads = move |keys: Vec<RoomKey>| {
             let store = store.clone();
             async move {
                 let heads = store.heads(keys.clone()).await?;
-                Ok(keys.iter().map(|key| heads.iter().find(|head| head.room.key == *key).cloned()).collect())
+                Ok(keys
+                    .iter()
+                    .map(|key| heads.iter().find(|head| head.room.key == *key).cloned())
+                    .collect())
             }
         };
-        match self.loads.heads.ask(key.part, key, heads).await?.filter(|head| head.room.name == room) {
+        match self
+            .loads
+            .heads
+            .ask(key.part, key, heads)
+            .await?
+            .filter(|head| head.room.name == room)
+        {
             Some(head) => Ok(head),
             // This says why there is none.
             None => self.snapshots.store().head(room).await,
         }
     }
 
-    async fn hydrate(&self, taken: Taken, rules: Rulebook, progress: Progress<'_>) -> Result<Loaded> {
-        let Taken { claimed: Claimed { head, has_texts, written_by }, sources, explored } = taken;
-        let (store, _place) = (self.snapshots.store(), self.place_for(head.at, progress).await);
+    async fn hydrate(
+        &self,
+        taken: Taken,
+        rules: Rulebook,
+        progress: Progress<'_>,
+    ) -> Result<Loaded> {
+        let Taken {
+            claimed:
+                Claimed {
+                    head,
+                    has_texts,
+                    written_by,
+                },
+            sources,
+            explored,
+        } = taken;
+        let (store, _place) = (
+            self.snapshots.store(),
+            self.place_for(head.at, progress).await,
+        );
         let progress = |events| {
             self.load_progress.fetch_add(1, Ordering::Relaxed);
             progress(events);
         };
         let sources = sources?;
         let written_by = match written_by {
-            None => store.point(sources.tree(), head.at).await?.written.map(|(_, version)| version),
+            None => store
+                .point(sources.tree(), head.at)
+                .await?
+                .written
+                .map(|(_, version)| version),
             known => known,
         };
-        let hydrated = self.snapshots.hydrate_from(sources, head.at, &progress).await?;
-        let texts = if has_texts { self.texts(&head, &hydrated.state).await? } else { Texts::default() };
+        let hydrated = self
+            .snapshots
+            .hydrate_from(sources, head.at, &progress)
+            .await?;
+        let texts = if has_texts {
+            self.texts(&head, &hydrated.state).await?
+        } else {
+            Texts::default()
+        };
         let note = |(name, version): &(&str, &str)| Blob {
             kind: ARTEFACT.into(),
             key: format!("{name} {version}"),
             bytes: Vec::new(),
         };
-        store.put_blobs(&head, &rules.cartridge().artefacts().iter().map(note).collect::<Vec<_>>()).await?;
-        Ok(Loaded { head, rules, hydrated, texts, explored, written_by })
+        store
+            .put_blobs(
+                &head,
+                &rules
+                    .cartridge()
+                    .artefacts()
+                    .iter()
+                    .map(note)
+                    .collect::<Vec<_>>(),
+            )
+            .await?;
+        Ok(Loaded {
+            head,
+            rules,
+            hydrated,
+            texts,
+            explored,
+            written_by,
+        })
     }
 
     /// Waits for a place to hydrate in. While other loads are getting further, the wait counts as progress.
@@ -101,7 +170,9 @@ impl Shared {
         let mut place = Box::pin(self.lanes[usize::from(at.seq > SHORT_ROOM)].acquire());
         loop {
             let before = self.load_progress.load(Ordering::Relaxed);
-            if let Ok(place) = tokio::time::timeout(self.options.hydration_deadline / 4, &mut place).await {
+            if let Ok(place) =
+                tokio::time::timeout(self.options.hydration_deadline / 4, &mut place).await
+            {
                 return place.expect("the lanes are never closed");
             }
             if self.load_progress.load(Ordering::Relaxed) != before {
@@ -111,17 +182,36 @@ impl Shared {
     }
 
     pub(super) async fn texts(&self, head: &Head, state: &RoomState) -> Result<Texts> {
-        self.snapshots.store().texts(head.room.key, [state.to_json()?.get()]).await
+        self.snapshots
+            .store()
+            .texts(head.room.key, [state.to_json()?.get()])
+            .await
     }
 }
 
-async fn take_all(snapshots: Snapshots, address: Arc<str>, seen: Vec<Head>) -> Result<Vec<Option<Taken>>> {
+async fn take_all(
+    snapshots: Snapshots,
+    address: Arc<str>,
+    seen: Vec<Head>,
+) -> Result<Vec<Option<Taken>>> {
     let claimed = snapshots.store().claim(&seen, &address).await?;
     let heads: Vec<_> = claimed.iter().map(|claimed| claimed.head.clone()).collect();
     let keys: Vec<_> = heads.iter().map(|head| head.room.key).collect();
-    let (sources, explored) = (snapshots.gather(&heads).await?, snapshots.store().blobs(&keys, Some(EXPLORED)).await?);
+    let (sources, explored) = (
+        snapshots.gather(&heads).await?,
+        snapshots.store().blobs(&keys, Some(EXPLORED)).await?,
+    );
     let all = claimed.into_iter().zip(sources).zip(explored);
-    let mut taken: std::collections::HashMap<_, _> =
-        keys.into_iter().zip(all.map(|((claimed, sources), explored)| Taken { claimed, sources, explored })).collect();
-    Ok(seen.iter().map(|seen| taken.remove(&seen.room.key)).collect())
+    let mut taken: std::collections::HashMap<_, _> = keys
+        .into_iter()
+        .zip(all.map(|((claimed, sources), explored)| Taken {
+            claimed,
+            sources,
+            explored,
+        }))
+        .collect();
+    Ok(seen
+        .iter()
+        .map(|seen| taken.remove(&seen.room.key))
+        .collect())
 }

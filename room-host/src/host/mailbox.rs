@@ -18,7 +18,13 @@ use crate::{Frame, Notice, Rejection};
 pub(super) type Inbox = mpsc::UnboundedReceiver<Letter>;
 
 pub(super) enum Letter {
-    Request { ticket: Ticket, request: Request, connected: bool, reply: Reply, outbox: Option<Outbox> },
+    Request {
+        ticket: Ticket,
+        request: Request,
+        connected: bool,
+        reply: Reply,
+        outbox: Option<Outbox>,
+    },
     Visibility(Ticket, PendingVisibility),
     Signal(Input),
 }
@@ -57,7 +63,15 @@ pub(super) struct Mailbox {
 impl Mailbox {
     pub fn new(room: &str, backlog: Backlog) -> (Self, Inbox) {
         let (letters, inbox) = mpsc::unbounded_channel();
-        (Self { room: room.into(), letters, backlog, last_ticket: Arc::default() }, inbox)
+        (
+            Self {
+                room: room.into(),
+                letters,
+                backlog,
+                last_ticket: Arc::default(),
+            },
+            inbox,
+        )
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
@@ -74,12 +88,17 @@ impl Mailbox {
 
     pub fn set_visible(&self, client: Ticket, pending: &PendingVisibility, visible: bool) {
         let on_its_way = {
-            let mut change = pending.0.lock().expect("nothing panics with a visibility locked");
+            let mut change = pending
+                .0
+                .lock()
+                .expect("nothing panics with a visibility locked");
             let hid = !visible || change.is_some_and(|earlier| earlier.hid);
             change.replace(VisibilityChange { hid, visible }).is_some()
         };
         if !on_its_way {
-            let _ = self.letters.send(Letter::Visibility(client, pending.clone()));
+            let _ = self
+                .letters
+                .send(Letter::Visibility(client, pending.clone()));
         }
     }
 
@@ -94,7 +113,13 @@ impl Mailbox {
         let place = self.backlog.admit(&self.room, &request)?;
         let (answer, answered) = oneshot::channel();
         let reply = Reply { answer, place };
-        let _ = self.letters.send(Letter::Request { ticket, request, connected, reply, outbox });
+        let _ = self.letters.send(Letter::Request {
+            ticket,
+            request,
+            connected,
+            reply,
+            outbox,
+        });
         Ok(async { answered.await.ok() })
     }
 }
@@ -109,6 +134,9 @@ impl Reply {
 
 impl PendingVisibility {
     pub fn take(&self) -> Option<VisibilityChange> {
-        self.0.lock().expect("nothing panics with a visibility locked").take()
+        self.0
+            .lock()
+            .expect("nothing panics with a visibility locked")
+            .take()
     }
 }

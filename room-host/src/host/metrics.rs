@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use prometheus::core::Collector;
 use prometheus::{
-    Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry, exponential_buckets,
+    Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry,
+    exponential_buckets,
 };
 use roomlog_snapshotter::Flaw;
 
@@ -38,7 +39,9 @@ struct Registrar(Registry);
 impl Registrar {
     fn add<T: Collector + Clone + 'static>(&self, metric: prometheus::Result<T>) -> T {
         let metric = metric.expect("the metric is well formed");
-        self.0.register(Box::new(metric.clone())).expect("the name is new");
+        self.0
+            .register(Box::new(metric.clone()))
+            .expect("the name is new");
         metric
     }
 
@@ -48,22 +51,35 @@ impl Registrar {
 
     fn counters(&self, name: &str, help: &str, label: &str, values: &[&str]) -> IntCounterVec {
         let counters = self.add(IntCounterVec::new(Opts::new(name, help), &[label]));
-        values.iter().for_each(|value| drop(counters.with_label_values(&[value])));
+        values
+            .iter()
+            .for_each(|value| drop(counters.with_label_values(&[value])));
         counters
     }
 
     fn histogram(&self, name: &str, help: &str, lowest: f64) -> Histogram {
         let buckets = exponential_buckets(lowest, 10_f64.sqrt(), 13).expect("the buckets rise");
-        let rounded = buckets.into_iter().map(|bound| format!("{bound:.0e}").parse().unwrap_or(bound));
-        self.add(Histogram::with_opts(HistogramOpts::new(name, help).buckets(rounded.collect())))
+        let rounded = buckets
+            .into_iter()
+            .map(|bound| format!("{bound:.0e}").parse().unwrap_or(bound));
+        self.add(Histogram::with_opts(
+            HistogramOpts::new(name, help).buckets(rounded.collect()),
+        ))
     }
 }
 
 impl Metrics {
     pub fn new() -> Self {
-        let all = Registrar(Registry::new_custom(Some("roomlog".into()), None).expect("the prefix is not empty"));
-        let rooms = all.add(IntGaugeVec::new(Opts::new("rooms", "Rooms on this host"), &["liveness"]));
-        ["active", "dormant", "abandoned"].iter().for_each(|liveness| drop(rooms.with_label_values(&[liveness])));
+        let all = Registrar(
+            Registry::new_custom(Some("roomlog".into()), None).expect("the prefix is not empty"),
+        );
+        let rooms = all.add(IntGaugeVec::new(
+            Opts::new("rooms", "Rooms on this host"),
+            &["liveness"],
+        ));
+        ["active", "dormant", "abandoned"]
+            .iter()
+            .for_each(|liveness| drop(rooms.with_label_values(&[liveness])));
         Self {
             rooms,
             dormant: all.counters(
@@ -72,7 +88,11 @@ impl Metrics {
                 "reason",
                 &["grace_elapsed", "work_done"],
             ),
-            dormant_seconds: all.histogram("room_dormant_duration_seconds", "How long rooms stayed Dormant", 0.1),
+            dormant_seconds: all.histogram(
+                "room_dormant_duration_seconds",
+                "How long rooms stayed Dormant",
+                0.1,
+            ),
             suspended_while_active: all.counter(
                 "campaign_branch_suspended_while_rooms_active_total",
                 "Times that the database was suspended or restarted while a room was Active",
@@ -85,11 +105,19 @@ impl Metrics {
             ),
             ticks: all.counter("ticks_total", "Ticks that had something to show"),
             tick_overruns: all.counter("tick_overrun_total", "Ticks that ran a whole period late"),
-            stale_effects: all
-                .counter("effect_batch_stale_total", "Effect batches voided; some are expected in busy rounds"),
-            prepare_seconds: all.histogram("checkout_prepare_duration_seconds", "Building a checkout candidate", 1e-4),
-            invalidated: all
-                .counter("checkout_candidate_invalidated_total", "Candidates that were stale when confirmed"),
+            stale_effects: all.counter(
+                "effect_batch_stale_total",
+                "Effect batches voided; some are expected in busy rounds",
+            ),
+            prepare_seconds: all.histogram(
+                "checkout_prepare_duration_seconds",
+                "Building a checkout candidate",
+                1e-4,
+            ),
+            invalidated: all.counter(
+                "checkout_candidate_invalidated_total",
+                "Candidates that were stale when confirmed",
+            ),
             swap_seconds: all.histogram(
                 "checkout_swap_duration_seconds",
                 "Swapping a checkout in, with its views",
@@ -102,8 +130,17 @@ impl Metrics {
                 &["stored", "repeated", "lost", "unknown", "failed"],
             ),
             append_seconds: all.histogram("append_duration_seconds", "Waiting for an append", 1e-4),
-            hydrations: all.counters("hydrations_total", "Rooms loaded", "source", &["snapshot", "replay"]),
-            hydration_events: all.histogram("hydration_replayed_events", "Events folded to load a room", 10.0),
+            hydrations: all.counters(
+                "hydrations_total",
+                "Rooms loaded",
+                "source",
+                &["snapshot", "replay"],
+            ),
+            hydration_events: all.histogram(
+                "hydration_replayed_events",
+                "Events folded to load a room",
+                10.0,
+            ),
             hydration_seconds: all.histogram("hydration_duration_seconds", "Loading a room", 1e-4),
             ignored_snapshots: all.counters(
                 "snapshots_ignored_total",
@@ -127,12 +164,25 @@ impl Metrics {
     }
 
     pub fn count(&self, note: &Note) {
-        let one = |counters: &IntCounterVec, value: &str| counters.with_label_values(&[value]).inc();
+        let one =
+            |counters: &IntCounterVec, value: &str| counters.with_label_values(&[value]).inc();
         match note {
             Note::Became(Liveness::Dormant, reason) => one(&self.dormant, reason),
             Note::Became(Liveness::Abandoned, reason) => one(&self.abandoned, reason),
-            Note::Loaded { snapshot, replayed, ignored, took } => {
-                one(&self.hydrations, if snapshot.is_some() { "snapshot" } else { "replay" });
+            Note::Loaded {
+                snapshot,
+                replayed,
+                ignored,
+                took,
+            } => {
+                one(
+                    &self.hydrations,
+                    if snapshot.is_some() {
+                        "snapshot"
+                    } else {
+                        "replay"
+                    },
+                );
                 self.hydration_events.observe(*replayed as f64);
                 self.hydration_seconds.observe(took.as_secs_f64());
                 for ignored in ignored {
@@ -166,7 +216,9 @@ impl Metrics {
     pub fn transition(&self, from: Option<(Liveness, Duration)>, to: Option<Liveness>) {
         for (liveness, change) in [(from.map(|(from, _)| from), -1), (to, 1)] {
             if let Some(liveness) = liveness.filter(|liveness| *liveness != Liveness::Deactivated) {
-                self.rooms.with_label_values(&[format!("{liveness:?}").to_lowercase()]).add(change);
+                self.rooms
+                    .with_label_values(&[format!("{liveness:?}").to_lowercase()])
+                    .add(change);
             }
         }
         if let Some((Liveness::Dormant, lasted)) = from {

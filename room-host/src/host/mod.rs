@@ -33,7 +33,9 @@ use self::mailbox::{Mailbox, Outbox};
 use self::metrics::Metrics;
 pub use self::wakefulness::Wakefulness;
 use crate::machine::{Answer, Batch, Clocks, Moment, Request};
-use crate::{Caller, Destination, Frame, HostOptions, Premise, Preview, Rejection, Rulebooks, Rules};
+use crate::{
+    Caller, Destination, Frame, HostOptions, Premise, Preview, Rejection, Rulebooks, Rules,
+};
 
 /// How a host learns whether another is there.
 pub trait Peers: Send + Sync + 'static {
@@ -83,11 +85,16 @@ impl Shared {
     }
 
     fn clocks(&self) -> Clocks {
-        Clocks { monotonic: self.monotonic(), database: self.snapshots.store().now() }
+        Clocks {
+            monotonic: self.monotonic(),
+            database: self.snapshots.store().now(),
+        }
     }
 
     fn rooms(&self) -> MutexGuard<'_, HashMap<SmolStr, Mailbox>> {
-        self.rooms.lock().expect("nothing panics with the rooms locked")
+        self.rooms
+            .lock()
+            .expect("nothing panics with the rooms locked")
     }
 }
 
@@ -126,7 +133,10 @@ impl Host {
             wakefulness: Wakefulness::default(),
             metrics: Metrics::new(),
             diagnostics: diagnostics::Unstored::default(),
-            options: Arc::new(HostOptions { limits: snapshots.store().limits(), ..options }),
+            options: Arc::new(HostOptions {
+                limits: snapshots.store().limits(),
+                ..options
+            }),
         }));
         host.0.tasks.spawn(upkeep::run(host.clone()));
         host.0.tasks.spawn(diagnostics::keep_storing(host.clone()));
@@ -138,7 +148,10 @@ impl Host {
         self.0.rulebooks.get(cartridge)?;
         self.0.wakefulness.extend(self.0.options.upkeep_interval);
         let store = self.0.snapshots.store();
-        Ok(store.create(&store.room(room, cartridge)?).await.map(drop)?)
+        Ok(store
+            .create(&store.room(room, cartridge)?)
+            .await
+            .map(drop)?)
     }
 
     /// Decides and stores a command, and returns where it left the room. A repeat of `id` returns the first result.
@@ -149,7 +162,11 @@ impl Host {
         id: &str,
         command: Box<RawValue>,
     ) -> Result<At, Rejection> {
-        let request = Request::Command { caller: caller.clone(), id: id.into(), command };
+        let request = Request::Command {
+            caller: caller.clone(),
+            id: id.into(),
+            command,
+        };
         answered!(self.ask(room, request).await?, Answer::At(at) => at)
     }
 
@@ -166,26 +183,50 @@ impl Host {
         to: impl Into<Destination>,
         reason: Option<&str>,
     ) -> Result<Arc<Preview>, Rejection> {
-        let request = Request::Prepare { caller: caller.clone(), to: to.into(), reason: reason.map(Into::into) };
+        let request = Request::Prepare {
+            caller: caller.clone(),
+            to: to.into(),
+            reason: reason.map(Into::into),
+        };
         answered!(self.ask(room, request).await?, Answer::Preview(preview) => preview)
     }
 
     /// Commits a candidate, unless the room has moved on since it was built.
-    pub async fn commit_checkout(&self, room: &str, caller: &Caller, candidate: &str) -> Result<At, Rejection> {
-        let request = Request::Confirm { caller: caller.clone(), candidate: candidate.into() };
+    pub async fn commit_checkout(
+        &self,
+        room: &str,
+        caller: &Caller,
+        candidate: &str,
+    ) -> Result<At, Rejection> {
+        let request = Request::Confirm {
+            caller: caller.clone(),
+            candidate: candidate.into(),
+        };
         answered!(self.ask(room, request).await?, Answer::At(at) => at)
     }
 
     /// Reads the room for a script that runs outside it. Pass the premise to [`apply`](Self::apply).
-    pub async fn read<C: Rules, T>(&self, room: &str, read: impl FnOnce(&C) -> T) -> Result<(T, Premise), Rejection> {
+    pub async fn read<C: Rules, T>(
+        &self,
+        room: &str,
+        read: impl FnOnce(&C) -> T,
+    ) -> Result<(T, Premise), Rejection> {
         let Answer::State(at, state) = self.ask(room, Request::Read).await? else {
             unreachable!("a read gets the state")
         };
         if state.cartridge().name() != C::NAME {
-            return Err(Refusal::invalid(format_args!("the room is not played with {}", C::NAME)).into());
+            return Err(
+                Refusal::invalid(format_args!("the room is not played with {}", C::NAME)).into(),
+            );
         }
         let (value, reads) = Reads::record(|| Ok(read(state.game())));
-        Ok((value?, Premise { at, reads: Some(reads) }))
+        Ok((
+            value?,
+            Premise {
+                at,
+                reads: Some(reads),
+            },
+        ))
     }
 
     /// Stores a script's events as one commit, or, if anything that it read has changed, refuses with `script:stale`.
@@ -197,18 +238,30 @@ impl Host {
         premise: Premise,
         events: &[C::Event],
     ) -> Result<At, Rejection> {
-        let request = Request::Effect { actor: actor.into(), id: id.into(), premise, batch: Batch::of(events)? };
+        let request = Request::Effect {
+            actor: actor.into(),
+            id: id.into(),
+            premise,
+            batch: Batch::of(events)?,
+        };
         answered!(self.ask(room, request).await?, Answer::At(at) => at)
     }
 
     /// Joins a room. `visible` is false only for a client that says that it is in the background.
-    pub async fn connect(&self, room: &str, viewer: &Caller, visible: bool) -> Result<Connection, Rejection> {
+    pub async fn connect(
+        &self,
+        room: &str,
+        viewer: &Caller,
+        visible: bool,
+    ) -> Result<Connection, Rejection> {
         Connection::open(self, room, viewer, visible).await
     }
 
     /// Keeps a room Active until the hold is dropped, for work of your own such as an export.
     pub async fn hold(&self, room: &str) -> Result<Hold, Rejection> {
-        self.enter(room, Request::Hold, || None).await.map(|(_, hold)| hold)
+        self.enter(room, Request::Hold, || None)
+            .await
+            .map(|(_, hold)| hold)
     }
 
     /// Stops taking requests, lets appends land, snapshots every room and gives it up.
@@ -235,7 +288,9 @@ impl Host {
     }
 
     async fn ask(&self, room: &str, request: Request) -> Result<Answer, Rejection> {
-        self.enter(room, request, || None).await.map(|(answer, _)| answer)
+        self.enter(room, request, || None)
+            .await
+            .map(|(answer, _)| answer)
     }
 
     /// A room's task may end just as a request reaches it. The request then goes to the next task.
@@ -264,9 +319,15 @@ impl Host {
         }
         let mut rooms = self.0.rooms();
         if rooms.len() >= self.0.options.max_rooms && !rooms.contains_key(room) {
-            return Err(Rejection::soon("Overloaded", "this host has too many rooms loaded"));
+            return Err(Rejection::soon(
+                "Overloaded",
+                "this host has too many rooms loaded",
+            ));
         }
-        Ok(rooms.entry(room.into()).or_insert_with(|| task::spawn(self, room)).clone())
+        Ok(rooms
+            .entry(room.into())
+            .or_insert_with(|| task::spawn(self, room))
+            .clone())
     }
 }
 

@@ -10,7 +10,13 @@ use super::{Host, Shared};
 use crate::Destination;
 use crate::machine::{Blueprint, Candidate, Input, Op, Operation, Outcome};
 
-pub(super) async fn run(Host(host): Host, room: SmolStr, mailbox: Mailbox, op: Op, mut operation: Operation) {
+pub(super) async fn run(
+    Host(host): Host,
+    room: SmolStr,
+    mailbox: Mailbox,
+    op: Op,
+    mut operation: Operation,
+) {
     let progress = |events| mailbox.signal(Input::Progress(op, events));
     let mut remembered = Ok(());
     if let Operation::Remember(head, explored, next) = &mut operation {
@@ -56,15 +62,35 @@ impl Shared {
         Ok(())
     }
 
-    async fn probe(&self, room: &str, commands: &[SmolStr]) -> Result<(Head, Vec<(SmolStr, Receipt)>)> {
+    async fn probe(
+        &self,
+        room: &str,
+        commands: &[SmolStr],
+    ) -> Result<(Head, Vec<(SmolStr, Receipt)>)> {
         let store = self.snapshots.store();
         let head = store.head(room).await?;
-        let receipts =
-            store.receipts(commands.iter().map(|command| (head.room.key, command.as_str())).collect()).await?;
-        Ok((head, receipts.into_iter().map(|(_, command, receipt)| (command, receipt)).collect()))
+        let receipts = store
+            .receipts(
+                commands
+                    .iter()
+                    .map(|command| (head.room.key, command.as_str()))
+                    .collect(),
+            )
+            .await?;
+        Ok((
+            head,
+            receipts
+                .into_iter()
+                .map(|(_, command, receipt)| (command, receipt))
+                .collect(),
+        ))
     }
 
-    async fn build(&self, blueprint: Box<Blueprint>, progress: Progress<'_>) -> Result<Box<Candidate>> {
+    async fn build(
+        &self,
+        blueprint: Box<Blueprint>,
+        progress: Progress<'_>,
+    ) -> Result<Box<Candidate>> {
         let store = self.snapshots.store();
         // Else a position that the next host has stored would be refused as one that the room never had.
         self.check_still_ours(&blueprint.head).await?;
@@ -74,7 +100,11 @@ impl Shared {
             Destination::EndOfCommit(at) => store.commit_end(&tree, at).await?,
         };
         let _place = self.place_for(target.at, progress).await;
-        let state = self.snapshots.hydrate(&blueprint.head, target.at, progress).await?.state;
+        let state = self
+            .snapshots
+            .hydrate(&blueprint.head, target.at, progress)
+            .await?
+            .state;
         let texts = self.texts(&blueprint.head, &state).await?;
         let built = tokio::task::spawn_blocking(|| blueprint.build(target, state, texts)).await;
         Ok(built.map_err(|stopped| Error::Unavailable(stopped.to_string()))??)
@@ -84,7 +114,9 @@ impl Shared {
     async fn save(&self, head: Head, state: Arc<RoomState>) {
         match self.snapshots.save(&head, &state).await {
             Ok(_) => self.metrics.snapshots_written.inc(),
-            Err(error) => tracing::warn!(room = %head.room.name, "a snapshot could not be stored: {error}"),
+            Err(error) => {
+                tracing::warn!(room = %head.room.name, "a snapshot could not be stored: {error}")
+            }
         }
     }
 }

@@ -49,7 +49,10 @@ impl Driver {
         let mut drain = Box::pin(self.host.0.draining.clone().cancelled_owned());
         let mut drained = false;
         while !self.finished {
-            let wake = self.machine.next_wake().map(|due| due.since(self.host.0.monotonic()));
+            let wake = self
+                .machine
+                .next_wake()
+                .map(|due| due.since(self.host.0.monotonic()));
             tokio::select! {
                 biased;
                 () = &mut drain, if !drained => {
@@ -64,12 +67,22 @@ impl Driver {
 
     fn open(&mut self, letter: Letter) {
         match letter {
-            Letter::Request { ticket, request, connected, reply, outbox } => {
+            Letter::Request {
+                ticket,
+                request,
+                connected,
+                reply,
+                outbox,
+            } => {
                 self.replies.insert(ticket, reply);
                 if let Some(outbox) = outbox {
                     self.clients.insert(ticket, outbox);
                 }
-                self.step(Input::Request { ticket, request, connected });
+                self.step(Input::Request {
+                    ticket,
+                    request,
+                    connected,
+                });
             }
             Letter::Visibility(client, pending) => {
                 let Some(change) = pending.take() else { return };
@@ -98,7 +111,9 @@ impl Driver {
     fn step(&mut self, input: Input) {
         let started = Instant::now();
         let outputs = self.machine.handle(input, self.host.0.clocks());
-        let swapped = outputs.iter().any(|output| matches!(output, Output::Note(Note::Swapped)));
+        let swapped = outputs
+            .iter()
+            .any(|output| matches!(output, Output::Note(Note::Swapped)));
         if outputs.iter().any(|output| matches!(output, Output::Exit)) {
             self.finished = true;
             // Before anyone is answered, so that their next request starts a new task.
@@ -108,24 +123,47 @@ impl Driver {
             self.carry_out(output);
         }
         if swapped {
-            self.host.0.metrics.swap_seconds.observe(started.elapsed().as_secs_f64());
+            self.host
+                .0
+                .metrics
+                .swap_seconds
+                .observe(started.elapsed().as_secs_f64());
         }
     }
 
     fn carry_out(&mut self, output: Output) {
         match output {
-            Output::Answer(ticket, answer) => _ = self.replies.remove(&ticket).map(|reply| reply.send(answer)),
-            Output::Show(client, frame) => {
-                _ = self.clients.get(&client).map(|client| client.frames.send(Some(Ok(frame))))
+            Output::Answer(ticket, answer) => {
+                _ = self.replies.remove(&ticket).map(|reply| reply.send(answer))
             }
-            Output::Tell(client, notice) => _ = self.clients.get(&client).map(|client| client.notices.try_send(notice)),
+            Output::Show(client, frame) => {
+                _ = self
+                    .clients
+                    .get(&client)
+                    .map(|client| client.frames.send(Some(Ok(frame))))
+            }
+            Output::Tell(client, notice) => {
+                _ = self
+                    .clients
+                    .get(&client)
+                    .map(|client| client.notices.try_send(notice))
+            }
             Output::Close(client, why) => {
-                _ = self.clients.remove(&client).map(|client| client.frames.send(Some(Err(why))))
+                _ = self
+                    .clients
+                    .remove(&client)
+                    .map(|client| client.frames.send(Some(Err(why))))
             }
             Output::Start(op, operation) => {
-                let running =
-                    operations::run(self.host.clone(), self.room.clone(), self.mailbox.clone(), op, operation);
-                self.running.insert(op, self.host.0.tasks.spawn(running).abort_handle());
+                let running = operations::run(
+                    self.host.clone(),
+                    self.room.clone(),
+                    self.mailbox.clone(),
+                    op,
+                    operation,
+                );
+                self.running
+                    .insert(op, self.host.0.tasks.spawn(running).abort_handle());
             }
             Output::Cancel(op) => _ = self.running.remove(&op).map(|running| running.abort()),
             Output::Note(note) => {
@@ -143,14 +181,21 @@ impl Driver {
     fn record(&mut self, note: &Note) {
         let shared = &self.host.0;
         shared.metrics.count(note);
-        let Some(Description { event, reason }) = describe(note) else { return };
+        let Some(Description { event, reason }) = describe(note) else {
+            return;
+        };
         if matches!(note, Note::Trouble(..)) {
             tracing::warn!(room = %self.room, reason, "{event}");
         } else {
             tracing::debug!(room = %self.room, reason, "{event}");
         }
         let store = shared.snapshots.store();
-        let diagnostic = Diagnostic { time: store.now(), host: shared.address.to_string(), event, reason };
+        let diagnostic = Diagnostic {
+            time: store.now(),
+            host: shared.address.to_string(),
+            event,
+            reason,
+        };
         match (note, self.first_diagnostic.take()) {
             (Note::Became(Liveness::Active, _), _) if self.liveness.is_none() => {
                 self.first_diagnostic = Some(diagnostic);
@@ -170,19 +215,27 @@ impl Driver {
     fn change_liveness(&mut self, next: Option<Liveness>) {
         let shared = &self.host.0;
         let last = std::mem::replace(&mut self.liveness, next.map(|next| (next, Instant::now())));
-        shared.metrics.transition(last.map(|(last, since)| (last, since.elapsed())), next);
+        shared
+            .metrics
+            .transition(last.map(|(last, since)| (last, since.elapsed())), next);
         let keep_alive = match next {
             Some(Liveness::Dormant) => shared.options.keepalive_after_dormant,
             Some(Liveness::Abandoned) => shared.options.hydration_absorption,
             _ => std::time::Duration::ZERO,
         };
         let active = |liveness| i64::from(liveness == Some(Liveness::Active));
-        shared.wakefulness.change(active(next) - active(last.map(|(last, _)| last)), keep_alive);
+        shared.wakefulness.change(
+            active(next) - active(last.map(|(last, _)| last)),
+            keep_alive,
+        );
     }
 
     fn unregister(&mut self) {
         let mut rooms = self.host.0.rooms();
-        if rooms.get(&self.room).is_some_and(|mailbox| mailbox.is_same(&self.mailbox)) {
+        if rooms
+            .get(&self.room)
+            .is_some_and(|mailbox| mailbox.is_same(&self.mailbox))
+        {
             rooms.remove(&self.room);
         }
     }

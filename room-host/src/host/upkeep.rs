@@ -73,7 +73,9 @@ impl Upkeep {
     async fn ping(&mut self, host: &Host) -> Result<()> {
         let spell = host.wakefulness().active_spell();
         let started = host.0.snapshots.store().server_started().await?;
-        let ping = spell.filter(|_| spell == host.wakefulness().active_spell()).map(|spell| (spell, started));
+        let ping = spell
+            .filter(|_| spell == host.wakefulness().active_spell())
+            .map(|spell| (spell, started));
         if let (Some(before), Some(now)) = (std::mem::replace(&mut self.last_ping, ping), ping)
             && before.0 == now.0
             && before.1 != now.1

@@ -19,7 +19,11 @@ struct Demand {
 
 impl Default for Wakefulness {
     fn default() -> Self {
-        Self(watch::Sender::new(Demand { active_rooms: 0, until: Instant::now(), lulls: 0 }))
+        Self(watch::Sender::new(Demand {
+            active_rooms: 0,
+            until: Instant::now(),
+            lulls: 0,
+        }))
     }
 }
 
@@ -49,7 +53,9 @@ impl Wakefulness {
 
     /// Names the current stretch of time in which some room has always been Active; none outside one.
     pub(super) fn active_spell(&self) -> Option<u64> {
-        Some(*self.0.borrow()).filter(|demand| demand.active_rooms > 0).map(|demand| demand.lulls)
+        Some(*self.0.borrow())
+            .filter(|demand| demand.active_rooms > 0)
+            .map(|demand| demand.lulls)
     }
 
     /// Changes with every change of any room's liveness.

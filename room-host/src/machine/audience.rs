@@ -86,20 +86,30 @@ impl Audience {
     fn resync_wanted_since(&self) -> Option<Moment> {
         self.clients
             .values()
-            .filter_map(|client| if let Sync::Wants(since) = client.sync { Some(since) } else { None })
+            .filter_map(|client| {
+                if let Sync::Wants(since) = client.sync {
+                    Some(since)
+                } else {
+                    None
+                }
+            })
             .min()
     }
 
     /// Whether this client is being shown the room, and has missed nothing if it last saw `seen`.
     pub fn is_up_to_date(&self, client: Ticket, seen: At, now: Moment) -> bool {
-        let following =
-            self.clients.get(&client).filter(|client| client.visible && matches!(client.sync, Sync::Has(_)));
+        let following = self
+            .clients
+            .get(&client)
+            .filter(|client| client.visible && matches!(client.sync, Sync::Has(_)));
         following.is_some_and(|client| client.shown.is_up_to_date(seen, now))
     }
 
     /// None once the client has left.
     pub fn own_commits(&mut self, client: Ticket) -> Option<&mut OwnCommits> {
-        self.clients.get_mut(&client).map(|client| &mut client.own_commits)
+        self.clients
+            .get_mut(&client)
+            .map(|client| &mut client.own_commits)
     }
 
     pub fn into_clients(self) -> impl Iterator<Item = Ticket> {
@@ -107,7 +117,11 @@ impl Audience {
     }
 
     pub fn viewers(&self) -> std::collections::BTreeSet<Caller> {
-        self.clients.values().filter(|client| client.visible).map(|client| client.viewer.clone()).collect()
+        self.clients
+            .values()
+            .filter(|client| client.visible)
+            .map(|client| client.viewer.clone())
+            .collect()
     }
 
     pub fn changed(&mut self, now: Moment) {
@@ -129,8 +143,16 @@ impl Audience {
     /// Takes a view that was made ahead of time as the viewer's latest.
     pub fn adopt(&mut self, viewer: Caller, view: Arc<RawValue>, table: &Table, time: Time) {
         self.last_serial += 1;
-        self.frames
-            .insert(viewer, Arc::new(Frame { at: table.head.at, time, view, serial: self.last_serial, patch: None }));
+        self.frames.insert(
+            viewer,
+            Arc::new(Frame {
+                at: table.head.at,
+                time,
+                view,
+                serial: self.last_serial,
+                patch: None,
+            }),
+        );
     }
 
     /// The viewer's frame as the room is now. It keeps its serial if the view has not changed.
@@ -145,13 +167,26 @@ impl Audience {
         if let Some(current) = last.filter(|last| last.at == at) {
             return Ok(current.clone());
         }
-        let view = table.fog.view(&table.rules, &table.state, &table.texts, viewer)?;
+        let view = table
+            .fog
+            .view(&table.rules, &table.state, &table.texts, viewer)?;
         let frame = match last {
-            Some(last) if last.view.get() == view.get() => Frame { at, time, ..Frame::clone(last) },
+            Some(last) if last.view.get() == view.get() => Frame {
+                at,
+                time,
+                ..Frame::clone(last)
+            },
             _ => {
                 self.last_serial += 1;
-                let patch = last.and_then(|last| Some((last.serial, patch(&last.view, &view, patches)?)));
-                Frame { at, time, view, serial: self.last_serial, patch }
+                let patch =
+                    last.and_then(|last| Some((last.serial, patch(&last.view, &view, patches)?)));
+                Frame {
+                    at,
+                    time,
+                    view,
+                    serial: self.last_serial,
+                    patch,
+                }
             }
         };
         let frame = Arc::new(frame);
@@ -164,7 +199,12 @@ impl Audience {
 
 /// None if the whole view is shorter.
 fn patch(old: &Arc<RawValue>, new: &Arc<RawValue>, made: &mut Patches) -> Option<Arc<RawValue>> {
-    let patch = match made.iter().rev().take(4).find(|(from, to, _)| to.get() == new.get() && from.get() == old.get()) {
+    let patch = match made
+        .iter()
+        .rev()
+        .take(4)
+        .find(|(from, to, _)| to.get() == new.get() && from.get() == old.get())
+    {
         Some((.., patch)) => patch.clone(),
         None => Arc::from(serde_json::value::to_raw_value(&diff(old, new, false)).ok()?),
     };
@@ -173,9 +213,15 @@ fn patch(old: &Arc<RawValue>, new: &Arc<RawValue>, made: &mut Patches) -> Option
 }
 
 impl Machine {
-    pub(super) fn await_state(&mut self, ticket: Ticket, request: Request) -> Result<(), Rejection> {
+    pub(super) fn await_state(
+        &mut self,
+        ticket: Ticket,
+        request: Request,
+    ) -> Result<(), Rejection> {
         match &request {
-            Request::Join { .. } if self.audience.clients.len() >= MOST_CLIENTS => return Err(Rejection::overloaded()),
+            Request::Join { .. } if self.audience.clients.len() >= MOST_CLIENTS => {
+                return Err(Rejection::overloaded());
+            }
             Request::Join { viewer, visible } => {
                 self.audience.clients.insert(
                     ticket,
@@ -197,7 +243,12 @@ impl Machine {
     }
 
     pub(super) fn set_visible(&mut self, ticket: Ticket, visible: bool) {
-        let Some(client) = self.audience.clients.get_mut(&ticket).filter(|client| client.visible != visible) else {
+        let Some(client) = self
+            .audience
+            .clients
+            .get_mut(&ticket)
+            .filter(|client| client.visible != visible)
+        else {
             return;
         };
         client.visible = visible;
@@ -221,31 +272,57 @@ impl Machine {
         // One who gives up during a load must not keep their place among those who wait for it.
         self.waiting.retain(|(waiting, ..)| *waiting != ticket);
         self.answer(ticket, Ok(Answer::Done));
-        let Some(Client { viewer, visible, .. }) = self.audience.clients.remove(&ticket) else { return };
+        let Some(Client {
+            viewer, visible, ..
+        }) = self.audience.clients.remove(&ticket)
+        else {
+            return;
+        };
         if visible {
             self.start_grace();
         }
-        if !self.audience.clients.values().any(|client| client.viewer == viewer) {
+        if !self
+            .audience
+            .clients
+            .values()
+            .any(|client| client.viewer == viewer)
+        {
             self.audience.frames.remove(&viewer);
         }
     }
 
     pub(super) fn tell_gms(&mut self, notice: &Notice) {
-        let gms = self.audience.clients.iter().filter(|(_, client)| client.viewer.is_gm());
-        self.outputs.extend(gms.map(|(ticket, _)| Output::Tell(*ticket, notice.clone())));
+        let gms = self
+            .audience
+            .clients
+            .iter()
+            .filter(|(_, client)| client.viewer.is_gm());
+        self.outputs
+            .extend(gms.map(|(ticket, _)| Output::Tell(*ticket, notice.clone())));
     }
 
     /// When those who wait for a view get one, recheck or not. A migration is waited for however long it takes.
     pub(super) fn patience_ends(&self) -> Option<Moment> {
-        let since =
-            self.waiting.first().map(|(.., since)| *since).into_iter().chain(self.audience.resync_wanted_since());
-        since.min().filter(|_| !self.is_migrating()).map(|since| since + PATIENCE)
+        let since = self
+            .waiting
+            .first()
+            .map(|(.., since)| *since)
+            .into_iter()
+            .chain(self.audience.resync_wanted_since());
+        since
+            .min()
+            .filter(|_| !self.is_migrating())
+            .map(|since| since + PATIENCE)
     }
 
     pub(super) fn advance_audience(&mut self) {
-        let Phase::Serving(table) = &self.phase else { return };
+        let Phase::Serving(table) = &self.phase else {
+            return;
+        };
         let verified = self.now < table.verified + FRESH;
-        let resync = self.patience_ends().is_some_and(|end| verified || self.now >= end);
+        let resync = self
+            .patience_ends()
+            .is_some_and(|end| verified || self.now >= end);
         if resync {
             self.answer_waiting();
         }
@@ -260,15 +337,24 @@ impl Machine {
 
     fn answer_waiting(&mut self) {
         for (ticket, request, _) in std::mem::take(&mut self.waiting) {
-            let Some(table) = self.phase.table() else { return };
+            let Some(table) = self.phase.table() else {
+                return;
+            };
             match request {
-                Request::View(viewer) => match self.audience.frame(&viewer, table, self.time, &mut Vec::new()) {
-                    Ok(frame) => self.deliver(ticket, &viewer, Delivery::AsAnswer(viewer.clone(), frame)),
-                    Err(panic) => {
-                        let rejection = self.view_failed(&panic);
-                        self.answer(ticket, Err(rejection));
+                Request::View(viewer) => {
+                    match self
+                        .audience
+                        .frame(&viewer, table, self.time, &mut Vec::new())
+                    {
+                        Ok(frame) => {
+                            self.deliver(ticket, &viewer, Delivery::AsAnswer(viewer.clone(), frame))
+                        }
+                        Err(panic) => {
+                            let rejection = self.view_failed(&panic);
+                            self.answer(ticket, Err(rejection));
+                        }
                     }
-                },
+                }
                 Request::Read => {
                     let state = Answer::State(table.head.at, table.state.clone());
                     self.answer(ticket, Ok(state));
@@ -280,18 +366,45 @@ impl Machine {
 
     /// Sends whole views to those who want one, and changes to the others in the foreground.
     pub(super) fn show(&mut self, resync: bool, tick: bool) {
-        let due = |client: &Client| if matches!(client.sync, Sync::Wants(_)) { resync } else { tick && client.visible };
-        let due = self.audience.clients.iter().filter(|(_, client)| due(client));
-        let due: Vec<_> = due.map(|(ticket, client)| (*ticket, client.viewer.clone(), client.sync)).collect();
+        let due = |client: &Client| {
+            if matches!(client.sync, Sync::Wants(_)) {
+                resync
+            } else {
+                tick && client.visible
+            }
+        };
+        let due = self
+            .audience
+            .clients
+            .iter()
+            .filter(|(_, client)| due(client));
+        let due: Vec<_> = due
+            .map(|(ticket, client)| (*ticket, client.viewer.clone(), client.sync))
+            .collect();
         let mut patches = Vec::new();
         for (ticket, viewer, sync) in due {
-            let Some(table) = self.phase.table() else { return };
+            let Some(table) = self.phase.table() else {
+                return;
+            };
             match self.audience.frame(&viewer, table, self.time, &mut patches) {
                 Ok(frame) if sync == Sync::Has(frame.serial) => {}
                 Ok(frame) => {
-                    self.audience.clients.entry(ticket).and_modify(|client| client.receive(&frame, self.now));
-                    let whole = || Arc::new(Frame { time: self.time, patch: None, ..Frame::clone(&frame) });
-                    let frame = if matches!(sync, Sync::Wants(_)) { whole() } else { frame };
+                    self.audience
+                        .clients
+                        .entry(ticket)
+                        .and_modify(|client| client.receive(&frame, self.now));
+                    let whole = || {
+                        Arc::new(Frame {
+                            time: self.time,
+                            patch: None,
+                            ..Frame::clone(&frame)
+                        })
+                    };
+                    let frame = if matches!(sync, Sync::Wants(_)) {
+                        whole()
+                    } else {
+                        frame
+                    };
                     self.deliver(ticket, &viewer, Delivery::ToClient(frame));
                 }
                 Err(panic) => {
@@ -305,20 +418,36 @@ impl Machine {
     }
 
     fn tell_of_sight(&mut self, ticket: Ticket) {
-        let (Phase::Serving(table), Some(client)) = (&self.phase, self.audience.clients.get_mut(&ticket)) else {
+        let (Phase::Serving(table), Some(client)) =
+            (&self.phase, self.audience.clients.get_mut(&ticket))
+        else {
             return;
         };
         let told = std::mem::replace(&mut client.told, table.fog.losses_for(&client.viewer));
-        let restored = told.keys().filter(|actor| !client.told.contains_key(*actor)).map(|actor| (actor, None));
+        let restored = told
+            .keys()
+            .filter(|actor| !client.told.contains_key(*actor))
+            .map(|actor| (actor, None));
         let reduced = client
             .told
             .iter()
             .filter(|(actor, loss)| told.get(*actor) != Some(loss))
             .map(|(actor, loss)| (actor, Some(*loss)));
-        self.outputs.extend(restored.chain(reduced).map(|(actor, loss)| {
-            let (actor, message) = ((!actor.is_empty()).then(|| actor.to_string()), (table.rules.describe_loss)(loss));
-            Output::Tell(ticket, Notice::Sight { actor, reduced: loss.is_some(), message })
-        }));
+        self.outputs
+            .extend(restored.chain(reduced).map(|(actor, loss)| {
+                let (actor, message) = (
+                    (!actor.is_empty()).then(|| actor.to_string()),
+                    (table.rules.describe_loss)(loss),
+                );
+                Output::Tell(
+                    ticket,
+                    Notice::Sight {
+                        actor,
+                        reduced: loss.is_some(),
+                        message,
+                    },
+                )
+            }));
     }
 
     /// A view changes nothing, so only its viewer is affected.

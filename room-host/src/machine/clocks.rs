@@ -25,7 +25,9 @@ impl Moment {
     /// The first multiple of `period` after this.
     pub(super) fn next_multiple_of(self, period: Duration) -> Self {
         let period = whole_micros(period);
-        Self { micros: (self.micros.div_euclid(period) + 1) * period }
+        Self {
+            micros: (self.micros.div_euclid(period) + 1) * period,
+        }
     }
 }
 
@@ -33,7 +35,9 @@ impl Add<Duration> for Moment {
     type Output = Self;
 
     fn add(self, duration: Duration) -> Self {
-        Self { micros: self.micros.saturating_add(whole_micros(duration)) }
+        Self {
+            micros: self.micros.saturating_add(whole_micros(duration)),
+        }
     }
 }
 
@@ -55,6 +59,9 @@ impl Add<Duration> for Clocks {
     type Output = Self;
 
     fn add(self, duration: Duration) -> Self {
-        Self { monotonic: self.monotonic + duration, database: self.database + duration }
+        Self {
+            monotonic: self.monotonic + duration,
+            database: self.database + duration,
+        }
     }
 }

@@ -54,7 +54,11 @@ impl Exploring {
 
     /// Gives up the write under way, and returns the requests that waited for any write. Clients' views go on waiting.
     pub fn break_off(&mut self) -> Vec<(Ticket, Request)> {
-        let mut deliveries = self.write.take().map(|write| write.waiting).unwrap_or_default();
+        let mut deliveries = self
+            .write
+            .take()
+            .map(|write| write.waiting)
+            .unwrap_or_default();
         deliveries.append(&mut self.for_next_write);
         let mut requests = Vec::new();
         for (ticket, delivery) in deliveries {
@@ -77,7 +81,9 @@ impl Table {
 impl Machine {
     /// Sends a view now, or once all that its viewer has explored is stored.
     pub(super) fn deliver(&mut self, ticket: Ticket, viewer: &Caller, delivery: Delivery) {
-        let Some(table) = self.phase.table() else { return };
+        let Some(table) = self.phase.table() else {
+            return;
+        };
         if !viewer.is_gm() {
             if table.fog.is_unsaved(&viewer.actor) {
                 table.exploring.for_next_write.insert(ticket, delivery);
@@ -102,7 +108,9 @@ impl Machine {
 
     pub(super) fn store_explored(&mut self) {
         let now = self.now;
-        let Some(table) = self.phase.table() else { return };
+        let Some(table) = self.phase.table() else {
+            return;
+        };
         if table.next_write_of_explored().is_none_or(|due| due > now) {
             return;
         }
@@ -112,14 +120,25 @@ impl Machine {
         let operation = Operation::Remember(table.head.clone(), blobs, None);
         let op = self.start(operation);
         if let Some(table) = self.phase.table() {
-            table.exploring.write = Some(Write { op, actors, waiting });
+            table.exploring.write = Some(Write {
+                op,
+                actors,
+                waiting,
+            });
         }
     }
 
     pub(super) fn explored_stored(&mut self, op: Op, stored: Result<()>) {
         let now = self.now;
-        let Some(table) = self.phase.table() else { return };
-        if table.exploring.write.as_ref().is_none_or(|write| write.op != op) {
+        let Some(table) = self.phase.table() else {
+            return;
+        };
+        if table
+            .exploring
+            .write
+            .as_ref()
+            .is_none_or(|write| write.op != op)
+        {
             return;
         }
         match stored {
@@ -129,7 +148,9 @@ impl Machine {
                     self.send(ticket, delivery);
                 }
             }
-            Err(Error::Fenced(_) | Error::NotFound(_)) => self.reload("another writer has taken the room"),
+            Err(Error::Fenced(_) | Error::NotFound(_)) => {
+                self.reload("another writer has taken the room")
+            }
             Err(_) => {
                 table.fog.mark_all_unsaved();
                 table.exploring.next_write_from = now + RETRY;

@@ -39,40 +39,72 @@ impl Queue {
 impl Task {
     pub fn intents(caller: Caller, at: At, intents: Vec<Intent>) -> Result<Self, Refusal> {
         if intents.len() > LONGEST_QUEUE {
-            return Err(Refusal::invalid(format_args!("a queue holds at most {LONGEST_QUEUE} intents")));
+            return Err(Refusal::invalid(format_args!(
+                "a queue holds at most {LONGEST_QUEUE} intents"
+            )));
         }
         intents.iter().try_for_each(|intent| check_id(&intent.id))?;
-        if intents.iter().map(|intent| &intent.id).collect::<BTreeSet<_>>().len() < intents.len() {
+        if intents
+            .iter()
+            .map(|intent| &intent.id)
+            .collect::<BTreeSet<_>>()
+            .len()
+            < intents.len()
+        {
             return Err(Refusal::invalid("two intents have the same id"));
         }
-        Ok(Self::Intents(Queue { caller, at, intents }))
+        Ok(Self::Intents(Queue {
+            caller,
+            at,
+            intents,
+        }))
     }
 }
 
 impl Planner<'_> {
     pub fn intents(&mut self, queue: &Queue, receipts: Option<Receipts>) -> Result<Plan, Refusal> {
         let Some(receipts) = receipts else {
-            return Ok(Plan::Ask(queue.intents.iter().map(|it| SmolStr::new(&it.id)).collect()));
+            return Ok(Plan::Ask(
+                queue
+                    .intents
+                    .iter()
+                    .map(|it| SmolStr::new(&it.id))
+                    .collect(),
+            ));
         };
         let (seen, state) = (seen_at(queue, &receipts), self.table.state.clone());
         let mut faults = Vec::new();
         for intent in &queue.intents {
             let is_new = !receipts.contains_key(intent.id.as_str());
             let reads = is_new.then(|| self.decide(&state, &queue.caller, intent.command.get()).1);
-            faults.push(reads.and_then(|reads| self.check_premise(seen, &reads, &OwnCommits::default()).err()));
+            faults.push(reads.and_then(|reads| {
+                self.check_premise(seen, &reads, &OwnCommits::default())
+                    .err()
+            }));
         }
         let mut void = faults.iter().any(Option::is_some);
 
-        let (mut staged, mut results) = (Staged { trial: self.trial(), append: None }, Vec::new());
+        let (mut staged, mut results) = (
+            Staged {
+                trial: self.trial(),
+                append: None,
+            },
+            Vec::new(),
+        );
         for (intent, fault) in queue.intents.iter().zip(faults) {
             let outcome = match (receipts.get(intent.id.as_str()), fault) {
                 // It was sent before the connection broke, and only its answer was lost.
                 (Some(receipt), _) => {
                     let request = self.request(&queue.caller, &intent.command);
-                    request.and_then(|request| receipt.clone().repeated_by(&intent.id, request)).map(|first| first.at)
+                    request
+                        .and_then(|request| receipt.clone().repeated_by(&intent.id, request))
+                        .map(|first| first.at)
                 }
                 (None, Some(fault)) => Err(fault),
-                (None, None) if void => Err(Refusal::new("IntentVoid", "another intent of the same queue is stale")),
+                (None, None) if void => Err(Refusal::new(
+                    "IntentVoid",
+                    "another intent of the same queue is stale",
+                )),
                 (None, None) => self.stage(&queue.caller, intent, seen, &mut staged),
             };
             match &outcome {
@@ -97,10 +129,16 @@ impl Planner<'_> {
     pub fn check_history(&self, seen: At) -> Result<(), Refusal> {
         let head = self.table.head.at;
         if seen.branch != head.branch {
-            return Err(Refusal::new("IntentForked", "the room was rewound before it arrived"));
+            return Err(Refusal::new(
+                "IntentForked",
+                "the room was rewound before it arrived",
+            ));
         }
         if seen.seq > head.seq {
-            return Err(Refusal::new(STALE, "the room no longer has the view that it was made on"));
+            return Err(Refusal::new(
+                STALE,
+                "the room no longer has the view that it was made on",
+            ));
         }
         Ok(())
     }
@@ -108,23 +146,41 @@ impl Planner<'_> {
     pub fn check_premise(&self, seen: At, reads: &Reads, own: &OwnCommits) -> Result<(), Refusal> {
         self.check_history(seen)?;
         if !own.are_all_changes(&self.table.state, seen, reads) {
-            return Err(Refusal::new(STALE, "something that it relied on changed before it arrived"));
+            return Err(Refusal::new(
+                STALE,
+                "something that it relied on changed before it arrived",
+            ));
         }
         Ok(())
     }
 
-    fn stage(&mut self, caller: &Caller, intent: &Intent, seen: At, staged: &mut Staged) -> Result<At, Refusal> {
+    fn stage(
+        &mut self,
+        caller: &Caller,
+        intent: &Intent,
+        seen: At,
+        staged: &mut Staged,
+    ) -> Result<At, Refusal> {
         let mut commit = self.commit(&intent.id, self.request(caller, &intent.command)?)?;
         let (decided, reads) = self.decide(&staged.trial, caller, intent.command.get());
         // After the intents before it, it may read more than it did on its own.
         self.check_premise(seen, &reads, &OwnCommits::default())?;
         self.table.rules.check_open(&staged.trial, self.time)?;
-        if let Err(refusal) = decided?.stage(&mut commit, &mut staged.trial, &Origin::new(&caller.actor, self.time)) {
+        if let Err(refusal) = decided?.stage(
+            &mut commit,
+            &mut staged.trial,
+            &Origin::new(&caller.actor, self.time),
+        ) {
             staged.trial = RoomState::clone(&self.table.state);
-            staged.trial.fold_records(staged.append.as_ref().map_or(&[], Append::records))?;
+            staged
+                .trial
+                .fold_records(staged.append.as_ref().map_or(&[], Append::records))?;
             return Err(refusal);
         }
-        let head = staged.append.as_ref().map_or(&self.table.head, Append::head);
+        let head = staged
+            .append
+            .as_ref()
+            .map_or(&self.table.head, Append::head);
         if commit.records().is_empty() {
             return Ok(head.at);
         }
@@ -146,8 +202,15 @@ struct Staged {
 
 /// What the client knew of: its last view, and its own commands that were stored straight after that.
 fn seen_at(queue: &Queue, receipts: &Receipts) -> At {
-    let stored = queue.intents.iter().filter_map(|intent| receipts.get(intent.id.as_str()));
+    let stored = queue
+        .intents
+        .iter()
+        .filter_map(|intent| receipts.get(intent.id.as_str()));
     stored.fold(queue.at, |seen, own| {
-        if own.at == seen.with_seq(seen.seq.saturating_add(own.records.into())) { own.at } else { seen }
+        if own.at == seen.with_seq(seen.seq.saturating_add(own.records.into())) {
+            own.at
+        } else {
+            seen
+        }
     })
 }

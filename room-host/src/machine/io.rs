@@ -10,7 +10,8 @@ use smol_str::SmolStr;
 
 use super::{Batch, Blueprint, Candidate};
 use crate::{
-    Applied, Caller, Destination, Frame, Intent, IntentResult, Notice, Premise, Preview, Rejection, Rulebook, Seen,
+    Applied, Caller, Destination, Frame, Intent, IntentResult, Notice, Premise, Preview, Rejection,
+    Rulebook, Seen,
 };
 
 /// Names a request until it is answered. A join's or a hold's goes on naming it until it leaves.
@@ -24,7 +25,11 @@ pub type Op = u64;
 #[expect(missing_docs, reason = "each variant is described")]
 pub enum Input {
     /// Someone asks for something. `connected` is whether they do so over a connection that has joined.
-    Request { ticket: Ticket, request: Request, connected: bool },
+    Request {
+        ticket: Ticket,
+        request: Request,
+        connected: bool,
+    },
     /// A client says whether it is in the foreground.
     Visible(Ticket, bool),
     /// A client has gone, or a hold is over.
@@ -44,20 +49,43 @@ pub enum Input {
 #[expect(missing_docs, reason = "each variant is described")]
 pub enum Request {
     /// Decide and store a command. Answered with [`Answer::At`].
-    Command { caller: Caller, id: SmolStr, command: Box<RawValue> },
+    Command {
+        caller: Caller,
+        id: SmolStr,
+        command: Box<RawValue>,
+    },
     /// The same for a command that names the view that it was made on, from the client that joined under this ticket.
     /// Answered with [`Answer::Applied`] if it is stored now, and else with [`Answer::At`].
-    CommandFromView { caller: Caller, id: SmolStr, command: Box<RawValue>, client: Ticket, seen: Seen },
+    CommandFromView {
+        caller: Caller,
+        id: SmolStr,
+        command: Box<RawValue>,
+        client: Ticket,
+        seen: Seen,
+    },
     /// Apply commands that were made offline, with the room last seen at `at`. Answered with [`Answer::Intents`].
-    Intents { caller: Caller, at: At, intents: Vec<Intent> },
+    Intents {
+        caller: Caller,
+        at: At,
+        intents: Vec<Intent>,
+    },
     /// Apply events that were decided outside the room. Answered with [`Answer::At`].
-    Effect { actor: SmolStr, id: SmolStr, premise: Premise, batch: Batch },
+    Effect {
+        actor: SmolStr,
+        id: SmolStr,
+        premise: Premise,
+        batch: Batch,
+    },
     /// Answered with [`Answer::View`].
     View(Caller),
     /// Answered with [`Answer::State`].
     Read,
     /// Build a checkout candidate. Answered with [`Answer::Preview`].
-    Prepare { caller: Caller, to: Destination, reason: Option<SmolStr> },
+    Prepare {
+        caller: Caller,
+        to: Destination,
+        reason: Option<SmolStr>,
+    },
     /// Commit a candidate. Answered with [`Answer::At`].
     Confirm { caller: Caller, candidate: SmolStr },
     /// Drop the candidate. Answered with [`Answer::Done`].
@@ -181,7 +209,12 @@ pub enum Note {
     /// The liveness changed, for a reason from a small fixed set.
     Became(Liveness, &'static str),
     /// A load succeeded.
-    Loaded { snapshot: Option<At>, replayed: u64, ignored: Vec<roomlog_snapshotter::Ignored>, took: Duration },
+    Loaded {
+        snapshot: Option<At>,
+        replayed: u64,
+        ignored: Vec<roomlog_snapshotter::Ignored>,
+        took: Duration,
+    },
     /// A load, an append, a timer or the cartridge failed, or the room is being loaded again.
     Trouble(&'static str, String),
     /// A tick ran, this long after it was due.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rand::rngs::ChaCha12Rng;
 use roomlog_event_store::{
-    Append, At, Commit, EngineEvent, Limits, Origin, Reads, Receipt, Refusal, RequestDigest, RoomState, Time,
-    check_name,
+    Append, At, Commit, EngineEvent, Limits, Origin, Reads, Receipt, Refusal, RequestDigest,
+    RoomState, Time, check_name,
 };
 use serde_json::value::RawValue;
 use smol_str::{SmolStr, format_smolstr};
@@ -40,7 +40,11 @@ pub(super) struct SendersView {
 
 impl SendersView {
     pub fn new(client: Ticket, seen: Seen, now: Moment) -> Self {
-        Self { client, at: seen.at, on_time_until: now + CROSSING.saturating_sub(seen.age) }
+        Self {
+            client,
+            at: seen.at,
+            on_time_until: now + CROSSING.saturating_sub(seen.age),
+        }
     }
 }
 
@@ -56,10 +60,23 @@ enum ViewCheck {
 }
 
 pub(super) enum Task {
-    Command { caller: Caller, id: SmolStr, command: Box<RawValue> },
-    Effect { actor: SmolStr, id: SmolStr, request: RequestDigest, premise: Premise, batch: Batch },
+    Command {
+        caller: Caller,
+        id: SmolStr,
+        command: Box<RawValue>,
+    },
+    Effect {
+        actor: SmolStr,
+        id: SmolStr,
+        request: RequestDigest,
+        premise: Premise,
+        batch: Batch,
+    },
     Intents(Queue),
-    Confirm { caller: Caller, id: SmolStr },
+    Confirm {
+        caller: Caller,
+        id: SmolStr,
+    },
     Timer(SmolStr),
     Migrate(Batch),
 }
@@ -81,30 +98,58 @@ pub(super) type Receipts = BTreeMap<SmolStr, Receipt>;
 
 impl Job {
     pub fn own(task: Task) -> Self {
-        Self { ticket: None, task, setbacks: 0, view: None }
+        Self {
+            ticket: None,
+            task,
+            setbacks: 0,
+            view: None,
+        }
     }
 }
 
 pub(super) fn check_id(id: &str) -> Result<(), Refusal> {
     check_name("command id", id)?;
-    match id.strip_prefix(HOST).is_some_and(|rest| rest.starts_with(':')) {
-        true => Err(Refusal::invalid(format_args!("command ids that start with {HOST}: are the host's"))),
+    match id
+        .strip_prefix(HOST)
+        .is_some_and(|rest| rest.starts_with(':'))
+    {
+        true => Err(Refusal::invalid(format_args!(
+            "command ids that start with {HOST}: are the host's"
+        ))),
         false => Ok(()),
     }
 }
 
 impl Task {
     pub fn command(caller: Caller, id: SmolStr, command: Box<RawValue>) -> Result<Self, Refusal> {
-        check_id(&id).map(|()| Self::Command { caller, id, command })
+        check_id(&id).map(|()| Self::Command {
+            caller,
+            id,
+            command,
+        })
     }
 
-    pub fn effect(actor: SmolStr, id: SmolStr, premise: Premise, batch: Batch) -> Result<Self, Refusal> {
-        check_id(&id).map(|()| Self::Effect { request: batch.digest(&actor), actor, id, premise, batch })
+    pub fn effect(
+        actor: SmolStr,
+        id: SmolStr,
+        premise: Premise,
+        batch: Batch,
+    ) -> Result<Self, Refusal> {
+        check_id(&id).map(|()| Self::Effect {
+            request: batch.digest(&actor),
+            actor,
+            id,
+            premise,
+            batch,
+        })
     }
 
     pub fn confirm(caller: Caller, candidate: &str) -> Result<Self, Refusal> {
         let id = super::candidate::command_id(candidate);
-        caller.must_be_gm().and(check_name("candidate", &id)).map(|()| Self::Confirm { caller, id })
+        caller
+            .must_be_gm()
+            .and(check_name("candidate", &id))
+            .map(|()| Self::Confirm { caller, id })
     }
 }
 
@@ -119,8 +164,17 @@ pub(super) struct Planner<'a> {
 }
 
 impl Machine {
-    pub(super) fn enqueue(&mut self, ticket: Ticket, task: Result<Task, Refusal>) -> Result<(), Rejection> {
-        self.queue.push_back(Job { ticket: Some(ticket), task: task?, setbacks: 0, view: None });
+    pub(super) fn enqueue(
+        &mut self,
+        ticket: Ticket,
+        task: Result<Task, Refusal>,
+    ) -> Result<(), Rejection> {
+        self.queue.push_back(Job {
+            ticket: Some(ticket),
+            task: task?,
+            setbacks: 0,
+            view: None,
+        });
         Ok(())
     }
 
@@ -130,7 +184,12 @@ impl Machine {
         task: Result<Task, Refusal>,
         view: SendersView,
     ) -> Result<(), Rejection> {
-        self.queue.push_back(Job { ticket: Some(ticket), task: task?, setbacks: 0, view: Some(view) });
+        self.queue.push_back(Job {
+            ticket: Some(ticket),
+            task: task?,
+            setbacks: 0,
+            view: Some(view),
+        });
         Ok(())
     }
 
@@ -141,9 +200,16 @@ impl Machine {
     /// Call it before the append is folded. A commit that covers up a change that its sender missed is not theirs alone.
     pub(super) fn note_own_commit(&mut self, view: SendersView, append: &Append) {
         let on_time = self.is_on_time(view);
-        let (Some(table), Some(own)) = (self.phase.table(), self.audience.own_commits(view.client)) else { return };
+        let (Some(table), Some(own)) = (self.phase.table(), self.audience.own_commits(view.client))
+        else {
+            return;
+        };
         let touched = || Reads {
-            names: append.records().iter().flat_map(|record| record.entities.iter().cloned()).collect(),
+            names: append
+                .records()
+                .iter()
+                .flat_map(|record| record.entities.iter().cloned())
+                .collect(),
             scanned: false,
         };
         if on_time || own.are_all_changes(&table.state, view.at, &touched()) {
@@ -152,7 +218,9 @@ impl Machine {
     }
 
     fn view_check(&mut self, job: &Job) -> ViewCheck {
-        let (Some(view), Task::Command { caller, id, .. }) = (job.view, &job.task) else { return ViewCheck::None };
+        let (Some(view), Task::Command { caller, id, .. }) = (job.view, &job.task) else {
+            return ViewCheck::None;
+        };
         match self.refused_intents.check(&caller.actor, id) {
             Err(refusal) => ViewCheck::Failed(refusal),
             Ok(()) if self.is_on_time(view) => ViewCheck::SameBranch(view.at),
@@ -165,9 +233,15 @@ impl Machine {
 
     /// When the last effect batch is due that this job sends again as an intent. Its fate is the intent's answer.
     fn awaited_effect(&self, job: &Job) -> Option<Moment> {
-        let Task::Intents(queue) = &job.task else { return None };
-        let is_resent = |job: &Job| matches!(&job.task, Task::Effect { id, .. } if queue.contains(id));
-        self.deferred.iter().rfind(|(_, job)| is_resent(job)).map(|(due, _)| *due)
+        let Task::Intents(queue) = &job.task else {
+            return None;
+        };
+        let is_resent =
+            |job: &Job| matches!(&job.task, Task::Effect { id, .. } if queue.contains(id));
+        self.deferred
+            .iter()
+            .rfind(|(_, job)| is_resent(job))
+            .map(|(due, _)| *due)
     }
 
     fn defer(&mut self, due: Moment, job: Job) {
@@ -184,26 +258,41 @@ impl Machine {
 
     /// What is overdue goes ahead of commands, so that a busy room does not put it off for ever.
     fn next_job(&mut self) -> Option<Job> {
-        let (now, table) = (self.now, self.phase.table().filter(|table| table.busy.is_none())?);
+        let (now, table) = (
+            self.now,
+            self.phase.table().filter(|table| table.busy.is_none())?,
+        );
         // A room that has rested is rechecked first. The store's idea of the database's clock may be as old as the rest.
         if table.probed == Moment::LONG_AGO {
             return None;
         }
-        if self.queue.front().is_some_and(|job| matches!(job.task, Task::Migrate(_))) {
+        if self
+            .queue
+            .front()
+            .is_some_and(|job| matches!(job.task, Task::Migrate(_)))
+        {
             return self.queue.pop_front();
         }
         // Timers that keep setting themselves take turns with commands and effects.
-        let others_wait = !self.queue.is_empty() || self.deferred.front().is_some_and(|(due, _)| *due <= now);
+        let others_wait =
+            !self.queue.is_empty() || self.deferred.front().is_some_and(|(due, _)| *due <= now);
         let timers_turn = !others_wait || !std::mem::take(&mut table.timer_went_last);
         if timers_turn
             && table.has_timer_due(now, self.time)
-            && let Some((name, _)) =
-                table.state.engine().timers().iter().min_by_key(|(_, timer)| (timer.due, timer.set_at))
+            && let Some((name, _)) = table
+                .state
+                .engine()
+                .timers()
+                .iter()
+                .min_by_key(|(_, timer)| (timer.due, timer.set_at))
         {
             table.timer_went_last = true;
             return Some(Job::own(Task::Timer(name.clone())));
         }
-        self.deferred.pop_front_if(|(due, _)| *due <= now).map(|(_, job)| job).or_else(|| self.queue.pop_front())
+        self.deferred
+            .pop_front_if(|(due, _)| *due <= now)
+            .map(|(_, job)| job)
+            .or_else(|| self.queue.pop_front())
     }
 
     /// Plans a job, and starts on the plan. `receipts` answers an earlier [`Plan::Ask`].
@@ -212,8 +301,14 @@ impl Machine {
             return self.defer(due, job);
         }
         let view_check = self.view_check(&job);
-        let confirmed = if let Task::Confirm { id, .. } = &job.task { Some(self.take_candidate(id)) } else { None };
-        let Some(table) = self.phase.table() else { return };
+        let confirmed = if let Task::Confirm { id, .. } = &job.task {
+            Some(self.take_candidate(id))
+        } else {
+            None
+        };
+        let Some(table) = self.phase.table() else {
+            return;
+        };
         let mut planner = Planner {
             table,
             dice: &mut self.dice,
@@ -223,10 +318,24 @@ impl Machine {
             notes: Vec::new(),
         };
         let plan = match (&job.task, confirmed) {
-            (Task::Command { caller, id, command }, _) => planner.command(caller, id, command, view_check),
-            (Task::Effect { actor, id, request, premise, batch }, _) => {
-                planner.effect(actor, id, *request, premise, batch)
-            }
+            (
+                Task::Command {
+                    caller,
+                    id,
+                    command,
+                },
+                _,
+            ) => planner.command(caller, id, command, view_check),
+            (
+                Task::Effect {
+                    actor,
+                    id,
+                    request,
+                    premise,
+                    batch,
+                },
+                _,
+            ) => planner.effect(actor, id, *request, premise, batch),
             (Task::Intents(queue), _) => planner.intents(queue, receipts),
             (Task::Confirm { caller, id }, candidate) => {
                 planner.confirm(caller, id, candidate.expect("it was just taken"))
@@ -236,8 +345,12 @@ impl Machine {
         };
         planner.notes.into_iter().for_each(|note| self.note(note));
         match plan {
-            Ok(Plan::Store(append, answer, candidate)) => self.store(job, Arc::new(append), answer, candidate),
-            Ok(Plan::Unless(id, request, otherwise)) => self.probe_for(job, vec![id], Some((request, otherwise))),
+            Ok(Plan::Store(append, answer, candidate)) => {
+                self.store(job, Arc::new(append), answer, candidate)
+            }
+            Ok(Plan::Unless(id, request, otherwise)) => {
+                self.probe_for(job, vec![id], Some((request, otherwise)))
+            }
             Ok(Plan::Ask(ids)) => self.probe_for(job, ids, None),
             Ok(Plan::Defer(due, task)) => {
                 job.task = task;
@@ -274,10 +387,26 @@ impl Planner<'_> {
             ViewCheck::Unchanged(seen, own) => self.check_premise(seen, &reads, &own),
             ViewCheck::Failed(refusal) => Err(refusal),
         };
-        match still_meant.and(self.table.rules.check_open(&state, self.time)).and(decided) {
-            Ok(batch @ Batch { delay: Some(delay), .. }) if !batch.is_empty() => {
-                let premise = Premise { at: self.table.head.at, reads: Some(reads) };
-                let effect = Task::Effect { actor: caller.actor.clone(), id: id.clone(), request, premise, batch };
+        match still_meant
+            .and(self.table.rules.check_open(&state, self.time))
+            .and(decided)
+        {
+            Ok(
+                batch @ Batch {
+                    delay: Some(delay), ..
+                },
+            ) if !batch.is_empty() => {
+                let premise = Premise {
+                    at: self.table.head.at,
+                    reads: Some(reads),
+                };
+                let effect = Task::Effect {
+                    actor: caller.actor.clone(),
+                    id: id.clone(),
+                    request,
+                    premise,
+                    batch,
+                };
                 Ok(Plan::Defer(next_tick(self.now + delay), effect))
             }
             decided => self.store(id, request, &Origin::new(&caller.actor, self.time), decided),
@@ -292,7 +421,10 @@ impl Planner<'_> {
         premise: &Premise,
         batch: &Batch,
     ) -> Result<Plan, Refusal> {
-        let origin = Origin { cause: Some(format_smolstr!("effect:{}", premise.at)), ..Origin::new(actor, self.time) };
+        let origin = Origin {
+            cause: Some(format_smolstr!("effect:{}", premise.at)),
+            ..Origin::new(actor, self.time)
+        };
         if premise.holds(&self.table.head, &self.table.state) {
             return self.store(id, request, &origin, Ok(batch.clone()));
         }
@@ -301,7 +433,10 @@ impl Planner<'_> {
             id,
             request,
             &origin,
-            Err(Refusal::new("script:stale", "something that it read changed before it could be applied")),
+            Err(Refusal::new(
+                "script:stale",
+                "something that it read changed before it could be applied",
+            )),
         )
     }
 
@@ -309,19 +444,33 @@ impl Planner<'_> {
     fn timer(&mut self, name: &SmolStr) -> Result<Plan, Refusal> {
         let timer = self.table.state.engine().timers()[name].clone();
         let set_at = self.table.head.at.with_seq(timer.set_at);
-        let origin = Origin { cause: Some(timer_cause(set_at)), ..Origin::new(HOST, self.time) };
+        let origin = Origin {
+            cause: Some(timer_cause(set_at)),
+            ..Origin::new(HOST, self.time)
+        };
         let mut attempt = |with_command: bool| {
-            let (mut commit, mut trial) =
-                (self.commit(&format!("{HOST}:timer:{set_at}"), RequestDigest::default())?, self.trial());
-            commit.event(&mut trial, &origin, &EngineEvent::TimerFired { name: name.clone() })?;
+            let (mut commit, mut trial) = (
+                self.commit(&format!("{HOST}:timer:{set_at}"), RequestDigest::default())?,
+                self.trial(),
+            );
+            commit.event(
+                &mut trial,
+                &origin,
+                &EngineEvent::TimerFired { name: name.clone() },
+            )?;
             if with_command {
-                self.decide(&trial, &Caller::gm(HOST), &timer.command).0?.stage(&mut commit, &mut trial, &origin)?;
+                self.decide(&trial, &Caller::gm(HOST), &timer.command)
+                    .0?
+                    .stage(&mut commit, &mut trial, &origin)?;
             }
             self.seal(commit, trial)
         };
         let (plan, trouble) = match attempt(true) {
             Ok(plan) => (Ok(plan), None),
-            Err(refusal) => (attempt(false), Some(Note::Trouble("timer_refused", format!("{name}: {refusal}")))),
+            Err(refusal) => (
+                attempt(false),
+                Some(Note::Trouble("timer_refused", format!("{name}: {refusal}"))),
+            ),
         };
         self.notes.extend(trouble);
         plan
@@ -329,9 +478,14 @@ impl Planner<'_> {
 
     fn migrate(&mut self, batch: &Batch) -> Result<Plan, Refusal> {
         let at = self.table.head.at;
-        let origin = Origin { cause: Some(format_smolstr!("migration:{at}")), ..Origin::new(HOST, self.time) };
-        let (mut commit, mut trial) =
-            (self.commit(&format!("{HOST}:migration:{at}"), RequestDigest::default())?, self.trial());
+        let origin = Origin {
+            cause: Some(format_smolstr!("migration:{at}")),
+            ..Origin::new(HOST, self.time)
+        };
+        let (mut commit, mut trial) = (
+            self.commit(&format!("{HOST}:migration:{at}"), RequestDigest::default())?,
+            self.trial(),
+        );
         batch.stage(&mut commit, &mut trial, &origin)?;
         self.seal(commit, trial)
     }
@@ -345,14 +499,22 @@ impl Planner<'_> {
     ) -> Result<Plan, Refusal> {
         let planned = decided.and_then(|batch| {
             if batch.is_empty() {
-                return Ok(Plan::Unless(id.clone(), request, Ok(Answer::At(self.table.head.at))));
+                return Ok(Plan::Unless(
+                    id.clone(),
+                    request,
+                    Ok(Answer::At(self.table.head.at)),
+                ));
             }
             let (mut commit, mut trial) = (self.commit(id, request)?, self.trial());
             batch.stage(&mut commit, &mut trial, origin)?;
             self.seal(commit, trial)
         });
         planned.or_else(|refusal| {
-            if is_panic(&refusal) { Err(refusal) } else { Ok(Plan::Unless(id.clone(), request, Err(refusal.into()))) }
+            if is_panic(&refusal) {
+                Err(refusal)
+            } else {
+                Ok(Plan::Unless(id.clone(), request, Err(refusal.into())))
+            }
         })
     }
 
@@ -361,8 +523,18 @@ impl Planner<'_> {
         self.table.rules.request(&caller.actor, command)
     }
 
-    pub fn decide(&mut self, state: &RoomState, caller: &Caller, command: &str) -> (Result<Batch, Refusal>, Reads) {
-        let given = Given { caller, now: self.time, dice: self.dice, engine: state.engine() };
+    pub fn decide(
+        &mut self,
+        state: &RoomState,
+        caller: &Caller,
+        command: &str,
+    ) -> (Result<Batch, Refusal>, Reads) {
+        let given = Given {
+            caller,
+            now: self.time,
+            dice: self.dice,
+            engine: state.engine(),
+        };
         Reads::record(|| self.table.rules.decide(state, command, given))
     }
 
@@ -372,7 +544,10 @@ impl Planner<'_> {
 
     /// A copy of the state to fold into. Unless it is given back, the next one is made afresh.
     pub fn trial(&mut self) -> RoomState {
-        self.table.trial.take().unwrap_or_else(|| RoomState::clone(&self.table.state))
+        self.table
+            .trial
+            .take()
+            .unwrap_or_else(|| RoomState::clone(&self.table.state))
     }
 
     fn seal(&mut self, commit: Commit, trial: RoomState) -> Result<Plan, Refusal> {

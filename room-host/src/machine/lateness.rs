@@ -39,7 +39,10 @@ impl Shown {
     }
 
     pub fn tick(&mut self, at: At, now: Moment) {
-        while let Some((_, received)) = self.recent.pop_front_if(|(sent, _)| *sent + CROSSING <= now) {
+        while let Some((_, received)) = self
+            .recent
+            .pop_front_if(|(sent, _)| *sent + CROSSING <= now)
+        {
             self.received = Some(received);
         }
         self.recent.push_back((now, at));
@@ -47,8 +50,14 @@ impl Shown {
 
     /// Whether a client that last saw `seen` has all that has had time to reach it.
     pub fn is_up_to_date(&self, seen: At, now: Moment) -> bool {
-        let latest = self.recent.iter().rfind(|(sent, _)| *sent + CROSSING <= now).map(|(_, at)| *at);
-        latest.or(self.received).is_some_and(|received| seen >= received)
+        let latest = self
+            .recent
+            .iter()
+            .rfind(|(sent, _)| *sent + CROSSING <= now)
+            .map(|(_, at)| *at);
+        latest
+            .or(self.received)
+            .is_some_and(|received| seen >= received)
     }
 }
 
@@ -66,7 +75,11 @@ impl OwnCommits {
 
     /// Whether nobody else has changed any of this since `seen`, which is on the current branch.
     pub fn are_all_changes(&self, state: &RoomState, seen: At, reads: &Reads) -> bool {
-        let is_own = |seq| self.0.iter().any(|events| events.contains(&seen.with_seq(seq)));
+        let is_own = |seq| {
+            self.0
+                .iter()
+                .any(|events| events.contains(&seen.with_seq(seq)))
+        };
         state.engine().unchanged_but_for(seen.seq, reads, is_own)
     }
 }
@@ -85,8 +98,15 @@ impl RefusedIntents {
     }
 
     pub fn check(&self, actor: &str, id: &str) -> Result<(), Refusal> {
-        if self.0.iter().any(|(sender, refused)| refused == id && sender == actor) {
-            return Err(Refusal::new("IntentVoid", "it was sent again as an intent, which was refused"));
+        if self
+            .0
+            .iter()
+            .any(|(sender, refused)| refused == id && sender == actor)
+        {
+            return Err(Refusal::new(
+                "IntentVoid",
+                "it was sent again as an intent, which was refused",
+            ));
         }
         Ok(())
     }

@@ -26,13 +26,22 @@ impl Machine {
             ),
             (table.head.next_due.is_some(), "timer"),
             (self.checkouts.is_pending(), "checkout"),
-            (!self.holds.is_empty() || !self.waiting.is_empty() || table.exploring.has_requests(), "hold"),
+            (
+                !self.holds.is_empty()
+                    || !self.waiting.is_empty()
+                    || table.exploring.has_requests(),
+                "hold",
+            ),
         ];
-        reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
+        reasons
+            .into_iter()
+            .find_map(|(holds, reason)| holds.then_some(reason))
     }
 
     pub(super) fn wake_for_work(&mut self) {
-        let Some(reason) = self.reason_to_be_active() else { return };
+        let Some(reason) = self.reason_to_be_active() else {
+            return;
+        };
         self.kept_by_people = self.audience.has_foreground() || self.now < self.grace_until;
         if self.liveness == Some(Liveness::Dormant)
             && let Some(table) = self.phase.table()
@@ -47,7 +56,11 @@ impl Machine {
         if self.phase.table().is_none() || self.reason_to_be_active().is_some() {
             return;
         }
-        let reason = if self.kept_by_people { "grace_elapsed" } else { "work_done" };
+        let reason = if self.kept_by_people {
+            "grace_elapsed"
+        } else {
+            "work_done"
+        };
         if self.audience.is_empty() {
             self.deactivate(reason, &Rejection::draining());
         } else {
@@ -83,9 +96,14 @@ impl Machine {
 
     /// Stores what players have explored, and a snapshot if one is wanted and due, and gives the room up.
     pub(super) fn unload(&mut self, with_snapshot: bool) {
-        let Some(table) = self.phase.table() else { return };
+        let Some(table) = self.phase.table() else {
+            return;
+        };
         let snapshot = (with_snapshot && table.unsaved > 0).then(|| table.state.clone());
-        let (head, unload) = (table.head.clone(), Operation::Unload(table.head.clone(), snapshot));
+        let (head, unload) = (
+            table.head.clone(),
+            Operation::Unload(table.head.clone(), snapshot),
+        );
         if table.exploring.is_writing() {
             table.fog.mark_all_unsaved();
         }

@@ -8,7 +8,10 @@ use roomlog_event_store::{Error, Refusal, Result};
 
 use super::exploring::Exploring;
 use super::jobs::{Job, Task};
-use super::{Liveness, Load, Loaded, Machine, Moment, Note, Op, Operation, Output, Phase, Request, Table, absorbed};
+use super::{
+    Liveness, Load, Loaded, Machine, Moment, Note, Op, Operation, Output, Phase, Request, Table,
+    absorbed,
+};
 use crate::disclosure::Fog;
 use crate::{HostOptions, Rejection};
 
@@ -17,7 +20,8 @@ const OUTAGE_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Whether the fault is the database's, and may be gone at any moment. A file or a role can be read-only for a while.
 pub(super) fn is_outage(error: &Error) -> bool {
-    error.is_transient() || matches!(error, Error::Refused(refusal) if refusal.code == "NotPermitted")
+    error.is_transient()
+        || matches!(error, Error::Refused(refusal) if refusal.code == "NotPermitted")
 }
 
 pub(super) struct Loading {
@@ -51,7 +55,11 @@ impl Loading {
 
     pub fn next_wake(&self, options: &HostOptions) -> Moment {
         let deadline = self.progressed + options.hydration_deadline;
-        if let Attempt::From(retry) = self.attempt { retry.min(deadline) } else { deadline }
+        if let Attempt::From(retry) = self.attempt {
+            retry.min(deadline)
+        } else {
+            deadline
+        }
     }
 
     fn is_running(&self, op: Op) -> bool {
@@ -62,13 +70,21 @@ impl Loading {
 impl Machine {
     pub(super) fn advance_loading(&mut self) {
         match self.phase {
-            Phase::Loading(Loading { progressed, .. }) if self.now >= progressed + self.options.hydration_deadline => {
+            Phase::Loading(Loading { progressed, .. })
+                if self.now >= progressed + self.options.hydration_deadline =>
+            {
                 self.abandon_for_now("deadline");
             }
-            Phase::Loading(Loading { attempt: Attempt::From(retry), .. }) if self.now >= retry => {
+            Phase::Loading(Loading {
+                attempt: Attempt::From(retry),
+                ..
+            }) if self.now >= retry => {
                 let op = self.start(Operation::Load);
                 if let Phase::Loading(loading) = &mut self.phase {
-                    loading.attempt = Attempt::Running { op, has_read_events: false };
+                    loading.attempt = Attempt::Running {
+                        op,
+                        has_read_events: false,
+                    };
                 }
             }
             Phase::Abandoned(until, _) if self.now >= until => self.finish(),
@@ -82,17 +98,26 @@ impl Machine {
         {
             loading.progressed = self.now;
             if events > 0 {
-                loading.attempt = Attempt::Running { op, has_read_events: true };
+                loading.attempt = Attempt::Running {
+                    op,
+                    has_read_events: true,
+                };
             }
         }
     }
 
     pub(super) fn loaded(&mut self, op: Op, load: Result<Load>) {
-        let Phase::Loading(loading) = &mut self.phase else { return };
+        let Phase::Loading(loading) = &mut self.phase else {
+            return;
+        };
         if !loading.is_running(op) {
             return;
         }
-        if let Attempt::Running { has_read_events: true, .. } = loading.attempt {
+        if let Attempt::Running {
+            has_read_events: true,
+            ..
+        } = loading.attempt
+        {
             loading.broken_off += 1;
         }
         loading.attempt = Attempt::From(self.now);
@@ -113,10 +138,17 @@ impl Machine {
 
     /// Tries again soon, for as long as anyone waits.
     fn ride_out(&mut self, outage: Error) {
-        let Phase::Loading(loading) = &mut self.phase else { return };
-        let doubled = self.options.hydration_first_backoff.saturating_mul(2_u32.saturating_pow(loading.failures));
+        let Phase::Loading(loading) = &mut self.phase else {
+            return;
+        };
+        let doubled = self
+            .options
+            .hydration_first_backoff
+            .saturating_mul(2_u32.saturating_pow(loading.failures));
         // Rooms that failed together should not all come back together.
-        let wait = doubled.min(self.options.hydration_longest_backoff).mul_f32(self.dice.random_range(0.75..=1.0));
+        let wait = doubled
+            .min(self.options.hydration_longest_backoff)
+            .mul_f32(self.dice.random_range(0.75..=1.0));
         loading.failures += 1;
         loading.attempt = Attempt::From(self.now + wait);
 
@@ -142,8 +174,11 @@ impl Machine {
         let unavailable = Rejection::unavailable();
         self.drop_checkout(&unavailable);
         let stays = |request: &Request| matches!(request, Request::Join { .. } | Request::Hold);
-        let mut tickets: Vec<_> =
-            self.waiting.extract_if(.., |(_, request, _)| !stays(request)).map(|(ticket, ..)| ticket).collect();
+        let mut tickets: Vec<_> = self
+            .waiting
+            .extract_if(.., |(_, request, _)| !stays(request))
+            .map(|(ticket, ..)| ticket)
+            .collect();
         tickets.extend(self.queue.drain(..).filter_map(|job| job.ticket));
         tickets.extend(self.deferred.drain(..).filter_map(|(_, job)| job.ticket));
         for ticket in tickets {
@@ -151,14 +186,37 @@ impl Machine {
         }
     }
 
-    fn serve(&mut self, Loaded { head, rules, hydrated, texts, explored, written_by }: Loaded, took: Duration) {
+    fn serve(
+        &mut self,
+        Loaded {
+            head,
+            rules,
+            hydrated,
+            texts,
+            explored,
+            written_by,
+        }: Loaded,
+        took: Duration,
+    ) {
         let (now, replayed) = (self.now, hydrated.replayed);
         // A snapshot that failed its checks is replaced at once, like one that is long overdue.
-        let unsaved = if hydrated.ignored.is_empty() { replayed } else { replayed.max(self.options.snapshot_every) };
-        self.note(Note::Loaded { snapshot: hydrated.snapshot, replayed, ignored: hydrated.ignored, took });
+        let unsaved = if hydrated.ignored.is_empty() {
+            replayed
+        } else {
+            replayed.max(self.options.snapshot_every)
+        };
+        self.note(Note::Loaded {
+            snapshot: hydrated.snapshot,
+            replayed,
+            ignored: hydrated.ignored,
+            took,
+        });
         let state = Arc::new(hydrated.state);
         let mut fog = Fog::new(self.options.visibility_budget_bytes, explored);
-        self.fog_before_reload.take().iter().for_each(|earlier| fog.inherit(earlier));
+        self.fog_before_reload
+            .take()
+            .iter()
+            .for_each(|earlier| fog.inherit(earlier));
         let table = Table {
             rules,
             head,
@@ -189,7 +247,10 @@ impl Machine {
     /// New rules must not run on a state that is in the old ones' terms.
     pub(super) fn fail_migration(&mut self, cause: &dyn std::fmt::Display) {
         self.note(Note::Trouble("migration_failed", cause.to_string()));
-        let refusal = Refusal::new("RoomUnreadable", "the room could not be migrated to this version of its rules");
+        let refusal = Refusal::new(
+            "RoomUnreadable",
+            "the room could not be migrated to this version of its rules",
+        );
         self.abandon_for_good(refusal.into());
     }
 
@@ -210,7 +271,10 @@ impl Machine {
 
     /// The database may be back at any moment, so the room refuses callers no longer than it would wait between tries.
     pub(super) fn abandon_for_now(&mut self, reason: &'static str) {
-        let wait = self.options.hydration_absorption.min(self.options.hydration_longest_backoff);
+        let wait = self
+            .options
+            .hydration_absorption
+            .min(self.options.hydration_longest_backoff);
         let refusal = Refusal::new("HydrationAbandoned", "the room could not be loaded");
         self.abandon(reason, Rejection::Later(refusal, wait), wait);
     }
@@ -231,9 +295,10 @@ impl Machine {
 
     pub(super) fn set_phase(&mut self, phase: Phase) {
         match std::mem::replace(&mut self.phase, phase) {
-            Phase::Loading(Loading { attempt: Attempt::Running { op, .. }, .. }) => {
-                self.outputs.push(Output::Cancel(op))
-            }
+            Phase::Loading(Loading {
+                attempt: Attempt::Running { op, .. },
+                ..
+            }) => self.outputs.push(Output::Cancel(op)),
             Phase::Serving(table) => self.outputs.push(Output::Discard(table)),
             _ => {}
         }

@@ -24,7 +24,9 @@ use roomlog_event_store::{Head, RoomState, Texts, Time};
 pub use self::audience::TICK;
 pub use self::candidate::{Blueprint, Candidate};
 pub use self::clocks::{Clocks, Moment};
-pub use self::io::{Answer, Input, Liveness, Load, Loaded, Note, Op, Operation, Outcome, Output, Request, Ticket};
+pub use self::io::{
+    Answer, Input, Liveness, Load, Loaded, Note, Op, Operation, Outcome, Output, Request, Ticket,
+};
 pub use self::jobs::HOST;
 pub use crate::rulebook::Batch;
 
@@ -142,7 +144,11 @@ impl Machine {
         self.now = clocks.monotonic;
         self.time = clocks.database;
         match input {
-            Input::Request { ticket, request, connected } => self.request(ticket, request, connected),
+            Input::Request {
+                ticket,
+                request,
+                connected,
+            } => self.request(ticket, request, connected),
             Input::Visible(client, visible) => self.set_visible(client, visible),
             Input::Leave(ticket) => self.leave(ticket),
             Input::Progress(op, events) => {
@@ -183,7 +189,11 @@ impl Machine {
                     self.next_look_at_timers(table),
                     self.next_recheck(table),
                 ];
-                others.into_iter().chain(when_free.into_iter().filter(|_| table.busy.is_none())).flatten().min()
+                others
+                    .into_iter()
+                    .chain(when_free.into_iter().filter(|_| table.busy.is_none()))
+                    .flatten()
+                    .min()
             }
         }
     }
@@ -203,25 +213,54 @@ impl Machine {
             _ if self.draining || matches!(self.phase, Phase::Finished) => {
                 return self.answer(ticket, Err(Rejection::draining()));
             }
-            _ if self.unanswered.len() > WAITING => return self.answer(ticket, Err(Rejection::overloaded())),
+            _ if self.unanswered.len() > WAITING => {
+                return self.answer(ticket, Err(Rejection::overloaded()));
+            }
             _ => {}
         }
-        if !connected && !matches!(request, Request::Effect { .. } | Request::Join { .. } | Request::Hold) {
+        if !connected
+            && !matches!(
+                request,
+                Request::Effect { .. } | Request::Join { .. } | Request::Hold
+            )
+        {
             self.start_grace();
         }
         let admitted = match request {
-            Request::Command { caller, id, command } => self.enqueue(ticket, Task::command(caller, id, command)),
-            Request::CommandFromView { caller, id, command, client, seen } => {
+            Request::Command {
+                caller,
+                id,
+                command,
+            } => self.enqueue(ticket, Task::command(caller, id, command)),
+            Request::CommandFromView {
+                caller,
+                id,
+                command,
+                client,
+                seen,
+            } => {
                 let view = SendersView::new(client, seen, self.now);
                 self.enqueue_from_view(ticket, Task::command(caller, id, command), view)
             }
-            Request::Intents { caller, at, intents } => self.enqueue(ticket, Task::intents(caller, at, intents)),
-            Request::Effect { actor, id, premise, batch } => {
-                self.enqueue(ticket, Task::effect(actor, id, premise, batch))
+            Request::Intents {
+                caller,
+                at,
+                intents,
+            } => self.enqueue(ticket, Task::intents(caller, at, intents)),
+            Request::Effect {
+                actor,
+                id,
+                premise,
+                batch,
+            } => self.enqueue(ticket, Task::effect(actor, id, premise, batch)),
+            Request::Confirm { caller, candidate } => {
+                self.enqueue(ticket, Task::confirm(caller, &candidate))
             }
-            Request::Confirm { caller, candidate } => self.enqueue(ticket, Task::confirm(caller, &candidate)),
             Request::Prepare { caller, to, reason } => self.prepare(ticket, caller, to, reason),
-            Request::Cancel(caller) => caller.must_be_gm().map(|()| self.cancel_checkout(ticket)).map_err(Into::into),
+            Request::Cancel(caller) => caller
+                .must_be_gm()
+                .map(|()| self.cancel_checkout(ticket))
+                .map_err(Into::into),
             Request::View(_) | Request::Read | Request::Join { .. } | Request::Hold => {
                 self.await_state(ticket, request)
             }
@@ -268,14 +307,19 @@ impl Machine {
             self.answer(ticket, Err(rejection.clone()));
         }
         let clients = std::mem::take(&mut self.audience).into_clients();
-        self.outputs.extend(clients.map(|client| Output::Close(client, rejection.clone())));
+        self.outputs
+            .extend(clients.map(|client| Output::Close(client, rejection.clone())));
         (self.holds, self.waiting, self.queue, self.deferred) = Default::default();
     }
 }
 
 impl Phase {
     fn table(&mut self) -> Option<&mut Table> {
-        if let Self::Serving(table) = self { Some(table) } else { None }
+        if let Self::Serving(table) = self {
+            Some(table)
+        } else {
+            None
+        }
     }
 }
 

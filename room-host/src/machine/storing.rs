@@ -45,13 +45,27 @@ impl Busy {
 impl Machine {
     /// Whether the state is still in the terms of earlier rules.
     pub(super) fn is_migrating(&self) -> bool {
-        let super::Phase::Serving(table) = &self.phase else { return false };
+        let super::Phase::Serving(table) = &self.phase else {
+            return false;
+        };
         let under_way = table.busy.as_ref().and_then(|busy| busy.job.as_ref());
-        under_way.or(self.queue.front()).is_some_and(|job| matches!(job.task, Task::Migrate(_)))
+        under_way
+            .or(self.queue.front())
+            .is_some_and(|job| matches!(job.task, Task::Migrate(_)))
     }
 
-    pub(super) fn store(&mut self, job: Job, append: Arc<Append>, answer: Answer, candidate: Option<Box<Candidate>>) {
-        self.begin(Operation::Append(append.clone()), Some(job), Awaited::Append(append, answer, candidate));
+    pub(super) fn store(
+        &mut self,
+        job: Job,
+        append: Arc<Append>,
+        answer: Answer,
+        candidate: Option<Box<Candidate>>,
+    ) {
+        self.begin(
+            Operation::Append(append.clone()),
+            Some(job),
+            Awaited::Append(append, answer, candidate),
+        );
     }
 
     pub(super) fn probe_for(
@@ -64,8 +78,16 @@ impl Machine {
     }
 
     fn begin(&mut self, operation: Operation, job: Option<Job>, awaited: Awaited) {
-        let busy = Busy { op: self.start(operation), since: self.now, job, awaited };
-        self.phase.table().expect("only a loaded room has jobs").busy = Some(busy);
+        let busy = Busy {
+            op: self.start(operation),
+            since: self.now,
+            job,
+            awaited,
+        };
+        self.phase
+            .table()
+            .expect("only a loaded room has jobs")
+            .busy = Some(busy);
     }
 
     fn end(&mut self, op: Op) -> Option<(Busy, &mut Table)> {
@@ -75,8 +97,15 @@ impl Machine {
 
     pub(super) fn appended(&mut self, op: Op, appended: Result<Appended>) {
         let now = self.now;
-        let Some((Busy { since, job: Some(job), awaited: Awaited::Append(append, answer, candidate), .. }, table)) =
-            self.end(op)
+        let Some((
+            Busy {
+                since,
+                job: Some(job),
+                awaited: Awaited::Append(append, answer, candidate),
+                ..
+            },
+            table,
+        )) = self.end(op)
         else {
             return;
         };
@@ -90,7 +119,10 @@ impl Machine {
                 let answer = match job.view {
                     Some(view) => {
                         self.note_own_commit(view, &append);
-                        Answer::Applied(Applied { at: append.head().at, up_to_date: view.at == known })
+                        Answer::Applied(Applied {
+                            at: append.head().at,
+                            up_to_date: view.at == known,
+                        })
                     }
                     None => answer,
                 };
@@ -107,19 +139,33 @@ impl Machine {
                     self.reload("another writer has taken the room");
                 }
             }
-            Err(lost @ (Error::Conflict { .. } | Error::Fenced(_))) => self.retry(job, &lost.to_string()),
+            Err(lost @ (Error::Conflict { .. } | Error::Fenced(_))) => {
+                self.retry(job, &lost.to_string())
+            }
             // Taking a new epoch settles it: the append has landed by then, or never will.
             Err(unknown @ Error::OutcomeUnknown(_)) => {
-                job.ticket.into_iter().for_each(|ticket| self.answer(ticket, Err(Rejection::OutcomeUnknown)));
+                job.ticket
+                    .into_iter()
+                    .for_each(|ticket| self.answer(ticket, Err(Rejection::OutcomeUnknown)));
                 self.reload(&unknown.to_string());
             }
-            Err(Error::Refused(reused)) if reused.code == "CommandIdReused" => self.conclude(job, Err(reused.into())),
+            Err(Error::Refused(reused)) if reused.code == "CommandIdReused" => {
+                self.conclude(job, Err(reused.into()))
+            }
             Err(error) => {
                 self.note(Note::Trouble("append_failed", error.to_string()));
                 // Its candidate is spent, so sending the same again would not help.
-                let spent = candidate
-                    .map(|_| Refusal::new("CheckoutCandidateInvalidated", "it could not be stored: prepare it again"));
-                spent.iter().for_each(|reason| self.tell_gms(&Notice::CheckoutDropped { reason: reason.clone() }));
+                let spent = candidate.map(|_| {
+                    Refusal::new(
+                        "CheckoutCandidateInvalidated",
+                        "it could not be stored: prepare it again",
+                    )
+                });
+                spent.iter().for_each(|reason| {
+                    self.tell_gms(&Notice::CheckoutDropped {
+                        reason: reason.clone(),
+                    })
+                });
                 self.conclude(job, Err(spent.map_or_else(|| error.into(), Into::into)));
             }
         }
@@ -127,7 +173,9 @@ impl Machine {
 
     /// Brings what is shown up to an append that is durable.
     fn follow(&mut self, append: &Append, sent: Moment, candidate: Option<Box<Candidate>>) {
-        let Some(table) = self.phase.table() else { return };
+        let Some(table) = self.phase.table() else {
+            return;
+        };
         (table.head, table.verified) = (append.head().clone(), sent);
         table.fog.current = false;
         table.unsaved += append.records().len() as u64;
@@ -135,7 +183,12 @@ impl Machine {
             return self.swap(*candidate);
         }
         let folded = Arc::make_mut(&mut table.state).fold_records(append.records());
-        table.texts.extend(append.records().iter().flat_map(|record| record.personal.iter().cloned()));
+        table.texts.extend(
+            append
+                .records()
+                .iter()
+                .flat_map(|record| record.personal.iter().cloned()),
+        );
         if table.texts.count() > table.texts_allowed + SPARE_TEXTS
             && let Ok(state) = table.state.to_json()
         {
@@ -150,7 +203,18 @@ impl Machine {
 
     pub(super) fn probed(&mut self, op: Op, probed: Result<(Head, Vec<(SmolStr, Receipt)>)>) {
         let now = self.now;
-        let Some((Busy { since, job, awaited: Awaited::Probe(otherwise), .. }, table)) = self.end(op) else { return };
+        let Some((
+            Busy {
+                since,
+                job,
+                awaited: Awaited::Probe(otherwise),
+                ..
+            },
+            table,
+        )) = self.end(op)
+        else {
+            return;
+        };
         table.probed = now;
         let ours = |head: &Head| (head.epoch, head.hash) == (table.head.epoch, table.head.hash);
         match (probed, job) {
@@ -158,15 +222,25 @@ impl Machine {
                 table.verified = since;
                 match (job, otherwise) {
                     (Some(job), Some((request, otherwise))) => {
-                        let first = receipts.into_iter().next().map(|(id, receipt)| receipt.repeated_by(&id, request));
-                        self.conclude(job, first.map_or(otherwise, |first| Ok(Answer::At(first?.at))));
+                        let first = receipts
+                            .into_iter()
+                            .next()
+                            .map(|(id, receipt)| receipt.repeated_by(&id, request));
+                        self.conclude(
+                            job,
+                            first.map_or(otherwise, |first| Ok(Answer::At(first?.at))),
+                        );
                     }
                     (Some(job), None) => self.run(job, Some(receipts.into_iter().collect())),
                     (None, _) => {}
                 }
             }
-            (Ok(_) | Err(Error::NotFound(_)), Some(job)) => self.retry(job, "another writer has taken the room"),
-            (Ok(_) | Err(Error::NotFound(_)), None) => self.reload("another writer has taken the room"),
+            (Ok(_) | Err(Error::NotFound(_)), Some(job)) => {
+                self.retry(job, "another writer has taken the room")
+            }
+            (Ok(_) | Err(Error::NotFound(_)), None) => {
+                self.reload("another writer has taken the room")
+            }
             (Err(error), Some(job)) => self.conclude(job, Err(error.into())),
             (Err(_), None) => {}
         }
@@ -191,7 +265,9 @@ impl Machine {
         let (resume, migrates) = (self.now + RETRY, matches!(job.task, Task::Migrate(_)));
         match (job.ticket, answer, self.phase.table()) {
             (Some(ticket), answer, _) => self.answer(ticket, answer),
-            (None, Err(Rejection::Refused(cause)), Some(_)) if migrates => self.fail_migration(&cause),
+            (None, Err(Rejection::Refused(cause)), Some(_)) if migrates => {
+                self.fail_migration(&cause)
+            }
             (None, Err(_), Some(_)) if migrates => self.abandon_for_now("outage"),
             (None, Err(_), Some(table)) => table.timers_resume = resume,
             _ => {}
@@ -201,17 +277,33 @@ impl Machine {
     /// When an idle room next asks whether it is still this host's.
     pub(super) fn next_recheck(&self, table: &Table) -> Option<Moment> {
         let wanted_now = !self.waiting.is_empty() || self.audience.awaits_resync();
-        let interval = if wanted_now { FRESH } else { self.options.recheck_interval };
-        let after_failure = table.probed + if table.probed >= table.verified + FRESH { RETRY } else { Duration::ZERO };
-        (self.liveness == Some(Liveness::Active)).then(|| (table.verified + interval).max(after_failure))
+        let interval = if wanted_now {
+            FRESH
+        } else {
+            self.options.recheck_interval
+        };
+        let after_failure = table.probed
+            + if table.probed >= table.verified + FRESH {
+                RETRY
+            } else {
+                Duration::ZERO
+            };
+        (self.liveness == Some(Liveness::Active))
+            .then(|| (table.verified + interval).max(after_failure))
     }
 
     pub(super) fn recheck_or_save(&mut self) {
-        let super::Phase::Serving(table) = &self.phase else { return };
-        let recheck = table.busy.is_none() && self.next_recheck(table).is_some_and(|due| due <= self.now);
+        let super::Phase::Serving(table) = &self.phase else {
+            return;
+        };
+        let recheck =
+            table.busy.is_none() && self.next_recheck(table).is_some_and(|due| due <= self.now);
         if table.saving.is_none() && table.unsaved >= self.options.snapshot_every {
             let op = self.start(Operation::Snapshot(table.head.clone(), table.state.clone()));
-            self.phase.table().into_iter().for_each(|table| (table.saving, table.unsaved) = (Some(op), 0));
+            self.phase
+                .table()
+                .into_iter()
+                .for_each(|table| (table.saving, table.unsaved) = (Some(op), 0));
         }
         if recheck {
             self.begin(Operation::Probe(Vec::new()), None, Awaited::Probe(None));
@@ -219,14 +311,18 @@ impl Machine {
     }
 
     pub(super) fn note_fog(&mut self) {
-        let Some(table) = self.phase.table() else { return };
+        let Some(table) = self.phase.table() else {
+            return;
+        };
         for note in std::mem::take(&mut table.fog.notes) {
             self.note(note);
         }
     }
 
     pub(super) fn saved(&mut self, op: Op) {
-        self.phase.table().and_then(|table| table.saving.take_if(|saving| *saving == op));
+        self.phase
+            .table()
+            .and_then(|table| table.saving.take_if(|saving| *saving == op));
     }
 }
 

@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use roomlog_event_store::{
-    Append, Appended, At, Blob, Error, Hash, Head, Point, Receipt, Record, Result, Room, RoomKey, RoomState, Texts,
-    Tree,
+    Append, Appended, At, Blob, Error, Hash, Head, Point, Receipt, Record, Result, Room, RoomKey,
+    RoomState, Texts, Tree,
 };
 use roomlog_snapshotter::{Format, Hydrated, SnapshotKey};
 
@@ -26,8 +26,11 @@ pub struct MemoryJournal {
 impl MemoryJournal {
     /// An empty room.
     pub fn new(format: Format, rules: Rulebook) -> Self {
-        let room =
-            Room { key: RoomKey { part: 0, id: 0 }, name: "test".into(), cartridge: format.cartridge().name().into() };
+        let room = Room {
+            key: RoomKey { part: 0, id: 0 },
+            name: "test".into(),
+            cartridge: format.cartridge().name().into(),
+        };
         let head = Head::empty(Arc::new(room));
         Self {
             tree: Tree::new(&head, []).expect("an empty room has a tree"),
@@ -42,7 +45,11 @@ impl MemoryJournal {
 
     /// The same records, read by another build of the cartridge.
     pub fn read_by(self, format: Format, rules: Rulebook) -> Self {
-        Self { format, rules, ..self }
+        Self {
+            format,
+            rules,
+            ..self
+        }
     }
 
     /// Every record.
@@ -67,36 +74,57 @@ impl MemoryJournal {
         let mut state = RoomState::new(self.format.cartridge());
         for span in self.tree.lineage(at, 0) {
             let records = &self.records[span.first as usize - 1..span.last as usize];
-            state.fold_records(records).map_err(|cause| self.head.room.unreadable(at, cause))?;
+            state
+                .fold_records(records)
+                .map_err(|cause| self.head.room.unreadable(at, cause))?;
         }
         let key = SnapshotKey::new(self.head.room.key, at, self.format.version());
         let bytes = self.format.encode(key, Hash::default(), &state)?;
-        let restored = self.format.decode(key, Hash::default(), &bytes).expect("a snapshot can be read back");
-        assert_eq!(restored.to_json()?.get(), state.to_json()?.get(), "the state does not survive a snapshot");
+        let restored = self
+            .format
+            .decode(key, Hash::default(), &bytes)
+            .expect("a snapshot can be read back");
+        assert_eq!(
+            restored.to_json()?.get(),
+            state.to_json()?.get(),
+            "the state does not survive a snapshot"
+        );
         Ok(restored)
     }
 
     fn point(&self, at: At) -> Result<Point> {
         self.tree.check(at)?;
-        let event = (self.tree.position(at) as usize).checked_sub(1).map(|index| &self.records[index]);
-        Point::after(at, event).ok_or_else(|| Error::invalid(format_args!("{at} is inside a commit")))
+        let event = (self.tree.position(at) as usize)
+            .checked_sub(1)
+            .map(|index| &self.records[index]);
+        Point::after(at, event)
+            .ok_or_else(|| Error::invalid(format_args!("{at} is inside a commit")))
     }
 
     fn texts(&self) -> Texts {
         let mut texts = Texts::default();
-        texts.extend(self.records.iter().flat_map(|record| record.personal.iter().cloned()));
+        texts.extend(
+            self.records
+                .iter()
+                .flat_map(|record| record.personal.iter().cloned()),
+        );
         texts
     }
 
     fn receipt(&self, command: &str) -> Option<Receipt> {
-        self.records.iter().rfind(|record| record.command == command).map(Receipt::of)
+        self.records
+            .iter()
+            .rfind(|record| record.command == command)
+            .map(Receipt::of)
     }
 
     /// Appends, with the store's checks.
     pub fn append(&mut self, append: &Append) -> Result<Appended> {
         let first = &append.records()[0];
-        if let Some((record, receipt)) =
-            append.records().iter().find_map(|record| Some((record, self.receipt(&record.command)?)))
+        if let Some((record, receipt)) = append
+            .records()
+            .iter()
+            .find_map(|record| Some((record, self.receipt(&record.command)?)))
         {
             return Ok(Appended::Repeated(
                 record.command.clone(),
@@ -105,7 +133,10 @@ impl MemoryJournal {
         } else if append.head().epoch != self.head.epoch {
             return Err(Error::Fenced(self.head.room.to_string()));
         } else if first.position != self.head.position + 1 {
-            return Err(Error::Conflict { room: self.head.room.name.clone(), expected: first.position - 1 });
+            return Err(Error::Conflict {
+                room: self.head.room.name.clone(),
+                expected: first.position - 1,
+            });
         }
         self.records.extend_from_slice(append.records());
         self.tree.extend(append.records());
@@ -119,8 +150,9 @@ impl MemoryJournal {
             Operation::Load => Outcome::Loaded(self.load()),
             Operation::Append(append) => Outcome::Appended(self.append(&append)),
             Operation::Probe(commands) => {
-                let receipts =
-                    commands.into_iter().filter_map(|command| self.receipt(&command).map(|receipt| (command, receipt)));
+                let receipts = commands
+                    .into_iter()
+                    .filter_map(|command| self.receipt(&command).map(|receipt| (command, receipt)));
                 Outcome::Probed(Ok((self.head.clone(), receipts.collect())))
             }
             Operation::Build(blueprint) if blueprint.head.epoch != self.head.epoch => {
@@ -137,9 +169,9 @@ impl MemoryJournal {
                             .unwrap_or(at)
                     }
                 };
-                Outcome::Built(
-                    self.point(to).and_then(|target| Ok(blueprint.build(target, self.state_at(to)?, self.texts())?)),
-                )
+                Outcome::Built(self.point(to).and_then(|target| {
+                    Ok(blueprint.build(target, self.state_at(to)?, self.texts())?)
+                }))
             }
             Operation::Snapshot(head, _) | Operation::Unload(head, Some(_)) => {
                 self.snapshots.push(head.at);
@@ -157,15 +189,24 @@ impl MemoryJournal {
         if head.epoch != self.head.epoch {
             return Err(Error::Fenced(self.head.room.to_string()));
         }
-        self.explored.extend(explored.into_iter().map(|blob| (blob.key.clone(), blob)));
+        self.explored
+            .extend(explored.into_iter().map(|blob| (blob.key.clone(), blob)));
         Ok(())
     }
 
     fn load(&mut self) -> Result<Load> {
         let head = self.take();
-        let (at, written_by) = (head.at, self.point(head.at)?.written.map(|(_, version)| version));
-        let hydrated =
-            Hydrated { state: self.state_at(at)?, at, snapshot: None, replayed: at.seq, ignored: Vec::new() };
+        let (at, written_by) = (
+            head.at,
+            self.point(head.at)?.written.map(|(_, version)| version),
+        );
+        let hydrated = Hydrated {
+            state: self.state_at(at)?,
+            at,
+            snapshot: None,
+            replayed: at.seq,
+            ignored: Vec::new(),
+        };
         Ok(Load::Here(Box::new(Loaded {
             head,
             rules: self.rules.clone(),

@@ -7,7 +7,9 @@ use rand::{RngExt, SeedableRng};
 use roomlog_event_store::Time;
 
 use super::MemoryJournal;
-use crate::machine::{Answer, Clocks, Input, Machine, Moment, Note, Op, Operation, Output, Request, Ticket};
+use crate::machine::{
+    Answer, Clocks, Input, Machine, Moment, Note, Op, Operation, Output, Request, Ticket,
+};
 use crate::{Frame, HostOptions, Notice, Rejection};
 
 /// A room's machine on virtual time, with everything that it puts out kept for inspection.
@@ -52,7 +54,10 @@ impl Rig {
             closed: BTreeMap::new(),
             notes: Vec::new(),
             machine: None,
-            clocks: Clocks { monotonic: Moment::default(), database: Time::from_micros(1_893_456_000_000_000) },
+            clocks: Clocks {
+                monotonic: Moment::default(),
+                database: Time::from_micros(1_893_456_000_000_000),
+            },
             seeds: ChaCha12Rng::seed_from_u64(seed),
             last_ticket: 0,
         }
@@ -72,16 +77,28 @@ impl Rig {
     pub fn next_wake(&self) -> Option<Time> {
         let due = self.machine.as_ref()?.next_wake()?;
         let now = self.clocks.monotonic;
-        Some(if due >= now { self.now() + due.since(now) } else { self.now() - now.since(due) })
+        Some(if due >= now {
+            self.now() + due.since(now)
+        } else {
+            self.now() - now.since(due)
+        })
     }
 
     /// Sends a request, starting the room's machine if need be.
     pub fn request(&mut self, request: Request, connected: bool) -> Ticket {
         self.last_ticket += 1;
         if self.machine.is_none() {
-            self.machine = Some(Machine::new(Arc::new(self.options.clone()), self.seeds.random(), self.clocks));
+            self.machine = Some(Machine::new(
+                Arc::new(self.options.clone()),
+                self.seeds.random(),
+                self.clocks,
+            ));
         }
-        self.input(Input::Request { ticket: self.last_ticket, request, connected });
+        self.input(Input::Request {
+            ticket: self.last_ticket,
+            request,
+            connected,
+        });
         self.last_ticket
     }
 
@@ -93,7 +110,9 @@ impl Rig {
 
     /// Carries out the oldest operation, and returns whether there was one.
     pub fn finish_one(&mut self) -> bool {
-        let Some((op, operation)) = self.pending.pop_front() else { return false };
+        let Some((op, operation)) = self.pending.pop_front() else {
+            return false;
+        };
         let outcome = self.journal.perform(operation);
         self.deliver(Input::Done(op, outcome));
         true
@@ -111,7 +130,11 @@ impl Rig {
         while let Some(due) = self.next_wake().filter(|due| *due <= end) {
             self.freeze_for(due.since(self.now()));
             self.input(Input::Wake);
-            assert_ne!(self.next_wake().filter(|next| *next <= self.now()), Some(due), "the machine spins");
+            assert_ne!(
+                self.next_wake().filter(|next| *next <= self.now()),
+                Some(due),
+                "the machine spins"
+            );
         }
         self.freeze_for(end.since(self.now()));
     }
@@ -128,13 +151,23 @@ impl Rig {
     }
 
     fn deliver(&mut self, input: Input) {
-        for output in self.machine.as_mut().map(|machine| machine.handle(input, self.clocks)).unwrap_or_default() {
+        for output in self
+            .machine
+            .as_mut()
+            .map(|machine| machine.handle(input, self.clocks))
+            .unwrap_or_default()
+        {
             match output {
                 Output::Answer(ticket, answer) => {
-                    assert!(self.answers.insert(ticket, answer).is_none(), "answered twice")
+                    assert!(
+                        self.answers.insert(ticket, answer).is_none(),
+                        "answered twice"
+                    )
                 }
                 Output::Show(client, frame) => self.frames.entry(client).or_default().push(frame),
-                Output::Tell(client, notice) => self.notices.entry(client).or_default().push(notice),
+                Output::Tell(client, notice) => {
+                    self.notices.entry(client).or_default().push(notice)
+                }
                 Output::Close(client, why) => _ = self.closed.insert(client, why),
                 Output::Start(op, operation) => self.pending.push_back((op, operation)),
                 Output::Cancel(cancelled) => self.pending.retain(|(op, _)| *op != cancelled),

@@ -66,14 +66,27 @@ impl<C: Rules> TestRoom<C> {
 
     /// The same room after these events too. Use it before any command or connection.
     pub fn and(mut self, events: impl IntoIterator<Item = C::Event>) -> Self {
-        let (head, origin) = (self.rig.journal.take(), Origin::new("given", self.rig.now()));
-        let mut state = self.rig.journal.state_at(head.at).expect("the room can be read");
-        let mut commit = Commit::new(&self.next_id(), RequestDigest::default()).expect("a valid id");
+        let (head, origin) = (
+            self.rig.journal.take(),
+            Origin::new("given", self.rig.now()),
+        );
+        let mut state = self
+            .rig
+            .journal
+            .state_at(head.at)
+            .expect("the room can be read");
+        let mut commit =
+            Commit::new(&self.next_id(), RequestDigest::default()).expect("a valid id");
         for event in events {
-            commit.event(&mut state, &origin, &event).expect("the fold accepts the given event");
+            commit
+                .event(&mut state, &origin, &event)
+                .expect("the fold accepts the given event");
         }
         if let Ok(append) = commit.after(&head) {
-            self.rig.journal.append(&append).expect("the room was just taken");
+            self.rig
+                .journal
+                .append(&append)
+                .expect("the room was just taken");
         }
         self
     }
@@ -86,9 +99,18 @@ impl<C: Rules> TestRoom<C> {
 
     /// Sends a command and does not wait, so that another can be sent within the same tick.
     pub fn send(&mut self, caller: &Caller, command: C::Command) -> Ticket {
-        let (id, command) = (self.next_id(), wire::encode(&command).expect("the command has a wire form"));
-        let ticket =
-            self.rig.request(Request::Command { caller: caller.clone(), id: id.as_str().into(), command }, false);
+        let (id, command) = (
+            self.next_id(),
+            wire::encode(&command).expect("the command has a wire form"),
+        );
+        let ticket = self.rig.request(
+            Request::Command {
+                caller: caller.clone(),
+                id: id.as_str().into(),
+                command,
+            },
+            false,
+        );
         self.sent.insert(ticket, (caller.clone(), id));
         ticket
     }
@@ -97,12 +119,26 @@ impl<C: Rules> TestRoom<C> {
     pub fn outcome(&mut self, ticket: Ticket) -> Then<C> {
         let (caller, id) = self.sent[&ticket].clone();
         let outcome = self.wait_for(&caller, ticket).map(drop);
-        Then { events: decode::<C>(self.rig.journal.records().iter().filter(|record| record.command == id)), outcome }
+        Then {
+            events: decode::<C>(
+                self.rig
+                    .journal
+                    .records()
+                    .iter()
+                    .filter(|record| record.command == id),
+            ),
+            outcome,
+        }
     }
 
     /// The state, by replaying what is stored.
     pub fn state(&self) -> C {
-        self.rig.journal.state_at(self.at()).expect("the room can be read").game::<C>().clone()
+        self.rig
+            .journal
+            .state_at(self.at())
+            .expect("the room can be read")
+            .game::<C>()
+            .clone()
     }
 
     /// The room's head.
@@ -134,20 +170,38 @@ impl<C: Rules> TestRoom<C> {
     /// Prepares and confirms a checkout, and returns the new head.
     pub fn checkout(&mut self, to: At) -> At {
         let gm = Caller::gm("gm");
-        let ticket = self.rig.request(Request::Prepare { caller: gm.clone(), to: to.into(), reason: None }, false);
+        let ticket = self.rig.request(
+            Request::Prepare {
+                caller: gm.clone(),
+                to: to.into(),
+                reason: None,
+            },
+            false,
+        );
         let Ok(Answer::Preview(preview)) = self.wait_for(&gm, ticket) else {
             panic!("{:?}", self.rig.answers[&ticket])
         };
-        let ticket = self
-            .rig
-            .request(Request::Confirm { caller: gm.clone(), candidate: preview.candidate.as_str().into() }, false);
-        self.wait_for(&gm, ticket).expect("nothing happened meanwhile");
+        let ticket = self.rig.request(
+            Request::Confirm {
+                caller: gm.clone(),
+                candidate: preview.candidate.as_str().into(),
+            },
+            false,
+        );
+        self.wait_for(&gm, ticket)
+            .expect("nothing happened meanwhile");
         self.at()
     }
 
     /// Connects someone, in the foreground.
     pub fn connect(&mut self, viewer: &Caller) -> Client {
-        let client = Client(self.rig.request(Request::Join { viewer: viewer.clone(), visible: true }, true));
+        let client = Client(self.rig.request(
+            Request::Join {
+                viewer: viewer.clone(),
+                visible: true,
+            },
+            true,
+        ));
         self.clients.push((client, viewer.actor.to_string()));
         client
     }
@@ -165,7 +219,12 @@ impl<C: Rules> TestRoom<C> {
     /// The client's view after the next tick.
     pub fn view(&mut self, client: Client) -> Value {
         self.advance(TICK);
-        let frame = self.rig.frames.get(&client.0).and_then(|frames| frames.last()).expect("the client has had a view");
+        let frame = self
+            .rig
+            .frames
+            .get(&client.0)
+            .and_then(|frames| frames.last())
+            .expect("the client has had a view");
         frame.view.get().parse().expect("a view is JSON")
     }
 
@@ -173,31 +232,70 @@ impl<C: Rules> TestRoom<C> {
     #[track_caller]
     pub fn assert_never_received(&mut self, actor: &str, text: &str) {
         self.advance(TICK);
-        let (rig, mut sent) = (&self.rig, self.answered.get(actor).cloned().unwrap_or_default());
-        for (Client(ticket), _) in self.clients.iter().filter(|(_, connected)| connected == actor) {
+        let (rig, mut sent) = (
+            &self.rig,
+            self.answered.get(actor).cloned().unwrap_or_default(),
+        );
+        for (Client(ticket), _) in self
+            .clients
+            .iter()
+            .filter(|(_, connected)| connected == actor)
+        {
             let frames = rig.frames.get(ticket).into_iter().flatten();
             sent.extend(
                 frames
-                    .flat_map(|frame| frame.patch.iter().map(|(_, patch)| patch).chain([&frame.view]))
+                    .flat_map(|frame| {
+                        frame
+                            .patch
+                            .iter()
+                            .map(|(_, patch)| patch)
+                            .chain([&frame.view])
+                    })
                     .map(ToString::to_string),
             );
             sent.extend(
-                rig.notices.get(ticket).into_iter().flatten().map(|notice| serde_json::json!(notice).to_string()),
+                rig.notices
+                    .get(ticket)
+                    .into_iter()
+                    .flatten()
+                    .map(|notice| serde_json::json!(notice).to_string()),
             );
             sent.extend(rig.closed.get(ticket).map(ToString::to_string));
         }
-        for (ticket, _) in self.sent.iter().filter(|(_, (caller, _))| caller.actor == actor) {
-            sent.extend(rig.answers.get(ticket).and_then(|answer| answer.as_ref().err()).map(ToString::to_string));
+        for (ticket, _) in self
+            .sent
+            .iter()
+            .filter(|(_, (caller, _))| caller.actor == actor)
+        {
+            sent.extend(
+                rig.answers
+                    .get(ticket)
+                    .and_then(|answer| answer.as_ref().err())
+                    .map(ToString::to_string),
+            );
         }
-        assert!(!sent.is_empty(), "{actor} was sent nothing at all: connect them first");
+        assert!(
+            !sent.is_empty(),
+            "{actor} was sent nothing at all: connect them first"
+        );
         let escaped = Value::from(text).to_string();
-        let leak = sent.iter().find(|sent| sent.contains(text) || sent.contains(&escaped[1..escaped.len() - 1]));
-        assert!(leak.is_none(), "{actor} received {text:?} in {}", leak.map_or("", String::as_str));
+        let leak = sent
+            .iter()
+            .find(|sent| sent.contains(text) || sent.contains(&escaped[1..escaped.len() - 1]));
+        assert!(
+            leak.is_none(),
+            "{actor} received {text:?} in {}",
+            leak.map_or("", String::as_str)
+        );
     }
 
     fn wait_for(&mut self, caller: &Caller, ticket: Ticket) -> Result<Answer, Rejection> {
         while !self.rig.answers.contains_key(&ticket) {
-            let due = self.rig.next_wake().filter(|_| !self.rig.paused).expect("the request will be answered");
+            let due = self
+                .rig
+                .next_wake()
+                .filter(|_| !self.rig.paused)
+                .expect("the request will be answered");
             self.advance(due.since(self.rig.now()));
         }
         let answer = self.rig.answers[&ticket].clone();
@@ -206,7 +304,10 @@ impl<C: Rules> TestRoom<C> {
             Ok(_) => String::new(),
             Err(rejection) => format!("{}: {rejection}", rejection.code()),
         };
-        self.answered.entry(caller.actor.to_string()).or_default().push(text);
+        self.answered
+            .entry(caller.actor.to_string())
+            .or_default()
+            .push(text);
         answer
     }
 
@@ -219,8 +320,12 @@ impl<C: Rules> TestRoom<C> {
 fn decode<'a, C: Rules>(records: impl Iterator<Item = &'a Record>) -> Vec<C::Event> {
     let (cartridge, mut events) = (Cartridge::of::<C>().expect("a sound cartridge"), Vec::new());
     for record in records.filter(|record| record.checkout().is_none()) {
-        let keep = |kind: &str, data: &str| Cartridge::decode::<C>(kind, data).map(|event| events.extend(event));
-        cartridge.upcast(&record.kind, record.version, &record.data, keep).expect("a stored event can be read");
+        let keep = |kind: &str, data: &str| {
+            Cartridge::decode::<C>(kind, data).map(|event| events.extend(event))
+        };
+        cartridge
+            .upcast(&record.kind, record.version, &record.data, keep)
+            .expect("a stored event can be read");
     }
     events
 }
@@ -229,9 +334,13 @@ impl<C: Rules> Then<C> {
     /// The command was accepted, and stored exactly these events.
     #[track_caller]
     pub fn then(self, expected: impl IntoIterator<Item = C::Event>) {
-        let json = |events: Vec<C::Event>| serde_json::to_string_pretty(&events).expect("events are JSON");
+        let json =
+            |events: Vec<C::Event>| serde_json::to_string_pretty(&events).expect("events are JSON");
         let (stored, expected) = (json(self.accepted()), json(expected.into_iter().collect()));
-        assert!(stored == expected, "the command stored {stored}\nbut the test expected {expected}");
+        assert!(
+            stored == expected,
+            "the command stored {stored}\nbut the test expected {expected}"
+        );
     }
 
     /// The command was accepted. Returns the events that it stored.
@@ -244,7 +353,12 @@ impl<C: Rules> Then<C> {
     /// The command was refused with this code.
     #[track_caller]
     pub fn refused(self, code: &str) {
-        assert_eq!(self.outcome.as_ref().map_err(Rejection::code), Err(code), "{:?}", self.outcome);
+        assert_eq!(
+            self.outcome.as_ref().map_err(Rejection::code),
+            Err(code),
+            "{:?}",
+            self.outcome
+        );
     }
 }
 

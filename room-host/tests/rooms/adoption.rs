@@ -31,11 +31,24 @@ async fn a_timer_that_came_due_in_an_outage_fires_after_it(database: &TestDataba
     run(&store, "UPDATE roomlog_rooms SET next_due = 0").await;
 
     let never = Duration::from_secs(3600);
-    let options =
-        HostOptions { hydration_deadline: Duration::from_secs(2), upkeep_interval: never, ..HostOptions::default() };
+    let options = HostOptions {
+        hydration_deadline: Duration::from_secs(2),
+        upkeep_interval: never,
+        ..HostOptions::default()
+    };
     let (heir, _) = start(database, "heir", options, NoPeers).await;
-    eventually(async || metric(&heir, r#"room_hydration_abandoned_total{reason="deadline"}"#) > 0).await;
-    run(&store, "{postgres: ALTER TABLE roomlog_rooms DROP CONSTRAINT outage}{sqlite: DROP TRIGGER outage}").await;
+    eventually(async || {
+        metric(
+            &heir,
+            r#"room_hydration_abandoned_total{reason="deadline"}"#,
+        ) > 0
+    })
+    .await;
+    run(
+        &store,
+        "{postgres: ALTER TABLE roomlog_rooms DROP CONSTRAINT outage}{sqlite: DROP TRIGGER outage}",
+    )
+    .await;
     eventually(async || store.head("pit").await.unwrap().next_due.is_none()).await;
     heir.drain().await;
 }

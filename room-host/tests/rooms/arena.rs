@@ -33,11 +33,17 @@ pub enum Command {
 }
 
 pub fn set(name: &str, hp: i64) -> Event {
-    Event::Set { name: name.into(), hp }
+    Event::Set {
+        name: name.into(),
+        hp,
+    }
 }
 
 pub fn spawn(name: &str, hp: i64) -> Command {
-    Command::Spawn { name: name.into(), hp }
+    Command::Spawn {
+        name: name.into(),
+        hp,
+    }
 }
 
 pub fn hit(name: &str) -> Command {
@@ -49,7 +55,10 @@ pub fn finish(name: &str) -> Command {
 }
 
 pub fn poison(name: &str, seconds: u64) -> Command {
-    Command::Poison { name: name.into(), seconds }
+    Command::Poison {
+        name: name.into(),
+        seconds,
+    }
 }
 
 fn decide<C: Rules<Command = Command>>(
@@ -57,8 +66,16 @@ fn decide<C: Rules<Command = Command>>(
     command: Command,
     context: &mut Context<C>,
 ) -> Result<Vec<Event>, Refusal> {
-    let hp = |name: &str| fighters.get(name).copied().ok_or_else(|| Refusal::new("NoTarget", format!("no {name}")));
-    if matches!(command, Command::Finish { .. } | Command::Summon { .. } | Command::Census) {
+    let hp = |name: &str| {
+        fighters
+            .get(name)
+            .copied()
+            .ok_or_else(|| Refusal::new("NoTarget", format!("no {name}")))
+    };
+    if matches!(
+        command,
+        Command::Finish { .. } | Command::Summon { .. } | Command::Census
+    ) {
         context.defer(Duration::ZERO);
     }
     Ok(match command {
@@ -69,14 +86,19 @@ fn decide<C: Rules<Command = Command>>(
         Command::Summon { name } => vec![set(&name, 1)],
         Command::Hit { name } => vec![set(&name, hp(&name)? - 1)],
         Command::Finish { name } if hp(&name)? <= 10 => {
-            vec![Event::Killed { name: name.clone() }, set(&format!("loot of {name}"), 1)]
+            vec![
+                Event::Killed { name: name.clone() },
+                set(&format!("loot of {name}"), 1),
+            ]
         }
         Command::Finish { .. } => Vec::new(),
         Command::Census => vec![set("census", fighters.len() as i64)],
-        Command::Poison { name, seconds } => {
-            context.set_timer(&name, Duration::from_secs(seconds), &hit(&name)).map(|()| Vec::new())?
-        }
-        Command::Echo => context.set_timer("echo", Duration::ZERO, &Command::Echo).map(|()| Vec::new())?,
+        Command::Poison { name, seconds } => context
+            .set_timer(&name, Duration::from_secs(seconds), &hit(&name))
+            .map(|()| Vec::new())?,
+        Command::Echo => context
+            .set_timer("echo", Duration::ZERO, &Command::Echo)
+            .map(|()| Vec::new())?,
         Command::Whisper { text } => vec![Event::Whispered { text }],
         Command::Roll => vec![set("die", context.roll(1_000_000).into())],
         Command::PanicInDecide => panic!("a faulty decision"),

@@ -18,17 +18,35 @@ fn events_during_the_build_invalidate_it_and_it_is_rebuilt() {
     room.when(&ann(), hit("orc")).accepted();
     room.rig.pending.push_back(build);
     room.rig.resume();
-    let Some(Notice::CheckoutReady(stale)) = room.rig.notices[&screen.0].last().cloned() else { panic!("no preview") };
+    let Some(Notice::CheckoutReady(stale)) = room.rig.notices[&screen.0].last().cloned() else {
+        panic!("no preview")
+    };
 
-    assert_eq!([room.result_of(confirm(&stale)), room.result_of(confirm(&stale))], [INVALIDATED; 2]);
-    assert_eq!((room.at(), room.count(|note| *note == Note::Swapped)), (at("1@3"), 0));
-    let [.., Notice::CheckoutDropped { reason }, Notice::CheckoutPreparing { .. }, Notice::CheckoutReady(rebuilt)] =
-        &room.rig.notices[&screen.0].clone()[..]
+    assert_eq!(
+        [
+            room.result_of(confirm(&stale)),
+            room.result_of(confirm(&stale))
+        ],
+        [INVALIDATED; 2]
+    );
+    assert_eq!(
+        (room.at(), room.count(|note| *note == Note::Swapped)),
+        (at("1@3"), 0)
+    );
+    let [
+        ..,
+        Notice::CheckoutDropped { reason },
+        Notice::CheckoutPreparing { .. },
+        Notice::CheckoutReady(rebuilt),
+    ] = &room.rig.notices[&screen.0].clone()[..]
     else {
         panic!("{:?}", room.rig.notices)
     };
     assert!(reason.message.contains("from 1@2 to 1@3"));
-    assert_eq!((rebuilt.from, rebuilt.diff[0].path.as_str()), (at("1@3"), "/fighters/orc"));
+    assert_eq!(
+        (rebuilt.from, rebuilt.diff[0].path.as_str()),
+        (at("1@3"), "/fighters/orc")
+    );
     assert_eq!(room.result_of(confirm(rebuilt)), "2@2");
 }
 
@@ -38,10 +56,25 @@ fn players_get_a_whole_view_after_the_swap_and_nothing_else() {
     room.when(&ann(), hit("orc")).accepted();
     let preview = room.preview("1@2");
     assert_eq!(room.view(client)["hp"]["orc"], 7);
-    assert_eq!([room.result_of(confirm(&preview)), room.result_of(confirm(&preview))], ["2@2"; 2]);
+    assert_eq!(
+        [
+            room.result_of(confirm(&preview)),
+            room.result_of(confirm(&preview))
+        ],
+        ["2@2"; 2]
+    );
     let frame = room.frames(client).last().unwrap();
-    assert_eq!((frame.at, frame.patch.is_none(), &json(frame)["hp"]["orc"]), (at("2@2"), true, &8.into()));
-    assert_eq!((room.count(|note| *note == Note::Swapped), room.rig.notices.len()), (1, 0));
+    assert_eq!(
+        (frame.at, frame.patch.is_none(), &json(frame)["hp"]["orc"]),
+        (at("2@2"), true, &8.into())
+    );
+    assert_eq!(
+        (
+            room.count(|note| *note == Note::Swapped),
+            room.rig.notices.len()
+        ),
+        (1, 0)
+    );
     room.when(&ann(), hit("orc")).then([set("orc", 7)]);
     room.assert_memory_equals_replay();
 }
@@ -71,7 +104,10 @@ fn scrubbing_builds_only_the_last_target() {
     let mut room = skirmish();
     let tickets = ["1@0", "1@2", "1@2"].map(|to| room.ask(prepare(to)));
     room.advance(seconds(1));
-    assert_eq!(tickets.map(|ticket| room.answer(ticket)), ["CheckoutSuperseded", "ok", "ok"]);
+    assert_eq!(
+        tickets.map(|ticket| room.answer(ticket)),
+        ["CheckoutSuperseded", "ok", "ok"]
+    );
     assert_eq!(room.count(|note| matches!(note, Note::Prepared(_))), 1);
 }
 
@@ -80,13 +116,26 @@ fn only_a_gm_may_prepare_confirm_or_cancel() {
     let mut room = skirmish();
     let preview = room.preview("1@0");
     for request in [
-        Request::Prepare { caller: ann(), to: at("1@0").into(), reason: None },
-        Request::Confirm { caller: ann(), candidate: preview.candidate.as_str().into() },
+        Request::Prepare {
+            caller: ann(),
+            to: at("1@0").into(),
+            reason: None,
+        },
+        Request::Confirm {
+            caller: ann(),
+            candidate: preview.candidate.as_str().into(),
+        },
         Request::Cancel(ann()),
     ] {
         assert_eq!(room.result_of(request), "Forbidden");
     }
-    assert_eq!([room.result_of(Request::Cancel(gm())), room.result_of(confirm(&preview))], ["ok", INVALIDATED]);
+    assert_eq!(
+        [
+            room.result_of(Request::Cancel(gm())),
+            room.result_of(confirm(&preview))
+        ],
+        ["ok", INVALIDATED]
+    );
 }
 
 #[test]
@@ -95,9 +144,14 @@ fn a_host_that_has_lost_the_room_does_not_refuse_a_position_that_it_has_not_seen
     let mut room_elsewhere = room.rig.journal.state_at(room.at()).unwrap();
     let mut commit = roomlog_event_store::Commit::new("elsewhere", Default::default()).unwrap();
     let origin = roomlog_event_store::Origin::new("bob", room.rig.now());
-    commit.event(&mut room_elsewhere, &origin, &crate::arena::set("orc", 1)).unwrap();
+    commit
+        .event(&mut room_elsewhere, &origin, &crate::arena::set("orc", 1))
+        .unwrap();
     let head = room.rig.journal.take();
-    room.rig.journal.append(&commit.after(&head).unwrap()).unwrap();
+    room.rig
+        .journal
+        .append(&commit.after(&head).unwrap())
+        .unwrap();
 
     assert_eq!(room.preview("1@3").from, at("1@3"));
 }

@@ -48,7 +48,11 @@ fn nothing_runs_out_when_the_clock_is_set_forward() {
     let preview = room.preview("1@0");
     set_forward(&mut room, HOUR);
     room.advance(seconds(1));
-    assert_eq!(room.result_of(confirm(&preview)), "2@0", "the candidate kept its time");
+    assert_eq!(
+        room.result_of(confirm(&preview)),
+        "2@0",
+        "the candidate kept its time"
+    );
 
     set_forward(&mut room, HOUR);
     room.advance(GRACE - TICK);

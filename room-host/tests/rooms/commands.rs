@@ -9,14 +9,24 @@ use crate::support::*;
 fn nothing_builds_on_a_commit_that_failed() {
     let (mut room, client) = watched();
     room.rig.paused = true;
-    let (first, second) = (room.send(&ann(), spawn("imp", 3)), room.send(&ann(), hit("imp")));
+    let (first, second) = (
+        room.send(&ann(), spawn("imp", 3)),
+        room.send(&ann(), hit("imp")),
+    );
     room.advance(seconds(1));
     room.fail(outage());
     room.rig.resume();
-    assert_eq!([room.answer(first), room.answer(second)], ["Unavailable", "NoTarget"]);
+    assert_eq!(
+        [room.answer(first), room.answer(second)],
+        ["Unavailable", "NoTarget"]
+    );
     room.when(&ann(), hit("orc")).then([set("orc", 7)]);
     assert_eq!(room.view(client)["hp"]["orc"], 7);
-    assert!(room.frames(client).iter().all(|frame| !frame.view.get().contains("imp")));
+    assert!(
+        room.frames(client)
+            .iter()
+            .all(|frame| !frame.view.get().contains("imp"))
+    );
     room.assert_memory_equals_replay();
 }
 
@@ -31,7 +41,10 @@ fn a_command_with_an_unknown_outcome_is_applied_once() {
         }
         room.fail(Error::OutcomeUnknown("the connection broke".into()));
         room.rig.resume();
-        assert_eq!((room.answer(ticket).as_str(), room.loads()), ("OutcomeUnknown", 2));
+        assert_eq!(
+            (room.answer(ticket).as_str(), room.loads()),
+            ("OutcomeUnknown", 2)
+        );
         assert_eq!(room.view(client)["hp"]["orc"], if landed { 7 } else { 8 });
         assert_eq!(room.result_of(command("blow", &hit("orc"))), "1@3");
         assert_eq!(room.view(client)["hp"]["orc"], 7);
@@ -48,7 +61,11 @@ fn a_fenced_command_is_decided_again() {
 
 #[test]
 fn a_refusal_from_a_stale_state_is_decided_again() {
-    watched().0.and([set("imp", 5)]).when(&ann(), hit("imp")).then([set("imp", 4)]);
+    watched()
+        .0
+        .and([set("imp", 5)])
+        .when(&ann(), hit("imp"))
+        .then([set("imp", 4)]);
 }
 
 #[test]
@@ -59,8 +76,13 @@ fn conflicts_are_retried_a_few_times() {
         let ticket = room.send(&ann(), hit("orc"));
         for _ in 0..conflicts {
             let (op, _) = room.rig.pending.pop_front().unwrap();
-            room.rig
-                .input(Input::Done(op, Outcome::Appended(Err(Error::Conflict { room: "test".into(), expected: 2 }))));
+            room.rig.input(Input::Done(
+                op,
+                Outcome::Appended(Err(Error::Conflict {
+                    room: "test".into(),
+                    expected: 2,
+                })),
+            ));
             room.rig.finish_one();
         }
         room.rig.resume();
@@ -77,14 +99,21 @@ fn a_repeated_id_gets_the_first_result() {
         assert_eq!(room.result_of(command("blow", &hit("imp"))), "1@4");
     }
     assert_eq!(room.result_of(command("twin", &spawn("imp", 3))), "Exists");
-    assert!(room.result_of(command("blow", &hit("orc"))).parse::<roomlog_event_store::At>().is_err());
+    assert!(
+        room.result_of(command("blow", &hit("orc")))
+            .parse::<roomlog_event_store::At>()
+            .is_err()
+    );
     assert_eq!((room.at(), room.loads()), (at("1@4"), 1));
     room.assert_memory_equals_replay();
 }
 
 #[test]
 fn the_hosts_own_ids_are_refused() {
-    assert_eq!(skirmish().result_of(command("roomlog:timer:1@3", &hit("orc"))), "InvalidInput");
+    assert_eq!(
+        skirmish().result_of(command("roomlog:timer:1@3", &hit("orc"))),
+        "InvalidInput"
+    );
 }
 
 #[test]
@@ -93,7 +122,10 @@ fn a_panic_in_decide_or_fold_reloads_the_room() {
         let (mut room, client) = watched();
         room.when(&ann(), faulty).refused("Panicked");
         room.when(&ann(), hit("orc")).then([set("orc", 7)]);
-        assert_eq!((room.loads(), &room.view(client)["hp"]["orc"]), (2, &7.into()));
+        assert_eq!(
+            (room.loads(), &room.view(client)["hp"]["orc"]),
+            (2, &7.into())
+        );
         room.assert_never_received("ann", "faulty");
         room.assert_memory_equals_replay();
     }
@@ -105,8 +137,14 @@ fn a_panic_in_a_view_closes_only_its_viewer() {
     let medusa = room.connect(&Caller::player("medusa"));
     room.when(&ann(), spawn("mirror", 1)).accepted();
     assert_eq!(room.view(client)["hp"]["mirror"], 1);
-    assert_eq!((room.rig.closed[&medusa.0].code(), room.rig.closed.len()), ("Panicked", 1));
-    assert_eq!(room.result_of(Request::View(Caller::player("medusa"))), "Panicked");
+    assert_eq!(
+        (room.rig.closed[&medusa.0].code(), room.rig.closed.len()),
+        ("Panicked", 1)
+    );
+    assert_eq!(
+        room.result_of(Request::View(Caller::player("medusa"))),
+        "Panicked"
+    );
 }
 
 #[test]
@@ -114,7 +152,10 @@ fn waiting_requests_are_bounded() {
     let (mut room, _) = watched();
     room.rig.paused = true;
     let tickets: Vec<_> = (0..1025).map(|_| room.send(&ann(), hit("orc"))).collect();
-    assert_eq!([room.answer(tickets[1023]), room.answer(tickets[1024])], ["waiting", "Overloaded"]);
+    assert_eq!(
+        [room.answer(tickets[1023]), room.answer(tickets[1024])],
+        ["waiting", "Overloaded"]
+    );
     room.rig.resume();
     assert_eq!(room.answer(tickets[1023]), "1@1026");
     assert_eq!(room.rig.journal.snapshots, [at("1@500"), at("1@1000")]);
@@ -124,5 +165,8 @@ fn waiting_requests_are_bounded() {
 fn connections_are_bounded() {
     let mut room = skirmish();
     let clients: Vec<_> = (0..1025).map(|_| room.connect(&ann()).0).collect();
-    assert_eq!([room.answer(clients[1023]), room.answer(clients[1024])], ["ok", "Overloaded"]);
+    assert_eq!(
+        [room.answer(clients[1023]), room.answer(clients[1024])],
+        ["ok", "Overloaded"]
+    );
 }

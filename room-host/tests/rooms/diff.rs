@@ -5,13 +5,28 @@ use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 fn changes(old: &Value, new: &Value) -> Vec<Change> {
-    diff(&to_raw_value(old).unwrap(), &to_raw_value(new).unwrap(), true)
+    diff(
+        &to_raw_value(old).unwrap(),
+        &to_raw_value(new).unwrap(),
+        true,
+    )
 }
 
 fn apply(document: &mut Value, change: &Change) {
-    let value = || change.value.as_ref().unwrap().get().parse::<Value>().unwrap();
+    let value = || {
+        change
+            .value
+            .as_ref()
+            .unwrap()
+            .get()
+            .parse::<Value>()
+            .unwrap()
+    };
     if let Some(was) = &change.was {
-        assert_eq!(document.pointer(&change.path), Some(&was.get().parse().unwrap()));
+        assert_eq!(
+            document.pointer(&change.path),
+            Some(&was.get().parse().unwrap())
+        );
     }
     if change.op == "replace" {
         *document.pointer_mut(&change.path).unwrap() = value();
@@ -33,10 +48,12 @@ fn arbitrary(dice: &mut ChaCha12Rng, depth: u32) -> Value {
     match dice.random_range(0..if depth == 0 { 2 } else { 5 }) {
         0 => dice.random_range(0..3).into(),
         1 => [Value::Null, json!("["), json!(true)][dice.random_range(0..3)].clone(),
-        2 => (0..dice.random_range(0..5)).map(|_| arbitrary(dice, depth - 1)).collect(),
-        _ => {
-            (0..dice.random_range(0..4)).map(|_| (NAMES[dice.random_range(0..6)], arbitrary(dice, depth - 1))).collect()
-        }
+        2 => (0..dice.random_range(0..5))
+            .map(|_| arbitrary(dice, depth - 1))
+            .collect(),
+        _ => (0..dice.random_range(0..4))
+            .map(|_| (NAMES[dice.random_range(0..6)], arbitrary(dice, depth - 1)))
+            .collect(),
     }
 }
 
@@ -62,7 +79,9 @@ fn a_patch_turns_the_old_into_the_new() {
         let mut old = arbitrary(&mut dice, 10);
         let mut new = old.clone();
         mutate(&mut dice, &mut new);
-        changes(&old, &new).iter().for_each(|change| apply(&mut old, change));
+        changes(&old, &new)
+            .iter()
+            .for_each(|change| apply(&mut old, change));
         assert_eq!(old, new, "seed {seed}");
     }
 }
@@ -70,5 +89,10 @@ fn a_patch_turns_the_old_into_the_new() {
 #[test]
 fn a_log_that_scrolls_costs_two_changes() {
     let changes = changes(&json!([1, 2, 3, 4]), &json!([2, 3, 4, 5]));
-    assert!(changes.iter().map(|change| (change.op, change.path.as_str())).eq([("remove", "/0"), ("add", "/3")]));
+    assert!(
+        changes
+            .iter()
+            .map(|change| (change.op, change.path.as_str()))
+            .eq([("remove", "/0"), ("add", "/3")])
+    );
 }

@@ -6,10 +6,17 @@ use crate::support::*;
 #[test]
 fn two_finishing_blows_give_one_kill_and_one_drop() {
     let mut room = skirmish();
-    let (first, second) = (room.send(&ann(), finish("orc")), room.send(&gm(), finish("orc")));
-    room.outcome(first).then([Event::Killed { name: "orc".into() }, set("loot of orc", 1)]);
+    let (first, second) = (
+        room.send(&ann(), finish("orc")),
+        room.send(&gm(), finish("orc")),
+    );
+    room.outcome(first)
+        .then([Event::Killed { name: "orc".into() }, set("loot of orc", 1)]);
     room.outcome(second).refused("script:stale");
-    assert_eq!((room.at(), room.count(|note| *note == Note::EffectStale)), (at("1@4"), 1));
+    assert_eq!(
+        (room.at(), room.count(|note| *note == Note::EffectStale)),
+        (at("1@4"), 1)
+    );
 }
 
 /// What `batch` comes to when `rival` is sent in the same tick.
@@ -30,12 +37,24 @@ fn batches_on_separate_actors_do_not_conflict() {
 #[test]
 fn an_absence_is_a_premise() {
     let summon = || Command::Summon { name: "imp".into() };
-    assert_eq!([race(summon(), spawn("imp", 5)), race(summon(), spawn("bat", 5))], ["script:stale", "1@4"]);
+    assert_eq!(
+        [
+            race(summon(), spawn("imp", 5)),
+            race(summon(), spawn("bat", 5))
+        ],
+        ["script:stale", "1@4"]
+    );
 }
 
 #[test]
 fn a_scan_relies_on_every_entity_and_on_there_being_no_other() {
-    assert_eq!([race(Command::Census, hit("elf")), race(Command::Census, spawn("imp", 5))], ["script:stale"; 2]);
+    assert_eq!(
+        [
+            race(Command::Census, hit("elf")),
+            race(Command::Census, spawn("imp", 5))
+        ],
+        ["script:stale"; 2]
+    );
 }
 
 #[test]

@@ -25,7 +25,14 @@ enum Step {
 
 /// The party sees one cell of a corridor. Ann may see more of it, or nothing.
 #[derive(
-    Clone, Debug, Default, Serialize, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize, roomlog_schemas::Shape,
+    Clone,
+    Debug,
+    Default,
+    Serialize,
+    rkyv::Archive,
+    rkyv::Serialize,
+    rkyv::Deserialize,
+    roomlog_schemas::Shape,
 )]
 struct Corridor {
     lit: u16,
@@ -69,9 +76,25 @@ impl Rules for Corridor {
     fn sight(&self) -> Option<Sight> {
         let group = Mask::from_iter([(self.lit, 0)]);
         let additive = (1..=self.darkvision).map(|chunk| (chunk * 16, 0)).collect();
-        let subtractive = if self.blind { group.clone() } else { Mask::default() };
-        let deltas = [("ann".into(), Delta { additive, subtractive })].into();
-        Some(Sight { group, deltas, focus: vec![(self.lit, 0)], ..Sight::default() })
+        let subtractive = if self.blind {
+            group.clone()
+        } else {
+            Mask::default()
+        };
+        let deltas = [(
+            "ann".into(),
+            Delta {
+                additive,
+                subtractive,
+            },
+        )]
+        .into();
+        Some(Sight {
+            group,
+            deltas,
+            focus: vec![(self.lit, 0)],
+            ..Sight::default()
+        })
     }
 
     fn describe_loss(loss: Option<Loss>) -> &'static str {
@@ -101,18 +124,29 @@ fn told(room: &TestRoom<Corridor>, client: Client) -> Vec<(Option<&str>, &str)> 
 #[test]
 fn only_the_affected_player_and_the_gm_hear_of_a_loss_and_of_its_end() {
     let mut room = with_budget(200, [Step::Darkvision { chunks: 1 }]);
-    let [by_ann, by_bob, by_gm] = [ann(), Caller::player("bob"), gm()].map(|caller| room.connect(&caller));
-    let seen =
-        |room: &mut TestRoom<Corridor>| [by_ann, by_bob, by_gm].map(|client| room.view(client)["visible"].take());
+    let [by_ann, by_bob, by_gm] =
+        [ann(), Caller::player("bob"), gm()].map(|caller| room.connect(&caller));
+    let seen = |room: &mut TestRoom<Corridor>| {
+        [by_ann, by_bob, by_gm].map(|client| room.view(client)["visible"].take())
+    };
     assert_eq!(seen(&mut room), [json!([0, 16]), json!([0]), json!(null)]);
     room.when(&gm(), Step::Darkvision { chunks: 40 }).accepted();
     assert_eq!(seen(&mut room), [json!([0]), json!([0]), json!(null)]);
-    assert_eq!(room.count(|note| matches!(note, Note::Climbed(Rung::NoAdditive))), 1);
+    assert_eq!(
+        room.count(|note| matches!(note, Note::Climbed(Rung::NoAdditive))),
+        1
+    );
     room.when(&gm(), Step::Darkvision { chunks: 1 }).accepted();
     assert_eq!(seen(&mut room)[0], json!([0, 16]));
 
-    let both = vec![(Some("ann"), "A mist rises."), (Some("ann"), "The mist lifts.")];
-    assert_eq!([by_ann, by_bob, by_gm].map(|client| told(&room, client)), [both.clone(), Vec::new(), both]);
+    let both = vec![
+        (Some("ann"), "A mist rises."),
+        (Some("ann"), "The mist lifts."),
+    ];
+    assert_eq!(
+        [by_ann, by_bob, by_gm].map(|client| told(&room, client)),
+        [both.clone(), Vec::new(), both]
+    );
     assert_eq!(room.records().len(), 3, "the ladder stores nothing");
 }
 
@@ -122,7 +156,10 @@ fn blindness_outlasts_any_budget_and_the_skipped_rung_is_counted() {
     let client = room.connect(&ann());
     assert_eq!(room.view(client)["visible"], json!([]));
     assert_eq!(room.count(|note| matches!(note, Note::CollapseSkipped)), 1);
-    assert_eq!(room.count(|note| matches!(note, Note::Climbed(Rung::Coarse))), 1);
+    assert_eq!(
+        room.count(|note| matches!(note, Note::Climbed(Rung::Coarse))),
+        1
+    );
 }
 
 #[test]
@@ -133,10 +170,16 @@ fn what_a_player_explored_outlasts_a_checkout_and_a_crash() {
     room.when(&gm(), Step::Light { x: 2 }).accepted();
     room.view(client);
     room.checkout(at("1@1"));
-    assert_eq!(room.view(client), json!({ "visible": [1], "explored": [1, 2] }));
+    assert_eq!(
+        room.view(client),
+        json!({ "visible": [1], "explored": [1, 2] })
+    );
     room.crash_and_reload();
     let clients = [ann(), Caller::player("bob")].map(|caller| room.connect(&caller));
-    assert_eq!(clients.map(|client| room.view(client)["explored"].take()), [json!([1, 2]), json!([1])]);
+    assert_eq!(
+        clients.map(|client| room.view(client)["explored"].take()),
+        [json!([1, 2]), json!([1])]
+    );
 }
 
 #[test]
@@ -217,22 +260,43 @@ fn what_is_explored_outlasts_a_failed_write_and_a_reload() {
     room.send(&gm(), Step::Light { x: 5 });
     room.fail(roomlog_event_store::Error::Fenced("corridor".into()));
     room.rig.resume();
-    assert_eq!((room.view(client)["explored"].take(), room.loads()), (json!([1, 2, 3, 4, 5]), loads + 1));
+    assert_eq!(
+        (room.view(client)["explored"].take(), room.loads()),
+        (json!([1, 2, 3, 4, 5]), loads + 1)
+    );
 }
 
 #[test]
 fn a_command_is_refused_a_microsecond_before_the_start_and_accepted_on_it() {
     let mut room = with_budget(1 << 20, [Step::Light { x: 1 }]);
     let start = room.rig.now() + seconds(5);
-    room.when(&gm(), Step::Open { micros: start.micros() }).accepted();
+    room.when(
+        &gm(),
+        Step::Open {
+            micros: start.micros(),
+        },
+    )
+    .accepted();
     room.crash_and_reload();
     let microsecond = Duration::from_micros(1);
     room.advance(start.since(room.rig.now()) - microsecond);
     room.when(&ann(), Step::Blind).refused("NotStarted");
-    let intents = vec![Intent { id: "early".into(), command: wire::encode(&Step::Blind).unwrap() }];
-    let ticket = room.ask(Request::Intents { caller: ann(), at: room.at(), intents });
-    let Ok(Answer::Intents(results)) = &room.rig.answers[&ticket] else { panic!("{}", room.answer(ticket)) };
-    assert_eq!(results[0].refused.as_ref().map(|why| &*why.code), Some("NotStarted"));
+    let intents = vec![Intent {
+        id: "early".into(),
+        command: wire::encode(&Step::Blind).unwrap(),
+    }];
+    let ticket = room.ask(Request::Intents {
+        caller: ann(),
+        at: room.at(),
+        intents,
+    });
+    let Ok(Answer::Intents(results)) = &room.rig.answers[&ticket] else {
+        panic!("{}", room.answer(ticket))
+    };
+    assert_eq!(
+        results[0].refused.as_ref().map(|why| &*why.code),
+        Some("NotStarted")
+    );
 
     room.advance(microsecond);
     room.when(&ann(), Step::Blind).then([Step::Blind]);

@@ -6,12 +6,27 @@ use crate::support::*;
 
 /// Flushes a queue that was made at `1@2`, with a hit on each target. Gives each one's position or refusal.
 fn flush(room: &mut Room, targets: &[&str]) -> Vec<String> {
-    let intent = |(nth, target)| Intent { id: format!("offline-{nth}"), command: wire::encode(&hit(target)).unwrap() };
+    let intent = |(nth, target)| Intent {
+        id: format!("offline-{nth}"),
+        command: wire::encode(&hit(target)).unwrap(),
+    };
     let intents = targets.iter().copied().enumerate().map(intent).collect();
-    let ticket = room.ask(Request::Intents { caller: ann(), at: at("1@2"), intents });
-    let Ok(Answer::Intents(results)) = room.rig.answers[&ticket].clone() else { return vec![room.answer(ticket)] };
+    let ticket = room.ask(Request::Intents {
+        caller: ann(),
+        at: at("1@2"),
+        intents,
+    });
+    let Ok(Answer::Intents(results)) = room.rig.answers[&ticket].clone() else {
+        return vec![room.answer(ticket)];
+    };
     room.assert_memory_equals_replay();
-    results.into_iter().map(|it| it.refused.map_or_else(|| it.at.unwrap().to_string(), |why| why.code.into())).collect()
+    results
+        .into_iter()
+        .map(|it| {
+            it.refused
+                .map_or_else(|| it.at.unwrap().to_string(), |why| why.code.into())
+        })
+        .collect()
 }
 
 #[test]
@@ -28,8 +43,12 @@ fn intents_build_on_each_other_and_are_applied_once() {
 fn one_stale_intent_voids_the_queue() {
     let mut room = skirmish();
     room.when(&gm(), hit("elf")).accepted();
-    assert_eq!(flush(&mut room, &["orc", "elf", "orc"]), ["IntentVoid", "IntentStale", "IntentVoid"]);
-    room.when(&gm(), hit("orc")).then([crate::arena::set("orc", 7)]);
+    assert_eq!(
+        flush(&mut room, &["orc", "elf", "orc"]),
+        ["IntentVoid", "IntentStale", "IntentVoid"]
+    );
+    room.when(&gm(), hit("orc"))
+        .then([crate::arena::set("orc", 7)]);
 }
 
 #[test]

@@ -4,7 +4,13 @@ use crate::support::*;
 fn whispered() -> Room {
     let (mut room, _) = watched();
     room.connect(&gm());
-    room.when(&gm(), Command::Whisper { text: "the \"butler\"".into() }).accepted();
+    room.when(
+        &gm(),
+        Command::Whisper {
+            text: "the \"butler\"".into(),
+        },
+    )
+    .accepted();
     room
 }
 
@@ -38,7 +44,12 @@ fn then_fails_on_other_events() {
 
 #[test]
 fn dice_follow_from_the_seed() {
-    let roll = |seed| format!("{:?}", Room::with_seed(seed).when(&ann(), Command::Roll).accepted());
+    let roll = |seed| {
+        format!(
+            "{:?}",
+            Room::with_seed(seed).when(&ann(), Command::Roll).accepted()
+        )
+    };
     assert_eq!(roll(1), roll(1));
     assert_ne!(roll(1), roll(2));
 }

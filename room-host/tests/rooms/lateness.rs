@@ -12,13 +12,26 @@ use crate::support::*;
 fn arrive(room: &mut Room, client: Client, id: &str, command: &Command, age: Duration) -> Ticket {
     let command = wire::encode(command).unwrap();
     let seen = Seen { at: at("1@2"), age };
-    room.rig.request(Request::CommandFromView { caller: ann(), id: id.into(), command, client: client.0, seen }, true)
+    room.rig.request(
+        Request::CommandFromView {
+            caller: ann(),
+            id: id.into(),
+            command,
+            client: client.0,
+            seen,
+        },
+        true,
+    )
 }
 
 /// A refusal's code, or a position with a star if it came straight after the view.
 fn outcome(room: &Room, ticket: Ticket) -> String {
     match room.rig.answers.get(&ticket) {
-        Some(Ok(Answer::Applied(applied))) => format!("{}{}", applied.at, if applied.up_to_date { "*" } else { "" }),
+        Some(Ok(Answer::Applied(applied))) => format!(
+            "{}{}",
+            applied.at,
+            if applied.up_to_date { "*" } else { "" }
+        ),
         _ => room.answer(ticket),
     }
 }
@@ -29,8 +42,15 @@ fn play(room: &mut Room, client: Client, id: &str, command: &Command, age: Durat
 }
 
 fn resend(room: &mut Room, commands: &[(&str, Command)]) -> Ticket {
-    let intent = |(id, command): &(&str, Command)| Intent { id: (*id).into(), command: wire::encode(command).unwrap() };
-    room.ask(Request::Intents { caller: ann(), at: at("1@2"), intents: commands.iter().map(intent).collect() })
+    let intent = |(id, command): &(&str, Command)| Intent {
+        id: (*id).into(),
+        command: wire::encode(command).unwrap(),
+    };
+    room.ask(Request::Intents {
+        caller: ann(),
+        at: at("1@2"),
+        intents: commands.iter().map(intent).collect(),
+    })
 }
 
 /// The GM has hit the orc, and Ann was sent that this long ago.
@@ -50,14 +70,23 @@ fn a_command_that_only_crosses_a_frame_is_an_ordinary_one() {
 #[test]
 fn a_command_from_a_client_that_missed_a_frame_is_judged_as_an_intent() {
     let (mut room, client) = changed(seconds(1));
-    assert_eq!(play(&mut room, client, "blow", &hit("orc"), Duration::ZERO), "IntentStale");
-    assert_eq!(play(&mut room, client, "other", &hit("elf"), Duration::ZERO), "1@4");
+    assert_eq!(
+        play(&mut room, client, "blow", &hit("orc"), Duration::ZERO),
+        "IntentStale"
+    );
+    assert_eq!(
+        play(&mut room, client, "other", &hit("elf"), Duration::ZERO),
+        "1@4"
+    );
 }
 
 #[test]
 fn a_command_that_was_held_up_is_judged_as_an_intent() {
     let (mut room, client) = changed(Duration::ZERO);
-    assert_eq!(play(&mut room, client, "blow", &hit("orc"), seconds(1)), "IntentStale");
+    assert_eq!(
+        play(&mut room, client, "blow", &hit("orc"), seconds(1)),
+        "IntentStale"
+    );
 }
 
 #[test]
@@ -74,29 +103,50 @@ fn a_command_that_waited_in_the_room_is_judged_as_an_intent() {
 #[test]
 fn a_late_command_in_a_room_that_stood_still_missed_nothing() {
     let (mut room, client) = watched();
-    assert_eq!(play(&mut room, client, "blow", &hit("orc"), seconds(60)), "1@3*");
-    assert_eq!(play(&mut room, client, "blow", &hit("orc"), seconds(60)), "1@3", "it gets its first answer");
+    assert_eq!(
+        play(&mut room, client, "blow", &hit("orc"), seconds(60)),
+        "1@3*"
+    );
+    assert_eq!(
+        play(&mut room, client, "blow", &hit("orc"), seconds(60)),
+        "1@3",
+        "it gets its first answer"
+    );
 }
 
 #[test]
 fn a_change_that_the_sender_was_never_shown_makes_nothing_late() {
     let (mut room, client) = watched();
-    let whisper = Command::Whisper { text: "for the GM alone".into() };
+    let whisper = Command::Whisper {
+        text: "for the GM alone".into(),
+    };
     room.when(&gm(), whisper).accepted();
     room.advance(seconds(10));
-    assert_eq!(play(&mut room, client, "blow", &hit("orc"), Duration::ZERO), "1@4");
+    assert_eq!(
+        play(&mut room, client, "blow", &hit("orc"), Duration::ZERO),
+        "1@4"
+    );
 }
 
 #[test]
 fn a_clients_own_commands_make_none_of_its_later_ones_stale() {
     let (mut room, client) = changed(seconds(10));
     for (id, expected) in [("first", "1@4"), ("second", "1@5"), ("third", "1@6")] {
-        assert_eq!(play(&mut room, client, id, &hit("elf"), seconds(10)), expected);
+        assert_eq!(
+            play(&mut room, client, id, &hit("elf"), seconds(10)),
+            expected
+        );
     }
     let other_tab = room.connect(&ann());
-    assert_eq!(play(&mut room, other_tab, "unseen", &hit("elf"), seconds(10)), "IntentStale");
+    assert_eq!(
+        play(&mut room, other_tab, "unseen", &hit("elf"), seconds(10)),
+        "IntentStale"
+    );
     room.when(&gm(), hit("elf")).accepted();
-    assert_eq!(play(&mut room, client, "fourth", &hit("elf"), seconds(10)), "IntentStale");
+    assert_eq!(
+        play(&mut room, client, "fourth", &hit("elf"), seconds(10)),
+        "IntentStale"
+    );
 }
 
 #[test]
@@ -105,16 +155,31 @@ fn a_clients_own_command_does_not_cover_up_a_change_that_it_missed() {
     // A roll sets the die without reading it.
     room.when(&gm(), Command::Roll).accepted();
     room.advance(seconds(10));
-    assert_eq!(play(&mut room, client, "roll", &Command::Roll, seconds(10)), "1@5");
-    assert_eq!(play(&mut room, client, "blow", &hit("die"), seconds(10)), "IntentStale");
+    assert_eq!(
+        play(&mut room, client, "roll", &Command::Roll, seconds(10)),
+        "1@5"
+    );
+    assert_eq!(
+        play(&mut room, client, "blow", &hit("die"), seconds(10)),
+        "IntentStale"
+    );
 }
 
 #[test]
 fn a_command_from_a_view_that_the_room_never_had_is_stale() {
     let (mut room, client) = watched();
     let command = wire::encode(&hit("orc")).unwrap();
-    let seen = Seen { at: at("1@9"), age: Duration::ZERO };
-    let request = Request::CommandFromView { caller: ann(), id: "lost".into(), command, client: client.0, seen };
+    let seen = Seen {
+        at: at("1@9"),
+        age: Duration::ZERO,
+    };
+    let request = Request::CommandFromView {
+        caller: ann(),
+        id: "lost".into(),
+        command,
+        client: client.0,
+        seen,
+    };
     let ticket = room.rig.request(request, true);
     assert_eq!(outcome(&room, ticket), "IntentStale");
 }
@@ -135,18 +200,30 @@ fn a_view_from_before_hiding_or_from_another_connection_is_old_at_once() {
     let (mut room, hidden) = watched();
     room.set_visible(hidden, false);
     room.when(&gm(), hit("orc")).accepted();
-    assert_eq!(play(&mut room, hidden, "unseen", &hit("orc"), Duration::ZERO), "IntentStale");
+    assert_eq!(
+        play(&mut room, hidden, "unseen", &hit("orc"), Duration::ZERO),
+        "IntentStale"
+    );
     room.set_visible(hidden, true);
-    assert_eq!(play(&mut room, hidden, "returned", &hit("orc"), Duration::ZERO), "IntentStale");
+    assert_eq!(
+        play(&mut room, hidden, "returned", &hit("orc"), Duration::ZERO),
+        "IntentStale"
+    );
     let new = room.connect(&ann());
-    assert_eq!(play(&mut room, new, "rejoined", &hit("orc"), Duration::ZERO), "IntentStale");
+    assert_eq!(
+        play(&mut room, new, "rejoined", &hit("orc"), Duration::ZERO),
+        "IntentStale"
+    );
 }
 
 #[test]
 fn a_first_copy_does_not_land_after_its_intent_was_refused() {
     let (mut room, client) = changed(seconds(10));
     resend(&mut room, &[("void", hit("elf")), ("stale", hit("orc"))]);
-    assert_eq!(play(&mut room, client, "void", &hit("elf"), seconds(10)), "IntentVoid");
+    assert_eq!(
+        play(&mut room, client, "void", &hit("elf"), seconds(10)),
+        "IntentVoid"
+    );
     assert_eq!(room.at(), at("1@3"));
 }
 
@@ -157,6 +234,11 @@ fn a_macro_that_is_resent_while_it_waits_has_one_fate() {
     let first = arrive(&mut room, client, "macro", &finish("orc"), Duration::ZERO);
     let second = resend(&mut room, &[("macro", finish("orc"))]);
     room.advance(TICK);
-    let Ok(Answer::Intents(results)) = &room.rig.answers[&second] else { panic!("{}", room.answer(second)) };
-    assert_eq!((outcome(&room, first).as_str(), results[0].at), ("1@5", Some(at("1@5"))));
+    let Ok(Answer::Intents(results)) = &room.rig.answers[&second] else {
+        panic!("{}", room.answer(second))
+    };
+    assert_eq!(
+        (outcome(&room, first).as_str(), results[0].at),
+        ("1@5", Some(at("1@5")))
+    );
 }

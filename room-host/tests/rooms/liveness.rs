@@ -40,12 +40,17 @@ fn an_effect_wakes_a_dormant_room_and_a_returning_player_sees_it_in_a_whole_view
     let ticket = room.ask(effect(room.at()));
     assert_eq!(room.liveness(), (Active, "work"));
     room.rig.resume();
-    assert_eq!((room.answer(ticket).as_str(), room.liveness()), ("1@3", (Dormant, "work_done")));
+    assert_eq!(
+        (room.answer(ticket).as_str(), room.liveness()),
+        ("1@3", (Dormant, "work_done"))
+    );
     assert_eq!(room.frames(client).len(), 1);
 
     room.set_visible(client, true);
     assert_eq!(room.liveness(), (Active, "foreground"));
-    let [_, frame] = room.frames(client) else { panic!("one more frame") };
+    let [_, frame] = room.frames(client) else {
+        panic!("one more frame")
+    };
     assert!(frame.patch.is_none());
     assert_eq!(json(frame)["hp"]["orc"], 3);
 }
@@ -57,7 +62,13 @@ fn a_dormant_room_never_wakes_and_makes_up_no_ticks() {
     room.advance(seconds(3600));
     room.set_visible(client, true);
     room.advance(seconds(1));
-    assert_eq!((room.count(|note| matches!(note, Note::Ticked(_))), room.frames(client).len()), (0, 2));
+    assert_eq!(
+        (
+            room.count(|note| matches!(note, Note::Ticked(_))),
+            room.frames(client).len()
+        ),
+        (0, 2)
+    );
 }
 
 #[test]
@@ -65,7 +76,9 @@ fn a_room_that_was_taken_while_dormant_is_reloaded_before_it_is_shown() {
     let (room, client) = dormant();
     let mut room = room.and([crate::arena::set("orc", 1)]);
     room.set_visible(client, true);
-    let [_, frame] = room.frames(client) else { panic!("one more frame") };
+    let [_, frame] = room.frames(client) else {
+        panic!("one more frame")
+    };
     assert_eq!(json(frame)["hp"]["orc"], 1);
 }
 

@@ -14,8 +14,14 @@ fn loading() -> (Room, Ticket) {
 }
 
 fn assert_abandoned(room: &Room, ticket: Ticket, reason: &str, code: &str) {
-    assert_eq!((room.liveness(), room.answer(ticket).as_str()), ((Abandoned, reason), code));
-    assert_eq!(room.count(|note| matches!(note, Note::Became(Dormant, _))), 0);
+    assert_eq!(
+        (room.liveness(), room.answer(ticket).as_str()),
+        ((Abandoned, reason), code)
+    );
+    assert_eq!(
+        room.count(|note| matches!(note, Note::Became(Dormant, _))),
+        0
+    );
     assert!(room.rig.pending.is_empty());
 }
 
@@ -24,7 +30,10 @@ fn callers_share_one_load() {
     let (mut room, first) = loading();
     let second = room.ask(Request::View(ann()));
     room.rig.resume();
-    assert_eq!((room.answer(first), room.answer(second), room.loads()), ("ok".into(), "ok".into(), 1));
+    assert_eq!(
+        (room.answer(first), room.answer(second), room.loads()),
+        ("ok".into(), "ok".into(), 1)
+    );
 }
 
 #[test]
@@ -40,7 +49,10 @@ fn loads_that_break_off_part_way_back_off_and_then_give_up() {
         waits.push(room.rig.next_wake().unwrap().since(room.rig.now()));
         room.advance(waits[waits.len() - 1]);
     }
-    assert!(waits[..4].is_sorted_by(|earlier, later| earlier < later), "{waits:?}");
+    assert!(
+        waits[..4].is_sorted_by(|earlier, later| earlier < later),
+        "{waits:?}"
+    );
     assert!(waits.iter().all(|wait| *wait <= seconds(1)), "{waits:?}");
     break_off(&mut room);
     assert_abandoned(&room, ticket, "attempts", "HydrationAbandoned");
@@ -68,7 +80,10 @@ fn retries_do_not_extend_the_marker() {
         assert!(matches!(room.rig.answers[&retry], Err(Rejection::Later(_, wait)) if wait == left));
         room.advance(Duration::from_millis(250));
     }
-    assert_eq!((room.result_of(Request::Read).as_str(), room.loads()), ("ok", 1));
+    assert_eq!(
+        (room.result_of(Request::Read).as_str(), room.loads()),
+        ("ok", 1)
+    );
 }
 
 #[test]

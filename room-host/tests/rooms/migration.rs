@@ -9,8 +9,10 @@ use crate::support::*;
 
 fn upgraded(old: Room) -> TestRoom<NextArena> {
     let mut room = TestRoom::default();
-    room.rig.journal =
-        old.rig.journal.read_by(Format::of::<NextArena>().unwrap(), Rulebook::of::<NextArena>().unwrap());
+    room.rig.journal = old.rig.journal.read_by(
+        Format::of::<NextArena>().unwrap(),
+        Rulebook::of::<NextArena>().unwrap(),
+    );
     room
 }
 
@@ -53,7 +55,10 @@ fn an_outage_during_a_migration_is_not_permanent() {
     assert_eq!(room.answer(client.0), "HydrationAbandoned");
     room.rig.resume();
     room.advance(room.rig.options.hydration_absorption);
-    assert_eq!((room.result_of(Request::Read).as_str(), room.at()), ("ok", at("1@4")));
+    assert_eq!(
+        (room.result_of(Request::Read).as_str(), room.at()),
+        ("ok", at("1@4"))
+    );
 }
 
 #[test]
@@ -71,5 +76,8 @@ fn a_room_that_cannot_be_migrated_is_given_up() {
         (room.answer(client.0).as_str(), room.liveness()),
         ("RoomUnreadable", (Liveness::Abandoned, "permanent"))
     );
-    assert!(matches!(room.rig.pending[0], (_, Operation::Unload(_, None))));
+    assert!(matches!(
+        room.rig.pending[0],
+        (_, Operation::Unload(_, None))
+    ));
 }

@@ -29,13 +29,21 @@ fn cold() -> Room {
 #[test]
 fn a_command_waits_out_a_short_outage() {
     let read_only_file = Refusal::new("NotPermitted", "the file cannot be written").into();
-    for error in [outage(), Error::OutcomeUnknown("the claim was cut off".into()), read_only_file] {
+    for error in [
+        outage(),
+        Error::OutcomeUnknown("the claim was cut off".into()),
+        read_only_file,
+    ] {
         let mut room = cold();
         let command = room.send(&ann(), hit("orc"));
         out_for(&mut room, seconds(4), &error);
         room.advance(seconds(1));
         assert_eq!(room.answer(command), "1@3", "{error}");
-        assert_eq!(room.count(|note| matches!(note, Note::Trouble("load_failed", _))), 1, "a failure is noted once");
+        assert_eq!(
+            room.count(|note| matches!(note, Note::Trouble("load_failed", _))),
+            1,
+            "a failure is noted once"
+        );
     }
 }
 
@@ -46,7 +54,11 @@ fn a_room_is_back_within_a_second_of_an_outage_of_any_length() {
         room.connect(&ann());
         out_for(&mut room, length, &outage());
         room.advance(seconds(1));
-        assert_eq!(room.result_of(command("blow", &hit("orc"))), "1@3", "after {length:?}");
+        assert_eq!(
+            room.result_of(command("blow", &hit("orc"))),
+            "1@3",
+            "after {length:?}"
+        );
     }
 }
 
@@ -69,11 +81,17 @@ fn a_longer_outage_puts_requests_off_and_keeps_connections() {
     let queued = room.send(&ann(), hit("elf"));
     room.fail(Error::OutcomeUnknown("the connection broke".into()));
     out_for(&mut room, seconds(20), &outage());
-    assert_eq!([room.answer(in_doubt), room.answer(queued)], ["OutcomeUnknown", "Unavailable"]);
+    assert_eq!(
+        [room.answer(in_doubt), room.answer(queued)],
+        ["OutcomeUnknown", "Unavailable"]
+    );
 
     room.advance(seconds(1));
     room.when(&ann(), hit("orc")).accepted();
-    assert_eq!(room.view(client)["hp"], serde_json::json!({ "orc": 7, "elf": 8 }));
+    assert_eq!(
+        room.view(client)["hp"],
+        serde_json::json!({ "orc": 7, "elf": 8 })
+    );
 }
 
 #[test]
@@ -81,7 +99,10 @@ fn a_load_that_nobody_waits_for_is_given_up() {
     let mut room = cold();
     room.ask(Request::Read);
     out_for(&mut room, seconds(8), &outage());
-    assert_eq!((room.liveness(), room.rig.next_wake()), ((Liveness::Abandoned, "outage"), None));
+    assert_eq!(
+        (room.liveness(), room.rig.next_wake()),
+        ((Liveness::Abandoned, "outage"), None)
+    );
 }
 
 #[test]
@@ -92,7 +113,8 @@ fn previews_that_an_outage_failed_do_not_count_against_the_gm() {
         let failed = room.ask(prepare("1@0"));
         room.advance(room.rig.options.checkout_debounce);
         let (build, _) = room.rig.pending.pop_front().unwrap();
-        room.rig.input(Input::Done(build, Outcome::Built(Err(outage()))));
+        room.rig
+            .input(Input::Done(build, Outcome::Built(Err(outage()))));
         assert_eq!(room.answer(failed), "Unavailable");
     }
     room.rig.resume();

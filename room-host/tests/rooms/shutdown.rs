@@ -11,10 +11,19 @@ fn a_drain_lets_the_append_land_and_turns_the_rest_away() {
     room.advance(seconds(2));
     let joining = room.connect(&gm());
     room.rig.input(Input::Drain);
-    assert_eq!((room.result_of(Request::Read).as_str(), room.rig.next_wake()), ("Draining", None));
+    assert_eq!(
+        (room.result_of(Request::Read).as_str(), room.rig.next_wake()),
+        ("Draining", None)
+    );
     room.rig.resume();
-    assert_eq!([landing, queued, joining.0].map(|ticket| room.answer(ticket)), ["1@3", "Draining", "Draining"]);
-    assert_eq!((room.rig.closed[&client.0].code(), room.liveness()), ("Draining", (Liveness::Deactivated, "drain")));
+    assert_eq!(
+        [landing, queued, joining.0].map(|ticket| room.answer(ticket)),
+        ["1@3", "Draining", "Draining"]
+    );
+    assert_eq!(
+        (room.rig.closed[&client.0].code(), room.liveness()),
+        ("Draining", (Liveness::Deactivated, "drain"))
+    );
     assert_eq!(room.rig.journal.snapshots, [at("1@3")]);
 }
 
@@ -24,5 +33,8 @@ fn a_drain_cancels_a_load() {
     room.rig.paused = true;
     let ticket = room.ask(Request::Read);
     room.rig.input(Input::Drain);
-    assert_eq!((room.answer(ticket).as_str(), room.rig.pending.len()), ("Draining", 0));
+    assert_eq!(
+        (room.answer(ticket).as_str(), room.rig.pending.len()),
+        ("Draining", 0)
+    );
 }

@@ -2,7 +2,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use roomlog_event_store::{At, Error, Reads};
-use roomlog_room_host::machine::{Answer, Batch, Input, Liveness, Note, Operation, Outcome, Request, Ticket};
+use roomlog_room_host::machine::{
+    Answer, Batch, Input, Liveness, Note, Operation, Outcome, Request, Ticket,
+};
 use roomlog_room_host::testing::{Client, TestRoom};
 use roomlog_room_host::{Caller, Frame, Premise, Preview, Rejection, Rules, wire};
 use serde_json::Value;
@@ -54,21 +56,43 @@ pub fn dormant() -> (Room, Client) {
 }
 
 pub fn command(id: &str, command: &Command) -> Request {
-    Request::Command { caller: ann(), id: id.into(), command: wire::encode(command).unwrap() }
+    Request::Command {
+        caller: ann(),
+        id: id.into(),
+        command: wire::encode(command).unwrap(),
+    }
 }
 
 /// An outside script's batch, which read nothing.
 pub fn effect(at: At) -> Request {
-    let (premise, batch) = (Premise { at, reads: Some(Reads::default()) }, Batch::of(&[set("orc", 3)]).unwrap());
-    Request::Effect { actor: "script".into(), id: "effect".into(), premise, batch }
+    let (premise, batch) = (
+        Premise {
+            at,
+            reads: Some(Reads::default()),
+        },
+        Batch::of(&[set("orc", 3)]).unwrap(),
+    );
+    Request::Effect {
+        actor: "script".into(),
+        id: "effect".into(),
+        premise,
+        batch,
+    }
 }
 
 pub fn prepare(to: &str) -> Request {
-    Request::Prepare { caller: gm(), to: at(to).into(), reason: None }
+    Request::Prepare {
+        caller: gm(),
+        to: at(to).into(),
+        reason: None,
+    }
 }
 
 pub fn confirm(preview: &Preview) -> Request {
-    Request::Confirm { caller: gm(), candidate: preview.candidate.as_str().into() }
+    Request::Confirm {
+        caller: gm(),
+        candidate: preview.candidate.as_str().into(),
+    }
 }
 
 pub fn json(frame: &Frame) -> Value {
@@ -98,7 +122,10 @@ impl<C: Rules> Inspect for TestRoom<C> {
     fn answer(&self, ticket: Ticket) -> String {
         match self.rig.answers.get(&ticket) {
             Some(Ok(Answer::At(at))) => at.to_string(),
-            Some(answer) => answer.as_ref().map_or_else(Rejection::code, |_| "ok").into(),
+            Some(answer) => answer
+                .as_ref()
+                .map_or_else(Rejection::code, |_| "ok")
+                .into(),
             None => "waiting".into(),
         }
     }
@@ -111,7 +138,9 @@ impl<C: Rules> Inspect for TestRoom<C> {
     fn preview(&mut self, to: &str) -> Arc<Preview> {
         let ticket = self.ask(prepare(to));
         self.advance(self.rig.options.checkout_debounce);
-        let Ok(Answer::Preview(preview)) = &self.rig.answers[&ticket] else { panic!("{}", self.answer(ticket)) };
+        let Ok(Answer::Preview(preview)) = &self.rig.answers[&ticket] else {
+            panic!("{}", self.answer(ticket))
+        };
         preview.clone()
     }
 
@@ -120,7 +149,11 @@ impl<C: Rules> Inspect for TestRoom<C> {
     }
 
     fn count(&self, wanted: impl Fn(&Note) -> bool) -> usize {
-        self.rig.notes.iter().filter(|(_, note)| wanted(note)).count()
+        self.rig
+            .notes
+            .iter()
+            .filter(|(_, note)| wanted(note))
+            .count()
     }
 
     fn loads(&self) -> usize {
@@ -130,7 +163,13 @@ impl<C: Rules> Inspect for TestRoom<C> {
     fn liveness(&self) -> (Liveness, &'static str) {
         let mut latest_first = self.rig.notes.iter().rev();
         latest_first
-            .find_map(|(_, note)| if let Note::Became(to, why) = note { Some((*to, *why)) } else { None })
+            .find_map(|(_, note)| {
+                if let Note::Became(to, why) = note {
+                    Some((*to, *why))
+                } else {
+                    None
+                }
+            })
             .unwrap()
     }
 
@@ -148,9 +187,14 @@ impl<C: Rules> Inspect for TestRoom<C> {
 
     fn assert_memory_equals_replay(&mut self) {
         let ticket = self.ask(Request::Read);
-        let Ok(Answer::State(at, held)) = &self.rig.answers[&ticket] else { panic!("{}", self.answer(ticket)) };
+        let Ok(Answer::State(at, held)) = &self.rig.answers[&ticket] else {
+            panic!("{}", self.answer(ticket))
+        };
         let replayed = self.rig.journal.state_at(self.at()).unwrap();
         assert_eq!((*at, held.engine()), (self.at(), replayed.engine()));
-        assert_eq!(held.to_json().unwrap().get(), replayed.to_json().unwrap().get());
+        assert_eq!(
+            held.to_json().unwrap().get(),
+            replayed.to_json().unwrap().get()
+        );
     }
 }

@@ -11,9 +11,17 @@ fn a_freeze_is_followed_by_one_tick() {
     room.rig.freeze_for(seconds(60));
     room.advance(seconds(1));
     assert_eq!(room.count(|note| matches!(note, Note::Ticked(_))), 1);
-    let [first, second] = room.frames(client) else { panic!("two frames") };
+    let [first, second] = room.frames(client) else {
+        panic!("two frames")
+    };
     let (base, patch) = second.patch.as_ref().unwrap();
-    assert_eq!((*base, patch.get()), (first.serial, r#"[{"op":"replace","path":"/hp/orc","value":6}]"#));
+    assert_eq!(
+        (*base, patch.get()),
+        (
+            first.serial,
+            r#"[{"op":"replace","path":"/hp/orc","value":6}]"#
+        )
+    );
 }
 
 #[test]

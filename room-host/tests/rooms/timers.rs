@@ -33,7 +33,14 @@ fn a_checkout_restores_the_time_that_a_timer_had_left() {
     assert_eq!(orc_after(&mut room, 100), 7);
     room.checkout(target);
     room.assert_memory_equals_replay();
-    assert_eq!([orc_after(&mut room, 39), orc_after(&mut room, 1), orc_after(&mut room, 600)], [8, 7, 7]);
+    assert_eq!(
+        [
+            orc_after(&mut room, 39),
+            orc_after(&mut room, 1),
+            orc_after(&mut room, 600)
+        ],
+        [8, 7, 7]
+    );
 }
 
 #[test]
@@ -41,7 +48,10 @@ fn a_timer_whose_command_is_refused_is_spent() {
     let mut room = skirmish();
     room.when(&ann(), poison("nobody", 1)).accepted();
     room.advance(seconds(5));
-    assert_eq!((room.at(), room.rig.journal.head().next_due), (at("1@4"), None));
+    assert_eq!(
+        (room.at(), room.rig.journal.head().next_due),
+        (at("1@4"), None)
+    );
 }
 
 #[test]
@@ -61,7 +71,9 @@ fn a_timer_that_another_host_fired_first_makes_the_room_reload() {
     room.advance(seconds(59));
     room.rig.paused = true;
     room.advance(seconds(1));
-    let (_, Operation::Append(firing)) = &room.rig.pending[0] else { panic!("the timer is being stored") };
+    let (_, Operation::Append(firing)) = &room.rig.pending[0] else {
+        panic!("the timer is being stored")
+    };
     room.rig.journal.append(firing).unwrap();
     room.rig.finish_one();
     assert!(matches!(room.rig.pending[0], (_, Operation::Load)));

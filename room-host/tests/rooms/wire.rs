@@ -7,7 +7,10 @@ use crate::arena::{Arena, Command, spawn};
 fn commands_make_the_round_trip() {
     for (command, text) in [
         (Command::Census, r#"{"type":"Census"}"#),
-        (spawn("orc", i64::MAX), r#"{"type":"Spawn","name":"orc","hp":9223372036854775807}"#),
+        (
+            spawn("orc", i64::MAX),
+            r#"{"type":"Spawn","name":"orc","hp":9223372036854775807}"#,
+        ),
     ] {
         assert_eq!(wire::encode(&command).unwrap().get(), text);
         assert_eq!(wire::decode(text), Ok(command));
@@ -16,9 +19,15 @@ fn commands_make_the_round_trip() {
 
 #[test]
 fn malformed_commands_are_refused() {
-    for text in
-        ["", "[]", "{}", r#"{"type":1}"#, r#"{"type":"Dance"}"#, r#"{"type":"Hit"}"#, r#"{"type":"Hit","name":1}"#]
-    {
+    for text in [
+        "",
+        "[]",
+        "{}",
+        r#"{"type":1}"#,
+        r#"{"type":"Dance"}"#,
+        r#"{"type":"Hit"}"#,
+        r#"{"type":"Hit","name":1}"#,
+    ] {
         assert!(wire::decode::<Command>(text).is_err(), "{text}");
     }
 }
@@ -26,9 +35,19 @@ fn malformed_commands_are_refused() {
 #[test]
 fn the_schema_describes_the_wire_form() {
     let rules = Rulebook::of::<Arena>().unwrap();
-    let variants = rules.command_schema().as_value()["oneOf"].as_array().unwrap();
-    let required = |name| &variants.iter().find(|it| it["properties"]["type"]["const"] == name).unwrap()["required"];
-    assert_eq!((required("Hit"), required("Census")), (&json!(["name", "type"]), &json!(["type"])));
+    let variants = rules.command_schema().as_value()["oneOf"]
+        .as_array()
+        .unwrap();
+    let required = |name| {
+        &variants
+            .iter()
+            .find(|it| it["properties"]["type"]["const"] == name)
+            .unwrap()["required"]
+    };
+    assert_eq!(
+        (required("Hit"), required("Census")),
+        (&json!(["name", "type"]), &json!(["type"]))
+    );
 }
 
 #[test]
@@ -38,5 +57,9 @@ fn a_variant_without_named_fields_has_no_wire_form() {
         Number(u32),
     }
     assert!(wire::encode(&Bare::Number(1)).is_err());
-    assert!(wire::schema(schemars::schema_for!(Bare)).unwrap_err().contains("Number"));
+    assert!(
+        wire::schema(schemars::schema_for!(Bare))
+            .unwrap_err()
+            .contains("Number")
+    );
 }

@@ -43,5 +43,7 @@ pub fn state(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// holds only the type's name as written.
 #[proc_macro_derive(Shape, attributes(shape))]
 pub fn derive_shape(item: TokenStream) -> TokenStream {
-    shape::derive(parse_macro_input!(item as DeriveInput)).unwrap_or_else(syn::Error::into_compile_error).into()
+    shape::derive(parse_macro_input!(item as DeriveInput))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }

@@ -5,7 +5,11 @@ use syn::{Attribute, Data, DeriveInput, Fields, Meta, Path, Token, parse_quote};
 
 pub(crate) fn derive(mut item: DeriveInput) -> syn::Result<TokenStream> {
     let mut schemas: Path = parse_quote!(::roomlog_schemas);
-    for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("shape")) {
+    for attribute in item
+        .attrs
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("shape"))
+    {
         attribute.parse_nested_meta(|option| {
             if !option.path.is_ident("crate") {
                 return Err(option.error("expected `crate = path`"));
@@ -24,10 +28,16 @@ pub(crate) fn derive(mut item: DeriveInput) -> syn::Result<TokenStream> {
             let mut body = quote! { layout.is("enum"); };
             for variant in &data.variants {
                 let name = variant.ident.to_string();
-                let tag = variant.discriminant.iter().map(|(_, value)| format!("variant {}", compact(value))).next();
+                let tag = variant
+                    .discriminant
+                    .iter()
+                    .map(|(_, value)| format!("variant {}", compact(value)))
+                    .next();
                 let tag = tag.unwrap_or_else(|| "variant".into());
                 let fields = describe_fields(&variant.fields)?;
-                body.extend(quote! { layout.within(#name, |layout| { layout.is(#tag); #fields }); });
+                body.extend(
+                    quote! { layout.within(#name, |layout| { layout.is(#tag); #fields }); },
+                );
             }
             body
         }
@@ -72,7 +82,10 @@ fn describe_fields(fields: &Fields) -> syn::Result<TokenStream> {
 /// The options of every `#[name(…)]`, each as its path and the tokens after it.
 fn options(attributes: &[Attribute], name: &str) -> syn::Result<Vec<Meta>> {
     let mut found = Vec::new();
-    for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident(name)) {
+    for attribute in attributes
+        .iter()
+        .filter(|attribute| attribute.path().is_ident(name))
+    {
         found.extend(attribute.parse_args_with(|input: syn::parse::ParseStream| {
             Punctuated::<Meta, Token![,]>::parse_terminated_with(input, parse_option)
         })?);
@@ -85,11 +98,16 @@ fn parse_option(input: syn::parse::ParseStream) -> syn::Result<Meta> {
     if !input.peek2(Token![=]) {
         return input.parse();
     }
-    let (path, _, value): (Path, Token![=], syn::Type) = (input.parse()?, input.parse()?, input.parse()?);
+    let (path, _, value): (Path, Token![=], syn::Type) =
+        (input.parse()?, input.parse()?, input.parse()?);
     Ok(parse_quote!(#path(#value)))
 }
 
 /// Compilers differ in where they print spaces between tokens.
 fn compact(tokens: &impl ToTokens) -> String {
-    tokens.to_token_stream().to_string().split_whitespace().collect()
+    tokens
+        .to_token_stream()
+        .to_string()
+        .split_whitespace()
+        .collect()
 }

@@ -28,7 +28,13 @@ pub struct GateOptions {
 
 impl Default for GateOptions {
     fn default() -> Self {
-        Self { scope: Scope::default(), max_tail: 1000, min_ready: 100.0, allow_empty: false, sample: 20 }
+        Self {
+            scope: Scope::default(),
+            max_tail: 1000,
+            min_ready: 100.0,
+            allow_empty: false,
+            sample: 20,
+        }
     }
 }
 
@@ -89,15 +95,26 @@ impl Gate {
     }
 
     fn judge(&mut self, options: &GateOptions) {
-        let Self { rooms, ready, unloadable, mismatched, .. } = *self;
+        let Self {
+            rooms,
+            ready,
+            unloadable,
+            mismatched,
+            ..
+        } = *self;
         let (least, tail) = (options.min_ready, options.max_tail);
         let enough_ready = ready as f64 * 100.0 >= least * rooms as f64;
         let reasons = [
             (rooms == 0 && !options.allow_empty).then(|| "no room is in scope".to_owned()),
-            (!enough_ready).then(|| format!("{ready} of {rooms} rooms load within {tail} events; {least}% must")),
+            (!enough_ready).then(|| {
+                format!("{ready} of {rooms} rooms load within {tail} events; {least}% must")
+            }),
             (unloadable > 0).then(|| format!("{unloadable} of {rooms} rooms cannot be loaded")),
             (mismatched > 0).then(|| {
-                format!("in {mismatched} of {} sampled rooms, the snapshot differs from replay", self.sampled)
+                format!(
+                    "in {mismatched} of {} sampled rooms, the snapshot differs from replay",
+                    self.sampled
+                )
             }),
         ];
         let unreadable = self.unreadable_events.iter().map(|UnreadableType { cartridge, kind, version, rooms }| {
@@ -121,7 +138,10 @@ impl Snapshots {
         let lock = &|| tally.lock().expect("counting does not panic");
         let visit = |head: Head, sources| async move {
             lock().gate.rooms += 1;
-            if let Err(error) = snapshots.try_room(head, sources, options.max_tail, lock).await {
+            if let Err(error) = snapshots
+                .try_room(head, sources, options.max_tail, lock)
+                .await
+            {
                 let (problem, gate) = (RoomProblem::of(error)?, &mut lock().gate);
                 gate.unloadable += 1;
                 gate.note(problem);
@@ -130,28 +150,43 @@ impl Snapshots {
             Ok(())
         };
         // A room that this binary cannot read is lost to it whenever it wakes, so these count outside the scope too.
-        let any_age = Scope { active_since: None, ..scope.clone() };
+        let any_age = Scope {
+            active_since: None,
+            ..scope.clone()
+        };
         let wanted = |head: &Head| {
             if any_age.contains(head)
                 && let Ok(format) = self.formats.of(&head.room)
             {
-                for (kind, version) in
-                    head.types.iter().filter(|(kind, version)| !format.cartridge().reads(kind, *version))
+                for (kind, version) in head
+                    .types
+                    .iter()
+                    .filter(|(kind, version)| !format.cartridge().reads(kind, *version))
                 {
-                    *lock().unreadable.entry((head.room.cartridge.to_string(), kind.into(), version)).or_default() += 1;
+                    *lock()
+                        .unreadable
+                        .entry((head.room.cartridge.to_string(), kind.into(), version))
+                        .or_default() += 1;
                 }
             }
             scope.contains(head)
         };
         snapshots.survey(wanted, visit).await?;
 
-        let Tally { mut gate, long, sample, unreadable } = tally.into_inner().expect("counting does not panic");
-        let unreadable = unreadable.into_iter().map(|((cartridge, kind, version), rooms)| UnreadableType {
-            cartridge,
-            kind,
-            version,
-            rooms,
-        });
+        let Tally {
+            mut gate,
+            long,
+            sample,
+            unreadable,
+        } = tally.into_inner().expect("counting does not panic");
+        let unreadable = unreadable
+            .into_iter()
+            .map(|((cartridge, kind, version), rooms)| UnreadableType {
+                cartridge,
+                kind,
+                version,
+                rooms,
+            });
         gate.unreadable_events = unreadable.collect();
         for head in &sample.items {
             gate.sampled += 1;
@@ -177,7 +212,9 @@ impl Snapshots {
         if start.replayed > max_tail {
             tally().long.push((start.replayed, head.room.key));
         } else {
-            self.store.replay(&sources.tree, &mut start.state, head.at, &|_| {}).await?;
+            self.store
+                .replay(&sources.tree, &mut start.state, head.at, &|_| {})
+                .await?;
             tally().gate.ready += 1;
         }
         if start.snapshot.is_some() {
@@ -203,7 +240,9 @@ impl Snapshots {
             }
             // A room counts for at least the cost of its queries.
             allowance -= if gate.go { 0 } else { events.max(1000) };
-            let Some(head) = self.store.heads([key]).await?.pop() else { continue };
+            let Some(head) = self.store.heads([key]).await?.pop() else {
+                continue;
+            };
             if let Err(error) = self.hydrate(&head, head.at, &|_| {}).await {
                 (gate.will_replay, gate.unloadable) = (gate.will_replay - 1, gate.unloadable + 1);
                 gate.note(RoomProblem::of(error)?);
@@ -214,11 +253,19 @@ impl Snapshots {
     }
 
     async fn compare_with_replay(&self, head: &Head) -> Result<()> {
-        let (loaded, replayed) =
-            (self.hydrate(head, head.at, &|_| {}).await?, self.replay(head, head.at, &|_| {}).await?);
-        match self.formats.of(&head.room)?.same(&loaded.state, &replayed.state) {
+        let (loaded, replayed) = (
+            self.hydrate(head, head.at, &|_| {}).await?,
+            self.replay(head, head.at, &|_| {}).await?,
+        );
+        match self
+            .formats
+            .of(&head.room)?
+            .same(&loaded.state, &replayed.state)
+        {
             true => Ok(()),
-            false => Err(head.room.unreadable(loaded.snapshot.unwrap_or(head.at), super::verify::DIFFERS)),
+            false => Err(head
+                .room
+                .unreadable(loaded.snapshot.unwrap_or(head.at), super::verify::DIFFERS)),
         }
     }
 }

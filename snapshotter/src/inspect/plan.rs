@@ -73,13 +73,27 @@ impl Plan {
             return;
         }
         self.rooms += 1;
-        let Some(events) = tail else { return self.unloadable += 1 };
+        let Some(events) = tail else {
+            return self.unloadable += 1;
+        };
         self.events_to_replay += events;
         self.snapshots_to_write += u64::from(events > 0);
-        *if replays { &mut self.will_replay } else { &mut self.ready } += 1;
+        *if replays {
+            &mut self.will_replay
+        } else {
+            &mut self.ready
+        } += 1;
         if replays {
-            let place = self.longest.partition_point(|other| (other.events, &*head.room.name) > (events, &other.room));
-            self.longest.insert(place, LongReplay { room: head.room.name.to_string(), events });
+            let place = self
+                .longest
+                .partition_point(|other| (other.events, &*head.room.name) > (events, &other.room));
+            self.longest.insert(
+                place,
+                LongReplay {
+                    room: head.room.name.to_string(),
+                    events,
+                },
+            );
             self.longest.truncate(LONGEST);
         }
     }
@@ -99,8 +113,14 @@ struct Measured {
 impl Snapshots {
     /// Reads and checks every room's best snapshot, and folds a sample. Writes nothing. `progress` counts rooms.
     pub async fn plan(&self, options: &PlanOptions, progress: Progress<'_>) -> Result<Plan> {
-        let any_age = Scope { active_since: None, ..self.checked(&options.scope)?.clone() };
-        let (snapshots, tally) = (&self.uncached(), &Mutex::new((Plan::default(), Sample::new(SAMPLE_ROOMS))));
+        let any_age = Scope {
+            active_since: None,
+            ..self.checked(&options.scope)?.clone()
+        };
+        let (snapshots, tally) = (
+            &self.uncached(),
+            &Mutex::new((Plan::default(), Sample::new(SAMPLE_ROOMS))),
+        );
         let visit = |head: Head, sources: Result<Sources>| async move {
             let tail = match sources {
                 Ok(mut sources) => Some(snapshots.restore(&mut sources, head.at).await?.replayed),
@@ -114,19 +134,30 @@ impl Snapshots {
             progress(1);
             Ok(())
         };
-        snapshots.survey(|head| any_age.contains(head), visit).await?;
+        snapshots
+            .survey(|head| any_age.contains(head), visit)
+            .await?;
 
-        let (mut plan, sample) =
-            std::mem::replace(&mut *tally.lock().expect("counting does not panic"), (Plan::default(), Sample::new(0)));
+        let (mut plan, sample) = std::mem::replace(
+            &mut *tally.lock().expect("counting does not panic"),
+            (Plan::default(), Sample::new(0)),
+        );
         let mut measured = Measured::default();
         for head in &sample.items {
             // A room that cannot be folded is the gate's to report.
-            snapshots.measure(head, &mut measured).await.or_else(|error| RoomProblem::of(error).map(drop))?;
+            snapshots
+                .measure(head, &mut measured)
+                .await
+                .or_else(|error| RoomProblem::of(error).map(drop))?;
         }
         let (events, rooms) = (plan.events_to_replay as f64, plan.snapshots_to_write as f64);
         let unthrottled = events * measured.folding.as_secs_f64() / measured.events.max(1) as f64
             + rooms * measured.around.as_secs_f64() / measured.rooms.max(1) as f64;
-        plan.estimated_seconds = unthrottled.max(options.rate.map_or(0.0, |rate| events / f64::from(rate.get())));
+        plan.estimated_seconds = unthrottled.max(
+            options
+                .rate
+                .map_or(0.0, |rate| events / f64::from(rate.get())),
+        );
         plan.estimated_bytes = measured.bytes / measured.rooms.max(1) * plan.snapshots_to_write;
         plan.sampled_rooms = measured.rooms;
         Ok(plan)
@@ -136,12 +167,20 @@ impl Snapshots {
         let mut sources = self.sources(std::slice::from_ref(head)).await?.remove(0)?;
         let started = Instant::now();
         let mut state = self.restore(&mut sources, head.at).await?.state;
-        let (events, restored) = ((head.at.seq - state.seq()).min(SAMPLE_EVENTS), Instant::now());
+        let (events, restored) = (
+            (head.at.seq - state.seq()).min(SAMPLE_EVENTS),
+            Instant::now(),
+        );
         let end = head.at.with_seq(state.seq() + events);
-        self.store.replay(&sources.tree, &mut state, end, &|_| {}).await?;
+        self.store
+            .replay(&sources.tree, &mut state, end, &|_| {})
+            .await?;
         let folding = restored.elapsed();
         let key = crate::SnapshotKey::new(head.room.key, end, sources.format.version());
-        let bytes = sources.format.encode(key, head.hash, &state).map_err(|cause| head.room.unreadable(end, cause))?;
+        let bytes = sources
+            .format
+            .encode(key, head.hash, &state)
+            .map_err(|cause| head.room.unreadable(end, cause))?;
         measured.rooms += 1;
         measured.events += events;
         measured.bytes += bytes.len() as u64;
@@ -152,7 +191,10 @@ impl Snapshots {
 
     /// A mistyped cartridge would give an empty scope with no sign of why.
     pub(super) fn checked<'a>(&self, scope: &'a Scope) -> Result<&'a Scope> {
-        scope.cartridge.iter().try_for_each(|cartridge| self.formats.get(cartridge).map(drop))?;
+        scope
+            .cartridge
+            .iter()
+            .try_for_each(|cartridge| self.formats.get(cartridge).map(drop))?;
         Ok(scope)
     }
 }

@@ -33,7 +33,11 @@ impl RoomProblem {
     /// Keeps a room's own fault for a report, and passes on any other error.
     pub(super) fn of(error: Error) -> Result<Self> {
         match error {
-            Error::Unreadable { room, place, cause } => Ok(Self { room: room.into(), place, cause }),
+            Error::Unreadable { room, place, cause } => Ok(Self {
+                room: room.into(),
+                place,
+                cause,
+            }),
             other => Err(other),
         }
     }
@@ -48,7 +52,11 @@ pub(super) struct Sample<T> {
 
 impl<T> Sample<T> {
     pub fn new(size: usize) -> Self {
-        Self { items: Vec::new(), size, seen: 0 }
+        Self {
+            items: Vec::new(),
+            size,
+            seen: 0,
+        }
     }
 
     pub fn offer(&mut self, item: T) {
@@ -69,7 +77,9 @@ impl Snapshots {
         visit: impl Fn(Head, Result<Sources>) -> Visit,
     ) -> Result<()> {
         let partitions = stream::iter((0..self.store.partitions().into()).map(Ok));
-        partitions.try_for_each_concurrent(LANES, |part| self.survey_partition(part, &wanted, &visit)).await
+        partitions
+            .try_for_each_concurrent(LANES, |part| self.survey_partition(part, &wanted, &visit))
+            .await
     }
 
     async fn survey_partition<Visit: Future<Output = Result<()>>>(
@@ -81,7 +91,9 @@ impl Snapshots {
         let mut after = -1;
         loop {
             let mut heads = self.store.rooms_in(part, after, PAGE).await?;
-            let Some(last) = heads.last() else { return Ok(()) };
+            let Some(last) = heads.last() else {
+                return Ok(());
+            };
             after = last.room.key.id;
             heads.retain(wanted);
             let mut rooms: Vec<_> = self.sources(&heads).await?.into_iter().zip(heads).collect();
@@ -99,11 +111,21 @@ impl Snapshots {
         let mut bytes = 0;
         let affordable = rooms.iter().take_while(|(sources, _)| {
             let before = bytes;
-            bytes += sources.iter().filter_map(Sources::best).map(|best| best.size).sum::<u64>();
+            bytes += sources
+                .iter()
+                .filter_map(Sources::best)
+                .map(|best| best.size)
+                .sum::<u64>();
             before < PREFETCH_BYTES
         });
         let covered = affordable.count();
-        self.prefetch(rooms[..covered].iter_mut().flat_map(|(sources, _)| sources).collect()).await?;
+        self.prefetch(
+            rooms[..covered]
+                .iter_mut()
+                .flat_map(|(sources, _)| sources)
+                .collect(),
+        )
+        .await?;
         Ok(covered)
     }
 }

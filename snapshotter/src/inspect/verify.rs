@@ -36,8 +36,17 @@ impl Snapshots {
     /// Compares each snapshot of this binary's versions with replay. `progress` counts events.
     ///
     /// With `repair` the bad ones are deleted, and running releases make them again.
-    pub async fn verify(&self, scope: &Scope, repair: bool, progress: Progress<'_>) -> Result<Verification> {
-        let (snapshots, scope, found) = (&self.uncached(), self.checked(scope)?, Mutex::new(Verification::default()));
+    pub async fn verify(
+        &self,
+        scope: &Scope,
+        repair: bool,
+        progress: Progress<'_>,
+    ) -> Result<Verification> {
+        let (snapshots, scope, found) = (
+            &self.uncached(),
+            self.checked(scope)?,
+            Mutex::new(Verification::default()),
+        );
         let lock = &|| found.lock().expect("counting does not panic");
         let note = &|problem| {
             let mut found = lock();
@@ -55,12 +64,19 @@ impl Snapshots {
                 Ok::<_, roomlog_event_store::Error>(Vec::new())
             })?;
             lock().snapshots += checked.len() as u64;
-            for (listed, fault) in checked.into_iter().filter_map(|(listed, fault)| Some((listed, fault?))) {
+            for (listed, fault) in checked
+                .into_iter()
+                .filter_map(|(listed, fault)| Some((listed, fault?)))
+            {
                 let cause = match fault {
                     Fault::Flawed(flaw) => format!("the snapshot is ignored: {flaw}"),
                     Fault::Differs => DIFFERS.to_owned(),
                 };
-                note(RoomProblem { room: head.room.name.to_string(), place: listed.key.at().to_string(), cause });
+                note(RoomProblem {
+                    room: head.room.name.to_string(),
+                    place: listed.key.at().to_string(),
+                    cause,
+                });
                 lock().bad += 1;
                 // One of another shape is another binary's, and may be the one in production.
                 if repair && fault != Fault::Flawed(Flaw::OtherShape) {
@@ -74,7 +90,8 @@ impl Snapshots {
 
         let mut found = found.into_inner().expect("counting does not panic");
         for format in self.formats.iter().filter(|_| found.deleted > 0) {
-            self.reopen_releases(format.cartridge().name(), format.version()).await?;
+            self.reopen_releases(format.cartridge().name(), format.version())
+                .await?;
         }
         found.intact = found.bad == 0 && found.unloadable == 0;
         found.problems.sort();
@@ -82,15 +99,28 @@ impl Snapshots {
     }
 
     /// Each of a room's snapshots, with what is wrong with it.
-    async fn verify_room(&self, sources: Sources, progress: Progress<'_>) -> Result<Vec<(Listed, Option<Fault>)>> {
-        let Sources { head, format, mut snapshots, .. } = sources;
+    async fn verify_room(
+        &self,
+        sources: Sources,
+        progress: Progress<'_>,
+    ) -> Result<Vec<(Listed, Option<Fault>)>> {
+        let Sources {
+            head,
+            format,
+            mut snapshots,
+            ..
+        } = sources;
         if snapshots.is_empty() {
             return Ok(Vec::new());
         }
         // A snapshot may have been listed that is newer than the head.
-        let tree = self.store.tree(&self.store.head(&head.room.name).await?).await?;
+        let tree = self
+            .store
+            .tree(&self.store.head(&head.room.name).await?)
+            .await?;
         snapshots.sort_by_key(|listed| listed.key.at());
-        let (mut checked, mut reached, mut replayed) = (Vec::new(), At::START, RoomState::new(format.cartridge()));
+        let (mut checked, mut reached, mut replayed) =
+            (Vec::new(), At::START, RoomState::new(format.cartridge()));
         for listed in snapshots {
             let at = listed.key.at();
             let fault = match self.read(&format, &listed, None).await? {
@@ -101,7 +131,9 @@ impl Snapshots {
                     if !tree.leads_to(reached, at) {
                         replayed = RoomState::new(format.cartridge());
                     }
-                    self.store.replay(&tree, &mut replayed, at, progress).await?;
+                    self.store
+                        .replay(&tree, &mut replayed, at, progress)
+                        .await?;
                     reached = tree.original(at);
                     (!format.same(&stored, &replayed)).then_some(Fault::Differs)
                 }

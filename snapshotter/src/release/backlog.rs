@@ -23,30 +23,59 @@ pub(super) fn in_scope<'a>(release: &'a Release, part: i64, select: &str, rest: 
          WHERE r.part = $1 AND r.archived = 0 AND r.time >= $3 AND r.cartridge IN (SELECT name FROM targets) {rest}"
     );
     for column in ["hash", "finished", "place", "cause"] {
-        let lookup =
-            format!("(SELECT {column} FROM roomlog_release_rooms WHERE part = $1 AND release = $2 AND room = r.room)");
+        let lookup = format!(
+            "(SELECT {column} FROM roomlog_release_rooms WHERE part = $1 AND release = $2 AND room = r.room)"
+        );
         text = text.replace(&format!("{{done {column}}}"), &lookup);
     }
     let since = release.active_since.map_or(i64::MIN, Time::micros);
     let cartridges = Rows::default()
         .text("name", release.targets.keys().map(String::as_str))
-        .integer("version", release.targets.values().map(|target| target.version));
-    sql(text).bind(part).bind(release.name.as_str()).bind(since).rows(cartridges)
+        .integer(
+            "version",
+            release.targets.values().map(|target| target.version),
+        );
+    sql(text)
+        .bind(part)
+        .bind(release.name.as_str())
+        .bind(since)
+        .rows(cartridges)
 }
 
 pub(super) const PENDING: &str = "{done hash} IS DISTINCT FROM r.hash";
 
 /// The most recently active rooms that are not done at their heads, with the times of their last records.
-pub(super) async fn pending(db: &Db, release: &Release, part: i64, limit: usize) -> Result<Vec<(Time, RoomKey)>> {
-    let query = in_scope(release, part, "r.time, r.room", &format!("AND {PENDING} ORDER BY r.time DESC LIMIT $4"));
+pub(super) async fn pending(
+    db: &Db,
+    release: &Release,
+    part: i64,
+    limit: usize,
+) -> Result<Vec<(Time, RoomKey)>> {
+    let query = in_scope(
+        release,
+        part,
+        "r.time, r.room",
+        &format!("AND {PENDING} ORDER BY r.time DESC LIMIT $4"),
+    );
     let rows = db.read::<(i64, i64)>(query.bind(limit)).await?;
-    Ok(rows.into_iter().map(|(time, id)| (Time::from_micros(time), RoomKey { part, id })).collect())
+    Ok(rows
+        .into_iter()
+        .map(|(time, id)| (Time::from_micros(time), RoomKey { part, id }))
+        .collect())
 }
 
 /// Whether any room is pending that has not been done at all since `since`.
-pub(super) async fn any_untouched(db: &Db, release: &Release, part: i64, since: Time) -> Result<bool> {
+pub(super) async fn any_untouched(
+    db: &Db,
+    release: &Release,
+    part: i64,
+    since: Time,
+) -> Result<bool> {
     let rest = format!("AND {PENDING} AND coalesce({{done finished}}, 0) < $4 LIMIT 1");
-    Ok(db.read_first::<(i64,)>(in_scope(release, part, "r.room", &rest).bind(since)).await?.is_some())
+    Ok(db
+        .read_first::<(i64,)>(in_scope(release, part, "r.room", &rest).bind(since))
+        .await?
+        .is_some())
 }
 
 /// Stores the snapshots and outcomes of rooms of one partition.
@@ -56,14 +85,29 @@ pub(super) async fn record(
     part: i64,
     outcomes: &[Outcome],
 ) -> Result<()> {
-    for taken in outcomes.iter().filter_map(|outcome| outcome.snapshot.as_ref()) {
+    for taken in outcomes
+        .iter()
+        .filter_map(|outcome| outcome.snapshot.as_ref())
+    {
         table::put(transaction, taken).await?;
     }
-    let failures =
-        || outcomes.iter().map(|outcome| outcome.failure.as_ref().map_or(("", ""), |(place, cause)| (place, cause)));
+    let failures = || {
+        outcomes.iter().map(|outcome| {
+            outcome
+                .failure
+                .as_ref()
+                .map_or(("", ""), |(place, cause)| (place, cause))
+        })
+    };
     let rows = Rows::default()
-        .integer("room", outcomes.iter().map(|outcome| outcome.head.room.key.id))
-        .blob("hash", outcomes.iter().map(|outcome| &outcome.head.hash.0[..]))
+        .integer(
+            "room",
+            outcomes.iter().map(|outcome| outcome.head.room.key.id),
+        )
+        .blob(
+            "hash",
+            outcomes.iter().map(|outcome| &outcome.head.hash.0[..]),
+        )
         .integer("folded", outcomes.iter().map(|outcome| outcome.folded))
         .text("place", failures().map(|(place, _)| place))
         .text("cause", failures().map(|(_, cause)| cause));
@@ -71,18 +115,29 @@ pub(super) async fn record(
          SELECT $1, $2, room, hash, folded, {now}, place, cause FROM {rows} AS done WHERE true
          ON CONFLICT (part, release, room) DO UPDATE SET hash = excluded.hash,
             folded = excluded.folded, finished = excluded.finished, place = excluded.place, cause = excluded.cause");
-    transaction.execute(query.bind(part).bind(release).rows(rows)).await.map(drop)
+    transaction
+        .execute(query.bind(part).bind(release).rows(rows))
+        .await
+        .map(drop)
 }
 
 /// Forgets what has been done, so that workers look at every room again. One that is fine costs them one read.
 pub(super) async fn restart(transaction: &mut Transaction, release: &str) -> Result<()> {
     transaction.interrupt(&job(release)).await?;
-    transaction.execute(sql("DELETE FROM roomlog_release_rooms WHERE release = $1").bind(release)).await.map(drop)
+    transaction
+        .execute(sql("DELETE FROM roomlog_release_rooms WHERE release = $1").bind(release))
+        .await
+        .map(drop)
 }
 
 pub(super) async fn retry_failures(transaction: &mut Transaction, release: &str) -> Result<()> {
-    let forget = sql("DELETE FROM roomlog_release_rooms WHERE release = $1 AND cause <> ''").bind(release);
-    if transaction.execute(forget).await? > 0 { transaction.interrupt(&job(release)).await } else { Ok(()) }
+    let forget =
+        sql("DELETE FROM roomlog_release_rooms WHERE release = $1 AND cause <> ''").bind(release);
+    if transaction.execute(forget).await? > 0 {
+        transaction.interrupt(&job(release)).await
+    } else {
+        Ok(())
+    }
 }
 
 /// The name of the release's leases.

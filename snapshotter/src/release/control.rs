@@ -21,40 +21,63 @@ impl Snapshots {
         rate: Option<NonZeroU32>,
         not_before: Option<Time>,
     ) -> Result<Release> {
-        if !self.releases().await?.iter().any(|release| release.name == name) {
+        if !self
+            .releases()
+            .await?
+            .iter()
+            .any(|release| release.name == name)
+        {
             check_reachable("release name", name)?;
         }
         let formats = match &scope.cartridge {
             Some(cartridge) => vec![self.formats.get(cartridge)?],
             None => self.formats.iter().collect(),
         };
-        let targets: BTreeMap<_, _> =
-            formats.iter().map(|format| (format.cartridge().name(), Target::of(format))).collect();
-        let covered =
-            |other: &Release| other.targets.iter().all(|(name, target)| targets.get(name.as_str()) == Some(target));
+        let targets: BTreeMap<_, _> = formats
+            .iter()
+            .map(|format| (format.cartridge().name(), Target::of(format)))
+            .collect();
+        let covered = |other: &Release| {
+            other
+                .targets
+                .iter()
+                .all(|(name, target)| targets.get(name.as_str()) == Some(target))
+        };
         let mut open = self.releases().await?;
         open.retain(|other| other.state.is_open());
-        if open.iter().any(|other| other.name == name && !other.suits(&self.formats)) {
+        if open
+            .iter()
+            .any(|other| other.name == name && !other.suits(&self.formats))
+        {
             return Err(Error::invalid(format_args!(
                 "release {name:?} is open for another binary: choose another name"
             )));
         }
-        let superseded: Vec<_> = open.into_iter().filter(|other| other.name != name && covered(other)).collect();
+        let superseded: Vec<_> = open
+            .into_iter()
+            .filter(|other| other.name != name && covered(other))
+            .collect();
         let targets = serde_json::to_string(&targets).map_err(Error::invalid)?;
         let declare =
             sql("INSERT INTO roomlog_releases (name, targets, active_since, rate, not_before, state, paid_until)
              VALUES ($1, $2, $3, $4, coalesce($5, {now}), 'running', 0)
              ON CONFLICT (name) DO UPDATE SET targets = $2, active_since = $3, rate = $4,
                 not_before = excluded.not_before, state = 'running'");
-        let declare = (declare.bind(name).bind(targets.as_str()).bind(scope.active_since.map(Time::micros)))
-            .bind(rate.map(|rate| i64::from(rate.get())))
-            .bind(not_before.map(Time::micros));
+        let declare = (declare
+            .bind(name)
+            .bind(targets.as_str())
+            .bind(scope.active_since.map(Time::micros)))
+        .bind(rate.map(|rate| i64::from(rate.get())))
+        .bind(not_before.map(Time::micros));
         let mut transaction = self.store.db().begin(IDLE_LIMIT).await?;
         for other in &superseded {
             tracing::info!(release = other.name, "superseding an earlier release");
-            let supersede =
-                sql("UPDATE roomlog_releases SET state = 'superseded' WHERE name = $1 AND state <> 'cancelled'");
-            transaction.execute(supersede.bind(other.name.as_str())).await?;
+            let supersede = sql(
+                "UPDATE roomlog_releases SET state = 'superseded' WHERE name = $1 AND state <> 'cancelled'",
+            );
+            transaction
+                .execute(supersede.bind(other.name.as_str()))
+                .await?;
         }
         transaction.execute(declare).await?;
         backlog::restart(&mut transaction, name).await?;
@@ -64,40 +87,71 @@ impl Snapshots {
 
     /// Every declared release, by name.
     pub async fn releases(&self) -> Result<Vec<Release>> {
-        Ok(Release::all(self.store.db()).await?.into_iter().map(|(release, _)| release).collect())
+        Ok(Release::all(self.store.db())
+            .await?
+            .into_iter()
+            .map(|(release, _)| release)
+            .collect())
     }
 
     /// The release with this name.
     pub async fn release(&self, name: &str) -> Result<Release> {
-        let found = self.releases().await?.into_iter().find(|release| release.name == name);
+        let found = self
+            .releases()
+            .await?
+            .into_iter()
+            .find(|release| release.name == name);
         found.ok_or_else(|| Error::NotFound(format!("there is no release named {name:?}")))
     }
 
     /// Pauses, resumes or cancels a release. Resuming also has its failed rooms tried again.
     pub async fn set_state(&self, name: &str, state: ReleaseState) -> Result<Release> {
         let mut transaction = self.store.db().begin(IDLE_LIMIT).await?;
-        let query = sql("UPDATE roomlog_releases SET state = $2 WHERE name = $1 AND state IN ('running', 'paused')");
-        if transaction.execute(query.bind(name).bind(state.name())).await? == 1 && state == ReleaseState::Running {
+        let query = sql(
+            "UPDATE roomlog_releases SET state = $2 WHERE name = $1 AND state IN ('running', 'paused')",
+        );
+        if transaction
+            .execute(query.bind(name).bind(state.name()))
+            .await?
+            == 1
+            && state == ReleaseState::Running
+        {
             backlog::retry_failures(&mut transaction, name).await?;
         }
         transaction.commit().await?;
-        self.release_if(name, |release| release.state == state).await
+        self.release_if(name, |release| release.state == state)
+            .await
     }
 
     /// Changes a release's rate; none lifts the limit.
     pub async fn throttle(&self, name: &str, rate: Option<NonZeroU32>) -> Result<Release> {
-        let query = sql("UPDATE roomlog_releases SET rate = $2 WHERE name = $1 AND state IN ('running', 'paused')");
-        self.store.db().execute(query.bind(name).bind(rate.map(|rate| i64::from(rate.get())))).await?;
-        self.release_if(name, |release| release.state.is_open()).await
+        let query = sql(
+            "UPDATE roomlog_releases SET rate = $2 WHERE name = $1 AND state IN ('running', 'paused')",
+        );
+        self.store
+            .db()
+            .execute(
+                query
+                    .bind(name)
+                    .bind(rate.map(|rate| i64::from(rate.get()))),
+            )
+            .await?;
+        self.release_if(name, |release| release.state.is_open())
+            .await
     }
 
-    async fn release_if(&self, name: &str, took_effect: impl FnOnce(&Release) -> bool) -> Result<Release> {
+    async fn release_if(
+        &self,
+        name: &str,
+        took_effect: impl FnOnce(&Release) -> bool,
+    ) -> Result<Release> {
         let release = self.release(name).await?;
         match took_effect(&release) {
             true => Ok(release),
-            false => {
-                Err(Error::invalid(format_args!("release {name:?} is {}: schedule it again", release.state.name())))
-            }
+            false => Err(Error::invalid(format_args!(
+                "release {name:?} is {}: schedule it again",
+                release.state.name()
+            ))),
         }
     }
 

@@ -20,7 +20,10 @@ impl Scope {
     /// Whether the room is in it.
     pub fn contains(&self, head: &Head) -> bool {
         self.active_since.is_none_or(|since| head.time >= since)
-            && self.cartridge.as_ref().is_none_or(|cartridge| head.room.cartridge == cartridge)
+            && self
+                .cartridge
+                .as_ref()
+                .is_none_or(|cartridge| head.room.cartridge == cartridge)
     }
 }
 
@@ -35,7 +38,10 @@ pub struct Target {
 
 impl Target {
     pub(super) fn of(format: &Format) -> Self {
-        Self { version: format.version(), fingerprint: format.fingerprint() }
+        Self {
+            version: format.version(),
+            fingerprint: format.fingerprint(),
+        }
     }
 }
 
@@ -91,18 +97,24 @@ pub struct Release {
 impl Release {
     /// Whether this binary writes the snapshots that the release wants.
     pub fn suits(&self, formats: &Formats) -> bool {
-        self.targets.iter().all(|(name, target)| formats.get(name).is_ok_and(|format| Target::of(format) == *target))
+        self.targets.iter().all(|(name, target)| {
+            formats
+                .get(name)
+                .is_ok_and(|format| Target::of(format) == *target)
+        })
     }
 
     pub(crate) fn wants(&self, cartridge: &str, version: u32) -> bool {
-        self.targets.get(cartridge).is_some_and(|target| target.version == version)
+        self.targets
+            .get(cartridge)
+            .is_some_and(|target| target.version == version)
     }
 
     /// Every release, with the database's clock.
     pub(super) async fn all(db: &Db) -> Result<Vec<(Self, Time)>> {
-        let query =
-            "SELECT name, targets, active_since, rate, not_before, state, {now} FROM roomlog_releases ORDER BY name";
-        let rows: Vec<(String, String, Option<i64>, Option<i64>, i64, String, i64)> = db.read(sql(query)).await?;
+        let query = "SELECT name, targets, active_since, rate, not_before, state, {now} FROM roomlog_releases ORDER BY name";
+        let rows: Vec<(String, String, Option<i64>, Option<i64>, i64, String, i64)> =
+            db.read(sql(query)).await?;
         let release = |(name, targets, active_since, rate, not_before, state, now): (
             _,
             String,
@@ -112,9 +124,13 @@ impl Release {
             String,
             _,
         )| {
-            let known = [ReleaseState::Running, ReleaseState::Paused, ReleaseState::Superseded]
-                .into_iter()
-                .find(|known| known.name() == state);
+            let known = [
+                ReleaseState::Running,
+                ReleaseState::Paused,
+                ReleaseState::Superseded,
+            ]
+            .into_iter()
+            .find(|known| known.name() == state);
             let release = Self {
                 targets: serde_json::from_str(&targets)
                     .map_err(|_| Error::invalid(format!("release {name} is damaged")))?,

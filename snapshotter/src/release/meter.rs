@@ -26,9 +26,25 @@ pub(super) async fn claim(db: &Db, release: &str) -> Result<Option<Claim>> {
          WHERE name = $1 AND state = 'running'
          RETURNING coalesce((rate + $2 - 1) / $2, $3),
             paid_until - coalesce(((rate + $2 - 1) / $2 * 1000000 + rate - 1) / rate, 0)");
-    let claimed = db.write::<(i64, i64)>(query.bind(release).bind(CLAIMS_A_SECOND).bind(UNMETERED_CLAIM)).await?.pop();
-    let Some((events, start)) = claimed else { return Ok(None) };
+    let claimed = db
+        .write::<(i64, i64)>(
+            query
+                .bind(release)
+                .bind(CLAIMS_A_SECOND)
+                .bind(UNMETERED_CLAIM),
+        )
+        .await?
+        .pop();
+    let Some((events, start)) = claimed else {
+        return Ok(None);
+    };
     // Apart, since Citus allows no clock in RETURNING.
-    let (now,): (i64,) = db.read_first(sql("SELECT {now}")).await?.unwrap_or_default();
-    Ok(Some(Claim { events: events as u64, wait: Duration::from_micros((start - now).max(0) as u64) }))
+    let (now,): (i64,) = db
+        .read_first(sql("SELECT {now}"))
+        .await?
+        .unwrap_or_default();
+    Ok(Some(Claim {
+        events: events as u64,
+        wait: Duration::from_micros((start - now).max(0) as u64),
+    }))
 }

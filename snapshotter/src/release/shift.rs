@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BinaryHeap, HashMap};
 use std::time::Duration;
 
 use roomlog_event_store::text::storable;
-use roomlog_event_store::{Crew, Cursor, Error, Lease, Progress, Result, RoomKey, Time, WorkerOptions, by_partition};
+use roomlog_event_store::{
+    Crew, Cursor, Error, Lease, Progress, Result, RoomKey, Time, WorkerOptions, by_partition,
+};
 use tokio::time::Instant;
 
 use super::backlog::{self, Outcome};
@@ -90,14 +92,23 @@ impl Shift {
 
     /// Does a batch of rooms, and returns whether there was any. With `refill` off, only rooms already queued count.
     pub async fn step(&mut self, refill: bool, progress: Progress<'_>) -> Result<bool> {
-        let leases: BTreeMap<_, _> = self.crew.leases().await?.into_iter().map(|lease| (lease.part, lease)).collect();
+        let leases: BTreeMap<_, _> = self
+            .crew
+            .leases()
+            .await?
+            .into_iter()
+            .map(|lease| (lease.part, lease))
+            .collect();
         if leases != self.leases {
             (self.leases, self.queue, self.settled) = (leases, BinaryHeap::new(), BTreeMap::new());
             self.refill().await?;
         } else if refill && self.queue.is_empty() {
             self.refill().await?;
         }
-        let keys: Vec<_> = std::iter::from_fn(|| self.queue.pop()).take(BATCH).map(|(_, key)| key).collect();
+        let keys: Vec<_> = std::iter::from_fn(|| self.queue.pop())
+            .take(BATCH)
+            .map(|(_, key)| key)
+            .collect();
         let worked = self.batch(&keys, progress).await;
         let saved = self.save().await;
         worked.and(saved).map(|()| !keys.is_empty())
@@ -121,10 +132,18 @@ impl Shift {
 
     async fn batch(&mut self, keys: &[RoomKey], progress: Progress<'_>) -> Result<()> {
         let mut rooms = HashMap::new();
-        for heads in by_partition(self.snapshots.store.heads(keys.to_vec()).await?, |head| head.room.key).into_values()
+        for heads in by_partition(self.snapshots.store.heads(keys.to_vec()).await?, |head| {
+            head.room.key
+        })
+        .into_values()
         {
             let sources = self.snapshots.sources(&heads).await?;
-            rooms.extend(heads.into_iter().zip(sources).map(|(head, sources)| (head.room.key, (head, sources))));
+            rooms.extend(
+                heads
+                    .into_iter()
+                    .zip(sources)
+                    .map(|(head, sources)| (head.room.key, (head, sources))),
+            );
         }
         let started = Instant::now();
         for (head, sources) in keys.iter().filter_map(|key| rooms.remove(key)) {
@@ -139,10 +158,20 @@ impl Shift {
             };
             let folded = self.folded - folded_before;
             self.unsaved.push(match snapshot {
-                Ok(snapshot) => Outcome { head, snapshot, folded, failure: None },
+                Ok(snapshot) => Outcome {
+                    head,
+                    snapshot,
+                    folded,
+                    failure: None,
+                },
                 Err(Halt::Failed(Error::Unreadable { room, place, cause })) => {
                     tracing::warn!(%room, %place, %cause, "a room cannot be pre-generated");
-                    Outcome { head, snapshot: None, folded, failure: Some((place, storable(&cause))) }
+                    Outcome {
+                        head,
+                        snapshot: None,
+                        folded,
+                        failure: Some((place, storable(&cause))),
+                    }
                 }
                 Err(Halt::Failed(error)) => return Err(error),
                 Err(Halt::Moved) => continue,
@@ -153,39 +182,75 @@ impl Shift {
     }
 
     /// Folds a room up to its head at the release's rate. Returns its snapshot, unless it has one there already.
-    async fn room(&mut self, mut sources: Sources, progress: Progress<'_>) -> Result<Option<table::Taken>, Halt> {
-        let (snapshots, end, part) = (self.snapshots.clone(), sources.head.at, sources.head.room.key.part);
+    async fn room(
+        &mut self,
+        mut sources: Sources,
+        progress: Progress<'_>,
+    ) -> Result<Option<table::Taken>, Halt> {
+        let (snapshots, end, part) = (
+            self.snapshots.clone(),
+            sources.head.at,
+            sources.head.room.key.part,
+        );
         self.keep_up(part).await?;
         let mut start = snapshots.restore(&mut sources, end).await?;
         // Writing here would replace the snapshots that the binary in production loads from.
-        if let Some(other) = start.ignored.iter().find(|ignored| ignored.flaw == Flaw::OtherShape) {
-            let cause = "its snapshot has another shape under this schema version: raise SCHEMA_VERSION";
+        if let Some(other) = start
+            .ignored
+            .iter()
+            .find(|ignored| ignored.flaw == Flaw::OtherShape)
+        {
+            let cause =
+                "its snapshot has another shape under this schema version: raise SCHEMA_VERSION";
             return Err(sources.head.room.unreadable(other.at, cause).into());
         }
         let mut size = sources.usable(end).next().map_or(0, |listed| listed.size);
         let (Sources { head, tree, .. }, state) = (&sources, &mut start.state);
         let (mut last_waypoint, mut waypoint) = ((state.seq(), Instant::now()), None);
         while state.seq() < end.seq {
-            let events = self.afford(waypoint.unwrap_or(end.seq) - state.seq(), part).await?;
-            snapshots.store.replay(tree, state, end.with_seq(state.seq() + events), progress).await?;
+            let events = self
+                .afford(waypoint.unwrap_or(end.seq) - state.seq(), part)
+                .await?;
+            snapshots
+                .store
+                .replay(tree, state, end.with_seq(state.seq() + events), progress)
+                .await?;
             let folded = state.seq() - last_waypoint.0;
             if (folded >= WAYPOINT_EVENTS || last_waypoint.1.elapsed() >= WAYPOINT_TIME)
                 && folded >= size / WAYPOINT_BYTES_AN_EVENT
             {
-                waypoint = Some(snapshots.store.commit_end(tree, end.with_seq(state.seq())).await?.at.seq);
+                waypoint = Some(
+                    snapshots
+                        .store
+                        .commit_end(tree, end.with_seq(state.seq()))
+                        .await?
+                        .at
+                        .seq,
+                );
             }
-            if waypoint.take_if(|waypoint| *waypoint == state.seq() && *waypoint < end.seq).is_some() {
-                size = self.save_waypoint(part, snapshots.take(head, tree, state).await?).await?;
+            if waypoint
+                .take_if(|waypoint| *waypoint == state.seq() && *waypoint < end.seq)
+                .is_some()
+            {
+                size = self
+                    .save_waypoint(part, snapshots.take(head, tree, state).await?)
+                    .await?;
                 last_waypoint = (state.seq(), Instant::now());
             }
         }
-        Ok(if start.replayed > 0 { snapshots.take(head, tree, &start.state).await? } else { None })
+        Ok(if start.replayed > 0 {
+            snapshots.take(head, tree, &start.state).await?
+        } else {
+            None
+        })
     }
 
     /// Waits until some of `wanted` events may be folded, and returns how many.
     async fn afford(&mut self, wanted: u64, part: i64) -> Result<u64, Halt> {
         if self.credit == 0 {
-            let claim = meter::claim(self.snapshots.store.db(), &self.release.name).await?.ok_or(Halt::Stopped)?;
+            let claim = meter::claim(self.snapshots.store.db(), &self.release.name)
+                .await?
+                .ok_or(Halt::Stopped)?;
             let due = Instant::now() + claim.wait;
             loop {
                 self.keep_up(part).await?;
@@ -203,8 +268,12 @@ impl Shift {
 
     /// Commits what is due and renews the leases, as slow work must from time to time.
     async fn keep_up(&mut self, part: i64) -> Result<(), Halt> {
-        let bytes: usize =
-            self.unsaved.iter().flat_map(|outcome| &outcome.snapshot).map(|taken| taken.bytes.len()).sum();
+        let bytes: usize = self
+            .unsaved
+            .iter()
+            .flat_map(|outcome| &outcome.snapshot)
+            .map(|taken| taken.bytes.len())
+            .sum();
         if bytes >= UNSAVED_BYTES || self.saved_at.elapsed() >= UNSAVED_TIME {
             self.save().await?;
         }
@@ -217,7 +286,11 @@ impl Shift {
     /// Returns its size.
     async fn save_waypoint(&mut self, part: i64, taken: Option<table::Taken>) -> Result<u64, Halt> {
         let Some(taken) = taken else { return Ok(0) };
-        let mut transaction = self.crew.guarded(&self.leases[&part]).await?.ok_or(Halt::Moved)?;
+        let mut transaction = self
+            .crew
+            .guarded(&self.leases[&part])
+            .await?
+            .ok_or(Halt::Moved)?;
         table::put(&mut transaction, &taken).await?;
         transaction.commit().await?;
         self.written += 1;
@@ -225,11 +298,16 @@ impl Shift {
     }
 
     async fn save(&mut self) -> Result<()> {
-        for (part, outcomes) in by_partition(std::mem::take(&mut self.unsaved), |outcome| outcome.head.room.key) {
+        for (part, outcomes) in by_partition(std::mem::take(&mut self.unsaved), |outcome| {
+            outcome.head.room.key
+        }) {
             if let Some(mut transaction) = self.crew.guarded(&self.leases[&part]).await? {
                 backlog::record(&mut transaction, &self.release.name, part, &outcomes).await?;
                 transaction.commit().await?;
-                self.written += outcomes.iter().filter(|outcome| outcome.snapshot.is_some()).count() as u64;
+                self.written += outcomes
+                    .iter()
+                    .filter(|outcome| outcome.snapshot.is_some())
+                    .count() as u64;
             }
         }
         self.saved_at = Instant::now();

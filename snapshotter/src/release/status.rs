@@ -61,31 +61,63 @@ impl Snapshots {
     pub async fn release_status(&self, name: &str) -> Result<ReleaseStatus> {
         let (release, db) = (self.release(name).await?, self.store.db());
         let mut holders = self.store.lease_holders(&backlog::job(name)).await?;
-        let workers = holders.values().collect::<std::collections::BTreeSet<_>>().len();
+        let workers = holders
+            .values()
+            .collect::<std::collections::BTreeSet<_>>()
+            .len();
         let (mut total, mut partitions, mut failures) = (Counts::default(), Vec::new(), Vec::new());
         for partition in 0..self.store.partitions().into() {
             let counts = self.counts(&release, partition).await?;
             if counts.failed > 0 && failures.len() < LISTED {
                 let failed = "AND {done hash} = r.hash AND {done cause} <> '' LIMIT $4";
-                let query = backlog::in_scope(&release, partition, "r.name, {done place}, {done cause}", failed);
+                let query = backlog::in_scope(
+                    &release,
+                    partition,
+                    "r.name, {done place}, {done cause}",
+                    failed,
+                );
                 let rows = db.read(query.bind(LISTED - failures.len())).await?;
-                failures.extend(rows.into_iter().map(|(room, place, cause)| RoomProblem { room, place, cause }));
+                failures.extend(rows.into_iter().map(|(room, place, cause)| RoomProblem {
+                    room,
+                    place,
+                    cause,
+                }));
             }
             total = total.plus(counts);
-            partitions.push(PartitionProgress { partition, holder: holders.remove(&partition), counts });
+            partitions.push(PartitionProgress {
+                partition,
+                holder: holders.remove(&partition),
+                counts,
+            });
         }
         failures.sort();
-        let events_a_second = if workers > 0 { self.recent_speed(name).await? } else { None };
+        let events_a_second = if workers > 0 {
+            self.recent_speed(name).await?
+        } else {
+            None
+        };
         let rate = release.rate.map(|rate| f64::from(rate.get()));
         let speed = events_a_second.into_iter().chain(rate).reduce(f64::min);
-        let seconds_left =
-            if total.pending == 0 { Some(0.0) } else { speed.map(|speed| total.events_left as f64 / speed) };
-        Ok(ReleaseStatus { release, total, workers, events_a_second, seconds_left, failures, partitions })
+        let seconds_left = if total.pending == 0 {
+            Some(0.0)
+        } else {
+            speed.map(|speed| total.events_left as f64 / speed)
+        };
+        Ok(ReleaseStatus {
+            release,
+            total,
+            workers,
+            events_a_second,
+            seconds_left,
+            failures,
+            partitions,
+        })
     }
 
     async fn counts(&self, release: &Release, part: i64) -> Result<Counts> {
         // A waypoint, or a host's own snapshot, is progress too.
-        let reached = "coalesce((SELECT max(seq) FROM roomlog_snapshots s {by_key roomlog_snapshots}
+        let reached =
+            "coalesce((SELECT max(seq) FROM roomlog_snapshots s {by_key roomlog_snapshots}
             WHERE s.part = $1 AND s.room = r.room AND s.seq <= r.seq
             AND s.version = (SELECT version FROM targets WHERE name = r.cartridge)), 0)";
         let columns = format!(
@@ -93,10 +125,20 @@ impl Snapshots {
              CAST(coalesce(sum(CASE WHEN {pending} THEN r.seq - {reached} END), 0) AS BIGINT)",
             pending = backlog::PENDING
         );
-        let row =
-            self.store.db().read_first::<(i64, i64, i64, i64)>(backlog::in_scope(release, part, &columns, "")).await?;
-        let [rooms, pending, failed, events_left] = <[i64; 4]>::from(row.unwrap_or_default()).map(i64::cast_unsigned);
-        Ok(Counts { rooms, done: rooms - pending - failed, failed, pending, events_left })
+        let row = self
+            .store
+            .db()
+            .read_first::<(i64, i64, i64, i64)>(backlog::in_scope(release, part, &columns, ""))
+            .await?;
+        let [rooms, pending, failed, events_left] =
+            <[i64; 4]>::from(row.unwrap_or_default()).map(i64::cast_unsigned);
+        Ok(Counts {
+            rooms,
+            done: rooms - pending - failed,
+            failed,
+            pending,
+            events_left,
+        })
     }
 
     async fn recent_speed(&self, release: &str) -> Result<Option<f64>> {
@@ -109,10 +151,13 @@ impl Snapshots {
         let row = self
             .store
             .db()
-            .read_first::<(Option<i64>, Option<i64>)>(query.bind(release).bind(RECENT_SECONDS * 1_000_000))
+            .read_first::<(Option<i64>, Option<i64>)>(
+                query.bind(release).bind(RECENT_SECONDS * 1_000_000),
+            )
             .await?;
-        let measured =
-            row.and_then(|(events, micros)| events.zip(micros)).filter(|(events, micros)| *events > 0 && *micros > 0);
+        let measured = row
+            .and_then(|(events, micros)| events.zip(micros))
+            .filter(|(events, micros)| *events > 0 && *micros > 0);
         Ok(measured.map(|(events, micros)| events as f64 * 1e6 / micros as f64))
     }
 }

@@ -84,14 +84,22 @@ impl Pregenerator {
                         );
                     }
                 }
-                ReleaseState::Running if release.not_before > now => starts_in.push(release.not_before.since(now)),
+                ReleaseState::Running if release.not_before > now => {
+                    starts_in.push(release.not_before.since(now))
+                }
                 ReleaseState::Running => drop(open.insert(release.name.clone(), (release, now))),
                 ReleaseState::Paused | ReleaseState::Cancelled | ReleaseState::Superseded => {}
             }
         }
-        let declared_alike = |was: &Release, is: &Release| *was == Release { rate: was.rate, ..is.clone() };
+        let declared_alike = |was: &Release, is: &Release| {
+            *was == Release {
+                rate: was.rate,
+                ..is.clone()
+            }
+        };
         let over = |name: &String, attended: &mut Attended| {
-            open.get(name).is_none_or(|(release, _)| !declared_alike(&attended.shift.release, release))
+            open.get(name)
+                .is_none_or(|(release, _)| !declared_alike(&attended.shift.release, release))
         };
         for (_, mut attended) in self.shifts.extract_if(.., over).collect::<Vec<_>>() {
             attended.shift.crew.leave().await?;
@@ -120,7 +128,11 @@ impl Worker for Pregenerator {
         if worked {
             return Ok(Step::Worked);
         }
-        for attended in self.shifts.values_mut().filter(|attended| !matches!(attended.phase, Phase::ToppingUp(_))) {
+        for attended in self
+            .shifts
+            .values_mut()
+            .filter(|attended| !matches!(attended.phase, Phase::ToppingUp(_)))
+        {
             if any_untouched(&self.snapshots, &attended.shift.release, attended.joined).await? {
                 attended.phase = Phase::Behind;
                 return Ok(Step::Waiting);

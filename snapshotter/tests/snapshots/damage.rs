@@ -13,12 +13,18 @@ on_both_backends!(
 
 async fn a_damaged_snapshot_is_counted_passed_over_and_replaced(database: &TestDatabase) {
     let snapshots = open::<Ledger>(database).await;
-    let (store, mut writer) = (snapshots.store(), Writer::open(snapshots.store(), "r").await.unwrap());
+    let (store, mut writer) = (
+        snapshots.store(),
+        Writer::open(snapshots.store(), "r").await.unwrap(),
+    );
     for _ in 0..2 {
         earn(&mut writer, 10, 7).await;
         save_head(&snapshots, writer.head()).await;
     }
-    let (older, sound) = (stored_at(store, 10).await.remove(0), stored_at(store, 20).await.remove(0));
+    let (older, sound) = (
+        stored_at(store, 10).await.remove(0),
+        stored_at(store, 20).await.remove(0),
+    );
     let flipped = (0..sound.len()).step_by(13).map(|index| {
         let mut bytes = sound.clone();
         bytes[index] ^= 1;
@@ -30,19 +36,33 @@ async fn a_damaged_snapshot_is_counted_passed_over_and_replaced(database: &TestD
         overwrite(store, 20, &damaged).await;
         let loaded = load(&snapshots, "r", None).await;
         assert_eq!((loaded.snapshot, loaded.replayed), (Some(at("1@10")), 10));
-        assert_eq!(loaded.ignored, [Ignored { at: at("1@20"), flaw: Flaw::Damaged }]);
+        assert_eq!(
+            loaded.ignored,
+            [Ignored {
+                at: at("1@20"),
+                flaw: Flaw::Damaged
+            }]
+        );
     }
     overwrite(store, 10, b"").await;
     let loaded = load(&snapshots, "r", None).await;
-    assert_eq!((loaded.snapshot, loaded.replayed, loaded.ignored.len()), (None, 20, 2));
+    assert_eq!(
+        (loaded.snapshot, loaded.replayed, loaded.ignored.len()),
+        (None, 20, 2)
+    );
 
-    snapshots.schedule("repair", &Scope::default(), None, None).await.unwrap();
+    snapshots
+        .schedule("repair", &Scope::default(), None, None)
+        .await
+        .unwrap();
     assert_eq!(pregenerate(&snapshots).await, 1);
     assert_eq!(stored_at(store, 20).await, [sound]);
 }
 
 /// A state whose own way of reading itself back has a bug.
-#[derive(Clone, Default, serde::Serialize, rkyv::Archive, rkyv::Serialize, roomlog_schemas::Shape)]
+#[derive(
+    Clone, Default, serde::Serialize, rkyv::Archive, rkyv::Serialize, roomlog_schemas::Shape,
+)]
 struct Brittle;
 
 impl<D: rkyv::rancor::Fallible + ?Sized> rkyv::Deserialize<Brittle, D> for ArchivedBrittle {
@@ -68,20 +88,37 @@ impl Snapshot for Brittle {
 async fn a_snapshot_that_panics_when_it_is_read_is_passed_over() {
     let database = TestDatabase::sqlite();
     let snapshots = open::<Brittle>(&database).await;
-    let mut writer = Writer::<Brittle>::open(snapshots.store(), "r").await.unwrap();
+    let mut writer = Writer::<Brittle>::open(snapshots.store(), "r")
+        .await
+        .unwrap();
     writer.commit("c1", &origin(), &[earned(1)]).await.unwrap();
     save_head(&snapshots, writer.head()).await;
-    assert_eq!(load(&snapshots, "r", None).await.ignored, [Ignored { at: at("1@1"), flaw: Flaw::Damaged }]);
+    assert_eq!(
+        load(&snapshots, "r", None).await.ignored,
+        [Ignored {
+            at: at("1@1"),
+            flaw: Flaw::Damaged
+        }]
+    );
 }
 
 async fn swapped_fields_under_one_version_are_never_misread(database: &TestDatabase) {
-    let (original, swapped) = (open::<Ledger>(database).await, open::<SwappedLedger>(database).await);
+    let (original, swapped) = (
+        open::<Ledger>(database).await,
+        open::<SwappedLedger>(database).await,
+    );
     let mut writer = Writer::open(original.store(), "r").await.unwrap();
     earn(&mut writer, 3, 5).await;
     save_head(&original, writer.head()).await;
 
     let loaded = load(&swapped, "r", None).await;
-    assert_eq!(loaded.ignored, [Ignored { at: at("1@3"), flaw: Flaw::OtherShape }]);
+    assert_eq!(
+        loaded.ignored,
+        [Ignored {
+            at: at("1@3"),
+            flaw: Flaw::OtherShape
+        }]
+    );
     let ledger = loaded.state.game::<SwappedLedger>();
     assert_eq!((ledger.earned, ledger.spent, loaded.replayed), (15, 0, 3));
 
@@ -90,7 +127,10 @@ async fn swapped_fields_under_one_version_are_never_misread(database: &TestDatab
 }
 
 async fn versions_ignore_and_keep_each_other(database: &TestDatabase) {
-    let (old, new) = (open::<Ledger>(database).await, open::<NextLedger>(database).await);
+    let (old, new) = (
+        open::<Ledger>(database).await,
+        open::<NextLedger>(database).await,
+    );
     let mut writer = Writer::open(old.store(), "r").await.unwrap();
     earn(&mut writer, 3, 5).await;
     save_head(&old, writer.head()).await;
@@ -120,6 +160,12 @@ async fn a_snapshot_from_before_a_restore_is_another_history(database: &TestData
     earn(&mut writer, 10, 2).await;
 
     let loaded = load(&snapshots, "r", None).await;
-    assert_eq!(loaded.ignored, [Ignored { at: at("1@100"), flaw: Flaw::OtherHistory }]);
+    assert_eq!(
+        loaded.ignored,
+        [Ignored {
+            at: at("1@100"),
+            flaw: Flaw::OtherHistory
+        }]
+    );
     assert_eq!(loaded.state.game::<Ledger>().earned, 170);
 }

@@ -23,29 +23,63 @@ async fn reloading_at_every_commit_equals_replay(database: &TestDatabase) {
     let store = snapshots.store();
     for seed in 0..3 {
         let (room, mut random) = (format!("room-{seed}"), ChaCha8Rng::seed_from_u64(seed));
-        let mut head = store.take(&store.room(&room, "ledger").unwrap()).await.unwrap();
+        let mut head = store
+            .take(&store.room(&room, "ledger").unwrap())
+            .await
+            .unwrap();
         let mut ends = vec![At::START];
         for _ in 0..40 {
             let mut commit = Commit::new(&fresh_id(), RequestDigest::default()).unwrap();
             if random.random_ratio(1, 6) {
                 let to = ends[random.random_range(0..ends.len())];
-                let target = store.point(&store.tree(&head).await.unwrap(), to).await.unwrap();
-                commit.checkout(&target, &load(&snapshots, &room, Some(to)).await.state, &origin(), None).unwrap();
+                let target = store
+                    .point(&store.tree(&head).await.unwrap(), to)
+                    .await
+                    .unwrap();
+                commit
+                    .checkout(
+                        &target,
+                        &load(&snapshots, &room, Some(to)).await.state,
+                        &origin(),
+                        None,
+                    )
+                    .unwrap();
             } else {
                 let loaded = load(&snapshots, &room, None).await;
                 assert_eq!(loaded.replayed, 0);
-                let (mut state, mut replayed) =
-                    (loaded.state, snapshots.replay(&head, head.at, &|_| {}).await.unwrap().state);
-                let spend = Event::Spent { purse: "purse-0".into(), coins: random.random_range(0..9) };
+                let (mut state, mut replayed) = (
+                    loaded.state,
+                    snapshots
+                        .replay(&head, head.at, &|_| {})
+                        .await
+                        .unwrap()
+                        .state,
+                );
+                let spend = Event::Spent {
+                    purse: "purse-0".into(),
+                    coins: random.random_range(0..9),
+                };
                 let decided = commit.clone().event(&mut replayed, &origin(), &spend);
                 let mut trial = state.clone();
-                assert_eq!(commit.clone().event(&mut trial, &origin(), &spend), decided, "the next decision");
+                assert_eq!(
+                    commit.clone().event(&mut trial, &origin(), &spend),
+                    decided,
+                    "the next decision"
+                );
 
                 let command = serde_json::value::to_raw_value(&json!({})).unwrap();
                 let due = Time::from_micros(random.random_range(0..1 << 50));
-                let timer = EngineEvent::TimerSet { name: "fuse".into(), due, command };
+                let timer = EngineEvent::TimerSet {
+                    name: "fuse".into(),
+                    due,
+                    command,
+                };
                 commit.event(&mut state, &origin(), &timer).unwrap();
-                let event = if decided.is_ok() { spend } else { earned(random.random_range(0..9)) };
+                let event = if decided.is_ok() {
+                    spend
+                } else {
+                    earned(random.random_range(0..9))
+                };
                 commit.event(&mut state, &origin(), &event).unwrap();
             }
             let append = commit.after(&head).unwrap();
@@ -63,29 +97,54 @@ async fn reloading_at_every_commit_equals_replay(database: &TestDatabase) {
 async fn each_branch_uses_only_snapshots_of_its_ancestry(database: &TestDatabase) {
     let snapshots = open::<Ledger>(database).await;
     let mut writer = Writer::open(snapshots.store(), "r").await.unwrap();
-    for (events, save) in [(20, true), (10, false), (20, false), (30, true), (20, false)] {
+    for (events, save) in [
+        (20, true),
+        (10, false),
+        (20, false),
+        (30, true),
+        (20, false),
+    ] {
         earn(&mut writer, events, 1).await;
         if save {
             save_head(&snapshots, writer.head()).await;
         }
     }
-    writer.checkout("fork", &origin(), at("1@50")).await.unwrap();
+    writer
+        .checkout("fork", &origin(), at("1@50"))
+        .await
+        .unwrap();
     earn(&mut writer, 40, 100).await;
     save_head(&snapshots, writer.head()).await;
-    writer.checkout("fork again", &origin(), at("2@30")).await.unwrap();
+    writer
+        .checkout("fork again", &origin(), at("2@30"))
+        .await
+        .unwrap();
     earn(&mut writer, 70, 10_000).await;
 
     let restarted = open::<Ledger>(database).await;
-    for (address, snapshot, total) in
-        [("1@100", "1@80", 100), ("2@50", "1@20", 50), ("2@90", "2@90", 4050), ("3@100", "1@20", 700_030)]
-    {
+    for (address, snapshot, total) in [
+        ("1@100", "1@80", 100),
+        ("2@50", "1@20", 50),
+        ("2@90", "2@90", 4050),
+        ("3@100", "1@20", 700_030),
+    ] {
         let loaded = load(&restarted, "r", Some(at(address))).await;
-        assert_eq!((loaded.snapshot, loaded.state.game::<Ledger>().earned), (Some(at(snapshot)), total), "{address}");
+        assert_eq!(
+            (loaded.snapshot, loaded.state.game::<Ledger>().earned),
+            (Some(at(snapshot)), total),
+            "{address}"
+        );
     }
 }
 
 #[derive(
-    Clone, Default, serde::Serialize, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize, roomlog_schemas::Shape,
+    Clone,
+    Default,
+    serde::Serialize,
+    rkyv::Archive,
+    rkyv::Serialize,
+    rkyv::Deserialize,
+    roomlog_schemas::Shape,
 )]
 struct Notes(Vec<u32>);
 
@@ -104,9 +163,11 @@ impl Fold for Notes {
     }
 
     fn upcasters(upcasters: &mut Upcasters) {
-        upcasters
-            .drop("Rest", 1)
-            .split("Chord", 1, |root: u32| [0, 4, 7].map(|step| Part::new("Note", 1, root + step)).into());
+        upcasters.drop("Rest", 1).split("Chord", 1, |root: u32| {
+            [0, 4, 7]
+                .map(|step| Part::new("Note", 1, root + step))
+                .into()
+        });
     }
 }
 
@@ -123,13 +184,26 @@ async fn upcast_parts_apply_once_across_snapshots_and_forks(database: &TestDatab
         (r#""type":"Note","data":1"#, "1@3", vec![10, 14, 17, 1]),
         (r#""checkout":"1@2""#, "2@2", vec![10, 14, 17]),
         (r#""checkout":"2@1""#, "3@1", vec![10, 14, 17]),
-        (r#""type":"Chord","data":20"#, "3@2", vec![10, 14, 17, 20, 24, 27]),
+        (
+            r#""type":"Chord","data":20"#,
+            "3@2",
+            vec![10, 14, 17, 20, 24, 27],
+        ),
     ];
     for (body, address, notes) in steps {
         let line = format!(r#"{{"room":"r","cartridge":"notes","command":"{address}",{body}}}"#);
-        roomlog_event_store::import(store, snapshots.formats().cartridges(), std::io::Cursor::new(line)).await.unwrap();
+        roomlog_event_store::import(
+            store,
+            snapshots.formats().cartridges(),
+            std::io::Cursor::new(line),
+        )
+        .await
+        .unwrap();
         let loaded = load(&snapshots, "r", None).await;
-        assert_eq!((loaded.at, &loaded.state.game::<Notes>().0), (at(address), &notes));
+        assert_eq!(
+            (loaded.at, &loaded.state.game::<Notes>().0),
+            (at(address), &notes)
+        );
         assert!(loaded.replayed <= 1);
         save_head(&snapshots, &store.head("r").await.unwrap()).await;
     }
@@ -140,8 +214,14 @@ async fn a_position_inside_a_commit_is_refused(database: &TestDatabase) {
     let mut writer = Writer::open(snapshots.store(), "r").await.unwrap();
     earn(&mut writer, 3, 1).await;
     for address in ["1@2", "1@4", "2@0"] {
-        let refused = snapshots.hydrate(writer.head(), at(address), &|_| {}).await.unwrap_err();
-        assert!(matches!(&refused, Error::Refused(refusal) if refusal.message.contains(address)), "{refused}");
+        let refused = snapshots
+            .hydrate(writer.head(), at(address), &|_| {})
+            .await
+            .unwrap_err();
+        assert!(
+            matches!(&refused, Error::Refused(refusal) if refusal.message.contains(address)),
+            "{refused}"
+        );
     }
 }
 
@@ -152,7 +232,11 @@ async fn old_snapshots_are_thinned_and_never_all_lost(database: &TestDatabase) {
         earn(&mut writer, 1500, 1).await;
         save_head(&snapshots, writer.head()).await;
     }
-    let kept =
-        snapshots.store().db().read::<(i64,)>(sql("SELECT seq FROM roomlog_snapshots ORDER BY seq")).await.unwrap();
+    let kept = snapshots
+        .store()
+        .db()
+        .read::<(i64,)>(sql("SELECT seq FROM roomlog_snapshots ORDER BY seq"))
+        .await
+        .unwrap();
     assert_eq!(kept, [(1500,), (9000,), (12_000,), (13_500,), (15_000,)]);
 }

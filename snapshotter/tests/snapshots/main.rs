@@ -1,6 +1,9 @@
 //! Snapshots, on both backends. The oracle is a replay from the start.
 
-#![expect(clippy::disallowed_methods, reason = "these tests and their databases are on one machine")]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "these tests and their databases are on one machine"
+)]
 
 mod cache;
 mod damage;

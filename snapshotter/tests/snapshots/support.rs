@@ -1,7 +1,9 @@
 use std::time::Duration;
 
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{At, Entities, Fold, Head, Origin, Refusal, Store, Time, Until, WorkerOptions, Writer};
+use roomlog_event_store::{
+    At, Entities, Fold, Head, Origin, Refusal, Store, Time, Until, WorkerOptions, Writer,
+};
 use roomlog_snapshotter::{Formats, Hydrated, Pregenerator, Snapshot, Snapshots};
 use test_support::TestDatabase;
 
@@ -60,10 +62,16 @@ ledger!(Ledger, version 1, earned, spent);
 ledger!(SwappedLedger, version 1, spent, earned);
 ledger!(NextLedger, version 2, spent, earned);
 
-pub const BRISK: WorkerOptions = WorkerOptions { lease: Duration::from_secs(15), poll: Duration::from_millis(10) };
+pub const BRISK: WorkerOptions = WorkerOptions {
+    lease: Duration::from_secs(15),
+    poll: Duration::from_millis(10),
+};
 
 pub async fn open<C: Snapshot>(database: &TestDatabase) -> Snapshots {
-    Snapshots::new(&Store::open(database.location()).await.unwrap(), Formats::default().with::<C>().unwrap())
+    Snapshots::new(
+        &Store::open(database.location()).await.unwrap(),
+        Formats::default().with::<C>().unwrap(),
+    )
 }
 
 pub fn at(text: &str) -> At {
@@ -79,12 +87,18 @@ pub fn fresh_id() -> String {
 }
 
 pub fn earned(coins: u64) -> Event {
-    Event::Earned { purse: format!("purse-{}", coins % 3), coins }
+    Event::Earned {
+        purse: format!("purse-{}", coins % 3),
+        coins,
+    }
 }
 
 /// Appends one commit of `events` events, each earning `coins`.
 pub async fn earn(writer: &mut Writer<Ledger>, events: usize, coins: u64) {
-    writer.commit(&fresh_id(), &origin(), &vec![earned(coins); events]).await.unwrap();
+    writer
+        .commit(&fresh_id(), &origin(), &vec![earned(coins); events])
+        .await
+        .unwrap();
 }
 
 pub async fn save_head(snapshots: &Snapshots, head: &Head) {
@@ -98,26 +112,48 @@ pub async fn load(snapshots: &Snapshots, room: &str, at: Option<At>) -> Hydrated
     let at = at.unwrap_or(head.at);
     let loaded = snapshots.hydrate(&head, at, &|_| {}).await.unwrap();
     let replayed = snapshots.replay(&head, at, &|_| {}).await.unwrap();
-    assert_eq!(loaded.state.to_json().unwrap().get(), replayed.state.to_json().unwrap().get(), "{room} at {at}");
-    assert_eq!((loaded.state.engine(), loaded.state.seq()), (replayed.state.engine(), at.seq), "{room} at {at}");
+    assert_eq!(
+        loaded.state.to_json().unwrap().get(),
+        replayed.state.to_json().unwrap().get(),
+        "{room} at {at}"
+    );
+    assert_eq!(
+        (loaded.state.engine(), loaded.state.seq()),
+        (replayed.state.engine(), at.seq),
+        "{room} at {at}"
+    );
     loaded
 }
 
 /// Works until idle, and returns the number of snapshots written.
 pub async fn pregenerate(snapshots: &Snapshots) -> u64 {
     let mut worker = Pregenerator::new(snapshots, BRISK);
-    snapshots.store().work(&mut worker, BRISK, Until::Idle, &|_| {}).await.unwrap();
+    snapshots
+        .store()
+        .work(&mut worker, BRISK, Until::Idle, &|_| {})
+        .await
+        .unwrap();
     worker.written()
 }
 
 /// The bytes of every stored snapshot at this seq.
 pub async fn stored_at(store: &Store, seq: u64) -> Vec<Vec<u8>> {
-    let query = sql("SELECT bytes FROM roomlog_snapshots WHERE seq = $1 ORDER BY version").bind(seq);
-    store.db().read::<(Vec<u8>,)>(query).await.unwrap().into_iter().map(|(bytes,)| bytes).collect()
+    let query =
+        sql("SELECT bytes FROM roomlog_snapshots WHERE seq = $1 ORDER BY version").bind(seq);
+    store
+        .db()
+        .read::<(Vec<u8>,)>(query)
+        .await
+        .unwrap()
+        .into_iter()
+        .map(|(bytes,)| bytes)
+        .collect()
 }
 
 pub async fn overwrite(store: &Store, seq: u64, bytes: &[u8]) {
-    let query = sql("UPDATE roomlog_snapshots SET bytes = $2 WHERE seq = $1").bind(seq).bind(bytes);
+    let query = sql("UPDATE roomlog_snapshots SET bytes = $2 WHERE seq = $1")
+        .bind(seq)
+        .bind(bytes);
     assert_eq!(store.db().execute(query).await.unwrap(), 1);
 }
 
@@ -125,7 +161,8 @@ pub async fn overwrite(store: &Store, seq: u64, bytes: &[u8]) {
 pub async fn restore_journal(store: &Store, head: &Head) {
     let cut = sql("DELETE FROM roomlog_records WHERE position > $1").bind(head.position);
     store.db().execute(cut).await.unwrap();
-    let rewind =
-        sql("UPDATE roomlog_rooms SET position = $1, seq = $1, hash = $2").bind(head.position).bind(&head.hash.0[..]);
+    let rewind = sql("UPDATE roomlog_rooms SET position = $1, seq = $1, hash = $2")
+        .bind(head.position)
+        .bind(&head.hash.0[..]);
     store.db().execute(rewind).await.unwrap();
 }

@@ -30,8 +30,13 @@ impl Audit {
     pub async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
         match self.command {
             Command::History(command) => {
-                anyhow::ensure!(self.archive.len() <= 1, "this command reads one archive at a time");
-                context.read_archive(self.archive.first().map(PathBuf::as_path)).await?;
+                anyhow::ensure!(
+                    self.archive.len() <= 1,
+                    "this command reads one archive at a time"
+                );
+                context
+                    .read_archive(self.archive.first().map(PathBuf::as_path))
+                    .await?;
                 command.run(context).await.map(Into::into)
             }
             Command::Proof(command) => command.run(context, &self.archive).await,

@@ -66,7 +66,10 @@ impl Command {
             Self::Keygen { out } => {
                 anyhow::ensure!(archives.is_empty(), "this command reads no archive");
                 let key = SigningKey::generate(&out)?.public();
-                Ok(context.out.result(&serde_json::json!({ "public_key": key }), key)?.into())
+                Ok(context
+                    .out
+                    .result(&serde_json::json!({ "public_key": key }), key)?
+                    .into())
             }
         }
     }
@@ -74,23 +77,44 @@ impl Command {
 
 impl Verify {
     async fn run(self, context: &Context, mut archives: Vec<PathBuf>) -> anyhow::Result<Verdict> {
-        let Self { room, anchor, public_key, folders } = self;
+        let Self {
+            room,
+            anchor,
+            public_key,
+            folders,
+        } = self;
         for folder in &folders {
             archives.extend(proof::archives_in(folder, room.as_deref())?);
         }
-        let unpack_in = if archives.is_empty() { None } else { Some(context.scratch().await?.into()) };
-        let options = VerifyOptions { room, anchor, public_key, archives, unpack_in };
+        let unpack_in = if archives.is_empty() {
+            None
+        } else {
+            Some(context.scratch().await?.into())
+        };
+        let options = VerifyOptions {
+            room,
+            anchor,
+            public_key,
+            archives,
+            unpack_in,
+        };
 
         let bar = context.progress("Verifying", "records", None);
         let progress = |records| bar.inc(records);
         let found = match context.store(Access::Read).await {
-            Err(error) if !options.archives.is_empty() && matches!(error.downcast_ref(), Some(Error::NotFound(_))) => {
+            Err(error)
+                if !options.archives.is_empty()
+                    && matches!(error.downcast_ref(), Some(Error::NotFound(_))) =>
+            {
                 proof::verify_archives(&options, &progress).await?
             }
             store => proof::verify(store?, &options, &progress).await?,
         };
         drop(bar);
-        found.manifests.iter().for_each(|manifest| crate::cli::archive::warn_of_other_versions(context, manifest));
+        found
+            .manifests
+            .iter()
+            .for_each(|manifest| crate::cli::archive::warn_of_other_versions(context, manifest));
         context.out.result(&found, VerifyReport(&found))?;
         Ok(found.intact.into())
     }
@@ -98,7 +122,10 @@ impl Verify {
 
 impl Anchor {
     async fn run(self, context: &Context, archives: &[PathBuf]) -> anyhow::Result<Verdict> {
-        anyhow::ensure!(archives.len() <= 1, "this command reads one archive at a time");
+        anyhow::ensure!(
+            archives.len() <= 1,
+            "this command reads one archive at a time"
+        );
         anyhow::ensure!(
             archives.is_empty() || self.previous.is_none(),
             "--archive anchors one file in place of the database. With --previous, leave it out: \
@@ -111,19 +138,31 @@ impl Anchor {
             public_key: self.public_key,
             except: self.except.into_iter().collect(),
         };
-        context.read_archive(archives.first().map(PathBuf::as_path)).await?;
+        context
+            .read_archive(archives.first().map(PathBuf::as_path))
+            .await?;
         let store = context.store(Access::Read).await?;
 
         let bar = context.progress("Verifying", "records", None);
-        let outcome = proof::anchor(store, &self.out, &options, &|records| bar.inc(records)).await?;
+        let outcome =
+            proof::anchor(store, &self.out, &options, &|records| bar.inc(records)).await?;
         drop(bar);
         match outcome {
             Anchoring::Made(made) => {
-                context.out.result(&made, AnchorReport { made: &made, path: &self.out })?;
+                context.out.result(
+                    &made,
+                    AnchorReport {
+                        made: &made,
+                        path: &self.out,
+                    },
+                )?;
                 Ok(Verdict::Yes)
             }
             Anchoring::Refused(found) => {
-                context.out.result(&found, format_args!("{}\nNo anchor was written.", VerifyReport(&found)))?;
+                context.out.result(
+                    &found,
+                    format_args!("{}\nNo anchor was written.", VerifyReport(&found)),
+                )?;
                 Ok(Verdict::No)
             }
         }

@@ -31,13 +31,27 @@ pub(in crate::cli) struct Plan {
 
 impl Plan {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
-        let scope = self.readiness.scope.at(context.store(Access::Read).await?.now());
-        let options = PlanOptions { scope, max_tail: self.readiness.max_tail, rate: self.rate };
+        let scope = self
+            .readiness
+            .scope
+            .at(context.store(Access::Read).await?.now());
+        let options = PlanOptions {
+            scope,
+            max_tail: self.readiness.max_tail,
+            rate: self.rate,
+        };
         let bar = context.progress("Planning", "rooms", None);
-        let plan = context.snapshots(Access::Read).await?.plan(&options, &|rooms| bar.inc(rooms)).await?;
+        let plan = context
+            .snapshots(Access::Read)
+            .await?
+            .plan(&options, &|rooms| bar.inc(rooms))
+            .await?;
         drop(bar);
-        let longest: String =
-            plan.longest.iter().map(|long| format!("\n  {}: {}", long.room, count(long.events, "event"))).collect();
+        let longest: String = plan
+            .longest
+            .iter()
+            .map(|long| format!("\n  {}: {}", long.room, count(long.events, "event")))
+            .collect();
         let text = format!(
             "{} in scope: {} ready, {} will replay, {} unloadable.\n\
              {} outside it: {} will replay.\n\
@@ -53,7 +67,11 @@ impl Plan {
             HumanBytes(plan.estimated_bytes),
             seconds(plan.estimated_seconds),
             count(plan.sampled_rooms, "sampled room"),
-            if longest.is_empty() { "" } else { "\nThe longest replays:" },
+            if longest.is_empty() {
+                ""
+            } else {
+                "\nThe longest replays:"
+            },
         );
         Ok(context.out.result(&plan, text)?)
     }
@@ -85,13 +103,32 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 
 impl Gate {
     pub async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
-        let Self { readiness: Readiness { scope, max_tail }, min_ready, allow_empty, sample } = self;
+        let Self {
+            readiness: Readiness { scope, max_tail },
+            min_ready,
+            allow_empty,
+            sample,
+        } = self;
         let scope = scope.at(context.store(Access::Read).await?.now());
-        let options = GateOptions { scope, max_tail, min_ready, allow_empty, sample };
+        let options = GateOptions {
+            scope,
+            max_tail,
+            min_ready,
+            allow_empty,
+            sample,
+        };
         let bar = context.progress("Loading", "rooms", None);
-        let gate = context.snapshots(Access::Read).await?.gate(&options, &|rooms| bar.inc(rooms)).await?;
+        let gate = context
+            .snapshots(Access::Read)
+            .await?
+            .gate(&options, &|rooms| bar.inc(rooms))
+            .await?;
         drop(bar);
-        let reasons: String = gate.reasons.iter().map(|reason| format!("\n- {}", printable(reason))).collect();
+        let reasons: String = gate
+            .reasons
+            .iter()
+            .map(|reason| format!("\n- {}", printable(reason)))
+            .collect();
         let text = format!(
             "{}: of {}, {} ready, {} will replay, {} unloadable; {} compared with replay.{reasons}{}",
             if gate.go { "GO" } else { "NO-GO" },
@@ -119,10 +156,23 @@ pub(in crate::cli) struct Verify {
 
 impl Verify {
     pub async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
-        let snapshots = context.snapshots(if self.repair { Access::Amend } else { Access::Read }).await?;
-        let (scope, bar) =
-            (Scope { active_since: None, cartridge: self.cartridge }, context.progress("Replaying", "events", None));
-        let found = snapshots.verify(&scope, self.repair, &|events| bar.inc(events)).await?;
+        let snapshots = context
+            .snapshots(if self.repair {
+                Access::Amend
+            } else {
+                Access::Read
+            })
+            .await?;
+        let (scope, bar) = (
+            Scope {
+                active_since: None,
+                cartridge: self.cartridge,
+            },
+            context.progress("Replaying", "events", None),
+        );
+        let found = snapshots
+            .verify(&scope, self.repair, &|events| bar.inc(events))
+            .await?;
         drop(bar);
         let text = format!(
             "Compared {} with replay: {} bad, {} deleted; {} could not be loaded.{}",
@@ -155,14 +205,28 @@ pub(in crate::cli) struct Retire {
 
 impl Retire {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
-        let Self { cartridge, version, dry_run, force } = self;
-        let snapshots = context.snapshots(if dry_run { Access::Read } else { Access::Amend }).await?;
+        let Self {
+            cartridge,
+            version,
+            dry_run,
+            force,
+        } = self;
+        let snapshots = context
+            .snapshots(if dry_run { Access::Read } else { Access::Amend })
+            .await?;
         if !force && !dry_run {
-            snapshots.check_retirable(&cartridge, version).await.context("not retiring it without --force")?;
+            snapshots
+                .check_retirable(&cartridge, version)
+                .await
+                .context("not retiring it without --force")?;
         }
         let retired = snapshots.retire(&cartridge, version, !dry_run).await?;
         let verb = if dry_run { "Would free" } else { "Freed" };
-        let text = format!("{verb} {} in {}.", HumanBytes(retired.bytes), count(retired.snapshots, "snapshot"));
+        let text = format!(
+            "{verb} {} in {}.",
+            HumanBytes(retired.bytes),
+            count(retired.snapshots, "snapshot")
+        );
         Ok(context.out.result(&retired, text)?)
     }
 }
@@ -170,6 +234,8 @@ impl Retire {
 pub(super) fn problem_lines(problems: &[RoomProblem]) -> String {
     problems
         .iter()
-        .map(|RoomProblem { room, place, cause }| format!("\n  {room} at {place}: {}", printable(cause)))
+        .map(|RoomProblem { room, place, cause }| {
+            format!("\n  {room} at {place}: {}", printable(cause))
+        })
         .collect()
 }

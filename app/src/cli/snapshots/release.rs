@@ -48,7 +48,11 @@ pub(in crate::cli) enum Command {
         #[command(flatten)]
         name: Name,
         /// The most that all workers together may fold
-        #[arg(long, value_name = "EVENTS_A_SECOND", required_unless_present = "unlimited")]
+        #[arg(
+            long,
+            value_name = "EVENTS_A_SECOND",
+            required_unless_present = "unlimited"
+        )]
         rate: Option<NonZeroU32>,
         /// Lift the limit
         #[arg(long, conflicts_with = "rate")]
@@ -69,29 +73,66 @@ impl Command {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let snapshots = || context.snapshots(Access::Amend);
         let release = match self {
-            Self::Work { until_idle, pace } => return work_and_report(context, pace.into(), until_idle).await,
-            Self::Status { release } => return status(context, release).await,
-            Self::Schedule { name, scope, rate, not_before } => {
-                let scope = scope.at(context.store(Access::Write).await?.now());
-                context.snapshots(Access::Write).await?.schedule(&name.release, &scope, rate, not_before).await?
+            Self::Work { until_idle, pace } => {
+                return work_and_report(context, pace.into(), until_idle).await;
             }
-            Self::Pause(name) => snapshots().await?.set_state(&name.release, ReleaseState::Paused).await?,
-            Self::Resume(name) => snapshots().await?.set_state(&name.release, ReleaseState::Running).await?,
-            Self::Cancel(name) => snapshots().await?.set_state(&name.release, ReleaseState::Cancelled).await?,
-            Self::Throttle { name, rate, .. } => snapshots().await?.throttle(&name.release, rate).await?,
+            Self::Status { release } => return status(context, release).await,
+            Self::Schedule {
+                name,
+                scope,
+                rate,
+                not_before,
+            } => {
+                let scope = scope.at(context.store(Access::Write).await?.now());
+                context
+                    .snapshots(Access::Write)
+                    .await?
+                    .schedule(&name.release, &scope, rate, not_before)
+                    .await?
+            }
+            Self::Pause(name) => {
+                snapshots()
+                    .await?
+                    .set_state(&name.release, ReleaseState::Paused)
+                    .await?
+            }
+            Self::Resume(name) => {
+                snapshots()
+                    .await?
+                    .set_state(&name.release, ReleaseState::Running)
+                    .await?
+            }
+            Self::Cancel(name) => {
+                snapshots()
+                    .await?
+                    .set_state(&name.release, ReleaseState::Cancelled)
+                    .await?
+            }
+            Self::Throttle { name, rate, .. } => {
+                snapshots().await?.throttle(&name.release, rate).await?
+            }
         };
         Ok(context.out.result(&release, describe(&release))?)
     }
 }
 
 fn describe(release: &Release) -> String {
-    let targets: Vec<_> =
-        release.targets.iter().map(|(name, target)| format!("{name} version {}", target.version)).collect();
-    let scope = release.active_since.map_or("all rooms".into(), |since| format!("rooms active since {since}"));
-    let rate =
-        release.rate.map_or("no rate limit".into(), |rate| format!("{} a second", count(rate.get().into(), "event")));
+    let targets: Vec<_> = release
+        .targets
+        .iter()
+        .map(|(name, target)| format!("{name} version {}", target.version))
+        .collect();
+    let scope = release.active_since.map_or("all rooms".into(), |since| {
+        format!("rooms active since {since}")
+    });
+    let rate = release.rate.map_or("no rate limit".into(), |rate| {
+        format!("{} a second", count(rate.get().into(), "event"))
+    });
     let (name, state, start) = (&release.name, release.state.name(), release.not_before);
-    format!("Release {name} is {state}: {}; {scope}; from {start}; {rate}.", targets.join(", "))
+    format!(
+        "Release {name} is {state}: {}; {scope}; from {start}; {rate}.",
+        targets.join(", ")
+    )
 }
 
 /// Returns the number of snapshots written and of events folded.
@@ -100,27 +141,49 @@ pub(in crate::cli) async fn work(
     options: WorkerOptions,
     until_idle: bool,
 ) -> anyhow::Result<(u64, u64)> {
-    let left = open_releases(context, Access::Write).await?.iter().map(|status| status.total.events_left).sum();
+    let left = open_releases(context, Access::Write)
+        .await?
+        .iter()
+        .map(|status| status.total.events_left)
+        .sum();
     let bar = context.progress("Pre-generating", "events", until_idle.then_some(left));
     let mut worker = Pregenerator::new(&context.snapshots(Access::Write).await?, options);
-    let events = context.work(std::slice::from_mut(&mut worker), options, until_idle, &bar).await?;
+    let events = context
+        .work(std::slice::from_mut(&mut worker), options, until_idle, &bar)
+        .await?;
     Ok((worker.written(), events))
 }
 
-async fn work_and_report(context: &Context, options: WorkerOptions, until_idle: bool) -> anyhow::Result<()> {
+async fn work_and_report(
+    context: &Context,
+    options: WorkerOptions,
+    until_idle: bool,
+) -> anyhow::Result<()> {
     let (snapshots, events) = work(context, options, until_idle).await?;
     let mut open = open_releases(context, Access::Write).await?;
     open.retain(|status| status.release.suits(&context.parts.formats));
-    let (failed, pending) =
-        open.iter().fold((0, 0), |sum, status| (sum.0 + status.total.failed, sum.1 + status.total.pending));
+    let (failed, pending) = open.iter().fold((0, 0), |sum, status| {
+        (sum.0 + status.total.failed, sum.1 + status.total.pending)
+    });
     let left = match open.is_empty() {
         true => "No open release wants this binary's snapshots.".to_owned(),
         false => {
-            let releases: String = open.iter().map(|status| format!("\n{}", describe(&status.release))).collect();
-            format!("{} pending, {} failed.{releases}", count(pending, "room"), number(failed))
+            let releases: String = open
+                .iter()
+                .map(|status| format!("\n{}", describe(&status.release)))
+                .collect();
+            format!(
+                "{} pending, {} failed.{releases}",
+                count(pending, "room"),
+                number(failed)
+            )
         }
     };
-    let text = format!("Wrote {} from {}. {left}", count(snapshots, "snapshot"), count(events, "event"));
+    let text = format!(
+        "Wrote {} from {}. {left}",
+        count(snapshots, "snapshot"),
+        count(events, "event")
+    );
     let report = serde_json::json!({ "snapshots": snapshots, "events": events, "pending": pending, "failed": failed });
     Ok(context.out.result(&report, text)?)
 }
@@ -137,7 +200,13 @@ async fn open_releases(context: &Context, access: Access) -> anyhow::Result<Vec<
 
 async fn status(context: &Context, release: Option<String>) -> anyhow::Result<()> {
     let all = match release {
-        Some(name) => vec![context.snapshots(Access::Read).await?.release_status(&name).await?],
+        Some(name) => vec![
+            context
+                .snapshots(Access::Read)
+                .await?
+                .release_status(&name)
+                .await?,
+        ],
         None => open_releases(context, Access::Read).await?,
     };
     if all.is_empty() {
@@ -145,9 +214,15 @@ async fn status(context: &Context, release: Option<String>) -> anyhow::Result<()
     }
     for status in &all {
         let (total, workers) = (status.total, count(status.workers as u64, "worker"));
-        let (done, rooms, pending, failed) =
-            (number(total.done), count(total.rooms, "room"), number(total.pending), number(total.failed));
-        let left = status.seconds_left.map_or("an unknown time".into(), seconds);
+        let (done, rooms, pending, failed) = (
+            number(total.done),
+            count(total.rooms, "room"),
+            number(total.pending),
+            number(total.failed),
+        );
+        let left = status
+            .seconds_left
+            .map_or("an unknown time".into(), seconds);
         let text = format!(
             "{}\n  {done} of {rooms} done, {pending} pending, {failed} failed\n  {} and {left} left, with {workers}{}",
             describe(&status.release),

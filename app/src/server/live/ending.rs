@@ -44,22 +44,57 @@ impl Ending {
         let (code, rejection) = match self {
             Self::Gone => return None,
             Self::Outdated { min_protocol } => {
-                let close = CloseFrame { code: UPDATE_REQUIRED, reason: "UpdateRequired".into() };
-                return Some(LastWords { message: ServerMessage::UpdateRequired { min_protocol }, close });
+                let close = CloseFrame {
+                    code: UPDATE_REQUIRED,
+                    reason: "UpdateRequired".into(),
+                };
+                return Some(LastWords {
+                    message: ServerMessage::UpdateRequired { min_protocol },
+                    close,
+                });
             }
             Self::Rejected(rejection) => (close_code(&rejection), rejection),
-            Self::TokenExpired => (CloseCode::Policy, for_good("Unauthenticated", "the token has expired")),
-            Self::Flooding => (TOO_MANY_MESSAGES, Rejection::soon("RateLimited", "you keep sending too much")),
-            Self::Silent => (TIMED_OUT, Rejection::soon("Silent", "you have sent nothing, and answered no ping")),
-            Self::SlowReader => (TIMED_OUT, Rejection::soon("SlowReader", "you are not reading what you are sent")),
-            Self::TooLarge => (CloseCode::Size, for_good("TooLarge", "a message was too large, or in too many frames")),
-            Self::Binary => (CloseCode::Unsupported, for_good("InvalidInput", "messages are JSON text, not binary")),
-            Self::NotUtf8 => (CloseCode::Invalid, for_good("InvalidInput", "a message was not UTF-8")),
-            Self::InvalidFrame => (CloseCode::Protocol, for_good("InvalidInput", "a frame broke RFC 6455")),
+            Self::TokenExpired => (
+                CloseCode::Policy,
+                for_good("Unauthenticated", "the token has expired"),
+            ),
+            Self::Flooding => (
+                TOO_MANY_MESSAGES,
+                Rejection::soon("RateLimited", "you keep sending too much"),
+            ),
+            Self::Silent => (
+                TIMED_OUT,
+                Rejection::soon("Silent", "you have sent nothing, and answered no ping"),
+            ),
+            Self::SlowReader => (
+                TIMED_OUT,
+                Rejection::soon("SlowReader", "you are not reading what you are sent"),
+            ),
+            Self::TooLarge => (
+                CloseCode::Size,
+                for_good("TooLarge", "a message was too large, or in too many frames"),
+            ),
+            Self::Binary => (
+                CloseCode::Unsupported,
+                for_good("InvalidInput", "messages are JSON text, not binary"),
+            ),
+            Self::NotUtf8 => (
+                CloseCode::Invalid,
+                for_good("InvalidInput", "a message was not UTF-8"),
+            ),
+            Self::InvalidFrame => (
+                CloseCode::Protocol,
+                for_good("InvalidInput", "a frame broke RFC 6455"),
+            ),
         };
-        let close = CloseFrame { code, reason: rejection.code().into() };
+        let close = CloseFrame {
+            code,
+            reason: rejection.code().into(),
+        };
         let message = match rejection {
-            Rejection::Moved(owner) => ServerMessage::Moved { owner: owner.to_string() },
+            Rejection::Moved(owner) => ServerMessage::Moved {
+                owner: owner.to_string(),
+            },
             other => ServerMessage::Closing(other.into()),
         };
         Some(LastWords { message, close })

@@ -54,7 +54,11 @@ pub(super) struct Arrival {
 
 impl Frames {
     pub fn new(stream: Upgraded, turns: Turns) -> Self {
-        Self { stream: BufReader::with_capacity(BUFFER, TokioIo::new(stream)), position: Position::default(), turns }
+        Self {
+            stream: BufReader::with_capacity(BUFFER, TokioIo::new(stream)),
+            position: Position::default(),
+            turns,
+        }
     }
 
     /// Call this when a message is whole.
@@ -63,7 +67,9 @@ impl Frames {
     }
 
     pub fn is_between_messages(&self) -> bool {
-        self.position.header.is_empty() && self.position.payload_left == 0 && self.position.message.frames == 0
+        self.position.header.is_empty()
+            && self.position.payload_left == 0
+            && self.position.message.frames == 0
     }
 
     pub fn into_stream(self) -> Stream {
@@ -84,7 +90,9 @@ impl Position {
         self.header.extend_from_slice(&bytes[..offered]);
         let mut cursor = Cursor::new(&self.header);
         // Either more of it is to come, or it is invalid, which tungstenite is about to find too.
-        let Ok(Some((header, length))) = FrameHeader::parse(&mut cursor) else { return offered };
+        let Ok(Some((header, length))) = FrameHeader::parse(&mut cursor) else {
+            return offered;
+        };
         let count = cursor.position() as usize - known;
         self.header.clear();
         self.payload_left = usize::try_from(length).unwrap_or(usize::MAX);
@@ -102,8 +110,16 @@ impl Position {
 }
 
 impl AsyncRead for Frames {
-    fn poll_read(self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        let Self { stream, position, turns } = self.get_mut();
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        let Self {
+            stream,
+            position,
+            turns,
+        } = self.get_mut();
         if position.message.frames > MOST_FRAMES {
             return Poll::Ready(Err(TOO_MANY_FRAMES.into()));
         }
@@ -119,7 +135,11 @@ impl AsyncRead for Frames {
 }
 
 impl AsyncWrite for Frames {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.stream).poll_write(context, bytes)
     }
 

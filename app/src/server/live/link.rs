@@ -116,7 +116,9 @@ impl Link {
             }
             Event::PauseOver => {
                 self.rate.resume();
-                let visible = self.put_off_visibility.take_if(|_| self.rate.count_put_off());
+                let visible = self
+                    .put_off_visibility
+                    .take_if(|_| self.rate.count_put_off());
                 Ok(visible.map_or(Incoming::Nothing, Incoming::Visibility))
             }
         }
@@ -127,7 +129,9 @@ impl Link {
         let bytes = arrival.bytes + arrival.frames * BYTES_A_FRAME;
         let counted = match &message {
             Ok(ClientMessage::Ping { .. }) => self.rate.count_heartbeat(bytes),
-            Ok(ClientMessage::Visibility { visible: true }) => self.rate.count(bytes + self.view_bytes),
+            Ok(ClientMessage::Visibility { visible: true }) => {
+                self.rate.count(bytes + self.view_bytes)
+            }
             _ => self.rate.count(bytes),
         };
         if let Err(limited) = counted {
@@ -140,7 +144,12 @@ impl Link {
         }
         match message {
             Ok(ClientMessage::Ping { id }) => {
-                self.send(ServerMessage::Pong { id, time: self.time(), elapsed_ms: self.elapsed_ms() }).await?;
+                self.send(ServerMessage::Pong {
+                    id,
+                    time: self.time(),
+                    elapsed_ms: self.elapsed_ms(),
+                })
+                .await?;
                 Ok(Incoming::Nothing)
             }
             Ok(ClientMessage::Visibility { visible }) => Ok(Incoming::Visibility(visible)),
@@ -188,7 +197,9 @@ impl Link {
     }
 
     pub async fn close(mut self, last_words: Option<LastWords>) {
-        let Some(LastWords { message, close }) = last_words else { return self.socket.close(None).await };
+        let Some(LastWords { message, close }) = last_words else {
+            return self.socket.close(None).await;
+        };
         if self.send(message).await.is_ok() {
             self.socket.close(Some(close)).await;
         }
@@ -196,7 +207,10 @@ impl Link {
 }
 
 pub(super) fn refused(id: Option<String>, rejection: Rejection) -> ServerMessage {
-    ServerMessage::Refused { id, problem: rejection.into() }
+    ServerMessage::Refused {
+        id,
+        problem: rejection.into(),
+    }
 }
 
 /// As much as a refusal needs of a message, which may be malformed.
@@ -206,5 +220,7 @@ fn id_of(text: &str) -> Option<String> {
         #[serde(alias = "candidate")]
         id: String,
     }
-    serde_json::from_str::<Identified>(text).ok().map(|message| message.id)
+    serde_json::from_str::<Identified>(text)
+        .ok()
+        .map(|message| message.id)
 }

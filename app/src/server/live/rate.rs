@@ -37,7 +37,14 @@ pub(super) struct Rate {
 impl Rate {
     pub fn new(gate: Arc<Gate>, identity: Identity) -> Self {
         let now = Instant::now();
-        Self { gate, identity, paused_until: None, refusals: 0, last_refusal: now, next_free_heartbeat: now }
+        Self {
+            gate,
+            identity,
+            paused_until: None,
+            refusals: 0,
+            last_refusal: now,
+            next_free_heartbeat: now,
+        }
     }
 
     /// Counts a message that makes the host handle this many bytes. Its size can earn it a pause, but no refusal.
@@ -74,7 +81,11 @@ impl Rate {
     }
 
     pub fn check_flooding(&self) -> Result<(), Ending> {
-        if self.refusals >= MOST_REFUSALS { Err(Ending::Flooding) } else { Ok(()) }
+        if self.refusals >= MOST_REFUSALS {
+            Err(Ending::Flooding)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn paused_until(&self) -> Option<Instant> {

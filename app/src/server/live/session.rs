@@ -48,7 +48,12 @@ struct Joined {
 
 impl Session {
     pub fn new(link: Link, server: Server, identity: Identity) -> Self {
-        Self { link, server, identity, answers: FuturesUnordered::new() }
+        Self {
+            link,
+            server,
+            identity,
+            answers: FuturesUnordered::new(),
+        }
     }
 
     pub async fn run(mut self, room: &str, greeting: &Greeting) {
@@ -61,9 +66,15 @@ impl Session {
             () = stopping.cancelled() => Ending::Rejected(Rejection::draining()),
             Err(ending) = self.attend(room, greeting) => ending,
         };
-        let more_time = if matches!(ending, Ending::SlowReader) { SLOW_FAREWELL - FAREWELL } else { Duration::ZERO };
+        let more_time = if matches!(ending, Ending::SlowReader) {
+            SLOW_FAREWELL - FAREWELL
+        } else {
+            Duration::ZERO
+        };
         let time_up = async {
-            stopping.run_until_cancelled(tokio::time::sleep(more_time)).await;
+            stopping
+                .run_until_cancelled(tokio::time::sleep(more_time))
+                .await;
             tokio::time::sleep(FAREWELL).await;
         };
         tokio::select! {
@@ -136,7 +147,11 @@ impl Session {
     }
 
     /// A socket that waits for its turn holds no frame, or each of an actor's sockets could keep another view alive.
-    async fn show(&mut self, connection: &mut Connection, mut update: Update) -> Result<(), Ending> {
+    async fn show(
+        &mut self,
+        connection: &mut Connection,
+        mut update: Update,
+    ) -> Result<(), Ending> {
         loop {
             let message = self.message_for(update)?;
             let bytes = message.bulk();
@@ -158,15 +173,26 @@ impl Session {
         let time = self.link.time();
         match update {
             Update::View(frame) => Ok(ServerMessage::View(View::new(&frame, time))),
-            Update::Patch(frame, patch) => Ok(ServerMessage::Patch { at: frame.at, time, patch }),
+            Update::Patch(frame, patch) => Ok(ServerMessage::Patch {
+                at: frame.at,
+                time,
+                patch,
+            }),
             Update::Notice(notice) => Ok(ServerMessage::Notice(notice)),
             Update::Closed(rejection) => Err(Ending::Rejected(rejection)),
         }
     }
 
     async fn send_answer(&mut self, answer: Option<ServerMessage>) -> Result<(), Ending> {
-        let Some(mut answer) = answer else { return Ok(()) };
-        if let ServerMessage::Ack { up_to_date: Some(_), elapsed_ms, .. } = &mut answer {
+        let Some(mut answer) = answer else {
+            return Ok(());
+        };
+        if let ServerMessage::Ack {
+            up_to_date: Some(_),
+            elapsed_ms,
+            ..
+        } = &mut answer
+        {
             *elapsed_ms = Some(self.link.elapsed_ms());
         }
         self.link.send(answer).await
@@ -178,7 +204,9 @@ impl Session {
             Some((request, _)) => Some(request),
             None => self.next_request(Instant::now() + TIME_TO_FLUSH).await?,
         };
-        let Some(ClientMessage::Intents { id, at, intents }) = first else { return Ok(()) };
+        let Some(ClientMessage::Intents { id, at, intents }) = first else {
+            return Ok(());
+        };
         match joined.connection.intents(at, intents).await {
             Ok(results) => self.link.send(ServerMessage::Intents { results }).await,
             Err(definite @ Rejection::Refused(_)) => self.link.send(refused(id, definite)).await,
@@ -202,18 +230,38 @@ impl Session {
     /// Queues a request in the room, and its answer here.
     fn pass_on(&mut self, connection: &Connection, request: ClientMessage) {
         let answer = match request {
-            ClientMessage::Command { id, command, at: None, .. } => {
-                connection.command(&id, command).map(|answer| Some(acknowledge(id, answer))).boxed()
-            }
-            ClientMessage::Command { id, command, at: Some(at), made_ms } => {
+            ClientMessage::Command {
+                id,
+                command,
+                at: None,
+                ..
+            } => connection
+                .command(&id, command)
+                .map(|answer| Some(acknowledge(id, answer)))
+                .boxed(),
+            ClientMessage::Command {
+                id,
+                command,
+                at: Some(at),
+                made_ms,
+            } => {
                 let age_ms = made_ms.map_or(0, |made| self.link.elapsed_ms().saturating_sub(made));
-                let applied =
-                    connection.command_from_view(&id, command, Seen { at, age: Duration::from_millis(age_ms) });
-                applied.map(|answer| Some(acknowledge_from_view(id, answer))).boxed()
+                let applied = connection.command_from_view(
+                    &id,
+                    command,
+                    Seen {
+                        at,
+                        age: Duration::from_millis(age_ms),
+                    },
+                );
+                applied
+                    .map(|answer| Some(acknowledge_from_view(id, answer)))
+                    .boxed()
             }
-            ClientMessage::Confirm { candidate } => {
-                connection.commit_checkout(&candidate).map(|answer| Some(acknowledge(candidate, answer))).boxed()
-            }
+            ClientMessage::Confirm { candidate } => connection
+                .commit_checkout(&candidate)
+                .map(|answer| Some(acknowledge(candidate, answer)))
+                .boxed(),
             ClientMessage::Intents { id, at, intents } => {
                 let describe = |answer| match answer {
                     Ok(results) => Some(ServerMessage::Intents { results }),
@@ -226,12 +274,18 @@ impl Session {
                     Ok(preview) => Some(ServerMessage::Notice(Notice::CheckoutReady(preview))),
                     Err(rejection) => Some(refused(None, rejection)),
                 };
-                connection.prepare_checkout(checkout.destination(), checkout.reason.as_deref()).map(describe).boxed()
+                connection
+                    .prepare_checkout(checkout.destination(), checkout.reason.as_deref())
+                    .map(describe)
+                    .boxed()
             }
-            ClientMessage::CancelCheckout => {
-                connection.cancel_checkout().map(|answer| answer.err().map(|why| refused(None, why))).boxed()
+            ClientMessage::CancelCheckout => connection
+                .cancel_checkout()
+                .map(|answer| answer.err().map(|why| refused(None, why)))
+                .boxed(),
+            ClientMessage::Ping { .. } | ClientMessage::Visibility { .. } => {
+                unreachable!("neither is a request")
             }
-            ClientMessage::Ping { .. } | ClientMessage::Visibility { .. } => unreachable!("neither is a request"),
         };
         self.answers.push(answer);
     }
@@ -252,14 +306,24 @@ impl Session {
 
 fn acknowledge(id: String, answer: Result<At, Rejection>) -> ServerMessage {
     match answer {
-        Ok(at) => ServerMessage::Ack { id, at, up_to_date: None, elapsed_ms: None },
+        Ok(at) => ServerMessage::Ack {
+            id,
+            at,
+            up_to_date: None,
+            elapsed_ms: None,
+        },
         Err(rejection) => refused(Some(id), rejection),
     }
 }
 
 fn acknowledge_from_view(id: String, answer: Result<Applied, Rejection>) -> ServerMessage {
     match answer {
-        Ok(Applied { at, up_to_date }) => ServerMessage::Ack { id, at, up_to_date: Some(up_to_date), elapsed_ms: None },
+        Ok(Applied { at, up_to_date }) => ServerMessage::Ack {
+            id,
+            at,
+            up_to_date: Some(up_to_date),
+            elapsed_ms: None,
+        },
         Err(rejection) => refused(Some(id), rejection),
     }
 }

@@ -44,13 +44,27 @@ impl Socket {
             .write_buffer_size(0)
             .max_message_size(Some(message_limit))
             .max_frame_size(Some(message_limit));
-        let stream = WebSocketStream::from_raw_socket(Frames::new(stream, turns), Role::Server, Some(config)).await;
-        Self { stream: Some(stream), has_grown: false }
+        let stream = WebSocketStream::from_raw_socket(
+            Frames::new(stream, turns),
+            Role::Server,
+            Some(config),
+        )
+        .await;
+        Self {
+            stream: Some(stream),
+            has_grown: false,
+        }
     }
 
     /// Cancelling it loses nothing.
     pub async fn receive(&mut self) -> Result<Received, Ending> {
-        match self.stream().next().await.ok_or(Ending::Gone)?.map_err(ending_for)? {
+        match self
+            .stream()
+            .next()
+            .await
+            .ok_or(Ending::Gone)?
+            .map_err(ending_for)?
+        {
             Message::Text(text) => {
                 let arrival = self.stream().get_mut().end_message();
                 self.has_grown |= arrival.bytes > LARGE_MESSAGE;
@@ -66,18 +80,28 @@ impl Socket {
         self.has_grown |= message.len() > LARGE_MESSAGE;
         // Only the last words can find an earlier message unfinished.
         self.write_out().await?;
-        self.stream().feed(message).await.map_err(|_| Ending::Gone)?;
+        self.stream()
+            .feed(message)
+            .await
+            .map_err(|_| Ending::Gone)?;
         self.flush().await
     }
 
     /// Waits until all that is to be sent has been taken, and gives back what large messages took of memory.
     pub async fn flush(&mut self) -> Result<(), Ending> {
-        tokio::time::timeout(SILENCE, self.write_out()).await.map_err(|_| Ending::SlowReader)??;
+        tokio::time::timeout(SILENCE, self.write_out())
+            .await
+            .map_err(|_| Ending::SlowReader)??;
         if self.has_grown
-            && let Some(grown) = self.stream.take_if(|stream| stream.get_ref().is_between_messages())
+            && let Some(grown) = self
+                .stream
+                .take_if(|stream| stream.get_ref().is_between_messages())
         {
             let config = *grown.get_config();
-            self.stream = Some(WebSocketStream::from_raw_socket(grown.into_inner(), Role::Server, Some(config)).await);
+            self.stream = Some(
+                WebSocketStream::from_raw_socket(grown.into_inner(), Role::Server, Some(config))
+                    .await,
+            );
             self.has_grown = false;
         }
         Ok(())
@@ -102,7 +126,9 @@ impl Socket {
         if self.send(Message::Close(Some(frame))).await.is_err() {
             return;
         }
-        let Some(mut stream) = self.stream else { return };
+        let Some(mut stream) = self.stream else {
+            return;
+        };
         for _ in 0..MESSAGES_WHILE_CLOSING {
             match stream.next().await {
                 Some(Ok(Message::Close(_))) => return,
@@ -113,7 +139,11 @@ impl Socket {
         // Closing with its bytes unread would reset the connection, and a reset can overtake our last words.
         let mut stream = stream.into_inner().into_stream();
         let _ = stream.shutdown().await;
-        let _ = tokio::io::copy(&mut stream.take(BYTES_WHILE_CLOSING), &mut tokio::io::sink()).await;
+        let _ = tokio::io::copy(
+            &mut stream.take(BYTES_WHILE_CLOSING),
+            &mut tokio::io::sink(),
+        )
+        .await;
     }
 
     fn stream(&mut self) -> &mut WebSocketStream<Frames> {

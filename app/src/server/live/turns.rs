@@ -62,7 +62,9 @@ impl LargeMessageTurns {
 
 impl Turns {
     pub fn poll_take(&mut self, context: &mut Context) -> Poll<Turn> {
-        self.turns.poll_acquire(context).map(|turn| turn.expect("it is never closed"))
+        self.turns
+            .poll_acquire(context)
+            .map(|turn| turn.expect("it is never closed"))
     }
 }
 
@@ -72,7 +74,11 @@ impl Outgoing {
     }
 
     pub async fn take(&self, bytes: usize) -> Turn {
-        self.0.clone().acquire_many_owned(permits(bytes)).await.expect("it is never closed")
+        self.0
+            .clone()
+            .acquire_many_owned(permits(bytes))
+            .await
+            .expect("it is never closed")
     }
 }
 
@@ -88,7 +94,9 @@ fn permits(bytes: usize) -> u32 {
 impl Drop for Turns {
     fn drop(&mut self) {
         let mut actors = self.all.0.lock().expect("counting does not panic");
-        let Some(shared) = actors.get_mut(&self.actor) else { return };
+        let Some(shared) = actors.get_mut(&self.actor) else {
+            return;
+        };
         shared.sockets -= 1;
         if shared.sockets == 0 {
             actors.remove(&self.actor);

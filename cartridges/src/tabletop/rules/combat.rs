@@ -4,7 +4,13 @@ use super::Decision;
 use crate::tabletop::{Creature, DamageKind, Dice, Event};
 
 impl Decision<'_, '_> {
-    pub fn attack(&mut self, by: &str, target: &str, bonus: i32, damage: Dice) -> Result<(), Refusal> {
+    pub fn attack(
+        &mut self,
+        by: &str,
+        target: &str,
+        bonus: i32,
+        damage: Dice,
+    ) -> Result<(), Refusal> {
         self.acting(by)?;
         // Checked only on a hit, bad dice would be a free way to test the target's armour.
         damage.check()?;
@@ -24,10 +30,24 @@ impl Decision<'_, '_> {
         Ok(())
     }
 
-    pub fn hurt(&mut self, by: &str, (target, victim): (&str, &Creature), amount: u32, kind: DamageKind) {
-        self.events.push(Event::Damaged { target: target.into(), amount, kind, by: Some(by.into()) });
+    pub fn hurt(
+        &mut self,
+        by: &str,
+        (target, victim): (&str, &Creature),
+        amount: u32,
+        kind: DamageKind,
+    ) {
+        self.events.push(Event::Damaged {
+            target: target.into(),
+            amount,
+            kind,
+            by: Some(by.into()),
+        });
         if amount >= victim.hp {
-            self.events.push(Event::Died { creature: target.into(), by: Some(by.into()) });
+            self.events.push(Event::Died {
+                creature: target.into(),
+                by: Some(by.into()),
+            });
         }
     }
 }

@@ -19,16 +19,32 @@ impl Decision<'_, '_> {
         self.living(&target)?;
         if let Some(seconds) = seconds {
             limits::within("a condition's seconds", seconds, limits::CONDITION_SECONDS)?;
-            let expire = Command::RemoveCondition { by: None, target: target.clone(), condition };
-            self.context.set_timer(&timer_name(&target, condition), Duration::from_secs(seconds.into()), &expire)?;
+            let expire = Command::RemoveCondition {
+                by: None,
+                target: target.clone(),
+                condition,
+            };
+            self.context.set_timer(
+                &timer_name(&target, condition),
+                Duration::from_secs(seconds.into()),
+                &expire,
+            )?;
         } else {
             self.cancel_expiry(&target, condition);
         }
-        self.events.push(Event::ConditionAdded { creature: target, condition });
+        self.events.push(Event::ConditionAdded {
+            creature: target,
+            condition,
+        });
         Ok(())
     }
 
-    pub fn remove_condition(&mut self, by: Option<&str>, target: String, condition: Condition) -> Result<(), Refusal> {
+    pub fn remove_condition(
+        &mut self,
+        by: Option<&str>,
+        target: String,
+        condition: Condition,
+    ) -> Result<(), Refusal> {
         self.acting_or_gm(by)?;
         if !self.known(&target)?.conditions.contains(&condition) {
             return Err(Refusal::new(
@@ -37,7 +53,10 @@ impl Decision<'_, '_> {
             ));
         }
         self.cancel_expiry(&target, condition);
-        self.events.push(Event::ConditionRemoved { creature: target, condition });
+        self.events.push(Event::ConditionRemoved {
+            creature: target,
+            condition,
+        });
         Ok(())
     }
 

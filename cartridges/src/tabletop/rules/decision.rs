@@ -22,13 +22,24 @@ impl<'a> Decision<'a, '_> {
     /// The creature, if the caller can see it. To a player, one that they cannot is not there.
     pub fn known(&self, id: &str) -> Result<&'a Creature, Refusal> {
         let creature = self.table.creature(id)?;
-        if self.perceives(creature) { Ok(creature) } else { Err(no_such_creature(id)) }
+        if self.perceives(creature) {
+            Ok(creature)
+        } else {
+            Err(no_such_creature(id))
+        }
     }
 
     pub fn perceives(&self, creature: &Creature) -> bool {
         let caller = self.context.caller();
-        let visible = || self.visible.get_or_init(|| self.table.party_sight().map(|it| it.visible(&caller.actor)));
-        let in_sight = || visible().as_ref().is_none_or(|cells| cells.contains(creature.cell.into()));
+        let visible = || {
+            self.visible
+                .get_or_init(|| self.table.party_sight().map(|it| it.visible(&caller.actor)))
+        };
+        let in_sight = || {
+            visible()
+                .as_ref()
+                .is_none_or(|cells| cells.contains(creature.cell.into()))
+        };
         caller.is_gm() || creature.is_played_by(&caller.actor) || !creature.hidden && in_sight()
     }
 
@@ -39,13 +50,17 @@ impl<'a> Decision<'a, '_> {
             return Ok(creature);
         }
         if !creature.is_played_by(&caller.actor) {
-            return Err(Refusal::new("Forbidden", format_args!("you do not play {}", excerpt(id))));
+            return Err(Refusal::new(
+                "Forbidden",
+                format_args!("you do not play {}", excerpt(id)),
+            ));
         }
         self.living(id)?;
         match self.table.turns.get().active() {
-            Some(active) if active != id => {
-                Err(Refusal::new("NotYourTurn", format_args!("it is not the turn of {}", excerpt(id))))
-            }
+            Some(active) if active != id => Err(Refusal::new(
+                "NotYourTurn",
+                format_args!("it is not the turn of {}", excerpt(id)),
+            )),
             _ => Ok(creature),
         }
     }
@@ -55,29 +70,50 @@ impl<'a> Decision<'a, '_> {
         match by {
             Some(id) => self.acting(id).map(drop),
             None if self.context.caller().is_gm() => Ok(()),
-            None => Err(Refusal::new("Forbidden", "a player acts through a creature: name yours in `by`")),
+            None => Err(Refusal::new(
+                "Forbidden",
+                "a player acts through a creature: name yours in `by`",
+            )),
         }
     }
 
     pub fn living(&self, id: &str) -> Result<&'a Creature, Refusal> {
         let creature = self.known(id)?;
-        if creature.dead { Err(dead(id)) } else { Ok(creature) }
+        if creature.dead {
+            Err(dead(id))
+        } else {
+            Ok(creature)
+        }
     }
 
     /// Rolls into the log. A total below zero counts as zero.
     pub fn roll(&mut self, purpose: &str, dice: Dice) -> Result<u32, Refusal> {
         dice.check()?;
-        let faces = (0..dice.count).map(|_| self.context.roll(dice.sides)).collect();
-        let roll = Roll { sides: dice.sides, faces, bonus: dice.bonus };
+        let faces = (0..dice.count)
+            .map(|_| self.context.roll(dice.sides))
+            .collect();
+        let roll = Roll {
+            sides: dice.sides,
+            faces,
+            bonus: dice.bonus,
+        };
         let total = u32::try_from(roll.total()).unwrap_or(0);
-        self.events.push(Event::Rolled { by: self.context.caller().actor.to_string(), purpose: purpose.into(), roll });
+        self.events.push(Event::Rolled {
+            by: self.context.caller().actor.to_string(),
+            purpose: purpose.into(),
+            roll,
+        });
         Ok(total)
     }
 }
 
 impl Dice {
     pub(super) fn d20(bonus: i32) -> Self {
-        Self { count: 1, sides: 20, bonus }
+        Self {
+            count: 1,
+            sides: 20,
+            bonus,
+        }
     }
 
     pub(super) fn check(self) -> Result<(), Refusal> {

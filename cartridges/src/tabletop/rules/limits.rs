@@ -37,15 +37,27 @@ pub const REACH: RangeInclusive<u16> = 0..=crate::tabletop::sight::RANGE;
 /// A few pages. Every GM's view holds them all.
 pub const NOTE_CHARACTERS: RangeInclusive<usize> = 0..=10_000;
 
-pub fn within<T: PartialOrd + Display>(what: &str, value: T, range: RangeInclusive<T>) -> Result<(), Refusal> {
+pub fn within<T: PartialOrd + Display>(
+    what: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<(), Refusal> {
     if range.contains(&value) {
         return Ok(());
     }
-    Err(Refusal::invalid(format_args!("{what} must be from {} to {}, not {value}", range.start(), range.end())))
+    Err(Refusal::invalid(format_args!(
+        "{what} must be from {} to {}, not {value}",
+        range.start(),
+        range.end()
+    )))
 }
 
 pub fn label(what: &str, text: &str) -> Result<(), Refusal> {
-    within(&format!("the bytes in the {what}"), text.len(), 1..=LABEL_BYTES)?;
+    within(
+        &format!("the bytes in the {what}"),
+        text.len(),
+        1..=LABEL_BYTES,
+    )?;
     check_name(what, text)
 }
 

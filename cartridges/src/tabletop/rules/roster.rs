@@ -48,9 +48,16 @@ impl Decision<'_, '_> {
             None => inventory.len() < limits::MOST_ITEM_KINDS,
         };
         if !fits {
-            return Err(Refusal::new("InventoryFull", format_args!("{} cannot carry that", excerpt(&creature))));
+            return Err(Refusal::new(
+                "InventoryFull",
+                format_args!("{} cannot carry that", excerpt(&creature)),
+            ));
         }
-        self.events.push(Event::ItemGained { creature, item, count });
+        self.events.push(Event::ItemGained {
+            creature,
+            item,
+            count,
+        });
         Ok(())
     }
 }

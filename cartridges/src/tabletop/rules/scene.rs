@@ -9,7 +9,9 @@ impl Decision<'_, '_> {
     pub fn draw_map(&mut self, map: Map) -> Result<(), Refusal> {
         self.context.caller().must_be_gm()?;
         limits::within("the number of lights", map.lights.len(), limits::LIGHTS)?;
-        map.lights.iter().try_for_each(|light| limits::within("a light's radius", light.radius, limits::REACH))?;
+        map.lights.iter().try_for_each(|light| {
+            limits::within("a light's radius", light.radius, limits::REACH)
+        })?;
         self.events.push(Event::MapDrawn { map });
         Ok(())
     }
@@ -20,11 +22,20 @@ impl Decision<'_, '_> {
         Ok(())
     }
 
-    pub fn set_senses(&mut self, creature: String, darkvision: u16, torch: u16) -> Result<(), Refusal> {
+    pub fn set_senses(
+        &mut self,
+        creature: String,
+        darkvision: u16,
+        torch: u16,
+    ) -> Result<(), Refusal> {
         self.context.caller().must_be_gm()?;
         limits::within("darkvision", darkvision, limits::REACH)?;
         limits::within("a torch's radius", torch, limits::REACH)?;
-        self.events.push(Event::SensesSet { creature, darkvision, torch });
+        self.events.push(Event::SensesSet {
+            creature,
+            darkvision,
+            torch,
+        });
         Ok(())
     }
 
@@ -37,7 +48,11 @@ impl Decision<'_, '_> {
     pub fn set_note(&mut self, title: String, text: String) -> Result<(), Refusal> {
         self.context.caller().must_be_gm()?;
         limits::label("title", &title)?;
-        limits::within("the characters in a note", text.chars().count(), limits::NOTE_CHARACTERS)?;
+        limits::within(
+            "the characters in a note",
+            text.chars().count(),
+            limits::NOTE_CHARACTERS,
+        )?;
         self.events.push(Event::NoteSet { title, text });
         Ok(())
     }

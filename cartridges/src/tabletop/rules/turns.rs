@@ -15,13 +15,17 @@ impl<'a> Decision<'a, '_> {
             return Err(Refusal::invalid("a fight has each creature once"));
         }
         if self.active().is_ok() {
-            return Err(Refusal::new("FightUnderWay", "end this fight before starting another"));
+            return Err(Refusal::new(
+                "FightUnderWay",
+                "end this fight before starting another",
+            ));
         }
         let mut initiatives = Vec::new();
         for id in creatures {
             let fighter = self.living(&id)?;
             // Everyone reads the log, so a monster that someone might not see rolls behind the screen.
-            let in_the_open = fighter.is_in_party() || !(fighter.hidden || self.table.map.get().is_drawn());
+            let in_the_open =
+                fighter.is_in_party() || !(fighter.hidden || self.table.map.get().is_drawn());
             let initiative = if in_the_open {
                 self.roll(&format!("initiative of {id}"), Dice::d20(0))?
             } else {
@@ -30,7 +34,9 @@ impl<'a> Decision<'a, '_> {
             initiatives.push((initiative, id));
         }
         initiatives.sort_by_key(|(initiative, _)| Reverse(*initiative));
-        self.events.push(Event::FightStarted { order: initiatives.into_iter().map(|(_, id)| id).collect() });
+        self.events.push(Event::FightStarted {
+            order: initiatives.into_iter().map(|(_, id)| id).collect(),
+        });
         Ok(())
     }
 
@@ -47,7 +53,10 @@ impl<'a> Decision<'a, '_> {
     pub fn end_turn(&mut self) -> Result<(), Refusal> {
         let (active, caller) = (self.active()?, self.context.caller());
         if !caller.is_gm() && !self.table.creature(active)?.is_played_by(&caller.actor) {
-            return Err(Refusal::new("NotYourTurn", "you do not play the creature whose turn it is"));
+            return Err(Refusal::new(
+                "NotYourTurn",
+                "you do not play the creature whose turn it is",
+            ));
         }
         self.events.push(Event::TurnEnded);
         Ok(())

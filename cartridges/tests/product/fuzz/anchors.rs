@@ -24,19 +24,34 @@ fn seal(lines: &mut [String], keep_signature: bool) {
 /// The lines that a signature covers, less what editors add.
 fn signed_part(file: &[u8]) -> Vec<String> {
     let text = String::from_utf8_lossy(file);
-    let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}').trim_ascii().to_owned());
+    let lines = text
+        .lines()
+        .map(|line| line.trim_start_matches('\u{feff}').trim_ascii().to_owned());
     let mut lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
     lines.pop();
     lines
 }
 
 async fn an_anchor_is_trusted_only_as_it_was_signed(database: &TestDatabase) {
-    let (bench, path) = (Bench::open(database).await, database.scratch().join("anchor"));
+    let (bench, path) = (
+        Bench::open(database).await,
+        database.scratch().join("anchor"),
+    );
     for history in seeds::histories() {
         bench.import(joined(&history[..2])).await.unwrap();
     }
     let key = SigningKey::generate(&database.scratch().join("key")).unwrap();
-    anchor(&bench.store, &path, &AnchorOptions { key: Some(&key), ..Default::default() }, &|_| {}).await.unwrap();
+    anchor(
+        &bench.store,
+        &path,
+        &AnchorOptions {
+            key: Some(&key),
+            ..Default::default()
+        },
+        &|_| {},
+    )
+    .await
+    .unwrap();
     let original = std::fs::read_to_string(&path).unwrap();
     let (lines, mut cases) = (split(&original), Cases::new(3));
     while let Some(random) = &mut cases.start() {
@@ -58,8 +73,14 @@ async fn an_anchor_is_trusted_only_as_it_was_signed(database: &TestDatabase) {
         match verify(&bench.store, &options, &|_| {}).await {
             Ok(found) if found.anchored => {
                 cases.accepted();
-                assert!(!signed || found.intact && signed_part(&file) == signed_part(original.as_bytes()));
-                found.problems.iter().for_each(|problem| assert_clear(&problem.cause));
+                assert!(
+                    !signed
+                        || found.intact && signed_part(&file) == signed_part(original.as_bytes())
+                );
+                found
+                    .problems
+                    .iter()
+                    .for_each(|problem| assert_clear(&problem.cause));
             }
             Ok(found) => {
                 assert!(!found.intact);

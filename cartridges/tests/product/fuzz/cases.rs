@@ -28,7 +28,11 @@ pub struct Cases {
 }
 
 fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+    std::env::var(name).map_or(default, |value| {
+        value
+            .parse()
+            .unwrap_or_else(|_| panic!("{name} must be a number"))
+    })
 }
 
 impl Cases {
@@ -77,7 +81,10 @@ impl Cases {
     /// Call it before the product gets the input.
     pub fn trying(&mut self, input: impl AsRef<[u8]>) {
         let input = String::from_utf8_lossy(input.as_ref());
-        self.current = format!("case {} of {} with seed {}:\n{input}", self.started, self.target, self.seed);
+        self.current = format!(
+            "case {} of {} with seed {}:\n{input}",
+            self.started, self.target, self.seed
+        );
         self.watchdog.send(self.current.clone()).unwrap();
     }
 
@@ -87,7 +94,10 @@ impl Cases {
 
     /// A target that accepts everything or nothing is not reaching what it is meant to.
     pub fn finish(self) {
-        println!("{}: {} cases, {} accepted", self.target, self.total, self.accepted);
+        println!(
+            "{}: {} cases, {} accepted",
+            self.target, self.total, self.accepted
+        );
         assert!(self.total < QUICK_CASES || (1..self.total).contains(&self.accepted));
     }
 }
@@ -105,13 +115,18 @@ impl Drop for Cases {
 pub fn assert_clear(refusal: impl Display) {
     let message = refusal.to_string();
     let is_plain = !message.contains(char::is_control) && !message.contains("panicked");
-    assert!(is_plain && (8..LONGEST_MESSAGE).contains(&message.len()), "an unclear refusal: {message:?}");
+    assert!(
+        is_plain && (8..LONGEST_MESSAGE).contains(&message.len()),
+        "an unclear refusal: {message:?}"
+    );
 }
 
 /// The same for the store, which must blame the input and not the database.
 #[track_caller]
 pub fn assert_refused(error: roomlog::Error) -> roomlog::Refusal {
-    let roomlog::Error::Refused(refusal) = error else { panic!("no refusal: {error:?}") };
+    let roomlog::Error::Refused(refusal) = error else {
+        panic!("no refusal: {error:?}")
+    };
     assert_clear(&refusal);
     refusal
 }

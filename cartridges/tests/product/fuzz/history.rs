@@ -34,7 +34,13 @@ async fn whatever_an_import_stores_loads_verifies_and_copies(database: &TestData
         // The commits before a bad line are stored too.
         for head in bench.store.rooms("", 100).await.unwrap() {
             let cartridge = bench.formats.cartridges().of(&head.room).unwrap();
-            bench.store.state_at(&head, cartridge, head.at).await.unwrap().to_json().unwrap();
+            bench
+                .store
+                .state_at(&head, cartridge, head.at)
+                .await
+                .unwrap()
+                .to_json()
+                .unwrap();
         }
         bench.assert_intact().await;
         let export = bench.export().await;
@@ -48,7 +54,11 @@ async fn whatever_an_import_stores_loads_verifies_and_copies(database: &TestData
 
 #[tokio::test]
 async fn a_line_that_is_read_is_written_as_the_same_record() {
-    let lines = Bench::open(&TestDatabase::sqlite()).await.exports().await.concat();
+    let lines = Bench::open(&TestDatabase::sqlite())
+        .await
+        .exports()
+        .await
+        .concat();
     let mut cases = Cases::new(30);
     while let Some(random) = &mut cases.start() {
         let (line, donor) = (pick(random, &lines), pick(random, &lines));
@@ -57,7 +67,10 @@ async fn a_line_that_is_read_is_written_as_the_same_record() {
         match seeds::rewritten(&line) {
             Ok(written) => {
                 cases.accepted();
-                assert_eq!(roomlog::store::exported_record(&written), roomlog::store::exported_record(&line));
+                assert_eq!(
+                    roomlog::store::exported_record(&written),
+                    roomlog::store::exported_record(&line)
+                );
             }
             Err(error) => drop(assert_refused(error)),
         }

@@ -25,15 +25,29 @@ struct Game {
     rewrite: fn(&str) -> Result<String, roomlog::Refusal>,
 }
 
-fn game<C: Serialize + DeserializeOwned>(cartridge: &'static str, opening: &str, later: &[Value]) -> Game {
+fn game<C: Serialize + DeserializeOwned>(
+    cartridge: &'static str,
+    opening: &str,
+    later: &[Value],
+) -> Game {
     let rewrite = |text: &str| Ok(wire::encode(&wire::decode::<C>(text)?).unwrap().to_string());
     let opening: Vec<_> = opening.lines().map(|line| rewrite(line).unwrap()).collect();
-    let later = later.iter().map(|command| rewrite(&command.to_string()).unwrap());
-    Game { cartridge, commands: opening.iter().cloned().chain(later).collect(), opening, rewrite }
+    let later = later
+        .iter()
+        .map(|command| rewrite(&command.to_string()).unwrap());
+    Game {
+        cartridge,
+        commands: opening.iter().cloned().chain(later).collect(),
+        opening,
+        rewrite,
+    }
 }
 
 fn games() -> [Game; 3] {
-    let (dice, cell) = (json!({ "count": 2, "sides": 6, "bonus": 1 }), json!({ "x": 9, "y": 4 }));
+    let (dice, cell) = (
+        json!({ "count": 2, "sides": 6, "bonus": 1 }),
+        json!({ "x": 9, "y": 4 }),
+    );
     let edits = [
         json!({ "type": "Set", "key": "meta", "value": { "a": [1.5, null] } }),
         json!({ "type": "Splice", "key": "title", "at": 1, "delete": 1, "insert": "🎲" }),
@@ -58,8 +72,16 @@ fn games() -> [Game; 3] {
         json!({ "type": "Go", "to": "gullhaven" }),
     ];
     [
-        game::<document::Event>("document", r#"{"type":"Set","key":"title","value":"Déjà vu"}"#, &edits),
-        game::<tabletop::Command>("tabletop", include_str!("../../../src/tabletop/showcase.jsonl"), &play),
+        game::<document::Event>(
+            "document",
+            r#"{"type":"Set","key":"title","value":"Déjà vu"}"#,
+            &edits,
+        ),
+        game::<tabletop::Command>(
+            "tabletop",
+            include_str!("../../../src/tabletop/showcase.jsonl"),
+            &play,
+        ),
         game::<route::Command>("route", r#"{"type":"Join"}"#, &race),
     ]
 }
@@ -103,7 +125,9 @@ impl Seat {
         }
         let mut done = false;
         loop {
-            let Message::Text(text) = self.socket.read().unwrap() else { continue };
+            let Message::Text(text) = self.socket.read().unwrap() else {
+                continue;
+            };
             let mut heard: Value = text.parse().unwrap();
             match heard["type"].as_str().unwrap() {
                 "refused" if heard["id"] == "marker" => return done,
@@ -113,7 +137,10 @@ impl Seat {
                 }
                 "intents" => {
                     let results = heard["results"].as_array().unwrap();
-                    results.iter().filter_map(|it| it["refused"]["message"].as_str()).for_each(assert_clear);
+                    results
+                        .iter()
+                        .filter_map(|it| it["refused"]["message"].as_str())
+                        .for_each(assert_clear);
                     done = true;
                 }
                 "ack" => (self.at, done) = (heard["at"].take(), true),
@@ -128,11 +155,14 @@ impl Seat {
         let Self { at, candidate, .. } = self;
         match random.random_range(0..12) {
             0 => json!({ "type": "visibility", "visible": random.random::<bool>() }).to_string(),
-            1 => json!({ "type": "checkout", "to": at, "snap": true, "reason": "misclick" }).to_string(),
+            1 => json!({ "type": "checkout", "to": at, "snap": true, "reason": "misclick" })
+                .to_string(),
             2 => json!({ "type": "confirm", "candidate": candidate }).to_string(),
             3 => json!({ "type": "cancel_checkout" }).to_string(),
             4..7 => {
-                format!(r#"{{"type":"intents","id":"q","at":{at},"intents":[{{"id":"{id}","command":{command}}}]}}"#)
+                format!(
+                    r#"{{"type":"intents","id":"q","at":{at},"intents":[{{"id":"{id}","command":{command}}}]}}"#
+                )
             }
             _ => format!(r#"{{"type":"command","id":"{id}","command":{command}}}"#),
         }
@@ -142,18 +172,33 @@ impl Seat {
 #[test]
 fn a_host_outlasts_any_message_and_stores_only_what_can_be_copied() {
     let (database, copy) = (TestDatabase::sqlite(), TestDatabase::sqlite());
-    let roomlog = stock(database.location()).with("ROOMLOG_SECRET", "a secret for the tests, and long enough");
-    let host = Served::start(&roomlog, "--requests-a-second 1000000 --checkout-debounce-ms 0");
-    let (gm, games, mut cases, mut playing) = (token(&roomlog, "gm", "gm", ""), games(), Cases::new(5), None);
+    let roomlog = stock(database.location())
+        .with("ROOMLOG_SECRET", "a secret for the tests, and long enough");
+    let host = Served::start(
+        &roomlog,
+        "--requests-a-second 1000000 --checkout-debounce-ms 0",
+    );
+    let (gm, games, mut cases, mut playing) = (
+        token(&roomlog, "gm", "gm", ""),
+        games(),
+        Cases::new(5),
+        None,
+    );
     while let Some(random) = &mut cases.start() {
         let number = cases.number() - 1;
         let game = &games[(number / CASES_A_ROOM) as usize % games.len()];
         if number % CASES_A_ROOM == 0 {
             let room = format!("room-{number}");
             host.create(&room, game.cartridge, &gm);
-            let mut seat = Seat { socket: connect(&host, &room, &gm), at: json!("1@0"), candidate: json!("none") };
+            let mut seat = Seat {
+                socket: connect(&host, &room, &gm),
+                at: json!("1@0"),
+                candidate: json!("none"),
+            };
             for (id, command) in game.opening.iter().enumerate() {
-                seat.exchange(&format!(r#"{{"type":"command","id":"opening-{id}","command":{command}}}"#));
+                seat.exchange(&format!(
+                    r#"{{"type":"command","id":"opening-{id}","command":{command}}}"#
+                ));
             }
             playing = Some(seat);
         }

@@ -24,7 +24,17 @@ const STRINGS: &[&str] = &[
     r#""-009999-01-02T01:59:59Z""#, r#""roomlog.Checkout""#, r#""roomlog.TimerFired""#, r#""roomlog:timer:1@1""#,
 ];
 
-const OTHERS: &[&str] = &["null", "true", "false", "[]", "{}", "[[]]", "[null]", r#"["",""]"#, r#"{"$personal":""}"#];
+const OTHERS: &[&str] = &[
+    "null",
+    "true",
+    "false",
+    "[]",
+    "{}",
+    "[[]]",
+    "[null]",
+    r#"["",""]"#,
+    r#"{"$personal":""}"#,
+];
 
 #[rustfmt::skip]
 const SCRAPS: &[&[u8]] = &[
@@ -65,11 +75,18 @@ struct Node {
 fn nodes(json: &str) -> Vec<Node> {
     let (mut found, mut unvisited) = (Vec::new(), vec![json]);
     while let Some(parent) = unvisited.pop().filter(|_| found.len() < 200) {
-        let members = serde_json::from_str::<BTreeMap<Option<String>, &RawValue>>(parent).unwrap_or_default();
+        let members =
+            serde_json::from_str::<BTreeMap<Option<String>, &RawValue>>(parent).unwrap_or_default();
         let items = serde_json::from_str::<Vec<&RawValue>>(parent).unwrap_or_default();
-        for (key, value) in members.into_iter().chain(items.into_iter().take(3).map(|item| (None, item))) {
+        for (key, value) in members
+            .into_iter()
+            .chain(items.into_iter().take(3).map(|item| (None, item)))
+        {
             let start = value.get().as_ptr().addr() - json.as_ptr().addr();
-            found.push(Node { key, value: start..start + value.get().len() });
+            found.push(Node {
+                key,
+                value: start..start + value.get().len(),
+            });
             unvisited.push(value.get());
         }
     }
@@ -83,7 +100,10 @@ pub fn json(random: &mut ChaCha8Rng, input: &str, donor: &str) -> String {
         return text(random, input);
     }
     let node = pick(random, &own);
-    let gift = donated.iter().find(|gift| gift.key == node.key).filter(|_| random.random_ratio(3, 4));
+    let gift = donated
+        .iter()
+        .find(|gift| gift.key == node.key)
+        .filter(|_| random.random_ratio(3, 4));
     let gift = gift.unwrap_or_else(|| pick(random, &donated));
     let (old, given) = (&input[node.value.clone()], &donor[gift.value.clone()]);
     let new = match (random.random_range(0..12), &node.key, &gift.key) {
@@ -99,7 +119,9 @@ pub fn json(random: &mut ChaCha8Rng, input: &str, donor: &str) -> String {
 }
 
 fn without(json: &str, key: &str, value: &Range<usize>) -> String {
-    let before = &json[..json[..value.start].rfind(&Value::from(key).to_string()).unwrap_or(value.start)];
+    let before = &json[..json[..value.start]
+        .rfind(&Value::from(key).to_string())
+        .unwrap_or(value.start)];
     let after = &json[value.end..];
     match before.strip_suffix(',') {
         Some(before) => [before, after].concat(),
@@ -119,16 +141,26 @@ fn stranger(random: &mut ChaCha8Rng, old: &str) -> String {
 
 /// A value of the same type: close by, or at an edge.
 fn neighbour(random: &mut ChaCha8Rng, old: &str) -> String {
-    match (serde_json::from_str(old).unwrap_or_default(), random.random_range(0..5)) {
-        (Value::Number(number), 0 | 1) => {
-            number.as_i64().unwrap_or(0).wrapping_add(*pick(random, &[-1, 1])).to_string()
-        }
+    match (
+        serde_json::from_str(old).unwrap_or_default(),
+        random.random_range(0..5),
+    ) {
+        (Value::Number(number), 0 | 1) => number
+            .as_i64()
+            .unwrap_or(0)
+            .wrapping_add(*pick(random, &[-1, 1]))
+            .to_string(),
         (Value::Number(_), _) => (*pick(random, NUMBERS)).into(),
         (Value::String(old), 0 | 1) => Value::from(text(random, &old)).to_string(),
         (Value::String(_), 2) => {
             // Letters at random, which no database can compress into an index.
             let length = *pick(random, &[255, 256, 4000]);
-            Value::from((0..length).map(|_| random.random_range('a'..='z')).collect::<String>()).to_string()
+            Value::from(
+                (0..length)
+                    .map(|_| random.random_range('a'..='z'))
+                    .collect::<String>(),
+            )
+            .to_string()
         }
         (Value::String(_), _) => (*pick(random, STRINGS)).into(),
         _ => (*pick(random, OTHERS)).into(),
@@ -139,8 +171,16 @@ fn neighbour(random: &mut ChaCha8Rng, old: &str) -> String {
 pub fn lines(random: &mut ChaCha8Rng, input: &[String], donors: &[String]) -> Vec<String> {
     let mut lines = input.to_vec();
     for _ in 0..*pick(random, &[1, 1, 1, 2, 3]) {
-        let (one, other) = (random.random_range(0..lines.len()), random.random_range(0..lines.len()));
-        let donor = if random.random() { &lines[other] } else { pick(random, donors) }.clone();
+        let (one, other) = (
+            random.random_range(0..lines.len()),
+            random.random_range(0..lines.len()),
+        );
+        let donor = if random.random() {
+            &lines[other]
+        } else {
+            pick(random, donors)
+        }
+        .clone();
         match random.random_range(0..20) {
             0 if lines.len() > 1 => drop(lines.remove(one)),
             1 => lines.truncate(one + 1),

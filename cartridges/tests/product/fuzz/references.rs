@@ -18,22 +18,36 @@ on_both_backends!(a_cursor_or_an_address_gives_an_answer_or_a_refusal);
 
 /// Half of the time one run of digits changes, which keeps the syntax.
 fn mutant(random: &mut ChaCha8Rng, input: &str) -> String {
-    let digits: Vec<_> = input.match_indices(|it: char| it.is_ascii_digit()).map(|(index, _)| index).collect();
+    let digits: Vec<_> = input
+        .match_indices(|it: char| it.is_ascii_digit())
+        .map(|(index, _)| index)
+        .collect();
     if digits.is_empty() || random.random() {
         return mutate::text(random, input);
     }
     let start = *pick(random, &digits);
     let end = (start..).find(|index| !digits.contains(index)).unwrap();
-    let edges = [0, u32::MAX.into(), 1 << 32, i64::MAX as u64, 1 << 63, u64::MAX];
+    let edges = [
+        0,
+        u32::MAX.into(),
+        1 << 32,
+        i64::MAX as u64,
+        1 << 63,
+        u64::MAX,
+    ];
     let number = match random.random_range(0..4) {
         0 => pick(random, &edges).to_string(),
         1 => pick(random, &["0", "9"]).repeat(end - start),
-        _ => (start..end).map(|_| random.random_range('0'..='9')).collect(),
+        _ => (start..end)
+            .map(|_| random.random_range('0'..='9'))
+            .collect(),
     };
     [&input[..start], &number, &input[end..]].concat()
 }
 
-fn is_read_as_it_is_written<T: FromStr<Err = Refusal> + Display + Debug + PartialEq>(seeds: &[String]) {
+fn is_read_as_it_is_written<T: FromStr<Err = Refusal> + Display + Debug + PartialEq>(
+    seeds: &[String],
+) {
     let mut cases = Cases::new(100);
     while let Some(random) = &mut cases.start() {
         let seed = pick(random, seeds).clone();
@@ -52,15 +66,34 @@ fn is_read_as_it_is_written<T: FromStr<Err = Refusal> + Display + Debug + Partia
 
 #[test]
 fn an_address_that_is_read_is_written_as_the_same_one() {
-    let addresses = [At::START, At { branch: 12, seq: 345 }, At { branch: u32::MAX, seq: u64::MAX }];
+    let addresses = [
+        At::START,
+        At {
+            branch: 12,
+            seq: 345,
+        },
+        At {
+            branch: u32::MAX,
+            seq: u64::MAX,
+        },
+    ];
     is_read_as_it_is_written::<At>(&addresses.map(|at| at.to_string()));
 }
 
 #[test]
 fn a_time_that_is_read_is_written_as_the_same_one() {
-    let (time, ever) = (Time::from_micros(1_621_408_701_123_456), std::time::Duration::MAX);
-    let written = [time, Time::from_micros(-1), time + ever, time - ever].map(|time| time.to_string());
-    let others = ["2021-05-19", "2021-05-19 07:18:21 UTC", "9999-12-30 23:59:60 +0545", "19 May 2021 09:18:21 -0700"];
+    let (time, ever) = (
+        Time::from_micros(1_621_408_701_123_456),
+        std::time::Duration::MAX,
+    );
+    let written =
+        [time, Time::from_micros(-1), time + ever, time - ever].map(|time| time.to_string());
+    let others = [
+        "2021-05-19",
+        "2021-05-19 07:18:21 UTC",
+        "9999-12-30 23:59:60 +0545",
+        "19 May 2021 09:18:21 -0700",
+    ];
     is_read_as_it_is_written::<Time>(&[written, others.map(Into::into)].concat());
 }
 
@@ -79,16 +112,23 @@ async fn a_cursor_or_an_address_gives_an_answer_or_a_refusal(database: &TestData
     for history in seeds::histories() {
         bench.import(joined(&history)).await.unwrap();
     }
-    let (projections, options) = (roomlog_cartridges::app().read_models(store).unwrap(), WorkerOptions::default());
+    let (projections, options) = (
+        roomlog_cartridges::app().read_models(store).unwrap(),
+        WorkerOptions::default(),
+    );
     let mut worker = roomlog::projections::Projector::new(&projections, options);
-    store.work(&mut worker, options, Until::Idle, &|_| {}).await.unwrap();
+    store
+        .work(&mut worker, options, Until::Idle, &|_| {})
+        .await
+        .unwrap();
 
-    let mut searches = [(None, None), (Some("notes"), None), (None, Some("import"))].map(|(room, actor)| Search {
-        room: room.map(Into::into),
-        actor: actor.map(Into::into),
-        limit: Some(2),
-        ..Search::default()
-    });
+    let mut searches =
+        [(None, None), (Some("notes"), None), (None, Some("import"))].map(|(room, actor)| Search {
+            room: room.map(Into::into),
+            actor: actor.map(Into::into),
+            limit: Some(2),
+            ..Search::default()
+        });
     for first in &mut searches {
         first.after = search(store, cartridges, first).await.unwrap().next;
     }
@@ -108,19 +148,40 @@ async fn a_cursor_or_an_address_gives_an_answer_or_a_refusal(database: &TestData
                 let first = pick(random, &searches);
                 let after = mutant(random, first.after.as_ref().unwrap());
                 cases.trying(&after);
-                search(store, cartridges, &Search { after: Some(after), ..first.clone() }).await.map(drop)
+                search(
+                    store,
+                    cartridges,
+                    &Search {
+                        after: Some(after),
+                        ..first.clone()
+                    },
+                )
+                .await
+                .map(drop)
             }
             1 => {
                 let first = pick(random, &queries);
                 let after = mutant_bookmark(random, first.after.as_ref().unwrap());
                 cases.trying(&after);
-                projections.query("rooms", &Query { after: Some(after), ..first.clone() }).await.map(drop)
+                projections
+                    .query(
+                        "rooms",
+                        &Query {
+                            after: Some(after),
+                            ..first.clone()
+                        },
+                    )
+                    .await
+                    .map(drop)
             }
             _ => {
                 let text = mutant(random, &head.at.to_string());
                 cases.trying(&text);
                 match text.parse() {
-                    Ok(at) => store.state_at(&head, cartridges.of(&head.room).unwrap(), at).await.map(drop),
+                    Ok(at) => store
+                        .state_at(&head, cartridges.of(&head.room).unwrap(), at)
+                        .await
+                        .map(drop),
                     Err(refusal) => Err(Error::Refused(refusal)),
                 }
             }

@@ -25,22 +25,35 @@ const ENGINE: &str = r#"{"room":"timed","cartridge":"document","type":"Set","dat
 /// One room each, as lines to import. Every line has the same time, so that a seed gives the same cases in every run.
 pub fn histories() -> Vec<Vec<String>> {
     let mut campaign = Vec::new();
-    write_campaigns(DemoSize { rooms: 1, events: 10, seed: 1 }, &mut campaign).unwrap();
+    write_campaigns(
+        DemoSize {
+            rooms: 1,
+            events: 10,
+            seed: 1,
+        },
+        &mut campaign,
+    )
+    .unwrap();
     let fixtures = [Document::FIXTURES, Tabletop::FIXTURES, Race::FIXTURES].concat();
     let dated = |line: &str| {
         let mut line: Value = line.parse().unwrap();
         line["time"] = json!("2021-05-19T07:18:21.5Z");
         line.to_string()
     };
-    let all = fixtures.into_iter().chain([ENGINE, str::from_utf8(&campaign).unwrap()]);
-    all.map(|history| history.lines().map(dated).collect()).collect()
+    let all = fixtures
+        .into_iter()
+        .chain([ENGINE, str::from_utf8(&campaign).unwrap()]);
+    all.map(|history| history.lines().map(dated).collect())
+        .collect()
 }
 
 /// Gives each whole record the hash that it should have, as anyone could. Returns the last one's line as JSON.
 pub fn rehash(lines: &mut [String]) -> Option<Value> {
     let (mut previous, mut last) = (Hash::default(), None);
     for line in lines {
-        let Ok((name, cartridge, record)) = exported_record(line) else { continue };
+        let Ok((name, cartridge, record)) = exported_record(line) else {
+            continue;
+        };
         previous = record.expected_hash(&room(&name, &cartridge), previous);
         *line = line.replace(&record.hash.to_string(), &previous.to_string());
         last = Some(json!({ "position": record.position, "at": record.at, "hash": previous }));
@@ -49,7 +62,11 @@ pub fn rehash(lines: &mut [String]) -> Option<Value> {
 }
 
 fn room(name: &str, cartridge: &str) -> Room {
-    Room { key: RoomKey { part: 0, id: 0 }, name: name.into(), cartridge: cartridge.into() }
+    Room {
+        key: RoomKey { part: 0, id: 0 },
+        name: name.into(),
+        cartridge: cartridge.into(),
+    }
 }
 
 /// An exported line, read and written again.
@@ -65,21 +82,36 @@ pub struct Bench {
 
 impl Bench {
     pub async fn open(database: &TestDatabase) -> Self {
-        let options = StoreOptions { partitions: 1, ..StoreOptions::default() };
-        let formats = Formats::default().with::<Document>().and_then(Formats::with::<Tabletop>);
+        let options = StoreOptions {
+            partitions: 1,
+            ..StoreOptions::default()
+        };
+        let formats = Formats::default()
+            .with::<Document>()
+            .and_then(Formats::with::<Tabletop>);
         Self {
-            store: Store::open_with(database.location(), &options).await.unwrap(),
+            store: Store::open_with(database.location(), &options)
+                .await
+                .unwrap(),
             formats: formats.and_then(Formats::with::<Race>).unwrap(),
         }
     }
 
     pub async fn import(&self, input: impl Into<Vec<u8>>) -> Result<Imported, Error> {
-        roomlog::store::import(&self.store, self.formats.cartridges(), Cursor::new(input.into())).await
+        roomlog::store::import(
+            &self.store,
+            self.formats.cartridges(),
+            Cursor::new(input.into()),
+        )
+        .await
     }
 
     pub async fn export(&self) -> String {
         let mut output = Vec::new();
-        roomlog::store::export(&self.store, None, &mut output, &|_| {}).await.unwrap().unwrap();
+        roomlog::store::export(&self.store, None, &mut output, &|_| {})
+            .await
+            .unwrap()
+            .unwrap();
         String::from_utf8(output).unwrap()
     }
 
@@ -95,15 +127,32 @@ impl Bench {
     }
 
     pub async fn assert_intact(&self) {
-        let found = verify(&self.store, &VerifyOptions::default(), &|_| {}).await.unwrap();
+        let found = verify(&self.store, &VerifyOptions::default(), &|_| {})
+            .await
+            .unwrap();
         assert!(found.intact, "{:?}", found.problems);
     }
 
     /// Much quicker than a new database.
     pub async fn empty(&self) {
-        let mut transaction = self.store.db().begin(std::time::Duration::from_secs(60)).await.unwrap();
-        for table in ["rooms", "records", "feed", "personal", "blobs", "diagnostics"] {
-            transaction.execute(sql(format!("DELETE FROM roomlog_{table}"))).await.unwrap();
+        let mut transaction = self
+            .store
+            .db()
+            .begin(std::time::Duration::from_secs(60))
+            .await
+            .unwrap();
+        for table in [
+            "rooms",
+            "records",
+            "feed",
+            "personal",
+            "blobs",
+            "diagnostics",
+        ] {
+            transaction
+                .execute(sql(format!("DELETE FROM roomlog_{table}")))
+                .await
+                .unwrap();
         }
         transaction.commit().await.unwrap();
     }

@@ -15,9 +15,16 @@ const LENGTH: usize = 96;
 const HEADER: usize = 112;
 
 fn seal(key: SnapshotKey, bytes: &mut [u8]) {
-    let numbers = [key.branch.room.id as u64, key.branch.number.into(), key.seq, key.schema_version.into()];
+    let numbers = [
+        key.branch.room.id as u64,
+        key.branch.number.into(),
+        key.seq,
+        key.schema_version.into(),
+    ];
     if let Some((checksum, rest)) = bytes.split_at_mut_checked(CHECKSUM) {
-        let covered = Sha256::new().chain_update(numbers.map(u64::to_be_bytes).as_flattened()).chain_update(rest);
+        let covered = Sha256::new()
+            .chain_update(numbers.map(u64::to_be_bytes).as_flattened())
+            .chain_update(rest);
         checksum.copy_from_slice(&covered.finalize());
     }
 }
@@ -28,13 +35,25 @@ fn mutant(random: &mut ChaCha8Rng, original: &[u8]) -> Vec<u8> {
         0 => drop(bytes.splice(..HEADER, mutate::bytes(random, &original[..HEADER]))),
         1 => {
             let within = random.random_range(0..body);
-            let length = *pick(random, &[0, within, within & !3, body, body + 1, u64::MAX.into(), u128::MAX]);
+            let length = *pick(
+                random,
+                &[
+                    0,
+                    within,
+                    within & !3,
+                    body,
+                    body + 1,
+                    u64::MAX.into(),
+                    u128::MAX,
+                ],
+            );
             bytes[LENGTH..HEADER].copy_from_slice(&length.to_be_bytes());
         }
         // rkyv's lengths and offsets are aligned words of 32 bits.
         2 => {
             let word = random.random_range(HEADER..original.len() - 3) & !3;
-            bytes[word..word + 4].copy_from_slice(&pick(random, &[0, 1, -1, -8, i32::MAX, i32::MIN]).to_le_bytes());
+            bytes[word..word + 4]
+                .copy_from_slice(&pick(random, &[0, 1, -1, -8, i32::MAX, i32::MIN]).to_le_bytes());
         }
         _ => bytes = mutate::bytes(random, original),
     }
@@ -50,9 +69,18 @@ async fn a_changed_snapshot_is_refused_and_a_resealed_one_is_never_a_panic() {
     }
     for head in bench.store.rooms("", 100).await.unwrap() {
         let format = bench.formats.of(&head.room).unwrap();
-        let state = bench.store.state_at(&head, format.cartridge(), head.at).await.unwrap();
+        let state = bench
+            .store
+            .state_at(&head, format.cartridge(), head.at)
+            .await
+            .unwrap();
         let key = SnapshotKey::new(head.room.key, head.at, format.version());
-        snapshots.push((format, key, head.hash, format.encode(key, head.hash, &state).unwrap()));
+        snapshots.push((
+            format,
+            key,
+            head.hash,
+            format.encode(key, head.hash, &state).unwrap(),
+        ));
     }
 
     let mut cases = Cases::new(30);
@@ -63,13 +91,22 @@ async fn a_changed_snapshot_is_refused_and_a_resealed_one_is_never_a_panic() {
         if sealed {
             seal(*key, &mut bytes);
         }
-        cases.trying(format!("{} bytes of {}", bytes.len(), format.cartridge().name()));
-        let Ok(state) = format.decode(*key, *record, &bytes) else { continue };
+        cases.trying(format!(
+            "{} bytes of {}",
+            bytes.len(),
+            format.cartridge().name()
+        ));
+        let Ok(state) = format.decode(*key, *record, &bytes) else {
+            continue;
+        };
         cases.accepted();
         assert!(sealed || bytes[..] == original[..]);
         assert_eq!(bytes[CHECKSUM..LENGTH], original[CHECKSUM..LENGTH]);
         let written = format.encode(*key, *record, &state).unwrap();
-        assert_eq!(format.digest(&format.decode(*key, *record, &written).unwrap()), format.digest(&state));
+        assert_eq!(
+            format.digest(&format.decode(*key, *record, &written).unwrap()),
+            format.digest(&state)
+        );
     }
     cases.finish();
 }

@@ -10,8 +10,17 @@ pub fn check(mut cluster: Cluster, history: &History) -> Journal {
     settle(&mut cluster);
     let roomlog = cluster.roomlog();
     let journal = Journal::replay(&roomlog.list("export"));
-    let problems = [history.problems(&journal), stored_problems(&roomlog, &journal)].concat();
-    assert!(problems.is_empty(), "{} problems: {:#?}", problems.len(), &problems[..problems.len().min(20)]);
+    let problems = [
+        history.problems(&journal),
+        stored_problems(&roomlog, &journal),
+    ]
+    .concat();
+    assert!(
+        problems.is_empty(),
+        "{} problems: {:#?}",
+        problems.len(),
+        &problems[..problems.len().min(20)]
+    );
     journal
 }
 
@@ -19,11 +28,16 @@ pub fn check(mut cluster: Cluster, history: &History) -> Journal {
 pub fn settle(cluster: &mut Cluster) {
     let roomlog = cluster.roomlog();
     wait_until("the read models caught up", || {
-        roomlog.list("projections status").iter().all(|build| build["lag"] == 0 && build["parked"] == 0)
+        roomlog
+            .list("projections status")
+            .iter()
+            .all(|build| build["lag"] == 0 && build["parked"] == 0)
     });
     cluster.assert_running();
     // A drain would snapshot every head, and leave no tail to check.
-    PROCESSES.into_iter().for_each(|process| cluster.stop(process, "KILL"));
+    PROCESSES
+        .into_iter()
+        .for_each(|process| cluster.stop(process, "KILL"));
 }
 
 /// Where the hash chain is broken, or what was derived from the journal differs from it.
@@ -35,10 +49,14 @@ pub fn stored_problems(roomlog: &Binary, journal: &Journal) -> Vec<String> {
     }
     let mut snapshots = 0;
     for room in ROOMS {
-        let [loaded, replayed] = ["", "--replay"].map(|how| roomlog.get(&format!("state {room} {how}")));
+        let [loaded, replayed] =
+            ["", "--replay"].map(|how| roomlog.get(&format!("state {room} {how}")));
         snapshots += usize::from(!loaded["hydration"]["snapshot"].is_null());
         if [&loaded["state"], &replayed["state"]] != [journal.head(room); 2] {
-            problems.push(format!("a state differs from replay: {loaded} {replayed} {}", journal.head(room)));
+            problems.push(format!(
+                "a state differs from replay: {loaded} {replayed} {}",
+                journal.head(room)
+            ));
         }
     }
     problems.extend((snapshots == 0).then(|| "no room loads from a snapshot".into()));
@@ -47,9 +65,15 @@ pub fn stored_problems(roomlog: &Binary, journal: &Journal) -> Vec<String> {
     roomlog.get("projections run --until-idle");
     for name in ["activity", "rooms"] {
         let rows = || roomlog.list(&format!("projections query {name}"));
-        let (kept, _, rebuilt) = (rows(), roomlog.get(&format!("projections rebuild {name}")), rows());
+        let (kept, _, rebuilt) = (
+            rows(),
+            roomlog.get(&format!("projections rebuild {name}")),
+            rows(),
+        );
         if kept != rebuilt || kept.len() != ROOMS.len() {
-            problems.push(format!("{name} differs from its rebuild: {kept:?} {rebuilt:?}"));
+            problems.push(format!(
+                "{name} differs from its rebuild: {kept:?} {rebuilt:?}"
+            ));
         }
     }
     problems

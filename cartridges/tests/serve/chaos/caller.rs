@@ -44,7 +44,9 @@ pub struct Ending {
 impl Ending {
     pub fn outcome(&self) -> Outcome {
         match &self.answer {
-            Some(Ok(stored)) => Outcome::Acknowledged(stored["at"].as_str().expect("an address").into()),
+            Some(Ok(stored)) => {
+                Outcome::Acknowledged(stored["at"].as_str().expect("an address").into())
+            }
             Some(Err(_)) if !self.outstanding => Outcome::Refused,
             None if !self.in_doubt => Outcome::Refused,
             _ => Outcome::Unknown,
@@ -54,21 +56,48 @@ impl Ending {
 
 impl<'a> Caller<'a> {
     pub fn new(entrance: &'a Entrance) -> Self {
-        Self { entrance, client: Client::new(PATIENCE), patience: PATIENCE, door: 0 }
+        Self {
+            entrance,
+            client: Client::new(PATIENCE),
+            patience: PATIENCE,
+            door: 0,
+        }
     }
 
-    pub fn call(&mut self, method: &str, path: &str, key: &str, body: &Value, persistence: Persistence) -> Ending {
+    pub fn call(
+        &mut self,
+        method: &str,
+        path: &str,
+        key: &str,
+        body: &Value,
+        persistence: Persistence,
+    ) -> Ending {
         let (Entrance { doors, token }, body) = (self.entrance, body.to_string());
-        let (request, mut ending) = (Request { method, path, token, key, body: &body }, Ending::default());
+        let (request, mut ending) = (
+            Request {
+                method,
+                path,
+                token,
+                key,
+                body: &body,
+            },
+            Ending::default(),
+        );
         let goes_on = |tries: &u32| match persistence {
             Persistence::FewTries => *tries < FEW_TRIES,
             Persistence::Until(stopping) => !stopping.load(Ordering::Relaxed),
         };
         for _ in (0..).take_while(goes_on) {
             let door = &doors[self.door];
-            match door.server().map(|_| self.client.send(&url(door), request, Some(self.patience))) {
+            match door
+                .server()
+                .map(|_| self.client.send(&url(door), request, Some(self.patience)))
+            {
                 Some(Ok(reply)) => {
-                    let body = reply.text.parse().unwrap_or_else(|_| Value::from(reply.text));
+                    let body = reply
+                        .text
+                        .parse()
+                        .unwrap_or_else(|_| Value::from(reply.text));
                     let owner = doors.iter().position(|door| body["owner"] == url(door));
                     if let (307, Some(owner)) = (reply.status, owner) {
                         self.door = owner;
@@ -76,7 +105,11 @@ impl<'a> Caller<'a> {
                     } else if reply.status != 503 {
                         self.patience = PATIENCE;
                         return Ending {
-                            answer: Some(if reply.status == 200 { Ok(body) } else { Err(body) }),
+                            answer: Some(if reply.status == 200 {
+                                Ok(body)
+                            } else {
+                                Err(body)
+                            }),
                             ..ending
                         };
                     }

@@ -42,8 +42,12 @@ pub enum Process {
     Pregenerator,
 }
 
-pub const PROCESSES: [Process; 4] =
-    [Process::FirstHost, Process::SecondHost, Process::Projector, Process::Pregenerator];
+pub const PROCESSES: [Process; 4] = [
+    Process::FirstHost,
+    Process::SecondHost,
+    Process::Projector,
+    Process::Pregenerator,
+];
 
 /// How clients reach the hosts. A proxy stands before each, so that its address outlasts it and is never a stranger's.
 #[derive(Clone)]
@@ -74,19 +78,38 @@ fn binary(database: &str) -> Binary {
 
 impl Cluster {
     pub fn start(backend: Backend) -> Self {
-        let (files, postgres) =
-            (TestDatabase::sqlite(), (backend == Backend::Postgres).then(|| OwnPostgres::start_with("")));
-        let links =
-            postgres.iter().flat_map(|server| PROCESSES.map(|_| Proxy::start(Some(server.address())))).collect();
+        let (files, postgres) = (
+            TestDatabase::sqlite(),
+            (backend == Backend::Postgres).then(|| OwnPostgres::start_with("")),
+        );
+        let links = postgres
+            .iter()
+            .flat_map(|server| PROCESSES.map(|_| Proxy::start(Some(server.address()))))
+            .collect();
         let token = token(&binary(files.location()), "gm", "gm", "");
-        let entrance = Entrance { doors: Arc::new([(); 2].map(|()| Proxy::start(None))), token };
-        let mut cluster = Self { running: Default::default(), entrance, links, postgres, files };
+        let entrance = Entrance {
+            doors: Arc::new([(); 2].map(|()| Proxy::start(None))),
+            token,
+        };
+        let mut cluster = Self {
+            running: Default::default(),
+            entrance,
+            links,
+            postgres,
+            files,
+        };
 
-        cluster.roomlog().get("snapshots schedule --release next --all --partitions 4");
+        cluster
+            .roomlog()
+            .get("snapshots schedule --release next --all --partitions 4");
         let founder = Served::start(&cluster.roomlog(), "--log warn");
-        ROOMS.iter().for_each(|room| founder.create(room, "document", &cluster.entrance.token));
+        ROOMS
+            .iter()
+            .for_each(|room| founder.create(room, "document", &cluster.entrance.token));
         drop(founder);
-        PROCESSES.into_iter().for_each(|process| cluster.launch(process));
+        PROCESSES
+            .into_iter()
+            .for_each(|process| cluster.launch(process));
         cluster
     }
 
@@ -103,36 +126,58 @@ impl Cluster {
     }
 
     pub fn database(&self) -> &str {
-        self.postgres.as_ref().map_or(self.files.location(), OwnPostgres::url)
+        self.postgres
+            .as_ref()
+            .map_or(self.files.location(), OwnPostgres::url)
     }
 
     /// The binary with the default timeout, and no proxy in its way.
     pub fn roomlog(&self) -> Binary {
-        binary(self.database()).with("ROOMLOG_LEASE", "2s").with("ROOMLOG_POLL", "200ms")
+        binary(self.database())
+            .with("ROOMLOG_LEASE", "2s")
+            .with("ROOMLOG_POLL", "200ms")
     }
 
     pub fn log(&self, process: Process) -> String {
-        std::fs::read_to_string(self.files.scratch().join(format!("{process:?}"))).unwrap_or_default()
+        std::fs::read_to_string(self.files.scratch().join(format!("{process:?}")))
+            .unwrap_or_default()
     }
 
     pub fn signal(&self, process: Process, signal: &str) {
-        self.running[process as usize].as_ref().expect("it was launched").signal(signal);
+        self.running[process as usize]
+            .as_ref()
+            .expect("it was launched")
+            .signal(signal);
     }
 
     /// Signals a process and waits for it to end.
     pub fn stop(&mut self, process: Process, signal: &str) {
-        self.entrance.doors.get(process as usize).inspect(|door| door.point_at(None));
+        self.entrance
+            .doors
+            .get(process as usize)
+            .inspect(|door| door.point_at(None));
         self.signal(process, signal);
-        let mut stopping = self.running[process as usize].take().expect("it was launched");
-        wait_until("the process ended", || stopping.0.try_wait().unwrap().is_some());
+        let mut stopping = self.running[process as usize]
+            .take()
+            .expect("it was launched");
+        wait_until("the process ended", || {
+            stopping.0.try_wait().unwrap().is_some()
+        });
     }
 
     /// Returns once the process is at work. One that cannot open the database in time ends, and is started again.
     pub fn launch(&mut self, process: Process) {
-        let database = self.postgres.as_ref().map(|server| server.url_through(self.link(process)));
-        let binary = binary(database.as_deref().unwrap_or(self.database()))
-            .after(format!("exec 2>>'{}/{process:?}'", self.files.scratch().display()));
-        let binary = SETTINGS.iter().fold(binary, |binary, (variable, value)| binary.with(variable, value));
+        let database = self
+            .postgres
+            .as_ref()
+            .map(|server| server.url_through(self.link(process)));
+        let binary = binary(database.as_deref().unwrap_or(self.database())).after(format!(
+            "exec 2>>'{}/{process:?}'",
+            self.files.scratch().display()
+        ));
+        let binary = SETTINGS.iter().fold(binary, |binary, (variable, value)| {
+            binary.with(variable, value)
+        });
         wait_until("the process started", || {
             self.running[process as usize] = match process {
                 Process::Projector => self.once_at_work(binary.start("projections run")),
@@ -140,7 +185,9 @@ impl Cluster {
                 Process::FirstHost | Process::SecondHost => {
                     let door = &self.entrance.doors[process as usize];
                     Served::try_start(&binary, &format!("--advertise {}", url(door))).map(|host| {
-                        door.point_at(Some(host.url.trim_start_matches("http://").parse().unwrap()));
+                        door.point_at(Some(
+                            host.url.trim_start_matches("http://").parse().unwrap(),
+                        ));
                         host.process
                     })
                 }
@@ -150,14 +197,27 @@ impl Cluster {
     }
 
     fn once_at_work(&self, mut worker: Running) -> Option<Running> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let options = StoreOptions { read_only: true, ..Default::default() };
-        let store = runtime.block_on(roomlog::Store::open_with(self.database(), &options)).unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
+        let options = StoreOptions {
+            read_only: true,
+            ..Default::default()
+        };
+        let store = runtime
+            .block_on(roomlog::Store::open_with(self.database(), &options))
+            .unwrap();
         let (owner, mut ended) = (format!("{}-%", worker.0.id()), false);
         wait_until("the worker joined its crew", || {
-            let joined = sql("SELECT job FROM roomlog_workers WHERE owner LIKE $1").bind(owner.as_str());
+            let joined =
+                sql("SELECT job FROM roomlog_workers WHERE owner LIKE $1").bind(owner.as_str());
             ended = worker.0.try_wait().unwrap().is_some();
-            ended || runtime.block_on(store.db().read_first::<(String,)>(joined)).unwrap().is_some()
+            ended
+                || runtime
+                    .block_on(store.db().read_first::<(String,)>(joined))
+                    .unwrap()
+                    .is_some()
         });
         runtime.block_on(store.close());
         (!ended).then_some(worker)
@@ -166,9 +226,17 @@ impl Cluster {
     /// No fault is a reason for a process to end by itself, or to panic.
     pub fn assert_running(&mut self) {
         for process in PROCESSES {
-            let ended = self.running[process as usize].as_mut().expect("it was launched").0.try_wait().unwrap();
+            let ended = self.running[process as usize]
+                .as_mut()
+                .expect("it was launched")
+                .0
+                .try_wait()
+                .unwrap();
             assert_eq!(ended, None, "{process:?} ended");
-            assert!(!self.log(process).contains("panicked"), "{process:?} panicked");
+            assert!(
+                !self.log(process).contains("panicked"),
+                "{process:?} panicked"
+            );
         }
     }
 }
@@ -178,7 +246,10 @@ impl Drop for Cluster {
         for process in PROCESSES.into_iter().filter(|_| std::thread::panicking()) {
             let log = self.log(process);
             let lines: Vec<_> = log.lines().collect();
-            eprintln!("The end of {process:?}'s log:\n{}\n", lines[lines.len().saturating_sub(20)..].join("\n"));
+            eprintln!(
+                "The end of {process:?}'s log:\n{}\n",
+                lines[lines.len().saturating_sub(20)..].join("\n")
+            );
         }
     }
 }

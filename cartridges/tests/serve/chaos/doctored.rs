@@ -19,22 +19,42 @@ fn the_checks_notice_a_doctored_history_journal_or_read_model() {
     assert_eq!(history.problems(&journal), [""; 0]);
 
     let write = history.writes.len() - 1;
-    let record = export.iter().position(|record| record["command"] == history.writes[write].id).unwrap();
+    let record = export
+        .iter()
+        .position(|record| record["command"] == history.writes[write].id)
+        .unwrap();
     let notices = |problem: &str, doctor: &dyn Fn(&mut History, &mut Vec<Value>)| {
         let (mut history, mut export) = (history.clone(), export.clone());
         doctor(&mut history, &mut export);
         assert_among(problem, &history.problems(&Journal::replay(&export)));
     };
-    notices("acknowledged and lost", &|_, export| drop(export.remove(record)));
-    notices("stored twice", &|_, export| export.push(export[record].clone()));
-    notices("never sent", &|_, export| export[record]["command"] = json!("a stranger's"));
-    notices("refused and stored", &|history, _| history.writes[write].outcome = Outcome::Refused);
-    notices("stored at another", &|history, _| history.writes[write].outcome = Outcome::Acknowledged("1@0".into()));
-    notices("stored with other", &|history, _| history.writes[write].change = Change::Command(json!({})));
-    notices("a view differs", &|history, _| history.views[0].state["entries"]["k0"] = json!("unseen"));
+    notices("acknowledged and lost", &|_, export| {
+        drop(export.remove(record))
+    });
+    notices("stored twice", &|_, export| {
+        export.push(export[record].clone())
+    });
+    notices("never sent", &|_, export| {
+        export[record]["command"] = json!("a stranger's")
+    });
+    notices("refused and stored", &|history, _| {
+        history.writes[write].outcome = Outcome::Refused
+    });
+    notices("stored at another", &|history, _| {
+        history.writes[write].outcome = Outcome::Acknowledged("1@0".into())
+    });
+    notices("stored with other", &|history, _| {
+        history.writes[write].change = Change::Command(json!({}))
+    });
+    notices("a view differs", &|history, _| {
+        history.views[0].state["entries"]["k0"] = json!("unseen")
+    });
 
     tokio::runtime::Runtime::new().unwrap().block_on(async {
-        run_sql(cluster.database(), "UPDATE roomlog_records SET actor = 'another' WHERE position = 1");
+        run_sql(
+            cluster.database(),
+            "UPDATE roomlog_records SET actor = 'another' WHERE position = 1",
+        );
     });
     let mut altered = export.clone();
     altered[record]["data"]["value"] = json!("another");
@@ -46,5 +66,8 @@ fn the_checks_notice_a_doctored_history_journal_or_read_model() {
 
 #[track_caller]
 fn assert_among(problem: &str, problems: &[String]) {
-    assert!(problems.iter().any(|found| found.starts_with(problem)), "{problem:?} in {problems:#?}");
+    assert!(
+        problems.iter().any(|found| found.starts_with(problem)),
+        "{problem:?} in {problems:#?}"
+    );
 }

@@ -35,9 +35,23 @@ impl Fault {
         use Fault::*;
         let round: &[Self] = match backend {
             Backend::Sqlite => &[Kill, Freeze, Drain, Kill, Kill, Kill, Kill],
-            Backend::Postgres => {
-                &[Kill, Cut, Freeze, Stall, Silence, ServerCrash, Drain, Kill, Cut, Kill, Cut, Kill, Cut, Kill, Cut]
-            }
+            Backend::Postgres => &[
+                Kill,
+                Cut,
+                Freeze,
+                Stall,
+                Silence,
+                ServerCrash,
+                Drain,
+                Kill,
+                Cut,
+                Kill,
+                Cut,
+                Kill,
+                Cut,
+                Kill,
+                Cut,
+            ],
         };
         let mut faults: Vec<_> = round.iter().copied().cycle().take(count).collect();
         faults.shuffle(random);
@@ -45,10 +59,24 @@ impl Fault {
     }
 
     pub fn inflict(self, cluster: &mut Cluster, random: &mut ChaCha8Rng) {
-        let victim = *[FirstHost, SecondHost, FirstHost, SecondHost, Projector, Pregenerator].choose(random).unwrap();
-        let cut_off = if random.random_ratio(1, 4) { PROCESSES.to_vec() } else { vec![victim] };
+        let victim = *[
+            FirstHost,
+            SecondHost,
+            FirstHost,
+            SecondHost,
+            Projector,
+            Pregenerator,
+        ]
+        .choose(random)
+        .unwrap();
+        let cut_off = if random.random_ratio(1, 4) {
+            PROCESSES.to_vec()
+        } else {
+            vec![victim]
+        };
         let links = || cut_off.iter().map(|process| cluster.link(*process));
-        let mut pause = |milliseconds| sleep(Duration::from_millis(random.random_range(milliseconds)));
+        let mut pause =
+            |milliseconds| sleep(Duration::from_millis(random.random_range(milliseconds)));
         pause(0..300);
         match self {
             Self::Kill | Self::Drain => {

@@ -49,20 +49,43 @@ pub struct View {
 impl History {
     pub fn problems(&self, journal: &Journal) -> Vec<String> {
         let mut problems = self.surprises.clone();
-        for write @ Write { room, id, change, outcome, .. } in &self.writes {
+        for write @ Write {
+            room,
+            id,
+            change,
+            outcome,
+            ..
+        } in &self.writes
+        {
             let problem = match (journal.stored(room, id), outcome) {
                 ([_, _, ..], _) => "stored twice",
                 ([], Outcome::Acknowledged(_)) => "acknowledged and lost",
                 ([_], Outcome::Refused) => "refused and stored",
-                ([record], Outcome::Acknowledged(at)) if record["at"] != *at => "stored at another address",
-                ([record], _) if !journal.is_record_of(record, change) => "stored with other content",
+                ([record], Outcome::Acknowledged(at)) if record["at"] != *at => {
+                    "stored at another address"
+                }
+                ([record], _) if !journal.is_record_of(record, change) => {
+                    "stored with other content"
+                }
                 _ => continue,
             };
             problems.push(format!("{problem}: {write:?}"));
         }
-        let sent: BTreeSet<_> = self.writes.iter().map(|write| (write.room, write.id.as_str())).collect();
-        problems.extend(journal.commands().filter(|it| !sent.contains(it)).map(|it| format!("never sent: {it:?}")));
-        let false_views = self.views.iter().filter(|view| journal.state(view.room, &view.at) != Some(&view.state));
+        let sent: BTreeSet<_> = self
+            .writes
+            .iter()
+            .map(|write| (write.room, write.id.as_str()))
+            .collect();
+        problems.extend(
+            journal
+                .commands()
+                .filter(|it| !sent.contains(it))
+                .map(|it| format!("never sent: {it:?}")),
+        );
+        let false_views = self
+            .views
+            .iter()
+            .filter(|view| journal.state(view.room, &view.at) != Some(&view.state));
         problems.extend(false_views.map(|view| format!("a view differs from replay: {view:?}")));
         problems
     }
@@ -70,7 +93,10 @@ impl History {
     pub fn summary(&self, journal: &Journal) -> String {
         let count = |counts: &dyn Fn(&Write) -> bool| {
             let counted = self.writes.iter().filter(|write| counts(write));
-            counted.map(|write| &write.id).collect::<BTreeSet<_>>().len()
+            counted
+                .map(|write| &write.id)
+                .collect::<BTreeSet<_>>()
+                .len()
         };
         let acknowledged = |write: &Write| matches!(write.outcome, Outcome::Acknowledged(_));
         format!(
@@ -82,7 +108,8 @@ impl History {
             self.views.len(),
             count(&|write| write.was_in_doubt && write.outcome != Outcome::Unknown),
             count(&|write| write.outcome == Outcome::Unknown),
-            count(&|write| write.outcome == Outcome::Unknown && !journal.stored(write.room, &write.id).is_empty()),
+            count(&|write| write.outcome == Outcome::Unknown
+                && !journal.stored(write.room, &write.id).is_empty()),
         )
     }
 }

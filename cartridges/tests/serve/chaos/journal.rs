@@ -32,7 +32,11 @@ impl Journal {
                 None => apply(journal.head(&room).clone(), record),
             };
             journal.enter(&room, text(&record["at"]), state);
-            journal.records.entry((room, text(&record["command"]).into())).or_default().push(record.clone());
+            journal
+                .records
+                .entry((room, text(&record["command"]).into()))
+                .or_default()
+                .push(record.clone());
         }
         journal
     }
@@ -51,18 +55,24 @@ impl Journal {
     }
 
     pub fn commands(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.records.keys().map(|(room, id)| (room.as_str(), id.as_str()))
+        self.records
+            .keys()
+            .map(|(room, id)| (room.as_str(), id.as_str()))
     }
 
     pub fn stored(&self, room: &str, id: &str) -> &[Value] {
-        self.records.get(&(room.into(), id.into())).map_or(&[], Vec::as_slice)
+        self.records
+            .get(&(room.into(), id.into()))
+            .map_or(&[], Vec::as_slice)
     }
 
     pub fn is_record_of(&self, record: &Value, change: &Change) -> bool {
         let room = text(&record["room"]);
         match change {
             // One place has an address on each branch that shares it.
-            Change::CheckoutTo(target) => self.state(room, target) == self.state(room, text(&record["checkout"])),
+            Change::CheckoutTo(target) => {
+                self.state(room, target) == self.state(room, text(&record["checkout"]))
+            }
             Change::Command(command) => {
                 let mut stored = record["data"].clone();
                 stored["type"] = record["type"].clone();
@@ -79,7 +89,11 @@ fn apply(mut state: Value, record: &Value) -> Value {
     match text(&record["type"]) {
         "Set" => entries[key] = data["value"].clone(),
         "Splice" => entries[key] = [text(&data["insert"]), text(&entries[key])].concat().into(),
-        "Remove" => drop(entries.as_object_mut().and_then(|entries| entries.remove(key))),
+        "Remove" => drop(
+            entries
+                .as_object_mut()
+                .and_then(|entries| entries.remove(key)),
+        ),
         other => panic!("no player sends {other}"),
     }
     state

@@ -30,8 +30,13 @@ fn nothing_is_lost_or_repeated_on_postgres() {
 }
 
 fn play_through_faults(backend: Backend) {
-    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a whole number"));
-    let (count, seed) = (setting("ROOMLOG_CHAOS_FAULTS", 7), setting("ROOMLOG_CHAOS_SEED", 1));
+    let setting = |name, default| {
+        std::env::var(name).map_or(default, |text| text.parse().expect("a whole number"))
+    };
+    let (count, seed) = (
+        setting("ROOMLOG_CHAOS_FAULTS", 7),
+        setting("ROOMLOG_CHAOS_SEED", 1),
+    );
     let (mut cluster, mut random) = (Cluster::start(backend), ChaCha8Rng::seed_from_u64(seed));
     let mut counts = BTreeMap::<Fault, u32>::new();
     let history = play(cluster.entrance(), seed, |players| {
@@ -44,7 +49,10 @@ fn play_through_faults(backend: Backend) {
         }
     });
     let journal = aftermath::check(cluster, &history);
-    println!("{backend:?}, seed {seed}: intact after {counts:?}\n{}", history.summary(&journal));
+    println!(
+        "{backend:?}, seed {seed}: intact after {counts:?}\n{}",
+        history.summary(&journal)
+    );
 }
 
 #[test]
@@ -56,7 +64,9 @@ fn writes_recover_in_the_same_processes_after_a_restart_and_a_spell_of_read_only
 
         cluster.postgres().turn_read_only();
         for process in cluster::PROCESSES {
-            wait_until("each process logged the cause", || cluster.log(process).contains("read-only transaction"));
+            wait_until("each process logged the cause", || {
+                cluster.log(process).contains("read-only transaction")
+            });
         }
         cluster.postgres().turn_writable();
         players.await_commands(30);

@@ -10,7 +10,10 @@ use crate::support::*;
 on_both_backends!(frames_and_erasures_are_shown_after_the_wall_clock_is_set_back);
 
 fn serve_by(clock: &WallClock, database: &TestDatabase) -> Served {
-    Served::start(&clock.given_to(&stock(database.location())), "--recheck-interval-ms 100")
+    Served::start(
+        &clock.given_to(&stock(database.location())),
+        "--recheck-interval-ms 100",
+    )
 }
 
 async fn frames_and_erasures_are_shown_after_the_wall_clock_is_set_back(database: &TestDatabase) {
@@ -20,7 +23,11 @@ async fn frames_and_erasures_are_shown_after_the_wall_clock_is_set_back(database
     let host = serve_by(&clock, database);
     host.create("r", "tabletop", &gm);
     let mut peer = Peer::join(&host.url, &gm);
-    let say = |id: &str| host.command("r", &gm, id, &json!({ "type": "Say", "text": "a secret" })).ok()["at"].take();
+    let say = |id: &str| {
+        host.command("r", &gm, id, &json!({ "type": "Say", "text": "a secret" }))
+            .ok()["at"]
+            .take()
+    };
     say("before");
     clock.set_off_by(-3600);
     let at = say("after");
@@ -42,7 +49,8 @@ async fn a_host_whose_clock_is_ahead_fires_no_timer_early_and_stores_the_databas
         "cell": { "x": 0, "y": 0 },
     });
     first.command("r", &gm, "ogre", &ogre).ok();
-    let prone = json!({ "type": "AddCondition", "target": "ogre", "condition": "prone", "seconds": 1200 });
+    let prone =
+        json!({ "type": "AddCondition", "target": "ogre", "condition": "prone", "seconds": 1200 });
     first.command("r", &gm, "prone", &prone).ok();
     first.process.signal("TERM");
     first.process.finish();
@@ -50,15 +58,33 @@ async fn a_host_whose_clock_is_ahead_fires_no_timer_early_and_stores_the_databas
     let clock = WallClock::off_by(3600);
     let ahead = serve_by(&clock, &database);
     // A timer that is due goes ahead of a command.
-    ahead.command("r", &gm, "say", &json!({ "type": "Say", "text": "still down?" })).ok();
+    ahead
+        .command(
+            "r",
+            &gm,
+            "say",
+            &json!({ "type": "Say", "text": "still down?" }),
+        )
+        .ok();
     let view = ahead.get("/v1/rooms/r/view", &gm).ok();
-    assert_eq!(view["view"]["creatures"]["ogre"]["conditions"], json!(["prone"]));
+    assert_eq!(
+        view["view"]["creatures"]["ogre"]["conditions"],
+        json!(["prone"])
+    );
 
     let records = roomlog.list("export");
     let time = |stamped: &Value| stamped["time"].as_str().unwrap().parse::<Time>().unwrap();
     let frame = ahead.live("r", &gm).expect("view");
     let diagnostics = roomlog.list("room diagnose r");
-    for stamped in [records.last().unwrap(), diagnostics.last().unwrap(), &view, &frame] {
-        assert!(time(stamped).since(time(&records[0])).as_secs() < 1200, "{stamped}");
+    for stamped in [
+        records.last().unwrap(),
+        diagnostics.last().unwrap(),
+        &view,
+        &frame,
+    ] {
+        assert!(
+            time(stamped).since(time(&records[0])).as_secs() < 1200,
+            "{stamped}"
+        );
     }
 }

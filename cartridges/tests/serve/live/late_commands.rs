@@ -17,7 +17,10 @@ fn a_command_says_when_and_on_which_view_it_was_made() {
     host.command("r", &gm, "k2", &set("a", 2)).ok();
 
     peer.send(&remove("late", "1@1", 0));
-    assert_eq!(fields(&peer.expect("refused"), ["id", "code"]), json!(["late", "IntentStale"]));
+    assert_eq!(
+        fields(&peer.expect("refused"), ["id", "code"]),
+        json!(["late", "IntentStale"])
+    );
     peer.send(&remove("current", "1@2", 0));
     let ack = peer.expect("ack");
     assert_eq!(fields(&ack, ["at", "up_to_date"]), json!(["1@3", true]));

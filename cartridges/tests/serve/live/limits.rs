@@ -23,7 +23,9 @@ fn every_kind_of_message_counts_against_the_rate_on_all_of_an_actors_sockets() {
         text(json!({ "type": "ping" })),
         text(json!({ "type": "cancel_checkout" })),
         text(json!({ "type": "intents", "at": "1@0", "intents": [] })),
-        text(json!({ "type": "command", "id": "c", "command": { "type": "Remove", "key": "none" } })),
+        text(
+            json!({ "type": "command", "id": "c", "command": { "type": "Remove", "key": "none" } }),
+        ),
         frame(TEXT, b"not JSON"),
         frame(PING, b""),
         frame(0x8a, b"a pong that nobody asked for"),
@@ -95,7 +97,8 @@ fn large_views_on_many_sockets_that_are_not_read_cost_the_memory_of_a_few() {
     let database = TestDatabase::sqlite();
     let (host, gm) = hosting(database.location(), "");
     for key in ["a", "b", "c", "d", "e", "f", "g", "h"] {
-        host.command("r", &gm, key, &set(key, "x".repeat(1_000_000))).ok();
+        host.command("r", &gm, key, &set(key, "x".repeat(1_000_000)))
+            .ok();
     }
     let ann = token(&stock(database.location()), "ann", "player", "");
     let mut watching = Peer::join(&host.url, &gm);
@@ -107,7 +110,8 @@ fn large_views_on_many_sockets_that_are_not_read_cost_the_memory_of_a_few() {
         peer.expect("welcome");
         unread.push(peer);
         // So each joins at another view. The GM is not held up.
-        host.command("r", &gm, &number.to_string(), &set("count", number)).ok();
+        host.command("r", &gm, &number.to_string(), &set("count", number))
+            .ok();
         watching.expect("patch");
     }
     let grown = peak_memory(&host) - before;
@@ -134,5 +138,8 @@ fn heartbeats_keep_no_room_active() {
         dormant() == 1.0
     });
     ping();
-    assert_eq!([dormant(), host.metric(r#"rooms{liveness="active"}"#)], [1.0, 0.0]);
+    assert_eq!(
+        [dormant(), host.metric(r#"rooms{liveness="active"}"#)],
+        [1.0, 0.0]
+    );
 }

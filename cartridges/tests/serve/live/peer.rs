@@ -28,13 +28,20 @@ impl Peer {
     /// `path` is what follows `/v1/rooms/`.
     pub fn connect(url: &str, path: &str, token: &str) -> Self {
         let address = url.trim_start_matches("http://");
-        let mut request = format!("ws://{address}/v1/rooms/{path}").into_client_request().unwrap();
-        request.headers_mut().insert("Authorization", format!("Bearer {token}").parse().unwrap());
+        let mut request = format!("ws://{address}/v1/rooms/{path}")
+            .into_client_request()
+            .unwrap();
+        request
+            .headers_mut()
+            .insert("Authorization", format!("Bearer {token}").parse().unwrap());
         let stream = TcpStream::connect(address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_write_timeout(Some(PATIENCE)).unwrap();
         stream.set_nodelay(true).unwrap();
-        Self { socket: tungstenite::client(request, stream).unwrap().0, deadline: Instant::now() + PATIENCE }
+        Self {
+            socket: tungstenite::client(request, stream).unwrap().0,
+            deadline: Instant::now() + PATIENCE,
+        }
     }
 
     /// Connects to the room `r`, and reads up to its first view.
@@ -45,7 +52,9 @@ impl Peer {
     }
 
     pub fn send(&mut self, message: &Value) {
-        self.socket.send(Message::text(message.to_string())).unwrap();
+        self.socket
+            .send(Message::text(message.to_string()))
+            .unwrap();
     }
 
     pub fn send_bytes(&mut self, bytes: &[u8]) {
@@ -87,7 +96,11 @@ impl Peer {
                 Message::Close(frame) => {
                     let frame = frame.expect("the close frame has a code");
                     let _ = self.socket.flush();
-                    return Closed { messages, code: frame.code.into(), reason: frame.reason.to_string() };
+                    return Closed {
+                        messages,
+                        code: frame.code.into(),
+                        reason: frame.reason.to_string(),
+                    };
                 }
                 _ => {}
             }
@@ -98,7 +111,11 @@ impl Peer {
 impl Closed {
     /// The close code, its reason, and the type of the last message.
     pub fn summary(&self) -> Value {
-        json!([self.code, self.reason, self.messages.last().unwrap()["type"]])
+        json!([
+            self.code,
+            self.reason,
+            self.messages.last().unwrap()["type"]
+        ])
     }
 }
 
@@ -106,7 +123,9 @@ impl Closed {
 pub fn frame(first_byte: u8, payload: &[u8]) -> Vec<u8> {
     let length = match u8::try_from(payload.len()) {
         Ok(short @ ..126) => vec![0x80 | short],
-        _ if payload.len() < 1 << 16 => [&[0xfe], &(payload.len() as u16).to_be_bytes()[..]].concat(),
+        _ if payload.len() < 1 << 16 => {
+            [&[0xfe], &(payload.len() as u16).to_be_bytes()[..]].concat()
+        }
         _ => [&[0xff], &(payload.len() as u64).to_be_bytes()[..]].concat(),
     };
     [&[first_byte], &length[..], &[0; 4], payload].concat()

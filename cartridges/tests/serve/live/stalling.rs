@@ -16,7 +16,12 @@ struct Anyone;
 
 impl Authenticate for Anyone {
     async fn identify(&self, _: Option<&str>, _: &Parts) -> Result<Identity, String> {
-        Ok(Identity { actor: "ann".into(), access: Access::Player, room: None, expires: None })
+        Ok(Identity {
+            actor: "ann".into(),
+            access: Access::Player,
+            room: None,
+            expires: None,
+        })
     }
 }
 
@@ -25,15 +30,28 @@ async fn serve(database: &TestDatabase) -> (Server, String) {
     let store = Store::open(database.location()).await.unwrap();
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let server = roomlog_cartridges::app().start(&store, ServerOptions::at(&url)).unwrap();
+    let server = roomlog_cartridges::app()
+        .start(&store, ServerOptions::at(&url))
+        .unwrap();
     let serving = server.clone();
-    tokio::spawn(async move { serving.serve(listener, serving.router(Anyone), std::future::pending::<()>()).await });
+    tokio::spawn(async move {
+        serving
+            .serve(
+                listener,
+                serving.router(Anyone),
+                std::future::pending::<()>(),
+            )
+            .await
+    });
     server.host().create("r", "document").await.unwrap();
     (server, url)
 }
 
 /// Lets this long pass after `connect`. A paused clock stands still while blocking work runs.
-async fn closed_after_stalling(seconds: u64, connect: impl FnOnce() -> Peer + Send + 'static) -> Value {
+async fn closed_after_stalling(
+    seconds: u64,
+    connect: impl FnOnce() -> Peer + Send + 'static,
+) -> Value {
     tokio::time::pause();
     let peer = spawn_blocking(connect).await.unwrap();
     tokio::time::sleep(Duration::from_secs(seconds)).await;
@@ -55,12 +73,18 @@ async fn a_client_that_takes_no_message_is_closed_as_slow() {
     // A view that outgrows the socket's buffers.
     for number in 0..8 {
         let command = to_raw_value(&set(&format!("k{number}"), "x".repeat(1_000_000))).unwrap();
-        server.host().command("r", &Caller::gm("gm"), &number.to_string(), command).await.unwrap();
+        server
+            .host()
+            .command("r", &Caller::gm("gm"), &number.to_string(), command)
+            .await
+            .unwrap();
     }
     let closed = closed_after_stalling(110, move || {
         let peer = Peer::connect(&url, "r/live", "any");
         let mut start = [0; 1000];
-        wait_until("the view was on its way", || peer.socket.get_ref().peek(&mut start).unwrap() == start.len());
+        wait_until("the view was on its way", || {
+            peer.socket.get_ref().peek(&mut start).unwrap() == start.len()
+        });
         peer
     });
     assert_eq!(closed.await, json!([4408, "SlowReader", "closing"]));

@@ -52,8 +52,12 @@ enum Statistics {
     AnalysedLarge,
 }
 
-const ALL_STATISTICS: [Statistics; 4] =
-    [Statistics::NeverAnalysed, Statistics::AnalysedEmpty, Statistics::AnalysedTiny, Statistics::AnalysedLarge];
+const ALL_STATISTICS: [Statistics; 4] = [
+    Statistics::NeverAnalysed,
+    Statistics::AnalysedEmpty,
+    Statistics::AnalysedTiny,
+    Statistics::AnalysedLarge,
+];
 
 /// One run of one statement.
 struct Plan {
@@ -77,17 +81,32 @@ fn faults(runs: &[(Statistics, Vec<Plan>)]) -> Vec<String> {
     let mut wasteful = BTreeSet::new();
     for (statistics, plans) in runs {
         for Plan { statement, scans } in plans {
-            let scans: Vec<_> = scans.iter().filter(|scan| !SMALL_TABLES.contains(&scan.table.as_str())).collect();
-            if scans.iter().any(|scan| scan.is_wasteful) && !SURVEYS.iter().any(|part| statement.contains(part)) {
+            let scans: Vec<_> = scans
+                .iter()
+                .filter(|scan| !SMALL_TABLES.contains(&scan.table.as_str()))
+                .collect();
+            if scans.iter().any(|scan| scan.is_wasteful)
+                && !SURVEYS.iter().any(|part| statement.contains(part))
+            {
                 wasteful.insert(statement.as_str());
             }
-            let way = scans.iter().map(|scan| (scan.table.as_str(), scan.way.as_str())).collect();
-            ways.entry(statement).or_default().entry(way).or_default().insert(*statistics);
+            let way = scans
+                .iter()
+                .map(|scan| (scan.table.as_str(), scan.way.as_str()))
+                .collect();
+            ways.entry(statement)
+                .or_default()
+                .entry(way)
+                .or_default()
+                .insert(*statistics);
         }
     }
     ways.retain(|statement, ways| ways.len() > 1 || wasteful.contains(statement));
     let describe = |(statement, ways): (&str, BTreeMap<_, _>)| {
-        let ways: Vec<_> = ways.iter().map(|(way, statistics)| format!("\n    {statistics:?}: {way:?}")).collect();
+        let ways: Vec<_> = ways
+            .iter()
+            .map(|(way, statistics)| format!("\n    {statistics:?}: {way:?}"))
+            .collect();
         format!("{statement}{}", ways.concat())
     };
     ways.into_iter().map(describe).collect()
@@ -105,8 +124,15 @@ fn every_statement_has_one_plan_whatever_the_statistics() {
 
     let mut problems = faults(&on_postgres);
     problems.extend(faults(&on_sqlite));
-    let plans = on_postgres.iter().chain(&on_sqlite).flat_map(|(_, plans)| plans);
+    let plans = on_postgres
+        .iter()
+        .chain(&on_sqlite)
+        .flat_map(|(_, plans)| plans);
     let statements: BTreeSet<_> = plans.map(|plan| plan.statement.as_str()).collect();
-    problems.extend(sources::missing_from(&statements).iter().map(|place| format!("the tour does not reach {place}")));
+    problems.extend(
+        sources::missing_from(&statements)
+            .iter()
+            .map(|place| format!("the tour does not reach {place}")),
+    );
     assert!(problems.is_empty(), "{}", problems.join("\n"));
 }

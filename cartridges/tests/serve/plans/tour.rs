@@ -19,7 +19,12 @@ pub struct Tour<'a> {
 
 impl<'a> Tour<'a> {
     pub fn new(database: &'a str, files: &'a Path) -> Self {
-        Self { roomlog: stock(database), database, files, log: RefCell::default() }
+        Self {
+            roomlog: stock(database),
+            database,
+            files,
+            log: RefCell::default(),
+        }
     }
 
     /// Fills the database, and has it analysed.
@@ -37,17 +42,29 @@ impl<'a> Tour<'a> {
     /// Short campaigns, and the room `long`, with their read models and snapshots.
     fn fill(&self, rooms: u32, events: u64) {
         let mut campaigns = Vec::new();
-        roomlog_cartridges::tabletop::write_campaigns(DemoSize { rooms, events: 1, seed: 1 }, &mut campaigns).unwrap();
+        roomlog_cartridges::tabletop::write_campaigns(
+            DemoSize {
+                rooms,
+                events: 1,
+                seed: 1,
+            },
+            &mut campaigns,
+        )
+        .unwrap();
         self.roomlog.import(&String::from_utf8(campaigns).unwrap());
         self.roomlog.import(&sets("long", 0..events));
         self.roomlog.get("projections run --until-idle");
-        self.roomlog.get("snapshots schedule --release earlier --all");
+        self.roomlog
+            .get("snapshots schedule --release earlier --all");
         self.roomlog.get("snapshots work --until-idle");
     }
 
     /// Goes through everything, and returns what the binary logged, as lines of JSON.
     pub fn run(mut self) -> String {
-        self.roomlog = self.roomlog.with("ROOMLOG_LOG", "trace").with("ROOMLOG_LOG_FORMAT", "json");
+        self.roomlog = self
+            .roomlog
+            .with("ROOMLOG_LOG", "trace")
+            .with("ROOMLOG_LOG_FORMAT", "json");
         self.import();
         self.play();
         self.project();
@@ -60,7 +77,12 @@ impl<'a> Tour<'a> {
 
     fn import(&self) {
         let checkout = json!({ "room": "long", "checkout": "1@1", "command": "undo" });
-        for history in [sets("long", 0..1), sets("long", 10_000..10_020), checkout.to_string(), sets("short", 0..3)] {
+        for history in [
+            sets("long", 0..1),
+            sets("long", 10_000..10_020),
+            checkout.to_string(),
+            sets("short", 0..3),
+        ] {
             let ran = self.roomlog.pipe("import -", &history);
             assert_eq!(ran.status, Some(0), "{ran:?}");
             *self.log.borrow_mut() += &ran.stderr;
@@ -70,10 +92,15 @@ impl<'a> Tour<'a> {
 
     fn play(&self) {
         let log = self.files.join("serve.log");
-        let host = Served::start(&self.roomlog.after(format!("exec 2>'{}'", log.display())), "--poll 50ms");
+        let host = Served::start(
+            &self.roomlog.after(format!("exec 2>'{}'", log.display())),
+            "--poll 50ms",
+        );
         let gm = token(&self.roomlog, "gm", "gm", "");
         host.create("table", "tabletop", &gm);
-        let showcase = include_str!("../../../src/tabletop/showcase.jsonl").lines().map(|line| line.parse().unwrap());
+        let showcase = include_str!("../../../src/tabletop/showcase.jsonl")
+            .lines()
+            .map(|line| line.parse().unwrap());
         let more = [
             json!({ "type": "Say", "text": "hello" }),
             json!({ "type": "Roll", "purpose": "luck", "dice": { "count": 1, "sides": 6 } }),
@@ -86,13 +113,25 @@ impl<'a> Tour<'a> {
         for _ in 0..2 {
             host.command("long", &gm, "repeated", &set("a", 1)).ok();
         }
-        host.live("table", &token(&self.roomlog, "player-1", "player", "")).expect("view");
+        host.live("table", &token(&self.roomlog, "player-1", "player", ""))
+            .expect("view");
         let auditor = token(&self.roomlog, "ann", "auditor", "");
-        host.events("/v1/rooms/table/events", &auditor, Some(1)).next().unwrap();
+        host.events("/v1/rooms/table/events", &auditor, Some(1))
+            .next()
+            .unwrap();
         host.get("/v1/rooms", &auditor).ok();
         let rows = host.get("/v1/projections/activity?limit=1", &auditor).ok();
-        host.get(&format!("/v1/projections/activity?limit=1&after={}", rows["next"].as_str().unwrap_or("")), &auditor);
-        self.all(&[&format!("projections query activity --room table --at {}", at.as_str().unwrap())]);
+        host.get(
+            &format!(
+                "/v1/projections/activity?limit=1&after={}",
+                rows["next"].as_str().unwrap_or("")
+            ),
+            &auditor,
+        );
+        self.all(&[&format!(
+            "projections query activity --room table --at {}",
+            at.as_str().unwrap()
+        )]);
         self.all(&["snapshots schedule --release slow --all --rate 1"]);
         wait_until("a worker held the release", || {
             let status = self.roomlog.run("snapshots status --release slow --json");
@@ -163,7 +202,10 @@ impl<'a> Tour<'a> {
         let archive = self.files.join("table.archive");
         let history = self.roomlog.run("export --room table").stdout;
         self.all(&[
-            &format!("archive create short --out {}", self.files.join("short.archive").display()),
+            &format!(
+                "archive create short --out {}",
+                self.files.join("short.archive").display()
+            ),
             &format!("archive create table --force --out {}", archive.display()),
             "projections run --until-idle",
             "export",
@@ -171,7 +213,9 @@ impl<'a> Tour<'a> {
             "privacy export --subject gm",
             "privacy erase --subject gm",
         ]);
-        let copy = self.roomlog.pipe("import -", &as_new_room(&history, "copy"));
+        let copy = self
+            .roomlog
+            .pipe("import -", &as_new_room(&history, "copy"));
         assert_eq!(copy.status, Some(0), "{copy:?}");
         *self.log.borrow_mut() += &copy.stderr;
     }
@@ -179,17 +223,30 @@ impl<'a> Tour<'a> {
     /// What only runs when something has gone wrong.
     fn damage_and_repair(&self) {
         run_sql(self.database, "UPDATE roomlog_cursors SET mark = mark + 1");
-        run_sql(self.database, "UPDATE roomlog_snapshots SET bytes = substr(bytes, 1, 9) WHERE seq > 20");
-        self.all(&["projections run --until-idle", "snapshots verify --cartridge document --repair"]);
+        run_sql(
+            self.database,
+            "UPDATE roomlog_snapshots SET bytes = substr(bytes, 1, 9) WHERE seq > 20",
+        );
+        self.all(&[
+            "projections run --until-idle",
+            "snapshots verify --cartridge document --repair",
+        ]);
         self.all(&["snapshots retire --cartridge document --version 1 --dry-run --force"]);
-        self.all(&["snapshots retire --cartridge document --version 1 --force", "snapshots cancel --release next"]);
+        self.all(&[
+            "snapshots retire --cartridge document --version 1 --force",
+            "snapshots cancel --release next",
+        ]);
     }
 
     /// Runs commands. A check may say no.
     fn all(&self, commands: &[&str]) {
         for command in commands {
             let ran = self.roomlog.run(command);
-            assert!(matches!(ran.status, Some(0 | 1)), "{command}: {}", ran.stderr.lines().last().unwrap_or(""));
+            assert!(
+                matches!(ran.status, Some(0 | 1)),
+                "{command}: {}",
+                ran.stderr.lines().last().unwrap_or("")
+            );
             *self.log.borrow_mut() += &ran.stderr;
         }
     }
@@ -197,7 +254,10 @@ impl<'a> Tour<'a> {
 
 fn sets(room: &str, numbers: std::ops::Range<u64>) -> String {
     let line = |number: u64| {
-        let command = format!("{:032x}", u128::from(number).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835));
+        let command = format!(
+            "{:032x}",
+            u128::from(number).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835)
+        );
         let data = json!({ "key": "a", "value": number });
         json!({ "room": room, "cartridge": "document", "type": "Set", "data": data, "command": command }).to_string()
             + "\n"
@@ -217,5 +277,7 @@ fn as_new_room(history: &str, room: &str) -> String {
 }
 
 fn run_sql(database: &str, statement: &'static str) {
-    tokio::runtime::Runtime::new().unwrap().block_on(async { crate::support::run_sql(database, statement) });
+    tokio::runtime::Runtime::new()
+        .unwrap()
+        .block_on(async { crate::support::run_sql(database, statement) });
 }

@@ -17,5 +17,8 @@ rollout::ledger! {
 }
 
 fn main() -> std::process::ExitCode {
-    App::new().cartridge::<new::Ledger>().projection::<rollout::Totals<new::Ledger, 2>>().run()
+    App::new()
+        .cartridge::<new::Ledger>()
+        .projection::<rollout::Totals<new::Ledger, 2>>()
+        .run()
 }

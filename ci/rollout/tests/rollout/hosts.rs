@@ -7,8 +7,13 @@ use crate::support::*;
 
 on_both_backends!(a_running_old_host_refuses_the_room_with_a_new_event_type_and_serves_the_rest);
 
-async fn a_running_old_host_refuses_the_room_with_a_new_event_type_and_serves_the_rest(database: &TestDatabase) {
-    let (old, new) = (old(database).with("ROOMLOG_SECRET", "a secret for the tests, and long enough"), new(database));
+async fn a_running_old_host_refuses_the_room_with_a_new_event_type_and_serves_the_rest(
+    database: &TestDatabase,
+) {
+    let (old, new) = (
+        old(database).with("ROOMLOG_SECRET", "a secret for the tests, and long enough"),
+        new(database),
+    );
     let (host, gm) = (Served::start(&old, ""), token(&old, "gm", "gm", ""));
     let earn = |room, key| host.command(room, &gm, key, &json!({ "type": "Earned", "coins": 1 }));
     for room in ["plain", "taxed"] {
@@ -18,12 +23,14 @@ async fn a_running_old_host_refuses_the_room_with_a_new_event_type_and_serves_th
     new.import(&(events("taxed", "Taxed", 1, "") + &earnings("taxed", 1)));
 
     earn("taxed", "after").problem(500, "RoomUnreadable");
-    host.get("/v1/rooms/taxed/view", &gm).problem(500, "RoomUnreadable");
+    host.get("/v1/rooms/taxed/view", &gm)
+        .problem(500, "RoomUnreadable");
     assert_eq!(earn("plain", "after").ok()["at"], "1@2");
 
     host.process.signal("TERM");
     assert_eq!(host.process.finish().status, Some(0));
-    let past_the_new_type = "SELECT s.seq FROM roomlog_snapshots s JOIN roomlog_rooms r ON r.room = s.room
+    let past_the_new_type =
+        "SELECT s.seq FROM roomlog_snapshots s JOIN roomlog_rooms r ON r.room = s.room
         WHERE r.name = 'taxed' AND s.seq > 1";
     assert_eq!(integers(database, past_the_new_type).await, [0; 0]);
     assert_eq!(new.get("state taxed")["at"], "1@3");

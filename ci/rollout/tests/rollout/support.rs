@@ -31,12 +31,23 @@ pub fn earnings(room: &str, count: usize) -> String {
 /// The first column of a query, which must be of integers.
 pub async fn integers(database: &TestDatabase, query: &'static str) -> Vec<i64> {
     let store = Store::open(database.location()).await.unwrap();
-    store.db().write::<(i64,)>(sql(query)).await.unwrap().into_iter().map(|(integer,)| integer).collect()
+    store
+        .db()
+        .write::<(i64,)>(sql(query))
+        .await
+        .unwrap()
+        .into_iter()
+        .map(|(integer,)| integer)
+        .collect()
 }
 
 /// Puts the journal of the database's one room back to position 50, and leaves what was derived from it.
 pub async fn restore_to_50(database: &TestDatabase) {
-    integers(database, "DELETE FROM roomlog_records WHERE position > 50 RETURNING seq").await;
+    integers(
+        database,
+        "DELETE FROM roomlog_records WHERE position > 50 RETURNING seq",
+    )
+    .await;
     let rewind = "UPDATE roomlog_rooms SET position = 50, seq = 50, hash = (SELECT hash FROM roomlog_records WHERE position = 50)
         RETURNING seq";
     assert_eq!(integers(database, rewind).await, [50]);
@@ -50,16 +61,20 @@ pub async fn freeze_inside_transaction(
 ) -> Running {
     let store = Store::open(database.location()).await.unwrap();
     let mut blocker = store.db().begin(Duration::from_secs(600)).await.unwrap();
-    blocker.execute(sql(format!("LOCK {table} IN SHARE MODE"))).await.unwrap();
+    blocker
+        .execute(sql(format!("LOCK {table} IN SHARE MODE")))
+        .await
+        .unwrap();
     let worker = start();
-    let waiting =
-        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'";
+    let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'";
     let blocked = async {
         while store.db().read::<(i64,)>(sql(waiting)).await.unwrap() == [(0,)] {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(90), blocked).await.expect("the worker never wrote");
+    tokio::time::timeout(Duration::from_secs(90), blocked)
+        .await
+        .expect("the worker never wrote");
     worker.signal("STOP");
     blocker.rollback().await.unwrap();
     worker

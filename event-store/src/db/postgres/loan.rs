@@ -38,9 +38,23 @@ struct Held {
 }
 
 impl Loan {
-    pub(super) fn new(pool: Arc<Pool>, session: Session, place: OwnedSemaphorePermit, limit: Duration) -> Self {
-        let subject = (!session.pooled).then_some(Subject { backend: session.backend, pooled: false });
-        Self { pool, held: Some(Held { session, place }), limit, subject, unanswered: false }
+    pub(super) fn new(
+        pool: Arc<Pool>,
+        session: Session,
+        place: OwnedSemaphorePermit,
+        limit: Duration,
+    ) -> Self {
+        let subject = (!session.pooled).then_some(Subject {
+            backend: session.backend,
+            pooled: false,
+        });
+        Self {
+            pool,
+            held: Some(Held { session, place }),
+            limit,
+            subject,
+            unanswered: false,
+        }
     }
 
     /// Whether a statement has our settings only inside a transaction.
@@ -55,7 +69,9 @@ impl Loan {
         if !self.is_pooled() && self.session().configured != Some(limit) {
             script += &format!("; {}", session::settings(Scope::Session, limit));
         }
-        let identified = self.identify(&format!("{script}; SELECT {}; COMMIT", Backend::columns())).await;
+        let identified = self
+            .identify(&format!("{script}; SELECT {}; COMMIT", Backend::columns()))
+            .await;
         // This waits for no lock, so there is nothing to stop.
         self.unanswered = false;
         identified?;
@@ -65,22 +81,39 @@ impl Loan {
 
     /// Opens a transaction, which the server ends if this process freezes inside it for `idle_limit`.
     pub async fn begin(&mut self, idle_limit: Duration) -> Result<(), Fault> {
-        let begin = format!("{BEGIN}; SET LOCAL idle_in_transaction_session_timeout = {}", milliseconds(idle_limit));
+        let begin = format!(
+            "{BEGIN}; SET LOCAL idle_in_transaction_session_timeout = {}",
+            milliseconds(idle_limit)
+        );
         if !self.is_pooled() {
             return self.script(begin).await.map(drop);
         }
         self.subject = None;
         let settings = session::settings(Scope::Transaction, self.limit);
-        let backend = self.identify(&format!("{begin}; {settings}; SELECT {}", Backend::columns())).await?;
-        self.subject = Some(Subject { backend, pooled: true });
+        let backend = self
+            .identify(&format!(
+                "{begin}; {settings}; SELECT {}",
+                Backend::columns()
+            ))
+            .await?;
+        self.subject = Some(Subject {
+            backend,
+            pooled: true,
+        });
         Ok(())
     }
 
-    pub async fn run(&mut self, query: Query<'_>, protocol: Protocol) -> Result<Answer<PgRow>, Fault> {
+    pub async fn run(
+        &mut self,
+        query: Query<'_>,
+        protocol: Protocol,
+    ) -> Result<Answer<PgRow>, Fault> {
         let bytes = query.bytes();
         let (text, arguments) = query.for_postgres()?;
         self.exchange(bytes, |session| match protocol {
-            Protocol::Prepared => session.connection.fetch_many(sqlx::query_with(text, arguments)),
+            Protocol::Prepared => session
+                .connection
+                .fetch_many(sqlx::query_with(text, arguments)),
             Protocol::Script => session.connection.fetch_many(text),
         })
         .await
@@ -95,14 +128,22 @@ impl Loan {
     /// Runs a script whose last row has [`Backend::columns`].
     async fn identify(&mut self, script: &str) -> Result<Backend, Fault> {
         let asked = Instant::now();
-        let row = self.script(script.to_owned()).await?.rows.pop().ok_or(sqlx::Error::RowNotFound)?;
+        let row = self
+            .script(script.to_owned())
+            .await?
+            .rows
+            .pop()
+            .ok_or(sqlx::Error::RowNotFound)?;
         let backend = Backend::from_row(&row)?;
         self.pool.clock.correct(backend.seen, asked);
         Ok(backend)
     }
 
     async fn script(&mut self, script: String) -> Result<Answer<PgRow>, Fault> {
-        self.exchange(0, |session| session.connection.fetch_many(AssertSqlSafe(script))).await
+        self.exchange(0, |session| {
+            session.connection.fetch_many(AssertSqlSafe(script))
+        })
+        .await
     }
 
     async fn exchange(
@@ -110,18 +151,26 @@ impl Loan {
         bytes: usize,
         send: impl for<'s> FnOnce(&'s mut Session) -> statement::Results<'s, sqlx::Postgres>,
     ) -> Result<Answer<PgRow>, Fault> {
-        let session = &mut self.held.as_mut().expect("it is taken only at the end").session;
-        let answer = statement::collect::<sqlx::Postgres>(send(session), |done| done.rows_affected());
+        let session = &mut self
+            .held
+            .as_mut()
+            .expect("it is taken only at the end")
+            .session;
+        let answer =
+            statement::collect::<sqlx::Postgres>(send(session), |done| done.rows_affected());
         let sent = Instant::now();
         self.unanswered = true;
-        let outcome = match timeout(self.limit, watch(&self.pool, self.subject, bytes, answer)).await {
-            Ok(outcome) => outcome,
-            Err(_) => Err(Fault::Slow(self.limit)),
-        };
+        let outcome =
+            match timeout(self.limit, watch(&self.pool, self.subject, bytes, answer)).await {
+                Ok(outcome) => outcome,
+                Err(_) => Err(Fault::Slow(self.limit)),
+            };
         self.unanswered = !matches!(outcome, Ok(_) | Err(Fault::Sqlx(sqlx::Error::Database(_))));
         match outcome {
             // The server's timeout is the same as ours, and either may be first.
-            Err(fault) if fault.is_cancellation() && sent.elapsed() >= self.limit => Err(Fault::Slow(self.limit)),
+            Err(fault) if fault.is_cancellation() && sent.elapsed() >= self.limit => {
+                Err(Fault::Slow(self.limit))
+            }
             Err(fault) if fault.spoils_other_connections() => {
                 self.pool.forget_server();
                 Err(fault)
@@ -131,7 +180,11 @@ impl Loan {
     }
 
     fn session(&mut self) -> &mut Session {
-        &mut self.held.as_mut().expect("it is taken only at the end").session
+        &mut self
+            .held
+            .as_mut()
+            .expect("it is taken only at the end")
+            .session
     }
 }
 
@@ -151,7 +204,9 @@ impl Drop for Loan {
 /// connection was closed, so such backends would else pile up until the server took no more connections.
 async fn stop(pool: Arc<Pool>, mut held: Held, subject: Subject, limit: Duration) {
     let ends_by_itself = async {
-        if let Err(sqlx::Error::Io(_) | sqlx::Error::Protocol(_)) = held.session.connection.ping().await {
+        if let Err(sqlx::Error::Io(_) | sqlx::Error::Protocol(_)) =
+            held.session.connection.ping().await
+        {
             // Only the connection is known to have ended.
             std::future::pending().await
         }

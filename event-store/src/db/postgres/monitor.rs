@@ -52,7 +52,11 @@ impl Monitor {
     /// Ends the backend, and says how it was before. Cancelling its statement would leave its transaction open.
     pub async fn terminate(&self, servers: &Servers, subject: Subject) -> Finding {
         // With `track_activities` off, a pooled backend cannot be told from one that serves someone else by now.
-        let surely_ours = if subject.pooled { subject.backend.in_same_transaction() } else { "true".into() };
+        let surely_ours = if subject.pooled {
+            subject.backend.in_same_transaction()
+        } else {
+            "true".into()
+        };
         self.inquire(servers, subject, &surely_ours).await
     }
 
@@ -60,7 +64,10 @@ impl Monitor {
         let Subject { backend, pooled } = subject;
         let mut ours = backend.condition();
         if pooled {
-            ours += &format!(" AND ({} OR state = 'disabled')", backend.in_same_transaction());
+            ours += &format!(
+                " AND ({} OR state = 'disabled')",
+                backend.in_same_transaction()
+            );
         }
         let question = format!(
             "SELECT {}, ours.waits FROM (SELECT) AS always LEFT JOIN (
@@ -70,7 +77,9 @@ impl Monitor {
              ) AS ours ON true",
             Backend::columns()
         );
-        let Some(answer) = self.ask(servers, question).await else { return Finding::Unknown };
+        let Some(answer) = self.ask(servers, question).await else {
+            return Finding::Unknown;
+        };
         let (Ok(own), Ok(waits)) = (Backend::from_row(&answer), answer.try_get("waits")) else {
             return Finding::Unknown;
         };
@@ -92,8 +101,12 @@ impl Monitor {
             None => servers.connect().await.ok()?,
         };
         // Only the role that signed in may see its backends, and the URL's `options` may have chosen another.
-        let script = format!("{BEGIN}; SET LOCAL ROLE NONE; SET LOCAL jit = off; {question}; COMMIT");
-        let answer = timeout(ANSWER_TIME, ask(&mut session.connection, script)).await.ok()?.ok()?;
+        let script =
+            format!("{BEGIN}; SET LOCAL ROLE NONE; SET LOCAL jit = off; {question}; COMMIT");
+        let answer = timeout(ANSWER_TIME, ask(&mut session.connection, script))
+            .await
+            .ok()?
+            .ok()?;
         // A standby may have been reached only because the primary has yet to take over.
         if !session.backend.on_standby {
             *kept = Some(session);

@@ -31,10 +31,16 @@ const HONOURED_VALUES: &[(&str, &[&str])] = &[
     ("load_balance_hosts", &["disable"]),
     ("ssl_min_protocol_version", &["tlsv1", "tlsv1.1", "tlsv1.2"]),
     ("sslcompression", &["0"]),
-    ("sslmode", &["disable", "allow", "prefer", "require", "verify-full"]),
+    (
+        "sslmode",
+        &["disable", "allow", "prefer", "require", "verify-full"],
+    ),
     ("sslnegotiation", &["postgres"]),
     ("sslsni", &["1"]),
-    ("target_session_attrs", &["any", "read-write", "read-only", "primary", "standby"]),
+    (
+        "target_session_attrs",
+        &["any", "read-write", "read-only", "primary", "standby"],
+    ),
 ];
 
 /// sqlx's other spellings.
@@ -91,40 +97,66 @@ impl Parameters {
         let mut parameters = BTreeMap::new();
         for (variable, name) in VARIABLES {
             if let Ok(value) = std::env::var(variable) {
-                parameters.insert((*name).to_owned(), Given { value, variable: Some(variable) });
+                parameters.insert(
+                    (*name).to_owned(),
+                    Given {
+                        value,
+                        variable: Some(variable),
+                    },
+                );
             }
         }
         Self(parameters)
     }
 
     pub fn set(&mut self, name: &str, value: String) {
-        let name = SYNONYMS.iter().find(|(synonym, _)| *synonym == name).map_or(name, |(_, name)| name);
-        self.0.insert(name.to_owned(), Given { value, variable: None });
+        let name = SYNONYMS
+            .iter()
+            .find(|(synonym, _)| *synonym == name)
+            .map_or(name, |(_, name)| name);
+        self.0.insert(
+            name.to_owned(),
+            Given {
+                value,
+                variable: None,
+            },
+        );
     }
 
     /// An empty value is none, as in libpq.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|given| given.value.as_str()).filter(|value| !value.is_empty())
+        self.0
+            .get(name)
+            .map(|given| given.value.as_str())
+            .filter(|value| !value.is_empty())
     }
 
     pub fn is_from_variable(&self, name: &str) -> bool {
-        self.0.get(name).is_some_and(|given| given.variable.is_some())
+        self.0
+            .get(name)
+            .is_some_and(|given| given.variable.is_some())
     }
 
     /// The entries of a parameter that has one for each host.
     pub fn list(&self, name: &str) -> Vec<&str> {
-        self.get(name).map_or_else(Vec::new, |list| list.split(',').collect())
+        self.get(name)
+            .map_or_else(Vec::new, |list| list.split(',').collect())
     }
 
     /// The server's settings that were given in sqlx's way, as `options[NAME]=VALUE`.
     pub fn server_settings(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().filter_map(|(name, given)| Some((server_setting(name)?, given.value.as_str())))
+        self.0
+            .iter()
+            .filter_map(|(name, given)| Some((server_setting(name)?, given.value.as_str())))
     }
 
     /// Refuses the first that would not be honoured.
     pub fn check(&self) -> Result<()> {
         for (name, given) in &self.0 {
-            if given.value.is_empty() || HONOURED.contains(&name.as_str()) || server_setting(name).is_some() {
+            if given.value.is_empty()
+                || HONOURED.contains(&name.as_str())
+                || server_setting(name).is_some()
+            {
                 continue;
             }
             let value = given.value.to_ascii_lowercase();
@@ -141,8 +173,13 @@ impl Parameters {
     /// Names a parameter as the user gave it.
     pub fn refusal(&self, name: &str, problem: impl std::fmt::Display) -> Error {
         match self.0.get(name).and_then(|given| given.variable) {
-            Some(variable) => Error::invalid(format_args!("the variable {variable} ({name}) {problem}")),
-            None => Error::invalid(format_args!("the database URL's parameter {} {problem}", excerpt(name))),
+            Some(variable) => {
+                Error::invalid(format_args!("the variable {variable} ({name}) {problem}"))
+            }
+            None => Error::invalid(format_args!(
+                "the database URL's parameter {} {problem}",
+                excerpt(name)
+            )),
         }
     }
 }
@@ -157,7 +194,9 @@ fn advice(name: &str, value: &str) -> &'static str {
             ". The system's authorities are always trusted, so verify-ca would accept anyone's public certificate. Use \
              verify-full, with the certificate's name as the host and the server's address as hostaddr"
         }
-        ("channel_binding", _) => ". Checking the server's certificate, which is the default, guards against the same",
+        ("channel_binding", _) => {
+            ". Checking the server's certificate, which is the default, guards against the same"
+        }
         ("passfile", _) => ", and set PGPASSFILE",
         _ => "",
     }

@@ -73,14 +73,20 @@ impl Pool {
         let mut last_failure = None;
         match timeout(limit, self.keep_trying(limit, &mut last_failure)).await {
             Ok(outcome) => outcome,
-            Err(_) => Err(last_failure.unwrap_or_else(|| describe(&self.servers.label(), &sqlx::Error::PoolTimedOut))),
+            Err(_) => Err(last_failure
+                .unwrap_or_else(|| describe(&self.servers.label(), &sqlx::Error::PoolTimedOut))),
         }
     }
 
-    async fn keep_trying(self: &Arc<Self>, limit: Duration, last_failure: &mut Option<String>) -> Result<Loan, String> {
+    async fn keep_trying(
+        self: &Arc<Self>,
+        limit: Duration,
+        last_failure: &mut Option<String>,
+    ) -> Result<Loan, String> {
         loop {
             let place = self.places.clone().acquire_owned().await;
-            let place = place.map_err(|_| describe(&self.servers.label(), &sqlx::Error::PoolClosed))?;
+            let place =
+                place.map_err(|_| describe(&self.servers.label(), &sqlx::Error::PoolClosed))?;
             let session = match self.take_idle() {
                 Some(session) => session,
                 None => match self.servers.connect().await {
@@ -133,7 +139,10 @@ impl Pool {
     }
 
     pub(super) fn monitor(&self) -> Arc<Monitor> {
-        let mut shared = self.monitor.lock().expect("nothing panics with the monitor locked");
+        let mut shared = self
+            .monitor
+            .lock()
+            .expect("nothing panics with the monitor locked");
         shared.upgrade().unwrap_or_else(|| {
             let monitor = Arc::new(Monitor::default());
             *shared = Arc::downgrade(&monitor);
@@ -153,7 +162,9 @@ impl Pool {
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Session>> {
-        self.idle.lock().expect("nothing panics with the sessions locked")
+        self.idle
+            .lock()
+            .expect("nothing panics with the sessions locked")
     }
 }
 

@@ -26,8 +26,16 @@ const HEAD_START: Duration = Duration::from_secs(1);
 const SECOND_TRY: Duration = Duration::from_secs(2);
 
 /// The parameters that sqlx is given as they are.
-const PASSED_ON: &[&str] =
-    &["dbname", "options", "password", "sslcert", "sslkey", "sslrootcert", "statement-cache-capacity", "user"];
+const PASSED_ON: &[&str] = &[
+    "dbname",
+    "options",
+    "password",
+    "sslcert",
+    "sslkey",
+    "sslrootcert",
+    "statement-cache-capacity",
+    "user",
+];
 
 /// It has no `Debug`, since it holds a password.
 pub(in crate::db) struct Servers {
@@ -66,7 +74,11 @@ impl Servers {
     pub fn parse(after_scheme: &str) -> Result<Self> {
         let parameters = url::parse(after_scheme)?;
         parameters.check()?;
-        let target = match parameters.get("target_session_attrs").map(str::to_ascii_lowercase).as_deref() {
+        let target = match parameters
+            .get("target_session_attrs")
+            .map(str::to_ascii_lowercase)
+            .as_deref()
+        {
             Some("read-write") => Target::ReadWrite,
             Some("read-only") => Target::ReadOnly,
             Some("primary") => Target::Primary,
@@ -77,13 +89,19 @@ impl Servers {
             None => CONNECT_TIMEOUT,
             Some(Ok(..=0)) => Duration::MAX,
             Some(Ok(seconds)) => Duration::from_secs(seconds.unsigned_abs().into()),
-            Some(Err(_)) => return Err(parameters.refusal("connect_timeout", "must be a whole number of seconds")),
+            Some(Err(_)) => {
+                return Err(
+                    parameters.refusal("connect_timeout", "must be a whole number of seconds")
+                );
+            }
         };
         Ok(Self {
             hosts: hosts(&parameters)?,
             target,
             connect_timeout,
-            names_authority: parameters.get("sslrootcert").is_some_and(|file| file != "system"),
+            names_authority: parameters
+                .get("sslrootcert")
+                .is_some_and(|file| file != "system"),
             preferred: AtomicUsize::new(0),
         })
     }
@@ -103,7 +121,9 @@ impl Servers {
 
     /// How to reach the host that last took a connection.
     pub fn preferred(&self) -> PgConnectOptions {
-        self.hosts[self.preferred.load(Ordering::Relaxed)].options.clone()
+        self.hosts[self.preferred.load(Ordering::Relaxed)]
+            .options
+            .clone()
     }
 
     /// A session on a host of the kind that was asked for.
@@ -127,14 +147,21 @@ impl Servers {
                 Err(failure) => failures.push(failure),
             }
         }
-        let messages: Vec<_> = failures.iter().map(|failure| failure.message.as_str()).collect();
-        Err(NoConnection { message: messages.join("; "), passing: failures.iter().any(|failure| failure.passing) })
+        let messages: Vec<_> = failures
+            .iter()
+            .map(|failure| failure.message.as_str())
+            .collect();
+        Err(NoConnection {
+            message: messages.join("; "),
+            passing: failures.iter().any(|failure| failure.passing),
+        })
     }
 
     async fn keep_trying_all(&self) -> Session {
         loop {
             let next_round = sleep(SECOND_TRY);
-            let tries = (0..self.hosts.len()).map(|index| Box::pin(self.try_host(index, SECOND_TRY)));
+            let tries =
+                (0..self.hosts.len()).map(|index| Box::pin(self.try_host(index, SECOND_TRY)));
             if let Ok((session, _)) = select_ok(tries).await {
                 return session;
             }
@@ -145,15 +172,23 @@ impl Servers {
     async fn try_host(&self, index: usize, limit: Duration) -> Result<Session, NoConnection> {
         let host = &self.hosts[index];
         let label = label(std::slice::from_ref(host));
-        let opened = timeout(limit, Session::open(&host.options, host.pooled.load(Ordering::Relaxed))).await;
+        let opened = timeout(
+            limit,
+            Session::open(&host.options, host.pooled.load(Ordering::Relaxed)),
+        )
+        .await;
         let session = match opened.unwrap_or_else(|elapsed| Err(sqlx::Error::Io(elapsed.into()))) {
             Ok(session) => session,
             Err(error) => {
                 return Err(match tls::explain(&error, self.names_authority) {
-                    Some(cause) => {
-                        NoConnection { message: format!("{label} was not trusted: {cause}"), passing: false }
-                    }
-                    None => NoConnection { message: describe(&label, &error), passing: passes_by_itself(&error) },
+                    Some(cause) => NoConnection {
+                        message: format!("{label} was not trusted: {cause}"),
+                        passing: false,
+                    },
+                    None => NoConnection {
+                        message: describe(&label, &error),
+                        passing: passes_by_itself(&error),
+                    },
                 });
             }
         };
@@ -169,19 +204,28 @@ impl Servers {
             }
         };
         session.close().await;
-        Err(NoConnection { message: format!("{label} {misfit}, which target_session_attrs rules out"), passing: true })
+        Err(NoConnection {
+            message: format!("{label} {misfit}, which target_session_attrs rules out"),
+            passing: true,
+        })
     }
 }
 
 fn label(hosts: &[Host]) -> String {
     let place = |Host { options, .. }: &Host| match options.get_socket() {
         Some(socket) => socket.display().to_string(),
-        None if options.get_host().contains(':') => format!("[{}]:{}", options.get_host(), options.get_port()),
+        None if options.get_host().contains(':') => {
+            format!("[{}]:{}", options.get_host(), options.get_port())
+        }
         None => format!("{}:{}", options.get_host(), options.get_port()),
     };
     let places: Vec<_> = hosts.iter().map(place).collect();
     let options = &hosts[0].options;
-    format!("the database {} at {}", options.get_database().unwrap_or(options.get_username()), places.join(","))
+    format!(
+        "the database {} at {}",
+        options.get_database().unwrap_or(options.get_username()),
+        places.join(",")
+    )
 }
 
 fn hosts(parameters: &Parameters) -> Result<Vec<Host>> {
@@ -198,16 +242,25 @@ fn hosts(parameters: &Parameters) -> Result<Vec<Host>> {
     let mut hosts = Vec::new();
     for index in 0..count {
         let port = match entry(&ports, if ports.len() == 1 { 0 } else { index }) {
-            Some(port) => port.parse().map_err(|_| parameters.refusal("port", "must be a number up to 65535"))?,
+            Some(port) => port
+                .parse()
+                .map_err(|_| parameters.refusal("port", "must be a number up to 65535"))?,
             None => 5432,
         };
-        let address = entry(&addresses, index).map(str::parse::<IpAddr>).transpose();
-        let address = address.map_err(|_| parameters.refusal("hostaddr", "must be an IP address"))?;
+        let address = entry(&addresses, index)
+            .map(str::parse::<IpAddr>)
+            .transpose();
+        let address =
+            address.map_err(|_| parameters.refusal("hostaddr", "must be an IP address"))?;
         let name = entry(&names, index).or(entry(&addresses, index));
         // sqlx reads PGHOST itself, and then labels a socket otherwise. The file of a database's secret goes by its label.
-        let is_left_to_sqlx = count == 1 && address.is_none() && parameters.is_from_variable("host");
+        let is_left_to_sqlx =
+            count == 1 && address.is_none() && parameters.is_from_variable("host");
         let options = options(parameters, name.filter(|_| !is_left_to_sqlx), port, address)?;
-        hosts.push(Host { options: tls::configure(options, parameters, address), pooled: AtomicBool::new(false) });
+        hosts.push(Host {
+            options: tls::configure(options, parameters, address),
+            pooled: AtomicBool::new(false),
+        });
     }
     Ok(hosts)
 }
@@ -225,13 +278,16 @@ fn options(
 ) -> Result<PgConnectOptions> {
     let mut url = format!("postgres:///?port={port}");
     let passed_on = PASSED_ON.iter().map(|name| (*name, parameters.get(name)));
-    for (name, value) in passed_on.chain([("host", host.map(|host| host.trim_matches(['[', ']'])))]) {
+    for (name, value) in passed_on.chain([("host", host.map(|host| host.trim_matches(['[', ']'])))])
+    {
         if let Some(value) = value {
             url += &format!("&{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC));
         }
     }
     // sqlx logs the lines of a password file that it cannot read.
-    let parsed = tracing::dispatcher::with_default(&tracing::Dispatch::none(), || url.parse::<PgConnectOptions>());
+    let parsed = tracing::dispatcher::with_default(&tracing::Dispatch::none(), || {
+        url.parse::<PgConnectOptions>()
+    });
     let mut options = parsed.map_err(url::invalid)?;
     if let Some(address) = address {
         options = options.hostaddr(address);
@@ -239,7 +295,9 @@ fn options(
     for setting in parameters.server_settings() {
         options = options.options([setting]);
     }
-    let application = parameters.get("application_name").or(parameters.get("fallback_application_name"));
+    let application = parameters
+        .get("application_name")
+        .or(parameters.get("fallback_application_name"));
     Ok(options
         .application_name(application.unwrap_or("roomlog"))
         // PgBouncer refuses it as a start-up parameter.

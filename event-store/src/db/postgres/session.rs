@@ -37,14 +37,20 @@ const SETTINGS: &[(&str, &str)] = &[
 /// The same, for settings whose value depends on the server. A null leaves one as it is.
 const COMPUTED_SETTINGS: &[(&str, &str)] = &[
     // An acknowledgement means durable. How many standbys must have it too is the operator's to say.
-    ("synchronous_commit", "replace(current_setting('synchronous_commit'), 'off', 'on')"),
+    (
+        "synchronous_commit",
+        "replace(current_setting('synchronous_commit'), 'off', 'on')",
+    ),
     // Citus finds a statement's shard from the values of its parameters, which a generic plan does not have.
     (
         "plan_cache_mode",
         "CASE WHEN EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN 'auto' ELSE 'force_generic_plan' END",
     ),
     // New in PostgreSQL 17.
-    ("transaction_timeout", "CASE WHEN current_setting('transaction_timeout', true) IS NOT NULL THEN '0' END"),
+    (
+        "transaction_timeout",
+        "CASE WHEN current_setting('transaction_timeout', true) IS NOT NULL THEN '0' END",
+    ),
 ];
 
 /// The level is named because the server's default may be one that a standby refuses.
@@ -74,7 +80,12 @@ impl Session {
     pub async fn open(options: &PgConnectOptions, known_pooler: bool) -> sqlx::Result<Self> {
         let mut connection = match known_pooler {
             true => options.connect().await?,
-            false => match options.clone().options([("statement_timeout", 0)]).connect().await {
+            false => match options
+                .clone()
+                .options([("statement_timeout", 0)])
+                .connect()
+                .await
+            {
                 Err(error) if refuses_options(&error) => options.connect().await?,
                 connected => connected?,
             },
@@ -103,7 +114,11 @@ impl Session {
 
 /// Runs statements in one round trip, for the last row that they return.
 pub(super) async fn ask(connection: &mut PgConnection, script: String) -> sqlx::Result<PgRow> {
-    connection.fetch_all(AssertSqlSafe(script)).await?.pop().ok_or(sqlx::Error::RowNotFound)
+    connection
+        .fetch_all(AssertSqlSafe(script))
+        .await?
+        .pop()
+        .ok_or(sqlx::Error::RowNotFound)
 }
 
 /// PgBouncer calls it a protocol violation, and others an unsupported feature.
@@ -123,12 +138,17 @@ pub(super) enum Scope {
 pub(super) fn settings(scope: Scope, statement_timeout: Duration) -> String {
     let is_local = scope == Scope::Transaction;
     let set = if is_local { "SET LOCAL" } else { "SET" };
-    let mut script = format!("{set} statement_timeout = {}", milliseconds(statement_timeout));
+    let mut script = format!(
+        "{set} statement_timeout = {}",
+        milliseconds(statement_timeout)
+    );
     for (name, value) in SETTINGS {
         script += &format!("; {set} {name} = {value}");
     }
     for (name, value) in COMPUTED_SETTINGS {
-        script += &format!("; SELECT set_config('{name}', {value}, {is_local}) WHERE ({value}) IS NOT NULL");
+        script += &format!(
+            "; SELECT set_config('{name}', {value}, {is_local}) WHERE ({value}) IS NOT NULL"
+        );
     }
     script
 }

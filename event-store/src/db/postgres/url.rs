@@ -9,7 +9,10 @@ use crate::{Error, Result};
 pub(super) fn parse(after_scheme: &str) -> Result<Parameters> {
     let after_scheme = after_scheme.trim_end();
     // Left alone, the rest of such a password would be taken for the host or the database's name, and shown.
-    if after_scheme.split_once(['/', '?', '#']).is_some_and(|(_, rest)| rest.contains('@')) {
+    if after_scheme
+        .split_once(['/', '?', '#'])
+        .is_some_and(|(_, rest)| rest.contains('@'))
+    {
         return Err(Error::invalid(
             "the database URL is ambiguous: in a password or parameter, write / ? # @ as %2F %3F %23 %40",
         ));
@@ -34,10 +37,16 @@ pub(super) fn parse(after_scheme: &str) -> Result<Parameters> {
         }
     }
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        let (name, value) = pair.split_once('=').ok_or_else(|| invalid("a parameter has no ="))?;
+        let (name, value) = pair
+            .split_once('=')
+            .ok_or_else(|| invalid("a parameter has no ="))?;
         let name = decode(name)?;
         // A form's encoding, which libraries use for a URL's query, writes the spaces of `options` as plus signs.
-        let value = if name == "options" { decode(&value.replace('+', " "))? } else { decode(value)? };
+        let value = if name == "options" {
+            decode(&value.replace('+', " "))?
+        } else {
+            decode(value)?
+        };
         parameters.set(&name, value);
     }
     Ok(parameters)

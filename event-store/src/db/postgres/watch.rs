@@ -46,7 +46,12 @@ pub(super) async fn watch<T>(
     }
 }
 
-async fn until_lost(pool: &Pool, subject: Option<Subject>, upload: Duration, signs_of_life: &AtomicU64) {
+async fn until_lost(
+    pool: &Pool,
+    subject: Option<Subject>,
+    upload: Duration,
+    signs_of_life: &AtomicU64,
+) {
     let monitor = pool.monitor();
     // The count of signs, if the last finding was against the connection.
     let mut suspected = None;

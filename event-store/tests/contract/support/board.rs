@@ -54,7 +54,10 @@ pub fn cartridges() -> Cartridges {
 }
 
 pub fn put(name: &str, value: i64) -> Event {
-    Event::Put { name: name.into(), value }
+    Event::Put {
+        name: name.into(),
+        value,
+    }
 }
 
 pub fn remove(name: &str) -> Event {
@@ -72,5 +75,8 @@ pub fn notes(numbers: impl IntoIterator<Item = u64>) -> Vec<Event> {
 
 /// What [`notes`] leave in the state.
 pub fn noted(numbers: impl IntoIterator<Item = u64>) -> Vec<String> {
-    numbers.into_iter().map(|number| number.to_string()).collect()
+    numbers
+        .into_iter()
+        .map(|number| number.to_string())
+        .collect()
 }

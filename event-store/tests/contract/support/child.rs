@@ -41,11 +41,16 @@ impl Child {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        Self { output: BufReader::new(process.stdout.take().unwrap()), process }
+        Self {
+            output: BufReader::new(process.stdout.take().unwrap()),
+            process,
+        }
     }
 
     fn next_report(&mut self) -> Option<String> {
-        (&mut self.output).lines().find_map(|line| Some(line.unwrap().split_once(REPORT)?.1.to_owned()))
+        (&mut self.output)
+            .lines()
+            .find_map(|line| Some(line.unwrap().split_once(REPORT)?.1.to_owned()))
     }
 
     /// Waits for the child to succeed, and returns what else it reported.
@@ -64,6 +69,10 @@ impl Drop for Child {
 }
 
 pub fn start_together(children: &mut [Child]) {
-    children.iter_mut().for_each(|child| assert_eq!(child.next_report().as_deref(), Some("ready")));
-    children.iter_mut().for_each(|child| writeln!(child.process.stdin.as_mut().unwrap(), "go").unwrap());
+    children
+        .iter_mut()
+        .for_each(|child| assert_eq!(child.next_report().as_deref(), Some("ready")));
+    children
+        .iter_mut()
+        .for_each(|child| writeln!(child.process.stdin.as_mut().unwrap(), "go").unwrap());
 }

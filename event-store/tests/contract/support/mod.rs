@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 pub use board::*;
 use roomlog_event_store::db::sql;
 use roomlog_event_store::{
-    Append, At, Commit, Detail, Error, Hash, Head, Imported, Origin, Record, Refusal, RequestDigest, Result, RoomState,
-    Span, Store, StoreOptions, Time, Writer,
+    Append, At, Commit, Detail, Error, Hash, Head, Imported, Origin, Record, Refusal,
+    RequestDigest, Result, RoomState, Span, Store, StoreOptions, Time, Writer,
 };
 pub use test_support::{TestDatabase, on_both_backends};
 
@@ -25,7 +25,9 @@ pub async fn open(database: &TestDatabase) -> Store {
 }
 
 pub async fn open_with(database: &TestDatabase, options: StoreOptions) -> Store {
-    Store::open_with(database.location(), &options).await.unwrap()
+    Store::open_with(database.location(), &options)
+        .await
+        .unwrap()
 }
 
 pub async fn writer(store: &Store, room: &str) -> Writer<Board> {
@@ -33,7 +35,10 @@ pub async fn writer(store: &Store, room: &str) -> Writer<Board> {
 }
 
 pub async fn take(store: &Store, room: &str) -> Head {
-    store.take(&store.room(room, "board").unwrap()).await.unwrap()
+    store
+        .take(&store.room(room, "board").unwrap())
+        .await
+        .unwrap()
 }
 
 pub fn ann() -> Origin {
@@ -52,7 +57,9 @@ pub fn commit(command: &str) -> Commit {
 pub fn append(head: &Head, command: &str, events: &[Event]) -> Append {
     let mut state = RoomState::resume(&board(), Board::default(), Default::default(), head.at.seq);
     let mut commit = commit(command);
-    events.iter().for_each(|event| commit.event(&mut state, &ann(), event).unwrap());
+    events
+        .iter()
+        .for_each(|event| commit.event(&mut state, &ann(), event).unwrap());
     commit.after(head).unwrap()
 }
 
@@ -62,19 +69,36 @@ pub async fn replayed(store: &Store, room: &str) -> Board {
 }
 
 pub async fn replayed_at(store: &Store, room: &str, at: At) -> Board {
-    store.state_at(&store.head(room).await.unwrap(), &board(), at).await.unwrap().game::<Board>().clone()
+    store
+        .state_at(&store.head(room).await.unwrap(), &board(), at)
+        .await
+        .unwrap()
+        .game::<Board>()
+        .clone()
 }
 
 /// The room's whole journal, checked to be one hash chain that ends at the room's head.
 pub async fn journal(store: &Store, room: &str) -> Vec<Record> {
     let head = store.head(room).await.unwrap();
-    let mut pages = store.pages(vec![Span { room: head.room.clone(), first: 1, last: head.position }], Detail::Whole);
+    let mut pages = store.pages(
+        vec![Span {
+            room: head.room.clone(),
+            first: 1,
+            last: head.position,
+        }],
+        Detail::Whole,
+    );
     let (mut records, mut previous) = (Vec::new(), Hash::default());
     while let Some(page) = pages.next().await.unwrap() {
         records.extend(page.records().map(Result::unwrap));
     }
     for record in &records {
-        assert_eq!(record.hash, record.expected_hash(&head.room, previous), "the chain breaks at {}", record.position);
+        assert_eq!(
+            record.hash,
+            record.expected_hash(&head.room, previous),
+            "the chain breaks at {}",
+            record.position
+        );
         previous = record.hash;
     }
     assert_eq!(previous, head.hash);
@@ -99,12 +123,19 @@ pub fn checkout_line(room: &str, to: impl Display) -> String {
 }
 
 pub fn imported(events: u64, checkouts: u64, skipped: u64) -> Result<Imported> {
-    Ok(Imported { events, checkouts, skipped })
+    Ok(Imported {
+        events,
+        checkouts,
+        skipped,
+    })
 }
 
 pub async fn export(store: &Store) -> String {
     let mut output = Vec::new();
-    roomlog_event_store::export(store, None, &mut output, &|_| {}).await.unwrap().unwrap();
+    roomlog_event_store::export(store, None, &mut output, &|_| {})
+        .await
+        .unwrap()
+        .unwrap();
     String::from_utf8(output).unwrap()
 }
 
@@ -123,7 +154,12 @@ pub async fn reject_poison(store: &Store) {
 
 /// The number of rows in `source`: a table, and perhaps a condition.
 pub async fn count(store: &Store, source: &str) -> i64 {
-    store.db().read::<(i64,)>(sql(format!("SELECT count(*) FROM {source}"))).await.unwrap()[0].0
+    store
+        .db()
+        .read::<(i64,)>(sql(format!("SELECT count(*) FROM {source}")))
+        .await
+        .unwrap()[0]
+        .0
 }
 
 #[track_caller]
@@ -137,13 +173,19 @@ pub fn refusal<T: Debug>(result: Result<T, impl Into<Error>>) -> Refusal {
 #[track_caller]
 pub fn assert_says(message: impl ToString, expected: &str) {
     let message = message.to_string();
-    assert!(message.contains(expected), "{message:?} does not say {expected:?}");
+    assert!(
+        message.contains(expected),
+        "{message:?} does not say {expected:?}"
+    );
 }
 
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let started = Instant::now();
     while !holds().await {
-        assert!(started.elapsed() < PATIENCE, "it never happened that {what}");
+        assert!(
+            started.elapsed() < PATIENCE,
+            "it never happened that {what}"
+        );
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
 }

@@ -15,15 +15,27 @@ impl Route {
     pub fn direct() -> Self {
         let server = OwnPostgres::start_with("");
         let link = Proxy::start(Some(server.address()));
-        Self { url: server.url_through(&link) + "?", link, _pooler: None, server }
+        Self {
+            url: server.url_through(&link) + "?",
+            link,
+            _pooler: None,
+            server,
+        }
     }
 
     pub fn pooled() -> Self {
         let server = OwnPostgres::start_with("");
         let pooler = Pooler::start(&server, 50);
         let link = Proxy::start(Some(pooler.address()));
-        let url = pooler.url().replace(&pooler.address().to_string(), &link.address().to_string());
-        Self { url, link, _pooler: Some(pooler), server }
+        let url = pooler
+            .url()
+            .replace(&pooler.address().to_string(), &link.address().to_string());
+        Self {
+            url,
+            link,
+            _pooler: Some(pooler),
+            server,
+        }
     }
 
     pub async fn open(&self, options: StoreOptions) -> Store {
@@ -59,6 +71,14 @@ pub(crate) use on_both_routes;
 
 /// A proxy has a runtime of its own, so it must be made and dropped outside the test's.
 pub fn block_on(test: impl Future<Output = ()>) {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
-    runtime.block_on(async { tokio::time::timeout(2 * super::PATIENCE, test).await.expect("the test ends") });
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .unwrap();
+    runtime.block_on(async {
+        tokio::time::timeout(2 * super::PATIENCE, test)
+            .await
+            .expect("the test ends")
+    });
 }

@@ -29,7 +29,9 @@ async fn the_count_is_exact_after_kills_at_random_moments(database: &TestDatabas
     for round in 1..=5 {
         earn_everywhere(&old, 20);
         let backlog = lag();
-        let worker = old.with("LEDGER_STALL_AFTER", backlog - 1).start("projections run");
+        let worker = old
+            .with("LEDGER_STALL_AFTER", backlog - 1)
+            .start("projections run");
         wait_until("it had committed something", || lag() < backlog);
         std::thread::sleep(seeded_pause(round));
         drop(worker);
@@ -66,8 +68,10 @@ async fn a_worker_frozen_inside_its_transaction_commits_nothing() {
     old.get("projections run --until-idle");
     earn_everywhere(&old, 2);
     // `activate` works on `totals` alone, so the transaction that is frozen is not a stock projection's.
-    let frozen =
-        freeze_inside_transaction(&database, "roomlog_rows", || old.start("projections activate totals")).await;
+    let frozen = freeze_inside_transaction(&database, "roomlog_rows", || {
+        old.start("projections activate totals")
+    })
+    .await;
 
     // The frozen transaction holds counts of 4, which must not overwrite these.
     earn_everywhere(&old, 3);
@@ -76,7 +80,10 @@ async fn a_worker_frozen_inside_its_transaction_commits_nothing() {
     frozen.signal("CONT");
     let ended = frozen.finish();
     assert_eq!(ended.status, Some(0), "{ended:?}");
-    assert_eq!((column(&old, "events"), &builds(&old)[0]["lag"]), (vec![7; ROOMS], &json!(0)));
+    assert_eq!(
+        (column(&old, "events"), &builds(&old)[0]["lag"]),
+        (vec![7; ROOMS], &json!(0))
+    );
 }
 
 async fn workers_share_partitions_evenly_as_they_join_and_die(database: &TestDatabase) {
@@ -88,7 +95,8 @@ async fn workers_share_partitions_evenly_as_they_join_and_die(database: &TestDat
         wait_until("the shares were even", || {
             let status = &builds(&old)[0];
             let shares: Vec<_> = workers.iter().map(|worker| share(status, worker)).collect();
-            shares.iter().sum::<u64>() == partitions && shares.iter().max().unwrap() - shares.iter().min().unwrap() <= 1
+            shares.iter().sum::<u64>() == partitions
+                && shares.iter().max().unwrap() - shares.iter().min().unwrap() <= 1
         });
     };
     let mut workers = Vec::from([(); 2].map(|()| old.start("projections run")));
@@ -110,7 +118,10 @@ async fn a_restored_journal_is_another_history(database: &TestDatabase) {
     old.get("projections run --until-idle");
     assert_eq!(column(&old, "events"), [110]);
     // Going on from the checkpoint would give the same total, but 100 of it to Ann.
-    let actors: Vec<_> =
-        old.list("projections query activity").iter().map(|row| fields(row, ["actor", "events"])).collect();
+    let actors: Vec<_> = old
+        .list("projections query activity")
+        .iter()
+        .map(|row| fields(row, ["actor", "events"]))
+        .collect();
     assert_eq!(actors, [json!(["ann", 50]), json!(["bob", 60])]);
 }
