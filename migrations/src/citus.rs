@@ -1,8 +1,10 @@
 //! Handing the tables to Citus, which does all the sharding.
 
-use crate::{Connection, Dialect};
+use crate::connection::Connection;
+use crate::dialect::Dialect;
 
-/// The tables that are spread over the workers by `part`, so that one partition's rows are all on one worker.
+/// The tables that are spread over the workers by `part`, so that one partition's rows are all on
+/// one worker.
 pub const DISTRIBUTED_TABLES: &[&str] = &[
     "roomlog_partitions",
     "roomlog_rooms",
@@ -31,56 +33,69 @@ pub const REFERENCE_TABLES: &[&str] = &[
 /// Citus changes tables and functions in one transaction only over one connection to each worker.
 pub(crate) const BEFORE_MIGRATING: &str = "SET LOCAL citus.multi_shard_modify_mode = 'sequential'";
 
-/// Citus finds a statement's shard from the values of its parameters, which a generic plan does not have.
+/// Citus finds a statement's shard from the values of its parameters, which a generic plan does not
+/// have.
 pub(crate) const PLAN_EACH_APPEND: &str =
     "ALTER FUNCTION roomlog_append SET plan_cache_mode = force_custom_plan";
 
+const COUNT_CITUS_EXTENSIONS: &str = "SELECT count(*) FROM pg_extension WHERE extname = 'citus'";
+
+const COUNT_DISTRIBUTED_ROOMS_TABLES: &str = "
+    SELECT count(*)
+    FROM pg_dist_partition
+    WHERE logicalrelid = to_regclass('roomlog_rooms') AND partmethod = 'h'";
+
 /// Whether the database has the extension.
 pub async fn has_citus<C: Connection>(connection: &mut C) -> Result<bool, C::Error> {
-    Ok(connection.dialect() == Dialect::Postgres
-        && connection
-            .integer("SELECT count(*) FROM pg_extension WHERE extname = 'citus'")
-            .await?
-            > 0)
+    if connection.dialect() != Dialect::Postgres {
+        return Ok(false);
+    }
+    Ok(connection.integer(COUNT_CITUS_EXTENSIONS).await? > 0)
 }
 
 /// Whether [`distribute`] has been run.
 pub async fn is_distributed<C: Connection>(connection: &mut C) -> Result<bool, C::Error> {
-    let rooms = "SELECT count(*) FROM pg_dist_partition WHERE logicalrelid = to_regclass('roomlog_rooms') AND partmethod = 'h'";
-    Ok(has_citus(connection).await? && connection.integer(rooms).await? > 0)
+    if !has_citus(connection).await? {
+        return Ok(false);
+    }
+    Ok(connection.integer(COUNT_DISTRIBUTED_ROOMS_TABLES).await? > 0)
 }
 
-/// Moves the tables, with their rows, to the workers. If it is cut short, running it again finishes it.
+/// Moves the tables, with their rows, to the workers. If it is cut short, running it again finishes
+/// it.
 ///
-/// `connection` is in no transaction: Citus cannot copy rows and distribute a function in the same one.
+/// `connection` is in no transaction: Citus cannot copy rows and distribute a function in the same
+/// one.
 pub async fn distribute<C: Connection>(connection: &mut C) -> Result<(), C::Error> {
     for table in REFERENCE_TABLES {
-        connection
-            .run(&hand_over(
-                table,
-                &format!("create_reference_table('{table}')"),
-            ))
-            .await?;
+        let call = format!("create_reference_table('{table}')");
+        connection.run(&move_table_script(table, &call)).await?;
     }
+
     let first = DISTRIBUTED_TABLES[0];
     for &table in DISTRIBUTED_TABLES {
         let beside = if table == first { "none" } else { first };
         let call =
             format!("create_distributed_table('{table}', 'part', colocate_with => '{beside}')");
-        connection.run(&hand_over(table, &call)).await?;
+        connection.run(&move_table_script(table, &call)).await?;
     }
-    let delegate = format!(
+
+    let distribute_append = format!(
         "{PLAN_EACH_APPEND};
-         SELECT create_distributed_function(CAST(to_regproc('roomlog_append') AS oid), 'sole_part', colocate_with => '{first}')"
+         SELECT create_distributed_function(
+             CAST(to_regproc('roomlog_append') AS oid), 'sole_part', colocate_with => '{first}')"
     );
-    connection.run(&delegate).await
+    connection.run(&distribute_append).await
 }
 
-/// Citus leaves the old rows on the coordinator, where no erasure would reach them.
-fn hand_over(table: &str, call: &str) -> String {
+/// Makes `call`, unless Citus has the table already. It then truncates, because Citus leaves the
+/// old rows on the coordinator, where no erasure would reach them.
+fn move_table_script(table: &str, call: &str) -> String {
     format!(
-        "SELECT {call} WHERE NOT EXISTS (
-            SELECT FROM pg_dist_partition WHERE logicalrelid = to_regclass('{table}') AND (partmethod = 'h' OR repmodel = 't'));
+        "SELECT {call}
+         WHERE NOT EXISTS (
+             SELECT FROM pg_dist_partition
+             WHERE logicalrelid = to_regclass('{table}') AND (partmethod = 'h' OR repmodel = 't'));
          SELECT truncate_local_data_after_distributing_table('{table}')"
     )
 }

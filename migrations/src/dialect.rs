@@ -16,13 +16,16 @@ impl Dialect {
     /// | `{blob}` | the type for bytes |
     /// | `{key}` | the type for text that sorts by its bytes |
     /// | `{now}` | the database's clock, in microseconds |
-    /// | `{each TABLE ALIAS [BY INDEX] ON CONDITION [ORDER BY … or FOR UPDATE]}` | a join that looks rows up by the primary key, or by that index |
+    /// | `{each TABLE ALIAS ON CONDITION}` | a join that looks rows up by the primary key |
+    /// | `{each TABLE ALIAS BY INDEX ON CONDITION}` | the same, by that index |
     /// | `{optional …}` | the same as a left join |
     /// | `{by_key TABLE}` | after a table's name and alias: SQLite must use its primary key |
     ///
-    /// PostgreSQL cannot be told which index to use, and takes any that has one of the condition's columns. Where two
-    /// do, write the last column's equality as `BETWEEN x AND x`, and `ORDER BY` it. Sorting is turned off, so only the
-    /// index that has that order will do.
+    /// A join's condition may end with `ORDER BY …` or `FOR UPDATE`.
+    ///
+    /// PostgreSQL cannot be told which index to use, and takes any that has one of the condition's
+    /// columns. Where two do, write the last column's equality as `BETWEEN x AND x`, and `ORDER BY`
+    /// it. Sorting is turned off, so only the index that has that order will do.
     ///
     /// # Panics
     ///
@@ -33,17 +36,19 @@ impl Dialect {
         while let Some((before, opened)) = rest.split_once('{') {
             let (mark, after) = opened.split_once('}').expect("a brace in SQL is closed");
             expanded.push_str(before);
-            self.spell(mark, &mut expanded);
+            self.expand_mark(mark, &mut expanded);
             rest = after;
         }
         expanded + rest
     }
 
-    fn spell(self, mark: &str, out: &mut String) {
+    fn expand_mark(self, mark: &str, out: &mut String) {
         let (name, text) = mark.split_once(char::is_whitespace).unwrap_or((mark, ""));
-        out.push_str(match (name, self) {
-            ("postgres:", Self::Postgres) | ("sqlite:", Self::Sqlite) => text,
-            ("postgres:" | "sqlite:", _) => "",
+        let expansion: &str = match (name, self) {
+            ("postgres:", Self::Postgres) => text,
+            ("postgres:", Self::Sqlite) => "",
+            ("sqlite:", Self::Postgres) => "",
+            ("sqlite:", Self::Sqlite) => text,
             ("blob", Self::Postgres) => "BYTEA",
             ("blob", Self::Sqlite) => "BLOB",
             ("key", Self::Postgres) => "TEXT COLLATE \"C\"",
@@ -52,48 +57,97 @@ impl Dialect {
                 "CAST(date_part('epoch', statement_timestamp()) * 1e6 AS BIGINT)"
             }
             ("now", Self::Sqlite) => "CAST(unixepoch('subsec') * 1e6 AS BIGINT)",
-            ("each", _) => return out.push_str(&self.lookup_join("CROSS", text)),
-            ("optional", _) => return out.push_str(&self.lookup_join("LEFT", text)),
+            ("each", _) => &LookupJoin::parse(JoinKind::Cross, text).to_sql(self),
+            ("optional", _) => &LookupJoin::parse(JoinKind::Left, text).to_sql(self),
             ("by_key", Self::Postgres) => "",
-            ("by_key", Self::Sqlite) => {
-                return out.push_str(&format!("INDEXED BY {}", sqlite_key(text)));
-            }
+            ("by_key", Self::Sqlite) => &format!("INDEXED BY {}", sqlite_primary_key(text)),
             _ => panic!("unknown mark in SQL: {mark}"),
-        });
+        };
+        out.push_str(expansion);
     }
+}
 
-    fn lookup_join(self, kind: &str, text: &str) -> String {
+/// An `{each …}` or `{optional …}` mark.
+struct LookupJoin<'a> {
+    kind: JoinKind,
+    table: &'a str,
+    alias: &'a str,
+    /// The index that SQLite is told to use.
+    index: String,
+    condition: &'a str,
+}
+
+#[derive(Clone, Copy)]
+enum JoinKind {
+    Cross,
+    Left,
+}
+
+impl<'a> LookupJoin<'a> {
+    fn parse(kind: JoinKind, text: &'a str) -> Self {
         let (source, condition) = text
             .split_once(" ON ")
             .expect("a lookup join has a condition");
-        let (table, alias, index) = match source.split_whitespace().collect::<Vec<_>>()[..] {
-            [table, alias] => (table, alias, sqlite_key(table)),
-            [table, alias, "BY", index] => (table, alias, index.to_owned()),
+        let words: Vec<_> = source.split_whitespace().collect();
+        let index = match words[..] {
+            [table, _alias] => sqlite_primary_key(table),
+            [_table, _alias, "BY", index] => index.to_owned(),
             _ => panic!("a lookup join has a table and an alias: {source}"),
         };
-        match self {
-            // OFFSET 0 keeps the planner from flattening the subquery, and then choosing another order for the join.
-            Self::Postgres => {
-                let on = if kind == "LEFT" { " ON true" } else { "" };
-                format!(
-                    "{kind} JOIN LATERAL (SELECT * FROM {table} {alias} WHERE {condition} OFFSET 0) AS {alias}{on}"
-                )
-            }
-            // SQLite never reorders these joins, walks an index in order, and needs no row locks.
-            Self::Sqlite => {
-                let unordered = condition
-                    .split_once("ORDER BY")
-                    .map_or(condition, |(condition, _)| condition);
-                format!(
-                    "{kind} JOIN {table} {alias} INDEXED BY {index} ON {}",
-                    unordered.trim_end_matches("FOR UPDATE")
-                )
-            }
+        Self {
+            kind,
+            table: words[0],
+            alias: words[1],
+            index,
+            condition,
         }
+    }
+
+    fn to_sql(&self, dialect: Dialect) -> String {
+        match dialect {
+            Dialect::Postgres => self.for_postgres(),
+            Dialect::Sqlite => self.for_sqlite(),
+        }
+    }
+
+    fn for_postgres(&self) -> String {
+        let Self {
+            table,
+            alias,
+            condition,
+            ..
+        } = self;
+        // OFFSET 0 keeps the planner from flattening the subquery, and then choosing another order
+        // for the join.
+        let lookup = format_args!("SELECT * FROM {table} {alias} WHERE {condition} OFFSET 0");
+        match self.kind {
+            JoinKind::Cross => format!("CROSS JOIN LATERAL ({lookup}) AS {alias}"),
+            JoinKind::Left => format!("LEFT JOIN LATERAL ({lookup}) AS {alias} ON true"),
+        }
+    }
+
+    /// SQLite never reorders these joins, walks an index in order, and needs no row locks.
+    fn for_sqlite(&self) -> String {
+        let Self {
+            table,
+            alias,
+            index,
+            ..
+        } = self;
+        let join = match self.kind {
+            JoinKind::Cross => "CROSS JOIN",
+            JoinKind::Left => "LEFT JOIN",
+        };
+        let unordered = match self.condition.split_once("ORDER BY") {
+            Some((condition, _order)) => condition,
+            None => self.condition,
+        };
+        let condition = unordered.trim_end_matches("FOR UPDATE");
+        format!("{join} {table} {alias} INDEXED BY {index} ON {condition}")
     }
 }
 
 /// SQLite's name for a table's primary key.
-fn sqlite_key(table: &str) -> String {
+fn sqlite_primary_key(table: &str) -> String {
     format!("sqlite_autoindex_{table}_1")
 }
