@@ -1,26 +1,32 @@
+//! Describing how rkyv lays a type out, for a snapshot's fingerprint.
+
 use std::any::TypeId;
 
 use sha2::{Digest, Sha256};
 
 /// A type that can describe its fields and variants, in the order that rkyv lays them out.
 ///
-/// rkyv validates bytes but cannot tell that two fields of one type have changed places. A snapshot therefore
-/// carries the fingerprint of this description.
+/// rkyv validates bytes but cannot tell that two fields of one type have changed places. A snapshot
+/// therefore carries the fingerprint of this description.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be part of a room's state",
-    note = "put `#[roomlog::state]` on your own types, and `#[shape(opaque)]` on a field of another crate's type",
-    note = "use `BTreeMap` for `HashMap`, whose order is random, and `u32` or `u64` for `usize`, which rkyv cuts short"
+    note = "put `#[roomlog::state]` on your own types, and `#[shape(opaque)]` on a field of \
+            another crate's type",
+    note = "use `BTreeMap` for `HashMap`, whose order is random, and `u32` or `u64` for `usize`, \
+            which rkyv cuts short"
 )]
 pub trait Shape: 'static {
     /// Writes this type's lines.
     fn describe(layout: &mut Layout);
 }
 
-/// A type's description: one `path: kind` line for each of its parts. Type names and doc comments are not in it.
+/// A type's description: one `path: kind` line for each of its parts. Type names and doc comments
+/// are not in it.
 #[derive(Debug, Default)]
 pub struct Layout {
     lines: Vec<String>,
     path: Vec<&'static str>,
+    /// The types that lead here, to stop at one that holds itself.
     enclosing: Vec<TypeId>,
 }
 
@@ -42,21 +48,20 @@ impl Layout {
 
     /// Describes a field or an element.
     pub fn part<T: Shape + ?Sized>(&mut self, name: &'static str) {
-        self.within(name, |layout| {
-            match layout
-                .enclosing
-                .iter()
-                .rev()
-                .position(|id| *id == TypeId::of::<T>())
-            {
-                Some(levels) => layout.is(&format!("recursive {levels}")),
-                None => {
-                    layout.enclosing.push(TypeId::of::<T>());
-                    T::describe(layout);
-                    layout.enclosing.pop();
-                }
-            }
-        });
+        self.within(name, Self::describe_unless_recursive::<T>);
+    }
+
+    fn describe_unless_recursive<T: Shape + ?Sized>(&mut self) {
+        let type_id = TypeId::of::<T>();
+        let levels_up = self.enclosing.iter().rev().position(|id| *id == type_id);
+        if let Some(levels) = levels_up {
+            self.is(&format!("recursive {levels}"));
+            return;
+        }
+
+        self.enclosing.push(type_id);
+        T::describe(self);
+        self.enclosing.pop();
     }
 
     /// Describes a part that has no type of its own, such as a variant.
@@ -77,10 +82,11 @@ impl Layout {
     }
 }
 
-/// Bytes that differ with rkyv's byte order, alignment and pointer width, which any crate in a build can switch.
+/// Bytes that differ with rkyv's byte order, alignment and pointer width, which any crate in a
+/// build can switch.
 fn format_probe() -> String {
-    let bytes = rkyv::to_bytes::<rkyv::rancor::Error>(&(1_u8, 2_u32, vec![3_u8]))
-        .expect("integers serialise");
+    let sample = (1_u8, 2_u32, vec![3_u8]);
+    let bytes = rkyv::to_bytes::<rkyv::rancor::Error>(&sample).expect("integers serialise");
     hex::encode(&bytes)
 }
 

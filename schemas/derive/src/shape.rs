@@ -1,46 +1,15 @@
+//! `#[derive(Shape)]`.
+
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::punctuated::Punctuated;
-use syn::{Attribute, Data, DeriveInput, Fields, Meta, Path, Token, parse_quote};
+use syn::parse::ParseStream;
+use syn::{Attribute, Data, DataEnum, DeriveInput, Field, Fields, Meta, Path, Token, parse_quote};
 
 pub(crate) fn derive(mut item: DeriveInput) -> syn::Result<TokenStream> {
-    let mut schemas: Path = parse_quote!(::roomlog_schemas);
-    for attribute in item
-        .attrs
-        .iter()
-        .filter(|attribute| attribute.path().is_ident("shape"))
-    {
-        attribute.parse_nested_meta(|option| {
-            if !option.path.is_ident("crate") {
-                return Err(option.error("expected `crate = path`"));
-            }
-            schemas = option.value()?.parse()?;
-            Ok(())
-        })?;
-    }
-
+    let schemas = schemas_crate_path(&item.attrs)?;
     let body = match &item.data {
-        Data::Struct(data) => {
-            let fields = describe_fields(&data.fields)?;
-            quote! { layout.is("struct"); #fields }
-        }
-        Data::Enum(data) => {
-            let mut body = quote! { layout.is("enum"); };
-            for variant in &data.variants {
-                let name = variant.ident.to_string();
-                let tag = variant
-                    .discriminant
-                    .iter()
-                    .map(|(_, value)| format!("variant {}", compact(value)))
-                    .next();
-                let tag = tag.unwrap_or_else(|| "variant".into());
-                let fields = describe_fields(&variant.fields)?;
-                body.extend(
-                    quote! { layout.within(#name, |layout| { layout.is(#tag); #fields }); },
-                );
-            }
-            body
-        }
+        Data::Struct(data) => describe_struct(&data.fields)?,
+        Data::Enum(data) => describe_enum(data)?,
         Data::Union(_) => return Err(syn::Error::new_spanned(&item.ident, "a union has no shape")),
     };
 
@@ -48,66 +17,119 @@ pub(crate) fn derive(mut item: DeriveInput) -> syn::Result<TokenStream> {
         parameter.bounds.push(parse_quote!(#schemas::Shape));
     }
     let name = &item.ident;
-    let (parameters, arguments, bounds) = item.generics.split_for_impl();
+    let (impl_generics, type_generics, where_clause) = item.generics.split_for_impl();
     Ok(quote! {
-        impl #parameters #schemas::Shape for #name #arguments #bounds {
+        impl #impl_generics #schemas::Shape for #name #type_generics #where_clause {
             fn describe(layout: &mut #schemas::Layout) { #body }
         }
     })
 }
 
-fn describe_fields(fields: &Fields) -> syn::Result<TokenStream> {
-    let mut body = TokenStream::new();
-    for (field, member) in fields.iter().zip(fields.members()) {
-        let (name, ty) = (compact(&member), &field.ty);
-        // These two change the bytes that rkyv writes for the same Rust type.
-        for option in options(&field.attrs, "rkyv")? {
-            if option.path().is_ident("with") || option.path().is_ident("niche") {
-                let option = compact(&option);
-                body.extend(quote! { layout.within(#name, |layout| layout.is(#option)); });
-            }
+/// The path in `#[shape(crate = path)]`, or else the crate's own name.
+fn schemas_crate_path(attributes: &[Attribute]) -> syn::Result<Path> {
+    let mut path = parse_quote!(::roomlog_schemas);
+    for attribute in attributes {
+        if !attribute.path().is_ident("shape") {
+            continue;
         }
-        body.extend(match options(&field.attrs, "shape")?.first() {
-            None => quote! { layout.part::<#ty>(#name); },
-            Some(option) if option.path().is_ident("opaque") => {
-                let opaque = format!("opaque {}", compact(ty));
-                quote! { layout.within(#name, |layout| layout.is(#opaque)); }
+        attribute.parse_nested_meta(|option| {
+            if !option.path.is_ident("crate") {
+                return Err(option.error("expected `crate = path`"));
             }
-            Some(option) => return Err(syn::Error::new_spanned(option, "expected `opaque`")),
+            path = option.value()?.parse()?;
+            Ok(())
+        })?;
+    }
+    Ok(path)
+}
+
+fn describe_struct(fields: &Fields) -> syn::Result<TokenStream> {
+    let fields = describe_fields(fields)?;
+    Ok(quote! {
+        layout.is("struct");
+        #fields
+    })
+}
+
+fn describe_enum(data: &DataEnum) -> syn::Result<TokenStream> {
+    let mut body = quote! { layout.is("enum"); };
+    for variant in &data.variants {
+        let name = variant.ident.to_string();
+        let kind = match &variant.discriminant {
+            Some((_, value)) => format!("variant {}", compact(value)),
+            None => "variant".to_owned(),
+        };
+        let fields = describe_fields(&variant.fields)?;
+        body.extend(quote! {
+            layout.within(#name, |layout| {
+                layout.is(#kind);
+                #fields
+            });
         });
     }
     Ok(body)
 }
 
+fn describe_fields(fields: &Fields) -> syn::Result<TokenStream> {
+    let mut body = TokenStream::new();
+    for (field, member) in fields.iter().zip(fields.members()) {
+        let name = compact(&member);
+        body.extend(describe_rkyv_options(field, &name)?);
+        body.extend(describe_field_type(field, &name)?);
+    }
+    Ok(body)
+}
+
+fn describe_rkyv_options(field: &Field, name: &str) -> syn::Result<TokenStream> {
+    let mut body = TokenStream::new();
+    for option in options(&field.attrs, "rkyv")? {
+        // These two change the bytes that rkyv writes for the same Rust type.
+        if option.path().is_ident("with") || option.path().is_ident("niche") {
+            let kind = compact(&option);
+            body.extend(quote! { layout.within(#name, |layout| layout.is(#kind)); });
+        }
+    }
+    Ok(body)
+}
+
+fn describe_field_type(field: &Field, name: &str) -> syn::Result<TokenStream> {
+    let field_type = &field.ty;
+    match options(&field.attrs, "shape")?.first() {
+        None => Ok(quote! { layout.part::<#field_type>(#name); }),
+        Some(option) if option.path().is_ident("opaque") => {
+            let kind = format!("opaque {}", compact(field_type));
+            Ok(quote! { layout.within(#name, |layout| layout.is(#kind)); })
+        }
+        Some(option) => Err(syn::Error::new_spanned(option, "expected `opaque`")),
+    }
+}
+
 /// The options of every `#[name(…)]`, each as its path and the tokens after it.
 fn options(attributes: &[Attribute], name: &str) -> syn::Result<Vec<Meta>> {
+    let parse_list = |input: ParseStream| input.parse_terminated(parse_option, Token![,]);
+
     let mut found = Vec::new();
-    for attribute in attributes
-        .iter()
-        .filter(|attribute| attribute.path().is_ident(name))
-    {
-        found.extend(attribute.parse_args_with(|input: syn::parse::ParseStream| {
-            Punctuated::<Meta, Token![,]>::parse_terminated_with(input, parse_option)
-        })?);
+    for attribute in attributes {
+        if attribute.path().is_ident(name) {
+            found.extend(attribute.parse_args_with(parse_list)?);
+        }
     }
     Ok(found)
 }
 
 /// Like `Meta`'s own parser, but the value after `=` is a type, as in `with = Map<AsBox>`.
-fn parse_option(input: syn::parse::ParseStream) -> syn::Result<Meta> {
+fn parse_option(input: ParseStream) -> syn::Result<Meta> {
     if !input.peek2(Token![=]) {
         return input.parse();
     }
-    let (path, _, value): (Path, Token![=], syn::Type) =
-        (input.parse()?, input.parse()?, input.parse()?);
+    let path: Path = input.parse()?;
+    input.parse::<Token![=]>()?;
+    let value: syn::Type = input.parse()?;
     Ok(parse_quote!(#path(#value)))
 }
 
 /// Compilers differ in where they print spaces between tokens.
 fn compact(tokens: &impl ToTokens) -> String {
-    tokens
-        .to_token_stream()
-        .to_string()
-        .split_whitespace()
-        .collect()
+    let text = tokens.to_token_stream().to_string();
+    text.split_whitespace().collect()
 }
