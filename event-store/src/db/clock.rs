@@ -1,21 +1,25 @@
 //! The database's clock, as this process can tell it without asking.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use crate::Time;
 
-/// Quartz drifts by a millisecond or so in this time, and a clock that was set is followed this soon.
-const READING_LASTS: Duration = Duration::from_secs(5);
+/// Quartz drifts by a millisecond or so in this time, and a clock that was set is followed this
+/// soon.
+const MAX_READING_AGE: Duration = Duration::from_secs(5);
 
-/// A server's last reading, carried forward by the monotonic clock. This machine's wall clock plays no part after that.
+/// A server's last reading, carried forward by the monotonic clock. This machine's wall clock plays
+/// no part after that.
 #[derive(Debug)]
-pub(super) struct ServerClock(Mutex<Reading>);
+pub(super) struct ServerClock {
+    reading: Mutex<ClockReading>,
+}
 
 #[derive(Clone, Copy, Debug)]
-struct Reading {
+struct ClockReading {
     time: Time,
     taken: Instant,
 }
@@ -23,10 +27,13 @@ struct Reading {
 impl ServerClock {
     /// A first guess, which [`correct`](Self::correct) keeps only if the server agrees.
     pub fn guessed() -> Self {
-        Self(Mutex::new(Reading {
+        let reading = ClockReading {
             time: local_time(),
             taken: Instant::now(),
-        }))
+        };
+        Self {
+            reading: Mutex::new(reading),
+        }
     }
 
     pub fn now(&self) -> Time {
@@ -35,26 +42,28 @@ impl ServerClock {
     }
 
     pub fn is_stale(&self) -> bool {
-        self.reading().taken.elapsed() >= READING_LASTS
+        self.reading().taken.elapsed() >= MAX_READING_AGE
     }
 
     /// Takes the server's `answer` to a question that was sent at `asked`.
     ///
-    /// The server's clock is now between the answer and one round trip later. Moving no further than into that range
-    /// keeps the network's jitter out of our times.
+    /// The server's clock is now between the answer and one round trip later. Moving no further
+    /// than into that range keeps the network's jitter out of our times.
     pub fn correct(&self, answer: Time, asked: Instant) {
         let mut reading = self.reading();
         let taken = Instant::now();
         let estimate = reading.time + (taken - reading.taken);
         let latest = answer + (taken - asked);
-        *reading = Reading {
+        *reading = ClockReading {
             time: estimate.min(latest).max(answer),
             taken,
         };
     }
 
-    fn reading(&self) -> std::sync::MutexGuard<'_, Reading> {
-        self.0.lock().expect("nothing panics with the clock locked")
+    fn reading(&self) -> MutexGuard<'_, ClockReading> {
+        self.reading
+            .lock()
+            .expect("nothing panics with the clock locked")
     }
 }
 

@@ -1,3 +1,5 @@
+//! Telling a file's path from a server's URL.
+
 use std::path::PathBuf;
 
 use super::postgres::Servers;
@@ -11,23 +13,21 @@ pub(super) enum Location {
 
 impl Location {
     pub fn parse(text: &str) -> Result<Self> {
-        let scheme = text
-            .split_once("://")
-            .map(|(scheme, rest)| (scheme.trim().to_ascii_lowercase(), rest));
-        match scheme {
-            Some((scheme, rest)) if scheme == "postgres" || scheme == "postgresql" => {
-                Servers::parse(rest).map(Self::Postgres)
+        if let Some((scheme, after_scheme)) = text.split_once("://") {
+            let scheme = scheme.trim().to_ascii_lowercase();
+            if scheme != "postgres" && scheme != "postgresql" {
+                return Err(neither_path_nor_url());
             }
-            None if !text.is_empty() && !is_mistyped_url(text) => {
-                // An absolute path keeps SQLite from reading `:memory:` or `file:…` as anything but a file's name.
-                std::path::absolute(text)
-                    .map(Self::File)
-                    .map_err(Error::invalid)
-            }
-            _ => Err(Error::invalid(
-                "the database must be a file path, or a URL that starts with postgres://",
-            )),
+            return Ok(Self::Postgres(Servers::parse(after_scheme)?));
         }
+
+        if text.is_empty() || is_mistyped_url(text) {
+            return Err(neither_path_nor_url());
+        }
+        // An absolute path keeps SQLite from reading `:memory:` or `file:…` as anything but a
+        // file's name.
+        let path = std::path::absolute(text).map_err(Error::invalid)?;
+        Ok(Self::File(path))
     }
 
     pub fn label(&self) -> String {
@@ -38,29 +38,34 @@ impl Location {
     }
 }
 
-/// Whether text that is no URL was meant for a server. As a path it would be shown, password and all, and created.
+fn neither_path_nor_url() -> Error {
+    Error::invalid("the database must be a file path, or a URL that starts with postgres://")
+}
+
+/// Whether text that is no URL was meant for a server. As a path it would be shown, password and
+/// all, and created.
 fn is_mistyped_url(text: &str) -> bool {
     let text = text.trim().to_ascii_lowercase();
-    let credentials = |part: &str| {
-        part.split_once(':')
-            .is_some_and(|(_, password)| password.contains('@'))
-    };
     text.starts_with("postgres:")
         || text.starts_with("postgresql:")
         || text.contains("password=")
-        || text.split(std::path::is_separator).any(credentials)
+        || text.split(std::path::is_separator).any(has_credentials)
 }
 
-/// The file that a database is in, if it is one, and a description of the database that holds no password.
+/// Whether it looks like `user:password@host`.
+fn has_credentials(text: &str) -> bool {
+    text.split_once(':')
+        .is_some_and(|(_user, rest)| rest.contains('@'))
+}
+
+/// The file that a database is in, if it is one, and a description of the database that holds no
+/// password.
 pub fn identify(location: &str) -> Result<(Option<PathBuf>, String)> {
     let location = Location::parse(location)?;
     let label = location.label();
-    Ok((
-        if let Location::File(path) = location {
-            Some(path)
-        } else {
-            None
-        },
-        label,
-    ))
+    let file = match location {
+        Location::File(path) => Some(path),
+        Location::Postgres(_) => None,
+    };
+    Ok((file, label))
 }

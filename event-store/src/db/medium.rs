@@ -3,6 +3,9 @@
 use futures_util::future::BoxFuture;
 use sqlx::sqlite::{SqliteArguments, SqliteRow};
 
+use super::protocol::Response;
+use super::query::Query;
+
 /// Stands in for the connection pools.
 pub trait Medium: std::fmt::Debug + Send + Sync {
     /// A connection. Only one that `writes` may be out at a time.
@@ -17,4 +20,13 @@ pub trait Session: Send {
         text: String,
         arguments: SqliteArguments,
     ) -> BoxFuture<'_, sqlx::Result<(Vec<SqliteRow>, u64)>>;
+}
+
+pub(super) async fn run(
+    session: &mut dyn Session,
+    query: Query<'_>,
+) -> sqlx::Result<Response<SqliteRow>> {
+    let (text, arguments) = query.for_sqlite()?;
+    let (rows, rows_changed) = session.run(text.0, arguments).await?;
+    Ok(Response { rows, rows_changed })
 }

@@ -4,22 +4,29 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use libsqlite3_sys::SQLITE_BUSY;
 use sqlx::pool::PoolConnection;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Sqlite, SqlitePool};
+use sqlx::sqlite::{
+    SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteQueryResult, SqliteRow,
+    SqliteSynchronous,
+};
+use sqlx::{ConnectOptions, Executor, Sqlite, SqliteConnection, SqlitePool};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::failure::sqlite_code;
+use super::protocol::{Protocol, Response, read_response};
+use super::query::Query;
 use crate::StoreOptions;
 
-/// SQLite has one writer at a time. Queueing for one connection is fairer than retrying on its lock.
+/// SQLite has one writer at a time. Queueing for one connection is fairer than retrying on its
+/// lock.
 #[derive(Clone, Debug)]
 pub(super) struct SqlitePools {
-    pub writer: SqlitePool,
-    pub readers: SqlitePool,
+    writer: SqlitePool,
+    readers: SqlitePool,
     /// Transactions queue for this first, so that an append finds at most one ahead of it.
-    pub turn: Arc<Semaphore>,
+    pub transaction_queue: Arc<Semaphore>,
 }
 
 impl SqlitePools {
@@ -28,21 +35,28 @@ impl SqlitePools {
             .filename(path)
             .busy_timeout(options.timeout)
             .disable_statement_logging();
+
         let reading = connect
             .clone()
             .read_only(true)
-            .immutable(options.read_only && is_frozen(path));
+            .immutable(options.read_only && is_immutable(path));
         let readers = pool_options(options.connections, options).connect_lazy_with(reading);
         let writer = if options.read_only {
             readers.clone()
         } else {
             open_writer(connect, options).await?
         };
+
         Ok(Self {
             writer,
             readers,
-            turn: Arc::new(Semaphore::new(1)),
+            transaction_queue: Arc::new(Semaphore::new(1)),
         })
+    }
+
+    pub async fn acquire(&self, writes: bool) -> sqlx::Result<PoolConnection<Sqlite>> {
+        let pool = if writes { &self.writer } else { &self.readers };
+        pool.acquire().await
     }
 
     pub async fn close(&self) {
@@ -70,42 +84,62 @@ async fn open_writer(
         // On macOS a plain fsync stops at the drive's cache. Other systems ignore this.
         .pragma("fullfsync", "on")
         .pragma("cache_size", "-32768")
-        // Each statement keeps the pages that it changes, in case it fails. By default that is a second file to write.
+        // Each statement keeps the pages that it changes, in case it fails. By default that is a
+        // second file to write.
         .pragma("temp_store", "memory")
         // A busy room's last pages are then copied to the file once for many commits.
         .pragma("wal_autocheckpoint", "4000")
         .pragma("journal_size_limit", "67108864");
+
     let started = Instant::now();
     loop {
-        match pool_options(1, options).connect_with(connect.clone()).await {
-            // Switching a new file to WAL ignores the busy timeout when several processes try at once.
-            Err(error)
-                if sqlite_code(&error) == Some(libsqlite3_sys::SQLITE_BUSY)
-                    && started.elapsed() < options.timeout =>
-            {
-                tokio::time::sleep(Duration::from_millis(rand::random_range(1..20))).await;
-            }
-            outcome => return outcome,
+        let error = match pool_options(1, options).connect_with(connect.clone()).await {
+            Ok(pool) => return Ok(pool),
+            Err(error) => error,
+        };
+        // Switching a new file to WAL ignores the busy timeout when several processes try at once.
+        let is_busy = sqlite_code(&error) == Some(SQLITE_BUSY);
+        if !is_busy || started.elapsed() >= options.timeout {
+            return Err(error);
         }
+        let pause = Duration::from_millis(rand::random_range(1..20));
+        tokio::time::sleep(pause).await;
     }
 }
 
-/// Whether nobody can be writing the file, so that it can be read with no shared-memory file beside it.
-fn is_frozen(path: &Path) -> bool {
-    let mut log = path.as_os_str().to_owned();
-    log.push("-wal");
-    path.metadata()
-        .is_ok_and(|about| about.permissions().readonly())
-        && !Path::new(&log).exists()
+/// Whether nobody can be writing the file, so that it can be read with no shared-memory file beside
+/// it.
+fn is_immutable(path: &Path) -> bool {
+    let mut wal_path = path.as_os_str().to_owned();
+    wal_path.push("-wal");
+    let is_read_only = path
+        .metadata()
+        .is_ok_and(|metadata| metadata.permissions().readonly());
+    is_read_only && !Path::new(&wal_path).exists()
 }
 
-/// Closes a connection, and keeps its place until then. Its thread may still be running a statement, and such threads
-/// would else pile up.
+pub(super) async fn run(
+    connection: &mut SqliteConnection,
+    query: Query<'_>,
+    protocol: Protocol,
+) -> sqlx::Result<Response<SqliteRow>> {
+    let (text, arguments) = query.for_sqlite()?;
+    tracing::trace!(statement = text.0, "to SQLite");
+    let results = match protocol {
+        Protocol::Prepared => connection.fetch_many(sqlx::query_with(text, arguments)),
+        Protocol::Script => connection.fetch_many(text),
+    };
+    read_response::<Sqlite>(results, SqliteQueryResult::rows_affected).await
+}
+
+/// Closes a connection, and keeps its slot in the pool until then. Its thread may still be running
+/// a statement, and such threads would else pile up.
 pub(super) fn discard(mut connection: PoolConnection<Sqlite>) {
     let Ok(runtime) = tokio::runtime::Handle::try_current() else {
-        return drop(connection.detach());
+        drop(connection.detach());
+        return;
     };
-    // In case the task never runs. By itself this would give up the place after a few seconds.
+    // In case the task never runs. By itself this would give up the slot after a few seconds.
     connection.close_on_drop();
     runtime.spawn(connection.close());
 }

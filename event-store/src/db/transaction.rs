@@ -2,27 +2,30 @@ use std::time::Duration;
 
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::connection::{Connection, Migrating};
-use super::{Query, Row, Rows};
+use super::bulk;
+use super::connection::Connection;
+use super::driver::Row;
+use super::query::Query;
+use super::rows::Rows;
 use crate::Result;
 
 /// A transaction that writes. Dropping it rolls it back, at the price of its connection.
 pub struct Transaction {
     connection: Connection,
     /// Its place in SQLite's queue of transactions.
-    _turn: Option<OwnedSemaphorePermit>,
+    _queue_permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Transaction {
     pub(super) async fn begin(
         mut connection: Connection,
         idle_limit: Duration,
-        turn: Option<OwnedSemaphorePermit>,
+        queue_permit: Option<OwnedSemaphorePermit>,
     ) -> Result<Self> {
         connection.begin(idle_limit).await?;
         Ok(Self {
             connection,
-            _turn: turn,
+            _queue_permit: queue_permit,
         })
     }
 
@@ -38,16 +41,17 @@ impl Transaction {
 
     /// Inserts many rows into `table`'s columns of the same names.
     pub(crate) async fn insert(&mut self, table: &str, rows: &Rows<'_>) -> Result<()> {
-        for query in rows.inserts(table, self.connection.dialect()) {
+        for query in bulk::inserts(self.connection.dialect(), table, rows) {
             self.execute(query).await?;
         }
         Ok(())
     }
 
-    /// Deletes the rows of one partition that have these keys. The columns of `keys` are those that follow `part` in
-    /// the primary key of `table`, or the first few. A row that another transaction is changing may be left.
+    /// Deletes the rows of one partition that have these keys. The columns of `keys` are those that
+    /// follow `part` in the primary key of `table`, or the first few. A row that another
+    /// transaction is changing may be left.
     pub async fn delete(&mut self, table: &str, part: i64, keys: &Rows<'_>) -> Result<()> {
-        for query in keys.deletes(table, part, self.connection.dialect()) {
+        for query in bulk::deletes(self.connection.dialect(), table, part, keys) {
             self.execute(query).await?;
         }
         Ok(())
@@ -58,12 +62,12 @@ impl Transaction {
         self.connection.commit().await
     }
 
-    /// Rolls back, and keeps the connection if it is sound.
+    /// Rolls back, and keeps the connection if it is healthy.
     pub async fn rollback(mut self) -> Result<()> {
         self.connection.rollback().await
     }
 
-    pub(super) fn migrating(&mut self) -> Migrating<'_> {
-        Migrating(&mut self.connection)
+    pub(super) fn connection(&mut self) -> &mut Connection {
+        &mut self.connection
     }
 }

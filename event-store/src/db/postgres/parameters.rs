@@ -52,7 +52,8 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("ssl-root-cert", "sslrootcert"),
 ];
 
-/// The variables that stand in for a parameter that the URL leaves out. sqlx reads `PGOPTIONS` and `PGPASSFILE`.
+/// The variables that stand in for a parameter that the URL leaves out. sqlx reads `PGOPTIONS` and
+/// `PGPASSFILE`.
 const VARIABLES: &[(&str, &str)] = &[
     ("PGAPPNAME", "application_name"),
     ("PGCHANNELBINDING", "channel_binding"),
@@ -84,95 +85,89 @@ const VARIABLES: &[(&str, &str)] = &[
 ];
 
 /// Parameters by name. It has no `Debug`, since one is a password.
-pub(super) struct Parameters(BTreeMap<String, Given>);
+pub(super) struct Parameters {
+    by_name: BTreeMap<String, Parameter>,
+}
 
-struct Given {
+struct Parameter {
     value: String,
-    /// None if the URL gave it.
+    /// The environment variable that gave it. None if the URL did.
     variable: Option<&'static str>,
 }
 
 impl Parameters {
     pub fn from_environment() -> Self {
-        let mut parameters = BTreeMap::new();
-        for (variable, name) in VARIABLES {
+        let mut by_name = BTreeMap::new();
+        for &(variable, name) in VARIABLES {
             if let Ok(value) = std::env::var(variable) {
-                parameters.insert(
-                    (*name).to_owned(),
-                    Given {
-                        value,
-                        variable: Some(variable),
-                    },
-                );
+                let parameter = Parameter {
+                    value,
+                    variable: Some(variable),
+                };
+                by_name.insert(name.to_owned(), parameter);
             }
         }
-        Self(parameters)
+        Self { by_name }
     }
 
     pub fn set(&mut self, name: &str, value: String) {
-        let name = SYNONYMS
-            .iter()
-            .find(|(synonym, _)| *synonym == name)
-            .map_or(name, |(_, name)| name);
-        self.0.insert(
-            name.to_owned(),
-            Given {
-                value,
-                variable: None,
-            },
-        );
+        let name = look_up(SYNONYMS, name).unwrap_or(name);
+        let parameter = Parameter {
+            value,
+            variable: None,
+        };
+        self.by_name.insert(name.to_owned(), parameter);
     }
 
     /// An empty value is none, as in libpq.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0
-            .get(name)
-            .map(|given| given.value.as_str())
-            .filter(|value| !value.is_empty())
+        let value = &self.by_name.get(name)?.value;
+        if value.is_empty() { None } else { Some(value) }
+    }
+
+    pub fn get_lowercase(&self, name: &str) -> Option<String> {
+        self.get(name).map(str::to_ascii_lowercase)
     }
 
     pub fn is_from_variable(&self, name: &str) -> bool {
-        self.0
-            .get(name)
-            .is_some_and(|given| given.variable.is_some())
+        self.variable(name).is_some()
+    }
+
+    fn variable(&self, name: &str) -> Option<&'static str> {
+        self.by_name.get(name)?.variable
     }
 
     /// The entries of a parameter that has one for each host.
     pub fn list(&self, name: &str) -> Vec<&str> {
-        self.get(name)
-            .map_or_else(Vec::new, |list| list.split(',').collect())
+        match self.get(name) {
+            Some(list) => list.split(',').collect(),
+            None => Vec::new(),
+        }
     }
 
     /// The server's settings that were given in sqlx's way, as `options[NAME]=VALUE`.
     pub fn server_settings(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0
-            .iter()
-            .filter_map(|(name, given)| Some((server_setting(name)?, given.value.as_str())))
+        self.by_name.iter().filter_map(|(name, parameter)| {
+            let setting = server_setting(name)?;
+            Some((setting, parameter.value.as_str()))
+        })
     }
 
     /// Refuses the first that would not be honoured.
     pub fn check(&self) -> Result<()> {
-        for (name, given) in &self.0 {
-            if given.value.is_empty()
-                || HONOURED.contains(&name.as_str())
-                || server_setting(name).is_some()
-            {
-                continue;
+        for (name, parameter) in &self.by_name {
+            let value = parameter.value.to_ascii_lowercase();
+            if let Some(problem) = problem(name, &value) {
+                let advice = advice(name, &value);
+                return Err(self.invalid(name, format_args!("{problem}{advice}")));
             }
-            let value = given.value.to_ascii_lowercase();
-            let problem = match HONOURED_VALUES.iter().find(|(known, _)| known == name) {
-                Some((_, values)) if values.contains(&value.as_str()) => continue,
-                Some((_, values)) => format!("can only be one of: {}", values.join(", ")),
-                None => "is not supported: leave it out".to_owned(),
-            };
-            return Err(self.refusal(name, format_args!("{problem}{}", advice(name, &value))));
         }
         Ok(())
     }
 
-    /// Names a parameter as the user gave it.
-    pub fn refusal(&self, name: &str, problem: impl std::fmt::Display) -> Error {
-        match self.0.get(name).and_then(|given| given.variable) {
+    /// An error that names a parameter as the user gave it.
+    pub fn invalid(&self, name: &str, problem: impl std::fmt::Display) -> Error {
+        match self.variable(name) {
             Some(variable) => {
                 Error::invalid(format_args!("the variable {variable} ({name}) {problem}"))
             }
@@ -184,6 +179,23 @@ impl Parameters {
     }
 }
 
+fn look_up<T: Copy>(pairs: &[(&str, T)], name: &str) -> Option<T> {
+    let (_, value) = pairs.iter().find(|(key, _)| *key == name)?;
+    Some(*value)
+}
+
+/// Why a parameter would not be honoured.
+fn problem(name: &str, value: &str) -> Option<String> {
+    if value.is_empty() || HONOURED.contains(&name) || server_setting(name).is_some() {
+        return None;
+    }
+    match look_up(HONOURED_VALUES, name) {
+        Some(values) if values.contains(&value) => None,
+        Some(values) => Some(format!("can only be one of: {}", values.join(", "))),
+        None => Some("is not supported: leave it out".to_owned()),
+    }
+}
+
 fn server_setting(name: &str) -> Option<&str> {
     name.strip_prefix("options[")?.strip_suffix(']')
 }
@@ -191,8 +203,9 @@ fn server_setting(name: &str) -> Option<&str> {
 fn advice(name: &str, value: &str) -> &'static str {
     match (name, value) {
         ("sslmode", "verify-ca") => {
-            ". The system's authorities are always trusted, so verify-ca would accept anyone's public certificate. Use \
-             verify-full, with the certificate's name as the host and the server's address as hostaddr"
+            ". The system's authorities are always trusted, so verify-ca would accept anyone's \
+             public certificate. Use verify-full, with the certificate's name as the host and the \
+             server's address as hostaddr"
         }
         ("channel_binding", _) => {
             ". Checking the server's certificate, which is the default, guards against the same"

@@ -1,52 +1,52 @@
-//! Lending sessions, and taking them back.
+//! What a database's sessions share: their limit, those that are idle, the clock and the monitor.
 
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
 use sqlx::postgres::PgConnectOptions;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::Instant;
 
-use super::loan::Loan;
 use super::monitor::Monitor;
 use super::servers::Servers;
-use super::session::Session;
+use super::session::PgSession;
 use crate::Time;
 use crate::db::clock::ServerClock;
 use crate::db::failure::describe;
 
-/// A session that has sat idle this long is checked before use, in case the server has gone since.
-const CHECK_AFTER: Duration = Duration::from_secs(1);
-
-/// A session is replaced at this age, so that it follows a host's name and gives back its backend's memory.
-const LIFETIME: Duration = Duration::from_secs(30 * 60);
+/// A session is replaced at this age, so that it follows a host's name and gives back its backend's
+/// memory.
+const MAX_SESSION_AGE: Duration = Duration::from_secs(30 * 60);
 
 /// The pause between tries while the server is away.
-pub(super) const RETRY: Duration = Duration::from_millis(250);
+pub(super) const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
-/// A place is held for as long as its backend may be at work, so the server never has more of ours than there are places.
 pub(in crate::db) struct Pool {
     pub(super) servers: Servers,
     pub(super) clock: ServerClock,
     size: u32,
-    places: Arc<Semaphore>,
-    idle: Mutex<Vec<Session>>,
+    /// One is held for as long as its backend may be at work, so the server never has more of ours
+    /// than `size`.
+    permits: Arc<Semaphore>,
+    idle: Mutex<Vec<PgSession>>,
     monitor: Mutex<Weak<Monitor>>,
     server_lost: Notify,
 }
 
 impl Pool {
-    /// Fails at once if there is no connection to be had, where a later loan would wait for one.
+    /// Fails at once if there is no connection to be had, where a later statement would wait for
+    /// one.
     pub async fn open(servers: Servers, size: u32) -> Result<Arc<Self>, String> {
         let asked = Instant::now();
-        let first = servers.connect().await.map_err(|failure| failure.message)?;
+        let first = servers.connect().await.map_err(|error| error.message)?;
         let clock = ServerClock::guessed();
-        clock.correct(first.backend.seen, asked);
+        clock.correct(first.backend.seen_at(), asked);
+
         Ok(Arc::new(Self {
             servers,
             clock,
             size,
-            places: Arc::new(Semaphore::new(size as usize)),
+            permits: Arc::new(Semaphore::new(size as usize)),
             idle: Mutex::new(vec![first]),
             monitor: Mutex::default(),
             server_lost: Notify::new(),
@@ -60,80 +60,36 @@ impl Pool {
 
     /// For a connection outside the pool.
     pub fn connect_options(&self) -> PgConnectOptions {
-        self.servers.preferred()
+        self.servers.preferred_options()
     }
 
-    /// Resolves when a connection turns out to be lost, and so probably is any other that is open now.
+    /// Resolves when a connection turns out to be lost, and so probably is any other that is open
+    /// now.
     pub fn server_lost(&self) -> impl Future<Output = ()> {
         self.server_lost.notified()
     }
 
-    /// A session whose statements may each take `limit`, or why none came within that time.
-    pub async fn lend(self: &Arc<Self>, limit: Duration) -> Result<Loan, String> {
-        let mut last_failure = None;
-        match timeout(limit, self.keep_trying(limit, &mut last_failure)).await {
-            Ok(outcome) => outcome,
-            Err(_) => Err(last_failure
-                .unwrap_or_else(|| describe(&self.servers.label(), &sqlx::Error::PoolTimedOut))),
-        }
-    }
-
-    async fn keep_trying(
-        self: &Arc<Self>,
-        limit: Duration,
-        last_failure: &mut Option<String>,
-    ) -> Result<Loan, String> {
-        loop {
-            let place = self.places.clone().acquire_owned().await;
-            let place =
-                place.map_err(|_| describe(&self.servers.label(), &sqlx::Error::PoolClosed))?;
-            let session = match self.take_idle() {
-                Some(session) => session,
-                None => match self.servers.connect().await {
-                    Ok(session) => session,
-                    Err(failure) if failure.passing => {
-                        *last_failure = Some(failure.message);
-                        drop(place);
-                        sleep(RETRY).await;
-                        continue;
-                    }
-                    Err(failure) => return Err(failure.message),
-                },
-            };
-            let is_new = session.configured.is_none();
-            let is_due = session.used.elapsed() >= CHECK_AFTER || self.clock.is_stale();
-            let is_ready = session.configured == Some(limit) && !is_due;
-            let mut loan = Loan::new(self.clone(), session, place, limit);
-            if is_ready {
-                return Ok(loan);
-            }
-            match loan.prepare().await {
-                Ok(()) => return Ok(loan),
-                Err(fault) => *last_failure = Some(fault.describe(&self.servers.label())),
-            }
-            if is_new {
-                drop(loan);
-                sleep(RETRY).await;
-            }
-        }
+    pub(super) async fn acquire_permit(&self) -> Result<OwnedSemaphorePermit, String> {
+        let permit = self.permits.clone().acquire_owned().await;
+        permit.map_err(|_| describe(&self.servers.label(), &sqlx::Error::PoolClosed))
     }
 
     /// The one that was used last, which is the likeliest to need no check.
-    fn take_idle(&self) -> Option<Session> {
+    pub(super) fn take_idle(&self) -> Option<PgSession> {
         let mut idle = self.idle();
-        idle.retain(|session| session.opened.elapsed() < LIFETIME);
+        idle.retain(|session| session.opened.elapsed() < MAX_SESSION_AGE);
         idle.pop()
     }
 
-    pub(super) fn take_back(&self, mut session: Session, place: OwnedSemaphorePermit) {
-        session.used = Instant::now();
+    pub(super) fn put_idle(&self, mut session: PgSession, permit: OwnedSemaphorePermit) {
+        session.last_used = Instant::now();
         self.idle().push(session);
-        // Last, so that whoever is waiting for the place finds the session.
-        drop(place);
+        // Last, so that whoever is waiting for the permit finds the session.
+        drop(permit);
     }
 
     /// Closes the idle sessions, each of which would else have to be found lost in its turn.
-    pub(super) fn forget_server(&self) {
+    pub(super) fn report_server_lost(&self) {
         self.idle().clear();
         self.server_lost.notify_waiters();
     }
@@ -143,25 +99,28 @@ impl Pool {
             .monitor
             .lock()
             .expect("nothing panics with the monitor locked");
-        shared.upgrade().unwrap_or_else(|| {
-            let monitor = Arc::new(Monitor::default());
-            *shared = Arc::downgrade(&monitor);
-            monitor
-        })
+        if let Some(monitor) = shared.upgrade() {
+            return monitor;
+        }
+
+        let monitor = Arc::new(Monitor::default());
+        *shared = Arc::downgrade(&monitor);
+        monitor
     }
 
-    /// Waits for every loan to end, and closes the sessions.
+    /// Waits until no session is in use, and closes them.
     pub async fn close(&self) {
-        let all = self.places.acquire_many(self.size).await;
-        self.places.close();
-        drop(all);
+        let all_permits = self.permits.acquire_many(self.size).await;
+        self.permits.close();
+        drop(all_permits);
+
         let sessions = std::mem::take(&mut *self.idle());
         for session in sessions {
             session.close().await;
         }
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Session>> {
+    fn idle(&self) -> MutexGuard<'_, Vec<PgSession>> {
         self.idle
             .lock()
             .expect("nothing panics with the sessions locked")

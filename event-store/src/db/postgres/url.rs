@@ -1,29 +1,39 @@
-//! Reading a connection URL as libpq does. No message made here repeats a value, which may be a password.
+//! Reading a connection URL as libpq does. No message made here repeats a value, which may be a
+//! password.
 
 use percent_encoding::percent_decode_str;
 
 use super::parameters::Parameters;
 use crate::{Error, Result};
 
-/// The parameters of `[user[:password]@][host[:port][,…]][/database][?name=value[&…]]`. A later one overrides.
+/// Reads `[user[:password]@][host[:port][,…]][/database][?name=value[&…]]`. A later parameter
+/// overrides an earlier one.
 pub(super) fn parse(after_scheme: &str) -> Result<Parameters> {
     let after_scheme = after_scheme.trim_end();
-    // Left alone, the rest of such a password would be taken for the host or the database's name, and shown.
-    if after_scheme
-        .split_once(['/', '?', '#'])
-        .is_some_and(|(_, rest)| rest.contains('@'))
+    // Left alone, the rest of such a password would be taken for the host or the database's name,
+    // and shown.
+    if let Some((_, after_authority)) = after_scheme.split_once(['/', '?', '#'])
+        && after_authority.contains('@')
     {
         return Err(Error::invalid(
-            "the database URL is ambiguous: in a password or parameter, write / ? # @ as %2F %3F %23 %40",
+            "the database URL is ambiguous: in a password or parameter, write / ? # @ as \
+             %2F %3F %23 %40",
         ));
     }
+
     let (address, query) = split(after_scheme, '?');
+    let mut parameters = Parameters::from_environment();
+    parse_address(address, &mut parameters)?;
+    parse_query(query, &mut parameters)?;
+    Ok(parameters)
+}
+
+fn parse_address(address: &str, parameters: &mut Parameters) -> Result<()> {
     let (authority, database) = split(address, '/');
     let (credentials, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (user, password) = split(credentials, ':');
     let (hosts, ports): (Vec<_>, Vec<_>) = hosts.split(',').map(host_and_port).unzip();
 
-    let mut parameters = Parameters::from_environment();
     let parts = [
         ("user", user),
         ("password", password),
@@ -32,16 +42,22 @@ pub(super) fn parse(after_scheme: &str) -> Result<Parameters> {
         ("dbname", database),
     ];
     for (name, value) in parts {
-        if !value.trim_matches(',').is_empty() {
+        let is_given = !value.trim_matches(',').is_empty();
+        if is_given {
             parameters.set(name, decode(value)?);
         }
     }
+    Ok(())
+}
+
+fn parse_query(query: &str, parameters: &mut Parameters) -> Result<()> {
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        let (name, value) = pair
-            .split_once('=')
-            .ok_or_else(|| invalid("a parameter has no ="))?;
+        let Some((name, value)) = pair.split_once('=') else {
+            return Err(invalid("a parameter has no ="));
+        };
         let name = decode(name)?;
-        // A form's encoding, which libraries use for a URL's query, writes the spaces of `options` as plus signs.
+        // A form's encoding, which libraries use for a URL's query, writes the spaces of `options`
+        // as plus signs.
         let value = if name == "options" {
             decode(&value.replace('+', " "))?
         } else {
@@ -49,7 +65,7 @@ pub(super) fn parse(after_scheme: &str) -> Result<Parameters> {
         };
         parameters.set(&name, value);
     }
-    Ok(parameters)
+    Ok(())
 }
 
 fn split(text: &str, separator: char) -> (&str, &str) {
@@ -57,10 +73,13 @@ fn split(text: &str, separator: char) -> (&str, &str) {
 }
 
 fn host_and_port(text: &str) -> (&str, &str) {
-    match text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-        Some((ipv6, rest)) => (ipv6, rest.strip_prefix(':').unwrap_or(rest)),
-        None => split(text, ':'),
+    if let Some(bracketed) = text.strip_prefix('[')
+        && let Some((ipv6, rest)) = bracketed.split_once(']')
+    {
+        let port = rest.strip_prefix(':').unwrap_or(rest);
+        return (ipv6, port);
     }
+    split(text, ':')
 }
 
 fn decode(text: &str) -> Result<String> {

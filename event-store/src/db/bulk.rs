@@ -1,0 +1,103 @@
+//! The statements that insert or delete many rows.
+
+use roomlog_migrations::Dialect;
+
+use super::query::{Query, sql};
+use super::rows::Rows;
+
+/// Keeps a statement under SQLite's limit of 32,766 parameters.
+const MAX_ROWS_PER_INSERT: usize = 256;
+
+/// They must run in a transaction, since one that fails is not undone.
+pub(super) fn inserts<'a>(dialect: Dialect, table: &str, rows: &Rows<'a>) -> Vec<Query<'a>> {
+    match dialect {
+        Dialect::Postgres => vec![postgres_insert(table, rows)],
+        Dialect::Sqlite => sqlite_inserts(table, rows),
+    }
+}
+
+fn postgres_insert<'a>(table: &str, rows: &Rows<'a>) -> Query<'a> {
+    let columns = rows.column_names().join(", ");
+    let text = format!("INSERT INTO {table} ({columns}) SELECT * FROM {{rows}} AS new");
+    sql(text).rows(rows.clone())
+}
+
+/// Each cell is a parameter, which is twice as fast as JSON.
+fn sqlite_inserts<'a>(table: &str, rows: &Rows<'a>) -> Vec<Query<'a>> {
+    let columns = rows.column_names().join(", ");
+    let row_placeholders = format!("({})", vec!["?"; rows.columns.len()].join(","));
+
+    let mut inserts = Vec::new();
+    let mut start = 0;
+    while start < rows.row_count() {
+        // The sizes are powers of two, to keep the prepared statements few.
+        let remaining = rows.row_count() - start;
+        let size = 1 << remaining.min(MAX_ROWS_PER_INSERT).ilog2();
+
+        let placeholders = vec![row_placeholders.as_str(); size].join(",");
+        let text = format!("INSERT OR FAIL INTO {table} ({columns}) VALUES {placeholders}");
+        let values = (start..start + size).flat_map(|index| rows.row(index));
+        inserts.push(sql(text).bind_all(values));
+        start += size;
+    }
+    inserts
+}
+
+/// They delete the rows of one partition whose primary key goes on with the columns of `keys`.
+///
+/// A `DELETE` with a join or a list would leave it to the planner whether to look each key up, or
+/// to go through the partition. So PostgreSQL is given the rows' addresses, and SQLite a statement
+/// for each key.
+pub(super) fn deletes<'a>(
+    dialect: Dialect,
+    table: &str,
+    part: i64,
+    keys: &Rows<'a>,
+) -> Vec<Query<'a>> {
+    if keys.row_count() == 0 {
+        return Vec::new();
+    }
+    match dialect {
+        Dialect::Postgres => vec![postgres_delete(table, part, keys)],
+        Dialect::Sqlite => sqlite_deletes(table, part, keys),
+    }
+}
+
+fn postgres_delete<'a>(table: &str, part: i64, keys: &Rows<'a>) -> Query<'a> {
+    let columns = keys.column_names();
+    let (last, leading) = columns.split_last().expect("a row has a column");
+    let leading_conditions: String = leading
+        .iter()
+        .map(|column| format!(" AND t.{column} = k.{column}"))
+        .collect();
+
+    // Citus needs the partition, and finds it in the `coalesce`. The planner can use no index for
+    // that.
+    let text = format!(
+        "DELETE FROM {table}
+         WHERE part = coalesce($1, part) AND ctid = ANY (ARRAY(
+             SELECT found.ctid
+             FROM {{rows}} AS k
+             CROSS JOIN LATERAL (
+                 SELECT t.ctid
+                 FROM {table} t
+                 WHERE t.part = $1{leading_conditions} AND t.{last} BETWEEN k.{last} AND k.{last}
+                 ORDER BY t.{last}
+                 OFFSET 0
+             ) AS found))"
+    );
+    sql(text).bind(part).rows(keys.clone())
+}
+
+fn sqlite_deletes<'a>(table: &str, part: i64, keys: &Rows<'a>) -> Vec<Query<'a>> {
+    let key_conditions: String = keys
+        .column_names()
+        .iter()
+        .map(|column| format!(" AND {column} = ?"))
+        .collect();
+    let text = format!("DELETE FROM {table} {{by_key {table}}} WHERE part = ?{key_conditions}");
+
+    (0..keys.row_count())
+        .map(|index| sql(text.clone()).bind(part).bind_all(keys.row(index)))
+        .collect()
+}
