@@ -6,8 +6,11 @@ pub mod tabletop;
 
 use roomlog::{App, Showcase};
 
+/// Pairs the name of each file in `web/` with its text.
 macro_rules! embed {
-    ($($file:literal),*) => { &[$(($file, include_str!(concat!("../web/", $file)))),*] };
+    ($($file:literal),*) => {
+        &[$(($file, include_str!(concat!("../web/", $file)))),*]
+    };
 }
 
 const PLAYERS: &[&str] = &["player-1", "player-2"];

@@ -3,7 +3,7 @@
 mod value;
 
 use roomlog::store::text::excerpt;
-use roomlog::{Context, Entities, Fold, Refusal, Rules, Snapshot};
+use roomlog::{Context, Entities, Fold, Refusal, Rules, Snapshot, Viewer};
 
 pub use self::value::Value;
 
@@ -43,21 +43,30 @@ pub enum Event {
     },
 }
 
+impl Event {
+    fn key(&self) -> &str {
+        match self {
+            Self::Set { key, .. } | Self::Remove { key } | Self::Splice { key, .. } => key,
+        }
+    }
+}
+
 impl Fold for Document {
     const NAME: &str = "document";
     type Event = Event;
 
     fn apply(&mut self, event: Event) -> Result<(), Refusal> {
         match event {
-            Event::Set { key, value } => drop(self.entries.insert(&key, value)),
+            Event::Set { key, value } => {
+                self.entries.insert(&key, value);
+            }
             Event::Remove { key } => {
-                let absent = || {
-                    Refusal::new(
+                if self.entries.remove(&key).is_none() {
+                    return Err(Refusal::new(
                         "NoSuchEntry",
                         format_args!("there is no entry {} to remove", excerpt(&key)),
-                    )
-                };
-                self.entries.remove(&key).ok_or_else(absent)?;
+                    ));
+                }
             }
             Event::Splice {
                 key,
@@ -65,12 +74,10 @@ impl Fold for Document {
                 delete,
                 insert,
             } => {
-                let spliced = self
-                    .entries
-                    .get_or_insert_with(&key, Value::empty_text)
-                    .splice(at, delete, &insert);
-                spliced
-                    .map_err(|refusal| refusal.at(format_args!("the entry {}", excerpt(&key))))?;
+                let value = self.entries.get_or_insert_with(&key, Value::empty_text);
+                if let Err(refusal) = value.splice(at, delete, &insert) {
+                    return Err(refusal.at(format_args!("the entry {}", excerpt(&key))));
+                }
             }
         }
         Ok(())
@@ -87,13 +94,14 @@ impl Rules for Document {
     type View = Self;
 
     fn decide(&self, command: Event, _: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
-        let (Event::Set { key, .. } | Event::Remove { key } | Event::Splice { key, .. }) = &command;
-        // The read makes the entry a premise, so an edit made offline cannot land on text that its author never saw.
-        self.entries.get(key);
+        // The read makes the entry a premise, so an edit made offline cannot land on text that its
+        // author never saw.
+        self.entries.get(command.key());
+
         Ok(vec![command])
     }
 
-    fn view(&self, _: &roomlog::Viewer) -> Self {
+    fn view(&self, _: &Viewer) -> Self {
         self.clone()
     }
 }

@@ -1,3 +1,5 @@
+//! An entry's value, and how it is written in JSON and in a snapshot.
+
 use std::borrow::Cow;
 
 use roomlog::rkyv::rancor::{Fallible, Source};
@@ -24,26 +26,19 @@ impl Value {
     }
 
     pub(super) fn splice(&mut self, at: u64, delete: u64, insert: &str) -> Result<(), Refusal> {
-        if let Form::Json(json) = &self.0
-            && let Ok(text) = serde_json::from_str::<String>(json.get())
-        {
-            self.0 = Form::Text(text.into());
-        }
-        let Form::Text(text) = &mut self.0 else {
-            return Err(Refusal::new("NotText", "only a string can be spliced"));
-        };
+        let text = self.text_mut()?;
+
         let length = text.len_chars();
-        let end = at
-            .checked_add(delete)
-            .filter(|end| *end <= length as u64)
-            .ok_or_else(|| {
-                Refusal::new(
-                    "OutOfRange",
-                    format_args!(
-                        "deleting {delete} at {at} is out of range: it has {length} code points"
-                    ),
-                )
-            })?;
+        let end = at.saturating_add(delete);
+        if end > length as u64 {
+            return Err(Refusal::new(
+                "OutOfRange",
+                format_args!(
+                    "deleting {delete} at {at} is out of range: it has {length} code points"
+                ),
+            ));
+        }
+
         if delete > 0 {
             text.remove(at as usize..end as usize);
         }
@@ -51,20 +46,36 @@ impl Value {
         Ok(())
     }
 
+    /// A JSON string becomes a rope the first time that it is edited.
+    fn text_mut(&mut self) -> Result<&mut Rope, Refusal> {
+        if let Form::Json(json) = &self.0
+            && let Ok(text) = serde_json::from_str::<String>(json.get())
+        {
+            self.0 = Form::Text(text.into());
+        }
+
+        match &mut self.0 {
+            Form::Text(text) => Ok(text),
+            Form::Json(_) => Err(Refusal::new("NotText", "only a string can be spliced")),
+        }
+    }
+
     /// The value as JSON text.
     pub fn json(&self) -> Cow<'_, str> {
         match &self.0 {
-            Form::Json(json) => json.get().into(),
-            Form::Text(text) => serde_json::Value::from(text.to_string()).to_string().into(),
+            Form::Json(json) => Cow::Borrowed(json.get()),
+            Form::Text(text) => {
+                let string = serde_json::Value::String(text.to_string());
+                Cow::Owned(string.to_string())
+            }
         }
     }
 }
 
 impl From<serde_json::Value> for Value {
     fn from(value: serde_json::Value) -> Self {
-        Self(Form::Json(
-            serde_json::value::to_raw_value(&value).expect("a JSON value serialises"),
-        ))
+        let json = serde_json::value::to_raw_value(&value).expect("a JSON value serialises");
+        Self(Form::Json(json))
     }
 }
 
@@ -79,7 +90,8 @@ impl serde::Serialize for Value {
 
 impl<'de> serde::Deserialize<'de> for Value {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Box::deserialize(deserializer).map(|json| Self(Form::Json(json)))
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        Ok(Self(Form::Json(json)))
     }
 }
 
@@ -89,11 +101,13 @@ impl schemars::JsonSchema for Value {
     }
 
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        // The schema `true` allows any value.
         true.into()
     }
 }
 
-// A snapshot holds the JSON text, so its bytes do not depend on which form the value happens to be in.
+// A snapshot holds the JSON text, so its bytes do not depend on which form the value happens to
+// be in.
 
 impl Shape for Value {
     fn describe(layout: &mut Layout) {
@@ -118,8 +132,7 @@ impl<S: Fallible<Error: Source> + rkyv::ser::Writer + ?Sized> rkyv::Serialize<S>
 
 impl<D: Fallible<Error: Source> + ?Sized> rkyv::Deserialize<Value, D> for ArchivedString {
     fn deserialize(&self, _: &mut D) -> Result<Value, D::Error> {
-        RawValue::from_string(self.to_string())
-            .map(|json| Value(Form::Json(json)))
-            .map_err(D::Error::new)
+        let json = RawValue::from_string(self.to_string()).map_err(D::Error::new)?;
+        Ok(Value(Form::Json(json)))
     }
 }
