@@ -1,34 +1,78 @@
-//! The places, the crossings between them, and the rounds that follow from those.
+//! The places, and the crossings between them.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::LazyLock;
-
-use self::Category::{Harbours, Peaks, Ruins};
 
 /// The graph's name. Change it with the graph, and every player's history starts afresh.
 pub const GRAPH: &str = "isles-1";
 
-/// The most rounds of one category and difficulty.
-const ROUNDS_OF_A_KIND: usize = 6;
+pub(super) struct Place {
+    pub name: &'static str,
+    pub category: Category,
+    /// Where one can go from it. A crossing need not lead back.
+    crossings: &'static [&'static str],
+}
 
-/// Each place, its category, and where one can go from it.
-const PLACES: &[(&str, Category, &[&str])] = &[
-    ("saltwick", Harbours, &["gullhaven", "emberhorn"]),
-    (
-        "gullhaven",
-        Harbours,
-        &["saltwick", "mossgate", "netherquay"],
-    ),
-    ("netherquay", Harbours, &["gullhaven", "drownchapel"]),
-    ("farwharf", Harbours, &["greytooth", "ashvault"]),
-    ("emberhorn", Peaks, &["saltwick", "oldspire", "mossgate"]),
-    ("windcrown", Peaks, &["oldspire", "greytooth"]),
-    ("greytooth", Peaks, &["windcrown", "farwharf", "lonefang"]),
-    ("lonefang", Peaks, &["greytooth"]),
-    ("mossgate", Ruins, &["gullhaven", "oldspire"]),
-    ("oldspire", Ruins, &["emberhorn", "windcrown"]),
-    ("drownchapel", Ruins, &["ashvault"]),
-    ("ashvault", Ruins, &["netherquay", "farwharf"]),
+pub(super) const PLACES: &[Place] = &[
+    Place {
+        name: "saltwick",
+        category: Category::Harbours,
+        crossings: &["gullhaven", "emberhorn"],
+    },
+    Place {
+        name: "gullhaven",
+        category: Category::Harbours,
+        crossings: &["saltwick", "mossgate", "netherquay"],
+    },
+    Place {
+        name: "netherquay",
+        category: Category::Harbours,
+        crossings: &["gullhaven", "drownchapel"],
+    },
+    Place {
+        name: "farwharf",
+        category: Category::Harbours,
+        crossings: &["greytooth", "ashvault"],
+    },
+    Place {
+        name: "emberhorn",
+        category: Category::Peaks,
+        crossings: &["saltwick", "oldspire", "mossgate"],
+    },
+    Place {
+        name: "windcrown",
+        category: Category::Peaks,
+        crossings: &["oldspire", "greytooth"],
+    },
+    Place {
+        name: "greytooth",
+        category: Category::Peaks,
+        crossings: &["windcrown", "farwharf", "lonefang"],
+    },
+    Place {
+        name: "lonefang",
+        category: Category::Peaks,
+        crossings: &["greytooth"],
+    },
+    Place {
+        name: "mossgate",
+        category: Category::Ruins,
+        crossings: &["gullhaven", "oldspire"],
+    },
+    Place {
+        name: "oldspire",
+        category: Category::Ruins,
+        crossings: &["emberhorn", "windcrown"],
+    },
+    Place {
+        name: "drownchapel",
+        category: Category::Ruins,
+        crossings: &["ashvault"],
+    },
+    Place {
+        name: "ashvault",
+        category: Category::Ruins,
+        crossings: &["netherquay", "farwharf"],
+    },
 ];
 
 /// What sort of place a round's goal is.
@@ -42,103 +86,42 @@ pub enum Category {
     Ruins,
 }
 
-/// How far a round's goal is.
-#[roomlog::state]
-#[derive(Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[serde(rename_all = "snake_case")]
-pub enum Difficulty {
-    /// Two crossings.
-    Easy,
-    /// Three.
-    Normal,
-    /// Four or more.
-    Hard,
-}
-
-/// A route to race.
-#[roomlog::state]
-#[derive(PartialEq, Eq)]
-pub struct Round {
-    /// The start and the goal, with a hyphen between.
-    pub id: String,
-    /// That of the goal.
-    pub category: Category,
-    /// By the fewest crossings.
-    pub difficulty: Difficulty,
-    /// Where everyone begins.
-    pub start: String,
-    /// Where to get to.
-    pub goal: String,
-}
-
 impl Category {
     pub(super) fn artwork(self) -> &'static str {
         match self {
-            Harbours => "route-harbours.svg",
-            Peaks => "route-peaks.svg",
-            Ruins => "route-ruins.svg",
+            Self::Harbours => "route-harbours.svg",
+            Self::Peaks => "route-peaks.svg",
+            Self::Ruins => "route-ruins.svg",
         }
     }
 }
 
 /// The distinct other places that one can go to from a place.
 pub fn targets(from: &str) -> BTreeSet<&'static str> {
-    let listed = PLACES
-        .iter()
-        .filter(|(place, ..)| *place == from)
-        .flat_map(|(.., targets)| *targets);
-    listed.copied().filter(|target| *target != from).collect()
-}
-
-/// Every round of every mode, so that the one rule of eligibility holds for all.
-pub fn rounds() -> &'static [Round] {
-    static ROUNDS: LazyLock<Vec<Round>> = LazyLock::new(publish);
-    &ROUNDS
-}
-
-fn publish() -> Vec<Round> {
-    let mut kinds = BTreeMap::<_, Vec<_>>::new();
-    // Before ranking, or a start with no choice would take the place of one that has.
-    for (start, ..) in PLACES
-        .iter()
-        .filter(|(start, ..)| targets(start).len() >= 2)
-    {
-        let distances = distances(start);
-        for &(goal, category, _) in PLACES {
-            let difficulty = match distances.get(goal) {
-                None | Some(0 | 1) => continue,
-                Some(2) => Difficulty::Easy,
-                Some(3) => Difficulty::Normal,
-                Some(_) => Difficulty::Hard,
-            };
-            let round = Round {
-                id: format!("{start}-{goal}"),
-                category,
-                difficulty,
-                start: (*start).into(),
-                goal: goal.into(),
-            };
-            kinds.entry((category, difficulty)).or_default().push(round);
-        }
-    }
-    let best = |mut rounds: Vec<Round>| {
-        rounds.sort_by_key(|round| std::cmp::Reverse(targets(&round.start).len()));
-        rounds.into_iter().take(ROUNDS_OF_A_KIND)
+    let Some(place) = PLACES.iter().find(|place| place.name == from) else {
+        return BTreeSet::new();
     };
-    kinds.into_values().flat_map(best).collect()
+    place
+        .crossings
+        .iter()
+        .copied()
+        .filter(|target| *target != from)
+        .collect()
 }
 
-fn distances(start: &'static str) -> BTreeMap<&'static str, u32> {
-    let (mut found, mut frontier) = (BTreeMap::new(), VecDeque::from([(start, 0)]));
+/// The fewest crossings to each place that can be reached from `start`.
+pub(super) fn distances(start: &'static str) -> BTreeMap<&'static str, u32> {
+    let mut distances = BTreeMap::new();
+    let mut frontier = VecDeque::from([(start, 0)]);
+
     while let Some((place, distance)) = frontier.pop_front() {
-        if !found.contains_key(place) {
-            found.insert(place, distance);
-            frontier.extend(
-                targets(place)
-                    .into_iter()
-                    .map(|target| (target, distance + 1)),
-            );
+        if distances.contains_key(place) {
+            continue;
+        }
+        distances.insert(place, distance);
+        for target in targets(place) {
+            frontier.push_back((target, distance + 1));
         }
     }
-    found
+    distances
 }

@@ -2,9 +2,14 @@
 
 use roomlog::{Caller, Entry, Error, Follows, Projection, Projections, Query, Refusal, Rows, Time};
 
-use super::{Event, Filter, GRAPH, Race, Round, rounds, select};
+use super::event::Event;
+use super::graph::GRAPH;
+use super::round::{Round, rounds};
+use super::selector::{Filter, select};
+use super::state::Race;
 
-/// The projection `route_history`. It follows the journal, since a checkout makes nobody forget a route.
+/// The projection `route_history`. It follows the journal, since a checkout makes nobody forget a
+/// route.
 #[derive(Debug)]
 pub struct RouteHistory;
 
@@ -37,15 +42,15 @@ impl Projection for RouteHistory {
         else {
             return Ok(());
         };
-        rows.insert(
-            &format!("{:012}", record.position),
-            Played {
-                player,
-                graph,
-                round,
-                time: record.time,
-            },
-        )
+
+        let key = format!("{:012}", record.position);
+        let played = Played {
+            player,
+            graph,
+            round,
+            time: record.time,
+        };
+        rows.insert(&key, played)
     }
 }
 
@@ -56,27 +61,7 @@ pub async fn next_round(
     filter: Filter,
     choose: impl FnOnce(usize) -> usize,
 ) -> Result<Option<&'static Round>, Error> {
-    let mut query = Query {
-        index: Some("player".into()),
-        equals: Some(player.into()),
-        ..Query::default()
-    };
-    let mut played = Vec::new();
-    loop {
-        let page = read_models.rows::<RouteHistory>(&query).await?;
-        played.extend(
-            page.rows
-                .into_iter()
-                .map(|row| row.data)
-                .filter(|it| it.graph == GRAPH),
-        );
-        query.after = page.next;
-        if query.after.is_none() {
-            break;
-        }
-    }
-    played.sort_by_key(|it| it.time);
-    let history: Vec<_> = played.into_iter().map(|it| it.round).collect();
+    let history = rounds_played(read_models, player).await?;
     Ok(select(rounds(), filter, &history, choose))
 }
 
@@ -86,8 +71,32 @@ pub async fn look_up_next_round(
     caller: Caller,
     filter: Filter,
 ) -> Result<Option<&'static Round>, Error> {
-    next_round(&read_models, &caller.actor, filter, |count| {
-        rand::random_range(0..count)
-    })
-    .await
+    let choose = |count| rand::random_range(0..count);
+    next_round(&read_models, &caller.actor, filter, choose).await
+}
+
+/// The ids of the rounds that a player has entered on this graph, oldest first.
+async fn rounds_played(read_models: &Projections, player: &str) -> Result<Vec<String>, Error> {
+    let mut query = Query {
+        index: Some("player".into()),
+        equals: Some(player.into()),
+        ..Query::default()
+    };
+
+    let mut history = Vec::new();
+    loop {
+        let page = read_models.rows::<RouteHistory>(&query).await?;
+        for row in page.rows {
+            if row.data.graph == GRAPH {
+                history.push(row.data);
+            }
+        }
+        if page.next.is_none() {
+            break;
+        }
+        query.after = page.next;
+    }
+
+    history.sort_by_key(|played| played.time);
+    Ok(history.into_iter().map(|played| played.round).collect())
 }

@@ -1,11 +1,21 @@
 //! `route`: players race from a start to a goal across an archipelago, from one shared instant.
 
+mod command;
+mod event;
+mod fold;
 mod graph;
 mod history;
-mod race;
+mod round;
+mod rules;
 mod selector;
+mod state;
+mod view;
 
-pub use graph::{Category, Difficulty, GRAPH, Round, rounds, targets};
+pub use command::Command;
+pub use event::Event;
+pub use graph::{Category, GRAPH, targets};
 pub use history::{Played, RouteHistory, look_up_next_round, next_round};
-pub use race::{Command, Event, Mode, Race, Standing, View};
+pub use round::{Difficulty, Round, rounds};
 pub use selector::{Filter, daily, select};
+pub use state::{Mode, Race};
+pub use view::{Standing, View};

@@ -1,0 +1,70 @@
+//! How each event changes a race.
+
+use roomlog::{Fold, Refusal, Snapshot};
+
+use super::event::Event;
+use super::state::{Race, Racer, Started, no_round, not_racing, racer_entity};
+
+/// A racer may wander for ever, and the state may not grow with them.
+const LONGEST_TRAIL: usize = 64;
+
+impl Fold for Race {
+    const NAME: &str = "route";
+    type Event = Event;
+
+    fn apply(&mut self, event: Event) -> Result<(), Refusal> {
+        match event {
+            Event::Joined { player } => {
+                let entity = racer_entity(&player);
+                self.racers.get_or_insert_with(&entity, Racer::default);
+                if self.heat.get().host.is_none() {
+                    self.heat.get_mut().host = Some(player);
+                }
+            }
+            Event::RoundStarted {
+                mode,
+                round,
+                started_at,
+            } => {
+                self.heat.get_mut().started = Some(Started {
+                    mode,
+                    round,
+                    micros: started_at.micros(),
+                });
+            }
+            Event::Entered { player, .. } => {
+                let started = self.started().ok_or_else(no_round)?;
+                let at_start = Racer {
+                    trail: vec![started.round.start.clone()],
+                    ..Racer::default()
+                };
+                *self.racer_mut(&player)? = at_start;
+            }
+            Event::Went { player, to } => {
+                let racer = self.racer_mut(&player)?;
+                racer.moves = racer.moves.saturating_add(1);
+                racer.trail.push(to);
+
+                let excess = racer.trail.len().saturating_sub(LONGEST_TRAIL);
+                racer.trail.drain(..excess);
+            }
+            Event::Finished { player, after_ms } => {
+                let racer = self.racer_mut(&player)?;
+                racer.finished_after_ms = Some(after_ms);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Snapshot for Race {
+    const SCHEMA_VERSION: u32 = 1;
+    const FIXTURES: &[&str] = &[include_str!("fixture.jsonl")];
+}
+
+impl Race {
+    fn racer_mut(&mut self, player: &str) -> Result<&mut Racer, Refusal> {
+        let entity = racer_entity(player);
+        self.racers.get_mut(&entity).ok_or_else(not_racing)
+    }
+}
