@@ -1,3 +1,4 @@
+//! The commands.
 #![expect(
     missing_docs,
     reason = "fields are named for what they hold, and creatures are named by id"
@@ -5,7 +6,9 @@
 
 use roomlog::Sensitive;
 
-use super::{Cell, Condition, Map, Side};
+use super::creature::{Condition, Side};
+use super::dice::Dice;
+use super::map::{Cell, Map};
 
 /// What can be asked of a table. `by` is the creature that acts; where it is optional, only a GM may leave it out.
 #[roomlog::data]
@@ -98,14 +101,4 @@ pub enum Command {
         radius: u16,
         damage: Dice,
     },
-}
-
-/// Dice to be rolled, such as 2d6+1.
-#[roomlog::data]
-#[derive(Copy, PartialEq, Eq)]
-pub struct Dice {
-    pub count: u32,
-    pub sides: u32,
-    #[serde(default)]
-    pub bonus: i32,
 }

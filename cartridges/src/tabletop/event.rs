@@ -1,3 +1,4 @@
+//! The events, at their current versions. `upcast` has the older ones.
 #![expect(
     missing_docs,
     reason = "fields are named for what they hold, and creatures are named by id"
@@ -5,7 +6,9 @@
 
 use roomlog::Personal;
 
-use super::{Cell, Condition, Map, Side};
+use super::creature::{Condition, Side};
+use super::dice::Roll;
+use super::map::{Cell, Map};
 
 /// What can happen at a table. Events record outcomes, dice included, so the fold rolls nothing.
 #[roomlog::data]
@@ -115,20 +118,4 @@ pub enum DamageKind {
     Poison,
     /// All damage from before kinds were recorded.
     Unspecified,
-}
-
-/// Dice as they fell.
-#[roomlog::state]
-#[derive(PartialEq, Eq)]
-pub struct Roll {
-    pub sides: u32,
-    pub faces: Vec<u32>,
-    pub bonus: i32,
-}
-
-impl Roll {
-    /// The faces and the bonus.
-    pub fn total(&self) -> i64 {
-        self.faces.iter().map(|face| i64::from(*face)).sum::<i64>() + i64::from(self.bonus)
-    }
 }

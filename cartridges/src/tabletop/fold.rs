@@ -1,10 +1,17 @@
+//! How each event changes a table.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use roomlog::store::text::excerpt;
 use roomlog::{Fold, Refusal, Snapshot, Upcasters};
 
-use super::state::NOTE;
-use super::{Creature, Event, LogLine, Tabletop, Turns, upcast};
+use super::creature::Creature;
+use super::dice::Roll;
+use super::event::Event;
+use super::map::{Cell, Map};
+use super::refusals::{creature_exists, dead, no_fight, no_such_creature};
+use super::state::{LogLine, Tabletop, Turns, note_entity, player_entity};
+use super::upcast;
 
 impl Fold for Tabletop {
     const NAME: &str = "tabletop";
@@ -21,7 +28,6 @@ impl Fold for Tabletop {
                 armour,
                 cell,
             } => {
-                let (conditions, inventory) = (BTreeSet::new(), BTreeMap::new());
                 let added = Creature {
                     name,
                     side,
@@ -31,129 +37,64 @@ impl Fold for Tabletop {
                     armour,
                     cell,
                     dead: false,
-                    conditions,
-                    inventory,
+                    conditions: BTreeSet::new(),
+                    inventory: BTreeMap::new(),
                     hidden: false,
                     darkvision: 0,
                     torch: 0,
                 };
-                if self.creatures.insert(&creature, added).is_some() {
-                    return Err(creature_exists(&creature));
-                }
+                self.add_creature(&creature, added)?;
             }
-            Event::CreatureRemoved { creature } => {
-                self.creatures
-                    .remove(&creature)
-                    .ok_or_else(|| no_such_creature(&creature))?;
-                self.leave_fight(&creature);
-            }
+            Event::CreatureRemoved { creature } => self.remove_creature(&creature)?,
             Event::Moved { creature, to } => self.creature_mut(&creature)?.cell = to,
             Event::Damaged {
                 target, amount, by, ..
-            } => {
-                by.iter().try_for_each(|by| self.creature(by).map(drop))?;
-                let target = self.living_mut(&target)?;
-                target.hp = target.hp.saturating_sub(amount);
-            }
-            Event::Healed { target, amount } => {
-                let target = self.living_mut(&target)?;
-                target.hp = target.hp.saturating_add(amount).min(target.max_hp);
-            }
-            Event::Died { creature, by } => {
-                by.iter().try_for_each(|by| self.creature(by).map(drop))?;
-                let dying = self.living_mut(&creature)?;
-                (dying.hp, dying.dead) = (0, true);
-                self.leave_fight(&creature);
-            }
+            } => self.damage(&target, amount, by.as_deref())?,
+            Event::Healed { target, amount } => self.heal(&target, amount)?,
+            Event::Died { creature, by } => self.kill(&creature, by.as_deref())?,
             Event::ConditionAdded {
                 creature,
                 condition,
-            } => _ = self.creature_mut(&creature)?.conditions.insert(condition),
+            } => {
+                self.creature_mut(&creature)?.conditions.insert(condition);
+            }
             Event::ConditionRemoved {
                 creature,
                 condition,
-            } => _ = self.creature_mut(&creature)?.conditions.remove(&condition),
+            } => {
+                self.creature_mut(&creature)?.conditions.remove(&condition);
+            }
             Event::ItemGained {
                 creature,
                 item,
                 count,
-            } => self.change_stock(&creature, item, count.into())?,
+            } => self.change_inventory(&creature, item, i64::from(count))?,
             Event::ItemLost {
                 creature,
                 item,
                 count,
-            } => self.change_stock(&creature, item, -i64::from(count))?,
-            Event::Rolled { by, purpose, roll } => {
-                if roll.faces.is_empty()
-                    || roll
-                        .faces
-                        .iter()
-                        .any(|face| !(1..=roll.sides).contains(face))
-                {
-                    return Err(Refusal::new(
-                        "ImpossibleRoll",
-                        format_args!("dice of {} sides cannot fall like that", roll.sides),
-                    ));
-                }
-                self.log
-                    .get_mut()
-                    .push(LogLine::Rolled { by, purpose, roll });
-            }
-            Event::FightStarted { order } => {
-                order
-                    .iter()
-                    .try_for_each(|creature| self.creature(creature).map(drop))?;
-                if order.is_empty() || order.iter().collect::<BTreeSet<_>>().len() < order.len() {
-                    return Err(Refusal::new(
-                        "InvalidOrder",
-                        "a fight needs creatures, each of them once",
-                    ));
-                }
-                *self.turns.get_mut() = Turns {
-                    order,
-                    current: 0,
-                    round: 1,
-                };
-            }
-            Event::TurnEnded if self.turns.get().active().is_none() => {
-                return Err(no_fight());
-            }
-            Event::TurnEnded => self.turns.get_mut().advance(),
+            } => self.change_inventory(&creature, item, -i64::from(count))?,
+            Event::Rolled { by, purpose, roll } => self.log_roll(by, purpose, roll)?,
+            Event::FightStarted { order } => self.start_fight(order)?,
+            Event::TurnEnded => self.end_turn()?,
             Event::FightEnded => *self.turns.get_mut() = Turns::default(),
+            Event::Said { by, text } => self.log.get_mut().push(LogLine::Said { by, text }),
             Event::PlayerNamed { player, name } => {
-                _ = self.names.insert(&format!("@{player}"), name)
+                self.names.insert(&player_entity(&player), name);
             }
-            Event::MapDrawn { map } => map.check().map(|()| *self.map.get_mut() = map)?,
-            Event::WallSet { cell, wall } => {
-                let map = self.map.get_mut();
-                map.check_cell(cell)?;
-                _ = if wall {
-                    map.walls.insert(cell)
-                } else {
-                    map.walls.remove(&cell)
-                };
-            }
+            Event::MapDrawn { map } => self.draw_map(map)?,
+            Event::WallSet { cell, wall } => self.set_wall(cell, wall)?,
             Event::SensesSet {
                 creature,
                 darkvision,
                 torch,
             } => {
                 let creature = self.creature_mut(&creature)?;
-                (creature.darkvision, creature.torch) = (darkvision, torch);
+                creature.darkvision = darkvision;
+                creature.torch = torch;
             }
-            Event::HiddenSet { creature, hidden } => match self.creature_mut(&creature)? {
-                member if hidden && member.is_in_party() => {
-                    return Err(Refusal::invalid("only the GM's monsters can hide"));
-                }
-                monster => monster.hidden = hidden,
-            },
-            Event::NoteSet { title, text } if text.is_empty() => {
-                _ = self.notes.remove(&format!("{NOTE}{title}"))
-            }
-            Event::NoteSet { title, text } => {
-                _ = self.notes.insert(&format!("{NOTE}{title}"), text)
-            }
-            Event::Said { by, text } => self.log.get_mut().push(LogLine::Said { by, text }),
+            Event::HiddenSet { creature, hidden } => self.set_hidden(&creature, hidden)?,
+            Event::NoteSet { title, text } => self.set_note(&title, text),
         }
         Ok(())
     }
@@ -172,9 +113,156 @@ impl Snapshot for Tabletop {
 }
 
 impl Tabletop {
-    /// The creature with this id.
-    pub fn creature(&self, id: &str) -> Result<&Creature, Refusal> {
-        self.creatures.get(id).ok_or_else(|| no_such_creature(id))
+    fn add_creature(&mut self, id: &str, creature: Creature) -> Result<(), Refusal> {
+        let replaced = self.creatures.insert(id, creature);
+        if replaced.is_some() {
+            return Err(creature_exists(id));
+        }
+        Ok(())
+    }
+
+    fn remove_creature(&mut self, id: &str) -> Result<(), Refusal> {
+        if self.creatures.remove(id).is_none() {
+            return Err(no_such_creature(id));
+        }
+        self.leave_fight(id);
+        Ok(())
+    }
+
+    fn damage(&mut self, id: &str, amount: u32, by: Option<&str>) -> Result<(), Refusal> {
+        self.check_attacker(by)?;
+
+        let target = self.living_mut(id)?;
+        target.hp = target.hp.saturating_sub(amount);
+        Ok(())
+    }
+
+    fn heal(&mut self, id: &str, amount: u32) -> Result<(), Refusal> {
+        let target = self.living_mut(id)?;
+        target.hp = target.hp.saturating_add(amount).min(target.max_hp);
+        Ok(())
+    }
+
+    fn kill(&mut self, id: &str, by: Option<&str>) -> Result<(), Refusal> {
+        self.check_attacker(by)?;
+
+        let victim = self.living_mut(id)?;
+        victim.hp = 0;
+        victim.dead = true;
+
+        self.leave_fight(id);
+        Ok(())
+    }
+
+    fn change_inventory(&mut self, id: &str, item: String, change: i64) -> Result<(), Refusal> {
+        let inventory = &mut self.creature_mut(id)?.inventory;
+        let held = inventory.get(&item).copied().unwrap_or(0);
+        let Ok(count) = u32::try_from(i64::from(held) + change) else {
+            return Err(Refusal::new(
+                "NotEnough",
+                format_args!("{} has {held} of {}", excerpt(id), excerpt(&item)),
+            ));
+        };
+
+        if count == 0 {
+            inventory.remove(&item);
+        } else {
+            inventory.insert(item, count);
+        }
+        Ok(())
+    }
+
+    fn log_roll(&mut self, by: String, purpose: String, roll: Roll) -> Result<(), Refusal> {
+        if !roll.is_possible() {
+            return Err(Refusal::new(
+                "ImpossibleRoll",
+                format_args!("dice of {} sides cannot fall like that", roll.sides),
+            ));
+        }
+
+        let line = LogLine::Rolled { by, purpose, roll };
+        self.log.get_mut().push(line);
+        Ok(())
+    }
+
+    fn start_fight(&mut self, order: Vec<String>) -> Result<(), Refusal> {
+        for id in &order {
+            self.creature(id)?;
+        }
+
+        let distinct: BTreeSet<&String> = order.iter().collect();
+        if order.is_empty() || distinct.len() < order.len() {
+            return Err(Refusal::new(
+                "InvalidOrder",
+                "a fight needs creatures, each of them once",
+            ));
+        }
+
+        *self.turns.get_mut() = Turns {
+            order,
+            current: 0,
+            round: 1,
+        };
+        Ok(())
+    }
+
+    fn end_turn(&mut self) -> Result<(), Refusal> {
+        if self.turns.get().active().is_none() {
+            return Err(no_fight());
+        }
+        self.turns.get_mut().advance();
+        Ok(())
+    }
+
+    fn leave_fight(&mut self, id: &str) {
+        // `get_mut` records the turn order as changed, so it is called only if that is so.
+        if self.turns.get().includes(id) {
+            self.turns.get_mut().leave(id);
+        }
+    }
+
+    fn draw_map(&mut self, map: Map) -> Result<(), Refusal> {
+        map.check()?;
+        *self.map.get_mut() = map;
+        Ok(())
+    }
+
+    fn set_wall(&mut self, cell: Cell, wall: bool) -> Result<(), Refusal> {
+        let map = self.map.get_mut();
+        map.check_cell(cell)?;
+
+        if wall {
+            map.walls.insert(cell);
+        } else {
+            map.walls.remove(&cell);
+        }
+        Ok(())
+    }
+
+    fn set_hidden(&mut self, id: &str, hidden: bool) -> Result<(), Refusal> {
+        let creature = self.creature_mut(id)?;
+        if hidden && creature.is_in_party() {
+            return Err(Refusal::invalid("only the GM's monsters can hide"));
+        }
+        creature.hidden = hidden;
+        Ok(())
+    }
+
+    fn set_note(&mut self, title: &str, text: String) {
+        let entity = note_entity(title);
+        if text.is_empty() {
+            self.notes.remove(&entity);
+        } else {
+            self.notes.insert(&entity, text);
+        }
+    }
+
+    /// An attacker must exist. Looking it up also lists it among the record's entities.
+    fn check_attacker(&self, by: Option<&str>) -> Result<(), Refusal> {
+        if let Some(id) = by {
+            self.creature(id)?;
+        }
+        Ok(())
     }
 
     fn creature_mut(&mut self, id: &str) -> Result<&mut Creature, Refusal> {
@@ -186,53 +274,8 @@ impl Tabletop {
     fn living_mut(&mut self, id: &str) -> Result<&mut Creature, Refusal> {
         let creature = self.creature_mut(id)?;
         if creature.dead {
-            Err(dead(id))
-        } else {
-            Ok(creature)
+            return Err(dead(id));
         }
+        Ok(creature)
     }
-
-    fn leave_fight(&mut self, id: &str) {
-        if self.turns.get().order.iter().any(|fighter| fighter == id) {
-            self.turns.get_mut().leave(id);
-        }
-    }
-
-    fn change_stock(&mut self, id: &str, item: String, change: i64) -> Result<(), Refusal> {
-        let inventory = &mut self.creature_mut(id)?.inventory;
-        let held = inventory.get(&item).copied().unwrap_or(0);
-        match u32::try_from(i64::from(held) + change) {
-            Ok(0) => _ = inventory.remove(&item),
-            Ok(count) => _ = inventory.insert(item, count),
-            Err(_) => {
-                return Err(Refusal::new(
-                    "NotEnough",
-                    format_args!("{} has {held} of {}", excerpt(id), excerpt(&item)),
-                ));
-            }
-        }
-        Ok(())
-    }
-}
-
-pub(super) fn no_such_creature(id: &str) -> Refusal {
-    Refusal::new(
-        "NoSuchCreature",
-        format_args!("there is no creature {}", excerpt(id)),
-    )
-}
-
-pub(super) fn creature_exists(id: &str) -> Refusal {
-    Refusal::new(
-        "CreatureExists",
-        format_args!("{} is on the table already", excerpt(id)),
-    )
-}
-
-pub(super) fn dead(id: &str) -> Refusal {
-    Refusal::new("Dead", format_args!("{} is dead", excerpt(id)))
-}
-
-pub(super) fn no_fight() -> Refusal {
-    Refusal::new("NoFight", "there is no fight")
 }

@@ -1,11 +1,37 @@
+//! The grid, its walls and lights, and straight lines across it.
+
 use std::collections::BTreeSet;
 
 use roomlog::{Named, Refusal};
 
-use super::Cell;
-
 /// Squares along a side. Each view holds the whole map.
 const LONGEST_SIDE: u16 = 100;
+
+/// A square of the grid.
+#[roomlog::state]
+#[derive(Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[rkyv(derive(PartialEq, Eq, PartialOrd, Ord))]
+pub struct Cell {
+    /// Squares from the left.
+    pub x: u16,
+    /// Squares from the top.
+    pub y: u16,
+}
+
+impl From<Cell> for (u16, u16) {
+    fn from(cell: Cell) -> Self {
+        (cell.x, cell.y)
+    }
+}
+
+impl Cell {
+    /// The steps from here to another square, where a diagonal step counts as one.
+    pub(super) fn steps_to(self, other: Self) -> u16 {
+        let across = self.x.abs_diff(other.x);
+        let down = self.y.abs_diff(other.y);
+        across.max(down)
+    }
+}
 
 /// The ground. A table with no map has no fog.
 #[roomlog::state]
@@ -36,6 +62,14 @@ pub struct Light {
     pub radius: u16,
 }
 
+/// How far a straight line gets.
+pub(super) struct Trace {
+    /// Whether a wall stops it on the way. One on the end square itself does not count.
+    pub blocked: bool,
+    /// The square before whatever blocks it, or else the square before its end.
+    pub last_open: Cell,
+}
+
 impl Named for Map {
     const NAME: &str = "#map";
 }
@@ -45,72 +79,93 @@ impl Map {
         self.width > 0
     }
 
-    pub(super) fn has(&self, cell: Cell) -> bool {
+    pub(super) fn contains(&self, cell: Cell) -> bool {
         cell.x < self.width && cell.y < self.height
     }
 
+    pub(super) fn is_wall(&self, cell: Cell) -> bool {
+        self.walls.contains(&cell)
+    }
+
     pub(super) fn check_cell(&self, cell: Cell) -> Result<(), Refusal> {
-        let outside = || {
-            Refusal::new(
+        if !self.contains(cell) {
+            return Err(Refusal::new(
                 "OffTheMap",
                 format_args!("the map has no square {},{}", cell.x, cell.y),
-            )
-        };
-        self.has(cell).then_some(()).ok_or_else(outside)
+            ));
+        }
+        Ok(())
     }
 
     pub(super) fn check(&self) -> Result<(), Refusal> {
-        if ![self.width, self.height]
-            .iter()
-            .all(|side| (1..=LONGEST_SIDE).contains(side))
-        {
+        let allowed = 1..=LONGEST_SIDE;
+        if !allowed.contains(&self.width) || !allowed.contains(&self.height) {
             return Err(Refusal::invalid(format_args!(
                 "a map's sides must be from 1 to {LONGEST_SIDE}"
             )));
         }
-        self.walls
-            .iter()
-            .chain(self.lights.iter().map(|light| &light.cell))
-            .try_for_each(|cell| self.check_cell(*cell))
+
+        for wall in &self.walls {
+            self.check_cell(*wall)?;
+        }
+        for light in &self.lights {
+            self.check_cell(light.cell)?;
+        }
+        Ok(())
     }
 
-    /// The last square before `to` on a straight line from `from`, or where that line is blocked, as an error.
-    pub(super) fn approach(&self, from: Cell, to: Cell) -> Result<Cell, Cell> {
-        let wall = |x, y| self.walls.contains(&Cell { x, y });
-        let mut last = from;
+    pub(super) fn trace(&self, from: Cell, to: Cell) -> Trace {
+        let mut last_open = from;
         for next in line(from, to) {
-            // Two walls that touch at a corner leave no gap.
-            let pinched = next.x != last.x
-                && next.y != last.y
-                && wall(next.x, last.y)
-                && wall(last.x, next.y);
-            if pinched || next != to && wall(next.x, next.y) {
-                return Err(last);
-            } else if next != to {
-                last = next;
+            let is_end = next == to;
+            if self.is_pinched(last_open, next) || (!is_end && self.is_wall(next)) {
+                return Trace {
+                    blocked: true,
+                    last_open,
+                };
+            }
+            if !is_end {
+                last_open = next;
             }
         }
-        Ok(last)
+        Trace {
+            blocked: false,
+            last_open,
+        }
+    }
+
+    /// Whether a step is a diagonal between two walls. Walls that touch at a corner leave no gap.
+    fn is_pinched(&self, from: Cell, to: Cell) -> bool {
+        let is_diagonal = from.x != to.x && from.y != to.y;
+        let across = Cell { x: to.x, y: from.y };
+        let down = Cell { x: from.x, y: to.y };
+        is_diagonal && self.is_wall(across) && self.is_wall(down)
     }
 
     /// Where a straight walk ends. It stops at a wall, since a refusal would map the dark for free.
     pub(super) fn walk(&self, from: Cell, to: Cell) -> Cell {
-        match self.approach(from, to) {
-            Ok(_) if !self.walls.contains(&to) => to,
-            Ok(last) | Err(last) => last,
+        let trace = self.trace(from, to);
+        if trace.blocked || self.is_wall(to) {
+            trace.last_open
+        } else {
+            to
         }
     }
 }
 
 /// The squares after `from`, up to `to`.
 fn line(from: Cell, to: Cell) -> impl Iterator<Item = Cell> {
-    let steps = i64::from(from.x.abs_diff(to.x).max(from.y.abs_diff(to.y)));
-    let along = move |from: u16, to: u16, step: i64| {
-        let (from, to) = (i64::from(from), i64::from(to));
-        ((2 * (from * (steps - step) + to * step) + steps) / (2 * steps)) as u16
-    };
+    let steps = i64::from(from.steps_to(to));
     (1..=steps).map(move |step| Cell {
-        x: along(from.x, to.x, step),
-        y: along(from.y, to.y, step),
+        x: interpolate(from.x, to.x, step, steps),
+        y: interpolate(from.y, to.y, step, steps),
     })
+}
+
+/// The coordinate that is `step / steps` of the way from one to another, to the nearest square.
+fn interpolate(from: u16, to: u16, step: i64, steps: i64) -> u16 {
+    let weighted = i64::from(from) * (steps - step) + i64::from(to) * step;
+    // This is `weighted / steps + 1/2`, in whole numbers.
+    let rounded = (2 * weighted + steps) / (2 * steps);
+    rounded as u16
 }

@@ -1,23 +1,29 @@
 //! `tabletop`: characters and monsters on a grid, with dice, turns and chat.
+//!
+//! Start with `state`, `event` and `fold`. `command` and `rules` make it playable, and `view` and
+//! `sight` say who sees what. A game of your own needs nothing like `demo`.
 
-mod campaign;
 mod command;
+mod creature;
+mod demo;
+mod dice;
 mod event;
 mod fold;
-mod history;
 mod map;
 mod read_models;
+mod refusals;
 mod rules;
 mod sight;
 mod state;
 mod upcast;
 mod view;
 
-pub use campaign::{Campaign, Play};
-pub use command::{Command, Dice};
-pub use event::{DamageKind, Event, Roll};
-pub use history::write_campaigns;
-pub use map::{Light, Map};
+pub use command::Command;
+pub use creature::{Condition, Creature, Side};
+pub use demo::{Campaign, Play, write_campaigns};
+pub use dice::{Dice, Roll};
+pub use event::{DamageKind, Event};
+pub use map::{Cell, Light, Map};
 pub use read_models::{Blow, CombatLog, DiceStats, DiceTally};
-pub use state::{Cell, Condition, Creature, Log, LogLine, Side, Tabletop, Turns};
+pub use state::{Log, LogLine, Tabletop, Turns};
 pub use view::{CreatureView, Health, MapView, Sheet, TurnsView, View, Viewer};

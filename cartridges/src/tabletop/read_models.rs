@@ -2,7 +2,8 @@
 
 use roomlog::{At, Entry, Projection, Refusal, Rows, Time};
 
-use super::{DamageKind, Event, Tabletop};
+use super::event::{DamageKind, Event};
+use super::state::Tabletop;
 
 /// The projection `combat_log`: who damaged and killed whom.
 #[derive(Debug)]
@@ -37,30 +38,37 @@ impl Projection for CombatLog {
     type Row = Blow;
 
     fn project(event: Event, record: &Entry, rows: &mut Rows<Blow>) -> Result<(), Refusal> {
-        let (what, by, target, amount, kind) = match event {
+        let blow = match event {
             Event::Damaged {
                 target,
                 amount,
                 kind,
                 by,
-            } => ("damaged", by, target, Some(amount), Some(kind)),
-            Event::Died { creature, by } => ("died", by, creature, None, None),
+            } => Blow {
+                at: record.at,
+                time: record.time,
+                actor: record.actor.into(),
+                what: "damaged".into(),
+                by,
+                target,
+                amount: Some(amount),
+                kind: Some(kind),
+            },
+            Event::Died { creature, by } => Blow {
+                at: record.at,
+                time: record.time,
+                actor: record.actor.into(),
+                what: "died".into(),
+                by,
+                target: creature,
+                amount: None,
+                kind: None,
+            },
             _ => return Ok(()),
         };
-        let Entry {
-            at, time, actor, ..
-        } = *record;
-        let blow = Blow {
-            at,
-            time,
-            actor: actor.into(),
-            what: what.into(),
-            by,
-            target,
-            amount,
-            kind,
-        };
-        rows.insert(&format!("{:012}", at.seq), blow)
+
+        let key = format!("{:012}", record.at.seq);
+        rows.insert(&key, blow)
     }
 }
 
@@ -95,24 +103,27 @@ impl Projection for DiceStats {
     type Row = DiceTally;
 
     fn project(event: Event, _: &Entry, rows: &mut Rows<DiceTally>) -> Result<(), Refusal> {
-        let Event::Rolled {
-            by: actor, roll, ..
-        } = event
-        else {
+        let Event::Rolled { by, roll, .. } = event else {
             return Ok(());
         };
-        let (key, sides) = (format!("{actor}/d{}", roll.sides), roll.sides);
+
+        let key = format!("{by}/d{}", roll.sides);
         let tally = rows.get_or_insert_with(&key, || DiceTally {
-            actor,
-            sides,
+            actor: by,
+            sides: roll.sides,
             ..DiceTally::default()
         })?;
+
         tally.rolls += 1;
         for face in roll.faces {
             tally.dice += 1;
             tally.total += u64::from(face);
-            tally.lowest += u64::from(face == 1);
-            tally.highest += u64::from(face == sides);
+            if face == 1 {
+                tally.lowest += 1;
+            }
+            if face == roll.sides {
+                tally.highest += 1;
+            }
         }
         Ok(())
     }

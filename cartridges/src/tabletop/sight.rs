@@ -1,130 +1,166 @@
 //! Who sees which squares. Hidden monsters play no part in it, not even by their torches.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use roomlog::disclosure::{Delta, Mask, Sight};
 
-use super::{Cell, Condition, Creature, Light, Map, Side, Tabletop};
+use super::creature::Creature;
+use super::map::{Cell, Light, Map};
+use super::state::Tabletop;
 
 /// How far anyone sees, and any light reaches, in squares.
 pub(super) const RANGE: u16 = 20;
 
-impl From<Cell> for (u16, u16) {
-    fn from(cell: Cell) -> Self {
-        (cell.x, cell.y)
-    }
+/// A square that can be seen from somewhere, given light.
+struct InLineOfSight {
+    cell: Cell,
+    /// The square before it on the way there.
+    before: Cell,
 }
 
-impl Creature {
-    pub(super) fn is_in_party(&self) -> bool {
-        self.side == Side::Character || self.player.is_some()
+/// None if there is no map, and so no fog. With a map, this reads every creature.
+pub(super) fn party_sight(state: &Tabletop) -> Option<Sight> {
+    let map = state.map.get();
+    if !map.is_drawn() {
+        return None;
     }
 
-    pub(super) fn is_played_by(&self, actor: &str) -> bool {
-        self.player.as_deref() == Some(actor)
-    }
-
-    fn is_blind(&self) -> bool {
-        self.conditions.contains(&Condition::Blinded)
-    }
-}
-
-impl Tabletop {
-    pub(super) fn party_sight(&self) -> Option<Sight> {
-        let map = Some(self.map.get()).filter(|map| map.is_drawn())?;
-        let present = || {
-            self.creatures
-                .iter()
-                .map(|(_, it)| it)
-                .filter(|it| !it.hidden && !it.dead && map.has(it.cell))
-        };
-        let torches = present().filter(|it| it.torch > 0).map(|it| Light {
-            cell: it.cell,
-            radius: it.torch,
-        });
-        let lights: Vec<_> = map.lights.iter().copied().chain(torches).collect();
-        let shines_on = |light: &Light, cell| {
-            is_within(light.cell, light.radius, cell) && map.approach(light.cell, cell).is_ok()
-        };
-
-        let party: Vec<_> = present().filter(|it| it.is_in_party()).collect();
-        // A wall shows by the light on the viewer's side of it, or it would betray a torch behind it.
-        let is_lit = |(cell, before): &(Cell, Cell)| {
-            let cell = *if map.walls.contains(cell) {
-                before
-            } else {
-                cell
-            };
-            map.daylight || lights.iter().any(|light| shines_on(light, cell))
-        };
-        let seen = party
-            .iter()
-            .filter(|it| !it.is_blind())
-            .flat_map(|it| reach(map, it.cell, RANGE))
-            .filter(is_lit);
-        let focus: Vec<_> = party.iter().map(|it| it.cell.into()).collect();
-        let group: Mask = seen
-            .map(|(cell, _)| cell.into())
-            .chain(focus.iter().copied())
-            .collect();
-
-        let mut played = BTreeMap::<_, Vec<_>>::new();
-        for creature in party {
-            creature
-                .player
-                .iter()
-                .for_each(|actor| played.entry(actor.as_str()).or_default().push(creature));
+    let mut lights = map.lights.clone();
+    let mut party = Vec::new();
+    for (_, creature) in state.creatures.iter() {
+        if creature.hidden || creature.dead || !map.contains(creature.cell) {
+            continue;
         }
-        let deltas = played
-            .into_iter()
-            .map(|(actor, own)| (actor.into(), delta(map, &group, &own)))
-            .collect();
-        let landmarks = map.walls.iter().map(|cell| (*cell).into()).collect();
-        Some(Sight {
-            group,
-            deltas,
-            focus,
-            landmarks,
-        })
+        if creature.torch > 0 {
+            lights.push(Light {
+                cell: creature.cell,
+                radius: creature.torch,
+            });
+        }
+        if creature.is_in_party() {
+            party.push(creature);
+        }
     }
+
+    let group = shared_sight(map, &lights, &party);
+
+    let mut deltas = BTreeMap::new();
+    for (actor, creatures) in by_player(&party) {
+        deltas.insert(actor.into(), player_delta(map, &group, &creatures));
+    }
+
+    Some(Sight {
+        group,
+        deltas,
+        focus: party.iter().map(|member| member.cell.into()).collect(),
+        landmarks: map.walls.iter().map(|&wall| wall.into()).collect(),
+    })
+}
+
+/// The squares that the party stands on, and the lit ones that any of its members sees.
+fn shared_sight(map: &Map, lights: &[Light], party: &[&Creature]) -> Mask {
+    let mut seen = Mask::default();
+    for member in party {
+        seen.insert(member.cell.into());
+        if member.is_blind() {
+            continue;
+        }
+
+        for InLineOfSight { cell, before } in line_of_sight(map, member.cell, RANGE) {
+            // A wall shows by the light on the viewer's side of it, or it would betray a torch
+            // behind it.
+            let needs_light = if map.is_wall(cell) { before } else { cell };
+            if is_lit(map, lights, needs_light) {
+                seen.insert(cell.into());
+            }
+        }
+    }
+    seen
+}
+
+fn is_lit(map: &Map, lights: &[Light], cell: Cell) -> bool {
+    map.daylight || lights.iter().any(|light| shines_on(map, light, cell))
+}
+
+fn shines_on(map: &Map, light: &Light, cell: Cell) -> bool {
+    is_within(light.cell, light.radius, cell) && !map.trace(light.cell, cell).blocked
+}
+
+fn by_player<'a>(party: &[&'a Creature]) -> BTreeMap<&'a str, Vec<&'a Creature>> {
+    let mut played: BTreeMap<&str, Vec<&Creature>> = BTreeMap::new();
+    for &member in party {
+        if let Some(actor) = &member.player {
+            played.entry(actor).or_default().push(member);
+        }
+    }
+    played
 }
 
 /// How the sight of a player with these creatures differs from the party's.
-fn delta(map: &Map, group: &Mask, own: &[&Creature]) -> Delta {
-    if own.iter().all(|it| it.is_blind()) {
-        let felt = own.iter().map(|it| it.cell.into()).collect();
+fn player_delta(map: &Map, group: &Mask, creatures: &[&Creature]) -> Delta {
+    if creatures.iter().all(|creature| creature.is_blind()) {
+        let underfoot: Mask = creatures
+            .iter()
+            .map(|creature| creature.cell.into())
+            .collect();
         return Delta {
-            subtractive: group.without(&felt),
+            subtractive: group.without(&underfoot),
             ..Delta::default()
         };
     }
-    let in_the_dark = own
-        .iter()
-        .filter(|it| !it.is_blind())
-        .flat_map(|it| reach(map, it.cell, it.darkvision));
+
+    let mut by_darkvision = Mask::default();
+    for creature in creatures {
+        if creature.is_blind() {
+            continue;
+        }
+        for square in line_of_sight(map, creature.cell, creature.darkvision) {
+            by_darkvision.insert(square.cell.into());
+        }
+    }
     Delta {
-        additive: in_the_dark
-            .map(|(cell, _)| cell.into())
-            .collect::<Mask>()
-            .without(group),
+        additive: by_darkvision.without(group),
         ..Delta::default()
     }
 }
 
-/// The squares within a circle that nothing blocks from its centre, each with the square before it on the way.
-fn reach(map: &Map, centre: Cell, radius: u16) -> impl Iterator<Item = (Cell, Cell)> {
+/// The squares within a circle that nothing blocks from its centre.
+fn line_of_sight(map: &Map, centre: Cell, radius: u16) -> Vec<InLineOfSight> {
     let radius = radius.min(RANGE);
-    let around = move |middle: u16, side: u16| {
-        middle.saturating_sub(radius)..(middle + radius + 1).min(side)
-    };
-    let square = around(centre.y, map.height)
-        .flat_map(move |y| around(centre.x, map.width).map(move |x| Cell { x, y }));
-    let circle = square.filter(move |cell| is_within(centre, radius, *cell));
-    circle.filter_map(move |cell| Some((cell, map.approach(centre, cell).ok()?)))
+
+    let mut squares = Vec::new();
+    for y in span(centre.y, radius, map.height) {
+        for x in span(centre.x, radius, map.width) {
+            let cell = Cell { x, y };
+            if !is_within(centre, radius, cell) {
+                continue;
+            }
+
+            let trace = map.trace(centre, cell);
+            if !trace.blocked {
+                squares.push(InLineOfSight {
+                    cell,
+                    before: trace.last_open,
+                });
+            }
+        }
+    }
+    squares
 }
 
-/// For two squares of one map.
+/// The coordinates within `radius` of `middle`, along a side of the map.
+fn span(middle: u16, radius: u16, side: u16) -> Range<u16> {
+    let start = middle.saturating_sub(radius);
+    let end = (middle + radius + 1).min(side);
+    start..end
+}
+
+/// Both squares must be on one map, which keeps the sums from overflowing.
 fn is_within(centre: Cell, radius: u16, cell: Cell) -> bool {
     let radius = radius.min(RANGE);
-    cell.x.abs_diff(centre.x).pow(2) + cell.y.abs_diff(centre.y).pow(2) <= radius * (radius + 1)
+    let across = cell.x.abs_diff(centre.x);
+    let down = cell.y.abs_diff(centre.y);
+    // The bound is (radius + 1/2) squared, rounded down.
+    across.pow(2) + down.pow(2) <= radius * (radius + 1)
 }

@@ -1,8 +1,17 @@
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+//! The state.
 
-use roomlog::{Entities, Named, Personal, Singleton};
+use std::collections::VecDeque;
 
-use super::{Map, Roll};
+use roomlog::{Entities, Named, Personal, Refusal, Singleton};
+
+use super::creature::Creature;
+use super::dice::Roll;
+use super::map::Map;
+use super::refusals::no_such_creature;
+
+// An entity's name is unique in the whole room, so all but creatures have a prefix.
+pub(super) const PLAYER_PREFIX: &str = "@";
+pub(super) const NOTE_PREFIX: &str = "#note:";
 
 /// A table.
 #[roomlog::state]
@@ -22,75 +31,19 @@ pub struct Tabletop {
     pub notes: Entities<String>,
 }
 
-pub(super) const NOTE: &str = "#note:";
-
-/// A character or a monster.
-#[roomlog::state]
-#[derive(PartialEq, Eq)]
-pub struct Creature {
-    /// What it is called at the table.
-    pub name: String,
-    /// Who it fights for.
-    pub side: Side,
-    /// The actor who plays it; none for the GM's.
-    pub player: Option<String>,
-    /// Hit points left. At none it is down.
-    pub hp: u32,
-    /// Hit points when unhurt.
-    pub max_hp: u32,
-    /// The total that an attack roll must reach.
-    pub armour: u32,
-    /// Where it stands.
-    pub cell: Cell,
-    /// Whether it has died.
-    pub dead: bool,
-    /// What ails or aids it.
-    pub conditions: BTreeSet<Condition>,
-    /// How many it has of each item.
-    pub inventory: BTreeMap<String, u32>,
-    /// Whether players know nothing of it, wherever it stands.
-    pub hidden: bool,
-    /// How many squares it sees without light.
-    pub darkvision: u16,
-    /// How many squares the light that it carries reaches.
-    pub torch: u16,
+impl Tabletop {
+    /// The creature with this id.
+    pub fn creature(&self, id: &str) -> Result<&Creature, Refusal> {
+        self.creatures.get(id).ok_or_else(|| no_such_creature(id))
+    }
 }
 
-/// Who a creature fights for.
-#[roomlog::state]
-#[derive(Copy, PartialEq, Eq)]
-#[serde(rename_all = "snake_case")]
-pub enum Side {
-    /// A player's character.
-    Character,
-    /// One of the GM's.
-    Monster,
+pub(super) fn player_entity(actor: &str) -> String {
+    format!("{PLAYER_PREFIX}{actor}")
 }
 
-/// A square of the grid.
-#[roomlog::state]
-#[derive(Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[rkyv(derive(PartialEq, Eq, PartialOrd, Ord))]
-pub struct Cell {
-    /// Squares from the left.
-    pub x: u16,
-    /// Squares from the top.
-    pub y: u16,
-}
-
-/// Something that lasts until it is removed.
-#[roomlog::state]
-#[derive(Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[rkyv(derive(PartialEq, Eq, PartialOrd, Ord))]
-#[serde(rename_all = "snake_case")]
-#[expect(missing_docs, reason = "the names say it")]
-pub enum Condition {
-    Blessed,
-    Blinded,
-    Frightened,
-    Poisoned,
-    Prone,
-    Stunned,
+pub(super) fn note_entity(title: &str) -> String {
+    format!("{NOTE_PREFIX}{title}")
 }
 
 /// The order of a fight. Outside one it is empty.
@@ -117,20 +70,29 @@ impl Turns {
 
     pub(super) fn advance(&mut self) {
         self.current += 1;
-        self.wrap();
+        self.start_next_round_if_due();
+    }
+
+    pub(super) fn includes(&self, creature: &str) -> bool {
+        self.order.iter().any(|id| id == creature)
     }
 
     pub(super) fn leave(&mut self, creature: &str) {
-        if let Some(place) = self.order.iter().position(|id| id == creature) {
-            self.order.remove(place);
-            self.current -= u32::from(place < self.current as usize);
-            self.wrap();
+        let Some(place) = self.order.iter().position(|id| id == creature) else {
+            return;
+        };
+
+        self.order.remove(place);
+        if place < self.current as usize {
+            self.current -= 1;
         }
+        self.start_next_round_if_due();
     }
 
-    fn wrap(&mut self) {
+    fn start_next_round_if_due(&mut self) {
         if self.current as usize >= self.order.len() {
-            (self.current, self.round) = (0, self.round.saturating_add(1));
+            self.current = 0;
+            self.round = self.round.saturating_add(1);
         }
     }
 }

@@ -1,9 +1,10 @@
 //! The older versions of the events.
 
 use roomlog::Upcasters;
-use roomlog::serde_json::json;
+use roomlog::serde_json::{Value, json};
 
-use super::{Cell, DamageKind};
+use super::event::DamageKind;
+use super::map::Cell;
 
 #[roomlog::data]
 pub(super) struct MovedV1 {
@@ -27,25 +28,29 @@ struct DamagedV2 {
 
 pub(super) fn register(upcasters: &mut Upcasters) {
     upcasters
-        .revise(
-            "Moved",
-            1,
-            |MovedV1 { creature, x, y }| json!({ "creature": creature, "to": Cell { x, y } }),
-        )
-        .revise("Damaged", 1, |DamagedV1 { target, amount }| DamagedV2 {
-            target,
-            amount,
-            kind: DamageKind::Unspecified,
-        })
-        .revise(
-            "Damaged",
-            2,
-            |DamagedV2 {
-                 target,
-                 amount,
-                 kind,
-             }| {
-                json!({ "target": target, "amount": amount, "kind": kind, "by": null })
-            },
-        );
+        .revise("Moved", 1, moved_v1_to_v2)
+        .revise("Damaged", 1, damaged_v1_to_v2)
+        .revise("Damaged", 2, damaged_v2_to_v3);
+}
+
+fn moved_v1_to_v2(old: MovedV1) -> Value {
+    let to = Cell { x: old.x, y: old.y };
+    json!({ "creature": old.creature, "to": to })
+}
+
+fn damaged_v1_to_v2(old: DamagedV1) -> DamagedV2 {
+    DamagedV2 {
+        target: old.target,
+        amount: old.amount,
+        kind: DamageKind::Unspecified,
+    }
+}
+
+fn damaged_v2_to_v3(old: DamagedV2) -> Value {
+    json!({
+        "target": old.target,
+        "amount": old.amount,
+        "kind": old.kind,
+        "by": null,
+    })
 }

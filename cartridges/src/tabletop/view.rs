@@ -1,9 +1,12 @@
+//! What one person sees of a table. Whatever is left out here never reaches their client.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use roomlog::{Caller, Personal};
 
-use super::state::NOTE;
-use super::{Cell, Condition, Creature, Log, Map, Side, Tabletop};
+use super::creature::{Condition, Creature, Side};
+use super::map::{Cell, Map};
+use super::state::{Log, NOTE_PREFIX, PLAYER_PREFIX, Tabletop, Turns};
 
 /// What one person sees of a table.
 #[roomlog::data]
@@ -104,108 +107,136 @@ pub enum Health {
 }
 
 impl View {
-    pub(super) fn of(table: &Tabletop, viewer: &roomlog::Viewer) -> Self {
-        let shown = |it: &Creature| {
-            viewer.is_gm()
-                || it.is_played_by(&viewer.actor)
-                || !it.hidden && viewer.sees(it.cell.into())
+    pub(super) fn of(state: &Tabletop, viewer: &roomlog::Viewer) -> Self {
+        let you = Viewer {
+            actor: viewer.actor.to_string(),
+            gm: viewer.is_gm(),
         };
-        let creatures: BTreeMap<String, _> = table
+
+        let creatures = state
             .creatures
             .iter()
-            .filter(|(_, it)| shown(it))
-            .map(|(id, it)| (id.into(), it.seen_by(viewer)))
+            .filter(|(_, creature)| is_shown(creature, viewer))
+            .map(|(id, creature)| (id.to_owned(), CreatureView::of(creature, viewer)))
             .collect();
-        let (turns, map) = (table.turns.get(), table.map.get());
-        let turns = TurnsView {
-            order: turns
-                .order
-                .iter()
-                .filter(|id| creatures.contains_key(*id))
-                .cloned()
-                .collect(),
-            active: turns
-                .active()
-                .filter(|id| creatures.contains_key(*id))
-                .map(Into::into),
-            round: turns.round,
-        };
-        let notes = || {
-            table
-                .notes
-                .iter()
-                .map(|(entity, text)| (entity[NOTE.len()..].to_owned(), text.clone()))
-                .collect()
-        };
+        let turns = TurnsView::of(state.turns.get(), &creatures);
+
+        let map = state.map.get();
         Self {
-            you: Viewer {
-                actor: viewer.actor.to_string(),
-                gm: viewer.is_gm(),
-            },
+            you,
             creatures,
             turns,
+            log: state.log.get().clone(),
+            names: names_by_actor(state),
             map: map.is_drawn().then(|| MapView::of(map, viewer)),
-            notes: viewer.is_gm().then(notes),
-            log: table.log.get().clone(),
-            names: table
-                .names
-                .iter()
-                .map(|(entity, name)| (entity[1..].to_owned(), *name))
-                .collect(),
+            notes: viewer.is_gm().then(|| notes_by_title(state)),
+        }
+    }
+}
+
+fn is_shown(creature: &Creature, viewer: &roomlog::Viewer) -> bool {
+    if viewer.is_gm() || creature.is_played_by(&viewer.actor) {
+        return true;
+    }
+    !creature.hidden && viewer.sees(creature.cell.into())
+}
+
+fn names_by_actor(state: &Tabletop) -> BTreeMap<String, Personal<String>> {
+    let mut names = BTreeMap::new();
+    for (entity, name) in state.names.iter() {
+        let actor = &entity[PLAYER_PREFIX.len()..];
+        names.insert(actor.to_owned(), *name);
+    }
+    names
+}
+
+fn notes_by_title(state: &Tabletop) -> BTreeMap<String, String> {
+    let mut notes = BTreeMap::new();
+    for (entity, text) in state.notes.iter() {
+        let title = &entity[NOTE_PREFIX.len()..];
+        notes.insert(title.to_owned(), text.clone());
+    }
+    notes
+}
+
+impl TurnsView {
+    fn of(turns: &Turns, shown: &BTreeMap<String, CreatureView>) -> Self {
+        let order = turns.order.iter().filter(|id| shown.contains_key(*id));
+        let active = turns.active().filter(|id| shown.contains_key(*id));
+        Self {
+            order: order.cloned().collect(),
+            active: active.map(String::from),
+            round: turns.round,
         }
     }
 }
 
 impl MapView {
     fn of(map: &Map, viewer: &roomlog::Viewer) -> Self {
-        let square = |x, y| {
-            // For a player, walls come from memory alone: one that changed out of sight stays as it was.
-            let wall = viewer.landmarks().map_or_else(
-                || map.walls.contains(&Cell { x, y }),
-                |it| it.contains((x, y)),
-            );
-            match viewer.sees((x, y)) {
-                true => ['.', '#'][usize::from(wall)],
-                false if viewer.explored().is_some_and(|it| it.contains((x, y))) => {
-                    [',', '+'][usize::from(wall)]
-                }
-                false => ' ',
-            }
-        };
+        let mut rows = Vec::new();
+        for y in 0..map.height {
+            let row = (0..map.width).map(|x| symbol(map, viewer, Cell { x, y }));
+            rows.push(row.collect());
+        }
+        Self { rows }
+    }
+}
+
+fn symbol(map: &Map, viewer: &roomlog::Viewer, cell: Cell) -> char {
+    // For a player, walls come from memory alone: one that changed out of sight stays as it was.
+    let is_wall = match viewer.landmarks() {
+        Some(remembered) => remembered.contains(cell.into()),
+        None => map.is_wall(cell),
+    };
+
+    if viewer.sees(cell.into()) {
+        if is_wall { '#' } else { '.' }
+    } else if let Some(explored) = viewer.explored()
+        && explored.contains(cell.into())
+    {
+        if is_wall { '+' } else { ',' }
+    } else {
+        ' '
+    }
+}
+
+impl CreatureView {
+    fn of(creature: &Creature, viewer: &Caller) -> Self {
+        let shows_sheet = viewer.is_gm() || creature.side == Side::Character;
         Self {
-            rows: (0..map.height)
-                .map(|y| (0..map.width).map(|x| square(x, y)).collect())
-                .collect(),
+            name: creature.name.clone(),
+            side: creature.side,
+            player: creature.player.clone(),
+            cell: creature.cell,
+            health: Health::of(creature),
+            conditions: creature.conditions.clone(),
+            hidden: creature.hidden,
+            sheet: shows_sheet.then(|| Sheet::of(creature)),
         }
     }
 }
 
-impl Creature {
-    fn seen_by(&self, viewer: &Caller) -> CreatureView {
-        let sheet = || Sheet {
-            hp: self.hp,
-            max_hp: self.max_hp,
-            armour: self.armour,
-            inventory: self.inventory.clone(),
-        };
-        CreatureView {
-            name: self.name.clone(),
-            side: self.side,
-            player: self.player.clone(),
-            cell: self.cell,
-            health: self.health(),
-            conditions: self.conditions.clone(),
-            hidden: self.hidden,
-            sheet: (viewer.is_gm() || self.side == Side::Character).then(sheet),
+impl Sheet {
+    fn of(creature: &Creature) -> Self {
+        Self {
+            hp: creature.hp,
+            max_hp: creature.max_hp,
+            armour: creature.armour,
+            inventory: creature.inventory.clone(),
         }
     }
+}
 
-    fn health(&self) -> Health {
-        match self.hp {
-            _ if self.dead => Health::Dead,
-            hp if hp == self.max_hp => Health::Unhurt,
-            hp if hp > self.max_hp / 2 => Health::Hurt,
-            _ => Health::Bloodied,
+impl Health {
+    fn of(creature: &Creature) -> Self {
+        if creature.dead {
+            Self::Dead
+        } else if creature.hp == creature.max_hp {
+            Self::Unhurt
+        } else if creature.hp > creature.max_hp / 2 {
+            Self::Hurt
+        } else {
+            Self::Bloodied
         }
     }
 }

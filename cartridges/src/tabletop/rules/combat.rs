@@ -1,53 +1,66 @@
+//! Attacks, damage and healing.
+
 use roomlog::Refusal;
 
-use super::Decision;
-use crate::tabletop::{Creature, DamageKind, Dice, Event};
+use super::decision::Decision;
+use super::limits::check_dice;
+use crate::tabletop::creature::Creature;
+use crate::tabletop::dice::Dice;
+use crate::tabletop::event::{DamageKind, Event};
 
-impl Decision<'_, '_> {
-    pub fn attack(
-        &mut self,
-        by: &str,
-        target: &str,
-        bonus: i32,
-        damage: Dice,
-    ) -> Result<(), Refusal> {
-        self.acting(by)?;
-        // Checked only on a hit, bad dice would be a free way to test the target's armour.
-        damage.check()?;
-        let victim = self.living(target)?;
-        if self.roll("attack", Dice::d20(bonus))? >= victim.armour {
-            let amount = self.roll("damage", damage)?;
-            self.hurt(by, (target, victim), amount, DamageKind::Weapon);
-        }
-        Ok(())
+pub fn attack(
+    decision: &mut Decision,
+    by: &str,
+    target: &str,
+    bonus: i32,
+    damage: Dice,
+) -> Result<(), Refusal> {
+    decision.acting_creature(by)?;
+    // Checked only on a hit, bad dice would be a free way to test the target's armour.
+    check_dice(damage)?;
+    let victim = decision.living_creature(target)?;
+
+    let attack_roll = decision.roll("attack", Dice::d20(bonus))?;
+    if attack_roll >= victim.armour {
+        let amount = decision.roll("damage", damage)?;
+        deal_damage(decision, by, target, victim, amount, DamageKind::Weapon);
     }
+    Ok(())
+}
 
-    pub fn heal(&mut self, by: Option<&str>, target: String, dice: Dice) -> Result<(), Refusal> {
-        self.acting_or_gm(by)?;
-        self.living(&target)?;
-        let amount = self.roll("healing", dice)?;
-        self.events.push(Event::Healed { target, amount });
-        Ok(())
-    }
+pub fn heal(
+    decision: &mut Decision,
+    by: Option<&str>,
+    target: String,
+    dice: Dice,
+) -> Result<(), Refusal> {
+    decision.check_may_act(by)?;
+    decision.living_creature(&target)?;
 
-    pub fn hurt(
-        &mut self,
-        by: &str,
-        (target, victim): (&str, &Creature),
-        amount: u32,
-        kind: DamageKind,
-    ) {
-        self.events.push(Event::Damaged {
-            target: target.into(),
-            amount,
-            kind,
+    let amount = decision.roll("healing", dice)?;
+    decision.emit(Event::Healed { target, amount });
+    Ok(())
+}
+
+/// `victim` is the creature whose id is `target`. It dies if this takes its last hit point.
+pub fn deal_damage(
+    decision: &mut Decision,
+    by: &str,
+    target: &str,
+    victim: &Creature,
+    amount: u32,
+    kind: DamageKind,
+) {
+    decision.emit(Event::Damaged {
+        target: target.into(),
+        amount,
+        kind,
+        by: Some(by.into()),
+    });
+    if amount >= victim.hp {
+        decision.emit(Event::Died {
+            creature: target.into(),
             by: Some(by.into()),
         });
-        if amount >= victim.hp {
-            self.events.push(Event::Died {
-                creature: target.into(),
-                by: Some(by.into()),
-            });
-        }
     }
 }

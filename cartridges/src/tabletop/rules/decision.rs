@@ -1,124 +1,146 @@
+//! What every command needs: who may see and act through which creature, and the events so far.
+
 use std::cell::OnceCell;
 
 use roomlog::disclosure::Mask;
 use roomlog::store::text::excerpt;
-use roomlog::{Context, Refusal};
+use roomlog::{Caller, Context, Refusal};
 
-use super::limits::{self, within};
-use crate::tabletop::fold::{dead, no_such_creature};
-use crate::tabletop::{Creature, Dice, Event, Roll, Tabletop};
+use super::limits;
+use crate::tabletop::creature::Creature;
+use crate::tabletop::dice::Dice;
+use crate::tabletop::event::Event;
+use crate::tabletop::refusals::{dead, no_such_creature};
+use crate::tabletop::sight::party_sight;
+use crate::tabletop::state::Tabletop;
 
 /// One command being decided. No refusal that a player can get may depend on a monster's numbers,
 /// or on a creature that they cannot see.
 pub struct Decision<'a, 'host> {
-    pub table: &'a Tabletop,
+    /// As it was before the command: emitting an event does not change it.
+    pub state: &'a Tabletop,
     pub context: &'a mut Context<'host, Tabletop>,
-    pub events: Vec<Event>,
-    /// The squares that the caller sees, worked out only if asked for, since that reads every creature.
-    pub visible: OnceCell<Option<Mask>>,
+    events: Vec<Event>,
+    /// Worked out only if asked for, since that reads every creature.
+    visible_cells: OnceCell<Option<Mask>>,
 }
 
-impl<'a> Decision<'a, '_> {
-    /// The creature, if the caller can see it. To a player, one that they cannot is not there.
-    pub fn known(&self, id: &str) -> Result<&'a Creature, Refusal> {
-        let creature = self.table.creature(id)?;
-        if self.perceives(creature) {
-            Ok(creature)
-        } else {
-            Err(no_such_creature(id))
+impl<'a, 'host> Decision<'a, 'host> {
+    pub fn new(state: &'a Tabletop, context: &'a mut Context<'host, Tabletop>) -> Self {
+        Self {
+            state,
+            context,
+            events: Vec::new(),
+            visible_cells: OnceCell::new(),
         }
     }
 
-    pub fn perceives(&self, creature: &Creature) -> bool {
-        let caller = self.context.caller();
-        let visible = || {
-            self.visible
-                .get_or_init(|| self.table.party_sight().map(|it| it.visible(&caller.actor)))
-        };
-        let in_sight = || {
-            visible()
-                .as_ref()
-                .is_none_or(|cells| cells.contains(creature.cell.into()))
-        };
-        caller.is_gm() || creature.is_played_by(&caller.actor) || !creature.hidden && in_sight()
+    pub fn caller(&self) -> &Caller {
+        self.context.caller()
+    }
+
+    pub fn emit(&mut self, event: Event) {
+        self.events.push(event);
+    }
+
+    pub fn into_events(self) -> Vec<Event> {
+        self.events
+    }
+
+    /// Rolls into the log. A total below zero counts as zero.
+    pub fn roll(&mut self, purpose: &str, dice: Dice) -> Result<u32, Refusal> {
+        limits::check_dice(dice)?;
+
+        let roll = dice.roll(|sides| self.context.roll(sides));
+        let amount = roll.amount();
+        self.emit(Event::Rolled {
+            by: self.caller().actor.to_string(),
+            purpose: purpose.into(),
+            roll,
+        });
+        Ok(amount)
+    }
+
+    /// The creature, if the caller can see it. To a player, one that they cannot is not there.
+    pub fn visible_creature(&self, id: &str) -> Result<&'a Creature, Refusal> {
+        let creature = self.state.creature(id)?;
+        if !self.can_see(creature) {
+            return Err(no_such_creature(id));
+        }
+        Ok(creature)
+    }
+
+    /// The creature, if the caller can see it and it is alive.
+    pub fn living_creature(&self, id: &str) -> Result<&'a Creature, Refusal> {
+        let creature = self.visible_creature(id)?;
+        if creature.dead {
+            return Err(dead(id));
+        }
+        Ok(creature)
     }
 
     /// The creature, if the caller may act through it now.
-    pub fn acting(&self, id: &str) -> Result<&'a Creature, Refusal> {
-        let (creature, caller) = (self.known(id)?, self.context.caller());
+    pub fn acting_creature(&self, id: &str) -> Result<&'a Creature, Refusal> {
+        let creature = self.visible_creature(id)?;
+        let caller = self.caller();
         if caller.is_gm() {
             return Ok(creature);
         }
+
         if !creature.is_played_by(&caller.actor) {
             return Err(Refusal::new(
                 "Forbidden",
                 format_args!("you do not play {}", excerpt(id)),
             ));
         }
-        self.living(id)?;
-        match self.table.turns.get().active() {
-            Some(active) if active != id => Err(Refusal::new(
+        if creature.dead {
+            return Err(dead(id));
+        }
+        if let Some(active) = self.state.turns.get().active()
+            && active != id
+        {
+            return Err(Refusal::new(
                 "NotYourTurn",
                 format_args!("it is not the turn of {}", excerpt(id)),
-            )),
-            _ => Ok(creature),
+            ));
         }
+        Ok(creature)
     }
 
     /// A GM needs no creature to act through.
-    pub fn acting_or_gm(&self, by: Option<&str>) -> Result<(), Refusal> {
-        match by {
-            Some(id) => self.acting(id).map(drop),
-            None if self.context.caller().is_gm() => Ok(()),
-            None => Err(Refusal::new(
+    pub fn check_may_act(&self, by: Option<&str>) -> Result<(), Refusal> {
+        if let Some(id) = by {
+            self.acting_creature(id)?;
+        } else if !self.caller().is_gm() {
+            return Err(Refusal::new(
                 "Forbidden",
                 "a player acts through a creature: name yours in `by`",
-            )),
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn can_see(&self, creature: &Creature) -> bool {
+        let caller = self.caller();
+        if caller.is_gm() || creature.is_played_by(&caller.actor) {
+            return true;
+        }
+        if creature.hidden {
+            return false;
+        }
+
+        match self.visible_cells() {
+            Some(cells) => cells.contains(creature.cell.into()),
+            None => true,
         }
     }
 
-    pub fn living(&self, id: &str) -> Result<&'a Creature, Refusal> {
-        let creature = self.known(id)?;
-        if creature.dead {
-            Err(dead(id))
-        } else {
-            Ok(creature)
-        }
-    }
-
-    /// Rolls into the log. A total below zero counts as zero.
-    pub fn roll(&mut self, purpose: &str, dice: Dice) -> Result<u32, Refusal> {
-        dice.check()?;
-        let faces = (0..dice.count)
-            .map(|_| self.context.roll(dice.sides))
-            .collect();
-        let roll = Roll {
-            sides: dice.sides,
-            faces,
-            bonus: dice.bonus,
-        };
-        let total = u32::try_from(roll.total()).unwrap_or(0);
-        self.events.push(Event::Rolled {
-            by: self.context.caller().actor.to_string(),
-            purpose: purpose.into(),
-            roll,
+    /// The squares that the caller sees; none if there is no fog.
+    fn visible_cells(&self) -> Option<&Mask> {
+        let cells = self.visible_cells.get_or_init(|| {
+            let sight = party_sight(self.state)?;
+            Some(sight.visible(&self.caller().actor))
         });
-        Ok(total)
-    }
-}
-
-impl Dice {
-    pub(super) fn d20(bonus: i32) -> Self {
-        Self {
-            count: 1,
-            sides: 20,
-            bonus,
-        }
-    }
-
-    pub(super) fn check(self) -> Result<(), Refusal> {
-        within("the number of dice", self.count, limits::DICE)?;
-        within("a die's sides", self.sides, limits::SIDES)?;
-        within("a bonus", self.bonus, limits::BONUS)
+        cells.as_ref()
     }
 }

@@ -1,4 +1,5 @@
-//! The bounds on commands. The fold has none of them, so that imported history need not keep to them.
+//! The bounds on commands. The fold has none of them, so that imported history need not keep to
+//! them.
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -6,15 +7,18 @@ use std::ops::RangeInclusive;
 use roomlog::Refusal;
 use roomlog::store::check_name;
 
+use crate::tabletop::dice::Dice;
+use crate::tabletop::sight;
+
 /// Ids, names, items and purposes are in every view, and an id must fit in a timer's name.
 const LABEL_BYTES: usize = 64;
 /// A long paragraph. Every view holds the latest fifty.
 pub const CHAT_CHARACTERS: RangeInclusive<usize> = 1..=2000;
 /// Each face is stored and shown.
-pub const DICE: RangeInclusive<u32> = 1..=100;
+const DICE: RangeInclusive<u32> = 1..=100;
 /// With the bounds on dice and bonuses, this keeps a total far from overflow.
-pub const SIDES: RangeInclusive<u32> = 1..=1000;
-pub const BONUS: RangeInclusive<i32> = -1000..=1000;
+const SIDES: RangeInclusive<u32> = 1..=1000;
+const BONUS: RangeInclusive<i32> = -1000..=1000;
 /// Beyond any game's, so more is a slip of the keyboard.
 pub const HIT_POINTS: RangeInclusive<u32> = 1..=1_000_000;
 pub const ARMOUR: RangeInclusive<u32> = 0..=1000;
@@ -33,11 +37,11 @@ pub const BLAST_RADIUS: RangeInclusive<u16> = 0..=20;
 pub const MOST_BLAST_VICTIMS: usize = 1000;
 /// Each one's reach is traced at every change.
 pub const LIGHTS: RangeInclusive<usize> = 0..=100;
-pub const REACH: RangeInclusive<u16> = 0..=crate::tabletop::sight::RANGE;
+pub const REACH: RangeInclusive<u16> = 0..=sight::RANGE;
 /// A few pages. Every GM's view holds them all.
 pub const NOTE_CHARACTERS: RangeInclusive<usize> = 0..=10_000;
 
-pub fn within<T: PartialOrd + Display>(
+pub fn check_range<T: PartialOrd + Display>(
     what: &str,
     value: T,
     range: RangeInclusive<T>,
@@ -52,19 +56,22 @@ pub fn within<T: PartialOrd + Display>(
     )))
 }
 
-pub fn label(what: &str, text: &str) -> Result<(), Refusal> {
-    within(
-        &format!("the bytes in the {what}"),
-        text.len(),
-        1..=LABEL_BYTES,
-    )?;
+pub fn check_label(what: &str, text: &str) -> Result<(), Refusal> {
+    let bytes = format!("the bytes in the {what}");
+    check_range(&bytes, text.len(), 1..=LABEL_BYTES)?;
     check_name(what, text)
 }
 
-pub fn creature_id(id: &str) -> Result<(), Refusal> {
+pub fn check_creature_id(id: &str) -> Result<(), Refusal> {
     // The turn order, the log and players are entities too, and names are shared by the whole room.
     if id.starts_with(['#', '@']) {
         return Err(Refusal::invalid("a creature's id cannot start with # or @"));
     }
-    label("creature's id", id)
+    check_label("creature's id", id)
+}
+
+pub fn check_dice(dice: Dice) -> Result<(), Refusal> {
+    check_range("the number of dice", dice.count, DICE)?;
+    check_range("a die's sides", dice.sides, SIDES)?;
+    check_range("a bonus", dice.bonus, BONUS)
 }

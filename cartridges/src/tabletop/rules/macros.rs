@@ -1,96 +1,113 @@
-//! Effect batches: decided now, and applied at the next tick unless something that they read has changed.
+//! Effect batches: decided now, and applied at the next tick unless something that they read has
+//! changed.
 
 use std::time::Duration;
 
 use roomlog::Refusal;
 
-use super::{Decision, limits};
-use crate::tabletop::{Cell, Creature, DamageKind, Dice, Event};
+use super::combat::deal_damage;
+use super::decision::Decision;
+use super::limits::{self, MOST_BLAST_VICTIMS, MOST_ITEM_KINDS, check_range};
+use crate::tabletop::creature::Creature;
+use crate::tabletop::dice::Dice;
+use crate::tabletop::event::{DamageKind, Event};
+use crate::tabletop::map::Cell;
 
-impl Decision<'_, '_> {
-    pub fn finish(&mut self, by: &str, target: &str, at_most_hp: u32) -> Result<(), Refusal> {
-        let finisher = self.acting(by)?;
-        let allowed = if self.context.caller().is_gm() {
-            limits::HIT_POINTS
-        } else {
-            limits::PLAYER_FINISH_HP
-        };
-        limits::within("at_most_hp", at_most_hp, allowed)?;
-        if by == target {
-            return Err(Refusal::invalid("a creature cannot finish itself"));
-        }
-        let victim = self.living(target)?;
-        if victim.hp <= at_most_hp {
-            self.events.push(Event::Died {
+pub fn finish(
+    decision: &mut Decision,
+    by: &str,
+    target: &str,
+    at_most_hp: u32,
+) -> Result<(), Refusal> {
+    let finisher = decision.acting_creature(by)?;
+
+    let allowed = if decision.caller().is_gm() {
+        limits::HIT_POINTS
+    } else {
+        limits::PLAYER_FINISH_HP
+    };
+    check_range("at_most_hp", at_most_hp, allowed)?;
+    if by == target {
+        return Err(Refusal::invalid("a creature cannot finish itself"));
+    }
+
+    let victim = decision.living_creature(target)?;
+    if victim.hp <= at_most_hp {
+        decision.emit(Event::Died {
+            creature: target.into(),
+            by: Some(by.into()),
+        });
+        for (item, count) in loot(finisher, victim) {
+            decision.emit(Event::ItemLost {
                 creature: target.into(),
-                by: Some(by.into()),
+                item: item.into(),
+                count,
             });
-            self.loot((by, finisher), (target, victim));
+            decision.emit(Event::ItemGained {
+                creature: by.into(),
+                item: item.into(),
+                count,
+            });
         }
-        self.context.defer(Duration::ZERO);
-        Ok(())
     }
 
-    /// What does not fit stays on the body: a refusal would say what the victim carries.
-    fn loot(&mut self, (by, looter): (&str, &Creature), (target, victim): (&str, &Creature)) {
-        let mut kinds = looter.inventory.len();
-        for (item, carried) in &victim.inventory {
-            let count = match looter.inventory.get(item) {
-                Some(held) => (u32::MAX - held).min(*carried),
-                None if kinds < limits::MOST_ITEM_KINDS => {
-                    kinds += 1;
-                    *carried
-                }
-                None => 0,
-            };
-            if count > 0 {
-                self.events.push(Event::ItemLost {
-                    creature: target.into(),
-                    item: item.clone(),
-                    count,
-                });
-                self.events.push(Event::ItemGained {
-                    creature: by.into(),
-                    item: item.clone(),
-                    count,
-                });
+    decision.context.defer(Duration::ZERO);
+    Ok(())
+}
+
+/// Each item that the looter takes, and how many. What does not fit stays on the body: a refusal
+/// would say what the victim carries.
+fn loot<'a>(looter: &Creature, victim: &'a Creature) -> Vec<(&'a str, u32)> {
+    let mut kinds_held = looter.inventory.len();
+
+    let mut taken = Vec::new();
+    for (item, &carried) in &victim.inventory {
+        let count = match looter.inventory.get(item) {
+            Some(held) => carried.min(u32::MAX - held),
+            None if kinds_held < MOST_ITEM_KINDS => {
+                kinds_held += 1;
+                carried
             }
+            None => 0,
+        };
+        if count > 0 {
+            taken.push((item.as_str(), count));
         }
+    }
+    taken
+}
+
+pub fn blast(
+    decision: &mut Decision,
+    by: &str,
+    centre: Cell,
+    radius: u16,
+    damage: Dice,
+) -> Result<(), Refusal> {
+    decision.acting_creature(by)?;
+    check_range("radius", radius, limits::BLAST_RADIUS)?;
+
+    // The scan makes every creature a premise, since any of them could step into the area.
+    let mut victims = Vec::new();
+    for (id, creature) in decision.state.creatures.iter() {
+        let is_caught = !creature.dead && centre.steps_to(creature.cell) <= radius;
+        // The answer's `at` counts the victims, so hurting an unseen one would find it.
+        if is_caught && decision.can_see(creature) {
+            victims.push((id, creature));
+        }
+    }
+    if victims.len() > MOST_BLAST_VICTIMS {
+        return Err(Refusal::new(
+            "TooManyTargets",
+            format_args!("a blast can catch at most {MOST_BLAST_VICTIMS} creatures"),
+        ));
     }
 
-    pub fn blast(
-        &mut self,
-        by: &str,
-        centre: Cell,
-        radius: u16,
-        damage: Dice,
-    ) -> Result<(), Refusal> {
-        self.acting(by)?;
-        limits::within("radius", radius, limits::BLAST_RADIUS)?;
-        let inside =
-            |cell: Cell| cell.x.abs_diff(centre.x).max(cell.y.abs_diff(centre.y)) <= radius;
-        // The scan makes every creature a premise, since any of them could step into the area.
-        let caught = self
-            .table
-            .creatures
-            .iter()
-            .filter(|(_, creature)| !creature.dead && inside(creature.cell));
-        // The answer's `at` counts the victims, so hurting an unseen one would find it.
-        let victims: Vec<_> = caught
-            .filter(|(_, creature)| self.perceives(creature))
-            .collect();
-        if victims.len() > limits::MOST_BLAST_VICTIMS {
-            let most = limits::MOST_BLAST_VICTIMS;
-            return Err(Refusal::new(
-                "TooManyTargets",
-                format_args!("a blast can catch at most {most} creatures"),
-            ));
-        }
-        let amount = self.roll("blast", damage)?;
-        for victim in victims {
-            self.hurt(by, victim, amount, DamageKind::Fire);
-        }
-        self.context.defer(Duration::ZERO);
-        Ok(())
+    let amount = decision.roll("blast", damage)?;
+    for (target, victim) in victims {
+        deal_damage(decision, by, target, victim, amount, DamageKind::Fire);
     }
+
+    decision.context.defer(Duration::ZERO);
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! Deciding. Each command reads only the entities that it needs, because they become its premises.
 
+mod chat;
 mod combat;
 mod conditions;
 mod decision;
@@ -10,32 +11,32 @@ mod scene;
 mod turns;
 
 use roomlog::disclosure::{Loss, Sight};
-use roomlog::{Context, Refusal, Rules};
+use roomlog::{Context, Refusal, Rules, Viewer};
 
 use self::decision::Decision;
-use super::{Command, Event, Tabletop, View};
+use self::roster::NewCreature;
+use super::command::Command;
+use super::event::Event;
+use super::sight::party_sight;
+use super::state::Tabletop;
+use super::view::View;
 
 impl Rules for Tabletop {
     type Command = Command;
     type View = View;
 
     fn decide(&self, command: Command, context: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
-        let mut decision = Decision {
-            table: self,
-            context,
-            events: Vec::new(),
-            visible: Default::default(),
-        };
-        decision.run(command)?;
-        Ok(decision.events)
+        let mut decision = Decision::new(self, context);
+        dispatch(&mut decision, command)?;
+        Ok(decision.into_events())
     }
 
-    fn view(&self, viewer: &roomlog::Viewer) -> View {
+    fn view(&self, viewer: &Viewer) -> View {
         View::of(self, viewer)
     }
 
     fn sight(&self) -> Option<Sight> {
-        self.party_sight()
+        party_sight(self)
     }
 
     fn describe_loss(loss: Option<Loss>) -> &'static str {
@@ -52,11 +53,20 @@ impl Rules for Tabletop {
     }
 }
 
-impl Decision<'_, '_> {
-    fn run(&mut self, command: Command) -> Result<(), Refusal> {
-        match command {
-            Command::AddCreature {
-                creature,
+fn dispatch(decision: &mut Decision, command: Command) -> Result<(), Refusal> {
+    match command {
+        Command::AddCreature {
+            creature,
+            name,
+            side,
+            player,
+            max_hp,
+            armour,
+            cell,
+            hidden,
+        } => {
+            let new = NewCreature {
+                id: creature,
                 name,
                 side,
                 player,
@@ -64,96 +74,65 @@ impl Decision<'_, '_> {
                 armour,
                 cell,
                 hidden,
-            } => {
-                self.check_newcomer(&creature, &name, player.as_deref(), max_hp, armour)?;
-                let hide = hidden.then(|| Event::HiddenSet {
-                    creature: creature.clone(),
-                    hidden,
-                });
-                self.events.push(Event::CreatureAdded {
-                    creature,
-                    name,
-                    side,
-                    player,
-                    max_hp,
-                    armour,
-                    cell,
-                });
-                self.events.extend(hide);
-            }
-            Command::DrawMap { map } => self.draw_map(map)?,
-            Command::SetWall { cell, wall } => self.set_wall(cell, wall)?,
-            Command::SetSenses {
-                creature,
-                darkvision,
-                torch,
-            } => self.set_senses(creature, darkvision, torch)?,
-            Command::SetHidden { creature, hidden } => self.set_hidden(creature, hidden)?,
-            Command::SetNote { title, text } => self.set_note(title, text)?,
-            Command::RemoveCreature { creature } => self.remove_creature(creature)?,
-            Command::GiveItem {
-                creature,
-                item,
-                count,
-            } => self.give_item(creature, item, count)?,
-            Command::StartFight { creatures } => self.start_fight(creatures)?,
-            Command::EndFight => self.end_fight()?,
-            Command::EndTurn => self.end_turn()?,
-            Command::Move { creature, to } => self.move_creature(creature, to)?,
-            Command::Attack {
-                by,
-                target,
-                bonus,
-                damage,
-            } => self.attack(&by, &target, bonus, damage)?,
-            Command::Heal { by, target, dice } => self.heal(by.as_deref(), target, dice)?,
-            Command::AddCondition {
-                by,
-                target,
-                condition,
-                seconds,
-            } => self.add_condition(by.as_deref(), target, condition, seconds)?,
-            Command::RemoveCondition {
-                by,
-                target,
-                condition,
-            } => self.remove_condition(by.as_deref(), target, condition)?,
-            Command::Roll { purpose, dice } => {
-                limits::label("purpose", &purpose)?;
-                self.roll(&purpose, dice)?;
-            }
-            Command::Say { text } => {
-                limits::within(
-                    "the characters in a message",
-                    text.0.chars().count(),
-                    limits::CHAT_CHARACTERS,
-                )?;
-                let by = self.context.caller().actor.to_string();
-                self.events.push(Event::Said {
-                    text: self.context.personal(&by, text)?,
-                    by,
-                });
-            }
-            Command::SetName { name } => {
-                limits::label("name", &name.0)?;
-                let player = self.context.caller().actor.to_string();
-                self.events.push(Event::PlayerNamed {
-                    name: self.context.personal(&player, name)?,
-                    player,
-                });
-            }
-            Command::Finish {
-                by,
-                target,
-                at_most_hp,
-            } => self.finish(&by, &target, at_most_hp)?,
-            Command::Blast {
-                by,
-                centre,
-                radius,
-                damage,
-            } => self.blast(&by, centre, radius, damage)?,
+            };
+            roster::add_creature(decision, new)
         }
-        Ok(())
+        Command::RemoveCreature { creature } => roster::remove_creature(decision, creature),
+        Command::GiveItem {
+            creature,
+            item,
+            count,
+        } => roster::give_item(decision, creature, item, count),
+
+        Command::DrawMap { map } => scene::draw_map(decision, map),
+        Command::SetWall { cell, wall } => scene::set_wall(decision, cell, wall),
+        Command::SetSenses {
+            creature,
+            darkvision,
+            torch,
+        } => scene::set_senses(decision, creature, darkvision, torch),
+        Command::SetHidden { creature, hidden } => scene::set_hidden(decision, creature, hidden),
+        Command::SetNote { title, text } => scene::set_note(decision, title, text),
+        Command::Move { creature, to } => scene::move_creature(decision, creature, to),
+
+        Command::StartFight { creatures } => turns::start_fight(decision, creatures),
+        Command::EndFight => turns::end_fight(decision),
+        Command::EndTurn => turns::end_turn(decision),
+
+        Command::Attack {
+            by,
+            target,
+            bonus,
+            damage,
+        } => combat::attack(decision, &by, &target, bonus, damage),
+        Command::Heal { by, target, dice } => combat::heal(decision, by.as_deref(), target, dice),
+
+        Command::AddCondition {
+            by,
+            target,
+            condition,
+            seconds,
+        } => conditions::add(decision, by.as_deref(), target, condition, seconds),
+        Command::RemoveCondition {
+            by,
+            target,
+            condition,
+        } => conditions::remove(decision, by.as_deref(), target, condition),
+
+        Command::Roll { purpose, dice } => chat::roll(decision, &purpose, dice),
+        Command::Say { text } => chat::say(decision, text),
+        Command::SetName { name } => chat::set_name(decision, name),
+
+        Command::Finish {
+            by,
+            target,
+            at_most_hp,
+        } => macros::finish(decision, &by, &target, at_most_hp),
+        Command::Blast {
+            by,
+            centre,
+            radius,
+            damage,
+        } => macros::blast(decision, &by, centre, radius, damage),
     }
 }

@@ -4,60 +4,95 @@ use roomlog::Refusal;
 use roomlog::store::check_name;
 use roomlog::store::text::excerpt;
 
-use super::{Decision, limits};
-use crate::tabletop::Event;
-use crate::tabletop::fold::creature_exists;
+use super::conditions::cancel_expiry;
+use super::decision::Decision;
+use super::limits::{self, check_creature_id, check_label, check_range};
+use crate::tabletop::creature::Side;
+use crate::tabletop::event::Event;
+use crate::tabletop::map::Cell;
+use crate::tabletop::refusals::creature_exists;
 
-impl Decision<'_, '_> {
-    pub fn check_newcomer(
-        &self,
-        id: &str,
-        name: &str,
-        player: Option<&str>,
-        max_hp: u32,
-        armour: u32,
-    ) -> Result<(), Refusal> {
-        self.context.caller().must_be_gm()?;
-        limits::creature_id(id)?;
-        limits::label("name", name)?;
-        player.map_or(Ok(()), |player| check_name("player", player))?;
-        limits::within("max_hp", max_hp, limits::HIT_POINTS)?;
-        limits::within("armour", armour, limits::ARMOUR)?;
-        if self.table.creatures.contains(id) {
-            return Err(creature_exists(id));
-        }
-        Ok(())
+/// The fields of the command `AddCreature`.
+pub struct NewCreature {
+    pub id: String,
+    pub name: String,
+    pub side: Side,
+    pub player: Option<String>,
+    pub max_hp: u32,
+    pub armour: u32,
+    pub cell: Cell,
+    pub hidden: bool,
+}
+
+pub fn add_creature(decision: &mut Decision, new: NewCreature) -> Result<(), Refusal> {
+    decision.caller().must_be_gm()?;
+    check_creature_id(&new.id)?;
+    check_label("name", &new.name)?;
+    if let Some(player) = &new.player {
+        check_name("player", player)?;
+    }
+    check_range("max_hp", new.max_hp, limits::HIT_POINTS)?;
+    check_range("armour", new.armour, limits::ARMOUR)?;
+
+    if decision.state.creatures.contains(&new.id) {
+        return Err(creature_exists(&new.id));
     }
 
-    pub fn remove_creature(&mut self, creature: String) -> Result<(), Refusal> {
-        self.context.caller().must_be_gm()?;
-        for condition in &self.table.creature(&creature)?.conditions {
-            self.cancel_expiry(&creature, *condition);
-        }
-        self.events.push(Event::CreatureRemoved { creature });
-        Ok(())
-    }
-
-    pub fn give_item(&mut self, creature: String, item: String, count: u32) -> Result<(), Refusal> {
-        self.context.caller().must_be_gm()?;
-        limits::label("item", &item)?;
-        limits::within("count", count, limits::ITEMS_GIVEN)?;
-        let inventory = &self.table.creature(&creature)?.inventory;
-        let fits = match inventory.get(&item) {
-            Some(held) => held.checked_add(count).is_some(),
-            None => inventory.len() < limits::MOST_ITEM_KINDS,
-        };
-        if !fits {
-            return Err(Refusal::new(
-                "InventoryFull",
-                format_args!("{} cannot carry that", excerpt(&creature)),
-            ));
-        }
-        self.events.push(Event::ItemGained {
-            creature,
-            item,
-            count,
+    decision.emit(Event::CreatureAdded {
+        creature: new.id.clone(),
+        name: new.name,
+        side: new.side,
+        player: new.player,
+        max_hp: new.max_hp,
+        armour: new.armour,
+        cell: new.cell,
+    });
+    if new.hidden {
+        decision.emit(Event::HiddenSet {
+            creature: new.id,
+            hidden: true,
         });
-        Ok(())
     }
+    Ok(())
+}
+
+pub fn remove_creature(decision: &mut Decision, creature: String) -> Result<(), Refusal> {
+    decision.caller().must_be_gm()?;
+
+    let removed = decision.state.creature(&creature)?;
+    for &condition in &removed.conditions {
+        cancel_expiry(decision, &creature, condition);
+    }
+    decision.emit(Event::CreatureRemoved { creature });
+    Ok(())
+}
+
+pub fn give_item(
+    decision: &mut Decision,
+    creature: String,
+    item: String,
+    count: u32,
+) -> Result<(), Refusal> {
+    decision.caller().must_be_gm()?;
+    check_label("item", &item)?;
+    check_range("count", count, limits::ITEMS_GIVEN)?;
+
+    let inventory = &decision.state.creature(&creature)?.inventory;
+    let fits = match inventory.get(&item) {
+        Some(held) => held.checked_add(count).is_some(),
+        None => inventory.len() < limits::MOST_ITEM_KINDS,
+    };
+    if !fits {
+        return Err(Refusal::new(
+            "InventoryFull",
+            format_args!("{} cannot carry that", excerpt(&creature)),
+        ));
+    }
+
+    decision.emit(Event::ItemGained {
+        creature,
+        item,
+        count,
+    });
+    Ok(())
 }
