@@ -34,25 +34,39 @@ export class Problem extends Error {
 
 /** A query string without the empty parameters. @param {Parameters} parameters */
 export function query(parameters) {
-  const given = Object.entries(parameters).filter(([, value]) => value || value === 0);
-  return given.length ? `?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}` : "";
+  const given = Object.entries(parameters).filter(
+    ([, value]) => value || value === 0,
+  );
+  return given.length
+    ? `?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`
+    : "";
 }
 
 /** @param {string} path @param {RequestInit} options */
 async function request(path, options) {
   const bearer = token.get() ?? "";
   if (/[^ -~]/.test(bearer)) throw new Problem(401, "that is not a token");
-  const response = await fetch(`v1/${path}`, { ...options, headers: { authorization: `Bearer ${bearer}` } }).catch(() => {
+  const response = await fetch(`v1/${path}`, {
+    ...options,
+    headers: { authorization: `Bearer ${bearer}` },
+  }).catch(() => {
     throw new Problem(0, "the server cannot be reached");
   });
   const text = await response.text();
   if (response.ok) return parse(text);
-  const described = response.headers.get("content-type")?.includes("problem+json");
-  throw new Problem(response.status, described ? parse(text).detail : `the server answered ${response.status}`);
+  const described = response.headers
+    .get("content-type")
+    ?.includes("problem+json");
+  throw new Problem(
+    response.status,
+    described ? parse(text).detail : `the server answered ${response.status}`,
+  );
 }
 
 /** @param {string} path @param {Parameters} parameters @param {AbortSignal} signal */
-export const get = (path, parameters, signal) => request(path + query(parameters), { signal });
+export const get = (path, parameters, signal) =>
+  request(path + query(parameters), { signal });
 
 /** @param {string} path @param {unknown} [body] */
-export const post = (path, body) => request(path, { method: "POST", body: JSON.stringify(body) });
+export const post = (path, body) =>
+  request(path, { method: "POST", body: JSON.stringify(body) });

@@ -65,7 +65,8 @@ export class Room {
   /** The one command or queue in flight. @type {{message: Message, carried: Waiting[]} | undefined} */ #flight;
   /** @type {number | undefined} */ #retry;
   /** @type {Status} */ #status = "offline";
-  /** The last view's position, or past it by this client's own commands. */ #seen = "";
+  /** The last view's position, or past it by this client's own commands. */ #seen =
+    "";
   #mostBytes = Infinity;
   #clockOffset = 0;
   #link;
@@ -94,13 +95,38 @@ export class Room {
   send(command) {
     return new Promise((settle) => {
       const isIntent = this.#status !== "live";
-      const waiting = { id: newId(), command, settle, at: this.#seen, made: performance.now(), isIntent, sent: false };
+      const waiting = {
+        id: newId(),
+        command,
+        settle,
+        at: this.#seen,
+        made: performance.now(),
+        isIntent,
+        sent: false,
+      };
       if (this.#status === "closed" || !this.#seen) {
-        settle({ refused: { code: "NotConnected", message: "there is no connection to the room" } });
+        settle({
+          refused: {
+            code: "NotConnected",
+            message: "there is no connection to the room",
+          },
+        });
       } else if (this.#waiting.length >= MOST_WAITING) {
-        settle({ refused: { code: "QueueFull", message: "too many commands are waiting" } });
-      } else if (!this.#fitOneMessage(isIntent ? [...this.#waiting, waiting] : [waiting])) {
-        settle({ refused: { code: "TooLarge", message: "the host takes no message that large" } });
+        settle({
+          refused: {
+            code: "QueueFull",
+            message: "too many commands are waiting",
+          },
+        });
+      } else if (
+        !this.#fitOneMessage(isIntent ? [...this.#waiting, waiting] : [waiting])
+      ) {
+        settle({
+          refused: {
+            code: "TooLarge",
+            message: "the host takes no message that large",
+          },
+        });
       } else {
         this.#waiting.push(waiting);
         this.#sendNext();
@@ -113,10 +139,18 @@ export class Room {
    * @param {string} name @param {Record<string, string | undefined>} parameters Undefined ones are left out.
    */
   async lookup(name, parameters = {}) {
-    const query = new URLSearchParams(Object.entries(parameters).flatMap(([key, value]) => (value === undefined ? [] : [[key, value]])));
-    const answer = await this.#link.get(`lookups/${encodeURIComponent(name)}?${query}`, { signal: AbortSignal.timeout(LOOKUP_WITHIN_MS) });
+    const query = new URLSearchParams(
+      Object.entries(parameters).flatMap(([key, value]) =>
+        value === undefined ? [] : [[key, value]],
+      ),
+    );
+    const answer = await this.#link.get(
+      `lookups/${encodeURIComponent(name)}?${query}`,
+      { signal: AbortSignal.timeout(LOOKUP_WITHIN_MS) },
+    );
     const body = await answer.json();
-    if (!answer.ok) throw Object.assign(new Error(body.detail), { code: body.code });
+    if (!answer.ok)
+      throw Object.assign(new Error(body.detail), { code: body.code });
     return body;
   }
 
@@ -127,7 +161,12 @@ export class Room {
    */
   tell(message) {
     if (this.#link.send(message)) return;
-    this.#listener.notice?.({ type: "refused", id: null, code: "NotConnected", detail: "there is no connection to the room" });
+    this.#listener.notice?.({
+      type: "refused",
+      id: null,
+      code: "NotConnected",
+      detail: "there is no connection to the room",
+    });
   }
 
   /** Gives it a fresh token for the same actor. Call it before the old one expires, and play goes on. @param {string} token */
@@ -137,7 +176,12 @@ export class Room {
 
   /** The host would drop the connection over a larger one, and the retry too. @param {Waiting[]} commands */
   #fitOneMessage(commands) {
-    return commands.reduce((bytes, waiting) => bytes + bytesOf(waiting), ENVELOPE_BYTES) <= this.#mostBytes;
+    return (
+      commands.reduce(
+        (bytes, waiting) => bytes + bytesOf(waiting),
+        ENVELOPE_BYTES,
+      ) <= this.#mostBytes
+    );
   }
 
   /** Nobody knows how long the break will last, so whatever has no answer yet becomes an intent. */
@@ -149,11 +193,19 @@ export class Room {
 
   /** Gives up for good, and answers everyone who is waiting. @param {string} detail */
   #close(detail) {
-    const unknown = { code: "OutcomeUnknown", message: `${detail}; it may have been applied` };
+    const unknown = {
+      code: "OutcomeUnknown",
+      message: `${detail}; it may have been applied`,
+    };
     const unsent = { code: "NotConnected", message: detail };
     this.#link.end();
     this.#become("closed", detail);
-    this.#settle(this.#waiting.map(({ id, sent }) => ({ id, refused: sent ? unknown : unsent })));
+    this.#settle(
+      this.#waiting.map(({ id, sent }) => ({
+        id,
+        refused: sent ? unknown : unsent,
+      })),
+    );
   }
 
   /** @param {Status} status @param {string} [detail] */
@@ -198,7 +250,9 @@ export class Room {
   #show(frame) {
     const isWhole = frame.type === "view";
     try {
-      this.#view = isWhole ? frame.view : frame.patch.reduce(patched, this.#view);
+      this.#view = isWhole
+        ? frame.view
+        : frame.patch.reduce(patched, this.#view);
     } catch {
       // The page has changed the view that it was given. A new connection starts with a whole one.
       return this.#link.reconnect();
@@ -220,7 +274,10 @@ export class Room {
     if (!first || this.#flight || !this.#link.isOpen) return;
     if (first.isIntent) return this.#sendIntents();
     const { id, command, at, made } = first;
-    this.#launch({ type: "command", id, command, at, made_ms: this.#link.elapsedAt(made) }, [first]);
+    this.#launch(
+      { type: "command", id, command, at, made_ms: this.#link.elapsedAt(made) },
+      [first],
+    );
   }
 
   /** A queue goes again as it first went, so that a copy that is still on its way meets the same verdict. */
@@ -229,7 +286,10 @@ export class Room {
     for (const waiting of queue) waiting.queue = queue;
     const intents = queue.map(({ id, command }) => ({ id, command }));
     // The first was made on the oldest view.
-    this.#launch({ type: "intents", id: newId(), at: queue[0]?.at ?? this.#seen, intents }, queue);
+    this.#launch(
+      { type: "intents", id: newId(), at: queue[0]?.at ?? this.#seen, intents },
+      queue,
+    );
   }
 
   /** The intents that are next in line, as many as fit one message. */
@@ -238,7 +298,8 @@ export class Room {
     let bytes = ENVELOPE_BYTES;
     for (const waiting of this.#waiting) {
       bytes += bytesOf(waiting);
-      if (!waiting.isIntent || (queue.length > 0 && bytes > this.#mostBytes)) break;
+      if (!waiting.isIntent || (queue.length > 0 && bytes > this.#mostBytes))
+        break;
       queue.push(waiting);
     }
     return queue;
@@ -260,14 +321,22 @@ export class Room {
   #answer(answer) {
     const { at, code, detail, retry_after_ms } = answer;
     const flight = this.#flight;
-    if (!flight || flight.message.id !== answer.id) return this.#listener.notice?.(answer);
+    if (!flight || flight.message.id !== answer.id)
+      return this.#listener.notice?.(answer);
     if (retry_after_ms !== undefined) {
       // It goes again unchanged, so the host can tell how old it is.
-      this.#retry = setTimeout(() => this.#link.send(flight.message), retry_after_ms);
+      this.#retry = setTimeout(
+        () => this.#link.send(flight.message),
+        retry_after_ms,
+      );
       return;
     }
     if (at && answer.up_to_date) this.#buildOn(at);
-    this.#settle(flight.carried.map(({ id }) => (at ? { id, at } : { id, refused: { code, message: detail } })));
+    this.#settle(
+      flight.carried.map(({ id }) =>
+        at ? { id, at } : { id, refused: { code, message: detail } },
+      ),
+    );
   }
 
   /** Nobody else acted before this client's own command, so it knows the room up to there. @param {string} at */
@@ -285,7 +354,11 @@ export class Room {
       this.#waiting = this.#waiting.filter((waiting) => waiting !== answered);
       answered.settle(outcome);
       const { refused } = outcome;
-      if (refused && (answered.isIntent || LATE_REFUSALS.includes(refused.code))) unapplied.push({ command: answered.command, refused });
+      if (
+        refused &&
+        (answered.isIntent || LATE_REFUSALS.includes(refused.code))
+      )
+        unapplied.push({ command: answered.command, refused });
     }
     this.#endFlight();
     this.#sendNext();
@@ -357,12 +430,18 @@ class Link {
 
   /** A reading of `performance.now()`, on the clock that the host keeps for this connection. @param {number} instant */
   elapsedAt(instant) {
-    return Math.max(0, Math.floor(instant - (this.#connection?.began ?? instant)));
+    return Math.max(
+      0,
+      Math.floor(instant - (this.#connection?.began ?? instant)),
+    );
   }
 
   /** Asks at home: a page may be barred from fetching from the room's owner. @param {string} path @param {RequestInit} [options] */
   get(path, options) {
-    return fetch(this.#url(this.#home, path), { ...options, headers: { Authorization: `Bearer ${this.token}` } });
+    return fetch(this.#url(this.#home, path), {
+      ...options,
+      headers: { Authorization: `Bearer ${this.token}` },
+    });
   }
 
   /** Drops the connection, and tries again from home. @param {number} [leastWait] */
@@ -388,7 +467,10 @@ class Link {
 
   #connect() {
     const saidVisible = !document.hidden;
-    const url = this.#url(this.#host.replace(/^http/, "ws"), `live?protocol=${PROTOCOL}&visible=${saidVisible}`);
+    const url = this.#url(
+      this.#host.replace(/^http/, "ws"),
+      `live?protocol=${PROTOCOL}&visible=${saidVisible}`,
+    );
     let socket;
     try {
       socket = new WebSocket(url, ["roomlog", `bearer.${this.token}`]);
@@ -397,11 +479,23 @@ class Link {
       if (this.#host === this.#home) throw error;
       return this.reconnect();
     }
-    const connection = { socket, token: this.token, saidVisible, welcomed: false, hasView: false, awaitsPong: false, began: 0, unanswered: 0 };
+    const connection = {
+      socket,
+      token: this.token,
+      saidVisible,
+      welcomed: false,
+      hasView: false,
+      awaitsPong: false,
+      began: 0,
+      unanswered: 0,
+    };
     this.#connection = connection;
     // A socket that was given up may still deliver.
-    socket.onmessage = ({ data }) => this.#connection === connection && this.#receive(connection, JSON.parse(data));
-    socket.onclose = () => this.#connection === connection && this.#fail(connection);
+    socket.onmessage = ({ data }) =>
+      this.#connection === connection &&
+      this.#receive(connection, JSON.parse(data));
+    socket.onclose = () =>
+      this.#connection === connection && this.#fail(connection);
     this.#after(WELCOME_WITHIN_MS, () => this.#fail(connection));
   }
 
@@ -423,7 +517,8 @@ class Link {
       case "ack":
       case "refused":
       case "intents":
-        if (message.elapsed_ms !== undefined) connection.began = performance.now() - message.elapsed_ms;
+        if (message.elapsed_ms !== undefined)
+          connection.began = performance.now() - message.elapsed_ms;
         this.#noteAnswer(connection);
         // A refused ping shows as well as a pong that the host is there.
         if (message.type === "refused" && message.id === PING_ID) return;
@@ -446,32 +541,40 @@ class Link {
 
   /** A view or a command that is too large for a slow link gets more time at each try. @param {Connection} connection */
   #ping(connection) {
-    const mayBeHeldUp = !connection.hasView || connection.unanswered > BULKY_CHARACTERS;
+    const mayBeHeldUp =
+      !connection.hasView || connection.unanswered > BULKY_CHARACTERS;
     connection.awaitsPong = true;
     this.send({ type: "ping", id: PING_ID });
-    this.#after(mayBeHeldUp ? PONG_WITHIN_MS * 2 ** this.#doublings : PONG_WITHIN_MS, () => {
-      if (mayBeHeldUp) this.#doublings = Math.min(MOST_DOUBLINGS, this.#doublings + 1);
-      this.#fail(connection);
-    });
+    this.#after(
+      mayBeHeldUp ? PONG_WITHIN_MS * 2 ** this.#doublings : PONG_WITHIN_MS,
+      () => {
+        if (mayBeHeldUp)
+          this.#doublings = Math.min(MOST_DOUBLINGS, this.#doublings + 1);
+        this.#fail(connection);
+      },
+    );
   }
 
   /** A page that was asleep or offline has no reason to trust its socket, or to sit out a back-off. */
   #checkNow() {
     if (this.#hasEnded) return;
     if (!this.#connection) this.#connect();
-    else if (this.#connection.welcomed && !this.#connection.awaitsPong) this.#ping(this.#connection);
+    else if (this.#connection.welcomed && !this.#connection.awaitsPong)
+      this.#ping(this.#connection);
   }
 
   #reportVisibility() {
     const visible = !document.hidden;
     if (!this.#connection || this.#connection.saidVisible === visible) return;
-    if (this.send({ type: "visibility", visible })) this.#connection.saidVisible = visible;
+    if (this.send({ type: "visibility", visible }))
+      this.#connection.saidVisible = visible;
   }
 
   /** @param {string} owner */
   #follow(owner) {
     this.#redirects += 1;
-    if (this.#redirects <= MOST_REDIRECTS) return this.#moveTo(owner.replace(/\/$/, ""));
+    if (this.#redirects <= MOST_REDIRECTS)
+      return this.#moveTo(owner.replace(/\/$/, ""));
     this.#redirects = 0;
     this.reconnect();
   }
@@ -479,29 +582,39 @@ class Link {
   /** @param {Connection} connection @param {{code: string, detail: string, retry_after_ms?: number}} closing */
   #heedClosing(connection, { code, detail, retry_after_ms }) {
     // A host that cannot read a room leaves it to the others.
-    const othersMayServe = code === "RoomUnreadable" && this.#host !== this.#home;
-    const isRenewed = code === "Unauthenticated" && connection.token !== this.token;
-    if (retry_after_ms !== undefined || othersMayServe || isRenewed) this.reconnect(retry_after_ms);
+    const othersMayServe =
+      code === "RoomUnreadable" && this.#host !== this.#home;
+    const isRenewed =
+      code === "Unauthenticated" && connection.token !== this.token;
+    if (retry_after_ms !== undefined || othersMayServe || isRenewed)
+      this.reconnect(retry_after_ms);
     else this.#listener.ended(detail);
   }
 
   /** A connection has closed or gone silent, with no word of why. @param {Connection} connection */
   #fail(connection) {
-    if (connection.welcomed || this.#host !== this.#home) return this.reconnect();
+    if (connection.welcomed || this.#host !== this.#home)
+      return this.reconnect();
     this.#askWhyRefused();
     const isLastOwnersTurn = this.#failuresAtHome % TRIES_FOR_LAST_OWNER === 0;
     this.#failuresAtHome += 1;
-    this.#moveTo(isLastOwnersTurn && this.#lastOwner ? this.#lastOwner : this.#home);
+    this.#moveTo(
+      isLastOwnersTurn && this.#lastOwner ? this.#lastOwner : this.#home,
+    );
   }
 
   /** @param {string} host @param {number} [leastWait] */
   #moveTo(host, leastWait = 0) {
     this.#hangUp();
     this.#host = host;
-    const backoff = Math.min(LONGEST_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** this.#failures);
+    const backoff = Math.min(
+      LONGEST_BACKOFF_MS,
+      FIRST_BACKOFF_MS * 2 ** this.#failures,
+    );
     this.#failures += 1;
     // Players who were dropped together should not all come back together.
-    const wait = Math.max(leastWait, backoff / 2) + Math.random() * (backoff / 2);
+    const wait =
+      Math.max(leastWait, backoff / 2) + Math.random() * (backoff / 2);
     this.#after(wait, () => this.#connect());
     this.#listener.broken();
   }
@@ -520,21 +633,34 @@ class Link {
     let answer;
     let problem;
     try {
-      answer = await this.get("live", { redirect: "manual", signal: AbortSignal.timeout(WELCOME_WITHIN_MS) });
+      answer = await this.get("live", {
+        redirect: "manual",
+        signal: AbortSignal.timeout(WELCOME_WITHIN_MS),
+      });
       problem = await answer.json();
     } catch {
       // The network is down, or this is a proxy's own error page.
       return;
     }
-    const mayPass = token !== this.token || isAboutToStart(token, Date.parse(answer.headers.get("date") ?? ""));
-    if (FINAL_REFUSALS.includes(problem?.code) && !mayPass && !this.#hasEnded && !this.isOpen) this.#listener.ended(problem.detail);
+    const mayPass =
+      token !== this.token ||
+      isAboutToStart(token, Date.parse(answer.headers.get("date") ?? ""));
+    if (
+      FINAL_REFUSALS.includes(problem?.code) &&
+      !mayPass &&
+      !this.#hasEnded &&
+      !this.isOpen
+    )
+      this.#listener.ended(problem.detail);
   }
 }
 
 /** Whether a token's `nbf` is just ahead. @param {string} token @param {number} hostTime To the second. */
 function isAboutToStart(token, hostTime) {
   try {
-    const claims = JSON.parse(atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/")));
+    const claims = JSON.parse(
+      atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/")),
+    );
     const wait = claims.nbf * 1000 - hostTime;
     return wait > -1000 && wait <= MOST_SKEW_MS;
   } catch {
@@ -544,27 +670,46 @@ function isAboutToStart(token, hostTime) {
 }
 
 /** What a command takes in a message. @param {Waiting} waiting */
-const bytesOf = ({ id, command }) => new Blob([JSON.stringify({ id, command }), ","]).size;
+const bytesOf = ({ id, command }) =>
+  new Blob([JSON.stringify({ id, command }), ","]).size;
 
 /** The later of two positions, each written `branch@seq`. @param {string} one @param {string} other */
 function later(one, other) {
   const [oneBranch, oneSeq] = one.split("@").map(Number);
   const [otherBranch, otherSeq] = other.split("@").map(Number);
-  const oneIsLater = oneBranch === otherBranch ? oneSeq > otherSeq : oneBranch > otherBranch;
+  const oneIsLater =
+    oneBranch === otherBranch ? oneSeq > otherSeq : oneBranch > otherBranch;
   return oneIsLater ? one : other;
 }
 
-const newId = () => Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join("-");
+const newId = () =>
+  Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) =>
+    part.toString(36),
+  ).join("-");
 
 /** @param {any} root @param {{op: string, path: string, value?: unknown}} change One step of a JSON Patch. */
 function patched(root, { op, path, value }) {
-  const keys = path.split("/").slice(1).map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+  const keys = path
+    .split("/")
+    .slice(1)
+    .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
   const last = keys.pop();
   if (last === undefined) return value;
   const parent = keys.reduce((node, key) => node[key], root);
-  if (Array.isArray(parent)) parent.splice(last === "-" ? parent.length : Number(last), op === "add" ? 0 : 1, ...(op === "remove" ? [] : [value]));
+  if (Array.isArray(parent))
+    parent.splice(
+      last === "-" ? parent.length : Number(last),
+      op === "add" ? 0 : 1,
+      ...(op === "remove" ? [] : [value]),
+    );
   else if (op === "remove") delete parent[last];
   // Assigning would take a key of "__proto__" for the prototype.
-  else Object.defineProperty(parent, last, { value, writable: true, enumerable: true, configurable: true });
+  else
+    Object.defineProperty(parent, last, {
+      value,
+      writable: true,
+      enumerable: true,
+      configurable: true,
+    });
   return root;
 }

@@ -1,7 +1,18 @@
 // A room's state at one position, and the difference between two.
 
 import { get } from "./api.js";
-import { attempt, badge, block, field, form, link, payload, roomPath, seqOf, table } from "./console-parts.js";
+import {
+  attempt,
+  badge,
+  block,
+  field,
+  form,
+  link,
+  payload,
+  roomPath,
+  seqOf,
+  table,
+} from "./console-parts.js";
 import { h } from "./dom.js";
 
 /** @import { View } from "./console-parts.js" */
@@ -24,10 +35,14 @@ export async function state({ room, at: asked }, signal) {
   return [
     form("state", { room }, "Show", field("Position", "at", at, "branch@seq")),
     ...(await attempt(async () => [
-      seqOf(at) > 0 && h("p", { class: "row" },
-        link("state", { room, at: previous(at) }, "One event earlier"),
-        link("explain", { room, at }, "Explain the last event"),
-        link("diff", { room, from: at }, "Diff with current")),
+      seqOf(at) > 0 &&
+        h(
+          "p",
+          { class: "row" },
+          link("state", { room, at: previous(at) }, "One event earlier"),
+          link("explain", { room, at }, "Explain the last event"),
+          link("diff", { room, from: at }, "Diff with current"),
+        ),
       block(await get(roomPath(room, "state"), { at }, signal)),
     ])),
   ];
@@ -38,14 +53,33 @@ export async function diff({ room, ...asked }, signal) {
   const to = asked.to || (await headOf(room, signal));
   const from = asked.from || previous(to);
   return [
-    form("diff", { room }, "Compare", field("From", "from", from, "branch@seq"), field("To", "to", to, "branch@seq")),
+    form(
+      "diff",
+      { room },
+      "Compare",
+      field("From", "from", from, "branch@seq"),
+      field("To", "to", to, "branch@seq"),
+    ),
     ...(await attempt(async () => {
       /** @type {{changes: {op: string, path: string, value?: unknown, was?: unknown}[]}} */
-      const { changes } = await get(roomPath(room, "diff"), { from, to }, signal);
+      const { changes } = await get(
+        roomPath(room, "diff"),
+        { from, to },
+        signal,
+      );
       const rows = changes.map(({ op, path, value, was }) => [
-        badge(op, TONES[op]), h("code", {}, path), op !== "add" && payload(was), op !== "remove" && payload(value),
+        badge(op, TONES[op]),
+        h("code", {}, path),
+        op !== "add" && payload(was),
+        op !== "remove" && payload(value),
       ]);
-      return [table(["Change", "Path", `At ${from}`, `At ${to}`], rows, "The two states are the same.")];
+      return [
+        table(
+          ["Change", "Path", `At ${from}`, `At ${to}`],
+          rows,
+          "The two states are the same.",
+        ),
+      ];
     })),
   ];
 }

@@ -13,8 +13,28 @@ import { verify } from "./console-verify.js";
 import { fill, h } from "./dom.js";
 
 /** @type {Map<string, import("./console-parts.js").View>} */
-const VIEWS = new Map(Object.entries({ rooms, branches, history, explain, state, diff, verify, projections, releases, gate }));
-const SECTIONS = ["rooms", "history", "verify", "projections", "releases", "gate"];
+const VIEWS = new Map(
+  Object.entries({
+    rooms,
+    branches,
+    history,
+    explain,
+    state,
+    diff,
+    verify,
+    projections,
+    releases,
+    gate,
+  }),
+);
+const SECTIONS = [
+  "rooms",
+  "history",
+  "verify",
+  "projections",
+  "releases",
+  "gate",
+];
 const ROOM_TABS = ["branches", "history", "state", "diff", "verify"];
 
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
@@ -26,12 +46,25 @@ const titleOf = (view) => view.charAt(0).toUpperCase() + view.slice(1);
 
 /** @param {string[]} views @param {string} current @param {string} [room] */
 const tabs = (views, current, room) =>
-  views.map((view) => h("a", { href: href(view, { room }), "aria-current": view === current && "page" }, titleOf(view)));
+  views.map((view) =>
+    h(
+      "a",
+      {
+        href: href(view, { room }),
+        "aria-current": view === current && "page",
+      },
+      titleOf(view),
+    ),
+  );
 
 /** @param {unknown} [error] */
 function signIn(error) {
   token.forget();
-  const input = h("input", { type: "password", required: true, autocomplete: "off" });
+  const input = h("input", {
+    type: "password",
+    required: true,
+    autocomplete: "off",
+  });
   /** @param {Event} event */
   const submit = (event) => {
     event.preventDefault();
@@ -40,14 +73,30 @@ function signIn(error) {
   };
   document.title = "Sign in · roomlog";
   fill(menu);
-  fill(main, h("section", { class: "card sign-in" },
-    h("h1", {}, "Sign in"),
-    h("p", {}, "The console needs an auditor’s or an operator’s token. To get one, run the server’s program with the same ",
-      h("code", {}, "--db"), " and:"),
-    h("pre", {}, "token --actor NAME --role auditor"),
-    error !== undefined && failure(error),
-    h("form", { submit }, h("label", {}, "Token", input), h("button", { type: "submit" }, "Sign in")),
-    h("p", { class: "muted" }, "It is kept in this tab only.")));
+  fill(
+    main,
+    h(
+      "section",
+      { class: "card sign-in" },
+      h("h1", {}, "Sign in"),
+      h(
+        "p",
+        {},
+        "The console needs an auditor’s or an operator’s token. To get one, run the server’s program with the same ",
+        h("code", {}, "--db"),
+        " and:",
+      ),
+      h("pre", {}, "token --actor NAME --role auditor"),
+      error !== undefined && failure(error),
+      h(
+        "form",
+        { submit },
+        h("label", {}, "Token", input),
+        h("button", { type: "submit" }, "Sign in"),
+      ),
+      h("p", { class: "muted" }, "It is kept in this tab only."),
+    ),
+  );
   main.ariaBusy = "false";
   input.focus();
 }
@@ -64,21 +113,36 @@ async function show() {
   if (!token.get()) return signIn();
 
   const [, named, search] = /^#?\/?([^?]*)(.*)$/.exec(location.hash) ?? [];
-  const [name, asked] = [named || "rooms", Object.fromEntries(new URLSearchParams(search))];
+  const [name, asked] = [
+    named || "rooms",
+    Object.fromEntries(new URLSearchParams(search)),
+  ];
   const [view, room] = [VIEWS.get(name), asked.room];
   document.title = [titleOf(name), room, "roomlog"].filter(Boolean).join(" · ");
-  fill(menu, tabs(SECTIONS, room ? "rooms" : name), h("button", { type: "button", click: signOut }, "Sign out"));
+  fill(
+    menu,
+    tabs(SECTIONS, room ? "rooms" : name),
+    h("button", { type: "button", click: signOut }, "Sign out"),
+  );
   const heading = [
     h("h1", {}, room || (view ? titleOf(name) : "Not found")),
-    room && h("nav", { class: "tabs", "aria-label": "Room" }, tabs(ROOM_TABS, name === "explain" ? "history" : name, room)),
+    room &&
+      h(
+        "nav",
+        { class: "tabs", "aria-label": "Room" },
+        tabs(ROOM_TABS, name === "explain" ? "history" : name, room),
+      ),
   ];
   main.ariaBusy = "true";
   fill(main, heading, h("p", { class: "muted", role: "status" }, "Working…"));
   let content;
   try {
-    content = view ? await view(asked, signal) : [failure("The console has no such page.")];
+    content = view
+      ? await view(asked, signal)
+      : [failure("The console has no such page.")];
   } catch (error) {
-    if (!signal.aborted && error instanceof Problem && error.status === 401) return signIn(error);
+    if (!signal.aborted && error instanceof Problem && error.status === 401)
+      return signIn(error);
     content = [failure(error)];
   }
   if (signal.aborted) return;

@@ -5,23 +5,67 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { browse, deployment, screenshot } from "./harness.js";
 
-const [ROOM, ACTOR, MARKUP, BIG] = ["<i>crypt</i> #1/2?", "<b>ann</b>", "<img src=x onerror=alert(1)>", "18446744073709551615"];
+const [ROOM, ACTOR, MARKUP, BIG] = [
+  "<i>crypt</i> #1/2?",
+  "<b>ann</b>",
+  "<img src=x onerror=alert(1)>",
+  "18446744073709551615",
+];
 
 function history() {
-  const event = (type, data, rest) => ({ room: ROOM, cartridge: "tabletop", actor: "gm", type, data, ...rest });
+  const event = (type, data, rest) => ({
+    room: ROOM,
+    cartridge: "tabletop",
+    actor: "gm",
+    type,
+    data,
+    ...rest,
+  });
   const add = (creature, name, x) =>
-    event("CreatureAdded", { creature, name, side: "monster", player: null, max_hp: 8, armour: 12, cell: { x, y: 1 } });
+    event("CreatureAdded", {
+      creature,
+      name,
+      side: "monster",
+      player: null,
+      max_hp: 8,
+      armour: 12,
+      cell: { x, y: 1 },
+    });
   const kill = (by, actor) => [
-    event("Damaged", { target: "wolf", amount: 11, kind: "weapon", by }, { version: 3, actor, command: `attack-${by}` }),
+    event(
+      "Damaged",
+      { target: "wolf", amount: 11, kind: "weapon", by },
+      { version: 3, actor, command: `attack-${by}` },
+    ),
     event("Died", { creature: "wolf", by }, { actor, command: `attack-${by}` }),
   ];
-  const set = (room, value) => ({ room, cartridge: "document", type: "Set", data: { key: "k", value } });
-  const forks = Array.from({ length: 300 }, (_, n) => [set("forks", n), set("forks", -n), { room: "forks", checkout: `${n + 1}@${n + 1}` }]);
+  const set = (room, value) => ({
+    room,
+    cartridge: "document",
+    type: "Set",
+    data: { key: "k", value },
+  });
+  const forks = Array.from({ length: 300 }, (_, n) => [
+    set("forks", n),
+    set("forks", -n),
+    { room: "forks", checkout: `${n + 1}@${n + 1}` },
+  ]);
   return [
-    add("rogue", MARKUP, 1), add("wolf", "Wolf", 2), add("ogre", "Ogre", 3),
-    event("Moved", { creature: "ogre", to: { x: 2, y: 2 } }, { version: 2, actor: "bob" }),
+    add("rogue", MARKUP, 1),
+    add("wolf", "Wolf", 2),
+    add("ogre", "Ogre", 3),
+    event(
+      "Moved",
+      { creature: "ogre", to: { x: 2, y: 2 } },
+      { version: 2, actor: "bob" },
+    ),
     ...kill("ogre", "bob"),
-    { room: ROOM, checkout: "1@3", reason: "It was not the ogre's turn", actor: "gm" },
+    {
+      room: ROOM,
+      checkout: "1@3",
+      reason: "It was not the ogre's turn",
+      actor: "gm",
+    },
     ...kill("rogue", ACTOR),
     JSON.stringify(set("ledger", "BIG")).replace('"BIG"', BIG),
     ...forks.flat(),
@@ -35,14 +79,24 @@ test("an auditor's journey", async (t) => {
   const origin = await roomlog.serve();
   const { page, faults } = await browse(t, origin);
   const main = page.locator("main");
-  const follow = (name, within = main) => within.getByRole("link", { name, exact: true }).first().click();
+  const follow = (name, within = main) =>
+    within.getByRole("link", { name, exact: true }).first().click();
   const section = (name) => follow(name, page.locator("header"));
-  const press = (name) => page.getByRole("button", { name, exact: true }).click();
+  const press = (name) =>
+    page.getByRole("button", { name, exact: true }).click();
   const see = async (text, picture) => {
-    await page.locator('main[aria-busy="false"]').filter({ hasText: text }).waitFor().catch(async () => {
-      assert.fail(`no ${text} in: ${await main.innerText()}`);
-    });
-    assert.equal(await main.locator("b, i, img").count(), 0, "users' text became markup");
+    await page
+      .locator('main[aria-busy="false"]')
+      .filter({ hasText: text })
+      .waitFor()
+      .catch(async () => {
+        assert.fail(`no ${text} in: ${await main.innerText()}`);
+      });
+    assert.equal(
+      await main.locator("b, i, img").count(),
+      0,
+      "users' text became markup",
+    );
     if (picture) await screenshot(page, picture);
   };
 
@@ -62,7 +116,11 @@ test("an auditor's journey", async (t) => {
 
   // Who killed the wolf, by keyboard alone.
   const tabTo = async (target) => {
-    for (let presses = 0; !(await target.evaluate((element) => element.matches(":focus"))); presses++) {
+    for (
+      let presses = 0;
+      !(await target.evaluate((element) => element.matches(":focus")));
+      presses++
+    ) {
       assert.ok(presses < 40, "the keyboard does not reach it");
       await page.keyboard.press("Tab");
     }
@@ -101,11 +159,16 @@ test("an auditor's journey", async (t) => {
   await see("Go. This binary", "gate");
 
   await page.emulateMedia({ colorScheme: "dark" });
-  await page.goto(`${origin}/console#/releases?token=${roomlog.token("otto", "operator")}`);
+  await page.goto(
+    `${origin}/console#/releases?token=${roomlog.token("otto", "operator")}`,
+  );
   await see("spring");
   assert.equal(page.url(), `${origin}/console#/releases`);
   await page.getByLabel("Events a second").fill("500");
-  await Promise.all([page.waitForResponse("**/v1/releases"), press("Throttle")]);
+  await Promise.all([
+    page.waitForResponse("**/v1/releases"),
+    press("Throttle"),
+  ]);
   await press("Pause");
   await see("paused", "releases-dark");
   assert.equal(await page.getByLabel("Events a second").inputValue(), "500");
@@ -122,7 +185,9 @@ test("an auditor's journey", async (t) => {
   // Chromium logs each refusal as an error, so these come last.
   await page.goto(`${origin}/console#/branches?room=nowhere`);
   await see("there is no room named", "error-dark");
-  await page.goto(`${origin}/console#token=${roomlog.token("carl", "auditor", "--room", "ledger")}`);
+  await page.goto(
+    `${origin}/console#token=${roomlog.token("carl", "auditor", "--room", "ledger")}`,
+  );
   await see("document");
   assert.equal(await main.locator("tbody tr").count(), 1);
   await section("History");
@@ -139,12 +204,27 @@ test("an archived room that was not checked is not called intact", async (t) => 
   const roomlog = deployment(t);
   const folder = mkdtempSync(join(tmpdir(), "roomlog-archives-"));
   t.after(() => rmSync(folder, { recursive: true }));
-  roomlog.load(["kept", "shelved"].map((room) => ({ room, cartridge: "document", type: "Set", data: { key: "k", value: 1 } })));
-  roomlog.run("archive", "create", "shelved", "--out", join(folder, "shelved.gz"));
+  roomlog.load(
+    ["kept", "shelved"].map((room) => ({
+      room,
+      cartridge: "document",
+      type: "Set",
+      data: { key: "k", value: 1 },
+    })),
+  );
+  roomlog.run(
+    "archive",
+    "create",
+    "shelved",
+    "--out",
+    join(folder, "shelved.gz"),
+  );
   const origin = await roomlog.serve();
   const { page, faults } = await browse(t, origin);
 
-  await page.goto(`${origin}/console#/verify?run=true&token=${roomlog.token("ida", "auditor")}`);
+  await page.goto(
+    `${origin}/console#/verify?run=true&token=${roomlog.token("ida", "auditor")}`,
+  );
   await page.getByText("Incomplete.").waitFor();
   await screenshot(page, "verify-incomplete");
   const shown = await page.locator("main").innerText();

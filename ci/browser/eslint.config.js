@@ -3,20 +3,36 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({
-  property,
-  message: "Users' text must stay text: use dom.js.",
-}));
+const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML"].map(
+  (property) => ({
+    property,
+    message: "Users' text must stay text: use dom.js.",
+  }),
+);
 
 // A device's wall clock can be set, and disagrees with the host's.
 const wallClock = [
   "CallExpression[callee.object.name='Date'][callee.property.name='now']",
   "NewExpression[callee.name='Date'][arguments.length=0]",
-].map((selector) => ({ selector, message: "Measure by performance.now(), and take instants from the host." }));
+].map((selector) => ({
+  selector,
+  message: "Measure by performance.now(), and take instants from the host.",
+}));
 
 export default [
   js.configs.recommended,
-  { rules: { eqeqeq: "error", "prefer-const": "error", "no-var": "error", "no-restricted-properties": ["error", ...markup] } },
-  { files: ["*/web/**"], languageOptions: { globals: globals.browser }, rules: { "no-restricted-syntax": ["error", ...wallClock] } },
+  {
+    rules: {
+      eqeqeq: "error",
+      "prefer-const": "error",
+      "no-var": "error",
+      "no-restricted-properties": ["error", ...markup],
+    },
+  },
+  {
+    files: ["*/web/**"],
+    languageOptions: { globals: globals.browser },
+    rules: { "no-restricted-syntax": ["error", ...wallClock] },
+  },
   { files: ["ci/browser/**"], languageOptions: { globals: globals.node } },
 ];

@@ -3,43 +3,82 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
-const BINARY = fileURLToPath(new URL("../../target/debug/roomlog", import.meta.url));
+const BINARY = fileURLToPath(
+  new URL("../../target/debug/roomlog", import.meta.url),
+);
 // Without these, Chromium calls home.
-const QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+const QUIET = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
 
 /** Variables that put a process's clocks, the monotonic one too, as many seconds ahead as this file says. */
 function clockIn(file) {
-  const folders = ["/usr/lib", "/usr/lib64", ...readdirSync("/usr/lib").map((name) => join("/usr/lib", name))];
-  const library = folders.map((folder) => join(folder, "faketime/libfaketimeMT.so.1")).find(existsSync);
+  const folders = [
+    "/usr/lib",
+    "/usr/lib64",
+    ...readdirSync("/usr/lib").map((name) => join("/usr/lib", name)),
+  ];
+  const library = folders
+    .map((folder) => join(folder, "faketime/libfaketimeMT.so.1"))
+    .find(existsSync);
   assert.ok(library, "this test needs libfaketime, which ci/test installs");
   writeFileSync(file, "+0\n");
-  return { LD_PRELOAD: library, FAKETIME_TIMESTAMP_FILE: file, FAKETIME_NO_CACHE: "1", FAKETIME_DONT_FAKE_MONOTONIC: "0" };
+  return {
+    LD_PRELOAD: library,
+    FAKETIME_TIMESTAMP_FILE: file,
+    FAKETIME_NO_CACHE: "1",
+    FAKETIME_DONT_FAKE_MONOTONIC: "0",
+  };
 }
 
 /** A scratch database, with `run`, `load`, `token`, `serve`, `link`, `retire` and `crash`; with `ownClock`, `skip` too. */
 export function deployment(t, { ownClock = false } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "roomlog-browser-"));
-  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("ROOMLOG_"));
-  const env = { ...Object.fromEntries(inherited), ROOMLOG_DB: join(folder, "test.db"), ROOMLOG_LOG: "error" };
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !name.startsWith("ROOMLOG_"),
+  );
+  const env = {
+    ...Object.fromEntries(inherited),
+    ROOMLOG_DB: join(folder, "test.db"),
+    ROOMLOG_LOG: "error",
+  };
   const clockFile = join(folder, "clock");
   if (ownClock) Object.assign(env, clockIn(clockFile));
   let skipped = 0;
   const servers = [];
   const serverAt = new Map();
   let links;
-  const crash = () => Promise.all(servers.splice(0).map((server) => server.kill("SIGKILL") && once(server, "exit")));
+  const crash = () =>
+    Promise.all(
+      servers
+        .splice(0)
+        .map((server) => server.kill("SIGKILL") && once(server, "exit")),
+    );
   t.after(async () => {
     await crash();
     rmSync(folder, { recursive: true });
   });
-  const run = (...words) => execFileSync(BINARY, words, { env, encoding: "utf8" }).trim();
+  const run = (...words) =>
+    execFileSync(BINARY, words, { env, encoding: "utf8" }).trim();
   return {
     run,
     crash,
@@ -61,14 +100,31 @@ export function deployment(t, { ownClock = false } = {}) {
     /** Imports history lines, given as objects or as text. */
     load(lines) {
       const file = join(folder, "history.jsonl");
-      writeFileSync(file, lines.map((line) => (typeof line === "string" ? line : JSON.stringify(line))).join("\n"));
+      writeFileSync(
+        file,
+        lines
+          .map((line) =>
+            typeof line === "string" ? line : JSON.stringify(line),
+          )
+          .join("\n"),
+      );
       run("import", file);
     },
-    token: (actor, role, ...rest) => run("token", "--actor", actor, "--role", role, ...rest),
+    token: (actor, role, ...rest) =>
+      run("token", "--actor", actor, "--role", role, ...rest),
     /** Starts a server on loopback, and gives its URL. */
     async serve({ port = 0, demo = false } = {}) {
-      const words = ["serve", "--json", "--listen", `127.0.0.1:${port}`, ...(demo ? ["--demo"] : [])];
-      const server = spawn(BINARY, words, { env, stdio: ["ignore", "pipe", "inherit"] });
+      const words = [
+        "serve",
+        "--json",
+        "--listen",
+        `127.0.0.1:${port}`,
+        ...(demo ? ["--demo"] : []),
+      ];
+      const server = spawn(BINARY, words, {
+        env,
+        stdio: ["ignore", "pipe", "inherit"],
+      });
       servers.push(server);
       for await (const line of createInterface(server.stdout)) {
         ({ links } = JSON.parse(line));
@@ -81,24 +137,44 @@ export function deployment(t, { ownClock = false } = {}) {
 }
 
 function findChromium() {
-  const candidates = process.env.PATH.split(delimiter).flatMap((folder) => ["chromium", "chromium-browser"].map((name) => join(folder, name)));
-  return process.env.CHROMIUM || candidates.find(existsSync) || assert.fail("put chromium on PATH, or set CHROMIUM");
+  const candidates = process.env.PATH.split(delimiter).flatMap((folder) =>
+    ["chromium", "chromium-browser"].map((name) => join(folder, name)),
+  );
+  return (
+    process.env.CHROMIUM ||
+    candidates.find(existsSync) ||
+    assert.fail("put chromium on PATH, or set CHROMIUM")
+  );
 }
 
 /** A page, and the `faults` that it has shown: console errors, exceptions and requests to another origin. */
 export async function browse(t, origin) {
-  const browser = await chromium.launch({ executablePath: findChromium(), args: QUIET });
+  const browser = await chromium.launch({
+    executablePath: findChromium(),
+    args: QUIET,
+  });
   t.after(() => browser.close());
-  const [page, faults] = [await browser.newPage({ viewport: { width: 1280, height: 720 } }), []];
+  const [page, faults] = [
+    await browser.newPage({ viewport: { width: 1280, height: 720 } }),
+    [],
+  ];
   page.setDefaultTimeout(20_000);
-  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+  page.on(
+    "console",
+    (message) => message.type() === "error" && faults.push(message.text()),
+  );
   page.on("pageerror", (error) => faults.push(error.message));
-  page.on("request", (request) => new URL(request.url()).origin !== origin && faults.push(request.url()));
+  page.on(
+    "request",
+    (request) =>
+      new URL(request.url()).origin !== origin && faults.push(request.url()),
+  );
   return { page, faults };
 }
 
 /** Saves the page in the folder that SCREENSHOTS names, if it names one. */
 export async function screenshot(page, name, fullPage = true) {
   const folder = process.env.SCREENSHOTS;
-  if (folder) await page.screenshot({ path: join(folder, `${name}.png`), fullPage });
+  if (folder)
+    await page.screenshot({ path: join(folder, `${name}.png`), fullPage });
 }

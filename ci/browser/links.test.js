@@ -7,14 +7,23 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { browse, deployment, screenshot } from "./harness.js";
 import { relay } from "./relay.js";
 
-const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
-const see = (page, text, within = "body") => page.locator(within).filter({ hasText: text }).waitFor();
+const press = (page, name) =>
+  page.getByRole("button", { name, exact: true }).click();
+const see = (page, text, within = "body") =>
+  page.locator(within).filter({ hasText: text }).waitFor();
 
 /** The GM's way to the room `crypt` over HTTP. */
 function gmAt(url, token) {
   async function call(path, body) {
-    const headers = { Authorization: `Bearer ${token}`, "Idempotency-Key": randomUUID() };
-    const answer = await fetch(`${url}/v1/rooms/crypt/${path}`, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) });
+    const headers = {
+      Authorization: `Bearer ${token}`,
+      "Idempotency-Key": randomUUID(),
+    };
+    const answer = await fetch(`${url}/v1/rooms/crypt/${path}`, {
+      method: body ? "POST" : "GET",
+      headers,
+      body: JSON.stringify(body),
+    });
     assert.equal(answer.status, 200, await answer.clone().text());
     return answer.json();
   }
@@ -22,7 +31,11 @@ function gmAt(url, token) {
     command: (command) => call("commands", { command }),
     look: () => call("view"),
     turn: async () => (await call("view")).view.turns,
-    rewind: async (to) => call(`checkouts/${(await call("checkouts", { to })).candidate}/commit`, {}),
+    rewind: async (to) =>
+      call(
+        `checkouts/${(await call("checkouts", { to })).candidate}/commit`,
+        {},
+      ),
   };
 }
 
@@ -40,9 +53,14 @@ async function fight(t) {
   const url = await roomlog.serve({ demo: true });
   const gm = gmAt(url, roomlog.token("gm", "gm"));
   await gm.command({ type: "StartFight", creatures: ["ranger", "knight"] });
-  if ((await gm.turn()).active !== "ranger") await gm.command({ type: "EndTurn" });
+  if ((await gm.turn()).active !== "ranger")
+    await gm.command({ type: "EndTurn" });
   const link = await relay(t, url);
-  const page = await openTable(t, link.url, roomlog.token("player-1", "player"));
+  const page = await openTable(
+    t,
+    link.url,
+    roomlog.token("player-1", "player"),
+  );
   await see(page, "Round 1: Ranger");
   return { roomlog, gm, link, page };
 }
@@ -70,7 +88,10 @@ test("a page that was sent to a host that retires goes back to where it began", 
   const home = await roomlog.serve();
   const page = await openTable(t, home, roomlog.token("player-1", "player"));
   await roomlog.retire(owner);
-  await gmAt(home, roomlog.token("gm", "gm")).command({ type: "Say", text: "We have moved." });
+  await gmAt(home, roomlog.token("gm", "gm")).command({
+    type: "Say",
+    text: "We have moved.",
+  });
   await see(page, "We have moved.", "#log");
   await see(page, "Live", "#status");
 });
@@ -139,7 +160,10 @@ test("a command whose answer was lost is applied once, and not called unapplied"
   await outwait(page, link);
   await press(page, "Roll d20");
   await see(page, "for a check", "#log");
-  assert.deepEqual([(await gm.turn()).active, await page.locator("#notices").innerText()], ["ranger", ""]);
+  assert.deepEqual(
+    [(await gm.turn()).active, await page.locator("#notices").innerText()],
+    ["ranger", ""],
+  );
 });
 
 test("commands that wait for each other over a slow link do not make each other stale", async (t) => {
@@ -150,15 +174,23 @@ test("commands that wait for each other over a slow link do not make each other 
   const room = await page.evaluateHandle(async (token) => {
     const { Room } = await import("./client.js");
     return new Promise((live) => {
-      const room = new Room(globalThis.location.origin, "crypt", token, { view: () => live(room) });
+      const room = new Room(globalThis.location.origin, "crypt", token, {
+        view: () => live(room),
+      });
     });
   }, token);
   link.hold("up");
   const outcomes = await room.evaluateHandle((room) => ({
-    all: Promise.all([10, 11, 12].map((x) => room.send({ type: "Move", creature: "ranger", to: { x, y: 3 } }))),
+    all: Promise.all(
+      [10, 11, 12].map((x) =>
+        room.send({ type: "Move", creature: "ranger", to: { x, y: 3 } }),
+      ),
+    ),
   }));
   await Promise.all([roomlog.skip(2), page.clock.runFor(2000)]);
   link.release("up");
-  const refusals = await outcomes.evaluate(async ({ all }) => (await all).map(({ refused }) => refused?.code ?? "none"));
+  const refusals = await outcomes.evaluate(async ({ all }) =>
+    (await all).map(({ refused }) => refused?.code ?? "none"),
+  );
   assert.deepEqual(refusals, ["none", "none", "none"]);
 });

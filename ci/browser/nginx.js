@@ -27,7 +27,9 @@ async function freePort() {
 export async function nginx(t, directives) {
   const folder = mkdtempSync(join(tmpdir(), "roomlog-nginx-"));
   const port = await freePort();
-  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${kind};`);
+  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
+    (kind) => `${kind}_temp_path ${kind};`,
+  );
   // The three settings after the log are those of Debian's nginx.conf that bear on a proxy.
   const configuration = `
     daemon off;
@@ -48,7 +50,11 @@ export async function nginx(t, directives) {
     }`;
   writeFileSync(join(folder, "nginx.conf"), configuration);
   const env = { PATH: `${process.env.PATH}:/usr/sbin` };
-  const server = spawn("nginx", ["-p", folder, "-c", "nginx.conf", "-e", "log"], { env, stdio: "inherit" });
+  const server = spawn(
+    "nginx",
+    ["-p", folder, "-c", "nginx.conf", "-e", "log"],
+    { env, stdio: "inherit" },
+  );
   const ended = once(server, "exit");
   t.after(async () => {
     server.kill("SIGKILL");

@@ -7,7 +7,12 @@ import { test } from "node:test";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { deployment } from "./harness.js";
 
-const UPGRADE = { Connection: "Upgrade", Upgrade: "websocket", "Sec-WebSocket-Version": "13", "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==" };
+const UPGRADE = {
+  Connection: "Upgrade",
+  Upgrade: "websocket",
+  "Sec-WebSocket-Version": "13",
+  "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
+};
 
 /**
  * @typedef {Record<string, string | number | boolean>} Values
@@ -16,15 +21,29 @@ const UPGRADE = { Connection: "Upgrade", Upgrade: "websocket", "Sec-WebSocket-Ve
  */
 
 /** @param {string} url @param {string} route @param {Call} call @param {string} [token] @returns {Promise<Answer>} */
-async function send(url, route, { path = {}, query = {}, header = {}, body }, token) {
+async function send(
+  url,
+  route,
+  { path = {}, query = {}, header = {}, body },
+  token,
+) {
   const [method, template] = route.split(" ");
   const target = `${url}${template.replace(/{(\w+)}/g, (_, name) => path[name])}?${new URLSearchParams(query)}`;
-  const headers = token ? { ...header, authorization: `Bearer ${token}` } : header;
-  const sent = request(target, { method, headers, agent: false }).end(body && JSON.stringify(body));
-  const [answer] = await Promise.race([once(sent, "response"), once(sent, "upgrade")]);
+  const headers = token
+    ? { ...header, authorization: `Bearer ${token}` }
+    : header;
+  const sent = request(target, { method, headers, agent: false }).end(
+    body && JSON.stringify(body),
+  );
+  const [answer] = await Promise.race([
+    once(sent, "response"),
+    once(sent, "upgrade"),
+  ]);
   const type = answer.headers["content-type"]?.split(";")[0];
   const isEndless = answer.statusCode === 101 || type === "text/event-stream";
-  const text = isEndless ? "" : (await answer.setEncoding("utf8").toArray()).join("");
+  const text = isEndless
+    ? ""
+    : (await answer.setEncoding("utf8").toArray()).join("");
   answer.socket?.destroy();
   return { status: answer.statusCode, type, text };
 }
@@ -32,32 +51,70 @@ async function send(url, route, { path = {}, query = {}, header = {}, body }, to
 /** A host with something to show on every route, and its document. */
 async function described(t) {
   const roomlog = deployment(t);
-  const set = (value) => ({ room: "r", cartridge: "document", type: "Set", data: { key: "a", value } });
-  roomlog.load([set(1), set(2), { room: "r", checkout: "1@1", reason: "again" }, set(3)]);
+  const set = (value) => ({
+    room: "r",
+    cartridge: "document",
+    type: "Set",
+    data: { key: "a", value },
+  });
+  roomlog.load([
+    set(1),
+    set(2),
+    { room: "r", checkout: "1@1", reason: "again" },
+    set(3),
+  ]);
   roomlog.run("projections", "run", "--until-idle");
-  roomlog.run("snapshots", "schedule", "--release", "next", "--all", "--not-before", "2999-01-01");
+  roomlog.run(
+    "snapshots",
+    "schedule",
+    "--release",
+    "next",
+    "--all",
+    "--not-before",
+    "2999-01-01",
+  );
   const url = await roomlog.serve();
   const document = await (await fetch(`${url}/openapi.json`)).json();
   const ajv = new Ajv2020({ strict: false, validateFormats: false });
 
   const assertFits = (schema, value, what) => {
-    const validate = ajv.compile({ ...schema, components: document.components });
-    assert.ok(validate(value), `${what}: ${ajv.errorsText(validate.errors)} in ${JSON.stringify(value)}`);
+    const validate = ajv.compile({
+      ...schema,
+      components: document.components,
+    });
+    assert.ok(
+      validate(value),
+      `${what}: ${ajv.errorsText(validate.errors)} in ${JSON.stringify(value)}`,
+    );
   };
-  const operationOf = (route) => document.paths[route.split(" ")[1]][route.split(" ")[0].toLowerCase()];
+  const operationOf = (route) =>
+    document.paths[route.split(" ")[1]][route.split(" ")[0].toLowerCase()];
   const ask = async (route, call, token) => {
     const answer = await send(url, route, call, token);
     const what = `${route} answered ${answer.status} ${answer.type}`;
-    const response = operationOf(route).responses[answer.status] ?? assert.fail(`${what}, which is not listed: ${answer.text}`);
+    const response =
+      operationOf(route).responses[answer.status] ??
+      assert.fail(`${what}, which is not listed: ${answer.text}`);
     if (!answer.type) {
       assert.equal(response.content, undefined, what);
       return answer;
     }
-    const { schema } = response.content?.[answer.type] ?? assert.fail(`${what}, which is not listed`);
-    assertFits(schema, answer.type.endsWith("json") ? JSON.parse(answer.text) : answer.text, what);
+    const { schema } =
+      response.content?.[answer.type] ??
+      assert.fail(`${what}, which is not listed`);
+    assertFits(
+      schema,
+      answer.type.endsWith("json") ? JSON.parse(answer.text) : answer.text,
+      what,
+    );
     return answer;
   };
-  const tokens = Object.fromEntries(["player", "gm", "auditor", "operator"].map((role) => [role, roomlog.token(role, role)]));
+  const tokens = Object.fromEntries(
+    ["player", "gm", "auditor", "operator"].map((role) => [
+      role,
+      roomlog.token(role, role),
+    ]),
+  );
   return { document, operationOf, ask, assertFits, tokens };
 }
 
@@ -67,9 +124,19 @@ function calls() {
   const release = { path: { release: "next" } };
   return [
     ["PUT /v1/rooms/{room}", { path, body: { cartridge: "document" } }],
-    ["POST /v1/rooms/{room}/commands", { path, header: { "Idempotency-Key": "k" }, body: { command: { type: "Set", key: "b", value: 1 } } }],
+    [
+      "POST /v1/rooms/{room}/commands",
+      {
+        path,
+        header: { "Idempotency-Key": "k" },
+        body: { command: { type: "Set", key: "b", value: 1 } },
+      },
+    ],
     ["GET /v1/rooms/{room}/view", { path }],
-    ["GET /v1/rooms/{room}/lookups/{name}", { path: { ...path, name: "next_round" } }],
+    [
+      "GET /v1/rooms/{room}/lookups/{name}",
+      { path: { ...path, name: "next_round" } },
+    ],
     ["POST /v1/rooms/{room}/checkouts", { path, body: { to: "1@2" } }],
     ["POST /v1/rooms/{room}/checkouts/{candidate}/commit", { path }],
     ["GET /v1/rooms/{room}/live", { path, header: UPGRADE }],
@@ -88,7 +155,10 @@ function calls() {
     ["GET /v1/gate", {}],
     ["POST /v1/releases/{release}/pause", release],
     ["POST /v1/releases/{release}/resume", release],
-    ["POST /v1/releases/{release}/throttle", { ...release, body: { rate: null } }],
+    [
+      "POST /v1/releases/{release}/throttle",
+      { ...release, body: { rate: null } },
+    ],
     ["POST /v1/releases/{release}/cancel", release],
     ["GET /console", {}],
     ["GET /assets/{file}", { path: { file: "client.js" } }],
@@ -99,12 +169,21 @@ function calls() {
 }
 
 /** @param {object} values @param {string} name */
-const without = (values, name) => Object.fromEntries(Object.entries(values).filter(([key]) => key !== name));
+const without = (values, name) =>
+  Object.fromEntries(Object.entries(values).filter(([key]) => key !== name));
 
 test("the OpenAPI document is true of every route", async (t) => {
   const { document, operationOf, ask, assertFits, tokens } = await described(t);
-  const routes = Object.entries(document.paths).flatMap(([path, methods]) => Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`));
-  assert.deepEqual(calls().map(([route]) => route).sort(), routes.sort(), "each route needs a call here");
+  const routes = Object.entries(document.paths).flatMap(([path, methods]) =>
+    Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`),
+  );
+  assert.deepEqual(
+    calls()
+      .map(([route]) => route)
+      .sort(),
+    routes.sort(),
+    "each route needs a call here",
+  );
 
   let candidate;
   for (const [route, call] of calls()) {
@@ -115,22 +194,42 @@ test("the OpenAPI document is true of every route", async (t) => {
 
     // What the document calls required is just what the call has, and the host refuses the call without any of it.
     for (const place of ["path", "query", "header"]) {
-      const required = parameters.filter((parameter) => parameter.in === place && parameter.required);
-      assert.deepEqual(required.map(({ name }) => name).sort(), Object.keys(call[place] ?? {}).sort(), `${route}: its ${place}`);
+      const required = parameters.filter(
+        (parameter) => parameter.in === place && parameter.required,
+      );
+      assert.deepEqual(
+        required.map(({ name }) => name).sort(),
+        Object.keys(call[place] ?? {}).sort(),
+        `${route}: its ${place}`,
+      );
       for (const { name, schema } of required) {
         assertFits(schema, call[place][name], `${route}: ${name}`);
-        const spoilt = place === "path" ? { ...call.path, [name]: "%FF" } : without(call[place], name);
-        const { status } = await ask(route, { ...call, [place]: spoilt }, token);
+        const spoilt =
+          place === "path"
+            ? { ...call.path, [name]: "%FF" }
+            : without(call[place], name);
+        const { status } = await ask(
+          route,
+          { ...call, [place]: spoilt },
+          token,
+        );
         assert.equal(status, roles ? 400 : 404, `${route} without its ${name}`);
       }
     }
-    assert.equal(Boolean(requestBody), Boolean(call.body), `${route}: its body`);
+    assert.equal(
+      Boolean(requestBody),
+      Boolean(call.body),
+      `${route}: its body`,
+    );
     if (requestBody) {
       const { schema } = requestBody.content["application/json"];
       assertFits(schema, call.body, route);
       for (const name of Object.keys(call.body)) {
         const body = without(call.body, name);
-        assert.throws(() => assertFits(schema, body, route), `${route} is said not to need ${name}`);
+        assert.throws(
+          () => assertFits(schema, body, route),
+          `${route} is said not to need ${name}`,
+        );
         assert.equal((await ask(route, { ...call, body }, token)).status, 400);
       }
     }
@@ -138,15 +237,33 @@ test("the OpenAPI document is true of every route", async (t) => {
     // Only the roles that it lists get in, and names that stand for nothing get a status that it lists.
     if (roles) {
       assert.equal((await ask(route, call)).status, 401);
-      for (const role of Object.keys(tokens).filter((role) => !roles.includes(role))) {
+      for (const role of Object.keys(tokens).filter(
+        (role) => !roles.includes(role),
+      )) {
         assert.equal((await ask(route, call, tokens[role])).status, 403);
       }
     }
     for (const name of Object.keys(call.path ?? {})) {
-      await ask(route, { ...call, path: { ...call.path, [name]: route.startsWith("PUT") ? "new" : "absent" } }, token);
+      await ask(
+        route,
+        {
+          ...call,
+          path: {
+            ...call.path,
+            [name]: route.startsWith("PUT") ? "new" : "absent",
+          },
+        },
+        token,
+      );
     }
-    for (const { name } of parameters.filter((parameter) => parameter.in === "query")) {
-      await ask(route, { ...call, query: { ...call.query, [name]: "absent" } }, token);
+    for (const { name } of parameters.filter(
+      (parameter) => parameter.in === "query",
+    )) {
+      await ask(
+        route,
+        { ...call, query: { ...call.query, [name]: "absent" } },
+        token,
+      );
     }
 
     const answer = await ask(route, call, token);

@@ -2,8 +2,10 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { browse, deployment, screenshot } from "./harness.js";
 
-const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
-const see = (page, text, within = "body") => page.locator(within).filter({ hasText: text }).waitFor();
+const press = (page, name) =>
+  page.getByRole("button", { name, exact: true }).click();
+const see = (page, text, within = "body") =>
+  page.locator(within).filter({ hasText: text }).waitFor();
 
 /** Opens a link that `serve --demo` printed, and keeps all that passes over its socket. */
 async function seat(t, roomlog, origin, label) {
@@ -21,23 +23,44 @@ async function seat(t, roomlog, origin, label) {
 test("a fight, a rewound death and a restart", async (t) => {
   const roomlog = deployment(t);
   const origin = await roomlog.serve({ demo: true });
-  const { page: gm, faults: gmFaults, sent } = await seat(t, roomlog, origin, "crypt, as gm");
-  const { page: player, faults, received } = await seat(t, roomlog, origin, "crypt, as player-1");
+  const {
+    page: gm,
+    faults: gmFaults,
+    sent,
+  } = await seat(t, roomlog, origin, "crypt, as gm");
+  const {
+    page: player,
+    faults,
+    received,
+  } = await seat(t, roomlog, origin, "crypt, as player-1");
   const goblin = 'li[aria-label="Goblin"]';
-  const say = (text) => player.getByLabel("Message").fill(text).then(() => press(player, "Say"));
+  const say = (text) =>
+    player
+      .getByLabel("Message")
+      .fill(text)
+      .then(() => press(player, "Say"));
 
   await say("Something moves by the brazier.");
   await see(gm, "Something moves", "#log");
   await player.locator("#actions h2").click();
   await player.keyboard.press("ArrowRight");
-  await gm.locator("title", { hasText: "Ranger at 10,3" }).waitFor({ state: "attached" });
+  await gm
+    .locator("title", { hasText: "Ranger at 10,3" })
+    .waitFor({ state: "attached" });
   await gm.getByLabel("Ogre fights").uncheck();
   await press(gm, "Start fight");
   await Promise.all([gm, player].map((page) => see(page, "Round 1")));
-  assert.deepEqual(sent.findLast(({ type }) => type === "command").command, { type: "StartFight", creatures: ["goblin", "knight", "ranger"] });
+  assert.deepEqual(sent.findLast(({ type }) => type === "command").command, {
+    type: "StartFight",
+    creatures: ["goblin", "knight", "ranger"],
+  });
   const before = await gm.getByLabel("Timeline").inputValue();
   const turn = gm.locator("#actions h2");
-  for (let whose = await turn.innerText(); !whose.includes("Ranger"); whose = await turn.innerText()) {
+  for (
+    let whose = await turn.innerText();
+    !whose.includes("Ranger");
+    whose = await turn.innerText()
+  ) {
     await press(gm, "End turn");
     await turn.filter({ hasNotText: whose }).waitFor();
   }
@@ -71,9 +94,16 @@ test("a fight, a rewound death and a restart", async (t) => {
 
 test("a GM builds a wall and keeps notes", async (t) => {
   const roomlog = deployment(t);
-  const { page, faults } = await seat(t, roomlog, await roomlog.serve({ demo: true }), "crypt, as gm");
+  const { page, faults } = await seat(
+    t,
+    roomlog,
+    await roomlog.serve({ demo: true }),
+    "crypt, as gm",
+  );
   const { width } = await page.locator("#map svg").boundingBox();
-  const doorway = { position: { x: (width / 24) * 8.5, y: (width / 24) * 3.5 } };
+  const doorway = {
+    position: { x: (width / 24) * 8.5, y: (width / 24) * 3.5 },
+  };
   await press(page, "Walls");
   for (const becomes of ["wall", "floor"]) {
     await page.locator("#map svg").click(doorway);
@@ -97,7 +127,12 @@ test("a GM builds a wall and keeps notes", async (t) => {
 
 test("the arrow keys rewind past a commit of several events", async (t) => {
   const roomlog = deployment(t);
-  const { page } = await seat(t, roomlog, await roomlog.serve({ demo: true }), "crypt, as gm");
+  const { page } = await seat(
+    t,
+    roomlog,
+    await roomlog.serve({ demo: true }),
+    "crypt, as gm",
+  );
   await page.getByLabel("Ogre fights").uncheck();
   const slider = page.getByLabel("Timeline");
   const before = Number(await slider.inputValue());
@@ -105,29 +140,53 @@ test("the arrow keys rewind past a commit of several events", async (t) => {
   await see(page, "Round 1");
   const head = await slider.inputValue();
   for (let position = head - 1; position >= before; position--) {
-    const stale = await page.evaluateHandle(() => globalThis.document.querySelector("#timeline p"));
+    const stale = await page.evaluateHandle(() =>
+      globalThis.document.querySelector("#timeline p"),
+    );
     await slider.press("ArrowLeft");
-    await page.waitForFunction((stale) => ![null, stale].includes(globalThis.document.querySelector("#timeline p:not(.muted)")), stale);
+    await page.waitForFunction(
+      (stale) =>
+        ![null, stale].includes(
+          globalThis.document.querySelector("#timeline p:not(.muted)"),
+        ),
+      stale,
+    );
   }
   await see(page, `Going back to 1@${before} `, "#timeline");
   await press(page, "Cancel");
-  await page.getByRole("button", { name: "Confirm" }).waitFor({ state: "detached" });
+  await page
+    .getByRole("button", { name: "Confirm" })
+    .waitFor({ state: "detached" });
   assert.equal(await slider.inputValue(), head);
 });
 
 test("a tab says when it is hidden, and catches up on its return", async (t) => {
   const roomlog = deployment(t);
-  const { page, sent } = await seat(t, roomlog, await roomlog.serve({ demo: true }), "crypt, as player-1");
+  const { page, sent } = await seat(
+    t,
+    roomlog,
+    await roomlog.serve({ demo: true }),
+    "crypt, as player-1",
+  );
   // A headless tab is never hidden.
-  const setHidden = (value) => page.evaluate((value) => {
-    Object.defineProperty(globalThis.document, "hidden", { value, configurable: true });
-    globalThis.document.dispatchEvent(new Event("visibilitychange"));
-  }, value);
+  const setHidden = (value) =>
+    page.evaluate((value) => {
+      Object.defineProperty(globalThis.document, "hidden", {
+        value,
+        configurable: true,
+      });
+      globalThis.document.dispatchEvent(new Event("visibilitychange"));
+    }, value);
   await setHidden(true);
   await press(page, "Roll d20");
   await setHidden(false);
   await see(page, "for a check", "#log");
-  assert.deepEqual(sent.filter(({ type }) => type === "visibility").map(({ visible }) => visible), [false, true]);
+  assert.deepEqual(
+    sent
+      .filter(({ type }) => type === "visibility")
+      .map(({ visible }) => visible),
+    [false, true],
+  );
 });
 
 test("a refused token closes the page with the reason", async (t) => {
@@ -142,14 +201,24 @@ test("a refused token closes the page with the reason", async (t) => {
 async function looksOfIntroduction(page, start) {
   const watch = await page.evaluateHandle(() => {
     const { document, getComputedStyle, requestAnimationFrame } = globalThis;
-    const [introduction, looks] = [document.querySelector("#introduction"), new Set()];
+    const [introduction, looks] = [
+      document.querySelector("#introduction"),
+      new Set(),
+    ];
     const look = ({ opacity, scale, translate }) => [opacity, scale, translate];
-    return { over: new Promise(function sample(resolve) {
-      const card = introduction.querySelector(".card");
-      if (card) looks.add(String([introduction, card].map((it) => look(getComputedStyle(it)))));
-      if (card && introduction.hidden) resolve([...looks]);
-      else requestAnimationFrame(() => sample(resolve));
-    }) };
+    return {
+      over: new Promise(function sample(resolve) {
+        const card = introduction.querySelector(".card");
+        if (card)
+          looks.add(
+            String(
+              [introduction, card].map((it) => look(getComputedStyle(it))),
+            ),
+          );
+        if (card && introduction.hidden) resolve([...looks]);
+        else requestAnimationFrame(() => sample(resolve));
+      }),
+    };
   });
   await start();
   return watch.evaluate(({ over }) => over);
@@ -160,10 +229,19 @@ async function finish(page) {
   const taken = {};
   const ways = page.getByRole("button", { name: "Sail to" });
   await page.locator("#play:not([inert]) .choices button").first().waitFor();
-  for (let trail; await ways.count(); await page.getByRole("img", { name: trail, exact: true }).waitFor({ state: "detached" })) {
+  for (
+    let trail;
+    await ways.count();
+    await page
+      .getByRole("img", { name: trail, exact: true })
+      .waitFor({ state: "detached" })
+  ) {
     trail = await page.locator(".chart svg").getAttribute("aria-label");
     const crossing = (way) => `${trail.split(" ").at(-1)} ${way}`;
-    const [way] = (await ways.allTextContents()).sort((one, other) => (taken[crossing(one)] ?? 0) - (taken[crossing(other)] ?? 0));
+    const [way] = (await ways.allTextContents()).sort(
+      (one, other) =>
+        (taken[crossing(one)] ?? 0) - (taken[crossing(other)] ?? 0),
+    );
     taken[crossing(way)] = (taken[crossing(way)] ?? 0) + 1;
     await press(page, way);
   }
@@ -173,13 +251,21 @@ test("a race from the form, a reload, and a second race", async (t) => {
   const roomlog = deployment(t);
   const origin = await roomlog.serve({ demo: true });
   const { page, faults } = await seat(t, roomlog, origin, "isles, as player-1");
-  const [introduction, title] = [page.locator("#introduction"), page.locator("#board h1")];
+  const [introduction, title] = [
+    page.locator("#introduction"),
+    page.locator("#board h1"),
+  ];
   await page.getByLabel("Category").selectOption("Peaks");
   await page.getByLabel("Difficulty").selectOption("Hard");
   await screenshot(page, "route-lobby");
   await press(page, "Solo");
   await see(page, "peaks · hard · solo", "#board");
-  await page.waitForFunction(() => globalThis.document.querySelector("#introduction").style.getPropertyValue("--cards") === "1");
+  await page.waitForFunction(
+    () =>
+      globalThis.document
+        .querySelector("#introduction")
+        .style.getPropertyValue("--cards") === "1",
+  );
   await screenshot(page, "route-introduction");
   await introduction.waitFor({ state: "hidden" });
   assert.ok(await page.locator("#next").isHidden());
@@ -207,7 +293,12 @@ test("a race from the form, a reload, and a second race", async (t) => {
 
 test("the daily round needs no choice", async (t) => {
   const roomlog = deployment(t);
-  const { page } = await seat(t, roomlog, await roomlog.serve({ demo: true }), "isles, as player-1");
+  const { page } = await seat(
+    t,
+    roomlog,
+    await roomlog.serve({ demo: true }),
+    "isles, as player-1",
+  );
   await press(page, "Daily");
   await see(page, "· daily", "#board");
 });
@@ -215,7 +306,12 @@ test("the daily round needs no choice", async (t) => {
 test("a lobby races together, and reduced motion holds the introduction still", async (t) => {
   const roomlog = deployment(t);
   const origin = await roomlog.serve({ demo: true });
-  const { page: host, faults } = await seat(t, roomlog, origin, "isles, as player-1");
+  const { page: host, faults } = await seat(
+    t,
+    roomlog,
+    origin,
+    "isles, as player-1",
+  );
   const { page: guest } = await seat(t, roomlog, origin, "isles, as player-2");
   await host.emulateMedia({ reducedMotion: "reduce" });
   await guest.emulateMedia({ colorScheme: "dark" });
@@ -225,7 +321,10 @@ test("a lobby races together, and reduced motion holds the introduction still", 
   await see(host, "player-2", "table");
   assert.ok(await host.getByRole("button", { name: "Solo" }).isDisabled());
   await host.getByLabel("Difficulty").selectOption("Easy");
-  assert.equal((await looksOfIntroduction(host, () => press(host, "Lobby"))).length, 1);
+  assert.equal(
+    (await looksOfIntroduction(host, () => press(host, "Lobby"))).length,
+    1,
+  );
   await finish(guest);
   await see(host, "Next race", "#next:not([hidden])");
   await screenshot(guest, "route-lobby-dark");

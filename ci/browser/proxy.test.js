@@ -8,11 +8,28 @@ import { browse, deployment } from "./harness.js";
 import { nginx } from "./nginx.js";
 
 /** Names that a browser or a proxy might take for something else. */
-const ODD_NAMES = ["a/b", "/", "a//b", "./a", "...", "%2e", "a%2Fb", "a?b#c", "a;b=c", "a\\b", " a+b ", "é🎲", "ü".repeat(127)];
+const ODD_NAMES = [
+  "a/b",
+  "/",
+  "a//b",
+  "./a",
+  "...",
+  "%2e",
+  "a%2Fb",
+  "a?b#c",
+  "a;b=c",
+  "a\\b",
+  " a+b ",
+  "é🎲",
+  "ü".repeat(127),
+];
 
 /** The first block of code under a heading of the manual. @param {string} page @param {string} heading @param {string} language */
 function fromManual(page, heading, language) {
-  const text = readFileSync(new URL(`../../docs/${page}`, import.meta.url), "utf8");
+  const text = readFileSync(
+    new URL(`../../docs/${page}`, import.meta.url),
+    "utf8",
+  );
   return text.split(heading)[1].split(`\`\`\`${language}\n`)[1].split("```")[0];
 }
 
@@ -20,7 +37,11 @@ function fromManual(page, heading, language) {
 const plainly = (host) => `location / { proxy_pass ${host}; }`;
 
 /** @param {string} host */
-const asInManual = (host) => fromManual("proxy.md", "# Behind a proxy", "nginx").replace("http://127.0.0.1:7420", host);
+const asInManual = (host) =>
+  fromManual("proxy.md", "# Behind a proxy", "nginx").replace(
+    "http://127.0.0.1:7420",
+    host,
+  );
 
 /** A host behind nginx, and a page of that origin. `send` asks as a GM, from the page. */
 async function behindNginx(t, configure) {
@@ -33,9 +54,16 @@ async function behindNginx(t, configure) {
   const send = (method, room, rest, body) =>
     page.evaluate(
       async ({ method, room, rest, body, gm }) => {
-        const headers = { authorization: `Bearer ${gm}`, "idempotency-key": `"${crypto.randomUUID()}"` };
-        const answer = await fetch(`/v1/rooms/${encodeURIComponent(room)}${rest}`, { method, headers, body: JSON.stringify(body) });
-        if (!answer.ok) throw new Error(`${room}: ${answer.status} ${await answer.text()}`);
+        const headers = {
+          authorization: `Bearer ${gm}`,
+          "idempotency-key": `"${crypto.randomUUID()}"`,
+        };
+        const answer = await fetch(
+          `/v1/rooms/${encodeURIComponent(room)}${rest}`,
+          { method, headers, body: JSON.stringify(body) },
+        );
+        if (!answer.ok)
+          throw new Error(`${room}: ${answer.status} ${await answer.text()}`);
       },
       { method, room, rest, body, gm },
     );
@@ -46,7 +74,10 @@ async function behindNginx(t, configure) {
     page,
     gm,
     create: (room) => send("PUT", room, "", { cartridge: "document" }),
-    set: (room, value) => send("POST", room, "/commands", { command: { type: "Set", key: "a", value } }),
+    set: (room, value) =>
+      send("POST", room, "/commands", {
+        command: { type: "Set", key: "a", value },
+      }),
   };
 }
 
@@ -63,12 +94,18 @@ async function follow(page, room, token) {
 }
 
 async function assertSeen(page, values) {
-  await page.waitForFunction((count) => window.seen.length >= count, values.length);
+  await page.waitForFunction(
+    (count) => window.seen.length >= count,
+    values.length,
+  );
   assert.deepEqual(await page.evaluate(() => window.seen), values);
 }
 
 test("with a plain proxy_pass, an EventSource follows a room of any name, and no token is logged", async (t) => {
-  const { roomlog, proxy, page, gm, create, set } = await behindNginx(t, plainly);
+  const { roomlog, proxy, page, gm, create, set } = await behindNginx(
+    t,
+    plainly,
+  );
   const auditor = roomlog.token("audit", "auditor");
   for (const room of ["r1", ...ODD_NAMES]) {
     await create(room);
@@ -89,10 +126,18 @@ test("an EventSource outlives its token if it is signed in again, and stops if i
   const expiring = () => roomlog.token("audit", "auditor", "--ttl", "50s");
   await follow(page, "r", expiring());
   await assertSeen(page, [1]);
-  await page.evaluate(async (token) => {
-    window.expired = new Promise((resolve) => window.events.addEventListener("problem", resolve));
-    await fetch("/v1/rooms/r/events/sign-in", { method: "POST", headers: { authorization: `Bearer ${token}` } });
-  }, roomlog.token("audit", "auditor"));
+  await page.evaluate(
+    async (token) => {
+      window.expired = new Promise((resolve) =>
+        window.events.addEventListener("problem", resolve),
+      );
+      await fetch("/v1/rooms/r/events/sign-in", {
+        method: "POST",
+        headers: { authorization: `Bearer ${token}` },
+      });
+    },
+    roomlog.token("audit", "auditor"),
+  );
   await roomlog.skip(50);
   await page.evaluate(() => window.expired);
   await set("r", 2);
@@ -101,7 +146,9 @@ test("an EventSource outlives its token if it is signed in again, and stops if i
   await follow(page, "r", expiring());
   await assertSeen(page, [1, 2]);
   await roomlog.skip(50);
-  await page.waitForFunction(() => window.events.readyState === window.events.CLOSED);
+  await page.waitForFunction(
+    () => window.events.readyState === window.events.CLOSED,
+  );
 });
 
 test("with the manual's configuration, a WebSocket plays and the largest command passes", async (t) => {
@@ -114,8 +161,17 @@ test("with the manual's configuration, a WebSocket plays and the largest command
           const url = `ws://${location.host}/v1/rooms/${encodeURIComponent(name)}/live`;
           const socket = new WebSocket(url, ["roomlog", `bearer.${token}`]);
           socket.onerror = () => reject(new Error(`no WebSocket to ${name}`));
-          socket.onopen = () => socket.send(JSON.stringify({ type: "command", id: "k", command: { type: "Set", key: "a", value: 1 } }));
-          socket.onmessage = ({ data }) => ["welcome", "view", "patch"].includes(JSON.parse(data).type) || resolve(JSON.parse(data));
+          socket.onopen = () =>
+            socket.send(
+              JSON.stringify({
+                type: "command",
+                id: "k",
+                command: { type: "Set", key: "a", value: 1 },
+              }),
+            );
+          socket.onmessage = ({ data }) =>
+            ["welcome", "view", "patch"].includes(JSON.parse(data).type) ||
+            resolve(JSON.parse(data));
         }),
       [name, gm],
     );
@@ -126,7 +182,10 @@ test("with the manual's configuration, a WebSocket plays and the largest command
 });
 
 test("with the manual's configuration, an EventSource rides out a restart of the host with no gap", async (t) => {
-  const { roomlog, host, proxy, page, create, set } = await behindNginx(t, asInManual);
+  const { roomlog, host, proxy, page, create, set } = await behindNginx(
+    t,
+    asInManual,
+  );
   await create("r");
   await set("r", 1);
   await follow(page, "r", roomlog.token("audit", "auditor"));

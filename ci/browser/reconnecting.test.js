@@ -18,7 +18,10 @@ test("a link that carries frames but no answers is given up, and what it deliver
     first.shows("1@5");
     return first.closed;
   });
-  assert.deepEqual([waited, first.sent.map(({ type }) => type)], [12_000, ["ping"]]);
+  assert.deepEqual(
+    [waited, first.sent.map(({ type }) => type)],
+    [12_000, ["ping"]],
+  );
   first.shows("1@6");
   assert.deepEqual(statuses, ["live", "offline"]);
 });
@@ -27,7 +30,11 @@ test("a quiet link that answers is kept, even if it refuses the pings", (t) => {
   const { first, heard, waitFor } = connected(t);
   for (let pings = 1; pings < 20; pings++) {
     waitFor(() => first.sent.length === pings);
-    first.says({ type: "refused", id: first.sent.at(-1).id, code: "InvalidInput" });
+    first.says({
+      type: "refused",
+      id: first.sent.at(-1).id,
+      code: "InvalidInput",
+    });
   }
   assert.deepEqual([first.closed, heard], [false, []]);
 });
@@ -42,7 +49,10 @@ test("a view that is too large for a slow link gets longer at each try", (t) => 
   assert.deepEqual(lives, [12_000, 19_000, 33_000]);
   const served = reconnect();
   served.shows("1@4");
-  assert.equal(waitFor(() => served.closed), 12_000);
+  assert.equal(
+    waitFor(() => served.closed),
+    12_000,
+  );
 });
 
 test("a connect that hangs is given up, and after any number the next follows within two seconds", (t) => {
@@ -50,7 +60,10 @@ test("a connect that hangs is given up, and after any number the next follows wi
   first.onclose();
   for (let tries = 1; tries < 20; tries++) {
     assert.ok(waitFor(() => sockets.length > tries) <= 2000);
-    assert.equal(waitFor(() => sockets[tries].closed), 10_000);
+    assert.equal(
+      waitFor(() => sockets[tries].closed),
+      10_000,
+    );
   }
 });
 
@@ -59,14 +72,20 @@ test("a circle of redirects leads back home, and is never called live", (t) => {
   first.says(moved(2));
   for (const port of [3, 2, 3, 4]) reconnect().says(moved(port));
   reconnect();
-  assert.deepEqual(sockets.map(({ port }) => port), [1, 2, 3, 2, 1, 4]);
+  assert.deepEqual(
+    sockets.map(({ port }) => port),
+    [1, 2, 3, 2, 1, 4],
+  );
   assert.equal(statuses.lastIndexOf("live"), 0);
 });
 
 test("an owner that drains, cannot read the room or cannot be dialled leads back home", (t) => {
   const { first, nextSocket, reconnect } = connected(t);
   let home = first;
-  for (const closing of [{ code: "Draining", retry_after_ms: 1000 }, { code: "RoomUnreadable" }]) {
+  for (const closing of [
+    { code: "Draining", retry_after_ms: 1000 },
+    { code: "RoomUnreadable" },
+  ]) {
     home.says(moved(2));
     reconnect().says({ type: "closing", ...closing });
     home = reconnect();
@@ -84,7 +103,10 @@ test("if home has retired, the last owner is tried too, however often it has fai
   owner.shows("1@4");
   owner.onclose();
   for (let tries = 0; tries < 7; tries++) nextSocket().onclose();
-  assert.deepEqual(sockets.map(({ port }) => port), [1, 2, 1, 2, 1, 1, 1, 2, 1]);
+  assert.deepEqual(
+    sockets.map(({ port }) => port),
+    [1, 2, 1, 2, 1, 1, 1, 2, 1],
+  );
 });
 
 test("only the host's own refusal ends the tries, not a proxy's error page", async (t) => {
@@ -96,21 +118,44 @@ test("only the host's own refusal ends the tries, not a proxy's error page", asy
     for (let turns = 0; turns < 10; turns++) await settled();
     return statuses.at(-1);
   };
-  assert.equal(await refuse(new Response("<h1>No such upstream</h1>", { status: 404 })), "offline");
-  assert.equal(await refuse(Response.json({ message: "no such service" }, { status: 404 })), "offline");
-  assert.equal(await refuse(Response.json({ code: "Unauthenticated", detail: "expired" }, { status: 401 })), "closed");
+  assert.equal(
+    await refuse(new Response("<h1>No such upstream</h1>", { status: 404 })),
+    "offline",
+  );
+  assert.equal(
+    await refuse(
+      Response.json({ message: "no such service" }, { status: 404 }),
+    ),
+    "offline",
+  );
+  assert.equal(
+    await refuse(
+      Response.json(
+        { code: "Unauthenticated", detail: "expired" },
+        { status: 401 },
+      ),
+    ),
+    "closed",
+  );
   assert.throws(nextSocket, /never happened/);
 });
 
 test("a token that was renewed carries the queue past the old one's end", async (t) => {
   const { room, first, statuses, reconnect } = connected(t);
-  const expired = { type: "closing", code: "Unauthenticated", detail: "expired" };
+  const expired = {
+    type: "closing",
+    code: "Unauthenticated",
+    detail: "expired",
+  };
   const outcome = room.send({ type: "A" });
   room.renew("fresh");
   first.says(expired);
   const second = reconnect();
   assert.deepEqual(second.protocols, ["roomlog", "bearer.fresh"]);
-  second.says({ type: "intents", results: [{ id: first.sent[0].id, at: "1@5" }] });
+  second.says({
+    type: "intents",
+    results: [{ id: first.sent[0].id, at: "1@5" }],
+  });
   assert.deepEqual(await outcome, { at: "1@5" });
   second.says(expired);
   assert.equal(statuses.at(-1), "closed");
@@ -119,22 +164,35 @@ test("a token that was renewed carries the queue past the old one's end", async 
 test("a token that is about to become valid is waited for, and one that is far from it is not", async (t) => {
   const { room, first, statuses, fetch, nextSocket } = connected(t);
   const date = "Tue, 01 Jan 2030 00:00:00 GMT";
-  fetch.mock.mockImplementation(async () => Response.json({ code: "Unauthenticated" }, { status: 401, headers: { date } }));
+  fetch.mock.mockImplementation(async () =>
+    Response.json(
+      { code: "Unauthenticated" },
+      { status: 401, headers: { date } },
+    ),
+  );
   first.onclose();
   const tryWith = async (ahead) => {
-    room.renew(`head.${Buffer.from(JSON.stringify({ nbf: Date.parse(date) / 1000 + ahead })).toString("base64url")}.mac`);
+    room.renew(
+      `head.${Buffer.from(JSON.stringify({ nbf: Date.parse(date) / 1000 + ahead })).toString("base64url")}.mac`,
+    );
     nextSocket().onclose();
     for (let turns = 0; turns < 10; turns++) await settled();
     return statuses.at(-1);
   };
-  assert.deepEqual([await tryWith(2), await tryWith(3600)], ["offline", "closed"]);
+  assert.deepEqual(
+    [await tryWith(2), await tryWith(3600)],
+    ["offline", "closed"],
+  );
 });
 
 test("a page that comes back checks its link at once, and reports what changed while it connected", (t) => {
   const { first, sockets } = connected(t);
   setHidden(true);
   setHidden(false);
-  assert.deepEqual(first.sent.map(({ type }) => type), ["visibility", "visibility", "ping"]);
+  assert.deepEqual(
+    first.sent.map(({ type }) => type),
+    ["visibility", "visibility", "ping"],
+  );
   first.onclose();
   setHidden(false);
   setHidden(true);
@@ -144,6 +202,10 @@ test("a page that comes back checks its link at once, and reports what changed w
 
 test("a patch that does not fit is followed by a new connection", (t) => {
   const { first, nextSocket } = connected(t);
-  first.says({ type: "patch", at: "1@5", patch: [{ op: "add", path: "/gone/away", value: 1 }] });
+  first.says({
+    type: "patch",
+    at: "1@5",
+    patch: [{ op: "add", path: "/gone/away", value: 1 }],
+  });
   assert.deepEqual([first.closed, nextSocket().port], [true, 1]);
 });

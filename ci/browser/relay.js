@@ -10,7 +10,11 @@ export async function relay(t, url) {
   let holdsNew = false;
   const server = createServer((browser) => {
     const host = connect(Number(port), hostname);
-    const pair = { up: direction(browser, host), down: direction(host, browser), cut: () => [browser, host].forEach((it) => it.destroy()) };
+    const pair = {
+      up: direction(browser, host),
+      down: direction(host, browser),
+      cut: () => [browser, host].forEach((it) => it.destroy()),
+    };
     pairs.add(pair);
     if (holdsNew) pair.up.hold();
   });

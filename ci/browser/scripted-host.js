@@ -2,15 +2,22 @@
 
 import { readFileSync } from "node:fs";
 
-const source = readFileSync(new URL("../../app/web/client.js", import.meta.url), "utf8");
-const { Room } = await import(`data:text/javascript,${encodeURIComponent(source)}`);
+const source = readFileSync(
+  new URL("../../app/web/client.js", import.meta.url),
+  "utf8",
+);
+const { Room } = await import(
+  `data:text/javascript,${encodeURIComponent(source)}`
+);
 
 export const HOME = "http://127.0.0.1:1";
 
 /** A live room at `1@4`, the sockets that it opens, and what its listener hears. */
 export function connected(t) {
   t.mock.timers.enable({ apis: ["setTimeout"] });
-  const fetch = t.mock.fn(() => Promise.reject(new TypeError("there is no network")));
+  const fetch = t.mock.fn(() =>
+    Promise.reject(new TypeError("there is no network")),
+  );
   const sockets = [];
   const heard = [];
   const statuses = [];
@@ -25,11 +32,21 @@ export function connected(t) {
       this.port = Number(new URL(url).port);
       sockets.push(this);
     }
-    send(text) { this.sent.push(JSON.parse(text)); }
-    close() { this.closed = true; }
-    says(message) { this.onmessage({ data: JSON.stringify(message) }); }
-    welcomes(min_protocol = 1) { this.says({ type: "welcome", min_protocol, max_message_bytes: 10_000 }); }
-    shows(at) { this.says({ type: "view", at, time: "2030-01-01T00:00:00Z", view: {} }); }
+    send(text) {
+      this.sent.push(JSON.parse(text));
+    }
+    close() {
+      this.closed = true;
+    }
+    says(message) {
+      this.onmessage({ data: JSON.stringify(message) });
+    }
+    welcomes(min_protocol = 1) {
+      this.says({ type: "welcome", min_protocol, max_message_bytes: 10_000 });
+    }
+    shows(at) {
+      this.says({ type: "view", at, time: "2030-01-01T00:00:00Z", view: {} });
+    }
   };
   const room = new Room(HOME, "r", "token", {
     view() {},
@@ -60,5 +77,15 @@ export function connected(t) {
     socket.welcomes(min_protocol);
     return socket;
   }
-  return { room, first, sockets, heard, statuses, fetch, waitFor, nextSocket, reconnect };
+  return {
+    room,
+    first,
+    sockets,
+    heard,
+    statuses,
+    fetch,
+    waitFor,
+    nextSocket,
+    reconnect,
+  };
 }
