@@ -1,72 +1,109 @@
-// The token, and requests made with it. URLs are relative, so the router may be nested.
+// The token, and requests made with it. URLs are relative, so the router may be
+// nested.
 
 import { parse } from "./json.js";
 
 /** @typedef {Record<string, string | number | null | undefined>} Parameters */
 
 // Pages of one origin share the storage, and each has a role of its own.
-const KEY = `roomlog-token:${location.pathname}`;
+const STORAGE_KEY = `roomlog-token:${location.pathname}`;
 
 export const token = {
-  get: () => sessionStorage.getItem(KEY),
+  get() {
+    return sessionStorage.getItem(STORAGE_KEY);
+  },
+
   /** @param {string} value */
-  set: (value) => sessionStorage.setItem(KEY, value.trim()),
-  forget: () => sessionStorage.removeItem(KEY),
-  /** Moves `#token=…` out of the URL, where history and copied links would keep it. */
+  set(value) {
+    sessionStorage.setItem(STORAGE_KEY, value.trim());
+  },
+
+  forget() {
+    sessionStorage.removeItem(STORAGE_KEY);
+  },
+
+  /**
+   * Moves `#token=…` out of the URL, where history and copied links would keep
+   * it.
+   */
   takeFromLink() {
-    const found = /[#?&]token=([^&]*)/.exec(location.hash);
+    const found = /([#?&])(token=[^&]*)&?/.exec(location.hash);
     if (!found) return;
-    token.set(new URLSearchParams(found[0].slice(1)).get("token") ?? "");
-    const rest = location.hash.slice(found.index + found[0].length + 1);
-    const hash = location.hash.slice(0, found.index + (rest ? 1 : 0)) + rest;
+    const [whole, separator, parameter] = found;
+    token.set(new URLSearchParams(parameter).get("token") ?? "");
+
+    const before = location.hash.slice(0, found.index);
+    const after = location.hash.slice(found.index + whole.length);
+    const hash = after ? before + separator + after : before;
     history.replaceState(null, "", location.pathname + location.search + hash);
   },
 };
 
 /** A refusal, whose message is the problem's `detail`. */
 export class Problem extends Error {
-  /** @param {number} status @param {string} detail */
+  /**
+   * @param {number} status
+   * @param {string} detail
+   */
   constructor(status, detail) {
     super(detail);
     this.status = status;
   }
 }
 
-/** A query string without the empty parameters. @param {Parameters} parameters */
+/**
+ * A query string without the empty parameters.
+ * @param {Parameters} parameters
+ */
 export function query(parameters) {
-  const given = Object.entries(parameters).filter(
-    ([, value]) => value || value === 0,
-  );
-  return given.length
-    ? `?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`
-    : "";
+  const search = new URLSearchParams();
+  for (const [name, value] of Object.entries(parameters)) {
+    if (value || value === 0) search.append(name, String(value));
+  }
+  const text = search.toString();
+  return text ? `?${text}` : "";
 }
 
-/** @param {string} path @param {RequestInit} options */
+/**
+ * @param {string} path
+ * @param {RequestInit} options
+ */
 async function request(path, options) {
   const bearer = token.get() ?? "";
-  if (/[^ -~]/.test(bearer)) throw new Problem(401, "that is not a token");
-  const response = await fetch(`v1/${path}`, {
-    ...options,
-    headers: { authorization: `Bearer ${bearer}` },
-  }).catch(() => {
+  const isPrintableAscii = !/[^ -~]/.test(bearer);
+  if (!isPrintableAscii) throw new Problem(401, "that is not a token");
+
+  const headers = { authorization: `Bearer ${bearer}` };
+  let response;
+  try {
+    response = await fetch(`v1/${path}`, { ...options, headers });
+  } catch {
     throw new Problem(0, "the server cannot be reached");
-  });
+  }
+
   const text = await response.text();
   if (response.ok) return parse(text);
-  const described = response.headers
-    .get("content-type")
-    ?.includes("problem+json");
-  throw new Problem(
-    response.status,
-    described ? parse(text).detail : `the server answered ${response.status}`,
-  );
+
+  const { status } = response;
+  if (response.headers.get("content-type")?.includes("problem+json")) {
+    throw new Problem(status, parse(text).detail);
+  }
+  throw new Problem(status, `the server answered ${status}`);
 }
 
-/** @param {string} path @param {Parameters} parameters @param {AbortSignal} signal */
-export const get = (path, parameters, signal) =>
-  request(path + query(parameters), { signal });
+/**
+ * @param {string} path
+ * @param {Parameters} parameters
+ * @param {AbortSignal} signal
+ */
+export function get(path, parameters, signal) {
+  return request(path + query(parameters), { signal });
+}
 
-/** @param {string} path @param {unknown} [body] */
-export const post = (path, body) =>
-  request(path, { method: "POST", body: JSON.stringify(body) });
+/**
+ * @param {string} path
+ * @param {unknown} [body]
+ */
+export function post(path, body) {
+  return request(path, { method: "POST", body: JSON.stringify(body) });
+}

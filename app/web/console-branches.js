@@ -3,7 +3,9 @@
 import { get } from "./api.js";
 import {
   badge,
+  branchOf,
   count,
+  hint,
   href,
   link,
   roomPath,
@@ -13,170 +15,272 @@ import {
 } from "./console-parts.js";
 import { h, svg } from "./dom.js";
 
+/** @import { View } from "./console-parts.js" */
+
 /**
- * @typedef {{branch: number, parent: string | null, head: string, current: boolean,
- *   actor: string | null, time: string | null, reason: string | null}} Branch
+ * @typedef {object} Branch
+ * @property {number} branch
+ * @property {string | null} parent
+ * @property {string} head
+ * @property {boolean} current
+ * @property {string | null} actor
+ * @property {string | null} time
+ * @property {string | null} reason
  */
 
-const [ROW, MARGIN, SPAN, LABEL, BEND, TIP] = [36, 70, 780, 330, 10, 28];
+const ROW_HEIGHT = 36;
+const LEFT_MARGIN = 70;
+const TREE_WIDTH = 780;
+const LABEL_WIDTH = 330;
+const BEND_RADIUS = 10;
+/** How far a line runs on past its branch's head. */
+const TIP_LENGTH = 28;
+
+/**
+ * The parent's number, or 0 for the first branch.
+ * @param {Branch} branch
+ */
+function parentOf({ parent }) {
+  return parent ? branchOf(parent) : 0;
+}
 
 /** @param {Branch} branch */
-const parentOf = ({ parent }) => (parent ? parseInt(parent) : 0);
-/** @param {Branch} branch */
-const forkOf = ({ parent }) => (parent ? seqOf(parent) : 0);
+function forkSeqOf({ parent }) {
+  return parent ? seqOf(parent) : 0;
+}
 
-/** Depth first, the latest fork nearest its parent, so that no lines cross. @param {Branch[]} all */
+/**
+ * Depth first, the latest fork nearest its parent, so that no lines cross.
+ * @param {Branch[]} all
+ */
 function inDrawingOrder(all) {
   /** @type {Map<number, Branch[]>} */
-  const children = new Map([
-    [0, []],
-    ...all.map(
-      ({ branch }) => /** @type {[number, Branch[]]} */ ([branch, []]),
-    ),
-  ]);
-  for (const one of [...all].sort(
-    (a, b) => forkOf(a) - forkOf(b) || b.branch - a.branch,
-  ))
-    children.get(parentOf(one))?.push(one);
-  const [ordered, stack] = [
-    /** @type {Branch[]} */ ([]),
-    children.get(0) ?? [],
-  ];
-  for (let next; (next = stack.pop());) {
+  const children = new Map();
+  children.set(0, []);
+  for (const { branch } of all) children.set(branch, []);
+
+  const byFork = [...all].sort(
+    (a, b) => forkSeqOf(a) - forkSeqOf(b) || b.branch - a.branch,
+  );
+  for (const branch of byFork) children.get(parentOf(branch))?.push(branch);
+
+  const ordered = [];
+  const stack = children.get(0) ?? [];
+  while (stack.length > 0) {
+    const next = /** @type {Branch} */ (stack.pop());
     ordered.push(next);
     stack.push(...(children.get(next.branch) ?? []));
   }
   return ordered;
 }
 
-/** @param {string | undefined} room @param {Branch[]} all */
-function picture(room, all) {
-  const ordered = inDrawingOrder(all);
-  const rows = new Map(ordered.map(({ branch }, row) => [branch, row]));
-  // By rank, not to scale: a three-event branch must show beside a million-event one.
-  const stops = [
-    ...new Set(all.flatMap((one) => [forkOf(one), seqOf(one.head)])),
-  ].sort((a, b) => a - b);
-  const ranks = new Map(stops.map((seq, rank) => [seq, rank]));
-  const x = (/** @type {number} */ seq) =>
-    MARGIN + ((ranks.get(seq) ?? 0) * SPAN) / Math.max(stops.length - 1, 1);
-  const y = (/** @type {number} */ branch) =>
-    ((rows.get(branch) ?? 0) + 1) * ROW;
-  const end = (/** @type {Branch} */ one, /** @type {number} */ seq) =>
-    Math.max(x(seq), x(forkOf(one)) + BEND);
-  /** @param {Branch} one @param {number} seq */
-  const line = (one, seq) => {
-    const [left, level] = [x(forkOf(one)), y(one.branch)];
-    const start = one.parent
-      ? `${y(parentOf(one))}V${level - BEND}q0 ${BEND} ${BEND} ${BEND}`
-      : level;
-    return `M${left} ${start}H${end(one, seq)}`;
-  };
+/**
+ * Where things go in the picture: a row for each branch, and a column for each
+ * fork or head.
+ */
+class Layout {
+  #rows;
+  #columns;
 
-  const lineage = [];
-  let one = all.find(({ current }) => current);
-  for (
-    let seq = one ? seqOf(one.head) : 0;
-    one;
-    one = ordered[rows.get(parentOf(one)) ?? -1]
-  ) {
-    lineage.push(
-      svg("path", {
-        class: "current",
-        d: `${line(one, seq)}h${one.current ? TIP : 0}`,
-      }),
-    );
-    seq = forkOf(one);
+  /** @param {Branch[]} all */
+  constructor(all) {
+    this.branches = inDrawingOrder(all);
+    this.#rows = new Map(this.branches.map(({ branch }, row) => [branch, row]));
+
+    // By rank, not to scale: a three-event branch must show beside a
+    // million-event one.
+    const seqs = all.flatMap((branch) => [
+      forkSeqOf(branch),
+      seqOf(branch.head),
+    ]);
+    const distinct = [...new Set(seqs)].sort((a, b) => a - b);
+    this.#columns = new Map(distinct.map((seq, column) => [seq, column]));
   }
-  const labels = ordered.map((one) => {
-    const [right, level] = [end(one, seqOf(one.head)) + TIP, y(one.branch)];
-    return svg(
-      "a",
-      {
-        href: href("state", { room, at: one.head }),
-        class: one.current && "current",
-      },
-      svg(
-        "title",
-        {},
-        `Branch ${one.branch}`,
-        one.parent && `, from ${one.parent}`,
-        one.reason && `: ${one.reason}`,
-      ),
-      one.parent &&
-        svg(
-          "text",
-          { class: "fork", x: x(forkOf(one)) - 8, y: level - 6 },
-          one.parent,
-        ),
-      svg("circle", { cx: right, cy: level, r: 5 }),
-      svg(
-        "text",
-        { x: right + 13, y: level + 4 },
-        `Branch ${one.branch} · ${one.head}`,
-        one.current && " · current",
-      ),
-    );
-  });
-  const size = {
-    width: MARGIN + SPAN + LABEL,
-    height: (ordered.length + 1) * ROW,
+
+  /** @param {number} branchNumber */
+  find(branchNumber) {
+    const row = this.#rows.get(branchNumber);
+    return row === undefined ? undefined : this.branches[row];
+  }
+
+  /** @param {number} seq */
+  x(seq) {
+    const column = this.#columns.get(seq) ?? 0;
+    const gaps = Math.max(this.#columns.size - 1, 1);
+    return LEFT_MARGIN + (column * TREE_WIDTH) / gaps;
+  }
+
+  /** @param {number} branchNumber */
+  y(branchNumber) {
+    const row = this.#rows.get(branchNumber) ?? 0;
+    return (row + 1) * ROW_HEIGHT;
+  }
+
+  /**
+   * Where a branch's line reaches `seq`, which is never within its bend.
+   * @param {Branch} branch
+   * @param {number} seq
+   */
+  endX(branch, seq) {
+    return Math.max(this.x(seq), this.x(forkSeqOf(branch)) + BEND_RADIUS);
+  }
+
+  /**
+   * An SVG path from a branch's fork to `seq`, and `extra` pixels on.
+   * @param {Branch} branch
+   * @param {number} seq
+   * @param {number} extra
+   */
+  path(branch, seq, extra) {
+    const forkX = this.x(forkSeqOf(branch));
+    const y = this.y(branch.branch);
+    const across = `H${this.endX(branch, seq)}h${extra}`;
+    if (!branch.parent) return `M${forkX} ${y}${across}`;
+
+    const down = `M${forkX} ${this.y(parentOf(branch))}V${y - BEND_RADIUS}`;
+    const bend = `q0 ${BEND_RADIUS} ${BEND_RADIUS} ${BEND_RADIUS}`;
+    return down + bend + across;
+  }
+}
+
+/**
+ * @param {Layout} layout
+ * @param {Branch} branch
+ */
+function branchLine(layout, branch) {
+  const d = layout.path(branch, seqOf(branch.head), TIP_LENGTH);
+  return svg("path", { d });
+}
+
+/**
+ * The history in force: the current branch, and each ancestor as far as the
+ * fork.
+ * @param {Layout} layout
+ * @param {Branch} current
+ */
+function lineageLines(layout, current) {
+  const lines = [];
+  /** @type {Branch | undefined} */
+  let branch = current;
+  let seq = seqOf(current.head);
+  while (branch) {
+    const d = layout.path(branch, seq, branch.current ? TIP_LENGTH : 0);
+    lines.push(svg("path", { class: "current", d }));
+    seq = forkSeqOf(branch);
+    branch = layout.find(parentOf(branch));
+  }
+  return lines;
+}
+
+/**
+ * @param {Layout} layout
+ * @param {Branch} branch
+ * @param {string} room
+ */
+function branchLabel(layout, branch, room) {
+  const { parent, head, current, reason } = branch;
+  const name = `Branch ${branch.branch}`;
+  const forkX = layout.x(forkSeqOf(branch));
+  const tipX = layout.endX(branch, seqOf(head)) + TIP_LENGTH;
+  const y = layout.y(branch.branch);
+
+  const tooltip = svg(
+    "title",
+    {},
+    name,
+    parent && `, from ${parent}`,
+    reason && `: ${reason}`,
+  );
+  const caption = svg(
+    "text",
+    { x: tipX + 13, y: y + 4 },
+    `${name} · ${head}`,
+    current && " · current",
+  );
+  return svg(
+    "a",
+    { href: href("state", { room, at: head }), class: current && "current" },
+    tooltip,
+    parent && svg("text", { class: "fork", x: forkX - 8, y: y - 6 }, parent),
+    svg("circle", { cx: tipX, cy: y, r: 5 }),
+    caption,
+  );
+}
+
+/**
+ * @param {string} room
+ * @param {Branch[]} all
+ * @param {Branch | undefined} current
+ */
+function treePicture(room, all, current) {
+  const layout = new Layout(all);
+  const lines = layout.branches.map((branch) => branchLine(layout, branch));
+  const lineage = current ? lineageLines(layout, current) : [];
+  const labels = layout.branches.map((branch) =>
+    branchLabel(layout, branch, room),
+  );
+
+  const attributes = {
+    width: LEFT_MARGIN + TREE_WIDTH + LABEL_WIDTH,
+    height: (layout.branches.length + 1) * ROW_HEIGHT,
+    role: "group",
+    "aria-label": "Branch tree",
   };
-  const lines = ordered.map((one) =>
-    svg("path", { d: `${line(one, seqOf(one.head))}h${TIP}` }),
-  );
-  const frame = h(
-    "div",
-    { class: "card scroll tree" },
-    svg(
-      "svg",
-      { ...size, role: "group", "aria-label": "Branch tree" },
-      lines,
-      lineage,
-      labels,
-    ),
-  );
-  const current = all.find((one) => one.current)?.branch ?? 0;
-  requestAnimationFrame(() =>
-    frame.scrollTo(0, y(current) - frame.clientHeight / 2),
-  );
+  const tree = svg("svg", attributes, lines, lineage, labels);
+  const frame = h("div", { class: "card scroll tree" }, tree);
+
+  const currentY = layout.y(current?.branch ?? 0);
+  requestAnimationFrame(() => {
+    frame.scrollTo(0, currentY - frame.clientHeight / 2);
+  });
   return frame;
 }
 
-/** @type {import("./console-parts.js").View} */
+/**
+ * @param {string} room
+ * @param {Branch[]} all
+ * @param {Branch | undefined} current
+ */
+function branchTable(room, all, current) {
+  const headings = [
+    "Branch",
+    "Forked at",
+    "Head",
+    "Checked out by",
+    "When",
+    "Why",
+    "Compare",
+  ];
+  const rows = all.map((branch) => {
+    const { parent, head } = branch;
+    const comparison = { room, from: head, to: current?.head };
+    return [
+      [branch.branch, " ", branch.current && badge("current", "good")],
+      parent && link("state", { room, at: parent }, parent),
+      link("state", { room, at: head }, head),
+      branch.actor,
+      time(branch.time),
+      branch.reason,
+      !branch.current && link("diff", comparison, "Diff with current"),
+    ];
+  });
+  return table(headings, rows);
+}
+
+/** @type {View} */
 export async function branches({ room }, signal) {
   if (!room) throw new Error("Name a room.");
   /** @type {{branches: Branch[]}} */
   const { branches: all } = await get(roomPath(room, "branches"), {}, signal);
-  const head = all.find(({ current }) => current)?.head;
-  const rows = all.map((one) => [
-    [one.branch, " ", one.current && badge("current", "good")],
-    one.parent && link("state", { room, at: one.parent }, one.parent),
-    link("state", { room, at: one.head }, one.head),
-    one.actor,
-    time(one.time),
-    one.reason,
-    !one.current &&
-      link("diff", { room, from: one.head, to: head }, "Diff with current"),
-  ]);
+  const current = all.find((branch) => branch.current);
+
+  const total = count(all.length, "branch", "branches");
   return [
-    h(
-      "p",
-      { class: "muted" },
-      `${count(all.length, "branch", "branches")}. The bold line is the history in force. Lengths are not to scale.`,
+    hint(
+      `${total}. The bold line is the history in force. ` +
+        "Lengths are not to scale.",
     ),
-    picture(room, all),
-    table(
-      [
-        "Branch",
-        "Forked at",
-        "Head",
-        "Checked out by",
-        "When",
-        "Why",
-        "Compare",
-      ],
-      rows,
-    ),
+    treePicture(room, all, current),
+    branchTable(room, all, current),
   ];
 }

@@ -1,10 +1,14 @@
+// One event: why it happened, and what it changed.
+
 import { get } from "./api.js";
 import {
   badge,
-  block,
+  branchOf,
   facts,
+  inlineJson,
+  jsonBlock,
   link,
-  payload,
+  muted,
   roomPath,
   seqOf,
   table,
@@ -14,96 +18,149 @@ import { h } from "./dom.js";
 import { stringify } from "./json.js";
 
 /** @import { Match } from "./console-history.js" */
+/** @import { View } from "./console-parts.js" */
+
+/** @typedef {{cause: string, summary: string, event: Match | null}} Cause */
+
 /**
- * @typedef {{event: Match, commit: Match[], cartridge_version: string, stored_version: number, hash: string,
- *   causes: {cause: string, summary: string, event: Match | null}[],
- *   entities: Record<string, {before: unknown, after: unknown}>}} Explanation
+ * @typedef {object} Explanation
+ * @property {Match} event
+ * @property {Match[]} commit
+ * @property {string} cartridge_version
+ * @property {number} stored_version
+ * @property {string} hash
+ * @property {Cause[]} causes
+ * @property {Record<string, {before: unknown, after: unknown}>} entities
  */
 
-/** One side of a change, with the lines that the other lacks marked. @param {unknown} value @param {unknown} other */
-function side(value, other) {
-  if (value === null || value === undefined)
-    return h("span", { class: "muted" }, "Absent");
-  const shared = new Set(stringify(other, 2).split("\n"));
-  const lines = stringify(value, 2).split("\n");
-  return h(
-    "pre",
+/** @param {Match} event */
+function nameOf(event) {
+  return `${event.type} at ${event.at}`;
+}
+
+/**
+ * @param {string | undefined} room
+ * @param {Match} event
+ */
+function eventLink(room, event) {
+  return link("explain", { room, at: event.at }, nameOf(event));
+}
+
+/**
+ * @param {string | undefined} room
+ * @param {Explanation} explanation
+ */
+function summaryCard(room, { event, stored_version, cartridge_version, hash }) {
+  const title = h(
+    "h2",
     {},
-    lines.flatMap((line) => [
-      shared.has(line) ? line : h("mark", {}, line),
-      "\n",
-    ]),
+    `${nameOf(event)} `,
+    event.abandoned && badge("abandoned", "warn"),
+  );
+  const details = facts({
+    Actor: link("history", { room, actor: event.actor }, event.actor),
+    Time: time(event.time),
+    Command: h("code", {}, event.command),
+    "Journal position": event.position,
+    "Event version": `${event.version}, stored as ${stored_version}`,
+    "Cartridge version": cartridge_version,
+    Hash: h("code", {}, hash),
+  });
+  return h("section", { class: "card" }, title, details);
+}
+
+/**
+ * @param {string | undefined} room
+ * @param {Match} event
+ */
+function stateLinks(room, { at }) {
+  const before = `${branchOf(at)}@${seqOf(at) - 1}`;
+  return h(
+    "p",
+    { class: "row" },
+    link("state", { room, at }, "State after it"),
+    link("diff", { room, from: before, to: at }, "What it changed"),
   );
 }
 
-/** @type {import("./console-parts.js").View} */
+/**
+ * @param {string | undefined} room
+ * @param {Explanation} explanation
+ */
+function causeList(room, { event, causes }) {
+  if (causes.length === 0) return h("p", {}, `A command from ${event.actor}.`);
+  const items = causes.map((cause) =>
+    h(
+      "li",
+      {},
+      cause.summary,
+      " ",
+      cause.event && eventLink(room, cause.event),
+    ),
+  );
+  return h("ol", { class: "causes" }, items);
+}
+
+/**
+ * @param {string | undefined} room
+ * @param {Explanation} explanation
+ */
+function commitEvents(room, { event, commit }) {
+  const items = commit.map((member) => {
+    const isExplained = member.position === event.position;
+    if (isExplained) return h("strong", {}, nameOf(member));
+    return eventLink(room, member);
+  });
+  return h("p", { class: "row" }, items);
+}
+
+/**
+ * One side of a change, with the lines that the other lacks marked.
+ * @param {unknown} value
+ * @param {unknown} other
+ */
+function side(value, other) {
+  if (value === null || value === undefined) return muted("Absent");
+
+  const otherLines = new Set(stringify(other, 2).split("\n"));
+  const content = [];
+  for (const line of stringify(value, 2).split("\n")) {
+    content.push(otherLines.has(line) ? line : h("mark", {}, line));
+    content.push("\n");
+  }
+  return h("pre", {}, content);
+}
+
+/**
+ * @param {string | undefined} room
+ * @param {Explanation} explanation
+ */
+function entityTable(room, { entities }) {
+  const rows = Object.entries(entities).map(([entity, { before, after }]) => {
+    const name = link("history", { room, entity }, entity);
+    if (stringify(before) === stringify(after)) {
+      return [name, inlineJson(before), muted("Unchanged")];
+    }
+    return [name, side(before, after), side(after, before)];
+  });
+  const headings = ["Entity", "Before", "After"];
+  return table(headings, rows, "It touches none.", "sides");
+}
+
+/** @type {View} */
 export async function explain({ room, at }, signal) {
   /** @type {Explanation} */
-  const { event, commit, causes, entities, ...stored } = await get(
-    roomPath(room, "explain"),
-    { at },
-    signal,
-  );
-  const eventLink = (/** @type {Match} */ one) =>
-    link("explain", { room, at: one.at }, `${one.type} at ${one.at}`);
-  const before = `${parseInt(event.at)}@${seqOf(event.at) - 1}`;
-  const changes = Object.entries(entities).map(
-    ([entity, { before, after }]) => [
-      link("history", { room, entity }, entity),
-      ...(stringify(before) === stringify(after)
-        ? [payload(before), h("span", { class: "muted" }, "Unchanged")]
-        : [side(before, after), side(after, before)]),
-    ],
-  );
+  const explanation = await get(roomPath(room, "explain"), { at }, signal);
   return [
-    h(
-      "section",
-      { class: "card" },
-      h(
-        "h2",
-        {},
-        `${event.type} at ${event.at} `,
-        event.abandoned && badge("abandoned", "warn"),
-      ),
-      facts({
-        Actor: link("history", { room, actor: event.actor }, event.actor),
-        Time: time(event.time),
-        Command: h("code", {}, event.command),
-        "Journal position": event.position,
-        "Event version": `${event.version}, stored as ${stored.stored_version}`,
-        "Cartridge version": stored.cartridge_version,
-        Hash: h("code", {}, stored.hash),
-      }),
-    ),
-    h(
-      "p",
-      { class: "row" },
-      link("state", { room, at: event.at }, "State after it"),
-      link("diff", { room, from: before, to: event.at }, "What it changed"),
-    ),
+    summaryCard(room, explanation),
+    stateLinks(room, explanation.event),
     h("h2", {}, "Why it happened"),
-    causes.length
-      ? h(
-          "ol",
-          { class: "causes" },
-          causes.map((one) =>
-            h("li", {}, one.summary, " ", one.event && eventLink(one.event)),
-          ),
-        )
-      : h("p", {}, `A command from ${event.actor}.`),
+    causeList(room, explanation),
     h("h2", {}, "Its commit"),
-    h(
-      "p",
-      { class: "row" },
-      commit.map((one) =>
-        one.position === event.position
-          ? h("strong", {}, `${one.type} at ${one.at}`)
-          : eventLink(one),
-      ),
-    ),
+    commitEvents(room, explanation),
     h("h2", {}, "Data"),
-    block(event.data),
+    jsonBlock(explanation.event.data),
     h("h2", {}, "Entities"),
-    table(["Entity", "Before", "After"], changes, "It touches none.", "sides"),
+    entityTable(room, explanation),
   ];
 }

@@ -1,194 +1,281 @@
 // The pieces that the console's views are made of.
 
-import { query } from "./api.js";
+import { Problem, query } from "./api.js";
 import { h } from "./dom.js";
 import { stringify } from "./json.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Parameters } from "./api.js" */
-/** @typedef {Record<string, string | undefined>} Asked The parameters in a view's URL. */
-/** @typedef {(asked: Asked, signal: AbortSignal) => Promise<Child[]>} View */
-/** @typedef {{room: string | null, place?: string, position?: number | null, cause: string}} RoomProblem */
 
-/** @param {string} view @param {Parameters} parameters */
-export const href = (view, parameters = {}) => `#/${view}${query(parameters)}`;
-/** @param {string} view @param {Parameters} parameters @param {Child[]} text */
-export const link = (view, parameters, ...text) =>
-  h("a", { href: href(view, parameters) }, ...text);
-/** @param {string} room */
-export const roomLink = (room) => link("branches", { room }, room);
-/** @param {string | undefined} room @param {string} route */
-export const roomPath = (room, route) =>
-  `rooms/${encodeURIComponent(room ?? "")}/${route}`;
-/** @param {string} at */
-export const seqOf = (at) => Number(at.split("@")[1]);
+/**
+ * The parameters in a view's URL.
+ * @typedef {Record<string, string | undefined>} ViewParameters
+ */
 
-/** Draws the current view again. */
-export const refresh = () => void dispatchEvent(new Event("hashchange"));
+/**
+ * @callback View
+ * @param {ViewParameters} parameters
+ * @param {AbortSignal} signal
+ * @returns {Promise<Child[]>}
+ */
 
-/** @param {number} value */
-export const number = (value) =>
-  value.toLocaleString("en", { maximumFractionDigits: 1 });
-/** @param {number} value @param {string} one */
-export const count = (value, one, many = `${one}s`) =>
-  `${number(value)} ${value === 1 ? one : many}`;
-/** @param {number} seconds */
-export const duration = (seconds) =>
-  seconds < 120
-    ? `${number(seconds)} s`
-    : seconds < 7200
-      ? `${number(seconds / 60)} min`
-      : `${number(seconds / 3600)} h`;
-/** @param {string | null} stamp */
-export const time = (stamp) =>
-  stamp &&
-  h(
-    "time",
-    { datetime: stamp, title: stamp },
-    stamp.replace("T", " ").replace(/(\.\d+)?Z$/, " UTC"),
-  );
+/**
+ * @typedef {object} RoomProblem
+ * @property {string | null} room
+ * @property {string} [place]
+ * @property {number | null} [position]
+ * @property {string} cause
+ */
 
-/** @param {string} text */
-export const badge = (text, tone = "") =>
-  h("span", { class: `badge ${tone}` }, text);
-/** @param {string} tone @param {Child[]} content */
-export const notice = (tone, ...content) =>
-  h("div", { class: `notice ${tone}` }, ...content);
-/** @param {unknown} error */
-export const failure = (error) =>
-  h(
-    "div",
-    { class: "notice bad", role: "alert" },
-    error instanceof Error ? error.message : String(error),
-  );
-/** @param {unknown} value */
-export const payload = (value) =>
-  value !== undefined &&
-  h("code", { class: "payload" }, stringify(value, 1).replace(/\n */g, " "));
-/** @param {unknown} value */
-export const block = (value) =>
-  h("pre", { class: "card" }, stringify(value, 2));
+// ---- Links and positions ----
 
-/** Names and values; those with no value are left out. @param {Record<string, Child>} pairs */
-export function facts(pairs) {
-  const given = Object.entries(pairs).filter(
-    ([, value]) => value || value === 0,
-  );
-  return h(
-    "dl",
-    { class: "facts" },
-    given.map(([name, value]) =>
-      h("div", {}, h("dt", {}, name), h("dd", {}, value)),
-    ),
-  );
+/**
+ * @param {string} view
+ * @param {Parameters} parameters
+ */
+export function href(view, parameters = {}) {
+  return `#/${view}${query(parameters)}`;
 }
 
-/** @param {string[]} headings @param {Child[][]} rows @param {string} ifEmpty */
-export function table(headings, rows, ifEmpty = "", style = "") {
-  if (!rows.length) return ifEmpty && h("p", { class: "card muted" }, ifEmpty);
-  const head = h(
-    "thead",
-    {},
-    h(
-      "tr",
-      {},
-      headings.map((text) => h("th", { scope: "col" }, text)),
-    ),
-  );
-  const body = h(
-    "tbody",
-    {},
-    rows.map((row) =>
-      h(
-        "tr",
-        {},
-        row.map((cell) => h("td", {}, cell)),
-      ),
-    ),
-  );
+/**
+ * @param {string} view
+ * @param {Parameters} parameters
+ * @param {Child[]} text
+ */
+export function link(view, parameters, ...text) {
+  return h("a", { href: href(view, parameters) }, ...text);
+}
+
+/** @param {string} room */
+export function roomLink(room) {
+  return link("branches", { room }, room);
+}
+
+/**
+ * @param {string | undefined} room
+ * @param {string} route
+ */
+export function roomPath(room, route) {
+  return `rooms/${encodeURIComponent(room ?? "")}/${route}`;
+}
+
+/** @param {string} at Written `branch@seq`. */
+export function branchOf(at) {
+  return parseInt(at);
+}
+
+/** @param {string} at Written `branch@seq`. */
+export function seqOf(at) {
+  return Number(at.split("@")[1]);
+}
+
+/** Draws the current view again. */
+export function refresh() {
+  dispatchEvent(new Event("hashchange"));
+}
+
+// ---- Numbers and times ----
+
+/** @param {number} value */
+export function number(value) {
+  return value.toLocaleString("en", { maximumFractionDigits: 1 });
+}
+
+/**
+ * @param {number} value
+ * @param {string} singular
+ */
+export function count(value, singular, plural = `${singular}s`) {
+  return `${number(value)} ${value === 1 ? singular : plural}`;
+}
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  if (seconds < 120) return `${number(seconds)} s`;
+  if (seconds < 7200) return `${number(seconds / 60)} min`;
+  return `${number(seconds / 3600)} h`;
+}
+
+/** @param {string | null} stamp */
+export function time(stamp) {
+  if (!stamp) return null;
+  const text = stamp.replace("T", " ").replace(/(\.\d+)?Z$/, " UTC");
+  return h("time", { datetime: stamp, title: stamp }, text);
+}
+
+// ---- Text ----
+
+/** @param {string} text */
+export function badge(text, tone = "") {
+  return h("span", { class: `badge ${tone}` }, text);
+}
+
+/** @param {string} text */
+export function muted(text) {
+  return h("span", { class: "muted" }, text);
+}
+
+/** @param {string} text */
+export function hint(text) {
+  return h("p", { class: "muted" }, text);
+}
+
+/**
+ * @param {string} tone
+ * @param {Child[]} content
+ */
+export function notice(tone, ...content) {
+  return h("div", { class: `notice ${tone}` }, ...content);
+}
+
+/** @param {unknown} error */
+export function failure(error) {
+  const message = error instanceof Error ? error.message : String(error);
+  return h("div", { class: "notice bad", role: "alert" }, message);
+}
+
+/**
+ * What went wrong, in place of the content, so that the form above it stays.
+ * @param {Promise<Child[]>} content
+ */
+export async function orFailure(content) {
+  try {
+    return await content;
+  } catch (error) {
+    if (error instanceof Problem && error.status === 401) throw error;
+    return [failure(error)];
+  }
+}
+
+/** @param {unknown} value */
+export function inlineJson(value) {
+  if (value === undefined) return null;
+  const oneLine = stringify(value, 1).replace(/\n */g, " ");
+  return h("code", { class: "payload" }, oneLine);
+}
+
+/** @param {unknown} value */
+export function jsonBlock(value) {
+  return h("pre", { class: "card" }, stringify(value, 2));
+}
+
+// ---- Lists and tables ----
+
+/**
+ * Names and values; those with no value are left out.
+ * @param {Record<string, Child>} pairs
+ */
+export function facts(pairs) {
+  const items = Object.entries(pairs)
+    .filter(([, value]) => value || value === 0)
+    .map(([name, value]) =>
+      h("div", {}, h("dt", {}, name), h("dd", {}, value)),
+    );
+  return h("dl", { class: "facts" }, items);
+}
+
+/** @param {Child[]} values */
+function tableRow(values) {
+  const cells = values.map((value) => h("td", {}, value));
+  return h("tr", {}, cells);
+}
+
+/**
+ * @param {string[]} headings
+ * @param {Child[][]} rows
+ */
+export function table(headings, rows, ifEmpty = "", className = "") {
+  if (rows.length === 0) {
+    return ifEmpty ? h("p", { class: "card muted" }, ifEmpty) : null;
+  }
+
+  const headingCells = headings.map((text) => h("th", { scope: "col" }, text));
+  const head = h("thead", {}, h("tr", {}, headingCells));
+  const body = h("tbody", {}, rows.map(tableRow));
   return h(
     "div",
     { class: "card scroll" },
-    h("table", { class: style }, head, body),
+    h("table", { class: className }, head, body),
   );
 }
 
-/** @param {RoomProblem[]} found */
-export const problems = (found) =>
-  table(
-    ["Room", "Place", "Problem"],
-    found.map((one) => [
-      one.room && roomLink(one.room),
-      one.place ?? one.position,
-      one.cause,
-    ]),
-  );
+/** @param {RoomProblem[]} problems */
+export function problemTable(problems) {
+  const rows = problems.map(({ room, place, position, cause }) => [
+    room && roomLink(room),
+    place ?? position,
+    cause,
+  ]);
+  return table(["Room", "Place", "Problem"], rows);
+}
 
-/** @param {string} view @param {Asked} asked @param {string | null} next */
-export const pager = (view, asked, next) =>
-  h(
+/**
+ * @param {string} view
+ * @param {ViewParameters} parameters
+ * @param {string | null} next
+ */
+export function pager(view, parameters, next) {
+  const firstPage = link(view, { ...parameters, after: null }, "First page");
+  const nextPage = link(view, { ...parameters, after: next }, "Next page");
+  return h(
     "p",
     { class: "row" },
-    asked.after && link(view, { ...asked, after: null }, "First page"),
-    next && link(view, { ...asked, after: next }, "Next page"),
+    parameters.after && firstPage,
+    next && nextPage,
   );
+}
 
-/** @param {string} label @param {string} name @param {string | undefined} value */
-export const field = (label, name, value, placeholder = "") =>
-  h(
-    "label",
-    {},
-    label,
-    h("input", {
-      type: "text",
-      name,
-      value,
-      placeholder,
-      spellcheck: "false",
-      autocomplete: "off",
-    }),
-  );
+// ---- Forms ----
 
-/** @param {string} label @param {string} name @param {string | undefined} value */
-export const checkbox = (label, name, value) =>
-  h(
-    "label",
-    {},
-    h("input", {
-      type: "checkbox",
-      name,
-      value: "true",
-      checked: value === "true",
-    }),
-    label,
-  );
+/**
+ * @param {string} label
+ * @param {string} name
+ * @param {string | undefined} value
+ */
+export function field(label, name, value, placeholder = "") {
+  const input = h("input", {
+    type: "text",
+    name,
+    value,
+    placeholder,
+    spellcheck: "false",
+    autocomplete: "off",
+  });
+  return h("label", {}, label, input);
+}
+
+/**
+ * @param {string} label
+ * @param {string} name
+ * @param {string | undefined} value
+ */
+export function checkbox(label, name, value) {
+  const checked = value === "true";
+  const input = h("input", { type: "checkbox", name, value: "true", checked });
+  return h("label", {}, input, label);
+}
 
 /**
  * A form that goes to a view, with its fields in the URL.
- * @param {string} view @param {Parameters} fixed @param {string} action @param {Child[]} fields
+ * @param {string} view
+ * @param {Parameters} fixed
+ * @param {string} buttonLabel
+ * @param {Child[]} fields
  */
-export function form(view, fixed, action, ...fields) {
-  const element = h(
-    "form",
-    { class: "filters" },
-    ...fields,
-    h("button", { type: "submit" }, action),
-  );
+export function form(view, fixed, buttonLabel, ...fields) {
+  const button = h("button", { type: "submit" }, buttonLabel);
+  const element = h("form", { class: "filters" }, ...fields, button);
+
   element.addEventListener("submit", (event) => {
     event.preventDefault();
-    const given = Object.fromEntries(
-      [...new FormData(element)].map(([name, value]) => [name, String(value)]),
-    );
-    const target = href(view, { ...fixed, ...given });
+    const parameters = { ...fixed };
+    for (const [name, value] of new FormData(element)) {
+      parameters[name] = String(value);
+    }
+
+    const target = href(view, parameters);
     if (target === location.hash) refresh();
     else location.hash = target;
   });
   return element;
 }
-
-/** What went wrong, in place of the content, so that the form above it stays. @param {() => Promise<Child[]>} load */
-export const attempt = (load) =>
-  load().catch((error) => {
-    if (error.status === 401) throw error;
-    return [failure(error)];
-  });

@@ -1,68 +1,127 @@
+// Each projection's lag and workers, and the rooms that it has parked.
+
 import { get } from "./api.js";
 import {
   badge,
   count,
   duration,
   form,
+  hint,
+  muted,
   number,
   roomLink,
   table,
 } from "./console-parts.js";
 import { h } from "./dom.js";
 
+/** @import { View } from "./console-parts.js" */
+
 /**
- * @typedef {{room: string, place: string, cause: string, attempts: number, retry_in_seconds: number}} Parked
- * @typedef {{name: string, version: number, state: string, lag: number, lag_seconds: number, parked: number,
- *   holders: Record<string, number>, parked_rooms: Parked[]}} Status
+ * @typedef {object} Parked
+ * @property {string} room
+ * @property {string} place
+ * @property {string} cause
+ * @property {number} attempts
+ * @property {number} retry_in_seconds
  */
 
-/** @type {import("./console-parts.js").View} */
-export async function projections(_, signal) {
-  /** @type {{projections: Status[]}} */
-  const { projections: all } = await get("projections", {}, signal);
-  const builds = all.map((one) => [
-    one.name,
-    one.version || "subscription",
-    badge(one.state, one.state === "live" ? "good" : ""),
-    one.lag
-      ? `${count(one.lag, "record")}, ${duration(one.lag_seconds)}`
-      : "Caught up",
-    one.parked ? badge(number(one.parked), "bad") : 0,
-    Object.keys(one.holders).length
-      ? Object.entries(one.holders).map(([worker, held]) =>
-          h("div", {}, `${worker}: ${count(held, "partition")}`),
-        )
-      : h("span", { class: "muted" }, "None at work"),
-  ]);
-  const parked = all.flatMap(({ name, parked_rooms }) =>
-    parked_rooms.map((one) => [
-      name,
-      roomLink(one.room),
-      one.place,
-      one.cause,
-      one.attempts,
-      duration(one.retry_in_seconds),
-    ]),
+/**
+ * @typedef {object} Status
+ * @property {string} name
+ * @property {number} version
+ * @property {string} state
+ * @property {number} lag
+ * @property {number} lag_seconds
+ * @property {number} parked
+ * @property {Record<string, number>} holders
+ * @property {Parked[]} parked_rooms
+ */
+
+/** @param {Status} status */
+function lagText({ lag, lag_seconds }) {
+  if (!lag) return "Caught up";
+  return `${count(lag, "record")}, ${duration(lag_seconds)}`;
+}
+
+/** @param {Status} status */
+function workerList({ holders }) {
+  const workers = Object.entries(holders);
+  if (workers.length === 0) return muted("None at work");
+  return workers.map(([worker, partitions]) =>
+    h("div", {}, `${worker}: ${count(partitions, "partition")}`),
   );
-  const total = all.reduce((sum, one) => sum + one.parked, 0);
+}
+
+/** @param {Status[]} statuses */
+function statusTable(statuses) {
+  const headings = [
+    "Name",
+    "Version",
+    "State",
+    "Lag",
+    "Parked rooms",
+    "Workers",
+  ];
+  const rows = statuses.map((status) => [
+    status.name,
+    status.version || "subscription",
+    badge(status.state, status.state === "live" ? "good" : ""),
+    lagText(status),
+    status.parked ? badge(number(status.parked), "bad") : 0,
+    workerList(status),
+  ]);
+  return table(headings, rows, "There are no projections.");
+}
+
+/**
+ * @param {string} projection
+ * @param {Parked} parked
+ */
+function parkedRow(projection, parked) {
+  return [
+    projection,
+    roomLink(parked.room),
+    parked.place,
+    parked.cause,
+    parked.attempts,
+    duration(parked.retry_in_seconds),
+  ];
+}
+
+/** @param {Status[]} statuses */
+function parkedSection(statuses) {
+  const rows = [];
+  let total = 0;
+  for (const status of statuses) {
+    total += status.parked;
+    for (const parked of status.parked_rooms) {
+      rows.push(parkedRow(status.name, parked));
+    }
+  }
+
+  const headings = [
+    "Projection",
+    "Room",
+    "Place",
+    "Cause",
+    "Attempts",
+    "Next try in",
+  ];
+  const isPartial = total > rows.length;
+  return [
+    h("h2", {}, "Parked rooms"),
+    isPartial && hint(`The first ${number(rows.length)} of ${number(total)}.`),
+    table(headings, rows, "No room is parked."),
+  ];
+}
+
+/** @type {View} */
+export async function projections(_parameters, signal) {
+  /** @type {{projections: Status[]}} */
+  const { projections: statuses } = await get("projections", {}, signal);
   return [
     form("projections", {}, "Refresh"),
-    table(
-      ["Name", "Version", "State", "Lag", "Parked rooms", "Workers"],
-      builds,
-      "There are no projections.",
-    ),
-    h("h2", {}, "Parked rooms"),
-    total > parked.length &&
-      h(
-        "p",
-        { class: "muted" },
-        `The first ${number(parked.length)} of ${number(total)}.`,
-      ),
-    table(
-      ["Projection", "Room", "Place", "Cause", "Attempts", "Next try in"],
-      parked,
-      "No room is parked.",
-    ),
+    statusTable(statuses),
+    ...parkedSection(statuses),
   ];
 }

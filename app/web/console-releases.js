@@ -2,7 +2,6 @@
 
 import { get, post } from "./api.js";
 import {
-  attempt,
   badge,
   count,
   duration,
@@ -10,206 +9,260 @@ import {
   failure,
   field,
   form,
+  hint,
   link,
+  muted,
   notice,
   number,
-  problems,
+  orFailure,
+  problemTable,
   refresh,
   time,
 } from "./console-parts.js";
 import { fill, h } from "./dom.js";
 
-/** @import { RoomProblem, View } from "./console-parts.js" */
+/** @import { RoomProblem, View, ViewParameters } from "./console-parts.js" */
+
+// ---- Releases ----
+
 /**
- * @typedef {{rooms: number, done: number, failed: number, pending: number, events_left: number}} Counts
- * @typedef {Counts & {partition: number, holder: string | null}} Partition
- * @typedef {Counts & {release: string, state: string, rate: number | null, not_before: string, active_since: string | null,
- *   workers: number, events_a_second: number | null, seconds_left: number | null, failures: RoomProblem[],
- *   partitions: Partition[]}} Release
- * @typedef {{go: boolean, reasons: string[], rooms: number, ready: number, will_replay: number, unloadable: number,
- *   untried: number, sampled: number, mismatched: number, problems: RoomProblem[]}} Gate
+ * @typedef {object} Counts
+ * @property {number} rooms
+ * @property {number} done
+ * @property {number} failed
+ * @property {number} pending
+ * @property {number} events_left
  */
 
-/** @param {Counts} counts @param {string} label */
-const bar = ({ rooms, done }, label) =>
-  h("progress", { max: rooms || 1, value: done, "aria-label": label });
+/** @typedef {Counts & {partition: number, holder: string | null}} Partition */
 
-/** @param {Partition} one */
-const partition = (one) =>
-  h(
+/**
+ * @typedef {object} ReleaseDetails
+ * @property {string} release
+ * @property {string} state
+ * @property {number | null} rate
+ * @property {string} not_before
+ * @property {string | null} active_since
+ * @property {number} workers
+ * @property {number | null} events_a_second
+ * @property {number | null} seconds_left
+ * @property {RoomProblem[]} failures
+ * @property {Partition[]} partitions
+ */
+
+/** @typedef {Counts & ReleaseDetails} Release */
+
+/** @type {Record<string, string>} */
+const STATE_TONES = { running: "good", paused: "warn" };
+
+/**
+ * @param {Counts} counts
+ * @param {string} label
+ */
+function progressBar({ rooms, done }, label) {
+  return h("progress", { max: rooms || 1, value: done, "aria-label": label });
+}
+
+/** @param {Partition} partition */
+function partitionItem(partition) {
+  const { rooms, done, failed, holder } = partition;
+  const name = `Partition ${partition.partition}`;
+  return h(
     "li",
     {},
-    `Partition ${one.partition}`,
-    bar(one, `Partition ${one.partition}`),
-    h(
-      "span",
-      { class: "muted" },
-      one.rooms ? `${number(one.done)} of ${number(one.rooms)}` : "No rooms",
-    ),
-    one.holder && h("span", { class: "muted" }, one.holder),
-    one.failed > 0 && badge(`${number(one.failed)} failed`, "bad"),
+    name,
+    progressBar(partition, name),
+    muted(rooms ? `${number(done)} of ${number(rooms)}` : "No rooms"),
+    holder && muted(holder),
+    failed > 0 && badge(`${number(failed)} failed`, "bad"),
   );
+}
+
+/**
+ * @param {string} label
+ * @param {() => void} click
+ */
+function button(label, click) {
+  return h("button", { type: "button", click }, label);
+}
 
 /** @param {Release} release */
 function controls({ release, state, rate }) {
   const outcome = h("div");
-  /** @param {string} action @param {unknown} [body] */
-  const steer = (action, body) =>
-    post(`releases/${encodeURIComponent(release)}/${action}`, body).then(
-      refresh,
-      (error) => fill(outcome, failure(error)),
-    );
-  const input = h("input", {
+  const rateInput = h("input", {
     type: "number",
     min: 1,
     max: 2 ** 32 - 1,
     value: rate ?? undefined,
     placeholder: "no limit",
   });
+
+  /**
+   * @param {string} action
+   * @param {unknown} [body]
+   */
+  async function send(action, body) {
+    try {
+      await post(`releases/${encodeURIComponent(release)}/${action}`, body);
+      refresh();
+    } catch (error) {
+      fill(outcome, failure(error));
+    }
+  }
+
   /** @param {Event} event */
-  const submit = (event) => {
+  function throttle(event) {
     event.preventDefault();
-    steer("throttle", { rate: input.value ? Number(input.value) : null });
-  };
-  const cancel = () =>
-    confirm(`Cancel ${release}? It cannot be resumed, only scheduled again.`) &&
-    steer("cancel");
-  const paused = state === "paused";
-  return [
-    h(
-      "form",
-      { class: "row", submit },
-      h("label", {}, "Events a second (operators only)", input),
-      h("button", {}, "Throttle"),
-      h(
-        "button",
-        { type: "button", click: () => steer(paused ? "resume" : "pause") },
-        paused ? "Resume" : "Pause",
-      ),
-      h("button", { type: "button", click: cancel }, "Cancel release"),
-    ),
-    outcome,
-  ];
+    const newRate = rateInput.value ? Number(rateInput.value) : null;
+    send("throttle", { rate: newRate });
+  }
+
+  function cancel() {
+    const question = `Cancel ${release}? It cannot be resumed, only scheduled again.`;
+    if (confirm(question)) send("cancel");
+  }
+
+  const pauseOrResume =
+    state === "paused"
+      ? button("Resume", () => send("resume"))
+      : button("Pause", () => send("pause"));
+  const controlForm = h(
+    "form",
+    { class: "row", submit: throttle },
+    h("label", {}, "Events a second (operators only)", rateInput),
+    h("button", {}, "Throttle"),
+    pauseOrResume,
+    button("Cancel release", cancel),
+  );
+  return [controlForm, outcome];
 }
 
-/** @param {Release} one */
-const card = (one) =>
-  h(
+/** @param {Release} release */
+function releaseFacts(release) {
+  const { events_a_second: speed, seconds_left, active_since } = release;
+  const hasEstimate = release.pending > 0 && seconds_left !== null;
+  return facts({
+    Done: `${number(release.done)} of ${count(release.rooms, "room")}`,
+    Failed: number(release.failed),
+    "Events left": number(release.events_left),
+    Workers: release.workers,
+    Speed: speed !== null && `${number(speed)} events a second`,
+    "Time left": hasEstimate && duration(seconds_left),
+    Start: time(release.not_before),
+    "Rooms active since": time(active_since),
+    Gate: link("gate", { active_since, run: "true" }, "Get the verdict"),
+  });
+}
+
+/** @param {Release} release */
+function releaseCard(release) {
+  const { state } = release;
+  const isUnderWay = state === "running" || state === "paused";
+  return h(
     "section",
     { class: "card" },
-    h(
-      "h2",
-      {},
-      one.release,
-      " ",
-      badge(one.state, { running: "good", paused: "warn" }[one.state]),
-    ),
-    facts({
-      Done: `${number(one.done)} of ${count(one.rooms, "room")}`,
-      Failed: number(one.failed),
-      "Events left": number(one.events_left),
-      Workers: one.workers,
-      Speed:
-        one.events_a_second !== null &&
-        `${number(one.events_a_second)} events a second`,
-      "Time left":
-        one.pending > 0 &&
-        one.seconds_left !== null &&
-        duration(one.seconds_left),
-      Start: time(one.not_before),
-      "Rooms active since": time(one.active_since),
-      Gate: link(
-        "gate",
-        { active_since: one.active_since, run: "true" },
-        "Get the verdict",
-      ),
-    }),
-    h("p", {}, bar(one, "All partitions")),
-    h("ul", { class: "partitions" }, one.partitions.map(partition)),
-    problems(one.failures),
-    ["running", "paused"].includes(one.state) && controls(one),
+    h("h2", {}, release.release, " ", badge(state, STATE_TONES[state])),
+    releaseFacts(release),
+    h("p", {}, progressBar(release, "All partitions")),
+    h("ul", { class: "partitions" }, release.partitions.map(partitionItem)),
+    problemTable(release.failures),
+    isUnderWay && controls(release),
   );
+}
+
+function noReleases() {
+  return h(
+    "p",
+    { class: "card muted" },
+    "No release is declared. Use ",
+    h("code", {}, "snapshots schedule"),
+    ".",
+  );
+}
 
 /** @type {View} */
-export async function releases(_, signal) {
+export async function releases(_parameters, signal) {
   /** @type {{releases: Release[]}} */
   const { releases: all } = await get("releases", {}, signal);
   return [
     form("releases", {}, "Refresh"),
-    all.length
-      ? all.map(card)
-      : h(
-          "p",
-          { class: "card muted" },
-          "No release is declared. Use ",
-          h("code", {}, "snapshots schedule"),
-          ".",
-        ),
+    all.length > 0 ? all.map(releaseCard) : noReleases(),
   ];
 }
 
-/** @param {Gate} found */
-const verdict = (found) => [
-  notice(
-    found.go ? "good" : "bad",
-    h("strong", {}, found.go ? "Go. " : "No-go. "),
-    found.go
-      ? "This binary can load every room in scope."
-      : h(
-          "ul",
-          {},
-          found.reasons.map((reason) => h("li", {}, reason)),
-        ),
-  ),
-  h(
-    "div",
-    { class: "card" },
-    facts({
-      Rooms: number(found.rooms),
-      Ready: number(found.ready),
-      "Will replay": number(found.will_replay),
-      Unloadable: number(found.unloadable),
-      Untried: number(found.untried),
-      "Compared with replay": number(found.sampled),
-      Mismatched: number(found.mismatched),
-    }),
-  ),
-  problems(found.problems),
-];
+// ---- The gate ----
+
+/**
+ * @typedef {object} Verdict
+ * @property {boolean} go
+ * @property {string[]} reasons
+ * @property {number} rooms
+ * @property {number} ready
+ * @property {number} will_replay
+ * @property {number} unloadable
+ * @property {number} untried
+ * @property {number} sampled
+ * @property {number} mismatched
+ * @property {RoomProblem[]} problems
+ */
+
+/** @param {Verdict} verdict */
+function headline({ go, reasons }) {
+  if (go) {
+    return notice(
+      "good",
+      h("strong", {}, "Go. "),
+      "This binary can load every room in scope.",
+    );
+  }
+  const items = reasons.map((reason) => h("li", {}, reason));
+  return notice("bad", h("strong", {}, "No-go. "), h("ul", {}, items));
+}
+
+/**
+ * @param {ViewParameters} parameters
+ * @param {AbortSignal} signal
+ */
+async function gateReport(parameters, signal) {
+  /** @type {Verdict} */
+  const verdict = await get("gate", parameters, signal);
+  const counts = facts({
+    Rooms: number(verdict.rooms),
+    Ready: number(verdict.ready),
+    "Will replay": number(verdict.will_replay),
+    Unloadable: number(verdict.unloadable),
+    Untried: number(verdict.untried),
+    "Compared with replay": number(verdict.sampled),
+    Mismatched: number(verdict.mismatched),
+  });
+  return [
+    headline(verdict),
+    h("div", { class: "card" }, counts),
+    problemTable(verdict.problems),
+  ];
+}
+
+/** @param {ViewParameters} parameters */
+function gateForm({ active_since, max_tail, min_ready }) {
+  return form(
+    "gate",
+    { run: "true" },
+    "Run the gate",
+    field("Rooms active since", "active_since", active_since, "any time"),
+    field("Longest ready tail, in events", "max_tail", max_tail, "1000"),
+    field("Least share ready, in percent", "min_ready", min_ready, "100"),
+  );
+}
 
 /** @type {View} */
-export async function gate({ run, ...asked }, signal) {
+export async function gate({ run, ...parameters }, signal) {
+  const content = run ? await orFailure(gateReport(parameters, signal)) : [];
   return [
-    h(
-      "p",
-      { class: "muted" },
-      "Loads every room in scope as a host would, and writes nothing. The verdict is on the binary that serves this page.",
+    hint(
+      "Loads every room in scope as a host would, and writes nothing. " +
+        "The verdict is on the binary that serves this page.",
     ),
-    form(
-      "gate",
-      { run: "true" },
-      "Run the gate",
-      field(
-        "Rooms active since",
-        "active_since",
-        asked.active_since,
-        "any time",
-      ),
-      field(
-        "Longest ready tail, in events",
-        "max_tail",
-        asked.max_tail,
-        "1000",
-      ),
-      field(
-        "Least share ready, in percent",
-        "min_ready",
-        asked.min_ready,
-        "100",
-      ),
-    ),
-    ...(run
-      ? await attempt(async () => verdict(await get("gate", asked, signal)))
-      : []),
+    gateForm(parameters),
+    ...content,
   ];
 }

@@ -1,3 +1,5 @@
+// The list of rooms.
+
 import { get } from "./api.js";
 import {
   badge,
@@ -11,32 +13,40 @@ import {
   time,
 } from "./console-parts.js";
 
-/** @typedef {{room: string, cartridge: string, at: string, records: number, time: string, archived: boolean}} Room */
+/** @import { View } from "./console-parts.js" */
 
-/** @type {import("./console-parts.js").View} */
-export async function rooms(asked, signal) {
-  /** @type {{rooms: Room[], next: string | null}} */
-  const page = await get(
-    "rooms",
-    { after: asked.after, limit: asked.limit },
-    signal,
-  );
-  const rows = page.rooms.map(
-    ({ room, cartridge, at, records, time: last, archived }) => [
-      archived ? [room, " ", badge("archived")] : roomLink(room),
-      cartridge,
-      archived ? at : link("state", { room, at }, at),
-      number(records),
-      time(last),
-    ],
-  );
+/**
+ * @typedef {object} RoomSummary
+ * @property {string} room
+ * @property {string} cartridge
+ * @property {string} at
+ * @property {number} records
+ * @property {string} time
+ * @property {boolean} archived
+ */
+
+/** @param {RoomSummary} summary */
+function roomRow(summary) {
+  const { room, at, archived } = summary;
+  return [
+    archived ? [room, " ", badge("archived")] : roomLink(room),
+    summary.cartridge,
+    archived ? at : link("state", { room, at }, at),
+    number(summary.records),
+    time(summary.time),
+  ];
+}
+
+/** @type {View} */
+export async function rooms(parameters, signal) {
+  const { after, limit } = parameters;
+  /** @type {{rooms: RoomSummary[], next: string | null}} */
+  const page = await get("rooms", { after, limit }, signal);
+
+  const headings = ["Room", "Cartridge", "Head", "Records", "Last record"];
   return [
     form("branches", {}, "Open", field("Room name", "room", "")),
-    table(
-      ["Room", "Cartridge", "Head", "Records", "Last record"],
-      rows,
-      "There are no rooms.",
-    ),
-    pager("rooms", asked, page.next),
+    table(headings, page.rooms.map(roomRow), "There are no rooms."),
+    pager("rooms", parameters, page.next),
   ];
 }

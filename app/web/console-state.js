@@ -2,13 +2,14 @@
 
 import { get } from "./api.js";
 import {
-  attempt,
   badge,
-  block,
+  branchOf,
   field,
   form,
+  inlineJson,
+  jsonBlock,
   link,
-  payload,
+  orFailure,
   roomPath,
   seqOf,
   table,
@@ -17,69 +18,101 @@ import { h } from "./dom.js";
 
 /** @import { View } from "./console-parts.js" */
 
-/** @type {Record<string, string>} */
-const TONES = { add: "good", remove: "bad", replace: "warn" };
+/**
+ * @typedef {object} Change
+ * @property {string} op
+ * @property {string} path
+ * @property {unknown} [value]
+ * @property {unknown} [was]
+ */
 
-/** @param {string | undefined} room @param {AbortSignal} signal @returns {Promise<string>} */
+/** @type {Record<string, string>} */
+const CHANGE_TONES = { add: "good", remove: "bad", replace: "warn" };
+
+/**
+ * @param {string | undefined} room
+ * @param {AbortSignal} signal
+ * @returns {Promise<string>}
+ */
 async function headOf(room, signal) {
   if (!room) throw new Error("Name a room.");
-  return (await get("rooms", { room }, signal)).rooms[0].at;
+  const { rooms } = await get("rooms", { room }, signal);
+  return rooms[0].at;
 }
 
 /** @param {string} at */
-const previous = (at) => `${parseInt(at)}@${Math.max(seqOf(at) - 1, 0)}`;
+function previous(at) {
+  const seq = Math.max(seqOf(at) - 1, 0);
+  return `${branchOf(at)}@${seq}`;
+}
 
-/** @type {View} */
-export async function state({ room, at: asked }, signal) {
-  const at = asked || (await headOf(room, signal));
-  return [
-    form("state", { room }, "Show", field("Position", "at", at, "branch@seq")),
-    ...(await attempt(async () => [
-      seqOf(at) > 0 &&
-        h(
-          "p",
-          { class: "row" },
-          link("state", { room, at: previous(at) }, "One event earlier"),
-          link("explain", { room, at }, "Explain the last event"),
-          link("diff", { room, from: at }, "Diff with current"),
-        ),
-      block(await get(roomPath(room, "state"), { at }, signal)),
-    ])),
-  ];
+/**
+ * @param {string | undefined} room
+ * @param {string} at
+ */
+function positionLinks(room, at) {
+  return h(
+    "p",
+    { class: "row" },
+    link("state", { room, at: previous(at) }, "One event earlier"),
+    link("explain", { room, at }, "Explain the last event"),
+    link("diff", { room, from: at }, "Diff with current"),
+  );
+}
+
+/**
+ * @param {string | undefined} room
+ * @param {string} at
+ * @param {AbortSignal} signal
+ */
+async function stateReport(room, at, signal) {
+  const roomState = await get(roomPath(room, "state"), { at }, signal);
+  return [seqOf(at) > 0 && positionLinks(room, at), jsonBlock(roomState)];
 }
 
 /** @type {View} */
-export async function diff({ room, ...asked }, signal) {
-  const to = asked.to || (await headOf(room, signal));
-  const from = asked.from || previous(to);
+export async function state(parameters, signal) {
+  const { room } = parameters;
+  const at = parameters.at || (await headOf(room, signal));
+  const content = await orFailure(stateReport(room, at, signal));
   return [
-    form(
-      "diff",
-      { room },
-      "Compare",
-      field("From", "from", from, "branch@seq"),
-      field("To", "to", to, "branch@seq"),
-    ),
-    ...(await attempt(async () => {
-      /** @type {{changes: {op: string, path: string, value?: unknown, was?: unknown}[]}} */
-      const { changes } = await get(
-        roomPath(room, "diff"),
-        { from, to },
-        signal,
-      );
-      const rows = changes.map(({ op, path, value, was }) => [
-        badge(op, TONES[op]),
-        h("code", {}, path),
-        op !== "add" && payload(was),
-        op !== "remove" && payload(value),
-      ]);
-      return [
-        table(
-          ["Change", "Path", `At ${from}`, `At ${to}`],
-          rows,
-          "The two states are the same.",
-        ),
-      ];
-    })),
+    form("state", { room }, "Show", field("Position", "at", at, "branch@seq")),
+    ...content,
   ];
+}
+
+/** @param {Change} change */
+function changeRow({ op, path, value, was }) {
+  return [
+    badge(op, CHANGE_TONES[op]),
+    h("code", {}, path),
+    op !== "add" && inlineJson(was),
+    op !== "remove" && inlineJson(value),
+  ];
+}
+
+/**
+ * @param {string | undefined} room
+ * @param {string} from
+ * @param {string} to
+ * @param {AbortSignal} signal
+ */
+async function diffReport(room, from, to, signal) {
+  /** @type {{changes: Change[]}} */
+  const { changes } = await get(roomPath(room, "diff"), { from, to }, signal);
+  const headings = ["Change", "Path", `At ${from}`, `At ${to}`];
+  const rows = changes.map(changeRow);
+  return [table(headings, rows, "The two states are the same.")];
+}
+
+/** @type {View} */
+export async function diff(parameters, signal) {
+  const { room } = parameters;
+  const to = parameters.to || (await headOf(room, signal));
+  const from = parameters.from || previous(to);
+  const content = await orFailure(diffReport(room, from, to, signal));
+
+  const fromField = field("From", "from", from, "branch@seq");
+  const toField = field("To", "to", to, "branch@seq");
+  return [form("diff", { room }, "Compare", fromField, toField), ...content];
 }

@@ -1,68 +1,81 @@
+// Checking that the records of one room or of all are intact.
+
 import { get } from "./api.js";
 import {
-  attempt,
   count,
   form,
+  hint,
   notice,
-  problems,
+  orFailure,
+  problemTable,
   table,
 } from "./console-parts.js";
 import { h } from "./dom.js";
 
+/** @import { RoomProblem, View } from "./console-parts.js" */
+
 /**
- * @typedef {{intact: boolean, rooms: number, records: number, problem_count: number, caveat: string | null,
- *   problems: import("./console-parts.js").RoomProblem[], unchecked: string[]}} Verdict
+ * @typedef {object} Verification
+ * @property {boolean} intact
+ * @property {number} rooms
+ * @property {number} records
+ * @property {number} problem_count
+ * @property {string | null} caveat
+ * @property {RoomProblem[]} problems
+ * @property {string[]} unchecked
  */
 
-/** @param {Verdict} verdict */
+/** @param {Verification} verification */
 function headline({ intact, rooms, records, problem_count, unchecked }) {
   const checked = `Checked ${count(records, "record")} in ${count(rooms, "room")}.`;
   if (intact) return notice("good", h("strong", {}, "Intact. "), checked);
-  if (problem_count)
+  if (problem_count > 0) {
     return notice("bad", h("strong", {}, "Not intact. "), checked);
+  }
+
+  const archivedRooms = count(unchecked.length, "archived room");
   return notice(
     "bad",
     h("strong", {}, "Incomplete. "),
     checked,
-    ` ${count(unchecked.length, "archived room")} could not be checked here: run `,
+    ` ${archivedRooms} could not be checked here: run `,
     h("code", {}, "audit verify --archives DIR"),
     " where the files are.",
   );
 }
 
-/** @param {Verdict} verdict */
-const details = ({ caveat, problems: found, problem_count, unchecked }) => [
-  caveat && notice("warn", caveat),
-  problem_count > found.length &&
-    h(
-      "p",
-      { class: "muted" },
-      `The first ${found.length} of ${count(problem_count, "problem")}.`,
-    ),
-  problems(found),
-  table(
-    ["Archived, and not checked"],
-    unchecked.map((room) => [room]),
-  ),
-];
-
-/** @param {string | undefined} room @param {AbortSignal} signal */
+/**
+ * @param {string | undefined} room
+ * @param {AbortSignal} signal
+ */
 async function report(room, signal) {
-  /** @type {Verdict} */
-  const verdict = await get("verify", { room }, signal);
-  return [headline(verdict), ...details(verdict)];
+  /** @type {Verification} */
+  const verification = await get("verify", { room }, signal);
+  const { caveat, problems, problem_count, unchecked } = verification;
+
+  const isPartial = problem_count > problems.length;
+  const total = count(problem_count, "problem");
+  const uncheckedRows = unchecked.map((name) => [name]);
+  return [
+    headline(verification),
+    caveat && notice("warn", caveat),
+    isPartial && hint(`The first ${problems.length} of ${total}.`),
+    problemTable(problems),
+    table(["Archived, and not checked"], uncheckedRows),
+  ];
 }
 
-/** @type {import("./console-parts.js").View} */
+/** @type {View} */
 export async function verify({ room, run }, signal) {
+  // It may take minutes, so opening the tab does not start it.
+  const content = run ? await orFailure(report(room, signal)) : [];
+  const scope = room ? "this room" : "every room";
   return [
-    h(
-      "p",
-      { class: "muted" },
-      `Reads every record of ${room ? "this room" : "every room"}, and checks sequence, commits, hashes and lineage.`,
+    hint(
+      `Reads every record of ${scope}, ` +
+        "and checks sequence, commits, hashes and lineage.",
     ),
-    // It may take minutes, so opening the tab does not start it.
     form("verify", { room, run: "true" }, run ? "Verify again" : "Verify now"),
-    ...(run ? await attempt(() => report(room, signal)) : []),
+    ...content,
   ];
 }

@@ -1,23 +1,34 @@
-// JSON whose long numbers survive: a double would round them, so they travel as marked strings.
+// JSON whose long numbers survive: a double would round them, so they travel as
+// marked strings.
 
 const MARK = `exact-${crypto.getRandomValues(new Uint32Array(4)).join("-")}:`;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const MARKED = new RegExp(`"${MARK}([^"]*)"`, "g");
 
-/** @param {string} token */
-const mayRound = (token) =>
-  token[0] !== '"' &&
-  (token.length > 15 || /e[+-]?\d{3}/i.test(token)) &&
-  String(Number(token)) !== token;
+/** @param {string} token A string or a number, as JSON writes it. */
+function mayRound(token) {
+  if (token.startsWith('"')) return false;
+  const hasManyDigits = token.length > 15;
+  const hasLargeExponent = /e[+-]?\d{3}/i.test(token);
+  if (!hasManyDigits && !hasLargeExponent) return false;
+  return String(Number(token)) !== token;
+}
 
-/** @param {string} text @returns {any} */
-export const parse = (text) =>
-  JSON.parse(
-    text.replace(STRING_OR_NUMBER, (token) =>
-      mayRound(token) ? `"${MARK}${token}"` : token,
-    ),
+/**
+ * @param {string} text
+ * @returns {any}
+ */
+export function parse(text) {
+  const marked = text.replace(STRING_OR_NUMBER, (token) =>
+    mayRound(token) ? `"${MARK}${token}"` : token,
   );
+  return JSON.parse(marked);
+}
 
-/** Writes what `parse` read. @param {unknown} value */
-export const stringify = (value, indent = 0) =>
-  JSON.stringify(value ?? null, null, indent).replace(MARKED, "$1");
+/**
+ * Writes what `parse` read.
+ * @param {unknown} value
+ */
+export function stringify(value, indent = 0) {
+  return JSON.stringify(value ?? null, null, indent).replace(MARKED, "$1");
+}
