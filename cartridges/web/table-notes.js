@@ -3,75 +3,81 @@
 import { fill, h } from "./dom.js";
 import { keepingFocus } from "./seat.js";
 
-/** @param {HTMLElement} element @param {(command: object) => Promise<boolean>} act */
-export function notebook(element, act) {
-  const title = h("input", {
+/** @import { Act } from "./seat.js" */
+
+/**
+ * @param {HTMLElement} element
+ * @param {Act} act
+ */
+export function createNotes(element, act) {
+  const titleInput = h("input", {
     "aria-label": "Title",
     placeholder: "Title",
     required: true,
   });
-  const text = h("textarea", {
+  const textInput = h("textarea", {
     "aria-label": "Note",
     placeholder: "Only GMs see this",
     rows: 3,
     maxlength: 10000,
     required: true,
   });
-  /** @param {Event} event */
-  async function submit(event) {
-    event.preventDefault();
-    // A refused note stays in the form, so that it need not be typed again.
-    if (!(await act({ type: "SetNote", title: title.value, text: text.value })))
-      return;
-    [title.value, text.value, editor.open] = ["", "", false];
-  }
-  const editor = h(
-    "details",
-    {},
-    h("summary", {}, "Write a note"),
-    h(
-      "form",
-      { submit },
-      title,
-      text,
-      h("button", { type: "submit" }, "Save note"),
-    ),
-  );
+  const saveButton = h("button", { type: "submit" }, "Save note");
+  const form = h("form", { submit: save }, titleInput, textInput, saveButton);
+  const editor = h("details", {}, h("summary", {}, "Write a note"), form);
   const list = h("ul");
   fill(element, h("h2", {}, "Notes"), list, editor);
 
+  /** @param {Event} event */
+  async function save(event) {
+    event.preventDefault();
+    const wasApplied = await act({
+      type: "SetNote",
+      title: titleInput.value,
+      text: textInput.value,
+    });
+    // A refused note stays in the form, so that it need not be typed again.
+    if (!wasApplied) return;
+
+    titleInput.value = "";
+    textInput.value = "";
+    editor.open = false;
+  }
+
   /** @param {[string, string]} note */
-  function row([name, words]) {
+  function noteItem([title, text]) {
     function edit() {
-      [title.value, text.value, editor.open] = [name, words, true];
-      text.focus();
+      titleInput.value = title;
+      textInput.value = text;
+      editor.open = true;
+      textInput.focus();
     }
+
+    function remove() {
+      act({ type: "SetNote", title, text: "" });
+    }
+
+    const content = h(
+      "span",
+      {},
+      h("strong", {}, title),
+      " ",
+      h("span", { class: "muted" }, text),
+    );
     return h(
       "li",
       {},
-      h(
-        "span",
-        {},
-        h("strong", {}, name),
-        " ",
-        h("span", { class: "muted" }, words),
-      ),
-      h("button", { "aria-label": `Edit ${name}`, click: edit }, "Edit"),
-      h(
-        "button",
-        {
-          "aria-label": `Remove ${name}`,
-          click: () => act({ type: "SetNote", title: name, text: "" }),
-        },
-        "×",
-      ),
+      content,
+      h("button", { "aria-label": `Edit ${title}`, click: edit }, "Edit"),
+      h("button", { "aria-label": `Remove ${title}`, click: remove }, "×"),
     );
   }
-  return {
-    /** @param {Record<string, string>} notes */
-    follow(notes) {
-      element.hidden = false;
-      keepingFocus(() => fill(list, Object.entries(notes).map(row)));
-    },
-  };
+
+  /** @param {Record<string, string>} notes */
+  function update(notes) {
+    element.hidden = false;
+    keepingFocus(() => fill(list, Object.entries(notes).map(noteItem)));
+  }
+
+  return { update };
 }

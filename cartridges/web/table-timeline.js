@@ -4,80 +4,125 @@ import { fill, h } from "./dom.js";
 
 const CHANGES_SHOWN = 12;
 
-/** @param {HTMLElement} element @param {(message: object) => void} tell */
-export function timeline(element, tell) {
-  let head = "";
-  let asked = Infinity;
-  function change() {
-    asked = slider.valueAsNumber;
-    tell({
-      type: "checkout",
-      to: `${head.split("@")[0]}@${asked}`,
-      snap: true,
-    });
-  }
-  /** A step back from a commit's end snaps forward again, so the next starts where that one landed. @param {Event} event */
-  function keydown(event) {
-    if (
-      ["ArrowLeft", "ArrowDown"].includes(
-        /** @type {KeyboardEvent} */ (event).key,
-      )
-    )
-      slider.valueAsNumber = Math.min(asked, slider.valueAsNumber);
-  }
-  function reset() {
-    [slider.value, asked] = [slider.max, Infinity];
-    fill(preview);
-  }
+/** @typedef {{path: string, was?: unknown, value?: unknown}} Change */
+
+/**
+ * @typedef {object} CheckoutReady
+ * @property {string} candidate
+ * @property {string} to
+ * @property {Change[]} diff
+ * @property {number} changes
+ */
+
+/** @param {string} at */
+function parsePosition(at) {
+  const [branch, seq] = at.split("@");
+  return { branch, seq };
+}
+
+/** @param {unknown} value */
+function abbreviate(value) {
+  const text = JSON.stringify(value) ?? "nothing";
+  return text.replace(/^(.{60}).+/, "$1…");
+}
+
+/** @param {Change} change */
+function changeItem({ path, was, value }) {
+  const text = `${path}: ${abbreviate(was)} → ${abbreviate(value)}`;
+  return h("li", {}, h("code", {}, text));
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {(message: object) => void} tell
+ */
+export function createTimeline(element, tell) {
+  let branch = "";
+  let requestedSeq = Infinity;
+
   const slider = h("input", {
     type: "range",
     min: 0,
     "aria-label": "Timeline",
-    change,
-    keydown,
   });
+  slider.addEventListener("change", requestCheckout);
+  slider.addEventListener("keydown", stepFromRequested);
   const preview = h("div", { "aria-live": "polite" });
   fill(element, h("h2", {}, "Rewind"), slider, preview);
-  return {
-    /** @param {string} at */
-    follow(at) {
-      const atEnd =
-        slider.value === slider.max || head.split("@")[0] !== at.split("@")[0];
-      [element.hidden, head, slider.max] = [false, at, at.split("@")[1]];
-      if (atEnd) reset();
-    },
-    /** @param {any} notice */
-    hear({ type, candidate, to, diff, changes, code, message, detail }) {
-      if (type === "checkout_preparing") fill(preview, "Preparing…");
-      if (code === "CheckoutCancelled") return reset();
-      if (type === "checkout_dropped" || type === "refused")
-        fill(preview, h("p", { class: "muted" }, message ?? detail));
-      if (type !== "checkout_ready") return;
-      slider.value = to.split("@")[1];
-      const shown = (/** @type {unknown} */ value) =>
-        (JSON.stringify(value) ?? "nothing").replace(/^(.{60}).+/, "$1…");
-      const line = (/** @type {any} */ { path, was, value }) =>
-        h("li", {}, h("code", {}, `${path}: ${shown(was)} → ${shown(value)}`));
-      fill(
-        preview,
-        h(
-          "p",
-          {},
-          `Going back to ${to} changes ${changes} ${changes === 1 ? "thing" : "things"}.`,
-        ),
-        h("ul", {}, diff.slice(0, CHANGES_SHOWN).map(line)),
-        h(
-          "button",
-          { type: "submit", click: () => tell({ type: "confirm", candidate }) },
-          "Confirm",
-        ),
-        " ",
-        h(
-          "button",
-          { click: () => tell({ type: "cancel_checkout" }) },
-          "Cancel",
-        ),
-      );
-    },
-  };
+
+  function requestCheckout() {
+    requestedSeq = slider.valueAsNumber;
+    tell({ type: "checkout", to: `${branch}@${requestedSeq}`, snap: true });
+  }
+
+  /**
+   * A step back from a commit's end snaps forward again, so the next starts
+   * where that one landed.
+   * @param {KeyboardEvent} event
+   */
+  function stepFromRequested({ key }) {
+    if (key === "ArrowLeft" || key === "ArrowDown") {
+      slider.valueAsNumber = Math.min(requestedSeq, slider.valueAsNumber);
+    }
+  }
+
+  function reset() {
+    slider.value = slider.max;
+    requestedSeq = Infinity;
+    fill(preview);
+  }
+
+  /** @param {CheckoutReady} ready */
+  function showPreview({ candidate, to, diff, changes }) {
+    slider.value = parsePosition(to).seq;
+
+    const confirm = () => tell({ type: "confirm", candidate });
+    const cancel = () => tell({ type: "cancel_checkout" });
+    const things = changes === 1 ? "thing" : "things";
+    fill(
+      preview,
+      h("p", {}, `Going back to ${to} changes ${changes} ${things}.`),
+      h("ul", {}, diff.slice(0, CHANGES_SHOWN).map(changeItem)),
+      h("button", { type: "submit", click: confirm }, "Confirm"),
+      " ",
+      h("button", { click: cancel }, "Cancel"),
+    );
+  }
+
+  /** @param {string} at The room's head. */
+  function update(at) {
+    const head = parsePosition(at);
+    const wasAtEnd = slider.value === slider.max;
+    const isNewBranch = head.branch !== branch;
+
+    element.hidden = false;
+    branch = head.branch;
+    slider.max = head.seq;
+    if (wasAtEnd || isNewBranch) reset();
+  }
+
+  /** @param {any} notice */
+  function showNotice(notice) {
+    if (notice.code === "CheckoutCancelled") {
+      reset();
+      return;
+    }
+
+    switch (notice.type) {
+      case "checkout_preparing":
+        fill(preview, "Preparing…");
+        break;
+      case "checkout_ready":
+        showPreview(notice);
+        break;
+      case "checkout_dropped":
+      case "refused": {
+        const reason = notice.message ?? notice.detail;
+        fill(preview, h("p", { class: "muted" }, reason));
+        break;
+      }
+    }
+  }
+
+  return { update, showNotice };
 }
