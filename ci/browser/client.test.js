@@ -177,8 +177,9 @@ test("a command that came too late is reported as unapplied", (t) => {
 
 test("commands that outlive their connection go in as many messages as they need", (t) => {
   const { room, first, reconnect } = connected(t);
-  for (const type of ["A", "B", "C"])
+  for (const type of ["A", "B", "C"]) {
     room.send({ type, text: "x".repeat(4000) });
+  }
   first.onclose();
   const second = reconnect(1);
   second.says({
@@ -207,7 +208,8 @@ test("a confirmation is never sent again, and one that cannot be sent is refused
   room.tell({ type: "confirm", candidate: "lost" });
   first.onclose();
   room.tell({ type: "confirm", candidate: "offline" });
-  assert.deepEqual([reconnect(1).sent, heard], [[], ["NotConnected"]]);
+  assert.deepEqual(reconnect(1).sent, []);
+  assert.deepEqual(heard, ["NotConnected"]);
 });
 
 test("a refused checkout is not taken for a refused queue", async (t) => {

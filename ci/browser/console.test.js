@@ -5,12 +5,10 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { browse, deployment, screenshot } from "./harness.js";
 
-const [ROOM, ACTOR, MARKUP, BIG] = [
-  "<i>crypt</i> #1/2?",
-  "<b>ann</b>",
-  "<img src=x onerror=alert(1)>",
-  "18446744073709551615",
-];
+const ROOM = "<i>crypt</i> #1/2?";
+const ACTOR = "<b>ann</b>";
+const MARKUP = "<img src=x onerror=alert(1)>";
+const BIG = "18446744073709551615";
 
 function history() {
   const event = (type, data, rest) => ({
@@ -85,13 +83,12 @@ test("an auditor's journey", async (t) => {
   const press = (name) =>
     page.getByRole("button", { name, exact: true }).click();
   const see = async (text, picture) => {
-    await page
-      .locator('main[aria-busy="false"]')
-      .filter({ hasText: text })
-      .waitFor()
-      .catch(async () => {
-        assert.fail(`no ${text} in: ${await main.innerText()}`);
-      });
+    const loaded = page.locator('main[aria-busy="false"]');
+    try {
+      await loaded.filter({ hasText: text }).waitFor();
+    } catch {
+      assert.fail(`no ${text} in: ${await main.innerText()}`);
+    }
     assert.equal(
       await main.locator("b, i, img").count(),
       0,
@@ -116,11 +113,9 @@ test("an auditor's journey", async (t) => {
 
   // Who killed the wolf, by keyboard alone.
   const tabTo = async (target) => {
-    for (
-      let presses = 0;
-      !(await target.evaluate((element) => element.matches(":focus")));
-      presses++
-    ) {
+    const hasFocus = () =>
+      target.evaluate((element) => element.matches(":focus"));
+    for (let presses = 0; !(await hasFocus()); presses++) {
       assert.ok(presses < 40, "the keyboard does not reach it");
       await page.keyboard.press("Tab");
     }

@@ -27,6 +27,12 @@ export default [
       "prefer-const": "error",
       "no-var": "error",
       "no-restricted-properties": ["error", ...markup],
+      // One thought a statement.
+      curly: ["error", "multi-line", "consistent"],
+      "no-multi-assign": "error",
+      "no-nested-ternary": "error",
+      "no-sequences": ["error", { allowInParentheses: false }],
+      "no-unused-expressions": "error",
     },
   },
   {

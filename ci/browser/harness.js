@@ -1,4 +1,5 @@
-// A server on a scratch database, and a browser that watches its pages. Both end with the test.
+// A server on a scratch database, and a browser that watches its pages. Both
+// end with the test.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
@@ -30,7 +31,10 @@ const QUIET = [
   "--disable-sync",
 ];
 
-/** Variables that put a process's clocks, the monotonic one too, as many seconds ahead as this file says. */
+/**
+ * Variables that put a process's clocks, the monotonic one too, as many seconds
+ * ahead as this file says.
+ */
 function clockIn(file) {
   const folders = [
     "/usr/lib",
@@ -50,7 +54,10 @@ function clockIn(file) {
   };
 }
 
-/** A scratch database, with `run`, `load`, `token`, `serve`, `link`, `retire` and `crash`; with `ownClock`, `skip` too. */
+/**
+ * A scratch database, with `run`, `load`, `token`, `serve`, `link`, `retire`
+ * and `crash`; with `ownClock`, `skip` too.
+ */
 export function deployment(t, { ownClock = false } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "roomlog-browser-"));
   const inherited = Object.entries(process.env).filter(
@@ -63,26 +70,35 @@ export function deployment(t, { ownClock = false } = {}) {
   };
   const clockFile = join(folder, "clock");
   if (ownClock) Object.assign(env, clockIn(clockFile));
+
   let skipped = 0;
   const servers = [];
   const serverAt = new Map();
   let links;
-  const crash = () =>
-    Promise.all(
-      servers
-        .splice(0)
-        .map((server) => server.kill("SIGKILL") && once(server, "exit")),
-    );
+
+  async function crash() {
+    const exits = [];
+    for (const server of servers.splice(0)) {
+      const wasRunning = server.kill("SIGKILL");
+      if (wasRunning) exits.push(once(server, "exit"));
+    }
+    await Promise.all(exits);
+  }
+
   t.after(async () => {
     await crash();
     rmSync(folder, { recursive: true });
   });
+
   const run = (...words) =>
     execFileSync(BINARY, words, { env, encoding: "utf8" }).trim();
   return {
     run,
     crash,
-    /** Moves the servers' clocks on, and wakes the servers so that they look at them. */
+    /**
+     * Moves the servers' clocks on, and wakes the servers so that they look at
+     * them.
+     */
     async skip(seconds) {
       skipped += seconds;
       writeFileSync(`${clockFile}.draft`, `+${skipped}\n`);
@@ -100,36 +116,28 @@ export function deployment(t, { ownClock = false } = {}) {
     /** Imports history lines, given as objects or as text. */
     load(lines) {
       const file = join(folder, "history.jsonl");
-      writeFileSync(
-        file,
-        lines
-          .map((line) =>
-            typeof line === "string" ? line : JSON.stringify(line),
-          )
-          .join("\n"),
+      const texts = lines.map((line) =>
+        typeof line === "string" ? line : JSON.stringify(line),
       );
+      writeFileSync(file, texts.join("\n"));
       run("import", file);
     },
     token: (actor, role, ...rest) =>
       run("token", "--actor", actor, "--role", role, ...rest),
     /** Starts a server on loopback, and gives its URL. */
     async serve({ port = 0, demo = false } = {}) {
-      const words = [
-        "serve",
-        "--json",
-        "--listen",
-        `127.0.0.1:${port}`,
-        ...(demo ? ["--demo"] : []),
-      ];
+      const words = ["serve", "--json", "--listen", `127.0.0.1:${port}`];
+      if (demo) words.push("--demo");
       const server = spawn(BINARY, words, {
         env,
         stdio: ["ignore", "pipe", "inherit"],
       });
       servers.push(server);
       for await (const line of createInterface(server.stdout)) {
-        ({ links } = JSON.parse(line));
-        serverAt.set(JSON.parse(line).listening, server);
-        return JSON.parse(line).listening;
+        const started = JSON.parse(line);
+        links = started.links;
+        serverAt.set(started.listening, server);
+        return started.listening;
       }
       throw new Error("the server ended before it listened");
     },
@@ -137,44 +145,55 @@ export function deployment(t, { ownClock = false } = {}) {
 }
 
 function findChromium() {
-  const candidates = process.env.PATH.split(delimiter).flatMap((folder) =>
-    ["chromium", "chromium-browser"].map((name) => join(folder, name)),
-  );
-  return (
-    process.env.CHROMIUM ||
-    candidates.find(existsSync) ||
-    assert.fail("put chromium on PATH, or set CHROMIUM")
-  );
+  if (process.env.CHROMIUM) return process.env.CHROMIUM;
+  for (const folder of process.env.PATH.split(delimiter)) {
+    for (const name of ["chromium", "chromium-browser"]) {
+      const candidate = join(folder, name);
+      if (existsSync(candidate)) return candidate;
+    }
+  }
+  assert.fail("put chromium on PATH, or set CHROMIUM");
 }
 
-/** A page, and the `faults` that it has shown: console errors, exceptions and requests to another origin. */
+/**
+ * A page, and the `faults` that it has shown: console errors, exceptions and
+ * requests to another origin.
+ */
 export async function browse(t, origin) {
   const browser = await chromium.launch({
     executablePath: findChromium(),
     args: QUIET,
   });
   t.after(() => browser.close());
-  const [page, faults] = [
-    await browser.newPage({ viewport: { width: 1280, height: 720 } }),
-    [],
-  ];
+  const page = await browser.newPage({
+    viewport: { width: 1280, height: 720 },
+  });
   page.setDefaultTimeout(20_000);
-  page.on(
-    "console",
-    (message) => message.type() === "error" && faults.push(message.text()),
-  );
+
+  const faults = [];
+  page.on("console", (message) => {
+    if (message.type() === "error") faults.push(message.text());
+  });
   page.on("pageerror", (error) => faults.push(error.message));
-  page.on(
-    "request",
-    (request) =>
-      new URL(request.url()).origin !== origin && faults.push(request.url()),
-  );
+  page.on("request", (request) => {
+    if (new URL(request.url()).origin !== origin) faults.push(request.url());
+  });
   return { page, faults };
+}
+
+export function press(page, name) {
+  return page.getByRole("button", { name, exact: true }).click();
+}
+
+/** Waits until the page shows this text. */
+export function see(page, text, within = "body") {
+  return page.locator(within).filter({ hasText: text }).waitFor();
 }
 
 /** Saves the page in the folder that SCREENSHOTS names, if it names one. */
 export async function screenshot(page, name, fullPage = true) {
   const folder = process.env.SCREENSHOTS;
-  if (folder)
+  if (folder) {
     await page.screenshot({ path: join(folder, `${name}.png`), fullPage });
+  }
 }

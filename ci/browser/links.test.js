@@ -1,16 +1,12 @@
-// The table in a real browser, over links that fail. The page's clock is the test's.
+// The table in a real browser, over links that fail. The page's clock is the
+// test's.
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { browse, deployment, screenshot } from "./harness.js";
+import { browse, deployment, press, screenshot, see } from "./harness.js";
 import { relay } from "./relay.js";
-
-const press = (page, name) =>
-  page.getByRole("button", { name, exact: true }).click();
-const see = (page, text, within = "body") =>
-  page.locator(within).filter({ hasText: text }).waitFor();
 
 /** The GM's way to the room `crypt` over HTTP. */
 function gmAt(url, token) {
@@ -31,11 +27,10 @@ function gmAt(url, token) {
     command: (command) => call("commands", { command }),
     look: () => call("view"),
     turn: async () => (await call("view")).view.turns,
-    rewind: async (to) =>
-      call(
-        `checkouts/${(await call("checkouts", { to })).candidate}/commit`,
-        {},
-      ),
+    async rewind(to) {
+      const { candidate } = await call("checkouts", { to });
+      return call(`checkouts/${candidate}/commit`, {});
+    },
   };
 }
 
@@ -47,14 +42,18 @@ async function openTable(t, origin, token) {
   return page;
 }
 
-/** The ranger's player, behind a relay, on the ranger's turn of a fight with the knight. */
+/**
+ * The ranger's player, behind a relay, on the ranger's turn of a fight with the
+ * knight.
+ */
 async function fight(t) {
   const roomlog = deployment(t, { ownClock: true });
   const url = await roomlog.serve({ demo: true });
   const gm = gmAt(url, roomlog.token("gm", "gm"));
   await gm.command({ type: "StartFight", creatures: ["ranger", "knight"] });
-  if ((await gm.turn()).active !== "ranger")
+  if ((await gm.turn()).active !== "ranger") {
     await gm.command({ type: "EndTurn" });
+  }
   const link = await relay(t, url);
   const page = await openTable(
     t,
@@ -71,7 +70,10 @@ async function playRound(gm) {
   return gm.look();
 }
 
-/** Moves the page's clock on by the 15 s within which a silent link must be noticed. */
+/**
+ * Moves the page's clock on by the 15 s within which a silent link must be
+ * noticed.
+ */
 async function outwait(page, link) {
   link.holdNew(true);
   await page.clock.runFor(15_000);
@@ -160,10 +162,8 @@ test("a command whose answer was lost is applied once, and not called unapplied"
   await outwait(page, link);
   await press(page, "Roll d20");
   await see(page, "for a check", "#log");
-  assert.deepEqual(
-    [(await gm.turn()).active, await page.locator("#notices").innerText()],
-    ["ranger", ""],
-  );
+  assert.equal((await gm.turn()).active, "ranger");
+  assert.equal(await page.locator("#notices").innerText(), "");
 });
 
 test("commands that wait for each other over a slow link do not make each other stale", async (t) => {

@@ -1,4 +1,5 @@
-// The system's nginx on a loopback port, with all its files in a scratch folder. It ends with the test.
+// The system's nginx on a loopback port, with all its files in a scratch
+// folder. It ends with the test.
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
@@ -30,7 +31,8 @@ export async function nginx(t, directives) {
   const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
     (kind) => `${kind}_temp_path ${kind};`,
   );
-  // The three settings after the log are those of Debian's nginx.conf that bear on a proxy.
+  // The three settings after the log are those of Debian's nginx.conf that bear
+  // on a proxy.
   const configuration = `
     daemon off;
     master_process off;

@@ -1,4 +1,5 @@
-// Holds /openapi.json to what a host does. Every request here is checked against it, and so is every answer.
+// Holds /openapi.json to what a host does. Every request here is checked
+// against it, and so is every answer.
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
@@ -16,11 +17,21 @@ const UPGRADE = {
 
 /**
  * @typedef {Record<string, string | number | boolean>} Values
- * @typedef {{path?: Values, query?: Values, header?: Values, body?: object}} Call
+ * @typedef {object} Call
+ * @property {Values} [path]
+ * @property {Values} [query]
+ * @property {Values} [header]
+ * @property {object} [body]
  * @typedef {{status: number, type?: string, text: string}} Answer
  */
 
-/** @param {string} url @param {string} route @param {Call} call @param {string} [token] @returns {Promise<Answer>} */
+/**
+ * @param {string} url
+ * @param {string} route
+ * @param {Call} call
+ * @param {string} [token]
+ * @returns {Promise<Answer>}
+ */
 async function send(
   url,
   route,
@@ -28,7 +39,8 @@ async function send(
   token,
 ) {
   const [method, template] = route.split(" ");
-  const target = `${url}${template.replace(/{(\w+)}/g, (_, name) => path[name])}?${new URLSearchParams(query)}`;
+  const filledPath = template.replace(/{(\w+)}/g, (_, name) => path[name]);
+  const target = `${url}${filledPath}?${new URLSearchParams(query)}`;
   const headers = token
     ? { ...header, authorization: `Bearer ${token}` }
     : header;
@@ -87,26 +99,25 @@ async function described(t) {
       `${what}: ${ajv.errorsText(validate.errors)} in ${JSON.stringify(value)}`,
     );
   };
-  const operationOf = (route) =>
-    document.paths[route.split(" ")[1]][route.split(" ")[0].toLowerCase()];
+  const operationOf = (route) => {
+    const [method, template] = route.split(" ");
+    return document.paths[template][method.toLowerCase()];
+  };
   const ask = async (route, call, token) => {
     const answer = await send(url, route, call, token);
     const what = `${route} answered ${answer.status} ${answer.type}`;
-    const response =
-      operationOf(route).responses[answer.status] ??
-      assert.fail(`${what}, which is not listed: ${answer.text}`);
+    const response = operationOf(route).responses[answer.status];
+    assert.ok(response, `${what}, which is not listed: ${answer.text}`);
     if (!answer.type) {
       assert.equal(response.content, undefined, what);
       return answer;
     }
-    const { schema } =
-      response.content?.[answer.type] ??
-      assert.fail(`${what}, which is not listed`);
-    assertFits(
-      schema,
-      answer.type.endsWith("json") ? JSON.parse(answer.text) : answer.text,
-      what,
-    );
+    const content = response.content?.[answer.type];
+    assert.ok(content, `${what}, which is not listed`);
+    const value = answer.type.endsWith("json")
+      ? JSON.parse(answer.text)
+      : answer.text;
+    assertFits(content.schema, value, what);
     return answer;
   };
   const tokens = Object.fromEntries(
@@ -118,7 +129,11 @@ async function described(t) {
   return { document, operationOf, ask, assertFits, tokens };
 }
 
-/** For each route, a call that succeeds in this order, with only what it must have. @returns {[string, Call][]} */
+/**
+ * For each route, a call that succeeds in this order, with only what it must
+ * have.
+ * @returns {[string, Call][]}
+ */
 function calls() {
   const path = { room: "r" };
   const release = { path: { release: "next" } };
@@ -168,7 +183,10 @@ function calls() {
   ];
 }
 
-/** @param {object} values @param {string} name */
+/**
+ * @param {object} values
+ * @param {string} name
+ */
 const without = (values, name) =>
   Object.fromEntries(Object.entries(values).filter(([key]) => key !== name));
 
@@ -192,7 +210,8 @@ test("the OpenAPI document is true of every route", async (t) => {
     const token = roles && tokens[roles[0]];
     if (route.includes("{candidate}")) call.path = { ...call.path, candidate };
 
-    // What the document calls required is just what the call has, and the host refuses the call without any of it.
+    // What the document calls required is just what the call has, and the host
+    // refuses the call without any of it.
     for (const place of ["path", "query", "header"]) {
       const required = parameters.filter(
         (parameter) => parameter.in === place && parameter.required,
@@ -234,7 +253,8 @@ test("the OpenAPI document is true of every route", async (t) => {
       }
     }
 
-    // Only the roles that it lists get in, and names that stand for nothing get a status that it lists.
+    // Only the roles that it lists get in, and names that stand for nothing get
+    // a status that it lists.
     if (roles) {
       assert.equal((await ask(route, call)).status, 401);
       for (const role of Object.keys(tokens).filter(
@@ -268,6 +288,8 @@ test("the OpenAPI document is true of every route", async (t) => {
 
     const answer = await ask(route, call, token);
     assert.ok(answer.status < 300, `${route}: ${answer.text}`);
-    if (route.endsWith("/checkouts")) ({ candidate } = JSON.parse(answer.text));
+    if (route.endsWith("/checkouts")) {
+      candidate = JSON.parse(answer.text).candidate;
+    }
   }
 });

@@ -1,16 +1,15 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { browse, deployment, screenshot } from "./harness.js";
+import { browse, deployment, press, screenshot, see } from "./harness.js";
 
-const press = (page, name) =>
-  page.getByRole("button", { name, exact: true }).click();
-const see = (page, text, within = "body") =>
-  page.locator(within).filter({ hasText: text }).waitFor();
-
-/** Opens a link that `serve --demo` printed, and keeps all that passes over its socket. */
+/**
+ * Opens a link that `serve --demo` printed, and keeps all that passes over its
+ * socket.
+ */
 async function seat(t, roomlog, origin, label) {
   const { page, faults } = await browse(t, origin);
-  const [received, sent] = [[], []];
+  const received = [];
+  const sent = [];
   page.on("websocket", (socket) => {
     socket.on("framereceived", ({ payload }) => received.push(payload));
     socket.on("framesent", ({ payload }) => sent.push(JSON.parse(payload)));
@@ -34,11 +33,10 @@ test("a fight, a rewound death and a restart", async (t) => {
     received,
   } = await seat(t, roomlog, origin, "crypt, as player-1");
   const goblin = 'li[aria-label="Goblin"]';
-  const say = (text) =>
-    player
-      .getByLabel("Message")
-      .fill(text)
-      .then(() => press(player, "Say"));
+  async function say(text) {
+    await player.getByLabel("Message").fill(text);
+    await press(player, "Say");
+  }
 
   await say("Something moves by the brazier.");
   await see(gm, "Something moves", "#log");
@@ -56,13 +54,11 @@ test("a fight, a rewound death and a restart", async (t) => {
   });
   const before = await gm.getByLabel("Timeline").inputValue();
   const turn = gm.locator("#actions h2");
-  for (
-    let whose = await turn.innerText();
-    !whose.includes("Ranger");
-    whose = await turn.innerText()
-  ) {
+  let whose = await turn.innerText();
+  while (!whose.includes("Ranger")) {
     await press(gm, "End turn");
     await turn.filter({ hasNotText: whose }).waitFor();
+    whose = await turn.innerText();
   }
   await screenshot(player, "table-player");
   while (!(await player.locator(goblin).innerText()).includes("dead")) {
@@ -144,13 +140,12 @@ test("the arrow keys rewind past a commit of several events", async (t) => {
       globalThis.document.querySelector("#timeline p"),
     );
     await slider.press("ArrowLeft");
-    await page.waitForFunction(
-      (stale) =>
-        ![null, stale].includes(
-          globalThis.document.querySelector("#timeline p:not(.muted)"),
-        ),
-      stale,
-    );
+    await page.waitForFunction((stale) => {
+      const preview = globalThis.document.querySelector(
+        "#timeline p:not(.muted)",
+      );
+      return preview !== null && preview !== stale;
+    }, stale);
   }
   await see(page, `Going back to 1@${before} `, "#timeline");
   await press(page, "Cancel");
@@ -197,28 +192,29 @@ test("a refused token closes the page with the reason", async (t) => {
   await screenshot(page, "table-refused");
 });
 
-/** The looks that the introduction takes, frame by frame, from before `start` until it is over. */
+/**
+ * The looks that the introduction takes, frame by frame, from before `start`
+ * until it is over.
+ */
 async function looksOfIntroduction(page, start) {
   const watch = await page.evaluateHandle(() => {
     const { document, getComputedStyle, requestAnimationFrame } = globalThis;
-    const [introduction, looks] = [
-      document.querySelector("#introduction"),
-      new Set(),
-    ];
-    const look = ({ opacity, scale, translate }) => [opacity, scale, translate];
-    return {
-      over: new Promise(function sample(resolve) {
-        const card = introduction.querySelector(".card");
-        if (card)
-          looks.add(
-            String(
-              [introduction, card].map((it) => look(getComputedStyle(it))),
-            ),
-          );
-        if (card && introduction.hidden) resolve([...looks]);
-        else requestAnimationFrame(() => sample(resolve));
-      }),
-    };
+    const introduction = document.querySelector("#introduction");
+    const looks = new Set();
+
+    function lookOf(element) {
+      const { opacity, scale, translate } = getComputedStyle(element);
+      return [opacity, scale, translate];
+    }
+
+    function sample(resolve) {
+      const card = introduction.querySelector(".card");
+      if (card) looks.add(String([lookOf(introduction), lookOf(card)]));
+      if (card && introduction.hidden) resolve([...looks]);
+      else requestAnimationFrame(() => sample(resolve));
+    }
+
+    return { over: new Promise(sample) };
   });
   await start();
   return watch.evaluate(({ over }) => over);
@@ -229,21 +225,21 @@ async function finish(page) {
   const taken = {};
   const ways = page.getByRole("button", { name: "Sail to" });
   await page.locator("#play:not([inert]) .choices button").first().waitFor();
-  for (
-    let trail;
-    await ways.count();
-    await page
-      .getByRole("img", { name: trail, exact: true })
-      .waitFor({ state: "detached" })
-  ) {
-    trail = await page.locator(".chart svg").getAttribute("aria-label");
-    const crossing = (way) => `${trail.split(" ").at(-1)} ${way}`;
-    const [way] = (await ways.allTextContents()).sort(
-      (one, other) =>
-        (taken[crossing(one)] ?? 0) - (taken[crossing(other)] ?? 0),
+  while ((await ways.count()) > 0) {
+    const trail = await page.locator(".chart svg").getAttribute("aria-label");
+    const here = trail.split(" ").at(-1);
+    const crossing = (way) => `${here} ${way}`;
+    const timesTaken = (way) => taken[crossing(way)] ?? 0;
+
+    const labels = await ways.allTextContents();
+    const [way] = labels.sort(
+      (one, other) => timesTaken(one) - timesTaken(other),
     );
-    taken[crossing(way)] = (taken[crossing(way)] ?? 0) + 1;
+    taken[crossing(way)] = timesTaken(way) + 1;
     await press(page, way);
+
+    const oldChart = page.getByRole("img", { name: trail, exact: true });
+    await oldChart.waitFor({ state: "detached" });
   }
 }
 
@@ -251,10 +247,8 @@ test("a race from the form, a reload, and a second race", async (t) => {
   const roomlog = deployment(t);
   const origin = await roomlog.serve({ demo: true });
   const { page, faults } = await seat(t, roomlog, origin, "isles, as player-1");
-  const [introduction, title] = [
-    page.locator("#introduction"),
-    page.locator("#board h1"),
-  ];
+  const introduction = page.locator("#introduction");
+  const title = page.locator("#board h1");
   await page.getByLabel("Category").selectOption("Peaks");
   await page.getByLabel("Difficulty").selectOption("Hard");
   await screenshot(page, "route-lobby");

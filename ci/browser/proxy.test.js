@@ -1,4 +1,5 @@
-// A real browser, through a real nginx. The configuration and the sign-in are the manual's own text.
+// A real browser, through a real nginx. The configuration and the sign-in are
+// the manual's own text.
 /* global window, location */
 
 import assert from "node:assert/strict";
@@ -24,7 +25,12 @@ const ODD_NAMES = [
   "ü".repeat(127),
 ];
 
-/** The first block of code under a heading of the manual. @param {string} page @param {string} heading @param {string} language */
+/**
+ * The first block of code under a heading of the manual.
+ * @param {string} page
+ * @param {string} heading
+ * @param {string} language
+ */
 function fromManual(page, heading, language) {
   const text = readFileSync(
     new URL(`../../docs/${page}`, import.meta.url),
@@ -43,7 +49,10 @@ const asInManual = (host) =>
     host,
   );
 
-/** A host behind nginx, and a page of that origin. `send` asks as a GM, from the page. */
+/**
+ * A host behind nginx, and a page of that origin. `send` asks as a GM, from the
+ * page.
+ */
 async function behindNginx(t, configure) {
   const roomlog = deployment(t, { ownClock: true });
   const host = await roomlog.serve();
@@ -62,8 +71,9 @@ async function behindNginx(t, configure) {
           `/v1/rooms/${encodeURIComponent(room)}${rest}`,
           { method, headers, body: JSON.stringify(body) },
         );
-        if (!answer.ok)
+        if (!answer.ok) {
           throw new Error(`${room}: ${answer.status} ${await answer.text()}`);
+        }
       },
       { method, room, rest, body, gm },
     );
@@ -81,7 +91,10 @@ async function behindNginx(t, configure) {
   };
 }
 
-/** Runs the manual's example in the page. The values that it is shown gather in `window.seen`. */
+/**
+ * Runs the manual's example in the page. The values that it is shown gather in
+ * `window.seen`.
+ */
 async function follow(page, room, token) {
   const example = fromManual("protocol.md", "### Event streams", "js");
   await page.evaluate(`(async (room, token) => {
@@ -169,9 +182,12 @@ test("with the manual's configuration, a WebSocket plays and the largest command
                 command: { type: "Set", key: "a", value: 1 },
               }),
             );
-          socket.onmessage = ({ data }) =>
-            ["welcome", "view", "patch"].includes(JSON.parse(data).type) ||
-            resolve(JSON.parse(data));
+          socket.onmessage = ({ data }) => {
+            const message = JSON.parse(data);
+            if (!["welcome", "view", "patch"].includes(message.type)) {
+              resolve(message);
+            }
+          };
         }),
       [name, gm],
     );

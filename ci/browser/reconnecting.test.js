@@ -18,9 +18,10 @@ test("a link that carries frames but no answers is given up, and what it deliver
     first.shows("1@5");
     return first.closed;
   });
+  assert.equal(waited, 12_000);
   assert.deepEqual(
-    [waited, first.sent.map(({ type }) => type)],
-    [12_000, ["ping"]],
+    first.sent.map(({ type }) => type),
+    ["ping"],
   );
   first.shows("1@6");
   assert.deepEqual(statuses, ["live", "offline"]);
@@ -36,7 +37,8 @@ test("a quiet link that answers is kept, even if it refuses the pings", (t) => {
       code: "InvalidInput",
     });
   }
-  assert.deepEqual([first.closed, heard], [false, []]);
+  assert.equal(first.closed, false);
+  assert.deepEqual(heard, []);
 });
 
 test("a view that is too large for a slow link gets longer at each try", (t) => {
@@ -172,9 +174,8 @@ test("a token that is about to become valid is waited for, and one that is far f
   );
   first.onclose();
   const tryWith = async (ahead) => {
-    room.renew(
-      `head.${Buffer.from(JSON.stringify({ nbf: Date.parse(date) / 1000 + ahead })).toString("base64url")}.mac`,
-    );
+    const claims = JSON.stringify({ nbf: Date.parse(date) / 1000 + ahead });
+    room.renew(`head.${Buffer.from(claims).toString("base64url")}.mac`);
     nextSocket().onclose();
     for (let turns = 0; turns < 10; turns++) await settled();
     return statuses.at(-1);
@@ -207,5 +208,6 @@ test("a patch that does not fit is followed by a new connection", (t) => {
     at: "1@5",
     patch: [{ op: "add", path: "/gone/away", value: 1 }],
   });
-  assert.deepEqual([first.closed, nextSocket().port], [true, 1]);
+  assert.equal(first.closed, true);
+  assert.equal(nextSocket().port, 1);
 });

@@ -1,4 +1,5 @@
-// A loopback relay between a browser and a host, whose connections can go silent and tell neither end.
+// A loopback relay between a browser and a host, whose connections can go
+// silent and tell neither end.
 
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
@@ -13,13 +14,19 @@ export async function relay(t, url) {
     const pair = {
       up: direction(browser, host),
       down: direction(host, browser),
-      cut: () => [browser, host].forEach((it) => it.destroy()),
+      cut() {
+        browser.destroy();
+        host.destroy();
+      },
     };
     pairs.add(pair);
     if (holdsNew) pair.up.hold();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const cut = () => pairs.forEach((pair) => pair.cut());
+
+  function cut() {
+    for (const pair of pairs) pair.cut();
+  }
   t.after(() => {
     server.close();
     cut();
@@ -27,9 +34,14 @@ export async function relay(t, url) {
   return {
     url: `http://127.0.0.1:${server.address().port}`,
     cut,
-    /** Holds what passes on the open connections: "up" to the host, "down" to the browser, or both. */
+    /**
+     * Holds what passes on the open connections: "up" to the host, "down" to
+     * the browser, or both.
+     */
     hold(...ways) {
-      for (const pair of pairs) ways.forEach((way) => pair[way].hold());
+      for (const pair of pairs) {
+        for (const way of ways) pair[way].hold();
+      }
     },
     /** Whether new connections hang. */
     holdNew(holds) {
@@ -37,14 +49,20 @@ export async function relay(t, url) {
     },
     /** Delivers all that was held, late. */
     release(...ways) {
-      for (const pair of pairs) ways.forEach((way) => pair[way].release());
+      for (const pair of pairs) {
+        for (const way of ways) pair[way].release();
+      }
     },
   };
 }
 
 function direction(from, to) {
   let held;
-  const pass = (deliver) => (held ? held.push(deliver) : deliver());
+  function pass(deliver) {
+    if (held) held.push(deliver);
+    else deliver();
+  }
+
   from.setNoDelay(true);
   from.on("data", (bytes) => pass(() => to.write(bytes)));
   from.on("close", () => pass(() => to.end()));

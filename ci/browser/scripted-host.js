@@ -1,4 +1,5 @@
-// The client with no browser: its sockets say what a test tells them to, and its timers are the test's.
+// The client with no browser: its sockets say what a test tells them to, and
+// its timers are the test's.
 
 import { readFileSync } from "node:fs";
 
@@ -12,7 +13,9 @@ const { Room } = await import(
 
 export const HOME = "http://127.0.0.1:1";
 
-/** A live room at `1@4`, the sockets that it opens, and what its listener hears. */
+/**
+ * A live room at `1@4`, the sockets that it opens, and what its listener hears.
+ */
 export function connected(t) {
   t.mock.timers.enable({ apis: ["setTimeout"] });
   const fetch = t.mock.fn(() =>
