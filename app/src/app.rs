@@ -1,11 +1,13 @@
 use std::process::ExitCode;
 
-use roomlog_event_store::{Error, Refusal, Store, check_reachable};
+use roomlog_core::Caller;
+use roomlog_core::{Cartridge, Cartridges};
+use roomlog_core::{Error, Refusal, check_reachable};
+use roomlog_event_store::Store;
 use roomlog_projections::{
     Activity, Definition, Projection, Projections, RoomSummaries, Subscription,
 };
-use roomlog_room_host::{Caller, Rulebooks, Rules};
-use roomlog_snapshotter::Formats;
+use roomlog_sdk::Rules;
 
 use crate::server::lookups::Lookup;
 use crate::server::{Server, ServerOptions, pages};
@@ -18,13 +20,27 @@ pub struct App(Result<Parts, Refusal>);
 /// What has been registered and found sound.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Parts {
-    pub formats: Formats,
-    pub rulebooks: Rulebooks,
+    pub cartridges: Cartridges,
     pub projections: Vec<Definition>,
     pub demo: Option<Generator>,
     pub assets: Vec<(&'static str, &'static str)>,
     pub showcases: Vec<Showcase>,
     pub lookups: Vec<Lookup>,
+}
+
+impl Parts {
+    fn add(&mut self, cartridge: Cartridge) -> Result<(), Refusal> {
+        self.cartridges = self.cartridges.clone().with(cartridge)?;
+        Ok(())
+    }
+
+    /// Refuses a read model of a cartridge that is not there.
+    fn complete(self) -> Result<Self, Refusal> {
+        for definition in &self.projections {
+            definition.check(&self.cartridges)?;
+        }
+        Ok(self)
+    }
 }
 
 /// A room that `serve --demo` sets up and prints links to.
@@ -68,11 +84,13 @@ impl App {
 
     /// Adds a cartridge. Faults in it, such as a gap in its upcasters, stop [`run`](Self::run) before any command.
     pub fn cartridge<C: Rules>(self) -> Self {
-        self.with(|parts| {
-            parts.formats = std::mem::take(&mut parts.formats).with::<C>()?;
-            parts.rulebooks = std::mem::take(&mut parts.rulebooks).with::<C>()?;
-            Ok(())
-        })
+        self.with(|parts| parts.add(roomlog_sdk::cartridge::<C>()?))
+    }
+
+    /// Adds a cartridge that was made at run time. The interface is roomlog's own, and not yet public.
+    #[doc(hidden)]
+    pub fn loaded_cartridge(self, cartridge: Cartridge) -> Self {
+        self.with(|parts| parts.add(cartridge))
     }
 
     /// Adds a read model.
@@ -159,12 +177,12 @@ impl App {
 
     /// Runs the command that the process's arguments name. Return the result from `main`.
     pub fn run(self) -> ExitCode {
-        crate::cli::main(self.0)
+        crate::cli::main(self.0.and_then(Parts::complete))
     }
 
     /// Starts a host and both workers on the current tokio runtime, for a program with an HTTP server of its own.
     pub fn start(self, store: &Store, options: ServerOptions) -> Result<Server, Refusal> {
-        Server::start(self.0?, store, options)
+        Server::start(self.0?.complete()?, store, options)
     }
 
     fn with(self, change: impl FnOnce(&mut Parts) -> Result<(), Refusal>) -> Self {

@@ -1,7 +1,8 @@
 //! Stored records as CloudEvents 1.0 in the JSON format, one a line.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use roomlog_event_store::{At, ENGINE_PREFIX, Error, Hash, LineFormat, Record, Result, Room};
+use roomlog_core::{At, ENGINE_PREFIX, Error, Hash, Record, Result, Room};
+use roomlog_event_store::LineFormat;
 use serde::Serialize;
 use serde_json::value::RawValue;
 

@@ -2,53 +2,58 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_event_store::{Refusal, fold_history, has_personal_text};
+use roomlog_core::cartridge::Versions;
+use roomlog_core::{Cartridge, Cartridges, Refusal};
+use roomlog_event_store::{fold_history, has_personal_text};
 use roomlog_schemas::{
-    Description, EventType, Finding, Fixture, Remedy, SnapshotVersion, variant_shapes,
+    Description, Finding, Fixture, Remedy, SnapshotVersion, TypeVersion, variant_shapes,
 };
-use roomlog_snapshotter::{Format, Formats};
+use roomlog_snapshotter::format;
+use schemars::Schema;
 use sha2::{Digest, Sha256};
 
-pub(crate) async fn describe(formats: &Formats) -> Result<Vec<Description>, Refusal> {
+pub(crate) async fn describe(cartridges: &Cartridges) -> Result<Vec<Description>, Refusal> {
     let mut all = Vec::new();
-    for format in formats.iter() {
-        let cartridge = format.cartridge();
-        let mut shapes = variant_shapes(cartridge.event_schema().as_value());
-        let events = cartridge.readable_versions().map(|(kind, version)| {
-            (
-                kind.into(),
-                EventType {
-                    version,
-                    shape: shapes.remove(kind),
-                },
-            )
-        });
+    for cartridge in cartridges.iter() {
+        let manifest = cartridge.manifest();
+        let schemas = cartridge.schemas();
         all.push(Description {
             name: cartridge.name().into(),
-            version: format.version(),
-            events: events.collect(),
+            version: manifest.snapshot.version(),
+            events: types(&manifest.events, &schemas.events),
+            commands: types(&manifest.commands, &schemas.commands),
             snapshot: SnapshotVersion {
-                shape: format.layout().lines().to_vec(),
-                fixtures: fixtures(format).await?,
+                shape: manifest.snapshot.shape().to_vec(),
+                fixtures: fixtures(cartridge).await?,
             },
         });
     }
     Ok(all)
 }
 
+fn types(versions: &Versions, schema: &Schema) -> BTreeMap<String, TypeVersion> {
+    let mut shapes = variant_shapes(schema.as_value());
+    let mut types = BTreeMap::new();
+    for (kind, version) in versions.iter() {
+        let shape = shapes.remove(kind);
+        types.insert(kind.into(), TypeVersion { version, shape });
+    }
+    types
+}
+
 /// The state counts after every line, not only the last: a later event may hide what an earlier one did differently.
-async fn fixtures(format: &Format) -> Result<BTreeMap<String, Fixture>, Refusal> {
+async fn fixtures(cartridge: &Cartridge) -> Result<BTreeMap<String, Fixture>, Refusal> {
     let mut fixtures = BTreeMap::new();
-    for (number, history) in (1..).zip(format.fixtures()) {
-        let place = format!("fixture {number} of {}", format.cartridge().name());
+    for (number, history) in (1..).zip(&cartridge.manifest().fixtures) {
+        let place = format!("fixture {number} of {}", cartridge.name());
         let mut rooms = BTreeMap::<String, (Sha256, Sha256)>::new();
         let folded = fold_history(
-            format.cartridge(),
-            history.as_bytes(),
+            cartridge,
+            std::io::Cursor::new(history.clone()),
             |room, content, state| {
                 let (history, states) = rooms.entry(room.into()).or_default();
                 history.update(format!("{content}\n"));
-                format.digest(state).map(|digest| states.update(digest.0))
+                format::digest(state).map(|digest| states.update(digest.0))
             },
         );
         folded.await.map_err(|refusal| refusal.at(&place))?;
@@ -69,17 +74,17 @@ async fn fixtures(format: &Format) -> Result<BTreeMap<String, Fixture>, Refusal>
 }
 
 /// A fixture goes into version control and into the binary, where no erasure reaches.
-pub(crate) fn personal_text_in_fixtures(formats: &Formats) -> Vec<Finding> {
+pub(crate) fn personal_text_in_fixtures(cartridges: &Cartridges) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for format in formats.iter() {
-        for (number, history) in (1..).zip(format.fixtures()) {
+    for cartridge in cartridges.iter() {
+        for (number, history) in (1..).zip(&cartridge.manifest().fixtures) {
             let Some(index) = history.lines().position(has_personal_text) else {
                 continue;
             };
             let advice = "make it again with `schema fixture --room R`, or delete each line's `personal` field; \
                 the lock stays as it is. Then remove the old file from version control's history";
             findings.push(Finding {
-                cartridge: format.cartridge().name().into(),
+                cartridge: cartridge.name().into(),
                 code: "personal_text",
                 problem: format!(
                     "fixture {number} holds personal text, first on line {}",

@@ -47,6 +47,25 @@
 //!     App::new().cartridge::<Score>().run()
 //! }
 //! ```
+//!
+//! # Where to go next
+//!
+//! | to | start at |
+//! |---|---|
+//! | keep a room's state | [`state`], [`Fold`], [`Entities`], [`Singleton`] |
+//! | take commands and show views | [`Rules`], [`Context`], [`Refusal`], [`Viewer`] |
+//! | keep text erasable | [`Sensitive`], [`Personal`] |
+//! | hide a map | [`disclosure`] |
+//! | change a released game | [`Snapshot`], [`Upcasters`], [`CommandUpcasters`], [`Rules::migrate`] |
+//! | test rules with no database | [`TestRoom`], [`testing`] |
+//! | build a read model | [`Projection`], [`Rows`], [`Projections`], [`Query`] |
+//! | act on events elsewhere | [`Subscription`] |
+//! | write a room from a tool | [`Store`], [`Writer`] |
+//! | host rooms in a server of your own | [`App::start`], [`server`], [`host`] |
+//!
+//! Releases, audits and archives are commands of the binary that [`App::run`] makes: try `--help`.
+
+#![deny(missing_docs)]
 
 mod app;
 mod cli;
@@ -54,27 +73,100 @@ mod cloudevents;
 mod describe;
 mod fields;
 pub mod server;
+mod writer;
 
 pub use app::{App, DemoSize, Showcase};
-pub use roomlog_derive::{data, state};
-pub use roomlog_event_store::{
-    At, Entities, Entry, Error, Fold, Named, Origin, Part, Personal, Refusal, Sensitive, Singleton,
-    Store, Time, Upcasters, Writer,
-};
+#[doc(inline)]
+pub use roomlog_core::disclosure::Viewer;
+#[doc(inline)]
+pub use roomlog_core::{At, Caller, Code, Entry, Error, Origin, Refusal, Role, Time};
+#[doc(inline)]
+pub use roomlog_event_store::Store;
+#[doc(inline)]
 pub use roomlog_projections::{
     AnyRoom, Delivery, Follows, Projection, Projections, Query, Rows, Subscription,
 };
+#[doc(inline)]
 pub use roomlog_room_host::testing::TestRoom;
-pub use roomlog_room_host::{Caller, Context, Role, Rules, Viewer, disclosure};
-pub use roomlog_snapshotter::Snapshot;
-pub use {axum, rkyv, schemars, serde, serde_json};
-pub use {
-    roomlog_audit as audit, roomlog_event_store as store, roomlog_projections as projections,
-    roomlog_room_host as host, roomlog_schemas as schemas, roomlog_snapshotter as snapshots,
+#[doc(inline)]
+pub use roomlog_sdk::{
+    CommandUpcasters, Context, Entities, Fold, Named, Part, Personal, Rules, Sensitive, Singleton,
+    Snapshot, Upcasters, data, state,
 };
+pub use writer::Writer;
+pub use {axum, rkyv, schemars, serde, serde_json};
 
-/// Testing rules and read models with no database.
+/// Fog of war. [`Rules::sight`] gives a [`Sight`](disclosure::Sight), and [`Rules::view`] goes by
+/// its [`Viewer`].
+pub mod disclosure {
+    #[doc(inline)]
+    pub use roomlog_core::disclosure::{Cell, Delta, Loss, Mask, Rung, Sight, Viewer};
+}
+
+/// Testing rules and read models with no database. Start at [`TestRoom`] and [`rows`](testing::rows).
 pub mod testing {
+    #[doc(inline)]
     pub use roomlog_projections::testing::rows;
-    pub use roomlog_room_host::testing::*;
+    #[doc(inline)]
+    pub use roomlog_room_host::testing::{Client, MemoryJournal, Rig, TestRoom, Then};
+}
+
+/// What a [`Store`], a [`Writer`] and a [`Subscription`] take and give, and checks for a game's own
+/// input.
+pub mod store {
+    #[doc(inline)]
+    pub use roomlog_core::{
+        CHECKOUT, Change, Checkout, Hash, Head, Limits, PersonalText, Receipt, Record,
+        RequestDigest, Result, Room, Salt, check_name, commitments,
+    };
+    #[doc(inline)]
+    pub use roomlog_event_store::{StoreOptions, WorkerOptions};
+
+    /// Callers' text in a refusal.
+    pub mod text {
+        #[doc(inline)]
+        pub use roomlog_core::text::excerpt;
+    }
+}
+
+/// Rooms as a program of your own reaches them, through [`Server::host`](server::Server::host).
+pub mod host {
+    #[doc(inline)]
+    pub use roomlog_core::Reads;
+    #[doc(inline)]
+    pub use roomlog_room_host::{
+        Applied, Connection, Destination, Frame, Hold, Host, HostOptions, Intent, IntentResult,
+        Notice, Premise, Preview, Rejection, Seen, Update,
+    };
+
+    /// What a [`Rig`](crate::testing::Rig) takes and gives.
+    pub mod machine {
+        #[doc(inline)]
+        pub use roomlog_core::Batch;
+        #[doc(inline)]
+        pub use roomlog_room_host::machine::{
+            Answer, Input, Liveness, Note, Op, Operation, Outcome, Request, TICK, Ticket,
+        };
+    }
+
+    /// Commands as JSON, with the variant's name as the field `type`.
+    pub mod wire {
+        #[doc(inline)]
+        pub use roomlog_core::wire::{decode, encode};
+    }
+}
+
+/// What [`Projections`] takes and gives, and the stock read models.
+pub mod projections {
+    #[doc(inline)]
+    pub use roomlog_projections::{
+        Activity, ActorActivity, BuildState, Definition, Found, ParkedRoom, RoomSummaries,
+        RoomSummary, Row, Source, Status,
+    };
+}
+
+/// The shape of a state, which its snapshots are fingerprinted by. [`state`] derives it.
+pub mod schemas {
+    #[doc(inline)]
+    pub use roomlog_schemas::{Layout, Shape};
 }

@@ -2,7 +2,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use roomlog_event_store::{Error, Result};
+use roomlog_core::{Error, Result};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use roomlog_event_store::{At, CHECKOUT, Head, Record, RequestDigest, Room, Tree};
+use roomlog_core::{At, CHECKOUT, Head, Record, RequestDigest, Room, Tree};
 
 pub(crate) struct Order {
     tree: Tree,

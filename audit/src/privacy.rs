@@ -1,9 +1,8 @@
 //! One subject's data: exporting it, and erasing their personal texts.
 
+use roomlog_core::{At, Error, Refusal, Result, Time, check_name};
 use roomlog_event_store::db::{Scrubbed, sql};
-use roomlog_event_store::{
-    At, Error, Progress, RecordedErasure, Refusal, Result, Store, TextPage, Time, check_name,
-};
+use roomlog_event_store::{Progress, RecordedErasure, Store, TextPage};
 use serde_json::value::RawValue;
 
 /// Texts that one query reads.
@@ -42,7 +41,7 @@ pub struct Text {
 pub async fn texts(store: &Store, subject: &str, after: Option<&Text>) -> Result<Vec<Text>> {
     check_name("subject", subject)?;
     let mut previous = after.map(|after| after.page);
-    while let Some(page) = store.text_page(subject, previous, PAGE).await? {
+    while let Some(page) = store.erasures().text_page(subject, previous, PAGE).await? {
         // A room that is half archived has texts left, which may fill a page.
         let texts = texts_in(store, subject, page).await?;
         if !texts.is_empty() {
@@ -121,7 +120,7 @@ pub async fn preview(store: &Store, subject: &str) -> Result<Erasure> {
         rooms,
         archived_rooms: archived_rooms(store).await?,
         out_of_reach: BEYOND_REACH.into(),
-        history: store.erasures_of(subject).await?,
+        history: store.erasures().of_subject(subject).await?,
     })
 }
 
@@ -142,7 +141,7 @@ pub async fn erase(
     progress: Progress<'_>,
 ) -> Result<Erasure> {
     let mut erasure = preview(store, subject).await?;
-    erasure.texts = store.erase(subject, actor, progress).await?;
+    erasure.texts = store.erasures().erase(subject, actor, progress).await?;
     erasure.erased = true;
     if store
         .db()
@@ -155,7 +154,7 @@ pub async fn erase(
     }
     // A room may have been archived meanwhile.
     erasure.archived_rooms = archived_rooms(store).await?;
-    erasure.history = store.erasures_of(subject).await?;
+    erasure.history = store.erasures().of_subject(subject).await?;
     Ok(erasure)
 }
 

@@ -4,8 +4,9 @@ use std::io::{BufWriter, Write};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use roomlog::snapshots::{Formats, Snapshots};
 use roomlog::{Store, Time};
+use roomlog_core::Cartridges;
+use roomlog_snapshotter::Snapshots;
 use test_support::TestDatabase;
 use workload::{Event, event};
 
@@ -43,9 +44,9 @@ pub async fn import(
     file.into_inner()?.sync_all()?;
 
     let (snapshots, started) = (open(database).await?, Instant::now());
-    let imported = roomlog::store::import(
+    let imported = roomlog_event_store::import(
         snapshots.store(),
-        snapshots.formats().cartridges(),
+        snapshots.cartridges(),
         std::fs::File::open(&path)?,
     )
     .await?;
@@ -62,7 +63,7 @@ pub async fn import(
 pub async fn open(database: &TestDatabase) -> Result<Snapshots> {
     Ok(Snapshots::new(
         &Store::open(database.location()).await?,
-        Formats::default().with::<Game>()?,
+        Cartridges::default().with(roomlog_sdk::cartridge::<Game>()?)?,
     ))
 }
 

@@ -79,7 +79,8 @@ impl Rules for Game {
 }
 
 /// The same game two releases later, so that every stored event passes two upcasters.
-#[derive(Clone, Default, serde::Serialize)]
+#[roomlog::state]
+#[derive(Default)]
 pub struct Evolved(pub Game);
 
 impl Fold for Evolved {
@@ -101,3 +102,9 @@ impl Fold for Evolved {
             .revise("Acted", 2, negate);
     }
 }
+
+impl roomlog::Snapshot for Evolved {
+    const SCHEMA_VERSION: u32 = 1;
+}
+
+test_support::no_rules!(for Evolved);

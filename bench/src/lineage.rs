@@ -4,8 +4,9 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use roomlog::Origin;
-use roomlog::snapshots::Snapshots;
-use roomlog::store::{Appended, Commit, RequestDigest};
+use roomlog_core::{Commit, RequestDigest};
+use roomlog_event_store::Appended;
+use roomlog_snapshotter::Snapshots;
 use workload::Board;
 
 use crate::releasing::milliseconds;
@@ -68,22 +69,29 @@ async fn checkouts(snapshots: &Snapshots, room: &str, count: u32) -> Result<Vec<
     let store = snapshots.store();
     let mut head = store.head(room).await?;
     let target = store
-        .point(&store.tree(&head).await?, head.at.with_seq(head.at.seq / 2))
+        .journal()
+        .point(
+            &store.journal().tree(&head).await?,
+            head.at.with_seq(head.at.seq / 2),
+        )
         .await?;
-    let (state, mut samples) = (
+    let (mut state, mut samples) = (
         snapshots.replay(&head, target.at, &|_| {}).await?.state,
         Vec::new(),
     );
     for _ in 0..count {
-        let (started, mut commit) = (
+        let (started, commit) = (
             Instant::now(),
             Commit::new(&fill::command_id(), RequestDigest::default())?,
         );
-        commit.checkout(&target, &state, &Origin::new("gm", store.now()), None)?;
+        let origin = Origin::new("gm", store.now());
+        let prepared =
+            roomlog_core::PreparedCheckout::new(commit, target.clone(), &mut state, &origin, None)?;
+        let commit = prepared.confirm(&mut state, &origin)?;
         let append = commit.after(&head)?;
         head = append.head().clone();
         ensure!(
-            store.append(append).await? == Appended::Stored,
+            store.appender().append(append).await? == Appended::Stored,
             "a checkout was not stored"
         );
         samples.push(milliseconds(started.elapsed()));

@@ -4,10 +4,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use roomlog::host::{Host, HostOptions, NoPeers, Rulebooks};
-use roomlog::snapshots::{Pregenerator, Scope, Snapshots};
-use roomlog::store::db::sql;
-use roomlog::store::{Until, WorkerOptions};
+use roomlog_event_store::db::sql;
+use roomlog_event_store::{Until, WorkerOptions};
+use roomlog_room_host::{Host, HostOptions, NoPeers};
+use roomlog_snapshotter::{Pregenerator, Scope, Snapshots};
 use workload::{Board, history};
 
 use crate::game::Game;
@@ -37,7 +37,7 @@ pub async fn long_room(bench: &Bench, report: &mut Report) -> Result<()> {
                 let head = snapshots.store().head("room-0").await?;
                 let loaded = snapshots.hydrate(&head, head.at, &|_| {}).await?;
                 ensure!(
-                    loaded.state.game::<Game>().board() == expected,
+                    roomlog_sdk::game_of::<Game>(&loaded.state).unwrap().board() == expected,
                     "the load gave another state"
                 );
                 Ok(milliseconds(started.elapsed()))
@@ -117,30 +117,23 @@ pub async fn waking(bench: &Bench, report: &mut Report) -> Result<()> {
 
 async fn pregenerate(snapshots: &Snapshots) -> Result<f64> {
     let (started, options) = (Instant::now(), WorkerOptions::default());
-    snapshots
+    roomlog_snapshotter::Releases::of(&snapshots)
         .schedule("next", &Scope::default(), None, None)
         .await?;
-    snapshots
-        .store()
-        .work(
-            &mut Pregenerator::new(snapshots, options),
-            options,
-            Until::Idle,
-            &|_| {},
-        )
-        .await?;
+    roomlog_event_store::run_worker(
+        snapshots.store().feed(),
+        &mut Pregenerator::new(snapshots, options),
+        options,
+        Until::Idle,
+        &|_| {},
+    )
+    .await?;
     Ok(milliseconds(started.elapsed()))
 }
 
 /// Asks a new host for every room at once.
 async fn wake(snapshots: &Snapshots, rooms: &[String]) -> Result<f64> {
-    let host = Host::start(
-        snapshots,
-        Rulebooks::default().with::<Game>()?,
-        HostOptions::default(),
-        "here",
-        NoPeers,
-    );
+    let host = Host::start(snapshots, HostOptions::default(), "here", NoPeers);
     let started = Instant::now();
     let asked = rooms.iter().cloned().map(|room| {
         let host = host.clone();

@@ -5,7 +5,6 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use futures_util::TryStreamExt;
 use roomlog::Store;
-use roomlog::store::Cartridge;
 use sqlx::{PgPool, Row};
 use test_support::TestDatabase;
 use workload::{Board, Event, Job, event, history};
@@ -105,19 +104,23 @@ pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
 
 pub async fn replay(store: &Store, room: &str) -> Result<Board> {
     let head = store.head(room).await?;
-    Ok(store
-        .state_at(&head, &Cartridge::of::<Game>()?, head.at)
-        .await?
-        .game::<Game>()
+    let state = store
+        .journal()
+        .state_at(&head, &roomlog_sdk::cartridge::<Game>()?, head.at)
+        .await?;
+    Ok(roomlog_sdk::game_of::<Game>(&state)
+        .expect("it was just made")
         .board())
 }
 
 async fn upcast(store: &Store) -> Result<Board> {
     let head = store.head("room-0").await?;
-    Ok(store
-        .state_at(&head, &Cartridge::of::<Evolved>()?, head.at)
-        .await?
-        .game::<Evolved>()
+    let state = store
+        .journal()
+        .state_at(&head, &roomlog_sdk::cartridge::<Evolved>()?, head.at)
+        .await?;
+    Ok(roomlog_sdk::game_of::<Evolved>(&state)
+        .expect("it was just made")
         .0
         .board())
 }

@@ -7,13 +7,13 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use roomlog::host::HostOptions;
-use roomlog::host::machine::{
-    Answer, Clocks, Input, Machine, Moment, Note, Outcome, Output, Request, Ticket,
-};
 use roomlog::testing::MemoryJournal;
 use roomlog::{At, Caller, TestRoom, Time};
 use roomlog_cartridges::tabletop::{Cell, Event, Side, Tabletop};
+use roomlog_room_host::HostOptions;
+use roomlog_room_host::machine::{
+    Answer, Clocks, Input, Machine, Moment, Note, Outcome, Output, Request, Ticket,
+};
 
 const CREATURES: u16 = 5000;
 const PLAYERS: u16 = 5;

@@ -5,12 +5,13 @@
 use std::io::Cursor;
 use std::time::{Duration, Instant};
 
-use roomlog::projections::{Activity, Definition, Projections, Projector};
-use roomlog::snapshots::{Formats, Snapshots};
-use roomlog::store::{Until, Worker, WorkerOptions, import};
 use roomlog::{DemoSize, Origin, Store, Writer};
 use roomlog_cartridges::document::{Document, Event};
 use roomlog_cartridges::tabletop::{Tabletop, write_campaigns};
+use roomlog_core::Cartridges;
+use roomlog_event_store::{Until, Worker, WorkerOptions, import};
+use roomlog_projections::{Activity, Definition, Projections, Projector};
+use roomlog_snapshotter::Snapshots;
 use tokio::task::JoinSet;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -18,7 +19,7 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 #[derive(Clone)]
 struct Bench {
     store: Store,
-    formats: Formats,
+    cartridges: Cartridges,
     projections: Projections,
 }
 
@@ -28,7 +29,9 @@ async fn main() -> Outcome {
     let store = Store::open(&arguments.next().ok_or("name an empty database")?).await?;
     let projections = Projections::new(&store, [Definition::of::<Activity>()?])?;
     let bench = Bench {
-        formats: Formats::default().with::<Document>()?.with::<Tabletop>()?,
+        cartridges: Cartridges::default()
+            .with(roomlog_sdk::cartridge::<Document>()?)?
+            .with(roomlog_sdk::cartridge::<Tabletop>()?)?,
         projections,
         store,
     };
@@ -57,19 +60,22 @@ fn set(number: u64) -> [Event; 1] {
 
 impl Bench {
     fn worker(&self) -> Projector {
-        Projector::new(&self.projections, WorkerOptions::default())
+        Projector::new(
+            &self.projections,
+            &self.cartridges,
+            WorkerOptions::default(),
+        )
     }
 
     async fn catch_up(&self) -> Outcome {
-        Ok(self
-            .store
-            .work(
-                &mut self.worker(),
-                WorkerOptions::default(),
-                Until::Idle,
-                &|_| {},
-            )
-            .await?)
+        Ok(roomlog_event_store::run_worker(
+            self.store.feed(),
+            &mut self.worker(),
+            WorkerOptions::default(),
+            Until::Idle,
+            &|_| {},
+        )
+        .await?)
     }
 
     /// Rebuilding `activity`, against loading the same rooms by replay, one after another.
@@ -83,18 +89,18 @@ impl Bench {
             },
             &mut history,
         )?;
-        let events = import(&self.store, self.formats.cartridges(), Cursor::new(history))
+        let events = import(&self.store, &self.cartridges, Cursor::new(history))
             .await?
             .events as f64;
         self.catch_up().await?;
         let (snapshots, mut replays, mut rebuilds) = (
-            Snapshots::new(&self.store, self.formats.clone()),
+            Snapshots::new(&self.store, self.cartridges.clone()),
             Vec::new(),
             Vec::new(),
         );
         for _ in 0..3 {
             let started = Instant::now();
-            for head in self.store.rooms("", usize::MAX).await? {
+            for head in self.store.rooms().by_name("", usize::MAX).await? {
                 snapshots.replay(&head, head.at, &|_| {}).await?;
             }
             replays.push(started.elapsed());
@@ -133,7 +139,7 @@ impl Bench {
         }
         let mut waits = Vec::new();
         tokio::select! {
-            ended = working.store.work(&mut worker, WorkerOptions::default(), Until::Dropped, &|_| {}) => ended?,
+            ended = roomlog_event_store::run_worker(working.store.feed(), &mut worker, WorkerOptions::default(), Until::Dropped, &|_| {}) => ended?,
             all = rooms.join_all() => for room in all { waits.extend(room?) },
         }
         let rate = f64::from(ROOMS) * COMMITS as f64 / started.elapsed().as_secs_f64();
@@ -196,7 +202,7 @@ impl Bench {
             };
             import(
                 &self.store,
-                self.formats.cartridges(),
+                &self.cartridges,
                 Cursor::new((0..rooms).map(line).collect::<String>()),
             )
             .await?;

@@ -8,11 +8,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use smol_str::SmolStr;
 use tokio::time::Instant;
 
-use crate::db::{Dialect, IDLE_LIMIT, Query, Rows, Transaction, sql};
-use crate::{
-    Append, Hash, PersonalText, Progress, Record, Result, RoomKey, Store, Time, by_partition,
-    check_name,
-};
+use crate::db::{Db, Dialect, IDLE_LIMIT, Query, Rows, Transaction, sql};
+use crate::{Progress, by_partition};
+use roomlog_core::{Append, Hash, PersonalText, Record, Result, RoomKey, Time, check_name};
 
 /// Texts that one transaction erases: some tens of milliseconds' work.
 const TEXTS_AT_ONCE: usize = 1000;
@@ -78,9 +76,23 @@ impl TextPage {
     }
 }
 
-impl Store {
+/// Records erasures, and carries them out.
+#[derive(Clone, Debug)]
+pub struct Erasures {
+    db: Db,
+    partitions: u16,
+}
+
+impl Erasures {
+    pub(crate) fn new(db: &Db, partitions: u16) -> Self {
+        Self {
+            db: db.clone(),
+            partitions,
+        }
+    }
+
     /// Every recorded erasure, by subject and then time.
-    pub async fn erasures(&self) -> Result<Vec<RecordedErasure>> {
+    pub async fn all(&self) -> Result<Vec<RecordedErasure>> {
         let columns = self.erasure_columns();
         let mut all = Vec::<RecordedErasure>::new();
         loop {
@@ -91,7 +103,7 @@ impl Store {
                 Some(last) => query.bind(last.subject.as_str()).bind(last.time),
                 None => query.bind("").bind(i64::MIN),
             };
-            let page: Vec<ErasureRow> = self.db().read(query.bind(ERASURES_AT_ONCE)).await?;
+            let page: Vec<ErasureRow> = self.db.read(query.bind(ERASURES_AT_ONCE)).await?;
             let is_last = page.len() < ERASURES_AT_ONCE;
             all.extend(page.into_iter().map(RecordedErasure::from_row));
             if is_last {
@@ -101,17 +113,17 @@ impl Store {
     }
 
     /// The recorded erasures of one subject, oldest first.
-    pub async fn erasures_of(&self, subject: &str) -> Result<Vec<RecordedErasure>> {
+    pub async fn of_subject(&self, subject: &str) -> Result<Vec<RecordedErasure>> {
         let columns = self.erasure_columns();
         let query = sql(format!(
             "SELECT {columns} FROM roomlog_erasures WHERE subject = $1 ORDER BY time"
         ));
-        let rows: Vec<ErasureRow> = self.db().read(query.bind(subject)).await?;
+        let rows: Vec<ErasureRow> = self.db.read(query.bind(subject)).await?;
         Ok(rows.into_iter().map(RecordedErasure::from_row).collect())
     }
 
     fn erasure_columns(&self) -> &'static str {
-        match self.db().schema_version() {
+        match self.db.schema_version() {
             1 => "subject, time, actor, texts, CAST(1 AS BIGINT) AS finished",
             _ => "subject, time, actor, texts, finished",
         }
@@ -135,7 +147,7 @@ impl Store {
             };
             erased += texts;
             progress(texts);
-            if self.db().dialect() == Dialect::Sqlite {
+            if self.db.dialect() == Dialect::Sqlite {
                 // SQLite has one writer and no queue for it: other processes get in only if they find it free.
                 tokio::time::sleep(started.elapsed()).await;
             }
@@ -146,7 +158,7 @@ impl Store {
         let finish = sql(
             "UPDATE roomlog_erasures SET finished = 1 WHERE subject = $1 AND time <= $2 AND finished = 0",
         );
-        let mut transaction = self.db().begin(IDLE_LIMIT).await?;
+        let mut transaction = self.db.begin(IDLE_LIMIT).await?;
         transaction.execute(finish.bind(subject).bind(time)).await?;
         transaction.commit().await?;
         Ok(erased)
@@ -154,11 +166,11 @@ impl Store {
 
     /// Returns its time.
     async fn record_erasure(&self, subject: &str, actor: &str) -> Result<Time> {
-        let time = self.now();
+        let time = self.db.now();
         let record = sql(
             "INSERT INTO roomlog_erasures (subject, time, actor, texts, finished) VALUES ($1, $2, $3, 0, 0)",
         );
-        let mut transaction = self.db().begin(IDLE_LIMIT).await?;
+        let mut transaction = self.db.begin(IDLE_LIMIT).await?;
         transaction
             .execute(record.bind(subject).bind(time).bind(actor))
             .await?;
@@ -169,15 +181,15 @@ impl Store {
     /// Waits for each write that may have missed an erasure just recorded. Before it looks for erasures, an append has
     /// locked its partition, and a restore its marker. On SQLite no write overlaps another.
     async fn wait_for_earlier_writes(&self) -> Result<()> {
-        if self.db().dialect() == Dialect::Sqlite {
+        if self.db.dialect() == Dialect::Sqlite {
             return Ok(());
         }
-        for part in 0..i64::from(self.partitions()) {
+        for part in 0..i64::from(self.partitions) {
             for lock in [
                 "SELECT 1 FROM roomlog_partitions WHERE part = $1 FOR SHARE",
                 "SELECT 1 FROM roomlog_rooms WHERE part = $1 AND archived = 1 FOR SHARE",
             ] {
-                self.db().execute(sql(lock).bind(part)).await?;
+                self.db.execute(sql(lock).bind(part)).await?;
             }
         }
         Ok(())
@@ -198,7 +210,7 @@ impl Store {
             sql("SELECT room, position FROM roomlog_personal WHERE subject = $1 AND (room, position) > ($2, $3)
              ORDER BY room, position LIMIT 1 OFFSET $4");
         let last = self
-            .db()
+            .db
             .read_first(
                 query
                     .bind(subject)
@@ -215,8 +227,8 @@ impl Store {
 
     /// Returns how many texts it took; none if a later erasure has finished this one's work.
     async fn erase_page(&self, subject: &str, time: Time, page: TextPage) -> Result<Option<u64>> {
-        let mut transaction = self.db().begin(IDLE_LIMIT).await?;
-        if self.db().is_distributed() {
+        let mut transaction = self.db.begin(IDLE_LIMIT).await?;
+        if self.db.is_distributed() {
             // Citus writes a reference table after distributed ones only over one connection to each worker.
             transaction
                 .execute(sql(
@@ -271,7 +283,7 @@ impl Store {
                 "SELECT commitment FROM roomlog_personal p WHERE {} AND salt IS NULL ORDER BY room, position",
                 TextPage::CONDITION
             ));
-            let rows: Vec<(Vec<u8>,)> = self.db().read(next.bind(query, subject)).await?;
+            let rows: Vec<(Vec<u8>,)> = self.db.read(next.bind(query, subject)).await?;
             commitments.extend(
                 rows.iter()
                     .map(|(commitment,)| Hash::from_stored(commitment)),
@@ -347,7 +359,7 @@ struct ErasedSubject {
 
 impl ErasedTexts {
     /// Finds the erased texts of these records' subjects. It asks the database only about subjects that are new to it.
-    pub async fn look_up(&mut self, store: &Store, records: &[&Record]) -> Result<()> {
+    pub async fn look_up(&mut self, erasures: &Erasures, records: &[&Record]) -> Result<()> {
         let subjects = records
             .iter()
             .flat_map(|record| &record.personal)
@@ -362,11 +374,11 @@ impl ErasedTexts {
              {each roomlog_erasures e ON e.subject = wanted.subject} GROUP BY e.subject");
         let wanted =
             Rows::default().text("subject", unknown.iter().map(|subject| subject.as_str()));
-        let erased_subjects: Vec<(String, i64)> = store.db().read(query.rows(wanted)).await?;
+        let erased_subjects: Vec<(String, i64)> = erasures.db.read(query.rows(wanted)).await?;
         self.by_subject
             .extend(unknown.into_iter().map(|subject| (subject.clone(), None)));
         for (subject, time) in erased_subjects {
-            let commitments = store.erased_commitments(&subject).await?;
+            let commitments = erasures.erased_commitments(&subject).await?;
             let erased = ErasedSubject {
                 last_erased: Time::from_micros(time),
                 commitments,
@@ -377,8 +389,8 @@ impl ErasedTexts {
     }
 
     /// Drops the erased texts from records that have been [looked up](Self::look_up).
-    pub fn drop_from(&self, records: &mut [Record]) {
-        for text in records.iter_mut().flat_map(|record| &mut record.personal) {
+    pub fn drop_from<'a>(&self, texts: impl Iterator<Item = &'a mut PersonalText>) {
+        for text in texts {
             if self
                 .subject_of(text)
                 .is_some_and(|erased| erased.commitments.contains(&text.commitment))
@@ -393,7 +405,7 @@ impl ErasedTexts {
     /// the write itself does.
     pub(crate) fn count_in(&self, append: &Append) -> usize {
         let dropped_from = |record: &Record| {
-            let is_undated = append.undated.contains(&record.position);
+            let is_undated = append.is_undated(record.position);
             let is_dropped = |text: &&PersonalText| {
                 self.subject_of(text).is_some_and(|erased| {
                     is_undated
@@ -408,7 +420,7 @@ impl ErasedTexts {
                 .filter(is_dropped)
                 .count()
         };
-        append.records.iter().map(dropped_from).sum()
+        append.records().iter().map(dropped_from).sum()
     }
 
     fn subject_of(&self, text: &PersonalText) -> Option<&ErasedSubject> {

@@ -1,10 +1,8 @@
 //! What hosts keep in the database beside the journal: who owns a room, and which timers are due.
 
-use smol_str::SmolStr;
-
-use crate::db::{Rows, sql};
+use crate::db::{Db, Rows, sql};
 use crate::rooms::{COLUMNS, head};
-use crate::{Head, Result, Store, Time};
+use roomlog_core::{Head, Result, Time};
 
 /// A room that a host has just taken.
 #[derive(Clone, Debug)]
@@ -13,11 +11,19 @@ pub struct Claimed {
     pub head: Head,
     /// Whether it has any personal text, erased or not.
     pub has_texts: bool,
-    /// The version of the rules that wrote its last record, if that is an event.
-    pub written_by: Option<SmolStr>,
 }
 
-impl Store {
+/// Who owns each room, and which timers are due.
+#[derive(Clone, Debug)]
+pub struct Hosting {
+    db: Db,
+}
+
+impl Hosting {
+    pub(crate) fn new(db: &Db) -> Self {
+        Self { db: db.clone() }
+    }
+
     /// Takes those rooms of one partition that nobody has taken since `seen`, and publishes `address` as their host's.
     pub async fn claim(&self, seen: &[Head], address: &str) -> Result<Vec<Claimed>> {
         let Some(first) = seen.first() else {
@@ -43,7 +49,7 @@ impl Store {
             .integer("epoch", seen.iter().map(|it| it.1));
         let part = first.room.key.part;
         let heads: Vec<_> = self
-            .db()
+            .db
             .write(query.bind(part).bind(address).rows(rows))
             .await?
             .into_iter()
@@ -51,25 +57,20 @@ impl Store {
             .collect();
 
         // Apart, since a statement that waited for a lock sees other tables as they were before.
-        let query = sql("SELECT
-                (SELECT position FROM roomlog_personal WHERE part = $1 AND room = h.room ORDER BY commitment LIMIT 1),
-                (SELECT cartridge_version FROM roomlog_records
-                 WHERE part = $1 AND room = h.room AND position = h.position AND type <> 'roomlog.Checkout')
-             FROM {rows} AS h ORDER BY h.nth");
-        let rows = (Rows::default().integer("nth", 0..heads.len()))
-            .integer("room", heads.iter().map(|head| head.room.key.id))
-            .integer("position", heads.iter().map(|head| head.position));
-        let facts = self
-            .db()
-            .read::<(Option<i64>, Option<String>)>(query.bind(part).rows(rows))
-            .await?;
+        let query = sql("SELECT (
+                SELECT position FROM roomlog_personal WHERE part = $1 AND room = h.room
+                ORDER BY commitment LIMIT 1
+             ) FROM {rows} AS h ORDER BY h.nth");
+        let rows = Rows::default()
+            .integer("nth", 0..heads.len())
+            .integer("room", heads.iter().map(|head| head.room.key.id));
+        let first_texts: Vec<(Option<i64>,)> = self.db.read(query.bind(part).rows(rows)).await?;
         let claimed = heads
             .into_iter()
-            .zip(facts)
-            .map(|(head, (text, version))| Claimed {
+            .zip(first_texts)
+            .map(|(head, (text,))| Claimed {
                 head,
                 has_texts: text.is_some(),
-                written_by: version.map(Into::into),
             });
         Ok(claimed.collect())
     }
@@ -79,7 +80,7 @@ impl Store {
         let query = sql(
             "UPDATE roomlog_rooms SET owner = NULL WHERE part = $1 AND room = $2 AND epoch = $3",
         );
-        self.db()
+        self.db
             .execute(
                 query
                     .bind(head.room.key.part)
@@ -97,7 +98,7 @@ impl Store {
              ORDER BY next_due, room LIMIT $3"
         ));
         Ok(self
-            .db()
+            .db
             .read(query.bind(after.0).bind(after.1).bind(limit))
             .await?
             .into_iter()
@@ -109,7 +110,7 @@ impl Store {
     pub async fn server_started(&self) -> Result<Time> {
         let query = "SELECT {postgres: CAST(date_part('epoch', pg_postmaster_start_time()) * 1e6 AS BIGINT)}{sqlite: 0}";
         Ok(Time::from_micros(
-            self.db()
+            self.db
                 .read_first::<(i64,)>(sql(query))
                 .await?
                 .unwrap_or_default()

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::db::{Rows, sql};
-use crate::text::excerpt;
-use crate::{
-    At, Error, Hash, Head, Refusal, Result, Room, RoomKey, Store, StoredTypes, Time, check_name,
+use crate::db::{Db, Rows, sql};
+use roomlog_core::text::excerpt;
+use roomlog_core::{
+    At, Code, Error, Hash, Head, Refusal, Result, Room, RoomKey, StoredTypes, Time, check_name,
     check_reachable,
 };
 
@@ -48,8 +48,8 @@ pub(crate) fn head(
         hash: Hash::from_stored(&hash),
         time: Time::from_micros(time),
         next_due: next_due.map(Time::from_micros),
-        types: StoredTypes(types.into()),
-        signposts: Default::default(),
+        types: StoredTypes::from_stored(&types),
+        indexed_actors: Default::default(),
     }
 }
 
@@ -65,7 +65,42 @@ pub fn by_partition<T>(
     groups
 }
 
-impl Store {
+/// Finds, lists, creates and takes rooms.
+#[derive(Clone, Debug)]
+pub struct Rooms {
+    db: Db,
+    partitions: u16,
+}
+
+impl Rooms {
+    pub(crate) fn new(db: &Db, partitions: u16) -> Self {
+        Self {
+            db: db.clone(),
+            partitions,
+        }
+    }
+
+    /// The number of partitions.
+    pub fn partitions(&self) -> u16 {
+        self.partitions
+    }
+
+    /// Where the room with this name is, or would be.
+    pub fn key(&self, name: &str) -> RoomKey {
+        RoomKey::new(name, self.partitions)
+    }
+
+    /// Names a room, whether or not it exists yet.
+    pub fn name(&self, name: &str, cartridge: &str) -> Result<Arc<Room>> {
+        check_name("room name", name)?;
+        check_name("cartridge name", cartridge)?;
+        Ok(Arc::new(Room {
+            key: self.key(name),
+            name: name.into(),
+            cartridge: cartridge.into(),
+        }))
+    }
+
     /// The room's head as it is now.
     pub async fn head(&self, name: &str) -> Result<Head> {
         check_name("room name", name)?;
@@ -97,7 +132,7 @@ impl Store {
             ));
             let wanted = Rows::default().integer("id", keys.iter().map(|key| key.id));
             heads.extend(
-                self.db()
+                self.db
                     .read(query.bind(part).rows(wanted))
                     .await?
                     .into_iter()
@@ -108,12 +143,12 @@ impl Store {
     }
 
     /// Up to `limit` rooms whose names sort after `after`, by name.
-    pub async fn rooms(&self, after: &str, limit: usize) -> Result<Vec<Head>> {
+    pub async fn by_name(&self, after: &str, limit: usize) -> Result<Vec<Head>> {
         let query = sql(format!(
             "SELECT {COLUMNS} FROM roomlog_rooms WHERE name > $1 AND archived = 0 ORDER BY name LIMIT $2"
         ));
         Ok(self
-            .db()
+            .db
             .read(query.bind(after).bind(limit))
             .await?
             .into_iter()
@@ -122,17 +157,52 @@ impl Store {
     }
 
     /// Up to `limit` rooms of one partition whose ids are above `after`, by id. No id is negative.
-    pub async fn rooms_in(&self, part: i64, after: i64, limit: usize) -> Result<Vec<Head>> {
+    pub async fn in_partition(&self, part: i64, after: i64, limit: usize) -> Result<Vec<Head>> {
         let query = sql(format!(
             "SELECT {COLUMNS} FROM roomlog_rooms WHERE part = $1 AND room > $2 AND archived = 0 ORDER BY room LIMIT $3"
         ));
         Ok(self
-            .db()
+            .db
             .read(query.bind(part).bind(after).bind(limit))
             .await?
             .into_iter()
             .map(head)
             .collect())
+    }
+
+    /// The marker of an archived room: its head as it was.
+    pub async fn marker(&self, room: RoomKey) -> Result<Option<Head>> {
+        let query = sql(format!(
+            "SELECT {COLUMNS} FROM roomlog_rooms WHERE part = $1 AND room = $2 AND archived = 1"
+        ));
+        Ok(self
+            .db
+            .read_first(query.bind(room.part).bind(room.id))
+            .await?
+            .map(head))
+    }
+
+    /// Up to `limit` markers whose names sort after `after`, by name.
+    pub async fn markers(&self, after: &str, limit: usize) -> Result<Vec<Head>> {
+        let query = sql(format!(
+            "SELECT {COLUMNS} FROM roomlog_rooms WHERE name > $1 AND archived = 1 ORDER BY name LIMIT $2"
+        ));
+        Ok(self
+            .db
+            .read(query.bind(after).bind(limit))
+            .await?
+            .into_iter()
+            .map(head)
+            .collect())
+    }
+
+    /// How many rooms are archived.
+    pub async fn marker_count(&self) -> Result<u64> {
+        let counted = self
+            .db
+            .read_first(sql("SELECT count(*) FROM roomlog_rooms WHERE archived = 1"))
+            .await?;
+        Ok(counted.map_or(0, |(count,): (i64,)| count as u64))
     }
 
     /// Creates the room if it is not there, and fences nobody.
@@ -190,13 +260,7 @@ impl Store {
                 .bind(epoch_step)
                 .bind(&[0_u8; 32][..])
                 .rows(wanted);
-            let taken: Vec<_> = self
-                .db()
-                .write(query)
-                .await?
-                .into_iter()
-                .map(head)
-                .collect();
+            let taken: Vec<_> = self.db.write(query).await?.into_iter().map(head).collect();
             if taken.len() < rooms.len() {
                 return Err(self.mismatch(&rooms).await?.into());
             }
@@ -209,7 +273,7 @@ impl Store {
         for room in rooms {
             if self.marker(room.key).await?.is_some() {
                 return Ok(Refusal::new(
-                    "RoomExists",
+                    Code::RoomExists,
                     format_args!("{room} is archived: restore it first"),
                 ));
             }
@@ -236,5 +300,5 @@ pub(crate) fn check_same_room(stored: &Room, wanted: &Room) -> Result<(), Refusa
     } else {
         return Ok(());
     };
-    Err(Refusal::new("RoomExists", message))
+    Err(Refusal::new(Code::RoomExists, message))
 }

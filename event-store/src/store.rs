@@ -1,46 +1,39 @@
 use std::sync::Arc;
-use std::time::Duration;
 
+use roomlog_core::{Error, Head, Limits, Result, Room, RoomKey, Time, limits};
+
+use crate::blobs::Blobs;
 use crate::db::{Db, sql};
-use crate::work::Hints;
-use crate::write::GroupCommit;
-use crate::{Error, Limits, Result, Room, RoomKey, check_name, limits};
-
-/// How to open a [`Store`].
-#[derive(Clone, Debug)]
-pub struct StoreOptions {
-    /// Never create, migrate or lock anything, so that a read-only role is enough. Every write is refused.
-    pub read_only: bool,
-    /// The number of partitions for a new database. An existing one keeps its own.
-    pub partitions: u16,
-    /// The most connections to hold.
-    pub connections: u32,
-    /// How long to wait for a connection, and for the answer to a statement.
-    pub timeout: Duration,
-    /// What a new record may hold.
-    pub limits: Limits,
-}
-
-impl Default for StoreOptions {
-    fn default() -> Self {
-        Self {
-            read_only: false,
-            partitions: 16,
-            connections: 8,
-            timeout: Duration::from_secs(30),
-            limits: Limits::default(),
-        }
-    }
-}
+use crate::diagnostics::Diagnostics;
+use crate::erasure::Erasures;
+use crate::hosting::Hosting;
+use crate::markers::Markers;
+use crate::options::StoreOptions;
+use crate::read::Journal;
+use crate::rooms::Rooms;
+use crate::texts::PersonalTexts;
+use crate::work::{Feed, Leases};
+use crate::write::Appender;
 
 /// The journals of all rooms in one database. Cheap to clone; clones commit their appends in groups.
 #[derive(Clone, Debug)]
-pub struct Store {
+pub struct Store(Arc<Parts>);
+
+#[derive(Debug)]
+struct Parts {
     db: Db,
-    partitions: u16,
     limits: Limits,
-    pub(crate) group: GroupCommit,
-    pub(crate) hints: Hints,
+    rooms: Rooms,
+    markers: Markers,
+    hosting: Hosting,
+    journal: Journal,
+    appender: Appender,
+    texts: PersonalTexts,
+    erasures: Erasures,
+    blobs: Blobs,
+    diagnostics: Diagnostics,
+    feed: Feed,
+    leases: Leases,
 }
 
 impl Store {
@@ -62,69 +55,131 @@ impl Store {
 
     /// Opens a store whose every statement goes through `medium`.
     #[cfg(feature = "simulation")]
+    #[doc(hidden)]
     pub async fn over(medium: Arc<dyn crate::db::Medium>, options: &StoreOptions) -> Result<Self> {
         Self::on(Db::over(medium, options).await?, options).await
     }
 
     async fn on(db: Db, options: &StoreOptions) -> Result<Self> {
-        let counted = db
-            .read_first::<(i64,)>(sql("SELECT count(*) FROM roomlog_partitions"))
-            .await?;
-        let partitions = counted
-            .and_then(|(count,)| u16::try_from(count).ok())
-            .filter(|count| *count > 0);
-        let partitions = partitions
-            .ok_or_else(|| Error::invalid("the table roomlog_partitions has lost its rows"))?;
-        let hints = Hints::start(&db);
-        Ok(Self {
-            group: GroupCommit::start(db.clone(), hints.clone()),
-            db,
-            partitions,
+        let partitions = count_partitions(&db).await?;
+        let rooms = Rooms::new(&db, partitions);
+        let journal = Journal::new(&db);
+        let feed = Feed::start(&db);
+        Ok(Self(Arc::new(Parts {
             limits: options.limits,
-            hints,
-        })
+            markers: Markers::new(&db, &feed),
+            hosting: Hosting::new(&db),
+            appender: Appender::start(&db, &rooms, &journal, &feed),
+            texts: PersonalTexts::new(&db),
+            erasures: Erasures::new(&db, partitions),
+            blobs: Blobs::new(&db),
+            diagnostics: Diagnostics::new(&db),
+            leases: Leases::new(&db, partitions),
+            rooms,
+            journal,
+            feed,
+            db,
+        })))
     }
 
     /// Waits for the connections to close, which leaves a SQLite database as one file.
     pub async fn close(&self) {
-        self.db.close().await;
-    }
-
-    /// The database, for crates that keep their own tables in it.
-    pub fn db(&self) -> &Db {
-        &self.db
+        self.0.db.close().await;
     }
 
     /// The time by the database's clock, which every stored instant goes by. It sends no statement.
     ///
     /// It steps when that clock is set, backwards too, so it is no measure of durations.
-    pub fn now(&self) -> crate::Time {
-        self.db.now()
+    pub fn now(&self) -> Time {
+        self.0.db.now()
+    }
+
+    /// The end of a room's journal as it is now.
+    pub async fn head(&self, room: &str) -> Result<Head> {
+        self.0.rooms.head(room).await
     }
 
     /// The number of partitions.
     pub fn partitions(&self) -> u16 {
-        self.partitions
+        self.0.rooms.partitions()
     }
 
     /// What a new record may hold.
     pub fn limits(&self) -> Limits {
-        self.limits
+        self.0.limits
     }
+}
 
+/// For roomlog's own crates. None of these types is part of the public API.
+#[doc(hidden)]
+impl Store {
     /// Where the room with this name is, or would be.
     pub fn key(&self, name: &str) -> RoomKey {
-        RoomKey::new(name, self.partitions)
+        self.0.rooms.key(name)
     }
 
     /// Names a room, whether or not it exists yet.
     pub fn room(&self, name: &str, cartridge: &str) -> Result<Arc<Room>> {
-        check_name("room name", name)?;
-        check_name("cartridge name", cartridge)?;
-        Ok(Arc::new(Room {
-            key: self.key(name),
-            name: name.into(),
-            cartridge: cartridge.into(),
-        }))
+        self.0.rooms.name(name, cartridge)
+    }
+
+    /// The database, for crates that keep their own tables in it.
+    pub fn db(&self) -> &Db {
+        &self.0.db
+    }
+
+    pub fn rooms(&self) -> &Rooms {
+        &self.0.rooms
+    }
+
+    pub fn markers(&self) -> &Markers {
+        &self.0.markers
+    }
+
+    pub fn hosting(&self) -> &Hosting {
+        &self.0.hosting
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.0.journal
+    }
+
+    pub fn appender(&self) -> &Appender {
+        &self.0.appender
+    }
+
+    pub fn texts(&self) -> &PersonalTexts {
+        &self.0.texts
+    }
+
+    pub fn erasures(&self) -> &Erasures {
+        &self.0.erasures
+    }
+
+    pub fn blobs(&self) -> &Blobs {
+        &self.0.blobs
+    }
+
+    pub fn diagnostics(&self) -> &Diagnostics {
+        &self.0.diagnostics
+    }
+
+    pub fn feed(&self) -> &Feed {
+        &self.0.feed
+    }
+
+    pub fn leases(&self) -> &Leases {
+        &self.0.leases
+    }
+}
+
+async fn count_partitions(db: &Db) -> Result<u16> {
+    let query = sql("SELECT count(*) FROM roomlog_partitions");
+    let (count,): (i64,) = db.read_first(query).await?.unwrap_or_default();
+    match u16::try_from(count) {
+        Ok(count) if count > 0 => Ok(count),
+        _ => Err(Error::invalid(
+            "the table roomlog_partitions has lost its rows",
+        )),
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use roomlog_core::{Error, Result};
 use roomlog_event_store::db::{Db, IDLE_LIMIT, Query, Transaction, sql};
-use roomlog_event_store::{Error, Result};
 
 use crate::shape::Shape;
 use crate::{Definition, Projections, views};

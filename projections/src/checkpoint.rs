@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use roomlog_core::{Hash, Head, Result, RoomKey};
+use roomlog_event_store::Cursor;
 use roomlog_event_store::db::{Db, Rows, Transaction, sql};
-use roomlog_event_store::{Cursor, Hash, Head, Result, RoomKey};
 
 /// A parked room is tried again after this long, and then twice as long each time, up to the longest.
 const FIRST_BACK_OFF: Duration = Duration::from_secs(1);

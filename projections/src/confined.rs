@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use roomlog_event_store::{Refusal, Result, RoomKey, Texts, commitments};
+use roomlog_core::Code;
+use roomlog_core::{Refusal, Result, RoomKey, Texts, commitments};
 
 use crate::{Projections, Query, Row};
 
@@ -48,7 +49,7 @@ impl Projections {
         for (room, mut rows) in by_room {
             rows.retain(|row| commitments(row).any(|commitment| wanted.contains(&commitment.0)));
             let rows: Vec<_> = rows.iter().map(String::as_str).collect();
-            let found = self.store.texts(room, rows.clone()).await?;
+            let found = self.store.texts().mentioned_in(room, rows.clone()).await?;
             let mentioned = rows.into_iter().flat_map(commitments);
             texts.extend(mentioned.filter_map(|commitment| found.get(commitment).cloned()));
         }
@@ -87,7 +88,7 @@ impl Projections {
             return Ok(());
         }
         Err(Refusal::new(
-            "Forbidden",
+            Code::Forbidden,
             "this token is for one room, and that is about others",
         ))
     }

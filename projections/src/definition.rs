@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use roomlog_event_store::text::{excerpt, json_cause};
-use roomlog_event_store::{CHECKOUT, Cartridge, Checkout, Entry, Refusal, Room};
+use roomlog_core::Code;
+use roomlog_core::text::{excerpt, json_cause};
+use roomlog_core::{CHECKOUT, Cartridges, Checkout, Entry, Refusal, Room};
 use schemars::generate::SchemaSettings;
 
-use crate::projection::each_event;
+use crate::projection::Upcasting;
 use crate::shape::{INDEXES, Shape};
 use crate::subscription::Consumer;
 use crate::{Follows, Projection, Rows, Source, Subscription};
@@ -18,13 +19,12 @@ pub struct Definition {
     pub(crate) version: u32,
     pub(crate) follows: Follows,
     pub(crate) shape: Shape,
-    cartridge: Option<Cartridge>,
     work: Work,
 }
 
 #[derive(Clone, Debug)]
 enum Work {
-    Project(fn(Option<Cartridge>, bool) -> Box<dyn RoomModel>),
+    Project(fn(Upcasting, bool) -> Box<dyn RoomModel>),
     Deliver(Consumer),
 }
 
@@ -34,18 +34,11 @@ impl Definition {
         let settings = SchemaSettings::default()
             .for_serialize()
             .with(|settings| settings.inline_subschemas = true);
-        let (schema, cartridge) = (
-            settings.into_generator().into_root_schema_for::<P::Row>(),
-            P::Source::cartridge()?,
-        );
-        let shape = Shape::of(
-            schema.as_value(),
-            cartridge.as_ref().map(Cartridge::name),
-            P::INDEXES,
-        );
-        let work = Work::Project(|cartridge, complete| {
+        let schema = settings.into_generator().into_root_schema_for::<P::Row>();
+        let shape = Shape::of(schema.as_value(), P::Source::CARTRIDGE, P::INDEXES);
+        let work = Work::Project(|upcasting, complete| {
             Box::new(Model::<P> {
-                cartridge,
+                upcasting,
                 rows: Rows::new(complete),
             })
         });
@@ -58,33 +51,49 @@ impl Definition {
             version: P::VERSION,
             follows: P::FOLLOWS,
             shape,
-            cartridge,
             work,
         })
     }
 
     /// A subscription's.
     pub fn subscription<S: Subscription>(subscription: S) -> Result<Self, Refusal> {
-        let cartridge = S::Source::cartridge()?;
         let shape = Shape {
-            cartridge: cartridge.as_ref().map(|cartridge| cartridge.name().into()),
+            cartridge: S::Source::CARTRIDGE.map(Into::into),
             ..Shape::default()
         };
-        let work = Work::Deliver(Consumer::of(subscription, cartridge.clone()));
+        let work = Work::Deliver(Consumer::of(subscription));
         Ok(Self {
             name: checked(S::NAME)?,
             version: 0,
             follows: Follows::Journal,
             shape,
-            cartridge,
             work,
         })
     }
 
     pub(crate) fn reads(&self, room: &Room) -> bool {
-        self.cartridge
+        self.shape
+            .cartridge
             .as_ref()
-            .is_none_or(|cartridge| cartridge.name() == room.cartridge)
+            .is_none_or(|name| *name == room.cartridge)
+    }
+
+    /// Refuses a registry that lacks its cartridge.
+    pub fn check(&self, cartridges: &Cartridges) -> Result<(), Refusal> {
+        self.upcasting(cartridges).map(drop)
+    }
+
+    pub(crate) fn upcasting(&self, cartridges: &Cartridges) -> Result<Upcasting, Refusal> {
+        let Some(name) = &self.shape.cartridge else {
+            return Ok(Upcasting::None);
+        };
+        match cartridges.get(name) {
+            Ok(cartridge) => Ok(Upcasting::Registered(cartridge.clone())),
+            Err(_) => Err(faulty(
+                self.name,
+                &format!("add its cartridge, {name}, with `App::cartridge`"),
+            )),
+        }
     }
 
     pub(crate) fn consumer(&self) -> Option<&Consumer> {
@@ -95,17 +104,17 @@ impl Definition {
         }
     }
 
-    pub(crate) fn start(&self, complete: bool) -> Box<dyn RoomModel> {
+    pub(crate) fn start(&self, upcasting: Upcasting, complete: bool) -> Box<dyn RoomModel> {
         let Work::Project(start) = self.work else {
             unreachable!("a subscription has no rows")
         };
-        start(self.cartridge.clone(), complete)
+        start(upcasting, complete)
     }
 }
 
 fn faulty(name: &str, fault: &str) -> Refusal {
     Refusal::new(
-        "InvalidProjection",
+        Code::InvalidProjection,
         format_args!("projection {name:?}: {fault}"),
     )
 }
@@ -153,7 +162,7 @@ pub(crate) trait RoomModel: Send {
 }
 
 struct Model<P: Projection> {
-    cartridge: Option<Cartridge>,
+    upcasting: Upcasting,
     rows: Rows<P::Row>,
 }
 
@@ -164,15 +173,8 @@ impl<P: Projection> Model<P> {
             let checkout: Checkout = serde_json::from_str(record.data).map_err(Refusal::invalid)?;
             return P::checkout(checkout.to, record, rows);
         }
-        let Entry {
-            kind,
-            version,
-            data,
-            ..
-        } = *record;
-        each_event::<P::Source>(self.cartridge.as_ref(), kind, version, data, |event| {
-            P::project(event, record, rows)
-        })
+        self.upcasting
+            .each_event::<P::Source>(record.event(), |event| P::project(event, record, rows))
     }
 }
 

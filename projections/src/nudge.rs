@@ -1,6 +1,6 @@
 //! Having workers look at rooms again.
 
-use roomlog_event_store::Result;
+use roomlog_core::Result;
 use roomlog_event_store::db::{IDLE_LIMIT, sql};
 
 use crate::{Projections, builds};

@@ -1,4 +1,8 @@
-use roomlog_event_store::{At, Cartridge, Entry, Fold, Refusal};
+use std::sync::Arc;
+
+use roomlog_core::Event;
+use roomlog_core::{At, Cartridge, Entry, Refusal};
+use roomlog_sdk::{Chains, Fold, decode_event, event_chains};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -50,13 +54,16 @@ pub enum Follows {
     Journal,
 }
 
-/// Whose events a projection reads: any [`Fold`], or [`AnyRoom`].
+/// Whose events a projection reads: any cartridge, or [`AnyRoom`].
 pub trait Source {
     /// What it makes of a stored event.
     type Event;
 
-    /// The cartridge; none for all of them.
-    fn cartridge() -> Result<Option<Cartridge>, Refusal>;
+    /// The name of the cartridge; none for all of them.
+    const CARTRIDGE: Option<&'static str>;
+
+    /// That cartridge's upcasters, for a test that has no registry.
+    fn upcasters() -> Result<Option<Chains>, Refusal>;
 
     /// Decodes a current-version event; none for one that projections do not see.
     fn decode(kind: &str, data: &str) -> Result<Option<Self::Event>, Refusal>;
@@ -65,12 +72,16 @@ pub trait Source {
 impl<C: Fold> Source for C {
     type Event = C::Event;
 
-    fn cartridge() -> Result<Option<Cartridge>, Refusal> {
-        Cartridge::of::<C>().map(Some)
+    const CARTRIDGE: Option<&'static str> = Some(C::NAME);
+
+    fn upcasters() -> Result<Option<Chains>, Refusal> {
+        event_chains::<C>()
+            .map(Some)
+            .map_err(|fault| Cartridge::faulty(C::NAME, fault))
     }
 
     fn decode(kind: &str, data: &str) -> Result<Option<C::Event>, Refusal> {
-        Cartridge::decode::<C>(kind, data)
+        decode_event::<C>(kind, data)
     }
 }
 
@@ -81,7 +92,9 @@ pub enum AnyRoom {}
 impl Source for AnyRoom {
     type Event = ();
 
-    fn cartridge() -> Result<Option<Cartridge>, Refusal> {
+    const CARTRIDGE: Option<&'static str> = None;
+
+    fn upcasters() -> Result<Option<Chains>, Refusal> {
         Ok(None)
     }
 
@@ -90,17 +103,37 @@ impl Source for AnyRoom {
     }
 }
 
-/// Passes each event that a stored one stands for.
-pub(crate) fn each_event<S: Source>(
-    cartridge: Option<&Cartridge>,
-    kind: &str,
-    version: u32,
-    data: &str,
-    mut each: impl FnMut(S::Event) -> Result<(), Refusal>,
-) -> Result<(), Refusal> {
-    let mut decode = |kind: &str, data: &str| S::decode(kind, data)?.map_or(Ok(()), &mut each);
-    match cartridge {
-        Some(cartridge) => cartridge.upcast(kind, version, data, decode),
-        None => decode(kind, data),
+/// How stored events are brought to their current versions.
+#[derive(Clone)]
+pub(crate) enum Upcasting {
+    /// They are read as they are stored.
+    None,
+    Registered(Cartridge),
+    /// In a test, which has no registry.
+    Unregistered(Arc<Chains>),
+}
+
+impl std::fmt::Debug for Upcasting {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("Upcasting")
+    }
+}
+
+impl Upcasting {
+    /// Passes each event that a stored one stands for.
+    pub fn each_event<S: Source>(
+        &self,
+        event: Event,
+        mut each: impl FnMut(S::Event) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let mut decode = |kind: &str, data: &str| match S::decode(kind, data)? {
+            Some(event) => each(event),
+            None => Ok(()),
+        };
+        match self {
+            Self::Registered(cartridge) => cartridge.upcast(event, decode),
+            Self::Unregistered(chains) if !event.is_engines() => chains.upcast(event, &mut decode),
+            Self::Unregistered(_) | Self::None => decode(event.kind, event.data),
+        }
     }
 }

@@ -1,6 +1,7 @@
+use roomlog_core::Code;
+use roomlog_core::text::{excerpt, json_cause};
+use roomlog_core::{Error, Refusal, Result};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::text::{excerpt, json_cause};
-use roomlog_event_store::{Error, Refusal, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::builds::{self, Build};
@@ -116,7 +117,8 @@ impl Projections {
         for rows in found.rows.chunk_by_mut(|one, other| one.room == other.room) {
             let texts = self
                 .store
-                .texts(
+                .texts()
+                .mentioned_in(
                     self.store.key(&rows[0].room),
                     rows.iter().map(|row| &*row.data).collect::<Vec<_>>(),
                 )
@@ -195,7 +197,7 @@ impl Projections {
         let after = after.transpose()?;
         if after.as_ref().is_some_and(|after| after.0 != build.version) {
             return Err(Refusal::new(
-                "VersionChanged",
+                Code::VersionChanged,
                 "another version has taken over since the last page: start again",
             )
             .into());

@@ -1,7 +1,8 @@
 use std::collections::{BTreeSet, HashMap};
 
-use roomlog_event_store::Refusal;
-use roomlog_event_store::text::excerpt;
+use roomlog_core::Code;
+use roomlog_core::Refusal;
+use roomlog_core::text::excerpt;
 
 /// Bytes in a row's key. It is part of an index key in the database.
 const KEY_BYTES: usize = 1024;
@@ -45,7 +46,7 @@ impl<R: Clone> Rows<R> {
             (None, None) if self.complete => Ok(None),
             (None, None) => {
                 self.missed.insert(key.into());
-                Err(Refusal::new("NotLoaded", "the row is not loaded yet"))
+                Err(Refusal::new(Code::NotLoaded, "the row is not loaded yet"))
             }
         }
     }

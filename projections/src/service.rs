@@ -1,7 +1,9 @@
 use std::sync::Arc;
 
-use roomlog_event_store::text::excerpt;
-use roomlog_event_store::{Error, Refusal, Result, Store};
+use roomlog_core::Code;
+use roomlog_core::text::excerpt;
+use roomlog_core::{Error, Refusal, Result};
+use roomlog_event_store::Store;
 
 use tokio::sync::watch;
 
@@ -33,7 +35,7 @@ impl Projections {
             .find(|pair| pair[0].name == pair[1].name)
         {
             return Err(Refusal::new(
-                "InvalidProjection",
+                Code::InvalidProjection,
                 format_args!("two projections are named {}", twins[0].name),
             ));
         }

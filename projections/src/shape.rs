@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_event_store::text::excerpt;
-use roomlog_event_store::{Refusal, Time};
+use roomlog_core::text::excerpt;
+use roomlog_core::{Refusal, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;

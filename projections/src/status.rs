@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_event_store::Result;
+use roomlog_core::Result;
 use roomlog_event_store::db::sql;
 
 use crate::builds::{self, Build, BuildState};
@@ -119,7 +119,13 @@ impl Projections {
                 retry_in_seconds: seconds(wait),
             });
         let mut holders = BTreeMap::new();
-        for holder in self.store.lease_holders(&build.job()).await?.into_values() {
+        for holder in self
+            .store
+            .leases()
+            .holders(&build.job())
+            .await?
+            .into_values()
+        {
             *holders.entry(holder).or_default() += 1;
         }
         let (

@@ -1,4 +1,4 @@
-use roomlog_event_store::{At, Entry, Refusal, Time};
+use roomlog_core::{At, Entry, Refusal, Time};
 
 use crate::{AnyRoom, Follows, Projection, Rows};
 

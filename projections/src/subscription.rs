@@ -3,9 +3,10 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use roomlog_event_store::{At, Cartridge, Record, Refusal};
+use roomlog_core::{At, Record, Refusal};
 
 use crate::Source;
+use crate::projection::Upcasting;
 
 /// A consumer for side effects and other services. It gets every record, from the start of history, at least once.
 ///
@@ -46,50 +47,54 @@ pub struct Delivery<'a> {
 
 /// A [`Subscription`] with its types erased.
 #[derive(Clone)]
-pub(crate) struct Consumer(
-    Arc<dyn for<'a> Fn(Delivery<'a>) -> BoxFuture<'a, Result<(), String>> + Send + Sync>,
-);
+pub(crate) struct Consumer(Arc<dyn Deliver>);
+
+trait Deliver: Send + Sync {
+    fn deliver<'a>(
+        &'a self,
+        upcasting: &'a Upcasting,
+        delivery: Delivery<'a>,
+    ) -> BoxFuture<'a, Result<(), Box<dyn Error + Send + Sync>>>;
+}
+
+impl<S: Subscription> Deliver for S {
+    fn deliver<'a>(
+        &'a self,
+        upcasting: &'a Upcasting,
+        delivery: Delivery<'a>,
+    ) -> BoxFuture<'a, Result<(), Box<dyn Error + Send + Sync>>> {
+        deliver(self, upcasting, delivery).boxed()
+    }
+}
 
 impl Consumer {
-    pub fn of<S: Subscription>(subscription: S, cartridge: Option<Cartridge>) -> Self {
-        let shared = Arc::new((subscription, cartridge));
-        Self(Arc::new(move |delivery| {
-            let shared = shared.clone();
-            async move {
-                deliver(&shared.0, shared.1.as_ref(), delivery)
-                    .await
-                    .map_err(|error| error.to_string())
-            }
-            .boxed()
-        }))
+    pub fn of(subscription: impl Subscription) -> Self {
+        Self(Arc::new(subscription))
     }
 
-    pub async fn deliver(&self, delivery: Delivery<'_>) -> Result<(), String> {
-        let outcome = std::panic::AssertUnwindSafe((self.0)(delivery))
-            .catch_unwind()
-            .await;
-        outcome.unwrap_or_else(|panic| Err(Refusal::of_panic(&*panic).message))
+    pub async fn deliver(
+        &self,
+        upcasting: &Upcasting,
+        delivery: Delivery<'_>,
+    ) -> Result<(), String> {
+        let delivering = std::panic::AssertUnwindSafe(self.0.deliver(upcasting, delivery));
+        match delivering.catch_unwind().await {
+            Ok(outcome) => outcome.map_err(|error| error.to_string()),
+            Err(panic) => Err(Refusal::of_panic(&*panic).message),
+        }
     }
 }
 
 async fn deliver<S: Subscription>(
     subscription: &S,
-    cartridge: Option<&Cartridge>,
+    upcasting: &Upcasting,
     delivery: Delivery<'_>,
 ) -> Result<(), Box<dyn Error + Send + Sync>> {
-    let (
-        Record {
-            kind,
-            version,
-            data,
-            ..
-        },
-        mut events,
-    ) = (delivery.record, Vec::new());
+    let mut events = Vec::new();
     if let Some(checkout) = delivery.record.checkout() {
         return subscription.checkout(checkout.to, delivery).await;
     }
-    crate::projection::each_event::<S::Source>(cartridge, kind, *version, data, |event| {
+    upcasting.each_event::<S::Source>(delivery.record.event(), |event| {
         events.push(event);
         Ok(())
     })?;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_event_store::{Entry, Record, Refusal};
+use roomlog_core::{Entry, Record, Refusal};
 
 use crate::definition::Run;
-use crate::{Definition, Follows, Projection};
+use crate::projection::Upcasting;
+use crate::{Definition, Follows, Projection, Source};
 
 /// The rows, by key, that `P` makes of one room's whole journal, such as a test room's `records()`.
 ///
@@ -30,7 +31,11 @@ pub fn rows<P: Projection>(journal: &[Record]) -> Result<BTreeMap<String, P::Row
     };
     let entries: Vec<_> = seen.into_iter().map(Entry::from).collect();
     let definition = Definition::of::<P>()?;
-    let mut model = definition.start(true);
+    let upcasting = match P::Source::upcasters()? {
+        Some(chains) => Upcasting::Unregistered(chains.into()),
+        None => Upcasting::None,
+    };
+    let mut model = definition.start(upcasting, true);
     if let Run::Failed(index, cause) = model.run(&entries) {
         return Err(cause.at(entries[index].at));
     }

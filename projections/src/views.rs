@@ -3,7 +3,7 @@
 //! `roomlog_view_NAME_vN` is version N, whichever build holds it, and its columns never change. `roomlog_view_NAME` is the live
 //! version, and is made again when that is another.
 
-use roomlog_event_store::Result;
+use roomlog_core::Result;
 use roomlog_event_store::db::{CREATE_BESIDE_THE_TABLES, Db, Dialect, IDLE_LIMIT, sql};
 
 use crate::builds::{self, Build, BuildState};

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
+use roomlog_core::Code;
+use roomlog_core::{At, Error, Refusal, Result};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{At, Error, Refusal, Result};
 
 use crate::{Projections, builds};
 
@@ -16,7 +17,7 @@ impl Projections {
     pub async fn wait_for(&self, name: &str, room: &str, at: At, timeout: Duration) -> Result<()> {
         self.check_reach(Some(room))?;
         let (definition, head) = (self.read_model(name)?, self.store.head(room).await?);
-        self.store.tree(&head).await?.check(at)?;
+        self.store.journal().tree(&head).await?.check(at)?;
         let (mut committed, mut pause) = (
             self.committed[head.room.key.part as usize].subscribe(),
             FIRST_LOOK,
@@ -57,7 +58,7 @@ impl Projections {
                 // A checkout since may have undone the cause, and the worker tries at once after one.
                 Some((branch, _, _, 1.., place, cause)) if branch >= at.branch.into() => {
                     return Err(Refusal::new(
-                        "RoomParked",
+                        Code::RoomParked,
                         format_args!("{name} has parked {} at {place}: {cause}", head.room),
                     )
                     .into());
@@ -67,7 +68,7 @@ impl Projections {
                         "{name} has not reached {at} of {}: is a worker running?",
                         head.room
                     );
-                    return Err(Error::Refused(Refusal::new("NotCaughtUp", message)));
+                    return Err(Error::Refused(Refusal::new(Code::NotCaughtUp, message)));
                 }
                 _ => _ = tokio::time::timeout(pause, committed.changed()).await,
             }

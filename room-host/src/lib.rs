@@ -1,23 +1,17 @@
 //! Live rooms. [`machine`] is one room as a state machine, with no I/O and time passed in; [`Host`] drives one task
 //! for each. Knows nothing of HTTP or SQL.
 
-pub mod disclosure;
+mod fog;
 mod host;
 pub mod machine;
 mod messages;
 mod options;
 mod premise;
-mod rulebook;
-mod rules;
 pub mod testing;
-pub mod wire;
 
-pub use disclosure::Viewer;
 pub use host::{Connection, Hold, Host, NoPeers, Peers, Update, Wakefulness};
 pub use messages::{
     Applied, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection, Seen,
 };
 pub use options::HostOptions;
 pub use premise::Premise;
-pub use rulebook::{Rulebook, Rulebooks};
-pub use rules::{Caller, Context, Role, Rules};

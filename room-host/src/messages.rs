@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_event_store::{At, Change, Error, Refusal, Time};
+use roomlog_core::Code;
+use roomlog_core::{At, Change, Error, Refusal, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -38,27 +39,36 @@ impl Rejection {
         }
     }
 
+    /// The same code, to match on.
+    pub fn kind(&self) -> Code {
+        match self {
+            Self::Refused(refusal) | Self::Later(refusal, _) => refusal.code.clone(),
+            Self::Moved(_) => Code::Moved,
+            Self::OutcomeUnknown => Code::OutcomeUnknown,
+        }
+    }
+
     /// One to be sent again in a second.
-    pub fn soon(code: &'static str, message: &str) -> Self {
+    pub fn soon(code: Code, message: &str) -> Self {
         Self::Later(Refusal::new(code, message), Duration::from_secs(1))
     }
 
     pub(crate) fn overloaded() -> Self {
-        Self::soon("Overloaded", "the room has too much waiting already")
+        Self::soon(Code::Overloaded, "the room has too much waiting already")
     }
 
     /// What a host that is shutting down says.
     pub fn draining() -> Self {
-        Self::soon("Draining", "this host is shutting down")
+        Self::soon(Code::Draining, "this host is shutting down")
     }
 
     pub(crate) fn unavailable() -> Self {
-        Self::soon("Unavailable", "the database is not available")
+        Self::soon(Code::Unavailable, "the database is not available")
     }
 
     pub(crate) fn panicked() -> Self {
         Refusal::new(
-            "Panicked",
+            Code::Panicked,
             "the cartridge failed; the host's log has the cause",
         )
         .into()
@@ -68,14 +78,16 @@ impl Rejection {
 impl From<Error> for Rejection {
     fn from(error: Error) -> Self {
         match error {
-            Error::Refused(refusal) if refusal.code == "NotPermitted" => Self::unavailable(),
+            Error::Refused(refusal) if refusal.code == Code::NotPermitted => Self::unavailable(),
             Error::Refused(refusal) => refusal.into(),
-            Error::NotFound(message) => Refusal::new("NotFound", message).into(),
-            Error::Unreadable { .. } => {
-                Refusal::new("RoomUnreadable", "this host cannot read the room's history").into()
-            }
+            Error::NotFound(message) => Refusal::new(Code::NotFound, message).into(),
+            Error::Unreadable { .. } => Refusal::new(
+                Code::RoomUnreadable,
+                "this host cannot read the room's history",
+            )
+            .into(),
             Error::Conflict { .. } | Error::Fenced(_) => {
-                Self::soon("Contended", "another writer keeps taking the room")
+                Self::soon(Code::Contended, "another writer keeps taking the room")
             }
             Error::Unavailable(_) => Self::unavailable(),
             Error::OutcomeUnknown(_) => Self::OutcomeUnknown,
@@ -126,7 +138,7 @@ pub enum Notice {
         /// Whether it is reduced now.
         reduced: bool,
         /// In the game's own words.
-        message: &'static str,
+        message: String,
     },
     /// A candidate is being built. Play goes on.
     CheckoutPreparing {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use roomlog_event_store::Limits;
+use roomlog_core::Limits;
 
 /// How a host treats its rooms.
 #[derive(Clone, Debug)]

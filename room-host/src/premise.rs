@@ -1,4 +1,4 @@
-use roomlog_event_store::{At, Head, Reads, RoomState};
+use roomlog_core::{At, Head, Reads, RoomState};
 
 /// What was read at one point of a room, for something that is to be applied at a later one.
 ///

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use crate::lock::Locked;
+use crate::widening::only_widens;
 use crate::{Description, Lock, SnapshotVersion};
 
 /// Changed lines that one finding lists.
@@ -109,6 +110,7 @@ impl Lock {
             };
             check_snapshot(cartridge, locked, &mut findings);
             check_events(cartridge, locked, &mut findings);
+            check_commands(cartridge, locked, &mut findings);
         }
         all
     }
@@ -154,7 +156,7 @@ impl Lock {
             });
             let lost = (snapshots.map(|(version, _)| format!("snapshot version {version}")))
                 .chain(events.map(|(kind, (version, _))| format!("{kind} version {version}")));
-            for what in lost {
+            for what in lost.chain(lost_commands(before, now)) {
                 let advice = "start again from the base lock, and give the change a new version";
                 findings.fault(
                     "lock_rewritten",
@@ -282,6 +284,70 @@ fn check_events(cartridge: &Description, locked: &Locked, findings: &mut Finding
             }
         }
     }
+}
+
+fn check_commands(cartridge: &Description, locked: &Locked, findings: &mut Findings) {
+    for (kind, versions) in &locked.commands {
+        let readable = cartridge
+            .commands
+            .get(kind)
+            .map_or(0, |command| command.version);
+        if let Some(version) = versions.keys().find(|version| **version > readable) {
+            let problem = format!(
+                "the command {kind} version {version} can no longer be read, \
+                 though a timer or a client may still hold it"
+            );
+            let advice = format!(
+                "keep the variant, or register `upcasters.rename({kind:?}, {version}, …)` \
+                 in `Rules::command_upcasters`"
+            );
+            findings.fault("command_unreadable", problem, advice);
+        }
+    }
+    for (kind, command) in &cartridge.commands {
+        let version = command.version;
+        let before = locked
+            .commands
+            .get(kind)
+            .and_then(|versions| versions.get(&version));
+        match (before, &command.shape) {
+            (None, _) => {
+                let problem = format!("the command {kind} version {version} is not locked");
+                findings.add("not_locked", problem, Remedy::Lock);
+            }
+            (Some(before), Some(shape)) if before == shape => {}
+            (Some(before), Some(shape)) if only_widens(before, shape) => {
+                let problem = format!("the command {kind} takes more than is locked");
+                findings.add("not_locked", problem, Remedy::Lock).changes = changes(before, shape);
+            }
+            (Some(before), Some(shape)) => {
+                let problem = format!("the command {kind} changed under version {version}");
+                let advice = format!(
+                    "register `upcasters.revise({kind:?}, {version}, …)` \
+                     in `Rules::command_upcasters`, and run `schema lock`"
+                );
+                findings.fault("command_changed", problem, advice).changes = changes(before, shape);
+            }
+            (Some(_), None) => {}
+        }
+    }
+}
+
+/// The commands of the base lock that the newer one has lost or narrowed.
+fn lost_commands(base: &Locked, now: &Locked) -> Vec<String> {
+    let mut lost = Vec::new();
+    for (kind, versions) in &base.commands {
+        for (version, before) in versions {
+            let shape = now
+                .commands
+                .get(kind)
+                .and_then(|versions| versions.get(version));
+            if !shape.is_some_and(|shape| only_widens(before, shape)) {
+                lost.push(format!("the command {kind} version {version}"));
+            }
+        }
+    }
+    lost
 }
 
 fn changes(before: &[String], now: &[String]) -> Vec<String> {

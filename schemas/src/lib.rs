@@ -5,11 +5,12 @@ mod json_shape;
 mod layout;
 mod lock;
 mod std_shapes;
+mod widening;
 
 pub use check::{Finding, Remedy};
 pub use json_shape::variant_shapes;
 pub use layout::{Layout, Shape};
-pub use lock::{Description, EventType, Fixture, Lock, SnapshotVersion};
+pub use lock::{Description, Fixture, Lock, SnapshotVersion, TypeVersion};
 pub use roomlog_derive::Shape;
 
 #[cfg(test)]

@@ -13,7 +13,9 @@ pub struct Description {
     /// What that version is now.
     pub snapshot: SnapshotVersion,
     /// Each event type that it can read.
-    pub events: BTreeMap<String, EventType>,
+    pub events: BTreeMap<String, TypeVersion>,
+    /// Each command that it can read.
+    pub commands: BTreeMap<String, TypeVersion>,
 }
 
 /// What a snapshot schema version stands for: a shape, and a meaning.
@@ -34,9 +36,9 @@ pub struct Fixture {
     pub states: String,
 }
 
-/// An event type as a binary has it.
+/// An event type or a command as a binary has it.
 #[derive(Clone, Debug)]
-pub struct EventType {
+pub struct TypeVersion {
     /// The newest version that it can read.
     pub version: u32,
     /// That version's shape; none for a retired type, which only upcasters read.
@@ -54,16 +56,25 @@ pub struct Lock {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Locked {
     pub snapshots: BTreeMap<u32, SnapshotVersion>,
-    pub events: BTreeMap<String, BTreeMap<u32, Vec<String>>>,
+    pub events: LockedTypes,
+    /// A lock that 0.1.0 made has none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub commands: LockedTypes,
     /// A digest of the rest, which shows an edit by hand or a careless merge.
     pub seal: String,
 }
 
+/// For each type, the shape of each of its versions.
+pub(crate) type LockedTypes = BTreeMap<String, BTreeMap<u32, Vec<String>>>;
+
 impl Locked {
     pub fn expected_seal(&self) -> String {
-        hex::encode(Sha256::digest(
-            serde_json::to_vec(&(&self.snapshots, &self.events)).expect("text serialises"),
-        ))
+        let json = if self.commands.is_empty() {
+            serde_json::to_vec(&(&self.snapshots, &self.events))
+        } else {
+            serde_json::to_vec(&(&self.snapshots, &self.events, &self.commands))
+        };
+        hex::encode(Sha256::digest(json.expect("text serialises")))
     }
 }
 
@@ -75,21 +86,27 @@ impl Lock {
             locked
                 .snapshots
                 .insert(cartridge.version, cartridge.snapshot.clone());
-            for (kind, event) in &cartridge.events {
-                let shape = || {
-                    event
-                        .shape
-                        .clone()
-                        .unwrap_or_else(|| vec!["read by an upcaster".into()])
-                };
-                locked
-                    .events
-                    .entry(kind.clone())
-                    .or_default()
-                    .entry(event.version)
-                    .or_insert_with(shape);
-            }
+            record_types(&mut locked.events, &cartridge.events);
+            record_types(&mut locked.commands, &cartridge.commands);
             locked.seal = locked.expected_seal();
+        }
+    }
+}
+
+/// A shape replaces the locked one, which the check has found to be the same, or for a command, to
+/// accept no more.
+fn record_types(locked: &mut LockedTypes, types: &BTreeMap<String, TypeVersion>) {
+    for (kind, TypeVersion { version, shape }) in types {
+        let versions = locked.entry(kind.clone()).or_default();
+        match shape {
+            Some(shape) => {
+                versions.insert(*version, shape.clone());
+            }
+            None => {
+                versions
+                    .entry(*version)
+                    .or_insert_with(|| vec!["read by an upcaster".into()]);
+            }
         }
     }
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use moka::policy::EvictionPolicy;
 use rkyv::util::AlignedVec;
-use roomlog_event_store::{At, RoomKey};
+use roomlog_core::{At, RoomKey};
 
 /// A branch, among all the branches of a database.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

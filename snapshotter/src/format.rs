@@ -8,59 +8,21 @@
 //! | 16 | the length of the engine's archive, big-endian |
 //! | … | the engine's state as rkyv, padded to 16 bytes; then the cartridge's |
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use rkyv::api::high::{HighDeserializer, HighSerializer, HighValidator};
-use rkyv::bytecheck::CheckBytes;
 use rkyv::rancor;
-use rkyv::ser::allocator::ArenaHandle;
 use rkyv::util::AlignedVec;
-use roomlog_event_store::{
-    At, Cartridge, Cartridges, Engine, Fold, Hash, Refusal, Result, Room, RoomKey, RoomState,
-};
-use roomlog_schemas::{Layout, Shape};
+use roomlog_core::{At, Cartridge, Engine, Hash, Refusal, RoomKey, RoomState};
 use sha2::{Digest, Sha256};
 
-use crate::SnapshotKey;
+use crate::cache::SnapshotKey;
 
-const HEADER: usize = 112;
+const CHECKSUM: std::ops::Range<usize> = 0..32;
+const FINGERPRINT: std::ops::Range<usize> = 32..64;
+const RECORD: std::ops::Range<usize> = 64..96;
+const ENGINE_LENGTH: std::ops::Range<usize> = 96..112;
+const HEADER: usize = ENGINE_LENGTH.end;
 
-/// The part of a cartridge that snapshots need.
-pub trait Snapshot: Fold + Shape + Archivable {
-    /// Raise this whenever the state's shape changes, or a fold or upcaster gives old events another meaning.
-    /// Snapshots of other versions are ignored, never converted.
-    const SCHEMA_VERSION: u32;
-
-    /// History files of this cartridge's rooms, usually `include_str!` of an export. `schema check` folds them to
-    /// notice when old events come to mean something else.
-    const FIXTURES: &'static [&'static str] = &[];
-}
-
-/// A type that derives rkyv's three traits. It stands for their long bounds.
-pub trait Archivable: Sized {
-    /// The type's rkyv bytes.
-    fn archive(&self) -> Result<AlignedVec, rancor::Error>;
-
-    /// Validates rkyv bytes and reads them.
-    fn unarchive(bytes: &[u8]) -> Result<Self, rancor::Error>;
-}
-
-impl<T> Archivable for T
-where
-    T: rkyv::Archive
-        + for<'a> rkyv::Serialize<HighSerializer<AlignedVec, ArenaHandle<'a>, rancor::Error>>,
-    T::Archived: for<'a> CheckBytes<HighValidator<'a, rancor::Error>>
-        + rkyv::Deserialize<T, HighDeserializer<rancor::Error>>,
-{
-    fn archive(&self) -> Result<AlignedVec, rancor::Error> {
-        rkyv::to_bytes(self)
-    }
-
-    fn unarchive(bytes: &[u8]) -> Result<Self, rancor::Error> {
-        rkyv::from_bytes(bytes)
-    }
-}
+/// What rkyv needs each archive to start at.
+const ALIGNMENT: usize = 16;
 
 /// Why a snapshot was not used.
 #[derive(
@@ -79,151 +41,70 @@ pub enum Flaw {
     OtherHistory,
 }
 
-/// What a snapshot holds. Only its shape is used.
-#[derive(Shape)]
-#[expect(dead_code, reason = "described, never built")]
-struct Contents<C> {
-    engine: Engine,
-    state: C,
+/// A digest of all that a snapshot of `state` would hold. Two states are the same if their digests
+/// are.
+pub fn digest(state: &RoomState) -> Result<Hash, Refusal> {
+    let nowhere = SnapshotKey::new(
+        RoomKey { part: 0, id: 0 },
+        At::START.with_seq(state.seq()),
+        0,
+    );
+    let bytes = encode(nowhere, Hash::default(), state)?;
+    Ok(Hash::from_stored(&bytes[CHECKSUM]))
 }
 
-/// How one cartridge's snapshots are written and read by this binary.
-#[derive(Clone, Debug)]
-pub struct Format {
-    cartridge: Cartridge,
-    version: u32,
-    layout: Arc<Layout>,
-    fingerprint: [u8; 32],
-    fixtures: &'static [&'static str],
-    archive: fn(&RoomState) -> Result<AlignedVec, rancor::Error>,
-    unarchive: fn(&Cartridge, &[u8], Engine, u64) -> Result<RoomState, rancor::Error>,
+pub(crate) fn same(one: &RoomState, other: &RoomState) -> bool {
+    matches!((digest(one), digest(other)), (Ok(one), Ok(other)) if one == other)
 }
 
-impl Format {
-    /// The format of `C`.
-    pub fn of<C: Snapshot>() -> Result<Self, Refusal> {
-        let layout = Layout::of::<Contents<C>>();
-        Ok(Self {
-            cartridge: Cartridge::of::<C>()?,
-            version: C::SCHEMA_VERSION,
-            fingerprint: layout.fingerprint(),
-            layout: Arc::new(layout),
-            fixtures: C::FIXTURES,
-            archive: |state| state.game::<C>().archive(),
-            unarchive: |cartridge, bytes, engine, seq| {
-                Ok(RoomState::resume(
-                    cartridge,
-                    C::unarchive(bytes)?,
-                    engine,
-                    seq,
-                ))
-            },
-        })
-    }
+/// The snapshot of `state`, which is the one after the record with this hash.
+pub fn encode(key: SnapshotKey, record: Hash, state: &RoomState) -> Result<AlignedVec, Refusal> {
+    let engine =
+        rkyv::to_bytes::<rancor::Error>(state.engine()).map_err(|error| error.to_string())?;
+    let game = state.snapshot()?;
+    let game_start = HEADER + engine.len().next_multiple_of(ALIGNMENT);
 
-    /// The cartridge.
-    pub fn cartridge(&self) -> &Cartridge {
-        &self.cartridge
-    }
+    let mut bytes = AlignedVec::with_capacity(game_start + game.len());
+    bytes.resize(HEADER, 0);
+    bytes[FINGERPRINT].copy_from_slice(&state.cartridge().snapshot_format().fingerprint().0);
+    bytes[RECORD].copy_from_slice(&record.0);
+    bytes[ENGINE_LENGTH].copy_from_slice(&(engine.len() as u128).to_be_bytes());
+    bytes.extend_from_slice(&engine);
+    bytes.resize(game_start, 0);
+    bytes.extend_from_slice(&game);
 
-    /// See [`Snapshot::SCHEMA_VERSION`].
-    pub fn version(&self) -> u32 {
-        self.version
-    }
+    let checksum = checksum(key, &bytes[CHECKSUM.end..]);
+    bytes[CHECKSUM].copy_from_slice(&checksum);
+    Ok(bytes)
+}
 
-    /// The shape of the engine's state and the cartridge's.
-    pub fn layout(&self) -> &Layout {
-        &self.layout
+/// Reads a snapshot, if it is whole, has the cartridge's shape, and was taken at the record with this
+/// hash.
+pub fn decode(
+    cartridge: &Cartridge,
+    key: SnapshotKey,
+    record: Hash,
+    bytes: &AlignedVec,
+) -> Result<RoomState, Flaw> {
+    if bytes.len() < HEADER || bytes[CHECKSUM] != checksum(key, &bytes[CHECKSUM.end..]) {
+        return Err(Flaw::Damaged);
     }
+    if bytes[FINGERPRINT] != cartridge.snapshot_format().fingerprint().0 {
+        return Err(Flaw::OtherShape);
+    }
+    if bytes[RECORD] != record.0 {
+        return Err(Flaw::OtherHistory);
+    }
+    read_state(cartridge, key.seq, bytes).ok_or(Flaw::Damaged)
+}
 
-    /// The digest of that shape.
-    pub fn fingerprint(&self) -> Hash {
-        Hash(self.fingerprint)
-    }
-
-    /// See [`Snapshot::FIXTURES`].
-    pub fn fixtures(&self) -> &'static [&'static str] {
-        self.fixtures
-    }
-
-    /// A digest of all that a snapshot of `state` would hold. Two states are the same if their digests are.
-    pub fn digest(&self, state: &RoomState) -> Result<Hash, Refusal> {
-        let nowhere = SnapshotKey::new(
-            RoomKey { part: 0, id: 0 },
-            At::START.with_seq(state.seq()),
-            0,
-        );
-        Ok(Hash::from_stored(
-            &self.encode(nowhere, Hash::default(), state)?[..32],
-        ))
-    }
-
-    pub(crate) fn same(&self, one: &RoomState, other: &RoomState) -> bool {
-        matches!((self.digest(one), self.digest(other)), (Ok(one), Ok(other)) if one == other)
-    }
-
-    /// The snapshot of `state`, which is the one after the record with this hash.
-    pub fn encode(
-        &self,
-        key: SnapshotKey,
-        record: Hash,
-        state: &RoomState,
-    ) -> Result<AlignedVec, Refusal> {
-        let archives =
-            || Ok::<_, rancor::Error>((state.engine().archive()?, (self.archive)(state)?));
-        let (engine, game) =
-            Refusal::catch_panic(|| Ok(archives().map_err(|error| error.to_string())?))?;
-        let game_start = HEADER + engine.len().next_multiple_of(16);
-        let mut bytes = AlignedVec::with_capacity(game_start + game.len());
-        for part in [
-            &[0; 32][..],
-            &self.fingerprint,
-            &record.0,
-            &(engine.len() as u128).to_be_bytes(),
-            &engine,
-        ] {
-            bytes.extend_from_slice(part);
-        }
-        bytes.resize(game_start, 0);
-        bytes.extend_from_slice(&game);
-        let checksum = checksum(key, &bytes[32..]);
-        bytes[..32].copy_from_slice(&checksum);
-        Ok(bytes)
-    }
-
-    /// Reads a snapshot, if it is whole, has this shape, and was taken at the record with this hash.
-    pub fn decode(
-        &self,
-        key: SnapshotKey,
-        record: Hash,
-        bytes: &AlignedVec,
-    ) -> Result<RoomState, Flaw> {
-        let (header, body) = bytes.split_at_checked(HEADER).ok_or(Flaw::Damaged)?;
-        if header[..32] != checksum(key, &bytes[32..]) {
-            return Err(Flaw::Damaged);
-        } else if header[32..64] != self.fingerprint {
-            return Err(Flaw::OtherShape);
-        } else if header[64..96] != record.0 {
-            return Err(Flaw::OtherHistory);
-        }
-        let read = || {
-            let engine_length =
-                usize::try_from(u128::from_be_bytes(header[96..].try_into().ok()?)).ok()?;
-            let engine = Engine::unarchive(body.get(..engine_length)?).ok()?;
-            (self.unarchive)(
-                &self.cartridge,
-                body.get(engine_length.next_multiple_of(16)..)?,
-                engine,
-                key.seq,
-            )
-            .ok()
-        };
-        // Reading runs a cartridge's own `Deserialize`.
-        Refusal::catch_panic(|| Ok(read()))
-            .ok()
-            .flatten()
-            .ok_or(Flaw::Damaged)
-    }
+fn read_state(cartridge: &Cartridge, seq: u64, bytes: &[u8]) -> Option<RoomState> {
+    let engine_length = u128::from_be_bytes(bytes[ENGINE_LENGTH].try_into().ok()?);
+    let engine_length = usize::try_from(engine_length).ok()?;
+    let body = &bytes[HEADER..];
+    let engine = rkyv::from_bytes::<Engine, rancor::Error>(body.get(..engine_length)?).ok()?;
+    let game = body.get(engine_length.next_multiple_of(ALIGNMENT)..)?;
+    RoomState::restore(cartridge, game, engine, seq).ok()
 }
 
 /// Covers the key, so that bytes copied to another row are damaged there.
@@ -239,41 +120,4 @@ fn checksum(key: SnapshotKey, bytes: &[u8]) -> [u8; 32] {
         .chain_update(bytes)
         .finalize()
         .into()
-}
-
-/// The cartridges that a binary has, each with its snapshot format.
-#[derive(Clone, Debug, Default)]
-pub struct Formats {
-    cartridges: Cartridges,
-    by_name: BTreeMap<&'static str, Format>,
-}
-
-impl Formats {
-    /// Adds a cartridge.
-    pub fn with<C: Snapshot>(mut self) -> Result<Self, Refusal> {
-        let format = Format::of::<C>()?;
-        self.cartridges.add(format.cartridge.clone())?;
-        self.by_name.insert(C::NAME, format);
-        Ok(self)
-    }
-
-    /// The cartridges.
-    pub fn cartridges(&self) -> &Cartridges {
-        &self.cartridges
-    }
-
-    /// The format of the cartridge with this name.
-    pub fn get(&self, cartridge: &str) -> Result<&Format, Refusal> {
-        Ok(&self.by_name[self.cartridges.get(cartridge)?.name()])
-    }
-
-    /// The format that a stored room needs.
-    pub fn of(&self, room: &Room) -> Result<&Format> {
-        Ok(&self.by_name[self.cartridges.of(room)?.name()])
-    }
-
-    /// All of them, by cartridge name.
-    pub fn iter(&self) -> impl Iterator<Item = &Format> {
-        self.by_name.values()
-    }
 }

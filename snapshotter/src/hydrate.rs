@@ -2,11 +2,14 @@
 
 use std::collections::HashMap;
 
-use roomlog_event_store::{At, Error, Head, Progress, Result, RoomState, Tree};
+use roomlog_core::Cartridge;
+use roomlog_core::{At, Error, Head, Result, RoomState, Tree};
+use roomlog_event_store::Progress;
 
 use crate::cache::Bytes;
+use crate::format;
 use crate::table::{self, Listed};
-use crate::{Flaw, Format, Snapshots};
+use crate::{Flaw, Snapshots};
 
 /// Checking and reading a snapshot larger than this would hold up other tasks.
 const READ_IN_PLACE_BYTES: u64 = 1 << 20;
@@ -43,7 +46,7 @@ pub struct Ignored {
 pub struct Sources {
     pub(crate) head: Head,
     pub(crate) tree: Tree,
-    pub(crate) format: Format,
+    pub(crate) cartridge: Cartridge,
     /// Latest first.
     pub(crate) snapshots: Vec<Listed>,
     /// The bytes of the best snapshot for the head, if they were fetched along with other rooms'.
@@ -80,7 +83,7 @@ impl Snapshots {
         .await
     }
 
-    /// What rooms of one partition load from at their heads, in the same order, by three queries.
+    /// What rooms of one partition load from at their heads, in the same order, by four queries.
     pub async fn gather(&self, heads: &[Head]) -> Result<Vec<Result<Sources>>> {
         let mut gathered = self.sources(heads).await?;
         let wanted = |best: &Listed| {
@@ -124,22 +127,39 @@ impl Snapshots {
         progress: Progress<'_>,
     ) -> Result<Hydrated> {
         if at != sources.head.at {
-            self.store.point(&sources.tree, at).await?;
+            self.store.journal().point(&sources.tree, at).await?;
         }
         let mut hydrated = self.restore(&mut sources, at).await?;
         progress(hydrated.state.seq());
-        self.store
+        let journal = self.store.journal();
+        journal
             .replay(&sources.tree, &mut hydrated.state, at, progress)
             .await?;
+
+        // A snapshot tells only who wrote its last event. If 0.1.0 let older rules write after a
+        // migration, the state would be migrated twice.
+        if let Some(snapshot) = hydrated.snapshot
+            && hydrated.state.is_outdated()
+        {
+            let earlier = journal
+                .highest_major(&sources.tree, snapshot, progress)
+                .await?;
+            hydrated.state.note_major(earlier);
+            let checked = hydrated.state.check_not_newer();
+            checked.map_err(|newer| sources.head.room.unreadable(at, newer))?;
+        }
         Ok(hydrated)
     }
 
     /// The same state by replay alone, trusting no snapshot.
     pub async fn replay(&self, head: &Head, at: At, progress: Progress<'_>) -> Result<Hydrated> {
-        let mut state = RoomState::new(self.formats.of(&head.room)?.cartridge());
-        let tree = self.store.tree(head).await?;
-        self.store.point(&tree, at).await?;
-        self.store.replay(&tree, &mut state, at, progress).await?;
+        let mut state = RoomState::new(self.cartridges.of(&head.room)?);
+        let tree = self.store.journal().tree(head).await?;
+        self.store.journal().point(&tree, at).await?;
+        self.store
+            .journal()
+            .replay(&tree, &mut state, at, progress)
+            .await?;
         Ok(Hydrated {
             state,
             at,
@@ -149,13 +169,21 @@ impl Snapshots {
         })
     }
 
-    /// The sources of rooms of one partition, in the same order, by two queries. An unreadable room fails alone.
+    /// The sources of rooms of one partition, in the same order, by three queries. An unreadable room fails alone.
     pub(crate) async fn sources(&self, heads: &[Head]) -> Result<Vec<Result<Sources>>> {
-        let version =
-            |head: &Head| Some((head.room.key, self.formats.of(&head.room).ok()?.version()));
+        let version = |head: &Head| {
+            Some((
+                head.room.key,
+                self.cartridges
+                    .of(&head.room)
+                    .ok()?
+                    .snapshot_format()
+                    .version(),
+            ))
+        };
         let mut listed = HashMap::<_, Vec<_>>::new();
         for snapshot in table::list(
-            self.store.db(),
+            &self.store,
             &heads.iter().filter_map(version).collect::<Vec<_>>(),
         )
         .await?
@@ -167,15 +195,15 @@ impl Snapshots {
         }
         let sources = heads
             .iter()
-            .zip(self.store.trees(heads).await?)
+            .zip(self.store.journal().trees(heads).await?)
             .map(|(head, tree)| {
                 let mut snapshots = listed.remove(&head.room.key).unwrap_or_default();
                 snapshots.sort_by_key(|listed| std::cmp::Reverse(listed.key.seq));
-                let format = self.formats.of(&head.room)?.clone();
+                let cartridge = self.cartridges.of(&head.room)?.clone();
                 Ok(Sources {
                     head: head.clone(),
                     tree: tree?,
-                    format,
+                    cartridge,
                     snapshots,
                     prefetched: None,
                 })
@@ -191,10 +219,11 @@ impl Snapshots {
         );
         for listed in sources.usable(at) {
             match self
-                .read(&sources.format, listed, prefetched.take())
+                .read(&sources.cartridge, listed, prefetched.take())
                 .await?
             {
-                Some(Ok(state)) => {
+                Some(Ok(mut state)) => {
+                    state.note_major(listed.major);
                     let (snapshot, replayed) = (Some(listed.key.at()), at.seq - listed.key.seq);
                     return Ok(Hydrated {
                         state,
@@ -215,7 +244,7 @@ impl Snapshots {
             }
         }
         Ok(Hydrated {
-            state: RoomState::new(sources.format.cartridge()),
+            state: RoomState::new(&sources.cartridge),
             at,
             snapshot: None,
             replayed: at.seq,
@@ -226,12 +255,12 @@ impl Snapshots {
     /// None if the snapshot has been pruned since it was listed. Cached bytes get the same checks as stored ones.
     pub(crate) async fn read(
         &self,
-        format: &Format,
+        cartridge: &Cartridge,
         listed: &Listed,
         at_hand: Option<Bytes>,
     ) -> Result<Option<Result<RoomState, Flaw>>> {
         if let Some(bytes) = at_hand.or_else(|| self.cache.as_ref()?.get(&listed.key))
-            && let Ok(state) = decode(format, listed, bytes).await?
+            && let Ok(state) = decode(cartridge, listed, bytes).await?
         {
             return Ok(Some(Ok(state)));
         }
@@ -241,7 +270,7 @@ impl Snapshots {
         else {
             return Ok(None);
         };
-        let state = decode(format, listed, bytes.clone()).await?;
+        let state = decode(cartridge, listed, bytes.clone()).await?;
         match (&self.cache, &state) {
             (Some(cache), Ok(_)) => cache.insert(listed.key, bytes),
             (Some(cache), Err(_)) => cache.invalidate(&listed.key),
@@ -251,13 +280,20 @@ impl Snapshots {
     }
 }
 
-async fn decode(format: &Format, listed: &Listed, bytes: Bytes) -> Result<Result<RoomState, Flaw>> {
-    let Listed { key, record, size } = *listed;
+async fn decode(
+    cartridge: &Cartridge,
+    listed: &Listed,
+    bytes: Bytes,
+) -> Result<Result<RoomState, Flaw>> {
+    let Listed {
+        key, record, size, ..
+    } = *listed;
     if size <= READ_IN_PLACE_BYTES {
-        return Ok(format.decode(key, record, &bytes));
+        return Ok(format::decode(cartridge, key, record, &bytes));
     }
-    let format = format.clone();
-    let decoding = tokio::task::spawn_blocking(move || format.decode(key, record, &bytes));
+    let cartridge = cartridge.clone();
+    let decoding =
+        tokio::task::spawn_blocking(move || format::decode(&cartridge, key, record, &bytes));
     decoding
         .await
         .map_err(|stopped| Error::Unavailable(stopped.to_string()))

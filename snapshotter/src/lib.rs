@@ -1,7 +1,7 @@
 //! Snapshots: their format and cache, hydration, and pre-generation for releases. Knows nothing of hosting.
 
 mod cache;
-mod format;
+pub mod format;
 mod hydrate;
 mod inspect;
 mod release;
@@ -10,13 +10,15 @@ mod snapshots;
 mod table;
 
 pub use cache::{BranchId, SnapshotKey};
-pub use format::{Archivable, Flaw, Format, Formats, Snapshot};
+pub use format::Flaw;
 pub use hydrate::{Hydrated, Ignored, Sources};
 pub use inspect::{
     Gate, GateOptions, LongReplay, Plan, PlanOptions, RoomProblem, UnreadableType, Verification,
+    gate, plan, verify,
 };
 pub use release::{
-    Counts, PartitionProgress, Pregenerator, Release, ReleaseState, ReleaseStatus, Scope, Target,
+    Counts, PartitionProgress, Pregenerator, Release, ReleaseState, ReleaseStatus, Releases, Scope,
+    Target,
 };
-pub use retire::Retired;
+pub use retire::{Retired, check_retirable, retire};
 pub use snapshots::Snapshots;

@@ -1,4 +1,5 @@
-use roomlog_event_store::{Refusal, Result};
+use roomlog_core::Code;
+use roomlog_core::{Refusal, Result};
 
 use crate::{Release, Snapshots, table};
 
@@ -14,14 +15,33 @@ pub struct Retired {
     pub bytes: u64,
 }
 
+/// Refuses a version that this binary loads its rooms from, or that an open release wants.
+pub async fn check_retirable(snapshots: &Snapshots, cartridge: &str, version: u32) -> Result<()> {
+    snapshots.check_retirable(cartridge, version).await
+}
+
+/// Counts the snapshots of one version of a cartridge, and with `delete` deletes them, a few rooms at a time.
+pub async fn retire(
+    snapshots: &Snapshots,
+    cartridge: &str,
+    version: u32,
+    delete: bool,
+) -> Result<Retired> {
+    snapshots.retire(cartridge, version, delete).await
+}
+
 impl Snapshots {
-    /// Refuses a version that this binary loads its rooms from, or that an open release wants.
-    pub async fn check_retirable(&self, cartridge: &str, version: u32) -> Result<()> {
+    async fn check_retirable(&self, cartridge: &str, version: u32) -> Result<()> {
         let wants =
             |release: &Release| release.state.is_open() && release.wants(cartridge, version);
-        let message = if self.formats.get(cartridge)?.version() == version {
+        let message = if self.cartridges.get(cartridge)?.snapshot_format().version() == version {
             format!("this binary loads {cartridge} rooms from version {version}")
-        } else if let Some(release) = self.releases().await?.into_iter().find(wants) {
+        } else if let Some(release) = crate::Releases::of(self)
+            .all()
+            .await?
+            .into_iter()
+            .find(wants)
+        {
             format!(
                 "release {:?} wants version {version}: cancel it first",
                 release.name
@@ -29,14 +49,13 @@ impl Snapshots {
         } else {
             return Ok(());
         };
-        Err(Refusal::new("VersionInUse", message).into())
+        Err(Refusal::new(Code::VersionInUse, message).into())
     }
 
-    /// Counts the snapshots of one version of a cartridge, and with `delete` deletes them, a few rooms at a time.
-    pub async fn retire(&self, cartridge: &str, version: u32, delete: bool) -> Result<Retired> {
+    async fn retire(&self, cartridge: &str, version: u32, delete: bool) -> Result<Retired> {
         let mut retired = Retired::default();
         for part in 0..self.store.partitions().into() {
-            let mut heads = self.store.rooms_in(part, -1, PAGE).await?;
+            let mut heads = self.store.rooms().in_partition(part, -1, PAGE).await?;
             while let Some(last) = heads.last() {
                 let of_cartridge = heads.iter().filter(|head| head.room.cartridge == cartridge);
                 let rooms: Vec<_> = of_cartridge.map(|head| head.room.key.id).collect();
@@ -46,11 +65,15 @@ impl Snapshots {
                 }
                 retired.snapshots += sizes.len() as u64;
                 retired.bytes += sizes.iter().sum::<u64>();
-                heads = self.store.rooms_in(part, last.room.key.id, PAGE).await?;
+                heads = self
+                    .store
+                    .rooms()
+                    .in_partition(part, last.room.key.id, PAGE)
+                    .await?;
             }
         }
         if delete {
-            self.reopen_releases(cartridge, version).await?;
+            crate::Releases::of(self).reopen(cartridge, version).await?;
         }
         Ok(retired)
     }

@@ -1,26 +1,29 @@
 use std::sync::Arc;
 
+use roomlog_core::Cartridges;
+use roomlog_core::{At, Hash, Head, Result, RoomState, Tree};
+use roomlog_event_store::Store;
 use roomlog_event_store::db::IDLE_LIMIT;
-use roomlog_event_store::{At, Hash, Head, Result, RoomState, Store, Tree};
 
+use crate::SnapshotKey;
 use crate::cache::{Cache, new_cache};
+use crate::format;
 use crate::table::{self, Taken};
-use crate::{Formats, SnapshotKey};
 
 /// A store's snapshots, as this binary reads and writes them. Cheap to clone; clones share the cache.
 #[derive(Clone, Debug)]
 pub struct Snapshots {
     pub(crate) store: Store,
-    pub(crate) formats: Arc<Formats>,
+    pub(crate) cartridges: Cartridges,
     pub(crate) cache: Option<Cache>,
 }
 
 impl Snapshots {
     /// With no cache: for a process that loads each room once.
-    pub fn new(store: &Store, formats: Formats) -> Self {
+    pub fn new(store: &Store, cartridges: Cartridges) -> Self {
         Self {
             store: store.clone(),
-            formats: Arc::new(formats),
+            cartridges: cartridges,
             cache: None,
         }
     }
@@ -46,9 +49,9 @@ impl Snapshots {
         &self.store
     }
 
-    /// The formats.
-    pub fn formats(&self) -> &Formats {
-        &self.formats
+    /// The cartridges.
+    pub fn cartridges(&self) -> &Cartridges {
+        &self.cartridges
     }
 
     /// The bytes that the cache holds under this key.
@@ -58,7 +61,7 @@ impl Snapshots {
 
     /// Stores a snapshot of `state`, which is the room's at `head`. A room with no events needs none.
     pub async fn save(&self, head: &Head, state: &RoomState) -> Result<Option<SnapshotKey>> {
-        let tree = self.store.tree(head).await?;
+        let tree = self.store.journal().tree(head).await?;
         let Some(taken) = self.take(head, &tree, state).await? else {
             return Ok(None);
         };
@@ -83,10 +86,14 @@ impl Snapshots {
         }
         let at = head.at.with_seq(state.seq());
         tree.check(at)?;
-        let (format, position) = (self.formats.of(&head.room)?, tree.position(at));
-        let key = SnapshotKey::new(head.room.key, tree.original(at), format.version());
+        let (cartridge, position) = (self.cartridges.of(&head.room)?, tree.position(at));
+        let key = SnapshotKey::new(
+            head.room.key,
+            tree.original(at),
+            cartridge.snapshot_format().version(),
+        );
         let record = self.record_hash(head, tree, at).await?;
-        let bytes = format.encode(key, record, state);
+        let bytes = format::encode(key, record, state);
         let bytes = bytes.map_err(|cause| {
             head.room
                 .unreadable(at, format_args!("no snapshot can be made: {cause}"))
@@ -101,7 +108,7 @@ impl Snapshots {
     async fn record_hash(&self, head: &Head, tree: &Tree, at: At) -> Result<Hash> {
         match tree.position(at) == head.position {
             true => Ok(head.hash),
-            false => Ok(self.store.point(tree, at).await?.hash),
+            false => Ok(self.store.journal().point(tree, at).await?.hash),
         }
     }
 }

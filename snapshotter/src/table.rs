@@ -1,7 +1,8 @@
 //! The SQL of the snapshots table.
 
+use roomlog_core::{At, Hash, Result, RoomKey};
+use roomlog_event_store::Store;
 use roomlog_event_store::db::{Db, IDLE_LIMIT, Rows, Transaction, sql};
-use roomlog_event_store::{At, Hash, Result, RoomKey};
 
 use crate::SnapshotKey;
 use crate::cache::{Bytes, aligned};
@@ -20,6 +21,8 @@ pub(crate) struct Listed {
     pub key: SnapshotKey,
     /// The hash of the record that the journal has at that address now; zeros if it has none.
     pub record: Hash,
+    /// The major version of the rules that wrote that record.
+    pub major: Option<u32>,
     pub size: u64,
 }
 
@@ -31,39 +34,53 @@ pub(crate) struct Taken {
     pub bytes: Bytes,
 }
 
+#[derive(sqlx::FromRow)]
+struct ListedRow {
+    room: i64,
+    version: i64,
+    branch: i64,
+    seq: i64,
+    position: i64,
+    size: i64,
+}
+
 /// The snapshots of rooms of one partition, each at the version given with it.
-pub(crate) async fn list(db: &Db, rooms: &[(RoomKey, u32)]) -> Result<Vec<Listed>> {
+pub(crate) async fn list(store: &Store, rooms: &[(RoomKey, u32)]) -> Result<Vec<Listed>> {
     let Some((RoomKey { part, .. }, _)) = rooms.first().copied() else {
         return Ok(Vec::new());
     };
-    let query = sql(
-        "SELECT s.room, s.version, s.branch, s.seq, CAST(octet_length(s.bytes) AS BIGINT), (
-            SELECT hash FROM roomlog_records r
-            WHERE r.part = $1 AND r.room = s.room AND r.position = s.position AND r.branch + 0 = s.branch AND r.seq = s.seq
-         )
+    let query = sql("SELECT s.room, s.version, s.branch, s.seq, s.position,
+            CAST(octet_length(s.bytes) AS BIGINT) AS size
          FROM {rows} AS wanted
-         {each roomlog_snapshots s ON s.part = $1 AND s.room = wanted.room AND s.version = wanted.version}",
-    );
+         {each roomlog_snapshots s ON s.part = $1 AND s.room = wanted.room
+            AND s.version = wanted.version}");
     let wanted = Rows::default()
         .integer("room", rooms.iter().map(|(room, _)| room.id))
         .integer("version", rooms.iter().map(|(_, version)| *version));
-    let rows: Vec<(i64, i64, i64, i64, i64, Option<Vec<u8>>)> =
-        db.read(query.bind(part).rows(wanted)).await?;
-    let listed = rows
-        .into_iter()
-        .map(|(id, version, branch, seq, size, record)| Listed {
-            key: SnapshotKey::new(
-                RoomKey { part, id },
-                At {
-                    branch: branch as u32,
-                    seq: seq as u64,
-                },
-                version as u32,
-            ),
-            record: Hash::from_stored(&record.unwrap_or_default()),
-            size: size as u64,
+    let rows: Vec<ListedRow> = store.db().read(query.bind(part).rows(wanted)).await?;
+
+    let room_of = |row: &ListedRow| RoomKey { part, id: row.room };
+    let positions: Vec<_> = rows
+        .iter()
+        .map(|row| (room_of(row), row.position as u64))
+        .collect();
+    let marks = store.journal().marks(&positions).await?;
+
+    let mut listed = Vec::with_capacity(rows.len());
+    for (row, mark) in rows.iter().zip(marks) {
+        let at = At {
+            branch: row.branch as u32,
+            seq: row.seq as u64,
+        };
+        let mark = mark.filter(|mark| mark.at == at);
+        listed.push(Listed {
+            key: SnapshotKey::new(room_of(row), at, row.version as u32),
+            record: mark.map(|mark| mark.hash).unwrap_or_default(),
+            major: mark.and_then(|mark| mark.major),
+            size: row.size as u64,
         });
-    Ok(listed.collect())
+    }
+    Ok(listed)
 }
 
 /// The bytes of snapshots of one partition, in the same order; none for one that has been pruned since.

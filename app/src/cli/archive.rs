@@ -71,7 +71,7 @@ impl Command {
 
 /// What such a room shows now may not be what its players saw.
 pub(super) fn warn_of_other_versions(context: &Context, manifest: &Manifest) {
-    for difference in manifest.differences(context.parts.formats.cartridges()) {
+    for difference in manifest.differences(&context.parts.cartridges) {
         tracing::warn!("{difference}");
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use roomlog_audit::archive::OpenArchive;
-use roomlog_event_store::{Error, Store, Until, Worker, WorkerOptions};
+use roomlog_core::Error;
+use roomlog_event_store::{Store, Until, Worker, WorkerOptions};
 use roomlog_projections::Projections;
 use roomlog_snapshotter::Snapshots;
 use tokio::sync::OnceCell;
@@ -114,7 +115,13 @@ impl Context {
 
     /// For a command that goes through every room.
     pub async fn warn_of_archived_rooms(&self, advice: &str) -> anyhow::Result<()> {
-        match self.store(Access::Read).await?.marker_count().await? {
+        match self
+            .store(Access::Read)
+            .await?
+            .rooms()
+            .marker_count()
+            .await?
+        {
             0 => {}
             rooms => tracing::warn!(
                 "this leaves out {}: {advice}",
@@ -127,7 +134,7 @@ impl Context {
     pub async fn snapshots(&self, access: Access) -> anyhow::Result<Snapshots> {
         Ok(Snapshots::new(
             self.store(access).await?,
-            self.parts.formats.clone(),
+            self.parts.cartridges.clone(),
         ))
     }
 
@@ -182,11 +189,9 @@ impl Context {
         } else {
             Until::Dropped
         };
-        let work = try_join_all(
-            workers
-                .iter_mut()
-                .map(|worker| store.work(worker, options, until, &advance)),
-        );
+        let work = try_join_all(workers.iter_mut().map(|worker| {
+            roomlog_event_store::run_worker(store.feed(), worker, options, until, &advance)
+        }));
         let outcome = tokio::select! {
             outcome = work => outcome.map(drop).map_err(Into::into),
             () = stop_signal() => if until_idle { Err(anyhow::anyhow!("stopped before the work was done")) } else { Ok(()) },

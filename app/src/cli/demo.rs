@@ -6,7 +6,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context as _, ensure};
-use roomlog_event_store::{Head, WorkerOptions};
+use roomlog_core::Head;
+use roomlog_event_store::WorkerOptions;
 use roomlog_snapshotter::{Scope, Snapshots};
 
 use super::context::{Access, Context};
@@ -106,14 +107,14 @@ impl Demo {
         )?;
 
         let snapshots = self.context.snapshots(Access::Write).await?;
-        let heads = snapshots.store().rooms("", usize::MAX).await?;
+        let heads = snapshots.store().rooms().by_name("", usize::MAX).await?;
         let (replayed_states, replayed) = self.load_all(&snapshots, &heads).await?;
         let cold = self.finish(
             "load by replay",
             format!("every room, folding {}", count(replayed, "event")),
         )?;
 
-        snapshots
+        roomlog_snapshotter::Releases::of(&snapshots)
             .schedule("demo", &Scope::default(), None, None)
             .await?;
         let (written, _) = snapshots::work(&self.context, WorkerOptions::default(), true).await?;

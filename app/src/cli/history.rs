@@ -73,12 +73,8 @@ pub(super) async fn import_file(context: &Context, path: &Path) -> anyhow::Resul
     };
     let store = context.store(Access::Write).await?;
     let bar = context.progress("Importing", "bytes", size(path)?);
-    let imported = roomlog_event_store::import(
-        store,
-        context.parts.formats.cartridges(),
-        bar.wrap_read(input),
-    )
-    .await;
+    let imported =
+        roomlog_event_store::import(store, &context.parts.cartridges, bar.wrap_read(input)).await;
     bar.finish_and_clear();
     imported.context(name)
 }

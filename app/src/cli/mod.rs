@@ -23,7 +23,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
-use roomlog_event_store::Refusal;
+use roomlog_core::Refusal;
 
 use self::context::Context;
 use self::settings::Settings;

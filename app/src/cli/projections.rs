@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Context as _;
-use roomlog_event_store::{At, WorkerOptions};
+use roomlog_core::At;
+use roomlog_event_store::WorkerOptions;
 use roomlog_projections::{BuildState, Projections, Projector, Query, Status};
 use serde_json::json;
 
@@ -204,7 +205,7 @@ pub(super) async fn run(
     let mut workers: Vec<_> = projections
         .lanes()
         .iter()
-        .map(|lane| Projector::new(lane, options))
+        .map(|lane| Projector::new(lane, &context.parts.cartridges, options))
         .collect();
     context.work(&mut workers, options, until_idle, &bar).await
 }

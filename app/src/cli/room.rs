@@ -24,7 +24,7 @@ impl Command {
             head.at, head.epoch
         ))?;
         Ok(context.out.list(
-            store.diagnostics(head.room.key).await?,
+            store.diagnostics().of_room(head.room.key).await?,
             "No host has had it.",
         )?)
     }

@@ -16,7 +16,7 @@ use crate::describe::{describe, personal_text_in_fixtures};
 
 #[derive(Debug, clap::Subcommand)]
 pub(super) enum Command {
-    /// Fail if this binary's snapshots or events differ from the lock
+    /// Fail if this binary's snapshots, events or commands differ from the lock
     Check {
         #[command(flatten)]
         file: LockFile,
@@ -71,8 +71,8 @@ async fn check(context: &Context, path: &Path, base: Option<&Path>) -> anyhow::R
         path.display()
     );
     let lock = read(path)?;
-    let mut findings = lock.check(&describe(&context.parts.formats).await?);
-    findings.extend(personal_text_in_fixtures(&context.parts.formats));
+    let mut findings = lock.check(&describe(&context.parts.cartridges).await?);
+    findings.extend(personal_text_in_fixtures(&context.parts.cartridges));
     if let Some(base) = base {
         findings.extend(lock.check_against(&read(base)?));
     }
@@ -90,12 +90,12 @@ async fn lock(context: &Context, path: &Path) -> anyhow::Result<Verdict> {
     } else {
         Lock::default()
     };
-    let cartridges = describe(&context.parts.formats).await?;
+    let cartridges = describe(&context.parts.cartridges).await?;
     let (new, mut faults): (Vec<_>, Vec<_>) = lock
         .check(&cartridges)
         .into_iter()
         .partition(|finding| finding.remedy == Remedy::Lock);
-    faults.extend(personal_text_in_fixtures(&context.parts.formats));
+    faults.extend(personal_text_in_fixtures(&context.parts.cartridges));
     if !faults.is_empty() {
         return report(context, &faults, &[], "");
     }
@@ -156,23 +156,24 @@ fn report(
 }
 
 fn export(context: &Context) -> anyhow::Result<()> {
-    let cartridges = context.parts.formats.iter().map(|format| {
-        let cartridge = format.cartridge();
-        let rules = context.parts.rulebooks.get(cartridge.name()).ok();
-        let versions = cartridge
-            .readable_versions()
-            .filter(|(kind, _)| cartridge.current_version(kind).is_some());
-        let schemas = json!({
+    let mut cartridges = BTreeMap::new();
+    for cartridge in context.parts.cartridges.iter() {
+        let events = &cartridge.manifest().events;
+        let live = events
+            .iter()
+            .filter(|(kind, _)| events.current(kind).is_some());
+        let schemas = cartridge.schemas();
+        let description = json!({
             "version": cartridge.version(),
-            "snapshot_version": format.version(),
-            "event_versions": versions.collect::<BTreeMap<_, _>>(),
-            "events": cartridge.event_schema(),
-            "commands": rules.map(|rules| rules.command_schema()),
-            "views": rules.map(|rules| rules.view_schema()),
+            "snapshot_version": cartridge.snapshot_format().version(),
+            "event_versions": live.collect::<BTreeMap<_, _>>(),
+            "events": schemas.events,
+            "commands": cartridge.command_schema()?,
+            "views": schemas.views,
         });
-        (cartridge.name(), schemas)
-    });
-    let all = json!({ "cartridges": cartridges.collect::<BTreeMap<_, _>>() });
+        cartridges.insert(cartridge.name(), description);
+    }
+    let all = json!({ "cartridges": cartridges });
     Ok(context.out.result(&all, format_args!("{all:#}"))?)
 }
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::value_parser;
-use roomlog_event_store::{Limits, StoreOptions, Time, WorkerOptions, limits};
+use roomlog_core::{Limits, Time, limits};
+use roomlog_event_store::{StoreOptions, WorkerOptions};
 use roomlog_snapshotter::Scope;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use roomlog_room_host::Caller;
+use roomlog_core::Caller;
 use serde_json::value::RawValue;
 
 use crate::Showcase;

@@ -1,6 +1,6 @@
 //! `state`.
 
-use roomlog_event_store::At;
+use roomlog_core::At;
 use roomlog_snapshotter::Ignored;
 use serde_json::value::RawValue;
 
@@ -66,7 +66,11 @@ impl State {
             ignored: loaded.ignored,
         };
         let state = { loaded.state }.to_json()?;
-        let state = snapshots.store().resolve(head.room.key, state).await?;
+        let state = snapshots
+            .store()
+            .texts()
+            .resolve(head.room.key, state)
+            .await?;
         let report = Report {
             room: &self.room,
             cartridge: &head.room.cartridge,

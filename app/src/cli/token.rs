@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use clap::builder::NonEmptyStringValueParser;
-use roomlog_event_store::Time;
+use roomlog_core::Time;
 
 use super::context::Context;
 use crate::server::{Access, Tokens, wall_clock};

@@ -6,9 +6,11 @@ use std::sync::{Arc, Mutex};
 use axum::http::request::Parts;
 use futures_util::future::BoxFuture;
 use governor::{DefaultKeyedRateLimiter, Quota};
-use roomlog_event_store::{Refusal, Time, check_name};
-use roomlog_room_host::machine::HOST;
-use roomlog_room_host::{Caller, Rejection, Role};
+use roomlog_core::Code;
+use roomlog_core::ENGINE_ACTOR;
+use roomlog_core::{Caller, Role};
+use roomlog_core::{Refusal, Time, check_name};
+use roomlog_room_host::Rejection;
 use smol_str::SmolStr;
 use tokio::time::Instant;
 
@@ -30,7 +32,7 @@ pub(crate) fn wall_clock() -> Time {
 /// Refuses an actor that the journal would refuse, or whose records would pass for the host's own.
 pub(super) fn check_actor(actor: &str) -> Result<(), Refusal> {
     check_name("actor", actor)?;
-    if actor == HOST {
+    if actor == ENGINE_ACTOR {
         return Err(Refusal::invalid(format_args!(
             "the actor {actor:?} is reserved for the host itself"
         )));
@@ -83,7 +85,10 @@ impl Identity {
     pub(super) fn check_room(&self, room: &str) -> Result<(), Refusal> {
         match self.room.as_ref().is_none_or(|own| own == room) {
             true => Ok(()),
-            false => Err(Refusal::new("Forbidden", "this token is for another room")),
+            false => Err(Refusal::new(
+                Code::Forbidden,
+                "this token is for another room",
+            )),
         }
     }
 
@@ -182,13 +187,13 @@ impl Gate {
         request: &Parts,
     ) -> Result<Identity, Refusal> {
         let identity = self.authenticate.identify(token, request).await;
-        let identity = identity.map_err(|reason| Refusal::new("Unauthenticated", reason))?;
-        check_actor(&identity.actor).map_err(|fault| Refusal::new("Unauthenticated", fault))?;
+        let identity = identity.map_err(|reason| Refusal::new(Code::Unauthenticated, reason))?;
+        check_actor(&identity.actor).map_err(|fault| Refusal::new(Code::Unauthenticated, fault))?;
         if identity
             .expires
             .is_some_and(|expires| expires <= wall_clock())
         {
-            return Err(Refusal::new("Unauthenticated", "the token has expired"));
+            return Err(Refusal::new(Code::Unauthenticated, "the token has expired"));
         }
         Ok(identity)
     }
@@ -197,7 +202,7 @@ impl Gate {
         self.forget_idle_actors();
         self.rates
             .check_key(&identity.actor)
-            .map_err(|_| Rejection::soon("RateLimited", "you are sending too much"))
+            .map_err(|_| Rejection::soon(Code::RateLimited, "you are sending too much"))
     }
 
     /// This goes through every actor, so it is done by the clock and not for each request.

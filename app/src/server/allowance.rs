@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use roomlog_core::Code;
 use roomlog_room_host::Rejection;
 use smol_str::SmolStr;
 
@@ -69,13 +70,13 @@ impl Share {
         let by_actor = used.by_actor.get(&self.actor).copied().unwrap_or(0) + more;
         if by_actor > for_an_actor {
             return Err(Rejection::soon(
-                "RateLimited",
+                Code::RateLimited,
                 &format!("you have too many {what}"),
             ));
         }
         if used.by_all + more > for_all {
             return Err(Rejection::soon(
-                "Overloaded",
+                Code::Overloaded,
                 &format!("this host has too many {what}"),
             ));
         }

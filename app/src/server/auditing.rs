@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use roomlog_audit::history::{self, Search};
 use roomlog_audit::proof::{self, VerifyOptions};
-use roomlog_event_store::At;
+use roomlog_core::At;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

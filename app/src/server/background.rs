@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use prometheus::IntCounter;
-use roomlog_event_store::{Progress, Result, Step, Until, Worker};
+use roomlog_core::Result;
+use roomlog_event_store::{Progress, Step, Until, Worker};
 use roomlog_projections::Projector;
 use roomlog_snapshotter::Pregenerator;
 
@@ -35,7 +36,7 @@ pub(super) fn start(server: &Server) {
     for lane in server.0.projections.lanes() {
         spawn(
             server,
-            Projector::new(&lane, pace),
+            Projector::new(&lane, server.0.snapshots.cartridges(), pace),
             GATHER,
             records.clone(),
             |_| {},
@@ -79,10 +80,14 @@ fn spawn<W: Worker + 'static>(
     server.0.tasks.clone().spawn(async move {
         let (pace, progress) = (server.0.options.workers, |count| records.inc_by(count));
         let work = async {
-            while let Err(error) = server
-                .store()
-                .work(&mut worker, pace, Until::Dropped, &progress)
-                .await
+            while let Err(error) = roomlog_event_store::run_worker(
+                server.store().feed(),
+                &mut worker,
+                pace,
+                Until::Dropped,
+                &progress,
+            )
+            .await
             {
                 tracing::error!("a worker failed: {error}");
                 tokio::time::sleep(pace.lease).await;
@@ -104,7 +109,7 @@ struct Resting<W, F> {
 impl<W: Worker, F: Fn(&W) + Send> Worker for Resting<W, F> {
     async fn step(&mut self, progress: Progress<'_>) -> Result<Step> {
         let (mut appended, wakefulness) = (
-            self.server.store().appended(),
+            self.server.store().feed().appended(),
             self.server.host().wakefulness(),
         );
         let started = Instant::now();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_event_store::{Time, check_name};
+use roomlog_core::{Time, check_name};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;

@@ -10,7 +10,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::sse::{Event, Sse};
 use axum::response::{IntoResponse, Response};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
-use roomlog_event_store::Refusal;
+use roomlog_core::Refusal;
 
 use super::bearer;
 use super::extract::{Asked, Nothing};

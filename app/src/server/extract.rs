@@ -4,8 +4,9 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::Uri;
 use axum::http::request::Parts;
-use roomlog_event_store::Refusal;
-use roomlog_event_store::text::{excerpt, json_cause};
+use roomlog_core::Code;
+use roomlog_core::Refusal;
+use roomlog_core::text::{excerpt, json_cause};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -38,7 +39,7 @@ impl<S: Sync> FromRequestParts<S> for WholeDatabase {
         match parts.extensions.get::<Identity>() {
             Some(Identity { room: None, .. }) => Ok(Self),
             _ => Err(Refusal::new(
-                "Forbidden",
+                Code::Forbidden,
                 "this token is for one room, and that is about them all",
             )
             .into()),

@@ -9,7 +9,8 @@ use axum::http::{HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
-use roomlog_event_store::Refusal;
+use roomlog_core::Code;
+use roomlog_core::Refusal;
 use roomlog_room_host::Rejection;
 
 use super::access::{Access, Gate};
@@ -67,7 +68,7 @@ impl Guard {
             let reading = tokio::time::timeout(limits::BODY_TIME, self.read_body(body, &mut held));
             body = reading
                 .await
-                .map_err(|_| Refusal::new("RequestTimeout", "the body came too slowly"))??
+                .map_err(|_| Refusal::new(Code::RequestTimeout, "the body came too slowly"))??
                 .into();
         }
 
@@ -99,7 +100,7 @@ impl Guard {
         }
         let identity = self.gate.identify(token.as_deref(), parts).await?;
         if !self.allowed.contains(&identity.access) {
-            return Err(Refusal::new("Forbidden", "this token's role may not do that").into());
+            return Err(Refusal::new(Code::Forbidden, "this token's role may not do that").into());
         }
         let path = RawPathParams::from_request_parts(parts, &()).await;
         let path = path.map_err(|invalid| Refusal::invalid(invalid.body_text()))?;
@@ -123,9 +124,11 @@ impl Guard {
             })?;
             let size = bytes.len() + chunk.len();
             if size > self.server.message_limit() {
-                return Err(
-                    Refusal::new("TooLarge", "the body is larger than an event may be").into(),
-                );
+                return Err(Refusal::new(
+                    Code::TooLarge,
+                    "the body is larger than an event may be",
+                )
+                .into());
             }
             if size > limits::BUFFER_BYTES {
                 held.grow_to(size)?;

@@ -1,7 +1,7 @@
 //! The `Idempotency-Key` header, which gives a command its id.
 
 use axum::http::HeaderMap;
-use roomlog_event_store::{Refusal, check_name};
+use roomlog_core::{Refusal, check_name};
 
 use super::Server;
 use super::problem::Problem;
@@ -52,5 +52,9 @@ async fn is_stored(server: &Server, room: &str, id: &str) -> Result<bool, Proble
     // Taking the room first fences its last host, which could else still store the command after this look.
     let _hold = server.host().hold(room).await?;
     let store = server.store();
-    Ok(store.receipt(store.key(room), id).await?.is_some())
+    Ok(store
+        .journal()
+        .receipt(store.key(room), id)
+        .await?
+        .is_some())
 }

@@ -15,6 +15,7 @@ use hyper::body::Incoming;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use roomlog_core::Code;
 use roomlog_room_host::Rejection;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
@@ -190,7 +191,7 @@ impl Connection {
         self.has_asked.store(true, Ordering::Relaxed);
         if self.place.is_spare && !is_monitoring(&request) {
             let problem = Problem::from(Rejection::soon(
-                "Overloaded",
+                Code::Overloaded,
                 "this host has too many connections open",
             ));
             if event_source::is_asking(request.headers()) {

@@ -2,7 +2,8 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use roomlog_event_store::{At, Head, Refusal, Store, Time};
+use roomlog_core::{At, Head, Refusal, Time};
+use roomlog_event_store::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -81,17 +82,19 @@ pub(super) async fn rooms(
         return Err(Refusal::invalid("`limit` must be from 1 to 1,000").into());
     }
     if !after.is_empty() {
-        roomlog_event_store::check_name("room name", &after)?;
+        roomlog_core::check_name("room name", &after)?;
     }
     let mut rooms = match identity.confine(room)? {
         Some(room) => vec![one(store, &room).await?],
         None => {
             let live = store
-                .rooms(&after, limit + 1)
+                .rooms()
+                .by_name(&after, limit + 1)
                 .await?
                 .into_iter()
                 .map(|head| ListedRoom::of(head, false));
             let archived = store
+                .rooms()
                 .markers(&after, limit + 1)
                 .await?
                 .into_iter()
@@ -106,9 +109,10 @@ pub(super) async fn rooms(
     Ok(Json(Rooms { rooms, next }))
 }
 
-async fn one(store: &Store, room: &str) -> roomlog_event_store::Result<ListedRoom> {
+async fn one(store: &Store, room: &str) -> roomlog_core::Result<ListedRoom> {
     Ok(
         match store
+            .rooms()
             .marker(store.key(room))
             .await?
             .filter(|marker| marker.room.name == room)

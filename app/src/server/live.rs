@@ -16,7 +16,7 @@ use axum::extract::{Request, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use hyper::upgrade::OnUpgrade;
-use roomlog_event_store::Refusal;
+use roomlog_core::Refusal;
 
 pub(super) use self::handshake::{SUBPROTOCOL, subprotocols};
 use self::link::Link;

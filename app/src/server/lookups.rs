@@ -10,10 +10,12 @@ use axum::http::{Uri, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use roomlog_event_store::text::excerpt;
-use roomlog_event_store::{Error, Refusal};
+use roomlog_core::Caller;
+use roomlog_core::Code;
+use roomlog_core::text::excerpt;
+use roomlog_core::{Error, Refusal};
 use roomlog_projections::Projections;
-use roomlog_room_host::{Caller, Rejection};
+use roomlog_room_host::Rejection;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -70,7 +72,7 @@ pub(super) async fn answer(
     let lookup = server.0.lookups.iter().find(|lookup| lookup.name == name);
     let lookup = lookup.ok_or_else(|| {
         Refusal::new(
-            "NotFound",
+            Code::NotFound,
             format_args!("there is no lookup {}", excerpt(&name)),
         )
     })?;
@@ -88,12 +90,12 @@ pub(super) async fn answer(
         // The panic's message may quote what the caller is not to know.
         Ok(Err(_)) => {
             return Err(Refusal::new(
-                "Panicked",
+                Code::Panicked,
                 "the lookup failed; the host's log has the cause",
             )
             .into());
         }
-        Err(_) => return Err(Rejection::soon("Overloaded", "the lookup took too long").into()),
+        Err(_) => return Err(Rejection::soon(Code::Overloaded, "the lookup took too long").into()),
     };
     Ok((
         [(header::CONTENT_TYPE, "application/json")],

@@ -36,7 +36,8 @@ use std::io;
 use std::num::NonZeroU32;
 use std::sync::{Arc, OnceLock};
 
-use roomlog_event_store::{Cartridges, Refusal, Store, WorkerOptions};
+use roomlog_core::{Cartridges, Refusal};
+use roomlog_event_store::{Store, WorkerOptions};
 use roomlog_projections::Projections;
 use roomlog_room_host::{Host, HostOptions};
 use roomlog_snapshotter::Snapshots;
@@ -119,7 +120,7 @@ impl Server {
         options: ServerOptions,
     ) -> Result<Self, Refusal> {
         let projections = Projections::new(store, parts.projections.clone())?;
-        let snapshots = Snapshots::new(store, parts.formats.clone());
+        let snapshots = Snapshots::new(store, parts.cartridges.clone());
         let HostOptions {
             dormant_after,
             keepalive_after_dormant,
@@ -129,7 +130,6 @@ impl Server {
         tracing::info!("a room whose clients are all hidden lets the database sleep after {total}");
         let host = Host::start(
             &snapshots,
-            parts.rulebooks.clone(),
             options.host.clone(),
             &options.advertise,
             peers::HttpPeers::new(),
@@ -237,7 +237,7 @@ impl Server {
     }
 
     fn cartridges(&self) -> &Cartridges {
-        self.0.snapshots.formats().cartridges()
+        self.0.snapshots.cartridges()
     }
 
     fn store(&self) -> &Store {

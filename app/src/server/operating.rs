@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::extract::{FromRequestParts, Path, State};
 use axum::http::request::Parts;
-use roomlog_event_store::{Refusal, Time};
+use roomlog_core::{Refusal, Time};
 use roomlog_snapshotter::{GateOptions, ReleaseState, Scope};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,8 +29,12 @@ pub(super) async fn releases(
     _: Asked<Nothing>,
 ) -> Answer {
     let (snapshots, mut all) = (&server.0.snapshots, Vec::new());
-    for release in snapshots.releases().await? {
-        all.push(snapshots.release_status(&release.name).await?);
+    for release in roomlog_snapshotter::Releases::of(&snapshots).all().await? {
+        all.push(
+            roomlog_snapshotter::Releases::of(&snapshots)
+                .status(&release.name)
+                .await?,
+        );
     }
     all.sort_by_key(|status| !status.release.state.is_open());
     list("releases", all)
@@ -69,7 +73,7 @@ pub(super) async fn gate(
         return Err(Refusal::invalid("`min_ready` must be from 0 to 100").into());
     }
     let _turn = server.heavy_turn().await;
-    answer(server.0.snapshots.gate(&options, &|_| {}).await?)
+    answer(roomlog_snapshotter::gate(&server.0.snapshots, &options, &|_| {}).await?)
 }
 
 /// The release in a request's path, which the caller may steer.
@@ -87,25 +91,21 @@ impl FromRequestParts<Server> for Steered {
         let Path(steered) = Path::<Self>::from_request_parts(parts, server)
             .await
             .map_err(|invalid| Refusal::invalid(invalid.body_text()))?;
-        roomlog_event_store::check_name("release name", &steered.release)?;
+        roomlog_core::check_name("release name", &steered.release)?;
         Ok(steered)
     }
 }
 
 pub(super) async fn pause(State(server): State<Server>, Steered { release }: Steered) -> Answer {
     answer(
-        server
-            .0
-            .snapshots
+        roomlog_snapshotter::Releases::of(&server.0.snapshots)
             .set_state(&release, ReleaseState::Paused)
             .await?,
     )
 }
 
 pub(super) async fn resume(State(server): State<Server>, Steered { release }: Steered) -> Answer {
-    let resumed = server
-        .0
-        .snapshots
+    let resumed = roomlog_snapshotter::Releases::of(&server.0.snapshots)
         .set_state(&release, ReleaseState::Running)
         .await?;
     server.wake_for(Duration::ZERO);
@@ -114,9 +114,7 @@ pub(super) async fn resume(State(server): State<Server>, Steered { release }: St
 
 pub(super) async fn cancel(State(server): State<Server>, Steered { release }: Steered) -> Answer {
     answer(
-        server
-            .0
-            .snapshots
+        roomlog_snapshotter::Releases::of(&server.0.snapshots)
             .set_state(&release, ReleaseState::Cancelled)
             .await?,
     )
@@ -139,5 +137,9 @@ pub(super) async fn throttle(
     Steered { release }: Steered,
     Body(Throttle { rate }): Body<Throttle>,
 ) -> Answer {
-    answer(server.0.snapshots.throttle(&release, rate).await?)
+    answer(
+        roomlog_snapshotter::Releases::of(&server.0.snapshots)
+            .throttle(&release, rate)
+            .await?,
+    )
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
-use roomlog_event_store::{Error, Refusal};
+use roomlog_core::{Code, Error, Refusal};
 use roomlog_room_host::Rejection;
 
 /// Why a request failed.
@@ -38,31 +38,27 @@ impl Problem {
 }
 
 fn status_of(rejection: &Rejection) -> StatusCode {
-    match (rejection, rejection.code()) {
-        (Rejection::Moved(_), _) => StatusCode::TEMPORARY_REDIRECT,
-        (Rejection::Later(..), "RateLimited" | "CheckoutRateLimited") => {
-            StatusCode::TOO_MANY_REQUESTS
-        }
-        (Rejection::Later(..) | Rejection::OutcomeUnknown, _) | (_, "NotCaughtUp") => {
-            StatusCode::SERVICE_UNAVAILABLE
-        }
-        (_, "InvalidInput") => StatusCode::BAD_REQUEST,
-        (_, "Unauthenticated") => StatusCode::UNAUTHORIZED,
-        (_, "Forbidden") => StatusCode::FORBIDDEN,
-        (_, "NotFound") => StatusCode::NOT_FOUND,
-        (_, "MethodNotAllowed") => StatusCode::METHOD_NOT_ALLOWED,
-        (_, "RequestTimeout") => StatusCode::REQUEST_TIMEOUT,
-        (_, "TooLarge") => StatusCode::PAYLOAD_TOO_LARGE,
-        (_, "RoomParked" | "VersionChanged") => StatusCode::CONFLICT,
-        (_, "Panicked" | "RoomUnreadable") => StatusCode::INTERNAL_SERVER_ERROR,
-        (
-            _,
-            "RoomExists"
-            | "script:stale"
-            | "CheckoutCandidateInvalidated"
-            | "CheckoutSuperseded"
-            | "CheckoutCancelled",
-        ) => StatusCode::CONFLICT,
+    let is_for_now = matches!(rejection, Rejection::Later(..) | Rejection::OutcomeUnknown);
+    match rejection.kind() {
+        Code::Moved => StatusCode::TEMPORARY_REDIRECT,
+        Code::RateLimited | Code::CheckoutRateLimited => StatusCode::TOO_MANY_REQUESTS,
+        _ if is_for_now => StatusCode::SERVICE_UNAVAILABLE,
+        Code::NotCaughtUp => StatusCode::SERVICE_UNAVAILABLE,
+        Code::InvalidInput => StatusCode::BAD_REQUEST,
+        Code::Unauthenticated => StatusCode::UNAUTHORIZED,
+        Code::Forbidden => StatusCode::FORBIDDEN,
+        Code::NotFound => StatusCode::NOT_FOUND,
+        Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+        Code::RequestTimeout => StatusCode::REQUEST_TIMEOUT,
+        Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Code::Panicked | Code::RoomUnreadable => StatusCode::INTERNAL_SERVER_ERROR,
+        Code::RoomExists
+        | Code::RoomParked
+        | Code::VersionChanged
+        | Code::EffectStale
+        | Code::CheckoutCandidateInvalidated
+        | Code::CheckoutSuperseded
+        | Code::CheckoutCancelled => StatusCode::CONFLICT,
         _ => StatusCode::UNPROCESSABLE_ENTITY,
     }
 }

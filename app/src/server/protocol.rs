@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use roomlog_event_store::{At, Time};
-use roomlog_room_host::{Destination, Frame, Intent, IntentResult, Notice, Role};
+use roomlog_core::Role;
+use roomlog_core::{At, Time};
+use roomlog_room_host::{Destination, Frame, Intent, IntentResult, Notice};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;

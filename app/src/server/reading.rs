@@ -5,7 +5,8 @@ use std::time::Duration;
 use axum::extract::{Path, State};
 use axum::http::Uri;
 use axum::{Extension, Json};
-use roomlog_event_store::{At, Refusal};
+use roomlog_core::Code;
+use roomlog_core::{At, Refusal};
 use roomlog_projections::Query;
 use roomlog_room_host::Rejection;
 use schemars::JsonSchema;
@@ -85,7 +86,10 @@ pub(super) async fn rows(
         let turn =
             tokio::time::timeout(wait, server.0.turns.wait(Work::Wait, &identity.actor)).await;
         let _turn = turn.map_err(|_| {
-            Rejection::soon("Overloaded", "too many queries are waiting for read models")
+            Rejection::soon(
+                Code::Overloaded,
+                "too many queries are waiting for read models",
+            )
         })?;
         server
             .projections()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::{Path, State};
 use axum::http::HeaderMap;
 use axum::{Extension, Json};
-use roomlog_event_store::At;
+use roomlog_core::At;
 use roomlog_room_host::Preview;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

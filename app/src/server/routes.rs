@@ -8,7 +8,8 @@ use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router, middleware};
 use roomlog_audit::{history, proof};
-use roomlog_event_store::{Change, Refusal};
+use roomlog_core::Code;
+use roomlog_core::{Change, Refusal};
 use roomlog_snapshotter::{Release, ReleaseStatus};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::Value;
@@ -312,7 +313,7 @@ pub(super) fn router(server: &Server, gate: &Arc<Gate>) -> Router {
     router
         .method_not_allowed_fallback(async || {
             Problem::from(Refusal::new(
-                "MethodNotAllowed",
+                Code::MethodNotAllowed,
                 "this route takes another method",
             ))
         })
@@ -324,7 +325,7 @@ pub(super) fn router(server: &Server, gate: &Arc<Gate>) -> Router {
 /// The answer for a path that is no route. It is not in the router, so that yours can be merged with it.
 pub(crate) async fn not_found() -> Response {
     Problem::from(Refusal::new(
-        "NotFound",
+        Code::NotFound,
         "there is no such route; /openapi.json lists them",
     ))
     .into_response()

@@ -10,7 +10,9 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use roomlog_event_store::{Error, Follow, Refusal, history_line};
+use roomlog_core::Code;
+use roomlog_core::{Error, Refusal};
+use roomlog_event_store::{Follow, history_line};
 use roomlog_room_host::Rejection;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -55,10 +57,13 @@ pub(super) async fn events(
     };
     let seat = gate.stream_seat(&identity)?;
     server.wake_for(Duration::ZERO);
-    let follow = server
-        .store()
-        .follow(&room, after, server.0.options.workers.poll)
-        .await?;
+    let follow = roomlog_event_store::Follow::start(
+        server.store(),
+        &room,
+        after,
+        server.0.options.workers.poll,
+    )
+    .await?;
 
     // A task of its own, which ends on time even if nobody takes from the stream.
     let (batches, mut received) = mpsc::channel(1);
@@ -119,7 +124,7 @@ impl Sender {
         let last_event = tokio::select! {
             biased;
             () = self.batches.closed() => return,
-            () = self.identity.expiry() => Problem::from(Refusal::new("Unauthenticated", "the token has expired")).to_event(),
+            () = self.identity.expiry() => Problem::from(Refusal::new(Code::Unauthenticated, "the token has expired")).to_event(),
             () = self.server.0.stopping.cancelled() => Problem::from(Rejection::draining()).to_event(),
             sent = self.send_records(&mut follow) => match sent {
                 Ok(None) => return,

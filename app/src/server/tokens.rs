@@ -4,7 +4,7 @@ use axum::http::request::Parts;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header};
-use roomlog_event_store::{Refusal, Time, check_name};
+use roomlog_core::{Refusal, Time, check_name};
 use serde_json::{Map, Value, json};
 
 use super::access::{check_actor, wall_clock};

@@ -4,11 +4,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use roomlog_event_store::text::excerpt;
-use roomlog_event_store::{
-    Blob, Diagnostic, Limits, Record, Refusal, RequestDigest, Room, check_name, check_payload,
-    commitments, limits,
+use roomlog_core::text::excerpt;
+use roomlog_core::{
+    Limits, Record, Refusal, RequestDigest, Room, check_name, check_payload, commitments, limits,
 };
+use roomlog_event_store::{Blob, Diagnostic};
 
 use crate::order::{Order, require};
 

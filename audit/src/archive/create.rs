@@ -5,11 +5,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use flate2::write::GzEncoder;
+use roomlog_core::{Error, Hash, Head, Result, Span};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{
-    ARTEFACT, Detail, Error, Hash, Head, Progress, RecordedErasure, Result, Span, Store,
-    history_line,
-};
+use roomlog_event_store::{ARTEFACT, Detail, Progress, RecordedErasure, Store, history_line};
 use sha2::{Digest, Sha256};
 
 use super::file::{Extra, FORMAT, FORMAT_VERSION, Item, Manifest, Reader};
@@ -41,6 +39,7 @@ pub async fn create(
     progress: Progress<'_>,
 ) -> Result<Created> {
     let marker = store
+        .rooms()
         .marker(store.key(room))
         .await?
         .filter(|_| path.exists());
@@ -77,17 +76,21 @@ pub async fn create(
     sync().map_err(failed)?;
     let marker = match marker {
         Some(marker) => marker,
-        None => store.shelve(&head).await.map_err(|error| match error {
-            Error::Conflict { .. } => {
-                // Only a file that this run made, of a room that is certainly still there.
-                let _ = is_new.then(|| std::fs::remove_file(path));
-                Error::invalid(format_args!(
-                    "{} is in use, and was not archived",
-                    head.room
-                ))
-            }
-            other => other,
-        })?,
+        None => store
+            .markers()
+            .archive(&head)
+            .await
+            .map_err(|error| match error {
+                Error::Conflict { .. } => {
+                    // Only a file that this run made, of a room that is certainly still there.
+                    let _ = is_new.then(|| std::fs::remove_file(path));
+                    Error::invalid(format_args!(
+                        "{} is in use, and was not archived",
+                        head.room
+                    ))
+                }
+                other => other,
+            })?,
     };
     clear(store, &marker).await?;
     Ok(Created {
@@ -172,7 +175,8 @@ async fn manifest(store: &Store, head: &Head) -> Result<Manifest> {
             .insert(version);
     }
     for noted in store
-        .blobs(&[head.room.key], Some(ARTEFACT))
+        .blobs()
+        .of_rooms(&[head.room.key], Some(ARTEFACT))
         .await?
         .remove(0)
     {
@@ -215,7 +219,7 @@ async fn erasures(store: &Store, head: &Head) -> Result<Vec<RecordedErasure>> {
         .read::<(String,)>(subjects.bind(key.part).bind(key.id))
         .await?
     {
-        erasures.extend(store.erasures_of(&subject).await?.pop());
+        erasures.extend(store.erasures().of_subject(&subject).await?.pop());
     }
     erasures.sort_by_key(|erasure| Reverse(erasure.time));
     erasures.truncate(ERASURES_LISTED);
@@ -256,7 +260,11 @@ async fn contents(
 ) -> Result<()> {
     line(to_line(&manifest(store, head).await?)?)?;
     records_and_blobs(store, head, progress, &mut line).await?;
-    let mut diagnostics = store.diagnostics(head.room.key).await?.into_iter();
+    let mut diagnostics = store
+        .diagnostics()
+        .of_room(head.room.key)
+        .await?
+        .into_iter();
     diagnostics.try_for_each(|diagnostic| line(to_line(&Extra::Diagnostic(diagnostic))?))
 }
 
@@ -267,7 +275,7 @@ async fn records_and_blobs(
     mut line: impl FnMut(String) -> Result<()>,
 ) -> Result<()> {
     let room = &head.room;
-    let mut pages = store.pages(
+    let mut pages = store.journal().pages(
         vec![Span {
             room: room.clone(),
             first: 1,
@@ -277,14 +285,15 @@ async fn records_and_blobs(
     );
     while let Some(page) = pages.next().await? {
         let mut records = page.records().collect::<Result<Vec<_>>>()?;
-        store.attach_own_texts(room.key, &mut records).await?;
+        store.texts().attach_own(room.key, &mut records).await?;
         records
             .iter()
             .try_for_each(|record| line(history_line(room, record)?))?;
         progress(page.count());
     }
     store
-        .blobs(&[room.key], None)
+        .blobs()
+        .of_rooms(&[room.key], None)
         .await?
         .remove(0)
         .into_iter()

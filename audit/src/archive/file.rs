@@ -7,11 +7,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use flate2::bufread::MultiGzDecoder;
-use roomlog_event_store::text::json_cause;
-use roomlog_event_store::{
-    At, Blob, Cartridges, Diagnostic, Hash, Head, Record, RecordedErasure, Refusal, Room, RoomKey,
-    Time, exported_record,
-};
+use roomlog_core::Code;
+use roomlog_core::text::json_cause;
+use roomlog_core::{At, Cartridges, Hash, Head, Record, Refusal, Room, RoomKey, Time};
+use roomlog_event_store::{Blob, Diagnostic, RecordedErasure, exported_record};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -61,12 +60,12 @@ impl Manifest {
     pub fn differences(&self, cartridges: &Cartridges) -> Vec<String> {
         let own = cartridges.get(&self.cartridge).ok();
         let mut have = BTreeMap::from([("roomlog", env!("CARGO_PKG_VERSION"))]);
-        have.extend(own.iter().flat_map(|own| {
-            own.artefacts()
-                .iter()
-                .copied()
-                .chain([("cartridge", own.version())])
-        }));
+        if let Some(own) = own {
+            for artefact in &own.manifest().artefacts {
+                have.insert(&artefact.name, &artefact.version);
+            }
+            have.insert("cartridge", own.version());
+        }
         let differing = self.artefacts.iter().filter(|(name, played)| {
             played
                 .iter()
@@ -113,11 +112,11 @@ struct Lines {
 }
 
 pub(super) fn damaged(cause: impl std::fmt::Display) -> Refusal {
-    Refusal::new("DamagedArchive", cause)
+    Refusal::new(Code::DamagedArchive, cause)
 }
 
 /// The hash of an archive's record at a position; the last hash if the archive ends sooner.
-pub(crate) fn hash_at(path: &Path, position: u64) -> roomlog_event_store::Result<Hash> {
+pub(crate) fn hash_at(path: &Path, position: u64) -> roomlog_core::Result<Hash> {
     // A hash does not depend on where a room's rows are.
     let key = RoomKey { part: 0, id: 0 };
     let room = |name: &str, cartridge: &str| {
@@ -155,8 +154,8 @@ impl Reader {
     /// `room` names a room in the database that the archive is to go to.
     pub fn open(
         path: &Path,
-        room: impl FnOnce(&str, &str) -> roomlog_event_store::Result<Arc<Room>>,
-    ) -> roomlog_event_store::Result<Self> {
+        room: impl FnOnce(&str, &str) -> roomlog_core::Result<Arc<Room>>,
+    ) -> roomlog_core::Result<Self> {
         let file = File::open(path).map_err(|error| Refusal::invalid(error).at(path.display()))?;
         let mut lines = Lines {
             input: BufReader::new(MultiGzDecoder::new(BufReader::new(file))),

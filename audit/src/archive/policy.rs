@@ -1,5 +1,6 @@
+use roomlog_core::{Head, Result};
+use roomlog_event_store::Store;
 use roomlog_event_store::db::{Rows, sql};
-use roomlog_event_store::{Head, Result, Store};
 
 /// Rows of a long table that one transaction deletes.
 const RECORDS_AT_ONCE: u64 = 20_000;
@@ -35,7 +36,7 @@ pub(super) async fn clear(store: &Store, marker: &Head) -> Result<()> {
     let key = marker.room.key;
     for last in (1..=marker.position.div_ceil(RECORDS_AT_ONCE)).map(|chunk| chunk * RECORDS_AT_ONCE)
     {
-        let mut transaction = store.under_marker(marker).await?;
+        let mut transaction = store.markers().begin(marker).await?;
         let delete = sql(
             "DELETE FROM roomlog_records WHERE part = $1 AND room = $2 AND position BETWEEN $3 AND $4",
         );
@@ -50,7 +51,7 @@ pub(super) async fn clear(store: &Store, marker: &Head) -> Result<()> {
             .await?;
         transaction.commit().await?;
     }
-    let mut transaction = store.under_marker(marker).await?;
+    let mut transaction = store.markers().begin(marker).await?;
     // A subscription's checkpoint stays, or a restore would repeat its effects.
     let builds: Vec<(i64,)> = transaction
         .fetch(sql("SELECT build FROM roomlog_builds WHERE version > 0"))

@@ -1,8 +1,7 @@
 use std::path::Path;
 
-use roomlog_event_store::{
-    DIAGNOSTICS_KEPT, ErasedTexts, Error, Head, Progress, Record, Result, Store, StoreOptions,
-};
+use roomlog_core::{Error, Head, Record, Result};
+use roomlog_event_store::{DIAGNOSTICS_KEPT, ErasedTexts, Progress, Store, StoreOptions};
 use tempfile::TempDir;
 
 use super::file::{Item, Manifest, Reader, damaged};
@@ -28,7 +27,10 @@ pub async fn restore(store: &Store, path: &Path, progress: Progress<'_>) -> Resu
     let open = || Reader::open(path, |name, cartridge| store.room(name, cartridge));
     let mut file = open()?;
     let key = store.key(&file.manifest.room);
-    let (live, marker) = (store.heads([key]).await?.pop(), store.marker(key).await?);
+    let (live, marker) = (
+        store.rooms().heads([key]).await?.pop(),
+        store.rooms().marker(key).await?,
+    );
     // A database that was restored from a backup may have less of the room than the file has.
     let passed = file.hash_at(
         live.as_ref()
@@ -36,7 +38,7 @@ pub async fn restore(store: &Store, path: &Path, progress: Progress<'_>) -> Resu
             .map_or(u64::MAX, |head| head.position),
     )?;
     let (manifest, archived) = file.check()?;
-    let Some(marker) = store.take_marker(&archived, passed).await? else {
+    let Some(marker) = store.markers().take(&archived, passed).await? else {
         let fault = match live.filter(|live| live.room == archived.room) {
             Some(live) if holds(store, &live, &archived).await? => {
                 return Ok(Restored {
@@ -67,10 +69,13 @@ pub async fn restore(store: &Store, path: &Path, progress: Progress<'_>) -> Resu
                 || bytes >= BYTES_AT_ONCE)
         {
             erased
-                .look_up(store, &records.iter().collect::<Vec<_>>())
+                .look_up(store.erasures(), &records.iter().collect::<Vec<_>>())
                 .await?;
-            erased.drop_from(&mut records);
-            store.refill(&marker, &records, manifest.created).await?;
+            erased.drop_from(records.iter_mut().flat_map(|record| &mut record.personal));
+            store
+                .markers()
+                .refill(&marker, &records, manifest.created)
+                .await?;
             progress(records.drain(..).count() as u64);
             bytes = 0;
         }
@@ -79,7 +84,7 @@ pub async fn restore(store: &Store, path: &Path, progress: Progress<'_>) -> Resu
                 bytes += size_in_memory(&record);
                 records.push(*record);
             }
-            Some(Item::Blob(blob)) => store.put_blobs(&marker, &[blob]).await?,
+            Some(Item::Blob(blob)) => store.blobs().put(&marker, &[blob]).await?,
             Some(Item::Diagnostic(diagnostic)) if diagnostics.len() < DIAGNOSTICS_KEPT => {
                 diagnostics.push((marker.room.key, diagnostic))
             }
@@ -88,8 +93,8 @@ pub async fn restore(store: &Store, path: &Path, progress: Progress<'_>) -> Resu
             None => return Err(damaged("the file changed while it was being read").into()),
         }
     }
-    store.record_diagnostics(&diagnostics).await?;
-    store.unshelve(&marker).await?;
+    store.diagnostics().record(&diagnostics).await?;
+    store.markers().restore(&marker).await?;
     Ok(Restored {
         manifest,
         restored: true,
@@ -111,7 +116,10 @@ fn size_in_memory(record: &Record) -> usize {
 async fn holds(store: &Store, live: &Head, archived: &Head) -> Result<bool> {
     Ok(match archived.position {
         0 => true,
-        end => end <= live.position && store.record(&live.room, end).await?.hash == archived.hash,
+        end => {
+            end <= live.position
+                && store.journal().record(&live.room, end).await?.hash == archived.hash
+        }
     })
 }
 

@@ -1,6 +1,7 @@
 //! A room's branches, and who opened them.
 
-use roomlog_event_store::{At, Detail, Result, Store, Time};
+use roomlog_core::{At, Result, Time};
+use roomlog_event_store::{Detail, Store};
 use serde::Serialize;
 
 use super::spans::Lineage;
@@ -26,7 +27,7 @@ pub struct BranchInfo {
 
 /// Every branch of a room, by number.
 pub async fn branches(store: &Store, room: &str) -> Result<Vec<BranchInfo>> {
-    let tree = store.tree(&store.head(room).await?).await?;
+    let tree = store.journal().tree(&store.head(room).await?).await?;
     let bare = |branch: u32| BranchInfo {
         branch,
         parent: tree.branches()[branch as usize - 1].parent,
@@ -37,7 +38,9 @@ pub async fn branches(store: &Store, room: &str) -> Result<Vec<BranchInfo>> {
         reason: None,
     };
     let mut branches = vec![bare(1)];
-    let mut pages = store.pages(Lineage::of(&tree).checkouts(), Detail::Whole);
+    let mut pages = store
+        .journal()
+        .pages(Lineage::of(&tree).checkouts(), Detail::Whole);
     while let Some(page) = pages.next().await? {
         for record in page.records() {
             let record = record?;

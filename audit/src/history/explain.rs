@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_event_store::{
-    At, Cartridge, Cartridges, Detail, Error, Hash, Record, Result, RoomState, Span, Store, Tree,
-};
+use roomlog_core::{At, Cartridge, Cartridges, Error, Hash, Record, Result, RoomState, Span, Tree};
+use roomlog_event_store::{Detail, Store};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -60,7 +59,7 @@ pub async fn explain(
     room: &str,
     at: At,
 ) -> Result<Explanation> {
-    let tree = store.tree(&store.head(room).await?).await?;
+    let tree = store.journal().tree(&store.head(room).await?).await?;
     tree.check(at)?;
     if at.seq == 0 {
         return Err(Error::invalid(format_args!(
@@ -74,7 +73,10 @@ pub async fn explain(
         lineage: Lineage::of(&tree),
         rules: cartridges.of(tree.room())?,
     };
-    let record = store.record(tree.room(), tree.position(at)).await?;
+    let record = store
+        .journal()
+        .record(tree.room(), tree.position(at))
+        .await?;
     Ok(Explanation {
         event: journal.event(&record).await?,
         commit: journal.commit(&record).await?,
@@ -121,7 +123,10 @@ impl Journal<'_> {
             first,
             last: (first + u64::from(record.commit_size)).saturating_sub(1),
         };
-        let (mut pages, mut events) = (self.store.pages(vec![span], Detail::Whole), Vec::new());
+        let (mut pages, mut events) = (
+            self.store.journal().pages(vec![span], Detail::Whole),
+            Vec::new(),
+        );
         while let Some(page) = pages.next().await? {
             for record in page.records() {
                 events.extend(self.parts(&record?)?);
@@ -136,20 +141,26 @@ impl Journal<'_> {
         }
         let mut state = RoomState::new(self.rules);
         self.store
+            .journal()
             .replay(self.tree, &mut state, at.with_seq(at.seq - 1), &|_| {})
             .await?;
-        let before = state.entities(&record.entities);
+        let before = state.entities(&record.entities)?;
         self.store
+            .journal()
             .replay(self.tree, &mut state, at, &|_| {})
             .await?;
-        let after = state.entities(&record.entities);
+        let after = state.entities(&record.entities)?;
         let values: Vec<_> = before
             .values()
             .chain(after.values())
             .flatten()
             .map(|value| value.get())
             .collect();
-        let texts = self.store.texts(self.tree.room().key, values).await?;
+        let texts = self
+            .store
+            .texts()
+            .mentioned_in(self.tree.room().key, values)
+            .await?;
         let shown = |value: Option<Box<RawValue>>| value.map(|value| texts.resolve_raw(value));
         let transitions =
             before
@@ -203,13 +214,12 @@ impl Journal<'_> {
         // An import may give any text. Following only what came earlier rules out loops.
         let earlier =
             |at: &At| self.tree.check(*at).is_ok() && self.tree.position(*at) < record.position;
-        let known = cause
-            .split_once(':')
-            .and_then(|(kind, at)| Some((kind, at.parse().ok().filter(earlier)?)));
+        let known = roomlog_core::Cause::parse(cause).filter(|cause| earlier(&cause.at()));
         let summary = match known {
-            Some(("timer", at)) if at.seq > 0 => {
+            Some(roomlog_core::Cause::Timer(at)) if at.seq > 0 => {
                 let set = self
                     .store
+                    .journal()
                     .record(self.tree.room(), self.tree.position(at))
                     .await?;
                 if set.kind == "roomlog.TimerSet" {
@@ -224,13 +234,13 @@ impl Journal<'_> {
                 }
                 format!("The cause names a timer set at {at}, but the event there sets none.")
             }
-            Some(("effect", at)) => {
+            Some(roomlog_core::Cause::Effect(at)) => {
                 format!(
                     "It is the outcome of an effect that {} began when the room was at {at}.",
                     record.actor
                 )
             }
-            Some(("migration", at)) => {
+            Some(roomlog_core::Cause::Migration(at)) => {
                 format!(
                     "Version {} of the rules migrated the room, which was at {at}.",
                     record.cartridge_version

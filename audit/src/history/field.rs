@@ -1,7 +1,7 @@
 //! The condition `dotted.path=value` on a payload.
 
-use roomlog_event_store::text::excerpt;
-use roomlog_event_store::{Error, Result};
+use roomlog_core::text::excerpt;
+use roomlog_core::{Error, Result};
 use serde_json::Value;
 use serde_json::value::RawValue;
 

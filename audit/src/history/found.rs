@@ -1,6 +1,7 @@
 //! Stored records as an auditor reads them.
 
-use roomlog_event_store::{At, CHECKOUT, Cartridge, Record, Result, Room, Store, Time};
+use roomlog_core::{At, CHECKOUT, Cartridge, Record, Result, Room, Time};
+use roomlog_event_store::Store;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -56,8 +57,12 @@ impl Match {
             return Ok(vec![Self::stored(room, record, abandoned)?]);
         };
         let mut parts = Vec::new();
-        let upcast = rules.upcast(&record.kind, record.version, &record.data, |kind, data| {
-            let version = rules.current_version(kind).unwrap_or(record.version);
+        let upcast = rules.upcast(record.event(), |kind, data| {
+            let version = rules
+                .manifest()
+                .events
+                .current(kind)
+                .unwrap_or(record.version);
             parts.push(Self::part(room, record, abandoned, (kind, version, data)));
             Ok(())
         });
@@ -97,7 +102,7 @@ impl Match {
 /// Puts personal text in place. This follows upcasting, since upcasters expect commitments.
 pub(super) async fn resolve(store: &Store, room: &Room, events: Vec<Match>) -> Result<Vec<Match>> {
     let payloads: Vec<_> = events.iter().map(|event| event.data.get()).collect();
-    let texts = store.texts(room.key, payloads).await?;
+    let texts = store.texts().mentioned_in(room.key, payloads).await?;
     Ok(events
         .into_iter()
         .map(|event| Match {

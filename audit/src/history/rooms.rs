@@ -1,7 +1,8 @@
 //! The rooms that a search goes through.
 
+use roomlog_core::{Head, Result, RoomKey, STRETCH};
+use roomlog_event_store::Store;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Head, Result, RoomKey, STRETCH, Store};
 
 use super::Search;
 
@@ -41,7 +42,11 @@ impl<'a> Rooms<'a> {
     /// Some more rooms, or none after the last.
     pub async fn next(&mut self) -> Result<Option<Vec<Head>>> {
         let Some(actor) = &self.search.actor else {
-            let heads = self.store.rooms(&self.name, ROOMS_AT_ONCE).await?;
+            let heads = self
+                .store
+                .rooms()
+                .by_name(&self.name, ROOMS_AT_ONCE)
+                .await?;
             let Some(last) = heads.last() else {
                 return Ok(None);
             };
@@ -70,7 +75,7 @@ impl<'a> Rooms<'a> {
                 id,
             })
             .collect();
-        let mut heads = self.store.heads(keys).await?;
+        let mut heads = self.store.rooms().heads(keys).await?;
         heads.sort_by_key(|head| head.room.key.id);
         Ok(Some(heads))
     }

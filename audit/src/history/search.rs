@@ -1,9 +1,8 @@
 //! Finding events, a page at a time.
 
-use roomlog_event_store::text::excerpt;
-use roomlog_event_store::{
-    CHECKOUT, Cartridge, Cartridges, Detail, Error, Head, Page, Result, Store, Time, check_name,
-};
+use roomlog_core::text::excerpt;
+use roomlog_core::{CHECKOUT, Cartridge, Cartridges, Error, Head, Result, Time, check_name};
+use roomlog_event_store::{Detail, Page, Store};
 use serde::{Deserialize, Serialize};
 
 use super::field::Field;
@@ -76,12 +75,12 @@ pub async fn search(store: &Store, cartridges: &Cartridges, search: &Search) -> 
         return Ok(finder.found);
     }
     if let Some((_, room)) = after
-        && let Some(head) = store.heads([store.key(room)]).await?.pop()
+        && let Some(head) = store.rooms().heads([store.key(room)]).await?.pop()
     {
         finder.room(&head, position).await?;
     }
     if after.is_none() {
-        finder.found.archived_rooms = store.marker_count().await?;
+        finder.found.archived_rooms = store.rooms().marker_count().await?;
     }
     let mut rooms = Rooms::after(store, search, after.map(|(_, room)| room));
     while !finder.is_full()
@@ -164,7 +163,7 @@ impl<'a> Finder<'a> {
         if sieve.excludes_room() {
             return Ok(());
         }
-        let tree = store.tree(head).await?;
+        let tree = store.journal().tree(head).await?;
         let lineage = Lineage::of(&tree);
         let (mut shown, mut hidden) = match search.all_branches {
             _ if checkouts => (lineage.checkouts(), Vec::new()),
@@ -194,7 +193,9 @@ impl<'a> Finder<'a> {
             while !unread.is_empty() {
                 let (now, later) = unread.split_at(batch.min(unread.len()));
                 (unread, batch) = (later, (batch * 2).min(BATCH));
-                let mut pages = store.pages(coalesce(&head.room, now), Detail::Whole);
+                let mut pages = store
+                    .journal()
+                    .pages(coalesce(&head.room, now), Detail::Whole);
                 while let Some(page) = pages.next().await? {
                     let mut events = reader.matches(&page).await?.into_iter().peekable();
                     while let Some(event) = events.next() {
@@ -261,6 +262,7 @@ impl Reader<'_> {
     async fn count(&self, positions: &[u64]) -> Result<u64> {
         let (mut pages, mut count) = (
             self.store
+                .journal()
                 .pages(coalesce(&self.head.room, positions), Detail::Whole),
             0,
         );

@@ -1,7 +1,8 @@
 //! The part of a search that the database does: finding the positions of the records that may match.
 
+use roomlog_core::{CHECKOUT, Cartridge, Head, Result, Span};
+use roomlog_event_store::Store;
 use roomlog_event_store::db::{Dialect, Query, Rows, sql};
-use roomlog_event_store::{CHECKOUT, Cartridge, Head, Result, Span, Store};
 
 use super::Search;
 use super::field::Field;
@@ -30,7 +31,7 @@ impl<'a> Sieve<'a> {
         let outdated = |&(kind, version): &(&str, u32)| {
             rules.is_some_and(|rules| {
                 let wanted = search.kind.as_deref();
-                rules.current_version(kind) != Some(version)
+                rules.manifest().events.current(kind) != Some(version)
                     && wanted.is_none_or(|wanted| {
                         kind == wanted || rules.may_become(kind, version, wanted)
                     })

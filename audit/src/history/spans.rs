@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use roomlog_event_store::{At, Record, Room, STRETCH, Span, Tree};
+use roomlog_core::{At, Record, Room, STRETCH, Span, Tree};
 
 /// A room's events, divided by whether they are on the current lineage.
 pub(super) struct Lineage<'a> {

@@ -1,6 +1,7 @@
 //! A room's state at any position, by replay.
 
-use roomlog_event_store::{At, Cartridges, Change, Result, RoomState, Store, Tree};
+use roomlog_core::{At, Cartridges, Change, Result, RoomState, Tree};
+use roomlog_event_store::Store;
 use serde_json::value::RawValue;
 
 /// The state at `at`, which must not be inside a commit.
@@ -10,8 +11,8 @@ pub async fn state(
     room: &str,
     at: At,
 ) -> Result<Box<RawValue>> {
-    let tree = store.tree(&store.head(room).await?).await?;
-    store.point(&tree, at).await?;
+    let tree = store.journal().tree(&store.head(room).await?).await?;
+    store.journal().point(&tree, at).await?;
     advance(
         store,
         &tree,
@@ -29,17 +30,18 @@ pub async fn diff(
     from: At,
     to: At,
 ) -> Result<Vec<Change>> {
-    let tree = store.tree(&store.head(room).await?).await?;
-    store.point(&tree, from).await?;
-    store.point(&tree, to).await?;
+    let tree = store.journal().tree(&store.head(room).await?).await?;
+    store.journal().point(&tree, from).await?;
+    store.journal().point(&tree, to).await?;
     // What the two lineages share is folded once.
     let mut shared = RoomState::new(cartridges.of(tree.room())?);
     store
+        .journal()
         .replay(&tree, &mut shared, fork(&tree, from, to), &|_| {})
         .await?;
     let old = advance(store, &tree, &mut shared.clone(), from).await?;
     let new = advance(store, &tree, &mut shared, to).await?;
-    Ok(roomlog_event_store::diff(&old, &new, true))
+    Ok(roomlog_core::diff(&old, &new, true))
 }
 
 /// The last event on both lineages.
@@ -60,9 +62,9 @@ async fn advance(
     state: &mut RoomState,
     to: At,
 ) -> Result<Box<RawValue>> {
-    store.replay(tree, state, to, &|_| {}).await?;
+    store.journal().replay(tree, state, to, &|_| {}).await?;
     let json = state
         .to_json()
         .map_err(|cause| tree.room().unreadable(to, cause))?;
-    store.resolve(tree.room().key, json).await
+    store.texts().resolve(tree.room().key, json).await
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use roomlog_event_store::{Hash, Progress, RecordedErasure, Result, Store, Time};
+use roomlog_core::{Hash, Result, Time};
+use roomlog_event_store::{Progress, RecordedErasure, Store};
 use serde::Serialize;
 
 use super::anchor_file::Contents;
@@ -75,7 +76,7 @@ pub async fn anchor(
 
     // Only an erasure that has finished before a room is read has surely been through that room.
     let mut erasures = run.anchored_erasures().to_vec();
-    let mut newer = run.not_anchored(store.erasures().await?);
+    let mut newer = run.not_anchored(store.erasures().all().await?);
     newer.retain(|erasure| erasure.finished);
     erasures.extend(newer);
 
@@ -87,7 +88,7 @@ pub async fn anchor(
         progress,
     )
     .await?;
-    let recorded = store.erasures().await?;
+    let recorded = store.erasures().all().await?;
     let unseen = run.not_anchored(recorded.clone());
     let mut prefixes = run.take_prefixes();
     let found = run.finish(Some(recorded))?;

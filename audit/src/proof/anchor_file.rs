@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
-use roomlog_event_store::{Hash, RecordedErasure, Refusal, Result, Time};
+use roomlog_core::{Hash, Refusal, Result, Time};
+use roomlog_event_store::RecordedErasure;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -19,7 +20,6 @@ const FORMAT_VERSION: u32 = 2;
 const LINE_BYTES: u64 = 4096;
 
 /// The code of the refusal of an anchor that was altered, or not signed by the key asked for.
-pub(super) const UNTRUSTED: &str = "UntrustedAnchor";
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -326,5 +326,5 @@ fn next_line(input: &mut impl BufRead) -> Result<Option<String>, Refusal> {
 }
 
 fn untrusted(cause: &str) -> Refusal {
-    Refusal::new(UNTRUSTED, cause)
+    Refusal::new(roomlog_core::Code::UntrustedAnchor, cause)
 }

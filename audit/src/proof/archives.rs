@@ -7,7 +7,9 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
-use roomlog_event_store::{Error, Progress, RecordedErasure, Result, Store};
+use roomlog_core::Code;
+use roomlog_core::{Error, Result};
+use roomlog_event_store::{Progress, RecordedErasure, Store};
 
 use super::partition::{Partition, Purpose};
 use super::prefix::Prefixes;
@@ -151,7 +153,7 @@ pub(super) async fn verify_files(
     let mut files = Files::default();
     for path in paths {
         let opened = match archive::open(path, &unpack_in, progress).await {
-            Err(Error::Refused(refusal)) if refusal.code == "DamagedArchive" => {
+            Err(Error::Refused(refusal)) if refusal.code == Code::DamagedArchive => {
                 let room = claim(path).map(|claimed| claimed.room);
                 tally.report(Problem::new(
                     room.as_deref(),
@@ -206,7 +208,7 @@ async fn starts_with(store: &Store, live: &RoomRow, file: &RoomRow) -> Result<bo
     if file.records() == 0 {
         return Ok(true);
     }
-    match store.record(&live.room, file.records()).await {
+    match store.journal().record(&live.room, file.records()).await {
         Ok(record) => Ok(record.hash == file.end.hash),
         Err(Error::Unreadable { .. }) => Ok(false),
         Err(other) => Err(other),

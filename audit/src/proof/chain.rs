@@ -1,6 +1,7 @@
 //! The rules of one room's journal, applied a record at a time. No I/O.
 
-use roomlog_event_store::{Hash, Record, Signposts, StoredTypes};
+use roomlog_core::IndexedActors;
+use roomlog_core::{Hash, Record, StoredTypes};
 
 use super::Problem;
 use super::prefix::{Link, Prefix};
@@ -16,7 +17,7 @@ pub(super) struct Chain<'a> {
     /// Looked up for every record, which is quicker here than in `types`.
     kinds: Vec<(String, u32)>,
     types: StoredTypes,
-    signposts: Signposts,
+    indexed_actors: IndexedActors,
     timers: Timers,
 }
 
@@ -29,7 +30,7 @@ impl<'a> Chain<'a> {
             last: None,
             kinds: Vec::new(),
             types: StoredTypes::default(),
-            signposts: Signposts::default(),
+            indexed_actors: IndexedActors::default(),
             timers: Timers::default(),
         }
     }
@@ -52,7 +53,7 @@ impl<'a> Chain<'a> {
     pub fn follow(&mut self, record: Record) -> Result<(), Problem> {
         self.check(&record)
             .map_err(|cause| self.next_is_bad(cause))?;
-        if self.signposts.note(&record) && !record.signpost {
+        if self.indexed_actors.note(&record) && !record.signpost {
             return Err(self.next_is_bad("the record is hidden from searches by actor"));
         }
         self.order.follow(&record);

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_event_store::text::excerpt;
-use roomlog_event_store::{RecordedErasure, Time, check_name};
+use roomlog_core::text::excerpt;
+use roomlog_core::{Time, check_name};
+use roomlog_event_store::RecordedErasure;
 
 use super::Problem;
 

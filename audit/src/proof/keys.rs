@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use hex::FromHex;
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
-use roomlog_event_store::{Error, Hash, Refusal, Result};
+use roomlog_core::{Error, Hash, Refusal, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::new_file::{NewFile, unwritable};

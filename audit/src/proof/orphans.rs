@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use roomlog_core::Result;
+use roomlog_event_store::Store;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Result, Store};
 
 use super::Problem;
 use super::report::PROBLEMS_LISTED;

@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use roomlog_event_store::{Error, Result, Store};
+use roomlog_core::{Error, Result};
+use roomlog_event_store::Store;
 
 use super::Problem;
 use super::chain::check_end;
@@ -156,7 +157,7 @@ impl Partition {
             .map(|room| (room.row.room.key.id, room.row.epoch))
             .collect();
         let keys = rooms.iter().map(|room| room.row.room.key);
-        for head in self.store.heads(keys.collect::<Vec<_>>()).await? {
+        for head in self.store.rooms().heads(keys.collect::<Vec<_>>()).await? {
             if epochs.get(&head.room.key.id) == Some(&head.epoch.cast_signed()) {
                 epochs.remove(&head.room.key.id);
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_event_store::Hash;
+use roomlog_core::Hash;
 use serde::{Deserialize, Serialize};
 
 /// Prefixes by the room's name.

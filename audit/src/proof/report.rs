@@ -1,6 +1,7 @@
 use std::fmt::Display;
 
-use roomlog_event_store::{Hash, RecordedErasure, Time};
+use roomlog_core::{Hash, Time};
+use roomlog_event_store::RecordedErasure;
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use roomlog_event_store::{Detail, Error, Result, Span, Store};
+use roomlog_core::{Error, Result, Span};
+use roomlog_event_store::{Detail, Store};
 
 use super::Problem;
 use super::chain::Chain;
@@ -70,7 +71,7 @@ async fn walk_until_bad(
         first: 1,
         last: row.records(),
     });
-    let mut pages = store.pages(spans.collect(), Detail::Whole);
+    let mut pages = store.journal().pages(spans.collect(), Detail::Whole);
     let mut records = Vec::new().into_iter();
     for room in rooms {
         let mut chain = Chain::new(&room.row, room.anchored.as_ref());

@@ -1,8 +1,9 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use roomlog_core::{Hash, Result, Room, RoomKey, Time};
+use roomlog_event_store::Store;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Hash, Result, Room, RoomKey, Store, Time};
 
 use super::Problem;
 use super::prefix::Link;

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use roomlog_core::text::excerpt;
+use roomlog_core::{Hash, PersonalText, Result, Salt, check_name};
+use roomlog_event_store::Store;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::text::excerpt;
-use roomlog_event_store::{Hash, PersonalText, Result, Salt, Store, check_name};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 

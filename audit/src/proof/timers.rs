@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_event_store::{ENGINE_PREFIX, Record, Time, Tree};
+use roomlog_core::{ENGINE_PREFIX, Record, Time, Tree};
 use serde::Deserialize;
 
 /// The timer events of all branches, in journal order.

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use roomlog_event_store::text::excerpt;
-use roomlog_event_store::{Error, Progress, RecordedErasure, Result, Store, check_name};
+use roomlog_core::text::excerpt;
+use roomlog_core::{Error, Result, check_name};
+use roomlog_event_store::{Progress, RecordedErasure, Store};
 use tokio::task::JoinSet;
 
-use super::anchor_file::{Anchor, UNTRUSTED};
+use super::anchor_file::Anchor;
 use super::archives::{self, Files};
 use super::erasures::{Covered, check_null_texts, check_records};
 use super::orphans::strays;
@@ -50,7 +51,7 @@ pub async fn verify(
     run.check_files(Some(store), progress).await?;
     run.check_store(store, Purpose::VerifyDatabase, progress)
         .await?;
-    run.finish(Some(store.erasures().await?))
+    run.finish(Some(store.erasures().all().await?))
 }
 
 /// Checks [`archives`](VerifyOptions::archives) with no database. The anchor's other rooms are left unchecked.
@@ -85,7 +86,7 @@ impl<'a> Run<'a> {
             .map(|path| Anchor::read(path, options.public_key))
             .transpose()
         {
-            Err(refusal) if refusal.code == UNTRUSTED => {
+            Err(refusal) if refusal.code == roomlog_core::Code::UntrustedAnchor => {
                 tally.report(Problem::new(None, None, refusal));
                 None
             }

@@ -1,9 +1,9 @@
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
 
-use roomlog::audit::archive::{POLICIES, Policy};
-use roomlog::store::db::sql;
-use roomlog::store::{ARTEFACT, Blob};
+use roomlog_audit::archive::{POLICIES, Policy};
+use roomlog_event_store::db::sql;
+use roomlog_event_store::{ARTEFACT, Blob};
 
 use crate::support::*;
 
@@ -56,7 +56,7 @@ async fn a_room_goes_to_a_file_and_comes_back_the_same(database: &TestDatabase) 
         key: "maps 3".into(),
         bytes: vec![0, 255],
     }];
-    store.put_blobs(&head, &blobs).await.unwrap();
+    store.blobs().put(&head, &blobs).await.unwrap();
     let (before, state) = (
         roomlog.run("export").stdout,
         roomlog.get("state campaign-1 --at 1@3"),
@@ -121,7 +121,14 @@ async fn a_room_goes_to_a_file_and_comes_back_the_same(database: &TestDatabase) 
         stock(&elsewhere).run("export").stdout,
         roomlog.run("export --room campaign-1").stdout
     );
-    assert_eq!(store.blobs(&[head.room.key], None).await.unwrap()[0], blobs);
+    assert_eq!(
+        store
+            .blobs()
+            .of_rooms(&[head.room.key], None)
+            .await
+            .unwrap()[0],
+        blobs
+    );
     let restored = store.head("campaign-1").await.unwrap();
     assert!(
         restored.epoch > head.epoch && (restored.at, &restored.types) == (head.at, &head.types)

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use roomlog::store::db::sql;
+use roomlog_event_store::db::sql;
 use test_support::{OwnPostgres, wait_until};
 
 use crate::support::*;
@@ -48,7 +48,7 @@ fn a_copy_of_a_live_sqlite_file_carries_on() {
     let copy = file(&source, "copy.db");
     carries_on(source.location(), &copy, || {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let read_only = roomlog::store::StoreOptions {
+            let read_only = roomlog_event_store::StoreOptions {
                 read_only: true,
                 ..Default::default()
             };

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use roomlog::Store;
-use roomlog::store::db::sql;
+use roomlog_event_store::db::sql;
 use test_support::wait_until;
 
 use crate::support::*;
@@ -63,7 +63,11 @@ async fn others_write_between_the_steps_of_a_large_erasure(database: &TestDataba
         }
     };
     assert_eq!(
-        store.erase("ann", "dpo", &between_steps).await.unwrap(),
+        store
+            .erasures()
+            .erase("ann", "dpo", &between_steps)
+            .await
+            .unwrap(),
         2500
     );
     assert_eq!(*steps.lock().unwrap(), [1000, 1000, 500]);
@@ -220,7 +224,7 @@ async fn an_erasure_that_was_cut_short_is_finished_by_the_next(database: &TestDa
     tokio::select! {
         biased;
         () = first_step.notified() => {}
-        _ = store.erase("ann", "first", &note_step) => panic!("it was not cut short"),
+        _ = store.erasures().erase("ann", "first", &note_step) => panic!("it was not cut short"),
     }
     assert_eq!(roomlog.get("audit verify")["intact"], true);
 

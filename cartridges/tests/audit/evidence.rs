@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use roomlog::Store;
-use roomlog::store::db::sql;
+use roomlog_event_store::db::sql;
 
 use crate::support::*;
 
@@ -554,6 +554,7 @@ async fn a_timer_that_is_hidden_or_made_up_in_the_rooms_row_is_caught(database: 
 async fn an_empty_room_is_anchored_too(database: &TestDatabase) {
     let store = Store::open(database.location()).await.unwrap();
     store
+        .rooms()
         .create(&store.room("empty", "document").unwrap())
         .await
         .unwrap();

@@ -1,4 +1,4 @@
-use roomlog::store::db::sql;
+use roomlog_event_store::db::sql;
 
 use crate::support::*;
 
@@ -326,7 +326,7 @@ async fn a_role_that_can_only_select_is_enough(database: &TestDatabase) {
     if database.is_postgres() {
         location += if location.contains('?') { "&" } else { "?" };
         location += "options[role]=pg_read_all_data";
-        let options = roomlog::store::StoreOptions {
+        let options = roomlog_event_store::StoreOptions {
             read_only: true,
             ..Default::default()
         };

@@ -91,7 +91,7 @@ fn a_refusal_of_malformed_input_does_not_quote_personal_text() {
 
 #[test]
 fn debugging_output_leaves_the_text_and_its_salt_out() {
-    let (_, text) = Personal::seal("ann", &SECRET, roomlog::store::Salt([0xab; 16])).unwrap();
+    let (_, text) = Personal::seal("ann", &SECRET, roomlog_core::Salt([0xab; 16])).unwrap();
     let printed = format!("{text:?} {:?}", Sensitive(SECRET));
     assert!(
         printed.contains("ann") && !printed.contains("Elm Row") && !printed.contains("abababab"),
@@ -121,7 +121,7 @@ async fn archiving_again_removes_the_hidden_file_that_a_killed_run_left() {
         .await
         .unwrap();
     holder
-        .execute(roomlog::store::db::sql("LOCK roomlog_diagnostics"))
+        .execute(roomlog_event_store::db::sql("LOCK roomlog_diagnostics"))
         .await
         .unwrap();
     let killed = roomlog.start(&create);

@@ -1,5 +1,5 @@
-use roomlog::audit::archive::POLICIES;
-use roomlog::store::db::sql;
+use roomlog_audit::archive::POLICIES;
+use roomlog_event_store::db::sql;
 
 use crate::support::*;
 

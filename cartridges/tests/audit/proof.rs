@@ -1,8 +1,8 @@
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use roomlog::store::db::sql;
-use roomlog::store::{Hash, Record};
+use roomlog_core::{Hash, Record};
+use roomlog_event_store::db::sql;
 
 use self::Tampering::{Rewrite, Sql};
 use crate::support::*;
@@ -64,7 +64,7 @@ async fn tamper(store: &roomlog::Store, name: &str, tampering: &Tampering) {
     };
     let mut records = Vec::new();
     for position in 1..=head.position {
-        records.push(store.record(&head.room, position).await.unwrap());
+        records.push(store.journal().record(&head.room, position).await.unwrap());
     }
     change(&mut records);
     run(&format!(

@@ -1,5 +1,5 @@
 pub use roomlog::serde_json::{Value, json};
-use roomlog::store::db::sql;
+use roomlog_event_store::db::sql;
 pub use test_support::{Binary, Served, TestDatabase, fields, on_both_backends, token};
 
 pub fn stock(database: &TestDatabase) -> Binary {

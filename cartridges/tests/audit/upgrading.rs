@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use roomlog::Store;
-use roomlog::store::db::sql;
+use roomlog_event_store::db::sql;
 
 use crate::support::*;
 

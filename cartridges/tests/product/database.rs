@@ -1,6 +1,6 @@
 //! The binary on a database as it finds it.
 
-use roomlog::store::db::sql;
+use roomlog_event_store::db::sql;
 use test_support::{OwnPostgres, TestDatabase, WallClock, on_both_backends, wait_until};
 
 use crate::support::*;

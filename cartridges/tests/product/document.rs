@@ -1,16 +1,26 @@
 use roomlog::serde_json::json;
-use roomlog::snapshots::{Archivable, Format};
-use roomlog::store::RoomState;
 use roomlog::{Caller, Refusal, TestRoom};
 use roomlog_cartridges::document::{Document, Event};
+use roomlog_core::RoomState;
+use roomlog_sdk::Archivable;
 
 /// The state's JSON after these events, checked to survive a snapshot.
 fn after(events: &[(&str, &str)]) -> Result<String, Refusal> {
-    let mut state = RoomState::new(Format::of::<Document>()?.cartridge());
-    events
-        .iter()
-        .try_for_each(|(kind, data)| state.fold(kind, 1, data))?;
-    let reloaded = Document::unarchive(&state.game::<Document>().archive().unwrap()).unwrap();
+    let mut state = RoomState::new(&roomlog_sdk::cartridge::<Document>()?);
+    events.iter().try_for_each(|(kind, data)| {
+        state.fold(&[roomlog_core::Event {
+            kind,
+            version: 1,
+            data,
+        }])
+    })?;
+    let reloaded = Document::unarchive(
+        &roomlog_sdk::game_of::<Document>(&state)
+            .unwrap()
+            .archive()
+            .unwrap(),
+    )
+    .unwrap();
     assert_eq!(
         roomlog::serde_json::to_string(&reloaded).unwrap(),
         state.to_json()?.get()

@@ -139,7 +139,7 @@ fn logs_can_be_json_and_users_text_cannot_drive_the_terminal() {
         let store = roomlog::Store::open(database.location()).await.unwrap();
         store
             .db()
-            .execute(roomlog::store::db::sql(
+            .execute(roomlog_event_store::db::sql(
                 "UPDATE roomlog_snapshots SET bytes = x'00'",
             ))
             .await

@@ -1,7 +1,6 @@
 use std::collections::BTreeSet;
 
 use roomlog::serde_json::{self, Value, json};
-use roomlog::store::Cartridge;
 use roomlog::{DemoSize, Fold};
 use roomlog_cartridges::tabletop::{
     Campaign, Cell, DamageKind, Event, Side, Tabletop, write_campaigns,
@@ -13,11 +12,18 @@ use crate::support::*;
 fn upcast(kind: &str, version: u32, data: Value) -> Vec<Event> {
     let mut events = Vec::new();
     let decode = |kind: &str, data: &str| {
-        Cartridge::decode::<Tabletop>(kind, data).map(|event| events.extend(event))
+        roomlog_sdk::decode_event::<Tabletop>(kind, data).map(|event| events.extend(event))
     };
-    Cartridge::of::<Tabletop>()
+    roomlog_sdk::cartridge::<Tabletop>()
         .unwrap()
-        .upcast(kind, version, &data.to_string(), decode)
+        .upcast(
+            roomlog_core::Event {
+                kind,
+                version,
+                data: &data.to_string(),
+            },
+            decode,
+        )
         .unwrap();
     events
 }
@@ -172,9 +178,11 @@ fn a_generated_history_imports_and_has_every_type_and_old_versions() {
     let seen: BTreeSet<_> = lines
         .filter_map(|line| Some((line["type"].as_str()?.to_owned(), line["version"].as_u64()?)))
         .collect();
-    let cartridge = Cartridge::of::<Tabletop>().unwrap();
+    let cartridge = roomlog_sdk::cartridge::<Tabletop>().unwrap();
     for (kind, version) in cartridge
-        .readable_versions()
+        .manifest()
+        .events
+        .iter()
         .chain([("Moved", 1), ("Damaged", 1)])
     {
         assert!(

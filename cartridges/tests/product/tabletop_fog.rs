@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use roomlog::host::machine::Request;
-use roomlog::host::testing::Client;
-use roomlog::host::{Intent, wire};
 use roomlog::serde_json::{Value, json};
+use roomlog::testing::Client;
 use roomlog::{Caller, TestRoom};
 use roomlog_cartridges::tabletop::{Command, Tabletop};
+use roomlog_core::wire;
+use roomlog_room_host::Intent;
+use roomlog_room_host::machine::Request;
 
 type Room = TestRoom<Tabletop>;
 

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use roomlog::host::wire;
 use roomlog::serde_json::{Value, json};
 use roomlog::{Caller, TestRoom};
 use roomlog_cartridges::tabletop::{Cell, Command, Condition, DamageKind, Event, Side, Tabletop};
+use roomlog_core::wire;
 
 type Room = TestRoom<Tabletop>;
 

@@ -45,7 +45,7 @@ async fn a_name_that_no_url_reaches_is_refused_when_new(database: &TestDatabase)
                 .contains(UNREACHABLE)
         );
     }
-    assert_eq!(store.rooms("", 10).await.unwrap().len(), 1);
+    assert_eq!(store.rooms().by_name("", 10).await.unwrap().len(), 1);
     for name in ["...", ".a", "a/b", "a..b"] {
         roomlog.import(&line(name));
     }
@@ -80,6 +80,7 @@ async fn a_stored_room_keeps_a_name_that_no_url_reaches(database: &TestDatabase)
     let roomlog = stock(database.location());
     let store = Store::open(database.location()).await.unwrap();
     store
+        .rooms()
         .take_all(&[store.room(".", "document").unwrap()])
         .await
         .unwrap();

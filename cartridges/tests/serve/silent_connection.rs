@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use roomlog::Store;
-use roomlog::store::StoreOptions;
+use roomlog_event_store::StoreOptions;
 use test_support::{OwnPostgres, Proxy};
 
 use crate::support::*;
@@ -32,7 +32,7 @@ fn one_that_goes_silent_on_its_way_back_to_the_pool_gives_up_its_place() {
     });
     let answers = || {
         runtime
-            .block_on(store.as_ref().unwrap().server_started())
+            .block_on(store.as_ref().unwrap().hosting().server_started())
             .is_ok()
     };
     wait_until("it answered", answers);

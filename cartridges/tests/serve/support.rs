@@ -54,7 +54,7 @@ pub fn run_sql(database: &str, statement: &'static str) {
                 .await
                 .unwrap()
                 .db()
-                .execute(roomlog::store::db::sql(statement))
+                .execute(roomlog_event_store::db::sql(statement))
                 .await
                 .unwrap();
         });

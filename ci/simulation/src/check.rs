@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
-use roomlog::audit::proof::{VerifyOptions, verify};
-use roomlog::projections::{Activity, Projector, RoomSummaries};
-use roomlog::snapshots::Snapshots;
-use roomlog::store::{CHECKOUT, Detail, Head, Record, RoomState, Span, Until};
 use roomlog::{At, Query, Store};
+use roomlog_audit::proof::{VerifyOptions, verify};
+use roomlog_core::{CHECKOUT, Head, Record, RoomState, Span};
+use roomlog_event_store::{Detail, Until};
+use roomlog_projections::{Activity, Projector, RoomSummaries};
+use roomlog_snapshotter::Snapshots;
 
 use crate::client::History;
 use crate::cluster::{PACE, read_models};
@@ -32,10 +33,10 @@ pub async fn promises(world: &World, store: &Store) -> Result<()> {
         verified.problems
     );
 
-    let mut projector = Projector::new(&read_models(store), PACE);
+    let mut projector = Projector::new(&read_models(store), &Build::New.cartridges(), PACE);
     let catching_up = tokio::time::timeout(
         20 * PACE.lease,
-        store.work(&mut projector, PACE, Until::Idle, &|_| {}),
+        roomlog_event_store::run_worker(store.feed(), &mut projector, PACE, Until::Idle, &|_| {}),
     );
     catching_up
         .await
@@ -78,7 +79,7 @@ fn one_writer_a_room(history: &History) -> Result<()> {
 impl Journal {
     async fn read(store: &Store, room: &str) -> Result<Self> {
         let head = store.head(room).await?;
-        let mut pages = store.pages(
+        let mut pages = store.journal().pages(
             vec![Span {
                 room: head.room.clone(),
                 first: 1,
@@ -120,9 +121,9 @@ impl Journal {
     }
 
     fn replay(&self, build: Build, at: At) -> Result<RoomState> {
-        let mut state = RoomState::new(build.formats().cartridges().of(&self.head.room)?);
+        let mut state = RoomState::new(build.cartridges().of(&self.head.room)?);
         self.lineage(at)?
-            .try_for_each(|event| state.fold(&event.kind, event.version, &event.data))?;
+            .try_for_each(|event| state.fold(&[event.event()]))?;
         Ok(state)
     }
 
@@ -198,7 +199,7 @@ impl Journal {
             seq: lineage.len() as u64,
         });
         for (at, build) in tips.flat_map(|at| Build::BOTH.map(|build| (at, build))) {
-            let loaded = Snapshots::new(store, build.formats())
+            let loaded = Snapshots::new(store, build.cartridges())
                 .hydrate(&self.head, at, &|_| {})
                 .await?;
             let [state, replayed] = [&loaded.state, &self.replay(build, at)?].map(|state| {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use roomlog::host::{Frame, Host, Rejection, Update, wire};
 use roomlog::{At, Caller};
+use roomlog_core::wire;
+use roomlog_room_host::{Frame, Host, Rejection, Update};
 
 use crate::cluster::{Cluster, Process};
 use crate::game::{Build, Command};
@@ -140,7 +141,7 @@ impl Client {
             .at(&self.address)
             .or_else(|| (!all.is_empty()).then(|| self.world.choose(&all)));
         let Process { link, build, host } =
-            chosen.ok_or_else(|| Rejection::soon("NoHost", "no host is up"))?;
+            chosen.ok_or_else(|| Rejection::soon("NoHost".into(), "no host is up"))?;
         let answer =
             tokio::time::timeout(PATIENCE, link.died.run_until_cancelled(request(host))).await;
         let answer = answer

@@ -7,10 +7,10 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use roomlog::Store;
-use roomlog::host::{Host, HostOptions, Peers};
-use roomlog::projections::{Activity, Definition, Projections, Projector, RoomSummaries};
-use roomlog::snapshots::{Pregenerator, Snapshots};
-use roomlog::store::{Until, Worker, WorkerOptions};
+use roomlog_event_store::{Until, Worker, WorkerOptions};
+use roomlog_projections::{Activity, Definition, Projections, Projector, RoomSummaries};
+use roomlog_room_host::{Host, HostOptions, Peers};
+use roomlog_snapshotter::{Pregenerator, Snapshots};
 use tokio::time::Instant;
 
 use crate::database::Link;
@@ -94,14 +94,8 @@ impl Cluster {
                     break store;
                 }
             };
-            let snapshots = Snapshots::new(&store, build.formats());
-            let host = Host::start(
-                &snapshots,
-                build.rulebooks(),
-                options(),
-                &address,
-                cluster.clone(),
-            );
+            let snapshots = Snapshots::new(&store, build.cartridges());
+            let host = Host::start(&snapshots, options(), &address, cluster.clone());
             let process = Process {
                 link: link.clone(),
                 build,
@@ -112,7 +106,10 @@ impl Cluster {
                 .lock()
                 .expect("there is one thread")
                 .insert(link.name.clone(), process);
-            let projector = work(&store, Projector::new(&read_models(&store), PACE));
+            let projector = work(
+                &store,
+                Projector::new(&read_models(&store), &build.cartridges(), PACE),
+            );
             let workers = async {
                 tokio::join!(biased; projector, work(&store, Pregenerator::new(&snapshots, PACE)))
             };
@@ -134,8 +131,8 @@ struct Resting<W>(W);
 impl<W: Worker> Worker for Resting<W> {
     async fn step(
         &mut self,
-        progress: roomlog::store::Progress<'_>,
-    ) -> Result<roomlog::store::Step, roomlog::Error> {
+        progress: roomlog_event_store::Progress<'_>,
+    ) -> Result<roomlog_event_store::Step, roomlog::Error> {
         tokio::time::sleep(PACE.poll).await;
         self.0.step(progress).await
     }
@@ -146,10 +143,15 @@ impl<W: Worker> Worker for Resting<W> {
 }
 
 async fn work(store: &Store, worker: impl Worker) {
-    store
-        .work(&mut Resting(worker), PACE, Until::Dropped, &|_| {})
-        .await
-        .expect("a worker rides out every fault");
+    roomlog_event_store::run_worker(
+        store.feed(),
+        &mut Resting(worker),
+        PACE,
+        Until::Dropped,
+        &|_| {},
+    )
+    .await
+    .expect("a worker rides out every fault");
 }
 
 fn options() -> HostOptions {

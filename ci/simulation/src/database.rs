@@ -87,7 +87,7 @@ impl Link {
     }
 
     pub async fn store(&self) -> Result<roomlog::Store, roomlog::Error> {
-        let options = roomlog::store::StoreOptions {
+        let options = roomlog_event_store::StoreOptions {
             partitions: 2,
             timeout: TIMEOUT,
             ..Default::default()

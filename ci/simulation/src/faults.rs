@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use roomlog::Store;
-use roomlog::snapshots::{Scope, Snapshots};
-use roomlog::store::db::sql;
+use roomlog_event_store::db::sql;
+use roomlog_snapshotter::{Scope, Snapshots};
 
 use crate::cluster::{Cluster, PACE, read_models};
 use crate::game::Build;
@@ -62,7 +62,7 @@ async fn strike(
                 Build::Old
             };
             let release = format!("release-{round}");
-            Snapshots::new(store, build.formats())
+            roomlog_snapshotter::Releases::of(&Snapshots::new(store, build.cartridges()))
                 .schedule(&release, &Scope::default(), None, None)
                 .await?;
             victim.host.drain().await;
@@ -95,7 +95,7 @@ async fn strike(
 
 /// Stores, for a room's head, the state that the branch before had at the same seq.
 async fn snapshot_past_fork(store: &Store) -> Result<(), roomlog::Error> {
-    let snapshots = Snapshots::new(store, Build::Old.formats());
+    let snapshots = Snapshots::new(store, Build::Old.cartridges());
     for room in ROOMS {
         let head = store.head(room).await?;
         let abandoned = roomlog::At {

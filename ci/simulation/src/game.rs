@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use roomlog::host::Rulebooks;
-use roomlog::snapshots::Formats;
 use roomlog::{Context, Fold, Refusal, Rules, Snapshot, Viewer};
+use roomlog_core::Cartridges;
 
 /// Only a GM's view may hold it.
 pub const SECRET: &str = "the butler did it";
@@ -97,22 +96,11 @@ pub enum Build {
 impl Build {
     pub const BOTH: [Self; 2] = [Self::Old, Self::New];
 
-    pub fn formats(self) -> Formats {
-        let formats = if self == Self::Old {
-            Formats::default().with::<Old>()
-        } else {
-            Formats::default().with::<New>()
+    pub fn cartridges(self) -> Cartridges {
+        let cartridge = match self {
+            Self::Old => roomlog_sdk::cartridge::<Old>(),
+            Self::New => roomlog_sdk::cartridge::<New>(),
         };
-        formats.expect("the cartridge is sound")
-    }
-
-    pub fn rulebooks(self) -> Rulebooks {
-        let none = Rulebooks::default();
-        if self == Self::Old {
-            none.with::<Old>()
-        } else {
-            none.with::<New>()
-        }
-        .expect("the cartridge is sound")
+        cartridge.expect("the cartridge is sound").into()
     }
 }

@@ -125,7 +125,7 @@ pub async fn simulate(
     });
     let store = Link::new(&world, "operator", false).store().await?;
     for room in ROOMS {
-        store.create(&store.room(room, "ledger")?).await?;
+        store.rooms().create(&store.room(room, "ledger")?).await?;
     }
     let cluster = Cluster::start(&world);
     let clients = (0..CLIENTS)

@@ -3,7 +3,7 @@
 use roomlog_migrations::Connection as _;
 
 use super::database::Db;
-use crate::{Error, Result};
+use roomlog_core::{Error, Result};
 
 const COUNT_NODES_WITH_SHARDS: &str = "
     SELECT count(DISTINCT groupid)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::Time;
+use roomlog_core::Time;
 
 /// Quartz drifts by a millisecond or so in this time, and a clock that was set is followed this
 /// soon.

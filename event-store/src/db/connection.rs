@@ -10,7 +10,7 @@ use super::driver::{DriverConnection, DriverResponse, Row};
 use super::failure::{StatementError, not_permitted};
 use super::protocol::Protocol;
 use super::query::{Query, sql};
-use crate::{Error, Result};
+use roomlog_core::{Error, Result};
 
 /// A connection that goes back to its pool only when it is known to be idle and healthy.
 ///

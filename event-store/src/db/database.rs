@@ -12,7 +12,7 @@ use super::failure::unavailable;
 use super::pools::Pools;
 use super::query::Query;
 use super::transaction::Transaction;
-use crate::{Error, Result, Time};
+use roomlog_core::{Error, Result, Time};
 
 /// What to give [`Db::begin`] for work that holds no lease: the most that a frozen process then
 /// blocks others for.

@@ -7,7 +7,7 @@ use libsqlite3_sys::{SQLITE_IOERR, SQLITE_READONLY};
 use sqlx::postgres::{PgDatabaseError, PgSeverity};
 use sqlx::sqlite::SqliteError;
 
-use crate::{Error, Refusal};
+use roomlog_core::{Error, Refusal};
 
 /// PostgreSQL's error codes, and the prefixes of their classes.
 pub(super) mod sqlstate {
@@ -154,5 +154,5 @@ pub(super) fn unavailable(label: &str, error: &sqlx::Error) -> Error {
 }
 
 pub(super) fn not_permitted(message: String) -> Error {
-    Refusal::new("NotPermitted", message).into()
+    Refusal::new(roomlog_core::Code::NotPermitted, message).into()
 }

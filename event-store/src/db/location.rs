@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::postgres::Servers;
-use crate::{Error, Result};
+use roomlog_core::{Error, Result};
 
 /// Where a database is. No message made here repeats the text given, which may hold a password.
 pub(super) enum Location {

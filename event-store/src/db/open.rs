@@ -8,7 +8,8 @@ use super::postgres::Pool;
 use super::query::sql;
 use super::schema;
 use super::sqlite::SqlitePools;
-use crate::{Error, Result, StoreOptions};
+use crate::StoreOptions;
+use roomlog_core::{Error, Result};
 
 const SELECT_ENCODING: &str = "
     {postgres: SELECT current_setting('server_encoding')}

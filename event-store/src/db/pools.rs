@@ -10,7 +10,7 @@ use super::driver::DriverConnection;
 use super::failure::unavailable;
 use super::postgres;
 use super::sqlite::SqlitePools;
-use crate::{Error, Result, Time};
+use roomlog_core::{Error, Result, Time};
 
 #[derive(Clone, Debug)]
 pub(super) enum Pools {

@@ -5,7 +5,7 @@ use roomlog_migrations::{Dialect, LATEST, Schema};
 use super::database::Db;
 use super::failure::not_permitted;
 use super::query::sql;
-use crate::{Error, Result};
+use roomlog_core::{Error, Result};
 
 const SELECT_HIDDEN_SCHEMAS: &str = "
     SELECT CAST(schemaname AS TEXT) AS name,

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::database::Db;
 use super::failure::not_permitted;
 use super::query::sql;
-use crate::{Error, Result};
+use roomlog_core::{Error, Result};
 
 /// PostgreSQL locks a table while it rewrites it. One of this size, some 150,000 texts, takes under
 /// a second.

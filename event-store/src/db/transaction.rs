@@ -7,7 +7,7 @@ use super::connection::Connection;
 use super::driver::Row;
 use super::query::Query;
 use super::rows::Rows;
-use crate::Result;
+use roomlog_core::Result;
 
 /// A transaction that writes. Dropping it rolls it back, at the price of its connection.
 pub struct Transaction {

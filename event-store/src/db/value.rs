@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::Time;
+use roomlog_core::Time;
 
 /// Leaves room to add a time to it.
 const MAX_DURATION_MICROS: u128 = 1 << 60;

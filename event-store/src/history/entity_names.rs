@@ -6,8 +6,8 @@ use std::fmt;
 use serde::de::{Deserializer, Error, SeqAccess, Visitor};
 use smol_str::SmolStr;
 
-use crate::limits::ENTITY_BYTES;
-use crate::text::excerpt;
+use roomlog_core::limits::ENTITY_BYTES;
+use roomlog_core::text::excerpt;
 
 /// Too few names are shorter than three bytes for this many different ones to be within the limit.
 const MOST_NAMES: usize = ENTITY_BYTES / 2;

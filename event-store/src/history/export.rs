@@ -1,7 +1,8 @@
 use std::io::{self, Write};
 
 use super::line::Line;
-use crate::{Detail, Error, Head, Progress, Record, Result, Room, Span, Store};
+use crate::{Detail, Progress, Store};
+use roomlog_core::{Error, Head, Record, Result, Room, Span};
 
 const ROOMS_AT_ONCE: usize = 1000;
 
@@ -70,12 +71,15 @@ async fn export_rooms(
     if let Some(room) = room {
         return export_room(store, &store.head(room).await?, format, output, progress).await;
     }
-    let mut heads = store.rooms("", ROOMS_AT_ONCE).await?;
+    let mut heads = store.rooms().by_name("", ROOMS_AT_ONCE).await?;
     while let Some(last) = heads.last() {
         for head in &heads {
             export_room(store, head, format, output, progress).await?;
         }
-        heads = store.rooms(&last.room.name, ROOMS_AT_ONCE).await?;
+        heads = store
+            .rooms()
+            .by_name(&last.room.name, ROOMS_AT_ONCE)
+            .await?;
     }
     Ok(())
 }
@@ -88,7 +92,7 @@ async fn export_room(
     progress: Progress<'_>,
 ) -> Result<(), Stopped> {
     let room = &head.room;
-    let mut pages = store.pages(
+    let mut pages = store.journal().pages(
         vec![Span {
             room: room.clone(),
             first: 1,
@@ -99,7 +103,7 @@ async fn export_room(
     while let Some(page) = pages.next().await? {
         let mut records = page.records().collect::<Result<Vec<_>>>()?;
         if format.with_texts {
-            store.attach_own_texts(room.key, &mut records).await?;
+            store.texts().attach_own(room.key, &mut records).await?;
         }
         for record in &records {
             writeln!(output, "{}", (format.line)(room, record)?)?;

@@ -2,11 +2,12 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::sync::Arc;
 
+use roomlog_core::Event;
 use smol_str::SmolStr;
 
 use super::line::Line;
 use super::reader::read_chunks;
-use crate::{Cartridge, Limits, Refusal, RoomState};
+use roomlog_core::{Cartridge, Limits, Refusal, RoomState};
 
 /// Folds a small history file of one cartridge in memory, with no database. After each line, `each` gets its room's
 /// name, the line's content, and the room's state.
@@ -63,11 +64,9 @@ impl RoomInMemory {
                 .last_mut()
                 .expect("there is a first branch")
                 .push(line.clone());
-            let (kind, version, data) = event(line);
-            return self
-                .state
-                .fold(kind, version, data)
-                .map(|()| format!("{kind} {version} {data}"));
+            let event = event(line);
+            self.state.fold(&[event])?;
+            return Ok(format!("{} {} {}", event.kind, event.version, event.data));
         };
         let lineage = self
             .branches
@@ -77,19 +76,17 @@ impl RoomInMemory {
             .ok_or_else(|| Refusal::invalid(format_args!("the room has no position {to}")))?
             .to_vec();
         self.state = RoomState::new(self.state.cartridge());
-        lineage
-            .iter()
-            .map(|line| event(line))
-            .try_for_each(|(kind, version, data)| self.state.fold(kind, version, data))?;
+        let events: Vec<_> = lineage.iter().map(|line| event(line)).collect();
+        self.state.fold(&events)?;
         self.branches.push(lineage);
         Ok(to.to_string())
     }
 }
 
-fn event<'a>(line: &'a Line) -> (&'a str, u32, &'a str) {
-    (
-        line.kind.as_deref().unwrap_or(""),
-        line.version.unwrap_or(1),
-        line.data.as_ref().map_or("", |data| data.get()),
-    )
+fn event<'a>(line: &'a Line) -> Event<'a> {
+    Event {
+        kind: line.kind.as_deref().unwrap_or(""),
+        version: line.version.unwrap_or(1),
+        data: line.data.as_ref().map_or("", |data| data.get()),
+    }
 }

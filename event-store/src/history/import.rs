@@ -8,11 +8,11 @@ use smol_str::SmolStr;
 use super::imported_room::{Closed, ImportedRoom};
 use super::reader::{NumberedLine, read_chunks};
 use crate::rooms::check_same_room;
-use crate::text::excerpt;
 use crate::write::PendingAppend;
-use crate::{
-    Append, Appended, CHECKOUT, Cartridges, ErasedTexts, Error, Head, Point, Receipt, Result,
-    RoomKey, RoomState, Store,
+use crate::{Appended, ErasedTexts, Store};
+use roomlog_core::text::excerpt;
+use roomlog_core::{
+    Append, Cartridges, Error, Head, Point, Receipt, Result, RoomKey, RoomState, Time,
 };
 
 /// What an import did.
@@ -125,6 +125,7 @@ impl Importer<'_> {
             .filter(|name| !self.rooms.contains_key(*name));
         let stored = self
             .store
+            .rooms()
             .heads(unseen.map(|name| self.store.key(name)).collect::<Vec<_>>())
             .await?;
 
@@ -144,7 +145,7 @@ impl Importer<'_> {
             });
         let mut commands: Vec<_> = commands.collect();
         commands.dedup();
-        let receipts = self.store.receipts(commands).await?;
+        let receipts = self.store.journal().receipts(commands).await?;
         self.known = receipts
             .into_iter()
             .map(|(room, command, receipt)| ((room, command), receipt))
@@ -190,7 +191,7 @@ impl Importer<'_> {
                 (None, Some(cartridge)) => {
                     // A line with a hash is from an export, whose room is stored elsewhere and keeps its name.
                     if line.line.hash.is_none() {
-                        crate::check_reachable("room name", name)?;
+                        roomlog_core::check_reachable("room name", name)?;
                     }
                     Head::empty(self.store.room(name, cartridge)?)
                 }
@@ -217,16 +218,10 @@ impl Importer<'_> {
 
     async fn add(&mut self, line: NumberedLine) -> Result<bool> {
         let name = line.line.room.clone();
-        let mut room = self.rooms.get_mut(&name).expect("the room was met");
-        if room.open.is_none() {
-            room.begin(
-                &line.command,
-                self.known
-                    .get(&(room.head.room.key, line.command.clone()))
-                    .cloned(),
-                self.store.limits(),
-            )?;
+        if self.rooms[&name].open.is_none() {
+            self.begin_commit(&line).await?;
         }
+        let mut room = self.rooms.get_mut(&name).expect("the room was met");
         let mut target = None;
         if room.open_records().is_some() && (room.state.is_none() || line.line.checkout.is_some()) {
             target = self.load(&name, line.line.checkout).await?;
@@ -235,8 +230,37 @@ impl Importer<'_> {
         Ok(room.add(line, target, self.store.now())?)
     }
 
+    async fn begin_commit(&mut self, line: &NumberedLine) -> Result<()> {
+        let name = &line.line.room;
+        let key = (self.rooms[name].head.room.key, line.command.clone());
+        let known = self.known.get(&key).cloned();
+        let is_copy = line.line.cartridge_version.is_some();
+        if known.is_none() && !is_copy {
+            self.migrate(name, line.line.time).await?;
+        }
+        let room = self.rooms.get_mut(name).expect("the room was met");
+        Ok(room.begin(&line.command, known, self.store.limits())?)
+    }
+
+    /// A line that names no version is written under this binary's rules, as a host's command is.
+    async fn migrate(&mut self, name: &SmolStr, time: Option<Time>) -> Result<()> {
+        if self.rooms[name].state.is_none() {
+            self.load(name, None).await?;
+        }
+        let room = self.rooms.get_mut(name).expect("the room was met");
+        let time = time.unwrap_or_else(|| self.store.now());
+        if let Some(closed) = room.migrate(time, self.store.limits())? {
+            self.note_closed(name, closed);
+        }
+        Ok(())
+    }
+
     /// Gives a room the state that its next line needs: the one at `checkout`, or else the one after its open commit.
-    async fn load(&mut self, name: &SmolStr, checkout: Option<crate::At>) -> Result<Option<Point>> {
+    async fn load(
+        &mut self,
+        name: &SmolStr,
+        checkout: Option<roomlog_core::At>,
+    ) -> Result<Option<Point>> {
         if self.rooms[name].head.position > 0 {
             self.send_rooms(
                 self.unsent
@@ -261,16 +285,16 @@ impl Importer<'_> {
         }
         let tree = match room.tree.take() {
             Some(tree) => tree,
-            None => store.tree(&room.head).await?,
+            None => store.journal().tree(&room.head).await?,
         };
         let target = match checkout {
-            Some(to) => Some(store.point(&tree, to).await?),
+            Some(to) => Some(store.journal().point(&tree, to).await?),
             None => None,
         };
         let state = match checkout {
             Some(to) => {
                 room.rewind
-                    .state_at(store, &tree, &room.cartridge, to)
+                    .state_at(store.journal(), &tree, &room.cartridge, to)
                     .await?
             }
             None => {
@@ -279,7 +303,10 @@ impl Importer<'_> {
                     .and_then(|first| first.checkout())
                     .map_or(room.head.at, |checkout| checkout.to);
                 let mut state = RoomState::new(&room.cartridge);
-                store.replay(&tree, &mut state, start, &|_| {}).await?;
+                store
+                    .journal()
+                    .replay_any_major(&tree, &mut state, start, &|_| {})
+                    .await?;
                 state.fold_records(&open)?;
                 state
             }
@@ -290,26 +317,30 @@ impl Importer<'_> {
 
     fn close(&mut self, name: &SmolStr) -> Result<()> {
         let room = self.rooms.get_mut(name).expect("the room was met");
-        let checkouts = room
-            .open_records()
-            .is_some_and(|records| records[0].kind == CHECKOUT)
-            .into();
-        match room.close()? {
-            None => {}
-            Some(Closed::Skipped { records }) => self.imported.skipped += records,
-            Some(Closed::Added { command, receipt }) => {
-                self.imported += Imported {
-                    events: u64::from(receipt.records) - checkouts,
-                    checkouts,
-                    skipped: 0,
-                };
-                let key = (room.head.room.key, command);
+        if let Some(closed) = room.close()? {
+            self.note_closed(name, closed);
+        }
+        Ok(())
+    }
+
+    fn note_closed(&mut self, name: &SmolStr, closed: Closed) {
+        match closed {
+            Closed::Skipped { records } => self.imported.skipped += records,
+            Closed::Added {
+                command,
+                receipt,
+                has_checkout,
+            } => {
+                let checkouts = u64::from(has_checkout);
+                self.imported.checkouts += checkouts;
+                self.imported.events += u64::from(receipt.records) - checkouts;
+
+                let key = (self.rooms[name].head.room.key, command);
                 self.known.insert(key.clone(), receipt.clone());
                 self.added.push((key, receipt));
                 self.unsent.insert(name.clone());
             }
         }
-        Ok(())
     }
 
     fn set_quiet_rooms_aside(&mut self) {
@@ -340,6 +371,7 @@ impl Importer<'_> {
             .filter(|room| !room.taken);
         for taken in self
             .store
+            .rooms()
             .take_all(
                 &untaken
                     .map(|room| room.head.room.clone())
@@ -357,16 +389,16 @@ impl Importer<'_> {
             .iter()
             .filter_map(|name| self.rooms[name].unsent.as_ref());
         let records: Vec<_> = unsent.flat_map(Append::records).collect();
-        self.erased.look_up(self.store, &records).await?;
+        self.erased.look_up(self.store.erasures(), &records).await?;
         for name in names {
             self.unsent.remove(&name);
             let room = self.rooms.get_mut(&name).expect("the room was met");
             if let Some(mut append) = room.unsent.take() {
-                append.head.epoch = room.head.epoch;
+                append.set_epoch(room.head.epoch);
                 self.dropped_texts += self.erased.count_in(&append);
-                self.erased.drop_from(&mut append.records);
+                self.erased.drop_from(append.texts_mut());
                 self.in_flight
-                    .push(self.store.submit(Arc::new(append)).await);
+                    .push(self.store.appender().submit(Arc::new(append)).await);
             }
         }
         Ok(())
@@ -379,7 +411,7 @@ impl Importer<'_> {
             ))
         };
         for pending in std::mem::take(&mut self.in_flight) {
-            match self.store.finish(pending).await {
+            match self.store.appender().finish(pending).await {
                 Ok(Appended::Stored) => {}
                 Ok(Appended::Repeated(command, _)) => {
                     return Err(raced(&format_args!("it stored command {command:?}")));

@@ -5,12 +5,12 @@ use smol_str::SmolStr;
 use super::line::Line;
 use super::reader::NumberedLine;
 use super::rewind::Rewind;
-use crate::journal::Hasher;
-use crate::text::excerpt;
-use crate::{
+use roomlog_core::text::excerpt;
+use roomlog_core::{
     Append, At, CHECKOUT, Cartridge, Commit, Hash, Head, Limits, Origin, Point, Receipt, Record,
     Refusal, RequestDigest, RoomState, Time, Tree,
 };
+use roomlog_core::{Event, Hasher, PreparedCheckout, migration};
 
 /// The actor of a line that names none.
 const DEFAULT_ACTOR: &str = "import";
@@ -40,7 +40,10 @@ pub(super) struct OpenCommit {
     pub command: SmolStr,
     pub body: Body,
     content: Hasher,
+    /// One for each line.
     claims: Vec<Claims>,
+    /// Whether it starts with a checkout that is no copy, so that the engine may add records to it.
+    may_have_more: bool,
     /// The indexes of its records that have personal texts, and a time that is absent or yet to come.
     undated: Vec<usize>,
 }
@@ -63,8 +66,14 @@ struct Claims {
 }
 
 pub(super) enum Closed {
-    Added { command: SmolStr, receipt: Receipt },
-    Skipped { records: u64 },
+    Added {
+        command: SmolStr,
+        receipt: Receipt,
+        has_checkout: bool,
+    },
+    Skipped {
+        records: u64,
+    },
 }
 
 impl ImportedRoom {
@@ -85,6 +94,16 @@ impl ImportedRoom {
         }
     }
 
+    /// Adds the commit that brings the room up to this binary's rules, if it needs one. The state
+    /// must be loaded, and no commit open.
+    pub fn migrate(&mut self, time: Time, limits: Limits) -> Result<Option<Closed>, Refusal> {
+        let state = self.state.as_mut().expect("the state is loaded");
+        let Some(append) = migration(&self.head, state, time, limits)? else {
+            return Ok(None);
+        };
+        Ok(Some(self.follow(append)))
+    }
+
     pub fn begin(
         &mut self,
         command: &SmolStr,
@@ -100,6 +119,7 @@ impl ImportedRoom {
             body,
             content: Hasher::default(),
             claims: Vec::new(),
+            may_have_more: false,
             undated: Vec::new(),
         });
         Ok(())
@@ -147,6 +167,8 @@ impl ImportedRoom {
                 .commit_size
                 .is_some_and(|size| open.claims.len() >= size as usize);
 
+        open.may_have_more |= line.checkout.is_some() && line.cartridge_version.is_none();
+
         let actor = line.actor.unwrap_or(SmolStr::new_static(DEFAULT_ACTOR));
         let (kind, version) = (
             line.kind.as_deref().unwrap_or(CHECKOUT),
@@ -177,18 +199,31 @@ impl ImportedRoom {
                 if !line.personal.is_empty() && line.time.is_none_or(|time| time > now) {
                     open.undated.push(commit.records().len());
                 }
+                commit.copy_from(line.cartridge_version)?;
                 match target {
                     Some(target) => {
-                        commit.checkout(&target, state, &origin, line.reason.as_deref())?
+                        let reason = line.reason.as_deref();
+                        let prepared =
+                            PreparedCheckout::new(commit.clone(), target, state, &origin, reason)?;
+                        *commit = prepared.confirm(state, &origin)?;
                     }
-                    None => commit.raw_event(state, &origin, kind, version, data)?,
+                    None => commit.raw_event(
+                        state,
+                        &origin,
+                        Event {
+                            kind,
+                            version,
+                            data: &data,
+                        },
+                    )?,
                 }
-                line.personal
-                    .into_iter()
-                    .try_for_each(|text| commit.attach(text))?;
-                commit
-                    .restate(line.cartridge_version, line.entities)
-                    .map(|()| ends)
+                for text in line.personal {
+                    commit.attach(text)?;
+                }
+                if let Some(entities) = line.entities {
+                    commit.copy_entities(entities)?;
+                }
+                Ok(ends)
             }
         }
     }
@@ -215,6 +250,7 @@ impl ImportedRoom {
             body,
             content,
             claims,
+            may_have_more,
             undated,
         }) = self.open.take()
         else {
@@ -233,13 +269,15 @@ impl ImportedRoom {
         let request = first.request.unwrap_or_else(|| content.request_digest());
         match body {
             Body::Known(receipt) => {
-                let same_end = receipt.records as usize == claims.len()
-                    && last.hash.is_none_or(|hash| hash == receipt.hash);
-                if !same_end || receipt.request != request {
+                let records = receipt.records as usize;
+                let same_size = records == claims.len() || may_have_more;
+                let same_end = last.hash.is_none_or(|hash| hash == receipt.hash);
+                if !same_size || !same_end || receipt.request != request {
                     return Err(first.blame(receipt.reused(&command)));
                 }
-                for (claims, position) in claims.iter().rev().zip((1..=receipt.position).rev()) {
-                    compare("position", claims.position, position)
+                let first_position = (receipt.position + 1).saturating_sub(records as u64);
+                for (claims, index) in claims.iter().zip(record_indexes(claims.len(), records)) {
+                    compare("position", claims.position, first_position + index as u64)
                         .map_err(|refusal| claims.blame(refusal))?;
                 }
                 Ok(Some(Closed::Skipped {
@@ -247,27 +285,31 @@ impl ImportedRoom {
                 }))
             }
             Body::New(mut commit) => {
-                commit.request = request;
+                commit.set_request(request);
                 let mut append = commit
                     .after(&self.head)
                     .map_err(|refusal| first.blame(refusal))?;
-                append.undated = undated
-                    .iter()
-                    .map(|index| append.records[*index].position)
-                    .collect();
-                for (claims, record) in claims.iter().zip(append.records()) {
+                for index in undated {
+                    append.mark_undated(append.records()[index].position);
+                }
+                let indexes = record_indexes(claims.len(), append.records().len());
+                for (claims, index) in claims.iter().zip(indexes) {
                     claims
-                        .check(record)
+                        .check(&append.records()[index])
                         .map_err(|refusal| claims.blame(refusal))?;
                 }
-                let receipt = Receipt::of(&append.records()[claims.len() - 1]);
-                self.follow(append);
-                Ok(Some(Closed::Added { command, receipt }))
+                Ok(Some(self.follow(append)))
             }
         }
     }
 
-    fn follow(&mut self, append: Append) {
+    fn follow(&mut self, append: Append) -> Closed {
+        let first = &append.records()[0];
+        let added = Closed::Added {
+            command: first.command.clone(),
+            receipt: append.receipt(),
+            has_checkout: first.kind == CHECKOUT,
+        };
         self.head = append.head().clone();
         if let Some(tree) = &mut self.tree {
             tree.extend(append.records());
@@ -276,6 +318,7 @@ impl ImportedRoom {
             Some(unsent) => unsent.extend(append),
             None => self.unsent = Some(append),
         }
+        added
     }
 
     /// Frees the state of a room that seems finished. Only once, so that no room is replayed over and over.
@@ -299,6 +342,12 @@ impl Claims {
         compare("request", self.request, record.request)?;
         compare("hash", self.hash, record.hash)
     }
+}
+
+/// Which of a commit's records each of its lines is. The engine's own follow the first.
+fn record_indexes(lines: usize, records: usize) -> impl Iterator<Item = usize> {
+    let added = records - lines;
+    (0..lines).map(move |line| if line == 0 { 0 } else { line + added })
 }
 
 fn compare<T: PartialEq + std::fmt::Display>(

@@ -5,8 +5,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use crate::text::json_cause;
-use crate::{
+use roomlog_core::text::json_cause;
+use roomlog_core::{
     At, CHECKOUT, Checkout, Hash, PersonalText, Record, Refusal, RequestDigest, Room, Time,
     check_name,
 };

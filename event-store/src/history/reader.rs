@@ -8,8 +8,8 @@ use smol_str::{SmolStr, format_smolstr};
 use tokio::sync::mpsc;
 
 use super::line::Line;
-use crate::journal::Hasher;
-use crate::{Hash, Refusal};
+use roomlog_core::Hasher;
+use roomlog_core::{Hash, Refusal};
 
 /// A chunk ends at this many lines or bytes. Each costs a few round trips and one sync.
 const CHUNK_LINES: usize = 4096;

@@ -1,4 +1,5 @@
-use crate::{At, Cartridge, Result, RoomState, Store, Tree};
+use crate::Journal;
+use roomlog_core::{At, Cartridge, Result, RoomState, Tree};
 
 /// States kept for each room. More would make an import's memory a multiple of the state's size.
 const KEPT: usize = 6;
@@ -13,7 +14,7 @@ pub(super) struct Rewind(Vec<(At, RoomState)>);
 impl Rewind {
     pub async fn state_at(
         &mut self,
-        store: &Store,
+        journal: &Journal,
         tree: &Tree,
         cartridge: &Cartridge,
         to: At,
@@ -26,11 +27,15 @@ impl Rewind {
         for distance in STOPS {
             if to.seq - state.seq() >= 2 * distance {
                 let stop = to.with_seq(to.seq - distance);
-                store.replay(tree, &mut state, stop, &|_| {}).await?;
+                journal
+                    .replay_any_major(tree, &mut state, stop, &|_| {})
+                    .await?;
                 self.keep(tree.original(stop), &state);
             }
         }
-        store.replay(tree, &mut state, to, &|_| {}).await?;
+        journal
+            .replay_any_major(tree, &mut state, to, &|_| {})
+            .await?;
         Ok(state)
     }
 

@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use crate::{At, Record, Result, Room, Span, Time};
+use roomlog_core::{At, Entry, Event, Record, Result, Room, Span, Time, major_of};
 
 const SEPARATOR: u8 = 0x1f;
 
 /// How much of each record a page holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
+    /// Only the versions of the rules that wrote them.
+    RulesVersion,
     /// What a fold needs.
     Payload,
     /// An [`Entry`].
@@ -25,6 +27,7 @@ impl Detail {
     /// The SQL for an envelope's line. Each level adds to the one before.
     pub(super) fn envelope(self) -> &'static str {
         match self {
+            Self::RulesVersion => "''",
             // Most events are of their first version, and PostgreSQL takes as long to write a number as to find a row.
             Self::Payload => {
                 "CASE version WHEN 1 THEN type ELSE concat_ws('\x1f', type, version) END"
@@ -43,51 +46,28 @@ impl Detail {
         }
     }
 
+    /// The SQL for a payload's line.
+    pub(super) fn payload(self) -> &'static str {
+        match self {
+            Self::RulesVersion => "''",
+            _ => "data",
+        }
+    }
+
+    /// The SQL for the end of a span's heading: the version of the rules that wrote each record.
+    pub(super) fn versions(self) -> &'static str {
+        match self {
+            Self::RulesVersion | Self::Payload => "string_agg(cartridge_version, '\x1f')",
+            Self::Entry | Self::Whole => "''",
+        }
+    }
+
     /// The SQL for the size of those fields that have no small bound.
     pub(super) fn size(self) -> &'static str {
         match self {
             Self::Whole => "octet_length(data) + octet_length(entities)",
-            _ => "octet_length(data)",
-        }
-    }
-}
-
-/// What a read model sees of a record, borrowed from its page.
-#[derive(Clone, Copy, Debug)]
-pub struct Entry<'a> {
-    /// See [`Record::position`].
-    pub position: u64,
-    /// See [`Record::at`].
-    pub at: At,
-    /// See [`Record::time`].
-    pub time: Time,
-    /// See [`Record::actor`].
-    pub actor: &'a str,
-    /// See [`Record::kind`].
-    pub kind: &'a str,
-    /// See [`Record::version`].
-    pub version: u32,
-    /// See [`Record::data`].
-    pub data: &'a str,
-}
-
-impl<'a> From<&'a Record> for Entry<'a> {
-    fn from(record: &'a Record) -> Self {
-        let Record {
-            position,
-            at,
-            time,
-            version,
-            ..
-        } = *record;
-        Self {
-            position,
-            at,
-            time,
-            version,
-            actor: &record.actor,
-            kind: &record.kind,
-            data: &record.data,
+            Self::RulesVersion => "0",
+            Self::Payload | Self::Entry => "octet_length(data)",
         }
     }
 }
@@ -117,6 +97,24 @@ impl Piece {
         (ends.len() as u64 == 1 + 2 * span.count()).then_some(Self { span, text, ends })
     }
 
+    fn highest_major(&self) -> Option<u32> {
+        // Three numbers come first.
+        let heading = &self.text[..self.ends[0]];
+        let versions = heading.splitn(4, ' ').nth(3)?;
+
+        // Nearly always they are all the same, and then the list is its own beginning repeated.
+        let (first, rest) = versions
+            .split_once(char::from(SEPARATOR))
+            .unwrap_or((versions, ""));
+        if versions.starts_with(rest) && rest.ends_with(first) {
+            return major_of(first);
+        }
+        versions
+            .split(char::from(SEPARATOR))
+            .filter_map(major_of)
+            .max()
+    }
+
     /// Each record's position, envelope and payload.
     fn records(&self) -> impl Iterator<Item = (u64, &str, &str)> {
         let (line, count) = (
@@ -133,18 +131,19 @@ impl Page {
         self.pieces.iter().map(|piece| piece.span.count()).sum()
     }
 
-    /// Each record's type, version and payload.
-    pub fn payloads<'a>(&'a self) -> impl Iterator<Item = Result<(&'a str, u32, &'a str)>> {
-        let payload = |_, mut fields: Fields<'a>, data| {
-            Some((
-                fields.text()?,
-                fields
-                    .text()
-                    .map_or(Some(1), |version| version.parse().ok())?,
-                data,
-            ))
-        };
-        self.parse(payload).map(|line| Ok(line?.1))
+    /// The highest major version of the rules that wrote any of them.
+    pub fn highest_major(&self) -> Option<u32> {
+        self.pieces.iter().filter_map(Piece::highest_major).max()
+    }
+
+    /// Each record as a fold takes it.
+    pub fn events(&self) -> Result<Vec<Event<'_>>> {
+        let mut events = Vec::with_capacity(self.count() as usize);
+        for parsed in self.parse(event) {
+            let (_, event) = parsed?;
+            events.push(event);
+        }
+        Ok(events)
     }
 
     /// Each record as an entry, with its room.
@@ -190,6 +189,19 @@ impl<'a> Fields<'a> {
     fn number<T: std::str::FromStr>(&mut self) -> Option<T> {
         self.text()?.parse().ok()
     }
+}
+
+fn event<'a>(_: u64, mut fields: Fields<'a>, data: &'a str) -> Option<Event<'a>> {
+    let kind = fields.text()?;
+    let version = match fields.text() {
+        Some(version) => version.parse().ok()?,
+        None => 1,
+    };
+    Some(Event {
+        kind,
+        version,
+        data,
+    })
 }
 
 fn entry<'a>(position: u64, mut fields: Fields<'a>, data: &'a str) -> Option<Entry<'a>> {

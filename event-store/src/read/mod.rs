@@ -1,11 +1,11 @@
-//! Reading.
+//! The one read path to records.
 
-mod follow;
+mod journal;
 mod lines;
+mod lookups;
 mod pages;
-mod replay;
 
-pub use follow::Follow;
-pub use lines::{Detail, Entry, Page};
-pub use pages::{Pages, Span};
-pub use replay::{Point, Progress};
+pub use journal::{Journal, Progress};
+pub use lines::{Detail, Page};
+pub use lookups::RecordMark;
+pub use pages::Pages;

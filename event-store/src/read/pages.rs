@@ -1,12 +1,11 @@
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
 use super::lines::Piece;
 use super::{Detail, Page};
 use crate::db::{Db, Rows, sql};
-use crate::{Error, Result, Room, Store};
+use roomlog_core::{Error, Result, Span};
 
 /// Records in a page: enough to hide the round trip, few enough that folding one does not hold up a thread.
 const PAGE_RECORDS: u64 = 2048;
@@ -17,24 +16,6 @@ const PIECE_RECORDS: u64 = 256;
 
 /// Bytes of payload in a page.
 const PAGE_BYTES: u64 = 8 << 20;
-
-/// Journal positions `first` to `last` of a room.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Span {
-    /// The room.
-    pub room: Arc<Room>,
-    /// The first position.
-    pub first: u64,
-    /// The last position; below `first` in an empty span.
-    pub last: u64,
-}
-
-impl Span {
-    /// The number of records.
-    pub fn count(&self) -> u64 {
-        (self.last + 1).saturating_sub(self.first)
-    }
-}
 
 /// A stream of pages. The next two are fetched while the caller works on this one, and no lock is held between them.
 #[derive(Debug)]
@@ -50,22 +31,20 @@ struct Source {
     unread: VecDeque<Span>,
 }
 
-impl Store {
-    /// Reads the spans, which are all of one partition, in order. A missing record is an error.
-    pub fn pages(&self, spans: Vec<Span>, detail: Detail) -> Pages {
+impl Pages {
+    pub(super) fn new(db: &Db, spans: Vec<Span>, detail: Detail) -> Self {
         let unread: VecDeque<_> = spans.into_iter().filter(|span| span.count() > 0).collect();
-        Pages {
-            source: (!unread.is_empty()).then(|| Source {
-                db: self.db().clone(),
-                detail,
-                unread,
-            }),
+        let source = (!unread.is_empty()).then(|| Source {
+            db: db.clone(),
+            detail,
+            unread,
+        });
+        Self {
+            source,
             ahead: None,
         }
     }
-}
 
-impl Pages {
     /// The next page, or none after the last.
     pub async fn next(&mut self) -> Result<Option<Page>> {
         if let Some(ahead) = &mut self.ahead {
@@ -203,12 +182,16 @@ impl Source {
     }
 
     async fn fetch(&self, spans: &[Span], allowed: u64) -> Result<Found> {
-        let (envelope, size) = (self.detail.envelope(), self.detail.size());
+        let envelope = self.detail.envelope();
+        let payload = self.detail.payload();
+        let size = self.detail.size();
+        let versions = self.detail.versions();
         // The limit changes no result. It keeps the planner's estimate low, so that it does not compile the query.
         let query = sql(format!(
             "SELECT span.nth, (
-                SELECT concat_ws(' ', count(*), sum({size}), max({size})) || '\n' || string_agg({envelope}, '\n')
-                    || '\n' || coalesce(string_agg(CASE WHEN {size} <= $2 THEN data END, '\n'), '')
+                SELECT concat_ws(' ', count(*), sum({size}), max({size}), {versions})
+                    || '\n' || string_agg({envelope}, '\n')
+                    || '\n' || coalesce(string_agg(CASE WHEN {size} <= $2 THEN {payload} END, '\n'), '')
                 FROM {{postgres: (SELECT * FROM}} roomlog_records
                 WHERE part = $1 AND room = span.room AND position BETWEEN span.first AND span.last
                 {{postgres: ORDER BY position LIMIT {PIECE_RECORDS}) AS ordered}}

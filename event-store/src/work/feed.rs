@@ -1,77 +1,77 @@
-use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
-use crate::db::sql;
-use crate::{Result, RoomKey, Store};
+use roomlog_core::{Result, RoomKey};
+use tokio::sync::watch;
 
-/// A place in one partition's feed. Every append up to it has committed, and every later one gets a higher place.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Cursor {
-    /// The number of appends that the partition had taken.
-    pub feed: i64,
-    /// Identifies that append's records, since a restored database gives the same number to other appends.
-    pub mark: i64,
+use super::entries::{self, Changes, Cursor};
+use super::hints::{Hints, Listening};
+use super::watch::{FeedReader, RoomWatch};
+use crate::db::Db;
+
+/// Says which rooms changed: for certain by each partition's feed, and sooner by hints.
+#[derive(Clone, Debug)]
+pub struct Feed {
+    db: Db,
+    hints: Hints,
+    /// What turns hints into wakes of single rooms, while any is followed.
+    reader: Arc<Mutex<Weak<FeedReader>>>,
 }
 
-/// The rooms that were appended to between two places in a feed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Changes {
-    /// Each room once, in the order of its first append.
-    pub rooms: Vec<RoomKey>,
-    /// Where to go on from, once those rooms are dealt with.
-    pub next: Cursor,
-}
+impl Feed {
+    pub(crate) fn start(db: &Db) -> Self {
+        Self {
+            db: db.clone(),
+            hints: Hints::start(db),
+            reader: Arc::default(),
+        }
+    }
 
-impl Store {
     /// The end of every partition's feed, by partition.
-    pub async fn feed_ends(&self) -> Result<Vec<Cursor>> {
-        let query = sql(
-            "SELECT p.feed, coalesce((SELECT mark FROM roomlog_feed f WHERE f.part = p.part AND f.feed = p.feed), 0)
-             FROM roomlog_partitions p ORDER BY p.part",
-        );
-        Ok(self
-            .db()
-            .read(query)
-            .await?
-            .into_iter()
-            .map(|(feed, mark)| Cursor { feed, mark })
-            .collect())
+    pub async fn ends(&self) -> Result<Vec<Cursor>> {
+        entries::ends(&self.db).await
     }
 
     /// The rooms in the next `appends` appends after `cursor`.
     ///
-    /// None if the cursor belongs to another history, as after a restore. The reader must then look at every room.
+    /// None if the cursor belongs to another history, as after a restore. The reader must then look
+    /// at every room.
     pub async fn changes(
         &self,
         part: i64,
         cursor: Cursor,
         appends: u32,
     ) -> Result<Option<Changes>> {
-        // The cursor's own entry is read in the same statement, and so in the same history, as the rest.
-        let query = sql(
-            "SELECT feed, mark, room FROM roomlog_feed WHERE part = $1 AND feed >= $2 ORDER BY feed LIMIT $3",
-        );
-        let limit = u64::from(appends) + u64::from(cursor.feed > 0);
-        let entries: Vec<(i64, i64, i64)> = self
-            .db()
-            .read(query.bind(part).bind(cursor.feed).bind(limit))
-            .await?;
-        let mut entries = entries
-            .into_iter()
-            .map(|(feed, mark, id)| (Cursor { feed, mark }, RoomKey { part, id }));
-        if cursor.feed > 0 && entries.next().is_none_or(|(own, _)| own != cursor) {
-            return Ok(None);
-        }
-        let (mut changes, mut seen) = (
-            Changes {
-                rooms: Vec::new(),
-                next: cursor,
-            },
-            BTreeSet::new(),
-        );
-        for (next, room) in entries {
-            changes.rooms.extend(seen.insert(room).then_some(room));
-            changes.next = next;
-        }
-        Ok(Some(changes))
+        entries::changes(&self.db, part, cursor, appends).await
+    }
+
+    /// Changes when something has been appended. It is only a hint: poll as well.
+    pub fn appended(&self) -> watch::Receiver<()> {
+        self.hints.any.subscribe()
+    }
+
+    /// Starts listening for other processes' appends, unless this store is already.
+    pub fn listen(&self) -> Arc<Listening> {
+        self.hints.listen(&self.db)
+    }
+
+    /// Tells this process and others that something has been appended.
+    pub(crate) fn announce(&self) {
+        self.hints.appended();
+    }
+
+    /// Watches a room. Read its head afterwards: every change past that is told. `poll` bounds the
+    /// delay.
+    pub(crate) fn watch(&self, room: RoomKey, poll: Duration) -> RoomWatch {
+        let mut shared = self
+            .reader
+            .lock()
+            .expect("nothing panics with the feed reader locked");
+        let reader = shared
+            .upgrade()
+            .unwrap_or_else(|| Arc::new(FeedReader::start(&self.db, &self.hints, poll)));
+        *shared = Arc::downgrade(&reader);
+        drop(shared);
+        RoomWatch::new(reader, room, poll)
     }
 }

@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::db::{Transaction, sql};
-use crate::{Error, Result, Store};
+use crate::db::{Db, Transaction, sql};
+use roomlog_core::{Error, Result};
 
 /// The right to do one job for one partition, until the database's clock says that it has expired.
 ///
@@ -18,7 +18,21 @@ pub struct Lease {
     pub(super) term: Duration,
 }
 
-impl Store {
+/// The table of leases.
+#[derive(Clone, Debug)]
+pub struct Leases {
+    pub(super) db: Db,
+    pub(super) partitions: u16,
+}
+
+impl Leases {
+    pub(crate) fn new(db: &Db, partitions: u16) -> Self {
+        Self {
+            db: db.clone(),
+            partitions,
+        }
+    }
+
     /// Takes a lease that nobody holds, or that has expired.
     pub async fn acquire(
         &self,
@@ -34,7 +48,7 @@ impl Store {
              WHERE l.expires <= excluded.expires - $4
              RETURNING token");
         let token = self
-            .db()
+            .db
             .write::<(i64,)>(query.bind(part).bind(job).bind(owner).bind(term))
             .await?
             .pop();
@@ -48,10 +62,10 @@ impl Store {
     }
 
     /// Who holds each of a job's leases now, by partition.
-    pub async fn lease_holders(&self, job: &str) -> Result<BTreeMap<i64, String>> {
+    pub async fn holders(&self, job: &str) -> Result<BTreeMap<i64, String>> {
         let query =
             sql("SELECT part, owner FROM roomlog_leases WHERE job = $1 AND expires > {now}");
-        Ok(self.db().read(query.bind(job)).await?.into_iter().collect())
+        Ok(self.db.read(query.bind(job)).await?.into_iter().collect())
     }
 
     /// Gives a lease up, so that another worker need not wait for it to expire.
@@ -59,7 +73,7 @@ impl Store {
         let query = sql(
             "UPDATE roomlog_leases SET owner = '', expires = 0 WHERE part = $1 AND job = $2 AND owner = $3 AND token = $4",
         );
-        self.db()
+        self.db
             .execute(
                 query
                     .bind(lease.part)
@@ -76,7 +90,7 @@ impl Store {
     /// It locks the lease's row, so nobody can take over halfway. A holder that freezes inside it is cut off by the
     /// server after one term.
     pub async fn guarded(&self, lease: &Lease) -> Result<Transaction> {
-        let mut transaction = self.db().begin(lease.term).await?;
+        let mut transaction = self.db.begin(lease.term).await?;
         let renew = sql(
             "UPDATE roomlog_leases SET expires = {now} + $5 WHERE part = $1 AND job = $2 AND owner = $3 AND token = $4",
         );

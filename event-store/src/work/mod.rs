@@ -1,16 +1,17 @@
 //! What both workers stand on: the feed that says which rooms changed, and leases that say who looks at them.
 
-mod crew;
+mod entries;
 mod feed;
+mod hints;
 mod lease;
-mod wake;
+mod lease_set;
 mod watch;
 mod worker;
 
-pub use crew::{Crew, WorkerOptions};
-pub use feed::{Changes, Cursor};
-pub use lease::Lease;
-pub(crate) use wake::Hints;
-pub use wake::Listening;
+pub use entries::{Changes, Cursor};
+pub use feed::Feed;
+pub use hints::Listening;
+pub use lease::{Lease, Leases};
+pub use lease_set::{LeaseSet, WorkerOptions};
 pub(crate) use watch::RoomWatch;
-pub use worker::{Step, Until, Worker};
+pub use worker::{Step, Until, Worker, run_worker};

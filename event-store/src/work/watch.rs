@@ -10,7 +10,10 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::AbortHandle;
 
-use crate::{Cursor, Listening, Result, RoomKey, Store};
+use super::entries::{self, Cursor};
+use super::hints::{Hints, Listening};
+use crate::db::Db;
+use roomlog_core::{Result, RoomKey};
 
 /// The feeds are read no more often than this, however busy the rooms are.
 const GATHER: Duration = Duration::from_millis(20);
@@ -51,20 +54,8 @@ pub(crate) struct RoomWatch {
     feed_reader: Arc<FeedReader>,
 }
 
-impl Store {
-    /// Watches a room. Read its head afterwards: every change past that is told. `poll` bounds the delay.
-    pub(crate) fn watch(&self, room: RoomKey, poll: Duration) -> RoomWatch {
-        let mut shared = self
-            .hints
-            .feed_reader
-            .lock()
-            .expect("nothing panics with the feed reader locked");
-        let feed_reader = shared
-            .upgrade()
-            .unwrap_or_else(|| Arc::new(FeedReader::start(self, poll)));
-        *shared = Arc::downgrade(&feed_reader);
-        drop(shared);
-
+impl RoomWatch {
+    pub(super) fn new(feed_reader: Arc<FeedReader>, room: RoomKey, poll: Duration) -> Self {
         if poll < *feed_reader.poll.borrow() {
             feed_reader.poll.send_replace(poll);
         }
@@ -81,9 +72,7 @@ impl Store {
             feed_reader,
         }
     }
-}
 
-impl RoomWatch {
     /// Waits until the room may have changed.
     pub async fn changed(&mut self) {
         self.changed
@@ -114,17 +103,22 @@ impl Drop for RoomWatch {
 }
 
 impl FeedReader {
-    fn start(store: &Store, poll: Duration) -> Self {
+    pub(super) fn start(db: &Db, hints: &Hints, poll: Duration) -> Self {
         let rooms = WatchedRooms::default();
         let poll = watch::Sender::new(poll);
-        let task =
-            tokio::spawn(read_feeds(store.clone(), rooms.clone(), poll.subscribe())).abort_handle();
+        let task = tokio::spawn(read_feeds(
+            db.clone(),
+            hints.any.subscribe(),
+            rooms.clone(),
+            poll.subscribe(),
+        ))
+        .abort_handle();
         Self {
             rooms,
             poll,
             readers: Semaphore::new(READERS),
             task,
-            _listening: store.listen(),
+            _listening: hints.listen(db),
         }
     }
 }
@@ -135,11 +129,15 @@ impl Drop for FeedReader {
     }
 }
 
-async fn read_feeds(store: Store, rooms: WatchedRooms, mut poll: watch::Receiver<Duration>) {
-    let mut appended = store.appended();
+async fn read_feeds(
+    db: Db,
+    mut appended: watch::Receiver<()>,
+    rooms: WatchedRooms,
+    mut poll: watch::Receiver<Duration>,
+) {
     let mut cursors = BTreeMap::new();
     loop {
-        if let Err(error) = wake_changed(&store, &rooms, &mut cursors).await {
+        if let Err(error) = wake_changed(&db, &rooms, &mut cursors).await {
             tracing::warn!("event streams are waiting for the database: {error}");
             // It may come back restored to just these places, which a follower can be ahead of. All then look again.
             cursors.clear();
@@ -156,15 +154,15 @@ async fn read_feeds(store: Store, rooms: WatchedRooms, mut poll: watch::Receiver
 
 /// Wakes the rooms that changed after `cursors`, which has a place for each partition, and moves those on.
 async fn wake_changed(
-    store: &Store,
+    db: &Db,
     rooms: &WatchedRooms,
     cursors: &mut BTreeMap<i64, Cursor>,
 ) -> Result<()> {
-    for (part, end) in (0..).zip(store.feed_ends().await?) {
+    for (part, end) in (0..).zip(entries::ends(db).await?) {
         let next = match cursors.get(&part) {
             Some(&cursor) if cursor == end => end,
             Some(&cursor) if rooms.any_in(part) => {
-                wake_between(store, rooms, part, cursor, end).await?
+                wake_between(db, rooms, part, cursor, end).await?
             }
             Some(_) => end,
             // A follower may have read its head before this first look.
@@ -180,7 +178,7 @@ async fn wake_changed(
 
 /// Returns how far it read.
 async fn wake_between(
-    store: &Store,
+    db: &Db,
     rooms: &WatchedRooms,
     part: i64,
     from: Cursor,
@@ -188,7 +186,7 @@ async fn wake_between(
 ) -> Result<Cursor> {
     let mut cursor = from;
     loop {
-        let changes = store.changes(part, cursor, FEED_PAGE).await?;
+        let changes = entries::changes(db, part, cursor, FEED_PAGE).await?;
         let Some(changes) = changes.filter(|changes| changes.next != cursor) else {
             // The feed is another history's, as after a restore.
             rooms.wake_all_in(part);

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
-use crate::{Progress, Result, Store, WorkerOptions};
+use crate::{Feed, Progress, WorkerOptions};
+use roomlog_core::Result;
 
 /// A run that is to end when idle gives up after this many failures with no work done between them.
 /// One that is to go on never does.
@@ -29,7 +30,7 @@ pub trait Worker: Send {
     fn leave(&mut self) -> impl Future<Output = Result<()>> + Send;
 }
 
-/// How long [`Store::work`] goes on.
+/// How long [`run_worker`] goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Until {
     /// Until the worker has caught up, and then it leaves.
@@ -38,38 +39,36 @@ pub enum Until {
     Dropped,
 }
 
-impl Store {
-    /// Steps a worker, polling between rounds and riding out a database that comes and goes.
-    pub async fn work(
-        &self,
-        worker: &mut impl Worker,
-        options: WorkerOptions,
-        until: Until,
-        progress: Progress<'_>,
-    ) -> Result<()> {
-        let (mut appended, mut failures) = (self.appended(), 0);
-        let poll = options.poll.min(options.lease / 3);
-        loop {
-            appended.mark_unchanged();
-            let step = worker.step(progress).await;
-            failures = match step {
-                // What it waits for may be the very work that it keeps failing at.
-                Ok(Step::Waiting) => failures,
-                Ok(_) => 0,
-                Err(_) => failures + 1,
-            };
-            match step {
-                Ok(Step::Worked) => {}
-                Ok(Step::Idle { .. }) if until == Until::Idle => return worker.leave().await,
-                Ok(_) => drop(tokio::time::timeout(poll, appended.changed()).await),
-                Err(error)
-                    if error.is_transient() && (until == Until::Dropped || failures < PATIENCE) =>
-                {
-                    tracing::warn!("{error}; trying again");
-                    tokio::time::sleep(poll).await;
-                }
-                Err(error) => return Err(error),
+/// Steps a worker, polling between rounds and riding out a database that comes and goes.
+pub async fn run_worker(
+    feed: &Feed,
+    worker: &mut impl Worker,
+    options: WorkerOptions,
+    until: Until,
+    progress: Progress<'_>,
+) -> Result<()> {
+    let (mut appended, mut failures) = (feed.appended(), 0);
+    let poll = options.poll.min(options.lease / 3);
+    loop {
+        appended.mark_unchanged();
+        let step = worker.step(progress).await;
+        failures = match step {
+            // What it waits for may be the very work that it keeps failing at.
+            Ok(Step::Waiting) => failures,
+            Ok(_) => 0,
+            Err(_) => failures + 1,
+        };
+        match step {
+            Ok(Step::Worked) => {}
+            Ok(Step::Idle { .. }) if until == Until::Idle => return worker.leave().await,
+            Ok(_) => drop(tokio::time::timeout(poll, appended.changed()).await),
+            Err(error)
+                if error.is_transient() && (until == Until::Dropped || failures < PATIENCE) =>
+            {
+                tracing::warn!("{error}; trying again");
+                tokio::time::sleep(poll).await;
             }
+            Err(error) => return Err(error),
         }
     }
 }

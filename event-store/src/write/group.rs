@@ -10,8 +10,8 @@ use tokio::time::Instant;
 
 use super::statement;
 use crate::db::Db;
-use crate::work::Hints;
-use crate::{Append, Error, Result, RoomKey};
+use crate::work::Feed;
+use roomlog_core::{Append, Error, Result, RoomKey};
 
 /// Appends that may wait. Past this, submitting waits.
 const QUEUE: usize = 1024;
@@ -35,7 +35,7 @@ struct Waiting {
 
 impl Waiting {
     fn key(&self) -> RoomKey {
-        self.append.head.room.key
+        self.append.head().room.key
     }
 }
 
@@ -44,9 +44,9 @@ pub(crate) struct GroupCommit(mpsc::Sender<Waiting>);
 
 impl GroupCommit {
     /// The task ends when the last clone is dropped and its appends are done.
-    pub fn start(db: Db, hints: Hints) -> Self {
+    pub fn start(db: Db, feed: Feed) -> Self {
         let (sender, receiver) = mpsc::channel(QUEUE);
-        tokio::spawn(dispatch(db, receiver, hints));
+        tokio::spawn(dispatch(db, receiver, feed));
         Self(sender)
     }
 
@@ -58,7 +58,7 @@ impl GroupCommit {
     }
 }
 
-async fn dispatch(db: Db, mut inbox: mpsc::Receiver<Waiting>, hints: Hints) {
+async fn dispatch(db: Db, mut inbox: mpsc::Receiver<Waiting>, feed: Feed) {
     let (mut waiting, mut busy, mut flights) = (VecDeque::new(), BTreeSet::new(), JoinSet::new());
     let mut stalled_at = Instant::now();
     // On Citus each partition's group goes to its own worker, so none waits for another.
@@ -89,7 +89,7 @@ async fn dispatch(db: Db, mut inbox: mpsc::Receiver<Waiting>, hints: Hints) {
                     Err(_) => busy.clear(),
                 }
                 stalled_at = Instant::now();
-                hints.appended();
+                feed.announce();
                 // Those who were just answered may have more, which then go as one group and not as two.
                 tokio::task::yield_now().await;
             }
@@ -118,8 +118,8 @@ fn next_group(
             waiting.push_back(member);
         } else {
             (bytes, records) = (
-                bytes + member.append.bytes,
-                records + member.append.records.len(),
+                bytes + member.append.bytes(),
+                records + member.append.records().len(),
             );
             group.push(member);
         }

@@ -1,12 +1,8 @@
 //! Appending.
 
-mod append;
+mod appender;
 mod group;
-mod shelf;
-mod statement;
-mod writer;
+pub(crate) mod statement;
 
-pub(crate) use append::PendingAppend;
-pub use append::{Appended, Receipt};
-pub(crate) use group::GroupCommit;
-pub use writer::Writer;
+pub(crate) use appender::PendingAppend;
+pub use appender::{Appended, Appender};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::db::{Db, Dialect, Rows, Transaction, sql};
-use crate::{Append, PersonalText, Record, Result, RoomKey, Time};
+use roomlog_core::{Append, PersonalText, Record, Result, RoomKey, Time};
 
 /// Stores each append whose room is where it expects, and returns those rooms' ids. `appends` is sorted by room.
 pub(super) async fn store(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> {
@@ -11,7 +11,7 @@ pub(super) async fn store(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>>
         return store_in_sqlite(db, appends).await;
     }
     let records = Records::of(records_of(appends.iter().copied()));
-    let part = |append: &&Append| append.head.room.key.part;
+    let part = |append: &&Append| append.head().room.key.part;
     let sole_part = appends
         .first()
         .map(part)
@@ -67,7 +67,7 @@ async fn store_in_sqlite(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> 
     let winners: Vec<_> = appends
         .iter()
         .copied()
-        .filter(|append| stored.contains(&append.head.room.key.id))
+        .filter(|append| stored.contains(&append.head().room.key.id))
         .collect();
 
     transaction
@@ -93,7 +93,7 @@ async fn store_in_sqlite(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> 
          FROM (SELECT part, count(*) AS entries FROM {rows} GROUP BY part) AS h WHERE p.part = h.part");
     let parts = Rows::default().integer(
         "part",
-        winners.iter().map(|append| append.head.room.key.part),
+        winners.iter().map(|append| append.head().room.key.part),
     );
     transaction
         .execute(feed.rows(heads(&winners)).rows(parts))
@@ -104,7 +104,7 @@ async fn store_in_sqlite(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> 
 
 /// Inserts records and their personal texts. A text is dropped if its subject was erased after its record, or after
 /// `written_by`.
-pub(super) async fn insert(
+pub(crate) async fn insert(
     transaction: &mut Transaction,
     room: RoomKey,
     records: &[Record],
@@ -180,14 +180,14 @@ impl<'a> NewText<'a> {
 fn texts_of<'a>(appends: &[&'a Append]) -> Vec<NewText<'a>> {
     let mut texts = Vec::new();
     for append in appends {
-        for record in &append.records {
-            let is_undated = append.undated.contains(&record.position);
+        for record in append.records() {
+            let is_undated = append.is_undated(record.position);
             let written_by = if is_undated {
                 Time::from_micros(i64::MIN)
             } else {
                 record.time
             };
-            texts.extend(NewText::of(append.head.room.key, record, written_by));
+            texts.extend(NewText::of(append.head().room.key, record, written_by));
         }
     }
     texts
@@ -214,15 +214,18 @@ fn text_rows<'a>(texts: &[NewText<'a>]) -> Rows<'a> {
 }
 
 fn heads<'a>(appends: &'a [&Append]) -> Rows<'a> {
-    let heads = || appends.iter().map(|append| &append.head);
+    let heads = || appends.iter().map(|append| append.head());
     Rows::default()
         .integer("part", heads().map(|head| head.room.key.part))
         .integer("room", heads().map(|head| head.room.key.id))
         .integer("epoch", heads().map(|head| head.epoch))
-        .integer("expected", appends.iter().map(|append| append.expected))
+        .integer(
+            "expected",
+            appends.iter().map(|append| append.previous_position()),
+        )
         .blob(
             "expected_hash",
-            appends.iter().map(|append| &append.expected_hash.0[..]),
+            appends.iter().map(|append| &append.previous_hash().0[..]),
         )
         .integer("position", heads().map(|head| head.position))
         .integer("branch", heads().map(|head| head.at.branch))
@@ -234,7 +237,7 @@ fn heads<'a>(appends: &'a [&Append]) -> Rows<'a> {
             heads().map(|head| head.next_due.map(Time::micros)),
         )
         .integer("mark", heads().map(|head| head.hash.mark()))
-        .text("types", heads().map(|head| &*head.types.0))
+        .text("types", heads().map(|head| head.types.as_stored()))
 }
 
 fn records_of<'a>(
@@ -242,9 +245,9 @@ fn records_of<'a>(
 ) -> impl Iterator<Item = (RoomKey, &'a Record)> + Clone {
     appends.flat_map(|append| {
         append
-            .records
+            .records()
             .iter()
-            .map(|record| (append.head.room.key, record))
+            .map(|record| (append.head().room.key, record))
     })
 }
 

@@ -1,8 +1,7 @@
 //! Commits: their envelope, their limits and their command ids.
 
-use roomlog_event_store::{
-    Error, Hash, Limits, Origin, Record, RequestDigest, RoomState, Time, Writer,
-};
+use roomlog::Writer;
+use roomlog_core::{Error, Hash, Limits, Origin, Record, RequestDigest, RoomState, Time};
 
 use crate::support::*;
 
@@ -200,9 +199,12 @@ async fn taking_a_room_fences_its_writer_for_good_and_creating_it_does_not(
 ) {
     let store = open(database).await;
     let mut old = writer(&store, "r").await;
-    assert_eq!(&store.create(&old.head().room).await.unwrap(), old.head());
     assert_eq!(
-        refusal(store.take(&store.room("r", "chess").unwrap()).await).code,
+        &store.rooms().create(&old.head().room).await.unwrap(),
+        old.head()
+    );
+    assert_eq!(
+        refusal(store.rooms().take(&store.room("r", "chess").unwrap()).await).code,
         "RoomExists"
     );
     old.commit("c1", &ann(), &[note(1)]).await.unwrap();
@@ -234,10 +236,11 @@ async fn a_commit_is_placed_only_where_it_was_folded(database: &TestDatabase) {
 async fn rooms_are_listed_by_the_bytes_of_their_names(database: &TestDatabase) {
     let store = open(database).await;
     let rooms = ["é", "b", "10", "B", "9", "a b"].map(|name| store.room(name, "board").unwrap());
-    assert_eq!(store.take_all(&rooms).await.unwrap().len(), 6);
+    assert_eq!(store.rooms().take_all(&rooms).await.unwrap().len(), 6);
     let names = async |after, limit| {
         store
-            .rooms(after, limit)
+            .rooms()
+            .by_name(after, limit)
             .await
             .unwrap()
             .iter()

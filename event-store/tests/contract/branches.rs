@@ -1,6 +1,6 @@
 //! Checkouts, and what each branch can see.
 
-use roomlog_event_store::{At, Error, RoomState};
+use roomlog_core::{At, Error, RoomState};
 
 use crate::support::*;
 
@@ -55,7 +55,11 @@ async fn each_branch_sees_only_its_ancestry(database: &TestDatabase) {
     );
 
     // What a snapshot of an ancestor may serve.
-    let tree = store.tree(&store.head("r").await.unwrap()).await.unwrap();
+    let tree = store
+        .journal()
+        .tree(&store.head("r").await.unwrap())
+        .await
+        .unwrap();
     let serves = |snapshot| {
         ["1@100", "2@55", "3@35", "4@105"].map(|tip| tree.leads_to(at(snapshot), at(tip)))
     };
@@ -84,7 +88,7 @@ async fn a_checkout_needs_the_end_of_a_commit(database: &TestDatabase) {
     ] {
         assert_says(refusal(room.checkout("c3", &ann(), to).await), cause);
         assert_says(
-            refusal(store.state_at(room.head(), &board(), to).await),
+            refusal(store.journal().state_at(room.head(), &board(), to).await),
             cause,
         );
     }
@@ -101,15 +105,19 @@ async fn a_tree_stays_as_it_was_at_its_head(database: &TestDatabase) {
     room.checkout("c4", &ann(), At::START).await.unwrap();
 
     let (tree, mut state) = (
-        store.tree(&earlier).await.unwrap(),
+        store.journal().tree(&earlier).await.unwrap(),
         RoomState::new(&board()),
     );
     store
+        .journal()
         .replay(&tree, &mut state, tree.head(), &|_| {})
         .await
         .unwrap();
     assert_eq!(
-        (tree.head(), &state.game::<Board>().notes),
+        (
+            tree.head(),
+            &roomlog_sdk::game_of::<Board>(&state).unwrap().notes
+        ),
         (at("2@1"), &noted([1]))
     );
 }
@@ -125,7 +133,7 @@ async fn a_damaged_checkout_stops_its_room_alone(database: &TestDatabase) {
     .await;
     let history = ["a", "b"].map(|room| line(room, 1, "") + &checkout_line(room, "1@0"));
     import(&store, history.concat()).await.unwrap();
-    let heads = store.rooms("", 2).await.unwrap();
+    let heads = store.rooms().by_name("", 2).await.unwrap();
     for damage in [
         "replace(data, '1@0', '1@2')",
         "replace(data, '1@2', '2@0')",
@@ -139,7 +147,7 @@ async fn a_damaged_checkout_stops_its_room_alone(database: &TestDatabase) {
             ),
         )
         .await;
-        let trees = store.trees(&heads).await.unwrap();
+        let trees = store.journal().trees(&heads).await.unwrap();
         assert!(
             matches!(trees[..], [Err(Error::Unreadable { .. }), Ok(_)]),
             "{trees:?}"

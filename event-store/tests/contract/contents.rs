@@ -3,9 +3,8 @@
 use futures_util::future::{join, join_all};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use roomlog_event_store::{
-    Appended, Limits, Origin, Result, RoomState, Store, Time, check_payload,
-};
+use roomlog_core::{Limits, Origin, Result, RoomState, Time, check_payload};
+use roomlog_event_store::{Appended, Store};
 
 use crate::support::*;
 
@@ -21,16 +20,18 @@ fn nested(depth: usize) -> String {
 }
 
 async fn store_raw(store: &Store, room: &str, actor: &str, data: &str) -> Result<Appended> {
-    let head = store.take(&store.room(room, "board")?).await?;
+    let head = store.rooms().take(&store.room(room, "board")?).await?;
     let mut commit = commit("c1");
     commit.raw_event(
         &mut RoomState::new(&board()),
         &Origin::new(actor, ann().time),
-        "Note",
-        1,
-        data.into(),
+        roomlog_core::Event {
+            kind: "Note",
+            version: 1,
+            data,
+        },
     )?;
-    store.append(commit.after(&head)?).await
+    store.appender().append(commit.after(&head)?).await
 }
 
 async fn payloads_come_back_byte_for_byte(database: &TestDatabase) {
@@ -181,7 +182,7 @@ async fn names_that_look_like_syntax_come_back_unchanged(database: &TestDatabase
             [name, name, name, &entity]
         );
         assert_eq!(
-            store.receipt(store.key(name), name).await,
+            store.journal().receipt(store.key(name), name).await,
             Ok(Some(receipt))
         );
     }

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
+use roomlog_core::{Error, Receipt};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Appended, Error, Receipt, Store, StoreOptions};
+use roomlog_event_store::{Appended, Store, StoreOptions};
 
 use crate::support::*;
 
@@ -93,7 +94,9 @@ async fn a_record_that_the_database_rejects_fails_its_room_alone(database: &Test
         .await
         .unwrap();
     let mut outcomes = pin!(join_all(
-        appends.into_iter().map(|append| store.append(append))
+        appends
+            .into_iter()
+            .map(|append| store.appender().append(append))
     ));
     assert_eq!(
         tokio::task::unconstrained(&mut outcomes).now_or_never(),
@@ -111,7 +114,7 @@ async fn a_record_that_the_database_rejects_fails_its_room_alone(database: &Test
             other => panic!("room {room} has {stored} records after {other:?}"),
         }
     }
-    assert_eq!(store.feed_ends().await.unwrap()[0].feed, 17);
+    assert_eq!(store.feed().ends().await.unwrap()[0].feed, 17);
 }
 
 async fn a_writer_forgets_a_commit_that_failed(database: &TestDatabase) {
@@ -168,6 +171,7 @@ async fn abandoned_requests_leave_no_connection_in_a_transaction(database: &Test
                 }
                 _ => drop(
                     store
+                        .appender()
                         .append(append(&head, &format!("c{attempt}"), &[note(1)]))
                         .await,
                 ),
@@ -184,7 +188,10 @@ async fn abandoned_requests_leave_no_connection_in_a_transaction(database: &Test
     }
     // This queues behind the abandoned appends.
     assert!(matches!(
-        store.append(append(&head, "late", &[note(1)])).await,
+        store
+            .appender()
+            .append(append(&head, "late", &[note(1)]))
+            .await,
         Err(Error::Conflict { .. })
     ));
     writer(&other, "r")

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::future::{join, join_all};
+use roomlog_core::{Error, RoomKey};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Appended, Changes, Cursor, Error, RoomKey, Store, StoreOptions};
+use roomlog_event_store::{Appended, Changes, Cursor, Store, StoreOptions};
 
 use crate::support::*;
 
@@ -30,6 +31,7 @@ impl Reader {
         for part in 0..store.partitions().into() {
             let cursor = self.cursors.entry(part).or_default();
             while let Some(changes) = store
+                .feed()
                 .changes(part, *cursor, 1)
                 .await
                 .map(Option::unwrap)
@@ -91,7 +93,7 @@ async fn a_reader_racing_many_writers_sees_each_append_once(database: &TestDatab
     assert_eq!(reader.seen, BTreeMap::from_iter(written));
     assert_eq!(
         Vec::from_iter(reader.cursors.into_values()),
-        stores[0].feed_ends().await.unwrap()
+        stores[0].feed().ends().await.unwrap()
     );
 }
 
@@ -112,6 +114,7 @@ async fn an_append_that_stalls_past_its_timeout_is_fed_once(database: &TestDatab
         .unwrap();
     assert!(
         impatient
+            .appender()
             .append(stalled.clone())
             .await
             .unwrap_err()
@@ -121,7 +124,7 @@ async fn an_append_that_stalls_past_its_timeout_is_fed_once(database: &TestDatab
     assert_eq!(reader.catch_up(&store).await, 0);
 
     lock.rollback().await.unwrap();
-    store.append(stalled).await.unwrap();
+    store.appender().append(stalled).await.unwrap();
     assert_eq!(
         (
             reader.catch_up(&store).await,
@@ -144,7 +147,7 @@ async fn other_partitions_commit_and_are_fed_while_one_is_stalled() {
         .unwrap();
 
     let mut reader = Reader::default();
-    let (outcome, ()) = join(store.append(slow), async {
+    let (outcome, ()) = join(store.appender().append(slow), async {
         let waiting =
             "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
         eventually("the append waits", async || {
@@ -190,31 +193,43 @@ async fn refused_appends_leave_no_lag(database: &TestDatabase) {
     reject_poison(&store).await;
     let stale = take(&store, "r").await;
     store
+        .appender()
         .append(append(&stale, "c1", &[note(1)]))
         .await
         .unwrap();
     let (head, ends) = (
         store.head("r").await.unwrap(),
-        store.feed_ends().await.unwrap(),
+        store.feed().ends().await.unwrap(),
     );
     for attempt in 0..100 {
         let outcome = match attempt % 10 {
             0 => {
                 store
+                    .appender()
                     .append(append(&head, "c2", &[note(r#""poison""#)]))
                     .await
             }
-            1..5 => store.append(append(&head, "c1", &[note(1)])).await,
-            _ => store.append(append(&stale, "c2", &[note(2)])).await,
+            1..5 => {
+                store
+                    .appender()
+                    .append(append(&head, "c1", &[note(1)]))
+                    .await
+            }
+            _ => {
+                store
+                    .appender()
+                    .append(append(&stale, "c2", &[note(2)]))
+                    .await
+            }
         };
         assert!(matches!(
             outcome,
             Ok(Appended::Repeated(..)) | Err(Error::Conflict { .. } | Error::Unavailable(_))
         ));
     }
-    assert_eq!(store.feed_ends().await.unwrap(), ends);
+    assert_eq!(store.feed().ends().await.unwrap(), ends);
     assert_eq!(
-        store.changes(0, ends[0], 10).await,
+        store.feed().changes(0, ends[0], 10).await,
         Ok(Some(Changes {
             rooms: vec![],
             next: ends[0]
@@ -234,14 +249,19 @@ async fn rooms_come_once_each_in_the_order_of_their_first_new_append(database: &
         (3, vec!["b", "a"]),
         (u32::MAX, vec!["c"]),
     ] {
-        let changes = store.changes(0, cursor, appends).await.unwrap().unwrap();
+        let changes = store
+            .feed()
+            .changes(0, cursor, appends)
+            .await
+            .unwrap()
+            .unwrap();
         assert_eq!(
             changes.rooms,
             rooms.iter().map(|room| store.key(room)).collect::<Vec<_>>()
         );
         cursor = changes.next;
     }
-    assert_eq!(store.feed_ends().await.unwrap(), [cursor]);
+    assert_eq!(store.feed().ends().await.unwrap(), [cursor]);
 }
 
 async fn a_reader_crosses_a_hole(database: &TestDatabase) {
@@ -261,16 +281,17 @@ async fn a_cursor_from_before_a_restore_is_seen_as_another_history(database: &Te
     );
     write(&store, "r", 1).await;
     write(&restored, "r", 1).await;
-    let backed_up = store.feed_ends().await.unwrap()[0];
+    let backed_up = store.feed().ends().await.unwrap()[0];
     write(&store, "r", 2).await;
-    let lost = store.feed_ends().await.unwrap()[0];
+    let lost = store.feed().ends().await.unwrap()[0];
 
     for number in [3, 4, 5] {
-        assert_eq!(restored.changes(0, lost, 10).await, Ok(None));
+        assert_eq!(restored.feed().changes(0, lost, 10).await, Ok(None));
         write(&restored, "r", number).await;
     }
     assert_eq!(
         restored
+            .feed()
             .changes(0, backed_up, 10)
             .await
             .unwrap()

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
-use roomlog_event_store::{Error, Follow, Store};
+use roomlog_core::Error;
+use roomlog_event_store::{Follow, Store};
 
 use crate::support::*;
 
@@ -60,10 +61,14 @@ async fn an_append_wakes_only_the_followers_of_its_room(database: &TestDatabase)
     let elsewhere = open(database).await;
     take(&store, "played").await;
     take(&store, "silent").await;
-    let mut played = store.follow("played", 0, POLL).await.unwrap();
+    let mut played = roomlog_event_store::Follow::start(&store, "played", 0, POLL)
+        .await
+        .unwrap();
     append_and_see(&store, &mut played, 0).await;
 
-    let mut silent = store.follow("silent", 0, POLL).await.unwrap();
+    let mut silent = roomlog_event_store::Follow::start(&store, "silent", 0, POLL)
+        .await
+        .unwrap();
     let mut next = pin!(silent.next());
     let wakes = Arc::new(Wakes::default());
     assert!(
@@ -102,8 +107,7 @@ async fn on_postgresql_another_stores_append_is_heard_without_polling() {
     let store = open(&database).await;
     let elsewhere = open(&database).await;
     take(&store, "r").await;
-    let mut follow = store
-        .follow("r", 0, Duration::from_secs(3600))
+    let mut follow = roomlog_event_store::Follow::start(&store, "r", 0, Duration::from_secs(3600))
         .await
         .unwrap();
     for number in 1..=5 {
@@ -120,7 +124,9 @@ async fn batches_are_small_whatever_the_size_of_the_records(database: &TestDatab
     )
     .await
     .unwrap();
-    let mut follow = store.follow("r", 0, POLL).await.unwrap();
+    let mut follow = roomlog_event_store::Follow::start(&store, "r", 0, POLL)
+        .await
+        .unwrap();
     let mut positions = Vec::new();
     while positions.len() < 1030 {
         let records = follow.next().await.unwrap();
@@ -139,7 +145,9 @@ async fn batches_are_small_whatever_the_size_of_the_records(database: &TestDatab
 async fn a_follower_is_told_when_its_history_is_replaced(database: &TestDatabase) {
     let store = open(database).await;
     take(&store, "r").await;
-    let mut follow = store.follow("r", 0, POLL).await.unwrap();
+    let mut follow = roomlog_event_store::Follow::start(&store, "r", 0, POLL)
+        .await
+        .unwrap();
     append_and_see(&store, &mut follow, 1).await;
     append_and_see(&store, &mut follow, 2).await;
     // As a restore would leave them: a shorter journal, and a feed without the place that was last read.

@@ -1,6 +1,7 @@
 //! An export is a faithful copy, and an import notices one that is not.
 
-use roomlog_event_store::{Error, Origin, Store, StoreOptions, Time};
+use roomlog_core::{Error, Origin, Time};
+use roomlog_event_store::{Store, StoreOptions};
 
 use crate::support::*;
 

@@ -1,6 +1,6 @@
 //! How lines become commits, and what a second import does.
 
-use roomlog_event_store::{Error, Time};
+use roomlog_core::{Error, Time};
 
 use crate::support::*;
 

@@ -1,6 +1,6 @@
 //! Bad lines stop an import, name their number and cause, and leave nothing half stored.
 
-use roomlog_event_store::Limits;
+use roomlog_core::Limits;
 
 use crate::support::*;
 

@@ -1,6 +1,6 @@
 //! The encodings, line ends and spellings of times that other tools write.
 
-use roomlog_event_store::Time;
+use roomlog_core::Time;
 
 use crate::support::*;
 

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use roomlog_core::Error;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Crew, Error, Lease, Store, WorkerOptions};
+use roomlog_event_store::{Lease, LeaseSet, Store, WorkerOptions};
 
 use crate::support::*;
 
@@ -21,7 +22,7 @@ const LONG: Duration = Duration::from_secs(3600);
 const SHORT: Duration = Duration::from_millis(50);
 
 async fn is_fenced(store: &Store, lease: &Lease) -> bool {
-    match store.guarded(lease).await {
+    match store.leases().guarded(lease).await {
         Ok(transaction) => transaction.commit().await.map(|()| false).unwrap(),
         Err(Error::Fenced(_)) => true,
         Err(other) => panic!("{other}"),
@@ -32,6 +33,7 @@ async fn one_of_many_gets_a_free_lease(database: &TestDatabase) {
     let stores = [open(database).await, open(database).await];
     let tries = (0..8).map(async |owner| {
         stores[owner % 2]
+            .leases()
             .acquire("job", 0, &owner.to_string(), LONG)
             .await
             .unwrap()
@@ -39,6 +41,7 @@ async fn one_of_many_gets_a_free_lease(database: &TestDatabase) {
     assert_eq!(join_all(tries).await.iter().flatten().count(), 1);
     assert!(
         stores[0]
+            .leases()
             .acquire("job", 1, "ann", LONG)
             .await
             .unwrap()
@@ -46,6 +49,7 @@ async fn one_of_many_gets_a_free_lease(database: &TestDatabase) {
     );
     assert!(
         stores[0]
+            .leases()
             .acquire("another job", 0, "ann", LONG)
             .await
             .unwrap()
@@ -56,12 +60,14 @@ async fn one_of_many_gets_a_free_lease(database: &TestDatabase) {
 async fn an_expired_lease_is_taken_over_and_its_holder_fenced(database: &TestDatabase) {
     let store = open(database).await;
     let old = store
+        .leases()
         .acquire("job", 0, "ann", Duration::from_secs(1))
         .await
         .unwrap()
         .unwrap();
     eventually("the lease expires", async || {
         store
+            .leases()
             .acquire("job", 0, "bob", LONG)
             .await
             .unwrap()
@@ -69,9 +75,9 @@ async fn an_expired_lease_is_taken_over_and_its_holder_fenced(database: &TestDat
     })
     .await;
     assert!(is_fenced(&store, &old).await);
-    store.release(old).await.unwrap();
+    store.leases().release(old).await.unwrap();
     assert_eq!(
-        store.acquire("job", 0, "cy", LONG).await,
+        store.leases().acquire("job", 0, "cy", LONG).await,
         Ok(None),
         "ann cannot release bob's lease"
     );
@@ -79,10 +85,20 @@ async fn an_expired_lease_is_taken_over_and_its_holder_fenced(database: &TestDat
 
 async fn a_released_lease_is_free_at_once_and_its_token_dead(database: &TestDatabase) {
     let store = open(database).await;
-    let first = store.acquire("job", 0, "ann", LONG).await.unwrap().unwrap();
-    store.release(first.clone()).await.unwrap();
+    let first = store
+        .leases()
+        .acquire("job", 0, "ann", LONG)
+        .await
+        .unwrap()
+        .unwrap();
+    store.leases().release(first.clone()).await.unwrap();
     assert!(is_fenced(&store, &first).await);
-    let second = store.acquire("job", 0, "ann", LONG).await.unwrap().unwrap();
+    let second = store
+        .leases()
+        .acquire("job", 0, "ann", LONG)
+        .await
+        .unwrap()
+        .unwrap();
     assert_eq!(
         (
             is_fenced(&store, &first).await,
@@ -94,10 +110,18 @@ async fn a_released_lease_is_free_at_once_and_its_token_dead(database: &TestData
 
 async fn a_guarded_write_renews_its_lease(database: &TestDatabase) {
     let store = open(database).await;
-    let lease = store.acquire("job", 0, "ann", LONG).await.unwrap().unwrap();
+    let lease = store
+        .leases()
+        .acquire("job", 0, "ann", LONG)
+        .await
+        .unwrap()
+        .unwrap();
     run_sql(&store, "UPDATE roomlog_leases SET expires = 1").await;
     assert!(!is_fenced(&store, &lease).await);
-    assert_eq!(store.acquire("job", 0, "bob", LONG).await, Ok(None));
+    assert_eq!(
+        store.leases().acquire("job", 0, "bob", LONG).await,
+        Ok(None)
+    );
 }
 
 /// By the database's clock and settings, so a slow machine changes nothing.
@@ -107,10 +131,15 @@ async fn a_holder_that_falls_silent_keeps_nobody_waiting_past_one_term(database:
         "roomlog_leases WHERE expires > {{now}} + {}",
         LONG.as_micros()
     );
-    let lease = store.acquire("job", 0, "ann", LONG).await.unwrap().unwrap();
+    let lease = store
+        .leases()
+        .acquire("job", 0, "ann", LONG)
+        .await
+        .unwrap()
+        .unwrap();
     assert_eq!(count(&store, &overlong).await, 0);
 
-    let mut write = store.guarded(&lease).await.unwrap();
+    let mut write = store.leases().guarded(&lease).await.unwrap();
     if database.is_postgres() {
         let idle = "SELECT CAST(setting AS BIGINT) FROM pg_settings WHERE name = 'idle_in_transaction_session_timeout'";
         assert_eq!(
@@ -121,15 +150,15 @@ async fn a_holder_that_falls_silent_keeps_nobody_waiting_past_one_term(database:
     write.commit().await.unwrap();
     assert_eq!(count(&store, &overlong).await, 0);
 
-    let mut crew = Crew::new(
-        &store,
+    let mut lease_set = LeaseSet::new(
+        store.leases(),
         "shared job",
         WorkerOptions {
             lease: LONG,
             poll: SHORT,
         },
     );
-    assert_eq!(crew.leases().await.unwrap().len(), 16);
+    assert_eq!(lease_set.share().await.unwrap().len(), 16);
     assert_eq!(
         count(&store, &overlong).await
             + count(&store, &overlong.replace("leases", "workers")).await,
@@ -143,17 +172,19 @@ async fn a_holder_that_freezes_inside_a_write_is_cut_off_and_commits_nothing() {
     let database = TestDatabase::postgres().await;
     let store = open(&database).await;
     let lease = store
+        .leases()
         .acquire("job", 0, "ann", Duration::from_secs(2))
         .await
         .unwrap()
         .unwrap();
-    let mut frozen = store.guarded(&lease).await.unwrap();
+    let mut frozen = store.leases().guarded(&lease).await.unwrap();
     frozen
         .execute(sql("UPDATE roomlog_partitions SET feed = 7"))
         .await
         .unwrap();
     eventually("bob takes over", async || {
         store
+            .leases()
             .acquire("job", 0, "bob", LONG)
             .await
             .unwrap()
@@ -165,11 +196,11 @@ async fn a_holder_that_freezes_inside_a_write_is_cut_off_and_commits_nothing() {
 }
 
 /// Waits until the workers hold shares of these sizes, which cover every partition once.
-async fn settle(workers: &mut [Crew], shares: &[usize]) {
+async fn settle(workers: &mut [LeaseSet], shares: &[usize]) {
     eventually(&format!("the shares are {shares:?}"), async || {
         let (mut sizes, mut parts) = (Vec::new(), Vec::new());
         for worker in &mut *workers {
-            let leases = worker.leases().await.unwrap();
+            let leases = worker.share().await.unwrap();
             sizes.push(leases.len());
             parts.extend(leases.iter().map(|lease| lease.part));
         }
@@ -186,7 +217,7 @@ async fn a_crew_shares_the_partitions_evenly_as_workers_come_and_go(database: &T
         lease: Duration::from_secs(1),
         poll: SHORT,
     };
-    let mut workers = [(); 3].map(|()| Crew::new(&store, "job", options));
+    let mut workers = [(); 3].map(|()| LeaseSet::new(store.leases(), "job", options));
     settle(&mut workers[..1], &[16]).await;
     settle(&mut workers, &[5, 5, 6]).await;
 
@@ -194,7 +225,7 @@ async fn a_crew_shares_the_partitions_evenly_as_workers_come_and_go(database: &T
     assert!(count(&store, "roomlog_workers").await <= 2);
     settle(&mut workers[..2], &[8, 8]).await;
 
-    let silent = workers[1].leases().await.unwrap();
+    let silent = workers[1].share().await.unwrap();
     settle(&mut workers[..1], &[16]).await;
     for lease in silent {
         assert!(is_fenced(&store, &lease).await);

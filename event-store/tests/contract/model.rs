@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use roomlog_event_store::{
-    Append, Appended, At, CHECKOUT, Commit, Error, Head, Receipt, RequestDigest, Result, RoomState,
-    Store,
+use roomlog_core::{
+    Append, At, CHECKOUT, Commit, Error, Head, Receipt, RequestDigest, Result, RoomState,
 };
+use roomlog_event_store::{Appended, Store};
 
 use crate::support::*;
 
@@ -111,13 +111,20 @@ impl Model {
 
 async fn prepare(store: &Store, head: &Head, command: &str, request: &Request) -> Result<Append> {
     let mut commit = Commit::new(command, RequestDigest::of("ann", &format!("{request:?}")))?;
-    let (tree, mut state) = (store.tree(head).await?, RoomState::new(&board()));
+    let (tree, mut state) = (store.journal().tree(head).await?, RoomState::new(&board()));
     let start = store
+        .journal()
         .point(&tree, request.checkout.unwrap_or(head.at))
         .await?;
-    store.replay(&tree, &mut state, start.at, &|_| {}).await?;
+    store
+        .journal()
+        .replay(&tree, &mut state, start.at, &|_| {})
+        .await?;
     if request.checkout.is_some() {
-        commit.checkout(&start, &state, &ann(), None)?;
+        let origin = ann();
+        let prepared =
+            roomlog_core::PreparedCheckout::new(commit, start.clone(), &mut state, &origin, None)?;
+        commit = prepared.confirm(&mut state, &origin)?;
     }
     request
         .notes
@@ -179,6 +186,7 @@ async fn play(store: &Store, seed: u64) -> Vec<&'static str> {
         };
         let outcome = match async {
             store
+                .appender()
                 .append(prepare(store, &head, &command, &request).await?)
                 .await
         }
@@ -233,7 +241,11 @@ async fn compare(store: &Store, room: &str, model: &Model) {
         });
     assert_eq!(entries.collect::<Vec<_>>(), model.journal, "{room}");
 
-    let tree = store.tree(&store.head(room).await.unwrap()).await.unwrap();
+    let tree = store
+        .journal()
+        .tree(&store.head(room).await.unwrap())
+        .await
+        .unwrap();
     assert_eq!(tree.branches().len(), model.lineages.len(), "{room}");
     for (branch, lineage) in (1..).zip(&model.lineages) {
         let (tip, mut state) = (
@@ -246,9 +258,17 @@ async fn compare(store: &Store, room: &str, model: &Model) {
         assert_eq!(tree.tip(branch), tip, "{room}");
         // In two legs, as from a snapshot.
         for at in [tip.with_seq(tip.seq / 2), tip] {
-            store.replay(&tree, &mut state, at, &|_| {}).await.unwrap();
+            store
+                .journal()
+                .replay(&tree, &mut state, at, &|_| {})
+                .await
+                .unwrap();
             let expected = noted(lineage[..at.seq as usize].iter().map(|(note, _)| *note));
-            assert_eq!(state.game::<Board>().notes, expected, "{room} at {at}");
+            assert_eq!(
+                roomlog_sdk::game_of::<Board>(&state).unwrap().notes,
+                expected,
+                "{room} at {at}"
+            );
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::Mutex;
 
-use roomlog_event_store::{Error, Store, StoreOptions};
+use roomlog_core::Error;
+use roomlog_event_store::{Store, StoreOptions};
 use roomlog_migrations::LATEST;
 use tracing::instrument::WithSubscriber;
 
@@ -41,9 +42,14 @@ async fn a_read_only_store_creates_nothing_and_writes_nothing(database: &TestDat
 
     let reader = open_with(database, read_only()).await;
     let head = reader.head("r").await.unwrap();
-    assert_says(refusal(reader.take(&head.room).await), "read-only");
+    assert_says(refusal(reader.rooms().take(&head.room).await), "read-only");
     assert_says(
-        refusal(reader.append(append(&head, "c2", &[note(2)])).await),
+        refusal(
+            reader
+                .appender()
+                .append(append(&head, "c2", &[note(2)]))
+                .await,
+        ),
         "read-only",
     );
     assert_eq!(
@@ -78,8 +84,8 @@ async fn reading_needs_no_right_to_write() {
     );
     assert_eq!(replayed(&reader, "r").await.notes, noted([1]));
     assert_eq!(
-        (export(&reader).await, reader.feed_ends().await),
-        (export(&store).await, store.feed_ends().await)
+        (export(&reader).await, reader.feed().ends().await),
+        (export(&store).await, store.feed().ends().await)
     );
 }
 
@@ -137,6 +143,7 @@ async fn an_older_binary_works_on_a_newer_schema_only_if_it_is_additive(database
     assert_eq!(journal(&store, "r").await.len(), 2);
     assert!(
         store
+            .leases()
             .acquire("job", 0, "ann", PATIENCE)
             .await
             .unwrap()

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use roomlog_core::Error;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Appended, Error, Store, StoreOptions};
+use roomlog_event_store::{Appended, Store, StoreOptions};
 use test_support::{Flow, OwnPostgres};
 
 use crate::support::route::{Route, block_on, on_both_routes};
@@ -115,7 +116,12 @@ async fn a_commit_that_no_standby_has_is_stopped_and_never_acknowledged(route: &
     .await;
 
     let waiting = "pg_stat_activity WHERE wait_event = 'SyncRep'";
-    let send = async || store.append(append(&head, "c1", &[note(1)])).await;
+    let send = async || {
+        store
+            .appender()
+            .append(append(&head, "c1", &[note(1)]))
+            .await
+    };
     eventually("the commit can be read", async || {
         assert!(send().await.unwrap_err().is_transient());
         bystander.head("r").await.unwrap().position == 1
@@ -206,7 +212,7 @@ fn one_refusal_to_write_retires_every_connection_that_was_made_read_only() {
         join_all((0..4).map(|_| count(&store, "pg_sleep(0.1)"))).await;
         route.server.turn_writable();
         let room = store.room("r", "board").unwrap();
-        assert_says(store.create(&room).await.unwrap_err(), "read-only");
-        store.create(&room).await.unwrap();
+        assert_says(store.rooms().create(&room).await.unwrap_err(), "read-only");
+        store.rooms().create(&room).await.unwrap();
     });
 }

@@ -1,6 +1,7 @@
 //! Reading in pages of bounded size.
 
-use roomlog_event_store::{Detail, Error, Limits, Span, StoreOptions};
+use roomlog_core::{Error, Limits, Span};
+use roomlog_event_store::{Detail, StoreOptions};
 
 use crate::support::*;
 
@@ -22,6 +23,7 @@ async fn the_largest_payloads_come_in_order_in_pages_of_bounded_size(database: &
     let payloads: Vec<_> = (0..300).map(payload).collect();
     let head = take(&store, "r").await;
     store
+        .appender()
         .append(append(
             &head,
             "c1",
@@ -30,7 +32,7 @@ async fn the_largest_payloads_come_in_order_in_pages_of_bounded_size(database: &
         .await
         .unwrap();
 
-    let mut pages = store.pages(
+    let mut pages = store.journal().pages(
         vec![Span {
             room: head.room,
             first: 1,
@@ -41,8 +43,10 @@ async fn the_largest_payloads_come_in_order_in_pages_of_bounded_size(database: &
     let mut read = Vec::new();
     while let Some(page) = pages.next().await.unwrap() {
         let page: Vec<_> = page
-            .payloads()
-            .map(|payload| payload.unwrap().2.to_owned())
+            .events()
+            .unwrap()
+            .iter()
+            .map(|event| event.data.to_owned())
             .collect();
         assert!(page.iter().map(String::len).sum::<usize>() <= 8 << 20);
         read.extend(page);
@@ -67,7 +71,7 @@ async fn a_missing_record_is_named_after_those_before_it(database: &TestDatabase
             format!("DELETE FROM roomlog_records WHERE position = {missing}"),
         )
         .await;
-        let mut pages = store.pages(
+        let mut pages = store.journal().pages(
             vec![Span {
                 room: room.head().room.clone(),
                 first: 1,
@@ -94,6 +98,7 @@ async fn a_missing_record_is_named_after_those_before_it(database: &TestDatabase
         );
         assert_eq!(
             store
+                .journal()
                 .state_at(room.head(), &board(), room.head().at)
                 .await
                 .unwrap_err(),
@@ -113,10 +118,15 @@ async fn one_read_spans_rooms_in_the_order_asked(database: &TestDatabase) {
     .await;
     let (a, b) = (take(&store, "a").await, take(&store, "b").await);
     store
+        .appender()
         .append(append(&a, "c1", &notes(1..=5000)))
         .await
         .unwrap();
-    store.append(append(&b, "c1", &notes(1..=3))).await.unwrap();
+    store
+        .appender()
+        .append(append(&b, "c1", &notes(1..=3)))
+        .await
+        .unwrap();
     let asked = [
         (&b, 2, 3),
         (&a, 10, 5000),
@@ -130,7 +140,10 @@ async fn one_read_spans_rooms_in_the_order_asked(database: &TestDatabase) {
         last,
     });
 
-    let (mut pages, mut read) = (store.pages(spans.to_vec(), Detail::Entry), Vec::new());
+    let (mut pages, mut read) = (
+        store.journal().pages(spans.to_vec(), Detail::Entry),
+        Vec::new(),
+    );
     while let Some(page) = pages.next().await.unwrap() {
         assert!(page.count() < 4991, "the long span is split");
         for (room, entry) in page.entries().map(Result::unwrap) {

@@ -1,6 +1,6 @@
 //! What folds and decisions touch, and whether a decision's premises still hold.
 
-use roomlog_event_store::{Reads, RoomState};
+use roomlog_core::{Reads, RoomState};
 
 use crate::support::*;
 
@@ -24,7 +24,10 @@ fn two_pieces() -> RoomState {
 
 fn holds_after<T>(decide: impl Fn(&Board) -> T, events: &[Event]) -> bool {
     let mut state = two_pieces();
-    let (decided_at, (_, reads)) = (state.seq(), Reads::record(|| Ok(decide(state.game()))));
+    let (decided_at, (_, reads)) = (
+        state.seq(),
+        roomlog_sdk::record_reads(|| Ok(decide(roomlog_sdk::game_of(&state).unwrap()))),
+    );
     events
         .iter()
         .for_each(|event| drop(fold(&mut state, event)));
@@ -112,14 +115,14 @@ fn a_change_outside_any_entity_voids_every_premise() {
 #[test]
 fn a_decision_that_panics_is_refused_and_leaks_no_reads() {
     let state = two_pieces();
-    let pieces = &state.game::<Board>().pieces;
-    let (decided, reads) = Reads::record::<()>(|| panic!("{:?}", pieces.get("a")));
+    let pieces = &roomlog_sdk::game_of::<Board>(&state).unwrap().pieces;
+    let (decided, reads) = roomlog_sdk::record_reads::<()>(|| panic!("{:?}", pieces.get("a")));
     assert_eq!(
         (refusal(decided).code, reads.names),
         ("Panicked".into(), vec!["a".into()])
     );
     assert_eq!(
-        Reads::record(|| Ok(pieces.get("b"))).1,
+        roomlog_sdk::record_reads(|| Ok(pieces.get("b"))).1,
         Reads {
             names: vec!["b".into()],
             scanned: false

@@ -1,9 +1,10 @@
 //! Several processes on one database.
 
 use futures_util::future::join_all;
-use roomlog_event_store::{Appended, Error, Origin, Store, Time};
+use roomlog_core::{Error, Origin, Time};
+use roomlog_event_store::{Appended, Store};
 
-use roomlog_event_store::Record;
+use roomlog_core::Record;
 
 use crate::support::child::{self, Child};
 use crate::support::*;
@@ -20,6 +21,7 @@ async fn of_twenty_writers_at_one_position_one_wins(database: &TestDatabase) {
         let mut appends = Vec::new();
         for name in ["new", "old"] {
             let head = store
+                .rooms()
                 .create(&store.room(name, "board").unwrap())
                 .await
                 .unwrap();
@@ -32,10 +34,14 @@ async fn of_twenty_writers_at_one_position_one_wins(database: &TestDatabase) {
             }));
         }
         child::wait_for_start();
-        for (outcome, append) in join_all(appends.iter().map(|append| store.append(append.clone())))
-            .await
-            .iter()
-            .zip(&appends)
+        for (outcome, append) in join_all(
+            appends
+                .iter()
+                .map(|append| store.appender().append(append.clone())),
+        )
+        .await
+        .iter()
+        .zip(&appends)
         {
             match outcome {
                 Ok(Appended::Stored) => child::report(format!("{} won", append.head().room.name)),

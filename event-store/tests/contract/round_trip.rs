@@ -1,6 +1,6 @@
 //! The shortest path through the whole store.
 
-use roomlog_event_store::{Crew, Cursor, WorkerOptions};
+use roomlog_event_store::{Cursor, LeaseSet, WorkerOptions};
 
 use crate::support::*;
 
@@ -43,6 +43,7 @@ async fn a_room_is_written_forked_followed_and_copied(database: &TestDatabase) {
 
     let key = store.key("r");
     let changes = store
+        .feed()
         .changes(key.part, Cursor::default(), 100)
         .await
         .unwrap()
@@ -51,21 +52,22 @@ async fn a_room_is_written_forked_followed_and_copied(database: &TestDatabase) {
         (changes.rooms, changes.next),
         (
             vec![key],
-            store.feed_ends().await.unwrap()[key.part as usize]
+            store.feed().ends().await.unwrap()[key.part as usize]
         )
     );
 
-    let mut crew = Crew::new(&store, "job", WorkerOptions::default());
-    let leases = crew.leases().await.unwrap();
+    let mut lease_set = LeaseSet::new(store.leases(), "job", WorkerOptions::default());
+    let leases = lease_set.share().await.unwrap();
     assert_eq!(leases.len(), 16);
     store
+        .leases()
         .guarded(&leases[0])
         .await
         .unwrap()
         .commit()
         .await
         .unwrap();
-    crew.leave().await.unwrap();
+    lease_set.leave().await.unwrap();
 
     let elsewhere = database.sibling().await;
     let copy = open(&elsewhere).await;

@@ -38,7 +38,10 @@ async fn a_write_waits_for_a_lock_and_then_goes_on(route: &Route) {
     };
     let appended = async {
         assert_eq!(
-            store.append(append(&head, "c1", &[note(1)])).await,
+            store
+                .appender()
+                .append(append(&head, "c1", &[note(1)]))
+                .await,
             Ok(Appended::Stored)
         )
     };
@@ -55,6 +58,7 @@ async fn whatever_is_acknowledged_survives_a_crash(route: &Route) {
     let store = route.open(StoreOptions::default()).await;
 
     store
+        .rooms()
         .create(&store.room("created", "board").unwrap())
         .await
         .unwrap();

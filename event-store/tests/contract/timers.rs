@@ -1,6 +1,7 @@
 //! Timers are events, so the engine's state and the room's row follow the journal.
 
-use roomlog_event_store::{EngineEvent, Head, Reads, RoomState, Store, Time, Timer};
+use roomlog_core::{EngineEvent, Head, Reads, RoomState, Time, Timer};
+use roomlog_event_store::Store;
 use serde_json::value::to_raw_value;
 
 use crate::support::*;
@@ -21,7 +22,11 @@ fn fired(name: &str) -> EngineEvent {
 
 async fn load(store: &Store) -> (Head, RoomState) {
     let head = store.head("r").await.unwrap();
-    let state = store.state_at(&head, &board(), head.at).await.unwrap();
+    let state = store
+        .journal()
+        .state_at(&head, &board(), head.at)
+        .await
+        .unwrap();
     assert_eq!(head.next_due, state.engine().next_due());
     (head, state)
 }
@@ -42,7 +47,11 @@ async fn timers_replay_and_the_head_knows_the_next_one_on_each_branch(database: 
         let (head, mut state) = load(&store).await;
         let mut commit = commit(&head.at.to_string());
         commit.event(&mut state, &ann(), &event).unwrap();
-        store.append(commit.after(&head).unwrap()).await.unwrap();
+        store
+            .appender()
+            .append(commit.after(&head).unwrap())
+            .await
+            .unwrap();
         assert_eq!(
             load(&store).await.0.next_due,
             next_due.map(Time::from_micros)

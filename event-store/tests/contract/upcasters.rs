@@ -1,8 +1,9 @@
 //! Older versions of events, and histories that are newer than the binary.
 
-use roomlog_event_store::{
-    Cartridge, Error, Fold, Part, Refusal, RoomState, Store, Upcasters, Writer,
-};
+use roomlog::Writer;
+use roomlog_core::{Cartridge, Error, Refusal, RoomState};
+use roomlog_event_store::Store;
+use roomlog_sdk::{Fold, Part, Upcasters};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +15,8 @@ on_both_backends!(
 );
 
 /// Later rules for the rooms of [`Board`], with the upcasters that `CASE` picks.
-#[derive(Clone, Default, Serialize)]
+#[roomlog::state]
+#[derive(Default)]
 struct Later<const CASE: u8 = 0>(Vec<u64>);
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -24,7 +26,7 @@ enum LaterEvent {
 
 impl<const CASE: u8> Fold for Later<CASE> {
     const NAME: &'static str = "board";
-    const VERSION: &'static str = if CASE == 9 { "2.0.0-beta.1" } else { "2.0.0" };
+    const VERSION: &'static str = if CASE == 9 { "1.1.0-beta.1" } else { "1.1.0" };
     type Event = LaterEvent;
 
     fn apply(&mut self, LaterEvent::Count(number): LaterEvent) -> Result<(), Refusal> {
@@ -57,35 +59,44 @@ impl<const CASE: u8> Fold for Later<CASE> {
     }
 }
 
+impl<const CASE: u8> roomlog::Snapshot for Later<CASE> {
+    const SCHEMA_VERSION: u32 = 1;
+}
+
+test_support::no_rules!(const CASE: u8, for Later<CASE>);
+
 #[test]
 fn a_faulty_cartridge_fails_at_start_up() {
     for (cartridge, fault) in [
         (
-            Cartridge::of::<Later<1>>(),
+            roomlog_sdk::cartridge::<Later<1>>(),
             "Count has no upcaster from version 2",
         ),
         (
-            Cartridge::of::<Later<2>>(),
+            roomlog_sdk::cartridge::<Later<2>>(),
             "Count has no upcaster from version 1",
         ),
         (
-            Cartridge::of::<Later<3>>(),
+            roomlog_sdk::cartridge::<Later<3>>(),
             "Count has two upcasters from version 1",
         ),
-        (Cartridge::of::<Later<4>>(), "versions start at 1"),
+        (roomlog_sdk::cartridge::<Later<4>>(), "versions start at 1"),
         (
-            Cartridge::of::<Later<5>>(),
+            roomlog_sdk::cartridge::<Later<5>>(),
             "Retired version 2, which nothing reads",
         ),
-        (Cartridge::of::<Later<6>>(), "form a loop"),
-        (Cartridge::of::<Later<7>>(), "cannot be an event type"),
-        (Cartridge::of::<Later<8>>(), "control character"),
-        (Cartridge::of::<Later<9>>(), "three numbers"),
+        (roomlog_sdk::cartridge::<Later<6>>(), "form a loop"),
+        (
+            roomlog_sdk::cartridge::<Later<7>>(),
+            "cannot be an event type",
+        ),
+        (roomlog_sdk::cartridge::<Later<8>>(), "control character"),
+        (roomlog_sdk::cartridge::<Later<9>>(), "three numbers"),
     ] {
         assert_says(refusal(cartridge), fault);
     }
     assert_says(
-        refusal(cartridges().add(board())),
+        refusal(cartridges().with(board())),
         "two cartridges are named board",
     );
 }
@@ -93,18 +104,24 @@ fn a_faulty_cartridge_fails_at_start_up() {
 #[test]
 fn an_upcaster_that_loops_panics_or_does_not_fit_refuses_the_event() {
     let fold = |cartridge: Result<Cartridge, _>, kind, data| {
-        refusal(RoomState::new(&cartridge.unwrap()).fold(kind, 1, data))
+        refusal(
+            RoomState::new(&cartridge.unwrap()).fold(&[roomlog_core::Event {
+                kind,
+                version: 1,
+                data,
+            }]),
+        )
     };
     assert_says(
-        fold(Cartridge::of::<Later<10>>(), "Loop", "1"),
+        fold(roomlog_sdk::cartridge::<Later<10>>(), "Loop", "1"),
         "form a loop",
     );
     assert_eq!(
-        fold(Cartridge::of::<Later>(), "Count", r#""no number""#).code,
+        fold(roomlog_sdk::cartridge::<Later>(), "Count", r#""no number""#).code,
         "Panicked"
     );
     assert_says(
-        fold(Cartridge::of::<Later>(), "Note", "[]"),
+        fold(roomlog_sdk::cartridge::<Later>(), "Note", "[]"),
         "does not fit Note version 1",
     );
 }
@@ -112,10 +129,17 @@ fn an_upcaster_that_loops_panics_or_does_not_fit_refuses_the_event() {
 async fn counts(store: &Store, to: &str) -> (u64, Vec<u64>) {
     let (head, cartridge) = (
         store.head("r").await.unwrap(),
-        Cartridge::of::<Later>().unwrap(),
+        roomlog_sdk::cartridge::<Later>().unwrap(),
     );
-    let state = store.state_at(&head, &cartridge, at(to)).await.unwrap();
-    (state.seq(), state.game::<Later>().0.clone())
+    let state = store
+        .journal()
+        .state_at(&head, &cartridge, at(to))
+        .await
+        .unwrap();
+    (
+        state.seq(),
+        roomlog_sdk::game_of::<Later>(&state).unwrap().0.clone(),
+    )
 }
 
 async fn dropped_and_split_events_keep_their_numbers_across_pages_and_forks(
@@ -167,16 +191,20 @@ async fn dropped_and_split_events_keep_their_numbers_across_pages_and_forks(
     assert_eq!(counts(&store, "3@4097").await, (4097, through(&[3])));
 
     let (tree, mut state) = (
-        store.tree(new.head()).await.unwrap(),
-        RoomState::new(&Cartridge::of::<Later>().unwrap()),
+        store.journal().tree(new.head()).await.unwrap(),
+        RoomState::new(&roomlog_sdk::cartridge::<Later>().unwrap()),
     );
     for stop in ["1@4095", "1@4096", "1@4097", "1@4098"] {
         store
+            .journal()
             .replay(&tree, &mut state, at(stop), &|_| {})
             .await
             .unwrap();
     }
-    assert_eq!(state.game::<Later>().0, through(&[1]));
+    assert_eq!(
+        roomlog_sdk::game_of::<Later>(&state).unwrap().0,
+        through(&[1])
+    );
 
     let records = journal(&store, "r").await;
     assert!(
@@ -210,8 +238,9 @@ async fn an_event_from_a_newer_binary_stops_its_room_alone(database: &TestDataba
         unknown,
         r#"room "new" cannot be read at 1@1: unknown event type "Count""#,
     );
-    let before_the_revision = Cartridge::of::<Later<10>>().unwrap();
+    let before_the_revision = roomlog_sdk::cartridge::<Later<10>>().unwrap();
     let future = store
+        .journal()
         .state_at(new.head(), &before_the_revision, at("1@1"))
         .await
         .unwrap_err();

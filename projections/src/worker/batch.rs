@@ -3,14 +3,16 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::ops::Range;
 
+use roomlog_core::{Entry, Error, Result, RoomKey};
 use roomlog_event_store::db::{Rows, sql};
-use roomlog_event_store::{Detail, Entry, Error, Page, Progress, Result, RoomKey, Store};
+use roomlog_event_store::{Detail, Page, Progress, Store};
 
 use super::store::Projected;
 use super::task::Task;
 use crate::Definition;
 use crate::checkpoint;
 use crate::definition::{RoomModel, Run};
+use crate::projection::Upcasting;
 
 /// A batch is one transaction. It takes at most this many rooms, and about this many records.
 const ROOMS: usize = 512;
@@ -27,6 +29,7 @@ const RUNS_BEFORE_LOADING_ALL: u32 = 3;
 pub(super) struct Batch<'a> {
     pub store: &'a Store,
     pub definition: &'a Definition,
+    pub upcasting: &'a Upcasting,
     pub build: i64,
     pub part: i64,
 }
@@ -51,7 +54,8 @@ impl Batch<'_> {
     ) -> Result<(Vec<Projected>, Vec<i64>)> {
         let ((mut tasks, gone), mut projected) = (self.plan(queue).await?, Vec::new());
         if let Some(consumer) = self.definition.consumer() {
-            let unbegun = super::deliver::deliver(self.store, consumer, &mut tasks).await?;
+            let unbegun =
+                super::deliver::deliver(self.store, consumer, self.upcasting, &mut tasks).await?;
             unbegun
                 .iter()
                 .rev()
@@ -102,7 +106,7 @@ impl Batch<'_> {
         let keys: Vec<_> = queue.drain(..queue.len().min(ROOMS)).collect();
         let checkpoints = checkpoint::load(self.store.db(), self.build, self.part, &keys).await?;
         let (mut tasks, mut records) = (Vec::new(), 0);
-        let heads = self.store.heads(keys).await?;
+        let heads = self.store.rooms().heads(keys).await?;
         let here: BTreeSet<_> = heads.iter().map(|head| head.room.key.id).collect();
         // A subscription remembers an archived room, or a restore would deliver it all again.
         let forgotten = |id: &i64| {
@@ -152,6 +156,7 @@ impl Batch<'_> {
             .collect();
         let trees = self
             .store
+            .journal()
             .trees(
                 &branched
                     .iter()
@@ -193,6 +198,7 @@ impl Batch<'_> {
     async fn commit_around(self, task: &Task, count: u64) -> Result<Option<Range<u64>>> {
         match self
             .store
+            .journal()
             .record(&task.head.room, task.position(count))
             .await
         {
@@ -212,7 +218,9 @@ impl Batch<'_> {
 
     async fn run(self, tasks: Vec<Task>) -> Result<Vec<Working>> {
         let start = |task: Task| Working {
-            model: self.definition.start(task.done == 0),
+            model: self
+                .definition
+                .start(self.upcasting.clone(), task.done == 0),
             seen: task.done,
             failure: None,
             task,
@@ -244,7 +252,7 @@ impl Batch<'_> {
             .enumerate()
             .map(|(nth, room)| (room.task.head.room.key.id, nth))
             .collect();
-        let mut pages = self.store.pages(
+        let mut pages = self.store.journal().pages(
             rooms.iter().flat_map(|room| room.task.spans()).collect(),
             Detail::Entry,
         );

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use roomlog_event_store::{Detail, Error, Result, Store};
+use roomlog_core::{Error, Result};
+use roomlog_event_store::{Detail, Store};
 use tokio::time::Instant;
 
 use super::task::Task;
+use crate::projection::Upcasting;
 use crate::subscription::{Consumer, Delivery};
 
 /// How long a subscription may take over one record.
@@ -19,6 +21,7 @@ const BATCH_TIME: Duration = Duration::from_secs(1);
 pub(super) async fn deliver(
     store: &Store,
     consumer: &Consumer,
+    upcasting: &Upcasting,
     tasks: &mut Vec<Task>,
 ) -> Result<Vec<Task>> {
     let deadline = Instant::now() + BATCH_TIME;
@@ -28,7 +31,7 @@ pub(super) async fn deliver(
         }
         let task = &mut tasks[nth];
         let mut handled = task.done;
-        match room(store, consumer, task, &mut handled, deadline).await {
+        match room(store, consumer, upcasting, task, &mut handled, deadline).await {
             Ok(()) => task.until = handled,
             Err(Error::Unreadable { room, place, cause }) => {
                 tracing::warn!(%room, place, cause, "a subscription is parking a room");
@@ -43,21 +46,28 @@ pub(super) async fn deliver(
 async fn room(
     store: &Store,
     consumer: &Consumer,
+    upcasting: &Upcasting,
     task: &Task,
     handled: &mut u64,
     deadline: Instant,
 ) -> Result<()> {
-    let (mut pages, room) = (store.pages(task.spans(), Detail::Whole), &task.head.room);
+    let (mut pages, room) = (
+        store.journal().pages(task.spans(), Detail::Whole),
+        &task.head.room,
+    );
     while let Some(page) = pages.next().await? {
         let mut records = page.records().collect::<Result<Vec<_>>>()?;
-        store.attach_texts(room.key, &mut records).await?;
+        store.texts().attach(room.key, &mut records).await?;
         for record in records {
             let outcome = tokio::time::timeout(
                 HANDLING_TIME,
-                consumer.deliver(Delivery {
-                    room: &room.name,
-                    record: &record,
-                }),
+                consumer.deliver(
+                    upcasting,
+                    Delivery {
+                        room: &room.name,
+                        record: &record,
+                    },
+                ),
             )
             .await;
             outcome

@@ -2,13 +2,13 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use roomlog_event_store::{
-    Crew, Cursor, Error, Lease, Progress, Result, RoomKey, Step, WorkerOptions,
-};
+use roomlog_core::{Error, Result, RoomKey};
+use roomlog_event_store::{Cursor, Lease, LeaseSet, Progress, Step, WorkerOptions};
 use tokio::time::Instant;
 
 use super::batch::Batch;
 use crate::builds::Build;
+use crate::projection::Upcasting;
 use crate::{Definition, Projections, checkpoint};
 
 /// Appends that one pass looks at. A room is read once a pass, up to its head, however often it appears.
@@ -28,8 +28,9 @@ const STEP_TIME: Duration = Duration::from_millis(100);
 pub(super) struct Follower {
     projections: Projections,
     definition: Definition,
+    upcasting: Upcasting,
     options: WorkerOptions,
-    pub crew: Crew,
+    pub lease_set: LeaseSet,
     passes: BTreeMap<i64, Pass>,
     /// The partition that had the last turn.
     turn: i64,
@@ -67,18 +68,20 @@ impl Follower {
     pub fn new(
         projections: &Projections,
         definition: &Definition,
+        upcasting: Upcasting,
         build: &Build,
         options: WorkerOptions,
     ) -> Self {
-        let (crew, passes) = (
-            Crew::new(&projections.store, &build.job(), options),
+        let (lease_set, passes) = (
+            LeaseSet::new(projections.store.leases(), &build.job(), options),
             BTreeMap::new(),
         );
         Self {
             projections: projections.clone(),
             definition: definition.clone(),
+            upcasting,
             options,
-            crew,
+            lease_set,
             passes,
             turn: -1,
             goal: None,
@@ -94,7 +97,7 @@ impl Follower {
         progress: Progress<'_>,
     ) -> Result<Step> {
         let (mut leases, db, started) = (
-            self.crew.leases().await?,
+            self.lease_set.share().await?,
             self.projections.store.db().clone(),
             Instant::now(),
         );
@@ -151,19 +154,24 @@ impl Follower {
                 &self.projections,
                 &self.definition,
             );
-            let turns = join_all(
-                needs
-                    .into_iter()
-                    .map(|need| take_turn(projections, definition, build.id, need, progress)),
-            );
-            for turn in self.crew.renewing(turns).await {
+            let turns = join_all(needs.into_iter().map(|need| {
+                take_turn(
+                    projections,
+                    definition,
+                    &self.upcasting,
+                    build.id,
+                    need,
+                    progress,
+                )
+            }));
+            for turn in self.lease_set.renewing(turns).await {
                 match turn? {
                     Turn::Reached(part, cursor) if cursor.feed >= ends[part as usize].feed => {
                         cursors[part as usize] = cursor;
                         continue;
                     }
                     Turn::Unfinished(pass) => _ = self.passes.insert(pass.lease.part, pass),
-                    Turn::Lost(lease) => self.crew.lost(&lease),
+                    Turn::Lost(lease) => self.lease_set.lost(&lease),
                     Turn::Reached(..) | Turn::Reset => {}
                 }
                 step = Step::Worked;
@@ -207,6 +215,7 @@ impl Follower {
 async fn take_turn(
     projections: &Projections,
     definition: &Definition,
+    upcasting: &Upcasting,
     build: i64,
     need: Need,
     progress: Progress<'_>,
@@ -216,6 +225,7 @@ async fn take_turn(
         // A room may outrun a slow subscription for ever, and the others must get their turns meanwhile.
         Need::Resume(mut pass, mut rooms) if definition.consumer().is_some() => {
             if let Some(changes) = store
+                .feed()
                 .changes(pass.lease.part, pass.next, PASS_APPENDS)
                 .await?
             {
@@ -229,7 +239,11 @@ async fn take_turn(
         }
         Need::Resume(pass, _) => pass,
         Need::Begin(lease, cursor, mut rooms) => {
-            match store.changes(lease.part, cursor, PASS_APPENDS).await? {
+            match store
+                .feed()
+                .changes(lease.part, cursor, PASS_APPENDS)
+                .await?
+            {
                 Some(changes) => {
                     rooms.extend(changes.rooms);
                     rooms.sort_unstable();
@@ -246,7 +260,7 @@ async fn take_turn(
                         part = lease.part,
                         "the journal was restored: checking every room"
                     );
-                    let mut transaction = match store.guarded(&lease).await {
+                    let mut transaction = match store.leases().guarded(&lease).await {
                         Err(Error::Fenced(_)) => return Ok(Turn::Lost(lease)),
                         opened => opened?,
                     };
@@ -259,11 +273,12 @@ async fn take_turn(
     let batch = Batch {
         store,
         definition,
+        upcasting,
         build,
         part: pass.lease.part,
     };
     let (projected, gone) = batch.project(&mut pass.rooms, progress).await?;
-    let mut transaction = match store.guarded(&pass.lease).await {
+    let mut transaction = match store.leases().guarded(&pass.lease).await {
         Err(Error::Fenced(_)) => return Ok(Turn::Lost(pass.lease)),
         opened => opened?,
     };

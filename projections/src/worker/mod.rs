@@ -7,10 +7,12 @@ mod store;
 mod task;
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use roomlog_event_store::{Listening, Progress, Result, Step, Worker, WorkerOptions};
+use roomlog_core::{Cartridges, Result};
+use roomlog_event_store::{Listening, Progress, Step, Worker, WorkerOptions};
 
 use self::follower::Follower;
 use crate::builds::{self, Build};
@@ -23,6 +25,7 @@ const PURGE_TIME: std::time::Duration = std::time::Duration::from_millis(20);
 #[derive(Debug)]
 pub struct Projector {
     projections: Projections,
+    cartridges: Cartridges,
     options: WorkerOptions,
     followers: BTreeMap<i64, Follower>,
     listening: Option<Arc<Listening>>,
@@ -36,9 +39,10 @@ impl Projector {
     /// A worker for all of these projections and subscriptions.
     ///
     /// Its steps wait for each of them, so give subscriptions, which may be slow, [workers of their own](Projections::lanes).
-    pub fn new(projections: &Projections, options: WorkerOptions) -> Self {
+    pub fn new(projections: &Projections, cartridges: &Cartridges, options: WorkerOptions) -> Self {
         Self {
             projections: projections.clone(),
+            cartridges: cartridges.clone(),
             options,
             followers: BTreeMap::new(),
             listening: None,
@@ -76,24 +80,30 @@ impl Projector {
             }
         }
         self.tidy(&builds).await?;
-        builds.retain(|build| {
-            let Some(definition) = projections
-                .definitions
-                .iter()
-                .find(|definition| build.is_of(definition))
-            else {
-                return false;
+        let mut ours = Vec::new();
+        for build in builds {
+            let mut definitions = projections.definitions.iter();
+            let Some(definition) = definitions.find(|definition| build.is_of(definition)) else {
+                continue;
             };
-            self.followers
-                .entry(build.id)
-                .or_insert_with(|| Follower::new(projections, definition, build, self.options));
-            true
-        });
+            if let Entry::Vacant(vacant) = self.followers.entry(build.id) {
+                let upcasting = definition.upcasting(&self.cartridges)?;
+                vacant.insert(Follower::new(
+                    projections,
+                    definition,
+                    upcasting,
+                    &build,
+                    self.options,
+                ));
+            }
+            ours.push(build);
+        }
+        let builds = ours;
         let dropped = self
             .followers
             .extract_if(.., |id, _| builds.iter().all(|build| build.id != *id));
         for (_, mut follower) in dropped.collect::<Vec<_>>() {
-            follower.crew.leave().await?;
+            follower.lease_set.leave().await?;
         }
         Ok(builds)
     }
@@ -102,9 +112,9 @@ impl Projector {
 impl Worker for Projector {
     async fn step(&mut self, progress: Progress<'_>) -> Result<Step> {
         self.listening
-            .get_or_insert_with(|| self.projections.store.listen());
+            .get_or_insert_with(|| self.projections.store.feed().listen());
         let builds = self.attend().await?;
-        let ends = self.projections.store.feed_ends().await?;
+        let ends = self.projections.store.feed().ends().await?;
         let steps = self.followers.iter_mut().map(|(id, follower)| {
             let build = builds
                 .iter()
@@ -135,7 +145,7 @@ impl Worker for Projector {
     async fn leave(&mut self) -> Result<()> {
         self.listening = None;
         for mut follower in std::mem::take(&mut self.followers).into_values() {
-            follower.crew.leave().await?;
+            follower.lease_set.leave().await?;
         }
         Ok(())
     }

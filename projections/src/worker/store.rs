@@ -1,7 +1,8 @@
 //! Writing a batch's rows and checkpoints.
 
+use roomlog_core::Result;
+use roomlog_event_store::Cursor;
 use roomlog_event_store::db::{Rows, Transaction, sql};
-use roomlog_event_store::{Cursor, Result};
 
 use crate::checkpoint::{self, Reached};
 use crate::definition::Change;

@@ -1,7 +1,7 @@
 //! What one room needs of one projection. No I/O.
 
-use roomlog_event_store::text::storable;
-use roomlog_event_store::{Head, Span, Tree};
+use roomlog_core::text::storable;
+use roomlog_core::{Head, Span, Tree};
 
 use crate::Follows;
 use crate::checkpoint::{Checkpoint, Parked, Reached};

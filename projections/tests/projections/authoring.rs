@@ -1,4 +1,4 @@
-use roomlog_event_store::{Entry, Refusal};
+use roomlog_core::{Entry, Refusal};
 use roomlog_projections::{Definition, Projection, Projections, Rows, testing};
 use test_support::{TestDatabase, on_both_backends};
 
@@ -22,6 +22,7 @@ async fn the_test_kit_makes_the_rows_that_a_worker_would(database: &TestDatabase
         journal.push(
             service
                 .store
+                .journal()
                 .record(&writer.head().room, position)
                 .await
                 .unwrap(),

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use roomlog_event_store::{At, Worker, WorkerOptions};
+use roomlog_core::At;
+use roomlog_event_store::{Worker, WorkerOptions};
 use roomlog_projections::{BuildState, Definition, Projector};
 use test_support::{TestDatabase, on_both_backends};
 
@@ -61,13 +62,14 @@ async fn rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes(
     for round in 0..6 {
         let scale = [1, 2, 1, 3, 2, 3][round];
         let service = &binaries[scale - 1];
-        let mut worker = Projector::new(&service.projections, SHORT_LEASE);
+        let mut worker = Projector::new(&service.projections, &cartridges(), SHORT_LEASE);
         for amount in 1..40 {
             let (name, writer, lineages) = &mut rooms[random.random_range(0..4)];
             match random.random_range(0..20) {
                 0 => {
                     worker = Projector::new(
                         &binaries[random.random_range(0..scale)].projections,
+                        &cartridges(),
                         SHORT_LEASE,
                     )
                 }

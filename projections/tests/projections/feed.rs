@@ -1,7 +1,9 @@
 use std::time::Duration;
 
+use roomlog::Writer;
+use roomlog_core::Error;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Error, Store, StoreOptions, Until, Writer};
+use roomlog_event_store::{Store, StoreOptions, Until};
 use roomlog_projections::Projector;
 use test_support::{TestDatabase, on_both_backends};
 
@@ -79,9 +81,9 @@ async fn a_stalled_commit_and_an_open_transaction_hold_up_nothing_and_lose_nothi
             totals([(&other, 5), ("stalled/x", 1)])
         );
     };
-    let mut worker = Projector::new(&service.projections, BRISK);
+    let mut worker = Projector::new(&service.projections, &cartridges(), BRISK);
     tokio::select! {
         () = scenario => {}
-        ended = service.store.work(&mut worker, BRISK, Until::Dropped, &|_| {}) => panic!("the worker ended: {ended:?}"),
+        ended = roomlog_event_store::run_worker(service.store.feed(), &mut worker, BRISK, Until::Dropped, &|_| {}) => panic!("the worker ended: {ended:?}"),
     }
 }

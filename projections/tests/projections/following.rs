@@ -2,8 +2,9 @@ use std::collections::BTreeMap;
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
+use roomlog_core::{At, Entry, Refusal};
+use roomlog_event_store::Worker;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{At, Entry, Refusal, Worker};
 use roomlog_projections::{Definition, Projection, Projector, Rows};
 use test_support::{TestDatabase, on_both_backends};
 
@@ -89,7 +90,7 @@ async fn a_room_longer_than_a_batch_is_projected_once(database: &TestDatabase) {
     assert_eq!(service.standing().await, (0, 0));
 
     writer.checkout("undo again", &origin(), end).await.unwrap();
-    let mut worker = Projector::new(&service.projections, BRISK);
+    let mut worker = Projector::new(&service.projections, &cartridges(), BRISK);
     worker.step(&|_| {}).await.unwrap();
     assert_eq!(
         service.totals("totals").await,

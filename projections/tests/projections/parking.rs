@@ -1,5 +1,5 @@
+use roomlog_core::{Entry, Refusal};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Entry, Refusal};
 use roomlog_projections::{Projection, Rows};
 use test_support::{TestDatabase, on_both_backends};
 

@@ -1,4 +1,4 @@
-use roomlog_event_store::{Entry, Error, Refusal, Time};
+use roomlog_core::{Entry, Error, Refusal, Time};
 use roomlog_projections::{Projection, Query, Rows};
 use test_support::{TestDatabase, on_both_backends};
 

@@ -1,5 +1,6 @@
+use roomlog_core::Error;
+use roomlog_event_store::Worker;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Error, Worker};
 use roomlog_projections::BuildState::{Building, Live};
 use roomlog_projections::Projector;
 use test_support::{TestDatabase, on_both_backends};
@@ -51,7 +52,7 @@ async fn a_rebuild_replaces_every_row_at_once(database: &TestDatabase) {
 
 async fn a_running_worker_rebuilds_one_room_alone(database: &TestDatabase) {
     let service = spoiled(database).await;
-    let mut worker = Projector::new(&service.projections, BRISK);
+    let mut worker = Projector::new(&service.projections, &cartridges(), BRISK);
     worker.step(&|_| {}).await.unwrap();
     service
         .projections

@@ -1,6 +1,9 @@
+use roomlog::Writer;
+use roomlog_core::Refusal;
+use roomlog_event_store::Worker;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Fold, Refusal, Worker, Writer};
 use roomlog_projections::Projector;
+use roomlog_sdk::Fold;
 use test_support::{TestDatabase, on_both_backends};
 
 use crate::parking::Buggy;
@@ -30,7 +33,7 @@ async fn status_shows_lag_and_holders(database: &TestDatabase) {
     assert_eq!((before.lag, before.holders.len()), (2, 0));
     assert!(before.lag_seconds >= 3600.0, "{before:?}");
 
-    let mut worker = Projector::new(&service.projections, BRISK);
+    let mut worker = Projector::new(&service.projections, &cartridges(), BRISK);
     worker.step(&|_| {}).await.unwrap();
     let after = status().await;
     assert_eq!((after.lag, after.lag_seconds), (0, 0.0));
@@ -88,7 +91,8 @@ async fn a_parked_room_shows_its_place_cause_and_growing_back_off(database: &Tes
 }
 
 /// [`Tally`] as a newer binary has it.
-#[derive(Clone, Default, serde::Serialize)]
+#[roomlog::state]
+#[derive(Default)]
 struct NewerTally;
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
@@ -104,6 +108,12 @@ impl Fold for NewerTally {
         Ok(())
     }
 }
+
+impl roomlog::Snapshot for NewerTally {
+    const SCHEMA_VERSION: u32 = 1;
+}
+
+test_support::no_rules!(for NewerTally);
 
 async fn an_unknown_event_type_parks_only_its_room(database: &TestDatabase) {
     let service = Service::open::<Totals>(database).await;

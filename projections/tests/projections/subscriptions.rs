@@ -3,7 +3,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use roomlog_event_store::{At, WorkerOptions};
+use roomlog_core::At;
+use roomlog_event_store::WorkerOptions;
 use roomlog_projections::{Definition, Delivery, Subscription};
 use test_support::{TestDatabase, on_both_backends};
 

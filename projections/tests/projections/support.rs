@@ -1,16 +1,18 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use roomlog::Writer;
+use roomlog_core::{At, Entry, Error, Origin, Refusal, Time};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{
-    At, Entry, Error, Fold, Origin, Refusal, Store, Time, Until, WorkerOptions, Writer,
-};
+use roomlog_event_store::{Store, Until, WorkerOptions};
 use roomlog_projections::{
     BuildState, Definition, Follows, Projection, Projections, Projector, Query, Rows,
 };
+use roomlog_sdk::Fold;
 use test_support::TestDatabase;
 
-#[derive(Clone, Default, serde::Serialize)]
+#[roomlog::state]
+#[derive(Default)]
 pub struct Tally;
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
@@ -26,6 +28,16 @@ impl Fold for Tally {
     fn apply(&mut self, _: Event) -> Result<(), Refusal> {
         Ok(())
     }
+}
+
+impl roomlog::Snapshot for Tally {
+    const SCHEMA_VERSION: u32 = 1;
+}
+
+test_support::no_rules!(for Tally);
+
+pub fn cartridges() -> roomlog_core::Cartridges {
+    roomlog_sdk::cartridge::<Tally>().unwrap().into()
 }
 
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
@@ -120,27 +132,32 @@ impl Service {
     }
 
     pub async fn catch_up(&self) {
-        self.store
-            .work(
-                &mut Projector::new(&self.projections, BRISK),
-                BRISK,
-                Until::Idle,
-                &|_| {},
-            )
-            .await
-            .unwrap();
+        roomlog_event_store::run_worker(
+            self.store.feed(),
+            &mut Projector::new(&self.projections, &cartridges(), BRISK),
+            BRISK,
+            Until::Idle,
+            &|_| {},
+        )
+        .await
+        .unwrap();
     }
 
     /// Runs a scenario while a worker is at work.
     pub async fn working<T>(&self, options: WorkerOptions, scenario: impl Future<Output = T>) -> T {
         let (store, mut worker) = (
             self.store.clone(),
-            Projector::new(&self.projections, options),
+            Projector::new(&self.projections, &cartridges(), options),
         );
         let mut work = tokio::spawn(async move {
-            store
-                .work(&mut worker, options, Until::Dropped, &|_| {})
-                .await
+            roomlog_event_store::run_worker(
+                store.feed(),
+                &mut worker,
+                options,
+                Until::Dropped,
+                &|_| {},
+            )
+            .await
         });
         let outcome = tokio::select! {
             outcome = scenario => outcome,

@@ -1,4 +1,4 @@
-use roomlog_event_store::{Entry, Error, Refusal};
+use roomlog_core::{Entry, Error, Refusal};
 use roomlog_projections::BuildState::{Building, Live, Standby};
 use roomlog_projections::{Projection, Query, Rows};
 use test_support::{TestDatabase, on_both_backends};

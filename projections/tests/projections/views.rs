@@ -1,5 +1,5 @@
+use roomlog_core::{Entry, Refusal, Time};
 use roomlog_event_store::db::{Dialect, IDLE_LIMIT, sql};
-use roomlog_event_store::{Entry, Refusal, Time};
 use roomlog_projections::{Projection, Rows};
 use test_support::{TestDatabase, on_both_backends};
 

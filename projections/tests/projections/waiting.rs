@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use roomlog_event_store::Error;
+use roomlog_core::Error;
 use test_support::{TestDatabase, on_both_backends};
 
 use crate::parking::Buggy;

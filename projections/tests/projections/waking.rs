@@ -83,7 +83,7 @@ async fn with_no_notification_an_append_is_found_by_the_next_poll(database: &Tes
         Service::open::<Totals>(database).await,
         Service::open::<Totals>(database).await,
     );
-    let mut worker = Projector::new(&service.projections, BRISK);
+    let mut worker = Projector::new(&service.projections, &cartridges(), BRISK);
     let mut poll = async || while worker.step(&|_| {}).await.unwrap() == Step::Worked {};
     poll().await;
     for total in 1..=3 {

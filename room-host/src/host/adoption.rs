@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use roomlog_event_store::{Head, Result, RoomKey, Time};
+use roomlog_core::{Head, Result, RoomKey, Time};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
@@ -54,13 +54,19 @@ impl Adoptions {
         let store = host.0.snapshots.store();
         let mut after = (Time::from_micros(i64::MIN), 0);
         loop {
-            let heads = store.rooms_with_timers(after, PAGE).await?;
+            let heads = store.hosting().rooms_with_timers(after, PAGE).await?;
             // After the query, which may have corrected the clock.
             let time = store.now();
             for head in &heads {
                 let due = head.next_due.unwrap_or(time);
                 after = (due, head.room.key.id);
-                if host.0.rulebooks.get(&head.room.cartridge).is_err() {
+                if host
+                    .0
+                    .snapshots
+                    .cartridges()
+                    .get(&head.room.cartridge)
+                    .is_err()
+                {
                     continue;
                 }
                 if due > time {

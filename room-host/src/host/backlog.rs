@@ -7,6 +7,7 @@ use smol_str::SmolStr;
 
 use crate::Rejection;
 use crate::machine::{Request, WAITING};
+use roomlog_core::Code;
 
 /// As much as the largest commit.
 const ROOM_BYTES: usize = 32 << 20;
@@ -83,7 +84,7 @@ impl Account {
         let would_pass =
             |limit| more_bytes > 0 && usage.bytes > 0 && usage.bytes + more_bytes > limit;
         let too_much_of_yours =
-            || Rejection::soon("RateLimited", "you have too much waiting already");
+            || Rejection::soon(Code::RateLimited, "you have too much waiting already");
         match self {
             Self::Room(_) if usage.requests >= WAITING || would_pass(ROOM_BYTES) => {
                 Err(Rejection::overloaded())

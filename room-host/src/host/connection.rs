@@ -1,15 +1,14 @@
 use std::sync::Arc;
 
-use roomlog_event_store::At;
+use roomlog_core::At;
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, watch};
 
 use super::mailbox::{Mailbox, Outbox, PendingVisibility};
 use super::{Host, answered};
 use crate::machine::{Answer, Input, Request, Ticket};
-use crate::{
-    Applied, Caller, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection, Seen,
-};
+use crate::{Applied, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection, Seen};
+use roomlog_core::Caller;
 
 /// Notices that may wait for a client. It misses those that do not fit.
 const NOTICES: usize = 64;

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use roomlog_event_store::text::storable;
-use roomlog_event_store::{DIAGNOSTICS_KEPT, Diagnostic, RoomKey, Store};
+use roomlog_core::RoomKey;
+use roomlog_core::text::storable;
+use roomlog_event_store::{DIAGNOSTICS_KEPT, Diagnostic, Store};
 
 use super::Host;
 use crate::machine::Note;
@@ -56,7 +57,7 @@ impl Unstored {
     /// Returns whether it could. If not they are kept, since they may be what explains the outage.
     pub async fn store(&self, store: &Store) -> bool {
         let taken = self.lock().take();
-        let stored = store.record_diagnostics(&taken).await.is_ok();
+        let stored = store.diagnostics().record(&taken).await.is_ok();
         if !stored {
             let mut unstored = self.lock();
             let newer = unstored.take();

@@ -3,16 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use roomlog_event_store::{
-    ARTEFACT, At, Blob, Claimed, Error, Head, Progress, Result, RoomKey, RoomState, Texts,
-};
+use roomlog_core::cartridge::Artefact;
+use roomlog_core::{At, Error, Head, Result, RoomKey, RoomState, Texts};
+use roomlog_event_store::{ARTEFACT, Blob, Claimed, Progress};
 use roomlog_snapshotter::{Snapshots, Sources};
 use tokio::sync::SemaphorePermit;
 
 use super::Shared;
 use super::together::Together;
-use crate::Rulebook;
-use crate::disclosure::EXPLORED;
+use crate::fog::EXPLORED;
 use crate::machine::{Load, Loaded};
 
 /// A room with no more events than this is short, even with no snapshot.
@@ -33,17 +32,14 @@ struct Taken {
 
 impl Shared {
     pub(super) async fn load(&self, room: &str, progress: Progress<'_>) -> Result<Load> {
-        let (taken, rules) = loop {
+        let taken = loop {
             let seen = self.head(room).await?;
             if let Some(owner) = seen.owner.clone().filter(|owner| *owner != self.address)
                 && self.peers.answers(&owner).await
             {
                 return Ok(Load::Elsewhere(owner));
             }
-            let rules = self
-                .rulebooks
-                .get(&seen.room.cartridge)
-                .map_err(|cause| seen.room.unreadable(At::START, cause))?;
+            self.snapshots.cartridges().of(&seen.room)?;
             let (snapshots, address) = (self.snapshots.clone(), self.address.clone());
             let take = move |seen| take_all(snapshots.clone(), address.clone(), seen);
             if let Some(taken) = self
@@ -52,16 +48,17 @@ impl Shared {
                 .ask(seen.room.key.part, seen, take)
                 .await?
             {
-                break (taken, rules.clone());
+                break taken;
             }
         };
         let head = taken.claimed.head.clone();
-        match self.hydrate(taken, rules, progress).await {
+        match self.hydrate(taken, progress).await {
             Ok(loaded) => Ok(Load::Here(Box::new(loaded))),
             // A newer binary may be able to read it, and must not be sent here.
             Err(unreadable @ Error::Unreadable { .. }) => self
                 .snapshots
                 .store()
+                .hosting()
                 .disown(&head)
                 .await
                 .and(Err(unreadable)),
@@ -77,7 +74,7 @@ impl Shared {
         let heads = move |keys: Vec<RoomKey>| {
             let store = store.clone();
             async move {
-                let heads = store.heads(keys.clone()).await?;
+                let heads = store.rooms().heads(keys.clone()).await?;
                 Ok(keys
                     .iter()
                     .map(|key| heads.iter().find(|head| head.room.key == *key).cloned())
@@ -97,19 +94,9 @@ impl Shared {
         }
     }
 
-    async fn hydrate(
-        &self,
-        taken: Taken,
-        rules: Rulebook,
-        progress: Progress<'_>,
-    ) -> Result<Loaded> {
+    async fn hydrate(&self, taken: Taken, progress: Progress<'_>) -> Result<Loaded> {
         let Taken {
-            claimed:
-                Claimed {
-                    head,
-                    has_texts,
-                    written_by,
-                },
+            claimed: Claimed { head, has_texts },
             sources,
             explored,
         } = taken;
@@ -122,14 +109,6 @@ impl Shared {
             progress(events);
         };
         let sources = sources?;
-        let written_by = match written_by {
-            None => store
-                .point(sources.tree(), head.at)
-                .await?
-                .written
-                .map(|(_, version)| version),
-            known => known,
-        };
         let hydrated = self
             .snapshots
             .hydrate_from(sources, head.at, &progress)
@@ -139,17 +118,20 @@ impl Shared {
         } else {
             Texts::default()
         };
-        let note = |(name, version): &(&str, &str)| Blob {
+        let note = |Artefact { name, version }: &Artefact| Blob {
             kind: ARTEFACT.into(),
             key: format!("{name} {version}"),
             bytes: Vec::new(),
         };
         store
-            .put_blobs(
+            .blobs()
+            .put(
                 &head,
-                &rules
+                &hydrated
+                    .state
                     .cartridge()
-                    .artefacts()
+                    .manifest()
+                    .artefacts
                     .iter()
                     .map(note)
                     .collect::<Vec<_>>(),
@@ -157,11 +139,9 @@ impl Shared {
             .await?;
         Ok(Loaded {
             head,
-            rules,
             hydrated,
             texts,
             explored,
-            written_by,
         })
     }
 
@@ -181,11 +161,22 @@ impl Shared {
         }
     }
 
+    /// The personal texts that the state refers to. A room can be played without them, so a state
+    /// whose own `Serialize` fails does not stop it.
     pub(super) async fn texts(&self, head: &Head, state: &RoomState) -> Result<Texts> {
-        self.snapshots
-            .store()
-            .texts(head.room.key, [state.to_json()?.get()])
-            .await
+        match state.to_json() {
+            Ok(json) => {
+                self.snapshots
+                    .store()
+                    .texts()
+                    .mentioned_in(head.room.key, [json.get()])
+                    .await
+            }
+            Err(cause) => {
+                tracing::error!(room = %head.room.name, "its personal texts cannot be found: {cause}");
+                Ok(Texts::default())
+            }
+        }
     }
 }
 
@@ -194,12 +185,16 @@ async fn take_all(
     address: Arc<str>,
     seen: Vec<Head>,
 ) -> Result<Vec<Option<Taken>>> {
-    let claimed = snapshots.store().claim(&seen, &address).await?;
+    let claimed = snapshots.store().hosting().claim(&seen, &address).await?;
     let heads: Vec<_> = claimed.iter().map(|claimed| claimed.head.clone()).collect();
     let keys: Vec<_> = heads.iter().map(|head| head.room.key).collect();
     let (sources, explored) = (
         snapshots.gather(&heads).await?,
-        snapshots.store().blobs(&keys, Some(EXPLORED)).await?,
+        snapshots
+            .store()
+            .blobs()
+            .of_rooms(&keys, Some(EXPLORED))
+            .await?,
     );
     let all = claimed.into_iter().zip(sources).zip(explored);
     let mut taken: std::collections::HashMap<_, _> = keys

@@ -18,7 +18,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures_util::future::BoxFuture;
-use roomlog_event_store::{At, Reads, Refusal, check_name};
+use roomlog_core::Code;
+use roomlog_core::{At, Refusal, check_name};
+use roomlog_sdk::{game_of, record_reads};
 use roomlog_snapshotter::Snapshots;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
@@ -32,10 +34,11 @@ pub use self::connection::{Connection, Hold, Update};
 use self::mailbox::{Mailbox, Outbox};
 use self::metrics::Metrics;
 pub use self::wakefulness::Wakefulness;
-use crate::machine::{Answer, Batch, Clocks, Moment, Request};
-use crate::{
-    Caller, Destination, Frame, HostOptions, Premise, Preview, Rejection, Rulebooks, Rules,
-};
+use crate::machine::{Answer, Clocks, Moment, Request};
+use crate::{Destination, Frame, HostOptions, Premise, Preview, Rejection};
+use roomlog_core::Batch;
+use roomlog_core::Caller;
+use roomlog_sdk::Rules;
 
 /// How a host learns whether another is there.
 pub trait Peers: Send + Sync + 'static {
@@ -59,7 +62,6 @@ pub struct Host(Arc<Shared>);
 
 struct Shared {
     snapshots: Snapshots,
-    rulebooks: Rulebooks,
     options: Arc<HostOptions>,
     address: Arc<str>,
     peers: Box<dyn Peers>,
@@ -112,14 +114,12 @@ impl Host {
     /// Starts a host that publishes `address` as the way to reach its rooms.
     pub fn start(
         snapshots: &Snapshots,
-        rulebooks: Rulebooks,
         options: HostOptions,
         address: &str,
         peers: impl Peers,
     ) -> Self {
         let host = Self(Arc::new(Shared {
             snapshots: snapshots.clone().with_cache(options.snapshot_cache_bytes),
-            rulebooks,
             address: address.into(),
             peers: Box::new(peers),
             rooms: Mutex::default(),
@@ -145,10 +145,11 @@ impl Host {
 
     /// Creates a room, unless it is there already with this cartridge.
     pub async fn create(&self, room: &str, cartridge: &str) -> Result<(), Rejection> {
-        self.0.rulebooks.get(cartridge)?;
+        self.0.snapshots.cartridges().get(cartridge)?;
         self.0.wakefulness.extend(self.0.options.upkeep_interval);
         let store = self.0.snapshots.store();
         Ok(store
+            .rooms()
             .create(&store.room(room, cartridge)?)
             .await
             .map(drop)?)
@@ -214,12 +215,12 @@ impl Host {
         let Answer::State(at, state) = self.ask(room, Request::Read).await? else {
             unreachable!("a read gets the state")
         };
-        if state.cartridge().name() != C::NAME {
+        let Some(game) = game_of(&state) else {
             return Err(
                 Refusal::invalid(format_args!("the room is not played with {}", C::NAME)).into(),
             );
-        }
-        let (value, reads) = Reads::record(|| Ok(read(state.game())));
+        };
+        let (value, reads) = record_reads(|| Ok(read(game)));
         Ok((
             value?,
             Premise {
@@ -320,7 +321,7 @@ impl Host {
         let mut rooms = self.0.rooms();
         if rooms.len() >= self.0.options.max_rooms && !rooms.contains_key(room) {
             return Err(Rejection::soon(
-                "Overloaded",
+                Code::Overloaded,
                 "this host has too many rooms loaded",
             ));
         }

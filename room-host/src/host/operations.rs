@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use roomlog_event_store::{Blob, Error, Head, Progress, Receipt, Result, RoomState};
+use roomlog_core::{Error, Head, Receipt, Result, RoomState};
+use roomlog_event_store::{Blob, Progress};
 use smol_str::SmolStr;
 
 use super::mailbox::Mailbox;
@@ -29,7 +30,9 @@ pub(super) async fn run(
     let outcome = match operation {
         Operation::Remember(..) => Outcome::Remembered(remembered),
         Operation::Load => Outcome::Loaded(host.load(&room, &progress).await),
-        Operation::Append(append) => Outcome::Appended(host.snapshots.store().append(append).await),
+        Operation::Append(append) => {
+            Outcome::Appended(host.snapshots.store().appender().append(append).await)
+        }
         Operation::Probe(commands) => Outcome::Probed(host.probe(&room, &commands).await),
         Operation::Build(blueprint) => Outcome::Built(host.build(blueprint, &progress).await),
         Operation::Snapshot(head, state) => {
@@ -41,7 +44,7 @@ pub(super) async fn run(
                 host.save(head.clone(), state).await;
             }
             // If this fails, the next host finds that we do not answer, or sends callers here to load it again.
-            let _ = host.snapshots.store().disown(&head).await;
+            let _ = host.snapshots.store().hosting().disown(&head).await;
             Outcome::Saved
         }
     };
@@ -51,7 +54,7 @@ pub(super) async fn run(
 impl Shared {
     /// If the room is still this host's after the write, the next host to take it will read what was written.
     async fn remember(&self, head: &Head, explored: &[Blob]) -> Result<()> {
-        self.snapshots.store().put_blobs(head, explored).await?;
+        self.snapshots.store().blobs().put(head, explored).await?;
         self.check_still_ours(head).await
     }
 
@@ -70,6 +73,7 @@ impl Shared {
         let store = self.snapshots.store();
         let head = store.head(room).await?;
         let receipts = store
+            .journal()
             .receipts(
                 commands
                     .iter()
@@ -94,10 +98,10 @@ impl Shared {
         let store = self.snapshots.store();
         // Else a position that the next host has stored would be refused as one that the room never had.
         self.check_still_ours(&blueprint.head).await?;
-        let tree = store.tree(&blueprint.head).await?;
+        let tree = store.journal().tree(&blueprint.head).await?;
         let target = match blueprint.to {
-            Destination::Exactly(at) => store.point(&tree, at).await?,
-            Destination::EndOfCommit(at) => store.commit_end(&tree, at).await?,
+            Destination::Exactly(at) => store.journal().point(&tree, at).await?,
+            Destination::EndOfCommit(at) => store.journal().commit_end(&tree, at).await?,
         };
         let _place = self.place_for(target.at, progress).await;
         let state = self

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use roomlog_event_store::{Error, Result};
+use roomlog_core::{Error, Result};
 use tokio::sync::oneshot;
 
 /// Bounds the memory and the time of one batch.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use roomlog_event_store::{Result, Time};
+use roomlog_core::{Result, Time};
 
 use super::Host;
 use super::adoption::Adoptions;
@@ -72,7 +72,7 @@ impl Upkeep {
     /// A serverless database that was suspended comes back as a server that has only just started.
     async fn ping(&mut self, host: &Host) -> Result<()> {
         let spell = host.wakefulness().active_spell();
-        let started = host.0.snapshots.store().server_started().await?;
+        let started = host.0.snapshots.store().hosting().server_started().await?;
         let ping = spell
             .filter(|_| spell == host.wakefulness().active_spell())
             .map(|spell| (spell, started));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_event_store::{At, Refusal, Time, diff};
+use roomlog_core::{At, Refusal, Time, diff};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
@@ -12,8 +12,9 @@ use super::exploring::Delivery;
 use super::lateness::{OwnCommits, Shown};
 use super::storing::FRESH;
 use super::{Answer, Machine, Moment, Note, Output, Phase, Request, Table, Ticket};
-use crate::disclosure::Loss;
-use crate::{Caller, Frame, Notice, Rejection};
+use crate::{Frame, Notice, Rejection};
+use roomlog_core::Caller;
+use roomlog_core::disclosure::Loss;
 
 /// Changes are shown 20 times a second. A tick with nothing to show is not run.
 pub const TICK: Duration = Duration::from_millis(50);
@@ -167,9 +168,7 @@ impl Audience {
         if let Some(current) = last.filter(|last| last.at == at) {
             return Ok(current.clone());
         }
-        let view = table
-            .fog
-            .view(&table.rules, &table.state, &table.texts, viewer)?;
+        let view = table.fog.view(&table.state, &table.texts, viewer)?;
         let frame = match last {
             Some(last) if last.view.get() == view.get() => Frame {
                 at,
@@ -437,7 +436,11 @@ impl Machine {
             .extend(restored.chain(reduced).map(|(actor, loss)| {
                 let (actor, message) = (
                     (!actor.is_empty()).then(|| actor.to_string()),
-                    (table.rules.describe_loss)(loss),
+                    table
+                        .state
+                        .cartridge()
+                        .describe_loss(loss)
+                        .unwrap_or_default(),
                 );
                 Output::Tell(
                     ticket,

@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use roomlog_event_store::{
-    Commit, EngineEvent, Head, Limits, Origin, Point, Refusal, RequestDigest, RoomState, Texts,
-    diff,
+use roomlog_core::{
+    Commit, ENGINE_ACTOR, Head, Limits, Origin, Point, PreparedCheckout, Refusal, RequestDigest,
+    RoomState, Texts, diff,
 };
 use serde_json::value::RawValue;
 use smol_str::{SmolStr, format_smolstr};
 
-use super::jobs::{HOST, Plan, Planner, timer_cause};
+use super::jobs::{Plan, Planner};
 use super::{Answer, Machine, Note, Output};
-use crate::disclosure::Fog;
-use crate::{Caller, Destination, Premise, Preview, Rejection, Rulebook};
+use crate::fog::Fog;
+use crate::{Destination, Premise, Preview, Rejection};
+use roomlog_core::Caller;
 
 /// Changes that a preview lists.
 const LISTED_CHANGES: usize = 1000;
@@ -28,7 +29,6 @@ pub struct Blueprint {
     pub(super) id: String,
     pub(super) origin: Origin,
     pub(super) reason: Option<SmolStr>,
-    pub(super) rules: Rulebook,
     pub(super) current: Arc<RoomState>,
     pub(super) current_texts: Texts,
     pub(super) fog: Fog,
@@ -41,9 +41,8 @@ pub struct Blueprint {
 pub struct Candidate {
     pub(super) preview: Arc<Preview>,
     pub(super) premise: Premise,
-    target: Point,
-    /// The checkout record and the migration; taken when it is confirmed.
-    commit: Option<Commit>,
+    /// Taken when it is confirmed.
+    checkout: Option<PreparedCheckout>,
     state: RoomState,
     trial: RoomState,
     texts: Texts,
@@ -53,7 +52,7 @@ pub struct Candidate {
 
 /// A candidate's id is its commit's, so confirming it twice gives one checkout.
 pub(super) fn command_id(candidate: &str) -> SmolStr {
-    format_smolstr!("{HOST}:checkout:{candidate}")
+    format_smolstr!("{ENGINE_ACTOR}:checkout:{candidate}")
 }
 
 impl Blueprint {
@@ -65,20 +64,15 @@ impl Blueprint {
         mut state: RoomState,
         texts: Texts,
     ) -> Result<Box<Candidate>, Refusal> {
-        let mut commit =
+        let to = target.at;
+        let commit =
             Commit::new(&command_id(&self.id), RequestDigest::default())?.within(self.limits);
-        commit.checkout(&target, &state, &self.origin, self.reason.as_deref())?;
-        let migration = self.rules.migration(
-            &state,
-            target.written.as_ref().map(|(_, version)| version.as_str()),
-        )?;
-        migration.stage(
-            &mut commit,
+        let checkout = PreparedCheckout::new(
+            commit,
+            target,
             &mut state,
-            &Origin {
-                cause: Some(format_smolstr!("migration:{}", target.at)),
-                ..self.origin
-            },
+            &self.origin,
+            self.reason.as_deref(),
         )?;
 
         let mut diff = diff(
@@ -88,14 +82,15 @@ impl Blueprint {
         );
         let changes = diff.len();
         diff.truncate(LISTED_CHANGES);
-        let migration = commit.records()[1..]
+        let migration = checkout
+            .migration()
             .iter()
             .map(|record| record.kind.to_string())
             .collect();
         let preview = Arc::new(Preview {
             candidate: self.id,
             from: self.head.at,
-            to: target.at,
+            to,
             diff,
             changes,
             migration,
@@ -103,7 +98,7 @@ impl Blueprint {
         let mut fog = self.fog;
         fog.current = false;
         let views = self.viewers.into_iter().filter_map(|viewer| {
-            fog.view(&self.rules, &state, &texts, &viewer)
+            fog.view(&state, &texts, &viewer)
                 .ok()
                 .map(|view| (viewer, view))
         });
@@ -117,8 +112,7 @@ impl Blueprint {
         Ok(Box::new(Candidate {
             preview,
             premise,
-            target,
-            commit: Some(commit),
+            checkout: Some(checkout),
             trial: state.clone(),
             state,
             texts,
@@ -140,43 +134,18 @@ impl Planner<'_> {
             Err(rejection) => {
                 return Ok(Plan::Unless(
                     id.clone(),
-                    RequestDigest::default(),
+                    RequestDigest::default().into(),
                     Err(rejection),
                 ));
             }
         };
-        let (mut commit, origin) = (
-            candidate
-                .commit
-                .take()
-                .expect("a candidate is confirmed once"),
-            Origin::new(&caller.actor, self.time),
-        );
-        commit.restamp(&origin)?;
-        let prepared = commit.records().len();
-
-        // Timers come back with the time that they had left at the target.
-        let then = candidate
-            .target
-            .written
-            .as_ref()
-            .map_or(self.time, |(time, _)| *time);
-        for (name, timer) in candidate.state.engine().timers().clone() {
-            let command = RawValue::from_string(timer.command).map_err(Refusal::invalid)?;
-            let origin = Origin {
-                cause: Some(timer_cause(candidate.target.at.with_seq(timer.set_at))),
-                ..origin.clone()
-            };
-            commit.event(
-                &mut candidate.trial,
-                &origin,
-                &EngineEvent::TimerSet {
-                    name,
-                    due: self.time + timer.due.since(then),
-                    command,
-                },
-            )?;
-        }
+        let checkout = candidate
+            .checkout
+            .take()
+            .expect("a candidate is confirmed once");
+        let prepared = 1 + checkout.migration().len();
+        let origin = Origin::new(&caller.actor, self.time);
+        let commit = checkout.confirm(&mut candidate.trial, &origin)?;
         candidate
             .state
             .fold_records(&commit.records()[prepared..])?;

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use rand::RngExt;
-use roomlog_event_store::{Error, Origin, Refusal, Result, check_name};
+use roomlog_core::Code;
+use roomlog_core::{Error, Origin, Refusal, Result, check_name};
 use smol_str::SmolStr;
 
 use super::candidate::command_id;
@@ -12,7 +13,8 @@ use super::loading::is_outage;
 use super::{
     Answer, Blueprint, Candidate, Machine, Moment, Note, Op, Operation, Output, Phase, Ticket,
 };
-use crate::{Caller, Destination, Notice, Rejection};
+use crate::{Destination, Notice, Rejection};
+use roomlog_core::Caller;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -91,7 +93,8 @@ impl Machine {
             }) => tickets.push(ticket),
             _ => {
                 self.drop_checkout(
-                    &Refusal::new("CheckoutSuperseded", "a newer checkout was asked for").into(),
+                    &Refusal::new(Code::CheckoutSuperseded, "a newer checkout was asked for")
+                        .into(),
                 );
                 let stage = Stage::Debouncing(self.now + self.options.checkout_debounce);
                 self.checkouts.wanted = Some(Wanted {
@@ -107,7 +110,9 @@ impl Machine {
     }
 
     pub(super) fn cancel_checkout(&mut self, ticket: Ticket) {
-        self.drop_checkout(&Refusal::new("CheckoutCancelled", "the checkout was cancelled").into());
+        self.drop_checkout(
+            &Refusal::new(Code::CheckoutCancelled, "the checkout was cancelled").into(),
+        );
         self.answer(ticket, Ok(Answer::Done));
     }
 
@@ -125,7 +130,7 @@ impl Machine {
             Stage::Ready { candidate, .. } => self.outputs.push(Output::Discard(candidate)),
         }
         let reason = Refusal {
-            code: why.code().to_owned().into(),
+            code: why.kind(),
             message: why.to_string(),
         };
         self.tell_gms(&Notice::CheckoutDropped { reason });
@@ -140,7 +145,7 @@ impl Machine {
         if built {
             self.drop_checkout(
                 &Refusal::new(
-                    "CheckoutCandidateInvalidated",
+                    Code::CheckoutCandidateInvalidated,
                     "the room was loaded again: prepare it again",
                 )
                 .into(),
@@ -178,7 +183,7 @@ impl Machine {
                 .front()
                 .map_or(MINUTE, |oldest| (*oldest + MINUTE).since(self.now));
             let refusal = Refusal::new(
-                "CheckoutRateLimited",
+                Code::CheckoutRateLimited,
                 "too many checkouts in a minute: pause play, and try again",
             );
             return self.drop_checkout(&Rejection::Later(refusal, wait));
@@ -190,7 +195,6 @@ impl Machine {
             id: format!("{:016x}", self.dice.random::<u64>()),
             origin: Origin::new(&wanted.caller.actor, self.time),
             reason: wanted.reason.clone(),
-            rules: table.rules.clone(),
             current: table.state.clone(),
             current_texts: table.texts.clone(),
             fog: table.fog.clone(),
@@ -290,7 +294,7 @@ impl Machine {
         ) = (&self.phase, self.checkouts.wanted.take_if(named))
         else {
             return Err(Refusal::new(
-                "CheckoutCandidateInvalidated",
+                Code::CheckoutCandidateInvalidated,
                 "that candidate has expired or been replaced",
             )
             .into());
@@ -302,7 +306,7 @@ impl Machine {
         let message = format!(
             "the room went from {was} to {is} while you were reviewing; review the new candidate and confirm that"
         );
-        let stale = Refusal::new("CheckoutCandidateInvalidated", message);
+        let stale = Refusal::new(Code::CheckoutCandidateInvalidated, message);
         self.outputs.push(Output::Discard(candidate));
         self.note(Note::Invalidated);
         self.tell_gms(&Notice::CheckoutDropped {

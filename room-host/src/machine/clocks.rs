@@ -3,7 +3,7 @@
 use std::ops::Add;
 use std::time::Duration;
 
-use roomlog_event_store::Time;
+use roomlog_core::Time;
 
 /// A reading of the monotonic clock, which ticks, deadlines and back-offs go by. It is never stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

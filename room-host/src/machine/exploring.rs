@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_event_store::{Error, Result};
+use roomlog_core::{Error, Result};
 use smol_str::SmolStr;
 
 use super::{Answer, Machine, Moment, Op, Operation, Output, Request, Table, Ticket};
-use crate::{Caller, Frame, Rejection};
+use crate::{Frame, Rejection};
+use roomlog_core::Caller;
 
 /// How long the next write waits after the database failed one.
 const RETRY: Duration = Duration::from_secs(1);

@@ -6,18 +6,19 @@
 
 use std::collections::BTreeSet;
 
-use roomlog_event_store::{Append, At, Origin, Reads, Refusal, RoomState};
+use roomlog_core::Code;
+use roomlog_core::cartridge::Decision;
+use roomlog_core::{Append, At, Origin, Reads, Refusal, RoomState};
 use smol_str::SmolStr;
 
 use super::Answer;
 use super::jobs::{Plan, Planner, Receipts, Task, check_id, is_panic};
 use super::lateness::OwnCommits;
-use crate::{Caller, Intent, IntentResult};
+use crate::{Intent, IntentResult};
+use roomlog_core::Caller;
 
 /// Intents in one queue. All of them are decided before the room does anything else.
 const LONGEST_QUEUE: usize = 256;
-
-const STALE: &str = "IntentStale";
 
 pub(super) struct Queue {
     caller: Caller,
@@ -76,11 +77,12 @@ impl Planner<'_> {
         let mut faults = Vec::new();
         for intent in &queue.intents {
             let is_new = !receipts.contains_key(intent.id.as_str());
-            let reads = is_new.then(|| self.decide(&state, &queue.caller, intent.command.get()).1);
-            faults.push(reads.and_then(|reads| {
-                self.check_premise(seen, &reads, &OwnCommits::default())
-                    .err()
-            }));
+            let fault = if is_new {
+                self.check_intent(queue, intent, &state, seen).err()
+            } else {
+                None
+            };
+            faults.push(fault);
         }
         let mut void = faults.iter().any(Option::is_some);
 
@@ -95,21 +97,21 @@ impl Planner<'_> {
             let outcome = match (receipts.get(intent.id.as_str()), fault) {
                 // It was sent before the connection broke, and only its answer was lost.
                 (Some(receipt), _) => {
-                    let request = self.request(&queue.caller, &intent.command);
+                    let request = self.read(&queue.caller, &intent.command);
                     request
-                        .and_then(|request| receipt.clone().repeated_by(&intent.id, request))
+                        .and_then(|(_, request)| receipt.clone().repeated_by(&intent.id, &request))
                         .map(|first| first.at)
                 }
                 (None, Some(fault)) => Err(fault),
                 (None, None) if void => Err(Refusal::new(
-                    "IntentVoid",
+                    Code::IntentVoid,
                     "another intent of the same queue is stale",
                 )),
                 (None, None) => self.stage(&queue.caller, intent, seen, &mut staged),
             };
             match &outcome {
                 Err(refusal) if is_panic(refusal) => return Err(refusal.clone()),
-                Err(refusal) => void |= refusal.code == STALE,
+                Err(refusal) => void |= refusal.code == Code::IntentStale,
                 Ok(_) => {}
             }
             results.push(IntentResult {
@@ -125,18 +127,37 @@ impl Planner<'_> {
         })
     }
 
+    /// Whether the intent's premise holds. One that cannot be read has read nothing.
+    fn check_intent(
+        &mut self,
+        queue: &Queue,
+        intent: &Intent,
+        state: &RoomState,
+        seen: At,
+    ) -> Result<(), Refusal> {
+        let reads = match state.cartridge().read_command(intent.command.get()) {
+            Ok(command) => {
+                state
+                    .decide(&command, &queue.caller, self.time, self.dice)
+                    .reads
+            }
+            Err(_) => Reads::default(),
+        };
+        self.check_premise(seen, &reads, &OwnCommits::default())
+    }
+
     /// Refuses a position that does not lead to the room as it is.
     pub fn check_history(&self, seen: At) -> Result<(), Refusal> {
         let head = self.table.head.at;
         if seen.branch != head.branch {
             return Err(Refusal::new(
-                "IntentForked",
+                Code::IntentForked,
                 "the room was rewound before it arrived",
             ));
         }
         if seen.seq > head.seq {
             return Err(Refusal::new(
-                STALE,
+                Code::IntentStale,
                 "the room no longer has the view that it was made on",
             ));
         }
@@ -147,7 +168,7 @@ impl Planner<'_> {
         self.check_history(seen)?;
         if !own.are_all_changes(&self.table.state, seen, reads) {
             return Err(Refusal::new(
-                STALE,
+                Code::IntentStale,
                 "something that it relied on changed before it arrived",
             ));
         }
@@ -161,15 +182,16 @@ impl Planner<'_> {
         seen: At,
         staged: &mut Staged,
     ) -> Result<At, Refusal> {
-        let mut commit = self.commit(&intent.id, self.request(caller, &intent.command)?)?;
-        let (decided, reads) = self.decide(&staged.trial, caller, intent.command.get());
+        let (command, submission) = self.read(caller, &intent.command)?;
+        let mut commit = self.commit(&intent.id, submission)?;
+        let Decision { batch, reads } = staged.trial.decide(&command, caller, self.time, self.dice);
         // After the intents before it, it may read more than it did on its own.
         self.check_premise(seen, &reads, &OwnCommits::default())?;
-        self.table.rules.check_open(&staged.trial, self.time)?;
-        if let Err(refusal) = decided?.stage(
-            &mut commit,
+        staged.trial.check_open(self.time)?;
+        if let Err(refusal) = commit.add(
             &mut staged.trial,
             &Origin::new(&caller.actor, self.time),
+            &batch?,
         ) {
             staged.trial = RoomState::clone(&self.table.state);
             staged

@@ -3,16 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_event_store::{Append, Appended, At, Blob, Head, Receipt, Result, RoomState, Texts};
+use roomlog_core::{Append, At, Head, Receipt, Result, RoomState, Texts};
+use roomlog_event_store::{Appended, Blob};
 use roomlog_snapshotter::Hydrated;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use super::{Batch, Blueprint, Candidate};
+use super::{Blueprint, Candidate};
 use crate::{
-    Applied, Caller, Destination, Frame, Intent, IntentResult, Notice, Premise, Preview, Rejection,
-    Rulebook, Seen,
+    Applied, Destination, Frame, Intent, IntentResult, Notice, Premise, Preview, Rejection, Seen,
 };
+use roomlog_core::Batch;
+use roomlog_core::Caller;
 
 /// Names a request until it is answered. A join's or a hold's goes on naming it until it leaves.
 pub type Ticket = u64;
@@ -177,16 +179,12 @@ pub enum Load {
 pub struct Loaded {
     /// Its head, under the new epoch.
     pub head: Head,
-    /// Its rules.
-    pub rules: Rulebook,
     /// Its state.
     pub hydrated: Hydrated,
     /// The personal texts that its state refers to.
     pub texts: Texts,
     /// What its players have explored.
     pub explored: Vec<Blob>,
-    /// The version of the rules that wrote its last event.
-    pub written_by: Option<SmolStr>,
 }
 
 /// Whether a room is ticking, resting or gone.
@@ -228,7 +226,7 @@ pub enum Note {
     /// A candidate was stale when it was confirmed.
     Invalidated,
     /// The room went to this rung of the visibility ladder.
-    Climbed(crate::disclosure::Rung),
+    Climbed(roomlog_core::disclosure::Rung),
     /// It passed over the second rung, because only subtractive deltas were left.
     CollapseSkipped,
     /// A checkout was swapped in.

@@ -4,22 +4,22 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rand::rngs::ChaCha12Rng;
-use roomlog_event_store::{
-    Append, At, Commit, EngineEvent, Limits, Origin, Reads, Receipt, Refusal, RequestDigest,
-    RoomState, Time, check_name,
+use roomlog_core::Code;
+use roomlog_core::cartridge::Decision;
+use roomlog_core::{
+    Append, At, Cause, Command, Commit, ENGINE_ACTOR, EngineEvent, Limits, Origin, Reads, Receipt,
+    Refusal, RequestDigest, RoomState, Submission, Time, check_name, migration,
 };
 use serde_json::value::RawValue;
-use smol_str::{SmolStr, format_smolstr};
+use smol_str::SmolStr;
 
 use super::audience::next_tick;
 use super::intents::Queue;
 use super::lateness::{CROSSING, OwnCommits};
-use super::{Answer, Batch, Candidate, Machine, Moment, Note, Table, Ticket};
-use crate::rules::Given;
-use crate::{Caller, Premise, Rejection, Seen};
-
-/// The actor of what the host does by itself, and the start of the command ids that it uses.
-pub const HOST: &str = "roomlog";
+use super::{Answer, Candidate, Machine, Moment, Note, Table, Ticket};
+use crate::{Premise, Rejection, Seen};
+use roomlog_core::Batch;
+use roomlog_core::Caller;
 
 pub(super) struct Job {
     pub ticket: Option<Ticket>,
@@ -68,7 +68,7 @@ pub(super) enum Task {
     Effect {
         actor: SmolStr,
         id: SmolStr,
-        request: RequestDigest,
+        request: Submission,
         premise: Premise,
         batch: Batch,
     },
@@ -78,7 +78,7 @@ pub(super) enum Task {
         id: SmolStr,
     },
     Timer(SmolStr),
-    Migrate(Batch),
+    Migrate,
 }
 
 /// What a job comes to, with the room as it is.
@@ -86,7 +86,7 @@ pub(super) enum Plan {
     /// Store this; then give the answer, and for a checkout, swap.
     Store(Append, Answer, Option<Box<Candidate>>),
     /// Nothing to store, for now. The command may have been stored before, and then that result stands.
-    Unless(SmolStr, RequestDigest, Result<Answer, Rejection>),
+    Unless(SmolStr, Submission, Result<Answer, Rejection>),
     /// Plan again with the receipts of these commands.
     Ask(Vec<SmolStr>),
     /// Plan this instead, later.
@@ -110,11 +110,11 @@ impl Job {
 pub(super) fn check_id(id: &str) -> Result<(), Refusal> {
     check_name("command id", id)?;
     match id
-        .strip_prefix(HOST)
+        .strip_prefix(ENGINE_ACTOR)
         .is_some_and(|rest| rest.starts_with(':'))
     {
         true => Err(Refusal::invalid(format_args!(
-            "command ids that start with {HOST}: are the host's"
+            "command ids that start with {ENGINE_ACTOR}: are the host's"
         ))),
         false => Ok(()),
     }
@@ -136,7 +136,7 @@ impl Task {
         batch: Batch,
     ) -> Result<Self, Refusal> {
         check_id(&id).map(|()| Self::Effect {
-            request: batch.digest(&actor),
+            request: batch.digest(&actor).into(),
             actor,
             id,
             premise,
@@ -269,7 +269,7 @@ impl Machine {
         if self
             .queue
             .front()
-            .is_some_and(|job| matches!(job.task, Task::Migrate(_)))
+            .is_some_and(|job| matches!(job.task, Task::Migrate))
         {
             return self.queue.pop_front();
         }
@@ -335,13 +335,13 @@ impl Machine {
                     batch,
                 },
                 _,
-            ) => planner.effect(actor, id, *request, premise, batch),
+            ) => planner.effect(actor, id, request.clone(), premise, batch),
             (Task::Intents(queue), _) => planner.intents(queue, receipts),
             (Task::Confirm { caller, id }, candidate) => {
                 planner.confirm(caller, id, candidate.expect("it was just taken"))
             }
             (Task::Timer(name), _) => planner.timer(name),
-            (Task::Migrate(batch), _) => planner.migrate(batch),
+            (Task::Migrate, _) => planner.migrate(),
         };
         planner.notes.into_iter().for_each(|note| self.note(note));
         match plan {
@@ -357,7 +357,7 @@ impl Machine {
                 self.defer(due, job);
             }
             Ok(Plan::Reply(answer)) => self.conclude(job, answer),
-            Err(refusal) if matches!(job.task, Task::Migrate(_)) => self.fail_migration(&refusal),
+            Err(refusal) if matches!(job.task, Task::Migrate) => self.fail_migration(&refusal),
             Err(refusal) if is_panic(&refusal) => {
                 self.conclude(job, Err(Rejection::panicked()));
                 self.reload(&refusal.message);
@@ -368,7 +368,7 @@ impl Machine {
 }
 
 pub(super) fn is_panic(refusal: &Refusal) -> bool {
-    refusal.code == "Panicked"
+    refusal.code == Code::Panicked
 }
 
 impl Planner<'_> {
@@ -379,18 +379,19 @@ impl Planner<'_> {
         command: &RawValue,
         view_check: ViewCheck,
     ) -> Result<Plan, Refusal> {
-        let (request, state) = (self.request(caller, command)?, self.table.state.clone());
-        let (decided, reads) = self.decide(&state, caller, command.get());
+        let (command, request) = self.read(caller, command)?;
+        let state = self.table.state.clone();
+        let Decision {
+            batch: decided,
+            reads,
+        } = state.decide(&command, caller, self.time, self.dice);
         let still_meant = match view_check {
             ViewCheck::None => Ok(()),
             ViewCheck::SameBranch(seen) => self.check_history(seen),
             ViewCheck::Unchanged(seen, own) => self.check_premise(seen, &reads, &own),
             ViewCheck::Failed(refusal) => Err(refusal),
         };
-        match still_meant
-            .and(self.table.rules.check_open(&state, self.time))
-            .and(decided)
-        {
+        match still_meant.and(state.check_open(self.time)).and(decided) {
             Ok(
                 batch @ Batch {
                     delay: Some(delay), ..
@@ -417,14 +418,11 @@ impl Planner<'_> {
         &mut self,
         actor: &str,
         id: &SmolStr,
-        request: RequestDigest,
+        request: Submission,
         premise: &Premise,
         batch: &Batch,
     ) -> Result<Plan, Refusal> {
-        let origin = Origin {
-            cause: Some(format_smolstr!("effect:{}", premise.at)),
-            ..Origin::new(actor, self.time)
-        };
+        let origin = Cause::Effect(premise.at).origin(actor, self.time);
         if premise.holds(&self.table.head, &self.table.state) {
             return self.store(id, request, &origin, Ok(batch.clone()));
         }
@@ -434,7 +432,7 @@ impl Planner<'_> {
             request,
             &origin,
             Err(Refusal::new(
-                "script:stale",
+                Code::EffectStale,
                 "something that it read changed before it could be applied",
             )),
         )
@@ -443,57 +441,52 @@ impl Planner<'_> {
     /// A timer fires once whatever its command comes to, or it would be due for ever.
     fn timer(&mut self, name: &SmolStr) -> Result<Plan, Refusal> {
         let timer = self.table.state.engine().timers()[name].clone();
-        let set_at = self.table.head.at.with_seq(timer.set_at);
-        let origin = Origin {
-            cause: Some(timer_cause(set_at)),
-            ..Origin::new(HOST, self.time)
-        };
-        let mut attempt = |with_command: bool| {
-            let (mut commit, mut trial) = (
-                self.commit(&format!("{HOST}:timer:{set_at}"), RequestDigest::default())?,
-                self.trial(),
-            );
-            commit.event(
-                &mut trial,
-                &origin,
-                &EngineEvent::TimerFired { name: name.clone() },
-            )?;
-            if with_command {
-                self.decide(&trial, &Caller::gm(HOST), &timer.command)
-                    .0?
-                    .stage(&mut commit, &mut trial, &origin)?;
-            }
-            self.seal(commit, trial)
-        };
-        let (plan, trouble) = match attempt(true) {
-            Ok(plan) => (Ok(plan), None),
-            Err(refusal) => (
-                attempt(false),
-                Some(Note::Trouble("timer_refused", format!("{name}: {refusal}"))),
-            ),
-        };
-        self.notes.extend(trouble);
-        plan
+        let cause = Cause::Timer(self.table.head.at.with_seq(timer.set_at));
+        self.fire(name, cause, Some(&timer.command))
+            .or_else(|refusal| {
+                self.notes
+                    .push(Note::Trouble("timer_refused", format!("{name}: {refusal}")));
+                self.fire(name, cause, None)
+            })
     }
 
-    fn migrate(&mut self, batch: &Batch) -> Result<Plan, Refusal> {
-        let at = self.table.head.at;
-        let origin = Origin {
-            cause: Some(format_smolstr!("migration:{at}")),
-            ..Origin::new(HOST, self.time)
-        };
-        let (mut commit, mut trial) = (
-            self.commit(&format!("{HOST}:migration:{at}"), RequestDigest::default())?,
-            self.trial(),
-        );
-        batch.stage(&mut commit, &mut trial, &origin)?;
+    fn fire(
+        &mut self,
+        name: &SmolStr,
+        cause: Cause,
+        command: Option<&str>,
+    ) -> Result<Plan, Refusal> {
+        let origin = cause.origin(ENGINE_ACTOR, self.time);
+        let mut commit = self.commit(&cause.command_id(), RequestDigest::default().into())?;
+        let mut trial = self.trial();
+        commit.event(
+            &mut trial,
+            &origin,
+            &EngineEvent::TimerFired { name: name.clone() },
+        )?;
+        if let Some(command) = command {
+            let command = trial.cartridge().read_timer_command(command)?;
+            let decision = trial.decide(&command, &Caller::gm(ENGINE_ACTOR), self.time, self.dice);
+            commit.add(&mut trial, &origin, &decision.batch?)?;
+        }
         self.seal(commit, trial)
+    }
+
+    fn migrate(&mut self) -> Result<Plan, Refusal> {
+        let mut trial = self.trial();
+        let Some(append) = migration(&self.table.head, &mut trial, self.time, self.limits)? else {
+            self.table.state = Arc::new(trial);
+            return Ok(Plan::Reply(Ok(Answer::Done)));
+        };
+        self.table.trial = Some(trial);
+        let at = append.head().at;
+        Ok(Plan::Store(append, Answer::At(at), None))
     }
 
     fn store(
         &mut self,
         id: &SmolStr,
-        request: RequestDigest,
+        request: Submission,
         origin: &Origin,
         decided: Result<Batch, Refusal>,
     ) -> Result<Plan, Refusal> {
@@ -501,12 +494,12 @@ impl Planner<'_> {
             if batch.is_empty() {
                 return Ok(Plan::Unless(
                     id.clone(),
-                    request,
+                    request.clone(),
                     Ok(Answer::At(self.table.head.at)),
                 ));
             }
-            let (mut commit, mut trial) = (self.commit(id, request)?, self.trial());
-            batch.stage(&mut commit, &mut trial, origin)?;
+            let (mut commit, mut trial) = (self.commit(id, request.clone())?, self.trial());
+            commit.add(&mut trial, origin, &batch)?;
             self.seal(commit, trial)
         });
         planned.or_else(|refusal| {
@@ -518,27 +511,15 @@ impl Planner<'_> {
         })
     }
 
-    /// Checks a command as it came off the wire, and returns its digest.
-    pub fn request(&self, caller: &Caller, command: &RawValue) -> Result<RequestDigest, Refusal> {
-        self.table.rules.request(&caller.actor, command)
+    /// Reads a command as it came off the wire.
+    pub fn read(&self, caller: &Caller, sent: &RawValue) -> Result<(Command, Submission), Refusal> {
+        let cartridge = self.table.state.cartridge();
+        let command = cartridge.read_command(sent.get())?;
+        let submission = Submission::of_command(cartridge, &caller.actor, sent, &command);
+        Ok((command, submission))
     }
 
-    pub fn decide(
-        &mut self,
-        state: &RoomState,
-        caller: &Caller,
-        command: &str,
-    ) -> (Result<Batch, Refusal>, Reads) {
-        let given = Given {
-            caller,
-            now: self.time,
-            dice: self.dice,
-            engine: state.engine(),
-        };
-        Reads::record(|| self.table.rules.decide(state, command, given))
-    }
-
-    pub fn commit(&self, id: &str, request: RequestDigest) -> Result<Commit, Refusal> {
+    pub fn commit(&self, id: &str, request: Submission) -> Result<Commit, Refusal> {
         Ok(Commit::new(id, request)?.within(self.limits))
     }
 
@@ -556,9 +537,4 @@ impl Planner<'_> {
         let at = append.head().at;
         Ok(Plan::Store(append, Answer::At(at), None))
     }
-}
-
-/// The cause of what follows from the timer that the event at this address set.
-pub(super) fn timer_cause(set_at: At) -> SmolStr {
-    format_smolstr!("timer:{set_at}")
 }

@@ -8,7 +8,8 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use roomlog_event_store::{At, Reads, Refusal, RoomState};
+use roomlog_core::Code;
+use roomlog_core::{At, Reads, Refusal, RoomState};
 use smol_str::SmolStr;
 
 use super::Moment;
@@ -104,7 +105,7 @@ impl RefusedIntents {
             .any(|(sender, refused)| refused == id && sender == actor)
         {
             return Err(Refusal::new(
-                "IntentVoid",
+                Code::IntentVoid,
                 "it was sent again as an intent, which was refused",
             ));
         }

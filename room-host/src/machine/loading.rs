@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rand::RngExt;
-use roomlog_event_store::{Error, Refusal, Result};
+use roomlog_core::Code;
+use roomlog_core::{Error, Refusal, Result};
 
 use super::exploring::Exploring;
 use super::jobs::{Job, Task};
@@ -12,7 +13,7 @@ use super::{
     Liveness, Load, Loaded, Machine, Moment, Note, Op, Operation, Output, Phase, Request, Table,
     absorbed,
 };
-use crate::disclosure::Fog;
+use crate::fog::Fog;
 use crate::{HostOptions, Rejection};
 
 /// How long requests wait for a load that the database keeps failing. Most failovers are over by then.
@@ -21,7 +22,7 @@ const OUTAGE_PATIENCE: Duration = Duration::from_secs(5);
 /// Whether the fault is the database's, and may be gone at any moment. A file or a role can be read-only for a while.
 pub(super) fn is_outage(error: &Error) -> bool {
     error.is_transient()
-        || matches!(error, Error::Refused(refusal) if refusal.code == "NotPermitted")
+        || matches!(error, Error::Refused(refusal) if refusal.code == Code::NotPermitted)
 }
 
 pub(super) struct Loading {
@@ -190,11 +191,9 @@ impl Machine {
         &mut self,
         Loaded {
             head,
-            rules,
             hydrated,
             texts,
             explored,
-            written_by,
         }: Loaded,
         took: Duration,
     ) {
@@ -218,7 +217,6 @@ impl Machine {
             .iter()
             .for_each(|earlier| fog.inherit(earlier));
         let table = Table {
-            rules,
             head,
             state,
             texts_allowed: 0,
@@ -234,21 +232,18 @@ impl Machine {
             unsaved,
             saving: None,
         };
-        let migration = table.rules.migration(&table.state, written_by.as_deref());
+        if table.state.is_outdated() {
+            self.queue.push_front(Job::own(Task::Migrate));
+        }
         self.phase = Phase::Serving(Box::new(table));
         self.audience.start_over();
-        match migration {
-            Ok(batch) if batch.is_empty() => {}
-            Ok(batch) => self.queue.push_front(Job::own(Task::Migrate(batch))),
-            Err(refusal) => self.fail_migration(&refusal),
-        }
     }
 
     /// New rules must not run on a state that is in the old ones' terms.
     pub(super) fn fail_migration(&mut self, cause: &dyn std::fmt::Display) {
         self.note(Note::Trouble("migration_failed", cause.to_string()));
         let refusal = Refusal::new(
-            "RoomUnreadable",
+            Code::RoomUnreadable,
             "the room could not be migrated to this version of its rules",
         );
         self.abandon_for_good(refusal.into());
@@ -275,7 +270,7 @@ impl Machine {
             .options
             .hydration_absorption
             .min(self.options.hydration_longest_backoff);
-        let refusal = Refusal::new("HydrationAbandoned", "the room could not be loaded");
+        let refusal = Refusal::new(Code::HydrationAbandoned, "the room could not be loaded");
         self.abandon(reason, Rejection::Later(refusal, wait), wait);
     }
 

@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha12Rng;
-use roomlog_event_store::{Head, RoomState, Texts, Time};
+use roomlog_core::{Head, RoomState, Texts, Time};
 
 pub use self::audience::TICK;
 pub use self::candidate::{Blueprint, Candidate};
@@ -27,8 +27,6 @@ pub use self::clocks::{Clocks, Moment};
 pub use self::io::{
     Answer, Input, Liveness, Load, Loaded, Note, Op, Operation, Outcome, Output, Request, Ticket,
 };
-pub use self::jobs::HOST;
-pub use crate::rulebook::Batch;
 
 use self::audience::Audience;
 use self::checkout::Checkouts;
@@ -37,8 +35,8 @@ use self::jobs::{Job, SendersView, Task};
 use self::lateness::RefusedIntents;
 use self::loading::Loading;
 use self::storing::Busy;
-use crate::disclosure::Fog;
-use crate::{HostOptions, Rejection, Rulebook};
+use crate::fog::Fog;
+use crate::{HostOptions, Rejection};
 
 /// Requests that may wait in one room, of all kinds together: one from each of its connections.
 pub(crate) const WAITING: usize = 1024;
@@ -87,7 +85,6 @@ enum Phase {
 
 /// A loaded room.
 struct Table {
-    rules: Rulebook,
     head: Head,
     /// The state after everything that is durable. Only this is ever shown.
     state: Arc<RoomState>,

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_event_store::{Append, Appended, Error, Head, Receipt, Refusal, RequestDigest, Result};
+use roomlog_core::Code;
+use roomlog_core::{Append, Error, Head, Receipt, Refusal, Result, Submission};
+use roomlog_event_store::Appended;
 use smol_str::SmolStr;
 
 use super::jobs::{Job, Task};
@@ -33,7 +35,7 @@ pub(super) struct Busy {
 enum Awaited {
     Append(Arc<Append>, Answer, Option<Box<Candidate>>),
     /// With a request's digest: the answer to give unless that command is stored.
-    Probe(Option<(RequestDigest, Result<Answer, Rejection>)>),
+    Probe(Option<(Submission, Result<Answer, Rejection>)>),
 }
 
 impl Busy {
@@ -51,7 +53,7 @@ impl Machine {
         let under_way = table.busy.as_ref().and_then(|busy| busy.job.as_ref());
         under_way
             .or(self.queue.front())
-            .is_some_and(|job| matches!(job.task, Task::Migrate(_)))
+            .is_some_and(|job| matches!(job.task, Task::Migrate))
     }
 
     pub(super) fn store(
@@ -72,7 +74,7 @@ impl Machine {
         &mut self,
         job: Job,
         ids: Vec<SmolStr>,
-        otherwise: Option<(RequestDigest, Result<Answer, Rejection>)>,
+        otherwise: Option<(Submission, Result<Answer, Rejection>)>,
     ) {
         self.begin(Operation::Probe(ids), Some(job), Awaited::Probe(otherwise));
     }
@@ -149,7 +151,7 @@ impl Machine {
                     .for_each(|ticket| self.answer(ticket, Err(Rejection::OutcomeUnknown)));
                 self.reload(&unknown.to_string());
             }
-            Err(Error::Refused(reused)) if reused.code == "CommandIdReused" => {
+            Err(Error::Refused(reused)) if reused.code == Code::CommandIdReused => {
                 self.conclude(job, Err(reused.into()))
             }
             Err(error) => {
@@ -157,7 +159,7 @@ impl Machine {
                 // Its candidate is spent, so sending the same again would not help.
                 let spent = candidate.map(|_| {
                     Refusal::new(
-                        "CheckoutCandidateInvalidated",
+                        Code::CheckoutCandidateInvalidated,
                         "it could not be stored: prepare it again",
                     )
                 });
@@ -225,7 +227,7 @@ impl Machine {
                         let first = receipts
                             .into_iter()
                             .next()
-                            .map(|(id, receipt)| receipt.repeated_by(&id, request));
+                            .map(|(id, receipt)| receipt.repeated_by(&id, &request));
                         self.conclude(
                             job,
                             first.map_or(otherwise, |first| Ok(Answer::At(first?.at))),
@@ -262,7 +264,7 @@ impl Machine {
                 self.refused_intents.add(queue.actor(), &result.id);
             }
         }
-        let (resume, migrates) = (self.now + RETRY, matches!(job.task, Task::Migrate(_)));
+        let (resume, migrates) = (self.now + RETRY, matches!(job.task, Task::Migrate));
         match (job.ticket, answer, self.phase.table()) {
             (Some(ticket), answer, _) => self.answer(ticket, answer),
             (None, Err(Rejection::Refused(cause)), Some(_)) if migrates => {
@@ -330,7 +332,7 @@ fn label(appended: &Result<Appended>) -> &'static str {
     match appended {
         Ok(Appended::Stored) => "stored",
         Ok(Appended::Repeated(..)) => "repeated",
-        Err(Error::Refused(reused)) if reused.code == "CommandIdReused" => "repeated",
+        Err(Error::Refused(reused)) if reused.code == Code::CommandIdReused => "repeated",
         Err(Error::Conflict { .. } | Error::Fenced(_)) => "lost",
         Err(Error::OutcomeUnknown(_)) => "unknown",
         Err(_) => "failed",

@@ -1,20 +1,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use roomlog_event_store::{
-    Append, Appended, At, Blob, Error, Hash, Head, Point, Receipt, Record, Result, Room, RoomKey,
-    RoomState, Texts, Tree,
+use roomlog_core::Cartridge;
+use roomlog_core::{
+    Append, At, Error, Hash, Head, Point, Receipt, Record, Result, Room, RoomKey, RoomState, Texts,
+    Tree,
 };
-use roomlog_snapshotter::{Format, Hydrated, SnapshotKey};
+use roomlog_event_store::{Appended, Blob};
+use roomlog_snapshotter::{Hydrated, SnapshotKey, format};
 
+use crate::Destination;
 use crate::machine::{Load, Loaded, Operation, Outcome};
-use crate::{Destination, Rulebook};
 
 /// One room's journal in memory, which answers a machine's operations as the store would.
 #[derive(Debug)]
 pub struct MemoryJournal {
-    format: Format,
-    rules: Rulebook,
+    cartridge: Cartridge,
     head: Head,
     tree: Tree,
     records: Vec<Record>,
@@ -25,17 +26,16 @@ pub struct MemoryJournal {
 
 impl MemoryJournal {
     /// An empty room.
-    pub fn new(format: Format, rules: Rulebook) -> Self {
+    pub fn new(cartridge: Cartridge) -> Self {
         let room = Room {
             key: RoomKey { part: 0, id: 0 },
             name: "test".into(),
-            cartridge: format.cartridge().name().into(),
+            cartridge: cartridge.name().into(),
         };
         let head = Head::empty(Arc::new(room));
         Self {
             tree: Tree::new(&head, []).expect("an empty room has a tree"),
-            format,
-            rules,
+            cartridge,
             head,
             records: Vec::new(),
             explored: BTreeMap::new(),
@@ -44,12 +44,8 @@ impl MemoryJournal {
     }
 
     /// The same records, read by another build of the cartridge.
-    pub fn read_by(self, format: Format, rules: Rulebook) -> Self {
-        Self {
-            format,
-            rules,
-            ..self
-        }
+    pub fn read_by(self, cartridge: Cartridge) -> Self {
+        Self { cartridge, ..self }
     }
 
     /// Every record.
@@ -71,24 +67,34 @@ impl MemoryJournal {
     /// The state at an address, by replay and then by way of a snapshot, which must give the same.
     pub fn state_at(&self, at: At) -> Result<RoomState> {
         self.tree.check(at)?;
-        let mut state = RoomState::new(self.format.cartridge());
+        let mut state = RoomState::new(&self.cartridge);
         for span in self.tree.lineage(at, 0) {
             let records = &self.records[span.first as usize - 1..span.last as usize];
             state
                 .fold_records(records)
                 .map_err(|cause| self.head.room.unreadable(at, cause))?;
         }
-        let key = SnapshotKey::new(self.head.room.key, at, self.format.version());
-        let bytes = self.format.encode(key, Hash::default(), &state)?;
-        let restored = self
-            .format
-            .decode(key, Hash::default(), &bytes)
+        let key = SnapshotKey::new(
+            self.head.room.key,
+            at,
+            self.cartridge.snapshot_format().version(),
+        );
+        let bytes = format::encode(key, Hash::default(), &state)?;
+        let mut restored = format::decode(&self.cartridge, key, Hash::default(), &bytes)
             .expect("a snapshot can be read back");
         assert_eq!(
             restored.to_json()?.get(),
             state.to_json()?.get(),
             "the state does not survive a snapshot"
         );
+        for span in self.tree.lineage(at, 0) {
+            for record in &self.records[span.first as usize - 1..span.last as usize] {
+                restored.note_major(roomlog_core::major_of(&record.cartridge_version));
+            }
+        }
+        restored
+            .check_not_newer()
+            .map_err(|newer| self.head.room.unreadable(at, newer))?;
         Ok(restored)
     }
 
@@ -121,16 +127,13 @@ impl MemoryJournal {
     /// Appends, with the store's checks.
     pub fn append(&mut self, append: &Append) -> Result<Appended> {
         let first = &append.records()[0];
-        if let Some((record, receipt)) = append
-            .records()
-            .iter()
-            .find_map(|record| Some((record, self.receipt(&record.command)?)))
-        {
-            return Ok(Appended::Repeated(
-                record.command.clone(),
-                receipt.repeated_by(&record.command, record.request)?,
-            ));
-        } else if append.head().epoch != self.head.epoch {
+        for (command, submission) in append.commands() {
+            if let Some(receipt) = self.receipt(command) {
+                let receipt = receipt.repeated_by(command, submission)?;
+                return Ok(Appended::Repeated(command.into(), receipt));
+            }
+        }
+        if append.head().epoch != self.head.epoch {
             return Err(Error::Fenced(self.head.room.to_string()));
         } else if first.position != self.head.position + 1 {
             return Err(Error::Conflict {
@@ -196,10 +199,7 @@ impl MemoryJournal {
 
     fn load(&mut self) -> Result<Load> {
         let head = self.take();
-        let (at, written_by) = (
-            head.at,
-            self.point(head.at)?.written.map(|(_, version)| version),
-        );
+        let at = head.at;
         let hydrated = Hydrated {
             state: self.state_at(at)?,
             at,
@@ -209,11 +209,9 @@ impl MemoryJournal {
         };
         Ok(Load::Here(Box::new(Loaded {
             head,
-            rules: self.rules.clone(),
             hydrated,
             texts: self.texts(),
             explored: self.explored.values().cloned().collect(),
-            written_by,
         })))
     }
 }

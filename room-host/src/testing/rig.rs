@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
-use roomlog_event_store::Time;
+use roomlog_core::Time;
 
 use super::MemoryJournal;
 use crate::machine::{

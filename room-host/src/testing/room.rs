@@ -3,13 +3,16 @@ use std::fmt::Debug;
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use roomlog_event_store::{At, Cartridge, Commit, Origin, Record, RequestDigest};
-use roomlog_snapshotter::Format;
+use roomlog_core::migration;
+use roomlog_core::{At, Commit, Origin, Record, RequestDigest};
+use roomlog_sdk::{cartridge, decode_event, game_of};
 use serde_json::Value;
 
 use super::{MemoryJournal, Rig};
+use crate::Rejection;
 use crate::machine::{Answer, Input, Request, TICK, Ticket};
-use crate::{Caller, Rejection, Rulebook, Rules, wire};
+use roomlog_core::{Caller, wire};
+use roomlog_sdk::Rules;
 
 /// One room of your cartridge, for tests that read as given, when, then. It needs no database, runtime or sleep.
 ///
@@ -45,10 +48,7 @@ impl<C: Rules> Default for TestRoom<C> {
 impl<C: Rules> TestRoom<C> {
     /// An empty room whose dice follow from `seed`.
     pub fn with_seed(seed: u64) -> Self {
-        let journal = MemoryJournal::new(
-            Format::of::<C>().expect("a sound cartridge"),
-            Rulebook::of::<C>().expect("sound rules"),
-        );
+        let journal = MemoryJournal::new(cartridge::<C>().expect("a sound cartridge"));
         Self {
             rig: Rig::new(journal, seed),
             answered: BTreeMap::new(),
@@ -66,15 +66,21 @@ impl<C: Rules> TestRoom<C> {
 
     /// The same room after these events too. Use it before any command or connection.
     pub fn and(mut self, events: impl IntoIterator<Item = C::Event>) -> Self {
-        let (head, origin) = (
-            self.rig.journal.take(),
-            Origin::new("given", self.rig.now()),
-        );
+        let mut head = self.rig.journal.take();
+        let origin = Origin::new("given", self.rig.now());
         let mut state = self
             .rig
             .journal
             .state_at(head.at)
             .expect("the room can be read");
+        let migration = migration(&head, &mut state, origin.time, self.rig.options.limits);
+        if let Some(append) = migration.expect("the room can be migrated") {
+            self.rig
+                .journal
+                .append(&append)
+                .expect("the room was just taken");
+            head = append.head().clone();
+        }
         let mut commit =
             Commit::new(&self.next_id(), RequestDigest::default()).expect("a valid id");
         for event in events {
@@ -133,11 +139,13 @@ impl<C: Rules> TestRoom<C> {
 
     /// The state, by replaying what is stored.
     pub fn state(&self) -> C {
-        self.rig
+        let state = self
+            .rig
             .journal
             .state_at(self.at())
-            .expect("the room can be read")
-            .game::<C>()
+            .expect("the room can be read");
+        game_of::<C>(&state)
+            .expect("the room is played with this type")
             .clone()
     }
 
@@ -318,13 +326,13 @@ impl<C: Rules> TestRoom<C> {
 }
 
 fn decode<'a, C: Rules>(records: impl Iterator<Item = &'a Record>) -> Vec<C::Event> {
-    let (cartridge, mut events) = (Cartridge::of::<C>().expect("a sound cartridge"), Vec::new());
+    let (cartridge, mut events) = (cartridge::<C>().expect("a sound cartridge"), Vec::new());
     for record in records.filter(|record| record.checkout().is_none()) {
         let keep = |kind: &str, data: &str| {
-            Cartridge::decode::<C>(kind, data).map(|event| events.extend(event))
+            decode_event::<C>(kind, data).map(|event| events.extend(event))
         };
         cartridge
-            .upcast(&record.kind, record.version, &record.data, keep)
+            .upcast(record.event(), keep)
             .expect("a stored event can be read");
     }
     events

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use roomlog_event_store::{Entities, Fold, Refusal};
-use roomlog_room_host::{Context, Rules};
-use roomlog_snapshotter::Snapshot;
+use roomlog_core::Refusal;
+use roomlog_sdk::Snapshot;
+use roomlog_sdk::{Context, Rules};
+use roomlog_sdk::{Entities, Fold};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -145,7 +146,7 @@ macro_rules! arena {
                 decide(&self.fighters, command, context)
             }
 
-            fn view(&self, viewer: &roomlog_room_host::Viewer) -> Value {
+            fn view(&self, viewer: &roomlog_core::disclosure::Viewer) -> Value {
                 assert!(viewer.actor != "medusa" || !self.fighters.contains("mirror"), "a faulty view");
                 let secret = self.secrets.get("secret").filter(|_| viewer.is_gm());
                 // The scenery makes a patch shorter than the view.

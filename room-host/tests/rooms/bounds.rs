@@ -1,8 +1,9 @@
 //! What one client can make a host hold. On one thread, a room's task stands still until the test waits.
 
+use roomlog_core::{Caller, wire};
 use roomlog_event_store::DIAGNOSTICS_KEPT;
 use roomlog_room_host::machine::Request;
-use roomlog_room_host::{Caller, Connection, HostOptions, NoPeers, Rejection, Update, wire};
+use roomlog_room_host::{Connection, HostOptions, NoPeers, Rejection, Update};
 use test_support::TestDatabase;
 
 use crate::arena::{Command, hit};
@@ -177,7 +178,7 @@ async fn redirects_do_not_write_over_a_rooms_diagnostics() {
     }
     other.drain().await;
     owner.drain().await;
-    let history = store.diagnostics(store.key("pit")).await.unwrap();
+    let history = store.diagnostics().of_room(store.key("pit")).await.unwrap();
     assert!(
         history
             .iter()

@@ -142,8 +142,9 @@ fn only_a_gm_may_prepare_confirm_or_cancel() {
 fn a_host_that_has_lost_the_room_does_not_refuse_a_position_that_it_has_not_seen() {
     let (mut room, _) = watched();
     let mut room_elsewhere = room.rig.journal.state_at(room.at()).unwrap();
-    let mut commit = roomlog_event_store::Commit::new("elsewhere", Default::default()).unwrap();
-    let origin = roomlog_event_store::Origin::new("bob", room.rig.now());
+    let mut commit =
+        roomlog_core::Commit::new("elsewhere", roomlog_core::RequestDigest::default()).unwrap();
+    let origin = roomlog_core::Origin::new("bob", room.rig.now());
     commit
         .event(&mut room_elsewhere, &origin, &crate::arena::set("orc", 1))
         .unwrap();

@@ -1,5 +1,5 @@
-use roomlog_event_store::Error;
-use roomlog_room_host::Caller;
+use roomlog_core::Caller;
+use roomlog_core::Error;
 use roomlog_room_host::machine::{Input, Operation, Outcome, Request};
 
 use crate::arena::{Command, hit, set, spawn};
@@ -101,7 +101,7 @@ fn a_repeated_id_gets_the_first_result() {
     assert_eq!(room.result_of(command("twin", &spawn("imp", 3))), "Exists");
     assert!(
         room.result_of(command("blow", &hit("orc")))
-            .parse::<roomlog_event_store::At>()
+            .parse::<roomlog_core::At>()
             .is_err()
     );
     assert_eq!((room.at(), room.loads()), (at("1@4"), 1));

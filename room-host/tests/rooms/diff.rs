@@ -1,6 +1,6 @@
 use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
-use roomlog_event_store::{Change, diff};
+use roomlog_core::{Change, diff};
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 

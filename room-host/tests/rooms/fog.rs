@@ -3,12 +3,16 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use roomlog_event_store::{Fold, Refusal, Time};
-use roomlog_room_host::disclosure::{Delta, Loss, Mask, Rung, Sight};
+use roomlog_core::disclosure::Viewer;
+use roomlog_core::disclosure::{Delta, Loss, Mask, Rung, Sight};
+use roomlog_core::{Caller, wire};
+use roomlog_core::{Refusal, Time};
 use roomlog_room_host::machine::{Answer, Note, Request};
 use roomlog_room_host::testing::{Client, TestRoom};
-use roomlog_room_host::{Caller, Context, Intent, Notice, Rules, Viewer, wire};
-use roomlog_snapshotter::Snapshot;
+use roomlog_room_host::{Intent, Notice};
+use roomlog_sdk::Fold;
+use roomlog_sdk::Snapshot;
+use roomlog_sdk::{Context, Rules};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -115,7 +119,7 @@ fn with_budget(bytes: usize, steps: impl IntoIterator<Item = Step>) -> TestRoom<
 fn told(room: &TestRoom<Corridor>, client: Client) -> Vec<(Option<&str>, &str)> {
     let notices = room.rig.notices.get(&client.0).into_iter().flatten();
     let of_sight = notices.filter_map(|notice| match notice {
-        Notice::Sight { actor, message, .. } => Some((actor.as_deref(), *message)),
+        Notice::Sight { actor, message, .. } => Some((actor.as_deref(), message.as_str())),
         _ => None,
     });
     of_sight.collect()
@@ -258,7 +262,7 @@ fn what_is_explored_outlasts_a_failed_write_and_a_reload() {
     let loads = room.loads();
     room.rig.paused = true;
     room.send(&gm(), Step::Light { x: 5 });
-    room.fail(roomlog_event_store::Error::Fenced("corridor".into()));
+    room.fail(roomlog_core::Error::Fenced("corridor".into()));
     room.rig.resume();
     assert_eq!(
         (room.view(client)["explored"].take(), room.loads()),

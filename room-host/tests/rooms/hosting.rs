@@ -3,11 +3,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use roomlog_event_store::{At, DIAGNOSTICS_KEPT, Diagnostic, Store};
-use roomlog_room_host::{
-    Connection, Host, HostOptions, NoPeers, Peers, Rejection, Rulebooks, Update, wire,
-};
-use roomlog_snapshotter::{Formats, Snapshots};
+use roomlog_core::At;
+use roomlog_core::Cartridges;
+use roomlog_core::wire;
+use roomlog_event_store::{DIAGNOSTICS_KEPT, Diagnostic, Store};
+use roomlog_room_host::{Connection, Host, HostOptions, NoPeers, Peers, Rejection, Update};
+use roomlog_snapshotter::Snapshots;
 use test_support::TestDatabase;
 
 use crate::arena::{Arena, Command, hit, poison, set, spawn};
@@ -45,17 +46,13 @@ pub async fn start(
     peers: impl Peers,
 ) -> (Host, Store) {
     let store = Store::open(database.location()).await.unwrap();
-    let snapshots = Snapshots::new(&store, Formats::default().with::<Arena>().unwrap());
-    (
-        Host::start(
-            &snapshots,
-            Rulebooks::default().with::<Arena>().unwrap(),
-            options,
-            address,
-            peers,
-        ),
-        store,
-    )
+    let snapshots = Snapshots::new(
+        &store,
+        Cartridges::default()
+            .with(roomlog_sdk::cartridge::<Arena>().unwrap())
+            .unwrap(),
+    );
+    (Host::start(&snapshots, options, address, peers), store)
 }
 
 pub async fn lone_host(database: &TestDatabase) -> (Host, Store) {
@@ -128,7 +125,7 @@ async fn a_drained_room_is_disowned_and_comes_back_from_its_snapshot(database: &
     );
     assert_eq!(send(&host, "birth", spawn("orc", 8)).await, Ok(at("1@1")));
     host.drain().await;
-    let history = store.diagnostics(store.key("pit")).await.unwrap();
+    let history = store.diagnostics().of_room(store.key("pit")).await.unwrap();
     assert!(
         history.iter().any(|it| it
             .reason
@@ -254,7 +251,8 @@ async fn diagnostics_outlive_the_task_and_are_bounded(database: &TestDatabase) {
     let key = store.key("pit");
     let events = async || {
         store
-            .diagnostics(key)
+            .diagnostics()
+            .of_room(key)
             .await
             .unwrap()
             .into_iter()
@@ -277,7 +275,8 @@ async fn diagnostics_outlive_the_task_and_are_bounded(database: &TestDatabase) {
         )
     };
     store
-        .record_diagnostics(&(0..DIAGNOSTICS_KEPT + 5).map(entry).collect::<Vec<_>>())
+        .diagnostics()
+        .record(&(0..DIAGNOSTICS_KEPT + 5).map(entry).collect::<Vec<_>>())
         .await
         .unwrap();
     assert_eq!(

@@ -1,5 +1,6 @@
+use roomlog_core::wire;
+use roomlog_room_host::Intent;
 use roomlog_room_host::machine::{Answer, Request};
-use roomlog_room_host::{Intent, wire};
 
 use crate::arena::hit;
 use crate::support::*;

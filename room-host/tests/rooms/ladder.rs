@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
-use roomlog_room_host::disclosure::{Cell, Delta, Disclosure, Mask, Rung, Sight};
+use roomlog_core::disclosure::{Cell, Delta, Disclosure, Mask, Rung, Sight};
 
 /// The last never has a delta.
 const ACTORS: [&str; 4] = ["ann", "bob", "cy", "stranger"];

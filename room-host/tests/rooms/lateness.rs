@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use roomlog_core::wire;
 use roomlog_room_host::machine::{Answer, Request, TICK, Ticket};
 use roomlog_room_host::testing::Client;
-use roomlog_room_host::{Intent, Seen, wire};
+use roomlog_room_host::{Intent, Seen};
 
 use crate::arena::{Command, finish, hit};
 use crate::support::*;

@@ -1,18 +1,16 @@
-use roomlog_event_store::Error;
-use roomlog_room_host::Rulebook;
+use roomlog_core::Error;
 use roomlog_room_host::machine::{Liveness, Operation, Request};
 use roomlog_room_host::testing::{Client, TestRoom};
-use roomlog_snapshotter::Format;
 
 use crate::arena::{NextArena, set};
 use crate::support::*;
 
 fn upgraded(old: Room) -> TestRoom<NextArena> {
     let mut room = TestRoom::default();
-    room.rig.journal = old.rig.journal.read_by(
-        Format::of::<NextArena>().unwrap(),
-        Rulebook::of::<NextArena>().unwrap(),
-    );
+    room.rig.journal = old
+        .rig
+        .journal
+        .read_by(roomlog_sdk::cartridge::<NextArena>().unwrap());
     room
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use roomlog_event_store::{Error, Refusal};
+use roomlog_core::{Error, Refusal};
 use roomlog_room_host::machine::{Input, Liveness, Note, Outcome, Request, TICK};
 
 use crate::arena::hit;
@@ -28,7 +28,11 @@ fn cold() -> Room {
 
 #[test]
 fn a_command_waits_out_a_short_outage() {
-    let read_only_file = Refusal::new("NotPermitted", "the file cannot be written").into();
+    let read_only_file = Refusal::new(
+        roomlog_core::Code::NotPermitted,
+        "the file cannot be written",
+    )
+    .into();
     for error in [
         outage(),
         Error::OutcomeUnknown("the claim was cut off".into()),

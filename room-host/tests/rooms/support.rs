@@ -1,12 +1,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_event_store::{At, Error, Reads};
+use roomlog_core::Batch;
+use roomlog_core::{At, Error, Reads};
+use roomlog_core::{Caller, wire};
 use roomlog_room_host::machine::{
-    Answer, Batch, Input, Liveness, Note, Operation, Outcome, Request, Ticket,
+    Answer, Input, Liveness, Note, Operation, Outcome, Request, Ticket,
 };
 use roomlog_room_host::testing::{Client, TestRoom};
-use roomlog_room_host::{Caller, Frame, Premise, Preview, Rejection, Rules, wire};
+use roomlog_room_host::{Frame, Premise, Preview, Rejection};
+use roomlog_sdk::Rules;
 use serde_json::Value;
 
 use crate::arena::{Arena, Command, set};

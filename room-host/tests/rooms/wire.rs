@@ -1,4 +1,4 @@
-use roomlog_room_host::{Rulebook, wire};
+use roomlog_core::wire;
 use serde_json::json;
 
 use crate::arena::{Arena, Command, spawn};
@@ -34,10 +34,11 @@ fn malformed_commands_are_refused() {
 
 #[test]
 fn the_schema_describes_the_wire_form() {
-    let rules = Rulebook::of::<Arena>().unwrap();
-    let variants = rules.command_schema().as_value()["oneOf"]
-        .as_array()
+    let schema = roomlog_sdk::cartridge::<Arena>()
+        .unwrap()
+        .command_schema()
         .unwrap();
+    let variants = schema.as_value()["oneOf"].as_array().unwrap();
     let required = |name| {
         &variants
             .iter()

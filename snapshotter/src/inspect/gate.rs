@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
-use roomlog_event_store::{Head, Progress, Result, RoomKey};
+use roomlog_core::{Head, Result, RoomKey};
+use roomlog_event_store::Progress;
 
 use super::survey::{LISTED, RoomProblem, Sample};
 use crate::hydrate::Sources;
@@ -125,9 +126,17 @@ impl Gate {
     }
 }
 
+/// Loads every room in scope from live data, as a host would. Writes nothing. `progress` counts rooms.
+pub async fn gate(
+    snapshots: &Snapshots,
+    options: &GateOptions,
+    progress: Progress<'_>,
+) -> Result<Gate> {
+    snapshots.gate(options, progress).await
+}
+
 impl Snapshots {
-    /// Loads every room in scope from live data, as a host would. Writes nothing. `progress` counts rooms.
-    pub async fn gate(&self, options: &GateOptions, progress: Progress<'_>) -> Result<Gate> {
+    async fn gate(&self, options: &GateOptions, progress: Progress<'_>) -> Result<Gate> {
         let (snapshots, scope) = (&self.uncached(), self.checked(&options.scope)?);
         let tally = Mutex::new(Tally {
             gate: Gate::default(),
@@ -156,12 +165,12 @@ impl Snapshots {
         };
         let wanted = |head: &Head| {
             if any_age.contains(head)
-                && let Ok(format) = self.formats.of(&head.room)
+                && let Ok(cartridge) = self.cartridges.of(&head.room)
             {
                 for (kind, version) in head
                     .types
                     .iter()
-                    .filter(|(kind, version)| !format.cartridge().reads(kind, *version))
+                    .filter(|(kind, version)| !cartridge.reads(kind, *version))
                 {
                     *lock()
                         .unreadable
@@ -213,6 +222,7 @@ impl Snapshots {
             tally().long.push((start.replayed, head.room.key));
         } else {
             self.store
+                .journal()
                 .replay(&sources.tree, &mut start.state, head.at, &|_| {})
                 .await?;
             tally().gate.ready += 1;
@@ -240,7 +250,7 @@ impl Snapshots {
             }
             // A room counts for at least the cost of its queries.
             allowance -= if gate.go { 0 } else { events.max(1000) };
-            let Some(head) = self.store.heads([key]).await?.pop() else {
+            let Some(head) = self.store.rooms().heads([key]).await?.pop() else {
                 continue;
             };
             if let Err(error) = self.hydrate(&head, head.at, &|_| {}).await {
@@ -257,11 +267,7 @@ impl Snapshots {
             self.hydrate(head, head.at, &|_| {}).await?,
             self.replay(head, head.at, &|_| {}).await?,
         );
-        match self
-            .formats
-            .of(&head.room)?
-            .same(&loaded.state, &replayed.state)
-        {
+        match crate::format::same(&loaded.state, &replayed.state) {
             true => Ok(()),
             false => Err(head
                 .room

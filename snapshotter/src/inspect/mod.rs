@@ -5,8 +5,8 @@ mod plan;
 mod survey;
 mod verify;
 
-pub use gate::{Gate, GateOptions, UnreadableType};
-pub use plan::{LongReplay, Plan, PlanOptions};
+pub use gate::{Gate, GateOptions, UnreadableType, gate};
+pub use plan::{LongReplay, Plan, PlanOptions, plan};
 pub(crate) use survey::LISTED;
 pub use survey::RoomProblem;
-pub use verify::Verification;
+pub use verify::{Verification, verify};

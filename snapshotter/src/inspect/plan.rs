@@ -2,7 +2,8 @@ use std::num::NonZeroU32;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use roomlog_event_store::{Head, Progress, Result};
+use roomlog_core::{Head, Result};
+use roomlog_event_store::Progress;
 
 use super::survey::{RoomProblem, Sample};
 use crate::hydrate::Sources;
@@ -110,9 +111,17 @@ struct Measured {
     around: Duration,
 }
 
+/// Reads and checks every room's best snapshot, and folds a sample. Writes nothing. `progress` counts rooms.
+pub async fn plan(
+    snapshots: &Snapshots,
+    options: &PlanOptions,
+    progress: Progress<'_>,
+) -> Result<Plan> {
+    snapshots.plan(options, progress).await
+}
+
 impl Snapshots {
-    /// Reads and checks every room's best snapshot, and folds a sample. Writes nothing. `progress` counts rooms.
-    pub async fn plan(&self, options: &PlanOptions, progress: Progress<'_>) -> Result<Plan> {
+    async fn plan(&self, options: &PlanOptions, progress: Progress<'_>) -> Result<Plan> {
         let any_age = Scope {
             active_since: None,
             ..self.checked(&options.scope)?.clone()
@@ -173,13 +182,16 @@ impl Snapshots {
         );
         let end = head.at.with_seq(state.seq() + events);
         self.store
+            .journal()
             .replay(&sources.tree, &mut state, end, &|_| {})
             .await?;
         let folding = restored.elapsed();
-        let key = crate::SnapshotKey::new(head.room.key, end, sources.format.version());
-        let bytes = sources
-            .format
-            .encode(key, head.hash, &state)
+        let key = crate::SnapshotKey::new(
+            head.room.key,
+            end,
+            sources.cartridge.snapshot_format().version(),
+        );
+        let bytes = crate::format::encode(key, head.hash, &state)
             .map_err(|cause| head.room.unreadable(end, cause))?;
         measured.rooms += 1;
         measured.events += events;
@@ -194,7 +206,7 @@ impl Snapshots {
         scope
             .cartridge
             .iter()
-            .try_for_each(|cartridge| self.formats.get(cartridge).map(drop))?;
+            .try_for_each(|cartridge| self.cartridges.get(cartridge).map(drop))?;
         Ok(scope)
     }
 }

@@ -1,7 +1,7 @@
 //! Going through the rooms in bulk, in bounded memory.
 
 use futures_util::{TryStreamExt, stream};
-use roomlog_event_store::{Error, Head, Result};
+use roomlog_core::{Error, Head, Result};
 
 use crate::Snapshots;
 use crate::hydrate::Sources;
@@ -90,7 +90,7 @@ impl Snapshots {
     ) -> Result<()> {
         let mut after = -1;
         loop {
-            let mut heads = self.store.rooms_in(part, after, PAGE).await?;
+            let mut heads = self.store.rooms().in_partition(part, after, PAGE).await?;
             let Some(last) = heads.last() else {
                 return Ok(());
             };

@@ -1,6 +1,7 @@
 use std::sync::Mutex;
 
-use roomlog_event_store::{At, Head, Progress, Result, RoomState};
+use roomlog_core::{At, Head, Result, RoomState};
+use roomlog_event_store::Progress;
 
 use super::survey::{LISTED, RoomProblem};
 use crate::hydrate::Sources;
@@ -32,11 +33,20 @@ pub struct Verification {
     pub problems: Vec<RoomProblem>,
 }
 
+/// Compares each snapshot of this binary's versions with replay. `progress` counts events.
+///
+/// With `repair` the bad ones are deleted, and running releases make them again.
+pub async fn verify(
+    snapshots: &Snapshots,
+    scope: &Scope,
+    repair: bool,
+    progress: Progress<'_>,
+) -> Result<Verification> {
+    snapshots.verify(scope, repair, progress).await
+}
+
 impl Snapshots {
-    /// Compares each snapshot of this binary's versions with replay. `progress` counts events.
-    ///
-    /// With `repair` the bad ones are deleted, and running releases make them again.
-    pub async fn verify(
+    async fn verify(
         &self,
         scope: &Scope,
         repair: bool,
@@ -61,7 +71,7 @@ impl Snapshots {
             let checked = checked.or_else(|error| {
                 note(RoomProblem::of(error)?);
                 lock().unloadable += 1;
-                Ok::<_, roomlog_event_store::Error>(Vec::new())
+                Ok::<_, roomlog_core::Error>(Vec::new())
             })?;
             lock().snapshots += checked.len() as u64;
             for (listed, fault) in checked
@@ -89,8 +99,9 @@ impl Snapshots {
         snapshots.survey(|head| scope.contains(head), visit).await?;
 
         let mut found = found.into_inner().expect("counting does not panic");
-        for format in self.formats.iter().filter(|_| found.deleted > 0) {
-            self.reopen_releases(format.cartridge().name(), format.version())
+        for cartridge in self.cartridges.iter().filter(|_| found.deleted > 0) {
+            crate::Releases::of(self)
+                .reopen(cartridge.name(), cartridge.snapshot_format().version())
                 .await?;
         }
         found.intact = found.bad == 0 && found.unloadable == 0;
@@ -106,7 +117,7 @@ impl Snapshots {
     ) -> Result<Vec<(Listed, Option<Fault>)>> {
         let Sources {
             head,
-            format,
+            cartridge,
             mut snapshots,
             ..
         } = sources;
@@ -116,26 +127,28 @@ impl Snapshots {
         // A snapshot may have been listed that is newer than the head.
         let tree = self
             .store
+            .journal()
             .tree(&self.store.head(&head.room.name).await?)
             .await?;
         snapshots.sort_by_key(|listed| listed.key.at());
         let (mut checked, mut reached, mut replayed) =
-            (Vec::new(), At::START, RoomState::new(format.cartridge()));
+            (Vec::new(), At::START, RoomState::new(&cartridge));
         for listed in snapshots {
             let at = listed.key.at();
-            let fault = match self.read(&format, &listed, None).await? {
+            let fault = match self.read(&cartridge, &listed, None).await? {
                 None => continue,
                 Some(Err(flaw)) => Some(Fault::Flawed(flaw)),
                 Some(Ok(_)) if tree.check(at).is_err() => Some(Fault::Differs),
                 Some(Ok(stored)) => {
                     if !tree.leads_to(reached, at) {
-                        replayed = RoomState::new(format.cartridge());
+                        replayed = RoomState::new(&cartridge);
                     }
                     self.store
+                        .journal()
                         .replay(&tree, &mut replayed, at, progress)
                         .await?;
                     reached = tree.original(at);
-                    (!format.same(&stored, &replayed)).then_some(Fault::Differs)
+                    (!crate::format::same(&stored, &replayed)).then_some(Fault::Differs)
                 }
             };
             checked.push((listed, fault));

@@ -1,7 +1,7 @@
 //! Which rooms a release still has to do, and the record of those that it has done.
 
+use roomlog_core::{Head, Result, RoomKey, Time};
 use roomlog_event_store::db::{Db, Query, Rows, Transaction, sql};
-use roomlog_event_store::{Head, Result, RoomKey, Time};
 
 use super::Release;
 use crate::table::{self, Taken};

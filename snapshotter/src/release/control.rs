@@ -3,13 +3,28 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
+use roomlog_core::{Error, Result, Time, check_reachable};
 use roomlog_event_store::db::{IDLE_LIMIT, sql};
-use roomlog_event_store::{Error, Result, Time, check_reachable};
 
 use super::{Release, ReleaseState, Scope, Target, backlog};
 use crate::Snapshots;
 
-impl Snapshots {
+/// Schedules releases, steers them, and reports on them.
+#[derive(Clone, Debug)]
+pub struct Releases {
+    pub(super) store: roomlog_event_store::Store,
+    cartridges: roomlog_core::Cartridges,
+}
+
+impl Releases {
+    /// The releases of the same store, as the same binary sees them.
+    pub fn of(snapshots: &Snapshots) -> Self {
+        Self {
+            store: snapshots.store().clone(),
+            cartridges: snapshots.cartridges().clone(),
+        }
+    }
+
     /// Declares a release of this binary's snapshot versions, in place of any with the same name. It supersedes
     /// others that want no more than the same versions, since they would top up rooms outside its rate and start time.
     ///
@@ -21,21 +36,16 @@ impl Snapshots {
         rate: Option<NonZeroU32>,
         not_before: Option<Time>,
     ) -> Result<Release> {
-        if !self
-            .releases()
-            .await?
-            .iter()
-            .any(|release| release.name == name)
-        {
+        if !self.all().await?.iter().any(|release| release.name == name) {
             check_reachable("release name", name)?;
         }
-        let formats = match &scope.cartridge {
-            Some(cartridge) => vec![self.formats.get(cartridge)?],
-            None => self.formats.iter().collect(),
+        let cartridges = match &scope.cartridge {
+            Some(cartridge) => vec![self.cartridges.get(cartridge)?],
+            None => self.cartridges.iter().collect(),
         };
-        let targets: BTreeMap<_, _> = formats
+        let targets: BTreeMap<_, _> = cartridges
             .iter()
-            .map(|format| (format.cartridge().name(), Target::of(format)))
+            .map(|cartridge| (cartridge.name(), Target::of(cartridge)))
             .collect();
         let covered = |other: &Release| {
             other
@@ -43,11 +53,11 @@ impl Snapshots {
                 .iter()
                 .all(|(name, target)| targets.get(name.as_str()) == Some(target))
         };
-        let mut open = self.releases().await?;
+        let mut open = self.all().await?;
         open.retain(|other| other.state.is_open());
         if open
             .iter()
-            .any(|other| other.name == name && !other.suits(&self.formats))
+            .any(|other| other.name == name && !other.suits(&self.cartridges))
         {
             return Err(Error::invalid(format_args!(
                 "release {name:?} is open for another binary: choose another name"
@@ -82,11 +92,11 @@ impl Snapshots {
         transaction.execute(declare).await?;
         backlog::restart(&mut transaction, name).await?;
         transaction.commit().await?;
-        self.release(name).await
+        self.get(name).await
     }
 
     /// Every declared release, by name.
-    pub async fn releases(&self) -> Result<Vec<Release>> {
+    pub async fn all(&self) -> Result<Vec<Release>> {
         Ok(Release::all(self.store.db())
             .await?
             .into_iter()
@@ -95,9 +105,9 @@ impl Snapshots {
     }
 
     /// The release with this name.
-    pub async fn release(&self, name: &str) -> Result<Release> {
+    pub async fn get(&self, name: &str) -> Result<Release> {
         let found = self
-            .releases()
+            .all()
             .await?
             .into_iter()
             .find(|release| release.name == name);
@@ -145,7 +155,7 @@ impl Snapshots {
         name: &str,
         took_effect: impl FnOnce(&Release) -> bool,
     ) -> Result<Release> {
-        let release = self.release(name).await?;
+        let release = self.get(name).await?;
         match took_effect(&release) {
             true => Ok(release),
             false => Err(Error::invalid(format_args!(
@@ -156,8 +166,8 @@ impl Snapshots {
     }
 
     /// After snapshots were deleted, has the releases that wanted them look at every room again.
-    pub(crate) async fn reopen_releases(&self, cartridge: &str, version: u32) -> Result<()> {
-        for release in self.releases().await? {
+    pub(crate) async fn reopen(&self, cartridge: &str, version: u32) -> Result<()> {
+        for release in self.all().await? {
             if release.wants(cartridge, version) {
                 let mut transaction = self.store.db().begin(IDLE_LIMIT).await?;
                 backlog::restart(&mut transaction, &release.name).await?;

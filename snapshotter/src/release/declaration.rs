@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
+use roomlog_core::Cartridge;
+use roomlog_core::{Error, Hash, Head, Result, Time};
 use roomlog_event_store::db::{Db, sql};
-use roomlog_event_store::{Error, Hash, Head, Result, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{Format, Formats};
+use roomlog_core::Cartridges;
 
 /// Which rooms a release, a plan or a gate is about.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -37,10 +38,10 @@ pub struct Target {
 }
 
 impl Target {
-    pub(super) fn of(format: &Format) -> Self {
+    pub(super) fn of(cartridge: &Cartridge) -> Self {
         Self {
-            version: format.version(),
-            fingerprint: format.fingerprint(),
+            version: cartridge.snapshot_format().version(),
+            fingerprint: cartridge.snapshot_format().fingerprint(),
         }
     }
 }
@@ -96,11 +97,11 @@ pub struct Release {
 
 impl Release {
     /// Whether this binary writes the snapshots that the release wants.
-    pub fn suits(&self, formats: &Formats) -> bool {
+    pub fn suits(&self, cartridges: &Cartridges) -> bool {
         self.targets.iter().all(|(name, target)| {
-            formats
+            cartridges
                 .get(name)
-                .is_ok_and(|format| Target::of(format) == *target)
+                .is_ok_and(|cartridge| Target::of(cartridge) == *target)
         })
     }
 

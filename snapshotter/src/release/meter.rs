@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use roomlog_event_store::Result;
+use roomlog_core::Result;
 use roomlog_event_store::db::{Db, sql};
 
 /// Events claimed at once when there is no rate: how often a worker notices a pause or a new rate.

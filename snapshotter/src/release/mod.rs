@@ -8,6 +8,7 @@ mod shift;
 mod status;
 mod worker;
 
+pub use control::Releases;
 pub use declaration::{Release, ReleaseState, Scope, Target};
 pub use status::{Counts, PartitionProgress, ReleaseStatus};
 pub use worker::Pregenerator;

@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 use std::time::Duration;
 
-use roomlog_event_store::text::storable;
-use roomlog_event_store::{
-    Crew, Cursor, Error, Lease, Progress, Result, RoomKey, Time, WorkerOptions, by_partition,
-};
+use roomlog_core::text::storable;
+use roomlog_core::{Error, Result, RoomKey, Time};
+use roomlog_event_store::{Cursor, Lease, LeaseSet, Progress, WorkerOptions, by_partition};
 use tokio::time::Instant;
 
 use super::backlog::{self, Outcome};
@@ -54,7 +53,7 @@ pub(super) struct Shift {
     snapshots: Snapshots,
     options: WorkerOptions,
     pub release: Release,
-    pub crew: Crew,
+    pub lease_set: LeaseSet,
     /// The leases that the queue was filled under.
     leases: BTreeMap<i64, Lease>,
     /// Most recently active first.
@@ -74,7 +73,11 @@ pub(super) struct Shift {
 impl Shift {
     pub fn new(snapshots: &Snapshots, release: Release, options: WorkerOptions) -> Self {
         Self {
-            crew: Crew::new(&snapshots.store, &backlog::job(&release.name), options),
+            lease_set: LeaseSet::new(
+                snapshots.store.leases(),
+                &backlog::job(&release.name),
+                options,
+            ),
             snapshots: snapshots.uncached(),
             options,
             release,
@@ -93,8 +96,8 @@ impl Shift {
     /// Does a batch of rooms, and returns whether there was any. With `refill` off, only rooms already queued count.
     pub async fn step(&mut self, refill: bool, progress: Progress<'_>) -> Result<bool> {
         let leases: BTreeMap<_, _> = self
-            .crew
-            .leases()
+            .lease_set
+            .share()
             .await?
             .into_iter()
             .map(|lease| (lease.part, lease))
@@ -116,7 +119,7 @@ impl Shift {
 
     async fn refill(&mut self) -> Result<()> {
         let store = &self.snapshots.store;
-        let ends = store.feed_ends().await?;
+        let ends = store.feed().ends().await?;
         for &part in self.leases.keys() {
             if self.settled.get(&part) != ends.get(part as usize) {
                 let pending = backlog::pending(store.db(), &self.release, part, QUEUE).await?;
@@ -132,9 +135,10 @@ impl Shift {
 
     async fn batch(&mut self, keys: &[RoomKey], progress: Progress<'_>) -> Result<()> {
         let mut rooms = HashMap::new();
-        for heads in by_partition(self.snapshots.store.heads(keys.to_vec()).await?, |head| {
-            head.room.key
-        })
+        for heads in by_partition(
+            self.snapshots.store.rooms().heads(keys.to_vec()).await?,
+            |head| head.room.key,
+        )
         .into_values()
         {
             let sources = self.snapshots.sources(&heads).await?;
@@ -213,6 +217,7 @@ impl Shift {
                 .await?;
             snapshots
                 .store
+                .journal()
                 .replay(tree, state, end.with_seq(state.seq() + events), progress)
                 .await?;
             let folded = state.seq() - last_waypoint.0;
@@ -222,6 +227,7 @@ impl Shift {
                 waypoint = Some(
                     snapshots
                         .store
+                        .journal()
                         .commit_end(tree, end.with_seq(state.seq()))
                         .await?
                         .at
@@ -277,7 +283,7 @@ impl Shift {
         if bytes >= UNSAVED_BYTES || self.saved_at.elapsed() >= UNSAVED_TIME {
             self.save().await?;
         }
-        match self.crew.leases().await?.contains(&self.leases[&part]) {
+        match self.lease_set.share().await?.contains(&self.leases[&part]) {
             true => Ok(()),
             false => Err(Halt::Moved),
         }
@@ -287,7 +293,7 @@ impl Shift {
     async fn save_waypoint(&mut self, part: i64, taken: Option<table::Taken>) -> Result<u64, Halt> {
         let Some(taken) = taken else { return Ok(0) };
         let mut transaction = self
-            .crew
+            .lease_set
             .guarded(&self.leases[&part])
             .await?
             .ok_or(Halt::Moved)?;
@@ -301,7 +307,7 @@ impl Shift {
         for (part, outcomes) in by_partition(std::mem::take(&mut self.unsaved), |outcome| {
             outcome.head.room.key
         }) {
-            if let Some(mut transaction) = self.crew.guarded(&self.leases[&part]).await? {
+            if let Some(mut transaction) = self.lease_set.guarded(&self.leases[&part]).await? {
                 backlog::record(&mut transaction, &self.release.name, part, &outcomes).await?;
                 transaction.commit().await?;
                 self.written += outcomes

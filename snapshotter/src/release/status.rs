@@ -1,9 +1,9 @@
-use roomlog_event_store::Result;
+use roomlog_core::Result;
 use roomlog_event_store::db::sql;
 
 use super::{Release, backlog};
+use crate::RoomProblem;
 use crate::inspect::LISTED;
-use crate::{RoomProblem, Snapshots};
 
 /// Speed is measured over the rooms finished in this many seconds.
 const RECENT_SECONDS: i64 = 60;
@@ -56,11 +56,11 @@ pub struct PartitionProgress {
     pub counts: Counts,
 }
 
-impl Snapshots {
+impl super::Releases {
     /// A release's progress, from live data.
-    pub async fn release_status(&self, name: &str) -> Result<ReleaseStatus> {
-        let (release, db) = (self.release(name).await?, self.store.db());
-        let mut holders = self.store.lease_holders(&backlog::job(name)).await?;
+    pub async fn status(&self, name: &str) -> Result<ReleaseStatus> {
+        let (release, db) = (self.get(name).await?, self.store.db());
+        let mut holders = self.store.leases().holders(&backlog::job(name)).await?;
         let workers = holders
             .values()
             .collect::<std::collections::BTreeSet<_>>()

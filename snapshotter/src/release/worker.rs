@@ -1,7 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use roomlog_event_store::{Progress, Result, Step, Time, Worker, WorkerOptions};
+use roomlog_core::{Result, Time};
+use roomlog_event_store::{Progress, Step, Worker, WorkerOptions};
 use tokio::time::Instant;
 
 use super::shift::Shift;
@@ -76,7 +77,7 @@ impl Pregenerator {
         let (mut open, mut starts_in) = (BTreeMap::new(), Vec::new());
         for (release, now) in Release::all(self.snapshots.store.db()).await? {
             match release.state {
-                ReleaseState::Running if !release.suits(&self.snapshots.formats) => {
+                ReleaseState::Running if !release.suits(&self.snapshots.cartridges) => {
                     if self.passed_over.insert(release.name.clone()) {
                         tracing::warn!(
                             release = release.name,
@@ -102,7 +103,7 @@ impl Pregenerator {
                 .is_none_or(|(release, _)| !declared_alike(&attended.shift.release, release))
         };
         for (_, mut attended) in self.shifts.extract_if(.., over).collect::<Vec<_>>() {
-            attended.shift.crew.leave().await?;
+            attended.shift.lease_set.leave().await?;
         }
         for (name, (release, joined)) in open {
             self.shifts.entry(name).or_insert_with(|| Attended {
@@ -144,7 +145,7 @@ impl Worker for Pregenerator {
 
     async fn leave(&mut self) -> Result<()> {
         for mut attended in std::mem::take(&mut self.shifts).into_values() {
-            attended.shift.crew.leave().await?;
+            attended.shift.lease_set.leave().await?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-use roomlog_event_store::Writer;
+use roomlog::Writer;
 use roomlog_snapshotter::{BranchId, SnapshotKey};
 use test_support::{TestDatabase, on_both_backends};
 

@@ -1,5 +1,8 @@
-use roomlog_event_store::{Fold, Refusal, Writer};
-use roomlog_snapshotter::{Flaw, Ignored, Scope, Snapshot};
+use roomlog::Writer;
+use roomlog_core::Refusal;
+use roomlog_sdk::Fold;
+use roomlog_sdk::Snapshot;
+use roomlog_snapshotter::{Flaw, Ignored, Scope};
 use test_support::{TestDatabase, on_both_backends};
 
 use crate::support::*;
@@ -51,7 +54,7 @@ async fn a_damaged_snapshot_is_counted_passed_over_and_replaced(database: &TestD
         (None, 20, 2)
     );
 
-    snapshots
+    roomlog_snapshotter::Releases::of(&snapshots)
         .schedule("repair", &Scope::default(), None, None)
         .await
         .unwrap();
@@ -83,6 +86,8 @@ impl Fold for Brittle {
 impl Snapshot for Brittle {
     const SCHEMA_VERSION: u32 = 1;
 }
+
+test_support::no_rules!(for Brittle);
 
 #[tokio::test]
 async fn a_snapshot_that_panics_when_it_is_read_is_passed_over() {
@@ -119,7 +124,7 @@ async fn swapped_fields_under_one_version_are_never_misread(database: &TestDatab
             flaw: Flaw::OtherShape
         }]
     );
-    let ledger = loaded.state.game::<SwappedLedger>();
+    let ledger = roomlog_sdk::game_of::<SwappedLedger>(&loaded.state).unwrap();
     assert_eq!((ledger.earned, ledger.spent, loaded.replayed), (15, 0, 3));
 
     save_head(&swapped, writer.head()).await;
@@ -167,5 +172,10 @@ async fn a_snapshot_from_before_a_restore_is_another_history(database: &TestData
             flaw: Flaw::OtherHistory
         }]
     );
-    assert_eq!(loaded.state.game::<Ledger>().earned, 170);
+    assert_eq!(
+        roomlog_sdk::game_of::<Ledger>(&loaded.state)
+            .unwrap()
+            .earned,
+        170
+    );
 }

@@ -1,10 +1,10 @@
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
+use roomlog::Writer;
+use roomlog_core::{At, Commit, EngineEvent, Error, Refusal, RequestDigest, Time};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{
-    At, Commit, EngineEvent, Error, Fold, Part, Refusal, RequestDigest, Time, Upcasters, Writer,
-};
-use roomlog_snapshotter::Snapshot;
+use roomlog_sdk::Snapshot;
+use roomlog_sdk::{Fold, Part, Upcasters};
 use serde_json::json;
 use test_support::{TestDatabase, on_both_backends};
 
@@ -24,6 +24,7 @@ async fn reloading_at_every_commit_equals_replay(database: &TestDatabase) {
     for seed in 0..3 {
         let (room, mut random) = (format!("room-{seed}"), ChaCha8Rng::seed_from_u64(seed));
         let mut head = store
+            .rooms()
             .take(&store.room(&room, "ledger").unwrap())
             .await
             .unwrap();
@@ -33,17 +34,19 @@ async fn reloading_at_every_commit_equals_replay(database: &TestDatabase) {
             if random.random_ratio(1, 6) {
                 let to = ends[random.random_range(0..ends.len())];
                 let target = store
-                    .point(&store.tree(&head).await.unwrap(), to)
+                    .journal()
+                    .point(&store.journal().tree(&head).await.unwrap(), to)
                     .await
                     .unwrap();
-                commit
-                    .checkout(
-                        &target,
-                        &load(&snapshots, &room, Some(to)).await.state,
-                        &origin(),
-                        None,
-                    )
-                    .unwrap();
+                let mut state = load(&snapshots, &room, Some(to)).await.state;
+                let prepared = roomlog_core::PreparedCheckout::new(
+                    commit,
+                    target,
+                    &mut state,
+                    &origin(),
+                    None,
+                );
+                commit = prepared.unwrap().confirm(&mut state, &origin()).unwrap();
             } else {
                 let loaded = load(&snapshots, &room, None).await;
                 assert_eq!(loaded.replayed, 0);
@@ -84,7 +87,7 @@ async fn reloading_at_every_commit_equals_replay(database: &TestDatabase) {
             }
             let append = commit.after(&head).unwrap();
             head = append.head().clone();
-            store.append(append).await.unwrap();
+            store.appender().append(append).await.unwrap();
             save_head(&snapshots, &head).await;
             ends.push(head.at);
         }
@@ -130,7 +133,12 @@ async fn each_branch_uses_only_snapshots_of_its_ancestry(database: &TestDatabase
     ] {
         let loaded = load(&restarted, "r", Some(at(address))).await;
         assert_eq!(
-            (loaded.snapshot, loaded.state.game::<Ledger>().earned),
+            (
+                loaded.snapshot,
+                roomlog_sdk::game_of::<Ledger>(&loaded.state)
+                    .unwrap()
+                    .earned
+            ),
             (Some(at(snapshot)), total),
             "{address}"
         );
@@ -175,6 +183,8 @@ impl Snapshot for Notes {
     const SCHEMA_VERSION: u32 = 1;
 }
 
+test_support::no_rules!(for Notes);
+
 async fn upcast_parts_apply_once_across_snapshots_and_forks(database: &TestDatabase) {
     let snapshots = open::<Notes>(database).await;
     let store = snapshots.store();
@@ -192,16 +202,15 @@ async fn upcast_parts_apply_once_across_snapshots_and_forks(database: &TestDatab
     ];
     for (body, address, notes) in steps {
         let line = format!(r#"{{"room":"r","cartridge":"notes","command":"{address}",{body}}}"#);
-        roomlog_event_store::import(
-            store,
-            snapshots.formats().cartridges(),
-            std::io::Cursor::new(line),
-        )
-        .await
-        .unwrap();
+        roomlog_event_store::import(store, snapshots.cartridges(), std::io::Cursor::new(line))
+            .await
+            .unwrap();
         let loaded = load(&snapshots, "r", None).await;
         assert_eq!(
-            (loaded.at, &loaded.state.game::<Notes>().0),
+            (
+                loaded.at,
+                &roomlog_sdk::game_of::<Notes>(&loaded.state).unwrap().0
+            ),
             (at(address), &notes)
         );
         assert!(loaded.replayed <= 1);

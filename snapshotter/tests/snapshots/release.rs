@@ -1,6 +1,7 @@
 use std::time::Duration;
 
-use roomlog_event_store::{Origin, Time, Writer};
+use roomlog::Writer;
+use roomlog_core::{Origin, Time};
 use roomlog_snapshotter::Scope;
 use test_support::{TestDatabase, on_both_backends};
 
@@ -40,7 +41,10 @@ async fn every_room_in_scope_gets_one_snapshot_at_its_head(database: &TestDataba
         active_since: Some(Time::now() - Duration::from_secs(3600)),
         cartridge: None,
     };
-    snapshots.schedule("r1", &scope, None, None).await.unwrap();
+    roomlog_snapshotter::Releases::of(&snapshots)
+        .schedule("r1", &scope, None, None)
+        .await
+        .unwrap();
     assert_eq!(pregenerate(&snapshots).await, 2);
     for (room, snapshot) in [
         ("played", Some(at("1@8"))),
@@ -74,20 +78,23 @@ async fn nothing_is_written_without_a_release_that_has_started_and_suits(databas
     earn(&mut Writer::open(old.store(), "r").await.unwrap(), 3, 1).await;
     assert_eq!(pregenerate(&new).await, 0);
 
-    new.schedule("superseded", &Scope::default(), None, None)
+    roomlog_snapshotter::Releases::of(&new)
+        .schedule("superseded", &Scope::default(), None, None)
         .await
         .unwrap();
-    new.schedule(
-        "next",
-        &Scope::default(),
-        None,
-        Some(Time::now() + Duration::from_secs(3600)),
-    )
-    .await
-    .unwrap();
+    roomlog_snapshotter::Releases::of(&new)
+        .schedule(
+            "next",
+            &Scope::default(),
+            None,
+            Some(Time::now() + Duration::from_secs(3600)),
+        )
+        .await
+        .unwrap();
     assert_eq!(pregenerate(&new).await, 0);
 
-    new.schedule("next", &Scope::default(), None, None)
+    roomlog_snapshotter::Releases::of(&new)
+        .schedule("next", &Scope::default(), None, None)
         .await
         .unwrap();
     assert_eq!(pregenerate(&old).await, 0);
@@ -109,7 +116,8 @@ async fn two_workers_share_the_rooms(database: &TestDatabase) {
         )
         .await;
     }
-    one.schedule("r1", &Scope::default(), None, None)
+    roomlog_snapshotter::Releases::of(&one)
+        .schedule("r1", &Scope::default(), None, None)
         .await
         .unwrap();
     let written = tokio::join!(pregenerate(&one), pregenerate(&other));

@@ -1,10 +1,13 @@
 use std::time::Duration;
 
+use roomlog::Writer;
+use roomlog_core::Cartridges;
+use roomlog_core::{At, Head, Origin, Refusal, Time};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{
-    At, Entities, Fold, Head, Origin, Refusal, Store, Time, Until, WorkerOptions, Writer,
-};
-use roomlog_snapshotter::{Formats, Hydrated, Pregenerator, Snapshot, Snapshots};
+use roomlog_event_store::{Store, Until, WorkerOptions};
+use roomlog_sdk::Snapshot;
+use roomlog_sdk::{Entities, Fold};
+use roomlog_snapshotter::{Hydrated, Pregenerator, Snapshots};
 use test_support::TestDatabase;
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
@@ -55,6 +58,8 @@ macro_rules! ledger {
         impl Snapshot for $name {
             const SCHEMA_VERSION: u32 = $version;
         }
+
+        test_support::no_rules!(for $name);
     };
 }
 
@@ -67,10 +72,12 @@ pub const BRISK: WorkerOptions = WorkerOptions {
     poll: Duration::from_millis(10),
 };
 
-pub async fn open<C: Snapshot>(database: &TestDatabase) -> Snapshots {
+pub async fn open<C: roomlog::Rules>(database: &TestDatabase) -> Snapshots {
     Snapshots::new(
         &Store::open(database.location()).await.unwrap(),
-        Formats::default().with::<C>().unwrap(),
+        Cartridges::default()
+            .with(roomlog_sdk::cartridge::<C>().unwrap())
+            .unwrap(),
     )
 }
 
@@ -128,11 +135,15 @@ pub async fn load(snapshots: &Snapshots, room: &str, at: Option<At>) -> Hydrated
 /// Works until idle, and returns the number of snapshots written.
 pub async fn pregenerate(snapshots: &Snapshots) -> u64 {
     let mut worker = Pregenerator::new(snapshots, BRISK);
-    snapshots
-        .store()
-        .work(&mut worker, BRISK, Until::Idle, &|_| {})
-        .await
-        .unwrap();
+    roomlog_event_store::run_worker(
+        snapshots.store().feed(),
+        &mut worker,
+        BRISK,
+        Until::Idle,
+        &|_| {},
+    )
+    .await
+    .unwrap();
     worker.written()
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use roomlog_audit::history::{self, BranchInfo, Explanation, MOST_MATCHES, Match, Search};
-use roomlog_event_store::{At, Change, Time};
+use roomlog_core::{At, Change, Time};
 use serde_json::value::RawValue;
 
 use crate::cli::context::{Access, Context};
@@ -41,7 +41,7 @@ impl Command {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let (store, cartridges) = (
             context.store(Access::Read).await?,
-            context.parts.formats.cartridges(),
+            &context.parts.cartridges,
         );
         let out = context.out;
         match self {
@@ -173,7 +173,7 @@ impl Events {
         anyhow::ensure!(!(csv && out.json), "choose one of --csv and --json");
         let (store, cartridges) = (
             context.store(Access::Read).await?,
-            context.parts.formats.cartridges(),
+            &context.parts.cartridges,
         );
         let (all_branches, raw) = (Some(self.all_branches), Some(self.raw));
         let mut search = Search {

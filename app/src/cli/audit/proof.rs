@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use roomlog_audit::proof::{self, AnchorOptions, Anchoring, PublicKey, SigningKey, VerifyOptions};
-use roomlog_event_store::Error;
+use roomlog_core::Error;
 
 use super::report::{AnchorReport, VerifyReport};
 use crate::cli::Verdict;

@@ -41,11 +41,12 @@ impl Plan {
             rate: self.rate,
         };
         let bar = context.progress("Planning", "rooms", None);
-        let plan = context
-            .snapshots(Access::Read)
-            .await?
-            .plan(&options, &|rooms| bar.inc(rooms))
-            .await?;
+        let plan = roomlog_snapshotter::plan(
+            &context.snapshots(Access::Read).await?,
+            &options,
+            &|rooms| bar.inc(rooms),
+        )
+        .await?;
         drop(bar);
         let longest: String = plan
             .longest
@@ -118,11 +119,12 @@ impl Gate {
             sample,
         };
         let bar = context.progress("Loading", "rooms", None);
-        let gate = context
-            .snapshots(Access::Read)
-            .await?
-            .gate(&options, &|rooms| bar.inc(rooms))
-            .await?;
+        let gate = roomlog_snapshotter::gate(
+            &context.snapshots(Access::Read).await?,
+            &options,
+            &|rooms| bar.inc(rooms),
+        )
+        .await?;
         drop(bar);
         let reasons: String = gate
             .reasons
@@ -170,9 +172,9 @@ impl Verify {
             },
             context.progress("Replaying", "events", None),
         );
-        let found = snapshots
-            .verify(&scope, self.repair, &|events| bar.inc(events))
-            .await?;
+        let found =
+            roomlog_snapshotter::verify(&snapshots, &scope, self.repair, &|events| bar.inc(events))
+                .await?;
         drop(bar);
         let text = format!(
             "Compared {} with replay: {} bad, {} deleted; {} could not be loaded.{}",
@@ -215,12 +217,12 @@ impl Retire {
             .snapshots(if dry_run { Access::Read } else { Access::Amend })
             .await?;
         if !force && !dry_run {
-            snapshots
-                .check_retirable(&cartridge, version)
+            roomlog_snapshotter::check_retirable(&snapshots, &cartridge, version)
                 .await
                 .context("not retiring it without --force")?;
         }
-        let retired = snapshots.retire(&cartridge, version, !dry_run).await?;
+        let retired =
+            roomlog_snapshotter::retire(&snapshots, &cartridge, version, !dry_run).await?;
         let verb = if dry_run { "Would free" } else { "Freed" };
         let text = format!(
             "{verb} {} in {}.",

@@ -2,7 +2,8 @@
 
 use std::num::NonZeroU32;
 
-use roomlog_event_store::{Time, WorkerOptions};
+use roomlog_core::Time;
+use roomlog_event_store::WorkerOptions;
 use roomlog_snapshotter::{Pregenerator, Release, ReleaseState, ReleaseStatus};
 
 use super::inspect::problem_lines;
@@ -84,32 +85,29 @@ impl Command {
                 not_before,
             } => {
                 let scope = scope.at(context.store(Access::Write).await?.now());
-                context
-                    .snapshots(Access::Write)
-                    .await?
+                roomlog_snapshotter::Releases::of(&context.snapshots(Access::Write).await?)
                     .schedule(&name.release, &scope, rate, not_before)
                     .await?
             }
             Self::Pause(name) => {
-                snapshots()
-                    .await?
+                roomlog_snapshotter::Releases::of(&snapshots().await?)
                     .set_state(&name.release, ReleaseState::Paused)
                     .await?
             }
             Self::Resume(name) => {
-                snapshots()
-                    .await?
+                roomlog_snapshotter::Releases::of(&snapshots().await?)
                     .set_state(&name.release, ReleaseState::Running)
                     .await?
             }
             Self::Cancel(name) => {
-                snapshots()
-                    .await?
+                roomlog_snapshotter::Releases::of(&snapshots().await?)
                     .set_state(&name.release, ReleaseState::Cancelled)
                     .await?
             }
             Self::Throttle { name, rate, .. } => {
-                snapshots().await?.throttle(&name.release, rate).await?
+                roomlog_snapshotter::Releases::of(&snapshots().await?)
+                    .throttle(&name.release, rate)
+                    .await?
             }
         };
         Ok(context.out.result(&release, describe(&release))?)
@@ -161,7 +159,7 @@ async fn work_and_report(
 ) -> anyhow::Result<()> {
     let (snapshots, events) = work(context, options, until_idle).await?;
     let mut open = open_releases(context, Access::Write).await?;
-    open.retain(|status| status.release.suits(&context.parts.formats));
+    open.retain(|status| status.release.suits(&context.parts.cartridges));
     let (failed, pending) = open.iter().fold((0, 0), |sum, status| {
         (sum.0 + status.total.failed, sum.1 + status.total.pending)
     });
@@ -190,9 +188,13 @@ async fn work_and_report(
 
 async fn open_releases(context: &Context, access: Access) -> anyhow::Result<Vec<ReleaseStatus>> {
     let (snapshots, mut open) = (context.snapshots(access).await?, Vec::new());
-    for release in snapshots.releases().await? {
+    for release in roomlog_snapshotter::Releases::of(&snapshots).all().await? {
         if release.state.is_open() {
-            open.push(snapshots.release_status(&release.name).await?);
+            open.push(
+                roomlog_snapshotter::Releases::of(&snapshots)
+                    .status(&release.name)
+                    .await?,
+            );
         }
     }
     Ok(open)
@@ -201,10 +203,8 @@ async fn open_releases(context: &Context, access: Access) -> anyhow::Result<Vec<
 async fn status(context: &Context, release: Option<String>) -> anyhow::Result<()> {
     let all = match release {
         Some(name) => vec![
-            context
-                .snapshots(Access::Read)
-                .await?
-                .release_status(&name)
+            roomlog_snapshotter::Releases::of(&context.snapshots(Access::Read).await?)
+                .status(&name)
                 .await?,
         ],
         None => open_releases(context, Access::Read).await?,

@@ -1,6 +1,7 @@
 //! Every way in which a WebSocket ends, with its last message and its close code.
 
-use roomlog_event_store::Refusal;
+use roomlog_core::Code;
+use roomlog_core::Refusal;
 use roomlog_room_host::Rejection;
 use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
@@ -56,35 +57,38 @@ impl Ending {
             Self::Rejected(rejection) => (close_code(&rejection), rejection),
             Self::TokenExpired => (
                 CloseCode::Policy,
-                for_good("Unauthenticated", "the token has expired"),
+                for_good(Code::Unauthenticated, "the token has expired"),
             ),
             Self::Flooding => (
                 TOO_MANY_MESSAGES,
-                Rejection::soon("RateLimited", "you keep sending too much"),
+                Rejection::soon(Code::RateLimited, "you keep sending too much"),
             ),
             Self::Silent => (
                 TIMED_OUT,
-                Rejection::soon("Silent", "you have sent nothing, and answered no ping"),
+                Rejection::soon(Code::Silent, "you have sent nothing, and answered no ping"),
             ),
             Self::SlowReader => (
                 TIMED_OUT,
-                Rejection::soon("SlowReader", "you are not reading what you are sent"),
+                Rejection::soon(Code::SlowReader, "you are not reading what you are sent"),
             ),
             Self::TooLarge => (
                 CloseCode::Size,
-                for_good("TooLarge", "a message was too large, or in too many frames"),
+                for_good(
+                    Code::TooLarge,
+                    "a message was too large, or in too many frames",
+                ),
             ),
             Self::Binary => (
                 CloseCode::Unsupported,
-                for_good("InvalidInput", "messages are JSON text, not binary"),
+                for_good(Code::InvalidInput, "messages are JSON text, not binary"),
             ),
             Self::NotUtf8 => (
                 CloseCode::Invalid,
-                for_good("InvalidInput", "a message was not UTF-8"),
+                for_good(Code::InvalidInput, "a message was not UTF-8"),
             ),
             Self::InvalidFrame => (
                 CloseCode::Protocol,
-                for_good("InvalidInput", "a frame broke RFC 6455"),
+                for_good(Code::InvalidInput, "a frame broke RFC 6455"),
             ),
         };
         let close = CloseFrame {
@@ -102,12 +106,12 @@ impl Ending {
 }
 
 fn close_code(rejection: &Rejection) -> CloseCode {
-    match (rejection, rejection.code()) {
+    match (rejection, rejection.kind()) {
         (Rejection::Moved(_), _) => MOVED,
-        (Rejection::Later(..), "Draining") => CloseCode::Away,
+        (Rejection::Later(..), Code::Draining) => CloseCode::Away,
         (Rejection::Later(..) | Rejection::OutcomeUnknown, _) => CloseCode::Again,
         // No room can have a name that is invalid.
-        (Rejection::Refused(_), "NotFound" | "InvalidInput") => NOT_FOUND,
+        (Rejection::Refused(_), Code::NotFound | Code::InvalidInput) => NOT_FOUND,
         (Rejection::Refused(_), _) => CloseCode::Error,
     }
 }

@@ -6,7 +6,7 @@ use axum::http::{HeaderMap, HeaderName, Method, StatusCode, Version, header};
 use axum::response::Response;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use roomlog_event_store::Refusal;
+use roomlog_core::Refusal;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 
 pub(in crate::server) const SUBPROTOCOL: &str = "roomlog";

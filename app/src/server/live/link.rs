@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use roomlog_event_store::{Store, Time};
-use roomlog_room_host::{Rejection, wire};
+use roomlog_core::Time;
+use roomlog_core::wire;
+use roomlog_event_store::Store;
+use roomlog_room_host::Rejection;
 use tokio::time::Instant;
 use tokio_tungstenite::tungstenite::Message;
 

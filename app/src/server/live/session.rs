@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use roomlog_event_store::At;
+use roomlog_core::At;
 use roomlog_room_host::{Applied, Connection, Notice, Rejection, Seen, Update};
 use tokio::time::Instant;
 

@@ -1,6 +1,6 @@
 use rand::RngExt;
-use roomlog::audit::proof::{AnchorOptions, SigningKey, VerifyOptions, anchor, verify};
 use roomlog::serde_json::Value;
+use roomlog_audit::proof::{AnchorOptions, SigningKey, VerifyOptions, anchor, verify};
 use test_support::{TestDatabase, on_both_backends};
 
 use super::cases::{Cases, assert_clear, assert_refused};

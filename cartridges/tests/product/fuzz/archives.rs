@@ -3,10 +3,10 @@ use std::path::Path;
 
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
-use roomlog::audit::archive::{create, restore};
 use roomlog::serde_json::{Value, json};
-use roomlog::store::{Blob, Diagnostic};
 use roomlog::{Error, Time};
+use roomlog_audit::archive::{create, restore};
+use roomlog_event_store::{Blob, Diagnostic};
 use test_support::{TestDatabase, on_both_backends};
 
 use super::cases::{Cases, assert_refused};
@@ -21,7 +21,14 @@ on_both_backends!(
 
 /// Archives the store's one room and empties the store. Returns the file's lines, with a fixed `created`.
 async fn archived(bench: &Bench, path: &Path) -> Vec<String> {
-    let room = bench.store.rooms("", 1).await.unwrap().remove(0).room;
+    let room = bench
+        .store
+        .rooms()
+        .by_name("", 1)
+        .await
+        .unwrap()
+        .remove(0)
+        .room;
     std::fs::remove_file(path).ok();
     let created = create(&bench.store, &room.name, path, true, &|_| {})
         .await
@@ -42,7 +49,7 @@ async fn archives(bench: &Bench, path: &Path) -> Vec<Vec<String>> {
     let mut archives = Vec::new();
     for history in seeds::histories() {
         bench.import(joined(&history)).await.unwrap();
-        let head = bench.store.rooms("", 1).await.unwrap().remove(0);
+        let head = bench.store.rooms().by_name("", 1).await.unwrap().remove(0);
         let blob = |key: &str| Blob {
             kind: "explored".into(),
             key: key.into(),
@@ -50,7 +57,8 @@ async fn archives(bench: &Bench, path: &Path) -> Vec<Vec<String>> {
         };
         bench
             .store
-            .put_blobs(&head, &["ann", "bob"].map(blob))
+            .blobs()
+            .put(&head, &["ann", "bob"].map(blob))
             .await
             .unwrap();
         let note = |event: &str| {
@@ -67,7 +75,8 @@ async fn archives(bench: &Bench, path: &Path) -> Vec<Vec<String>> {
         };
         bench
             .store
-            .record_diagnostics(&["Active", "loaded"].map(note))
+            .diagnostics()
+            .record(&["Active", "loaded"].map(note))
             .await
             .unwrap();
         archives.push(archived(bench, path).await);
@@ -141,7 +150,10 @@ async fn an_archive_is_refused_whole_or_restores_a_sound_room(database: &TestDat
             Err(error) => {
                 assert_refused(error);
                 assert_eq!(
-                    (bench.store.marker_count().await, bench.export().await),
+                    (
+                        bench.store.rooms().marker_count().await,
+                        bench.export().await
+                    ),
                     (Ok(0), String::new())
                 );
             }

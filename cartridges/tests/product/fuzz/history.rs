@@ -32,10 +32,11 @@ async fn whatever_an_import_stores_loads_verifies_and_copies(database: &TestData
         }
 
         // The commits before a bad line are stored too.
-        for head in bench.store.rooms("", 100).await.unwrap() {
-            let cartridge = bench.formats.cartridges().of(&head.room).unwrap();
+        for head in bench.store.rooms().by_name("", 100).await.unwrap() {
+            let cartridge = &bench.cartridges.of(&head.room).unwrap();
             bench
                 .store
+                .journal()
                 .state_at(&head, cartridge, head.at)
                 .await
                 .unwrap()
@@ -68,8 +69,8 @@ async fn a_line_that_is_read_is_written_as_the_same_record() {
             Ok(written) => {
                 cases.accepted();
                 assert_eq!(
-                    roomlog::store::exported_record(&written),
-                    roomlog::store::exported_record(&line)
+                    roomlog_event_store::exported_record(&written),
+                    roomlog_event_store::exported_record(&line)
                 );
             }
             Err(error) => drop(assert_refused(error)),

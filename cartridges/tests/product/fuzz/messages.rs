@@ -2,11 +2,11 @@
 
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
-use roomlog::host::wire;
 use roomlog::serde::Serialize;
 use roomlog::serde::de::DeserializeOwned;
 use roomlog::serde_json::{Value, json};
 use roomlog_cartridges::{document, route, tabletop};
+use roomlog_core::wire;
 use test_support::{Served, TestDatabase, token};
 use tungstenite::Message;
 

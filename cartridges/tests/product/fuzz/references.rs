@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
-use roomlog::audit::history::{Search, search};
-use roomlog::store::{Until, WorkerOptions};
 use roomlog::{At, Error, Query, Refusal, Time};
+use roomlog_audit::history::{Search, search};
+use roomlog_event_store::{Until, WorkerOptions};
 use test_support::{TestDatabase, on_both_backends};
 
 use super::cases::{Cases, assert_clear, assert_refused};
@@ -108,7 +108,7 @@ fn mutant_bookmark(random: &mut ChaCha8Rng, cursor: &str) -> String {
 
 async fn a_cursor_or_an_address_gives_an_answer_or_a_refusal(database: &TestDatabase) {
     let bench = Bench::open(database).await;
-    let (store, cartridges) = (&bench.store, bench.formats.cartridges());
+    let (store, cartridges) = (&bench.store, &bench.cartridges);
     for history in seeds::histories() {
         bench.import(joined(&history)).await.unwrap();
     }
@@ -116,9 +116,8 @@ async fn a_cursor_or_an_address_gives_an_answer_or_a_refusal(database: &TestData
         roomlog_cartridges::app().read_models(store).unwrap(),
         WorkerOptions::default(),
     );
-    let mut worker = roomlog::projections::Projector::new(&projections, options);
-    store
-        .work(&mut worker, options, Until::Idle, &|_| {})
+    let mut worker = roomlog_projections::Projector::new(&projections, &bench.cartridges, options);
+    roomlog_event_store::run_worker(store.feed(), &mut worker, options, Until::Idle, &|_| {})
         .await
         .unwrap();
 
@@ -179,6 +178,7 @@ async fn a_cursor_or_an_address_gives_an_answer_or_a_refusal(database: &TestData
                 cases.trying(&text);
                 match text.parse() {
                     Ok(at) => store
+                        .journal()
                         .state_at(&head, cartridges.of(&head.room).unwrap(), at)
                         .await
                         .map(drop),

@@ -2,15 +2,16 @@
 
 use std::io::Cursor;
 
-use roomlog::audit::proof::{VerifyOptions, verify};
 use roomlog::serde_json::{Value, json};
-use roomlog::snapshots::Formats;
-use roomlog::store::db::sql;
-use roomlog::store::{Hash, Imported, Room, RoomKey, StoreOptions, exported_record, history_line};
 use roomlog::{DemoSize, Error, Snapshot, Store};
+use roomlog_audit::proof::{VerifyOptions, verify};
 use roomlog_cartridges::document::Document;
 use roomlog_cartridges::route::Race;
 use roomlog_cartridges::tabletop::{Tabletop, write_campaigns};
+use roomlog_core::Cartridges;
+use roomlog_core::{Hash, Room, RoomKey};
+use roomlog_event_store::db::sql;
+use roomlog_event_store::{Imported, StoreOptions, exported_record, history_line};
 use test_support::TestDatabase;
 
 use super::mutate::{joined, split};
@@ -77,7 +78,7 @@ pub fn rewritten(line: &str) -> Result<String, Error> {
 
 pub struct Bench {
     pub store: Store,
-    pub formats: Formats,
+    pub cartridges: Cartridges,
 }
 
 impl Bench {
@@ -86,29 +87,30 @@ impl Bench {
             partitions: 1,
             ..StoreOptions::default()
         };
-        let formats = Formats::default()
-            .with::<Document>()
-            .and_then(Formats::with::<Tabletop>);
+        let stock = [
+            roomlog_sdk::cartridge::<Document>(),
+            roomlog_sdk::cartridge::<Tabletop>(),
+            roomlog_sdk::cartridge::<Race>(),
+        ];
+        let mut cartridges = Cartridges::default();
+        for cartridge in stock {
+            cartridges = cartridges.with(cartridge.unwrap()).unwrap();
+        }
         Self {
             store: Store::open_with(database.location(), &options)
                 .await
                 .unwrap(),
-            formats: formats.and_then(Formats::with::<Race>).unwrap(),
+            cartridges,
         }
     }
 
     pub async fn import(&self, input: impl Into<Vec<u8>>) -> Result<Imported, Error> {
-        roomlog::store::import(
-            &self.store,
-            self.formats.cartridges(),
-            Cursor::new(input.into()),
-        )
-        .await
+        roomlog_event_store::import(&self.store, &self.cartridges, Cursor::new(input.into())).await
     }
 
     pub async fn export(&self) -> String {
         let mut output = Vec::new();
-        roomlog::store::export(&self.store, None, &mut output, &|_| {})
+        roomlog_event_store::export(&self.store, None, &mut output, &|_| {})
             .await
             .unwrap()
             .unwrap();

@@ -1,7 +1,7 @@
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 use roomlog::rkyv::util::AlignedVec;
-use roomlog::snapshots::SnapshotKey;
+use roomlog_snapshotter::SnapshotKey;
 use sha2::{Digest, Sha256};
 use test_support::TestDatabase;
 
@@ -67,45 +67,49 @@ async fn a_changed_snapshot_is_refused_and_a_resealed_one_is_never_a_panic() {
     for history in seeds::histories() {
         bench.import(joined(&history)).await.unwrap();
     }
-    for head in bench.store.rooms("", 100).await.unwrap() {
-        let format = bench.formats.of(&head.room).unwrap();
+    for head in bench.store.rooms().by_name("", 100).await.unwrap() {
+        let cartridge = bench.cartridges.of(&head.room).unwrap();
         let state = bench
             .store
-            .state_at(&head, format.cartridge(), head.at)
+            .journal()
+            .state_at(&head, cartridge, head.at)
             .await
             .unwrap();
-        let key = SnapshotKey::new(head.room.key, head.at, format.version());
+        let key = SnapshotKey::new(
+            head.room.key,
+            head.at,
+            cartridge.snapshot_format().version(),
+        );
         snapshots.push((
-            format,
+            cartridge,
             key,
             head.hash,
-            format.encode(key, head.hash, &state).unwrap(),
+            roomlog_snapshotter::format::encode(key, head.hash, &state).unwrap(),
         ));
     }
 
     let mut cases = Cases::new(30);
     while let Some(random) = &mut cases.start() {
-        let (format, key, record, original) = pick(random, &snapshots);
+        let (cartridge, key, record, original) = pick(random, &snapshots);
         let (mut bytes, sealed) = (AlignedVec::new(), random.random_ratio(3, 4));
         bytes.extend_from_slice(&mutant(random, original));
         if sealed {
             seal(*key, &mut bytes);
         }
-        cases.trying(format!(
-            "{} bytes of {}",
-            bytes.len(),
-            format.cartridge().name()
-        ));
-        let Ok(state) = format.decode(*key, *record, &bytes) else {
+        cases.trying(format!("{} bytes of {}", bytes.len(), cartridge.name()));
+        let Ok(state) = roomlog_snapshotter::format::decode(cartridge, *key, *record, &bytes)
+        else {
             continue;
         };
         cases.accepted();
         assert!(sealed || bytes[..] == original[..]);
         assert_eq!(bytes[CHECKSUM..LENGTH], original[CHECKSUM..LENGTH]);
-        let written = format.encode(*key, *record, &state).unwrap();
+        let written = roomlog_snapshotter::format::encode(*key, *record, &state).unwrap();
         assert_eq!(
-            format.digest(&format.decode(*key, *record, &written).unwrap()),
-            format.digest(&state)
+            roomlog_snapshotter::format::digest(
+                &roomlog_snapshotter::format::decode(cartridge, *key, *record, &written).unwrap()
+            ),
+            roomlog_snapshotter::format::digest(&state)
         );
     }
     cases.finish();

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use roomlog::store::StoreOptions;
-use roomlog::store::db::sql;
+use roomlog_event_store::StoreOptions;
+use roomlog_event_store::db::sql;
 use test_support::{OwnPostgres, Proxy, Running};
 
 use crate::support::*;

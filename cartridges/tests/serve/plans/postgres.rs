@@ -56,7 +56,7 @@ fn first_columns(url: &str) -> BTreeMap<String, String> {
         let store = roomlog::Store::open(url).await.unwrap();
         store
             .db()
-            .read(roomlog::store::db::sql(query))
+            .read(roomlog_event_store::db::sql(query))
             .await
             .unwrap()
             .into_iter()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use roomlog::Store;
 use roomlog::serde_json::Value;
-use roomlog::store::db::sql;
+use roomlog_event_store::db::sql;
 
 use super::tour::Tour;
 use super::{Plan, Scan, Statistics, on_one_line};

@@ -98,11 +98,15 @@ fn new_versions_are_locked_once_and_old_numbers_never_reused() {
         "ROOMLOG_LOCK",
         scratch.scratch().join("lock.json").display(),
     );
-    assert_eq!(codes(&new.refused("schema check")), ["not_locked"; 3]);
-    assert_eq!(new.get("schema lock")["added"], 3);
+    // The snapshot version, two event types, and the two commands that mirror those.
+    assert_eq!(codes(&new.refused("schema check")), ["not_locked"; 5]);
+    assert_eq!(new.get("schema lock")["added"], 5);
     assert_eq!(new.get("schema check")["ok"], true);
 
-    assert_eq!(codes(&old.refused("schema check")), ["event_unreadable"; 2]);
+    assert_eq!(
+        codes(&old.refused("schema check")),
+        [["event_unreadable"; 2], ["command_unreadable"; 2]].concat()
+    );
     assert_eq!(
         codes(
             &old.with("LEDGER_EDIT", "changed_fold")

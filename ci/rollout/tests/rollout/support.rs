@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use roomlog::Store;
-use roomlog::store::db::sql;
+use roomlog_event_store::db::sql;
 use test_support::{Binary, Running, TestDatabase};
 
 pub fn old(database: &TestDatabase) -> Binary {

@@ -1,6 +1,6 @@
 //! The server process behind a connection, as another connection can find it.
 
-use crate::Time;
+use roomlog_core::Time;
 
 /// A process's id is used again once it has ended, and by other servers. With the times, it is one
 /// process.

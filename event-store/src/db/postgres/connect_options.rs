@@ -8,7 +8,7 @@ use sqlx::postgres::PgConnectOptions;
 
 use super::parameters::Parameters;
 use super::{tls, url};
-use crate::Result;
+use roomlog_core::Result;
 
 const DEFAULT_PORT: u16 = 5432;
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::text::excerpt;
-use crate::{Error, Result};
+use roomlog_core::text::excerpt;
+use roomlog_core::{Error, Result};
 
 /// Those that are honoured whatever their value.
 const HONOURED: &[&str] = &[

@@ -10,9 +10,9 @@ use tokio::time::Instant;
 use super::monitor::Monitor;
 use super::servers::Servers;
 use super::session::PgSession;
-use crate::Time;
 use crate::db::clock::ServerClock;
 use crate::db::failure::describe;
+use roomlog_core::Time;
 
 /// A session is replaced at this age, so that it follows a host's name and gives back its backend's
 /// memory.

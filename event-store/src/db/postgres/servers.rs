@@ -10,8 +10,8 @@ use tokio::time::{sleep, timeout};
 use super::parameters::Parameters;
 use super::session::PgSession;
 use super::{connect_options, tls, url};
-use crate::Result;
 use crate::db::failure::{describe, is_transient};
+use roomlog_core::Result;
 
 /// How long one try may take, unless the URL says. Long enough for a suspended serverless database
 /// to resume.

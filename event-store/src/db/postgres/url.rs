@@ -4,7 +4,7 @@
 use percent_encoding::percent_decode_str;
 
 use super::parameters::Parameters;
-use crate::{Error, Result};
+use roomlog_core::{Error, Result};
 
 /// Reads `[user[:password]@][host[:port][,…]][/database][?name=value[&…]]`. A later parameter
 /// overrides an earlier one.

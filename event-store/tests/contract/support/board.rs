@@ -1,10 +1,12 @@
-use roomlog_event_store::{Cartridge, Cartridges, Entities, Fold, Refusal};
+use roomlog_core::{Cartridge, Cartridges, Refusal};
+use roomlog_sdk::{Entities, Fold};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 /// A cartridge whose state shows which events were folded, and in what order.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[roomlog::state]
+#[derive(Default, PartialEq)]
 pub struct Board {
     pub pieces: Entities<i64>,
     /// Payloads, byte for byte.
@@ -43,14 +45,18 @@ impl Fold for Board {
     }
 }
 
+impl roomlog::Snapshot for Board {
+    const SCHEMA_VERSION: u32 = 1;
+}
+
+test_support::no_rules!(for Board);
+
 pub fn board() -> Cartridge {
-    Cartridge::of::<Board>().unwrap()
+    roomlog_sdk::cartridge::<Board>().unwrap()
 }
 
 pub fn cartridges() -> Cartridges {
-    let mut cartridges = Cartridges::default();
-    cartridges.add(board()).unwrap();
-    cartridges
+    board().into()
 }
 
 pub fn put(name: &str, value: i64) -> Event {

@@ -10,11 +10,13 @@ use std::io::Cursor;
 use std::time::{Duration, Instant};
 
 pub use board::*;
-use roomlog_event_store::db::sql;
-use roomlog_event_store::{
-    Append, At, Commit, Detail, Error, Hash, Head, Imported, Origin, Record, Refusal,
-    RequestDigest, Result, RoomState, Span, Store, StoreOptions, Time, Writer,
+use roomlog::Writer;
+use roomlog_core::{
+    Append, At, Commit, Error, Hash, Head, Origin, Record, Refusal, RequestDigest, Result,
+    RoomState, Span, Time,
 };
+use roomlog_event_store::db::sql;
+use roomlog_event_store::{Detail, Imported, Store, StoreOptions};
 pub use test_support::{TestDatabase, on_both_backends};
 
 /// How long something may take that must happen eventually.
@@ -36,6 +38,7 @@ pub async fn writer(store: &Store, room: &str) -> Writer<Board> {
 
 pub async fn take(store: &Store, room: &str) -> Head {
     store
+        .rooms()
         .take(&store.room(room, "board").unwrap())
         .await
         .unwrap()
@@ -55,7 +58,10 @@ pub fn commit(command: &str) -> Commit {
 
 /// An append after `head`, of events that any state accepts.
 pub fn append(head: &Head, command: &str, events: &[Event]) -> Append {
-    let mut state = RoomState::resume(&board(), Board::default(), Default::default(), head.at.seq);
+    let mut state = {
+        let empty = RoomState::new(&board()).snapshot().unwrap();
+        RoomState::restore(&board(), &empty, Default::default(), head.at.seq).unwrap()
+    };
     let mut commit = commit(command);
     events
         .iter()
@@ -69,18 +75,15 @@ pub async fn replayed(store: &Store, room: &str) -> Board {
 }
 
 pub async fn replayed_at(store: &Store, room: &str, at: At) -> Board {
-    store
-        .state_at(&store.head(room).await.unwrap(), &board(), at)
-        .await
-        .unwrap()
-        .game::<Board>()
-        .clone()
+    let head = store.head(room).await.unwrap();
+    let state = store.journal().state_at(&head, &board(), at).await.unwrap();
+    roomlog_sdk::game_of::<Board>(&state).unwrap().clone()
 }
 
 /// The room's whole journal, checked to be one hash chain that ends at the room's head.
 pub async fn journal(store: &Store, room: &str) -> Vec<Record> {
     let head = store.head(room).await.unwrap();
-    let mut pages = store.pages(
+    let mut pages = store.journal().pages(
         vec![Span {
             room: head.room.clone(),
             first: 1,

@@ -1,0 +1,139 @@
+use std::time::Duration;
+
+use rand::RngExt;
+
+use super::command::timer_command;
+use super::event::{Batch, NewEvent};
+use super::touches::Reads;
+use super::versions::Versions;
+use crate::{
+    Caller, Code, Engine, EngineEvent, Hash, PersonalText, Refusal, Salt, Time, check_name,
+};
+
+/// The longest that an effect can be put off. Its sender waits, and it is held only in memory.
+const LONGEST_DELAY: Duration = Duration::from_secs(10);
+
+/// Timers that a room may have pending. Each is in its snapshots, and keeps it Active.
+const MOST_TIMERS: usize = 1000;
+
+/// Where a room's rolls and salts come from. Its seed must be secret.
+pub type Dice = rand::rngs::ChaCha12Rng;
+
+/// What a command came to.
+#[derive(Debug)]
+pub struct Decision {
+    /// What to store, or why not.
+    pub batch: Result<Batch, Refusal>,
+    /// What that rests on. A refusal has premises too.
+    pub reads: Reads,
+}
+
+/// What a decision may know and ask for, beyond the state.
+#[derive(Debug)]
+pub struct DecisionContext<'a> {
+    caller: &'a Caller,
+    now: Time,
+    dice: &'a mut Dice,
+    engine: &'a Engine,
+    commands: &'a Versions,
+    timers: Vec<EngineEvent>,
+    texts: Vec<PersonalText>,
+    delay: Option<Duration>,
+}
+
+impl<'a> DecisionContext<'a> {
+    pub(crate) fn new(
+        caller: &'a Caller,
+        now: Time,
+        dice: &'a mut Dice,
+        engine: &'a Engine,
+        commands: &'a Versions,
+    ) -> Self {
+        Self {
+            caller,
+            now,
+            dice,
+            engine,
+            commands,
+            timers: Vec::new(),
+            texts: Vec::new(),
+            delay: None,
+        }
+    }
+
+    /// Who sent the command.
+    pub fn caller(&self) -> &Caller {
+        self.caller
+    }
+
+    /// The server's time.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// A fair die, from 1 to `sides`.
+    pub fn roll(&mut self, sides: u32) -> u32 {
+        self.dice.random_range(1..=sides.max(1))
+    }
+
+    /// Keeps a JSON value of `subject` beside the journal, and gives the commitment for the event.
+    pub fn personal(&mut self, subject: &str, json: &str) -> Result<Hash, Refusal> {
+        let text = PersonalText::seal(subject, json, Salt(self.dice.random()))?;
+        let commitment = text.commitment;
+        self.texts.push(text);
+        Ok(commitment)
+    }
+
+    /// Runs a command once, `after` from now, in place of any timer with this name.
+    pub fn set_timer(
+        &mut self,
+        name: &str,
+        after: Duration,
+        command: &NewEvent,
+    ) -> Result<(), Refusal> {
+        check_name("timer name", name)?;
+        let pending = self.engine.timers().len() + self.timers.len();
+        if pending >= MOST_TIMERS && !self.has_timer(name) {
+            let message = format!("a room has at most {MOST_TIMERS} pending timers");
+            return Err(Refusal::new(Code::TooManyTimers, message));
+        }
+        self.timers.push(EngineEvent::TimerSet {
+            name: name.into(),
+            due: self.now + after,
+            command: timer_command(self.commands, command)?,
+        });
+        Ok(())
+    }
+
+    /// Stops the timer with this name, if there is one.
+    pub fn cancel_timer(&mut self, name: &str) {
+        if self.has_timer(name) {
+            self.timers
+                .push(EngineEvent::TimerCancelled { name: name.into() });
+        }
+    }
+
+    fn has_timer(&self, name: &str) -> bool {
+        match self.timers.iter().rfind(|event| event.timer() == name) {
+            Some(latest) => matches!(latest, EngineEvent::TimerSet { .. }),
+            None => self.engine.timers().contains_key(name),
+        }
+    }
+
+    /// Makes this decision an effect batch.
+    pub fn defer(&mut self, delay: Duration) {
+        self.delay = Some(delay.min(LONGEST_DELAY));
+    }
+
+    /// The batch of these events and all that was asked for.
+    pub fn finish(self, mut events: Vec<NewEvent>) -> Result<Batch, Refusal> {
+        for timer in &self.timers {
+            events.push(NewEvent::of(timer)?);
+        }
+        Ok(Batch {
+            events,
+            texts: self.texts,
+            delay: self.delay,
+        })
+    }
+}

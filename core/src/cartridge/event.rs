@@ -1,0 +1,84 @@
+use std::time::Duration;
+
+use serde::Serialize;
+use smol_str::SmolStr;
+
+use crate::{ENGINE_PREFIX, PersonalText, Refusal, RequestDigest, variant};
+
+/// An event as it is stored. A timer's command is read in the same form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Event<'a> {
+    /// Its type.
+    pub kind: &'a str,
+    /// The version of that type.
+    pub version: u32,
+    /// Its payload, as JSON.
+    pub data: &'a str,
+}
+
+impl Event<'_> {
+    /// Whether it is one of the engine's, which no cartridge sees.
+    pub fn is_engines(&self) -> bool {
+        self.kind.starts_with(ENGINE_PREFIX)
+    }
+}
+
+/// An event at its type's current version.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewEvent {
+    /// Its type.
+    pub kind: SmolStr,
+    /// Its payload, as JSON on one line.
+    pub data: String,
+}
+
+/// Events that are decided and not yet folded.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    /// The events.
+    pub events: Vec<NewEvent>,
+    /// The texts behind the commitments in their payloads.
+    pub texts: Vec<PersonalText>,
+    /// For an effect batch: how long it is put off.
+    pub delay: Option<Duration>,
+}
+
+impl NewEvent {
+    /// A variant of an enum in serde's default representation.
+    pub fn of(event: &impl Serialize) -> Result<Self, Refusal> {
+        let (kind, data) = variant::encode(event)?;
+        Ok(Self { kind, data })
+    }
+}
+
+impl Batch {
+    /// These events, to be applied at once.
+    pub fn of<E: Serialize>(events: impl IntoIterator<Item = E>) -> Result<Self, Refusal> {
+        let events = events.into_iter().map(|event| NewEvent::of(&event));
+        Ok(events.collect::<Result<Vec<_>, _>>()?.into())
+    }
+
+    /// Whether it has no event.
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty()
+    }
+
+    /// What tells a repeat of this batch from another under the same command id.
+    pub fn digest(&self, actor: &str) -> RequestDigest {
+        let mut content = String::new();
+        for event in &self.events {
+            content.push_str(&event.kind);
+            content.push_str(&event.data);
+        }
+        RequestDigest::of(actor, &content)
+    }
+}
+
+impl From<Vec<NewEvent>> for Batch {
+    fn from(events: Vec<NewEvent>) -> Self {
+        Self {
+            events,
+            ..Self::default()
+        }
+    }
+}

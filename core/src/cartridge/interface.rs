@@ -1,0 +1,86 @@
+use std::any::Any;
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+
+use super::decision::{Decision, DecisionContext};
+use super::event::{Event, NewEvent};
+use super::manifest::{Manifest, Schemas};
+use super::touches::Touches;
+use crate::disclosure::{Loss, Sight, Viewer};
+use crate::{Refusal, Time};
+
+/// A state's snapshot bytes, aligned as rkyv needs them.
+pub type SnapshotBytes = rkyv::util::AlignedVec;
+
+/// Entities by name, as JSON; none for one that does not exist.
+pub type EntityValues = BTreeMap<SmolStr, Option<Box<RawValue>>>;
+
+/// The part of a cartridge that belongs to no room.
+///
+/// The engine turns a panic in any method of this trait, or of [`Game`], into a refusal with the
+/// code `Panicked`.
+pub trait Adapter: Send + Sync + 'static {
+    /// What it is, and what it can read.
+    fn manifest(&self) -> &Manifest;
+
+    /// Its JSON Schemas. Few commands need them, so they are not in the manifest.
+    fn schemas(&self) -> Schemas;
+
+    /// The state before any event.
+    fn new_game(&self) -> Box<dyn Game>;
+
+    /// Reads what [`Game::snapshot`] wrote under the manifest's fingerprint.
+    fn restore_game(&self, snapshot: &[u8]) -> Result<Box<dyn Game>, Refusal>;
+
+    /// The events, each at its type's current version, that an older one stands for.
+    fn upcast_event(&self, event: Event) -> Result<Vec<NewEvent>, Refusal>;
+
+    /// The command, at its type's current version, that an older one stands for.
+    fn upcast_command(&self, command: Event) -> Result<NewEvent, Refusal>;
+
+    /// Checks a command's fields, and gives them in the one spelling that is digested. A personal
+    /// value is written as null, since it could be guessed from the digest.
+    fn normalise_command(&self, kind: &str, fields: &str) -> Result<String, Refusal>;
+
+    /// What to tell a player whose sight is reduced, or with none, restored.
+    fn describe_loss(&self, loss: Option<Loss>) -> String;
+}
+
+/// One room's state, as its cartridge keeps it. Every method is pure.
+pub trait Game: Any + Send + Sync {
+    /// Folds stored events in order, upcasting them first, and notes what each one touches.
+    ///
+    /// It ends each event in `touches`, and may stop after one that leaves `touches`
+    /// [full](Touches::is_full). A refusal is of the first event that was not ended, and may leave
+    /// the state half changed.
+    fn fold(&mut self, events: &[Event], touches: &mut Touches) -> Result<(), Refusal>;
+
+    /// What a command, at its type's current version, leads to.
+    fn decide(&self, kind: &str, fields: &str, context: DecisionContext) -> Decision;
+
+    /// The events that bring a state of an earlier major version of the rules up to this one.
+    fn migrate(&self, from_major: u32) -> Result<Vec<NewEvent>, Refusal>;
+
+    /// What a viewer sees.
+    fn view(&self, viewer: &Viewer) -> Result<Box<RawValue>, Refusal>;
+
+    /// Who sees which cells; none for a game with no fog of war.
+    fn sight(&self) -> Option<Sight>;
+
+    /// An instant before which every command is refused.
+    fn opens_at(&self) -> Option<Time>;
+
+    /// The whole state.
+    fn to_json(&self) -> Result<Box<RawValue>, Refusal>;
+
+    /// The named entities, wherever in the state they are.
+    fn entities(&self, names: &[SmolStr]) -> EntityValues;
+
+    /// The state as bytes. Equal states give equal bytes.
+    fn snapshot(&self) -> Result<SnapshotBytes, Refusal>;
+
+    /// A copy that changes apart from this one.
+    fn duplicate(&self) -> Box<dyn Game>;
+}

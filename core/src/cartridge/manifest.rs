@@ -1,0 +1,82 @@
+use schemars::Schema;
+use sha2::{Digest, Sha256};
+use smol_str::SmolStr;
+
+use super::versions::Versions;
+use crate::Hash;
+
+/// What a cartridge says of itself.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    /// Each of its rooms records this for good.
+    pub name: SmolStr,
+    /// The version of its rules, as `major.minor.patch`.
+    pub version: SmolStr,
+    /// Whatever else affects how its rooms are presented.
+    pub artefacts: Vec<Artefact>,
+    /// The events that it can read.
+    pub events: Versions,
+    /// The commands that it can read.
+    pub commands: Versions,
+    /// What its snapshots hold.
+    pub snapshot: SnapshotFormat,
+    /// History files, which the schema lock folds to notice a change of meaning.
+    pub fixtures: Vec<String>,
+}
+
+/// Something beside the rules that affects how a room is presented, such as a map pack.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Artefact {
+    /// What it is.
+    pub name: String,
+    /// Which version of it.
+    pub version: String,
+}
+
+/// The version and the shape of a cartridge's snapshots.
+#[derive(Clone, Debug)]
+pub struct SnapshotFormat {
+    version: u32,
+    shape: Vec<String>,
+    fingerprint: Hash,
+}
+
+impl SnapshotFormat {
+    /// `shape` describes all that a snapshot holds, the engine's part included, a line for each
+    /// part.
+    pub fn new(version: u32, shape: Vec<String>) -> Self {
+        let fingerprint = Hash(Sha256::digest(shape.join("\n")).into());
+        Self {
+            version,
+            shape,
+            fingerprint,
+        }
+    }
+
+    /// The schema version. Snapshots of any other are ignored.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
+    /// The description.
+    pub fn shape(&self) -> &[String] {
+        &self.shape
+    }
+
+    /// The digest of the description, which each snapshot carries.
+    pub fn fingerprint(&self) -> Hash {
+        self.fingerprint
+    }
+}
+
+/// A cartridge's JSON Schemas.
+#[derive(Clone, Debug)]
+pub struct Schemas {
+    /// One alternative for each type, written `{"TYPE": PAYLOAD}`, or `"TYPE"` if it has no
+    /// payload.
+    pub events: Schema,
+    /// In the same form.
+    pub commands: Schema,
+    /// What a viewer gets.
+    pub views: Schema,
+}

@@ -1,0 +1,24 @@
+//! The one boundary between the engine and a game.
+//!
+//! A cartridge implements [`Adapter`] and [`Game`]. The engine holds it as a [`Cartridge`], in the
+//! one registry, [`Cartridges`]. Only data crosses, so a cartridge can be made at run time.
+
+mod command;
+mod decision;
+mod event;
+mod handle;
+mod interface;
+mod manifest;
+mod registry;
+mod touches;
+mod versions;
+
+pub use command::Command;
+pub use decision::{Decision, DecisionContext, Dice};
+pub use event::{Batch, Event, NewEvent};
+pub use handle::Cartridge;
+pub use interface::{Adapter, EntityValues, Game, SnapshotBytes};
+pub use manifest::{Artefact, Manifest, Schemas, SnapshotFormat};
+pub use registry::Cartridges;
+pub use touches::{Reads, Touched, Touches};
+pub use versions::{UpcastStep, Versions};

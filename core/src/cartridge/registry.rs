@@ -1,0 +1,59 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use super::handle::Cartridge;
+use crate::text::excerpt;
+use crate::{At, Code, Refusal, Result, Room};
+
+/// The cartridges that a binary has, by name. Cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub struct Cartridges(Arc<BTreeMap<SmolStr, Cartridge>>);
+
+impl Cartridges {
+    /// The same, with one more. Two cannot share a name.
+    pub fn with(mut self, cartridge: Cartridge) -> Result<Self, Refusal> {
+        let name = SmolStr::new(cartridge.name());
+        if self.0.contains_key(&name) {
+            let message = format!("two cartridges are named {name}");
+            return Err(Refusal::new(Code::InvalidCartridge, message));
+        }
+        Arc::make_mut(&mut self.0).insert(name, cartridge);
+        Ok(self)
+    }
+
+    /// The one with this name.
+    pub fn get(&self, name: &str) -> Result<&Cartridge, Refusal> {
+        self.0.get(name).ok_or_else(|| {
+            let known = self
+                .iter()
+                .map(Cartridge::name)
+                .collect::<Vec<_>>()
+                .join(", ");
+            let message = format!(
+                "unknown cartridge {}: this binary has {known}",
+                excerpt(name)
+            );
+            Refusal::new(Code::UnknownCartridge, message)
+        })
+    }
+
+    /// The one that a stored room needs.
+    pub fn of(&self, room: &Room) -> Result<&Cartridge> {
+        self.get(&room.cartridge)
+            .map_err(|unknown| room.unreadable(At::START, unknown))
+    }
+
+    /// All of them, by name.
+    pub fn iter(&self) -> impl Iterator<Item = &Cartridge> {
+        self.0.values()
+    }
+}
+
+/// A registry of just this one.
+impl From<Cartridge> for Cartridges {
+    fn from(cartridge: Cartridge) -> Self {
+        Self(Arc::new([(cartridge.name().into(), cartridge)].into()))
+    }
+}

@@ -1,0 +1,25 @@
+use super::append::Append;
+use super::draft::Commit;
+use super::origin::Cause;
+use crate::{ENGINE_ACTOR, Head, Limits, Refusal, RequestDigest, RoomState, Time};
+
+/// Brings `state`, which is the room's at `head`, up to its cartridge's major version.
+///
+/// Returns the commit to store before any other; none if nothing needs to change. It refuses a room
+/// that later rules have written to.
+pub fn migration(
+    head: &Head,
+    state: &mut RoomState,
+    time: Time,
+    limits: Limits,
+) -> Result<Option<Append>, Refusal> {
+    state.check_not_newer()?;
+    let batch = state.begin_migration()?;
+    if batch.is_empty() {
+        return Ok(None);
+    }
+    let cause = Cause::Migration(head.at);
+    let mut commit = Commit::new(&cause.command_id(), RequestDigest::default())?.within(limits);
+    commit.add(state, &cause.origin(ENGINE_ACTOR, time), &batch)?;
+    commit.after(head).map(Some)
+}

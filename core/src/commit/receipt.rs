@@ -1,0 +1,49 @@
+use super::submission::Submission;
+use crate::text::excerpt;
+use crate::{At, Code, Hash, Record, Refusal, RequestDigest};
+
+/// What a stored command came to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    /// The address of its commit's last record.
+    pub at: At,
+    /// That record's journal position.
+    pub position: u64,
+    /// That record's hash.
+    pub hash: Hash,
+    /// The number of records in the commit.
+    pub records: u32,
+    /// The digest of the request that it was stored for.
+    pub request: RequestDigest,
+}
+
+impl Receipt {
+    /// The receipt of the commit that `last` ends.
+    pub fn of(last: &Record) -> Self {
+        Self {
+            at: last.at,
+            position: last.position,
+            hash: last.hash,
+            records: last.commit_size,
+            request: last.request,
+        }
+    }
+
+    /// Accepts a repeat of the same request, and refuses another under the same id.
+    pub fn repeated_by(self, command: &str, request: &Submission) -> Result<Self, Refusal> {
+        if request.repeats(self.request) {
+            return Ok(self);
+        }
+        Err(self.reused(command))
+    }
+
+    /// The refusal of another request under this command's id.
+    pub fn reused(&self, command: &str) -> Refusal {
+        let message = format!(
+            "the command id {} was used for something else, at {}",
+            excerpt(command),
+            self.at
+        );
+        Refusal::new(Code::CommandIdReused, message)
+    }
+}

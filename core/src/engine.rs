@@ -1,0 +1,179 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+
+use crate::cartridge::Touched;
+use crate::text::excerpt;
+use crate::{Code, Event, Reads, Refusal, Time, variant};
+
+/// No cartridge may name an event type that starts with this.
+pub const ENGINE_PREFIX: &str = "roomlog.";
+
+/// The events that the engine writes into any room.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum EngineEvent {
+    /// Starts a timer, in place of any other with its name.
+    #[serde(rename = "roomlog.TimerSet")]
+    TimerSet {
+        /// Unique among the room's pending timers.
+        name: SmolStr,
+        /// When it fires.
+        due: Time,
+        /// The cartridge's command to run then.
+        command: Box<RawValue>,
+    },
+    /// A timer came due. What its command did follows in the same commit.
+    #[serde(rename = "roomlog.TimerFired")]
+    TimerFired {
+        /// The timer.
+        name: SmolStr,
+    },
+    /// A timer was stopped before it came due.
+    #[serde(rename = "roomlog.TimerCancelled")]
+    TimerCancelled {
+        /// The timer.
+        name: SmolStr,
+    },
+}
+
+impl EngineEvent {
+    /// Whether a stored type and version is one of these.
+    pub(crate) fn is_known(kind: &str, version: u32) -> bool {
+        let is_variant = || variant::names::<Self>().is_some_and(|names| names.contains(&kind));
+        kind.starts_with(ENGINE_PREFIX) && version == 1 && is_variant()
+    }
+
+    /// The name of the timer that it is about.
+    pub(crate) fn timer(&self) -> &str {
+        match self {
+            Self::TimerSet { name, .. }
+            | Self::TimerFired { name }
+            | Self::TimerCancelled { name } => name,
+        }
+    }
+}
+
+/// A pending timer.
+#[derive(
+    Clone,
+    Debug,
+    PartialEq,
+    Eq,
+    rkyv::Archive,
+    rkyv::Serialize,
+    rkyv::Deserialize,
+    roomlog_schemas::Shape,
+)]
+pub struct Timer {
+    /// When it fires.
+    pub due: Time,
+    /// The command to run then, as JSON.
+    pub command: String,
+    /// The seq of the event that set it.
+    pub set_at: u64,
+}
+
+/// What the engine folds out of a room's events, beside the cartridge's own state.
+#[derive(
+    Clone,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    rkyv::Archive,
+    rkyv::Serialize,
+    rkyv::Deserialize,
+    roomlog_schemas::Shape,
+)]
+pub struct Engine {
+    timers: BTreeMap<SmolStr, Timer>,
+    /// The seq that last changed each entity, removed ones included.
+    versions: BTreeMap<SmolStr, u64>,
+    /// The seq that last created an entity.
+    last_creation: u64,
+    /// The last seq that changed no entity, and so presumably changed something that no accessor watches.
+    last_unwatched: u64,
+}
+
+impl Engine {
+    /// The pending timers, by name.
+    pub fn timers(&self) -> &BTreeMap<SmolStr, Timer> {
+        &self.timers
+    }
+
+    /// When the earliest timer is due.
+    pub fn next_due(&self) -> Option<Time> {
+        self.timers.values().map(|timer| timer.due).min()
+    }
+
+    /// Whether everything in `reads` is still as it was at `seq` on this lineage.
+    pub fn unchanged_since(&self, seq: u64, reads: &Reads) -> bool {
+        self.unchanged_but_for(seq, reads, |_| false)
+    }
+
+    /// The same, but an entity may have been changed last by a later seq that `is_known`.
+    pub fn unchanged_but_for(
+        &self,
+        seq: u64,
+        reads: &Reads,
+        is_known: impl Fn(u64) -> bool,
+    ) -> bool {
+        let is_unchanged = |name| {
+            self.versions
+                .get(name)
+                .is_none_or(|version| *version <= seq || is_known(*version))
+        };
+        self.last_unwatched <= seq
+            && (!reads.scanned || self.last_creation <= seq)
+            && reads.names.iter().all(is_unchanged)
+    }
+
+    pub(crate) fn apply(&mut self, seq: u64, event: Event) -> Result<(), Refusal> {
+        let Event {
+            kind,
+            version,
+            data,
+        } = event;
+        if !EngineEvent::is_known(kind, version) {
+            let message = format!("unknown event type {} at version {version}", excerpt(kind));
+            return Err(Refusal::new(Code::UnknownEvent, message));
+        }
+        match variant::decode(kind, data)? {
+            EngineEvent::TimerSet { name, due, command } => {
+                self.timers.insert(
+                    name,
+                    Timer {
+                        due,
+                        command: command.get().into(),
+                        set_at: seq,
+                    },
+                );
+            }
+            EngineEvent::TimerFired { name } | EngineEvent::TimerCancelled { name } => {
+                self.timers
+                    .remove(&name)
+                    .ok_or_else(|| format!("no timer named {} is pending", excerpt(&name)))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn note_changes(&mut self, seq: u64, touched: Touched) {
+        for name in touched.changed {
+            // Unlike `entry`, this copies the name only when it is new.
+            if let Some(version) = self.versions.get_mut(name) {
+                *version = seq;
+            } else {
+                self.versions.insert(name.clone(), seq);
+            }
+        }
+        if touched.has_created {
+            self.last_creation = seq;
+        }
+        if touched.changed.is_empty() {
+            self.last_unwatched = seq;
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! roomlog's model: records and their branches, commits, the engine's state, and the one interface
+//! that every cartridge is behind.
+//!
+//! It does no I/O, and knows neither a database nor the language that a game is written in.
+
+mod caller;
+pub mod cartridge;
+mod code;
+mod commit;
+mod diff;
+pub mod disclosure;
+mod engine;
+mod error;
+mod journal;
+pub mod limits;
+mod personal;
+mod refusal;
+mod state;
+pub mod text;
+mod time;
+pub mod variant;
+pub mod wire;
+
+pub use caller::{Caller, ENGINE_ACTOR, Role};
+pub use cartridge::{Batch, Cartridge, Cartridges, Command, Event, NewEvent, Reads};
+pub use code::Code;
+pub use commit::{Append, Cause, Commit, Origin, PreparedCheckout, Receipt, Submission, migration};
+pub use diff::{Change, diff};
+pub use engine::{ENGINE_PREFIX, Engine, EngineEvent, Timer};
+pub use error::{Error, Result};
+pub use journal::{
+    At, Branch, CHECKOUT, Checkout, Entry, Hash, Hasher, Head, IndexedActors, Point, Record,
+    RequestDigest, Room, RoomKey, STRETCH, Salt, Span, StoredTypes, Tree, check_name,
+    check_payload, check_reachable, major_of,
+};
+pub use limits::Limits;
+pub use personal::{PersonalText, Texts, commitments};
+pub use refusal::Refusal;
+pub use state::RoomState;
+pub use time::Time;

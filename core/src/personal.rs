@@ -1,0 +1,170 @@
+//! Personal text: kept beside the journal, with only a salted commitment in the payload, so that it can be erased.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+
+use crate::journal::Hasher;
+use crate::{Hash, Limits, Refusal, Salt, check_name, check_payload};
+
+const MARKER: &str = "\"$personal\"";
+
+fn commit_to(subject: &str, json: &str, salt: Salt) -> Hash {
+    Hasher::default()
+        .fixed(&salt.0)
+        .text(subject)
+        .text(json)
+        .hash()
+}
+
+/// The text behind a commitment.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PersonalText {
+    /// What the payload holds.
+    pub commitment: Hash,
+    /// Whose it is: an opaque id, usually an actor's.
+    pub subject: SmolStr,
+    /// None once erased.
+    pub salt: Option<Salt>,
+    /// None once erased.
+    pub value: Option<Box<RawValue>>,
+}
+
+impl PersonalText {
+    /// Commits to a JSON value of `subject`, with a salt that must be secret and random.
+    pub fn seal(subject: &str, json: &str, salt: Salt) -> Result<Self, Refusal> {
+        // In JSON a line break can only be white space.
+        let json = json.replace(['\n', '\r'], " ");
+        Ok(Self {
+            commitment: commit_to(subject, &json, salt),
+            subject: subject.into(),
+            salt: Some(salt),
+            value: Some(RawValue::from_string(json).map_err(Refusal::invalid)?),
+        })
+    }
+
+    /// The value as JSON; `null` once erased.
+    pub fn json(&self) -> &str {
+        self.value.as_deref().map_or("null", RawValue::get)
+    }
+
+    /// Whether it is erased, or is what its commitment was made from.
+    pub fn is_genuine(&self) -> bool {
+        self.salt.map_or(self.value.is_none(), |salt| {
+            commit_to(&self.subject, self.json(), salt) == self.commitment
+        })
+    }
+
+    pub(crate) fn check(&self, data: &str, limits: &Limits) -> Result<(), Refusal> {
+        check_name("subject", &self.subject).and(check_payload(self.json(), limits))?;
+        match self.is_genuine() && commitments(data).any(|commitment| commitment == self.commitment)
+        {
+            true => Ok(()),
+            false => Err(Refusal::invalid(
+                "a personal text does not match any commitment in the payload",
+            )),
+        }
+    }
+}
+
+/// Records, appends and rooms hold these, and what prints one of them for debugging may end in a log.
+impl std::fmt::Debug for PersonalText {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("PersonalText")
+            .field("commitment", &self.commitment)
+            .field("subject", &self.subject)
+            .field("erased", &self.salt.is_none())
+            .finish_non_exhaustive()
+    }
+}
+
+impl PartialEq for PersonalText {
+    fn eq(&self, other: &Self) -> bool {
+        (self.commitment, &self.subject, self.salt, self.json())
+            == (other.commitment, &other.subject, other.salt, other.json())
+    }
+}
+
+impl Eq for PersonalText {}
+
+/// Every commitment in a JSON text.
+pub fn commitments(json: &str) -> impl Iterator<Item = Hash> {
+    markers(json).map(|(_, commitment)| commitment)
+}
+
+/// Inside a JSON string the marker's quotes would be escaped, so a plain search finds only real ones.
+fn markers(json: &str) -> impl Iterator<Item = (Range<usize>, Hash)> {
+    memchr::memmem::find_iter(json.as_bytes(), MARKER).filter_map(|found| {
+        let start = json[..found].trim_ascii_end().strip_suffix('{')?.len();
+        let value = json[found + MARKER.len()..]
+            .trim_ascii_start()
+            .strip_prefix(':')?
+            .trim_ascii_start()
+            .strip_prefix('"')?;
+        let (digits, rest) = value.split_at_checked(64)?;
+        let rest = rest
+            .strip_prefix('"')?
+            .trim_ascii_start()
+            .strip_prefix('}')?;
+        Some((start..json.len() - rest.len(), digits.parse().ok()?))
+    })
+}
+
+/// Some of one room's personal texts, by commitment.
+#[derive(Clone, Debug, Default)]
+pub struct Texts(BTreeMap<[u8; 32], PersonalText>);
+
+impl Texts {
+    /// `json` with each commitment that is known here replaced by its value.
+    pub fn resolve<'a>(&self, json: &'a str) -> Cow<'a, str> {
+        let (mut resolved, mut done) = (String::new(), 0);
+        for (marker, commitment) in markers(if self.0.is_empty() { "" } else { json }) {
+            if let Some(text) = self.get(commitment) {
+                resolved.extend([&json[done..marker.start], text.json()]);
+                done = marker.end;
+            }
+        }
+        if done == 0 {
+            json.into()
+        } else {
+            (resolved + &json[done..]).into()
+        }
+    }
+
+    /// The same for a raw value.
+    pub fn resolve_raw(&self, json: Box<RawValue>) -> Box<RawValue> {
+        match self.resolve(json.get()) {
+            Cow::Borrowed(_) => json,
+            Cow::Owned(resolved) => RawValue::from_string(resolved).unwrap_or(json),
+        }
+    }
+
+    /// The text behind a commitment.
+    pub fn get(&self, commitment: Hash) -> Option<&PersonalText> {
+        self.0.get(&commitment.0)
+    }
+
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Forgets those that `json` does not mention.
+    pub fn keep_those_in(&mut self, json: &str) {
+        self.0 = commitments(json)
+            .filter_map(|commitment| self.0.remove_entry(&commitment.0))
+            .collect();
+    }
+}
+
+impl Extend<PersonalText> for Texts {
+    fn extend<I: IntoIterator<Item = PersonalText>>(&mut self, texts: I) {
+        self.0
+            .extend(texts.into_iter().map(|text| (text.commitment.0, text)));
+    }
+}

@@ -1,0 +1,247 @@
+use std::any::Any;
+use std::fmt;
+
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+
+use crate::cartridge::{
+    Decision, DecisionContext, Dice, EntityValues, Game, SnapshotBytes, Touched, Touches,
+};
+use crate::disclosure::{Sight, Viewer};
+use crate::{
+    Batch, CHECKOUT, Caller, Cartridge, Code, Command, Engine, Event, Reads, Record, Refusal, Time,
+    major_of,
+};
+
+/// A room after some number of events: the cartridge's state and the engine's.
+///
+/// Every call into a room's game goes through here, where a panic becomes a refusal.
+pub struct RoomState {
+    cartridge: Cartridge,
+    game: Box<dyn Game>,
+    engine: Engine,
+    seq: u64,
+    /// The highest major version of the rules that is known to have written to its lineage.
+    major: Option<u32>,
+}
+
+impl RoomState {
+    /// The state before any event.
+    pub fn new(cartridge: &Cartridge) -> Self {
+        Self {
+            cartridge: cartridge.clone(),
+            game: cartridge.adapter().new_game(),
+            engine: Engine::default(),
+            seq: 0,
+            major: None,
+        }
+    }
+
+    /// The state after `seq` events, from the engine's part of a snapshot and the game's.
+    pub fn restore(
+        cartridge: &Cartridge,
+        game: &[u8],
+        engine: Engine,
+        seq: u64,
+    ) -> Result<Self, Refusal> {
+        Ok(Self {
+            cartridge: cartridge.clone(),
+            game: Refusal::catch_panic(|| cartridge.adapter().restore_game(game))?,
+            engine,
+            seq,
+            major: None,
+        })
+    }
+
+    /// The rules that fold it.
+    pub fn cartridge(&self) -> &Cartridge {
+        &self.cartridge
+    }
+
+    /// The number of stored events folded so far.
+    pub fn seq(&self) -> u64 {
+        self.seq
+    }
+
+    /// The engine's state.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// The cartridge's state, for its own adapter to downcast.
+    pub fn game(&self) -> &dyn Any {
+        &*self.game
+    }
+
+    /// Notes that rules of this major version wrote an event of the lineage.
+    pub fn note_major(&mut self, major: Option<u32>) {
+        self.major = self.major.max(major);
+    }
+
+    /// Whether it is in the terms of earlier rules, and must be [migrated](crate::migration) before
+    /// anything is added.
+    pub fn is_outdated(&self) -> bool {
+        self.major
+            .is_some_and(|major| major < self.cartridge.major())
+    }
+
+    /// Refuses a state that later rules have written to. These would misread it.
+    pub fn check_not_newer(&self) -> Result<(), Refusal> {
+        match self.major {
+            Some(major) if major > self.cartridge.major() => {
+                let message = format!(
+                    "it has been played under major version {major} of {}, and this binary has {}",
+                    self.cartridge.name(),
+                    self.cartridge.version()
+                );
+                Err(Refusal::new(Code::NewerRules, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The events that bring an outdated state up to date. It counts as up to date from now on.
+    pub(crate) fn begin_migration(&mut self) -> Result<Batch, Refusal> {
+        let Some(from_major) = self.major.filter(|_| self.is_outdated()) else {
+            return Ok(Batch::default());
+        };
+        let events = Refusal::catch_panic(|| self.game.migrate(from_major))?;
+        self.major = Some(self.cartridge.major());
+        Ok(events.into())
+    }
+
+    /// Folds the next stored events. After a refusal, [`seq`](Self::seq) is the refused event's, and
+    /// the state may be half changed.
+    pub fn fold(&mut self, events: &[Event]) -> Result<(), Refusal> {
+        self.fold_and(events, Touches::default(), |_| {})
+    }
+
+    /// Folds the events among records that follow this state.
+    pub fn fold_records(&mut self, records: &[Record]) -> Result<(), Refusal> {
+        let mut events = Vec::with_capacity(records.len());
+        for record in records.iter().filter(|record| record.kind != CHECKOUT) {
+            self.note_major(major_of(&record.cartridge_version));
+            events.push(record.event());
+        }
+        self.fold(&events)
+    }
+
+    /// Folds new events, and returns the entities that each one touched.
+    pub(crate) fn fold_new(&mut self, events: &[Event]) -> Result<Vec<Vec<SmolStr>>, Refusal> {
+        let mut entities = Vec::with_capacity(events.len());
+        self.fold_and(events, Touches::with_reads(), |touched| {
+            entities.push(touched.names())
+        })?;
+        Ok(entities)
+    }
+
+    /// The game folds its events in bulk, and the engine then follows it event by event.
+    fn fold_and(
+        &mut self,
+        events: &[Event],
+        mut touches: Touches,
+        mut each: impl FnMut(Touched),
+    ) -> Result<(), Refusal> {
+        let mut for_game = Vec::with_capacity(events.len());
+        for_game.extend(events.iter().filter(|event| !event.is_engines()));
+        let mut unfolded = &for_game[..];
+        let mut outcome = Ok(());
+        let mut followed = 0;
+
+        for event in events {
+            self.seq += 1;
+            if event.is_engines() {
+                self.engine.apply(self.seq, *event)?;
+                each(Touched::default());
+                continue;
+            }
+            if followed == touches.events() && outcome.is_ok() {
+                touches.clear();
+                followed = 0;
+                outcome = Refusal::catch_panic(|| self.game.fold(unfolded, &mut touches));
+                unfolded = unfolded.get(touches.events()..).unwrap_or_default();
+            }
+            if followed == touches.events() {
+                outcome?;
+                return Err(Refusal::new(Code::Panicked, "the fold ended no event"));
+            }
+            let touched = touches.of_event(followed);
+            followed += 1;
+            self.engine.note_changes(self.seq, touched);
+            each(touched);
+        }
+        outcome
+    }
+
+    /// What a command leads to. Nothing changes.
+    pub fn decide(
+        &self,
+        command: &Command,
+        caller: &Caller,
+        now: Time,
+        dice: &mut Dice,
+    ) -> Decision {
+        let commands = &self.cartridge.manifest().commands;
+        let context = DecisionContext::new(caller, now, dice, &self.engine, commands);
+        let decided =
+            Refusal::catch_panic(|| Ok(self.game.decide(&command.kind, &command.fields, context)));
+        decided.unwrap_or_else(|panic| Decision {
+            batch: Err(panic),
+            reads: Reads::default(),
+        })
+    }
+
+    /// Refuses a command that comes before the room's start.
+    pub fn check_open(&self, now: Time) -> Result<(), Refusal> {
+        match Refusal::catch_panic(|| Ok(self.game.opens_at()))? {
+            Some(start) if now < start => Err(Refusal::new(
+                Code::NotStarted,
+                format_args!("play starts at {start}"),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// What a viewer sees, with commitments in place of personal texts.
+    pub fn view(&self, viewer: &Viewer) -> Result<Box<RawValue>, Refusal> {
+        Refusal::catch_panic(|| self.game.view(viewer))
+    }
+
+    /// Who sees which cells; none if the room has no fog.
+    pub fn sight(&self) -> Result<Option<Sight>, Refusal> {
+        Refusal::catch_panic(|| Ok(self.game.sight()))
+    }
+
+    /// The cartridge's state as JSON.
+    pub fn to_json(&self) -> Result<Box<RawValue>, Refusal> {
+        Refusal::catch_panic(|| self.game.to_json())
+    }
+
+    /// The named entities, wherever in the state they are.
+    pub fn entities(&self, names: &[SmolStr]) -> Result<EntityValues, Refusal> {
+        Refusal::catch_panic(|| Ok(self.game.entities(names)))
+    }
+
+    /// The game's part of a snapshot.
+    pub fn snapshot(&self) -> Result<SnapshotBytes, Refusal> {
+        Refusal::catch_panic(|| self.game.snapshot())
+    }
+}
+
+impl Clone for RoomState {
+    fn clone(&self) -> Self {
+        Self {
+            cartridge: self.cartridge.clone(),
+            game: self.game.duplicate(),
+            engine: self.engine.clone(),
+            seq: self.seq,
+            major: self.major,
+        }
+    }
+}
+
+impl fmt::Debug for RoomState {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} after {} events", self.cartridge.name(), self.seq)
+    }
+}

@@ -1,0 +1,143 @@
+//! An event enum's variant is stored as two columns, its name and its content. This goes between them directly.
+
+use serde::de::value::{self, StrDeserializer};
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, EnumAccess, IgnoredAny, VariantAccess, Visitor,
+};
+use serde::{Deserialize, Deserializer, Serialize, forward_to_deserialize_any};
+use serde_json::de::StrRead;
+use smol_str::SmolStr;
+
+use crate::Refusal;
+use crate::text::json_cause;
+
+/// The variant's name, and its content as JSON on one line.
+pub fn encode(event: &impl Serialize) -> Result<(SmolStr, String), Refusal> {
+    let json = serde_json::to_string(event).map_err(Refusal::invalid)?;
+    if let Some(kind) = json.strip_prefix('"') {
+        return Ok((kind.trim_end_matches('"').into(), "{}".into()));
+    }
+    let tagged = json
+        .strip_prefix("{\"")
+        .and_then(|rest| rest.strip_suffix('}')?.split_once("\":"));
+    let (kind, data) =
+        tagged.ok_or_else(|| Refusal::invalid("an event must be a variant of an enum"))?;
+    // Only a `RawValue` can bring line breaks, and in JSON they can only be white space.
+    Ok((kind.into(), data.replace(['\n', '\r'], " ")))
+}
+
+/// The variant with this name and content.
+pub fn decode<E: DeserializeOwned>(kind: &str, data: &str) -> Result<E, Refusal> {
+    let mut content = serde_json::Deserializer::from_str(data);
+    let event = E::deserialize(Variant {
+        kind,
+        content: &mut content,
+    });
+    event
+        .and_then(|event| content.end().map(|()| event))
+        .map_err(|error| misfit(kind, &error))
+}
+
+/// The refusal of a payload that is not what this type holds.
+pub fn misfit(kind: &str, error: &serde_json::Error) -> Refusal {
+    Refusal::invalid(format_args!(
+        "the payload does not fit {kind}: {}",
+        json_cause(error)
+    ))
+}
+
+/// The variants' names, or none if `E` is not an enum in serde's default representation.
+pub fn names<E: DeserializeOwned>() -> Option<&'static [&'static str]> {
+    let mut names = None;
+    let _always_fails = E::deserialize(NameProbe(&mut names));
+    names
+}
+
+struct Variant<'a, 'de> {
+    kind: &'a str,
+    content: &'a mut serde_json::Deserializer<StrRead<'de>>,
+}
+
+impl<'de> Deserializer<'de> for Variant<'_, 'de> {
+    type Error = serde_json::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> serde_json::Result<V::Value> {
+        visitor.visit_enum(self)
+    }
+
+    forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
+        newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+    }
+}
+
+impl<'de> EnumAccess<'de> for Variant<'_, 'de> {
+    type Error = serde_json::Error;
+    type Variant = Self;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(
+        self,
+        seed: S,
+    ) -> serde_json::Result<(S::Value, Self)> {
+        Ok((
+            seed.deserialize(StrDeserializer::<Self::Error>::new(self.kind))?,
+            self,
+        ))
+    }
+}
+
+impl<'de> VariantAccess<'de> for Variant<'_, 'de> {
+    type Error = serde_json::Error;
+
+    fn unit_variant(self) -> serde_json::Result<()> {
+        IgnoredAny::deserialize(self.content).map(drop)
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(
+        self,
+        seed: S,
+    ) -> serde_json::Result<S::Value> {
+        seed.deserialize(self.content)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(
+        self,
+        length: usize,
+        visitor: V,
+    ) -> serde_json::Result<V::Value> {
+        self.content.deserialize_tuple(length, visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        _: &[&str],
+        visitor: V,
+    ) -> serde_json::Result<V::Value> {
+        self.content.deserialize_map(visitor)
+    }
+}
+
+struct NameProbe<'a>(&'a mut Option<&'static [&'static str]>);
+
+impl<'de> Deserializer<'de> for NameProbe<'_> {
+    type Error = value::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, value::Error> {
+        Err(de::Error::custom("only probing"))
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        names: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, value::Error> {
+        *self.0 = Some(names);
+        self.deserialize_any(visitor)
+    }
+
+    forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
+        newtype_struct seq tuple tuple_struct map struct identifier ignored_any
+    }
+}

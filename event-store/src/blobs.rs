@@ -1,0 +1,76 @@
+//! What a room keeps beside its journal, such as the cells that its players have explored.
+
+use crate::db::{Db, Rows, sql};
+use roomlog_core::{Head, Result, RoomKey};
+
+/// Bytes that belong to a room but have no seq and ignore branches.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Blob {
+    /// What sort of thing it is.
+    pub kind: String,
+    /// Which one.
+    pub key: String,
+    /// Its content.
+    #[serde(with = "hex")]
+    pub bytes: Vec<u8>,
+}
+
+/// The kind of the blobs that note which versions of which artefacts a room was played with. The key is
+/// `name version`.
+pub const ARTEFACT: &str = "roomlog.artefact";
+
+/// The table of blobs.
+#[derive(Clone, Debug)]
+pub struct Blobs {
+    db: Db,
+}
+
+impl Blobs {
+    pub(crate) fn new(db: &Db) -> Self {
+        Self { db: db.clone() }
+    }
+
+    /// For each of some rooms of one partition, its blobs, or those of one kind, by kind and key.
+    pub async fn of_rooms(&self, rooms: &[RoomKey], kind: Option<&str>) -> Result<Vec<Vec<Blob>>> {
+        let mut blobs = vec![Vec::new(); rooms.len()];
+        let Some(first) = rooms.first() else {
+            return Ok(blobs);
+        };
+        let query = sql("SELECT wanted.nth, b.kind, b.key, b.bytes FROM {rows} AS wanted
+             {each roomlog_blobs b ON b.part = $1 AND b.room = wanted.room AND b.kind = coalesce($2, b.kind)}
+             ORDER BY b.kind, b.key");
+        let wanted = Rows::default()
+            .integer("nth", 0..rooms.len())
+            .integer("room", rooms.iter().map(|room| room.id));
+        for (nth, kind, key, bytes) in self
+            .db
+            .read::<(i64, _, _, _)>(query.bind(first.part).bind(kind).rows(wanted))
+            .await?
+        {
+            blobs[nth as usize].push(Blob { kind, key, bytes });
+        }
+        Ok(blobs)
+    }
+
+    /// Sets blobs that all differ in kind or key, unless the room has been taken since `head`.
+    pub async fn put(&self, head: &Head, blobs: &[Blob]) -> Result<()> {
+        let query = sql(
+            "INSERT INTO roomlog_blobs (part, room, kind, key, bytes) SELECT $1, $2, kind, key, bytes FROM {rows} AS new
+             WHERE EXISTS (SELECT 1 FROM roomlog_rooms WHERE part = $1 AND room = $2 AND epoch = $3)
+             ON CONFLICT (part, room, kind, key) DO UPDATE SET bytes = excluded.bytes WHERE roomlog_blobs.bytes <> excluded.bytes",
+        );
+        let rows = (Rows::default().text("kind", blobs.iter().map(|blob| &*blob.kind)))
+            .text("key", blobs.iter().map(|blob| &*blob.key))
+            .blob("bytes", blobs.iter().map(|blob| &blob.bytes[..]));
+        let query = query
+            .bind(head.room.key.part)
+            .bind(head.room.key.id)
+            .bind(head.epoch)
+            .rows(rows);
+        if blobs.is_empty() {
+            Ok(())
+        } else {
+            self.db.execute(query).await.map(drop)
+        }
+    }
+}

@@ -1,0 +1,180 @@
+use std::sync::Arc;
+
+use roomlog_core::{
+    At, Cartridge, Error, Head, Point, Receipt, Record, Result, Room, RoomKey, RoomState, Span,
+    Tree, check_name,
+};
+use smol_str::SmolStr;
+
+use super::lines::Detail;
+use super::lookups::{self, RecordMark};
+use super::pages::Pages;
+use crate::db::Db;
+
+/// Told how many more units of long work are done.
+pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
+
+/// Reads records. Every other crate reads them through this.
+#[derive(Clone, Debug)]
+pub struct Journal {
+    db: Db,
+}
+
+impl Journal {
+    pub(crate) fn new(db: &Db) -> Self {
+        Self { db: db.clone() }
+    }
+
+    /// Reads the spans, which are all of one partition, in order. A missing record is an error.
+    pub fn pages(&self, spans: Vec<Span>, detail: Detail) -> Pages {
+        Pages::new(&self.db, spans, detail)
+    }
+
+    /// The record at a position that the room has reached.
+    pub async fn record(&self, room: &Arc<Room>, position: u64) -> Result<Record> {
+        let span = Span {
+            room: room.clone(),
+            first: position,
+            last: position,
+        };
+        let page = self.pages(vec![span], Detail::Whole).next().await?;
+        let record = page.and_then(|page| page.records().next());
+        record.unwrap_or_else(|| Err(room.damaged(position, "the record is missing")))
+    }
+
+    /// What identifies the records at these positions of rooms of one partition, in the same order;
+    /// none where there is no record.
+    pub async fn marks(&self, positions: &[(RoomKey, u64)]) -> Result<Vec<Option<RecordMark>>> {
+        lookups::marks(&self.db, positions).await
+    }
+
+    /// The result of the command with this id, if the room has stored it on any branch.
+    pub async fn receipt(&self, room: RoomKey, command: &str) -> Result<Option<Receipt>> {
+        check_name("command id", command)?;
+        let mut found = self.receipts(vec![(room, command)]).await?;
+        Ok(found.pop().map(|(_, _, receipt)| receipt))
+    }
+
+    /// The results of those commands that are stored.
+    pub async fn receipts(
+        &self,
+        commands: Vec<(RoomKey, &str)>,
+    ) -> Result<Vec<(RoomKey, SmolStr, Receipt)>> {
+        lookups::receipts(&self.db, commands).await
+    }
+
+    /// The room's branches as of `head`.
+    pub async fn tree(&self, head: &Head) -> Result<Tree> {
+        self.trees(std::slice::from_ref(head)).await?.remove(0)
+    }
+
+    /// The branches of rooms of one partition, in the same order, by at most one query. A damaged
+    /// room fails alone.
+    pub async fn trees(&self, heads: &[Head]) -> Result<Vec<Result<Tree>>> {
+        let checkouts = lookups::checkouts(&self.db, heads).await?;
+        let tree = |head: &Head| {
+            let own = checkouts.get(&head.room.key.id).into_iter().flatten();
+            Tree::new(head, own.copied())
+        };
+        Ok(heads.iter().map(tree).collect())
+    }
+
+    /// Checks that `at` exists and is not inside a commit.
+    pub async fn point(&self, tree: &Tree, at: At) -> Result<Point> {
+        let end = self.commit_end(tree, at).await?;
+        if end.at != at {
+            return Err(Error::invalid(format_args!(
+                "{at} of {} is inside a commit, which ends at {}",
+                tree.room(),
+                end.at
+            )));
+        }
+        Ok(end)
+    }
+
+    /// The end of the commit that holds the event `at`.
+    pub async fn commit_end(&self, tree: &Tree, at: At) -> Result<Point> {
+        tree.check(at)?;
+        if at.seq == 0 {
+            return Ok(Point::after(at, None).expect("the start is a point"));
+        }
+        let mut record = self.record(tree.room(), tree.position(at)).await?;
+        let position = record.position;
+        let cut_short = || tree.room().damaged(position, "the commit is cut short");
+
+        let events_after = record
+            .commit_size
+            .saturating_sub(record.commit_index.saturating_add(1));
+        let end = at.with_seq(at.seq + u64::from(events_after));
+        if end != at {
+            tree.check(end).map_err(|_| cut_short())?;
+            record = self.record(tree.room(), tree.position(end)).await?;
+        }
+        Point::after(end, Some(&record)).ok_or_else(cut_short)
+    }
+
+    /// Folds the lineage of `to` into `state`, which is at an earlier point of that lineage. It
+    /// refuses a lineage that later rules have written to.
+    pub async fn replay(
+        &self,
+        tree: &Tree,
+        state: &mut RoomState,
+        to: At,
+        progress: Progress<'_>,
+    ) -> Result<()> {
+        let replayed = self.replay_any_major(tree, state, to, progress).await;
+        // Later rules are also the likeliest cause of an event that could not be folded.
+        state
+            .check_not_newer()
+            .map_err(|newer| tree.room().unreadable(to, newer))?;
+        replayed
+    }
+
+    /// For an import, which may copy a room that it could not play.
+    pub(crate) async fn replay_any_major(
+        &self,
+        tree: &Tree,
+        state: &mut RoomState,
+        to: At,
+        progress: Progress<'_>,
+    ) -> Result<()> {
+        tree.check(to)?;
+        let mut pages = self.pages(tree.lineage(to, state.seq()), Detail::Payload);
+        while let Some(page) = pages.next().await? {
+            state.note_major(page.highest_major());
+            if let Err(cause) = state.fold(&page.events()?) {
+                let place = tree.original(to.with_seq(state.seq()));
+                return Err(tree.room().unreadable(place, cause));
+            }
+            progress(page.count());
+        }
+        Ok(())
+    }
+
+    /// The state at `at`, by replay from the start.
+    pub async fn state_at(&self, head: &Head, cartridge: &Cartridge, at: At) -> Result<RoomState> {
+        let tree = self.tree(head).await?;
+        if at != head.at {
+            self.point(&tree, at).await?;
+        }
+        let mut state = RoomState::new(cartridge);
+        self.replay(&tree, &mut state, at, &|_| {}).await?;
+        Ok(state)
+    }
+
+    /// The highest major version of the rules that wrote to the lineage of `at`. It reads no payload.
+    pub async fn highest_major(
+        &self,
+        tree: &Tree,
+        at: At,
+        progress: Progress<'_>,
+    ) -> Result<Option<u32>> {
+        let mut pages = self.pages(tree.lineage(at, 0), Detail::RulesVersion);
+        let mut highest = None;
+        while let Some(page) = pages.next().await? {
+            highest = highest.max(page.highest_major());
+            progress(0);
+        }
+        Ok(highest)
+    }
+}

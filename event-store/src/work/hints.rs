@@ -1,0 +1,79 @@
+//! Telling other processes on PostgreSQL that something was appended. Losing every such hint costs only latency.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::task::AbortHandle;
+
+use crate::db::{Db, Dialect, sql};
+
+/// At most one notification is sent in this time.
+const COALESCE: Duration = Duration::from_millis(10);
+
+const RECONNECT: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug)]
+pub(super) struct Hints {
+    /// Changes with an append of this process, or one that was heard of.
+    pub any: watch::Sender<()>,
+    /// Changes with an append of this process.
+    own: watch::Sender<()>,
+    listening: Arc<Mutex<Weak<Listening>>>,
+}
+
+/// While one of these is held, [`Feed::appended`](super::Feed::appended) also hears other processes. It holds a connection open.
+#[derive(Debug)]
+pub struct Listening(AbortHandle);
+
+impl Drop for Listening {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+impl Hints {
+    pub fn start(db: &Db) -> Self {
+        let (own, mut appended) = watch::channel(());
+        if db.dialect() == Dialect::Postgres {
+            let db = db.clone();
+            // Never inside the append's own transaction, where it would serialise every commit on the server.
+            tokio::spawn(async move {
+                while appended.changed().await.is_ok() {
+                    let _ = db.execute(sql("NOTIFY roomlog")).await;
+                    tokio::time::sleep(COALESCE).await;
+                }
+            });
+        }
+        Self {
+            any: watch::Sender::new(()),
+            own,
+            listening: Arc::default(),
+        }
+    }
+
+    pub fn appended(&self) {
+        self.any.send_replace(());
+        self.own.send_replace(());
+    }
+
+    /// Starts listening for other processes' appends, unless this store is already.
+    pub fn listen(&self, db: &Db) -> Arc<Listening> {
+        let mut shared = self
+            .listening
+            .lock()
+            .expect("nothing panics with the listener locked");
+        shared.upgrade().unwrap_or_else(|| {
+            let (db, heard) = (db.clone(), self.any.clone());
+            let listen = async move {
+                while db.dialect() == Dialect::Postgres {
+                    db.listen("roomlog", || heard.send_replace(())).await;
+                    tokio::time::sleep(RECONNECT).await;
+                }
+            };
+            let listening = Arc::new(Listening(tokio::spawn(listen).abort_handle()));
+            *shared = Arc::downgrade(&listening);
+            listening
+        })
+    }
+}

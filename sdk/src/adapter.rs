@@ -1,0 +1,122 @@
+//! A type with [`Rules`] as an [`Adapter`].
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use roomlog_core::cartridge::{Adapter, Artefact, Game, Manifest, Schemas, SnapshotFormat};
+use roomlog_core::disclosure::Loss;
+use roomlog_core::{Cartridge, Engine, Event, NewEvent, Refusal, variant};
+use roomlog_schemas::{Layout, Shape};
+use schemars::generate::SchemaSettings;
+
+use crate::game::RustGame;
+use crate::sensitive::{redacting, withholding_any_panic};
+use crate::traits::{Fold, Rules};
+use crate::upcast::{Chains, CommandUpcasters, Upcasters};
+
+/// The cartridge that `C` defines. Fails if its events or commands are not plain enums, or if its
+/// upcasters leave a gap.
+pub fn cartridge<C: Rules>() -> Result<Cartridge, Refusal> {
+    let faulty = |fault| Cartridge::faulty(C::NAME, fault);
+    let events = event_chains::<C>().map_err(faulty)?;
+    let commands = command_chains::<C>().map_err(faulty)?;
+
+    let artefact = |&(name, version): &(&str, &str)| Artefact {
+        name: name.into(),
+        version: version.into(),
+    };
+    let shape = Layout::of::<SnapshotContents<C>>().lines().to_vec();
+    let manifest = Manifest {
+        name: C::NAME.into(),
+        version: C::VERSION.into(),
+        artefacts: C::ARTEFACTS.iter().map(artefact).collect(),
+        events: events.versions().clone(),
+        commands: commands.versions().clone(),
+        snapshot: SnapshotFormat::new(C::SCHEMA_VERSION, shape),
+        fixtures: C::FIXTURES.iter().map(|&history| history.into()).collect(),
+    };
+    Cartridge::new(RustAdapter::<C> {
+        manifest,
+        events: Arc::new(events),
+        commands,
+        rules: PhantomData,
+    })
+}
+
+/// The upcasters of `C`'s events. Fails, in words, if they leave a gap.
+pub fn event_chains<C: Fold>() -> Result<Chains, String> {
+    let live =
+        variant::names::<C::Event>().ok_or("its events must be an enum with no serde tag")?;
+    let mut upcasters = Upcasters::default();
+    C::upcasters(&mut upcasters);
+    upcasters.into_chains(live)
+}
+
+fn command_chains<C: Rules>() -> Result<Chains, String> {
+    let live =
+        variant::names::<C::Command>().ok_or("its commands must be an enum with no serde tag")?;
+    let mut upcasters = CommandUpcasters::default();
+    C::command_upcasters(&mut upcasters);
+    upcasters.into_chains(live)
+}
+
+/// What a snapshot holds. Only its shape is used.
+#[derive(Shape)]
+#[expect(dead_code, reason = "described, never built")]
+struct SnapshotContents<C> {
+    engine: Engine,
+    state: C,
+}
+
+struct RustAdapter<C> {
+    manifest: Manifest,
+    events: Arc<Chains>,
+    commands: Chains,
+    rules: PhantomData<C>,
+}
+
+impl<C: Rules> Adapter for RustAdapter<C> {
+    fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    fn schemas(&self) -> Schemas {
+        // A view is only ever written, and a personal value looks different on its way out.
+        let for_output = SchemaSettings::default().for_serialize().into_generator();
+        Schemas {
+            events: schemars::schema_for!(C::Event),
+            commands: schemars::schema_for!(C::Command),
+            views: for_output.into_root_schema_for::<C::View>(),
+        }
+    }
+
+    fn new_game(&self) -> Box<dyn Game> {
+        Box::new(RustGame::new(C::default(), self.events.clone()))
+    }
+
+    fn restore_game(&self, snapshot: &[u8]) -> Result<Box<dyn Game>, Refusal> {
+        let state = C::unarchive(snapshot).map_err(Refusal::invalid)?;
+        Ok(Box::new(RustGame::new(state, self.events.clone())))
+    }
+
+    fn upcast_event(&self, event: Event) -> Result<Vec<NewEvent>, Refusal> {
+        self.events.upcast_all(event)
+    }
+
+    fn upcast_command(&self, command: Event) -> Result<NewEvent, Refusal> {
+        // An upcaster reads the old command as it likes, so nothing says whether that is personal.
+        let mut upcast = withholding_any_panic(|| self.commands.upcast_all(command))?;
+        Ok(upcast
+            .pop()
+            .expect("a command's upcaster gives one command"))
+    }
+
+    fn normalise_command(&self, kind: &str, fields: &str) -> Result<String, Refusal> {
+        let redacted = redacting(|| NewEvent::of(&variant::decode::<C::Command>(kind, fields)?))?;
+        Ok(redacted.value.data)
+    }
+
+    fn describe_loss(&self, loss: Option<Loss>) -> String {
+        C::describe_loss(loss).into()
+    }
+}
