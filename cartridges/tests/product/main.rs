@@ -1,6 +1,7 @@
 //! The stock cartridges, and the binary as a user runs it.
 
 mod bad_input;
+mod boundary;
 mod copies;
 mod database;
 mod document;

@@ -169,3 +169,24 @@ fn a_read_only_file_is_read_with_nothing_made_beside_it() {
     assert_eq!(roomlog.get("state r")["at"], "1@1");
     assert_eq!(database.scratch().read_dir().unwrap().count(), 1);
 }
+
+#[test]
+fn a_lock_that_0_1_0_made_needs_only_schema_lock() {
+    let released = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../ci/released/stock-0.1.0.lock.json"
+    );
+    let database = TestDatabase::sqlite();
+    let lock = database.scratch().join("lock.json");
+    std::fs::copy(released, &lock).unwrap();
+    let roomlog = stock(database.location()).with("ROOMLOG_LOCK", lock.display());
+
+    for problem in roomlog.refused("schema check")["problems"]
+        .as_array()
+        .unwrap()
+    {
+        assert_eq!(problem["code"], "not_locked", "{problem}");
+    }
+    roomlog.get("schema lock");
+    roomlog.get(&format!("schema check --base {released}"));
+}

@@ -1,5 +1,6 @@
 //! The cartridge `ledger`, with the parts that differ between its builds left open.
 
+mod alarm;
 mod totals;
 
 pub use totals::{Total, Totals};

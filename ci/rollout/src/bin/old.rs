@@ -1,7 +1,9 @@
-//! The build in production. `LEDGER_EDIT` picks a careless edit of it, for `schema check` to find.
+//! The build in production. `LEDGER_EDIT` picks a careless edit of it, for `schema check` to find, and
+//! `ALARM_BUILD` a build of another cartridge.
 
-use rollout::edited;
+use rollout::{alarm, edited};
 use roomlog::App;
+use roomlog::serde_json::{Value, json};
 
 edited!(mod old, version 1, { earned: u64, spent: u64 }, { Spent { coins: u64 } }, spent x 1, tip + 0);
 edited!(mod added_field, version 1, { earned: u64, spent: u64, debt: u64 }, { Spent { coins: u64 } }, spent x 1, tip + 0);
@@ -51,7 +53,34 @@ edited!(
     spent x 1, tip + 0
 );
 
+alarm!(mod plain, { Ring { times: u32 } }, |_| {});
+alarm!(mod widened, { Ring { times: u32, tune: Option<String> } }, |_| {});
+alarm!(mod narrowed, { Ring { times: u32, tune: String } }, |_| {});
+alarm!(mod revised, { Ring { times: u32, tune: String } }, |upcasters| {
+    let add_tune = |old: super::Value| super::json!({ "times": old["times"], "tune": "bell" });
+    upcasters.revise("Ring", 1, add_tune);
+});
+alarm!(mod renamed, { Chime { times: u32 } }, |_| {});
+alarm!(mod upcast, { Chime { times: u32 } }, |upcasters| {
+    upcasters.rename("Ring", 1, ("Chime", 1), |old: super::Value| old);
+});
+
+fn alarm(build: &str) -> App {
+    match build {
+        "plain" => App::new().cartridge::<plain::Alarm>(),
+        "widened" => App::new().cartridge::<widened::Alarm>(),
+        "narrowed" => App::new().cartridge::<narrowed::Alarm>(),
+        "revised" => App::new().cartridge::<revised::Alarm>(),
+        "renamed" => App::new().cartridge::<renamed::Alarm>(),
+        "upcast" => App::new().cartridge::<upcast::Alarm>(),
+        other => panic!("there is no build named {other}"),
+    }
+}
+
 fn main() -> std::process::ExitCode {
+    if let Ok(build) = std::env::var("ALARM_BUILD") {
+        return alarm(&build).run();
+    }
     macro_rules! pick {
         ($($edit:ident),*) => {
             match std::env::var("LEDGER_EDIT").ok().as_deref() {

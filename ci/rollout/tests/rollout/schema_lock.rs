@@ -105,7 +105,12 @@ fn new_versions_are_locked_once_and_old_numbers_never_reused() {
 
     assert_eq!(
         codes(&old.refused("schema check")),
-        [["event_unreadable"; 2], ["command_unreadable"; 2]].concat()
+        [
+            "event_unreadable",
+            "event_unreadable",
+            "command_unreadable",
+            "command_changed"
+        ]
     );
     assert_eq!(
         codes(
@@ -167,5 +172,54 @@ fn the_export_has_each_events_schema_and_version() {
     assert_eq!(
         ledger["views"]["required"],
         json!(["spent", "earned", "taxed"])
+    );
+}
+
+#[test]
+fn a_command_that_a_timer_may_hold_changes_only_with_an_upcaster() {
+    let scratch = TestDatabase::sqlite();
+    let lock = scratch.scratch().join("lock.json");
+    let base = scratch.scratch().join("base.json");
+    let build = |name| {
+        old(&scratch)
+            .with("ROOMLOG_LOCK", lock.display())
+            .with("ALARM_BUILD", name)
+    };
+    build("plain").get("schema lock");
+    std::fs::copy(&lock, &base).unwrap();
+
+    for (name, code) in [
+        ("renamed", "command_unreadable"),
+        ("narrowed", "command_changed"),
+    ] {
+        assert_eq!(codes(&build(name).refused("schema check"))[0], code);
+        assert_eq!(codes(&build(name).refused("schema lock")), [code]);
+        assert!(
+            build(name)
+                .run("schema check")
+                .stdout
+                .contains("Rules::command_upcasters")
+        );
+    }
+    for name in ["upcast", "revised", "widened"] {
+        std::fs::copy(&base, &lock).unwrap();
+        assert_eq!(codes(&build(name).refused("schema check")), ["not_locked"]);
+        build(name).get("schema lock");
+        build(name).get(&format!("schema check --base {}", base.display()));
+    }
+
+    // The optional field is now locked, and a timer may hold that too.
+    assert_eq!(
+        codes(&build("plain").refused("schema check")),
+        ["command_changed"]
+    );
+    let against_wider = format!(
+        "schema check --lock {} --base {}",
+        base.display(),
+        lock.display()
+    );
+    assert_eq!(
+        codes(&build("plain").refused(&against_wider)),
+        ["lock_rewritten"]
     );
 }

@@ -1,0 +1,279 @@
+//! Commands that outlive the rules that they were made for.
+
+use std::time::Duration;
+
+use roomlog::host::machine::{Answer, Request};
+use roomlog::serde_json::value::RawValue;
+use roomlog::serde_json::{Value, json};
+use roomlog::{
+    Caller, CommandUpcasters, Context, Fold, Origin, Refusal, Rules, Sensitive, Snapshot, TestRoom,
+    Viewer,
+};
+use roomlog_core::{Commit, RequestDigest};
+
+#[roomlog::data]
+enum Event {
+    Noted { note: String },
+}
+
+/// One release of a game that notes each command that it runs. `Later` sets a timer for another.
+macro_rules! release {
+    ($name:ident, $command:ident, later $later:expr, upcasters $upcasters:expr) => {
+        #[roomlog::state]
+        #[derive(Default)]
+        struct $name {
+            notes: Vec<String>,
+        }
+
+        impl Fold for $name {
+            const NAME: &str = "notes";
+            type Event = Event;
+
+            fn apply(&mut self, Event::Noted { note }: Event) -> Result<(), Refusal> {
+                self.notes.push(note);
+                Ok(())
+            }
+        }
+
+        impl Snapshot for $name {
+            const SCHEMA_VERSION: u32 = 1;
+        }
+
+        impl Rules for $name {
+            type Command = $command;
+            type View = ();
+
+            fn decide(
+                &self,
+                command: $command,
+                context: &mut Context<Self>,
+            ) -> Result<Vec<Event>, Refusal> {
+                if let $command::Later = command {
+                    context.set_timer("later", Duration::from_secs(60), &$later)?;
+                    return Ok(Vec::new());
+                }
+                Ok(vec![Event::Noted {
+                    note: format!("{command:?}"),
+                }])
+            }
+
+            fn view(&self, _: &Viewer) {}
+
+            fn command_upcasters(upcasters: &mut CommandUpcasters) {
+                let register: fn(&mut CommandUpcasters) = $upcasters;
+                register(upcasters);
+            }
+        }
+    };
+}
+
+#[roomlog::data]
+enum FirstCommand {
+    Strike { target: String, bonus: Option<u32> },
+    March { path: Vec<FirstStep> },
+    Shout { words: Sensitive<String> },
+    Wait { time: u32 },
+    Later,
+}
+
+#[roomlog::data]
+struct FirstStep {
+    x: u32,
+}
+
+/// `Strike` and `March` gain optional fields, `Shout` is renamed, and `Wait` goes from seconds to
+/// milliseconds.
+#[roomlog::data]
+enum SecondCommand {
+    Strike {
+        weapon: Option<String>,
+        target: String,
+        bonus: Option<u32>,
+        #[serde(default)]
+        twice: bool,
+    },
+    March {
+        path: Vec<SecondStep>,
+    },
+    Say {
+        words: Sensitive<String>,
+    },
+    Wait {
+        time: u32,
+    },
+    Later,
+}
+
+#[roomlog::data]
+struct SecondStep {
+    x: u32,
+    y: Option<u32>,
+}
+
+release!(First, FirstCommand, later FirstCommand::Wait { time: 2 }, upcasters |_| {});
+release!(Second, SecondCommand, later SecondCommand::Wait { time: 7 }, upcasters |upcasters| {
+    let to_milliseconds = |old: Value| json!({ "time": old["time"].as_u64().map(|time| time * 1000) });
+    upcasters.rename("Shout", 1, ("Say", 1), |old: Value| old).revise("Wait", 1, to_milliseconds);
+});
+release!(Renamed, RenamedCommand, later RenamedCommand::Later, upcasters |upcasters| {
+    upcasters.rename("Wait", 1, ("Rest", 1), |old: Value| old);
+});
+
+#[roomlog::data]
+enum RenamedCommand {
+    Rest { time: u32 },
+    Later,
+}
+
+fn deploy<Old: Rules, New: Rules>(old: TestRoom<Old>) -> TestRoom<New> {
+    let mut room = TestRoom::default();
+    room.rig.journal = old
+        .rig
+        .journal
+        .read_by(roomlog_sdk::cartridge::<New>().unwrap());
+    room
+}
+
+/// Where it left the room, or the refusal's code.
+fn send<C: Rules>(room: &mut TestRoom<C>, id: &str, command: &str) -> String {
+    let request = Request::Command {
+        caller: Caller::player("ann"),
+        id: id.into(),
+        command: RawValue::from_string(command.into()).unwrap(),
+    };
+    let ticket = room.rig.request(request, false);
+    match &room.rig.answers[&ticket] {
+        Ok(Answer::At(at)) => at.to_string(),
+        Ok(other) => panic!("{other:?}"),
+        Err(rejection) => rejection.code().into(),
+    }
+}
+
+const STRIKE: &str = r#"{"target":"orc","type":"Strike"}"#;
+
+#[test]
+fn a_retry_gets_its_first_answer_across_a_deploy() {
+    let commands = [
+        STRIKE,
+        r#"{"type":"Strike","target":"orc","bonus":null}"#,
+        r#"{"type":"March","path":[{"x":1},{"x":2}]}"#,
+        r#"{"words":"my secret","type":"Shout"}"#,
+        r#"{"type":"Wait","time":3}"#,
+    ];
+    let mut first = TestRoom::<First>::default();
+    let answers = commands.map(|command| send(&mut first, command, command));
+    assert_eq!(answers, ["1@1", "1@2", "1@3", "1@4", "1@5"]);
+
+    let mut second = deploy::<_, Second>(first);
+    assert_eq!(
+        commands.map(|command| send(&mut second, command, command)),
+        answers
+    );
+    assert_eq!(second.records().len(), 5);
+}
+
+#[test]
+fn a_retry_gets_its_first_answer_after_going_back() {
+    let mut second = TestRoom::<Second>::default();
+    assert_eq!(send(&mut second, "c1", STRIKE), "1@1");
+    assert_eq!(send(&mut deploy::<_, First>(second), "c1", STRIKE), "1@1");
+}
+
+#[test]
+fn a_retry_may_spell_out_a_default_or_leave_it_out() {
+    let spelt_out = r#"{"type":"Strike","target":"orc","bonus":null,"twice":false}"#;
+    let mut room = TestRoom::<Second>::default();
+    assert_eq!(
+        [STRIKE, spelt_out].map(|command| send(&mut room, "c1", command)),
+        ["1@1"; 2]
+    );
+    assert_eq!(
+        [spelt_out, STRIKE].map(|command| send(&mut room, "c2", command)),
+        ["1@2"; 2]
+    );
+}
+
+#[test]
+fn another_command_under_the_same_id_is_still_refused() {
+    let mut first = TestRoom::<First>::default();
+    send(&mut first, "c1", STRIKE);
+    send(
+        &mut first,
+        "c2",
+        r#"{"type":"March","path":[{"x":1},{"x":2}]}"#,
+    );
+    let mut second = deploy::<_, Second>(first);
+    for (id, other) in [
+        ("c1", r#"{"type":"Strike","target":"elf"}"#),
+        ("c1", r#"{"type":"Strike","target":"orc","bonus":0}"#),
+        ("c1", r#"{"type":"Strike","target":"orc","twice":true}"#),
+        ("c1", r#"{"type":"Strike","target":"orc","weapon":"axe"}"#),
+        ("c2", r#"{"type":"March","path":[{"x":1},{"x":2,"y":5}]}"#),
+    ] {
+        assert_eq!(send(&mut second, id, other), "CommandIdReused", "{other}");
+    }
+}
+
+#[test]
+fn a_retry_of_what_0_1_0_stored_gets_its_first_answer() {
+    // It digested every field that the rules had, given or not.
+    let digest = RequestDigest::of("ann", r#"{"type":"Strike","target":"orc","bonus":null}"#);
+    let mut first = TestRoom::<First>::default();
+    let head = first.rig.journal.take();
+    let mut state = first.rig.journal.state_at(head.at).unwrap();
+    let mut commit = Commit::new("c1", digest).unwrap();
+    let event = Event::Noted {
+        note: String::new(),
+    };
+    commit
+        .event(&mut state, &Origin::new("ann", first.rig.now()), &event)
+        .unwrap();
+    first
+        .rig
+        .journal
+        .append(&commit.after(&head).unwrap())
+        .unwrap();
+
+    assert_eq!(send(&mut first, "c1", STRIKE), "1@1");
+    assert_eq!(send(&mut deploy::<_, Second>(first), "c1", STRIKE), "1@1");
+}
+
+/// Sets the timer under one release, and lets it fire under another.
+fn fire<Old: Rules, New: Rules>() -> TestRoom<New> {
+    let mut old = TestRoom::<Old>::default();
+    assert_eq!(send(&mut old, "c1", r#"{"type":"Later"}"#), "1@1");
+    let mut new = deploy::<_, New>(old);
+    new.crash_and_reload();
+    new.advance(Duration::from_secs(60));
+    new
+}
+
+#[test]
+fn a_timer_runs_its_command_through_the_upcasters_since_it_was_set() {
+    assert_eq!(
+        fire::<First, Second>().state().notes,
+        ["Wait { time: 2000 }"]
+    );
+    assert_eq!(fire::<Second, Second>().state().notes, ["Wait { time: 7 }"]);
+    assert_eq!(fire::<First, Renamed>().state().notes, ["Rest { time: 2 }"]);
+}
+
+#[test]
+fn a_client_sends_the_newest_version_unless_it_names_another() {
+    let mut room = TestRoom::<Second>::default();
+    send(&mut room, "c1", r#"{"type":"Wait","time":3}"#);
+    send(&mut room, "c2", r#"{"type":"Wait","time":3,"$version":1}"#);
+    send(&mut room, "c3", r#"{"type":"Shout","words":"hello"}"#);
+    let expected = [
+        "Wait { time: 3 }",
+        "Wait { time: 3000 }",
+        "Say { words: Sensitive(…) }",
+    ];
+    assert_eq!(room.state().notes, expected);
+    for unknown in [
+        r#"{"type":"Wait","time":3,"$version":3}"#,
+        r#"{"type":"Wait","$version":"x"}"#,
+    ] {
+        assert_eq!(send(&mut room, "c4", unknown), "InvalidInput");
+    }
+}
