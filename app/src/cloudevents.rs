@@ -39,25 +39,37 @@ pub(crate) const FORMAT: LineFormat = LineFormat {
 };
 
 fn line(room: &Room, record: &Record) -> Result<String> {
-    serde_json::to_string(&event(room, &source(&room.name), record)?).map_err(Error::invalid)
+    let source = source(&room.name);
+    let event = event(room, &source, record)?;
+    serde_json::to_string(&event).map_err(Error::invalid)
 }
 
 fn event<'a>(room: &Room, source: &'a str, record: &'a Record) -> Result<CloudEvent<'a>> {
-    let kind = match record.kind.starts_with(ENGINE_PREFIX) {
-        true => attribute(&record.kind),
-        false => attribute(&format!(
-            "{ENGINE_PREFIX}{}.{}",
-            room.cartridge, record.kind
-        )),
+    let kind = if record.kind.starts_with(ENGINE_PREFIX) {
+        attribute(&record.kind)
+    } else {
+        let qualified = format!("{ENGINE_PREFIX}{}.{}", room.cartridge, record.kind);
+        attribute(&qualified)
     };
+
+    // RFC 3339 has no year before 0.
+    let time = record.time.to_string();
+    let time = if time.starts_with('-') {
+        None
+    } else {
+        Some(time)
+    };
+
+    let data = serde_json::from_str(&record.data)
+        .map_err(|_| room.damaged(record.position, "the payload is not JSON"))?;
+
     Ok(CloudEvent {
         specversion: "1.0",
         id: record.hash,
         source,
         kind,
         subject: record.at,
-        // RFC 3339 has no year before 0.
-        time: Some(record.time.to_string()).filter(|time| !time.starts_with('-')),
+        time,
         datacontenttype: "application/json",
         sequence: format!("{:020}", record.position),
         roomlogactor: attribute(&record.actor),
@@ -67,8 +79,7 @@ fn event<'a>(room: &Room, source: &'a str, record: &'a Record) -> Result<CloudEv
         roomlogrules: attribute(&record.cartridge_version),
         roomlogcommitindex: record.commit_index,
         roomlogcommitsize: record.commit_size,
-        data: serde_json::from_str(&record.data)
-            .map_err(|_| room.damaged(record.position, "the payload is not JSON"))?,
+        data,
     })
 }
 
@@ -82,12 +93,17 @@ fn source(room: &str) -> String {
 fn attribute(text: &str) -> String {
     let mut allowed = String::with_capacity(text.len());
     for character in text.chars() {
-        let code = u32::from(character);
-        match character.is_control() || (0xFDD0..=0xFDEF).contains(&code) || code & 0xFFFE == 0xFFFE
-        {
-            true => allowed.extend(character.escape_unicode()),
-            false => allowed.push(character),
+        if character.is_control() || is_noncharacter(character) {
+            allowed.extend(character.escape_unicode());
+        } else {
+            allowed.push(character);
         }
     }
     allowed
+}
+
+/// Unicode has one block of them, and the last two code points of every plane.
+fn is_noncharacter(character: char) -> bool {
+    let code = u32::from(character);
+    (0xFDD0..=0xFDEF).contains(&code) || code & 0xFFFE == 0xFFFE
 }

@@ -1,6 +1,8 @@
-//! What the schema lock is compared with: the shapes of a binary's cartridges, and what their fixtures fold to.
+//! What the schema lock is compared with: the shapes of a binary's cartridges, and what their
+//! fixtures fold to.
 
 use std::collections::BTreeMap;
+use std::io::Cursor;
 
 use roomlog_core::cartridge::Versions;
 use roomlog_core::{Cartridge, Cartridges, Refusal};
@@ -41,36 +43,50 @@ fn types(versions: &Versions, schema: &Schema) -> BTreeMap<String, TypeVersion> 
     types
 }
 
-/// The state counts after every line, not only the last: a later event may hide what an earlier one did differently.
 async fn fixtures(cartridge: &Cartridge) -> Result<BTreeMap<String, Fixture>, Refusal> {
     let mut fixtures = BTreeMap::new();
     for (number, history) in (1..).zip(&cartridge.manifest().fixtures) {
         let place = format!("fixture {number} of {}", cartridge.name());
-        let mut rooms = BTreeMap::<String, (Sha256, Sha256)>::new();
-        let folded = fold_history(
-            cartridge,
-            std::io::Cursor::new(history.clone()),
-            |room, content, state| {
-                let (history, states) = rooms.entry(room.into()).or_default();
-                history.update(format!("{content}\n"));
-                format::digest(state).map(|digest| states.update(digest.0))
-            },
-        );
-        folded.await.map_err(|refusal| refusal.at(&place))?;
-        for (room, (history, states)) in rooms {
-            let fixture = Fixture {
-                history: hex::encode(history.finalize()),
-                states: hex::encode(states.finalize()),
-            };
-            if fixtures.insert(room.clone(), fixture).is_some() {
-                return Err(Refusal::invalid(format_args!(
-                    "another fixture has a room named {room:?} too"
-                ))
-                .at(&place));
+        let rooms = hash_rooms(cartridge, history.clone())
+            .await
+            .map_err(|refusal| refusal.at(&place))?;
+
+        for (room, hashers) in rooms {
+            if fixtures.contains_key(&room) {
+                let problem = format!("another fixture has a room named {room:?} too");
+                return Err(Refusal::invalid(problem).at(&place));
             }
+            let fixture = Fixture {
+                history: hex::encode(hashers.history.finalize()),
+                states: hex::encode(hashers.states.finalize()),
+            };
+            fixtures.insert(room, fixture);
         }
     }
     Ok(fixtures)
+}
+
+#[derive(Default)]
+struct RoomHashers {
+    history: Sha256,
+    /// The state counts after every line, not only the last: a later event may hide what an
+    /// earlier one did differently.
+    states: Sha256,
+}
+
+async fn hash_rooms(
+    cartridge: &Cartridge,
+    history: String,
+) -> Result<BTreeMap<String, RoomHashers>, Refusal> {
+    let mut rooms = BTreeMap::<String, RoomHashers>::new();
+    fold_history(cartridge, Cursor::new(history), |room, content, state| {
+        let hashers = rooms.entry(room.into()).or_default();
+        hashers.history.update(format!("{content}\n"));
+        hashers.states.update(format::digest(state)?.0);
+        Ok(())
+    })
+    .await?;
+    Ok(rooms)
 }
 
 /// A fixture goes into version control and into the binary, where no erasure reaches.
@@ -81,8 +97,9 @@ pub(crate) fn personal_text_in_fixtures(cartridges: &Cartridges) -> Vec<Finding>
             let Some(index) = history.lines().position(has_personal_text) else {
                 continue;
             };
-            let advice = "make it again with `schema fixture --room R`, or delete each line's `personal` field; \
-                the lock stays as it is. Then remove the old file from version control's history";
+            let advice = "make it again with `schema fixture --room R`, \
+                or delete each line's `personal` field; the lock stays as it is. \
+                Then remove the old file from version control's history";
             findings.push(Finding {
                 cartridge: cartridge.name().into(),
                 code: "personal_text",
