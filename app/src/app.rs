@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use roomlog_core::Caller;
-use roomlog_core::{Cartridge, Cartridges};
+use roomlog_core::Cartridge;
 use roomlog_core::{Error, Refusal, check_reachable};
 use roomlog_event_store::Store;
 use roomlog_projections::{
@@ -9,75 +9,20 @@ use roomlog_projections::{
 };
 use roomlog_sdk::Rules;
 
+pub(crate) use crate::registrations::Registrations as Parts;
+use crate::registrations::{DemoSize, Registrations, Showcase};
 use crate::server::lookups::Lookup;
 use crate::server::{Server, ServerOptions, pages};
 
 /// Your cartridges and projections, as a command line.
 #[derive(Debug)]
 #[must_use = "call `run`"]
-pub struct App(Result<Parts, Refusal>);
-
-/// What has been registered and found sound.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Parts {
-    pub cartridges: Cartridges,
-    pub projections: Vec<Definition>,
-    pub demo: Option<Generator>,
-    pub assets: Vec<(&'static str, &'static str)>,
-    pub showcases: Vec<Showcase>,
-    pub lookups: Vec<Lookup>,
-}
-
-impl Parts {
-    fn add(&mut self, cartridge: Cartridge) -> Result<(), Refusal> {
-        self.cartridges = self.cartridges.clone().with(cartridge)?;
-        Ok(())
-    }
-
-    /// Refuses a read model of a cartridge that is not there.
-    fn complete(self) -> Result<Self, Refusal> {
-        for definition in &self.projections {
-            definition.check(&self.cartridges)?;
-        }
-        Ok(self)
-    }
-}
-
-/// A room that `serve --demo` sets up and prints links to.
-#[derive(Clone, Copy, Debug)]
-pub struct Showcase {
-    /// Its name, which must need no escaping in a URL.
-    pub room: &'static str,
-    /// Its cartridge's name.
-    pub cartridge: &'static str,
-    /// The [asset](App::assets) that plays it. Each link adds `#room=…&token=…`.
-    pub page: &'static str,
-    /// What the GM does first: a command a line.
-    pub commands: &'static str,
-    /// The actors who get a player's link.
-    pub players: &'static [&'static str],
-}
-
-pub(crate) type Generator = fn(DemoSize, &mut dyn std::io::Write) -> std::io::Result<()>;
-
-/// How much history `demo` asks a generator for.
-#[derive(Clone, Copy, Debug, clap::Args)]
-pub struct DemoSize {
-    /// Rooms to generate
-    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
-    pub rooms: u32,
-    /// Events in each, roughly
-    #[arg(long, default_value_t = 20_000, value_parser = clap::value_parser!(u64).range(1..))]
-    pub events: u64,
-    /// The same seed gives the same history
-    #[arg(long, default_value_t = 1)]
-    pub seed: u64,
-}
+pub struct App(Result<Registrations, Refusal>);
 
 impl App {
     /// No cartridges yet, and the stock projections.
     pub fn new() -> Self {
-        Self(Ok(Parts::default()))
+        Self(Ok(Registrations::default()))
             .projection::<Activity>()
             .projection::<RoomSummaries>()
     }
@@ -144,7 +89,7 @@ impl App {
         self,
         generate: fn(DemoSize, &mut dyn std::io::Write) -> std::io::Result<()>,
     ) -> Self {
-        Self(self.0.map(|parts| Parts {
+        Self(self.0.map(|parts| Registrations {
             demo: Some(generate),
             ..parts
         }))
@@ -177,7 +122,7 @@ impl App {
 
     /// Runs the command that the process's arguments name. Return the result from `main`.
     pub fn run(self) -> ExitCode {
-        crate::cli::main(self.0.and_then(Parts::complete))
+        crate::cli::main(self.0.and_then(Registrations::complete))
     }
 
     /// Starts a host and both workers on the current tokio runtime, for a program with an HTTP server of its own.
@@ -185,7 +130,7 @@ impl App {
         Server::start(self.0?.complete()?, store, options)
     }
 
-    fn with(self, change: impl FnOnce(&mut Parts) -> Result<(), Refusal>) -> Self {
+    fn with(self, change: impl FnOnce(&mut Registrations) -> Result<(), Refusal>) -> Self {
         Self(
             self.0
                 .and_then(|mut parts| change(&mut parts).map(|()| parts)),

@@ -72,10 +72,12 @@ mod cli;
 mod cloudevents;
 mod describe;
 mod fields;
+mod registrations;
 pub mod server;
 mod writer;
 
-pub use app::{App, DemoSize, Showcase};
+pub use app::App;
+pub use registrations::{DemoSize, Showcase};
 #[doc(inline)]
 pub use roomlog_core::disclosure::Viewer;
 #[doc(inline)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use roomlog_audit::archive::{self, Manifest};
 
-use super::context::{Access, Context};
+use super::context::{Context, OpenMode as Access};
 use super::output::count;
 
 #[derive(Debug, clap::Subcommand)]

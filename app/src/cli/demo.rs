@@ -1,19 +1,155 @@
 //! `demo`: the main job on generated campaigns, in a database of its own.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context as _, ensure};
 use roomlog_core::Head;
 use roomlog_event_store::WorkerOptions;
-use roomlog_snapshotter::{Scope, Snapshots};
+use roomlog_snapshotter::{Releases, Scope, Snapshots};
+use serde_json::json;
 
-use super::context::{Access, Context};
-use super::output::count;
-use super::{history, projections, snapshots};
-use crate::DemoSize;
+use super::context::{Context, OpenMode};
+use super::examples::example;
+use super::import::import_file;
+use super::output::{Output, count};
+use super::projections::project;
+use super::snapshots::pregenerate;
+use crate::registrations::DemoSize;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = example("demo --rooms 2 --events 1000"))]
+pub(super) struct Demo {
+    #[command(flatten)]
+    size: DemoSize,
+}
+
+impl Demo {
+    pub async fn run(self, outer: &Context) -> anyhow::Result<()> {
+        let Some(generate) = outer.parts.demo else {
+            anyhow::bail!("this binary has no demo: give it a generator with `App::demo`");
+        };
+
+        // A new folder each time, whatever --db says: the demo never touches anyone's data.
+        let folder = tempfile::Builder::new().prefix("roomlog-demo-").tempdir()?;
+        let mut settings = outer.settings.clone();
+        settings.db = folder.path().join("demo.db").display().to_string();
+        let context = Context::new(settings, outer.parts.clone());
+        let mut stopwatch = Stopwatch::start(context.out);
+
+        let campaigns = folder.path().join("campaigns.jsonl");
+        let mut file = BufWriter::new(File::create(&campaigns)?);
+        generate(self.size, &mut file)?;
+        file.flush()?;
+        let generated = count(self.size.rooms.into(), "campaign");
+        let seed = self.size.seed;
+        stopwatch.finish("generate", format!("{generated} from seed {seed}"))?;
+
+        let outcome = run_stages(&context, &campaigns, &mut stopwatch).await;
+        context.close().await;
+        let first_room = outcome?;
+        let _kept = folder.keep();
+
+        let database = &context.settings.db;
+        let report = json!({ "database": database, "stages": stopwatch.stages });
+        context
+            .out
+            .result(&report, suggestions(database, &first_room))?;
+        Ok(())
+    }
+}
+
+/// Returns the first room's name.
+async fn run_stages(
+    context: &Context,
+    campaigns: &Path,
+    stopwatch: &mut Stopwatch,
+) -> anyhow::Result<String> {
+    let imported = import_file(context, campaigns).await?;
+    fs::remove_file(campaigns)?;
+    let events = count(imported.events, "event");
+    let checkouts = count(imported.checkouts, "checkout");
+    stopwatch.finish("import", format!("{events} and {checkouts}"))?;
+
+    let projections = context.projections(OpenMode::Write).await?;
+    let projected = project(context, &projections, WorkerOptions::default(), true).await?;
+    let records = count(projected, "record");
+    stopwatch.finish("project", format!("{records} into read models"))?;
+
+    let snapshots = context.snapshots(OpenMode::Write).await?;
+    let heads = snapshots.store().rooms().by_name("", usize::MAX).await?;
+    let by_replay = load_all(context, &snapshots, &heads).await?;
+    let events = count(by_replay.replayed, "event");
+    let result = format!("every room, folding {events}");
+    let replay_seconds = stopwatch.finish("load by replay", result)?;
+
+    Releases::of(&snapshots)
+        .schedule("demo", &Scope::default(), None, None)
+        .await?;
+    let pregenerated = pregenerate(context, WorkerOptions::default(), true).await?;
+    stopwatch.finish("pre-generate", count(pregenerated.snapshots, "snapshot"))?;
+
+    let from_snapshots = load_all(context, &snapshots, &heads).await?;
+    ensure!(
+        from_snapshots.states == by_replay.states,
+        "a snapshot gave another state than replay: is the fold pure?"
+    );
+    let gain = replay_seconds / stopwatch.seconds();
+    let events = count(from_snapshots.replayed, "event");
+    let result = format!("the same states, folding {events}: {gain:.0} times as fast");
+    stopwatch.finish("load from snapshots", result)?;
+
+    let first = heads.first().context("the generator made no room")?;
+    Ok(first.room.name.to_string())
+}
+
+#[derive(Default)]
+struct LoadedStates {
+    /// Every room's, as JSON.
+    states: Vec<String>,
+    /// The number of events that it took.
+    replayed: u64,
+}
+
+async fn load_all(
+    context: &Context,
+    snapshots: &Snapshots,
+    heads: &[Head],
+) -> anyhow::Result<LoadedStates> {
+    let total = heads.iter().map(|head| head.at.seq).sum();
+    let bar = context.progress("Loading", "events", Some(total));
+    let progress = |events| bar.inc(events);
+
+    let mut all = LoadedStates::default();
+    for head in heads {
+        let loaded = snapshots.hydrate(head, head.at, &progress).await?;
+        all.states.push(loaded.state.to_json()?.get().to_owned());
+        all.replayed += loaded.replayed;
+    }
+    Ok(all)
+}
+
+fn suggestions(database: &str, room: &str) -> String {
+    let program = std::env::args().next().unwrap_or_default();
+    let lines = [
+        format!("export ROOMLOG_DB={database}"),
+        format!("{program} state {room}"),
+        format!("{program} projections query activity --room {room}"),
+        format!("{program} export --room {room} | head -n 3"),
+        format!("{program} serve --demo"),
+    ];
+    let lines = lines.join("\n  ");
+    format!("\nThe database is yours to explore or delete. Try:\n\n  {lines}")
+}
+
+/// Times the stages, one after another.
+struct Stopwatch {
+    out: Output,
+    stages: Vec<Stage>,
+    stage_started: Instant,
+}
 
 #[derive(serde::Serialize)]
 struct Stage {
@@ -22,159 +158,30 @@ struct Stage {
     result: String,
 }
 
-struct Demo {
-    context: Context,
-    stages: Vec<Stage>,
-    started: Instant,
-}
-
-pub(super) async fn run(outer: &Context, size: DemoSize) -> anyhow::Result<()> {
-    let generate = outer
-        .parts
-        .demo
-        .context("this binary has no demo: give it a generator with `App::demo`")?;
-    // A new folder each time, whatever --db says: the demo never touches anyone's data.
-    let folder = tempfile::Builder::new().prefix("roomlog-demo-").tempdir()?;
-    let mut settings = outer.settings.clone();
-    settings.db = folder.path().join("demo.db").display().to_string();
-    let mut demo = Demo {
-        context: Context::new(settings, outer.parts.clone()),
-        stages: Vec::new(),
-        started: Instant::now(),
-    };
-
-    let mut file = BufWriter::new(File::create(folder.path().join("campaigns.jsonl"))?);
-    generate(size, &mut file)?;
-    file.flush()?;
-    demo.finish(
-        "generate",
-        format!(
-            "{} from seed {}",
-            count(size.rooms.into(), "campaign"),
-            size.seed
-        ),
-    )?;
-    let first_room = demo.run(&folder.path().join("campaigns.jsonl")).await;
-    demo.context.close().await;
-    let first_room = first_room?;
-
-    let _kept = folder.keep();
-    let (database, program) = (
-        &demo.context.settings.db,
-        std::env::args().next().unwrap_or_default(),
-    );
-    let next = [
-        format!("state {first_room}"),
-        format!("projections query activity --room {first_room}"),
-        format!("export --room {first_room} | head -n 3"),
-        "serve --demo".into(),
-    ];
-    let next: String = next
-        .iter()
-        .map(|command| format!("\n  {program} {command}"))
-        .collect();
-    let report = serde_json::json!({ "database": database, "stages": demo.stages });
-    Ok(outer.out.result(
-        &report,
-        format_args!("\nThe database is yours to explore or delete. Try:\n\n  export ROOMLOG_DB={database}{next}"),
-    )?)
-}
-
-impl Demo {
-    /// Returns a room's name.
-    async fn run(&mut self, campaigns: &Path) -> anyhow::Result<String> {
-        let imported = history::import_file(&self.context, campaigns).await?;
-        std::fs::remove_file(campaigns)?;
-        self.finish(
-            "import",
-            format!(
-                "{} and {}",
-                count(imported.events, "event"),
-                count(imported.checkouts, "checkout")
-            ),
-        )?;
-
-        let records = projections::run(
-            &self.context,
-            &self.context.projections(Access::Write).await?,
-            WorkerOptions::default(),
-            true,
-        )
-        .await?;
-        self.finish(
-            "project",
-            format!("{} into read models", count(records, "record")),
-        )?;
-
-        let snapshots = self.context.snapshots(Access::Write).await?;
-        let heads = snapshots.store().rooms().by_name("", usize::MAX).await?;
-        let (replayed_states, replayed) = self.load_all(&snapshots, &heads).await?;
-        let cold = self.finish(
-            "load by replay",
-            format!("every room, folding {}", count(replayed, "event")),
-        )?;
-
-        roomlog_snapshotter::Releases::of(&snapshots)
-            .schedule("demo", &Scope::default(), None, None)
-            .await?;
-        let (written, _) = snapshots::work(&self.context, WorkerOptions::default(), true).await?;
-        self.finish("pre-generate", count(written, "snapshot"))?;
-
-        let (states, replayed) = self.load_all(&snapshots, &heads).await?;
-        ensure!(
-            states == replayed_states,
-            "a snapshot gave another state than replay: is the fold pure?"
-        );
-        let gain = cold / self.started.elapsed().as_secs_f64();
-        self.finish(
-            "load from snapshots",
-            format!(
-                "the same states, folding {}: {gain:.0} times as fast",
-                count(replayed, "event")
-            ),
-        )?;
-        Ok(heads
-            .first()
-            .context("the generator made no room")?
-            .room
-            .name
-            .to_string())
+impl Stopwatch {
+    fn start(out: Output) -> Self {
+        Self {
+            out,
+            stages: Vec::new(),
+            stage_started: Instant::now(),
+        }
     }
 
-    /// Every room's state as JSON, and the number of events that it took.
-    async fn load_all(
-        &self,
-        snapshots: &Snapshots,
-        heads: &[Head],
-    ) -> anyhow::Result<(Vec<String>, u64)> {
-        let bar = self.context.progress(
-            "Loading",
-            "events",
-            Some(heads.iter().map(|head| head.at.seq).sum()),
-        );
-        let (mut states, mut replayed) = (Vec::new(), 0);
-        for head in heads {
-            let loaded = snapshots
-                .hydrate(head, head.at, &|events| bar.inc(events))
-                .await?;
-            states.push(loaded.state.to_json()?.get().to_owned());
-            replayed += loaded.replayed;
-        }
-        Ok((states, replayed))
+    fn seconds(&self) -> f64 {
+        self.stage_started.elapsed().as_secs_f64()
     }
 
     /// Reports a stage, and returns how many seconds it took.
-    fn finish(&mut self, stage: &'static str, result: String) -> std::io::Result<f64> {
-        let seconds = self.started.elapsed().as_secs_f64();
-        self.context
-            .out
+    fn finish(&mut self, stage: &'static str, result: String) -> io::Result<f64> {
+        let seconds = self.seconds();
+        self.out
             .say(format_args!("{stage:<20} {seconds:>7.3} s   {result}"))?;
         self.stages.push(Stage {
             stage,
             seconds,
             result,
         });
-        self.started = Instant::now();
+        self.stage_started = Instant::now();
         Ok(seconds)
     }
 }

@@ -1,22 +1,34 @@
 //! `distribute`.
 
+use roomlog_event_store::db::identify;
 use serde_json::json;
 
-use super::context::{Access, Context};
+use super::context::{Context, OpenMode};
+use super::examples::example;
 use super::output::count;
 
-pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
-    if let (Some(_), label) = roomlog_event_store::db::identify(&context.settings.db)? {
-        anyhow::bail!("{label} is a SQLite file: give --db the URL of a Citus coordinator");
+#[derive(Debug, clap::Args)]
+#[command(after_help = example("distribute --db postgres://roomlog@localhost/game"))]
+pub(super) struct Distribute;
+
+impl Distribute {
+    pub async fn run(self, context: &Context) -> anyhow::Result<()> {
+        let (sqlite_file, label) = identify(&context.settings.db)?;
+        if sqlite_file.is_some() {
+            anyhow::bail!("{label} is a SQLite file: give --db the URL of a Citus coordinator");
+        }
+
+        let store = context.store(OpenMode::Write).await?;
+        let partitions = store.partitions();
+        let nodes = store.db().distribute().await?;
+
+        let report = json!({ "partitions": partitions, "nodes": nodes });
+        let text = format!(
+            "Citus has {} on {}.",
+            count(partitions.into(), "partition"),
+            count(nodes, "node")
+        );
+        context.out.result(&report, text)?;
+        Ok(())
     }
-    let store = context.store(Access::Write).await?;
-    let (partitions, nodes) = (store.partitions(), store.db().distribute().await?);
-    let text = format!(
-        "Citus has {} on {}.",
-        count(partitions.into(), "partition"),
-        count(nodes, "node")
-    );
-    Ok(context
-        .out
-        .result(&json!({ "partitions": partitions, "nodes": nodes }), text)?)
 }

@@ -1,42 +1,55 @@
-//! The command line. Each command has a module; this one parses, dispatches and sets the exit status.
+//! The command line. Each command has a module; this one parses and dispatches.
 
+// What the commands share.
+mod context;
+mod examples;
+mod exit;
+mod flags;
+mod output;
+mod progress;
+mod scratch;
+mod secret;
+mod settings;
+mod signal;
+mod workers;
+
+// The commands.
 mod archive;
 mod audit;
-mod context;
+mod completions;
 mod demo;
 mod distribute;
-mod examples;
-mod history;
-mod output;
+mod export;
+mod import;
 mod privacy;
 mod projections;
 mod room;
 mod schema;
 mod serve;
-mod settings;
-mod showcase;
 mod snapshots;
 mod state;
 mod token;
 
-use std::io::{self, Write};
+// Parts of `serve`.
+mod room_flags;
+mod showcase;
+
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{CommandFactory, Parser};
 use roomlog_core::Refusal;
+use tokio::runtime;
 
 use self::context::Context;
+use self::examples::example;
+use self::exit::Verdict;
 use self::settings::Settings;
-use crate::DemoSize;
-use crate::app::Parts;
+use crate::registrations::Registrations;
 
 /// An event-sourcing engine for live game rooms
 #[derive(Debug, Parser)]
-#[command(
-    version,
-    max_term_width = 120,
-    after_help = "Exit status: 0 done, or yes; 1 a check said no; 2 could not run."
-)]
+#[command(version, max_term_width = 120)]
+#[command(after_help = format!("{}\n\n{}", example(serve::EXAMPLE), exit::HELP))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -47,7 +60,7 @@ struct Cli {
 #[derive(Debug, clap::Subcommand)]
 enum Command {
     /// Generate campaigns into a scratch database, and time loading them with and without snapshots
-    Demo(DemoSize),
+    Demo(demo::Demo),
     /// Host rooms over HTTP and WebSocket, and run both workers
     Serve(Box<serve::Serve>),
     /// Print a signed token for the HTTP routes
@@ -56,9 +69,9 @@ enum Command {
     #[command(subcommand)]
     Room(room::Command),
     /// Store history files, skipping what is stored already
-    Import(history::Import),
+    Import(import::Import),
     /// Write stored records as a history file
-    Export(history::Export),
+    Export(export::Export),
     /// Load a room and print its state
     State(state::State),
     /// Build and read the read models
@@ -74,122 +87,67 @@ enum Command {
     Audit(audit::Audit),
     /// Move a room to a file, and back
     #[command(subcommand)]
+    #[command(after_help = example("archive create friday --out friday.archive"))]
+    #[command(mut_subcommand("create", |create| {
+        create.after_help(example("archive create friday --out friday.archive"))
+    }))]
+    #[command(mut_subcommand("restore", |restore| {
+        restore.after_help(example("archive restore friday.archive"))
+    }))]
     Archive(archive::Command),
     /// Export or erase a person's texts
     #[command(subcommand)]
     Privacy(privacy::Command),
     /// Have Citus spread the tables over its workers; stop every other process first
-    Distribute,
+    Distribute(distribute::Distribute),
     /// Print a script that completes these commands in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions(completions::Completions),
 }
 
-/// The exit status of a command that ran.
-#[derive(Clone, Copy)]
-enum Verdict {
-    Yes = 0,
-    No = 1,
-}
-
-impl From<()> for Verdict {
-    fn from((): ()) -> Self {
-        Self::Yes
+impl Command {
+    /// Only the commands that check something have a verdict of their own.
+    async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
+        match self {
+            Self::Demo(demo) => demo.run(context).await?,
+            Self::Serve(serve) => serve.run(context).await?,
+            Self::Token(token) => token.run(context)?,
+            Self::Room(command) => command.run(context).await?,
+            Self::Import(import) => import.run(context).await?,
+            Self::Export(export) => export.run(context).await?,
+            Self::State(state) => state.run(context).await?,
+            Self::Projections(command) => return command.run(context).await,
+            Self::Snapshots(command) => return command.run(context).await,
+            Self::Schema(command) => return command.run(context).await,
+            Self::Audit(audit) => return audit.run(context).await,
+            Self::Archive(command) => command.run(context).await?,
+            Self::Privacy(command) => command.run(context).await?,
+            Self::Distribute(distribute) => distribute.run(context).await?,
+            Self::Completions(completions) => completions.run(Cli::command())?,
+        }
+        Ok(Verdict::Yes)
     }
 }
 
-impl From<bool> for Verdict {
-    fn from(yes: bool) -> Self {
-        if yes { Self::Yes } else { Self::No }
-    }
-}
-
-const COULD_NOT_RUN: u8 = 2;
-
-/// The name that this binary was started by: each game has its own.
-fn program() -> String {
-    let path = std::path::PathBuf::from(std::env::args_os().next().unwrap_or_default());
-    path.file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
-}
-
-fn command_line() -> clap::Command {
-    examples::add(Cli::command(), &program(), "")
-}
-
-fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
-    // It would panic on a closed pipe.
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut command_line(), program(), &mut script);
-    Ok(io::stdout().write_all(&script)?)
-}
-
-pub(crate) fn main(parts: Result<Parts, Refusal>) -> ExitCode {
-    let cli = match command_line()
-        .try_get_matches()
-        .and_then(|matches| Cli::from_arg_matches(&matches))
-    {
+pub(crate) fn main(registrations: Result<Registrations, Refusal>) -> ExitCode {
+    let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(usage) if usage.use_stderr() => return fail(usage.render().to_string().trim_end()),
+        Err(usage) if usage.use_stderr() => {
+            let message = usage.render().to_string();
+            return exit::fail(message.trim_end());
+        }
         Err(help) => help.exit(),
     };
+
     cli.settings.start_logging();
-    match run(cli, parts) {
-        Ok(status) => status,
-        // The reader has all that it wants, as with `| head`.
-        Err(error)
-            if error
-                .downcast_ref()
-                .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
-        Err(error) => fail(&format!("error: {error:#}")),
-    }
+    exit::status(run(cli, registrations))
 }
 
-fn run(Cli { command, settings }: Cli, parts: Result<Parts, Refusal>) -> anyhow::Result<ExitCode> {
-    let context = Context::new(settings, parts?);
-    tokio::runtime::Builder::new_multi_thread()
-        .enable_all()
-        .build()?
-        .block_on(async {
-            let outcome = match command {
-                Command::Demo(size) => demo::run(&context, size).await.map(Into::into),
-                Command::Serve(serve) => serve.run(&context).await.map(Into::into),
-                Command::Token(token) => token.run(&context).map(Into::into),
-                Command::Room(command) => command.run(&context).await.map(Into::into),
-                Command::Audit(audit) => audit.run(&context).await,
-                Command::Archive(command) => command.run(&context).await.map(Into::into),
-                Command::Privacy(command) => command.run(&context).await.map(Into::into),
-                Command::Distribute => distribute::run(&context).await.map(Into::into),
-                Command::Completions { shell } => print_completions(shell).map(Into::into),
-                Command::Import(import) => import.run(&context).await.map(Into::into),
-                Command::Export(export) => export.run(&context).await.map(Into::into),
-                Command::State(state) => state.run(&context).await.map(Into::into),
-                Command::Projections(command) => command.run(&context).await,
-                Command::Snapshots(command) => command.run(&context).await,
-                Command::Schema(command) => command.run(&context).await,
-            };
-            context.close().await;
-            outcome.map(|verdict| ExitCode::from(verdict as u8))
-        })
-}
-
-/// Messages quote arguments, and a database URL in the wrong place is an argument like any other.
-fn fail(message: &str) -> ExitCode {
-    let mut message = message.to_owned();
-    for argument in std::env::args_os() {
-        let argument = argument.to_string_lossy();
-        if let Some((_, secret)) = argument
-            .split_once("://")
-            .filter(|(_, rest)| rest.contains('@') || rest.contains("password="))
-        {
-            message = message.replace(secret, "…");
-        }
-    }
-    // Standard error may be on the disk whose being full is the news.
-    let _ = writeln!(io::stderr(), "{message}");
-    ExitCode::from(COULD_NOT_RUN)
+fn run(cli: Cli, registrations: Result<Registrations, Refusal>) -> anyhow::Result<Verdict> {
+    let context = Context::new(cli.settings, registrations?);
+    let runtime = runtime::Builder::new_multi_thread().enable_all().build()?;
+    runtime.block_on(async {
+        let outcome = cli.command.run(&context).await;
+        context.close().await;
+        outcome
+    })
 }

@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Display};
 use std::io::{self, Write};
+use std::time::Duration;
 
+use indicatif::HumanCount;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use tabwriter::TabWriter;
@@ -17,18 +19,16 @@ pub(super) struct Output {
 impl Output {
     /// A command's one result.
     pub fn result(self, json: &impl Serialize, text: impl Display) -> io::Result<()> {
-        let written = match self.json {
-            true => writeln!(io::stdout(), "{}", serde_json::to_string(json)?),
-            false => writeln!(io::stdout(), "{text}"),
+        let written = if self.json {
+            writeln!(io::stdout(), "{}", serde_json::to_string(json)?)
+        } else {
+            writeln!(io::stdout(), "{text}")
         };
-        // A check's exit status must stand even if nobody reads its report.
-        written.or_else(|error| {
-            if error.kind() == io::ErrorKind::BrokenPipe {
-                Ok(())
-            } else {
-                Err(error)
-            }
-        })
+        match written {
+            // A check's exit status must stand even if nobody reads its report.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written,
+        }
     }
 
     /// A line for people only.
@@ -68,55 +68,53 @@ pub(super) struct Listing {
 
 impl Listing {
     pub fn page<T: Serialize>(&mut self, rows: impl IntoIterator<Item = T>) -> io::Result<()> {
+        let mut lines = Vec::new();
+        for row in rows {
+            lines.push(serde_json::to_string(&row)?);
+        }
+
         let mut stdout = io::BufWriter::new(io::stdout().lock());
-        let lines = rows
-            .into_iter()
-            .map(|row| serde_json::to_string(&row))
-            .collect::<Result<Vec<_>, _>>()?;
         if self.out.json {
-            lines
-                .iter()
-                .try_for_each(|line| writeln!(stdout, "{line}"))?;
-            return stdout.flush();
-        }
-        let rows = lines
-            .iter()
-            .map(|line| serde_json::from_str(line))
-            .collect::<Result<Vec<Fields>, _>>()?;
-        let known = self.columns.len();
-        for (name, _) in rows.iter().flat_map(|row| &row.0) {
-            if !self.columns.contains(name) {
-                self.columns.push(name.clone());
+            for line in &lines {
+                writeln!(stdout, "{line}")?;
             }
-        }
-        let mut table = TabWriter::new(&mut stdout);
-        if self.columns.len() > known {
-            writeln!(
-                table,
-                "{}",
-                self.columns
-                    .iter()
-                    .map(|name| printable(&name.to_uppercase()))
-                    .collect::<Vec<_>>()
-                    .join("\t")
-            )?;
-        }
-        for Fields(fields) in rows {
-            let cell = |column: &String| {
-                fields
-                    .iter()
-                    .find(|(name, _)| name == column)
-                    .map_or("-".into(), |(_, value)| cell(value))
-            };
-            writeln!(
-                table,
-                "{}",
-                self.columns.iter().map(cell).collect::<Vec<_>>().join("\t")
-            )?;
+        } else {
+            self.write_table(&mut stdout, &lines)?;
         }
         // A table's flush stops short of the buffer, whose drop would swallow an error.
-        table.flush()?;
         stdout.flush()
+    }
+
+    /// The heading is written again whenever a page brings a new column.
+    fn write_table(&mut self, output: impl Write, lines: &[String]) -> io::Result<()> {
+        let mut rows: Vec<Fields> = Vec::new();
+        for line in lines {
+            rows.push(serde_json::from_str(line)?);
+        }
+
+        let known_columns = self.columns.len();
+        for Fields(fields) in &rows {
+            for (name, _) in fields {
+                if !self.columns.contains(name) {
+                    self.columns.push(name.clone());
+                }
+            }
+        }
+
+        let mut table = TabWriter::new(output);
+        if self.columns.len() > known_columns {
+            let headings: Vec<_> = self
+                .columns
+                .iter()
+                .map(|name| printable(&name.to_uppercase()))
+                .collect();
+            writeln!(table, "{}", headings.join("\t"))?;
+        }
+        for row in &rows {
+            let cells: Vec<_> = self.columns.iter().map(|name| cell(row, name)).collect();
+            writeln!(table, "{}", cells.join("\t"))?;
+        }
+        table.flush()
     }
 
     pub fn finish(self, empty: &str) -> io::Result<()> {
@@ -128,60 +126,62 @@ impl Listing {
     }
 }
 
-fn cell(value: &RawValue) -> String {
+/// A string loses its quotes, and a null or missing field is a dash.
+fn cell(Fields(fields): &Fields, column: &str) -> String {
+    let Some((_, value)) = fields.iter().find(|(name, _)| name == column) else {
+        return "-".into();
+    };
     match serde_json::from_str::<Option<String>>(value.get()) {
         Ok(text) => printable(text.as_deref().unwrap_or("-")),
         Err(_) => printable(value.get()),
     }
 }
 
-/// Users' text with its control characters escaped, so that it cannot drive the terminal or break a table.
+/// Users' text with its control characters escaped, so that it cannot drive the terminal or
+/// break a table.
 pub(super) fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() {
-            shown.extend(character.escape_default())
+            shown.extend(character.escape_default());
         } else {
-            shown.push(character)
+            shown.push(character);
         }
     }
     shown
 }
 
-/// JSON for people: the top two levels of objects have a field on each line, and values stay as they were written.
+/// JSON for people: the top two levels of objects have a field on each line, and values stay as
+/// they were written.
 pub(super) fn outline(f: &mut fmt::Formatter, json: &RawValue, depth: usize) -> fmt::Result {
-    let fields = (depth < 2)
-        .then(|| serde_json::from_str::<Fields>(json.get()).ok())
-        .flatten();
-    let Some(Fields(fields)) = fields.filter(|fields| !fields.0.is_empty()) else {
-        return f.write_str(&printable(json.get()));
-    };
-    let indent = "  ".repeat(depth);
-    for (index, (name, value)) in fields.iter().enumerate() {
-        write!(
-            f,
-            "{}\n{indent}  {name:?}: ",
-            if index == 0 { "{" } else { "," }
-        )?;
-        outline(f, value, depth + 1)?;
+    if depth < 2
+        && let Ok(Fields(fields)) = serde_json::from_str(json.get())
+        && !fields.is_empty()
+    {
+        let indent = "  ".repeat(depth);
+        for (index, (name, value)) in fields.iter().enumerate() {
+            let before = if index == 0 { "{" } else { "," };
+            write!(f, "{before}\n{indent}  {name:?}: ")?;
+            outline(f, value, depth + 1)?;
+        }
+        write!(f, "\n{indent}}}")
+    } else {
+        f.write_str(&printable(json.get()))
     }
-    write!(f, "\n{indent}}}")
 }
 
 /// A count and its noun: `1 room`, `12,000 rooms`.
 pub(super) fn count(count: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        number(count),
-        if count == 1 { "" } else { "s" }
-    )
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", number(count))
 }
 
-pub(super) fn number(number: u64) -> indicatif::HumanCount {
-    indicatif::HumanCount(number)
+pub(super) fn number(number: u64) -> HumanCount {
+    HumanCount(number)
 }
 
 /// An estimate, rounded up to whole seconds: `1h 2m 5s`.
 pub(super) fn seconds(seconds: f64) -> String {
-    humantime::format_duration(std::time::Duration::from_secs(seconds.ceil() as u64)).to_string()
+    let rounded = Duration::from_secs(seconds.ceil() as u64);
+    humantime::format_duration(rounded).to_string()
 }

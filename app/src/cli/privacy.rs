@@ -1,22 +1,28 @@
 //! `privacy …`.
 
+use std::path::{Path, PathBuf};
+
 use roomlog_audit::privacy;
 
-use super::context::{Access, Context};
+use super::context::{Context, OpenMode};
+use super::examples::example;
 use super::output::count;
 
 #[derive(Debug, clap::Subcommand)]
+#[command(after_help = example("privacy export --subject ann"))]
 pub(super) enum Command {
     /// List a subject's personal texts; `audit events --actor` lists what they did
+    #[command(after_help = example("privacy export --subject ann"))]
     Export {
         /// The subject's id, usually an actor's
         #[arg(long)]
         subject: String,
         /// Read this archive in place of the database
         #[arg(long, value_name = "FILE")]
-        archive: Option<std::path::PathBuf>,
+        archive: Option<PathBuf>,
     },
     /// Delete a subject's personal texts for good
+    #[command(after_help = example("privacy erase --subject ann --dry-run"))]
     Erase {
         /// The subject's id, usually an actor's
         #[arg(long)]
@@ -34,55 +40,59 @@ impl Command {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         match self {
             Self::Export { subject, archive } => {
-                context.read_archive(archive.as_deref()).await?;
-                context
-                    .warn_of_archived_rooms("give each one's file to --archive")
-                    .await?;
-                let (store, mut listing, mut last) = (
-                    context.store(Access::Read).await?,
-                    context.out.listing(),
-                    None,
-                );
-                loop {
-                    let mut texts = privacy::texts(store, &subject, last.as_ref()).await?;
-                    listing.page(&texts)?;
-                    let Some(end) = texts.pop() else {
-                        return Ok(listing.finish("No personal text of that subject.")?);
-                    };
-                    last = Some(end);
-                }
+                export(context, &subject, archive.as_deref()).await
             }
             Self::Erase {
                 subject,
                 dry_run,
                 actor,
-            } => {
-                let erasure = match dry_run {
-                    true => privacy::preview(context.store(Access::Read).await?, &subject).await?,
-                    false => {
-                        let store = context.store(Access::Amend).await?;
-                        let bar = context.progress("Erasing", "texts", None);
-                        privacy::erase(store, &subject, &actor, &|texts| bar.inc(texts)).await?
-                    }
-                };
-                let archives = erasure
-                    .archived_rooms
-                    .iter()
-                    .map(|room| format!("the archive file of {room}; restoring it drops the text"));
-                let beyond: String = archives
-                    .chain(erasure.out_of_reach.iter().map(ToString::to_string))
-                    .map(|it| format!("\n- {it}"))
-                    .collect();
-                let (texts, rooms) = (
-                    count(erasure.texts, "text"),
-                    count(erasure.rooms.len() as u64, "room"),
-                );
-                let text = format!(
-                    "{} {texts} in {rooms}. Out of reach:{beyond}",
-                    if dry_run { "Would erase" } else { "Erased" }
-                );
-                Ok(context.out.result(&erasure, text)?)
-            }
+            } => erase(context, &subject, &actor, dry_run).await,
         }
     }
+}
+
+async fn export(context: &Context, subject: &str, archive: Option<&Path>) -> anyhow::Result<()> {
+    context.read_archive(archive).await?;
+    context
+        .warn_of_archived_rooms("give each one's file to --archive")
+        .await?;
+    let store = context.store(OpenMode::Read).await?;
+
+    let mut listing = context.out.listing();
+    let mut last = None;
+    loop {
+        let mut texts = privacy::texts(store, subject, last.as_ref()).await?;
+        if texts.is_empty() {
+            break;
+        }
+        listing.page(&texts)?;
+        last = texts.pop();
+    }
+    listing.finish("No personal text of that subject.")?;
+    Ok(())
+}
+
+async fn erase(context: &Context, subject: &str, actor: &str, dry_run: bool) -> anyhow::Result<()> {
+    let erasure = if dry_run {
+        let store = context.store(OpenMode::Read).await?;
+        privacy::preview(store, subject).await?
+    } else {
+        let store = context.store(OpenMode::Amend).await?;
+        let bar = context.progress("Erasing", "texts", None);
+        privacy::erase(store, subject, actor, &|texts| bar.inc(texts)).await?
+    };
+
+    let verb = if dry_run { "Would erase" } else { "Erased" };
+    let texts = count(erasure.texts, "text");
+    let rooms = count(erasure.rooms.len() as u64, "room");
+    let mut text = format!("{verb} {texts} in {rooms}. Out of reach:");
+    for room in &erasure.archived_rooms {
+        text += &format!("\n- the archive file of {room}; restoring it drops the text");
+    }
+    for place in &erasure.out_of_reach {
+        text += &format!("\n- {place}");
+    }
+
+    context.out.result(&erasure, text)?;
+    Ok(())
 }

@@ -1,10 +1,13 @@
 //! `room …`.
 
-use super::context::{Access, Context};
+use super::context::{Context, OpenMode};
+use super::examples::example;
 
 #[derive(Debug, clap::Subcommand)]
+#[command(after_help = example("room diagnose friday"))]
 pub(super) enum Command {
     /// Show a room's latest transitions, loads and failures, with their reasons
+    #[command(after_help = example("room diagnose friday"))]
     Diagnose {
         /// The room's name
         room: String,
@@ -13,19 +16,21 @@ pub(super) enum Command {
 
 impl Command {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
-        let (Self::Diagnose { room }, store) = (self, context.store(Access::Read).await?);
+        let Self::Diagnose { room } = self;
+        let store = context.store(OpenMode::Read).await?;
+
         let head = store.head(&room).await?;
-        let owner = head
-            .owner
-            .as_ref()
-            .map_or("no host".into(), |owner| format!("the host {owner}"));
+        let owner = match &head.owner {
+            Some(owner) => format!("the host {owner}"),
+            None => "no host".into(),
+        };
         context.out.say(format_args!(
             "{room} is at {}, epoch {}, with {owner}.",
             head.at, head.epoch
         ))?;
-        Ok(context.out.list(
-            store.diagnostics().of_room(head.room.key).await?,
-            "No host has had it.",
-        )?)
+
+        let diagnostics = store.diagnostics().of_room(head.room.key).await?;
+        context.out.list(diagnostics, "No host has had it.")?;
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! `schema …`. Only `fixture` opens a database.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
@@ -9,14 +10,17 @@ use roomlog_event_store::{LineFormat, export_as, history_line};
 use roomlog_schemas::{Finding, Lock, Remedy};
 use serde_json::json;
 
-use super::Verdict;
-use super::context::{Access, Context};
+use super::context::{Context, OpenMode};
+use super::examples::example;
+use super::exit::Verdict;
 use super::output::count;
 use crate::describe::{describe, personal_text_in_fixtures};
 
 #[derive(Debug, clap::Subcommand)]
+#[command(after_help = example("schema check --base main.lock.json"))]
 pub(super) enum Command {
     /// Fail if this binary's snapshots, events or commands differ from the lock
+    #[command(after_help = example("schema check --base main.lock.json"))]
     Check {
         #[command(flatten)]
         file: LockFile,
@@ -25,10 +29,13 @@ pub(super) enum Command {
         base: Option<PathBuf>,
     },
     /// Record new versions in the lock; never changes one that is there
+    #[command(after_help = example("schema lock"))]
     Lock(LockFile),
     /// Print JSON Schema for each cartridge's events, commands and views
+    #[command(after_help = example("schema export"))]
     Export,
     /// Print a room's history for a fixture, with no personal text
+    #[command(after_help = example("schema fixture --room friday"))]
     Fixture {
         /// The room's name
         #[arg(long)]
@@ -56,10 +63,14 @@ impl Command {
         match self {
             Self::Check { file, base } => check(context, &file.lock, base.as_deref()).await,
             Self::Lock(file) => lock(context, &file.lock).await,
-            Self::Export => export(context).map(Into::into),
-            Self::Fixture { room, archive } => fixture(context, &room, archive.as_deref())
-                .await
-                .map(Into::into),
+            Self::Export => {
+                export(context)?;
+                Ok(Verdict::Yes)
+            }
+            Self::Fixture { room, archive } => {
+                fixture(context, &room, archive.as_deref()).await?;
+                Ok(Verdict::Yes)
+            }
         }
     }
 }
@@ -71,17 +82,19 @@ async fn check(context: &Context, path: &Path, base: Option<&Path>) -> anyhow::R
         path.display()
     );
     let lock = read(path)?;
-    let mut findings = lock.check(&describe(&context.parts.cartridges).await?);
-    findings.extend(personal_text_in_fixtures(&context.parts.cartridges));
+    let descriptions = describe(context.cartridges()).await?;
+
+    let mut faults = lock.check(&descriptions);
+    faults.extend(personal_text_in_fixtures(context.cartridges()));
     if let Some(base) = base {
-        findings.extend(lock.check_against(&read(base)?));
+        faults.extend(lock.check_against(&read(base)?));
     }
-    report(
-        context,
-        &findings,
-        &[],
-        &format!("This binary matches {}.", path.display()),
-    )
+    if !faults.is_empty() {
+        return report_faults(context, &faults);
+    }
+
+    let text = format!("This binary matches {}.", path.display());
+    report_success(context, 0, &text)
 }
 
 async fn lock(context: &Context, path: &Path) -> anyhow::Result<Verdict> {
@@ -90,89 +103,80 @@ async fn lock(context: &Context, path: &Path) -> anyhow::Result<Verdict> {
     } else {
         Lock::default()
     };
-    let cartridges = describe(&context.parts.cartridges).await?;
-    let (new, mut faults): (Vec<_>, Vec<_>) = lock
-        .check(&cartridges)
+    let descriptions = describe(context.cartridges()).await?;
+
+    let (additions, mut faults): (Vec<_>, Vec<_>) = lock
+        .check(&descriptions)
         .into_iter()
         .partition(|finding| finding.remedy == Remedy::Lock);
-    faults.extend(personal_text_in_fixtures(&context.parts.cartridges));
+    faults.extend(personal_text_in_fixtures(context.cartridges()));
     if !faults.is_empty() {
-        return report(context, &faults, &[], "");
+        return report_faults(context, &faults);
     }
-    lock.record(&cartridges);
-    let write = || {
-        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-        std::fs::write(path, serde_json::to_string_pretty(&lock)? + "\n")
-    };
-    write().with_context(|| format!("{} cannot be written", path.display()))?;
-    report(
-        context,
-        &[],
-        &new,
-        &format!(
-            "Made {} to {}.",
-            count(new.len() as u64, "addition"),
-            path.display()
-        ),
-    )
+
+    lock.record(&descriptions);
+    write(path, &lock).with_context(|| format!("{} cannot be written", path.display()))?;
+
+    let made = count(additions.len() as u64, "addition");
+    let text = format!("Made {made} to {}.", path.display());
+    report_success(context, additions.len(), &text)
 }
 
 fn read(path: &Path) -> anyhow::Result<Lock> {
-    let text = std::fs::read_to_string(path)
-        .with_context(|| format!("{} cannot be read", path.display()))?;
+    let text =
+        fs::read_to_string(path).with_context(|| format!("{} cannot be read", path.display()))?;
     serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .with_context(|| format!("{} is not a schema lock", path.display()))
 }
 
-fn report(
-    context: &Context,
-    faults: &[Finding],
-    added: &[Finding],
-    if_fine: &str,
-) -> anyhow::Result<Verdict> {
-    let explain = |Finding {
-                       cartridge,
-                       problem,
-                       changes,
-                       remedy,
-                       ..
-                   }: &Finding| {
-        let changes: String = changes
-            .iter()
-            .map(|change| format!("\n    {change}"))
-            .collect();
-        format!("{cartridge}: {problem}{changes}\n  To fix it, {remedy}.")
-    };
-    let text = if faults.is_empty() {
-        if_fine.into()
-    } else {
-        faults.iter().map(explain).collect::<Vec<_>>().join("\n")
-    };
-    context.out.result(
-        &json!({ "ok": faults.is_empty(), "problems": faults, "added": added.len() }),
-        text,
-    )?;
-    Ok(faults.is_empty().into())
+fn write(path: &Path, lock: &Lock) -> io::Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    fs::write(path, serde_json::to_string_pretty(lock)? + "\n")
+}
+
+fn report_success(context: &Context, added: usize, text: &str) -> anyhow::Result<Verdict> {
+    let report = json!({ "ok": true, "problems": [], "added": added });
+    context.out.result(&report, text)?;
+    Ok(Verdict::Yes)
+}
+
+fn report_faults(context: &Context, faults: &[Finding]) -> anyhow::Result<Verdict> {
+    let mut lines = Vec::new();
+    for fault in faults {
+        lines.push(format!("{}: {}", fault.cartridge, fault.problem));
+        for change in &fault.changes {
+            lines.push(format!("    {change}"));
+        }
+        lines.push(format!("  To fix it, {}.", fault.remedy));
+    }
+
+    let report = json!({ "ok": false, "problems": faults, "added": 0 });
+    context.out.result(&report, lines.join("\n"))?;
+    Ok(Verdict::No)
 }
 
 fn export(context: &Context) -> anyhow::Result<()> {
     let mut cartridges = BTreeMap::new();
-    for cartridge in context.parts.cartridges.iter() {
+    for cartridge in context.cartridges().iter() {
         let events = &cartridge.manifest().events;
-        let live = events
+        let event_versions: BTreeMap<_, _> = events
             .iter()
-            .filter(|(kind, _)| events.current(kind).is_some());
+            .filter(|(kind, _)| events.current(kind).is_some())
+            .collect();
         let schemas = cartridge.schemas();
         let description = json!({
             "version": cartridge.version(),
             "snapshot_version": cartridge.snapshot_format().version(),
-            "event_versions": live.collect::<BTreeMap<_, _>>(),
+            "event_versions": event_versions,
             "events": schemas.events,
             "commands": cartridge.command_schema()?,
             "views": schemas.views,
         });
         cartridges.insert(cartridge.name(), description);
     }
+
     let all = json!({ "cartridges": cartridges });
     Ok(context.out.result(&all, format_args!("{all:#}"))?)
 }
@@ -180,18 +184,16 @@ fn export(context: &Context) -> anyhow::Result<()> {
 /// A fold sees only commitments, so the history folds to the same states without its texts.
 async fn fixture(context: &Context, room: &str, archive: Option<&Path>) -> anyhow::Result<()> {
     context.read_archive(archive).await?;
-    let store = context.store(Access::Read).await?;
+    let store = context.store(OpenMode::Read).await?;
+
     let format = LineFormat {
         line: history_line,
         with_texts: false,
     };
-    let written = export_as(
-        store,
-        Some(room),
-        format,
-        &mut BufWriter::new(io::stdout()),
-        &|_| {},
-    )
-    .await;
-    Ok(written.context("the fixture cannot be written")??)
+    let mut output = BufWriter::new(io::stdout());
+    let written = export_as(store, Some(room), format, &mut output, &|_| {}).await;
+
+    // The outer error is the output's, and the inner one the database's.
+    written.context("the fixture cannot be written")??;
+    Ok(())
 }

@@ -1,16 +1,18 @@
-//! Flags that more than one command takes.
+//! The flags that every command takes.
 
-use std::io::IsTerminal;
+use std::fmt;
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::value_parser;
-use roomlog_core::{Limits, Time, limits};
-use roomlog_event_store::{StoreOptions, WorkerOptions};
-use roomlog_snapshotter::Scope;
+use roomlog_core::{Limits, limits};
+use roomlog_event_store::StoreOptions;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
+
+use super::flags::interval;
 
 /// Accepted before or after the command.
 #[derive(Clone, clap::Args)]
@@ -63,8 +65,9 @@ pub(super) struct Settings {
         env = "ROOMLOG_CONNECTIONS",
         value_name = "N"
     )]
-    #[arg(default_value_t = StoreOptions::default().connections, value_parser = value_parser!(u32).range(1..=10_000))]
-    connections: u32,
+    #[arg(default_value_t = StoreOptions::default().connections)]
+    #[arg(value_parser = value_parser!(u32).range(1..=10_000))]
+    pub connections: u32,
     /// How long to wait for a connection, and for the answer to a statement
     #[arg(
         long,
@@ -83,7 +86,8 @@ pub(super) struct Settings {
         env = "ROOMLOG_MAX_PAYLOAD_BYTES",
         value_name = "N"
     )]
-    #[arg(default_value_t = Limits::default().payload_bytes, value_parser = up_to(limits::COMMIT_BYTES))]
+    #[arg(default_value_t = Limits::default().payload_bytes)]
+    #[arg(value_parser = up_to(limits::COMMIT_BYTES))]
     max_payload_bytes: usize,
     /// The most events that a new commit may have
     #[arg(
@@ -93,7 +97,8 @@ pub(super) struct Settings {
         env = "ROOMLOG_MAX_COMMIT_EVENTS",
         value_name = "N"
     )]
-    #[arg(default_value_t = Limits::default().commit_events, value_parser = up_to(limits::MOST_COMMIT_EVENTS))]
+    #[arg(default_value_t = Limits::default().commit_events)]
+    #[arg(value_parser = up_to(limits::MOST_COMMIT_EVENTS))]
     max_commit_events: usize,
     /// The deepest that a new payload may be nested
     #[arg(
@@ -103,7 +108,8 @@ pub(super) struct Settings {
         env = "ROOMLOG_MAX_JSON_DEPTH",
         value_name = "N"
     )]
-    #[arg(default_value_t = Limits::default().json_depth, value_parser = up_to(limits::MOST_JSON_DEPTH))]
+    #[arg(default_value_t = Limits::default().json_depth)]
+    #[arg(value_parser = up_to(limits::MOST_JSON_DEPTH))]
     max_json_depth: usize,
 }
 
@@ -132,17 +138,20 @@ impl Settings {
     }
 
     pub fn start_logging(&self) {
-        // sqlx logs the value of any URL parameter that it does not know, which may be a password.
+        // sqlx logs the value of any URL parameter that it does not know, which may be a
+        // password.
         let filter = Targets::new()
             .with_default(self.log)
             .with_target("sqlx", LevelFilter::OFF);
+
         let lines = tracing_subscriber::fmt::layer()
-            .with_writer(std::io::stderr)
+            .with_writer(io::stderr)
             .with_target(false);
         let lines = match self.log_format {
             LogFormat::Text => lines.boxed(),
             LogFormat::Json => lines.json().flatten_event(true).boxed(),
         };
+
         // A program that set up its own logging before `App::run` keeps it.
         let _ = tracing_subscriber::registry()
             .with(lines.with_filter(filter))
@@ -151,74 +160,15 @@ impl Settings {
 
     /// Progress bars are for a person at a terminal, and would break a stream of JSON logs.
     pub fn shows_progress(&self) -> bool {
-        std::io::stderr().is_terminal() && matches!(self.log_format, LogFormat::Text)
+        io::stderr().is_terminal() && matches!(self.log_format, LogFormat::Text)
     }
 }
 
-impl std::fmt::Debug for Settings {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         // `db` may hold a password.
         f.debug_struct("Settings").finish_non_exhaustive()
     }
-}
-
-/// The pace of a worker.
-#[derive(Clone, Copy, Debug, clap::Args)]
-pub(super) struct Pace {
-    /// How long a silent worker keeps its partitions
-    #[arg(long, env = "ROOMLOG_LEASE", default_value = "15s", value_parser = lease, value_name = "DURATION")]
-    lease: Duration,
-    /// How often an idle worker looks for work
-    #[arg(long, env = "ROOMLOG_POLL", default_value = "1s", value_parser = interval, value_name = "DURATION")]
-    poll: Duration,
-}
-
-impl From<Pace> for WorkerOptions {
-    fn from(Pace { lease, poll }: Pace) -> Self {
-        Self { lease, poll }
-    }
-}
-
-/// Which rooms a command is about.
-#[derive(Clone, Debug, clap::Args)]
-pub(super) struct ScopeFlags {
-    /// Every room, however long it has been idle
-    #[arg(long, conflicts_with = "active_within")]
-    all: bool,
-    /// Rooms whose last record is no older than this
-    #[arg(long, default_value = "30d", value_parser = humantime::parse_duration, value_name = "DURATION")]
-    active_within: Duration,
-    /// Only rooms of this cartridge
-    #[arg(long, value_name = "NAME")]
-    cartridge: Option<String>,
-}
-
-impl ScopeFlags {
-    /// `now` is the database's time, as records' times are.
-    pub fn at(self, now: Time) -> Scope {
-        Scope {
-            active_since: (!self.all).then(|| now - self.active_within),
-            cartridge: self.cartridge,
-        }
-    }
-}
-
-/// A duration that something waits for. Zero would spin, and centuries overflow a deadline.
-pub(super) fn interval(text: &str) -> Result<Duration, String> {
-    let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
-    let sensible = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
-    if sensible.contains(&duration) {
-        Ok(duration)
-    } else {
-        Err("it must be from 1ms to 1d".into())
-    }
-}
-
-/// A lease is also how long a worker may pause inside a transaction.
-fn lease(text: &str) -> Result<Duration, String> {
-    Some(interval(text)?)
-        .filter(|lease| lease.as_millis() >= 500)
-        .ok_or_else(|| "it must be at least 500ms".into())
 }
 
 fn up_to(most: usize) -> RangedU64ValueParser<usize> {

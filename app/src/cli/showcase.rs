@@ -5,53 +5,65 @@ use std::time::Duration;
 use roomlog_core::Caller;
 use serde_json::value::RawValue;
 
-use crate::Showcase;
+use crate::registrations::Showcase;
 use crate::server::{Access, Server, Tokens, wall_clock};
 
-const LINKS_LAST: Duration = Duration::from_secs(24 * 3600);
+const LINK_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
-/// Sets up each room, unless that has been done, and returns labelled links.
+const GM: &str = "gm";
+
+/// Signs its holder in.
+pub(super) struct Link {
+    pub label: String,
+    pub url: String,
+}
+
+/// Sets up each room, unless that has been done.
 pub(super) async fn open(
     showcases: &[Showcase],
     server: &Server,
     tokens: &Tokens,
     base: &str,
-) -> anyhow::Result<Vec<(String, String)>> {
-    let (expires, mut links) = (wall_clock() + LINKS_LAST, Vec::new());
-    for Showcase {
-        room,
-        cartridge,
-        page,
-        commands,
-        players,
-    } in showcases
-    {
-        server.host().create(room, cartridge).await?;
-        for (number, command) in commands.lines().enumerate() {
-            let (id, command) = (
-                format!("showcase-{number}"),
-                RawValue::from_string(command.into())?,
-            );
-            server
-                .host()
-                .command(room, &Caller::gm("gm"), &id, command)
-                .await?;
+) -> anyhow::Result<Vec<Link>> {
+    let expires = wall_clock() + LINK_LIFETIME;
+    let mut links = Vec::new();
+
+    for showcase in showcases {
+        set_up(showcase, server).await?;
+
+        let mut seats = vec![(GM, Access::Gm)];
+        for player in showcase.players {
+            seats.push((player, Access::Player));
         }
-        for (actor, access) in [("gm", Access::Gm)]
-            .into_iter()
-            .chain(players.iter().map(|player| (*player, Access::Player)))
-        {
+
+        let Showcase { room, page, .. } = showcase;
+        for (actor, access) in seats {
             let token = tokens.issue(actor, access, Some(room), expires)?;
-            links.push((
-                format!("{room}, as {actor}"),
-                format!("{base}/assets/{page}#room={room}&token={token}"),
-            ));
+            links.push(Link {
+                label: format!("{room}, as {actor}"),
+                url: format!("{base}/assets/{page}#room={room}&token={token}"),
+            });
         }
     }
+
     let token = tokens.issue("auditor", Access::Auditor, None, expires)?;
-    links.push((
-        "the console".into(),
-        format!("{base}/console#token={token}"),
-    ));
+    links.push(Link {
+        label: "the console".into(),
+        url: format!("{base}/console#token={token}"),
+    });
     Ok(links)
+}
+
+/// The commands have the same ids each time, so none is applied twice.
+async fn set_up(showcase: &Showcase, server: &Server) -> anyhow::Result<()> {
+    let host = server.host();
+    host.create(showcase.room, showcase.cartridge).await?;
+
+    let gm = Caller::gm(GM);
+    for (number, line) in showcase.commands.lines().enumerate() {
+        let id = format!("showcase-{number}");
+        let command = RawValue::from_string(line.into())?;
+        host.command(showcase.room, &gm, &id, command).await?;
+    }
+    Ok(())
 }

@@ -1,13 +1,18 @@
 //! `state`.
 
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+
 use roomlog_core::At;
 use roomlog_snapshotter::Ignored;
 use serde_json::value::RawValue;
 
-use super::context::{Access, Context};
+use super::context::{Context, OpenMode};
+use super::examples::example;
 use super::output::{count, outline};
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = example("state friday --at 1@40"))]
 pub(super) struct State {
     /// The room's name
     room: String,
@@ -19,7 +24,7 @@ pub(super) struct State {
     replay: bool,
     /// Read this archive in place of the database
     #[arg(long, value_name = "FILE")]
-    archive: Option<std::path::PathBuf>,
+    archive: Option<PathBuf>,
 }
 
 #[derive(serde::Serialize)]
@@ -41,55 +46,50 @@ struct Hydration {
 impl State {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         context.read_archive(self.archive.as_deref()).await?;
-        let snapshots = context.snapshots(Access::Read).await?;
+        let snapshots = context.snapshots(OpenMode::Read).await?;
         let head = snapshots.store().head(&self.room).await?;
         let at = self.at.unwrap_or(head.at);
+
         let bar = context.progress("Loading", "events", Some(at.seq));
-        let loaded = match self.replay {
-            true => {
-                snapshots
-                    .replay(&head, at, &|events| bar.inc(events))
-                    .await?
-            }
-            false => {
-                snapshots
-                    .hydrate(&head, at, &|events| bar.inc(events))
-                    .await?
-            }
+        let progress = |events| bar.inc(events);
+        let loaded = if self.replay {
+            snapshots.replay(&head, at, &progress).await?
+        } else {
+            snapshots.hydrate(&head, at, &progress).await?
         };
         drop(bar);
 
-        let (snapshot, replayed) = (loaded.snapshot, loaded.replayed);
-        let hydration = Hydration {
-            snapshot,
-            replayed,
-            ignored: loaded.ignored,
-        };
-        let state = { loaded.state }.to_json()?;
-        let state = snapshots
-            .store()
-            .texts()
-            .resolve(head.room.key, state)
-            .await?;
+        let state = loaded.state.to_json()?;
+        drop(loaded.state);
+        let texts = snapshots.store().texts();
+        let state = texts.resolve(head.room.key, state).await?;
+
         let report = Report {
             room: &self.room,
             cartridge: &head.room.cartridge,
             at,
             state: &state,
-            hydration,
+            hydration: Hydration {
+                snapshot: loaded.snapshot,
+                replayed: loaded.replayed,
+                ignored: loaded.ignored,
+            },
         };
-        let text = std::fmt::from_fn(|f| {
-            let source = snapshot.map_or("no snapshot".into(), |snapshot| {
-                format!("the snapshot at {snapshot}")
-            });
-            writeln!(
-                f,
-                "{} at {at}, from {source} and {} replayed",
-                self.room,
-                count(replayed, "event")
-            )?;
-            outline(f, &state, 0)
-        });
-        Ok(context.out.result(&report, text)?)
+        context.out.result(&report, &report)?;
+        Ok(())
+    }
+}
+
+impl Display for Report<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { room, at, .. } = self;
+        let source = match self.hydration.snapshot {
+            Some(snapshot) => format!("the snapshot at {snapshot}"),
+            None => "no snapshot".into(),
+        };
+        let events = count(self.hydration.replayed, "event");
+
+        writeln!(f, "{room} at {at}, from {source} and {events} replayed")?;
+        outline(f, self.state, 0)
     }
 }

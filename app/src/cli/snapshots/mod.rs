@@ -1,35 +1,45 @@
 //! `snapshots …`.
 
-mod inspect;
+mod gate;
+mod plan;
 mod release;
+mod report;
+mod retire;
+mod scope;
+mod status;
+mod verify;
+mod work;
 
-use super::Verdict;
+pub(super) use self::work::pregenerate;
 use super::context::Context;
-
-pub(super) use release::work;
+use super::examples::example;
+use super::exit::Verdict;
 
 #[derive(Debug, clap::Subcommand)]
+#[command(after_help = example("snapshots plan --active-within 7d --rate 50000"))]
 pub(super) enum Command {
-    /// Show what deploying this binary would cost now, and what pre-generating would; writes nothing
-    Plan(inspect::Plan),
+    /// Show what deploying this binary would cost now, and what pre-generating would; writes
+    /// nothing
+    Plan(plan::Plan),
     #[command(flatten)]
     Release(release::Command),
     /// Say whether this binary may take over; run with the old binary, whether it may come back
-    Gate(inspect::Gate),
+    Gate(gate::Gate),
     /// Compare every snapshot of this binary's versions with replay
-    Verify(inspect::Verify),
+    Verify(verify::Verify),
     /// Delete the snapshots of a version that no binary needs any more
-    Retire(inspect::Retire),
+    Retire(retire::Retire),
 }
 
 impl Command {
     pub async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
         match self {
-            Self::Plan(plan) => plan.run(context).await.map(Into::into),
-            Self::Release(command) => command.run(context).await.map(Into::into),
-            Self::Gate(gate) => gate.run(context).await,
-            Self::Verify(verify) => verify.run(context).await,
-            Self::Retire(retire) => retire.run(context).await.map(Into::into),
+            Self::Plan(plan) => plan.run(context).await?,
+            Self::Release(command) => command.run(context).await?,
+            Self::Gate(gate) => return gate.run(context).await,
+            Self::Verify(verify) => return verify.run(context).await,
+            Self::Retire(retire) => retire.run(context).await?,
         }
+        Ok(Verdict::Yes)
     }
 }

@@ -3,17 +3,21 @@
 use std::num::NonZeroU32;
 
 use roomlog_core::Time;
-use roomlog_event_store::WorkerOptions;
-use roomlog_snapshotter::{Pregenerator, Release, ReleaseState, ReleaseStatus};
+use roomlog_snapshotter::{Release, ReleaseState};
 
-use super::inspect::problem_lines;
-use crate::cli::context::{Access, Context};
-use crate::cli::output::{count, number, seconds};
-use crate::cli::settings::{Pace, ScopeFlags};
+use super::report::release_line;
+use super::scope::ScopeFlags;
+use super::{status, work};
+use crate::cli::context::{Context, OpenMode};
+use crate::cli::examples::example;
+use crate::cli::flags::Pace;
 
 #[derive(Debug, clap::Subcommand)]
 pub(in crate::cli) enum Command {
     /// Declare a release of this binary's snapshot versions
+    #[command(after_help = example(
+        "snapshots schedule --release v2 --rate 50000 --not-before 2027-01-05T02:00:00Z"
+    ))]
     Schedule {
         #[command(flatten)]
         name: Name,
@@ -27,6 +31,7 @@ pub(in crate::cli) enum Command {
         not_before: Option<Time>,
     },
     /// Pre-generate snapshots for the releases that want this binary's versions
+    #[command(after_help = example("snapshots work --until-idle"))]
     Work {
         /// Exit once there is nothing to do
         #[arg(long)]
@@ -35,16 +40,20 @@ pub(in crate::cli) enum Command {
         pace: Pace,
     },
     /// Show a release's progress and time left
+    #[command(after_help = example("snapshots status --release v2"))]
     Status {
         /// The release [default: each that is running or paused]
         #[arg(long, value_name = "NAME")]
         release: Option<String>,
     },
     /// Stop work on a release until it is resumed
+    #[command(after_help = example("snapshots pause --release v2"))]
     Pause(Name),
     /// Let work on a paused release go on, and try its failed rooms again
+    #[command(after_help = example("snapshots resume --release v2"))]
     Resume(Name),
     /// Change a release's rate
+    #[command(after_help = example("snapshots throttle --release v2 --rate 10000"))]
     Throttle {
         #[command(flatten)]
         name: Name,
@@ -60,6 +69,7 @@ pub(in crate::cli) enum Command {
         unlimited: bool,
     },
     /// End a release; the snapshots that it made stay
+    #[command(after_help = example("snapshots cancel --release v2"))]
     Cancel(Name),
 }
 
@@ -72,164 +82,38 @@ pub(in crate::cli) struct Name {
 
 impl Command {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
-        let snapshots = || context.snapshots(Access::Amend);
         let release = match self {
             Self::Work { until_idle, pace } => {
-                return work_and_report(context, pace.into(), until_idle).await;
+                return work::run(context, pace.into(), until_idle).await;
             }
-            Self::Status { release } => return status(context, release).await,
+            Self::Status { release } => return status::run(context, release.as_deref()).await,
             Self::Schedule {
                 name,
                 scope,
                 rate,
                 not_before,
             } => {
-                let scope = scope.at(context.store(Access::Write).await?.now());
-                roomlog_snapshotter::Releases::of(&context.snapshots(Access::Write).await?)
+                let store = context.store(OpenMode::Write).await?;
+                let scope = scope.at(store.now());
+                let releases = context.releases(OpenMode::Write).await?;
+                releases
                     .schedule(&name.release, &scope, rate, not_before)
                     .await?
             }
-            Self::Pause(name) => {
-                roomlog_snapshotter::Releases::of(&snapshots().await?)
-                    .set_state(&name.release, ReleaseState::Paused)
-                    .await?
-            }
-            Self::Resume(name) => {
-                roomlog_snapshotter::Releases::of(&snapshots().await?)
-                    .set_state(&name.release, ReleaseState::Running)
-                    .await?
-            }
-            Self::Cancel(name) => {
-                roomlog_snapshotter::Releases::of(&snapshots().await?)
-                    .set_state(&name.release, ReleaseState::Cancelled)
-                    .await?
-            }
+            Self::Pause(name) => set_state(context, &name, ReleaseState::Paused).await?,
+            Self::Resume(name) => set_state(context, &name, ReleaseState::Running).await?,
+            Self::Cancel(name) => set_state(context, &name, ReleaseState::Cancelled).await?,
             Self::Throttle { name, rate, .. } => {
-                roomlog_snapshotter::Releases::of(&snapshots().await?)
-                    .throttle(&name.release, rate)
-                    .await?
+                let releases = context.releases(OpenMode::Amend).await?;
+                releases.throttle(&name.release, rate).await?
             }
         };
-        Ok(context.out.result(&release, describe(&release))?)
+        context.out.result(&release, release_line(&release))?;
+        Ok(())
     }
 }
 
-fn describe(release: &Release) -> String {
-    let targets: Vec<_> = release
-        .targets
-        .iter()
-        .map(|(name, target)| format!("{name} version {}", target.version))
-        .collect();
-    let scope = release.active_since.map_or("all rooms".into(), |since| {
-        format!("rooms active since {since}")
-    });
-    let rate = release.rate.map_or("no rate limit".into(), |rate| {
-        format!("{} a second", count(rate.get().into(), "event"))
-    });
-    let (name, state, start) = (&release.name, release.state.name(), release.not_before);
-    format!(
-        "Release {name} is {state}: {}; {scope}; from {start}; {rate}.",
-        targets.join(", ")
-    )
-}
-
-/// Returns the number of snapshots written and of events folded.
-pub(in crate::cli) async fn work(
-    context: &Context,
-    options: WorkerOptions,
-    until_idle: bool,
-) -> anyhow::Result<(u64, u64)> {
-    let left = open_releases(context, Access::Write)
-        .await?
-        .iter()
-        .map(|status| status.total.events_left)
-        .sum();
-    let bar = context.progress("Pre-generating", "events", until_idle.then_some(left));
-    let mut worker = Pregenerator::new(&context.snapshots(Access::Write).await?, options);
-    let events = context
-        .work(std::slice::from_mut(&mut worker), options, until_idle, &bar)
-        .await?;
-    Ok((worker.written(), events))
-}
-
-async fn work_and_report(
-    context: &Context,
-    options: WorkerOptions,
-    until_idle: bool,
-) -> anyhow::Result<()> {
-    let (snapshots, events) = work(context, options, until_idle).await?;
-    let mut open = open_releases(context, Access::Write).await?;
-    open.retain(|status| status.release.suits(&context.parts.cartridges));
-    let (failed, pending) = open.iter().fold((0, 0), |sum, status| {
-        (sum.0 + status.total.failed, sum.1 + status.total.pending)
-    });
-    let left = match open.is_empty() {
-        true => "No open release wants this binary's snapshots.".to_owned(),
-        false => {
-            let releases: String = open
-                .iter()
-                .map(|status| format!("\n{}", describe(&status.release)))
-                .collect();
-            format!(
-                "{} pending, {} failed.{releases}",
-                count(pending, "room"),
-                number(failed)
-            )
-        }
-    };
-    let text = format!(
-        "Wrote {} from {}. {left}",
-        count(snapshots, "snapshot"),
-        count(events, "event")
-    );
-    let report = serde_json::json!({ "snapshots": snapshots, "events": events, "pending": pending, "failed": failed });
-    Ok(context.out.result(&report, text)?)
-}
-
-async fn open_releases(context: &Context, access: Access) -> anyhow::Result<Vec<ReleaseStatus>> {
-    let (snapshots, mut open) = (context.snapshots(access).await?, Vec::new());
-    for release in roomlog_snapshotter::Releases::of(&snapshots).all().await? {
-        if release.state.is_open() {
-            open.push(
-                roomlog_snapshotter::Releases::of(&snapshots)
-                    .status(&release.name)
-                    .await?,
-            );
-        }
-    }
-    Ok(open)
-}
-
-async fn status(context: &Context, release: Option<String>) -> anyhow::Result<()> {
-    let all = match release {
-        Some(name) => vec![
-            roomlog_snapshotter::Releases::of(&context.snapshots(Access::Read).await?)
-                .status(&name)
-                .await?,
-        ],
-        None => open_releases(context, Access::Read).await?,
-    };
-    if all.is_empty() {
-        context.out.say("No release is running or paused.")?;
-    }
-    for status in &all {
-        let (total, workers) = (status.total, count(status.workers as u64, "worker"));
-        let (done, rooms, pending, failed) = (
-            number(total.done),
-            count(total.rooms, "room"),
-            number(total.pending),
-            number(total.failed),
-        );
-        let left = status
-            .seconds_left
-            .map_or("an unknown time".into(), seconds);
-        let text = format!(
-            "{}\n  {done} of {rooms} done, {pending} pending, {failed} failed\n  {} and {left} left, with {workers}{}",
-            describe(&status.release),
-            count(total.events_left, "event"),
-            problem_lines(&status.failures),
-        );
-        context.out.result(status, text)?;
-    }
-    Ok(())
+async fn set_state(context: &Context, name: &Name, state: ReleaseState) -> anyhow::Result<Release> {
+    let releases = context.releases(OpenMode::Amend).await?;
+    Ok(releases.set_state(&name.release, state).await?)
 }

@@ -1,0 +1,64 @@
+//! `audit diff`.
+
+use std::path::PathBuf;
+
+use roomlog_audit::history;
+use roomlog_core::{At, Change};
+
+use super::source;
+use super::text::{printable_lines, value_or_absent};
+use crate::cli::context::Context;
+use crate::cli::examples::example;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = example("audit diff friday 1@10 2@14"))]
+pub(super) struct Diff {
+    /// The room's name
+    room: String,
+    /// The position to compare from, as B@S
+    from: At,
+    /// The position to compare with, as B@S
+    to: At,
+}
+
+#[derive(serde::Serialize)]
+struct Report {
+    room: String,
+    from: At,
+    to: At,
+    changes: Vec<Change>,
+}
+
+impl Diff {
+    pub async fn run(self, context: &Context, archives: &[PathBuf]) -> anyhow::Result<()> {
+        let store = source::open(context, archives).await?;
+        let Self { room, from, to } = self;
+        let changes = history::diff(store, context.cartridges(), &room, from, to).await?;
+
+        let text = if changes.is_empty() {
+            format!("The state is the same at {from} and {to}.")
+        } else {
+            let lines: Vec<_> = changes.iter().map(change_line).collect();
+            printable_lines(&lines)
+        };
+        let report = Report {
+            room,
+            from,
+            to,
+            changes,
+        };
+        context.out.result(&report, text)?;
+        Ok(())
+    }
+}
+
+fn change_line(change: &Change) -> String {
+    let path = &change.path;
+    let was = value_or_absent(change.was.as_deref());
+    let new = value_or_absent(change.value.as_deref());
+    match change.op {
+        "add" => format!("+ {path}: {new}"),
+        "remove" => format!("- {path}: {was}"),
+        _ => format!("~ {path}: {was} -> {new}"),
+    }
+}

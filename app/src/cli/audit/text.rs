@@ -1,0 +1,81 @@
+//! Pieces of text that several of these commands print for people.
+
+use std::fmt;
+
+use roomlog_audit::history::Match;
+use roomlog_event_store::RecordedErasure;
+use serde_json::value::RawValue;
+
+use crate::cli::output::{count, printable};
+
+/// Unchecked rooms that are named. `--json` has them all.
+const UNCHECKED_NAMED: usize = 20;
+
+pub(super) fn address(event: &Match) -> String {
+    let mark = if event.abandoned { " (abandoned)" } else { "" };
+    format!("{}{mark}", event.at)
+}
+
+pub(super) fn value_or_absent(json: Option<&RawValue>) -> &str {
+    json.map_or("(absent)", RawValue::get)
+}
+
+/// Any line may hold users' text.
+pub(super) fn printable_lines(lines: &[String]) -> String {
+    let lines: Vec<_> = lines.iter().map(|line| printable(line)).collect();
+    lines.join("\n")
+}
+
+pub(super) fn unchecked_rooms(names: &[String]) -> String {
+    let named: Vec<_> = names
+        .iter()
+        .take(UNCHECKED_NAMED)
+        .map(|name| printable(name))
+        .collect();
+    let more = if names.len() > named.len() {
+        ", …"
+    } else {
+        ""
+    };
+    format!(
+        "{} ({}{more})",
+        count(names.len() as u64, "room"),
+        named.join(", ")
+    )
+}
+
+/// All of them, however many: a forged one must not be lost among others.
+pub(super) fn write_erasures(
+    f: &mut fmt::Formatter,
+    which: &str,
+    erasures: &[RecordedErasure],
+) -> fmt::Result {
+    if erasures.is_empty() {
+        return Ok(());
+    }
+
+    write!(
+        f,
+        "\n{} {which}. Check that each was asked for:",
+        count(erasures.len() as u64, "erasure")
+    )?;
+    for erasure in erasures {
+        let RecordedErasure {
+            subject,
+            time,
+            actor,
+            ..
+        } = erasure;
+        let texts = count(erasure.texts, "text");
+        let unfinished = if erasure.finished {
+            ""
+        } else {
+            ", not finished"
+        };
+        write!(
+            f,
+            "\n  subject {subject:?}, by {actor:?}, at {time}: {texts}{unfinished}"
+        )?;
+    }
+    Ok(())
+}

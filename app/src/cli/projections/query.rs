@@ -1,0 +1,101 @@
+//! `projections query`.
+
+use std::time::Duration;
+
+use anyhow::Context as _;
+use roomlog_core::At;
+use roomlog_projections::Query;
+
+use super::target::Target;
+use crate::cli::context::{Context, OpenMode};
+use crate::cli::examples::example;
+use crate::cli::flags::interval;
+use crate::fields::FlatRow;
+
+/// Rows that are read at once.
+const PAGE: usize = 2000;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = example("projections query activity --room friday"))]
+pub(in crate::cli) struct QueryFlags {
+    #[command(flatten)]
+    target: Target,
+    /// Only rows with this key
+    #[arg(long)]
+    key: Option<String>,
+    /// Order by this declared index [default: by room and key]
+    #[arg(long, value_name = "FIELD")]
+    index: Option<String>,
+    /// Only rows whose indexed value, or else key, is this
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    equals: Option<String>,
+    /// Only rows where it is at least this
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    from: Option<String>,
+    /// Only rows where it is at most this
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    to: Option<String>,
+    /// Highest first
+    #[arg(long)]
+    descending: bool,
+    /// At most this many [default: all]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Go on from where an earlier --limit stopped, as it logged
+    #[arg(long, value_name = "NEXT")]
+    after: Option<String>,
+    /// First wait until the room's rows reflect this position
+    #[arg(long, value_name = "B@S", requires = "room")]
+    at: Option<At>,
+    /// For how long
+    #[arg(long, default_value = "5s", value_parser = interval, value_name = "DURATION")]
+    wait: Duration,
+}
+
+impl QueryFlags {
+    pub async fn run(self, context: &Context) -> anyhow::Result<()> {
+        let Target { name, room } = self.target;
+        let projections = context.projections(OpenMode::Read).await?;
+        if let Some(at) = self.at
+            && let Some(room) = &room
+        {
+            projections.wait_for(&name, room, at, self.wait).await?;
+        }
+
+        let mut query = Query {
+            room,
+            key: self.key,
+            index: self.index,
+            equals: self.equals,
+            from: self.from,
+            to: self.to,
+            descending: Some(self.descending),
+            limit: None,
+            after: self.after,
+        };
+        let mut left = self.limit.unwrap_or(usize::MAX);
+        let mut listing = context.out.listing();
+        loop {
+            query.limit = Some(left.min(PAGE));
+            let found = projections.query(&name, &query).await?;
+            left -= found.rows.len();
+
+            let mut rows = Vec::new();
+            for row in found.rows {
+                rows.push(FlatRow::try_from(row).context("a stored row is damaged")?);
+            }
+            listing.page(rows)?;
+
+            let Some(next) = found.next else { break };
+            if left == 0 {
+                tracing::info!("there are more rows: go on with --after {next}");
+                break;
+            }
+            query.after = Some(next);
+        }
+
+        listing
+            .finish("No rows. `projections status` shows whether the read model has caught up.")?;
+        Ok(())
+    }
+}

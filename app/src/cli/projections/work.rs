@@ -1,0 +1,118 @@
+//! The commands that run projectors: `projections run`, `rebuild` and `activate`.
+
+use roomlog_event_store::WorkerOptions;
+use roomlog_projections::{BuildState, Projections, Projector, Status};
+use serde_json::json;
+
+use super::status::parked_lines;
+use super::target::Target;
+use crate::cli::context::{Context, OpenMode};
+use crate::cli::exit::Verdict;
+use crate::cli::output::count;
+use crate::cli::workers::run_workers;
+
+pub(super) async fn run(
+    context: &Context,
+    options: WorkerOptions,
+    until_idle: bool,
+) -> anyhow::Result<()> {
+    let projections = context.projections(OpenMode::Write).await?;
+    let records = project(context, &projections, options, until_idle).await?;
+
+    let builds = projections.status().await?;
+    let parked: u64 = builds.iter().map(|build| build.parked).sum();
+
+    let report = json!({ "records": records, "parked": parked });
+    let text = format!(
+        "Projected {}; {} parked.",
+        count(records, "record"),
+        count(parked, "room")
+    );
+    context.out.result(&report, text)?;
+    Ok(())
+}
+
+pub(super) async fn rebuild(
+    context: &Context,
+    Target { name, room }: &Target,
+    options: WorkerOptions,
+) -> anyhow::Result<Verdict> {
+    let projections = context.projections(OpenMode::Write).await?.only(name)?;
+    match room {
+        Some(room) => projections.rebuild_room(name, room).await?,
+        None => projections.rebuild(name).await?,
+    }
+    let records = project(context, &projections, options, true).await?;
+
+    let builds = own_builds(&projections).await?;
+    let done = match room {
+        Some(room) => builds
+            .iter()
+            .flat_map(|build| &build.parked_rooms)
+            .all(|parked| parked.room != *room),
+        None => builds
+            .iter()
+            .all(|build| build.state != BuildState::Building),
+    };
+    report(context, done, records, &builds)
+}
+
+pub(super) async fn activate(
+    context: &Context,
+    name: &str,
+    options: WorkerOptions,
+) -> anyhow::Result<Verdict> {
+    let projections = context.projections(OpenMode::Amend).await?.only(name)?;
+    projections.activate(name).await?;
+    let records = project(context, &projections, options, true).await?;
+
+    let builds = own_builds(&projections).await?;
+    let done = builds.iter().any(|build| build.state == BuildState::Live);
+    report(context, done, records, &builds)
+}
+
+/// Returns the number of records projected.
+pub(in crate::cli) async fn project(
+    context: &Context,
+    projections: &Projections,
+    options: WorkerOptions,
+    until_idle: bool,
+) -> anyhow::Result<u64> {
+    let builds = own_builds(projections).await?;
+    let lag = builds.iter().map(|build| build.lag).sum();
+    let bar = context.progress("Projecting", "records", until_idle.then_some(lag));
+
+    let mut workers: Vec<_> = projections
+        .lanes()
+        .iter()
+        .map(|lane| Projector::new(lane, context.cartridges(), options))
+        .collect();
+    let store = context.store(OpenMode::Write).await?;
+    run_workers(store, &mut workers, options, until_idle, &bar).await
+}
+
+/// The builds of this binary's versions.
+async fn own_builds(projections: &Projections) -> anyhow::Result<Vec<Status>> {
+    let mut builds = projections.status().await?;
+    builds.retain(|build| projections.has(build));
+    Ok(builds)
+}
+
+fn report(
+    context: &Context,
+    done: bool,
+    records: u64,
+    builds: &[Status],
+) -> anyhow::Result<Verdict> {
+    let parked = builds.last().map_or(0, |build| build.parked);
+    let text = if done {
+        format!("Done, after {}.", count(records, "record"))
+    } else {
+        let rooms = count(parked, "room");
+        format!("Not done: it parks {rooms}.{}", parked_lines(builds))
+    };
+
+    let report = json!({ "done": done, "records": records, "parked": parked });
+    context.out.result(&report, text)?;
+    Ok(done.into())
+}

@@ -1,0 +1,71 @@
+//! `snapshots gate`.
+
+use roomlog_snapshotter::{self as snapshotter, GateOptions};
+
+use super::report::problem_lines;
+use super::scope::Readiness;
+use crate::cli::context::{Context, OpenMode};
+use crate::cli::examples::example;
+use crate::cli::exit::Verdict;
+use crate::cli::output::{count, number, printable};
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = example("snapshots gate --all --min-ready 99"))]
+pub(in crate::cli) struct Gate {
+    #[command(flatten)]
+    readiness: Readiness,
+    /// The least share of rooms that must be ready
+    #[arg(long, env = "ROOMLOG_MIN_READY", value_name = "PERCENT")]
+    #[arg(default_value_t = GateOptions::default().min_ready)]
+    #[arg(value_parser = percent)]
+    min_ready: f64,
+    /// Pass when no room is in scope
+    #[arg(long)]
+    allow_empty: bool,
+    /// Random rooms whose snapshot and tail must equal a full replay
+    #[arg(long, default_value_t = GateOptions::default().sample, value_name = "ROOMS")]
+    sample: usize,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    match text.trim_end_matches('%').parse() {
+        Ok(share) if (0.0..=100.0).contains(&share) => Ok(share),
+        _ => Err("it must be from 0 to 100"),
+    }
+}
+
+impl Gate {
+    pub async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
+        let snapshots = context.snapshots(OpenMode::Read).await?;
+        let options = GateOptions {
+            scope: self.readiness.scope.at(snapshots.store().now()),
+            max_tail: self.readiness.max_tail,
+            min_ready: self.min_ready,
+            allow_empty: self.allow_empty,
+            sample: self.sample,
+        };
+
+        let bar = context.progress("Loading", "rooms", None);
+        let gate = snapshotter::gate(&snapshots, &options, &|rooms| bar.inc(rooms)).await?;
+        drop(bar);
+
+        context.out.result(&gate, text(&gate))?;
+        Ok(gate.go.into())
+    }
+}
+
+fn text(gate: &snapshotter::Gate) -> String {
+    let decision = if gate.go { "GO" } else { "NO-GO" };
+    let mut text = format!(
+        "{decision}: of {}, {} ready, {} will replay, {} unloadable; {} compared with replay.",
+        count(gate.rooms, "room"),
+        number(gate.ready),
+        number(gate.will_replay),
+        number(gate.unloadable),
+        number(gate.sampled),
+    );
+    for reason in &gate.reasons {
+        text += &format!("\n- {}", printable(reason));
+    }
+    text + &problem_lines(&gate.problems)
+}

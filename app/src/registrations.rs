@@ -1,0 +1,66 @@
+//! What a game gives to [`App`](crate::App), for the command line and the server to use.
+
+use std::io::{self, Write};
+
+use roomlog_core::{Cartridge, Cartridges, Refusal};
+use roomlog_projections::Definition;
+
+use crate::server::lookups::Lookup;
+
+/// What has been registered and found sound.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Registrations {
+    pub cartridges: Cartridges,
+    pub projections: Vec<Definition>,
+    pub demo: Option<Generator>,
+    pub assets: Vec<(&'static str, &'static str)>,
+    pub showcases: Vec<Showcase>,
+    pub lookups: Vec<Lookup>,
+}
+
+impl Registrations {
+    pub fn add(&mut self, cartridge: Cartridge) -> Result<(), Refusal> {
+        self.cartridges = self.cartridges.clone().with(cartridge)?;
+        Ok(())
+    }
+
+    /// Refuses a read model of a cartridge that is not there.
+    pub fn complete(self) -> Result<Self, Refusal> {
+        for definition in &self.projections {
+            definition.check(&self.cartridges)?;
+        }
+        Ok(self)
+    }
+}
+
+/// A room that `serve --demo` sets up and prints links to.
+#[derive(Clone, Copy, Debug)]
+pub struct Showcase {
+    /// Its name, which must need no escaping in a URL.
+    pub room: &'static str,
+    /// Its cartridge's name.
+    pub cartridge: &'static str,
+    /// The [asset](crate::App::assets) that plays it. Each link adds `#room=…&token=…`.
+    pub page: &'static str,
+    /// What the GM does first: a command a line.
+    pub commands: &'static str,
+    /// The actors who get a player's link.
+    pub players: &'static [&'static str],
+}
+
+/// Writes the history lines that `demo` imports.
+pub(crate) type Generator = fn(DemoSize, &mut dyn Write) -> io::Result<()>;
+
+/// How much history `demo` asks a generator for.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct DemoSize {
+    /// Rooms to generate
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    pub rooms: u32,
+    /// Events in each, roughly
+    #[arg(long, default_value_t = 20_000, value_parser = clap::value_parser!(u64).range(1..))]
+    pub events: u64,
+    /// The same seed gives the same history
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+}
