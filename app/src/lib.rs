@@ -73,6 +73,8 @@ mod cloudevents;
 mod describe;
 mod fields;
 mod registrations;
+#[doc(hidden)]
+pub mod room_data;
 pub mod server;
 mod writer;
 

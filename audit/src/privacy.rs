@@ -1,8 +1,7 @@
 //! One subject's data: exporting it, and erasing their personal texts.
 
 use roomlog_core::{At, Error, Refusal, Result, Time, check_name};
-use roomlog_event_store::db::{Scrubbed, sql};
-use roomlog_event_store::{Progress, RecordedErasure, Store, TextPage};
+use roomlog_event_store::{Progress, RecordedErasure, Store, TextPage, scrub_erased_texts};
 use serde_json::value::RawValue;
 
 /// Texts that one query reads.
@@ -15,9 +14,6 @@ const BEYOND_REACH: [&str; 4] = [
     "what subscriptions, event streams and players' screens were sent",
     "the subject's id, which records keep as their actor",
 ];
-
-/// What is left when the table was too large, or too busy, to lock for a rewrite.
-const FREE_SPACE: &str = "free space in the table's files, until it is used again or `VACUUM FULL roomlog_personal` is run";
 
 /// One of a subject's personal texts.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -53,29 +49,15 @@ pub async fn texts(store: &Store, subject: &str, after: Option<&Text>) -> Result
 }
 
 async fn texts_in(store: &Store, subject: &str, page: TextPage) -> Result<Vec<Text>> {
-    let query = sql(format!(
-        "SELECT m.name, r.branch, r.seq, r.time, r.type, p.value
-         FROM (SELECT * FROM roomlog_personal p WHERE {} ORDER BY room, position) AS p
-         {{each roomlog_records r ON r.part = p.part AND r.room = p.room AND r.position = p.position}}
-         {{each roomlog_rooms m ON m.part = p.part AND m.room = p.room AND m.archived = 0}}
-         ORDER BY p.room, p.position, p.commitment",
-        TextPage::CONDITION
-    ));
-    let rows: Vec<(String, i64, i64, i64, String, Option<String>)> =
-        store.db().read(page.bind(query, subject)).await?;
-    let texts = rows
-        .into_iter()
-        .map(|(room, branch, seq, time, kind, value)| Text {
-            room,
-            at: At {
-                branch: branch as u32,
-                seq: seq as u64,
-            },
-            time: Time::from_micros(time),
-            kind,
-            value: value.and_then(|value| RawValue::from_string(value).ok()),
-            page,
-        });
+    let texts = store.subjects().texts(subject, page).await?;
+    let texts = texts.into_iter().map(|text| Text {
+        room: text.room,
+        at: text.at,
+        time: text.time,
+        kind: text.kind,
+        value: text.value,
+        page,
+    });
     Ok(texts.collect())
 }
 
@@ -101,36 +83,16 @@ pub struct Erasure {
 /// Says what erasing a subject would do. Writes nothing.
 pub async fn preview(store: &Store, subject: &str) -> Result<Erasure> {
     check_name("subject", subject)?;
-    let db = store.db();
-    let rooms = sql("SELECT m.name, p.texts FROM (
-            SELECT part, room, count(*) AS texts FROM (
-                SELECT part, room FROM roomlog_personal {sqlite: INDEXED BY roomlog_personal_by_subject}
-                WHERE subject = $1 AND value IS NOT NULL ORDER BY room, position
-            ) AS kept GROUP BY part, room
-         ) AS p {each roomlog_rooms m ON m.part = p.part AND m.room = p.room} ORDER BY m.name");
-    let (rooms, counts): (Vec<String>, Vec<i64>) = db
-        .read::<(String, i64)>(rooms.bind(subject))
-        .await?
-        .into_iter()
-        .unzip();
+    let counts = store.subjects().text_counts(subject).await?;
     Ok(Erasure {
         subject: subject.into(),
         erased: false,
-        texts: counts.iter().sum::<i64>() as u64,
-        rooms,
-        archived_rooms: archived_rooms(store).await?,
+        texts: counts.iter().map(|count| count.texts).sum(),
+        rooms: counts.into_iter().map(|count| count.room).collect(),
+        archived_rooms: store.subjects().archived_rooms().await?,
         out_of_reach: BEYOND_REACH.into(),
         history: store.erasures().of_subject(subject).await?,
     })
-}
-
-async fn archived_rooms(store: &Store) -> Result<Vec<String>> {
-    let query = sql(
-        "SELECT name FROM roomlog_rooms {sqlite: INDEXED BY roomlog_rooms_by_name}
-         WHERE archived = 1 ORDER BY name",
-    );
-    let names = store.db().read(query).await?;
-    Ok(names.into_iter().map(|(name,)| name).collect())
 }
 
 /// Deletes a subject's texts and salts, records that `actor` did, and scrubs the storage. No hash or state changes.
@@ -143,17 +105,11 @@ pub async fn erase(
     let mut erasure = preview(store, subject).await?;
     erasure.texts = store.erasures().erase(subject, actor, progress).await?;
     erasure.erased = true;
-    if store
-        .db()
-        .scrub("roomlog_personal")
-        .await
-        .map_err(not_scrubbed)?
-        == Scrubbed::Vacuumed
-    {
-        erasure.out_of_reach.push(FREE_SPACE);
+    if let Some(residue) = scrub_erased_texts(store.db()).await.map_err(not_scrubbed)? {
+        erasure.out_of_reach.push(residue);
     }
     // A room may have been archived meanwhile.
-    erasure.archived_rooms = archived_rooms(store).await?;
+    erasure.archived_rooms = store.subjects().archived_rooms().await?;
     erasure.history = store.erasures().of_subject(subject).await?;
     Ok(erasure)
 }

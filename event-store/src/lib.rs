@@ -5,14 +5,18 @@
 
 mod blobs;
 pub mod db;
+mod deletion;
 mod diagnostics;
 mod erasure;
 mod follow;
 mod history;
 mod hosting;
+pub mod joins;
 mod markers;
 mod options;
 mod read;
+mod residue;
+mod room_data;
 mod rooms;
 mod store;
 mod texts;
@@ -20,6 +24,7 @@ mod work;
 mod write;
 
 pub use blobs::{ARTEFACT, Blob, Blobs};
+pub use deletion::{StoreRoomData, delete_room_data};
 pub use diagnostics::{DIAGNOSTICS_KEPT, Diagnostic, Diagnostics};
 pub use erasure::{ErasedTexts, Erasures, RecordedErasure, TextPage};
 pub use follow::Follow;
@@ -30,7 +35,12 @@ pub use history::{
 pub use hosting::{Claimed, Hosting};
 pub use markers::Markers;
 pub use options::StoreOptions;
-pub use read::{Detail, Journal, Page, Pages, Progress, RecordMark};
+pub use read::{
+    Detail, FieldNeedles, Inspector, Journal, MatchCount, Page, Pages, Progress, RawRoom, RawText,
+    RecordFilter, RecordMark, RecordSearch, StrayRoom, SubjectText, Subjects, TextCount,
+};
+pub use residue::scrub_erased_texts;
+pub use room_data::{ArchivePolicy, RoomData};
 pub use rooms::{Rooms, by_partition};
 pub use store::Store;
 pub use texts::PersonalTexts;

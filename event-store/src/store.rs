@@ -9,7 +9,7 @@ use crate::erasure::Erasures;
 use crate::hosting::Hosting;
 use crate::markers::Markers;
 use crate::options::StoreOptions;
-use crate::read::Journal;
+use crate::read::{Inspector, Journal, RecordSearch, Subjects};
 use crate::rooms::Rooms;
 use crate::texts::PersonalTexts;
 use crate::work::{Feed, Leases};
@@ -27,6 +27,9 @@ struct Parts {
     markers: Markers,
     hosting: Hosting,
     journal: Journal,
+    search: RecordSearch,
+    inspector: Inspector,
+    subjects: Subjects,
     appender: Appender,
     texts: PersonalTexts,
     erasures: Erasures,
@@ -69,6 +72,9 @@ impl Store {
             limits: options.limits,
             markers: Markers::new(&db, &feed),
             hosting: Hosting::new(&db),
+            search: RecordSearch::new(&db, partitions),
+            inspector: Inspector::new(&db, partitions),
+            subjects: Subjects::new(&db),
             appender: Appender::start(&db, &rooms, &journal, &feed),
             texts: PersonalTexts::new(&db),
             erasures: Erasures::new(&db, partitions),
@@ -142,6 +148,18 @@ impl Store {
 
     pub fn journal(&self) -> &Journal {
         &self.0.journal
+    }
+
+    pub fn search(&self) -> &RecordSearch {
+        &self.0.search
+    }
+
+    pub fn inspector(&self) -> &Inspector {
+        &self.0.inspector
+    }
+
+    pub fn subjects(&self) -> &Subjects {
+        &self.0.subjects
     }
 
     pub fn appender(&self) -> &Appender {

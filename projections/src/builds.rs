@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use roomlog_core::{Error, Result};
 use roomlog_event_store::db::{Db, IDLE_LIMIT, Query, Transaction, sql};
+use roomlog_event_store::joins::partitions;
 
 use crate::shape::Shape;
 use crate::{Definition, Projections, views};
@@ -205,10 +206,14 @@ impl Projections {
     pub async fn retire(&self, name: &str, version: u32, force: bool) -> Result<u64> {
         self.check_reach(None)?;
         // Counted first, since any running worker shares in the deleting.
-        let count = sql(
-            "SELECT (SELECT count(*) FROM roomlog_rows w WHERE w.part = p.part AND w.build = b.build)
-             FROM roomlog_builds b, roomlog_partitions p WHERE b.name = $1 AND b.version = $2 AND b.state <> 'dropped'",
-        );
+        let count = sql(format!(
+            "SELECT (SELECT count(*)
+                FROM roomlog_rows w WHERE w.part = {part} AND w.build = b.build)
+             FROM roomlog_builds b, {all_partitions}
+             WHERE b.name = $1 AND b.version = $2 AND b.state <> 'dropped'",
+            all_partitions = partitions::all(),
+            part = partitions::PART,
+        ));
         let counts: Vec<(i64,)> = self.store.db().read(count.bind(name).bind(version)).await?;
         let rows: i64 = counts.iter().map(|(rows,)| rows).sum();
         let mut locked = Locked::open(self.store.db(), name).await?;
@@ -311,8 +316,14 @@ impl Projections {
         // Each table goes by its own contents, so that two purges at once leave nothing behind.
         for table in ["roomlog_rows", "roomlog_checkpoints"] {
             let left = sql(format!(
-                "SELECT p.part, b.build FROM roomlog_builds b, roomlog_partitions p WHERE b.state = 'dropped'
-                    AND (SELECT room FROM {table} t WHERE t.part = p.part AND t.build = b.build ORDER BY room LIMIT 1) IS NOT NULL"
+                "SELECT {part}, b.build
+                 FROM roomlog_builds b, {all_partitions}
+                 WHERE b.state = 'dropped' AND (
+                    SELECT room FROM {table} t WHERE t.part = {part} AND t.build = b.build
+                    ORDER BY room LIMIT 1
+                 ) IS NOT NULL",
+                all_partitions = partitions::all(),
+                part = partitions::PART,
             ));
             let delete = format!(
                 "DELETE FROM {table} WHERE part = $1 AND build = $2 AND room <= (SELECT max(room) FROM (

@@ -4,12 +4,16 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use roomlog_core::{Hash, Head, Result, RoomKey};
-use roomlog_event_store::Cursor;
 use roomlog_event_store::db::{Db, Rows, Transaction, sql};
+use roomlog_event_store::joins::partitions;
+use roomlog_event_store::{Cursor, RecordMark, Store};
 
 /// A parked room is tried again after this long, and then twice as long each time, up to the longest.
 const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
+
+/// Checkpoints that are compared with the journal at once, after a restore.
+const COMPARED_AT_ONCE: usize = 4096;
 
 /// A room's checkpoint, as it was stored.
 #[derive(Clone, Debug)]
@@ -51,46 +55,61 @@ impl Parked {
     }
 }
 
+/// Whether a checkpoint's stored hash is that of the record which the journal has at its position.
+pub(crate) fn is_hash_of(hash: &[u8], record: Option<RecordMark>) -> bool {
+    record.is_some_and(|record| record.hash.0 == hash)
+}
+
+#[derive(sqlx::FromRow)]
+struct CheckpointRow {
+    room: i64,
+    position: i64,
+    hash: Vec<u8>,
+    branch: i64,
+    done: i64,
+    behind: i64,
+    attempts: i64,
+    retry_in: Option<i64>,
+}
+
 pub(crate) async fn load(
-    db: &Db,
+    store: &Store,
     build: i64,
     part: i64,
     rooms: &[RoomKey],
 ) -> Result<HashMap<i64, Checkpoint>> {
-    let query = sql("SELECT c.room, c.position, c.hash, c.branch, c.done, c.behind, c.attempts, c.retry_at - {now},
-            (SELECT hash FROM roomlog_records r WHERE r.part = $1 AND r.room = c.room AND r.position = c.position)
-         FROM {rows} AS wanted {each roomlog_checkpoints c ON c.part = $1 AND c.build = $2 AND c.room = wanted.room}");
+    let query = sql(
+        "SELECT c.room, c.position, c.hash, c.branch, c.done, c.behind, c.attempts,
+            c.retry_at - {now} AS retry_in
+         FROM {rows} AS wanted
+         {each roomlog_checkpoints c ON c.part = $1 AND c.build = $2 AND c.room = wanted.room}",
+    );
     let wanted = Rows::default().integer("room", rooms.iter().map(|room| room.id));
-    type Stored = (
-        i64,
-        i64,
-        Vec<u8>,
-        i64,
-        i64,
-        i64,
-        i64,
-        Option<i64>,
-        Option<Vec<u8>>,
-    );
-    let rows = db
-        .read::<Stored>(query.bind(part).bind(build).rows(wanted))
-        .await?;
-    let checkpoints = rows.into_iter().map(
-        |(room, position, hash, branch, done, behind, attempts, retry_in, record)| {
-            let checkpoint = Checkpoint {
-                position: position as u64,
-                hash: Hash::from_stored(&hash),
-                branch: branch as u32,
-                done: done as u64,
-                behind: behind as u64,
-                attempts: attempts as u32,
-                same_history: position == 0 || record == Some(hash),
-                backing_off: retry_in.is_some_and(|micros| micros > 0),
-            };
-            (room, checkpoint)
-        },
-    );
-    Ok(checkpoints.collect())
+    let query = query.bind(part).bind(build).rows(wanted);
+    let rows: Vec<CheckpointRow> = store.db().read(query).await?;
+
+    // A record is stored before any checkpoint names it, so this later read misses none.
+    let positions: Vec<_> = rows
+        .iter()
+        .map(|row| (RoomKey { part, id: row.room }, row.position as u64))
+        .collect();
+    let records = store.journal().marks(&positions).await?;
+
+    let mut checkpoints = HashMap::new();
+    for (row, record) in rows.into_iter().zip(records) {
+        let checkpoint = Checkpoint {
+            position: row.position as u64,
+            hash: Hash::from_stored(&row.hash),
+            branch: row.branch as u32,
+            done: row.done as u64,
+            behind: row.behind as u64,
+            attempts: row.attempts as u32,
+            same_history: row.position == 0 || is_hash_of(&row.hash, record),
+            backing_off: row.retry_in.is_some_and(|micros| micros > 0),
+        };
+        checkpoints.insert(row.room, checkpoint);
+    }
+    Ok(checkpoints)
 }
 
 pub(crate) async fn store(
@@ -163,8 +182,14 @@ pub(crate) async fn retries(db: &Db, build: i64, limit: usize) -> Result<Vec<(Ro
 
 /// Each partition's cursor, by partition.
 pub(crate) async fn cursors(db: &Db, build: i64) -> Result<Vec<Cursor>> {
-    let query = sql("SELECT coalesce(c.feed, 0), coalesce(c.mark, 0)
-         FROM roomlog_partitions p LEFT JOIN roomlog_cursors c ON c.part = p.part AND c.build = $1 ORDER BY p.part");
+    let query = sql(format!(
+        "SELECT coalesce(c.feed, 0), coalesce(c.mark, 0)
+         FROM {all_partitions}
+         LEFT JOIN roomlog_cursors c ON c.part = {part} AND c.build = $1
+         ORDER BY {part}",
+        all_partitions = partitions::all(),
+        part = partitions::PART,
+    ));
     Ok(db
         .read(query.bind(build))
         .await?
@@ -195,16 +220,41 @@ pub(crate) async fn store_cursor(
         .map(drop)
 }
 
+/// The head that a room's checkpoint was made towards.
+#[derive(sqlx::FromRow)]
+struct CheckpointHead {
+    room: i64,
+    position: i64,
+    hash: Vec<u8>,
+}
+
 /// The rooms of a partition whose checkpoint is from another history.
-pub(crate) async fn from_another_history(
-    transaction: &mut Transaction,
-    build: i64,
-    part: i64,
-) -> Result<Vec<i64>> {
-    let query = sql("SELECT room FROM roomlog_checkpoints c WHERE part = $1 AND build = $2 AND hash IS DISTINCT FROM (
-            SELECT hash FROM roomlog_records r WHERE r.part = $1 AND r.room = c.room AND r.position = c.position)");
-    let rooms = transaction
-        .fetch::<(i64,)>(query.bind(part).bind(build))
-        .await?;
-    Ok(rooms.into_iter().map(|(room,)| room).collect())
+pub(crate) async fn from_another_history(store: &Store, build: i64, part: i64) -> Result<Vec<i64>> {
+    let mut rooms = Vec::new();
+    let mut after = i64::MIN;
+    loop {
+        let query = sql("SELECT room, position, hash
+             FROM roomlog_checkpoints WHERE part = $1 AND build = $2 AND room > $3
+             ORDER BY room LIMIT $4")
+        .bind(part)
+        .bind(build)
+        .bind(after)
+        .bind(COMPARED_AT_ONCE);
+        let page: Vec<CheckpointHead> = store.db().read(query).await?;
+        let Some(last) = page.last() else {
+            return Ok(rooms);
+        };
+        after = last.room;
+
+        let positions: Vec<_> = page
+            .iter()
+            .map(|row| (RoomKey { part, id: row.room }, row.position as u64))
+            .collect();
+        let records = store.journal().marks(&positions).await?;
+        for (row, record) in page.iter().zip(records) {
+            if !is_hash_of(&row.hash, record) {
+                rooms.push(row.room);
+            }
+        }
+    }
 }

@@ -2,6 +2,7 @@ use roomlog_core::Code;
 use roomlog_core::text::{excerpt, json_cause};
 use roomlog_core::{Error, Refusal, Result};
 use roomlog_event_store::db::sql;
+use roomlog_event_store::joins::rooms;
 use serde::{Deserialize, Serialize};
 
 use crate::builds::{self, Build};
@@ -325,11 +326,16 @@ impl<'a> Selection<'a> {
             // One room's rows are sorted. In the index they lie among those of every other room.
             Some(room) if self.query.equals.is_none() => {
                 conditions.and(
-                    "own.part = ? AND own.room = ?",
+                    &format!("{} = ? AND {} = ?", rooms::PART, rooms::ID),
                     Some([room.part.into(), room.id.into()]),
                 );
-                "roomlog_rooms own {each roomlog_rows w ON w.part = own.part AND w.build = $1 AND w.room = own.room}"
-                    .into()
+                format!(
+                    "{all_rooms} {{each roomlog_rows w ON w.part = {room_part} AND w.build = $1
+                        AND w.room = {room_id}}}",
+                    all_rooms = rooms::all(),
+                    room_part = rooms::PART,
+                    room_id = rooms::ID,
+                )
             }
             room => {
                 conditions.and("w.room = ?", room.map(|room| [room.id.into()]));
@@ -354,10 +360,11 @@ impl<'a> Selection<'a> {
             after,
         );
         let text = format!(
-            "SELECT (SELECT name FROM roomlog_rooms r WHERE r.part = w.part AND r.room = w.room), w.key, w.data, {column}
+            "SELECT {room_name}, w.key, w.data, {column}
              FROM {source} WHERE {column} IS NOT NULL AND {}
              ORDER BY {column} {order}, w.room {order}, w.key {order} LIMIT $2",
-            conditions.text
+            conditions.text,
+            room_name = rooms::name_of("w"),
         );
         let rows = store
             .db()
@@ -404,14 +411,21 @@ impl<'a> Selection<'a> {
             let mut conditions = within(None);
             let of_rows = std::mem::replace(&mut conditions.text, "true".into());
             conditions.and(
-                &format!("r.name {beyond} ?"),
+                &format!("{} {beyond} ?", rooms::NAME),
                 after.map(|after| [after.2.as_str().into()]),
             );
             let text = format!(
-                "SELECT r.name, w.key, w.data FROM roomlog_rooms r {{sqlite: INDEXED BY roomlog_rooms_by_name}}
-                 {{each roomlog_rows w ON w.part = r.part AND w.room = r.room AND {of_rows} ORDER BY w.key {order} LIMIT $2}}
-                 WHERE {} ORDER BY r.name {order}, w.key {order} LIMIT $2",
-                conditions.text
+                "SELECT {room_name}, w.key, w.data
+                 FROM {rooms_by_name}
+                 {{each roomlog_rows w ON w.part = {room_part} AND w.room = {room_id} AND {of_rows}
+                    ORDER BY w.key {order} LIMIT $2}}
+                 WHERE {}
+                 ORDER BY {room_name} {order}, w.key {order} LIMIT $2",
+                conditions.text,
+                rooms_by_name = rooms::by_name(),
+                room_name = rooms::NAME,
+                room_part = rooms::PART,
+                room_id = rooms::ID,
             );
             rows.extend(
                 db.read(conditions.query(text))

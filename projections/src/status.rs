@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use roomlog_core::Result;
 use roomlog_event_store::db::sql;
+use roomlog_event_store::joins::{partitions, rooms};
 
 use crate::builds::{self, Build, BuildState};
 use crate::{Definition, Projections};
@@ -80,21 +81,37 @@ impl Projections {
 
     async fn status_of(&self, build: Build) -> Result<Status> {
         let db = self.store.db();
-        let lag = sql(
+        let lag = sql(format!(
             "SELECT CAST(coalesce(sum(CASE
-                    WHEN (c.position < r.position AND octet_length(c.hash) > 0) OR c.hash = r.hash
-                    THEN r.position - c.position + c.behind ELSE r.position END), 0) AS BIGINT),
+                    WHEN (c.position < {head_position} AND octet_length(c.hash) > 0)
+                        OR c.hash = {head_hash}
+                    THEN {head_position} - c.position + c.behind
+                    ELSE {head_position} END), 0) AS BIGINT),
                 count(CASE WHEN c.attempts > 0 THEN 1 END)
-             FROM roomlog_rooms r {optional roomlog_checkpoints c ON c.part = r.part AND c.build = $1 AND c.room = r.room}
-             WHERE r.archived = 0 AND r.cartridge = coalesce($2, r.cartridge)",
-        );
+             FROM {all_rooms}
+             {{optional roomlog_checkpoints c ON c.part = {room_part} AND c.build = $1
+                AND c.room = {room_id}}}
+             WHERE {is_live} AND {cartridge} = coalesce($2, {cartridge})",
+            all_rooms = rooms::all(),
+            room_part = rooms::PART,
+            room_id = rooms::ID,
+            head_position = rooms::POSITION,
+            head_hash = rooms::HASH,
+            is_live = rooms::IS_LIVE,
+            cartridge = rooms::CARTRIDGE,
+        ));
         let lag = db
             .read_first::<(i64, i64)>(lag.bind(build.id).bind(build.shape.cartridge.as_deref()))
             .await?;
         let (lag, parked) = lag.unwrap_or_default();
-        let ages = sql("SELECT (
-                SELECT {now} - time FROM roomlog_feed f WHERE f.part = p.part AND f.feed > coalesce(u.feed, 0) ORDER BY f.feed LIMIT 1)
-             FROM roomlog_partitions p LEFT JOIN roomlog_cursors u ON u.part = p.part AND u.build = $1");
+        let ages = sql(format!(
+            "SELECT {age}
+             FROM {all_partitions}
+             LEFT JOIN roomlog_cursors u ON u.part = {part} AND u.build = $1",
+            age = partitions::age_of_next_append("coalesce(u.feed, 0)"),
+            all_partitions = partitions::all(),
+            part = partitions::PART,
+        ));
         let micros = db
             .read::<(Option<i64>,)>(ages.bind(build.id))
             .await?
@@ -102,10 +119,15 @@ impl Projections {
             .filter_map(|(age,)| age)
             .max();
         // The `+ 0` leaves only the index of parked rooms to search by.
-        let listed = sql("SELECT r.name, c.place, c.cause, c.attempts, c.retry_at - {now}
-             FROM roomlog_checkpoints c {sqlite: INDEXED BY roomlog_parked}
-             {each roomlog_rooms r ON r.part = c.part AND r.room = c.room}
-             WHERE c.build + 0 = $1 AND c.retry_at IS NOT NULL AND c.attempts > 0 ORDER BY r.name LIMIT $2");
+        let listed = sql(format!(
+            "SELECT {room_name}, c.place, c.cause, c.attempts, c.retry_at - {{now}}
+             FROM roomlog_checkpoints c {{sqlite: INDEXED BY roomlog_parked}}
+             {join_rooms}
+             WHERE c.build + 0 = $1 AND c.retry_at IS NOT NULL AND c.attempts > 0
+             ORDER BY {room_name} LIMIT $2",
+            room_name = rooms::NAME,
+            join_rooms = rooms::lookup_join("c"),
+        ));
         let seconds = |micros: i64| micros.max(0) as f64 / 1e6;
         let parked_rooms = db
             .read::<(_, _, _, i64, _)>(listed.bind(build.id).bind(LISTED))

@@ -5,6 +5,7 @@
 
 use roomlog_core::Result;
 use roomlog_event_store::db::{CREATE_BESIDE_THE_TABLES, Db, Dialect, IDLE_LIMIT, sql};
+use roomlog_event_store::joins::rooms;
 
 use crate::builds::{self, Build, BuildState};
 use crate::shape::Kind;
@@ -151,10 +152,12 @@ fn select(build: &Build) -> String {
     }
     let Build { name, version, .. } = build;
     format!(
-        "SELECT r.name AS room, w.key{columns}
-         FROM roomlog_rows w JOIN roomlog_rooms r ON r.part = w.part AND r.room = w.room
+        "SELECT {room_name} AS room, w.key{columns}
+         FROM roomlog_rows w {join_rooms}
          WHERE w.build = (
-            SELECT build FROM roomlog_builds WHERE name = '{name}' AND version = {version} AND state IN ('live', 'standby'))"
+            SELECT build FROM roomlog_builds WHERE name = '{name}' AND version = {version} AND state IN ('live', 'standby'))",
+        room_name = rooms::NAME,
+        join_rooms = rooms::view_join("w"),
     )
 }
 

@@ -6,6 +6,7 @@ mod hydrate;
 mod inspect;
 mod release;
 mod retire;
+mod room_data;
 mod snapshots;
 mod table;
 
@@ -21,4 +22,5 @@ pub use release::{
     Target,
 };
 pub use retire::{Retired, check_retirable, retire};
+pub use room_data::SnapshotRoomData;
 pub use snapshots::Snapshots;

@@ -6,6 +6,7 @@ use roomlog_audit::archive::{self, Manifest};
 
 use super::context::{Context, OpenMode as Access};
 use super::output::count;
+use crate::room_data::OWNERS;
 
 #[derive(Debug, clap::Subcommand)]
 pub(super) enum Command {
@@ -35,8 +36,10 @@ impl Command {
                     context.store(Access::Amend).await?,
                     context.progress("Archiving", "records", None),
                 );
-                let created =
-                    archive::create(store, &room, &out, force, &|records| bar.inc(records)).await?;
+                let created = archive::create(store, OWNERS, &room, &out, force, &|records| {
+                    bar.inc(records)
+                })
+                .await?;
                 drop(bar);
                 let (records, size) = (
                     count(created.manifest.position, "record"),
@@ -54,7 +57,8 @@ impl Command {
                     context.store(Access::Write).await?,
                     context.progress("Restoring", "records", None),
                 );
-                let outcome = archive::restore(store, &file, &|records| bar.inc(records)).await?;
+                let outcome =
+                    archive::restore(store, OWNERS, &file, &|records| bar.inc(records)).await?;
                 drop(bar);
                 warn_of_other_versions(context, &outcome.manifest);
                 let Manifest { room, at, .. } = &outcome.manifest;

@@ -6,12 +6,12 @@ use std::path::Path;
 
 use flate2::write::GzEncoder;
 use roomlog_core::{Error, Hash, Head, Result, Span};
-use roomlog_event_store::db::sql;
-use roomlog_event_store::{ARTEFACT, Detail, Progress, RecordedErasure, Store, history_line};
+use roomlog_event_store::{
+    ARTEFACT, Detail, Progress, RecordedErasure, RoomData, Store, delete_room_data, history_line,
+};
 use sha2::{Digest, Sha256};
 
 use super::file::{Extra, FORMAT, FORMAT_VERSION, Item, Manifest, Reader};
-use super::policy::{POLICIES, clear};
 use crate::new_file::{NewFile, unwritable};
 
 /// With the longest names, this many take about half of a manifest's bytes.
@@ -30,9 +30,10 @@ pub struct Created {
 /// Writes a room to a new file, syncs it, reads it back, and only then removes the room, leaving a marker.
 ///
 /// Cut short at any point, it has lost nothing, and running it again finishes it. Unless `force`, it refuses a room
-/// that is in play, or that a subscription has yet to get all of.
+/// that is in play, or that one of `owners` objects to archiving.
 pub async fn create(
     store: &Store,
+    owners: &[&dyn RoomData],
     room: &str,
     path: &Path,
     force: bool,
@@ -49,12 +50,12 @@ pub async fn create(
     };
     if marker.is_none() && !force {
         check_not_in_play(&head)?;
-        check_delivered(store, &head).await?;
+        check_no_objection(store, owners, &head).await?;
     }
     let failed = |error| unwritable(path, error);
     let is_new = !path.exists();
     if is_new {
-        write(store, &head, path, progress).await?;
+        write(store, owners, &head, path, progress).await?;
     }
 
     let (manifest, read_back) =
@@ -92,7 +93,7 @@ pub async fn create(
                 other => other,
             })?,
     };
-    clear(store, &marker).await?;
+    delete_room_data(store, owners, &marker).await?;
     Ok(Created {
         manifest,
         bytes: path.metadata().map_err(failed)?.len(),
@@ -128,47 +129,23 @@ fn check_not_in_play(head: &Head) -> Result<()> {
     )))
 }
 
-async fn check_delivered(store: &Store, head: &Head) -> Result<()> {
-    let query =
-        sql("SELECT name, shape FROM roomlog_builds b WHERE version = 0 AND state <> 'dropped' AND $3 > coalesce((
-            SELECT done FROM roomlog_checkpoints c WHERE c.part = $1 AND c.build = b.build AND c.room = $2), 0)");
-    let behind = store
-        .db()
-        .read::<(String, String)>(
-            query
-                .bind(head.room.key.part)
-                .bind(head.room.key.id)
-                .bind(head.position),
-        )
-        .await?;
-    let follows = |shape: &str| {
-        shape.parse::<serde_json::Value>().is_ok_and(|it| {
-            it["cartridge"]
-                .as_str()
-                .is_none_or(|it| it == head.room.cartridge)
-        })
-    };
-    match behind.iter().find(|(_, shape)| follows(shape)) {
-        Some((name, _)) => Err(Error::invalid(format_args!(
-            "the subscription {name} has not had all of {} yet. To archive it anyway, use --force",
-            head.room
-        ))),
-        None => Ok(()),
+async fn check_no_objection(store: &Store, owners: &[&dyn RoomData], head: &Head) -> Result<()> {
+    for owner in owners {
+        if let Some(objection) = owner.objection(store, head).await? {
+            return Err(Error::invalid(format_args!(
+                "{objection}. To archive it anyway, use --force"
+            )));
+        }
     }
+    Ok(())
 }
 
-async fn manifest(store: &Store, head: &Head) -> Result<Manifest> {
+async fn manifest(store: &Store, owners: &[&dyn RoomData], head: &Head) -> Result<Manifest> {
     let mut artefacts = BTreeMap::<_, BTreeSet<_>>::from([(
         "roomlog".to_owned(),
         [env!("CARGO_PKG_VERSION").to_owned()].into(),
     )]);
-    let versions =
-        sql("SELECT DISTINCT cartridge_version FROM roomlog_records WHERE part = $1 AND room = $2");
-    for (version,) in store
-        .db()
-        .read(versions.bind(head.room.key.part).bind(head.room.key.id))
-        .await?
-    {
+    for version in store.inspector().cartridge_versions(head.room.key).await? {
         artefacts
             .entry("cartridge".into())
             .or_default()
@@ -198,8 +175,9 @@ async fn manifest(store: &Store, head: &Head) -> Result<Manifest> {
         next_due: head.next_due,
         created: store.now(),
         artefacts,
-        tables: POLICIES
+        tables: owners
             .iter()
+            .flat_map(|owner| owner.tables())
             .map(|(table, policy)| ((*table).into(), *policy))
             .collect(),
         erasures: erasures(store, head).await?,
@@ -208,17 +186,8 @@ async fn manifest(store: &Store, head: &Head) -> Result<Manifest> {
 
 /// The latest erasures of the subjects who have null texts in the room.
 async fn erasures(store: &Store, head: &Head) -> Result<Vec<RecordedErasure>> {
-    let key = head.room.key;
-    let subjects = sql("SELECT DISTINCT subject FROM (
-            SELECT subject FROM roomlog_personal {by_key roomlog_personal}
-            WHERE part = $1 AND room = $2 AND salt IS NULL ORDER BY commitment
-         ) AS erased");
     let mut erasures = Vec::new();
-    for (subject,) in store
-        .db()
-        .read::<(String,)>(subjects.bind(key.part).bind(key.id))
-        .await?
-    {
+    for subject in store.subjects().erased_in(head.room.key).await? {
         erasures.extend(store.erasures().of_subject(&subject).await?.pop());
     }
     erasures.sort_by_key(|erasure| Reverse(erasure.time));
@@ -226,7 +195,13 @@ async fn erasures(store: &Store, head: &Head) -> Result<Vec<RecordedErasure>> {
     Ok(erasures)
 }
 
-async fn write(store: &Store, head: &Head, path: &Path, progress: Progress<'_>) -> Result<()> {
+async fn write(
+    store: &Store,
+    owners: &[&dyn RoomData],
+    head: &Head,
+    path: &Path,
+    progress: Progress<'_>,
+) -> Result<()> {
     let (file, failed) = (
         NewFile::start(path, ".roomlog-archive-")?,
         |error: io::Error| unwritable(path, error),
@@ -236,7 +211,7 @@ async fn write(store: &Store, head: &Head, path: &Path, progress: Progress<'_>) 
         flate2::Compression::default(),
     ));
     let mut digest = Sha256::new();
-    let lines = contents(store, head, progress, |line| {
+    let lines = contents(store, owners, head, progress, |line| {
         let line = line + "\n";
         digest.update(&line);
         output.write_all(line.as_bytes()).map_err(failed)
@@ -254,11 +229,12 @@ async fn write(store: &Store, head: &Head, path: &Path, progress: Progress<'_>) 
 
 async fn contents(
     store: &Store,
+    owners: &[&dyn RoomData],
     head: &Head,
     progress: Progress<'_>,
     mut line: impl FnMut(String) -> Result<()>,
 ) -> Result<()> {
-    line(to_line(&manifest(store, head).await?)?)?;
+    line(to_line(&manifest(store, owners, head).await?)?)?;
     records_and_blobs(store, head, progress, &mut line).await?;
     let mut diagnostics = store
         .diagnostics()

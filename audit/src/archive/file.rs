@@ -10,11 +10,10 @@ use flate2::bufread::MultiGzDecoder;
 use roomlog_core::Code;
 use roomlog_core::text::json_cause;
 use roomlog_core::{At, Cartridges, Hash, Head, Record, Refusal, Room, RoomKey, Time};
-use roomlog_event_store::{Blob, Diagnostic, RecordedErasure, exported_record};
+use roomlog_event_store::{ArchivePolicy, Blob, Diagnostic, RecordedErasure, exported_record};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Policy;
 use super::checks::{Journal, WIDEST, check_blob, check_diagnostic};
 
 pub(super) const FORMAT: &str = "roomlog-archive";
@@ -49,7 +48,7 @@ pub struct Manifest {
     /// Each versioned thing that the room was played with, and the versions.
     pub artefacts: BTreeMap<String, BTreeSet<String>>,
     /// What became of the room's rows in each table.
-    pub tables: BTreeMap<String, Policy>,
+    pub tables: BTreeMap<String, ArchivePolicy>,
     /// The erasures that account for its null texts, for verifying it with no database.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub erasures: Vec<RecordedErasure>,

@@ -3,11 +3,9 @@
 mod checks;
 mod create;
 mod file;
-mod policy;
 mod restore;
 
 pub use create::{Created, create};
 pub use file::Manifest;
 pub(crate) use file::{MANIFEST_BYTES, hash_at};
-pub use policy::{POLICIES, Policy};
 pub use restore::{OpenArchive, Restored, open, restore};

@@ -1,11 +1,13 @@
 use std::path::Path;
 
 use roomlog_core::{Error, Head, Record, Result};
-use roomlog_event_store::{DIAGNOSTICS_KEPT, ErasedTexts, Progress, Store, StoreOptions};
+use roomlog_event_store::{
+    DIAGNOSTICS_KEPT, ErasedTexts, Progress, RoomData, Store, StoreOptions, StoreRoomData,
+    delete_room_data,
+};
 use tempfile::TempDir;
 
 use super::file::{Item, Manifest, Reader, damaged};
-use super::policy::clear;
 
 /// Records, and bytes of them, that one transaction puts back.
 const RECORDS_AT_ONCE: usize = 4096;
@@ -23,7 +25,14 @@ pub struct Restored {
 
 /// Puts a room back, with the same positions and hashes. It appears whole or not at all; if this is cut short, run it
 /// again. A file that fails its checks is refused with the code `DamagedArchive`.
-pub async fn restore(store: &Store, path: &Path, progress: Progress<'_>) -> Result<Restored> {
+///
+/// Each of `owners` first deletes what an earlier run, or an archiving, has left of the room.
+pub async fn restore(
+    store: &Store,
+    owners: &[&dyn RoomData],
+    path: &Path,
+    progress: Progress<'_>,
+) -> Result<Restored> {
     let open = || Reader::open(path, |name, cartridge| store.room(name, cartridge));
     let mut file = open()?;
     let key = store.key(&file.manifest.room);
@@ -56,7 +65,7 @@ pub async fn restore(store: &Store, path: &Path, progress: Progress<'_>) -> Resu
             archived.room
         )));
     };
-    clear(store, &marker).await?;
+    delete_room_data(store, owners, &marker).await?;
 
     let (mut reader, mut records, mut bytes, mut diagnostics) =
         (open()?, Vec::new(), 0, Vec::new());
@@ -153,8 +162,10 @@ pub async fn open(path: &Path, unpack_in: &Path, progress: Progress<'_>) -> Resu
         &options,
     )
     .await?;
+    // No other crate has rows in a new database.
+    let restored = restore(&store, &[&StoreRoomData], path, progress).await?;
     Ok(OpenArchive {
-        manifest: restore(&store, path, progress).await?.manifest,
+        manifest: restored.manifest,
         store,
         _scratch: scratch,
     })

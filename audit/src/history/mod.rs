@@ -3,10 +3,10 @@
 mod branches;
 mod explain;
 mod field;
+mod filter;
 mod found;
 mod rooms;
 mod search;
-mod sieve;
 mod spans;
 mod states;
 

@@ -2,13 +2,13 @@
 
 use roomlog_core::text::excerpt;
 use roomlog_core::{CHECKOUT, Cartridge, Cartridges, Error, Head, Result, Time, check_name};
-use roomlog_event_store::{Detail, Page, Store};
+use roomlog_event_store::{Detail, MatchCount, Page, Store};
 use serde::{Deserialize, Serialize};
 
 use super::field::Field;
+use super::filter::{excludes_room, record_filter};
 use super::found::{Match, resolve};
-use super::rooms::{Rooms, stretches_of};
-use super::sieve::Sieve;
+use super::rooms::Rooms;
 use super::spans::{Lineage, Windows, coalesce, within};
 
 /// The largest [`Search::limit`].
@@ -159,8 +159,8 @@ impl<'a> Finder<'a> {
             Some(self.cartridges.of(&head.room)?)
         };
         let field = self.field.as_ref();
-        let sieve = Sieve::new(store, head, rules, search, field);
-        if sieve.excludes_room() {
+        let filter = record_filter(head, rules, search, field);
+        if excludes_room(&filter, head) {
             return Ok(());
         }
         let tree = store.journal().tree(head).await?;
@@ -171,7 +171,10 @@ impl<'a> Finder<'a> {
             _ => (lineage.current(), lineage.abandoned()),
         };
         if let Some(actor) = &search.actor {
-            let stretches = stretches_of(store, head.room.key, actor).await?;
+            let stretches = store
+                .search()
+                .stretches_of_actor(head.room.key, actor)
+                .await?;
             (shown, hidden) = (within(&shown, &stretches), within(&hidden, &stretches));
         }
         let reader = Reader {
@@ -188,7 +191,7 @@ impl<'a> Finder<'a> {
             (self.limit - self.found.matches.len()).min(BATCH),
         );
         'page: for window in Windows::new(shown, after, head.position) {
-            let candidates = sieve.candidates(&window).await?;
+            let candidates = store.search().candidates(&filter, &window).await?;
             let mut unread = &candidates[..];
             while !unread.is_empty() {
                 let (now, later) = unread.split_at(batch.min(unread.len()));
@@ -213,7 +216,7 @@ impl<'a> Finder<'a> {
             }
         }
         for window in Windows::new(hidden, after, end) {
-            let (sure, unsure) = sieve.tally(&window).await?;
+            let MatchCount { sure, unsure } = store.search().count(&filter, &window).await?;
             self.found.abandoned += sure + reader.count(&unsure).await?;
         }
         if self.is_full() && (end < head.position || search.room.is_none()) {

@@ -10,7 +10,6 @@ use roomlog_event_store::Store;
 
 use super::Problem;
 use super::chain::check_end;
-use super::orphans::orphans;
 use super::prefix::{Prefix, Prefixes};
 use super::report::Tally;
 use super::room::{Journal, LiveRoom, journals_of, texts_of};
@@ -76,7 +75,11 @@ impl Partition {
     }
 
     async fn report_missing_rows(&self, tally: &mut Tally) -> Result<()> {
-        let mut orphans = orphans(&self.store, self.part, self.ids.clone()).await?;
+        let mut orphans = self
+            .store
+            .inspector()
+            .orphans(self.part, self.ids.clone())
+            .await?;
         for name in self.left_out.iter() {
             orphans.remove(&self.store.key(name).id);
         }

@@ -2,8 +2,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use roomlog_core::{Hash, Result, Room, RoomKey, Time};
-use roomlog_event_store::Store;
-use roomlog_event_store::db::sql;
+use roomlog_event_store::{RawRoom, Store};
 
 use super::Problem;
 use super::prefix::Link;
@@ -52,83 +51,33 @@ impl End {
     }
 }
 
-type Columns = (
-    i64,
-    String,
-    String,
-    i64,
-    i64,
-    i64,
-    i64,
-    i64,
-    Vec<u8>,
-    i64,
-    String,
-    Option<i64>,
-    Option<i64>,
-    Option<i64>,
-    Option<i64>,
-);
-
 impl RoomRow {
     /// The first rows of a partition that have these ids, by id.
     pub async fn page(store: &Store, part: i64, ids: RangeInclusive<i64>) -> Result<Vec<Self>> {
-        let query =
-            sql("SELECT room, name, cartridge, epoch, archived, position, branch, seq, hash, time, types, next_due,
-                {postgres: CAST(NULL AS BIGINT)}
-                {sqlite: (SELECT count(*) FROM roomlog_records r WHERE r.part = $1 AND r.room = h.room)},
-                (SELECT min(position) FROM roomlog_records r WHERE r.part = $1 AND r.room = h.room),
-                (SELECT max(position) FROM roomlog_records r WHERE r.part = $1 AND r.room = h.room)
-             FROM roomlog_rooms h WHERE part = $1 AND room BETWEEN $2 AND $3 ORDER BY room LIMIT $4");
-        let rows: Vec<Columns> = store
-            .db()
-            .read(
-                query
-                    .bind(part)
-                    .bind(*ids.start())
-                    .bind(*ids.end())
-                    .bind(ROOMS_AT_ONCE),
-            )
-            .await?;
-        let row = |columns: Columns| {
-            let (
-                id,
-                name,
-                cartridge,
-                epoch,
-                archived,
-                position,
-                branch,
-                seq,
-                hash,
-                time,
-                types,
-                due,
-                counted,
-                least,
-                most,
-            ) = columns;
-            Self {
-                room: Arc::new(Room {
-                    key: RoomKey { part, id },
-                    name: name.into(),
-                    cartridge: cartridge.into(),
-                }),
-                epoch,
-                archived,
-                end: End {
-                    position,
-                    at: (branch, seq),
-                    hash: Hash::from_stored(&hash),
-                    time,
-                    types,
-                },
-                stored: least.zip(most),
-                counted,
-                next_due: due.map(Time::from_micros),
-            }
-        };
-        Ok(rows.into_iter().map(row).collect())
+        let rooms = store.inspector().rooms(part, ids, ROOMS_AT_ONCE).await?;
+        Ok(rooms.into_iter().map(|raw| Self::new(part, raw)).collect())
+    }
+
+    fn new(part: i64, raw: RawRoom) -> Self {
+        Self {
+            room: Arc::new(Room {
+                key: RoomKey { part, id: raw.id },
+                name: raw.name.into(),
+                cartridge: raw.cartridge.into(),
+            }),
+            epoch: raw.epoch,
+            archived: raw.archived,
+            end: End {
+                position: raw.position,
+                at: (raw.branch, raw.seq),
+                hash: Hash::from_stored(&raw.hash),
+                time: raw.time,
+                types: raw.types,
+            },
+            stored: raw.least_position.zip(raw.greatest_position),
+            counted: raw.record_count,
+            next_due: raw.next_due.map(Time::from_micros),
+        }
     }
 
     pub async fn find(store: &Store, key: RoomKey) -> Result<Option<Self>> {

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use roomlog_core::text::excerpt;
 use roomlog_core::{Hash, PersonalText, Result, Salt, check_name};
-use roomlog_event_store::Store;
-use roomlog_event_store::db::sql;
+use roomlog_event_store::{RawText, Store};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
@@ -14,19 +13,6 @@ use super::prefix::{AnchoredTexts, TextSet};
 
 /// Few, since a text may be a megabyte.
 const TEXTS_AT_ONCE: usize = 256;
-
-type Columns = (
-    i64,
-    Vec<u8>,
-    String,
-    i64,
-    Option<Vec<u8>>,
-    Option<String>,
-    i64,
-    Option<i64>,
-    Option<i64>,
-    Option<i64>,
-);
 
 /// A row of the table of texts.
 struct StoredText {
@@ -44,30 +30,19 @@ struct StoredText {
 }
 
 impl StoredText {
-    fn from_row(columns: Columns) -> Self {
-        let (
-            room,
-            commitment,
-            subject,
-            position,
-            salt,
-            value,
-            first_erasure,
-            found_at,
-            written,
-            erased,
-        ) = columns;
+    fn new(raw: RawText) -> Self {
         Self {
-            room,
-            commitment,
-            subject,
-            position: position.try_into().unwrap_or(0),
-            salt,
-            value,
-            first_erasure: first_erasure.try_into().unwrap_or(0),
-            is_in_its_record: found_at.is_some_and(|offset| offset > 0),
-            is_due_to_be_null: written
-                .zip(erased)
+            room: raw.room,
+            commitment: raw.commitment,
+            subject: raw.subject,
+            position: raw.position.try_into().unwrap_or(0),
+            salt: raw.salt,
+            value: raw.value,
+            first_erasure: raw.first_erasure.try_into().unwrap_or(0),
+            is_in_its_record: raw.offset_in_record.is_some_and(|offset| offset > 0),
+            is_due_to_be_null: raw
+                .record_time
+                .zip(raw.erasure_time)
                 .is_some_and(|(written, erased)| written <= erased),
         }
     }
@@ -113,44 +88,14 @@ pub(super) async fn read_texts(
     else {
         return Ok(());
     };
-    // Until the database is migrated, a text that arrived erased cannot be told from one that was set to null.
-    let first_erasure = if store.db().schema_version() == 1 {
-        "CAST(0 AS BIGINT)"
-    } else {
-        "p.first_erasure"
-    };
-    let finished = if store.db().schema_version() == 1 {
-        "true"
-    } else {
-        "e.finished = 1"
-    };
     let mut after = (first_room, Vec::new());
     loop {
-        // One statement sees a text, its record, its room and its erasures at one instant, whoever is archiving.
-        // SQLite can hold a commitment as text, where no reader would find it.
-        let query = sql(format!(
-            "SELECT p.room, p.commitment, p.subject, p.position, p.salt, p.value, {first_erasure}, (
-                SELECT CAST({{postgres: strpos(lower(r.data), encode(p.commitment, 'hex'))}}
-                    {{sqlite: instr(upper(r.data), hex(p.commitment)) * (typeof(p.commitment) = 'blob')}} AS BIGINT)
-                FROM roomlog_records r WHERE r.part = $1 AND r.room = p.room AND r.position = p.position),
-                (SELECT r.time FROM roomlog_records r WHERE r.part = $1 AND r.room = p.room AND r.position = p.position
-                    {{sqlite: AND typeof(r.time) = 'integer'}}),
-                (SELECT e.time FROM roomlog_erasures e WHERE e.subject = p.subject AND {finished}
-                    ORDER BY e.time DESC LIMIT 1)
-             FROM roomlog_personal p
-             WHERE p.part = $1 AND (p.room, p.commitment) > ($2, $3) AND p.room <= $4
-                AND (SELECT archived FROM roomlog_rooms h WHERE h.part = $1 AND h.room = p.room) = 0
-             ORDER BY p.room, p.commitment LIMIT $5"
-        ));
-        let query = query
-            .bind(part)
-            .bind(after.0)
-            .bind(&after.1[..])
-            .bind(last_room)
-            .bind(TEXTS_AT_ONCE);
-        let page: Vec<Columns> = store.db().read(query).await?;
+        let page = store
+            .inspector()
+            .texts(part, (after.0, &after.1), last_room, TEXTS_AT_ONCE)
+            .await?;
         let is_last = page.len() < TEXTS_AT_ONCE;
-        for text in page.into_iter().map(StoredText::from_row) {
+        for text in page.into_iter().map(StoredText::new) {
             if let Some(room) = rooms.get_mut(&text.room) {
                 room.add(&text);
             }

@@ -14,10 +14,10 @@ use tokio::task::JoinSet;
 use super::anchor_file::Anchor;
 use super::archives::{self, Files};
 use super::erasures::{Covered, check_null_texts, check_records};
-use super::orphans::strays;
 use super::partition::{Partition, Purpose};
 use super::prefix::Prefixes;
 use super::report::Tally;
+use super::strays::strays;
 use super::{AnchorUsed, Problem, PublicKey, Verification};
 
 /// Keeps two cores busy while one task waits for the database, and leaves connections for others.

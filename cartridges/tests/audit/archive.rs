@@ -1,9 +1,9 @@
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
 
-use roomlog_audit::archive::{POLICIES, Policy};
+use roomlog::room_data::OWNERS;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{ARTEFACT, Blob};
+use roomlog_event_store::{ARTEFACT, ArchivePolicy, Blob};
 
 use crate::support::*;
 
@@ -31,8 +31,9 @@ async fn every_table_with_a_room_has_an_archive_policy(database: &TestDatabase) 
         .collect();
     assert_eq!(
         tables,
-        POLICIES
+        OWNERS
             .iter()
+            .flat_map(|owner| owner.tables())
             .map(|(table, _)| (*table).to_owned())
             .collect()
     );
@@ -70,9 +71,10 @@ async fn a_room_goes_to_a_file_and_comes_back_the_same(database: &TestDatabase) 
         ),
         (&json!(["1.0.0"]), &json!(["3"]))
     );
-    for (table, _) in POLICIES
+    for (table, _) in OWNERS
         .iter()
-        .filter(|(_, policy)| *policy != Policy::Kept)
+        .flat_map(|owner| owner.tables())
+        .filter(|(_, policy)| *policy != ArchivePolicy::Kept)
     {
         let left =
             sql(format!("SELECT count(*) FROM {table} WHERE room = $1")).bind(head.room.key.id);

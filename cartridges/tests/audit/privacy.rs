@@ -1,4 +1,4 @@
-use roomlog_audit::archive::POLICIES;
+use roomlog::room_data::OWNERS;
 use roomlog_event_store::db::sql;
 
 use crate::support::*;
@@ -25,8 +25,9 @@ async fn everything_stored(database: &TestDatabase) -> String {
         roomlog::Store::open(database.location()).await.unwrap(),
         String::new(),
     );
-    let tables = POLICIES
+    let tables = OWNERS
         .iter()
+        .flat_map(|owner| owner.tables())
         .map(|(table, _)| format!("SELECT CAST(t AS TEXT) FROM {table} t"));
     store
         .db()

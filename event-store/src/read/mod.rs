@@ -1,11 +1,21 @@
 //! The one read path to records.
 
+mod filter;
+mod inspector;
 mod journal;
 mod lines;
 mod lookups;
+mod orphans;
 mod pages;
+mod search;
+mod subjects;
 
+pub use filter::{FieldNeedles, RecordFilter};
+pub use inspector::{Inspector, RawRoom, RawText};
 pub use journal::{Journal, Progress};
 pub use lines::{Detail, Page};
 pub use lookups::RecordMark;
+pub use orphans::StrayRoom;
 pub use pages::Pages;
+pub use search::{MatchCount, RecordSearch};
+pub use subjects::{SubjectText, Subjects, TextCount};

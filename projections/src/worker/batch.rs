@@ -104,7 +104,7 @@ impl Batch<'_> {
 
     async fn plan(self, queue: &mut VecDeque<RoomKey>) -> Result<(Vec<Task>, Vec<i64>)> {
         let keys: Vec<_> = queue.drain(..queue.len().min(ROOMS)).collect();
-        let checkpoints = checkpoint::load(self.store.db(), self.build, self.part, &keys).await?;
+        let checkpoints = checkpoint::load(self.store, self.build, self.part, &keys).await?;
         let (mut tasks, mut records) = (Vec::new(), 0);
         let heads = self.store.rooms().heads(keys).await?;
         let here: BTreeSet<_> = heads.iter().map(|head| head.room.key.id).collect();

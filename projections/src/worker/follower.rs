@@ -260,11 +260,15 @@ async fn take_turn(
                         part = lease.part,
                         "the journal was restored: checking every room"
                     );
+                    // Read first, so as not to wait for a second connection while holding one. If
+                    // another worker writes checkpoints meanwhile, it has the lease, and the guard
+                    // fails.
+                    let stale = checkpoint::from_another_history(store, build, lease.part).await?;
                     let mut transaction = match store.leases().guarded(&lease).await {
                         Err(Error::Fenced(_)) => return Ok(Turn::Lost(lease)),
                         opened => opened?,
                     };
-                    super::store::rewind(&mut transaction, build, lease.part).await?;
+                    super::store::rewind(&mut transaction, build, lease.part, &stale).await?;
                     return transaction.commit().await.map(|()| Turn::Reset);
                 }
             }

@@ -78,10 +78,14 @@ pub(super) async fn forget(
     transaction.delete("roomlog_checkpoints", part, &keys).await
 }
 
-/// Starts a partition's feed again, and forgets every room whose checkpoint is from another history.
-pub(super) async fn rewind(transaction: &mut Transaction, build: i64, part: i64) -> Result<()> {
-    let rooms = checkpoint::from_another_history(transaction, build, part).await?;
-    forget(transaction, build, part, &rooms).await?;
+/// Starts a partition's feed again, and forgets `rooms`: those from another history.
+pub(super) async fn rewind(
+    transaction: &mut Transaction,
+    build: i64,
+    part: i64,
+    rooms: &[i64],
+) -> Result<()> {
+    forget(transaction, build, part, rooms).await?;
     checkpoint::store_cursor(transaction, build, part, Cursor::default()).await
 }
 

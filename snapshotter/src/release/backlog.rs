@@ -2,6 +2,7 @@
 
 use roomlog_core::{Head, Result, RoomKey, Time};
 use roomlog_event_store::db::{Db, Query, Rows, Transaction, sql};
+use roomlog_event_store::joins::rooms;
 
 use super::Release;
 use crate::table::{self, Taken};
@@ -16,15 +17,26 @@ pub(super) struct Outcome {
     pub failure: Option<(String, String)>,
 }
 
-/// A query over one partition's rooms in the release's scope, as `r`. `{done COLUMN}` is the room's last outcome.
+/// A query over one partition's [`rooms`] in the release's scope. `{done COLUMN}` is the room's
+/// last outcome.
 pub(super) fn in_scope<'a>(release: &'a Release, part: i64, select: &str, rest: &str) -> Query<'a> {
     let mut text = format!(
-        "WITH targets AS {{rows}} SELECT {select} FROM roomlog_rooms r
-         WHERE r.part = $1 AND r.archived = 0 AND r.time >= $3 AND r.cartridge IN (SELECT name FROM targets) {rest}"
+        "WITH targets AS {{rows}}
+         SELECT {select}
+         FROM {all_rooms}
+         WHERE {room_part} = $1 AND {is_live} AND {head_time} >= $3
+            AND {cartridge} IN (SELECT name FROM targets) {rest}",
+        all_rooms = rooms::all(),
+        room_part = rooms::PART,
+        is_live = rooms::IS_LIVE,
+        head_time = rooms::TIME,
+        cartridge = rooms::CARTRIDGE,
     );
     for column in ["hash", "finished", "place", "cause"] {
         let lookup = format!(
-            "(SELECT {column} FROM roomlog_release_rooms WHERE part = $1 AND release = $2 AND room = r.room)"
+            "(SELECT {column}
+              FROM roomlog_release_rooms WHERE part = $1 AND release = $2 AND room = {room_id})",
+            room_id = rooms::ID,
         );
         text = text.replace(&format!("{{done {column}}}"), &lookup);
     }
@@ -42,7 +54,10 @@ pub(super) fn in_scope<'a>(release: &'a Release, part: i64, select: &str, rest: 
         .rows(cartridges)
 }
 
-pub(super) const PENDING: &str = "{done hash} IS DISTINCT FROM r.hash";
+/// The condition, for [`in_scope`], that a room is not done at its head.
+pub(super) fn is_pending() -> String {
+    format!("{{done hash}} IS DISTINCT FROM {}", rooms::HASH)
+}
 
 /// The most recently active rooms that are not done at their heads, with the times of their last records.
 pub(super) async fn pending(
@@ -51,12 +66,13 @@ pub(super) async fn pending(
     part: i64,
     limit: usize,
 ) -> Result<Vec<(Time, RoomKey)>> {
-    let query = in_scope(
-        release,
-        part,
-        "r.time, r.room",
-        &format!("AND {PENDING} ORDER BY r.time DESC LIMIT $4"),
+    let select = format!("{}, {}", rooms::TIME, rooms::ID);
+    let rest = format!(
+        "AND {} ORDER BY {} DESC LIMIT $4",
+        is_pending(),
+        rooms::TIME
     );
+    let query = in_scope(release, part, &select, &rest);
     let rows = db.read::<(i64, i64)>(query.bind(limit)).await?;
     Ok(rows
         .into_iter()
@@ -71,9 +87,12 @@ pub(super) async fn any_untouched(
     part: i64,
     since: Time,
 ) -> Result<bool> {
-    let rest = format!("AND {PENDING} AND coalesce({{done finished}}, 0) < $4 LIMIT 1");
+    let rest = format!(
+        "AND {} AND coalesce({{done finished}}, 0) < $4 LIMIT 1",
+        is_pending()
+    );
     Ok(db
-        .read_first::<(i64,)>(in_scope(release, part, "r.room", &rest).bind(since))
+        .read_first::<(i64,)>(in_scope(release, part, rooms::ID, &rest).bind(since))
         .await?
         .is_some())
 }

@@ -1,5 +1,6 @@
 use roomlog_core::Result;
 use roomlog_event_store::db::sql;
+use roomlog_event_store::joins::rooms;
 
 use super::{Release, backlog};
 use crate::RoomProblem;
@@ -69,13 +70,12 @@ impl super::Releases {
         for partition in 0..self.store.partitions().into() {
             let counts = self.counts(&release, partition).await?;
             if counts.failed > 0 && failures.len() < LISTED {
-                let failed = "AND {done hash} = r.hash AND {done cause} <> '' LIMIT $4";
-                let query = backlog::in_scope(
-                    &release,
-                    partition,
-                    "r.name, {done place}, {done cause}",
-                    failed,
+                let select = format!("{}, {{done place}}, {{done cause}}", rooms::NAME);
+                let failed = format!(
+                    "AND {{done hash}} = {} AND {{done cause}} <> '' LIMIT $4",
+                    rooms::HASH
                 );
+                let query = backlog::in_scope(&release, partition, &select, &failed);
                 let rows = db.read(query.bind(LISTED - failures.len())).await?;
                 failures.extend(rows.into_iter().map(|(room, place, cause)| RoomProblem {
                     room,
@@ -116,14 +116,19 @@ impl super::Releases {
 
     async fn counts(&self, release: &Release, part: i64) -> Result<Counts> {
         // A waypoint, or a host's own snapshot, is progress too.
-        let reached =
-            "coalesce((SELECT max(seq) FROM roomlog_snapshots s {by_key roomlog_snapshots}
-            WHERE s.part = $1 AND s.room = r.room AND s.seq <= r.seq
-            AND s.version = (SELECT version FROM targets WHERE name = r.cartridge)), 0)";
+        let reached = format!(
+            "coalesce((SELECT max(seq) FROM roomlog_snapshots s {{by_key roomlog_snapshots}}
+                WHERE s.part = $1 AND s.room = {room_id} AND s.seq <= {head_seq}
+                AND s.version = (SELECT version FROM targets WHERE name = {cartridge})), 0)",
+            room_id = rooms::ID,
+            head_seq = rooms::SEQ,
+            cartridge = rooms::CARTRIDGE,
+        );
         let columns = format!(
             "count(*), count(CASE WHEN {pending} THEN 1 END), count(CASE WHEN {{done cause}} <> '' AND NOT ({pending}) THEN 1 END),
-             CAST(coalesce(sum(CASE WHEN {pending} THEN r.seq - {reached} END), 0) AS BIGINT)",
-            pending = backlog::PENDING
+             CAST(coalesce(sum(CASE WHEN {pending} THEN {head_seq} - {reached} END), 0) AS BIGINT)",
+            pending = backlog::is_pending(),
+            head_seq = rooms::SEQ,
         );
         let row = self
             .store

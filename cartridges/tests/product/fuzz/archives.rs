@@ -3,6 +3,7 @@ use std::path::Path;
 
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
+use roomlog::room_data::OWNERS;
 use roomlog::serde_json::{Value, json};
 use roomlog::{Error, Time};
 use roomlog_audit::archive::{create, restore};
@@ -30,7 +31,7 @@ async fn archived(bench: &Bench, path: &Path) -> Vec<String> {
         .remove(0)
         .room;
     std::fs::remove_file(path).ok();
-    let created = create(&bench.store, &room.name, path, true, &|_| {})
+    let created = create(&bench.store, OWNERS, &room.name, path, true, &|_| {})
         .await
         .unwrap()
         .manifest
@@ -132,7 +133,7 @@ async fn an_archive_is_refused_whole_or_restores_a_sound_room(database: &TestDat
     let files = archives(&bench, &path).await;
     let restored = async |file: Vec<u8>| -> Result<Vec<String>, Error> {
         std::fs::write(&path, file).unwrap();
-        restore(&bench.store, &path, &|_| {}).await?;
+        restore(&bench.store, OWNERS, &path, &|_| {}).await?;
         bench.assert_intact().await;
         Ok(archived(&bench, &path).await)
     };
@@ -209,7 +210,11 @@ async fn sound_hashes_do_not_excuse_an_unsound_room(database: &TestDatabase) {
         rehash(&mut lines);
         seal(&mut lines);
         std::fs::write(&path, gzip(joined(&lines))).unwrap();
-        let refusal = assert_refused(restore(&bench.store, &path, &|_| {}).await.unwrap_err());
+        let refusal = assert_refused(
+            restore(&bench.store, OWNERS, &path, &|_| {})
+                .await
+                .unwrap_err(),
+        );
         assert!(
             refusal.code == "DamagedArchive" && refusal.message.contains(cause),
             "{refusal:?}"
@@ -217,7 +222,7 @@ async fn sound_hashes_do_not_excuse_an_unsound_room(database: &TestDatabase) {
     }
     std::fs::write(&path, gzip(text)).unwrap();
     assert!(
-        restore(&bench.store, &path, &|_| {})
+        restore(&bench.store, OWNERS, &path, &|_| {})
             .await
             .unwrap()
             .restored

@@ -32,8 +32,6 @@ const SURVEYS: &[&str] = &[
     "THEN r.position - c.position + c.behind ELSE r.position END",
     "WHERE true ORDER BY r.name",
     "build + 0",
-    // A partition's checkpoints, after a restore.
-    "hash IS DISTINCT FROM",
     // Verification of a shard, which looks through its partition's feed for rooms that are gone.
     "FROM roomlog_feed WHERE part = $1 AND room BETWEEN",
     // A release's rooms.

@@ -17,9 +17,9 @@ const CRATES: &[&str] = &[
 /// Parts of the statements that the stock binary does not run here.
 const ELSEWHERE: &[&str] = &[
     // Only on Citus.
-    "GROUP BY part, room ORDER BY room LIMIT $3",
+    "roomlog_records WHERE signpost = 1 AND actor = $1 AND room > $2",
     // A SQL view, which its reader's session plans.
-    "roomlog_rows w JOIN roomlog_rooms r",
+    "JOIN roomlog_rooms r ON",
     // Only for a read model whose keys follow from its other rows.
     "SELECT key, data FROM roomlog_rows WHERE part = $1 AND build = $2 AND room = $3",
 ];

@@ -1,0 +1,43 @@
+//! How archiving asks each crate about the rows that it keeps for a room.
+
+use futures_util::future::BoxFuture;
+use roomlog_core::{Head, Result, RoomKey};
+
+use crate::db::Transaction;
+use crate::store::Store;
+
+/// What archiving a room does with its rows in a table. An archive's manifest stores it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ArchivePolicy {
+    /// They go into the file, and come back with a restore.
+    Archived,
+    /// They are deleted, and workers make them again after a restore.
+    Derived,
+    /// They stay, and hold none of the room's contents.
+    Kept,
+}
+
+/// The owner of tables that hold rooms' rows. No other crate writes SQL on those tables.
+pub trait RoomData: Sync {
+    /// Each of its tables that has a `room` column. A test compares these with the database's
+    /// catalogue.
+    fn tables(&self) -> &'static [(&'static str, ArchivePolicy)];
+
+    /// Why the room should not be archived yet, as a clause for a message.
+    fn objection<'a>(
+        &'a self,
+        _store: &'a Store,
+        _head: &'a Head,
+    ) -> BoxFuture<'a, Result<Option<String>>> {
+        Box::pin(async { Ok(None) })
+    }
+
+    /// Deletes the room's rows from the tables that are not [`Kept`](ArchivePolicy::Kept).
+    /// `transaction` holds the room's marker, so no restore can race it.
+    fn delete<'a>(
+        &'a self,
+        transaction: &'a mut Transaction,
+        room: RoomKey,
+    ) -> BoxFuture<'a, Result<()>>;
+}
