@@ -10,6 +10,7 @@ from pathlib import Path
 import crates
 import decisions
 import links
+import tables
 
 ROOT = Path(__file__).parents[2]
 
@@ -48,10 +49,66 @@ class Lints(unittest.TestCase):
         (root / "a.md").write_text("# A, `b`\n[good](#a-b) [bad](#c) [gone](b.md) `ci/gone`")
         self.assertEqual(list(links.faults(root)), ["a.md: #c leads nowhere", "a.md: b.md leads nowhere", "a.md: ci/gone does not exist"])
 
-    def test_dependencies_run_one_way(self):
+    def packages(self):
         metadata = subprocess.check_output(["cargo", "metadata", "--no-deps", "--format-version=1"], cwd=ROOT)
-        packages = json.loads(metadata)["packages"]
+        return json.loads(metadata)["packages"]
+
+    def test_dependencies_run_one_way(self):
+        packages = self.packages()
         self.assertEqual(list(crates.faults(packages)), [])
         [store] = [package for package in packages if package["name"] == "roomlog-event-store"]
         store["dependencies"].append({"name": "roomlog-snapshotter", "kind": None})
         self.assertEqual(list(crates.faults(packages)), ["roomlog-event-store must not depend on roomlog-snapshotter"])
+
+    def test_the_model_does_no_io_and_the_engine_needs_no_adapter(self):
+        for name, dependency in [
+            ("roomlog-core", "tokio"),
+            ("roomlog-core", "sqlx"),
+            ("roomlog-sdk", "tokio"),
+            ("roomlog-event-store", "roomlog-sdk"),
+            ("roomlog-snapshotter", "roomlog-sdk"),
+            ("roomlog-audit", "roomlog-sdk"),
+            ("roomlog-audit", "roomlog-projections"),
+        ]:
+            with self.subTest(f"{name} on {dependency}"):
+                packages = self.packages()
+                [package] = [package for package in packages if package["name"] == name]
+                package["dependencies"].append({"name": dependency, "kind": None})
+                self.assertEqual(list(crates.faults(packages)), [f"{name} must not depend on {dependency}"])
+
+    def test_sqlx_only_names_rows_outside_the_store(self):
+        crate = self.scratch()
+        (crate / "src").mkdir()
+        (crate / "src/lib.rs").write_text('#[derive(sqlx::FromRow)]\n#[sqlx(rename = "a")]\nsqlx::query("")')
+        [package] = [package for package in self.packages() if package["name"] == "roomlog-projections"]
+        package["manifest_path"] = str(crate / "Cargo.toml")
+        self.assertEqual(list(crates.faults([package])), ["roomlog-projections may use sqlx only for FromRow: src/lib.rs:3"])
+
+    def test_each_table_is_named_only_by_its_owner(self):
+        self.assertEqual(list(tables.faults(ROOT)), [])
+
+    def test_each_breach_of_a_table_is_found(self):
+        read_path = "is read only in event-store/src/read/"
+        for file, text, says in [
+            ("audit/src/a.rs", "FROM roomlog_rooms", "roomlog_rooms belongs to event-store"),
+            ("projections/src/a.rs", "INDEXED BY roomlog_commands", "roomlog_commands belongs to event-store"),
+            ("event-store/src/read/a.rs", "FROM roomlog_snapshots", "roomlog_snapshots belongs to snapshotter"),
+            ("app/src/a.rs", "roomlog_rows_by_{slot}", "roomlog_rows_by_ belongs to projections"),
+            ("app/src/a.rs", "FROM roomlog_view_rooms", "roomlog_view_rooms belongs to projections"),
+            ("event-store/src/a.rs", "FROM roomlog_records", f"roomlog_records {read_path}"),
+            ("event-store/src/a.rs", "BY roomlog_actors", f"roomlog_actors {read_path}"),
+            ("event-store/src/deletion.rs", "SELECT 1 FROM roomlog_records", f"roomlog_records {read_path}"),
+        ]:
+            with self.subTest(f"{file}: {text}"):
+                root = self.scratch()
+                shutil.copytree(ROOT / "migrations/sql", root / "migrations/sql")
+                (root / file).parent.mkdir(parents=True)
+                (root / file).write_text(text)
+                (root / Path(file).parts[0] / "Cargo.toml").touch()
+                self.assertEqual(list(tables.faults(root)), [f"{file}:1: {says}"])
+
+    def test_a_new_table_needs_an_owner(self):
+        root = self.scratch()
+        sql = shutil.copytree(ROOT / "migrations/sql", root / "migrations/sql")
+        (sql / "9999_new.sql").write_text("CREATE TABLE roomlog_new (part BIGINT);")
+        self.assertEqual(list(tables.faults(root)), ["roomlog_new has no owner"])
