@@ -1,16 +1,19 @@
 //! `archive …`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use roomlog_audit::archive::{self, Manifest};
 
-use super::context::{Context, OpenMode as Access};
+use super::context::{Context, OpenMode};
+use super::examples::example;
 use super::output::count;
 use crate::room_data::OWNERS;
 
 #[derive(Debug, clap::Subcommand)]
+#[command(after_help = example("archive create friday --out friday.archive"))]
 pub(super) enum Command {
     /// Move a room out of the database into one compressed file
+    #[command(after_help = example("archive create friday --out friday.archive"))]
     Create {
         /// The room's name
         room: String,
@@ -22,6 +25,7 @@ pub(super) enum Command {
         force: bool,
     },
     /// Put an archived room back
+    #[command(after_help = example("archive restore friday.archive"))]
     Restore {
         /// The archive
         file: PathBuf,
@@ -31,51 +35,41 @@ pub(super) enum Command {
 impl Command {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         match self {
-            Self::Create { room, out, force } => {
-                let (store, bar) = (
-                    context.store(Access::Amend).await?,
-                    context.progress("Archiving", "records", None),
-                );
-                let created = archive::create(store, OWNERS, &room, &out, force, &|records| {
-                    bar.inc(records)
-                })
-                .await?;
-                drop(bar);
-                let (records, size) = (
-                    count(created.manifest.position, "record"),
-                    indicatif::HumanBytes(created.bytes),
-                );
-                let text = format!(
-                    "Archived {room}: {records} in {} ({size}). That file is now the only copy.",
-                    out.display()
-                );
-                Ok(context.out.result(&created, text)?)
-            }
-            Self::Restore { file } => {
-                anyhow::ensure!(file.is_file(), "{} is not a file", file.display());
-                let (store, bar) = (
-                    context.store(Access::Write).await?,
-                    context.progress("Restoring", "records", None),
-                );
-                let outcome =
-                    archive::restore(store, OWNERS, &file, &|records| bar.inc(records)).await?;
-                drop(bar);
-                warn_of_other_versions(context, &outcome.manifest);
-                let Manifest { room, at, .. } = &outcome.manifest;
-                let text = if outcome.restored {
-                    format!("Restored {room} at {at}.")
-                } else {
-                    format!("{room} is there already.")
-                };
-                Ok(context.out.result(&outcome, text)?)
-            }
+            Self::Create { room, out, force } => create(context, &room, &out, force).await,
+            Self::Restore { file } => restore(context, &file).await,
         }
     }
 }
 
-/// What such a room shows now may not be what its players saw.
-pub(super) fn warn_of_other_versions(context: &Context, manifest: &Manifest) {
-    for difference in manifest.differences(&context.parts.cartridges) {
-        tracing::warn!("{difference}");
-    }
+async fn create(context: &Context, room: &str, out: &Path, force: bool) -> anyhow::Result<()> {
+    let store = context.store(OpenMode::Amend).await?;
+    let bar = context.progress("Archiving", "records", None);
+    let advance = |records| bar.inc(records);
+    let created = archive::create(store, OWNERS, room, out, force, &advance).await?;
+    drop(bar);
+
+    let records = count(created.manifest.position, "record");
+    let size = indicatif::HumanBytes(created.bytes);
+    let text = format!(
+        "Archived {room}: {records} in {} ({size}). That file is now the only copy.",
+        out.display()
+    );
+    Ok(context.out.result(&created, text)?)
+}
+
+async fn restore(context: &Context, file: &Path) -> anyhow::Result<()> {
+    anyhow::ensure!(file.is_file(), "{} is not a file", file.display());
+    let store = context.store(OpenMode::Write).await?;
+    let bar = context.progress("Restoring", "records", None);
+    let outcome = archive::restore(store, OWNERS, file, &|records| bar.inc(records)).await?;
+    drop(bar);
+
+    context.warn_of_other_versions(&outcome.manifest);
+    let Manifest { room, at, .. } = &outcome.manifest;
+    let text = if outcome.restored {
+        format!("Restored {room} at {at}.")
+    } else {
+        format!("{room} is there already.")
+    };
+    Ok(context.out.result(&outcome, text)?)
 }

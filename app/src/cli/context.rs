@@ -20,7 +20,7 @@ use crate::registrations::Registrations;
 
 pub(super) struct Context {
     pub settings: Settings,
-    pub parts: Registrations,
+    pub registrations: Registrations,
     pub out: Output,
     store: OnceCell<Store>,
     /// Keeps the scratch database of an archive that stands in for the store.
@@ -38,13 +38,13 @@ pub(super) enum OpenMode {
 }
 
 impl Context {
-    pub fn new(settings: Settings, parts: Registrations) -> Self {
+    pub fn new(settings: Settings, registrations: Registrations) -> Self {
         Self {
             out: Output {
                 json: settings.json,
             },
             settings,
-            parts,
+            registrations,
             store: OnceCell::new(),
             archive: OnceCell::new(),
             scratch: OnceCell::new(),
@@ -52,7 +52,7 @@ impl Context {
     }
 
     pub fn cartridges(&self) -> &Cartridges {
-        &self.parts.cartridges
+        &self.registrations.cartridges
     }
 
     pub fn progress(&self, label: &'static str, unit: &str, total: Option<u64>) -> ProgressBar {
@@ -76,7 +76,10 @@ impl Context {
 
     pub async fn projections(&self, mode: OpenMode) -> anyhow::Result<Projections> {
         let store = self.store(mode).await?;
-        Ok(Projections::new(store, self.parts.projections.clone())?)
+        Ok(Projections::new(
+            store,
+            self.registrations.projections.clone(),
+        )?)
     }
 
     async fn open(&self, mode: OpenMode) -> anyhow::Result<Store> {

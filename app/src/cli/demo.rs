@@ -28,7 +28,7 @@ pub(super) struct Demo {
 
 impl Demo {
     pub async fn run(self, outer: &Context) -> anyhow::Result<()> {
-        let Some(generate) = outer.parts.demo else {
+        let Some(generate) = outer.registrations.demo else {
             anyhow::bail!("this binary has no demo: give it a generator with `App::demo`");
         };
 
@@ -36,7 +36,7 @@ impl Demo {
         let folder = tempfile::Builder::new().prefix("roomlog-demo-").tempdir()?;
         let mut settings = outer.settings.clone();
         settings.db = folder.path().join("demo.db").display().to_string();
-        let context = Context::new(settings, outer.parts.clone());
+        let context = Context::new(settings, outer.registrations.clone());
         let mut stopwatch = Stopwatch::start(context.out);
 
         let campaigns = folder.path().join("campaigns.jsonl");

@@ -87,13 +87,6 @@ enum Command {
     Audit(audit::Audit),
     /// Move a room to a file, and back
     #[command(subcommand)]
-    #[command(after_help = example("archive create friday --out friday.archive"))]
-    #[command(mut_subcommand("create", |create| {
-        create.after_help(example("archive create friday --out friday.archive"))
-    }))]
-    #[command(mut_subcommand("restore", |restore| {
-        restore.after_help(example("archive restore friday.archive"))
-    }))]
     Archive(archive::Command),
     /// Export or erase a person's texts
     #[command(subcommand)]

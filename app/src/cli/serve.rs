@@ -121,10 +121,10 @@ impl Serve {
             ..ServerOptions::at(base)
         };
         let listener = Listener::new(listener, &options)?;
-        let server = Server::start(context.parts.clone(), store, options)?;
+        let server = Server::start(context.registrations.clone(), store, options)?;
 
         let links = if self.demo {
-            showcase::open(&context.parts.showcases, &server, &tokens, base).await?
+            showcase::open(&context.registrations.showcases, &server, &tokens, base).await?
         } else {
             Vec::new()
         };
