@@ -9,7 +9,6 @@ use roomlog_projections::{
 };
 use roomlog_sdk::Rules;
 
-pub(crate) use crate::registrations::Registrations as Parts;
 use crate::registrations::{DemoSize, Registrations, Showcase};
 use crate::server::lookups::Lookup;
 use crate::server::{Server, ServerOptions, pages};

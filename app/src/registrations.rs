@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use roomlog_core::{Cartridge, Cartridges, Refusal};
 use roomlog_projections::Definition;
 
+use crate::server::Contents;
 use crate::server::lookups::Lookup;
 
 /// What has been registered and found sound.
@@ -30,6 +31,17 @@ impl Registrations {
             definition.check(&self.cartridges)?;
         }
         Ok(self)
+    }
+}
+
+impl From<Registrations> for Contents {
+    fn from(registrations: Registrations) -> Self {
+        Self {
+            cartridges: registrations.cartridges,
+            projections: registrations.projections,
+            assets: registrations.assets,
+            lookups: registrations.lookups,
+        }
     }
 }
 

@@ -1,19 +1,19 @@
 //! What a browser's `EventSource` needs that other readers of an event stream do not.
 //!
-//! It can set no header, so it signs in by a cookie: a token in its URL would land in every proxy's log. And it gives
-//! up for good at any status but 200, while it reconnects for ever to a stream that merely ends.
+//! It can set no header, so it signs in by a cookie: a token in its URL would land in every proxy's
+//! log. And it gives up for good at any status but 200, while it reconnects for ever to a stream
+//! that merely ends.
 
 use std::convert::Infallible;
 use std::time::Duration;
 
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, header};
 use axum::response::sse::{Event, Sse};
 use axum::response::{IntoResponse, Response};
+use futures_util::stream;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use roomlog_core::Refusal;
 
-use super::bearer;
-use super::extract::{Asked, Nothing};
 use super::problem::Problem;
 
 pub(super) const COOKIE: &str = "roomlog_events";
@@ -30,13 +30,15 @@ const NOT_IN_COOKIE: &AsciiSet = &CONTROLS
     .add(b'\\')
     .add(b'%');
 
-/// The id of an event after which reconnecting is of no use. It comes back as `Last-Event-ID`, and is answered with 204.
+/// The id of an event after which reconnecting is of no use. It comes back as `Last-Event-ID`, and
+/// is answered with 204.
 pub(super) const ENDED: &str = "ended";
 
 /// How soon to reconnect.
 pub(super) const RETRY: Duration = Duration::from_secs(1);
 
-/// Whether the request is an `EventSource`'s. A program that can send a header can also read a status.
+/// Whether the request is an `EventSource`'s. A program that can send a header can also read a
+/// status.
 pub(super) fn is_asking(headers: &HeaderMap) -> bool {
     let wants_events = headers
         .get(header::ACCEPT)
@@ -49,47 +51,46 @@ pub(super) fn refuse(problem: Problem) -> Response {
     let Some(wait) = problem.retry_after_ms else {
         return problem.into_response();
     };
-    let event = problem
-        .to_event()
-        .retry(RETRY.max(Duration::from_millis(wait)));
-    Sse::new(futures_util::stream::iter([Ok::<Event, Infallible>(event)])).into_response()
+    let wait = RETRY.max(Duration::from_millis(wait));
+    let event = problem.to_event().retry(wait);
+    Sse::new(stream::iter([Ok::<Event, Infallible>(event)])).into_response()
 }
 
-/// Puts the caller's token in a cookie that goes to this room's event stream, and nowhere else.
-pub(super) async fn sign_in(headers: HeaderMap, _: Asked<Nothing>) -> Result<Response, Problem> {
-    // A server that goes by cookies of its own needs none of ours.
-    let Some(token) = bearer::token(&headers) else {
-        return Ok(StatusCode::NO_CONTENT.into_response());
-    };
-    // With no `Path`, it is this URL's less the last segment: the stream's, under whatever prefix a proxy has added.
-    let mut cookie = format!(
-        "{COOKIE}={}; HttpOnly; SameSite=Strict",
-        utf8_percent_encode(token, NOT_IN_COOKIE)
-    );
+/// The `Set-Cookie` value that sends this token to one room's event stream, and nowhere else.
+pub(super) fn cookie_for(token: &str, request_headers: &HeaderMap) -> Result<String, Refusal> {
+    let value = utf8_percent_encode(token, NOT_IN_COOKIE);
+    // With no `Path`, it is the request's less the last segment: the stream's, under whatever
+    // prefix a proxy has added.
+    let mut cookie = format!("{COOKIE}={value}; HttpOnly; SameSite=Strict");
+
     // Behind a proxy, only the page's origin tells whether there is TLS.
-    if headers
-        .get(header::ORIGIN)
-        .is_some_and(|origin| origin.as_bytes().starts_with(b"https:"))
+    if let Some(origin) = request_headers.get(header::ORIGIN)
+        && origin.as_bytes().starts_with(b"https:")
     {
         cookie.push_str("; Secure");
     }
+
     if cookie.len() > COOKIE_BYTES {
         return Err(Refusal::invalid(format_args!(
             "the token does not fit a cookie of {COOKIE_BYTES} bytes"
-        ))
-        .into());
+        )));
     }
-    Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, cookie)]).into_response())
+    Ok(cookie)
 }
 
-/// The token that [`sign_in`] left with the browser.
+/// The token that [`cookie_for`] left with the browser.
 pub(super) fn token(headers: &HeaderMap) -> Option<String> {
-    let cookies = headers
+    let (_, value) = headers
         .get_all(header::COOKIE)
         .into_iter()
-        .flat_map(|line| line.as_bytes().split(|c| *c == b';'));
-    let mut cookies =
-        cookies.filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().split_once('='));
-    let (_, value) = cookies.find(|(name, _)| *name == COOKIE)?;
-    Some(percent_decode_str(value).decode_utf8().ok()?.into_owned())
+        .flat_map(|line| line.as_bytes().split(|byte| *byte == b';'))
+        .filter_map(name_and_value)
+        .find(|(name, _)| *name == COOKIE)?;
+    let token = percent_decode_str(value).decode_utf8().ok()?;
+    Some(token.into_owned())
+}
+
+fn name_and_value(cookie: &[u8]) -> Option<(&str, &str)> {
+    let cookie = str::from_utf8(cookie).ok()?;
+    cookie.trim().split_once('=')
 }

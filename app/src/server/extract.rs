@@ -1,26 +1,39 @@
 //! What handlers ask of a request.
 
 use axum::body::Bytes;
-use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::extract::{FromRequest, FromRequestParts, Query, Request};
 use axum::http::Uri;
 use axum::http::request::Parts;
-use roomlog_core::Code;
-use roomlog_core::Refusal;
 use roomlog_core::text::{excerpt, json_cause};
+use roomlog_core::{Code, Refusal};
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::Identity;
+use super::auth::identity::Identity;
 use super::problem::Problem;
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// The room in a request's path, which the caller's token allows. The guard leaves it as an
+/// extension.
+#[derive(Clone)]
+pub(super) struct RoomName(pub String);
+
+/// The `{name}` in a request's path.
+#[derive(Deserialize)]
+pub(super) struct NameInPath {
+    pub name: String,
+}
+
 /// A query string with no parameter that `T` lacks.
-pub(super) struct Asked<T>(pub T);
+pub(super) struct Params<T>(pub T);
 
 /// For a route that takes no parameters.
-#[derive(serde::Deserialize, JsonSchema)]
-pub(super) struct Nothing {}
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct NoParams {}
 
-impl<T: DeserializeOwned + JsonSchema, S: Sync> FromRequestParts<S> for Asked<T> {
+impl<T: DeserializeOwned + JsonSchema, S: Sync> FromRequestParts<S> for Params<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
@@ -48,9 +61,9 @@ impl<S: Sync> FromRequestParts<S> for WholeDatabase {
 }
 
 /// A JSON body, whatever its `Content-Type` says. Unlike axum's, its errors are problems.
-pub(super) struct Body<T>(pub T);
+pub(super) struct JsonBody<T>(pub T);
 
-impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for Body<T> {
+impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for JsonBody<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
@@ -58,38 +71,35 @@ impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for Body<T> {
         let bytes = Bytes::from_request(request, state)
             .await
             .map_err(|unread| Refusal::invalid(unread.body_text()))?;
-        let parsed =
-            serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
-        Ok(Self(parsed.map_err(|error| {
-            Refusal::invalid(format_args!(
-                "the body is not valid: {}",
-                json_cause(&error)
-            ))
-        })?))
+        let json = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes);
+
+        let value = serde_json::from_slice(json).map_err(|error| {
+            let cause = json_cause(&error);
+            Refusal::invalid(format_args!("the body is not valid: {cause}"))
+        })?;
+        Ok(Self(value))
     }
 }
 
 /// A query string, whose errors are problems.
 pub(super) fn parameters<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
-    axum::extract::Query::try_from_uri(uri)
-        .map(|query| query.0)
-        .map_err(|invalid| Refusal::invalid(invalid.body_text()))
+    match Query::try_from_uri(uri) {
+        Ok(Query(parameters)) => Ok(parameters),
+        Err(invalid) => Err(Refusal::invalid(invalid.body_text())),
+    }
 }
 
-/// Refuses a parameter that `T` does not have. A misspelt filter would else give the wrong rows without a word.
+/// Refuses a parameter that `T` does not have. A misspelt filter would else give the wrong rows
+/// without a word.
 pub(super) fn only_parameters_of<T: JsonSchema>(uri: &Uri) -> Result<(), Refusal> {
-    let (given, schema) = (
-        parameters::<Vec<(String, String)>>(uri)?,
-        schemars::schema_for!(T).to_value(),
-    );
-    match given
-        .iter()
-        .find(|(name, _)| schema["properties"].get(name).is_none())
-    {
-        Some((unknown, _)) => Err(Refusal::invalid(format_args!(
-            "unknown parameter {}",
-            excerpt(unknown)
-        ))),
-        None => Ok(()),
+    let given: Vec<(String, String)> = parameters(uri)?;
+    let schema = schemars::schema_for!(T).to_value();
+
+    for (name, _) in &given {
+        if schema["properties"].get(name).is_none() {
+            let name = excerpt(name);
+            return Err(Refusal::invalid(format_args!("unknown parameter {name}")));
+        }
     }
+    Ok(())
 }

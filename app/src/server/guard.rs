@@ -1,4 +1,5 @@
-//! What stands around every route that takes a token: who may, how much they may hold, and when it is their turn.
+//! What stands around every route that takes a token: who may, how much they may hold, and which
+//! queue they wait in.
 
 use std::sync::Arc;
 
@@ -9,22 +10,26 @@ use axum::http::{HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
-use roomlog_core::Code;
-use roomlog_core::Refusal;
+use roomlog_core::{Code, Refusal};
 use roomlog_room_host::Rejection;
 
-use super::access::{Access, Gate};
-use super::allowance::Share;
+use super::auth::authenticate::Authenticator;
+use super::auth::bearer;
+use super::auth::identity::{Access, Identity};
+use super::extract::RoomName;
+use super::fairness::allowance::Share;
+use super::fairness::queues::Work;
+use super::fairness::quotas::Quotas;
 use super::problem::Problem;
-use super::routes::Room;
-use super::turns::Work;
-use super::{Identity, Server, bearer, event_source, limits};
+use super::state::ServerState;
+use super::{event_source, limits};
 
 /// The guard of one route.
 #[derive(Clone)]
 pub(super) struct Guard {
-    pub server: Server,
-    pub gate: Arc<Gate>,
+    pub server: Arc<ServerState>,
+    pub authenticator: Arc<Authenticator>,
+    pub quotas: Arc<Quotas>,
     pub allowed: &'static [Access],
     pub work: Option<Work>,
     pub takes_body: bool,
@@ -32,19 +37,17 @@ pub(super) struct Guard {
 }
 
 pub(super) async fn guard(State(guard): State<Guard>, request: Request, next: Next) -> Response {
-    let asked = request
-        .uri()
-        .path_and_query()
-        .map(ToString::to_string)
-        .unwrap_or_default();
+    let path_and_query = match request.uri().path_and_query() {
+        Some(path_and_query) => path_and_query.to_string(),
+        None => String::new(),
+    };
     let from_event_source = guard.is_event_stream && event_source::is_asking(request.headers());
 
     let mut response = guard.run(request, next).await.into_response();
+
     if let Some(problem) = response.extensions_mut().remove::<Problem>() {
-        if let Some(location) = problem
-            .owner
-            .as_ref()
-            .and_then(|owner| format!("{owner}{asked}").parse().ok())
+        if let Some(owner) = &problem.owner
+            && let Ok(location) = format!("{owner}{path_and_query}").parse()
         {
             response.headers_mut().insert(header::LOCATION, location);
         }
@@ -52,9 +55,11 @@ pub(super) async fn guard(State(guard): State<Guard>, request: Request, next: Ne
             response = event_source::refuse(problem);
         }
     }
+
+    let no_store = HeaderValue::from_static("no-store");
     response
         .headers_mut()
-        .insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        .insert(header::CACHE_CONTROL, no_store);
     response
 }
 
@@ -62,20 +67,21 @@ impl Guard {
     async fn run(&self, request: Request, next: Next) -> Result<Response, Problem> {
         let (mut parts, mut body) = request.into_parts();
         let identity = self.admit(&mut parts).await?;
-        let _under_way = self.gate.begin_request(&identity)?;
-        let mut held = self.gate.hold_bytes(&identity, 0)?;
+        let _under_way = self.quotas.begin_request(&identity)?;
+
+        let mut held = self.quotas.hold_bytes(&identity, 0)?;
         if self.takes_body {
-            let reading = tokio::time::timeout(limits::BODY_TIME, self.read_body(body, &mut held));
-            body = reading
-                .await
-                .map_err(|_| Refusal::new(Code::RequestTimeout, "the body came too slowly"))??
-                .into();
+            let reading = self.read_body(body, &mut held);
+            let Ok(read) = tokio::time::timeout(limits::BODY_TIME, reading).await else {
+                return Err(Refusal::new(Code::RequestTimeout, "the body came too slowly").into());
+            };
+            body = Body::from(read?);
         }
 
         let only_reads = parts.method.is_safe();
         let answering = async {
-            let _turn = match self.work {
-                Some(work) => Some(self.server.0.turns.wait(work, &identity.actor).await),
+            let _permit = match self.work {
+                Some(work) => Some(self.server.queues.acquire(work, &identity.actor).await),
                 None => None,
             };
             next.run(Request::from_parts(parts, body)).await
@@ -83,11 +89,12 @@ impl Guard {
         if !only_reads {
             return Ok(answering.await);
         }
+
         // A read can be given up at any point, and asked for again.
         let response = tokio::select! {
             biased;
             response = answering => response,
-            () = self.server.0.stopping.cancelled() => return Err(Rejection::draining().into()),
+            () = self.server.stopping.cancelled() => return Err(Rejection::draining().into()),
         };
         self.hold_until_sent(response, &identity).await
     }
@@ -98,23 +105,27 @@ impl Guard {
         if self.is_event_stream && token.is_none() {
             token = event_source::token(&parts.headers);
         }
-        let identity = self.gate.identify(token.as_deref(), parts).await?;
+        let identity = self.authenticator.identify(token.as_deref(), parts).await?;
         if !self.allowed.contains(&identity.access) {
             return Err(Refusal::new(Code::Forbidden, "this token's role may not do that").into());
         }
+
         let path = RawPathParams::from_request_parts(parts, &()).await;
         let path = path.map_err(|invalid| Refusal::invalid(invalid.body_text()))?;
+        // A router that this one is nested in may have a `{room}` too. Ours is the last.
         if let Some((_, room)) = path.iter().filter(|(name, _)| *name == "room").last() {
             identity.check_room(room)?;
-            parts.extensions.insert(Room(room.into()));
+            parts.extensions.insert(RoomName(room.into()));
         }
-        self.gate.count_request(&identity)?;
+
+        self.quotas.count_request(&identity)?;
         parts.extensions.insert(identity.clone());
-        parts.extensions.insert(self.gate.clone());
+        parts.extensions.insert(self.quotas.clone());
         Ok(identity)
     }
 
-    /// A body counts against its sender as it arrives, so one that is only announced takes nothing from others.
+    /// A body counts against its sender as it arrives, so one that is only announced takes nothing
+    /// from others.
     async fn read_body(&self, body: Body, held: &mut Share) -> Result<Vec<u8>, Problem> {
         let mut chunks = body.into_data_stream();
         let mut bytes = Vec::new();
@@ -122,6 +133,7 @@ impl Guard {
             let chunk = chunk.map_err(|error| {
                 Refusal::invalid(format_args!("the body cannot be read: {error}"))
             })?;
+
             let size = bytes.len() + chunk.len();
             if size > self.server.message_limit() {
                 return Err(Refusal::new(
@@ -148,22 +160,20 @@ impl Guard {
         if size <= limits::BUFFER_BYTES {
             return Ok(response);
         }
+
         // An answer of any size can be had, one at a time.
-        let share = self
-            .gate
-            .hold_bytes(identity, size.min(limits::HELD_BYTES_AN_ACTOR))?;
+        let counted = size.min(limits::HELD_BYTES_AN_ACTOR);
+        let share = self.quotas.hold_bytes(identity, counted)?;
+
         let (parts, body) = response.into_parts();
         let bytes = axum::body::to_bytes(body, size)
             .await
             .expect("it is in memory, and of that size");
-        Ok(Response::from_parts(
-            parts,
-            Bytes::from_owner(HeldAnswer {
-                bytes,
-                _share: share,
-            })
-            .into(),
-        ))
+        let held = Bytes::from_owner(HeldAnswer {
+            bytes,
+            _share: share,
+        });
+        Ok(Response::from_parts(parts, Body::from(held)))
     }
 }
 

@@ -1,5 +1,5 @@
-//! The fixed limits on what clients can make a server hold or do, each with its reason. Those that can be set are in
-//! [`ServerOptions`](super::ServerOptions).
+//! The fixed limits on what clients can make a server hold or do, each with its reason. Those that
+//! can be set are in [`ServerOptions`](super::ServerOptions).
 
 use std::time::Duration;
 
@@ -12,45 +12,59 @@ pub const BODY_TIME: Duration = Duration::from_secs(30);
 /// How long a client may take nothing of an answer or a stream. It outlasts a network's hiccup.
 pub const STALL_TIME: Duration = Duration::from_secs(30);
 
-/// A connection's buffer in each direction, and so the largest head. Bodies and answers up to this size are always
-/// taken, so ordinary play never waits for those who send or fetch much.
+/// What a request's body or a WebSocket message may have besides its payload.
+pub const ENVELOPE_BYTES: usize = 64 << 10;
+
+/// A connection's buffer in each direction, and so the largest head. Bodies and answers up to this
+/// size are always taken, so ordinary play never waits for those who send or fetch much.
 pub const BUFFER_BYTES: usize = 64 << 10;
 
-/// Bytes of larger bodies and answers that are held for one actor, and for all. Slow clients would else fill memory.
+/// Bytes of larger bodies and answers that are held for one actor, and for all. Slow clients would
+/// else fill memory.
 pub const HELD_BYTES_AN_ACTOR: usize = 32 << 20;
 pub const HELD_BYTES: usize = 256 << 20;
 
-/// Connections past the limit that are kept just long enough to be refused, or to be told the server's health.
+/// Connections past the limit that are kept just long enough to be refused, or to be told the
+/// server's health.
 pub const SPARE_CONNECTIONS: usize = 32;
 
-/// How long one of those may take to send its request. A full host gives its other connections as long.
+/// How long one of those may take to send its request. A full host gives its other connections as
+/// long.
 pub const SPARE_HEAD_TIME: Duration = Duration::from_secs(2);
 
-/// An actor may have one second's worth of requests under way, and at least this many. Each holds a connection.
+/// An actor may have one second's worth of requests under way, and at least this many. Each holds a
+/// connection.
 pub const LEAST_REQUESTS_AN_ACTOR: usize = 256;
 
-/// Event streams in all. One that has stalled holds about 400 KiB, besides what counts as a larger answer.
+/// Event streams in all. One that has stalled holds about 400 KiB, besides what counts as a larger
+/// answer.
 pub const STREAMS: usize = 4096;
 
-/// A stream's batch is larger only if it ends with a large record. It then counts as a larger answer.
+/// A stream's batch is larger only if it ends with a large record. It then counts as a larger
+/// answer.
 pub const SMALL_BATCH: usize = 192 << 10;
 
-/// Verifications, gates and replays that run at once. More would take the cores and connections that play needs.
-pub const HEAVY_REQUESTS: usize = 2;
+/// Replays, verifications, gates and searches by field that run at once. More would take the cores
+/// and connections that play needs.
+pub const REPLAYS: usize = 2;
 
-/// Queries and listings that run at once, and apart from them searches: half of the usual database connections.
+/// Queries and listings that run at once, and apart from them searches: half of the usual database
+/// connections.
 pub const QUERIES: usize = 4;
 
-/// Lookups that run at once. They are a game's own code, and may wait for other things than the database.
+/// Lookups that run at once. They are a game's own code, and may wait for other things than the
+/// database.
 pub const LOOKUPS: usize = 8;
 
-/// How long a lookup may run. One that hung would keep its turn for ever.
+/// How long a lookup may run. One that hung would count against that limit for ever.
 pub const LOOKUP_TIME: Duration = Duration::from_secs(30);
 
-/// One actor's part in each of the three above. The rest of their requests queue behind each other, not before others'.
-pub const TURNS_AN_ACTOR: usize = 2;
+/// One actor's part in each of the three above. The rest of their requests queue behind each other,
+/// not before others'.
+pub const RUNNING_AN_ACTOR: usize = 2;
 
-/// Queries that wait for a read model at once, in all and for one actor. Each asks the database five times a second.
+/// Queries that wait for a read model at once, in all and for one actor. Each asks the database
+/// five times a second.
 pub const WAITS: usize = 64;
 pub const WAITS_AN_ACTOR: usize = 16;
 

@@ -1,34 +1,23 @@
 //! Questions that a player may ask of the read models, which they cannot query themselves.
 
-use std::panic::AssertUnwindSafe;
+use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::Extension;
-use axum::extract::{Path, State};
-use axum::http::{Uri, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::Uri;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use roomlog_core::Caller;
-use roomlog_core::Code;
-use roomlog_core::text::excerpt;
-use roomlog_core::{Error, Refusal};
+use roomlog_core::{Caller, Error, Refusal};
 use roomlog_projections::Projections;
-use roomlog_room_host::Rejection;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::extract::{only_parameters_of, parameters};
-use super::problem::Problem;
-use super::reading::Named;
-use super::{Identity, Server, limits};
 
-/// Gives the answer as JSON.
-type Handler = dyn Fn(Projections, Caller, &Uri) -> Result<BoxFuture<'static, Result<String, Error>>, Refusal>
-    + Send
-    + Sync;
+type PendingJson = BoxFuture<'static, Result<String, Error>>;
+
+/// A game's function, with its types of query and answer erased.
+type Handler = dyn Fn(Projections, Caller, &Uri) -> Result<PendingJson, Refusal> + Send + Sync;
 
 #[derive(Clone)]
 pub(crate) struct Lookup {
@@ -45,61 +34,35 @@ impl Lookup {
     {
         let handler = move |read_models, caller, uri: &Uri| {
             only_parameters_of::<Q>(uri)?;
-            let answer = answer(read_models, caller, parameters(uri)?);
-            Ok(answer
-                .map(|answer| serde_json::to_string(&answer?).map_err(Error::invalid))
-                .boxed())
+            let query = parameters(uri)?;
+
+            let answering = answer(read_models, caller, query);
+            let json = answering.map(|answered| {
+                let answer = answered?;
+                serde_json::to_string(&answer).map_err(Error::invalid)
+            });
+            Ok(json.boxed())
         };
         Self {
             name,
             handler: Arc::new(handler),
         }
     }
-}
 
-impl std::fmt::Debug for Lookup {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(self.name)
+    /// Gives the answer as JSON.
+    pub(super) async fn run(
+        &self,
+        read_models: Projections,
+        caller: Caller,
+        uri: &Uri,
+    ) -> Result<String, Error> {
+        let answering = (self.handler)(read_models, caller, uri)?;
+        answering.await
     }
 }
 
-pub(super) async fn answer(
-    State(server): State<Server>,
-    Extension(identity): Extension<Identity>,
-    Path(Named { name }): Path<Named>,
-    uri: Uri,
-) -> Result<Response, Problem> {
-    let lookup = server.0.lookups.iter().find(|lookup| lookup.name == name);
-    let lookup = lookup.ok_or_else(|| {
-        Refusal::new(
-            Code::NotFound,
-            format_args!("there is no lookup {}", excerpt(&name)),
-        )
-    })?;
-    server.wake_for(Duration::ZERO);
-
-    let read_models = server.projections().for_request(identity.room.as_deref());
-    let answering = async { (lookup.handler)(read_models.clone(), identity.caller(), &uri)?.await };
-    let json = match tokio::time::timeout(
-        limits::LOOKUP_TIME,
-        AssertUnwindSafe(answering).catch_unwind(),
-    )
-    .await
-    {
-        Ok(Ok(json)) => json?,
-        // The panic's message may quote what the caller is not to know.
-        Ok(Err(_)) => {
-            return Err(Refusal::new(
-                Code::Panicked,
-                "the lookup failed; the host's log has the cause",
-            )
-            .into());
-        }
-        Err(_) => return Err(Rejection::soon(Code::Overloaded, "the lookup took too long").into()),
-    };
-    Ok((
-        [(header::CONTENT_TYPE, "application/json")],
-        read_models.resolve(json).await?,
-    )
-        .into_response())
+impl fmt::Debug for Lookup {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name)
+    }
 }

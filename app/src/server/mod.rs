@@ -1,184 +1,113 @@
-//! A room host and both workers behind HTTP. `serve` runs one; [`App::start`](crate::App::start) gives you one to
-//! mount in a server of your own.
+//! A room host and both workers behind HTTP. `serve` runs one; [`App::start`](crate::App::start)
+//! gives you one to mount in a server of your own.
+//!
+//! ```no_run
+//! use roomlog::axum::Router;
+//! use roomlog::server::{ServerOptions, Tokens};
+//! use roomlog::{App, Store};
+//! use tokio::net::TcpListener;
+//!
+//! async fn run(game: App, store: &Store, secret: &[u8]) -> anyhow::Result<()> {
+//!     let server = game.start(store, ServerOptions::at("https://example.com/game"))?;
+//!     let app = Router::new().nest("/game", server.router(Tokens::new(secret)?));
+//!
+//!     let listener = TcpListener::bind("127.0.0.1:7420").await?;
+//!     server.serve(listener, app, tokio::signal::ctrl_c()).await?;
+//!     Ok(())
+//! }
+//! ```
+//!
+//! To sign callers in some other way than by [`Tokens`], implement [`Authenticate`].
 
-mod access;
-mod allowance;
-mod auditing;
-mod background;
-mod bearer;
-mod claims;
+// The modules are in layers, from the bottom up. None imports from a later group, or from here.
+
+// What is shared, up to the `state` that every handler gets.
+mod auth;
 mod event_source;
 mod extract;
-mod guard;
-mod idempotency;
-mod lag;
+mod fairness;
+mod headers;
+mod health;
 mod limits;
-pub(crate) mod listen;
-mod listing;
-mod live;
 pub(crate) mod lookups;
-mod open_files;
-mod openapi;
-mod operating;
-pub(crate) mod pages;
+mod options;
 mod peers;
 mod problem;
 mod protocol;
-mod reading;
-mod rooms;
+mod state;
+
+// What a route is, and what is made from one.
+mod guard;
+mod openapi;
 mod route;
+
+// The handlers, and above them the route table in `routes/mod.rs`.
+mod live;
 mod routes;
-mod streams;
-mod tokens;
-mod turns;
 
-use std::io;
-use std::num::NonZeroU32;
-use std::sync::{Arc, OnceLock};
+// What `Server` runs.
+mod background;
+pub(crate) mod listen;
+mod router;
 
-use roomlog_core::{Cartridges, Refusal};
-use roomlog_event_store::{Store, WorkerOptions};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use roomlog_core::Refusal;
+use roomlog_event_store::Store;
 use roomlog_projections::Projections;
-use roomlog_room_host::{Host, HostOptions};
-use roomlog_snapshotter::Snapshots;
+use roomlog_room_host::Host;
 use tokio::net::TcpListener;
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
-use self::access::Gate;
-pub(crate) use self::access::wall_clock;
-pub use self::access::{Access, Authenticate, Identity};
+pub use self::auth::authenticate::Authenticate;
+use self::auth::authenticate::Authenticator;
+pub(crate) use self::auth::identity::wall_clock;
+pub use self::auth::identity::{Access, Identity};
+pub use self::auth::tokens::Tokens;
 use self::listen::Listener;
+pub use self::options::ServerOptions;
 pub use self::protocol::PROTOCOL;
-pub(crate) use self::routes::not_found;
-pub use self::tokens::Tokens;
-use self::turns::Turns;
-use crate::app::Parts;
-
-/// How to run a [`Server`].
-#[derive(Clone, Debug)]
-pub struct ServerOptions {
-    /// The URL at which clients and other hosts reach the router. It must differ from every other host's.
-    pub advertise: String,
-    /// How rooms are treated.
-    pub host: HostOptions,
-    /// The pace of the two workers.
-    pub workers: WorkerOptions,
-    /// Requests and WebSocket messages that one actor may send a second. Ten seconds' worth may come at once.
-    pub requests_a_second: NonZeroU32,
-    /// WebSockets and streams that one actor may have open.
-    pub connections_an_actor: usize,
-    /// Connections that [`Server::serve`] takes, if the process may open that many files.
-    pub connections: usize,
-    /// Open files that those must leave for the database and the rest of the program.
-    pub reserved_files: usize,
-    /// The oldest protocol that a live client may speak.
-    pub min_protocol: u32,
-}
-
-impl ServerOptions {
-    /// The defaults, for a router that is reached at this URL.
-    pub fn at(advertise: &str) -> Self {
-        Self {
-            advertise: advertise.trim_end_matches('/').into(),
-            host: HostOptions::default(),
-            workers: WorkerOptions::default(),
-            requests_a_second: NonZeroU32::new(500).expect("it is not zero"),
-            connections_an_actor: 256,
-            connections: 10_000,
-            reserved_files: 256,
-            min_protocol: 1,
-        }
-    }
-}
+pub(crate) use self::router::not_found;
+pub(crate) use self::routes::pages;
+pub(crate) use self::state::Contents;
+use self::state::ServerState;
 
 /// A running host with its workers. Cheap to clone.
 #[derive(Clone)]
-pub struct Server(Arc<Running>);
-
-struct Running {
-    options: ServerOptions,
-    host: Host,
-    snapshots: Snapshots,
-    projections: Projections,
-    assets: Vec<(&'static str, &'static str)>,
-    lookups: Vec<lookups::Lookup>,
-    openapi: OnceLock<axum::body::Bytes>,
-    heavy: Semaphore,
-    turns: Turns,
-    large_message_turns: live::LargeMessageTurns,
-    /// The workers, and the open WebSockets and event streams.
-    tasks: TaskTracker,
-    stopping: CancellationToken,
+pub struct Server {
+    state: Arc<ServerState>,
 }
 
 impl Server {
     pub(crate) fn start(
-        parts: Parts,
+        contents: impl Into<Contents>,
         store: &Store,
         options: ServerOptions,
     ) -> Result<Self, Refusal> {
-        let projections = Projections::new(store, parts.projections.clone())?;
-        let snapshots = Snapshots::new(store, parts.cartridges.clone());
-        let HostOptions {
-            dormant_after,
-            keepalive_after_dormant,
-            ..
-        } = options.host;
-        let total = humantime::format_duration(dormant_after + keepalive_after_dormant);
-        tracing::info!("a room whose clients are all hidden lets the database sleep after {total}");
-        let host = Host::start(
-            &snapshots,
-            options.host.clone(),
-            &options.advertise,
-            peers::HttpPeers::new(),
-        );
-        let (tasks, stopping) = Default::default();
-        let heavy = Semaphore::new(limits::HEAVY_REQUESTS);
-        let server = Self(Arc::new(Running {
-            options,
-            host,
-            snapshots,
-            projections,
-            assets: parts.assets,
-            lookups: parts.lookups,
-            openapi: OnceLock::new(),
-            heavy,
-            turns: Turns::new(),
-            large_message_turns: live::LargeMessageTurns::default(),
-            tasks,
-            stopping,
-        }));
-        background::start(&server);
-        Ok(server)
+        let state = Arc::new(ServerState::start(contents.into(), store, options)?);
+        background::start(&state);
+        Ok(Self { state })
     }
 
     /// Every route. `authenticate` says who is asking; what each may do is fixed.
     pub fn router(&self, authenticate: impl Authenticate) -> axum::Router {
-        routes::router(
-            self,
-            &Arc::new(Gate::new(
-                authenticate,
-                &self.0.options,
-                self.message_limit(),
-            )),
-        )
+        router::build(&self.state, Authenticator::new(authenticate))
     }
 
-    /// Serves `app`, which holds this server's [`router`](Self::router), until `stop`. It then [drains](Self::drain),
-    /// and returns within 25 seconds whatever the clients do.
+    /// Serves `app`, which holds this server's [`router`](Self::router), until `stop`. It then
+    /// [drains](Self::drain), and returns within 25 seconds whatever the clients do.
     ///
-    /// Unlike `axum::serve`, it limits connections and drops those that stall. It raises the process's limit on open
-    /// files as far as it may.
+    /// Unlike `axum::serve`, it limits connections and drops those that stall. It raises the
+    /// process's limit on open files as far as it may.
     pub async fn serve(
         &self,
         listener: TcpListener,
         app: axum::Router,
         stop: impl Future,
     ) -> io::Result<()> {
-        self.serve_on(Listener::new(listener, &self.0.options)?, app, stop)
-            .await
+        let listener = Listener::new(listener, &self.state.options)?;
+        self.serve_on(listener, app, stop).await
     }
 
     pub(crate) async fn serve_on(
@@ -200,58 +129,37 @@ impl Server {
             drop(close_when_dropped);
             serving.await.map_err(io::Error::other)
         };
-        let drained = tokio::time::timeout(limits::DRAIN_TIME, drain).await;
-        drained.map_err(|_| {
-            io::Error::new(io::ErrorKind::TimedOut, "the drain did not finish in time")
-        })?
+        match tokio::time::timeout(limits::DRAIN_TIME, drain).await {
+            Ok(drained) => drained,
+            Err(_) => Err(io::Error::new(
+                io::ErrorKind::TimedOut,
+                "the drain did not finish in time",
+            )),
+        }
     }
 
     /// The host, for commands and scripts that do not come over HTTP.
     pub fn host(&self) -> &Host {
-        &self.0.host
+        &self.state.host
     }
 
     /// The read models.
     pub fn projections(&self) -> &Projections {
-        &self.0.projections
+        &self.state.projections
     }
 
-    /// Snapshots and gives up every room, ends the WebSockets and event streams, and stops the workers.
+    /// Snapshots and gives up every room, ends the WebSockets and event streams, and stops the
+    /// workers.
     pub async fn drain(&self) {
-        self.0.host.drain().await;
-        self.0.stopping.cancel();
-        self.0.tasks.close();
-        self.0.tasks.wait().await;
-    }
-
-    /// A request that needs data wakes the workers too, for as long as it may take and a little more.
-    fn wake_for(&self, duration: std::time::Duration) {
-        self.host()
-            .wakefulness()
-            .extend(duration + self.0.options.host.upkeep_interval);
-    }
-
-    /// Waits until a heavy request may run.
-    async fn heavy_turn(&self) -> SemaphorePermit<'_> {
-        self.0.heavy.acquire().await.expect("it is never closed")
-    }
-
-    fn cartridges(&self) -> &Cartridges {
-        self.0.snapshots.cartridges()
-    }
-
-    fn store(&self) -> &Store {
-        self.0.snapshots.store()
-    }
-
-    /// The largest request body or WebSocket message: a payload and its wrapping.
-    fn message_limit(&self) -> usize {
-        self.store().limits().payload_bytes + (64 << 10)
+        self.state.host.drain().await;
+        self.state.stopping.cancel();
+        self.state.tasks.close();
+        self.state.tasks.wait().await;
     }
 }
 
-impl std::fmt::Debug for Server {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "Server at {}", self.0.options.advertise)
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Server at {}", self.state.options.advertise)
     }
 }

@@ -1,39 +1,23 @@
 //! The OpenAPI document, generated from the route table and the types.
 
-use axum::extract::State;
-use axum::http::{StatusCode, Uri, header};
-use axum::response::IntoResponse;
+use axum::http::StatusCode;
 use roomlog_core::wire;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
+use super::event_source;
 use super::problem::Problem;
 use super::protocol::{ClientMessage, ServerMessage};
 use super::route::{Answer, Describe, Route};
-use super::{Server, event_source, routes};
 
-pub(super) async fn document(State(server): State<Server>) -> impl IntoResponse {
-    // Anyone may ask for it, so it is made once.
-    let document = server.0.openapi.get_or_init(|| {
-        let advertised = server
-            .0
-            .options
-            .advertise
-            .parse::<Uri>()
-            .unwrap_or_default();
-        Describer::new()
-            .document(advertised.path())
-            .to_string()
-            .into()
-    });
-    (
-        [(header::CONTENT_TYPE, "application/json")],
-        document.clone(),
-    )
+/// `prefix` is the path under which the router is nested.
+pub(super) fn document(routes: &[Route], prefix: &str) -> Value {
+    Describer::new().document(routes, prefix)
 }
 
-/// A field that a request may leave out is always there in an answer, so each direction has its generator.
+/// A field that a request may leave out is always there in an answer, so each direction has its
+/// generator.
 struct Describer {
     requests: SchemaGenerator,
     answers: SchemaGenerator,
@@ -49,15 +33,17 @@ impl Describer {
         }
     }
 
-    /// `prefix` is the path under which the router is nested.
-    fn document(mut self, prefix: &str) -> Value {
+    fn document(mut self, routes: &[Route], prefix: &str) -> Value {
         // First, so that they get these names before any other type does.
         self.answers.subschema_for::<Problem>();
         self.answers.subschema_for::<ServerMessage>();
+
         let mut paths = json!({});
-        for route in routes::all() {
-            paths[route.path][route.method.as_str().to_lowercase()] = self.operation(&route);
+        for route in routes {
+            let method = route.method.as_str().to_lowercase();
+            paths[route.path][method] = self.operation(route);
         }
+
         let security_schemes = json!({
             "token": { "type": "http", "scheme": "bearer", "bearerFormat": "JWT" },
             "cookie": { "type": "apiKey", "in": "cookie", "name": event_source::COOKIE },
@@ -80,11 +66,13 @@ impl Describer {
     fn schemas(mut self) -> Map<String, Value> {
         let mut client = ClientMessage::json_schema(&mut self.requests);
         let mut schemas = self.requests.take_definitions(true);
+
         // The wire form is made from the variants' own fields, which references point to.
         client.insert("components".into(), json!({ "schemas": schemas }));
         let mut client = wire::schema(client).expect("every client message has named fields");
         client.remove("components");
         schemas.insert("ClientMessage".into(), client.into());
+
         // A type that goes both ways is described as a request, which allows more.
         for (name, schema) in self.answers.take_definitions(true) {
             schemas.entry(name).or_insert(schema);
@@ -108,14 +96,13 @@ impl Describer {
 
     fn parameters(&mut self, route: &Route) -> Vec<Value> {
         let mut parameters = Vec::new();
-        for name in route
-            .path
-            .split('/')
-            .filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'))
-        {
-            let schema = json!({ "type": "string", "minLength": 1 });
-            parameters
-                .push(json!({ "name": name, "in": "path", "required": true, "schema": schema }));
+        for name in path_parameters(route.path) {
+            parameters.push(json!({
+                "name": name,
+                "in": "path",
+                "required": true,
+                "schema": { "type": "string", "minLength": 1 },
+            }));
         }
         for header in &route.headers {
             parameters.push(json!({
@@ -136,20 +123,33 @@ impl Describer {
         let query = describe(&mut self.requests).to_value();
         let Some(fields) = query["properties"].as_object() else {
             // A map: any parameters at all.
-            return vec![
-                json!({ "name": "parameters", "in": "query", "style": "form", "explode": true, "schema": query }),
-            ];
+            return vec![json!({
+                "name": "parameters",
+                "in": "query",
+                "style": "form",
+                "explode": true,
+                "schema": query,
+            })];
         };
         let required = query["required"].as_array().cloned().unwrap_or_default();
-        let parameter = |(name, schema): (&String, &Value)| {
-            let required = required.iter().any(|required| required == name);
-            json!({ "name": name, "in": "query", "required": required, "schema": without_null(schema.clone()) })
-        };
-        fields.iter().map(parameter).collect()
+
+        let mut parameters = Vec::new();
+        for (name, schema) in fields {
+            let is_required = required.iter().any(|required| required == name);
+            parameters.push(json!({
+                "name": name,
+                "in": "query",
+                "required": is_required,
+                "schema": without_null(schema.clone()),
+            }));
+        }
+        parameters
     }
 
     fn responses(&mut self, route: &Route) -> Value {
-        let problem = json!({ "application/problem+json": { "schema": self.answers.subschema_for::<Problem>() } });
+        let schema = self.answers.subschema_for::<Problem>();
+        let problem = json!({ "application/problem+json": { "schema": schema } });
+
         let mut responses = json!({});
         for status in route.problems() {
             let reason = StatusCode::from_u16(status)
@@ -170,27 +170,35 @@ impl Describer {
 
     fn response(&mut self, answer: &Answer) -> Value {
         match *answer {
-            Answer::Json(describe) => {
-                json!({ "description": "The answer", "content": json_content(describe(&mut self.answers).into()) })
-            }
+            Answer::Json(describe) => json_response(describe(&mut self.answers).into()),
             Answer::List(name, describe) => {
                 let list = json!({ "type": "array", "items": describe(&mut self.answers) });
-                let schema =
-                    json!({ "type": "object", "properties": { name: list }, "required": [name] });
-                json!({ "description": "The answer", "content": json_content(schema) })
+                json_response(json!({
+                    "type": "object",
+                    "properties": { name: list },
+                    "required": [name],
+                }))
             }
             Answer::Text(media_types, description) => {
-                let text = |media_type: &&str| {
-                    (
-                        media_type.to_string(),
-                        json!({ "schema": { "type": "string" } }),
-                    )
-                };
-                json!({ "description": description, "content": media_types.iter().map(text).collect::<Map<_, _>>() })
+                let mut content = json!({});
+                for &media_type in media_types {
+                    content[media_type] = json!({ "schema": { "type": "string" } });
+                }
+                json!({ "description": description, "content": content })
             }
             Answer::Empty(description) => json!({ "description": description }),
         }
     }
+}
+
+/// The names that are in braces.
+fn path_parameters(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/')
+        .filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'))
+}
+
+fn json_response(schema: Value) -> Value {
+    json!({ "description": "The answer", "content": json_content(schema) })
 }
 
 fn json_content(schema: Value) -> Value {

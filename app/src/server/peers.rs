@@ -9,13 +9,18 @@ use roomlog_room_host::Peers;
 use tokio::time::Instant;
 use ureq::tls::{RootCerts, TlsConfig};
 
-use super::routes::Health;
+use super::health::Health;
 
-/// A host that takes longer than this loses its rooms. That is safe, since its appends are fenced; it is only wasteful.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// A host that takes longer than this loses its rooms. That is safe, since its appends are fenced;
+/// it is only wasteful.
+const TIMEOUT: Duration = Duration::from_secs(2);
 
-/// The least time between two questions to one host. Each redirect needs a fresh answer, and any player can cause one.
-const PACE: Duration = Duration::from_millis(50);
+/// The least time between two questions to one host. Each redirect needs a fresh answer, and any
+/// player can cause one.
+const LEAST_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The most that is read of an answer.
+const ANSWER_BYTES: u64 = 4096;
 
 pub(super) struct HttpPeers {
     agent: ureq::Agent,
@@ -30,7 +35,13 @@ struct Question {
 
 impl Question {
     fn is_awaited(&self) -> bool {
-        self.answer.peek().is_none() && self.answer.strong_count() > Some(1)
+        let is_answered = self.answer.peek().is_some();
+        // One of the handles is this question's own.
+        let has_waiters = self
+            .answer
+            .strong_count()
+            .is_some_and(|handles| handles > 1);
+        !is_answered && has_waiters
     }
 }
 
@@ -40,15 +51,21 @@ impl HttpPeers {
         reason = "sqlx brings ring, and a health check needs no post-quantum keys"
     )]
     pub fn new() -> Self {
-        let tls = (TlsConfig::builder().root_certs(RootCerts::PlatformVerifier))
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let crypto = Arc::new(rustls::crypto::ring::default_provider());
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(crypto)
+            .build();
         let config = ureq::Agent::config_builder()
-            .timeout_global(Some(PATIENCE))
+            .timeout_global(Some(TIMEOUT))
             .max_redirects(0)
             .proxy(None)
-            .max_idle_connections(0);
+            .max_idle_connections(0)
+            .tls_config(tls)
+            .build();
+
         Self {
-            agent: config.tls_config(tls.build()).build().into(),
+            agent: config.into(),
             questions: Mutex::default(),
         }
     }
@@ -73,29 +90,31 @@ fn is_serving(agent: &ureq::Agent, address: &str) -> bool {
     let Ok(mut response) = agent.get(format!("{address}/healthz")).call() else {
         return false;
     };
-    let Ok(body) = response
-        .body_mut()
-        .with_config()
-        .limit(4096)
-        .read_to_string()
-    else {
+    let reader = response.body_mut().with_config().limit(ANSWER_BYTES);
+    let Ok(body) = reader.read_to_string() else {
         return false;
     };
+    let Ok(health) = serde_json::from_str::<Health>(&body) else {
+        return false;
+    };
+
     // Whatever has that address now must also go by it, or callers would be sent round in a circle.
-    serde_json::from_str::<Health>(&body)
-        .is_ok_and(|health| health.serving && health.address == address)
+    health.serving && health.address == address
 }
 
 impl Peers for HttpPeers {
     fn answers<'a>(&'a self, address: &'a str) -> BoxFuture<'a, bool> {
         let now = Instant::now();
         let mut questions = self.questions.lock().expect("asking does not panic");
-        questions.retain(|_, question| question.is_awaited() || now < question.asked + PACE);
+        questions
+            .retain(|_, question| question.is_awaited() || now < question.asked + LEAST_INTERVAL);
+
         let when = match questions.get(address) {
             Some(question) if question.is_awaited() => return question.answer.clone().boxed(),
-            Some(question) => question.asked.min(now) + PACE,
+            Some(question) => question.asked.min(now) + LEAST_INTERVAL,
             None => now,
         };
+
         let question = self.ask(address, when);
         let answer = question.answer.clone();
         questions.insert(address.into(), question);
@@ -111,7 +130,11 @@ mod tests {
     async fn a_host_is_asked_twenty_times_a_second_at_most() {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let address = format!("http://{}", listener.local_addr().unwrap());
-        std::thread::spawn(move || listener.incoming().take(21).for_each(drop));
+        std::thread::spawn(move || {
+            for connection in listener.incoming().take(21) {
+                drop(connection);
+            }
+        });
 
         let peers = HttpPeers::new();
         let started = Instant::now();

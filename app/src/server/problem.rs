@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
+use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
 use roomlog_core::{Code, Error, Refusal};
 use roomlog_room_host::Rejection;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 /// Why a request failed.
-#[derive(Clone, Debug, serde::Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(super) struct Problem {
     /// The HTTP status.
     status: u16,
@@ -28,6 +31,14 @@ pub(super) struct Problem {
 }
 
 impl Problem {
+    pub fn no_such_route() -> Self {
+        Refusal::new(
+            Code::NotFound,
+            "there is no such route; /openapi.json lists them",
+        )
+        .into()
+    }
+
     /// As the last event of a stream.
     pub fn to_event(&self) -> Event {
         Event::default()
@@ -65,28 +76,24 @@ fn status_of(rejection: &Rejection) -> StatusCode {
 
 impl From<Rejection> for Problem {
     fn from(rejection: Rejection) -> Self {
-        let (status, code, detail) = (
-            status_of(&rejection),
-            rejection.code().into(),
-            rejection.to_string(),
-        );
-        let (owner, retry_after) = match rejection {
-            Rejection::Refused(_) => (None, None),
-            Rejection::Moved(owner) => (Some(owner.to_string()), None),
-            Rejection::Later(_, wait) => (None, Some(wait)),
-            Rejection::OutcomeUnknown => (None, Some(Duration::ZERO)),
+        let status = status_of(&rejection);
+        let owner = match &rejection {
+            Rejection::Moved(owner) => Some(owner.to_string()),
+            _ => None,
         };
-        let (title, retry_after_ms) = (
-            status.canonical_reason().unwrap_or_default(),
-            retry_after.map(|wait| wait.as_millis() as u64),
-        );
+        let retry_after = match &rejection {
+            Rejection::Refused(_) | Rejection::Moved(_) => None,
+            Rejection::Later(_, wait) => Some(*wait),
+            Rejection::OutcomeUnknown => Some(Duration::ZERO),
+        };
+
         Self {
             status: status.as_u16(),
-            title,
-            code,
-            detail,
+            title: status.canonical_reason().unwrap_or_default(),
+            code: rejection.code().into(),
+            detail: rejection.to_string(),
             owner,
-            retry_after_ms,
+            retry_after_ms: retry_after.map(|wait| wait.as_millis() as u64),
         }
     }
 }
@@ -109,22 +116,17 @@ impl From<Error> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or_default();
-        let mut response = (
-            status,
-            [(header::CONTENT_TYPE, "application/problem+json")],
-            axum::Json(&self),
-        )
-            .into_response();
-        if let Some(wait) = self.retry_after_ms {
-            response
-                .headers_mut()
-                .insert(header::RETRY_AFTER, wait.div_ceil(1000).into());
+        let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
+        let mut response = (status, content_type, Json(&self)).into_response();
+
+        let headers = response.headers_mut();
+        if let Some(wait_ms) = self.retry_after_ms {
+            headers.insert(header::RETRY_AFTER, wait_ms.div_ceil(1000).into());
         }
         if status == StatusCode::UNAUTHORIZED {
-            response
-                .headers_mut()
-                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
+
         // The guard knows the request's path, and adds the `Location` of a redirect.
         response.extensions_mut().insert(self);
         response

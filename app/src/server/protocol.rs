@@ -1,10 +1,11 @@
 //! The messages of the live WebSocket. Each is one JSON object with a `type`.
+//!
+//! The doc comments on these types are in the OpenAPI document, line breaks and all.
 
 use std::sync::Arc;
 
-use roomlog_core::Role;
-use roomlog_core::{At, Time};
-use roomlog_room_host::{Destination, Frame, Intent, IntentResult, Notice};
+use roomlog_core::{At, Role, Time};
+use roomlog_room_host::{Destination, Frame, Intent, IntentResult, Notice, Rejection};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -184,8 +185,15 @@ pub(super) enum ServerMessage {
 }
 
 impl ServerMessage {
+    pub fn refused(id: Option<String>, rejection: Rejection) -> Self {
+        Self::Refused {
+            id,
+            problem: rejection.into(),
+        }
+    }
+
     /// The bytes of a room's contents in it. All else in a message is small.
-    pub fn bulk(&self) -> usize {
+    pub fn content_bytes(&self) -> usize {
         match self {
             Self::View(whole) => whole.view.get().len(),
             Self::Patch { patch, .. } => patch.get().len(),

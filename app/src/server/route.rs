@@ -1,14 +1,16 @@
 //! One entry of the route table.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use axum::handler::Handler;
 use axum::http::Method;
 use axum::routing::{self, MethodFilter, MethodRouter};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::turns::Work;
-use super::{Access, Server};
+use super::auth::identity::Access;
+use super::fairness::queues::Work;
+use super::state::ServerState;
 
 pub(super) const EVENT_STREAM: &[&str] = &["text/event-stream"];
 
@@ -28,7 +30,7 @@ pub(super) struct Route {
     /// By status.
     pub answers: Vec<(u16, Answer)>,
     own_problems: &'static [u16],
-    pub handler: MethodRouter<Server>,
+    pub handler: MethodRouter<Arc<ServerState>>,
 }
 
 pub(super) struct RequestHeader {
@@ -48,8 +50,29 @@ pub(super) enum Answer {
 }
 
 impl Route {
+    pub fn get<H: Handler<T, Arc<ServerState>>, T: 'static>(
+        path: &'static str,
+        handler: H,
+    ) -> Self {
+        Self::new(Method::GET, path, handler)
+    }
+
+    pub fn post<H: Handler<T, Arc<ServerState>>, T: 'static>(
+        path: &'static str,
+        handler: H,
+    ) -> Self {
+        Self::new(Method::POST, path, handler)
+    }
+
+    pub fn put<H: Handler<T, Arc<ServerState>>, T: 'static>(
+        path: &'static str,
+        handler: H,
+    ) -> Self {
+        Self::new(Method::PUT, path, handler)
+    }
+
     /// One that nobody may use, until it is opened.
-    pub fn new<H: Handler<T, Server>, T: 'static>(
+    fn new<H: Handler<T, Arc<ServerState>>, T: 'static>(
         method: Method,
         path: &'static str,
         handler: H,
@@ -95,7 +118,7 @@ impl Route {
         }
     }
 
-    pub fn needs_header(mut self, name: &'static str, description: &'static str) -> Self {
+    pub fn required_header(mut self, name: &'static str, description: &'static str) -> Self {
         self.headers.push(RequestHeader {
             name,
             required: true,
@@ -104,7 +127,7 @@ impl Route {
         self
     }
 
-    pub fn heeds_header(mut self, name: &'static str, description: &'static str) -> Self {
+    pub fn optional_header(mut self, name: &'static str, description: &'static str) -> Self {
         self.headers.push(RequestHeader {
             name,
             required: false,
@@ -148,7 +171,8 @@ impl Route {
         }
     }
 
-    /// The statuses of all its problems: the handler's, the guard's, and that of a host with no connection left.
+    /// The statuses of all its problems: the handler's, the guard's, and that of a host with no
+    /// connection left.
     pub fn problems(&self) -> BTreeSet<u16> {
         let mut statuses = BTreeSet::from([503]);
         statuses.extend(self.own_problems);

@@ -1,14 +1,15 @@
 //! Every way in which a WebSocket ends, with its last message and its close code.
 
-use roomlog_core::Code;
-use roomlog_core::Refusal;
+use roomlog_core::{Code, Refusal};
 use roomlog_room_host::Rejection;
 use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 
+use crate::server::auth::identity::token_expired;
 use crate::server::protocol::ServerMessage;
 
-// Where RFC 6455 and its registry have no code, ours is 4000 plus the HTTP status that means the same.
+// Where RFC 6455 and its registry have no code, ours is 4000 plus the HTTP status that means the
+// same.
 const MOVED: CloseCode = CloseCode::Library(4307);
 const NOT_FOUND: CloseCode = CloseCode::Library(4404);
 const TIMED_OUT: CloseCode = CloseCode::Library(4408);
@@ -33,64 +34,64 @@ pub(super) enum Ending {
     InvalidFrame,
 }
 
-pub(super) struct LastWords {
+pub(super) struct FinalMessages {
     pub message: ServerMessage,
     pub close: CloseFrame,
 }
 
 impl Ending {
-    /// None if there is nobody to hear them.
-    pub fn last_words(self) -> Option<LastWords> {
-        let for_good = |code, message: &str| Rejection::from(Refusal::new(code, message));
-        let (code, rejection) = match self {
+    /// None if there is nobody to send them to.
+    pub fn final_messages(self) -> Option<FinalMessages> {
+        let messages = match self {
             Self::Gone => return None,
-            Self::Outdated { min_protocol } => {
-                let close = CloseFrame {
+            Self::Outdated { min_protocol } => FinalMessages {
+                message: ServerMessage::UpdateRequired { min_protocol },
+                close: CloseFrame {
                     code: UPDATE_REQUIRED,
                     reason: "UpdateRequired".into(),
-                };
-                return Some(LastWords {
-                    message: ServerMessage::UpdateRequired { min_protocol },
-                    close,
-                });
-            }
-            Self::Rejected(rejection) => (close_code(&rejection), rejection),
-            Self::TokenExpired => (
-                CloseCode::Policy,
-                for_good(Code::Unauthenticated, "the token has expired"),
-            ),
-            Self::Flooding => (
+                },
+            },
+            Self::Rejected(rejection) => FinalMessages::new(close_code(&rejection), rejection),
+            Self::TokenExpired => FinalMessages::new(CloseCode::Policy, token_expired()),
+            Self::Flooding => FinalMessages::new(
                 TOO_MANY_MESSAGES,
                 Rejection::soon(Code::RateLimited, "you keep sending too much"),
             ),
-            Self::Silent => (
+            Self::Silent => FinalMessages::new(
                 TIMED_OUT,
                 Rejection::soon(Code::Silent, "you have sent nothing, and answered no ping"),
             ),
-            Self::SlowReader => (
+            Self::SlowReader => FinalMessages::new(
                 TIMED_OUT,
                 Rejection::soon(Code::SlowReader, "you are not reading what you are sent"),
             ),
-            Self::TooLarge => (
+            Self::TooLarge => FinalMessages::new(
                 CloseCode::Size,
-                for_good(
+                Refusal::new(
                     Code::TooLarge,
                     "a message was too large, or in too many frames",
                 ),
             ),
-            Self::Binary => (
+            Self::Binary => FinalMessages::new(
                 CloseCode::Unsupported,
-                for_good(Code::InvalidInput, "messages are JSON text, not binary"),
+                Refusal::new(Code::InvalidInput, "messages are JSON text, not binary"),
             ),
-            Self::NotUtf8 => (
+            Self::NotUtf8 => FinalMessages::new(
                 CloseCode::Invalid,
-                for_good(Code::InvalidInput, "a message was not UTF-8"),
+                Refusal::new(Code::InvalidInput, "a message was not UTF-8"),
             ),
-            Self::InvalidFrame => (
+            Self::InvalidFrame => FinalMessages::new(
                 CloseCode::Protocol,
-                for_good(Code::InvalidInput, "a frame broke RFC 6455"),
+                Refusal::new(Code::InvalidInput, "a frame broke RFC 6455"),
             ),
         };
+        Some(messages)
+    }
+}
+
+impl FinalMessages {
+    fn new(code: CloseCode, cause: impl Into<Rejection>) -> Self {
+        let rejection = cause.into();
         let close = CloseFrame {
             code,
             reason: rejection.code().into(),
@@ -101,7 +102,7 @@ impl Ending {
             },
             other => ServerMessage::Closing(other.into()),
         };
-        Some(LastWords { message, close })
+        Self { message, close }
     }
 }
 

@@ -1,7 +1,8 @@
 //! The stream under a WebSocket, which watches the frames go by.
 //!
-//! tungstenite shows nothing of a message until it is whole, however many frames and bytes that takes. Here they are
-//! counted as they come. Nothing past the end of a frame is handed on, so between messages tungstenite holds no data.
+//! tungstenite shows nothing of a message until it is whole, however many frames and bytes that
+//! takes. Here they are counted as they come. Nothing past the end of a frame is handed on, so
+//! between messages tungstenite holds no data.
 
 use std::io::{self, Cursor};
 use std::pin::Pin;
@@ -13,9 +14,10 @@ use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, BufReader, ReadBuf};
 use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::OpCode;
 
-use super::turns::{LARGE_MESSAGE, Turn, Turns};
+use crate::server::fairness::large_messages::{LARGE_MESSAGE, MessagePermit, ReceiveLimit};
 
-/// Frames in one message: a megabyte in pieces of 64 bytes. Empty ones would else never reach the limit on size.
+/// Frames in one message: a megabyte in pieces of 64 bytes. Empty ones would else never reach the
+/// limit on size.
 const MOST_FRAMES: usize = 16_384;
 
 /// Every idle client costs this.
@@ -31,12 +33,12 @@ pub(super) type Stream = BufReader<TokioIo<Upgraded>>;
 
 pub(super) struct Frames {
     stream: Stream,
-    position: Position,
-    turns: Turns,
+    read_state: ReadState,
+    limit: ReceiveLimit,
 }
 
 #[derive(Default)]
-struct Position {
+struct ReadState {
     /// As much of the next frame's header as has come.
     header: Vec<u8>,
     payload_left: usize,
@@ -48,28 +50,28 @@ struct Position {
 pub(super) struct Arrival {
     pub bytes: usize,
     pub frames: usize,
-    /// Only a large one has a turn.
-    pub turn: Option<Turn>,
+    /// Only a large one has a permit.
+    pub permit: Option<MessagePermit>,
 }
 
 impl Frames {
-    pub fn new(stream: Upgraded, turns: Turns) -> Self {
+    pub fn new(stream: Upgraded, limit: ReceiveLimit) -> Self {
         Self {
             stream: BufReader::with_capacity(BUFFER, TokioIo::new(stream)),
-            position: Position::default(),
-            turns,
+            read_state: ReadState::default(),
+            limit,
         }
     }
 
     /// Call this when a message is whole.
     pub fn end_message(&mut self) -> Arrival {
-        std::mem::take(&mut self.position.message)
+        std::mem::take(&mut self.read_state.message)
     }
 
     pub fn is_between_messages(&self) -> bool {
-        self.position.header.is_empty()
-            && self.position.payload_left == 0
-            && self.position.message.frames == 0
+        self.read_state.header.is_empty()
+            && self.read_state.payload_left == 0
+            && self.read_state.message.frames == 0
     }
 
     pub fn into_stream(self) -> Stream {
@@ -77,14 +79,16 @@ impl Frames {
     }
 }
 
-impl Position {
-    /// Moves past as many of these bytes as belong to the header or the payload at hand, and says how many.
+impl ReadState {
+    /// Moves past as many of these bytes as belong to the header or the payload at hand, and says
+    /// how many.
     fn advance(&mut self, bytes: &[u8]) -> usize {
         if self.payload_left > 0 {
             let count = bytes.len().min(self.payload_left);
             self.payload_left -= count;
             return count;
         }
+
         let known = self.header.len();
         let offered = bytes.len().min(LONGEST_HEADER);
         self.header.extend_from_slice(&bytes[..offered]);
@@ -93,6 +97,7 @@ impl Position {
         let Ok(Some((header, length))) = FrameHeader::parse(&mut cursor) else {
             return offered;
         };
+
         let count = cursor.position() as usize - known;
         self.header.clear();
         self.payload_left = usize::try_from(length).unwrap_or(usize::MAX);
@@ -103,9 +108,10 @@ impl Position {
         count
     }
 
-    /// A control frame that claims to be large is read whole before it is refused, so it needs one too.
-    fn needs_turn(&self) -> bool {
-        self.message.turn.is_none() && self.message.bytes.max(self.payload_left) > LARGE_MESSAGE
+    /// A control frame that claims to be large is read whole before it is refused, so it needs one
+    /// too.
+    fn needs_permit(&self) -> bool {
+        self.message.permit.is_none() && self.message.bytes.max(self.payload_left) > LARGE_MESSAGE
     }
 }
 
@@ -117,17 +123,20 @@ impl AsyncRead for Frames {
     ) -> Poll<io::Result<()>> {
         let Self {
             stream,
-            position,
-            turns,
+            read_state,
+            limit,
         } = self.get_mut();
-        if position.message.frames > MOST_FRAMES {
+
+        if read_state.message.frames > MOST_FRAMES {
             return Poll::Ready(Err(TOO_MANY_FRAMES.into()));
         }
-        if position.needs_turn() {
-            position.message.turn = Some(ready!(turns.poll_take(context)));
+        if read_state.needs_permit() {
+            read_state.message.permit = Some(ready!(limit.poll_acquire(context)));
         }
+
         let available = ready!(Pin::new(&mut *stream).poll_fill_buf(context))?;
-        let count = position.advance(&available[..available.len().min(buffer.remaining())]);
+        let fitting = available.len().min(buffer.remaining());
+        let count = read_state.advance(&available[..fitting]);
         buffer.put_slice(&available[..count]);
         Pin::new(stream).consume(count);
         Poll::Ready(Ok(()))

@@ -7,26 +7,29 @@ use roomlog_room_host::Rejection;
 use tokio::time::Instant;
 
 use super::ending::Ending;
-use crate::server::Identity;
-use crate::server::access::Gate;
+use crate::server::auth::identity::Identity;
+use crate::server::fairness::quotas::Quotas;
 
-/// A message counts once more for each of these. Parsing them takes about as long as a small command does.
+/// A message counts once more for each of these. Parsing them takes about as long as a small
+/// command does.
 const BYTES_A_REQUEST: usize = 32 << 10;
 
 /// A socket that is past the rate is not read for this long, so that refusing it costs little.
 const PAUSE: Duration = Duration::from_millis(50);
 
-/// A socket is closed after this many refusals: five seconds of nothing else. A client that heeds one never gets there.
+/// A socket is closed after this many refusals: five seconds of nothing else. A client that heeds
+/// one never gets there.
 const MOST_REFUSALS: u32 = 100;
 
 /// Refusals are forgotten after this long without one.
 const REFUSALS_FORGOTTEN: Duration = Duration::from_secs(10);
 
-/// One heartbeat in this time is free, so that staying connected takes nothing from an actor's commands.
+/// One heartbeat in this time is free, so that staying connected takes nothing from an actor's
+/// commands.
 const FREE_HEARTBEAT_EVERY: Duration = Duration::from_secs(1);
 
 pub(super) struct Rate {
-    gate: Arc<Gate>,
+    quotas: Arc<Quotas>,
     identity: Identity,
     paused_until: Option<Instant>,
     refusals: u32,
@@ -35,10 +38,10 @@ pub(super) struct Rate {
 }
 
 impl Rate {
-    pub fn new(gate: Arc<Gate>, identity: Identity) -> Self {
+    pub fn new(quotas: Arc<Quotas>, identity: Identity) -> Self {
         let now = Instant::now();
         Self {
-            gate,
+            quotas,
             identity,
             paused_until: None,
             refusals: 0,
@@ -47,14 +50,16 @@ impl Rate {
         }
     }
 
-    /// Counts a message that makes the host handle this many bytes. Its size can earn it a pause, but no refusal.
+    /// Counts a message that makes the host handle this many bytes. Its size can earn it a pause,
+    /// but no refusal.
     pub fn count(&mut self, bytes: usize) -> Result<(), Rejection> {
-        if let Err(limited) = self.gate.count_request(&self.identity) {
+        if let Err(limited) = self.quotas.count_request(&self.identity) {
             self.note_refusal();
             return Err(limited);
         }
+
         for _ in 0..bytes / BYTES_A_REQUEST {
-            if self.gate.count_request(&self.identity).is_err() {
+            if self.quotas.count_request(&self.identity).is_err() {
                 self.pause();
                 break;
             }
@@ -72,8 +77,8 @@ impl Rate {
     }
 
     /// Counts something that was refused and is still to be done, if there is room for it by now.
-    pub fn count_put_off(&mut self) -> bool {
-        let counted = self.gate.count_request(&self.identity).is_ok();
+    pub fn count_deferred(&mut self) -> bool {
+        let counted = self.quotas.count_request(&self.identity).is_ok();
         if !counted {
             self.pause();
         }

@@ -1,4 +1,5 @@
-//! A WebSocket that holds one message at most in each direction, and closes so that its close code arrives.
+//! A WebSocket that holds one message at most in each direction, and closes so that its close code
+//! arrives.
 
 use std::io::ErrorKind;
 use std::time::Duration;
@@ -13,13 +14,14 @@ use tokio_tungstenite::tungstenite::{Error, Message, Utf8Bytes};
 
 use super::ending::Ending;
 use super::frames::{Arrival, Frames, TOO_MANY_FRAMES};
-use super::turns::{LARGE_MESSAGE, Turns};
+use crate::server::fairness::large_messages::{LARGE_MESSAGE, ReceiveLimit};
 
-/// A client that neither answers a ping nor takes a message for this long is gone. It would else count as foreground.
+/// A client that neither answers a ping nor takes a message for this long is gone. It would else
+/// count as foreground.
 pub(super) const SILENCE: Duration = Duration::from_secs(90);
 
-/// What is read and thrown away while closing: first messages, in the hope of the client's close frame, and then bytes.
-/// A client that sends more than this is not going to stop.
+/// What is read and thrown away while closing: first messages, in the hope of the client's close
+/// frame, and then bytes. A client that sends more than this is not going to stop.
 const MESSAGES_WHILE_CLOSING: usize = 1000;
 const BYTES_WHILE_CLOSING: u64 = 32 << 20;
 
@@ -32,24 +34,22 @@ pub(super) struct Socket {
 
 pub(super) enum Received {
     Text(Utf8Bytes, Arrival),
-    /// A ping or a pong. Call [`Socket::flush`] before receiving more, or unread pongs would pile up.
+    /// A ping or a pong. Call [`Socket::flush`] before receiving more, or unread pongs would pile
+    /// up.
     Control,
 }
 
 impl Socket {
-    pub async fn new(stream: Upgraded, message_limit: usize, turns: Turns) -> Self {
+    pub async fn new(stream: Upgraded, message_limit: usize, receive_limit: ReceiveLimit) -> Self {
         // The default buffers would cost a quarter of a megabyte a client.
         let config = WebSocketConfig::default()
             .read_buffer_size(1024)
             .write_buffer_size(0)
             .max_message_size(Some(message_limit))
             .max_frame_size(Some(message_limit));
-        let stream = WebSocketStream::from_raw_socket(
-            Frames::new(stream, turns),
-            Role::Server,
-            Some(config),
-        )
-        .await;
+        let frames = Frames::new(stream, receive_limit);
+        let stream = WebSocketStream::from_raw_socket(frames, Role::Server, Some(config)).await;
+
         Self {
             stream: Some(stream),
             has_grown: false,
@@ -58,16 +58,13 @@ impl Socket {
 
     /// Cancelling it loses nothing.
     pub async fn receive(&mut self) -> Result<Received, Ending> {
-        match self
-            .stream()
-            .next()
-            .await
-            .ok_or(Ending::Gone)?
-            .map_err(ending_for)?
-        {
+        let Some(received) = self.stream().next().await else {
+            return Err(Ending::Gone);
+        };
+        match received.map_err(ending_for)? {
             Message::Text(text) => {
                 let arrival = self.stream().get_mut().end_message();
-                self.has_grown |= arrival.bytes > LARGE_MESSAGE;
+                self.note_size(arrival.bytes);
                 Ok(Received::Text(text, arrival))
             }
             Message::Ping(_) | Message::Pong(_) => Ok(Received::Control),
@@ -77,8 +74,8 @@ impl Socket {
     }
 
     pub async fn send(&mut self, message: Message) -> Result<(), Ending> {
-        self.has_grown |= message.len() > LARGE_MESSAGE;
-        // Only the last words can find an earlier message unfinished.
+        self.note_size(message.len());
+        // Only the final messages can find an earlier message unfinished.
         self.write_out().await?;
         self.stream()
             .feed(message)
@@ -87,37 +84,50 @@ impl Socket {
         self.flush().await
     }
 
-    /// Waits until all that is to be sent has been taken, and gives back what large messages took of memory.
+    /// Waits until all that is to be sent has been taken, and gives back what large messages took
+    /// of memory.
     pub async fn flush(&mut self) -> Result<(), Ending> {
-        tokio::time::timeout(SILENCE, self.write_out())
-            .await
-            .map_err(|_| Ending::SlowReader)??;
-        if self.has_grown
-            && let Some(grown) = self
-                .stream
-                .take_if(|stream| stream.get_ref().is_between_messages())
-        {
-            let config = *grown.get_config();
-            self.stream = Some(
-                WebSocketStream::from_raw_socket(grown.into_inner(), Role::Server, Some(config))
-                    .await,
-            );
-            self.has_grown = false;
+        match tokio::time::timeout(SILENCE, self.write_out()).await {
+            Ok(written) => written?,
+            Err(_) => return Err(Ending::SlowReader),
+        }
+
+        if self.has_grown && self.stream().get_ref().is_between_messages() {
+            self.shrink_buffers().await;
         }
         Ok(())
+    }
+
+    fn note_size(&mut self, message_bytes: usize) {
+        if message_bytes > LARGE_MESSAGE {
+            self.has_grown = true;
+        }
+    }
+
+    /// Puts a new WebSocket over the same stream. Between messages, the old one holds no data.
+    async fn shrink_buffers(&mut self) {
+        let grown = self.stream.take().expect("replacing it never waits");
+        let config = *grown.get_config();
+        let frames = grown.into_inner();
+
+        let fresh = WebSocketStream::from_raw_socket(frames, Role::Server, Some(config)).await;
+        self.stream = Some(fresh);
+        self.has_grown = false;
     }
 
     async fn write_out(&mut self) -> Result<(), Ending> {
         loop {
             match self.stream().flush().await {
-                // The listener's limit on a stalled write is meant for HTTP, and is shorter than ours.
+                // The listener's limit on a stalled write is meant for HTTP, and is shorter than
+                // ours.
                 Err(Error::Io(cause)) if cause.kind() == ErrorKind::TimedOut => {}
                 flushed => return flushed.map_err(|_| Ending::Gone),
             }
         }
     }
 
-    /// The closing handshake. With no frame of ours, it only answers the client's. The caller limits the time.
+    /// The closing handshake. With no frame of ours, it only answers the client's. The caller
+    /// limits the time.
     pub async fn close(mut self, frame: Option<CloseFrame>) {
         let Some(frame) = frame else {
             let _ = self.write_out().await;
@@ -126,6 +136,7 @@ impl Socket {
         if self.send(Message::Close(Some(frame))).await.is_err() {
             return;
         }
+
         let Some(mut stream) = self.stream else {
             return;
         };
@@ -136,14 +147,13 @@ impl Socket {
                 Some(Err(_)) | None => break,
             }
         }
-        // Closing with its bytes unread would reset the connection, and a reset can overtake our last words.
+
+        // Closing with its bytes unread would reset the connection, and a reset can overtake our
+        // final messages.
         let mut stream = stream.into_inner().into_stream();
         let _ = stream.shutdown().await;
-        let _ = tokio::io::copy(
-            &mut stream.take(BYTES_WHILE_CLOSING),
-            &mut tokio::io::sink(),
-        )
-        .await;
+        let mut unread = stream.take(BYTES_WHILE_CLOSING);
+        let _ = tokio::io::copy(&mut unread, &mut tokio::io::sink()).await;
     }
 
     fn stream(&mut self) -> &mut WebSocketStream<Frames> {

@@ -1,30 +1,31 @@
 //! Querying a read model.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{Path, State};
 use axum::http::Uri;
 use axum::{Extension, Json};
-use roomlog_core::Code;
-use roomlog_core::{At, Refusal};
+use roomlog_core::{At, Code, Refusal};
 use roomlog_projections::Query;
 use roomlog_room_host::Rejection;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::extract::{only_parameters_of, parameters};
-use super::problem::Problem;
-use super::turns::Work;
-use super::{Identity, Server};
 use crate::fields::FlatRow;
+use crate::server::auth::identity::Identity;
+use crate::server::extract::{NameInPath, only_parameters_of, parameters};
+use crate::server::fairness::queues::Work;
+use crate::server::problem::Problem;
+use crate::server::state::ServerState;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// What a query waits for.
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Wait {
+struct Wait {
     /// With `room`: first wait until that room's rows reflect this position.
     at: Option<At>,
     /// For how long: 5,000 unless given, and at most 30,000.
@@ -56,15 +57,10 @@ pub(super) struct Page {
     next: Option<String>,
 }
 
-#[derive(Deserialize)]
-pub(super) struct Named {
-    pub name: String,
-}
-
 pub(super) async fn rows(
-    State(server): State<Server>,
+    State(server): State<Arc<ServerState>>,
     Extension(identity): Extension<Identity>,
-    Path(Named { name }): Path<Named>,
+    Path(NameInPath { name }): Path<NameInPath>,
     uri: Uri,
 ) -> Result<Json<Page>, Problem> {
     only_parameters_of::<RowsQuery>(&uri)?;
@@ -74,31 +70,30 @@ pub(super) async fn rows(
     server.wake_for(Duration::ZERO);
 
     if let Some(at) = at {
-        let room = query
-            .room
-            .as_deref()
-            .ok_or_else(|| Refusal::invalid("`at` needs a `room`"))?;
-        let wait = wait_ms
-            .map_or(DEFAULT_WAIT, Duration::from_millis)
-            .min(LONGEST_WAIT);
+        let Some(room) = &query.room else {
+            return Err(Refusal::invalid("`at` needs a `room`").into());
+        };
+        let wait = match wait_ms {
+            Some(wait_ms) => Duration::from_millis(wait_ms).min(LONGEST_WAIT),
+            None => DEFAULT_WAIT,
+        };
         let started = Instant::now();
         server.wake_for(wait);
-        let turn =
-            tokio::time::timeout(wait, server.0.turns.wait(Work::Wait, &identity.actor)).await;
-        let _turn = turn.map_err(|_| {
-            Rejection::soon(
-                Code::Overloaded,
-                "too many queries are waiting for read models",
-            )
-        })?;
+
+        let queueing = server.queues.acquire(Work::Wait, &identity.actor);
+        let Ok(_permit) = tokio::time::timeout(wait, queueing).await else {
+            let message = "too many queries are waiting for read models";
+            return Err(Rejection::soon(Code::Overloaded, message).into());
+        };
+        let time_left = wait.saturating_sub(started.elapsed());
         server
-            .projections()
-            .wait_for(&name, room, at, wait.saturating_sub(started.elapsed()))
+            .projections
+            .wait_for(&name, room, at, time_left)
             .await?;
     }
 
-    let _turn = server.0.turns.wait(Work::Query, &identity.actor).await;
-    let found = server.projections().query(&name, &query).await?;
+    let _permit = server.queues.acquire(Work::Query, &identity.actor).await;
+    let found = server.projections.query(&name, &query).await?;
     let rows = found
         .rows
         .into_iter()

@@ -3,14 +3,15 @@
 use axum::http::HeaderMap;
 use roomlog_core::{Refusal, check_name};
 
-use super::Server;
-use super::problem::Problem;
+use crate::server::problem::Problem;
+use crate::server::state::ServerState;
 
 pub(super) const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 
-/// The id of a request's command. The IETF's draft writes a key as a quoted string; a bare one is the same key.
+/// The id of a request's command. The IETF's draft writes a key as a quoted string; a bare one is
+/// the same key.
 pub(super) async fn command_id(
-    server: &Server,
+    server: &ServerState,
     room: &str,
     headers: &HeaderMap,
 ) -> Result<String, Problem> {
@@ -18,16 +19,18 @@ pub(super) async fn command_id(
     if !written.starts_with('"') || is_stored(server, room, written).await? {
         return Ok(written.into());
     }
-    let item = sfv::Parser::new(written).parse::<sfv::Item>().ok();
-    let key = item
-        .as_ref()
-        .and_then(|item| item.bare_item.as_string())
-        .ok_or_else(|| {
-            Refusal::invalid(format_args!(
-                "a quoted {IDEMPOTENCY_KEY} must be one string of printable ASCII (RFC 9651)"
-            ))
-        })?;
-    Ok(key.as_str().into())
+    Ok(unquote(written)?)
+}
+
+fn unquote(quoted: &str) -> Result<String, Refusal> {
+    if let Ok(item) = sfv::Parser::new(quoted).parse::<sfv::Item>()
+        && let Some(key) = item.bare_item.as_string()
+    {
+        return Ok(key.as_str().into());
+    }
+    Err(Refusal::invalid(format_args!(
+        "a quoted {IDEMPOTENCY_KEY} must be one string of printable ASCII (RFC 9651)"
+    )))
 }
 
 fn header(headers: &HeaderMap) -> Result<&str, Refusal> {
@@ -44,17 +47,17 @@ fn header(headers: &HeaderMap) -> Result<&str, Refusal> {
     }
 }
 
-/// Whether the room has a command under this id, quotes and all, which is how 0.1.0 stored a quoted key.
-async fn is_stored(server: &Server, room: &str, id: &str) -> Result<bool, Problem> {
+/// Whether the room has a command under this id, quotes and all, which is how 0.1.0 stored a quoted
+/// key.
+async fn is_stored(server: &ServerState, room: &str, id: &str) -> Result<bool, Problem> {
     if check_name("command id", id).is_err() {
         return Ok(false);
     }
-    // Taking the room first fences its last host, which could else still store the command after this look.
-    let _hold = server.host().hold(room).await?;
+
+    // Taking the room first fences its last host, which could else still store the command after
+    // this look.
+    let _hold = server.host.hold(room).await?;
     let store = server.store();
-    Ok(store
-        .journal()
-        .receipt(store.key(room), id)
-        .await?
-        .is_some())
+    let receipt = store.journal().receipt(store.key(room), id).await?;
+    Ok(receipt.is_some())
 }

@@ -8,8 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use super::Identity;
-use super::access::check_actor;
+use super::identity::{Identity, check_actor};
 
 /// Of a claim that is given twice, the last counts. One that is null counts as absent.
 pub(super) struct Claims(BTreeMap<String, Box<RawValue>>);
@@ -43,14 +42,17 @@ impl Claims {
         let actor = self.name("sub")?.ok_or_else(|| missing("sub"))?;
         check_actor(&actor)
             .map_err(|fault| format!("the token's `sub` cannot be used: {fault}"))?;
+
         let access = self
             .get("role", "player, gm, auditor or operator")?
             .ok_or_else(|| missing("role"))?;
+
         let room = self.name("room")?;
         if let Some(room) = &room {
             check_name("room name", room)
                 .map_err(|fault| format!("the token's `room` cannot be used: {fault}"))?;
         }
+
         Ok(Identity {
             actor,
             access,
@@ -83,15 +85,12 @@ impl Claims {
 
     /// A string, or a whole number as it is written: many issuers put a row's id here.
     fn name(&self, claim: &str) -> Result<Option<SmolStr>, String> {
-        let is_integer = |json: &&str| {
-            json.trim_start_matches('-')
-                .bytes()
-                .all(|c| c.is_ascii_digit())
-        };
-        match self.0.get(claim).map(|json| json.get()).filter(is_integer) {
-            Some(digits) => Ok(Some(digits.into())),
-            None => self.get(claim, "a string or a whole number"),
+        if let Some(json) = self.0.get(claim)
+            && is_integer(json.get())
+        {
+            return Ok(Some(json.get().into()));
         }
+        self.get(claim, "a string or a whole number")
     }
 
     fn get<T: DeserializeOwned>(&self, claim: &str, expected: &str) -> Result<Option<T>, String> {
@@ -101,6 +100,11 @@ impl Claims {
         serde_json::from_str(json.get())
             .map_err(|_| format!("the token's `{claim}` must be {expected}"))
     }
+}
+
+fn is_integer(json: &str) -> bool {
+    let digits = json.trim_start_matches('-');
+    digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn missing(claim: &str) -> String {

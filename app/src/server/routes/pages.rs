@@ -1,19 +1,24 @@
 //! The pages and their assets, embedded in the binary. They hold no data, so they take no token.
 
+use std::sync::Arc;
+
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
 
-use super::Server;
+use crate::server::problem::Problem;
+use crate::server::state::ServerState;
 
-/// Nothing inline, and no string may be parsed as markup. Nothing comes from elsewhere but a WebSocket, which must
-/// follow its room to another host.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self' ws: wss:; \
-    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+/// Nothing inline, and no string may be parsed as markup. Nothing comes from elsewhere but a
+/// WebSocket, which must follow its room to another host.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self' ws: wss:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'";
 
 macro_rules! embed {
-    ($($file:literal,)*) => { &[$(($file, include_str!(concat!("../../web/", $file))),)*] };
+    ($($file:literal,)*) => { &[$(($file, include_str!(concat!("../../../web/", $file))),)*] };
 }
 
 const ASSETS: &[(&str, &str)] = embed![
@@ -42,31 +47,31 @@ pub(crate) fn is_built_in(name: &str) -> bool {
 }
 
 pub(super) async fn console() -> Response {
-    file("console.html", include_str!("../../web/console.html"))
+    file("console.html", include_str!("../../../web/console.html"))
 }
 
-pub(super) async fn asset(
-    State(server): State<Server>,
-    asked: Result<Path<Asset>, PathRejection>,
-) -> Response {
-    match asked.ok().and_then(|asked| {
-        ASSETS
-            .iter()
-            .chain(&server.0.assets)
-            .find(|(name, _)| *name == asked.file)
-    }) {
-        Some((name, text)) => file(name, text),
-        None => super::routes::not_found().await,
-    }
-}
-
-#[derive(serde::Deserialize)]
-pub(super) struct Asset {
+#[derive(Deserialize)]
+pub(super) struct FileInPath {
     file: String,
 }
 
+pub(super) async fn asset(
+    State(server): State<Arc<ServerState>>,
+    path: Result<Path<FileInPath>, PathRejection>,
+) -> Result<Response, Problem> {
+    let Ok(Path(path)) = path else {
+        return Err(Problem::no_such_route());
+    };
+
+    let mut assets = ASSETS.iter().chain(&server.assets);
+    match assets.find(|(name, _)| *name == path.file) {
+        Some((name, text)) => Ok(file(name, text)),
+        None => Err(Problem::no_such_route()),
+    }
+}
+
 fn file(name: &str, text: &'static str) -> Response {
-    let kind = match name.rsplit('.').next() {
+    let content_type = match name.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
         Some("js") => "text/javascript; charset=utf-8",
@@ -74,7 +79,7 @@ fn file(name: &str, text: &'static str) -> Response {
         _ => "text/plain; charset=utf-8",
     };
     let headers = [
-        (header::CONTENT_TYPE, kind),
+        (header::CONTENT_TYPE, content_type),
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),

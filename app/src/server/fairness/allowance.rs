@@ -23,7 +23,7 @@ struct Used {
 }
 
 /// Given back when it is dropped.
-pub(super) struct Share {
+pub(crate) struct Share {
     allowance: Arc<Allowance>,
     actor: SmolStr,
     amount: usize,
@@ -60,26 +60,19 @@ impl Share {
         if more == 0 {
             return Ok(());
         }
-        let Allowance {
-            what,
-            for_an_actor,
-            for_all,
-            ..
-        } = *self.allowance;
-        let mut used = self.allowance.used();
+
+        let allowance = &self.allowance;
+        let mut used = allowance.used();
         let by_actor = used.by_actor.get(&self.actor).copied().unwrap_or(0) + more;
-        if by_actor > for_an_actor {
-            return Err(Rejection::soon(
-                Code::RateLimited,
-                &format!("you have too many {what}"),
-            ));
+        if by_actor > allowance.for_an_actor {
+            let message = format!("you have too many {}", allowance.what);
+            return Err(Rejection::soon(Code::RateLimited, &message));
         }
-        if used.by_all + more > for_all {
-            return Err(Rejection::soon(
-                Code::Overloaded,
-                &format!("this host has too many {what}"),
-            ));
+        if used.by_all + more > allowance.for_all {
+            let message = format!("this host has too many {}", allowance.what);
+            return Err(Rejection::soon(Code::Overloaded, &message));
         }
+
         used.by_actor.insert(self.actor.clone(), by_actor);
         used.by_all += more;
         self.amount = amount;
@@ -92,8 +85,10 @@ impl Drop for Share {
         if self.amount == 0 {
             return;
         }
+
         let mut used = self.allowance.used();
         used.by_all -= self.amount;
+
         let Some(by_actor) = used.by_actor.get_mut(&self.actor) else {
             return;
         };

@@ -2,18 +2,22 @@
 
 use std::io;
 
-use super::{ServerOptions, limits};
+use crate::server::limits;
+use crate::server::options::ServerOptions;
 
-/// Raises the process's limit on open files as far as it may, and returns how many connections then fit.
-pub(super) fn room_for_connections(options: &ServerOptions) -> io::Result<usize> {
+/// Raises the process's limit on open files as far as it may, and returns how many connections then
+/// fit.
+pub(super) fn connection_limit(options: &ServerOptions) -> io::Result<usize> {
     let kept_back = options
         .reserved_files
         .saturating_add(limits::SPARE_CONNECTIONS);
     let limit = raise_limit();
     let left = limit.saturating_sub(kept_back);
+
     if left == 0 {
         let message = format!(
-            "this process may open {limit} files, and needs more than {kept_back}: raise `ulimit -n`"
+            "this process may open {limit} files, and needs more than {kept_back}: \
+             raise `ulimit -n`"
         );
         return Err(io::Error::other(message));
     }
@@ -29,12 +33,11 @@ pub(super) fn room_for_connections(options: &ServerOptions) -> io::Result<usize>
 /// Returns the limit that then holds.
 #[cfg(unix)]
 fn raise_limit() -> usize {
-    let limit =
-        rlimit::increase_nofile_limit(u64::MAX).or_else(|_| rlimit::Resource::NOFILE.get_soft());
-    limit
-        .ok()
-        .and_then(|limit| usize::try_from(limit).ok())
-        .unwrap_or(usize::MAX)
+    let raised = rlimit::increase_nofile_limit(u64::MAX);
+    match raised.or_else(|_| rlimit::Resource::NOFILE.get_soft()) {
+        Ok(limit) => usize::try_from(limit).unwrap_or(usize::MAX),
+        Err(_) => usize::MAX,
+    }
 }
 
 /// Sockets count against no such limit here.

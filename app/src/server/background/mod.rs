@@ -1,0 +1,102 @@
+//! The two workers inside a server. Unlike standalone ones, they stop polling when the host lets
+//! the database sleep.
+
+mod lag;
+mod paced;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use prometheus::IntCounter;
+use roomlog_event_store::{Until, Worker, run_worker};
+use roomlog_projections::Projector;
+use roomlog_snapshotter::Pregenerator;
+
+use self::paced::PacedWorker;
+use super::state::ServerState;
+
+/// Appends within this long of each other are projected together.
+const PROJECTOR_PAUSE: Duration = Duration::from_millis(5);
+
+/// How long a stopping worker waits to give up its leases. Failing that, they expire.
+const LEAVE_TIME: Duration = Duration::from_secs(5);
+
+pub(super) fn start(server: &Arc<ServerState>) {
+    start_projectors(server);
+    lag::watch(server);
+    start_pregenerator(server);
+}
+
+fn start_projectors(server: &Arc<ServerState>) {
+    let records = counter(
+        server,
+        "projected_records_total",
+        "Records that this process projected",
+    );
+
+    for lane in server.projections.lanes() {
+        let worker = PacedWorker {
+            server: server.clone(),
+            worker: Projector::new(&lane, server.cartridges(), server.options.workers),
+            least_pause: PROJECTOR_PAUSE,
+            after_step: |_: &Projector| {},
+        };
+        spawn(server, worker, records.clone());
+    }
+}
+
+fn start_pregenerator(server: &Arc<ServerState>) {
+    let events = counter(
+        server,
+        "pregeneration_events_total",
+        "Events that this process folded for releases",
+    );
+    let written = counter(
+        server,
+        "pregeneration_snapshots_total",
+        "Snapshots that this process wrote for releases",
+    );
+
+    let options = server.options.workers;
+    let worker = PacedWorker {
+        server: server.clone(),
+        worker: Pregenerator::new(&server.snapshots, options),
+        least_pause: options.poll.min(options.lease / 4),
+        after_step: move |worker: &Pregenerator| written.inc_by(worker.written() - written.get()),
+    };
+    spawn(server, worker, events);
+}
+
+fn counter(server: &ServerState, name: &str, help: &str) -> IntCounter {
+    let counter = IntCounter::new(name, help).expect("the metric is well formed");
+    let registry = server.host.metrics();
+    registry
+        .register(Box::new(counter.clone()))
+        .expect("the name is new");
+    counter
+}
+
+/// Runs a worker until the server stops.
+fn spawn(server: &Arc<ServerState>, mut worker: impl Worker + 'static, processed: IntCounter) {
+    let tasks = &server.tasks;
+    let server = server.clone();
+    tasks.spawn(async move {
+        let working = keep_running(&server, &mut worker, &processed);
+        server.stopping.run_until_cancelled(working).await;
+        let _ = tokio::time::timeout(LEAVE_TIME, worker.leave()).await;
+    });
+}
+
+/// Starts the worker again after each failure.
+async fn keep_running(server: &ServerState, worker: &mut impl Worker, processed: &IntCounter) {
+    let options = server.options.workers;
+    let progress = |count| processed.inc_by(count);
+    loop {
+        let feed = server.store().feed();
+        match run_worker(feed, worker, options, Until::Dropped, &progress).await {
+            Ok(_) => return,
+            Err(error) => tracing::error!("a worker failed: {error}"),
+        }
+        tokio::time::sleep(options.lease).await;
+    }
+}

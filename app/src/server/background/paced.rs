@@ -1,0 +1,55 @@
+//! A worker that pauses between passes, and sleeps when the host does.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use roomlog_core::Result;
+use roomlog_event_store::{Progress, Step, Worker};
+
+use crate::server::state::ServerState;
+
+/// The most that a busy host adds to the time until an append is projected.
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+pub(super) struct PacedWorker<W, F> {
+    pub server: Arc<ServerState>,
+    pub worker: W,
+    /// The least time between finding nothing to do and looking again.
+    pub least_pause: Duration,
+    pub after_step: F,
+}
+
+impl<W: Worker, F: Fn(&W) + Send> Worker for PacedWorker<W, F> {
+    async fn step(&mut self, progress: Progress<'_>) -> Result<Step> {
+        let mut appended = self.server.store().feed().appended();
+        let wakefulness = self.server.host.wakefulness();
+
+        let started = Instant::now();
+        let step = self.worker.step(progress).await?;
+        (self.after_step)(&self.worker);
+
+        match step {
+            Step::Worked => Ok(step),
+            Step::Idle { due_in } if !wakefulness.is_awake() => {
+                self.worker.leave().await?;
+                tokio::select! {
+                    () = wakefulness.wakes() => {}
+                    _ = appended.changed() => {}
+                    () = tokio::time::sleep(due_in.unwrap_or(Duration::MAX)) => {}
+                }
+                Ok(Step::Worked)
+            }
+            // A pass costs about the same however little it finds, so passes back to back would
+            // crowd out play.
+            Step::Idle { .. } | Step::Waiting => {
+                let pause = started.elapsed().min(LONGEST_PAUSE).max(self.least_pause);
+                tokio::time::sleep(pause).await;
+                Ok(step)
+            }
+        }
+    }
+
+    fn leave(&mut self) -> impl Future<Output = Result<()>> + Send {
+        self.worker.leave()
+    }
+}

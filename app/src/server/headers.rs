@@ -1,0 +1,19 @@
+//! Headers whose values are lists, such as the subprotocols that a WebSocket client offers.
+
+use axum::http::{HeaderMap, HeaderName, header};
+
+pub(super) const SUBPROTOCOL: &str = "roomlog";
+
+pub(super) fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+    list_items(headers, header::SEC_WEBSOCKET_PROTOCOL)
+}
+
+/// The comma-separated items of every header of this name.
+pub(super) fn list_items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
+    headers
+        .get_all(name)
+        .into_iter()
+        .filter_map(|value| value.to_str().ok())
+        .flat_map(|value| value.split(','))
+        .map(str::trim)
+}

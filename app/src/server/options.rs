@@ -1,0 +1,46 @@
+//! What can be set about a server.
+
+use std::num::NonZeroU32;
+
+use roomlog_event_store::WorkerOptions;
+use roomlog_room_host::HostOptions;
+
+/// How to run a [`Server`](super::Server).
+#[derive(Clone, Debug)]
+pub struct ServerOptions {
+    /// The URL at which clients and other hosts reach the router. It must differ from every other
+    /// host's.
+    pub advertise: String,
+    /// How rooms are treated.
+    pub host: HostOptions,
+    /// The pace of the two workers.
+    pub workers: WorkerOptions,
+    /// Requests and WebSocket messages that one actor may send a second. Ten seconds' worth may
+    /// come at once.
+    pub requests_a_second: NonZeroU32,
+    /// WebSockets and streams that one actor may have open.
+    pub connections_an_actor: usize,
+    /// Connections that [`Server::serve`](super::Server::serve) takes, if the process may open that
+    /// many files.
+    pub connections: usize,
+    /// Open files that those must leave for the database and the rest of the program.
+    pub reserved_files: usize,
+    /// The oldest protocol that a live client may speak.
+    pub min_protocol: u32,
+}
+
+impl ServerOptions {
+    /// The defaults, for a router that is reached at this URL.
+    pub fn at(advertise: &str) -> Self {
+        Self {
+            advertise: advertise.trim_end_matches('/').into(),
+            host: HostOptions::default(),
+            workers: WorkerOptions::default(),
+            requests_a_second: NonZeroU32::new(500).expect("it is not zero"),
+            connections_an_actor: 256,
+            connections: 10_000,
+            reserved_files: 256,
+            min_protocol: 1,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Running one of a game's lookups.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::extract::{Path, State};
+use axum::http::{Uri, header};
+use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
+use roomlog_core::text::excerpt;
+use roomlog_core::{Code, Refusal};
+use roomlog_room_host::Rejection;
+
+use crate::server::auth::identity::Identity;
+use crate::server::extract::NameInPath;
+use crate::server::limits;
+use crate::server::problem::Problem;
+use crate::server::state::ServerState;
+
+pub(super) async fn answer(
+    State(server): State<Arc<ServerState>>,
+    Extension(identity): Extension<Identity>,
+    Path(NameInPath { name }): Path<NameInPath>,
+    uri: Uri,
+) -> Result<Response, Problem> {
+    let Some(lookup) = server.lookups.iter().find(|lookup| lookup.name == name) else {
+        let message = format!("there is no lookup {}", excerpt(&name));
+        return Err(Refusal::new(Code::NotFound, message).into());
+    };
+    server.wake_for(Duration::ZERO);
+
+    let read_models = server.projections.for_request(identity.room.as_deref());
+    let running = lookup.run(read_models.clone(), identity.caller(), &uri);
+    let running = AssertUnwindSafe(running).catch_unwind();
+    let Ok(ended) = tokio::time::timeout(limits::LOOKUP_TIME, running).await else {
+        return Err(Rejection::soon(Code::Overloaded, "the lookup took too long").into());
+    };
+    let Ok(answered) = ended else {
+        // The panic's message may quote what the caller is not to know.
+        let message = "the lookup failed; the host's log has the cause";
+        return Err(Refusal::new(Code::Panicked, message).into());
+    };
+
+    let json = read_models.resolve(answered?).await?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], json).into_response())
+}

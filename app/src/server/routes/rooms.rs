@@ -1,0 +1,105 @@
+//! The routes for playing without a WebSocket.
+
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use axum::http::HeaderMap;
+use axum::{Extension, Json};
+use roomlog_core::At;
+use roomlog_room_host::Preview;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::idempotency;
+use crate::server::auth::identity::Identity;
+use crate::server::extract::{JsonBody, RoomName};
+use crate::server::problem::Problem;
+use crate::server::protocol::{Checkout, View};
+use crate::server::state::ServerState;
+
+/// A room to create.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(super) struct NewRoom {
+    /// The name of its cartridge.
+    cartridge: String,
+}
+
+/// A command to run.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Command {
+    /// One of the cartridge's commands: its `type` and its fields.
+    command: Box<RawValue>,
+}
+
+/// A commit that is durable.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Stored {
+    /// Where it left the room.
+    at: At,
+}
+
+#[derive(Deserialize)]
+pub(super) struct CandidateInPath {
+    candidate: String,
+}
+
+pub(super) async fn create(
+    State(server): State<Arc<ServerState>>,
+    Extension(RoomName(room)): Extension<RoomName>,
+    JsonBody(new): JsonBody<NewRoom>,
+) -> Result<Json<NewRoom>, Problem> {
+    server.host.create(&room, &new.cartridge).await?;
+    Ok(Json(new))
+}
+
+pub(super) async fn command(
+    State(server): State<Arc<ServerState>>,
+    Extension(RoomName(room)): Extension<RoomName>,
+    Extension(identity): Extension<Identity>,
+    headers: HeaderMap,
+    JsonBody(Command { command }): JsonBody<Command>,
+) -> Result<Json<Stored>, Problem> {
+    let id = idempotency::command_id(&server, &room, &headers).await?;
+    let caller = identity.caller();
+    let at = server.host.command(&room, &caller, &id, command).await?;
+    Ok(Json(Stored { at }))
+}
+
+pub(super) async fn view(
+    State(server): State<Arc<ServerState>>,
+    Extension(RoomName(room)): Extension<RoomName>,
+    Extension(identity): Extension<Identity>,
+) -> Result<Json<View>, Problem> {
+    let frame = server.host.view(&room, &identity.caller()).await?;
+    Ok(Json(View::new(&frame, server.store().now())))
+}
+
+pub(super) async fn prepare_checkout(
+    State(server): State<Arc<ServerState>>,
+    Extension(RoomName(room)): Extension<RoomName>,
+    Extension(identity): Extension<Identity>,
+    JsonBody(checkout): JsonBody<Checkout>,
+) -> Result<Json<Arc<Preview>>, Problem> {
+    let caller = identity.caller();
+    let reason = checkout.reason.as_deref();
+    let preview = server
+        .host
+        .prepare_checkout(&room, &caller, checkout.destination(), reason)
+        .await?;
+    Ok(Json(preview))
+}
+
+pub(super) async fn commit_checkout(
+    State(server): State<Arc<ServerState>>,
+    Extension(RoomName(room)): Extension<RoomName>,
+    Extension(identity): Extension<Identity>,
+    Path(CandidateInPath { candidate }): Path<CandidateInPath>,
+) -> Result<Json<Stored>, Problem> {
+    let caller = identity.caller();
+    let at = server
+        .host
+        .commit_checkout(&room, &caller, &candidate)
+        .await?;
+    Ok(Json(Stored { at }))
+}

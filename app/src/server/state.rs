@@ -1,0 +1,104 @@
+//! What the handlers and the background tasks of one server share.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use axum::body::Bytes;
+use roomlog_core::{Cartridges, Refusal};
+use roomlog_event_store::Store;
+use roomlog_projections::{Definition, Projections};
+use roomlog_room_host::Host;
+use roomlog_snapshotter::Snapshots;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::fairness::large_messages::LargeMessageLimits;
+use super::fairness::queues::WorkQueues;
+use super::limits;
+use super::lookups::Lookup;
+use super::options::ServerOptions;
+use super::peers::HttpPeers;
+
+/// What a game gives a server to serve.
+pub(crate) struct Contents {
+    pub cartridges: Cartridges,
+    pub projections: Vec<Definition>,
+    /// Each file's name and text.
+    pub assets: Vec<(&'static str, &'static str)>,
+    pub lookups: Vec<Lookup>,
+}
+
+pub(super) struct ServerState {
+    pub options: ServerOptions,
+    pub host: Host,
+    pub snapshots: Snapshots,
+    pub projections: Projections,
+    pub assets: Vec<(&'static str, &'static str)>,
+    pub lookups: Vec<Lookup>,
+    /// Anyone may ask for the OpenAPI document, so it is made once.
+    pub openapi: OnceLock<Bytes>,
+    pub queues: WorkQueues,
+    pub large_messages: LargeMessageLimits,
+    /// The workers, and the open WebSockets and event streams.
+    pub tasks: TaskTracker,
+    /// Cancelled once a drain has given up the rooms.
+    pub stopping: CancellationToken,
+}
+
+impl ServerState {
+    /// Starts the room host, but not the workers.
+    pub fn start(
+        contents: Contents,
+        store: &Store,
+        options: ServerOptions,
+    ) -> Result<Self, Refusal> {
+        let projections = Projections::new(store, contents.projections)?;
+        let snapshots = Snapshots::new(store, contents.cartridges);
+
+        let awake_time = options.host.dormant_after + options.host.keepalive_after_dormant;
+        tracing::info!(
+            "a room whose clients are all hidden lets the database sleep after {}",
+            humantime::format_duration(awake_time)
+        );
+        let host = Host::start(
+            &snapshots,
+            options.host.clone(),
+            &options.advertise,
+            HttpPeers::new(),
+        );
+
+        Ok(Self {
+            options,
+            host,
+            snapshots,
+            projections,
+            assets: contents.assets,
+            lookups: contents.lookups,
+            openapi: OnceLock::new(),
+            queues: WorkQueues::new(),
+            large_messages: LargeMessageLimits::new(),
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        })
+    }
+
+    pub fn store(&self) -> &Store {
+        self.snapshots.store()
+    }
+
+    pub fn cartridges(&self) -> &Cartridges {
+        self.snapshots.cartridges()
+    }
+
+    /// The largest request body or WebSocket message.
+    pub fn message_limit(&self) -> usize {
+        self.store().limits().payload_bytes + limits::ENVELOPE_BYTES
+    }
+
+    /// A request that needs data wakes the workers too, for as long as it may take and a little
+    /// more.
+    pub fn wake_for(&self, duration: Duration) {
+        let margin = self.options.host.upkeep_interval;
+        self.host.wakefulness().extend(duration + margin);
+    }
+}
