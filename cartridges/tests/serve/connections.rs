@@ -206,3 +206,25 @@ fn idle_connections_make_way_on_a_full_host() {
         kept.len() == 6
     });
 }
+
+#[test]
+fn an_answer_that_leaves_the_body_unread_says_that_the_connection_ends() {
+    let database = TestDatabase::sqlite();
+    let (host, gm) = hosting(database.location(), "");
+    let mut refused = raw::ask(
+        &host.url,
+        "POST /v1/rooms/r/commands",
+        &["Content-Length: 10"],
+    );
+    let head = raw::read_until(&mut refused, "\r\n\r\n");
+    assert!(
+        head.contains("401") && head.contains("connection: close"),
+        "{head}"
+    );
+
+    let served = host.command("r", &gm, "k1", &set("a", 1));
+    assert_eq!(
+        (served.status, served.headers.get("connection")),
+        (200, None)
+    );
+}

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Router;
 use axum::extract::ConnectInfo;
-use axum::http::{Method, Request};
+use axum::http::{HeaderValue, Method, Request, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -21,6 +21,7 @@ use tokio::sync::Notify;
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 
+use super::request_body::RequestBody;
 use crate::server::fairness::slots::ConnectionSlot;
 use crate::server::problem::Problem;
 use crate::server::{event_source, limits};
@@ -104,9 +105,20 @@ impl Connection {
         // extensions.
         request.extensions_mut().insert(self.slot.clone());
         request.extensions_mut().insert(ConnectInfo(self.peer));
-        TowerToHyperService::new(self.router.clone())
+        let was_read = Arc::new(AtomicBool::new(false));
+        let request = request.map(|body| RequestBody::new(body, was_read.clone()));
+        let mut response = TowerToHyperService::new(self.router.clone())
             .call(request)
-            .await
+            .await?;
+
+        // hyper may close a connection whose body was left unread. A client that was not told would
+        // send its next request into it.
+        if !was_read.load(Ordering::Relaxed) {
+            response
+                .headers_mut()
+                .insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        Ok(response)
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod connection;
 mod open_files;
+mod request_body;
 
 use std::io;
 use std::time::Duration;
