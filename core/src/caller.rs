@@ -1,6 +1,7 @@
 use smol_str::SmolStr;
 
-use crate::{Code, Refusal};
+use crate::code::Code;
+use crate::refusal::Refusal;
 
 /// The actor of what the engine does by itself. The command ids that it uses start with this and a
 /// colon.

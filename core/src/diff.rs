@@ -1,9 +1,11 @@
 //! The difference between two JSON texts, as a JSON Patch (RFC 6902).
 //!
-//! It works on the text: equal parts cost one comparison, and values are passed on exactly as they were written.
+//! It works on the text: equal parts cost one comparison, and values are passed on exactly as they
+//! were written.
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 /// Below this depth a value is replaced whole. Each level parses its part of the text again.
@@ -33,7 +35,7 @@ pub fn diff(old: &RawValue, new: &RawValue, for_people: bool) -> Vec<Change> {
         changes: Vec::new(),
         for_people,
     };
-    differ.values("", 0, old, new);
+    differ.compare("", 0, old, new);
     differ.changes
 }
 
@@ -45,15 +47,81 @@ struct Differ {
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 
 impl Differ {
-    fn note(&mut self, path: String, was: Option<&RawValue>, value: Option<&RawValue>) {
-        let op = if was.is_none() {
-            "add"
-        } else if value.is_none() {
-            "remove"
-        } else {
-            "replace"
-        };
-        let was = was.filter(|_| self.for_people);
+    fn compare(&mut self, path: &str, depth: usize, old: &RawValue, new: &RawValue) {
+        if is_same(old, new) {
+            return;
+        }
+        if depth < DEEPEST {
+            if let Some((old, new)) = parse_both::<Object>('{', old, new) {
+                self.compare_objects(path, depth, &old, &new);
+                return;
+            }
+            if let Some((old, new)) = parse_both::<Vec<&RawValue>>('[', old, new) {
+                self.compare_arrays(path, depth, &old, &new);
+                return;
+            }
+        }
+        self.push("replace", path.into(), Some(old), Some(new));
+    }
+
+    fn compare_objects(&mut self, path: &str, depth: usize, old: &Object, new: &Object) {
+        for (name, was) in old {
+            match new.get(name) {
+                Some(value) if is_same(was, value) => {}
+                Some(value) => self.compare(&member_path(path, name), depth + 1, was, value),
+                None => self.remove(member_path(path, name), was),
+            }
+        }
+        for (name, value) in new {
+            if !old.contains_key(name) {
+                self.add(member_path(path, name), value);
+            }
+        }
+    }
+
+    fn compare_arrays(&mut self, path: &str, depth: usize, old: &[&RawValue], new: &[&RawValue]) {
+        let (gone, old) = old.split_at(count_gone_from_front(old, new));
+        for was in gone {
+            self.remove(format!("{path}/0"), was);
+        }
+
+        let shared = old.len().min(new.len());
+        for index in 0..shared {
+            if !is_same(old[index], new[index]) {
+                self.compare(
+                    &format!("{path}/{index}"),
+                    depth + 1,
+                    old[index],
+                    new[index],
+                );
+            }
+        }
+
+        // From the end, so that no removal moves the next.
+        for (index, was) in old.iter().enumerate().skip(shared).rev() {
+            self.remove(format!("{path}/{index}"), was);
+        }
+        for (index, value) in new.iter().enumerate().skip(shared) {
+            self.add(format!("{path}/{index}"), value);
+        }
+    }
+
+    fn add(&mut self, path: String, value: &RawValue) {
+        self.push("add", path, None, Some(value));
+    }
+
+    fn remove(&mut self, path: String, was: &RawValue) {
+        self.push("remove", path, Some(was), None);
+    }
+
+    fn push(
+        &mut self,
+        op: &'static str,
+        path: String,
+        was: Option<&RawValue>,
+        value: Option<&RawValue>,
+    ) {
+        let was = if self.for_people { was } else { None };
         self.changes.push(Change {
             op,
             path,
@@ -61,72 +129,38 @@ impl Differ {
             was: was.map(ToOwned::to_owned),
         });
     }
-
-    fn values(&mut self, path: &str, depth: usize, old: &RawValue, new: &RawValue) {
-        if old.get() == new.get() {
-        } else if depth < DEEPEST
-            && let Some((old, new)) = both::<Object>('{', old, new)
-        {
-            self.objects(path, depth, &old, &new);
-        } else if depth < DEEPEST
-            && let Some((old, new)) = both::<Vec<&RawValue>>('[', old, new)
-        {
-            self.arrays(path, depth, &old, &new);
-        } else {
-            self.note(path.into(), Some(old), Some(new));
-        }
-    }
-
-    fn objects(&mut self, path: &str, depth: usize, old: &Object, new: &Object) {
-        let pointer = |name: &str| format!("{path}/{}", name.replace('~', "~0").replace('/', "~1"));
-        for (name, was) in old {
-            match new.get(name) {
-                Some(value) if value.get() == was.get() => {}
-                Some(value) => self.values(&pointer(name), depth + 1, was, value),
-                None => self.note(pointer(name), Some(was), None),
-            }
-        }
-        for (name, value) in new.iter().filter(|(name, _)| !old.contains_key(*name)) {
-            self.note(pointer(name), None, Some(value));
-        }
-    }
-
-    fn arrays(&mut self, path: &str, depth: usize, old: &[&RawValue], new: &[&RawValue]) {
-        let begins_new = |rest: &[&RawValue]| {
-            rest.len() <= new.len() && rest.iter().zip(new).all(|(a, b)| a.get() == b.get())
-        };
-        let shift = (0..old.len().min(LONGEST_SHIFT))
-            .find(|shift| begins_new(&old[*shift..]))
-            .unwrap_or(0);
-        let (gone, old) = old.split_at(shift);
-        gone.iter()
-            .for_each(|was| self.note(format!("{path}/0"), Some(was), None));
-        for (index, (was, value)) in old
-            .iter()
-            .zip(new)
-            .enumerate()
-            .filter(|(_, (was, value))| was.get() != value.get())
-        {
-            self.values(&format!("{path}/{index}"), depth + 1, was, value);
-        }
-        (new.len()..old.len())
-            .rev()
-            .for_each(|index| self.note(format!("{path}/{index}"), Some(old[index]), None));
-        (old.len()..new.len())
-            .for_each(|index| self.note(format!("{path}/{index}"), None, Some(new[index])));
-    }
 }
 
-fn both<'a, T: serde::Deserialize<'a>>(
+fn is_same(one: &RawValue, other: &RawValue) -> bool {
+    one.get() == other.get()
+}
+
+fn member_path(path: &str, name: &str) -> String {
+    let escaped = name.replace('~', "~0").replace('/', "~1");
+    format!("{path}/{escaped}")
+}
+
+/// How many items must leave the front of `old` for `new` to start with the rest; 0 if no small
+/// number will do.
+fn count_gone_from_front(old: &[&RawValue], new: &[&RawValue]) -> usize {
+    for gone in 0..old.len().min(LONGEST_SHIFT) {
+        let rest = &old[gone..];
+        if rest.len() <= new.len() && rest.iter().zip(new).all(|(was, value)| is_same(was, value)) {
+            return gone;
+        }
+    }
+    0
+}
+
+fn parse_both<'a, T: Deserialize<'a>>(
     opener: char,
     old: &'a RawValue,
     new: &'a RawValue,
 ) -> Option<(T, T)> {
-    let parse = |json: &'a RawValue| {
-        json.get()
-            .starts_with(opener)
-            .then(|| serde_json::from_str(json.get()).ok())
-            .flatten()
-    };
-    parse(old).and_then(|old| Some((old, parse(new)?)))
+    if !old.get().starts_with(opener) || !new.get().starts_with(opener) {
+        return None;
+    }
+    let old = serde_json::from_str(old.get()).ok()?;
+    let new = serde_json::from_str(new.get()).ok()?;
+    Some((old, new))
 }

@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use crate::cartridge::Touched;
+use crate::code::Code;
+use crate::journal::{ENGINE_PREFIX, Event};
+use crate::refusal::Refusal;
 use crate::text::excerpt;
-use crate::{Code, Event, Reads, Refusal, Time, variant};
-
-/// No cartridge may name an event type that starts with this.
-pub const ENGINE_PREFIX: &str = "roomlog.";
+use crate::time::Time;
+use crate::touches::{Reads, Touched};
+use crate::variant;
 
 /// The events that the engine writes into any room.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,8 +42,10 @@ pub enum EngineEvent {
 impl EngineEvent {
     /// Whether a stored type and version is one of these.
     pub(crate) fn is_known(kind: &str, version: u32) -> bool {
-        let is_variant = || variant::names::<Self>().is_some_and(|names| names.contains(&kind));
-        kind.starts_with(ENGINE_PREFIX) && version == 1 && is_variant()
+        if !kind.starts_with(ENGINE_PREFIX) || version != 1 {
+            return false;
+        }
+        variant::names::<Self>().is_some_and(|names| names.contains(&kind))
     }
 
     /// The name of the timer that it is about.
@@ -93,7 +96,8 @@ pub struct Engine {
     versions: BTreeMap<SmolStr, u64>,
     /// The seq that last created an entity.
     last_creation: u64,
-    /// The last seq that changed no entity, and so presumably changed something that no accessor watches.
+    /// The last seq that changed no entity, and so presumably changed something that no accessor
+    /// watches.
     last_unwatched: u64,
 }
 
@@ -120,14 +124,19 @@ impl Engine {
         reads: &Reads,
         is_known: impl Fn(u64) -> bool,
     ) -> bool {
-        let is_unchanged = |name| {
-            self.versions
-                .get(name)
-                .is_none_or(|version| *version <= seq || is_known(*version))
-        };
-        self.last_unwatched <= seq
-            && (!reads.scanned || self.last_creation <= seq)
-            && reads.names.iter().all(is_unchanged)
+        if self.last_unwatched > seq {
+            return false;
+        }
+        if reads.scanned && self.last_creation > seq {
+            return false;
+        }
+        reads
+            .names
+            .iter()
+            .all(|name| match self.versions.get(name) {
+                Some(&changed_at) => changed_at <= seq || is_known(changed_at),
+                None => true,
+            })
     }
 
     pub(crate) fn apply(&mut self, seq: u64, event: Event) -> Result<(), Refusal> {
@@ -140,21 +149,20 @@ impl Engine {
             let message = format!("unknown event type {} at version {version}", excerpt(kind));
             return Err(Refusal::new(Code::UnknownEvent, message));
         }
+
         match variant::decode(kind, data)? {
             EngineEvent::TimerSet { name, due, command } => {
-                self.timers.insert(
-                    name,
-                    Timer {
-                        due,
-                        command: command.get().into(),
-                        set_at: seq,
-                    },
-                );
+                let timer = Timer {
+                    due,
+                    command: command.get().into(),
+                    set_at: seq,
+                };
+                self.timers.insert(name, timer);
             }
             EngineEvent::TimerFired { name } | EngineEvent::TimerCancelled { name } => {
-                self.timers
-                    .remove(&name)
-                    .ok_or_else(|| format!("no timer named {} is pending", excerpt(&name)))?;
+                if self.timers.remove(&name).is_none() {
+                    return Err(format!("no timer named {} is pending", excerpt(&name)).into());
+                }
             }
         }
         Ok(())

@@ -2,7 +2,7 @@ use std::fmt::Display;
 
 use smol_str::SmolStr;
 
-use crate::Refusal;
+use crate::refusal::Refusal;
 
 /// The result of anything that touches the store.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

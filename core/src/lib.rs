@@ -13,28 +13,28 @@ mod engine;
 mod error;
 mod journal;
 pub mod limits;
-mod personal;
 mod refusal;
 mod state;
 pub mod text;
 mod time;
+mod touches;
 pub mod variant;
 pub mod wire;
 
 pub use caller::{Caller, ENGINE_ACTOR, Role};
-pub use cartridge::{Batch, Cartridge, Cartridges, Command, Event, NewEvent, Reads};
+pub use cartridge::{Batch, Cartridge, Cartridges, Command, NewEvent};
 pub use code::Code;
 pub use commit::{Append, Cause, Commit, Origin, PreparedCheckout, Receipt, Submission, migration};
 pub use diff::{Change, diff};
-pub use engine::{ENGINE_PREFIX, Engine, EngineEvent, Timer};
+pub use engine::{Engine, EngineEvent, Timer};
 pub use error::{Error, Result};
 pub use journal::{
-    At, Branch, CHECKOUT, Checkout, Entry, Hash, Hasher, Head, IndexedActors, Point, Record,
-    RequestDigest, Room, RoomKey, STRETCH, Salt, Span, StoredTypes, Tree, check_name,
-    check_payload, check_reachable, major_of,
+    At, Branch, CHECKOUT, Checkout, ENGINE_PREFIX, Entry, Event, Hash, Hasher, Head, IndexedActors,
+    PersonalText, Point, Record, RequestDigest, Room, RoomKey, STRETCH, Salt, Span, StoredTypes,
+    Texts, Tree, check_name, check_payload, check_reachable, commitments, major_of,
 };
 pub use limits::Limits;
-pub use personal::{PersonalText, Texts, commitments};
 pub use refusal::Refusal;
 pub use state::RoomState;
 pub use time::Time;
+pub use touches::Reads;

@@ -3,7 +3,8 @@
 /// The limits that can be set. They apply to new records: what is stored can always be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// Bytes in one event's payload, up to [`COMMIT_BYTES`]. Images and maps belong in a file store.
+    /// Bytes in one event's payload, up to [`COMMIT_BYTES`]. Images and maps belong in a file
+    /// store.
     pub payload_bytes: usize,
     /// Levels of nesting in a payload, up to [`MOST_JSON_DEPTH`].
     pub json_depth: usize,
@@ -22,14 +23,15 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// Bytes in a line of a history file: the largest payload, entity names with every byte escaped, personal texts
-    /// and the envelope.
+    /// Bytes in a line of a history file: the largest payload, entity names with every byte
+    /// escaped, personal texts and the envelope.
     pub fn line_bytes(&self) -> usize {
         self.payload_bytes.min(COMMIT_BYTES) + 9 * ENTITY_BYTES
     }
 }
 
-/// A little under serde_json's own limit, so that a payload can be wrapped in a message and still parse.
+/// A little under serde_json's own limit, so that a payload can be wrapped in a message and still
+/// parse.
 pub const MOST_JSON_DEPTH: usize = 120;
 
 /// A commit is held in memory whole, and stored by one statement.
@@ -41,7 +43,8 @@ pub const COMMIT_BYTES: usize = 32 << 20;
 /// Bytes in the names of all the entities that one event touches, and apart, in its personal texts.
 pub const ENTITY_BYTES: usize = 1 << 20;
 
-/// Bytes in a room name, actor, command id, cause or checkout reason. They are index keys, and appear in logs.
+/// Bytes in a room name, actor, command id, cause or checkout reason. They are index keys, and
+/// appear in logs.
 pub const NAME_BYTES: usize = 255;
 
 /// Partitions in a database. Every worker polls and leases each one.

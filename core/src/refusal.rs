@@ -2,7 +2,7 @@ use std::any::Any;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::Code;
+use crate::code::Code;
 
 /// Why the rules, or the engine, said no. A plain string converts to one with the code `Refused`.
 #[derive(

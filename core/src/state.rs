@@ -4,14 +4,17 @@ use std::fmt;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
+use crate::caller::Caller;
 use crate::cartridge::{
-    Decision, DecisionContext, Dice, EntityValues, Game, SnapshotBytes, Touched, Touches,
+    Batch, Cartridge, Command, Decision, DecisionContext, Dice, EntityValues, Game, SnapshotBytes,
 };
+use crate::code::Code;
 use crate::disclosure::{Sight, Viewer};
-use crate::{
-    Batch, CHECKOUT, Caller, Cartridge, Code, Command, Engine, Event, Reads, Record, Refusal, Time,
-    major_of,
-};
+use crate::engine::Engine;
+use crate::journal::{CHECKOUT, Event, Record, major_of};
+use crate::refusal::Refusal;
+use crate::time::Time;
+use crate::touches::{Reads, Touched, Touches};
 
 /// A room after some number of events: the cartridge's state and the engine's.
 ///
@@ -110,8 +113,8 @@ impl RoomState {
         Ok(events.into())
     }
 
-    /// Folds the next stored events. After a refusal, [`seq`](Self::seq) is the refused event's, and
-    /// the state may be half changed.
+    /// Folds the next stored events. After a refusal, [`seq`](Self::seq) is the refused event's,
+    /// and the state may be half changed.
     pub fn fold(&mut self, events: &[Event]) -> Result<(), Refusal> {
         self.fold_and(events, Touches::default(), |_| {})
     }

@@ -34,37 +34,35 @@ pub(crate) use serde_as_text;
 /// The start of a user's text, quoted and escaped, for a message.
 pub fn excerpt(text: &str) -> String {
     let shown = &text[..text.floor_char_boundary(80)];
-    format!(
-        "{shown:?}{}",
-        if shown.len() < text.len() { "…" } else { "" }
-    )
+    let ellipsis = if shown.len() < text.len() { "…" } else { "" };
+    format!("{shown:?}{ellipsis}")
 }
 
-/// serde_json's message without its place, which counts from the start of a payload that the reader cannot see.
+/// serde_json's message without its place, which counts from the start of a payload that the reader
+/// cannot see.
 pub fn json_cause(error: &serde_json::Error) -> String {
     let message = error.to_string();
-    let cause = message
-        .rsplit_once(" at line ")
-        .map_or(message.as_str(), |(cause, _)| cause);
-    // serde_json words a lone surrogate in two ways, both about the escape.
-    let hint = if error.is_syntax() && cause.contains("hex escape") {
-        " (a lone surrogate is no character)"
-    } else {
-        ""
+    let cause = match message.rsplit_once(" at line ") {
+        Some((cause, _place)) => cause,
+        None => &message,
     };
-    // serde quotes an unknown field or variant as it stands, line breaks and terminal codes included.
-    let plain = |it: char| {
-        if it.is_control() {
-            it.escape_debug().to_string()
+
+    // serde quotes an unknown field or variant as it stands, line breaks and terminal codes
+    // included.
+    let mut shown = String::new();
+    for character in cause[..cause.floor_char_boundary(400)].chars() {
+        if character.is_control() {
+            shown.extend(character.escape_debug());
         } else {
-            it.into()
+            shown.push(character);
         }
-    };
-    cause[..cause.floor_char_boundary(400)]
-        .chars()
-        .map(plain)
-        .collect::<String>()
-        + hint
+    }
+
+    // serde_json words a lone surrogate in two ways, both about the escape.
+    if error.is_syntax() && cause.contains("hex escape") {
+        shown.push_str(" (a lone surrogate is no character)");
+    }
+    shown
 }
 
 /// A cartridge's message, cut to a sane length and without U+0000, which PostgreSQL cannot store.

@@ -3,10 +3,11 @@ use std::ops::{Add, Sub};
 use std::str::FromStr;
 use std::time::Duration;
 
+use jiff::fmt::rfc2822::DateTimeParser;
 use jiff::fmt::temporal::Pieces;
 use jiff::{SignedDuration, Timestamp, civil};
 
-use crate::Refusal;
+use crate::refusal::Refusal;
 use crate::text::{excerpt, serde_as_text};
 
 const EPOCH: civil::DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
@@ -51,7 +52,8 @@ impl Time {
 
     /// How long after `earlier` this is; zero if it is not.
     pub fn since(self, earlier: Self) -> Duration {
-        Duration::from_micros(self.0.saturating_sub(earlier.0).max(0).unsigned_abs())
+        let micros = self.0.saturating_sub(earlier.0).max(0);
+        Duration::from_micros(micros.unsigned_abs())
     }
 
     /// Refuses an instant that has no spelling, and so could not be exported and imported again.
@@ -62,12 +64,14 @@ impl Time {
         }
     }
 
-    /// jiff's own instants stop a day short of the year 9999's end, which is a common way to write "never".
+    /// jiff's own instants stop a day short of the year 9999's end, which is a common way to write
+    /// "never".
     fn in_utc(self) -> Option<civil::DateTime> {
         EPOCH.checked_add(SignedDuration::from_micros(self.0)).ok()
     }
 
-    /// Stays within the years that can be written. Folds depend on where it stops, so those two places never change.
+    /// Stays within the years that can be written. Folds depend on where it stops, so those two
+    /// places never change.
     fn shifted(self, micros: i128) -> Self {
         let mut earliest = Timestamp::MIN.as_microsecond();
         let mut latest = Timestamp::MAX.as_microsecond();
@@ -75,7 +79,9 @@ impl Time {
             earliest = earliest.min(self.0);
             latest = latest.max(self.0);
         }
-        Self((i128::from(self.0) + micros).clamp(earliest.into(), latest.into()) as i64)
+
+        let shifted = i128::from(self.0) + micros;
+        Self(shifted.clamp(earliest.into(), latest.into()) as i64)
     }
 }
 
@@ -107,7 +113,8 @@ impl fmt::Display for Time {
 impl FromStr for Time {
     type Err = Refusal;
 
-    /// Reads RFC 3339 and its ISO 8601 relatives, RFC 2822, or a plain date, which is midnight in UTC.
+    /// Reads RFC 3339 and its ISO 8601 relatives, RFC 2822, or a plain date, which is midnight in
+    /// UTC.
     fn from_str(text: &str) -> Result<Self, Refusal> {
         let text = text.trim();
         let refusal =
@@ -116,6 +123,7 @@ impl FromStr for Time {
             .or_else(|| rfc_2822(text))
             .or_else(|| plain_date(text));
         let since_epoch = since_epoch.ok_or_else(|| refusal(advice(text)))?;
+
         // Rounding down drops the digits past the sixth, before 1970 as after.
         let time = Self(since_epoch.as_nanos().div_euclid(1000) as i64);
         match time.in_utc() {
@@ -132,8 +140,10 @@ fn iso_8601(text: &str) -> Option<SignedDuration> {
     };
     let text = without_digits_past_nanoseconds(text);
     let pieces = Pieces::parse(&text).ok()?;
+
     let local = pieces.date().to_datetime(pieces.time()?);
-    let offset = SignedDuration::from_secs(pieces.to_numeric_offset()?.seconds().into());
+    let offset_seconds = pieces.to_numeric_offset()?.seconds();
+    let offset = SignedDuration::from_secs(offset_seconds.into());
     Some(local.duration_since(EPOCH) - offset)
 }
 
@@ -151,19 +161,16 @@ fn without_digits_past_nanoseconds(mut text: String) -> String {
 }
 
 fn rfc_2822(text: &str) -> Option<SignedDuration> {
-    Some(
-        jiff::fmt::rfc2822::DateTimeParser::new()
-            .parse_timestamp(text)
-            .ok()?
-            .as_duration(),
-    )
+    let timestamp = DateTimeParser::new().parse_timestamp(text).ok()?;
+    Some(timestamp.as_duration())
 }
 
 fn plain_date(text: &str) -> Option<SignedDuration> {
     // Left alone, 19-05-21 would be a day in the year 19.
-    let date = civil::Date::strptime("%Y-%m-%d", text)
-        .ok()
-        .filter(|_| text.find('-') == Some(4))?;
+    if text.find('-') != Some(4) {
+        return None;
+    }
+    let date = civil::Date::strptime("%Y-%m-%d", text).ok()?;
     Some(civil::DateTime::from(date).duration_since(EPOCH))
 }
 

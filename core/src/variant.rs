@@ -1,4 +1,5 @@
-//! An event enum's variant is stored as two columns, its name and its content. This goes between them directly.
+//! An event enum's variant is stored as two columns, its name and its content. This goes between
+//! them directly.
 
 use serde::de::value::{self, StrDeserializer};
 use serde::de::{
@@ -8,34 +9,40 @@ use serde::{Deserialize, Deserializer, Serialize, forward_to_deserialize_any};
 use serde_json::de::StrRead;
 use smol_str::SmolStr;
 
-use crate::Refusal;
+use crate::refusal::Refusal;
 use crate::text::json_cause;
 
 /// The variant's name, and its content as JSON on one line.
 pub fn encode(event: &impl Serialize) -> Result<(SmolStr, String), Refusal> {
     let json = serde_json::to_string(event).map_err(Refusal::invalid)?;
+    // A unit variant is written as its name alone.
     if let Some(kind) = json.strip_prefix('"') {
         return Ok((kind.trim_end_matches('"').into(), "{}".into()));
     }
-    let tagged = json
-        .strip_prefix("{\"")
-        .and_then(|rest| rest.strip_suffix('}')?.split_once("\":"));
-    let (kind, data) =
-        tagged.ok_or_else(|| Refusal::invalid("an event must be a variant of an enum"))?;
+
+    let Some((kind, data)) = split_tagged(&json) else {
+        return Err(Refusal::invalid("an event must be a variant of an enum"));
+    };
     // Only a `RawValue` can bring line breaks, and in JSON they can only be white space.
     Ok((kind.into(), data.replace(['\n', '\r'], " ")))
+}
+
+/// Takes `{"NAME":CONTENT}` apart.
+fn split_tagged(json: &str) -> Option<(&str, &str)> {
+    let member = json.strip_prefix("{\"")?.strip_suffix('}')?;
+    member.split_once("\":")
 }
 
 /// The variant with this name and content.
 pub fn decode<E: DeserializeOwned>(kind: &str, data: &str) -> Result<E, Refusal> {
     let mut content = serde_json::Deserializer::from_str(data);
-    let event = E::deserialize(Variant {
+    let variant = Variant {
         kind,
         content: &mut content,
-    });
-    event
-        .and_then(|event| content.end().map(|()| event))
-        .map_err(|error| misfit(kind, &error))
+    };
+    let event = E::deserialize(variant).map_err(|error| misfit(kind, &error))?;
+    content.end().map_err(|error| misfit(kind, &error))?;
+    Ok(event)
 }
 
 /// The refusal of a payload that is not what this type holds.
@@ -66,8 +73,8 @@ impl<'de> Deserializer<'de> for Variant<'_, 'de> {
     }
 
     forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
-        newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
     }
 }
 
@@ -79,10 +86,9 @@ impl<'de> EnumAccess<'de> for Variant<'_, 'de> {
         self,
         seed: S,
     ) -> serde_json::Result<(S::Value, Self)> {
-        Ok((
-            seed.deserialize(StrDeserializer::<Self::Error>::new(self.kind))?,
-            self,
-        ))
+        let name = StrDeserializer::<Self::Error>::new(self.kind);
+        let variant = seed.deserialize(name)?;
+        Ok((variant, self))
     }
 }
 
@@ -90,7 +96,8 @@ impl<'de> VariantAccess<'de> for Variant<'_, 'de> {
     type Error = serde_json::Error;
 
     fn unit_variant(self) -> serde_json::Result<()> {
-        IgnoredAny::deserialize(self.content).map(drop)
+        IgnoredAny::deserialize(self.content)?;
+        Ok(())
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(
@@ -117,6 +124,7 @@ impl<'de> VariantAccess<'de> for Variant<'_, 'de> {
     }
 }
 
+/// Notes the names that an enum passes to `deserialize_enum`, and reads nothing.
 struct NameProbe<'a>(&'a mut Option<&'static [&'static str]>);
 
 impl<'de> Deserializer<'de> for NameProbe<'_> {
@@ -137,7 +145,7 @@ impl<'de> Deserializer<'de> for NameProbe<'_> {
     }
 
     forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
-        newtype_struct seq tuple tuple_struct map struct identifier ignored_any
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map struct identifier ignored_any
     }
 }

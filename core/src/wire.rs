@@ -1,6 +1,7 @@
 //! Commands and client messages on the wire: `{"type": VARIANT, …the variant's fields}`.
 //!
-//! serde's own internal tagging buffers values, which rounds large numbers and cannot hold raw JSON.
+//! serde's own internal tagging buffers values, which rounds large numbers and cannot hold raw
+//! JSON.
 
 use std::collections::BTreeMap;
 
@@ -10,8 +11,9 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use crate::refusal::Refusal;
 use crate::text::{excerpt, json_cause};
-use crate::{Refusal, variant};
+use crate::variant;
 
 /// A message with its type taken out.
 pub(crate) struct Message<'a> {
@@ -48,7 +50,8 @@ impl<'a> Message<'a> {
 pub fn decode<T: DeserializeOwned>(json: &str) -> Result<T, Refusal> {
     let message = Message::parse(json)?;
     let kind = message.kind.as_str();
-    if !variant::names::<T>().unwrap_or_default().contains(&kind) {
+    let known_kinds = variant::names::<T>().unwrap_or_default();
+    if !known_kinds.contains(&kind) {
         return Err(Refusal::invalid(format_args!(
             "unknown type {}",
             excerpt(kind)
@@ -77,50 +80,23 @@ pub(crate) fn join(kind: &str, fields: &str) -> Result<Box<RawValue>, Refusal> {
 
 /// Turns the schema of such an enum into that of its wire form. Fails on a variant that has none.
 pub fn schema(mut schema: Schema) -> Result<Schema, String> {
-    let root = schema.as_value().clone();
-    let alternatives = root["oneOf"]
-        .as_array()
-        .map_or(std::slice::from_ref(&root), Vec::as_slice);
+    let root = schema.as_value();
+    let alternatives = match root["oneOf"].as_array() {
+        Some(alternatives) => alternatives.as_slice(),
+        None => std::slice::from_ref(root),
+    };
+
     let mut tagged = Vec::new();
     for alternative in alternatives {
-        let units = alternative["enum"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain([&alternative["const"]]);
-        let units = units
-            .filter_map(Value::as_str)
-            .map(|name| (name, json!({ "type": "object" })));
-        let structs = alternative["properties"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, content)| {
-                let named = content["$ref"]
-                    .as_str()
-                    .and_then(|reference| root.pointer(reference.trim_start_matches('#')));
-                (name.as_str(), named.unwrap_or(content).clone())
-            });
-        for (name, mut content) in units.chain(structs) {
-            if content["type"] != "object" || !content["properties"]["type"].is_null() {
-                return Err(format!(
-                    "{name} must have named fields, none of them called `type`"
-                ));
-            }
-            content["properties"]["type"] = json!({ "const": name });
-            content["required"] = content["required"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .cloned()
-                .chain([json!("type")])
-                .collect();
+        for (name, fields) in variants_in(alternative, root) {
+            let mut variant = with_type_field(name, fields)?;
             if let Some(description) = alternative.get("description") {
-                content["description"] = description.clone();
+                variant["description"] = description.clone();
             }
-            tagged.push(content);
+            tagged.push(variant);
         }
     }
+
     for keyword in [
         "type",
         "enum",
@@ -133,4 +109,46 @@ pub fn schema(mut schema: Schema) -> Result<Schema, String> {
     }
     schema.insert("oneOf".into(), tagged.into());
     Ok(schema)
+}
+
+/// The name of each variant that one alternative of an enum's schema covers, with its content's
+/// schema.
+fn variants_in<'a>(alternative: &'a Value, root: &Value) -> Vec<(&'a str, Value)> {
+    let mut variants = Vec::new();
+    let no_fields = json!({ "type": "object" });
+
+    if let Some(names) = alternative["enum"].as_array() {
+        for name in names.iter().filter_map(Value::as_str) {
+            variants.push((name, no_fields.clone()));
+        }
+    }
+    if let Some(name) = alternative["const"].as_str() {
+        variants.push((name, no_fields));
+    }
+    if let Some(properties) = alternative["properties"].as_object() {
+        for (name, content) in properties {
+            let content = referred_to(content, root).unwrap_or(content);
+            variants.push((name.as_str(), content.clone()));
+        }
+    }
+    variants
+}
+
+fn referred_to<'a>(schema: &Value, root: &'a Value) -> Option<&'a Value> {
+    let reference = schema["$ref"].as_str()?;
+    root.pointer(reference.trim_start_matches('#'))
+}
+
+fn with_type_field(name: &str, mut fields: Value) -> Result<Value, String> {
+    if fields["type"] != "object" || !fields["properties"]["type"].is_null() {
+        return Err(format!(
+            "{name} must have named fields, none of them called `type`"
+        ));
+    }
+    fields["properties"]["type"] = json!({ "const": name });
+
+    let mut required = fields["required"].as_array().cloned().unwrap_or_default();
+    required.push(json!("type"));
+    fields["required"] = required.into();
+    Ok(fields)
 }

@@ -53,8 +53,8 @@ impl<'a, C: Rules> Context<'a, C> {
         self.engine.personal(subject, &json).map(Personal::of)
     }
 
-    /// Runs `command` once, `after` from now, even if the host crashes meanwhile. Replaces any timer
-    /// with this name.
+    /// Runs `command` once, `after` from now, even if the host crashes meanwhile. Replaces any
+    /// timer with this name.
     pub fn set_timer(
         &mut self,
         name: &str,

@@ -4,7 +4,7 @@ use std::collections::btree_map::Entry;
 
 use roomlog_core::Refusal;
 use roomlog_core::cartridge::EntityValues;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use smol_str::SmolStr;
 
 use crate::json;
@@ -12,8 +12,9 @@ use crate::touches::{Touch, note, note_scan};
 
 /// A room's things, each under a name that is unique in the room.
 ///
-/// The accessors tell the engine what they touch, so an author declares nothing. In a fold, that gives each record
-/// its list of entities. In a decision that is applied later, it gives the premises that must still hold.
+/// The accessors tell the engine what they touch, so an author declares nothing. In a fold, that
+/// gives each record its list of entities. In a decision that is applied later, it gives the
+/// premises that must still hold.
 #[derive(
     Clone,
     Debug,
@@ -114,7 +115,8 @@ pub trait Named {
     const NAME: &'static str;
 }
 
-/// A thing that a room has exactly one of, such as its turn order, watched like one of its [`Entities`].
+/// A thing that a room has exactly one of, such as its turn order, watched like one of its
+/// [`Entities`].
 #[derive(
     Clone,
     Debug,
@@ -146,30 +148,36 @@ impl<T: Named> Singleton<T> {
 }
 
 impl<T: Serialize> Serialize for Entities<T> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         offer(|name| self.0.get(name));
         self.0.serialize(serializer)
     }
 }
 
 impl<T: Serialize + Named> Serialize for Singleton<T> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         offer(|name| (name == T::NAME).then_some(&self.0));
         self.0.serialize(serializer)
     }
 }
 
 thread_local! {
-    // Serialising is the one walk over a state that the engine has, so entities are picked up on the way.
+    // Serialising is the one walk over a state that the engine has, so entities are picked up on
+    // the way.
     static SOUGHT: Cell<Option<EntityValues>> = const { Cell::new(None) };
 }
 
+/// Writes down those of the sought entities that `find` has, if a [`seek`] is under way.
 fn offer<'a, T: Serialize + 'a>(find: impl Fn(&str) -> Option<&'a T>) {
     let Some(mut sought) = SOUGHT.take() else {
         return;
     };
-    for (name, value) in sought.iter_mut().filter(|(_, value)| value.is_none()) {
-        *value = find(name).and_then(|entity| json::write(entity).ok());
+    for (name, value) in &mut sought {
+        if value.is_none()
+            && let Some(entity) = find(name)
+        {
+            *value = json::write(entity).ok();
+        }
     }
     SOUGHT.set(Some(sought));
 }
@@ -179,10 +187,8 @@ pub(crate) fn seek(
     names: &[SmolStr],
     serialise: impl FnOnce() -> Result<(), Refusal>,
 ) -> EntityValues {
-    SOUGHT.set(Some(
-        names.iter().map(|name| (name.clone(), None)).collect(),
-    ));
+    let none_found = || names.iter().map(|name| (name.clone(), None)).collect();
+    SOUGHT.set(Some(none_found()));
     let _ = Refusal::catch_panic(serialise);
-    let unknown = || names.iter().map(|name| (name.clone(), None)).collect();
-    SOUGHT.take().unwrap_or_else(unknown)
+    SOUGHT.take().unwrap_or_else(none_found)
 }

@@ -5,8 +5,8 @@ use serde::ser::Error as _;
 use serde_content::{Data, Value};
 use serde_json::value::{RawValue, to_raw_value};
 
-/// JSON's keys are text. A key that serde_json cannot make text, such as a cell `(2, 3)`, is written
-/// as its own JSON: `"[2,3]"`.
+/// JSON's keys are text. A key that serde_json cannot make text, such as a cell `(2, 3)`, is
+/// written as its own JSON: `"[2,3]"`.
 pub(crate) fn write(value: &impl Serialize) -> serde_json::Result<Box<RawValue>> {
     to_raw_value(value).or_else(|_| {
         let serializer = serde_content::Serializer::new().human_readable();

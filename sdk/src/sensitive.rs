@@ -1,16 +1,21 @@
-//! A personal value while it is still in a command, and keeping it out of whatever is stored or logged.
+//! A personal value while it is still in a command, and keeping it out of whatever is stored or
+//! logged.
 
 use std::cell::Cell;
+use std::fmt;
 use std::io::Write;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use roomlog_core::Refusal;
 use schemars::JsonSchema;
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const WITHHELD: &str = "the message is withheld, since it may quote personal text";
 
-/// A personal value in a command. It is left out of the command's stored digest, from which it could be guessed.
+/// A personal value in a command. It is left out of the command's stored digest, from which it
+/// could be guessed.
 #[derive(Clone, PartialEq, Eq, JsonSchema)]
 #[serde(transparent)]
 pub struct Sensitive<T>(pub T);
@@ -42,19 +47,22 @@ pub(crate) fn redacting<T>(
     })
 }
 
-/// Like [`Refusal::catch_panic`], but once `run` has read a [`Sensitive`] value, a panic's message is
-/// neither returned nor printed. Even a slice that is out of bounds quotes its string.
+/// Like [`Refusal::catch_panic`], but once `run` has read a [`Sensitive`] value, a panic's message
+/// is neither returned nor printed. Even a slice that is out of bounds quotes its string.
 pub(crate) fn withholding_panics<T>(
     run: impl FnOnce() -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
     let outer = HANDLED.get();
-    HANDLED.set(Some(outer == Some(true)));
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
-    let has_handled = HANDLED.replace(outer) == Some(true);
+    let was_handled = outer == Some(true);
+    HANDLED.set(Some(was_handled));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(run));
+    let has_handled = HANDLED.get() == Some(true);
+    HANDLED.set(outer);
+
     match outcome {
         Ok(result) => result,
         Err(_) if has_handled => Err(Refusal::of_panic(&WITHHELD)),
-        Err(panic) => Err(Refusal::of_panic(&*panic)),
+        Err(payload) => Err(Refusal::of_panic(&*payload)),
     }
 }
 
@@ -79,12 +87,12 @@ fn note_handled() {
 fn keep_panics_out_of_the_log() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
-        let usual = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| match panic.location() {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| match info.location() {
             Some(place) if HANDLED.get() == Some(true) => {
                 let _ = writeln!(std::io::stderr(), "panicked at {place}: {WITHHELD}");
             }
-            _ => usual(panic),
+            _ => usual(info),
         }));
     });
 }
@@ -94,7 +102,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Sensitive<T> {
         note_handled();
         // serde's own message would quote the value.
         let misfit = |_| {
-            serde::de::Error::custom(
+            D::Error::custom(
                 "a personal value does not have the form that the command's schema gives",
             )
         };
@@ -112,8 +120,8 @@ impl<T: Serialize> Serialize for Sensitive<T> {
     }
 }
 
-impl<T> std::fmt::Debug for Sensitive<T> {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl<T> fmt::Debug for Sensitive<T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("Sensitive(…)")
     }
 }

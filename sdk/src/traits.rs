@@ -17,7 +17,8 @@ use crate::upcast::{CommandUpcasters, Upcasters};
 
 /// A room's state, and how events change it.
 ///
-/// The fold must be pure: no clock, no randomness, no I/O. An event records every outcome that it depends on.
+/// The fold must be pure: no clock, no randomness, no I/O. An event records every outcome that it
+/// depends on.
 pub trait Fold: Clone + Default + Serialize + Send + Sync + 'static {
     /// The cartridge's name, which each of its rooms records for good.
     const NAME: &'static str;
@@ -25,11 +26,12 @@ pub trait Fold: Clone + Default + Serialize + Send + Sync + 'static {
     /// The version of the rules, as `major.minor.patch`. Every record notes the one that wrote it.
     const VERSION: &'static str = "1.0.0";
 
-    /// The name and version of anything else that affects how a room is presented, such as a map pack. A host notes
-    /// them with each room that it loads, and an archive lists them.
+    /// The name and version of anything else that affects how a room is presented, such as a map
+    /// pack. A host notes them with each room that it loads, and an archive lists them.
     const ARTEFACTS: &'static [(&'static str, &'static str)] = &[];
 
-    /// An enum in serde's default representation. A variant's name is the stored type, and its content the payload.
+    /// An enum in serde's default representation. A variant's name is the stored type, and its
+    /// content the payload.
     type Event: Serialize + DeserializeOwned + JsonSchema;
 
     /// Changes the state by one event. A refusal keeps a new event out of the journal.
@@ -41,12 +43,12 @@ pub trait Fold: Clone + Default + Serialize + Send + Sync + 'static {
 
 /// The part of a cartridge that snapshots need.
 pub trait Snapshot: Fold + Shape + Archivable {
-    /// Raise this whenever the state's shape changes, or a fold or upcaster gives old events another meaning.
-    /// Snapshots of other versions are ignored, never converted.
+    /// Raise this whenever the state's shape changes, or a fold or upcaster gives old events
+    /// another meaning. Snapshots of other versions are ignored, never converted.
     const SCHEMA_VERSION: u32;
 
-    /// History files of this cartridge's rooms, usually `include_str!` of an export. `schema check` folds them to
-    /// notice when old events come to mean something else.
+    /// History files of this cartridge's rooms, usually `include_str!` of an export. `schema check`
+    /// folds them to notice when old events come to mean something else.
     const FIXTURES: &'static [&'static str] = &[];
 }
 
@@ -79,14 +81,15 @@ where
 ///
 /// Like the fold, these are pure. Time and dice come from the [`Context`].
 pub trait Rules: Snapshot {
-    /// An enum of struct and unit variants, in serde's default representation. On the wire the variant's name is the
-    /// field `type`, beside the variant's own fields.
+    /// An enum of struct and unit variants, in serde's default representation. On the wire the
+    /// variant's name is the field `type`, beside the variant's own fields.
     type Command: Serialize + DeserializeOwned + JsonSchema;
 
     /// What one person sees of the room. Nothing else about it ever reaches a player.
     type View: Serialize + JsonSchema;
 
-    /// The events that a command leads to. They are folded, stored as one commit, and only then shown.
+    /// The events that a command leads to. They are folded, stored as one commit, and only then
+    /// shown.
     fn decide(
         &self,
         command: Self::Command,
@@ -96,25 +99,29 @@ pub trait Rules: Snapshot {
     /// What `viewer` sees now.
     fn view(&self, viewer: &Viewer) -> Self::View;
 
-    /// Who sees which cells, for a game with fog of war. [`view`](Self::view) must go by its `viewer`, not by this.
+    /// Who sees which cells, for a game with fog of war. [`view`](Self::view) must go by its
+    /// `viewer`, not by this.
     fn sight(&self) -> Option<Sight> {
         None
     }
 
-    /// What to tell a player, in the game's own words, when the host reduces their sight, or with none, restores it.
+    /// What to tell a player, in the game's own words, when the host reduces their sight, or with
+    /// none, restores it.
     fn describe_loss(loss: Option<Loss>) -> &'static str {
-        loss.map_or(
-            "Your sight has cleared.",
-            |_| "For now, you cannot see as much as usual.",
-        )
+        match loss {
+            Some(_) => "For now, you cannot see as much as usual.",
+            None => "Your sight has cleared.",
+        }
     }
 
-    /// An instant before which the host refuses every command, as for a start that all must share. Timers still fire.
+    /// An instant before which the host refuses every command, as for a start that all must share.
+    /// Timers still fire.
     fn opens_at(&self) -> Option<Time> {
         None
     }
 
-    /// The events that bring a state written under an earlier major version of the rules up to this one.
+    /// The events that bring a state written under an earlier major version of the rules up to this
+    /// one.
     fn migrate(&self, _from_major: u32) -> Vec<Self::Event> {
         Vec::new()
     }

@@ -1,7 +1,7 @@
 use roomlog_core::cartridge::{UpcastStep, Versions};
 use roomlog_core::{Event, NewEvent, Refusal, limits, variant};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 /// An event that an upcaster makes out of an older one. It may itself be upcast further.
 #[derive(Debug)]
@@ -22,16 +22,18 @@ impl Part {
     }
 }
 
-type Run = Box<dyn Fn(&str) -> serde_json::Result<Vec<Part>> + Send + Sync>;
+/// Turns a stored payload into the events that it stands for.
+type Upcaster = Box<dyn Fn(&str) -> serde_json::Result<Vec<Part>> + Send + Sync>;
 
-/// How a cartridge reads the older versions of its events. Stored bytes never change: upcasters run on every read.
+/// How a cartridge reads the older versions of its events. Stored bytes never change: upcasters run
+/// on every read.
 ///
-/// A type's current version is one more than the last that has an upcaster. `Old` is any type that the stored
-/// payload deserialises to, `serde_json::Value` included.
+/// A type's current version is one more than the last that has an upcaster. `Old` is any type that
+/// the stored payload deserialises to, `serde_json::Value` included.
 #[derive(Default)]
 pub struct Upcasters {
     steps: Vec<UpcastStep>,
-    runs: Vec<Run>,
+    upcasters: Vec<Upcaster>,
 }
 
 impl Upcasters {
@@ -53,12 +55,14 @@ impl Upcasters {
         to: (&'static str, u32),
         upcast: impl Fn(Old) -> New + Send + Sync + 'static,
     ) -> &mut Self {
+        let (new_kind, new_version) = to;
         self.add(kind, from, Some(to), move |old| {
-            vec![Part::new(to.0, to.1, upcast(old))]
+            vec![Part::new(new_kind, new_version, upcast(old))]
         })
     }
 
-    /// Turns version `from` of a type into any number of events. They all share the stored event's address.
+    /// Turns version `from` of a type into any number of events. They all share the stored event's
+    /// address.
     pub fn split<Old: DeserializeOwned>(
         &mut self,
         kind: &'static str,
@@ -70,7 +74,7 @@ impl Upcasters {
 
     /// Reads version `from` of a type as nothing. It keeps its address.
     pub fn drop(&mut self, kind: &'static str, from: u32) -> &mut Self {
-        self.split(kind, from, |_: serde::de::IgnoredAny| Vec::new())
+        self.split(kind, from, |_: IgnoredAny| Vec::new())
     }
 
     fn add<Old: DeserializeOwned>(
@@ -86,8 +90,9 @@ impl Upcasters {
             from,
             target,
         });
-        self.runs.push(Box::new(move |data| {
-            serde_json::from_str(data).map(&upcast)
+        self.upcasters.push(Box::new(move |data| {
+            let old = serde_json::from_str(data)?;
+            Ok(upcast(old))
         }));
         self
     }
@@ -96,15 +101,15 @@ impl Upcasters {
     pub(crate) fn into_chains(self, live: &[&str]) -> Result<Chains, String> {
         Ok(Chains {
             versions: Versions::new(live.iter().copied(), self.steps)?,
-            runs: self.runs,
+            upcasters: self.upcasters,
         })
     }
 }
 
 /// How a cartridge reads the older versions of its commands.
 ///
-/// They work as [`Upcasters`] do, on a command's fields without its `type`. A field that may be left
-/// out can be added with no upcaster.
+/// They work as [`Upcasters`] do, on a command's fields without its `type`. A field that may be
+/// left out can be added with no upcaster.
 #[derive(Default)]
 pub struct CommandUpcasters(Upcasters);
 
@@ -143,7 +148,7 @@ impl CommandUpcasters {
 pub struct Chains {
     versions: Versions,
     /// In the order of the steps that `versions` was made from.
-    runs: Vec<Run>,
+    upcasters: Vec<Upcaster>,
 }
 
 impl Chains {
@@ -192,7 +197,9 @@ impl Chains {
         }
 
         let misfit = |error| variant::misfit(&format!("{kind} version {version}"), &error);
-        for part in self.runs[step](data).map_err(misfit)? {
+        let upcaster = &self.upcasters[step];
+        let parts = upcaster(data).map_err(misfit)?;
+        for part in parts {
             let data = part.data.map_err(misfit)?;
             let event = Event {
                 kind: part.kind,

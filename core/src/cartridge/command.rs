@@ -6,7 +6,8 @@ use smol_str::SmolStr;
 
 use super::event::NewEvent;
 use super::versions::Versions;
-use crate::{Refusal, wire};
+use crate::refusal::Refusal;
+use crate::wire;
 
 /// The field that names a command's version. A timer's command has it from version 2 on.
 const VERSION_FIELD: &str = "$version";

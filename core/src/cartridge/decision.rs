@@ -4,11 +4,14 @@ use rand::RngExt;
 
 use super::command::timer_command;
 use super::event::{Batch, NewEvent};
-use super::touches::Reads;
 use super::versions::Versions;
-use crate::{
-    Caller, Code, Engine, EngineEvent, Hash, PersonalText, Refusal, Salt, Time, check_name,
-};
+use crate::caller::Caller;
+use crate::code::Code;
+use crate::engine::{Engine, EngineEvent};
+use crate::journal::{Hash, PersonalText, Salt, check_name};
+use crate::refusal::Refusal;
+use crate::time::Time;
+use crate::touches::Reads;
 
 /// The longest that an effect can be put off. Its sender waits, and it is held only in memory.
 const LONGEST_DELAY: Duration = Duration::from_secs(10);

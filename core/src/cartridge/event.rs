@@ -3,25 +3,9 @@ use std::time::Duration;
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use crate::{ENGINE_PREFIX, PersonalText, Refusal, RequestDigest, variant};
-
-/// An event as it is stored. A timer's command is read in the same form.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Event<'a> {
-    /// Its type.
-    pub kind: &'a str,
-    /// The version of that type.
-    pub version: u32,
-    /// Its payload, as JSON.
-    pub data: &'a str,
-}
-
-impl Event<'_> {
-    /// Whether it is one of the engine's, which no cartridge sees.
-    pub fn is_engines(&self) -> bool {
-        self.kind.starts_with(ENGINE_PREFIX)
-    }
-}
+use crate::journal::{PersonalText, RequestDigest};
+use crate::refusal::Refusal;
+use crate::variant;
 
 /// An event at its type's current version.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,12 +4,16 @@ use std::sync::Arc;
 use schemars::Schema;
 
 use super::command::{Command, SentCommand};
-use super::event::{Event, NewEvent};
+use super::event::NewEvent;
 use super::interface::Adapter;
 use super::manifest::{Manifest, Schemas, SnapshotFormat};
+use crate::code::Code;
 use crate::disclosure::Loss;
+use crate::engine::EngineEvent;
+use crate::journal::{ENGINE_PREFIX, Event, check_name};
+use crate::refusal::Refusal;
 use crate::text::excerpt;
-use crate::{Code, ENGINE_PREFIX, EngineEvent, Refusal, check_name, wire};
+use crate::wire;
 
 /// A cartridge that has been checked, whatever it is written in. Cheap to clone.
 #[derive(Clone)]
@@ -142,7 +146,8 @@ impl Cartridge {
         Ok(())
     }
 
-    /// Reads a command from a client. Unless it names its version, it is of the newest that it fits.
+    /// Reads a command from a client. Unless it names its version, it is of the newest that it
+    /// fits.
     pub fn read_command(&self, json: &str) -> Result<Command, Refusal> {
         let sent = SentCommand::parse(json)?;
         let newest = self.newest_version(&sent)?;

@@ -5,11 +5,13 @@ use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 use super::decision::{Decision, DecisionContext};
-use super::event::{Event, NewEvent};
+use super::event::NewEvent;
 use super::manifest::{Manifest, Schemas};
-use super::touches::Touches;
 use crate::disclosure::{Loss, Sight, Viewer};
-use crate::{Refusal, Time};
+use crate::journal::Event;
+use crate::refusal::Refusal;
+use crate::time::Time;
+use crate::touches::Touches;
 
 /// A state's snapshot bytes, aligned as rkyv needs them.
 pub type SnapshotBytes = rkyv::util::AlignedVec;

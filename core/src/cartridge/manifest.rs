@@ -3,7 +3,7 @@ use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
 
 use super::versions::Versions;
-use crate::Hash;
+use crate::journal::Hash;
 
 /// What a cartridge says of itself.
 #[derive(Clone, Debug)]

@@ -10,15 +10,16 @@ mod handle;
 mod interface;
 mod manifest;
 mod registry;
-mod touches;
 mod versions;
 
 pub use command::Command;
 pub use decision::{Decision, DecisionContext, Dice};
-pub use event::{Batch, Event, NewEvent};
+pub use event::{Batch, NewEvent};
 pub use handle::Cartridge;
 pub use interface::{Adapter, EntityValues, Game, SnapshotBytes};
 pub use manifest::{Artefact, Manifest, Schemas, SnapshotFormat};
 pub use registry::Cartridges;
-pub use touches::{Reads, Touched, Touches};
 pub use versions::{UpcastStep, Versions};
+
+pub use crate::journal::Event;
+pub use crate::touches::{Reads, Touched, Touches};

@@ -4,8 +4,11 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::handle::Cartridge;
+use crate::code::Code;
+use crate::error::Result;
+use crate::journal::{At, Room};
+use crate::refusal::Refusal;
 use crate::text::excerpt;
-use crate::{At, Code, Refusal, Result, Room};
 
 /// The cartridges that a binary has, by name. Cheap to clone.
 #[derive(Clone, Debug, Default)]

@@ -2,8 +2,10 @@ use std::collections::BTreeMap;
 
 use smol_str::SmolStr;
 
+use crate::code::Code;
+use crate::limits;
+use crate::refusal::Refusal;
 use crate::text::excerpt;
-use crate::{Code, Refusal, limits};
 
 /// One upcaster, as far as it is known before it runs.
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::receipt::Receipt;
 use super::submission::Submission;
-use crate::{Hash, Head, PersonalText, Record};
+use crate::journal::{Hash, Head, PersonalText, Record};
 
 /// One or more whole commits, placed after a known head, to be stored together or not at all.
 #[derive(Clone, Debug)]

@@ -2,7 +2,10 @@ use serde_json::value::RawValue;
 
 use super::draft::Commit;
 use super::origin::{Cause, Origin};
-use crate::{EngineEvent, Point, Record, Refusal, RoomState};
+use crate::engine::EngineEvent;
+use crate::journal::{Point, Record};
+use crate::refusal::Refusal;
+use crate::state::RoomState;
 
 /// A checkout with its slow work done. A host shows it to the GM before it is confirmed; a writer
 /// and an import confirm it at once.

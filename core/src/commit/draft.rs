@@ -4,15 +4,21 @@ use smol_str::SmolStr;
 use super::append::Append;
 use super::origin::Origin;
 use super::submission::Submission;
-use crate::{
-    At, Batch, CHECKOUT, Checkout, Event, Hash, Head, Limits, PersonalText, Point, Record, Refusal,
-    RoomState, Time, check_name, check_payload, commitments, limits, major_of,
+use crate::cartridge::Batch;
+use crate::journal::{
+    At, CHECKOUT, Checkout, Event, Hash, Head, PersonalText, Point, Record, check_name,
+    check_payload, commitments, major_of,
 };
+use crate::limits::{self, Limits};
+use crate::refusal::Refusal;
+use crate::state::RoomState;
+use crate::time::Time;
 
 /// The records of one command, not yet placed in a journal.
 ///
-/// An event enters a commit only by being folded from its stored bytes, so no commit can make a room
-/// unloadable. After a refusal the state may be half changed: throw it away along with the commit.
+/// An event enters a commit only by being folded from its stored bytes, so no commit can make a
+/// room unloadable. After a refusal the state may be half changed: throw it away along with the
+/// commit.
 #[derive(Clone, Debug)]
 pub struct Commit {
     command: SmolStr,
@@ -110,7 +116,8 @@ impl Commit {
             state.check_not_newer()?;
             if state.is_outdated() {
                 return Err(Refusal::invalid(
-                    "the room is of an earlier major version, and can be migrated only between commits",
+                    "the room is of an earlier major version, \
+                     and can be migrated only between commits",
                 ));
             }
         }

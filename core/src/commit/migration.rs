@@ -1,7 +1,12 @@
 use super::append::Append;
 use super::draft::Commit;
 use super::origin::Cause;
-use crate::{ENGINE_ACTOR, Head, Limits, Refusal, RequestDigest, RoomState, Time};
+use crate::caller::ENGINE_ACTOR;
+use crate::journal::{Head, RequestDigest};
+use crate::limits::Limits;
+use crate::refusal::Refusal;
+use crate::state::RoomState;
+use crate::time::Time;
 
 /// Brings `state`, which is the room's at `head`, up to its cartridge's major version.
 ///

@@ -2,7 +2,10 @@ use std::fmt;
 
 use smol_str::{SmolStr, ToSmolStr};
 
-use crate::{At, Refusal, Time, check_name};
+use crate::caller::ENGINE_ACTOR;
+use crate::journal::{At, check_name};
+use crate::refusal::Refusal;
+use crate::time::Time;
 
 /// Who caused a record, when, and through what.
 #[derive(Clone, Debug)]
@@ -77,7 +80,7 @@ impl Cause {
 
     /// The id of the command that the engine itself stores for it.
     pub fn command_id(self) -> String {
-        format!("{}:{self}", crate::ENGINE_ACTOR)
+        format!("{ENGINE_ACTOR}:{self}")
     }
 }
 

@@ -1,6 +1,8 @@
 use super::submission::Submission;
+use crate::code::Code;
+use crate::journal::{At, Hash, Record, RequestDigest};
+use crate::refusal::Refusal;
 use crate::text::excerpt;
-use crate::{At, Code, Hash, Record, Refusal, RequestDigest};
 
 /// What a stored command came to.
 #[derive(Clone, Debug, PartialEq, Eq)]

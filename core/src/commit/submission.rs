@@ -9,7 +9,8 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use crate::{Cartridge, Command, RequestDigest};
+use crate::cartridge::{Cartridge, Command};
+use crate::journal::RequestDigest;
 
 /// Below this depth a value counts whole. Each level parses its part of the text again.
 const DEEPEST: usize = 8;

@@ -4,13 +4,25 @@ use std::collections::BTreeMap;
 pub type Cell = (u16, u16);
 
 /// Cells along the side of a chunk.
-pub(super) const SIDE: u16 = 16;
+const SIDE: u16 = 16;
+
+/// Blocks of two by two cells along the side of a chunk.
+const COARSE_SIDE: usize = SIDE as usize / 2;
+
+/// No cell is in a chunk beyond this one, in x or in y.
+const LAST_PLACE: u16 = u16::MAX / SIDE;
+
+/// In a mask's bytes: a chunk's x, its y, and its rows.
+const NUMBERS_PER_CHUNK: usize = 2 + SIDE as usize;
 
 /// Where a chunk is, in chunks.
 pub(super) type Place = (u16, u16);
 
 /// A bit for each cell of a chunk, a row at a time.
 pub(super) type Chunk = [u16; SIDE as usize];
+
+/// A bit for each block of a chunk, a row at a time.
+pub(super) type CoarseChunk = u64;
 
 /// A set of cells. Only chunks that hold any take memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,17 +32,33 @@ pub(super) fn place_of((x, y): Cell) -> Place {
     (x / SIDE, y / SIDE)
 }
 
+/// A cell's row in its chunk, and its bit in that row.
+fn row_and_bit((x, y): Cell) -> (usize, u16) {
+    (usize::from(y % SIDE), 1 << (x % SIDE))
+}
+
+/// Every cell of the chunk at a place, a row at a time.
+fn cells_at((x, y): Place) -> impl Iterator<Item = Cell> {
+    let left = x * SIDE;
+    let top = y * SIDE;
+    (0..SIDE * SIDE).map(move |nth| (left + nth % SIDE, top + nth / SIDE))
+}
+
 impl Mask {
     /// Adds a cell.
-    pub fn insert(&mut self, (x, y): Cell) {
-        self.0.entry(place_of((x, y))).or_default()[usize::from(y % SIDE)] |= 1 << (x % SIDE);
+    pub fn insert(&mut self, cell: Cell) {
+        let chunk = self.0.entry(place_of(cell)).or_default();
+        let (row, bit) = row_and_bit(cell);
+        chunk[row] |= bit;
     }
 
     /// Whether it has a cell.
-    pub fn contains(&self, (x, y): Cell) -> bool {
-        self.0
-            .get(&place_of((x, y)))
-            .is_some_and(|chunk| chunk[usize::from(y % SIDE)] >> (x % SIDE) & 1 == 1)
+    pub fn contains(&self, cell: Cell) -> bool {
+        let Some(chunk) = self.0.get(&place_of(cell)) else {
+            return false;
+        };
+        let (row, bit) = row_and_bit(cell);
+        chunk[row] & bit != 0
     }
 
     /// Whether it has none.
@@ -40,12 +68,9 @@ impl Mask {
 
     /// Its cells, a chunk at a time.
     pub fn cells(&self) -> impl Iterator<Item = Cell> + '_ {
-        let all = |&(x, y): &Place| {
-            (0..SIDE * SIDE).map(move |nth| (x * SIDE + nth % SIDE, y * SIDE + nth / SIDE))
-        };
         self.0
             .keys()
-            .flat_map(all)
+            .flat_map(|place| cells_at(*place))
             .filter(|cell| self.contains(*cell))
     }
 
@@ -64,75 +89,95 @@ impl Mask {
         self.combine(other, |one, other| one & !other)
     }
 
-    fn combine(&self, other: &Self, rows: impl Fn(u16, u16) -> u16) -> Self {
-        let chunk = |mask: &Self, place| mask.0.get(place).copied().unwrap_or_default();
-        Self::of_chunks(self.0.keys().chain(other.0.keys()).map(|place| {
-            let (one, other) = (chunk(self, place), chunk(other, place));
-            (
-                *place,
-                std::array::from_fn(|row| rows(one[row], other[row])),
-            )
-        }))
+    fn combine(&self, other: &Self, combine_rows: impl Fn(u16, u16) -> u16) -> Self {
+        let places = self.0.keys().chain(other.0.keys());
+        let chunks = places.map(|place| {
+            let ours = self.chunk_at(place);
+            let theirs = other.chunk_at(place);
+            let combined = std::array::from_fn(|row| combine_rows(ours[row], theirs[row]));
+            (*place, combined)
+        });
+        Self::of_chunks(chunks)
+    }
+
+    fn chunk_at(&self, place: &Place) -> Chunk {
+        self.0.get(place).copied().unwrap_or_default()
     }
 
     pub(super) fn of_chunks(chunks: impl IntoIterator<Item = (Place, Chunk)>) -> Self {
-        Self(
-            chunks
-                .into_iter()
-                .filter(|(_, chunk)| *chunk != Chunk::default())
-                .collect(),
-        )
+        let occupied = chunks
+            .into_iter()
+            .filter(|(_, chunk)| *chunk != Chunk::default());
+        Self(occupied.collect())
     }
 
     /// For each chunk, its place and its rows, as little-endian 16-bit numbers.
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.0
-            .iter()
-            .flat_map(|((x, y), rows)| [x, y].into_iter().chain(rows))
-            .flat_map(|number| number.to_le_bytes())
-            .collect()
+        let mut bytes = Vec::new();
+        for ((x, y), rows) in &self.0 {
+            bytes.extend(x.to_le_bytes());
+            bytes.extend(y.to_le_bytes());
+            for row in rows {
+                bytes.extend(row.to_le_bytes());
+            }
+        }
+        bytes
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        let numbers: Vec<_> = bytes
-            .as_chunks()
-            .0
+        let (pairs, _) = bytes.as_chunks();
+        let numbers: Vec<_> = pairs.iter().copied().map(u16::from_le_bytes).collect();
+        let (stored_chunks, _) = numbers.as_chunks::<NUMBERS_PER_CHUNK>();
+
+        let chunks = stored_chunks
             .iter()
-            .copied()
-            .map(u16::from_le_bytes)
-            .collect();
-        let chunks = numbers
-            .as_chunks::<18>()
-            .0
-            .iter()
-            .map(|&[x, y, rows @ ..]| ((x, y), rows));
-        Self::of_chunks(chunks.filter(|((x, y), _)| *x.max(y) <= u16::MAX / SIDE))
+            .map(|&[x, y, rows @ ..]| ((x, y), rows))
+            .filter(|&((x, y), _)| x <= LAST_PLACE && y <= LAST_PLACE);
+        Self::of_chunks(chunks)
     }
 }
 
 impl FromIterator<Cell> for Mask {
     fn from_iter<I: IntoIterator<Item = Cell>>(cells: I) -> Self {
         let mut mask = Self::default();
-        cells.into_iter().for_each(|cell| mask.insert(cell));
+        for cell in cells {
+            mask.insert(cell);
+        }
         mask
     }
 }
 
-/// One bit for each block of two by two cells, set only if all four are: a coarse cell must show nothing new.
-pub(super) fn coarsen(chunk: &Chunk) -> u64 {
-    let whole = |block: usize| {
-        (chunk[block / 8 * 2] & chunk[block / 8 * 2 + 1]) >> (block % 8 * 2) & 0b11 == 0b11
-    };
-    (0..64)
-        .filter(|block| whole(*block))
-        .fold(0, |bits, block| bits | 1 << block)
+/// One bit for each block of two by two cells, set only if all four are: a coarse cell must show
+/// nothing new.
+pub(super) fn coarsen(chunk: &Chunk) -> CoarseChunk {
+    let mut blocks = 0;
+    for y in 0..COARSE_SIDE {
+        let in_both_rows = chunk[2 * y] & chunk[2 * y + 1];
+        for x in 0..COARSE_SIDE {
+            let columns = 0b11 << (2 * x);
+            if in_both_rows & columns == columns {
+                blocks |= block_bit(x, y);
+            }
+        }
+    }
+    blocks
 }
 
-pub(super) fn refine(blocks: u64) -> Chunk {
-    std::array::from_fn(|row| {
-        (0..8)
-            .filter(|x| blocks >> (row / 2 * 8 + x) & 1 == 1)
-            .fold(0, |bits, x| bits | 0b11 << (x * 2))
-    })
+pub(super) fn refine(blocks: CoarseChunk) -> Chunk {
+    let mut chunk = Chunk::default();
+    for y in 0..COARSE_SIDE {
+        for x in 0..COARSE_SIDE {
+            if blocks & block_bit(x, y) != 0 {
+                let columns = 0b11 << (2 * x);
+                chunk[2 * y] |= columns;
+                chunk[2 * y + 1] |= columns;
+            }
+        }
+    }
+    chunk
+}
+
+fn block_bit(x: usize, y: usize) -> CoarseChunk {
+    1 << (y * COARSE_SIDE + x)
 }

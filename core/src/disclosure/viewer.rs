@@ -1,5 +1,5 @@
 use super::mask::{Cell, Mask};
-use crate::Caller;
+use crate::caller::Caller;
 
 /// Whom a view is for, and what the fog lets them see. It derefs to the [`Caller`].
 #[derive(Clone, Copy, Debug)]
@@ -25,8 +25,8 @@ impl<'a> Viewer<'a> {
         Self { caller, fog }
     }
 
-    /// Whether they may see what is in a cell now. A GM always may, and so may anyone in a room with
-    /// no fog.
+    /// Whether they may see what is in a cell now. A GM always may, and so may anyone in a room
+    /// with no fog.
     pub fn sees(&self, cell: Cell) -> bool {
         self.fog.is_none_or(|fog| fog.visible.contains(cell))
     }

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Refusal;
+use crate::refusal::Refusal;
 use crate::text::{excerpt, serde_as_text};
 
 /// Event `seq` on the lineage of `branch`, written `branch@seq`.
@@ -33,22 +33,23 @@ impl FromStr for At {
     type Err = Refusal;
 
     fn from_str(text: &str) -> Result<Self, Refusal> {
-        let parse = |(branch, seq): (&str, &str)| {
-            Some(Self {
-                branch: branch.trim().parse().ok()?,
-                seq: seq.trim().parse().ok()?,
-            })
-        };
-        text.split_once('@')
-            .and_then(parse)
-            .filter(|at| at.branch > 0)
-            .ok_or_else(|| {
-                Refusal::invalid(format_args!(
-                    "{} is no position: write branch@seq, such as 1@0",
-                    excerpt(text)
-                ))
-            })
+        parse(text).ok_or_else(|| {
+            Refusal::invalid(format_args!(
+                "{} is no position: write branch@seq, such as 1@0",
+                excerpt(text)
+            ))
+        })
     }
+}
+
+fn parse(text: &str) -> Option<At> {
+    let (branch, seq) = text.split_once('@')?;
+    let branch = branch.trim().parse().ok()?;
+    let seq = seq.trim().parse().ok()?;
+    if branch == 0 {
+        return None;
+    }
+    Some(At { branch, seq })
 }
 
 serde_as_text!(At, { "type": "string", "pattern": "^[1-9][0-9]*@[0-9]+$" });

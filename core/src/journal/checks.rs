@@ -1,11 +1,13 @@
-//! What text a record may hold. Both backends get only text that passed here, so they cannot disagree about it.
+//! What text a record may hold. Both backends get only text that passed here, so they cannot
+//! disagree about it.
 
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
+use crate::limits::{self, Limits};
+use crate::refusal::Refusal;
 use crate::text::{excerpt, json_cause};
-use crate::{Limits, Refusal, limits};
 
 /// Checks a room name, an actor, a command id or the like. `what` names it in the message.
 pub fn check_name(what: &str, name: &str) -> Result<(), Refusal> {
@@ -24,43 +26,43 @@ pub fn check_name(what: &str, name: &str) -> Result<(), Refusal> {
     )))
 }
 
-/// Checks a new name that is to stand in a URL's path, such as a room's. Stored names need only pass [`check_name`].
+/// Checks a new name that is to stand in a URL's path, such as a room's. Stored names need only
+/// pass [`check_name`].
 ///
-/// Browsers resolve `.` and `..` however they are escaped, and nginx resolves `..` between escaped slashes too.
+/// Browsers resolve `.` and `..` however they are escaped, and nginx resolves `..` between escaped
+/// slashes too.
 pub fn check_reachable(what: &str, name: &str) -> Result<(), Refusal> {
     check_name(what, name)?;
     if name == "." || name.split('/').any(|segment| segment == "..") {
         let name = excerpt(name);
         return Err(Refusal::invalid(format_args!(
-            "the {what} {name} cannot be reached by a URL, where `.` and `..` are steps in the path: choose another"
+            "the {what} {name} cannot be reached by a URL, \
+             where `.` and `..` are steps in the path: choose another"
         )));
     }
     Ok(())
 }
 
-/// Checks that a payload is one JSON value on one line, within the limits, that any JSON reader can read back.
+/// Checks that a payload is one JSON value on one line, within the limits, that any JSON reader can
+/// read back.
 pub fn check_payload(data: &str, limits: &Limits) -> Result<(), Refusal> {
-    if data.len() > limits.payload_bytes {
-        let (size, limit) = (data.len(), limits.payload_bytes);
+    let size = data.len();
+    let limit = limits.payload_bytes;
+    if size > limit {
         return Err(Refusal::invalid(format_args!(
             "the payload has {size} bytes; the limit is {limit}"
         )));
     }
-    if data.trim_ascii().len() < data.len()
-        || memchr::memchr2(b'\n', b'\r', data.as_bytes()).is_some()
-    {
+
+    let is_padded = data.trim_ascii().len() < size;
+    let has_line_break = memchr::memchr2(b'\n', b'\r', data.as_bytes()).is_some();
+    if is_padded || has_line_break {
         return Err(Refusal::invalid(
             "the payload has a line break, or white space around it",
         ));
     }
-    let mut parser = serde_json::Deserializer::from_str(data);
-    Nested {
-        depth: 0,
-        limit: limits.json_depth,
-    }
-    .deserialize(&mut parser)
-    .and_then(|()| parser.end())
-    .map_err(|error| {
+
+    check_json(data, limits.json_depth).map_err(|error| {
         Refusal::invalid(format_args!(
             "the payload is not acceptable JSON: {}",
             json_cause(&error)
@@ -68,7 +70,15 @@ pub fn check_payload(data: &str, limits: &Limits) -> Result<(), Refusal> {
     })
 }
 
-/// Reads a value at this depth and keeps nothing. Unlike `IgnoredAny`, it has strings and numbers checked.
+fn check_json(data: &str, limit: usize) -> serde_json::Result<()> {
+    let mut parser = serde_json::Deserializer::from_str(data);
+    let outermost = Nested { depth: 0, limit };
+    outermost.deserialize(&mut parser)?;
+    parser.end()
+}
+
+/// Reads a value at this depth and keeps nothing. Unlike `IgnoredAny`, it has strings and numbers
+/// checked.
 #[derive(Clone, Copy)]
 struct Nested {
     depth: usize,
@@ -77,16 +87,16 @@ struct Nested {
 
 impl Nested {
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
-        match self.depth < self.limit {
-            true => Ok(Self {
-                depth: self.depth + 1,
-                ..self
-            }),
-            false => Err(E::custom(format_args!(
+        if self.depth >= self.limit {
+            return Err(E::custom(format_args!(
                 "it is nested more than {} levels deep",
                 self.limit
-            ))),
+            )));
         }
+        Ok(Self {
+            depth: self.depth + 1,
+            limit: self.limit,
+        })
     }
 }
 
@@ -98,14 +108,6 @@ impl<'de> DeserializeSeed<'de> for Nested {
     }
 }
 
-macro_rules! accept {
-    ($($visit:ident($($type:ty)?)),*) => {$(
-        fn $visit<E>(self $(, _: $type)?) -> Result<(), E> {
-            Ok(())
-        }
-    )*};
-}
-
 impl<'de> Visitor<'de> for Nested {
     type Value = ();
 
@@ -113,14 +115,29 @@ impl<'de> Visitor<'de> for Nested {
         f.write_str("JSON")
     }
 
-    accept!(
-        visit_unit(),
-        visit_bool(bool),
-        visit_i64(i64),
-        visit_u64(u64),
-        visit_f64(f64),
-        visit_str(&str)
-    );
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<(), E> {
+        Ok(())
+    }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         let inner = self.deeper()?;

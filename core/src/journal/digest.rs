@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use sha2::{Digest, Sha256};
 
-use crate::Refusal;
+use crate::refusal::Refusal;
 use crate::text::{excerpt, serde_as_text};
 
 macro_rules! digest {
@@ -13,7 +13,8 @@ macro_rules! digest {
         pub struct $name(pub [u8; $bytes]);
 
         impl $name {
-            /// From a column. Bytes of another length give zeros, which match nothing that was ever hashed.
+            /// From a column. Bytes of another length give zeros, which match nothing that was ever
+            /// hashed.
             pub fn from_stored(bytes: &[u8]) -> Self {
                 Self(bytes.try_into().unwrap_or_default())
             }
@@ -38,7 +39,9 @@ macro_rules! digest {
 
             fn from_str(text: &str) -> Result<Self, Refusal> {
                 hex::FromHex::from_hex(text).map(Self).map_err(|_| {
-                    Refusal::invalid(format_args!("{} is not {} hexadecimal digits", excerpt(text), 2 * $bytes))
+                    let text = excerpt(text);
+                    let digits = 2 * $bytes;
+                    Refusal::invalid(format_args!("{text} is not {digits} hexadecimal digits"))
                 })
             }
         }
@@ -94,8 +97,8 @@ impl Hasher {
 
     /// Adds a text after its length.
     pub fn text(&mut self, text: &str) -> &mut Self {
-        self.fixed(&(text.len() as u32).to_be_bytes())
-            .fixed(text.as_bytes())
+        let length = text.len() as u32;
+        self.fixed(&length.to_be_bytes()).fixed(text.as_bytes())
     }
 
     /// The hash of the fields so far.

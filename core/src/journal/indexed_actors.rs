@@ -1,5 +1,5 @@
-//! The index of actors is sparse. An entry for every record would cost each append a page of its own
-//! on SQLite, and an import a fifth of its time.
+//! The index of actors is sparse. An entry for every record would cost each append a page of its
+//! own on SQLite, and an import a fifth of its time.
 
 use std::sync::Arc;
 

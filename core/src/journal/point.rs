@@ -1,4 +1,7 @@
-use crate::{At, Hash, Record, Time};
+use super::address::At;
+use super::digest::Hash;
+use super::record::Record;
+use crate::time::Time;
 
 /// An address that is known to exist and to end a commit: a valid target for a checkout, a snapshot
 /// or a read.

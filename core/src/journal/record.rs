@@ -1,8 +1,12 @@
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::digest::Hasher;
-use crate::{At, Event, Hash, PersonalText, RequestDigest, Room, Time};
+use super::address::At;
+use super::digest::{Hash, Hasher, RequestDigest};
+use super::event::Event;
+use super::personal::PersonalText;
+use super::room::Room;
+use crate::time::Time;
 
 /// The type of the record that opens a branch.
 pub const CHECKOUT: &str = "roomlog.Checkout";
@@ -42,7 +46,8 @@ pub struct Record {
     pub hash: Hash,
     /// Whether the index of actors leads to it. It is not hashed.
     pub signpost: bool,
-    /// The texts behind the payload's commitments. They are not hashed, and a record is read without them.
+    /// The texts behind the payload's commitments. They are not hashed, and a record is read
+    /// without them.
     pub personal: Vec<PersonalText>,
 }
 
@@ -63,22 +68,21 @@ impl Record {
         hasher
             .fixed(&previous.0)
             .text(&room.name)
-            .text(&room.cartridge);
-        hasher
+            .text(&room.cartridge)
             .integer(self.position)
             .integer(self.at.branch)
             .integer(self.at.seq)
-            .integer(self.time.micros());
-        hasher
+            .integer(self.time.micros())
             .text(&self.actor)
             .text(&self.command)
             .fixed(&self.request.0)
-            .text(self.cause.as_deref().unwrap_or(""));
-        hasher.integer(self.commit_index).integer(self.commit_size);
-        hasher
+            .text(self.cause.as_deref().unwrap_or(""))
+            .integer(self.commit_index)
+            .integer(self.commit_size)
             .text(&self.cartridge_version)
             .text(&self.kind)
             .integer(self.version);
+
         hasher.integer(self.entities.len() as u64);
         for entity in &self.entities {
             hasher.text(entity);
@@ -88,9 +92,10 @@ impl Record {
 
     /// The checkout, if this record is a well-formed one.
     pub fn checkout(&self) -> Option<Checkout> {
-        (self.kind == CHECKOUT)
-            .then(|| serde_json::from_str(&self.data).ok())
-            .flatten()
+        if self.kind != CHECKOUT {
+            return None;
+        }
+        serde_json::from_str(&self.data).ok()
     }
 
     /// What a fold needs of it.
@@ -105,12 +110,8 @@ impl Record {
 
     /// The bytes that count towards a commit's limit.
     pub(crate) fn weight(&self) -> usize {
-        self.data.len()
-            + self
-                .entities
-                .iter()
-                .map(|entity| entity.len())
-                .sum::<usize>()
+        let entity_bytes: usize = self.entities.iter().map(|entity| entity.len()).sum();
+        self.data.len() + entity_bytes
     }
 }
 
@@ -140,20 +141,13 @@ pub struct Entry<'a> {
 
 impl<'a> From<&'a Record> for Entry<'a> {
     fn from(record: &'a Record) -> Self {
-        let Record {
-            position,
-            at,
-            time,
-            version,
-            ..
-        } = *record;
         Self {
-            position,
-            at,
-            time,
-            version,
+            position: record.position,
+            at: record.at,
+            time: record.time,
             actor: &record.actor,
             kind: &record.kind,
+            version: record.version,
             data: &record.data,
         }
     }

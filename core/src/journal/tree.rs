@@ -1,6 +1,10 @@
 use std::sync::Arc;
 
-use crate::{At, CHECKOUT, Error, Head, Record, Result, Room};
+use super::address::At;
+use super::head::Head;
+use super::record::{CHECKOUT, Record};
+use super::room::Room;
+use crate::error::{Error, Result};
 
 /// Journal positions `first` to `last` of a room.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,7 +40,8 @@ impl Branch {
     }
 }
 
-/// A room's branches, up to one head. All arithmetic between addresses and journal positions is here.
+/// A room's branches, up to one head. All arithmetic between addresses and journal positions is
+/// here.
 #[derive(Clone, Debug)]
 pub struct Tree {
     room: Arc<Room>,
@@ -45,32 +50,33 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// Builds the tree from a room's checkouts (position and target), checking that they fit `head`.
+    /// Builds the tree from a room's checkouts (position and target), checking that they fit
+    /// `head`.
     pub fn new(head: &Head, checkouts: impl IntoIterator<Item = (u64, At)>) -> Result<Self> {
+        let room = &head.room;
+        let first_branch = Branch {
+            parent: None,
+            opened: 0,
+        };
         let mut tree = Self {
-            room: head.room.clone(),
-            branches: vec![Branch {
-                parent: None,
-                opened: 0,
-            }],
+            room: room.clone(),
+            branches: vec![first_branch],
             end: 0,
         };
+
         for (position, to) in checkouts {
-            let in_order = (tree.end + 1..=head.position).contains(&position);
+            let in_order = tree.end < position && position <= head.position;
             tree.end = position.saturating_sub(1);
             if !in_order || tree.check(to).is_err() {
-                return Err(head
-                    .room
-                    .damaged(position, "the checkout has no valid target"));
+                return Err(room.damaged(position, "the checkout has no valid target"));
             }
             tree.open(position, to);
         }
+
         tree.end = head.position;
         if tree.head() != head.at {
-            return Err(head.room.damaged(
-                head.position,
-                "the room's head does not match its checkouts",
-            ));
+            let cause = "the room's head does not match its checkouts";
+            return Err(room.damaged(head.position, cause));
         }
         Ok(tree)
     }
@@ -111,13 +117,15 @@ impl Tree {
 
     /// The last event of a branch that exists.
     pub fn tip(&self, branch: u32) -> At {
-        let last = self
-            .branches
-            .get(branch as usize)
-            .map_or(self.end, |next| next.opened - 1);
+        let next_branch = self.branches.get(branch as usize);
+        let last_position = match next_branch {
+            Some(next) => next.opened - 1,
+            None => self.end,
+        };
+        let own = self.branch(branch);
         At {
             branch,
-            seq: self.branch(branch).base() + last - self.branch(branch).opened,
+            seq: own.base() + last_position - own.opened,
         }
     }
 
@@ -125,7 +133,8 @@ impl Tree {
         &self.branches[number as usize - 1]
     }
 
-    /// Refuses an address on no branch, or past its branch's head. The methods below take only addresses that pass.
+    /// Refuses an address on no branch, or past its branch's head. The methods below take only
+    /// addresses that pass.
     pub fn check(&self, at: At) -> Result<()> {
         let fault = if at.branch == 0 || at.branch as usize > self.branches.len() {
             format!("its last branch is {}", self.branches.len())
@@ -140,12 +149,12 @@ impl Tree {
         )))
     }
 
-    /// The branches that hold the events of `at`'s lineage, newest first, each with its last event on the lineage.
+    /// The branches that hold the events of `at`'s lineage, newest first, each with its last event
+    /// on the lineage.
     pub fn ancestry(&self, at: At) -> impl Iterator<Item = At> + '_ {
         let parent = |at: &At| {
-            self.branch(at.branch)
-                .parent
-                .map(|parent| parent.with_seq(parent.seq.min(at.seq)))
+            let parent = self.branch(at.branch).parent?;
+            Some(parent.with_seq(parent.seq.min(at.seq)))
         };
         std::iter::successors(Some(at), parent).filter(|at| at.seq > self.branch(at.branch).base())
     }
@@ -158,7 +167,8 @@ impl Tree {
     /// The journal position of an event; 0 for the start.
     pub fn position(&self, at: At) -> u64 {
         let at = self.original(at);
-        self.branch(at.branch).opened + at.seq - self.branch(at.branch).base()
+        let branch = self.branch(at.branch);
+        branch.opened + at.seq - branch.base()
     }
 
     /// Whether the event `earlier`, by its original address, is on the lineage of `at`.
@@ -166,20 +176,20 @@ impl Tree {
         earlier.seq <= at.seq && self.original(at.with_seq(earlier.seq)) == earlier
     }
 
-    /// The ranges of the journal that hold the lineage of `at` after its first `skip` events, oldest first.
+    /// The ranges of the journal that hold the lineage of `at` after its first `skip` events,
+    /// oldest first.
     pub fn lineage(&self, at: At, skip: u64) -> Vec<Span> {
-        let spans = self.ancestry(at).take_while(|at| at.seq > skip).map(|at| {
-            let (last, events) = (
-                self.position(at),
-                at.seq - skip.max(self.branch(at.branch).base()),
-            );
-            Span {
+        let mut spans = Vec::new();
+        for end in self.ancestry(at).take_while(|end| end.seq > skip) {
+            let base = self.branch(end.branch).base();
+            let events = end.seq - skip.max(base);
+            let last = self.position(end);
+            spans.push(Span {
                 room: self.room.clone(),
                 first: last + 1 - events,
                 last,
-            }
-        });
-        let mut spans: Vec<_> = spans.collect();
+            });
+        }
         spans.reverse();
         spans
     }

@@ -1,4 +1,5 @@
-//! Personal text: kept beside the journal, with only a salted commitment in the payload, so that it can be erased.
+//! Personal text: kept beside the journal, with only a salted commitment in the payload, so that it
+//! can be erased.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -8,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use crate::journal::Hasher;
-use crate::{Hash, Limits, Refusal, Salt, check_name, check_payload};
+use super::checks::{check_name, check_payload};
+use super::digest::{Hash, Hasher, Salt};
+use crate::limits::Limits;
+use crate::refusal::Refusal;
 
 const MARKER: &str = "\"$personal\"";
 
@@ -55,24 +58,28 @@ impl PersonalText {
 
     /// Whether it is erased, or is what its commitment was made from.
     pub fn is_genuine(&self) -> bool {
-        self.salt.map_or(self.value.is_none(), |salt| {
-            commit_to(&self.subject, self.json(), salt) == self.commitment
-        })
+        match self.salt {
+            Some(salt) => commit_to(&self.subject, self.json(), salt) == self.commitment,
+            None => self.value.is_none(),
+        }
     }
 
     pub(crate) fn check(&self, data: &str, limits: &Limits) -> Result<(), Refusal> {
-        check_name("subject", &self.subject).and(check_payload(self.json(), limits))?;
-        match self.is_genuine() && commitments(data).any(|commitment| commitment == self.commitment)
-        {
-            true => Ok(()),
-            false => Err(Refusal::invalid(
+        check_name("subject", &self.subject)?;
+        check_payload(self.json(), limits)?;
+
+        let is_mentioned = commitments(data).any(|commitment| commitment == self.commitment);
+        if !self.is_genuine() || !is_mentioned {
+            return Err(Refusal::invalid(
                 "a personal text does not match any commitment in the payload",
-            )),
+            ));
         }
+        Ok(())
     }
 }
 
-/// Records, appends and rooms hold these, and what prints one of them for debugging may end in a log.
+/// Records, appends and rooms hold these, and what prints one of them for debugging may end in a
+/// log.
 impl std::fmt::Debug for PersonalText {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("PersonalText")
@@ -85,8 +92,10 @@ impl std::fmt::Debug for PersonalText {
 
 impl PartialEq for PersonalText {
     fn eq(&self, other: &Self) -> bool {
-        (self.commitment, &self.subject, self.salt, self.json())
-            == (other.commitment, &other.subject, other.salt, other.json())
+        self.commitment == other.commitment
+            && self.subject == other.subject
+            && self.salt == other.salt
+            && self.json() == other.json()
     }
 }
 
@@ -97,22 +106,25 @@ pub fn commitments(json: &str) -> impl Iterator<Item = Hash> {
     markers(json).map(|(_, commitment)| commitment)
 }
 
-/// Inside a JSON string the marker's quotes would be escaped, so a plain search finds only real ones.
+/// Inside a JSON string the marker's quotes would be escaped, so a plain search finds only real
+/// ones.
 fn markers(json: &str) -> impl Iterator<Item = (Range<usize>, Hash)> {
-    memchr::memmem::find_iter(json.as_bytes(), MARKER).filter_map(|found| {
-        let start = json[..found].trim_ascii_end().strip_suffix('{')?.len();
-        let value = json[found + MARKER.len()..]
-            .trim_ascii_start()
-            .strip_prefix(':')?
-            .trim_ascii_start()
-            .strip_prefix('"')?;
-        let (digits, rest) = value.split_at_checked(64)?;
-        let rest = rest
-            .strip_prefix('"')?
-            .trim_ascii_start()
-            .strip_prefix('}')?;
-        Some((start..json.len() - rest.len(), digits.parse().ok()?))
-    })
+    memchr::memmem::find_iter(json.as_bytes(), MARKER).filter_map(|key| marker_at(json, key))
+}
+
+/// The place and the commitment of `{"$personal": "HASH"}`, given where its key starts.
+fn marker_at(json: &str, key: usize) -> Option<(Range<usize>, Hash)> {
+    let before = json[..key].trim_ascii_end().strip_suffix('{')?;
+
+    let rest = &json[key + MARKER.len()..];
+    let rest = rest.trim_ascii_start().strip_prefix(':')?;
+    let rest = rest.trim_ascii_start().strip_prefix('"')?;
+    let (digits, rest) = rest.split_at_checked(64)?;
+    let rest = rest.strip_prefix('"')?;
+    let after = rest.trim_ascii_start().strip_prefix('}')?;
+
+    let commitment = digits.parse().ok()?;
+    Some((before.len()..json.len() - after.len(), commitment))
 }
 
 /// Some of one room's personal texts, by commitment.
@@ -122,18 +134,24 @@ pub struct Texts(BTreeMap<[u8; 32], PersonalText>);
 impl Texts {
     /// `json` with each commitment that is known here replaced by its value.
     pub fn resolve<'a>(&self, json: &'a str) -> Cow<'a, str> {
-        let (mut resolved, mut done) = (String::new(), 0);
-        for (marker, commitment) in markers(if self.0.is_empty() { "" } else { json }) {
+        if self.0.is_empty() {
+            return Cow::Borrowed(json);
+        }
+
+        let mut resolved = String::new();
+        let mut copied_to = 0;
+        for (marker, commitment) in markers(json) {
             if let Some(text) = self.get(commitment) {
-                resolved.extend([&json[done..marker.start], text.json()]);
-                done = marker.end;
+                resolved.push_str(&json[copied_to..marker.start]);
+                resolved.push_str(text.json());
+                copied_to = marker.end;
             }
         }
-        if done == 0 {
-            json.into()
-        } else {
-            (resolved + &json[done..]).into()
+        if copied_to == 0 {
+            return Cow::Borrowed(json);
         }
+        resolved.push_str(&json[copied_to..]);
+        Cow::Owned(resolved)
     }
 
     /// The same for a raw value.
@@ -156,15 +174,19 @@ impl Texts {
 
     /// Forgets those that `json` does not mention.
     pub fn keep_those_in(&mut self, json: &str) {
-        self.0 = commitments(json)
-            .filter_map(|commitment| self.0.remove_entry(&commitment.0))
-            .collect();
+        let mut all = std::mem::take(&mut self.0);
+        for commitment in commitments(json) {
+            if let Some(text) = all.remove(&commitment.0) {
+                self.0.insert(commitment.0, text);
+            }
+        }
     }
 }
 
 impl Extend<PersonalText> for Texts {
     fn extend<I: IntoIterator<Item = PersonalText>>(&mut self, texts: I) {
-        self.0
-            .extend(texts.into_iter().map(|text| (text.commitment.0, text)));
+        for text in texts {
+            self.0.insert(text.commitment.0, text);
+        }
     }
 }
