@@ -1,7 +1,8 @@
 //! What a room keeps beside its journal, such as the cells that its players have explored.
 
-use crate::db::{Db, Rows, sql};
 use roomlog_core::{Head, Result, RoomKey};
+
+use crate::db::{Db, Rows, sql};
 
 /// Bytes that belong to a room but have no seq and ignore branches.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -15,9 +16,18 @@ pub struct Blob {
     pub bytes: Vec<u8>,
 }
 
-/// The kind of the blobs that note which versions of which artefacts a room was played with. The key is
-/// `name version`.
+/// The kind of the blobs that note which versions of which artefacts a room was played with. The
+/// key is `name version`.
 pub const ARTEFACT: &str = "roomlog.artefact";
+
+#[derive(sqlx::FromRow)]
+struct BlobRow {
+    /// Which of the wanted rooms has it.
+    nth: i64,
+    kind: String,
+    key: String,
+    bytes: Vec<u8>,
+}
 
 /// The table of blobs.
 #[derive(Clone, Debug)]
@@ -36,41 +46,46 @@ impl Blobs {
         let Some(first) = rooms.first() else {
             return Ok(blobs);
         };
-        let query = sql("SELECT wanted.nth, b.kind, b.key, b.bytes FROM {rows} AS wanted
-             {each roomlog_blobs b ON b.part = $1 AND b.room = wanted.room AND b.kind = coalesce($2, b.kind)}
+
+        let query = sql("SELECT wanted.nth, b.kind, b.key, b.bytes
+             FROM {rows} AS wanted
+             {each roomlog_blobs b ON b.part = $1 AND b.room = wanted.room
+                AND b.kind = coalesce($2, b.kind)}
              ORDER BY b.kind, b.key");
         let wanted = Rows::default()
             .integer("nth", 0..rooms.len())
             .integer("room", rooms.iter().map(|room| room.id));
-        for (nth, kind, key, bytes) in self
-            .db
-            .read::<(i64, _, _, _)>(query.bind(first.part).bind(kind).rows(wanted))
-            .await?
-        {
-            blobs[nth as usize].push(Blob { kind, key, bytes });
+        let query = query.bind(first.part).bind(kind).rows(wanted);
+
+        for row in self.db.read::<BlobRow>(query).await? {
+            blobs[row.nth as usize].push(Blob {
+                kind: row.kind,
+                key: row.key,
+                bytes: row.bytes,
+            });
         }
         Ok(blobs)
     }
 
     /// Sets blobs that all differ in kind or key, unless the room has been taken since `head`.
     pub async fn put(&self, head: &Head, blobs: &[Blob]) -> Result<()> {
-        let query = sql(
-            "INSERT INTO roomlog_blobs (part, room, kind, key, bytes) SELECT $1, $2, kind, key, bytes FROM {rows} AS new
+        if blobs.is_empty() {
+            return Ok(());
+        }
+
+        let query = sql("INSERT INTO roomlog_blobs (part, room, kind, key, bytes)
+             SELECT $1, $2, kind, key, bytes
+             FROM {rows} AS new
              WHERE EXISTS (SELECT 1 FROM roomlog_rooms WHERE part = $1 AND room = $2 AND epoch = $3)
-             ON CONFLICT (part, room, kind, key) DO UPDATE SET bytes = excluded.bytes WHERE roomlog_blobs.bytes <> excluded.bytes",
-        );
-        let rows = (Rows::default().text("kind", blobs.iter().map(|blob| &*blob.kind)))
+             ON CONFLICT (part, room, kind, key) DO UPDATE SET bytes = excluded.bytes
+             WHERE roomlog_blobs.bytes <> excluded.bytes");
+        let new = Rows::default()
+            .text("kind", blobs.iter().map(|blob| &*blob.kind))
             .text("key", blobs.iter().map(|blob| &*blob.key))
             .blob("bytes", blobs.iter().map(|blob| &blob.bytes[..]));
-        let query = query
-            .bind(head.room.key.part)
-            .bind(head.room.key.id)
-            .bind(head.epoch)
-            .rows(rows);
-        if blobs.is_empty() {
-            Ok(())
-        } else {
-            self.db.execute(query).await.map(drop)
-        }
+        let room = head.room.key;
+        let query = query.bind(room.part).bind(room.id).bind(head.epoch);
+        self.db.execute(query.rows(new)).await?;
+        Ok(())
     }
 }

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::work::RoomWatch;
-use crate::{Detail, Store};
 use roomlog_core::{Error, Hash, Head, Record, Result, Room, Span};
 
-/// A batch ends with the record that takes it past this. It is what a follower that stops reading holds on to.
+use crate::read::Detail;
+use crate::store::Store;
+use crate::work::RoomWatch;
+
+/// A batch ends with the record that takes it past this. It is what a follower that stops reading
+/// holds on to.
 const BATCH_BYTES: usize = 128 << 10;
 
 /// What a record counts for besides its payload, entities and personal texts.
@@ -16,7 +19,8 @@ const ENVELOPE_BYTES: usize = 400;
 /// Records in the first batch, when nothing is known of their size.
 const FIRST_BATCH: u64 = 8;
 
-/// A room's journal from some position on, for ever. One loop serves history and live records, so there is no seam.
+/// A room's journal from some position on, for ever. One loop serves history and live records, so
+/// there is no seam.
 #[derive(Debug)]
 pub struct Follow {
     store: Store,
@@ -31,7 +35,8 @@ pub struct Follow {
 }
 
 impl Follow {
-    /// Follows a room from the record after position `after`. `poll` bounds the delay if no hint arrives.
+    /// Follows a room from the record after position `after`. `poll` bounds the delay if no hint
+    /// arrives.
     pub async fn start(store: &Store, room: &str, after: u64, poll: Duration) -> Result<Follow> {
         let watch = store.feed().watch(store.key(room), poll);
         let turn = watch.turn().await;
@@ -48,6 +53,7 @@ impl Follow {
             store.journal().record(&head.room, after).await?.hash
         };
         drop(turn);
+
         Ok(Follow {
             store: store.clone(),
             head,
@@ -69,16 +75,17 @@ impl Follow {
             self.watch.changed().await;
             self.read_head().await?;
         }
+
         let (records, bytes) = self.read_batch().await?;
+        let room = self.room();
         let (Some(first), Some(last)) = (records.first(), records.last()) else {
-            return Err(self
-                .room()
-                .damaged(self.position + 1, "the record is missing"));
+            return Err(room.damaged(self.position + 1, "the record is missing"));
         };
-        if first.hash != first.expected_hash(self.room(), self.hash) {
+        if first.hash != first.expected_hash(room, self.hash) {
             let cause = "it does not follow the record before: was the database restored?";
-            return Err(self.room().damaged(first.position, cause));
+            return Err(room.damaged(first.position, cause));
         }
+
         self.position = last.position;
         self.hash = last.hash;
         self.batch = (records.len() * BATCH_BYTES).div_ceil(bytes) as u64;
@@ -89,10 +96,8 @@ impl Follow {
         let _turn = self.watch.turn().await;
         self.head = self.store.head(&self.head.room.name).await?;
         if self.head.position <= self.position && self.head.hash != self.hash {
-            return Err(self.head.room.damaged(
-                self.position,
-                "the record is gone: was the database restored?",
-            ));
+            let cause = "the record is gone: was the database restored?";
+            return Err(self.room().damaged(self.position, cause));
         }
         Ok(())
     }
@@ -106,22 +111,18 @@ impl Follow {
             first: self.position + 1,
             last,
         };
-        let Some(page) = self
-            .store
-            .journal()
-            .pages(vec![span], Detail::Whole)
-            .next()
-            .await?
-        else {
+        let mut pages = self.store.journal().pages(vec![span], Detail::Whole);
+        let Some(page) = pages.next().await? else {
             return Ok((Vec::new(), 0));
         };
+        // It would else go on reading ahead.
+        drop(pages);
         let mut records = page.records().collect::<Result<Vec<_>>>()?;
+
         // Once so that no text is read in vain, and again since the texts count too.
         cut_to_size(&mut records);
-        self.store
-            .texts()
-            .attach(self.room().key, &mut records)
-            .await?;
+        let texts = self.store.texts();
+        texts.attach(self.room().key, &mut records).await?;
         let bytes = cut_to_size(&mut records);
         Ok((records, bytes))
     }
@@ -129,14 +130,13 @@ impl Follow {
 
 /// Drops the records past [`BATCH_BYTES`], and returns the size of the rest.
 fn cut_to_size(records: &mut Vec<Record>) -> usize {
+    let mut kept = 0;
     let mut bytes = 0;
-    records.retain(|record| {
-        let fits = bytes < BATCH_BYTES;
-        if fits {
-            bytes += size(record);
-        }
-        fits
-    });
+    while kept < records.len() && bytes < BATCH_BYTES {
+        bytes += size(&records[kept]);
+        kept += 1;
+    }
+    records.truncate(kept);
     bytes
 }
 

@@ -5,7 +5,8 @@ use roomlog_core::Limits;
 /// How to open a [`Store`](crate::Store).
 #[derive(Clone, Debug)]
 pub struct StoreOptions {
-    /// Never create, migrate or lock anything, so that a read-only role is enough. Every write is refused.
+    /// Never create, migrate or lock anything, so that a read-only role is enough. Every write is
+    /// refused.
     pub read_only: bool,
     /// The number of partitions for a new database. An existing one keeps its own.
     pub partitions: u16,

@@ -2,10 +2,33 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use roomlog_core::{Hash, PersonalText, Record, Result, RoomKey, Salt, Texts, commitments};
 use serde_json::value::RawValue;
 
 use crate::db::{Db, Rows, sql};
-use roomlog_core::{Hash, PersonalText, Record, Result, RoomKey, Salt, Texts, commitments};
+
+#[derive(sqlx::FromRow)]
+struct TextRow {
+    /// Of the record that brought it.
+    position: i64,
+    commitment: Vec<u8>,
+    subject: String,
+    salt: Option<Vec<u8>>,
+    value: Option<String>,
+}
+
+impl TextRow {
+    fn into_text(self) -> PersonalText {
+        PersonalText {
+            commitment: Hash::from_stored(&self.commitment),
+            subject: self.subject.into(),
+            salt: self.salt.map(|salt| Salt::from_stored(&salt)),
+            value: self
+                .value
+                .and_then(|value| RawValue::from_string(value).ok()),
+        }
+    }
+}
 
 /// Reads the texts behind commitments.
 #[derive(Clone, Debug)]
@@ -18,28 +41,24 @@ impl PersonalTexts {
         Self { db: db.clone() }
     }
 
-    /// The room's texts behind the commitments in these JSON texts. With none, it asks the database nothing.
+    /// The room's texts behind the commitments in these JSON texts. With none, it asks the database
+    /// nothing.
     pub async fn mentioned_in<'a>(
         &self,
         room: RoomKey,
         json: impl IntoIterator<Item = &'a str>,
     ) -> Result<Texts> {
+        let rows = self.read_mentioned(room, json).await?;
         let mut texts = Texts::default();
-        texts.extend(
-            self.placed_texts(room, json)
-                .await?
-                .into_iter()
-                .map(|(_, text)| text),
-        );
+        texts.extend(rows.into_iter().map(TextRow::into_text));
         Ok(texts)
     }
 
-    /// Each with the position of the record that brought it.
-    async fn placed_texts<'a>(
+    async fn read_mentioned<'a>(
         &self,
         room: RoomKey,
         json: impl IntoIterator<Item = &'a str>,
-    ) -> Result<Vec<(u64, PersonalText)>> {
+    ) -> Result<Vec<TextRow>> {
         let wanted: BTreeSet<_> = json
             .into_iter()
             .flat_map(commitments)
@@ -48,29 +67,15 @@ impl PersonalTexts {
         if wanted.is_empty() {
             return Ok(Vec::new());
         }
-        let query = sql("SELECT p.position, p.commitment, p.subject, p.salt, p.value FROM {rows} AS wanted
+
+        let query = sql("SELECT p.position, p.commitment, p.subject, p.salt, p.value
+             FROM {rows} AS wanted
              {each roomlog_personal p ON p.part = $1 AND p.room = $2
-                AND p.commitment BETWEEN wanted.commitment AND wanted.commitment ORDER BY p.commitment}");
-        let wanted = Rows::default().blob(
-            "commitment",
-            wanted.iter().map(|commitment| &commitment[..]),
-        );
-        let rows: Vec<(i64, Vec<u8>, String, Option<Vec<u8>>, Option<String>)> = self
-            .db
-            .read(query.bind(room.part).bind(room.id).rows(wanted))
-            .await?;
-        let placed = rows
-            .into_iter()
-            .map(|(position, commitment, subject, salt, value)| {
-                let text = PersonalText {
-                    commitment: Hash::from_stored(&commitment),
-                    subject: subject.into(),
-                    salt: salt.map(|salt| Salt::from_stored(&salt)),
-                    value: value.and_then(|value| RawValue::from_string(value).ok()),
-                };
-                (position as u64, text)
-            });
-        Ok(placed.collect())
+                AND p.commitment BETWEEN wanted.commitment AND wanted.commitment
+                ORDER BY p.commitment}");
+        let wanted = Rows::default().blob("commitment", wanted.iter().map(|bytes| &bytes[..]));
+        let query = query.bind(room.part).bind(room.id).rows(wanted);
+        self.db.read(query).await
     }
 
     /// A room's JSON with its personal texts in place of their commitments.
@@ -83,36 +88,45 @@ impl PersonalTexts {
     pub async fn attach(&self, room: RoomKey, records: &mut [Record]) -> Result<()> {
         let payloads: Vec<_> = records.iter().map(|record| record.data.as_str()).collect();
         let texts = self.mentioned_in(room, payloads).await?;
-        for record in records.iter_mut().filter(|_| texts.count() > 0) {
+        if texts.count() == 0 {
+            return Ok(());
+        }
+
+        for record in records {
             let mut seen = BTreeSet::new();
-            let mentioned =
-                commitments(&record.data).filter(|commitment| seen.insert(commitment.0));
-            record.personal = mentioned
-                .filter_map(|commitment| texts.get(commitment).cloned())
-                .collect();
+            record.personal.clear();
+            for commitment in commitments(&record.data) {
+                let is_first_mention = seen.insert(commitment.0);
+                if is_first_mention && let Some(text) = texts.get(commitment) {
+                    record.personal.push(text.clone());
+                }
+            }
         }
         Ok(())
     }
 
-    /// The same for a copy of a whole room: each text goes only with the record that brought it. With all that it
-    /// mentions, a record could be past the limits that it was stored under.
+    /// The same for a copy of a whole room: each text goes only with the record that brought it.
+    /// With all that it mentions, a record could be past the limits that it was stored under.
     pub async fn attach_own(&self, room: RoomKey, records: &mut [Record]) -> Result<()> {
         let payloads: Vec<_> = records.iter().map(|record| record.data.as_str()).collect();
-        let placed = self.placed_texts(room, payloads).await?.into_iter();
-        let mut texts: BTreeMap<_, _> = placed
-            .map(|(position, text)| ((position, text.commitment.0), text))
-            .collect();
-        if !texts.is_empty() {
-            for Record {
-                position,
-                data,
-                personal,
-                ..
-            } in records
-            {
-                *personal = commitments(data)
-                    .filter_map(|it| texts.remove(&(*position, it.0)))
-                    .collect();
+        let rows = self.read_mentioned(room, payloads).await?;
+        if rows.is_empty() {
+            return Ok(());
+        }
+
+        let mut texts = BTreeMap::new();
+        for row in rows {
+            let position = row.position as u64;
+            let text = row.into_text();
+            texts.insert((position, text.commitment.0), text);
+        }
+
+        for record in records {
+            record.personal.clear();
+            for commitment in commitments(&record.data) {
+                if let Some(text) = texts.remove(&(record.position, commitment.0)) {
+                    record.personal.push(text);
+                }
             }
         }
         Ok(())

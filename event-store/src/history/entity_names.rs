@@ -1,13 +1,13 @@
-//! A line's `entities`, checked as they are read: in memory, a list of short names is many times the size of its text.
+//! A line's `entities`, checked as they are read: in memory, a list of short names is many times
+//! the size of its text.
 
 use std::collections::HashSet;
 use std::fmt;
 
-use serde::de::{Deserializer, Error, SeqAccess, Visitor};
-use smol_str::SmolStr;
-
 use roomlog_core::limits::ENTITY_BYTES;
 use roomlog_core::text::excerpt;
+use serde::de::{Deserializer, Error, SeqAccess, Visitor};
+use smol_str::SmolStr;
 
 /// Too few names are shorter than three bytes for this many different ones to be within the limit.
 const MOST_NAMES: usize = ENTITY_BYTES / 2;
@@ -36,16 +36,19 @@ impl<'de> Visitor<'de> for Names {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        let (mut names, mut bytes) = (Vec::new(), 0);
+        let mut names = Vec::new();
+        let mut bytes = 0;
         while let Some(name) = items.next_element::<SmolStr>()? {
             bytes += name.len();
             if bytes > ENTITY_BYTES || names.len() == MOST_NAMES {
                 return Err(Error::custom(format_args!(
-                    "the names of the entities that the event touches pass the limit of {ENTITY_BYTES} bytes"
+                    "the names of the entities that the event touches \
+                     pass the limit of {ENTITY_BYTES} bytes"
                 )));
             }
             names.push(name);
         }
+
         match repeated(&names) {
             Some(name) => Err(Error::custom(format_args!(
                 "the entity {} is named twice",

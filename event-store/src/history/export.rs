@@ -1,8 +1,10 @@
 use std::io::{self, Write};
 
-use super::line::Line;
-use crate::{Detail, Progress, Store};
 use roomlog_core::{Error, Head, Record, Result, Room, Span};
+
+use super::line::Line;
+use crate::read::{Detail, Progress};
+use crate::store::Store;
 
 const ROOMS_AT_ONCE: usize = 1000;
 
@@ -17,25 +19,19 @@ pub struct LineFormat {
 
 /// Writes one room's stored records, or every room's by name, as history lines.
 ///
-/// Each room is written up to the head that it had when it was listed, so no commit is cut short. The outer error
-/// is the output's, and the inner one the store's.
+/// Each room is written up to the head that it had when it was listed, so no commit is cut short.
+/// The outer error is the output's, and the inner one the store's.
 pub async fn export(
     store: &Store,
     room: Option<&str>,
     output: &mut (dyn Write + Send),
     progress: Progress<'_>,
 ) -> io::Result<Result<()>> {
-    export_as(
-        store,
-        room,
-        LineFormat {
-            line: history_line,
-            with_texts: true,
-        },
-        output,
-        progress,
-    )
-    .await
+    let format = LineFormat {
+        line: history_line,
+        with_texts: true,
+    };
+    export_as(store, room, format, output, progress).await
 }
 
 /// Like [`export`], in another format.
@@ -47,7 +43,10 @@ pub async fn export_as(
     progress: Progress<'_>,
 ) -> io::Result<Result<()>> {
     match export_rooms(store, room, format, output, progress).await {
-        Ok(()) => output.flush().map(Ok),
+        Ok(()) => {
+            output.flush()?;
+            Ok(Ok(()))
+        }
         Err(Stopped::Store(error)) => Ok(Err(error)),
         Err(Stopped::Output(error)) => Err(error),
     }
@@ -69,17 +68,17 @@ async fn export_rooms(
     progress: Progress<'_>,
 ) -> Result<(), Stopped> {
     if let Some(room) = room {
-        return export_room(store, &store.head(room).await?, format, output, progress).await;
+        let head = store.head(room).await?;
+        return export_room(store, &head, format, output, progress).await;
     }
-    let mut heads = store.rooms().by_name("", ROOMS_AT_ONCE).await?;
+
+    let rooms = store.rooms();
+    let mut heads = rooms.by_name("", ROOMS_AT_ONCE).await?;
     while let Some(last) = heads.last() {
         for head in &heads {
             export_room(store, head, format, output, progress).await?;
         }
-        heads = store
-            .rooms()
-            .by_name(&last.room.name, ROOMS_AT_ONCE)
-            .await?;
+        heads = rooms.by_name(&last.room.name, ROOMS_AT_ONCE).await?;
     }
     Ok(())
 }
@@ -92,21 +91,21 @@ async fn export_room(
     progress: Progress<'_>,
 ) -> Result<(), Stopped> {
     let room = &head.room;
-    let mut pages = store.journal().pages(
-        vec![Span {
-            room: room.clone(),
-            first: 1,
-            last: head.position,
-        }],
-        Detail::Whole,
-    );
+    let whole_journal = Span {
+        room: room.clone(),
+        first: 1,
+        last: head.position,
+    };
+    let mut pages = store.journal().pages(vec![whole_journal], Detail::Whole);
+
     while let Some(page) = pages.next().await? {
         let mut records = page.records().collect::<Result<Vec<_>>>()?;
         if format.with_texts {
             store.texts().attach_own(room.key, &mut records).await?;
         }
         for record in &records {
-            writeln!(output, "{}", (format.line)(room, record)?)?;
+            let line = (format.line)(room, record)?;
+            writeln!(output, "{line}")?;
         }
         progress(page.count());
     }
@@ -115,6 +114,7 @@ async fn export_room(
 
 /// A record as a line of a history file, with no line end.
 pub fn history_line(room: &Room, record: &Record) -> Result<String> {
-    let line = Line::of(room, record).and_then(|line| serde_json::to_string(&line));
-    line.map_err(|_| room.damaged(record.position, "the payload is not JSON"))
+    let not_json = |_| room.damaged(record.position, "the payload is not JSON");
+    let line = Line::of(room, record).map_err(not_json)?;
+    serde_json::to_string(&line).map_err(not_json)
 }

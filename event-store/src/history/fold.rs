@@ -2,36 +2,35 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::sync::Arc;
 
-use roomlog_core::Event;
+use roomlog_core::{At, Cartridge, Limits, Refusal, RoomState};
 use smol_str::SmolStr;
 
 use super::line::Line;
 use super::reader::read_chunks;
-use roomlog_core::{Cartridge, Limits, Refusal, RoomState};
 
-/// Folds a small history file of one cartridge in memory, with no database. After each line, `each` gets its room's
-/// name, the line's content, and the room's state.
+/// Folds a small history file of one cartridge in memory, with no database. After each line, `each`
+/// gets its room's name, the line's content, and the room's state.
 pub async fn fold_history(
     cartridge: &Cartridge,
     input: impl Read + Send + 'static,
     mut each: impl FnMut(&str, &str, &RoomState) -> Result<(), Refusal>,
 ) -> Result<(), Refusal> {
-    let (mut chunks, mut rooms) = (
-        read_chunks(input, Limits::default().line_bytes()),
-        HashMap::<SmolStr, _>::new(),
-    );
+    let mut chunks = read_chunks(input, Limits::default().line_bytes());
+    let mut rooms = HashMap::<SmolStr, RoomInMemory>::new();
     while let Some(chunk) = chunks.recv().await {
         for numbered in chunk.lines {
+            let at_this_line =
+                |refusal: Refusal| refusal.at(format_args!("line {}", numbered.number));
             let line = Arc::new(numbered.line);
             let room = rooms
                 .entry(line.room.clone())
                 .or_insert_with(|| RoomInMemory::new(cartridge));
-            let folded = room
-                .add(&line)
-                .and_then(|content| each(&line.room, &content, &room.state));
-            folded.map_err(|refusal| refusal.at(format_args!("line {}", numbered.number)))?;
+            let content = room.add(&line).map_err(at_this_line)?;
+            each(&line.room, &content, &room.state).map_err(at_this_line)?;
         }
-        chunk.fault.map_or(Ok(()), Err)?;
+        if let Some(fault) = chunk.fault {
+            return Err(fault);
+        }
     }
     Ok(())
 }
@@ -52,41 +51,35 @@ impl RoomInMemory {
 
     /// Returns what the line says, without its envelope.
     fn add(&mut self, line: &Arc<Line<'static>>) -> Result<String, Refusal> {
-        if line
-            .cartridge
-            .as_ref()
-            .is_some_and(|name| name != self.state.cartridge().name())
+        if let Some(cartridge) = &line.cartridge
+            && cartridge != self.state.cartridge().name()
         {
             return Err(Refusal::invalid("the line is of another cartridge"));
         }
-        let Some(to) = line.checkout else {
-            self.branches
-                .last_mut()
-                .expect("there is a first branch")
-                .push(line.clone());
-            let event = event(line);
-            self.state.fold(&[event])?;
-            return Ok(format!("{} {} {}", event.kind, event.version, event.data));
-        };
-        let lineage = self
-            .branches
-            .get(to.branch as usize - 1)
-            .and_then(|events| events.get(..to.seq as usize));
-        let lineage = lineage
-            .ok_or_else(|| Refusal::invalid(format_args!("the room has no position {to}")))?
-            .to_vec();
-        self.state = RoomState::new(self.state.cartridge());
-        let events: Vec<_> = lineage.iter().map(|line| event(line)).collect();
-        self.state.fold(&events)?;
-        self.branches.push(lineage);
-        Ok(to.to_string())
-    }
-}
+        if let Some(to) = line.checkout {
+            self.check_out(to)?;
+            return Ok(to.to_string());
+        }
 
-fn event<'a>(line: &'a Line) -> Event<'a> {
-    Event {
-        kind: line.kind.as_deref().unwrap_or(""),
-        version: line.version.unwrap_or(1),
-        data: line.data.as_ref().map_or("", |data| data.get()),
+        let branch = self.branches.last_mut().expect("there is a first branch");
+        branch.push(line.clone());
+        let event = line.event();
+        self.state.fold(&[event])?;
+        Ok(format!("{} {} {}", event.kind, event.version, event.data))
+    }
+
+    fn check_out(&mut self, to: At) -> Result<(), Refusal> {
+        let branch = self.branches.get(to.branch as usize - 1);
+        let Some(lineage) = branch.and_then(|lines| lines.get(..to.seq as usize)) else {
+            return Err(Refusal::invalid(format_args!(
+                "the room has no position {to}"
+            )));
+        };
+
+        let events: Vec<_> = lineage.iter().map(|line| line.event()).collect();
+        self.state = RoomState::new(self.state.cartridge());
+        self.state.fold(&events)?;
+        self.branches.push(lineage.to_vec());
+        Ok(())
     }
 }

@@ -1,17 +1,20 @@
 use std::borrow::Cow;
 
+use roomlog_core::text::json_cause;
+use roomlog_core::{
+    At, CHECKOUT, Checkout, Event, Hash, PersonalText, Record, Refusal, RequestDigest, Room, Time,
+    check_name,
+};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use roomlog_core::text::json_cause;
-use roomlog_core::{
-    At, CHECKOUT, Checkout, Hash, PersonalText, Record, Refusal, RequestDigest, Room, Time,
-    check_name,
-};
+/// The actor of a line that names none.
+static DEFAULT_ACTOR: SmolStr = SmolStr::new_static("import");
 
-/// One line of a history file. An export gives every field; an import derives those that are absent.
+/// One line of a history file. An export gives every field; an import derives those that are
+/// absent.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a JSON object")]
 pub(super) struct Line<'a> {
@@ -63,16 +66,28 @@ fn even_if_null<'de, 'a, D: Deserializer<'de>>(
     Cow::deserialize(deserializer).map(Some)
 }
 
-/// serde's own message would quote whatever stands in the wrong place, which may be the text or its salt.
+/// serde's own message would quote whatever stands in the wrong place, which may be the text or its
+/// salt.
 fn without_quoting<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Vec<PersonalText>, D::Error> {
     Vec::deserialize(deserializer).map_err(|_| {
         D::Error::custom(
-            "`personal` must be a list of objects with `commitment`, `subject`, `salt` and `value`, \
-             the commitment in 64 hexadecimal digits and the salt in 32",
+            "`personal` must be a list of objects with `commitment`, `subject`, `salt` and \
+             `value`, the commitment in 64 hexadecimal digits and the salt in 32",
         )
     })
+}
+
+fn unparsable(error: &serde_json::Error) -> Refusal {
+    let prefix = if error.is_data() {
+        ""
+    } else {
+        "malformed JSON: "
+    };
+    let cause = json_cause(error);
+    let column = error.column();
+    Refusal::invalid(format_args!("{prefix}{cause} (column {column})"))
 }
 
 impl<'a> Line<'a> {
@@ -80,51 +95,82 @@ impl<'a> Line<'a> {
         if !text.starts_with('{') {
             return Err(Refusal::invalid("each line must be one JSON object"));
         }
-        let line: Self = serde_json::from_str(text).map_err(|error| {
-            let kind = if error.is_data() {
-                ""
-            } else {
-                "malformed JSON: "
-            };
-            Refusal::invalid(format_args!(
-                "{kind}{} (column {})",
-                json_cause(&error),
-                error.column()
-            ))
-        })?;
+        let line: Self = serde_json::from_str(text).map_err(|error| unparsable(&error))?;
+
         check_name("room name", &line.room)?;
-        line.command
-            .as_ref()
-            .map_or(Ok(()), |command| check_name("command id", command))?;
-        let event_fields = line.kind.is_some()
-            || line.version.is_some()
-            || line.data.is_some()
-            || line.entities.is_some();
+        if let Some(command) = &line.command {
+            check_name("command id", command)?;
+        }
         match line.checkout {
-            Some(_) if event_fields => Err(Refusal::invalid(
+            Some(_) => line.check_checkout()?,
+            None => line.check_event()?,
+        }
+        Ok(line)
+    }
+
+    fn check_checkout(&self) -> Result<(), Refusal> {
+        let has_event_field = self.kind.is_some()
+            || self.version.is_some()
+            || self.data.is_some()
+            || self.entities.is_some();
+        if has_event_field {
+            return Err(Refusal::invalid(
                 "a checkout has no type, version, data or entities",
-            )),
-            None if line.kind.is_none() || line.data.is_none() => Err(Refusal::invalid(
+            ));
+        }
+        Ok(())
+    }
+
+    fn check_event(&self) -> Result<(), Refusal> {
+        if self.kind.is_none() || self.data.is_none() {
+            return Err(Refusal::invalid(
                 "a line needs either `type` and `data`, or `checkout`",
-            )),
-            None if line.kind.as_deref() == Some(CHECKOUT) => Err(Refusal::invalid(format_args!(
+            ));
+        }
+        if self.kind.as_deref() == Some(CHECKOUT) {
+            return Err(Refusal::invalid(format_args!(
                 "unknown event type {CHECKOUT:?}: a checkout has `checkout`"
-            ))),
-            None if line.reason.is_some() => Err(Refusal::invalid("only a checkout has a reason")),
-            _ => Ok(line),
+            )));
+        }
+        if self.reason.is_some() {
+            return Err(Refusal::invalid("only a checkout has a reason"));
+        }
+        Ok(())
+    }
+
+    /// Whether it is a record of another journal, to be stored as it is.
+    pub fn is_copy(&self) -> bool {
+        self.cartridge_version.is_some()
+    }
+
+    pub fn actor(&self) -> &SmolStr {
+        self.actor.as_ref().unwrap_or(&DEFAULT_ACTOR)
+    }
+
+    /// Its event. A checkout has its own type here, and an empty payload.
+    pub fn event(&self) -> Event<'_> {
+        Event {
+            kind: self.kind.as_deref().unwrap_or(CHECKOUT),
+            version: self.version.unwrap_or(1),
+            data: self.data.as_deref().map_or("", RawValue::get),
         }
     }
 
     /// The record that this line was exported from, if it gives every field.
     pub fn record(&self) -> Option<Record> {
+        let event = self.event();
         let data = match self.checkout {
-            Some(to) => serde_json::to_string(&Checkout {
-                to,
-                reason: self.reason.clone(),
-            })
-            .ok()?,
-            None => self.data.as_ref()?.get().into(),
+            Some(to) => {
+                let reason = self.reason.clone();
+                serde_json::to_string(&Checkout { to, reason }).ok()?
+            }
+            None => event.data.into(),
         };
+        let entities = match self.checkout {
+            Some(_) => Vec::new(),
+            None => self.entities.clone()?,
+        };
+
         Some(Record {
             position: self.position?,
             at: self.at?,
@@ -136,12 +182,9 @@ impl<'a> Line<'a> {
             commit_index: self.commit_index?,
             commit_size: self.commit_size?,
             cartridge_version: self.cartridge_version.clone()?,
-            kind: self.kind.as_deref().unwrap_or(CHECKOUT).into(),
-            version: self.version.unwrap_or(1),
-            entities: self
-                .entities
-                .clone()
-                .or_else(|| self.checkout.map(|_| Vec::new()))?,
+            kind: event.kind.into(),
+            version: event.version,
+            entities,
             data,
             hash: self.hash?,
             signpost: false,
@@ -184,22 +227,29 @@ impl<'a> Line<'a> {
     }
 }
 
-/// Reads a line as `export` wrote it, with every field. Returns its room's name and cartridge too. Checks no hash.
+/// Reads a line as `export` wrote it, with every field. Returns its room's name and cartridge too.
+/// Checks no hash.
 pub fn exported_record(text: &str) -> Result<(SmolStr, SmolStr, Record), Refusal> {
     let line = Line::parse(text)?;
-    let whole = line
-        .record()
-        .zip(line.cartridge)
-        .map(|(record, cartridge)| (line.room, cartridge, record));
-    whole.ok_or_else(|| Refusal::invalid("the line lacks a field that an export has"))
+    match (line.record(), line.cartridge) {
+        (Some(record), Some(cartridge)) => Ok((line.room, cartridge, record)),
+        _ => Err(Refusal::invalid(
+            "the line lacks a field that an export has",
+        )),
+    }
 }
 
 /// Whether a line of a history file holds a personal text that is not erased.
 pub fn has_personal_text(line: &str) -> bool {
-    let line = Line::parse(line.trim_start_matches('\u{feff}').trim());
-    line.is_ok_and(|line| {
-        line.personal
-            .iter()
-            .any(|text| text.value.is_some() || text.salt.is_some())
-    })
+    let Ok(line) = Line::parse(trim(line)) else {
+        return false;
+    };
+    line.personal
+        .iter()
+        .any(|text| text.value.is_some() || text.salt.is_some())
+}
+
+/// Files that were joined end to end have a byte order mark in the middle.
+pub(super) fn trim(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}').trim()
 }

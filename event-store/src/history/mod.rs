@@ -4,10 +4,8 @@ mod entity_names;
 mod export;
 mod fold;
 mod import;
-mod imported_room;
 mod line;
 mod reader;
-mod rewind;
 
 pub use export::{LineFormat, export, export_as, history_line};
 pub use fold::fold_history;

@@ -4,16 +4,17 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_rw::{DecodingReader, MalformedError};
+use roomlog_core::{Hash, Hasher, Refusal};
 use smol_str::{SmolStr, format_smolstr};
 use tokio::sync::mpsc;
 
-use super::line::Line;
-use roomlog_core::Hasher;
-use roomlog_core::{Hash, Refusal};
+use super::line::{Line, trim};
 
 /// A chunk ends at this many lines or bytes. Each costs a few round trips and one sync.
 const CHUNK_LINES: usize = 4096;
 const CHUNK_BYTES: usize = 4 << 20;
+
+const BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) struct NumberedLine {
     pub number: u64,
@@ -36,23 +37,25 @@ pub(super) fn read_chunks(
     longest: usize,
 ) -> mpsc::Receiver<Chunk> {
     let (sender, receiver) = mpsc::channel(1);
-    // Not a tokio task: the runtime would wait, on shutdown, for a read of standard input to return.
+    // Not a tokio task: the runtime would wait, on shutdown, for a read of standard input to
+    // return.
     std::thread::spawn(move || {
         // A byte order mark switches the decoder to UTF-16.
-        let text = DecodingReader::new(
-            BufReader::with_capacity(1 << 16, input),
-            encoding_rs::UTF_8.new_decoder(),
-        );
+        let decoder = encoding_rs::UTF_8.new_decoder();
+        let bytes = BufReader::with_capacity(BUFFER_BYTES, input);
+        let text = DecodingReader::new(bytes, decoder);
         let mut reader = Reader {
-            input: BufReader::with_capacity(1 << 16, text),
+            input: BufReader::with_capacity(BUFFER_BYTES, text),
             longest,
             number: 0,
-            running: HashMap::new(),
+            by_room: HashMap::new(),
         };
+
         loop {
             let chunk = reader.chunk();
-            let ended = chunk.last || chunk.fault.is_some();
-            if sender.blocking_send(chunk).is_err() || ended {
+            let is_end = chunk.last || chunk.fault.is_some();
+            let is_wanted = sender.blocking_send(chunk).is_ok();
+            if is_end || !is_wanted {
                 return;
             }
         }
@@ -73,61 +76,84 @@ struct Reader<R> {
     input: R,
     longest: usize,
     number: u64,
-    /// For each room, the number and the hash of its lines so far. They name the lines that have no command id.
-    running: HashMap<SmolStr, (u64, Hash)>,
+    by_room: HashMap<SmolStr, LinesSoFar>,
 }
 
 impl<R: BufRead> Reader<R> {
     fn chunk(&mut self) -> Chunk {
-        let (mut chunk, mut buffer, mut bytes) = (Chunk::default(), Vec::new(), 0);
-        while chunk.lines.len() < CHUNK_LINES
-            && bytes < CHUNK_BYTES
-            && !chunk.last
-            && chunk.fault.is_none()
-        {
+        let mut chunk = Chunk::default();
+        let mut buffer = Vec::new();
+        let mut bytes = 0;
+        while chunk.lines.len() < CHUNK_LINES && bytes < CHUNK_BYTES {
             match self.line(&mut buffer) {
-                Ok(line) => chunk.lines.extend(line),
-                Err(fault) => chunk.fault = Some(fault.at(format_args!("line {}", self.number))),
+                Ok(Some(line)) => chunk.lines.push(line),
+                Ok(None) if buffer.is_empty() => {
+                    chunk.last = true;
+                    break;
+                }
+                Ok(None) => {}
+                Err(fault) => {
+                    chunk.fault = Some(fault.at(format_args!("line {}", self.number)));
+                    break;
+                }
             }
             bytes += buffer.len();
-            chunk.last = buffer.is_empty() && chunk.fault.is_none();
         }
         chunk
     }
 
-    /// Reads the next line into `buffer`, which stays empty at the end of the input. A blank line gives none.
+    /// Reads the next line into `buffer`, which stays empty at the end of the input. A blank line
+    /// gives none.
     fn line(&mut self, buffer: &mut Vec<u8>) -> Result<Option<NumberedLine>, Refusal> {
         buffer.clear();
         self.number += 1;
-        (&mut self.input)
-            .take(self.longest as u64 + 1)
-            .read_until(b'\n', buffer)
-            .map_err(unreadable)?;
+        let mut bounded = self.input.by_ref().take(self.longest as u64 + 1);
+        bounded.read_until(b'\n', buffer).map_err(unreadable)?;
         if buffer.len() > self.longest {
             return Err(Refusal::invalid(format_args!(
                 "the line is longer than {} bytes",
                 self.longest
             )));
         }
+
         let text = str::from_utf8(buffer).map_err(Refusal::invalid)?;
-        // Files that were joined end to end have a byte order mark in the middle.
-        let text = text.trim_start_matches('\u{feff}').trim();
+        let text = trim(text);
         if text.is_empty() {
             return Ok(None);
         }
         let line = Line::parse(text)?;
-        let (count, running) = self.running.entry(line.room.clone()).or_default();
-        (*count, *running) = (
-            *count + 1,
-            Hasher::default().fixed(&running.0).text(text).hash(),
-        );
-        // The count comes first so that a room's ids enter their index in order, which is several times faster.
-        let derive = || format_smolstr!("line-{count:08}-{}", hex::encode(&running.0[..8]));
-        let command = line.command.clone().unwrap_or_else(derive);
+
+        let so_far = self.by_room.entry(line.room.clone()).or_default();
+        so_far.add(text);
+        let command = match &line.command {
+            Some(command) => command.clone(),
+            None => so_far.derive_command(),
+        };
         Ok(Some(NumberedLine {
             number: self.number,
             line,
             command,
         }))
+    }
+}
+
+/// The number and the hash of a room's lines so far. They name a line that has no command id.
+#[derive(Default)]
+struct LinesSoFar {
+    count: u64,
+    hash: Hash,
+}
+
+impl LinesSoFar {
+    fn add(&mut self, text: &str) {
+        self.count += 1;
+        self.hash = Hasher::default().fixed(&self.hash.0).text(text).hash();
+    }
+
+    /// The count comes first so that a room's ids enter their index in order, which is several
+    /// times faster.
+    fn derive_command(&self) -> SmolStr {
+        let digits = hex::encode(&self.hash.0[..8]);
+        format_smolstr!("line-{:08}-{digits}", self.count)
     }
 }

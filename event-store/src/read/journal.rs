@@ -38,8 +38,10 @@ impl Journal {
             last: position,
         };
         let page = self.pages(vec![span], Detail::Whole).next().await?;
-        let record = page.and_then(|page| page.records().next());
-        record.unwrap_or_else(|| Err(room.damaged(position, "the record is missing")))
+        match page.and_then(|page| page.records().next()) {
+            Some(record) => record,
+            None => Err(room.damaged(position, "the record is missing")),
+        }
     }
 
     /// What identifies the records at these positions of rooms of one partition, in the same order;
@@ -65,18 +67,21 @@ impl Journal {
 
     /// The room's branches as of `head`.
     pub async fn tree(&self, head: &Head) -> Result<Tree> {
-        self.trees(std::slice::from_ref(head)).await?.remove(0)
+        let mut trees = self.trees(std::slice::from_ref(head)).await?;
+        trees.remove(0)
     }
 
     /// The branches of rooms of one partition, in the same order, by at most one query. A damaged
     /// room fails alone.
     pub async fn trees(&self, heads: &[Head]) -> Result<Vec<Result<Tree>>> {
         let checkouts = lookups::checkouts(&self.db, heads).await?;
-        let tree = |head: &Head| {
-            let own = checkouts.get(&head.room.key.id).into_iter().flatten();
-            Tree::new(head, own.copied())
-        };
-        Ok(heads.iter().map(tree).collect())
+        let trees = heads
+            .iter()
+            .map(|head| match checkouts.get(&head.room.key.id) {
+                Some(own) => Tree::new(head, own.iter().copied()),
+                None => Tree::new(head, []),
+            });
+        Ok(trees.collect())
     }
 
     /// Checks that `at` exists and is not inside a commit.
@@ -162,7 +167,8 @@ impl Journal {
         Ok(state)
     }
 
-    /// The highest major version of the rules that wrote to the lineage of `at`. It reads no payload.
+    /// The highest major version of the rules that wrote to the lineage of `at`. It reads no
+    /// payload.
     pub async fn highest_major(
         &self,
         tree: &Tree,

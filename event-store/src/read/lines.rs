@@ -1,12 +1,12 @@
-//! The database joins a span of records into one text value: a line for each envelope, with U+001F between its fields,
-//! and then a line for each payload. That is several times faster than a row for each, and no field can hold either
-//! separator.
+//! The database joins a span of records into one text value: a line for each envelope, with U+001F
+//! between its fields, and then a line for each payload. That is several times faster than a row
+//! for each, and no field can hold either separator.
 
+use std::str::FromStr;
 use std::sync::Arc;
 
-use smol_str::SmolStr;
-
 use roomlog_core::{At, Entry, Event, Record, Result, Room, Span, Time, major_of};
+use smol_str::SmolStr;
 
 const SEPARATOR: u8 = 0x1f;
 
@@ -28,19 +28,22 @@ impl Detail {
     pub(super) fn envelope(self) -> &'static str {
         match self {
             Self::RulesVersion => "''",
-            // Most events are of their first version, and PostgreSQL takes as long to write a number as to find a row.
+            // Most events are of their first version, and PostgreSQL takes as long to write a
+            // number as to find a row.
             Self::Payload => {
                 "CASE version WHEN 1 THEN type ELSE concat_ws('\x1f', type, version) END"
             }
             Self::Entry => "concat_ws('\x1f', position, branch, seq, time, actor, type, version)",
             Self::Whole => {
-                // SQLite lets any column hold a blob. It would read the same here, but match no search: so it spoils
-                // the line with a field too many.
-                "concat_ws('\x1f', command, cause, commit_index, commit_size, cartridge_version, signpost,
-                    {sqlite: CASE WHEN max(command, commit_index, commit_size, signpost, entities, branch, seq, time,
-                        actor, type, version, data) >= x'' THEN 'blob' END,}
+                // SQLite lets any column hold a blob. It would read the same here, but match no
+                // search: so it spoils the line with a field too many.
+                "concat_ws('\x1f', command, cause, commit_index, commit_size, cartridge_version,
+                    signpost,
+                    {sqlite: CASE WHEN max(command, commit_index, commit_size, signpost, entities,
+                        branch, seq, time, actor, type, version, data) >= x'' THEN 'blob' END,}
                     CASE WHEN octet_length(entities) <= $2 THEN entities END,
-                    {postgres: encode(request, 'hex'), encode(hash, 'hex')}{sqlite: hex(request), hex(hash)},
+                    {postgres: encode(request, 'hex'), encode(hash, 'hex')}
+                    {sqlite: hex(request), hex(hash)},
                     position, branch, seq, time, actor, type, version)"
             }
         }
@@ -72,7 +75,8 @@ impl Detail {
     }
 }
 
-/// Consecutive records of one or more spans. Call the one method that goes with the [`Detail`] asked for.
+/// Consecutive records of one or more spans. Call the one method that goes with the [`Detail`]
+/// asked for.
 #[derive(Debug)]
 pub struct Page {
     pub(super) pieces: Vec<Piece>,
@@ -94,7 +98,10 @@ impl Piece {
             .chain([text.len()])
             .collect();
         let text = String::from_utf8(text).ok()?;
-        (ends.len() as u64 == 1 + 2 * span.count()).then_some(Self { span, text, ends })
+        if ends.len() as u64 != 1 + 2 * span.count() {
+            return None;
+        }
+        Some(Self { span, text, ends })
     }
 
     fn highest_major(&self) -> Option<u32> {
@@ -115,14 +122,29 @@ impl Piece {
             .max()
     }
 
-    /// Each record's position, envelope and payload.
-    fn records(&self) -> impl Iterator<Item = (u64, &str, &str)> {
-        let (line, count) = (
-            |nth: usize| &self.text[self.ends[nth] + 1..self.ends[nth + 1]],
-            self.ends.len() / 2,
-        );
-        (0..count).map(move |nth| (self.span.first + nth as u64, line(nth), line(count + nth)))
+    fn records(&self) -> impl Iterator<Item = RecordLines<'_>> {
+        let count = self.ends.len() / 2;
+        (0..count).map(move |nth| RecordLines {
+            position: self.span.first + nth as u64,
+            envelope: Fields(Some(self.line(nth))),
+            data: self.line(count + nth),
+        })
     }
+
+    /// Counts from the line after the heading.
+    fn line(&self, nth: usize) -> &str {
+        let start = self.ends[nth] + 1;
+        let end = self.ends[nth + 1];
+        &self.text[start..end]
+    }
+}
+
+/// One record's two lines.
+struct RecordLines<'a> {
+    /// Where the record should be, by its place in the span.
+    position: u64,
+    envelope: Fields<'a>,
+    data: &'a str,
 }
 
 impl Page {
@@ -139,7 +161,7 @@ impl Page {
     /// Each record as a fold takes it.
     pub fn events(&self) -> Result<Vec<Event<'_>>> {
         let mut events = Vec::with_capacity(self.count() as usize);
-        for parsed in self.parse(event) {
+        for parsed in self.parse(parse_event) {
             let (_, event) = parsed?;
             events.push(event);
         }
@@ -148,25 +170,29 @@ impl Page {
 
     /// Each record as an entry, with its room.
     pub fn entries(&self) -> impl Iterator<Item = Result<(&Arc<Room>, Entry<'_>)>> {
-        self.parse(entry)
+        self.parse(parse_entry)
     }
 
     /// Each record whole.
     pub fn records(&self) -> impl Iterator<Item = Result<Record>> {
-        self.parse(record).map(|line| Ok(line?.1))
+        self.parse(parse_record).map(|parsed| {
+            let (_, record) = parsed?;
+            Ok(record)
+        })
     }
 
     fn parse<'a, T>(
         &'a self,
-        parse: impl Fn(u64, Fields<'a>, &'a str) -> Option<T> + Copy,
+        parse: impl Fn(RecordLines<'a>) -> Option<T> + Copy,
     ) -> impl Iterator<Item = Result<(&'a Arc<Room>, T)>> {
         self.pieces.iter().flat_map(move |piece| {
             let room = &piece.span.room;
-            piece.records().map(move |(position, envelope, data)| {
-                let parsed = parse(position, Fields(Some(envelope)), data);
-                parsed
-                    .map(|parsed| (room, parsed))
-                    .ok_or_else(|| room.damaged(position, "the record is malformed"))
+            piece.records().map(move |lines| {
+                let position = lines.position;
+                match parse(lines) {
+                    Some(parsed) => Ok((room, parsed)),
+                    None => Err(room.damaged(position, "the record is malformed")),
+                }
             })
         })
     }
@@ -186,89 +212,96 @@ impl<'a> Fields<'a> {
         Some(&rest[..end])
     }
 
-    fn number<T: std::str::FromStr>(&mut self) -> Option<T> {
+    fn parse<T: FromStr>(&mut self) -> Option<T> {
         self.text()?.parse().ok()
+    }
+
+    fn is_at_end(&self) -> bool {
+        self.0.is_none()
     }
 }
 
-fn event<'a>(_: u64, mut fields: Fields<'a>, data: &'a str) -> Option<Event<'a>> {
-    let kind = fields.text()?;
-    let version = match fields.text() {
+fn parse_event(mut lines: RecordLines<'_>) -> Option<Event<'_>> {
+    let kind = lines.envelope.text()?;
+    let version = match lines.envelope.text() {
         Some(version) => version.parse().ok()?,
         None => 1,
     };
     Some(Event {
         kind,
         version,
-        data,
+        data: lines.data,
     })
 }
 
-fn entry<'a>(position: u64, mut fields: Fields<'a>, data: &'a str) -> Option<Entry<'a>> {
+fn parse_entry(mut lines: RecordLines<'_>) -> Option<Entry<'_>> {
+    let fields = &mut lines.envelope;
     let entry = Entry {
-        position: fields.number()?,
+        position: fields.parse()?,
         at: At {
-            branch: fields.number()?,
-            seq: fields.number()?,
+            branch: fields.parse()?,
+            seq: fields.parse()?,
         },
-        time: Time::from_micros(fields.number()?),
+        time: Time::from_micros(fields.parse()?),
         actor: fields.text()?,
         kind: fields.text()?,
-        version: fields.number()?,
-        data,
+        version: fields.parse()?,
+        data: lines.data,
     };
-    (entry.position == position && fields.0.is_none()).then_some(entry)
+    if entry.position != lines.position || !fields.is_at_end() {
+        return None;
+    }
+    Some(entry)
 }
 
-/// A search looks for a name in the column's text, so any other spelling than the store's own would hide the record.
-fn entities(json: &str) -> Option<Vec<SmolStr>> {
-    let names: Vec<SmolStr> = serde_json::from_str(json).ok()?;
-    // Brackets, quotes and commas. Only an escape or a space makes the text longer.
-    let plain_length = 2 + names
-        .iter()
-        .map(|name| name.len() + 3)
-        .sum::<usize>()
-        .saturating_sub(1);
-    let is_as_stored = json.len() == plain_length || serde_json::to_string(&names).ok()? == json;
-    is_as_stored.then_some(names)
-}
-
-fn record<'a>(position: u64, mut fields: Fields<'a>, data: &'a str) -> Option<Record> {
-    let (command, cause) = (
-        fields.text()?.into(),
-        Some(fields.text()?).filter(|cause| !cause.is_empty()),
-    );
-    let (commit_index, commit_size, cartridge_version) =
-        (fields.number()?, fields.number()?, fields.text()?.into());
+fn parse_record(mut lines: RecordLines<'_>) -> Option<Record> {
+    let fields = &mut lines.envelope;
+    let command = fields.text()?;
+    let cause = match fields.text()? {
+        "" => None,
+        cause => Some(cause.into()),
+    };
+    let commit_index = fields.parse()?;
+    let commit_size = fields.parse()?;
+    let cartridge_version = fields.text()?;
     let signpost = fields.text()? == "1";
-    let entities = entities(fields.text()?)?;
-    let (request, hash) = (fields.number()?, fields.number()?);
-    let Entry {
-        at,
-        time,
-        actor,
-        kind,
-        version,
-        data,
-        ..
-    } = entry(position, fields, data)?;
+    let entities = parse_entities(fields.text()?)?;
+    let request = fields.parse()?;
+    let hash = fields.parse()?;
+    let entry = parse_entry(lines)?;
+
     Some(Record {
-        position,
-        at,
-        time,
-        actor: actor.into(),
-        command,
+        position: entry.position,
+        at: entry.at,
+        time: entry.time,
+        actor: entry.actor.into(),
+        command: command.into(),
         request,
-        cause: cause.map(Into::into),
+        cause,
         commit_index,
         commit_size,
-        cartridge_version,
-        kind: kind.into(),
-        version,
+        cartridge_version: cartridge_version.into(),
+        kind: entry.kind.into(),
+        version: entry.version,
         entities,
-        data: data.into(),
+        data: entry.data.into(),
         hash,
         signpost,
         personal: Vec::new(),
     })
+}
+
+/// A search looks for a name in the column's text, so any other spelling than the store's own would
+/// hide the record.
+fn parse_entities(json: &str) -> Option<Vec<SmolStr>> {
+    let names: Vec<SmolStr> = serde_json::from_str(json).ok()?;
+
+    // Only an escape or a space makes the text longer than this.
+    let brackets = 2;
+    let quoted_names: usize = names.iter().map(|name| name.len() + 2).sum();
+    let commas = names.len().saturating_sub(1);
+    let plain_length = brackets + quoted_names + commas;
+
+    let is_as_stored = json.len() == plain_length || serde_json::to_string(&names).ok()? == json;
+    is_as_stored.then_some(names)
 }

@@ -33,9 +33,11 @@ pub(super) async fn marks(
     positions: &[(RoomKey, u64)],
 ) -> Result<Vec<Option<RecordMark>>> {
     let mut marks = vec![None; positions.len()];
-    let Some((RoomKey { part, .. }, _)) = positions.first().copied() else {
+    let Some((first_room, _)) = positions.first() else {
         return Ok(marks);
     };
+    let part = first_room.part;
+
     let query = sql(
         "SELECT wanted.nth, r.branch, r.seq, r.hash, r.cartridge_version
          FROM {rows} AS wanted
@@ -46,6 +48,7 @@ pub(super) async fn marks(
         .integer("nth", 0..positions.len())
         .integer("room", positions.iter().map(|(room, _)| room.id))
         .integer("position", positions.iter().map(|(_, position)| *position));
+
     for row in db.read::<MarkRow>(query.bind(part).rows(wanted)).await? {
         marks[row.nth as usize] = Some(RecordMark {
             at: At {
@@ -66,14 +69,18 @@ pub(super) async fn checkouts(db: &Db, heads: &[Head]) -> Result<HashMap<i64, Ve
     let Some(first) = branched.first() else {
         return Ok(HashMap::new());
     };
+
     let query = sql("SELECT wanted.room, (
-            SELECT string_agg(concat_ws(' ', position, data), '\n') FROM (
-                SELECT position, data FROM roomlog_records {sqlite: INDEXED BY roomlog_checkouts}
+            SELECT string_agg(concat_ws(' ', position, data), '\n')
+            FROM (
+                SELECT position, data
+                FROM roomlog_records {sqlite: INDEXED BY roomlog_checkouts}
                 WHERE part = $1 AND room = wanted.room AND type = 'roomlog.Checkout'
                     AND branch <= wanted.branch
                 ORDER BY branch
             ) AS checkouts
-         ) FROM {rows} AS wanted");
+         )
+         FROM {rows} AS wanted");
     let wanted = Rows::default()
         .integer("room", branched.iter().map(|head| head.room.key.id))
         .integer("branch", branched.iter().map(|head| head.at.branch));
@@ -163,9 +170,9 @@ pub(super) async fn receipts(
 
 /// Waits until the synchronous standbys, if there are any, have all that can be read now.
 ///
-/// A commit whose wait for them was cut short can be read though they lack it. A receipt for it would
-/// be an acknowledgement that a failover could lose. They get commits in order, so it is enough to
-/// make another.
+/// A commit whose wait for them was cut short can be read though they lack it. A receipt for it
+/// would be an acknowledgement that a failover could lose. They get commits in order, so it is
+/// enough to make another.
 async fn await_standbys(db: &Db, part: i64) -> Result<()> {
     if db.dialect() == Dialect::Postgres && !db.is_read_only() {
         let touch = sql("UPDATE roomlog_partitions SET feed = feed

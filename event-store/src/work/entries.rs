@@ -2,15 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use crate::db::{Db, sql};
 use roomlog_core::{Result, RoomKey};
 
-/// A place in one partition's feed. Every append up to it has committed, and every later one gets a higher place.
+use crate::db::{Db, sql};
+
+/// A place in one partition's feed. Every append up to it has committed, and every later one gets a
+/// higher place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cursor {
     /// The number of appends that the partition had taken.
     pub feed: i64,
-    /// Identifies that append's records, since a restored database gives the same number to other appends.
+    /// Identifies that append's records, since a restored database gives the same number to other
+    /// appends.
     pub mark: i64,
 }
 
@@ -23,48 +26,69 @@ pub struct Changes {
     pub next: Cursor,
 }
 
-pub(super) async fn ends(db: &Db) -> Result<Vec<Cursor>> {
-    let query = sql(
-            "SELECT p.feed, coalesce((SELECT mark FROM roomlog_feed f WHERE f.part = p.part AND f.feed = p.feed), 0)
-             FROM roomlog_partitions p ORDER BY p.part",
-        );
-    Ok(db
-        .read(query)
-        .await?
-        .into_iter()
-        .map(|(feed, mark)| Cursor { feed, mark })
-        .collect())
+#[derive(sqlx::FromRow)]
+struct EntryRow {
+    feed: i64,
+    mark: i64,
+    room: i64,
 }
+
+impl EntryRow {
+    fn cursor(&self) -> Cursor {
+        Cursor {
+            feed: self.feed,
+            mark: self.mark,
+        }
+    }
+}
+
+pub(super) async fn ends(db: &Db) -> Result<Vec<Cursor>> {
+    let query = sql("SELECT p.feed,
+            coalesce((SELECT mark FROM roomlog_feed f WHERE f.part = p.part AND f.feed = p.feed), 0)
+         FROM roomlog_partitions p
+         ORDER BY p.part");
+    let rows = db.read(query).await?;
+    let ends = rows.into_iter().map(|(feed, mark)| Cursor { feed, mark });
+    Ok(ends.collect())
+}
+
 pub(super) async fn changes(
     db: &Db,
     part: i64,
     cursor: Cursor,
     appends: u32,
 ) -> Result<Option<Changes>> {
-    // The cursor's own entry is read in the same statement, and so in the same history, as the rest.
-    let query = sql(
-        "SELECT feed, mark, room FROM roomlog_feed WHERE part = $1 AND feed >= $2 ORDER BY feed LIMIT $3",
-    );
-    let limit = u64::from(appends) + u64::from(cursor.feed > 0);
-    let entries: Vec<(i64, i64, i64)> = db
-        .read(query.bind(part).bind(cursor.feed).bind(limit))
-        .await?;
-    let mut entries = entries
-        .into_iter()
-        .map(|(feed, mark, id)| (Cursor { feed, mark }, RoomKey { part, id }));
-    if cursor.feed > 0 && entries.next().is_none_or(|(own, _)| own != cursor) {
-        return Ok(None);
+    // The cursor's own entry is read in the same statement, and so in the same history, as the
+    // rest.
+    let has_own_entry = cursor.feed > 0;
+    let limit = u64::from(appends) + u64::from(has_own_entry);
+    let query = sql("SELECT feed, mark, room
+         FROM roomlog_feed
+         WHERE part = $1 AND feed >= $2
+         ORDER BY feed
+         LIMIT $3");
+    let query = query.bind(part).bind(cursor.feed).bind(limit);
+    let mut entries = db.read::<EntryRow>(query).await?.into_iter();
+
+    if has_own_entry {
+        let first = entries.next().map(|entry| entry.cursor());
+        if first != Some(cursor) {
+            return Ok(None);
+        }
     }
-    let (mut changes, mut seen) = (
-        Changes {
-            rooms: Vec::new(),
-            next: cursor,
-        },
-        BTreeSet::new(),
-    );
-    for (next, room) in entries {
-        changes.rooms.extend(seen.insert(room).then_some(room));
-        changes.next = next;
+
+    let mut rooms = Vec::new();
+    let mut seen = BTreeSet::new();
+    let mut next = cursor;
+    for entry in entries {
+        let is_new = seen.insert(entry.room);
+        if is_new {
+            rooms.push(RoomKey {
+                part,
+                id: entry.room,
+            });
+        }
+        next = entry.cursor();
     }
-    Ok(Some(changes))
+    Ok(Some(Changes { rooms, next }))
 }

@@ -1,4 +1,5 @@
-//! Telling other processes on PostgreSQL that something was appended. Losing every such hint costs only latency.
+//! Telling other processes on PostgreSQL that something was appended. Losing every such hint costs
+//! only latency.
 
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -22,7 +23,8 @@ pub(super) struct Hints {
     listening: Arc<Mutex<Weak<Listening>>>,
 }
 
-/// While one of these is held, [`Feed::appended`](super::Feed::appended) also hears other processes. It holds a connection open.
+/// While one of these is held, [`Feed::appended`](super::Feed::appended) also hears other
+/// processes. It holds a connection open.
 #[derive(Debug)]
 pub struct Listening(AbortHandle);
 
@@ -34,16 +36,9 @@ impl Drop for Listening {
 
 impl Hints {
     pub fn start(db: &Db) -> Self {
-        let (own, mut appended) = watch::channel(());
+        let (own, appended) = watch::channel(());
         if db.dialect() == Dialect::Postgres {
-            let db = db.clone();
-            // Never inside the append's own transaction, where it would serialise every commit on the server.
-            tokio::spawn(async move {
-                while appended.changed().await.is_ok() {
-                    let _ = db.execute(sql("NOTIFY roomlog")).await;
-                    tokio::time::sleep(COALESCE).await;
-                }
-            });
+            tokio::spawn(notify_others(db.clone(), appended));
         }
         Self {
             any: watch::Sender::new(()),
@@ -63,17 +58,31 @@ impl Hints {
             .listening
             .lock()
             .expect("nothing panics with the listener locked");
-        shared.upgrade().unwrap_or_else(|| {
-            let (db, heard) = (db.clone(), self.any.clone());
-            let listen = async move {
-                while db.dialect() == Dialect::Postgres {
-                    db.listen("roomlog", || heard.send_replace(())).await;
-                    tokio::time::sleep(RECONNECT).await;
-                }
-            };
-            let listening = Arc::new(Listening(tokio::spawn(listen).abort_handle()));
-            *shared = Arc::downgrade(&listening);
-            listening
-        })
+        if let Some(listening) = shared.upgrade() {
+            return listening;
+        }
+
+        let task = tokio::spawn(hear_others(db.clone(), self.any.clone()));
+        let listening = Arc::new(Listening(task.abort_handle()));
+        *shared = Arc::downgrade(&listening);
+        listening
+    }
+}
+
+/// Never inside the append's own transaction, where it would serialise every commit on the server.
+async fn notify_others(db: Db, mut appended: watch::Receiver<()>) {
+    while appended.changed().await.is_ok() {
+        let _ = db.execute(sql("NOTIFY roomlog")).await;
+        tokio::time::sleep(COALESCE).await;
+    }
+}
+
+async fn hear_others(db: Db, heard: watch::Sender<()>) {
+    if db.dialect() != Dialect::Postgres {
+        return;
+    }
+    loop {
+        db.listen("roomlog", || heard.send_replace(())).await;
+        tokio::time::sleep(RECONNECT).await;
     }
 }

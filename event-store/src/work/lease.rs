@@ -2,8 +2,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::db::{Db, Transaction, sql};
 use roomlog_core::{Error, Result};
+
+use crate::db::{Db, Query, Transaction, sql};
 
 /// The right to do one job for one partition, until the database's clock says that it has expired.
 ///
@@ -12,10 +13,21 @@ use roomlog_core::{Error, Result};
 pub struct Lease {
     /// The partition.
     pub part: i64,
-    pub(super) job: Arc<str>,
-    pub(super) owner: Arc<str>,
-    pub(super) token: i64,
-    pub(super) term: Duration,
+    job: Arc<str>,
+    owner: Arc<str>,
+    token: i64,
+    term: Duration,
+}
+
+impl Lease {
+    /// Gives the first four parameters: the partition, the job, the owner and the token.
+    fn bind<'a>(&'a self, query: Query<'a>) -> Query<'a> {
+        query
+            .bind(self.part)
+            .bind(&*self.job)
+            .bind(&*self.owner)
+            .bind(self.token)
+    }
 }
 
 /// The table of leases.
@@ -41,18 +53,22 @@ impl Leases {
         owner: &str,
         term: Duration,
     ) -> Result<Option<Lease>> {
-        // Citus allows no clock in the conflict clause, so the time is taken back out of the new expiry.
-        let query =
-            sql("INSERT INTO roomlog_leases AS l (part, job, owner, token, expires) VALUES ($1, $2, $3, 1, {now} + $4)
-             ON CONFLICT (part, job) DO UPDATE SET owner = $3, token = l.token + 1, expires = excluded.expires
+        // Citus allows no clock in the conflict clause, so the time is taken back out of the new
+        // expiry.
+        let query = sql(
+            "INSERT INTO roomlog_leases AS l (part, job, owner, token, expires)
+             VALUES ($1, $2, $3, 1, {now} + $4)
+             ON CONFLICT (part, job) DO UPDATE
+             SET owner = $3, token = l.token + 1, expires = excluded.expires
              WHERE l.expires <= excluded.expires - $4
-             RETURNING token");
-        let token = self
-            .db
-            .write::<(i64,)>(query.bind(part).bind(job).bind(owner).bind(term))
-            .await?
-            .pop();
-        Ok(token.map(|(token,)| Lease {
+             RETURNING token",
+        );
+        let query = query.bind(part).bind(job).bind(owner).bind(term);
+
+        let Some((token,)) = self.db.write(query).await?.pop() else {
+            return Ok(None);
+        };
+        Ok(Some(Lease {
             part,
             job: job.into(),
             owner: owner.into(),
@@ -63,46 +79,69 @@ impl Leases {
 
     /// Who holds each of a job's leases now, by partition.
     pub async fn holders(&self, job: &str) -> Result<BTreeMap<i64, String>> {
-        let query =
-            sql("SELECT part, owner FROM roomlog_leases WHERE job = $1 AND expires > {now}");
-        Ok(self.db.read(query.bind(job)).await?.into_iter().collect())
+        let query = sql("SELECT part, owner
+             FROM roomlog_leases
+             WHERE job = $1 AND expires > {now}");
+        let holders = self.db.read(query.bind(job)).await?;
+        Ok(holders.into_iter().collect())
+    }
+
+    /// Renews the leases of a job that `owner` still holds, and returns them by partition.
+    pub(super) async fn renew_all(
+        &self,
+        job: &Arc<str>,
+        owner: &Arc<str>,
+        term: Duration,
+    ) -> Result<BTreeMap<i64, Lease>> {
+        let query = sql("UPDATE roomlog_leases SET expires = {now} + $3
+             WHERE job = $1 AND owner = $2
+             RETURNING part, token");
+        let query = query.bind(&**job).bind(&**owner).bind(term);
+
+        let mut held = BTreeMap::new();
+        for (part, token) in self.db.write(query).await? {
+            let lease = Lease {
+                part,
+                job: job.clone(),
+                owner: owner.clone(),
+                token,
+                term,
+            };
+            held.insert(part, lease);
+        }
+        Ok(held)
     }
 
     /// Gives a lease up, so that another worker need not wait for it to expire.
     pub async fn release(&self, lease: Lease) -> Result<()> {
-        let query = sql(
-            "UPDATE roomlog_leases SET owner = '', expires = 0 WHERE part = $1 AND job = $2 AND owner = $3 AND token = $4",
-        );
-        self.db
-            .execute(
-                query
-                    .bind(lease.part)
-                    .bind(&*lease.job)
-                    .bind(&*lease.owner)
-                    .bind(lease.token),
-            )
-            .await
-            .map(drop)
+        let query = sql("UPDATE roomlog_leases SET owner = '', expires = 0
+             WHERE part = $1 AND job = $2 AND owner = $3 AND token = $4");
+        self.db.execute(lease.bind(query)).await?;
+        Ok(())
+    }
+
+    pub(super) async fn release_all(&self, job: &str, owner: &str) -> Result<()> {
+        let query = sql("UPDATE roomlog_leases SET owner = '', expires = 0
+             WHERE job = $1 AND owner = $2");
+        self.db.execute(query.bind(job).bind(owner)).await?;
+        Ok(())
     }
 
     /// Opens a transaction that can commit only while the lease is held, and renews the lease.
     ///
-    /// It locks the lease's row, so nobody can take over halfway. A holder that freezes inside it is cut off by the
-    /// server after one term.
+    /// It locks the lease's row, so nobody can take over halfway. A holder that freezes inside it
+    /// is cut off by the server after one term.
     pub async fn guarded(&self, lease: &Lease) -> Result<Transaction> {
+        let renew = sql("UPDATE roomlog_leases SET expires = {now} + $5
+             WHERE part = $1 AND job = $2 AND owner = $3 AND token = $4");
+        let renew = lease.bind(renew).bind(lease.term);
+
         let mut transaction = self.db.begin(lease.term).await?;
-        let renew = sql(
-            "UPDATE roomlog_leases SET expires = {now} + $5 WHERE part = $1 AND job = $2 AND owner = $3 AND token = $4",
-        );
-        let renew = renew
-            .bind(lease.part)
-            .bind(&*lease.job)
-            .bind(&*lease.owner)
-            .bind(lease.token)
-            .bind(lease.term);
-        if transaction.execute(renew).await? == 1 {
+        let renewed = transaction.execute(renew).await?;
+        if renewed == 1 {
             return Ok(transaction);
         }
+
         transaction.rollback().await?;
         Err(Error::Fenced(format!(
             "partition {} of {}",
@@ -112,11 +151,11 @@ impl Leases {
 }
 
 impl Transaction {
-    /// Fences everyone who is at work on a job, so that what they read before this transaction is not written after
-    /// it. They keep their partitions, and start over.
+    /// Fences everyone who is at work on a job, so that what they read before this transaction is
+    /// not written after it. They keep their partitions, and start over.
     pub async fn interrupt(&mut self, job: &str) -> Result<()> {
-        self.execute(sql("UPDATE roomlog_leases SET token = token + 1 WHERE job = $1").bind(job))
-            .await
-            .map(drop)
+        let query = sql("UPDATE roomlog_leases SET token = token + 1 WHERE job = $1");
+        self.execute(query.bind(job)).await?;
+        Ok(())
     }
 }

@@ -2,11 +2,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use roomlog_core::{Error, Result};
 use tokio::time::Instant;
 
-use crate::db::{Transaction, sql};
-use crate::{Lease, Leases};
-use roomlog_core::{Error, Result};
+use super::lease::{Lease, Leases};
+use super::members;
+use crate::db::Transaction;
 
 /// The pace of a worker.
 #[derive(Clone, Copy, Debug)]
@@ -52,19 +53,16 @@ impl LeaseSet {
         }
     }
 
-    /// This worker's share. Call it at least a few times in a lease's term: it joins, renews and rebalances.
+    /// This worker's share. Call it at least a few times in a lease's term: it joins, renews and
+    /// rebalances.
     pub async fn share(&mut self) -> Result<Vec<Lease>> {
         if self.next_review.is_none_or(|due| Instant::now() >= due) {
-            let settled = self.review().await?;
-            let third = self.options.lease / 3;
-            self.next_review = Some(
-                Instant::now()
-                    + if settled {
-                        third
-                    } else {
-                        third.min(self.options.poll)
-                    },
-            );
+            let has_whole_share = self.review().await?;
+            let mut wait = self.options.lease / 3;
+            if !has_whole_share {
+                wait = wait.min(self.options.poll);
+            }
+            self.next_review = Some(Instant::now() + wait);
         }
         Ok(self.held.values().cloned().collect())
     }
@@ -72,11 +70,12 @@ impl LeaseSet {
     /// Opens a transaction under one of the leases; none if it turns out to be lost.
     pub async fn guarded(&mut self, lease: &Lease) -> Result<Option<Transaction>> {
         match self.leases.guarded(lease).await {
+            Ok(transaction) => Ok(Some(transaction)),
             Err(Error::Fenced(_)) => {
                 self.lost(lease);
                 Ok(None)
             }
-            opened => opened.map(Some),
+            Err(error) => Err(error),
         }
     }
 
@@ -105,79 +104,63 @@ impl LeaseSet {
     pub async fn leave(&mut self) -> Result<()> {
         self.held.clear();
         self.next_review = None;
-        for statement in [
-            "UPDATE roomlog_leases SET owner = '', expires = 0 WHERE job = $1 AND owner = $2",
-            "DELETE FROM roomlog_workers WHERE job = $1 AND (owner = $2 OR expires <= {now})",
-        ] {
-            self.leases
-                .db
-                .execute(sql(statement).bind(&*self.job).bind(&*self.owner))
-                .await?;
-        }
-        Ok(())
+        self.leases.release_all(&self.job, &self.owner).await?;
+        members::leave(&self.leases.db, &self.job, &self.owner).await
     }
 
     /// Returns whether the worker now has its whole share.
     async fn review(&mut self) -> Result<bool> {
         let share = self.renew().await?;
-        while self.held.len() > share {
-            let (_, extra) = self.held.pop_last().expect("there are more than none");
+        while self.held.len() > share
+            && let Some((_, extra)) = self.held.pop_last()
+        {
             self.leases.release(extra).await?;
         }
         if self.held.len() < share {
-            let taken = self.leases.holders(&self.job).await?;
-            for part in (0..self.leases.partitions.into()).filter(|part| !taken.contains_key(part))
-            {
-                if self.held.len() < share {
-                    let lease = self
-                        .leases
-                        .acquire(&self.job, part, &self.owner, self.options.lease)
-                        .await?;
-                    self.held.extend(lease.map(|lease| (part, lease)));
-                }
-            }
+            self.acquire_up_to(share).await?;
         }
         Ok(self.held.len() == share)
     }
 
-    /// Renews the membership and every lease still held, and returns how many partitions are this worker's share.
-    async fn renew(&mut self) -> Result<usize> {
-        let (db, term) = (&self.leases.db, self.options.lease);
-        let mine = |text| sql(text).bind(&*self.job).bind(&*self.owner).bind(term);
-        db.execute(mine(
-            "INSERT INTO roomlog_workers (job, owner, expires) VALUES ($1, $2, {now} + $3)
-             ON CONFLICT (job, owner) DO UPDATE SET expires = excluded.expires",
-        ))
-        .await?;
-        let renew = "UPDATE roomlog_leases SET expires = {now} + $3 WHERE job = $1 AND owner = $2 RETURNING part, token";
-        let lease = |(part, token)| {
-            (
-                part,
-                Lease {
-                    part,
-                    job: self.job.clone(),
-                    owner: self.owner.clone(),
-                    token,
-                    term,
-                },
-            )
-        };
-        self.held = db
-            .write(mine(renew))
-            .await?
-            .into_iter()
-            .map(lease)
-            .collect();
-
-        let others = sql(
-            "SELECT owner FROM roomlog_workers WHERE job = $1 AND owner <> $2 AND expires > {now}",
-        );
-        let others: Vec<(String,)> = db.read(others.bind(&*self.job).bind(&*self.owner)).await?;
-        let rank = others
-            .iter()
-            .filter(|(other,)| other.as_str() < &*self.owner)
-            .count();
-        let (partitions, workers) = (usize::from(self.leases.partitions), others.len() + 1);
-        Ok(partitions / workers + usize::from(rank < partitions % workers))
+    async fn acquire_up_to(&mut self, share: usize) -> Result<()> {
+        let holders = self.leases.holders(&self.job).await?;
+        let term = self.options.lease;
+        for part in 0..i64::from(self.leases.partitions) {
+            if self.held.len() >= share {
+                break;
+            }
+            if holders.contains_key(&part) {
+                continue;
+            }
+            let acquired = self
+                .leases
+                .acquire(&self.job, part, &self.owner, term)
+                .await?;
+            if let Some(lease) = acquired {
+                self.held.insert(part, lease);
+            }
+        }
+        Ok(())
     }
+
+    /// Renews the membership and every lease still held, and returns how many partitions are this
+    /// worker's share.
+    async fn renew(&mut self) -> Result<usize> {
+        let db = &self.leases.db;
+        let term = self.options.lease;
+        members::renew(db, &self.job, &self.owner, term).await?;
+        self.held = self.leases.renew_all(&self.job, &self.owner, term).await?;
+
+        let others = members::others(db, &self.job, &self.owner).await?;
+        Ok(even_share(self.leases.partitions, &self.owner, &others))
+    }
+}
+
+/// The partitions that are left over go to the workers whose names sort first.
+fn even_share(partitions: u16, owner: &str, others: &[String]) -> usize {
+    let partitions = usize::from(partitions);
+    let workers = others.len() + 1;
+    let rank = others.iter().filter(|other| other.as_str() < owner).count();
+    let gets_extra = rank < partitions % workers;
+    partitions / workers + usize::from(gets_extra)
 }

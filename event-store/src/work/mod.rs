@@ -1,10 +1,12 @@
-//! What both workers stand on: the feed that says which rooms changed, and leases that say who looks at them.
+//! What both workers stand on: the feed that says which rooms changed, and leases that say who
+//! looks at them.
 
 mod entries;
 mod feed;
 mod hints;
 mod lease;
 mod lease_set;
+mod members;
 mod watch;
 mod worker;
 

@@ -1,19 +1,20 @@
 //! Waking the followers of just those rooms that changed.
 //!
-//! One task reads the feeds for all of a store's followers. So a follower of a silent room costs nothing, and it does
-//! not matter which process appended, or whether its hint arrived.
+//! One task reads the feeds for all of a store's followers. So a follower of a silent room costs
+//! nothing, and it does not matter which process appended, or whether its hint arrived.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use roomlog_core::{Result, RoomKey};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::AbortHandle;
 
 use super::entries::{self, Cursor};
 use super::hints::{Hints, Listening};
 use crate::db::Db;
-use roomlog_core::{Result, RoomKey};
 
 /// The feeds are read no more often than this, however busy the rooms are.
 const GATHER: Duration = Duration::from_millis(20);
@@ -59,12 +60,14 @@ impl RoomWatch {
         if poll < *feed_reader.poll.borrow() {
             feed_reader.poll.send_replace(poll);
         }
+
         let mut rooms = feed_reader.rooms.lock();
         let watched = rooms.entry(room).or_default();
         watched.watches += 1;
         let changed = watched.changed.subscribe();
         let turn = watched.turn.clone();
         drop(rooms);
+
         RoomWatch {
             room,
             changed,
@@ -81,7 +84,8 @@ impl RoomWatch {
             .expect("the sender stays while the room is watched");
     }
 
-    /// Waits for a turn to read. A room's followers go one at a time, so that a crowd in one holds up no other room.
+    /// Waits for a turn to read. A room's followers go one at a time, so that a crowd in one holds
+    /// up no other room.
     pub async fn turn(&self) -> impl Sized {
         let in_room = self.turn.lock().await;
         let in_store = self.feed_reader.readers.acquire().await;
@@ -106,13 +110,9 @@ impl FeedReader {
     pub(super) fn start(db: &Db, hints: &Hints, poll: Duration) -> Self {
         let rooms = WatchedRooms::default();
         let poll = watch::Sender::new(poll);
-        let task = tokio::spawn(read_feeds(
-            db.clone(),
-            hints.any.subscribe(),
-            rooms.clone(),
-            poll.subscribe(),
-        ))
-        .abort_handle();
+        let appended = hints.any.subscribe();
+        let reading = read_feeds(db.clone(), appended, rooms.clone(), poll.subscribe());
+        let task = tokio::spawn(reading).abort_handle();
         Self {
             rooms,
             poll,
@@ -139,9 +139,11 @@ async fn read_feeds(
     loop {
         if let Err(error) = wake_changed(&db, &rooms, &mut cursors).await {
             tracing::warn!("event streams are waiting for the database: {error}");
-            // It may come back restored to just these places, which a follower can be ahead of. All then look again.
+            // It may come back restored to just these places, which a follower can be ahead of. All
+            // then look again.
             cursors.clear();
         }
+
         tokio::time::sleep(GATHER).await;
         let longest_wait = *poll.borrow_and_update();
         tokio::select! {
@@ -152,16 +154,17 @@ async fn read_feeds(
     }
 }
 
-/// Wakes the rooms that changed after `cursors`, which has a place for each partition, and moves those on.
+/// Wakes the rooms that changed after `cursors`, which has a place for each partition, and moves
+/// those on.
 async fn wake_changed(
     db: &Db,
     rooms: &WatchedRooms,
     cursors: &mut BTreeMap<i64, Cursor>,
 ) -> Result<()> {
-    for (part, end) in (0..).zip(entries::ends(db).await?) {
+    let ends = entries::ends(db).await?;
+    for (part, end) in (0..).zip(ends) {
         let next = match cursors.get(&part) {
-            Some(&cursor) if cursor == end => end,
-            Some(&cursor) if rooms.any_in(part) => {
+            Some(&cursor) if cursor != end && rooms.any_in(part) => {
                 wake_between(db, rooms, part, cursor, end).await?
             }
             Some(_) => end,
@@ -225,6 +228,8 @@ impl WatchedRooms {
     }
 }
 
-fn keys_in(part: i64) -> std::ops::RangeInclusive<RoomKey> {
-    RoomKey { part, id: i64::MIN }..=RoomKey { part, id: i64::MAX }
+fn keys_in(part: i64) -> RangeInclusive<RoomKey> {
+    let first = RoomKey { part, id: i64::MIN };
+    let last = RoomKey { part, id: i64::MAX };
+    first..=last
 }

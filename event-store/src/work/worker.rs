@@ -1,11 +1,14 @@
 use std::time::Duration;
 
-use crate::{Feed, Progress, WorkerOptions};
 use roomlog_core::Result;
+
+use super::feed::Feed;
+use super::lease_set::WorkerOptions;
+use crate::read::Progress;
 
 /// A run that is to end when idle gives up after this many failures with no work done between them.
 /// One that is to go on never does.
-const PATIENCE: u32 = 5;
+const MOST_FAILURES: u32 = 5;
 
 /// What a worker found to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +22,23 @@ pub enum Step {
         /// How long until it knows that there will be work again.
         due_in: Option<Duration>,
     },
+}
+
+impl Step {
+    /// What a worker with two jobs has to report.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Worked, _) | (_, Self::Worked) => Self::Worked,
+            (Self::Waiting, _) | (_, Self::Waiting) => Self::Waiting,
+            (Self::Idle { due_in: one }, Self::Idle { due_in: other }) => {
+                let due_in = match (one, other) {
+                    (Some(one), Some(other)) => Some(one.min(other)),
+                    _ => one.or(other),
+                };
+                Self::Idle { due_in }
+            }
+        }
+    }
 }
 
 /// Background work that is shared by lease, in short steps. A step may be cancelled at any point.
@@ -47,41 +67,32 @@ pub async fn run_worker(
     until: Until,
     progress: Progress<'_>,
 ) -> Result<()> {
-    let (mut appended, mut failures) = (feed.appended(), 0);
     let poll = options.poll.min(options.lease / 3);
+    let mut appended = feed.appended();
+    let mut failures = 0;
     loop {
         appended.mark_unchanged();
-        let step = worker.step(progress).await;
-        failures = match step {
-            // What it waits for may be the very work that it keeps failing at.
-            Ok(Step::Waiting) => failures,
-            Ok(_) => 0,
-            Err(_) => failures + 1,
-        };
-        match step {
-            Ok(Step::Worked) => {}
+        match worker.step(progress).await {
+            Ok(Step::Worked) => {
+                failures = 0;
+                continue;
+            }
             Ok(Step::Idle { .. }) if until == Until::Idle => return worker.leave().await,
-            Ok(_) => drop(tokio::time::timeout(poll, appended.changed()).await),
-            Err(error)
-                if error.is_transient() && (until == Until::Dropped || failures < PATIENCE) =>
-            {
+            Ok(Step::Idle { .. }) => failures = 0,
+            // The failures still count: what it waits for may be the very work that it keeps
+            // failing at.
+            Ok(Step::Waiting) => {}
+            Err(error) => {
+                failures += 1;
+                let gives_up = until == Until::Idle && failures >= MOST_FAILURES;
+                if gives_up || !error.is_transient() {
+                    return Err(error);
+                }
                 tracing::warn!("{error}; trying again");
                 tokio::time::sleep(poll).await;
+                continue;
             }
-            Err(error) => return Err(error),
         }
-    }
-}
-
-impl Step {
-    /// What a worker with two jobs has to report.
-    pub fn and(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Worked, _) | (_, Self::Worked) => Self::Worked,
-            (Self::Waiting, _) | (_, Self::Waiting) => Self::Waiting,
-            (Self::Idle { due_in: one }, Self::Idle { due_in: other }) => Self::Idle {
-                due_in: one.into_iter().chain(other).min(),
-            },
-        }
+        let _ = tokio::time::timeout(poll, appended.changed()).await;
     }
 }

@@ -66,7 +66,8 @@ impl Appender {
         self.explain_loss(&pending.append).await
     }
 
-    /// The common path asks nothing but "stored or not". Only an append that lost pays to learn why.
+    /// The common path asks nothing but "stored or not". Only an append that lost pays to learn
+    /// why.
     async fn explain_loss(&self, append: &Append) -> Result<Appended> {
         let room = &append.head().room;
         let commands = append.commands().map(|(command, _)| (room.key, command));

@@ -4,24 +4,25 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use roomlog_core::{Append, Error, Result, RoomKey};
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
 
 use super::statement;
 use crate::db::Db;
 use crate::work::Feed;
-use roomlog_core::{Append, Error, Result, RoomKey};
 
 /// Appends that may wait. Past this, submitting waits.
 const QUEUE: usize = 1024;
 
-/// A group stops growing at this many bytes or records, to keep the rooms that wait behind it moving.
+/// A group stops growing at this many bytes or records, to keep the rooms that wait behind it
+/// moving.
 const GROUP_BYTES: usize = 4 << 20;
 const GROUP_RECORDS: usize = 8192;
 
-/// One group is in flight at a time, which makes groups large. One that takes this long is stalled, and other
-/// partitions go on without it.
+/// One group is in flight at a time, which makes groups large. One that takes this long is stalled,
+/// and other partitions go on without it.
 const STALL: Duration = Duration::from_millis(100);
 
 /// Resolves to whether the append was stored.
@@ -46,7 +47,7 @@ impl GroupCommit {
     /// The task ends when the last clone is dropped and its appends are done.
     pub fn start(db: Db, feed: Feed) -> Self {
         let (sender, receiver) = mpsc::channel(QUEUE);
-        tokio::spawn(dispatch(db, receiver, feed));
+        tokio::spawn(Dispatcher::new(db, feed).run(receiver));
         Self(sender)
     }
 
@@ -58,74 +59,117 @@ impl GroupCommit {
     }
 }
 
-async fn dispatch(db: Db, mut inbox: mpsc::Receiver<Waiting>, feed: Feed) {
-    let (mut waiting, mut busy, mut flights) = (VecDeque::new(), BTreeSet::new(), JoinSet::new());
-    let mut stalled_at = Instant::now();
-    // On Citus each partition's group goes to its own worker, so none waits for another.
-    let apart = db.is_distributed();
-    loop {
-        while let Some(next) = (waiting.len() < QUEUE)
-            .then(|| inbox.try_recv().ok())
-            .flatten()
-        {
-            waiting.push_back(next);
-        }
-        let mut may_start = apart || flights.is_empty() || Instant::now() >= stalled_at;
-        while may_start && let Some(group) = next_group(&mut waiting, &busy, apart) {
-            let parts: BTreeSet<_> = group.iter().map(|member| member.key().part).collect();
-            busy.extend(&parts);
-            let db = db.clone();
-            flights.spawn(async move {
-                commit(&db, group).await;
-                parts
-            });
-            (stalled_at, may_start) = (Instant::now() + STALL, apart);
-        }
-        tokio::select! {
-            biased;
-            Some(landed) = flights.join_next() => {
-                match landed {
-                    Ok(parts) => busy.retain(|part| !parts.contains(part)),
-                    Err(_) => busy.clear(),
-                }
-                stalled_at = Instant::now();
-                feed.announce();
-                // Those who were just answered may have more, which then go as one group and not as two.
-                tokio::task::yield_now().await;
-            }
-            Some(next) = inbox.recv(), if may_start && waiting.len() < QUEUE => waiting.push_back(next),
-            () = tokio::time::sleep_until(stalled_at), if !may_start => {}
-            else => return,
-        }
-    }
+/// Forms groups out of the waiting appends, and starts their commits.
+struct Dispatcher {
+    db: Db,
+    feed: Feed,
+    waiting: VecDeque<Waiting>,
+    /// Each gives its group's partitions when it ends.
+    in_flight: JoinSet<BTreeSet<i64>>,
+    /// The partitions of the groups in flight.
+    busy: BTreeSet<i64>,
+    /// When the groups in flight count as stalled.
+    stalled_at: Instant,
+    /// On Citus each partition's group goes to its own worker, so none waits for another.
+    is_by_partition: bool,
 }
 
-/// Takes the oldest appends that can go now: one for each room, none for a partition with a group in flight.
-/// With `apart`, all are of one partition.
-fn next_group(
-    waiting: &mut VecDeque<Waiting>,
-    busy: &BTreeSet<i64>,
-    apart: bool,
-) -> Option<Vec<Waiting>> {
-    let (mut group, mut rooms, mut bytes, mut records) = (Vec::new(), BTreeSet::new(), 0, 0);
-    for member in std::mem::take(waiting) {
-        let full = bytes >= GROUP_BYTES || records >= GROUP_RECORDS;
-        let elsewhere = apart
-            && rooms
-                .first()
-                .is_some_and(|first: &RoomKey| first.part != member.key().part);
-        if full || elsewhere || busy.contains(&member.key().part) || !rooms.insert(member.key()) {
-            waiting.push_back(member);
-        } else {
-            (bytes, records) = (
-                bytes + member.append.bytes(),
-                records + member.append.records().len(),
-            );
-            group.push(member);
+impl Dispatcher {
+    fn new(db: Db, feed: Feed) -> Self {
+        Self {
+            is_by_partition: db.is_distributed(),
+            db,
+            feed,
+            waiting: VecDeque::new(),
+            in_flight: JoinSet::new(),
+            busy: BTreeSet::new(),
+            stalled_at: Instant::now(),
         }
     }
-    group.sort_by_key(Waiting::key);
-    (!group.is_empty()).then_some(group)
+
+    async fn run(mut self, mut inbox: mpsc::Receiver<Waiting>) {
+        loop {
+            while self.waiting.len() < QUEUE
+                && let Ok(next) = inbox.try_recv()
+            {
+                self.waiting.push_back(next);
+            }
+
+            let mut may_start = self.is_by_partition
+                || self.in_flight.is_empty()
+                || Instant::now() >= self.stalled_at;
+            while may_start && let Some(group) = self.next_group() {
+                self.start(group);
+                may_start = self.is_by_partition;
+            }
+
+            let wants_more = may_start && self.waiting.len() < QUEUE;
+            tokio::select! {
+                biased;
+                Some(ended) = self.in_flight.join_next() => {
+                    self.finish(ended);
+                    // Those who were just answered may have more, which then go as one group and
+                    // not as two.
+                    tokio::task::yield_now().await;
+                }
+                Some(next) = inbox.recv(), if wants_more => self.waiting.push_back(next),
+                () = tokio::time::sleep_until(self.stalled_at), if !may_start => {}
+                else => return,
+            }
+        }
+    }
+
+    /// Takes the oldest appends that can go now: one for each room, none for a partition with a
+    /// group in flight.
+    fn next_group(&mut self) -> Option<Vec<Waiting>> {
+        let mut group = Vec::new();
+        let mut rooms = BTreeSet::<RoomKey>::new();
+        let mut bytes = 0;
+        let mut records = 0;
+
+        for member in std::mem::take(&mut self.waiting) {
+            let room = member.key();
+            let is_full = bytes >= GROUP_BYTES || records >= GROUP_RECORDS;
+            let is_elsewhere =
+                self.is_by_partition && rooms.first().is_some_and(|first| first.part != room.part);
+            if is_full || is_elsewhere || self.busy.contains(&room.part) || rooms.contains(&room) {
+                self.waiting.push_back(member);
+                continue;
+            }
+
+            rooms.insert(room);
+            bytes += member.append.bytes();
+            records += member.append.records().len();
+            group.push(member);
+        }
+
+        if group.is_empty() {
+            return None;
+        }
+        group.sort_by_key(Waiting::key);
+        Some(group)
+    }
+
+    fn start(&mut self, group: Vec<Waiting>) {
+        let parts: BTreeSet<_> = group.iter().map(|member| member.key().part).collect();
+        self.busy.extend(&parts);
+
+        let db = self.db.clone();
+        self.in_flight.spawn(async move {
+            commit(&db, group).await;
+            parts
+        });
+        self.stalled_at = Instant::now() + STALL;
+    }
+
+    fn finish(&mut self, ended: Result<BTreeSet<i64>, JoinError>) {
+        match ended {
+            Ok(parts) => self.busy.retain(|part| !parts.contains(part)),
+            Err(_) => self.busy.clear(),
+        }
+        self.stalled_at = Instant::now();
+        self.feed.announce();
+    }
 }
 
 async fn commit(db: &Db, group: Vec<Waiting>) {
@@ -133,21 +177,23 @@ async fn commit(db: &Db, group: Vec<Waiting>) {
     while let Some(mut group) = groups.pop() {
         let appends: Vec<_> = group.iter().map(|member| &*member.append).collect();
         let outcome = statement::store(db, &appends).await;
-        // A statement that failed while the database is up may have been failed by one record. Halving finds it.
-        if group.len() > 1
-            && matches!(outcome, Err(Error::Unavailable(_)))
-            && statement::can_write(db).await
-        {
-            groups.push(group.split_off(group.len() / 2));
+
+        // A statement that failed while the database is up may have been failed by one record.
+        // Halving finds it.
+        let has_failed = matches!(outcome, Err(Error::Unavailable(_)));
+        if has_failed && group.len() > 1 && statement::can_write(db).await {
+            let second_half = group.split_off(group.len() / 2);
+            groups.push(second_half);
             groups.push(group);
             continue;
         }
+
         for member in group {
-            let stored = outcome
-                .as_ref()
-                .map(|stored| stored.contains(&member.key().id))
-                .map_err(Clone::clone);
-            let _ = member.reply.send(stored);
+            let verdict = match &outcome {
+                Ok(stored) => Ok(stored.contains(&member.key().id)),
+                Err(error) => Err(error.clone()),
+            };
+            let _ = member.reply.send(verdict);
         }
     }
 }

@@ -2,7 +2,11 @@
 
 mod appender;
 mod group;
-pub(crate) mod statement;
+mod insert;
+mod parameters;
+mod sqlite;
+mod statement;
 
 pub(crate) use appender::PendingAppend;
 pub use appender::{Appended, Appender};
+pub(crate) use insert::insert_records;

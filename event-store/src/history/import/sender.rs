@@ -1,0 +1,127 @@
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
+use std::sync::Arc;
+
+use roomlog_core::{Append, Error, Head, Result};
+use smol_str::SmolStr;
+
+use crate::erasure::ErasedTexts;
+use crate::store::Store;
+use crate::write::{Appended, PendingAppend};
+
+/// Takes closed commits to the store.
+pub(super) struct Sender<'a> {
+    store: &'a Store,
+    /// Each room's closed commits, as one append.
+    unsent: BTreeMap<SmolStr, Append>,
+    /// One chunk is stored while the next is folded.
+    in_flight: Vec<PendingAppend>,
+    /// Of the rooms that this import has taken. One that adds nothing to a room fences nobody.
+    epochs: HashMap<SmolStr, u64>,
+    erased: ErasedTexts,
+    dropped_texts: usize,
+}
+
+impl<'a> Sender<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self {
+            store,
+            unsent: BTreeMap::new(),
+            in_flight: Vec::new(),
+            epochs: HashMap::new(),
+            erased: ErasedTexts::default(),
+            dropped_texts: 0,
+        }
+    }
+
+    /// How many texts of erased subjects it has sent, which are stored as null.
+    pub fn dropped_texts(&self) -> usize {
+        self.dropped_texts
+    }
+
+    pub fn queue(&mut self, append: Append) {
+        let name = &append.head().room.name;
+        match self.unsent.get_mut(name) {
+            Some(unsent) => unsent.extend(append),
+            None => {
+                self.unsent.insert(name.clone(), append);
+            }
+        }
+    }
+
+    /// Sends all that is queued, and does not wait for it to be stored.
+    pub async fn send_all(&mut self) -> Result<()> {
+        let names: Vec<_> = self.unsent.keys().cloned().collect();
+        self.send(&names).await
+    }
+
+    pub async fn store_all(&mut self) -> Result<()> {
+        self.send_all().await?;
+        self.await_in_flight().await
+    }
+
+    /// Waits until a room's journal can be read up to `head`, which is after its closed commits.
+    pub async fn store_up_to(&mut self, head: &Head) -> Result<()> {
+        if head.position == 0 {
+            return Ok(());
+        }
+        self.send(std::slice::from_ref(&head.room.name)).await?;
+        self.await_in_flight().await
+    }
+
+    async fn send(&mut self, names: &[SmolStr]) -> Result<()> {
+        self.await_in_flight().await?;
+        self.take_rooms(names).await?;
+
+        let appends = names.iter().filter_map(|name| self.unsent.get(name));
+        let records: Vec<_> = appends.flat_map(Append::records).collect();
+        self.erased.look_up(self.store.erasures(), &records).await?;
+
+        for name in names {
+            let Some(mut append) = self.unsent.remove(name) else {
+                continue;
+            };
+            append.set_epoch(self.epochs[name]);
+            self.dropped_texts += self.erased.count_in(&append);
+            self.erased.drop_from(append.texts_mut());
+
+            let pending = self.store.appender().submit(Arc::new(append)).await;
+            self.in_flight.push(pending);
+        }
+        Ok(())
+    }
+
+    /// Takes those of the rooms that have their first commits to send.
+    async fn take_rooms(&mut self, names: &[SmolStr]) -> Result<()> {
+        let untaken: Vec<_> = names
+            .iter()
+            .filter(|name| !self.epochs.contains_key(*name))
+            .filter_map(|name| self.unsent.get(name))
+            .map(|append| append.head().room.clone())
+            .collect();
+        for taken in self.store.rooms().take_all(&untaken).await? {
+            self.epochs.insert(taken.room.name.clone(), taken.epoch);
+        }
+        Ok(())
+    }
+
+    async fn await_in_flight(&mut self) -> Result<()> {
+        for pending in std::mem::take(&mut self.in_flight) {
+            match self.store.appender().finish(pending).await {
+                Ok(Appended::Stored) => {}
+                Ok(Appended::Repeated(command, _)) => {
+                    return Err(lost_race(format!("it stored command {command:?}")));
+                }
+                Err(error) if error.is_transient() => return Err(error),
+                Err(error) => return Err(lost_race(error)),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn lost_race(cause: impl Display) -> Error {
+    Error::Unavailable(format!(
+        "something else wrote to a room during the import ({cause}): run it again"
+    ))
+}

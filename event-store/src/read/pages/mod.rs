@@ -1,0 +1,7 @@
+//! Reading spans of records, a page at a time.
+
+mod source;
+mod stream;
+mod text_bytes;
+
+pub use stream::Pages;

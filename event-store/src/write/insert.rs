@@ -1,0 +1,76 @@
+//! Inserting records and their personal texts inside a transaction.
+
+use std::collections::BTreeSet;
+
+use roomlog_core::{Record, Result, RoomKey, Time};
+
+use super::parameters::{NewRecords, NewTexts};
+use crate::db::{Transaction, sql};
+
+/// A text is dropped if its subject was erased after its record, or after `written_by`.
+pub(crate) async fn insert_records(
+    transaction: &mut Transaction,
+    room: RoomKey,
+    records: &[Record],
+    written_by: Time,
+) -> Result<()> {
+    let new_records = NewRecords::of_room(room, records);
+    transaction
+        .insert("roomlog_records", &new_records.rows())
+        .await?;
+
+    let texts = NewTexts::of_room(room, records, written_by);
+    insert_texts(transaction, &texts).await?;
+    Ok(())
+}
+
+#[derive(sqlx::FromRow)]
+struct InsertedText {
+    part: i64,
+    room: i64,
+    /// 0 for a text that was stored as erased.
+    first_erasure: i64,
+}
+
+/// Returns the rooms in which a text was stored as erased.
+pub(super) async fn insert_texts(
+    transaction: &mut Transaction,
+    texts: &NewTexts<'_>,
+) -> Result<BTreeSet<RoomKey>> {
+    if texts.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+
+    let query = sql("INSERT INTO roomlog_personal
+            (part, room, commitment, subject, position, salt, value, first_erasure)
+         SELECT part, room, commitment, subject, position,
+            CASE WHEN kept THEN salt END,
+            CASE WHEN kept THEN text END,
+            CASE WHEN kept THEN finished_erasures + 1 ELSE 0 END
+         FROM (
+            SELECT *,
+                length(salt) > 0
+                    AND (SELECT count(*)
+                        FROM roomlog_erasures e
+                        WHERE e.subject = p.subject AND e.time >= p.time) = 0
+                    AS kept,
+                (SELECT count(*)
+                    FROM roomlog_erasures e
+                    WHERE e.subject = p.subject AND e.finished = 1)
+                    AS finished_erasures
+            FROM {rows} AS p
+         ) AS new
+         WHERE true
+         ON CONFLICT DO NOTHING
+         RETURNING part, room, first_erasure");
+    let inserted: Vec<InsertedText> = transaction.fetch(query.rows(texts.rows())).await?;
+
+    let rooms = inserted
+        .into_iter()
+        .filter(|text| text.first_erasure == 0)
+        .map(|text| RoomKey {
+            part: text.part,
+            id: text.room,
+        });
+    Ok(rooms.collect())
+}
