@@ -101,14 +101,29 @@ impl SentCommand {
         let mut optional = filled_in(&self.normalised, &self.sent);
         self.add_defaults(&mut optional, most_forms);
         optional.truncate(most_forms.ilog2() as usize);
-        (0..1_usize << optional.len()).any(|choice| {
-            let chosen = optional
-                .iter()
-                .enumerate()
-                .filter(|(bit, _)| choice & (1 << bit) != 0);
-            let left_out: Vec<_> = chosen.map(|(_, path)| path.clone()).collect();
-            is_stored(&without(&self.normalised, &left_out, &mut Path::new()))
-        })
+
+        let whole = self
+            .under_sent_type()
+            .unwrap_or_else(|| self.normalised.clone());
+        for choice in 0..1_usize << optional.len() {
+            let mut left_out = Vec::new();
+            for (bit, path) in optional.iter().enumerate() {
+                if choice & (1 << bit) != 0 {
+                    left_out.push(path.clone());
+                }
+            }
+            if is_stored(&without(&whole, &left_out, &mut Path::new())) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The normalised command with the type that it was sent with, which may have been renamed.
+    fn under_sent_type(&self) -> Option<Box<RawValue>> {
+        let mut fields = object(&self.normalised)?;
+        fields.insert("type".into(), object(&self.sent)?.get("type")?);
+        serde_json::value::to_raw_value(&fields).ok()
     }
 
     /// The command as the rules that it was made for spelt it, if its sender gave the fields in

@@ -119,7 +119,7 @@ fn a_decision_that_panics_is_refused_and_leaks_no_reads() {
     let (decided, reads) = roomlog_sdk::record_reads::<()>(|| panic!("{:?}", pieces.get("a")));
     assert_eq!(
         (refusal(decided).code, reads.names),
-        ("Panicked".into(), vec!["a".into()])
+        (roomlog_core::Code::Panicked, vec!["a".into()])
     );
     assert_eq!(
         roomlog_sdk::record_reads(|| Ok(pieces.get("b"))).1,

@@ -62,10 +62,11 @@ async fn timers_replay_and_the_head_knows_the_next_one_on_each_branch(database: 
         .checkout("undo", &ann(), at("1@2"))
         .await
         .unwrap();
+    // It was overdue then, so it is set again for the time of the checkout.
     let dawn = Timer {
-        due: Time::from_micros(10),
+        due: ann().time,
         command: r#""ring""#.into(),
-        set_at: 2,
+        set_at: 3,
     };
     assert_eq!(load(&store).await.1.engine().timers()["dawn"], dawn);
 

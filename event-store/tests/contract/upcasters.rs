@@ -216,7 +216,7 @@ async fn dropped_and_split_events_keep_their_numbers_across_pages_and_forks(
             records[4097].version,
             records[4097].cartridge_version.as_str()
         ),
-        (2, "2.0.0")
+        (2, "1.1.0")
     );
 }
 

@@ -56,9 +56,9 @@ fn change_line(change: &Change) -> String {
     let path = &change.path;
     let was = value_or_absent(change.was.as_deref());
     let new = value_or_absent(change.value.as_deref());
-    match change.op {
-        "add" => format!("+ {path}: {new}"),
-        "remove" => format!("- {path}: {was}"),
+    match (&change.was, &change.value) {
+        (None, _) => format!("+ {path}: {new}"),
+        (_, None) => format!("- {path}: {was}"),
         _ => format!("~ {path}: {was} -> {new}"),
     }
 }

@@ -69,10 +69,21 @@ macro_rules! release {
 
 #[roomlog::data]
 enum FirstCommand {
-    Strike { target: String, bonus: Option<u32> },
-    March { path: Vec<FirstStep> },
-    Shout { words: Sensitive<String> },
-    Wait { time: u32 },
+    Strike {
+        target: String,
+        bonus: Option<u32>,
+    },
+    March {
+        path: Vec<FirstStep>,
+    },
+    Shout {
+        words: Sensitive<String>,
+        loud: bool,
+        to: Option<String>,
+    },
+    Wait {
+        time: u32,
+    },
     Later,
 }
 
@@ -97,6 +108,8 @@ enum SecondCommand {
     },
     Say {
         words: Sensitive<String>,
+        loud: bool,
+        to: Option<String>,
     },
     Wait {
         time: u32,
@@ -157,7 +170,7 @@ fn a_retry_gets_its_first_answer_across_a_deploy() {
         STRIKE,
         r#"{"type":"Strike","target":"orc","bonus":null}"#,
         r#"{"type":"March","path":[{"x":1},{"x":2}]}"#,
-        r#"{"words":"my secret","type":"Shout"}"#,
+        r#"{"loud":true,"words":"my secret","type":"Shout"}"#,
         r#"{"type":"Wait","time":3}"#,
     ];
     let mut first = TestRoom::<First>::default();
@@ -263,11 +276,15 @@ fn a_client_sends_the_newest_version_unless_it_names_another() {
     let mut room = TestRoom::<Second>::default();
     send(&mut room, "c1", r#"{"type":"Wait","time":3}"#);
     send(&mut room, "c2", r#"{"type":"Wait","time":3,"$version":1}"#);
-    send(&mut room, "c3", r#"{"type":"Shout","words":"hello"}"#);
+    send(
+        &mut room,
+        "c3",
+        r#"{"type":"Shout","words":"hello","loud":false}"#,
+    );
     let expected = [
         "Wait { time: 3 }",
         "Wait { time: 3000 }",
-        "Say { words: Sensitive(…) }",
+        "Say { words: Sensitive(…), loud: false, to: None }",
     ];
     assert_eq!(room.state().notes, expected);
     for unknown in [

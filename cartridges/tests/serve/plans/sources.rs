@@ -17,14 +17,14 @@ const CRATES: &[&str] = &[
 /// Parts of the statements that the stock binary does not run here.
 const ELSEWHERE: &[&str] = &[
     // Only on Citus.
-    "roomlog_records WHERE signpost = 1 AND actor = $1 AND room > $2",
+    "FROM roomlog_records WHERE signpost = 1 AND actor = $1 AND room > $2",
     // A SQL view, which its reader's session plans.
     "JOIN roomlog_rooms r ON",
     // Only for a read model whose keys follow from its other rows.
-    "SELECT key, data FROM roomlog_rows WHERE part = $1 AND build = $2 AND room = $3",
+    "FROM roomlog_rows WHERE part = $1 AND build = $2 AND room = $3",
 ];
 
-/// The lines of source that read or change a large table, and are in none of these statements.
+/// The pieces of source that read or change a large table, and are in none of these statements.
 pub fn missing_from(statements: &BTreeSet<&str>) -> Vec<String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let mut unread: Vec<_> = CRATES
@@ -37,14 +37,16 @@ pub fn missing_from(statements: &BTreeSet<&str>) -> Vec<String> {
             unread.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
             continue;
         }
-        for line in std::fs::read_to_string(&path).unwrap().lines() {
-            let Some(fragment) = fragment(line) else {
+        let source = on_one_line(&std::fs::read_to_string(&path).unwrap());
+        for from_keyword in statements_in(&source) {
+            let is_elsewhere = ELSEWHERE.iter().any(|part| from_keyword.starts_with(part));
+            let Some(fragment) = fragment(from_keyword).filter(|_| !is_elsewhere) else {
                 continue;
             };
-            let is_run = statements
+            if !statements
                 .iter()
-                .any(|statement| statement.contains(&fragment));
-            if !is_run && !ELSEWHERE.iter().any(|part| line.contains(part)) {
+                .any(|statement| statement.contains(fragment))
+            {
                 missing.push(format!(
                     "{}: {fragment}",
                     path.strip_prefix(&root).unwrap().display()
@@ -55,26 +57,33 @@ pub fn missing_from(statements: &BTreeSet<&str>) -> Vec<String> {
     missing
 }
 
+/// The rest of the source from each keyword that names a table.
+fn statements_in(source: &str) -> Vec<&str> {
+    let mut found = Vec::new();
+    for keyword in ["FROM", "UPDATE", "JOIN", "each", "optional"] {
+        for (start, _) in source.match_indices(&format!("{keyword} roomlog_")) {
+            found.push(&source[start..]);
+        }
+    }
+    found
+}
+
 /// From the table's name to the first thing that is filled in later.
-fn fragment(line: &str) -> Option<String> {
-    let mut keywords = ["FROM ", "UPDATE ", "JOIN ", "each ", "optional "].iter();
-    let start = keywords
-        .find_map(|keyword| Some(line.find(&format!("{keyword}roomlog_"))? + keyword.len()))?;
-    if SMALL_TABLES
-        .iter()
-        .any(|table| line[start..].starts_with(table))
-    {
+fn fragment(from_keyword: &str) -> Option<&str> {
+    let (_, text) = from_keyword.split_once(' ')?;
+    if SMALL_TABLES.iter().any(|table| text.starts_with(table)) {
         return None;
     }
-    let text = line[start..].split(['{', '}', '"', '\\', ';']).next()?;
-    // A lookup join is spelled otherwise from there on.
-    let text = text
-        .split(" ORDER BY")
-        .next()?
-        .split(" FOR UPDATE")
-        .next()?;
-    let text = text
-        .split_once(" ON ")
-        .map_or(text, |(_, condition)| condition);
-    Some(on_one_line(text))
+    let mut text = text.split(['{', '}', '"', '\\', ';']).next()?;
+    let is_lookup_join = from_keyword.starts_with(char::is_lowercase);
+    if is_lookup_join {
+        // Only its condition is sent as it is written.
+        text = text
+            .split(" ORDER BY")
+            .next()?
+            .split(" FOR UPDATE")
+            .next()?;
+        text = text.split_once(" ON ")?.1;
+    }
+    Some(text.trim_end())
 }
