@@ -1,7 +1,6 @@
-//! Live rooms. [`machine`] is one room as a state machine, with no I/O and time passed in; [`Host`] drives one task
-//! for each. Knows nothing of HTTP or SQL.
+//! Live rooms. [`machine`] is one room as a state machine, with no I/O and time passed in; [`Host`]
+//! drives one task for each. Knows nothing of HTTP or SQL.
 
-mod fog;
 mod host;
 pub mod machine;
 mod messages;

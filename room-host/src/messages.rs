@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_core::Code;
-use roomlog_core::{At, Change, Error, Refusal, Time};
+use roomlog_core::{At, Change, Code, Error, Refusal, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -12,7 +11,8 @@ use smol_str::SmolStr;
 
 /// Why a request to a room did not succeed, grouped by what the caller does next.
 ///
-/// These reach players, so none but a rule's own refusal quotes the room's contents or the database's words.
+/// These reach players, so none but a rule's own refusal quotes the room's contents or the
+/// database's words.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Rejection {
     /// Sending it again will not help. Nothing was stored.
@@ -66,12 +66,13 @@ impl Rejection {
         Self::soon(Code::Unavailable, "the database is not available")
     }
 
+    pub(crate) fn contended() -> Self {
+        Self::soon(Code::Contended, "another writer keeps taking the room")
+    }
+
     pub(crate) fn panicked() -> Self {
-        Refusal::new(
-            Code::Panicked,
-            "the cartridge failed; the host's log has the cause",
-        )
-        .into()
+        let message = "the cartridge failed; the host's log has the cause";
+        Refusal::new(Code::Panicked, message).into()
     }
 }
 
@@ -81,14 +82,11 @@ impl From<Error> for Rejection {
             Error::Refused(refusal) if refusal.code == Code::NotPermitted => Self::unavailable(),
             Error::Refused(refusal) => refusal.into(),
             Error::NotFound(message) => Refusal::new(Code::NotFound, message).into(),
-            Error::Unreadable { .. } => Refusal::new(
-                Code::RoomUnreadable,
-                "this host cannot read the room's history",
-            )
-            .into(),
-            Error::Conflict { .. } | Error::Fenced(_) => {
-                Self::soon(Code::Contended, "another writer keeps taking the room")
+            Error::Unreadable { .. } => {
+                let message = "this host cannot read the room's history";
+                Refusal::new(Code::RoomUnreadable, message).into()
             }
+            Error::Conflict { .. } | Error::Fenced(_) => Self::contended(),
             Error::Unavailable(_) => Self::unavailable(),
             Error::OutcomeUnknown(_) => Self::OutcomeUnknown,
         }
@@ -131,7 +129,8 @@ pub struct Preview {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Notice {
-    /// The host has reduced someone's sight to save memory, or restored it. A player hears only of their own.
+    /// The host has reduced someone's sight to save memory, or restored it. A player hears only of
+    /// their own.
     Sight {
         /// Whose; null for the party as a whole.
         actor: Option<String>,
@@ -171,8 +170,8 @@ pub struct Seen {
 pub struct Applied {
     /// Where it left the room.
     pub at: At,
-    /// Whether it came straight after its view. Its sender then knows the room up to `at`, and may name that as their
-    /// view.
+    /// Whether it came straight after its view. Its sender then knows the room up to `at`, and may
+    /// name that as their view.
     pub up_to_date: bool,
 }
 

@@ -7,7 +7,8 @@ use roomlog_core::Limits;
 pub struct HostOptions {
     /// How long a room stays Active after its last foreground client hides or leaves.
     pub dormant_after: Duration,
-    /// How long the database is kept awake after a room goes Dormant. Tune it with `dormant_after`: players feel the sum.
+    /// How long the database is kept awake after a room goes Dormant. Tune it with `dormant_after`:
+    /// players feel the sum.
     pub keepalive_after_dormant: Duration,
     /// How often the database is pinged while it is kept awake, and asked for overdue timers.
     pub upkeep_interval: Duration,
@@ -15,21 +16,24 @@ pub struct HostOptions {
     pub recheck_interval: Duration,
     /// How long a checkout candidate waits to be confirmed.
     pub candidate_ttl: Duration,
-    /// How long a request for a checkout waits for a newer one, as when a GM scrubs along the timeline.
+    /// How long a request for a checkout waits for a newer one, as when a GM scrubs along the
+    /// timeline.
     pub checkout_debounce: Duration,
     /// Candidates that one room may build in a minute, rebuilds included.
     pub checkouts_a_minute: u32,
-    /// Loads of a room that may break off part-way before it is Abandoned. Those that an outage stops sooner are free.
+    /// Loads of a room that may break off part-way before it is Abandoned. Those that an outage
+    /// stops sooner are free.
     pub hydration_attempts: u32,
     /// The wait after the first failed try. It doubles each time.
     pub hydration_first_backoff: Duration,
-    /// The longest wait between tries, and so how long a room may stay out after the database is back.
+    /// The longest wait between tries, and so how long a room may stay out after the database is
+    /// back.
     pub hydration_longest_backoff: Duration,
     /// How long a load may go without progress before the room is Abandoned.
     pub hydration_deadline: Duration,
     /// How long a room that cannot be read refuses callers without trying again.
     pub hydration_absorption: Duration,
-    /// Long rooms that may be loading at once. Short ones have as many places of their own.
+    /// Long rooms that may be loading at once. Short ones have as many slots of their own.
     pub hydration_concurrency: usize,
     /// Rooms that may be loaded or loading at once. Each costs a task and its state.
     pub max_rooms: usize,

@@ -14,8 +14,12 @@ pub struct Premise {
 impl Premise {
     /// Whether all that was read is still as it was. A checkout ends every premise.
     pub fn holds(&self, head: &Head, state: &RoomState) -> bool {
-        let on_this_branch = self.at.branch == head.at.branch && self.at.seq <= head.at.seq;
-        let unchanged = |reads| state.engine().unchanged_since(self.at.seq, reads);
-        on_this_branch && self.reads.as_ref().map_or(self.at == head.at, unchanged)
+        if self.at.branch != head.at.branch || self.at.seq > head.at.seq {
+            return false;
+        }
+        match &self.reads {
+            Some(reads) => state.engine().unchanged_since(self.at.seq, reads),
+            None => self.at == head.at,
+        }
     }
 }

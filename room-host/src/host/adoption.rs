@@ -1,14 +1,16 @@
 //! Finding rooms whose timers are overdue, and loading them. A loaded room fires its own.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use roomlog_core::{Head, Result, RoomKey, Time};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::Host;
-use crate::Rejection;
+use super::routing;
+use super::shared::Shared;
+use crate::messages::Rejection;
 
 /// Rooms with timers that one query lists, and that are being adopted at once.
 const PAGE: usize = 256;
@@ -44,14 +46,16 @@ impl Adoptions {
         let follow_up = self
             .follow_up
             .map(|when| when.saturating_duration_since(Instant::now()));
-        timer.into_iter().chain(follow_up).min()
+        [timer, follow_up].into_iter().flatten().min()
     }
 
-    pub async fn scan(&mut self, host: &Host) -> Result<()> {
-        self.collect_outcomes(host);
+    pub async fn scan(&mut self, shared: &Arc<Shared>) -> Result<()> {
+        self.collect_outcomes(shared);
         self.next_timer = None;
         self.follow_up = None;
-        let store = host.0.snapshots.store();
+
+        let store = shared.store();
+        let cartridges = shared.snapshots.cartridges();
         let mut after = (Time::from_micros(i64::MIN), 0);
         loop {
             let heads = store.hosting().rooms_with_timers(after, PAGE).await?;
@@ -60,13 +64,7 @@ impl Adoptions {
             for head in &heads {
                 let due = head.next_due.unwrap_or(time);
                 after = (due, head.room.key.id);
-                if host
-                    .0
-                    .snapshots
-                    .cartridges()
-                    .get(&head.room.cartridge)
-                    .is_err()
-                {
+                if cartridges.get(&head.room.cartridge).is_err() {
                     continue;
                 }
                 if due > time {
@@ -77,7 +75,7 @@ impl Adoptions {
                     self.follow_up = Some(Instant::now() + SCAN_GAP);
                     return Ok(());
                 }
-                self.see_to(host, head, due);
+                self.adopt(shared, head, due);
             }
             if heads.len() < PAGE {
                 return Ok(());
@@ -85,36 +83,39 @@ impl Adoptions {
         }
     }
 
-    fn see_to(&mut self, host: &Host, head: &Head, due: Time) {
+    fn adopt(&mut self, shared: &Arc<Shared>, head: &Head, due: Time) {
         let key = head.room.key;
         let tried = self.tried.get(&key).filter(|tried| tried.due == due);
         if tried.is_some_and(|tried| tried.left_alone_until.is_some()) {
             return;
         }
         self.follow_up = Some(Instant::now() + FOLLOW_UP);
-        if tried.is_some() || host.0.rooms().contains_key(&head.room.name) {
+        if tried.is_some() || shared.directory.contains(&head.room.name) {
             return;
         }
-        self.tried.insert(
-            key,
-            Tried {
-                due,
-                left_alone_until: None,
-            },
-        );
-        let host = host.clone();
+
+        let under_way = Tried {
+            due,
+            left_alone_until: None,
+        };
+        self.tried.insert(key, under_way);
+
+        let shared = shared.clone();
         let room = head.room.name.clone();
-        self.running
-            .spawn(async move { (key, host.hold(&room).await.map(drop)) });
+        self.running.spawn(async move {
+            // Once the room is loaded, its timer keeps it Active.
+            let loaded = routing::hold(&shared, &room).await.map(drop);
+            (key, loaded)
+        });
     }
 
-    fn collect_outcomes(&mut self, host: &Host) {
+    fn collect_outcomes(&mut self, shared: &Shared) {
         let now = Instant::now();
         while let Some(Ok((key, outcome))) = self.running.try_join_next() {
             let back_off = match outcome {
                 Err(Rejection::Refused(_)) => UNREADABLE_BACK_OFF,
                 // Its owner should fire it, but may be about to die.
-                Err(Rejection::Moved(_)) => host.0.options.upkeep_interval,
+                Err(Rejection::Moved(_)) => shared.options.upkeep_interval,
                 Ok(()) | Err(Rejection::Later(..) | Rejection::OutcomeUnknown) => Duration::ZERO,
             };
             if let Some(tried) = self.tried.get_mut(&key) {

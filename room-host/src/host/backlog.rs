@@ -1,21 +1,23 @@
-//! Limits on the requests that wait for an answer. Each counts against its room and its sender until it has one.
+//! Limits on the requests that wait for an answer. Each counts against its room and its sender
+//! until it has one.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use roomlog_core::Code;
 use smol_str::SmolStr;
 
-use crate::Rejection;
-use crate::machine::{Request, WAITING};
-use roomlog_core::Code;
+use crate::machine::{MOST_WAITING, Request};
+use crate::messages::Rejection;
 
 /// As much as the largest commit.
 const ROOM_BYTES: usize = 32 << 20;
 
-/// One actor may take half of a room's places, and the other half stays for the rest.
-const ACTOR_REQUESTS_IN_A_ROOM: usize = WAITING / 2;
+/// One actor may take half of a room's requests, and the other half stays for the rest.
+const ACTOR_REQUESTS_IN_A_ROOM: usize = MOST_WAITING / 2;
 
-/// Half of a room's too, and in all rooms together, so that more rooms give one actor no more memory.
+/// Half of a room's too, and in all rooms together, so that more rooms give one actor no more
+/// memory.
 const ACTOR_BYTES: usize = ROOM_BYTES / 2;
 
 #[derive(Clone, Debug, Default)]
@@ -34,9 +36,9 @@ struct Usage {
     bytes: usize,
 }
 
-/// One request's place, until it is dropped.
+/// One request's share of the limits, until it is dropped.
 #[derive(Debug)]
-pub(super) struct Place {
+pub(super) struct Reservation {
     backlog: Backlog,
     accounts: Vec<Account>,
     bytes: usize,
@@ -44,7 +46,7 @@ pub(super) struct Place {
 
 impl Backlog {
     /// A lone request is admitted whatever its size, which has a limit of its own.
-    pub fn admit(&self, room: &SmolStr, request: &Request) -> Result<Place, Rejection> {
+    pub fn admit(&self, room: &SmolStr, request: &Request) -> Result<Reservation, Rejection> {
         let bytes = command_bytes(request);
         let mut accounts = vec![Account::Room(room.clone())];
         if let Some(actor) = sender(request) {
@@ -54,6 +56,7 @@ impl Backlog {
                 room: room.clone(),
             });
         }
+
         let mut usages = self.usages();
         for account in &accounts {
             if let Some(usage) = usages.get(account) {
@@ -65,7 +68,8 @@ impl Backlog {
             usage.requests += 1;
             usage.bytes += bytes;
         }
-        Ok(Place {
+
+        Ok(Reservation {
             backlog: self.clone(),
             accounts,
             bytes,
@@ -81,15 +85,15 @@ impl Backlog {
 
 impl Account {
     fn check(&self, usage: &Usage, more_bytes: usize) -> Result<(), Rejection> {
-        let would_pass =
+        let would_exceed =
             |limit| more_bytes > 0 && usage.bytes > 0 && usage.bytes + more_bytes > limit;
         let too_much_of_yours =
             || Rejection::soon(Code::RateLimited, "you have too much waiting already");
         match self {
-            Self::Room(_) if usage.requests >= WAITING || would_pass(ROOM_BYTES) => {
+            Self::Room(_) if usage.requests >= MOST_WAITING || would_exceed(ROOM_BYTES) => {
                 Err(Rejection::overloaded())
             }
-            Self::Actor(_) if would_pass(ACTOR_BYTES) => Err(too_much_of_yours()),
+            Self::Actor(_) if would_exceed(ACTOR_BYTES) => Err(too_much_of_yours()),
             Self::ActorInRoom { .. } if usage.requests >= ACTOR_REQUESTS_IN_A_ROOM => {
                 Err(too_much_of_yours())
             }
@@ -98,7 +102,7 @@ impl Account {
     }
 }
 
-impl Drop for Place {
+impl Drop for Reservation {
     fn drop(&mut self) {
         let mut usages = self.backlog.usages();
         for account in &self.accounts {

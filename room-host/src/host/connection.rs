@@ -1,42 +1,19 @@
 use std::sync::Arc;
 
-use roomlog_core::At;
+use roomlog_core::{At, Caller};
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, watch};
 
-use super::mailbox::{Mailbox, Outbox, PendingVisibility};
-use super::{Host, answered};
-use crate::machine::{Answer, Input, Request, Ticket};
-use crate::{Applied, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection, Seen};
-use roomlog_core::Caller;
+use super::mailbox::{ClientChannels, PendingVisibility};
+use super::routing::{self, Hold, answered};
+use super::shared::Shared;
+use crate::machine::{Answer, Request};
+use crate::messages::{
+    Applied, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection, Seen,
+};
 
 /// Notices that may wait for a client. It misses those that do not fit.
 const NOTICES: usize = 64;
-
-/// Keeps a client or a piece of work in a room until it is dropped.
-#[derive(Debug)]
-pub struct Hold {
-    ticket: Ticket,
-    /// None for a request that is over once it is answered.
-    room: Option<Mailbox>,
-}
-
-impl Hold {
-    pub(super) fn new(ticket: Ticket, mailbox: &Mailbox, request: &Request) -> Self {
-        Self {
-            ticket,
-            room: matches!(request, Request::Join { .. } | Request::Hold).then(|| mailbox.clone()),
-        }
-    }
-}
-
-impl Drop for Hold {
-    fn drop(&mut self) {
-        self.room
-            .iter()
-            .for_each(|room| room.signal(Input::Leave(self.ticket)));
-    }
-}
 
 /// What a connected client gets next.
 #[derive(Clone, Debug)]
@@ -51,7 +28,8 @@ pub enum Update {
     Closed(Rejection),
 }
 
-/// A client in a room. Only its latest frame is kept, so nothing piles up for a slow one, and it catches up in one step.
+/// A client in a room. Only its latest frame is kept, so nothing piles up for a slow one, and it
+/// catches up in one step.
 #[derive(Debug)]
 pub struct Connection {
     caller: Caller,
@@ -64,29 +42,25 @@ pub struct Connection {
 
 impl Connection {
     pub(super) async fn open(
-        host: &Host,
+        shared: &Arc<Shared>,
         room: &str,
         viewer: &Caller,
         visible: bool,
     ) -> Result<Self, Rejection> {
         let mut receivers = None;
-        let outbox = || {
-            let ((frames, frames_out), (notices, notices_out)) =
-                (watch::channel(None), mpsc::channel(NOTICES));
-            receivers = Some((frames_out, notices_out));
-            Some(Outbox { frames, notices })
+        let open_channels = || {
+            let (frames, frame_receiver) = watch::channel(None);
+            let (notices, notice_receiver) = mpsc::channel(NOTICES);
+            receivers = Some((frame_receiver, notice_receiver));
+            Some(ClientChannels { frames, notices })
         };
-        let (_, hold) = host
-            .enter(
-                room,
-                Request::Join {
-                    viewer: viewer.clone(),
-                    visible,
-                },
-                outbox,
-            )
-            .await?;
-        let (frames, notices) = receivers.expect("a join has an outbox");
+        let join = Request::Join {
+            viewer: viewer.clone(),
+            visible,
+        };
+        let hold = routing::enter(shared, room, join, open_channels).await?;
+
+        let (frames, notices) = receivers.expect("a join opens its channels");
         Ok(Self {
             caller: viewer.clone(),
             hold,
@@ -118,25 +92,29 @@ impl Connection {
     }
 
     fn update_to(&mut self, frame: Arc<Frame>) -> Update {
-        match (self.serial.replace(frame.serial), frame.patch.clone()) {
-            (Some(has), Some((base, patch))) if has == base => Update::Patch(frame, patch),
+        let last_serial = self.serial.replace(frame.serial);
+        match frame.patch.clone() {
+            Some((base, patch)) if last_serial == Some(base) => Update::Patch(frame, patch),
             _ => Update::View(frame),
         }
     }
 
-    /// For a frame that cannot be passed on yet, and should not be kept meanwhile. The next one is the latest, whole.
+    /// For a frame that cannot be passed on yet, and should not be kept meanwhile. The next one is
+    /// the latest, whole.
     pub fn put_back(&mut self) {
         self.serial = None;
         self.frames.mark_changed();
     }
 
-    /// Says whether the client is in the foreground. A hidden one gets no frames, and a whole view when it returns.
+    /// Says whether the client is in the foreground. A hidden one gets no frames, and a whole view
+    /// when it returns.
     pub fn set_visible(&self, visible: bool) {
-        self.room()
-            .set_visible(self.hold.ticket, &self.visibility, visible);
+        let Hold { ticket, mailbox } = &self.hold;
+        mailbox.set_visible(*ticket, &self.visibility, visible);
     }
 
-    /// Like [`Host::command`]. Requests are queued in the order of these calls, not of the awaits.
+    /// Like [`Host::command`](crate::Host::command). Requests are queued in the order of these
+    /// calls, not of the awaits.
     pub fn command(
         &self,
         id: &str,
@@ -150,21 +128,19 @@ impl Connection {
         async { answered!(answer.await?, Answer::At(at) => at) }
     }
 
-    /// Like [`command`](Self::command), for one that was made on a view of this connection. If it comes late, or after
-    /// a checkout, it is judged as an intent from there.
+    /// Like [`command`](Self::command), for one that was made on a view of this connection. If it
+    /// comes late, or after a checkout, it is judged as an intent from there.
     pub fn command_from_view(
         &self,
         id: &str,
         command: Box<RawValue>,
         seen: Seen,
     ) -> impl Future<Output = Result<Applied, Rejection>> + use<> {
-        let caller = self.caller.clone();
-        let client = self.hold.ticket;
         let answer = self.ask(Request::CommandFromView {
-            caller,
+            caller: self.caller.clone(),
             id: id.into(),
             command,
-            client,
+            client: self.hold.ticket,
             seen,
         });
         async {
@@ -178,7 +154,8 @@ impl Connection {
         }
     }
 
-    /// Applies commands that were made offline, with the room last seen at `at`. One stale one voids all.
+    /// Applies commands that were made offline, with the room last seen at `at`. One stale one
+    /// voids all.
     pub fn intents(
         &self,
         at: At,
@@ -192,7 +169,7 @@ impl Connection {
         async { answered!(answer.await?, Answer::Intents(results) => results) }
     }
 
-    /// Like [`Host::prepare_checkout`].
+    /// Like [`Host::prepare_checkout`](crate::Host::prepare_checkout).
     pub fn prepare_checkout(
         &self,
         to: Destination,
@@ -206,7 +183,7 @@ impl Connection {
         async { answered!(answer.await?, Answer::Preview(preview) => preview) }
     }
 
-    /// Like [`Host::commit_checkout`].
+    /// Like [`Host::commit_checkout`](crate::Host::commit_checkout).
     pub fn commit_checkout(
         &self,
         candidate: &str,
@@ -225,11 +202,11 @@ impl Connection {
     }
 
     fn ask(&self, request: Request) -> impl Future<Output = Result<Answer, Rejection>> + use<> {
-        let answer = self.room().send(self.room().ticket(), request, true, None);
-        async { answer?.await.unwrap_or(Err(Rejection::OutcomeUnknown)) }
-    }
-
-    fn room(&self) -> &Mailbox {
-        self.hold.room.as_ref().expect("a join keeps its room")
+        let mailbox = &self.hold.mailbox;
+        let sent = mailbox.send(mailbox.new_ticket(), request, true, None);
+        async {
+            let answer = sent?.await;
+            answer.unwrap_or(Err(Rejection::OutcomeUnknown))
+        }
     }
 }

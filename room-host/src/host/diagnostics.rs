@@ -5,11 +5,10 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use roomlog_core::RoomKey;
-use roomlog_core::text::storable;
 use roomlog_event_store::{DIAGNOSTICS_KEPT, Diagnostic, Store};
+use tokio_util::sync::CancellationToken;
 
-use super::Host;
-use crate::machine::Note;
+use super::wakefulness::Wakefulness;
 
 /// Diagnostics that may wait: a hundred rooms' worth. Past this, new ones are only logged.
 const MOST_UNSTORED: usize = 100 * DIAGNOSTICS_KEPT;
@@ -17,9 +16,10 @@ const MOST_UNSTORED: usize = 100 * DIAGNOSTICS_KEPT;
 /// Diagnostics are stored together, this long after the first.
 const DELAY: Duration = Duration::from_millis(200);
 
-/// Those that are not stored yet. A room has no more here than the database keeps, so it crowds out no other.
+/// Those that are not stored yet. A room has no more here than the database keeps, so it crowds out
+/// no other.
 #[derive(Default)]
-pub(super) struct Unstored(Mutex<ByRoom>);
+pub(super) struct DiagnosticsBuffer(Mutex<ByRoom>);
 
 #[derive(Default)]
 struct ByRoom {
@@ -42,14 +42,15 @@ impl ByRoom {
     }
 
     fn take(&mut self) -> Vec<(RoomKey, Diagnostic)> {
-        let rooms = std::mem::take(self).rooms.into_iter();
-        rooms
-            .flat_map(|(room, own)| own.into_iter().map(move |diagnostic| (room, diagnostic)))
-            .collect()
+        let mut all = Vec::new();
+        for (room, diagnostics) in std::mem::take(self).rooms {
+            all.extend(diagnostics.into_iter().map(|diagnostic| (room, diagnostic)));
+        }
+        all
     }
 }
 
-impl Unstored {
+impl DiagnosticsBuffer {
     pub fn push(&self, room: RoomKey, diagnostic: Diagnostic) {
         self.lock().push(room, diagnostic);
     }
@@ -68,82 +69,37 @@ impl Unstored {
         stored
     }
 
+    /// Stores diagnostics as they come, until the host drains. A write that has begun is left to
+    /// end.
+    pub async fn keep_storing(
+        &self,
+        store: &Store,
+        wakefulness: &Wakefulness,
+        draining: &CancellationToken,
+        retry: Duration,
+    ) {
+        let mut delay = DELAY;
+        loop {
+            let more = self.wait_for_more(wakefulness, delay);
+            if draining.run_until_cancelled(more).await.is_none() {
+                return;
+            }
+            let stored = self.store(store).await;
+            delay = if stored { DELAY } else { retry };
+        }
+    }
+
+    async fn wait_for_more(&self, wakefulness: &Wakefulness, delay: Duration) {
+        let mut changes = wakefulness.changes();
+        while self.lock().count == 0 && !wakefulness.is_awake() {
+            let _ = changes.changed().await;
+        }
+        tokio::time::sleep(delay).await;
+    }
+
     fn lock(&self) -> MutexGuard<'_, ByRoom> {
         self.0
             .lock()
             .expect("nothing panics with the diagnostics locked")
     }
-}
-
-/// Stores diagnostics as they come, until the host drains. A write that has begun is left to end.
-pub(super) async fn keep_storing(host: Host) {
-    let shared = &host.0;
-    let mut delay = DELAY;
-    while shared
-        .draining
-        .run_until_cancelled(wait_for_more(&host, delay))
-        .await
-        .is_some()
-    {
-        let stored = shared.diagnostics.store(shared.snapshots.store()).await;
-        delay = if stored {
-            DELAY
-        } else {
-            shared.options.upkeep_interval
-        };
-    }
-}
-
-async fn wait_for_more(host: &Host, delay: Duration) {
-    let mut changes = host.wakefulness().changes();
-    while host.0.diagnostics.lock().count == 0 && !host.wakefulness().is_awake() {
-        let _ = changes.changed().await;
-    }
-    tokio::time::sleep(delay).await;
-}
-
-/// A note in words.
-pub(super) struct Description {
-    pub event: String,
-    pub reason: String,
-}
-
-/// None for a note that is only counted.
-pub(super) fn describe(note: &Note) -> Option<Description> {
-    Some(match note {
-        Note::Became(liveness, reason) => Description {
-            event: format!("{liveness:?}"),
-            reason: (*reason).into(),
-        },
-        Note::Loaded {
-            snapshot,
-            replayed,
-            ignored,
-            took,
-        } => {
-            let source =
-                snapshot.map_or("no snapshot".into(), |at| format!("the snapshot at {at}"));
-            let ignored: String = ignored
-                .iter()
-                .map(|it| format!("; ignored the snapshot at {}: {}", it.at, it.flaw))
-                .collect();
-            let reason = format!(
-                "from {source} and {replayed} events, in {} ms{ignored}",
-                took.as_millis()
-            );
-            Description {
-                event: "loaded".into(),
-                reason,
-            }
-        }
-        Note::Climbed(rung) => Description {
-            event: "visibility".into(),
-            reason: format!("at rung {}", *rung as u8),
-        },
-        Note::Trouble(event, reason) => Description {
-            event: (*event).into(),
-            reason: storable(reason),
-        },
-        _ => return None,
-    })
 }

@@ -1,29 +1,29 @@
-//! The way to a room's task. One channel keeps everything in order. It has no limit of its own, because all that goes
-//! into it has one:
+//! The way to a room's task. One channel keeps everything in order. It has no limit of its own,
+//! because all that goes into it has one:
 //!
-//! - a request holds a place in the [`Backlog`];
+//! - a request holds a reservation in the [`Backlog`];
 //! - a client has one change of visibility on its way at most, and leaves once;
 //! - an operation reports once a page, and once at its end.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use smol_str::SmolStr;
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::backlog::{Backlog, Place};
+use super::backlog::{Backlog, Reservation};
 use crate::machine::{Answer, Input, Request, Ticket};
-use crate::{Frame, Notice, Rejection};
+use crate::messages::{Frame, Notice, Rejection};
 
-pub(super) type Inbox = mpsc::UnboundedReceiver<Letter>;
+pub(super) type Inbox = mpsc::UnboundedReceiver<RoomMessage>;
 
-pub(super) enum Letter {
+pub(super) enum RoomMessage {
     Request {
         ticket: Ticket,
         request: Request,
         connected: bool,
         reply: Reply,
-        outbox: Option<Outbox>,
+        channels: Option<ClientChannels>,
     },
     Visibility(Ticket, PendingVisibility),
     Signal(Input),
@@ -32,11 +32,11 @@ pub(super) enum Letter {
 /// Where a request's answer goes.
 pub(super) struct Reply {
     answer: oneshot::Sender<Result<Answer, Rejection>>,
-    place: Place,
+    reservation: Reservation,
 }
 
 /// Where a client's frames and notices go.
-pub(super) struct Outbox {
+pub(super) struct ClientChannels {
     pub frames: watch::Sender<Option<Result<Arc<Frame>, Rejection>>>,
     pub notices: mpsc::Sender<Notice>,
 }
@@ -55,50 +55,40 @@ pub(super) struct VisibilityChange {
 #[derive(Clone, Debug)]
 pub(super) struct Mailbox {
     room: SmolStr,
-    letters: mpsc::UnboundedSender<Letter>,
+    sender: mpsc::UnboundedSender<RoomMessage>,
     backlog: Backlog,
     last_ticket: Arc<AtomicU64>,
 }
 
 impl Mailbox {
     pub fn new(room: &str, backlog: Backlog) -> (Self, Inbox) {
-        let (letters, inbox) = mpsc::unbounded_channel();
-        (
-            Self {
-                room: room.into(),
-                letters,
-                backlog,
-                last_ticket: Arc::default(),
-            },
-            inbox,
-        )
+        let (sender, inbox) = mpsc::unbounded_channel();
+        let mailbox = Self {
+            room: room.into(),
+            sender,
+            backlog,
+            last_ticket: Arc::default(),
+        };
+        (mailbox, inbox)
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
-        self.letters.same_channel(&other.letters)
+        self.sender.same_channel(&other.sender)
     }
 
-    pub fn ticket(&self) -> Ticket {
+    pub fn new_ticket(&self) -> Ticket {
         self.last_ticket.fetch_add(1, Ordering::Relaxed)
     }
 
     pub fn signal(&self, input: Input) {
-        let _ = self.letters.send(Letter::Signal(input));
+        let _ = self.sender.send(RoomMessage::Signal(input));
     }
 
     pub fn set_visible(&self, client: Ticket, pending: &PendingVisibility, visible: bool) {
-        let on_its_way = {
-            let mut change = pending
-                .0
-                .lock()
-                .expect("nothing panics with a visibility locked");
-            let hid = !visible || change.is_some_and(|earlier| earlier.hid);
-            change.replace(VisibilityChange { hid, visible }).is_some()
-        };
-        if !on_its_way {
-            let _ = self
-                .letters
-                .send(Letter::Visibility(client, pending.clone()));
+        let was_on_its_way = pending.update(visible);
+        if !was_on_its_way {
+            let message = RoomMessage::Visibility(client, pending.clone());
+            let _ = self.sender.send(message);
         }
     }
 
@@ -108,17 +98,20 @@ impl Mailbox {
         ticket: Ticket,
         request: Request,
         connected: bool,
-        outbox: Option<Outbox>,
+        channels: Option<ClientChannels>,
     ) -> Result<impl Future<Output = Option<Result<Answer, Rejection>>> + use<>, Rejection> {
-        let place = self.backlog.admit(&self.room, &request)?;
+        let reservation = self.backlog.admit(&self.room, &request)?;
         let (answer, answered) = oneshot::channel();
-        let reply = Reply { answer, place };
-        let _ = self.letters.send(Letter::Request {
+        let reply = Reply {
+            answer,
+            reservation,
+        };
+        let _ = self.sender.send(RoomMessage::Request {
             ticket,
             request,
             connected,
             reply,
-            outbox,
+            channels,
         });
         Ok(async { answered.await.ok() })
     }
@@ -126,17 +119,29 @@ impl Mailbox {
 
 impl Reply {
     pub fn send(self, answer: Result<Answer, Rejection>) {
-        // First, so that whoever is answered finds the place free.
-        drop(self.place);
+        // First, so that whoever is answered finds its reservation released.
+        drop(self.reservation);
         let _ = self.answer.send(answer);
     }
 }
 
 impl PendingVisibility {
     pub fn take(&self) -> Option<VisibilityChange> {
+        self.lock().take()
+    }
+
+    /// Returns whether there was an earlier change that the room has not taken yet.
+    fn update(&self, visible: bool) -> bool {
+        let mut change = self.lock();
+        let earlier = *change;
+        let hid = !visible || earlier.is_some_and(|earlier| earlier.hid);
+        *change = Some(VisibilityChange { hid, visible });
+        earlier.is_some()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<VisibilityChange>> {
         self.0
             .lock()
             .expect("nothing panics with a visibility locked")
-            .take()
     }
 }

@@ -7,9 +7,30 @@ use prometheus::{
 };
 use roomlog_snapshotter::Flaw;
 
-use crate::machine::{Liveness, Note, TICK};
+use crate::machine::{AppendOutcome, Liveness, LivenessReason, Note, TICK};
 
-/// Every series is there from the start, at zero, so that an alert can tell "none" from "not reporting".
+const DORMANT_REASONS: [LivenessReason; 2] =
+    [LivenessReason::GraceElapsed, LivenessReason::WorkDone];
+
+const ABANDONED_REASONS: [LivenessReason; 4] = [
+    LivenessReason::Attempts,
+    LivenessReason::Deadline,
+    LivenessReason::Outage,
+    LivenessReason::Permanent,
+];
+
+const APPEND_OUTCOMES: [AppendOutcome; 5] = [
+    AppendOutcome::Stored,
+    AppendOutcome::Repeated,
+    AppendOutcome::Lost,
+    AppendOutcome::Unknown,
+    AppendOutcome::Failed,
+];
+
+const FLAWS: [Flaw; 3] = [Flaw::Damaged, Flaw::OtherShape, Flaw::OtherHistory];
+
+/// Every series is there from the start, at zero, so that an alert can tell "none" from "not
+/// reporting".
 pub(super) struct Metrics {
     pub registry: Registry,
     pub swap_seconds: Histogram,
@@ -51,9 +72,9 @@ impl Registrar {
 
     fn counters(&self, name: &str, help: &str, label: &str, values: &[&str]) -> IntCounterVec {
         let counters = self.add(IntCounterVec::new(Opts::new(name, help), &[label]));
-        values
-            .iter()
-            .for_each(|value| drop(counters.with_label_values(&[value])));
+        for value in values {
+            counters.with_label_values(&[value]);
+        }
         counters
     }
 
@@ -62,31 +83,30 @@ impl Registrar {
         let rounded = buckets
             .into_iter()
             .map(|bound| format!("{bound:.0e}").parse().unwrap_or(bound));
-        self.add(Histogram::with_opts(
-            HistogramOpts::new(name, help).buckets(rounded.collect()),
-        ))
+        let options = HistogramOpts::new(name, help).buckets(rounded.collect());
+        self.add(Histogram::with_opts(options))
     }
 }
 
 impl Metrics {
     pub fn new() -> Self {
-        let all = Registrar(
-            Registry::new_custom(Some("roomlog".into()), None).expect("the prefix is not empty"),
-        );
-        let rooms = all.add(IntGaugeVec::new(
-            Opts::new("rooms", "Rooms on this host"),
-            &["liveness"],
-        ));
-        ["active", "dormant", "abandoned"]
-            .iter()
-            .for_each(|liveness| drop(rooms.with_label_values(&[liveness])));
+        let registry = Registry::new_custom(Some("roomlog".into()), None);
+        let all = Registrar(registry.expect("the prefix is not empty"));
+
+        let rooms = Opts::new("rooms", "Rooms on this host");
+        let rooms = all.add(IntGaugeVec::new(rooms, &["liveness"]));
+        let livenesses = [Liveness::Active, Liveness::Dormant, Liveness::Abandoned];
+        for label in livenesses.into_iter().filter_map(liveness_label) {
+            rooms.with_label_values(&[label]);
+        }
+
         Self {
             rooms,
             dormant: all.counters(
                 "room_dormant_total",
                 "Rooms that went Dormant",
                 "reason",
-                &["grace_elapsed", "work_done"],
+                &DORMANT_REASONS.map(LivenessReason::as_str),
             ),
             dormant_seconds: all.histogram(
                 "room_dormant_duration_seconds",
@@ -101,7 +121,7 @@ impl Metrics {
                 "room_hydration_abandoned_total",
                 "Loads given up",
                 "reason",
-                &["attempts", "deadline", "outage", "permanent"],
+                &ABANDONED_REASONS.map(LivenessReason::as_str),
             ),
             ticks: all.counter("ticks_total", "Ticks that had something to show"),
             tick_overruns: all.counter("tick_overrun_total", "Ticks that ran a whole period late"),
@@ -127,7 +147,7 @@ impl Metrics {
                 "appends_total",
                 "Appends",
                 "outcome",
-                &["stored", "repeated", "lost", "unknown", "failed"],
+                &APPEND_OUTCOMES.map(AppendOutcome::as_str),
             ),
             append_seconds: all.histogram("append_duration_seconds", "Waiting for an append", 1e-4),
             hydrations: all.counters(
@@ -146,7 +166,7 @@ impl Metrics {
                 "snapshots_ignored_total",
                 "Snapshots that failed a check",
                 "flaw",
-                &["damaged", "other_shape", "other_history"],
+                &FLAWS.map(flaw_label),
             ),
             snapshots_written: all.counter("snapshots_written_total", "Routine snapshots stored"),
             ladder_steps: all.counters(
@@ -164,47 +184,39 @@ impl Metrics {
     }
 
     pub fn count(&self, note: &Note) {
-        let one =
-            |counters: &IntCounterVec, value: &str| counters.with_label_values(&[value]).inc();
         match note {
-            Note::Became(Liveness::Dormant, reason) => one(&self.dormant, reason),
-            Note::Became(Liveness::Abandoned, reason) => one(&self.abandoned, reason),
+            Note::Became(Liveness::Dormant, reason) => increment(&self.dormant, reason.as_str()),
+            Note::Became(Liveness::Abandoned, reason) => {
+                increment(&self.abandoned, reason.as_str())
+            }
             Note::Loaded {
                 snapshot,
                 replayed,
                 ignored,
                 took,
             } => {
-                one(
-                    &self.hydrations,
-                    if snapshot.is_some() {
-                        "snapshot"
-                    } else {
-                        "replay"
-                    },
-                );
+                let source = match snapshot {
+                    Some(_) => "snapshot",
+                    None => "replay",
+                };
+                increment(&self.hydrations, source);
                 self.hydration_events.observe(*replayed as f64);
                 self.hydration_seconds.observe(took.as_secs_f64());
                 for ignored in ignored {
-                    one(
-                        &self.ignored_snapshots,
-                        match ignored.flaw {
-                            Flaw::Damaged => "damaged",
-                            Flaw::OtherShape => "other_shape",
-                            Flaw::OtherHistory => "other_history",
-                        },
-                    );
+                    increment(&self.ignored_snapshots, flaw_label(ignored.flaw));
                 }
             }
             Note::Ticked(late) => {
                 self.ticks.inc();
-                self.tick_overruns.inc_by((*late >= TICK).into());
+                if *late >= TICK {
+                    self.tick_overruns.inc();
+                }
             }
             Note::Appended(outcome, took) => {
-                one(&self.appends, outcome);
+                increment(&self.appends, outcome.as_str());
                 self.append_seconds.observe(took.as_secs_f64());
             }
-            Note::Climbed(rung) => one(&self.ladder_steps, &(*rung as u8).to_string()),
+            Note::Climbed(rung) => increment(&self.ladder_steps, &(*rung as u8).to_string()),
             Note::CollapseSkipped => self.collapses_skipped.inc(),
             Note::EffectStale => self.stale_effects.inc(),
             Note::Prepared(took) => self.prepare_seconds.observe(took.as_secs_f64()),
@@ -213,16 +225,40 @@ impl Metrics {
         }
     }
 
-    pub fn transition(&self, from: Option<(Liveness, Duration)>, to: Option<Liveness>) {
-        for (liveness, change) in [(from.map(|(from, _)| from), -1), (to, 1)] {
-            if let Some(liveness) = liveness.filter(|liveness| *liveness != Liveness::Deactivated) {
-                self.rooms
-                    .with_label_values(&[format!("{liveness:?}").to_lowercase()])
-                    .add(change);
-            }
+    pub fn room_entered(&self, liveness: Liveness) {
+        if let Some(label) = liveness_label(liveness) {
+            self.rooms.with_label_values(&[label]).inc();
         }
-        if let Some((Liveness::Dormant, lasted)) = from {
+    }
+
+    pub fn room_left(&self, liveness: Liveness, lasted: Duration) {
+        if let Some(label) = liveness_label(liveness) {
+            self.rooms.with_label_values(&[label]).dec();
+        }
+        if liveness == Liveness::Dormant {
             self.dormant_seconds.observe(lasted.as_secs_f64());
         }
+    }
+}
+
+fn increment(counters: &IntCounterVec, label: &str) {
+    counters.with_label_values(&[label]).inc();
+}
+
+/// A Deactivated room is no longer on the host, and is not counted.
+fn liveness_label(liveness: Liveness) -> Option<&'static str> {
+    match liveness {
+        Liveness::Active => Some("active"),
+        Liveness::Dormant => Some("dormant"),
+        Liveness::Abandoned => Some("abandoned"),
+        Liveness::Deactivated => None,
+    }
+}
+
+fn flaw_label(flaw: Flaw) -> &'static str {
+    match flaw {
+        Flaw::Damaged => "damaged",
+        Flaw::OtherShape => "other_shape",
+        Flaw::OtherHistory => "other_history",
     }
 }

@@ -2,113 +2,48 @@
 
 mod adoption;
 mod backlog;
+mod batcher;
 mod connection;
 mod diagnostics;
+mod directory;
 mod load;
 mod mailbox;
 mod metrics;
 mod operations;
+mod peers;
+mod reporter;
+mod routing;
+mod shared;
+mod slots;
 mod task;
-mod together;
 mod upkeep;
 mod wakefulness;
 
-use std::collections::HashMap;
-use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::fmt;
+use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-use roomlog_core::Code;
-use roomlog_core::{At, Refusal, check_name};
-use roomlog_sdk::{game_of, record_reads};
+use roomlog_core::{At, Batch, Caller, Refusal};
+use roomlog_sdk::{Rules, game_of, record_reads};
 use roomlog_snapshotter::Snapshots;
 use serde_json::value::RawValue;
-use smol_str::SmolStr;
-use tokio::sync::Semaphore;
-use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
-use self::backlog::Backlog;
-pub use self::connection::{Connection, Hold, Update};
-use self::mailbox::{Mailbox, Outbox};
-use self::metrics::Metrics;
+pub use self::connection::{Connection, Update};
+pub use self::peers::{NoPeers, Peers};
+pub use self::routing::Hold;
 pub use self::wakefulness::Wakefulness;
-use crate::machine::{Answer, Clocks, Moment, Request};
-use crate::{Destination, Frame, HostOptions, Premise, Preview, Rejection};
-use roomlog_core::Batch;
-use roomlog_core::Caller;
-use roomlog_sdk::Rules;
 
-/// How a host learns whether another is there.
-pub trait Peers: Send + Sync + 'static {
-    /// Whether the host that published this address is serving. If not, its rooms are taken over.
-    fn answers<'a>(&'a self, address: &'a str) -> BoxFuture<'a, bool>;
-}
-
-/// For a database with one host: any other is taken to be gone.
-#[derive(Debug)]
-pub struct NoPeers;
-
-impl Peers for NoPeers {
-    fn answers<'a>(&'a self, _: &'a str) -> BoxFuture<'a, bool> {
-        Box::pin(async { false })
-    }
-}
+use self::routing::answered;
+use self::shared::Shared;
+use crate::machine::{Answer, Request};
+use crate::messages::{Destination, Frame, Preview, Rejection};
+use crate::options::HostOptions;
+use crate::premise::Premise;
 
 /// Hosts rooms as they are asked for. Cheap to clone. Call [`drain`](Self::drain) to stop it.
 #[derive(Clone)]
-pub struct Host(Arc<Shared>);
-
-struct Shared {
-    snapshots: Snapshots,
-    options: Arc<HostOptions>,
-    address: Arc<str>,
-    peers: Box<dyn Peers>,
-    rooms: Mutex<HashMap<SmolStr, Mailbox>>,
-    backlog: Backlog,
-    /// Where the rooms' monotonic clock starts.
-    started: Instant,
-    tasks: TaskTracker,
-    draining: CancellationToken,
-    loads: load::Loads,
-    /// Places for short loads and for long ones, so that a long one holds up no short one.
-    lanes: [Semaphore; 2],
-    /// Counts up whenever any load gets further. To one that waits for a place, that is progress too.
-    load_progress: AtomicU64,
-    wakefulness: Wakefulness,
-    metrics: Metrics,
-    diagnostics: diagnostics::Unstored,
+pub struct Host {
+    shared: Arc<Shared>,
 }
-
-impl Shared {
-    fn monotonic(&self) -> Moment {
-        Moment::default() + self.started.elapsed()
-    }
-
-    fn clocks(&self) -> Clocks {
-        Clocks {
-            monotonic: self.monotonic(),
-            database: self.snapshots.store().now(),
-        }
-    }
-
-    fn rooms(&self) -> MutexGuard<'_, HashMap<SmolStr, Mailbox>> {
-        self.rooms
-            .lock()
-            .expect("nothing panics with the rooms locked")
-    }
-}
-
-macro_rules! answered {
-    ($answer:expr, $pattern:pat => $value:expr) => {
-        match $answer {
-            $pattern => Ok($value),
-            other => unreachable!("{other:?} does not answer that request"),
-        }
-    };
-}
-use answered;
 
 impl Host {
     /// Starts a host that publishes `address` as the way to reach its rooms.
@@ -118,44 +53,26 @@ impl Host {
         address: &str,
         peers: impl Peers,
     ) -> Self {
-        let host = Self(Arc::new(Shared {
-            snapshots: snapshots.clone().with_cache(options.snapshot_cache_bytes),
-            address: address.into(),
-            peers: Box::new(peers),
-            rooms: Mutex::default(),
-            backlog: Backlog::default(),
-            started: Instant::now(),
-            tasks: TaskTracker::new(),
-            draining: CancellationToken::new(),
-            loads: load::Loads::default(),
-            lanes: [(); 2].map(|()| Semaphore::new(options.hydration_concurrency.max(1))),
-            load_progress: AtomicU64::new(0),
-            wakefulness: Wakefulness::default(),
-            metrics: Metrics::new(),
-            diagnostics: diagnostics::Unstored::default(),
-            options: Arc::new(HostOptions {
-                limits: snapshots.store().limits(),
-                ..options
-            }),
-        }));
-        host.0.tasks.spawn(upkeep::run(host.clone()));
-        host.0.tasks.spawn(diagnostics::keep_storing(host.clone()));
-        host
+        let shared = Arc::new(Shared::new(snapshots, options, address, Box::new(peers)));
+        shared.tasks.spawn(upkeep::run(shared.clone()));
+        shared.tasks.spawn(store_diagnostics(shared.clone()));
+        Self { shared }
     }
 
     /// Creates a room, unless it is there already with this cartridge.
     pub async fn create(&self, room: &str, cartridge: &str) -> Result<(), Rejection> {
-        self.0.snapshots.cartridges().get(cartridge)?;
-        self.0.wakefulness.extend(self.0.options.upkeep_interval);
-        let store = self.0.snapshots.store();
-        Ok(store
-            .rooms()
-            .create(&store.room(room, cartridge)?)
-            .await
-            .map(drop)?)
+        let shared = &self.shared;
+        shared.snapshots.cartridges().get(cartridge)?;
+        shared.wakefulness.extend(shared.options.upkeep_interval);
+
+        let store = shared.store();
+        let room = store.room(room, cartridge)?;
+        store.rooms().create(&room).await?;
+        Ok(())
     }
 
-    /// Decides and stores a command, and returns where it left the room. A repeat of `id` returns the first result.
+    /// Decides and stores a command, and returns where it left the room. A repeat of `id` returns
+    /// the first result.
     pub async fn command(
         &self,
         room: &str,
@@ -173,7 +90,8 @@ impl Host {
 
     /// What `viewer` sees now.
     pub async fn view(&self, room: &str, viewer: &Caller) -> Result<Arc<Frame>, Rejection> {
-        answered!(self.ask(room, Request::View(viewer.clone())).await?, Answer::View(frame) => frame)
+        let request = Request::View(viewer.clone());
+        answered!(self.ask(room, request).await?, Answer::View(frame) => frame)
     }
 
     /// Builds the room's one checkout candidate, while play goes on.
@@ -206,7 +124,8 @@ impl Host {
         answered!(self.ask(room, request).await?, Answer::At(at) => at)
     }
 
-    /// Reads the room for a script that runs outside it. Pass the premise to [`apply`](Self::apply).
+    /// Reads the room for a script that runs outside it. Pass the premise to
+    /// [`apply`](Self::apply).
     pub async fn read<C: Rules, T>(
         &self,
         room: &str,
@@ -216,21 +135,20 @@ impl Host {
             unreachable!("a read gets the state")
         };
         let Some(game) = game_of(&state) else {
-            return Err(
-                Refusal::invalid(format_args!("the room is not played with {}", C::NAME)).into(),
-            );
+            let refusal = Refusal::invalid(format_args!("the room is not played with {}", C::NAME));
+            return Err(refusal.into());
         };
+
         let (value, reads) = record_reads(|| Ok(read(game)));
-        Ok((
-            value?,
-            Premise {
-                at,
-                reads: Some(reads),
-            },
-        ))
+        let premise = Premise {
+            at,
+            reads: Some(reads),
+        };
+        Ok((value?, premise))
     }
 
-    /// Stores a script's events as one commit, or, if anything that it read has changed, refuses with `script:stale`.
+    /// Stores a script's events as one commit, or, if anything that it read has changed, refuses
+    /// with `script:stale`.
     pub async fn apply<C: Rules>(
         &self,
         room: &str,
@@ -255,85 +173,52 @@ impl Host {
         viewer: &Caller,
         visible: bool,
     ) -> Result<Connection, Rejection> {
-        Connection::open(self, room, viewer, visible).await
+        Connection::open(&self.shared, room, viewer, visible).await
     }
 
     /// Keeps a room Active until the hold is dropped, for work of your own such as an export.
     pub async fn hold(&self, room: &str) -> Result<Hold, Rejection> {
-        self.enter(room, Request::Hold, || None)
-            .await
-            .map(|(_, hold)| hold)
+        routing::hold(&self.shared, room).await
     }
 
     /// Stops taking requests, lets appends land, snapshots every room and gives it up.
     pub async fn drain(&self) {
-        self.0.draining.cancel();
-        self.0.tasks.close();
-        self.0.tasks.wait().await;
-        self.0.diagnostics.store(self.0.snapshots.store()).await;
+        self.shared.draining.cancel();
+        self.shared.tasks.close();
+        self.shared.tasks.wait().await;
+        self.shared.diagnostics.store(self.shared.store()).await;
     }
 
     /// Whether [`drain`](Self::drain) has been called.
     pub fn is_draining(&self) -> bool {
-        self.0.draining.is_cancelled()
+        self.shared.draining.is_cancelled()
     }
 
     /// Whether the database should be awake.
     pub fn wakefulness(&self) -> &Wakefulness {
-        &self.0.wakefulness
+        &self.shared.wakefulness
     }
 
     /// The host's metrics. None names a room or an actor.
     pub fn metrics(&self) -> &prometheus::Registry {
-        &self.0.metrics.registry
+        &self.shared.metrics.registry
     }
 
     async fn ask(&self, room: &str, request: Request) -> Result<Answer, Rejection> {
-        self.enter(room, request, || None)
-            .await
-            .map(|(answer, _)| answer)
-    }
-
-    /// A room's task may end just as a request reaches it. The request then goes to the next task.
-    async fn enter(
-        &self,
-        room: &str,
-        request: Request,
-        mut outbox: impl FnMut() -> Option<Outbox>,
-    ) -> Result<(Answer, Hold), Rejection> {
-        check_name("room name", room)?;
-        for _ in 0..3 {
-            let mailbox = self.mailbox(room)?;
-            let ticket = mailbox.ticket();
-            let answered = mailbox.send(ticket, request.clone(), false, outbox())?;
-            let hold = Hold::new(ticket, &mailbox, &request);
-            if let Some(answer) = answered.await {
-                return Ok((answer?, hold));
-            }
-        }
-        Err(Rejection::OutcomeUnknown)
-    }
-
-    fn mailbox(&self, room: &str) -> Result<Mailbox, Rejection> {
-        if self.is_draining() {
-            return Err(Rejection::draining());
-        }
-        let mut rooms = self.0.rooms();
-        if rooms.len() >= self.0.options.max_rooms && !rooms.contains_key(room) {
-            return Err(Rejection::soon(
-                Code::Overloaded,
-                "this host has too many rooms loaded",
-            ));
-        }
-        Ok(rooms
-            .entry(room.into())
-            .or_insert_with(|| task::spawn(self, room))
-            .clone())
+        routing::ask(&self.shared, room, request).await
     }
 }
 
-impl std::fmt::Debug for Host {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "Host at {}", self.0.address)
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Host at {}", self.shared.address)
     }
+}
+
+async fn store_diagnostics(shared: Arc<Shared>) {
+    let retry = shared.options.upkeep_interval;
+    shared
+        .diagnostics
+        .keep_storing(shared.store(), &shared.wakefulness, &shared.draining, retry)
+        .await;
 }

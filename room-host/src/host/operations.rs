@@ -2,64 +2,82 @@
 
 use std::sync::Arc;
 
+use prometheus::IntCounter;
 use roomlog_core::{Error, Head, Receipt, Result, RoomState};
 use roomlog_event_store::{Blob, Progress};
+use roomlog_snapshotter::Snapshots;
 use smol_str::SmolStr;
 
-use super::mailbox::Mailbox;
-use super::{Host, Shared};
-use crate::Destination;
-use crate::machine::{Blueprint, Candidate, Input, Op, Operation, Outcome};
+use super::load::Loader;
+use crate::machine::{Candidate, CandidateBuilder, Operation, Outcome};
+use crate::messages::Destination;
 
-pub(super) async fn run(
-    Host(host): Host,
-    room: SmolStr,
-    mailbox: Mailbox,
-    op: Op,
-    mut operation: Operation,
-) {
-    let progress = |events| mailbox.signal(Input::Progress(op, events));
-    let mut remembered = Ok(());
-    if let Operation::Remember(head, explored, next) = &mut operation {
-        remembered = host.remember(head, explored).await;
-        if let Err(error) = &remembered {
-            tracing::warn!(%room, "what players have explored could not be stored: {error}");
-        }
-        operation = next.take().map_or(operation, |next| *next);
-    }
-    let outcome = match operation {
-        Operation::Remember(..) => Outcome::Remembered(remembered),
-        Operation::Load => Outcome::Loaded(host.load(&room, &progress).await),
-        Operation::Append(append) => {
-            Outcome::Appended(host.snapshots.store().appender().append(append).await)
-        }
-        Operation::Probe(commands) => Outcome::Probed(host.probe(&room, &commands).await),
-        Operation::Build(blueprint) => Outcome::Built(host.build(blueprint, &progress).await),
-        Operation::Snapshot(head, state) => {
-            host.save(head, state).await;
-            Outcome::Saved
-        }
-        Operation::Unload(head, state) => {
-            if let Some(state) = state {
-                host.save(head.clone(), state).await;
-            }
-            // If this fails, the next host finds that we do not answer, or sends callers here to load it again.
-            let _ = host.snapshots.store().hosting().disown(&head).await;
-            Outcome::Saved
-        }
-    };
-    mailbox.signal(Input::Done(op, outcome));
+pub(super) struct Executor {
+    snapshots: Snapshots,
+    loader: Loader,
+    snapshots_written: IntCounter,
 }
 
-impl Shared {
-    /// If the room is still this host's after the write, the next host to take it will read what was written.
-    async fn remember(&self, head: &Head, explored: &[Blob]) -> Result<()> {
+impl Executor {
+    pub fn new(snapshots: Snapshots, loader: Loader, snapshots_written: IntCounter) -> Self {
+        Self {
+            snapshots,
+            loader,
+            snapshots_written,
+        }
+    }
+
+    pub async fn perform(
+        &self,
+        room: &str,
+        operation: Operation,
+        progress: Progress<'_>,
+    ) -> Outcome {
+        let store = self.snapshots.store();
+        match operation {
+            Operation::Load => Outcome::Loaded(self.loader.load(room, progress).await),
+            Operation::Append(append) => Outcome::Appended(store.appender().append(append).await),
+            Operation::Probe(commands) => Outcome::Probed(self.probe(room, &commands).await),
+            Operation::Build(builder) => Outcome::Built(self.build(builder, progress).await),
+            Operation::Snapshot(head, state) => {
+                self.save(&head, &state).await;
+                Outcome::Saved
+            }
+            Operation::StoreExplored(head, explored) => {
+                let stored = self.store_explored(&head, &explored).await;
+                Outcome::ExploredStored(stored.inspect_err(|error| warn_of_explored(room, error)))
+            }
+            Operation::Unload {
+                head,
+                explored,
+                snapshot,
+            } => {
+                if !explored.is_empty()
+                    && let Err(error) = self.store_explored(&head, &explored).await
+                {
+                    warn_of_explored(room, &error);
+                }
+                if let Some(state) = snapshot {
+                    self.save(&head, &state).await;
+                }
+                // If this fails, the next host finds that we do not answer, or sends callers here
+                // to load it again.
+                let _ = store.hosting().disown(&head).await;
+                Outcome::Saved
+            }
+        }
+    }
+
+    /// If the room is still this host's after the write, the next host to take it will read what
+    /// was written.
+    async fn store_explored(&self, head: &Head, explored: &[Blob]) -> Result<()> {
         self.snapshots.store().blobs().put(head, explored).await?;
         self.check_still_ours(head).await
     }
 
     async fn check_still_ours(&self, head: &Head) -> Result<()> {
-        if self.snapshots.store().head(&head.room.name).await?.epoch != head.epoch {
+        let stored = self.snapshots.store().head(&head.room.name).await?;
+        if stored.epoch != head.epoch {
             return Err(Error::Fenced(head.room.to_string()));
         }
         Ok(())
@@ -72,55 +90,57 @@ impl Shared {
     ) -> Result<(Head, Vec<(SmolStr, Receipt)>)> {
         let store = self.snapshots.store();
         let head = store.head(room).await?;
-        let receipts = store
-            .journal()
-            .receipts(
-                commands
-                    .iter()
-                    .map(|command| (head.room.key, command.as_str()))
-                    .collect(),
-            )
-            .await?;
-        Ok((
-            head,
-            receipts
-                .into_iter()
-                .map(|(_, command, receipt)| (command, receipt))
-                .collect(),
-        ))
+
+        let wanted = commands
+            .iter()
+            .map(|command| (head.room.key, command.as_str()))
+            .collect();
+        let found = store.journal().receipts(wanted).await?;
+        let receipts = found
+            .into_iter()
+            .map(|(_, command, receipt)| (command, receipt))
+            .collect();
+        Ok((head, receipts))
     }
 
     async fn build(
         &self,
-        blueprint: Box<Blueprint>,
+        builder: Box<CandidateBuilder>,
         progress: Progress<'_>,
     ) -> Result<Box<Candidate>> {
         let store = self.snapshots.store();
-        // Else a position that the next host has stored would be refused as one that the room never had.
-        self.check_still_ours(&blueprint.head).await?;
-        let tree = store.journal().tree(&blueprint.head).await?;
-        let target = match blueprint.to {
+        let head = &builder.head;
+        // Else a position that the next host has stored would be refused as one that the room never
+        // had.
+        self.check_still_ours(head).await?;
+        let tree = store.journal().tree(head).await?;
+        let target = match builder.to {
             Destination::Exactly(at) => store.journal().point(&tree, at).await?,
             Destination::EndOfCommit(at) => store.journal().commit_end(&tree, at).await?,
         };
-        let _place = self.place_for(target.at, progress).await;
-        let state = self
-            .snapshots
-            .hydrate(&blueprint.head, target.at, progress)
-            .await?
-            .state;
-        let texts = self.texts(&blueprint.head, &state).await?;
-        let built = tokio::task::spawn_blocking(|| blueprint.build(target, state, texts)).await;
-        Ok(built.map_err(|stopped| Error::Unavailable(stopped.to_string()))??)
+
+        let _slot = self.loader.slots.acquire(target.at, progress).await;
+        let hydrated = self.snapshots.hydrate(head, target.at, progress).await?;
+        let state = hydrated.state;
+        let texts = self.loader.texts(head, &state).await?;
+
+        match tokio::task::spawn_blocking(|| builder.build(target, state, texts)).await {
+            Ok(built) => Ok(built?),
+            Err(stopped) => Err(Error::Unavailable(stopped.to_string())),
+        }
     }
 
     /// A snapshot that fails costs only a longer load.
-    async fn save(&self, head: Head, state: Arc<RoomState>) {
-        match self.snapshots.save(&head, &state).await {
-            Ok(_) => self.metrics.snapshots_written.inc(),
+    async fn save(&self, head: &Head, state: &Arc<RoomState>) {
+        match self.snapshots.save(head, state).await {
+            Ok(_) => self.snapshots_written.inc(),
             Err(error) => {
-                tracing::warn!(room = %head.room.name, "a snapshot could not be stored: {error}")
+                tracing::warn!(room = %head.room.name, "a snapshot could not be stored: {error}");
             }
         }
     }
+}
+
+fn warn_of_explored(room: &str, error: &Error) {
+    tracing::warn!(%room, "what players have explored could not be stored: {error}");
 }

@@ -1,11 +1,14 @@
-//! What a host does by itself while the database is awake: keep it so, and adopt rooms whose timers are overdue.
+//! What a host does by itself while the database is awake: keep it so, and adopt rooms whose timers
+//! are overdue.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use roomlog_core::{Result, Time};
+use tokio::time::sleep;
 
-use super::Host;
 use super::adoption::Adoptions;
+use super::shared::Shared;
 use crate::machine::CLOCK_WATCH;
 
 /// How soon a round that the database failed is tried again.
@@ -13,31 +16,37 @@ const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 struct Upkeep {
-    /// When the server had started, as of the last ping in this spell of Active rooms.
-    last_ping: Option<(u64, Time)>,
+    /// None unless some room was Active throughout the last ping.
+    last_ping: Option<Ping>,
     adoptions: Adoptions,
 }
 
-pub(super) async fn run(host: Host) {
-    host.0.draining.run_until_cancelled(rounds(&host)).await;
+#[derive(Clone, Copy)]
+struct Ping {
+    active_spell: u64,
+    server_started: Time,
 }
 
-async fn rounds(host: &Host) {
-    let interval = host.0.options.upkeep_interval;
+pub(super) async fn run(shared: Arc<Shared>) {
+    shared.draining.run_until_cancelled(rounds(&shared)).await;
+}
+
+async fn rounds(shared: &Arc<Shared>) {
+    let interval = shared.options.upkeep_interval;
     let mut upkeep = Upkeep::default();
     let mut failing = false;
     loop {
-        match upkeep.round(host).await {
+        match upkeep.round(shared).await {
             Ok(()) => {
                 failing = false;
                 let routine = async {
-                    tokio::time::sleep(interval).await;
-                    host.wakefulness().wakes().await;
+                    sleep(interval).await;
+                    shared.wakefulness.wakes().await;
                 };
                 tokio::select! {
                     biased;
                     () = routine => {}
-                    () = upkeep.alarm(host) => {}
+                    () = upkeep.wait_for_timer(shared) => {}
                 }
             }
             // There may be timers that it does not know of, so there is no sleeping yet.
@@ -46,42 +55,53 @@ async fn rounds(host: &Host) {
                     tracing::warn!("upkeep failed: {error}");
                 }
                 failing = true;
-                tokio::time::sleep(interval.min(RETRY)).await;
+                sleep(interval.min(RETRY)).await;
             }
         }
     }
 }
 
 impl Upkeep {
-    async fn round(&mut self, host: &Host) -> Result<()> {
-        let pinged = self.ping(host).await;
-        self.adoptions.scan(host).await.and(pinged)
+    /// It scans even if the ping fails.
+    async fn round(&mut self, shared: &Arc<Shared>) -> Result<()> {
+        let pinged = self.ping(shared).await;
+        self.adoptions.scan(shared).await?;
+        pinged
     }
 
     /// Waits until a timer needs a scan. It sends the database nothing.
-    async fn alarm(&self, host: &Host) {
+    async fn wait_for_timer(&self, shared: &Shared) {
         loop {
-            match self.adoptions.next_scan_in(host.0.snapshots.store().now()) {
+            match self.adoptions.next_scan_in(shared.store().now()) {
                 None => std::future::pending().await,
                 Some(Duration::ZERO) => return,
-                Some(wait) => tokio::time::sleep(wait.min(CLOCK_WATCH)).await,
+                Some(wait) => sleep(wait.min(CLOCK_WATCH)).await,
             }
         }
     }
 
     /// A serverless database that was suspended comes back as a server that has only just started.
-    async fn ping(&mut self, host: &Host) -> Result<()> {
-        let spell = host.wakefulness().active_spell();
-        let started = host.0.snapshots.store().hosting().server_started().await?;
-        let ping = spell
-            .filter(|_| spell == host.wakefulness().active_spell())
-            .map(|spell| (spell, started));
-        if let (Some(before), Some(now)) = (std::mem::replace(&mut self.last_ping, ping), ping)
-            && before.0 == now.0
-            && before.1 != now.1
+    async fn ping(&mut self, shared: &Shared) -> Result<()> {
+        let spell_before = shared.wakefulness.active_spell();
+        let server_started = shared.store().hosting().server_started().await?;
+        let spell_after = shared.wakefulness.active_spell();
+
+        let last_ping = self.last_ping.take();
+        let active_spell = match spell_before {
+            Some(spell) if spell_after == spell_before => spell,
+            _ => return Ok(()),
+        };
+        self.last_ping = Some(Ping {
+            active_spell,
+            server_started,
+        });
+
+        if let Some(last) = last_ping
+            && last.active_spell == active_spell
+            && last.server_started != server_started
         {
             tracing::error!("the database was suspended or restarted while rooms were Active");
-            host.0.metrics.suspended_while_active.inc();
+            shared.metrics.suspended_while_active.inc();
         }
         Ok(())
     }

@@ -3,9 +3,11 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-/// Whether the database should be awake: while any room is Active, and for a while after some things.
+/// Whether the database should be awake: while any room is Active, and for a while after some
+/// things.
 ///
-/// Whatever sends statements by itself goes by this, so that an idle host lets a serverless database sleep.
+/// Whatever sends statements by itself goes by this, so that an idle host lets a serverless
+/// database sleep.
 #[derive(Clone, Debug)]
 pub struct Wakefulness(watch::Sender<Demand>);
 
@@ -46,16 +48,18 @@ impl Wakefulness {
     pub(super) fn change(&self, active_rooms: i64, keep_alive: Duration) {
         self.0.send_modify(|demand| {
             demand.active_rooms += active_rooms;
-            demand.lulls += u64::from(active_rooms < 0 && demand.active_rooms == 0);
+            if active_rooms < 0 && demand.active_rooms == 0 {
+                demand.lulls += 1;
+            }
             demand.until = demand.until.max(Instant::now() + keep_alive);
         });
     }
 
-    /// Names the current stretch of time in which some room has always been Active; none outside one.
+    /// Names the current stretch of time in which some room has always been Active; none outside
+    /// one.
     pub(super) fn active_spell(&self) -> Option<u64> {
-        Some(*self.0.borrow())
-            .filter(|demand| demand.active_rooms > 0)
-            .map(|demand| demand.lulls)
+        let demand = self.0.borrow();
+        (demand.active_rooms > 0).then_some(demand.lulls)
     }
 
     /// Changes with every change of any room's liveness.

@@ -1,23 +1,24 @@
-//! Who is connected, and showing each of them their view.
+//! Who is in the room or waits to see it, and showing each of them their view.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_core::{At, Refusal, Time, diff};
+use roomlog_core::{At, Caller, Refusal, Time};
 use serde_json::value::RawValue;
-use smol_str::SmolStr;
 
-use super::exploring::Delivery;
-use super::lateness::{OwnCommits, Shown};
-use super::storing::FRESH;
-use super::{Answer, Machine, Moment, Note, Output, Phase, Request, Table, Ticket};
-use crate::{Frame, Notice, Rejection};
-use roomlog_core::Caller;
-use roomlog_core::disclosure::Loss;
-
-/// Changes are shown 20 times a second. A tick with nothing to show is not run.
-pub const TICK: Duration = Duration::from_millis(50);
+use super::client::Client;
+use super::clocks::{Clocks, Moment};
+use super::explored::Delivery;
+use super::frames::{Frames, PatchCache};
+use super::io::{Answer, Ticket};
+use super::job::SendersView;
+use super::lateness::OwnCommits;
+use super::note::{Note, Trouble};
+use super::outbox::Outbox;
+use super::room::LoadedRoom;
+use super::waiting::{Waiter, WaitingList, Wanted};
+use crate::messages::{Frame, Notice, Rejection};
 
 /// Connections to one room. A tick makes a view for each.
 const MOST_CLIENTS: usize = 1024;
@@ -25,99 +26,52 @@ const MOST_CLIENTS: usize = 1024;
 /// How long a view waits for a recheck. A slow database must not keep people from seeing the room.
 const PATIENCE: Duration = Duration::from_millis(250);
 
-/// The first tick after a moment. Ticks lie on a fixed grid, so those that are missed are never made up.
-pub(super) fn next_tick(after: Moment) -> Moment {
-    after.next_multiple_of(TICK)
-}
-
-#[derive(Default)]
 pub(super) struct Audience {
+    pub waiting: WaitingList,
     clients: BTreeMap<Ticket, Client>,
-    /// The latest frame of each viewer. One person's connections share it.
-    frames: BTreeMap<Caller, Arc<Frame>>,
-    last_serial: u64,
-    pub next_tick: Option<Moment>,
+    holds: BTreeSet<Ticket>,
+    frames: Frames,
+    next_tick: Option<Moment>,
+    /// How long the room stays Active after someone has hidden or left.
+    grace: Duration,
+    grace_until: Moment,
 }
 
-struct Client {
-    viewer: Caller,
-    /// True unless the client has said otherwise.
-    visible: bool,
-    sync: Sync,
-    shown: Shown,
-    own_commits: OwnCommits,
-    /// The losses of sight that it has been told of.
-    told: BTreeMap<SmolStr, Loss>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Sync {
-    /// It has the frame with this serial.
-    Has(u64),
-    /// It has wanted a whole view since then.
-    Wants(Moment),
-}
-
-/// The patches made in one pass, so that viewers who see the same share one.
-type Patches = Vec<(Arc<RawValue>, Arc<RawValue>, Arc<RawValue>)>;
-
-impl Client {
-    fn receive(&mut self, frame: &Frame, now: Moment) {
-        match self.sync {
-            Sync::Wants(_) => self.shown.resync(frame.at),
-            Sync::Has(_) => self.shown.tick(frame.at, now),
-        }
-        self.sync = Sync::Has(frame.serial);
-    }
+/// Which clients a pass serves.
+#[derive(Clone, Copy)]
+struct Pass {
+    /// Those who want a whole view.
+    whole_views: bool,
+    /// The others in the foreground.
+    changes: bool,
 }
 
 impl Audience {
-    pub fn is_empty(&self) -> bool {
-        self.clients.is_empty()
+    pub fn new(grace: Duration, now: Moment) -> Self {
+        Self {
+            waiting: WaitingList::default(),
+            clients: BTreeMap::new(),
+            holds: BTreeSet::new(),
+            frames: Frames::default(),
+            next_tick: None,
+            grace,
+            grace_until: now,
+        }
+    }
+
+    pub fn has_clients(&self) -> bool {
+        !self.clients.is_empty()
+    }
+
+    pub fn has_holds(&self) -> bool {
+        !self.holds.is_empty()
     }
 
     pub fn has_foreground(&self) -> bool {
         self.clients.values().any(|client| client.visible)
     }
 
-    pub fn awaits_resync(&self) -> bool {
-        self.resync_wanted_since().is_some()
-    }
-
-    fn resync_wanted_since(&self) -> Option<Moment> {
-        self.clients
-            .values()
-            .filter_map(|client| {
-                if let Sync::Wants(since) = client.sync {
-                    Some(since)
-                } else {
-                    None
-                }
-            })
-            .min()
-    }
-
-    /// Whether this client is being shown the room, and has missed nothing if it last saw `seen`.
-    pub fn is_up_to_date(&self, client: Ticket, seen: At, now: Moment) -> bool {
-        let following = self
-            .clients
-            .get(&client)
-            .filter(|client| client.visible && matches!(client.sync, Sync::Has(_)));
-        following.is_some_and(|client| client.shown.is_up_to_date(seen, now))
-    }
-
-    /// None once the client has left.
-    pub fn own_commits(&mut self, client: Ticket) -> Option<&mut OwnCommits> {
-        self.clients
-            .get_mut(&client)
-            .map(|client| &mut client.own_commits)
-    }
-
-    pub fn into_clients(self) -> impl Iterator<Item = Ticket> {
-        self.clients.into_keys()
-    }
-
-    pub fn viewers(&self) -> std::collections::BTreeSet<Caller> {
+    pub fn foreground_viewers(&self) -> BTreeSet<Caller> {
         self.clients
             .values()
             .filter(|client| client.visible)
@@ -125,337 +79,291 @@ impl Audience {
             .collect()
     }
 
-    pub fn changed(&mut self, now: Moment) {
-        if self.has_foreground() {
-            self.next_tick.get_or_insert(next_tick(now));
-        }
+    pub fn is_in_grace(&self, now: Moment) -> bool {
+        now < self.grace_until
     }
 
-    /// Forgets every frame, so that each client in the foreground gets a whole view at once. Returns the frames.
-    pub fn start_over(&mut self) -> BTreeMap<Caller, Arc<Frame>> {
-        self.clients
-            .values_mut()
-            .filter(|client| client.visible)
-            .for_each(|client| client.sync = Sync::Wants(Moment::LONG_AGO));
-        self.next_tick = None;
-        std::mem::take(&mut self.frames)
+    pub fn start_grace(&mut self, now: Moment) {
+        self.grace_until = now + self.grace;
     }
 
-    /// Takes a view that was made ahead of time as the viewer's latest.
-    pub fn adopt(&mut self, viewer: Caller, view: Arc<RawValue>, table: &Table, time: Time) {
-        self.last_serial += 1;
-        self.frames.insert(
-            viewer,
-            Arc::new(Frame {
-                at: table.head.at,
-                time,
-                view,
-                serial: self.last_serial,
-                patch: None,
-            }),
-        );
-    }
-
-    /// The viewer's frame as the room is now. It keeps its serial if the view has not changed.
-    fn frame(
-        &mut self,
-        viewer: &Caller,
-        table: &mut Table,
-        time: Time,
-        patches: &mut Patches,
-    ) -> Result<Arc<Frame>, Refusal> {
-        let (at, last) = (table.head.at, self.frames.get(viewer));
-        if let Some(current) = last.filter(|last| last.at == at) {
-            return Ok(current.clone());
-        }
-        let view = table.fog.view(&table.state, &table.texts, viewer)?;
-        let frame = match last {
-            Some(last) if last.view.get() == view.get() => Frame {
-                at,
-                time,
-                ..Frame::clone(last)
-            },
-            _ => {
-                self.last_serial += 1;
-                let patch =
-                    last.and_then(|last| Some((last.serial, patch(&last.view, &view, patches)?)));
-                Frame {
-                    at,
-                    time,
-                    view,
-                    serial: self.last_serial,
-                    patch,
-                }
-            }
+    /// Whether a command that was made on this view has come on time.
+    pub fn is_on_time(&self, view: SendersView, now: Moment) -> bool {
+        let Some(client) = self.clients.get(&view.client) else {
+            return false;
         };
-        let frame = Arc::new(frame);
-        if self.clients.values().any(|client| client.viewer == *viewer) {
-            self.frames.insert(viewer.clone(), frame.clone());
-        }
-        Ok(frame)
+        now < view.on_time_until && client.is_up_to_date(view.at, now)
     }
-}
 
-/// None if the whole view is shorter.
-fn patch(old: &Arc<RawValue>, new: &Arc<RawValue>, made: &mut Patches) -> Option<Arc<RawValue>> {
-    let patch = match made
-        .iter()
-        .rev()
-        .take(4)
-        .find(|(from, to, _)| to.get() == new.get() && from.get() == old.get())
-    {
-        Some((.., patch)) => patch.clone(),
-        None => Arc::from(serde_json::value::to_raw_value(&diff(old, new, false)).ok()?),
-    };
-    made.push((old.clone(), new.clone(), patch.clone()));
-    (patch.get().len() < new.get().len()).then_some(patch)
-}
+    /// None once the client has left.
+    pub fn own_commits(&mut self, client: Ticket) -> Option<&mut OwnCommits> {
+        let client = self.clients.get_mut(&client)?;
+        Some(&mut client.own_commits)
+    }
 
-impl Machine {
-    pub(super) fn await_state(
+    pub fn join(
         &mut self,
         ticket: Ticket,
-        request: Request,
+        viewer: Caller,
+        visible: bool,
+        now: Moment,
     ) -> Result<(), Rejection> {
-        match &request {
-            Request::Join { .. } if self.audience.clients.len() >= MOST_CLIENTS => {
-                return Err(Rejection::overloaded());
-            }
-            Request::Join { viewer, visible } => {
-                self.audience.clients.insert(
-                    ticket,
-                    Client {
-                        viewer: viewer.clone(),
-                        visible: *visible,
-                        sync: Sync::Wants(self.now),
-                        shown: Shown::default(),
-                        own_commits: OwnCommits::default(),
-                        told: BTreeMap::new(),
-                    },
-                );
-            }
-            Request::Hold => _ = self.holds.insert(ticket),
-            _ => {}
+        if self.clients.len() >= MOST_CLIENTS {
+            return Err(Rejection::overloaded());
         }
-        self.waiting.push((ticket, request, self.now));
+        self.clients
+            .insert(ticket, Client::new(viewer, visible, now));
+        self.waiting.add(ticket, Wanted::Admission, now);
         Ok(())
     }
 
-    pub(super) fn set_visible(&mut self, ticket: Ticket, visible: bool) {
-        let Some(client) = self
-            .audience
-            .clients
-            .get_mut(&ticket)
-            .filter(|client| client.visible != visible)
-        else {
+    pub fn hold(&mut self, ticket: Ticket, now: Moment) {
+        self.holds.insert(ticket);
+        self.waiting.add(ticket, Wanted::Admission, now);
+    }
+
+    pub fn set_visible(
+        &mut self,
+        ticket: Ticket,
+        visible: bool,
+        room: Option<&mut LoadedRoom>,
+        now: Moment,
+    ) {
+        let Some(client) = self.clients.get_mut(&ticket) else {
             return;
         };
+        if client.visible == visible {
+            return;
+        }
+
         client.visible = visible;
         if visible {
-            client.sync = Sync::Wants(self.now);
-        } else {
-            self.start_grace();
-            self.drop_waiting_views(ticket);
+            client.want_whole_view(now);
+            return;
+        }
+        self.start_grace(now);
+        if let Some(room) = room {
+            room.explored.forget(ticket);
         }
     }
 
-    fn drop_waiting_views(&mut self, ticket: Ticket) {
-        if let Some(table) = self.phase.table() {
-            table.exploring.forget(ticket);
-        }
-    }
-
-    pub(super) fn leave(&mut self, ticket: Ticket) {
+    pub fn leave(
+        &mut self,
+        ticket: Ticket,
+        room: Option<&mut LoadedRoom>,
+        now: Moment,
+        outbox: &mut Outbox,
+    ) {
         self.holds.remove(&ticket);
-        self.drop_waiting_views(ticket);
+        if let Some(room) = room {
+            room.explored.forget(ticket);
+        }
         // One who gives up during a load must not keep their place among those who wait for it.
-        self.waiting.retain(|(waiting, ..)| *waiting != ticket);
-        self.answer(ticket, Ok(Answer::Done));
-        let Some(Client {
-            viewer, visible, ..
-        }) = self.audience.clients.remove(&ticket)
-        else {
-            return;
+        self.waiting.remove(ticket);
+        outbox.answer(ticket, Answer::Done);
+
+        if let Some(client) = self.clients.remove(&ticket) {
+            if client.visible {
+                self.start_grace(now);
+            }
+            self.forget_frame_unless_connected(&client.viewer);
+        }
+    }
+
+    pub fn close_all(&mut self, why: &Rejection, outbox: &mut Outbox) {
+        for client in self.clients.keys() {
+            outbox.close(*client, why.clone());
+        }
+        *self = Self {
+            grace_until: self.grace_until,
+            ..Self::new(self.grace, Moment::LONG_AGO)
         };
-        if visible {
-            self.start_grace();
-        }
-        if !self
-            .audience
-            .clients
-            .values()
-            .any(|client| client.viewer == viewer)
-        {
-            self.audience.frames.remove(&viewer);
+    }
+
+    pub fn tell_gms(&self, notice: &Notice, outbox: &mut Outbox) {
+        for (ticket, client) in &self.clients {
+            if client.viewer.is_gm() {
+                outbox.tell(*ticket, notice.clone());
+            }
         }
     }
 
-    pub(super) fn tell_gms(&mut self, notice: &Notice) {
-        let gms = self
-            .audience
-            .clients
-            .iter()
-            .filter(|(_, client)| client.viewer.is_gm());
-        self.outputs
-            .extend(gms.map(|(ticket, _)| Output::Tell(*ticket, notice.clone())));
-    }
-
-    /// When those who wait for a view get one, recheck or not. A migration is waited for however long it takes.
-    pub(super) fn patience_ends(&self) -> Option<Moment> {
-        let since = self
-            .waiting
-            .first()
-            .map(|(.., since)| *since)
-            .into_iter()
-            .chain(self.audience.resync_wanted_since());
-        since
-            .min()
-            .filter(|_| !self.is_migrating())
-            .map(|since| since + PATIENCE)
-    }
-
-    pub(super) fn advance_audience(&mut self) {
-        let Phase::Serving(table) = &self.phase else {
-            return;
-        };
-        let verified = self.now < table.verified + FRESH;
-        let resync = self
-            .patience_ends()
-            .is_some_and(|end| verified || self.now >= end);
-        if resync {
-            self.answer_waiting();
+    pub fn schedule_tick(&mut self, now: Moment) {
+        if self.next_tick.is_none() && self.has_foreground() {
+            self.next_tick = Some(now.next_tick());
         }
-        let tick = self.audience.next_tick.take_if(|due| *due <= self.now);
+    }
+
+    pub fn cancel_tick(&mut self) {
+        self.next_tick = None;
+    }
+
+    /// Forgets every frame, so that each client in the foreground gets a whole view at once.
+    /// Returns the frames.
+    pub fn start_over(&mut self) -> BTreeMap<Caller, Arc<Frame>> {
+        for client in self.clients.values_mut() {
+            if client.visible {
+                client.want_whole_view(Moment::LONG_AGO);
+            }
+        }
+        self.cancel_tick();
+        self.frames.take_all()
+    }
+
+    /// Takes views that were made ahead of time, for those who are still in the foreground.
+    pub fn adopt_views(&mut self, views: Vec<(Caller, Arc<RawValue>)>, at: At, time: Time) {
+        let present = self.foreground_viewers();
+        for (viewer, view) in views {
+            if present.contains(&viewer) {
+                self.frames.adopt(viewer, view, at, time);
+            }
+        }
+    }
+
+    /// Whether any request waits, or any client wants a whole view.
+    pub fn wants_views(&self) -> bool {
+        self.wants_views_since().is_some()
+    }
+
+    pub fn next_wake(&self, is_migrating: bool, now: Moment) -> Option<Moment> {
+        let grace_ends = self.is_in_grace(now).then_some(self.grace_until);
+        let wakes = [grace_ends, self.next_tick, self.patience_ends(is_migrating)];
+        wakes.into_iter().flatten().min()
+    }
+
+    /// Answers those who wait, and runs the tick, as far as either is due.
+    pub fn advance(
+        &mut self,
+        room: &mut LoadedRoom,
+        is_migrating: bool,
+        clocks: Clocks,
+        outbox: &mut Outbox,
+    ) {
+        let now = clocks.monotonic;
+        let whole_views = self
+            .patience_ends(is_migrating)
+            .is_some_and(|end| room.ownership.is_fresh(now) || now >= end);
+        if whole_views {
+            for waiter in self.waiting.take_all() {
+                self.answer(waiter, room, clocks.database, outbox);
+            }
+        }
+
+        let tick = self.next_tick.take_if(|due| *due <= now);
         if let Some(due) = tick {
-            self.note(Note::Ticked(self.now.since(due)));
+            outbox.note(Note::Ticked(now.since(due)));
         }
-        if resync || tick.is_some() {
-            self.show(resync, tick.is_some());
+
+        let pass = Pass {
+            whole_views,
+            changes: tick.is_some(),
+        };
+        if pass.whole_views || pass.changes {
+            self.show(pass, room, clocks, outbox);
         }
     }
 
-    fn answer_waiting(&mut self) {
-        for (ticket, request, _) in std::mem::take(&mut self.waiting) {
-            let Some(table) = self.phase.table() else {
-                return;
-            };
-            match request {
-                Request::View(viewer) => {
-                    match self
-                        .audience
-                        .frame(&viewer, table, self.time, &mut Vec::new())
-                    {
-                        Ok(frame) => {
-                            self.deliver(ticket, &viewer, Delivery::AsAnswer(viewer.clone(), frame))
-                        }
-                        Err(panic) => {
-                            let rejection = self.view_failed(&panic);
-                            self.answer(ticket, Err(rejection));
-                        }
+    pub fn show_whole_views(&mut self, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {
+        let pass = Pass {
+            whole_views: true,
+            changes: false,
+        };
+        self.show(pass, room, clocks, outbox);
+    }
+
+    fn wants_views_since(&self) -> Option<Moment> {
+        self.clients
+            .values()
+            .filter_map(Client::wants_whole_view_since)
+            .chain(self.waiting.since())
+            .min()
+    }
+
+    /// When those who wait for a view get one, recheck or not. A migration is waited for however
+    /// long it takes.
+    fn patience_ends(&self, is_migrating: bool) -> Option<Moment> {
+        if is_migrating {
+            return None;
+        }
+        Some(self.wants_views_since()? + PATIENCE)
+    }
+
+    fn answer(&mut self, waiter: Waiter, room: &mut LoadedRoom, time: Time, outbox: &mut Outbox) {
+        let ticket = waiter.ticket;
+        match waiter.wanted {
+            Wanted::Admission => outbox.answer(ticket, Answer::Done),
+            Wanted::State => outbox.answer(ticket, Answer::State(room.head.at, room.state.clone())),
+            Wanted::View(viewer) => {
+                let mut patches = PatchCache::default();
+                match self.frames.current(&viewer, room, time, &mut patches) {
+                    Ok(frame) => {
+                        let delivery = Delivery::AsAnswer(viewer.clone(), frame);
+                        room.deliver(ticket, &viewer, delivery, outbox);
+                    }
+                    Err(panic) => {
+                        let rejection = view_failed(panic, outbox);
+                        outbox.reject(ticket, rejection);
                     }
                 }
-                Request::Read => {
-                    let state = Answer::State(table.head.at, table.state.clone());
-                    self.answer(ticket, Ok(state));
-                }
-                _ => self.answer(ticket, Ok(Answer::Done)),
+                self.forget_frame_unless_connected(&viewer);
             }
         }
     }
 
-    /// Sends whole views to those who want one, and changes to the others in the foreground.
-    pub(super) fn show(&mut self, resync: bool, tick: bool) {
-        let due = |client: &Client| {
-            if matches!(client.sync, Sync::Wants(_)) {
-                resync
-            } else {
-                tick && client.visible
-            }
-        };
-        let due = self
-            .audience
+    fn show(&mut self, pass: Pass, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {
+        let due: Vec<Ticket> = self
             .clients
             .iter()
-            .filter(|(_, client)| due(client));
-        let due: Vec<_> = due
-            .map(|(ticket, client)| (*ticket, client.viewer.clone(), client.sync))
+            .filter(|(_, client)| pass.serves(client))
+            .map(|(ticket, _)| *ticket)
             .collect();
-        let mut patches = Vec::new();
-        for (ticket, viewer, sync) in due {
-            let Some(table) = self.phase.table() else {
-                return;
+
+        let time = clocks.database;
+        let mut patches = PatchCache::default();
+        for ticket in due {
+            let Some(client) = self.clients.get_mut(&ticket) else {
+                continue;
             };
-            match self.audience.frame(&viewer, table, self.time, &mut patches) {
-                Ok(frame) if sync == Sync::Has(frame.serial) => {}
-                Ok(frame) => {
-                    self.audience
-                        .clients
-                        .entry(ticket)
-                        .and_modify(|client| client.receive(&frame, self.now));
-                    let whole = || {
-                        Arc::new(Frame {
-                            time: self.time,
-                            patch: None,
-                            ..Frame::clone(&frame)
-                        })
-                    };
-                    let frame = if matches!(sync, Sync::Wants(_)) {
-                        whole()
-                    } else {
-                        frame
-                    };
-                    self.deliver(ticket, &viewer, Delivery::ToClient(frame));
+            match self
+                .frames
+                .current(&client.viewer, room, time, &mut patches)
+            {
+                Ok(current) => {
+                    if let Some(frame) = client.catch_up(current, clocks) {
+                        room.deliver(ticket, &client.viewer, Delivery::ToClient(frame), outbox);
+                    }
+                    for notice in client.take_sight_notices(room) {
+                        outbox.tell(ticket, notice);
+                    }
                 }
                 Err(panic) => {
-                    let rejection = self.view_failed(&panic);
-                    self.outputs.push(Output::Close(ticket, rejection));
-                    self.leave(ticket);
+                    let rejection = view_failed(panic, outbox);
+                    outbox.close(ticket, rejection);
+                    self.leave(ticket, Some(room), clocks.monotonic, outbox);
                 }
             }
-            self.tell_of_sight(ticket);
         }
     }
 
-    fn tell_of_sight(&mut self, ticket: Ticket) {
-        let (Phase::Serving(table), Some(client)) =
-            (&self.phase, self.audience.clients.get_mut(&ticket))
-        else {
-            return;
-        };
-        let told = std::mem::replace(&mut client.told, table.fog.losses_for(&client.viewer));
-        let restored = told
-            .keys()
-            .filter(|actor| !client.told.contains_key(*actor))
-            .map(|actor| (actor, None));
-        let reduced = client
-            .told
-            .iter()
-            .filter(|(actor, loss)| told.get(*actor) != Some(loss))
-            .map(|(actor, loss)| (actor, Some(*loss)));
-        self.outputs
-            .extend(restored.chain(reduced).map(|(actor, loss)| {
-                let (actor, message) = (
-                    (!actor.is_empty()).then(|| actor.to_string()),
-                    table
-                        .state
-                        .cartridge()
-                        .describe_loss(loss)
-                        .unwrap_or_default(),
-                );
-                Output::Tell(
-                    ticket,
-                    Notice::Sight {
-                        actor,
-                        reduced: loss.is_some(),
-                        message,
-                    },
-                )
-            }));
+    fn forget_frame_unless_connected(&mut self, viewer: &Caller) {
+        if !self.clients.values().any(|client| client.viewer == *viewer) {
+            self.frames.forget(viewer);
+        }
     }
+}
 
-    /// A view changes nothing, so only its viewer is affected.
-    fn view_failed(&mut self, panic: &Refusal) -> Rejection {
-        self.note(Note::Trouble("view_failed", panic.message.clone()));
-        Rejection::panicked()
+impl Pass {
+    fn serves(self, client: &Client) -> bool {
+        if client.wants_whole_view_since().is_some() {
+            self.whole_views
+        } else {
+            self.changes && client.visible
+        }
     }
+}
+
+/// A view changes nothing, so only its viewer is affected.
+fn view_failed(panic: Refusal, outbox: &mut Outbox) -> Rejection {
+    outbox.note(Note::Trouble(Trouble::ViewFailed, panic.message));
+    Rejection::panicked()
 }

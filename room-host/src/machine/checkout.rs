@@ -1,34 +1,45 @@
 //! A room's one checkout candidate: asking for it, waiting for it, and its going stale.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rand::RngExt;
-use roomlog_core::Code;
-use roomlog_core::{Error, Origin, Refusal, Result, check_name};
+use rand::rngs::ChaCha12Rng;
+use roomlog_core::{Caller, Code, Error, Origin, Refusal, Result, check_name};
 use smol_str::SmolStr;
 
-use super::candidate::command_id;
+use super::audience::Audience;
+use super::candidate::{Candidate, CandidateBuilder, command_id};
+use super::clocks::{Clocks, Moment};
+use super::io::{Answer, Op, Operation, Ticket};
 use super::loading::is_outage;
-use super::{
-    Answer, Blueprint, Candidate, Machine, Moment, Note, Op, Operation, Output, Phase, Ticket,
-};
-use crate::{Destination, Notice, Rejection};
-use roomlog_core::Caller;
+use super::next::Next;
+use super::note::{Note, Trouble};
+use super::outbox::Outbox;
+use super::room::LoadedRoom;
+use crate::messages::{Destination, Notice, Rejection};
+use crate::options::HostOptions;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
+/// GMs hear of a build's progress at most this many times.
+const PROGRESS_STEPS: u64 = 20;
+
 pub(super) struct Checkouts {
-    wanted: Option<Wanted>,
-    /// When the builds of the last minute began.
-    builds: VecDeque<Moment>,
+    options: Arc<HostOptions>,
+    pending: Option<PendingCheckout>,
+    recent_builds: RecentBuilds,
 }
 
-struct Wanted {
+pub(super) struct CheckoutRequest {
     caller: Caller,
     to: Destination,
     reason: Option<SmolStr>,
+}
+
+struct PendingCheckout {
+    request: CheckoutRequest,
     /// The requests that wait for its preview.
     tickets: Vec<Ticket>,
     stage: Stage,
@@ -47,279 +58,323 @@ enum Stage {
     },
 }
 
-impl Checkouts {
-    pub fn is_pending(&self) -> bool {
-        self.wanted.is_some()
-    }
+/// When the builds of the last minute began.
+#[derive(Default)]
+struct RecentBuilds(VecDeque<Moment>);
 
-    pub fn next_wake(&self) -> Option<Moment> {
-        match self.wanted.as_ref()?.stage {
-            Stage::Debouncing(due) | Stage::Ready { expires: due, .. } => Some(due),
-            Stage::Building { .. } => None,
+impl CheckoutRequest {
+    pub fn new(caller: Caller, to: Destination, reason: Option<SmolStr>) -> Result<Self, Refusal> {
+        caller.must_be_gm()?;
+        if let Some(reason) = &reason {
+            check_name("reason", reason)?;
         }
+        Ok(Self { caller, to, reason })
     }
 }
 
-impl Machine {
-    pub(super) fn prepare(
-        &mut self,
-        ticket: Ticket,
-        caller: Caller,
-        to: Destination,
-        reason: Option<SmolStr>,
-    ) -> Result<(), Rejection> {
-        caller.must_be_gm()?;
-        reason
-            .as_ref()
-            .map_or(Ok(()), |reason| check_name("reason", reason))?;
-        let current = |candidate: &Candidate| matches!(&self.phase, Phase::Serving(table) if candidate.premise.holds(&table.head, &table.state));
-        match self
-            .checkouts
-            .wanted
-            .as_mut()
-            .filter(|wanted| (wanted.to, &wanted.reason) == (to, &reason))
-        {
-            Some(Wanted {
-                stage: Stage::Ready { candidate, .. },
-                ..
-            }) if current(candidate) => {
-                let preview = candidate.preview.clone();
-                self.answer(ticket, Ok(Answer::Preview(preview)));
-            }
-            Some(Wanted {
-                stage: Stage::Debouncing(_) | Stage::Building { .. },
-                tickets,
-                ..
-            }) => tickets.push(ticket),
-            _ => {
-                self.drop_checkout(
-                    &Refusal::new(Code::CheckoutSuperseded, "a newer checkout was asked for")
-                        .into(),
-                );
-                let stage = Stage::Debouncing(self.now + self.options.checkout_debounce);
-                self.checkouts.wanted = Some(Wanted {
-                    caller,
-                    to,
-                    reason,
-                    tickets: vec![ticket],
-                    stage,
-                });
-            }
+impl Checkouts {
+    pub fn new(options: &Arc<HostOptions>) -> Self {
+        Self {
+            options: options.clone(),
+            pending: None,
+            recent_builds: RecentBuilds::default(),
         }
-        Ok(())
     }
 
-    pub(super) fn cancel_checkout(&mut self, ticket: Ticket) {
-        self.drop_checkout(
-            &Refusal::new(Code::CheckoutCancelled, "the checkout was cancelled").into(),
-        );
-        self.answer(ticket, Ok(Answer::Done));
+    pub fn is_pending(&self) -> bool {
+        self.pending.is_some()
+    }
+
+    pub fn has_begun_building(&self) -> bool {
+        matches!(
+            self.stage(),
+            Some(Stage::Building { .. } | Stage::Ready { .. })
+        )
+    }
+
+    pub fn next_wake(&self) -> Option<Moment> {
+        match self.stage()? {
+            Stage::Debouncing(due) => Some(*due),
+            Stage::Building { .. } => None,
+            Stage::Ready { expires, .. } => Some(*expires),
+        }
+    }
+
+    /// A request for the same checkout shares its candidate, unless that is stale. Any other
+    /// replaces it.
+    pub fn prepare(
+        &mut self,
+        ticket: Ticket,
+        request: CheckoutRequest,
+        room: Option<&LoadedRoom>,
+        audience: &Audience,
+        now: Moment,
+        outbox: &mut Outbox,
+    ) {
+        if let Some(pending) = &mut self.pending
+            && pending.request.to == request.to
+            && pending.request.reason == request.reason
+        {
+            let Stage::Ready { candidate, .. } = &pending.stage else {
+                pending.tickets.push(ticket);
+                return;
+            };
+            if room.is_some_and(|room| room.can_confirm(candidate)) {
+                outbox.answer(ticket, Answer::Preview(candidate.preview.clone()));
+                return;
+            }
+        }
+
+        let why = Refusal::new(Code::CheckoutSuperseded, "a newer checkout was asked for");
+        self.drop_pending(&why.into(), audience, outbox);
+        self.pending = Some(PendingCheckout {
+            request,
+            tickets: vec![ticket],
+            stage: Stage::Debouncing(now + self.options.checkout_debounce),
+        });
     }
 
     /// Drops the candidate, at whatever stage, and says why.
-    pub(super) fn drop_checkout(&mut self, why: &Rejection) {
-        let Some(Wanted { tickets, stage, .. }) = self.checkouts.wanted.take() else {
+    pub fn drop_pending(&mut self, why: &Rejection, audience: &Audience, outbox: &mut Outbox) {
+        let Some(pending) = self.pending.take() else {
             return;
         };
-        tickets
-            .into_iter()
-            .for_each(|ticket| self.answer(ticket, Err(why.clone())));
-        match stage {
-            Stage::Debouncing(_) => {}
-            Stage::Building { op, .. } => self.outputs.push(Output::Cancel(op)),
-            Stage::Ready { candidate, .. } => self.outputs.push(Output::Discard(candidate)),
+        for ticket in pending.tickets {
+            outbox.reject(ticket, why.clone());
         }
+        match pending.stage {
+            Stage::Debouncing(_) => {}
+            Stage::Building { op, .. } => outbox.cancel(op),
+            Stage::Ready { candidate, .. } => outbox.discard(candidate),
+        }
+
         let reason = Refusal {
             code: why.kind(),
             message: why.to_string(),
         };
-        self.tell_gms(&Notice::CheckoutDropped { reason });
+        audience.tell_gms(&Notice::CheckoutDropped { reason }, outbox);
     }
 
-    pub(super) fn drop_built_checkout(&mut self) {
-        let built = self
-            .checkouts
-            .wanted
-            .as_ref()
-            .is_some_and(|wanted| !matches!(wanted.stage, Stage::Debouncing(_)));
-        if built {
-            self.drop_checkout(
-                &Refusal::new(
-                    Code::CheckoutCandidateInvalidated,
-                    "the room was loaded again: prepare it again",
-                )
-                .into(),
-            );
-        }
-    }
-
-    pub(super) fn advance_checkout(&mut self) {
-        match self.checkouts.wanted.as_ref().map(|wanted| &wanted.stage) {
-            Some(Stage::Debouncing(due)) if self.now >= *due => self.build(),
+    pub fn advance(
+        &mut self,
+        room: &LoadedRoom,
+        audience: &Audience,
+        clocks: Clocks,
+        dice: &mut ChaCha12Rng,
+        outbox: &mut Outbox,
+    ) {
+        let now = clocks.monotonic;
+        match self.stage() {
+            Some(Stage::Debouncing(due)) if now >= *due => {
+                self.start_build(room, audience, clocks, dice, outbox);
+            }
             // Nothing was promised, so nobody is told.
-            Some(Stage::Ready { expires, .. }) if self.now >= *expires => {
-                self.outputs.extend(
-                    self.checkouts
-                        .wanted
-                        .take()
-                        .map(|wanted| Output::Discard(Box::new(wanted))),
-                );
+            Some(Stage::Ready { expires, .. }) if now >= *expires => {
+                outbox.discard(Box::new(self.pending.take()));
             }
             _ => {}
         }
     }
 
-    fn build(&mut self) {
-        let (Phase::Serving(table), Some(wanted)) = (&self.phase, &self.checkouts.wanted) else {
+    pub fn build_progressed(
+        &mut self,
+        reported_by: Op,
+        more_events: u64,
+        audience: &Audience,
+        outbox: &mut Outbox,
+    ) {
+        let Some(pending) = &mut self.pending else {
             return;
         };
-        self.checkouts
-            .builds
-            .retain(|began| self.now < *began + MINUTE);
-        if self.checkouts.builds.len() >= self.options.checkouts_a_minute as usize {
-            let wait = self
-                .checkouts
-                .builds
-                .front()
-                .map_or(MINUTE, |oldest| (*oldest + MINUTE).since(self.now));
-            let refusal = Refusal::new(
-                Code::CheckoutRateLimited,
-                "too many checkouts in a minute: pause play, and try again",
-            );
-            return self.drop_checkout(&Rejection::Later(refusal, wait));
+        let Stage::Building { op, events, .. } = &mut pending.stage else {
+            return;
+        };
+        if *op != reported_by {
+            return;
         }
-        let (to, now) = (wanted.to, self.now);
-        let blueprint = Blueprint {
-            head: table.head.clone(),
-            to,
-            id: format!("{:016x}", self.dice.random::<u64>()),
-            origin: Origin::new(&wanted.caller.actor, self.time),
-            reason: wanted.reason.clone(),
-            current: table.state.clone(),
-            current_texts: table.texts.clone(),
-            fog: table.fog.clone(),
-            viewers: self.audience.viewers(),
-            limits: self.options.limits,
-        };
-        let op = self.start(Operation::Build(Box::new(blueprint)));
-        self.checkouts.builds.push_back(now);
-        self.checkouts.wanted.iter_mut().for_each(|wanted| {
-            wanted.stage = Stage::Building {
-                op,
-                since: now,
-                events: 0,
-            }
-        });
-        self.tell_gms(&Notice::CheckoutPreparing {
-            to: to.at(),
-            progress: 0.0,
-        });
-    }
 
-    pub(super) fn build_progressed(&mut self, done_by: Op, more: u64) {
-        let Some(Wanted {
-            to,
-            stage: Stage::Building { op, events, .. },
-            ..
-        }) = &mut self.checkouts.wanted
-        else {
-            return;
-        };
-        if *op == done_by {
-            let (to, so_far) = (to.at(), *events);
-            *events += more;
-            let [before, after] =
-                [so_far, so_far + more].map(|events| (events * 20 / to.seq.max(1)).min(20));
-            if after > before {
-                self.tell_gms(&Notice::CheckoutPreparing {
-                    to,
-                    progress: after as f32 / 20.0,
-                });
-            }
+        let to = pending.request.to.at();
+        let step = |events: u64| (events * PROGRESS_STEPS / to.seq.max(1)).min(PROGRESS_STEPS);
+        let before = step(*events);
+        *events += more_events;
+        let after = step(*events);
+        if after > before {
+            let progress = after as f32 / PROGRESS_STEPS as f32;
+            audience.tell_gms(&Notice::CheckoutPreparing { to, progress }, outbox);
         }
     }
 
-    pub(super) fn built(&mut self, done: Op, candidate: Result<Box<Candidate>>) {
-        let Some(wanted) = &mut self.checkouts.wanted else {
-            return;
+    pub fn build_ended(
+        &mut self,
+        ended: Op,
+        built: Result<Box<Candidate>>,
+        audience: &Audience,
+        now: Moment,
+        outbox: &mut Outbox,
+    ) -> Next {
+        let Some(pending) = &mut self.pending else {
+            return Next::Continue;
         };
-        let Stage::Building { op, since, .. } = wanted.stage else {
-            return;
+        let since = match pending.stage {
+            Stage::Building { op, since, .. } if op == ended => since,
+            _ => return Next::Continue,
         };
-        match candidate {
-            _ if op != done => {}
+
+        match built {
             Ok(candidate) => {
-                let (preview, tickets) = (
-                    candidate.preview.clone(),
-                    std::mem::take(&mut wanted.tickets),
-                );
-                wanted.stage = Stage::Ready {
+                let preview = candidate.preview.clone();
+                pending.stage = Stage::Ready {
                     candidate,
-                    expires: self.now + self.options.candidate_ttl,
+                    expires: now + self.options.candidate_ttl,
                 };
-                self.note(Note::Prepared(self.now.since(since)));
-                self.tell_gms(&Notice::CheckoutReady(preview.clone()));
-                tickets
-                    .into_iter()
-                    .for_each(|ticket| self.answer(ticket, Ok(Answer::Preview(preview.clone()))));
+                outbox.note(Note::Prepared(now.since(since)));
+                audience.tell_gms(&Notice::CheckoutReady(preview.clone()), outbox);
+                for ticket in pending.tickets.drain(..) {
+                    outbox.answer(ticket, Answer::Preview(preview.clone()));
+                }
+                Next::Continue
             }
-            // It is built again once the room is loaded, unless its requests are sent to another host.
+            // It is built again once the room is loaded, unless its requests are sent to another
+            // host.
             Err(Error::Fenced(_)) => {
-                wanted.stage = Stage::Debouncing(self.now);
-                self.reload("another writer has taken the room");
+                pending.stage = Stage::Debouncing(now);
+                Next::reload_after_takeover()
             }
             Err(error) => {
                 if is_outage(&error) {
                     // It cost nothing, and must not keep the GM waiting once the database is back.
-                    self.checkouts.builds.pop_back();
+                    self.recent_builds.refund_latest();
                 }
-                self.note(Note::Trouble("checkout_failed", error.to_string()));
-                self.drop_checkout(&error.into());
+                outbox.note(Note::Trouble(Trouble::CheckoutFailed, error.to_string()));
+                self.drop_pending(&error.into(), audience, outbox);
+                Next::Continue
             }
         }
     }
 
-    /// The candidate that is confirmed under this command id, if it is still current. A stale one is built again.
-    pub(super) fn take_candidate(&mut self, id: &str) -> Result<Box<Candidate>, Rejection> {
-        let named = |wanted: &mut Wanted| matches!(&wanted.stage, Stage::Ready { candidate, .. } if command_id(&candidate.preview.candidate) == id);
-        let (
-            Phase::Serving(table),
-            Some(Wanted {
-                caller,
-                to,
-                reason,
-                stage: Stage::Ready { candidate, .. },
-                ..
-            }),
-        ) = (&self.phase, self.checkouts.wanted.take_if(named))
+    /// The candidate that is confirmed under this command id, if it is still current. A stale one
+    /// is built again.
+    pub fn take_candidate(
+        &mut self,
+        id: &str,
+        room: &LoadedRoom,
+        audience: &Audience,
+        clocks: Clocks,
+        dice: &mut ChaCha12Rng,
+        outbox: &mut Outbox,
+    ) -> Result<Box<Candidate>, Rejection> {
+        let Some(PendingCheckout {
+            request,
+            stage: Stage::Ready { candidate, .. },
+            ..
+        }) = self.pending.take_if(|pending| pending.is_ready_as(id))
         else {
-            return Err(Refusal::new(
+            let gone = Refusal::new(
                 Code::CheckoutCandidateInvalidated,
                 "that candidate has expired or been replaced",
-            )
-            .into());
+            );
+            return Err(gone.into());
         };
-        if candidate.premise.holds(&table.head, &table.state) {
+        if room.can_confirm(&candidate) {
             return Ok(candidate);
         }
-        let (was, is) = (candidate.premise.at, table.head.at);
+
         let message = format!(
-            "the room went from {was} to {is} while you were reviewing; review the new candidate and confirm that"
+            "the room went from {} to {} while you were reviewing; \
+             review the new candidate and confirm that",
+            candidate.premise.at, room.head.at
         );
         let stale = Refusal::new(Code::CheckoutCandidateInvalidated, message);
-        self.outputs.push(Output::Discard(candidate));
-        self.note(Note::Invalidated);
-        self.tell_gms(&Notice::CheckoutDropped {
-            reason: stale.clone(),
-        });
-        self.checkouts.wanted = Some(Wanted {
-            caller,
-            to,
-            reason,
+        outbox.discard(candidate);
+        outbox.note(Note::Invalidated);
+        let reason = stale.clone();
+        audience.tell_gms(&Notice::CheckoutDropped { reason }, outbox);
+
+        self.pending = Some(PendingCheckout {
+            request,
             tickets: Vec::new(),
-            stage: Stage::Debouncing(self.now),
+            stage: Stage::Debouncing(clocks.monotonic),
         });
-        self.build();
+        self.start_build(room, audience, clocks, dice, outbox);
         Err(stale.into())
+    }
+
+    fn start_build(
+        &mut self,
+        room: &LoadedRoom,
+        audience: &Audience,
+        clocks: Clocks,
+        dice: &mut ChaCha12Rng,
+        outbox: &mut Outbox,
+    ) {
+        let Some(pending) = &mut self.pending else {
+            return;
+        };
+        let now = clocks.monotonic;
+        let limit = self.options.checkouts_a_minute;
+        if let Err(too_many) = self.recent_builds.admit(limit, now) {
+            self.drop_pending(&too_many, audience, outbox);
+            return;
+        }
+
+        let request = &pending.request;
+        let builder = CandidateBuilder {
+            head: room.head.clone(),
+            to: request.to,
+            id: format!("{:016x}", dice.random::<u64>()),
+            origin: Origin::new(&request.caller.actor, clocks.database),
+            reason: request.reason.clone(),
+            current: room.state.clone(),
+            current_texts: room.texts.clone(),
+            fog: room.fog.clone(),
+            viewers: audience.foreground_viewers(),
+            limits: self.options.limits,
+        };
+        pending.stage = Stage::Building {
+            op: outbox.start(Operation::Build(Box::new(builder))),
+            since: now,
+            events: 0,
+        };
+
+        let to = request.to.at();
+        audience.tell_gms(&Notice::CheckoutPreparing { to, progress: 0.0 }, outbox);
+    }
+
+    fn stage(&self) -> Option<&Stage> {
+        self.pending.as_ref().map(|pending| &pending.stage)
+    }
+}
+
+impl PendingCheckout {
+    fn is_ready_as(&self, id: &str) -> bool {
+        match &self.stage {
+            Stage::Ready { candidate, .. } => command_id(&candidate.preview.candidate) == id,
+            _ => false,
+        }
+    }
+}
+
+impl RecentBuilds {
+    /// Counts a build, unless there have been too many.
+    fn admit(&mut self, limit: u32, now: Moment) -> Result<(), Rejection> {
+        self.0.retain(|began| now < *began + MINUTE);
+        if self.0.len() < limit as usize {
+            self.0.push_back(now);
+            return Ok(());
+        }
+
+        let wait = match self.0.front() {
+            Some(oldest) => (*oldest + MINUTE).since(now),
+            None => MINUTE,
+        };
+        let refusal = Refusal::new(
+            Code::CheckoutRateLimited,
+            "too many checkouts in a minute: pause play, and try again",
+        );
+        Err(Rejection::Later(refusal, wait))
+    }
+
+    fn refund_latest(&mut self) {
+        self.0.pop_back();
     }
 }

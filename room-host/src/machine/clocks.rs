@@ -1,11 +1,20 @@
-//! The two clocks that a room goes by. They have different types, so that neither can stand in for the other.
+//! The two clocks that a room goes by. They have different types, so that neither can stand in for
+//! the other.
 
 use std::ops::Add;
 use std::time::Duration;
 
 use roomlog_core::Time;
 
-/// A reading of the monotonic clock, which ticks, deadlines and back-offs go by. It is never stored.
+/// Changes are shown 20 times a second. A tick with nothing to show is not run.
+pub const TICK: Duration = Duration::from_millis(50);
+
+/// How often whatever waits for a timer looks at the database's clock, which may have been set
+/// meanwhile.
+pub(crate) const CLOCK_WATCH: Duration = Duration::from_secs(1);
+
+/// A reading of the monotonic clock, which ticks, deadlines and back-offs go by. It is never
+/// stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment {
     /// Since a start that the machine's driver chose.
@@ -22,9 +31,10 @@ impl Moment {
         Duration::from_micros(micros.unsigned_abs())
     }
 
-    /// The first multiple of `period` after this.
-    pub(super) fn next_multiple_of(self, period: Duration) -> Self {
-        let period = whole_micros(period);
+    /// The first tick after this. Ticks lie on a fixed grid, so those that are missed are never
+    /// made up.
+    pub(super) fn next_tick(self) -> Self {
+        let period = whole_micros(TICK);
         Self {
             micros: (self.micros.div_euclid(period) + 1) * period,
         }
@@ -50,7 +60,8 @@ fn whole_micros(duration: Duration) -> i64 {
 pub struct Clocks {
     /// For durations.
     pub monotonic: Moment,
-    /// For instants that are stored or shown: records' times and timers. It can be set, backwards too.
+    /// For instants that are stored or shown: records' times and timers. It can be set, backwards
+    /// too, so no duration is measured with it.
     pub database: Time,
 }
 

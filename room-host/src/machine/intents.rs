@@ -1,219 +1,32 @@
 //! Commands that a client made while offline.
 //!
-//! One stale premise voids the whole queue, and that is judged before anything is applied. From then on each intent is
-//! an ordinary command, and a refusal undoes none before it. Otherwise a player could end a queue with a command that
-//! is refused unless the dice fell well, or unless a hidden number is what they guess, and try for free until it is.
+//! One stale premise voids the whole queue, and that is judged before anything is applied. From
+//! then on each intent is an ordinary command, and a refusal undoes none before it. Otherwise a
+//! player could end a queue with a command that is refused unless the dice fell well, or unless a
+//! hidden number is what they guess, and try for free until it is.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use roomlog_core::Code;
 use roomlog_core::cartridge::Decision;
-use roomlog_core::{Append, At, Origin, Reads, Refusal, RoomState};
+use roomlog_core::{Append, At, Caller, Code, Origin, Reads, Receipt, Refusal, RoomState};
 use smol_str::SmolStr;
 
-use super::Answer;
-use super::jobs::{Plan, Planner, Receipts, Task, check_id, is_panic};
+use super::decider::{Decider, Resolution, is_panic};
+use super::in_flight::PendingAppend;
+use super::io::Answer;
+use super::job::IntentQueue;
 use super::lateness::OwnCommits;
-use crate::{Intent, IntentResult};
-use roomlog_core::Caller;
+use crate::messages::{Intent, IntentResult};
 
-/// Intents in one queue. All of them are decided before the room does anything else.
-const LONGEST_QUEUE: usize = 256;
+pub(super) type Receipts = BTreeMap<SmolStr, Receipt>;
 
-pub(super) struct Queue {
-    caller: Caller,
-    /// Where the client last saw the room.
-    at: At,
-    intents: Vec<Intent>,
-}
-
-impl Queue {
-    pub fn actor(&self) -> &SmolStr {
-        &self.caller.actor
-    }
-
-    pub fn contains(&self, id: &str) -> bool {
-        self.intents.iter().any(|intent| intent.id == id)
-    }
-}
-
-impl Task {
-    pub fn intents(caller: Caller, at: At, intents: Vec<Intent>) -> Result<Self, Refusal> {
-        if intents.len() > LONGEST_QUEUE {
-            return Err(Refusal::invalid(format_args!(
-                "a queue holds at most {LONGEST_QUEUE} intents"
-            )));
-        }
-        intents.iter().try_for_each(|intent| check_id(&intent.id))?;
-        if intents
-            .iter()
-            .map(|intent| &intent.id)
-            .collect::<BTreeSet<_>>()
-            .len()
-            < intents.len()
-        {
-            return Err(Refusal::invalid("two intents have the same id"));
-        }
-        Ok(Self::Intents(Queue {
-            caller,
-            at,
-            intents,
-        }))
-    }
-}
-
-impl Planner<'_> {
-    pub fn intents(&mut self, queue: &Queue, receipts: Option<Receipts>) -> Result<Plan, Refusal> {
-        let Some(receipts) = receipts else {
-            return Ok(Plan::Ask(
-                queue
-                    .intents
-                    .iter()
-                    .map(|it| SmolStr::new(&it.id))
-                    .collect(),
-            ));
-        };
-        let (seen, state) = (seen_at(queue, &receipts), self.table.state.clone());
-        let mut faults = Vec::new();
-        for intent in &queue.intents {
-            let is_new = !receipts.contains_key(intent.id.as_str());
-            let fault = if is_new {
-                self.check_intent(queue, intent, &state, seen).err()
-            } else {
-                None
-            };
-            faults.push(fault);
-        }
-        let mut void = faults.iter().any(Option::is_some);
-
-        let (mut staged, mut results) = (
-            Staged {
-                trial: self.trial(),
-                append: None,
-            },
-            Vec::new(),
-        );
-        for (intent, fault) in queue.intents.iter().zip(faults) {
-            let outcome = match (receipts.get(intent.id.as_str()), fault) {
-                // It was sent before the connection broke, and only its answer was lost.
-                (Some(receipt), _) => {
-                    let request = self.read(&queue.caller, &intent.command);
-                    request
-                        .and_then(|(_, request)| receipt.clone().repeated_by(&intent.id, &request))
-                        .map(|first| first.at)
-                }
-                (None, Some(fault)) => Err(fault),
-                (None, None) if void => Err(Refusal::new(
-                    Code::IntentVoid,
-                    "another intent of the same queue is stale",
-                )),
-                (None, None) => self.stage(&queue.caller, intent, seen, &mut staged),
-            };
-            match &outcome {
-                Err(refusal) if is_panic(refusal) => return Err(refusal.clone()),
-                Err(refusal) => void |= refusal.code == Code::IntentStale,
-                Ok(_) => {}
-            }
-            results.push(IntentResult {
-                id: intent.id.as_str().into(),
-                at: outcome.as_ref().ok().copied(),
-                refused: outcome.err(),
-            });
-        }
-        self.table.trial = Some(staged.trial);
-        Ok(match staged.append {
-            Some(append) => Plan::Store(append, Answer::Intents(results), None),
-            None => Plan::Reply(Ok(Answer::Intents(results))),
-        })
-    }
-
-    /// Whether the intent's premise holds. One that cannot be read has read nothing.
-    fn check_intent(
-        &mut self,
-        queue: &Queue,
-        intent: &Intent,
-        state: &RoomState,
-        seen: At,
-    ) -> Result<(), Refusal> {
-        let reads = match state.cartridge().read_command(intent.command.get()) {
-            Ok(command) => {
-                state
-                    .decide(&command, &queue.caller, self.time, self.dice)
-                    .reads
-            }
-            Err(_) => Reads::default(),
-        };
-        self.check_premise(seen, &reads, &OwnCommits::default())
-    }
-
-    /// Refuses a position that does not lead to the room as it is.
-    pub fn check_history(&self, seen: At) -> Result<(), Refusal> {
-        let head = self.table.head.at;
-        if seen.branch != head.branch {
-            return Err(Refusal::new(
-                Code::IntentForked,
-                "the room was rewound before it arrived",
-            ));
-        }
-        if seen.seq > head.seq {
-            return Err(Refusal::new(
-                Code::IntentStale,
-                "the room no longer has the view that it was made on",
-            ));
-        }
-        Ok(())
-    }
-
-    pub fn check_premise(&self, seen: At, reads: &Reads, own: &OwnCommits) -> Result<(), Refusal> {
-        self.check_history(seen)?;
-        if !own.are_all_changes(&self.table.state, seen, reads) {
-            return Err(Refusal::new(
-                Code::IntentStale,
-                "something that it relied on changed before it arrived",
-            ));
-        }
-        Ok(())
-    }
-
-    fn stage(
-        &mut self,
-        caller: &Caller,
-        intent: &Intent,
-        seen: At,
-        staged: &mut Staged,
-    ) -> Result<At, Refusal> {
-        let (command, submission) = self.read(caller, &intent.command)?;
-        let mut commit = self.commit(&intent.id, submission)?;
-        let Decision { batch, reads } = staged.trial.decide(&command, caller, self.time, self.dice);
-        // After the intents before it, it may read more than it did on its own.
-        self.check_premise(seen, &reads, &OwnCommits::default())?;
-        staged.trial.check_open(self.time)?;
-        if let Err(refusal) = commit.add(
-            &mut staged.trial,
-            &Origin::new(&caller.actor, self.time),
-            &batch?,
-        ) {
-            staged.trial = RoomState::clone(&self.table.state);
-            staged
-                .trial
-                .fold_records(staged.append.as_ref().map_or(&[], Append::records))?;
-            return Err(refusal);
-        }
-        let head = staged
-            .append
-            .as_ref()
-            .map_or(&self.table.head, Append::head);
-        if commit.records().is_empty() {
-            return Ok(head.at);
-        }
-        let next = commit.after(head)?;
-        let at = next.head().at;
-        match &mut staged.append {
-            Some(append) => append.extend(next),
-            None => staged.append = Some(next),
-        }
-        Ok(at)
-    }
+/// How an intent stands before any of its queue is applied.
+enum Standing<'a> {
+    /// It was sent before the connection broke, and only its answer was lost.
+    Stored(&'a Receipt),
+    Stale(Refusal),
+    Fresh,
 }
 
 /// The intents that have been accepted so far, and the state after them.
@@ -222,17 +35,157 @@ struct Staged {
     append: Option<Append>,
 }
 
-/// What the client knew of: its last view, and its own commands that were stored straight after that.
-fn seen_at(queue: &Queue, receipts: &Receipts) -> At {
-    let stored = queue
-        .intents
+pub(super) fn decide(
+    decider: &mut Decider,
+    queue: &IntentQueue,
+    receipts: &Receipts,
+) -> Result<Resolution, Refusal> {
+    let caller = &queue.caller;
+    let seen = seen_at(queue, receipts);
+
+    let mut standings = Vec::new();
+    for intent in &queue.intents {
+        let standing = match receipts.get(intent.id.as_str()) {
+            Some(receipt) => Standing::Stored(receipt),
+            None => judge_premise(decider, caller, intent, seen),
+        };
+        standings.push(standing);
+    }
+    let mut is_void = standings
         .iter()
-        .filter_map(|intent| receipts.get(intent.id.as_str()));
-    stored.fold(queue.at, |seen, own| {
-        if own.at == seen.with_seq(seen.seq.saturating_add(own.records.into())) {
-            own.at
-        } else {
-            seen
+        .any(|standing| matches!(standing, Standing::Stale(_)));
+
+    let mut staged = Staged {
+        trial: decider.room.take_trial(),
+        append: None,
+    };
+    let mut results = Vec::new();
+    for (intent, standing) in queue.intents.iter().zip(standings) {
+        let outcome = match standing {
+            Standing::Stored(receipt) => first_result(decider, caller, intent, receipt),
+            Standing::Stale(refusal) => Err(refusal),
+            Standing::Fresh if is_void => Err(Refusal::new(
+                Code::IntentVoid,
+                "another intent of the same queue is stale",
+            )),
+            Standing::Fresh => staged.add(decider, caller, intent, seen),
+        };
+        match &outcome {
+            Err(refusal) if is_panic(refusal) => return Err(refusal.clone()),
+            Err(refusal) if refusal.code == Code::IntentStale => is_void = true,
+            _ => {}
         }
-    })
+        results.push(IntentResult {
+            id: intent.id.as_str().into(),
+            at: outcome.as_ref().ok().copied(),
+            refused: outcome.err(),
+        });
+    }
+    decider.room.keep_trial(staged.trial);
+
+    let answer = Answer::Intents(results);
+    let Some(append) = staged.append else {
+        return Ok(Resolution::Answer(answer));
+    };
+    Ok(Resolution::Store(PendingAppend {
+        append: Arc::new(append),
+        answer,
+        candidate: None,
+    }))
+}
+
+/// What the client knew of: its last view, and its own commands that were stored straight after
+/// that.
+fn seen_at(queue: &IntentQueue, receipts: &Receipts) -> At {
+    let mut seen = queue.at;
+    for intent in &queue.intents {
+        if let Some(own) = receipts.get(intent.id.as_str())
+            && own.at == seen.with_seq(seen.seq.saturating_add(own.records.into()))
+        {
+            seen = own.at;
+        }
+    }
+    seen
+}
+
+/// An intent that cannot be read has read nothing.
+fn judge_premise(
+    decider: &mut Decider,
+    caller: &Caller,
+    intent: &Intent,
+    seen: At,
+) -> Standing<'static> {
+    let state = &decider.room.state;
+    let reads = match state.cartridge().read_command(intent.command.get()) {
+        Ok(command) => {
+            let decision = state.decide(&command, caller, decider.time, decider.dice);
+            decision.reads
+        }
+        Err(_) => Reads::default(),
+    };
+    match decider.check_premise(seen, &reads, &OwnCommits::default()) {
+        Ok(()) => Standing::Fresh,
+        Err(refusal) => Standing::Stale(refusal),
+    }
+}
+
+fn first_result(
+    decider: &Decider,
+    caller: &Caller,
+    intent: &Intent,
+    receipt: &Receipt,
+) -> Result<At, Refusal> {
+    let (_, submission) = decider.read_command(caller, &intent.command)?;
+    let first = receipt.clone().repeated_by(&intent.id, &submission)?;
+    Ok(first.at)
+}
+
+impl Staged {
+    /// Returns where the intent leaves the room.
+    fn add(
+        &mut self,
+        decider: &mut Decider,
+        caller: &Caller,
+        intent: &Intent,
+        seen: At,
+    ) -> Result<At, Refusal> {
+        let time = decider.time;
+        let (command, submission) = decider.read_command(caller, &intent.command)?;
+        let mut commit = decider.new_commit(&intent.id, submission)?;
+        let Decision { batch, reads } = self.trial.decide(&command, caller, time, decider.dice);
+
+        // After the intents before it, it may read more than it did on its own.
+        decider.check_premise(seen, &reads, &OwnCommits::default())?;
+        self.trial.check_open(time)?;
+
+        let origin = Origin::new(&caller.actor, time);
+        if let Err(refusal) = commit.add(&mut self.trial, &origin, &batch?) {
+            self.rebuild_trial(&decider.room.state)?;
+            return Err(refusal);
+        }
+
+        let head = match &self.append {
+            Some(append) => append.head(),
+            None => &decider.room.head,
+        };
+        if commit.records().is_empty() {
+            return Ok(head.at);
+        }
+        let next = commit.after(head)?;
+        let at = next.head().at;
+        match &mut self.append {
+            Some(append) => append.extend(next),
+            None => self.append = Some(next),
+        }
+        Ok(at)
+    }
+
+    /// A commit that was refused may have been folded in part.
+    fn rebuild_trial(&mut self, durable: &RoomState) -> Result<(), Refusal> {
+        self.trial = durable.clone();
+        if let Some(append) = &self.append {
+            self.trial.fold_records(append.records())?;
+        }
+        Ok(())
+    }
 }

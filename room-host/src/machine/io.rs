@@ -1,20 +1,20 @@
 //! Everything that crosses the machine's edge.
 
+use std::any::Any;
 use std::sync::Arc;
-use std::time::Duration;
 
-use roomlog_core::{Append, At, Head, Receipt, Result, RoomState, Texts};
+use roomlog_core::{Append, At, Batch, Caller, Head, Receipt, Result, RoomState, Texts};
 use roomlog_event_store::{Appended, Blob};
 use roomlog_snapshotter::Hydrated;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use super::{Blueprint, Candidate};
-use crate::{
-    Applied, Destination, Frame, Intent, IntentResult, Notice, Premise, Preview, Rejection, Seen,
+use super::candidate::{Candidate, CandidateBuilder};
+use super::note::Note;
+use crate::messages::{
+    Applied, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection, Seen,
 };
-use roomlog_core::Batch;
-use roomlog_core::Caller;
+use crate::premise::Premise;
 
 /// Names a request until it is answered. A join's or a hold's goes on naming it until it leaves.
 pub type Ticket = u64;
@@ -26,7 +26,8 @@ pub type Op = u64;
 #[derive(Debug)]
 #[expect(missing_docs, reason = "each variant is described")]
 pub enum Input {
-    /// Someone asks for something. `connected` is whether they do so over a connection that has joined.
+    /// Someone asks for something. `connected` is whether they do so over a connection that has
+    /// joined.
     Request {
         ticket: Ticket,
         request: Request,
@@ -56,8 +57,9 @@ pub enum Request {
         id: SmolStr,
         command: Box<RawValue>,
     },
-    /// The same for a command that names the view that it was made on, from the client that joined under this ticket.
-    /// Answered with [`Answer::Applied`] if it is stored now, and else with [`Answer::At`].
+    /// The same for a command that names the view that it was made on, from the client that joined
+    /// under this ticket. Answered with [`Answer::Applied`] if it is stored now, and else with
+    /// [`Answer::At`].
     CommandFromView {
         caller: Caller,
         id: SmolStr,
@@ -65,7 +67,8 @@ pub enum Request {
         client: Ticket,
         seen: Seen,
     },
-    /// Apply commands that were made offline, with the room last seen at `at`. Answered with [`Answer::Intents`].
+    /// Apply commands that were made offline, with the room last seen at `at`. Answered with
+    /// [`Answer::Intents`].
     Intents {
         caller: Caller,
         at: At,
@@ -94,7 +97,8 @@ pub enum Request {
     Cancel(Caller),
     /// Start receiving frames. Answered with [`Answer::Done`] once the room is loaded.
     Join { viewer: Caller, visible: bool },
-    /// Count as pending work until it leaves. Answered with [`Answer::Done`] once the room is loaded.
+    /// Count as pending work until it leaves. Answered with [`Answer::Done`] once the room is
+    /// loaded.
     Hold,
 }
 
@@ -129,7 +133,7 @@ pub enum Output {
     /// Count and log something.
     Note(Note),
     /// Free these elsewhere: a large state takes milliseconds to drop.
-    Discard(Box<dyn Send + std::any::Any>),
+    Discard(Box<dyn Any + Send>),
     /// The machine is finished. Operations under way should still run to their end.
     Exit,
 }
@@ -143,14 +147,21 @@ pub enum Operation {
     Append(Arc<Append>),
     /// Read the room's head, and then the receipts of these commands.
     Probe(Vec<SmolStr>),
-    /// Hydrate a checkout's target, and [build](Blueprint::build) its candidate.
-    Build(Box<Blueprint>),
+    /// Hydrate a checkout's target, and [build](CandidateBuilder::build) its candidate.
+    Build(Box<CandidateBuilder>),
     /// Store a snapshot.
     Snapshot(Head, Arc<RoomState>),
-    /// Store what players have explored, and then go on with this, if anything.
-    Remember(Head, Vec<Blob>, Option<Box<Operation>>),
-    /// Store a snapshot if one is given, and then disown the room.
-    Unload(Head, Option<Arc<RoomState>>),
+    /// Store what players have explored.
+    StoreExplored(Head, Vec<Blob>),
+    /// Store what is given, and then disown the room.
+    Unload {
+        /// Where the room is.
+        head: Head,
+        /// What players have explored that is not stored yet.
+        explored: Vec<Blob>,
+        /// The state, if a snapshot is wanted.
+        snapshot: Option<Arc<RoomState>>,
+    },
 }
 
 /// How an [`Operation`] ended.
@@ -162,7 +173,7 @@ pub enum Outcome {
     Probed(Result<(Head, Vec<(SmolStr, Receipt)>)>),
     Built(Result<Box<Candidate>>),
     Saved,
-    Remembered(Result<()>),
+    ExploredStored(Result<()>),
 }
 
 /// What a load found.
@@ -185,50 +196,4 @@ pub struct Loaded {
     pub texts: Texts,
     /// What its players have explored.
     pub explored: Vec<Blob>,
-}
-
-/// Whether a room is ticking, resting or gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Liveness {
-    /// It has a foreground client, pending work, or time left in its grace period.
-    Active,
-    /// It is loaded, and all its clients are hidden. It does not tick.
-    Dormant,
-    /// It has no client, and is let go.
-    Deactivated,
-    /// It could not be loaded. This is none of the other three.
-    Abandoned,
-}
-
-/// Something worth counting or logging.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "each variant is described")]
-pub enum Note {
-    /// The liveness changed, for a reason from a small fixed set.
-    Became(Liveness, &'static str),
-    /// A load succeeded.
-    Loaded {
-        snapshot: Option<At>,
-        replayed: u64,
-        ignored: Vec<roomlog_snapshotter::Ignored>,
-        took: Duration,
-    },
-    /// A load, an append, a timer or the cartridge failed, or the room is being loaded again.
-    Trouble(&'static str, String),
-    /// A tick ran, this long after it was due.
-    Ticked(Duration),
-    /// An append ended, after this long, in a way from a small fixed set.
-    Appended(&'static str, Duration),
-    /// An effect batch was void.
-    EffectStale,
-    /// A candidate took this long to build.
-    Prepared(Duration),
-    /// A candidate was stale when it was confirmed.
-    Invalidated,
-    /// The room went to this rung of the visibility ladder.
-    Climbed(roomlog_core::disclosure::Rung),
-    /// It passed over the second rung, because only subtractive deltas were left.
-    CollapseSkipped,
-    /// A checkout was swapped in.
-    Swapped,
 }

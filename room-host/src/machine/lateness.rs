@@ -1,20 +1,20 @@
 //! Commands that arrive after their sender's view has gone out of date.
 //!
-//! A command may name the view that it was made on. Players act at the same time, so one that merely crosses a frame on
-//! its way is an ordinary command. One that was held up is judged as an intent, from that view and what its sender has
-//! done since.
+//! A command may name the view that it was made on. Players act at the same time, so one that
+//! merely crosses a frame on its way is an ordinary command. One that was held up is judged as an
+//! intent, from that view and what its sender has done since.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use roomlog_core::Code;
-use roomlog_core::{At, Reads, Refusal, RoomState};
+use roomlog_core::{At, Code, Reads, Refusal, RoomState};
 use smol_str::SmolStr;
 
-use super::Moment;
+use super::clocks::Moment;
 
-/// How long a frame and a command may take to cross. It is above a poor mobile link's round trip, and below a turn.
+/// How long a frame and a command may take to cross. It is above a poor mobile link's round trip,
+/// and below a turn.
 pub(super) const CROSSING: Duration = Duration::from_secs(1);
 
 /// Refused intents that a room remembers: four of the longest queues.
@@ -33,17 +33,16 @@ pub(super) struct Shown {
 }
 
 impl Shown {
-    /// A view after a gap, such as the first of a connection. Nothing that was made before it is on time.
+    /// A view after a gap, such as the first of a connection. Nothing that was made before it is on
+    /// time.
     pub fn resync(&mut self, at: At) {
         self.received = Some(at);
         self.recent.clear();
     }
 
     pub fn tick(&mut self, at: At, now: Moment) {
-        while let Some((_, received)) = self
-            .recent
-            .pop_front_if(|(sent, _)| *sent + CROSSING <= now)
-        {
+        let has_arrived = |(sent, _): &mut (Moment, At)| *sent + CROSSING <= now;
+        while let Some((_, received)) = self.recent.pop_front_if(has_arrived) {
             self.received = Some(received);
         }
         self.recent.push_back((now, at));
@@ -51,18 +50,20 @@ impl Shown {
 
     /// Whether a client that last saw `seen` has all that has had time to reach it.
     pub fn is_up_to_date(&self, seen: At, now: Moment) -> bool {
-        let latest = self
+        let arrived = self
             .recent
             .iter()
-            .rfind(|(sent, _)| *sent + CROSSING <= now)
-            .map(|(_, at)| *at);
-        latest
-            .or(self.received)
-            .is_some_and(|received| seen >= received)
+            .rfind(|(sent, _)| *sent + CROSSING <= now);
+        let received = match arrived {
+            Some((_, at)) => Some(*at),
+            None => self.received,
+        };
+        received.is_some_and(|received| seen >= received)
     }
 }
 
-/// The latest commits of one client that changed only what it knew of. They make none of its commands stale.
+/// The latest commits of one client that changed only what it knew of. They make none of its
+/// commands stale.
 #[derive(Clone, Default)]
 pub(super) struct OwnCommits(VecDeque<RangeInclusive<At>>);
 
@@ -77,16 +78,15 @@ impl OwnCommits {
     /// Whether nobody else has changed any of this since `seen`, which is on the current branch.
     pub fn are_all_changes(&self, state: &RoomState, seen: At, reads: &Reads) -> bool {
         let is_own = |seq| {
-            self.0
-                .iter()
-                .any(|events| events.contains(&seen.with_seq(seq)))
+            let at = seen.with_seq(seq);
+            self.0.iter().any(|events| events.contains(&at))
         };
         state.engine().unchanged_but_for(seen.seq, reads, is_own)
     }
 }
 
-/// Intents that were lately refused. The first copy of one may still be on its way, over the link that was given up,
-/// and must not be applied after its sender was told that it was not.
+/// Intents that were lately refused. The first copy of one may still be on its way, over the link
+/// that was given up, and must not be applied after its sender was told that it was not.
 #[derive(Default)]
 pub(super) struct RefusedIntents(VecDeque<(SmolStr, SmolStr)>);
 
@@ -99,11 +99,11 @@ impl RefusedIntents {
     }
 
     pub fn check(&self, actor: &str, id: &str) -> Result<(), Refusal> {
-        if self
+        let was_refused = self
             .0
             .iter()
-            .any(|(sender, refused)| refused == id && sender == actor)
-        {
+            .any(|(sender, refused)| refused == id && sender == actor);
+        if was_refused {
             return Err(Refusal::new(
                 Code::IntentVoid,
                 "it was sent again as an intent, which was refused",

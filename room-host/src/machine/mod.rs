@@ -1,335 +1,361 @@
-//! One room as a state machine. It does no I/O and reads no clock: [`Input`]s and the time go in, [`Output`]s come out.
+//! One room as a state machine. It does no I/O and reads no clock: [`Input`]s and the time go in,
+//! [`Output`]s come out.
+//!
+//! [`Machine`] hands each input to the part that it concerns, and carries out the changes of phase
+//! that the parts ask for.
 
 mod audience;
 mod candidate;
 mod checkout;
+mod client;
 mod clocks;
-mod exploring;
+mod decider;
+mod explored;
+mod fog;
+mod frames;
+mod in_flight;
 mod intents;
 mod io;
-mod jobs;
+mod job;
 mod lateness;
 mod liveness;
 mod loading;
-mod storing;
+mod next;
+mod note;
+mod outbox;
+mod ownership;
+mod phase;
+mod queue;
+mod requests;
+mod room;
+mod runner;
+mod timers;
+mod waiting;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha12Rng;
-use roomlog_core::{Head, RoomState, Texts, Time};
 
-pub use self::audience::TICK;
-pub use self::candidate::{Blueprint, Candidate};
-pub use self::clocks::{Clocks, Moment};
-pub use self::io::{
-    Answer, Input, Liveness, Load, Loaded, Note, Op, Operation, Outcome, Output, Request, Ticket,
-};
+pub use self::candidate::{Candidate, CandidateBuilder};
+pub(crate) use self::clocks::CLOCK_WATCH;
+pub use self::clocks::{Clocks, Moment, TICK};
+pub(crate) use self::fog::EXPLORED;
+pub use self::io::{Answer, Input, Load, Loaded, Op, Operation, Outcome, Output, Request, Ticket};
+pub use self::note::{AppendOutcome, Liveness, LivenessReason, Note, Trouble};
 
-use self::audience::Audience;
-use self::checkout::Checkouts;
-use self::exploring::Exploring;
-use self::jobs::{Job, SendersView, Task};
-use self::lateness::RefusedIntents;
-use self::loading::Loading;
-use self::storing::Busy;
-use crate::fog::Fog;
-use crate::{HostOptions, Rejection};
+use self::fog::Fog;
+use self::liveness::LivenessTracker;
+use self::loading::{Abandoned, Loading};
+use self::next::Next;
+use self::outbox::Outbox;
+use self::phase::Phase;
+use self::requests::Requests;
+use self::room::LoadedRoom;
+use self::runner::JobRunner;
+use crate::messages::Rejection;
+use crate::options::HostOptions;
 
 /// Requests that may wait in one room, of all kinds together: one from each of its connections.
-pub(crate) const WAITING: usize = 1024;
-
-/// How often whatever waits for a timer looks at the database's clock, which may have been set meanwhile.
-pub(crate) const CLOCK_WATCH: Duration = Duration::from_secs(1);
+pub(crate) const MOST_WAITING: usize = 1024;
 
 /// A room.
 pub struct Machine {
     options: Arc<HostOptions>,
-    now: Moment,
-    /// By the database's clock. No duration is measured with it.
-    time: Time,
-    outputs: Vec<Output>,
-    last_op: Op,
+    clocks: Clocks,
     dice: ChaCha12Rng,
+    outbox: Outbox,
     phase: Phase,
-    /// None until the first input.
-    liveness: Option<Liveness>,
-    grace_until: Moment,
-    /// Whether it was people, and not work, that last kept the room Active.
-    kept_by_people: bool,
-    /// The requests that have no answer yet.
-    unanswered: BTreeSet<Ticket>,
-    holds: BTreeSet<Ticket>,
-    /// Joins, holds and reads that wait for the room to be loaded, or for a recheck; each with since when.
-    waiting: Vec<(Ticket, Request, Moment)>,
-    queue: VecDeque<Job>,
-    /// Effect batches, with when they are due, soonest first.
-    deferred: VecDeque<(Moment, Job)>,
-    audience: Audience,
-    checkouts: Checkouts,
-    refused_intents: RefusedIntents,
+    requests: Requests,
+    liveness: LivenessTracker,
     draining: bool,
     /// It may hold explored cells that were not stored yet.
     fog_before_reload: Option<Fog>,
 }
 
-enum Phase {
-    Loading(Loading),
-    Serving(Box<Table>),
-    /// Refuses everything until then. Retries do not extend it.
-    Abandoned(Moment, Rejection),
-    Finished,
-}
-
-/// A loaded room.
-struct Table {
-    head: Head,
-    /// The state after everything that is durable. Only this is ever shown.
-    state: Arc<RoomState>,
-    /// The personal texts that it refers to, and how many there may be before those that it no longer does are dropped.
-    texts: Texts,
-    texts_allowed: usize,
-    fog: Fog,
-    exploring: Exploring,
-    /// A second copy, which events are folded into before they are stored. None when it may differ.
-    trial: Option<RoomState>,
-    /// The one append or probe under way.
-    busy: Option<Busy>,
-    /// When the database last showed that the room is still this host's, and when it was last asked.
-    verified: Moment,
-    probed: Moment,
-    /// No timer fires before this, after one could not be stored.
-    timers_resume: Moment,
-    timer_went_last: bool,
-    /// Events since the last snapshot, and the snapshot being stored.
-    unsaved: u64,
-    saving: Option<Op>,
-}
-
 impl Machine {
-    /// A room that starts loading with its first input. `seed` decides its dice, and must be secret.
+    /// A room that starts loading with its first input. `seed` decides its dice, and must be
+    /// secret.
     pub fn new(options: Arc<HostOptions>, seed: [u8; 32], clocks: Clocks) -> Self {
         let now = clocks.monotonic;
         Self {
-            options,
-            now,
-            time: clocks.database,
-            outputs: Vec::new(),
-            last_op: 0,
+            clocks,
             dice: ChaCha12Rng::from_seed(seed),
-            phase: Phase::Loading(Loading::new(now)),
-            liveness: None,
-            grace_until: now,
-            kept_by_people: false,
-            unanswered: BTreeSet::new(),
-            holds: BTreeSet::new(),
-            waiting: Vec::new(),
-            queue: VecDeque::new(),
-            deferred: VecDeque::new(),
-            audience: Audience::default(),
-            checkouts: Checkouts::default(),
-            refused_intents: RefusedIntents::default(),
+            outbox: Outbox::default(),
+            phase: Phase::Loading(Loading::new(&options, now)),
+            requests: Requests::new(&options, now),
+            liveness: LivenessTracker::default(),
             draining: false,
             fog_before_reload: None,
+            options,
         }
     }
 
     /// Takes one input with the clocks as they are now, and does all that is then due.
     pub fn handle(&mut self, input: Input, clocks: Clocks) -> Vec<Output> {
-        self.now = clocks.monotonic;
-        self.time = clocks.database;
+        self.clocks = clocks;
+        let now = clocks.monotonic;
+
         match input {
             Input::Request {
                 ticket,
                 request,
                 connected,
-            } => self.request(ticket, request, connected),
-            Input::Visible(client, visible) => self.set_visible(client, visible),
-            Input::Leave(ticket) => self.leave(ticket),
-            Input::Progress(op, events) => {
-                self.load_progressed(op, events);
-                self.build_progressed(op, events);
+            } => {
+                self.outbox.owe_answer(ticket);
+                if let Err(rejection) = self.admit(ticket, request, connected) {
+                    self.outbox.reject(ticket, rejection);
+                }
             }
-            Input::Done(op, Outcome::Loaded(load)) => self.loaded(op, load),
-            Input::Done(op, Outcome::Appended(appended)) => self.appended(op, appended),
-            Input::Done(op, Outcome::Probed(probed)) => self.probed(op, probed),
-            Input::Done(op, Outcome::Built(candidate)) => self.built(op, candidate),
-            Input::Done(op, Outcome::Saved) => self.saved(op),
-            Input::Done(op, Outcome::Remembered(stored)) => self.explored_stored(op, stored),
+            Input::Visible(client, visible) => {
+                let audience = &mut self.requests.audience;
+                audience.set_visible(client, visible, self.phase.room_mut(), now);
+            }
+            Input::Leave(ticket) => {
+                let audience = &mut self.requests.audience;
+                audience.leave(ticket, self.phase.room_mut(), now, &mut self.outbox);
+            }
+            Input::Progress(op, events) => {
+                if let Phase::Loading(loading) = &mut self.phase {
+                    loading.progressed(op, events, now);
+                }
+                self.requests.build_progressed(op, events, &mut self.outbox);
+            }
+            Input::Done(op, outcome) => {
+                let next = self.operation_ended(op, outcome);
+                self.follow(next);
+            }
             Input::Drain => self.draining = true,
             Input::Wake => {}
         }
-        self.advance();
-        std::mem::take(&mut self.outputs)
+
+        if self.draining {
+            self.drain();
+        } else {
+            self.advance();
+        }
+        self.outbox.take()
     }
 
     /// When the machine next needs [`Input::Wake`]. A Dormant room never does.
     pub fn next_wake(&self) -> Option<Moment> {
-        match &self.phase {
-            _ if self.draining => None,
-            Phase::Loading(loading) => Some(loading.next_wake(&self.options)),
-            Phase::Abandoned(until, _) => Some(*until),
-            Phase::Finished => None,
-            Phase::Serving(table) => {
-                let grace = (self.grace_until > self.now).then_some(self.grace_until);
-                let others = [
-                    grace,
-                    self.audience.next_tick,
-                    self.checkouts.next_wake(),
-                    self.patience_ends(),
-                    table.next_write_of_explored(),
-                ];
-                let when_free = [
-                    self.deferred.front().map(|(due, _)| *due),
-                    self.next_look_at_timers(table),
-                    self.next_recheck(table),
-                ];
-                others
-                    .into_iter()
-                    .chain(when_free.into_iter().filter(|_| table.busy.is_none()))
-                    .flatten()
-                    .min()
-            }
-        }
-    }
-
-    fn next_look_at_timers(&self, table: &Table) -> Option<Moment> {
-        let wait = table.head.next_due?.since(self.time).min(CLOCK_WATCH);
-        Some((self.now + wait).max(table.timers_resume))
-    }
-
-    fn request(&mut self, ticket: Ticket, request: Request, connected: bool) {
-        self.unanswered.insert(ticket);
-        match &self.phase {
-            Phase::Abandoned(until, rejection) if self.now < *until => {
-                return self.answer(ticket, Err(absorbed(rejection, *until, self.now)));
-            }
-            Phase::Abandoned(..) => self.phase = Phase::Loading(Loading::new(self.now)),
-            _ if self.draining || matches!(self.phase, Phase::Finished) => {
-                return self.answer(ticket, Err(Rejection::draining()));
-            }
-            _ if self.unanswered.len() > WAITING => {
-                return self.answer(ticket, Err(Rejection::overloaded()));
-            }
-            _ => {}
-        }
-        if !connected
-            && !matches!(
-                request,
-                Request::Effect { .. } | Request::Join { .. } | Request::Hold
-            )
-        {
-            self.start_grace();
-        }
-        let admitted = match request {
-            Request::Command {
-                caller,
-                id,
-                command,
-            } => self.enqueue(ticket, Task::command(caller, id, command)),
-            Request::CommandFromView {
-                caller,
-                id,
-                command,
-                client,
-                seen,
-            } => {
-                let view = SendersView::new(client, seen, self.now);
-                self.enqueue_from_view(ticket, Task::command(caller, id, command), view)
-            }
-            Request::Intents {
-                caller,
-                at,
-                intents,
-            } => self.enqueue(ticket, Task::intents(caller, at, intents)),
-            Request::Effect {
-                actor,
-                id,
-                premise,
-                batch,
-            } => self.enqueue(ticket, Task::effect(actor, id, premise, batch)),
-            Request::Confirm { caller, candidate } => {
-                self.enqueue(ticket, Task::confirm(caller, &candidate))
-            }
-            Request::Prepare { caller, to, reason } => self.prepare(ticket, caller, to, reason),
-            Request::Cancel(caller) => caller
-                .must_be_gm()
-                .map(|()| self.cancel_checkout(ticket))
-                .map_err(Into::into),
-            Request::View(_) | Request::Read | Request::Join { .. } | Request::Hold => {
-                self.await_state(ticket, request)
-            }
-        };
-        if let Err(rejection) = admitted {
-            self.answer(ticket, Err(rejection));
-        }
-    }
-
-    fn advance(&mut self) {
         if self.draining {
-            return self.drain();
+            return None;
         }
-        self.wake_for_work();
-        self.advance_loading();
-        self.advance_checkout();
-        self.advance_jobs();
-        self.advance_audience();
-        self.note_fog();
-        self.store_explored();
-        self.settle_liveness();
-    }
-
-    fn answer(&mut self, ticket: Ticket, answer: Result<Answer, Rejection>) {
-        if self.unanswered.remove(&ticket) {
-            self.outputs.push(Output::Answer(ticket, answer));
+        match &self.phase {
+            Phase::Loading(loading) => Some(loading.next_wake()),
+            Phase::Serving(room) => {
+                let wakes = [
+                    self.requests.next_wake(room, self.clocks.monotonic),
+                    room.next_wake(self.clocks),
+                    room.next_recheck(self.recheck_interval()),
+                ];
+                wakes.into_iter().flatten().min()
+            }
+            Phase::Abandoned(abandoned) => Some(abandoned.until),
+            Phase::Finished => None,
         }
     }
 
-    fn start(&mut self, operation: Operation) -> Op {
-        self.last_op += 1;
-        self.outputs.push(Output::Start(self.last_op, operation));
-        self.last_op
-    }
-
-    fn note(&mut self, note: Note) {
-        self.outputs.push(Output::Note(note));
-    }
-
-    /// Rejects every request and closes every connection.
-    fn turn_everyone_away(&mut self, rejection: &Rejection) {
-        self.drop_checkout(rejection);
-        for ticket in self.unanswered.clone() {
-            self.answer(ticket, Err(rejection.clone()));
+    fn admit(
+        &mut self,
+        ticket: Ticket,
+        request: Request,
+        connected: bool,
+    ) -> Result<(), Rejection> {
+        let now = self.clocks.monotonic;
+        if let Phase::Abandoned(abandoned) = &self.phase {
+            if now < abandoned.until {
+                return Err(abandoned.rejection(now));
+            }
+            self.phase = Phase::Loading(Loading::new(&self.options, now));
+        } else if self.draining || matches!(self.phase, Phase::Finished) {
+            return Err(Rejection::draining());
+        } else if self.outbox.answers_owed() > MOST_WAITING {
+            return Err(Rejection::overloaded());
         }
-        let clients = std::mem::take(&mut self.audience).into_clients();
-        self.outputs
-            .extend(clients.map(|client| Output::Close(client, rejection.clone())));
-        (self.holds, self.waiting, self.queue, self.deferred) = Default::default();
-    }
-}
 
-impl Phase {
-    fn table(&mut self) -> Option<&mut Table> {
-        if let Self::Serving(table) = self {
-            Some(table)
-        } else {
+        let room = self.phase.room();
+        self.requests
+            .admit(ticket, request, connected, room, now, &mut self.outbox)
+    }
+
+    /// An outcome that comes after its phase has ended is ignored.
+    fn operation_ended(&mut self, op: Op, outcome: Outcome) -> Next {
+        let now = self.clocks.monotonic;
+        let outbox = &mut self.outbox;
+        match (outcome, &mut self.phase) {
+            (Outcome::Loaded(load), Phase::Loading(loading)) => {
+                loading.ended(op, load, now, &mut self.dice, outbox)
+            }
+            (Outcome::Appended(appended), _) => self.with_jobs(|jobs| jobs.appended(op, appended)),
+            (Outcome::Probed(probed), _) => self.with_jobs(|jobs| jobs.probed(op, probed)),
+            (Outcome::Built(built), _) => self.requests.build_ended(op, built, now, outbox),
+            (Outcome::ExploredStored(stored), Phase::Serving(room)) => {
+                room.explored.ended(op, stored, &mut room.fog, now, outbox)
+            }
+            (Outcome::Saved, Phase::Serving(room)) => {
+                room.snapshot_ended(op);
+                Next::Continue
+            }
+            (Outcome::Loaded(_) | Outcome::ExploredStored(_) | Outcome::Saved, _) => Next::Continue,
+        }
+    }
+
+    /// Does all that is due. Each step may end the phase, and those after it then do nothing.
+    fn advance(&mut self) {
+        let clocks = self.clocks;
+        let now = clocks.monotonic;
+        self.liveness
+            .wake(&mut self.phase, &self.requests, now, &mut self.outbox);
+
+        let next = self.phase.advance(now, &mut self.outbox);
+        self.follow(next);
+
+        if let Some(room) = self.phase.room() {
+            self.requests
+                .advance_checkout(room, clocks, &mut self.dice, &mut self.outbox);
+        }
+
+        let next = self.with_jobs(|jobs| jobs.run_due());
+        self.follow(next);
+
+        let recheck_interval = self.recheck_interval();
+        let Some(room) = self.phase.room_mut() else {
+            return;
+        };
+        let outbox = &mut self.outbox;
+        room.snapshot_if_due(outbox);
+        room.recheck_if_due(recheck_interval, now, outbox);
+        self.requests.advance_audience(room, clocks, outbox);
+        room.store_explored_if_due(now, outbox);
+
+        let next = self.liveness.settle(room, &mut self.requests, now, outbox);
+        self.follow(next);
+    }
+
+    /// Lets the append under way land, so that its sender gets a definite answer, and then lets the
+    /// room go.
+    fn drain(&mut self) {
+        let draining = Rejection::draining();
+        match &self.phase {
+            Phase::Serving(room) if room.in_flight.job().is_some() => {
+                self.requests.drop_checkout(&draining, &mut self.outbox);
+            }
+            Phase::Loading(_) | Phase::Serving(_) => {
+                self.deactivate(LivenessReason::Drain, &draining);
+            }
+            Phase::Abandoned(_) => self.phase.finish(&mut self.outbox),
+            Phase::Finished => {}
+        }
+    }
+
+    fn with_jobs(&mut self, step: impl FnOnce(&mut JobRunner) -> Next) -> Next {
+        let Some(room) = self.phase.room_mut() else {
+            return Next::Continue;
+        };
+        step(&mut JobRunner {
+            room,
+            requests: &mut self.requests,
+            outbox: &mut self.outbox,
+            dice: &mut self.dice,
+            clocks: self.clocks,
+            limits: self.options.limits,
+        })
+    }
+
+    /// None unless the room is Active.
+    fn recheck_interval(&self) -> Option<Duration> {
+        if !self.liveness.is_active() {
             None
+        } else if self.requests.audience.wants_views() {
+            Some(ownership::FRESH)
+        } else {
+            Some(self.options.recheck_interval)
         }
     }
-}
 
-impl Table {
-    fn has_timer_due(&self, now: Moment, time: Time) -> bool {
-        now >= self.timers_resume && self.head.next_due.is_some_and(|due| due <= time)
+    fn follow(&mut self, next: Next) {
+        let now = self.clocks.monotonic;
+        match next {
+            Next::Continue => {}
+            Next::Serve { loaded, took } => self.serve(*loaded, took),
+            Next::Reload(reason) => self.reload(reason),
+            Next::PutOffRequests => {
+                let next = self.requests.put_off(&mut self.outbox);
+                self.follow(next);
+            }
+            Next::AbandonForNow(reason) => {
+                self.abandon(reason, Abandoned::for_now(&self.options, now));
+            }
+            Next::AbandonForGood(rejection) => {
+                let abandoned = Abandoned::for_good(rejection, &self.options, now);
+                self.abandon(LivenessReason::Permanent, abandoned);
+            }
+            Next::Deactivate(reason, rejection) => self.deactivate(reason, &rejection),
+        }
+    }
+
+    fn serve(&mut self, loaded: Loaded, took: Duration) {
+        self.outbox.note(Note::Loaded {
+            snapshot: loaded.hydrated.snapshot,
+            replayed: loaded.hydrated.replayed,
+            ignored: loaded.hydrated.ignored.clone(),
+            took,
+        });
+
+        let mut room = LoadedRoom::new(loaded, &self.options, self.clocks.monotonic);
+        if let Some(earlier) = self.fog_before_reload.take() {
+            room.fog.inherit(&earlier);
+        }
+        self.requests.resume(&room);
+        self.phase = Phase::Serving(Box::new(room));
+    }
+
+    fn reload(&mut self, reason: String) {
+        let now = self.clocks.monotonic;
+        self.outbox.note(Note::Trouble(Trouble::Reloading, reason));
+        if let Some(room) = self.phase.room_mut() {
+            self.requests.suspend(room, now, &mut self.outbox);
+            self.fog_before_reload = Some(std::mem::take(&mut room.fog));
+        }
+
+        let loading = Phase::Loading(Loading::new(&self.options, now));
+        self.phase.change_to(loading, &mut self.outbox);
+    }
+
+    fn abandon(&mut self, reason: LivenessReason, abandoned: Abandoned) {
+        let outbox = &mut self.outbox;
+        let rejection = abandoned.rejection(self.clocks.monotonic);
+        self.requests.reject_all(&rejection, outbox);
+
+        // Another host may be able to serve it, and must not send its callers here.
+        if let Some(room) = self.phase.room_mut() {
+            room.unload_without_snapshot(outbox);
+        }
+        self.phase.change_to(Phase::Abandoned(abandoned), outbox);
+        self.liveness.enter(Liveness::Abandoned, reason, outbox);
+    }
+
+    fn deactivate(&mut self, reason: LivenessReason, rejection: &Rejection) {
+        let outbox = &mut self.outbox;
+        self.requests.reject_all(rejection, outbox);
+
+        if let Some(room) = self.phase.room_mut() {
+            room.unload(outbox);
+        }
+        self.liveness.enter(Liveness::Deactivated, reason, outbox);
+        self.phase.finish(outbox);
     }
 }
 
-/// An Abandoned room's refusal, with the wait that is left.
-fn absorbed(rejection: &Rejection, until: Moment, now: Moment) -> Rejection {
-    match rejection {
-        Rejection::Later(refusal, _) => Rejection::Later(refusal.clone(), until.since(now)),
-        other => other.clone(),
+/// It shows neither the dice nor the state, which are secret.
+impl fmt::Debug for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Machine")
+            .field("liveness", &self.liveness)
+            .finish_non_exhaustive()
     }
 }

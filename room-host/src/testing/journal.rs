@@ -1,16 +1,18 @@
+//! The store's part in a test.
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use roomlog_core::Cartridge;
 use roomlog_core::{
-    Append, At, Error, Hash, Head, Point, Receipt, Record, Result, Room, RoomKey, RoomState, Texts,
-    Tree,
+    Append, At, Cartridge, Error, Hash, Head, Point, Receipt, Record, Result, Room, RoomKey,
+    RoomState, Texts, Tree, major_of,
 };
 use roomlog_event_store::{Appended, Blob};
 use roomlog_snapshotter::{Hydrated, SnapshotKey, format};
+use smol_str::SmolStr;
 
-use crate::Destination;
-use crate::machine::{Load, Loaded, Operation, Outcome};
+use crate::machine::{Candidate, CandidateBuilder, Load, Loaded, Operation, Outcome};
+use crate::messages::Destination;
 
 /// One room's journal in memory, which answers a machine's operations as the store would.
 #[derive(Debug)]
@@ -48,153 +50,101 @@ impl MemoryJournal {
         Self { cartridge, ..self }
     }
 
-    /// Every record.
+    /// Every record, on all branches, in the order in which they were stored.
     pub fn records(&self) -> &[Record] {
         &self.records
     }
 
-    /// Takes the room, as another writer would.
+    /// Takes the room under a new epoch, as another writer would, and returns its head.
     pub fn take(&mut self) -> Head {
         self.head.epoch += 1;
         self.head.clone()
     }
 
-    /// The head.
+    /// Where the room is now.
     pub fn head(&self) -> &Head {
         &self.head
     }
 
     /// The state at an address, by replay and then by way of a snapshot, which must give the same.
+    ///
+    /// # Panics
+    ///
+    /// If the state does not survive a snapshot.
     pub fn state_at(&self, at: At) -> Result<RoomState> {
         self.tree.check(at)?;
-        let mut state = RoomState::new(&self.cartridge);
-        for span in self.tree.lineage(at, 0) {
-            let records = &self.records[span.first as usize - 1..span.last as usize];
-            state
+        let room = &self.head.room;
+        let lineage = self.lineage(at);
+
+        let mut replayed = RoomState::new(&self.cartridge);
+        for records in &lineage {
+            replayed
                 .fold_records(records)
-                .map_err(|cause| self.head.room.unreadable(at, cause))?;
+                .map_err(|cause| room.unreadable(at, cause))?;
         }
-        let key = SnapshotKey::new(
-            self.head.room.key,
-            at,
-            self.cartridge.snapshot_format().version(),
-        );
-        let bytes = format::encode(key, Hash::default(), &state)?;
-        let mut restored = format::decode(&self.cartridge, key, Hash::default(), &bytes)
-            .expect("a snapshot can be read back");
-        assert_eq!(
-            restored.to_json()?.get(),
-            state.to_json()?.get(),
-            "the state does not survive a snapshot"
-        );
-        for span in self.tree.lineage(at, 0) {
-            for record in &self.records[span.first as usize - 1..span.last as usize] {
-                restored.note_major(roomlog_core::major_of(&record.cartridge_version));
-            }
+
+        let mut restored = self.through_snapshot(&replayed, at)?;
+        for record in lineage.into_iter().flatten() {
+            restored.note_major(major_of(&record.cartridge_version));
         }
         restored
             .check_not_newer()
-            .map_err(|newer| self.head.room.unreadable(at, newer))?;
+            .map_err(|newer| room.unreadable(at, newer))?;
         Ok(restored)
     }
 
-    fn point(&self, at: At) -> Result<Point> {
-        self.tree.check(at)?;
-        let event = (self.tree.position(at) as usize)
-            .checked_sub(1)
-            .map(|index| &self.records[index]);
-        Point::after(at, event)
-            .ok_or_else(|| Error::invalid(format_args!("{at} is inside a commit")))
-    }
-
-    fn texts(&self) -> Texts {
-        let mut texts = Texts::default();
-        texts.extend(
-            self.records
-                .iter()
-                .flat_map(|record| record.personal.iter().cloned()),
-        );
-        texts
-    }
-
-    fn receipt(&self, command: &str) -> Option<Receipt> {
-        self.records
-            .iter()
-            .rfind(|record| record.command == command)
-            .map(Receipt::of)
-    }
-
-    /// Appends, with the store's checks.
+    /// Appends, with the store's checks: for a repeated command, then the epoch, then the position.
     pub fn append(&mut self, append: &Append) -> Result<Appended> {
-        let first = &append.records()[0];
         for (command, submission) in append.commands() {
             if let Some(receipt) = self.receipt(command) {
                 let receipt = receipt.repeated_by(command, submission)?;
                 return Ok(Appended::Repeated(command.into(), receipt));
             }
         }
-        if append.head().epoch != self.head.epoch {
-            return Err(Error::Fenced(self.head.room.to_string()));
-        } else if first.position != self.head.position + 1 {
+        self.check_epoch(append.head())?;
+        let first = &append.records()[0];
+        if first.position != self.head.position + 1 {
             return Err(Error::Conflict {
                 room: self.head.room.name.clone(),
                 expected: first.position - 1,
             });
         }
+
         self.records.extend_from_slice(append.records());
         self.tree.extend(append.records());
         self.head = append.head().clone();
         Ok(Appended::Stored)
     }
 
-    /// Carries out an operation.
+    /// Carries out an operation of the machine, as a host would.
     pub fn perform(&mut self, operation: Operation) -> Outcome {
         match operation {
             Operation::Load => Outcome::Loaded(self.load()),
             Operation::Append(append) => Outcome::Appended(self.append(&append)),
             Operation::Probe(commands) => {
-                let receipts = commands
-                    .into_iter()
-                    .filter_map(|command| self.receipt(&command).map(|receipt| (command, receipt)));
-                Outcome::Probed(Ok((self.head.clone(), receipts.collect())))
+                Outcome::Probed(Ok((self.head.clone(), self.receipts(commands))))
             }
-            Operation::Build(blueprint) if blueprint.head.epoch != self.head.epoch => {
-                Outcome::Built(Err(Error::Fenced(self.head.room.to_string())))
-            }
-            Operation::Build(blueprint) => {
-                let to = match blueprint.to {
-                    Destination::Exactly(at) => at,
-                    Destination::EndOfCommit(at) => {
-                        let onwards = (at.seq..).map(|seq| at.with_seq(seq));
-                        onwards
-                            .take_while(|at| self.tree.check(*at).is_ok())
-                            .find(|at| self.point(*at).is_ok())
-                            .unwrap_or(at)
-                    }
-                };
-                Outcome::Built(self.point(to).and_then(|target| {
-                    Ok(blueprint.build(target, self.state_at(to)?, self.texts())?)
-                }))
-            }
-            Operation::Snapshot(head, _) | Operation::Unload(head, Some(_)) => {
+            Operation::Build(builder) => Outcome::Built(self.build(*builder)),
+            Operation::Snapshot(head, _) => {
                 self.snapshots.push(head.at);
                 Outcome::Saved
             }
-            Operation::Remember(head, explored, next) => {
-                let stored = self.remember(&head, explored);
-                next.map_or(Outcome::Remembered(stored), |next| self.perform(*next))
+            Operation::StoreExplored(head, explored) => {
+                Outcome::ExploredStored(self.store_explored(&head, explored))
             }
-            Operation::Unload(_, None) => Outcome::Saved,
+            Operation::Unload {
+                head,
+                explored,
+                snapshot,
+            } => {
+                // The machine has ended, so there is nobody to tell of a failure.
+                let _ = self.store_explored(&head, explored);
+                if snapshot.is_some() {
+                    self.snapshots.push(head.at);
+                }
+                Outcome::Saved
+            }
         }
-    }
-
-    fn remember(&mut self, head: &Head, explored: Vec<Blob>) -> Result<()> {
-        if head.epoch != self.head.epoch {
-            return Err(Error::Fenced(self.head.room.to_string()));
-        }
-        self.explored
-            .extend(explored.into_iter().map(|blob| (blob.key.clone(), blob)));
-        Ok(())
     }
 
     fn load(&mut self) -> Result<Load> {
@@ -213,5 +163,99 @@ impl MemoryJournal {
             texts: self.texts(),
             explored: self.explored.values().cloned().collect(),
         })))
+    }
+
+    fn build(&self, builder: CandidateBuilder) -> Result<Box<Candidate>> {
+        self.check_epoch(&builder.head)?;
+        let to = match builder.to {
+            Destination::Exactly(at) => at,
+            Destination::EndOfCommit(at) => self.commit_end(at),
+        };
+        let target = self.point(to)?;
+        let state = self.state_at(to)?;
+        Ok(builder.build(target, state, self.texts())?)
+    }
+
+    fn store_explored(&mut self, head: &Head, explored: Vec<Blob>) -> Result<()> {
+        self.check_epoch(head)?;
+        for blob in explored {
+            self.explored.insert(blob.key.clone(), blob);
+        }
+        Ok(())
+    }
+
+    fn check_epoch(&self, head: &Head) -> Result<()> {
+        if head.epoch != self.head.epoch {
+            return Err(Error::Fenced(self.head.room.to_string()));
+        }
+        Ok(())
+    }
+
+    /// The runs of records that lead to an address, oldest first.
+    fn lineage(&self, at: At) -> Vec<&[Record]> {
+        let mut runs = Vec::new();
+        for span in self.tree.lineage(at, 0) {
+            runs.push(&self.records[span.first as usize - 1..span.last as usize]);
+        }
+        runs
+    }
+
+    fn through_snapshot(&self, state: &RoomState, at: At) -> Result<RoomState> {
+        let version = self.cartridge.snapshot_format().version();
+        let key = SnapshotKey::new(self.head.room.key, at, version);
+        let bytes = format::encode(key, Hash::default(), state)?;
+        let restored = format::decode(&self.cartridge, key, Hash::default(), &bytes)
+            .expect("a snapshot can be read back");
+        assert_eq!(
+            restored.to_json()?.get(),
+            state.to_json()?.get(),
+            "the state does not survive a snapshot"
+        );
+        Ok(restored)
+    }
+
+    fn point(&self, at: At) -> Result<Point> {
+        self.tree.check(at)?;
+        let position = self.tree.position(at) as usize;
+        let event = position.checked_sub(1).map(|index| &self.records[index]);
+        Point::after(at, event)
+            .ok_or_else(|| Error::invalid(format_args!("{at} is inside a commit")))
+    }
+
+    /// An address that the room never had is given back as it is.
+    fn commit_end(&self, at: At) -> At {
+        let mut end = at;
+        while self.tree.check(end).is_ok() {
+            if self.point(end).is_ok() {
+                return end;
+            }
+            end = end.with_seq(end.seq + 1);
+        }
+        at
+    }
+
+    fn texts(&self) -> Texts {
+        let mut texts = Texts::default();
+        for record in &self.records {
+            texts.extend(record.personal.iter().cloned());
+        }
+        texts
+    }
+
+    fn receipt(&self, command: &str) -> Option<Receipt> {
+        self.records
+            .iter()
+            .rfind(|record| record.command == command)
+            .map(Receipt::of)
+    }
+
+    fn receipts(&self, commands: Vec<SmolStr>) -> Vec<(SmolStr, Receipt)> {
+        let mut receipts = Vec::new();
+        for command in commands {
+            if let Some(receipt) = self.receipt(&command) {
+                receipts.push((command, receipt));
+            }
+        }
+        receipts
     }
 }

@@ -1,3 +1,5 @@
+//! The host's part in a test.
+
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,21 +8,25 @@ use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 use roomlog_core::Time;
 
-use super::MemoryJournal;
+use super::journal::MemoryJournal;
 use crate::machine::{
     Answer, Clocks, Input, Machine, Moment, Note, Op, Operation, Output, Request, Ticket,
 };
-use crate::{Frame, HostOptions, Notice, Rejection};
+use crate::messages::{Frame, Notice, Rejection};
+use crate::options::HostOptions;
 
 /// A room's machine on virtual time, with everything that it puts out kept for inspection.
 ///
-/// [`TestRoom`](super::TestRoom) is the short way to test rules. This is for controlling I/O as well.
+/// [`TestRoom`](crate::testing::TestRoom) is the short way to test rules. This is for controlling
+/// I/O as well.
+#[derive(Debug)]
 pub struct Rig {
     /// The room's journal.
     pub journal: MemoryJournal,
     /// The host's settings. A change applies from the next crash or first request.
     pub options: HostOptions,
-    /// While set, operations wait in [`pending`](Self::pending) for the test to finish or fail them.
+    /// While set, operations wait in [`pending`](Self::pending) for the test to finish or fail
+    /// them.
     pub paused: bool,
     /// The operations under way.
     pub pending: VecDeque<(Op, Operation)>,
@@ -41,7 +47,7 @@ pub struct Rig {
 }
 
 impl Rig {
-    /// A room that is not loaded, at the start of 2030.
+    /// A room that is not loaded, at the start of 2030. Its dice follow from `seed`.
     pub fn new(journal: MemoryJournal, seed: u64) -> Self {
         Self {
             journal,
@@ -77,22 +83,21 @@ impl Rig {
     pub fn next_wake(&self) -> Option<Time> {
         let due = self.machine.as_ref()?.next_wake()?;
         let now = self.clocks.monotonic;
-        Some(if due >= now {
-            self.now() + due.since(now)
+        if due >= now {
+            Some(self.now() + due.since(now))
         } else {
-            self.now() - now.since(due)
-        })
+            Some(self.now() - now.since(due))
+        }
     }
 
-    /// Sends a request, starting the room's machine if need be.
+    /// Sends a request, starting the room's machine if need be. Its answer will be in
+    /// [`answers`](Self::answers), under the ticket that is returned. `connected` is whether it
+    /// comes over a connection that has joined.
     pub fn request(&mut self, request: Request, connected: bool) -> Ticket {
         self.last_ticket += 1;
         if self.machine.is_none() {
-            self.machine = Some(Machine::new(
-                Arc::new(self.options.clone()),
-                self.seeds.random(),
-                self.clocks,
-            ));
+            let options = Arc::new(self.options.clone());
+            self.machine = Some(Machine::new(options, self.seeds.random(), self.clocks));
         }
         self.input(Input::Request {
             ticket: self.last_ticket,
@@ -105,7 +110,9 @@ impl Rig {
     /// Gives the machine an input, and unless paused, carries out the operations that follow.
     pub fn input(&mut self, input: Input) {
         self.deliver(input);
-        while !self.paused && self.finish_one() {}
+        while !self.paused && !self.pending.is_empty() {
+            self.finish_one();
+        }
     }
 
     /// Carries out the oldest operation, and returns whether there was one.
@@ -127,14 +134,14 @@ impl Rig {
     /// Moves the clock on, waking the machine whenever it asks.
     pub fn advance(&mut self, duration: Duration) {
         let end = self.now() + duration;
-        while let Some(due) = self.next_wake().filter(|due| *due <= end) {
+        while let Some(due) = self.next_wake()
+            && due <= end
+        {
             self.freeze_for(due.since(self.now()));
             self.input(Input::Wake);
-            assert_ne!(
-                self.next_wake().filter(|next| *next <= self.now()),
-                Some(due),
-                "the machine spins"
-            );
+
+            let is_still_due = due <= self.now() && self.next_wake() == Some(due);
+            assert!(!is_still_due, "the machine spins");
         }
         self.freeze_for(end.since(self.now()));
     }
@@ -151,30 +158,30 @@ impl Rig {
     }
 
     fn deliver(&mut self, input: Input) {
-        for output in self
-            .machine
-            .as_mut()
-            .map(|machine| machine.handle(input, self.clocks))
-            .unwrap_or_default()
-        {
-            match output {
-                Output::Answer(ticket, answer) => {
-                    assert!(
-                        self.answers.insert(ticket, answer).is_none(),
-                        "answered twice"
-                    )
-                }
-                Output::Show(client, frame) => self.frames.entry(client).or_default().push(frame),
-                Output::Tell(client, notice) => {
-                    self.notices.entry(client).or_default().push(notice)
-                }
-                Output::Close(client, why) => _ = self.closed.insert(client, why),
-                Output::Start(op, operation) => self.pending.push_back((op, operation)),
-                Output::Cancel(cancelled) => self.pending.retain(|(op, _)| *op != cancelled),
-                Output::Note(note) => self.notes.push((self.now(), note)),
-                Output::Discard(_) => {}
-                Output::Exit => self.machine = None,
+        let Some(machine) = &mut self.machine else {
+            return;
+        };
+        for output in machine.handle(input, self.clocks) {
+            self.record(output);
+        }
+    }
+
+    fn record(&mut self, output: Output) {
+        match output {
+            Output::Answer(ticket, answer) => {
+                let earlier = self.answers.insert(ticket, answer);
+                assert!(earlier.is_none(), "answered twice");
             }
+            Output::Show(client, frame) => self.frames.entry(client).or_default().push(frame),
+            Output::Tell(client, notice) => self.notices.entry(client).or_default().push(notice),
+            Output::Close(client, why) => {
+                self.closed.insert(client, why);
+            }
+            Output::Start(op, operation) => self.pending.push_back((op, operation)),
+            Output::Cancel(cancelled) => self.pending.retain(|(op, _)| *op != cancelled),
+            Output::Note(note) => self.notes.push((self.now(), note)),
+            Output::Discard(_) => {}
+            Output::Exit => self.machine = None,
         }
     }
 }

@@ -1,20 +1,22 @@
+//! The players' part in a test.
+
 use std::collections::BTreeMap;
-use std::fmt::Debug;
+use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use roomlog_core::migration;
-use roomlog_core::{At, Commit, Origin, Record, RequestDigest};
-use roomlog_sdk::{cartridge, decode_event, game_of};
-use serde_json::Value;
+use roomlog_core::{Append, At, Caller, Commit, Origin, Record, RequestDigest, migration, wire};
+use roomlog_sdk::{Rules, cartridge, decode_event, game_of};
+use serde_json::{Value, json};
 
-use super::{MemoryJournal, Rig};
-use crate::Rejection;
+use super::journal::MemoryJournal;
+use super::rig::Rig;
+use super::then::Then;
 use crate::machine::{Answer, Input, Request, TICK, Ticket};
-use roomlog_core::{Caller, wire};
-use roomlog_sdk::Rules;
+use crate::messages::Rejection;
 
-/// One room of your cartridge, for tests that read as given, when, then. It needs no database, runtime or sleep.
+/// One room of your cartridge, for tests that read as given, when, then. It needs no database,
+/// runtime or sleep.
 ///
 /// Its methods panic where a test should fail.
 pub struct TestRoom<C> {
@@ -22,22 +24,17 @@ pub struct TestRoom<C> {
     pub rig: Rig,
     /// Everything that each actor was sent in answer to a request.
     answered: BTreeMap<String, Vec<String>>,
+    /// Each with its actor.
     clients: Vec<(Client, String)>,
     commands: u64,
+    /// Each command's sender and id.
     sent: BTreeMap<Ticket, (Caller, String)>,
     cartridge: PhantomData<fn() -> C>,
 }
 
-/// A connection to a [`TestRoom`].
+/// A connection to a [`TestRoom`]. Its ticket is its key in the [`Rig`]'s frames and notices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Client(pub Ticket);
-
-/// What a command came to.
-#[must_use = "say what should have happened"]
-pub struct Then<C: Rules> {
-    outcome: Result<(), Rejection>,
-    events: Vec<C::Event>,
-}
 
 impl<C: Rules> Default for TestRoom<C> {
     fn default() -> Self {
@@ -66,33 +63,26 @@ impl<C: Rules> TestRoom<C> {
 
     /// The same room after these events too. Use it before any command or connection.
     pub fn and(mut self, events: impl IntoIterator<Item = C::Event>) -> Self {
-        let mut head = self.rig.journal.take();
+        let journal = &mut self.rig.journal;
+        let mut head = journal.take();
+        let mut state = journal.state_at(head.at).expect("the room can be read");
         let origin = Origin::new("given", self.rig.now());
-        let mut state = self
-            .rig
-            .journal
-            .state_at(head.at)
-            .expect("the room can be read");
+
         let migration = migration(&head, &mut state, origin.time, self.rig.options.limits);
         if let Some(append) = migration.expect("the room can be migrated") {
-            self.rig
-                .journal
-                .append(&append)
-                .expect("the room was just taken");
+            self.append(&append);
             head = append.head().clone();
         }
-        let mut commit =
-            Commit::new(&self.next_id(), RequestDigest::default()).expect("a valid id");
+
+        let id = self.next_id();
+        let mut commit = Commit::new(&id, RequestDigest::default()).expect("a valid id");
         for event in events {
             commit
                 .event(&mut state, &origin, &event)
                 .expect("the fold accepts the given event");
         }
         if let Ok(append) = commit.after(&head) {
-            self.rig
-                .journal
-                .append(&append)
-                .expect("the room was just taken");
+            self.append(&append);
         }
         self
     }
@@ -105,18 +95,13 @@ impl<C: Rules> TestRoom<C> {
 
     /// Sends a command and does not wait, so that another can be sent within the same tick.
     pub fn send(&mut self, caller: &Caller, command: C::Command) -> Ticket {
-        let (id, command) = (
-            self.next_id(),
-            wire::encode(&command).expect("the command has a wire form"),
-        );
-        let ticket = self.rig.request(
-            Request::Command {
-                caller: caller.clone(),
-                id: id.as_str().into(),
-                command,
-            },
-            false,
-        );
+        let id = self.next_id();
+        let request = Request::Command {
+            caller: caller.clone(),
+            id: id.as_str().into(),
+            command: wire::encode(&command).expect("the command has a wire form"),
+        };
+        let ticket = self.rig.request(request, false);
         self.sent.insert(ticket, (caller.clone(), id));
         ticket
     }
@@ -125,28 +110,19 @@ impl<C: Rules> TestRoom<C> {
     pub fn outcome(&mut self, ticket: Ticket) -> Then<C> {
         let (caller, id) = self.sent[&ticket].clone();
         let outcome = self.wait_for(&caller, ticket).map(drop);
+        let records = self.records().iter().filter(|record| record.command == id);
         Then {
-            events: decode::<C>(
-                self.rig
-                    .journal
-                    .records()
-                    .iter()
-                    .filter(|record| record.command == id),
-            ),
+            events: decode::<C>(records),
             outcome,
         }
     }
 
     /// The state, by replaying what is stored.
     pub fn state(&self) -> C {
-        let state = self
-            .rig
-            .journal
-            .state_at(self.at())
-            .expect("the room can be read");
-        game_of::<C>(&state)
-            .expect("the room is played with this type")
-            .clone()
+        let journal = &self.rig.journal;
+        let state = journal.state_at(self.at()).expect("the room can be read");
+        let game = game_of::<C>(&state).expect("the room is played with this type");
+        game.clone()
     }
 
     /// The room's head.
@@ -161,7 +137,7 @@ impl<C: Rules> TestRoom<C> {
 
     /// Every stored event of the cartridge, on all branches.
     pub fn events(&self) -> Vec<C::Event> {
-        decode::<C>(self.rig.journal.records().iter())
+        decode::<C>(self.records().iter())
     }
 
     /// Moves the clock on. Timers and effects come due, and clients get their frames.
@@ -178,24 +154,21 @@ impl<C: Rules> TestRoom<C> {
     /// Prepares and confirms a checkout, and returns the new head.
     pub fn checkout(&mut self, to: At) -> At {
         let gm = Caller::gm("gm");
-        let ticket = self.rig.request(
-            Request::Prepare {
-                caller: gm.clone(),
-                to: to.into(),
-                reason: None,
-            },
-            false,
-        );
+        let prepare = Request::Prepare {
+            caller: gm.clone(),
+            to: to.into(),
+            reason: None,
+        };
+        let ticket = self.rig.request(prepare, false);
         let Ok(Answer::Preview(preview)) = self.wait_for(&gm, ticket) else {
             panic!("{:?}", self.rig.answers[&ticket])
         };
-        let ticket = self.rig.request(
-            Request::Confirm {
-                caller: gm.clone(),
-                candidate: preview.candidate.as_str().into(),
-            },
-            false,
-        );
+
+        let confirm = Request::Confirm {
+            caller: gm.clone(),
+            candidate: preview.candidate.as_str().into(),
+        };
+        let ticket = self.rig.request(confirm, false);
         self.wait_for(&gm, ticket)
             .expect("nothing happened meanwhile");
         self.at()
@@ -203,13 +176,11 @@ impl<C: Rules> TestRoom<C> {
 
     /// Connects someone, in the foreground.
     pub fn connect(&mut self, viewer: &Caller) -> Client {
-        let client = Client(self.rig.request(
-            Request::Join {
-                viewer: viewer.clone(),
-                visible: true,
-            },
-            true,
-        ));
+        let join = Request::Join {
+            viewer: viewer.clone(),
+            visible: true,
+        };
+        let client = Client(self.rig.request(join, true));
         self.clients.push((client, viewer.actor.to_string()));
         client
     }
@@ -227,88 +198,84 @@ impl<C: Rules> TestRoom<C> {
     /// The client's view after the next tick.
     pub fn view(&mut self, client: Client) -> Value {
         self.advance(TICK);
-        let frame = self
-            .rig
-            .frames
-            .get(&client.0)
-            .and_then(|frames| frames.last())
-            .expect("the client has had a view");
+        let frames = self.rig.frames.get(&client.0);
+        let latest = frames.and_then(|frames| frames.last());
+        let frame = latest.expect("the client has had a view");
         frame.view.get().parse().expect("a view is JSON")
     }
 
-    /// Fails if `text` was in any view, patch, notice or answer that was sent to this actor, up to the next tick.
+    /// Fails if `text` was in any view, patch, notice or answer that was sent to this actor, up to
+    /// the next tick.
     #[track_caller]
     pub fn assert_never_received(&mut self, actor: &str, text: &str) {
         self.advance(TICK);
-        let (rig, mut sent) = (
-            &self.rig,
-            self.answered.get(actor).cloned().unwrap_or_default(),
-        );
-        for (Client(ticket), _) in self
-            .clients
-            .iter()
-            .filter(|(_, connected)| connected == actor)
-        {
-            let frames = rig.frames.get(ticket).into_iter().flatten();
-            sent.extend(
-                frames
-                    .flat_map(|frame| {
-                        frame
-                            .patch
-                            .iter()
-                            .map(|(_, patch)| patch)
-                            .chain([&frame.view])
-                    })
-                    .map(ToString::to_string),
-            );
-            sent.extend(
-                rig.notices
-                    .get(ticket)
-                    .into_iter()
-                    .flatten()
-                    .map(|notice| serde_json::json!(notice).to_string()),
-            );
-            sent.extend(rig.closed.get(ticket).map(ToString::to_string));
-        }
-        for (ticket, _) in self
-            .sent
-            .iter()
-            .filter(|(_, (caller, _))| caller.actor == actor)
-        {
-            sent.extend(
-                rig.answers
-                    .get(ticket)
-                    .and_then(|answer| answer.as_ref().err())
-                    .map(ToString::to_string),
-            );
-        }
+        let received = self.received_by(actor);
         assert!(
-            !sent.is_empty(),
+            !received.is_empty(),
             "{actor} was sent nothing at all: connect them first"
         );
-        let escaped = Value::from(text).to_string();
-        let leak = sent
-            .iter()
-            .find(|sent| sent.contains(text) || sent.contains(&escaped[1..escaped.len() - 1]));
-        assert!(
-            leak.is_none(),
-            "{actor} received {text:?} in {}",
-            leak.map_or("", String::as_str)
-        );
+
+        let quoted = Value::from(text).to_string();
+        let escaped = &quoted[1..quoted.len() - 1];
+        for message in received {
+            let leaks = message.contains(text) || message.contains(escaped);
+            assert!(!leaks, "{actor} received {text:?} in {message}");
+        }
+    }
+
+    fn received_by(&self, actor: &str) -> Vec<String> {
+        let mut received = self.answered.get(actor).cloned().unwrap_or_default();
+        for (client, connected_as) in &self.clients {
+            if connected_as == actor {
+                received.extend(self.received_over(*client));
+            }
+        }
+        for (ticket, (caller, _)) in &self.sent {
+            if caller.actor == actor
+                && let Some(Err(rejection)) = self.rig.answers.get(ticket)
+            {
+                received.push(rejection.to_string());
+            }
+        }
+        received
+    }
+
+    fn received_over(&self, Client(ticket): Client) -> Vec<String> {
+        let mut received = Vec::new();
+        if let Some(frames) = self.rig.frames.get(&ticket) {
+            for frame in frames {
+                if let Some((_, patch)) = &frame.patch {
+                    received.push(patch.to_string());
+                }
+                received.push(frame.view.to_string());
+            }
+        }
+        if let Some(notices) = self.rig.notices.get(&ticket) {
+            received.extend(notices.iter().map(|notice| json!(notice).to_string()));
+        }
+        if let Some(why) = self.rig.closed.get(&ticket) {
+            received.push(why.to_string());
+        }
+        received
+    }
+
+    fn append(&mut self, append: &Append) {
+        let journal = &mut self.rig.journal;
+        journal.append(append).expect("the room was just taken");
     }
 
     fn wait_for(&mut self, caller: &Caller, ticket: Ticket) -> Result<Answer, Rejection> {
         while !self.rig.answers.contains_key(&ticket) {
-            let due = self
-                .rig
-                .next_wake()
-                .filter(|_| !self.rig.paused)
-                .expect("the request will be answered");
+            let due = match self.rig.next_wake() {
+                Some(due) if !self.rig.paused => due,
+                _ => panic!("the request will be answered"),
+            };
             self.advance(due.since(self.rig.now()));
         }
+
         let answer = self.rig.answers[&ticket].clone();
         let text = match &answer {
-            Ok(Answer::Preview(preview)) => serde_json::json!(preview).to_string(),
+            Ok(Answer::Preview(preview)) => json!(preview).to_string(),
             Ok(_) => String::new(),
             Err(rejection) => format!("{}: {rejection}", rejection.code()),
         };
@@ -325,53 +292,29 @@ impl<C: Rules> TestRoom<C> {
     }
 }
 
+impl<C: Rules> fmt::Debug for TestRoom<C> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("TestRoom")
+            .field("cartridge", &C::NAME)
+            .field("at", &self.at())
+            .field("clients", &self.clients)
+            .finish_non_exhaustive()
+    }
+}
+
 fn decode<'a, C: Rules>(records: impl Iterator<Item = &'a Record>) -> Vec<C::Event> {
-    let (cartridge, mut events) = (cartridge::<C>().expect("a sound cartridge"), Vec::new());
+    let cartridge = cartridge::<C>().expect("a sound cartridge");
+    let mut events = Vec::new();
     for record in records.filter(|record| record.checkout().is_none()) {
         let keep = |kind: &str, data: &str| {
-            decode_event::<C>(kind, data).map(|event| events.extend(event))
+            if let Some(event) = decode_event::<C>(kind, data)? {
+                events.push(event);
+            }
+            Ok(())
         };
         cartridge
             .upcast(record.event(), keep)
             .expect("a stored event can be read");
     }
     events
-}
-
-impl<C: Rules> Then<C> {
-    /// The command was accepted, and stored exactly these events.
-    #[track_caller]
-    pub fn then(self, expected: impl IntoIterator<Item = C::Event>) {
-        let json =
-            |events: Vec<C::Event>| serde_json::to_string_pretty(&events).expect("events are JSON");
-        let (stored, expected) = (json(self.accepted()), json(expected.into_iter().collect()));
-        assert!(
-            stored == expected,
-            "the command stored {stored}\nbut the test expected {expected}"
-        );
-    }
-
-    /// The command was accepted. Returns the events that it stored.
-    #[track_caller]
-    pub fn accepted(self) -> Vec<C::Event> {
-        self.outcome.expect("the command was to be accepted");
-        self.events
-    }
-
-    /// The command was refused with this code.
-    #[track_caller]
-    pub fn refused(self, code: &str) {
-        assert_eq!(
-            self.outcome.as_ref().map_err(Rejection::code),
-            Err(code),
-            "{:?}",
-            self.outcome
-        );
-    }
-}
-
-impl<C: Rules> Debug for Then<C> {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.outcome.fmt(f)
-    }
 }

@@ -75,7 +75,7 @@ fn a_room_that_cannot_be_migrated_is_given_up() {
         ("RoomUnreadable", (Liveness::Abandoned, "permanent"))
     );
     assert!(matches!(
-        room.rig.pending[0],
-        (_, Operation::Unload(_, None))
+        &room.rig.pending[0],
+        (_, Operation::Unload { explored, snapshot: None, .. }) if explored.is_empty()
     ));
 }

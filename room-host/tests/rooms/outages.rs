@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use roomlog_core::{Error, Refusal};
-use roomlog_room_host::machine::{Input, Liveness, Note, Outcome, Request, TICK};
+use roomlog_room_host::machine::{Input, Liveness, Note, Outcome, Request, TICK, Trouble};
 
 use crate::arena::hit;
 use crate::support::*;
@@ -44,7 +44,7 @@ fn a_command_waits_out_a_short_outage() {
         room.advance(seconds(1));
         assert_eq!(room.answer(command), "1@3", "{error}");
         assert_eq!(
-            room.count(|note| matches!(note, Note::Trouble("load_failed", _))),
+            room.count(|note| matches!(note, Note::Trouble(Trouble::LoadFailed, _))),
             1,
             "a failure is noted once"
         );

@@ -168,7 +168,7 @@ impl<C: Rules> Inspect for TestRoom<C> {
         latest_first
             .find_map(|(_, note)| {
                 if let Note::Became(to, why) = note {
-                    Some((*to, *why))
+                    Some((*to, why.as_str()))
                 } else {
                     None
                 }
@@ -182,7 +182,7 @@ impl<C: Rules> Inspect for TestRoom<C> {
             Operation::Load => Outcome::Loaded(Err(error)),
             Operation::Append(_) => Outcome::Appended(Err(error)),
             Operation::Probe(_) => Outcome::Probed(Err(error)),
-            Operation::Remember(..) => Outcome::Remembered(Err(error)),
+            Operation::StoreExplored(..) => Outcome::ExploredStored(Err(error)),
             other => panic!("{other:?} was not expected"),
         };
         self.rig.input(Input::Done(op, outcome));

@@ -1,0 +1,90 @@
+//! Getting a request to its room's task, which is started if need be.
+
+use std::sync::Arc;
+
+use roomlog_core::check_name;
+
+use super::mailbox::{ClientChannels, Mailbox};
+use super::shared::Shared;
+use super::task;
+use crate::machine::{Answer, Input, Request, Ticket};
+use crate::messages::Rejection;
+
+/// A room's task may end just as a request reaches it. The request then goes to the next task.
+const TRIES: usize = 3;
+
+/// Takes the value out of the kind of answer that a request gets.
+macro_rules! answered {
+    ($answer:expr, $pattern:pat => $value:expr) => {
+        match $answer {
+            $pattern => Ok($value),
+            other => unreachable!("{other:?} does not answer that request"),
+        }
+    };
+}
+pub(super) use answered;
+
+/// Keeps a client or a piece of work in a room until it is dropped.
+#[derive(Debug)]
+pub struct Hold {
+    pub(super) ticket: Ticket,
+    pub(super) mailbox: Mailbox,
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.mailbox.signal(Input::Leave(self.ticket));
+    }
+}
+
+/// For a request that is over once it is answered.
+pub(super) async fn ask(
+    shared: &Arc<Shared>,
+    room: &str,
+    request: Request,
+) -> Result<Answer, Rejection> {
+    for _ in 0..TRIES {
+        let mailbox = mailbox_of(shared, room)?;
+        let answer = mailbox.send(mailbox.new_ticket(), request.clone(), false, None)?;
+        if let Some(answer) = answer.await {
+            return answer;
+        }
+    }
+    Err(Rejection::OutcomeUnknown)
+}
+
+/// For a join or a hold, which stays in the room. `channels` is called for each try.
+pub(super) async fn enter(
+    shared: &Arc<Shared>,
+    room: &str,
+    request: Request,
+    mut channels: impl FnMut() -> Option<ClientChannels>,
+) -> Result<Hold, Rejection> {
+    for _ in 0..TRIES {
+        let mailbox = mailbox_of(shared, room)?;
+        let ticket = mailbox.new_ticket();
+        let answer = mailbox.send(ticket, request.clone(), false, channels())?;
+
+        // Made before the wait, so that one who gives up waiting leaves the room.
+        let hold = Hold { ticket, mailbox };
+        if let Some(answer) = answer.await {
+            answer?;
+            return Ok(hold);
+        }
+    }
+    Err(Rejection::OutcomeUnknown)
+}
+
+pub(super) async fn hold(shared: &Arc<Shared>, room: &str) -> Result<Hold, Rejection> {
+    enter(shared, room, Request::Hold, || None).await
+}
+
+fn mailbox_of(shared: &Arc<Shared>, room: &str) -> Result<Mailbox, Rejection> {
+    check_name("room name", room)?;
+    if shared.draining.is_cancelled() {
+        return Err(Rejection::draining());
+    }
+    shared
+        .directory
+        .get_or_spawn(room, || task::spawn(shared, room))
+}

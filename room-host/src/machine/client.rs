@@ -1,0 +1,111 @@
+//! One connection, and what it has been shown and told.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use roomlog_core::disclosure::Loss;
+use roomlog_core::{At, Caller};
+use smol_str::SmolStr;
+
+use super::clocks::{Clocks, Moment};
+use super::lateness::{OwnCommits, Shown};
+use super::room::LoadedRoom;
+use crate::messages::{Frame, Notice};
+
+pub(super) struct Client {
+    pub viewer: Caller,
+    /// True unless the client has said otherwise.
+    pub visible: bool,
+    pub own_commits: OwnCommits,
+    view: ViewStatus,
+    shown: Shown,
+    /// The losses of sight that it has been told of.
+    told: BTreeMap<SmolStr, Loss>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ViewStatus {
+    /// It has the frame with this serial.
+    Has(u64),
+    WantsWholeSince(Moment),
+}
+
+impl Client {
+    pub fn new(viewer: Caller, visible: bool, now: Moment) -> Self {
+        Self {
+            viewer,
+            visible,
+            own_commits: OwnCommits::default(),
+            view: ViewStatus::WantsWholeSince(now),
+            shown: Shown::default(),
+            told: BTreeMap::new(),
+        }
+    }
+
+    pub fn want_whole_view(&mut self, since: Moment) {
+        self.view = ViewStatus::WantsWholeSince(since);
+    }
+
+    pub fn wants_whole_view_since(&self) -> Option<Moment> {
+        match self.view {
+            ViewStatus::WantsWholeSince(since) => Some(since),
+            ViewStatus::Has(_) => None,
+        }
+    }
+
+    /// Whether it is being shown the room, and has missed nothing if it last saw `seen`.
+    pub fn is_up_to_date(&self, seen: At, now: Moment) -> bool {
+        let is_following = self.visible && matches!(self.view, ViewStatus::Has(_));
+        is_following && self.shown.is_up_to_date(seen, now)
+    }
+
+    /// Brings it up to its viewer's current frame. Returns what to send it, if anything.
+    pub fn catch_up(&mut self, current: Arc<Frame>, clocks: Clocks) -> Option<Arc<Frame>> {
+        let frame = match self.view {
+            ViewStatus::Has(serial) if serial == current.serial => return None,
+            ViewStatus::Has(_) => {
+                self.shown.tick(current.at, clocks.monotonic);
+                current
+            }
+            ViewStatus::WantsWholeSince(_) => {
+                self.shown.resync(current.at);
+                Arc::new(Frame {
+                    time: clocks.database,
+                    patch: None,
+                    ..Frame::clone(&current)
+                })
+            }
+        };
+        self.view = ViewStatus::Has(frame.serial);
+        Some(frame)
+    }
+
+    /// Whose sight has been restored or reduced since the last call.
+    pub fn take_sight_notices(&mut self, room: &LoadedRoom) -> Vec<Notice> {
+        let losses = room.fog.losses_for(&self.viewer);
+
+        let mut notices = Vec::new();
+        for actor in self.told.keys() {
+            if !losses.contains_key(actor) {
+                notices.push(sight_notice(actor, None, room));
+            }
+        }
+        for (actor, loss) in &losses {
+            if self.told.get(actor) != Some(loss) {
+                notices.push(sight_notice(actor, Some(*loss), room));
+            }
+        }
+
+        self.told = losses;
+        notices
+    }
+}
+
+fn sight_notice(actor: &str, loss: Option<Loss>, room: &LoadedRoom) -> Notice {
+    let message = room.state.cartridge().describe_loss(loss);
+    Notice::Sight {
+        actor: (!actor.is_empty()).then(|| actor.to_string()),
+        reduced: loss.is_some(),
+        message: message.unwrap_or_default(),
+    }
+}

@@ -1,0 +1,215 @@
+//! One room's disclosure over time: its rung, who has been told what, and what each player
+//! remembers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use roomlog_core::disclosure::{Disclosure, Loss, Mask, Rung, Viewer, ViewersFog};
+use roomlog_core::{Caller, Refusal, RoomState, Texts};
+use roomlog_event_store::Blob;
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+
+use super::note::Note;
+
+/// The kind of the blobs that hold what a player has explored. The key is the actor. They have no
+/// seq, so no checkout makes anyone forget.
+pub(crate) const EXPLORED: &str = "roomlog.explored";
+
+/// Among actors, it stands for everyone who has no delta.
+const PARTY: &str = "";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Memory {
+    explored: Mask,
+    landmarks: Mask,
+}
+
+impl Memory {
+    fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (length, masks) = bytes.split_first_chunk()?;
+        let length = u32::from_le_bytes(*length) as usize;
+        let (explored, landmarks) = masks.split_at_checked(length)?;
+        Some(Self {
+            explored: Mask::from_bytes(explored),
+            landmarks: Mask::from_bytes(landmarks),
+        })
+    }
+
+    /// The length of the first mask, and then both.
+    fn to_bytes(&self) -> Vec<u8> {
+        let explored = self.explored.to_bytes();
+        let landmarks = self.landmarks.to_bytes();
+        let length = (explored.len() as u32).to_le_bytes();
+        [&length[..], &explored, &landmarks].concat()
+    }
+
+    fn after_seeing(&self, visible: &Mask, landmarks: &Mask) -> Self {
+        let out_of_sight = self.landmarks.without(visible);
+        let in_sight = landmarks.intersection(visible);
+        Self {
+            explored: self.explored.union(visible),
+            landmarks: out_of_sight.union(&in_sight),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Fog {
+    budget: usize,
+    /// Whether `disclosure` is of the room's state as it is.
+    is_current: bool,
+    /// With the landmarks; none if the rules ask for no fog.
+    disclosure: Option<(Disclosure, Mask)>,
+    /// Whose sight is reduced, and how.
+    losses: BTreeMap<SmolStr, Option<Loss>>,
+    memories: BTreeMap<SmolStr, Memory>,
+    unsaved: BTreeSet<SmolStr>,
+    notes: Vec<Note>,
+}
+
+impl Fog {
+    pub fn new(budget: usize, explored: Vec<Blob>) -> Self {
+        let mut memories = BTreeMap::new();
+        for blob in explored {
+            if let Some(memory) = Memory::from_bytes(&blob.bytes) {
+                memories.insert(blob.key.into(), memory);
+            }
+        }
+        Self {
+            budget,
+            memories,
+            ..Self::default()
+        }
+    }
+
+    /// For when the state has changed.
+    pub fn invalidate(&mut self) {
+        self.is_current = false;
+    }
+
+    /// A viewer's view. What a player is shown, they remember.
+    pub fn view(
+        &mut self,
+        state: &RoomState,
+        texts: &Texts,
+        caller: &Caller,
+    ) -> Result<Arc<RawValue>, Refusal> {
+        self.refresh(state)?;
+        let (disclosure, landmarks) = match &self.disclosure {
+            Some(fog) if !caller.is_gm() => fog,
+            _ => return render(state, texts, &Viewer::new(caller, None)),
+        };
+
+        let visible = disclosure.visible(&caller.actor);
+        let memory = self.memories.entry(caller.actor.clone()).or_default();
+        let updated = memory.after_seeing(&visible, landmarks);
+        if updated != *memory {
+            *memory = updated;
+            self.unsaved.insert(caller.actor.clone());
+        }
+
+        let fog = ViewersFog {
+            visible: &visible,
+            explored: &memory.explored,
+            landmarks: &memory.landmarks,
+        };
+        render(state, texts, &Viewer::new(caller, Some(fog)))
+    }
+
+    /// If the rules fail here, nobody gets a view: the fog of an earlier state could show too much.
+    fn refresh(&mut self, state: &RoomState) -> Result<(), Refusal> {
+        if self.is_current {
+            return Ok(());
+        }
+        let sight = state.sight()?;
+
+        let rung_before = match self.disclosure.take() {
+            Some((disclosure, _)) => disclosure.rung(),
+            None => Rung::default(),
+        };
+        self.losses.clear();
+        self.is_current = true;
+        let Some(sight) = sight else {
+            return Ok(());
+        };
+
+        let (disclosure, skipped) = Disclosure::within(self.budget, rung_before, &sight);
+        if disclosure.rung() != rung_before {
+            self.notes.push(Note::Climbed(disclosure.rung()));
+            if skipped {
+                self.notes.push(Note::CollapseSkipped);
+            }
+        }
+        if disclosure.rung() >= Rung::NoAdditive {
+            for actor in sight.deltas.keys().cloned().chain([PARTY.into()]) {
+                let loss = disclosure.loss(&sight, &actor);
+                self.losses.insert(actor, loss);
+            }
+        }
+        self.disclosure = Some((disclosure, sight.landmarks));
+        Ok(())
+    }
+
+    /// The losses that a client is to know of: a player their own, and a GM everyone's, by actor.
+    pub fn losses_for(&self, caller: &Caller) -> BTreeMap<SmolStr, Loss> {
+        if caller.is_gm() {
+            return self
+                .losses
+                .iter()
+                .filter_map(|(actor, loss)| Some((actor.clone(), (*loss)?)))
+                .collect();
+        }
+        match self.losses.get(&caller.actor).or(self.losses.get(PARTY)) {
+            Some(Some(loss)) => BTreeMap::from([(caller.actor.clone(), *loss)]),
+            _ => BTreeMap::new(),
+        }
+    }
+
+    /// Adds what players explored under a fog that this one replaces.
+    pub fn inherit(&mut self, replaced: &Self) {
+        for (actor, known) in &replaced.memories {
+            let memory = self.memories.entry(actor.clone()).or_default();
+            let missed = known.explored.without(&memory.explored);
+            if !missed.is_empty() {
+                let missed_landmarks = known.landmarks.intersection(&missed);
+                memory.landmarks = memory.landmarks.union(&missed_landmarks);
+                memory.explored = memory.explored.union(&missed);
+                self.unsaved.insert(actor.clone());
+            }
+        }
+    }
+
+    /// For when a write may not have landed.
+    pub fn mark_all_unsaved(&mut self) {
+        self.unsaved.extend(self.memories.keys().cloned());
+    }
+
+    pub fn is_unsaved(&self, actor: &str) -> bool {
+        self.unsaved.contains(actor)
+    }
+
+    pub fn has_unsaved(&self) -> bool {
+        !self.unsaved.is_empty()
+    }
+
+    /// The memories that have changed since the last call.
+    pub fn take_unsaved(&mut self) -> Vec<Blob> {
+        std::mem::take(&mut self.unsaved)
+            .into_iter()
+            .map(|actor| Blob {
+                kind: EXPLORED.into(),
+                bytes: self.memories[&actor].to_bytes(),
+                key: actor.into(),
+            })
+            .collect()
+    }
+
+    pub fn take_notes(&mut self) -> Vec<Note> {
+        std::mem::take(&mut self.notes)
+    }
+}
+
+fn render(state: &RoomState, texts: &Texts, viewer: &Viewer) -> Result<Arc<RawValue>, Refusal> {
+    Ok(texts.resolve_raw(state.view(viewer)?).into())
+}

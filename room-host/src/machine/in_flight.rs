@@ -1,0 +1,114 @@
+//! The one append or probe that a room has under way.
+
+use std::sync::Arc;
+
+use roomlog_core::{Append, Receipt, Submission};
+use smol_str::SmolStr;
+
+use super::candidate::Candidate;
+use super::clocks::Moment;
+use super::io::{Answer, Op, Operation};
+use super::job::Job;
+use super::outbox::Outbox;
+use crate::messages::Rejection;
+
+#[derive(Default)]
+pub(super) struct InFlight(Option<Started>);
+
+pub(super) struct Started {
+    op: Op,
+    pub since: Moment,
+    pub purpose: Purpose,
+}
+
+pub(super) enum Purpose {
+    Append(Job, PendingAppend),
+    /// A probe for the job's own command id.
+    CheckRepeat(Job, UnlessRepeat),
+    /// A probe for the receipts that the job needs before it can be decided.
+    FetchReceipts(Job),
+    /// A probe that only asks whether the room is still this host's.
+    Recheck,
+}
+
+/// An append, and what follows once it is durable.
+pub(super) struct PendingAppend {
+    pub append: Arc<Append>,
+    pub answer: Answer,
+    /// For a checkout: what is swapped in.
+    pub candidate: Option<Box<Candidate>>,
+}
+
+/// The answer to a command that stores nothing now. It may have been stored before, and then that
+/// result stands.
+pub(super) struct UnlessRepeat {
+    pub id: SmolStr,
+    pub submission: Submission,
+    pub answer: Result<Answer, Rejection>,
+}
+
+impl InFlight {
+    pub fn is_busy(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn job(&self) -> Option<&Job> {
+        match &self.0.as_ref()?.purpose {
+            Purpose::Append(job, _)
+            | Purpose::CheckRepeat(job, _)
+            | Purpose::FetchReceipts(job) => Some(job),
+            Purpose::Recheck => None,
+        }
+    }
+
+    pub fn start(
+        &mut self,
+        operation: Operation,
+        purpose: Purpose,
+        now: Moment,
+        outbox: &mut Outbox,
+    ) {
+        self.0 = Some(Started {
+            op: outbox.start(operation),
+            since: now,
+            purpose,
+        });
+    }
+
+    /// None if that is not the operation under way.
+    pub fn end(&mut self, op: Op) -> Option<Started> {
+        self.0.take_if(|started| started.op == op)
+    }
+}
+
+impl Purpose {
+    pub fn into_job(self) -> Option<Job> {
+        match self {
+            Self::Append(job, _) | Self::CheckRepeat(job, _) | Self::FetchReceipts(job) => {
+                Some(job)
+            }
+            Self::Recheck => None,
+        }
+    }
+}
+
+impl PendingAppend {
+    /// One that is answered with where it leaves the room.
+    pub fn new(append: Append) -> Self {
+        Self {
+            answer: Answer::At(append.head().at),
+            append: Arc::new(append),
+            candidate: None,
+        }
+    }
+}
+
+impl UnlessRepeat {
+    pub fn resolve(self, stored: Option<Receipt>) -> Result<Answer, Rejection> {
+        let Some(receipt) = stored else {
+            return self.answer;
+        };
+        let first = receipt.repeated_by(&self.id, &self.submission)?;
+        Ok(Answer::At(first.at))
+    }
+}

@@ -1,0 +1,213 @@
+//! A room that is loaded. A reload drops all of this.
+
+use std::any::Any;
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use roomlog_core::{Append, Caller, Head, Refusal, RoomState, Texts};
+use serde_json::value::RawValue;
+
+use super::candidate::{Candidate, Replacement};
+use super::clocks::{Clocks, Moment};
+use super::explored::{Delivery, ExploredWriter};
+use super::fog::Fog;
+use super::in_flight::{InFlight, Purpose};
+use super::io::{Loaded, Op, Operation, Ticket};
+use super::outbox::Outbox;
+use super::ownership::Ownership;
+use super::timers::TimerSchedule;
+use crate::options::HostOptions;
+
+/// Texts that a room gathers before it looks for those that its state no longer refers to.
+const SPARE_TEXTS: usize = 256;
+
+pub(super) struct LoadedRoom {
+    pub head: Head,
+    /// The state after everything that is durable. Only this is ever shown.
+    pub state: Arc<RoomState>,
+    /// The personal texts that the state refers to.
+    pub texts: Texts,
+    pub fog: Fog,
+    pub explored: ExploredWriter,
+    pub in_flight: InFlight,
+    pub ownership: Ownership,
+    pub timers: TimerSchedule,
+    /// A second copy of the state, which events are folded into before they are stored. None when
+    /// it may differ.
+    trial: Option<RoomState>,
+    /// How many texts there may be before those that the state no longer refers to are dropped.
+    texts_allowed: usize,
+    snapshot_every: u64,
+    events_since_snapshot: u64,
+    snapshot_under_way: Option<Op>,
+}
+
+impl LoadedRoom {
+    pub fn new(loaded: Loaded, options: &HostOptions, now: Moment) -> Self {
+        let hydrated = loaded.hydrated;
+        let mut room = Self {
+            head: loaded.head,
+            state: Arc::new(hydrated.state),
+            texts: loaded.texts,
+            fog: Fog::new(options.visibility_budget_bytes, loaded.explored),
+            explored: ExploredWriter::default(),
+            in_flight: InFlight::default(),
+            ownership: Ownership::new(now),
+            timers: TimerSchedule::new(now),
+            trial: None,
+            texts_allowed: 0,
+            snapshot_every: options.snapshot_every,
+            events_since_snapshot: hydrated.replayed,
+            snapshot_under_way: None,
+        };
+        // A snapshot that failed its checks is replaced at once, like one that is long overdue.
+        if !hydrated.ignored.is_empty() {
+            room.make_snapshot_due();
+        }
+        room
+    }
+
+    pub fn next_wake(&self, clocks: Clocks) -> Option<Moment> {
+        let write = self.explored.next_write(&self.fog);
+        let timer = if self.in_flight.is_busy() {
+            None
+        } else {
+            self.timers.next_wake(&self.head, clocks)
+        };
+        [write, timer].into_iter().flatten().min()
+    }
+
+    pub fn view(&mut self, viewer: &Caller) -> Result<Arc<RawValue>, Refusal> {
+        self.fog.view(&self.state, &self.texts, viewer)
+    }
+
+    /// Sends a view now, or once all that its viewer has explored is stored.
+    pub fn deliver(
+        &mut self,
+        ticket: Ticket,
+        viewer: &Caller,
+        delivery: Delivery,
+        outbox: &mut Outbox,
+    ) {
+        self.explored
+            .deliver(ticket, viewer, delivery, &self.fog, outbox);
+    }
+
+    pub fn store_explored_if_due(&mut self, now: Moment, outbox: &mut Outbox) {
+        self.explored
+            .write_if_due(&self.head, &mut self.fog, now, outbox);
+    }
+
+    /// Whether the room is still as it was when this was built.
+    pub fn can_confirm(&self, candidate: &Candidate) -> bool {
+        candidate.premise.holds(&self.head, &self.state)
+    }
+
+    /// A copy of the state to fold into. Unless it is given back, the next one is made afresh.
+    pub fn take_trial(&mut self) -> RoomState {
+        self.trial
+            .take()
+            .unwrap_or_else(|| RoomState::clone(&self.state))
+    }
+
+    pub fn keep_trial(&mut self, trial: RoomState) {
+        self.trial = Some(trial);
+    }
+
+    pub fn drop_trial(&mut self) {
+        self.trial = None;
+    }
+
+    /// Moves the head past a durable append. The state must then follow, by [`fold`](Self::fold)
+    /// or [`swap`](Self::swap).
+    pub fn advance_head(&mut self, append: &Append, sent: Moment) {
+        self.head = append.head().clone();
+        self.ownership.verify(sent);
+        self.fog.invalidate();
+        self.events_since_snapshot += append.records().len() as u64;
+    }
+
+    pub fn fold(&mut self, append: &Append) -> Result<(), Refusal> {
+        let records = append.records();
+        Arc::make_mut(&mut self.state).fold_records(records)?;
+
+        let new_texts = records.iter().flat_map(|record| record.personal.iter());
+        self.texts.extend(new_texts.cloned());
+        if self.texts.count() > self.texts_allowed + SPARE_TEXTS
+            && let Ok(state) = self.state.to_json()
+        {
+            self.texts.keep_those_in(state.get());
+            self.texts_allowed = 2 * self.texts.count();
+        }
+        Ok(())
+    }
+
+    /// Moves in what a checkout has built. Returns what that replaces, to be freed elsewhere.
+    pub fn swap(&mut self, new: Replacement) -> Box<dyn Any + Send> {
+        let old_state = mem::replace(&mut self.state, Arc::new(new.state));
+        let old_trial = self.trial.replace(new.trial);
+        let old_texts = mem::replace(&mut self.texts, new.texts);
+        let old_fog = mem::replace(&mut self.fog, new.fog);
+        self.fog.inherit(&old_fog);
+
+        // The best snapshot of the new lineage may lie far back.
+        self.make_snapshot_due();
+        Box::new((old_state, old_trial, old_texts, old_fog))
+    }
+
+    /// When it next asks whether it is still this host's. Never, without an interval.
+    pub fn next_recheck(&self, interval: Option<Duration>) -> Option<Moment> {
+        if self.in_flight.is_busy() {
+            return None;
+        }
+        Some(self.ownership.next_recheck(interval?))
+    }
+
+    pub fn recheck_if_due(&mut self, interval: Option<Duration>, now: Moment, outbox: &mut Outbox) {
+        if self.next_recheck(interval).is_some_and(|due| due <= now) {
+            let probe = Operation::Probe(Vec::new());
+            self.in_flight.start(probe, Purpose::Recheck, now, outbox);
+        }
+    }
+
+    pub fn snapshot_if_due(&mut self, outbox: &mut Outbox) {
+        if self.snapshot_under_way.is_none() && self.events_since_snapshot >= self.snapshot_every {
+            let snapshot = Operation::Snapshot(self.head.clone(), self.state.clone());
+            self.snapshot_under_way = Some(outbox.start(snapshot));
+            self.events_since_snapshot = 0;
+        }
+    }
+
+    pub fn snapshot_ended(&mut self, op: Op) {
+        if self.snapshot_under_way == Some(op) {
+            self.snapshot_under_way = None;
+        }
+    }
+
+    /// Stores what players have explored, and a snapshot if there are new events, and gives the
+    /// room up.
+    pub fn unload(&mut self, outbox: &mut Outbox) {
+        let snapshot = (self.events_since_snapshot > 0).then(|| self.state.clone());
+        self.start_unload(snapshot, outbox);
+    }
+
+    pub fn unload_without_snapshot(&mut self, outbox: &mut Outbox) {
+        self.start_unload(None, outbox);
+    }
+
+    fn start_unload(&mut self, snapshot: Option<Arc<RoomState>>, outbox: &mut Outbox) {
+        if self.explored.is_writing() {
+            self.fog.mark_all_unsaved();
+        }
+        outbox.start(Operation::Unload {
+            head: self.head.clone(),
+            explored: self.fog.take_unsaved(),
+            snapshot,
+        });
+    }
+
+    fn make_snapshot_due(&mut self) {
+        self.events_since_snapshot = self.events_since_snapshot.max(self.snapshot_every);
+    }
+}

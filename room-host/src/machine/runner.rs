@@ -1,0 +1,391 @@
+//! A job's way from the queue to its answer: decided, then appended or probed for, then concluded.
+
+use rand::rngs::ChaCha12Rng;
+use roomlog_core::{Append, Code, Error, Head, Limits, Reads, Receipt, Refusal, Result};
+use roomlog_event_store::Appended;
+use smol_str::SmolStr;
+
+use super::candidate::Candidate;
+use super::clocks::{Clocks, Moment};
+use super::decider::{Decider, Resolution, ViewCheck, is_panic};
+use super::in_flight::{PendingAppend, Purpose};
+use super::intents::{self, Receipts};
+use super::io::{Answer, Op, Operation};
+use super::job::{Job, SendersView, Task};
+use super::next::Next;
+use super::note::{AppendOutcome, LivenessReason, Note, Trouble};
+use super::outbox::Outbox;
+use super::requests::Requests;
+use super::room::LoadedRoom;
+use crate::messages::{Applied, Notice, Rejection};
+
+/// A job is given up after other writers have got in first this often.
+const MOST_CONFLICTS: u32 = 3;
+
+/// The parts that a job touches, borrowed for one step.
+pub(super) struct JobRunner<'a> {
+    pub room: &'a mut LoadedRoom,
+    pub requests: &'a mut Requests,
+    pub outbox: &'a mut Outbox,
+    pub dice: &'a mut ChaCha12Rng,
+    pub clocks: Clocks,
+    pub limits: Limits,
+}
+
+impl JobRunner<'_> {
+    /// Runs jobs until one has to wait for the database, or none is due.
+    pub fn run_due(&mut self) -> Next {
+        while let Some(job) = self.requests.jobs.next_job(self.room, self.clocks) {
+            match self.run(job, None) {
+                Next::Continue => {}
+                next => return next,
+            }
+        }
+        Next::Continue
+    }
+
+    pub fn appended(&mut self, op: Op, appended: Result<Appended>) -> Next {
+        let Some(started) = self.room.in_flight.end(op) else {
+            return Next::Continue;
+        };
+        let Purpose::Append(job, pending) = started.purpose else {
+            return Next::Continue;
+        };
+
+        let outcome = classify(&appended);
+        if outcome != AppendOutcome::Stored {
+            self.room.drop_trial();
+        }
+        let took = self.clocks.monotonic.since(started.since);
+        self.outbox.note(Note::Appended(outcome, took));
+
+        match appended {
+            Ok(Appended::Stored) => self.stored(job, pending, started.since),
+            Ok(Appended::Repeated(_, receipt)) => self.repeated(job, &receipt),
+            Err(lost @ (Error::Conflict { .. } | Error::Fenced(_))) => {
+                self.requeue(job);
+                Next::Reload(lost.to_string())
+            }
+            // Taking a new epoch settles it: the append has landed by then, or never will.
+            Err(unknown @ Error::OutcomeUnknown(_)) => {
+                self.reject(&job, Rejection::OutcomeUnknown);
+                Next::Reload(unknown.to_string())
+            }
+            Err(Error::Refused(reused)) if reused.code == Code::CommandIdReused => {
+                self.fail(job, reused.into())
+            }
+            Err(error) => self.append_failed(job, &pending, error),
+        }
+    }
+
+    pub fn probed(&mut self, op: Op, probed: Result<(Head, Vec<(SmolStr, Receipt)>)>) -> Next {
+        let Some(started) = self.room.in_flight.end(op) else {
+            return Next::Continue;
+        };
+        self.room.ownership.probe_ended(self.clocks.monotonic);
+
+        let known = &self.room.head;
+        let receipts = match probed {
+            Ok((head, receipts)) if head.epoch == known.epoch && head.hash == known.hash => {
+                receipts
+            }
+            Ok(_) | Err(Error::NotFound(_)) => {
+                if let Some(job) = started.purpose.into_job() {
+                    self.requeue(job);
+                }
+                return Next::reload_after_takeover();
+            }
+            Err(error) => {
+                return match started.purpose.into_job() {
+                    Some(job) => self.fail(job, error.into()),
+                    None => Next::Continue,
+                };
+            }
+        };
+        self.room.ownership.verify(started.since);
+
+        match started.purpose {
+            Purpose::FetchReceipts(job) => self.run(job, Some(receipts.into_iter().collect())),
+            Purpose::CheckRepeat(job, unless_repeat) => {
+                let stored = receipts.into_iter().next().map(|(_, receipt)| receipt);
+                match unless_repeat.resolve(stored) {
+                    Ok(answer) => {
+                        self.answer(job, answer);
+                        Next::Continue
+                    }
+                    Err(rejection) => self.fail(job, rejection),
+                }
+            }
+            Purpose::Recheck | Purpose::Append(..) => Next::Continue,
+        }
+    }
+
+    /// `receipts` answers an earlier [`Resolution::FetchReceipts`].
+    fn run(&mut self, mut job: Job, receipts: Option<Receipts>) -> Next {
+        if let Some(due) = self.requests.jobs.awaited_effect(&job) {
+            self.requests.jobs.defer(due, job);
+            return Next::Continue;
+        }
+
+        let resolution = match self.decide(&job, receipts) {
+            Ok(resolution) => resolution,
+            Err(refusal) if is_panic(&refusal) && !job.is_migration() => {
+                self.reject(&job, Rejection::panicked());
+                return Next::Reload(refusal.message);
+            }
+            Err(refusal) => return self.fail(job, refusal.into()),
+        };
+
+        match resolution {
+            Resolution::Store(pending) => {
+                let append = Operation::Append(pending.append.clone());
+                self.start(append, Purpose::Append(job, pending));
+            }
+            Resolution::AnswerUnlessRepeat(unless_repeat) => {
+                let probe = Operation::Probe(vec![unless_repeat.id.clone()]);
+                self.start(probe, Purpose::CheckRepeat(job, unless_repeat));
+            }
+            Resolution::FetchReceipts(ids) => {
+                self.start(Operation::Probe(ids), Purpose::FetchReceipts(job));
+            }
+            Resolution::Defer(due, effect) => {
+                job.task = Task::Effect(effect);
+                self.requests.jobs.defer(due, job);
+            }
+            Resolution::Answer(answer) => self.answer(job, answer),
+        }
+        Next::Continue
+    }
+
+    fn decide(&mut self, job: &Job, receipts: Option<Receipts>) -> Result<Resolution, Refusal> {
+        match &job.task {
+            Task::Command {
+                caller,
+                id,
+                command,
+            } => {
+                let view_check = self.view_check(job.view, &caller.actor, id);
+                self.decider().command(caller, id, command, view_check)
+            }
+            Task::Effect(effect) => self.decider().effect(effect),
+            Task::Intents(queue) => match receipts {
+                Some(receipts) => intents::decide(&mut self.decider(), queue, &receipts),
+                None => Ok(Resolution::FetchReceipts(queue.ids())),
+            },
+            Task::Confirm { caller, id } => {
+                let candidate = self.requests.checkouts.take_candidate(
+                    id,
+                    self.room,
+                    &self.requests.audience,
+                    self.clocks,
+                    self.dice,
+                    self.outbox,
+                );
+                self.decider().confirm(caller, id, candidate)
+            }
+            Task::Timer(name) => self.decider().timer(name),
+            Task::Migrate => self.decider().migrate(),
+        }
+    }
+
+    fn decider(&mut self) -> Decider<'_> {
+        Decider {
+            room: self.room,
+            dice: self.dice,
+            outbox: self.outbox,
+            now: self.clocks.monotonic,
+            time: self.clocks.database,
+            limits: self.limits,
+        }
+    }
+
+    fn view_check(&mut self, view: Option<SendersView>, actor: &str, id: &str) -> ViewCheck {
+        let Some(view) = view else {
+            return ViewCheck::None;
+        };
+        if let Err(refusal) = self.requests.jobs.refused_intents.check(actor, id) {
+            return ViewCheck::Failed(refusal);
+        }
+
+        let audience = &mut self.requests.audience;
+        if audience.is_on_time(view, self.clocks.monotonic) {
+            return ViewCheck::SameBranch(view.at);
+        }
+        let own = audience.own_commits(view.client).cloned();
+        ViewCheck::Unchanged(view.at, own.unwrap_or_default())
+    }
+
+    fn start(&mut self, operation: Operation, purpose: Purpose) {
+        let now = self.clocks.monotonic;
+        self.room
+            .in_flight
+            .start(operation, purpose, now, self.outbox);
+    }
+
+    /// Answers the job, and brings what is shown up to its append.
+    fn stored(&mut self, job: Job, pending: PendingAppend, sent: Moment) -> Next {
+        let append = &pending.append;
+        let answer = match job.view {
+            Some(view) => {
+                self.record_own_commit(view, append);
+                Answer::Applied(Applied {
+                    at: append.head().at,
+                    up_to_date: view.at == self.room.head.at,
+                })
+            }
+            None => pending.answer,
+        };
+        self.answer(job, answer);
+
+        self.room.advance_head(append, sent);
+        if let Some(candidate) = pending.candidate {
+            self.swap(*candidate);
+            return Next::Continue;
+        }
+        if let Err(refusal) = self.room.fold(append) {
+            return Next::Reload(format!("the fold is not pure: {refusal}"));
+        }
+        self.requests.audience.schedule_tick(self.clocks.monotonic);
+        Next::Continue
+    }
+
+    /// Call it before the append is folded. A commit that covers up a change that its sender missed
+    /// is not theirs alone.
+    fn record_own_commit(&mut self, view: SendersView, append: &Append) {
+        let audience = &mut self.requests.audience;
+        let on_time = audience.is_on_time(view, self.clocks.monotonic);
+        let Some(own) = audience.own_commits(view.client) else {
+            return;
+        };
+
+        if on_time || own.are_all_changes(&self.room.state, view.at, &touched_by(append)) {
+            let before = self.room.head.at;
+            own.add(before.with_seq(before.seq + 1)..=append.head().at);
+        }
+    }
+
+    /// Puts a candidate in the room's place, once its checkout is durable. It only moves what was
+    /// built.
+    fn swap(&mut self, candidate: Candidate) {
+        let audience = &mut self.requests.audience;
+        let old_room = self.room.swap(candidate.replacement);
+        let old_frames = audience.start_over();
+
+        audience.adopt_views(candidate.views, self.room.head.at, self.clocks.database);
+        audience.show_whole_views(self.room, self.clocks, self.outbox);
+
+        self.outbox
+            .discard(Box::new((old_room, old_frames, candidate.preview)));
+        self.outbox.note(Note::Swapped);
+    }
+
+    fn repeated(&mut self, job: Job, receipt: &Receipt) -> Next {
+        if matches!(job.task, Task::Intents(_)) {
+            self.requeue(job);
+            return Next::Reload("an intent was stored meanwhile".into());
+        }
+
+        self.answer(job, Answer::At(receipt.at));
+        // The store reports a repeat ahead of fencing. A timer would otherwise stay due here for
+        // ever.
+        if receipt.at > self.room.head.at {
+            return Next::reload_after_takeover();
+        }
+        Next::Continue
+    }
+
+    fn append_failed(&mut self, job: Job, pending: &PendingAppend, error: Error) -> Next {
+        self.outbox
+            .note(Note::Trouble(Trouble::AppendFailed, error.to_string()));
+        if pending.candidate.is_none() {
+            return self.fail(job, error.into());
+        }
+
+        // Its candidate is spent, so sending the same again would not help.
+        let spent = Refusal::new(
+            Code::CheckoutCandidateInvalidated,
+            "it could not be stored: prepare it again",
+        );
+        let notice = Notice::CheckoutDropped {
+            reason: spent.clone(),
+        };
+        self.requests.audience.tell_gms(&notice, self.outbox);
+        self.fail(job, spent.into())
+    }
+
+    /// Has the job decided again after the reload that must follow.
+    fn requeue(&mut self, mut job: Job) {
+        job.conflicts += 1;
+        if job.conflicts > MOST_CONFLICTS {
+            self.reject(&job, Rejection::contended());
+        } else {
+            self.requests.jobs.push_front(job);
+        }
+    }
+
+    fn answer(&mut self, job: Job, answer: Answer) {
+        if let Task::Intents(queue) = &job.task
+            && let Answer::Intents(results) = &answer
+        {
+            let refused_intents = &mut self.requests.jobs.refused_intents;
+            for result in results.iter().filter(|result| result.refused.is_some()) {
+                refused_intents.add(&queue.caller.actor, &result.id);
+            }
+        }
+        if let Some(ticket) = job.ticket {
+            self.outbox.answer(ticket, answer);
+        }
+    }
+
+    /// Only tells the sender, if there is one. That is enough where a reload follows.
+    fn reject(&mut self, job: &Job, rejection: Rejection) {
+        if let Some(ticket) = job.ticket {
+            self.outbox.reject(ticket, rejection);
+        }
+    }
+
+    fn fail(&mut self, job: Job, rejection: Rejection) -> Next {
+        match job.task {
+            Task::Migrate => return self.fail_migration(rejection),
+            Task::Timer(_) => self.room.timers.pause_after_failure(self.clocks.monotonic),
+            _ => self.reject(&job, rejection),
+        }
+        Next::Continue
+    }
+
+    /// New rules must not run on a state that is in the old ones' terms.
+    fn fail_migration(&mut self, rejection: Rejection) -> Next {
+        let Rejection::Refused(cause) = rejection else {
+            return Next::AbandonForNow(LivenessReason::Outage);
+        };
+        self.outbox
+            .note(Note::Trouble(Trouble::MigrationFailed, cause.to_string()));
+        let refusal = Refusal::new(
+            Code::RoomUnreadable,
+            "the room could not be migrated to this version of its rules",
+        );
+        Next::AbandonForGood(refusal.into())
+    }
+}
+
+fn touched_by(append: &Append) -> Reads {
+    let records = append.records().iter();
+    let names = records.flat_map(|record| record.entities.iter().cloned());
+    Reads {
+        names: names.collect(),
+        scanned: false,
+    }
+}
+
+fn classify(appended: &Result<Appended>) -> AppendOutcome {
+    match appended {
+        Ok(Appended::Stored) => AppendOutcome::Stored,
+        Ok(Appended::Repeated(..)) => AppendOutcome::Repeated,
+        Err(Error::Refused(reused)) if reused.code == Code::CommandIdReused => {
+            AppendOutcome::Repeated
+        }
+        Err(Error::Conflict { .. } | Error::Fenced(_)) => AppendOutcome::Lost,
+        Err(Error::OutcomeUnknown(_)) => AppendOutcome::Unknown,
+        Err(_) => AppendOutcome::Failed,
+    }
+}
