@@ -149,7 +149,8 @@ pub mod host {
         pub use roomlog_core::Batch;
         #[doc(inline)]
         pub use roomlog_room_host::machine::{
-            Answer, Input, Liveness, Note, Op, Operation, Outcome, Request, TICK, Ticket,
+            Answer, AppendOutcome, Input, Liveness, LivenessReason, Note, Op, Operation, Outcome,
+            Request, TICK, Ticket, Trouble,
         };
     }
 

@@ -75,6 +75,11 @@ impl InFlight {
         });
     }
 
+    /// Gives up on the operation under way, and returns its job.
+    pub fn break_off(&mut self) -> Option<Job> {
+        self.0.take()?.purpose.into_job()
+    }
+
     /// None if that is not the operation under way.
     pub fn end(&mut self, op: Op) -> Option<Started> {
         self.0.take_if(|started| started.op == op)

@@ -166,6 +166,11 @@ impl Requests {
 
     /// Lets go of all that depends on a room that is about to be loaded again.
     pub fn suspend(&mut self, room: &mut LoadedRoom, now: Moment, outbox: &mut Outbox) {
+        // Its append has landed by the time the room is taken again, or never will. If it has, the
+        // job finds that as any repeat does.
+        if let Some(job) = room.in_flight.break_off() {
+            self.jobs.push_front(job);
+        }
         self.jobs.drop_internal();
 
         // A candidate holds personal texts, and an erasure is one reason for a reload.

@@ -156,3 +156,21 @@ fn a_host_that_has_lost_the_room_does_not_refuse_a_position_that_it_has_not_seen
 
     assert_eq!(room.preview("1@3").from, at("1@3"));
 }
+
+#[test]
+fn a_command_under_way_is_answered_though_a_checkout_finds_the_room_taken_first() {
+    for has_landed in [false, true] {
+        let (mut room, _) = watched();
+        room.rig.paused = true;
+        room.ask(prepare("1@1"));
+        room.advance(room.rig.options.checkout_debounce);
+        let sent = room.ask(command("c1", &crate::arena::hit("orc")));
+        if has_landed {
+            let (_, append) = room.rig.pending.pop_back().unwrap();
+            room.rig.journal.perform(append);
+        }
+        room.rig.journal.take();
+        room.rig.resume();
+        assert_eq!((room.answer(sent).as_str(), room.at()), ("1@3", at("1@3")));
+    }
+}
