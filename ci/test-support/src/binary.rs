@@ -1,6 +1,6 @@
 //! Running a roomlog binary as a user would.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -41,13 +41,13 @@ impl Binary {
 
     /// The same, with one more environment variable.
     pub fn with(&self, variable: &'static str, value: impl ToString) -> Self {
-        Self {
-            variables: [&self.variables[..], &[(variable, value.to_string())]].concat(),
-            ..self.clone()
-        }
+        let mut binary = self.clone();
+        binary.variables.push((variable, value.to_string()));
+        binary
     }
 
-    /// The same, started by a shell that first runs this, to set a limit or redirect a stream. The process id is the binary's.
+    /// The same, started by a shell that first runs this, to set a limit or redirect a stream.
+    /// The process id is the binary's.
     pub fn after(&self, prelude: impl Into<String>) -> Self {
         Self {
             prelude: Some(prelude.into()),
@@ -57,31 +57,31 @@ impl Binary {
 
     /// Starts a command, with all three streams piped. `arguments` are split at spaces.
     pub fn start(&self, arguments: &str) -> Running {
-        let mut command = Command::new(self.program);
-        if let Some(prelude) = &self.prelude {
-            command = Command::new("sh");
-            command.args(["-c", &format!(r#"{prelude}; exec "$0" "$@""#), self.program]);
-        }
-        command
+        let mut command = match &self.prelude {
+            Some(prelude) => {
+                let script = format!(r#"{prelude}; exec "$0" "$@""#);
+                let mut shell = Command::new("sh");
+                shell.args(["-c", &script, self.program]);
+                shell
+            }
+            None => Command::new(self.program),
+        };
+        let child = command
             .envs(self.variables.clone())
-            .args(arguments.split_whitespace());
-        Running(
-            command
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::piped())
-                .spawn()
-                .expect("it starts"),
-        )
+            .args(arguments.split_whitespace())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .expect("it starts");
+        Running(child)
     }
 
     /// Runs a command on some input.
     pub fn pipe(&self, arguments: &str, input: &str) -> Ran {
         let mut running = self.start(arguments);
-        let (mut stdin, input) = (
-            running.0.stdin.take().expect("it is piped"),
-            input.to_owned(),
-        );
+        let mut stdin = running.0.stdin.take().expect("it is piped");
+        let input = input.to_owned();
         // A command that refuses its input stops reading it.
         std::thread::spawn(move || stdin.write_all(input.as_bytes()));
         running.finish()
@@ -128,30 +128,37 @@ impl Running {
 
     /// Waits for it to end.
     pub fn finish(mut self) -> Ran {
-        let stderr = self
-            .0
-            .stderr
-            .take()
-            .map(|stderr| std::thread::spawn(|| std::io::read_to_string(stderr)));
-        let stdout = self
-            .0
-            .stdout
-            .take()
-            .map(|stdout| std::io::read_to_string(stdout).expect("it prints text"));
-        let stderr =
-            stderr.map(|reading| reading.join().expect("reading ends").expect("it logs text"));
+        // Both are read at once, since either pipe could fill and stop the process.
+        let stderr = self.0.stderr.take();
+        let reading_stderr = std::thread::spawn(|| read_all(stderr));
+        let stdout = read_all(self.0.stdout.take()).expect("it prints text");
+        let stderr = reading_stderr
+            .join()
+            .expect("reading ends")
+            .expect("it logs text");
+
         let status = self.0.wait().expect("it was started").code();
         Ran {
             status,
-            stdout: stdout.unwrap_or_default(),
-            stderr: stderr.unwrap_or_default(),
+            stdout,
+            stderr,
         }
+    }
+}
+
+/// Empty if the test has taken the pipe for itself.
+fn read_all(pipe: Option<impl Read>) -> std::io::Result<String> {
+    match pipe {
+        Some(pipe) => std::io::read_to_string(pipe),
+        None => Ok(String::new()),
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
+        if self.0.kill().is_ok() {
+            let _ = self.0.wait();
+        }
     }
 }
 

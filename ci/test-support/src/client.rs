@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use crate::Reply;
+use serde_json::{Value, json};
+use ureq::Agent;
 
 /// Keeps its connections open between requests.
 #[derive(Debug)]
-pub struct Client(pub(crate) ureq::Agent);
+pub struct Client {
+    pub(crate) agent: Agent,
+}
 
 /// A request to a host.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +26,40 @@ pub struct Request<'a> {
     pub body: &'a str,
 }
 
+/// An HTTP answer. Redirects are not followed.
+#[derive(Debug)]
+pub struct Reply {
+    /// The status.
+    pub status: u16,
+    /// The headers.
+    pub headers: ureq::http::HeaderMap,
+    /// The body.
+    pub text: String,
+}
+
+impl Reply {
+    /// The body as JSON. The status must be 200.
+    #[track_caller]
+    pub fn ok(&self) -> Value {
+        assert_eq!(self.status, 200, "{}", self.text);
+        self.text.parse().expect("the body is JSON")
+    }
+
+    /// The body as a problem, which must have this status and code.
+    #[track_caller]
+    pub fn problem(&self, status: u16, code: &str) -> Value {
+        let problem: Value = self.text.parse().unwrap_or_default();
+        assert_eq!(
+            (self.status, &problem["code"]),
+            (status, &json!(code)),
+            "{}",
+            self.text
+        );
+        assert_eq!(self.headers["content-type"], "application/problem+json");
+        problem
+    }
+}
+
 /// Why there is no answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unanswered {
@@ -35,11 +72,15 @@ pub enum Unanswered {
 impl Client {
     /// `patience` is for requests that name none.
     pub fn new(patience: Duration) -> Self {
-        let config = ureq::Agent::config_builder()
+        let config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
-            .proxy(None);
-        Self(config.timeout_global(Some(patience)).build().into())
+            .proxy(None)
+            .timeout_global(Some(patience))
+            .build();
+        Self {
+            agent: config.into(),
+        }
     }
 
     /// Sends a request to the host with this base URL.
@@ -65,11 +106,12 @@ impl Client {
         if !key.is_empty() {
             request = request.header("Idempotency-Key", key);
         }
-        match method {
+
+        let answer = match method {
             "GET" => self.run(request.body(()).expect("a valid request"), patience),
             _ => self.run(request.body(body).expect("a valid request"), patience),
-        }
-        .map_err(|error| match error {
+        };
+        answer.map_err(|error| match error {
             ureq::Error::Timeout(_) => Unanswered::TimedOut,
             _ => Unanswered::Broken,
         })
@@ -80,16 +122,14 @@ impl Client {
         request: ureq::http::Request<impl ureq::AsSendBody>,
         patience: Option<Duration>,
     ) -> Result<Reply, ureq::Error> {
-        let patience = patience.or(self.0.config().timeouts().global);
-        let (head, mut body) = self
-            .0
-            .run(
-                self.0
-                    .configure_request(request)
-                    .timeout_global(patience)
-                    .build(),
-            )?
-            .into_parts();
+        let patience = patience.or(self.agent.config().timeouts().global);
+        let request = self
+            .agent
+            .configure_request(request)
+            .timeout_global(patience)
+            .build();
+        let (head, mut body) = self.agent.run(request)?.into_parts();
+
         // A stream has no end to read to.
         let endless = head
             .headers

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use crate::{Binary, Served};
+use crate::binary::Binary;
+use crate::http::Served;
 
 /// A wall clock. The process's monotonic clock is left alone.
 #[derive(Debug)]
@@ -63,7 +64,8 @@ impl SkippingClock {
             .with("FAKETIME_DONT_FAKE_MONOTONIC", 0)
     }
 
-    /// Skips ahead, and wakes the host, which sees what is due only when it next looks at its clock.
+    /// Skips ahead, and wakes the host, which sees what is due only when it next looks at its
+    /// clock.
     pub fn skip(&mut self, seconds: i64, host: &Served) {
         self.skipped += seconds;
         self.clock.set_off_by(self.skipped);

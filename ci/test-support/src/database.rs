@@ -3,11 +3,13 @@
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tempfile::TempDir;
+use tokio::runtime::Builder;
 
 /// Names a PostgreSQL server on which the tests may create and drop databases.
 const SERVER_VARIABLE: &str = "ROOMLOG_TEST_DATABASE_URL";
 
-/// Names a program that is run on each new PostgreSQL database before the test has it. Its argument is the URL.
+/// Names a program that is run on each new PostgreSQL database before the test has it. Its
+/// argument is the URL.
 const HOOK_VARIABLE: &str = "ROOMLOG_TEST_DATABASE_HOOK";
 
 /// An empty database that is removed when this is dropped.
@@ -35,13 +37,8 @@ impl TestDatabase {
         administer(format!("CREATE DATABASE {name}"))
             .await
             .expect("the test server creates a database");
-        let server = server_url();
-        let (address, parameters) = server.split_at(server.find('?').unwrap_or(server.len()));
-        let host_end = address
-            .match_indices('/')
-            .nth(2)
-            .map_or(address.len(), |(index, _)| index);
-        let location = format!("{}/{name}{parameters}", &address[..host_end]);
+
+        let location = url_of(&name);
         if let Some(hook) = std::env::var_os(HOOK_VARIABLE) {
             let prepared = std::process::Command::new(hook).arg(&location).status();
             assert!(
@@ -86,15 +83,8 @@ impl Drop for TestDatabase {
         let Some(name) = self.postgres_name.take() else {
             return;
         };
-        // The test's own runtime may be the one that is dropping this.
-        let cleanup = std::thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()
-                .expect("a runtime");
-            runtime.block_on(administer(format!("DROP DATABASE {name} WITH (FORCE)")))
-        });
-        if let Ok(Err(error)) = cleanup.join() {
+        let cleanup = administer(format!("DROP DATABASE {name} WITH (FORCE)"));
+        if let Ok(Err(error)) = block_on_thread(cleanup) {
             eprintln!("a test database was left behind: {error}");
         }
     }
@@ -108,6 +98,36 @@ fn server_url() -> String {
     })
 }
 
+/// The server's URL, with this database in place of any that it names.
+fn url_of(database: &str) -> String {
+    let server = server_url();
+    let parameters_start = server.find('?').unwrap_or(server.len());
+    let (address, parameters) = server.split_at(parameters_start);
+
+    // The first two slashes are the scheme's.
+    let host = match address.match_indices('/').nth(2) {
+        Some((path_start, _)) => &address[..path_start],
+        None => address,
+    };
+    format!("{host}/{database}{parameters}")
+}
+
+/// Runs on a thread and a runtime of its own, since the caller may be inside a runtime.
+pub(crate) fn block_on_thread<T: Send>(
+    work: impl Future<Output = T> + Send,
+) -> std::thread::Result<T> {
+    std::thread::scope(|scope| {
+        let thread = scope.spawn(|| {
+            let runtime = Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .expect("a runtime");
+            runtime.block_on(work)
+        });
+        thread.join()
+    })
+}
+
 async fn administer(statement: String) -> sqlx::Result<()> {
     // PgBouncer refuses `extra_float_digits` as a start-up parameter.
     let options = server_url()
@@ -118,7 +138,8 @@ async fn administer(statement: String) -> sqlx::Result<()> {
     server.close().await
 }
 
-/// Turns each `async fn name(database: &TestDatabase)` into the tests `name::sqlite` and `name::postgres`.
+/// Turns each `async fn name(database: &TestDatabase)` into the tests `name::sqlite` and
+/// `name::postgres`.
 #[macro_export]
 macro_rules! on_both_backends {
     ($($name:ident),+ $(,)?) => {$(

@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::{OwnPostgres, Running, wait_until};
+use crate::binary::{Running, wait_until};
+use crate::postgres::OwnPostgres;
 
 /// It is stopped when this is dropped.
 #[derive(Debug)]
@@ -28,6 +29,7 @@ impl Pooler {
             .split(['@', ':'])
             .nth(2)
             .expect("the URL has a password");
+
         let folder = TempDir::new().expect("a temporary folder");
         let settings = format!(
             "[databases]\n\
@@ -50,16 +52,19 @@ impl Pooler {
 
         // Debian puts it where only root looks.
         let debian = "/usr/sbin/pgbouncer";
-        let mut command = Command::new(if Path::new(debian).exists() {
+        let program = if Path::new(debian).exists() {
             debian
         } else {
             "pgbouncer"
-        });
-        if file.metadata().expect("it was just written").uid() == 0 {
+        };
+        let mut command = Command::new(program);
+        let is_root = file.metadata().expect("it was just written").uid() == 0;
+        if is_root {
             command.args(["--user", "nobody"]);
         }
         let process = command.arg(file).stderr(Stdio::null()).spawn();
         let process = Running(process.expect("this test needs pgbouncer, which ci/test installs"));
+
         wait_until("the pooler listened", || {
             TcpStream::connect(address).is_ok()
         });
@@ -75,7 +80,8 @@ impl Pooler {
         self.address
     }
 
-    /// The server's database, by way of the pooler. Before version 1.21 it keeps no named statements.
+    /// The server's database, by way of the pooler. Before version 1.21 it keeps no named
+    /// statements.
     pub fn url(&self) -> String {
         format!(
             "postgres://roomlog@{}/postgres?statement-cache-capacity=0",

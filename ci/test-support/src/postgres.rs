@@ -8,12 +8,17 @@ use std::process::{Child, Command, Stdio};
 
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 
-use crate::Proxy;
+use crate::database::block_on_thread;
+use crate::proxy::Proxy;
+
+/// Says where the server is, then waits for its standard input to close.
+const ANNOUNCE_AND_WAIT: &str =
+    "echo $ROOMLOG_TEST_DATABASE_URL $ROOMLOG_TEST_POSTGRES_HOME $ROOMLOG_TEST_POSTGRES_BIN; cat";
 
 /// A throwaway server. It is stopped when this is dropped.
 #[derive(Debug)]
 pub struct OwnPostgres {
-    keeper: Child,
+    script: Child,
     url: String,
     home: PathBuf,
     bin: PathBuf,
@@ -27,33 +32,26 @@ impl OwnPostgres {
 
     /// Starts one through `ci/with-postgres`, which keeps it until its standard input closes.
     pub fn start_with(settings: &str) -> Self {
-        let mut keeper = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../with-postgres"))
-            .args([
-                "sh",
-                "-c",
-                "echo $ROOMLOG_TEST_DATABASE_URL $ROOMLOG_TEST_POSTGRES_HOME $ROOMLOG_TEST_POSTGRES_BIN; cat",
-            ])
+        let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../with-postgres"))
+            .args(["sh", "-c", ANNOUNCE_AND_WAIT])
             .env_remove("ROOMLOG_TEST_DATABASE_URL")
             .env("ROOMLOG_TEST_POSTGRES_SETTINGS", settings)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
             .expect("the script runs");
+
+        let mut stdout = BufReader::new(script.stdout.as_mut().expect("it is piped"));
         let mut line = String::new();
-        BufReader::new(keeper.stdout.as_mut().expect("it is piped"))
-            .read_line(&mut line)
-            .expect("it prints");
-        let [url, home, bin] = line
-            .trim()
-            .splitn(3, ' ')
-            .collect::<Vec<_>>()
-            .try_into()
-            .expect("the server started");
+        stdout.read_line(&mut line).expect("it prints");
+        let words: Vec<_> = line.trim().splitn(3, ' ').collect();
+        let [url, home, bin] = words.try_into().expect("the server started");
+
         Self {
             url: url.into(),
             home: home.into(),
             bin: bin.into(),
-            keeper,
+            script,
         }
     }
 
@@ -78,7 +76,8 @@ impl OwnPostgres {
             .replace(&self.address().to_string(), &proxy.address().to_string())
     }
 
-    /// Ends every connection. Those made from now on refuse to write for as long as they last, as a demoted primary's do.
+    /// Ends every connection. Those made from now on refuse to write for as long as they last, as a
+    /// demoted primary's do.
     pub fn turn_read_only(&self) {
         self.administer(&[
             "ALTER DATABASE postgres SET default_transaction_read_only = on",
@@ -108,14 +107,7 @@ impl OwnPostgres {
                     .expect("the role may do anything");
             }
         };
-        // The caller may be inside a runtime.
-        let runtime = || {
-            tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()
-                .expect("a runtime")
-        };
-        std::thread::scope(|scope| drop(scope.spawn(|| runtime().block_on(run))));
+        block_on_thread(run).expect("the statements run");
     }
 
     /// Restarts it in recovery, with no primary to follow.
@@ -130,8 +122,8 @@ impl OwnPostgres {
 
     /// All that it has logged.
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&std::fs::read(self.home.join("log")).expect("there is a log"))
-            .into()
+        let log = std::fs::read(self.home.join("log")).expect("there is a log");
+        String::from_utf8_lossy(&log).into()
     }
 
     /// The lines of its log that tell of a client's connection or statement.
@@ -183,7 +175,7 @@ impl OwnPostgres {
 
 impl Drop for OwnPostgres {
     fn drop(&mut self) {
-        drop(self.keeper.stdin.take());
-        let _ = self.keeper.wait();
+        drop(self.script.stdin.take());
+        let _ = self.script.wait();
     }
 }

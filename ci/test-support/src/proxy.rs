@@ -45,17 +45,16 @@ impl Proxy {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .enable_all()
-            .build();
-        let runtime = runtime.expect("a runtime");
+            .build()
+            .expect("a runtime");
         let listener = runtime
             .block_on(TcpListener::bind("127.0.0.1:0"))
             .expect("a free port");
         let address = listener.local_addr().expect("it is bound");
-        let (server, flow, endings) = (
-            watch::Sender::new(server),
-            watch::Sender::new(Flow::Both),
-            broadcast::Sender::new(1),
-        );
+
+        let server = watch::Sender::new(server);
+        let flow = watch::Sender::new(Flow::Both);
+        let endings = broadcast::Sender::new(1);
         runtime.spawn(accept(
             listener,
             server.subscribe(),
@@ -96,7 +95,8 @@ impl Proxy {
         let _ = self.endings.send(Ending::Cut);
     }
 
-    /// Silences the open connections for good and tells neither end, as a failover or a firewall can.
+    /// Silences the open connections for good and tells neither end, as a failover or a firewall
+    /// can.
     pub fn lose_connections(&self) {
         let _ = self.endings.send(Ending::Lost);
     }
@@ -122,14 +122,22 @@ async fn relay(
     mut endings: broadcast::Receiver<Ending>,
 ) -> std::io::Result<()> {
     let mut server = TcpStream::connect(server).await?;
-    client.set_nodelay(true).and(server.set_nodelay(true))?;
-    let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+
+    let (from_client, to_client) = client.split();
+    let (from_server, to_server) = server.split();
+    let requests = pass(from_client, to_server, flow.clone(), |flow| {
+        *flow != Flow::Stalled
+    });
+    let replies = pass(from_server, to_client, flow, |flow| *flow == Flow::Both);
     let ending = tokio::select! {
         biased;
         ending = endings.recv() => ending,
-        ended = pass(from_client, to_server, flow.clone(), |flow| *flow != Flow::Stalled) => return ended,
-        ended = pass(from_server, to_client, flow, |flow| *flow == Flow::Both) => return ended,
+        ended = requests => return ended,
+        ended = replies => return ended,
     };
+
     if let Ok(Ending::Lost) = ending {
         tokio::spawn(async move {
             tokio::time::sleep(LINGER).await;
