@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use roomlog::Store;
-use roomlog_event_store::{Until, Worker, WorkerOptions};
+use roomlog::{Error, Store};
+use roomlog_event_store::{Progress, Step, Until, Worker, WorkerOptions, run_worker};
 use roomlog_projections::{Activity, Definition, Projections, Projector, RoomSummaries};
 use roomlog_room_host::{Host, HostOptions, Peers};
 use roomlog_snapshotter::{Pregenerator, Snapshots};
@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use crate::database::Link;
 use crate::game::Build;
-use crate::world::World;
+use crate::world::{World, lock};
 
 const PROCESSES: usize = 2;
 pub const PACE: WorkerOptions = WorkerOptions {
@@ -28,6 +28,12 @@ pub struct Process {
     pub link: Link,
     pub build: Build,
     pub host: Host,
+}
+
+impl Process {
+    fn is_serving(&self) -> bool {
+        self.link.returns_at() <= Instant::now() && !self.host.is_draining()
+    }
 }
 
 #[derive(Clone)]
@@ -52,69 +58,56 @@ impl Cluster {
             world: world.clone(),
             running: Arc::default(),
         };
-        (0..PROCESSES).for_each(|number| cluster.launch(format!("host-{number}"), Build::Old));
+        for number in 0..PROCESSES {
+            cluster.launch(&format!("host-{number}"), Build::Old);
+        }
         cluster
     }
 
     pub fn processes(&self) -> Vec<Process> {
-        self.running
-            .lock()
-            .expect("there is one thread")
-            .values()
-            .cloned()
-            .collect()
+        lock(&self.running).values().cloned().collect()
     }
 
     pub fn at(&self, address: &str) -> Option<Process> {
-        self.running
-            .lock()
-            .expect("there is one thread")
-            .get(address)
-            .cloned()
+        lock(&self.running).get(address).cloned()
     }
 
     /// Ends a process at once. Its tasks linger, but none reaches the database or a client.
     pub fn kill(&self, process: &Process) {
-        self.running
-            .lock()
-            .expect("there is one thread")
-            .remove(&process.link.name);
+        lock(&self.running).remove(&process.link.name);
         process.link.died.cancel();
         let host = process.host.clone();
         tokio::spawn(async move { host.drain().await });
     }
 
     /// Starts a process, a little later.
-    pub fn launch(&self, address: String, build: Build) {
-        let (cluster, link) = (self.clone(), Link::new(&self.world, &address, true));
-        tokio::spawn(async move {
-            let store = loop {
-                cluster.world.pause(0..300).await;
-                if let Ok(store) = link.store().await {
-                    break store;
-                }
-            };
-            let snapshots = Snapshots::new(&store, build.cartridges());
-            let host = Host::start(&snapshots, options(), &address, cluster.clone());
-            let process = Process {
-                link: link.clone(),
-                build,
-                host,
-            };
-            cluster
-                .running
-                .lock()
-                .expect("there is one thread")
-                .insert(link.name.clone(), process);
-            let projector = work(
-                &store,
-                Projector::new(&read_models(&store), &build.cartridges(), PACE),
-            );
-            let workers = async {
-                tokio::join!(biased; projector, work(&store, Pregenerator::new(&snapshots, PACE)))
-            };
-            link.died.run_until_cancelled(workers).await;
-        });
+    pub fn launch(&self, address: &str, build: Build) {
+        let link = Link::faulty(&self.world, address);
+        tokio::spawn(self.clone().run_process(link, build));
+    }
+
+    async fn run_process(self, link: Link, build: Build) {
+        let store = loop {
+            self.world.pause(0..300).await;
+            if let Ok(store) = link.store().await {
+                break store;
+            }
+        };
+
+        let snapshots = Snapshots::new(&store, build.cartridges());
+        let host = Host::start(&snapshots, host_options(), &link.name, self.clone());
+        let process = Process {
+            link: link.clone(),
+            build,
+            host,
+        };
+        lock(&self.running).insert(link.name.clone(), process);
+
+        let projector = Projector::new(&read_models(&store), &build.cartridges(), PACE);
+        let pregenerator = Pregenerator::new(&snapshots, PACE);
+        let workers =
+            async { tokio::join!(biased; work(&store, projector), work(&store, pregenerator)) };
+        link.died.run_until_cancelled(workers).await;
     }
 
     pub async fn stop(&self) {
@@ -125,36 +118,29 @@ impl Cluster {
     }
 }
 
-/// Unlike a server's, it rests after each step, so that workers fall behind and overlap with faults.
+/// Unlike a server's, it rests after each step, so that workers fall behind and overlap with
+/// faults.
 struct Resting<W>(W);
 
 impl<W: Worker> Worker for Resting<W> {
-    async fn step(
-        &mut self,
-        progress: roomlog_event_store::Progress<'_>,
-    ) -> Result<roomlog_event_store::Step, roomlog::Error> {
+    async fn step(&mut self, progress: Progress<'_>) -> Result<Step, Error> {
         tokio::time::sleep(PACE.poll).await;
         self.0.step(progress).await
     }
 
-    async fn leave(&mut self) -> Result<(), roomlog::Error> {
+    async fn leave(&mut self) -> Result<(), Error> {
         self.0.leave().await
     }
 }
 
 async fn work(store: &Store, worker: impl Worker) {
-    roomlog_event_store::run_worker(
-        store.feed(),
-        &mut Resting(worker),
-        PACE,
-        Until::Dropped,
-        &|_| {},
-    )
-    .await
-    .expect("a worker rides out every fault");
+    let mut worker = Resting(worker);
+    run_worker(store.feed(), &mut worker, PACE, Until::Dropped, &|_| {})
+        .await
+        .expect("a worker rides out every fault");
 }
 
-fn options() -> HostOptions {
+fn host_options() -> HostOptions {
     let milliseconds = Duration::from_millis;
     HostOptions {
         dormant_after: milliseconds(400),
@@ -171,14 +157,14 @@ fn options() -> HostOptions {
 
 impl Peers for Cluster {
     fn answers<'a>(&'a self, address: &'a str) -> BoxFuture<'a, bool> {
-        let serving = |process: Process| {
-            process.link.returns_at() <= Instant::now() && !process.host.is_draining()
-        };
         let unheard = !self.world.is_calm() && self.world.pick(0..5) == 0;
         if unheard {
             self.world
                 .note("hosts wrongly taken for dead", format_args!("{address}"));
+            return std::future::ready(false).boxed();
         }
-        std::future::ready(!unheard && self.at(address).is_some_and(serving)).boxed()
+
+        let serving = self.at(address).is_some_and(|process| process.is_serving());
+        std::future::ready(serving).boxed()
     }
 }

@@ -1,4 +1,4 @@
-//! One real SQLite database, and each process's unreliable link to it.
+//! Each process's unreliable link to the database.
 
 use std::io::ErrorKind;
 use std::sync::{Arc, Mutex};
@@ -7,92 +7,68 @@ use std::time::Duration;
 use futures_executor::block_on;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryStreamExt};
+use roomlog::{Error, Store};
+use roomlog_event_store::StoreOptions;
 use roomlog_event_store::db::{Medium, Session};
-use sqlx::sqlite::{
-    SqliteArguments, SqliteConnectOptions, SqliteJournalMode, SqliteRow, SqliteSynchronous,
-};
-use sqlx::{AssertSqlSafe, ConnectOptions, Either, Executor, Row, SqliteConnection};
+use sqlx::sqlite::{SqliteArguments, SqliteRow};
+use sqlx::{AssertSqlSafe, Either, Executor, Row, SqliteConnection};
 use tokio::sync::OwnedMutexGuard;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::world::{Bug, World};
+use crate::history::SeenAppend;
+use crate::world::{Bug, World, lock};
 
 /// How long a process waits for a statement.
-pub const TIMEOUT: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 
 /// How the statement that moves rooms' heads begins.
 const APPEND: &str = "INSERT INTO roomlog_rooms (position,";
-
-#[derive(Debug)]
-pub struct Database {
-    writer: Arc<tokio::sync::Mutex<SqliteConnection>>,
-    reader: Mutex<SqliteConnection>,
-    _folder: tempfile::TempDir,
-}
-
-impl Database {
-    pub fn new() -> anyhow::Result<Self> {
-        // A temporary name comes from the seed, so two runs of one seed would else choose the same.
-        let folder = tempfile::Builder::new()
-            .prefix(&format!("simulation-{}-", std::process::id()))
-            .tempdir()?;
-        let options = (SqliteConnectOptions::new()
-            .filename(folder.path().join("db"))
-            .create_if_missing(true))
-        .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Off)
-        .pragma("temp_store", "memory")
-        .pragma("wal_autocheckpoint", "0")
-        .statement_cache_capacity(1000)
-        .disable_statement_logging();
-        let (writer, reader) = (block_on(options.connect())?, block_on(options.connect())?);
-        Ok(Self {
-            writer: Arc::new(writer.into()),
-            reader: reader.into(),
-            _folder: folder,
-        })
-    }
-}
 
 /// One process's way to the database.
 #[derive(Clone, Debug)]
 pub struct Link {
     world: Arc<World>,
     pub name: Arc<str>,
-    /// A checker's link has no faults.
     faulty: bool,
     pub died: CancellationToken,
     cut_off_until: Arc<Mutex<Instant>>,
 }
 
 impl Link {
-    pub fn new(world: &Arc<World>, name: &str, faulty: bool) -> Self {
-        let cut_off_until = Arc::new(Instant::now().into());
+    pub fn faulty(world: &Arc<World>, name: &str) -> Self {
         Self {
             world: world.clone(),
             name: name.into(),
-            faulty,
+            faulty: true,
             died: CancellationToken::new(),
-            cut_off_until,
+            cut_off_until: Arc::new(Instant::now().into()),
+        }
+    }
+
+    /// A checker's link has no faults.
+    pub fn reliable(world: &Arc<World>, name: &str) -> Self {
+        Self {
+            faulty: false,
+            ..Self::faulty(world, name)
         }
     }
 
     pub fn cut_off(&self, duration: Duration) {
-        *self.cut_off_until.lock().expect("there is one thread") = Instant::now() + duration;
+        *lock(&self.cut_off_until) = Instant::now() + duration;
     }
 
     pub fn returns_at(&self) -> Instant {
-        *self.cut_off_until.lock().expect("there is one thread")
+        *lock(&self.cut_off_until)
     }
 
-    pub async fn store(&self) -> Result<roomlog::Store, roomlog::Error> {
-        let options = roomlog_event_store::StoreOptions {
+    pub async fn store(&self) -> Result<Store, Error> {
+        let options = StoreOptions {
             partitions: 2,
             timeout: TIMEOUT,
             ..Default::default()
         };
-        roomlog::Store::over(Arc::new(self.clone()), &options).await
+        Store::over(Arc::new(self.clone()), &options).await
     }
 
     /// The way there or back.
@@ -100,35 +76,35 @@ impl Link {
         if !self.faulty {
             return Ok(());
         }
-        let delay = if self.world.strikes("statements delayed") {
+
+        let delays = if self.world.strikes("statements delayed") {
             0..2 * TIMEOUT.as_millis() as u64
         } else {
             0..3
         };
-        let arrival = self
-            .returns_at()
-            .max(Instant::now() + Duration::from_millis(self.world.pick(delay)));
-        tokio::time::sleep_until(arrival).await;
-        match self.died.is_cancelled() || self.world.strikes(loss) {
-            true => Err(sqlx::Error::Io(ErrorKind::ConnectionReset.into())),
-            false => Ok(()),
+        let delay = Duration::from_millis(self.world.pick(delays));
+        let arrival = self.returns_at().max(Instant::now() + delay);
+        sleep_until(arrival).await;
+
+        if self.died.is_cancelled() || self.world.strikes(loss) {
+            return Err(sqlx::Error::Io(ErrorKind::ConnectionReset.into()));
         }
+        Ok(())
     }
 }
 
 impl Medium for Link {
     fn connect(&self, writes: bool) -> BoxFuture<'_, sqlx::Result<Box<dyn Session>>> {
         async move {
-            let mut session = Open {
+            let mut session = LinkSession {
                 link: self.clone(),
                 writer: None,
                 in_transaction: false,
             };
             if writes {
                 self.travel("connections refused").await?;
-                let turn =
-                    tokio::time::timeout(TIMEOUT, self.world.database.writer.clone().lock_owned())
-                        .await;
+                let writer = self.world.database.writer.clone();
+                let turn = timeout(TIMEOUT, writer.lock_owned()).await;
                 session.writer = Some(turn.map_err(|_| sqlx::Error::PoolTimedOut)?);
             }
             Ok(Box::new(session) as _)
@@ -137,13 +113,13 @@ impl Medium for Link {
     }
 }
 
-struct Open {
+struct LinkSession {
     link: Link,
     writer: Option<OwnedMutexGuard<SqliteConnection>>,
     in_transaction: bool,
 }
 
-impl Session for Open {
+impl Session for LinkSession {
     fn run(
         &mut self,
         text: String,
@@ -160,14 +136,15 @@ impl Session for Open {
     }
 }
 
-impl Open {
+impl LinkSession {
     /// It blocks, so that no virtual time passes meanwhile.
     fn execute(
         &mut self,
         text: String,
         arguments: SqliteArguments,
     ) -> sqlx::Result<(Vec<SqliteRow>, u64)> {
-        let (world, name) = (self.link.world.clone(), self.link.name.clone());
+        let world = &self.link.world;
+        let name = &self.link.name;
         world.note("statements", format_args!("{name}: {text}"));
         let text = match world.bug {
             Some(Bug::NoEpochCheck) => text.replace("AND r.epoch = h.epoch", ""),
@@ -176,36 +153,50 @@ impl Open {
                 .replace("old.command = new.command", "false"),
             _ => text,
         };
-        let (begins, ends) = (
-            text.starts_with("BEGIN"),
-            ["COMMIT", "ROLLBACK"].contains(&&*text),
-        );
+
+        let begins = text.starts_with("BEGIN");
+        let ends = text == "COMMIT" || text == "ROLLBACK";
         let appends = text.starts_with(APPEND);
-        let mut reader = world.database.reader.lock().expect("there is one thread");
+
+        let mut reader = lock(&world.database.reader);
         let connection = self.writer.as_deref_mut().unwrap_or(&mut reader);
 
         let results = connection.fetch_many(sqlx::query_with(AssertSqlSafe(text), arguments));
-        let (mut rows, mut changed) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut changed = 0;
         for result in block_on(results.try_collect::<Vec<_>>())? {
             match result {
                 Either::Left(done) => changed += done.rows_affected(),
                 Either::Right(row) => rows.push(row),
             }
         }
-        self.in_transaction = (self.in_transaction || begins) && !ends;
-        for moved in rows.iter().filter(|_| appends) {
-            let owner = sqlx::query_scalar("SELECT owner FROM roomlog_rooms WHERE room = $1")
-                .bind(moved.get::<i64, _>(0));
-            let owner: Option<String> = block_on(owner.fetch_one(&mut *connection))?;
-            world.history().appends.push((name.clone(), owner));
+
+        if begins {
+            self.in_transaction = true;
+        } else if ends {
+            self.in_transaction = false;
+        }
+        if appends {
+            for moved_head in &rows {
+                let owner = owner_of(connection, moved_head.get(0))?;
+                let writer = name.clone();
+                world.history().appends.push(SeenAppend { writer, owner });
+            }
         }
         Ok((rows, changed))
     }
 }
 
-impl Drop for Open {
+fn owner_of(connection: &mut SqliteConnection, room: i64) -> sqlx::Result<Option<String>> {
+    let select = sqlx::query_scalar("SELECT owner FROM roomlog_rooms WHERE room = $1").bind(room);
+    block_on(select.fetch_one(connection))
+}
+
+impl Drop for LinkSession {
     fn drop(&mut self) {
-        if let Some(writer) = self.writer.as_deref_mut().filter(|_| self.in_transaction) {
+        if self.in_transaction
+            && let Some(writer) = self.writer.as_deref_mut()
+        {
             block_on(writer.execute("ROLLBACK")).expect("a transaction is open");
         }
     }

@@ -1,10 +1,12 @@
-//! Takes from this process everything that could differ between two runs: randomness, the clock, and other threads.
+//! Takes from this process everything that could differ between two runs: randomness, the clock,
+//! and other threads.
 //!
-//! The first two replace the C library's functions, so that roomlog, tokio, hash maps and SQLite all use them unchanged.
+//! The first two replace the C library's functions, so that roomlog, tokio, hash maps and SQLite
+//! all use them unchanged.
 
 use std::cell::RefCell;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
-use std::sync::{Condvar, Mutex, OnceLock};
 use std::time::Duration;
 
 use libc::{c_int, c_uint, c_void};
@@ -13,6 +15,8 @@ use rand::{Rng, SeedableRng};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::Instant;
 
+use crate::blocking::BlockingThreads;
+
 /// The start of 2030.
 const EPOCH_MICROS: i64 = 1_893_456_000_000_000;
 
@@ -20,8 +24,7 @@ static SEED: AtomicU64 = AtomicU64::new(0);
 static START: OnceLock<Instant> = OnceLock::new();
 static LAST_READING: AtomicI64 = AtomicI64::new(EPOCH_MICROS);
 
-/// Threads for blocking work that have not ended, and whether they may run.
-static BLOCKING: (Mutex<(usize, bool)>, Condvar) = (Mutex::new((0, false)), Condvar::new());
+static BLOCKING: BlockingThreads = BlockingThreads::new();
 
 /// A runtime whose clock moves only when every task waits, and whose blocking work runs only then.
 pub fn runtime(seed: u64) -> Runtime {
@@ -34,29 +37,16 @@ pub fn runtime(seed: u64) -> Runtime {
         .thread_keep_alive(Duration::ZERO)
         // Unlike `on_thread_start`, this is called by the thread that asks for the work.
         .thread_name_fn(|| {
-            change_then_await(|(threads, _)| *threads += 1, |_| true);
+            BLOCKING.add();
             "blocking".into()
         })
-        .on_thread_start(|| change_then_await(|_| {}, |(_, may_run)| *may_run))
-        .on_thread_stop(|| change_then_await(|(threads, _)| *threads -= 1, |_| true))
-        .on_thread_park(|| {
-            change_then_await(|(_, may_run)| *may_run = true, |(threads, _)| *threads == 0);
-            change_then_await(|(_, may_run)| *may_run = false, |_| true);
-        })
+        .on_thread_start(|| BLOCKING.wait_for_turn())
+        .on_thread_stop(|| BLOCKING.remove())
+        .on_thread_park(|| BLOCKING.run_all())
         .build()
         .expect("a runtime needs nothing of the system");
     START.get_or_init(|| runtime.block_on(async { Instant::now() }));
     runtime
-}
-
-fn change_then_await(
-    change: impl FnOnce(&mut (usize, bool)),
-    holds: impl Fn(&(usize, bool)) -> bool,
-) {
-    let mut state = BLOCKING.0.lock().expect("nothing panics with it locked");
-    change(&mut state);
-    BLOCKING.1.notify_all();
-    drop(BLOCKING.1.wait_while(state, |state| !holds(state)));
 }
 
 /// Each statement goes to SQLite's thread and back, which is several times faster on one core.
@@ -70,8 +60,10 @@ fn stay_on_this_core() {
 }
 
 /// Virtual microseconds since 1970. SQLite's thread, which has no runtime, gets the last reading.
-pub fn read_clock() -> i64 {
-    if let (Ok(_), Some(start)) = (Handle::try_current(), START.get()) {
+fn read_clock() -> i64 {
+    if Handle::try_current().is_ok()
+        && let Some(start) = START.get()
+    {
         LAST_READING.store(EPOCH_MICROS + start.elapsed().as_micros() as i64, SeqCst);
     }
     LAST_READING.load(SeqCst)
@@ -79,12 +71,15 @@ pub fn read_clock() -> i64 {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn getrandom(buffer: *mut u8, length: usize, _flags: c_uint) -> isize {
-    thread_local!(static RANDOM: RefCell<ChaCha8Rng> = RefCell::new(ChaCha8Rng::seed_from_u64(!SEED.load(SeqCst))));
+    thread_local! {
+        static RANDOM: RefCell<ChaCha8Rng> =
+            RefCell::new(ChaCha8Rng::seed_from_u64(!SEED.load(SeqCst)));
+    }
+
     if length > 0 {
         // SAFETY: the caller gives a buffer of this length.
-        RANDOM.with_borrow_mut(|random| {
-            random.fill_bytes(unsafe { std::slice::from_raw_parts_mut(buffer, length) })
-        });
+        let bytes = unsafe { std::slice::from_raw_parts_mut(buffer, length) };
+        RANDOM.with_borrow_mut(|random| random.fill_bytes(bytes));
     }
     length as isize
 }

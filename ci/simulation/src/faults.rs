@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use roomlog::Store;
+use roomlog::{At, Error, Store};
 use roomlog_event_store::db::sql;
-use roomlog_snapshotter::{Scope, Snapshots};
+use roomlog_snapshotter::{Releases, Scope, Snapshots};
 
 use crate::cluster::{Cluster, PACE, read_models};
 use crate::game::Build;
@@ -18,87 +18,83 @@ pub async fn disturb(world: &World, cluster: &Cluster, store: &Store) -> Result<
             break;
         }
         // The operator too may find the database held by a process that is cut off.
-        match strike(world, cluster, store, round).await {
-            Err(error) if !error.is_transient() => return Err(error.into()),
-            _ => {}
+        if let Err(error) = strike(world, cluster, store, round).await
+            && !error.is_transient()
+        {
+            return Err(error.into());
         }
     }
     Ok(())
 }
 
-async fn strike(
-    world: &World,
-    cluster: &Cluster,
-    store: &Store,
-    round: u32,
-) -> Result<(), roomlog::Error> {
+async fn strike(world: &World, cluster: &Cluster, store: &Store, round: u32) -> Result<(), Error> {
     if world.bug == Some(Bug::SnapshotPastFork) {
         return snapshot_past_fork(store).await;
     }
+
     let processes = cluster.processes();
-    let Some(victim) = (!processes.is_empty()).then(|| world.choose(&processes)) else {
+    if processes.is_empty() {
         return Ok(());
-    };
+    }
+    let victim = world.choose(&processes);
     let note = |fault| world.note(fault, format_args!("{}", victim.link.name));
     // A process that keeps its address must not take its former self for another host.
     let address = world.choose(&[victim.link.name.to_string(), format!("host-{}", 10 + round)]);
+
     match world.pick(0..10) {
         0..3 => {
             note("crashes");
             cluster.kill(&victim);
-            cluster.launch(address, victim.build);
+            cluster.launch(&address, victim.build);
         }
         3..6 => {
             note("processes cut off");
-            victim.link.cut_off(Duration::from_millis(
-                world.pick(100..2 * PACE.lease.as_millis() as u64),
-            ));
+            let milliseconds = world.pick(100..2 * PACE.lease.as_millis() as u64);
+            victim.link.cut_off(Duration::from_millis(milliseconds));
         }
         6 | 7 => {
             note("version changes");
-            let build = if victim.build == Build::Old {
-                Build::New
-            } else {
-                Build::Old
-            };
+            let build = victim.build.other();
             let release = format!("release-{round}");
-            roomlog_snapshotter::Releases::of(&Snapshots::new(store, build.cartridges()))
+            let snapshots = Snapshots::new(store, build.cartridges());
+            Releases::of(&snapshots)
                 .schedule(&release, &Scope::default(), None, None)
                 .await?;
             victim.host.drain().await;
             cluster.kill(&victim);
-            cluster.launch(address, build);
+            cluster.launch(&address, build);
         }
         8 => {
             note("rounds of damage to snapshots");
-            let damage = world.choose(&[
-                "substr(bytes, 1, length(bytes) - 8)",
-                "CAST(substr(bytes, 1, length(bytes) - 1) || 'x' AS BLOB)",
-                "(SELECT min(bytes) FROM roomlog_snapshots)",
-            ]);
-            store
-                .db()
-                .execute(sql(format!(
-                    "UPDATE roomlog_snapshots SET bytes = {damage} WHERE seq % 3 > 0"
-                )))
-                .await?;
+            damage_snapshots(world, store).await?;
         }
         _ => {
             note("rebuilds of a read model");
-            read_models(store)
-                .rebuild(world.choose(&["activity", "rooms"]))
-                .await?;
+            let name = world.choose(&["activity", "rooms"]);
+            read_models(store).rebuild(name).await?;
         }
     }
     Ok(())
 }
 
+/// Cuts most of them short, or changes their last byte, or gives them another's bytes.
+async fn damage_snapshots(world: &World, store: &Store) -> Result<(), Error> {
+    let damage = world.choose(&[
+        "substr(bytes, 1, length(bytes) - 8)",
+        "CAST(substr(bytes, 1, length(bytes) - 1) || 'x' AS BLOB)",
+        "(SELECT min(bytes) FROM roomlog_snapshots)",
+    ]);
+    let update = format!("UPDATE roomlog_snapshots SET bytes = {damage} WHERE seq % 3 > 0");
+    store.db().execute(sql(update)).await?;
+    Ok(())
+}
+
 /// Stores, for a room's head, the state that the branch before had at the same seq.
-async fn snapshot_past_fork(store: &Store) -> Result<(), roomlog::Error> {
+async fn snapshot_past_fork(store: &Store) -> Result<(), Error> {
     let snapshots = Snapshots::new(store, Build::Old.cartridges());
     for room in ROOMS {
         let head = store.head(room).await?;
-        let abandoned = roomlog::At {
+        let abandoned = At {
             branch: head.at.branch - 1,
             seq: head.at.seq,
         };

@@ -1,4 +1,5 @@
-//! A cartridge whose state tells any two histories apart, in two builds that fold alike but for one number.
+//! A cartridge whose state tells any two histories apart, in two builds that fold alike but for one
+//! number.
 
 use std::time::Duration;
 
@@ -6,7 +7,7 @@ use roomlog::{Context, Fold, Refusal, Rules, Snapshot, Viewer};
 use roomlog_core::Cartridges;
 
 /// Only a GM's view may hold it.
-pub const SECRET: &str = "the butler did it";
+const SECRET: &str = "the butler did it";
 
 #[roomlog::data]
 pub enum Command {
@@ -14,6 +15,23 @@ pub enum Command {
     Add { id: String, events: u32 },
     /// Sets a timer that adds one.
     AddLater { id: String, after_ms: u64 },
+}
+
+impl Command {
+    /// It is sent under this id too.
+    pub fn id(&self) -> &str {
+        match self {
+            Self::Add { id, .. } | Self::AddLater { id, .. } => id,
+        }
+    }
+
+    /// How many events its own commit adds.
+    pub fn events(&self) -> usize {
+        match self {
+            Self::Add { events, .. } => *events as usize,
+            Self::AddLater { .. } => 1,
+        }
+    }
 }
 
 #[roomlog::data]
@@ -34,13 +52,11 @@ macro_rules! build {
             type Event = Event;
 
             fn apply(&mut self, Event::Added { id, roll }: Event) -> Result<(), Refusal> {
-                let mix =
-                    |digest: u64, byte| digest.wrapping_mul(1001 + 2 * $version).wrapping_add(byte);
-                self.digest = id
-                    .bytes()
-                    .map(u64::from)
-                    .chain([roll.into()])
-                    .fold(self.digest, mix);
+                let factor = 1001 + 2 * $version;
+                let values = id.bytes().map(u64::from).chain([u64::from(roll)]);
+                for value in values {
+                    self.digest = self.digest.wrapping_mul(factor).wrapping_add(value);
+                }
                 Ok(())
             }
         }
@@ -69,12 +85,11 @@ macro_rules! build {
                         (id, 1)
                     }
                 };
-                Ok((0..events)
-                    .map(|_| Event::Added {
-                        id: id.clone(),
-                        roll: context.roll(20),
-                    })
-                    .collect())
+                let added = (0..events).map(|_| Event::Added {
+                    id: id.clone(),
+                    roll: context.roll(20),
+                });
+                Ok(added.collect())
             }
 
             fn view(&self, viewer: &Viewer) -> Self::View {
@@ -95,6 +110,13 @@ pub enum Build {
 
 impl Build {
     pub const BOTH: [Self; 2] = [Self::Old, Self::New];
+
+    pub fn other(self) -> Self {
+        match self {
+            Self::Old => Self::New,
+            Self::New => Self::Old,
+        }
+    }
 
     pub fn cartridges(self) -> Cartridges {
         let cartridge = match self {

@@ -1,6 +1,7 @@
-//! The real hosts, workers and SQL on one thread and virtual time, with faults between each of them and the database.
-//! A seed decides everything, so a failure replays exactly.
+//! The real hosts, workers and SQL on one thread and virtual time, with faults between each of them
+//! and the database. A seed decides everything, so a failure replays exactly.
 
+mod blocking;
 mod check;
 mod client;
 mod cluster;
@@ -8,6 +9,10 @@ mod database;
 mod determinism;
 mod faults;
 mod game;
+mod history;
+mod model;
+mod run;
+mod sqlite;
 mod world;
 
 use std::collections::BTreeMap;
@@ -16,7 +21,9 @@ use std::sync::Mutex;
 
 use clap::{Parser, ValueEnum};
 
-use crate::world::Bug;
+use crate::world::{Bug, DIGEST};
+
+const FAILED: &str = "seeds that failed; replay one with --seed N --trace";
 
 /// Simulates hosts, workers and clients under faults, and checks roomlog's promises
 #[derive(Parser)]
@@ -40,11 +47,11 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let kept = match arguments.seed {
+    let passed = match arguments.seed {
         Some(seed) => run_one(seed, &arguments),
         None => run_many(&arguments),
     };
-    if kept {
+    if passed {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE
@@ -58,11 +65,9 @@ fn run_one(seed: u64, arguments: &Arguments) -> bool {
         report(panic);
         std::process::exit(1)
     }));
-    let outcome = determinism::runtime(seed).block_on(world::simulate(
-        seed,
-        arguments.plant,
-        arguments.trace,
-    ));
+
+    let simulation = run::simulate(seed, arguments.plant, arguments.trace);
+    let outcome = determinism::runtime(seed).block_on(simulation);
     match &outcome {
         Ok(counts) => println!("{}", serde_json::json!(counts)),
         Err(broken) => eprintln!("seed {seed}: {broken:#}"),
@@ -70,42 +75,50 @@ fn run_one(seed: u64, arguments: &Arguments) -> bool {
     outcome.is_ok()
 }
 
-/// Each seed gets a process, since libraries keep random state that lasts as long as one.
 fn run_many(arguments: &Arguments) -> bool {
-    let (seeds, totals) = (
-        Mutex::new(arguments.from..arguments.from + arguments.seeds),
-        Mutex::new(BTreeMap::new()),
-    );
-    let plant = arguments
-        .plant
-        .and_then(|bug| bug.to_possible_value())
-        .map(|bug| format!("--plant={}", bug.get_name()));
+    let seeds = Mutex::new(arguments.from..arguments.from + arguments.seeds);
+    let totals = Mutex::new(BTreeMap::new());
+    let next_seed = || seeds.lock().expect("no worker panics").next();
     let work = || {
-        while let Some(seed) = { || seeds.lock().expect("no worker panics").next() }() {
-            let mut command =
-                Command::new(std::env::current_exe().expect("the program has a path"));
-            let ran = command
-                .arg(format!("--seed={seed}"))
-                .args(&plant)
-                .stderr(Stdio::inherit())
-                .output();
-            let counts: Option<BTreeMap<String, u64>> =
-                serde_json::from_slice(&ran.expect("it starts").stdout).ok();
-            let mut counts = counts.unwrap_or_else(|| [(FAILED.into(), 1)].into());
-            counts.remove(world::DIGEST);
+        while let Some(seed) = next_seed() {
+            let counts = run_in_child(seed, arguments.plant);
             let mut totals = totals.lock().expect("no worker panics");
-            counts
-                .into_iter()
-                .for_each(|(name, count)| *totals.entry(name).or_insert(0) += count);
+            for (name, count) in counts {
+                *totals.entry(name).or_insert(0) += count;
+            }
         }
     };
+
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    std::thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
+    std::thread::scope(|scope| {
+        for _ in 0..cores {
+            scope.spawn(work);
+        }
+    });
+
     let totals = totals.into_inner().expect("no worker panics");
-    totals
-        .iter()
-        .for_each(|(name, count)| println!("{count:>12}  {name}"));
+    for (name, count) in &totals {
+        println!("{count:>12}  {name}");
+    }
     !totals.contains_key(FAILED)
 }
 
-const FAILED: &str = "seeds that failed; replay one with --seed N --trace";
+/// Each seed gets a process, since libraries keep random state that lasts as long as one.
+fn run_in_child(seed: u64, plant: Option<Bug>) -> BTreeMap<String, u64> {
+    let mut command = Command::new(std::env::current_exe().expect("the program has a path"));
+    command.arg(format!("--seed={seed}"));
+    if let Some(bug) = plant {
+        let value = bug.to_possible_value().expect("every bug has a name");
+        command.arg(format!("--plant={}", value.get_name()));
+    }
+    let output = command
+        .stderr(Stdio::inherit())
+        .output()
+        .expect("it starts");
+
+    let Ok(mut counts) = serde_json::from_slice::<BTreeMap<String, u64>>(&output.stdout) else {
+        return BTreeMap::from([(FAILED.into(), 1)]);
+    };
+    counts.remove(DIGEST);
+    counts
+}
