@@ -15,19 +15,18 @@ const LONGEST_BAR: f64 = 420.0;
 const LINE: u32 = 19;
 
 pub fn draw(report: &Report) -> String {
-    let (mut shapes, mut y) = (String::new(), 0);
+    let mut shapes = String::new();
+    let mut y = 0;
     for work in WORKS {
         let figures: Vec<_> = report
             .of(work)
             .filter(|figure| !figure.subject.contains("alone"))
             .collect();
-        let Some(most) = figures
-            .iter()
-            .map(|figure| figure.median())
-            .reduce(f64::max)
-        else {
+        let medians = figures.iter().map(|figure| figure.median());
+        let Some(most) = medians.reduce(f64::max) else {
             continue;
         };
+
         y += LINE + 10;
         shapes +=
             &format!(r#"<text x="12" y="{y}" font-weight="bold">{work} (events a second)</text>"#);
@@ -36,11 +35,12 @@ pub fn draw(report: &Report) -> String {
             shapes += &bar(figure, y, figure.median() / most * LONGEST_BAR);
         }
     }
-    let open = r#"<svg xmlns="http://www.w3.org/2000/svg" font-family="sans-serif" font-size="13" width="750""#;
-    format!(
-        "{open} height=\"{}\"><rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{shapes}</svg>\n",
-        y + LINE
-    )
+
+    let height = y + LINE;
+    let mut svg = String::from(r#"<svg xmlns="http://www.w3.org/2000/svg" "#);
+    svg += &format!(r#"font-family="sans-serif" font-size="13" width="750" height="{height}">"#);
+    svg += r#"<rect width="100%" height="100%" fill="white"/>"#;
+    format!("{svg}\n{shapes}</svg>\n")
 }
 
 fn bar(figure: &Figure, y: u32, width: f64) -> String {
@@ -49,11 +49,18 @@ fn bar(figure: &Figure, y: u32, width: f64) -> String {
         peer @ ("cqrs-es" | "UmaDB") => (peer.into(), "#d98a3d"),
         backend => (format!("roomlog, {backend}"), "#2f6fb5"),
     };
-    let (value, top) = (rounded(figure.median()), y - 12);
-    format!(
-        r#"<text x="{}" y="{y}" text-anchor="end">{label}</text><rect x="{LABELS_END}" y="{top}" width="{width:.0}" height="15" fill="{colour}"/><text x="{:.0}" y="{y}">{value}</text>
-"#,
-        LABELS_END - 8.0,
-        LABELS_END + width + 6.0
-    )
+
+    let label_x = LABELS_END - 8.0;
+    let label = format!(r#"<text x="{label_x}" y="{y}" text-anchor="end">{label}</text>"#);
+
+    let top = y - 12;
+    let rectangle = format!(
+        r#"<rect x="{LABELS_END}" y="{top}" width="{width:.0}" height="15" fill="{colour}"/>"#
+    );
+
+    let median = rounded(figure.median());
+    let value_x = LABELS_END + width + 6.0;
+    let value = format!(r#"<text x="{value_x:.0}" y="{y}">{median}</text>"#);
+
+    format!("{label}{rectangle}{value}\n")
 }

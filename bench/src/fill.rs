@@ -1,70 +1,100 @@
 //! Putting histories into databases.
 
+use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use roomlog::{Store, Time};
 use roomlog_core::Cartridges;
+use roomlog_sdk::cartridge;
 use roomlog_snapshotter::Snapshots;
+use sqlx::{Connection, Executor, PgConnection};
 use test_support::TestDatabase;
 use workload::{Event, event};
 
 use crate::game::Game;
+
+/// A database that a history was imported into.
+pub struct Filled {
+    pub snapshots: Snapshots,
+    /// The import's events a second.
+    pub rate: f64,
+}
+
+/// An empty database on each backend, with the name that its figures go by.
+pub async fn backends() -> [(&'static str, TestDatabase); 2] {
+    [
+        ("PostgreSQL", TestDatabase::postgres().await),
+        ("SQLite", TestDatabase::sqlite()),
+    ]
+}
+
+pub fn room_names(count: u64) -> Vec<String> {
+    (0..count).map(|number| format!("room-{number}")).collect()
+}
 
 /// Random, and as long as a UUID, as clients' are.
 pub fn command_id() -> String {
     format!("{:036x}", rand::random::<u128>())
 }
 
-/// A history line for a room's `nth` event. `order` gives its time.
-pub fn line(order: usize, (room, nth): (String, u64)) -> String {
-    let (Event::Acted(action), time) = (
-        event(nth),
-        Time::from_micros(1_800_000_000_000_000 + order as i64),
-    );
+/// A history line for a room's `nth` event. All such lines have the same time.
+pub fn line(room: &str, nth: u64) -> String {
+    line_at(0, room, nth)
+}
+
+/// History lines for rooms and their events' numbers, each a microsecond after the last.
+pub fn lines_in_order(events: impl Iterator<Item = (String, u64)>) -> impl Iterator<Item = String> {
+    events
+        .enumerate()
+        .map(|(order, (room, nth))| line_at(order as i64, &room, nth))
+}
+
+fn line_at(micros: i64, room: &str, nth: u64) -> String {
+    let Event::Acted(action) = event(nth);
     let data = serde_json::to_string(&action).expect("it is plain data");
-    let envelope = format!(
-        r#""room":"{room}","cartridge":"game","actor":"player-{}","time":"{time}""#,
-        nth % 4
-    );
+    let time = Time::from_micros(1_800_000_000_000_000 + micros);
+    let player = nth % 4;
+    let envelope =
+        format!(r#""room":"{room}","cartridge":"game","actor":"player-{player}","time":"{time}""#);
     format!(r#"{{{envelope},"type":"Acted","data":{data}}}"#)
 }
 
-/// Imports the lines from a file, and returns events a second with the filled store.
+/// The lines go through a file, so that making them is not timed.
 pub async fn import(
     database: &TestDatabase,
     lines: impl Iterator<Item = String>,
-) -> Result<(Snapshots, f64)> {
-    let (path, mut count) = (database.scratch().join("history.jsonl"), 0);
-    let mut file = BufWriter::new(std::fs::File::create(&path)?);
-    lines
-        .inspect(|_| count += 1)
-        .try_for_each(|line| writeln!(file, "{line}"))?;
+) -> Result<Filled> {
+    let path = database.scratch().join("history.jsonl");
+    let mut file = BufWriter::new(File::create(&path)?);
+    let mut count = 0;
+    for line in lines {
+        writeln!(file, "{line}")?;
+        count += 1;
+    }
     file.into_inner()?.sync_all()?;
+    let snapshots = open(database).await?;
 
-    let (snapshots, started) = (open(database).await?, Instant::now());
-    let imported = roomlog_event_store::import(
-        snapshots.store(),
-        snapshots.cartridges(),
-        std::fs::File::open(&path)?,
-    )
-    .await?;
+    let started = Instant::now();
+    let history = File::open(&path)?;
+    let imported =
+        roomlog_event_store::import(snapshots.store(), snapshots.cartridges(), history).await?;
     let rate = count as f64 / started.elapsed().as_secs_f64();
+
     ensure!(
         imported.events + imported.checkouts == count,
         "the import left lines out"
     );
     std::fs::remove_file(path)?;
     settle(database).await?;
-    Ok((snapshots, rate))
+    Ok(Filled { snapshots, rate })
 }
 
-pub async fn open(database: &TestDatabase) -> Result<Snapshots> {
-    Ok(Snapshots::new(
-        &Store::open(database.location()).await?,
-        Cartridges::default().with(roomlog_sdk::cartridge::<Game>()?)?,
-    ))
+async fn open(database: &TestDatabase) -> Result<Snapshots> {
+    let store = Store::open(database.location()).await?;
+    let cartridges = Cartridges::default().with(cartridge::<Game>()?)?;
+    Ok(Snapshots::new(&store, cartridges))
 }
 
 /// Does now what the server would otherwise do in the background, during a measurement.
@@ -77,10 +107,7 @@ pub async fn settle(database: &TestDatabase) -> Result<()> {
 }
 
 pub async fn run_sql(postgres: &TestDatabase, script: &'static str) -> Result<()> {
-    use sqlx::{Connection, Executor};
-    sqlx::PgConnection::connect(postgres.location())
-        .await?
-        .execute(script)
-        .await?;
+    let mut connection = PgConnection::connect(postgres.location()).await?;
+    connection.execute(script).await?;
     Ok(())
 }

@@ -1,8 +1,11 @@
-//! The workload as a cartridge.
+//! The workload as a cartridge, and its replay.
 
+use anyhow::Result;
 use roomlog::{
-    Context, Entities, Fold, Named, Refusal, Rules, Singleton, Snapshot, Upcasters, Viewer,
+    Context, Entities, Fold, Named, Refusal, Rules, Singleton, Snapshot, Store, Upcasters, Viewer,
 };
+use roomlog_core::RoomState;
+use roomlog_sdk::{cartridge, game_of};
 use workload::{Action, Board, Event};
 
 #[roomlog::state]
@@ -81,7 +84,7 @@ impl Rules for Game {
 /// The same game two releases later, so that every stored event passes two upcasters.
 #[roomlog::state]
 #[derive(Default)]
-pub struct Evolved(pub Game);
+struct Evolved(Game);
 
 impl Fold for Evolved {
     const NAME: &str = Game::NAME;
@@ -103,8 +106,27 @@ impl Fold for Evolved {
     }
 }
 
-impl roomlog::Snapshot for Evolved {
+impl Snapshot for Evolved {
     const SCHEMA_VERSION: u32 = 1;
 }
 
 test_support::no_rules!(for Evolved);
+
+/// Loads a room from its events alone.
+pub async fn replay(store: &Store, room: &str) -> Result<Board> {
+    let state = state_at_head::<Game>(store, room).await?;
+    let game = game_of::<Game>(&state).expect("it was just made");
+    Ok(game.board())
+}
+
+pub async fn replay_with_upcasters(store: &Store, room: &str) -> Result<Board> {
+    let state = state_at_head::<Evolved>(store, room).await?;
+    let Evolved(game) = game_of(&state).expect("it was just made");
+    Ok(game.board())
+}
+
+async fn state_at_head<C: Rules>(store: &Store, room: &str) -> Result<RoomState> {
+    let head = store.head(room).await?;
+    let cartridge = cartridge::<C>()?;
+    Ok(store.journal().state_at(&head, &cartridge, head.at).await?)
+}

@@ -1,152 +1,140 @@
-//! What pre-generation costs and what it saves. A version change leaves a binary no snapshots that it can use, so
-//! each run starts by deleting them.
+//! What pre-generation costs and what it saves. A version change leaves a binary no snapshots that
+//! it can use, so each run starts by deleting them.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use futures_util::future::try_join_all;
+use roomlog::Store;
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Until, WorkerOptions};
-use roomlog_room_host::{Host, HostOptions, NoPeers};
-use roomlog_snapshotter::{Pregenerator, Scope, Snapshots};
+use roomlog_event_store::{Until, WorkerOptions, run_worker};
+use roomlog_room_host::{Host, HostOptions, NoPeers, Rejection};
+use roomlog_sdk::game_of;
+use roomlog_snapshotter::{Pregenerator, Releases, Scope, Snapshots};
 use workload::{Board, history};
 
-use crate::game::Game;
-use crate::replaying::replay;
-use crate::report::{RATE, Report, percentile};
-use crate::{Bench, backends, fill};
+use crate::bench::Bench;
+use crate::fill::{self, Filled};
+use crate::game::{Game, replay};
+use crate::report::{RATE, Report, milliseconds, percentile};
 
 const EVENTS_A_ROOM: u64 = 5000;
-
-pub fn milliseconds(duration: Duration) -> f64 {
-    duration.as_secs_f64() * 1e3
-}
 
 pub async fn long_room(bench: &Bench, report: &mut Report) -> Result<()> {
     let events = bench.size(1_000_000);
     let expected = Board::after(events);
     for _ in 0..bench.runs {
-        for (backend, database) in backends().await {
+        for (backend, database) in fill::backends().await {
             let work = &format!("long room, {backend}");
-            let lines = history(events, 0)
-                .enumerate()
-                .map(|(order, event)| fill::line(order, event));
-            let (snapshots, rate) = fill::import(&database, lines).await?;
+            let lines = fill::lines_in_order(history(events, 0));
+            let Filled { snapshots, rate } = fill::import(&database, lines).await?;
             report.add(work, "import", RATE, rate);
-            let load = async || {
-                let started = Instant::now();
-                let head = snapshots.store().head("room-0").await?;
-                let loaded = snapshots.hydrate(&head, head.at, &|_| {}).await?;
-                ensure!(
-                    roomlog_sdk::game_of::<Game>(&loaded.state).unwrap().board() == expected,
-                    "the load gave another state"
-                );
-                Ok(milliseconds(started.elapsed()))
-            };
-            report.add(work, "load by replay", "ms", load().await?);
-            report.add(work, "pre-generation", "ms", pregenerate(&snapshots).await?);
-            report.add(work, "load from its snapshot", "ms", load().await?);
 
-            let with_id =
-                |line: String| format!(r#"{{"command":"{}",{}"#, fill::command_id(), &line[1..]);
-            let lines = (0..events / 10).map(|nth| with_id(fill::line(0, ("other".into(), nth))));
-            report.add(
-                work,
-                "import of a tenth, with random command ids",
-                RATE,
-                fill::import(&database, lines).await?.1,
-            );
+            let by_replay = load(&snapshots, &expected).await?;
+            report.add(work, "load by replay", "ms", by_replay);
+            report.add(work, "pre-generation", "ms", pregenerate(&snapshots).await?);
+            let from_snapshot = load(&snapshots, &expected).await?;
+            report.add(work, "load from its snapshot", "ms", from_snapshot);
+
+            let lines = (0..events / 10).map(|nth| with_command_id(&fill::line("other", nth)));
+            let rate = fill::import(&database, lines).await?.rate;
+            let subject = "import of a tenth, with random command ids";
+            report.add(work, subject, RATE, rate);
         }
     }
     Ok(())
 }
 
 pub async fn waking(bench: &Bench, report: &mut Report) -> Result<()> {
-    let rooms: Vec<_> = (0..bench.size(1000))
-        .map(|room| format!("room-{room}"))
-        .collect();
-    for (backend, database) in backends().await {
+    let rooms = fill::room_names(bench.size(1000));
+    for (backend, database) in fill::backends().await {
         let work = &format!("many rooms, {backend}");
         let events = rooms
             .iter()
             .flat_map(|room| (0..EVENTS_A_ROOM).map(|nth| (room.clone(), nth)));
-        let lines = events
-            .enumerate()
-            .map(|(order, event)| fill::line(order, event));
-        let (snapshots, rate) = fill::import(&database, lines).await?;
+        let lines = fill::lines_in_order(events);
+        let Filled { snapshots, rate } = fill::import(&database, lines).await?;
         report.add(work, "import", RATE, rate);
+
         let store = snapshots.store();
         for _ in 0..bench.runs {
-            let started = Instant::now();
-            for room in &rooms {
-                ensure!(
-                    replay(store, room).await?.actions == EVENTS_A_ROOM,
-                    "a replay missed events"
-                );
-            }
-            report.add(
-                work,
-                "replaying each in turn",
-                "ms",
-                milliseconds(started.elapsed()),
-            );
-            store
-                .db()
-                .execute(sql("DELETE FROM roomlog_snapshots"))
-                .await?;
-            report.add(
-                work,
-                "waking by replay, p99",
-                "ms",
-                wake(&snapshots, &rooms).await?,
-            );
-            store
-                .db()
-                .execute(sql("DELETE FROM roomlog_snapshots"))
-                .await?;
+            let in_turn = replay_each(store, &rooms).await?;
+            report.add(work, "replaying each in turn", "ms", in_turn);
+
+            delete_snapshots(store).await?;
+            let by_replay = wake(&snapshots, &rooms).await?;
+            report.add(work, "waking by replay, p99", "ms", by_replay);
+
+            delete_snapshots(store).await?;
             report.add(work, "pre-generation", "ms", pregenerate(&snapshots).await?);
-            report.add(
-                work,
-                "waking from snapshots, p99",
-                "ms",
-                wake(&snapshots, &rooms).await?,
-            );
+            let from_snapshots = wake(&snapshots, &rooms).await?;
+            report.add(work, "waking from snapshots, p99", "ms", from_snapshots);
         }
     }
     Ok(())
 }
 
-async fn pregenerate(snapshots: &Snapshots) -> Result<f64> {
-    let (started, options) = (Instant::now(), WorkerOptions::default());
-    roomlog_snapshotter::Releases::of(&snapshots)
-        .schedule("next", &Scope::default(), None, None)
-        .await?;
-    roomlog_event_store::run_worker(
-        snapshots.store().feed(),
-        &mut Pregenerator::new(snapshots, options),
-        options,
-        Until::Idle,
-        &|_| {},
-    )
-    .await?;
+fn with_command_id(line: &str) -> String {
+    let after_brace = &line[1..];
+    format!(r#"{{"command":"{}",{after_brace}"#, fill::command_id())
+}
+
+async fn delete_snapshots(store: &Store) -> Result<()> {
+    let delete = sql("DELETE FROM roomlog_snapshots");
+    store.db().execute(delete).await?;
+    Ok(())
+}
+
+/// Milliseconds to load the long room, from a snapshot if it has one.
+async fn load(snapshots: &Snapshots, expected: &Board) -> Result<f64> {
+    let started = Instant::now();
+    let head = snapshots.store().head("room-0").await?;
+    let loaded = snapshots.hydrate(&head, head.at, &|_| {}).await?;
+    let game = game_of::<Game>(&loaded.state).expect("it was just made");
+    ensure!(game.board() == *expected, "the load gave another state");
     Ok(milliseconds(started.elapsed()))
 }
 
-/// Asks a new host for every room at once.
+/// Milliseconds to replay the rooms, one after another.
+async fn replay_each(store: &Store, rooms: &[String]) -> Result<f64> {
+    let started = Instant::now();
+    for room in rooms {
+        let board = replay(store, room).await?;
+        ensure!(board.actions == EVENTS_A_ROOM, "a replay missed events");
+    }
+    Ok(milliseconds(started.elapsed()))
+}
+
+/// Milliseconds to schedule a release and make its snapshots.
+async fn pregenerate(snapshots: &Snapshots) -> Result<f64> {
+    let started = Instant::now();
+    Releases::of(snapshots)
+        .schedule("next", &Scope::default(), None, None)
+        .await?;
+
+    let feed = snapshots.store().feed();
+    let options = WorkerOptions::default();
+    let mut worker = Pregenerator::new(snapshots, options);
+    run_worker(feed, &mut worker, options, Until::Idle, &|_| {}).await?;
+    // Freeing what it holds is part of the cost.
+    drop(worker);
+    Ok(milliseconds(started.elapsed()))
+}
+
+/// Asks a new host for every room at once, and returns the waits' p99 in milliseconds.
 async fn wake(snapshots: &Snapshots, rooms: &[String]) -> Result<f64> {
     let host = Host::start(snapshots, HostOptions::default(), "here", NoPeers);
     let started = Instant::now();
-    let asked = rooms.iter().cloned().map(|room| {
+    let reads = rooms.iter().cloned().map(|room| {
         let host = host.clone();
         tokio::spawn(async move {
-            host.read(&room, Game::board)
-                .await
-                .map(|(board, _)| (board, started.elapsed()))
+            let (board, _) = host.read(&room, Game::board).await?;
+            Ok::<_, Rejection>((board, started.elapsed()))
         })
     });
-    let (answers, expected) = (
-        futures_util::future::try_join_all(asked).await?,
-        Board::after(EVENTS_A_ROOM),
-    );
+    let answers = try_join_all(reads).await?;
+
+    let expected = Board::after(EVENTS_A_ROOM);
     let mut waits = Vec::new();
     for answer in answers {
         let (board, waited) = answer?;
@@ -154,6 +142,7 @@ async fn wake(snapshots: &Snapshots, rooms: &[String]) -> Result<f64> {
         waits.push(milliseconds(waited));
     }
     host.drain().await;
+
     waits.sort_by(f64::total_cmp);
     Ok(percentile(&waits, 99))
 }

@@ -9,127 +9,125 @@ use sqlx::{PgPool, Row};
 use test_support::TestDatabase;
 use workload::{Board, Event, Job, event, history};
 
-use crate::game::{Evolved, Game};
+use crate::bench::Bench;
+use crate::fill;
+use crate::game::{replay, replay_with_upcasters};
 use crate::report::{RATE, Report};
-use crate::{Bench, backends, fill};
+
+/// The room that is loaded.
+const ROOM: &str = "room-0";
 
 /// Import stores a room's lines in runs. This puts rows where one commit after another would have.
-const IN_ORDER_OF_TIME: &str = "CREATE INDEX by_time ON roomlog_records (time); CLUSTER roomlog_records USING by_time; DROP INDEX by_time";
+const IN_ORDER_OF_TIME: &str = "
+    CREATE INDEX by_time ON roomlog_records (time);
+    CLUSTER roomlog_records USING by_time;
+    DROP INDEX by_time";
+
+/// The room's events, from the table of cqrs-es.
+const SELECT: &str = "SELECT payload FROM events \
+    WHERE aggregate_type = 'game' AND aggregate_id = 'room-0' \
+    ORDER BY sequence";
 
 pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     let events = bench.size(200_000);
     let expected = Board::after(events);
-    let timed =
-        async |work,
-               subject: &str,
-               load: std::pin::Pin<Box<dyn Future<Output = Result<Board>> + '_>>| {
-            let started = Instant::now();
-            let board = load.await?;
-            ensure!(board == expected, "{subject} gave another state");
-            anyhow::Ok((
-                work,
-                subject.to_owned(),
-                events as f64 / started.elapsed().as_secs_f64(),
-            ))
-        };
     let payloads: Vec<_> = (0..events)
         .map(|nth| serde_json::to_string(&event(nth)))
         .collect::<Result<_, _>>()?;
 
     for (work, others) in [("replay, contiguous", 0), ("replay, interleaved", 4)] {
-        let (databases, mut stores) = (backends().await, Vec::new());
+        let is_contiguous = others == 0;
+        let databases = fill::backends().await;
+        let mut stores = Vec::new();
         for (backend, database) in &databases {
-            let lines = history(events, others)
-                .enumerate()
-                .map(|(order, event)| fill::line(order, event));
-            let store = fill::import(database, lines).await?.0.store().clone();
-            if database.is_postgres() && others > 0 {
-                fill::run_sql(database, IN_ORDER_OF_TIME).await?;
-                fill::settle(database).await?;
-            }
-            replay(&store, "room-0").await?;
-            stores.push((backend, store));
+            stores.push((backend, fill_and_warm(database, events, others).await?));
         }
-        let peer = TestDatabase::postgres().await;
-        bench
-            .delegate(Job::Fill {
-                location: peer.location().into(),
-                events,
-                others,
-            })
-            .await?;
-        fill::settle(&peer).await?;
+        let peer = fill_peer(bench, events, others).await?;
         let pool = PgPool::connect(peer.location()).await?;
 
+        let mut timer = LoadTimer {
+            report,
+            work,
+            expected: &expected,
+        };
         for _ in 0..bench.runs {
-            let mut samples = Vec::new();
             for (backend, store) in &stores {
-                samples.push(timed(work, backend, Box::pin(replay(store, "room-0"))).await?);
-                if others == 0 {
-                    samples.push(
-                        timed(
-                            work,
-                            &format!("{backend}, two upcasters"),
-                            Box::pin(upcast(store)),
-                        )
-                        .await?,
-                    );
+                timer.time(backend, replay(store, ROOM)).await?;
+                if is_contiguous {
+                    let subject = format!("{backend}, two upcasters");
+                    let load = replay_with_upcasters(store, ROOM);
+                    timer.time(&subject, load).await?;
                 }
             }
-            let rate = bench
-                .delegate(Job::Replay {
-                    location: peer.location().into(),
-                    events,
-                })
-                .await?;
-            samples.push((work, "cqrs-es".into(), rate));
-            samples.push(timed(work, "bare SELECT", Box::pin(select(&pool))).await?);
-            if others == 0 {
-                samples.push(
-                    timed(
-                        work,
-                        "parsing and folding alone",
-                        Box::pin(async { fold(&payloads) }),
-                    )
-                    .await?,
-                );
+
+            let location = peer.location().into();
+            let rate = bench.delegate(Job::Replay { location, events }).await?;
+            timer.report.add(work, "cqrs-es", RATE, rate);
+
+            timer.time("bare SELECT", select(&pool)).await?;
+            if is_contiguous {
+                let load = async { fold(&payloads) };
+                timer.time("parsing and folding alone", load).await?;
             }
-            samples
-                .into_iter()
-                .for_each(|(work, subject, rate)| report.add(work, &subject, RATE, rate));
         }
     }
     Ok(())
 }
 
-pub async fn replay(store: &Store, room: &str) -> Result<Board> {
-    let head = store.head(room).await?;
-    let state = store
-        .journal()
-        .state_at(&head, &roomlog_sdk::cartridge::<Game>()?, head.at)
-        .await?;
-    Ok(roomlog_sdk::game_of::<Game>(&state)
-        .expect("it was just made")
-        .board())
+/// Times loads of the room, checks their states, and reports their rates.
+struct LoadTimer<'a> {
+    report: &'a mut Report,
+    work: &'a str,
+    expected: &'a Board,
 }
 
-async fn upcast(store: &Store) -> Result<Board> {
-    let head = store.head("room-0").await?;
-    let state = store
-        .journal()
-        .state_at(&head, &roomlog_sdk::cartridge::<Evolved>()?, head.at)
-        .await?;
-    Ok(roomlog_sdk::game_of::<Evolved>(&state)
-        .expect("it was just made")
-        .0
-        .board())
+impl LoadTimer<'_> {
+    async fn time(
+        &mut self,
+        subject: &str,
+        load: impl Future<Output = Result<Board>>,
+    ) -> Result<()> {
+        let started = Instant::now();
+        let board = load.await?;
+        ensure!(board == *self.expected, "{subject} gave another state");
+        let rate = board.actions as f64 / started.elapsed().as_secs_f64();
+
+        self.report.add(self.work, subject, RATE, rate);
+        Ok(())
+    }
+}
+
+async fn fill_and_warm(database: &TestDatabase, events: u64, others: u64) -> Result<Store> {
+    let lines = fill::lines_in_order(history(events, others));
+    let snapshots = fill::import(database, lines).await?.snapshots;
+    if database.is_postgres() && others > 0 {
+        fill::run_sql(database, IN_ORDER_OF_TIME).await?;
+        fill::settle(database).await?;
+    }
+
+    let store = snapshots.store().clone();
+    replay(&store, ROOM).await?;
+    Ok(store)
+}
+
+async fn fill_peer(bench: &Bench, events: u64, others: u64) -> Result<TestDatabase> {
+    let database = TestDatabase::postgres().await;
+    let job = Job::Fill {
+        location: database.location().into(),
+        events,
+        others,
+    };
+    bench.delegate(job).await?;
+    fill::settle(&database).await?;
+    Ok(database)
 }
 
 async fn select(pool: &PgPool) -> Result<Board> {
-    let select = "SELECT payload FROM events WHERE aggregate_type = 'game' AND aggregate_id = 'room-0' ORDER BY sequence";
-    let (mut rows, mut board) = (sqlx::query(select).fetch(pool), Board::default());
+    let mut rows = sqlx::query(SELECT).fetch(pool);
+    let mut board = Board::default();
     while let Some(row) = rows.try_next().await? {
-        board.fold(serde_json::from_str::<Event>(row.try_get_unchecked(0)?)?);
+        let payload = row.try_get_unchecked(0)?;
+        board.fold(serde_json::from_str::<Event>(payload)?);
     }
     Ok(board)
 }

@@ -1,16 +1,37 @@
 //! The figures, and how they stand against the targets.
 
 use std::io::Write;
+use std::time::Duration;
 
 use serde_json::{Value, json};
+use tabwriter::TabWriter;
 
-use crate::targets::{Bound, TARGETS, Target};
+use crate::targets::{FigureName, TARGETS, Target};
 
-#[derive(Default)]
-pub struct Report(Vec<Figure>);
+pub const RATE: &str = "events/s";
+
+pub fn milliseconds(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1e3
+}
+
+pub fn percentile(sorted: &[f64], percent: usize) -> f64 {
+    let rank = (sorted.len() * percent).div_ceil(100).max(1);
+    sorted[rank - 1]
+}
+
+/// To three significant digits.
+pub fn rounded(value: f64) -> String {
+    let magnitude = value.abs().max(0.01).log10().floor() as i32;
+    let decimals = 2 - magnitude;
+    let scale = 10f64.powi(decimals);
+    let rounded = (value * scale).round() / scale;
+
+    let shown_decimals = decimals.clamp(0, 2) as usize;
+    format!("{rounded:.shown_decimals$}")
+}
 
 pub struct Figure {
-    pub work: String,
+    work: String,
     pub subject: String,
     unit: &'static str,
     /// In order of size.
@@ -22,40 +43,81 @@ impl Figure {
         percentile(&self.samples, 50)
     }
 
-    fn range(&self) -> (f64, f64) {
-        (self.samples[0], percentile(&self.samples, 100))
+    fn row(&self) -> String {
+        let median = rounded(self.median());
+        let least = rounded(percentile(&self.samples, 0));
+        let most = rounded(percentile(&self.samples, 100));
+        format!(
+            "{}\t{}\t{median}\t{least}\t{most}\t{}",
+            self.work, self.subject, self.unit
+        )
+    }
+
+    fn json(&self) -> Value {
+        json!({
+            "work": self.work,
+            "subject": self.subject,
+            "unit": self.unit,
+            "median": self.median(),
+            "samples": self.samples,
+        })
     }
 }
 
-pub const RATE: &str = "events/s";
-
-pub fn percentile(sorted: &[f64], percent: usize) -> f64 {
-    sorted[(sorted.len() * percent).div_ceil(100).max(1) - 1]
+/// A target that was measured.
+struct Verdict {
+    target: &'static Target,
+    result: f64,
 }
 
-/// To three significant digits.
-pub fn rounded(value: f64) -> String {
-    let digits = 2 - value.abs().max(0.01).log10().floor() as i32;
-    format!(
-        "{:.*}",
-        digits.clamp(0, 2) as usize,
-        (value * 10f64.powi(digits)).round() / 10f64.powi(digits)
-    )
+impl Verdict {
+    fn is_met(&self) -> bool {
+        self.target.bound.admits(self.result)
+    }
+
+    fn row(&self) -> String {
+        let (work, subject) = self.target.figure;
+        let over = match self.target.over {
+            None => String::new(),
+            Some((over_work, over_subject)) if over_work == work => over_subject.into(),
+            Some((over_work, over_subject)) => format!("{over_work}: {over_subject}"),
+        };
+        let result = rounded(self.result);
+        let bound = self.target.bound;
+        let verdict = if self.is_met() { "met" } else { "MISSED" };
+        format!("{work}: {subject}\t{over}\t{result}\t{bound}\t{verdict}")
+    }
+
+    fn json(&self) -> Value {
+        json!({
+            "figure": self.target.figure,
+            "over": self.target.over,
+            "result": self.result,
+            "target": self.target.bound.to_string(),
+            "met": self.is_met(),
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Report {
+    figures: Vec<Figure>,
 }
 
 impl Report {
     pub fn add(&mut self, work: &str, subject: &str, unit: &'static str, sample: f64) {
         eprintln!("{work}: {subject}: {} {unit}", rounded(sample));
-        match self
-            .0
+
+        let known = self
+            .figures
             .iter_mut()
-            .find(|figure| figure.work == work && figure.subject == subject)
-        {
-            Some(figure) => figure.samples.insert(
-                figure.samples.partition_point(|other| *other < sample),
-                sample,
-            ),
-            None => self.0.push(Figure {
+            .find(|figure| figure.work == work && figure.subject == subject);
+        match known {
+            Some(figure) => {
+                let place = figure.samples.partition_point(|other| *other < sample);
+                figure.samples.insert(place, sample);
+            }
+            None => self.figures.push(Figure {
                 work: work.into(),
                 subject: subject.into(),
                 unit,
@@ -65,81 +127,44 @@ impl Report {
     }
 
     pub fn of<'a>(&'a self, work: &'a str) -> impl Iterator<Item = &'a Figure> {
-        self.0.iter().filter(move |figure| figure.work == work)
+        self.figures
+            .iter()
+            .filter(move |figure| figure.work == work)
     }
 
-    fn median(&self, (work, subject): (&str, &str)) -> Option<f64> {
+    fn median(&self, (work, subject): FigureName) -> Option<f64> {
         self.of(work)
             .find(|figure| figure.subject == subject)
             .map(Figure::median)
     }
 
-    /// The targets that were measured, each with its result and whether that meets it.
-    fn verdicts(&self) -> impl Iterator<Item = (&'static Target, f64, bool)> {
+    fn verdicts(&self) -> impl Iterator<Item = Verdict> {
         TARGETS.iter().filter_map(|target| {
-            let result = self.median(target.figure)?
-                / target.over.map_or(Some(1.0), |over| self.median(over))?;
-            let met = match target.bound {
-                Bound::AtLeast(least) => result >= least,
-                Bound::AtMost(most) => result <= most,
-            };
-            Some((target, result, met))
+            let mut result = self.median(target.figure)?;
+            if let Some(over) = target.over {
+                result /= self.median(over)?;
+            }
+            Some(Verdict { target, result })
         })
     }
 
     pub fn print(&self) -> std::io::Result<()> {
-        let mut out = tabwriter::TabWriter::new(std::io::stdout());
+        let mut out = TabWriter::new(std::io::stdout());
         writeln!(out, "\nwork\tsubject\tmedian\tleast\tmost\tunit")?;
-        for figure @ Figure {
-            work,
-            subject,
-            unit,
-            ..
-        } in &self.0
-        {
-            let [median, least, most] =
-                [figure.median(), figure.range().0, figure.range().1].map(rounded);
-            writeln!(out, "{work}\t{subject}\t{median}\t{least}\t{most}\t{unit}")?;
+        for figure in &self.figures {
+            writeln!(out, "{}", figure.row())?;
         }
+
         writeln!(out, "\nfigure\tover\tresult\ttarget")?;
-        for (
-            Target {
-                figure,
-                over,
-                bound,
-            },
-            result,
-            met,
-        ) in self.verdicts()
-        {
-            let over = over.map(|(work, subject)| {
-                if work == figure.0 {
-                    subject.into()
-                } else {
-                    format!("{work}: {subject}")
-                }
-            });
-            let (over, result, verdict) = (
-                over.unwrap_or_default(),
-                rounded(result),
-                if met { "met" } else { "MISSED" },
-            );
-            writeln!(
-                out,
-                "{}: {}\t{over}\t{result}\t{bound}\t{verdict}",
-                figure.0, figure.1
-            )?;
+        for verdict in self.verdicts() {
+            writeln!(out, "{}", verdict.row())?;
         }
         out.flush()
     }
 
     pub fn json(&self) -> Value {
-        let figures = self.0.iter().map(|figure @ Figure { work, subject, unit, samples }| {
-            json!({ "work": work, "subject": subject, "unit": unit, "median": figure.median(), "samples": samples })
-        });
-        let targets = self.verdicts().map(|(Target { figure, over, bound }, result, met)| {
-            json!({ "figure": figure, "over": over, "result": result, "target": bound.to_string(), "met": met })
-        });
-        json!({ "figures": figures.collect::<Vec<_>>(), "targets": targets.collect::<Vec<_>>() })
+        let figures: Vec<_> = self.figures.iter().map(Figure::json).collect();
+        let targets: Vec<_> = self.verdicts().map(|verdict| verdict.json()).collect();
+        json!({ "figures": figures, "targets": targets })
     }
 }

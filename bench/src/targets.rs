@@ -1,14 +1,15 @@
-//! What each figure should come to. Nothing fails for missing one: a shared machine's timings vary too much.
+//! What each figure should come to. Nothing fails for missing one: a shared machine's timings vary
+//! too much.
 
 use self::Bound::{AtLeast, AtMost};
 
 /// A figure's work and subject.
-type Name = (&'static str, &'static str);
+pub type FigureName = (&'static str, &'static str);
 
 pub struct Target {
-    pub figure: Name,
+    pub figure: FigureName,
     /// The figure to divide it by.
-    pub over: Option<Name>,
+    pub over: Option<FigureName>,
     pub bound: Bound,
 }
 
@@ -16,6 +17,15 @@ pub struct Target {
 pub enum Bound {
     AtLeast(f64),
     AtMost(f64),
+}
+
+impl Bound {
+    pub fn admits(self, result: f64) -> bool {
+        match self {
+            AtLeast(least) => result >= least,
+            AtMost(most) => result <= most,
+        }
+    }
 }
 
 impl std::fmt::Display for Bound {
@@ -69,12 +79,32 @@ pub const TARGETS: &[Target] = &[
     plain("long room, SQLite", "import", AtLeast(100_000.0)),
     plain("many rooms, PostgreSQL", "import", AtLeast(100_000.0)),
     plain("many rooms, SQLite", "import", AtLeast(100_000.0)),
-    ratio("many rooms, PostgreSQL", "waking by replay, p99", "waking from snapshots, p99", AtLeast(20.0)),
-    ratio("many rooms, SQLite", "waking by replay, p99", "waking from snapshots, p99", AtLeast(20.0)),
+    ratio(
+        "many rooms, PostgreSQL",
+        "waking by replay, p99",
+        "waking from snapshots, p99",
+        AtLeast(20.0),
+    ),
+    ratio(
+        "many rooms, SQLite",
+        "waking by replay, p99",
+        "waking from snapshots, p99",
+        AtLeast(20.0),
+    ),
     ratio("many rooms, PostgreSQL", "replaying each in turn", "pre-generation", AtLeast(0.8)),
     ratio("many rooms, SQLite", "replaying each in turn", "pre-generation", AtLeast(0.8)),
-    ratio("lineage, PostgreSQL", "checkout record in a long room", "checkout record in a short room", AtMost(1.5)),
-    ratio("lineage, SQLite", "checkout record in a long room", "checkout record in a short room", AtMost(1.5)),
+    ratio(
+        "lineage, PostgreSQL",
+        "checkout record in a long room",
+        "checkout record in a short room",
+        AtMost(1.5),
+    ),
+    ratio(
+        "lineage, SQLite",
+        "checkout record in a long room",
+        "checkout record in a short room",
+        AtMost(1.5),
+    ),
     ratio("lineage, PostgreSQL", "load of a deep room", "load of a flat room", AtMost(2.0)),
     ratio("lineage, SQLite", "load of a deep room", "load of a flat room", AtMost(2.0)),
     plain("host, PostgreSQL", "tick overruns", AtMost(0.0)),

@@ -5,16 +5,21 @@
 use std::io::Cursor;
 use std::time::{Duration, Instant};
 
+use roomlog::serde_json::json;
 use roomlog::{DemoSize, Origin, Store, Writer};
 use roomlog_cartridges::document::{Document, Event};
 use roomlog_cartridges::tabletop::{Tabletop, write_campaigns};
 use roomlog_core::Cartridges;
-use roomlog_event_store::{Until, Worker, WorkerOptions, import};
+use roomlog_event_store::{Until, Worker, WorkerOptions, import, run_worker};
 use roomlog_projections::{Activity, Definition, Projections, Projector};
+use roomlog_sdk::cartridge;
 use roomlog_snapshotter::Snapshots;
 use tokio::task::JoinSet;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// The time between one room's commits.
+const COMMIT_PERIOD: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 struct Bench {
@@ -26,15 +31,18 @@ struct Bench {
 #[tokio::main]
 async fn main() -> Outcome {
     let mut arguments = std::env::args().skip(1);
-    let store = Store::open(&arguments.next().ok_or("name an empty database")?).await?;
+    let database = arguments.next().ok_or("name an empty database")?;
+    let store = Store::open(&database).await?;
     let projections = Projections::new(&store, [Definition::of::<Activity>()?])?;
+    let cartridges = Cartridges::default()
+        .with(cartridge::<Document>()?)?
+        .with(cartridge::<Tabletop>()?)?;
     let bench = Bench {
-        cartridges: Cartridges::default()
-            .with(roomlog_sdk::cartridge::<Document>()?)?
-            .with(roomlog_sdk::cartridge::<Tabletop>()?)?,
-        projections,
         store,
+        cartridges,
+        projections,
     };
+
     for name in arguments {
         match name.as_str() {
             "rebuild" => bench.rebuild().await?,
@@ -54,7 +62,7 @@ fn percentile(times: &mut [Duration], percent: usize) -> Duration {
 fn set(number: u64) -> [Event; 1] {
     [Event::Set {
         key: format!("k{}", number % 50),
-        value: roomlog::serde_json::json!(number).into(),
+        value: json!(number).into(),
     }]
 }
 
@@ -67,89 +75,94 @@ impl Bench {
         )
     }
 
+    async fn run(&self, worker: &mut Projector, until: Until) -> Outcome {
+        let options = WorkerOptions::default();
+        run_worker(self.store.feed(), worker, options, until, &|_| {}).await?;
+        Ok(())
+    }
+
     async fn catch_up(&self) -> Outcome {
-        Ok(roomlog_event_store::run_worker(
-            self.store.feed(),
-            &mut self.worker(),
-            WorkerOptions::default(),
-            Until::Idle,
-            &|_| {},
-        )
-        .await?)
+        self.run(&mut self.worker(), Until::Idle).await
     }
 
     /// Rebuilding `activity`, against loading the same rooms by replay, one after another.
     async fn rebuild(&self) -> Outcome {
+        let size = DemoSize {
+            rooms: 40,
+            events: 5000,
+            seed: 1,
+        };
         let mut history = Vec::new();
-        write_campaigns(
-            DemoSize {
-                rooms: 40,
-                events: 5000,
-                seed: 1,
-            },
-            &mut history,
-        )?;
-        let events = import(&self.store, &self.cartridges, Cursor::new(history))
-            .await?
-            .events as f64;
+        write_campaigns(size, &mut history)?;
+        let imported = import(&self.store, &self.cartridges, Cursor::new(history)).await?;
         self.catch_up().await?;
-        let (snapshots, mut replays, mut rebuilds) = (
-            Snapshots::new(&self.store, self.cartridges.clone()),
-            Vec::new(),
-            Vec::new(),
-        );
+
+        let snapshots = Snapshots::new(&self.store, self.cartridges.clone());
+        let mut replays = Vec::new();
+        let mut rebuilds = Vec::new();
         for _ in 0..3 {
             let started = Instant::now();
             for head in self.store.rooms().by_name("", usize::MAX).await? {
                 snapshots.replay(&head, head.at, &|_| {}).await?;
             }
             replays.push(started.elapsed());
+
             let started = Instant::now();
             self.projections.rebuild("activity").await?;
             self.catch_up().await?;
             rebuilds.push(started.elapsed());
         }
-        let [replay, rebuild] =
-            [replays, rebuilds].map(|mut times| events / percentile(&mut times, 50).as_secs_f64());
+
+        let events = imported.events as f64;
+        let replay = events / percentile(&mut replays, 50).as_secs_f64();
+        let rebuild = events / percentile(&mut rebuilds, 50).as_secs_f64();
+        let ratio = rebuild / replay;
         println!(
-            "replay {replay:.0} events/s, rebuild {rebuild:.0} events/s: {:.2} of replay (target 0.5)",
-            rebuild / replay
+            "replay {replay:.0} events/s, rebuild {rebuild:.0} events/s: \
+             {ratio:.2} of replay (target 0.5)"
         );
         Ok(())
     }
 
-    /// 100 rooms commit ten times a second each. For every tenth commit, a reader waits for its row.
+    /// 100 rooms commit ten times a second each. For every tenth commit, a reader waits for its
+    /// row.
     async fn latency(&self) -> Outcome {
         const ROOMS: u32 = 100;
         const COMMITS: u64 = 60;
-        let (working, mut rooms) = (self.clone(), JoinSet::new());
-        let (mut worker, mut writers) = (self.worker(), Vec::new());
+
+        let mut worker = self.worker();
+        let mut writers = Vec::new();
         for room in 0..ROOMS {
             writers.push(Writer::<Document>::open(&self.store, &format!("live-{room}")).await?);
         }
         worker.step(&|_| {}).await?;
+
         let started = tokio::time::Instant::now();
+        let mut rooms = JoinSet::new();
         for (room, writer) in (0..).zip(writers) {
-            rooms.spawn(self.clone().play(
-                writer,
-                started + Duration::from_millis(100) * room / ROOMS,
-                COMMITS,
-                room.into(),
-            ));
+            let start = started + COMMIT_PERIOD * room / ROOMS;
+            rooms.spawn(self.clone().play(writer, start, COMMITS, room.into()));
         }
         let mut waits = Vec::new();
         tokio::select! {
-            ended = roomlog_event_store::run_worker(working.store.feed(), &mut worker, WorkerOptions::default(), Until::Dropped, &|_| {}) => ended?,
-            all = rooms.join_all() => for room in all { waits.extend(room?) },
+            ended = self.run(&mut worker, Until::Dropped) => ended?,
+            played = rooms.join_all() => {
+                for room_waits in played {
+                    waits.extend(room_waits?);
+                }
+            }
         }
+
         let rate = f64::from(ROOMS) * COMMITS as f64 / started.elapsed().as_secs_f64();
-        let [p50, p99] = [50, 99].map(|percent| percentile(&mut waits, percent));
+        let p50 = percentile(&mut waits, 50);
+        let p99 = percentile(&mut waits, 99);
         println!(
             "commit to visible at {rate:.0} commits/s: p50 {p50:.1?}, p99 {p99:.1?} (target 50ms)"
         );
         Ok(worker.leave().await?)
     }
 
+    /// Returns the readers' waits.
     async fn play(
         self,
         mut writer: Writer<Document>,
@@ -157,80 +170,66 @@ impl Bench {
         commits: u64,
         phase: u64,
     ) -> Outcome<Vec<Duration>> {
-        let (mut pace, mut readers) = (
-            tokio::time::interval_at(start, Duration::from_millis(100)),
-            JoinSet::new(),
-        );
+        let mut pace = tokio::time::interval_at(start, COMMIT_PERIOD);
+        let mut readers = JoinSet::new();
         for number in 0..commits {
             pace.tick().await;
-            let at = writer
-                .commit(
-                    &format!("c{number}"),
-                    &Origin::new("ann", self.store.now()),
-                    &set(number),
-                )
-                .await?
-                .at;
-            let (committed, projections, room) = (
-                Instant::now(),
-                self.projections.clone(),
-                writer.head().room.clone(),
-            );
+            let id = format!("c{number}");
+            let origin = Origin::new("ann", self.store.now());
+            let at = writer.commit(&id, &origin, &set(number)).await?.at;
+            let committed = Instant::now();
+
             if (number + phase).is_multiple_of(10) {
+                let projections = self.projections.clone();
+                let room = writer.head().room.clone();
                 readers.spawn(async move {
-                    projections
-                        .wait_for("activity", &room.name, at, Duration::from_secs(10))
-                        .await
-                        .map(|()| committed.elapsed())
+                    let patience = Duration::from_secs(10);
+                    let visible = projections
+                        .wait_for("activity", &room.name, at, patience)
+                        .await;
+                    visible.map(|()| committed.elapsed())
                 });
             }
         }
-        Ok(readers
-            .join_all()
-            .await
-            .into_iter()
-            .collect::<Result<_, _>>()?)
+
+        let mut waits = Vec::new();
+        for wait in readers.join_all().await {
+            waits.push(wait?);
+        }
+        Ok(waits)
     }
 
     /// One step of the worker after one room changed, among 500 rooms and then 50,000.
     async fn pass(&self) -> Outcome {
+        const EVENT: &str = r#""cartridge":"document","type":"Set","data":{"key":"k","value":1}"#;
+
         for rooms in [500, 50_000] {
-            let line = |room| {
-                format!(
-                    r#"{{"room":"r{room}","cartridge":"document","type":"Set","data":{{"key":"k","value":1}}}}"#
-                ) + "\n"
-            };
-            import(
-                &self.store,
-                &self.cartridges,
-                Cursor::new((0..rooms).map(line).collect::<String>()),
-            )
-            .await?;
+            let mut history = String::new();
+            for room in 0..rooms {
+                history += &format!("{{\"room\":\"r{room}\",{EVENT}}}\n");
+            }
+            import(&self.store, &self.cartridges, Cursor::new(history)).await?;
             self.catch_up().await?;
-            let (mut worker, mut writer, mut times) = (
-                self.worker(),
-                Writer::<Document>::open(&self.store, "r0").await?,
-                Vec::new(),
-            );
+
+            let mut worker = self.worker();
+            let mut writer = Writer::<Document>::open(&self.store, "r0").await?;
+            let mut times = Vec::new();
             for number in 0..200 {
-                writer
-                    .commit(
-                        &format!("{rooms}-{number}"),
-                        &Origin::new("ann", self.store.now()),
-                        &set(number),
-                    )
-                    .await?;
+                let id = format!("{rooms}-{number}");
+                let origin = Origin::new("ann", self.store.now());
+                writer.commit(&id, &origin, &set(number)).await?;
+
                 let started = Instant::now();
                 worker.step(&|_| {}).await?;
                 times.push(started.elapsed());
+
                 self.projections
                     .wait_for("activity", "r0", writer.head().at, Duration::ZERO)
                     .await?;
             }
-            println!(
-                "a pass with one changed room among {rooms}: median {:.2?}",
-                percentile(&mut times, 50)
-            );
+
+            let median = percentile(&mut times, 50);
+            println!("a pass with one changed room among {rooms}: median {median:.2?}");
             worker.leave().await?;
         }
         Ok(())

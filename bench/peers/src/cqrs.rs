@@ -1,4 +1,5 @@
-//! cqrs-es at its best: each writer keeps its sequence, where `CqrsFramework` would reload the room for each command.
+//! cqrs-es at its best: each writer keeps its sequence, where `CqrsFramework` would reload the
+//! room for each command.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -15,10 +16,18 @@ use sqlx::{Executor, PgPool};
 use workload::{Appender, Appends, Board, Event, event, history};
 
 /// The table that postgres-es documents. The lock lets several processes start together.
-const SCHEMA: &str = "SELECT pg_advisory_xact_lock(1); CREATE TABLE IF NOT EXISTS events (
-    aggregate_type text NOT NULL, aggregate_id text NOT NULL, sequence bigint NOT NULL CHECK (sequence >= 0),
-    event_type text NOT NULL, event_version text NOT NULL, payload json NOT NULL, metadata json NOT NULL,
-    PRIMARY KEY (aggregate_type, aggregate_id, sequence))";
+const SCHEMA: &str = "
+    SELECT pg_advisory_xact_lock(1);
+    CREATE TABLE IF NOT EXISTS events (
+        aggregate_type text NOT NULL,
+        aggregate_id text NOT NULL,
+        sequence bigint NOT NULL CHECK (sequence >= 0),
+        event_type text NOT NULL,
+        event_version text NOT NULL,
+        payload json NOT NULL,
+        metadata json NOT NULL,
+        PRIMARY KEY (aggregate_type, aggregate_id, sequence)
+    )";
 
 #[derive(Default, Serialize, Deserialize)]
 struct Game(Board);
@@ -83,11 +92,9 @@ impl Appender for Room {
             current_sequence: self.sequence,
             current_snapshot: None,
         };
-        self.sequence += self
-            .store
-            .commit(vec![Stored(event)], context, HashMap::new())
-            .await?
-            .len();
+        let events = vec![Stored(event)];
+        let committed = self.store.commit(events, context, HashMap::new()).await?;
+        self.sequence += committed.len();
         Ok(())
     }
 
@@ -97,7 +104,8 @@ impl Appender for Room {
 }
 
 async fn connect(location: &str) -> Result<PgPool> {
-    // Its default pool pings before each use, which roomlog's does not. More than its ten connections are no faster.
+    // Its default pool pings before each use, which roomlog's does not. More than its ten
+    // connections are no faster.
     let pool = PgPoolOptions::new()
         .test_before_acquire(false)
         .connect(location)
@@ -112,27 +120,31 @@ pub async fn append(appends: &Appends) -> Result<f64> {
 }
 
 pub async fn fill(location: &str, events: u64, others: u64) -> Result<f64> {
-    let (mut connection, started) = (connect(location).await?.acquire().await?, Instant::now());
+    let mut connection = connect(location).await?.acquire().await?;
+    let started = Instant::now();
+
     let mut rows = String::new();
     for (room, nth) in history(events, others) {
-        rows += &format!(
-            "game\t{room}\t{}\tActed\t1\t{}\t{{}}\n",
-            nth + 1,
-            serde_json::to_string(&event(nth))?
-        );
+        let sequence = nth + 1;
+        let payload = serde_json::to_string(&event(nth))?;
+        rows += &format!("game\t{room}\t{sequence}\tActed\t1\t{payload}\t{{}}\n");
     }
+
     let mut copy = connection.copy_in_raw("COPY events FROM STDIN").await?;
     copy.read_from(rows.as_bytes()).await?;
-    Ok(copy.finish().await? as f64 / started.elapsed().as_secs_f64())
+    let copied = copy.finish().await?;
+    Ok(copied as f64 / started.elapsed().as_secs_f64())
 }
 
 /// The first load warms the connection and the allocator, as roomlog's are.
 pub async fn replay(location: &str, events: u64) -> Result<f64> {
     let pool = connect(location).await?;
     Room::new(&pool, "room-0".into()).reload().await?;
+
     let started = Instant::now();
     let board = Room::new(&pool, "room-0".into()).reload().await?;
     let rate = events as f64 / started.elapsed().as_secs_f64();
+
     ensure!(
         board == Board::after(events),
         "the replay gave another state"

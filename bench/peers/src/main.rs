@@ -9,22 +9,25 @@ use workload::{Job, Store};
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let rate = match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
-        [job] => match serde_json::from_str(job)? {
-            Job::Append(Store::CqrsEs, appends) => cqrs::append(&appends).await?,
-            #[cfg(feature = "umadb")]
-            Job::Append(Store::UmaDb, appends) => uma::append(&appends).await?,
-            Job::Append(store, _) => bail!("this build has no {store:?}"),
-            Job::Fill {
-                location,
-                events,
-                others,
-            } => cqrs::fill(&location, events, others).await?,
-            Job::Replay { location, events } => cqrs::replay(&location, events).await?,
-        },
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let job: Job = match arguments.as_slice() {
+        [job] => serde_json::from_str(job)?,
         #[cfg(feature = "umadb")]
         [folder, address] => return uma::serve(folder, address),
         _ => bail!("run bench/run, which starts this"),
+    };
+
+    let rate = match job {
+        Job::Append(Store::CqrsEs, appends) => cqrs::append(&appends).await?,
+        #[cfg(feature = "umadb")]
+        Job::Append(Store::UmaDb, appends) => uma::append(&appends).await?,
+        Job::Append(store, _) => bail!("this build has no {store:?}"),
+        Job::Fill {
+            location,
+            events,
+            others,
+        } => cqrs::fill(&location, events, others).await?,
+        Job::Replay { location, events } => cqrs::replay(&location, events).await?,
     };
     println!("{rate}");
     Ok(())

@@ -1,7 +1,8 @@
-//! UmaDB with its defaults, in a process of its own. Each append is conditional on its room's last, as roomlog's are.
+//! UmaDB with its defaults, in a process of its own. Each append is conditional on its room's
+//! last, as roomlog's are.
 
 use std::net::TcpListener;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,7 +28,9 @@ struct Server(Child);
 
 impl Drop for Server {
     fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
+        if self.0.kill().is_ok() {
+            let _ = self.0.wait();
+        }
     }
 }
 
@@ -48,7 +51,8 @@ impl Room {
 
 impl Appender for Room {
     async fn append(&mut self, event: Event) -> Result<()> {
-        let (data, tags) = (serde_json::to_vec(&event)?, vec![self.name.clone()]);
+        let data = serde_json::to_vec(&event)?;
+        let tags = vec![self.name.clone()];
         let event = DcbEvent {
             event_type: "Acted".into(),
             tags,
@@ -59,22 +63,23 @@ impl Appender for Room {
             fail_if_events_match: self.query(),
             after: self.last,
         };
-        self.last = Some(
-            self.client
-                .append(vec![event], Some(condition), None)
-                .await?,
-        );
+        let position = self
+            .client
+            .append(vec![event], Some(condition), None)
+            .await?;
+        self.last = Some(position);
         Ok(())
     }
 
     async fn reload(self) -> Result<Board> {
-        let mut board = Board::default();
-        for stored in self
+        let read = self
             .client
             .read_with_head(Some(self.query()), None, false, None)
-            .await?
-            .0
-        {
+            .await?;
+        let events = read.0;
+
+        let mut board = Board::default();
+        for stored in events {
             board.fold(serde_json::from_slice(&stored.event.data)?);
         }
         Ok(board)
@@ -83,19 +88,17 @@ impl Appender for Room {
 
 pub async fn append(appends: &Appends) -> Result<f64> {
     let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
-    let mut command = Command::new(std::env::current_exe()?);
-    let _server = Server(
-        command
-            .args([&appends.location, &address])
-            .stdout(std::process::Stdio::null())
-            .spawn()?,
-    );
+    let child = Command::new(std::env::current_exe()?)
+        .args([&appends.location, &address])
+        .stdout(Stdio::null())
+        .spawn()?;
+    let _server = Server(child);
     tokio::time::sleep(Duration::from_secs(1)).await;
-    let client = Arc::new(
-        UmaDbClient::new(format!("http://{address}"))
-            .connect_async()
-            .await?,
-    );
+
+    let client = UmaDbClient::new(format!("http://{address}"))
+        .connect_async()
+        .await?;
+    let client = Arc::new(client);
     appends
         .run(async |name| {
             Ok(Room {

@@ -50,13 +50,16 @@ impl Board {
     /// What a room must hold after this many events.
     pub fn after(events: u64) -> Self {
         let mut board = Self::default();
-        (0..events).for_each(|nth| board.fold(event(nth)));
+        for nth in 0..events {
+            board.fold(event(nth));
+        }
         board
     }
 
     pub fn fold(&mut self, Event::Acted(action): Event) {
-        let piece = self.pieces.entry(action.piece).or_default();
-        *piece = (action.to, piece.1 - action.damage);
+        let (cell, hit_points) = self.pieces.entry(action.piece).or_default();
+        *cell = action.to;
+        *hit_points -= action.damage;
         self.actions += 1;
     }
 }

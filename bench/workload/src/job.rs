@@ -2,9 +2,10 @@ use std::ops::Range;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
+use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
-use crate::{Board, Event, event};
+use crate::events::{Board, Event, event};
 
 /// Appends in this time open connections and prepare statements, and are not counted.
 const WARM_UP: Duration = Duration::from_millis(500);
@@ -63,53 +64,70 @@ impl Appends {
         for room in self.rooms.clone() {
             appenders.push(open(format!("room-{room}")).await?);
         }
+
         #[expect(
             clippy::disallowed_methods,
             reason = "processes of one machine agree on a start"
         )]
         if let Some(start) = self.start {
-            tokio::time::sleep(
-                start
-                    .duration_since(SystemTime::now())
-                    .context("a process missed the start")?,
-            )
-            .await;
+            let wait = start
+                .duration_since(SystemTime::now())
+                .context("a process missed the start")?;
+            tokio::time::sleep(wait).await;
         }
-        let timed = Instant::now() + WARM_UP..Instant::now() + WARM_UP + self.duration;
+
+        let warm_at = Instant::now() + WARM_UP;
+        let timed = warm_at..warm_at + self.duration;
         let writers = appenders
             .into_iter()
             .map(|appender| tokio::spawn(write(appender, timed.clone())));
+
         let mut counted = 0;
-        for written in futures_util::future::try_join_all(writers).await? {
-            let (appender, acknowledged, in_time) = written?;
+        for written in try_join_all(writers).await? {
+            let written = written?;
+            let stored = written.appender.reload().await?;
             ensure!(
-                appender.reload().await? == Board::after(acknowledged),
+                stored == Board::after(written.acknowledged),
                 "a room lacks what was acknowledged"
             );
-            counted += in_time;
+            counted += written.in_time;
         }
         Ok(counted as f64 / self.duration.as_secs_f64())
     }
 }
 
-async fn write<A: Appender>(mut appender: A, timed: Range<Instant>) -> Result<(A, u64, u64)> {
-    let (mut acknowledged, mut in_time) = (0, 0);
+/// What one writer did.
+struct Written<A> {
+    appender: A,
+    acknowledged: u64,
+    /// The acknowledgements that came during the timed stretch.
+    in_time: u64,
+}
+
+async fn write<A: Appender>(mut appender: A, timed: Range<Instant>) -> Result<Written<A>> {
+    let mut acknowledged = 0;
+    let mut in_time = 0;
     while Instant::now() < timed.end {
         appender.append(event(acknowledged)).await?;
         acknowledged += 1;
-        in_time += u64::from(timed.contains(&Instant::now()));
+        if timed.contains(&Instant::now()) {
+            in_time += 1;
+        }
     }
-    Ok((appender, acknowledged, in_time))
+    Ok(Written {
+        appender,
+        acknowledged,
+        in_time,
+    })
 }
 
-/// Rooms and their events' numbers, in the order written: `events` of `room-0`, each followed by `others` of the
-/// [`OTHER_ROOMS`] in turn.
+/// Rooms and their events' numbers, in the order written: `events` of `room-0`, each followed by
+/// `others` of the [`OTHER_ROOMS`] in turn.
 pub fn history(events: u64, others: u64) -> impl Iterator<Item = (String, u64)> + Send {
     (0..events).flat_map(move |nth| {
-        let between =
-            (nth * others..(nth + 1) * others).map(|n| (1 + n % OTHER_ROOMS, n / OTHER_ROOMS));
-        [(0, nth)]
-            .into_iter()
+        let turns = nth * others..(nth + 1) * others;
+        let between = turns.map(|turn| (1 + turn % OTHER_ROOMS, turn / OTHER_ROOMS));
+        std::iter::once((0, nth))
             .chain(between)
             .map(|(room, nth)| (format!("room-{room}"), nth))
     })

@@ -1,4 +1,5 @@
-//! The work that the benchmark gives to every store: its events, their fold, and the loop that times appends.
+//! The work that the benchmark gives to every store: its events, their fold, and the loop that
+//! times appends.
 #![expect(missing_docs, reason = "fields are named for what they hold")]
 
 mod events;

@@ -50,7 +50,11 @@ macro_rules! ledger {
                 type Command = Event;
                 type View = Self;
 
-                fn decide(&self, command: Event, _: &mut roomlog::Context<Self>) -> Result<Vec<Event>, roomlog::Refusal> {
+                fn decide(
+                    &self,
+                    command: Event,
+                    _: &mut roomlog::Context<Self>,
+                ) -> Result<Vec<Event>, roomlog::Refusal> {
                     Ok(vec![command])
                 }
 
@@ -61,17 +65,21 @@ macro_rules! ledger {
 
             impl roomlog::Snapshot for Ledger {
                 const SCHEMA_VERSION: u32 = $version;
+                // The caller's fixture if there is one, or else the usual one.
                 const FIXTURES: &[&str] = &[[$($fixture,)? $crate::FIXTURE][0]];
             }
         }
     };
 }
 
-/// The old build, or that with a snapshot version, state, `Spent` variant or upcaster of the caller's.
+/// The old build, or that with a snapshot version, state, `Spent` variant or upcaster of the
+/// caller's.
 #[macro_export]
 macro_rules! edited {
     (
-        mod $name:ident, version $version:literal, { $($fields:tt)* }, { $($spent:tt)* }, spent x $factor:literal, tip + $extra:literal
+        mod $name:ident, version $version:literal,
+        { $($fields:tt)* }, { $($spent:tt)* },
+        spent x $factor:literal, tip + $extra:literal
         $(, fixture $fixture:expr)?
     ) => {
         $crate::ledger! {
@@ -82,9 +90,13 @@ macro_rules! edited {
                 Event::Earned { coins } => ledger.earned += coins,
                 Event::Spent { coins, .. } => ledger.spent += coins * $factor,
             }
-            upcasters |upcasters| upcasters.rename("Tipped", 1, ("Earned", 1), |tip: roomlog::serde_json::Value| {
-                roomlog::serde_json::json!({ "coins": tip["coins"].as_u64().map(|coins| coins + $extra) })
-            })
+            upcasters |upcasters| {
+                use roomlog::serde_json::{Value, json};
+
+                upcasters.rename("Tipped", 1, ("Earned", 1), |tip: Value| {
+                    json!({ "coins": tip["coins"].as_u64().map(|coins| coins + $extra) })
+                })
+            }
             $(, fixture $fixture)?
         }
     };

@@ -26,22 +26,28 @@ impl<Ledger: Fold, const VERSION: u32> Projection for Totals<Ledger, VERSION> {
     type Row = Total;
 
     fn project(_: Ledger::Event, _: &Entry, rows: &mut Rows<Total>) -> Result<(), Refusal> {
-        rows.get_or_insert_with("all", || Total {
+        let total = rows.get_or_insert_with("all", || Total {
             events: 0,
             version: VERSION,
-        })?
-        .events += 1;
+        })?;
+        total.events += 1;
         stall_if_asked();
         Ok(())
     }
 }
 
-/// Hangs after `LEDGER_STALL_AFTER` events, so that a test kills unfinished work however slow its own polling is.
+/// Hangs after `LEDGER_STALL_AFTER` events, so that a test kills unfinished work however slow its
+/// own polling is.
 fn stall_if_asked() {
     static LIMIT: LazyLock<Option<u64>> =
         LazyLock::new(|| std::env::var("LEDGER_STALL_AFTER").ok()?.parse().ok());
     static SEEN: AtomicU64 = AtomicU64::new(0);
-    if LIMIT.is_some_and(|limit| SEEN.fetch_add(1, Ordering::Relaxed) >= limit) {
+
+    let Some(limit) = *LIMIT else {
+        return;
+    };
+    let seen = SEEN.fetch_add(1, Ordering::Relaxed);
+    if seen >= limit {
         loop {
             std::thread::park();
         }

@@ -1,32 +1,68 @@
-//! The build in production. `LEDGER_EDIT` picks a careless edit of it, for `schema check` to find, and
-//! `ALARM_BUILD` a build of another cartridge.
+//! The build in production. `LEDGER_EDIT` picks a careless edit of it, for `schema check` to find,
+//! and `ALARM_BUILD` a build of another cartridge.
 
 use rollout::{alarm, edited};
 use roomlog::App;
 use roomlog::serde_json::{Value, json};
 
-edited!(mod old, version 1, { earned: u64, spent: u64 }, { Spent { coins: u64 } }, spent x 1, tip + 0);
-edited!(mod added_field, version 1, { earned: u64, spent: u64, debt: u64 }, { Spent { coins: u64 } }, spent x 1, tip + 0);
-edited!(mod swapped_fields, version 1, { spent: u64, earned: u64 }, { Spent { coins: u64 } }, spent x 1, tip + 0);
-edited!(mod changed_fold, version 1, { earned: u64, spent: u64 }, { Spent { coins: u64 } }, spent x 2, tip + 0);
-edited!(mod changed_upcaster, version 1, { earned: u64, spent: u64 }, { Spent { coins: u64 } }, spent x 1, tip + 1);
-edited!(mod changed_fold_raised, version 2, { earned: u64, spent: u64 }, { Spent { coins: u64 } }, spent x 2, tip + 0);
 edited!(
-    mod changed_event, version 1, { earned: u64, spent: u64 }, { Spent { coins: u64, on: Option<String> } }, spent x 1, tip + 0
+    mod old, version 1,
+    { earned: u64, spent: u64 }, { Spent { coins: u64 } },
+    spent x 1, tip + 0
 );
 edited!(
-    mod changed_fixture, version 1, { earned: u64, spent: u64 }, { Spent { coins: u64 } }, spent x 1, tip + 0,
+    mod added_field, version 1,
+    { earned: u64, spent: u64, debt: u64 }, { Spent { coins: u64 } },
+    spent x 1, tip + 0
+);
+edited!(
+    mod swapped_fields, version 1,
+    { spent: u64, earned: u64 }, { Spent { coins: u64 } },
+    spent x 1, tip + 0
+);
+edited!(
+    mod changed_fold, version 1,
+    { earned: u64, spent: u64 }, { Spent { coins: u64 } },
+    spent x 2, tip + 0
+);
+edited!(
+    mod changed_upcaster, version 1,
+    { earned: u64, spent: u64 }, { Spent { coins: u64 } },
+    spent x 1, tip + 1
+);
+edited!(
+    mod changed_fold_raised, version 2,
+    { earned: u64, spent: u64 }, { Spent { coins: u64 } },
+    spent x 2, tip + 0
+);
+edited!(
+    mod changed_event, version 1,
+    { earned: u64, spent: u64 }, { Spent { coins: u64, on: Option<String> } },
+    spent x 1, tip + 0
+);
+edited!(
+    mod changed_fixture, version 1,
+    { earned: u64, spent: u64 }, { Spent { coins: u64 } },
+    spent x 1, tip + 0,
     fixture r#"{"room":"sample","type":"Earned","data":{"coins":1}}"#
 );
 edited!(
-    mod personal_fixture, version 1, { earned: u64, spent: u64 }, { Spent { coins: u64 } }, spent x 1, tip + 0,
+    mod personal_fixture, version 1,
+    { earned: u64, spent: u64 }, { Spent { coins: u64 } },
+    spent x 1, tip + 0,
     fixture concat!(
-        r#"{"room":"sample","type":"Earned","data":{"coins":1},"personal":[{"subject":"ann","value":"12 Elm Row","#,
+        r#"{"room":"sample","type":"Earned","data":{"coins":1},"#,
+        r#""personal":[{"subject":"ann","value":"12 Elm Row","#,
         r#""commitment":"1111111111111111111111111111111111111111111111111111111111111111","#,
         r#""salt":"22222222222222222222222222222222"}]}"#
     )
 );
-edited!(mod no_fixture, version 1, { earned: u64, spent: u64 }, { Spent { coins: u64 } }, spent x 1, tip + 0, fixture "");
+edited!(
+    mod no_fixture, version 1,
+    { earned: u64, spent: u64 }, { Spent { coins: u64 } },
+    spent x 1, tip + 0,
+    fixture ""
+);
 edited!(
     mod boxed_field, version 1,
     {
@@ -81,10 +117,13 @@ fn main() -> std::process::ExitCode {
     if let Ok(build) = std::env::var("ALARM_BUILD") {
         return alarm(&build).run();
     }
+
     macro_rules! pick {
         ($($edit:ident),*) => {
             match std::env::var("LEDGER_EDIT").ok().as_deref() {
-                None => App::new().cartridge::<old::Ledger>().projection::<rollout::Totals<old::Ledger, 1>>(),
+                None => App::new()
+                    .cartridge::<old::Ledger>()
+                    .projection::<rollout::Totals<old::Ledger, 1>>(),
                 $(Some(stringify!($edit)) => App::new().cartridge::<$edit::Ledger>(),)*
                 Some(other) => panic!("there is no edit named {other}"),
             }
