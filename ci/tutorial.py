@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Follows docs/tutorial.md in a new crate, as a reader would.
 
-A `rust` block is the whole of the file named last, and a `diff` block changes it. `sh` blocks run in one shell. A `text`
-block must be in what the last of those printed, with … for anything.
+A `rust` block is the whole of the file named last, and a `diff` block changes it. `sh` blocks run
+in one shell. A `text` block must be in what the last of those printed, with … for anything.
 """
 
 from __future__ import annotations
@@ -36,14 +36,20 @@ def run(shell: subprocess.Popen[str], commands: str) -> str:
 
 def patch(file: Path, diff: str) -> None:
     lines = diff.splitlines(keepends=True)
-    old, new = ("".join(line[1:] for line in lines if line[0] != left_out) for left_out in "+-")
-    if file.read_text().count(old) != 1:
+    old = "".join(line[1:] for line in lines if line[0] != "+")
+    new = "".join(line[1:] for line in lines if line[0] != "-")
+
+    text = file.read_text()
+    if text.count(old) != 1:
         sys.exit(f"{file.name} does not have, just once:\n{old}")
-    file.write_text(file.read_text().replace(old, new))
+    file.write_text(text.replace(old, new))
 
 
 def shows(printed: str, expected: str) -> bool:
-    return bool(re.search(".*".join(map(re.escape, expected.strip().split("…"))) + r"(?!\d)", printed))
+    pieces = [re.escape(piece) for piece in expected.strip().split("…")]
+    # A number at the end must not match the start of a longer one.
+    pattern = ".*".join(pieces) + r"(?!\d)"
+    return re.search(pattern, printed) is not None
 
 
 def follow(page: str, crate: Path, shell: subprocess.Popen[str]) -> None:
@@ -51,7 +57,8 @@ def follow(page: str, crate: Path, shell: subprocess.Popen[str]) -> None:
     # A server that outlived the shell would keep its output open, and a failure would hang.
     run(shell, "trap 'kill 0' EXIT\n")
     for part in PART.finditer(page):
-        name, body = part["file"] or name, part["body"]
+        name = part["file"] or name
+        body = part["body"]
         if part["kind"] == "rust":
             if body.count("\n") > MOST_LINES.get(name, sys.maxsize):
                 sys.exit(f"{name} has more than {MOST_LINES[name]} lines")
@@ -68,7 +75,9 @@ def main() -> None:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8").replace("7420", port)
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("ROOMLOG_")} | {
+    
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("ROOMLOG_")}
+    variables = inherited | {
         "ROOMLOG": str(ROOT),
         "ROOMLOG_LISTEN": f"127.0.0.1:{port}",
         "CARGO_TARGET_DIR": str(ROOT / "target/outside"),

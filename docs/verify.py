@@ -74,7 +74,8 @@ def integers(*values: int) -> bytes:
 
 
 def texts(*values: str) -> bytes:
-    return b"".join(struct.pack(">I", len(v)) + v for v in map(str.encode, values))
+    encoded = map(str.encode, values)
+    return b"".join(struct.pack(">I", len(text)) + text for text in encoded)
 
 
 def microseconds(time: str) -> int:
@@ -95,14 +96,19 @@ def follow(head: Head, record: dict[str, Any], data: str) -> Head:
     if record["position"] != head.position + 1:
         raise ValueError(f"expected position {head.position + 1}")
     if "checkout" in record:
-        kind, version, entities = "roomlog.Checkout", 1, []
+        kind = "roomlog.Checkout"
+        version = 1
+        entities = []
         data = '{"to":"' + record["checkout"] + '"'
         if record.get("reason") is not None:
             reason = record["reason"].replace("\\", "\\\\").replace('"', '\\"')
             data += ',"reason":"' + reason + '"'
         data += "}"
     else:
-        kind, version, entities = record["type"], record["version"], record["entities"]
+        kind = record["type"]
+        version = record["version"]
+        entities = record["entities"]
+
     cartridge = record.get("cartridge", head.cartridge)
     branch, seq = map(int, record["at"].split("@"))
     digest = hashlib.sha256(
@@ -168,7 +174,9 @@ def read_anchor(path: str) -> dict[str, AnchoredRoom]:
 
 
 def digest_of(found: Iterable[Text]) -> str:
-    lines = (f"{it.commitment} {it.position} {it.subject}\n" for it in sorted(found))
+    lines = (
+        f"{text.commitment} {text.position} {text.subject}\n" for text in sorted(found)
+    )
     return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
@@ -206,7 +214,8 @@ def verify(lines: Iterable[bytes], anchor: dict[str, AnchoredRoom]) -> int:
             record = {name: json.loads(text) for name, text in source.items()}
             room = record["room"]
             place += f", room {room}, position {record['position']}"
-            head = heads[room] = follow(heads.get(room, Head()), record, data)
+            head = follow(heads.get(room, Head()), record, data)
+            heads[room] = head
             found = personal_texts(source.get("personal", "[]"), data, head.position)
             if anchored := anchor.get(room):
                 anchored.found_texts += found

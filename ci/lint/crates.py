@@ -44,9 +44,15 @@ def other_uses_of_sqlx(crate: Path) -> Iterator[str]:
 def faults(packages: list[dict[str, Any]]) -> Iterator[str]:
     """`packages` are the workspace's, as `cargo metadata` gives them."""
     watched = IO | {package["name"] for package in packages}
-    for package in (package for package in packages if package["publish"] != []):
-        needs = {dependency["name"] for dependency in package["dependencies"] if dependency["kind"] != "dev"}
-        for name in sorted((needs & watched) - set(ALLOWED.get(package["name"], "").split())):
+    for package in packages:
+        is_published = package["publish"] != []
+        if not is_published:
+            continue
+
+        dependencies = package["dependencies"]
+        needs = {dependency["name"] for dependency in dependencies if dependency["kind"] != "dev"}
+        allowed = set(ALLOWED.get(package["name"], "").split())
+        for name in sorted((needs & watched) - allowed):
             yield f"{package['name']} must not depend on {name}"
         if package["name"] in ROWS_ONLY:
             for place in other_uses_of_sqlx(Path(package["manifest_path"]).parent):

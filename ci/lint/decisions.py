@@ -59,37 +59,59 @@ class Record:
     unreadable: list[str]
 
 
+def read_record(path: Path) -> Record:
+    text = path.read_text(encoding="utf-8-sig")
+    status = re.search(r"^Status: (.*\S)", text, re.MULTILINE)
+
+    _, _, section = text.partition("\n## Links")
+    lines = [line.rstrip() for line in section.splitlines() if line.strip()]
+    links = []
+    unreadable = []
+    # A line that is written twice counts once.
+    for line in dict.fromkeys(lines):
+        if link := LINK.fullmatch(line):
+            links.append(Link(link["kind"], int(link["target"]), link["what"]))
+        else:
+            unreadable.append(line)
+
+    return Record(
+        number=int(path.name.partition("-")[0]),
+        file=path.name,
+        title=text.partition("\n")[0].removeprefix("# "),
+        status=status[1] if status else "",
+        links=links,
+        unreadable=unreadable,
+    )
+
+
 def read(folder: Path) -> dict[int, Record]:
     records = {}
     for path in sorted(folder.glob("[0-9]*.md")):
-        text = path.read_text(encoding="utf-8-sig")
-        status = re.search(r"^Status: (.*\S)", text, re.MULTILINE)
-        lines = [line.rstrip() for line in text.partition("\n## Links")[2].splitlines() if line.strip()]
-        found = {line: LINK.fullmatch(line) for line in lines}
-        number = int(path.name.partition("-")[0])
-        if number in records:
+        record = read_record(path)
+        if record.number in records:
             sys.exit(f"{path.name}: another record has that number")
-        records[number] = Record(
-            number,
-            path.name,
-            text.partition("\n")[0].removeprefix("# "),
-            status[1] if status else "",
-            [Link(link["kind"], int(link["target"]), link["what"]) for link in found.values() if link],
-            [line for line, link in found.items() if not link],
-        )
+        records[record.number] = record
     return records
 
 
-def index(records: dict[int, Record]) -> str:
-    def row(record: Record) -> str:
-        links = "; ".join(f"{link.kind} {link.target}" + (f" ({link.what})" if link.what else "") for link in record.links)
-        return f"| {record.number} | [{record.title}]({record.file}) | {record.status} | {links} |\n"
+def index_row(record: Record) -> str:
+    links = []
+    for link in record.links:
+        what = f" ({link.what})" if link.what else ""
+        links.append(f"{link.kind} {link.target}{what}")
 
-    return PREAMBLE + "".join(map(row, records.values()))
+    title = f"[{record.title}]({record.file})"
+    return f"| {record.number} | {title} | {record.status} | {'; '.join(links)} |\n"
+
+
+def index(records: dict[int, Record]) -> str:
+    return PREAMBLE + "".join(map(index_row, records.values()))
 
 
 def link_faults(record: Record, records: dict[int, Record]) -> Iterator[str]:
-    yield from (f"{line!r} is not a link" for line in record.unreadable)
+    for line in record.unreadable:
+        yield f"{line!r} is not a link"
+
     for link in record.links:
         if link.kind not in REVERSE or link.target not in records:
             yield f"{link.kind} {link.target} is of no known type, or leads to no record"
@@ -97,7 +119,8 @@ def link_faults(record: Record, records: dict[int, Record]) -> Iterator[str]:
         back = [other.kind for other in records[link.target].links if other.target == record.number]
         if REVERSE[link.kind] not in back:
             has = f"has {', '.join(back)}" if back else "has no link back"
-            yield f"{link.kind} {link.target} needs {REVERSE[link.kind]} {record.number} there, which {has}"
+            needed = f"{REVERSE[link.kind]} {record.number}"
+            yield f"{link.kind} {link.target} needs {needed} there, which {has}"
         if link.kind == "Depends-on" and not link.what:
             yield f"Depends-on {link.target} does not name what it depends on"
 
@@ -113,7 +136,8 @@ def status_faults(record: Record, written_index: str) -> Iterator[str]:
 
 
 def faults(folder: Path) -> Iterator[str]:
-    records, written = read(folder), (folder / INDEX).read_text(encoding="utf-8")
+    records = read(folder)
+    written = (folder / INDEX).read_text(encoding="utf-8")
     for record in records.values():
         for fault in (*link_faults(record, records), *status_faults(record, written)):
             yield f"{record.file}: {fault}"
@@ -132,17 +156,20 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--write", action="store_true", help="generate the index first")
     parser.add_argument("--dependants", type=int, metavar="N", help="list what to confirm before revising record N")
-    arguments, records = parser.parse_args(), read(FOLDER)
+    arguments = parser.parse_args()
+    records = read(FOLDER)
+
     if arguments.dependants is not None:
         if arguments.dependants not in records:
             parser.error(f"there is no record {arguments.dependants}")
-        print("\n".join(dependants(records, arguments.dependants)) or "No record says that it depends on that one.")
+        listed = "\n".join(dependants(records, arguments.dependants))
+        print(listed or "No record says that it depends on that one.")
         return 0
     if arguments.write:
         (FOLDER / INDEX).write_text(index(records), encoding="utf-8")
     found = list(faults(FOLDER))
     sys.stderr.writelines(f"{fault}\n" for fault in found)
-    return int(bool(found))
+    return 1 if found else 0
 
 
 if __name__ == "__main__":

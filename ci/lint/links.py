@@ -13,13 +13,15 @@ OURS = "app|audit|bench|cartridges|ci|docs|event-store|migrations|projections|ro
 
 
 def anchors(page: Path) -> set[str]:
-    headings = re.findall(r"^#+ (.*)", FENCED.sub("", page.read_text(encoding="utf-8")), re.MULTILINE)
+    prose = FENCED.sub("", page.read_text(encoding="utf-8"))
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def faults(root: Path) -> Iterator[str]:
     for page in sorted([*root.glob("*.md"), *root.glob("docs/**/*.md")]):
-        text, name = page.read_text(encoding="utf-8"), page.relative_to(root)
+        text = page.read_text(encoding="utf-8")
+        name = page.relative_to(root)
         for link in re.findall(r"\]\((?!https?:)([^)]+)\)", FENCED.sub("", text)):
             file, _, anchor = link.partition("#")
             target = page.parent / file if file else page
