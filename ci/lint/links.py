@@ -9,7 +9,7 @@ from pathlib import Path
 FENCED = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
 
 #: The folders whose paths the manual quotes.
-OURS = "app|audit|bench|cartridges|ci|docs|event-store|migrations|projections|room-host|schemas|snapshotter"
+OURS = "app|audit|bench|cartridges|core|sdk|ci|docs|event-store|migrations|projections|room-host|schemas|snapshotter"
 
 
 def anchors(page: Path) -> set[str]:
