@@ -1,4 +1,7 @@
-//! History queries, verification, anchors, archives and erasure. Knows nothing of hosting, and trusts no snapshot.
+//! History queries, verification, anchors, archives and erasure.
+//!
+//! It knows nothing of hosting, and trusts no snapshot.
+
 pub mod archive;
 pub mod history;
 mod new_file;

@@ -1,3 +1,5 @@
+//! Writing a file so that a crash leaves all of it or none.
+
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -15,7 +17,8 @@ pub(crate) struct NewFile<'a> {
 impl<'a> NewFile<'a> {
     /// Until it is finished, it is beside `path`, under a name that starts with `prefix`.
     ///
-    /// It removes what a killed attempt at the same file left there, which may hold personal text or a key.
+    /// It removes what a killed attempt at the same file left there, which may hold personal text
+    /// or a key.
     pub fn start(path: &'a Path, prefix: &str) -> Result<Self> {
         if path.exists() {
             return Err(Error::invalid(format_args!(
@@ -23,6 +26,7 @@ impl<'a> NewFile<'a> {
                 path.display()
             )));
         }
+
         let temporary = temporary_for(path, prefix).map_err(|error| unwritable(path, error))?;
         Ok(Self { path, temporary })
     }
@@ -32,34 +36,43 @@ impl<'a> NewFile<'a> {
     }
 
     pub fn finish(self) -> Result<()> {
-        let Self { path, temporary } = self;
-        let finish = || {
-            let folder = File::open(temporary.path().parent().unwrap_or(path))?;
-            temporary.as_file().sync_all()?;
-            temporary.persist_noclobber(path)?;
-            folder.sync_all()
-        };
-        finish().map_err(|error| unwritable(path, error))
+        let path = self.path;
+        self.persist().map_err(|error| unwritable(path, error))
+    }
+
+    fn persist(self) -> io::Result<()> {
+        let folder = File::open(self.temporary.path().parent().unwrap_or(self.path))?;
+        self.temporary.as_file().sync_all()?;
+        self.temporary.persist_noclobber(self.path)?;
+        folder.sync_all()
     }
 }
 
 fn temporary_for(path: &Path, prefix: &str) -> io::Result<NamedTempFile> {
     let path = std::path::absolute(path)?;
     let folder = path.parent().unwrap_or(&path);
+
     // A digest, since the name itself may be as long as a name can be.
-    let name = Sha256::digest(path.file_name().unwrap_or_default().as_encoded_bytes());
-    let prefix = format!("{prefix}{}-", hex::encode(&name[..8]));
+    let name = path.file_name().unwrap_or_default();
+    let digest = Sha256::digest(name.as_encoded_bytes());
+    let prefix = format!("{prefix}{}-", hex::encode(&digest[..8]));
+
+    remove_leftovers(folder, &prefix)?;
+    tempfile::Builder::new().prefix(&prefix).tempfile_in(folder)
+}
+
+fn remove_leftovers(folder: &Path, prefix: &str) -> io::Result<()> {
     // A folder may be writable without being readable.
-    for entry in folder.read_dir().into_iter().flatten().flatten() {
-        if entry
-            .file_name()
-            .as_encoded_bytes()
-            .starts_with(prefix.as_bytes())
-        {
+    let Ok(entries) = folder.read_dir() else {
+        return Ok(());
+    };
+    for entry in entries.filter_map(io::Result::ok) {
+        let name = entry.file_name();
+        if name.as_encoded_bytes().starts_with(prefix.as_bytes()) {
             std::fs::remove_file(entry.path())?;
         }
     }
-    tempfile::Builder::new().prefix(&prefix).tempfile_in(folder)
+    Ok(())
 }
 
 pub(crate) fn unwritable(path: &Path, error: io::Error) -> Error {

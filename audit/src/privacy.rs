@@ -2,10 +2,11 @@
 
 use roomlog_core::{At, Error, Refusal, Result, Time, check_name};
 use roomlog_event_store::{Progress, RecordedErasure, Store, TextPage, scrub_erased_texts};
+use serde::Serialize;
 use serde_json::value::RawValue;
 
 /// Texts that one query reads.
-const PAGE: usize = 64;
+const TEXTS_AT_ONCE: usize = 64;
 
 /// What no erasure can reach, apart from archive files.
 const BEYOND_REACH: [&str; 4] = [
@@ -16,7 +17,7 @@ const BEYOND_REACH: [&str; 4] = [
 ];
 
 /// One of a subject's personal texts.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Text {
     /// Its room.
     pub room: String,
@@ -36,8 +37,13 @@ pub struct Text {
 /// A page of a subject's texts, on all branches, after the last one of the page before.
 pub async fn texts(store: &Store, subject: &str, after: Option<&Text>) -> Result<Vec<Text>> {
     check_name("subject", subject)?;
+
     let mut previous = after.map(|after| after.page);
-    while let Some(page) = store.erasures().text_page(subject, previous, PAGE).await? {
+    while let Some(page) = store
+        .erasures()
+        .text_page(subject, previous, TEXTS_AT_ONCE)
+        .await?
+    {
         // A room that is half archived has texts left, which may fill a page.
         let texts = texts_in(store, subject, page).await?;
         if !texts.is_empty() {
@@ -62,7 +68,7 @@ async fn texts_in(store: &Store, subject: &str, page: TextPage) -> Result<Vec<Te
 }
 
 /// What an erasure did, or would do.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Erasure {
     /// The subject.
     pub subject: String,
@@ -83,6 +89,7 @@ pub struct Erasure {
 /// Says what erasing a subject would do. Writes nothing.
 pub async fn preview(store: &Store, subject: &str) -> Result<Erasure> {
     check_name("subject", subject)?;
+
     let counts = store.subjects().text_counts(subject).await?;
     Ok(Erasure {
         subject: subject.into(),
@@ -95,7 +102,8 @@ pub async fn preview(store: &Store, subject: &str) -> Result<Erasure> {
     })
 }
 
-/// Deletes a subject's texts and salts, records that `actor` did, and scrubs the storage. No hash or state changes.
+/// Deletes a subject's texts and salts, records that `actor` did, and scrubs the storage. No hash
+/// or state changes.
 pub async fn erase(
     store: &Store,
     subject: &str,
@@ -105,9 +113,11 @@ pub async fn erase(
     let mut erasure = preview(store, subject).await?;
     erasure.texts = store.erasures().erase(subject, actor, progress).await?;
     erasure.erased = true;
+
     if let Some(residue) = scrub_erased_texts(store.db()).await.map_err(not_scrubbed)? {
         erasure.out_of_reach.push(residue);
     }
+
     // A room may have been archived meanwhile.
     erasure.archived_rooms = store.subjects().archived_rooms().await?;
     erasure.history = store.erasures().of_subject(subject).await?;
@@ -116,8 +126,8 @@ pub async fn erase(
 
 fn not_scrubbed(cause: Error) -> Error {
     let message = format!(
-        "the texts now read as erased, but their bytes are still in the database's files: {cause}. \
-         Put that right, and erase again"
+        "the texts now read as erased, but their bytes are still in the database's files: \
+         {cause}. Put that right, and erase again"
     );
     match cause {
         Error::Refused(refusal) => Refusal { message, ..refusal }.into(),
