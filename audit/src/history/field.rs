@@ -2,41 +2,43 @@
 
 use roomlog_core::text::excerpt;
 use roomlog_core::{Error, Result};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Number, Value};
 
 /// From here on, several integers are the same float.
 const EXACT_BELOW: u64 = 1 << 53;
 
 pub(super) struct Field {
+    /// The path, as a JSON Pointer.
     pointer: String,
+    /// The value, as it was written.
     text: String,
+    /// The value, if it is JSON.
     json: Option<Value>,
 }
 
 impl Field {
     pub fn parse(condition: &str) -> Result<Self> {
-        let (path, text) = condition
-            .split_once('=')
-            .filter(|(path, _)| !path.is_empty())
-            .ok_or_else(|| {
-                Error::invalid(format_args!(
+        let (path, text) = match condition.split_once('=') {
+            Some((path, text)) if !path.is_empty() => (path, text),
+            _ => {
+                return Err(Error::invalid(format_args!(
                     "{} is no condition: write PATH=VALUE, such as to.x=3",
                     excerpt(condition)
-                ))
-            })?;
-        let pointer = format!(
-            "/{}",
-            path.replace('~', "~0").replace('/', "~1").replace('.', "/")
-        );
+                )));
+            }
+        };
+
+        let escaped = path.replace('~', "~0").replace('/', "~1");
         Ok(Self {
-            pointer,
+            pointer: format!("/{}", escaped.replace('.', "/")),
             text: text.into(),
             json: serde_json::from_str(text).ok(),
         })
     }
 
-    /// Text that a matching payload holds, unless it has an escape or is personal as a whole. Empty if there is none.
+    /// Text that a matching payload holds, unless it has an escape or is personal as a whole. Empty
+    /// if there is none.
     pub fn key_needle(&self) -> &str {
         let first = self.pointer.split('/').nth(1).unwrap_or("");
         if first.contains(['~', '\0']) || first.parse::<usize>().is_ok() {
@@ -51,11 +53,7 @@ impl Field {
         let needle = match &self.json {
             None => &self.text,
             Some(Value::String(text)) => text,
-            Some(Value::Number(number))
-                if number
-                    .as_i64()
-                    .is_some_and(|it| it.unsigned_abs() < EXACT_BELOW) =>
-            {
+            Some(Value::Number(number)) if is_exact_integer(number) => {
                 self.text.trim().trim_start_matches('-')
             }
             Some(_) => "",
@@ -80,4 +78,10 @@ impl Field {
             _ => false,
         }
     }
+}
+
+fn is_exact_integer(number: &Number) -> bool {
+    number
+        .as_i64()
+        .is_some_and(|integer| integer.unsigned_abs() < EXACT_BELOW)
 }

@@ -2,9 +2,10 @@
 
 use roomlog_core::{CHECKOUT, Cartridge, Head};
 use roomlog_event_store::{FieldNeedles, RecordFilter};
+use serde_json::Value;
 
-use super::Search;
 use super::field::Field;
+use super::query::Search;
 
 /// What the store is to look for in one room. `rules` are given if events are upcast.
 pub(super) fn record_filter<'a>(
@@ -18,9 +19,11 @@ pub(super) fn record_filter<'a>(
         let Some(rules) = rules else {
             return false;
         };
-        rules.manifest().events.current(kind) != Some(version)
-            && wanted.is_none_or(|wanted| kind == wanted || rules.may_become(kind, version, wanted))
+        let is_outdated = rules.manifest().events.current(kind) != Some(version);
+        let may_become = |wanted| kind == wanted || rules.may_become(kind, version, wanted);
+        is_outdated && wanted.is_none_or(may_become)
     };
+
     RecordFilter {
         room: head.room.key,
         actor: search.actor.as_deref(),
@@ -29,7 +32,7 @@ pub(super) fn record_filter<'a>(
         entity_json: search
             .entity
             .as_deref()
-            .map(|name| serde_json::Value::from(name).to_string()),
+            .map(|name| Value::from(name).to_string()),
         kind: wanted,
         field: field.map(|field| FieldNeedles {
             key: field.key_needle(),

@@ -1,17 +1,25 @@
 //! Searching and explaining what happened. Nothing here writes, or reads a snapshot.
 
 mod branches;
+mod causes;
+mod cursor;
 mod explain;
 mod field;
 mod filter;
 mod found;
+mod lineage;
+mod matcher;
+mod query;
+mod room_events;
 mod rooms;
 mod search;
 mod spans;
 mod states;
 
 pub use branches::{BranchInfo, branches};
-pub use explain::{Cause, Explanation, Transition, explain};
+pub use causes::CauseStep;
+pub use explain::{Explanation, Transition, explain};
 pub use found::Match;
-pub use search::{MOST_MATCHES, Matches, Search, search};
+pub use query::{MOST_MATCHES, Matches, Search};
+pub use search::search;
 pub use states::{diff, state};

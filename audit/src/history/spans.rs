@@ -3,88 +3,46 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use roomlog_core::{At, Record, Room, STRETCH, Span, Tree};
-
-/// A room's events, divided by whether they are on the current lineage.
-pub(super) struct Lineage<'a> {
-    tree: &'a Tree,
-    /// For each branch, the position of its last event on the lineage, or else of its checkout.
-    kept: Vec<u64>,
-}
-
-impl<'a> Lineage<'a> {
-    pub fn of(tree: &'a Tree) -> Self {
-        let mut kept: Vec<_> = tree.branches().iter().map(|branch| branch.opened).collect();
-        for last in tree.ancestry(tree.head()) {
-            kept[last.branch as usize - 1] = tree.position(last);
-        }
-        Self { tree, kept }
-    }
-
-    pub fn abandons(&self, record: &Record) -> bool {
-        let kept = (record.at.branch as usize)
-            .checked_sub(1)
-            .and_then(|index| self.kept.get(index));
-        kept.is_none_or(|kept| record.position > *kept)
-    }
-
-    pub fn current(&self) -> Vec<Span> {
-        self.spans(|opened, kept, _| (opened + 1, kept))
-    }
-
-    pub fn abandoned(&self) -> Vec<Span> {
-        self.spans(|_, kept, end| (kept + 1, end))
-    }
-
-    pub fn events(&self) -> Vec<Span> {
-        self.spans(|opened, _, end| (opened + 1, end))
-    }
-
-    pub fn checkouts(&self) -> Vec<Span> {
-        self.spans(|opened, _, _| (opened.max(1), opened))
-    }
-
-    /// A span of each branch, chosen from the positions of its checkout, its last kept event and its last event.
-    fn spans(&self, choose: impl Fn(u64, u64, u64) -> (u64, u64)) -> Vec<Span> {
-        let branches = self.tree.branches().iter().zip(&self.kept).zip(1..);
-        let spans = branches.map(|((branch, kept), number)| {
-            let At { seq, .. } = self.tree.tip(number);
-            let (first, last) = choose(branch.opened, *kept, branch.opened + seq - branch.base());
-            Span {
-                room: self.tree.room().clone(),
-                first,
-                last,
-            }
-        });
-        spans.filter(|span| span.count() > 0).collect()
-    }
-}
+use roomlog_core::{Room, STRETCH, Span};
 
 /// Ascending positions as the fewest spans.
 pub(super) fn coalesce(room: &Arc<Room>, positions: &[u64]) -> Vec<Span> {
-    let runs = positions.chunk_by(|earlier, later| earlier + 1 == *later);
-    runs.map(|run| Span {
-        room: room.clone(),
-        first: run[0],
-        last: run[run.len() - 1],
-    })
-    .collect()
+    consecutive_runs(positions)
+        .map(|(first, last)| Span {
+            room: room.clone(),
+            first,
+            last,
+        })
+        .collect()
 }
 
 /// The parts of `spans` that lie in these stretches, which are in order.
 pub(super) fn within(spans: &[Span], stretches: &[u64]) -> Vec<Span> {
-    let parts = spans.iter().flat_map(|span| {
-        let before =
-            |position: u64| stretches.partition_point(|stretch| stretch * STRETCH <= position);
-        let met = &stretches[before(span.first).saturating_sub(1)..before(span.last)];
-        met.chunk_by(|earlier, later| earlier + 1 == *later)
-            .map(|run| Span {
+    let started_by = |position| stretches.partition_point(|stretch| stretch * STRETCH <= position);
+
+    let mut parts = Vec::new();
+    for span in spans {
+        let from = started_by(span.first).saturating_sub(1);
+        let to = started_by(span.last);
+        for (first_stretch, last_stretch) in consecutive_runs(&stretches[from..to]) {
+            let part = Span {
                 room: span.room.clone(),
-                first: span.first.max(run[0] * STRETCH),
-                last: span.last.min((run[run.len() - 1] + 1) * STRETCH - 1),
-            })
-    });
-    parts.filter(|span| span.count() > 0).collect()
+                first: span.first.max(first_stretch * STRETCH),
+                last: span.last.min((last_stretch + 1) * STRETCH - 1),
+            };
+            if part.count() > 0 {
+                parts.push(part);
+            }
+        }
+    }
+    parts
+}
+
+/// The first and the last of each run of consecutive numbers.
+fn consecutive_runs(numbers: &[u64]) -> impl Iterator<Item = (u64, u64)> {
+    numbers
+        .chunk_by(|earlier, later| earlier + 1 == *later)
+        .map(|run| (run[0], run[run.len() - 1]))
 }
 
 /// Spans in portions that grow, so that a dense search reads little and a sparse one asks seldom.
@@ -120,7 +78,8 @@ impl Iterator for Windows {
     type Item = Vec<Span>;
 
     fn next(&mut self) -> Option<Vec<Span>> {
-        let (mut window, mut left) = (Vec::new(), self.size);
+        let mut window = Vec::new();
+        let mut left = self.size;
         while left > 0
             && let Some(mut span) = self.unread.pop_front()
         {
@@ -134,7 +93,12 @@ impl Iterator for Windows {
             left -= span.count();
             window.push(span);
         }
+
         self.size = (self.size * 4).min(Self::LARGEST);
-        (!window.is_empty()).then_some(window)
+        if window.is_empty() {
+            None
+        } else {
+            Some(window)
+        }
     }
 }

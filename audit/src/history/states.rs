@@ -13,13 +13,9 @@ pub async fn state(
 ) -> Result<Box<RawValue>> {
     let tree = store.journal().tree(&store.head(room).await?).await?;
     store.journal().point(&tree, at).await?;
-    advance(
-        store,
-        &tree,
-        &mut RoomState::new(cartridges.of(tree.room())?),
-        at,
-    )
-    .await
+
+    let mut state = RoomState::new(cartridges.of(tree.room())?);
+    replay_to_json(store, &tree, &mut state, at).await
 }
 
 /// The changes that turn the state at `from` into that at `to`. The two may be on any branches.
@@ -33,30 +29,33 @@ pub async fn diff(
     let tree = store.journal().tree(&store.head(room).await?).await?;
     store.journal().point(&tree, from).await?;
     store.journal().point(&tree, to).await?;
+
     // What the two lineages share is folded once.
     let mut shared = RoomState::new(cartridges.of(tree.room())?);
+    let fork = common_ancestor(&tree, from, to);
     store
         .journal()
-        .replay(&tree, &mut shared, fork(&tree, from, to), &|_| {})
+        .replay(&tree, &mut shared, fork, &|_| {})
         .await?;
-    let old = advance(store, &tree, &mut shared.clone(), from).await?;
-    let new = advance(store, &tree, &mut shared, to).await?;
+
+    let old = replay_to_json(store, &tree, &mut shared.clone(), from).await?;
+    let new = replay_to_json(store, &tree, &mut shared, to).await?;
     Ok(roomlog_core::diff(&old, &new, true))
 }
 
 /// The last event on both lineages.
-fn fork(tree: &Tree, one: At, other: At) -> At {
+fn common_ancestor(tree: &Tree, one: At, other: At) -> At {
+    // An ancestry runs from the highest branch down, so the comparison is reversed.
     let others: Vec<_> = tree.ancestry(other).collect();
-    let shared = tree.ancestry(one).find_map(|at| {
-        let index = others
-            .binary_search_by(|other| at.branch.cmp(&other.branch))
-            .ok()?;
-        Some(at.min(others[index]))
-    });
-    shared.unwrap_or(At::START)
+    for at in tree.ancestry(one) {
+        if let Ok(index) = others.binary_search_by(|other| at.branch.cmp(&other.branch)) {
+            return at.min(others[index]);
+        }
+    }
+    At::START
 }
 
-async fn advance(
+async fn replay_to_json(
     store: &Store,
     tree: &Tree,
     state: &mut RoomState,
