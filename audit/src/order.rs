@@ -1,25 +1,26 @@
-//! How a journal's records must follow one another in commits and branches. No hash shows that they do.
+//! How a journal's records must follow one another in commits and branches. No hash shows that they
+//! do.
 
 use std::sync::Arc;
 
 use roomlog_core::{At, CHECKOUT, Head, Record, RequestDigest, Room, Tree};
 
-pub(crate) struct Order {
+pub(crate) struct OrderChecker {
     tree: Tree,
     /// None between commits.
-    open: Option<OpenCommit>,
+    open: Option<PartialCommit>,
     /// A bit for each position: whether it ends a commit, and so may be checked out.
     commit_ends: Vec<u64>,
 }
 
-struct OpenCommit {
+struct PartialCommit {
     next_index: u32,
     size: u32,
     command: String,
     request: RequestDigest,
 }
 
-impl Order {
+impl OrderChecker {
     pub fn new(room: Arc<Room>) -> Self {
         let tree = Tree::new(&Head::empty(room), []).expect("an empty room has a tree");
         Self {
@@ -46,15 +47,20 @@ impl Order {
     /// Takes a record that has passed.
     pub fn follow(&mut self, record: &Record) {
         self.tree.extend(std::slice::from_ref(record));
+
         let word = (record.position / 64) as usize;
         self.commit_ends.resize(word + 1, 0);
-        self.commit_ends[word] |= u64::from(record.ends_commit()) << (record.position % 64);
-        self.open = (!record.ends_commit()).then(|| OpenCommit {
-            next_index: record.commit_index + 1,
-            size: record.commit_size,
-            command: record.command.to_string(),
-            request: record.request,
-        });
+        if record.ends_commit() {
+            self.commit_ends[word] |= 1 << (record.position % 64);
+            self.open = None;
+        } else {
+            self.open = Some(PartialCommit {
+                next_index: record.commit_index + 1,
+                size: record.commit_size,
+                command: record.command.to_string(),
+                request: record.request,
+            });
+        }
     }
 
     /// Checks that a journal can end here.
@@ -74,40 +80,55 @@ impl Order {
             record.commit_index == open.next_index,
             "the commit before the record is cut short",
         )?;
+
+        let is_same_commit = record.commit_size == open.size
+            && record.command == open.command
+            && record.request == open.request;
         require(
-            (record.commit_size, &*record.command, record.request)
-                == (open.size, &*open.command, open.request),
+            is_same_commit,
             "the record has another size, command or request than the rest of its commit",
         )
     }
 
     fn check_address(&self, record: &Record) -> Result<(), &'static str> {
-        let head = self.tree.head();
-        if record.kind != CHECKOUT {
-            return require(
-                record.at == head.with_seq(head.seq + 1),
-                "the record's branch or seq is out of order",
-            );
+        if record.kind == CHECKOUT {
+            return self.check_checkout(record);
         }
-        let checkout = record
-            .checkout()
-            .filter(|_| record.version == 1 && record.entities.is_empty());
-        let to = checkout.ok_or("the checkout is malformed")?.to;
+        let head = self.tree.head();
+        require(
+            record.at == head.with_seq(head.seq + 1),
+            "the record's branch or seq is out of order",
+        )
+    }
+
+    fn check_checkout(&self, record: &Record) -> Result<(), &'static str> {
+        let target = match record.checkout() {
+            Some(checkout) if record.version == 1 && record.entities.is_empty() => checkout.to,
+            _ => return Err("the checkout is malformed"),
+        };
         require(
             record.commit_index == 0,
             "the checkout is not first in its commit",
         )?;
         require(
-            self.tree.check(to).is_ok(),
+            self.tree.check(target).is_ok(),
             "the checkout's target does not exist",
         )?;
-        let target = self.tree.position(to);
-        let ends_commit = self.commit_ends[(target / 64) as usize] >> (target % 64) & 1 == 1;
-        require(ends_commit, "the checkout's target is inside a commit")?;
         require(
-            (record.at.branch, record.at.seq) == (head.branch + 1, to.seq),
+            self.ends_commit(self.tree.position(target)),
+            "the checkout's target is inside a commit",
+        )?;
+
+        let next_branch = self.tree.head().branch + 1;
+        require(
+            record.at.branch == next_branch && record.at.seq == target.seq,
             "the checkout does not open the next branch at its target",
         )
+    }
+
+    fn ends_commit(&self, position: u64) -> bool {
+        let word = self.commit_ends[(position / 64) as usize];
+        word & (1 << (position % 64)) != 0
     }
 }
 

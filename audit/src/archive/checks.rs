@@ -1,5 +1,6 @@
-//! What an archive may hold. Anyone can hash, so its contents are held to the rules of a journal, and to what both
-//! backends can store. A restore that the database stopped halfway would leave a marker in the true archive's way.
+//! What an archive may hold. Anyone can hash, so its contents are held to the rules of a journal,
+//! and to what both backends can store. A restore that the database stopped halfway would leave a
+//! marker in the true archive's way.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -10,10 +11,10 @@ use roomlog_core::{
 };
 use roomlog_event_store::{Blob, Diagnostic};
 
-use crate::order::{Order, require};
+use crate::order::{OrderChecker, require};
 
 /// Whatever any setting lets a journal hold.
-pub(super) const WIDEST: Limits = Limits {
+pub(super) const WIDEST_LIMITS: Limits = Limits {
     payload_bytes: limits::COMMIT_BYTES,
     json_depth: limits::MOST_JSON_DEPTH,
     commit_events: limits::MOST_COMMIT_EVENTS,
@@ -26,16 +27,16 @@ const BLOB_NAME_BYTES: usize = 2048;
 const DIAGNOSTIC_BYTES: usize = 64 << 10;
 
 /// Checks one room's records in order.
-pub(super) struct Journal {
-    order: Order,
+pub(super) struct RecordChecker {
+    order: OrderChecker,
     /// A digest of each command id so far, which is smaller than most ids.
     commands: BTreeSet<[u8; 16]>,
 }
 
-impl Journal {
+impl RecordChecker {
     pub fn new(room: Arc<Room>) -> Self {
         Self {
-            order: Order::new(room),
+            order: OrderChecker::new(room),
             commands: BTreeSet::new(),
         }
     }
@@ -43,18 +44,19 @@ impl Journal {
     pub fn follow(&mut self, record: &Record) -> Result<(), Refusal> {
         check_record(record)?;
         self.order.check(record)?;
-        if record.commit_index == 0
-            && !self
-                .commands
-                .insert(RequestDigest::of("", &record.command).0)
-        {
-            return Err(format!(
-                "two commits have the command id {}",
-                excerpt(&record.command)
-            )
-            .into());
+        if record.commit_index == 0 {
+            self.note_command(&record.command)?;
         }
         self.order.follow(record);
+        Ok(())
+    }
+
+    fn note_command(&mut self, id: &str) -> Result<(), Refusal> {
+        let digest = RequestDigest::of("", id);
+        let is_new = self.commands.insert(digest.0);
+        if !is_new {
+            return Err(format!("two commits have the command id {}", excerpt(id)).into());
+        }
         Ok(())
     }
 
@@ -67,64 +69,55 @@ fn check_record(record: &Record) -> Result<(), Refusal> {
     check_name("actor", &record.actor)?;
     check_name("event type", &record.kind)?;
     check_name("cartridge version", &record.cartridge_version)?;
-    record
-        .cause
-        .iter()
-        .try_for_each(|cause| check_name("cause", cause))?;
-    record
-        .checkout()
-        .and_then(|checkout| checkout.reason)
-        .map_or(Ok(()), |reason| check_name("reason", &reason))?;
-    require(
-        i32::try_from(record.version).is_ok_and(|version| version > 0),
-        "the type's version is out of range",
-    )?;
-    check_payload(&record.data, &WIDEST)?;
+    if let Some(cause) = &record.cause {
+        check_name("cause", cause)?;
+    }
+    if let Some(checkout) = record.checkout()
+        && let Some(reason) = &checkout.reason
+    {
+        check_name("reason", reason)?;
+    }
+
+    let is_in_range = i32::try_from(record.version).is_ok_and(|version| version > 0);
+    require(is_in_range, "the type's version is out of range")?;
+    check_payload(&record.data, &WIDEST_LIMITS)?;
+    check_personal_texts(record)
+}
+
+fn check_personal_texts(record: &Record) -> Result<(), Refusal> {
     if record.personal.is_empty() {
         return Ok(());
     }
+
     let committed: BTreeSet<_> = commitments(&record.data)
         .map(|commitment| commitment.0)
         .collect();
-    record.personal.iter().try_for_each(|text| {
-        check_name("subject", &text.subject).and(check_payload(text.json(), &WIDEST))?;
+    for text in &record.personal {
+        check_name("subject", &text.subject)?;
+        check_payload(text.json(), &WIDEST_LIMITS)?;
         let matches = text.is_genuine() && committed.contains(&text.commitment.0);
-        Ok(require(
-            matches,
-            "a personal text does not match its commitment",
-        )?)
-    })
+        require(matches, "a personal text does not match its commitment")?;
+    }
+    Ok(())
 }
 
 pub(super) fn check_blob(blob: &Blob) -> Result<(), Refusal> {
-    check_texts(
-        "a blob's kind and key",
-        &[&blob.kind, &blob.key],
-        BLOB_NAME_BYTES,
-    )
+    let texts: [&str; 2] = [&blob.kind, &blob.key];
+    check_storable("a blob's kind and key", &texts, BLOB_NAME_BYTES)
 }
 
-pub(super) fn check_diagnostic(
-    Diagnostic {
-        host,
-        event,
-        reason,
-        ..
-    }: &Diagnostic,
-) -> Result<(), Refusal> {
-    check_texts(
-        "a diagnostic's texts",
-        &[host, event, reason],
-        DIAGNOSTIC_BYTES,
-    )
+pub(super) fn check_diagnostic(diagnostic: &Diagnostic) -> Result<(), Refusal> {
+    let texts: [&str; 3] = [&diagnostic.host, &diagnostic.event, &diagnostic.reason];
+    check_storable("a diagnostic's texts", &texts, DIAGNOSTIC_BYTES)
 }
 
-fn check_texts(what: &str, texts: &[&str], limit: usize) -> Result<(), Refusal> {
-    if texts.iter().map(|text| text.len()).sum::<usize>() > limit {
-        Err(format!("{what} pass the limit of {limit} bytes").into())
-    } else if texts.iter().any(|text| text.contains('\0')) {
-        Err(format!("{what} cannot hold U+0000").into())
-    } else {
-        Ok(())
+fn check_storable(what: &str, texts: &[&str], limit: usize) -> Result<(), Refusal> {
+    let bytes: usize = texts.iter().map(|text| text.len()).sum();
+    if bytes > limit {
+        return Err(format!("{what} pass the limit of {limit} bytes").into());
     }
+    if texts.iter().any(|text| text.contains('\0')) {
+        return Err(format!("{what} cannot hold U+0000").into());
+    }
+    Ok(())
 }

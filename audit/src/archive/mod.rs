@@ -2,10 +2,16 @@
 
 mod checks;
 mod create;
-mod file;
+mod describe;
+mod lines;
+mod manifest;
+mod open;
+mod reader;
 mod restore;
+mod write;
 
 pub use create::{Created, create};
-pub use file::Manifest;
-pub(crate) use file::{MANIFEST_BYTES, hash_at};
-pub use restore::{OpenArchive, Restored, open, restore};
+pub use manifest::{ArchiveManifest, ArchiveManifest as Manifest};
+pub use open::{OpenArchive, open};
+pub(crate) use reader::hash_at;
+pub use restore::{Restored, restore};

@@ -1,30 +1,33 @@
+//! Putting an archived room back into a database.
+
 use std::path::Path;
 
-use roomlog_core::{Error, Head, Record, Result};
+use roomlog_core::{Error, Hash, Head, Record, Result, Time};
 use roomlog_event_store::{
-    DIAGNOSTICS_KEPT, ErasedTexts, Progress, RoomData, Store, StoreOptions, StoreRoomData,
-    delete_room_data,
+    DIAGNOSTICS_KEPT, ErasedTexts, Progress, RoomData, Store, delete_room_data,
 };
-use tempfile::TempDir;
+use serde::Serialize;
 
-use super::file::{Item, Manifest, Reader, damaged};
+use super::lines::damaged;
+use super::manifest::ArchiveManifest;
+use super::reader::{ArchiveItem, ArchiveReader};
 
 /// Records, and bytes of them, that one transaction puts back.
 const RECORDS_AT_ONCE: usize = 4096;
 const BYTES_AT_ONCE: usize = 4 << 20;
 
 /// What restoring did.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Restored {
     /// What the file holds.
     #[serde(flatten)]
-    pub manifest: Manifest,
+    pub manifest: ArchiveManifest,
     /// False if the room was there already, with at least this history.
     pub restored: bool,
 }
 
-/// Puts a room back, with the same positions and hashes. It appears whole or not at all; if this is cut short, run it
-/// again. A file that fails its checks is refused with the code `DamagedArchive`.
+/// Puts a room back, with the same positions and hashes. It appears whole or not at all; if this is
+/// cut short, run it again. A file that fails its checks is refused with the code `DamagedArchive`.
 ///
 /// Each of `owners` first deletes what an earlier run, or an archiving, has left of the room.
 pub async fn restore(
@@ -33,81 +36,157 @@ pub async fn restore(
     path: &Path,
     progress: Progress<'_>,
 ) -> Result<Restored> {
-    let open = || Reader::open(path, |name, cartridge| store.room(name, cartridge));
-    let mut file = open()?;
+    let mut file = ArchiveReader::open(path, store)?;
     let key = store.key(&file.manifest.room);
-    let (live, marker) = (
-        store.rooms().heads([key]).await?.pop(),
-        store.rooms().marker(key).await?,
-    );
+    let live = store.rooms().heads([key]).await?.pop();
+    let old_marker = store.rooms().marker(key).await?;
+
     // A database that was restored from a backup may have less of the room than the file has.
-    let passed = file.hash_at(
-        live.as_ref()
-            .or(marker.as_ref())
-            .map_or(u64::MAX, |head| head.position),
-    )?;
-    let (manifest, archived) = file.check()?;
-    let Some(marker) = store.markers().take(&archived, passed).await? else {
-        let fault = match live.filter(|live| live.room == archived.room) {
-            Some(live) if holds(store, &live, &archived).await? => {
-                return Ok(Restored {
-                    manifest,
-                    restored: false,
-                });
-            }
-            Some(live) if live.hash == passed => {
-                "with only the start of the file's history: archive it, and restore this again"
-            }
-            _ => "with another history than the file's",
-        };
-        return Err(Error::invalid(format_args!(
-            "the database has {} {fault}",
-            archived.room
-        )));
+    let stored_position = match live.as_ref().or(old_marker.as_ref()) {
+        Some(head) => head.position,
+        None => u64::MAX,
+    };
+    let prefix_hash = file.hash_at(stored_position)?;
+    let (manifest, archived) = file.finish()?;
+
+    let Some(marker) = store.markers().take(&archived, prefix_hash).await? else {
+        check_already_restored(store, live, &archived, prefix_hash).await?;
+        return Ok(Restored {
+            manifest,
+            restored: false,
+        });
     };
     delete_room_data(store, owners, &marker).await?;
-
-    let (mut reader, mut records, mut bytes, mut diagnostics) =
-        (open()?, Vec::new(), 0, Vec::new());
-    let mut erased = ErasedTexts::default();
-    loop {
-        let item = reader.next()?;
-        if !records.is_empty()
-            && (!matches!(item, Some(Item::Record(_)))
-                || records.len() == RECORDS_AT_ONCE
-                || bytes >= BYTES_AT_ONCE)
-        {
-            erased
-                .look_up(store.erasures(), &records.iter().collect::<Vec<_>>())
-                .await?;
-            erased.drop_from(records.iter_mut().flat_map(|record| &mut record.personal));
-            store
-                .markers()
-                .refill(&marker, &records, manifest.created)
-                .await?;
-            progress(records.drain(..).count() as u64);
-            bytes = 0;
-        }
-        match item {
-            Some(Item::Record(record)) => {
-                bytes += size_in_memory(&record);
-                records.push(*record);
-            }
-            Some(Item::Blob(blob)) => store.blobs().put(&marker, &[blob]).await?,
-            Some(Item::Diagnostic(diagnostic)) if diagnostics.len() < DIAGNOSTICS_KEPT => {
-                diagnostics.push((marker.room.key, diagnostic))
-            }
-            Some(Item::Diagnostic(_)) => {}
-            None if reader.manifest == manifest => break,
-            None => return Err(damaged("the file changed while it was being read").into()),
-        }
-    }
-    store.diagnostics().record(&diagnostics).await?;
+    copy_contents(store, path, &manifest, &marker, progress).await?;
     store.markers().restore(&marker).await?;
     Ok(Restored {
         manifest,
         restored: true,
     })
+}
+
+/// For a room whose marker could not be taken: it must be live, with all of the file's history.
+///
+/// `prefix_hash` is the file's hash at the position where the database's journal ends.
+async fn check_already_restored(
+    store: &Store,
+    live: Option<Head>,
+    archived: &Head,
+    prefix_hash: Hash,
+) -> Result<()> {
+    let fault = match live.filter(|live| live.room == archived.room) {
+        Some(live) if starts_with(store, &live, archived).await? => return Ok(()),
+        Some(live) if live.hash == prefix_hash => {
+            "with only the start of the file's history: archive it, and restore this again"
+        }
+        _ => "with another history than the file's",
+    };
+    Err(Error::invalid(format_args!(
+        "the database has {} {fault}",
+        archived.room
+    )))
+}
+
+async fn starts_with(store: &Store, live: &Head, archived: &Head) -> Result<bool> {
+    if archived.position == 0 {
+        return Ok(true);
+    }
+    if archived.position > live.position {
+        return Ok(false);
+    }
+    let record = store
+        .journal()
+        .record(&live.room, archived.position)
+        .await?;
+    Ok(record.hash == archived.hash)
+}
+
+/// Reads the file a second time, and writes what it holds under the marker.
+async fn copy_contents(
+    store: &Store,
+    path: &Path,
+    manifest: &ArchiveManifest,
+    marker: &Head,
+    progress: Progress<'_>,
+) -> Result<()> {
+    let mut file = ArchiveReader::open(path, store)?;
+    let mut batch = RecordBatch::default();
+    let mut diagnostics = Vec::new();
+    loop {
+        let item = file.next()?;
+        let is_record = matches!(item, Some(ArchiveItem::Record(_)));
+        if !is_record || batch.is_full() {
+            batch
+                .flush(store, marker, manifest.created, progress)
+                .await?;
+        }
+
+        match item {
+            Some(ArchiveItem::Record(record)) => batch.push(*record),
+            Some(ArchiveItem::Blob(blob)) => store.blobs().put(marker, &[blob]).await?,
+            Some(ArchiveItem::Diagnostic(diagnostic)) => {
+                if diagnostics.len() < DIAGNOSTICS_KEPT {
+                    diagnostics.push((marker.room.key, diagnostic));
+                }
+            }
+            None => break,
+        }
+    }
+
+    if file.manifest != *manifest {
+        return Err(damaged("the file changed while it was being read").into());
+    }
+    store.diagnostics().record(&diagnostics).await
+}
+
+/// The records for one transaction.
+#[derive(Default)]
+struct RecordBatch {
+    records: Vec<Record>,
+    bytes: usize,
+    /// Kept from one batch to the next.
+    erased: ErasedTexts,
+}
+
+impl RecordBatch {
+    fn push(&mut self, record: Record) {
+        self.bytes += size_in_memory(&record);
+        self.records.push(record);
+    }
+
+    fn is_full(&self) -> bool {
+        self.records.len() == RECORDS_AT_ONCE || self.bytes >= BYTES_AT_ONCE
+    }
+
+    /// Writes the records, less the texts of subjects who have been erased.
+    async fn flush(
+        &mut self,
+        store: &Store,
+        marker: &Head,
+        archived_at: Time,
+        progress: Progress<'_>,
+    ) -> Result<()> {
+        if self.records.is_empty() {
+            return Ok(());
+        }
+
+        let records: Vec<_> = self.records.iter().collect();
+        self.erased.look_up(store.erasures(), &records).await?;
+        let texts = self
+            .records
+            .iter_mut()
+            .flat_map(|record| &mut record.personal);
+        self.erased.drop_from(texts);
+
+        store
+            .markers()
+            .refill(marker, &self.records, archived_at)
+            .await?;
+        progress(self.records.len() as u64);
+        self.records.clear();
+        self.bytes = 0;
+        Ok(())
+    }
 }
 
 fn size_in_memory(record: &Record) -> usize {
@@ -120,53 +199,4 @@ fn size_in_memory(record: &Record) -> usize {
         .iter()
         .map(|text| size_of_val(text) + text.subject.len() + text.json().len());
     record.data.len() + entities.chain(texts).sum::<usize>()
-}
-
-async fn holds(store: &Store, live: &Head, archived: &Head) -> Result<bool> {
-    Ok(match archived.position {
-        0 => true,
-        end => {
-            end <= live.position
-                && store.journal().record(&live.room, end).await?.hash == archived.hash
-        }
-    })
-}
-
-/// An archive's room in a scratch database, which is deleted when this is dropped.
-#[derive(Debug)]
-pub struct OpenArchive {
-    /// A store that holds the one room.
-    pub store: Store,
-    /// The archive's first line.
-    pub manifest: Manifest,
-    _scratch: TempDir,
-}
-
-/// Opens an archive for reading, with no other database. Whatever reads a store can then read it.
-///
-/// It is unpacked in a private folder of its own inside `unpack_in`.
-pub async fn open(path: &Path, unpack_in: &Path, progress: Progress<'_>) -> Result<OpenArchive> {
-    let mut private = tempfile::Builder::new();
-    #[cfg(unix)]
-    private.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    let scratch = private
-        .prefix("roomlog-archive-")
-        .tempdir_in(unpack_in)
-        .map_err(|error| Error::Unavailable(format!("no scratch folder: {error}")))?;
-    let options = StoreOptions {
-        partitions: 1,
-        ..StoreOptions::default()
-    };
-    let store = Store::open_with(
-        &scratch.path().join("archive.db").to_string_lossy(),
-        &options,
-    )
-    .await?;
-    // No other crate has rows in a new database.
-    let restored = restore(&store, &[&StoreRoomData], path, progress).await?;
-    Ok(OpenArchive {
-        manifest: restored.manifest,
-        store,
-        _scratch: scratch,
-    })
 }

@@ -7,10 +7,11 @@ use roomlog_core::{Hash, Result, Time};
 use roomlog_event_store::{Progress, RecordedErasure, Store};
 use serde::Serialize;
 
-use super::anchor_file::Contents;
-use super::partition::Purpose;
-use super::verify::Run;
-use super::{PublicKey, SigningKey, Verification, VerifyOptions};
+use super::anchor_file::{AnchorContents, write_anchor};
+use super::keys::{PublicKey, SigningKey};
+use super::options::{Purpose, VerifyOptions};
+use super::report::Verification;
+use super::verifier::Verifier;
 use crate::new_file::NewFile;
 
 /// How to make an anchor.
@@ -22,7 +23,8 @@ pub struct AnchorOptions<'a> {
     pub previous: Option<PathBuf>,
     /// The key that must have signed that one.
     pub public_key: Option<PublicKey>,
-    /// Rooms that are damaged for good. They are not verified, and keep what the previous anchor said of them.
+    /// Rooms that are damaged for good. They are not verified, and keep what the previous anchor
+    /// said of them.
     pub except: BTreeSet<String>,
 }
 
@@ -65,55 +67,50 @@ pub async fn anchor(
 ) -> Result<Anchoring> {
     // Verifying may take hours, and a bad path should not wait for it.
     drop(NewFile::start(path, ".tmp")?);
+
     let created = store.now();
-    let verifying = VerifyOptions {
+    let verify_options = VerifyOptions {
         anchor: options.previous.clone(),
         public_key: options.public_key,
         ..Default::default()
     };
-    let mut run = Run::start(&verifying)?;
-    let left_as_they_were = run.leave_out(&options.except);
+    let mut verifier = Verifier::start(&verify_options)?;
+    let carried_forward = verifier.leave_out(&options.except);
 
     // Only an erasure that has finished before a room is read has surely been through that room.
-    let mut erasures = run.anchored_erasures().to_vec();
-    let mut newer = run.not_anchored(store.erasures().all().await?);
-    newer.retain(|erasure| erasure.finished);
-    erasures.extend(newer);
+    let mut erasures = verifier.anchored_erasures().to_vec();
+    let newer = verifier.not_anchored(store.erasures().all().await?);
+    erasures.extend(newer.into_iter().filter(|erasure| erasure.finished));
 
-    run.check_store(
-        store,
-        Purpose::Anchor {
-            erasures: erasures.len(),
-        },
-        progress,
-    )
-    .await?;
+    let purpose = Purpose::Anchor {
+        erasures: erasures.len(),
+    };
+    verifier.check_store(store, purpose, progress).await?;
+
     let recorded = store.erasures().all().await?;
-    let unseen = run.not_anchored(recorded.clone());
-    let mut prefixes = run.take_prefixes();
-    let found = run.finish(Some(recorded))?;
-    if found.problem_count > 0 {
-        return Ok(Anchoring::Refused(found));
+    let new_erasures = verifier.not_anchored(recorded.clone());
+    let mut prefixes = verifier.take_new_prefixes();
+    let verification = verifier.finish(Some(recorded))?;
+    if verification.problem_count > 0 {
+        return Ok(Anchoring::Refused(verification));
     }
 
-    prefixes.extend(left_as_they_were);
-    let contents = Contents {
+    prefixes.extend(carried_forward);
+    let contents = AnchorContents {
         created,
-        previous: found.anchor.map(|previous| previous.digest),
+        previous: verification.anchor.map(|previous| previous.digest),
         erasures,
         prefixes,
     };
+    let digest = write_anchor(&contents, path, options.key)?;
     Ok(Anchoring::Made(Anchored {
         created,
         rooms: contents.prefixes.len() as u64,
-        records: contents
-            .prefixes
-            .values()
-            .fold(0, |sum, prefix| prefix.head.position.saturating_add(sum)),
-        digest: contents.write(path, options.key)?,
+        records: contents.records(),
+        digest,
         public_key: options.key.map(SigningKey::public),
         previous: contents.previous,
-        erasures: unseen,
-        unchecked: found.unchecked,
+        erasures: new_erasures,
+        unchecked: verification.unchecked,
     }))
 }

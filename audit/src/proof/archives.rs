@@ -1,189 +1,176 @@
 //! Verifying archive files, and holding them to what the database knows of their rooms.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use flate2::read::MultiGzDecoder;
-use roomlog_core::Code;
-use roomlog_core::{Error, Result};
+use roomlog_core::{Code, Error, Result};
 use roomlog_event_store::{Progress, RecordedErasure, Store};
 
-use super::partition::{Partition, Purpose};
+use super::findings::Findings;
+use super::options::{Purpose, VerifyOptions};
+use super::partition::{PartitionTask, SharedContext};
 use super::prefix::Prefixes;
-use super::report::Tally;
+use super::report::Problem;
 use super::row::RoomRow;
-use super::{Problem, VerifyOptions};
-use crate::archive::{self, MANIFEST_BYTES, Manifest, OpenArchive};
+use crate::archive::{self, ArchiveManifest, OpenArchive};
 
-/// The archives in a folder, by name: every file but hidden ones, or given a room, those that say they are of it.
-pub fn archives_in(folder: &Path, room: Option<&str>) -> Result<Vec<PathBuf>> {
-    let unreadable = |error| {
-        Error::invalid(format_args!(
-            "the folder {} cannot be read: {error}",
-            folder.display()
-        ))
-    };
-    let mut paths = Vec::new();
-    for entry in folder.read_dir().map_err(unreadable)? {
-        let entry = entry.map_err(unreadable)?;
-        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        let path = entry.path();
-        if !is_hidden
-            && path.is_file()
-            && room.is_none_or(|room| claim(&path).is_some_and(|it| it.room == room))
-        {
-            paths.push(path);
+pub(super) async fn verify_files(
+    store: Option<&Store>,
+    options: &VerifyOptions,
+    prefixes: &Prefixes,
+    findings: &mut Findings,
+    progress: Progress<'_>,
+) -> Result<VerifiedArchives> {
+    let unpack_in = options.unpack_in.clone().unwrap_or_else(std::env::temp_dir);
+
+    // A room that was archived twice has two files, and the later one goes first.
+    let mut paths: Vec<_> = options.archives.iter().collect();
+    paths.sort_by_cached_key(|path| {
+        let claimed = ArchiveManifest::claimed_by(path);
+        Reverse(claimed.map(|manifest| manifest.position))
+    });
+
+    let mut archives = VerifiedArchives::default();
+    for path in paths {
+        let opened = match archive::open(path, &unpack_in, progress).await {
+            Ok(opened) => opened,
+            Err(Error::Refused(refusal)) if refusal.code == Code::DamagedArchive => {
+                let room = ArchiveManifest::claimed_by(path).map(|manifest| manifest.room);
+                let cause = refusal.at(path.display());
+                findings.report(Problem::new(room.as_deref(), None, cause));
+                continue;
+            }
+            Err(other) => return Err(other),
+        };
+        let outcome = archives.add(store, path, &opened, prefixes).await;
+        opened.store.close().await;
+
+        let mut of_file = outcome?;
+        for problem in &mut of_file.problems {
+            problem.cause = format!("{}: {}", path.display(), problem.cause);
         }
+        findings.add(of_file);
+        archives.manifests.push(opened.manifest);
     }
-    paths.sort_unstable();
-    Ok(paths)
+    Ok(archives)
 }
 
 /// What the files came to.
 #[derive(Default)]
-pub(super) struct Files {
+pub(super) struct VerifiedArchives {
     /// For each room that one accounts for, the file that is its history now.
-    pub rooms: BTreeMap<String, StandingFile>,
+    latest: BTreeMap<String, LatestArchive>,
     /// Of every file that is not damaged.
-    pub manifests: Vec<Manifest>,
+    pub manifests: Vec<ArchiveManifest>,
 }
 
-pub(super) struct StandingFile {
+struct LatestArchive {
     path: PathBuf,
     records: u64,
 }
 
-impl Files {
+impl VerifiedArchives {
+    /// The rooms that a file accounts for.
+    pub fn rooms(&self) -> BTreeSet<String> {
+        self.latest.keys().cloned().collect()
+    }
+
+    pub fn has_room(&self, name: &str) -> bool {
+        self.latest.contains_key(name)
+    }
+
     /// The erasures that the files say were recorded when they were made.
     pub fn erasures(&self) -> Vec<RecordedErasure> {
-        let all = self
-            .manifests
-            .iter()
-            .flat_map(|manifest| &manifest.erasures);
-        let distinct: BTreeMap<_, _> = all
-            .map(|erasure| ((&erasure.subject, erasure.time), erasure))
-            .collect();
+        let mut distinct = BTreeMap::new();
+        for manifest in &self.manifests {
+            for erasure in &manifest.erasures {
+                distinct.insert((&erasure.subject, erasure.time), erasure);
+            }
+        }
         distinct.into_values().cloned().collect()
     }
 
-    /// Holds a file that passes by itself to the room's longer file, or else to the database and the anchor.
+    /// Holds a file that passes by itself to the room's longer file, or else to the database and
+    /// the anchor.
     async fn add(
         &mut self,
         store: Option<&Store>,
         path: &Path,
         opened: &OpenArchive,
         prefixes: &Prefixes,
-    ) -> Result<Tally> {
+    ) -> Result<Findings> {
         let name = &opened.manifest.room;
         let file = RoomRow::find(&opened.store, opened.store.key(name))
             .await?
             .expect("an open archive holds its room");
-        if let Some(later) = self
-            .rooms
-            .get(name)
-            .filter(|later| later.records > file.records())
+        if let Some(later) = self.latest.get(name)
+            && later.records > file.records()
         {
-            let mut tally = Tally::default();
-            if archive::hash_at(&later.path, file.records())? != file.end.hash {
-                let cause = format!(
-                    "{} does not start with this file's history",
-                    later.path.display()
-                );
-                tally.report(file.problem(None, cause));
-            }
-            return Ok(tally);
+            return compare_with_later_file(&later.path, &file);
         }
 
-        let (row, mismatch) = match store {
-            Some(store) => compare(store, &file).await?,
-            None => (None, None),
+        let comparison = match store {
+            Some(store) => compare_with_database(store, &file).await?,
+            None => DatabaseComparison::default(),
         };
+
         // A live room answers to the anchor itself, and may rightly have outgrown its file.
-        let is_live = row.is_some_and(|row| !row.is_marker());
-        let anchored = prefixes.get_key_value(name).filter(|_| !is_live);
-        let partition = Partition {
-            store: opened.store.clone(),
-            part: file.room.key.part,
-            ids: file.room.key.id..=file.room.key.id,
-            purpose: Purpose::VerifyArchive,
-            prefixes: anchored
-                .map(|(name, prefix)| (name.clone(), prefix.clone()))
-                .into_iter()
-                .collect(),
-            filed: Default::default(),
-            left_out: Default::default(),
-            read: Default::default(),
-        };
-        let mut tally = partition.verify().await?;
+        let mut anchored = Prefixes::new();
+        if !comparison.is_live
+            && let Some(prefix) = prefixes.get(name)
+        {
+            anchored.insert(name.clone(), prefix.clone());
+        }
+        let context = SharedContext::new(opened.store.clone(), Purpose::VerifyArchive);
+        let task = PartitionTask::for_room(Arc::new(context), file.room.key, anchored);
+        let mut findings = task.verify().await?;
 
         // A copy of a live room or of another file adds no records.
-        if is_live || mismatch.is_some() || self.rooms.contains_key(name) {
-            tally = tally.uncounted();
+        if comparison.is_live || comparison.mismatch.is_some() || self.has_room(name) {
+            findings = findings.only_problems();
         } else {
-            self.rooms.insert(
-                name.clone(),
-                StandingFile {
-                    path: path.into(),
-                    records: file.records(),
-                },
-            );
+            let latest = LatestArchive {
+                path: path.into(),
+                records: file.records(),
+            };
+            self.latest.insert(name.clone(), latest);
         }
-        if let Some(problem) = mismatch {
-            tally.report(problem);
+        if let Some(cause) = comparison.mismatch {
+            findings.report(file.problem(None, cause));
         }
-        Ok(tally)
+        Ok(findings)
     }
 }
 
-pub(super) async fn verify_files(
-    store: Option<&Store>,
-    options: &VerifyOptions,
-    prefixes: &Prefixes,
-    tally: &mut Tally,
-    progress: Progress<'_>,
-) -> Result<Files> {
-    let unpack_in = options.unpack_in.clone().unwrap_or_else(std::env::temp_dir);
-    // A room that was archived twice has two files, and the later one goes first.
-    let mut paths: Vec<_> = options.archives.iter().collect();
-    paths.sort_by_cached_key(|path| Reverse(claim(path).map(|claimed| claimed.position)));
-
-    let mut files = Files::default();
-    for path in paths {
-        let opened = match archive::open(path, &unpack_in, progress).await {
-            Err(Error::Refused(refusal)) if refusal.code == Code::DamagedArchive => {
-                let room = claim(path).map(|claimed| claimed.room);
-                tally.report(Problem::new(
-                    room.as_deref(),
-                    None,
-                    refusal.at(path.display()),
-                ));
-                continue;
-            }
-            opened => opened?,
-        };
-        let found = files.add(store, path, &opened, prefixes).await;
-        opened.store.close().await;
-        let mut found = found?;
-        for problem in &mut found.problems {
-            problem.cause = format!("{}: {}", path.display(), problem.cause);
-        }
-        tally.add(found);
-        files.manifests.push(opened.manifest);
+fn compare_with_later_file(later: &Path, file: &RoomRow) -> Result<Findings> {
+    let mut findings = Findings::default();
+    if archive::hash_at(later, file.records())? != file.end.hash {
+        let cause = format!(
+            "{} does not start with this file's history",
+            later.display()
+        );
+        findings.report(file.problem(None, cause));
     }
-    Ok(files)
+    Ok(findings)
 }
 
-/// The database's row of the file's room, and how the two disagree.
-async fn compare(store: &Store, file: &RoomRow) -> Result<(Option<RoomRow>, Option<Problem>)> {
+/// What the database says of a file's room. The default is for a room that it does not have.
+#[derive(Default)]
+struct DatabaseComparison {
+    is_live: bool,
+    /// How the two disagree.
+    mismatch: Option<String>,
+}
+
+async fn compare_with_database(store: &Store, file: &RoomRow) -> Result<DatabaseComparison> {
     let key = store.key(&file.room.name);
     loop {
         let Some(row) = RoomRow::find(store, key).await? else {
-            return Ok((None, None));
+            return Ok(DatabaseComparison::default());
         };
-        let cause = if row.room.cartridge != file.room.cartridge {
+        let mismatch = if row.room.cartridge != file.room.cartridge {
             Some("the file has another cartridge than the room in the database".to_owned())
         } else if row.is_marker() {
             let column = row.end.differs_from(&file.end);
@@ -191,17 +178,22 @@ async fn compare(store: &Store, file: &RoomRow) -> Result<(Option<RoomRow>, Opti
                 .map(|column| format!("the file does not match the {column} in the room's marker"))
         } else if starts_with(store, &row, file).await? {
             None
-        } else if RoomRow::find(store, key)
-            .await?
-            .is_some_and(|now| now.epoch != row.epoch)
-        {
+        } else if has_changed_hands(store, &row).await? {
             // It may have been archived between the two reads.
             continue;
         } else {
             Some("the room in the database does not start with the file's history".to_owned())
         };
-        return Ok((Some(row), cause.map(|cause| file.problem(None, cause))));
+        return Ok(DatabaseComparison {
+            is_live: !row.is_marker(),
+            mismatch,
+        });
     }
+}
+
+async fn has_changed_hands(store: &Store, before: &RoomRow) -> Result<bool> {
+    let now = RoomRow::find(store, before.room.key).await?;
+    Ok(now.is_some_and(|now| now.epoch != before.epoch))
 }
 
 async fn starts_with(store: &Store, live: &RoomRow, file: &RoomRow) -> Result<bool> {
@@ -213,13 +205,4 @@ async fn starts_with(store: &Store, live: &RoomRow, file: &RoomRow) -> Result<bo
         Err(Error::Unreadable { .. }) => Ok(false),
         Err(other) => Err(other),
     }
-}
-
-/// What a file's first line says, however damaged the rest is.
-pub(super) fn claim(path: &Path) -> Option<Manifest> {
-    let mut line = String::new();
-    BufReader::new(MultiGzDecoder::new(File::open(path).ok()?).take(MANIFEST_BYTES as u64))
-        .read_line(&mut line)
-        .ok()?;
-    serde_json::from_str(&line).ok()
 }

@@ -6,85 +6,100 @@ use roomlog_core::text::excerpt;
 use roomlog_core::{Time, check_name};
 use roomlog_event_store::RecordedErasure;
 
-use super::Problem;
+use super::report::Problem;
 
 /// Null texts of one subject in one room, which only an erasure can account for.
 ///
-/// They are judged last. An erasure is recorded before it takes a text, so by then each honest one is there to see.
+/// They are judged last. An erasure is recorded before it takes a text, so by then each honest one
+/// is there to see.
 #[derive(Clone, Debug)]
 pub(super) struct NullTexts {
     pub subject: String,
     /// The first one's record, if it is known which they are.
     pub position: Option<u64>,
-    pub need: Need,
+    pub requires: ErasureRequirement,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Need {
+pub(super) enum ErasureRequirement {
     /// The subject must have had this many erasures.
     Count(u64),
-    /// The subject must have an erasure that is not among this many of the anchor's, from the first.
+    /// The subject must have an erasure that is not among this many of the anchor's, from the
+    /// first.
     NoneOfTheFirst(usize),
 }
 
-/// The erasures that an anchor covers, each with its place in the anchor.
-pub(super) struct Covered<'a>(BTreeMap<(&'a str, Time), (usize, &'a RecordedErasure)>);
-
-impl<'a> Covered<'a> {
-    pub fn new(anchored: &'a [RecordedErasure]) -> Self {
-        let placed = anchored.iter().enumerate();
-        Self(
-            placed
-                .map(|(place, erasure)| {
-                    ((erasure.subject.as_str(), erasure.time), (place, erasure))
-                })
-                .collect(),
-        )
-    }
-
-    /// None unless the anchor has this very erasure. Its time decides nothing, since a forger picks that.
-    pub fn place_of(&self, erasure: &RecordedErasure) -> Option<usize> {
-        let (place, anchored) = self.0.get(&(erasure.subject.as_str(), erasure.time))?;
-        (*anchored == erasure).then_some(*place)
+impl ErasureRequirement {
+    /// `erasures` are all those of the subject.
+    fn is_met_by(self, erasures: &[&RecordedErasure], anchored: &ErasureIndex<'_>) -> bool {
+        match self {
+            Self::Count(count) => erasures.len() as u64 >= count,
+            Self::NoneOfTheFirst(count) => erasures.iter().any(|erasure| {
+                let place = anchored.place_of(erasure);
+                place.is_none_or(|place| place >= count)
+            }),
+        }
     }
 }
 
-/// Erasures that roomlog could not have recorded, and those of the anchor that are no longer recorded as they were.
-pub(super) fn check_records(
+/// A list of erasures, such as an anchor's, in which each can be looked up.
+pub(super) struct ErasureIndex<'a> {
+    erasures: &'a [RecordedErasure],
+    /// By subject and time.
+    places: BTreeMap<(&'a str, Time), usize>,
+}
+
+impl<'a> ErasureIndex<'a> {
+    pub fn new(erasures: &'a [RecordedErasure]) -> Self {
+        let mut places = BTreeMap::new();
+        for (place, erasure) in erasures.iter().enumerate() {
+            places.insert((erasure.subject.as_str(), erasure.time), place);
+        }
+        Self { erasures, places }
+    }
+
+    /// None unless the list has this very erasure. Its time decides nothing, since a forger picks
+    /// that.
+    pub fn place_of(&self, erasure: &RecordedErasure) -> Option<usize> {
+        let place = *self.places.get(&(erasure.subject.as_str(), erasure.time))?;
+        (self.erasures[place] == *erasure).then_some(place)
+    }
+}
+
+/// Erasures that roomlog could not have recorded, and those of the anchor that are no longer
+/// recorded as they were.
+pub(super) fn check_recorded(
     recorded: &[RecordedErasure],
     anchored: &[RecordedErasure],
 ) -> Vec<Problem> {
-    let malformed = recorded
-        .iter()
-        .filter(|erasure| !is_well_formed(erasure))
-        .map(|erasure| (erasure, "is malformed"));
-    let still_there = Covered::new(recorded);
-    let lost = anchored
-        .iter()
-        .filter(|erasure| still_there.place_of(erasure).is_none());
-    let lost = lost.map(|erasure| {
-        (
-            erasure,
-            "is in the anchor, but its record is gone or altered",
-        )
-    });
-    let problem = |(erasure, fault): (&RecordedErasure, &str)| {
-        let (subject, actor) = (excerpt(&erasure.subject), excerpt(&erasure.actor));
-        Problem::new(
-            None,
-            None,
-            format_args!(
-                "the erasure of {subject} by {actor} at {} {fault}",
-                erasure.time
-            ),
-        )
-    };
-    malformed.chain(lost).map(problem).collect()
+    let mut problems = Vec::new();
+    for erasure in recorded {
+        if !is_well_formed(erasure) {
+            problems.push(problem_with(erasure, "is malformed"));
+        }
+    }
+
+    let recorded = ErasureIndex::new(recorded);
+    for erasure in anchored {
+        if recorded.place_of(erasure).is_none() {
+            let fault = "is in the anchor, but its record is gone or altered";
+            problems.push(problem_with(erasure, fault));
+        }
+    }
+    problems
+}
+
+fn problem_with(erasure: &RecordedErasure, fault: &str) -> Problem {
+    let subject = excerpt(&erasure.subject);
+    let actor = excerpt(&erasure.actor);
+    let time = erasure.time;
+    let cause = format!("the erasure of {subject} by {actor} at {time} {fault}");
+    Problem::new(None, None, cause)
 }
 
 fn is_well_formed(erasure: &RecordedErasure) -> bool {
-    let has_a_spelling = erasure.time.to_string().parse() == Ok(erasure.time);
-    has_a_spelling
+    let time_round_trips = erasure.time.to_string().parse() == Ok(erasure.time);
+    time_round_trips
         && check_name("subject", &erasure.subject).is_ok()
         && check_name("actor", &erasure.actor).is_ok()
 }
@@ -95,24 +110,16 @@ pub(super) fn check_null_texts(
     recorded: &[RecordedErasure],
     anchored: &[RecordedErasure],
 ) -> Vec<Problem> {
-    let covered = Covered::new(anchored);
+    let anchored = ErasureIndex::new(anchored);
     let mut by_subject = BTreeMap::<&str, Vec<&RecordedErasure>>::new();
     for erasure in recorded {
-        by_subject
-            .entry(&erasure.subject)
-            .or_default()
-            .push(erasure);
+        let erasures = by_subject.entry(&erasure.subject).or_default();
+        erasures.push(erasure);
     }
     let is_accounted_for = |texts: &NullTexts| {
-        let erasures = by_subject
-            .get(texts.subject.as_str())
-            .map_or(&[][..], Vec::as_slice);
-        match texts.need {
-            Need::Count(count) => erasures.len() as u64 >= count,
-            Need::NoneOfTheFirst(old) => erasures
-                .iter()
-                .any(|it| covered.place_of(it).is_none_or(|place| place >= old)),
-        }
+        let erasures = by_subject.get(texts.subject.as_str()).map(Vec::as_slice);
+        let erasures = erasures.unwrap_or_default();
+        texts.requires.is_met_by(erasures, &anchored)
     };
 
     let mut problems = Vec::new();

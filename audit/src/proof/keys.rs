@@ -7,6 +7,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use hex::FromHex;
+use ring::rand::SystemRandom;
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use roomlog_core::{Error, Hash, Refusal, Result};
 use serde::{Deserialize, Serialize};
@@ -21,10 +22,12 @@ const LABEL: &str = "roomlog-signing-key ";
 pub struct PublicKey(#[serde(with = "hex")] [u8; 32]);
 
 impl PublicKey {
-    pub(super) fn signed(&self, digest: Hash, signature: &str) -> bool {
+    pub(super) fn has_signed(&self, digest: Hash, signature: &str) -> bool {
+        let Ok(signature) = hex::decode(signature) else {
+            return false;
+        };
         let key = UnparsedPublicKey::new(&ED25519, self.0);
-        hex::decode(signature)
-            .is_ok_and(|signature| key.verify(message(digest).as_bytes(), &signature).is_ok())
+        key.verify(message(digest).as_bytes(), &signature).is_ok()
     }
 }
 
@@ -51,10 +54,13 @@ pub struct SigningKey(Ed25519KeyPair);
 impl SigningKey {
     /// Makes a key in a new file that is private to its owner.
     pub fn generate(path: &Path) -> Result<Self> {
-        let seed = ring::rand::generate::<[u8; 32]>(&ring::rand::SystemRandom::new());
-        let seed = seed
-            .map_err(|_| Error::Unavailable("the system gives no random numbers".into()))?
-            .expose();
+        let Ok(random) = ring::rand::generate::<[u8; 32]>(&SystemRandom::new()) else {
+            return Err(Error::Unavailable(
+                "the system gives no random numbers".into(),
+            ));
+        };
+        let seed = random.expose();
+
         let file = NewFile::start(path, ".tmp")?;
         writeln!(file.handle(), "{LABEL}{}", hex::encode(seed))
             .map_err(|error| unwritable(path, error))?;
@@ -66,13 +72,7 @@ impl SigningKey {
     pub fn read(path: &Path) -> Result<Self> {
         let text = File::open(path).and_then(|file| io::read_to_string(file.take(1024)));
         let text = text.map_err(|error| Refusal::invalid(error).at(path.display()))?;
-        let digits = text
-            .trim_start_matches('\u{feff}')
-            .trim()
-            .strip_prefix(LABEL);
-        let seed = digits.and_then(|digits| <[u8; 32]>::from_hex(digits).ok());
-        let pair = seed.and_then(|seed| Ed25519KeyPair::from_seed_unchecked(&seed).ok());
-        pair.map(Self).ok_or_else(|| {
+        Self::parse(&text).ok_or_else(|| {
             Error::invalid(format_args!(
                 "{} is not a signing key: `audit keygen` makes one",
                 path.display()
@@ -80,15 +80,18 @@ impl SigningKey {
         })
     }
 
+    fn parse(text: &str) -> Option<Self> {
+        let line = text.trim_start_matches('\u{feff}').trim();
+        let digits = line.strip_prefix(LABEL)?;
+        let seed = <[u8; 32]>::from_hex(digits).ok()?;
+        let pair = Ed25519KeyPair::from_seed_unchecked(&seed).ok()?;
+        Some(Self(pair))
+    }
+
     /// The half to hand out.
     pub fn public(&self) -> PublicKey {
-        PublicKey(
-            self.0
-                .public_key()
-                .as_ref()
-                .try_into()
-                .expect("an Ed25519 key has 32 bytes"),
-        )
+        let bytes = self.0.public_key().as_ref();
+        PublicKey(bytes.try_into().expect("an Ed25519 key has 32 bytes"))
     }
 
     pub(super) fn sign(&self, digest: Hash) -> String {

@@ -2,22 +2,30 @@
 
 mod anchor;
 mod anchor_file;
+mod archive_folder;
 mod archives;
+mod caveat;
 mod chain;
+mod database;
 mod erasures;
+mod findings;
+mod journals;
 mod keys;
+mod options;
 mod partition;
 mod prefix;
 mod report;
-mod room;
+mod room_checker;
 mod row;
-mod strays;
+mod stored_text;
 mod texts;
 mod timers;
+mod verifier;
 mod verify;
 
 pub use anchor::{AnchorOptions, Anchored, Anchoring, anchor};
-pub use archives::archives_in;
+pub use archive_folder::archives_in;
 pub use keys::{PublicKey, SigningKey};
+pub use options::VerifyOptions;
 pub use report::{AnchorUsed, Problem, Verification};
-pub use verify::{VerifyOptions, verify, verify_archives};
+pub use verify::{verify, verify_archives};

@@ -11,9 +11,9 @@ pub(super) type Prefixes = BTreeMap<String, Prefix>;
 /// The start of a room's journal that an anchor vouches for.
 #[derive(Clone, Debug)]
 pub(super) struct Prefix {
-    pub head: Link,
+    pub head: HashAtPosition,
     /// Heads from earlier anchors that the room could not be held to, because it was archived.
-    pub earlier: Vec<Link>,
+    pub earlier: Vec<HashAtPosition>,
     pub archived: bool,
     /// None in an anchor of the first format.
     pub cartridge: Option<String>,
@@ -23,19 +23,20 @@ pub(super) struct Prefix {
 
 impl Prefix {
     /// Every hash that the journal must have.
-    pub fn links(&self) -> impl Iterator<Item = &Link> {
+    pub fn links(&self) -> impl Iterator<Item = &HashAtPosition> {
         self.earlier.iter().chain([&self.head])
     }
 
-    /// The prefix of a room that is now a marker at `head`. Nothing shows yet that the marker continues `previous`.
-    pub fn of_marker(head: Link, cartridge: &str, previous: Option<&Self>) -> Self {
-        let earlier = previous
-            .into_iter()
-            .flat_map(Self::links)
-            .filter(|link| **link != head);
+    /// The prefix of a room that is now a marker at `head`. Nothing shows yet that the marker
+    /// continues `previous`.
+    pub fn of_marker(head: HashAtPosition, cartridge: &str, previous: Option<&Self>) -> Self {
+        let mut earlier = Vec::new();
+        if let Some(previous) = previous {
+            earlier.extend(previous.links().filter(|link| **link != head));
+        }
         Self {
             head,
-            earlier: earlier.copied().collect(),
+            earlier,
             archived: true,
             cartridge: Some(cartridge.into()),
             texts: previous.and_then(|previous| previous.texts.clone()),
@@ -45,12 +46,13 @@ impl Prefix {
 
 /// A record's hash, which vouches for all before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Link {
+pub(super) struct HashAtPosition {
     pub position: u64,
     pub hash: Hash,
 }
 
-/// Which personal texts a room had, whose they were, and which of them were erased. No hash in the journal says so.
+/// Which personal texts a room had, whose they were, and which of them were erased. No hash in the
+/// journal says so.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct AnchoredTexts {
     /// The texts are those that records up to here brought.

@@ -1,11 +1,14 @@
+//! A room's row, as verification reads it.
+
+use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use roomlog_core::{Hash, Result, Room, RoomKey, Time};
 use roomlog_event_store::{RawRoom, Store};
 
-use super::Problem;
-use super::prefix::Link;
+use super::prefix::{AnchoredTexts, HashAtPosition, Prefix};
+use super::report::Problem;
 
 /// Enough that tiny rooms fill pages of records together.
 const ROOMS_AT_ONCE: usize = 1000;
@@ -15,39 +18,46 @@ const ROOMS_AT_ONCE: usize = 1000;
 pub(super) struct RoomRow {
     pub room: Arc<Room>,
     pub epoch: i64,
-    pub archived: i64,
-    pub end: End,
-    /// The least and the greatest position in the records table, at the same instant as the rest.
-    pub stored: Option<(i64, i64)>,
+    archived: i64,
+    pub end: JournalEnd,
+    /// The least position that has a record, at the same instant as the rest.
+    pub least_position: Option<i64>,
+    /// The greatest.
+    pub greatest_position: Option<i64>,
     /// The number of records, on SQLite, which can hold one at a position between two whole ones.
-    pub counted: Option<i64>,
+    pub record_count: Option<i64>,
     pub next_due: Option<Time>,
 }
 
 /// What a row says of its journal.
 #[derive(Clone, Debug)]
-pub(super) struct End {
+pub(super) struct JournalEnd {
     pub position: i64,
-    pub at: (i64, i64),
+    pub branch: i64,
+    pub seq: i64,
     pub hash: Hash,
     pub time: i64,
     pub types: String,
 }
 
-impl End {
+impl JournalEnd {
     /// The first column that is not as in `truth`.
     pub fn differs_from(&self, truth: &Self) -> Option<&'static str> {
-        let same = [
-            ("position", self.position == truth.position),
-            ("hash", self.hash == truth.hash),
-            ("branch or seq", self.at == truth.at),
-            // An empty room's time is when it was created, which no record holds.
-            ("time", self.time == truth.time || truth.position == 0),
-            ("list of types", self.types == truth.types),
-        ];
-        same.into_iter()
-            .find(|(_, same)| !same)
-            .map(|(column, _)| column)
+        // An empty room's time is when it was created, which no record holds.
+        let has_records = truth.position != 0;
+        if self.position != truth.position {
+            Some("position")
+        } else if self.hash != truth.hash {
+            Some("hash")
+        } else if self.branch != truth.branch || self.seq != truth.seq {
+            Some("branch or seq")
+        } else if has_records && self.time != truth.time {
+            Some("time")
+        } else if self.types != truth.types {
+            Some("list of types")
+        } else {
+            None
+        }
     }
 }
 
@@ -67,21 +77,27 @@ impl RoomRow {
             }),
             epoch: raw.epoch,
             archived: raw.archived,
-            end: End {
+            end: JournalEnd {
                 position: raw.position,
-                at: (raw.branch, raw.seq),
+                branch: raw.branch,
+                seq: raw.seq,
                 hash: Hash::from_stored(&raw.hash),
                 time: raw.time,
                 types: raw.types,
             },
-            stored: raw.least_position.zip(raw.greatest_position),
-            counted: raw.record_count,
+            least_position: raw.least_position,
+            greatest_position: raw.greatest_position,
+            record_count: raw.record_count,
             next_due: raw.next_due.map(Time::from_micros),
         }
     }
 
     pub async fn find(store: &Store, key: RoomKey) -> Result<Option<Self>> {
         Ok(Self::page(store, key.part, key.id..=key.id).await?.pop())
+    }
+
+    pub fn id(&self) -> i64 {
+        self.room.key.id
     }
 
     pub fn is_marker(&self) -> bool {
@@ -94,14 +110,14 @@ impl RoomRow {
     }
 
     /// The head that it claims.
-    pub fn link(&self) -> Link {
-        Link {
+    pub fn link(&self) -> HashAtPosition {
+        HashAtPosition {
             position: self.records(),
             hash: self.end.hash,
         }
     }
 
-    pub fn problem(&self, position: Option<u64>, cause: impl std::fmt::Display) -> Problem {
+    pub fn problem(&self, position: Option<u64>, cause: impl Display) -> Problem {
         Problem::new(Some(&self.room.name), position, cause)
     }
 
@@ -117,5 +133,17 @@ impl RoomRow {
         } else {
             None
         }
+    }
+}
+
+/// A live room, and what the anchor says of it.
+pub(super) struct LiveRoom {
+    pub row: RoomRow,
+    pub anchored: Option<Prefix>,
+}
+
+impl LiveRoom {
+    pub fn anchored_texts(&self) -> Option<&AnchoredTexts> {
+        self.anchored.as_ref()?.texts.as_ref()
     }
 }

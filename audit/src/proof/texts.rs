@@ -1,108 +1,52 @@
-//! Personal texts are outside the hashes. Each is held to its commitment, and all of a room's to the anchor.
+//! Personal texts are outside the hashes. Each is held to its commitment, and all of a room's to
+//! the anchor.
 
 use std::collections::BTreeMap;
 
 use roomlog_core::text::excerpt;
-use roomlog_core::{Hash, PersonalText, Result, Salt, check_name};
-use roomlog_event_store::{RawText, Store};
-use serde_json::value::RawValue;
+use roomlog_core::{Hash, Result};
+use roomlog_event_store::Store;
 use sha2::{Digest, Sha256};
 
-use super::erasures::{Need, NullTexts};
+use super::erasures::{ErasureRequirement, NullTexts};
 use super::prefix::{AnchoredTexts, TextSet};
+use super::row::LiveRoom;
+use super::stored_text::StoredText;
 
 /// Few, since a text may be a megabyte.
 const TEXTS_AT_ONCE: usize = 256;
 
-/// A row of the table of texts.
-struct StoredText {
-    room: i64,
-    commitment: Vec<u8>,
-    subject: String,
-    position: u64,
-    salt: Option<Vec<u8>>,
-    value: Option<String>,
-    /// Which of its subject's erasures is the first that can have taken it; 0 if it needs none.
-    first_erasure: u64,
-    is_in_its_record: bool,
-    /// Whether an erasure of its subject that is no older than its record has finished. No write keeps such a text.
-    is_due_to_be_null: bool,
-}
-
-impl StoredText {
-    fn new(raw: RawText) -> Self {
-        Self {
-            room: raw.room,
-            commitment: raw.commitment,
-            subject: raw.subject,
-            position: raw.position.try_into().unwrap_or(0),
-            salt: raw.salt,
-            value: raw.value,
-            first_erasure: raw.first_erasure.try_into().unwrap_or(0),
-            is_in_its_record: raw.offset_in_record.is_some_and(|offset| offset > 0),
-            is_due_to_be_null: raw
-                .record_time
-                .zip(raw.erasure_time)
-                .is_some_and(|(written, erased)| written <= erased),
-        }
-    }
-
-    fn fault(&self) -> Option<&'static str> {
-        let is_genuine = self
-            .value
-            .clone()
-            .map(RawValue::from_string)
-            .transpose()
-            .is_ok_and(|value| {
-                let commitment = Hash::from_stored(&self.commitment);
-                let salt = self.salt.as_deref().map(Salt::from_stored);
-                PersonalText {
-                    commitment,
-                    subject: self.subject.as_str().into(),
-                    salt,
-                    value,
-                }
-                .is_genuine()
-            });
-        let is_whole = self.commitment.len() == size_of::<Hash>()
-            && check_name("subject", &self.subject).is_ok();
-        if !is_genuine || !is_whole {
-            Some("a personal text does not match its commitment")
-        } else if !self.is_in_its_record {
-            Some("a personal text is filed under a record that does not commit to it")
-        } else if self.is_due_to_be_null && self.salt.is_some() {
-            Some("a personal text is still there, or is back, after its subject's erasure")
-        } else {
-            None
-        }
-    }
-}
-
-/// Gives each of these rooms of one partition, by id, its texts in the order of their commitments.
-pub(super) async fn read_texts(
-    store: &Store,
-    part: i64,
-    rooms: &mut BTreeMap<i64, RoomTexts>,
-) -> Result<()> {
-    let (Some(&first_room), Some(&last_room)) = (rooms.keys().next(), rooms.keys().next_back())
-    else {
-        return Ok(());
+/// The texts of each of these rooms, which are of one partition and sorted by id.
+pub(super) async fn read_texts(store: &Store, rooms: &[LiveRoom]) -> Result<Vec<RoomTexts>> {
+    let (Some(first), Some(last)) = (rooms.first(), rooms.last()) else {
+        return Ok(Vec::new());
     };
-    let mut after = (first_room, Vec::new());
+    let part = first.row.room.key.part;
+    let mut by_room = BTreeMap::new();
+    for room in rooms {
+        let texts = RoomTexts::new(room.row.records(), room.anchored_texts());
+        by_room.insert(room.row.id(), texts);
+    }
+
+    // Each room's texts come in the order of their commitments, which the digests depend on.
+    let mut after_room = first.row.id();
+    let mut after_commitment = Vec::new();
     loop {
+        let after = (after_room, after_commitment.as_slice());
         let page = store
             .inspector()
-            .texts(part, (after.0, &after.1), last_room, TEXTS_AT_ONCE)
+            .texts(part, after, last.row.id(), TEXTS_AT_ONCE)
             .await?;
-        let is_last = page.len() < TEXTS_AT_ONCE;
+        let is_last_page = page.len() < TEXTS_AT_ONCE;
         for text in page.into_iter().map(StoredText::new) {
-            if let Some(room) = rooms.get_mut(&text.room) {
-                room.add(&text);
+            if let Some(texts) = by_room.get_mut(&text.room) {
+                texts.add(&text);
             }
-            after = (text.room, text.commitment);
+            after_room = text.room;
+            after_commitment = text.commitment;
         }
-        if is_last {
-            return Ok(());
+        if is_last_page {
+            return Ok(by_room.into_values().collect());
         }
     }
 }
@@ -112,22 +56,23 @@ pub(super) struct RoomTexts {
     /// The first bad text's position, and what is wrong.
     pub fault: Option<(u64, &'static str)>,
     /// Of the texts that the anchor vouches for.
-    anchored: Summary,
+    anchored: TextDigests,
     /// Of those up to the room's head.
-    current: Summary,
-    /// For each subject and number of erasures, the position of the first null text that needs them.
-    needs: BTreeMap<(String, u64), u64>,
+    current: TextDigests,
+    /// For each subject and number of erasures, the position of the first null text that needs
+    /// them.
+    first_nulls: BTreeMap<(String, u64), u64>,
     /// The position of the first text after those that the anchor vouches for.
     first_unvouched: Option<u64>,
 }
 
 impl RoomTexts {
-    pub fn new(head: u64, anchored: Option<&AnchoredTexts>) -> Self {
+    fn new(head: u64, anchored: Option<&AnchoredTexts>) -> Self {
         Self {
             fault: None,
-            anchored: Summary::up_to(anchored.map_or(0, |anchored| anchored.position)),
-            current: Summary::up_to(head),
-            needs: BTreeMap::new(),
+            anchored: TextDigests::up_to(anchored.map_or(0, |anchored| anchored.position)),
+            current: TextDigests::up_to(head),
+            first_nulls: BTreeMap::new(),
             first_unvouched: None,
         }
     }
@@ -136,16 +81,15 @@ impl RoomTexts {
         if let Some(cause) = text.fault() {
             self.fault = Some(earlier(self.fault, (text.position, cause)));
         }
-        if text.salt.is_none() && text.first_erasure > 0 {
-            let first = self
-                .needs
-                .entry((text.subject.clone(), text.first_erasure))
-                .or_insert(text.position);
+        if text.is_null() && text.first_erasure > 0 {
+            let key = (text.subject.clone(), text.first_erasure);
+            let first = self.first_nulls.entry(key).or_insert(text.position);
             *first = text.position.min(*first);
         }
         if text.position > self.anchored.position {
             self.first_unvouched = Some(earlier(self.first_unvouched, text.position));
         }
+
         self.anchored.add(text);
         self.current.add(text);
     }
@@ -157,43 +101,41 @@ impl RoomTexts {
 
     /// The texts that were stored whole and are now null.
     pub fn null_since_stored(&self) -> Vec<NullTexts> {
-        let null_texts = |((subject, count), position): (&(String, u64), &u64)| NullTexts {
-            subject: subject.clone(),
-            position: Some(*position),
-            need: Need::Count(*count),
-        };
-        self.needs.iter().map(null_texts).collect()
+        let mut null_texts = Vec::new();
+        for ((subject, count), position) in &self.first_nulls {
+            null_texts.push(NullTexts {
+                subject: subject.clone(),
+                position: Some(*position),
+                requires: ErasureRequirement::Count(*count),
+            });
+        }
+        null_texts
     }
 
     /// What is wrong, if the room has other texts than the anchor saw, erased or not.
-    pub fn differs_from(&self, anchored: &AnchoredTexts) -> Option<String> {
-        match self.anchored.all.finish() {
-            found if found == anchored.all => None,
-            found if found.count < anchored.all.count => {
-                Some("a personal text that the anchor saw is gone".into())
-            }
-            _ => Some(
-                "the personal texts, or their subjects, are not those that the anchor saw".into(),
-            ),
+    pub fn differs_from(&self, anchored: &AnchoredTexts) -> Option<&'static str> {
+        let found = self.anchored.all.finish();
+        if found == anchored.all {
+            None
+        } else if found.count < anchored.all.count {
+            Some("a personal text that the anchor saw is gone")
+        } else {
+            Some("the personal texts, or their subjects, are not those that the anchor saw")
         }
     }
 
     /// What is wrong, if the anchor saw more of a subject's texts erased than are now.
     pub fn has_come_back(&self, anchored: &AnchoredTexts) -> Option<String> {
-        let erased_now = |subject: &str| {
-            self.anchored
-                .erased
-                .get(subject)
-                .map_or(0, |texts| texts.count)
-        };
-        let (subject, _) = anchored
-            .erased
-            .iter()
-            .find(|(subject, then)| erased_now(subject) < then.count)?;
-        Some(format!(
-            "a personal text of {} that the anchor saw erased is back",
-            excerpt(subject)
-        ))
+        for (subject, then) in &anchored.erased {
+            let now = self.anchored.erased.get(subject);
+            if now.map_or(0, |texts| texts.count) < then.count {
+                return Some(format!(
+                    "a personal text of {} that the anchor saw erased is back",
+                    excerpt(subject)
+                ));
+            }
+        }
+        None
     }
 
     /// The texts that the anchor saw whole and that are now null.
@@ -202,13 +144,14 @@ impl RoomTexts {
         for (subject, now) in &self.anchored.erased {
             let position = match anchored.erased.get(subject) {
                 None => now.first_position,
+                // A digest does not say which of them changed.
                 Some(then) if now.count >= then.count && now.finish() != *then => None,
                 Some(_) => continue,
             };
             changed.push(NullTexts {
                 subject: subject.clone(),
                 position,
-                need: Need::NoneOfTheFirst(anchored.erasures),
+                requires: ErasureRequirement::NoneOfTheFirst(anchored.erasures),
             });
         }
         changed
@@ -216,32 +159,29 @@ impl RoomTexts {
 
     /// What a new anchor, which covers this many erasures, is to say of them.
     pub fn to_anchor(&self, erasures: usize) -> AnchoredTexts {
-        let Summary {
-            position,
-            all,
-            erased,
-        } = &self.current;
-        let erased = erased
+        let current = &self.current;
+        let erased = current
+            .erased
             .iter()
             .map(|(subject, texts)| (subject.clone(), texts.finish()))
             .collect();
         AnchoredTexts {
-            position: *position,
+            position: current.position,
             erasures,
-            all: all.finish(),
+            all: current.all.finish(),
             erased,
         }
     }
 }
 
 /// The texts that records up to a position brought.
-struct Summary {
+struct TextDigests {
     position: u64,
     all: SetHasher,
     erased: BTreeMap<String, SetHasher>,
 }
 
-impl Summary {
+impl TextDigests {
     fn up_to(position: u64) -> Self {
         Self {
             position,
@@ -255,7 +195,7 @@ impl Summary {
             return;
         }
         self.all.add(text);
-        if text.salt.is_none() {
+        if text.is_null() {
             self.erased
                 .entry(text.subject.clone())
                 .or_default()

@@ -7,46 +7,49 @@ use serde::Deserialize;
 
 /// The timer events of all branches, in journal order.
 #[derive(Default)]
-pub(super) struct Timers(Vec<(u64, TimerEvent)>);
+pub(super) struct TimerEvents(Vec<TimerEvent>);
 
-/// Only one that sets a timer has a `due`.
-#[derive(Deserialize)]
 struct TimerEvent {
+    position: u64,
+    name: String,
+    /// Only one that sets a timer has this.
+    due: Option<Time>,
+}
+
+#[derive(Deserialize)]
+struct TimerPayload {
     name: String,
     due: Option<Time>,
 }
 
-impl Timers {
+impl TimerEvents {
     pub fn note(&mut self, record: &Record) {
-        let due_counts = match record.kind.strip_prefix(ENGINE_PREFIX) {
+        let sets_timer = match record.kind.strip_prefix(ENGINE_PREFIX) {
             Some("TimerSet") => true,
             Some("TimerFired" | "TimerCancelled") => false,
             _ => return,
         };
-        if let Ok(TimerEvent { name, due }) = serde_json::from_str(&record.data) {
-            self.0.push((
-                record.position,
-                TimerEvent {
-                    name,
-                    due: due.filter(|_| due_counts),
-                },
-            ));
-        }
+        let Ok(TimerPayload { name, due }) = serde_json::from_str(&record.data) else {
+            return;
+        };
+        self.0.push(TimerEvent {
+            position: record.position,
+            name,
+            due: if sets_timer { due } else { None },
+        });
     }
 
     pub fn next_due(&self, tree: &Tree) -> Option<Time> {
-        let mut pending = BTreeMap::new();
+        let mut due_by_name = BTreeMap::new();
         for span in tree.lineage(tree.head(), 0) {
-            let start = self
-                .0
-                .partition_point(|(position, _)| *position < span.first);
-            for (_, event) in self.0[start..]
-                .iter()
-                .take_while(|(position, _)| *position <= span.last)
-            {
-                pending.insert(&event.name, event.due);
+            let start = self.0.partition_point(|event| event.position < span.first);
+            for event in &self.0[start..] {
+                if event.position > span.last {
+                    break;
+                }
+                due_by_name.insert(&event.name, event.due);
             }
         }
-        pending.into_values().flatten().min()
+        due_by_name.into_values().flatten().min()
     }
 }

@@ -1,0 +1,75 @@
+//! Making the manifest of a room that is to be archived.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use roomlog_core::{Head, Result, RoomKey};
+use roomlog_event_store::{ARTEFACT, RecordedErasure, RoomData, Store};
+
+use super::manifest::{ArchiveManifest, FORMAT, FORMAT_VERSION};
+
+/// With the longest names, this many take about half of a manifest's bytes.
+const ERASURES_LISTED: usize = 500;
+
+pub(super) async fn describe(
+    store: &Store,
+    owners: &[&dyn RoomData],
+    head: &Head,
+) -> Result<ArchiveManifest> {
+    let artefacts = artefacts(store, head.room.key).await?;
+    let tables = owners
+        .iter()
+        .flat_map(|owner| owner.tables())
+        .map(|(table, policy)| (table.to_string(), *policy))
+        .collect();
+
+    Ok(ArchiveManifest {
+        format: FORMAT.into(),
+        format_version: FORMAT_VERSION,
+        room: head.room.name.to_string(),
+        cartridge: head.room.cartridge.to_string(),
+        position: head.position,
+        at: head.at,
+        hash: head.hash,
+        time: head.time,
+        next_due: head.next_due,
+        created: store.now(),
+        artefacts,
+        tables,
+        erasures: erasures(store, head.room.key).await?,
+    })
+}
+
+/// Each versioned thing that the room was played with, and the versions.
+async fn artefacts(store: &Store, room: RoomKey) -> Result<BTreeMap<String, BTreeSet<String>>> {
+    let mut artefacts = BTreeMap::<String, BTreeSet<String>>::new();
+    let mut add = |name: &str, version: &str| {
+        let versions = artefacts.entry(name.into()).or_default();
+        versions.insert(version.into());
+    };
+
+    add("roomlog", env!("CARGO_PKG_VERSION"));
+    for version in store.inspector().cartridge_versions(room).await? {
+        add("cartridge", &version);
+    }
+    let mut blobs_by_room = store.blobs().of_rooms(&[room], Some(ARTEFACT)).await?;
+    for blob in blobs_by_room.remove(0) {
+        let (name, version) = blob.key.rsplit_once(' ').unwrap_or((&blob.key, ""));
+        add(name, version);
+    }
+    Ok(artefacts)
+}
+
+/// The latest erasures of the subjects who have null texts in the room.
+async fn erasures(store: &Store, room: RoomKey) -> Result<Vec<RecordedErasure>> {
+    let mut erasures = Vec::new();
+    for subject in store.subjects().erased_in(room).await? {
+        if let Some(latest) = store.erasures().of_subject(&subject).await?.pop() {
+            erasures.push(latest);
+        }
+    }
+
+    erasures.sort_by_key(|erasure| Reverse(erasure.time));
+    erasures.truncate(ERASURES_LISTED);
+    Ok(erasures)
+}

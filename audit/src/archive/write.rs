@@ -1,0 +1,110 @@
+//! Turning a room into the lines of an archive.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use roomlog_core::{Error, Hash, Head, Result, Room, Span};
+use roomlog_event_store::{Detail, Progress, RoomData, Store, history_line};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use super::describe::describe;
+use super::lines::ExtraLine;
+use super::reader::{ArchiveItem, ArchiveReader};
+use crate::new_file::{NewFile, unwritable};
+
+pub(super) async fn write_archive(
+    store: &Store,
+    owners: &[&dyn RoomData],
+    head: &Head,
+    path: &Path,
+    progress: Progress<'_>,
+) -> Result<()> {
+    let failed = |error: io::Error| unwritable(path, error);
+    let file = NewFile::start(path, ".roomlog-archive-")?;
+    let mut output = BufWriter::new(GzEncoder::new(file.handle(), Compression::default()));
+    let mut digest = Sha256::new();
+    let mut write_line = |line: String| {
+        let line = line + "\n";
+        digest.update(&line);
+        output.write_all(line.as_bytes()).map_err(failed)
+    };
+
+    let manifest = describe(store, owners, head).await?;
+    write_line(to_line(&manifest)?)?;
+    emit_records_and_blobs(store, head, progress, &mut write_line).await?;
+    for diagnostic in store.diagnostics().of_room(head.room.key).await? {
+        write_line(to_line(&ExtraLine::Diagnostic(diagnostic))?)?;
+    }
+
+    let end = to_line(&ExtraLine::End(Hash(digest.finalize().into())))?;
+    writeln!(output, "{end}").map_err(failed)?;
+    let encoder = output
+        .into_inner()
+        .map_err(|error| failed(error.into_error()))?;
+    encoder.finish().map_err(failed)?;
+    file.finish()
+}
+
+/// Whether the file has the very records and blobs that writing it now would give it.
+///
+/// Personal texts and blobs are outside the head's hash, so a file from an earlier run is compared
+/// line by line.
+pub(super) async fn is_up_to_date(store: &Store, head: &Head, path: &Path) -> Result<bool> {
+    let mut file = ArchiveReader::open(path, store)?;
+    let mut is_same = true;
+    let compare = |line| {
+        if next_record_or_blob(&mut file, &head.room)? != Some(line) {
+            is_same = false;
+        }
+        Ok(())
+    };
+    emit_records_and_blobs(store, head, &|_| {}, compare).await?;
+
+    Ok(is_same && next_record_or_blob(&mut file, &head.room)?.is_none())
+}
+
+fn next_record_or_blob(file: &mut ArchiveReader, room: &Room) -> Result<Option<String>> {
+    let line = match file.next()? {
+        Some(ArchiveItem::Record(record)) => history_line(room, &record)?,
+        Some(ArchiveItem::Blob(blob)) => to_line(&ExtraLine::Blob(blob))?,
+        Some(ArchiveItem::Diagnostic(_)) | None => return Ok(None),
+    };
+    Ok(Some(line))
+}
+
+/// Gives `emit` the line of each of the room's records, and then of each of its blobs.
+async fn emit_records_and_blobs(
+    store: &Store,
+    head: &Head,
+    progress: Progress<'_>,
+    mut emit: impl FnMut(String) -> Result<()>,
+) -> Result<()> {
+    let room = &head.room;
+    let whole_journal = Span {
+        room: room.clone(),
+        first: 1,
+        last: head.position,
+    };
+    let mut pages = store.journal().pages(vec![whole_journal], Detail::Whole);
+    while let Some(page) = pages.next().await? {
+        let mut records = page.records().collect::<Result<Vec<_>>>()?;
+        store.texts().attach_own(room.key, &mut records).await?;
+        for record in &records {
+            emit(history_line(room, record)?)?;
+        }
+        progress(page.count());
+    }
+
+    let mut blobs_by_room = store.blobs().of_rooms(&[room.key], None).await?;
+    for blob in blobs_by_room.remove(0) {
+        emit(to_line(&ExtraLine::Blob(blob))?)?;
+    }
+    Ok(())
+}
+
+fn to_line(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(Error::invalid)
+}
