@@ -8,12 +8,12 @@ use roomlog_core::{Error, Result, check_name};
 use super::query::Search;
 
 #[derive(Clone, Copy)]
-pub(super) struct Cursor<'a> {
+pub(super) struct SearchCursor<'a> {
     pub position: u64,
     pub room: &'a str,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> SearchCursor<'a> {
     /// The cursor that a search goes on from; none for its first page.
     pub fn of(search: &'a Search) -> Result<Option<Self>> {
         let Some(text) = &search.after else {
@@ -43,7 +43,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
-impl fmt::Display for Cursor<'_> {
+impl fmt::Display for SearchCursor<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}:{}", self.position, self.room)
     }

@@ -3,7 +3,7 @@
 use roomlog_core::{CHECKOUT, Cartridges, Error, Head, Result, Span, check_name};
 use roomlog_event_store::{MatchCount, RecordFilter, Store};
 
-use super::cursor::Cursor;
+use super::cursor::SearchCursor;
 use super::field::Field;
 use super::filter::{excludes_room, record_filter};
 use super::found::Match;
@@ -31,7 +31,7 @@ pub async fn search(store: &Store, cartridges: &Cartridges, search: &Search) -> 
     }
     let mut page = ResultPage::new(search.limit)?;
     let field = search.field.as_deref().map(Field::parse).transpose()?;
-    let cursor = Cursor::of(search)?;
+    let cursor = SearchCursor::of(search)?;
 
     let finder = Finder {
         store,
@@ -67,7 +67,7 @@ struct SearchedSpans {
 impl Finder<'_> {
     async fn search_all_rooms(
         &self,
-        cursor: Option<Cursor<'_>>,
+        cursor: Option<SearchCursor<'_>>,
         page: &mut ResultPage,
     ) -> Result<()> {
         let store = self.store;
@@ -130,7 +130,7 @@ impl Finder<'_> {
 
         let may_have_more = end < head.position || self.search.room.is_none();
         if page.is_full() && may_have_more {
-            let next = Cursor {
+            let next = SearchCursor {
                 position: end,
                 room: &head.room.name,
             };

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use roomlog_core::{Code, Error, Result};
 use roomlog_event_store::{Progress, RecordedErasure, Store};
 
-use super::findings::Findings;
+use super::findings::AuditFindings;
 use super::options::{Purpose, VerifyOptions};
 use super::partition::{PartitionTask, SharedContext};
 use super::prefix::Prefixes;
@@ -20,7 +20,7 @@ pub(super) async fn verify_files(
     store: Option<&Store>,
     options: &VerifyOptions,
     prefixes: &Prefixes,
-    findings: &mut Findings,
+    findings: &mut AuditFindings,
     progress: Progress<'_>,
 ) -> Result<VerifiedArchives> {
     let unpack_in = options.unpack_in.clone().unwrap_or_else(std::env::temp_dir);
@@ -100,7 +100,7 @@ impl VerifiedArchives {
         path: &Path,
         opened: &OpenArchive,
         prefixes: &Prefixes,
-    ) -> Result<Findings> {
+    ) -> Result<AuditFindings> {
         let name = &opened.manifest.room;
         let file = RoomRow::find(&opened.store, opened.store.key(name))
             .await?
@@ -144,8 +144,8 @@ impl VerifiedArchives {
     }
 }
 
-fn compare_with_later_file(later: &Path, file: &RoomRow) -> Result<Findings> {
-    let mut findings = Findings::default();
+fn compare_with_later_file(later: &Path, file: &RoomRow) -> Result<AuditFindings> {
+    let mut findings = AuditFindings::default();
     if archive::hash_at(later, file.records())? != file.end.hash {
         let cause = format!(
             "{} does not start with this file's history",

@@ -1,6 +1,6 @@
 //! Saying what a verification does not show.
 
-use super::findings::Findings;
+use super::findings::AuditFindings;
 use super::report::AnchorUsed;
 
 const NO_ANCHOR: &str = "Without an anchor, a removed personal text, a rewrite with recomputed \
@@ -12,7 +12,7 @@ const NO_PUBLIC_KEY: &str = "The anchor's signer was not checked, since no publi
 const UNSIGNED: &str = "The anchor is unsigned, so who made it was not checked.";
 
 pub(super) fn caveat(
-    findings: &Findings,
+    findings: &AuditFindings,
     anchor: Option<&AnchorUsed>,
     has_store: bool,
 ) -> Option<String> {
@@ -32,7 +32,7 @@ pub(super) fn caveat(
     Some(sentences.join(" "))
 }
 
-fn limits_of_anchor(findings: &Findings, anchor: &AnchorUsed) -> Vec<String> {
+fn limits_of_anchor(findings: &AuditFindings, anchor: &AnchorUsed) -> Vec<String> {
     let mut sentences = Vec::new();
     match findings.newer_records {
         0 => {}

@@ -10,7 +10,7 @@ use roomlog_event_store::{Progress, Store, StrayRoom};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::findings::{Findings, PROBLEMS_LISTED};
+use super::findings::{AuditFindings, PROBLEMS_LISTED};
 use super::partition::{PartitionTask, SharedContext};
 use super::prefix::Prefixes;
 use super::report::Problem;
@@ -25,7 +25,7 @@ pub(super) async fn verify_database(
     room: Option<&str>,
     prefixes: Prefixes,
     progress: Progress<'_>,
-) -> Result<Findings> {
+) -> Result<AuditFindings> {
     let context = Arc::new(context);
     let tasks = match room {
         Some(room) => {
@@ -72,8 +72,8 @@ async fn run_tasks(
     tasks: Vec<PartitionTask>,
     context: &SharedContext,
     progress: Progress<'_>,
-) -> Result<Findings> {
-    let mut findings = Findings::default();
+) -> Result<AuditFindings> {
+    let mut findings = AuditFindings::default();
     let mut waiting = tasks.into_iter();
     let mut running = JoinSet::new();
     loop {
@@ -95,7 +95,7 @@ async fn run_tasks(
 }
 
 /// Rooms and records in partitions that the database does not have. A search might find them.
-async fn report_strays(store: &Store, findings: &mut Findings) -> Result<()> {
+async fn report_strays(store: &Store, findings: &mut AuditFindings) -> Result<()> {
     for StrayRoom { name, part } in store.inspector().strays(PROBLEMS_LISTED).await? {
         let cause = format!("there are rows in partition {part}, which does not exist");
         findings.report(Problem::new(name.as_deref(), None, cause));

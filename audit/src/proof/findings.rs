@@ -9,7 +9,7 @@ pub(super) const PROBLEMS_LISTED: usize = 100;
 
 /// The findings in some of the rooms.
 #[derive(Debug, Default)]
-pub(super) struct Findings {
+pub(super) struct AuditFindings {
     pub rooms: u64,
     pub records: u64,
     pub newer_records: u64,
@@ -24,7 +24,7 @@ pub(super) struct Findings {
     pub new_prefixes: Prefixes,
 }
 
-impl Findings {
+impl AuditFindings {
     pub fn report(&mut self, problem: Problem) {
         self.problem_count += 1;
         self.list(problem);

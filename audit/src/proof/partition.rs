@@ -9,7 +9,7 @@ use roomlog_core::{Result, RoomKey};
 use roomlog_event_store::Store;
 
 use super::chain::check_row_against_anchor;
-use super::findings::Findings;
+use super::findings::AuditFindings;
 use super::options::Purpose;
 use super::prefix::{Prefix, Prefixes};
 use super::report::Problem;
@@ -68,8 +68,8 @@ impl PartitionTask {
         }
     }
 
-    pub async fn verify(mut self) -> Result<Findings> {
-        let mut findings = Findings::default();
+    pub async fn verify(mut self) -> Result<AuditFindings> {
+        let mut findings = AuditFindings::default();
         let mut first_id = *self.ids.start();
         let last_id = *self.ids.end();
         loop {
@@ -88,7 +88,11 @@ impl PartitionTask {
         Ok(findings)
     }
 
-    async fn verify_rows(&mut self, rows: Vec<RoomRow>, findings: &mut Findings) -> Result<()> {
+    async fn verify_rows(
+        &mut self,
+        rows: Vec<RoomRow>,
+        findings: &mut AuditFindings,
+    ) -> Result<()> {
         let mut live = Vec::new();
         for row in rows {
             let name = row.room.name.as_str();
@@ -119,7 +123,7 @@ impl PartitionTask {
         Ok(())
     }
 
-    fn note_room(&self, checked: CheckedRoom, findings: &mut Findings) {
+    fn note_room(&self, checked: CheckedRoom, findings: &mut AuditFindings) {
         let CheckedRoom { room, texts, .. } = &checked;
         let anchored_position = match &room.anchored {
             Some(anchored) => anchored.head.position,
@@ -158,7 +162,12 @@ impl PartitionTask {
         }
     }
 
-    fn note_marker(&self, marker: &RoomRow, anchored: Option<&Prefix>, findings: &mut Findings) {
+    fn note_marker(
+        &self,
+        marker: &RoomRow,
+        anchored: Option<&Prefix>,
+        findings: &mut AuditFindings,
+    ) {
         let name = marker.room.name.to_string();
         if self.context.rooms_in_files.contains(&name) {
             return;
@@ -174,7 +183,7 @@ impl PartitionTask {
         findings.unchecked.push(name);
     }
 
-    async fn report_missing_rows(&self, findings: &mut Findings) -> Result<()> {
+    async fn report_missing_rows(&self, findings: &mut AuditFindings) -> Result<()> {
         let store = &self.context.store;
         let mut orphans = store
             .inspector()

@@ -12,7 +12,7 @@ use super::archives::{VerifiedArchives, verify_files};
 use super::caveat::caveat;
 use super::database::verify_database;
 use super::erasures::{ErasureIndex, check_null_texts, check_recorded};
-use super::findings::Findings;
+use super::findings::AuditFindings;
 use super::options::{Purpose, VerifyOptions};
 use super::partition::SharedContext;
 use super::prefix::Prefixes;
@@ -27,14 +27,14 @@ pub(super) struct Verifier<'a> {
     prefixes: Prefixes,
     left_out: BTreeSet<String>,
     archives: VerifiedArchives,
-    findings: Findings,
+    findings: AuditFindings,
 }
 
 impl<'a> Verifier<'a> {
     pub fn start(options: &'a VerifyOptions) -> Result<Self> {
         options.check()?;
 
-        let mut findings = Findings::default();
+        let mut findings = AuditFindings::default();
         let mut anchor = read_anchor(options, &mut findings)?;
         let mut prefixes = match &mut anchor {
             Some(anchor) => mem::take(&mut anchor.contents.prefixes),
@@ -196,7 +196,10 @@ impl<'a> Verifier<'a> {
 }
 
 /// An anchor that cannot be trusted is a problem to report, and verifying goes on without it.
-fn read_anchor(options: &VerifyOptions, findings: &mut Findings) -> Result<Option<AnchorFile>> {
+fn read_anchor(
+    options: &VerifyOptions,
+    findings: &mut AuditFindings,
+) -> Result<Option<AnchorFile>> {
     let Some(path) = &options.anchor else {
         return Ok(None);
     };
