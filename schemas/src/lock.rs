@@ -1,3 +1,5 @@
+//! The lock file, and the description of a binary that goes into it.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -67,8 +69,17 @@ pub(crate) struct Locked {
 /// For each type, the shape of each of its versions.
 pub(crate) type LockedTypes = BTreeMap<String, BTreeMap<u32, Vec<String>>>;
 
+pub(crate) fn locked_shape<'a>(
+    types: &'a LockedTypes,
+    kind: &str,
+    version: u32,
+) -> Option<&'a Vec<String>> {
+    types.get(kind)?.get(&version)
+}
+
 impl Locked {
     pub fn expected_seal(&self) -> String {
+        // Without commands, the seal is the one that 0.1.0 made.
         let json = if self.commands.is_empty() {
             serde_json::to_vec(&(&self.snapshots, &self.events))
         } else {
@@ -79,7 +90,8 @@ impl Locked {
 }
 
 impl Lock {
-    /// Adds what is new in these cartridges. Call it only when every [finding](Self::check) can be locked.
+    /// Adds what is new in these cartridges. Call it only when every [finding](Self::check) can be
+    /// locked.
     pub fn record(&mut self, cartridges: &[Description]) {
         for cartridge in cartridges {
             let locked = self.cartridges.entry(cartridge.name.clone()).or_default();
