@@ -8,26 +8,27 @@
 //! | 16 | the length of the engine's archive, big-endian |
 //! | … | the engine's state as rkyv, padded to 16 bytes; then the cartridge's |
 
+use std::ops::Range;
+
 use rkyv::rancor;
 use rkyv::util::AlignedVec;
 use roomlog_core::{At, Cartridge, Engine, Hash, Refusal, RoomKey, RoomState};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::cache::SnapshotKey;
+use crate::key::SnapshotKey;
 
-const CHECKSUM: std::ops::Range<usize> = 0..32;
-const FINGERPRINT: std::ops::Range<usize> = 32..64;
-const RECORD: std::ops::Range<usize> = 64..96;
-const ENGINE_LENGTH: std::ops::Range<usize> = 96..112;
+const CHECKSUM: Range<usize> = 0..32;
+const FINGERPRINT: Range<usize> = 32..64;
+const RECORD: Range<usize> = 64..96;
+const ENGINE_LENGTH: Range<usize> = 96..112;
 const HEADER: usize = ENGINE_LENGTH.end;
 
 /// What rkyv needs each archive to start at.
 const ALIGNMENT: usize = 16;
 
 /// Why a snapshot was not used.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, thiserror::Error,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
 pub enum Flaw {
     /// Its bytes are not the ones that were written.
@@ -44,17 +45,18 @@ pub enum Flaw {
 /// A digest of all that a snapshot of `state` would hold. Two states are the same if their digests
 /// are.
 pub fn digest(state: &RoomState) -> Result<Hash, Refusal> {
-    let nowhere = SnapshotKey::new(
-        RoomKey { part: 0, id: 0 },
-        At::START.with_seq(state.seq()),
-        0,
-    );
-    let bytes = encode(nowhere, Hash::default(), state)?;
+    let no_room = RoomKey { part: 0, id: 0 };
+    let key = SnapshotKey::new(no_room, At::START.with_seq(state.seq()), 0);
+    let bytes = encode(key, Hash::default(), state)?;
     Ok(Hash::from_stored(&bytes[CHECKSUM]))
 }
 
-pub(crate) fn same(one: &RoomState, other: &RoomState) -> bool {
-    matches!((digest(one), digest(other)), (Ok(one), Ok(other)) if one == other)
+/// A state that cannot be encoded is the same as no other.
+pub(crate) fn same_state(one: &RoomState, other: &RoomState) -> bool {
+    match (digest(one), digest(other)) {
+        (Ok(one), Ok(other)) => one == other,
+        _ => false,
+    }
 }
 
 /// The snapshot of `state`, which is the one after the record with this hash.
@@ -78,8 +80,8 @@ pub fn encode(key: SnapshotKey, record: Hash, state: &RoomState) -> Result<Align
     Ok(bytes)
 }
 
-/// Reads a snapshot, if it is whole, has the cartridge's shape, and was taken at the record with this
-/// hash.
+/// Reads a snapshot, if it is whole, has the cartridge's shape, and was taken at the record with
+/// this hash.
 pub fn decode(
     cartridge: &Cartridge,
     key: SnapshotKey,
@@ -115,9 +117,11 @@ fn checksum(key: SnapshotKey, bytes: &[u8]) -> [u8; 32] {
         key.seq,
         key.schema_version.into(),
     ];
-    Sha256::new()
-        .chain_update(numbers.map(u64::to_be_bytes).as_flattened())
-        .chain_update(bytes)
-        .finalize()
-        .into()
+
+    let mut hasher = Sha256::new();
+    for number in numbers {
+        hasher.update(number.to_be_bytes());
+    }
+    hasher.update(bytes);
+    hasher.finalize().into()
 }

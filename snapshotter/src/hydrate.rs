@@ -1,20 +1,22 @@
 //! Loading a room: the best snapshot that passes its checks, then the events after it.
 
-use std::collections::HashMap;
+use std::slice;
 
-use roomlog_core::Cartridge;
-use roomlog_core::{At, Error, Head, Result, RoomState, Tree};
+use roomlog_core::{At, Cartridge, Error, Head, Result, RoomState};
 use roomlog_event_store::Progress;
+use serde::Serialize;
 
 use crate::cache::Bytes;
-use crate::format;
-use crate::table::{self, Listed};
-use crate::{Flaw, Snapshots};
+use crate::format::{self, Flaw};
+use crate::snapshots::Snapshots;
+use crate::sources::{self, Sources};
+use crate::storage::{self, SnapshotInfo};
 
 /// Checking and reading a snapshot larger than this would hold up other tasks.
 const READ_IN_PLACE_BYTES: u64 = 1 << 20;
 
-/// A snapshot up to this size is fetched along with other rooms', and held until its room has its turn.
+/// A snapshot up to this size is fetched along with other rooms', and held until its room has its
+/// turn.
 const GATHERED_BYTES: u64 = 64 << 10;
 
 /// A room's state at some address, and how it was come by.
@@ -33,7 +35,7 @@ pub struct Hydrated {
 }
 
 /// A snapshot that failed a check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Ignored {
     /// Where it was taken.
     pub at: At,
@@ -41,82 +43,37 @@ pub struct Ignored {
     pub flaw: Flaw,
 }
 
-/// What there is to load a room from.
-#[derive(Debug)]
-pub struct Sources {
-    pub(crate) head: Head,
-    pub(crate) tree: Tree,
-    pub(crate) cartridge: Cartridge,
-    /// Latest first.
-    pub(crate) snapshots: Vec<Listed>,
-    /// The bytes of the best snapshot for the head, if they were fetched along with other rooms'.
-    pub(crate) prefetched: Option<Bytes>,
-}
-
-impl Sources {
-    /// The room's branches.
-    pub fn tree(&self) -> &Tree {
-        &self.tree
-    }
-
-    /// The snapshot to try first for the head.
-    pub(crate) fn best(&self) -> Option<&Listed> {
-        self.usable(self.head.at).next()
-    }
-
-    /// The snapshots on the lineage of `at`, best first.
-    pub(crate) fn usable(&self, at: At) -> impl Iterator<Item = &Listed> {
-        self.snapshots
-            .iter()
-            .filter(move |listed| self.tree.leads_to(listed.key.at(), at))
-    }
+/// What reading a listed snapshot gave.
+pub(crate) enum SnapshotRead {
+    Sound(RoomState),
+    Flawed(Flaw),
+    /// It has been deleted since it was listed.
+    Pruned,
 }
 
 impl Snapshots {
-    /// The room's state at `at`, which is checked to end a commit. `progress` is told of each event, folded or not.
+    /// The room's state at `at`, which is checked to end a commit. `progress` is told of each
+    /// event, folded or not.
     pub async fn hydrate(&self, head: &Head, at: At, progress: Progress<'_>) -> Result<Hydrated> {
-        self.hydrate_from(
-            self.sources(std::slice::from_ref(head)).await?.remove(0)?,
-            at,
-            progress,
-        )
-        .await
+        let sources = self.sources_of(head).await?;
+        self.hydrate_from(sources, at, progress).await
     }
 
     /// What rooms of one partition load from at their heads, in the same order, by four queries.
     pub async fn gather(&self, heads: &[Head]) -> Result<Vec<Result<Sources>>> {
-        let mut gathered = self.sources(heads).await?;
-        let wanted = |best: &Listed| {
-            best.size <= GATHERED_BYTES
-                && self
-                    .cache
-                    .as_ref()
-                    .is_none_or(|cache| !cache.contains_key(&best.key))
-        };
-        self.prefetch(
-            gathered
-                .iter_mut()
-                .flatten()
-                .filter(|sources| sources.best().is_some_and(wanted))
-                .collect(),
-        )
-        .await?;
-        Ok(gathered)
-    }
+        let mut gathered = sources::list(self.store(), self.cartridges(), heads).await?;
 
-    /// Fetches each room's best snapshot.
-    pub(crate) async fn prefetch(&self, mut rooms: Vec<&mut Sources>) -> Result<()> {
-        rooms.retain(|sources| sources.best().is_some());
-        let keys: Vec<_> = rooms
-            .iter()
-            .filter_map(|sources| Some(sources.best()?.key))
-            .collect();
-        let fetched = table::fetch(self.store.db(), &keys).await?;
-        rooms
-            .into_iter()
-            .zip(fetched)
-            .for_each(|(sources, bytes)| sources.prefetched = bytes);
-        Ok(())
+        let mut to_prefetch = Vec::new();
+        for sources in gathered.iter_mut().flatten() {
+            if let Some(best) = sources.best()
+                && best.size <= GATHERED_BYTES
+                && !self.is_cached(best)
+            {
+                to_prefetch.push(sources);
+            }
+        }
+        sources::prefetch(self.store().db(), to_prefetch).await?;
+        Ok(gathered)
     }
 
     /// Like [`hydrate`](Self::hydrate), from what has been [gathered](Self::gather).
@@ -126,12 +83,13 @@ impl Snapshots {
         at: At,
         progress: Progress<'_>,
     ) -> Result<Hydrated> {
+        let journal = self.store().journal();
         if at != sources.head.at {
-            self.store.journal().point(&sources.tree, at).await?;
+            journal.point(&sources.tree, at).await?;
         }
+
         let mut hydrated = self.restore(&mut sources, at).await?;
         progress(hydrated.state.seq());
-        let journal = self.store.journal();
         journal
             .replay(&sources.tree, &mut hydrated.state, at, progress)
             .await?;
@@ -145,21 +103,22 @@ impl Snapshots {
                 .highest_major(&sources.tree, snapshot, progress)
                 .await?;
             hydrated.state.note_major(earlier);
-            let checked = hydrated.state.check_not_newer();
-            checked.map_err(|newer| sources.head.room.unreadable(at, newer))?;
+            if let Err(newer) = hydrated.state.check_not_newer() {
+                return Err(sources.head.room.unreadable(at, newer));
+            }
         }
         Ok(hydrated)
     }
 
     /// The same state by replay alone, trusting no snapshot.
     pub async fn replay(&self, head: &Head, at: At, progress: Progress<'_>) -> Result<Hydrated> {
-        let mut state = RoomState::new(self.cartridges.of(&head.room)?);
-        let tree = self.store.journal().tree(head).await?;
-        self.store.journal().point(&tree, at).await?;
-        self.store
-            .journal()
-            .replay(&tree, &mut state, at, progress)
-            .await?;
+        let mut state = RoomState::new(self.cartridges().of(&head.room)?);
+
+        let journal = self.store().journal();
+        let tree = journal.tree(head).await?;
+        journal.point(&tree, at).await?;
+        journal.replay(&tree, &mut state, at, progress).await?;
+
         Ok(Hydrated {
             state,
             at,
@@ -169,80 +128,42 @@ impl Snapshots {
         })
     }
 
-    /// The sources of rooms of one partition, in the same order, by three queries. An unreadable room fails alone.
-    pub(crate) async fn sources(&self, heads: &[Head]) -> Result<Vec<Result<Sources>>> {
-        let version = |head: &Head| {
-            Some((
-                head.room.key,
-                self.cartridges
-                    .of(&head.room)
-                    .ok()?
-                    .snapshot_format()
-                    .version(),
-            ))
-        };
-        let mut listed = HashMap::<_, Vec<_>>::new();
-        for snapshot in table::list(
-            &self.store,
-            &heads.iter().filter_map(version).collect::<Vec<_>>(),
-        )
-        .await?
-        {
-            listed
-                .entry(snapshot.key.branch.room)
-                .or_default()
-                .push(snapshot);
-        }
-        let sources = heads
-            .iter()
-            .zip(self.store.journal().trees(heads).await?)
-            .map(|(head, tree)| {
-                let mut snapshots = listed.remove(&head.room.key).unwrap_or_default();
-                snapshots.sort_by_key(|listed| std::cmp::Reverse(listed.key.seq));
-                let cartridge = self.cartridges.of(&head.room)?.clone();
-                Ok(Sources {
-                    head: head.clone(),
-                    tree: tree?,
-                    cartridge,
-                    snapshots,
-                    prefetched: None,
-                })
-            });
-        Ok(sources.collect())
+    pub(crate) async fn sources_of(&self, head: &Head) -> Result<Sources> {
+        let heads = slice::from_ref(head);
+        let mut found = sources::list(self.store(), self.cartridges(), heads).await?;
+        found.remove(0)
     }
 
-    /// The start of a load: the state from the best sound snapshot, with `replayed` counting what is left to fold.
+    /// The start of a load: the state from the best sound snapshot, with `replayed` counting what
+    /// is left to fold.
     pub(crate) async fn restore(&self, sources: &mut Sources, at: At) -> Result<Hydrated> {
-        let (mut ignored, mut prefetched) = (
-            Vec::new(),
-            sources.prefetched.take().filter(|_| at == sources.head.at),
-        );
-        for listed in sources.usable(at) {
-            match self
-                .read(&sources.cartridge, listed, prefetched.take())
-                .await?
-            {
-                Some(Ok(mut state)) => {
-                    state.note_major(listed.major);
-                    let (snapshot, replayed) = (Some(listed.key.at()), at.seq - listed.key.seq);
+        // The prefetched bytes are those of the first snapshot to try, and only for the head.
+        let mut prefetched = sources.prefetched.take().filter(|_| at == sources.head.at);
+        let mut ignored = Vec::new();
+
+        for snapshot in sources.usable(at) {
+            let taken_at = snapshot.key.at();
+            let read = self.read_snapshot(&sources.cartridge, snapshot, prefetched.take());
+            match read.await? {
+                SnapshotRead::Sound(mut state) => {
+                    state.note_major(snapshot.major);
                     return Ok(Hydrated {
                         state,
                         at,
-                        snapshot,
-                        replayed,
+                        snapshot: Some(taken_at),
+                        replayed: at.seq - taken_at.seq,
                         ignored,
                     });
                 }
-                Some(Err(flaw)) => {
-                    tracing::warn!(room = %sources.head.room.name, at = %listed.key.at(), "ignoring a snapshot: {flaw}");
-                    ignored.push(Ignored {
-                        at: listed.key.at(),
-                        flaw,
-                    });
+                SnapshotRead::Flawed(flaw) => {
+                    let room = &sources.head.room.name;
+                    tracing::warn!(%room, at = %taken_at, "ignoring a snapshot: {flaw}");
+                    ignored.push(Ignored { at: taken_at, flaw });
                 }
-                None => {}
+                SnapshotRead::Pruned => {}
             }
         }
+
         Ok(Hydrated {
             state: RoomState::new(&sources.cartridge),
             at,
@@ -252,45 +173,60 @@ impl Snapshots {
         })
     }
 
-    /// None if the snapshot has been pruned since it was listed. Cached bytes get the same checks as stored ones.
-    pub(crate) async fn read(
+    /// Cached bytes get the same checks as stored ones.
+    pub(crate) async fn read_snapshot(
         &self,
         cartridge: &Cartridge,
-        listed: &Listed,
-        at_hand: Option<Bytes>,
-    ) -> Result<Option<Result<RoomState, Flaw>>> {
-        if let Some(bytes) = at_hand.or_else(|| self.cache.as_ref()?.get(&listed.key))
-            && let Ok(state) = decode(cartridge, listed, bytes).await?
+        snapshot: &SnapshotInfo,
+        prefetched: Option<Bytes>,
+    ) -> Result<SnapshotRead> {
+        let key = snapshot.key;
+        let in_memory = prefetched.or_else(|| self.cache()?.get(&key));
+        if let Some(bytes) = in_memory
+            && let Ok(state) = decode(cartridge, snapshot, bytes).await?
         {
-            return Ok(Some(Ok(state)));
+            return Ok(SnapshotRead::Sound(state));
         }
-        let Some(bytes) = table::fetch(self.store.db(), &[listed.key])
-            .await?
-            .remove(0)
-        else {
-            return Ok(None);
+
+        let mut fetched = storage::fetch(self.store().db(), &[key]).await?;
+        let Some(bytes) = fetched.remove(0) else {
+            return Ok(SnapshotRead::Pruned);
         };
-        let state = decode(cartridge, listed, bytes.clone()).await?;
-        match (&self.cache, &state) {
-            (Some(cache), Ok(_)) => cache.insert(listed.key, bytes),
-            (Some(cache), Err(_)) => cache.invalidate(&listed.key),
-            (None, _) => {}
+
+        match decode(cartridge, snapshot, bytes.clone()).await? {
+            Ok(state) => {
+                if let Some(cache) = self.cache() {
+                    cache.insert(key, bytes);
+                }
+                Ok(SnapshotRead::Sound(state))
+            }
+            Err(flaw) => {
+                if let Some(cache) = self.cache() {
+                    cache.invalidate(&key);
+                }
+                Ok(SnapshotRead::Flawed(flaw))
+            }
         }
-        Ok(Some(state))
+    }
+
+    fn is_cached(&self, snapshot: &SnapshotInfo) -> bool {
+        self.cache()
+            .is_some_and(|cache| cache.contains_key(&snapshot.key))
     }
 }
 
 async fn decode(
     cartridge: &Cartridge,
-    listed: &Listed,
+    snapshot: &SnapshotInfo,
     bytes: Bytes,
 ) -> Result<Result<RoomState, Flaw>> {
-    let Listed {
+    let SnapshotInfo {
         key, record, size, ..
-    } = *listed;
+    } = *snapshot;
     if size <= READ_IN_PLACE_BYTES {
         return Ok(format::decode(cartridge, key, record, &bytes));
     }
+
     let cartridge = cartridge.clone();
     let decoding =
         tokio::task::spawn_blocking(move || format::decode(&cartridge, key, record, &bytes));

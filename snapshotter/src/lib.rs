@@ -1,26 +1,33 @@
-//! Snapshots: their format and cache, hydration, and pre-generation for releases. Knows nothing of hosting.
+//! Snapshots: their format and cache, hydration, and pre-generation for releases. Knows nothing of
+//! hosting.
 
 mod cache;
 pub mod format;
 mod hydrate;
 mod inspect;
+mod key;
+mod problem;
 mod release;
 mod retire;
 mod room_data;
+mod scope;
 mod snapshots;
-mod table;
+mod sources;
+mod storage;
 
-pub use cache::{BranchId, SnapshotKey};
 pub use format::Flaw;
-pub use hydrate::{Hydrated, Ignored, Sources};
+pub use hydrate::{Hydrated, Ignored};
 pub use inspect::{
-    Gate, GateOptions, LongReplay, Plan, PlanOptions, RoomProblem, UnreadableType, Verification,
-    gate, plan, verify,
+    Gate, GateOptions, LongReplay, Plan, PlanOptions, UnreadableType, Verification, gate, plan,
+    verify,
 };
+pub use key::{BranchId, SnapshotKey};
+pub use problem::RoomProblem;
 pub use release::{
-    Counts, PartitionProgress, Pregenerator, Release, ReleaseState, ReleaseStatus, Releases, Scope,
-    Target,
+    Counts, PartitionProgress, Pregenerator, Release, ReleaseState, ReleaseStatus, Releases, Target,
 };
 pub use retire::{Retired, check_retirable, retire};
 pub use room_data::SnapshotRoomData;
+pub use scope::Scope;
 pub use snapshots::Snapshots;
+pub use sources::Sources;

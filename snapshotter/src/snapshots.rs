@@ -1,21 +1,21 @@
 use std::sync::Arc;
 
-use roomlog_core::Cartridges;
-use roomlog_core::{At, Hash, Head, Result, RoomState, Tree};
+use roomlog_core::{At, Cartridges, Hash, Head, Result, RoomState, Tree};
 use roomlog_event_store::Store;
 use roomlog_event_store::db::IDLE_LIMIT;
 
-use crate::SnapshotKey;
 use crate::cache::{Cache, new_cache};
 use crate::format;
-use crate::table::{self, Taken};
+use crate::key::SnapshotKey;
+use crate::storage::{self, EncodedSnapshot};
 
-/// A store's snapshots, as this binary reads and writes them. Cheap to clone; clones share the cache.
+/// A store's snapshots, as this binary loads and saves them. Cheap to clone; clones share the
+/// cache.
 #[derive(Clone, Debug)]
 pub struct Snapshots {
-    pub(crate) store: Store,
-    pub(crate) cartridges: Cartridges,
-    pub(crate) cache: Option<Cache>,
+    store: Store,
+    cartridges: Cartridges,
+    cache: Option<Cache>,
 }
 
 impl Snapshots {
@@ -23,7 +23,7 @@ impl Snapshots {
     pub fn new(store: &Store, cartridges: Cartridges) -> Self {
         Self {
             store: store.clone(),
-            cartridges: cartridges,
+            cartridges,
             cache: None,
         }
     }
@@ -54,61 +54,67 @@ impl Snapshots {
         &self.cartridges
     }
 
-    /// The bytes that the cache holds under this key.
-    pub fn cached(&self, key: SnapshotKey) -> Option<Vec<u8>> {
-        Some(self.cache.as_ref()?.get(&key)?.to_vec())
+    pub(crate) fn cache(&self) -> Option<&Cache> {
+        self.cache.as_ref()
     }
 
-    /// Stores a snapshot of `state`, which is the room's at `head`. A room with no events needs none.
+    /// The bytes that the cache holds under this key.
+    pub fn cached(&self, key: SnapshotKey) -> Option<Vec<u8>> {
+        let bytes = self.cache()?.get(&key)?;
+        Some(bytes.to_vec())
+    }
+
+    /// Stores a snapshot of `state`, which is the room's at `head`. A room with no events needs
+    /// none.
     pub async fn save(&self, head: &Head, state: &RoomState) -> Result<Option<SnapshotKey>> {
         let tree = self.store.journal().tree(head).await?;
-        let Some(taken) = self.take(head, &tree, state).await? else {
+        let Some(snapshot) = self.encode(head, &tree, state).await? else {
             return Ok(None);
         };
+
         let mut transaction = self.store.db().begin(IDLE_LIMIT).await?;
-        table::put(&mut transaction, &taken).await?;
+        storage::put(&mut transaction, &snapshot).await?;
         transaction.commit().await?;
+
         if let Some(cache) = &self.cache {
-            cache.insert(taken.key, taken.bytes);
+            cache.insert(snapshot.key, snapshot.bytes);
         }
-        Ok(Some(taken.key))
+        Ok(Some(snapshot.key))
     }
 
     /// Encodes `state`, which is at the end of a commit on the lineage of `head`.
-    pub(crate) async fn take(
+    pub(crate) async fn encode(
         &self,
         head: &Head,
         tree: &Tree,
         state: &RoomState,
-    ) -> Result<Option<Taken>> {
+    ) -> Result<Option<EncodedSnapshot>> {
         if state.seq() == 0 {
             return Ok(None);
         }
         let at = head.at.with_seq(state.seq());
         tree.check(at)?;
-        let (cartridge, position) = (self.cartridges.of(&head.room)?, tree.position(at));
-        let key = SnapshotKey::new(
-            head.room.key,
-            tree.original(at),
-            cartridge.snapshot_format().version(),
-        );
+
+        let version = self.cartridges.of(&head.room)?.snapshot_format().version();
+        let key = SnapshotKey::new(head.room.key, tree.original(at), version);
         let record = self.record_hash(head, tree, at).await?;
-        let bytes = format::encode(key, record, state);
-        let bytes = bytes.map_err(|cause| {
-            head.room
-                .unreadable(at, format_args!("no snapshot can be made: {cause}"))
+        let bytes = format::encode(key, record, state).map_err(|cause| {
+            let cause = format!("no snapshot can be made: {cause}");
+            head.room.unreadable(at, cause)
         })?;
-        Ok(Some(Taken {
+
+        Ok(Some(EncodedSnapshot {
             key,
-            position,
+            position: tree.position(at),
             bytes: Arc::new(bytes),
         }))
     }
 
     async fn record_hash(&self, head: &Head, tree: &Tree, at: At) -> Result<Hash> {
-        match tree.position(at) == head.position {
-            true => Ok(head.hash),
-            false => Ok(self.store.journal().point(tree, at).await?.hash),
+        if tree.position(at) == head.position {
+            return Ok(head.hash);
         }
+        let point = self.store.journal().point(tree, at).await?;
+        Ok(point.hash)
     }
 }

@@ -1,277 +1,201 @@
-use std::collections::BTreeMap;
+//! The gate: finding out whether this binary can load the rooms, and load them fast.
+
 use std::sync::{Mutex, MutexGuard};
 
 use roomlog_core::{Head, Result, RoomKey};
 use roomlog_event_store::Progress;
 
-use super::survey::{LISTED, RoomProblem, Sample};
-use crate::hydrate::Sources;
-use crate::{Scope, Snapshots};
+use super::compatibility::Incompatibilities;
+use super::sample::Sample;
+use super::survey::{RoomVisitor, survey};
+use super::verdict::{Gate, GateOptions};
+use super::verify::DIFFERS_FROM_REPLAY;
+use crate::format;
+use crate::problem::RoomProblem;
+use crate::snapshots::Snapshots;
+use crate::sources::Sources;
 
-/// Once the answer is no, rooms that are not ready are replayed only up to this many events in all. A gate that is
-/// run too early must not be a replay storm itself.
+/// Once the answer is no, rooms that are not ready are replayed only up to this many events in all.
+/// A gate that is run too early must not be a replay storm itself.
 const EVENTS_AFTER_NO: u64 = 1_000_000;
 
-/// What the gate asks for.
-#[derive(Clone, Debug)]
-pub struct GateOptions {
-    /// The rooms to judge.
-    pub scope: Scope,
-    /// A room is ready if loading it folds at most this many events.
-    pub max_tail: u64,
-    /// The least share of them that must be ready, in percent.
-    pub min_ready: f64,
-    /// Whether a scope with no rooms passes. It usually means the wrong database.
-    pub allow_empty: bool,
-    /// Rooms, chosen at random, whose snapshot and tail are compared with a full replay.
-    pub sample: usize,
-}
+/// Against that limit, a room counts for at least this many events: the cost of its queries.
+const MIN_EVENTS_A_ROOM: u64 = 1000;
 
-impl Default for GateOptions {
-    fn default() -> Self {
-        Self {
-            scope: Scope::default(),
-            max_tail: 1000,
-            min_ready: 100.0,
-            allow_empty: false,
-            sample: 20,
-        }
-    }
-}
-
-/// Whether this binary may take over.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, schemars::JsonSchema)]
-pub struct Gate {
-    /// The verdict.
-    pub go: bool,
-    /// Why not.
-    pub reasons: Vec<String>,
-    /// Rooms in scope. Each is ready, will replay, or is unloadable.
-    pub rooms: u64,
-    /// Those that were loaded with a short tail.
-    pub ready: u64,
-    /// Those with a long one.
-    pub will_replay: u64,
-    /// Those that failed to load.
-    pub unloadable: u64,
-    /// Of those that will replay, the ones that were not tried because the answer was no already.
-    pub untried: u64,
-    /// Rooms that were compared with a full replay.
-    pub sampled: u64,
-    /// Those that differed.
-    pub mismatched: u64,
-    /// The first of the unloadable and mismatched rooms.
-    pub problems: Vec<RoomProblem>,
-    /// Stored event versions, in any room and on any branch, that this binary cannot read.
-    pub unreadable_events: Vec<UnreadableType>,
-}
-
-/// An event version that this binary cannot read.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
-pub struct UnreadableType {
-    /// The cartridge.
-    pub cartridge: String,
-    /// The type.
-    #[serde(rename = "type")]
-    pub kind: String,
-    /// The version.
-    pub version: u32,
-    /// The number of rooms that hold it.
-    pub rooms: u64,
-}
-
-struct Tally {
-    gate: Gate,
-    /// The rooms that will replay, with their tails. They are tried last, when it is known whether it matters.
-    long: Vec<(u64, RoomKey)>,
-    sample: Sample<Head>,
-    unreadable: BTreeMap<(String, String, u32), u64>,
-}
-
-impl Gate {
-    fn note(&mut self, problem: RoomProblem) {
-        if self.problems.len() < LISTED {
-            self.problems.push(problem);
-        }
-    }
-
-    fn judge(&mut self, options: &GateOptions) {
-        let Self {
-            rooms,
-            ready,
-            unloadable,
-            mismatched,
-            ..
-        } = *self;
-        let (least, tail) = (options.min_ready, options.max_tail);
-        let enough_ready = ready as f64 * 100.0 >= least * rooms as f64;
-        let reasons = [
-            (rooms == 0 && !options.allow_empty).then(|| "no room is in scope".to_owned()),
-            (!enough_ready).then(|| {
-                format!("{ready} of {rooms} rooms load within {tail} events; {least}% must")
-            }),
-            (unloadable > 0).then(|| format!("{unloadable} of {rooms} rooms cannot be loaded")),
-            (mismatched > 0).then(|| {
-                format!(
-                    "in {mismatched} of {} sampled rooms, the snapshot differs from replay",
-                    self.sampled
-                )
-            }),
-        ];
-        let unreadable = self.unreadable_events.iter().map(|UnreadableType { cartridge, kind, version, rooms }| {
-            format!("this binary cannot read {kind} version {version}, which is in {rooms} of the {cartridge} rooms")
-        });
-        self.reasons = reasons.into_iter().flatten().chain(unreadable).collect();
-        self.go = self.reasons.is_empty();
-    }
-}
-
-/// Loads every room in scope from live data, as a host would. Writes nothing. `progress` counts rooms.
+/// Loads every room in scope from live data, as a host would. Writes nothing. `progress` counts
+/// rooms.
 pub async fn gate(
     snapshots: &Snapshots,
     options: &GateOptions,
     progress: Progress<'_>,
 ) -> Result<Gate> {
-    snapshots.gate(options, progress).await
+    options.scope.check(snapshots.cartridges())?;
+    let snapshots = snapshots.uncached();
+
+    let visitor = GateVisitor {
+        snapshots: &snapshots,
+        options,
+        progress,
+        state: Mutex::new(GateState::new(options)),
+    };
+    survey(&snapshots, &visitor).await?;
+    let mut state = visitor.state.into_inner().expect("counting does not panic");
+
+    state.gate.unreadable_events = state.incompatibilities.unreadable_types();
+    state.compare_sample(&snapshots).await?;
+    state.try_long_tails(&snapshots, options).await?;
+    state.gate.problems.sort();
+    Ok(state.gate)
 }
 
-impl Snapshots {
-    async fn gate(&self, options: &GateOptions, progress: Progress<'_>) -> Result<Gate> {
-        let (snapshots, scope) = (&self.uncached(), self.checked(&options.scope)?);
-        let tally = Mutex::new(Tally {
-            gate: Gate::default(),
-            long: Vec::new(),
-            sample: Sample::new(options.sample),
-            unreadable: BTreeMap::new(),
-        });
-        let lock = &|| tally.lock().expect("counting does not panic");
-        let visit = |head: Head, sources| async move {
-            lock().gate.rooms += 1;
-            if let Err(error) = snapshots
-                .try_room(head, sources, options.max_tail, lock)
-                .await
-            {
-                let (problem, gate) = (RoomProblem::of(error)?, &mut lock().gate);
-                gate.unloadable += 1;
-                gate.note(problem);
-            }
-            progress(1);
-            Ok(())
-        };
-        // A room that this binary cannot read is lost to it whenever it wakes, so these count outside the scope too.
-        let any_age = Scope {
-            active_since: None,
-            ..scope.clone()
-        };
-        let wanted = |head: &Head| {
-            if any_age.contains(head)
-                && let Ok(cartridge) = self.cartridges.of(&head.room)
-            {
-                for (kind, version) in head
-                    .types
-                    .iter()
-                    .filter(|(kind, version)| !cartridge.reads(kind, *version))
-                {
-                    *lock()
-                        .unreadable
-                        .entry((head.room.cartridge.to_string(), kind.into(), version))
-                        .or_default() += 1;
-                }
-            }
-            scope.contains(head)
-        };
-        snapshots.survey(wanted, visit).await?;
+/// The first pass: it loads the rooms with short tails, and puts the others aside.
+struct GateVisitor<'a> {
+    snapshots: &'a Snapshots,
+    options: &'a GateOptions,
+    progress: Progress<'a>,
+    state: Mutex<GateState>,
+}
 
-        let Tally {
-            mut gate,
-            long,
-            sample,
-            unreadable,
-        } = tally.into_inner().expect("counting does not panic");
-        let unreadable = unreadable
-            .into_iter()
-            .map(|((cartridge, kind, version), rooms)| UnreadableType {
-                cartridge,
-                kind,
-                version,
-                rooms,
-            });
-        gate.unreadable_events = unreadable.collect();
-        for head in &sample.items {
-            gate.sampled += 1;
-            if let Err(error) = snapshots.compare_with_replay(head).await {
-                gate.mismatched += 1;
-                gate.note(RoomProblem::of(error)?);
+impl RoomVisitor for GateVisitor<'_> {
+    /// A room that this binary cannot read is lost to it whenever it wakes, so these count outside
+    /// the scope too.
+    async fn visit_page(&self, heads: &[Head]) -> Result<()> {
+        let mut state = self.state();
+        for head in heads {
+            if self.options.scope.covers_cartridge_of(head)
+                && let Ok(cartridge) = self.snapshots.cartridges().of(&head.room)
+            {
+                state.incompatibilities.count_event_types(cartridge, head);
             }
         }
-        snapshots.try_long_rooms(&mut gate, long, options).await?;
-        gate.problems.sort();
-        Ok(gate)
+        Ok(())
     }
 
-    async fn try_room<'a>(
-        &self,
-        head: Head,
-        sources: Result<Sources>,
-        max_tail: u64,
-        tally: impl Fn() -> MutexGuard<'a, Tally>,
-    ) -> Result<()> {
+    fn wants(&self, head: &Head) -> bool {
+        self.options.scope.contains(head)
+    }
+
+    async fn visit_room(&self, head: Head, sources: Result<Sources>) -> Result<()> {
+        self.state().gate.rooms += 1;
+        if let Err(error) = self.try_room(head, sources).await {
+            let problem = RoomProblem::from_error(error)?;
+            self.state().count_unloadable(problem);
+        }
+        (self.progress)(1);
+        Ok(())
+    }
+}
+
+impl GateVisitor<'_> {
+    fn state(&self) -> MutexGuard<'_, GateState> {
+        self.state.lock().expect("counting does not panic")
+    }
+
+    async fn try_room(&self, head: Head, sources: Result<Sources>) -> Result<()> {
         let mut sources = sources?;
-        let mut start = self.restore(&mut sources, head.at).await?;
-        if start.replayed > max_tail {
-            tally().long.push((start.replayed, head.room.key));
+        let mut start = self.snapshots.restore(&mut sources, head.at).await?;
+
+        if start.replayed > self.options.max_tail {
+            self.state().long_tails.push(LongTail {
+                events: start.replayed,
+                room: head.room.key,
+            });
         } else {
-            self.store
-                .journal()
+            let journal = self.snapshots.store().journal();
+            journal
                 .replay(&sources.tree, &mut start.state, head.at, &|_| {})
                 .await?;
-            tally().gate.ready += 1;
+            self.state().gate.ready += 1;
         }
+
         if start.snapshot.is_some() {
-            tally().sample.offer(head);
+            self.state().sample.offer(head);
+        }
+        Ok(())
+    }
+}
+
+/// A room that will replay. The shortest sorts first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct LongTail {
+    events: u64,
+    room: RoomKey,
+}
+
+/// The verdict so far, and the rooms that the first pass has left to look into.
+struct GateState {
+    gate: Gate,
+    incompatibilities: Incompatibilities,
+    sample: Sample<Head>,
+    /// They are tried last, when it is known whether it matters.
+    long_tails: Vec<LongTail>,
+}
+
+impl GateState {
+    fn new(options: &GateOptions) -> Self {
+        Self {
+            gate: Gate::default(),
+            incompatibilities: Incompatibilities::default(),
+            sample: Sample::new(options.sample),
+            long_tails: Vec::new(),
+        }
+    }
+
+    fn count_unloadable(&mut self, problem: RoomProblem) {
+        self.gate.unloadable += 1;
+        problem.add_to(&mut self.gate.problems);
+    }
+
+    async fn compare_sample(&mut self, snapshots: &Snapshots) -> Result<()> {
+        for head in self.sample.items() {
+            self.gate.sampled += 1;
+            if let Err(error) = compare_with_replay(snapshots, head).await {
+                self.gate.mismatched += 1;
+                RoomProblem::from_error(error)?.add_to(&mut self.gate.problems);
+            }
         }
         Ok(())
     }
 
-    async fn try_long_rooms(
-        &self,
-        gate: &mut Gate,
-        mut long: Vec<(u64, RoomKey)>,
-        options: &GateOptions,
-    ) -> Result<()> {
-        gate.will_replay = long.len() as u64;
-        gate.judge(options);
-        long.sort_unstable();
-        let mut allowance = EVENTS_AFTER_NO;
-        for (events, key) in long {
-            if !gate.go && events.max(1000) > allowance {
-                gate.untried += 1;
-                continue;
+    /// Gives the verdict too, since that decides how many of them are tried.
+    async fn try_long_tails(&mut self, snapshots: &Snapshots, options: &GateOptions) -> Result<()> {
+        let mut long_tails = std::mem::take(&mut self.long_tails);
+        long_tails.sort_unstable();
+        self.gate.will_replay = long_tails.len() as u64;
+        self.gate.judge(options, &self.incompatibilities);
+
+        let mut events_left = EVENTS_AFTER_NO;
+        for tail in long_tails {
+            if !self.gate.go {
+                let cost = tail.events.max(MIN_EVENTS_A_ROOM);
+                if cost > events_left {
+                    self.gate.untried += 1;
+                    continue;
+                }
+                events_left -= cost;
             }
-            // A room counts for at least the cost of its queries.
-            allowance -= if gate.go { 0 } else { events.max(1000) };
-            let Some(head) = self.store.rooms().heads([key]).await?.pop() else {
+
+            let mut heads = snapshots.store().rooms().heads([tail.room]).await?;
+            let Some(head) = heads.pop() else {
                 continue;
             };
-            if let Err(error) = self.hydrate(&head, head.at, &|_| {}).await {
-                (gate.will_replay, gate.unloadable) = (gate.will_replay - 1, gate.unloadable + 1);
-                gate.note(RoomProblem::of(error)?);
-                gate.judge(options);
+            if let Err(error) = snapshots.hydrate(&head, head.at, &|_| {}).await {
+                self.gate.will_replay -= 1;
+                self.count_unloadable(RoomProblem::from_error(error)?);
+                self.gate.judge(options, &self.incompatibilities);
             }
         }
         Ok(())
     }
+}
 
-    async fn compare_with_replay(&self, head: &Head) -> Result<()> {
-        let (loaded, replayed) = (
-            self.hydrate(head, head.at, &|_| {}).await?,
-            self.replay(head, head.at, &|_| {}).await?,
-        );
-        match crate::format::same(&loaded.state, &replayed.state) {
-            true => Ok(()),
-            false => Err(head
-                .room
-                .unreadable(loaded.snapshot.unwrap_or(head.at), super::verify::DIFFERS)),
-        }
+async fn compare_with_replay(snapshots: &Snapshots, head: &Head) -> Result<()> {
+    let loaded = snapshots.hydrate(head, head.at, &|_| {}).await?;
+    let replayed = snapshots.replay(head, head.at, &|_| {}).await?;
+    if format::same_state(&loaded.state, &replayed.state) {
+        return Ok(());
     }
+
+    let place = loaded.snapshot.unwrap_or(head.at);
+    Err(head.room.unreadable(place, DIFFERS_FROM_REPLAY))
 }

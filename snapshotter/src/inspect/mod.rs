@@ -1,12 +1,16 @@
 //! Looking at every room: the plan before a release, its gate, and verification afterwards.
 
+mod compatibility;
+mod estimate;
 mod gate;
 mod plan;
+mod sample;
 mod survey;
+mod verdict;
 mod verify;
 
-pub use gate::{Gate, GateOptions, UnreadableType, gate};
+pub use compatibility::UnreadableType;
+pub use gate::gate;
 pub use plan::{LongReplay, Plan, PlanOptions, plan};
-pub(crate) use survey::LISTED;
-pub use survey::RoomProblem;
+pub use verdict::{Gate, GateOptions};
 pub use verify::{Verification, verify};

@@ -1,23 +1,26 @@
-use std::sync::Mutex;
+//! Comparing stored snapshots with replay.
+
+use std::sync::{Mutex, MutexGuard};
 
 use roomlog_core::{At, Head, Result, RoomState};
 use roomlog_event_store::Progress;
+use serde::Serialize;
 
-use super::survey::{LISTED, RoomProblem};
-use crate::hydrate::Sources;
-use crate::table::{self, Listed};
-use crate::{Flaw, Scope, Snapshots};
+use super::survey::{RoomVisitor, survey};
+use crate::format::{self, Flaw};
+use crate::hydrate::SnapshotRead;
+use crate::key::SnapshotKey;
+use crate::problem::RoomProblem;
+use crate::release::Releases;
+use crate::scope::Scope;
+use crate::snapshots::Snapshots;
+use crate::sources::Sources;
+use crate::storage;
 
-pub(super) const DIFFERS: &str = "the snapshot holds another state than replay gives";
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Fault {
-    Flawed(Flaw),
-    Differs,
-}
+pub(super) const DIFFERS_FROM_REPLAY: &str = "the snapshot holds another state than replay gives";
 
 /// What comparing snapshots with replay found.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Verification {
     /// Whether every snapshot was sound.
     pub intact: bool,
@@ -42,116 +45,154 @@ pub async fn verify(
     repair: bool,
     progress: Progress<'_>,
 ) -> Result<Verification> {
-    snapshots.verify(scope, repair, progress).await
-}
+    scope.check(snapshots.cartridges())?;
+    let snapshots = snapshots.uncached();
 
-impl Snapshots {
-    async fn verify(
-        &self,
-        scope: &Scope,
-        repair: bool,
-        progress: Progress<'_>,
-    ) -> Result<Verification> {
-        let (snapshots, scope, found) = (
-            &self.uncached(),
-            self.checked(scope)?,
-            Mutex::new(Verification::default()),
-        );
-        let lock = &|| found.lock().expect("counting does not panic");
-        let note = &|problem| {
-            let mut found = lock();
-            let room_for_it = found.problems.len() < LISTED;
-            found.problems.extend(room_for_it.then_some(problem));
-        };
-        let visit = |head: Head, sources: Result<Sources>| async move {
-            let checked = match sources {
-                Ok(sources) => snapshots.verify_room(sources, progress).await,
-                Err(error) => Err(error),
-            };
-            let checked = checked.or_else(|error| {
-                note(RoomProblem::of(error)?);
-                lock().unloadable += 1;
-                Ok::<_, roomlog_core::Error>(Vec::new())
-            })?;
-            lock().snapshots += checked.len() as u64;
-            for (listed, fault) in checked
-                .into_iter()
-                .filter_map(|(listed, fault)| Some((listed, fault?)))
-            {
-                let cause = match fault {
-                    Fault::Flawed(flaw) => format!("the snapshot is ignored: {flaw}"),
-                    Fault::Differs => DIFFERS.to_owned(),
-                };
-                note(RoomProblem {
-                    room: head.room.name.to_string(),
-                    place: listed.key.at().to_string(),
-                    cause,
-                });
-                lock().bad += 1;
-                // One of another shape is another binary's, and may be the one in production.
-                if repair && fault != Fault::Flawed(Flaw::OtherShape) {
-                    table::delete(snapshots.store.db(), listed.key).await?;
-                    lock().deleted += 1;
-                }
-            }
-            Ok(())
-        };
-        snapshots.survey(|head| scope.contains(head), visit).await?;
+    let verifier = Verifier {
+        snapshots: &snapshots,
+        scope,
+        repair,
+        progress,
+        report: Mutex::default(),
+    };
+    survey(&snapshots, &verifier).await?;
+    let mut report = verifier
+        .report
+        .into_inner()
+        .expect("counting does not panic");
 
-        let mut found = found.into_inner().expect("counting does not panic");
-        for cartridge in self.cartridges.iter().filter(|_| found.deleted > 0) {
-            crate::Releases::of(self)
-                .reopen(cartridge.name(), cartridge.snapshot_format().version())
-                .await?;
+    if report.deleted > 0 {
+        let releases = Releases::of(&snapshots);
+        for cartridge in snapshots.cartridges().iter() {
+            let version = cartridge.snapshot_format().version();
+            releases.reopen(cartridge.name(), version).await?;
         }
-        found.intact = found.bad == 0 && found.unloadable == 0;
-        found.problems.sort();
-        Ok(found)
     }
 
-    /// Each of a room's snapshots, with what is wrong with it.
-    async fn verify_room(
-        &self,
-        sources: Sources,
-        progress: Progress<'_>,
-    ) -> Result<Vec<(Listed, Option<Fault>)>> {
-        let Sources {
-            head,
-            cartridge,
-            mut snapshots,
-            ..
-        } = sources;
-        if snapshots.is_empty() {
+    report.intact = report.bad == 0 && report.unloadable == 0;
+    report.problems.sort();
+    Ok(report)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum SnapshotFault {
+    Flawed(Flaw),
+    DiffersFromReplay,
+}
+
+struct CheckedSnapshot {
+    key: SnapshotKey,
+    fault: Option<SnapshotFault>,
+}
+
+struct Verifier<'a> {
+    snapshots: &'a Snapshots,
+    scope: &'a Scope,
+    repair: bool,
+    progress: Progress<'a>,
+    report: Mutex<Verification>,
+}
+
+impl RoomVisitor for Verifier<'_> {
+    fn wants(&self, head: &Head) -> bool {
+        self.scope.contains(head)
+    }
+
+    async fn visit_room(&self, head: Head, sources: Result<Sources>) -> Result<()> {
+        let checked = match self.check_room(sources).await {
+            Ok(checked) => checked,
+            Err(error) => {
+                let problem = RoomProblem::from_error(error)?;
+                let mut report = self.report();
+                report.unloadable += 1;
+                problem.add_to(&mut report.problems);
+                return Ok(());
+            }
+        };
+
+        self.report().snapshots += checked.len() as u64;
+        for CheckedSnapshot { key, fault } in checked {
+            let Some(fault) = fault else {
+                continue;
+            };
+            self.count_bad(&head, key, fault);
+
+            // One of another shape is another binary's, and may be the one in production.
+            if self.repair && fault != SnapshotFault::Flawed(Flaw::OtherShape) {
+                storage::delete(self.snapshots.store().db(), key).await?;
+                self.report().deleted += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Verifier<'_> {
+    fn report(&self) -> MutexGuard<'_, Verification> {
+        self.report.lock().expect("counting does not panic")
+    }
+
+    fn count_bad(&self, head: &Head, key: SnapshotKey, fault: SnapshotFault) {
+        let cause = match fault {
+            SnapshotFault::Flawed(flaw) => format!("the snapshot is ignored: {flaw}"),
+            SnapshotFault::DiffersFromReplay => DIFFERS_FROM_REPLAY.to_owned(),
+        };
+        let problem = RoomProblem {
+            room: head.room.name.to_string(),
+            place: key.at().to_string(),
+            cause,
+        };
+
+        let mut report = self.report();
+        report.bad += 1;
+        problem.add_to(&mut report.problems);
+    }
+
+    /// Goes through the snapshots in order, so that one replay serves all those of a lineage.
+    async fn check_room(&self, sources: Result<Sources>) -> Result<Vec<CheckedSnapshot>> {
+        let mut sources = sources?;
+        if sources.snapshots.is_empty() {
             return Ok(Vec::new());
         }
+        sources.snapshots.sort_by_key(|snapshot| snapshot.key.at());
+        let cartridge = &sources.cartridge;
+
         // A snapshot may have been listed that is newer than the head.
-        let tree = self
-            .store
-            .journal()
-            .tree(&self.store.head(&head.room.name).await?)
-            .await?;
-        snapshots.sort_by_key(|listed| listed.key.at());
-        let (mut checked, mut reached, mut replayed) =
-            (Vec::new(), At::START, RoomState::new(&cartridge));
-        for listed in snapshots {
-            let at = listed.key.at();
-            let fault = match self.read(&cartridge, &listed, None).await? {
-                None => continue,
-                Some(Err(flaw)) => Some(Fault::Flawed(flaw)),
-                Some(Ok(_)) if tree.check(at).is_err() => Some(Fault::Differs),
-                Some(Ok(stored)) => {
-                    if !tree.leads_to(reached, at) {
-                        replayed = RoomState::new(&cartridge);
+        let store = self.snapshots.store();
+        let journal = store.journal();
+        let latest_head = store.head(&sources.head.room.name).await?;
+        let tree = journal.tree(&latest_head).await?;
+
+        let mut checked = Vec::new();
+        let mut replayed = RoomState::new(cartridge);
+        let mut replayed_to = At::START;
+        for snapshot in &sources.snapshots {
+            let key = snapshot.key;
+            let at = key.at();
+            let read = self.snapshots.read_snapshot(cartridge, snapshot, None);
+            let fault = match read.await? {
+                SnapshotRead::Pruned => continue,
+                SnapshotRead::Flawed(flaw) => Some(SnapshotFault::Flawed(flaw)),
+                SnapshotRead::Sound(_) if tree.check(at).is_err() => {
+                    Some(SnapshotFault::DiffersFromReplay)
+                }
+                SnapshotRead::Sound(stored) => {
+                    if !tree.leads_to(replayed_to, at) {
+                        replayed = RoomState::new(cartridge);
                     }
-                    self.store
-                        .journal()
-                        .replay(&tree, &mut replayed, at, progress)
+                    journal
+                        .replay(&tree, &mut replayed, at, self.progress)
                         .await?;
-                    reached = tree.original(at);
-                    (!crate::format::same(&stored, &replayed)).then_some(Fault::Differs)
+                    replayed_to = tree.original(at);
+
+                    if format::same_state(&stored, &replayed) {
+                        None
+                    } else {
+                        Some(SnapshotFault::DiffersFromReplay)
+                    }
                 }
             };
-            checked.push((listed, fault));
+            checked.push(CheckedSnapshot { key, fault });
         }
         Ok(checked)
     }

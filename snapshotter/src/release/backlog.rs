@@ -4,23 +4,29 @@ use roomlog_core::{Head, Result, RoomKey, Time};
 use roomlog_event_store::db::{Db, Query, Rows, Transaction, sql};
 use roomlog_event_store::joins::rooms;
 
-use super::Release;
-use crate::table::{self, Taken};
+use super::declaration::Release;
+use crate::storage::EncodedSnapshot;
 
 /// A room that a worker has brought up to `head`, or has failed to.
 #[derive(Debug)]
-pub(super) struct Outcome {
+pub(super) struct RoomOutcome {
     pub head: Head,
-    pub snapshot: Option<Taken>,
+    pub snapshot: Option<EncodedSnapshot>,
     pub folded: u64,
-    /// Where and why it could not be folded.
-    pub failure: Option<(String, String)>,
+    pub failure: Option<FoldFailure>,
 }
 
-/// A query over one partition's [`rooms`] in the release's scope. `{done COLUMN}` is the room's
-/// last outcome.
+/// Where and why a room could not be folded.
+#[derive(Debug)]
+pub(super) struct FoldFailure {
+    pub place: String,
+    pub cause: String,
+}
+
+/// A query over one partition's [`rooms`] in the release's scope. `rest` follows its conditions,
+/// and the caller's own parameters start at `$4`.
 pub(super) fn in_scope<'a>(release: &'a Release, part: i64, select: &str, rest: &str) -> Query<'a> {
-    let mut text = format!(
+    let text = format!(
         "WITH targets AS {{rows}}
          SELECT {select}
          FROM {all_rooms}
@@ -32,34 +38,36 @@ pub(super) fn in_scope<'a>(release: &'a Release, part: i64, select: &str, rest: 
         head_time = rooms::TIME,
         cartridge = rooms::CARTRIDGE,
     );
-    for column in ["hash", "finished", "place", "cause"] {
-        let lookup = format!(
-            "(SELECT {column}
-              FROM roomlog_release_rooms WHERE part = $1 AND release = $2 AND room = {room_id})",
-            room_id = rooms::ID,
-        );
-        text = text.replace(&format!("{{done {column}}}"), &lookup);
-    }
     let since = release.active_since.map_or(i64::MIN, Time::micros);
-    let cartridges = Rows::default()
-        .text("name", release.targets.keys().map(String::as_str))
-        .integer(
-            "version",
-            release.targets.values().map(|target| target.version),
-        );
+    let cartridges = release.targets.keys().map(String::as_str);
+    let versions = release.targets.values().map(|target| target.version);
+    let targets = Rows::default()
+        .text("name", cartridges)
+        .integer("version", versions);
+
     sql(text)
         .bind(part)
         .bind(release.name.as_str())
         .bind(since)
-        .rows(cartridges)
+        .rows(targets)
+}
+
+/// An expression, for [`in_scope`], for a column of the room's last outcome; null if it has none.
+pub(super) fn last_outcome(column: &str) -> String {
+    format!(
+        "(SELECT {column}
+          FROM roomlog_release_rooms WHERE part = $1 AND release = $2 AND room = {room_id})",
+        room_id = rooms::ID,
+    )
 }
 
 /// The condition, for [`in_scope`], that a room is not done at its head.
 pub(super) fn is_pending() -> String {
-    format!("{{done hash}} IS DISTINCT FROM {}", rooms::HASH)
+    format!("{} IS DISTINCT FROM {}", last_outcome("hash"), rooms::HASH)
 }
 
-/// The most recently active rooms that are not done at their heads, with the times of their last records.
+/// The most recently active rooms that are not done at their heads, with the times of their last
+/// records.
 pub(super) async fn pending(
     db: &Db,
     release: &Release,
@@ -68,16 +76,19 @@ pub(super) async fn pending(
 ) -> Result<Vec<(Time, RoomKey)>> {
     let select = format!("{}, {}", rooms::TIME, rooms::ID);
     let rest = format!(
-        "AND {} ORDER BY {} DESC LIMIT $4",
-        is_pending(),
-        rooms::TIME
+        "AND {is_pending}
+         ORDER BY {head_time} DESC
+         LIMIT $4",
+        is_pending = is_pending(),
+        head_time = rooms::TIME,
     );
-    let query = in_scope(release, part, &select, &rest);
-    let rows = db.read::<(i64, i64)>(query.bind(limit)).await?;
-    Ok(rows
+    let query = in_scope(release, part, &select, &rest).bind(limit);
+    let rows: Vec<(i64, i64)> = db.read(query).await?;
+
+    let pending = rows
         .into_iter()
-        .map(|(time, id)| (Time::from_micros(time), RoomKey { part, id }))
-        .collect())
+        .map(|(time, id)| (Time::from_micros(time), RoomKey { part, id }));
+    Ok(pending.collect())
 }
 
 /// Whether any room is pending that has not been done at all since `since`.
@@ -88,78 +99,74 @@ pub(super) async fn any_untouched(
     since: Time,
 ) -> Result<bool> {
     let rest = format!(
-        "AND {} AND coalesce({{done finished}}, 0) < $4 LIMIT 1",
-        is_pending()
+        "AND {is_pending} AND coalesce({finished}, 0) < $4
+         LIMIT 1",
+        is_pending = is_pending(),
+        finished = last_outcome("finished"),
     );
-    Ok(db
-        .read_first::<(i64,)>(in_scope(release, part, rooms::ID, &rest).bind(since))
-        .await?
-        .is_some())
+    let query = in_scope(release, part, rooms::ID, &rest).bind(since);
+    let untouched: Option<(i64,)> = db.read_first(query).await?;
+    Ok(untouched.is_some())
 }
 
-/// Stores the snapshots and outcomes of rooms of one partition.
+/// Stores the outcomes of rooms of one partition.
 pub(super) async fn record(
     transaction: &mut Transaction,
     release: &str,
     part: i64,
-    outcomes: &[Outcome],
+    outcomes: &[RoomOutcome],
 ) -> Result<()> {
-    for taken in outcomes
-        .iter()
-        .filter_map(|outcome| outcome.snapshot.as_ref())
-    {
-        table::put(transaction, taken).await?;
-    }
-    let failures = || {
-        outcomes.iter().map(|outcome| {
-            outcome
-                .failure
-                .as_ref()
-                .map_or(("", ""), |(place, cause)| (place, cause))
-        })
-    };
+    let room_ids = outcomes.iter().map(|outcome| outcome.head.room.key.id);
+    let hashes = outcomes.iter().map(|outcome| &outcome.head.hash.0[..]);
+    let folded = outcomes.iter().map(|outcome| outcome.folded);
+    let places = outcomes.iter().map(|outcome| match &outcome.failure {
+        Some(failure) => failure.place.as_str(),
+        None => "",
+    });
+    let causes = outcomes.iter().map(|outcome| match &outcome.failure {
+        Some(failure) => failure.cause.as_str(),
+        None => "",
+    });
     let rows = Rows::default()
-        .integer(
-            "room",
-            outcomes.iter().map(|outcome| outcome.head.room.key.id),
-        )
-        .blob(
-            "hash",
-            outcomes.iter().map(|outcome| &outcome.head.hash.0[..]),
-        )
-        .integer("folded", outcomes.iter().map(|outcome| outcome.folded))
-        .text("place", failures().map(|(place, _)| place))
-        .text("cause", failures().map(|(_, cause)| cause));
-    let query = sql("INSERT INTO roomlog_release_rooms (part, release, room, hash, folded, finished, place, cause)
-         SELECT $1, $2, room, hash, folded, {now}, place, cause FROM {rows} AS done WHERE true
-         ON CONFLICT (part, release, room) DO UPDATE SET hash = excluded.hash,
-            folded = excluded.folded, finished = excluded.finished, place = excluded.place, cause = excluded.cause");
-    transaction
-        .execute(query.bind(part).bind(release).rows(rows))
-        .await
-        .map(drop)
+        .integer("room", room_ids)
+        .blob("hash", hashes)
+        .integer("folded", folded)
+        .text("place", places)
+        .text("cause", causes);
+
+    let query = sql("INSERT INTO roomlog_release_rooms
+            (part, release, room, hash, folded, finished, place, cause)
+         SELECT $1, $2, room, hash, folded, {now}, place, cause
+         FROM {rows} AS done
+         WHERE true
+         ON CONFLICT (part, release, room)
+         DO UPDATE SET hash = excluded.hash, folded = excluded.folded,
+            finished = excluded.finished, place = excluded.place, cause = excluded.cause");
+    let query = query.bind(part).bind(release).rows(rows);
+    transaction.execute(query).await?;
+    Ok(())
 }
 
-/// Forgets what has been done, so that workers look at every room again. One that is fine costs them one read.
+/// Forgets what has been done, so that workers look at every room again. One that is fine costs
+/// them one read.
 pub(super) async fn restart(transaction: &mut Transaction, release: &str) -> Result<()> {
-    transaction.interrupt(&job(release)).await?;
-    transaction
-        .execute(sql("DELETE FROM roomlog_release_rooms WHERE release = $1").bind(release))
-        .await
-        .map(drop)
+    transaction.interrupt(&job_name(release)).await?;
+
+    let forget = sql("DELETE FROM roomlog_release_rooms WHERE release = $1");
+    transaction.execute(forget.bind(release)).await?;
+    Ok(())
 }
 
 pub(super) async fn retry_failures(transaction: &mut Transaction, release: &str) -> Result<()> {
-    let forget =
-        sql("DELETE FROM roomlog_release_rooms WHERE release = $1 AND cause <> ''").bind(release);
-    if transaction.execute(forget).await? > 0 {
-        transaction.interrupt(&job(release)).await
-    } else {
-        Ok(())
+    let forget = sql("DELETE FROM roomlog_release_rooms WHERE release = $1 AND cause <> ''");
+    let forgotten = transaction.execute(forget.bind(release)).await?;
+    if forgotten > 0 {
+        transaction.interrupt(&job_name(release)).await?;
     }
+    Ok(())
 }
 
 /// The name of the release's leases.
-pub(super) fn job(release: &str) -> String {
+pub(super) fn job_name(release: &str) -> String {
     format!("release {release}")
 }

@@ -3,17 +3,22 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use roomlog_core::{Error, Result, Time, check_reachable};
-use roomlog_event_store::db::{IDLE_LIMIT, sql};
+use roomlog_core::{Cartridges, Error, Result, Time, check_reachable};
+use roomlog_event_store::Store;
+use roomlog_event_store::db::IDLE_LIMIT;
 
-use super::{Release, ReleaseState, Scope, Target, backlog};
-use crate::Snapshots;
+use super::backlog;
+use super::declaration::{Release, ReleaseState, Target};
+use super::status::ReleaseStatus;
+use super::storage::{self, NewRelease};
+use crate::scope::Scope;
+use crate::snapshots::Snapshots;
 
 /// Schedules releases, steers them, and reports on them.
 #[derive(Clone, Debug)]
 pub struct Releases {
-    pub(super) store: roomlog_event_store::Store,
-    cartridges: roomlog_core::Cartridges,
+    store: Store,
+    cartridges: Cartridges,
 }
 
 impl Releases {
@@ -25,10 +30,12 @@ impl Releases {
         }
     }
 
-    /// Declares a release of this binary's snapshot versions, in place of any with the same name. It supersedes
-    /// others that want no more than the same versions, since they would top up rooms outside its rate and start time.
+    /// Declares a release of this binary's snapshot versions, in place of any with the same name.
+    /// It supersedes others that want no more than the same versions, since they would top up rooms
+    /// outside its rate and start time.
     ///
-    /// Rooms that have a sound snapshot at their head cost next to nothing the second time; failed ones are retried.
+    /// Rooms that have a sound snapshot at their head cost next to nothing the second time; failed
+    /// ones are retried.
     pub async fn schedule(
         &self,
         name: &str,
@@ -36,133 +43,98 @@ impl Releases {
         rate: Option<NonZeroU32>,
         not_before: Option<Time>,
     ) -> Result<Release> {
-        if !self.all().await?.iter().any(|release| release.name == name) {
+        let releases = self.all().await?;
+        let existing = releases.iter().find(|release| release.name == name);
+        if existing.is_none() {
             check_reachable("release name", name)?;
         }
-        let cartridges = match &scope.cartridge {
-            Some(cartridge) => vec![self.cartridges.get(cartridge)?],
-            None => self.cartridges.iter().collect(),
-        };
-        let targets: BTreeMap<_, _> = cartridges
-            .iter()
-            .map(|cartridge| (cartridge.name(), Target::of(cartridge)))
-            .collect();
-        let covered = |other: &Release| {
-            other
-                .targets
-                .iter()
-                .all(|(name, target)| targets.get(name.as_str()) == Some(target))
-        };
-        let mut open = self.all().await?;
-        open.retain(|other| other.state.is_open());
-        if open
-            .iter()
-            .any(|other| other.name == name && !other.suits(&self.cartridges))
+        let targets = self.targets(scope)?;
+        if let Some(existing) = existing
+            && existing.state.is_open()
+            && !existing.suits(&self.cartridges)
         {
             return Err(Error::invalid(format_args!(
                 "release {name:?} is open for another binary: choose another name"
             )));
         }
-        let superseded: Vec<_> = open
-            .into_iter()
-            .filter(|other| other.name != name && covered(other))
-            .collect();
-        let targets = serde_json::to_string(&targets).map_err(Error::invalid)?;
-        let declare =
-            sql("INSERT INTO roomlog_releases (name, targets, active_since, rate, not_before, state, paid_until)
-             VALUES ($1, $2, $3, $4, coalesce($5, {now}), 'running', 0)
-             ON CONFLICT (name) DO UPDATE SET targets = $2, active_since = $3, rate = $4,
-                not_before = excluded.not_before, state = 'running'");
-        let declare = (declare
-            .bind(name)
-            .bind(targets.as_str())
-            .bind(scope.active_since.map(Time::micros)))
-        .bind(rate.map(|rate| i64::from(rate.get())))
-        .bind(not_before.map(Time::micros));
+
         let mut transaction = self.store.db().begin(IDLE_LIMIT).await?;
-        for other in &superseded {
-            tracing::info!(release = other.name, "superseding an earlier release");
-            let supersede = sql(
-                "UPDATE roomlog_releases SET state = 'superseded' WHERE name = $1 AND state <> 'cancelled'",
-            );
-            transaction
-                .execute(supersede.bind(other.name.as_str()))
-                .await?;
+        for other in &releases {
+            if other.name != name && other.state.is_open() && other.is_covered_by(&targets) {
+                tracing::info!(release = other.name, "superseding an earlier release");
+                storage::supersede(&mut transaction, &other.name).await?;
+            }
         }
-        transaction.execute(declare).await?;
+        let release = NewRelease {
+            name,
+            targets: &targets,
+            active_since: scope.active_since,
+            rate,
+            not_before,
+        };
+        storage::put(&mut transaction, release).await?;
         backlog::restart(&mut transaction, name).await?;
         transaction.commit().await?;
+
         self.get(name).await
+    }
+
+    /// This binary's snapshot versions for the cartridges in scope.
+    fn targets(&self, scope: &Scope) -> Result<BTreeMap<String, Target>> {
+        let cartridges = match &scope.cartridge {
+            Some(cartridge) => vec![self.cartridges.get(cartridge)?],
+            None => self.cartridges.iter().collect(),
+        };
+        let targets = cartridges
+            .into_iter()
+            .map(|cartridge| (cartridge.name().to_owned(), Target::of(cartridge)));
+        Ok(targets.collect())
     }
 
     /// Every declared release, by name.
     pub async fn all(&self) -> Result<Vec<Release>> {
-        Ok(Release::all(self.store.db())
-            .await?
-            .into_iter()
-            .map(|(release, _)| release)
-            .collect())
+        let releases = storage::all(self.store.db()).await?;
+        Ok(releases.into_iter().map(|(release, _)| release).collect())
     }
 
     /// The release with this name.
     pub async fn get(&self, name: &str) -> Result<Release> {
-        let found = self
-            .all()
-            .await?
-            .into_iter()
-            .find(|release| release.name == name);
+        let releases = self.all().await?;
+        let found = releases.into_iter().find(|release| release.name == name);
         found.ok_or_else(|| Error::NotFound(format!("there is no release named {name:?}")))
+    }
+
+    /// A release's progress, from live data.
+    pub async fn status(&self, name: &str) -> Result<ReleaseStatus> {
+        let release = self.get(name).await?;
+        ReleaseStatus::read(&self.store, release).await
     }
 
     /// Pauses, resumes or cancels a release. Resuming also has its failed rooms tried again.
     pub async fn set_state(&self, name: &str, state: ReleaseState) -> Result<Release> {
         let mut transaction = self.store.db().begin(IDLE_LIMIT).await?;
-        let query = sql(
-            "UPDATE roomlog_releases SET state = $2 WHERE name = $1 AND state IN ('running', 'paused')",
-        );
-        if transaction
-            .execute(query.bind(name).bind(state.name()))
-            .await?
-            == 1
-            && state == ReleaseState::Running
-        {
+        let was_open = storage::set_state(&mut transaction, name, state).await?;
+        if was_open && state == ReleaseState::Running {
             backlog::retry_failures(&mut transaction, name).await?;
         }
         transaction.commit().await?;
-        self.release_if(name, |release| release.state == state)
-            .await
+
+        let release = self.get(name).await?;
+        if release.state != state {
+            return Err(not_open(&release));
+        }
+        Ok(release)
     }
 
     /// Changes a release's rate; none lifts the limit.
     pub async fn throttle(&self, name: &str, rate: Option<NonZeroU32>) -> Result<Release> {
-        let query = sql(
-            "UPDATE roomlog_releases SET rate = $2 WHERE name = $1 AND state IN ('running', 'paused')",
-        );
-        self.store
-            .db()
-            .execute(
-                query
-                    .bind(name)
-                    .bind(rate.map(|rate| i64::from(rate.get()))),
-            )
-            .await?;
-        self.release_if(name, |release| release.state.is_open())
-            .await
-    }
+        storage::set_rate(self.store.db(), name, rate).await?;
 
-    async fn release_if(
-        &self,
-        name: &str,
-        took_effect: impl FnOnce(&Release) -> bool,
-    ) -> Result<Release> {
         let release = self.get(name).await?;
-        match took_effect(&release) {
-            true => Ok(release),
-            false => Err(Error::invalid(format_args!(
-                "release {name:?} is {}: schedule it again",
-                release.state.name()
-            ))),
+        if !release.state.is_open() {
+            return Err(not_open(&release));
         }
+        Ok(release)
     }
 
     /// After snapshots were deleted, has the releases that wanted them look at every room again.
@@ -176,4 +148,12 @@ impl Releases {
         }
         Ok(())
     }
+}
+
+fn not_open(release: &Release) -> Error {
+    Error::invalid(format_args!(
+        "release {:?} is {}: schedule it again",
+        release.name,
+        release.state.name()
+    ))
 }

@@ -1,35 +1,15 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use roomlog_core::Cartridge;
-use roomlog_core::{Error, Hash, Head, Result, Time};
-use roomlog_event_store::db::{Db, sql};
+use roomlog_core::{Cartridge, Cartridges, Hash, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use roomlog_core::Cartridges;
-
-/// Which rooms a release, a plan or a gate is about.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Scope {
-    /// Only rooms whose last record is no older than this.
-    pub active_since: Option<Time>,
-    /// Only rooms of this cartridge.
-    pub cartridge: Option<String>,
-}
-
-impl Scope {
-    /// Whether the room is in it.
-    pub fn contains(&self, head: &Head) -> bool {
-        self.active_since.is_none_or(|since| head.time >= since)
-            && self
-                .cartridge
-                .as_ref()
-                .is_none_or(|cartridge| head.room.cartridge == cartridge)
-    }
-}
+#[cfg(doc)]
+use crate::scope::Scope;
 
 /// The snapshots that a release wants for one cartridge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Target {
     /// The snapshot schema version.
     pub version: u32,
@@ -47,7 +27,7 @@ impl Target {
 }
 
 /// Whether workers may work on a release.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReleaseState {
     /// Yes, from its start time on, topping up rooms that change.
@@ -78,7 +58,7 @@ impl ReleaseState {
 }
 
 /// A declared release.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Release {
     /// Its name.
     #[serde(rename = "release")]
@@ -111,38 +91,19 @@ impl Release {
             .is_some_and(|target| target.version == version)
     }
 
-    /// Every release, with the database's clock.
-    pub(super) async fn all(db: &Db) -> Result<Vec<(Self, Time)>> {
-        let query = "SELECT name, targets, active_since, rate, not_before, state, {now} FROM roomlog_releases ORDER BY name";
-        let rows: Vec<(String, String, Option<i64>, Option<i64>, i64, String, i64)> =
-            db.read(sql(query)).await?;
-        let release = |(name, targets, active_since, rate, not_before, state, now): (
-            _,
-            String,
-            Option<_>,
-            Option<i64>,
-            _,
-            String,
-            _,
-        )| {
-            let known = [
-                ReleaseState::Running,
-                ReleaseState::Paused,
-                ReleaseState::Superseded,
-            ]
-            .into_iter()
-            .find(|known| known.name() == state);
-            let release = Self {
-                targets: serde_json::from_str(&targets)
-                    .map_err(|_| Error::invalid(format!("release {name} is damaged")))?,
-                name,
-                active_since: active_since.map(Time::from_micros),
-                rate: rate.and_then(|rate| NonZeroU32::new(rate.try_into().ok()?)),
-                not_before: Time::from_micros(not_before),
-                state: known.unwrap_or(ReleaseState::Cancelled),
-            };
-            Ok((release, Time::from_micros(now)))
+    /// Whether the two are the same, but for their rates.
+    pub(super) fn has_same_terms(&self, other: &Self) -> bool {
+        let at_own_rate = Self {
+            rate: self.rate,
+            ..other.clone()
         };
-        rows.into_iter().map(release).collect()
+        *self == at_own_rate
+    }
+
+    /// Whether it wants no more than these.
+    pub(super) fn is_covered_by(&self, targets: &BTreeMap<String, Target>) -> bool {
+        self.targets
+            .iter()
+            .all(|(name, target)| targets.get(name) == Some(target))
     }
 }

@@ -3,12 +3,16 @@
 mod backlog;
 mod control;
 mod declaration;
-mod meter;
-mod shift;
+mod generator;
+mod job;
+mod queue;
+mod rate_limit;
 mod status;
+mod storage;
 mod worker;
+mod writer;
 
 pub use control::Releases;
-pub use declaration::{Release, ReleaseState, Scope, Target};
+pub use declaration::{Release, ReleaseState, Target};
 pub use status::{Counts, PartitionProgress, ReleaseStatus};
 pub use worker::Pregenerator;

@@ -1,16 +1,18 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::time::Duration;
 
 use roomlog_core::{Result, Time};
-use roomlog_event_store::{Progress, Step, Worker, WorkerOptions};
+use roomlog_event_store::{Progress, Step, Store, Worker, WorkerOptions};
 use tokio::time::Instant;
 
-use super::shift::Shift;
-use super::{Release, ReleaseState, backlog};
-use crate::Snapshots;
+use super::declaration::{Release, ReleaseState};
+use super::job::ReleaseJob;
+use super::{backlog, storage};
+use crate::snapshots::Snapshots;
 
-/// Rooms that are being played never stop changing. After this many rounds, one that was done since the worker
-/// started no longer keeps it from being idle.
+/// Rooms that are being played never stop changing. After this many rounds, one that was done since
+/// the worker started no longer keeps it from being idle.
 const EAGER_ROUNDS: u32 = 4;
 
 /// After those, rooms that changed are topped up only this often.
@@ -21,21 +23,22 @@ const TOP_UP: Duration = Duration::from_secs(10);
 pub struct Pregenerator {
     snapshots: Snapshots,
     options: WorkerOptions,
-    shifts: BTreeMap<String, Attended>,
+    joined: BTreeMap<String, JoinedRelease>,
+    /// The releases of other binaries that it has warned of.
     passed_over: BTreeSet<String>,
     written: u64,
 }
 
 #[derive(Debug)]
-struct Attended {
-    shift: Shift,
+struct JoinedRelease {
+    job: ReleaseJob,
     /// When this worker joined, by the database's clock.
-    joined: Time,
-    phase: Phase,
+    joined_at: Time,
+    phase: JobPhase,
 }
 
 #[derive(Debug)]
-enum Phase {
+enum JobPhase {
     Sweeping,
     /// The queue ran out while some room, this worker's or another's, was still untouched.
     Behind,
@@ -43,15 +46,36 @@ enum Phase {
     ToppingUp(Instant),
 }
 
-impl Attended {
-    fn refill_due(&mut self) -> bool {
+impl JoinedRelease {
+    /// Whether this step may look for more rooms. A yes uses up the turn that was due.
+    fn take_refill(&mut self) -> bool {
         match self.phase {
-            Phase::Sweeping => return self.shift.rounds < EAGER_ROUNDS,
-            Phase::ToppingUp(due) if Instant::now() < due => return false,
-            Phase::ToppingUp(_) => self.phase = Phase::ToppingUp(Instant::now() + TOP_UP),
-            Phase::Behind => self.phase = Phase::Sweeping,
+            JobPhase::Sweeping => self.job.rounds() < EAGER_ROUNDS,
+            JobPhase::Behind => {
+                self.phase = JobPhase::Sweeping;
+                true
+            }
+            JobPhase::ToppingUp(due) if Instant::now() < due => false,
+            JobPhase::ToppingUp(_) => {
+                self.schedule_top_up();
+                true
+            }
         }
-        true
+    }
+
+    fn schedule_top_up(&mut self) {
+        self.phase = JobPhase::ToppingUp(Instant::now() + TOP_UP);
+    }
+
+    /// Whether any pending room has not been done, by any worker, since this one joined.
+    async fn any_untouched(&self, store: &Store) -> Result<bool> {
+        let release = self.job.release();
+        for part in 0..store.partitions().into() {
+            if backlog::any_untouched(store.db(), release, part, self.joined_at).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
@@ -61,7 +85,7 @@ impl Pregenerator {
         Self {
             snapshots: snapshots.clone(),
             options,
-            shifts: BTreeMap::new(),
+            joined: BTreeMap::new(),
             passed_over: BTreeSet::new(),
             written: 0,
         }
@@ -72,90 +96,90 @@ impl Pregenerator {
         self.written
     }
 
-    /// Joins the releases that can be worked on now and leaves the others. Returns when the next one starts.
-    async fn attend(&mut self) -> Result<Option<Duration>> {
-        let (mut open, mut starts_in) = (BTreeMap::new(), Vec::new());
-        for (release, now) in Release::all(self.snapshots.store.db()).await? {
-            match release.state {
-                ReleaseState::Running if !release.suits(&self.snapshots.cartridges) => {
-                    if self.passed_over.insert(release.name.clone()) {
-                        tracing::warn!(
-                            release = release.name,
-                            "passing over a release that wants another binary's snapshots"
-                        );
-                    }
-                }
-                ReleaseState::Running if release.not_before > now => {
-                    starts_in.push(release.not_before.since(now))
-                }
-                ReleaseState::Running => drop(open.insert(release.name.clone(), (release, now))),
-                ReleaseState::Paused | ReleaseState::Cancelled | ReleaseState::Superseded => {}
+    /// Joins the releases that can be worked on now and leaves the others. Returns when the next
+    /// one starts.
+    async fn update_releases(&mut self) -> Result<Option<Duration>> {
+        let mut started = BTreeMap::new();
+        let mut starts_in = Vec::new();
+        for (release, now) in storage::all(self.snapshots.store().db()).await? {
+            if release.state != ReleaseState::Running {
+                continue;
+            }
+            if !release.suits(self.snapshots.cartridges()) {
+                self.pass_over(&release);
+            } else if release.not_before > now {
+                starts_in.push(release.not_before.since(now));
+            } else {
+                started.insert(release.name.clone(), (release, now));
             }
         }
-        let declared_alike = |was: &Release, is: &Release| {
-            *was == Release {
-                rate: was.rate,
-                ..is.clone()
-            }
+
+        // One that was scheduled again on other terms is left, and then joined afresh.
+        let is_over = |name: &String, joined: &mut JoinedRelease| match started.get(name) {
+            Some((release, _)) => !joined.job.release().has_same_terms(release),
+            None => true,
         };
-        let over = |name: &String, attended: &mut Attended| {
-            open.get(name)
-                .is_none_or(|(release, _)| !declared_alike(&attended.shift.release, release))
-        };
-        for (_, mut attended) in self.shifts.extract_if(.., over).collect::<Vec<_>>() {
-            attended.shift.lease_set.leave().await?;
+        let over: Vec<_> = self.joined.extract_if(.., is_over).collect();
+        for (_, mut joined) in over {
+            joined.job.leave().await?;
         }
-        for (name, (release, joined)) in open {
-            self.shifts.entry(name).or_insert_with(|| Attended {
-                shift: Shift::new(&self.snapshots, release, self.options),
-                joined,
-                phase: Phase::Sweeping,
+
+        for (name, (release, now)) in started {
+            self.joined.entry(name).or_insert_with(|| JoinedRelease {
+                job: ReleaseJob::new(&self.snapshots, release, self.options),
+                joined_at: now,
+                phase: JobPhase::Sweeping,
             });
         }
         Ok(starts_in.into_iter().min())
+    }
+
+    fn pass_over(&mut self, release: &Release) {
+        let is_first_time = self.passed_over.insert(release.name.clone());
+        if is_first_time {
+            tracing::warn!(
+                release = release.name,
+                "passing over a release that wants another binary's snapshots"
+            );
+        }
     }
 }
 
 impl Worker for Pregenerator {
     async fn step(&mut self, progress: Progress<'_>) -> Result<Step> {
-        let due_in = self.attend().await?;
+        let due_in = self.update_releases().await?;
+
         let mut worked = false;
-        for attended in self.shifts.values_mut() {
-            let refill = attended.refill_due();
-            let stepped = attended.shift.step(refill, progress).await;
-            self.written += std::mem::take(&mut attended.shift.written);
-            worked |= stepped?;
+        for joined in self.joined.values_mut() {
+            let refill = joined.take_refill();
+            let stepped = joined.job.step(refill, progress).await;
+            // A step that failed may have stored some.
+            self.written += joined.job.take_written();
+            if stepped? {
+                worked = true;
+            }
         }
         if worked {
             return Ok(Step::Worked);
         }
-        for attended in self
-            .shifts
-            .values_mut()
-            .filter(|attended| !matches!(attended.phase, Phase::ToppingUp(_)))
-        {
-            if any_untouched(&self.snapshots, &attended.shift.release, attended.joined).await? {
-                attended.phase = Phase::Behind;
+
+        for joined in self.joined.values_mut() {
+            if matches!(joined.phase, JobPhase::ToppingUp(_)) {
+                continue;
+            }
+            if joined.any_untouched(self.snapshots.store()).await? {
+                joined.phase = JobPhase::Behind;
                 return Ok(Step::Waiting);
             }
-            attended.phase = Phase::ToppingUp(Instant::now() + TOP_UP);
+            joined.schedule_top_up();
         }
         Ok(Step::Idle { due_in })
     }
 
     async fn leave(&mut self) -> Result<()> {
-        for mut attended in std::mem::take(&mut self.shifts).into_values() {
-            attended.shift.lease_set.leave().await?;
+        for mut joined in mem::take(&mut self.joined).into_values() {
+            joined.job.leave().await?;
         }
         Ok(())
     }
-}
-
-async fn any_untouched(snapshots: &Snapshots, release: &Release, since: Time) -> Result<bool> {
-    for part in 0..snapshots.store.partitions().into() {
-        if backlog::any_untouched(snapshots.store.db(), release, part, since).await? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

@@ -6,9 +6,10 @@ use roomlog_core::Result;
 use roomlog_event_store::db::{Db, sql};
 
 /// Events claimed at once when there is no rate: how often a worker notices a pause or a new rate.
-const UNMETERED_CLAIM: i64 = 65_536;
+const UNLIMITED_CLAIM: i64 = 65_536;
 
-/// A claim is for this fraction of a second, which is the most that the workers can be ahead of the rate.
+/// A claim is for this fraction of a second, which is the most that the workers can be ahead of the
+/// rate.
 const CLAIMS_A_SECOND: i64 = 10;
 
 /// The right to fold some events, from some moment on.
@@ -20,31 +21,30 @@ pub(super) struct Claim {
 
 /// Claims the next free stretch of the release's time. None once the release is no longer running.
 pub(super) async fn claim(db: &Db, release: &str) -> Result<Option<Claim>> {
+    // `(rate + $2 - 1) / $2` is the events of a claim, and the longer expression the microseconds
+    // that they take at the rate. Both round up, and both are null with no rate.
     let query = sql("UPDATE roomlog_releases
          SET paid_until = {postgres: greatest}{sqlite: max}(paid_until, {now})
             + coalesce(((rate + $2 - 1) / $2 * 1000000 + rate - 1) / rate, 0)
          WHERE name = $1 AND state = 'running'
          RETURNING coalesce((rate + $2 - 1) / $2, $3),
             paid_until - coalesce(((rate + $2 - 1) / $2 * 1000000 + rate - 1) / rate, 0)");
-    let claimed = db
-        .write::<(i64, i64)>(
-            query
-                .bind(release)
-                .bind(CLAIMS_A_SECOND)
-                .bind(UNMETERED_CLAIM),
-        )
-        .await?
-        .pop();
-    let Some((events, start)) = claimed else {
+    let query = query
+        .bind(release)
+        .bind(CLAIMS_A_SECOND)
+        .bind(UNLIMITED_CLAIM);
+    let mut claimed: Vec<(i64, i64)> = db.write(query).await?;
+    let Some((events, start)) = claimed.pop() else {
         return Ok(None);
     };
+
     // Apart, since Citus allows no clock in RETURNING.
-    let (now,): (i64,) = db
-        .read_first(sql("SELECT {now}"))
-        .await?
-        .unwrap_or_default();
+    let clock: Option<(i64,)> = db.read_first(sql("SELECT {now}")).await?;
+    let (now,) = clock.unwrap_or_default();
+    let wait_micros = (start - now).max(0);
+
     Ok(Some(Claim {
         events: events as u64,
-        wait: Duration::from_micros((start - now).max(0) as u64),
+        wait: Duration::from_micros(wait_micros as u64),
     }))
 }

@@ -4,20 +4,21 @@ use roomlog_core::{At, Hash, Result, RoomKey};
 use roomlog_event_store::Store;
 use roomlog_event_store::db::{Db, IDLE_LIMIT, Rows, Transaction, sql};
 
-use crate::SnapshotKey;
 use crate::cache::{Bytes, aligned};
+use crate::key::SnapshotKey;
 
 /// The newest snapshots of a room and version that are always kept.
 const KEEP_NEWEST: i64 = 3;
 
-/// Of the older ones, the first in each stretch of the journal is kept, so that time travel stays fast. A stretch is
-/// at least this many records, and doubles as the room grows, to leave at most [`STRETCHES`].
+/// Of the older ones, the first in each stretch of the journal is kept, so that time travel stays
+/// fast. A stretch is at least this many records, and doubles as the room grows, to leave at most
+/// [`STRETCHES`].
 const SHORTEST_STRETCH: u64 = 8192;
 const STRETCHES: u64 = 32;
 
 /// A stored snapshot, unread.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Listed {
+pub(crate) struct SnapshotInfo {
     pub key: SnapshotKey,
     /// The hash of the record that the journal has at that address now; zeros if it has none.
     pub record: Hash,
@@ -28,14 +29,14 @@ pub(crate) struct Listed {
 
 /// A snapshot to store.
 #[derive(Debug)]
-pub(crate) struct Taken {
+pub(crate) struct EncodedSnapshot {
     pub key: SnapshotKey,
     pub position: u64,
     pub bytes: Bytes,
 }
 
 #[derive(sqlx::FromRow)]
-struct ListedRow {
+struct InfoRow {
     room: i64,
     version: i64,
     branch: i64,
@@ -45,10 +46,11 @@ struct ListedRow {
 }
 
 /// The snapshots of rooms of one partition, each at the version given with it.
-pub(crate) async fn list(store: &Store, rooms: &[(RoomKey, u32)]) -> Result<Vec<Listed>> {
+pub(crate) async fn list(store: &Store, rooms: &[(RoomKey, u32)]) -> Result<Vec<SnapshotInfo>> {
     let Some((RoomKey { part, .. }, _)) = rooms.first().copied() else {
         return Ok(Vec::new());
     };
+
     let query = sql("SELECT s.room, s.version, s.branch, s.seq, s.position,
             CAST(octet_length(s.bytes) AS BIGINT) AS size
          FROM {rows} AS wanted
@@ -57,40 +59,43 @@ pub(crate) async fn list(store: &Store, rooms: &[(RoomKey, u32)]) -> Result<Vec<
     let wanted = Rows::default()
         .integer("room", rooms.iter().map(|(room, _)| room.id))
         .integer("version", rooms.iter().map(|(_, version)| *version));
-    let rows: Vec<ListedRow> = store.db().read(query.bind(part).rows(wanted)).await?;
+    let rows: Vec<InfoRow> = store.db().read(query.bind(part).rows(wanted)).await?;
 
-    let room_of = |row: &ListedRow| RoomKey { part, id: row.room };
+    let room_of = |row: &InfoRow| RoomKey { part, id: row.room };
     let positions: Vec<_> = rows
         .iter()
         .map(|row| (room_of(row), row.position as u64))
         .collect();
     let marks = store.journal().marks(&positions).await?;
 
-    let mut listed = Vec::with_capacity(rows.len());
+    let mut snapshots = Vec::with_capacity(rows.len());
     for (row, mark) in rows.iter().zip(marks) {
         let at = At {
             branch: row.branch as u32,
             seq: row.seq as u64,
         };
         let mark = mark.filter(|mark| mark.at == at);
-        listed.push(Listed {
+        snapshots.push(SnapshotInfo {
             key: SnapshotKey::new(room_of(row), at, row.version as u32),
             record: mark.map(|mark| mark.hash).unwrap_or_default(),
             major: mark.and_then(|mark| mark.major),
             size: row.size as u64,
         });
     }
-    Ok(listed)
+    Ok(snapshots)
 }
 
-/// The bytes of snapshots of one partition, in the same order; none for one that has been pruned since.
+/// The bytes of snapshots of one partition, in the same order; none for one that has been pruned
+/// since.
 pub(crate) async fn fetch(db: &Db, keys: &[SnapshotKey]) -> Result<Vec<Option<Bytes>>> {
-    let mut found = vec![None; keys.len()];
     let Some(first) = keys.first() else {
-        return Ok(found);
+        return Ok(Vec::new());
     };
-    let query =
-        sql("SELECT k.nth, s.bytes FROM {rows} AS k {each roomlog_snapshots s ON s.part = $1 AND s.room = k.room
+    let part = first.branch.room.part;
+
+    let query = sql("SELECT k.nth, s.bytes
+         FROM {rows} AS k
+         {each roomlog_snapshots s ON s.part = $1 AND s.room = k.room
             AND s.version = k.version AND s.branch = k.branch AND s.seq = k.seq}");
     let wanted = Rows::default()
         .integer("nth", 0..keys.len())
@@ -98,60 +103,66 @@ pub(crate) async fn fetch(db: &Db, keys: &[SnapshotKey]) -> Result<Vec<Option<By
         .integer("version", keys.iter().map(|key| key.schema_version))
         .integer("branch", keys.iter().map(|key| key.branch.number))
         .integer("seq", keys.iter().map(|key| key.seq));
-    for (nth, bytes) in db
-        .read::<(i64, Vec<u8>)>(query.bind(first.branch.room.part).rows(wanted))
-        .await?
-    {
+    let rows: Vec<(i64, Vec<u8>)> = db.read(query.bind(part).rows(wanted)).await?;
+
+    let mut found = vec![None; keys.len()];
+    for (nth, bytes) in rows {
         found[nth as usize] = Some(aligned(&bytes));
     }
     Ok(found)
 }
 
-/// Stores a snapshot in place of any with its key, and thins out the room's earlier ones of the same version.
-pub(crate) async fn put(transaction: &mut Transaction, taken: &Taken) -> Result<()> {
-    let Taken {
-        key,
-        position,
-        bytes,
-    } = taken;
-    let keyed = |text| {
-        sql(text)
-            .bind(key.branch.room.part)
-            .bind(key.branch.room.id)
-            .bind(key.schema_version)
-            .bind(*position)
-    };
-    let insert = keyed(
+/// Stores a snapshot in place of any with its key, and thins out the room's earlier ones of the
+/// same version.
+pub(crate) async fn put(transaction: &mut Transaction, snapshot: &EncodedSnapshot) -> Result<()> {
+    let key = snapshot.key;
+    let insert = sql(
         "INSERT INTO roomlog_snapshots (part, room, version, position, branch, seq, bytes)
          VALUES ($1, $2, $3, $4, $5, $6, $7)
-         ON CONFLICT (part, room, version, branch, seq) DO UPDATE SET position = excluded.position, bytes = excluded.bytes",
+         ON CONFLICT (part, room, version, branch, seq)
+         DO UPDATE SET position = excluded.position, bytes = excluded.bytes",
     );
-    transaction
-        .execute(
-            insert
-                .bind(key.branch.number)
-                .bind(key.seq)
-                .bind(&bytes[..]),
-        )
-        .await?;
-    let prune = keyed(
-        "DELETE FROM roomlog_snapshots {by_key roomlog_snapshots}
-         WHERE part = $1 AND room = $2 AND version = $3 AND position IN (
-            SELECT position FROM (
-                SELECT position, row_number() OVER (ORDER BY position DESC) AS recency,
-                    row_number() OVER (PARTITION BY position / $5 ORDER BY position) AS nth_in_stretch
-                FROM roomlog_snapshots {by_key roomlog_snapshots}
-                WHERE part = $1 AND room = $2 AND version = $3 AND position <= $4
-            ) AS ranked WHERE recency > $6 AND nth_in_stretch > 1
-         )",
-    );
+    let insert = insert
+        .bind(key.branch.room.part)
+        .bind(key.branch.room.id)
+        .bind(key.schema_version)
+        .bind(snapshot.position)
+        .bind(key.branch.number)
+        .bind(key.seq)
+        .bind(&snapshot.bytes[..]);
+    transaction.execute(insert).await?;
+
+    prune(transaction, key, snapshot.position).await
+}
+
+/// Thins out the snapshots of the key's room and version, up to `position`.
+async fn prune(transaction: &mut Transaction, key: SnapshotKey, position: u64) -> Result<()> {
     let stretch = (position / STRETCHES)
         .next_power_of_two()
         .max(SHORTEST_STRETCH);
-    transaction
-        .execute(prune.bind(stretch).bind(KEEP_NEWEST))
-        .await
-        .map(drop)
+
+    let query = sql("DELETE FROM roomlog_snapshots {by_key roomlog_snapshots}
+         WHERE part = $1 AND room = $2 AND version = $3 AND position IN (
+            SELECT position
+            FROM (
+                SELECT position,
+                    row_number() OVER (ORDER BY position DESC) AS recency,
+                    row_number() OVER (PARTITION BY position / $5 ORDER BY position)
+                        AS nth_in_stretch
+                FROM roomlog_snapshots {by_key roomlog_snapshots}
+                WHERE part = $1 AND room = $2 AND version = $3 AND position <= $4
+            ) AS ranked
+            WHERE recency > $6 AND nth_in_stretch > 1
+         )");
+    let query = query
+        .bind(key.branch.room.part)
+        .bind(key.branch.room.id)
+        .bind(key.schema_version)
+        .bind(position)
+        .bind(stretch)
+        .bind(KEEP_NEWEST);
+    transaction.execute(query).await?;
+    Ok(())
 }
 
 pub(crate) async fn delete(db: &Db, key: SnapshotKey) -> Result<()> {
@@ -160,25 +171,24 @@ pub(crate) async fn delete(db: &Db, key: SnapshotKey) -> Result<()> {
     let query = query
         .bind(key.branch.room.part)
         .bind(key.branch.room.id)
-        .bind(key.schema_version);
-    db.execute(query.bind(key.branch.number).bind(key.seq))
-        .await
-        .map(drop)
+        .bind(key.schema_version)
+        .bind(key.branch.number)
+        .bind(key.seq);
+    db.execute(query).await?;
+    Ok(())
 }
 
 /// The sizes of the snapshots of one version of some rooms of one partition.
 pub(crate) async fn sizes(db: &Db, part: i64, rooms: &[i64], version: u32) -> Result<Vec<u64>> {
-    let query = sql(
-        "SELECT CAST(octet_length(s.bytes) AS BIGINT) FROM {rows} AS k
-         {each roomlog_snapshots s ON s.part = $1 AND s.room = k.room AND s.version = k.version}",
-    );
-    let sizes = db
-        .read::<(i64,)>(query.bind(part).rows(versions_of(rooms, version)))
-        .await?;
+    let query = sql("SELECT CAST(octet_length(s.bytes) AS BIGINT)
+         FROM {rows} AS k
+         {each roomlog_snapshots s ON s.part = $1 AND s.room = k.room AND s.version = k.version}");
+    let wanted = versions_of(rooms, version);
+    let sizes: Vec<(i64,)> = db.read(query.bind(part).rows(wanted)).await?;
     Ok(sizes.into_iter().map(|(size,)| size as u64).collect())
 }
 
-/// Deletes the same.
+/// Deletes the snapshots that [`sizes`] measures.
 pub(crate) async fn delete_version(db: &Db, part: i64, rooms: &[i64], version: u32) -> Result<()> {
     let mut transaction = db.begin(IDLE_LIMIT).await?;
     transaction

@@ -1,0 +1,74 @@
+//! Counting the rooms that this binary cannot read, without loading them.
+
+use std::collections::BTreeMap;
+
+use roomlog_core::{Cartridge, Head};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// An event version that this binary cannot read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct UnreadableType {
+    /// The cartridge.
+    pub cartridge: String,
+    /// The type.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// The version.
+    pub version: u32,
+    /// The number of rooms that hold it.
+    pub rooms: u64,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct EventVersion {
+    cartridge: String,
+    kind: String,
+    version: u32,
+}
+
+/// The number of rooms that this binary cannot read, by cause.
+#[derive(Default)]
+pub(super) struct Incompatibilities {
+    unreadable_types: BTreeMap<EventVersion, u64>,
+}
+
+impl Incompatibilities {
+    pub fn count_event_types(&mut self, cartridge: &Cartridge, head: &Head) {
+        for (kind, version) in head.types.iter() {
+            if cartridge.reads(kind, version) {
+                continue;
+            }
+            let event = EventVersion {
+                cartridge: cartridge.name().to_owned(),
+                kind: kind.to_owned(),
+                version,
+            };
+            *self.unreadable_types.entry(event).or_default() += 1;
+        }
+    }
+
+    pub fn unreadable_types(&self) -> Vec<UnreadableType> {
+        self.unreadable_types
+            .iter()
+            .map(|(event, rooms)| UnreadableType {
+                cartridge: event.cartridge.clone(),
+                kind: event.kind.clone(),
+                version: event.version,
+                rooms: *rooms,
+            })
+            .collect()
+    }
+
+    /// A reason for the gate to say no, for each cause.
+    pub fn reasons(&self) -> Vec<String> {
+        let mut reasons = Vec::new();
+        for (event, rooms) in &self.unreadable_types {
+            reasons.push(format!(
+                "this binary cannot read {} version {}, which is in {rooms} of the {} rooms",
+                event.kind, event.version, event.cartridge
+            ));
+        }
+        reasons
+    }
+}
