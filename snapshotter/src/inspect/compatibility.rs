@@ -27,10 +27,17 @@ struct EventVersion {
     version: u32,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct MajorVersion {
+    cartridge: String,
+    major: u32,
+}
+
 /// The number of rooms that this binary cannot read, by cause.
 #[derive(Default)]
 pub(super) struct Incompatibilities {
     unreadable_types: BTreeMap<EventVersion, u64>,
+    later_majors: BTreeMap<MajorVersion, u64>,
 }
 
 impl Incompatibilities {
@@ -45,6 +52,17 @@ impl Incompatibilities {
                 version,
             };
             *self.unreadable_types.entry(event).or_default() += 1;
+        }
+    }
+
+    /// Counts a room if `major`, that of its last record, is later than the cartridge's.
+    pub fn count_major(&mut self, cartridge: &Cartridge, major: u32) {
+        if major > cartridge.major() {
+            let version = MajorVersion {
+                cartridge: cartridge.name().to_owned(),
+                major,
+            };
+            *self.later_majors.entry(version).or_default() += 1;
         }
     }
 
@@ -67,6 +85,12 @@ impl Incompatibilities {
             reasons.push(format!(
                 "this binary cannot read {} version {}, which is in {rooms} of the {} rooms",
                 event.kind, event.version, event.cartridge
+            ));
+        }
+        for (MajorVersion { cartridge, major }, rooms) in &self.later_majors {
+            reasons.push(format!(
+                "this binary's rules are older than major version {major}, \
+                 under which {rooms} of the {cartridge} rooms have been played"
             ));
         }
         reasons

@@ -60,12 +60,24 @@ impl RoomVisitor for GateVisitor<'_> {
     /// A room that this binary cannot read is lost to it whenever it wakes, so these count outside
     /// the scope too.
     async fn visit_page(&self, heads: &[Head]) -> Result<()> {
-        let mut state = self.state();
+        let mut rooms = Vec::new();
+        let mut last_records = Vec::new();
         for head in heads {
             if self.options.scope.covers_cartridge_of(head)
                 && let Ok(cartridge) = self.snapshots.cartridges().of(&head.room)
             {
-                state.incompatibilities.count_event_types(cartridge, head);
+                rooms.push((head, cartridge));
+                last_records.push((head.room.key, head.position));
+            }
+        }
+        let journal = self.snapshots.store().journal();
+        let marks = journal.marks(&last_records).await?;
+
+        let incompatibilities = &mut self.state().incompatibilities;
+        for ((head, cartridge), mark) in rooms.into_iter().zip(marks) {
+            incompatibilities.count_event_types(cartridge, head);
+            if let Some(major) = mark.and_then(|mark| mark.major) {
+                incompatibilities.count_major(cartridge, major);
             }
         }
         Ok(())
