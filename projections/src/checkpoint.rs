@@ -1,19 +1,16 @@
-//! How far each room, and each partition's feed, has been projected.
+//! How far each room has been projected.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use roomlog_core::{Hash, Head, Result, RoomKey};
 use roomlog_event_store::db::{Db, Rows, Transaction, sql};
-use roomlog_event_store::joins::partitions;
-use roomlog_event_store::{Cursor, RecordMark, Store};
+use roomlog_event_store::{RecordMark, Store};
 
-/// A parked room is tried again after this long, and then twice as long each time, up to the longest.
+/// A parked room is tried again after this long, and then twice as long each time, up to the
+/// longest.
 const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
-
-/// Checkpoints that are compared with the journal at once, after a restore.
-const COMPARED_AT_ONCE: usize = 4096;
 
 /// A room's checkpoint, as it was stored.
 #[derive(Clone, Debug)]
@@ -22,8 +19,11 @@ pub(crate) struct Checkpoint {
     pub position: u64,
     pub hash: Hash,
     pub branch: u32,
+    /// The records that the rows hold.
     pub done: u64,
+    /// The records between those and that head.
     pub behind: u64,
+    /// Failures in a row; 0 unless the room is parked.
     pub attempts: u32,
     /// Whether the journal still has that hash at that position. After a restore it may not.
     pub same_history: bool,
@@ -33,7 +33,7 @@ pub(crate) struct Checkpoint {
 
 /// A checkpoint to store.
 #[derive(Debug)]
-pub(crate) struct Reached {
+pub(crate) struct NewCheckpoint {
     pub head: Head,
     pub done: u64,
     pub behind: u64,
@@ -49,9 +49,8 @@ pub(crate) struct Parked {
 
 impl Parked {
     fn back_off(&self) -> Duration {
-        FIRST_BACK_OFF
-            .saturating_mul(2_u32.saturating_pow(self.attempts - 1))
-            .min(LONGEST_BACK_OFF)
+        let factor = 2_u32.saturating_pow(self.attempts - 1);
+        FIRST_BACK_OFF.saturating_mul(factor).min(LONGEST_BACK_OFF)
     }
 }
 
@@ -116,145 +115,89 @@ pub(crate) async fn store(
     transaction: &mut Transaction,
     build: i64,
     part: i64,
-    reached: &[&Reached],
+    checkpoints: &[&NewCheckpoint],
 ) -> Result<()> {
-    let (heads, parked) = (
-        || reached.iter().map(|room| &room.head),
-        || reached.iter().map(|room| room.parked.as_ref()),
-    );
-    let rows = Rows::default()
+    let query = sql("INSERT INTO roomlog_checkpoints
+            (part, build, room, position, hash, branch, seq, done, behind,
+             attempts, retry_at, place, cause)
+         SELECT $1, $2, room, position, hash, branch, seq, done, behind,
+            attempts, {now} + back_off, place, cause
+         FROM {rows} AS reached WHERE true
+         ON CONFLICT (part, build, room) DO UPDATE
+         SET position = excluded.position, hash = excluded.hash,
+            branch = excluded.branch, seq = excluded.seq,
+            done = excluded.done, behind = excluded.behind,
+            attempts = excluded.attempts, retry_at = excluded.retry_at,
+            place = excluded.place, cause = excluded.cause")
+    .bind(part)
+    .bind(build)
+    .rows(columns(checkpoints));
+    transaction.execute(query).await?;
+    Ok(())
+}
+
+fn columns<'a>(checkpoints: &[&'a NewCheckpoint]) -> Rows<'a> {
+    let mut attempts = Vec::new();
+    let mut back_offs = Vec::new();
+    let mut places = Vec::new();
+    let mut causes = Vec::new();
+    for checkpoint in checkpoints {
+        if let Some(parked) = &checkpoint.parked {
+            attempts.push(parked.attempts);
+            back_offs.push(Some(parked.back_off().as_micros() as i64));
+            places.push(parked.place.as_str());
+            causes.push(parked.cause.as_str());
+        } else {
+            attempts.push(0);
+            back_offs.push(None);
+            places.push("");
+            causes.push("");
+        }
+    }
+
+    let heads = || checkpoints.iter().map(|checkpoint| &checkpoint.head);
+    Rows::default()
         .integer("room", heads().map(|head| head.room.key.id))
         .integer("position", heads().map(|head| head.position))
         .blob("hash", heads().map(|head| &head.hash.0[..]))
         .integer("branch", heads().map(|head| head.at.branch))
         .integer("seq", heads().map(|head| head.at.seq))
-        .integer("done", reached.iter().map(|room| room.done))
-        .integer("behind", reached.iter().map(|room| room.behind))
-        .integer(
-            "attempts",
-            parked().map(|parked| parked.map_or(0, |parked| parked.attempts)),
-        )
-        .integer(
-            "back_off",
-            parked().map(|parked| parked.map(|parked| parked.back_off().as_micros() as i64)),
-        )
-        .text(
-            "place",
-            parked().map(|parked| parked.map_or("", |parked| &parked.place)),
-        )
-        .text(
-            "cause",
-            parked().map(|parked| parked.map_or("", |parked| &parked.cause)),
-        );
-    let query = sql("INSERT INTO roomlog_checkpoints
-            (part, build, room, position, hash, branch, seq, done, behind, attempts, retry_at, place, cause)
-         SELECT $1, $2, room, position, hash, branch, seq, done, behind, attempts, {now} + back_off, place, cause
-         FROM {rows} AS reached WHERE true
-         ON CONFLICT (part, build, room) DO UPDATE SET position = excluded.position, hash = excluded.hash,
-            branch = excluded.branch, seq = excluded.seq, done = excluded.done, behind = excluded.behind,
-            attempts = excluded.attempts,
-            retry_at = excluded.retry_at, place = excluded.place, cause = excluded.cause");
-    transaction
-        .execute(query.bind(part).bind(build).rows(rows))
-        .await
-        .map(drop)
+        .integer("done", checkpoints.iter().map(|new| new.done))
+        .integer("behind", checkpoints.iter().map(|new| new.behind))
+        .integer("attempts", attempts)
+        .integer("back_off", back_offs)
+        .text("place", places)
+        .text("cause", causes)
 }
 
-/// The parked rooms that come up for a retry soonest, each with how long until then.
-pub(crate) async fn retries(db: &Db, build: i64, limit: usize) -> Result<Vec<(RoomKey, Duration)>> {
-    let query = sql(
-        "SELECT part, room, retry_at - {now} FROM roomlog_checkpoints
-         WHERE build = $1 AND retry_at IS NOT NULL ORDER BY retry_at LIMIT $2",
-    );
-    let rows = db
-        .read::<(i64, i64, i64)>(query.bind(build).bind(limit))
-        .await?;
-    Ok(rows
-        .into_iter()
-        .map(|(part, id, due)| {
-            (
-                RoomKey { part, id },
-                Duration::from_micros(due.max(0) as u64),
-            )
-        })
-        .collect())
+/// A room that a worker is to look at again, whatever the feed says.
+#[derive(Debug)]
+pub(crate) struct PendingRetry {
+    pub room: RoomKey,
+    /// Zero once it is due.
+    pub due_in: Duration,
 }
 
-/// Each partition's cursor, by partition.
-pub(crate) async fn cursors(db: &Db, build: i64) -> Result<Vec<Cursor>> {
-    let query = sql(format!(
-        "SELECT coalesce(c.feed, 0), coalesce(c.mark, 0)
-         FROM {all_partitions}
-         LEFT JOIN roomlog_cursors c ON c.part = {part} AND c.build = $1
-         ORDER BY {part}",
-        all_partitions = partitions::all(),
-        part = partitions::PART,
-    ));
-    Ok(db
-        .read(query.bind(build))
-        .await?
-        .into_iter()
-        .map(|(feed, mark)| Cursor { feed, mark })
-        .collect())
-}
-
-pub(crate) async fn store_cursor(
-    transaction: &mut Transaction,
-    build: i64,
-    part: i64,
-    cursor: Cursor,
-) -> Result<()> {
-    let query = sql(
-        "INSERT INTO roomlog_cursors (part, build, feed, mark) VALUES ($1, $2, $3, $4)
-         ON CONFLICT (part, build) DO UPDATE SET feed = $3, mark = $4",
-    );
-    transaction
-        .execute(
-            query
-                .bind(part)
-                .bind(build)
-                .bind(cursor.feed)
-                .bind(cursor.mark),
-        )
-        .await
-        .map(drop)
-}
-
-/// The head that a room's checkpoint was made towards.
 #[derive(sqlx::FromRow)]
-struct CheckpointHead {
+struct RetryRow {
+    part: i64,
     room: i64,
-    position: i64,
-    hash: Vec<u8>,
+    retry_in: i64,
 }
 
-/// The rooms of a partition whose checkpoint is from another history.
-pub(crate) async fn from_another_history(store: &Store, build: i64, part: i64) -> Result<Vec<i64>> {
-    let mut rooms = Vec::new();
-    let mut after = i64::MIN;
-    loop {
-        let query = sql("SELECT room, position, hash
-             FROM roomlog_checkpoints WHERE part = $1 AND build = $2 AND room > $3
-             ORDER BY room LIMIT $4")
-        .bind(part)
-        .bind(build)
-        .bind(after)
-        .bind(COMPARED_AT_ONCE);
-        let page: Vec<CheckpointHead> = store.db().read(query).await?;
-        let Some(last) = page.last() else {
-            return Ok(rooms);
-        };
-        after = last.room;
+/// The parked rooms that come up for a retry soonest.
+pub(crate) async fn retries(db: &Db, build: i64, limit: usize) -> Result<Vec<PendingRetry>> {
+    let query = sql("SELECT part, room, retry_at - {now} AS retry_in
+         FROM roomlog_checkpoints WHERE build = $1 AND retry_at IS NOT NULL
+         ORDER BY retry_at LIMIT $2");
+    let rows: Vec<RetryRow> = db.read(query.bind(build).bind(limit)).await?;
 
-        let positions: Vec<_> = page
-            .iter()
-            .map(|row| (RoomKey { part, id: row.room }, row.position as u64))
-            .collect();
-        let records = store.journal().marks(&positions).await?;
-        for (row, record) in page.iter().zip(records) {
-            if !is_hash_of(&row.hash, record) {
-                rooms.push(row.room);
-            }
-        }
-    }
+    let retries = rows.into_iter().map(|row| PendingRetry {
+        room: RoomKey {
+            part: row.part,
+            id: row.room,
+        },
+        due_in: Duration::from_micros(row.retry_in.max(0) as u64),
+    });
+    Ok(retries.collect())
 }

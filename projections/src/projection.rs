@@ -1,28 +1,30 @@
-use std::sync::Arc;
+//! What an author implements to define a read model.
 
-use roomlog_core::Event;
 use roomlog_core::{At, Cartridge, Entry, Refusal};
 use roomlog_sdk::{Chains, Fold, decode_event, event_chains};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Rows;
+use crate::rows::Rows;
 
-/// A read model: keyed rows, each of which belongs to one room and follows from that room's records alone.
+/// A read model: keyed rows, each of which belongs to one room and follows from that room's records
+/// alone.
 ///
 /// The code must be pure, because the engine may run it more than once for a record.
 pub trait Projection: 'static {
     /// Lower-case letters, digits and underscores.
     const NAME: &'static str;
 
-    /// Raise this when the rows' shape, indexes or meaning changes. Each version has rows of its own.
+    /// Raise this when the rows' shape, indexes or meaning changes. Each version has rows of its
+    /// own.
     const VERSION: u32 = 1;
 
     /// Which records it sees.
     const FOLLOWS: Follows = Follows::Timeline;
 
-    /// Up to four of the row's fields to query by, each of which holds text, a number, a time or a boolean.
+    /// Up to four of the row's fields to query by, each of which holds text, a number, a time or a
+    /// boolean.
     const INDEXES: &'static [&'static str] = &[];
 
     /// The cartridge whose rooms it reads, or [`AnyRoom`].
@@ -85,7 +87,8 @@ impl<C: Fold> Source for C {
     }
 }
 
-/// Rooms of every cartridge. Each stored event is seen once, as its record, neither upcast nor decoded.
+/// Rooms of every cartridge. Each stored event is seen once, as its record, neither upcast nor
+/// decoded.
 #[derive(Debug)]
 pub enum AnyRoom {}
 
@@ -100,40 +103,5 @@ impl Source for AnyRoom {
 
     fn decode(_: &str, _: &str) -> Result<Option<()>, Refusal> {
         Ok(Some(()))
-    }
-}
-
-/// How stored events are brought to their current versions.
-#[derive(Clone)]
-pub(crate) enum Upcasting {
-    /// They are read as they are stored.
-    None,
-    Registered(Cartridge),
-    /// In a test, which has no registry.
-    Unregistered(Arc<Chains>),
-}
-
-impl std::fmt::Debug for Upcasting {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("Upcasting")
-    }
-}
-
-impl Upcasting {
-    /// Passes each event that a stored one stands for.
-    pub fn each_event<S: Source>(
-        &self,
-        event: Event,
-        mut each: impl FnMut(S::Event) -> Result<(), Refusal>,
-    ) -> Result<(), Refusal> {
-        let mut decode = |kind: &str, data: &str| match S::decode(kind, data)? {
-            Some(event) => each(event),
-            None => Ok(()),
-        };
-        match self {
-            Self::Registered(cartridge) => cartridge.upcast(event, decode),
-            Self::Unregistered(chains) if !event.is_engines() => chains.upcast(event, &mut decode),
-            Self::Unregistered(_) | Self::None => decode(event.kind, event.data),
-        }
     }
 }

@@ -5,7 +5,7 @@ use roomlog_core::{Head, Result, RoomKey};
 use roomlog_event_store::db::{Rows, Transaction, sql};
 use roomlog_event_store::{ArchivePolicy, RoomData, Store};
 
-use crate::shape::Shape;
+use crate::row_schema::RowSchema;
 
 /// In each, the primary key begins with the partition, the build and the room.
 const TABLES: &[(&str, ArchivePolicy)] = &[
@@ -53,8 +53,8 @@ async fn undelivered(store: &Store, head: &Head) -> Result<Option<String>> {
     .bind(head.position);
     let behind: Vec<(String, String)> = store.db().read(query).await?;
 
-    for (name, shape) in behind {
-        let Ok(Shape { cartridge, .. }) = serde_json::from_str(&shape) else {
+    for (name, schema) in behind {
+        let Ok(RowSchema { cartridge, .. }) = serde_json::from_str(&schema) else {
             continue;
         };
         if cartridge.is_none_or(|followed| followed == room.cartridge) {

@@ -1,59 +1,66 @@
+//! The rows that a projection reads and changes.
+
 use std::collections::{BTreeSet, HashMap};
 
-use roomlog_core::Code;
-use roomlog_core::Refusal;
 use roomlog_core::text::excerpt;
+use roomlog_core::{Code, Refusal};
 
 /// Bytes in a row's key. It is part of an index key in the database.
 const KEY_BYTES: usize = 1024;
 
 /// One room's rows, as a projection reads and changes them.
 ///
-/// Rows stay in the database until they are asked for. Asking for one that is not loaded gives an error: pass it on
-/// with `?`, and the engine loads what was asked for and runs the same records again.
+/// Rows stay in the database until they are asked for. Asking for one that is not loaded gives an
+/// error: pass it on with `?`, and the engine loads what was asked for and runs the same records
+/// again.
 #[derive(Debug)]
 pub struct Rows<R> {
-    /// What earlier runs loaded or left. None stands for a row that does not exist.
-    settled: HashMap<String, Slot<R>>,
+    /// What earlier runs loaded or left.
+    settled: HashMap<String, SettledRow<R>>,
     /// What this run has changed.
     changed: HashMap<String, Option<R>>,
     missed: BTreeSet<String>,
     /// Whether every row that exists is here, so that nothing can be missed.
-    pub(crate) complete: bool,
+    all_loaded: bool,
 }
 
 #[derive(Debug)]
-struct Slot<R> {
+struct SettledRow<R> {
+    /// None for a row that does not exist.
     row: Option<R>,
     dirty: bool,
 }
 
 impl<R: Clone> Rows<R> {
-    pub(crate) fn new(complete: bool) -> Self {
+    pub(crate) fn new(all_loaded: bool) -> Self {
         Self {
             settled: HashMap::new(),
             changed: HashMap::new(),
             missed: BTreeSet::new(),
-            complete,
+            all_loaded,
         }
     }
 
     /// The row with this key.
     pub fn get(&mut self, key: &str) -> Result<Option<&R>, Refusal> {
         check_key(key)?;
-        match (self.changed.get(key), self.settled.get(key)) {
-            (Some(row), _) | (None, Some(Slot { row, .. })) => Ok(row.as_ref()),
-            (None, None) if self.complete => Ok(None),
-            (None, None) => {
-                self.missed.insert(key.into());
-                Err(Refusal::new(Code::NotLoaded, "the row is not loaded yet"))
-            }
+        if let Some(row) = self.changed.get(key) {
+            return Ok(row.as_ref());
         }
+        if let Some(settled) = self.settled.get(key) {
+            return Ok(settled.row.as_ref());
+        }
+        if self.all_loaded {
+            return Ok(None);
+        }
+
+        self.missed.insert(key.into());
+        Err(Refusal::new(Code::NotLoaded, "the row is not loaded yet"))
     }
 
     /// The row with this key, to change.
     pub fn get_mut(&mut self, key: &str) -> Result<Option<&mut R>, Refusal> {
-        Ok(self.slot(key)?.as_mut())
+        Ok(self.row_to_change(key)?.as_mut())
     }
 
     /// The row with this key, to change; made first if there is none.
@@ -62,7 +69,7 @@ impl<R: Clone> Rows<R> {
         key: &str,
         make: impl FnOnce() -> R,
     ) -> Result<&mut R, Refusal> {
-        Ok(self.slot(key)?.get_or_insert_with(make))
+        Ok(self.row_to_change(key)?.get_or_insert_with(make))
     }
 
     /// Sets the row with this key, without reading it.
@@ -81,7 +88,7 @@ impl<R: Clone> Rows<R> {
         Ok(())
     }
 
-    fn slot(&mut self, key: &str) -> Result<&mut Option<R>, Refusal> {
+    fn row_to_change(&mut self, key: &str) -> Result<&mut Option<R>, Refusal> {
         if !self.changed.contains_key(key) {
             let row = self.get(key)?.cloned();
             self.changed.insert(key.into(), row);
@@ -98,7 +105,7 @@ impl<R: Clone> Rows<R> {
         let changed = self.changed.drain();
         if self.missed.is_empty() {
             self.settled
-                .extend(changed.map(|(key, row)| (key, Slot { row, dirty: true })));
+                .extend(changed.map(|(key, row)| (key, SettledRow { row, dirty: true })));
         }
         std::mem::take(&mut self.missed)
     }
@@ -106,25 +113,30 @@ impl<R: Clone> Rows<R> {
     pub(crate) fn load(&mut self, key: String, row: Option<R>) {
         self.settled
             .entry(key)
-            .or_insert(Slot { row, dirty: false });
+            .or_insert(SettledRow { row, dirty: false });
+    }
+
+    pub(crate) fn mark_all_loaded(&mut self) {
+        self.all_loaded = true;
     }
 
     /// The rows to store, and with none, the keys to delete.
     pub(crate) fn dirty(&self) -> impl Iterator<Item = (&str, Option<&R>)> {
         self.settled
             .iter()
-            .filter(|(_, slot)| slot.dirty)
-            .map(|(key, slot)| (key.as_str(), slot.row.as_ref()))
+            .filter(|(_, settled)| settled.dirty)
+            .map(|(key, settled)| (key.as_str(), settled.row.as_ref()))
     }
 }
 
 fn check_key(key: &str) -> Result<(), Refusal> {
-    match key.len() <= KEY_BYTES && !key.contains('\0') {
-        true => Ok(()),
-        false => Err(format!(
-            "the row key {} is longer than {KEY_BYTES} bytes or holds U+0000",
-            excerpt(key)
-        )
-        .into()),
+    if key.len() <= KEY_BYTES && !key.contains('\0') {
+        return Ok(());
     }
+
+    let message = format!(
+        "the row key {} is longer than {KEY_BYTES} bytes or holds U+0000",
+        excerpt(key)
+    );
+    Err(message.into())
 }

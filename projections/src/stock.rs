@@ -1,6 +1,9 @@
+//! The read models that every binary has.
+
 use roomlog_core::{At, Entry, Refusal, Time};
 
-use crate::{AnyRoom, Follows, Projection, Rows};
+use crate::projection::{AnyRoom, Follows, Projection};
+use crate::rows::Rows;
 
 /// The stock projection `activity`: how many events each actor has on each room's current lineage.
 #[derive(Debug)]
@@ -24,11 +27,11 @@ impl Projection for Activity {
     type Row = ActorActivity;
 
     fn project((): (), record: &Entry, rows: &mut Rows<ActorActivity>) -> Result<(), Refusal> {
-        rows.get_or_insert_with(record.actor, || ActorActivity {
+        let activity = rows.get_or_insert_with(record.actor, || ActorActivity {
             actor: record.actor.into(),
             events: 0,
-        })?
-        .events += 1;
+        })?;
+        activity.events += 1;
         Ok(())
     }
 }
@@ -64,11 +67,15 @@ impl Projection for RoomSummaries {
     type Row = RoomSummary;
 
     fn project((): (), record: &Entry, rows: &mut Rows<RoomSummary>) -> Result<(), Refusal> {
-        summary_after(record, rows).map(|summary| summary.events += 1)
+        let summary = summary_after(record, rows)?;
+        summary.events += 1;
+        Ok(())
     }
 
     fn checkout(_: At, record: &Entry, rows: &mut Rows<RoomSummary>) -> Result<(), Refusal> {
-        summary_after(record, rows).map(|summary| summary.checkouts += 1)
+        let summary = summary_after(record, rows)?;
+        summary.checkouts += 1;
+        Ok(())
     }
 }
 
@@ -76,19 +83,17 @@ fn summary_after<'a>(
     record: &Entry,
     rows: &'a mut Rows<RoomSummary>,
 ) -> Result<&'a mut RoomSummary, Refusal> {
-    let Entry {
-        at, time, actor, ..
-    } = *record;
-    let first = || RoomSummary {
-        at,
+    let summary = rows.get_or_insert_with("summary", || RoomSummary {
+        at: record.at,
         events: 0,
         checkouts: 0,
-        first_time: time,
-        last_time: time,
+        first_time: record.time,
+        last_time: record.time,
         last_actor: String::new(),
-    };
-    let summary = rows.get_or_insert_with("summary", first)?;
-    (summary.at, summary.last_time) = (at, time);
-    actor.clone_into(&mut summary.last_actor);
+    })?;
+
+    summary.at = record.at;
+    summary.last_time = record.time;
+    record.actor.clone_into(&mut summary.last_actor);
     Ok(summary)
 }

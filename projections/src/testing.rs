@@ -4,46 +4,54 @@ use std::collections::BTreeMap;
 
 use roomlog_core::{Entry, Record, Refusal};
 
-use crate::definition::Run;
-use crate::projection::Upcasting;
-use crate::{Definition, Follows, Projection, Source};
+use crate::definition::Definition;
+use crate::model::RunOutcome;
+use crate::projection::{Follows, Projection, Source};
+use crate::upcasting::Upcasting;
 
 /// The rows, by key, that `P` makes of one room's whole journal, such as a test room's `records()`.
 ///
-/// They have been through JSON and their indexes, as stored rows are. An error is what would park the room.
+/// They have been through JSON and their indexes, as stored rows are. An error is what would park
+/// the room.
 pub fn rows<P: Projection>(journal: &[Record]) -> Result<BTreeMap<String, P::Row>, Refusal> {
-    let mut lineages = vec![Vec::<&Record>::new()];
-    for record in journal {
-        match record.checkout() {
-            Some(checkout) => lineages.push(
-                lineages[checkout.to.branch as usize - 1][..checkout.to.seq as usize].to_vec(),
-            ),
-            None => lineages
-                .last_mut()
-                .expect("there is a first branch")
-                .push(record),
-        }
-    }
-    let seen = if P::FOLLOWS == Follows::Journal {
-        journal.iter().collect()
-    } else {
-        lineages.pop().unwrap_or_default()
+    let seen = match P::FOLLOWS {
+        Follows::Journal => journal.iter().collect(),
+        Follows::Timeline => current_lineage(journal),
     };
     let entries: Vec<_> = seen.into_iter().map(Entry::from).collect();
+
     let definition = Definition::of::<P>()?;
     let upcasting = match P::Source::upcasters()? {
         Some(chains) => Upcasting::Unregistered(chains.into()),
         None => Upcasting::None,
     };
     let mut model = definition.start(upcasting, true);
-    if let Run::Failed(index, cause) = model.run(&entries) {
+    if let RunOutcome::Failed { index, cause } = model.run(&entries) {
         return Err(cause.at(entries[index].at));
     }
-    let stored = model
-        .changes(&definition.shape)?
-        .into_iter()
-        .filter_map(|change| Some((change.key, change.data?)));
-    stored
-        .map(|(key, data)| Ok((key, serde_json::from_str(&data).map_err(Refusal::invalid)?)))
-        .collect()
+
+    let mut rows = BTreeMap::new();
+    for change in model.changes(&definition.schema)? {
+        if let Some(data) = change.data {
+            let row = serde_json::from_str(&data).map_err(Refusal::invalid)?;
+            rows.insert(change.key, row);
+        }
+    }
+    Ok(rows)
+}
+
+fn current_lineage(journal: &[Record]) -> Vec<&Record> {
+    // Each branch's lineage, in the order of their numbers, which start at 1.
+    let mut lineages = vec![Vec::new()];
+    for record in journal {
+        if let Some(checkout) = record.checkout() {
+            let parent = &lineages[checkout.to.branch as usize - 1];
+            let kept = parent[..checkout.to.seq as usize].to_vec();
+            lineages.push(kept);
+        } else {
+            let current = lineages.last_mut().expect("there is a first branch");
+            current.push(record);
+        }
+    }
+    lineages.pop().unwrap_or_default()
 }

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use roomlog_core::{Error, Result};
-use roomlog_event_store::{Detail, Store};
+use roomlog_event_store::Detail;
 use tokio::time::Instant;
 
-use super::task::Task;
-use crate::projection::Upcasting;
-use crate::subscription::{Consumer, Delivery};
+use super::context::BuildContext;
+use super::task::RoomTask;
+use crate::consumer::Consumer;
+use crate::subscription::Delivery;
 
 /// How long a subscription may take over one record.
 const HANDLING_TIME: Duration = Duration::from_secs(10);
@@ -19,19 +20,19 @@ const BATCH_TIME: Duration = Duration::from_secs(1);
 /// Delivers each task's records in turn, and cuts the task down to those that were handled.
 /// Takes out and returns the tasks that there was no time to begin.
 pub(super) async fn deliver(
-    store: &Store,
+    context: &BuildContext,
     consumer: &Consumer,
-    upcasting: &Upcasting,
-    tasks: &mut Vec<Task>,
-) -> Result<Vec<Task>> {
+    tasks: &mut Vec<RoomTask>,
+) -> Result<Vec<RoomTask>> {
     let deadline = Instant::now() + BATCH_TIME;
     for nth in 0..tasks.len() {
         if Instant::now() >= deadline {
             return Ok(tasks.split_off(nth));
         }
+
         let task = &mut tasks[nth];
         let mut handled = task.done;
-        match room(store, consumer, upcasting, task, &mut handled, deadline).await {
+        match deliver_room(context, consumer, task, &mut handled, deadline).await {
             Ok(()) => task.until = handled,
             Err(Error::Unreadable { room, place, cause }) => {
                 tracing::warn!(%room, place, cause, "a subscription is parking a room");
@@ -43,36 +44,33 @@ pub(super) async fn deliver(
     Ok(Vec::new())
 }
 
-async fn room(
-    store: &Store,
+/// Adds each record to `handled`, so that the count outlasts a failure.
+async fn deliver_room(
+    context: &BuildContext,
     consumer: &Consumer,
-    upcasting: &Upcasting,
-    task: &Task,
+    task: &RoomTask,
     handled: &mut u64,
     deadline: Instant,
 ) -> Result<()> {
-    let (mut pages, room) = (
-        store.journal().pages(task.spans(), Detail::Whole),
-        &task.head.room,
-    );
+    let store = &context.store;
+    let room = &task.head.room;
+    let mut pages = store.journal().pages(task.spans(), Detail::Whole);
     while let Some(page) = pages.next().await? {
         let mut records = page.records().collect::<Result<Vec<_>>>()?;
         store.texts().attach(room.key, &mut records).await?;
+
         for record in records {
-            let outcome = tokio::time::timeout(
-                HANDLING_TIME,
-                consumer.deliver(
-                    upcasting,
-                    Delivery {
-                        room: &room.name,
-                        record: &record,
-                    },
-                ),
-            )
-            .await;
-            outcome
-                .unwrap_or_else(|_| Err("the subscription took too long".into()))
-                .map_err(|cause| room.unreadable(record.at, cause))?;
+            let delivery = Delivery {
+                room: &room.name,
+                record: &record,
+            };
+            let handling = consumer.deliver(&context.upcasting, delivery);
+            match tokio::time::timeout(HANDLING_TIME, handling).await {
+                Ok(Ok(())) => {}
+                Ok(Err(cause)) => return Err(room.unreadable(record.at, cause)),
+                Err(_) => return Err(room.unreadable(record.at, "the subscription took too long")),
+            }
+
             *handled += 1;
             if Instant::now() >= deadline {
                 return Ok(());

@@ -1,0 +1,126 @@
+//! Which builds there are.
+
+use roomlog_core::Result;
+use roomlog_event_store::db::{Db, Transaction, sql};
+
+use crate::definition::Definition;
+use crate::row_schema::RowSchema;
+
+const LISTING: &str = "SELECT build, name, version, state, successor, shape
+    FROM roomlog_builds
+    WHERE state <> 'dropped'
+    ORDER BY name, build";
+
+/// Where a build stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BuildState {
+    /// It has not caught up yet, and nobody reads it.
+    Building,
+    /// It is the one that reporting tools read, and binaries that have no complete build of their
+    /// own version.
+    Live,
+    /// It is complete, and read and kept up by the binaries that have its version.
+    Standby,
+}
+
+impl BuildState {
+    pub(super) fn as_stored(self) -> &'static str {
+        match self {
+            Self::Building => "building",
+            Self::Live => "live",
+            Self::Standby => "standby",
+        }
+    }
+
+    fn from_stored(state: &str) -> Self {
+        match state {
+            "live" => Self::Live,
+            "standby" => Self::Standby,
+            _ => Self::Building,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Build {
+    pub id: i64,
+    pub name: String,
+    pub version: u32,
+    pub state: BuildState,
+    /// Whether it is to become the live one once it has caught up.
+    pub successor: bool,
+    pub schema: RowSchema,
+}
+
+impl Build {
+    pub fn is_of(&self, definition: &Definition) -> bool {
+        self.name == definition.name && self.version == definition.version
+    }
+
+    /// The name of its leases.
+    pub fn job(&self) -> String {
+        format!("build {}", self.id)
+    }
+
+    /// Whether something is to happen once it has caught up.
+    pub fn is_waiting(&self) -> bool {
+        self.state == BuildState::Building || self.successor
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.state == BuildState::Live
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.state != BuildState::Building
+    }
+}
+
+#[derive(sqlx::FromRow)]
+struct BuildRow {
+    build: i64,
+    name: String,
+    version: i64,
+    state: String,
+    successor: i64,
+    shape: String,
+}
+
+impl From<BuildRow> for Build {
+    fn from(row: BuildRow) -> Self {
+        Self {
+            id: row.build,
+            name: row.name,
+            version: row.version as u32,
+            state: BuildState::from_stored(&row.state),
+            successor: row.successor != 0,
+            schema: serde_json::from_str(&row.shape).unwrap_or_default(),
+        }
+    }
+}
+
+/// Every build that is not dropped, by name and then oldest first.
+pub(crate) async fn all(db: &Db) -> Result<Vec<Build>> {
+    let rows: Vec<BuildRow> = db.read(sql(LISTING)).await?;
+    Ok(rows.into_iter().map(Build::from).collect())
+}
+
+/// Like [`all`], as a transaction sees them.
+pub(super) async fn all_in(transaction: &mut Transaction) -> Result<Vec<Build>> {
+    let rows: Vec<BuildRow> = transaction.fetch(sql(LISTING)).await?;
+    Ok(rows.into_iter().map(Build::from).collect())
+}
+
+/// The build that a binary with this definition reads: its own version's if that is complete, and
+/// else the live one.
+pub(crate) async fn readable(db: &Db, definition: &Definition) -> Result<Option<Build>> {
+    let builds = all(db).await?;
+    let own = builds
+        .iter()
+        .find(|build| build.is_of(definition) && build.is_complete());
+    let live = builds
+        .iter()
+        .find(|build| build.name == definition.name && build.is_live());
+    Ok(own.or(live).cloned())
+}

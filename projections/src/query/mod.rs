@@ -1,0 +1,7 @@
+//! Reading a read model's rows, a page at a time.
+
+mod bookmark;
+mod conditions;
+pub(crate) mod page;
+mod select;
+pub(crate) mod types;

@@ -1,0 +1,187 @@
+//! Each read model as SQL views, for reporting tools.
+//!
+//! `roomlog_view_NAME_vN` is version N, whichever build holds it, and its columns never change.
+//! `roomlog_view_NAME` is the live version, and is made again when that is another.
+
+mod select;
+
+use roomlog_core::Result;
+use roomlog_event_store::db::{CREATE_BESIDE_THE_TABLES, Db, Dialect, IDLE_LIMIT, sql};
+
+use crate::builds::catalog::{self, Build};
+
+/// A PostgreSQL view's comment. One that lacks it has an older definition, and is replaced with the
+/// same columns.
+const REVISION: &str = "Made by roomlog, revision 2";
+
+struct ExistingView {
+    name: String,
+    /// Text that names what it reads.
+    sources: String,
+    is_current: bool,
+}
+
+impl ExistingView {
+    fn reads(&self, source: &str) -> bool {
+        self.sources
+            .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+            .any(|word| word == source)
+    }
+
+    /// N, if its name is `{alias}_vN`.
+    fn version(&self, alias: &str) -> Option<u32> {
+        let suffix = self.name.strip_prefix(alias)?;
+        suffix.strip_prefix("_v")?.parse().ok()
+    }
+}
+
+/// Statements that take effect together or not at all.
+type ViewChange = Vec<String>;
+
+/// Brings the views of one projection up to date with its builds.
+///
+/// A view that cannot be changed, because the role may not or another view depends on it, must not
+/// stop the rows.
+pub(crate) async fn refresh(db: &Db, name: &str) -> Result<()> {
+    let mut builds = catalog::all(db).await?;
+    builds.retain(|build| build.name == name && !build.schema.fields.is_empty());
+    let existing = existing(db).await?;
+    let alias = format!("roomlog_view_{name}");
+
+    let mut changes = create_missing_versions(&alias, &builds, &existing);
+    if let Some(change) = point_alias_at_live(&alias, &builds, &existing) {
+        changes.push(change);
+    }
+    changes.extend(drop_retired_versions(&alias, &builds, &existing));
+
+    for statements in changes {
+        if let Err(error) = apply(db, statements).await {
+            tracing::warn!(
+                projection = name,
+                "a SQL view could not be changed: {error}"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn versioned_name(alias: &str, build: &Build) -> String {
+    format!("{alias}_v{}", build.version)
+}
+
+fn create_missing_versions(
+    alias: &str,
+    builds: &[Build],
+    existing: &[ExistingView],
+) -> Vec<ViewChange> {
+    let mut changes = Vec::new();
+    for build in builds {
+        let name = versioned_name(alias, build);
+        if existing
+            .iter()
+            .any(|view| view.name == name && view.is_current)
+        {
+            continue;
+        }
+
+        let create = format!(
+            "CREATE {{postgres: OR REPLACE}} VIEW {{sqlite: IF NOT EXISTS}} {name} AS {}",
+            select::rows_of(build)
+        );
+        let comment =
+            format!("{{postgres: COMMENT ON VIEW {name} IS '{REVISION}'}}{{sqlite: SELECT 1}}");
+        changes.push(vec![create, comment]);
+    }
+    changes
+}
+
+fn point_alias_at_live(
+    alias: &str,
+    builds: &[Build],
+    existing: &[ExistingView],
+) -> Option<ViewChange> {
+    let current = existing.iter().find(|view| view.name == alias);
+    let drop_alias = format!("DROP VIEW IF EXISTS {alias}");
+    let Some(live) = builds.iter().find(|build| build.is_live()) else {
+        return current.map(|_| vec![drop_alias]);
+    };
+
+    let live = versioned_name(alias, live);
+    if current.is_some_and(|view| view.reads(&live)) {
+        return None;
+    }
+    let create_alias = format!("CREATE VIEW {alias} AS SELECT * FROM {live}");
+    Some(vec![drop_alias, create_alias])
+}
+
+fn drop_retired_versions(
+    alias: &str,
+    builds: &[Build],
+    existing: &[ExistingView],
+) -> Vec<ViewChange> {
+    let mut changes = Vec::new();
+    for view in existing {
+        if let Some(version) = view.version(alias)
+            && builds.iter().all(|build| build.version != version)
+        {
+            changes.push(vec![format!("DROP VIEW IF EXISTS {}", view.name)]);
+        }
+    }
+    changes
+}
+
+#[derive(sqlx::FromRow)]
+struct ViewRow {
+    name: String,
+    sources: String,
+    comment: Option<String>,
+}
+
+/// It goes by dependencies, since PostgreSQL's own text of a view fails if the view is being
+/// dropped.
+const POSTGRES_VIEWS: &str = "SELECT CAST(v.relname AS TEXT) AS name,
+        coalesce(string_agg(s.relname, ' '), '') AS sources,
+        obj_description(v.oid, 'pg_class') AS comment
+    FROM pg_class v
+    JOIN pg_rewrite w ON w.ev_class = v.oid
+    LEFT JOIN pg_depend d ON d.classid = w.tableoid AND d.objid = w.oid
+    LEFT JOIN pg_class s ON d.refclassid = s.tableoid AND s.oid = d.refobjid
+    WHERE v.relkind = 'v' AND v.relname LIKE 'roomlog%' AND v.relnamespace =
+        (SELECT relnamespace FROM pg_class WHERE oid = to_regclass('roomlog_rows'))
+    GROUP BY v.oid, v.relname";
+
+const SQLITE_VIEWS: &str =
+    "SELECT name, sql AS sources, NULL AS comment FROM sqlite_schema WHERE type = 'view'";
+
+async fn existing(db: &Db) -> Result<Vec<ExistingView>> {
+    let dialect = db.dialect();
+    let query = match dialect {
+        Dialect::Postgres => POSTGRES_VIEWS,
+        Dialect::Sqlite => SQLITE_VIEWS,
+    };
+    let rows: Vec<ViewRow> = db.read(sql(query)).await?;
+
+    let views = rows.into_iter().map(|row| ExistingView {
+        name: row.name,
+        sources: row.sources,
+        is_current: dialect == Dialect::Sqlite || row.comment.as_deref() == Some(REVISION),
+    });
+    Ok(views.collect())
+}
+
+async fn apply(db: &Db, statements: ViewChange) -> Result<()> {
+    let mut transaction = db.begin(IDLE_LIMIT).await?;
+    if db.dialect() == Dialect::Postgres {
+        let lock = sql("SELECT pg_advisory_xact_lock(hashtext('roomlog_builds'))");
+        transaction.execute(lock).await?;
+        // A long report holds the view, and must not hold the worker.
+        let limit_waits = sql("SET LOCAL lock_timeout = '2s'");
+        transaction.execute(limit_waits).await?;
+        transaction.execute(sql(CREATE_BESIDE_THE_TABLES)).await?;
+    }
+
+    for statement in statements {
+        transaction.execute(sql(statement)).await?;
+    }
+    transaction.commit().await
+}

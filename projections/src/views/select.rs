@@ -1,0 +1,64 @@
+//! The SELECT that shows a build's rows with a column for each field.
+
+use roomlog_event_store::joins::rooms;
+
+use crate::builds::catalog::Build;
+use crate::row_schema::FieldKind;
+
+/// Names are safe to write in: a definition allows only letters, digits and underscores in them.
+pub(super) fn rows_of(build: &Build) -> String {
+    let mut columns = String::new();
+    for (field, kind) in &build.schema.fields {
+        let operator = if *kind == FieldKind::Json {
+            "->"
+        } else {
+            "->>"
+        };
+        let postgres = typed(&format!("({READABLE_JSON} {operator} '{field}')"), *kind);
+        columns += &format!(
+            ", {{postgres: {postgres}}}{{sqlite: w.data {operator} '$.{field}'}} AS \"{field}\""
+        );
+    }
+
+    let Build { name, version, .. } = build;
+    format!(
+        "SELECT {room_name} AS room, w.key{columns}
+         FROM roomlog_rows w {join_rooms}
+         WHERE w.build = (
+            SELECT build FROM roomlog_builds WHERE name = '{name}' AND version = {version} \
+            AND state IN ('live', 'standby'))",
+        room_name = rooms::NAME,
+        join_rooms = rooms::view_join("w"),
+    )
+}
+
+/// PostgreSQL cannot take anything out of JSON that holds U+0000, so there it reads as U+FFFD. That
+/// is not written as an escape, which a database in SQL_ASCII would refuse.
+const READABLE_JSON: &str =
+    r"CAST(regexp_replace(w.data, '(?<!\\)((?:\\\\)*)\\u0000', '\1�', 'g') AS json)";
+
+/// A field's value as a PostgreSQL type. It is computed in the reader's session, so it must depend
+/// on no setting.
+fn typed(value: &str, kind: FieldKind) -> String {
+    match kind {
+        FieldKind::Boolean => format!("CAST({value} AS boolean)"),
+        FieldKind::Integer => format!("CAST({value} AS numeric)"),
+        FieldKind::Number => format!("CAST({value} AS double precision)"),
+        FieldKind::Text | FieldKind::Json => value.to_owned(),
+        FieldKind::Time => timestamp(value),
+    }
+}
+
+/// PostgreSQL writes the years before 1 in another way, and has none before 4713 BC. What `Z` means
+/// is a setting.
+fn timestamp(text: &str) -> String {
+    // A subquery could name these once, but Citus cannot plan a view that has one.
+    let written = format!("replace({text}, 'Z', '+00')");
+    let year = format!("CAST(substring({text} FROM '^-?[0-9]+') AS integer)");
+    format!(
+        "CAST(CASE WHEN {year} >= 1 THEN {written}
+            WHEN {year} < -4712 THEN '-infinity'
+            ELSE to_char(1 - {year}, 'FM0000') || substring({written} FROM '^-?[0-9]+(.*)') \
+                || ' BC' END AS timestamptz)"
+    )
+}
