@@ -2,7 +2,7 @@
 
 use roomlog_core::{Head, Result, RoomKey};
 
-use crate::db::{Db, Rows, sql};
+use crate::db::{Db, TableParameter, sql};
 
 /// Bytes that belong to a room but have no seq and ignore branches.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -52,7 +52,7 @@ impl Blobs {
              {each roomlog_blobs b ON b.part = $1 AND b.room = wanted.room
                 AND b.kind = coalesce($2, b.kind)}
              ORDER BY b.kind, b.key");
-        let wanted = Rows::default()
+        let wanted = TableParameter::default()
             .integer("nth", 0..rooms.len())
             .integer("room", rooms.iter().map(|room| room.id));
         let query = query.bind(first.part).bind(kind).rows(wanted);
@@ -79,7 +79,7 @@ impl Blobs {
              WHERE EXISTS (SELECT 1 FROM roomlog_rooms WHERE part = $1 AND room = $2 AND epoch = $3)
              ON CONFLICT (part, room, kind, key) DO UPDATE SET bytes = excluded.bytes
              WHERE roomlog_blobs.bytes <> excluded.bytes");
-        let new = Rows::default()
+        let new = TableParameter::default()
             .text("kind", blobs.iter().map(|blob| &*blob.kind))
             .text("key", blobs.iter().map(|blob| &*blob.key))
             .blob("bytes", blobs.iter().map(|blob| &blob.bytes[..]));

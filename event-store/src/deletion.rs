@@ -3,7 +3,7 @@
 use futures_util::future::BoxFuture;
 use roomlog_core::{Head, Result, RoomKey};
 
-use crate::db::{Rows, Transaction, sql};
+use crate::db::{TableParameter, Transaction, sql};
 use crate::room_data::{ArchivePolicy, RoomData};
 use crate::store::Store;
 
@@ -66,7 +66,7 @@ impl RoomData for StoreRoomData {
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             // In each of these tables the primary key begins with the partition and the room.
-            let whole_room = Rows::default().integer("room", [room.id]);
+            let whole_room = TableParameter::default().integer("room", [room.id]);
             for (table, policy) in self.tables() {
                 if *policy != ArchivePolicy::Kept {
                     transaction.delete(table, room.part, &whole_room).await?;

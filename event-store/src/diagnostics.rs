@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use roomlog_core::{Result, RoomKey, Time};
 
-use crate::db::{Db, IDLE_LIMIT, Rows, sql};
+use crate::db::{Db, IDLE_LIMIT, TableParameter, sql};
 use crate::rooms::by_partition;
 
 /// Diagnostics that a room keeps.
@@ -62,7 +62,7 @@ impl Diagnostics {
 
     async fn insert(&self, part: i64, new: &[&(RoomKey, Diagnostic)]) -> Result<()> {
         let diagnostics = || new.iter().map(|(_, diagnostic)| diagnostic);
-        let rows = Rows::default()
+        let rows = TableParameter::default()
             .integer("room", new.iter().map(|(room, _)| room.id))
             .integer("time", diagnostics().map(|new| new.time))
             .integer("nth", 0..new.len())
@@ -91,14 +91,14 @@ impl Diagnostics {
                 {each roomlog_diagnostics d ON d.part = $1 AND d.room = r.room}
              ) AS aged
              WHERE age > $2");
-        let rooms = Rows::default().integer("room", rooms);
+        let rooms = TableParameter::default().integer("room", rooms);
         let query = query.bind(part).bind(DIAGNOSTICS_KEPT).rows(rooms);
         let oldest: Vec<KeyRow> = self.db.read(query).await?;
         if oldest.is_empty() {
             return Ok(());
         }
 
-        let keys = Rows::default()
+        let keys = TableParameter::default()
             .integer("room", oldest.iter().map(|key| key.room))
             .integer("time", oldest.iter().map(|key| key.time))
             .integer("nth", oldest.iter().map(|key| key.nth));

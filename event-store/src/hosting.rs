@@ -2,7 +2,7 @@
 
 use roomlog_core::{Head, Result, Time};
 
-use crate::db::{Db, Rows, sql};
+use crate::db::{Db, TableParameter, sql};
 use crate::rooms::{COLUMNS, epochs, head};
 
 /// A room that a host has just taken.
@@ -44,7 +44,7 @@ impl Hosting {
              )
              FROM {rows} AS h
              ORDER BY h.nth");
-        let rooms = Rows::default()
+        let rooms = TableParameter::default()
             .integer("nth", 0..heads.len())
             .integer("room", heads.iter().map(|head| head.room.key.id));
         let first_texts: Vec<(Option<i64>,)> = self.db.read(query.bind(part).rows(rooms)).await?;

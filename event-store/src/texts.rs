@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use roomlog_core::{Hash, PersonalText, Record, Result, RoomKey, Salt, Texts, commitments};
 use serde_json::value::RawValue;
 
-use crate::db::{Db, Rows, sql};
+use crate::db::{Db, TableParameter, sql};
 
 #[derive(sqlx::FromRow)]
 struct TextRow {
@@ -73,7 +73,8 @@ impl PersonalTexts {
              {each roomlog_personal p ON p.part = $1 AND p.room = $2
                 AND p.commitment BETWEEN wanted.commitment AND wanted.commitment
                 ORDER BY p.commitment}");
-        let wanted = Rows::default().blob("commitment", wanted.iter().map(|bytes| &bytes[..]));
+        let wanted =
+            TableParameter::default().blob("commitment", wanted.iter().map(|bytes| &bytes[..]));
         let query = query.bind(room.part).bind(room.id).rows(wanted);
         self.db.read(query).await
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use roomlog_core::{Hash, Head, Result, RoomKey};
-use roomlog_event_store::db::{Db, Rows, Transaction, sql};
+use roomlog_event_store::db::{Db, TableParameter, Transaction, sql};
 use roomlog_event_store::{RecordMark, Store};
 
 /// A parked room is tried again after this long, and then twice as long each time, up to the
@@ -83,7 +83,7 @@ pub(crate) async fn load(
          FROM {rows} AS wanted
          {each roomlog_checkpoints c ON c.part = $1 AND c.build = $2 AND c.room = wanted.room}",
     );
-    let wanted = Rows::default().integer("room", rooms.iter().map(|room| room.id));
+    let wanted = TableParameter::default().integer("room", rooms.iter().map(|room| room.id));
     let query = query.bind(part).bind(build).rows(wanted);
     let rows: Vec<CheckpointRow> = store.db().read(query).await?;
 
@@ -136,7 +136,7 @@ pub(crate) async fn store(
     Ok(())
 }
 
-fn columns<'a>(checkpoints: &[&'a NewCheckpoint]) -> Rows<'a> {
+fn columns<'a>(checkpoints: &[&'a NewCheckpoint]) -> TableParameter<'a> {
     let mut attempts = Vec::new();
     let mut back_offs = Vec::new();
     let mut places = Vec::new();
@@ -156,7 +156,7 @@ fn columns<'a>(checkpoints: &[&'a NewCheckpoint]) -> Rows<'a> {
     }
 
     let heads = || checkpoints.iter().map(|checkpoint| &checkpoint.head);
-    Rows::default()
+    TableParameter::default()
         .integer("room", heads().map(|head| head.room.key.id))
         .integer("position", heads().map(|head| head.position))
         .blob("hash", heads().map(|head| &head.hash.0[..]))

@@ -2,7 +2,7 @@
 
 use futures_util::future::BoxFuture;
 use roomlog_core::{Head, Result, RoomKey};
-use roomlog_event_store::db::{Rows, Transaction, sql};
+use roomlog_event_store::db::{TableParameter, Transaction, sql};
 use roomlog_event_store::{ArchivePolicy, RoomData, Store};
 
 use crate::row_schema::RowSchema;
@@ -71,7 +71,7 @@ async fn delete(transaction: &mut Transaction, room: RoomKey) -> Result<()> {
     let builds: Vec<(i64,)> = transaction
         .fetch(sql("SELECT build FROM roomlog_builds WHERE version > 0"))
         .await?;
-    let in_each_build = Rows::default()
+    let in_each_build = TableParameter::default()
         .integer("build", builds.iter().map(|(build,)| *build))
         .integer("room", builds.iter().map(|_| room.id));
 

@@ -2,7 +2,7 @@
 
 use futures_util::future::BoxFuture;
 use roomlog_core::{Result, RoomKey};
-use roomlog_event_store::db::{Rows, Transaction, sql};
+use roomlog_event_store::db::{TableParameter, Transaction, sql};
 use roomlog_event_store::{ArchivePolicy, RoomData};
 
 /// A room's snapshots, and how far each release has come with it.
@@ -27,7 +27,7 @@ impl RoomData for SnapshotRoomData {
 }
 
 async fn delete(transaction: &mut Transaction, room: RoomKey) -> Result<()> {
-    let whole_room = Rows::default().integer("room", [room.id]);
+    let whole_room = TableParameter::default().integer("room", [room.id]);
     transaction
         .delete("roomlog_snapshots", room.part, &whole_room)
         .await?;
@@ -35,7 +35,7 @@ async fn delete(transaction: &mut Transaction, room: RoomKey) -> Result<()> {
     let releases: Vec<(String,)> = transaction
         .fetch(sql("SELECT name FROM roomlog_releases"))
         .await?;
-    let in_each_release = Rows::default()
+    let in_each_release = TableParameter::default()
         .text("release", releases.iter().map(|(name,)| name.as_str()))
         .integer("room", releases.iter().map(|_| room.id));
     transaction

@@ -2,7 +2,7 @@
 
 use roomlog_core::{At, Hash, Result, RoomKey};
 use roomlog_event_store::Store;
-use roomlog_event_store::db::{Db, IDLE_LIMIT, Rows, Transaction, sql};
+use roomlog_event_store::db::{Db, IDLE_LIMIT, TableParameter, Transaction, sql};
 
 use crate::cache::{Bytes, aligned};
 use crate::key::SnapshotKey;
@@ -56,7 +56,7 @@ pub(crate) async fn list(store: &Store, rooms: &[(RoomKey, u32)]) -> Result<Vec<
          FROM {rows} AS wanted
          {each roomlog_snapshots s ON s.part = $1 AND s.room = wanted.room
             AND s.version = wanted.version}");
-    let wanted = Rows::default()
+    let wanted = TableParameter::default()
         .integer("room", rooms.iter().map(|(room, _)| room.id))
         .integer("version", rooms.iter().map(|(_, version)| *version));
     let rows: Vec<InfoRow> = store.db().read(query.bind(part).rows(wanted)).await?;
@@ -97,7 +97,7 @@ pub(crate) async fn fetch(db: &Db, keys: &[SnapshotKey]) -> Result<Vec<Option<By
          FROM {rows} AS k
          {each roomlog_snapshots s ON s.part = $1 AND s.room = k.room
             AND s.version = k.version AND s.branch = k.branch AND s.seq = k.seq}");
-    let wanted = Rows::default()
+    let wanted = TableParameter::default()
         .integer("nth", 0..keys.len())
         .integer("room", keys.iter().map(|key| key.branch.room.id))
         .integer("version", keys.iter().map(|key| key.schema_version))
@@ -197,8 +197,8 @@ pub(crate) async fn delete_version(db: &Db, part: i64, rooms: &[i64], version: u
     transaction.commit().await
 }
 
-fn versions_of(rooms: &[i64], version: u32) -> Rows<'static> {
-    Rows::default()
+fn versions_of(rooms: &[i64], version: u32) -> TableParameter<'static> {
+    TableParameter::default()
         .integer("room", rooms.iter().copied())
         .integer("version", rooms.iter().map(|_| version))
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use roomlog_audit::archive::{self, Manifest};
+use roomlog_audit::archive::{self, ArchiveManifest};
 
 use super::context::{Context, OpenMode};
 use super::examples::example;
@@ -65,7 +65,7 @@ async fn restore(context: &Context, file: &Path) -> anyhow::Result<()> {
     drop(bar);
 
     context.warn_of_other_versions(&outcome.manifest);
-    let Manifest { room, at, .. } = &outcome.manifest;
+    let ArchiveManifest { room, at, .. } = &outcome.manifest;
     let text = if outcome.restored {
         format!("Restored {room} at {at}.")
     } else {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use indicatif::ProgressBar;
-use roomlog_audit::archive::{self, Manifest, OpenArchive};
+use roomlog_audit::archive::{self, ArchiveManifest, OpenArchive};
 use roomlog_core::{Cartridges, Error};
 use roomlog_event_store::Store;
 use roomlog_projections::Projections;
@@ -139,7 +139,7 @@ impl Context {
     }
 
     /// What such a room shows now may not be what its players saw.
-    pub fn warn_of_other_versions(&self, manifest: &Manifest) {
+    pub fn warn_of_other_versions(&self, manifest: &ArchiveManifest) {
         for difference in manifest.differences(self.cartridges()) {
             tracing::warn!("{difference}");
         }

@@ -11,7 +11,7 @@ mod restore;
 mod write;
 
 pub use create::{Created, create};
-pub use manifest::{ArchiveManifest, ArchiveManifest as Manifest};
+pub use manifest::ArchiveManifest;
 pub use open::{OpenArchive, open};
 pub(crate) use reader::hash_at;
 pub use restore::{Restored, restore};

@@ -53,7 +53,7 @@ impl<'a> ChainChecker<'a> {
         self.check(&record)
             .map_err(|cause| self.problem_with_next(cause))?;
         let must_be_indexed = self.indexed_actors.note(&record);
-        if must_be_indexed && !record.signpost {
+        if must_be_indexed && !record.in_actor_index {
             return Err(self.problem_with_next("the record is hidden from searches by actor"));
         }
 

@@ -278,7 +278,7 @@ impl Commit {
             entities,
             data: event.data.into(),
             hash: Hash::default(),
-            signpost: false,
+            in_actor_index: false,
             personal: Vec::new(),
         };
         self.bytes += record.weight();

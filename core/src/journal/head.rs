@@ -70,7 +70,7 @@ impl Head {
     /// does not say when timers are due.
     pub fn advance(&mut self, record: &mut Record) {
         self.types.note(record);
-        record.signpost = self.indexed_actors.note(record);
+        record.in_actor_index = self.indexed_actors.note(record);
 
         self.position = record.position;
         self.at = record.at;

@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 use super::record::Record;
 
 /// An actor's first record in each stretch of this many positions is
-/// [in the index](Record::signpost). It is part of the stored format.
+/// [in the index](Record::in_actor_index). It is part of the stored format.
 pub const STRETCH: u64 = 256;
 
 /// The actors who are known to have an entry in a journal's last stretch. Knowing fewer only makes

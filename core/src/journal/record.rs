@@ -45,7 +45,7 @@ pub struct Record {
     /// Covers every field above, the room, and the previous record's hash.
     pub hash: Hash,
     /// Whether the index of actors leads to it. It is not hashed.
-    pub signpost: bool,
+    pub in_actor_index: bool,
     /// The texts behind the payload's commitments. They are not hashed, and a record is read
     /// without them.
     pub personal: Vec<PersonalText>,

@@ -2,28 +2,32 @@
 
 use roomlog_migrations::Dialect;
 
-use super::query::{Query, sql};
-use super::rows::Rows;
+use super::statement::{Statement, sql};
+use super::table_parameter::TableParameter;
 
 /// Keeps a statement under SQLite's limit of 32,766 parameters.
 const MAX_ROWS_PER_INSERT: usize = 256;
 
 /// They must run in a transaction, since one that fails is not undone.
-pub(super) fn inserts<'a>(dialect: Dialect, table: &str, rows: &Rows<'a>) -> Vec<Query<'a>> {
+pub(super) fn inserts<'a>(
+    dialect: Dialect,
+    table: &str,
+    rows: &TableParameter<'a>,
+) -> Vec<Statement<'a>> {
     match dialect {
         Dialect::Postgres => vec![postgres_insert(table, rows)],
         Dialect::Sqlite => sqlite_inserts(table, rows),
     }
 }
 
-fn postgres_insert<'a>(table: &str, rows: &Rows<'a>) -> Query<'a> {
+fn postgres_insert<'a>(table: &str, rows: &TableParameter<'a>) -> Statement<'a> {
     let columns = rows.column_names().join(", ");
     let text = format!("INSERT INTO {table} ({columns}) SELECT * FROM {{rows}} AS new");
     sql(text).rows(rows.clone())
 }
 
 /// Each cell is a parameter, which is twice as fast as JSON.
-fn sqlite_inserts<'a>(table: &str, rows: &Rows<'a>) -> Vec<Query<'a>> {
+fn sqlite_inserts<'a>(table: &str, rows: &TableParameter<'a>) -> Vec<Statement<'a>> {
     let columns = rows.column_names().join(", ");
     let row_placeholders = format!("({})", vec!["?"; rows.columns.len()].join(","));
 
@@ -52,8 +56,8 @@ pub(super) fn deletes<'a>(
     dialect: Dialect,
     table: &str,
     part: i64,
-    keys: &Rows<'a>,
-) -> Vec<Query<'a>> {
+    keys: &TableParameter<'a>,
+) -> Vec<Statement<'a>> {
     if keys.row_count() == 0 {
         return Vec::new();
     }
@@ -63,7 +67,7 @@ pub(super) fn deletes<'a>(
     }
 }
 
-fn postgres_delete<'a>(table: &str, part: i64, keys: &Rows<'a>) -> Query<'a> {
+fn postgres_delete<'a>(table: &str, part: i64, keys: &TableParameter<'a>) -> Statement<'a> {
     let columns = keys.column_names();
     let (last, leading) = columns.split_last().expect("a row has a column");
     let leading_conditions: String = leading
@@ -89,7 +93,7 @@ fn postgres_delete<'a>(table: &str, part: i64, keys: &Rows<'a>) -> Query<'a> {
     sql(text).bind(part).rows(keys.clone())
 }
 
-fn sqlite_deletes<'a>(table: &str, part: i64, keys: &Rows<'a>) -> Vec<Query<'a>> {
+fn sqlite_deletes<'a>(table: &str, part: i64, keys: &TableParameter<'a>) -> Vec<Statement<'a>> {
     let key_conditions: String = keys
         .column_names()
         .iter()

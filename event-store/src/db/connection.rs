@@ -9,7 +9,7 @@ use roomlog_migrations::Dialect;
 use super::driver::{DriverConnection, DriverResponse, Row};
 use super::failure::{StatementError, not_permitted};
 use super::protocol::Protocol;
-use super::query::{Query, sql};
+use super::statement::{Statement, sql};
 use roomlog_core::{Error, Result};
 
 /// A connection that goes back to its pool only when it is known to be idle and healthy.
@@ -50,20 +50,20 @@ impl Connection {
         self.driver().dialect()
     }
 
-    pub async fn fetch<T: Row>(&mut self, query: Query<'_>) -> Result<Vec<T>> {
+    pub async fn fetch<T: Row>(&mut self, query: Statement<'_>) -> Result<Vec<T>> {
         let response = self.run_statement(query).await?;
         let decoded = response.decode().map_err(StatementError::from);
         self.record_outcome(decoded, self.statement_commits())
     }
 
-    pub async fn execute(&mut self, query: Query<'_>) -> Result<u64> {
+    pub async fn execute(&mut self, query: Statement<'_>) -> Result<u64> {
         let response = self.run_statement(query).await?;
         Ok(response.rows_changed())
     }
 
     /// Runs any number of statements that have no parameters, in one round trip. It opens no
     /// transaction for them, so behind a pooler they have our settings only if they are in one.
-    pub async fn run_script(&mut self, script: Query<'_>) -> Result<()> {
+    pub async fn run_script(&mut self, script: Statement<'_>) -> Result<()> {
         let commits = self.statement_commits();
         self.send(script, Protocol::Script, commits).await?;
         Ok(())
@@ -103,7 +103,10 @@ impl Connection {
 
     /// It is boxed, since sqlx's futures are large enough to slow down every caller's, and their
     /// compiling.
-    fn run_statement<'a>(&'a mut self, query: Query<'a>) -> BoxFuture<'a, Result<DriverResponse>> {
+    fn run_statement<'a>(
+        &'a mut self,
+        query: Statement<'a>,
+    ) -> BoxFuture<'a, Result<DriverResponse>> {
         Box::pin(async move {
             // Behind a pooler, only a transaction has our settings.
             let needs_transaction = !self.in_transaction && self.driver().is_behind_pooler();
@@ -121,7 +124,7 @@ impl Connection {
 
     fn send<'a>(
         &'a mut self,
-        query: Query<'a>,
+        query: Statement<'a>,
         protocol: Protocol,
         commits: Commits,
     ) -> BoxFuture<'a, Result<DriverResponse>> {

@@ -10,7 +10,7 @@ use super::connection::Connection;
 use super::driver::Row;
 use super::failure::unavailable;
 use super::pools::Pools;
-use super::query::Query;
+use super::statement::Statement;
 use super::transaction::Transaction;
 use roomlog_core::{Error, Result, Time};
 
@@ -55,23 +55,23 @@ impl Db {
     }
 
     /// Runs a query that changes nothing.
-    pub async fn read<T: Row>(&self, query: Query<'_>) -> Result<Vec<T>> {
+    pub async fn read<T: Row>(&self, query: Statement<'_>) -> Result<Vec<T>> {
         self.reader().await?.fetch(query).await
     }
 
     /// Runs a query that changes nothing, for its first row.
-    pub async fn read_first<T: Row>(&self, query: Query<'_>) -> Result<Option<T>> {
+    pub async fn read_first<T: Row>(&self, query: Statement<'_>) -> Result<Option<T>> {
         let rows = self.read(query).await?;
         Ok(rows.into_iter().next())
     }
 
     /// Runs one statement as its own transaction, and returns its rows.
-    pub async fn write<T: Row>(&self, query: Query<'_>) -> Result<Vec<T>> {
+    pub async fn write<T: Row>(&self, query: Statement<'_>) -> Result<Vec<T>> {
         self.writer().await?.fetch(query).await
     }
 
     /// Runs one statement as its own transaction, and returns how many rows it changed.
-    pub async fn execute(&self, query: Query<'_>) -> Result<u64> {
+    pub async fn execute(&self, query: Statement<'_>) -> Result<u64> {
         self.writer().await?.execute(query).await
     }
 

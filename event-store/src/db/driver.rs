@@ -11,8 +11,8 @@ use sqlx::{FromRow, Sqlite};
 use super::failure::StatementError;
 use super::postgres::PooledSession;
 use super::protocol::{Protocol, Response};
-use super::query::Query;
 use super::sqlite;
+use super::statement::Statement;
 
 /// A struct that derives `sqlx::FromRow`, or a tuple. Its fields are `i64`, `String`, `Vec<u8>`,
 /// and options of them.
@@ -42,7 +42,7 @@ impl DriverConnection {
     /// A PostgreSQL session keeps to the `timeout` that it was acquired with.
     pub async fn run(
         &mut self,
-        query: Query<'_>,
+        query: Statement<'_>,
         protocol: Protocol,
         timeout: Duration,
     ) -> Result<DriverResponse, StatementError> {

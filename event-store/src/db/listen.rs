@@ -4,7 +4,7 @@ use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 
 use super::database::Db;
 use super::pools::Pools;
-use super::query::sql;
+use super::statement::sql;
 
 impl Db {
     /// Calls `on_notification` for each notification on a channel, until its own connection is

@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use sqlx::sqlite::{SqliteArguments, SqliteRow};
 
 use super::protocol::Response;
-use super::query::Query;
+use super::statement::Statement;
 
 /// Stands in for the connection pools.
 pub trait Medium: std::fmt::Debug + Send + Sync {
@@ -24,7 +24,7 @@ pub trait Session: Send {
 
 pub(super) async fn run(
     session: &mut dyn Session,
-    query: Query<'_>,
+    query: Statement<'_>,
 ) -> sqlx::Result<Response<SqliteRow>> {
     let (text, arguments) = query.for_sqlite()?;
     let (rows, rows_changed) = session.run(text.0, arguments).await?;

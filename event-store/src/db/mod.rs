@@ -15,11 +15,11 @@ mod open;
 mod pools;
 mod postgres;
 mod protocol;
-mod query;
-mod rows;
 mod schema;
 mod scrub;
 mod sqlite;
+mod statement;
+mod table_parameter;
 mod transaction;
 mod value;
 
@@ -28,9 +28,9 @@ pub use driver::Row;
 pub use location::identify;
 #[cfg(feature = "simulation")]
 pub use medium::{Medium, Session};
-pub use query::{Query, sql};
 pub use roomlog_migrations::{CREATE_BESIDE_THE_TABLES, Dialect};
-pub use rows::Rows;
 pub use scrub::Scrubbed;
+pub use statement::{Statement, sql};
+pub use table_parameter::TableParameter;
 pub use transaction::Transaction;
 pub use value::Value;

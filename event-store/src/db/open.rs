@@ -5,9 +5,9 @@ use super::failure::unavailable;
 use super::location::Location;
 use super::pools::Pools;
 use super::postgres::Pool;
-use super::query::sql;
 use super::schema;
 use super::sqlite::SqlitePools;
+use super::statement::sql;
 use crate::StoreOptions;
 use roomlog_core::{Error, Result};
 

@@ -4,7 +4,7 @@ use roomlog_migrations::{Dialect, LATEST, Schema};
 
 use super::database::Db;
 use super::failure::not_permitted;
-use super::query::sql;
+use super::statement::sql;
 use roomlog_core::{Error, Result};
 
 const SELECT_HIDDEN_SCHEMAS: &str = "

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::database::Db;
 use super::failure::not_permitted;
-use super::query::sql;
+use super::statement::sql;
 use roomlog_core::{Error, Result};
 
 /// PostgreSQL locks a table while it rewrites it. One of this size, some 150,000 texts, takes under

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 
 use super::failure::sqlite_code;
 use super::protocol::{Protocol, Response, read_response};
-use super::query::Query;
+use super::statement::Statement;
 use crate::StoreOptions;
 
 /// SQLite has one writer at a time. Queueing for one connection is fairer than retrying on its
@@ -120,7 +120,7 @@ fn is_immutable(path: &Path) -> bool {
 
 pub(super) async fn run(
     connection: &mut SqliteConnection,
-    query: Query<'_>,
+    query: Statement<'_>,
     protocol: Protocol,
 ) -> sqlx::Result<Response<SqliteRow>> {
     let (text, arguments) = query.for_sqlite()?;

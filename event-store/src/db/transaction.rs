@@ -5,8 +5,8 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::bulk;
 use super::connection::Connection;
 use super::driver::Row;
-use super::query::Query;
-use super::rows::Rows;
+use super::statement::Statement;
+use super::table_parameter::TableParameter;
 use roomlog_core::Result;
 
 /// A transaction that writes. Dropping it rolls it back, at the price of its connection.
@@ -30,17 +30,17 @@ impl Transaction {
     }
 
     /// Runs a statement and returns its rows.
-    pub async fn fetch<T: Row>(&mut self, query: Query<'_>) -> Result<Vec<T>> {
+    pub async fn fetch<T: Row>(&mut self, query: Statement<'_>) -> Result<Vec<T>> {
         self.connection.fetch(query).await
     }
 
     /// Runs a statement and returns how many rows it changed.
-    pub async fn execute(&mut self, query: Query<'_>) -> Result<u64> {
+    pub async fn execute(&mut self, query: Statement<'_>) -> Result<u64> {
         self.connection.execute(query).await
     }
 
     /// Inserts many rows into `table`'s columns of the same names.
-    pub(crate) async fn insert(&mut self, table: &str, rows: &Rows<'_>) -> Result<()> {
+    pub(crate) async fn insert(&mut self, table: &str, rows: &TableParameter<'_>) -> Result<()> {
         for query in bulk::inserts(self.connection.dialect(), table, rows) {
             self.execute(query).await?;
         }
@@ -50,7 +50,12 @@ impl Transaction {
     /// Deletes the rows of one partition that have these keys. The columns of `keys` are those that
     /// follow `part` in the primary key of `table`, or the first few. A row that another
     /// transaction is changing may be left.
-    pub async fn delete(&mut self, table: &str, part: i64, keys: &Rows<'_>) -> Result<()> {
+    pub async fn delete(
+        &mut self,
+        table: &str,
+        part: i64,
+        keys: &TableParameter<'_>,
+    ) -> Result<()> {
         for query in bulk::deletes(self.connection.dialect(), table, part, keys) {
             self.execute(query).await?;
         }

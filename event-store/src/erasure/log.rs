@@ -2,7 +2,7 @@
 
 use roomlog_core::{Result, Time};
 
-use crate::db::{Db, IDLE_LIMIT, Rows, Transaction, sql};
+use crate::db::{Db, IDLE_LIMIT, TableParameter, Transaction, sql};
 
 /// Erasures that one query lists.
 const ERASURES_AT_ONCE: usize = 5000;
@@ -95,7 +95,7 @@ pub(super) async fn last_erased(db: &Db, subjects: Vec<&str>) -> Result<Vec<(Str
          FROM {rows} AS wanted
          {each roomlog_erasures e ON e.subject = wanted.subject}
          GROUP BY e.subject");
-    let wanted = Rows::default().text("subject", subjects);
+    let wanted = TableParameter::default().text("subject", subjects);
     let rows: Vec<(String, i64)> = db.read(query.rows(wanted)).await?;
 
     let erased = rows

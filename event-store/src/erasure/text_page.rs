@@ -1,6 +1,6 @@
 use roomlog_core::Result;
 
-use crate::db::{Db, Query, sql};
+use crate::db::{Db, Statement, sql};
 
 /// A stretch of the index of texts by subject. It splits no record's texts.
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +36,7 @@ impl TextPage {
         "p.subject = $1 AND (p.room, p.position) > ($2, $3) AND (p.room, p.position) <= ($4, $5)";
 
     /// Gives a query that has [`CONDITION`](Self::CONDITION) its parameters.
-    pub fn bind<'a>(&self, query: Query<'a>, subject: &'a str) -> Query<'a> {
+    pub fn bind<'a>(&self, query: Statement<'a>, subject: &'a str) -> Statement<'a> {
         query
             .bind(subject)
             .bind(self.after.room)

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use roomlog_core::{Hash, Result, RoomKey};
 
 use super::text_page::TextPage;
-use crate::db::{Db, Rows, Transaction, sql};
+use crate::db::{Db, TableParameter, Transaction, sql};
 use crate::rooms::by_partition;
 
 /// Texts that one transaction erases: some tens of milliseconds' work.
@@ -58,7 +58,7 @@ pub(super) async fn set_to_null(
              ON CONFLICT (part, room, commitment) DO UPDATE SET salt = NULL, value = NULL
              RETURNING room",
         );
-        let wanted = Rows::default()
+        let wanted = TableParameter::default()
             .integer("room", texts.iter().map(|text| text.room))
             .blob("commitment", texts.iter().map(|text| &text.commitment[..]));
         let rooms: Vec<(i64,)> = transaction.fetch(update.bind(part).rows(wanted)).await?;

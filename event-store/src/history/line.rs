@@ -187,7 +187,7 @@ impl<'a> Line<'a> {
             entities,
             data,
             hash: self.hash?,
-            signpost: false,
+            in_actor_index: false,
             personal: self.personal.clone(),
         })
     }

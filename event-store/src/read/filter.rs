@@ -2,7 +2,7 @@
 
 use roomlog_core::{RoomKey, Span, Time};
 
-use crate::db::{Dialect, Query, Rows, sql};
+use crate::db::{Dialect, Statement, TableParameter, sql};
 
 /// The condition that a record is one of [`RecordFilter::outdated`].
 pub(super) const OUTDATED: &str =
@@ -87,7 +87,12 @@ impl RecordFilter<'_> {
     }
 
     /// Selects from the records in `spans` that meet the conditions, as `r`.
-    pub(super) fn query(&self, select: &str, spans: &[Span], conditions: &[String]) -> Query<'_> {
+    pub(super) fn query(
+        &self,
+        select: &str,
+        spans: &[Span],
+        conditions: &[String],
+    ) -> Statement<'_> {
         // The table of outdated types goes outside the join, since marks do not nest.
         let mut inside = String::new();
         let mut outside = String::new();
@@ -99,7 +104,7 @@ impl RecordFilter<'_> {
             }
         }
 
-        let spans = Rows::default()
+        let spans = TableParameter::default()
             .integer("first", spans.iter().map(|span| span.first))
             .integer("last", spans.iter().map(|span| span.last));
         let query = sql(format!(
@@ -125,7 +130,7 @@ impl RecordFilter<'_> {
             return query;
         }
 
-        let outdated = Rows::default()
+        let outdated = TableParameter::default()
             .text("kind", self.outdated.iter().map(|(kind, _)| *kind))
             .integer("version", self.outdated.iter().map(|(_, version)| *version));
         query.rows(outdated)

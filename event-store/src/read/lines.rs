@@ -264,7 +264,7 @@ fn parse_record(mut lines: RecordLines<'_>) -> Option<Record> {
     let commit_index = fields.parse()?;
     let commit_size = fields.parse()?;
     let cartridge_version = fields.text()?;
-    let signpost = fields.text()? == "1";
+    let in_actor_index = fields.text()? == "1";
     let entities = parse_entities(fields.text()?)?;
     let request = fields.parse()?;
     let hash = fields.parse()?;
@@ -286,7 +286,7 @@ fn parse_record(mut lines: RecordLines<'_>) -> Option<Record> {
         entities,
         data: entry.data.into(),
         hash,
-        signpost,
+        in_actor_index,
         personal: Vec::new(),
     })
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use roomlog_core::{At, Checkout, Hash, Head, Receipt, RequestDigest, Result, RoomKey, major_of};
 use smol_str::SmolStr;
 
-use crate::db::{Db, Dialect, Rows, sql};
+use crate::db::{Db, Dialect, TableParameter, sql};
 use crate::rooms::by_partition;
 
 /// What tells one record from any other that could stand at its position, as after a restore.
@@ -44,7 +44,7 @@ pub(super) async fn marks(
          {each roomlog_records r ON r.part = $1
             AND r.room = wanted.room AND r.position = wanted.position}",
     );
-    let wanted = Rows::default()
+    let wanted = TableParameter::default()
         .integer("nth", 0..positions.len())
         .integer("room", positions.iter().map(|(room, _)| room.id))
         .integer("position", positions.iter().map(|(_, position)| *position));
@@ -81,7 +81,7 @@ pub(super) async fn checkouts(db: &Db, heads: &[Head]) -> Result<HashMap<i64, Ve
             ) AS checkouts
          )
          FROM {rows} AS wanted");
-    let wanted = Rows::default()
+    let wanted = TableParameter::default()
         .integer("room", branched.iter().map(|head| head.room.key.id))
         .integer("branch", branched.iter().map(|head| head.at.branch));
     let rows: Vec<(i64, Option<String>)> = db
@@ -153,7 +153,7 @@ pub(super) async fn receipts(
              {each roomlog_records last ON last.part = $1 AND last.room = first.room
                 AND last.position = first.position + first.commit_size - 1}",
         );
-        let wanted = Rows::default()
+        let wanted = TableParameter::default()
             .integer("room", commands.iter().map(|(room, _)| room.id))
             .text("command", commands.iter().map(|(_, command)| *command));
         let rows: Vec<ReceiptRow> = db.read(query.bind(part).rows(wanted)).await?;

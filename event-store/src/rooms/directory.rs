@@ -8,7 +8,7 @@ use roomlog_core::{
 
 use super::partition::by_partition;
 use super::row::{COLUMNS, head};
-use crate::db::{Db, Query, Rows, sql};
+use crate::db::{Db, Statement, TableParameter, sql};
 
 /// Finds, lists, creates and takes rooms.
 #[derive(Clone, Debug)]
@@ -74,7 +74,7 @@ impl Rooms {
                  {{each roomlog_rooms r ON r.part = $1 AND r.room = wanted.id}}
                  WHERE r.archived = 0"
             ));
-            let wanted = Rows::default().integer("id", keys.iter().map(|key| key.id));
+            let wanted = TableParameter::default().integer("id", keys.iter().map(|key| key.id));
             let found = self.read_heads(query.bind(part).rows(wanted)).await?;
             heads.extend(found);
         }
@@ -137,7 +137,7 @@ impl Rooms {
         Ok(count as u64)
     }
 
-    async fn read_heads(&self, query: Query<'_>) -> Result<Vec<Head>> {
+    async fn read_heads(&self, query: Statement<'_>) -> Result<Vec<Head>> {
         let rows = self.db.read(query).await?;
         Ok(rows.into_iter().map(head).collect())
     }
@@ -184,7 +184,7 @@ impl Rooms {
         for (part, mut rooms) in by_partition(rooms, |room| room.key) {
             // Appends lock rooms in this order too.
             rooms.sort_by_key(|room| room.key);
-            let wanted = Rows::default()
+            let wanted = TableParameter::default()
                 .integer("id", rooms.iter().map(|room| room.key.id))
                 .text("name", rooms.iter().map(|room| &*room.name))
                 .text("cartridge", rooms.iter().map(|room| &*room.cartridge));

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use roomlog_core::{Head, Result};
 
 use super::row::{COLUMNS, head};
-use crate::db::{Db, Rows, Transaction, sql};
+use crate::db::{Db, TableParameter, Transaction, sql};
 
 /// The columns that a new row must have.
 const REQUIRED_COLUMNS: &str =
@@ -23,7 +23,7 @@ const CONFLICTING_VALUES: &str =
 pub(crate) async fn claim(db: &Db, part: i64, seen: &[Head], owner: &str) -> Result<Vec<Head>> {
     let mut seen: Vec<_> = seen.iter().collect();
     seen.sort_unstable_by_key(|head| (head.room.key.id, head.epoch));
-    let seen = Rows::default()
+    let seen = TableParameter::default()
         .integer("room", seen.iter().map(|head| head.room.key.id))
         .integer("epoch", seen.iter().map(|head| head.epoch));
 
@@ -48,7 +48,7 @@ pub(crate) async fn retake(
     part: i64,
     rooms: BTreeSet<i64>,
 ) -> Result<()> {
-    let wanted = Rows::default().integer("room", rooms);
+    let wanted = TableParameter::default().integer("room", rooms);
     let query = sql(format!(
         "INSERT INTO roomlog_rooms AS r ({REQUIRED_COLUMNS})
          SELECT {CONFLICTING_VALUES}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use roomlog_core::{Error, Result};
 
-use crate::db::{Db, Query, Transaction, sql};
+use crate::db::{Db, Statement, Transaction, sql};
 
 /// The right to do one job for one partition, until the database's clock says that it has expired.
 ///
@@ -21,7 +21,7 @@ pub struct Lease {
 
 impl Lease {
     /// Gives the first four parameters: the partition, the job, the owner and the token.
-    fn bind<'a>(&'a self, query: Query<'a>) -> Query<'a> {
+    fn bind<'a>(&'a self, query: Statement<'a>) -> Statement<'a> {
         query
             .bind(self.part)
             .bind(&*self.job)

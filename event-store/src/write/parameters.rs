@@ -2,16 +2,16 @@
 
 use roomlog_core::{Append, PersonalText, Record, RoomKey, Time};
 
-use crate::db::Rows;
+use crate::db::TableParameter;
 
 /// For each append, the head that it expects and the one that it leaves.
-pub(super) fn head_rows<'a>(appends: &'a [&Append]) -> Rows<'a> {
+pub(super) fn head_rows<'a>(appends: &'a [&Append]) -> TableParameter<'a> {
     let heads = || appends.iter().map(|append| append.head());
     let expected = appends.iter().map(|append| append.previous_position());
     let expected_hashes = appends.iter().map(|append| &append.previous_hash().0[..]);
     let next_due = heads().map(|head| head.next_due.map(Time::micros));
 
-    Rows::default()
+    TableParameter::default()
         .integer("part", heads().map(|head| head.room.key.part))
         .integer("room", heads().map(|head| head.room.key.id))
         .integer("epoch", heads().map(|head| head.epoch))
@@ -28,9 +28,9 @@ pub(super) fn head_rows<'a>(appends: &'a [&Append]) -> Rows<'a> {
 }
 
 /// The command id of each commit.
-pub(super) fn command_rows<'a>(appends: &'a [&Append]) -> Rows<'a> {
+pub(super) fn command_rows<'a>(appends: &'a [&Append]) -> TableParameter<'a> {
     let firsts = || records_of(appends).filter(|(_, record)| record.commit_index == 0);
-    Rows::default()
+    TableParameter::default()
         .integer("part", firsts().map(|(room, _)| room.part))
         .integer("room", firsts().map(|(room, _)| room.id))
         .text("command", firsts().map(|(_, record)| &*record.command))
@@ -75,13 +75,13 @@ impl<'a> NewRecords<'a> {
         Self(records.collect())
     }
 
-    pub fn rows(&self) -> Rows<'_> {
+    pub fn rows(&self) -> TableParameter<'_> {
         let records = || self.0.iter().map(|new| new.record);
-        let indexed = records().map(|record| i64::from(record.signpost));
+        let indexed = records().map(|record| i64::from(record.in_actor_index));
         let causes = records().map(|record| record.cause.as_deref().unwrap_or(""));
         let cartridge_versions = records().map(|record| &*record.cartridge_version);
 
-        Rows::default()
+        TableParameter::default()
             .integer("part", self.0.iter().map(|new| new.room.part))
             .integer("room", self.0.iter().map(|new| new.room.id))
             .integer("position", records().map(|record| record.position))
@@ -156,14 +156,14 @@ impl<'a> NewTexts<'a> {
         self.0.is_empty()
     }
 
-    pub fn rows(&self) -> Rows<'a> {
+    pub fn rows(&self) -> TableParameter<'a> {
         let texts = || self.0.iter().map(|new| new.text);
         let salts = texts().map(|text| match &text.salt {
             Some(salt) => &salt.0[..],
             None => &[],
         });
 
-        Rows::default()
+        TableParameter::default()
             .integer("part", self.0.iter().map(|new| new.room.part))
             .integer("room", self.0.iter().map(|new| new.room.id))
             .blob("commitment", texts().map(|text| &text.commitment.0[..]))

@@ -6,7 +6,7 @@ use roomlog_core::{Append, Result, RoomKey};
 
 use super::insert::insert_texts;
 use super::parameters::{NewRecords, NewTexts, command_rows, head_rows};
-use crate::db::{Db, Rows, Transaction, sql};
+use crate::db::{Db, TableParameter, Transaction, sql};
 
 pub(super) async fn store(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> {
     let mut transaction = db.begin_first().await?;
@@ -86,7 +86,7 @@ async fn enter_feed(transaction: &mut Transaction, appends: &[&Append]) -> Resul
     let parts = appends.iter().map(|append| append.head().room.key.part);
     let script = script
         .rows(head_rows(appends))
-        .rows(Rows::default().integer("part", parts));
+        .rows(TableParameter::default().integer("part", parts));
     transaction.execute(script).await?;
     Ok(())
 }

@@ -34,7 +34,7 @@ async fn a_record_keeps_its_whole_envelope(database: &TestDatabase) {
         .await
         .unwrap();
     let expected = Record {
-        signpost: false,
+        in_actor_index: false,
         personal: Vec::new(),
         position: 2,
         at: at("1@2"),

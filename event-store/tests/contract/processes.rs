@@ -142,9 +142,9 @@ async fn a_history_written_in_another_time_zone_survives_copying(database: &Test
             "in {zone} the clock gave {written}"
         );
 
-        // Spare signposts depend on when the room changed hands.
+        // Spare entries in the index of actors depend on when the room changed hands.
         let read = journal(&store, "r").await.into_iter().map(|record| Record {
-            signpost: true,
+            in_actor_index: true,
             ..record
         });
         let copied = std::mem::replace(&mut records, read.collect());

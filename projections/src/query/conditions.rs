@@ -34,7 +34,7 @@ impl<'a> Conditions<'a> {
     }
 
     /// The statement that the clauses were written into, with their values.
-    pub fn bind_to(self, statement: String) -> db::Query<'a> {
+    pub fn bind_to(self, statement: String) -> db::Statement<'a> {
         let mut query = sql(statement);
         for value in self.values {
             query = query.bind(value);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use roomlog_core::{Entry, Error, Refusal, Result};
-use roomlog_event_store::db::{Rows, sql};
+use roomlog_event_store::db::{TableParameter, sql};
 use roomlog_event_store::{Detail, Page};
 
 use super::context::BuildContext;
@@ -234,7 +234,7 @@ async fn load_missed(
         return Ok(());
     }
 
-    let keys = Rows::default()
+    let keys = TableParameter::default()
         .integer("nth", 0..missed.len())
         .integer(
             "room",

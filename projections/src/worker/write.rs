@@ -1,7 +1,7 @@
 //! Writing a batch's rows and checkpoints.
 
 use roomlog_core::Result;
-use roomlog_event_store::db::{Rows, Transaction, sql};
+use roomlog_event_store::db::{TableParameter, Transaction, sql};
 
 use crate::checkpoint::{self, NewCheckpoint};
 use crate::model::RowChange;
@@ -100,14 +100,14 @@ pub(super) async fn forget(
     transaction.delete("roomlog_checkpoints", part, &keys).await
 }
 
-fn rooms_of(build: i64, rooms: &[i64]) -> Rows<'static> {
-    Rows::default()
+fn rooms_of(build: i64, rooms: &[i64]) -> TableParameter<'static> {
+    TableParameter::default()
         .integer("build", rooms.iter().map(|_| build))
         .integer("room", rooms.iter().copied())
 }
 
-fn keys_of<'a>(build: i64, changes: &[(i64, &'a RowChange)]) -> Rows<'a> {
-    Rows::default()
+fn keys_of<'a>(build: i64, changes: &[(i64, &'a RowChange)]) -> TableParameter<'a> {
+    TableParameter::default()
         .integer("build", changes.iter().map(|_| build))
         .integer("room", changes.iter().map(|(room, _)| *room))
         .text("key", changes.iter().map(|(_, change)| change.key.as_str()))

@@ -1,7 +1,7 @@
 //! Which rooms a release still has to do, and the record of those that it has done.
 
 use roomlog_core::{Head, Result, RoomKey, Time};
-use roomlog_event_store::db::{Db, Query, Rows, Transaction, sql};
+use roomlog_event_store::db::{Db, Statement, TableParameter, Transaction, sql};
 use roomlog_event_store::joins::rooms;
 
 use super::declaration::Release;
@@ -25,7 +25,12 @@ pub(super) struct FoldFailure {
 
 /// A query over one partition's [`rooms`] in the release's scope. `rest` follows its conditions,
 /// and the caller's own parameters start at `$4`.
-pub(super) fn in_scope<'a>(release: &'a Release, part: i64, select: &str, rest: &str) -> Query<'a> {
+pub(super) fn in_scope<'a>(
+    release: &'a Release,
+    part: i64,
+    select: &str,
+    rest: &str,
+) -> Statement<'a> {
     let text = format!(
         "WITH targets AS {{rows}}
          SELECT {select}
@@ -41,7 +46,7 @@ pub(super) fn in_scope<'a>(release: &'a Release, part: i64, select: &str, rest: 
     let since = release.active_since.map_or(i64::MIN, Time::micros);
     let cartridges = release.targets.keys().map(String::as_str);
     let versions = release.targets.values().map(|target| target.version);
-    let targets = Rows::default()
+    let targets = TableParameter::default()
         .text("name", cartridges)
         .integer("version", versions);
 
@@ -127,7 +132,7 @@ pub(super) async fn record(
         Some(failure) => failure.cause.as_str(),
         None => "",
     });
-    let rows = Rows::default()
+    let rows = TableParameter::default()
         .integer("room", room_ids)
         .blob("hash", hashes)
         .integer("folded", folded)

@@ -100,7 +100,7 @@ async fn a_killed_worker_keeps_its_progress_through_a_long_room(database: &TestD
     new.import(&(earnings("long", 5000) + &earnings("short", 10)));
     new.get("snapshots schedule --release v2 --rate 200");
     let worker = new.start("snapshots work");
-    wait_until("there was a waypoint", || {
+    wait_until("there was an intermediate snapshot", || {
         !new.get("state long")["hydration"]["snapshot"].is_null()
     });
     drop(worker);

@@ -17,7 +17,7 @@ use super::session::{BEGIN, PgSession};
 use super::settings::{self, SettingScope};
 use crate::db::failure::StatementError;
 use crate::db::protocol::{Protocol, Response, ResultStream, read_response};
-use crate::db::query::Query;
+use crate::db::statement::Statement;
 
 /// Most statements that are given up on end by themselves within this time, which saves asking the
 /// server.
@@ -117,7 +117,7 @@ impl PooledSession {
 
     pub async fn run(
         &mut self,
-        query: Query<'_>,
+        query: Statement<'_>,
         protocol: Protocol,
     ) -> Result<Response<PgRow>, StatementError> {
         let request_bytes = query.byte_size();

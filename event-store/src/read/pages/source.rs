@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use roomlog_core::{Result, Span};
 
 use super::text_bytes::TextBytes;
-use crate::db::{Db, Rows, sql};
+use crate::db::{Db, TableParameter, sql};
 use crate::read::lines::{Detail, Page, Piece};
 
 /// Records in a page: enough to hide the round trip, few enough that folding one does not hold up a
@@ -143,7 +143,7 @@ impl PageSource {
              FROM {{rows}} AS span"
         ));
         let part = spans[0].room.key.part;
-        let wanted = Rows::default()
+        let wanted = TableParameter::default()
             .integer("nth", 0..spans.len())
             .integer("room", spans.iter().map(|span| span.room.key.id))
             .integer("first", spans.iter().map(|span| span.first))

@@ -7,15 +7,15 @@ use sqlx::postgres::PgArguments;
 use sqlx::sqlite::SqliteArguments;
 use sqlx::{Arguments, AssertSqlSafe};
 
-use super::rows::{Cells, Column, Rows};
+use super::table_parameter::{Cells, Column, TableParameter};
 use super::value::Value;
 
 /// Starts a query. Parameters are `$1`, `$2`…, and the text may hold the marks of
 /// [`Dialect::expand`].
 ///
 /// Users' text goes in parameters, never in `text`.
-pub fn sql<'a>(text: impl Into<Cow<'static, str>>) -> Query<'a> {
-    Query {
+pub fn sql<'a>(text: impl Into<Cow<'static, str>>) -> Statement<'a> {
+    Statement {
         text: text.into(),
         values: Vec::new(),
         tables: Vec::new(),
@@ -24,13 +24,13 @@ pub fn sql<'a>(text: impl Into<Cow<'static, str>>) -> Query<'a> {
 
 /// A statement and its parameters, for either backend.
 #[derive(Debug)]
-pub struct Query<'a> {
+pub struct Statement<'a> {
     text: Cow<'static, str>,
     values: Vec<Value<'a>>,
-    tables: Vec<Rows<'a>>,
+    tables: Vec<TableParameter<'a>>,
 }
 
-impl<'a> Query<'a> {
+impl<'a> Statement<'a> {
     /// Gives the next parameter its value. A duration is bound as microseconds.
     pub fn bind(mut self, value: impl Into<Value<'a>>) -> Self {
         self.values.push(value.into());
@@ -39,7 +39,7 @@ impl<'a> Query<'a> {
 
     /// Gives the next `{rows}` in the text its table. On PostgreSQL each column is an array
     /// parameter, and `{columns}` in place of `{rows}` lists them, for a call of a function.
-    pub fn rows(mut self, rows: Rows<'a>) -> Self {
+    pub fn rows(mut self, rows: TableParameter<'a>) -> Self {
         self.tables.push(rows);
         self
     }
@@ -52,7 +52,7 @@ impl<'a> Query<'a> {
     /// Roughly, the size of its parameters.
     pub(super) fn byte_size(&self) -> usize {
         let values: usize = self.values.iter().map(Value::byte_size).sum();
-        let tables: usize = self.tables.iter().map(Rows::byte_size).sum();
+        let tables: usize = self.tables.iter().map(TableParameter::byte_size).sum();
         values + tables
     }
 
@@ -96,7 +96,7 @@ impl<'a> Query<'a> {
 /// Adds an array parameter for each column, and returns `text` with the table's mark filled in.
 fn bind_postgres_table(
     text: &str,
-    table: Rows<'_>,
+    table: TableParameter<'_>,
     arguments: &mut PgArguments,
 ) -> sqlx::Result<String> {
     let mut parameters = Vec::new();
@@ -126,7 +126,7 @@ fn bind_postgres_table(
 /// statement's text, and its cached plan, is then the same for any size.
 fn bind_sqlite_table(
     text: &str,
-    table: &Rows<'_>,
+    table: &TableParameter<'_>,
     arguments: &mut SqliteArguments,
 ) -> sqlx::Result<String> {
     let json = serde_json::to_string(table).map_err(|error| sqlx::Error::Encode(error.into()))?;

@@ -7,7 +7,7 @@ use super::value::Value;
 
 /// A table passed as a parameter, built a column at a time.
 #[derive(Clone, Debug, Default)]
-pub struct Rows<'a> {
+pub struct TableParameter<'a> {
     pub(super) columns: Vec<Column<'a>>,
 }
 
@@ -50,7 +50,7 @@ impl<'a> Cells<'a> {
     }
 }
 
-impl<'a> Rows<'a> {
+impl<'a> TableParameter<'a> {
     /// Adds a column of integers, times or durations.
     pub fn integer(
         self,
@@ -102,7 +102,7 @@ impl<'a> Rows<'a> {
 }
 
 /// An array of rows, each an array of cells. Bytes are in hex.
-impl Serialize for Rows<'_> {
+impl Serialize for TableParameter<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let rows = (0..self.row_count()).map(|index| JsonRow {
             columns: &self.columns,
