@@ -29,15 +29,16 @@ pub use diagnostics::{DIAGNOSTICS_KEPT, Diagnostic, Diagnostics};
 pub use erasure::{ErasedTexts, Erasures, RecordedErasure, TextPage};
 pub use follow::Follow;
 pub use history::{
-    Imported, LineFormat, export, export_as, exported_record, fold_history, has_personal_text,
-    history_line, import,
+    ExportedRecord, Imported, LineFormat, export, export_as, exported_record, fold_history,
+    has_personal_text, history_line, import,
 };
 pub use hosting::{Claimed, Hosting};
 pub use markers::Markers;
 pub use options::StoreOptions;
 pub use read::{
     Detail, FieldNeedles, Inspector, Journal, MatchCount, Page, Pages, Progress, RawRoom, RawText,
-    RecordFilter, RecordMark, RecordSearch, StrayRoom, SubjectText, Subjects, TextCount,
+    RecordFilter, RecordMark, RecordSearch, StoredCommand, StrayRoom, SubjectText, Subjects,
+    TextCount,
 };
 pub use residue::scrub_erased_texts;
 pub use room_data::{ArchivePolicy, RoomData};

@@ -97,12 +97,14 @@ impl ArchiveReader {
     }
 
     fn next_record(&mut self) -> Result<ArchiveItem, Refusal> {
-        let (name, cartridge, mut record) = exported_record(self.lines.next()?)?;
+        let line = exported_record(self.lines.next()?)?;
+        let mut record = line.record;
 
         let room = &self.head.room;
         let position = self.head.position + 1;
-        let is_in_place =
-            name == room.name && cartridge == room.cartridge && record.position == position;
+        let is_in_place = line.room == room.name
+            && line.cartridge == room.cartridge
+            && record.position == position;
         if !is_in_place || record.hash != record.expected_hash(room, self.head.hash) {
             return Err(damaged(format_args!(
                 "the record does not match its hash at journal position {position}"

@@ -227,12 +227,26 @@ impl<'a> Line<'a> {
     }
 }
 
-/// Reads a line as `export` wrote it, with every field. Returns its room's name and cartridge too.
-/// Checks no hash.
-pub fn exported_record(text: &str) -> Result<(SmolStr, SmolStr, Record), Refusal> {
+/// A line as `export` wrote it.
+#[derive(Debug, PartialEq)]
+pub struct ExportedRecord {
+    /// The room's name.
+    pub room: SmolStr,
+    /// The room's cartridge.
+    pub cartridge: SmolStr,
+    /// The record, with every field.
+    pub record: Record,
+}
+
+/// Reads a line as `export` wrote it. Checks no hash.
+pub fn exported_record(text: &str) -> Result<ExportedRecord, Refusal> {
     let line = Line::parse(text)?;
     match (line.record(), line.cartridge) {
-        (Some(record), Some(cartridge)) => Ok((line.room, cartridge, record)),
+        (Some(record), Some(cartridge)) => Ok(ExportedRecord {
+            room: line.room,
+            cartridge,
+            record,
+        }),
         _ => Err(Refusal::invalid(
             "the line lacks a field that an export has",
         )),

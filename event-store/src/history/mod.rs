@@ -10,4 +10,4 @@ mod reader;
 pub use export::{LineFormat, export, export_as, history_line};
 pub use fold::fold_history;
 pub use import::{Imported, import};
-pub use line::{exported_record, has_personal_text};
+pub use line::{ExportedRecord, exported_record, has_personal_text};

@@ -4,10 +4,9 @@ use roomlog_core::{
     At, Cartridge, Error, Head, Point, Receipt, Record, Result, Room, RoomKey, RoomState, Span,
     Tree, check_name,
 };
-use smol_str::SmolStr;
 
 use super::lines::Detail;
-use super::lookups::{self, RecordMark};
+use super::lookups::{self, RecordMark, StoredCommand};
 use super::pages::Pages;
 use crate::db::Db;
 
@@ -54,14 +53,11 @@ impl Journal {
     pub async fn receipt(&self, room: RoomKey, command: &str) -> Result<Option<Receipt>> {
         check_name("command id", command)?;
         let mut found = self.receipts(vec![(room, command)]).await?;
-        Ok(found.pop().map(|(_, _, receipt)| receipt))
+        Ok(found.pop().map(|stored| stored.receipt))
     }
 
     /// The results of those commands that are stored.
-    pub async fn receipts(
-        &self,
-        commands: Vec<(RoomKey, &str)>,
-    ) -> Result<Vec<(RoomKey, SmolStr, Receipt)>> {
+    pub async fn receipts(&self, commands: Vec<(RoomKey, &str)>) -> Result<Vec<StoredCommand>> {
         lookups::receipts(&self.db, commands).await
     }
 

@@ -135,10 +135,21 @@ impl ReceiptRow {
     }
 }
 
+/// A command that has been stored.
+#[derive(Debug)]
+pub struct StoredCommand {
+    /// Its room.
+    pub room: RoomKey,
+    /// The id that its sender gave it.
+    pub id: SmolStr,
+    /// What it was answered.
+    pub receipt: Receipt,
+}
+
 pub(super) async fn receipts(
     db: &Db,
     commands: Vec<(RoomKey, &str)>,
-) -> Result<Vec<(RoomKey, SmolStr, Receipt)>> {
+) -> Result<Vec<StoredCommand>> {
     let mut receipts = Vec::new();
     for (part, commands) in by_partition(commands, |(room, _)| *room) {
         let query = sql(
@@ -161,8 +172,11 @@ pub(super) async fn receipts(
             await_standbys(db, part).await?;
         }
         for row in rows {
-            let room = RoomKey { part, id: row.room };
-            receipts.push((room, SmolStr::new(&row.command), row.receipt()));
+            receipts.push(StoredCommand {
+                room: RoomKey { part, id: row.room },
+                id: SmolStr::new(&row.command),
+                receipt: row.receipt(),
+            });
         }
     }
     Ok(receipts)

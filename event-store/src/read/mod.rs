@@ -14,7 +14,7 @@ pub use filter::{FieldNeedles, RecordFilter};
 pub use inspector::{Inspector, RawRoom, RawText};
 pub use journal::{Journal, Progress};
 pub use lines::{Detail, Page};
-pub use lookups::RecordMark;
+pub use lookups::{RecordMark, StoredCommand};
 pub use orphans::StrayRoom;
 pub use pages::Pages;
 pub use search::{MatchCount, RecordSearch};

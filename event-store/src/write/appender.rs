@@ -72,13 +72,13 @@ impl Appender {
         let room = &append.head().room;
         let commands = append.commands().map(|(command, _)| (room.key, command));
         let known = self.journal.receipts(commands.collect()).await?;
-        if let Some((_, command, receipt)) = known.into_iter().next() {
+        if let Some(stored) = known.into_iter().next() {
             let (_, request) = append
                 .commands()
-                .find(|(own, _)| *own == command)
+                .find(|(own, _)| *own == stored.id)
                 .expect("only its own commands were asked for");
-            let receipt = receipt.repeated_by(&command, request)?;
-            return Ok(Appended::Repeated(command, receipt));
+            let receipt = stored.receipt.repeated_by(&stored.id, request)?;
+            return Ok(Appended::Repeated(stored.id, receipt));
         }
 
         if self.rooms.head(&room.name).await?.epoch != append.head().epoch {

@@ -98,7 +98,7 @@ impl Executor {
         let found = store.journal().receipts(wanted).await?;
         let receipts = found
             .into_iter()
-            .map(|(_, command, receipt)| (command, receipt))
+            .map(|stored| (stored.id, stored.receipt))
             .collect();
         Ok((head, receipts))
     }

@@ -24,13 +24,14 @@ pub type Op = u64;
 
 /// Something that happens to a room.
 #[derive(Debug)]
-#[expect(missing_docs, reason = "each variant is described")]
 pub enum Input {
-    /// Someone asks for something. `connected` is whether they do so over a connection that has
-    /// joined.
+    /// Someone asks for something.
     Request {
+        /// What the answer will name.
         ticket: Ticket,
+        /// What is asked.
         request: Request,
+        /// Whether it comes over a connection that has joined.
         connected: bool,
     },
     /// A client says whether it is in the foreground.
@@ -49,36 +50,50 @@ pub enum Input {
 
 /// What can be asked of a room.
 #[derive(Clone, Debug)]
-#[expect(missing_docs, reason = "each variant is described")]
 pub enum Request {
     /// Decide and store a command. Answered with [`Answer::At`].
     Command {
+        /// Who asks.
         caller: Caller,
+        /// The id by which a retry is known.
         id: SmolStr,
+        /// The command, as JSON.
         command: Box<RawValue>,
     },
     /// The same for a command that names the view that it was made on, from the client that joined
     /// under this ticket. Answered with [`Answer::Applied`] if it is stored now, and else with
     /// [`Answer::At`].
     CommandFromView {
+        /// Who asks.
         caller: Caller,
+        /// The id by which a retry is known.
         id: SmolStr,
+        /// The command, as JSON.
         command: Box<RawValue>,
+        /// The ticket that its client joined under.
         client: Ticket,
+        /// The view that it was made on.
         seen: Seen,
     },
     /// Apply commands that were made offline, with the room last seen at `at`. Answered with
     /// [`Answer::Intents`].
     Intents {
+        /// Who asks.
         caller: Caller,
+        /// Where the sender last saw the room.
         at: At,
+        /// The commands, in the order they were made.
         intents: Vec<Intent>,
     },
     /// Apply events that were decided outside the room. Answered with [`Answer::At`].
     Effect {
+        /// Whose events they are.
         actor: SmolStr,
+        /// The id by which a retry is known.
         id: SmolStr,
+        /// What they were decided on.
         premise: Premise,
+        /// The events.
         batch: Batch,
     },
     /// Answered with [`Answer::View`].
@@ -87,16 +102,29 @@ pub enum Request {
     Read,
     /// Build a checkout candidate. Answered with [`Answer::Preview`].
     Prepare {
+        /// Who asks.
         caller: Caller,
+        /// Where the room should go.
         to: Destination,
+        /// Why, for the journal.
         reason: Option<SmolStr>,
     },
     /// Commit a candidate. Answered with [`Answer::At`].
-    Confirm { caller: Caller, candidate: SmolStr },
+    Confirm {
+        /// Who asks.
+        caller: Caller,
+        /// The id in the candidate's preview.
+        candidate: SmolStr,
+    },
     /// Drop the candidate. Answered with [`Answer::Done`].
     Cancel(Caller),
     /// Start receiving frames. Answered with [`Answer::Done`] once the room is loaded.
-    Join { viewer: Caller, visible: bool },
+    Join {
+        /// Whose view the frames show.
+        viewer: Caller,
+        /// Whether the client is in the foreground.
+        visible: bool,
+    },
     /// Count as pending work until it leaves. Answered with [`Answer::Done`] once the room is
     /// loaded.
     Hold,
@@ -104,14 +132,20 @@ pub enum Request {
 
 /// What a request came to.
 #[derive(Clone, Debug)]
-#[expect(missing_docs, reason = "the requests describe them")]
 pub enum Answer {
+    /// It is stored, and ends here.
     At(At),
+    /// A command that was made on a view is stored.
     Applied(Applied),
+    /// What became of each intent, in order.
     Intents(Vec<IntentResult>),
+    /// The caller's view.
     View(Arc<Frame>),
+    /// The state, and where it stands.
     State(At, Arc<RoomState>),
+    /// What a checkout would change.
     Preview(Arc<Preview>),
+    /// There is nothing more to say.
     Done,
 }
 
@@ -166,13 +200,18 @@ pub enum Operation {
 
 /// How an [`Operation`] ended.
 #[derive(Debug)]
-#[expect(missing_docs, reason = "the operations describe them")]
 pub enum Outcome {
+    /// Of [`Operation::Load`].
     Loaded(Result<Load>),
+    /// Of [`Operation::Append`].
     Appended(Result<Appended>),
+    /// Of [`Operation::Probe`].
     Probed(Result<(Head, Vec<(SmolStr, Receipt)>)>),
+    /// Of [`Operation::Build`].
     Built(Result<Box<Candidate>>),
+    /// Of [`Operation::Snapshot`] or [`Operation::Unload`], whether or not it worked.
     Saved,
+    /// Of [`Operation::StoreExplored`].
     ExploredStored(Result<()>),
 }
 

@@ -8,15 +8,18 @@ use roomlog_snapshotter::Ignored;
 
 /// Something worth counting or logging.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "each variant is described")]
 pub enum Note {
     /// The liveness changed.
     Became(Liveness, LivenessReason),
     /// A load succeeded.
     Loaded {
+        /// The snapshot that it started from, if any.
         snapshot: Option<At>,
+        /// How many events it folded.
         replayed: u64,
+        /// The snapshots that it could not use.
         ignored: Vec<Ignored>,
+        /// How long it took.
         took: Duration,
     },
     /// Something went wrong. The text has the details.

@@ -52,10 +52,11 @@ pub fn histories() -> Vec<Vec<String>> {
 pub fn rehash(lines: &mut [String]) -> Option<Value> {
     let (mut previous, mut last) = (Hash::default(), None);
     for line in lines {
-        let Ok((name, cartridge, record)) = exported_record(line) else {
+        let Ok(exported) = exported_record(line) else {
             continue;
         };
-        previous = record.expected_hash(&room(&name, &cartridge), previous);
+        let record = exported.record;
+        previous = record.expected_hash(&room(&exported.room, &exported.cartridge), previous);
         *line = line.replace(&record.hash.to_string(), &previous.to_string());
         last = Some(json!({ "position": record.position, "at": record.at, "hash": previous }));
     }
@@ -72,8 +73,8 @@ fn room(name: &str, cartridge: &str) -> Room {
 
 /// An exported line, read and written again.
 pub fn rewritten(line: &str) -> Result<String, Error> {
-    let (name, cartridge, record) = exported_record(line)?;
-    history_line(&room(&name, &cartridge), &record)
+    let line = exported_record(line)?;
+    history_line(&room(&line.room, &line.cartridge), &line.record)
 }
 
 pub struct Bench {

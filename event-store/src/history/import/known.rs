@@ -31,7 +31,7 @@ impl<'a> KnownCommits<'a> {
         let stored = self.journal.receipts(commands).await?;
         self.receipts = stored
             .into_iter()
-            .map(|(room, command, receipt)| ((room, command), receipt))
+            .map(|stored| ((stored.room, stored.id), stored.receipt))
             .collect();
         self.receipts.extend(self.added.drain(..));
         Ok(())
