@@ -1,8 +1,8 @@
 //! Finding the checkpoints that a restore of the database has left without their history.
 
 use roomlog_core::{Result, RoomKey};
-use roomlog_event_store::Store;
 use roomlog_event_store::db::sql;
+use roomlog_event_store::{RecordMark, Store};
 
 use crate::checkpoint::is_hash_of;
 
@@ -39,15 +39,50 @@ pub(super) async fn rooms_from_another_history(
         };
         after = last.room;
 
-        let positions: Vec<_> = page
-            .iter()
-            .map(|row| (RoomKey { part, id: row.room }, row.position as u64))
-            .collect();
-        let records = store.journal().marks(&positions).await?;
-        for (row, record) in page.iter().zip(records) {
-            if !is_hash_of(&row.hash, record) {
-                rooms.push(row.room);
-            }
+        rooms.extend(stale_among(store, part, &page).await?);
+    }
+}
+
+async fn stale_among(store: &Store, part: i64, checkpoints: &[CheckpointHead]) -> Result<Vec<i64>> {
+    let positions: Vec<_> = checkpoints
+        .iter()
+        .map(|row| (RoomKey { part, id: row.room }, row.position as u64))
+        .collect();
+    let records = store.journal().marks(&positions).await?;
+
+    let mut stale = Vec::new();
+    for (checkpoint, record) in checkpoints.iter().zip(records) {
+        if !may_be_of_this_history(store, part, checkpoint, record).await? {
+            stale.push(checkpoint.room);
         }
     }
+    Ok(stale)
+}
+
+/// An archived room has no records, so it goes by its marker. If a subscription forgot the room, it
+/// would get all of it again once the archive is restored.
+async fn may_be_of_this_history(
+    store: &Store,
+    part: i64,
+    checkpoint: &CheckpointHead,
+    record: Option<RecordMark>,
+) -> Result<bool> {
+    if record.is_some() {
+        return Ok(is_hash_of(&checkpoint.hash, record));
+    }
+
+    let room = RoomKey {
+        part,
+        id: checkpoint.room,
+    };
+    let position = checkpoint.position as u64;
+    if let Some(marker) = store.rooms().marker(room).await? {
+        let is_at_marker = position == marker.position && checkpoint.hash == marker.hash.0;
+        // One that is short of the marker is compared with the journal when the room is back.
+        return Ok(is_at_marker || position < marker.position);
+    }
+
+    // The archive may have been restored since the record was looked for.
+    let record = store.journal().marks(&[(room, position)]).await?.remove(0);
+    Ok(is_hash_of(&checkpoint.hash, record))
 }

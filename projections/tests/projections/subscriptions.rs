@@ -3,8 +3,9 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use roomlog_core::At;
-use roomlog_event_store::WorkerOptions;
+use roomlog_core::{At, Head, Record, Time};
+use roomlog_event_store::db::sql;
+use roomlog_event_store::{Store, WorkerOptions, delete_room_data};
 use roomlog_projections::{Definition, Delivery, Subscription};
 use test_support::{TestDatabase, on_both_backends};
 
@@ -14,6 +15,7 @@ on_both_backends!(
     records_come_in_journal_order_and_not_again_for_a_rebuild,
     a_failure_or_a_panic_parks_the_room_and_resumes_there,
     a_crash_loses_no_delivery,
+    an_archived_room_is_remembered_across_a_restore_of_the_database,
 );
 
 /// Notes each position that it has handled. Until it is fixed it fails on 13, panics on 666 and hangs on 99.
@@ -168,4 +170,74 @@ async fn a_crash_loses_no_delivery(database: &TestDatabase) {
     let mut positions = mailer.positions("r");
     positions.dedup();
     assert_eq!(positions, [1, 2, 3]);
+}
+
+/// A room that has been taken out of the database.
+struct ArchivedRoom {
+    marker: Head,
+    records: Vec<Record>,
+}
+
+impl ArchivedRoom {
+    async fn take(store: &Store, room: &str) -> Self {
+        let head = store.head(room).await.unwrap();
+        let mut records = Vec::new();
+        for position in 1..=head.position {
+            records.push(store.journal().record(&head.room, position).await.unwrap());
+        }
+
+        let marker = store.markers().archive(&head).await.unwrap();
+        delete_room_data(store, roomlog::room_data::OWNERS, &marker)
+            .await
+            .unwrap();
+        Self { marker, records }
+    }
+
+    async fn restore(&self, store: &Store) {
+        let markers = store.markers();
+        markers
+            .refill(&self.marker, &self.records, Time::now())
+            .await
+            .unwrap();
+        markers.restore(&self.marker).await.unwrap();
+    }
+}
+
+async fn an_archived_room_is_remembered_across_a_restore_of_the_database(database: &TestDatabase) {
+    let (mailer, service) = Mailer::open(database).await;
+    let store = &service.store;
+    let rooms = ["delivered", "behind", "other-history"];
+    for room in rooms {
+        let mut writer = service.writer(room).await;
+        commit(&mut writer, &[added("x", 1), added("x", 2)]).await;
+    }
+    service.catch_up().await;
+    commit(&mut service.writer("behind").await, &[added("x", 3)]).await;
+
+    let mut archived = Vec::new();
+    for room in rooms {
+        archived.push(ArchivedRoom::take(store, room).await);
+    }
+    service.catch_up().await;
+
+    // As after a restore: the cursors fit no feed, and one checkpoint fits no journal.
+    let spoil_cursors = sql("UPDATE roomlog_cursors SET mark = mark + 1");
+    store.db().execute(spoil_cursors).await.unwrap();
+    let spoil_checkpoint = sql("UPDATE roomlog_checkpoints SET hash = $1 WHERE room = $2")
+        .bind(&[7_u8; 32][..])
+        .bind(store.key("other-history").id);
+    store.db().execute(spoil_checkpoint).await.unwrap();
+    service.catch_up().await;
+
+    for room in &archived {
+        room.restore(store).await;
+    }
+    service.catch_up().await;
+    assert_eq!(mailer.positions("delivered"), [1, 2]);
+    assert_eq!(mailer.positions("behind"), [1, 2, 3]);
+    assert_eq!(mailer.positions("other-history"), [1, 2, 1, 2]);
+    assert_eq!(
+        service.totals("totals").await,
+        totals([("delivered/x", 3), ("behind/x", 6), ("other-history/x", 3)])
+    );
 }
