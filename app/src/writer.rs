@@ -2,8 +2,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use roomlog_core::{
-    Append, At, Batch, Commit, Error, Head, Origin, PreparedCheckout, Receipt, Refusal,
-    RequestDigest, Result, RoomState, Submission, migration,
+    Append, At, Batch, Cartridge, Commit, Error, Head, Origin, PreparedCheckout, Receipt, Refusal,
+    RequestDigest, Result, Room, RoomState, Submission, migration,
 };
 use roomlog_event_store::{Appended, Store};
 use roomlog_sdk::{Rules, cartridge, game_of};
@@ -32,7 +32,10 @@ impl<C: Rules> Writer<C> {
     /// Takes the room, creating it if need be, and fences its last writer.
     pub async fn open(store: &Store, room: &str) -> Result<Self> {
         let cartridge = cartridge::<C>()?;
-        let head = store.rooms().take(&store.room(room, C::NAME)?).await?;
+        let room = store.room(room, C::NAME)?;
+        check_not_newer(store, &room, &cartridge).await?;
+
+        let head = store.rooms().take(&room).await?;
         let stored = store.journal().state_at(&head, &cartridge, head.at).await?;
         let mut writer = Self {
             store: store.clone(),
@@ -56,8 +59,8 @@ impl<C: Rules> Writer<C> {
         &self.head
     }
 
-    /// Stores the events as one commit. A repeat of `command` with the same events returns the first
-    /// result.
+    /// Stores the events as one commit. A repeat of `command` with the same events returns the
+    /// first result.
     pub async fn commit(
         &mut self,
         command: &str,
@@ -190,4 +193,17 @@ impl<C: Rules> Writer<C> {
         self.replace_state(state);
         Ok(())
     }
+}
+
+/// Refuses a room of later rules before it is taken, so that its host is not fenced for nothing.
+async fn check_not_newer(store: &Store, room: &Room, cartridge: &Cartridge) -> Result<()> {
+    let mut heads = store.rooms().heads([room.key]).await?;
+    heads.retain(|head| head.room.name == room.name && head.room.cartridge == room.cartridge);
+    let majors = store.journal().last_majors(&heads).await?;
+
+    for (head, major) in heads.iter().zip(majors) {
+        let checked = cartridge.check_reads_major(major);
+        checked.map_err(|newer| room.unreadable(head.at, newer))?;
+    }
+    Ok(())
 }

@@ -9,8 +9,8 @@ macro_rules! codes {
         /// What kind of refusal it is. It reads as its name, so `refusal.code == "NotYourTurn"`
         /// works.
         ///
-        /// The engine goes by the variant and never by the name. So whatever a game calls its
-        /// refusals, they are only passed on.
+        /// The engine goes by the variant and never by the name, and whatever a game's rules
+        /// refuse with becomes [`Own`](Self::Own). So their refusals are only passed on.
         #[derive(Clone, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum Code {

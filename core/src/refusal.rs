@@ -46,6 +46,16 @@ impl Refusal {
         }
     }
 
+    /// A refusal that a game gave. It reads the same, but the engine will not act on its code.
+    #[doc(hidden)]
+    pub fn of_game(self) -> Self {
+        let code = match self.code {
+            own @ Code::Own(_) => own,
+            engines => engines.into_owned().into(),
+        };
+        Self { code, ..self }
+    }
+
     /// Runs a cartridge's code, turning a panic into a refusal with the code `Panicked`.
     pub fn catch_panic<T>(run: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
         catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(Self::of_panic(&*panic)))

@@ -18,7 +18,7 @@ use crate::touches::{Reads, Touched, Touches};
 
 /// A room after some number of events: the cartridge's state and the engine's.
 ///
-/// Every call into a room's game goes through here, where a panic becomes a refusal.
+/// Every call into a room's game goes through here. A panic in its rules becomes a refusal.
 pub struct RoomState {
     cartridge: Cartridge,
     game: Box<dyn Game>,
@@ -90,17 +90,7 @@ impl RoomState {
 
     /// Refuses a state that later rules have written to. These would misread it.
     pub fn check_not_newer(&self) -> Result<(), Refusal> {
-        match self.major {
-            Some(major) if major > self.cartridge.major() => {
-                let message = format!(
-                    "it has been played under major version {major} of {}, and this binary has {}",
-                    self.cartridge.name(),
-                    self.cartridge.version()
-                );
-                Err(Refusal::new(Code::NewerRules, message))
-            }
-            _ => Ok(()),
-        }
+        self.cartridge.check_reads_major(self.major)
     }
 
     /// The events that bring an outdated state up to date. It counts as up to date from now on.
@@ -192,6 +182,12 @@ impl RoomState {
             batch: Err(panic),
             reads: Reads::default(),
         })
+    }
+
+    /// Whether a pending timer holds a command that these rules cannot read.
+    pub fn has_unreadable_timer(&self) -> bool {
+        let mut timers = self.engine.timers().values();
+        timers.any(|timer| self.cartridge.read_timer_command(&timer.command).is_err())
     }
 
     /// Refuses a command that comes before the room's start.

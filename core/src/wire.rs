@@ -3,7 +3,7 @@
 //! serde's own internal tagging buffers values, which rounds large numbers and cannot hold raw
 //! JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::Schema;
 use serde::Serialize;
@@ -109,6 +109,20 @@ pub fn schema(mut schema: Schema) -> Result<Schema, String> {
     }
     schema.insert("oneOf".into(), tagged.into());
     Ok(schema)
+}
+
+/// The names of each variant's fields, from what [`schema`] gave.
+pub(crate) fn field_names(schema: &Schema) -> BTreeMap<String, BTreeSet<String>> {
+    let mut by_kind = BTreeMap::new();
+    for variant in schema.as_value()["oneOf"].as_array().into_iter().flatten() {
+        let properties = &variant["properties"];
+        if let Some(kind) = properties["type"]["const"].as_str()
+            && let Some(fields) = properties.as_object()
+        {
+            by_kind.insert(kind.to_owned(), fields.keys().cloned().collect());
+        }
+    }
+    by_kind
 }
 
 /// The name of each variant that one alternative of an enum's schema covers, with its content's

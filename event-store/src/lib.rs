@@ -1,7 +1,8 @@
-//! The journals of all rooms, on SQLite and PostgreSQL, with their feeds, leases, import and export.
+//! The journals of all rooms, on SQLite and PostgreSQL, with their feeds, leases, import and
+//! export.
 //!
-//! It alone reads and writes the tables of rooms and records. It knows nothing of snapshots, hosting
-//! or any game.
+//! It alone reads and writes the tables of rooms and records. It knows nothing of snapshots,
+//! hosting or any game.
 
 mod blobs;
 pub mod db;

@@ -15,7 +15,8 @@ use crate::texts::PersonalTexts;
 use crate::work::{Feed, Leases};
 use crate::write::Appender;
 
-/// The journals of all rooms in one database. Cheap to clone; clones commit their appends in groups.
+/// The journals of all rooms in one database. Cheap to clone; clones commit their appends in
+/// groups.
 #[derive(Clone, Debug)]
 pub struct Store(Arc<Parts>);
 

@@ -2,7 +2,7 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use roomlog_core::cartridge::DecisionContext;
-use roomlog_core::{Batch, Caller, NewEvent, Refusal, Time};
+use roomlog_core::{Batch, Caller, NewEvent, Refusal, Time, variant};
 use serde::Serialize;
 
 use crate::personal::Personal;
@@ -67,7 +67,10 @@ impl<'a, C: Rules> Context<'a, C> {
                 "a timer's command is stored for good, so it cannot hold a `Sensitive` value",
             ));
         }
-        self.engine.set_timer(name, after, &command.value)
+        // A value such as NaN is written, but cannot be read back.
+        let command = command.value;
+        variant::decode::<C::Command>(&command.kind, &command.data)?;
+        self.engine.set_timer(name, after, &command)
     }
 
     /// Stops the timer with this name, if there is one.

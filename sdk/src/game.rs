@@ -46,7 +46,10 @@ impl<C> RustGame<C> {
 
 impl<C: Rules> Game for RustGame<C> {
     fn fold(&mut self, events: &[Event], touches: &mut Touches) -> Result<(), Refusal> {
-        let mut apply = |kind: &str, data: &str| self.state.apply(variant::decode(kind, data)?);
+        let mut apply = |kind: &str, data: &str| {
+            let event = variant::decode(kind, data)?;
+            self.state.apply(event).map_err(Refusal::of_game)
+        };
         touches::record_fold(touches, events, |event| {
             self.upcasters.upcast(event, &mut apply)
         })
@@ -55,9 +58,9 @@ impl<C: Rules> Game for RustGame<C> {
     fn decide(&self, kind: &str, fields: &str, context: DecisionContext) -> Decision {
         let decide = || {
             let mut context = Context::new(context);
-            let events = self
-                .state
-                .decide(variant::decode(kind, fields)?, &mut context)?;
+            let command = variant::decode(kind, fields)?;
+            let decided = self.state.decide(command, &mut context);
+            let events = decided.map_err(Refusal::of_game)?;
             context.finish(Batch::of(events)?.events)
         };
         let (batch, reads) = touches::record_reads(|| withholding_panics(decide));

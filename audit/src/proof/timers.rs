@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_core::{ENGINE_PREFIX, Record, Time, Tree};
-use serde::Deserialize;
+use roomlog_core::{ENGINE_PREFIX, EngineEvent, Record, Time, Tree, variant};
 
 /// The timer events of all branches, in journal order.
 #[derive(Default)]
@@ -16,26 +15,23 @@ struct TimerEvent {
     due: Option<Time>,
 }
 
-#[derive(Deserialize)]
-struct TimerPayload {
-    name: String,
-    due: Option<Time>,
-}
-
 impl TimerEvents {
     pub fn note(&mut self, record: &Record) {
-        let sets_timer = match record.kind.strip_prefix(ENGINE_PREFIX) {
-            Some("TimerSet") => true,
-            Some("TimerFired" | "TimerCancelled") => false,
-            _ => return,
-        };
-        let Ok(TimerPayload { name, due }) = serde_json::from_str(&record.data) else {
+        if !record.kind.starts_with(ENGINE_PREFIX) {
             return;
+        }
+        let Ok(event) = variant::decode(&record.kind, &record.data) else {
+            return;
+        };
+
+        let (name, due) = match event {
+            EngineEvent::TimerSet { name, due, .. } => (name, Some(due)),
+            EngineEvent::TimerFired { name } | EngineEvent::TimerCancelled { name } => (name, None),
         };
         self.0.push(TimerEvent {
             position: record.position,
-            name,
-            due: if sets_timer { due } else { None },
+            name: name.into(),
+            due,
         });
     }
 

@@ -1,6 +1,8 @@
 //! Commands outlive the rules that they were made for: timers hold them, and clients send them
 //! again after a deploy. So they have versions and upcasters, as events do.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
@@ -10,7 +12,7 @@ use crate::refusal::Refusal;
 use crate::wire;
 
 /// The field that names a command's version. A timer's command has it from version 2 on.
-const VERSION_FIELD: &str = "$version";
+pub(crate) const VERSION_FIELD: &str = "$version";
 
 /// A command that its cartridge has read, at its type's current version.
 #[derive(Clone)]
@@ -48,6 +50,21 @@ impl SentCommand {
             version,
             fields: message.fields(),
             kind: message.kind,
+        })
+    }
+
+    /// The same command with only these fields; none if it has no others.
+    pub fn with_only(&self, names: &BTreeSet<String>) -> Option<Self> {
+        let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(&self.fields).ok()?;
+        let sent = fields.len();
+        fields.retain(|name, _| names.contains(name));
+        if fields.len() == sent {
+            return None;
+        }
+        Some(Self {
+            kind: self.kind.clone(),
+            version: self.version,
+            fields: serde_json::to_string(&fields).ok()?,
         })
     }
 }

@@ -1,3 +1,4 @@
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -24,6 +25,8 @@ struct Checked {
     /// A copy, so that looking a type up does not cross the interface.
     manifest: Manifest,
     major: u32,
+    /// The fields that each command has at its current version.
+    command_fields: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Cartridge {
@@ -45,13 +48,13 @@ impl Cartridge {
             }
         }
 
-        let cartridge = Self(Arc::new(Checked {
+        let commands = command_schema(&adapter)?;
+        Ok(Self(Arc::new(Checked {
             adapter: Box::new(adapter),
             manifest,
             major,
-        }));
-        cartridge.command_schema()?;
-        Ok(cartridge)
+            command_fields: wire::field_names(&commands),
+        })))
     }
 
     /// The refusal of a cartridge that cannot be registered.
@@ -82,6 +85,22 @@ impl Cartridge {
         self.0.major
     }
 
+    /// Refuses a room that rules of a later major version have written to.
+    pub fn check_reads_major(&self, major: Option<u32>) -> Result<(), Refusal> {
+        match major {
+            Some(major) if major > self.major() => {
+                let message = format!(
+                    "the room has been played under major version {major} of {}, \
+                     and this binary has {}: use a binary with the later rules",
+                    self.name(),
+                    self.version()
+                );
+                Err(Refusal::new(Code::NewerRules, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The version and shape of its snapshots.
     pub fn snapshot_format(&self) -> &SnapshotFormat {
         &self.0.manifest.snapshot
@@ -94,8 +113,7 @@ impl Cartridge {
 
     /// The JSON Schema of its commands, as they are written on the wire.
     pub fn command_schema(&self) -> Result<Schema, Refusal> {
-        wire::schema(self.schemas().commands)
-            .map_err(|fault| Self::faulty(self.name(), format_args!("the command {fault}")))
+        command_schema(self.adapter())
     }
 
     pub(crate) fn adapter(&self) -> &dyn Adapter {
@@ -147,12 +165,15 @@ impl Cartridge {
     }
 
     /// Reads a command from a client. Unless it names its version, it is of the newest that it
-    /// fits.
+    /// fits without losing a field that an older one reads.
     pub fn read_command(&self, json: &str) -> Result<Command, Refusal> {
         let sent = SentCommand::parse(json)?;
         let newest = self.newest_version(&sent)?;
         if let Some(version) = sent.version {
             return self.read_version(&sent, version);
+        }
+        if let Some(older) = self.read_by_former_fields(&sent, newest) {
+            return Ok(older);
         }
         self.read_version(&sent, newest).or_else(|misfit| {
             let mut older = (1..newest).rev();
@@ -166,6 +187,28 @@ impl Cartridge {
     pub fn read_timer_command(&self, json: &str) -> Result<Command, Refusal> {
         let sent = SentCommand::parse(json)?;
         self.read_version(&sent, sent.version.unwrap_or(1))
+    }
+
+    /// The command at an older version, if it has a field that only that one reads. The newest may
+    /// well fit too, by ignoring the field and taking a default.
+    fn read_by_former_fields(&self, sent: &SentCommand, newest: u32) -> Option<Command> {
+        if newest == 1 {
+            return None;
+        }
+        let current_part = sent.with_only(self.0.command_fields.get(&sent.kind)?)?;
+
+        for version in (1..newest).rev() {
+            let Ok(whole) = self.read_version(sent, version) else {
+                continue;
+            };
+            let is_same_without = self
+                .read_version(&current_part, version)
+                .is_ok_and(|part| part.normalised.get() == whole.normalised.get());
+            if !is_same_without {
+                return Some(whole);
+            }
+        }
+        None
     }
 
     fn newest_version(&self, sent: &SentCommand) -> Result<u32, Refusal> {
@@ -203,6 +246,12 @@ impl Cartridge {
     pub fn describe_loss(&self, loss: Option<Loss>) -> Result<String, Refusal> {
         Refusal::catch_panic(|| Ok(self.adapter().describe_loss(loss)))
     }
+}
+
+fn command_schema(adapter: &dyn Adapter) -> Result<Schema, Refusal> {
+    let name = &adapter.manifest().name;
+    wire::schema(adapter.schemas().commands)
+        .map_err(|fault| Cartridge::faulty(name, format_args!("the command {fault}")))
 }
 
 impl fmt::Debug for Cartridge {

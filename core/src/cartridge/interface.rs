@@ -21,8 +21,9 @@ pub type EntityValues = BTreeMap<SmolStr, Option<Box<RawValue>>>;
 
 /// The part of a cartridge that belongs to no room.
 ///
-/// The engine turns a panic in any method of this trait, or of [`Game`], into a refusal with the
-/// code `Panicked`.
+/// The engine turns a panic into a refusal with the code `Panicked`, in any method of this trait or
+/// of [`Game`] that is given a room's data or reads it. A refusal from the game's own code must go
+/// through [`Refusal::of_game`].
 pub trait Adapter: Send + Sync + 'static {
     /// What it is, and what it can read.
     fn manifest(&self) -> &Manifest;

@@ -13,6 +13,7 @@ mod registry;
 mod versions;
 
 pub use command::Command;
+pub(crate) use command::VERSION_FIELD;
 pub use decision::{Decision, DecisionContext, Dice};
 pub use event::{Batch, NewEvent};
 pub use handle::Cartridge;

@@ -32,6 +32,7 @@ impl Receipt {
     }
 
     /// Accepts a repeat of the same request, and refuses another under the same id.
+    #[doc(hidden)]
     pub fn repeated_by(self, command: &str, request: &Submission) -> Result<Self, Refusal> {
         if request.repeats(self.request) {
             return Ok(self);

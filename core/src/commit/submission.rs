@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use crate::cartridge::{Cartridge, Command};
+use crate::cartridge::{Cartridge, Command, VERSION_FIELD};
 use crate::journal::RequestDigest;
 
 /// Below this depth a value counts whole. Each level parses its part of the text again.
@@ -26,10 +26,10 @@ const MOST_FORMS: usize = 1 << 10;
 #[derive(Clone, Debug)]
 pub struct Submission {
     digest: RequestDigest,
-    command: Option<Arc<SentCommand>>,
+    command: Option<Arc<ReadCommand>>,
 }
 
-struct SentCommand {
+struct ReadCommand {
     cartridge: Cartridge,
     actor: SmolStr,
     /// As it came. It may hold personal values, so it is only ever compared.
@@ -54,13 +54,19 @@ impl Submission {
         let as_sent = without(normalised, &filled_in(normalised, sent), &mut Path::new());
         Self {
             digest: RequestDigest::of(actor, &as_sent),
-            command: Some(Arc::new(SentCommand {
+            command: Some(Arc::new(ReadCommand {
                 cartridge: cartridge.clone(),
                 actor: actor.into(),
                 sent: sent.to_owned(),
                 normalised: normalised.clone(),
             })),
         }
+    }
+
+    /// An actor's command that these rules cannot read. It is only ever compared.
+    pub fn of_unread(actor: &str, sent: &RawValue) -> Self {
+        let form = as_digested(sent).and_then(|fields| serde_json::to_string(&fields).ok());
+        RequestDigest::of(actor, form.as_deref().unwrap_or(sent.get())).into()
     }
 
     /// What is stored with the commit.
@@ -88,7 +94,7 @@ impl From<RequestDigest> for Submission {
     }
 }
 
-impl SentCommand {
+impl ReadCommand {
     fn once_had(&self, stored: RequestDigest) -> bool {
         let is_stored = |form: &str| RequestDigest::of(&self.actor, form) == stored;
         if self.before_upcasting().is_some_and(|form| is_stored(&form)) {
@@ -130,8 +136,7 @@ impl SentCommand {
     /// their order. A field that is null now was personal then too.
     fn before_upcasting(&self) -> Option<String> {
         let normalised = object(&self.normalised)?;
-        let mut sent = object(&self.sent)?;
-        sent.move_index(sent.get_index_of("type")?, 0);
+        let mut sent = as_digested(&self.sent)?;
         for (name, value) in &mut sent {
             if let Some(null) = normalised.get(name).filter(|now| now.get() == "null") {
                 *value = null;
@@ -157,10 +162,18 @@ impl SentCommand {
     }
 }
 
-impl std::fmt::Debug for SentCommand {
+impl std::fmt::Debug for ReadCommand {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(self.normalised.get())
     }
+}
+
+/// A command's fields with its type first, and without its version.
+fn as_digested(sent: &RawValue) -> Option<Object<'_>> {
+    let mut fields = object(sent)?;
+    fields.shift_remove(VERSION_FIELD);
+    fields.move_index(fields.get_index_of("type")?, 0);
+    Some(fields)
 }
 
 /// The fields that the cartridge filled in, because the sender never gave them.
@@ -185,7 +198,8 @@ fn note_fields(
     }
     if let (Some(normalised), Some(sent)) = (object(normalised), object(sent)) {
         // What seems to be missing may have been given under another name.
-        let has_other_names = sent.keys().any(|name| !normalised.contains_key(name));
+        let is_other_name = |name: &String| name != VERSION_FIELD && !normalised.contains_key(name);
+        let has_other_names = sent.keys().any(is_other_name);
         for (name, value) in normalised {
             let sent_value = sent.get(&name);
             path.push(name);

@@ -49,6 +49,18 @@ impl Journal {
         lookups::marks(&self.db, positions).await
     }
 
+    /// The major version of the rules that wrote the last event of each room's lineage, in the same
+    /// order. The rooms are of one partition. None for an empty or a damaged one.
+    pub async fn last_majors(&self, heads: &[Head]) -> Result<Vec<Option<u32>>> {
+        let mut last_events = Vec::new();
+        for (head, tree) in heads.iter().zip(self.trees(heads).await?) {
+            let position = tree.map_or(0, |tree| tree.position(head.at));
+            last_events.push((head.room.key, position));
+        }
+        let marks = self.marks(&last_events).await?;
+        Ok(marks.into_iter().map(|mark| mark?.major).collect())
+    }
+
     /// The result of the command with this id, if the room has stored it on any branch.
     pub async fn receipt(&self, room: RoomKey, command: &str) -> Result<Option<Receipt>> {
         check_name("command id", command)?;

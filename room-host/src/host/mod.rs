@@ -47,6 +47,7 @@ pub struct Host {
 
 impl Host {
     /// Starts a host that publishes `address` as the way to reach its rooms.
+    #[doc(hidden)]
     pub fn start(
         snapshots: &Snapshots,
         options: HostOptions,

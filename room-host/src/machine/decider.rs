@@ -67,7 +67,11 @@ impl Decider<'_> {
         sent: &RawValue,
         view_check: ViewCheck,
     ) -> Result<Resolution, Refusal> {
-        let (command, submission) = self.read_command(caller, sent)?;
+        let (command, submission) = match self.read_command(caller, sent) {
+            Ok(read) => read,
+            // Another release may have read it, and stored it.
+            Err(refusal) => return refuse(id, Submission::of_unread(&caller.actor, sent), refusal),
+        };
         let state = &self.room.state;
         let Decision { batch, reads } = state.decide(&command, caller, self.time, self.dice);
 
@@ -114,19 +118,33 @@ impl Decider<'_> {
         self.store(&effect.id, submission, &origin, &effect.batch)
     }
 
-    /// A timer fires once whatever its command comes to, or it would be due for ever.
+    /// A timer fires once whatever its command comes to, or it would be due for ever. But one that
+    /// these rules cannot read stays pending, since another release may have set it.
     pub fn timer(&mut self, name: &SmolStr) -> Result<Resolution, Refusal> {
         let timer = self.room.state.engine().timers()[name].clone();
         let cause = Cause::Timer(self.room.head.at.with_seq(timer.set_at));
-        match self.fire(name, cause, Some(&timer.command)) {
-            Ok(resolution) => Ok(resolution),
-            Err(refusal) => {
-                let details = format!("{name}: {refusal}");
-                self.outbox
-                    .note(Note::Trouble(Trouble::TimerRefused, details));
-                self.fire(name, cause, None)
+        let cartridge = self.room.state.cartridge();
+
+        let fired = match cartridge.read_timer_command(&timer.command) {
+            Ok(command) => self.fire(name, cause, Some(&command)),
+            Err(panic) if is_panic(&panic) => Err(panic),
+            Err(unreadable) => {
+                self.note_timer_refused(format!(
+                    "{name} stays pending until a binary can read its command: {unreadable}"
+                ));
+                self.room.timers.pass_over(&timer);
+                return Ok(Resolution::Answer(Answer::Done));
             }
-        }
+        };
+        fired.or_else(|refusal| {
+            self.note_timer_refused(format!("{name}: {refusal}"));
+            self.fire(name, cause, None)
+        })
+    }
+
+    fn note_timer_refused(&mut self, details: String) {
+        let note = Note::Trouble(Trouble::TimerRefused, details);
+        self.outbox.note(note);
     }
 
     pub fn migrate(&mut self) -> Result<Resolution, Refusal> {
@@ -220,7 +238,7 @@ impl Decider<'_> {
         &mut self,
         name: &SmolStr,
         cause: Cause,
-        command: Option<&str>,
+        command: Option<&Command>,
     ) -> Result<Resolution, Refusal> {
         let origin = cause.origin(ENGINE_ACTOR, self.time);
         let mut commit = self.new_commit(&cause.command_id(), RequestDigest::default().into())?;
@@ -229,8 +247,7 @@ impl Decider<'_> {
         commit.event(&mut trial, &origin, &fired)?;
 
         if let Some(command) = command {
-            let command = trial.cartridge().read_timer_command(command)?;
-            let decision = trial.decide(&command, &Caller::gm(ENGINE_ACTOR), self.time, self.dice);
+            let decision = trial.decide(command, &Caller::gm(ENGINE_ACTOR), self.time, self.dice);
             commit.add(&mut trial, &origin, &decision.batch?)?;
         }
         self.seal(commit, trial)

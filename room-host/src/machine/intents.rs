@@ -9,7 +9,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use roomlog_core::cartridge::Decision;
-use roomlog_core::{Append, At, Caller, Code, Origin, Reads, Receipt, Refusal, RoomState};
+use roomlog_core::{
+    Append, At, Caller, Code, Origin, Reads, Receipt, Refusal, RoomState, Submission,
+};
 use smol_str::SmolStr;
 
 use super::decider::{Decider, Resolution, is_panic};
@@ -135,7 +137,10 @@ fn first_result(
     intent: &Intent,
     receipt: &Receipt,
 ) -> Result<At, Refusal> {
-    let (_, submission) = decider.read_command(caller, &intent.command)?;
+    let submission = match decider.read_command(caller, &intent.command) {
+        Ok((_, submission)) => submission,
+        Err(_) => Submission::of_unread(&caller.actor, &intent.command),
+    };
     let first = receipt.clone().repeated_by(&intent.id, &submission)?;
     Ok(first.at)
 }

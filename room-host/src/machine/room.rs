@@ -73,7 +73,7 @@ impl LoadedRoom {
         let timer = if self.in_flight.is_busy() {
             None
         } else {
-            self.timers.next_wake(&self.head, clocks)
+            self.timers.next_wake(&self.head, &self.state, clocks)
         };
         [write, timer].into_iter().flatten().min()
     }
@@ -150,6 +150,7 @@ impl LoadedRoom {
         let old_texts = mem::replace(&mut self.texts, new.texts);
         let old_fog = mem::replace(&mut self.fog, new.fog);
         self.fog.inherit(&old_fog);
+        self.timers.start_branch();
 
         // The best snapshot of the new lineage may lie far back.
         self.make_snapshot_due();

@@ -1,8 +1,8 @@
-//! Counting the rooms that this binary cannot read, without loading them.
+//! Counting the rooms that hold something which this binary cannot read.
 
 use std::collections::BTreeMap;
 
-use roomlog_core::{Cartridge, Head};
+use roomlog_core::{Cartridge, Head, RoomState};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -38,6 +38,9 @@ struct MajorVersion {
 pub(super) struct Incompatibilities {
     unreadable_types: BTreeMap<EventVersion, u64>,
     later_majors: BTreeMap<MajorVersion, u64>,
+    unreadable_timers: u64,
+    /// The first by name of the rooms that have such a timer.
+    unreadable_timer_room: Option<String>,
 }
 
 impl Incompatibilities {
@@ -55,7 +58,7 @@ impl Incompatibilities {
         }
     }
 
-    /// Counts a room if `major`, that of its last record, is later than the cartridge's.
+    /// Counts a room if `major`, that of its last event, is later than the cartridge's.
     pub fn count_major(&mut self, cartridge: &Cartridge, major: u32) {
         if major > cartridge.major() {
             let version = MajorVersion {
@@ -63,6 +66,19 @@ impl Incompatibilities {
                 major,
             };
             *self.later_majors.entry(version).or_default() += 1;
+        }
+    }
+
+    pub fn count_timers(&mut self, head: &Head, state: &RoomState) {
+        if !state.has_unreadable_timer() {
+            return;
+        }
+        self.unreadable_timers += 1;
+
+        let name = head.room.name.as_str();
+        let first = self.unreadable_timer_room.as_deref();
+        if first.is_none_or(|first| name < first) {
+            self.unreadable_timer_room = Some(name.to_owned());
         }
     }
 
@@ -91,6 +107,13 @@ impl Incompatibilities {
             reasons.push(format!(
                 "this binary's rules are older than major version {major}, \
                  under which {rooms} of the {cartridge} rooms have been played"
+            ));
+        }
+        if let Some(room) = &self.unreadable_timer_room {
+            reasons.push(format!(
+                "this binary cannot read the command of a pending timer in {} of the rooms, \
+                 such as {room}",
+                self.unreadable_timers
             ));
         }
         reasons

@@ -60,24 +60,17 @@ impl RoomVisitor for GateVisitor<'_> {
     /// A room that this binary cannot read is lost to it whenever it wakes, so these count outside
     /// the scope too.
     async fn visit_page(&self, heads: &[Head]) -> Result<()> {
-        let mut rooms = Vec::new();
-        let mut last_records = Vec::new();
-        for head in heads {
+        let majors = self.snapshots.store().journal().last_majors(heads).await?;
+
+        let incompatibilities = &mut self.state().incompatibilities;
+        for (head, major) in heads.iter().zip(majors) {
             if self.options.scope.covers_cartridge_of(head)
                 && let Ok(cartridge) = self.snapshots.cartridges().of(&head.room)
             {
-                rooms.push((head, cartridge));
-                last_records.push((head.room.key, head.position));
-            }
-        }
-        let journal = self.snapshots.store().journal();
-        let marks = journal.marks(&last_records).await?;
-
-        let incompatibilities = &mut self.state().incompatibilities;
-        for ((head, cartridge), mark) in rooms.into_iter().zip(marks) {
-            incompatibilities.count_event_types(cartridge, head);
-            if let Some(major) = mark.and_then(|mark| mark.major) {
-                incompatibilities.count_major(cartridge, major);
+                incompatibilities.count_event_types(cartridge, head);
+                if let Some(major) = major {
+                    incompatibilities.count_major(cartridge, major);
+                }
             }
         }
         Ok(())
@@ -117,7 +110,10 @@ impl GateVisitor<'_> {
             journal
                 .replay(&sources.tree, &mut start.state, head.at, &|_| {})
                 .await?;
-            self.state().gate.ready += 1;
+
+            let mut state = self.state();
+            state.gate.ready += 1;
+            state.incompatibilities.count_timers(&head, &start.state);
         }
 
         if start.snapshot.is_some() {
@@ -191,11 +187,14 @@ impl GateState {
             let Some(head) = heads.pop() else {
                 continue;
             };
-            if let Err(error) = snapshots.hydrate(&head, head.at, &|_| {}).await {
-                self.gate.will_replay -= 1;
-                self.count_unloadable(RoomProblem::from_error(error)?);
-                self.gate.judge(options, &self.incompatibilities);
+            match snapshots.hydrate(&head, head.at, &|_| {}).await {
+                Ok(loaded) => self.incompatibilities.count_timers(&head, &loaded.state),
+                Err(error) => {
+                    self.gate.will_replay -= 1;
+                    self.count_unloadable(RoomProblem::from_error(error)?);
+                }
             }
+            self.gate.judge(options, &self.incompatibilities);
         }
         Ok(())
     }

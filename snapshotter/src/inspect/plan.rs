@@ -1,9 +1,10 @@
 //! The plan: what a release would have to do.
 
+use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::sync::Mutex;
 
-use roomlog_core::{Head, Result};
+use roomlog_core::{Head, Result, RoomKey};
 use roomlog_event_store::Progress;
 use serde::Serialize;
 
@@ -41,8 +42,8 @@ pub struct Plan {
     pub ready: u64,
     /// Those with a long one.
     pub will_replay: u64,
-    /// Those whose cartridge this binary lacks, or whose branches are damaged. Only the gate folds
-    /// every room.
+    /// Those whose cartridge this binary lacks or has an earlier major version of, or whose
+    /// branches are damaged. Only the gate folds every room.
     pub unloadable: u64,
     /// Rooms of the same cartridges that are outside the scope.
     pub outside_scope: u64,
@@ -142,6 +143,7 @@ pub async fn plan(
         state: Mutex::new(PlanState {
             plan: Plan::default(),
             sample: Sample::new(SAMPLE_ROOMS),
+            newer_rooms: HashSet::new(),
         }),
     };
     survey(&snapshots, &visitor).await?;
@@ -169,9 +171,26 @@ struct PlanState {
     plan: Plan,
     /// Of the rooms that pre-generation would fold.
     sample: Sample<Head>,
+    /// The rooms of later rules, in the pages that are being visited.
+    newer_rooms: HashSet<RoomKey>,
 }
 
 impl RoomVisitor for PlanVisitor<'_> {
+    async fn visit_page(&self, heads: &[Head]) -> Result<()> {
+        let majors = self.snapshots.store().journal().last_majors(heads).await?;
+
+        let mut state = self.state.lock().expect("counting does not panic");
+        for (head, major) in heads.iter().zip(majors) {
+            if self.wants(head)
+                && let Ok(cartridge) = self.snapshots.cartridges().of(&head.room)
+                && cartridge.check_reads_major(major).is_err()
+            {
+                state.newer_rooms.insert(head.room.key);
+            }
+        }
+        Ok(())
+    }
+
     fn wants(&self, head: &Head) -> bool {
         self.options.scope.covers_cartridge_of(head)
     }
@@ -186,6 +205,8 @@ impl RoomVisitor for PlanVisitor<'_> {
         };
 
         let mut state = self.state.lock().expect("counting does not panic");
+        let is_newer = state.newer_rooms.remove(&head.room.key);
+        let tail = tail.filter(|_| !is_newer);
         state.plan.count(&head, tail, self.options);
         if self.options.scope.contains(&head) && tail.is_some_and(|events| events > 0) {
             state.sample.offer(head);

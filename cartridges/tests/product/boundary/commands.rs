@@ -138,6 +138,30 @@ enum RenamedCommand {
     Later,
 }
 
+/// `Wait` gets a field of another name, which may be left out.
+#[roomlog::data]
+enum LenientCommand {
+    Wait { milliseconds: Option<u32> },
+    Later,
+}
+
+#[roomlog::data]
+struct FirstWait {
+    time: u32,
+}
+
+release!(Lenient, LenientCommand, later LenientCommand::Later, upcasters |upcasters| {
+    upcasters.revise("Wait", 1, |old: FirstWait| json!({ "milliseconds": old.time * 1000 }));
+});
+
+#[roomlog::data]
+enum FloatCommand {
+    Wait { time: f64 },
+    Later,
+}
+
+release!(Floats, FloatCommand, later FloatCommand::Wait { time: f64::NAN }, upcasters |_| {});
+
 fn deploy<Old: Rules, New: Rules>(old: TestRoom<Old>) -> TestRoom<New> {
     let mut room = TestRoom::default();
     room.rig.journal = old
@@ -172,24 +196,31 @@ fn a_retry_gets_its_first_answer_across_a_deploy() {
         r#"{"type":"March","path":[{"x":1},{"x":2}]}"#,
         r#"{"loud":true,"words":"my secret","type":"Shout"}"#,
         r#"{"type":"Wait","time":3}"#,
+        r#"{"type":"Wait","$version":1,"time":4}"#,
     ];
     let mut first = TestRoom::<First>::default();
     let answers = commands.map(|command| send(&mut first, command, command));
-    assert_eq!(answers, ["1@1", "1@2", "1@3", "1@4", "1@5"]);
+    assert_eq!(answers, ["1@1", "1@2", "1@3", "1@4", "1@5", "1@6"]);
 
     let mut second = deploy::<_, Second>(first);
     assert_eq!(
         commands.map(|command| send(&mut second, command, command)),
         answers
     );
-    assert_eq!(second.records().len(), 5);
+    assert_eq!(second.records().len(), 6);
 }
 
 #[test]
 fn a_retry_gets_its_first_answer_after_going_back() {
     let mut second = TestRoom::<Second>::default();
     assert_eq!(send(&mut second, "c1", STRIKE), "1@1");
-    assert_eq!(send(&mut deploy::<_, First>(second), "c1", STRIKE), "1@1");
+    let newer = r#"{"type":"Wait","$version":2,"time":5}"#;
+    assert_eq!(send(&mut second, "c2", newer), "1@2");
+
+    let mut first = deploy::<_, First>(second);
+    assert_eq!(send(&mut first, "c1", STRIKE), "1@1");
+    assert_eq!(send(&mut first, "c2", newer), "1@2");
+    assert_eq!(send(&mut first, "c3", newer), "InvalidInput");
 }
 
 #[test]
@@ -293,4 +324,40 @@ fn a_client_sends_the_newest_version_unless_it_names_another() {
     ] {
         assert_eq!(send(&mut room, "c4", unknown), "InvalidInput");
     }
+}
+
+#[test]
+fn an_old_clients_field_is_not_dropped_because_the_newest_version_fits_without_it() {
+    let mut room = TestRoom::<Lenient>::default();
+    for command in [
+        r#"{"type":"Wait","time":600}"#,
+        r#"{"type":"Wait","milliseconds":5,"stray":true}"#,
+        r#"{"type":"Wait"}"#,
+    ] {
+        send(&mut room, command, command);
+    }
+    let expected = [
+        "Wait { milliseconds: Some(600000) }",
+        "Wait { milliseconds: Some(5) }",
+        "Wait { milliseconds: None }",
+    ];
+    assert_eq!(room.state().notes, expected);
+}
+
+#[test]
+fn a_timer_that_older_rules_cannot_read_waits_for_the_newer_ones() {
+    let mut older = fire::<Second, First>();
+    assert_eq!(older.records().len(), 1);
+    assert_eq!(send(&mut older, "c2", STRIKE), "1@2");
+
+    let mut newer = deploy::<_, Second>(older);
+    newer.crash_and_reload();
+    newer.advance(Duration::from_secs(60));
+    assert_eq!(newer.state().notes[1..], ["Wait { time: 7 }"]);
+}
+
+#[test]
+fn a_timer_is_not_set_for_a_command_that_could_not_be_read_back() {
+    let mut room = TestRoom::<Floats>::default();
+    assert_eq!(send(&mut room, "c1", r#"{"type":"Later"}"#), "InvalidInput");
 }

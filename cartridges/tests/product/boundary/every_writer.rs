@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use roomlog::serde_json::{Value, json};
 use roomlog::{Caller, Origin, Store, Writer};
-use roomlog_snapshotter::{GateOptions, gate};
+use roomlog_snapshotter::{GateOptions, PlanOptions, Scope, gate, plan};
 use test_support::{TestDatabase, on_both_backends};
 
 use super::vault::{Event, Vault, vault};
@@ -18,6 +18,9 @@ on_both_backends!(
     a_lineage_keeps_its_major_whoever_wrote_last,
     an_empty_migration_is_not_made_up_for_later,
     the_gate_of_older_rules_names_a_newer_room,
+    a_checkout_to_the_start_leaves_a_room_of_no_major,
+    the_gate_names_a_room_whose_timer_it_cannot_read,
+    an_older_writer_leaves_a_newer_rooms_writer_alone,
     an_import_that_the_engine_added_to_can_be_run_again_and_copied,
 );
 
@@ -300,6 +303,58 @@ async fn the_gate_of_older_rules_names_a_newer_room(database: &TestDatabase) {
     for problem in verdict.problems {
         assert!(problem.cause.contains("major version 2"), "{problem:?}");
     }
+
+    let options = PlanOptions {
+        scope: Scope::default(),
+        max_tail: 1000,
+        rate: None,
+    };
+    let planned = plan(&older, &options, &|_| {}).await.unwrap();
+    assert_eq!((planned.ready, planned.unloadable), (0, 3));
+}
+
+async fn a_checkout_to_the_start_leaves_a_room_of_no_major(database: &TestDatabase) {
+    let rooms = rooms(database, &[added(8, "1.0.0")]).await;
+    for room in &rooms {
+        room.act::<2>(Action::Checkout("1@0")).await.unwrap();
+    }
+    let older = snapshots(&rooms[0].store, &vault::<1>());
+    let verdict = gate(&older, &GateOptions::default(), &|_| {}).await;
+    assert_eq!(verdict.unwrap().reasons, [""; 0]);
+
+    for room in &rooms {
+        room.act::<1>(Action::Add(1)).await.unwrap();
+    }
+}
+
+async fn the_gate_names_a_room_whose_timer_it_cannot_read(database: &TestDatabase) {
+    let [mut set, _] = cancelled_timer();
+    set["data"]["command"] = json!({ "type": "Doubled" });
+    let rooms = rooms(database, &[set]).await;
+
+    let snapshots = snapshots(&rooms[0].store, &vault::<2>());
+    for max_tail in [0, 1000] {
+        let options = GateOptions {
+            max_tail,
+            min_ready: 0.0,
+            ..GateOptions::default()
+        };
+        let verdict = gate(&snapshots, &options, &|_| {}).await.unwrap();
+        let expected = "this binary cannot read the command of a pending timer \
+                        in 3 of the rooms, such as Host";
+        assert_eq!(verdict.reasons, [expected]);
+    }
+}
+
+async fn an_older_writer_leaves_a_newer_rooms_writer_alone(database: &TestDatabase) {
+    let store = Store::open(database.location()).await.unwrap();
+    let origin = Origin::new("gm", store.now());
+    let events = [Event::Added { gold: 1 }];
+    let mut newer = Writer::<Vault<2>>::open(&store, "r").await.unwrap();
+    newer.commit("c1", &origin, &events).await.unwrap();
+
+    Writer::<Vault<1>>::open(&store, "r").await.unwrap_err();
+    newer.commit("c2", &origin, &events).await.unwrap();
 }
 
 async fn an_import_that_the_engine_added_to_can_be_run_again_and_copied(database: &TestDatabase) {

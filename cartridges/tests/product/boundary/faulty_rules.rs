@@ -8,8 +8,8 @@ use roomlog::host::machine::{Answer, Note, Request};
 use roomlog::serde_json::{Value, json};
 use roomlog::server::{Access, Authenticate, Identity, ServerOptions};
 use roomlog::{
-    App, Caller, Context, Entities, Fold, Personal, Refusal, Rules, Sensitive, Snapshot, Store,
-    TestRoom, Viewer,
+    App, Caller, Code, Context, Entities, Fold, Personal, Refusal, Rules, Sensitive, Snapshot,
+    Store, TestRoom, Viewer,
 };
 use test_support::{Client, TestDatabase, on_both_backends};
 
@@ -57,6 +57,13 @@ enum Event {
     Refused { code: String },
 }
 
+/// A game can name the engine's variants too.
+fn refusal(name: String, message: &str) -> Refusal {
+    let variants = [Code::Panicked, Code::IntentStale, Code::Moved];
+    let variant = variants.into_iter().find(|code| *code == name);
+    Refusal::new(variant.unwrap_or(name.into()), message)
+}
+
 impl Fold for Walls {
     const NAME: &str = "walls";
     type Event = Event;
@@ -69,7 +76,7 @@ impl Fold for Walls {
                     *self.counters.get_or_insert_with(&number.to_string(), || 0) += 1;
                 }
             }
-            Event::Refused { code } => return Err(Refusal::new(code, "the fold says no")),
+            Event::Refused { code } => return Err(refusal(code, "the fold says no")),
         }
         Ok(())
     }
@@ -90,7 +97,7 @@ impl Rules for Walls {
                 text: context.personal("ann", text)?,
             },
             Command::Count { counters } => Event::Counted { counters },
-            Command::Refuse { code } => return Err(Refusal::new(code, "the rules say no")),
+            Command::Refuse { code } => return Err(refusal(code, "the rules say no")),
             Command::RefuseInFold { code } => Event::Refused { code },
         }])
     }

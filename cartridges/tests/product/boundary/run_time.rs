@@ -1,4 +1,5 @@
-//! A cartridge that is made from data at run time. No Rust type knows its state, events or commands.
+//! A cartridge that is made from data at run time. No Rust type knows its state, events or
+//! commands.
 
 use std::sync::Arc;
 
