@@ -1,8 +1,6 @@
 use std::process::ExitCode;
 
-use roomlog_core::Caller;
-use roomlog_core::Cartridge;
-use roomlog_core::{Error, Refusal, check_reachable};
+use roomlog_core::{Caller, Cartridge, Error, Refusal, check_reachable};
 use roomlog_event_store::Store;
 use roomlog_projections::{
     Activity, Definition, Projection, Projections, RoomSummaries, Subscription,
@@ -26,36 +24,42 @@ impl App {
             .projection::<RoomSummaries>()
     }
 
-    /// Adds a cartridge. Faults in it, such as a gap in its upcasters, stop [`run`](Self::run) before any command.
+    /// Adds a cartridge. Faults in it, such as a gap in its upcasters, stop [`run`](Self::run)
+    /// before any command.
     pub fn cartridge<C: Rules>(self) -> Self {
-        self.with(|parts| parts.add(roomlog_sdk::cartridge::<C>()?))
+        self.with(|registered| registered.add(roomlog_sdk::cartridge::<C>()?))
     }
 
-    /// Adds a cartridge that was made at run time. The interface is roomlog's own, and not yet public.
+    /// Adds a cartridge that was made at run time. The interface is roomlog's own, and not yet
+    /// public.
     #[doc(hidden)]
     pub fn loaded_cartridge(self, cartridge: Cartridge) -> Self {
-        self.with(|parts| parts.add(cartridge))
+        self.with(|registered| registered.add(cartridge))
     }
 
     /// Adds a read model.
     pub fn projection<P: Projection>(self) -> Self {
-        self.with(|parts| {
-            Definition::of::<P>().map(|definition| parts.projections.push(definition))
+        self.with(|registered| {
+            registered.projections.push(Definition::of::<P>()?);
+            Ok(())
         })
     }
 
     /// Adds a consumer of events, which `serve` and `projections run` feed.
     pub fn subscription(self, subscription: impl Subscription) -> Self {
-        self.with(|parts| {
-            Definition::subscription(subscription)
-                .map(|definition| parts.projections.push(definition))
+        self.with(|registered| {
+            let definition = Definition::subscription(subscription)?;
+            registered.projections.push(definition);
+            Ok(())
         })
     }
 
-    /// Lets players and GMs ask `GET /v1/rooms/{room}/lookups/NAME`. `Q` is the query string, and `A` the answer.
+    /// Lets players and GMs ask `GET /v1/rooms/{room}/lookups/NAME`. `Q` is the query string, and
+    /// `A` the answer.
     ///
-    /// `answer` must return only what this caller may know. It can read every room's rows, unless the caller's token is
-    /// [for one room](Projections::confined_to). Personal text from those rows is filled in.
+    /// `answer` must return only what this caller may know. It can read every room's rows, unless
+    /// the caller's token is [for one room](Projections::confined_to). Personal text from those
+    /// rows is filled in.
     pub fn lookup<Q, A, F>(
         self,
         name: &'static str,
@@ -66,14 +70,14 @@ impl App {
         A: serde::Serialize,
         F: Future<Output = Result<A, Error>> + Send + 'static,
     {
-        self.with(|parts| {
+        self.with(|registered| {
             check_reachable("lookup name", name)?;
-            if parts.lookups.iter().any(|lookup| lookup.name == name) {
+            if registered.lookups.iter().any(|lookup| lookup.name == name) {
                 return Err(Refusal::invalid(format_args!(
                     "two lookups are named {name}"
                 )));
             }
-            parts.lookups.push(Lookup::new(name, answer));
+            registered.lookups.push(Lookup::new(name, answer));
             Ok(())
         })
     }
@@ -88,24 +92,25 @@ impl App {
         self,
         generate: fn(DemoSize, &mut dyn std::io::Write) -> std::io::Result<()>,
     ) -> Self {
-        Self(self.0.map(|parts| Registrations {
-            demo: Some(generate),
-            ..parts
-        }))
+        self.with(|registered| {
+            registered.demo = Some(generate);
+            Ok(())
+        })
     }
 
-    /// Serves pages, scripts and styles to anyone under `/assets/`, beside `client.js`. Each is a name and its text.
+    /// Serves pages, scripts and styles to anyone under `/assets/`, beside `client.js`. Each is a
+    /// name and its text.
     pub fn assets(self, files: &[(&'static str, &'static str)]) -> Self {
-        self.with(|parts| {
+        self.with(|registered| {
             for &(name, text) in files {
                 check_reachable("asset name", name)?;
-                if pages::is_built_in(name) || parts.assets.iter().any(|(other, _)| *other == name)
-                {
+                let is_taken = registered.assets.iter().any(|(other, _)| *other == name);
+                if is_taken || pages::is_built_in(name) {
                     return Err(Refusal::invalid(format_args!(
                         "there is an asset named {name} already"
                     )));
                 }
-                parts.assets.push((name, text));
+                registered.assets.push((name, text));
             }
             Ok(())
         })
@@ -113,8 +118,8 @@ impl App {
 
     /// Adds a room for `serve --demo`.
     pub fn showcase(self, showcase: Showcase) -> Self {
-        self.with(|parts| {
-            parts.showcases.push(showcase);
+        self.with(|registered| {
+            registered.showcases.push(showcase);
             Ok(())
         })
     }
@@ -124,16 +129,17 @@ impl App {
         crate::cli::main(self.0.and_then(Registrations::complete))
     }
 
-    /// Starts a host and both workers on the current tokio runtime, for a program with an HTTP server of its own.
+    /// Starts a host and both workers on the current tokio runtime, for a program with an HTTP
+    /// server of its own.
     pub fn start(self, store: &Store, options: ServerOptions) -> Result<Server, Refusal> {
         Server::start(self.0?.complete()?, store, options)
     }
 
     fn with(self, change: impl FnOnce(&mut Registrations) -> Result<(), Refusal>) -> Self {
-        Self(
-            self.0
-                .and_then(|mut parts| change(&mut parts).map(|()| parts)),
-        )
+        Self(self.0.and_then(|mut registered| {
+            change(&mut registered)?;
+            Ok(registered)
+        }))
     }
 }
 

@@ -1,6 +1,7 @@
 //! An event-sourcing engine for live game rooms.
 //!
-//! A *cartridge* is your game's rules. [`App`] turns cartridges into a binary with every roomlog command.
+//! A *cartridge* is your game's rules. [`App`] turns cartridges into a binary with every roomlog
+//! command.
 //!
 //! ```no_run
 //! use roomlog::{App, Context, Fold, Refusal, Rules, Snapshot, Viewer};
@@ -54,6 +55,7 @@
 //! |---|---|
 //! | keep a room's state | [`state`], [`Fold`], [`Entities`], [`Singleton`] |
 //! | take commands and show views | [`Rules`], [`Context`], [`Refusal`], [`Viewer`] |
+//! | run a command later | [`Context::set_timer`] |
 //! | keep text erasable | [`Sensitive`], [`Personal`] |
 //! | hide a map | [`disclosure`] |
 //! | change a released game | [`Snapshot`], [`Upcasters`], [`CommandUpcasters`], [`Rules::migrate`] |
@@ -64,6 +66,7 @@
 //! | host rooms in a server of your own | [`App::start`], [`server`], [`host`] |
 //!
 //! Releases, audits and archives are commands of the binary that [`App::run`] makes: try `--help`.
+//! The manual is in the repository's `docs` folder; start with `tutorial.md`.
 
 #![deny(missing_docs)]
 
@@ -97,6 +100,7 @@ pub use roomlog_sdk::{
     CommandUpcasters, Context, Entities, Fold, Named, Part, Personal, Rules, Sensitive, Singleton,
     Snapshot, Upcasters, data, state,
 };
+pub use smol_str::SmolStr;
 pub use writer::Writer;
 pub use {axum, rkyv, schemars, serde, serde_json};
 

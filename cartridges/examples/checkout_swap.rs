@@ -1,5 +1,5 @@
-//! Times the step of a checkout in which play waits: the machine learns that the append is durable, swaps the state
-//! and puts out a whole view for each viewer.
+//! Times the step of a checkout in which play waits: the machine learns that the append is durable,
+//! swaps the state and puts out a whole view for each viewer.
 //!
 //! `cargo run --release -p roomlog-cartridges --example checkout_swap`
 
@@ -78,7 +78,8 @@ fn creature(number: u16) -> Event {
     }
 }
 
-/// Stands in for the host. The test kit's rig would keep every frame, and free the old state inside the timed step.
+/// Stands in for the host. The test kit's rig would keep every frame, and free the old state inside
+/// the timed step.
 struct Driver {
     machine: Machine,
     journal: MemoryJournal,
@@ -159,7 +160,8 @@ impl Driver {
         }
     }
 
-    /// The outputs are dropped after the clock stops, as the host frees what is discarded on another thread.
+    /// The outputs are dropped after the clock stops, as the host frees what is discarded on
+    /// another thread.
     fn step(&mut self, input: Input) -> Vec<Output> {
         let appended = matches!(input, Input::Done(_, Outcome::Appended(_)));
         let start = Instant::now();

@@ -1,4 +1,5 @@
-//! Shapes, fingerprints and the schema lock: what stored bytes mean. Knows nothing of databases or folds.
+//! Shapes, fingerprints and the schema lock: what stored bytes mean. Knows nothing of databases or
+//! folds.
 
 mod check;
 mod check_base;

@@ -167,7 +167,8 @@ async fn archiving_while_a_projection_lags_leaves_what_a_rebuild_would(database:
     }
 }
 
-/// A trigger fails each write in turn, which leaves what a kill just before it would. Real kills follow.
+/// A trigger fails each write in turn, which leaves what a kill just before it would. Real kills
+/// follow.
 async fn being_cut_short_at_any_step_loses_nothing(database: &TestDatabase) {
     let (roomlog, archive) = (stock(database), file(database, "one.gz"));
     roomlog.import(&campaigns(1, 5000));

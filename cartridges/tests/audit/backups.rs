@@ -125,7 +125,8 @@ fn carries_on(source: &str, copy: &str, back_up: impl FnOnce()) {
     }
 }
 
-/// Runs `back_up` while a host takes commands. Returns how many each room had acknowledged when it began.
+/// Runs `back_up` while a host takes commands. Returns how many each room had acknowledged when it
+/// began.
 fn while_playing(roomlog: &Binary, back_up: impl FnOnce()) -> u64 {
     let (host, gm, rounds) = (
         Served::start(roomlog, ""),

@@ -1,4 +1,5 @@
-//! Whatever is done to the database after an anchor, `verify` does not pass what it has not checked.
+//! Whatever is done to the database after an anchor, `verify` does not pass what it has not
+//! checked.
 
 use std::path::Path;
 
@@ -199,7 +200,8 @@ async fn now(database: &TestDatabase) -> String {
         .to_string()
 }
 
-/// The room, what is done to its texts, and words of its problem. `cy` has been erased, and has a text since.
+/// The room, what is done to its texts, and words of its problem. `cy` has been erased, and has a
+/// text since.
 #[rustfmt::skip]
 const TAMPERED_TEXTS: &[(&str, &str, &str)] = &[
     ("nulled", "UPDATE roomlog_personal SET salt = NULL, value = NULL, first_erasure = 0 WHERE ROOM AND position = 1", "no recorded erasure"),

@@ -1,4 +1,5 @@
-//! What each release stored still opens, whole. `ci/keep-formats` wrote the files: never write them again.
+//! What each release stored still opens, whole. `ci/keep-formats` wrote the files: never write them
+//! again.
 
 use std::path::{Path, PathBuf};
 

@@ -435,7 +435,8 @@ async fn writers_and_archivers_raise_no_false_alarm(database: &TestDatabase) {
     std::thread::scope(|scope| {
         let verifier = scope.spawn(|| {
             while !done.load(Ordering::Relaxed) {
-                // A room that is archived just then is unchecked, which is no problem but no pass either.
+                // A room that is archived just then is unchecked, which is no problem but no pass
+                // either.
                 let ran = roomlog.run(&format!("audit verify --anchor {anchor} --json"));
                 let found: Value = ran.stdout.parse().expect(&ran.stderr);
                 assert_eq!(found["problems"], json!([]));

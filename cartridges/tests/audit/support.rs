@@ -7,7 +7,8 @@ pub fn stock(database: &TestDatabase) -> Binary {
         .with("ROOMLOG_SECRET", "a secret for the tests, and long enough")
 }
 
-/// Generated `tabletop` rooms named `campaign-1` and so on. From about 6,000 events on, each has a checkout.
+/// Generated `tabletop` rooms named `campaign-1` and so on. From about 6,000 events on, each has a
+/// checkout.
 pub fn campaigns(rooms: u32, events: u64) -> String {
     let mut history = Vec::new();
     roomlog_cartridges::tabletop::write_campaigns(
@@ -35,7 +36,8 @@ pub async fn run_sql(database: &TestDatabase, statement: &str) -> u64 {
     changed
 }
 
-/// A `document` history line that brings one personal text. The same words always get the same commitment.
+/// A `document` history line that brings one personal text. The same words always get the same
+/// commitment.
 pub fn said(room: &str, subject: &str, words: &str, time: Option<&str>) -> String {
     let (marker, text) = roomlog::Personal::seal(subject, &words, Default::default()).unwrap();
     let line = json!({

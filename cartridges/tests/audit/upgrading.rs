@@ -9,7 +9,8 @@ use crate::support::*;
 
 on_both_backends!(the_writes_of_an_older_binary_raise_no_alarm);
 
-/// Runs a statement on a SQLite file through Python, since opening a store to write would migrate it.
+/// Runs a statement on a SQLite file through Python, since opening a store to write would migrate
+/// it.
 fn run_unmigrated(database: &TestDatabase, statement: &str) {
     let script = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); assert db.execute(sys.argv[2]).rowcount; db.commit()";
     let ran = std::process::Command::new("python3")
@@ -36,7 +37,8 @@ fn a_database_of_the_first_schema_is_verified_and_anchored_as_it_is() {
         0
     );
 
-    // Texts that are null by the time of the migration may have arrived so. Only an anchor knows better.
+    // Texts that are null by the time of the migration may have arrived so. Only an anchor knows
+    // better.
     run_unmigrated(
         &database,
         "UPDATE roomlog_personal SET salt = NULL, value = NULL",

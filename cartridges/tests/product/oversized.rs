@@ -14,7 +14,8 @@ use crate::support::*;
 const MIB: usize = 1 << 20;
 const MEMORY: usize = 200 * MIB;
 
-/// Stands for input with no end. It is more than the memory allowed, and a test fails if all of it is taken.
+/// Stands for input with no end. It is more than the memory allowed, and a test fails if all of it
+/// is taken.
 const ENDLESS: usize = 256 * MIB;
 
 /// Starts the binary so that it fails if it asks for more than [`MEMORY`].
@@ -40,7 +41,8 @@ fn capped(database: &TestDatabase, arguments: &str) -> Running {
     )
 }
 
-/// Writes `start`, and then `rest` over and over. Returns whether the reader hung up before the end.
+/// Writes `start`, and then `rest` over and over. Returns whether the reader hung up before the
+/// end.
 fn flood(output: &mut impl Write, start: &[u8], rest: &[u8]) -> bool {
     let block = rest.repeat((MIB / 16).div_ceil(rest.len()));
     output.write_all(start).is_err()

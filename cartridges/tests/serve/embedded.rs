@@ -120,7 +120,8 @@ async fn open(url: &str, request: &str) -> (TcpStream, String) {
     (stream, String::from_utf8_lossy(&start[9..]).into())
 }
 
-/// With room for one connection and one stream, a second stream opens only once the first has been dropped.
+/// With room for one connection and one stream, a second stream opens only once the first has been
+/// dropped.
 async fn is_dropped_when_it_stalls(request: &str) {
     let database = TestDatabase::sqlite();
     stock(database.location()).import(&raw::bulky_history("r", 2200));

@@ -1,4 +1,5 @@
-//! A limit on the size of a process's files stands in for a full disk, since anyone can set one and lift it.
+//! A limit on the size of a process's files stands in for a full disk, since anyone can set one and
+//! lift it.
 
 use std::process::Command;
 

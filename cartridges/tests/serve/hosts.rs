@@ -22,7 +22,8 @@ async fn a_host_redirects_to_the_owner_and_takes_over_a_frozen_one(database: &Te
     );
     assert_eq!(second.live("r", &gm).expect("moved")["owner"], first.url);
 
-    // On SQLite a process that is frozen inside a transaction stops everyone, so it is frozen under our own lock.
+    // On SQLite a process that is frozen inside a transaction stops everyone, so it is frozen under
+    // our own lock.
     let store = roomlog::Store::open(database.location()).await.unwrap();
     let lock = store
         .db()

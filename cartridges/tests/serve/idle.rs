@@ -57,7 +57,8 @@ fn an_idle_host_sends_nothing_to_the_database_and_then_serves_the_next_command()
         1.0
     );
 
-    // A suspended database comes back as a new server, and that is no fault while no room is Active.
+    // A suspended database comes back as a new server, and that is no fault while no room is
+    // Active.
     server.crash_and_restart();
     assert_eq!(host.command("r", &gm, "k2", &set("a", 2)).ok()["at"], "1@2");
     hidden.send(&json!({ "type": "visibility", "visible": true }));

@@ -171,7 +171,8 @@ async fn metrics_show_lag_holders_and_parked_rooms(database: &TestDatabase) {
         "UPDATE roomlog_records SET data = '7' WHERE data LIKE '%bob%'",
     );
     let host = Served::start(&roomlog, "--upkeep-interval-ms 50");
-    // The workers of a sleeping host hold no leases. This keeps it awake for as long as the query might have waited.
+    // The workers of a sleeping host hold no leases. This keeps it awake for as long as the query
+    // might have waited.
     host.get(
         "/v1/projections/dice_stats?room=sound&at=1@1&wait_ms=30000",
         &auditor(database, ""),

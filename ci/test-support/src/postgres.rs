@@ -133,7 +133,9 @@ impl OwnPostgres {
                 .iter()
                 .any(|sign| line.contains(sign))
         };
+        // The server starts each further line of a statement with a tab.
         self.log()
+            .replace("\n\t", " ")
             .lines()
             .filter(from_client)
             .map(Into::into)

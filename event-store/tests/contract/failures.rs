@@ -36,7 +36,8 @@ async fn a_command_whose_reply_was_lost_is_stored_once(database: &TestDatabase) 
     } else {
         let store = open(database).await;
         let mut room = writer(&store, "r").await;
-        // With the one writing connection busy, the append cannot finish before its future is dropped.
+        // With the one writing connection busy, the append cannot finish before its future is
+        // dropped.
         let busy = store.db().begin(PATIENCE).await.unwrap();
         assert_eq!(
             tokio::task::unconstrained(room.commit("unheard", &ann(), &[note(1)])).now_or_never(),
@@ -147,7 +148,8 @@ async fn abandoned_requests_leave_no_connection_in_a_transaction(database: &Test
     .await;
     let (head, other) = (take(&store, "r").await, open(database).await);
     for attempt in 0..1000 {
-        // Most are appends. Each of the others may cost a new connection, which is slow in a debug build.
+        // Most are appends. Each of the others may cost a new connection, which is slow in a debug
+        // build.
         let kind = attempt % 40;
         if kind < 2 {
             store

@@ -150,7 +150,8 @@ async fn a_follower_is_told_when_its_history_is_replaced(database: &TestDatabase
         .unwrap();
     append_and_see(&store, &mut follow, 1).await;
     append_and_see(&store, &mut follow, 2).await;
-    // As a restore would leave them: a shorter journal, and a feed without the place that was last read.
+    // As a restore would leave them: a shorter journal, and a feed without the place that was last
+    // read.
     run_sql(
         &store,
         "UPDATE roomlog_rooms SET position = 1, seq = 1, hash = (SELECT hash FROM roomlog_records WHERE position = 1)",

@@ -140,7 +140,8 @@ async fn an_import_whose_input_broke_off_is_finished_by_running_it_again(databas
     assert_eq!(replayed(&store, "r").await.notes, noted(0..30));
 }
 
-/// The importer reads 4,096 lines at a time, and frees the state of a room that a whole chunk does not mention.
+/// The importer reads 4,096 lines at a time, and frees the state of a room that a whole chunk does
+/// not mention.
 async fn commits_and_repeats_cross_chunks_and_rooms_that_were_set_aside(database: &TestDatabase) {
     let store = open(database).await;
     let event = |room: &str, command: &str, kind: &str| {
@@ -160,7 +161,8 @@ async fn commits_and_repeats_cross_chunks_and_rooms_that_were_set_aside(database
     lines.extend([event("forked", "x", "Put"), event("forked", "y", "Remove")]);
     lines.push("{\"room\":\"forked\",\"checkout\":\"1@1\",\"command\":\"z\"}\n".into());
     lines.extend(busy(0..4102));
-    // Repeats of commits from the chunk that is still being stored, and later from one that is stored.
+    // Repeats of commits from the chunk that is still being stored, and later from one that is
+    // stored.
     lines.extend(busy(0..7).chain(busy(4102..8204)).chain(busy(7..14)));
     // Each removal is refused unless the room's state was rebuilt with its open commit.
     lines.extend([
@@ -191,7 +193,8 @@ async fn commits_and_repeats_cross_chunks_and_rooms_that_were_set_aside(database
     );
 }
 
-/// Each event copies the piece that the one before it made, so a checkout to a wrong state has the next refused.
+/// Each event copies the piece that the one before it made, so a checkout to a wrong state has the
+/// next refused.
 async fn many_undos_each_land_on_the_right_state(database: &TestDatabase) {
     let store = open(database).await;
     let (mut history, mut lineages) = (String::new(), vec![vec![]]);

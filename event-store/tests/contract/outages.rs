@@ -1,4 +1,5 @@
-//! A server that is slow, silent or gone. A store that is to get by without its timeout has one that never comes.
+//! A server that is slow, silent or gone. A store that is to get by without its timeout has one
+//! that never comes.
 
 use std::time::Duration;
 

@@ -1,4 +1,5 @@
-//! Which servers a store will talk to. All are on loopback: `hostaddr` lets one go by another machine's name.
+//! Which servers a store will talk to. All are on loopback: `hostaddr` lets one go by another
+//! machine's name.
 
 use std::path::Path;
 use std::process::Command;

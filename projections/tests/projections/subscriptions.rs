@@ -18,7 +18,8 @@ on_both_backends!(
     an_archived_room_is_remembered_across_a_restore_of_the_database,
 );
 
-/// Notes each position that it has handled. Until it is fixed it fails on 13, panics on 666 and hangs on 99.
+/// Notes each position that it has handled. Until it is fixed it fails on 13, panics on 666 and
+/// hangs on 99.
 #[derive(Clone, Default)]
 struct Mailer {
     handled: Arc<Mutex<Vec<(String, u64)>>>,

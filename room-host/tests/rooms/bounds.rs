@@ -1,4 +1,5 @@
-//! What one client can make a host hold. On one thread, a room's task stands still until the test waits.
+//! What one client can make a host hold. On one thread, a room's task stands still until the test
+//! waits.
 
 use roomlog_core::{Caller, wire};
 use roomlog_event_store::DIAGNOSTICS_KEPT;

@@ -5,7 +5,8 @@ use roomlog_room_host::machine::{Answer, Request};
 use crate::arena::hit;
 use crate::support::*;
 
-/// Flushes a queue that was made at `1@2`, with a hit on each target. Gives each one's position or refusal.
+/// Flushes a queue that was made at `1@2`, with a hit on each target. Gives each one's position or
+/// refusal.
 fn flush(room: &mut Room, targets: &[&str]) -> Vec<String> {
     let intent = |(nth, target)| Intent {
         id: format!("offline-{nth}"),

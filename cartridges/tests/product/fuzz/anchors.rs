@@ -10,7 +10,8 @@ use crate::support::digest;
 
 on_both_backends!(an_anchor_is_trusted_only_as_it_was_signed);
 
-/// Makes the trailer agree with the lines before it, and drops its signature unless told to keep it.
+/// Makes the trailer agree with the lines before it, and drops its signature unless told to keep
+/// it.
 fn seal(lines: &mut [String], keep_signature: bool) {
     let (last, contents) = lines.split_last_mut().unwrap();
     if let Ok(Value::Object(mut trailer)) = last.parse() {

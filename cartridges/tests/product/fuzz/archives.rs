@@ -20,7 +20,8 @@ on_both_backends!(
     sound_hashes_do_not_excuse_an_unsound_room
 );
 
-/// Archives the store's one room and empties the store. Returns the file's lines, with a fixed `created`.
+/// Archives the store's one room and empties the store. Returns the file's lines, with a fixed
+/// `created`.
 async fn archived(bench: &Bench, path: &Path) -> Vec<String> {
     let room = bench
         .store

@@ -117,7 +117,8 @@ struct Seat {
 }
 
 impl Seat {
-    /// Sends a message, and reads up to the answer to a command behind it. Returns whether anything was carried out.
+    /// Sends a message, and reads up to the answer to a command behind it. Returns whether anything
+    /// was carried out.
     fn exchange(&mut self, message: &str) -> bool {
         let marker = json!({ "type": "command", "id": "marker", "command": { "type": "Nothing" } });
         for text in [message, &marker.to_string()] {

@@ -1,4 +1,5 @@
-//! Seeded mutation of what the product writes, fed back to what reads it. `ci/fuzz` runs more cases.
+//! Seeded mutation of what the product writes, fed back to what reads it. `ci/fuzz` runs more
+//! cases.
 
 mod anchors;
 mod archives;

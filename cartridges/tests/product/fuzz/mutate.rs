@@ -1,4 +1,5 @@
-//! Changes to bytes, to JSON and to files of lines. Most keep the syntax, so that they get past the parser.
+//! Changes to bytes, to JSON and to files of lines. Most keep the syntax, so that they get past the
+//! parser.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

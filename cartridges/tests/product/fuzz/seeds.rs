@@ -16,14 +16,16 @@ use test_support::TestDatabase;
 
 use super::mutate::{joined, split};
 
-/// What the fixtures lack: a timer, a commit of several events, a cause, and a checkout with a reason.
+/// What the fixtures lack: a timer, a commit of several events, a cause, and a checkout with a
+/// reason.
 const ENGINE: &str = r#"{"room":"timed","cartridge":"document","type":"Set","data":{"key":"a","value":1},"command":"c1"}
 {"room":"timed","type":"roomlog.TimerSet","data":{"name":"fuse","due":"2999-01-01T00:00:00Z","command":{"type":"Remove","key":"a"}},"command":"c1"}
 {"room":"timed","type":"roomlog.TimerFired","data":{"name":"fuse"},"command":"c2","cause":"1@2"}
 {"room":"timed","checkout":"1@2","reason":"misclick","command":"c3"}
 {"room":"timed","type":"Remove","data":{"key":"a"},"command":"c3"}"#;
 
-/// One room each, as lines to import. Every line has the same time, so that a seed gives the same cases in every run.
+/// One room each, as lines to import. Every line has the same time, so that a seed gives the same
+/// cases in every run.
 pub fn histories() -> Vec<Vec<String>> {
     let mut campaign = Vec::new();
     write_campaigns(
@@ -48,7 +50,8 @@ pub fn histories() -> Vec<Vec<String>> {
         .collect()
 }
 
-/// Gives each whole record the hash that it should have, as anyone could. Returns the last one's line as JSON.
+/// Gives each whole record the hash that it should have, as anyone could. Returns the last one's
+/// line as JSON.
 pub fn rehash(lines: &mut [String]) -> Option<Value> {
     let (mut previous, mut last) = (Hash::default(), None);
     for line in lines {

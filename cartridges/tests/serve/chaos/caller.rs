@@ -1,4 +1,5 @@
-//! One request, retried and redirected as the protocol says, and what its answers allow a client to conclude.
+//! One request, retried and redirected as the protocol says, and what its answers allow a client to
+//! conclude.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -9,7 +10,8 @@ use test_support::{Client, Request, Unanswered};
 use super::cluster::{Entrance, url};
 use super::history::Outcome;
 
-/// Shorter than a freeze, so that the other host is asked. It grows with each timeout, for the sake of a slow machine.
+/// Shorter than a freeze, so that the other host is asked. It grows with each timeout, for the sake
+/// of a slow machine.
 const PATIENCE: Duration = Duration::from_millis(700);
 
 const BACK_OFF: Duration = Duration::from_millis(30);

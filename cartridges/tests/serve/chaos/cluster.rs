@@ -49,7 +49,8 @@ pub const PROCESSES: [Process; 4] = [
     Process::Pregenerator,
 ];
 
-/// How clients reach the hosts. A proxy stands before each, so that its address outlasts it and is never a stranger's.
+/// How clients reach the hosts. A proxy stands before each, so that its address outlasts it and is
+/// never a stranger's.
 #[derive(Clone)]
 pub struct Entrance {
     pub doors: Arc<[Proxy; 2]>,
@@ -165,7 +166,8 @@ impl Cluster {
         });
     }
 
-    /// Returns once the process is at work. One that cannot open the database in time ends, and is started again.
+    /// Returns once the process is at work. One that cannot open the database in time ends, and is
+    /// started again.
     pub fn launch(&mut self, process: Process) {
         let database = self
             .postgres

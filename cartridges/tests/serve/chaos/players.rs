@@ -24,7 +24,8 @@ pub struct Players {
     stopping: AtomicBool,
 }
 
-/// Plays while `meanwhile` runs. Afterwards every room must take a command again, at whichever host it is asked.
+/// Plays while `meanwhile` runs. Afterwards every room must take a command again, at whichever host
+/// it is asked.
 pub fn play(entrance: Entrance, seed: u64, meanwhile: impl FnOnce(&Players)) -> History {
     let players = Players::default();
     let player = |number| {
@@ -97,7 +98,8 @@ impl Player<'_> {
                 format!("k{}", self.random.random_range(0..4)),
             );
             let word = format!("{}.{} ", self.number, self.sent);
-            // Those who give up show whether "nothing was stored" was true. A retry would store it anyway.
+            // Those who give up show whether "nothing was stored" was true. A retry would store it
+            // anyway.
             let persistence = match self.random.random_ratio(1, 3) {
                 true => Persistence::FewTries,
                 false => Persistence::Until(&self.all.stopping),

@@ -15,7 +15,8 @@ fn a_bad_frame_is_answered_with_the_close_code_for_it() {
     ]
     .concat();
     for (what, bytes, code, reason) in [
-        // It is far more than the sockets buffer, so the host must read it away or reset the connection.
+        // It is far more than the sockets buffer, so the host must read it away or reset the
+        // connection.
         (
             "too large",
             frame(TEXT, &vec![b' '; 20 << 20]),

@@ -119,7 +119,8 @@ impl Closed {
     }
 }
 
-/// A frame as a client sends it, with a mask that changes nothing. The first byte has the flags and the opcode.
+/// A frame as a client sends it, with a mask that changes nothing. The first byte has the flags and
+/// the opcode.
 pub fn frame(first_byte: u8, payload: &[u8]) -> Vec<u8> {
     let length = match u8::try_from(payload.len()) {
         Ok(short @ ..126) => vec![0x80 | short],

@@ -1,7 +1,8 @@
 //! No statement's cost depends on the planner's statistics.
 //!
-//! The binary goes through all that it can do, on databases with different statistics, and the plan of each statement is
-//! read. It must reach each table in the same way every time, and by an index unless it is listed here.
+//! The binary goes through all that it can do, on databases with different statistics, and the plan
+//! of each statement is read. It must reach each table in the same way every time, and by an index
+//! unless it is listed here.
 
 mod postgres;
 mod sources;
@@ -21,7 +22,8 @@ const SMALL_TABLES: &[&str] = &[
     "roomlog_workers",
 ];
 
-/// Parts of the statements whose job it is to go through a whole table, or to pass over many of its rows.
+/// Parts of the statements whose job it is to go through a whole table, or to pass over many of its
+/// rows.
 const SURVEYS: &[&str] = &[
     // Archived rooms have no index of their own, and are rarely asked for.
     "FROM roomlog_rooms WHERE archived = 1",
@@ -69,7 +71,8 @@ struct Scan {
     table: String,
     /// The index, and the columns that it is searched by.
     way: String,
-    /// Whether it starts at the table's or the index's beginning, or throws away many of the rows that it finds.
+    /// Whether it starts at the table's or the index's beginning, or throws away many of the rows
+    /// that it finds.
     is_wasteful: bool,
 }
 

@@ -1,4 +1,5 @@
-//! The plans that PostgreSQL really used, from its `auto_explain`. Those inside functions are among them.
+//! The plans that PostgreSQL really used, from its `auto_explain`. Those inside functions are among
+//! them.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +14,8 @@ const SETTINGS: &str = "-c autovacuum=off -c fsync=off -c shared_preload_librari
     -c auto_explain.log_format=json -c auto_explain.log_nested_statements=on -c auto_explain.log_analyze=on \
     -c auto_explain.log_timing=off";
 
-/// A scan that throws away more rows than this, on a large database, is going through rows that it should have jumped.
+/// A scan that throws away more rows than this, on a large database, is going through rows that it
+/// should have jumped.
 const MOST_DISCARDED: f64 = 300.0;
 
 pub fn plans(all: &[Statistics]) -> Vec<(Statistics, Vec<Plan>)> {

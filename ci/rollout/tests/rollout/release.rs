@@ -226,7 +226,8 @@ async fn the_gate_fails_closed(database: &TestDatabase) {
     old.run("snapshots gate --allow-empty --cartridge legder")
         .could_not_run(&["unknown cartridge"]);
 
-    // Snapshots that pass every check but mean something else, from a build whose author forgot the version.
+    // Snapshots that pass every check but mean something else, from a build whose author forgot the
+    // version.
     let careless = old.with("LEDGER_EDIT", "changed_fold");
     careless.get("snapshots schedule --release v1 --all");
     careless.get("snapshots work --until-idle");

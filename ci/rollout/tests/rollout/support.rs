@@ -41,7 +41,8 @@ pub async fn integers(database: &TestDatabase, query: &'static str) -> Vec<i64> 
         .collect()
 }
 
-/// Puts the journal of the database's one room back to position 50, and leaves what was derived from it.
+/// Puts the journal of the database's one room back to position 50, and leaves what was derived
+/// from it.
 pub async fn restore_to_50(database: &TestDatabase) {
     integers(
         database,
@@ -53,7 +54,8 @@ pub async fn restore_to_50(database: &TestDatabase) {
     assert_eq!(integers(database, rewind).await, [50]);
 }
 
-/// Starts a worker on PostgreSQL, and stops it with SIGSTOP in the transaction in which it writes to `table`.
+/// Starts a worker on PostgreSQL, and stops it with SIGSTOP in the transaction in which it writes
+/// to `table`.
 pub async fn freeze_inside_transaction(
     database: &TestDatabase,
     table: &str,

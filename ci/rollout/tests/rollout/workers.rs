@@ -25,7 +25,8 @@ async fn three_workers_one_killed_and_one_frozen_finish_within_their_shared_rate
     new.get(&format!("snapshots schedule --release v2 --rate {RATE}"));
 
     let started = Instant::now();
-    // The rate is an upper bound, so a slow machine cannot fail this. One claim is a tenth of a second's events.
+    // The rate is an upper bound, so a slow machine cannot fail this. One claim is a tenth of a
+    // second's events.
     let status = || {
         let status = new.get("snapshots status --release v2");
         let folded = status["done"].as_f64().unwrap() * 50.0;

@@ -31,7 +31,8 @@ pub struct Child {
 }
 
 impl Child {
-    /// `test` is the path of a test on both backends. Its SQLite half runs, whose own database costs nothing.
+    /// `test` is the path of a test on both backends. Its SQLite half runs, whose own database
+    /// costs nothing.
     pub fn spawn(test: &str, database: &TestDatabase, variables: &[(&str, &str)]) -> Self {
         let mut process = Command::new(std::env::current_exe().unwrap())
             .args([&format!("{test}::sqlite"), "--exact", "--nocapture"])

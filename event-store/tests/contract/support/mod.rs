@@ -1,4 +1,5 @@
-//! A cartridge for the tests, short ways to write and read its rooms, and ways to make things go wrong.
+//! A cartridge for the tests, short ways to write and read its rooms, and ways to make things go
+//! wrong.
 
 mod board;
 pub mod child;

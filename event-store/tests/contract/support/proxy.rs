@@ -8,7 +8,8 @@ use tokio::net::{TcpListener, TcpStream};
 
 use super::TestDatabase;
 
-/// A URL for the database. A connection that sends `marker` is cut when the server answers, and never sees the answer.
+/// A URL for the database. A connection that sends `marker` is cut when the server answers, and
+/// never sees the answer.
 pub async fn losing_the_reply_to(marker: &'static str, database: &TestDatabase) -> String {
     let server: PgConnectOptions = database.location().parse().unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

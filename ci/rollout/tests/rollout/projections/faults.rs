@@ -46,7 +46,8 @@ async fn a_worker_frozen_while_idle_is_replaced_and_counts_nothing_twice(databas
     earn_everywhere(&old, 2);
     let frozen = old.start("projections run");
     wait_for_counts(&old, 2);
-    // On SQLite a process that is frozen inside a transaction stops everyone, so it is frozen under our own lock.
+    // On SQLite a process that is frozen inside a transaction stops everyone, so it is frozen under
+    // our own lock.
     let store = Store::open(database.location()).await.unwrap();
     let lock = store.db().begin(Duration::from_secs(60)).await.unwrap();
     frozen.signal("STOP");
@@ -67,7 +68,8 @@ async fn a_worker_frozen_inside_its_transaction_commits_nothing() {
     earn_everywhere(&old, 2);
     old.get("projections run --until-idle");
     earn_everywhere(&old, 2);
-    // `activate` works on `totals` alone, so the transaction that is frozen is not a stock projection's.
+    // `activate` works on `totals` alone, so the transaction that is frozen is not a stock
+    // projection's.
     let frozen = freeze_inside_transaction(&database, "roomlog_rows", || {
         old.start("projections activate totals")
     })

@@ -19,8 +19,8 @@ fn states(binary: &Binary) -> Value {
         .collect()
 }
 
-/// Reads and writes until `work` ends. Every read must have all rooms, each with at least `floor` events.
-/// Returns the number of events written.
+/// Reads and writes until `work` ends. Every read must have all rooms, each with at least `floor`
+/// events. Returns the number of events written.
 fn under_reads_and_writes(binary: &Binary, floor: u64, work: impl FnOnce() + Send) -> u64 {
     std::thread::scope(|scope| {
         let (work, mut written) = (scope.spawn(work), 0);
