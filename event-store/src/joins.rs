@@ -1,8 +1,8 @@
 //! Pieces of SQL by which another crate joins its own tables with the store's.
 //!
 //! They are for a join that has to be one statement: to page in the order of rooms' names, to count
-//! over every room, or to define a SQL view. Anything else calls a method. There is none for
-//! records, which need not be rows.
+//! over every room, or to define a SQL view. Anything else calls a method. The only one for
+//! records is [`JoinedMark`](crate::JoinedMark), in the read path.
 
 /// The rooms, markers included, under the alias `r`.
 ///

@@ -59,7 +59,7 @@ impl Snapshots {
         self.hydrate_from(sources, at, progress).await
     }
 
-    /// What rooms of one partition load from at their heads, in the same order, by four queries.
+    /// What rooms of one partition load from at their heads, in the same order, by three queries.
     pub async fn gather(&self, heads: &[Head]) -> Result<Vec<Result<Sources>>> {
         let mut gathered = sources::list(self.store(), self.cartridges(), heads).await?;
 

@@ -41,7 +41,7 @@ impl Sources {
     }
 }
 
-/// The sources of rooms of one partition, in the same order, by three queries. An unreadable room
+/// The sources of rooms of one partition, in the same order, by two queries. An unreadable room
 /// fails alone.
 pub(crate) async fn list(
     store: &Store,
@@ -56,7 +56,7 @@ pub(crate) async fn list(
     }
 
     let mut by_room: HashMap<RoomKey, Vec<SnapshotInfo>> = HashMap::new();
-    for snapshot in storage::list(store, &versions).await? {
+    for snapshot in storage::list(store.db(), &versions).await? {
         let room = snapshot.key.branch.room;
         by_room.entry(room).or_default().push(snapshot);
     }

@@ -1,7 +1,7 @@
 //! The SQL of the snapshots table.
 
 use roomlog_core::{At, Hash, Result, RoomKey};
-use roomlog_event_store::Store;
+use roomlog_event_store::JoinedMark;
 use roomlog_event_store::db::{Db, IDLE_LIMIT, TableParameter, Transaction, sql};
 
 use crate::cache::{Bytes, aligned};
@@ -41,42 +41,42 @@ struct InfoRow {
     version: i64,
     branch: i64,
     seq: i64,
-    position: i64,
     size: i64,
+    #[sqlx(flatten)]
+    record: JoinedMark,
 }
 
 /// The snapshots of rooms of one partition, each at the version given with it.
-pub(crate) async fn list(store: &Store, rooms: &[(RoomKey, u32)]) -> Result<Vec<SnapshotInfo>> {
+pub(crate) async fn list(db: &Db, rooms: &[(RoomKey, u32)]) -> Result<Vec<SnapshotInfo>> {
     let Some((RoomKey { part, .. }, _)) = rooms.first().copied() else {
         return Ok(Vec::new());
     };
 
-    let query = sql("SELECT s.room, s.version, s.branch, s.seq, s.position,
-            CAST(octet_length(s.bytes) AS BIGINT) AS size
-         FROM {rows} AS wanted
-         {each roomlog_snapshots s ON s.part = $1 AND s.room = wanted.room
-            AND s.version = wanted.version}");
+    let query = sql(format!(
+        "SELECT s.room, s.version, s.branch, s.seq,
+            CAST(octet_length(s.bytes) AS BIGINT) AS size, {mark}
+         FROM {{rows}} AS wanted
+         {{each roomlog_snapshots s ON s.part = $1 AND s.room = wanted.room
+            AND s.version = wanted.version}}
+         {join_mark}",
+        mark = JoinedMark::COLUMNS,
+        join_mark = JoinedMark::join("s"),
+    ));
     let wanted = TableParameter::default()
         .integer("room", rooms.iter().map(|(room, _)| room.id))
         .integer("version", rooms.iter().map(|(_, version)| *version));
-    let rows: Vec<InfoRow> = store.db().read(query.bind(part).rows(wanted)).await?;
-
-    let room_of = |row: &InfoRow| RoomKey { part, id: row.room };
-    let positions: Vec<_> = rows
-        .iter()
-        .map(|row| (room_of(row), row.position as u64))
-        .collect();
-    let marks = store.journal().marks(&positions).await?;
+    let rows: Vec<InfoRow> = db.read(query.bind(part).rows(wanted)).await?;
 
     let mut snapshots = Vec::with_capacity(rows.len());
-    for (row, mark) in rows.iter().zip(marks) {
+    for row in rows {
+        let room = RoomKey { part, id: row.room };
         let at = At {
             branch: row.branch as u32,
             seq: row.seq as u64,
         };
-        let mark = mark.filter(|mark| mark.at == at);
+        let mark = row.record.get().filter(|mark| mark.at == at);
         snapshots.push(SnapshotInfo {
-            key: SnapshotKey::new(room_of(row), at, row.version as u32),
+            key: SnapshotKey::new(room, at, row.version as u32),
             record: mark.map(|mark| mark.hash).unwrap_or_default(),
             major: mark.and_then(|mark| mark.major),
             size: row.size as u64,

@@ -2,6 +2,7 @@
 
 mod filter;
 mod inspector;
+mod joined_mark;
 mod journal;
 mod lines;
 mod lookups;
@@ -12,6 +13,7 @@ mod subjects;
 
 pub use filter::{FieldNeedles, RecordFilter};
 pub use inspector::{Inspector, RawRoom, RawText};
+pub use joined_mark::JoinedMark;
 pub use journal::{Journal, Progress};
 pub use lines::{Detail, Page};
 pub use lookups::{RecordMark, StoredCommand};
