@@ -41,12 +41,13 @@ fn sign_in(host: &Served, token: &str) -> String {
 #[test]
 fn readers_that_stall_hold_little_memory() {
     const RECORDS: usize = 4000;
-    const STALLED: u64 = 20;
+    const STALLED: u64 = 60;
     let database = TestDatabase::sqlite();
     let roomlog = stock(database.location());
     roomlog.import(&raw::bulky_history("r", RECORDS));
     roomlog.get("projections run --until-idle");
-    let host = Served::start(&roomlog, "");
+    // With an arena for each thread, the peak depends on which threads happen to do the work.
+    let host = Served::start(&roomlog.with("MALLOC_ARENA_MAX", 1), "");
     let auditor = auditor(database.location(), "");
     let read_all = || {
         assert_eq!(
@@ -57,11 +58,18 @@ fn readers_that_stall_hold_little_memory() {
         )
     };
 
+    let stall = |readers: u64| -> Vec<_> {
+        (0..readers)
+            .map(|_| open(&host, EVENTS, &[&bearer(&auditor)]))
+            .collect()
+    };
+
+    // What all readers share, such as the database's caches, is in use after these.
+    let _first = stall(10);
     read_all();
     let before = peak_memory(&host);
-    let _stalled: Vec<_> = (0..STALLED)
-        .map(|_| open(&host, EVENTS, &[&bearer(&auditor)]))
-        .collect();
+
+    let _stalled = stall(STALLED);
     read_all();
     let each = (peak_memory(&host) - before) / STALLED;
     assert!(each < 1 << 20, "each holds {each} bytes");

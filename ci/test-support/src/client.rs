@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use ureq::Agent;
 
-/// Keeps its connections open between requests.
+/// Each request has a connection of its own. One that was kept open could be closed as idle just as
+/// it is used again, as when a test skips the host's clock ahead.
 #[derive(Debug)]
 pub struct Client {
     pub(crate) agent: Agent,
@@ -76,6 +77,7 @@ impl Client {
             .http_status_as_error(false)
             .max_redirects(0)
             .proxy(None)
+            .max_idle_connections(0)
             .timeout_global(Some(patience))
             .build();
         Self {
