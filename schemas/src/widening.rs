@@ -41,6 +41,9 @@ fn may_come(line: Line, before: &BTreeSet<Line>) -> bool {
             .filter(move |old| old.path == path)
             .map(|old| old.fact)
     };
+    if restricts_contents(line.path, before) {
+        return false;
+    }
     if facts_before(line.path).next().is_none() {
         // Whatever is required inside a new field binds only those who send that field.
         let parent = line.path.rsplit_once('.').map_or("", |(parent, _)| parent);
@@ -51,6 +54,18 @@ fn may_come(line: Line, before: &BTreeSet<Line>) -> bool {
     }
     let was_required = facts_before(line.path).any(|fact| fact == "required");
     line.fact == "null" || (line.fact.starts_with("default ") && was_required)
+}
+
+/// Whether the path leads into the contents of a list or an object that used to hold anything, as
+/// when `Vec<Value>` becomes `Vec<u32>`.
+fn restricts_contents(path: &str, before: &BTreeSet<Line>) -> bool {
+    path.match_indices(".<").any(|(end, _)| {
+        let container = &path[..end];
+        let contents = format!("{container}.<");
+        let was_there = before.iter().any(|old| old.path == container);
+        let was_restricted = before.iter().any(|old| old.path.starts_with(&contents));
+        was_there && !was_restricted
+    })
 }
 
 #[cfg(test)]
@@ -90,5 +105,26 @@ mod tests {
         assert!(!widens(&[], &["data.sides: may be 6"]));
         assert!(!widens(&["data.sides: integer"], &["data.sides: string"]));
         assert!(!widens(&BEFORE[..3], &[]));
+    }
+
+    #[test]
+    fn restricting_what_a_list_or_an_object_holds_does_not() {
+        assert!(!widens(&[], &["data.<additionalProperties>: forbidden"]));
+
+        let any_list = vec!["data.dice: array".to_owned()];
+        let mut numbers = any_list.clone();
+        numbers.push("data.dice.<items>: integer".to_owned());
+        assert!(!only_widens(&any_list, &numbers));
+    }
+
+    #[test]
+    fn a_new_list_or_a_new_field_of_its_items_widens() {
+        let list = ["data.dice: array", "data.dice.<items>: object"];
+        assert!(widens(&[], &list));
+
+        let before = list.map(String::from);
+        let mut now = before.to_vec();
+        now.push("data.dice.<items>.bonus: a field".to_owned());
+        assert!(only_widens(&before, &now));
     }
 }
