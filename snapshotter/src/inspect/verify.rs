@@ -154,6 +154,8 @@ impl Verifier<'_> {
         if sources.snapshots.is_empty() {
             return Ok(Vec::new());
         }
+        // The survey has fetched the best one's bytes already.
+        let best = sources.best().map(|best| best.key);
         sources.snapshots.sort_by_key(|snapshot| snapshot.key.at());
         let cartridge = &sources.cartridge;
 
@@ -169,7 +171,10 @@ impl Verifier<'_> {
         for snapshot in &sources.snapshots {
             let key = snapshot.key;
             let at = key.at();
-            let read = self.snapshots.read_snapshot(cartridge, snapshot, None);
+            let prefetched = sources.prefetched.take_if(|_| best == Some(key));
+            let read = self
+                .snapshots
+                .read_snapshot(cartridge, snapshot, prefetched);
             let fault = match read.await? {
                 SnapshotRead::Pruned => continue,
                 SnapshotRead::Flawed(flaw) => Some(SnapshotFault::Flawed(flaw)),
