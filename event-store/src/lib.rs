@@ -38,8 +38,8 @@ pub use markers::Markers;
 pub use options::StoreOptions;
 pub use read::{
     Detail, FieldNeedles, Inspector, JoinedMark, Journal, MatchCount, Page, Pages, Progress,
-    RawRoom, RawText, RecordFilter, RecordMark, RecordSearch, StoredCommand, StrayRoom,
-    SubjectText, Subjects, TextCount,
+    RawRoom, RawText, RecordFilter, RecordMark, RecordSearch, RoomRecords, StoredCommand,
+    StrayRoom, SubjectText, Subjects, TextCount,
 };
 pub use residue::scrub_erased_texts;
 pub use room_data::{ArchivePolicy, RoomData};

@@ -108,7 +108,7 @@ impl PersonalTexts {
 
     /// The same for a copy of a whole room: each text goes only with the record that brought it.
     /// With all that it mentions, a record could be past the limits that it was stored under.
-    pub async fn attach_own(&self, room: RoomKey, records: &mut [Record]) -> Result<()> {
+    pub(crate) async fn attach_own(&self, room: RoomKey, records: &mut [Record]) -> Result<()> {
         let payloads: Vec<_> = records.iter().map(|record| record.data.as_str()).collect();
         let rows = self.read_mentioned(room, payloads).await?;
         if rows.is_empty() {

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use roomlog_core::{Error, Hash, Head, Result, Room, Span};
-use roomlog_event_store::{Detail, Progress, RoomData, Store, history_line};
+use roomlog_core::{Error, Hash, Head, Result, Room};
+use roomlog_event_store::{Progress, RoomData, Store, history_line};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -83,19 +83,12 @@ async fn emit_records_and_blobs(
     mut emit: impl FnMut(String) -> Result<()>,
 ) -> Result<()> {
     let room = &head.room;
-    let whole_journal = Span {
-        room: room.clone(),
-        first: 1,
-        last: head.position,
-    };
-    let mut pages = store.journal().pages(vec![whole_journal], Detail::Whole);
-    while let Some(page) = pages.next().await? {
-        let mut records = page.records().collect::<Result<Vec<_>>>()?;
-        store.texts().attach_own(room.key, &mut records).await?;
+    let mut pages = store.journal().records(head);
+    while let Some(records) = pages.next().await? {
         for record in &records {
             emit(history_line(room, record)?)?;
         }
-        progress(page.count());
+        progress(records.len() as u64);
     }
 
     let mut blobs_by_room = store.blobs().of_rooms(&[room.key], None).await?;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use roomlog_migrations::Dialect;
 use sqlx::postgres::PgArguments;
 use sqlx::sqlite::SqliteArguments;
-use sqlx::{Arguments, AssertSqlSafe};
+use sqlx::{Arguments, AssertSqlSafe, Encode, Type};
 
 use super::table_parameter::{Cells, Column, TableParameter};
 use super::value::Value;
@@ -58,14 +58,7 @@ impl<'a> Statement<'a> {
 
     pub(super) fn for_postgres(self) -> sqlx::Result<(AssertSqlSafe<String>, PgArguments)> {
         let mut arguments = PgArguments::default();
-        for value in self.values {
-            let added = match value {
-                Value::Integer(number) => arguments.add(number),
-                Value::Text(text) => arguments.add(text),
-                Value::Blob(bytes) => arguments.add(bytes),
-            };
-            added.map_err(sqlx::Error::Encode)?;
-        }
+        bind_values(self.values, &mut arguments)?;
 
         let mut text = self.text.into_owned();
         for table in self.tables {
@@ -76,14 +69,7 @@ impl<'a> Statement<'a> {
 
     pub(super) fn for_sqlite(self) -> sqlx::Result<(AssertSqlSafe<String>, SqliteArguments)> {
         let mut arguments = SqliteArguments::default();
-        for value in self.values {
-            let added = match value {
-                Value::Integer(number) => arguments.add(number),
-                Value::Text(text) => arguments.add(text),
-                Value::Blob(bytes) => arguments.add(bytes),
-            };
-            added.map_err(sqlx::Error::Encode)?;
-        }
+        bind_values(self.values, &mut arguments)?;
 
         let mut text = self.text.into_owned();
         for table in self.tables {
@@ -91,6 +77,23 @@ impl<'a> Statement<'a> {
         }
         Ok((AssertSqlSafe(Dialect::Sqlite.expand(&text)), arguments))
     }
+}
+
+fn bind_values<'a, A: Arguments>(values: Vec<Value<'a>>, arguments: &mut A) -> sqlx::Result<()>
+where
+    Option<i64>: Encode<'a, A::Database> + Type<A::Database>,
+    Option<&'a str>: Encode<'a, A::Database> + Type<A::Database>,
+    &'a [u8]: Encode<'a, A::Database> + Type<A::Database>,
+{
+    for value in values {
+        let added = match value {
+            Value::Integer(number) => arguments.add(number),
+            Value::Text(text) => arguments.add(text),
+            Value::Blob(bytes) => arguments.add(bytes),
+        };
+        added.map_err(sqlx::Error::Encode)?;
+    }
+    Ok(())
 }
 
 /// Adds an array parameter for each column, and returns `text` with the table's mark filled in.

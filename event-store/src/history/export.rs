@@ -1,9 +1,9 @@
 use std::io::{self, Write};
 
-use roomlog_core::{Error, Head, Record, Result, Room, Span};
+use roomlog_core::{Error, Head, Record, Result, Room};
 
 use super::line::Line;
-use crate::read::{Detail, Progress};
+use crate::read::Progress;
 use crate::store::Store;
 
 const ROOMS_AT_ONCE: usize = 1000;
@@ -90,24 +90,17 @@ async fn export_room(
     output: &mut (dyn Write + Send),
     progress: Progress<'_>,
 ) -> Result<(), Stopped> {
-    let room = &head.room;
-    let whole_journal = Span {
-        room: room.clone(),
-        first: 1,
-        last: head.position,
-    };
-    let mut pages = store.journal().pages(vec![whole_journal], Detail::Whole);
+    let mut pages = store.journal().records(head);
+    if !format.with_texts {
+        pages.skip_texts();
+    }
 
-    while let Some(page) = pages.next().await? {
-        let mut records = page.records().collect::<Result<Vec<_>>>()?;
-        if format.with_texts {
-            store.texts().attach_own(room.key, &mut records).await?;
-        }
+    while let Some(records) = pages.next().await? {
         for record in &records {
-            let line = (format.line)(room, record)?;
+            let line = (format.line)(&head.room, record)?;
             writeln!(output, "{line}")?;
         }
-        progress(page.count());
+        progress(records.len() as u64);
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ use roomlog_core::{
 use super::lines::Detail;
 use super::lookups::{self, RecordMark, StoredCommand};
 use super::pages::Pages;
+use super::room_records::RoomRecords;
 use crate::db::Db;
 
 /// Told how many more units of long work are done.
@@ -27,6 +28,11 @@ impl Journal {
     /// Reads the spans, which are all of one partition, in order. A missing record is an error.
     pub fn pages(&self, spans: Vec<Span>, detail: Detail) -> Pages {
         Pages::new(&self.db, spans, detail)
+    }
+
+    /// Reads all of a room's records up to `head`, each with the personal texts that it brought.
+    pub fn records(&self, head: &Head) -> RoomRecords {
+        RoomRecords::new(&self.db, head)
     }
 
     /// The record at a position that the room has reached.

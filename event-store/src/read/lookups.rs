@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use roomlog_core::{At, Checkout, Hash, Head, Receipt, RequestDigest, Result, RoomKey, major_of};
+use roomlog_core::{At, Checkout, Hash, Head, Receipt, RequestDigest, Result, RoomKey};
 use smol_str::SmolStr;
 
+use super::joined_mark::JoinedMark;
 use crate::db::{Db, Dialect, TableParameter, sql};
 use crate::rooms::by_partition;
 
@@ -22,10 +23,8 @@ pub struct RecordMark {
 #[derive(sqlx::FromRow)]
 struct MarkRow {
     nth: i64,
-    branch: i64,
-    seq: i64,
-    hash: Vec<u8>,
-    cartridge_version: String,
+    #[sqlx(flatten)]
+    mark: JoinedMark,
 }
 
 pub(super) async fn marks(
@@ -38,26 +37,20 @@ pub(super) async fn marks(
     };
     let part = first_room.part;
 
-    let query = sql(
-        "SELECT wanted.nth, r.branch, r.seq, r.hash, r.cartridge_version
-         FROM {rows} AS wanted
-         {each roomlog_records r ON r.part = $1
-            AND r.room = wanted.room AND r.position = wanted.position}",
-    );
+    let query = sql(format!(
+        "SELECT wanted.nth, {}
+         FROM {{rows}} AS wanted
+         {{each roomlog_records mark ON mark.part = $1
+            AND mark.room = wanted.room AND mark.position = wanted.position}}",
+        JoinedMark::COLUMNS
+    ));
     let wanted = TableParameter::default()
         .integer("nth", 0..positions.len())
         .integer("room", positions.iter().map(|(room, _)| room.id))
         .integer("position", positions.iter().map(|(_, position)| *position));
 
     for row in db.read::<MarkRow>(query.bind(part).rows(wanted)).await? {
-        marks[row.nth as usize] = Some(RecordMark {
-            at: At {
-                branch: row.branch as u32,
-                seq: row.seq as u64,
-            },
-            hash: Hash::from_stored(&row.hash),
-            major: major_of(&row.cartridge_version),
-        });
+        marks[row.nth as usize] = row.mark.get();
     }
     Ok(marks)
 }

@@ -8,6 +8,7 @@ mod lines;
 mod lookups;
 mod orphans;
 mod pages;
+mod room_records;
 mod search;
 mod subjects;
 
@@ -19,5 +20,6 @@ pub use lines::{Detail, Page};
 pub use lookups::{RecordMark, StoredCommand};
 pub use orphans::StrayRoom;
 pub use pages::Pages;
+pub use room_records::RoomRecords;
 pub use search::{MatchCount, RecordSearch};
 pub use subjects::{SubjectText, Subjects, TextCount};

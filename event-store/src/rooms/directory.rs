@@ -83,14 +83,8 @@ impl Rooms {
 
     /// Up to `limit` rooms whose names sort after `after`, by name.
     pub async fn by_name(&self, after: &str, limit: usize) -> Result<Vec<Head>> {
-        let query = sql(format!(
-            "SELECT {COLUMNS}
-             FROM roomlog_rooms
-             WHERE name > $1 AND archived = 0
-             ORDER BY name
-             LIMIT $2"
-        ));
-        self.read_heads(query.bind(after).bind(limit)).await
+        let archived = 0;
+        self.page_by_name(archived, after, limit).await
     }
 
     /// Up to `limit` rooms of one partition whose ids are above `after`, by id. No id is negative.
@@ -120,10 +114,15 @@ impl Rooms {
 
     /// Up to `limit` markers whose names sort after `after`, by name.
     pub async fn markers(&self, after: &str, limit: usize) -> Result<Vec<Head>> {
+        let archived = 1;
+        self.page_by_name(archived, after, limit).await
+    }
+
+    async fn page_by_name(&self, archived: i64, after: &str, limit: usize) -> Result<Vec<Head>> {
         let query = sql(format!(
             "SELECT {COLUMNS}
              FROM roomlog_rooms
-             WHERE name > $1 AND archived = 1
+             WHERE name > $1 AND archived = {archived}
              ORDER BY name
              LIMIT $2"
         ));
