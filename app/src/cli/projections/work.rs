@@ -1,5 +1,8 @@
 //! The commands that run projectors: `projections run`, `rebuild` and `activate`.
 
+use std::time::Duration;
+
+use roomlog_core::{Code, Error};
 use roomlog_event_store::WorkerOptions;
 use roomlog_projections::{BuildState, Projections, Projector, Status};
 use serde_json::json;
@@ -46,15 +49,38 @@ pub(super) async fn rebuild(
 
     let builds = own_builds(&projections).await?;
     let done = match room {
-        Some(room) => builds
-            .iter()
-            .flat_map(|build| &build.parked_rooms)
-            .all(|parked| parked.room != *room),
+        Some(room) => !is_parked(context, &projections, &builds, name, room).await?,
         None => builds
             .iter()
             .all(|build| build.state != BuildState::Building),
     };
     report(context, done, records, &builds)
+}
+
+async fn is_parked(
+    context: &Context,
+    projections: &Projections,
+    builds: &[Status],
+    name: &str,
+    room: &str,
+) -> anyhow::Result<bool> {
+    let mut listed = builds.iter().flat_map(|build| &build.parked_rooms);
+    if listed.any(|parked| parked.room == room) {
+        return Ok(true);
+    }
+    let lists_all = |build: &Status| build.parked_rooms.len() as u64 >= build.parked;
+    if builds.iter().all(lists_all) {
+        return Ok(false);
+    }
+
+    // A status lists only the first of its parked rooms.
+    let head = context.store(OpenMode::Read).await?.head(room).await?;
+    let reflected = projections.wait_for(name, room, head.at, Duration::ZERO);
+    match reflected.await {
+        Ok(()) => Ok(false),
+        Err(Error::Refused(refusal)) => Ok(refusal.code == Code::RoomParked),
+        Err(error) => Err(error.into()),
+    }
 }
 
 pub(super) async fn activate(

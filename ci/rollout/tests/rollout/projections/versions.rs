@@ -10,6 +10,7 @@ on_both_backends!(
     readers_see_complete_rows_through_a_rebuild_that_is_killed_halfway,
     a_new_version_takes_over_is_rolled_back_and_is_retired,
     the_old_build_parks_only_the_room_with_a_new_event_type,
+    rebuilding_a_parked_room_says_no_however_many_are_parked,
 );
 
 fn states(binary: &Binary) -> Value {
@@ -139,4 +140,24 @@ async fn the_old_build_parks_only_the_room_with_a_new_event_type(database: &Test
 
     new.get("projections run --until-idle");
     assert_eq!(column(&new, "events"), [4, 5]);
+}
+
+async fn rebuilding_a_parked_room_says_no_however_many_are_parked(database: &TestDatabase) {
+    let (old, new) = (brisk(old(database)), brisk(new(database)));
+    let mut history = earnings("sound", 1);
+    // One more than a status lists.
+    for number in 0..=100 {
+        let room = format!("room-{number:03}");
+        history += &earnings(&room, 1);
+        history += &events(&room, "Taxed", 1, "");
+    }
+    new.import(&history);
+    assert_eq!(old.get("projections run --until-idle")["parked"], 101);
+
+    for room in ["room-000", "room-100"] {
+        let report = old.refused(&format!("projections rebuild totals --room {room}"));
+        assert_eq!(report["done"], false);
+    }
+    let report = old.get("projections rebuild totals --room sound");
+    assert_eq!(report["done"], true);
 }
