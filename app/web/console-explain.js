@@ -3,14 +3,13 @@
 import { get } from "./api.js";
 import {
   badge,
-  branchOf,
   facts,
   inlineJson,
   jsonBlock,
   link,
   muted,
+  previous,
   roomPath,
-  seqOf,
   table,
   time,
 } from "./console-parts.js";
@@ -74,12 +73,11 @@ function summaryCard(room, { event, stored_version, cartridge_version, hash }) {
  * @param {Match} event
  */
 function stateLinks(room, { at }) {
-  const before = `${branchOf(at)}@${seqOf(at) - 1}`;
   return h(
     "p",
     { class: "row" },
     link("state", { room, at }, "State after it"),
-    link("diff", { room, from: before, to: at }, "What it changed"),
+    link("diff", { room, from: previous(at), to: at }, "What it changed"),
   );
 }
 

@@ -69,6 +69,12 @@ export function seqOf(at) {
   return Number(at.split("@")[1]);
 }
 
+/** @param {string} at Written `branch@seq`. */
+export function previous(at) {
+  const seq = Math.max(seqOf(at) - 1, 0);
+  return `${branchOf(at)}@${seq}`;
+}
+
 /** Draws the current view again. */
 export function refresh() {
   dispatchEvent(new Event("hashchange"));

@@ -3,13 +3,13 @@
 import { get } from "./api.js";
 import {
   badge,
-  branchOf,
   field,
   form,
   inlineJson,
   jsonBlock,
   link,
   orFailure,
+  previous,
   roomPath,
   seqOf,
   table,
@@ -38,12 +38,6 @@ async function headOf(room, signal) {
   if (!room) throw new Error("Name a room.");
   const { rooms } = await get("rooms", { room }, signal);
   return rooms[0].at;
-}
-
-/** @param {string} at */
-function previous(at) {
-  const seq = Math.max(seqOf(at) - 1, 0);
-  return `${branchOf(at)}@${seq}`;
 }
 
 /**

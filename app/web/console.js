@@ -3,10 +3,11 @@
 import { Problem, token } from "./api.js";
 import { branches } from "./console-branches.js";
 import { explain } from "./console-explain.js";
+import { gate } from "./console-gate.js";
 import { history } from "./console-history.js";
 import { failure, hint, href, refresh } from "./console-parts.js";
 import { projections } from "./console-projections.js";
-import { gate, releases } from "./console-releases.js";
+import { releases } from "./console-releases.js";
 import { rooms } from "./console-rooms.js";
 import { diff, state } from "./console-state.js";
 import { verify } from "./console-verify.js";

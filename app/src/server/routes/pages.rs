@@ -32,6 +32,7 @@ const ASSETS: &[(&str, &str)] = embed![
     "console.js",
     "console-branches.js",
     "console-explain.js",
+    "console-gate.js",
     "console-history.js",
     "console-parts.js",
     "console-projections.js",
