@@ -93,8 +93,11 @@ pub(super) fn parameters<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
 /// without a word.
 pub(super) fn only_parameters_of<T: JsonSchema>(uri: &Uri) -> Result<(), Refusal> {
     let given: Vec<(String, String)> = parameters(uri)?;
-    let schema = schemars::schema_for!(T).to_value();
+    if given.is_empty() {
+        return Ok(());
+    }
 
+    let schema = schemars::schema_for!(T).to_value();
     for (name, _) in &given {
         if schema["properties"].get(name).is_none() {
             let name = excerpt(name);

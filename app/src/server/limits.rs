@@ -59,8 +59,8 @@ pub const LOOKUPS: usize = 8;
 /// How long a lookup may run. One that hung would count against that limit for ever.
 pub const LOOKUP_TIME: Duration = Duration::from_secs(30);
 
-/// One actor's part in each of the three above. The rest of their requests queue behind each other,
-/// not before others'.
+/// One actor's part in [`REPLAYS`], in [`QUERIES`] and in [`LOOKUPS`]. The rest of their requests
+/// queue behind each other, not before others'.
 pub const RUNNING_AN_ACTOR: usize = 2;
 
 /// Queries that wait for a read model at once, in all and for one actor. Each asks the database

@@ -8,7 +8,7 @@ use roomlog_audit::proof::{self, AnchorOptions, Anchored, Anchoring, PublicKey, 
 use super::source;
 use super::text::{unchecked_rooms, write_erasures};
 use super::verify::VerifyReport;
-use crate::cli::context::{Context, OpenMode};
+use crate::cli::context::Context;
 use crate::cli::examples::example;
 use crate::cli::exit::Verdict;
 use crate::cli::output::count;
@@ -55,8 +55,7 @@ impl Anchor {
             except: self.except.into_iter().collect(),
         };
 
-        context.read_archive(archive).await?;
-        let store = context.store(OpenMode::Read).await?;
+        let store = source::open(context, archives).await?;
 
         let bar = context.progress("Verifying", "records", None);
         let progress = |records| bar.inc(records);
