@@ -142,18 +142,13 @@ impl<'a> ChainChecker<'a> {
     /// What the room's row should say, by the records.
     fn end(&self) -> JournalEnd {
         let at = self.order.head();
-        let types = self
-            .types
-            .iter()
-            .map(|(kind, version)| format!("{version} {kind}\n"))
-            .collect();
         JournalEnd {
             position: self.row.end.position,
             branch: at.branch.into(),
             seq: at.seq.cast_signed(),
             hash: self.last_hash(),
             time: self.last.as_ref().map_or(0, |last| last.time.micros()),
-            types,
+            types: self.types.as_stored().into(),
         }
     }
 }
