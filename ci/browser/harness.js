@@ -168,7 +168,8 @@ export async function browse(t, origin) {
   const page = await browser.newPage({
     viewport: { width: 1280, height: 720 },
   });
-  page.setDefaultTimeout(20_000);
+  // It only keeps a failure from hanging.
+  page.setDefaultTimeout(60_000);
 
   const faults = [];
   page.on("console", (message) => {

@@ -60,6 +60,8 @@ test("a fight, a rewound death and a restart", async (t) => {
     await turn.filter({ hasNotText: whose }).waitFor();
     whose = await turn.innerText();
   }
+  // An attack from a page that is behind would be refused as stale.
+  await see(player, "Round 1: Ranger");
   await screenshot(player, "table-player");
   while (!(await player.locator(goblin).innerText()).includes("dead")) {
     const lines = await player.locator("#log li").count();

@@ -128,11 +128,10 @@ fn carries_on(source: &str, copy: &str, back_up: impl FnOnce()) {
 /// Runs `back_up` while a host takes commands. Returns how many each room had acknowledged when it
 /// began.
 fn while_playing(roomlog: &Binary, back_up: impl FnOnce()) -> u64 {
-    let (host, gm, rounds) = (
-        Served::start(roomlog, ""),
-        token(roomlog, "ann", "gm", ""),
-        AtomicU64::new(0),
-    );
+    // The player goes as fast as it can, for as long as the backup takes.
+    let host = Served::start(roomlog, "--requests-a-second 100000");
+    let gm = token(roomlog, "ann", "gm", "");
+    let rounds = AtomicU64::new(0);
     ROOMS
         .iter()
         .for_each(|room| host.create(room, "document", &gm));

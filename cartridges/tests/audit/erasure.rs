@@ -251,9 +251,9 @@ async fn is_in_the_heap(store: &Store) -> bool {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_erasure_leaves_no_bytes_in_the_heap_or_says_why() {
-    let server = tokio::task::spawn_blocking(|| test_support::OwnPostgres::start_with(""))
-        .await
-        .unwrap();
+    // Only the erasure may clear the table, and only the test may hold it up.
+    let start = || test_support::OwnPostgres::start_with("-c autovacuum=off");
+    let server = tokio::task::spawn_blocking(start).await.unwrap();
     let roomlog = stock(&TestDatabase::sqlite()).with("ROOMLOG_DB", server.url());
     let noise: String = (0..400_u64)
         .map(|n| format!("{:x}", n.wrapping_mul(0x9e37_79b9_7f4a_7c15)))

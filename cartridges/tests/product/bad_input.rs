@@ -127,10 +127,10 @@ fn a_file_that_is_no_database_is_named_and_left_as_it_was() {
 
 #[test]
 fn no_message_or_log_shows_a_password() {
-    let closed_port = std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap();
+    // It is bound and does not listen, so the port refuses connections and no other test gets it.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let closed_port = socket.local_addr().unwrap();
     let url = format!("postgres://ann:hunter2@{closed_port}/games");
     let unreachable = stock(&url).run("state r --log debug");
     unreachable.could_not_run(&[&closed_port.to_string(), "cannot be reached"]);

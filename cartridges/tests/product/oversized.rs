@@ -267,8 +267,7 @@ fn next_of(socket: &mut Socket, kind: &str) -> Value {
 #[test]
 fn a_host_hangs_up_on_a_request_or_message_past_its_limit() {
     let database = TestDatabase::sqlite();
-    let roomlog = stock(database.location())
-        .with("ROOMLOG_SECRET", "a secret for the tests, and long enough");
+    let roomlog = stock(database.location()).with("ROOMLOG_SECRET", SECRET);
     let (host, gm) = (Served::start(&roomlog, ""), token(&roomlog, "gm", "gm", ""));
     host.create("r", "document", &gm);
 

@@ -9,6 +9,8 @@ use test_support::{Binary, Served};
 use tungstenite::WebSocket;
 use tungstenite::client::IntoClientRequest;
 
+pub const SECRET: &str = "a secret for the tests, and long enough";
+
 /// The stock binary, pointed at one database.
 pub fn stock(database: &str) -> Binary {
     Binary::new(env!("CARGO_BIN_EXE_roomlog"), database)

@@ -178,6 +178,8 @@ fn a_connection_ends_with_its_token() {
         "r",
         &token(&stock(database.location()), "ann", "player", "--ttl 80s"),
     );
+    // A load that the skip overtook would miss its deadline, and that could close it first.
+    client.expect("view");
     clock.skip(80, &host);
     assert_eq!(client.expect("closing")["code"], "Unauthenticated");
 }

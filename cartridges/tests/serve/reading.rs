@@ -171,32 +171,29 @@ async fn metrics_show_lag_holders_and_parked_rooms(database: &TestDatabase) {
         "UPDATE roomlog_records SET data = '7' WHERE data LIKE '%bob%'",
     );
     let host = Served::start(&roomlog, "--upkeep-interval-ms 50");
-    // The workers of a sleeping host hold no leases. This keeps it awake for as long as the query
-    // might have waited.
-    host.get(
-        "/v1/projections/dice_stats?room=sound&at=1@1&wait_ms=30000",
-        &auditor(database, ""),
-    )
-    .ok();
-    let series = |gauge: &str, name: &str| {
-        format!(r#"projection_{gauge}{{name="{name}",state="live",version="1"}}"#)
-    };
+    let auditor = auditor(database, "");
     let expected = [
         ("parked_rooms", "dice_stats", 1),
         ("lag_records", "dice_stats", 1),
         ("lease_holders", "dice_stats", 1),
+        ("leased_partitions", "dice_stats", 16),
         ("parked_rooms", "activity", 0),
         ("lag_records", "activity", 0),
         ("lag_seconds", "activity", 0),
     ];
+    let expected = expected.map(|(gauge, name, value)| {
+        format!(r#"projection_{gauge}{{name="{name}",state="live",version="1"}} {value}"#) + "\n"
+    });
     wait_until(
         "the metrics showed one room parked, by the read model that decodes it",
         || {
+            // The workers of a sleeping host hold no leases. This keeps it awake for as long as the
+            // query might have waited.
+            let query = "/v1/projections/dice_stats?room=sound&at=1@1&wait_ms=30000";
+            host.get(query, &auditor).ok();
+
             let text = host.get("/metrics", "").text;
-            expected.iter().all(|(gauge, name, value)| {
-                text.contains(&format!("{} {value}\n", series(gauge, name)))
-            })
+            expected.iter().all(|line| text.contains(line))
         },
     );
-    assert!(host.metric(&series("leased_partitions", "dice_stats")) > 0.0);
 }

@@ -21,6 +21,12 @@ pub fn hosting_with_clock(database: &str, arguments: &str) -> (Served, String, S
     (host, gm, clock)
 }
 
+/// The same, for measuring how its memory grows. With an arena for each thread, the allocator keeps
+/// more or less of what was freed, by which threads happened to do the work.
+pub fn hosting_with_one_arena(database: &str, arguments: &str) -> (Served, String) {
+    hosted_by(&stock(database).with("MALLOC_ARENA_MAX", 1), arguments)
+}
+
 fn hosted_by(roomlog: &Binary, arguments: &str) -> (Served, String) {
     let host = Served::start(roomlog, arguments);
     let gm = token(roomlog, "gm", "gm", "");

@@ -123,14 +123,7 @@ async fn a_tree_stays_as_it_was_at_its_head(database: &TestDatabase) {
 }
 
 async fn a_damaged_checkout_stops_its_room_alone(database: &TestDatabase) {
-    let store = open_with(
-        database,
-        roomlog_event_store::StoreOptions {
-            partitions: 1,
-            ..Default::default()
-        },
-    )
-    .await;
+    let store = partitioned(database, 1).await;
     let history = ["a", "b"].map(|room| line(room, 1, "") + &checkout_line(room, "1@0"));
     import(&store, history.concat()).await.unwrap();
     let heads = store.rooms().by_name("", 2).await.unwrap();

@@ -67,14 +67,7 @@ async fn a_command_whose_reply_was_lost_is_stored_once(database: &TestDatabase) 
 }
 
 async fn a_record_that_the_database_rejects_fails_its_room_alone(database: &TestDatabase) {
-    let store = open_with(
-        database,
-        StoreOptions {
-            partitions: 1,
-            ..Default::default()
-        },
-    )
-    .await;
+    let store = partitioned(database, 1).await;
     reject_poison(&store).await;
     let mut appends = Vec::new();
     for room in 0..20 {

@@ -50,17 +50,6 @@ fn news(changes: Changes) -> Option<Changes> {
     (!changes.rooms.is_empty()).then_some(changes)
 }
 
-async fn partitioned(database: &TestDatabase, partitions: u16) -> Store {
-    open_with(
-        database,
-        StoreOptions {
-            partitions,
-            ..Default::default()
-        },
-    )
-    .await
-}
-
 async fn write(store: &Store, room: &str, number: u64) {
     writer(store, room)
         .await
@@ -99,8 +88,8 @@ async fn a_reader_racing_many_writers_sees_each_append_once(database: &TestDatab
 
 async fn an_append_that_stalls_past_its_timeout_is_fed_once(database: &TestDatabase) {
     let store = open(database).await;
-    let impatient = open_with(
-        database,
+    let impatient = open_with_retries(
+        database.location(),
         StoreOptions {
             timeout: Duration::from_secs(2),
             ..Default::default()

@@ -50,14 +50,7 @@ async fn append_and_see(store: &Store, follow: &mut Follow, number: u64) {
 
 async fn an_append_wakes_only_the_followers_of_its_room(database: &TestDatabase) {
     // In one partition, the rooms share a feed.
-    let store = open_with(
-        database,
-        roomlog_event_store::StoreOptions {
-            partitions: 1,
-            ..Default::default()
-        },
-    )
-    .await;
+    let store = partitioned(database, 1).await;
     let elsewhere = open(database).await;
     take(&store, "played").await;
     take(&store, "silent").await;

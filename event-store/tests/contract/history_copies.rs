@@ -1,7 +1,7 @@
 //! An export is a faithful copy, and an import notices one that is not.
 
 use roomlog_core::{Error, Origin, Time};
-use roomlog_event_store::{Store, StoreOptions};
+use roomlog_event_store::Store;
 
 use crate::support::*;
 
@@ -47,14 +47,7 @@ async fn a_copy_has_the_same_hashes_and_exports_the_same_bytes(database: &TestDa
     import(&store, undone).await.unwrap();
     let history = export(&store).await;
 
-    let copy = open_with(
-        &elsewhere,
-        StoreOptions {
-            partitions: 3,
-            ..Default::default()
-        },
-    )
-    .await;
+    let copy = partitioned(&elsewhere, 3).await;
     assert_eq!(import(&copy, &history).await, imported(4205, 2, 0));
     assert!(export(&copy).await == history);
     for room in ["r", "undone"] {

@@ -21,6 +21,11 @@ on_both_backends!(
 const LONG: Duration = Duration::from_secs(3600);
 const SHORT: Duration = Duration::from_millis(50);
 
+/// The first partition of `job`; none if another holds it.
+async fn acquire(store: &Store, owner: &str, term: Duration) -> Option<Lease> {
+    store.leases().acquire("job", 0, owner, term).await.unwrap()
+}
+
 async fn is_fenced(store: &Store, lease: &Lease) -> bool {
     match store.leases().guarded(lease).await {
         Ok(transaction) => transaction.commit().await.map(|()| false).unwrap(),
@@ -59,46 +64,28 @@ async fn one_of_many_gets_a_free_lease(database: &TestDatabase) {
 
 async fn an_expired_lease_is_taken_over_and_its_holder_fenced(database: &TestDatabase) {
     let store = open(database).await;
-    let old = store
-        .leases()
-        .acquire("job", 0, "ann", Duration::from_secs(1))
+    let old = acquire(&store, "ann", Duration::from_secs(1))
         .await
-        .unwrap()
         .unwrap();
     eventually("the lease expires", async || {
-        store
-            .leases()
-            .acquire("job", 0, "bob", LONG)
-            .await
-            .unwrap()
-            .is_some()
+        acquire(&store, "bob", LONG).await.is_some()
     })
     .await;
     assert!(is_fenced(&store, &old).await);
     store.leases().release(old).await.unwrap();
     assert_eq!(
-        store.leases().acquire("job", 0, "cy", LONG).await,
-        Ok(None),
+        acquire(&store, "cy", LONG).await,
+        None,
         "ann cannot release bob's lease"
     );
 }
 
 async fn a_released_lease_is_free_at_once_and_its_token_dead(database: &TestDatabase) {
     let store = open(database).await;
-    let first = store
-        .leases()
-        .acquire("job", 0, "ann", LONG)
-        .await
-        .unwrap()
-        .unwrap();
+    let first = acquire(&store, "ann", LONG).await.unwrap();
     store.leases().release(first.clone()).await.unwrap();
     assert!(is_fenced(&store, &first).await);
-    let second = store
-        .leases()
-        .acquire("job", 0, "ann", LONG)
-        .await
-        .unwrap()
-        .unwrap();
+    let second = acquire(&store, "ann", LONG).await.unwrap();
     assert_eq!(
         (
             is_fenced(&store, &first).await,
@@ -110,18 +97,10 @@ async fn a_released_lease_is_free_at_once_and_its_token_dead(database: &TestData
 
 async fn a_guarded_write_renews_its_lease(database: &TestDatabase) {
     let store = open(database).await;
-    let lease = store
-        .leases()
-        .acquire("job", 0, "ann", LONG)
-        .await
-        .unwrap()
-        .unwrap();
+    let lease = acquire(&store, "ann", LONG).await.unwrap();
     run_sql(&store, "UPDATE roomlog_leases SET expires = 1").await;
     assert!(!is_fenced(&store, &lease).await);
-    assert_eq!(
-        store.leases().acquire("job", 0, "bob", LONG).await,
-        Ok(None)
-    );
+    assert_eq!(acquire(&store, "bob", LONG).await, None);
 }
 
 /// By the database's clock and settings, so a slow machine changes nothing.
@@ -131,12 +110,7 @@ async fn a_holder_that_falls_silent_keeps_nobody_waiting_past_one_term(database:
         "roomlog_leases WHERE expires > {{now}} + {}",
         LONG.as_micros()
     );
-    let lease = store
-        .leases()
-        .acquire("job", 0, "ann", LONG)
-        .await
-        .unwrap()
-        .unwrap();
+    let lease = acquire(&store, "ann", LONG).await.unwrap();
     assert_eq!(count(&store, &overlong).await, 0);
 
     let mut write = store.leases().guarded(&lease).await.unwrap();
@@ -171,11 +145,8 @@ async fn a_holder_that_falls_silent_keeps_nobody_waiting_past_one_term(database:
 async fn a_holder_that_freezes_inside_a_write_is_cut_off_and_commits_nothing() {
     let database = TestDatabase::postgres().await;
     let store = open(&database).await;
-    let lease = store
-        .leases()
-        .acquire("job", 0, "ann", Duration::from_secs(2))
+    let lease = acquire(&store, "ann", Duration::from_secs(2))
         .await
-        .unwrap()
         .unwrap();
     let mut frozen = store.leases().guarded(&lease).await.unwrap();
     frozen
@@ -183,12 +154,7 @@ async fn a_holder_that_freezes_inside_a_write_is_cut_off_and_commits_nothing() {
         .await
         .unwrap();
     eventually("bob takes over", async || {
-        store
-            .leases()
-            .acquire("job", 0, "bob", LONG)
-            .await
-            .unwrap()
-            .is_some()
+        acquire(&store, "bob", LONG).await.is_some()
     })
     .await;
     assert!(frozen.commit().await.unwrap_err().is_transient());

@@ -98,14 +98,7 @@ async fn a_database_keeps_its_number_of_partitions(database: &TestDatabase) {
         refusal(Store::open_with(database.location(), &none).await),
         "1 to 1024 partitions",
     );
-    open_with(
-        database,
-        StoreOptions {
-            partitions: 3,
-            ..Default::default()
-        },
-    )
-    .await;
+    partitioned(database, 3).await;
     let store = open(database).await;
     // The start of the SHA-256 of "abc". A room that hashed otherwise could not be found again.
     let id = (0xba78_16bf_8f01_cfea_u64 >> 1) as i64;

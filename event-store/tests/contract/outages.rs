@@ -34,13 +34,7 @@ async fn impatient(route: &Route, connections: u32) -> Store {
         connections,
         ..Default::default()
     };
-    let mut store = None;
-    eventually("it opened", async || {
-        store = Store::open_with(&route.url, &options).await.ok();
-        store.is_some()
-    })
-    .await;
-    store.unwrap()
+    open_with_retries(&route.url, options).await
 }
 
 async fn a_silent_connection_is_given_up_and_what_it_held_is_freed(route: &Route) {

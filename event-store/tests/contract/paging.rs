@@ -1,7 +1,7 @@
 //! Reading in pages of bounded size.
 
 use roomlog_core::{Error, Limits, Span};
-use roomlog_event_store::{Detail, StoreOptions};
+use roomlog_event_store::Detail;
 
 use crate::support::*;
 
@@ -108,14 +108,7 @@ async fn a_missing_record_is_named_after_those_before_it(database: &TestDatabase
 }
 
 async fn one_read_spans_rooms_in_the_order_asked(database: &TestDatabase) {
-    let store = open_with(
-        database,
-        StoreOptions {
-            partitions: 1,
-            ..Default::default()
-        },
-    )
-    .await;
+    let store = partitioned(database, 1).await;
     let (a, b) = (take(&store, "a").await, take(&store, "b").await);
     store
         .appender()

@@ -1,15 +1,14 @@
-use std::collections::BTreeMap;
 use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use roomlog_core::At;
 use roomlog_event_store::{Worker, WorkerOptions};
 use roomlog_projections::{BuildState, Definition, Projector};
 use test_support::{TestDatabase, on_both_backends};
 
+use crate::model::{ModelRoom, expected_ever_added, expected_totals};
 use crate::support::*;
 
 on_both_backends!(rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes);
@@ -52,19 +51,15 @@ async fn rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes(
         );
     }
     for name in ["a", "b", "c", "d"] {
-        rooms.push((
-            name,
-            binaries[0].writer(name).await,
-            vec![(At::START, Vec::<Event>::new())],
-        ));
+        rooms.push(ModelRoom::open(&binaries[0], name).await);
     }
-    let (mut random, mut ever) = (ChaCha8Rng::seed_from_u64(11), BTreeMap::new());
+    let mut random = ChaCha8Rng::seed_from_u64(11);
     for round in 0..6 {
         let scale = [1, 2, 1, 3, 2, 3][round];
         let service = &binaries[scale - 1];
         let mut worker = Projector::new(&service.projections, &cartridges(), SHORT_LEASE);
         for amount in 1..40 {
-            let (name, writer, lineages) = &mut rooms[random.random_range(0..4)];
+            let room = &mut rooms[random.random_range(0..4)];
             match random.random_range(0..20) {
                 0 => {
                     worker = Projector::new(
@@ -76,41 +71,17 @@ async fn rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes(
                 1 => service.projections.rebuild("totals").await.unwrap(),
                 2 => service
                     .projections
-                    .rebuild_room("totals", name)
+                    .rebuild_room("totals", room.name)
                     .await
                     .unwrap(),
-                3..6 => {
-                    let (to, lineage) = lineages[random.random_range(0..lineages.len())].clone();
-                    lineages.push((
-                        writer
-                            .checkout(&fresh_id(), &origin(), to)
-                            .await
-                            .unwrap()
-                            .at,
-                        lineage,
-                    ));
-                    model(name, &[added("checkouts", 1)], &mut ever);
-                }
+                3..6 => room.check_out(&mut random).await,
                 6..12 => step_cut_short(&mut worker, random.random_range(0..150)).await,
-                _ => {
-                    let key = ["x", "y", "é"][random.random_range(0..3)];
-                    let event = if random.random_ratio(1, 6) {
-                        Event::Cleared(key.into())
-                    } else {
-                        added(key, amount)
-                    };
-                    let events = vec![event; random.random_range(1..4)];
-                    let lineage = [&lineages.last().unwrap().1[..], &events].concat();
-                    lineages.push((commit(writer, &events).await, lineage));
-                    model(name, &events, &mut ever);
-                }
+                _ => room.append(&mut random, &["x", "y", "é"], amount).await,
             }
         }
         drop(worker);
-        let mut current = BTreeMap::new();
-        rooms
-            .iter()
-            .for_each(|(name, _, lineages)| model(name, &lineages.last().unwrap().1, &mut current));
+        let ever = expected_ever_added(&rooms);
+        let mut current = expected_totals(&rooms);
         current
             .values_mut()
             .for_each(|total| *total *= scale as u64);

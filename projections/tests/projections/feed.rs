@@ -37,11 +37,21 @@ async fn a_stalled_commit_and_an_open_transaction_hold_up_nothing_and_lose_nothi
         timeout: Duration::from_secs(2),
         ..StoreOptions::default()
     };
-    let hasty = Store::open_with(database.location(), &hasty).await.unwrap();
-    let mut stalled = Writer::<Tally>::open(&hasty, "stalled").await.unwrap();
+    // Opening may itself run into so short a timeout.
+    let open = async || {
+        let store = Store::open_with(database.location(), &hasty).await?;
+        Writer::<Tally>::open(&store, "stalled").await
+    };
+    let mut stalled = None;
+    eventually(async || {
+        stalled = open().await.ok();
+        stalled.is_some()
+    })
+    .await;
+    let mut stalled = stalled.unwrap();
     let elsewhere = (0..)
         .map(|n| format!("r{n}"))
-        .find(|name| hasty.key(name).part != hasty.key("stalled").part)
+        .find(|name| service.store.key(name).part != service.store.key("stalled").part)
         .unwrap();
 
     let mut blocker = service

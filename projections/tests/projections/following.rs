@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use roomlog_core::{At, Entry, Refusal};
@@ -8,6 +6,7 @@ use roomlog_event_store::db::sql;
 use roomlog_projections::{Definition, Projection, Projector, Rows};
 use test_support::{TestDatabase, on_both_backends};
 
+use crate::model::{ModelRoom, expected_ever_added, expected_totals};
 use crate::support::*;
 
 on_both_backends!(
@@ -26,46 +25,22 @@ async fn rows_equal_a_model_after_any_appends_and_checkouts(database: &TestDatab
         ],
     )
     .await;
-    let (mut random, mut ever, mut rooms) =
-        (ChaCha8Rng::seed_from_u64(5), BTreeMap::new(), Vec::new());
+    let mut random = ChaCha8Rng::seed_from_u64(5);
+    let mut rooms = Vec::new();
     for name in ["a", "b", "c"] {
-        rooms.push((
-            name,
-            service.writer(name).await,
-            vec![(At::START, Vec::<Event>::new())],
-        ));
+        rooms.push(ModelRoom::open(&service, name).await);
     }
     for step in 0..150 {
-        let (name, writer, lineages) = &mut rooms[random.random_range(0..3)];
+        let room = &mut rooms[random.random_range(0..3)];
         if random.random_ratio(1, 5) {
-            let (to, lineage) = lineages[random.random_range(0..lineages.len())].clone();
-            lineages.push((
-                writer
-                    .checkout(&fresh_id(), &origin(), to)
-                    .await
-                    .unwrap()
-                    .at,
-                lineage,
-            ));
-            model(name, &[added("checkouts", 1)], &mut ever);
+            room.check_out(&mut random).await;
         } else {
-            let key = ["", "x", "y", "é"][random.random_range(0..4)];
-            let event = if random.random_ratio(1, 6) {
-                Event::Cleared(key.into())
-            } else {
-                added(key, step)
-            };
-            let events = vec![event; random.random_range(1..4)];
-            let lineage = [&lineages.last().unwrap().1[..], &events].concat();
-            lineages.push((commit(writer, &events).await, lineage));
-            model(name, &events, &mut ever);
+            room.append(&mut random, &["", "x", "y", "é"], step).await;
         }
         if random.random_ratio(1, 8) || step == 149 {
             service.catch_up().await;
-            let mut current = BTreeMap::new();
-            rooms.iter().for_each(|(name, _, lineages)| {
-                model(name, &lineages.last().unwrap().1, &mut current)
-            });
+            let current = expected_totals(&rooms);
+            let ever = expected_ever_added(&rooms);
             assert_eq!(service.totals("totals").await, current, "step {step}");
             assert_eq!(service.totals("ever_added").await, ever, "step {step}");
             assert_eq!(service.standing().await, (0, 0));

@@ -9,6 +9,7 @@ mod authoring;
 mod crashes;
 mod feed;
 mod following;
+mod model;
 mod parking;
 mod queries;
 mod rebuilds;

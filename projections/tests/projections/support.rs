@@ -164,6 +164,8 @@ impl Service {
             ended = &mut work => panic!("the worker ended: {ended:?}"),
         };
         work.abort();
+        // It stops only at its next wait, and must do nothing after this returns.
+        let _ = work.await;
         outcome
     }
 
@@ -279,17 +281,5 @@ pub fn refusal<T: std::fmt::Debug>(outcome: Result<T, Error>) -> String {
     match outcome {
         Err(Error::Refused(refusal)) => refusal.code.into(),
         other => panic!("not refused: {other:?}"),
-    }
-}
-
-/// Adds to `into` what [`Totals`] should make of a room's events.
-pub fn model(room: &str, events: &[Event], into: &mut BTreeMap<String, u64>) {
-    for event in events {
-        match event {
-            Event::Added(key, amount) => {
-                *into.entry(format!("{room}/{key}")).or_default() += amount
-            }
-            Event::Cleared(key) => _ = into.remove(&format!("{room}/{key}")),
-        }
     }
 }

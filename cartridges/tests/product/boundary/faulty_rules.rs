@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use roomlog::axum::http::request::Parts;
 use roomlog::host::Intent;
 use roomlog::host::machine::{Answer, Note, Request};
 use roomlog::serde_json::{Value, json};
-use roomlog::server::{Access, Authenticate, Identity, ServerOptions};
+use roomlog::server::{ServerOptions, Tokens};
 use roomlog::{
     App, Caller, Code, Context, Entities, Fold, Personal, Refusal, Rules, Sensitive, Snapshot,
     Store, TestRoom, Viewer,
 };
-use test_support::{Client, TestDatabase, on_both_backends};
+use test_support::{Client, TestDatabase, on_both_backends, token};
 
 use super::{at, host, raw};
+use crate::support::{SECRET, stock};
 
 on_both_backends!(a_state_with_maps_that_json_cannot_key_loads_with_its_personal_text);
 
@@ -203,19 +203,6 @@ fn events_that_each_change_many_entities_all_name_them() {
     assert_eq!(room.state().counters.get("1"), Some(&4));
 }
 
-struct Anyone;
-
-impl Authenticate for Anyone {
-    async fn identify(&self, _: Option<&str>, _: &Parts) -> Result<Identity, String> {
-        Ok(Identity {
-            actor: "ann".into(),
-            access: Access::Player,
-            room: None,
-            expires: None,
-        })
-    }
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn a_games_own_code_chooses_no_http_status_but_400_and_403() {
     let database = TestDatabase::sqlite();
@@ -227,16 +214,12 @@ async fn a_games_own_code_chooses_no_http_status_but_400_and_403() {
         .start(&store, ServerOptions::at(&url))
         .unwrap();
     server.host().create("r", "walls").await.unwrap();
-    tokio::spawn(async move {
-        server
-            .serve(
-                listener,
-                server.router(Anyone),
-                std::future::pending::<()>(),
-            )
-            .await
-    });
+    let router = server.router(Tokens::new(SECRET.as_bytes()).unwrap());
+    let never = std::future::pending::<()>();
+    tokio::spawn(async move { server.serve(listener, router, never).await });
 
+    let roomlog = stock(database.location()).with("ROOMLOG_SECRET", SECRET);
+    let ann = token(&roomlog, "ann", "player", "");
     let client = Client::new(std::time::Duration::from_secs(60));
     let shared = [("InvalidInput", 400), ("Forbidden", 403)];
     for (code, status) in ENGINE_CODES
@@ -248,7 +231,7 @@ async fn a_games_own_code_chooses_no_http_status_but_400_and_403() {
         let request = test_support::Request {
             method: "POST",
             path: "/v1/rooms/r/commands",
-            token: "any",
+            token: &ann,
             key: "c1",
             body: &body,
         };

@@ -12,7 +12,7 @@ use tungstenite::Message;
 
 use super::cases::{Cases, assert_clear};
 use super::mutate::{self, pick};
-use crate::support::{Socket, connect, stock};
+use crate::support::{SECRET, Socket, connect, stock};
 
 /// Messages to one room, which would else drift too far from where its commands make sense.
 const CASES_A_ROOM: u64 = 50;
@@ -173,8 +173,7 @@ impl Seat {
 #[test]
 fn a_host_outlasts_any_message_and_stores_only_what_can_be_copied() {
     let (database, copy) = (TestDatabase::sqlite(), TestDatabase::sqlite());
-    let roomlog = stock(database.location())
-        .with("ROOMLOG_SECRET", "a secret for the tests, and long enough");
+    let roomlog = stock(database.location()).with("ROOMLOG_SECRET", SECRET);
     let host = Served::start(
         &roomlog,
         "--requests-a-second 1000000 --checkout-debounce-ms 0",

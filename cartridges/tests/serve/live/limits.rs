@@ -62,7 +62,7 @@ fn a_return_to_the_foreground_that_is_past_the_rate_is_put_off_and_not_lost() {
 #[test]
 fn large_messages_on_many_sockets_cost_the_memory_of_a_few() {
     let database = TestDatabase::sqlite();
-    let (host, gm) = hosting(database.location(), "--requests-a-second 100000");
+    let (host, gm) = hosting_with_one_arena(database.location(), "--requests-a-second 100000");
     let mut peers: Vec<_> = (0..200).map(|_| Peer::join(&host.url, &gm)).collect();
     let before = peak_memory(&host);
     let message = frame(TEXT, &vec![b'x'; 1 << 20]);
@@ -95,7 +95,7 @@ fn large_messages_on_many_sockets_cost_the_memory_of_a_few() {
 fn large_views_on_many_sockets_that_are_not_read_cost_the_memory_of_a_few() {
     const SOCKETS: usize = 40;
     let database = TestDatabase::sqlite();
-    let (host, gm) = hosting(database.location(), "");
+    let (host, gm) = hosting_with_one_arena(database.location(), "");
     for key in ["a", "b", "c", "d", "e", "f", "g", "h"] {
         host.command("r", &gm, key, &set(key, "x".repeat(1_000_000)))
             .ok();

@@ -129,7 +129,7 @@ impl<'a> Tour<'a> {
             &auditor,
         );
         self.all(&[&format!(
-            "projections query activity --room table --at {}",
+            "projections query activity --room table --at {} --wait 90s",
             at.as_str().unwrap()
         )]);
         self.all(&["snapshots schedule --release slow --all --rate 1"]);

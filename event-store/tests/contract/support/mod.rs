@@ -33,6 +33,25 @@ pub async fn open_with(database: &TestDatabase, options: StoreOptions) -> Store 
         .unwrap()
 }
 
+pub async fn partitioned(database: &TestDatabase, partitions: u16) -> Store {
+    let options = StoreOptions {
+        partitions,
+        ..Default::default()
+    };
+    open_with(database, options).await
+}
+
+/// For a timeout so short that opening may itself run into it.
+pub async fn open_with_retries(location: &str, options: StoreOptions) -> Store {
+    let mut store = None;
+    eventually("it opened", async || {
+        store = Store::open_with(location, &options).await.ok();
+        store.is_some()
+    })
+    .await;
+    store.unwrap()
+}
+
 pub async fn writer(store: &Store, room: &str) -> Writer<Board> {
     Writer::open(store, room).await.unwrap()
 }
