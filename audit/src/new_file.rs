@@ -12,6 +12,8 @@ use tempfile::NamedTempFile;
 pub(crate) struct NewFile<'a> {
     path: &'a Path,
     temporary: NamedTempFile,
+    /// Opened at the start, so that one which cannot be synced is refused before the work.
+    folder: File,
 }
 
 impl<'a> NewFile<'a> {
@@ -28,7 +30,12 @@ impl<'a> NewFile<'a> {
         }
 
         let temporary = temporary_for(path, prefix).map_err(|error| unwritable(path, error))?;
-        Ok(Self { path, temporary })
+        let folder = File::open(temporary.path().parent().unwrap_or(path));
+        Ok(Self {
+            path,
+            temporary,
+            folder: folder.map_err(|error| unwritable(path, error))?,
+        })
     }
 
     pub fn handle(&self) -> &File {
@@ -41,10 +48,9 @@ impl<'a> NewFile<'a> {
     }
 
     fn persist(self) -> io::Result<()> {
-        let folder = File::open(self.temporary.path().parent().unwrap_or(self.path))?;
         self.temporary.as_file().sync_all()?;
         self.temporary.persist_noclobber(self.path)?;
-        folder.sync_all()
+        self.folder.sync_all()
     }
 }
 

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use workload::Board;
 
 use self::client::{Played, SECOND, SECRET, Socket};
-use self::usage::{cpu_seconds, peak_megabytes};
+use self::usage::cpu_seconds;
 use crate::bench::{Bench, HOST_VARIABLE};
 use crate::fill;
 use crate::game::replay;
@@ -66,7 +66,8 @@ async fn run(
     // Play lasts a second for each command.
     let load = 100.0 * (cpu_seconds(&host)? - cpu_before) / commands as f64;
     report.add(work, "CPU in play", LOAD, load);
-    report.add(work, "peak memory", "MB", peak_megabytes(&host)?);
+    let megabytes = host.process.peak_memory() as f64 / 1e6;
+    report.add(work, "peak memory", "MB", megabytes);
 
     if measures_dormancy {
         let load = dormant_load(bench, &host, sockets).await?;

@@ -1,6 +1,6 @@
 //! What Linux says of a host's process.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use test_support::Served;
 
 const TICKS_A_SECOND: f64 = 100.0;
@@ -17,15 +17,6 @@ pub fn cpu_seconds(host: &Served) -> Result<f64> {
         ticks += field.parse::<f64>()?;
     }
     Ok(ticks / TICKS_A_SECOND)
-}
-
-pub fn peak_megabytes(host: &Served) -> Result<f64> {
-    let status = read_proc(host, "status")?;
-    let peak = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
-    let kibibytes: f64 = peak.context("no peak is given")?.parse()?;
-    Ok(kibibytes * 1.024e-3)
 }
 
 fn read_proc(host: &Served, file: &str) -> std::io::Result<String> {

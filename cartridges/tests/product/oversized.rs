@@ -12,7 +12,7 @@ use tungstenite::protocol::frame::coding::{Data, OpCode};
 use crate::support::*;
 
 const MIB: usize = 1 << 20;
-const MEMORY: usize = 200 * MIB;
+const MEMORY: u64 = (200 * MIB) as u64;
 
 /// Stands for input with no end. It is more than the memory allowed, and a test fails if all of it
 /// is taken.
@@ -243,14 +243,6 @@ fn an_archive_that_unpacks_to_gigabytes_is_refused() {
     assert_eq!(found["intact"], false);
 }
 
-fn peak_memory(host: &Served) -> usize {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", host.process.0.id())).unwrap();
-    let kilobytes = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
-    1024 * kilobytes.unwrap().parse::<usize>().unwrap()
-}
-
 fn next_of(socket: &mut Socket, kind: &str) -> Value {
     let mut messages = std::iter::repeat_with(|| {
         socket
@@ -315,6 +307,10 @@ fn a_host_hangs_up_on_a_request_or_message_past_its_limit() {
     assert!(kinds.any(|kind| socket.send(fragment(kind)).is_err()));
     assert_eq!(next_of(&mut socket, "closing")["code"], "TooLarge");
 
-    assert!(peak_memory(&host) < MEMORY, "{}", peak_memory(&host));
+    assert!(
+        host.process.peak_memory() < MEMORY,
+        "{}",
+        host.process.peak_memory()
+    );
     assert_eq!(host.get("/v1/rooms/r/view", &gm).ok()["at"], "1@0");
 }

@@ -102,7 +102,11 @@ fn a_client_that_stops_reading_costs_no_memory_holds_up_nobody_and_catches_up() 
         }
     }
     assert_eq!(at, "1@100000");
-    assert!(peak_memory(&host) < 200_000_000, "{}", peak_memory(&host));
+    assert!(
+        host.process.peak_memory() < 200_000_000,
+        "{}",
+        host.process.peak_memory()
+    );
     stalled.catch_up(&at);
     assert_eq!(stalled.view, host.get("/v1/rooms/r/view", &gm).ok()["view"]);
     assert!(
@@ -145,5 +149,9 @@ async fn two_hundred_clients_share_one_load_of_a_cold_long_room_while_a_short_on
         host.metric("hydration_replayed_events_sum"),
         f64::from(events)
     );
-    assert!(peak_memory(&host) < 200_000_000, "{}", peak_memory(&host));
+    assert!(
+        host.process.peak_memory() < 200_000_000,
+        "{}",
+        host.process.peak_memory()
+    );
 }

@@ -67,11 +67,11 @@ fn readers_that_stall_hold_little_memory() {
     // What all readers share, such as the database's caches, is in use after these.
     let _first = stall(10);
     read_all();
-    let before = peak_memory(&host);
+    let before = host.process.peak_memory();
 
     let _stalled = stall(STALLED);
     read_all();
-    let each = (peak_memory(&host) - before) / STALLED;
+    let each = (host.process.peak_memory() - before) / STALLED;
     assert!(each < 1 << 20, "each holds {each} bytes");
 }
 

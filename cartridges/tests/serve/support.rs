@@ -38,21 +38,6 @@ pub fn set(key: &str, value: impl Into<Value>) -> Value {
     json!({ "type": "Set", "key": key, "value": value.into() })
 }
 
-/// The process's peak memory, in bytes.
-pub fn peak_memory(host: &Served) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", host.process.0.id())).unwrap();
-    1024 * status
-        .lines()
-        .find_map(|line| {
-            line.strip_prefix("VmHWM:")?
-                .trim()
-                .strip_suffix(" kB")?
-                .parse::<u64>()
-                .ok()
-        })
-        .unwrap()
-}
-
 pub fn run_sql(database: &str, statement: &'static str) {
     tokio::task::block_in_place(|| {
         tokio::runtime::Handle::current().block_on(async {

@@ -124,6 +124,36 @@ impl Running {
             .args(["-c", &format!("kill -{name} {}", self.0.id())])
             .status();
         assert!(sent.expect("there is a shell").success());
+
+        // Its threads stop one by one, and may meanwhile take what the test lets go of next.
+        if name == "STOP" {
+            crate::wait_until("the process has stopped", || self.has_stopped());
+        }
+    }
+
+    fn has_stopped(&self) -> bool {
+        let Ok(threads) = std::fs::read_dir(format!("/proc/{}/task", self.0.id())) else {
+            return true;
+        };
+        threads.flatten().all(|thread| {
+            let status = std::fs::read_to_string(thread.path().join("status")).unwrap_or_default();
+            !["R", "S", "D"]
+                .iter()
+                .any(|state| status.contains(&format!("State:\t{state}")))
+        })
+    }
+
+    /// The most memory that it has had at once, in bytes.
+    pub fn peak_memory(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id()));
+        let status = status.expect("it is running");
+        let kibibytes = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
+        let kibibytes: u64 = kibibytes
+            .and_then(|text| text.parse().ok())
+            .expect("a peak");
+        1024 * kibibytes
     }
 
     /// Waits for it to end.

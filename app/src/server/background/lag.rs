@@ -1,6 +1,7 @@
 //! The read models' metrics. They are read while the database is awake anyway, so that a scrape
 //! never wakes it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use prometheus::{GaugeVec, Opts, Registry};
@@ -22,7 +23,7 @@ pub(super) fn watch(server: &Arc<ServerState>) {
         .spawn(stopping.run_until_cancelled_owned(updating));
 }
 
-async fn keep_updated(server: Arc<ServerState>, gauges: Gauges) {
+async fn keep_updated(server: Arc<ServerState>, mut gauges: Gauges) {
     let wakefulness = server.host.wakefulness();
     let interval = server.options.host.upkeep_interval;
     let mut was_awake_before = true;
@@ -57,6 +58,8 @@ async fn keep_updated(server: Arc<ServerState>, gauges: Gauges) {
 }
 
 struct Gauges {
+    /// The labels of those that are set.
+    series: BTreeSet<[String; 3]>,
     lag_records: GaugeVec,
     lag_seconds: GaugeVec,
     parked_rooms: GaugeVec,
@@ -76,6 +79,7 @@ impl Gauges {
         };
 
         Self {
+            series: BTreeSet::new(),
             lag_records: gauge(
                 "projection_lag_records",
                 "Records that a build does not reflect yet",
@@ -96,13 +100,9 @@ impl Gauges {
         }
     }
 
-    fn replace(&self, statuses: &[Status]) {
-        self.lag_records.reset();
-        self.lag_seconds.reset();
-        self.parked_rooms.reset();
-        self.lease_holders.reset();
-        self.leased_partitions.reset();
-
+    /// A series that stays is never taken away meanwhile, or a scrape could miss it.
+    fn replace(&mut self, statuses: &[Status]) {
+        let mut gone = std::mem::take(&mut self.series);
         for status in statuses {
             let labels = [
                 status.name.clone(),
@@ -117,6 +117,21 @@ impl Gauges {
             set(&self.parked_rooms, status.parked as f64);
             set(&self.lease_holders, status.holders.len() as f64);
             set(&self.leased_partitions, leased.into());
+            gone.remove(&labels);
+            self.series.insert(labels);
+        }
+
+        let gauges = [
+            &self.lag_records,
+            &self.lag_seconds,
+            &self.parked_rooms,
+            &self.lease_holders,
+            &self.leased_partitions,
+        ];
+        for labels in gone {
+            for gauge in gauges {
+                let _ = gauge.remove_label_values(&labels);
+            }
         }
     }
 }

@@ -64,7 +64,7 @@ fn large_messages_on_many_sockets_cost_the_memory_of_a_few() {
     let database = TestDatabase::sqlite();
     let (host, gm) = hosting_with_one_arena(database.location(), "--requests-a-second 100000");
     let mut peers: Vec<_> = (0..200).map(|_| Peer::join(&host.url, &gm)).collect();
-    let before = peak_memory(&host);
+    let before = host.process.peak_memory();
     let message = frame(TEXT, &vec![b'x'; 1 << 20]);
     let (most, last_byte) = message.split_at(message.len() - 1);
     // Each sends as much as is taken of it, short of its end, and only then do they all finish.
@@ -87,7 +87,7 @@ fn large_messages_on_many_sockets_cost_the_memory_of_a_few() {
             });
         }
     });
-    let grown = peak_memory(&host) - before;
+    let grown = host.process.peak_memory() - before;
     assert!(grown < 100 << 20, "{grown}");
 }
 
@@ -102,7 +102,7 @@ fn large_views_on_many_sockets_that_are_not_read_cost_the_memory_of_a_few() {
     }
     let ann = token(&stock(database.location()), "ann", "player", "");
     let mut watching = Peer::join(&host.url, &gm);
-    let before = peak_memory(&host);
+    let before = host.process.peak_memory();
 
     let mut unread = Vec::new();
     for number in 0..SOCKETS {
@@ -114,7 +114,7 @@ fn large_views_on_many_sockets_that_are_not_read_cost_the_memory_of_a_few() {
             .ok();
         watching.expect("patch");
     }
-    let grown = peak_memory(&host) - before;
+    let grown = host.process.peak_memory() - before;
     assert!(grown < 160 << 20, "they hold {grown} bytes");
 
     let mut last = unread.pop().unwrap();
