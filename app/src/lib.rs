@@ -55,6 +55,7 @@
 //! |---|---|
 //! | keep a room's state | [`state`], [`Fold`], [`Entities`], [`Singleton`] |
 //! | take commands and show views | [`Rules`], [`Context`], [`Refusal`], [`Viewer`] |
+//! | hide fields, and write no view | [`Declared`], [`state`] |
 //! | run a command later | [`Context::set_timer`] |
 //! | keep text erasable | [`Sensitive`], [`Personal`] |
 //! | hide a map | [`disclosure`] |
@@ -97,12 +98,22 @@ pub use roomlog_projections::{
 pub use roomlog_room_host::testing::TestRoom;
 #[doc(inline)]
 pub use roomlog_sdk::{
-    CommandUpcasters, Context, Entities, Fold, Named, Part, Personal, Rules, Sensitive, Singleton,
-    Snapshot, Upcasters, data, state,
+    CommandUpcasters, Context, Declared, Entities, Fold, Named, Part, Personal, Readable, Rules,
+    Sensitive, Singleton, Snapshot, Upcasters, ViewOf, Visible, Watched, data, state,
 };
 pub use smol_str::SmolStr;
 pub use writer::Writer;
 pub use {axum, rkyv, schemars, serde, serde_json};
+
+/// What the code that the macros write calls.
+#[doc(hidden)]
+pub mod __private {
+    pub use roomlog_core::Paths;
+    pub use roomlog_sdk::visible::{
+        Items, Output, Owners, apply, apply_to_value, owns_key, schema,
+    };
+    pub use roomlog_sdk::{Keyed, Place};
+}
 
 /// Fog of war. [`Rules::sight`] gives a [`Sight`](disclosure::Sight), and [`Rules::view`] goes by
 /// its [`Viewer`].
@@ -140,11 +151,11 @@ pub mod store {
 /// Rooms as a program of your own reaches them, through [`Server::host`](server::Server::host).
 pub mod host {
     #[doc(inline)]
-    pub use roomlog_core::Reads;
+    pub use roomlog_core::{Paths, Reads};
     #[doc(inline)]
     pub use roomlog_room_host::{
-        Applied, Connection, Destination, Frame, Hold, Host, HostOptions, Intent, IntentResult,
-        Notice, Premise, Preview, Rejection, Seen, Update,
+        Acknowledged, Connection, Destination, Frame, Hold, Host, HostOptions, Intent,
+        IntentResult, Notice, Premise, Preview, Rejection, Seen, Update, View,
     };
 
     /// What a [`Rig`](crate::testing::Rig) takes and gives.

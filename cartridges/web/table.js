@@ -172,8 +172,8 @@ function actions() {
 function turnTitle() {
   const { active, round } = view.turns;
   if (!round) return "Exploring";
-  const name = active ? view.creatures[active].name : "someone unseen";
-  return `Round ${round}: ${name}`;
+  if (!active) return `Round ${round}`;
+  return `Round ${round}: ${view.creatures[active].name}`;
 }
 
 function rollCheck() {

@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::fields::pointer_step;
+
 /// Below this depth a value is replaced whole. Each level parses its part of the text again.
 const DEEPEST: usize = 8;
 
@@ -136,8 +138,7 @@ fn is_same(one: &RawValue, other: &RawValue) -> bool {
 }
 
 fn member_path(path: &str, name: &str) -> String {
-    let escaped = name.replace('~', "~0").replace('/', "~1");
-    format!("{path}/{escaped}")
+    format!("{path}{}", pointer_step(name))
 }
 
 /// How many items must leave the front of `old` for `new` to start with the rest; 0 if no small

@@ -9,7 +9,6 @@ use crate::journal::{ENGINE_PREFIX, Event};
 use crate::refusal::Refusal;
 use crate::text::excerpt;
 use crate::time::Time;
-use crate::touches::{Reads, Touched};
 use crate::variant;
 
 /// The events that the engine writes into any room.
@@ -92,13 +91,8 @@ pub struct Timer {
 )]
 pub struct Engine {
     timers: BTreeMap<SmolStr, Timer>,
-    /// The seq that last changed each entity, removed ones included.
-    versions: BTreeMap<SmolStr, u64>,
-    /// The seq that last created an entity.
-    last_creation: u64,
-    /// The last seq that changed no entity, and so presumably changed something that no accessor
-    /// watches.
-    last_unwatched: u64,
+    /// The highest major version of the rules that has written to the lineage.
+    pub(crate) major: Option<u32>,
 }
 
 impl Engine {
@@ -110,33 +104,6 @@ impl Engine {
     /// When the earliest timer is due.
     pub fn next_due(&self) -> Option<Time> {
         self.timers.values().map(|timer| timer.due).min()
-    }
-
-    /// Whether everything in `reads` is still as it was at `seq` on this lineage.
-    pub fn unchanged_since(&self, seq: u64, reads: &Reads) -> bool {
-        self.unchanged_but_for(seq, reads, |_| false)
-    }
-
-    /// The same, but an entity may have been changed last by a later seq that `is_known`.
-    pub fn unchanged_but_for(
-        &self,
-        seq: u64,
-        reads: &Reads,
-        is_known: impl Fn(u64) -> bool,
-    ) -> bool {
-        if self.last_unwatched > seq {
-            return false;
-        }
-        if reads.scanned && self.last_creation > seq {
-            return false;
-        }
-        reads
-            .names
-            .iter()
-            .all(|name| match self.versions.get(name) {
-                Some(&changed_at) => changed_at <= seq || is_known(changed_at),
-                None => true,
-            })
     }
 
     pub(crate) fn apply(&mut self, seq: u64, event: Event) -> Result<(), Refusal> {
@@ -166,22 +133,5 @@ impl Engine {
             }
         }
         Ok(())
-    }
-
-    pub(crate) fn note_changes(&mut self, seq: u64, touched: Touched) {
-        for name in touched.changed {
-            // Unlike `entry`, this copies the name only when it is new.
-            if let Some(version) = self.versions.get_mut(name) {
-                *version = seq;
-            } else {
-                self.versions.insert(name.clone(), seq);
-            }
-        }
-        if touched.has_created {
-            self.last_creation = seq;
-        }
-        if touched.changed.is_empty() {
-            self.last_unwatched = seq;
-        }
     }
 }

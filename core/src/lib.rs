@@ -11,9 +11,12 @@ mod diff;
 pub mod disclosure;
 mod engine;
 mod error;
+pub mod fields;
 mod journal;
 pub mod limits;
+mod looks;
 mod refusal;
+mod sight_cache;
 mod state;
 pub mod text;
 mod time;
@@ -28,13 +31,14 @@ pub use commit::{Append, Cause, Commit, Origin, PreparedCheckout, Receipt, Submi
 pub use diff::{Change, diff};
 pub use engine::{Engine, EngineEvent, Timer};
 pub use error::{Error, Result};
+pub use fields::{Paths, Reads};
 pub use journal::{
     At, Branch, CHECKOUT, Checkout, ENGINE_PREFIX, Entry, Event, Hash, Hasher, Head, IndexedActors,
     PersonalText, Point, Record, RequestDigest, Room, RoomKey, STRETCH, Salt, Span, StoredTypes,
     Texts, Tree, check_name, check_payload, check_reachable, commitments, major_of,
 };
 pub use limits::Limits;
+pub use looks::Looks;
 pub use refusal::Refusal;
-pub use state::RoomState;
+pub use state::{Rendered, RoomState};
 pub use time::Time;
-pub use touches::Reads;

@@ -1,5 +1,6 @@
 use std::any::Any;
 use std::fmt;
+use std::sync::{Arc, PoisonError};
 
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
@@ -9,12 +10,14 @@ use crate::cartridge::{
     Batch, Cartridge, Command, Decision, DecisionContext, Dice, EntityValues, Game, SnapshotBytes,
 };
 use crate::code::Code;
-use crate::disclosure::{Sight, Viewer};
+use crate::disclosure::{Sight, UsesRecorder, Viewer, ViewersFog};
 use crate::engine::Engine;
+use crate::fields::{Dependency, Part, Paths, Reads};
 use crate::journal::{CHECKOUT, Event, Record, major_of};
 use crate::refusal::Refusal;
+use crate::sight_cache::SightCache;
 use crate::time::Time;
-use crate::touches::{Reads, Touched, Touches};
+use crate::touches::Touches;
 
 /// A room after some number of events: the cartridge's state and the engine's.
 ///
@@ -24,8 +27,20 @@ pub struct RoomState {
     game: Box<dyn Game>,
     engine: Engine,
     seq: u64,
-    /// The highest major version of the rules that is known to have written to its lineage.
-    major: Option<u32>,
+    /// A migration may store no event, and so leave the lineage's major as it was.
+    is_migrated: bool,
+    sight: SightCache,
+}
+
+/// A view or some of one, and what it turned on.
+#[derive(Debug)]
+pub struct Rendered {
+    /// With commitments in place of personal texts.
+    pub json: Box<RawValue>,
+    /// What its parts depended on, besides themselves.
+    pub dependencies: Vec<(Part, Dependency)>,
+    /// Whether it is the same for every viewer of that role.
+    pub is_common: bool,
 }
 
 impl RoomState {
@@ -36,7 +51,8 @@ impl RoomState {
             game: cartridge.adapter().new_game(),
             engine: Engine::default(),
             seq: 0,
-            major: None,
+            is_migrated: false,
+            sight: SightCache::default(),
         }
     }
 
@@ -52,7 +68,8 @@ impl RoomState {
             game: Refusal::catch_panic(|| cartridge.adapter().restore_game(game))?,
             engine,
             seq,
-            major: None,
+            is_migrated: false,
+            sight: SightCache::default(),
         })
     }
 
@@ -78,28 +95,28 @@ impl RoomState {
 
     /// Notes that rules of this major version wrote an event of the lineage.
     pub fn note_major(&mut self, major: Option<u32>) {
-        self.major = self.major.max(major);
+        self.engine.major = self.engine.major.max(major);
     }
 
     /// Whether it is in the terms of earlier rules, and must be [migrated](crate::migration) before
     /// anything is added.
     pub fn is_outdated(&self) -> bool {
-        self.major
-            .is_some_and(|major| major < self.cartridge.major())
+        let is_earlier = |major| major < self.cartridge.major();
+        !self.is_migrated && self.engine.major.is_some_and(is_earlier)
     }
 
     /// Refuses a state that later rules have written to. These would misread it.
     pub fn check_not_newer(&self) -> Result<(), Refusal> {
-        self.cartridge.check_reads_major(self.major)
+        self.cartridge.check_reads_major(self.engine.major)
     }
 
     /// The events that bring an outdated state up to date. It counts as up to date from now on.
     pub(crate) fn begin_migration(&mut self) -> Result<Batch, Refusal> {
-        let Some(from_major) = self.major.filter(|_| self.is_outdated()) else {
+        let Some(from_major) = self.engine.major.filter(|_| self.is_outdated()) else {
             return Ok(Batch::default());
         };
         let events = Refusal::catch_panic(|| self.game.migrate(from_major))?;
-        self.major = Some(self.cartridge.major());
+        self.is_migrated = true;
         Ok(events.into())
     }
 
@@ -122,8 +139,11 @@ impl RoomState {
     /// Folds new events, and returns the entities that each one touched.
     pub(crate) fn fold_new(&mut self, events: &[Event]) -> Result<Vec<Vec<SmolStr>>, Refusal> {
         let mut entities = Vec::with_capacity(events.len());
-        self.fold_and(events, Touches::with_reads(), |touched| {
-            entities.push(touched.names())
+        self.fold_and(events, Touches::with_names(), |touched| {
+            let mut names = touched.to_vec();
+            names.sort_unstable();
+            names.dedup();
+            entities.push(names);
         })?;
         Ok(entities)
     }
@@ -133,7 +153,7 @@ impl RoomState {
         &mut self,
         events: &[Event],
         mut touches: Touches,
-        mut each: impl FnMut(Touched),
+        mut each: impl FnMut(&[SmolStr]),
     ) -> Result<(), Refusal> {
         let mut for_game = Vec::with_capacity(events.len());
         for_game.extend(events.iter().filter(|event| !event.is_engines()));
@@ -145,7 +165,7 @@ impl RoomState {
             self.seq += 1;
             if event.is_engines() {
                 self.engine.apply(self.seq, *event)?;
-                each(Touched::default());
+                each(&[]);
                 continue;
             }
             if followed == touches.events() && outcome.is_ok() {
@@ -158,24 +178,26 @@ impl RoomState {
                 outcome?;
                 return Err(Refusal::new(Code::Panicked, "the fold ended no event"));
             }
-            let touched = touches.of_event(followed);
+            each(touches.of_event(followed));
             followed += 1;
-            self.engine.note_changes(self.seq, touched);
-            each(touched);
         }
         outcome
     }
 
-    /// What a command leads to. Nothing changes.
+    /// What a command leads to. Nothing changes. If the command `is_late`, or its batch is put off,
+    /// the decision says what it read.
     pub fn decide(
         &self,
         command: &Command,
         caller: &Caller,
         now: Time,
         dice: &mut Dice,
+        is_late: bool,
     ) -> Decision {
         let commands = &self.cartridge.manifest().commands;
-        let context = DecisionContext::new(caller, now, dice, &self.engine, commands);
+        let fog = || self.fog_without_memory(caller);
+        let context =
+            DecisionContext::new(caller, now, dice, &self.engine, commands, is_late, &fog);
         let decided =
             Refusal::catch_panic(|| Ok(self.game.decide(&command.kind, &command.fields, context)));
         decided.unwrap_or_else(|panic| Decision {
@@ -203,12 +225,57 @@ impl RoomState {
 
     /// What a viewer sees, with commitments in place of personal texts.
     pub fn view(&self, viewer: &Viewer) -> Result<Box<RawValue>, Refusal> {
-        Refusal::catch_panic(|| self.game.view(viewer))
+        let view = Refusal::catch_panic(|| self.game.view(Paths::all(), viewer))?;
+        Ok(view.json)
     }
 
-    /// Who sees which cells; none if the room has no fog.
-    pub fn sight(&self) -> Result<Option<Sight>, Refusal> {
-        Refusal::catch_panic(|| Ok(self.game.sight()))
+    /// What a viewer sees of these places. A hand-written view is always whole.
+    pub fn view_of(&self, paths: &Paths, viewer: &Viewer) -> Result<Rendered, Refusal> {
+        let uses = UsesRecorder::default();
+        let view = Refusal::catch_panic(|| self.game.view(paths, &viewer.recorded_in(&uses)))?;
+        let uses = uses.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok(Rendered {
+            json: view.json,
+            dependencies: view.dependencies,
+            is_common: !uses.is_personal,
+        })
+    }
+
+    /// Who sees which cells; none if the room has no fog. Later states give the same `Arc` until
+    /// something that it rests on changes.
+    pub fn sight(&self) -> Result<Option<Arc<Sight>>, Refusal> {
+        Refusal::catch_panic(|| self.sight.get(&*self.game, self.seq))
+    }
+
+    /// The cells that someone sees, at full fidelity; none if there is no fog for them.
+    pub fn fog_without_memory(&self, caller: &Caller) -> Result<Option<ViewersFog>, Refusal> {
+        if caller.is_gm() {
+            return Ok(None);
+        }
+        let Some(sight) = self.sight()? else {
+            return Ok(None);
+        };
+        let visible = sight.visible(&caller.actor);
+        Ok(Some(ViewersFog::without_memory(visible, &sight)))
+    }
+
+    /// The parts that may have changed since an earlier state of the same room.
+    pub fn changes(&self, earlier: &Self) -> Result<Paths, Refusal> {
+        Refusal::catch_panic(|| self.game.changes(&*earlier.game))
+    }
+
+    /// Whether any of these places has another value in that state of the same room.
+    pub fn differs(&self, other: &Self, paths: &Paths) -> Result<bool, Refusal> {
+        Refusal::catch_panic(|| self.game.differs(&*other.game, paths))
+    }
+
+    /// This state, but with the other's values in the places that were read. It is good only for
+    /// making a view.
+    pub(crate) fn with_values_of(&self, other: &Self, reads: &Reads) -> Result<Self, Refusal> {
+        Ok(Self {
+            game: Refusal::catch_panic(|| self.game.with_values_of(&*other.game, reads))?,
+            ..Self::new(&self.cartridge)
+        })
     }
 
     /// The cartridge's state as JSON.
@@ -234,7 +301,8 @@ impl Clone for RoomState {
             game: self.game.duplicate(),
             engine: self.engine.clone(),
             seq: self.seq,
-            major: self.major,
+            is_migrated: self.is_migrated,
+            sight: self.sight.clone(),
         }
     }
 }

@@ -2,80 +2,48 @@
 
 use smol_str::SmolStr;
 
-/// Names that a fold notes before it hands them over. A page of events that each change thousands
+/// Names that a fold notes before it hands them over. A commit of events that each touch thousands
 /// of entities would else take gigabytes.
 const MOST_NAMES: usize = 1 << 14;
 
-/// The entities that each of some events touched, in one buffer.
+/// How far a fold has got, and the entities that each event touched, in one buffer.
 #[derive(Debug, Default)]
 pub struct Touches {
-    wants_reads: bool,
-    changed: Vec<SmolStr>,
-    read: Vec<SmolStr>,
-    /// Whether the event under way has created an entity.
-    has_created: bool,
-    ends: Vec<End>,
-}
-
-/// Where one event's names end.
-#[derive(Clone, Copy, Debug, Default)]
-struct End {
-    changed: usize,
-    read: usize,
-    has_created: bool,
-}
-
-/// What one event touched. A name may be there more than once.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Touched<'a> {
-    /// The entities that it changed, created or removed.
-    pub changed: &'a [SmolStr],
-    /// Those that it only looked up, if reads were wanted.
-    pub read: &'a [SmolStr],
-    /// Whether it created any.
-    pub has_created: bool,
+    wants_names: bool,
+    names: Vec<SmolStr>,
+    /// Where each event's names end.
+    ends: Vec<usize>,
 }
 
 impl Touches {
-    /// For new events, whose records name what they read too. A replay needs only the changes.
-    pub(crate) fn with_reads() -> Self {
+    /// For new events, whose records name what they touched. A replay needs no names.
+    pub(crate) fn with_names() -> Self {
         Self {
-            wants_reads: true,
+            wants_names: true,
             ..Self::default()
         }
     }
 
-    /// The event under way looked this entity up, whether or not it was there.
-    pub fn read(&mut self, name: &str) {
-        if self.wants_reads {
-            self.read.push(name.into());
+    /// Whether [`touch`](Self::touch) has any effect.
+    pub fn wants_names(&self) -> bool {
+        self.wants_names
+    }
+
+    /// The event under way changed this entity, or looked it up, whether or not it was there.
+    pub fn touch(&mut self, name: &str) {
+        if self.wants_names {
+            self.names.push(name.into());
         }
-    }
-
-    /// The event under way changed or removed this entity.
-    pub fn change(&mut self, name: &str) {
-        self.changed.push(name.into());
-    }
-
-    /// The event under way created this entity.
-    pub fn create(&mut self, name: &str) {
-        self.change(name);
-        self.has_created = true;
     }
 
     /// The event under way has been folded.
     pub fn end_event(&mut self) {
-        self.ends.push(End {
-            changed: self.changed.len(),
-            read: self.read.len(),
-            has_created: self.has_created,
-        });
-        self.has_created = false;
+        self.ends.push(self.names.len());
     }
 
     /// Whether the fold should stop here. It is then asked again for the rest.
     pub fn is_full(&self) -> bool {
-        self.changed.len() + self.read.len() >= MOST_NAMES
+        self.names.len() >= MOST_NAMES
     }
 
     /// The number of events that were ended.
@@ -83,42 +51,17 @@ impl Touches {
         self.ends.len()
     }
 
-    pub(crate) fn of_event(&self, index: usize) -> Touched<'_> {
+    /// A name may be there more than once.
+    pub(crate) fn of_event(&self, index: usize) -> &[SmolStr] {
         let start = match index {
-            0 => End::default(),
+            0 => 0,
             _ => self.ends[index - 1],
         };
-        let end = self.ends[index];
-        Touched {
-            changed: &self.changed[start.changed..end.changed],
-            read: &self.read[start.read..end.read],
-            has_created: end.has_created,
-        }
+        &self.names[start..self.ends[index]]
     }
 
     pub(crate) fn clear(&mut self) {
-        self.changed.clear();
-        self.read.clear();
+        self.names.clear();
         self.ends.clear();
-        self.has_created = false;
     }
-}
-
-impl Touched<'_> {
-    /// Every name once, in order, as a record lists them.
-    pub(crate) fn names(&self) -> Vec<SmolStr> {
-        let mut names = [self.changed, self.read].concat();
-        names.sort_unstable();
-        names.dedup();
-        names
-    }
-}
-
-/// The entities that a decision read.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Reads {
-    /// Each name that was looked up or scanned, present or not, in order.
-    pub names: Vec<SmolStr>,
-    /// Whether a scan relied on there being no other entity.
-    pub scanned: bool,
 }

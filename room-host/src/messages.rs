@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_core::{At, Change, Code, Error, Refusal, Time};
+use roomlog_core::{At, Change, Code, Error, Refusal};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -93,21 +93,6 @@ impl From<Error> for Rejection {
     }
 }
 
-/// One viewer's view at one moment.
-#[derive(Clone, Debug)]
-pub struct Frame {
-    /// Where the room was.
-    pub at: At,
-    /// The server's time.
-    pub time: Time,
-    /// The whole view.
-    pub view: Arc<RawValue>,
-    /// Changes with the view.
-    pub serial: u64,
-    /// The serial of an earlier frame, and the JSON Patch from its view to this one.
-    pub patch: Option<(u64, Arc<RawValue>)>,
-}
-
 /// A checkout that is ready to be confirmed.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Preview {
@@ -117,7 +102,7 @@ pub struct Preview {
     pub from: At,
     /// The target.
     pub to: At,
-    /// What would change in the room's state, migration included: the first thousand changes.
+    /// What would change in the asker's view, migration included: the first thousand changes.
     pub diff: Vec<Change>,
     /// The number of changes in all.
     pub changes: usize,
@@ -165,14 +150,16 @@ pub struct Seen {
     pub age: Duration,
 }
 
-/// A command that named its view, and is durable.
+/// A command that was carried out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Applied {
-    /// Where it left the room.
+pub struct Acknowledged {
+    /// Where it left the room. It counts hidden events too, so it is not for a player's eyes unless
+    /// the room [is public](Self::is_public).
     pub at: At,
-    /// Whether it came straight after its view. Its sender then knows the room up to `at`, and may
-    /// name that as their view.
-    pub up_to_date: bool,
+    /// Whether it is in the journal, from now or from an earlier try. One with no events is not.
+    pub is_stored: bool,
+    /// Whether the cartridge declares that everyone sees all of its state.
+    pub is_public: bool,
 }
 
 /// A command that was made while offline.

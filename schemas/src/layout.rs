@@ -28,6 +28,7 @@ pub struct Layout {
     path: Vec<&'static str>,
     /// The types that lead here, to stop at one that holds itself.
     enclosing: Vec<TypeId>,
+    has_skipped_field: bool,
 }
 
 impl Layout {
@@ -69,6 +70,18 @@ impl Layout {
         self.path.push(name);
         describe(self);
         self.path.pop();
+    }
+
+    /// Notes a field that serde leaves out of the JSON. That is no part of the description.
+    #[doc(hidden)]
+    pub fn note_skipped_field(&mut self) {
+        self.has_skipped_field = true;
+    }
+
+    /// Whether two values with the same JSON may still differ.
+    #[doc(hidden)]
+    pub fn has_skipped_field(&self) -> bool {
+        self.has_skipped_field
     }
 
     /// The description.

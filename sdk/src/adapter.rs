@@ -3,13 +3,14 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use crate::visible::ViewOf;
 use roomlog_core::cartridge::{Adapter, Artefact, Game, Manifest, Schemas, SnapshotFormat};
 use roomlog_core::disclosure::Loss;
 use roomlog_core::{Cartridge, Engine, Event, NewEvent, Refusal, variant};
 use roomlog_schemas::{Layout, Shape};
 use schemars::generate::SchemaSettings;
 
-use crate::game::RustGame;
+use crate::game::{Folding, RustGame};
 use crate::sensitive::{redacting, withholding_any_panic};
 use crate::traits::{Fold, Rules};
 use crate::upcast::{Chains, CommandUpcasters, Upcasters};
@@ -25,19 +26,23 @@ pub fn cartridge<C: Rules>() -> Result<Cartridge, Refusal> {
         name: name.into(),
         version: version.into(),
     };
-    let shape = Layout::of::<SnapshotContents<C>>().lines().to_vec();
+    let layout = Layout::of::<SnapshotContents<C>>();
     let manifest = Manifest {
         name: C::NAME.into(),
         version: C::VERSION.into(),
         artefacts: C::ARTEFACTS.iter().map(artefact).collect(),
         events: events.versions().clone(),
         commands: commands.versions().clone(),
-        snapshot: SnapshotFormat::new(C::SCHEMA_VERSION, shape),
+        visibility: Refusal::catch_panic(|| Ok(C::View::visibility()))?,
+        snapshot: SnapshotFormat::new(C::SCHEMA_VERSION, layout.lines().to_vec()),
         fixtures: C::FIXTURES.iter().map(|&history| history.into()).collect(),
     };
     Cartridge::new(RustAdapter::<C> {
         manifest,
-        events: Arc::new(events),
+        folding: Arc::new(Folding {
+            upcasters: events,
+            has_skipped_field: layout.has_skipped_field(),
+        }),
         commands,
         rules: PhantomData,
     })
@@ -70,7 +75,7 @@ struct SnapshotContents<C> {
 
 struct RustAdapter<C> {
     manifest: Manifest,
-    events: Arc<Chains>,
+    folding: Arc<Folding>,
     commands: Chains,
     rules: PhantomData<C>,
 }
@@ -86,21 +91,21 @@ impl<C: Rules> Adapter for RustAdapter<C> {
         Schemas {
             events: schemars::schema_for!(C::Event),
             commands: schemars::schema_for!(C::Command),
-            views: for_output.into_root_schema_for::<C::View>(),
+            views: C::View::schema(for_output),
         }
     }
 
     fn new_game(&self) -> Box<dyn Game> {
-        Box::new(RustGame::new(C::default(), self.events.clone()))
+        Box::new(RustGame::new(C::default(), self.folding.clone()))
     }
 
     fn restore_game(&self, snapshot: &[u8]) -> Result<Box<dyn Game>, Refusal> {
         let state = C::unarchive(snapshot).map_err(Refusal::invalid)?;
-        Ok(Box::new(RustGame::new(state, self.events.clone())))
+        Ok(Box::new(RustGame::new(state, self.folding.clone())))
     }
 
     fn upcast_event(&self, event: Event) -> Result<Vec<NewEvent>, Refusal> {
-        self.events.upcast_all(event)
+        self.folding.upcasters.upcast_all(event)
     }
 
     fn upcast_command(&self, command: Event) -> Result<NewEvent, Refusal> {

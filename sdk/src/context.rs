@@ -2,6 +2,7 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use roomlog_core::cartridge::DecisionContext;
+use roomlog_core::disclosure::Cell;
 use roomlog_core::{Batch, Caller, NewEvent, Refusal, Time, variant};
 use serde::Serialize;
 
@@ -27,6 +28,10 @@ impl<'a, C: Rules> Context<'a, C> {
         self.engine.finish(events)
     }
 
+    pub(crate) fn needs_reads(&self) -> bool {
+        self.engine.needs_reads()
+    }
+
     /// Who sent the command. A timer's is the GM `roomlog`.
     pub fn caller(&self) -> &Caller {
         self.engine.caller()
@@ -35,6 +40,14 @@ impl<'a, C: Rules> Context<'a, C> {
     /// The server's time.
     pub fn now(&self) -> Time {
         self.engine.now()
+    }
+
+    /// Whether the caller may see a cell, by the game's [`sight`](Rules::sight). A GM always may.
+    ///
+    /// It costs nothing while the sight is unchanged, and what the sight rests on does not become a
+    /// premise.
+    pub fn sees(&self, cell: Cell) -> bool {
+        self.engine.sees(cell)
     }
 
     /// A fair die, from 1 to `sides`. Put the result in an event: nothing rolls it again.
@@ -81,7 +94,7 @@ impl<'a, C: Rules> Context<'a, C> {
     /// Makes this decision an effect batch, applied at the first tick after `delay` (ten seconds at
     /// most).
     ///
-    /// If any entity that the decision read has changed by then, the whole batch is void and the
+    /// If anything that the decision read has changed by then, the whole batch is void and the
     /// sender gets the refusal `script:stale`. So read only what you need.
     pub fn defer(&mut self, delay: Duration) {
         self.engine.defer(delay);

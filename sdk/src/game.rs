@@ -1,27 +1,36 @@
 //! A state with [`Rules`] as a [`Game`].
 
+use std::any::Any;
 use std::sync::Arc;
 
 use roomlog_core::cartridge::{
-    Decision, DecisionContext, EntityValues, Game, SnapshotBytes, Touches,
+    Decision, DecisionContext, EntityValues, Game, GameView, SnapshotBytes, Touches,
 };
 use roomlog_core::disclosure::{Sight, Viewer};
 use roomlog_core::{
-    Batch, Code, ENGINE_PREFIX, Event, NewEvent, Refusal, RoomState, Time, variant,
+    Batch, ENGINE_PREFIX, Event, NewEvent, Paths, Reads, Refusal, RoomState, Time, variant,
 };
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 use crate::context::Context;
+use crate::json;
 use crate::sensitive::withholding_panics;
 use crate::traits::{Fold, Rules};
 use crate::upcast::Chains;
-use crate::{entities, json, touches};
+use crate::visible::ViewOf;
+use crate::watched::{Outline, record_fold, record_reads, seek};
 
 /// A room's state as the type that its cartridge was made from; none if it was made from another.
 pub fn game_of<C: Rules>(state: &RoomState) -> Option<&C> {
     let game = state.game().downcast_ref::<RustGame<C>>()?;
     Some(&game.state)
+}
+
+/// Runs `read` on a state, and says what it read. A panic becomes a refusal.
+pub fn read_game<C: Rules, T>(game: &C, read: impl FnOnce(&C) -> T) -> Result<(T, Reads), Refusal> {
+    let (value, reads) = record_reads(|| Ok(read(game)));
+    Refusal::catch_panic(|| Ok((value?, Outline::of(game).premises(&reads))))
 }
 
 /// Decodes an event at its type's current version. One of the engine's gives none.
@@ -32,15 +41,36 @@ pub fn decode_event<C: Fold>(kind: &str, data: &str) -> Result<Option<C::Event>,
     variant::decode(kind, data).map(Some)
 }
 
+/// What all states of one cartridge share.
+pub(crate) struct Folding {
+    pub upcasters: Chains,
+    /// States are compared by their JSON. With a field that is not in it, any two may differ.
+    pub has_skipped_field: bool,
+}
+
 #[derive(Clone)]
 pub(crate) struct RustGame<C> {
     state: C,
-    upcasters: Arc<Chains>,
+    folding: Arc<Folding>,
 }
 
-impl<C> RustGame<C> {
-    pub fn new(state: C, upcasters: Arc<Chains>) -> Self {
-        Self { state, upcasters }
+impl<C: Rules> RustGame<C> {
+    pub fn new(state: C, folding: Arc<Folding>) -> Self {
+        Self { state, folding }
+    }
+
+    fn state_of(game: &dyn Game) -> Result<&C, Refusal> {
+        let game = (game as &dyn Any).downcast_ref::<Self>();
+        Ok(&game.ok_or("the states are of two cartridges")?.state)
+    }
+
+    /// Both states' outlines; none if their JSON does not tell them apart.
+    fn outlines(&self, other: &dyn Game) -> Result<Option<(Outline, Outline)>, Refusal> {
+        if self.folding.has_skipped_field {
+            return Ok(None);
+        }
+        let theirs = Outline::with_values(Self::state_of(other)?);
+        Ok(Some((Outline::with_values(&self.state), theirs)))
     }
 }
 
@@ -50,20 +80,27 @@ impl<C: Rules> Game for RustGame<C> {
             let event = variant::decode(kind, data)?;
             self.state.apply(event).map_err(Refusal::of_game)
         };
-        touches::record_fold(touches, events, |event| {
-            self.upcasters.upcast(event, &mut apply)
+        record_fold(touches, events, |event| {
+            self.folding.upcasters.upcast(event, &mut apply)
         })
     }
 
     fn decide(&self, kind: &str, fields: &str, context: DecisionContext) -> Decision {
+        let mut needs_reads = false;
         let decide = || {
             let mut context = Context::new(context);
             let command = variant::decode(kind, fields)?;
             let decided = self.state.decide(command, &mut context);
             let events = decided.map_err(Refusal::of_game)?;
+            needs_reads = context.needs_reads();
             context.finish(Batch::of(events)?.events)
         };
-        let (batch, reads) = touches::record_reads(|| withholding_panics(decide));
+        let (batch, recorded) = record_reads(|| withholding_panics(decide));
+
+        let mut reads = Reads::default();
+        if needs_reads {
+            reads = Outline::of(&self.state).premises(&recorded);
+        }
         Decision { batch, reads }
     }
 
@@ -71,17 +108,35 @@ impl<C: Rules> Game for RustGame<C> {
         Ok(Batch::of(self.state.migrate(from_major))?.events)
     }
 
-    fn view(&self, viewer: &Viewer) -> Result<Box<RawValue>, Refusal> {
-        json::write(&self.state.view(viewer)).map_err(|error| {
-            Refusal::new(
-                Code::Panicked,
-                format_args!("the view is not JSON: {error}"),
-            )
-        })
+    fn view(&self, paths: &Paths, viewer: &Viewer) -> Result<GameView, Refusal> {
+        C::View::make(&self.state, paths, viewer, C::view)
     }
 
-    fn sight(&self) -> Option<Sight> {
-        self.state.sight()
+    fn sight(&self) -> Result<Option<(Sight, Reads)>, Refusal> {
+        let (sight, recorded) = record_reads(|| Ok(self.state.sight()));
+        let Some(sight) = sight? else {
+            return Ok(None);
+        };
+        Ok(Some((sight, Outline::of(&self.state).premises(&recorded))))
+    }
+
+    fn changes(&self, other: &dyn Game) -> Result<Paths, Refusal> {
+        match self.outlines(other)? {
+            Some((ours, theirs)) => Ok(ours.changes(&theirs)),
+            None => Ok(Paths::all().clone()),
+        }
+    }
+
+    fn differs(&self, other: &dyn Game, paths: &Paths) -> Result<bool, Refusal> {
+        match self.outlines(other)? {
+            Some((ours, theirs)) => Ok(ours.differs(&theirs, paths)),
+            None => Ok(true),
+        }
+    }
+
+    fn with_values_of(&self, other: &dyn Game, reads: &Reads) -> Result<Box<dyn Game>, Refusal> {
+        let blend = Outline::of(&self.state).with_values_of(Self::state_of(other)?, reads);
+        Ok(Box::new(Self::new(blend, self.folding.clone())))
     }
 
     fn opens_at(&self) -> Option<Time> {
@@ -93,7 +148,7 @@ impl<C: Rules> Game for RustGame<C> {
     }
 
     fn entities(&self, names: &[SmolStr]) -> EntityValues {
-        entities::seek(names, || self.to_json().map(drop))
+        seek(names, || self.to_json().map(drop))
     }
 
     fn snapshot(&self) -> Result<SnapshotBytes, Refusal> {

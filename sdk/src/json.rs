@@ -18,6 +18,12 @@ pub(crate) fn write(value: &impl Serialize) -> serde_json::Result<Box<RawValue>>
     })
 }
 
+/// A map's key, as [`write`] spells it.
+pub(crate) fn key(key: &impl Serialize) -> serde_json::Result<String> {
+    let json = write(key)?;
+    Ok(serde_json::from_str(json.get()).unwrap_or_else(|_| json.get().into()))
+}
+
 fn spell_keys(value: &mut Value) -> serde_json::Result<()> {
     match value {
         Value::Map(entries) => {

@@ -5,22 +5,22 @@
 
 mod adapter;
 mod context;
-mod entities;
 mod game;
 mod json;
 mod personal;
 mod sensitive;
-mod touches;
 mod traits;
 mod upcast;
+pub mod visible;
+mod watched;
 
 pub use adapter::{cartridge, event_chains};
 pub use context::Context;
-pub use entities::{Entities, Named, Singleton};
-pub use game::{decode_event, game_of};
+pub use game::{decode_event, game_of, read_game};
 pub use personal::Personal;
 pub use roomlog_macros::{data, state};
 pub use sensitive::Sensitive;
-pub use touches::record_reads;
 pub use traits::{Archivable, Fold, Rules, Snapshot};
 pub use upcast::{Chains, CommandUpcasters, Part, Upcasters};
+pub use visible::{Declared, ViewOf, Visible};
+pub use watched::{Entities, Keyed, Named, Place, Readable, Singleton, Watched};

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::context::Context;
 use crate::upcast::{CommandUpcasters, Upcasters};
+use crate::visible::ViewOf;
 
 /// A room's state, and how events change it.
 ///
@@ -86,7 +87,11 @@ pub trait Rules: Snapshot {
     type Command: Serialize + DeserializeOwned + JsonSchema;
 
     /// What one person sees of the room. Nothing else about it ever reaches a player.
-    type View: Serialize + JsonSchema;
+    ///
+    /// With [`Declared`](crate::Declared), the engine makes it from the marks on the state's
+    /// fields. Any other type must be `Serialize` and `JsonSchema`, and is made by
+    /// [`view`](Self::view).
+    type View: ViewOf<Self>;
 
     /// The events that a command leads to. They are folded, stored as one commit, and only then
     /// shown.
@@ -96,11 +101,16 @@ pub trait Rules: Snapshot {
         context: &mut Context<Self>,
     ) -> Result<Vec<Self::Event>, Refusal>;
 
-    /// What `viewer` sees now.
-    fn view(&self, viewer: &Viewer) -> Self::View;
+    /// What `viewer` sees now. Leave it out if the view is [`Declared`](crate::Declared).
+    fn view(&self, _viewer: &Viewer) -> Self::View {
+        const {
+            let declared = <Self::View as ViewOf<Self>>::DECLARED;
+            declared.expect("write `fn view`, or mark the state's fields and use `Declared`")
+        }
+    }
 
-    /// Who sees which cells, for a game with fog of war. [`view`](Self::view) must go by its
-    /// `viewer`, not by this.
+    /// Who sees which cells, for a game with fog of war. A view must go by its [`Viewer`], not
+    /// by this. It is asked again only when something that it read has changed.
     fn sight(&self) -> Option<Sight> {
         None
     }

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use rkyv::rancor;
 use rkyv::util::AlignedVec;
-use roomlog_core::{At, Cartridge, Engine, Hash, Refusal, RoomKey, RoomState};
+use roomlog_core::{Cartridge, Engine, Hash, Refusal, RoomState};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -42,19 +42,24 @@ pub enum Flaw {
     OtherHistory,
 }
 
-/// A digest of all that a snapshot of `state` would hold. Two states are the same if their digests
-/// are.
+/// A digest of what the events so far have come to: the game's state and the timers. It does not
+/// depend on which version of the rules wrote them.
 pub fn digest(state: &RoomState) -> Result<Hash, Refusal> {
-    let no_room = RoomKey { part: 0, id: 0 };
-    let key = SnapshotKey::new(no_room, At::START.with_seq(state.seq()), 0);
-    let bytes = encode(key, Hash::default(), state)?;
-    Ok(Hash::from_stored(&bytes[CHECKSUM]))
+    let timers = rkyv::to_bytes::<rancor::Error>(state.engine().timers());
+    let timers = timers.map_err(|error| error.to_string())?;
+
+    let mut hasher = Sha256::new();
+    hasher.update(state.cartridge().snapshot_format().fingerprint().0);
+    hasher.update(state.seq().to_be_bytes());
+    hasher.update(Sha256::digest(timers));
+    hasher.update(state.snapshot()?);
+    Ok(Hash(hasher.finalize().into()))
 }
 
 /// A state that cannot be encoded is the same as no other.
 pub(crate) fn same_state(one: &RoomState, other: &RoomState) -> bool {
     match (digest(one), digest(other)) {
-        (Ok(one), Ok(other)) => one == other,
+        (Ok(ours), Ok(theirs)) => ours == theirs && one.engine() == other.engine(),
         _ => false,
     }
 }

@@ -93,21 +93,33 @@ impl Snapshots {
         journal
             .replay(&sources.tree, &mut hydrated.state, at, progress)
             .await?;
-
-        // A snapshot tells only who wrote its last event. If 0.1.0 let older rules write after a
-        // migration, the state would be migrated twice.
-        if let Some(snapshot) = hydrated.snapshot
-            && hydrated.state.is_outdated()
-        {
-            let earlier = journal
-                .highest_major(&sources.tree, snapshot, progress)
-                .await?;
-            hydrated.state.note_major(earlier);
-            if let Err(newer) = hydrated.state.check_not_newer() {
-                return Err(sources.head.room.unreadable(at, newer));
-            }
-        }
         Ok(hydrated)
+    }
+
+    /// The states at these seqs of the head's lineage, which are in order. They may lie inside
+    /// commits.
+    pub async fn states_at(
+        &self,
+        head: &Head,
+        seqs: &[u64],
+        progress: Progress<'_>,
+    ) -> Result<Vec<RoomState>> {
+        let mut sources = self.sources_of(head).await?;
+        let mut states: Vec<RoomState> = Vec::new();
+        for &seq in seqs {
+            let at = head.at.with_seq(seq);
+            let snapshot_seq = sources.usable(at).next().map(|best| best.key.seq);
+            let mut state = match states.last() {
+                Some(last) if Some(last.seq()) >= snapshot_seq => last.clone(),
+                _ => self.restore(&mut sources, at).await?.state,
+            };
+            let journal = self.store().journal();
+            journal
+                .replay(&sources.tree, &mut state, at, progress)
+                .await?;
+            states.push(state);
+        }
+        Ok(states)
     }
 
     /// The same state by replay alone, trusting no snapshot.
@@ -145,8 +157,7 @@ impl Snapshots {
             let taken_at = snapshot.key.at();
             let read = self.read_snapshot(&sources.cartridge, snapshot, prefetched.take());
             match read.await? {
-                SnapshotRead::Sound(mut state) => {
-                    state.note_major(snapshot.major);
+                SnapshotRead::Sound(state) => {
                     return Ok(Hydrated {
                         state,
                         at,

@@ -22,8 +22,6 @@ pub(crate) struct SnapshotInfo {
     pub key: SnapshotKey,
     /// The hash of the record that the journal has at that address now; zeros if it has none.
     pub record: Hash,
-    /// The major version of the rules that wrote that record.
-    pub major: Option<u32>,
     pub size: u64,
 }
 
@@ -78,7 +76,6 @@ pub(crate) async fn list(db: &Db, rooms: &[(RoomKey, u32)]) -> Result<Vec<Snapsh
         snapshots.push(SnapshotInfo {
             key: SnapshotKey::new(room, at, row.version as u32),
             record: mark.map(|mark| mark.hash).unwrap_or_default(),
-            major: mark.and_then(|mark| mark.major),
             size: row.size as u64,
         });
     }

@@ -98,7 +98,7 @@ impl View {
         Self {
             at: frame.at,
             time,
-            view: frame.view.clone(),
+            view: Arc::clone(&frame.view),
         }
     }
 }
@@ -137,10 +137,6 @@ pub(super) enum ServerMessage {
         id: String,
         /// Where it left the room.
         at: At,
-        /// For a command that had an `at`: whether it came straight after that. Commands that waited for this answer
-        /// may then go with this `at`.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        up_to_date: Option<bool>,
         /// For a command that had an `at`: as in `pong`.
         #[serde(skip_serializing_if = "Option::is_none")]
         elapsed_ms: Option<u64>,

@@ -3,12 +3,12 @@
 mod value;
 
 use roomlog::store::text::excerpt;
-use roomlog::{Context, Entities, Fold, Refusal, Rules, Snapshot, Viewer};
+use roomlog::{Context, Declared, Entities, Fold, Refusal, Rules, Snapshot};
 
 pub use self::value::Value;
 
 /// The state. Each key is an entity.
-#[roomlog::state]
+#[roomlog::state(public)]
 #[derive(Default)]
 pub struct Document {
     /// The values, by key.
@@ -85,13 +85,13 @@ impl Fold for Document {
 }
 
 impl Snapshot for Document {
-    const SCHEMA_VERSION: u32 = 1;
+    const SCHEMA_VERSION: u32 = 2;
     const FIXTURES: &[&str] = &[include_str!("fixture.jsonl")];
 }
 
 impl Rules for Document {
     type Command = Event;
-    type View = Self;
+    type View = Declared;
 
     fn decide(&self, command: Event, _: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
         // The read makes the entry a premise, so an edit made offline cannot land on text that its
@@ -99,9 +99,5 @@ impl Rules for Document {
         self.entries.get(command.key());
 
         Ok(vec![command])
-    }
-
-    fn view(&self, _: &Viewer) -> Self {
-        self.clone()
     }
 }

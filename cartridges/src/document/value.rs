@@ -6,7 +6,7 @@ use roomlog::rkyv::rancor::{Fallible, Source};
 use roomlog::rkyv::string::{ArchivedString, StringResolver};
 use roomlog::schemas::{Layout, Shape};
 use roomlog::serde_json::value::RawValue;
-use roomlog::{Refusal, rkyv, schemars, serde, serde_json};
+use roomlog::{Refusal, Visible, rkyv, schemars, serde, serde_json};
 use ropey::Rope;
 
 /// Any JSON value, kept as it was written: parsing it would round large numbers and reorder keys.
@@ -105,6 +105,8 @@ impl schemars::JsonSchema for Value {
         true.into()
     }
 }
+
+impl Visible for Value {}
 
 // A snapshot holds the JSON text, so its bytes do not depend on which form the value happens to
 // be in.

@@ -58,7 +58,7 @@ impl Fold for Race {
 }
 
 impl Snapshot for Race {
-    const SCHEMA_VERSION: u32 = 1;
+    const SCHEMA_VERSION: u32 = 2;
     const FIXTURES: &[&str] = &[include_str!("fixture.jsonl")];
 }
 

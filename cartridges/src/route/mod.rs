@@ -9,7 +9,6 @@ mod round;
 mod rules;
 mod selector;
 mod state;
-mod view;
 
 pub use command::Command;
 pub use event::Event;
@@ -18,4 +17,3 @@ pub use history::{Played, RouteHistory, look_up_next_round, next_round};
 pub use round::{Difficulty, Round, rounds};
 pub use selector::{Filter, daily, select};
 pub use state::{Mode, Race};
-pub use view::{Standing, View};

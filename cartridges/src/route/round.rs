@@ -10,7 +10,7 @@ use super::graph::{Category, PLACES, Place, distances, targets};
 const ROUNDS_OF_A_KIND: usize = 6;
 
 /// A route to race.
-#[roomlog::state]
+#[roomlog::state(public)]
 #[derive(PartialEq, Eq)]
 pub struct Round {
     /// The start and the goal, with a hyphen between.

@@ -3,15 +3,14 @@
 use std::time::Duration;
 
 use roomlog::store::text::excerpt;
-use roomlog::{Caller, Context, Refusal, Rules, Time, Viewer};
+use roomlog::{Caller, Context, Declared, Refusal, Rules, Time};
 
 use super::command::Command;
 use super::event::Event;
 use super::graph::{GRAPH, targets};
 use super::round::{Round, rounds};
 use super::selector::daily;
-use super::state::{Mode, Race, Started, no_round, not_racing};
-use super::view::View;
+use super::state::{Mode, Race, Started, no_round, not_racing, racer_entity};
 
 /// Long enough for everyone's screen to introduce the round.
 const COUNTDOWN: Duration = Duration::from_secs(5);
@@ -21,7 +20,7 @@ const MOST_RACERS: usize = 100;
 
 impl Rules for Race {
     type Command = Command;
-    type View = View;
+    type View = Declared;
 
     fn decide(&self, command: Command, context: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
         let caller = context.caller();
@@ -34,10 +33,6 @@ impl Rules for Race {
         }
     }
 
-    fn view(&self, viewer: &Viewer) -> View {
-        View::of(self, viewer)
-    }
-
     fn opens_at(&self) -> Option<Time> {
         self.started().map(Started::time)
     }
@@ -45,7 +40,7 @@ impl Rules for Race {
 
 fn join(race: &Race, player: &str) -> Result<Vec<Event>, Refusal> {
     let started = race.started();
-    if race.racer(player).is_some() {
+    if race.racers.contains(&racer_entity(player)) {
         return Ok(Vec::new());
     }
 
@@ -76,7 +71,7 @@ fn start(
     check_may_start(race, caller)?;
     let round = find_round(mode, round_id, now)?;
 
-    let mut players: Vec<&str> = race.racers_by_player().map(|(player, _)| player).collect();
+    let mut players: Vec<&str> = race.players().collect();
     if mode != Mode::Lobby && players.len() > 1 {
         return Err(Refusal::new(
             "NotAlone",

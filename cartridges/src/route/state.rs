@@ -1,17 +1,30 @@
 //! The state. A room holds one race at a time.
 #![expect(missing_docs, reason = "fields are named for what they hold")]
 
-use roomlog::{Entities, Named, Refusal, Singleton, Time};
+use std::collections::BTreeMap;
 
+use roomlog::{Entities, Named, Refusal, Singleton, Time, Viewer};
+
+use super::graph::targets;
 use super::round::Round;
 
 const RACER_PREFIX: &str = "@";
 
+/// With the frame's server time, its view is all that a client needs to pick up the introduction at
+/// any point.
 #[roomlog::state]
 #[derive(Default)]
+#[computed(mode = |race, _| race.started().map(|started| started.mode), of(heat))]
+#[computed(round = |race, _| race.started().map(|started| &started.round), of(heat))]
+#[computed(artwork = |race, _| race.started().map(Started::artwork), of(heat))]
+#[computed(started_at = |race, _| race.started().map(Started::time), of(heat))]
+#[computed(targets = Race::targets_of, of(racers))]
+#[computed(trail = Race::trail_of, of(racers))]
+#[computed(crossings = Race::crossings_of, of(racers))]
 pub struct Race {
     pub(super) heat: Singleton<Heat>,
-    /// Under `@` and the actor.
+    /// Each player's standing.
+    #[visible(everyone, prefix = RACER_PREFIX)]
     pub(super) racers: Entities<Racer>,
 }
 
@@ -41,6 +54,11 @@ impl Started {
     pub fn time(&self) -> Time {
         Time::from_micros(self.micros)
     }
+
+    /// The name of the category's picture, under `/assets/`.
+    fn artwork(&self) -> &str {
+        self.round.category.artwork()
+    }
 }
 
 #[roomlog::state]
@@ -53,12 +71,15 @@ pub enum Mode {
     Daily,
 }
 
-#[roomlog::state]
+#[roomlog::state(public, reader)]
 #[derive(Default)]
 pub(super) struct Racer {
-    /// Their latest places, ending where they are. Empty before a round starts.
+    /// Their latest places, ending where they are. Empty before a round starts. A view has only the
+    /// last, and only their own view and a GM's.
+    #[visible(owner, gm, name = "place", as = |trail, _| trail.last(), else = |_| ())]
     pub trail: Vec<String>,
     pub moves: u32,
+    /// From the shared start to their arrival.
     pub finished_after_ms: Option<u64>,
 }
 
@@ -78,18 +99,18 @@ impl Race {
         if self.started().is_none() {
             return false;
         }
-        self.racers.iter().all(|(_, racer)| !racer.has_finished())
+        self.racers
+            .scan()
+            .all(|(_, racer)| racer.finished_after_ms().is_none())
     }
 
-    pub(super) fn racer(&self, player: &str) -> Option<&Racer> {
+    fn racer(&self, player: &str) -> Option<&Racer> {
         self.racers.get(&racer_entity(player))
     }
 
-    /// Each player and their racer. This reads them all.
-    pub(super) fn racers_by_player(&self) -> impl Iterator<Item = (&str, &Racer)> {
-        self.racers
-            .iter()
-            .map(|(entity, racer)| (&entity[RACER_PREFIX.len()..], racer))
+    pub(super) fn players(&self) -> impl Iterator<Item = &str> {
+        let entities = self.racers.scan();
+        entities.map(|(entity, _)| &entity[RACER_PREFIX.len()..])
     }
 
     /// Where a player is, if they are in a round and have not finished it.
@@ -99,6 +120,28 @@ impl Race {
             return None;
         }
         racer.trail.last().map(String::as_str)
+    }
+
+    /// Where the viewer can go next.
+    fn targets_of(&self, viewer: &Viewer) -> Vec<&'static str> {
+        let place = self.racing_at(&viewer.actor);
+        place.into_iter().flat_map(targets).collect()
+    }
+
+    /// The viewer's latest places, in order.
+    fn trail_of(&self, viewer: &Viewer) -> &[String] {
+        match self.racer(&viewer.actor) {
+            Some(racer) => &racer.trail,
+            None => &[],
+        }
+    }
+
+    /// Where one can go from each of those.
+    fn crossings_of(&self, viewer: &Viewer) -> BTreeMap<&str, Vec<&'static str>> {
+        let places = self.trail_of(viewer).iter();
+        places
+            .map(|place| (place.as_str(), targets(place).into_iter().collect()))
+            .collect()
     }
 }
 

@@ -36,7 +36,7 @@ impl Dice {
 }
 
 /// Dice as they fell.
-#[roomlog::state]
+#[roomlog::state(public)]
 #[derive(PartialEq, Eq)]
 pub struct Roll {
     pub sides: u32,

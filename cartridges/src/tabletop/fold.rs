@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use roomlog::store::text::excerpt;
 use roomlog::{Fold, Refusal, Snapshot, Upcasters};
 
-use super::creature::Creature;
+use super::creature::{Creature, CreatureReader};
 use super::dice::Roll;
 use super::event::Event;
 use super::map::{Cell, Map};
@@ -105,7 +105,7 @@ impl Fold for Tabletop {
 }
 
 impl Snapshot for Tabletop {
-    const SCHEMA_VERSION: u32 = 1;
+    const SCHEMA_VERSION: u32 = 2;
     const FIXTURES: &[&str] = &[
         include_str!("fixture.jsonl"),
         include_str!("fog_fixture.jsonl"),
@@ -241,7 +241,7 @@ impl Tabletop {
 
     fn set_hidden(&mut self, id: &str, hidden: bool) -> Result<(), Refusal> {
         let creature = self.creature_mut(id)?;
-        if hidden && creature.is_in_party() {
+        if hidden && CreatureReader::from(&*creature).is_in_party() {
             return Err(Refusal::invalid("only the GM's monsters can hide"));
         }
         creature.hidden = hidden;

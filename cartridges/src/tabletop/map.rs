@@ -8,7 +8,7 @@ use roomlog::{Named, Refusal};
 const LONGEST_SIDE: u16 = 100;
 
 /// A square of the grid.
-#[roomlog::state]
+#[roomlog::state(public)]
 #[derive(Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[rkyv(derive(PartialEq, Eq, PartialOrd, Ord))]
 pub struct Cell {

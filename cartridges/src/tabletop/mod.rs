@@ -1,7 +1,7 @@
 //! `tabletop`: characters and monsters on a grid, with dice, turns and chat.
 //!
-//! Start with `state`, `event` and `fold`. `command` and `rules` make it playable, and `view` and
-//! `sight` say who sees what. A game of your own needs nothing like `demo`.
+//! Start with `state`, `event` and `fold`. `command` and `rules` make it playable, and the
+//! marks on the state say who sees what, with help from `view` and `sight`. A game of your own needs nothing like `demo`.
 
 mod command;
 mod creature;
@@ -19,11 +19,11 @@ mod upcast;
 mod view;
 
 pub use command::Command;
-pub use creature::{Condition, Creature, Side};
+pub use creature::{Condition, Creature, CreatureReader, Health, Side};
 pub use demo::{Campaign, Play, write_campaigns};
 pub use dice::{Dice, Roll};
 pub use event::{DamageKind, Event};
 pub use map::{Cell, Light, Map};
 pub use read_models::{Blow, CombatLog, DiceStats, DiceTally};
 pub use state::{Log, LogLine, Tabletop, Turns};
-pub use view::{CreatureView, Health, MapView, Sheet, TurnsView, View, Viewer};
+pub use view::{MapView, TurnsView, You};

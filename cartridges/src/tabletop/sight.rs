@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use roomlog::disclosure::{Delta, Mask, Sight};
 
-use super::creature::Creature;
+use super::creature::CreatureReader;
 use super::map::{Cell, Light, Map};
 use super::state::Tabletop;
 
@@ -19,7 +19,8 @@ struct InLineOfSight {
     before: Cell,
 }
 
-/// None if there is no map, and so no fog. With a map, this reads every creature.
+/// None if there is no map, and so no fog. It reads only the fields that matter, so that the
+/// host does not ask again for a blow or an item.
 pub(super) fn party_sight(state: &Tabletop) -> Option<Sight> {
     let map = state.map.get();
     if !map.is_drawn() {
@@ -28,14 +29,15 @@ pub(super) fn party_sight(state: &Tabletop) -> Option<Sight> {
 
     let mut lights = map.lights.clone();
     let mut party = Vec::new();
-    for (_, creature) in state.creatures.iter() {
-        if creature.hidden || creature.dead || !map.contains(creature.cell) {
+    for (_, creature) in state.creatures.scan() {
+        let matters = *creature.torch() > 0 || creature.is_in_party();
+        if !matters || *creature.hidden() || *creature.dead() || !map.contains(*creature.cell()) {
             continue;
         }
-        if creature.torch > 0 {
+        if *creature.torch() > 0 {
             lights.push(Light {
-                cell: creature.cell,
-                radius: creature.torch,
+                cell: *creature.cell(),
+                radius: *creature.torch(),
             });
         }
         if creature.is_in_party() {
@@ -53,21 +55,21 @@ pub(super) fn party_sight(state: &Tabletop) -> Option<Sight> {
     Some(Sight {
         group,
         deltas,
-        focus: party.iter().map(|member| member.cell.into()).collect(),
+        focus: party.iter().map(|member| (*member.cell()).into()).collect(),
         landmarks: map.walls.iter().map(|&wall| wall.into()).collect(),
     })
 }
 
 /// The squares that the party stands on, and the lit ones that any of its members sees.
-fn shared_sight(map: &Map, lights: &[Light], party: &[&Creature]) -> Mask {
+fn shared_sight(map: &Map, lights: &[Light], party: &[CreatureReader]) -> Mask {
     let mut seen = Mask::default();
     for member in party {
-        seen.insert(member.cell.into());
+        seen.insert((*member.cell()).into());
         if member.is_blind() {
             continue;
         }
 
-        for InLineOfSight { cell, before } in line_of_sight(map, member.cell, RANGE) {
+        for InLineOfSight { cell, before } in line_of_sight(map, *member.cell(), RANGE) {
             // A wall shows by the light on the viewer's side of it, or it would betray a torch
             // behind it.
             let needs_light = if map.is_wall(cell) { before } else { cell };
@@ -87,10 +89,10 @@ fn shines_on(map: &Map, light: &Light, cell: Cell) -> bool {
     is_within(light.cell, light.radius, cell) && !map.trace(light.cell, cell).blocked
 }
 
-fn by_player<'a>(party: &[&'a Creature]) -> BTreeMap<&'a str, Vec<&'a Creature>> {
-    let mut played: BTreeMap<&str, Vec<&Creature>> = BTreeMap::new();
+fn by_player<'a>(party: &[CreatureReader<'a>]) -> BTreeMap<&'a str, Vec<CreatureReader<'a>>> {
+    let mut played: BTreeMap<&str, Vec<CreatureReader>> = BTreeMap::new();
     for &member in party {
-        if let Some(actor) = &member.player {
+        if let Some(actor) = member.player() {
             played.entry(actor).or_default().push(member);
         }
     }
@@ -98,11 +100,11 @@ fn by_player<'a>(party: &[&'a Creature]) -> BTreeMap<&'a str, Vec<&'a Creature>>
 }
 
 /// How the sight of a player with these creatures differs from the party's.
-fn player_delta(map: &Map, group: &Mask, creatures: &[&Creature]) -> Delta {
+fn player_delta(map: &Map, group: &Mask, creatures: &[CreatureReader]) -> Delta {
     if creatures.iter().all(|creature| creature.is_blind()) {
         let underfoot: Mask = creatures
             .iter()
-            .map(|creature| creature.cell.into())
+            .map(|creature| (*creature.cell()).into())
             .collect();
         return Delta {
             subtractive: group.without(&underfoot),
@@ -115,7 +117,7 @@ fn player_delta(map: &Map, group: &Mask, creatures: &[&Creature]) -> Delta {
         if creature.is_blind() {
             continue;
         }
-        for square in line_of_sight(map, creature.cell, creature.darkvision) {
+        for square in line_of_sight(map, *creature.cell(), *creature.darkvision()) {
             by_darkvision.insert(square.cell.into());
         }
     }

@@ -5,29 +5,37 @@ use std::collections::VecDeque;
 use roomlog::{Entities, Named, Personal, Refusal, Singleton};
 
 use super::creature::Creature;
+use super::creature::CreatureReader;
 use super::dice::Roll;
 use super::map::Map;
 use super::refusals::no_such_creature;
 
 // An entity's name is unique in the whole room, so all but creatures have a prefix.
-pub(super) const PLAYER_PREFIX: &str = "@";
-pub(super) const NOTE_PREFIX: &str = "#note:";
+const PLAYER_PREFIX: &str = "@";
+const NOTE_PREFIX: &str = "#note:";
 
 /// A table.
 #[roomlog::state]
 #[derive(Default)]
+#[computed(you = Tabletop::you, of())]
 pub struct Tabletop {
     /// Characters and monsters, by id.
+    #[visible(each, when = Creature::is_shown)]
     pub creatures: Entities<Creature>,
-    /// What each actor has asked to be called, under `@` and their id.
+    /// What each actor has asked to be called, by their id.
+    #[visible(everyone, prefix = PLAYER_PREFIX)]
     pub names: Entities<Personal<String>>,
     /// Whose turn it is.
+    #[visible(everyone, as = Turns::view)]
     pub turns: Singleton<Turns>,
     /// The latest chat and dice. The journal has the rest.
+    #[visible(everyone)]
     pub log: Singleton<Log>,
     /// The ground.
+    #[visible(everyone, as = Map::view)]
     pub map: Singleton<Map>,
-    /// What only GMs read, under `#note:` and a title.
+    /// What only GMs read, by title.
+    #[visible(gm, prefix = NOTE_PREFIX)]
     pub notes: Entities<String>,
 }
 
@@ -35,6 +43,11 @@ impl Tabletop {
     /// The creature with this id.
     pub fn creature(&self, id: &str) -> Result<&Creature, Refusal> {
         self.creatures.get(id).ok_or_else(|| no_such_creature(id))
+    }
+
+    /// The same for a decision, whose premises are then only the fields that it asks for.
+    pub(super) fn read_creature(&self, id: &str) -> Result<CreatureReader<'_>, Refusal> {
+        self.creatures.read(id).ok_or_else(|| no_such_creature(id))
     }
 }
 
@@ -58,6 +71,15 @@ pub struct Turns {
     pub round: u32,
 }
 
+/// Whose turn it is, as far as one player can tell.
+#[derive(Clone, Copy)]
+pub(super) struct KnownTurn<'a> {
+    pub creature: &'a str,
+    pub round: u32,
+    /// The turns before it that they know nothing of.
+    pub passed_over: usize,
+}
+
 impl Named for Turns {
     const NAME: &str = "#turns";
 }
@@ -66,6 +88,21 @@ impl Turns {
     /// The id of the creature whose turn it is.
     pub fn active(&self) -> Option<&str> {
         self.order.get(self.current as usize).map(String::as_str)
+    }
+
+    /// The turn, to someone who knows of only some of the fighters. The others' turns must not hold
+    /// them up, or they would know of those too. None if they know of no fighter.
+    pub(super) fn first_known(&self, is_known: impl Fn(&str) -> bool) -> Option<KnownTurn<'_>> {
+        let fighters = self.order.len();
+        (0..fighters).find_map(|passed_over| {
+            let place = self.current as usize + passed_over;
+            let creature = &self.order[place % fighters];
+            is_known(creature).then(|| KnownTurn {
+                creature,
+                round: self.round.saturating_add(u32::from(place >= fighters)),
+                passed_over,
+            })
+        })
     }
 
     pub(super) fn advance(&mut self) {
@@ -98,7 +135,7 @@ impl Turns {
 }
 
 /// The latest lines, oldest first.
-#[roomlog::state]
+#[roomlog::state(public)]
 #[derive(Default, PartialEq, Eq)]
 pub struct Log(pub VecDeque<LogLine>);
 
@@ -119,7 +156,7 @@ impl Log {
 }
 
 /// A line of the log.
-#[roomlog::state]
+#[roomlog::state(public)]
 #[derive(PartialEq, Eq)]
 #[serde(rename_all = "snake_case")]
 pub enum LogLine {

@@ -63,7 +63,7 @@ impl RoomModel {
     pub fn replay(&self, build: Build, at: At) -> Result<RoomState> {
         let mut state = RoomState::new(build.cartridges().of(&self.head.room)?);
         for record in self.lineage(at)? {
-            state.fold(&[record.event()])?;
+            state.fold_records(std::slice::from_ref(record))?;
         }
         Ok(state)
     }

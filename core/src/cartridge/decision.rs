@@ -1,3 +1,4 @@
+use std::cell::OnceCell;
 use std::time::Duration;
 
 use rand::RngExt;
@@ -7,11 +8,12 @@ use super::event::{Batch, NewEvent};
 use super::versions::Versions;
 use crate::caller::Caller;
 use crate::code::Code;
+use crate::disclosure::{Cell, ViewersFog};
 use crate::engine::{Engine, EngineEvent};
+use crate::fields::Reads;
 use crate::journal::{Hash, PersonalText, Salt, check_name};
 use crate::refusal::Refusal;
 use crate::time::Time;
-use crate::touches::Reads;
 
 /// The longest that an effect can be put off. Its sender waits, and it is held only in memory.
 const LONGEST_DELAY: Duration = Duration::from_secs(10);
@@ -27,12 +29,12 @@ pub type Dice = rand::rngs::ChaCha12Rng;
 pub struct Decision {
     /// What to store, or why not.
     pub batch: Result<Batch, Refusal>,
-    /// What that rests on. A refusal has premises too.
+    /// What that rests on. It may be left empty for a refusal, or unless the context
+    /// [needs it](DecisionContext::needs_reads).
     pub reads: Reads,
 }
 
 /// What a decision may know and ask for, beyond the state.
-#[derive(Debug)]
 pub struct DecisionContext<'a> {
     caller: &'a Caller,
     now: Time,
@@ -42,7 +44,13 @@ pub struct DecisionContext<'a> {
     timers: Vec<EngineEvent>,
     texts: Vec<PersonalText>,
     delay: Option<Duration>,
+    is_late: bool,
+    find_fog: &'a dyn Fn() -> FoundFog,
+    fog: OnceCell<FoundFog>,
 }
+
+/// The caller's fog; none if they have none.
+type FoundFog = Result<Option<ViewersFog>, Refusal>;
 
 impl<'a> DecisionContext<'a> {
     pub(crate) fn new(
@@ -51,6 +59,8 @@ impl<'a> DecisionContext<'a> {
         dice: &'a mut Dice,
         engine: &'a Engine,
         commands: &'a Versions,
+        is_late: bool,
+        find_fog: &'a dyn Fn() -> FoundFog,
     ) -> Self {
         Self {
             caller,
@@ -61,6 +71,23 @@ impl<'a> DecisionContext<'a> {
             timers: Vec::new(),
             texts: Vec::new(),
             delay: None,
+            is_late,
+            find_fog,
+            fog: OnceCell::new(),
+        }
+    }
+
+    /// Whether the decision must say what it read: it was made earlier, or is to be applied later.
+    pub fn needs_reads(&self) -> bool {
+        self.is_late || self.delay.is_some()
+    }
+
+    /// Whether the caller may see a cell, at full fidelity.
+    pub fn sees(&self, cell: Cell) -> bool {
+        match self.fog.get_or_init(self.find_fog) {
+            Ok(Some(fog)) => fog.visible.contains(cell),
+            Ok(None) => true,
+            Err(_) => false,
         }
     }
 
@@ -130,6 +157,9 @@ impl<'a> DecisionContext<'a> {
 
     /// The batch of these events and all that was asked for.
     pub fn finish(self, mut events: Vec<NewEvent>) -> Result<Batch, Refusal> {
+        if let Some(Err(failure)) = self.fog.into_inner() {
+            return Err(failure);
+        }
         for timer in &self.timers {
             events.push(NewEvent::of(timer)?);
         }
@@ -138,5 +168,14 @@ impl<'a> DecisionContext<'a> {
             texts: self.texts,
             delay: self.delay,
         })
+    }
+}
+
+/// It shows no dice, which are secret.
+impl std::fmt::Debug for DecisionContext<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("DecisionContext")
+            .field("caller", self.caller)
+            .finish_non_exhaustive()
     }
 }

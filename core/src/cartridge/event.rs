@@ -47,6 +47,11 @@ impl Batch {
         self.events.is_empty()
     }
 
+    /// Whether it is an effect batch with something to apply.
+    pub fn is_put_off(&self) -> bool {
+        self.delay.is_some() && !self.is_empty()
+    }
+
     /// What tells a repeat of this batch from another under the same command id.
     pub fn digest(&self, actor: &str) -> RequestDigest {
         let mut content = String::new();

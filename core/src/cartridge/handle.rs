@@ -7,7 +7,7 @@ use schemars::Schema;
 use super::command::{Command, SentCommand};
 use super::event::NewEvent;
 use super::interface::Adapter;
-use super::manifest::{Manifest, Schemas, SnapshotFormat};
+use super::manifest::{Manifest, Schemas, SnapshotFormat, Visibility};
 use crate::code::Code;
 use crate::disclosure::Loss;
 use crate::engine::EngineEvent;
@@ -83,6 +83,24 @@ impl Cartridge {
     /// The first number of that version.
     pub fn major(&self) -> u32 {
         self.0.major
+    }
+
+    /// Whether it declares that everyone sees all of its state. If not, a player must not learn
+    /// how many events a room has.
+    pub fn is_public(&self) -> bool {
+        let visibility = &self.manifest().visibility;
+        matches!(
+            visibility,
+            Visibility::Declared {
+                is_public: true,
+                ..
+            }
+        )
+    }
+
+    /// Whether the engine makes its views, and so can make them a part at a time.
+    pub fn declares_visibility(&self) -> bool {
+        matches!(self.manifest().visibility, Visibility::Declared { .. })
     }
 
     /// Refuses a room that rules of a later major version have written to.

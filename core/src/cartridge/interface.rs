@@ -8,6 +8,7 @@ use super::decision::{Decision, DecisionContext};
 use super::event::NewEvent;
 use super::manifest::{Manifest, Schemas};
 use crate::disclosure::{Loss, Sight, Viewer};
+use crate::fields::{Dependency, Part, Paths, Reads};
 use crate::journal::Event;
 use crate::refusal::Refusal;
 use crate::time::Time;
@@ -18,6 +19,15 @@ pub type SnapshotBytes = rkyv::util::AlignedVec;
 
 /// Entities by name, as JSON; none for one that does not exist.
 pub type EntityValues = BTreeMap<SmolStr, Option<Box<RawValue>>>;
+
+/// A view, or some of one.
+#[derive(Debug)]
+pub struct GameView {
+    /// With commitments in place of personal texts.
+    pub json: Box<RawValue>,
+    /// What its parts depended on, besides themselves.
+    pub dependencies: Vec<(Part, Dependency)>,
+}
 
 /// The part of a cartridge that belongs to no room.
 ///
@@ -67,10 +77,23 @@ pub trait Game: Any + Send + Sync {
     fn migrate(&self, from_major: u32) -> Result<Vec<NewEvent>, Refusal>;
 
     /// What a viewer sees.
-    fn view(&self, viewer: &Viewer) -> Result<Box<RawValue>, Refusal>;
+    ///
+    /// A declared view leaves out whatever does not show one of these places, and says what its
+    /// parts depended on. A hand-written one is always whole.
+    fn view(&self, paths: &Paths, viewer: &Viewer) -> Result<GameView, Refusal>;
 
-    /// Who sees which cells; none for a game with no fog of war.
-    fn sight(&self) -> Option<Sight>;
+    /// Who sees which cells, and what that rests on; none for a game with no fog of war.
+    fn sight(&self) -> Result<Option<(Sight, Reads)>, Refusal>;
+
+    /// The [`Part`]s that may differ from those of another state of this cartridge. If one state
+    /// came from the other, this costs what has changed.
+    fn changes(&self, other: &dyn Game) -> Result<Paths, Refusal>;
+
+    /// Whether any of these places has another value there.
+    fn differs(&self, other: &dyn Game, paths: &Paths) -> Result<bool, Refusal>;
+
+    /// A copy that has the other state's values in the places that a decision read.
+    fn with_values_of(&self, other: &dyn Game, reads: &Reads) -> Result<Box<dyn Game>, Refusal>;
 
     /// An instant before which every command is refused.
     fn opens_at(&self) -> Option<Time>;
@@ -84,6 +107,6 @@ pub trait Game: Any + Send + Sync {
     /// The state as bytes. Equal states give equal bytes.
     fn snapshot(&self) -> Result<SnapshotBytes, Refusal>;
 
-    /// A copy that changes apart from this one.
+    /// A copy that changes apart from this one. It should share what neither changes.
     fn duplicate(&self) -> Box<dyn Game>;
 }

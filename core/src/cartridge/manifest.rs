@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use schemars::Schema;
 use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
@@ -18,10 +20,26 @@ pub struct Manifest {
     pub events: Versions,
     /// The commands that it can read.
     pub commands: Versions,
+    /// How its views are made.
+    pub visibility: Visibility,
     /// What its snapshots hold.
     pub snapshot: SnapshotFormat,
     /// History files, which the schema lock folds to notice a change of meaning.
     pub fixtures: Vec<String>,
+}
+
+/// How a cartridge says who sees what.
+#[derive(Clone, Debug)]
+pub enum Visibility {
+    /// It makes each view whole, so the engine cannot tell what it hides.
+    HandWritten,
+    /// Its fields say who may see them.
+    Declared {
+        /// Whether everyone sees all of the state.
+        is_public: bool,
+        /// The state's fields that hold entities.
+        collections: BTreeSet<SmolStr>,
+    },
 }
 
 /// Something beside the rules that affects how a room is presented, such as a map pack.

@@ -17,10 +17,10 @@ pub(crate) use command::VERSION_FIELD;
 pub use decision::{Decision, DecisionContext, Dice};
 pub use event::{Batch, NewEvent};
 pub use handle::Cartridge;
-pub use interface::{Adapter, EntityValues, Game, SnapshotBytes};
-pub use manifest::{Artefact, Manifest, Schemas, SnapshotFormat};
+pub use interface::{Adapter, EntityValues, Game, GameView, SnapshotBytes};
+pub use manifest::{Artefact, Manifest, Schemas, SnapshotFormat, Visibility};
 pub use registry::Cartridges;
 pub use versions::{UpcastStep, Versions};
 
 pub use crate::journal::Event;
-pub use crate::touches::{Reads, Touched, Touches};
+pub use crate::touches::Touches;

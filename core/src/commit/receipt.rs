@@ -1,3 +1,5 @@
+use std::ops::RangeInclusive;
+
 use super::submission::Submission;
 use crate::code::Code;
 use crate::journal::{At, Hash, Record, RequestDigest};
@@ -31,6 +33,13 @@ impl Receipt {
         }
     }
 
+    /// The addresses of its records.
+    #[doc(hidden)]
+    pub fn events(&self) -> RangeInclusive<At> {
+        let first = (self.at.seq + 1).saturating_sub(self.records.into());
+        self.at.with_seq(first)..=self.at
+    }
+
     /// Accepts a repeat of the same request, and refuses another under the same id.
     #[doc(hidden)]
     pub fn repeated_by(self, command: &str, request: &Submission) -> Result<Self, Refusal> {
@@ -42,10 +51,10 @@ impl Receipt {
 
     /// The refusal of another request under this command's id.
     pub fn reused(&self, command: &str) -> Refusal {
+        // Players get this, so it names no position.
         let message = format!(
-            "the command id {} was used for something else, at {}",
-            excerpt(command),
-            self.at
+            "the command id {} was used for something else",
+            excerpt(command)
         );
         Refusal::new(Code::CommandIdReused, message)
     }

@@ -12,4 +12,5 @@ mod viewer;
 pub use ladder::{Disclosure, Loss, Rung};
 pub use mask::{Cell, Mask};
 pub use sight::{Delta, Sight};
-pub use viewer::{Viewer, ViewersFog};
+pub(crate) use viewer::UsesRecorder;
+pub use viewer::{Uses, Viewer, ViewersFog};

@@ -17,6 +17,9 @@ impl At {
     /// Where every room begins: `1@0`.
     pub const START: Self = Self { branch: 1, seq: 0 };
 
+    /// Stands for a position that a client named and the host cannot place. No room has it.
+    pub const NOWHERE: Self = Self { branch: 0, seq: 0 };
+
     /// Another event on the same lineage.
     pub fn with_seq(self, seq: u64) -> Self {
         Self { seq, ..self }

@@ -2,9 +2,10 @@
 //! can be erased.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
+use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
@@ -127,9 +128,9 @@ fn marker_at(json: &str, key: usize) -> Option<(Range<usize>, Hash)> {
     Some((before.len()..json.len() - after.len(), commitment))
 }
 
-/// Some of one room's personal texts, by commitment.
+/// Some of one room's personal texts, by commitment. Cheap to clone.
 #[derive(Clone, Debug, Default)]
-pub struct Texts(BTreeMap<[u8; 32], PersonalText>);
+pub struct Texts(OrdMap<[u8; 32], Arc<PersonalText>>);
 
 impl Texts {
     /// `json` with each commitment that is known here replaced by its value.
@@ -164,7 +165,7 @@ impl Texts {
 
     /// The text behind a commitment.
     pub fn get(&self, commitment: Hash) -> Option<&PersonalText> {
-        self.0.get(&commitment.0)
+        self.0.get(&commitment.0).map(Arc::as_ref)
     }
 
     /// How many there are.
@@ -186,7 +187,7 @@ impl Texts {
 impl Extend<PersonalText> for Texts {
     fn extend<I: IntoIterator<Item = PersonalText>>(&mut self, texts: I) {
         for text in texts {
-            self.0.insert(text.commitment.0, text);
+            self.0.insert(text.commitment.0, Arc::new(text));
         }
     }
 }

@@ -180,21 +180,4 @@ impl Journal {
         self.replay(&tree, &mut state, at, &|_| {}).await?;
         Ok(state)
     }
-
-    /// The highest major version of the rules that wrote to the lineage of `at`. It reads no
-    /// payload.
-    pub async fn highest_major(
-        &self,
-        tree: &Tree,
-        at: At,
-        progress: Progress<'_>,
-    ) -> Result<Option<u32>> {
-        let mut pages = self.pages(tree.lineage(at, 0), Detail::RulesVersion);
-        let mut highest = None;
-        while let Some(page) = pages.next().await? {
-            highest = highest.max(page.highest_major());
-            progress(0);
-        }
-        Ok(highest)
-    }
 }

@@ -13,8 +13,6 @@ const SEPARATOR: u8 = 0x1f;
 /// How much of each record a page holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
-    /// Only the versions of the rules that wrote them.
-    RulesVersion,
     /// What a fold needs.
     Payload,
     /// An [`Entry`].
@@ -27,7 +25,6 @@ impl Detail {
     /// The SQL for an envelope's line. Each level adds to the one before.
     pub(super) fn envelope(self) -> &'static str {
         match self {
-            Self::RulesVersion => "''",
             // Most events are of their first version, and PostgreSQL takes as long to write a
             // number as to find a row.
             Self::Payload => {
@@ -49,18 +46,10 @@ impl Detail {
         }
     }
 
-    /// The SQL for a payload's line.
-    pub(super) fn payload(self) -> &'static str {
-        match self {
-            Self::RulesVersion => "''",
-            _ => "data",
-        }
-    }
-
     /// The SQL for the end of a span's heading: the version of the rules that wrote each record.
     pub(super) fn versions(self) -> &'static str {
         match self {
-            Self::RulesVersion | Self::Payload => "string_agg(cartridge_version, '\x1f')",
+            Self::Payload => "string_agg(cartridge_version, '\x1f')",
             Self::Entry | Self::Whole => "''",
         }
     }
@@ -69,7 +58,6 @@ impl Detail {
     pub(super) fn size(self) -> &'static str {
         match self {
             Self::Whole => "octet_length(data) + octet_length(entities)",
-            Self::RulesVersion => "0",
             Self::Payload | Self::Entry => "octet_length(data)",
         }
     }

@@ -1,6 +1,7 @@
 //! What folds and decisions touch, and whether a decision's premises still hold.
 
-use roomlog_core::{Reads, RoomState};
+use roomlog_core::{Code, RoomState};
+use roomlog_sdk::{game_of, read_game};
 
 use crate::support::*;
 
@@ -23,15 +24,13 @@ fn two_pieces() -> RoomState {
 }
 
 fn holds_after<T>(decide: impl Fn(&Board) -> T, events: &[Event]) -> bool {
-    let mut state = two_pieces();
-    let (decided_at, (_, reads)) = (
-        state.seq(),
-        roomlog_sdk::record_reads(|| Ok(decide(roomlog_sdk::game_of(&state).unwrap()))),
-    );
-    events
-        .iter()
-        .for_each(|event| drop(fold(&mut state, event)));
-    state.engine().unchanged_since(decided_at, &reads)
+    let before = two_pieces();
+    let (_, reads) = read_game(game_of(&before).unwrap(), decide).unwrap();
+    let mut after = before.clone();
+    for event in events {
+        fold(&mut after, event);
+    }
+    !after.differs(&before, &reads).unwrap()
 }
 
 #[test]
@@ -84,7 +83,7 @@ fn an_absence_is_a_premise() {
     let absent = |board: &Board| board.pieces.contains("c");
     assert!(holds_after(absent, &[put("d", 1)]));
     assert!(!holds_after(absent, &[put("c", 1)]));
-    assert!(!holds_after(absent, &[put("c", 1), remove("c")]));
+    assert!(holds_after(absent, &[put("c", 1), remove("c")]));
 }
 
 #[test]
@@ -96,8 +95,12 @@ fn a_scan_goes_stale_on_any_change_creation_or_removal() {
             !holds_after(scan, std::slice::from_ref(&event)),
             "{event:?}"
         );
-        assert!(!holds_after(|board| board.pieces.len(), &[event]));
     }
+
+    let count = |board: &Board| board.pieces.len();
+    assert!(holds_after(count, &[put("b", 3)]));
+    assert!(!holds_after(count, &[put("c", 1)]));
+    assert!(!holds_after(count, &[remove("a")]));
 }
 
 #[test]
@@ -115,17 +118,10 @@ fn a_change_outside_any_entity_voids_every_premise() {
 #[test]
 fn a_decision_that_panics_is_refused_and_leaks_no_reads() {
     let state = two_pieces();
-    let pieces = &roomlog_sdk::game_of::<Board>(&state).unwrap().pieces;
-    let (decided, reads) = roomlog_sdk::record_reads::<()>(|| panic!("{:?}", pieces.get("a")));
-    assert_eq!(
-        (refusal(decided).code, reads.names),
-        (roomlog_core::Code::Panicked, vec!["a".into()])
-    );
-    assert_eq!(
-        roomlog_sdk::record_reads(|| Ok(pieces.get("b"))).1,
-        Reads {
-            names: vec!["b".into()],
-            scanned: false
-        }
-    );
+    let board = game_of::<Board>(&state).unwrap();
+    let panicked = read_game(board, |board| panic!("{:?}", board.pieces.get("a")));
+    assert_eq!(refusal::<((), _)>(panicked).code, Code::Panicked);
+
+    let (_, reads) = read_game(board, |board| board.pieces.get("b").copied()).unwrap();
+    assert_eq!(reads.pointers(), ["/notes", "/pieces/b"]);
 }

@@ -1,6 +1,6 @@
 //! Timers are events, so the engine's state and the room's row follow the journal.
 
-use roomlog_core::{EngineEvent, Head, Reads, RoomState, Time, Timer};
+use roomlog_core::{EngineEvent, Head, Paths, RoomState, Time, Timer};
 use roomlog_event_store::Store;
 use serde_json::value::to_raw_value;
 
@@ -81,7 +81,10 @@ fn a_timer_fires_once_and_voids_no_premise() {
     let (mut state, mut commit) = (RoomState::new(&board()), commit("c1"));
     commit.event(&mut state, &ann(), &set("dawn", 10)).unwrap();
     commit.event(&mut state, &ann(), &fired("dawn")).unwrap();
-    assert!(state.engine().unchanged_since(0, &Reads::default()));
+    assert_eq!(
+        state.differs(&RoomState::new(&board()), Paths::all()),
+        Ok(false)
+    );
     assert_says(
         refusal(commit.event(&mut state, &ann(), &fired("dawn"))),
         r#"no timer named "dawn" is pending"#,

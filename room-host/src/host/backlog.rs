@@ -8,7 +8,7 @@ use roomlog_core::Code;
 use smol_str::SmolStr;
 
 use crate::machine::{MOST_WAITING, Request};
-use crate::messages::Rejection;
+use crate::messages::{Intent, Rejection};
 
 /// As much as the largest commit.
 const ROOM_BYTES: usize = 32 << 20;
@@ -124,6 +124,7 @@ fn sender(request: &Request) -> Option<&SmolStr> {
         Request::Command { caller, .. }
         | Request::CommandFromView { caller, .. }
         | Request::Intents { caller, .. }
+        | Request::IntentsAfter { caller, .. }
         | Request::Prepare { caller, .. }
         | Request::Confirm { caller, .. }
         | Request::Join { viewer: caller, .. }
@@ -139,12 +140,19 @@ fn command_bytes(request: &Request) -> usize {
         Request::Command { id, command, .. } | Request::CommandFromView { id, command, .. } => {
             id.len() + command.get().len()
         }
-        Request::Intents { intents, .. } => intents
-            .iter()
-            .map(|intent| size_of_val(intent) + intent.id.len() + intent.command.get().len())
-            .sum(),
+        Request::Intents { intents, .. } => intent_bytes(intents),
+        Request::IntentsAfter { after, intents, .. } => {
+            let ids: usize = after.iter().map(|id| size_of_val(id) + id.len()).sum();
+            ids + intent_bytes(intents)
+        }
         Request::Prepare { reason, .. } => reason.as_ref().map_or(0, SmolStr::len),
         Request::Confirm { candidate, .. } => candidate.len(),
         _ => 0,
     }
+}
+
+fn intent_bytes(intents: &[Intent]) -> usize {
+    let bytes =
+        |intent: &Intent| size_of_val(intent) + intent.id.len() + intent.command.get().len();
+    intents.iter().map(bytes).sum()
 }

@@ -3,13 +3,15 @@ use std::sync::Arc;
 use roomlog_core::{At, Caller};
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, watch};
+use tokio::task::JoinHandle;
 
 use super::mailbox::{ClientChannels, PendingVisibility};
 use super::routing::{self, Hold, answered};
 use super::shared::Shared;
+use crate::frame::Frame;
 use crate::machine::{Answer, Request};
 use crate::messages::{
-    Applied, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection, Seen,
+    Acknowledged, Destination, Intent, IntentResult, Notice, Preview, Rejection, Seen,
 };
 
 /// Notices that may wait for a client. It misses those that do not fit.
@@ -37,7 +39,15 @@ pub struct Connection {
     frames: watch::Receiver<Option<Result<Arc<Frame>, Rejection>>>,
     notices: mpsc::Receiver<Notice>,
     serial: Option<u64>,
+    making: Option<Making>,
     visibility: PendingVisibility,
+}
+
+/// A frame whose whole view is being made, off the runtime's shared threads.
+#[derive(Debug)]
+struct Making {
+    frame: Arc<Frame>,
+    task: JoinHandle<()>,
 }
 
 impl Connection {
@@ -67,13 +77,27 @@ impl Connection {
             frames,
             notices,
             serial: None,
+            making: None,
             visibility: PendingVisibility::default(),
         })
+    }
+
+    /// Whether the room's cartridge declares that everyone sees all of its state.
+    pub fn is_public(&self) -> bool {
+        self.hold.mailbox.is_public()
     }
 
     /// Waits for the next update. Cancelling it loses nothing.
     pub async fn next(&mut self) -> Update {
         loop {
+            if let Some(making) = &mut self.making {
+                // It fails only if the runtime is shutting down. The view is then made here.
+                let _ = (&mut making.task).await;
+                let frame = making.frame.clone();
+                self.making = None;
+                return self.whole(frame);
+            }
+
             let changed = tokio::select! {
                 biased;
                 Some(notice) = self.notices.recv() => return Update::Notice(notice),
@@ -84,19 +108,39 @@ impl Connection {
             }
             let latest = self.frames.borrow_and_update().clone();
             match latest {
-                Some(Ok(frame)) => return self.update_to(frame),
+                Some(Ok(frame)) => {
+                    if let Some(update) = self.update_to(frame) {
+                        return update;
+                    }
+                }
                 Some(Err(rejection)) => return Update::Closed(rejection),
                 None => {}
             }
         }
     }
 
-    fn update_to(&mut self, frame: Arc<Frame>) -> Update {
-        let last_serial = self.serial.replace(frame.serial);
-        match frame.patch.clone() {
-            Some((base, patch)) if last_serial == Some(base) => Update::Patch(frame, patch),
-            _ => Update::View(frame),
+    /// None if the whole view is needed, and is being made first.
+    fn update_to(&mut self, frame: Arc<Frame>) -> Option<Update> {
+        if let Some(patch) = self.serial.and_then(|serial| frame.patch_from(serial)) {
+            self.serial = Some(frame.serial);
+            return Some(Update::Patch(frame, patch));
         }
+        if frame.view.is_made() {
+            return Some(self.whole(frame));
+        }
+
+        let view = frame.view.clone();
+        let task = tokio::task::spawn_blocking(move || drop(view.make()));
+        self.making = Some(Making { frame, task });
+        None
+    }
+
+    fn whole(&mut self, frame: Arc<Frame>) -> Update {
+        if frame.view.make().is_err() {
+            return Update::Closed(Rejection::panicked());
+        }
+        self.serial = Some(frame.serial);
+        Update::View(frame)
     }
 
     /// For a frame that cannot be passed on yet, and should not be kept meanwhile. The next one is
@@ -120,38 +164,37 @@ impl Connection {
         id: &str,
         command: Box<RawValue>,
     ) -> impl Future<Output = Result<At, Rejection>> + use<> {
-        let answer = self.ask(Request::Command {
-            caller: self.caller.clone(),
-            id: id.into(),
-            command,
-        });
-        async { answered!(answer.await?, Answer::At(at) => at) }
+        let acknowledged = self.submit(id, command, None);
+        async { Ok(acknowledged.await?.at) }
     }
 
-    /// Like [`command`](Self::command), for one that was made on a view of this connection. If it
-    /// comes late, or after a checkout, it is judged as an intent from there.
-    pub fn command_from_view(
+    /// Like [`Host::submit`](crate::Host::submit). A command that was made on a view of this
+    /// connection may say which: if it comes late, or after a checkout, it is judged as an intent
+    /// from there.
+    pub fn submit(
         &self,
         id: &str,
         command: Box<RawValue>,
-        seen: Seen,
-    ) -> impl Future<Output = Result<Applied, Rejection>> + use<> {
-        let answer = self.ask(Request::CommandFromView {
-            caller: self.caller.clone(),
-            id: id.into(),
-            command,
-            client: self.hold.ticket,
-            seen,
+        seen: Option<Seen>,
+    ) -> impl Future<Output = Result<Acknowledged, Rejection>> + use<> {
+        let caller = self.caller.clone();
+        let id = id.into();
+        let answer = self.ask(match seen {
+            Some(seen) => Request::CommandFromView {
+                caller,
+                id,
+                command,
+                client: self.hold.ticket,
+                seen,
+            },
+            None => Request::Command {
+                caller,
+                id,
+                command,
+            },
         });
-        async {
-            match answer.await? {
-                Answer::At(at) => Ok(Applied {
-                    at,
-                    up_to_date: false,
-                }),
-                answer => answered!(answer, Answer::Applied(applied) => applied),
-            }
-        }
+        let is_public = self.is_public();
+        async move { Ok(routing::acknowledged(answer.await?, is_public)) }
     }
 
     /// Applies commands that were made offline, with the room last seen at `at`. One stale one
@@ -161,9 +204,21 @@ impl Connection {
         at: At,
         intents: Vec<Intent>,
     ) -> impl Future<Output = Result<Vec<IntentResult>, Rejection>> + use<> {
-        let answer = self.ask(Request::Intents {
+        self.intents_after(at, Vec::new(), intents)
+    }
+
+    /// The same for a client that has been answered commands which its view may not show. `after`
+    /// has their ids, and what they changed makes no intent stale.
+    pub fn intents_after(
+        &self,
+        at: At,
+        after: Vec<String>,
+        intents: Vec<Intent>,
+    ) -> impl Future<Output = Result<Vec<IntentResult>, Rejection>> + use<> {
+        let answer = self.ask(Request::IntentsAfter {
             caller: self.caller.clone(),
             at,
+            after,
             intents,
         });
         async { answered!(answer.await?, Answer::Intents(results) => results) }

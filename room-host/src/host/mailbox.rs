@@ -5,15 +5,16 @@
 //! - a client has one change of visibility on its way at most, and leaves once;
 //! - an operation reports once a page, and once at its end.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use smol_str::SmolStr;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::backlog::{Backlog, Reservation};
+use crate::frame::Frame;
 use crate::machine::{Answer, Input, Request, Ticket};
-use crate::messages::{Frame, Notice, Rejection};
+use crate::messages::{Notice, Rejection};
 
 pub(super) type Inbox = mpsc::UnboundedReceiver<RoomMessage>;
 
@@ -58,6 +59,7 @@ pub(super) struct Mailbox {
     sender: mpsc::UnboundedSender<RoomMessage>,
     backlog: Backlog,
     last_ticket: Arc<AtomicU64>,
+    is_public: Arc<AtomicBool>,
 }
 
 impl Mailbox {
@@ -68,12 +70,22 @@ impl Mailbox {
             sender,
             backlog,
             last_ticket: Arc::default(),
+            is_public: Arc::default(),
         };
         (mailbox, inbox)
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
         self.sender.same_channel(&other.sender)
+    }
+
+    /// Whether the room's cartridge hides nothing. It is false until the room is loaded.
+    pub fn is_public(&self) -> bool {
+        self.is_public.load(Ordering::Relaxed)
+    }
+
+    pub fn set_public(&self, is_public: bool) {
+        self.is_public.store(is_public, Ordering::Relaxed);
     }
 
     pub fn new_ticket(&self) -> Ticket {

@@ -23,7 +23,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use roomlog_core::{At, Batch, Caller, Refusal};
-use roomlog_sdk::{Rules, game_of, record_reads};
+use roomlog_sdk::{Rules, game_of, read_game};
 use roomlog_snapshotter::Snapshots;
 use serde_json::value::RawValue;
 
@@ -34,8 +34,9 @@ pub use self::wakefulness::Wakefulness;
 
 use self::routing::answered;
 use self::shared::Shared;
+use crate::frame::Frame;
 use crate::machine::{Answer, Request};
-use crate::messages::{Destination, Frame, Preview, Rejection};
+use crate::messages::{Acknowledged, Destination, Preview, Rejection};
 use crate::options::HostOptions;
 use crate::premise::Premise;
 
@@ -81,12 +82,23 @@ impl Host {
         id: &str,
         command: Box<RawValue>,
     ) -> Result<At, Rejection> {
+        Ok(self.submit(room, caller, id, command).await?.at)
+    }
+
+    /// The same, with what is needed to tell a player of it.
+    pub async fn submit(
+        &self,
+        room: &str,
+        caller: &Caller,
+        id: &str,
+        command: Box<RawValue>,
+    ) -> Result<Acknowledged, Rejection> {
         let request = Request::Command {
             caller: caller.clone(),
             id: id.into(),
             command,
         };
-        answered!(self.ask(room, request).await?, Answer::At(at) => at)
+        routing::command(&self.shared, room, request).await
     }
 
     /// What `viewer` sees now.
@@ -140,12 +152,12 @@ impl Host {
             return Err(refusal.into());
         };
 
-        let (value, reads) = record_reads(|| Ok(read(game)));
+        let (value, reads) = read_game(game, read)?;
         let premise = Premise {
             at,
             reads: Some(reads),
         };
-        Ok((value?, premise))
+        Ok((value, premise))
     }
 
     /// Stores a script's events as one commit, or, if anything that it read has changed, refuses
@@ -164,7 +176,7 @@ impl Host {
             premise,
             batch: Batch::of(events)?,
         };
-        answered!(self.ask(room, request).await?, Answer::At(at) => at)
+        Ok(routing::command(&self.shared, room, request).await?.at)
     }
 
     /// Joins a room. `visible` is false only for a client that says that it is in the background.

@@ -39,6 +39,9 @@ impl Executor {
             Operation::Append(append) => Outcome::Appended(store.appender().append(append).await),
             Operation::Probe(commands) => Outcome::Probed(self.probe(room, &commands).await),
             Operation::Build(builder) => Outcome::Built(self.build(builder, progress).await),
+            Operation::Recall(head, seqs) => {
+                Outcome::Recalled(self.recall(&head, &seqs, progress).await)
+            }
             Operation::Snapshot(head, state) => {
                 self.save(&head, &state).await;
                 Outcome::Saved
@@ -128,6 +131,16 @@ impl Executor {
             Ok(built) => Ok(built?),
             Err(stopped) => Err(Error::Unavailable(stopped.to_string())),
         }
+    }
+
+    async fn recall(
+        &self,
+        head: &Head,
+        seqs: &[u64],
+        progress: Progress<'_>,
+    ) -> Result<Vec<RoomState>> {
+        let _slot = self.loader.slots.acquire(head.at, progress).await;
+        self.snapshots.states_at(head, seqs, progress).await
     }
 
     /// A snapshot that fails costs only a longer load.

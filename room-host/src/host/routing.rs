@@ -8,7 +8,7 @@ use super::mailbox::{ClientChannels, Mailbox};
 use super::shared::Shared;
 use super::task;
 use crate::machine::{Answer, Input, Request, Ticket};
-use crate::messages::Rejection;
+use crate::messages::{Acknowledged, Rejection};
 
 /// A room's task may end just as a request reaches it. The request then goes to the next task.
 const TRIES: usize = 3;
@@ -43,11 +43,42 @@ pub(super) async fn ask(
     room: &str,
     request: Request,
 ) -> Result<Answer, Rejection> {
+    let (answer, _) = ask_mailbox(shared, room, request).await?;
+    Ok(answer)
+}
+
+/// The same for a command.
+pub(super) async fn command(
+    shared: &Arc<Shared>,
+    room: &str,
+    request: Request,
+) -> Result<Acknowledged, Rejection> {
+    let (answer, mailbox) = ask_mailbox(shared, room, request).await?;
+    Ok(acknowledged(answer, mailbox.is_public()))
+}
+
+pub(super) fn acknowledged(answer: Answer, is_public: bool) -> Acknowledged {
+    let (Answer::At(at) | Answer::Unchanged(at)) = answer else {
+        unreachable!("{answer:?} does not answer a command");
+    };
+    Acknowledged {
+        at,
+        is_stored: matches!(answer, Answer::At(_)),
+        is_public,
+    }
+}
+
+/// Also returns the mailbox that answered.
+async fn ask_mailbox(
+    shared: &Arc<Shared>,
+    room: &str,
+    request: Request,
+) -> Result<(Answer, Mailbox), Rejection> {
     for _ in 0..TRIES {
         let mailbox = mailbox_of(shared, room)?;
         let answer = mailbox.send(mailbox.new_ticket(), request.clone(), false, None)?;
         if let Some(answer) = answer.await {
-            return answer;
+            return Ok((answer?, mailbox));
         }
     }
     Err(Rejection::OutcomeUnknown)

@@ -2,15 +2,22 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use smol_str::SmolStr;
-use tokio::task::AbortHandle;
+use tokio::task::{AbortHandle, spawn_blocking};
 use tokio::time::{Instant, sleep};
 
 use super::mailbox::{ClientChannels, Inbox, Mailbox, Reply, RoomMessage, VisibilityChange};
 use super::reporter::Reporter;
 use super::shared::Shared;
-use crate::machine::{Input, Machine, Note, Op, Operation, Output, Ticket};
+use crate::machine::{
+    Input, Load, Machine, Note, Op, Operation, Outcome, Output, Ticket, ViewWork,
+};
+
+/// A room whose views took longer than this makes the next ones on a thread of its own. Going to
+/// another thread and back costs a tenth of it.
+const SLOW: Duration = Duration::from_micros(500);
 
 pub(super) fn spawn(shared: &Arc<Shared>, room: &str) -> Mailbox {
     let (mailbox, inbox) = Mailbox::new(room, shared.backlog.clone());
@@ -21,11 +28,12 @@ pub(super) fn spawn(shared: &Arc<Shared>, room: &str) -> Mailbox {
         machine: Machine::new(shared.options.clone(), rand::random(), shared.clocks()),
         reporter: Reporter::new(shared.clone(), room.into()),
         finished: false,
+        has_slow_views: false,
         replies: HashMap::new(),
         clients: HashMap::new(),
         running: HashMap::new(),
     };
-    shared.tasks.spawn(driver.run(inbox));
+    shared.tasks.spawn(Box::new(driver).run(inbox));
     mailbox
 }
 
@@ -36,32 +44,61 @@ struct Driver {
     machine: Machine,
     reporter: Reporter,
     finished: bool,
+    has_slow_views: bool,
     replies: HashMap<Ticket, Reply>,
     clients: HashMap<Ticket, ClientChannels>,
     running: HashMap<Op, AbortHandle>,
 }
 
 impl Driver {
-    async fn run(mut self, mut inbox: Inbox) {
+    async fn run(mut self: Box<Self>, mut inbox: Inbox) {
         let mut drain = Box::pin(self.shared.draining.clone().cancelled_owned());
         let mut drained = false;
         while !self.finished {
             let wake = self.machine.next_wake();
             let wait = wake.map(|due| due.since(self.shared.monotonic()));
-            tokio::select! {
+            let message = tokio::select! {
                 biased;
                 () = &mut drain, if !drained => {
                     drained = true;
-                    self.step(Input::Drain);
+                    RoomMessage::Signal(Input::Drain)
                 }
-                Some(message) = inbox.recv() => self.receive(message),
-                () = sleep(wait.unwrap_or_default()), if wait.is_some() => self.step(Input::Wake),
+                Some(message) = inbox.recv() => message,
+                () = sleep(wait.unwrap_or_default()), if wait.is_some() => {
+                    RoomMessage::Signal(Input::Wake)
+                }
+            };
+
+            for input in self.receive(message).into_iter().flatten() {
+                let work = self.machine.view_work(&input, self.shared.monotonic());
+                if !self.may_be_slow(work) {
+                    self.step(input, work);
+                    continue;
+                }
+                // Other rooms share this thread.
+                let stepping = spawn_blocking(move || {
+                    self.step(input, work);
+                    self
+                });
+                let Ok(driver) = stepping.await else {
+                    return;
+                };
+                self = driver;
             }
         }
     }
 
-    fn receive(&mut self, message: RoomMessage) {
-        match message {
+    fn may_be_slow(&self, work: ViewWork) -> bool {
+        match work {
+            ViewWork::None => false,
+            ViewWork::Judging | ViewWork::Tick => self.has_slow_views,
+            ViewWork::Whole => true,
+        }
+    }
+
+    /// The inputs that a message stands for.
+    fn receive(&mut self, message: RoomMessage) -> [Option<Input>; 2] {
+        let input = match message {
             RoomMessage::Request {
                 ticket,
                 request,
@@ -73,46 +110,48 @@ impl Driver {
                 if let Some(channels) = channels {
                     self.clients.insert(ticket, channels);
                 }
-                self.step(Input::Request {
+                Input::Request {
                     ticket,
                     request,
                     connected,
-                });
+                }
             }
             RoomMessage::Visibility(client, pending) => {
-                if let Some(change) = pending.take() {
-                    self.change_visibility(client, change);
+                let Some(VisibilityChange { hid, visible }) = pending.take() else {
+                    return [None, None];
+                };
+                let hiding = hid.then_some(Input::Visible(client, false));
+                return [hiding, visible.then_some(Input::Visible(client, true))];
+            }
+            RoomMessage::Signal(input) => input,
+        };
+
+        match &input {
+            Input::Leave(ticket) => drop(self.clients.remove(ticket)),
+            Input::Done(op, outcome) => {
+                self.running.remove(op);
+                if let Outcome::Loaded(Ok(Load::Here(loaded))) = outcome {
+                    let cartridge = loaded.hydrated.state.cartridge();
+                    self.mailbox.set_public(cartridge.is_public());
                 }
             }
-            RoomMessage::Signal(input) => {
-                if let Input::Leave(ticket) = &input {
-                    self.clients.remove(ticket);
-                }
-                if let Input::Done(op, _) = &input {
-                    self.running.remove(op);
-                }
-                self.step(input);
-            }
+            _ => {}
         }
+        [Some(input), None]
     }
 
-    fn change_visibility(&mut self, client: Ticket, change: VisibilityChange) {
-        if change.hid {
-            self.step(Input::Visible(client, false));
-            // No later frame would replace it, and each hidden client could keep another view
-            // alive.
-            if let Some(channels) = self.clients.get(&client) {
-                channels.frames.send_replace(None);
-            }
-        }
-        if change.visible {
-            self.step(Input::Visible(client, true));
-        }
-    }
-
-    fn step(&mut self, input: Input) {
+    fn step(&mut self, input: Input, work: ViewWork) {
+        let hidden = match input {
+            Input::Visible(client, false) => Some(client),
+            _ => None,
+        };
         let started = Instant::now();
         let outputs = self.machine.handle(input, self.shared.clocks());
+
+        let is_slow = started.elapsed() > SLOW;
+        if work == ViewWork::Tick || (work != ViewWork::None && is_slow) {
+            self.has_slow_views = is_slow;
+        }
         let swapped = outputs
             .iter()
             .any(|output| matches!(output, Output::Note(Note::Swapped)));
@@ -126,6 +165,10 @@ impl Driver {
             self.carry_out(output);
         }
 
+        // No later frame would replace it, and each hidden client could keep another view alive.
+        if let Some(channels) = hidden.and_then(|client| self.clients.get(&client)) {
+            channels.frames.send_replace(None);
+        }
         if swapped {
             let took = started.elapsed().as_secs_f64();
             self.shared.metrics.swap_seconds.observe(took);
@@ -162,7 +205,7 @@ impl Driver {
             }
             Output::Note(note) => self.reporter.report(&note),
             Output::Discard(garbage) => {
-                tokio::task::spawn_blocking(|| drop(garbage));
+                spawn_blocking(|| drop(garbage));
             }
             Output::Exit => {}
         }

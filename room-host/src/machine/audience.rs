@@ -1,16 +1,14 @@
 //! Who is in the room or waits to see it, and showing each of them their view.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use roomlog_core::{At, Caller, Refusal, Time};
-use serde_json::value::RawValue;
 
 use super::client::Client;
 use super::clocks::{Clocks, Moment};
 use super::explored::Delivery;
-use super::frames::{Frames, PatchCache};
+use super::frames::Frames;
 use super::io::{Answer, Ticket};
 use super::job::SendersView;
 use super::lateness::OwnCommits;
@@ -18,7 +16,7 @@ use super::note::{Note, Trouble};
 use super::outbox::Outbox;
 use super::room::LoadedRoom;
 use super::waiting::{Waiter, WaitingList, Wanted};
-use crate::messages::{Frame, Notice, Rejection};
+use crate::messages::{Notice, Rejection};
 
 /// Connections to one room. A tick makes a view for each.
 const MOST_CLIENTS: usize = 1024;
@@ -141,6 +139,8 @@ impl Audience {
             client.want_whole_view(now);
             return;
         }
+        let viewer = client.viewer.clone();
+        self.forget_frame_unless_watched(&viewer);
         self.start_grace(now);
         if let Some(room) = room {
             room.explored.forget(ticket);
@@ -166,7 +166,7 @@ impl Audience {
             if client.visible {
                 self.start_grace(now);
             }
-            self.forget_frame_unless_connected(&client.viewer);
+            self.forget_frame_unless_watched(&client.viewer);
         }
     }
 
@@ -180,12 +180,29 @@ impl Audience {
         };
     }
 
+    /// The connections of GMs, hidden ones too.
+    pub fn gms(&self) -> impl Iterator<Item = (Ticket, &Caller)> {
+        let viewers = self
+            .clients
+            .iter()
+            .map(|(ticket, client)| (*ticket, &client.viewer));
+        viewers.filter(|(_, viewer)| viewer.is_gm())
+    }
+
     pub fn tell_gms(&self, notice: &Notice, outbox: &mut Outbox) {
-        for (ticket, client) in &self.clients {
-            if client.viewer.is_gm() {
-                outbox.tell(*ticket, notice.clone());
-            }
+        for (ticket, _) in self.gms() {
+            outbox.tell(ticket, notice.clone());
         }
+    }
+
+    pub fn is_tick_due(&self, now: Moment) -> bool {
+        self.next_tick.is_some_and(|due| due <= now)
+    }
+
+    /// Whether any request or client waits for a view to be made from nothing.
+    pub fn wants_whole_views(&self) -> bool {
+        let mut clients = self.clients.values();
+        self.waiting.wants_view() || clients.any(|client| client.wants_whole_view_since().is_some())
     }
 
     pub fn schedule_tick(&mut self, now: Moment) {
@@ -200,7 +217,7 @@ impl Audience {
 
     /// Forgets every frame, so that each client in the foreground gets a whole view at once.
     /// Returns the frames.
-    pub fn start_over(&mut self) -> BTreeMap<Caller, Arc<Frame>> {
+    pub fn start_over(&mut self) -> Frames {
         for client in self.clients.values_mut() {
             if client.visible {
                 client.want_whole_view(Moment::LONG_AGO);
@@ -210,14 +227,11 @@ impl Audience {
         self.frames.take_all()
     }
 
-    /// Takes views that were made ahead of time, for those who are still in the foreground.
-    pub fn adopt_views(&mut self, views: Vec<(Caller, Arc<RawValue>)>, at: At, time: Time) {
+    /// Takes frames that were made ahead of time, for those who are still in the foreground.
+    pub fn adopt_frames(&mut self, frames: Frames, at: At, time: Time) {
         let present = self.foreground_viewers();
-        for (viewer, view) in views {
-            if present.contains(&viewer) {
-                self.frames.adopt(viewer, view, at, time);
-            }
-        }
+        self.frames
+            .adopt(frames, |viewer| present.contains(viewer), at, time);
     }
 
     /// Whether any request waits, or any client wants a whole view.
@@ -292,25 +306,29 @@ impl Audience {
         let ticket = waiter.ticket;
         match waiter.wanted {
             Wanted::Admission => outbox.answer(ticket, Answer::Done),
-            Wanted::State => outbox.answer(ticket, Answer::State(room.head.at, room.state.clone())),
-            Wanted::View(viewer) => {
-                let mut patches = PatchCache::default();
-                match self.frames.current(&viewer, room, time, &mut patches) {
-                    Ok(frame) => {
-                        let delivery = Delivery::AsAnswer(viewer.clone(), frame);
-                        room.deliver(ticket, &viewer, delivery, outbox);
-                    }
-                    Err(panic) => {
-                        let rejection = view_failed(panic, outbox);
-                        outbox.reject(ticket, rejection);
-                    }
-                }
-                self.forget_frame_unless_connected(&viewer);
+            Wanted::State => {
+                room.pin_state();
+                outbox.answer(ticket, Answer::State(room.head.at, room.state.clone()));
             }
+            Wanted::View(viewer) => match self.frames.once(&viewer, &mut room.present(time)) {
+                Ok(frame) => {
+                    let delivery = Delivery::AsAnswer(viewer.clone(), frame);
+                    room.deliver(ticket, &viewer, delivery, outbox);
+                }
+                Err(panic) => {
+                    let rejection = view_failed(panic, outbox);
+                    outbox.reject(ticket, rejection);
+                }
+            },
         }
     }
 
-    fn show(&mut self, pass: Pass, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {
+    fn show(&mut self, mut pass: Pass, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {
+        if !self.clients.values().any(|client| pass.serves(client)) {
+            return;
+        }
+        // All frames move on together, so one that is wanted early brings the tick forward.
+        pass.changes |= self.frames.are_behind(room.head.at);
         let due: Vec<Ticket> = self
             .clients
             .iter()
@@ -318,35 +336,41 @@ impl Audience {
             .map(|(ticket, _)| *ticket)
             .collect();
 
-        let time = clocks.database;
-        let mut patches = PatchCache::default();
+        self.frames.advance(&mut room.present(clocks.database));
         for ticket in due {
-            let Some(client) = self.clients.get_mut(&ticket) else {
-                continue;
-            };
-            match self
-                .frames
-                .current(&client.viewer, room, time, &mut patches)
-            {
-                Ok(current) => {
-                    if let Some(frame) = client.catch_up(current, clocks) {
-                        room.deliver(ticket, &client.viewer, Delivery::ToClient(frame), outbox);
-                    }
-                    for notice in client.take_sight_notices(room) {
-                        outbox.tell(ticket, notice);
-                    }
-                }
-                Err(panic) => {
-                    let rejection = view_failed(panic, outbox);
-                    outbox.close(ticket, rejection);
-                    self.leave(ticket, Some(room), clocks.monotonic, outbox);
-                }
+            if let Err(panic) = self.show_client(ticket, room, clocks, outbox) {
+                let rejection = view_failed(panic, outbox);
+                outbox.close(ticket, rejection);
+                self.leave(ticket, Some(room), clocks.monotonic, outbox);
             }
         }
     }
 
-    fn forget_frame_unless_connected(&mut self, viewer: &Caller) {
-        if !self.clients.values().any(|client| client.viewer == *viewer) {
+    fn show_client(
+        &mut self,
+        ticket: Ticket,
+        room: &mut LoadedRoom,
+        clocks: Clocks,
+        outbox: &mut Outbox,
+    ) -> Result<(), Refusal> {
+        let Some(client) = self.clients.get_mut(&ticket) else {
+            return Ok(());
+        };
+        let current = self
+            .frames
+            .follow(&client.viewer, &mut room.present(clocks.database))?;
+        if let Some(frame) = client.catch_up(current, clocks)? {
+            room.deliver(ticket, &client.viewer, Delivery::ToClient(frame), outbox);
+        }
+        for notice in client.take_sight_notices(room) {
+            outbox.tell(ticket, notice);
+        }
+        Ok(())
+    }
+
+    fn forget_frame_unless_watched(&mut self, viewer: &Caller) {
+        let is_watching = |client: &Client| client.visible && client.viewer == *viewer;
+        if !self.clients.values().any(is_watching) {
             self.frames.forget(viewer);
         }
     }

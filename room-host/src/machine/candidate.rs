@@ -5,17 +5,15 @@ use std::sync::Arc;
 
 use roomlog_core::{
     Caller, Commit, ENGINE_ACTOR, Head, Limits, Origin, Point, PreparedCheckout, Refusal,
-    RequestDigest, RoomState, Texts, diff,
+    RequestDigest, RoomState, Texts,
 };
-use serde_json::value::RawValue;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::fog::Fog;
+use super::frames::{Frames, Present};
+use super::previews::Previews;
 use crate::messages::{Destination, Preview};
-use crate::premise::Premise;
-
-/// Changes that a preview lists.
-const LISTED_CHANGES: usize = 1000;
+use crate::view::Scene;
 
 /// All that building a candidate needs, apart from the target's state.
 #[derive(Debug)]
@@ -27,20 +25,20 @@ pub struct CandidateBuilder {
     pub(super) id: String,
     pub(super) origin: Origin,
     pub(super) reason: Option<SmolStr>,
-    pub(super) current: Arc<RoomState>,
-    pub(super) current_texts: Texts,
+    pub(super) current: Scene,
     pub(super) fog: Fog,
     pub(super) viewers: BTreeSet<Caller>,
+    /// Those who will want a preview.
+    pub(super) gms: BTreeSet<Caller>,
     pub(super) limits: Limits,
 }
 
 /// A checkout with all its slow work done.
 #[derive(Debug)]
 pub struct Candidate {
-    pub(super) preview: Arc<Preview>,
-    pub(super) premise: Premise,
+    pub(super) previews: Previews,
     pub(super) replacement: Replacement,
-    pub(super) views: Vec<(Caller, Arc<RawValue>)>,
+    pub(super) frames: Frames,
     /// Taken when it is confirmed.
     checkout: Option<PreparedCheckout>,
 }
@@ -48,7 +46,7 @@ pub struct Candidate {
 /// What takes the place of the loaded room's own, at the swap.
 #[derive(Debug)]
 pub(super) struct Replacement {
-    pub state: RoomState,
+    pub state: Arc<RoomState>,
     pub trial: RoomState,
     pub texts: Texts,
     pub fog: Fog,
@@ -74,49 +72,58 @@ impl CandidateBuilder {
         let reason = self.reason.as_deref();
         let checkout = PreparedCheckout::new(commit, target, &mut state, &self.origin, reason)?;
 
-        let before = self.current_texts.resolve_raw(self.current.to_json()?);
-        let after = texts.resolve_raw(state.to_json()?);
-        let mut diff = diff(&before, &after, true);
-        let changes = diff.len();
-        diff.truncate(LISTED_CHANGES);
         let migration = checkout.migration().iter();
-        let preview = Preview {
+        let outline = Preview {
             candidate: self.id,
             from: self.head.at,
             to,
-            diff,
-            changes,
+            diff: Vec::new(),
+            changes: 0,
             migration: migration.map(|record| record.kind.to_string()).collect(),
         };
+        let scene = Scene {
+            state: Arc::new(state.clone()),
+            texts,
+        };
+        let mut previews = Previews::new(outline, self.current, scene.clone());
+        for gm in &self.gms {
+            previews.of(gm);
+        }
 
         let mut fog = self.fog;
         fog.invalidate();
-        let mut views = Vec::new();
-        for viewer in self.viewers {
-            if let Ok(view) = fog.view(&state, &texts, &viewer) {
-                views.push((viewer, view));
-            }
+        let mut present = Present {
+            at: to,
+            time: self.origin.time,
+            scene: scene.clone(),
+            fog: &mut fog,
+        };
+        let mut frames = Frames::default();
+        for viewer in &self.viewers {
+            // One whose view fails is told so after the swap.
+            let _ = frames.follow(viewer, &mut present);
         }
 
         Ok(Box::new(Candidate {
-            preview: Arc::new(preview),
-            premise: Premise {
-                at: self.head.at,
-                reads: None,
-            },
+            previews,
             replacement: Replacement {
                 trial: state.clone(),
-                state,
-                texts,
+                state: Arc::new(state),
+                texts: scene.texts,
                 fog,
             },
-            views,
+            frames,
             checkout: Some(checkout),
         }))
     }
 }
 
 impl Candidate {
+    /// Its id and its positions, with no changes listed.
+    pub(super) fn preview(&self) -> &Preview {
+        &self.previews.outline
+    }
+
     /// Completes its commit, and folds what that adds into both copies of the state.
     pub(super) fn confirm(&mut self, origin: &Origin) -> Result<Commit, Refusal> {
         let checkout = self.checkout.take().expect("a candidate is confirmed once");
@@ -124,7 +131,7 @@ impl Candidate {
 
         let commit = checkout.confirm(&mut self.replacement.trial, origin)?;
         let added = &commit.records()[already_folded..];
-        self.replacement.state.fold_records(added)?;
+        Arc::make_mut(&mut self.replacement.state).fold_records(added)?;
         Ok(commit)
     }
 }

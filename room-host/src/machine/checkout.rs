@@ -1,6 +1,6 @@
 //! A room's one checkout candidate: asking for it, waiting for it, and its going stale.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,8 +40,8 @@ pub(super) struct CheckoutRequest {
 
 struct PendingCheckout {
     request: CheckoutRequest,
-    /// The requests that wait for its preview.
-    tickets: Vec<Ticket>,
+    /// The requests that wait for a preview.
+    tickets: Vec<(Ticket, Caller)>,
     stage: Stage,
 }
 
@@ -115,12 +115,13 @@ impl Checkouts {
             && pending.request.to == request.to
             && pending.request.reason == request.reason
         {
-            let Stage::Ready { candidate, .. } = &pending.stage else {
-                pending.tickets.push(ticket);
+            let Stage::Ready { candidate, .. } = &mut pending.stage else {
+                pending.tickets.push((ticket, request.caller));
                 return;
             };
             if room.is_some_and(|room| room.can_confirm(candidate)) {
-                outbox.answer(ticket, Answer::Preview(candidate.preview.clone()));
+                let preview = candidate.previews.of(&request.caller);
+                outbox.answer(ticket, Answer::Preview(preview));
                 return;
             }
         }
@@ -128,8 +129,8 @@ impl Checkouts {
         let why = Refusal::new(Code::CheckoutSuperseded, "a newer checkout was asked for");
         self.drop_pending(&why.into(), audience, outbox);
         self.pending = Some(PendingCheckout {
+            tickets: vec![(ticket, request.caller.clone())],
             request,
-            tickets: vec![ticket],
             stage: Stage::Debouncing(now + self.options.checkout_debounce),
         });
     }
@@ -139,7 +140,7 @@ impl Checkouts {
         let Some(pending) = self.pending.take() else {
             return;
         };
-        for ticket in pending.tickets {
+        for (ticket, _) in pending.tickets {
             outbox.reject(ticket, why.clone());
         }
         match pending.stage {
@@ -221,17 +222,18 @@ impl Checkouts {
         };
 
         match built {
-            Ok(candidate) => {
-                let preview = candidate.preview.clone();
+            Ok(mut candidate) => {
+                outbox.note(Note::Prepared(now.since(since)));
+                for (client, gm) in audience.gms() {
+                    outbox.tell(client, Notice::CheckoutReady(candidate.previews.of(gm)));
+                }
+                for (ticket, gm) in pending.tickets.drain(..) {
+                    outbox.answer(ticket, Answer::Preview(candidate.previews.of(&gm)));
+                }
                 pending.stage = Stage::Ready {
                     candidate,
                     expires: now + self.options.candidate_ttl,
                 };
-                outbox.note(Note::Prepared(now.since(since)));
-                audience.tell_gms(&Notice::CheckoutReady(preview.clone()), outbox);
-                for ticket in pending.tickets.drain(..) {
-                    outbox.answer(ticket, Answer::Preview(preview.clone()));
-                }
                 Next::Continue
             }
             // It is built again once the room is loaded, unless its requests are sent to another
@@ -282,7 +284,8 @@ impl Checkouts {
         let message = format!(
             "the room went from {} to {} while you were reviewing; \
              review the new candidate and confirm that",
-            candidate.premise.at, room.head.at
+            candidate.preview().from,
+            room.head.at
         );
         let stale = Refusal::new(Code::CheckoutCandidateInvalidated, message);
         outbox.discard(candidate);
@@ -317,6 +320,9 @@ impl Checkouts {
             return;
         }
 
+        let mut gms: BTreeSet<Caller> = audience.gms().map(|(_, gm)| gm.clone()).collect();
+        gms.extend(pending.tickets.iter().map(|(_, gm)| gm.clone()));
+
         let request = &pending.request;
         let builder = CandidateBuilder {
             head: room.head.clone(),
@@ -324,10 +330,10 @@ impl Checkouts {
             id: format!("{:016x}", dice.random::<u64>()),
             origin: Origin::new(&request.caller.actor, clocks.database),
             reason: request.reason.clone(),
-            current: room.state.clone(),
-            current_texts: room.texts.clone(),
+            current: room.scene(),
             fog: room.fog.clone(),
             viewers: audience.foreground_viewers(),
+            gms,
             limits: self.options.limits,
         };
         pending.stage = Stage::Building {
@@ -348,7 +354,7 @@ impl Checkouts {
 impl PendingCheckout {
     fn is_ready_as(&self, id: &str) -> bool {
         match &self.stage {
-            Stage::Ready { candidate, .. } => command_id(&candidate.preview.candidate) == id,
+            Stage::Ready { candidate, .. } => command_id(&candidate.preview().candidate) == id,
             _ => false,
         }
     }

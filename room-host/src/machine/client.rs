@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use roomlog_core::disclosure::Loss;
-use roomlog_core::{At, Caller};
+use roomlog_core::{At, Caller, Refusal};
 use smol_str::SmolStr;
 
 use super::clocks::{Clocks, Moment};
 use super::lateness::{OwnCommits, Shown};
 use super::room::LoadedRoom;
-use crate::messages::{Frame, Notice};
+use crate::frame::Frame;
+use crate::messages::Notice;
 
 pub(super) struct Client {
     pub viewer: Caller,
@@ -60,24 +61,30 @@ impl Client {
     }
 
     /// Brings it up to its viewer's current frame. Returns what to send it, if anything.
-    pub fn catch_up(&mut self, current: Arc<Frame>, clocks: Clocks) -> Option<Arc<Frame>> {
+    pub fn catch_up(
+        &mut self,
+        current: Arc<Frame>,
+        clocks: Clocks,
+    ) -> Result<Option<Arc<Frame>>, Refusal> {
         let frame = match self.view {
-            ViewStatus::Has(serial) if serial == current.serial => return None,
+            ViewStatus::Has(serial) if serial == current.serial => return Ok(None),
             ViewStatus::Has(_) => {
                 self.shown.tick(current.at, clocks.monotonic);
                 current
             }
             ViewStatus::WantsWholeSince(_) => {
+                current.view.make()?;
                 self.shown.resync(current.at);
                 Arc::new(Frame {
                     time: clocks.database,
                     patch: None,
+                    earlier_patches: Vec::new(),
                     ..Frame::clone(&current)
                 })
             }
         };
         self.view = ViewStatus::Has(frame.serial);
-        Some(frame)
+        Ok(Some(frame))
     }
 
     /// Whose sight has been restored or reduced since the last call.

@@ -6,20 +6,22 @@ use rand::rngs::ChaCha12Rng;
 use roomlog_core::cartridge::Decision;
 use roomlog_core::{
     At, Batch, Caller, Cause, Code, Command, Commit, ENGINE_ACTOR, EngineEvent, Limits, Origin,
-    Reads, Refusal, RequestDigest, RoomState, Submission, Time, migration,
+    Refusal, RequestDigest, RoomState, Submission, Time, migration,
 };
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 use super::candidate::Candidate;
 use super::clocks::Moment;
+use super::effect::{DecisionInputs, Effect, stale_effect};
 use super::in_flight::{PendingAppend, UnlessRepeat};
 use super::io::Answer;
-use super::job::Effect;
+use super::job::Pause;
 use super::lateness::OwnCommits;
 use super::note::{Note, Trouble};
 use super::outbox::Outbox;
 use super::room::LoadedRoom;
+use super::staleness::{Missed, NeedsPast, Past, check_leads_to};
 use crate::messages::Rejection;
 use crate::premise::Premise;
 
@@ -32,6 +34,10 @@ pub(super) enum Resolution {
     FetchReceipts(Vec<SmolStr>),
     /// Decide this instead, later.
     Defer(Moment, Effect),
+    /// Go on with the queue of intents later.
+    Pause(Box<Pause>),
+    /// Decide again with these earlier states.
+    Recall(NeedsPast),
 }
 
 /// What must hold of the view that a command was made on.
@@ -48,6 +54,8 @@ pub(super) enum ViewCheck {
 /// A loaded room, and all else that deciding needs.
 pub(super) struct Decider<'a> {
     pub room: &'a mut LoadedRoom,
+    /// The earlier states that have been loaded for the job.
+    pub past: &'a Past,
     pub dice: &'a mut ChaCha12Rng,
     pub outbox: &'a mut Outbox,
     pub now: Moment,
@@ -72,50 +80,79 @@ impl Decider<'_> {
             // Another release may have read it, and stored it.
             Err(refusal) => return refuse(id, Submission::of_unread(&caller.actor, sent), refusal),
         };
-        let state = &self.room.state;
-        let Decision { batch, reads } = state.decide(&command, caller, self.time, self.dice);
-
-        if let Err(refusal) = self.check_admissible(view_check, &reads) {
+        if let Err(refusal) = self.check_admissible(&view_check) {
             return refuse(id, submission, refusal);
         }
+        let missed = match &view_check {
+            ViewCheck::Unchanged(seen, own) => {
+                match Missed::since(*seen, own.iter(), self.room, self.past) {
+                    Ok(missed) => Some(missed),
+                    Err(needs) => return Ok(Resolution::Recall(needs)),
+                }
+            }
+            _ => None,
+        };
+
+        let inputs = DecisionInputs::new(command, caller, self.time, self.dice);
+        let state = &self.room.state;
+        let Decision { batch, reads } = state.decide(
+            &inputs.command,
+            caller,
+            self.time,
+            self.dice,
+            missed.is_some(),
+        );
+
+        // The rules' own refusal comes first: that it is stale would tell of what they hide.
         let batch = match batch {
             Ok(batch) => batch,
             Err(refusal) => return refuse(id, submission, refusal),
         };
-
-        if let Some(delay) = batch.delay
-            && !batch.is_empty()
+        if let Some(missed) = missed
+            && let Err(stale) = missed.check(&reads, caller)
         {
-            let effect = Effect {
-                actor: caller.actor.clone(),
-                id: id.clone(),
-                submission,
-                premise: Premise {
-                    at: self.room.head.at,
-                    reads: Some(reads),
-                },
-                batch,
-            };
-            return Ok(Resolution::Defer((self.now + delay).next_tick(), effect));
+            return refuse(id, submission, stale);
         }
 
-        let origin = Origin::new(&caller.actor, self.time);
-        self.store(id, submission, &origin, &batch)
+        if !batch.is_put_off() {
+            let origin = Origin::new(&caller.actor, self.time);
+            return self.store(id, submission, &origin, &batch);
+        }
+        let due = self.due(&batch);
+        let effect = Effect {
+            actor: caller.actor.clone(),
+            id: id.clone(),
+            submission,
+            premise: Premise {
+                at: self.room.head.at,
+                reads: Some(reads),
+            },
+            batch,
+            inputs: Some(inputs),
+        };
+        Ok(Resolution::Defer(due, effect))
+    }
+
+    /// When an effect batch that is decided now is applied.
+    pub fn due(&self, batch: &Batch) -> Moment {
+        (self.now + batch.delay.unwrap_or_default()).next_tick()
     }
 
     pub fn effect(&mut self, effect: &Effect) -> Result<Resolution, Refusal> {
         let submission = effect.submission.clone();
-        if !effect.premise.holds(&self.room.head, &self.room.state) {
-            self.outbox.note(Note::EffectStale);
-            let stale = Refusal::new(
-                Code::EffectStale,
-                "something that it read changed before it could be applied",
-            );
-            return refuse(&effect.id, submission, stale);
+        match effect.holds(self.room, self.past) {
+            Ok(true) => self.store(
+                &effect.id,
+                submission,
+                &effect.origin(self.time),
+                &effect.batch,
+            ),
+            Ok(false) => {
+                self.outbox.note(Note::EffectStale);
+                refuse(&effect.id, submission, stale_effect())
+            }
+            Err(needs) => Ok(Resolution::Recall(needs)),
         }
-
-        let origin = Cause::Effect(effect.premise.at).origin(&effect.actor, self.time);
-        self.store(&effect.id, submission, &origin, &effect.batch)
     }
 
     /// A timer fires once whatever its command comes to, or it would be due for ever. But one that
@@ -193,43 +230,14 @@ impl Decider<'_> {
         Ok(Commit::new(id, submission)?.within(self.limits))
     }
 
-    /// Refuses if anyone else has changed what was read since `seen`.
-    pub fn check_premise(&self, seen: At, reads: &Reads, own: &OwnCommits) -> Result<(), Refusal> {
-        self.check_history(seen)?;
-        if !own.are_all_changes(&self.room.state, seen, reads) {
-            return Err(Refusal::new(
-                Code::IntentStale,
-                "something that it relied on changed before it arrived",
-            ));
-        }
-        Ok(())
-    }
-
-    /// Refuses a position that does not lead to the room as it is.
-    fn check_history(&self, seen: At) -> Result<(), Refusal> {
-        let head = self.room.head.at;
-        if seen.branch != head.branch {
-            return Err(Refusal::new(
-                Code::IntentForked,
-                "the room was rewound before it arrived",
-            ));
-        }
-        if seen.seq > head.seq {
-            return Err(Refusal::new(
-                Code::IntentStale,
-                "the room no longer has the view that it was made on",
-            ));
-        }
-        Ok(())
-    }
-
-    /// These refusals go ahead of the rules' own.
-    fn check_admissible(&self, view_check: ViewCheck, reads: &Reads) -> Result<(), Refusal> {
+    /// These refusals go ahead of the rules' own. None depends on anything hidden.
+    fn check_admissible(&self, view_check: &ViewCheck) -> Result<(), Refusal> {
         match view_check {
             ViewCheck::None => {}
-            ViewCheck::SameBranch(seen) => self.check_history(seen)?,
-            ViewCheck::Unchanged(seen, own) => self.check_premise(seen, reads, &own)?,
-            ViewCheck::Failed(refusal) => return Err(refusal),
+            ViewCheck::SameBranch(seen) | ViewCheck::Unchanged(seen, _) => {
+                check_leads_to(self.room.head.at, *seen)?;
+            }
+            ViewCheck::Failed(refusal) => return Err(refusal.clone()),
         }
         self.room.state.check_open(self.time)
     }
@@ -247,7 +255,13 @@ impl Decider<'_> {
         commit.event(&mut trial, &origin, &fired)?;
 
         if let Some(command) = command {
-            let decision = trial.decide(command, &Caller::gm(ENGINE_ACTOR), self.time, self.dice);
+            let decision = trial.decide(
+                command,
+                &Caller::gm(ENGINE_ACTOR),
+                self.time,
+                self.dice,
+                false,
+            );
             commit.add(&mut trial, &origin, &decision.batch?)?;
         }
         self.seal(commit, trial)
@@ -261,7 +275,7 @@ impl Decider<'_> {
         batch: &Batch,
     ) -> Result<Resolution, Refusal> {
         if batch.is_empty() {
-            let unchanged = Answer::At(self.room.head.at);
+            let unchanged = Answer::Unchanged(self.room.head.at);
             return Ok(unless_repeat(id, submission, Ok(unchanged)));
         }
         self.commit_batch(id, submission.clone(), origin, batch)

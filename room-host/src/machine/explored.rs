@@ -13,7 +13,8 @@ use super::fog::Fog;
 use super::io::{Answer, Op, Operation, Ticket};
 use super::next::Next;
 use super::outbox::Outbox;
-use crate::messages::{Frame, Rejection};
+use crate::frame::Frame;
+use crate::messages::Rejection;
 
 /// How long the next write waits after the database failed one.
 const RETRY: Duration = Duration::from_secs(1);

@@ -2,12 +2,11 @@
 //! remembers.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use roomlog_core::disclosure::{Disclosure, Loss, Mask, Rung, Viewer, ViewersFog};
-use roomlog_core::{Caller, Refusal, RoomState, Texts};
+use roomlog_core::disclosure::{Disclosure, Loss, Mask, Rung, Sight, ViewersFog};
+use roomlog_core::{Caller, Refusal, RoomState};
 use roomlog_event_store::Blob;
-use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 use super::note::Note;
@@ -59,6 +58,10 @@ pub(super) struct Fog {
     budget: usize,
     /// Whether `disclosure` is of the room's state as it is.
     is_current: bool,
+    /// What `disclosure` was made from.
+    sight: Weak<Sight>,
+    /// What each player has been shown under it.
+    shown: BTreeMap<SmolStr, Arc<ViewersFog>>,
     /// With the landmarks; none if the rules ask for no fog.
     disclosure: Option<(Disclosure, Mask)>,
     /// Whose sight is reduced, and how.
@@ -88,33 +91,37 @@ impl Fog {
         self.is_current = false;
     }
 
-    /// A viewer's view. What a player is shown, they remember.
-    pub fn view(
+    /// What a viewer is to be shown; none if there is no fog for them. What a player is shown, they
+    /// remember.
+    pub fn of(
         &mut self,
         state: &RoomState,
-        texts: &Texts,
         caller: &Caller,
-    ) -> Result<Arc<RawValue>, Refusal> {
+    ) -> Result<Option<Arc<ViewersFog>>, Refusal> {
         self.refresh(state)?;
         let (disclosure, landmarks) = match &self.disclosure {
             Some(fog) if !caller.is_gm() => fog,
-            _ => return render(state, texts, &Viewer::new(caller, None)),
+            _ => return Ok(None),
         };
+        if let Some(known) = self.shown.get(&caller.actor) {
+            return Ok(Some(known.clone()));
+        }
 
         let visible = disclosure.visible(&caller.actor);
         let memory = self.memories.entry(caller.actor.clone()).or_default();
         let updated = memory.after_seeing(&visible, landmarks);
         if updated != *memory {
-            *memory = updated;
+            *memory = updated.clone();
             self.unsaved.insert(caller.actor.clone());
         }
 
-        let fog = ViewersFog {
-            visible: &visible,
-            explored: &memory.explored,
-            landmarks: &memory.landmarks,
-        };
-        render(state, texts, &Viewer::new(caller, Some(fog)))
+        let fog = Arc::new(ViewersFog {
+            visible,
+            explored: updated.explored,
+            landmarks: updated.landmarks,
+        });
+        self.shown.insert(caller.actor.clone(), fog.clone());
+        Ok(Some(fog))
     }
 
     /// If the rules fail here, nobody gets a view: the fog of an earlier state could show too much.
@@ -123,13 +130,19 @@ impl Fog {
             return Ok(());
         }
         let sight = state.sight()?;
+        self.is_current = true;
+        let latest = sight.as_ref().map(Arc::downgrade).unwrap_or_default();
+        if latest.ptr_eq(&self.sight) {
+            return Ok(());
+        }
+        self.sight = latest;
+        self.shown.clear();
 
         let rung_before = match self.disclosure.take() {
             Some((disclosure, _)) => disclosure.rung(),
             None => Rung::default(),
         };
         self.losses.clear();
-        self.is_current = true;
         let Some(sight) = sight else {
             return Ok(());
         };
@@ -147,7 +160,7 @@ impl Fog {
                 self.losses.insert(actor, loss);
             }
         }
-        self.disclosure = Some((disclosure, sight.landmarks));
+        self.disclosure = Some((disclosure, sight.landmarks.clone()));
         Ok(())
     }
 
@@ -176,6 +189,7 @@ impl Fog {
                 memory.landmarks = memory.landmarks.union(&missed_landmarks);
                 memory.explored = memory.explored.union(&missed);
                 self.unsaved.insert(actor.clone());
+                self.shown.remove(actor);
             }
         }
     }
@@ -208,8 +222,4 @@ impl Fog {
     pub fn take_notes(&mut self) -> Vec<Note> {
         std::mem::take(&mut self.notes)
     }
-}
-
-fn render(state: &RoomState, texts: &Texts, viewer: &Viewer) -> Result<Arc<RawValue>, Refusal> {
-    Ok(texts.resolve_raw(state.view(viewer)?).into())
 }

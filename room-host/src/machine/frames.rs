@@ -1,114 +1,296 @@
-//! The latest frame of each viewer. One person's connections share it.
+//! The latest frame of each viewer in the foreground. One person's connections share it.
+//!
+//! A hand-written view is made whole at each tick, and compared with the last. Of a declared one,
+//! only the parts that have changed, or that depend on a change, are made: before and after.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use roomlog_core::{At, Caller, Refusal, Time, diff};
-use serde_json::value::{RawValue, to_raw_value};
+use roomlog_core::disclosure::ViewersFog;
+use roomlog_core::fields::Dependencies;
+use roomlog_core::{At, Caller, Paths, Refusal, Role, Time};
+use serde_json::value::RawValue;
 
-use super::room::LoadedRoom;
-use crate::messages::Frame;
+use super::fog::Fog;
+use super::patches::PatchCache;
+use crate::frame::Frame;
+use crate::view::{Scene, View};
 
-/// How many of a pass's latest patches are searched for one to share.
-const PATCHES_SEARCHED: usize = 4;
+type Patch = Option<Arc<RawValue>>;
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Frames {
-    latest: BTreeMap<Caller, Arc<Frame>>,
+    followers: BTreeMap<Caller, Follower>,
+    /// Where the followers were last brought to.
+    at: Option<At>,
+    /// What they were shown there, if their views are declared.
+    shown: Option<Scene>,
+    dependencies: Dependencies,
+    /// The whole views there that are the same for all of a role.
+    common_views: BTreeMap<Role, Arc<RawValue>>,
     last_serial: u64,
 }
 
+#[derive(Debug)]
+struct Follower {
+    frame: Arc<Frame>,
+    fog: Option<Arc<ViewersFog>>,
+}
+
+/// The room as it is to be shown.
+pub(super) struct Present<'a> {
+    pub at: At,
+    pub time: Time,
+    pub scene: Scene,
+    pub fog: &'a mut Fog,
+}
+
+impl Present<'_> {
+    fn fog_of(&mut self, viewer: &Caller) -> Result<Option<Arc<ViewersFog>>, Refusal> {
+        self.fog.of(&self.scene.state, viewer)
+    }
+
+    fn frame(&self, view: View, serial: u64) -> Frame {
+        Frame {
+            at: self.at,
+            time: self.time,
+            view,
+            serial,
+            patch: None,
+            is_public: self.scene.state.cartridge().is_public(),
+            earlier_patches: Vec::new(),
+        }
+    }
+}
+
 impl Frames {
-    /// The viewer's frame as the room is now. It keeps its serial if the view has not changed.
-    pub fn current(
+    /// Whether the followers have yet to be brought to this position.
+    pub fn are_behind(&self, at: At) -> bool {
+        !self.followers.is_empty() && self.at != Some(at)
+    }
+
+    /// Brings every follower's frame up to date. One whose view fails is a follower no more.
+    pub fn advance(&mut self, present: &mut Present) {
+        if self.at.replace(present.at) == Some(present.at) {
+            return;
+        }
+        self.common_views.clear();
+
+        if !present.scene.state.cartridge().declares_visibility() {
+            self.remake_whole(present);
+        } else if let Some(shown) = self.shown.replace(present.scene.clone()) {
+            self.remake_parts(&shown, present);
+        }
+    }
+
+    /// A viewer's frame, after [`advance`](Self::advance). They are a follower from now on.
+    pub fn follow(
         &mut self,
         viewer: &Caller,
-        room: &mut LoadedRoom,
-        time: Time,
-        patches: &mut PatchCache,
+        present: &mut Present,
     ) -> Result<Arc<Frame>, Refusal> {
-        let at = room.head.at;
-        let last = self.latest.get(viewer);
-        if let Some(last) = last
-            && last.at == at
-        {
-            return Ok(last.clone());
+        if let Some(follower) = self.followers.get(viewer) {
+            return Ok(follower.frame.clone());
         }
+        // The last follower may have just been forgotten.
+        self.advance(present);
 
-        let view = room.view(viewer)?;
-        let frame = match last {
-            Some(last) if last.view.get() == view.get() => Frame {
-                at,
-                time,
-                ..Frame::clone(last)
-            },
-            _ => {
-                self.last_serial += 1;
-                let patch = last.and_then(|last| patches.patch_from(last, &view));
-                Frame {
-                    at,
-                    time,
-                    view,
-                    serial: self.last_serial,
-                    patch,
-                }
-            }
+        let fog = present.fog_of(viewer)?;
+        let view = self.whole_view(viewer, fog.as_deref(), &present.scene)?;
+        let frame = Arc::new(present.frame(View::made(view), self.next_serial()));
+        let follower = Follower {
+            frame: frame.clone(),
+            fog,
         };
-
-        let frame = Arc::new(frame);
-        self.latest.insert(viewer.clone(), frame.clone());
+        self.followers.insert(viewer.clone(), follower);
         Ok(frame)
     }
 
-    /// Takes a view that was made ahead of time as the viewer's latest.
-    pub fn adopt(&mut self, viewer: Caller, view: Arc<RawValue>, at: At, time: Time) {
-        self.last_serial += 1;
-        let frame = Frame {
-            at,
-            time,
-            view,
-            serial: self.last_serial,
-            patch: None,
+    /// A whole view for someone who asks once.
+    pub fn once(&self, viewer: &Caller, present: &mut Present) -> Result<Arc<Frame>, Refusal> {
+        let view = match self.followers.get(viewer) {
+            Some(follower) if !self.are_behind(present.at) => follower.frame.view.make()?.clone(),
+            _ => {
+                let fog = present.fog_of(viewer)?;
+                let rendered = present.scene.render(Paths::all(), viewer, fog.as_deref())?;
+                rendered.json.into()
+            }
         };
-        self.latest.insert(viewer, Arc::new(frame));
+        Ok(Arc::new(present.frame(View::made(view), 0)))
     }
 
     pub fn forget(&mut self, viewer: &Caller) {
-        self.latest.remove(viewer);
+        self.followers.remove(viewer);
+        if self.followers.is_empty() {
+            self.take_all();
+        }
     }
 
-    pub fn take_all(&mut self) -> BTreeMap<Caller, Arc<Frame>> {
-        std::mem::take(&mut self.latest)
-    }
-}
-
-/// The patches made in one pass, so that viewers who see the same share one.
-#[derive(Default)]
-pub(super) struct PatchCache(Vec<CachedPatch>);
-
-struct CachedPatch {
-    from: Arc<RawValue>,
-    to: Arc<RawValue>,
-    patch: Arc<RawValue>,
-}
-
-impl PatchCache {
-    /// The serial of `last`, and the patch from it to `view`. None if the whole view is shorter.
-    fn patch_from(&mut self, last: &Frame, view: &Arc<RawValue>) -> Option<(u64, Arc<RawValue>)> {
-        let mut latest = self.0.iter().rev().take(PATCHES_SEARCHED);
-        let cached = latest
-            .find(|cached| cached.to.get() == view.get() && cached.from.get() == last.view.get());
-        let patch = match cached {
-            Some(cached) => cached.patch.clone(),
-            None => Arc::from(to_raw_value(&diff(&last.view, view, false)).ok()?),
+    /// Forgets every follower. Returns what they held, to be freed elsewhere.
+    pub fn take_all(&mut self) -> Self {
+        let none = Self {
+            last_serial: self.last_serial,
+            ..Self::default()
         };
-        self.0.push(CachedPatch {
-            from: last.view.clone(),
-            to: view.clone(),
-            patch: patch.clone(),
-        });
+        std::mem::replace(self, none)
+    }
 
-        let is_shorter = patch.get().len() < view.get().len();
-        is_shorter.then_some((last.serial, patch))
+    /// Takes frames that were made ahead of time, for those who are still there.
+    pub fn adopt(
+        &mut self,
+        mut made: Self,
+        is_there: impl Fn(&Caller) -> bool,
+        at: At,
+        time: Time,
+    ) {
+        made.followers.retain(|viewer, _| is_there(viewer));
+        for follower in made.followers.values_mut() {
+            let frame = Arc::make_mut(&mut follower.frame);
+            frame.at = at;
+            frame.time = time;
+            frame.serial = self.next_serial();
+        }
+        *self = Self {
+            at: Some(at),
+            last_serial: self.last_serial,
+            ..made
+        };
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.last_serial += 1;
+        self.last_serial
+    }
+
+    fn whole_view(
+        &mut self,
+        viewer: &Caller,
+        fog: Option<&ViewersFog>,
+        scene: &Scene,
+    ) -> Result<Arc<RawValue>, Refusal> {
+        if let Some(common) = self.common_views.get(&viewer.role) {
+            return Ok(common.clone());
+        }
+        let rendered = scene.render(Paths::all(), viewer, fog)?;
+        self.dependencies.extend(rendered.dependencies);
+
+        let view = Arc::<RawValue>::from(rendered.json);
+        if rendered.is_common {
+            self.common_views.insert(viewer.role, view.clone());
+        }
+        Ok(view)
+    }
+
+    fn remake_whole(&mut self, present: &mut Present) {
+        let mut patches = PatchCache::default();
+        for (viewer, last) in std::mem::take(&mut self.followers) {
+            let Ok(fog) = present.fog_of(&viewer) else {
+                continue;
+            };
+            let Ok(view) = self.whole_view(&viewer, fog.as_deref(), &present.scene) else {
+                continue;
+            };
+
+            let mut frame = present.frame(View::made(view.clone()), last.frame.serial);
+            if let Some(patch) = patches.patch(&last.frame.view, &view) {
+                frame.serial = self.next_serial();
+                let is_shorter = patch.get().len() < view.get().len();
+                frame.patch = is_shorter.then_some((last.frame.serial, patch));
+            }
+            let frame = Arc::new(frame);
+            self.followers.insert(viewer, Follower { frame, fog });
+        }
+    }
+
+    fn remake_parts(&mut self, shown: &Scene, present: &mut Present) {
+        let changes = present.scene.state.changes(&shown.state);
+        let mut outdated = changes.unwrap_or_else(|_| Paths::all().clone());
+        self.dependencies
+            .follow_changes(&outdated.clone(), &mut outdated);
+
+        let mut followers = Vec::new();
+        for (viewer, last) in std::mem::take(&mut self.followers) {
+            if let Ok(fog) = present.fog_of(&viewer) {
+                self.follow_fog(last.fog.as_deref(), fog.as_deref(), &mut outdated);
+                followers.push((viewer, last, fog));
+            }
+        }
+        self.dependencies.forget(&outdated);
+
+        let mut patcher = Patcher {
+            outdated: &outdated,
+            before: shown,
+            after: &present.scene,
+            patches: PatchCache::default(),
+            common: BTreeMap::new(),
+        };
+        for (viewer, last, fog) in followers {
+            let fogs = [last.fog.as_deref(), fog.as_deref()];
+            let Ok(patch) = patcher.patch(&viewer, fogs, &mut self.dependencies) else {
+                continue;
+            };
+
+            let view = View::unmade(present.scene.clone(), viewer.clone(), fog.clone());
+            let mut frame = present.frame(view, last.frame.serial);
+            if let Some(patch) = patch {
+                frame.serial = self.next_serial();
+                frame.patch = Some((last.frame.serial, patch));
+                frame.earlier_patches = last.frame.patches_to_keep();
+            } else {
+                frame.patch = last.frame.patch.clone();
+                frame.earlier_patches = last.frame.earlier_patches.clone();
+            }
+            let frame = Arc::new(frame);
+            self.followers.insert(viewer, Follower { frame, fog });
+        }
+    }
+
+    fn follow_fog(&self, old: Option<&ViewersFog>, new: Option<&ViewersFog>, outdated: &mut Paths) {
+        match (old, new) {
+            (None, None) => {}
+            (Some(old), Some(new)) if std::ptr::eq(old, new) || old == new => {}
+            (Some(old), Some(new)) => {
+                let lost = old.visible.without(&new.visible);
+                let gained = new.visible.without(&old.visible);
+                self.dependencies.follow_fog(&lost.union(&gained), outdated);
+            }
+            _ => outdated.merge(Paths::all()),
+        }
+    }
+}
+
+/// Makes each viewer's patch of the outdated parts.
+struct Patcher<'a> {
+    outdated: &'a Paths,
+    before: &'a Scene,
+    after: &'a Scene,
+    patches: PatchCache,
+    /// Those that are the same for all of a role.
+    common: BTreeMap<Role, Patch>,
+}
+
+impl Patcher<'_> {
+    fn patch(
+        &mut self,
+        viewer: &Caller,
+        [fog_before, fog_after]: [Option<&ViewersFog>; 2],
+        dependencies: &mut Dependencies,
+    ) -> Result<Patch, Refusal> {
+        if self.outdated.is_empty() {
+            return Ok(None);
+        }
+        if let Some(common) = self.common.get(&viewer.role) {
+            return Ok(common.clone());
+        }
+
+        let before = self.before.render(self.outdated, viewer, fog_before)?;
+        let after = self.after.render(self.outdated, viewer, fog_after)?;
+        dependencies.extend(after.dependencies);
+
+        let patch = self.patches.patch(&before.json.into(), &after.json.into());
+        if before.is_common && after.is_common {
+            self.common.insert(viewer.role, patch.clone());
+        }
+        Ok(patch)
     }
 }

@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 use super::candidate::Candidate;
 use super::clocks::Moment;
 use super::io::{Answer, Op, Operation};
-use super::job::Job;
+use super::job::{Job, Pause};
 use super::outbox::Outbox;
 use crate::messages::Rejection;
 
@@ -37,6 +37,8 @@ pub(super) struct PendingAppend {
     pub answer: Answer,
     /// For a checkout: what is swapped in.
     pub candidate: Option<Box<Candidate>>,
+    /// For a queue of intents that is not yet to be answered.
+    pub pause: Option<Box<Pause>>,
 }
 
 /// The answer to a command that stores nothing now. It may have been stored before, and then that
@@ -104,6 +106,7 @@ impl PendingAppend {
             answer: Answer::At(append.head().at),
             append: Arc::new(append),
             candidate: None,
+            pause: None,
         }
     }
 }

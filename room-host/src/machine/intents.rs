@@ -4,22 +4,31 @@
 //! then on each intent is an ordinary command, and a refusal undoes none before it. Otherwise a
 //! player could end a queue with a command that is refused unless the dice fell well, or unless a
 //! hidden number is what they guess, and try for free until it is.
+//!
+//! An intent that becomes an effect batch pauses its queue until the batch is due.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use roomlog_core::cartridge::Decision;
 use roomlog_core::{
-    Append, At, Caller, Code, Origin, Reads, Receipt, Refusal, RoomState, Submission,
+    Append, At, Batch, Caller, Code, Origin, Reads, Receipt, Refusal, RoomState, Submission,
 };
 use smol_str::SmolStr;
 
 use super::decider::{Decider, Resolution, is_panic};
+use super::effect::{DecisionInputs, Effect, stale_effect};
 use super::in_flight::PendingAppend;
 use super::io::Answer;
-use super::job::IntentQueue;
-use super::lateness::OwnCommits;
+use super::job::{IntentQueue, Pause};
+use super::note::Note;
+use super::staleness::{Missed, NeedsPast, check_leads_to, stale_intent};
 use crate::messages::{Intent, IntentResult};
+use crate::premise::Premise;
+
+/// In a void queue, each intent is told whether it is a stale one. With hand-written views that
+/// takes several whole views for each, so only this many are.
+const JUDGED_ALONE: usize = 8;
 
 pub(super) type Receipts = BTreeMap<SmolStr, Receipt>;
 
@@ -27,8 +36,22 @@ pub(super) type Receipts = BTreeMap<SmolStr, Receipt>;
 enum Standing<'a> {
     /// It was sent before the connection broke, and only its answer was lost.
     Stored(&'a Receipt),
+    /// Its effect batch is due, and is applied if it holds.
+    Due(&'a Effect, bool),
     Stale(Refusal),
     Fresh,
+}
+
+/// What an intent comes to, unless it is refused.
+enum Outcome {
+    Done(At),
+    PutOff(Box<Effect>),
+}
+
+/// What the sender has missed, and what has been found unchanged in it.
+struct Premises {
+    missed: Missed,
+    checked: Reads,
 }
 
 /// The intents that have been accepted so far, and the state after them.
@@ -42,41 +65,45 @@ pub(super) fn decide(
     queue: &IntentQueue,
     receipts: &Receipts,
 ) -> Result<Resolution, Refusal> {
-    let caller = &queue.caller;
-    let seen = seen_at(queue, receipts);
-
-    let mut standings = Vec::new();
-    for intent in &queue.intents {
-        let standing = match receipts.get(intent.id.as_str()) {
-            Some(receipt) => Standing::Stored(receipt),
-            None => judge_premise(decider, caller, intent, seen),
-        };
-        standings.push(standing);
-    }
+    let (standings, mut premises) = match judge(decider, queue, receipts) {
+        Ok(judged) => judged,
+        Err(needs) => return Ok(Resolution::Recall(needs)),
+    };
     let mut is_void = standings
         .iter()
         .any(|standing| matches!(standing, Standing::Stale(_)));
 
+    let caller = &queue.caller;
     let mut staged = Staged {
         trial: decider.room.take_trial(),
         append: None,
     };
-    let mut results = Vec::new();
-    for (intent, standing) in queue.intents.iter().zip(standings) {
-        let outcome = match standing {
-            Standing::Stored(receipt) => first_result(decider, caller, intent, receipt),
-            Standing::Stale(refusal) => Err(refusal),
-            Standing::Fresh if is_void => Err(Refusal::new(
+    let mut results = queue.settled().to_vec();
+    let mut put_off = None;
+    for (intent, standing) in queue.unsettled().iter().zip(standings) {
+        let outcome = match (standing, &mut premises) {
+            (Standing::Stored(receipt), _) => first_result(decider, caller, intent, receipt),
+            (Standing::Due(effect, holds), _) => staged.add_effect(decider, effect, holds),
+            (Standing::Stale(refusal), _) => Err(refusal),
+            (Standing::Fresh, Some(premises)) if !is_void => {
+                staged.add_intent(decider, caller, intent, premises)
+            }
+            (Standing::Fresh, _) => Err(Refusal::new(
                 Code::IntentVoid,
                 "another intent of the same queue is stale",
             )),
-            Standing::Fresh => staged.add(decider, caller, intent, seen),
         };
-        match &outcome {
-            Err(refusal) if is_panic(refusal) => return Err(refusal.clone()),
-            Err(refusal) if refusal.code == Code::IntentStale => is_void = true,
-            _ => {}
-        }
+        let outcome = match outcome {
+            Ok(Outcome::Done(at)) => Ok(at),
+            Ok(Outcome::PutOff(effect)) => {
+                put_off = Some(*effect);
+                break;
+            }
+            Err(panic) if is_panic(&panic) => return Err(panic),
+            Err(refusal) => Err(refusal),
+        };
+
+        is_void |= matches!(&outcome, Err(refusal) if refusal.code == Code::IntentStale);
         results.push(IntentResult {
             id: intent.id.as_str().into(),
             at: outcome.as_ref().ok().copied(),
@@ -84,50 +111,102 @@ pub(super) fn decide(
         });
     }
     decider.room.keep_trial(staged.trial);
-
-    let answer = Answer::Intents(results);
-    let Some(append) = staged.append else {
-        return Ok(Resolution::Answer(answer));
-    };
-    Ok(Resolution::Store(PendingAppend {
-        append: Arc::new(append),
-        answer,
-        candidate: None,
-    }))
+    Ok(resolve(staged.append, results, put_off, decider))
 }
 
-/// What the client knew of: its last view, and its own commands that were stored straight after
-/// that.
-fn seen_at(queue: &IntentQueue, receipts: &Receipts) -> At {
-    let mut seen = queue.at;
-    for intent in &queue.intents {
-        if let Some(own) = receipts.get(intent.id.as_str())
-            && own.at == seen.with_seq(seen.seq.saturating_add(own.records.into()))
-        {
-            seen = own.at;
+fn resolve(
+    append: Option<Append>,
+    results: Vec<IntentResult>,
+    put_off: Option<Effect>,
+    decider: &Decider,
+) -> Resolution {
+    let pause = put_off.map(|effect| {
+        Box::new(Pause {
+            due: decider.due(&effect.batch),
+            settled: results.clone(),
+            effect,
+        })
+    });
+    match (append, pause) {
+        (None, None) => Resolution::Answer(Answer::Intents(results)),
+        (None, Some(pause)) => Resolution::Pause(pause),
+        (Some(append), pause) => Resolution::Store(PendingAppend {
+            append: Arc::new(append),
+            answer: Answer::Intents(results),
+            candidate: None,
+            pause,
+        }),
+    }
+}
+
+/// The standing of each intent that is not settled. There are no premises if none can be fresh.
+fn judge<'a>(
+    decider: &mut Decider,
+    queue: &'a IntentQueue,
+    receipts: &'a Receipts,
+) -> Result<(Vec<Standing<'a>>, Option<Premises>), NeedsPast> {
+    let leads_here = check_leads_to(decider.room.head.at, queue.at);
+    let mut standings = Vec::new();
+    for intent in queue.unsettled() {
+        let due = queue.effect().filter(|effect| effect.id == intent.id);
+        standings.push(match (receipts.get(intent.id.as_str()), due, &leads_here) {
+            (Some(receipt), ..) => Standing::Stored(receipt),
+            (None, Some(effect), _) => {
+                Standing::Due(effect, effect.holds(decider.room, decider.past)?)
+            }
+            (None, None, Err(refusal)) => Standing::Stale(refusal.clone()),
+            (None, None, Ok(())) => Standing::Fresh,
+        });
+    }
+    if !standings.iter().any(|one| matches!(one, Standing::Fresh)) {
+        return Ok((standings, None));
+    }
+
+    let own = receipts.values().map(Receipt::events);
+    let missed = Missed::since(queue.at, own, decider.room, decider.past)?;
+    let caller = &queue.caller;
+
+    let mut all_reads = Reads::default();
+    let mut fresh = Vec::new();
+    for (intent, standing) in queue.unsettled().iter().zip(&mut standings) {
+        if matches!(standing, Standing::Fresh) {
+            let reads = reads_of(decider, caller, intent);
+            all_reads.merge(&reads);
+            fresh.push((standing, reads));
         }
     }
-    seen
+    if !missed.look_different(&all_reads, caller) {
+        let checked = all_reads;
+        return Ok((standings, Some(Premises { missed, checked })));
+    }
+
+    let is_cheap = decider.room.state.cartridge().declares_visibility();
+    let judged_alone = if is_cheap { fresh.len() } else { JUDGED_ALONE };
+    let mut is_any_stale = false;
+    for (standing, reads) in fresh.iter_mut().take(judged_alone) {
+        if missed.look_different(reads, caller) {
+            **standing = Standing::Stale(stale_intent());
+            is_any_stale = true;
+        }
+    }
+    // Someone must be told why the queue is void.
+    if !is_any_stale {
+        let blamed = judged_alone.min(fresh.len() - 1);
+        *fresh[blamed].0 = Standing::Stale(stale_intent());
+    }
+    Ok((standings, None))
 }
 
-/// An intent that cannot be read has read nothing.
-fn judge_premise(
-    decider: &mut Decider,
-    caller: &Caller,
-    intent: &Intent,
-    seen: At,
-) -> Standing<'static> {
+/// One that the rules refuse has no premises: their refusal comes first.
+fn reads_of(decider: &mut Decider, caller: &Caller, intent: &Intent) -> Reads {
     let state = &decider.room.state;
-    let reads = match state.cartridge().read_command(intent.command.get()) {
-        Ok(command) => {
-            let decision = state.decide(&command, caller, decider.time, decider.dice);
-            decision.reads
-        }
-        Err(_) => Reads::default(),
+    let Ok(command) = state.cartridge().read_command(intent.command.get()) else {
+        return Reads::default();
     };
-    match decider.check_premise(seen, &reads, &OwnCommits::default()) {
-        Ok(()) => Standing::Fresh,
-        Err(refusal) => Standing::Stale(refusal),
+    let decision = state.decide(&command, caller, decider.time, decider.dice, true);
+    match decision.batch {
+        Ok(_) => decision.reads,
+        Err(_) => Reads::default(),
     }
 }
 
@@ -136,53 +215,112 @@ fn first_result(
     caller: &Caller,
     intent: &Intent,
     receipt: &Receipt,
-) -> Result<At, Refusal> {
+) -> Result<Outcome, Refusal> {
     let submission = match decider.read_command(caller, &intent.command) {
         Ok((_, submission)) => submission,
         Err(_) => Submission::of_unread(&caller.actor, &intent.command),
     };
     let first = receipt.clone().repeated_by(&intent.id, &submission)?;
-    Ok(first.at)
+    Ok(Outcome::Done(first.at))
+}
+
+impl Premises {
+    /// After the intents before it, one may read more than it did on its own.
+    fn check(&mut self, reads: &Reads, caller: &Caller) -> Result<(), Refusal> {
+        if !self.checked.includes(reads) {
+            self.missed.check(reads, caller)?;
+            self.checked.merge(reads);
+        }
+        Ok(())
+    }
 }
 
 impl Staged {
-    /// Returns where the intent leaves the room.
-    fn add(
+    fn add_intent(
         &mut self,
         decider: &mut Decider,
         caller: &Caller,
         intent: &Intent,
-        seen: At,
-    ) -> Result<At, Refusal> {
+        premises: &mut Premises,
+    ) -> Result<Outcome, Refusal> {
         let time = decider.time;
         let (command, submission) = decider.read_command(caller, &intent.command)?;
-        let mut commit = decider.new_commit(&intent.id, submission)?;
-        let Decision { batch, reads } = self.trial.decide(&command, caller, time, decider.dice);
+        let inputs = DecisionInputs::new(command, caller, time, decider.dice);
+        let Decision { batch, reads } =
+            self.trial
+                .decide(&inputs.command, caller, time, decider.dice, true);
 
-        // After the intents before it, it may read more than it did on its own.
-        decider.check_premise(seen, &reads, &OwnCommits::default())?;
         self.trial.check_open(time)?;
+        let batch = batch?;
+        premises.check(&reads, caller)?;
 
-        let origin = Origin::new(&caller.actor, time);
-        if let Err(refusal) = commit.add(&mut self.trial, &origin, &batch?) {
+        if !batch.is_put_off() {
+            let origin = Origin::new(&caller.actor, time);
+            return self.add(decider, &intent.id, submission, &origin, &batch);
+        }
+        Ok(Outcome::PutOff(Box::new(Effect {
+            actor: caller.actor.clone(),
+            id: intent.id.as_str().into(),
+            submission,
+            premise: Premise {
+                at: self.at(decider),
+                reads: Some(reads),
+            },
+            batch,
+            inputs: Some(inputs),
+        })))
+    }
+
+    /// It is the first of its round, so nothing is staged that it could have read.
+    fn add_effect(
+        &mut self,
+        decider: &mut Decider,
+        effect: &Effect,
+        holds: bool,
+    ) -> Result<Outcome, Refusal> {
+        if !holds {
+            decider.outbox.note(Note::EffectStale);
+            return Err(stale_effect());
+        }
+        let origin = effect.origin(decider.time);
+        self.add(
+            decider,
+            &effect.id,
+            effect.submission.clone(),
+            &origin,
+            &effect.batch,
+        )
+    }
+
+    fn add(
+        &mut self,
+        decider: &Decider,
+        id: &str,
+        submission: Submission,
+        origin: &Origin,
+        batch: &Batch,
+    ) -> Result<Outcome, Refusal> {
+        let mut commit = decider.new_commit(id, submission)?;
+        if let Err(refusal) = commit.add(&mut self.trial, origin, batch) {
             self.rebuild_trial(&decider.room.state)?;
             return Err(refusal);
         }
 
-        let head = match &self.append {
-            Some(append) => append.head(),
-            None => &decider.room.head,
-        };
-        if commit.records().is_empty() {
-            return Ok(head.at);
+        if !commit.records().is_empty() {
+            match &mut self.append {
+                Some(append) => append.extend(commit.after(append.head())?),
+                None => self.append = Some(commit.after(&decider.room.head)?),
+            }
         }
-        let next = commit.after(head)?;
-        let at = next.head().at;
-        match &mut self.append {
-            Some(append) => append.extend(next),
-            None => self.append = Some(next),
+        Ok(Outcome::Done(self.at(decider)))
+    }
+
+    /// Where they leave the room.
+    fn at(&self, decider: &Decider) -> At {
+        match &self.append {
+            Some(append) => append.head().at,
+            None => decider.room.head.at,
         }
-        Ok(at)
     }
 
     /// A commit that was refused may have been folded in part.

@@ -11,9 +11,8 @@ use smol_str::SmolStr;
 
 use super::candidate::{Candidate, CandidateBuilder};
 use super::note::Note;
-use crate::messages::{
-    Applied, Destination, Frame, Intent, IntentResult, Notice, Preview, Rejection, Seen,
-};
+use crate::frame::Frame;
+use crate::messages::{Destination, Intent, IntentResult, Notice, Preview, Rejection, Seen};
 use crate::premise::Premise;
 
 /// Names a request until it is answered. A join's or a hold's goes on naming it until it leaves.
@@ -51,7 +50,7 @@ pub enum Input {
 /// What can be asked of a room.
 #[derive(Clone, Debug)]
 pub enum Request {
-    /// Decide and store a command. Answered with [`Answer::At`].
+    /// Decide and store a command. Answered with [`Answer::At`], or [`Answer::Unchanged`].
     Command {
         /// Who asks.
         caller: Caller,
@@ -61,8 +60,7 @@ pub enum Request {
         command: Box<RawValue>,
     },
     /// The same for a command that names the view that it was made on, from the client that joined
-    /// under this ticket. Answered with [`Answer::Applied`] if it is stored now, and else with
-    /// [`Answer::At`].
+    /// under this ticket.
     CommandFromView {
         /// Who asks.
         caller: Caller,
@@ -82,6 +80,17 @@ pub enum Request {
         caller: Caller,
         /// Where the sender last saw the room.
         at: At,
+        /// The commands, in the order they were made.
+        intents: Vec<Intent>,
+    },
+    /// The same from a client that has also been answered commands which its view may not show.
+    IntentsAfter {
+        /// Who asks.
+        caller: Caller,
+        /// Where the sender last saw the room.
+        at: At,
+        /// The ids of those commands. What they changed makes no intent stale.
+        after: Vec<String>,
         /// The commands, in the order they were made.
         intents: Vec<Intent>,
     },
@@ -135,8 +144,8 @@ pub enum Request {
 pub enum Answer {
     /// It is stored, and ends here.
     At(At),
-    /// A command that was made on a view is stored.
-    Applied(Applied),
+    /// A command led to no event, with the room here.
+    Unchanged(At),
     /// What became of each intent, in order.
     Intents(Vec<IntentResult>),
     /// The caller's view.
@@ -183,6 +192,8 @@ pub enum Operation {
     Probe(Vec<SmolStr>),
     /// Hydrate a checkout's target, and [build](CandidateBuilder::build) its candidate.
     Build(Box<CandidateBuilder>),
+    /// Load the states at these seqs of the room's lineage, which are in order.
+    Recall(Head, Vec<u64>),
     /// Store a snapshot.
     Snapshot(Head, Arc<RoomState>),
     /// Store what players have explored.
@@ -209,6 +220,8 @@ pub enum Outcome {
     Probed(Result<(Head, Vec<(SmolStr, Receipt)>)>),
     /// Of [`Operation::Build`].
     Built(Result<Box<Candidate>>),
+    /// Of [`Operation::Recall`].
+    Recalled(Result<Vec<RoomState>>),
     /// Of [`Operation::Snapshot`] or [`Operation::Unload`], whether or not it worked.
     Saved,
     /// Of [`Operation::StoreExplored`].

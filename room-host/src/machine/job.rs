@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use roomlog_core::{At, Batch, Caller, ENGINE_ACTOR, Refusal, Submission, check_name};
+use roomlog_core::{At, Batch, Caller, ENGINE_ACTOR, Refusal, check_name};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 use super::candidate::command_id;
 use super::clocks::Moment;
+use super::effect::Effect;
 use super::io::Ticket;
 use super::lateness::CROSSING;
-use crate::messages::{Intent, Seen};
+use super::staleness::Past;
+use crate::messages::{Intent, IntentResult, Seen};
 use crate::premise::Premise;
 
 /// Intents in one queue. All of them are decided before the room does anything else.
@@ -25,6 +27,8 @@ pub(super) struct Job {
     /// For a command that names the view that it was made on. It stays if the command becomes an
     /// effect.
     pub view: Option<SendersView>,
+    /// The earlier states that have been loaded for it.
+    pub past: Past,
 }
 
 pub(super) enum Task {
@@ -43,21 +47,24 @@ pub(super) enum Task {
     Migrate,
 }
 
-/// Events that were decided earlier, or outside the room.
-pub(super) struct Effect {
-    pub actor: SmolStr,
-    pub id: SmolStr,
-    pub submission: Submission,
-    pub premise: Premise,
-    pub batch: Batch,
-}
-
 /// The commands that one client made while offline.
 pub(super) struct IntentQueue {
     pub caller: Caller,
     /// Where the client last saw the room.
     pub at: At,
-    pub intents: Vec<Intent>,
+    /// The ids of its earlier commands that have been answered.
+    after: Vec<String>,
+    intents: Vec<Intent>,
+    /// How far it has got, if it has paused.
+    pub pause: Option<Box<Pause>>,
+}
+
+/// A queue of intents that waits for an effect batch to come due.
+pub(super) struct Pause {
+    pub due: Moment,
+    /// The results of the intents before the batch's.
+    pub settled: Vec<IntentResult>,
+    pub effect: Effect,
 }
 
 #[derive(Clone, Copy)]
@@ -75,6 +82,31 @@ impl Job {
             task,
             conflicts: 0,
             view: None,
+            past: Past::new(),
+        }
+    }
+
+    /// None for the engine's own.
+    pub fn actor(&self) -> Option<&SmolStr> {
+        match &self.task {
+            Task::Command { caller, .. } | Task::Confirm { caller, .. } => Some(&caller.actor),
+            Task::Intents(queue) => Some(&queue.caller.actor),
+            Task::Effect(effect) => Some(&effect.actor),
+            Task::Timer(_) | Task::Migrate => None,
+        }
+    }
+
+    /// Whether it was decided or made on an earlier state than the room's.
+    pub fn is_delayed(&self) -> bool {
+        matches!(self.task, Task::Effect(_) | Task::Intents(_))
+    }
+
+    /// The effect batch that it waits for.
+    pub fn effect(&self) -> Option<&Effect> {
+        match &self.task {
+            Task::Effect(effect) => Some(effect),
+            Task::Intents(queue) => queue.effect(),
+            _ => None,
         }
     }
 
@@ -106,17 +138,23 @@ impl Task {
             id,
             premise,
             batch,
+            inputs: None,
         }))
     }
 
-    pub fn intents(caller: Caller, at: At, intents: Vec<Intent>) -> Result<Self, Refusal> {
-        if intents.len() > LONGEST_QUEUE {
+    pub fn intents(
+        caller: Caller,
+        at: At,
+        after: Vec<String>,
+        intents: Vec<Intent>,
+    ) -> Result<Self, Refusal> {
+        if intents.len() > LONGEST_QUEUE || after.len() > LONGEST_QUEUE {
             return Err(Refusal::invalid(format_args!(
-                "a queue holds at most {LONGEST_QUEUE} intents"
+                "a queue holds at most {LONGEST_QUEUE} intents, and comes `after` at most as many"
             )));
         }
-        for intent in &intents {
-            check_id(&intent.id)?;
+        for id in intents.iter().map(|intent| &intent.id).chain(&after) {
+            check_id(id)?;
         }
         let ids: BTreeSet<_> = intents.iter().map(|intent| &intent.id).collect();
         if ids.len() < intents.len() {
@@ -126,7 +164,9 @@ impl Task {
         Ok(Self::Intents(IntentQueue {
             caller,
             at,
+            after,
             intents,
+            pause: None,
         }))
     }
 
@@ -143,11 +183,26 @@ impl IntentQueue {
         self.intents.iter().any(|intent| intent.id == id)
     }
 
+    /// Those of the commands that its sender knows to be their own, each once.
     pub fn ids(&self) -> Vec<SmolStr> {
-        self.intents
-            .iter()
-            .map(|intent| SmolStr::new(&intent.id))
-            .collect()
+        let intents = self.intents.iter().map(|intent| &intent.id);
+        let ids: BTreeSet<_> = intents.chain(&self.after).map(SmolStr::new).collect();
+        ids.into_iter().collect()
+    }
+
+    pub fn settled(&self) -> &[IntentResult] {
+        match &self.pause {
+            Some(pause) => &pause.settled,
+            None => &[],
+        }
+    }
+
+    pub fn unsettled(&self) -> &[Intent] {
+        &self.intents[self.settled().len()..]
+    }
+
+    pub fn effect(&self) -> Option<&Effect> {
+        Some(&self.pause.as_ref()?.effect)
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use roomlog_core::{At, Code, Reads, Refusal, RoomState};
+use roomlog_core::{At, Code, Refusal};
 use smol_str::SmolStr;
 
 use super::clocks::Moment;
@@ -62,8 +62,7 @@ impl Shown {
     }
 }
 
-/// The latest commits of one client that changed only what it knew of. They make none of its
-/// commands stale.
+/// The latest commits of one client. They make none of its commands stale.
 #[derive(Clone, Default)]
 pub(super) struct OwnCommits(VecDeque<RangeInclusive<At>>);
 
@@ -75,13 +74,8 @@ impl OwnCommits {
         self.0.push_back(events);
     }
 
-    /// Whether nobody else has changed any of this since `seen`, which is on the current branch.
-    pub fn are_all_changes(&self, state: &RoomState, seen: At, reads: &Reads) -> bool {
-        let is_own = |seq| {
-            let at = seen.with_seq(seq);
-            self.0.iter().any(|events| events.contains(&at))
-        };
-        state.engine().unchanged_but_for(seen.seq, reads, is_own)
+    pub fn iter(&self) -> impl Iterator<Item = RangeInclusive<At>> {
+        self.0.iter().cloned()
     }
 }
 

@@ -10,6 +10,7 @@ mod checkout;
 mod client;
 mod clocks;
 mod decider;
+mod effect;
 mod explored;
 mod fog;
 mod frames;
@@ -24,11 +25,16 @@ mod next;
 mod note;
 mod outbox;
 mod ownership;
+mod patches;
 mod phase;
+mod previews;
 mod queue;
+mod recall;
+mod recent;
 mod requests;
 mod room;
 mod runner;
+mod staleness;
 mod timers;
 mod waiting;
 
@@ -60,6 +66,17 @@ use crate::options::HostOptions;
 
 /// Requests that may wait in one room, of all kinds together: one from each of its connections.
 pub(crate) const MOST_WAITING: usize = 1024;
+
+/// The views that a step of the machine may have to make. They can take long.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ViewWork {
+    None,
+    /// To judge whether a decision's premises look different.
+    Judging,
+    Tick,
+    /// For someone who has none yet.
+    Whole,
+}
 
 /// A room.
 pub struct Machine {
@@ -159,6 +176,35 @@ impl Machine {
         }
     }
 
+    /// The most that handling this input would take.
+    pub(crate) fn view_work(&self, input: &Input, now: Moment) -> ViewWork {
+        let request = match input {
+            Input::Request { request, .. } => Some(request),
+            _ => None,
+        };
+        let asks_for_view = matches!(input, Input::Visible(_, true))
+            || matches!(
+                request,
+                Some(Request::View(_) | Request::Join { .. } | Request::Prepare { .. })
+            );
+        let audience = &self.requests.audience;
+
+        if asks_for_view || audience.wants_whole_views() || self.requests.checkouts.is_pending() {
+            ViewWork::Whole
+        } else if audience.is_tick_due(now) {
+            ViewWork::Tick
+        } else if self.requests.jobs.may_judge(self.phase.room()) {
+            ViewWork::Judging
+        } else {
+            ViewWork::None
+        }
+    }
+
+    /// Gives the room other dice, so that two rooms in a test can be made to roll alike.
+    pub(crate) fn reseed(&mut self, seed: [u8; 32]) {
+        self.dice = ChaCha12Rng::from_seed(seed);
+    }
+
     fn admit(
         &mut self,
         ticket: Ticket,
@@ -192,6 +238,7 @@ impl Machine {
             }
             (Outcome::Appended(appended), _) => self.with_jobs(|jobs| jobs.appended(op, appended)),
             (Outcome::Probed(probed), _) => self.with_jobs(|jobs| jobs.probed(op, probed)),
+            (Outcome::Recalled(states), _) => self.with_jobs(|jobs| jobs.recalled(op, states)),
             (Outcome::Built(built), _) => self.requests.build_ended(op, built, now, outbox),
             (Outcome::ExploredStored(stored), Phase::Serving(room)) => {
                 room.explored.ended(op, stored, &mut room.fog, now, outbox)

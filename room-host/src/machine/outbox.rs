@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::io::{Answer, Op, Operation, Output, Ticket};
 use super::note::Note;
-use crate::messages::{Frame, Notice, Rejection};
+use crate::frame::Frame;
+use crate::messages::{Notice, Rejection};
 
 /// It numbers the operations, and sees that no request is answered twice.
 #[derive(Default)]

@@ -6,11 +6,14 @@ use super::clocks::{Clocks, Moment};
 use super::io::Ticket;
 use super::job::{Job, SendersView, Task};
 use super::lateness::RefusedIntents;
+use super::outbox::Outbox;
+use super::recall::Recalls;
 use super::room::LoadedRoom;
 
 #[derive(Default)]
 pub(super) struct JobQueue {
     pub refused_intents: RefusedIntents,
+    pub recalls: Recalls,
     ready: VecDeque<Job>,
     /// Effect batches, with when they are due, soonest first.
     deferred: VecDeque<(Moment, Job)>,
@@ -18,7 +21,17 @@ pub(super) struct JobQueue {
 
 impl JobQueue {
     pub fn is_empty(&self) -> bool {
-        self.ready.is_empty() && self.deferred.is_empty()
+        self.ready.is_empty() && self.deferred.is_empty() && self.recalls.is_empty()
+    }
+
+    /// Whether any job that may be decided next has premises to be judged.
+    pub fn may_judge(&self, room: Option<&LoadedRoom>) -> bool {
+        let in_flight = room.and_then(|room| room.in_flight.job());
+        let is_delayed = in_flight
+            .into_iter()
+            .chain(&self.ready)
+            .any(Job::is_delayed);
+        is_delayed || !self.deferred.is_empty() || !self.recalls.is_empty()
     }
 
     /// Whether the room's state is still in the terms of earlier rules.
@@ -30,9 +43,8 @@ impl JobQueue {
     pub fn enqueue(&mut self, ticket: Ticket, task: Task, view: Option<SendersView>) {
         self.ready.push_back(Job {
             ticket: Some(ticket),
-            task,
-            conflicts: 0,
             view,
+            ..Job::internal(task)
         });
     }
 
@@ -52,7 +64,7 @@ impl JobQueue {
             return None;
         };
         for (due, deferred) in self.deferred.iter().rev() {
-            if let Task::Effect(effect) = &deferred.task
+            if let Some(effect) = deferred.effect()
                 && intents.contains(&effect.id)
             {
                 return Some(*due);
@@ -61,11 +73,14 @@ impl JobQueue {
         None
     }
 
-    pub fn next_wake(&self, room: &LoadedRoom) -> Option<Moment> {
-        if room.in_flight.is_busy() {
-            return None;
-        }
-        self.first_deferred_due()
+    pub fn next_wake(&self, room: &LoadedRoom, now: Moment) -> Option<Moment> {
+        let deferred = self
+            .first_deferred_due()
+            .filter(|_| !room.in_flight.is_busy());
+        [deferred, self.recalls.next_wake(now)]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// What is overdue goes ahead of commands, so that a busy room does not put it off for ever.
@@ -85,7 +100,11 @@ impl JobQueue {
         let deferred_is_due = self
             .first_deferred_due()
             .is_some_and(|due| due <= clocks.monotonic);
-        let others_wait = deferred_is_due || !self.ready.is_empty();
+        let first_ready = self
+            .ready
+            .iter()
+            .position(|job| !self.recalls.holds_up(job));
+        let others_wait = deferred_is_due || first_ready.is_some();
         let timer = room
             .timers
             .take_turn(&room.head, &room.state, others_wait, clocks);
@@ -95,17 +114,25 @@ impl JobQueue {
         } else if deferred_is_due {
             self.deferred.pop_front().map(|(_, job)| job)
         } else {
-            self.ready.pop_front()
+            self.ready.remove(first_ready?)
         }
     }
 
-    /// The next load finds out for itself which timers and migrations are due.
-    pub fn drop_internal(&mut self) {
+    /// The next load finds out for itself which timers and migrations are due, and may find another
+    /// past.
+    pub fn suspend(&mut self, outbox: &mut Outbox) {
+        for job in self.recalls.break_off(outbox).into_iter().rev() {
+            self.ready.push_front(job);
+        }
         self.ready.retain(|job| job.ticket.is_some());
+        for job in &mut self.ready {
+            job.past.clear();
+        }
     }
 
     /// Drops every job, and returns their tickets.
-    pub fn clear(&mut self) -> Vec<Ticket> {
+    pub fn clear(&mut self, outbox: &mut Outbox) -> Vec<Ticket> {
+        self.ready.extend(self.recalls.break_off(outbox));
         let deferred = self.deferred.drain(..).map(|(_, job)| job);
         let jobs = self.ready.drain(..).chain(deferred);
         jobs.filter_map(|job| job.ticket).collect()

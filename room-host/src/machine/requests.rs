@@ -79,7 +79,16 @@ impl Requests {
                 at,
                 intents,
             } => {
-                let task = Task::intents(caller, at, intents)?;
+                let task = Task::intents(caller, at, Vec::new(), intents)?;
+                self.jobs.enqueue(ticket, task, None);
+            }
+            Request::IntentsAfter {
+                caller,
+                at,
+                after,
+                intents,
+            } => {
+                let task = Task::intents(caller, at, after, intents)?;
                 self.jobs.enqueue(ticket, task, None);
             }
             Request::Effect {
@@ -120,7 +129,7 @@ impl Requests {
         let wakes = [
             self.audience.next_wake(self.jobs.is_migrating(room), now),
             self.checkouts.next_wake(),
-            self.jobs.next_wake(room),
+            self.jobs.next_wake(room, now),
         ];
         wakes.into_iter().flatten().min()
     }
@@ -171,7 +180,7 @@ impl Requests {
         if let Some(job) = room.in_flight.break_off() {
             self.jobs.push_front(job);
         }
-        self.jobs.drop_internal();
+        self.jobs.suspend(outbox);
 
         // A candidate holds personal texts, and an erasure is one reason for a reload.
         if self.checkouts.has_begun_building() {
@@ -201,7 +210,7 @@ impl Requests {
         self.drop_checkout(&unavailable, outbox);
 
         let mut tickets = self.audience.waiting.take_reads();
-        tickets.extend(self.jobs.clear());
+        tickets.extend(self.jobs.clear(outbox));
         for ticket in tickets {
             outbox.reject(ticket, unavailable.clone());
         }
@@ -218,6 +227,6 @@ impl Requests {
         self.drop_checkout(rejection, outbox);
         outbox.reject_all(rejection);
         self.audience.close_all(rejection, outbox);
-        self.jobs.clear();
+        self.jobs.clear(outbox);
     }
 }

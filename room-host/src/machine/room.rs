@@ -5,22 +5,27 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_core::{Append, Caller, Head, Refusal, RoomState, Texts};
-use serde_json::value::RawValue;
+use roomlog_core::{Append, Caller, Head, Refusal, RoomState, Texts, Time};
 
 use super::candidate::{Candidate, Replacement};
 use super::clocks::{Clocks, Moment};
 use super::explored::{Delivery, ExploredWriter};
 use super::fog::Fog;
+use super::frames::Present;
 use super::in_flight::{InFlight, Purpose};
 use super::io::{Loaded, Op, Operation, Ticket};
 use super::outbox::Outbox;
 use super::ownership::Ownership;
+use super::recent::RecentHistory;
 use super::timers::TimerSchedule;
 use crate::options::HostOptions;
+use crate::view::Scene;
 
 /// Texts that a room gathers before it looks for those that its state no longer refers to.
 const SPARE_TEXTS: usize = 256;
+
+/// It gathers one more for this many bytes of its state, since looking costs the state's size.
+const BYTES_FOR_A_TEXT: usize = 1024;
 
 pub(super) struct LoadedRoom {
     pub head: Head,
@@ -36,6 +41,7 @@ pub(super) struct LoadedRoom {
     /// A second copy of the state, which events are folded into before they are stored. None when
     /// it may differ.
     trial: Option<RoomState>,
+    recent: RecentHistory,
     /// How many texts there may be before those that the state no longer refers to are dropped.
     texts_allowed: usize,
     snapshot_every: u64,
@@ -56,6 +62,7 @@ impl LoadedRoom {
             ownership: Ownership::new(now),
             timers: TimerSchedule::new(now),
             trial: None,
+            recent: RecentHistory::default(),
             texts_allowed: 0,
             snapshot_every: options.snapshot_every,
             events_since_snapshot: hydrated.replayed,
@@ -78,8 +85,33 @@ impl LoadedRoom {
         [write, timer].into_iter().flatten().min()
     }
 
-    pub fn view(&mut self, viewer: &Caller) -> Result<Arc<RawValue>, Refusal> {
-        self.fog.view(&self.state, &self.texts, viewer)
+    pub fn scene(&self) -> Scene {
+        Scene {
+            state: self.state.clone(),
+            texts: self.texts.clone(),
+        }
+    }
+
+    pub fn present(&mut self, time: Time) -> Present<'_> {
+        Present {
+            at: self.head.at,
+            time,
+            scene: self.scene(),
+            fog: &mut self.fog,
+        }
+    }
+
+    /// The state at a seq of the lineage; none if that is too far back to have here.
+    pub fn state_at(&self, seq: u64) -> Option<Arc<RoomState>> {
+        if seq == self.head.at.seq {
+            return Some(self.state.clone());
+        }
+        self.recent.state_at(seq)
+    }
+
+    /// For when something has been decided on the state, and will be judged against it.
+    pub fn pin_state(&mut self) {
+        self.recent.pin(&self.state);
     }
 
     /// Sends a view now, or once all that its viewer has explored is stored.
@@ -101,7 +133,7 @@ impl LoadedRoom {
 
     /// Whether the room is still as it was when this was built.
     pub fn can_confirm(&self, candidate: &Candidate) -> bool {
-        candidate.premise.holds(&self.head, &self.state)
+        candidate.preview().from == self.head.at
     }
 
     /// A copy of the state to fold into. Unless it is given back, the next one is made afresh.
@@ -128,8 +160,9 @@ impl LoadedRoom {
         self.events_since_snapshot += append.records().len() as u64;
     }
 
-    pub fn fold(&mut self, append: &Append) -> Result<(), Refusal> {
+    pub fn fold(&mut self, append: &Append, now: Moment) -> Result<(), Refusal> {
         let records = append.records();
+        self.recent.add(&self.state, records, now);
         Arc::make_mut(&mut self.state).fold_records(records)?;
 
         let new_texts = records.iter().flat_map(|record| record.personal.iter());
@@ -138,23 +171,24 @@ impl LoadedRoom {
             && let Ok(state) = self.state.to_json()
         {
             self.texts.keep_those_in(state.get());
-            self.texts_allowed = 2 * self.texts.count();
+            self.texts_allowed = 2 * self.texts.count() + state.get().len() / BYTES_FOR_A_TEXT;
         }
         Ok(())
     }
 
     /// Moves in what a checkout has built. Returns what that replaces, to be freed elsewhere.
     pub fn swap(&mut self, new: Replacement) -> Box<dyn Any + Send> {
-        let old_state = mem::replace(&mut self.state, Arc::new(new.state));
+        let old_state = mem::replace(&mut self.state, new.state);
         let old_trial = self.trial.replace(new.trial);
         let old_texts = mem::replace(&mut self.texts, new.texts);
         let old_fog = mem::replace(&mut self.fog, new.fog);
+        let old_recent = mem::take(&mut self.recent);
         self.fog.inherit(&old_fog);
         self.timers.start_branch();
 
         // The best snapshot of the new lineage may lie far back.
         self.make_snapshot_due();
-        Box::new((old_state, old_trial, old_texts, old_fog))
+        Box::new((old_state, old_trial, old_texts, old_fog, old_recent))
     }
 
     /// When it next asks whether it is still this host's. Never, without an interval.

@@ -1,7 +1,9 @@
 //! A job's way from the queue to its answer: decided, then appended or probed for, then concluded.
 
+use std::sync::Arc;
+
 use rand::rngs::ChaCha12Rng;
-use roomlog_core::{Append, Code, Error, Head, Limits, Reads, Receipt, Refusal, Result};
+use roomlog_core::{Code, Error, Head, Limits, Receipt, Refusal, Result, RoomState};
 use roomlog_event_store::Appended;
 use smol_str::SmolStr;
 
@@ -11,13 +13,14 @@ use super::decider::{Decider, Resolution, ViewCheck, is_panic};
 use super::in_flight::{PendingAppend, Purpose};
 use super::intents::{self, Receipts};
 use super::io::{Answer, Op, Operation};
-use super::job::{Job, SendersView, Task};
+use super::job::{Job, Pause, SendersView, Task};
 use super::next::Next;
 use super::note::{AppendOutcome, LivenessReason, Note, Trouble};
 use super::outbox::Outbox;
 use super::requests::Requests;
 use super::room::LoadedRoom;
-use crate::messages::{Applied, Notice, Rejection};
+use super::staleness::NeedsPast;
+use crate::messages::{Notice, Rejection};
 
 /// A job is given up after other writers have got in first this often.
 const MOST_CONFLICTS: u32 = 3;
@@ -41,7 +44,26 @@ impl JobRunner<'_> {
                 next => return next,
             }
         }
+        let recalls = &mut self.requests.jobs.recalls;
+        recalls.start_if_due(&self.room.head, self.clocks.monotonic, self.outbox);
         Next::Continue
+    }
+
+    pub fn recalled(&mut self, op: Op, states: Result<Vec<RoomState>>) -> Next {
+        let Some(mut job) = self.requests.jobs.recalls.end(op) else {
+            return Next::Continue;
+        };
+        match states {
+            Ok(states) => {
+                let by_seq = states
+                    .into_iter()
+                    .map(|state| (state.seq(), Arc::new(state)));
+                job.past.extend(by_seq);
+                self.requests.jobs.push_front(job);
+                Next::Continue
+            }
+            Err(error) => self.fail(job, error.into()),
+        }
     }
 
     pub fn appended(&mut self, op: Op, appended: Result<Appended>) -> Next {
@@ -123,7 +145,7 @@ impl JobRunner<'_> {
     /// `receipts` answers an earlier [`Resolution::FetchReceipts`].
     fn run(&mut self, mut job: Job, receipts: Option<Receipts>) -> Next {
         if let Some(due) = self.requests.jobs.awaited_effect(&job) {
-            self.requests.jobs.defer(due, job);
+            self.defer(due, job);
             return Next::Continue;
         }
 
@@ -150,8 +172,14 @@ impl JobRunner<'_> {
             }
             Resolution::Defer(due, effect) => {
                 job.task = Task::Effect(effect);
-                self.requests.jobs.defer(due, job);
+                self.room.pin_state();
+                self.defer(due, job);
             }
+            Resolution::Pause(pause) => {
+                self.room.pin_state();
+                self.pause(job, pause);
+            }
+            Resolution::Recall(NeedsPast(seqs)) => self.requests.jobs.recalls.add(job, seqs),
             Resolution::Answer(answer) => self.answer(job, answer),
         }
         Next::Continue
@@ -165,11 +193,11 @@ impl JobRunner<'_> {
                 command,
             } => {
                 let view_check = self.view_check(job.view, &caller.actor, id);
-                self.decider().command(caller, id, command, view_check)
+                self.decider(job).command(caller, id, command, view_check)
             }
-            Task::Effect(effect) => self.decider().effect(effect),
+            Task::Effect(effect) => self.decider(job).effect(effect),
             Task::Intents(queue) => match receipts {
-                Some(receipts) => intents::decide(&mut self.decider(), queue, &receipts),
+                Some(receipts) => intents::decide(&mut self.decider(job), queue, &receipts),
                 None => Ok(Resolution::FetchReceipts(queue.ids())),
             },
             Task::Confirm { caller, id } => {
@@ -181,16 +209,17 @@ impl JobRunner<'_> {
                     self.dice,
                     self.outbox,
                 );
-                self.decider().confirm(caller, id, candidate)
+                self.decider(job).confirm(caller, id, candidate)
             }
-            Task::Timer(name) => self.decider().timer(name),
-            Task::Migrate => self.decider().migrate(),
+            Task::Timer(name) => self.decider(job).timer(name),
+            Task::Migrate => self.decider(job).migrate(),
         }
     }
 
-    fn decider(&mut self) -> Decider<'_> {
+    fn decider<'a>(&'a mut self, job: &'a Job) -> Decider<'a> {
         Decider {
             room: self.room,
+            past: &job.past,
             dice: self.dice,
             outbox: self.outbox,
             now: self.clocks.monotonic,
@@ -225,43 +254,39 @@ impl JobRunner<'_> {
     /// Answers the job, and brings what is shown up to its append.
     fn stored(&mut self, job: Job, pending: PendingAppend, sent: Moment) -> Next {
         let append = &pending.append;
-        let answer = match job.view {
-            Some(view) => {
-                self.record_own_commit(view, append);
-                Answer::Applied(Applied {
-                    at: append.head().at,
-                    up_to_date: view.at == self.room.head.at,
-                })
-            }
-            None => pending.answer,
-        };
-        self.answer(job, answer);
+        let before = self.room.head.at;
+        let audience = &mut self.requests.audience;
+        if let Some(own) = job.view.and_then(|view| audience.own_commits(view.client)) {
+            own.add(before.with_seq(before.seq + 1)..=append.head().at);
+        }
+        match pending.pause {
+            Some(pause) => self.pause(job, pause),
+            None => self.answer(job, pending.answer),
+        }
 
         self.room.advance_head(append, sent);
         if let Some(candidate) = pending.candidate {
             self.swap(*candidate);
             return Next::Continue;
         }
-        if let Err(refusal) = self.room.fold(append) {
+        if let Err(refusal) = self.room.fold(append, self.clocks.monotonic) {
             return Next::Reload(format!("the fold is not pure: {refusal}"));
         }
         self.requests.audience.schedule_tick(self.clocks.monotonic);
         Next::Continue
     }
 
-    /// Call it before the append is folded. A commit that covers up a change that its sender missed
-    /// is not theirs alone.
-    fn record_own_commit(&mut self, view: SendersView, append: &Append) {
-        let audience = &mut self.requests.audience;
-        let on_time = audience.is_on_time(view, self.clocks.monotonic);
-        let Some(own) = audience.own_commits(view.client) else {
-            return;
-        };
-
-        if on_time || own.are_all_changes(&self.room.state, view.at, &touched_by(append)) {
-            let before = self.room.head.at;
-            own.add(before.with_seq(before.seq + 1)..=append.head().at);
+    fn pause(&mut self, mut job: Job, pause: Box<Pause>) {
+        let due = pause.due;
+        if let Task::Intents(queue) = &mut job.task {
+            queue.pause = Some(pause);
         }
+        self.defer(due, job);
+    }
+
+    fn defer(&mut self, due: Moment, mut job: Job) {
+        job.past.clear();
+        self.requests.jobs.defer(due, job);
     }
 
     /// Puts a candidate in the room's place, once its checkout is durable. It only moves what was
@@ -271,11 +296,11 @@ impl JobRunner<'_> {
         let old_room = self.room.swap(candidate.replacement);
         let old_frames = audience.start_over();
 
-        audience.adopt_views(candidate.views, self.room.head.at, self.clocks.database);
+        audience.adopt_frames(candidate.frames, self.room.head.at, self.clocks.database);
         audience.show_whole_views(self.room, self.clocks, self.outbox);
 
         self.outbox
-            .discard(Box::new((old_room, old_frames, candidate.preview)));
+            .discard(Box::new((old_room, old_frames, candidate.previews)));
         self.outbox.note(Note::Swapped);
     }
 
@@ -365,15 +390,6 @@ impl JobRunner<'_> {
             "the room could not be migrated to this version of its rules",
         );
         Next::AbandonForGood(refusal.into())
-    }
-}
-
-fn touched_by(append: &Append) -> Reads {
-    let records = append.records().iter();
-    let names = records.flat_map(|record| record.entities.iter().cloned());
-    Reads {
-        names: names.collect(),
-        scanned: false,
     }
 }
 

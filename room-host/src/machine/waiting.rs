@@ -27,6 +27,11 @@ impl WaitingList {
         self.0.is_empty()
     }
 
+    pub fn wants_view(&self) -> bool {
+        let mut waiters = self.0.iter();
+        waiters.any(|waiter| matches!(waiter.wanted, Wanted::View(_)))
+    }
+
     /// When the oldest began to wait.
     pub fn since(&self) -> Option<Moment> {
         self.0.first().map(|waiter| waiter.since)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use roomlog_core::{
     Append, At, Cartridge, Error, Hash, Head, Point, Receipt, Record, Result, Room, RoomKey,
-    RoomState, Texts, Tree, major_of,
+    RoomState, Texts, Tree,
 };
 use roomlog_event_store::{Appended, Blob};
 use roomlog_snapshotter::{Hydrated, SnapshotKey, format};
@@ -74,19 +74,15 @@ impl MemoryJournal {
     pub fn state_at(&self, at: At) -> Result<RoomState> {
         self.tree.check(at)?;
         let room = &self.head.room;
-        let lineage = self.lineage(at);
 
         let mut replayed = RoomState::new(&self.cartridge);
-        for records in &lineage {
+        for records in self.lineage(at) {
             replayed
                 .fold_records(records)
                 .map_err(|cause| room.unreadable(at, cause))?;
         }
 
-        let mut restored = self.through_snapshot(&replayed, at)?;
-        for record in lineage.into_iter().flatten() {
-            restored.note_major(major_of(&record.cartridge_version));
-        }
+        let restored = self.through_snapshot(&replayed, at)?;
         restored
             .check_not_newer()
             .map_err(|newer| room.unreadable(at, newer))?;
@@ -125,6 +121,10 @@ impl MemoryJournal {
                 Outcome::Probed(Ok((self.head.clone(), self.receipts(commands))))
             }
             Operation::Build(builder) => Outcome::Built(self.build(*builder)),
+            Operation::Recall(head, seqs) => {
+                let state_at = |seq| self.state_at(head.at.with_seq(seq));
+                Outcome::Recalled(seqs.into_iter().map(state_at).collect())
+            }
             Operation::Snapshot(head, _) => {
                 self.snapshots.push(head.at);
                 Outcome::Saved

@@ -9,10 +9,11 @@ use rand::{RngExt, SeedableRng};
 use roomlog_core::Time;
 
 use super::journal::MemoryJournal;
+use crate::frame::Frame;
 use crate::machine::{
     Answer, Clocks, Input, Machine, Moment, Note, Op, Operation, Output, Request, Ticket,
 };
-use crate::messages::{Frame, Notice, Rejection};
+use crate::messages::{Notice, Rejection};
 use crate::options::HostOptions;
 
 /// A room's machine on virtual time, with everything that it puts out kept for inspection.
@@ -149,6 +150,14 @@ impl Rig {
     /// Moves the clock on with the machine frozen, as when its process is.
     pub fn freeze_for(&mut self, duration: Duration) {
         self.clocks = self.clocks + duration;
+    }
+
+    /// Gives the room the dice that follow from `seed`, whatever has been rolled so far.
+    pub fn reseed(&mut self, seed: u64) {
+        self.seeds = ChaCha12Rng::seed_from_u64(seed);
+        if let Some(machine) = &mut self.machine {
+            machine.reseed(ChaCha12Rng::seed_from_u64(seed).random());
+        }
     }
 
     /// Loses the machine and the operations under way. The next request loads the room again.

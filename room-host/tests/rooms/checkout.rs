@@ -45,7 +45,7 @@ fn events_during_the_build_invalidate_it_and_it_is_rebuilt() {
     assert!(reason.message.contains("from 1@2 to 1@3"));
     assert_eq!(
         (rebuilt.from, rebuilt.diff[0].path.as_str()),
-        (at("1@3"), "/fighters/orc")
+        (at("1@3"), "/hp/orc")
     );
     assert_eq!(room.result_of(confirm(rebuilt)), "2@2");
 }

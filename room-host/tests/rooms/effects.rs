@@ -47,13 +47,13 @@ fn an_absence_is_a_premise() {
 }
 
 #[test]
-fn a_scan_relies_on_every_entity_and_on_there_being_no_other() {
+fn a_count_relies_on_which_entities_there_are_and_not_on_their_values() {
     assert_eq!(
         [
             race(Command::Census, hit("elf")),
             race(Command::Census, spawn("imp", 5))
         ],
-        ["script:stale"; 2]
+        ["1@4", "script:stale"]
     );
 }
 

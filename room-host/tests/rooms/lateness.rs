@@ -25,21 +25,9 @@ fn arrive(room: &mut Room, client: Client, id: &str, command: &Command, age: Dur
     )
 }
 
-/// A refusal's code, or a position with a star if it came straight after the view.
-fn outcome(room: &Room, ticket: Ticket) -> String {
-    match room.rig.answers.get(&ticket) {
-        Some(Ok(Answer::Applied(applied))) => format!(
-            "{}{}",
-            applied.at,
-            if applied.up_to_date { "*" } else { "" }
-        ),
-        _ => room.answer(ticket),
-    }
-}
-
 fn play(room: &mut Room, client: Client, id: &str, command: &Command, age: Duration) -> String {
     let ticket = arrive(room, client, id, command, age);
-    outcome(room, ticket)
+    room.answer(ticket)
 }
 
 fn resend(room: &mut Room, commands: &[(&str, Command)]) -> Ticket {
@@ -98,7 +86,7 @@ fn a_command_that_waited_in_the_room_is_judged_as_an_intent() {
     let waited = arrive(&mut room, client, "blow", &hit("orc"), Duration::ZERO);
     room.advance(seconds(1));
     room.rig.resume();
-    assert_eq!(outcome(&room, waited), "IntentStale");
+    assert_eq!(room.answer(waited), "IntentStale");
 }
 
 #[test]
@@ -106,7 +94,7 @@ fn a_late_command_in_a_room_that_stood_still_missed_nothing() {
     let (mut room, client) = watched();
     assert_eq!(
         play(&mut room, client, "blow", &hit("orc"), seconds(60)),
-        "1@3*"
+        "1@3"
     );
     assert_eq!(
         play(&mut room, client, "blow", &hit("orc"), seconds(60)),
@@ -182,7 +170,7 @@ fn a_command_from_a_view_that_the_room_never_had_is_stale() {
         seen,
     };
     let ticket = room.rig.request(request, true);
-    assert_eq!(outcome(&room, ticket), "IntentStale");
+    assert_eq!(room.answer(ticket), "IntentStale");
 }
 
 #[test]
@@ -193,7 +181,7 @@ fn no_command_crosses_a_rewind() {
     room.ask(confirm(&preview));
     let behind = arrive(&mut room, client, "blow", &hit("orc"), Duration::ZERO);
     room.rig.resume();
-    assert_eq!(outcome(&room, behind), "IntentForked");
+    assert_eq!(room.answer(behind), "IntentForked");
 }
 
 #[test]
@@ -239,7 +227,7 @@ fn a_macro_that_is_resent_while_it_waits_has_one_fate() {
         panic!("{}", room.answer(second))
     };
     assert_eq!(
-        (outcome(&room, first).as_str(), results[0].at),
+        (room.answer(first).as_str(), results[0].at),
         ("1@5", Some(at("1@5")))
     );
 }

@@ -124,7 +124,7 @@ impl<C: Rules> Inspect for TestRoom<C> {
 
     fn answer(&self, ticket: Ticket) -> String {
         match self.rig.answers.get(&ticket) {
-            Some(Ok(Answer::At(at))) => at.to_string(),
+            Some(Ok(Answer::At(at) | Answer::Unchanged(at))) => at.to_string(),
             Some(answer) => answer
                 .as_ref()
                 .map_or_else(Rejection::code, |_| "ok")

@@ -1,6 +1,6 @@
 //! `#[derive(Shape)]`.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::ParseStream;
 use syn::{Attribute, Data, DataEnum, DeriveInput, Field, Fields, Meta, Path, Token, parse_quote};
@@ -76,8 +76,21 @@ fn describe_fields(fields: &Fields) -> syn::Result<TokenStream> {
         let name = compact(&member);
         body.extend(describe_rkyv_options(field, &name)?);
         body.extend(describe_field_type(field, &name)?);
+        if is_skipped_by_serde(field) {
+            body.extend(quote! { layout.note_skipped_field(); });
+        }
     }
     Ok(body)
+}
+
+fn is_skipped_by_serde(field: &Field) -> bool {
+    let is_skip = |token: TokenTree| matches!(token, TokenTree::Ident(word) if word == "skip" || word == "skip_serializing");
+    field.attrs.iter().any(|attribute| match &attribute.meta {
+        Meta::List(list) if list.path.is_ident("serde") => {
+            list.tokens.clone().into_iter().any(is_skip)
+        }
+        _ => false,
+    })
 }
 
 fn describe_rkyv_options(field: &Field, name: &str) -> syn::Result<TokenStream> {

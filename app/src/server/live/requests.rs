@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use roomlog_core::At;
-use roomlog_room_host::{Applied, Connection, Notice, Rejection, Seen};
+use roomlog_room_host::{Connection, Notice, Rejection, Seen};
 
 use crate::server::protocol::{ClientMessage, ServerMessage};
 
@@ -23,25 +23,18 @@ pub(super) fn submit(
         ClientMessage::Command {
             id,
             command,
-            at: None,
-            ..
-        } => {
-            let stored = connection.command(&id, command);
-            stored.map(|answer| Some(acknowledge(id, answer))).boxed()
-        }
-        ClientMessage::Command {
-            id,
-            command,
-            at: Some(at),
+            at,
             made_ms,
         } => {
             let age = match made_ms {
                 Some(made_ms) => Duration::from_millis(elapsed_ms.saturating_sub(made_ms)),
                 None => Duration::ZERO,
             };
-            let applied = connection.command_from_view(&id, command, Seen { at, age });
-            applied
-                .map(|answer| Some(acknowledge_from_view(id, answer)))
+            let seen = at.map(|at| Seen { at, age });
+            let answer = connection.submit(&id, command, seen);
+            let elapsed_ms = seen.map(|_| elapsed_ms);
+            answer
+                .map(move |answer| Some(acknowledge(id, answer.map(|done| done.at), elapsed_ms)))
                 .boxed()
         }
         ClientMessage::Intents { id, at, intents } => {
@@ -63,7 +56,7 @@ pub(super) fn submit(
         ClientMessage::Confirm { candidate } => {
             let stored = connection.commit_checkout(&candidate);
             stored
-                .map(|answer| Some(acknowledge(candidate, answer)))
+                .map(|answer| Some(acknowledge(candidate, answer, None)))
                 .boxed()
         }
         ClientMessage::CancelCheckout => {
@@ -79,26 +72,13 @@ pub(super) fn submit(
     }
 }
 
-fn acknowledge(id: String, answer: Result<At, Rejection>) -> ServerMessage {
+fn acknowledge(
+    id: String,
+    answer: Result<At, Rejection>,
+    elapsed_ms: Option<u64>,
+) -> ServerMessage {
     match answer {
-        Ok(at) => ServerMessage::Ack {
-            id,
-            at,
-            up_to_date: None,
-            elapsed_ms: None,
-        },
-        Err(rejection) => ServerMessage::refused(Some(id), rejection),
-    }
-}
-
-fn acknowledge_from_view(id: String, answer: Result<Applied, Rejection>) -> ServerMessage {
-    match answer {
-        Ok(Applied { at, up_to_date }) => ServerMessage::Ack {
-            id,
-            at,
-            up_to_date: Some(up_to_date),
-            elapsed_ms: None,
-        },
+        Ok(at) => ServerMessage::Ack { id, at, elapsed_ms },
         Err(rejection) => ServerMessage::refused(Some(id), rejection),
     }
 }

@@ -201,12 +201,11 @@ impl Session {
             return Ok(());
         };
         if let ServerMessage::Ack {
-            up_to_date: Some(_),
-            elapsed_ms,
+            elapsed_ms: Some(elapsed_ms),
             ..
         } = &mut answer
         {
-            *elapsed_ms = Some(self.link.elapsed_ms());
+            *elapsed_ms = self.link.elapsed_ms();
         }
         self.link.send(answer).await
     }

@@ -4,7 +4,7 @@ use roomlog::Refusal;
 
 use super::decision::Decision;
 use super::limits::check_dice;
-use crate::tabletop::creature::Creature;
+use crate::tabletop::creature::CreatureReader;
 use crate::tabletop::dice::Dice;
 use crate::tabletop::event::{DamageKind, Event};
 
@@ -21,7 +21,7 @@ pub fn attack(
     let victim = decision.living_creature(target)?;
 
     let attack_roll = decision.roll("attack", Dice::d20(bonus))?;
-    if attack_roll >= victim.armour {
+    if attack_roll >= *victim.armour() {
         let amount = decision.roll("damage", damage)?;
         deal_damage(decision, by, target, victim, amount, DamageKind::Weapon);
     }
@@ -47,7 +47,7 @@ pub fn deal_damage(
     decision: &mut Decision,
     by: &str,
     target: &str,
-    victim: &Creature,
+    victim: CreatureReader,
     amount: u32,
     kind: DamageKind,
 ) {
@@ -57,7 +57,7 @@ pub fn deal_damage(
         kind,
         by: Some(by.into()),
     });
-    if amount >= victim.hp {
+    if amount >= *victim.hp() {
         decision.emit(Event::Died {
             creature: target.into(),
             by: Some(by.into()),

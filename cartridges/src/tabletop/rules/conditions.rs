@@ -42,7 +42,7 @@ pub fn remove(
     decision.check_may_act(by)?;
 
     let creature = decision.visible_creature(&target)?;
-    if !creature.conditions.contains(&condition) {
+    if !creature.conditions().contains(&condition) {
         return Err(Refusal::new(
             "NoSuchCondition",
             format_args!("{} is not {}", excerpt(&target), stored_name(condition)),

@@ -1,18 +1,15 @@
 //! What every command needs: who may see and act through which creature, and the events so far.
 
-use std::cell::OnceCell;
-
-use roomlog::disclosure::Mask;
 use roomlog::store::text::excerpt;
 use roomlog::{Caller, Context, Refusal};
 
 use super::limits;
-use crate::tabletop::creature::Creature;
+use crate::tabletop::creature::CreatureReader;
 use crate::tabletop::dice::Dice;
 use crate::tabletop::event::Event;
+use crate::tabletop::map::Cell;
 use crate::tabletop::refusals::{dead, no_such_creature};
-use crate::tabletop::sight::party_sight;
-use crate::tabletop::state::Tabletop;
+use crate::tabletop::state::{KnownTurn, Tabletop};
 
 /// One command being decided. No refusal that a player can get may depend on a monster's numbers,
 /// or on a creature that they cannot see.
@@ -21,8 +18,6 @@ pub struct Decision<'a, 'host> {
     pub state: &'a Tabletop,
     pub context: &'a mut Context<'host, Tabletop>,
     events: Vec<Event>,
-    /// Worked out only if asked for, since that reads every creature.
-    visible_cells: OnceCell<Option<Mask>>,
 }
 
 impl<'a, 'host> Decision<'a, 'host> {
@@ -31,7 +26,6 @@ impl<'a, 'host> Decision<'a, 'host> {
             state,
             context,
             events: Vec::new(),
-            visible_cells: OnceCell::new(),
         }
     }
 
@@ -62,8 +56,8 @@ impl<'a, 'host> Decision<'a, 'host> {
     }
 
     /// The creature, if the caller can see it. To a player, one that they cannot is not there.
-    pub fn visible_creature(&self, id: &str) -> Result<&'a Creature, Refusal> {
-        let creature = self.state.creature(id)?;
+    pub fn visible_creature(&self, id: &str) -> Result<CreatureReader<'a>, Refusal> {
+        let creature = self.state.read_creature(id)?;
         if !self.can_see(creature) {
             return Err(no_such_creature(id));
         }
@@ -71,16 +65,16 @@ impl<'a, 'host> Decision<'a, 'host> {
     }
 
     /// The creature, if the caller can see it and it is alive.
-    pub fn living_creature(&self, id: &str) -> Result<&'a Creature, Refusal> {
+    pub fn living_creature(&self, id: &str) -> Result<CreatureReader<'a>, Refusal> {
         let creature = self.visible_creature(id)?;
-        if creature.dead {
+        if *creature.dead() {
             return Err(dead(id));
         }
         Ok(creature)
     }
 
     /// The creature, if the caller may act through it now.
-    pub fn acting_creature(&self, id: &str) -> Result<&'a Creature, Refusal> {
+    pub fn acting_creature(&self, id: &str) -> Result<CreatureReader<'a>, Refusal> {
         let creature = self.visible_creature(id)?;
         let caller = self.caller();
         if caller.is_gm() {
@@ -93,11 +87,11 @@ impl<'a, 'host> Decision<'a, 'host> {
                 format_args!("you do not play {}", excerpt(id)),
             ));
         }
-        if creature.dead {
+        if *creature.dead() {
             return Err(dead(id));
         }
-        if let Some(active) = self.state.turns.get().active()
-            && active != id
+        if let Some(turn) = self.known_turn()
+            && turn.creature != id
         {
             return Err(Refusal::new(
                 "NotYourTurn",
@@ -120,27 +114,16 @@ impl<'a, 'host> Decision<'a, 'host> {
         Ok(())
     }
 
-    pub fn can_see(&self, creature: &Creature) -> bool {
+    pub fn can_see(&self, creature: CreatureReader) -> bool {
         let caller = self.caller();
-        if caller.is_gm() || creature.is_played_by(&caller.actor) {
-            return true;
-        }
-        if creature.hidden {
-            return false;
-        }
-
-        match self.visible_cells() {
-            Some(cells) => cells.contains(creature.cell.into()),
-            None => true,
-        }
+        let sees = |cell: Cell| self.context.sees(cell.into());
+        caller.is_gm() || creature.is_played_by(&caller.actor) || creature.is_in_sight(sees)
     }
 
-    /// The squares that the caller sees; none if there is no fog.
-    fn visible_cells(&self) -> Option<&Mask> {
-        let cells = self.visible_cells.get_or_init(|| {
-            let sight = party_sight(self.state)?;
-            Some(sight.visible(&self.caller().actor))
-        });
-        cells.as_ref()
+    /// The turn that the caller's view shows; none if it shows no fight.
+    pub fn known_turn(&self) -> Option<KnownTurn<'a>> {
+        let is_known = |creature: CreatureReader| creature.is_in_party() || self.can_see(creature);
+        let turns = self.state.turns.get();
+        turns.first_known(|id| self.state.creatures.read(id).is_some_and(is_known))
     }
 }

@@ -8,7 +8,7 @@ use roomlog::Refusal;
 use super::combat::deal_damage;
 use super::decision::Decision;
 use super::limits::{self, MOST_BLAST_VICTIMS, MOST_ITEM_KINDS, check_range};
-use crate::tabletop::creature::Creature;
+use crate::tabletop::creature::CreatureReader;
 use crate::tabletop::dice::Dice;
 use crate::tabletop::event::{DamageKind, Event};
 use crate::tabletop::map::Cell;
@@ -32,7 +32,7 @@ pub fn finish(
     }
 
     let victim = decision.living_creature(target)?;
-    if victim.hp <= at_most_hp {
+    if *victim.hp() <= at_most_hp {
         decision.emit(Event::Died {
             creature: target.into(),
             by: Some(by.into()),
@@ -57,12 +57,12 @@ pub fn finish(
 
 /// Each item that the looter takes, and how many. What does not fit stays on the body: a refusal
 /// would say what the victim carries.
-fn loot<'a>(looter: &Creature, victim: &'a Creature) -> Vec<(&'a str, u32)> {
-    let mut kinds_held = looter.inventory.len();
+fn loot<'a>(looter: CreatureReader, victim: CreatureReader<'a>) -> Vec<(&'a str, u32)> {
+    let mut kinds_held = looter.inventory().len();
 
     let mut taken = Vec::new();
-    for (item, &carried) in &victim.inventory {
-        let count = match looter.inventory.get(item) {
+    for (item, &carried) in victim.inventory() {
+        let count = match looter.inventory_at(item) {
             Some(held) => carried.min(u32::MAX - held),
             None if kinds_held < MOST_ITEM_KINDS => {
                 kinds_held += 1;
@@ -87,12 +87,12 @@ pub fn blast(
     decision.acting_creature(by)?;
     check_range("radius", radius, limits::BLAST_RADIUS)?;
 
-    // The scan makes every creature a premise, since any of them could step into the area.
+    // The scan makes every creature's square a premise, since any of them could step into the area.
     let mut victims = Vec::new();
-    for (id, creature) in decision.state.creatures.iter() {
-        let is_caught = !creature.dead && centre.steps_to(creature.cell) <= radius;
-        // The answer's `at` counts the victims, so hurting an unseen one would find it.
-        if is_caught && decision.can_see(creature) {
+    for (id, creature) in decision.state.creatures.scan() {
+        let is_caught = centre.steps_to(*creature.cell()) <= radius;
+        // Killing an unseen one could put out its torch, and so find it.
+        if is_caught && decision.can_see(creature) && !creature.dead() {
             victims.push((id, creature));
         }
     }

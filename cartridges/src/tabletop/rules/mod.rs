@@ -1,4 +1,4 @@
-//! Deciding. Each command reads only the entities that it needs, because they become its premises.
+//! Deciding. Each command reads only the fields that it needs, because they become its premises.
 
 mod chat;
 mod combat;
@@ -11,7 +11,7 @@ mod scene;
 mod turns;
 
 use roomlog::disclosure::{Loss, Sight};
-use roomlog::{Context, Refusal, Rules, Viewer};
+use roomlog::{Context, Declared, Refusal, Rules};
 
 use self::decision::Decision;
 use self::roster::NewCreature;
@@ -19,20 +19,15 @@ use super::command::Command;
 use super::event::Event;
 use super::sight::party_sight;
 use super::state::Tabletop;
-use super::view::View;
 
 impl Rules for Tabletop {
     type Command = Command;
-    type View = View;
+    type View = Declared;
 
     fn decide(&self, command: Command, context: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
         let mut decision = Decision::new(self, context);
         dispatch(&mut decision, command)?;
         Ok(decision.into_events())
-    }
-
-    fn view(&self, viewer: &Viewer) -> View {
-        View::of(self, viewer)
     }
 
     fn sight(&self) -> Option<Sight> {

@@ -59,8 +59,8 @@ pub fn add_creature(decision: &mut Decision, new: NewCreature) -> Result<(), Ref
 pub fn remove_creature(decision: &mut Decision, creature: String) -> Result<(), Refusal> {
     decision.caller().must_be_gm()?;
 
-    let removed = decision.state.creature(&creature)?;
-    for &condition in &removed.conditions {
+    let removed = decision.state.read_creature(&creature)?;
+    for &condition in removed.conditions() {
         cancel_expiry(decision, &creature, condition);
     }
     decision.emit(Event::CreatureRemoved { creature });
@@ -77,10 +77,10 @@ pub fn give_item(
     check_label("item", &item)?;
     check_range("count", count, limits::ITEMS_GIVEN)?;
 
-    let inventory = &decision.state.creature(&creature)?.inventory;
-    let fits = match inventory.get(&item) {
+    let receiver = decision.state.read_creature(&creature)?;
+    let fits = match receiver.inventory_at(&item) {
         Some(held) => held.checked_add(count).is_some(),
-        None => inventory.len() < limits::MOST_ITEM_KINDS,
+        None => receiver.inventory().len() < limits::MOST_ITEM_KINDS,
     };
     if !fits {
         return Err(Refusal::new(

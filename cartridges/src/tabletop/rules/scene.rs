@@ -67,7 +67,7 @@ pub fn move_creature(
     creature: String,
     mut to: Cell,
 ) -> Result<(), Refusal> {
-    let from = decision.acting_creature(&creature)?.cell;
+    let from = *decision.acting_creature(&creature)?.cell();
 
     let map = decision.state.map.get();
     if map.is_drawn() {

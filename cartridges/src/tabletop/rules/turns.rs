@@ -7,7 +7,7 @@ use roomlog::Refusal;
 
 use super::decision::Decision;
 use super::limits::{self, check_range};
-use crate::tabletop::creature::Creature;
+use crate::tabletop::creature::CreatureReader;
 use crate::tabletop::dice::Dice;
 use crate::tabletop::event::Event;
 use crate::tabletop::refusals::no_fight;
@@ -51,11 +51,11 @@ fn roll_initiative(decision: &mut Decision, id: &str) -> Result<u32, Refusal> {
     decision.roll(&format!("initiative of {id}"), Dice::d20(0))
 }
 
-fn might_be_unseen(state: &Tabletop, creature: &Creature) -> bool {
+fn might_be_unseen(state: &Tabletop, creature: CreatureReader) -> bool {
     if creature.is_in_party() {
         return false;
     }
-    creature.hidden || state.map.get().is_drawn()
+    *creature.hidden() || state.map.get().is_drawn()
 }
 
 pub fn end_fight(decision: &mut Decision) -> Result<(), Refusal> {
@@ -70,11 +70,11 @@ pub fn end_fight(decision: &mut Decision) -> Result<(), Refusal> {
 }
 
 pub fn end_turn(decision: &mut Decision) -> Result<(), Refusal> {
-    let active = decision.state.turns.get().active().ok_or_else(no_fight)?;
+    let turn = decision.known_turn().ok_or_else(no_fight)?;
 
     let caller = decision.caller();
     if !caller.is_gm() {
-        let creature = decision.state.creature(active)?;
+        let creature = decision.state.read_creature(turn.creature)?;
         if !creature.is_played_by(&caller.actor) {
             return Err(Refusal::new(
                 "NotYourTurn",
@@ -83,6 +83,8 @@ pub fn end_turn(decision: &mut Decision) -> Result<(), Refusal> {
         }
     }
 
-    decision.emit(Event::TurnEnded);
+    for _ in 0..=turn.passed_over {
+        decision.emit(Event::TurnEnded);
+    }
     Ok(())
 }

@@ -273,6 +273,7 @@ async fn a_lineage_keeps_its_major_whoever_wrote_last(database: &TestDatabase) {
             .unwrap()
             .state;
         snapshots.save(&head, &state).await.unwrap();
+        room.assert_refused_as_newer(room.act::<1>(Action::Add(1)).await);
 
         room.act::<2>(Action::Add(1)).await.unwrap();
         assert_eq!(room.gold().await, 82, "{}", room.name);

@@ -130,7 +130,7 @@ async fn a_state_with_maps_that_json_cannot_key_loads_with_its_personal_text(
         .prepare_checkout("r", &gm, at("1@1"), None)
         .await
         .unwrap();
-    assert_eq!(preview.diff[0].path, "/graffiti/[2,0]");
+    assert_eq!(preview.diff[0].path, "/[2,0]");
     second
         .commit_checkout("r", &gm, &preview.candidate)
         .await

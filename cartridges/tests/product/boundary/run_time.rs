@@ -9,10 +9,10 @@ use roomlog::serde_json::value::RawValue;
 use roomlog::serde_json::{self, Value, json};
 use roomlog::{Caller, Refusal, Store, Time, Viewer};
 use roomlog_core::cartridge::{
-    Adapter, Decision, DecisionContext, EntityValues, Game, Manifest, Schemas, SnapshotBytes,
-    SnapshotFormat, Touches, UpcastStep, Versions,
+    Adapter, Decision, DecisionContext, EntityValues, Game, GameView, Manifest, Schemas,
+    SnapshotBytes, SnapshotFormat, Touches, UpcastStep, Versions, Visibility,
 };
-use roomlog_core::{Cartridge, Event, NewEvent, Reads};
+use roomlog_core::{Cartridge, Event, NewEvent, Paths, Reads};
 use smol_str::SmolStr;
 use test_support::{TestDatabase, on_both_backends};
 
@@ -55,6 +55,7 @@ fn load(text: &str) -> Cartridge {
         events: Versions::new(names("events").map(String::as_str), renames.collect()).unwrap(),
         commands: Versions::new(names("commands").map(String::as_str), Vec::new()).unwrap(),
         snapshot: SnapshotFormat::new(1, vec!["state: JSON".into()]),
+        visibility: Visibility::HandWritten,
         fixtures: Vec::new(),
     };
     Cartridge::new(Interpreter {
@@ -133,10 +134,7 @@ impl Game for Counters {
                 .ok_or("no such event")?;
             let counter = counter_in(event.data)?;
             let count = self.state[&counter].as_i64();
-            match count {
-                Some(_) => touches.change(&counter),
-                None => touches.create(&counter),
-            }
+            touches.touch(&counter);
             self.state[counter] = json!(count.unwrap_or(0) + step);
             touches.end_event();
         }
@@ -158,12 +156,27 @@ impl Game for Counters {
         Ok(Vec::new())
     }
 
-    fn view(&self, viewer: &Viewer) -> Result<Box<RawValue>, Refusal> {
-        Ok(raw(self.state[viewer.actor.as_str()].clone()))
+    fn view(&self, _: &Paths, viewer: &Viewer) -> Result<GameView, Refusal> {
+        Ok(GameView {
+            json: raw(self.state[viewer.actor.as_str()].clone()),
+            dependencies: Vec::new(),
+        })
     }
 
-    fn sight(&self) -> Option<Sight> {
-        None
+    fn sight(&self) -> Result<Option<(Sight, Reads)>, Refusal> {
+        Ok(None)
+    }
+
+    fn changes(&self, _: &dyn Game) -> Result<Paths, Refusal> {
+        Ok(Paths::all().clone())
+    }
+
+    fn differs(&self, other: &dyn Game, paths: &Paths) -> Result<bool, Refusal> {
+        Ok(!paths.are_same_in(&self.to_json()?, &other.to_json()?))
+    }
+
+    fn with_values_of(&self, _: &dyn Game, _: &Reads) -> Result<Box<dyn Game>, Refusal> {
+        unreachable!("its decisions read nothing")
     }
 
     fn opens_at(&self) -> Option<Time> {
@@ -232,7 +245,10 @@ async fn it_is_imported_hosted_snapshotted_checked_out_and_explained(database: &
         .prepare_checkout("r", &ann, at("1@1"), None)
         .await
         .unwrap();
-    assert_eq!(preview.diff[0].path, "/ann");
+    assert_eq!(
+        json!(preview.diff),
+        json!([{ "op": "replace", "path": "", "value": 1, "was": 3 }])
+    );
     assert_eq!(
         second_host
             .commit_checkout("r", &ann, &preview.candidate)

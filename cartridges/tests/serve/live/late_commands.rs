@@ -23,6 +23,6 @@ fn a_command_says_when_and_on_which_view_it_was_made() {
     );
     peer.send(&remove("current", "1@2", 0));
     let ack = peer.expect("ack");
-    assert_eq!(fields(&ack, ["at", "up_to_date"]), json!(["1@3", true]));
+    assert_eq!(ack["at"], "1@3");
     assert!(ack["elapsed_ms"].as_u64() >= Some(20_000));
 }

@@ -125,7 +125,6 @@ impl PageSource {
 
     async fn fetch(&self, spans: &[Span], allowed: u64) -> Result<Found> {
         let envelope = self.detail.envelope();
-        let payload = self.detail.payload();
         let size = self.detail.size();
         let versions = self.detail.versions();
         // The limit changes no result. It keeps the planner's estimate low, so that it does not
@@ -135,7 +134,7 @@ impl PageSource {
                 SELECT concat_ws(' ', count(*), sum({size}), max({size}), {versions})
                     || '\n' || string_agg({envelope}, '\n')
                     || '\n'
-                    || coalesce(string_agg(CASE WHEN {size} <= $2 THEN {payload} END, '\n'), '')
+                    || coalesce(string_agg(CASE WHEN {size} <= $2 THEN data END, '\n'), '')
                 FROM {{postgres: (SELECT * FROM}} roomlog_records
                 WHERE part = $1 AND room = span.room AND position BETWEEN span.first AND span.last
                 {{postgres: ORDER BY position LIMIT {PIECE_RECORDS}) AS ordered}}

@@ -1,0 +1,228 @@
+//! `impl Visible`, from a type's marks.
+
+mod body;
+mod marks;
+mod member;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use serde_derive_internals::ast::{Container, Data, Field, Style, Variant};
+use serde_derive_internals::attr::TagType;
+use syn::{Attribute, DeriveInput, parse_quote};
+
+use self::body::{Body, is_type_public};
+use self::marks::{COMPUTED, Computed, VISIBLE, named};
+use crate::serde_view::{container, is_ordinary};
+
+/// A type that says nothing gets none, so that it cannot be put in a view by mistake.
+pub(crate) fn implement(item: &DeriveInput, is_public: bool) -> syn::Result<TokenStream> {
+    if let Some(mark) = named(&item.attrs, VISIBLE).next() {
+        let message = "mark the fields, or use `#[roomlog::state(public)]`";
+        return Err(syn::Error::new_spanned(mark, message));
+    }
+    let computed = Computed::all_of(&item.attrs)?;
+    let mut fields = fields_of(item).peekable();
+    if matches!(item.data, syn::Data::Enum(_)) && fields.peek().is_none() {
+        return Ok(shown_whole(item, TokenStream::new()));
+    }
+    let has_marks =
+        !computed.is_empty() || fields.any(|field| named(&field.attrs, VISIBLE).next().is_some());
+    if !has_marks && !is_public {
+        return Ok(TokenStream::new());
+    }
+
+    let container = container(item)?;
+    let is_written_as_usual = is_written_as_usual(&container);
+    let has_odd_field = !container.data.all_fields().all(is_ordinary);
+    if !has_marks && (has_odd_field || !is_written_as_usual) {
+        return Ok(shown_whole(item, check_has_no_secrets(&container)));
+    }
+    if !is_written_as_usual {
+        let message = "a type with marks must have serde's default representation";
+        return Err(syn::Error::new_spanned(&item.ident, message));
+    }
+
+    let body = match &container.data {
+        Data::Struct(style, fields) => of_struct(Body::new(*style, fields, &computed, is_public)?),
+        Data::Enum(_) if !computed.is_empty() => {
+            return Err(syn::Error::new_spanned(
+                &item.ident,
+                "`computed` is for a struct",
+            ));
+        }
+        Data::Enum(variants) => of_enum(variants, is_public)?,
+    };
+    Ok(shown_by_marks(item, &body))
+}
+
+/// An impl that shows the type as its own JSON. `items` go inside it.
+pub(crate) fn shown_whole(item: &DeriveInput, items: TokenStream) -> TokenStream {
+    let mut generics = item.generics.clone();
+    if !items.is_empty() {
+        for parameter in generics.type_params_mut() {
+            parameter.bounds.push(parse_quote!(::roomlog::Visible));
+        }
+    }
+    let supertraits =
+        parse_quote!(Self: ::roomlog::serde::Serialize + ::roomlog::schemars::JsonSchema);
+    generics.make_where_clause().predicates.push(supertraits);
+
+    let name = &item.ident;
+    let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
+    quote! {
+        #[automatically_derived]
+        #[allow(unused, clippy::all)]
+        impl #impl_generics ::roomlog::Visible for #name #type_generics #where_clause { #items }
+    }
+}
+
+/// They mean nothing to the compiler or to the derives.
+pub(crate) fn remove_marks(item: &mut DeriveInput) {
+    let is_mark = |one: &Attribute| one.path().is_ident(VISIBLE) || one.path().is_ident(COMPUTED);
+    item.attrs.retain(|one| !is_mark(one));
+
+    let fields: Vec<&mut syn::Field> = match &mut item.data {
+        syn::Data::Struct(data) => data.fields.iter_mut().collect(),
+        syn::Data::Enum(data) => data
+            .variants
+            .iter_mut()
+            .flat_map(|one| &mut one.fields)
+            .collect(),
+        syn::Data::Union(_) => Vec::new(),
+    };
+    for field in fields {
+        field.attrs.retain(|one| !one.path().is_ident(VISIBLE));
+    }
+}
+
+fn fields_of(item: &DeriveInput) -> Box<dyn Iterator<Item = &syn::Field> + '_> {
+    match &item.data {
+        syn::Data::Struct(data) => Box::new(data.fields.iter()),
+        syn::Data::Enum(data) => Box::new(data.variants.iter().flat_map(|one| &one.fields)),
+        syn::Data::Union(data) => Box::new(data.fields.named.iter()),
+    }
+}
+
+fn is_written_as_usual(container: &Container) -> bool {
+    let has_odd_variant = match &container.data {
+        Data::Enum(variants) => variants
+            .iter()
+            .any(|one| one.attrs.untagged() || one.attrs.serialize_with().is_some()),
+        Data::Struct(..) => false,
+    };
+    let attributes = &container.attrs;
+    let is_newtype = matches!(container.data, Data::Struct(Style::Newtype, _));
+    matches!(attributes.tag(), TagType::External)
+        && attributes.type_into().is_none()
+        && (is_newtype || !attributes.transparent())
+        && !has_odd_variant
+}
+
+/// Only serde knows how to write such a type, and it would write hidden fields too.
+fn check_has_no_secrets(container: &Container) -> TokenStream {
+    let is_by_its_type =
+        |field: &&Field| field.attrs.serialize_with().is_none() && !field.attrs.skip_serializing();
+    let is_public = container
+        .data
+        .all_fields()
+        .filter(is_by_its_type)
+        .map(is_type_public);
+    let message = format!(
+        "`{}` holds something with hidden fields, so it needs serde's default representation",
+        container.ident
+    );
+    quote! {
+        const IS_PUBLIC: bool = {
+            assert!(true #(&& #is_public)*, #message);
+            true
+        };
+    }
+}
+
+fn of_struct(mut body: Body) -> Body {
+    let Body { pattern, show, .. } = &body;
+    body.show = quote! {
+        let Self #pattern = self;
+        #show
+    };
+    body
+}
+
+/// Paths do not go into an enum, so it is always shown whole.
+fn of_enum(variants: &[Variant], is_type_marked_public: bool) -> syn::Result<Body> {
+    let mut arms = TokenStream::new();
+    let mut schemas = Vec::new();
+    let mut is_public = Vec::new();
+    for variant in variants {
+        let body = Body::new(variant.style, &variant.fields, &[], is_type_marked_public)?;
+        let Body {
+            pattern,
+            show,
+            schema,
+            ..
+        } = &body;
+        let ident = &variant.ident;
+        let name = variant.attrs.name().serialize_name();
+
+        if matches!(variant.style, Style::Unit) {
+            arms.extend(quote! { Self::#ident => __out.json(#name), });
+            schemas.push(quote! { ::roomlog::__private::schema::constant(#name) });
+        } else {
+            arms.extend(quote! {
+                Self::#ident #pattern => __out.object(|__out| {
+                    __out.key(#name)?;
+                    #show
+                }),
+            });
+            schemas.push(quote! {
+                ::roomlog::__private::schema::Object::default()
+                    .member(#name, "", true, #schema)
+                    .finish()
+            });
+        }
+        is_public.extend(body.is_public);
+    }
+    Ok(Body {
+        pattern: TokenStream::new(),
+        show: quote! {
+            let __paths = ::roomlog::__private::Paths::all();
+            match self { #arms }
+        },
+        schema: quote! { ::roomlog::__private::schema::any_of([#(#schemas),*]) },
+        is_public,
+    })
+}
+
+fn shown_by_marks(item: &DeriveInput, body: &Body) -> TokenStream {
+    let Body {
+        show,
+        schema,
+        is_public,
+        ..
+    } = body;
+    let items = quote! {
+        const IS_PUBLIC: bool = true #(&& #is_public)*;
+
+        fn show(
+            &self,
+            __paths: &::roomlog::__private::Paths,
+            __viewer: &::roomlog::Viewer,
+            __out: &mut ::roomlog::__private::Output,
+        ) -> ::core::result::Result<(), ::roomlog::Refusal> {
+            if <Self as ::roomlog::Visible>::IS_PUBLIC && __paths.is_whole() {
+                return __out.json(self);
+            }
+            #show
+        }
+
+        fn view_schema(
+            __generator: &mut ::roomlog::schemars::SchemaGenerator,
+        ) -> ::roomlog::schemars::Schema {
+            if <Self as ::roomlog::Visible>::IS_PUBLIC {
+                return __generator.subschema_for::<Self>();
+            }
+            #schema
+        }
+    };
+    shown_whole(item, items)
+}
