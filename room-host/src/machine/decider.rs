@@ -33,7 +33,7 @@ pub(super) enum Resolution {
     /// Decide again with the receipts of these commands.
     FetchReceipts(Vec<SmolStr>),
     /// Decide this instead, later.
-    Defer(Moment, Effect),
+    Defer(Moment, Box<Effect>),
     /// Go on with the queue of intents later.
     Pause(Box<Pause>),
     /// Decide again with these earlier states.
@@ -130,7 +130,7 @@ impl Decider<'_> {
             batch,
             inputs: Some(inputs),
         };
-        Ok(Resolution::Defer(due, effect))
+        Ok(Resolution::Defer(due, Box::new(effect)))
     }
 
     /// When an effect batch that is decided now is applied.

@@ -37,7 +37,7 @@ pub(super) enum Task {
         id: SmolStr,
         command: Box<RawValue>,
     },
-    Effect(Effect),
+    Effect(Box<Effect>),
     Intents(IntentQueue),
     Confirm {
         caller: Caller,
@@ -132,14 +132,14 @@ impl Task {
         batch: Batch,
     ) -> Result<Self, Refusal> {
         check_id(&id)?;
-        Ok(Self::Effect(Effect {
+        Ok(Self::Effect(Box::new(Effect {
             submission: batch.digest(&actor).into(),
             actor,
             id,
             premise,
             batch,
             inputs: None,
-        }))
+        })))
     }
 
     pub fn intents(
