@@ -8,10 +8,12 @@ use clap::{Parser, ValueEnum};
 use tokio::process::Command;
 use workload::{Job, Store};
 
+use crate::fill::Backend;
+
 /// Set for a copy of this program that stands for a writer's process.
 pub const JOB_VARIABLE: &str = "ROOMLOG_BENCH_JOB";
 
-/// Set for a copy of this program that stands for a host's process.
+/// Set for a copy of this program that stands for a host's process, to the suite's name.
 pub const HOST_VARIABLE: &str = "ROOMLOG_BENCH_HOST";
 
 /// Runs roomlog and its peers in turn on the same work, and prints medians, spread and ratios
@@ -26,6 +28,21 @@ pub struct Bench {
     /// Divide every size and duration by this
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=200))]
     shrink: u32,
+    /// Of `views`, measure only these [default: all]
+    #[arg(long = "part", value_name = "PART", value_delimiter = ',')]
+    parts: Vec<Part>,
+    /// A released `roomlog` binary, for `views` to measure beside this one
+    #[arg(long, value_name = "BINARY")]
+    pub old: Option<PathBuf>,
+    /// The database of `host` [default: each] and of `views` [default: sqlite]
+    #[arg(long)]
+    pub backend: Option<Backend>,
+    /// The Active rooms of `host`
+    #[arg(long, default_value_t = 3000, value_parser = clap::value_parser!(u64).range(1..))]
+    pub rooms: u64,
+    /// Run `host` again with this many more rooms, until a tick overruns
+    #[arg(long, value_name = "ROOMS", value_parser = clap::value_parser!(u64).range(1..))]
+    pub step: Option<u64>,
     /// Also write the figures here, as JSON
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
@@ -36,6 +53,9 @@ pub struct Bench {
     peers: PathBuf,
     #[arg(long, hide = true)]
     pub umadb: bool,
+    /// The folder of Colyseus's scripts, with its packages installed
+    #[arg(long, hide = true)]
+    pub colyseus: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -46,6 +66,28 @@ pub enum Suite {
     Wake,
     Lineage,
     Host,
+    Views,
+}
+
+/// A part of `views`. At full size the longest take a few minutes a run.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Part {
+    /// A shown change, with declared visibility
+    Declared,
+    /// The same, with hand-written views
+    ByHand,
+    /// The same in the stock `document`, and in that of --old
+    Document,
+    /// The same in Colyseus
+    Colyseus,
+    /// A refused command, and a resent id
+    Unshown,
+    /// Chat at a table with fog, and at one with no map
+    Chat,
+    /// A quiet room's acknowledgements, alone and beside busy rooms
+    Quiet,
+    /// Loading a large room, and the same with --old
+    Load,
 }
 
 impl Bench {
@@ -54,6 +96,21 @@ impl Bench {
             Suite::value_variants()
         } else {
             &self.suites
+        }
+    }
+
+    pub fn parts(&self) -> &[Part] {
+        if self.parts.is_empty() {
+            Part::value_variants()
+        } else {
+            &self.parts
+        }
+    }
+
+    pub fn backends(&self) -> Vec<Backend> {
+        match self.backend {
+            Some(backend) => vec![backend],
+            None => Backend::value_variants().into(),
         }
     }
 

@@ -5,6 +5,7 @@ use std::io::{BufWriter, Write};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
 use roomlog::{Store, Time};
 use roomlog_core::Cartridges;
 use roomlog_sdk::cartridge;
@@ -22,11 +23,35 @@ pub struct Filled {
     pub rate: f64,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Backend {
+    Postgres,
+    Sqlite,
+}
+
+impl Backend {
+    /// What its figures go by.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Postgres => "PostgreSQL",
+            Self::Sqlite => "SQLite",
+        }
+    }
+
+    /// An empty one.
+    pub async fn database(self) -> TestDatabase {
+        match self {
+            Self::Postgres => TestDatabase::postgres().await,
+            Self::Sqlite => TestDatabase::sqlite(),
+        }
+    }
+}
+
 /// An empty database on each backend, with the name that its figures go by.
 pub async fn backends() -> [(&'static str, TestDatabase); 2] {
     [
-        ("PostgreSQL", TestDatabase::postgres().await),
-        ("SQLite", TestDatabase::sqlite()),
+        (Backend::Postgres.name(), Backend::Postgres.database().await),
+        (Backend::Sqlite.name(), Backend::Sqlite.database().await),
     ]
 }
 

@@ -2,20 +2,20 @@
 
 use anyhow::Result;
 use roomlog::{
-    Context, Entities, Fold, Named, Refusal, Rules, Singleton, Snapshot, Store, Upcasters, Viewer,
+    Context, Declared, Entities, Fold, Named, Refusal, Rules, Singleton, Snapshot, Store, Upcasters,
 };
 use roomlog_core::RoomState;
 use roomlog_sdk::{cartridge, game_of};
 use workload::{Action, Board, Event};
 
-#[roomlog::state]
+#[roomlog::state(public)]
 #[derive(Default)]
 pub struct Game {
     pieces: Entities<Piece>,
     actions: Singleton<Actions>,
 }
 
-#[roomlog::state]
+#[roomlog::state(public)]
 #[derive(Default)]
 struct Piece {
     x: i32,
@@ -23,7 +23,7 @@ struct Piece {
     hit_points: i64,
 }
 
-#[roomlog::state]
+#[roomlog::state(public)]
 #[derive(Default)]
 struct Actions {
     count: u64,
@@ -70,14 +70,10 @@ impl Snapshot for Game {
 
 impl Rules for Game {
     type Command = Event;
-    type View = Self;
+    type View = Declared;
 
     fn decide(&self, event: Event, _: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
         Ok(vec![event])
-    }
-
-    fn view(&self, _: &Viewer) -> Self {
-        self.clone()
     }
 }
 

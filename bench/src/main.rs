@@ -10,7 +10,10 @@ mod lineage;
 mod releasing;
 mod replaying;
 mod report;
+mod socket;
 mod targets;
+mod usage;
+mod views;
 
 use std::process::ExitCode;
 
@@ -24,8 +27,10 @@ use crate::game::Game;
 use crate::report::Report;
 
 fn main() -> Result<ExitCode> {
-    if std::env::var_os(HOST_VARIABLE).is_some() {
-        return Ok(App::new().cartridge::<Game>().run());
+    match std::env::var(HOST_VARIABLE).as_deref() {
+        Ok("views") => return Ok(views::app().run()),
+        Ok(_) => return Ok(App::new().cartridge::<Game>().run()),
+        Err(_) => {}
     }
 
     let runtime = Runtime::new()?;
@@ -49,6 +54,7 @@ async fn run_suites(bench: &Bench) -> Result<()> {
             Suite::Wake => releasing::waking(bench, &mut report).await?,
             Suite::Lineage => lineage::measure(bench, &mut report).await?,
             Suite::Host => hosting::measure(bench, &mut report).await?,
+            Suite::Views => views::measure(bench, &mut report).await?,
         }
     }
 

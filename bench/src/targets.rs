@@ -50,6 +50,20 @@ const fn ratio(
     }
 }
 
+/// One subject, in one work over another.
+const fn across(
+    work: &'static str,
+    over: &'static str,
+    subject: &'static str,
+    bound: Bound,
+) -> Target {
+    Target {
+        figure: (work, subject),
+        over: Some((over, subject)),
+        bound,
+    }
+}
+
 const fn plain(work: &'static str, subject: &'static str, bound: Bound) -> Target {
     Target {
         figure: (work, subject),
@@ -57,6 +71,10 @@ const fn plain(work: &'static str, subject: &'static str, bound: Bound) -> Targe
         bound,
     }
 }
+
+const SMALL: &str = "a change, 1,000 entities, 6 viewers";
+const LARGE: &str = "a change, 100,000 entities, 6 viewers";
+const CROWDED: &str = "a change, 10,000 entities, 100 viewers";
 
 #[rustfmt::skip]
 pub const TARGETS: &[Target] = &[
@@ -107,6 +125,8 @@ pub const TARGETS: &[Target] = &[
     ),
     ratio("lineage, PostgreSQL", "load of a deep room", "load of a flat room", AtMost(2.0)),
     ratio("lineage, SQLite", "load of a deep room", "load of a flat room", AtMost(2.0)),
+    plain("host, PostgreSQL", "rooms with no overrun", AtLeast(3000.0)),
+    plain("host, SQLite", "rooms with no overrun", AtLeast(3000.0)),
     plain("host, PostgreSQL", "tick overruns", AtMost(0.0)),
     plain("host, SQLite", "tick overruns", AtMost(0.0)),
     plain("host, PostgreSQL", "acknowledgement, p99", AtMost(50.0)),
@@ -115,4 +135,19 @@ pub const TARGETS: &[Target] = &[
     plain("host, SQLite", "peak memory", AtMost(1000.0)),
     plain("host, PostgreSQL", "CPU with every room Dormant", AtMost(0.0)),
     plain("host, SQLite", "CPU with every room Dormant", AtMost(0.0)),
+    across(LARGE, SMALL, "one view", AtMost(1.5)),
+    across(LARGE, SMALL, "a view each", AtMost(1.5)),
+    across(LARGE, SMALL, "document", AtMost(1.5)),
+    ratio(CROWDED, "old document", "document", AtLeast(50.0)),
+    ratio(CROWDED, "Colyseus, one view", "one view", AtLeast(1.0)),
+    ratio(CROWDED, "Colyseus, a view each", "a view each", AtLeast(1.0)),
+    across("unshown, 100,000 entities", "unshown, 1,000 entities", "refused", AtMost(1.5)),
+    across("unshown, 100,000 entities", "unshown, 1,000 entities", "resent", AtMost(1.5)),
+    ratio("chat", "fog", "no map", AtMost(1.5)),
+    across("quiet room, beside declared views", "quiet room, alone", "p50", AtMost(2.0)),
+    across("quiet room, beside declared views", "quiet room, alone", "p99", AtMost(2.0)),
+    across("quiet room, beside views by hand", "quiet room, alone", "p50", AtMost(2.0)),
+    across("quiet room, beside views by hand", "quiet room, alone", "p99", AtMost(2.0)),
+    ratio("100,000 entities, by replay", "document", "old document", AtMost(1.0)),
+    ratio("100,000 entities, from a snapshot", "document", "old document", AtMost(1.0)),
 ];

@@ -40,5 +40,8 @@ export default [
     languageOptions: { globals: globals.browser },
     rules: { "no-restricted-syntax": ["error", ...wallClock] },
   },
-  { files: ["ci/browser/**"], languageOptions: { globals: globals.node } },
+  {
+    files: ["ci/browser/**", "bench/colyseus/**"],
+    languageOptions: { globals: globals.node },
+  },
 ];

@@ -1,0 +1,80 @@
+//! One shown change.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::host::Installation;
+use super::room::{CHANGES, Room};
+use super::units::{
+    CROWDED, DOCUMENT, Game, OLD_DOCUMENT, OWNED, OWNED_BY_HAND, SHARED, SHARED_BY_HAND, SIZES,
+    Size, Units,
+};
+use crate::bench::Bench;
+use crate::report::Report;
+
+/// Where each change makes whole views, a snapshot's share is too small to wait for.
+const CHANGES_OF_WHOLE_VIEWS: u64 = 50;
+
+struct Row<'a> {
+    game: Game,
+    size: Size,
+    changes: u64,
+    old: Option<&'a Path>,
+}
+
+pub async fn declared(bench: &Bench, report: &mut Report) -> Result<()> {
+    for size in SIZES {
+        for game in [SHARED, OWNED] {
+            Row::new(game, size, CHANGES).measure(bench, report).await?;
+        }
+    }
+    Ok(())
+}
+
+pub async fn by_hand(bench: &Bench, report: &mut Report) -> Result<()> {
+    for game in [SHARED_BY_HAND, OWNED_BY_HAND] {
+        let row = Row::new(game, CROWDED, CHANGES_OF_WHOLE_VIEWS);
+        row.measure(bench, report).await?;
+    }
+    Ok(())
+}
+
+pub async fn document(bench: &Bench, report: &mut Report) -> Result<()> {
+    for size in SIZES {
+        let row = Row::new(DOCUMENT, size, CHANGES);
+        row.measure(bench, report).await?;
+
+        if let Some(old) = &bench.old {
+            let row = Row {
+                old: Some(old),
+                ..Row::new(OLD_DOCUMENT, size, CHANGES_OF_WHOLE_VIEWS)
+            };
+            row.measure(bench, report).await?;
+        }
+    }
+    Ok(())
+}
+
+impl Row<'_> {
+    fn new(game: Game, size: Size, changes: u64) -> Self {
+        Self {
+            game,
+            size,
+            changes,
+            old: None,
+        }
+    }
+
+    async fn measure(&self, bench: &Bench, report: &mut Report) -> Result<()> {
+        let units = Units::new(bench, self.game, self.size);
+        let installation = Installation::new(bench, self.old, &units.history("room")).await?;
+        let host = installation.serve();
+        let mut room = Room::join(&host, "room", units.size.viewers).await?;
+
+        let changes = bench.size(self.changes);
+        let cost = room.cost(&host, changes, |nth| units.change(nth)).await?;
+        cost.report(report, &self.size.work(), self.game.subject);
+        Ok(())
+    }
+}
