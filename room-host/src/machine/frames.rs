@@ -151,7 +151,8 @@ impl Frames {
             frame.serial = self.next_serial();
         }
         *self = Self {
-            at: Some(at),
+            // With nobody to make frames for, nothing was shown that a patch could start from.
+            at: made.at.and(Some(at)),
             last_serial: self.last_serial,
             ..made
         };

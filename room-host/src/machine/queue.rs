@@ -63,6 +63,10 @@ impl JobQueue {
         let Task::Intents(intents) = &job.task else {
             return None;
         };
+        // Two copies of a queue that have each decided the batch would wait for each other.
+        if intents.pause.is_some() {
+            return None;
+        }
         for (due, deferred) in self.deferred.iter().rev() {
             if let Some(effect) = deferred.effect()
                 && intents.contains(&effect.id)

@@ -8,9 +8,9 @@ use roomlog_core::{At, Caller, Code, Looks, Reads, Refusal, RoomState};
 
 use super::room::LoadedRoom;
 
-/// A sender's latest commits since their view that are told apart from other people's. Each may
-/// take two more states to be held.
-const OWN_COMMITS: usize = 32;
+/// The stretches between a sender's own commits that are judged apart. Each takes two states to be
+/// held. Any earlier ones are judged as one, with the commits between them.
+const MOST_STRETCHES: usize = 64;
 
 /// Earlier states of the room's lineage, by seq.
 pub(super) type Past = BTreeMap<u64, Arc<RoomState>>;
@@ -38,12 +38,16 @@ impl Missed {
 
         let mut stretches = Vec::new();
         let mut from = seen.seq;
-        for own in &own[own.len().saturating_sub(OWN_COMMITS)..] {
+        for own in &own {
             stretches.push([from, own.start().seq - 1]);
             from = own.end().seq;
         }
         stretches.push([from, room.head.at.seq]);
         stretches.retain(|[from, to]| from < to);
+        if let Some(excess) = stretches.len().checked_sub(MOST_STRETCHES) {
+            stretches[excess][0] = stretches[0][0];
+            stretches.drain(..excess);
+        }
 
         let state_at = |seq| loaded.get(&seq).cloned().or_else(|| room.state_at(seq));
         let states = stretches
