@@ -59,16 +59,23 @@ impl<'a> Looks<'a> {
             return self.hand_written_differ_in(reads);
         };
 
-        // An entity that has come into sight does look different.
+        // What has come into sight, or left it, does look different. Only a view that is drawn from
+        // whole masks, as a map is, goes by the common cells.
         let (entities, rest) = reads.partition(|field| collections.contains(field));
-        let own_fogs = (&self.earlier.own_fog, &self.later.own_fog);
-        let common_fogs = (&self.earlier.common_fog, &self.later.common_fog);
-        for (paths, (earlier_fog, later_fog)) in [(entities, own_fogs), (rest, common_fogs)] {
+        let look = |side: &Side, paths: &Paths, masks: &Option<ViewersFog>| {
+            let viewer = Viewer::new(self.caller, side.own_fog.as_ref()).with_masks(masks.as_ref());
+            let rendered = side.state.view_of(paths, &viewer)?;
+            Ok::<Box<str>, Refusal>(rendered.json.into())
+        };
+
+        let Self { earlier, later, .. } = self;
+        let own_fogs = (&earlier.own_fog, &later.own_fog);
+        let common_fogs = (&earlier.common_fog, &later.common_fog);
+        for (paths, (earlier_masks, later_masks)) in [(entities, own_fogs), (rest, common_fogs)] {
             if paths.is_empty() {
                 continue;
             }
-            let earlier = self.view(self.earlier.state, earlier_fog, &paths)?;
-            if earlier != self.view(self.later.state, later_fog, &paths)? {
+            if look(earlier, &paths, earlier_masks)? != look(later, &paths, later_masks)? {
                 return Ok(true);
             }
         }
@@ -84,9 +91,8 @@ impl<'a> Looks<'a> {
             return Ok(false);
         }
 
-        let all = Paths::all();
-        let earlier_view = self.view(earlier.state, &earlier.common_fog, all)?;
-        let later_view = self.view(later.state, &later.common_fog, all)?;
+        let earlier_view = self.view(earlier.state, &earlier.common_fog)?;
+        let later_view = self.view(later.state, &later.common_fog)?;
         if earlier_view == later_view {
             return Ok(false);
         }
@@ -94,21 +100,16 @@ impl<'a> Looks<'a> {
         for (side, view, other) in [(later, later_view, earlier), (earlier, earlier_view, later)] {
             let blend = side.state.with_values_of(other.state, reads)?;
             // A blend may be a state that the rules could never reach, and that has no view.
-            if self.view(&blend, &side.common_fog, all) == Ok(view) {
+            if self.view(&blend, &side.common_fog) == Ok(view) {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    fn view(
-        &self,
-        state: &RoomState,
-        fog: &Option<ViewersFog>,
-        paths: &Paths,
-    ) -> Result<Box<str>, Refusal> {
+    fn view(&self, state: &RoomState, fog: &Option<ViewersFog>) -> Result<Box<str>, Refusal> {
         let viewer = Viewer::new(self.caller, fog.as_ref());
-        Ok(state.view_of(paths, &viewer)?.json.into())
+        Ok(state.view(&viewer)?.into())
     }
 }
 

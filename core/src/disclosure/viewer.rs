@@ -10,6 +10,8 @@ use crate::caller::Caller;
 pub struct Viewer<'a> {
     caller: &'a Caller,
     fog: Option<&'a ViewersFog>,
+    /// What they are given as whole masks.
+    masks: Option<&'a ViewersFog>,
     state: Option<&'a (dyn Any + Send + Sync)>,
     key: Option<&'a str>,
     uses: Option<&'a UsesRecorder>,
@@ -58,6 +60,7 @@ impl<'a> Viewer<'a> {
         Self {
             caller,
             fog,
+            masks: fog,
             state: None,
             key: None,
             uses: None,
@@ -148,6 +151,11 @@ impl<'a> Viewer<'a> {
         std::mem::replace(&mut uses, rest)
     }
 
+    /// The same viewer, who [`sees`](Self::sees) the same cells but is given other whole masks.
+    pub(crate) fn with_masks(self, masks: Option<&'a ViewersFog>) -> Self {
+        Self { masks, ..self }
+    }
+
     pub(crate) fn recorded_in(self, uses: &'a UsesRecorder) -> Self {
         Self {
             uses: Some(uses),
@@ -156,7 +164,7 @@ impl<'a> Viewer<'a> {
     }
 
     fn masks(&self) -> Option<&'a ViewersFog> {
-        let fog = self.fog?;
+        let fog = self.masks?;
         if let Some(mut uses) = self.uses() {
             uses.is_personal = true;
             uses.masks = true;

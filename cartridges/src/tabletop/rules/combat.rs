@@ -4,7 +4,6 @@ use roomlog::Refusal;
 
 use super::decision::Decision;
 use super::limits::check_dice;
-use crate::tabletop::creature::CreatureReader;
 use crate::tabletop::dice::Dice;
 use crate::tabletop::event::{DamageKind, Event};
 
@@ -19,11 +18,13 @@ pub fn attack(
     // Checked only on a hit, bad dice would be a free way to test the target's armour.
     check_dice(damage)?;
     let victim = decision.living_creature(target)?;
+    // Read only on a hit, they would make an intent stale or not by the target's armour.
+    let hp = *victim.hp();
 
     let attack_roll = decision.roll("attack", Dice::d20(bonus))?;
     if attack_roll >= *victim.armour() {
         let amount = decision.roll("damage", damage)?;
-        deal_damage(decision, by, target, victim, amount, DamageKind::Weapon);
+        deal_damage(decision, by, target, hp, amount, DamageKind::Weapon);
     }
     Ok(())
 }
@@ -42,12 +43,12 @@ pub fn heal(
     Ok(())
 }
 
-/// `victim` is the creature whose id is `target`. It dies if this takes its last hit point.
+/// The target has `hp` left, and dies if this takes them all.
 pub fn deal_damage(
     decision: &mut Decision,
     by: &str,
     target: &str,
-    victim: CreatureReader,
+    hp: u32,
     amount: u32,
     kind: DamageKind,
 ) {
@@ -57,7 +58,7 @@ pub fn deal_damage(
         kind,
         by: Some(by.into()),
     });
-    if amount >= *victim.hp() {
+    if amount >= hp {
         decision.emit(Event::Died {
             creature: target.into(),
             by: Some(by.into()),

@@ -105,7 +105,7 @@ pub fn blast(
 
     let amount = decision.roll("blast", damage)?;
     for (target, victim) in victims {
-        deal_damage(decision, by, target, victim, amount, DamageKind::Fire);
+        deal_damage(decision, by, target, *victim.hp(), amount, DamageKind::Fire);
     }
 
     decision.context.defer(Duration::ZERO);
