@@ -122,12 +122,16 @@ pub mod disclosure {
     pub use roomlog_core::disclosure::{Cell, Delta, Loss, Mask, Rung, Sight, Viewer};
 }
 
-/// Testing rules and read models with no database. Start at [`TestRoom`] and [`rows`](testing::rows).
+/// Testing rules and read models with no database. Start at [`TestRoom`] and [`rows`](testing::rows),
+/// and look for leaks with [`Twins`](testing::Twins).
 pub mod testing {
     #[doc(inline)]
     pub use roomlog_projections::testing::rows;
     #[doc(inline)]
-    pub use roomlog_room_host::testing::{Client, MemoryJournal, Rig, TestRoom, Then};
+    pub use roomlog_room_host::testing::{
+        Bookmark, Client, Difference, MemoryJournal, Offline, Received, Rig, TestRoom, Then, Twin,
+        Twins, WayOut, difference,
+    };
 }
 
 /// What a [`Store`], a [`Writer`] and a [`Subscription`] take and give, and checks for a game's own

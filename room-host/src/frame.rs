@@ -53,7 +53,7 @@ impl Frame {
     }
 
     /// The one patch from the frame with this serial; none if that is too far back.
-    pub(crate) fn patch_from(&self, serial: u64) -> Option<Arc<RawValue>> {
+    pub fn patch_from(&self, serial: u64) -> Option<Arc<RawValue>> {
         let (base, last) = self.patch.as_ref()?;
         if *base == serial {
             return Some(last.clone());

@@ -61,6 +61,20 @@ impl MemoryJournal {
         self.head.clone()
     }
 
+    /// Erases a subject's personal texts. It takes the room, so the machine loads it again when it
+    /// next stores or rechecks.
+    pub fn erase(&mut self, subject: &str) {
+        self.take();
+        let texts = self
+            .records
+            .iter_mut()
+            .flat_map(|record| &mut record.personal);
+        for text in texts.filter(|text| text.subject == subject) {
+            text.salt = None;
+            text.value = None;
+        }
+    }
+
     /// Where the room is now.
     pub fn head(&self) -> &Head {
         &self.head

@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use roomlog_core::{Append, At, Caller, Commit, Origin, Record, RequestDigest, migration, wire};
 use roomlog_sdk::{Rules, cartridge, decode_event, game_of};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::journal::MemoryJournal;
 use super::rig::Rig;
 use super::then::Then;
 use crate::machine::{Answer, Input, Request, TICK, Ticket};
-use crate::messages::Rejection;
+use crate::messages::{Intent, Rejection};
 
 /// One room of your cartridge, for tests that read as given, when, then. It needs no database,
 /// runtime or sleep.
@@ -35,6 +36,15 @@ pub struct TestRoom<C> {
 /// A connection to a [`TestRoom`]. Its ticket is its key in the [`Rig`]'s frames and notices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Client(pub Ticket);
+
+/// Someone who has lost their connection to a [`TestRoom`], and plays on by their last view.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Offline {
+    /// Who it is.
+    pub caller: Caller,
+    /// Where they last saw the room.
+    pub at: At,
+}
 
 impl<C: Rules> Default for TestRoom<C> {
     fn default() -> Self {
@@ -96,13 +106,17 @@ impl<C: Rules> TestRoom<C> {
     /// Sends a command and does not wait, so that another can be sent within the same tick.
     pub fn send(&mut self, caller: &Caller, command: C::Command) -> Ticket {
         let id = self.next_id();
+        self.send_as(&id, caller, encode::<C>(&command))
+    }
+
+    pub(super) fn send_as(&mut self, id: &str, caller: &Caller, command: Box<RawValue>) -> Ticket {
         let request = Request::Command {
             caller: caller.clone(),
-            id: id.as_str().into(),
-            command: wire::encode(&command).expect("the command has a wire form"),
+            id: id.into(),
+            command,
         };
         let ticket = self.rig.request(request, false);
-        self.sent.insert(ticket, (caller.clone(), id));
+        self.sent.insert(ticket, (caller.clone(), id.into()));
         ticket
     }
 
@@ -110,11 +124,63 @@ impl<C: Rules> TestRoom<C> {
     pub fn outcome(&mut self, ticket: Ticket) -> Then<C> {
         let (caller, id) = self.sent[&ticket].clone();
         let outcome = self.wait_for(&caller, ticket).map(drop);
-        let records = self.records().iter().filter(|record| record.command == id);
-        Then {
-            events: decode::<C>(records),
-            outcome,
+        self.then(&id, outcome)
+    }
+
+    /// Shows someone the room as it is, and then cuts their connections, if they have any.
+    ///
+    /// ```ignore
+    /// let away = room.go_offline(&ann);
+    /// room.when(&bob, Command::Take { item: "key".into() }).accepted();
+    /// let [taking] = room.send_intents(&away, [Command::Take { item: "key".into() }]);
+    /// taking.refused("NoSuchItem");
+    /// ```
+    pub fn go_offline(&mut self, caller: &Caller) -> Offline {
+        self.advance(TICK);
+        for (client, actor) in self.clients.clone() {
+            if caller.actor == actor {
+                self.disconnect(client);
+            }
         }
+        Offline {
+            caller: caller.clone(),
+            at: self.at(),
+        }
+    }
+
+    /// Sends the commands that someone made while [offline](Self::go_offline), as one queue, and
+    /// lets time pass until it is answered. Gives what each came to.
+    pub fn send_intents<const N: usize>(
+        &mut self,
+        offline: &Offline,
+        commands: [C::Command; N],
+    ) -> [Then<C>; N] {
+        let intents = commands.map(|command| Intent {
+            id: self.next_id(),
+            command: encode::<C>(&command),
+        });
+        let ticket = self.send_queue(offline, intents.to_vec());
+        let answer = self.wait_for(&offline.caller, ticket);
+
+        std::array::from_fn(|nth| {
+            let outcome = match &answer {
+                Ok(Answer::Intents(results)) => match &results[nth].refused {
+                    Some(refusal) => Err(refusal.clone().into()),
+                    None => Ok(()),
+                },
+                other => other.clone().map(drop),
+            };
+            self.then(&intents[nth].id, outcome)
+        })
+    }
+
+    pub(super) fn send_queue(&mut self, offline: &Offline, intents: Vec<Intent>) -> Ticket {
+        let request = Request::Intents {
+            caller: offline.caller.clone(),
+            at: offline.at,
+            intents,
+        };
+        self.rig.request(request, false)
     }
 
     /// The state, by replaying what is stored.
@@ -264,7 +330,19 @@ impl<C: Rules> TestRoom<C> {
         journal.append(append).expect("the room was just taken");
     }
 
-    fn wait_for(&mut self, caller: &Caller, ticket: Ticket) -> Result<Answer, Rejection> {
+    fn then(&self, id: &str, outcome: Result<(), Rejection>) -> Then<C> {
+        let records = self.records().iter().filter(|record| record.command == id);
+        Then {
+            events: decode::<C>(records),
+            outcome,
+        }
+    }
+
+    pub(super) fn wait_for(
+        &mut self,
+        caller: &Caller,
+        ticket: Ticket,
+    ) -> Result<Answer, Rejection> {
         while !self.rig.answers.contains_key(&ticket) {
             let due = match self.rig.next_wake() {
                 Some(due) if !self.rig.paused => due,
@@ -276,6 +354,7 @@ impl<C: Rules> TestRoom<C> {
         let answer = self.rig.answers[&ticket].clone();
         let text = match &answer {
             Ok(Answer::Preview(preview)) => json!(preview).to_string(),
+            Ok(Answer::Intents(results)) => json!(results).to_string(),
             Ok(_) => String::new(),
             Err(rejection) => format!("{}: {rejection}", rejection.code()),
         };
@@ -300,6 +379,10 @@ impl<C: Rules> fmt::Debug for TestRoom<C> {
             .field("clients", &self.clients)
             .finish_non_exhaustive()
     }
+}
+
+pub(super) fn encode<C: Rules>(command: &C::Command) -> Box<RawValue> {
+    wire::encode(command).expect("the command has a wire form")
 }
 
 fn decode<'a, C: Rules>(records: impl Iterator<Item = &'a Record>) -> Vec<C::Event> {
