@@ -5,6 +5,7 @@ mod boundary;
 mod copies;
 mod database;
 mod document;
+mod fields;
 mod fuzz;
 mod help;
 mod main_job;
