@@ -1,5 +1,7 @@
 //! One room of a pair of twins.
 
+use std::time::Duration;
+
 use roomlog_core::Caller;
 use roomlog_sdk::Rules;
 
@@ -44,6 +46,8 @@ impl<C: Rules> Side<C> {
     pub fn new(twin: Twin, mut room: TestRoom<C>, viewer: &Caller) -> Self {
         // A test's checkouts follow each other faster than any GM's.
         room.rig.options.checkouts_a_minute = u32::MAX;
+        // A hidden timer that fired meanwhile would make the candidate of one room stale.
+        room.rig.options.checkout_debounce = Duration::ZERO;
         Self {
             twin,
             presence: Presence::Connected(Connection::open(&mut room, viewer)),
