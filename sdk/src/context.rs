@@ -94,8 +94,9 @@ impl<'a, C: Rules> Context<'a, C> {
     /// Makes this decision an effect batch, applied at the first tick after `delay` (ten seconds at
     /// most).
     ///
-    /// If anything that the decision read has changed by then, the whole batch is void and the
-    /// sender gets the refusal `script:stale`. So read only what you need.
+    /// If anything that the decision read looks different to its sender by then, or deciding it
+    /// again with the same dice gives other events, the whole batch is void. The sender gets the
+    /// refusal `script:stale`. So read only what you need.
     pub fn defer(&mut self, delay: Duration) {
         self.engine.defer(delay);
     }

@@ -40,6 +40,16 @@ fn flush(room: &mut Room, away: &Offline, intents: Vec<Intent>) -> Ticket {
     room.rig.request(request, false)
 }
 
+/// Its first copy, which got through although its answer did not.
+fn send_live(room: &mut Room, intent: &Intent) {
+    let request = Request::Command {
+        caller: ann(),
+        id: intent.id.as_str().into(),
+        command: intent.command.clone(),
+    };
+    room.rig.request(request, false);
+}
+
 /// Each one's refusal, or "applied".
 #[track_caller]
 fn results(room: &Room, ticket: Ticket) -> Vec<String> {
@@ -93,12 +103,7 @@ fn a_move_that_got_through_as_the_link_died_does_not_void_the_next() {
     let mut room = room::<Keep>();
     let away = room.go_offline(&ann());
     let queue = numbered(&[step(), step()]);
-    let first = Request::Command {
-        caller: ann(),
-        id: queue[0].id.as_str().into(),
-        command: queue[0].command.clone(),
-    };
-    room.rig.request(first, false);
+    send_live(&mut room, &queue[0]);
     room.when(&bob(), blindly(Event::Noted)).accepted();
 
     let ticket = flush(&mut room, &away, queue);
@@ -279,4 +284,25 @@ fn a_long_queue_is_not_voided_by_its_own_start_after_a_pause() {
     let ticket = flush(&mut room, &away, numbered(&commands));
     room.advance(2 * DELAY);
     assert_applied_once(&room, ticket, 201);
+}
+
+#[test]
+fn a_change_is_not_lost_among_many_commands_of_ones_own() {
+    let mut room = room::<Keep>();
+    let away = room.go_offline(&ann());
+    room.when(&bob(), blindly(Event::Healed(elf()))).accepted();
+    let mut queue = numbered(&vec![step(); 100]);
+    for intent in &queue {
+        send_live(&mut room, intent);
+        room.when(&bob(), blindly(Event::Noted)).accepted();
+    }
+
+    for (name, expected) in [(orc(), "applied"), (elf(), "IntentStale")] {
+        queue.push(Intent {
+            id: name.clone(),
+            command: wire::encode(&note_hp(name)).unwrap(),
+        });
+        let ticket = flush(&mut room, &away, queue.clone());
+        assert_eq!(results(&room, ticket).last().unwrap(), expected);
+    }
 }
