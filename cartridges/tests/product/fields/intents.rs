@@ -140,7 +140,8 @@ fn commands_that_a_queue_comes_after_do_not_void_it_and_others_do() {
 
 #[test]
 fn the_outcome_is_the_same_after_a_reload_and_after_thousands_of_events() {
-    let absences: [(fn(&mut Room), usize); 3] = [
+    type Absence = fn(&mut Room);
+    let absences: [(Absence, usize); 3] = [
         (|_| {}, 0),
         (Room::crash_and_reload, 1),
         (let_thousands_of_events_pass, 1),

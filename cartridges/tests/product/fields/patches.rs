@@ -173,6 +173,15 @@ fn card_players() -> Vec<Caller> {
 fn patches_follow_a_table_through_its_fog() {
     let start = |seed| {
         let mut events = table::party();
+        // They never change, so only the fog brings them into a patch.
+        for x in 0..10 {
+            events.push(table::monster(
+                &format!("rat-{x}"),
+                1,
+                1,
+                table::cell(x, x % 3),
+            ));
+        }
         if seed % 4 != 0 {
             events.push(table::hall(seed % 4 == 1));
         }
