@@ -122,8 +122,8 @@ pub mod disclosure {
     pub use roomlog_core::disclosure::{Cell, Delta, Loss, Mask, Rung, Sight, Viewer};
 }
 
-/// Testing rules and read models with no database. Start at [`TestRoom`] and [`rows`](testing::rows),
-/// and look for leaks with [`Twins`](testing::Twins).
+/// Testing rules and read models with no database. Start at [`TestRoom`] and
+/// [`rows`](testing::rows), and look for leaks with [`Twins`](testing::Twins).
 pub mod testing {
     #[doc(inline)]
     pub use roomlog_projections::testing::rows;
