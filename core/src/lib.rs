@@ -15,6 +15,7 @@ pub mod fields;
 mod journal;
 pub mod limits;
 mod looks;
+mod position;
 mod refusal;
 mod sight_cache;
 mod state;
@@ -39,6 +40,7 @@ pub use journal::{
 };
 pub use limits::Limits;
 pub use looks::Looks;
+pub use position::{Position, PositionKey};
 pub use refusal::Refusal;
 pub use state::{Rendered, RoomState};
 pub use time::Time;

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use roomlog_core::{Error, Head, Limits, Result, Room, RoomKey, Time, limits};
+use roomlog_core::{Error, Head, Limits, PositionKey, Result, Room, RoomKey, Time, limits};
+use roomlog_migrations::SELECT_POSITION_KEY;
 
 use crate::blobs::Blobs;
 use crate::db::{Db, sql};
@@ -24,6 +25,7 @@ pub struct Store(Arc<Parts>);
 struct Parts {
     db: Db,
     limits: Limits,
+    position_key: PositionKey,
     rooms: Rooms,
     markers: Markers,
     hosting: Hosting,
@@ -66,6 +68,7 @@ impl Store {
 
     async fn on(db: Db, options: &StoreOptions) -> Result<Self> {
         let partitions = count_partitions(&db).await?;
+        let position_key = read_position_key(&db).await?;
         let rooms = Rooms::new(&db, partitions);
         let journal = Journal::new(&db);
         let feed = Feed::start(&db);
@@ -82,6 +85,7 @@ impl Store {
             blobs: Blobs::new(&db),
             diagnostics: Diagnostics::new(&db),
             leases: Leases::new(&db, partitions),
+            position_key,
             rooms,
             journal,
             feed,
@@ -133,6 +137,11 @@ impl Store {
     /// The database, for crates that keep their own tables in it.
     pub fn db(&self) -> &Db {
         &self.0.db
+    }
+
+    /// What seals and opens players' positions. It was read when the store was opened.
+    pub fn position_key(&self) -> &PositionKey {
+        &self.0.position_key
     }
 
     pub fn rooms(&self) -> &Rooms {
@@ -189,6 +198,23 @@ impl Store {
 
     pub fn leases(&self) -> &Leases {
         &self.0.leases
+    }
+}
+
+async fn read_position_key(db: &Db) -> Result<PositionKey> {
+    // Such a database is only read, and has given out no token. None opens with a new key.
+    if db.schema_version() == 1 {
+        return Ok(PositionKey::new(&rand::random::<[u8; 32]>()));
+    }
+    match db
+        .read_first::<(Vec<u8>,)>(sql(SELECT_POSITION_KEY))
+        .await?
+    {
+        Some((bytes,)) => Ok(PositionKey::new(&bytes)),
+        None => Err(Error::invalid(
+            "the table roomlog_migrations has lost its position_key: set that of version 2 to 32 \
+             random bytes",
+        )),
     }
 }
 

@@ -13,5 +13,5 @@ mod versions;
 pub use citus::{DISTRIBUTED_TABLES, REFERENCE_TABLES, distribute, has_citus, is_distributed};
 pub use connection::Connection;
 pub use dialect::Dialect;
-pub use runner::{CREATE_BESIDE_THE_TABLES, Schema, inspect, migrate};
+pub use runner::{CREATE_BESIDE_THE_TABLES, SELECT_POSITION_KEY, Schema, inspect, migrate};
 pub use versions::LATEST;

@@ -12,6 +12,16 @@ pub const CREATE_BESIDE_THE_TABLES: &str = "
     FROM pg_class
     WHERE oid = to_regclass('roomlog_migrations')";
 
+/// The key that seals players' positions. Version 1 has no such column.
+pub const SELECT_POSITION_KEY: &str =
+    "SELECT position_key FROM roomlog_migrations WHERE position_key IS NOT NULL";
+
+/// The database draws the key, so that no statement or log holds it. Citus takes a random value
+/// only in an `INSERT`.
+const NEW_POSITION_KEY: &str = "
+    {postgres: uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())}
+    {sqlite: randomblob(32)}";
+
 /// A query of the catalogue, unlike `to_regclass`, sees a table that was created while we waited
 /// for the lock.
 const COUNT_MIGRATIONS_TABLES: &str = "
@@ -115,7 +125,13 @@ async fn apply<C: Connection>(
     }
 
     let oldest_reader = migration.oldest_reader;
-    let insert = format!("INSERT INTO roomlog_migrations VALUES ({version}, {oldest_reader})");
+    let mut columns = String::from("version, oldest_reader");
+    let mut values = format!("{version}, {oldest_reader}");
+    if migration.has_position_key {
+        columns += ", position_key";
+        values += &format!(", {NEW_POSITION_KEY}");
+    }
+    let insert = format!("INSERT INTO roomlog_migrations ({columns}) VALUES ({values})");
     transaction.run(&insert).await
 }
 

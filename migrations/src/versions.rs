@@ -8,6 +8,8 @@ pub(crate) struct Migration {
     pub both_backends: &'static str,
     /// One statement.
     pub postgres_only: &'static str,
+    /// Whether its row in `roomlog_migrations` holds the key for players' positions.
+    pub has_position_key: bool,
 }
 
 pub(crate) const MIGRATIONS: &[Migration] = &[
@@ -21,11 +23,16 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
             include_str!("../sql/0001_privacy.sql"),
         ),
         postgres_only: include_str!("../sql/0001_append.postgres.sql"),
+        has_position_key: false,
     },
     Migration {
         oldest_reader: 1,
-        both_backends: include_str!("../sql/0002_erasures.sql"),
+        both_backends: concat!(
+            include_str!("../sql/0002_erasures.sql"),
+            include_str!("../sql/0002_position_key.sql"),
+        ),
         postgres_only: include_str!("../sql/0002_append.postgres.sql"),
+        has_position_key: true,
     },
 ];
 

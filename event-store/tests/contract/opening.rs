@@ -124,7 +124,7 @@ async fn an_older_binary_works_on_a_newer_schema_only_if_it_is_additive(database
     run_sql(
         &newer,
         format!(
-            "INSERT INTO roomlog_migrations VALUES ({}, {LATEST})",
+            "INSERT INTO roomlog_migrations (version, oldest_reader) VALUES ({}, {LATEST})",
             LATEST + 1
         ),
     )
@@ -146,7 +146,7 @@ async fn an_older_binary_works_on_a_newer_schema_only_if_it_is_additive(database
     run_sql(
         &newer,
         format!(
-            "INSERT INTO roomlog_migrations VALUES ({}, {})",
+            "INSERT INTO roomlog_migrations (version, oldest_reader) VALUES ({}, {})",
             LATEST + 2,
             LATEST + 1
         ),
