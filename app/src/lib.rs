@@ -80,6 +80,7 @@ mod registrations;
 #[doc(hidden)]
 pub mod room_data;
 pub mod server;
+mod viewing;
 mod writer;
 
 pub use app::App;
@@ -87,7 +88,7 @@ pub use registrations::{DemoSize, Showcase};
 #[doc(inline)]
 pub use roomlog_core::disclosure::Viewer;
 #[doc(inline)]
-pub use roomlog_core::{At, Caller, Code, Entry, Error, Origin, Refusal, Role, Time};
+pub use roomlog_core::{At, Caller, Code, Entry, Error, Origin, Position, Refusal, Role, Time};
 #[doc(inline)]
 pub use roomlog_event_store::Store;
 #[doc(inline)]

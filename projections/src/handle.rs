@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use roomlog_core::{At, Error, Refusal, Result};
+use roomlog_core::{At, Cartridges, Error, Position, Refusal, Result};
 use roomlog_event_store::Store;
 
 use crate::builds::lifecycle;
@@ -77,7 +77,30 @@ impl Projections {
     pub async fn wait_for(&self, name: &str, room: &str, at: At, timeout: Duration) -> Result<()> {
         self.scope.check_room(room)?;
         let definition = self.definitions.read_model(name)?;
-        wait::until_reflected(&self.store, &self.commits, definition, room, at, timeout).await
+        let waiting =
+            wait::until_reflected(&self.store, &self.commits, definition, room, at, timeout);
+        match waiting.await {
+            Err(Error::Refused(refusal))
+                if self.scope.hides_positions(&self.store, room).await? =>
+            {
+                let message = format!("{name} does not reflect that position");
+                Err(Refusal::new(refusal.code, message).into())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// What to [wait for](Self::wait_for), given a client's `at`, which may be a token.
+    ///
+    /// In the lookup of a player who gets tokens, `B@S` is refused: they could else count the
+    /// room's events by trying numbers.
+    pub async fn open_position(&self, room: &str, position: &Position) -> Result<At> {
+        self.scope.check_room(room)?;
+        let is_plain = matches!(position, Position::Plain(_));
+        if is_plain && self.scope.hides_positions(&self.store, room).await? {
+            return Err(Error::invalid("send the `at` that the room gave you"));
+        }
+        Ok(self.store.position_key().open(room, position)?)
     }
 
     /// Every build in the database, and one for each of this binary's definitions that has none
@@ -146,6 +169,13 @@ impl Projections {
             scope: self.scope.for_request(room),
             ..self.clone()
         }
+    }
+
+    /// The same for a player's request, which is told no position of a room that hides anything.
+    #[doc(hidden)]
+    pub fn for_player(mut self, cartridges: &Cartridges) -> Self {
+        self.scope = self.scope.for_player(cartridges);
+        self
     }
 
     /// `json` with personal text, or null once erased, in place of each commitment from a row that

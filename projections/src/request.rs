@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use roomlog_core::{Code, Refusal, Result, RoomKey, Texts, commitments};
+use roomlog_core::{Cartridges, Code, Refusal, Result, RoomKey, Texts, commitments};
 use roomlog_event_store::Store;
 
 use crate::query::types::{Query, Row};
@@ -16,6 +16,8 @@ pub(crate) struct RequestScope {
     /// The only room that may be read.
     room: Option<Arc<str>>,
     personal_rows: Option<Arc<PersonalRows>>,
+    /// For a player's request: the rules, which say whether a room hides anything.
+    players_cartridges: Option<Cartridges>,
 }
 
 /// The JSON of the rows that were read and that mention personal text, by room.
@@ -34,7 +36,25 @@ impl RequestScope {
         Self {
             room: self.room().or(room).map(Into::into),
             personal_rows: Some(Arc::default()),
+            players_cartridges: self.players_cartridges.clone(),
         }
+    }
+
+    pub fn for_player(self, cartridges: &Cartridges) -> Self {
+        Self {
+            players_cartridges: Some(cartridges.clone()),
+            ..self
+        }
+    }
+
+    /// Whether the caller is not to learn this room's positions.
+    pub async fn hides_positions(&self, store: &Store, room: &str) -> Result<bool> {
+        let Some(cartridges) = &self.players_cartridges else {
+            return Ok(false);
+        };
+        let head = store.head(room).await?;
+        let cartridge = cartridges.of(&head.room);
+        Ok(!cartridge.is_ok_and(|cartridge| cartridge.is_public()))
     }
 
     pub fn room(&self) -> Option<&str> {

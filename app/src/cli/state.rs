@@ -3,22 +3,30 @@
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
-use roomlog_core::At;
+use roomlog_core::{At, Position, Role};
+use roomlog_room_host::HostOptions;
 use roomlog_snapshotter::Ignored;
 use serde_json::value::RawValue;
 
 use super::context::{Context, OpenMode};
 use super::examples::example;
 use super::output::{count, outline};
+use crate::viewing::{self, ViewerRole};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = example("state friday --at 1@40"))]
 pub(super) struct State {
     /// The room's name
     room: String,
-    /// A position on any branch [default: the head]
+    /// A position on any branch, or a player's token [default: the head]
     #[arg(long, value_name = "B@S")]
-    at: Option<At>,
+    at: Option<Position>,
+    /// Show this actor's view in place of the state
+    #[arg(long = "as", value_name = "ACTOR")]
+    actor: Option<String>,
+    /// The role that they see it in [default: player]
+    #[arg(long, requires = "actor")]
+    role: Option<ViewerRole>,
     /// Ignore snapshots, and fold from the start
     #[arg(long)]
     replay: bool,
@@ -32,8 +40,22 @@ struct Report<'a> {
     room: &'a str,
     cartridge: &'a str,
     at: At,
-    state: &'a RawValue,
+    #[serde(flatten)]
+    shown: Shown,
     hydration: Hydration,
+}
+
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+enum Shown {
+    State {
+        state: Box<RawValue>,
+    },
+    View {
+        actor: String,
+        role: Role,
+        view: Box<RawValue>,
+    },
 }
 
 #[derive(serde::Serialize)]
@@ -45,10 +67,15 @@ struct Hydration {
 
 impl State {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
+        let viewer = viewing::viewer(self.actor.as_deref(), self.role)?;
         context.read_archive(self.archive.as_deref()).await?;
         let snapshots = context.snapshots(OpenMode::Read).await?;
-        let head = snapshots.store().head(&self.room).await?;
-        let at = self.at.unwrap_or(head.at);
+        let store = snapshots.store();
+        let head = store.head(&self.room).await?;
+        let at = match &self.at {
+            Some(position) => store.position_key().open(&self.room, position)?,
+            None => head.at,
+        };
 
         let bar = context.progress("Loading", "events", Some(at.seq));
         let progress = |events| bar.inc(events);
@@ -59,16 +86,28 @@ impl State {
         };
         drop(bar);
 
-        let state = loaded.state.to_json()?;
-        drop(loaded.state);
-        let texts = snapshots.store().texts();
-        let state = texts.resolve(head.room.key, state).await?;
+        let shown = match viewer {
+            Some(viewer) => {
+                let budget = HostOptions::default().visibility_budget_bytes;
+                Shown::View {
+                    view: viewing::view(store, &head, at, &loaded.state, &viewer, budget).await?,
+                    actor: viewer.actor.into(),
+                    role: viewer.role,
+                }
+            }
+            None => {
+                let state = loaded.state.to_json()?;
+                drop(loaded.state);
+                let state = store.texts().resolve(head.room.key, state).await?;
+                Shown::State { state }
+            }
+        };
 
         let report = Report {
             room: &self.room,
             cartridge: &head.room.cartridge,
             at,
-            state: &state,
+            shown,
             hydration: Hydration {
                 snapshot: loaded.snapshot,
                 replayed: loaded.replayed,
@@ -90,6 +129,16 @@ impl Display for Report<'_> {
         let events = count(self.hydration.replayed, "event");
 
         writeln!(f, "{room} at {at}, from {source} and {events} replayed")?;
-        outline(f, self.state, 0)
+        match &self.shown {
+            Shown::State { state } => outline(f, state, 0),
+            Shown::View { actor, role, view } => {
+                let role = match role {
+                    Role::Player => "player",
+                    Role::Gm => "GM",
+                };
+                writeln!(f, "As the {role} {actor:?} sees it:")?;
+                outline(f, view, 0)
+            }
+        }
     }
 }

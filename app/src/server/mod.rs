@@ -32,6 +32,7 @@ mod limits;
 pub(crate) mod lookups;
 mod options;
 mod peers;
+mod positions;
 mod problem;
 mod protocol;
 mod state;
@@ -53,7 +54,7 @@ mod router;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use roomlog_core::Refusal;
+use roomlog_core::{Caller, Refusal};
 use roomlog_event_store::Store;
 use roomlog_projections::Projections;
 use roomlog_room_host::Host;
@@ -67,6 +68,7 @@ pub use self::auth::identity::{Access, Identity};
 pub use self::auth::tokens::Tokens;
 use self::listen::Listener;
 pub use self::options::ServerOptions;
+pub use self::positions::Positions;
 pub use self::protocol::PROTOCOL;
 pub(crate) use self::router::not_found;
 pub(crate) use self::routes::pages;
@@ -138,9 +140,15 @@ impl Server {
         }
     }
 
-    /// The host, for commands and scripts that do not come over HTTP.
+    /// The host, for commands and scripts that do not come over HTTP. Its positions count hidden
+    /// events: give players only what [`positions`](Self::positions) makes of them.
     pub fn host(&self) -> &Host {
         &self.state.host
+    }
+
+    /// Seals and opens a room's positions for one caller, as the routes do.
+    pub fn positions(&self, room: &str, caller: &Caller) -> Positions {
+        self.state.positions(room, caller)
     }
 
     /// The read models.

@@ -4,12 +4,13 @@
 
 use std::sync::Arc;
 
-use roomlog_core::{At, Role, Time};
-use roomlog_room_host::{Destination, Frame, Intent, IntentResult, Notice, Rejection};
+use roomlog_core::{Position, Refusal, Role, Time};
+use roomlog_room_host::{Destination, Frame, Intent, Notice, Rejection};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::positions::Positions;
 use super::problem::Problem;
 
 /// The version of these messages.
@@ -26,7 +27,7 @@ pub(super) enum ClientMessage {
         /// One of the cartridge's commands.
         command: Box<RawValue>,
         /// The `at` of the view that it was made on. If it comes late, it is then judged as an intent from there.
-        at: Option<At>,
+        at: Option<Position>,
         /// With `at`: when it was made, in milliseconds since the host sent `welcome`.
         made_ms: Option<u64>,
     },
@@ -45,7 +46,10 @@ pub(super) enum ClientMessage {
         /// Comes back in a `refused` for the whole queue.
         id: Option<String>,
         /// The `at` of the view that they were made against.
-        at: At,
+        at: Position,
+        /// The ids of at most 256 of the client's own commands that were applied, and that this view may not show. What they changed makes no intent stale.
+        #[serde(default)]
+        after: Vec<String>,
         /// In order.
         intents: Vec<Intent>,
     },
@@ -64,7 +68,7 @@ pub(super) enum ClientMessage {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Checkout {
     /// The position to continue from.
-    to: At,
+    to: Position,
     /// Whether a position inside a commit stands for that commit's end. Otherwise it is refused.
     #[serde(default)]
     snap: bool,
@@ -73,11 +77,12 @@ pub(super) struct Checkout {
 }
 
 impl Checkout {
-    pub fn destination(&self) -> Destination {
+    pub fn destination(&self, positions: &Positions) -> Result<Destination, Refusal> {
+        let to = positions.open_target(&self.to)?;
         if self.snap {
-            Destination::EndOfCommit(self.to)
+            Ok(Destination::EndOfCommit(to))
         } else {
-            Destination::Exactly(self.to)
+            Ok(Destination::Exactly(to))
         }
     }
 }
@@ -86,7 +91,7 @@ impl Checkout {
 #[derive(Serialize, JsonSchema)]
 pub(super) struct View {
     /// Where the room was.
-    at: At,
+    at: Position,
     /// The server's time.
     time: Time,
     /// What the caller sees, in the cartridge's own shape.
@@ -94,13 +99,26 @@ pub(super) struct View {
 }
 
 impl View {
-    pub fn new(frame: &Frame, time: Time) -> Self {
+    pub fn new(frame: &Frame, positions: &Positions, time: Time) -> Self {
         Self {
-            at: frame.at,
+            at: positions.of_frame(frame),
             time,
             view: Arc::clone(&frame.view),
         }
     }
+}
+
+/// What became of an intent.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct IntentResult {
+    /// Its command id.
+    pub id: String,
+    /// Where it left the room, if it was applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Position>,
+    /// Why it was not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<Refusal>,
 }
 
 /// What a client receives.
@@ -125,7 +143,7 @@ pub(super) enum ServerMessage {
     /// What changed since the last `view` or `patch`.
     Patch {
         /// Where the room was.
-        at: At,
+        at: Position,
         /// The server's time.
         time: Time,
         /// A JSON Patch (RFC 6902).
@@ -136,7 +154,7 @@ pub(super) enum ServerMessage {
         /// Its id.
         id: String,
         /// Where it left the room.
-        at: At,
+        at: Position,
         /// For a command that had an `at`: as in `pong`.
         #[serde(skip_serializing_if = "Option::is_none")]
         elapsed_ms: Option<u64>,

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use axum::body::Bytes;
-use roomlog_core::{Cartridges, Refusal};
+use roomlog_core::{Caller, Cartridges, Refusal};
 use roomlog_event_store::Store;
 use roomlog_projections::{Definition, Projections};
 use roomlog_room_host::Host;
@@ -18,6 +18,7 @@ use super::limits;
 use super::lookups::Lookup;
 use super::options::ServerOptions;
 use super::peers::HttpPeers;
+use super::positions::Positions;
 
 /// What a game gives a server to serve.
 pub(crate) struct Contents {
@@ -88,6 +89,10 @@ impl ServerState {
 
     pub fn cartridges(&self) -> &Cartridges {
         self.snapshots.cartridges()
+    }
+
+    pub fn positions(&self, room: &str, caller: &Caller) -> Positions {
+        Positions::new(self.store(), room, caller)
     }
 
     /// The largest request body or WebSocket message.

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_core::{At, Cartridge, Cartridges, Error, Hash, Record, Result, RoomState, Tree};
+use roomlog_core::{
+    At, Cartridge, Cartridges, Change, Error, Hash, Record, Result, RoomState, Tree,
+};
 use roomlog_event_store::Store;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -11,6 +13,7 @@ use serde_json::value::RawValue;
 use super::causes::{CauseStep, causes_of};
 use super::found::Match;
 use super::room_events::RoomEvents;
+use super::states::replay_to_json;
 
 /// An event in its context.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -29,6 +32,8 @@ pub struct Explanation {
     pub causes: Vec<CauseStep>,
     /// Each entity that it touched.
     pub entities: BTreeMap<String, Transition>,
+    /// What it changed in the state, by the same paths as a diff.
+    pub changes: Vec<Change>,
 }
 
 /// An entity on each side of an event; none where it did not exist.
@@ -59,35 +64,37 @@ pub async fn explain(
     let rules = cartridges.of(tree.room())?;
     let events = RoomEvents::new(store, &tree, rules);
     let record = events.record(at).await?;
+    let effect = effect_of(store, &tree, rules, &record, at).await?;
     Ok(Explanation {
         event: events.event(&record).await?,
         commit: events.commit(&record).await?,
         cartridge_version: record.cartridge_version.to_string(),
         stored_version: record.version,
         hash: record.hash,
-        entities: transitions(store, &tree, rules, &record, at).await?,
+        entities: effect.entities,
+        changes: effect.changes,
         causes: causes_of(&events, record).await?,
     })
 }
 
-/// Each entity that the record at `at` touched, before and after it.
-async fn transitions(
+/// What an event did to the state.
+struct Effect {
+    entities: BTreeMap<String, Transition>,
+    changes: Vec<Change>,
+}
+
+async fn effect_of(
     store: &Store,
     tree: &Tree,
     rules: &Cartridge,
     record: &Record,
     at: At,
-) -> Result<BTreeMap<String, Transition>> {
-    if record.entities.is_empty() {
-        return Ok(BTreeMap::new());
-    }
-
-    let journal = store.journal();
+) -> Result<Effect> {
     let previous = at.with_seq(at.seq - 1);
     let mut state = RoomState::new(rules);
-    journal.replay(tree, &mut state, previous, &|_| {}).await?;
+    let old = replay_to_json(store, tree, &mut state, previous).await?;
     let before = state.entities(&record.entities)?;
-    journal.replay(tree, &mut state, at, &|_| {}).await?;
+    let new = replay_to_json(store, tree, &mut state, at).await?;
     let after = state.entities(&record.entities)?;
 
     let values = before.values().chain(after.values()).flatten();
@@ -102,5 +109,8 @@ async fn transitions(
         };
         transitions.insert(name.to_string(), transition);
     }
-    Ok(transitions)
+    Ok(Effect {
+        entities: transitions,
+        changes: roomlog_core::diff(&old, &new, true),
+    })
 }

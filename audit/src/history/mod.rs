@@ -22,4 +22,4 @@ pub use explain::{Explanation, Transition, explain};
 pub use found::Match;
 pub use query::{MOST_MATCHES, Matches, Search};
 pub use search::search;
-pub use states::{diff, state};
+pub use states::{diff, replay, state};

@@ -1,6 +1,6 @@
 //! A room's state at any position, by replay.
 
-use roomlog_core::{At, Cartridges, Change, Result, RoomState, Tree};
+use roomlog_core::{At, Cartridges, Change, Result, Room, RoomState, Tree};
 use roomlog_event_store::Store;
 use serde_json::value::RawValue;
 
@@ -11,11 +11,25 @@ pub async fn state(
     room: &str,
     at: At,
 ) -> Result<Box<RawValue>> {
-    let tree = store.journal().tree(&store.head(room).await?).await?;
-    store.journal().point(&tree, at).await?;
+    let state = replay(store, cartridges, room, at).await?;
+    let head = store.head(room).await?;
+    to_json(store, &head.room, &state, at).await
+}
+
+/// The same, as the rules hold it.
+pub async fn replay(
+    store: &Store,
+    cartridges: &Cartridges,
+    room: &str,
+    at: At,
+) -> Result<RoomState> {
+    let journal = store.journal();
+    let tree = journal.tree(&store.head(room).await?).await?;
+    journal.point(&tree, at).await?;
 
     let mut state = RoomState::new(cartridges.of(tree.room())?);
-    replay_to_json(store, &tree, &mut state, at).await
+    journal.replay(&tree, &mut state, at, &|_| {}).await?;
+    Ok(state)
 }
 
 /// The changes that turn the state at `from` into that at `to`. The two may be on any branches.
@@ -55,15 +69,19 @@ fn common_ancestor(tree: &Tree, one: At, other: At) -> At {
     At::START
 }
 
-async fn replay_to_json(
+pub(super) async fn replay_to_json(
     store: &Store,
     tree: &Tree,
     state: &mut RoomState,
     to: At,
 ) -> Result<Box<RawValue>> {
     store.journal().replay(tree, state, to, &|_| {}).await?;
+    to_json(store, tree.room(), state, to).await
+}
+
+async fn to_json(store: &Store, room: &Room, state: &RoomState, at: At) -> Result<Box<RawValue>> {
     let json = state
         .to_json()
-        .map_err(|cause| tree.room().unreadable(to, cause))?;
-    store.texts().resolve(tree.room().key, json).await
+        .map_err(|cause| room.unreadable(at, cause))?;
+    store.texts().resolve(room.key, json).await
 }

@@ -37,6 +37,13 @@ fn a_database_of_the_first_schema_is_verified_and_anchored_as_it_is() {
         0
     );
 
+    let room = roomlog.list("audit events --limit 1")[0]["room"].take();
+    let state = format!("state {} --as player-1", room.as_str().unwrap());
+    assert!(roomlog.get(&state)["view"].is_object());
+    roomlog
+        .run(&format!("{state} --at {}", "p".repeat(60)))
+        .could_not_run(&["no position of this room"]);
+
     // Texts that are null by the time of the migration may have arrived so. Only an anchor knows
     // better.
     run_unmigrated(

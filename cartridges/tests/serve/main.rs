@@ -6,6 +6,7 @@ mod connections;
 mod delivery;
 mod embedded;
 mod full_disk;
+mod hidden;
 mod hosts;
 mod idle;
 mod live;

@@ -317,10 +317,9 @@ fn a_lookup_gives_a_round_and_a_checkout_can_snap_to_a_commit() {
     look_up("last_round").problem(404, "NotFound");
 
     let start = json!({ "type": "Start", "mode": "solo", "round": round["id"] });
-    assert_eq!(
-        host.command("race", &ann, "start", &start).ok()["at"],
-        "1@3"
-    );
+    let started = host.command("race", &ann, "start", &start).ok();
+    let state = format!("state race --at {}", started["at"].as_str().unwrap());
+    assert_eq!(stock(database.location()).get(&state)["at"], "1@3");
     let prepare = |snap: bool| {
         host.send(
             "POST",

@@ -53,6 +53,18 @@ impl Memory {
     }
 }
 
+/// The fog that a host would show a viewer on loading this state, with the room's stored blobs.
+pub fn fog_with_memory(
+    state: &RoomState,
+    viewer: &Caller,
+    mut blobs: Vec<Blob>,
+    budget: usize,
+) -> Result<Option<ViewersFog>, Refusal> {
+    blobs.retain(|blob| blob.kind == EXPLORED);
+    let fog = Fog::new(budget, blobs).of(state, viewer)?;
+    Ok(fog.map(Arc::unwrap_or_clone))
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Fog {
     budget: usize,

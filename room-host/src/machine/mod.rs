@@ -49,6 +49,7 @@ pub use self::candidate::{Candidate, CandidateBuilder};
 pub(crate) use self::clocks::CLOCK_WATCH;
 pub use self::clocks::{Clocks, Moment, TICK};
 pub(crate) use self::fog::EXPLORED;
+pub use self::fog::fog_with_memory;
 pub use self::io::{Answer, Input, Load, Loaded, Op, Operation, Outcome, Output, Request, Ticket};
 pub use self::note::{AppendOutcome, Liveness, LivenessReason, Note, Trouble};
 

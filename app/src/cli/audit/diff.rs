@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use roomlog_audit::history;
-use roomlog_core::{At, Change};
+use roomlog_core::{At, Change, Position};
 
 use super::source;
-use super::text::{printable_lines, value_or_absent};
+use super::text::{change_line, printable_lines};
 use crate::cli::context::Context;
 use crate::cli::examples::example;
 
@@ -15,10 +15,10 @@ use crate::cli::examples::example;
 pub(super) struct Diff {
     /// The room's name
     room: String,
-    /// The position to compare from, as B@S
-    from: At,
-    /// The position to compare with, as B@S
-    to: At,
+    /// The position to compare from, as B@S or a player's token
+    from: Position,
+    /// The position to compare with, as B@S or a player's token
+    to: Position,
 }
 
 #[derive(serde::Serialize)]
@@ -33,6 +33,8 @@ impl Diff {
     pub async fn run(self, context: &Context, archives: &[PathBuf]) -> anyhow::Result<()> {
         let store = source::open(context, archives).await?;
         let Self { room, from, to } = self;
+        let from = store.position_key().open(&room, &from)?;
+        let to = store.position_key().open(&room, &to)?;
         let changes = history::diff(store, context.cartridges(), &room, from, to).await?;
 
         let text = if changes.is_empty() {
@@ -49,16 +51,5 @@ impl Diff {
         };
         context.out.result(&report, text)?;
         Ok(())
-    }
-}
-
-fn change_line(change: &Change) -> String {
-    let path = &change.path;
-    let was = value_or_absent(change.was.as_deref());
-    let new = value_or_absent(change.value.as_deref());
-    match (&change.was, &change.value) {
-        (None, _) => format!("+ {path}: {new}"),
-        (_, None) => format!("- {path}: {was}"),
-        _ => format!("~ {path}: {was} -> {new}"),
     }
 }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use roomlog_audit::history::{self, Explanation, Match};
-use roomlog_core::At;
+use roomlog_core::Position;
 
 use super::source;
-use super::text::{address, printable_lines, value_or_absent};
+use super::text::{address, change_line, printable_lines, value_or_absent};
 use crate::cli::context::Context;
 use crate::cli::examples::example;
 use crate::cli::output::count;
@@ -16,16 +16,16 @@ use crate::cli::output::count;
 pub(super) struct Explain {
     /// The room's name
     room: String,
-    /// The event
+    /// The event, or a player's token for it
     #[arg(value_name = "B@S")]
-    at: At,
+    at: Position,
 }
 
 impl Explain {
     pub async fn run(self, context: &Context, archives: &[PathBuf]) -> anyhow::Result<()> {
         let store = source::open(context, archives).await?;
-        let explanation =
-            history::explain(store, context.cartridges(), &self.room, self.at).await?;
+        let at = store.position_key().open(&self.room, &self.at)?;
+        let explanation = history::explain(store, context.cartridges(), &self.room, at).await?;
         context.out.result(&explanation, text(&explanation))?;
         Ok(())
     }
@@ -40,6 +40,7 @@ fn text(explanation: &Explanation) -> String {
         hash,
         causes,
         entities,
+        changes,
     } = explanation;
 
     let mut lines = vec![
@@ -72,6 +73,15 @@ fn text(explanation: &Explanation) -> String {
         let is_explained = member.position == event.position;
         let mark = if is_explained { '>' } else { ' ' };
         lines.push(format!("{mark} {}", event_line(member)));
+    }
+
+    lines.push(String::new());
+    lines.push("Changes:".into());
+    if changes.is_empty() {
+        lines.push("  None.".into());
+    }
+    for change in changes {
+        lines.push(format!("  {}", change_line(change)));
     }
 
     for (name, entity) in entities {

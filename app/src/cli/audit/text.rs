@@ -3,6 +3,7 @@
 use std::fmt;
 
 use roomlog_audit::history::Match;
+use roomlog_core::Change;
 use roomlog_event_store::RecordedErasure;
 use serde_json::value::RawValue;
 
@@ -78,4 +79,15 @@ pub(super) fn write_erasures(
         )?;
     }
     Ok(())
+}
+
+pub(super) fn change_line(change: &Change) -> String {
+    let path = &change.path;
+    let was = value_or_absent(change.was.as_deref());
+    let new = value_or_absent(change.value.as_deref());
+    match (&change.was, &change.value) {
+        (None, _) => format!("+ {path}: {new}"),
+        (_, None) => format!("- {path}: {was}"),
+        _ => format!("~ {path}: {was} -> {new}"),
+    }
 }

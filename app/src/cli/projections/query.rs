@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Context as _;
-use roomlog_core::At;
+use roomlog_core::Position;
 use roomlog_projections::Query;
 
 use super::target::Target;
@@ -44,9 +44,9 @@ pub(in crate::cli) struct QueryFlags {
     /// Go on from where an earlier --limit stopped, as it logged
     #[arg(long, value_name = "NEXT")]
     after: Option<String>,
-    /// First wait until the room's rows reflect this position
+    /// First wait until the room's rows reflect this position, or a player's token
     #[arg(long, value_name = "B@S", requires = "room")]
-    at: Option<At>,
+    at: Option<Position>,
     /// For how long
     #[arg(long, default_value = "5s", value_parser = interval, value_name = "DURATION")]
     wait: Duration,
@@ -59,6 +59,7 @@ impl QueryFlags {
         if let Some(at) = self.at
             && let Some(room) = &room
         {
+            let at = projections.open_position(room, &at).await?;
             projections.wait_for(&name, room, at, self.wait).await?;
         }
 

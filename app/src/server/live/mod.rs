@@ -64,7 +64,7 @@ pub(super) async fn upgrade(
         let socket = Socket::new(stream, server.message_limit(), receive_limit).await;
         let rate = Rate::new(quotas, identity.clone());
         let link = Link::new(socket, send_limit, rate, server.store().clone());
-        let session = Session::new(link, server, identity);
+        let session = Session::new(link, server, identity, &room);
         session.run(&room, &greeting).await;
 
         // Naming them here keeps them taken for as long as the socket is open.

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use roomlog_core::At;
-use roomlog_room_host::{Connection, Notice, Rejection, Seen};
+use futures_util::future::{self, BoxFuture};
+use roomlog_core::Position;
+use roomlog_room_host::{Connection, Intent, Notice, Rejection, Seen};
 
-use crate::server::protocol::{ClientMessage, ServerMessage};
+use crate::server::positions::Positions;
+use crate::server::protocol::{ClientMessage, IntentResult, ServerMessage};
 
 /// Gives none if there is nothing to tell the client.
 pub(super) type PendingAnswer = BoxFuture<'static, Option<ServerMessage>>;
@@ -16,6 +17,7 @@ pub(super) type PendingAnswer = BoxFuture<'static, Option<ServerMessage>>;
 /// are polled. `elapsed_ms` is the connection's clock.
 pub(super) fn submit(
     connection: &Connection,
+    positions: &Positions,
     request: ClientMessage,
     elapsed_ms: u64,
 ) -> PendingAnswer {
@@ -30,33 +32,49 @@ pub(super) fn submit(
                 Some(made_ms) => Duration::from_millis(elapsed_ms.saturating_sub(made_ms)),
                 None => Duration::ZERO,
             };
-            let seen = at.map(|at| Seen { at, age });
+            let seen = at.map(|at| Seen {
+                at: positions.open(&at, connection.is_public()),
+                age,
+            });
             let answer = connection.submit(&id, command, seen);
             let elapsed_ms = seen.map(|_| elapsed_ms);
-            answer
-                .map(move |answer| Some(acknowledge(id, answer.map(|done| done.at), elapsed_ms)))
-                .boxed()
+            let positions = positions.clone();
+            let to_message = move |answer: Result<_, _>| {
+                let at = answer.map(|done| positions.of_command(&id, done));
+                Some(acknowledge(id, at, elapsed_ms))
+            };
+            answer.map(to_message).boxed()
         }
-        ClientMessage::Intents { id, at, intents } => {
+        ClientMessage::Intents {
+            id,
+            at,
+            after,
+            intents,
+        } => {
             let to_message = |answer| match answer {
-                Ok(results) => Some(ServerMessage::Intents { results }),
+                Ok(message) => Some(message),
                 Err(rejection) => Some(ServerMessage::refused(id, rejection)),
             };
-            connection.intents(at, intents).map(to_message).boxed()
+            let answer = submit_intents(connection, positions, &at, after, intents);
+            answer.map(to_message).boxed()
         }
         ClientMessage::Checkout(checkout) => {
             let to_message = |answer| match answer {
                 Ok(preview) => Some(ServerMessage::Notice(Notice::CheckoutReady(preview))),
                 Err(rejection) => Some(ServerMessage::refused(None, rejection)),
             };
+            let to = match checkout.destination(positions) {
+                Ok(to) => to,
+                Err(refusal) => return future::ready(to_message(Err(refusal.into()))).boxed(),
+            };
             let reason = checkout.reason.as_deref();
-            let prepared = connection.prepare_checkout(checkout.destination(), reason);
+            let prepared = connection.prepare_checkout(to, reason);
             prepared.map(to_message).boxed()
         }
         ClientMessage::Confirm { candidate } => {
             let stored = connection.commit_checkout(&candidate);
             stored
-                .map(|answer| Some(acknowledge(candidate, answer, None)))
+                .map(|answer| Some(acknowledge(candidate, answer.map(Position::from), None)))
                 .boxed()
         }
         ClientMessage::CancelCheckout => {
@@ -72,9 +90,34 @@ pub(super) fn submit(
     }
 }
 
+/// Queues intents at once. A result does not say whether its intent stored anything, so each gets a
+/// fresh token.
+pub(super) fn submit_intents(
+    connection: &Connection,
+    positions: &Positions,
+    at: &Position,
+    after: Vec<String>,
+    intents: Vec<Intent>,
+) -> impl Future<Output = Result<ServerMessage, Rejection>> + use<> {
+    let is_public = connection.is_public();
+    let answer = connection.intents_after(positions.open(at, is_public), after, intents);
+    let positions = positions.clone();
+    async move {
+        let mut results = Vec::new();
+        for result in answer.await? {
+            results.push(IntentResult {
+                id: result.id.into(),
+                at: result.at.map(|at| positions.seal(at, is_public)),
+                refused: result.refused,
+            });
+        }
+        Ok(ServerMessage::Intents { results })
+    }
+}
+
 fn acknowledge(
     id: String,
-    answer: Result<At, Rejection>,
+    answer: Result<Position, Rejection>,
     elapsed_ms: Option<u64>,
 ) -> ServerMessage {
     match answer {

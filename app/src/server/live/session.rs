@@ -15,6 +15,7 @@ use super::link::{Incoming, Link};
 use super::requests::{self, PendingAnswer};
 use crate::server::auth::identity::Identity;
 use crate::server::fairness::large_messages::MessagePermit;
+use crate::server::positions::Positions;
 use crate::server::protocol::{ClientMessage, PROTOCOL, ServerMessage, View};
 use crate::server::state::ServerState;
 
@@ -38,6 +39,7 @@ pub(super) struct Session {
     link: Link,
     server: Arc<ServerState>,
     identity: Identity,
+    positions: Positions,
     answers: FuturesUnordered<PendingAnswer>,
 }
 
@@ -49,8 +51,9 @@ struct Joined {
 }
 
 impl Session {
-    pub fn new(link: Link, server: Arc<ServerState>, identity: Identity) -> Self {
+    pub fn new(link: Link, server: Arc<ServerState>, identity: Identity, room: &str) -> Self {
         Self {
+            positions: server.positions(room, &identity.caller()),
             link,
             server,
             identity,
@@ -185,9 +188,13 @@ impl Session {
     fn message_for(&self, update: Update) -> Result<ServerMessage, Ending> {
         let time = self.link.time();
         match update {
-            Update::View(frame) => Ok(ServerMessage::View(View::new(&frame, time))),
+            Update::View(frame) => Ok(ServerMessage::View(View::new(
+                &frame,
+                &self.positions,
+                time,
+            ))),
             Update::Patch(frame, patch) => Ok(ServerMessage::Patch {
-                at: frame.at,
+                at: self.positions.of_frame(&frame),
                 time,
                 patch,
             }),
@@ -220,12 +227,20 @@ impl Session {
                     .await?
             }
         };
-        let Some(ClientMessage::Intents { id, at, intents }) = first else {
+        let Some(ClientMessage::Intents {
+            id,
+            at,
+            after,
+            intents,
+        }) = first
+        else {
             return Ok(());
         };
 
-        let answer = match joined.connection.intents(at, intents).await {
-            Ok(results) => ServerMessage::Intents { results },
+        let connection = &joined.connection;
+        let answer = requests::submit_intents(connection, &self.positions, &at, after, intents);
+        let answer = match answer.await {
+            Ok(results) => results,
             Err(definite @ Rejection::Refused(_)) => ServerMessage::refused(id, definite),
             // Their fate is open, so the client must come back as it is.
             Err(rejection) => return Err(Ending::Rejected(rejection)),
@@ -247,7 +262,7 @@ impl Session {
 
     /// Queues a request in the room, and its answer here.
     fn submit(&mut self, connection: &Connection, request: ClientMessage) {
-        let answer = requests::submit(connection, request, self.link.elapsed_ms());
+        let answer = requests::submit(connection, &self.positions, request, self.link.elapsed_ms());
         self.answers.push(answer);
     }
 

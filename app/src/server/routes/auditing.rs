@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use roomlog_audit::history::{self, Search};
 use roomlog_audit::proof::{self, VerifyOptions};
-use roomlog_core::At;
+use roomlog_core::Position;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -17,21 +17,34 @@ use crate::server::extract::{NoParams, Params, RoomName};
 use crate::server::fairness::queues::Work;
 use crate::server::problem::Problem;
 use crate::server::state::ServerState;
+use crate::viewing::{self, ViewerRole};
 
 /// One position in a room's history.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct PositionQuery {
     /// On any branch. Required.
-    at: At,
+    at: Position,
+}
+
+/// A position, and whose view of it is wanted, if anyone's.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct StateQuery {
+    /// On any branch. Required.
+    at: Position,
+    /// An actor, whose view is then given in place of the state.
+    #[serde(rename = "as")]
+    actor: Option<String>,
+    /// With `as`: the role that they see it in; by default `player`.
+    role: Option<ViewerRole>,
 }
 
 /// Two positions in a room's history.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct DiffQuery {
     /// On any branch. Required.
-    from: At,
+    from: Position,
     /// On any branch. Required.
-    to: At,
+    to: Position,
 }
 
 /// What to verify.
@@ -73,6 +86,7 @@ pub(super) async fn explain(
     Extension(RoomName(room)): Extension<RoomName>,
     Params(PositionQuery { at }): Params<PositionQuery>,
 ) -> Result<Response, Problem> {
+    let at = server.store().position_key().open(&room, &at)?;
     let explanation = history::explain(server.store(), server.cartridges(), &room, at).await?;
     Ok(Json(explanation).into_response())
 }
@@ -80,10 +94,20 @@ pub(super) async fn explain(
 pub(super) async fn state(
     State(server): State<Arc<ServerState>>,
     Extension(RoomName(room)): Extension<RoomName>,
-    Params(PositionQuery { at }): Params<PositionQuery>,
+    Params(StateQuery { at, actor, role }): Params<StateQuery>,
 ) -> Result<Response, Problem> {
-    let state = history::state(server.store(), server.cartridges(), &room, at).await?;
-    Ok(Json(state).into_response())
+    let store = server.store();
+    let at = store.position_key().open(&room, &at)?;
+    let Some(viewer) = viewing::viewer(actor.as_deref(), role)? else {
+        let state = history::state(store, server.cartridges(), &room, at).await?;
+        return Ok(Json(state).into_response());
+    };
+
+    let head = store.head(&room).await?;
+    let state = history::replay(store, server.cartridges(), &room, at).await?;
+    let budget = server.options.host.visibility_budget_bytes;
+    let view = viewing::view(store, &head, at, &state, &viewer, budget).await?;
+    Ok(Json(view).into_response())
 }
 
 pub(super) async fn diff(
@@ -91,6 +115,9 @@ pub(super) async fn diff(
     Extension(RoomName(room)): Extension<RoomName>,
     Params(DiffQuery { from, to }): Params<DiffQuery>,
 ) -> Result<Response, Problem> {
+    let key = server.store().position_key();
+    let from = key.open(&room, &from)?;
+    let to = key.open(&room, &to)?;
     let changes = history::diff(server.store(), server.cartridges(), &room, from, to).await?;
     Ok(named_list("changes", changes))
 }

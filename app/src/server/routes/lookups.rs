@@ -31,8 +31,12 @@ pub(super) async fn answer(
     };
     server.wake_for(Duration::ZERO);
 
-    let read_models = server.projections.for_request(identity.room.as_deref());
-    let running = lookup.run(read_models.clone(), identity.caller(), &uri);
+    let caller = identity.caller();
+    let mut read_models = server.projections.for_request(identity.room.as_deref());
+    if !caller.is_gm() {
+        read_models = read_models.for_player(server.cartridges());
+    }
+    let running = lookup.run(read_models.clone(), caller, &uri);
     let running = AssertUnwindSafe(running).catch_unwind();
     let Ok(ended) = tokio::time::timeout(limits::LOOKUP_TIME, running).await else {
         return Err(Rejection::soon(Code::Overloaded, "the lookup took too long").into());

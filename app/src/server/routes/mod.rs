@@ -178,10 +178,10 @@ fn auditing() -> Vec<Route> {
             .gives::<history::Explanation>()
             .fails_with(JOURNAL_FAILURES),
         Route::get("/v1/rooms/{room}/state", auditing::state)
-            .summary("The whole state at a position, in the cartridge's own shape")
+            .summary("The whole state at a position, or one actor's view, in the cartridge's shape")
             .open_to(AUDITOR_OR_OPERATOR)
             .queued_as(Work::Replay)
-            .query::<auditing::PositionQuery>()
+            .query::<auditing::StateQuery>()
             .gives::<Value>()
             .fails_with(JOURNAL_FAILURES),
         Route::get("/v1/rooms/{room}/diff", auditing::diff)

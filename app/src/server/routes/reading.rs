@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::extract::{Path, State};
 use axum::http::Uri;
 use axum::{Extension, Json};
-use roomlog_core::{At, Code, Refusal};
+use roomlog_core::{Code, Position, Refusal};
 use roomlog_projections::Query;
 use roomlog_room_host::Rejection;
 use schemars::JsonSchema;
@@ -27,7 +27,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 #[derive(Deserialize, JsonSchema)]
 struct Wait {
     /// With `room`: first wait until that room's rows reflect this position.
-    at: Option<At>,
+    at: Option<Position>,
     /// For how long: 5,000 unless given, and at most 30,000.
     wait_ms: Option<u64>,
 }
@@ -73,6 +73,7 @@ pub(super) async fn rows(
         let Some(room) = &query.room else {
             return Err(Refusal::invalid("`at` needs a `room`").into());
         };
+        let at = server.projections.open_position(room, &at).await?;
         let wait = match wait_ms {
             Some(wait_ms) => Duration::from_millis(wait_ms).min(LONGEST_WAIT),
             None => DEFAULT_WAIT,

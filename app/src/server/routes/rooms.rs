@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::{Path, State};
 use axum::http::HeaderMap;
 use axum::{Extension, Json};
-use roomlog_core::At;
+use roomlog_core::Position;
 use roomlog_room_host::Preview;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -36,7 +36,7 @@ pub(super) struct Command {
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Stored {
     /// Where it left the room.
-    at: At,
+    at: Position,
 }
 
 #[derive(Deserialize)]
@@ -62,7 +62,8 @@ pub(super) async fn command(
 ) -> Result<Json<Stored>, Problem> {
     let id = idempotency::command_id(&server, &room, &headers).await?;
     let caller = identity.caller();
-    let at = server.host.command(&room, &caller, &id, command).await?;
+    let done = server.host.submit(&room, &caller, &id, command).await?;
+    let at = server.positions(&room, &caller).of_command(&id, done);
     Ok(Json(Stored { at }))
 }
 
@@ -71,8 +72,10 @@ pub(super) async fn view(
     Extension(RoomName(room)): Extension<RoomName>,
     Extension(identity): Extension<Identity>,
 ) -> Result<Json<View>, Problem> {
-    let frame = server.host.view(&room, &identity.caller()).await?;
-    Ok(Json(View::new(&frame, server.store().now())))
+    let caller = identity.caller();
+    let frame = server.host.view(&room, &caller).await?;
+    let positions = server.positions(&room, &caller);
+    Ok(Json(View::new(&frame, &positions, server.store().now())))
 }
 
 pub(super) async fn prepare_checkout(
@@ -83,9 +86,10 @@ pub(super) async fn prepare_checkout(
 ) -> Result<Json<Arc<Preview>>, Problem> {
     let caller = identity.caller();
     let reason = checkout.reason.as_deref();
+    let to = checkout.destination(&server.positions(&room, &caller))?;
     let preview = server
         .host
-        .prepare_checkout(&room, &caller, checkout.destination(), reason)
+        .prepare_checkout(&room, &caller, to, reason)
         .await?;
     Ok(Json(preview))
 }
@@ -101,5 +105,5 @@ pub(super) async fn commit_checkout(
         .host
         .commit_checkout(&room, &caller, &candidate)
         .await?;
-    Ok(Json(Stored { at }))
+    Ok(Json(Stored { at: at.into() }))
 }
