@@ -12,8 +12,10 @@
 const PROTOCOL = 1;
 const PING_ID = "roomlog:ping";
 
-/** More than a message takes besides its commands. */
-const ENVELOPE_BYTES = 200;
+/** How many of its latest applied commands a client names in `after`. */
+const MAX_AFTER = 32;
+/** More than a message takes besides its commands, with the ids in `after`. */
+const ENVELOPE_BYTES = 250 + MAX_AFTER * 34;
 /** The most intents that a host takes at once. */
 const MAX_PENDING = 256;
 /** A host gives a lookup 30 seconds. */
@@ -101,7 +103,6 @@ const LATE_REFUSALS = ["IntentStale", "IntentForked", "IntentVoid"];
  * @typedef {object} Answer
  * @property {string} id
  * @property {string} [at]
- * @property {boolean} [up_to_date]
  * @property {string} code
  * @property {string} detail
  * @property {number} [retry_after_ms]
@@ -111,8 +112,14 @@ const LATE_REFUSALS = ["IntentStale", "IntentForked", "IntentVoid"];
 export class Room {
   /** @type {V | undefined} */
   #view;
-  /** The last view's position, or past it by this client's own commands. */
+  /** The last view's position. It is opaque: it may be a token. */
   #seen = "";
+  /**
+   * The ids of the latest commands that were applied, oldest first. An answer
+   * can overtake its patch, and positions do not tell which view shows what.
+   * @type {string[]}
+   */
+  #applied = [];
   #clockOffset = 0;
 
   /**
@@ -320,8 +327,6 @@ export class Room {
   #receiveFrame(frame) {
     if (frame.type === "view") {
       this.#view = frame.view;
-      // A whole view may truly be older, if the database was restored.
-      this.#seen = frame.at;
     } else {
       try {
         this.#view = applyPatch(this.#view, frame.patch);
@@ -331,10 +336,9 @@ export class Room {
         this.#link.reconnect();
         return;
       }
-      // An acknowledgement can overtake a patch.
-      this.#seen = laterPosition(this.#seen, frame.at);
     }
 
+    this.#seen = frame.at;
     this.#setClock(frame.time);
     if (this.#status === "offline") this.#setStatus("live");
     this.#listener.view(/** @type {V} */ (this.#view), frame.at);
@@ -361,24 +365,11 @@ export class Room {
       return;
     }
 
-    if (at && answer.up_to_date) this.#advanceTo(at);
     const results = inFlight.commands.map(({ id }) => {
       if (at) return { id, at };
       return { id, refused: { code, message: detail } };
     });
     this.#settle(results);
-  }
-
-  /**
-   * Nobody else acted before this client's own command, so it knows the room up
-   * to there.
-   * @param {string} at
-   */
-  #advanceTo(at) {
-    this.#seen = laterPosition(this.#seen, at);
-    for (const pending of this.#pending) {
-      pending.at = laterPosition(pending.at, at);
-    }
   }
 
   /** @param {({id: string} & Outcome)[]} results */
@@ -391,7 +382,10 @@ export class Room {
       answered.settle(outcome);
 
       const { refused } = outcome;
-      if (!refused) continue;
+      if (!refused) {
+        this.#applied = [...this.#applied, id].slice(-MAX_AFTER);
+        continue;
+      }
       if (answered.isIntent || LATE_REFUSALS.includes(refused.code)) {
         unapplied.push({ command: answered.command, refused });
       }
@@ -465,7 +459,8 @@ export class Room {
     // The first was made on the oldest view.
     const at = queue[0]?.at ?? this.#seen;
     const intents = queue.map(({ id, command }) => ({ id, command }));
-    this.#transmit({ type: "intents", id: newId(), at, intents }, queue);
+    const after = this.#applied;
+    this.#transmit({ type: "intents", id: newId(), at, after, intents }, queue);
   }
 
   /** The intents that are next in line, as many as fit one message. */
@@ -894,7 +889,7 @@ class Link {
 }
 
 // -----------------------------------------------------------------------------
-// Tokens, URLs, ids and positions
+// Tokens, URLs and ids
 // -----------------------------------------------------------------------------
 
 /**
@@ -931,18 +926,6 @@ function newId() {
  */
 function bytesOf({ id, command }) {
   return new Blob([JSON.stringify({ id, command }), ","]).size;
-}
-
-/**
- * Each is written `branch@seq`.
- * @param {string} one
- * @param {string} other
- */
-function laterPosition(one, other) {
-  const [oneBranch, oneSeq] = one.split("@").map(Number);
-  const [otherBranch, otherSeq] = other.split("@").map(Number);
-  if (oneBranch === otherBranch) return oneSeq > otherSeq ? one : other;
-  return oneBranch > otherBranch ? one : other;
 }
 
 // -----------------------------------------------------------------------------

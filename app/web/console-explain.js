@@ -13,11 +13,13 @@ import {
   table,
   time,
 } from "./console-parts.js";
+import { changeRow } from "./console-state.js";
 import { h } from "./dom.js";
 import { stringify } from "./json.js";
 
 /** @import { Match } from "./console-history.js" */
 /** @import { View } from "./console-parts.js" */
+/** @import { Change } from "./console-state.js" */
 
 /** @typedef {{cause: string, summary: string, event: Match | null}} Cause */
 
@@ -30,6 +32,7 @@ import { stringify } from "./json.js";
  * @property {string} hash
  * @property {Cause[]} causes
  * @property {Record<string, {before: unknown, after: unknown}>} entities
+ * @property {Change[]} changes
  */
 
 /** @param {Match} event */
@@ -145,6 +148,12 @@ function entityTable(room, { entities }) {
   return table(headings, rows, "It touches none.", "sides");
 }
 
+/** @param {Explanation} explanation */
+function changeTable({ changes }) {
+  const headings = ["Change", "Path", "Before", "After"];
+  return table(headings, changes.map(changeRow), "It changes nothing.");
+}
+
 /** @type {View} */
 export async function explain({ room, at }, signal) {
   /** @type {Explanation} */
@@ -158,6 +167,8 @@ export async function explain({ room, at }, signal) {
     commitEvents(room, explanation),
     h("h2", {}, "Data"),
     jsonBlock(explanation.event.data),
+    h("h2", {}, "Changes"),
+    changeTable(explanation),
     h("h2", {}, "Entities"),
     entityTable(room, explanation),
   ];

@@ -69,8 +69,9 @@ export function seqOf(at) {
   return Number(at.split("@")[1]);
 }
 
-/** @param {string} at Written `branch@seq`. */
+/** @param {string} at Written `branch@seq`. A player's token is left as it is. */
 export function previous(at) {
+  if (!at.includes("@")) return at;
   const seq = Math.max(seqOf(at) - 1, 0);
   return `${branchOf(at)}@${seq}`;
 }

@@ -3,6 +3,7 @@
 import { get } from "./api.js";
 import {
   badge,
+  checkbox,
   field,
   form,
   inlineJson,
@@ -57,10 +58,12 @@ function positionLinks(room, at) {
 /**
  * @param {string | undefined} room
  * @param {string} at
+ * @param {{as?: string, role?: string}} viewer Whose view to show, if anyone's.
  * @param {AbortSignal} signal
  */
-async function stateReport(room, at, signal) {
-  const roomState = await get(roomPath(room, "state"), { at }, signal);
+async function stateReport(room, at, viewer, signal) {
+  const query = { at, ...viewer };
+  const roomState = await get(roomPath(room, "state"), query, signal);
   return [seqOf(at) > 0 && positionLinks(room, at), jsonBlock(roomState)];
 }
 
@@ -68,15 +71,20 @@ async function stateReport(room, at, signal) {
 export async function state(parameters, signal) {
   const { room } = parameters;
   const at = parameters.at || (await headOf(room, signal));
-  const content = await orFailure(stateReport(room, at, signal));
-  return [
-    form("state", { room }, "Show", field("Position", "at", at, "branch@seq")),
-    ...content,
+  const role = parameters.gm === "true" ? "gm" : "player";
+  const viewer = parameters.as ? { as: parameters.as, role } : {};
+  const content = await orFailure(stateReport(room, at, viewer, signal));
+
+  const fields = [
+    field("Position", "at", at, "branch@seq"),
+    field("As seen by", "as", parameters.as, "actor"),
+    checkbox("As a GM", "gm", parameters.gm),
   ];
+  return [form("state", { room }, "Show", ...fields), ...content];
 }
 
 /** @param {Change} change */
-function changeRow({ op, path, value, was }) {
+export function changeRow({ op, path, value, was }) {
   return [
     badge(op, CHANGE_TONES[op]),
     h("code", {}, path),

@@ -10,11 +10,11 @@ const CHANGES_SHOWN = 12;
  * @typedef {object} CheckoutReady
  * @property {string} candidate
  * @property {string} to
- * @property {Change[]} diff
+ * @property {Change[]} diff Between the GM's own two views.
  * @property {number} changes
  */
 
-/** @param {string} at */
+/** @param {string} at A GM's, which is never a token. */
 function parsePosition(at) {
   const [branch, seq] = at.split("@");
   return { branch, seq };

@@ -100,26 +100,51 @@ test("commands from before, during and after an outage keep their order", (t) =>
   assert.deepEqual(kinds(second), [["A", "B", "C"], "D"]);
 });
 
-test("a command builds on the one before it only if the host says that nothing was missed", (t) => {
+test("a command keeps the position of its view, which is never taken apart", (t) => {
   const { room, first } = connected(t);
-  for (const type of ["A", "B", "C"]) room.send({ type });
+  first.shows("zebra");
+  for (const type of ["A", "B"]) room.send({ type });
+  first.says({ type: "ack", id: first.sent[0].id, at: "yak" });
   first.says({
-    type: "ack",
-    id: first.sent[0].id,
-    at: "1@5",
-    up_to_date: true,
+    type: "patch",
+    at: "ant",
+    time: "2030-01-01T00:00:00Z",
+    patch: [],
   });
-  first.shows("1@8");
-  first.says({
-    type: "ack",
-    id: first.sent[1].id,
-    at: "1@9",
-    up_to_date: false,
-  });
+  first.says({ type: "ack", id: first.sent[1].id, at: "bee" });
+  room.send({ type: "C" });
   assert.deepEqual(
     first.sent.map(({ at }) => at),
-    ["1@4", "1@5", "1@5"],
+    ["zebra", "zebra", "ant"],
   );
+});
+
+test("intents come after the latest 32 commands and intents that were applied", (t) => {
+  const { room, first, reconnect } = connected(t);
+  for (let count = 0; count < 40; count++) {
+    room.send({ type: "A" });
+    first.says({ type: "ack", id: first.sent.at(-1).id, at: "token" });
+  }
+  const applied = first.sent.map(({ id }) => id);
+  room.send({ type: "Refused" });
+  first.says({ type: "refused", id: first.sent.at(-1).id, code: "No" });
+  first.onclose();
+  for (const type of ["B", "C"]) room.send({ type });
+
+  const second = reconnect(1);
+  const [{ after, intents }] = second.sent;
+  assert.deepEqual(after, applied.slice(-32));
+  const [b, c] = intents.map(({ id }) => id);
+  second.says({
+    type: "intents",
+    results: [
+      { id: b, at: "token" },
+      { id: c, refused: { code: "No" } },
+    ],
+  });
+  second.onclose();
+  room.send({ type: "D" });
+  assert.deepEqual(reconnect(1).sent[0].after, [...applied.slice(-31), b]);
 });
 
 test("a command that waits for others keeps its date", (t) => {
@@ -132,7 +157,6 @@ test("a command that waits for others keeps its date", (t) => {
     type: "ack",
     id: first.sent[0].id,
     at: "1@5",
-    up_to_date: true,
     elapsed_ms: 5000,
   });
   assert.deepEqual(

@@ -129,8 +129,12 @@ test("an auditor's journey", async (t) => {
   await see("Why it happened", "explain");
   await page.reload();
   await see("Damaged at 2@4");
+  await see("/dead");
   await follow("State after it");
   await see('"dead": true', "state");
+  await page.getByLabel("As seen by").fill("ann");
+  await press("Show");
+  await see('"actor": "ann"', "view");
 
   await page.goto(`${origin}/console#/history?room=ledger`);
   await see(BIG);
