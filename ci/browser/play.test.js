@@ -72,7 +72,7 @@ test("a fight, a rewound death and a restart", async (t) => {
   await see(gm, "dead", goblin);
   // The start of the fight is one commit of several events.
   await gm.getByLabel("Timeline").fill(String(before - 1));
-  await see(gm, "/creatures/goblin/dead: true → false", "#timeline");
+  await see(gm, '/creatures/goblin/health: "dead" → ', "#timeline");
   assert.equal(await gm.getByLabel("Timeline").inputValue(), before);
   await screenshot(gm, "table-gm");
   await press(gm, "Confirm");

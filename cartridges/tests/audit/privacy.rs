@@ -92,8 +92,12 @@ async fn an_erased_text_is_nowhere_and_never_comes_back(database: &TestDatabase)
         "chat",
         &json!({ "type": "Say", "text": "other words" }),
     );
+    let state = format!(
+        "state live --at {}",
+        other_words.ok()["at"].as_str().unwrap()
+    );
     assert_eq!(
-        other_words.ok()["at"],
+        roomlog.get(&state)["at"],
         "1@2",
         "the stored digest says nothing of the text"
     );
