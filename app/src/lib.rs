@@ -195,3 +195,7 @@ pub mod schemas {
     #[doc(inline)]
     pub use roomlog_schemas::{Layout, Shape};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("refused_marks.md")]
+struct RefusedMarks;

@@ -30,7 +30,6 @@ class Lints(unittest.TestCase):
             ("0001", "- Depended-on-by [2](0002-hash-chain.md)\n", "", "has no link back"),
             ("0002", "): that nothing in a journal is rewritten", ")", "does not name what"),
             ("0002", "Status: Accepted", "Status: Conditional", "condition is not in the index"),
-            ("README", "field-level versions", "", "condition is not in the index"),
             ("0002", "Depends-on [1]", "Depends-on 1", "is not a link"),
         ]:
             with self.subTest(says):

@@ -47,6 +47,9 @@ pub(super) struct Serve {
     /// Set up rooms to try, and print links that sign their holders in for a day
     #[arg(long)]
     demo: bool,
+    /// Only host rooms, and leave the two workers to other processes
+    #[arg(long, env = "ROOMLOG_NO_WORKERS")]
+    no_workers: bool,
     #[command(flatten)]
     audience: Audience,
     /// Connections in all
@@ -112,6 +115,7 @@ impl Serve {
         let database_connections = context.settings.connections as usize;
         let options = ServerOptions {
             host: self.rooms.into(),
+            runs_workers: !self.no_workers,
             workers: self.pace.into(),
             requests_a_second: self.requests_a_second,
             connections_an_actor: self.max_clients_an_actor,

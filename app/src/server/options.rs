@@ -13,7 +13,9 @@ pub struct ServerOptions {
     pub advertise: String,
     /// How rooms are treated.
     pub host: HostOptions,
-    /// The pace of the two workers.
+    /// Whether the two workers run here. If not, other processes must run them.
+    pub runs_workers: bool,
+    /// Their pace.
     pub workers: WorkerOptions,
     /// Requests and WebSocket messages that one actor may send a second. Ten seconds' worth may
     /// come at once.
@@ -35,6 +37,7 @@ impl ServerOptions {
         Self {
             advertise: advertise.trim_end_matches('/').into(),
             host: HostOptions::default(),
+            runs_workers: true,
             workers: WorkerOptions::default(),
             requests_a_second: NonZeroU32::new(500).expect("it is not zero"),
             connections_an_actor: 256,

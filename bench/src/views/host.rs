@@ -42,4 +42,9 @@ impl Installation {
     pub fn serve(&self) -> Served {
         Served::start(&self.binary, "")
     }
+
+    /// With no read models kept in the process.
+    pub fn serve_without_workers(&self) -> Served {
+        Served::start(&self.binary, "--no-workers")
+    }
 }

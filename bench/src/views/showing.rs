@@ -21,12 +21,19 @@ struct Row<'a> {
     size: Size,
     changes: u64,
     old: Option<&'a Path>,
+    has_workers: bool,
 }
 
 pub async fn declared(bench: &Bench, report: &mut Report) -> Result<()> {
     for size in SIZES {
         for game in [SHARED, OWNED] {
-            Row::new(game, size, CHANGES).measure(bench, report).await?;
+            for has_workers in [true, false] {
+                let row = Row {
+                    has_workers,
+                    ..Row::new(game, size, CHANGES)
+                };
+                row.measure(bench, report).await?;
+            }
         }
     }
     Ok(())
@@ -63,18 +70,25 @@ impl Row<'_> {
             size,
             changes,
             old: None,
+            has_workers: true,
         }
     }
 
     async fn measure(&self, bench: &Bench, report: &mut Report) -> Result<()> {
         let units = Units::new(bench, self.game, self.size);
         let installation = Installation::new(bench, self.old, &units.history("room")).await?;
-        let host = installation.serve();
+        let mut subject = self.game.subject.to_owned();
+        let host = if self.has_workers {
+            installation.serve()
+        } else {
+            subject.push_str(", no workers");
+            installation.serve_without_workers()
+        };
         let mut room = Room::join(&host, "room", units.size.viewers).await?;
 
         let changes = bench.size(self.changes);
         let cost = room.cost(&host, changes, |nth| units.change(nth)).await?;
-        cost.report(report, &self.size.work(), self.game.subject);
+        cost.report(report, &self.size.work(), &subject);
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ use crate::support::*;
 on_both_backends!(
     a_read_model_is_filtered_paged_and_confined,
     a_query_waits_for_the_callers_own_write,
+    a_host_with_no_workers_leaves_read_models_to_another_process,
     the_stream_has_no_gap_or_repeat_under_writes_and_across_hosts,
     metrics_show_lag_holders_and_parked_rooms,
 );
@@ -196,4 +197,17 @@ async fn metrics_show_lag_holders_and_parked_rooms(database: &TestDatabase) {
             expected.iter().all(|line| text.contains(line))
         },
     );
+}
+
+fn a_host_with_no_workers_leaves_read_models_to_another_process(database: &TestDatabase) {
+    let (host, gm) = hosting(database.location(), "--no-workers");
+    host.create("room", "document", &gm);
+    host.command("room", &gm, "first", &set("k", 1)).ok();
+
+    let auditor = auditor(database, "");
+    let query = "/v1/projections/activity?room=room&at=1@1&wait_ms=500";
+    assert!(host.get(query, &auditor).text.contains("NotCaughtUp"));
+
+    stock(database.location()).get("projections run --until-idle");
+    assert_eq!(rooms_and_keys(&host.get(query, &auditor).ok()).len(), 1);
 }

@@ -5,6 +5,7 @@ use crate::code::Code;
 use crate::journal::{At, Hash, Record, RequestDigest};
 use crate::refusal::Refusal;
 use crate::text::excerpt;
+use crate::time::Time;
 
 /// What a stored command came to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +16,8 @@ pub struct Receipt {
     pub position: u64,
     /// That record's hash.
     pub hash: Hash,
+    /// When it was stored.
+    pub time: Time,
     /// The number of records in the commit.
     pub records: u32,
     /// The digest of the request that it was stored for.
@@ -28,6 +31,7 @@ impl Receipt {
             at: last.at,
             position: last.position,
             hash: last.hash,
+            time: last.time,
             records: last.commit_size,
             request: last.request,
         }

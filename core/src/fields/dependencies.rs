@@ -21,18 +21,34 @@ pub struct Part {
 pub enum Dependency {
     /// Another part of the state.
     Part(Part),
+    /// Which entities a field of the state has.
+    Names(SmolStr),
     /// Whether the viewer sees this cell.
     Cell(Cell),
     /// All that the viewer sees or remembers.
     Fog,
 }
 
+impl Dependency {
+    /// Those of something that has read these places.
+    pub fn all_of(reads: &Paths) -> Vec<Self> {
+        let mut dependencies = Vec::new();
+        for (field, inner) in reads.iter() {
+            if inner.extent() == Extent::Names {
+                dependencies.push(Self::Names(field.clone()));
+            }
+        }
+        dependencies.extend(Part::all_of(reads).into_iter().map(Self::Part));
+        dependencies
+    }
+}
+
 impl Part {
-    /// The parts that these places lie in.
-    pub fn all_of(paths: &Paths) -> Vec<Self> {
+    /// The parts that these places lie in, apart from a collection's names.
+    fn all_of(paths: &Paths) -> Vec<Self> {
         let mut parts = Vec::new();
         for (field, inner) in paths.iter() {
-            if inner.extent() != Extent::Presence {
+            if inner.is_whole() {
                 parts.push(Self::whole(field));
                 continue;
             }
@@ -82,8 +98,23 @@ impl Dependencies {
         }
     }
 
-    /// Adds to `outdated` the parts that depend on these changes of the state.
-    pub fn follow_changes(&self, changes: &Paths, outdated: &mut Paths) {
+    /// Adds to `outdated` the parts that depend on these changes of the state. `differs` says
+    /// whether it has changed in some places.
+    pub fn follow_changes(
+        &self,
+        changes: &Paths,
+        differs: impl Fn(&Paths) -> bool,
+        outdated: &mut Paths,
+    ) {
+        for (field, _) in changes.iter() {
+            let dependency = Dependency::Names(field.clone());
+            let mut names = Paths::default();
+            names.add([field.as_str()], Extent::Names);
+            if self.dependents.contains_key(&dependency) && differs(&names) {
+                self.follow(&dependency, outdated);
+            }
+        }
+
         for changed in Part::all_of(changes) {
             self.follow(&Dependency::Part(Part::whole(&changed.field)), outdated);
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use roomlog_core::{At, Checkout, Hash, Head, Receipt, RequestDigest, Result, RoomKey};
+use roomlog_core::{At, Checkout, Hash, Head, Receipt, RequestDigest, Result, RoomKey, Time};
 use smol_str::SmolStr;
 
 use super::joined_mark::JoinedMark;
@@ -109,6 +109,7 @@ struct ReceiptRow {
     seq: i64,
     position: i64,
     hash: Vec<u8>,
+    time: i64,
     records: i64,
     request: Vec<u8>,
 }
@@ -122,6 +123,7 @@ impl ReceiptRow {
             },
             position: self.position as u64,
             hash: Hash::from_stored(&self.hash),
+            time: Time::from_micros(self.time),
             records: self.records as u32,
             request: RequestDigest::from_stored(&self.request),
         }
@@ -147,7 +149,7 @@ pub(super) async fn receipts(
     for (part, commands) in by_partition(commands, |(room, _)| *room) {
         let query = sql(
             "SELECT last.room, last.command, last.branch, last.seq, last.position, last.hash,
-                CAST(last.commit_size AS BIGINT) AS records, last.request
+                last.time, CAST(last.commit_size AS BIGINT) AS records, last.request
              FROM {rows} AS wanted
              {each roomlog_records first BY roomlog_commands ON first.part = $1
                 AND first.room = wanted.room

@@ -220,6 +220,7 @@ impl Connection {
             at,
             after,
             intents,
+            client: self.hold.ticket,
         });
         async { answered!(answer.await?, Answer::Intents(results) => results) }
     }

@@ -15,6 +15,7 @@ mod reporter;
 mod routing;
 mod shared;
 mod slots;
+mod stepper;
 mod task;
 mod upkeep;
 mod wakefulness;

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use smol_str::SmolStr;
 use tokio::task::{AbortHandle, spawn_blocking};
@@ -11,13 +10,8 @@ use tokio::time::{Instant, sleep};
 use super::mailbox::{ClientChannels, Inbox, Mailbox, Reply, RoomMessage, VisibilityChange};
 use super::reporter::Reporter;
 use super::shared::Shared;
-use crate::machine::{
-    Input, Load, Machine, Note, Op, Operation, Outcome, Output, Ticket, ViewWork,
-};
-
-/// A room whose views took longer than this makes the next ones on a thread of its own. Going to
-/// another thread and back costs a tenth of it.
-const SLOW: Duration = Duration::from_micros(500);
+use super::stepper::Stepper;
+use crate::machine::{Input, Load, Machine, Note, Op, Operation, Outcome, Output, Ticket};
 
 pub(super) fn spawn(shared: &Arc<Shared>, room: &str) -> Mailbox {
     let (mailbox, inbox) = Mailbox::new(room, shared.backlog.clone());
@@ -25,15 +19,14 @@ pub(super) fn spawn(shared: &Arc<Shared>, room: &str) -> Mailbox {
         shared: shared.clone(),
         room: room.into(),
         mailbox: mailbox.clone(),
-        machine: Machine::new(shared.options.clone(), rand::random(), shared.clocks()),
         reporter: Reporter::new(shared.clone(), room.into()),
         finished: false,
-        has_slow_views: false,
         replies: HashMap::new(),
         clients: HashMap::new(),
         running: HashMap::new(),
     };
-    shared.tasks.spawn(Box::new(driver).run(inbox));
+    let machine = Machine::new(shared.options.clone(), rand::random(), shared.clocks());
+    shared.tasks.spawn(driver.run(Stepper::new(machine), inbox));
     mailbox
 }
 
@@ -41,21 +34,19 @@ struct Driver {
     shared: Arc<Shared>,
     room: SmolStr,
     mailbox: Mailbox,
-    machine: Machine,
     reporter: Reporter,
     finished: bool,
-    has_slow_views: bool,
     replies: HashMap<Ticket, Reply>,
     clients: HashMap<Ticket, ClientChannels>,
     running: HashMap<Op, AbortHandle>,
 }
 
 impl Driver {
-    async fn run(mut self: Box<Self>, mut inbox: Inbox) {
+    async fn run(mut self, mut stepper: Box<Stepper>, mut inbox: Inbox) {
         let mut drain = Box::pin(self.shared.draining.clone().cancelled_owned());
         let mut drained = false;
         while !self.finished {
-            let wake = self.machine.next_wake();
+            let wake = stepper.next_wake();
             let wait = wake.map(|due| due.since(self.shared.monotonic()));
             let message = tokio::select! {
                 biased;
@@ -70,29 +61,18 @@ impl Driver {
             };
 
             for input in self.receive(message).into_iter().flatten() {
-                let work = self.machine.view_work(&input, self.shared.monotonic());
-                if !self.may_be_slow(work) {
-                    self.step(input, work);
-                    continue;
-                }
-                // Other rooms share this thread.
-                let stepping = spawn_blocking(move || {
-                    self.step(input, work);
-                    self
-                });
-                let Ok(driver) = stepping.await else {
+                let hidden = match input {
+                    Input::Visible(client, false) => Some(client),
+                    _ => None,
+                };
+                let started = Instant::now();
+                let Some((stepped, outputs)) = stepper.step(input, &self.shared).await else {
                     return;
                 };
-                self = driver;
+                stepper = stepped;
+                self.conclude(outputs, started);
+                self.forget_frame(hidden);
             }
-        }
-    }
-
-    fn may_be_slow(&self, work: ViewWork) -> bool {
-        match work {
-            ViewWork::None => false,
-            ViewWork::Judging | ViewWork::Tick => self.has_slow_views,
-            ViewWork::Whole => true,
         }
     }
 
@@ -140,18 +120,7 @@ impl Driver {
         [Some(input), None]
     }
 
-    fn step(&mut self, input: Input, work: ViewWork) {
-        let hidden = match input {
-            Input::Visible(client, false) => Some(client),
-            _ => None,
-        };
-        let started = Instant::now();
-        let outputs = self.machine.handle(input, self.shared.clocks());
-
-        let is_slow = started.elapsed() > SLOW;
-        if work == ViewWork::Tick || (work != ViewWork::None && is_slow) {
-            self.has_slow_views = is_slow;
-        }
+    fn conclude(&mut self, outputs: Vec<Output>, started: Instant) {
         let swapped = outputs
             .iter()
             .any(|output| matches!(output, Output::Note(Note::Swapped)));
@@ -165,13 +134,16 @@ impl Driver {
             self.carry_out(output);
         }
 
-        // No later frame would replace it, and each hidden client could keep another view alive.
-        if let Some(channels) = hidden.and_then(|client| self.clients.get(&client)) {
-            channels.frames.send_replace(None);
-        }
         if swapped {
             let took = started.elapsed().as_secs_f64();
             self.shared.metrics.swap_seconds.observe(took);
+        }
+    }
+
+    /// No later frame would replace it, and each hidden client could keep another view alive.
+    fn forget_frame(&self, hidden: Option<Ticket>) {
+        if let Some(channels) = hidden.and_then(|client| self.clients.get(&client)) {
+            channels.frames.send_replace(None);
         }
     }
 

@@ -85,12 +85,13 @@ impl Audience {
         self.grace_until = now + self.grace;
     }
 
-    /// Whether a command that was made on this view has come on time.
-    pub fn is_on_time(&self, view: SendersView, now: Moment) -> bool {
-        let Some(client) = self.clients.get(&view.client) else {
-            return false;
-        };
-        now < view.on_time_until && client.is_up_to_date(view.at, now)
+    /// The frame that a command which was made just now should have been made on; none if it was
+    /// held up, or its client is shown nothing.
+    pub fn expected_view(&self, view: SendersView, now: Moment) -> Option<At> {
+        if now >= view.on_time_until {
+            return None;
+        }
+        self.clients.get(&view.client)?.received(now)
     }
 
     /// None once the client has left.

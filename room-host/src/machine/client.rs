@@ -54,10 +54,10 @@ impl Client {
         }
     }
 
-    /// Whether it is being shown the room, and has missed nothing if it last saw `seen`.
-    pub fn is_up_to_date(&self, seen: At, now: Moment) -> bool {
+    /// The latest frame that has had time to reach it; none unless it is being shown the room.
+    pub fn received(&self, now: Moment) -> Option<At> {
         let is_following = self.visible && matches!(self.view, ViewStatus::Has(_));
-        is_following && self.shown.is_up_to_date(seen, now)
+        self.shown.received(now).filter(|_| is_following)
     }
 
     /// Brings it up to its viewer's current frame. Returns what to send it, if anything.

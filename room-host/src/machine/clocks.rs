@@ -23,7 +23,7 @@ pub struct Moment {
 
 impl Moment {
     /// Earlier than any reading.
-    pub(super) const LONG_AGO: Self = Self { micros: i64::MIN };
+    pub(crate) const LONG_AGO: Self = Self { micros: i64::MIN };
 
     /// How long after `earlier` this is; zero if it is not.
     pub fn since(self, earlier: Self) -> Duration {

@@ -1,5 +1,6 @@
 //! Deciding what a job comes to, with the room as it is.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rand::rngs::ChaCha12Rng;
@@ -46,8 +47,8 @@ pub(super) enum ViewCheck {
     None,
     /// It came on time, so only a rewind stands in its way.
     SameBranch(At),
-    /// It came late, and is judged as an intent.
-    Unchanged(At, OwnCommits),
+    /// It came late, and is judged as an intent on what happened from its view to here.
+    Unchanged(RangeInclusive<At>, OwnCommits),
     Failed(Refusal),
 }
 
@@ -84,8 +85,8 @@ impl Decider<'_> {
             return refuse(id, submission, refusal);
         }
         let missed = match &view_check {
-            ViewCheck::Unchanged(seen, own) => {
-                match Missed::since(*seen, own.iter(), self.room, self.past) {
+            ViewCheck::Unchanged(span, own) => {
+                match Missed::within(span.clone(), own.iter(), self.room, self.past) {
                     Ok(missed) => Some(missed),
                     Err(needs) => return Ok(Resolution::Recall(needs)),
                 }
@@ -234,9 +235,8 @@ impl Decider<'_> {
     fn check_admissible(&self, view_check: &ViewCheck) -> Result<(), Refusal> {
         match view_check {
             ViewCheck::None => {}
-            ViewCheck::SameBranch(seen) | ViewCheck::Unchanged(seen, _) => {
-                check_leads_to(self.room.head.at, *seen)?;
-            }
+            ViewCheck::SameBranch(seen) => check_leads_to(self.room.head.at, *seen)?,
+            ViewCheck::Unchanged(span, _) => check_leads_to(self.room.head.at, *span.start())?,
             ViewCheck::Failed(refusal) => return Err(refusal.clone()),
         }
         self.room.state.check_open(self.time)

@@ -66,7 +66,7 @@ impl Effect {
             return Ok(false);
         };
 
-        let missed = Missed::since(at, [], room, past)?;
+        let missed = Missed::within(at..=room.head.at, [], room, past)?;
         let Some(inputs) = &self.inputs else {
             return Ok(!missed.differ(reads));
         };

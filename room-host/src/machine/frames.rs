@@ -206,8 +206,9 @@ impl Frames {
     fn remake_parts(&mut self, shown: &Scene, present: &mut Present) {
         let changes = present.scene.state.changes(&shown.state);
         let mut outdated = changes.unwrap_or_else(|_| Paths::all().clone());
+        let differs = |paths: &Paths| present.scene.state.differs(&shown.state, paths) != Ok(false);
         self.dependencies
-            .follow_changes(&outdated.clone(), &mut outdated);
+            .follow_changes(&outdated.clone(), differs, &mut outdated);
 
         let mut followers = Vec::new();
         for (viewer, last) in std::mem::take(&mut self.followers) {

@@ -8,6 +8,7 @@
 //! An intent that becomes an effect batch pauses its queue until the batch is due.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use roomlog_core::cartridge::Decision;
@@ -162,8 +163,8 @@ fn judge<'a>(
         return Ok((standings, None));
     }
 
-    let own = receipts.values().map(Receipt::events);
-    let missed = Missed::since(queue.at, own, decider.room, decider.past)?;
+    let span = queue.at..=decider.room.head.at;
+    let missed = Missed::within(span, appends_of(receipts), decider.room, decider.past)?;
     let caller = &queue.caller;
 
     let mut all_reads = Reads::default();
@@ -191,10 +192,39 @@ fn judge<'a>(
     }
     // Someone must be told why the queue is void.
     if !is_any_stale {
-        let blamed = judged_alone.min(fresh.len() - 1);
+        let reads: Vec<_> = fresh.iter().map(|(_, reads)| reads).collect();
+        let blamed = first_stale(&reads, &missed, caller);
         *fresh[blamed].0 = Standing::Stale(stale_intent());
     }
     Ok((standings, None))
+}
+
+/// The commits of one append follow each other, and have the same time.
+fn appends_of(receipts: &Receipts) -> Vec<RangeInclusive<At>> {
+    let mut commits: Vec<_> = receipts.values().collect();
+    commits.sort_by_key(|commit| commit.at);
+
+    let follows = |one: &&Receipt, next: &&Receipt| {
+        one.time == next.time && one.position + u64::from(next.records) == next.position
+    };
+    let mut appends = Vec::new();
+    for append in commits.chunk_by(follows) {
+        let last = append[append.len() - 1];
+        appends.push(*append[0].events().start()..=last.at);
+    }
+    appends
+}
+
+/// Bisects a queue's reads, which look different when taken together.
+fn first_stale(reads: &[&Reads], missed: &Missed, caller: &Caller) -> usize {
+    let but_the_last: Vec<usize> = (0..reads.len() - 1).collect();
+    but_the_last.partition_point(|&nth| {
+        let mut so_far = Reads::default();
+        for reads in &reads[..=nth] {
+            so_far.merge(reads);
+        }
+        !missed.look_different(&so_far, caller)
+    })
 }
 
 /// One that the rules refuse has no premises: their refusal comes first.

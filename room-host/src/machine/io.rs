@@ -93,6 +93,8 @@ pub enum Request {
         after: Vec<String>,
         /// The commands, in the order they were made.
         intents: Vec<Intent>,
+        /// The ticket that the client joined under.
+        client: Ticket,
     },
     /// Apply events that were decided outside the room. Answered with [`Answer::At`].
     Effect {

@@ -6,6 +6,7 @@ use roomlog_core::{At, Batch, Caller, ENGINE_ACTOR, Refusal, check_name};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
+use super::ViewWork;
 use super::candidate::command_id;
 use super::clocks::Moment;
 use super::effect::Effect;
@@ -24,6 +25,8 @@ pub(super) struct Job {
     pub task: Task,
     /// How often another writer has got in first.
     pub conflicts: u32,
+    /// The connection whose later commands it does not make stale.
+    pub client: Option<Ticket>,
     /// For a command that names the view that it was made on. It stays if the command becomes an
     /// effect.
     pub view: Option<SendersView>,
@@ -81,6 +84,7 @@ impl Job {
             ticket: None,
             task,
             conflicts: 0,
+            client: None,
             view: None,
             past: Past::new(),
         }
@@ -96,9 +100,14 @@ impl Job {
         }
     }
 
-    /// Whether it was decided or made on an earlier state than the room's.
-    pub fn is_delayed(&self) -> bool {
-        matches!(self.task, Task::Effect(_) | Task::Intents(_))
+    /// What it may take to judge its premises.
+    pub fn view_work(&self) -> ViewWork {
+        match self.task {
+            Task::Intents(_) => ViewWork::Whole,
+            Task::Effect(_) => ViewWork::Judging,
+            _ if self.view.is_some() => ViewWork::Judging,
+            _ => ViewWork::None,
+        }
     }
 
     /// The effect batch that it waits for.
@@ -199,6 +208,15 @@ impl IntentQueue {
 
     pub fn unsettled(&self) -> &[Intent] {
         &self.intents[self.settled().len()..]
+    }
+
+    pub fn with_rest_refused(&self, refusal: &Refusal) -> Vec<IntentResult> {
+        let rest = self.unsettled().iter().map(|intent| IntentResult {
+            id: intent.id.as_str().into(),
+            at: None,
+            refused: Some(refusal.clone()),
+        });
+        self.settled().iter().cloned().chain(rest).collect()
     }
 
     pub fn effect(&self) -> Option<&Effect> {

@@ -12,6 +12,7 @@ use roomlog_core::{At, Code, Refusal};
 use smol_str::SmolStr;
 
 use super::clocks::Moment;
+use super::staleness::MOST_OWN_APPENDS;
 
 /// How long a frame and a command may take to cross. It is above a poor mobile link's round trip,
 /// and below a turn.
@@ -19,9 +20,6 @@ pub(super) const CROSSING: Duration = Duration::from_secs(1);
 
 /// Refused intents that a room remembers: four of the longest queues.
 const REFUSALS_KEPT: usize = 1024;
-
-/// A client's commits that a room remembers: as many as can have waited behind each other.
-const OWN_COMMITS_KEPT: usize = 256;
 
 /// The positions that one client has been shown.
 #[derive(Default)]
@@ -48,17 +46,16 @@ impl Shown {
         self.recent.push_back((now, at));
     }
 
-    /// Whether a client that last saw `seen` has all that has had time to reach it.
-    pub fn is_up_to_date(&self, seen: At, now: Moment) -> bool {
+    /// The latest that has had time to reach the client.
+    pub fn received(&self, now: Moment) -> Option<At> {
         let arrived = self
             .recent
             .iter()
             .rfind(|(sent, _)| *sent + CROSSING <= now);
-        let received = match arrived {
+        match arrived {
             Some((_, at)) => Some(*at),
             None => self.received,
-        };
-        received.is_some_and(|received| seen >= received)
+        }
     }
 }
 
@@ -68,7 +65,7 @@ pub(super) struct OwnCommits(VecDeque<RangeInclusive<At>>);
 
 impl OwnCommits {
     pub fn add(&mut self, events: RangeInclusive<At>) {
-        if self.0.len() == OWN_COMMITS_KEPT {
+        if self.0.len() == MOST_OWN_APPENDS {
             self.0.pop_front();
         }
         self.0.push_back(events);
@@ -86,6 +83,10 @@ pub(super) struct RefusedIntents(VecDeque<(SmolStr, SmolStr)>);
 
 impl RefusedIntents {
     pub fn add(&mut self, actor: &SmolStr, id: &SmolStr) {
+        // A queue reports its refusals again each time that it pauses.
+        if self.check(actor, id).is_err() {
+            return;
+        }
         if self.0.len() == REFUSALS_KEPT {
             self.0.pop_front();
         }

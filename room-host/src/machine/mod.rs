@@ -68,14 +68,14 @@ use crate::options::HostOptions;
 /// Requests that may wait in one room, of all kinds together: one from each of its connections.
 pub(crate) const MOST_WAITING: usize = 1024;
 
-/// The views that a step of the machine may have to make. They can take long.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The views that a step of the machine may have to make, from the least work to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum ViewWork {
     None,
     /// To judge whether a decision's premises look different.
     Judging,
     Tick,
-    /// For someone who has none yet.
+    /// For someone who has none yet, or to judge all that someone has missed while away.
     Whole,
 }
 
@@ -190,15 +190,19 @@ impl Machine {
             );
         let audience = &self.requests.audience;
 
-        if asks_for_view || audience.wants_whole_views() || self.requests.checkouts.is_pending() {
+        let work = if asks_for_view
+            || audience.wants_whole_views()
+            || self.requests.checkouts.is_pending()
+        {
             ViewWork::Whole
         } else if audience.is_tick_due(now) {
             ViewWork::Tick
-        } else if self.requests.jobs.may_judge(self.phase.room()) {
+        } else if matches!(request, Some(Request::CommandFromView { .. })) {
             ViewWork::Judging
         } else {
             ViewWork::None
-        }
+        };
+        work.max(self.requests.jobs.view_work(self.phase.room(), now))
     }
 
     /// Gives the room other dice, so that two rooms in a test can be made to roll alike.

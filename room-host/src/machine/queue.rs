@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
+use super::ViewWork;
 use super::clocks::{Clocks, Moment};
 use super::io::Ticket;
-use super::job::{Job, SendersView, Task};
+use super::job::{Job, Task};
 use super::lateness::RefusedIntents;
 use super::outbox::Outbox;
 use super::recall::Recalls;
@@ -24,14 +25,18 @@ impl JobQueue {
         self.ready.is_empty() && self.deferred.is_empty() && self.recalls.is_empty()
     }
 
-    /// Whether any job that may be decided next has premises to be judged.
-    pub fn may_judge(&self, room: Option<&LoadedRoom>) -> bool {
+    /// The most that it may take to judge the jobs that are decided next.
+    pub fn view_work(&self, room: Option<&LoadedRoom>, now: Moment) -> ViewWork {
+        if !self.recalls.is_empty() {
+            return ViewWork::Whole;
+        }
         let in_flight = room.and_then(|room| room.in_flight.job());
-        let is_delayed = in_flight
+        let due = self.deferred.iter().take_while(|(due, _)| *due <= now);
+        let jobs = in_flight
             .into_iter()
             .chain(&self.ready)
-            .any(Job::is_delayed);
-        is_delayed || !self.deferred.is_empty() || !self.recalls.is_empty()
+            .chain(due.map(|(_, job)| job));
+        jobs.map(Job::view_work).max().unwrap_or(ViewWork::None)
     }
 
     /// Whether the room's state is still in the terms of earlier rules.
@@ -40,12 +45,14 @@ impl JobQueue {
         first.is_some_and(Job::is_migration)
     }
 
-    pub fn enqueue(&mut self, ticket: Ticket, task: Task, view: Option<SendersView>) {
+    /// Returns the job, for whatever else is known of its sender.
+    pub fn enqueue(&mut self, ticket: Ticket, task: Task) -> &mut Job {
+        let last = self.ready.len();
         self.ready.push_back(Job {
             ticket: Some(ticket),
-            view,
             ..Job::internal(task)
         });
+        &mut self.ready[last]
     }
 
     pub fn push_front(&mut self, job: Job) {

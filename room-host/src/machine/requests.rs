@@ -61,7 +61,7 @@ impl Requests {
                 command,
             } => {
                 let task = Task::command(caller, id, command)?;
-                self.jobs.enqueue(ticket, task, None);
+                self.jobs.enqueue(ticket, task);
             }
             Request::CommandFromView {
                 caller,
@@ -70,9 +70,10 @@ impl Requests {
                 client,
                 seen,
             } => {
-                let view = SendersView::new(client, seen, now);
                 let task = Task::command(caller, id, command)?;
-                self.jobs.enqueue(ticket, task, Some(view));
+                let job = self.jobs.enqueue(ticket, task);
+                job.client = Some(client);
+                job.view = Some(SendersView::new(client, seen, now));
             }
             Request::Intents {
                 caller,
@@ -80,16 +81,17 @@ impl Requests {
                 intents,
             } => {
                 let task = Task::intents(caller, at, Vec::new(), intents)?;
-                self.jobs.enqueue(ticket, task, None);
+                self.jobs.enqueue(ticket, task);
             }
             Request::IntentsAfter {
                 caller,
                 at,
                 after,
                 intents,
+                client,
             } => {
                 let task = Task::intents(caller, at, after, intents)?;
-                self.jobs.enqueue(ticket, task, None);
+                self.jobs.enqueue(ticket, task).client = Some(client);
             }
             Request::Effect {
                 actor,
@@ -98,11 +100,11 @@ impl Requests {
                 batch,
             } => {
                 let task = Task::effect(actor, id, premise, batch)?;
-                self.jobs.enqueue(ticket, task, None);
+                self.jobs.enqueue(ticket, task);
             }
             Request::Confirm { caller, candidate } => {
                 let task = Task::confirm(caller, &candidate)?;
-                self.jobs.enqueue(ticket, task, None);
+                self.jobs.enqueue(ticket, task);
             }
             Request::Prepare { caller, to, reason } => {
                 let request = CheckoutRequest::new(caller, to, reason)?;

@@ -20,7 +20,7 @@ use super::outbox::Outbox;
 use super::requests::Requests;
 use super::room::LoadedRoom;
 use super::staleness::NeedsPast;
-use crate::messages::{Notice, Rejection};
+use crate::messages::{IntentResult, Notice, Rejection};
 
 /// A job is given up after other writers have got in first this often.
 const MOST_CONFLICTS: u32 = 3;
@@ -237,11 +237,15 @@ impl JobRunner<'_> {
         }
 
         let audience = &mut self.requests.audience;
-        if audience.is_on_time(view, self.clocks.monotonic) {
-            return ViewCheck::SameBranch(view.at);
-        }
+        // Whether its view is the expected one may depend on hidden events. So if it is not, only
+        // what lies between the two is judged, and nothing that has crossed the command since.
+        let until = match audience.expected_view(view, self.clocks.monotonic) {
+            Some(expected) if view.at >= expected => return ViewCheck::SameBranch(view.at),
+            Some(expected) => expected,
+            None => self.room.head.at,
+        };
         let own = audience.own_commits(view.client).cloned();
-        ViewCheck::Unchanged(view.at, own.unwrap_or_default())
+        ViewCheck::Unchanged(view.at..=until, own.unwrap_or_default())
     }
 
     fn start(&mut self, operation: Operation, purpose: Purpose) {
@@ -256,7 +260,7 @@ impl JobRunner<'_> {
         let append = &pending.append;
         let before = self.room.head.at;
         let audience = &mut self.requests.audience;
-        if let Some(own) = job.view.and_then(|view| audience.own_commits(view.client)) {
+        if let Some(own) = job.client.and_then(|client| audience.own_commits(client)) {
             own.add(before.with_seq(before.seq + 1)..=append.head().at);
         }
         match pending.pause {
@@ -279,6 +283,7 @@ impl JobRunner<'_> {
     fn pause(&mut self, mut job: Job, pause: Box<Pause>) {
         let due = pause.due;
         if let Task::Intents(queue) = &mut job.task {
+            self.remember_refused(&queue.caller.actor, &pause.settled);
             queue.pause = Some(pause);
         }
         self.defer(due, job);
@@ -352,20 +357,32 @@ impl JobRunner<'_> {
         if let Task::Intents(queue) = &job.task
             && let Answer::Intents(results) = &answer
         {
-            let refused_intents = &mut self.requests.jobs.refused_intents;
-            for result in results.iter().filter(|result| result.refused.is_some()) {
-                refused_intents.add(&queue.caller.actor, &result.id);
-            }
+            self.remember_refused(&queue.caller.actor, results);
         }
         if let Some(ticket) = job.ticket {
             self.outbox.answer(ticket, answer);
         }
     }
 
+    fn remember_refused(&mut self, actor: &SmolStr, results: &[IntentResult]) {
+        for result in results.iter().filter(|result| result.refused.is_some()) {
+            self.requests.jobs.refused_intents.add(actor, &result.id);
+        }
+    }
+
     /// Only tells the sender, if there is one. That is enough where a reload follows.
     fn reject(&mut self, job: &Job, rejection: Rejection) {
-        if let Some(ticket) = job.ticket {
-            self.outbox.reject(ticket, rejection);
+        let Some(ticket) = job.ticket else {
+            return;
+        };
+        match (&job.task, rejection) {
+            // A refusal of the whole queue would deny the intents that were applied before it paused.
+            (Task::Intents(queue), Rejection::Refused(refusal)) if queue.pause.is_some() => {
+                let results = queue.with_rest_refused(&refusal);
+                self.remember_refused(&queue.caller.actor, &results);
+                self.outbox.answer(ticket, Answer::Intents(results));
+            }
+            (_, rejection) => self.outbox.reject(ticket, rejection),
         }
     }
 

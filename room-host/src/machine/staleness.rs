@@ -8,9 +8,10 @@ use roomlog_core::{At, Caller, Code, Looks, Reads, Refusal, RoomState};
 
 use super::room::LoadedRoom;
 
-/// The stretches between a sender's own commits that are judged apart. Each takes two states to be
-/// held. Any earlier ones are judged as one, with the commits between them.
-const MOST_STRETCHES: usize = 64;
+/// A sender's own appends that are left out of what they missed, since each may take two more states
+/// to be held. Any earlier ones count as other people's. A limit on the stretches between them
+/// would be reached sooner where there are hidden events.
+pub(super) const MOST_OWN_APPENDS: usize = 64;
 
 /// Earlier states of the room's lineage, by seq.
 pub(super) type Past = BTreeMap<u64, Arc<RoomState>>;
@@ -22,32 +23,26 @@ pub(super) struct NeedsPast(pub Vec<u64>);
 pub(super) struct Missed(Vec<[Arc<RoomState>; 2]>);
 
 impl Missed {
-    /// `seen` is on the room's lineage. `own` are the sender's commits, in any order.
-    pub fn since(
-        seen: At,
+    /// `span` starts at their view, and is on the room's lineage. `own` are their appends, in order.
+    pub fn within(
+        span: RangeInclusive<At>,
         own: impl IntoIterator<Item = RangeInclusive<At>>,
         room: &LoadedRoom,
         loaded: &Past,
     ) -> Result<Self, NeedsPast> {
-        let is_since = |own: &RangeInclusive<At>| {
-            own.start().branch == seen.branch && own.start().seq > seen.seq
-        };
-        let mut own: Vec<_> = own.into_iter().filter(is_since).collect();
-        own.sort_by_key(|own| *own.start());
-        own.dedup();
+        let (seen, until) = span.into_inner();
+        let is_within = |own: &RangeInclusive<At>| seen < *own.start() && *own.end() <= until;
+        let own: Vec<_> = own.into_iter().filter(is_within).collect();
+        let latest_own = &own[own.len().saturating_sub(MOST_OWN_APPENDS)..];
 
         let mut stretches = Vec::new();
         let mut from = seen.seq;
-        for own in &own {
+        for own in latest_own {
             stretches.push([from, own.start().seq - 1]);
             from = own.end().seq;
         }
-        stretches.push([from, room.head.at.seq]);
+        stretches.push([from, until.seq]);
         stretches.retain(|[from, to]| from < to);
-        if let Some(excess) = stretches.len().checked_sub(MOST_STRETCHES) {
-            stretches[excess][0] = stretches[0][0];
-            stretches.drain(..excess);
-        }
 
         let state_at = |seq| loaded.get(&seq).cloned().or_else(|| room.state_at(seq));
         let states = stretches

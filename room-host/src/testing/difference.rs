@@ -121,7 +121,11 @@ fn narrow(
         && let Some(change) = diff(left, right, true).into_iter().next()
     {
         let values = [change.was.as_deref(), change.value.as_deref()];
-        return (change.path, values.map(text));
+        // Where one was accepted and the other refused, each is worth seeing whole.
+        let is_of_another_kind = way_out == WayOut::Answer && values.iter().any(Option::is_none);
+        if !is_of_another_kind {
+            return (change.path, values.map(text));
+        }
     }
     (String::new(), [left, right].map(text))
 }

@@ -55,12 +55,14 @@ pub fn difference<C: Rules>(
 ///
 /// The kit cannot know what your rules mean to reveal. A step that turns a card face up shows as a
 /// difference too.
-pub struct Twins<C> {
+pub struct Twins<C: Rules> {
     viewer: Caller,
     has_positions: bool,
     sides: [Side<C>; 2],
     /// What each step was.
     actions: Vec<String>,
+    /// How many of them have been compared.
+    compared: usize,
     seed: u64,
     /// Set from a [`send`](Self::send) until time passes.
     is_within_tick: bool,
@@ -103,6 +105,7 @@ impl<C: Rules> Twins<C> {
                 Side::new(Twin::Right, right, viewer),
             ],
             actions: Vec::new(),
+            compared: 0,
             seed: 0,
             is_within_tick: false,
         };
@@ -111,8 +114,9 @@ impl<C: Rules> Twins<C> {
     }
 
     /// The same twins, with other dice from here on.
-    pub fn with_seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
+    pub fn with_seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self
     }
 
     /// Sends a command to both rooms, and lets time pass until it is answered. It may be refused.
@@ -262,6 +266,7 @@ impl<C: Rules> Twins<C> {
     /// answered.
     pub fn difference(&mut self) -> Option<Difference> {
         self.finish_requests();
+        self.compared = self.actions.len();
         let [left, right] = &self.sides;
         Difference::first(&left.received, &right.received, &self.actions)
     }
@@ -334,6 +339,15 @@ impl<C: Rules> Twins<C> {
     /// The same in both rooms, since a refusal may quote it.
     fn command_id(&self) -> String {
         format!("step-{}", self.actions.len() - 1)
+    }
+}
+
+/// A test that forgets to compare the rooms must not pass for that.
+impl<C: Rules> Drop for Twins<C> {
+    fn drop(&mut self) {
+        if self.compared < self.actions.len() && !std::thread::panicking() {
+            self.assert_same();
+        }
     }
 }
 

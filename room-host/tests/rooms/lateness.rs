@@ -231,3 +231,37 @@ fn a_macro_that_is_resent_while_it_waits_has_one_fate() {
         ("1@5", Some(at("1@5")))
     );
 }
+
+#[test]
+fn a_hidden_event_before_a_first_view_does_not_make_a_crossing_command_late() {
+    let (mut room, _) = watched();
+    let whisper = Command::Whisper {
+        text: "for the GM alone".into(),
+    };
+    room.when(&gm(), whisper).accepted();
+    let client = room.connect(&ann());
+    room.when(&gm(), hit("orc")).accepted();
+    room.advance(TICK);
+    assert_eq!(play(&mut room, client, "blow", &hit("orc"), TICK), "1@5");
+}
+
+#[test]
+fn a_clients_own_intents_make_none_of_its_later_commands_stale() {
+    let (mut room, client) = watched();
+    let intent = Intent {
+        id: "first".into(),
+        command: wire::encode(&hit("orc")).unwrap(),
+    };
+    let request = Request::IntentsAfter {
+        caller: ann(),
+        at: at("1@2"),
+        after: Vec::new(),
+        intents: vec![intent],
+        client: client.0,
+    };
+    room.rig.request(request, true);
+    assert_eq!(
+        play(&mut room, client, "second", &hit("orc"), seconds(10)),
+        "1@4"
+    );
+}

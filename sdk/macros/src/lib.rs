@@ -12,7 +12,8 @@ use syn::{DeriveInput, parse_macro_input};
 /// Derives what an event, a command, a view or a read model's row needs:
 /// `Clone`, `Debug`, serde's `Serialize` and `Deserialize`, and `JsonSchema`.
 ///
-/// In a declared view, such a type is shown whole.
+/// In a declared view, such a type is shown whole. So it can be in one only if all that it holds is
+/// public.
 #[proc_macro_attribute]
 pub fn data(
     arguments: proc_macro::TokenStream,
@@ -21,7 +22,8 @@ pub fn data(
     parse_macro_input!(arguments as Nothing);
     let item = parse_macro_input!(item as DeriveInput);
     let derives = data_derives();
-    let visible = visible::shown_whole(&item, TokenStream::new());
+    // Serde's derive says what is wrong with a type that it cannot write.
+    let visible = visible::shown_whole(&item).unwrap_or_default();
     quote! { #derives #item #visible }.into()
 }
 
@@ -52,7 +54,7 @@ pub fn data(
 /// | `as = FUNCTION` | the audience sees `fn(&T, &Viewer) -> R` in its place |
 /// | `name = "…"` | its name in the view |
 /// | `under = "…"` | it goes in an object with this name, along with others that say the same |
-/// | `prefix = …` | is left off the front of each key |
+/// | `prefix = …` | is left off the front of each key; an item whose key lacks it is hidden |
 ///
 /// `#[computed(NAME = FUNCTION, of(FIELD, …))]` on a struct adds `fn(&Self, &Viewer) -> R` to its
 /// view. `of` lists the fields that it tells of: to a viewer, they have changed when it has. It is

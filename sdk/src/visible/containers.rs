@@ -7,7 +7,7 @@ use roomlog_core::{Paths, Refusal};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 
-use super::items::Items;
+use super::items::{Items, check_key};
 use super::output::Output;
 use super::schema;
 use super::value::Visible;
@@ -38,15 +38,15 @@ impl<T: Visible + Clone + Send + Sync + 'static> Visible for Entities<T> {
 }
 
 macro_rules! collections {
-    ($([$($generics:tt)*] $collection:ty;)*) => {$(
+    ($([$($generics:tt)*] $collection:ty $(, $check:expr)?;)*) => {$(
         impl<T: Visible, $($generics)*> Visible for $collection
         where
             Self: Serialize + JsonSchema,
         {
-            const IS_PUBLIC: bool = T::IS_PUBLIC;
+            const IS_PUBLIC: bool = $($check &&)? T::IS_PUBLIC;
 
             fn show(&self, paths: &Paths, viewer: &Viewer, out: &mut Output) -> Written {
-                if T::IS_PUBLIC && paths.is_whole() {
+                if Self::IS_PUBLIC && paths.is_whole() {
                     return out.json(self);
                 }
                 show_every_item(self, paths, viewer, out)
@@ -66,9 +66,9 @@ collections! {
     [] [T];
     [] Vec<T>;
     [] VecDeque<T>;
-    [] BTreeSet<T>;
+    [] BTreeSet<T>, check_key::<T>();
     [const N: usize] [T; N];
-    [K: Serialize] BTreeMap<K, T>;
+    [K: Visible] BTreeMap<K, T>, check_key::<K>();
 }
 
 macro_rules! transparent {

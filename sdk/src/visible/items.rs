@@ -7,9 +7,9 @@ use roomlog_core::disclosure::Viewer;
 use roomlog_core::fields::Extent;
 use roomlog_core::{Paths, Refusal};
 use schemars::{Schema, json_schema};
-use serde::Serialize;
 
 use super::output::{Output, not_json};
+use super::value::Visible;
 use crate::json;
 use crate::watched::{Entities, Named, Singleton, Watched};
 
@@ -24,7 +24,7 @@ pub type EachItem<'f, T> = &'f dyn Fn(&T, &Paths, &Viewer, &mut Output) -> Resul
 pub trait Items {
     type Item;
 
-    /// `prefix` is left off the front of each key.
+    /// `prefix` is left off the front of each key. An item whose key lacks it is hidden.
     fn show_items(
         &self,
         prefix: &str,
@@ -45,7 +45,10 @@ struct Keyed<'a, T> {
 
 impl<T> Keyed<'_, T> {
     fn show(&self, key: &str, item: &T, paths: &Paths, out: &mut Output) -> Result<(), Refusal> {
-        let key = key.strip_prefix(self.prefix).unwrap_or(key);
+        // It could else be taken for the item whose key has the prefix.
+        let Some(key) = key.strip_prefix(self.prefix) else {
+            return Ok(());
+        };
         out.unless_hidden(|out| {
             out.key(key)?;
             (self.each)(item, paths, &self.viewer.of_key(key), out)
@@ -99,7 +102,7 @@ impl<T> Items for Entities<T> {
     }
 }
 
-impl<K: Serialize, V> Items for BTreeMap<K, V> {
+impl<K: Visible, V> Items for BTreeMap<K, V> {
     type Item = V;
 
     fn show_items(
@@ -110,6 +113,7 @@ impl<K: Serialize, V> Items for BTreeMap<K, V> {
         out: &mut Output,
         each: EachItem<V>,
     ) -> Result<(), Refusal> {
+        const { check_key::<K>() };
         let keyed = Keyed {
             prefix,
             viewer,
@@ -131,12 +135,21 @@ impl<K: Serialize, V> Items for BTreeMap<K, V> {
     }
 }
 
+/// A key is shown whole, and both a map and a set are in the order of theirs.
+pub(super) const fn check_key<K: Visible>() -> bool {
+    assert!(
+        K::IS_PUBLIC,
+        "in a view, a map's key or a set's item can have no hidden field"
+    );
+    true
+}
+
 fn object_of(item: Schema) -> Schema {
     json_schema!({ "type": "object", "additionalProperties": item })
 }
 
 macro_rules! lists {
-    ($([$($generics:tt)*] $list:ty;)*) => {$(
+    ($([$($generics:tt)*] $list:ty $(, $check:expr)?;)*) => {$(
         impl<$($generics)*> Items for $list {
             type Item = T;
 
@@ -148,6 +161,7 @@ macro_rules! lists {
                 out: &mut Output,
                 each: EachItem<T>,
             ) -> Result<(), Refusal> {
+                $(const { $check };)?
                 show_list(self.iter(), viewer, out, each)
             }
 
@@ -162,7 +176,7 @@ lists! {
     [T] [T];
     [T] Vec<T>;
     [T] VecDeque<T>;
-    [T] BTreeSet<T>;
+    [T: Visible] BTreeSet<T>, check_key::<T>();
     [T, const N: usize] [T; N];
 }
 

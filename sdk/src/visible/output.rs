@@ -181,7 +181,12 @@ impl<'a> Output<'a> {
     /// A mark's function is given the struct that holds the current field. For a field of the state
     /// itself, that is the whole state.
     pub fn note_parent_given(&mut self) {
-        self.has_state |= self.depth == 1;
+        self.has_state |= self.is_in_field_of_state();
+    }
+
+    /// Whether a field of the state itself is being written.
+    pub(super) fn is_in_field_of_state(&self) -> bool {
+        self.depth == 1
     }
 
     /// Puts what has been read since the last call down to the current part.
@@ -206,7 +211,7 @@ impl<'a> Output<'a> {
             } else {
                 outline.paths_of(&reads)
             };
-            found.extend(Part::all_of(&paths).into_iter().map(Dependency::Part));
+            found.extend(Dependency::all_of(&paths));
         }
         let of_part = found.into_iter().map(|found| (part.clone(), found));
         self.dependencies.extend(of_part);

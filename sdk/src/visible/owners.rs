@@ -5,11 +5,18 @@ use std::collections::BTreeSet;
 use roomlog_core::disclosure::Viewer;
 use smol_str::SmolStr;
 
+use super::output::Output;
 use crate::watched::Watched;
 
 /// A bare `owner` is the actor whose id is the entity's name, or the item's key.
 #[doc(hidden)]
-pub fn owns_key(viewer: &Viewer) -> bool {
+pub fn owns_key(viewer: &Viewer, out: &Output) -> bool {
+    // Further in, the same type may also be used where there is a key.
+    assert!(
+        viewer.key().is_some() || !out.is_in_field_of_state(),
+        "`owner` has no name or key to go by in a field of the state: \
+         write `each, owner` on a collection with keys, or `owner = FIELD`"
+    );
     viewer.key().is_some_and(|key| key == viewer.actor)
 }
 

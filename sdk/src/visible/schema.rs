@@ -2,7 +2,7 @@
 #![doc(hidden)]
 
 use roomlog_core::disclosure::Viewer;
-use schemars::{Schema, SchemaGenerator, json_schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value};
 
 use super::value::Visible;
@@ -53,6 +53,25 @@ pub fn tuple<const N: usize>(items: [Schema; N]) -> Schema {
 
 pub fn constant(name: &str) -> Schema {
     json_schema!({ "const": name })
+}
+
+/// A reference to the schema of `T`'s view, for a type that holds itself.
+pub fn recursive<T: JsonSchema + ?Sized>(
+    generator: &mut SchemaGenerator,
+    define: impl FnOnce(&mut SchemaGenerator) -> Schema,
+) -> Schema {
+    let name = format!("{}View", T::schema_name());
+    if !generator.definitions().contains_key(&name) {
+        generator
+            .definitions_mut()
+            .insert(name.clone(), true.into());
+        let schema = define(generator);
+        generator
+            .definitions_mut()
+            .insert(name.clone(), schema.into());
+    }
+    let folder = &generator.settings().definitions_path;
+    Schema::new_ref(format!("#{folder}/{name}"))
 }
 
 /// That of what a mark's function returns. It is not called.

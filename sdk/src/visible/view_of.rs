@@ -20,6 +20,11 @@ pub struct Declared;
 
 /// What can be the [`View`](crate::Rules::View) of the state `C`: [`Declared`], or any type that is
 /// `Serialize` and `JsonSchema`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the view of `{C}`",
+    note = "`Declared` needs a state whose fields have `#[visible(…)]` marks, or that is `public`",
+    note = "any other view must be `Serialize` and `JsonSchema`, as `#[roomlog::data]` makes it"
+)]
 pub trait ViewOf<C>: Sized {
     #[doc(hidden)]
     const DECLARED: Option<Self>;

@@ -22,9 +22,11 @@ const PROJECTOR_PAUSE: Duration = Duration::from_millis(5);
 const LEAVE_TIME: Duration = Duration::from_secs(5);
 
 pub(super) fn start(server: &Arc<ServerState>) {
-    start_projectors(server);
     lag::watch(server);
-    start_pregenerator(server);
+    if server.options.runs_workers {
+        start_projectors(server);
+        start_pregenerator(server);
+    }
 }
 
 fn start_projectors(server: &Arc<ServerState>) {

@@ -222,9 +222,10 @@ fn a_leak_in_a_refusal_is_caught() {
 #[test]
 fn a_leak_in_what_voids_a_batch_is_caught() {
     for difference in caught(Flaw::Batch, WayOut::Answer) {
+        let report = difference.to_string();
         assert!(
-            ["/stored", "/refused"].contains(&&*difference.path),
-            "{difference}"
+            report.contains("stored") && report.contains("script:stale"),
+            "{report}"
         );
     }
 }

@@ -132,6 +132,7 @@ fn commands_that_a_queue_comes_after_do_not_void_it_and_others_do() {
             at: away.at,
             after: after.iter().map(|id| id.to_string()).collect(),
             intents: numbered(&[step()]),
+            client: room.connect(&ann()).0,
         };
         let ticket = room.rig.request(request, false);
         assert_eq!(results(&room, ticket), [expected], "{after:?}");
@@ -305,5 +306,37 @@ fn a_change_is_not_lost_among_many_commands_of_ones_own() {
         });
         let ticket = flush(&mut room, &away, queue.clone());
         assert_eq!(results(&room, ticket).last().unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_long_queue_that_got_through_does_not_void_what_was_added_to_it() {
+    let mut room = room::<Keep>();
+    let away = room.go_offline(&ann());
+    let queue = numbered(&vec![step(); 201]);
+    flush(&mut room, &away, queue[..200].to_vec());
+
+    let ticket = flush(&mut room, &away, queue);
+    assert_eq!(results(&room, ticket), ["applied"; 201]);
+}
+
+#[test]
+fn how_many_own_commits_void_a_queue_does_not_depend_on_hidden_events() {
+    for (own, expected) in [(64, "applied"), (65, "IntentStale")] {
+        for hidden_events in [false, true] {
+            let mut room = room::<Keep>();
+            let away = room.go_offline(&ann());
+            let queue = numbered(&vec![step(); own + 1]);
+            for intent in &queue[..own] {
+                send_live(&mut room, intent);
+                room.advance(Duration::from_millis(1));
+                if hidden_events {
+                    room.when(&bob(), blindly(Event::Moved("spider".into())))
+                        .accepted();
+                }
+            }
+            let ticket = flush(&mut room, &away, queue);
+            assert_eq!(results(&room, ticket)[own], expected, "{hidden_events}");
+        }
     }
 }

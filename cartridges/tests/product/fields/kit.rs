@@ -1,9 +1,11 @@
 //! The check for leaks, as a game's author uses it.
 
+use roomlog::Viewer;
 use roomlog::host::machine::{Answer, Request};
 use roomlog::serde_json::json;
 use roomlog::testing::{Twin, Twins, WayOut, difference};
 use roomlog::{At, Context, Declared, Fold, Refusal, Rules, Snapshot, TestRoom};
+use roomlog_core::RoomState;
 
 use super::cards::{Cards, Command, Event, caller, dealt, seated};
 
@@ -113,7 +115,21 @@ macro_rules! dials {
     )*};
 }
 
-dials!(SecretDial PublicDial);
+#[roomlog::state]
+#[derive(Default)]
+struct OwnerlessDial {
+    #[visible(owner)]
+    number: u32,
+}
+
+dials!(SecretDial PublicDial OwnerlessDial);
+
+#[test]
+fn an_owner_that_can_be_nobody_is_a_fault_of_the_view() {
+    let state = RoomState::new(&roomlog_sdk::cartridge::<OwnerlessDial>().unwrap());
+    let fault = state.view(&Viewer::new(&caller("ann"), None)).unwrap_err();
+    assert!(fault.message.contains("write `each, owner`"), "{fault}");
+}
 
 #[test]
 fn whether_a_command_was_stored_counts() {
@@ -123,10 +139,17 @@ fn whether_a_command_was_stored_counts() {
 
     twins.when(&ann, Set::Set { to: 2 });
     let found = twins.difference().unwrap();
-    assert_eq!(
-        (found.step, found.way_out, &*found.path),
-        (1, WayOut::Answer, "/stored")
-    );
+    assert_eq!((found.step, found.way_out), (1, WayOut::Answer));
+    assert_eq!(found.left.unwrap(), r#"{"stored":"B@S"}"#);
+    assert_eq!(found.right.unwrap(), r#"{"unchanged":"B@S"}"#);
+}
+
+#[test]
+#[should_panic(expected = "ann can tell the rooms apart")]
+fn twins_that_are_never_compared_fail_as_they_are_dropped() {
+    let ann = caller("ann");
+    let mut twins = Twins::<SecretDial>::given(&ann, [Set::Set { to: 1 }], [Set::Set { to: 2 }]);
+    twins.when(&ann, Set::Set { to: 2 });
 }
 
 #[test]

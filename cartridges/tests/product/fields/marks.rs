@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 
 use roomlog::host::machine::TICK;
+use roomlog::rkyv::rancor::Source;
+use roomlog::rkyv::ser::{Allocator, Writer};
+use roomlog::rkyv::validation::ArchiveContext;
 use roomlog::serde_json::{self, Value, json};
 use roomlog::{
     Caller, Context, Declared, Entities, Fold, Refusal, Rules, Snapshot, TestRoom, Viewer, Watched,
@@ -49,6 +52,21 @@ struct Marked {
     chest: Option<Chest>,
     #[visible(everyone)]
     cellar: Cellar,
+    #[visible(gm, else = Entities::len)]
+    stock: Entities<u32>,
+    #[visible(everyone)]
+    folders: Vec<Folder>,
+}
+
+#[roomlog::state(public)]
+#[rkyv(serialize_bounds(__S: Writer + Allocator, __S::Error: Source))]
+#[rkyv(deserialize_bounds(__D::Error: Source))]
+#[rkyv(bytecheck(bounds(__C: ArchiveContext, __C::Error: Source)))]
+struct Folder {
+    #[visible(gm)]
+    size: u32,
+    #[rkyv(omit_bounds)]
+    inside: Vec<Folder>,
 }
 
 #[roomlog::state(public)]
@@ -68,7 +86,7 @@ enum Trap {
         #[visible(gm)]
         depth: u32,
     },
-    Boxed(Chest),
+    Boxed(#[visible(everyone)] Chest),
 }
 
 #[roomlog::state]
@@ -113,7 +131,7 @@ impl Fold for Marked {
             )*};
         }
         take!(forgotten nobodys counted gms scores purses letters numbers keeper kept);
-        take!(is_lit painting vault height chest cellar);
+        take!(is_lit painting vault height chest cellar stock folders);
         if named.get("traps").is_some() {
             self.hazards = new.hazards;
         }
@@ -194,6 +212,34 @@ fn owner_goes_by_the_key_less_its_prefix() {
     let own = [json!({ "ann": 1 }), json!({ "bob": 2 }), json!({})].map(Some);
     assert_eq!(field("scores", json!({ "ann": 1, "bob": 2 })), own);
     assert_eq!(field("purses", json!({ "@ann": 1, "@bob": 2 })), own);
+}
+
+#[test]
+fn a_key_that_lacks_the_prefix_is_not_taken_for_one_that_has_it() {
+    let own = [json!({ "ann": 1 }), json!({}), json!({})].map(Some);
+    assert_eq!(
+        field("purses", json!({ "@ann": 1, "ann": 2, "bob": 3 })),
+        own
+    );
+}
+
+#[test]
+fn a_count_of_entities_follows_their_names() {
+    let changes = [
+        json!({ "stock": { "a": 1 } }),
+        json!({ "stock": { "a": 2 } }),
+        json!({ "stock": { "a": 2, "b": 3 } }),
+    ];
+    let expected = [json!(2), json!(2), json!({ "a": 2, "b": 3 })];
+    assert_eq!(seen("stock", &changes), expected.map(Some));
+}
+
+#[test]
+fn marks_hold_at_each_level_of_a_type_that_holds_itself() {
+    let folders = json!([{ "size": 1, "inside": [{ "size": 2, "inside": [] }] }]);
+    let bare = json!([{ "inside": [{ "inside": [] }] }]);
+    let expected = [bare.clone(), bare, folders.clone()];
+    assert_eq!(field("folders", folders), expected.map(Some));
 }
 
 #[test]

@@ -26,7 +26,7 @@ pub trait Script<C: Rules> {
     fn hidden_command(&self, random: &mut Random, room: &TestRoom<C>) -> (Caller, C::Command);
 }
 
-pub struct Play<'a, C, S> {
+pub struct Play<'a, C: Rules, S> {
     pub twins: Twins<C>,
     pub script: S,
     pub random: Random,

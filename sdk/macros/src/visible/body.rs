@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use proc_macro2::TokenStream;
 use quote::quote;
 use serde_derive_internals::ast::{Field, Style};
+use syn::Type;
 
 use super::marks::{Computed, Mark};
 use super::member::{Member, binding};
-use crate::serde_view::{is_ordinary, name_of};
+use crate::serde_view::name_of;
 
 pub(super) struct Body {
     /// What follows the path in a pattern that binds every field.
@@ -16,8 +17,8 @@ pub(super) struct Body {
     /// An expression that writes it.
     pub show: TokenStream,
     pub schema: TokenStream,
-    /// It is shown as its own JSON if all of these are true.
-    pub is_public: Vec<TokenStream>,
+    /// It is shown as its own JSON if all of these types are. None if a mark says otherwise.
+    pub public_if: Option<Vec<Type>>,
 }
 
 impl Body {
@@ -39,16 +40,21 @@ impl Body {
             let message = "`computed` is for a struct with named fields";
             return Err(syn::Error::new_spanned(&computed.name, message));
         }
-        Self::of_positional(pattern, fields)
+        Self::of_positional(pattern, fields, is_public)
     }
 
-    /// Leaving one out would move the others, so each is shown by its own type's marks.
-    fn of_positional(pattern: TokenStream, fields: &[Field]) -> syn::Result<Self> {
+    /// Leaving one out would move the others, so each must be for everyone. It is shown by its own
+    /// type's marks.
+    fn of_positional(
+        pattern: TokenStream,
+        fields: &[Field],
+        is_type_marked_public: bool,
+    ) -> syn::Result<Self> {
         for field in fields {
-            let is_plain = is_ordinary(field) && !field.attrs.skip_serializing();
-            if Mark::of(&field.original.attrs)?.is_some() || !is_plain {
-                let message = "in a declared view, only a field with a name can have a mark, \
-                    or be written otherwise than by its type";
+            let mark = mark_of(field, is_type_marked_public)?;
+            if !mark.is_some_and(|mark| mark.changes_nothing() && !mark.each) {
+                let message = "a field with no name cannot be hidden: \
+                    give it a name, or mark it `#[visible(everyone)]`";
                 return Err(syn::Error::new_spanned(field.original, message));
             }
         }
@@ -84,7 +90,7 @@ impl Body {
             pattern,
             show,
             schema,
-            is_public: fields.iter().map(is_type_public).collect(),
+            public_if: Some(fields.iter().map(|field| field.ty.clone()).collect()),
         })
     }
 
@@ -95,31 +101,27 @@ impl Body {
         is_type_marked_public: bool,
     ) -> syn::Result<Self> {
         let mut members = Vec::new();
-        let mut is_public = Vec::new();
+        let mut is_as_it_is = computed.is_empty();
         for field in fields {
             let Some(mark) = mark_of(field, is_type_marked_public)? else {
-                is_public.push(quote! { false });
+                is_as_it_is = false;
                 continue;
             };
-            if mark.changes_nothing() {
-                is_public.push(is_type_public(field));
-            } else {
-                is_public.push(quote! { false });
-            }
+            is_as_it_is &= mark.changes_nothing();
             members.push(Member::of_field(field, &mark));
         }
         for computed in computed {
             members.push(Member::computed(computed, &steps_of(computed, fields)?));
-            is_public.push(quote! { false });
         }
 
         let members = gather_groups(members)?;
         let (show, schema) = object(&members)?;
+        let field_types = fields.iter().map(|field| field.ty.clone());
         Ok(Self {
             pattern,
             show,
             schema,
-            is_public,
+            public_if: is_as_it_is.then(|| field_types.collect()),
         })
     }
 }
@@ -227,9 +229,4 @@ fn object(members: &[Member]) -> syn::Result<(TokenStream, TokenStream)> {
 fn as_visible(field: &Field) -> TokenStream {
     let field_type = field.ty;
     quote! { <#field_type as ::roomlog::Visible> }
-}
-
-pub(super) fn is_type_public(field: &Field) -> TokenStream {
-    let visible = as_visible(field);
-    quote! { #visible::IS_PUBLIC }
 }

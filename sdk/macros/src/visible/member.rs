@@ -211,7 +211,7 @@ fn is_in(audiences: &[Audience], subject: Subject) -> TokenStream {
         (Audience::Everyone, _) => quote! { true },
         (Audience::Nobody, _) => quote! { false },
         (Audience::Gm, _) => quote! { __viewer.is_gm() },
-        (Audience::OwnerOfKey, _) => quote! { ::roomlog::__private::owns_key(__viewer) },
+        (Audience::OwnerOfKey, _) => quote! { ::roomlog::__private::owns_key(__viewer, __out) },
         (Audience::OwnerIn(field), Subject::Item) => is_among(quote! { &__value.#field }),
         (Audience::OwnerIn(field), Subject::Parent) => {
             let mut owners = binding(&field.clone().into());

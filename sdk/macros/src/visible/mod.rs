@@ -3,15 +3,17 @@
 mod body;
 mod marks;
 mod member;
+mod recursion;
 
 use proc_macro2::TokenStream;
 use quote::quote;
 use serde_derive_internals::ast::{Container, Data, Field, Style, Variant};
 use serde_derive_internals::attr::TagType;
-use syn::{Attribute, DeriveInput, parse_quote};
+use syn::{Attribute, DeriveInput, Type, parse_quote};
 
-use self::body::{Body, is_type_public};
+use self::body::Body;
 use self::marks::{COMPUTED, Computed, VISIBLE, named};
+use self::recursion::{are_public, erase};
 use crate::serde_view::{container, is_ordinary};
 
 /// A type that says nothing gets none, so that it cannot be put in a view by mistake.
@@ -20,10 +22,19 @@ pub(crate) fn implement(item: &DeriveInput, is_public: bool) -> syn::Result<Toke
         let message = "mark the fields, or use `#[roomlog::state(public)]`";
         return Err(syn::Error::new_spanned(mark, message));
     }
+    if let syn::Data::Enum(data) = &item.data
+        && let Some(mark) = data
+            .variants
+            .iter()
+            .find_map(|one| named(&one.attrs, VISIBLE).next())
+    {
+        let message = "mark the variant's fields: its name is always shown";
+        return Err(syn::Error::new_spanned(mark, message));
+    }
     let computed = Computed::all_of(&item.attrs)?;
     let mut fields = fields_of(item).peekable();
     if matches!(item.data, syn::Data::Enum(_)) && fields.peek().is_none() {
-        return Ok(shown_whole(item, TokenStream::new()));
+        return Ok(impl_block(item, TokenStream::new(), &[]));
     }
     let has_marks =
         !computed.is_empty() || fields.any(|field| named(&field.attrs, VISIBLE).next().is_some());
@@ -35,7 +46,7 @@ pub(crate) fn implement(item: &DeriveInput, is_public: bool) -> syn::Result<Toke
     let is_written_as_usual = is_written_as_usual(&container);
     let has_odd_field = !container.data.all_fields().all(is_ordinary);
     if !has_marks && (has_odd_field || !is_written_as_usual) {
-        return Ok(shown_whole(item, check_has_no_secrets(&container)));
+        return shown_whole(item);
     }
     if !is_written_as_usual {
         let message = "a type with marks must have serde's default representation";
@@ -55,23 +66,51 @@ pub(crate) fn implement(item: &DeriveInput, is_public: bool) -> syn::Result<Toke
     Ok(shown_by_marks(item, &body))
 }
 
-/// An impl that shows the type as its own JSON. `items` go inside it.
-pub(crate) fn shown_whole(item: &DeriveInput, items: TokenStream) -> TokenStream {
-    let mut generics = item.generics.clone();
-    if !items.is_empty() {
-        for parameter in generics.type_params_mut() {
-            parameter.bounds.push(parse_quote!(::roomlog::Visible));
-        }
+/// An impl that shows the type as serde writes it. Serde would write hidden fields too, so the type
+/// can be in a view only if all that it holds is public.
+pub(crate) fn shown_whole(item: &DeriveInput) -> syn::Result<TokenStream> {
+    let container = container(item)?;
+    let is_by_its_type =
+        |field: &&Field| field.attrs.serialize_with().is_none() && !field.attrs.skip_serializing();
+    let mut field_types = Vec::new();
+    for field in container.data.all_fields().filter(is_by_its_type) {
+        field_types.push(erase(&item.ident, field.ty).unwrap_or_else(|| field.ty.clone()));
     }
-    let supertraits =
-        parse_quote!(Self: ::roomlog::serde::Serialize + ::roomlog::schemars::JsonSchema);
-    generics.make_where_clause().predicates.push(supertraits);
+
+    let is_public = are_public(&item.ident, &field_types);
+    let message = format!(
+        "`{}` holds something with hidden fields, so in a view it needs \
+         `#[roomlog::state(public)]` and serde's default representation",
+        item.ident
+    );
+    let items = quote! {
+        const IS_PUBLIC: bool = {
+            assert!(#is_public, #message);
+            true
+        };
+    };
+    Ok(impl_block(item, items, &field_types))
+}
+
+/// `items` go inside it. It holds only if each of `required` can be in a view.
+fn impl_block(item: &DeriveInput, items: TokenStream, required: &[Type]) -> TokenStream {
+    let mut generics = item.generics.clone();
+    for parameter in generics.type_params_mut() {
+        parameter.bounds.push(parse_quote!(::roomlog::Visible));
+    }
+    let predicates = &mut generics.make_where_clause().predicates;
+    predicates
+        .push(parse_quote!(Self: ::roomlog::serde::Serialize + ::roomlog::schemars::JsonSchema));
+    for required in required {
+        // The lifetime puts off the check until the type is used in a view, which it may never be.
+        predicates.push(parse_quote!(for<'__view> #required: ::roomlog::Visible));
+    }
 
     let name = &item.ident;
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     quote! {
         #[automatically_derived]
-        #[allow(unused, clippy::all)]
+        #[allow(unused, private_bounds, clippy::all)]
         impl #impl_generics ::roomlog::Visible for #name #type_generics #where_clause { #items }
     }
 }
@@ -81,6 +120,11 @@ pub(crate) fn remove_marks(item: &mut DeriveInput) {
     let is_mark = |one: &Attribute| one.path().is_ident(VISIBLE) || one.path().is_ident(COMPUTED);
     item.attrs.retain(|one| !is_mark(one));
 
+    if let syn::Data::Enum(data) = &mut item.data {
+        for variant in &mut data.variants {
+            variant.attrs.retain(|one| !is_mark(one));
+        }
+    }
     let fields: Vec<&mut syn::Field> = match &mut item.data {
         syn::Data::Struct(data) => data.fields.iter_mut().collect(),
         syn::Data::Enum(data) => data
@@ -118,27 +162,6 @@ fn is_written_as_usual(container: &Container) -> bool {
         && !has_odd_variant
 }
 
-/// Only serde knows how to write such a type, and it would write hidden fields too.
-fn check_has_no_secrets(container: &Container) -> TokenStream {
-    let is_by_its_type =
-        |field: &&Field| field.attrs.serialize_with().is_none() && !field.attrs.skip_serializing();
-    let is_public = container
-        .data
-        .all_fields()
-        .filter(is_by_its_type)
-        .map(is_type_public);
-    let message = format!(
-        "`{}` holds something with hidden fields, so it needs serde's default representation",
-        container.ident
-    );
-    quote! {
-        const IS_PUBLIC: bool = {
-            assert!(true #(&& #is_public)*, #message);
-            true
-        };
-    }
-}
-
 fn of_struct(mut body: Body) -> Body {
     let Body { pattern, show, .. } = &body;
     body.show = quote! {
@@ -152,7 +175,7 @@ fn of_struct(mut body: Body) -> Body {
 fn of_enum(variants: &[Variant], is_type_marked_public: bool) -> syn::Result<Body> {
     let mut arms = TokenStream::new();
     let mut schemas = Vec::new();
-    let mut is_public = Vec::new();
+    let mut public_if = Vec::new();
     for variant in variants {
         let body = Body::new(variant.style, &variant.fields, &[], is_type_marked_public)?;
         let Body {
@@ -180,8 +203,9 @@ fn of_enum(variants: &[Variant], is_type_marked_public: bool) -> syn::Result<Bod
                     .finish()
             });
         }
-        is_public.extend(body.is_public);
+        public_if.push(body.public_if);
     }
+    let public_if: Option<Vec<_>> = public_if.into_iter().collect();
     Ok(Body {
         pattern: TokenStream::new(),
         show: quote! {
@@ -189,19 +213,25 @@ fn of_enum(variants: &[Variant], is_type_marked_public: bool) -> syn::Result<Bod
             match self { #arms }
         },
         schema: quote! { ::roomlog::__private::schema::any_of([#(#schemas),*]) },
-        is_public,
+        public_if: public_if.map(|of_variants| of_variants.concat()),
     })
 }
 
 fn shown_by_marks(item: &DeriveInput, body: &Body) -> TokenStream {
-    let Body {
-        show,
-        schema,
-        is_public,
-        ..
-    } = body;
+    let show = &body.show;
+    let is_public = match &body.public_if {
+        Some(field_types) => are_public(&item.ident, field_types),
+        None => quote! { false },
+    };
+    let mut schema = body.schema.clone();
+    if fields_of(item).any(|field| erase(&item.ident, &field.ty).is_some()) {
+        schema = quote! {
+            ::roomlog::__private::schema::recursive::<Self>(__generator, |__generator| #schema)
+        };
+    }
+
     let items = quote! {
-        const IS_PUBLIC: bool = true #(&& #is_public)*;
+        const IS_PUBLIC: bool = #is_public;
 
         fn show(
             &self,
@@ -224,5 +254,5 @@ fn shown_by_marks(item: &DeriveInput, body: &Body) -> TokenStream {
             #schema
         }
     };
-    shown_whole(item, items)
+    impl_block(item, items, &[])
 }
