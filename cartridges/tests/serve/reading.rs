@@ -199,7 +199,7 @@ async fn metrics_show_lag_holders_and_parked_rooms(database: &TestDatabase) {
     );
 }
 
-fn a_host_with_no_workers_leaves_read_models_to_another_process(database: &TestDatabase) {
+async fn a_host_with_no_workers_leaves_read_models_to_another_process(database: &TestDatabase) {
     let (host, gm) = hosting(database.location(), "--no-workers");
     host.create("room", "document", &gm);
     host.command("room", &gm, "first", &set("k", 1)).ok();
