@@ -123,5 +123,5 @@ fn a_decision_that_panics_is_refused_and_leaks_no_reads() {
     assert_eq!(refusal::<((), _)>(panicked).code, Code::Panicked);
 
     let (_, reads) = read_game(board, |board| board.pieces.get("b").copied()).unwrap();
-    assert_eq!(reads.pointers(), ["/notes", "/pieces/b"]);
+    assert_eq!(reads.pointers(), ["/measures", "/notes", "/pieces/b"]);
 }

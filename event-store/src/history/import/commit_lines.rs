@@ -91,10 +91,16 @@ impl CommitLines {
         self.first().at_line(refusal)
     }
 
+    /// Unlike a player, whoever imports may know where the stored commit is.
+    fn reused(&self, receipt: &Receipt) -> Refusal {
+        let Refusal { code, message } = receipt.reused(&self.command);
+        Refusal::new(code, format_args!("{message}, at {}", receipt.at))
+    }
+
     /// Refuses more lines than the stored commit has records.
     pub fn check_not_longer(&self, receipt: &Receipt) -> Result<(), Refusal> {
         if self.count() > receipt.records as usize {
-            return Err(receipt.reused(&self.command));
+            return Err(self.reused(receipt));
         }
         Ok(())
     }
@@ -119,7 +125,7 @@ impl CommitLines {
         let same_size = records == self.count() || self.may_have_more;
         let same_end = self.last().hash.is_none_or(|hash| hash == receipt.hash);
         if !same_size || !same_end || receipt.request != self.request() {
-            return Err(self.at_first_line(receipt.reused(&self.command)));
+            return Err(self.at_first_line(self.reused(receipt)));
         }
 
         let first_position = (receipt.position + 1).saturating_sub(records as u64);
