@@ -3,7 +3,8 @@ use std::process::ExitCode;
 use roomlog_core::{Caller, Cartridge, Error, Refusal, check_reachable};
 use roomlog_event_store::Store;
 use roomlog_projections::{
-    Activity, Definition, Projection, Projections, RoomSummaries, Subscription,
+    Activity, Actors, Definition, OrderedFold, Projection, Projections, RoomSummaries,
+    Subscription, Totals,
 };
 use roomlog_sdk::Rules;
 
@@ -22,6 +23,7 @@ impl App {
         Self(Ok(Registrations::default()))
             .projection::<Activity>()
             .projection::<RoomSummaries>()
+            .totals::<Actors>()
     }
 
     /// Adds a cartridge. Faults in it, such as a gap in its upcasters, stop [`run`](Self::run)
@@ -39,19 +41,22 @@ impl App {
 
     /// Adds a read model.
     pub fn projection<P: Projection>(self) -> Self {
-        self.with(|registered| {
-            registered.projections.push(Definition::of::<P>()?);
-            Ok(())
-        })
+        self.with_definition(Definition::of::<P>())
     }
 
-    /// Adds a consumer of events, which `serve` and `projections run` feed.
+    /// Adds totals across rooms, and the read model that they are of.
+    pub fn totals<T: Totals>(self) -> Self {
+        self.with_definition(Definition::totals::<T>())
+    }
+
+    /// Adds an ordered fold across rooms, and the read model that it is of.
+    pub fn ordered_fold<F: OrderedFold>(self) -> Self {
+        self.with_definition(Definition::ordered_fold::<F>())
+    }
+
+    /// Adds a consumer of events, which `serve` and `projections run --deliver` feed.
     pub fn subscription(self, subscription: impl Subscription) -> Self {
-        self.with(|registered| {
-            let definition = Definition::subscription(subscription)?;
-            registered.projections.push(definition);
-            Ok(())
-        })
+        self.with_definition(Definition::subscription(subscription))
     }
 
     /// Lets players and GMs ask `GET /v1/rooms/{room}/lookups/NAME`. `Q` is the query string, and
@@ -133,6 +138,13 @@ impl App {
     /// server of its own.
     pub fn start(self, store: &Store, options: ServerOptions) -> Result<Server, Refusal> {
         Server::start(self.0?.complete()?, store, options)
+    }
+
+    fn with_definition(self, definition: Result<Definition, Refusal>) -> Self {
+        self.with(|registered| {
+            registered.projections.push(definition?);
+            Ok(())
+        })
     }
 
     fn with(self, change: impl FnOnce(&mut Registrations) -> Result<(), Refusal>) -> Self {

@@ -10,6 +10,8 @@ use serde_json::value::RawValue;
 /// A read model's row as one object: its room, its key and its own fields.
 #[derive(Serialize)]
 pub(crate) struct FlatRow {
+    /// A row across rooms has none.
+    #[serde(skip_serializing_if = "String::is_empty")]
     room: String,
     key: String,
     #[serde(flatten)]

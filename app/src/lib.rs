@@ -76,11 +76,13 @@ mod cli;
 mod cloudevents;
 mod describe;
 mod fields;
+mod http_client;
 mod registrations;
 #[doc(hidden)]
 pub mod room_data;
 pub mod server;
 mod viewing;
+mod webhook;
 mod writer;
 
 pub use app::App;
@@ -93,7 +95,8 @@ pub use roomlog_core::{At, Caller, Code, Entry, Error, Origin, Position, Refusal
 pub use roomlog_event_store::Store;
 #[doc(inline)]
 pub use roomlog_projections::{
-    AnyRoom, Delivery, Follows, Projection, Projections, Query, Rows, Subscription,
+    AnyRoom, Delivery, Follows, OrderedFold, Projection, Projections, Query, RankQuery, Row, Rows,
+    Start, Subscription, Total, Totals,
 };
 #[doc(inline)]
 pub use roomlog_room_host::testing::TestRoom;
@@ -127,7 +130,7 @@ pub mod disclosure {
 /// [`rows`](testing::rows), and look for leaks with [`Twins`](testing::Twins).
 pub mod testing {
     #[doc(inline)]
-    pub use roomlog_projections::testing::rows;
+    pub use roomlog_projections::testing::{folded, rows, totals};
     #[doc(inline)]
     pub use roomlog_room_host::testing::{
         Bookmark, Client, Difference, MemoryJournal, Offline, Received, Rig, TestRoom, Then, Twin,
@@ -185,8 +188,8 @@ pub mod host {
 pub mod projections {
     #[doc(inline)]
     pub use roomlog_projections::{
-        Activity, ActorActivity, BuildState, Definition, Found, ParkedRoom, RoomSummaries,
-        RoomSummary, Row, Source, Status,
+        Activity, ActorActivity, ActorTotals, Actors, BuildState, Definition, Found, ParkedRoom,
+        RoomSummaries, RoomSummary, Row, Source, Status,
     };
 }
 

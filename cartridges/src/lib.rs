@@ -24,7 +24,12 @@ pub fn app() -> App {
         .projection::<tabletop::DiceStats>()
         .cartridge::<route::Race>()
         .projection::<route::RouteHistory>()
+        .projection::<route::RouteResults>()
+        .totals::<route::RouteLeaders>()
+        .totals::<route::RouteDaily>()
         .lookup("next_round", route::look_up_next_round)
+        .lookup("leaderboard", route::look_up_leaderboard)
+        .lookup("daily_leaderboard", route::look_up_daily_leaderboard)
         .assets(embed![
             "seat.js",
             "route.html",

@@ -10,12 +10,12 @@ from pathlib import Path
 TABLES = {
     "event-store": "partitions rooms records feed leases workers personal erasures blobs diagnostics",
     "snapshotter": "snapshots releases release_rooms",
-    "projections": "builds rows checkpoints cursors",
+    "projections": "builds rows checkpoints cursors undo part_changes parts combiners fold_undo",
 }
 OWNERS = {f"roomlog_{table}": crate for crate, tables in TABLES.items() for table in tables.split()}
 
 #: The SQL views are made at run time, so no migration names them.
-VIEW_PREFIX = "roomlog_view_"
+VIEW_PREFIXES = ("roomlog_view_", "roomlog_kept_")
 VIEW_OWNER = "projections"
 
 #: It defines every table, so it may name any.
@@ -66,7 +66,7 @@ def line_faults(crate: str, file: str, line: str, table_of: dict[str, str]) -> I
         line = LISTS_OR_DELETES.sub("", line)
     for name in NAME.findall(line):
         table = table_named(name, table_of)
-        owner = VIEW_OWNER if name.startswith(VIEW_PREFIX) else OWNERS.get(table or "")
+        owner = VIEW_OWNER if name.startswith(VIEW_PREFIXES) else OWNERS.get(table or "")
         if owner is not None and owner != crate:
             yield f"{name} belongs to {owner}"
         elif table == RECORDS and not file.startswith((READ_PATH, WRITE_PATH)):

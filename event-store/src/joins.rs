@@ -19,6 +19,8 @@ pub mod rooms {
     pub const CARTRIDGE: &str = "r.cartridge";
     /// The position of its last record.
     pub const POSITION: &str = "r.position";
+    /// That record's branch.
+    pub const BRANCH: &str = "r.branch";
     /// That record's seq.
     pub const SEQ: &str = "r.seq";
     /// That record's hash.
@@ -46,6 +48,14 @@ pub mod rooms {
     /// The same for a SQL view, whose reader's planner is left to choose the order.
     pub fn view_join(row: &str) -> String {
         format!("JOIN roomlog_rooms r ON r.part = {row}.part AND r.room = {row}.room")
+    }
+
+    /// The condition that the room of `row` is archived.
+    pub fn is_archived(row: &str) -> String {
+        format!(
+            "(SELECT archived FROM roomlog_rooms r
+              WHERE r.part = {row}.part AND r.room = {row}.room) = 1"
+        )
     }
 
     /// An expression for the name of the room of `row`; null if there is no such room.

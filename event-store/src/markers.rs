@@ -4,6 +4,7 @@
 use roomlog_core::{Error, Hash, Head, Record, Result, Time};
 
 use crate::db::{Db, IDLE_LIMIT, Transaction, sql};
+use crate::room_data::RoomData;
 use crate::rooms::{COLUMNS, head};
 use crate::work::Feed;
 use crate::write::insert_records;
@@ -24,8 +25,8 @@ impl Markers {
     }
 
     /// Turns a room into a marker, if nobody has appended to it or taken it since `seen`. Its rows
-    /// are left to delete.
-    pub async fn archive(&self, seen: &Head) -> Result<Head> {
+    /// are left to delete, once each of `owners` has kept what it must.
+    pub async fn archive(&self, seen: &Head, owners: &[&dyn RoomData]) -> Result<Head> {
         let key = seen.room.key;
         let query = sql(format!(
             "UPDATE roomlog_rooms SET archived = 1, epoch = epoch + 1, owner = NULL, next_due = NULL
@@ -45,6 +46,9 @@ impl Markers {
                 expected: seen.position,
             });
         };
+        for owner in owners {
+            owner.keep(&mut transaction, seen).await?;
+        }
         enter_feed(&mut transaction, seen).await?;
         transaction.commit().await?;
         Ok(head(marker))
@@ -102,6 +106,18 @@ impl Markers {
         Ok(transaction)
     }
 
+    /// Commits a transaction from [`begin`](Self::begin), and has workers look at the marker again.
+    pub async fn commit_and_revisit(
+        &self,
+        mut transaction: Transaction,
+        marker: &Head,
+    ) -> Result<()> {
+        enter_feed(&mut transaction, marker).await?;
+        transaction.commit().await?;
+        self.feed.announce();
+        Ok(())
+    }
+
     /// Puts records back under a marker. Personal text is dropped if its subject was erased after
     /// `archived_at`.
     pub async fn refill(&self, marker: &Head, records: &[Record], archived_at: Time) -> Result<()> {
@@ -122,11 +138,7 @@ impl Markers {
 
         let mut transaction = self.begin(marker).await?;
         transaction.execute(query).await?;
-        enter_feed(&mut transaction, marker).await?;
-        transaction.commit().await?;
-
-        self.feed.announce();
-        Ok(())
+        self.commit_and_revisit(transaction, marker).await
     }
 }
 
@@ -137,10 +149,12 @@ async fn enter_feed(transaction: &mut Transaction, head: &Head) -> Result<()> {
     transaction.execute(advance.bind(key.part)).await?;
 
     let mark = head.hash.mark() ^ head.epoch as i64;
-    let enter = sql("INSERT INTO roomlog_feed (part, feed, room, mark, time)
-         SELECT part, feed, $2, $3, {now}
+    let enter = sql(
+        "INSERT INTO roomlog_feed (part, feed, room, mark, time, writer)
+         SELECT part, feed, $2, $3, {now}, 2
          FROM roomlog_partitions
-         WHERE part = $1");
+         WHERE part = $1",
+    );
     let enter = enter.bind(key.part).bind(key.id).bind(mark);
     transaction.execute(enter).await?;
     Ok(())

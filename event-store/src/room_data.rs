@@ -14,7 +14,7 @@ pub enum ArchivePolicy {
     Archived,
     /// They are deleted, and workers make them again after a restore.
     Derived,
-    /// They stay, and hold none of the room's contents.
+    /// They stay, and hold none of the room's records.
     Kept,
 }
 
@@ -31,6 +31,15 @@ pub trait RoomData: Sync {
         _head: &'a Head,
     ) -> BoxFuture<'a, Result<Option<String>>> {
         Box::pin(async { Ok(None) })
+    }
+
+    /// Sets aside what is to outlast the room's archiving. `transaction` makes the room a marker.
+    fn keep<'a>(
+        &'a self,
+        _transaction: &'a mut Transaction,
+        _head: &'a Head,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { Ok(()) })
     }
 
     /// Deletes the room's rows from the tables that are not [`Kept`](ArchivePolicy::Kept).

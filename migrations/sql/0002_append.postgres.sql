@@ -1,4 +1,4 @@
--- Binaries of version 1 call this too, so its signature stays.
+-- Until the upgrade is finished, binaries of version 1 call a copy that is named `roomlog_append`.
 --
 -- A group commit. `h_` arrays hold one element for each room, sorted by partition and room; `r_` arrays hold one for
 -- each record, and `p_` arrays one for each personal text. Returns the rooms whose records were stored.
@@ -6,7 +6,7 @@
 --
 -- The settings pin the plan to index lookups: left alone, the planner scans the rooms table while it is small.
 -- With `part = x` it could still walk the whole key, as if for a merge. `= ANY (ARRAY[x])` is good only for a lookup.
-CREATE OR REPLACE FUNCTION roomlog_append(
+CREATE OR REPLACE FUNCTION roomlog_append_2(
     sole_part BIGINT,
     h_part BIGINT[], h_room BIGINT[], h_epoch BIGINT[], h_expected BIGINT[], h_expected_hash BYTEA[],
     h_position BIGINT[], h_branch BIGINT[], h_seq BIGINT[], h_hash BYTEA[], h_time BIGINT[], h_next_due BIGINT[],
@@ -100,8 +100,8 @@ BEGIN
         WHERE p.part = ANY (ARRAY[coalesce(sole_part, m.part)])
         RETURNING p.part, p.feed - cardinality(m.rooms) AS before, m.rooms, m.marks
     )
-    INSERT INTO roomlog_feed (part, feed, room, mark, time)
-    SELECT part, before + generate_subscripts(rooms, 1), unnest(rooms), unnest(marks), {now} FROM counted;
+    INSERT INTO roomlog_feed (part, feed, room, mark, time, writer)
+    SELECT part, before + generate_subscripts(rooms, 1), unnest(rooms), unnest(marks), {now}, 2 FROM counted;
 
     -- This comes after the partitions are locked: an erasure waits for those locks to know that it has been seen.
     IF cardinality(p_room) > 0 THEN

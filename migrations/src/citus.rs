@@ -2,24 +2,18 @@
 
 use crate::connection::Connection;
 use crate::dialect::Dialect;
+use crate::runner::is_finished;
+use crate::versions::{APPEND_NAMES, MIGRATIONS};
 
 /// The tables that are spread over the workers by `part`, so that one partition's rows are all on
 /// one worker.
-pub const DISTRIBUTED_TABLES: &[&str] = &[
-    "roomlog_partitions",
-    "roomlog_rooms",
-    "roomlog_records",
-    "roomlog_feed",
-    "roomlog_leases",
-    "roomlog_snapshots",
-    "roomlog_release_rooms",
-    "roomlog_rows",
-    "roomlog_checkpoints",
-    "roomlog_cursors",
-    "roomlog_diagnostics",
-    "roomlog_personal",
-    "roomlog_blobs",
-];
+pub fn distributed_tables() -> impl Iterator<Item = &'static str> {
+    let tables = MIGRATIONS.iter().flat_map(|one| one.distributed_tables);
+    tables.copied()
+}
+
+/// The others are put beside this one.
+const FIRST_TABLE: &str = "roomlog_partitions";
 
 /// The small tables, of which every node has a copy.
 pub const REFERENCE_TABLES: &[&str] = &[
@@ -32,11 +26,6 @@ pub const REFERENCE_TABLES: &[&str] = &[
 
 /// Citus changes tables and functions in one transaction only over one connection to each worker.
 pub(crate) const BEFORE_MIGRATING: &str = "SET LOCAL citus.multi_shard_modify_mode = 'sequential'";
-
-/// Citus finds a statement's shard from the values of its parameters, which a generic plan does not
-/// have.
-pub(crate) const PLAN_EACH_APPEND: &str =
-    "ALTER FUNCTION roomlog_append SET plan_cache_mode = force_custom_plan";
 
 const COUNT_CITUS_EXTENSIONS: &str = "SELECT count(*) FROM pg_extension WHERE extname = 'citus'";
 
@@ -72,20 +61,44 @@ pub async fn distribute<C: Connection>(connection: &mut C) -> Result<(), C::Erro
         connection.run(&move_table_script(table, &call)).await?;
     }
 
-    let first = DISTRIBUTED_TABLES[0];
-    for &table in DISTRIBUTED_TABLES {
-        let beside = if table == first { "none" } else { first };
-        let call =
-            format!("create_distributed_table('{table}', 'part', colocate_with => '{beside}')");
-        connection.run(&move_table_script(table, &call)).await?;
+    for table in distributed_tables() {
+        distribute_table(connection, table).await?;
     }
+    distribute_append(connection).await
+}
 
-    let distribute_append = format!(
-        "{PLAN_EACH_APPEND};
-         SELECT create_distributed_function(
-             CAST(to_regproc('roomlog_append') AS oid), 'sole_part', colocate_with => '{first}')"
-    );
-    connection.run(&distribute_append).await
+pub(crate) async fn distribute_table<C: Connection>(
+    connection: &mut C,
+    table: &str,
+) -> Result<(), C::Error> {
+    let beside = if table == FIRST_TABLE {
+        "none"
+    } else {
+        FIRST_TABLE
+    };
+    let call = format!("create_distributed_table('{table}', 'part', colocate_with => '{beside}')");
+    connection.run(&move_table_script(table, &call)).await
+}
+
+pub(crate) async fn distribute_append<C: Connection>(connection: &mut C) -> Result<(), C::Error> {
+    let in_use = if is_finished(connection).await? {
+        &APPEND_NAMES[..1]
+    } else {
+        &APPEND_NAMES[..]
+    };
+    for name in in_use {
+        // Citus finds a statement's shard from the values of its parameters, which a generic plan
+        // does not have.
+        let plan = format!("ALTER FUNCTION {name} SET plan_cache_mode = force_custom_plan");
+        connection.run(&plan).await?;
+
+        let distribute = format!(
+            "SELECT create_distributed_function(
+                 CAST(to_regproc('{name}') AS oid), 'sole_part', colocate_with => '{FIRST_TABLE}')"
+        );
+        connection.run(&distribute).await?;
+    }
+    Ok(())
 }
 
 /// Makes `call`, unless Citus has the table already. It then truncates, because Citus leaves the

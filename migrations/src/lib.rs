@@ -10,8 +10,10 @@ mod dialect;
 mod runner;
 mod versions;
 
-pub use citus::{DISTRIBUTED_TABLES, REFERENCE_TABLES, distribute, has_citus, is_distributed};
+pub use citus::{REFERENCE_TABLES, distribute, distributed_tables, has_citus, is_distributed};
 pub use connection::Connection;
 pub use dialect::Dialect;
-pub use runner::{CREATE_BESIDE_THE_TABLES, SELECT_POSITION_KEY, Schema, inspect, migrate};
+pub use runner::{
+    CREATE_BESIDE_THE_TABLES, SELECT_POSITION_KEY, Schema, finish, inspect, is_finished, migrate,
+};
 pub use versions::LATEST;

@@ -3,7 +3,7 @@
 use crate::citus;
 use crate::connection::Connection;
 use crate::dialect::Dialect;
-use crate::versions::{LATEST, MIGRATIONS, Migration};
+use crate::versions::{APPEND, APPEND_NAMES, LATEST, MIGRATIONS, Migration};
 
 /// For the rest of a transaction on PostgreSQL. What is new would else go to the first schema of
 /// the search path, which need not be the one that has the tables.
@@ -95,13 +95,67 @@ pub async fn migrate<C: Connection>(transaction: &mut C, partitions: u16) -> Res
             apply(transaction, version, migration).await?;
         }
     }
-    if is_distributed {
-        // Replacing the function has reset its settings.
-        transaction.run(citus::PLAN_EACH_APPEND).await?;
-    }
 
     if is_new {
         create_partitions(transaction, partitions).await?;
+        return refuse_older_binaries(transaction).await;
+    }
+    if is_postgres {
+        let [name, name_in_version_1] = APPEND_NAMES;
+        transaction
+            .run(&APPEND.replace(name, name_in_version_1))
+            .await?;
+    }
+    if is_distributed {
+        let added = &MIGRATIONS[applied as usize..];
+        for table in added.iter().flat_map(|one| one.distributed_tables) {
+            citus::distribute_table(transaction, table).await?;
+        }
+        citus::distribute_append(transaction).await?;
+    }
+    Ok(())
+}
+
+/// Whether no older binary can use the database any more. What they would misread waits for that.
+pub async fn is_finished<C: Connection>(connection: &mut C) -> Result<bool, C::Error> {
+    Ok(connection.integer(SELECT_OLDEST_READER).await? >= LATEST)
+}
+
+/// Shuts out older binaries, running ones too. `transaction` is as for [`migrate`], which has been
+/// run.
+pub async fn finish<C: Connection>(transaction: &mut C) -> Result<(), C::Error> {
+    if transaction.dialect() == Dialect::Postgres {
+        transaction.run(LOCK_MIGRATIONS).await?;
+    }
+    if is_finished(transaction).await? {
+        return Ok(());
+    }
+    if citus::is_distributed(transaction).await? {
+        transaction.run(citus::BEFORE_MIGRATING).await?;
+    }
+    run_script(transaction, include_str!("../sql/0002_finish.sql")).await?;
+    refuse_older_binaries(transaction).await
+}
+
+/// They look at this when they start.
+async fn refuse_older_binaries<C: Connection>(transaction: &mut C) -> Result<(), C::Error> {
+    if transaction.dialect() == Dialect::Postgres {
+        let [_, name_in_version_1] = APPEND_NAMES;
+        let drop = format!("DROP FUNCTION {name_in_version_1}");
+        transaction.run(&drop).await?;
+    }
+    let raise =
+        format!("UPDATE roomlog_migrations SET oldest_reader = {LATEST} WHERE version = {LATEST}");
+    transaction.run(&raise).await
+}
+
+async fn run_script<C: Connection>(transaction: &mut C, script: &str) -> Result<(), C::Error> {
+    if transaction.dialect() == Dialect::Sqlite {
+        return transaction.run(script).await;
+    }
+    // Citus passes a change of a table on to its workers with all else that was sent beside it.
+    for statement in Dialect::Postgres.expand(script).split(";\n") {
+        transaction.run(statement).await?;
     }
     Ok(())
 }
@@ -111,16 +165,10 @@ async fn apply<C: Connection>(
     version: i64,
     migration: &Migration,
 ) -> Result<(), C::Error> {
-    match transaction.dialect() {
-        Dialect::Sqlite => transaction.run(migration.both_backends).await?,
-        Dialect::Postgres => {
-            // Citus passes a change of a table on to its workers with all else that was sent beside
-            // it.
-            let script = Dialect::Postgres.expand(migration.both_backends);
-            for statement in script.split(";\n") {
-                transaction.run(statement).await?;
-            }
-            transaction.run(migration.postgres_only).await?;
+    run_script(transaction, migration.both_backends).await?;
+    if transaction.dialect() == Dialect::Postgres {
+        for statement in migration.postgres_only {
+            transaction.run(statement).await?;
         }
     }
 

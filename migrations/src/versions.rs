@@ -6,11 +6,19 @@ pub(crate) struct Migration {
     pub oldest_reader: i64,
     /// On PostgreSQL, a semicolon ends a line only where it ends a statement.
     pub both_backends: &'static str,
-    /// One statement.
-    pub postgres_only: &'static str,
+    /// One statement each.
+    pub postgres_only: &'static [&'static str],
+    /// The tables that it adds. A database that Citus has already must hand it these too.
+    pub distributed_tables: &'static [&'static str],
     /// Whether its row in `roomlog_migrations` holds the key for players' positions.
     pub has_position_key: bool,
 }
+
+/// The function that stores a group of appends on PostgreSQL.
+pub(crate) const APPEND: &str = include_str!("../sql/0002_append.postgres.sql");
+
+/// Its name, and the one by which binaries of version 1 call it.
+pub(crate) const APPEND_NAMES: [&str; 2] = ["roomlog_append_2", "roomlog_append"];
 
 pub(crate) const MIGRATIONS: &[Migration] = &[
     Migration {
@@ -22,7 +30,22 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
             include_str!("../sql/0001_hosting.sql"),
             include_str!("../sql/0001_privacy.sql"),
         ),
-        postgres_only: include_str!("../sql/0001_append.postgres.sql"),
+        postgres_only: &[include_str!("../sql/0001_append.postgres.sql")],
+        distributed_tables: &[
+            "roomlog_partitions",
+            "roomlog_rooms",
+            "roomlog_records",
+            "roomlog_feed",
+            "roomlog_leases",
+            "roomlog_snapshots",
+            "roomlog_release_rooms",
+            "roomlog_rows",
+            "roomlog_checkpoints",
+            "roomlog_cursors",
+            "roomlog_diagnostics",
+            "roomlog_personal",
+            "roomlog_blobs",
+        ],
         has_position_key: false,
     },
     Migration {
@@ -30,8 +53,17 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
         both_backends: concat!(
             include_str!("../sql/0002_erasures.sql"),
             include_str!("../sql/0002_position_key.sql"),
+            include_str!("../sql/0002_read_models.sql"),
+            include_str!("../sql/0002_workers.sql"),
         ),
-        postgres_only: include_str!("../sql/0002_append.postgres.sql"),
+        postgres_only: &[APPEND, include_str!("../sql/0002_grants.postgres.sql")],
+        distributed_tables: &[
+            "roomlog_undo",
+            "roomlog_part_changes",
+            "roomlog_parts",
+            "roomlog_combiners",
+            "roomlog_fold_undo",
+        ],
         has_position_key: true,
     },
 ];

@@ -3,9 +3,12 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use roomlog_core::text::storable;
 use roomlog_core::{Hash, Head, Result, RoomKey};
-use roomlog_event_store::db::{Db, TableParameter, Transaction, sql};
+use roomlog_event_store::db::{Db, Statement, TableParameter, Transaction, sql};
 use roomlog_event_store::{RecordMark, Store};
+
+use crate::undo;
 
 /// A parked room is tried again after this long, and then twice as long each time, up to the
 /// longest.
@@ -27,8 +30,10 @@ pub(crate) struct Checkpoint {
     pub attempts: u32,
     /// Whether the journal still has that hash at that position. After a restore it may not.
     pub same_history: bool,
-    /// Whether the room is parked and its back-off has not run out.
-    pub backing_off: bool,
+    /// How long until the room is to be looked at again, if it is. Zero once that is due.
+    pub retry_in: Option<Duration>,
+    /// The count from which its [stretches](crate::undo) are whole; none if it has none to go by.
+    pub undo_from: Option<u64>,
 }
 
 /// A checkpoint to store.
@@ -38,6 +43,34 @@ pub(crate) struct NewCheckpoint {
     pub done: u64,
     pub behind: u64,
     pub parked: Option<Parked>,
+    pub undo_from: u64,
+}
+
+impl NewCheckpoint {
+    /// For rows that were not made here, and so have no stretches.
+    pub fn without_undo(head: Head, done: u64, behind: u64) -> Self {
+        Self {
+            head,
+            done,
+            behind,
+            parked: None,
+            undo_from: done.next_multiple_of(undo::STRETCH),
+        }
+    }
+
+    /// For an archived room whose kept rows cannot be taken. Only new code can mend that, so it
+    /// backs off for as long as any room does.
+    pub fn parked_at_start(self, cause: &str) -> Self {
+        let parked = Parked {
+            attempts: LONGEST_BACK_OFF.as_secs().ilog2() + 2,
+            place: "its kept rows".into(),
+            cause: storable(cause),
+        };
+        Self {
+            parked: Some(parked),
+            ..Self::without_undo(self.head, 0, self.done + self.behind)
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +102,8 @@ struct CheckpointRow {
     behind: i64,
     attempts: i64,
     retry_in: Option<i64>,
+    undo_from: i64,
+    undo_mark: i64,
 }
 
 pub(crate) async fn load(
@@ -79,7 +114,7 @@ pub(crate) async fn load(
 ) -> Result<HashMap<i64, Checkpoint>> {
     let query = sql(
         "SELECT c.room, c.position, c.hash, c.branch, c.done, c.behind, c.attempts,
-            c.retry_at - {now} AS retry_in
+            c.retry_at - {now} AS retry_in, c.undo_from, c.undo_mark
          FROM {rows} AS wanted
          {each roomlog_checkpoints c ON c.part = $1 AND c.build = $2 AND c.room = wanted.room}",
     );
@@ -96,20 +131,34 @@ pub(crate) async fn load(
 
     let mut checkpoints = HashMap::new();
     for (row, record) in rows.into_iter().zip(records) {
+        let hash = Hash::from_stored(&row.hash);
+        let has_undo = row.undo_mark == undo::mark(hash, row.done as u64);
         let checkpoint = Checkpoint {
             position: row.position as u64,
-            hash: Hash::from_stored(&row.hash),
+            hash,
+            undo_from: has_undo.then_some(row.undo_from as u64),
             branch: row.branch as u32,
             done: row.done as u64,
             behind: row.behind as u64,
             attempts: row.attempts as u32,
             same_history: row.position == 0 || is_hash_of(&row.hash, record),
-            backing_off: row.retry_in.is_some_and(|micros| micros > 0),
+            retry_in: row.retry_in.map(time_left),
         };
         checkpoints.insert(row.room, checkpoint);
     }
     Ok(checkpoints)
 }
+
+/// Enough of a room's checkpoint to tell that it has moved.
+pub(crate) fn select_identity(build: i64, room: RoomKey) -> Statement<'static> {
+    sql("SELECT hash, done, attempts FROM roomlog_checkpoints
+         WHERE part = $1 AND build = $2 AND room = $3")
+    .bind(room.part)
+    .bind(build)
+    .bind(room.id)
+}
+
+pub(crate) type Identity = (Vec<u8>, i64, i64);
 
 pub(crate) async fn store(
     transaction: &mut Transaction,
@@ -117,18 +166,22 @@ pub(crate) async fn store(
     part: i64,
     checkpoints: &[&NewCheckpoint],
 ) -> Result<()> {
+    if checkpoints.is_empty() {
+        return Ok(());
+    }
     let query = sql("INSERT INTO roomlog_checkpoints
             (part, build, room, position, hash, branch, seq, done, behind,
-             attempts, retry_at, place, cause)
+             attempts, retry_at, place, cause, undo_from, undo_mark)
          SELECT $1, $2, room, position, hash, branch, seq, done, behind,
-            attempts, {now} + back_off, place, cause
+            attempts, {now} + back_off, place, cause, undo_from, undo_mark
          FROM {rows} AS reached WHERE true
          ON CONFLICT (part, build, room) DO UPDATE
          SET position = excluded.position, hash = excluded.hash,
             branch = excluded.branch, seq = excluded.seq,
             done = excluded.done, behind = excluded.behind,
             attempts = excluded.attempts, retry_at = excluded.retry_at,
-            place = excluded.place, cause = excluded.cause")
+            place = excluded.place, cause = excluded.cause,
+            undo_from = excluded.undo_from, undo_mark = excluded.undo_mark")
     .bind(part)
     .bind(build)
     .rows(columns(checkpoints));
@@ -168,6 +221,13 @@ fn columns<'a>(checkpoints: &[&'a NewCheckpoint]) -> TableParameter<'a> {
         .integer("back_off", back_offs)
         .text("place", places)
         .text("cause", causes)
+        .integer("undo_from", checkpoints.iter().map(|new| new.undo_from))
+        .integer(
+            "undo_mark",
+            checkpoints
+                .iter()
+                .map(|new| undo::mark(new.head.hash, new.done)),
+        )
 }
 
 /// A room that a worker is to look at again, whatever the feed says.
@@ -176,6 +236,10 @@ pub(crate) struct PendingRetry {
     pub room: RoomKey,
     /// Zero once it is due.
     pub due_in: Duration,
+}
+
+fn time_left(micros: i64) -> Duration {
+    Duration::from_micros(micros.max(0) as u64)
 }
 
 #[derive(sqlx::FromRow)]
@@ -197,7 +261,7 @@ pub(crate) async fn retries(db: &Db, build: i64, limit: usize) -> Result<Vec<Pen
             part: row.part,
             id: row.room,
         },
-        due_in: Duration::from_micros(row.retry_in.max(0) as u64),
+        due_in: time_left(row.retry_in),
     });
     Ok(retries.collect())
 }

@@ -18,6 +18,13 @@ impl CommitSignals {
         self.0[part as usize].send_replace(());
     }
 
+    /// Says that results across rooms have been.
+    pub fn notify_all(&self) {
+        for partition in self.0.iter() {
+            partition.send_replace(());
+        }
+    }
+
     pub fn subscribe(&self, part: i64) -> watch::Receiver<()> {
         self.0[part as usize].subscribe()
     }

@@ -1,16 +1,21 @@
-//! A projection or a subscription with its types erased, so that the worker is compiled once.
+//! A read model or a subscription with its types erased, so that the worker is compiled once.
+
+use std::sync::Arc;
 
 use roomlog_core::{Cartridges, Code, Refusal, Room};
+use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
+use crate::across::rule::Rule;
+use crate::across::{OrderedFold, Totals};
 use crate::consumer::Consumer;
 use crate::model::{self, RoomModel};
 use crate::projection::{Follows, Projection, Source};
 use crate::row_schema::RowSchema;
-use crate::subscription::Subscription;
+use crate::subscription::{Start, Subscription};
 use crate::upcasting::Upcasting;
 
-/// A projection or a subscription that has been checked and can be run.
+/// A read model or a subscription that has been checked and can be run.
 #[derive(Clone, Debug)]
 pub struct Definition {
     pub(crate) name: &'static str,
@@ -19,42 +24,85 @@ pub struct Definition {
     pub(crate) follows: Follows,
     pub(crate) schema: RowSchema,
     handler: RecordHandler,
+    pub(crate) across: Option<Arc<AcrossRooms>>,
+}
+
+/// What a read model across rooms is made of.
+#[derive(Debug)]
+pub(crate) struct AcrossRooms {
+    pub source: Definition,
+    pub rule: Rule,
 }
 
 #[derive(Clone, Debug)]
 enum RecordHandler {
     Projection(fn(Upcasting, bool) -> Box<dyn RoomModel>),
-    Subscription(Consumer),
+    Subscription(Consumer, Start),
 }
 
 impl Definition {
     /// Fails if the name, the row type or an index is not one that a read model can have.
     pub fn of<P: Projection>() -> Result<Self, Refusal> {
-        if P::VERSION == 0 {
-            return Err(faulty(P::NAME, "versions start at 1"));
-        }
-
-        let settings = SchemaSettings::default()
-            .for_serialize()
-            .with(|settings| settings.inline_subschemas = true);
-        let json_schema = settings.into_generator().into_root_schema_for::<P::Row>();
-        let schema = RowSchema::of(json_schema.as_value(), P::Source::CARTRIDGE, P::INDEXES)
-            .map_err(|fault| faulty(P::NAME, &fault))?;
-
         check_name(P::NAME)?;
+        check_version(P::NAME, P::VERSION)?;
+        let schema = RowSchema::of(&json_schema::<P::Row>(), P::Source::CARTRIDGE, P::INDEXES);
         Ok(Self {
             name: P::NAME,
             version: P::VERSION,
             follows: P::FOLLOWS,
-            schema,
+            schema: schema.map_err(|fault| faulty(P::NAME, &fault))?,
             handler: RecordHandler::Projection(model::start::<P>),
+            across: None,
         })
+    }
+
+    /// Fails as [`of`](Self::of) does, or if a field cannot be totalled as it says.
+    pub fn totals<T: Totals>() -> Result<Self, Refusal> {
+        let mut own = Self::of::<T::Of>()?;
+        let source = own.become_results::<T::Row>(T::NAME, T::VERSION, T::INDEXES)?;
+        let rule = Rule::totals::<T>(&own.schema).map_err(|fault| faulty(T::NAME, &fault))?;
+        own.across = Some(Arc::new(AcrossRooms { source, rule }));
+        Ok(own)
+    }
+
+    /// Fails as [`of`](Self::of) does, or if its order is no field that can order rows.
+    pub fn ordered_fold<F: OrderedFold>() -> Result<Self, Refusal> {
+        let mut own = Self::of::<F::Of>()?;
+        let source = own.become_results::<F::Row>(F::NAME, F::VERSION, F::INDEXES)?;
+        let rule = Rule::fold::<F>(&source.schema).map_err(|fault| faulty(F::NAME, &fault))?;
+        own.across = Some(Arc::new(AcrossRooms { source, rule }));
+        Ok(own)
+    }
+
+    /// Turns a per-room model's definition into that of one across rooms, which projects each room
+    /// in the same way. Returns it as it was.
+    fn become_results<R: JsonSchema>(
+        &mut self,
+        name: &'static str,
+        version: u32,
+        indexes: &[&str],
+    ) -> Result<Self, Refusal> {
+        check_name(name)?;
+        check_version(name, version)?;
+        let json_schema = json_schema::<R>();
+        if json_schema.to_string().contains("x-personal") {
+            return Err(faulty(name, "personal text stays in its room"));
+        }
+
+        let source = self.clone();
+        let schema = RowSchema::of(&json_schema, source.schema.cartridge.as_deref(), indexes);
+        self.schema = schema.map_err(|fault| faulty(name, &fault))?;
+        self.name = name;
+        self.version = version_across_rooms(version, source.version);
+        Ok(source)
     }
 
     /// Fails if the name is not one that a subscription can have.
     pub fn subscription<S: Subscription>(subscription: S) -> Result<Self, Refusal> {
         check_name(S::NAME)?;
+        let start = subscription.start();
         Ok(Self {
+            handler: RecordHandler::Subscription(Consumer::of(subscription), start),
             name: S::NAME,
             version: 0,
             follows: Follows::Journal,
@@ -62,7 +110,7 @@ impl Definition {
                 cartridge: S::Source::CARTRIDGE.map(Into::into),
                 ..RowSchema::default()
             },
-            handler: RecordHandler::Subscription(Consumer::of(subscription)),
+            across: None,
         })
     }
 
@@ -78,6 +126,11 @@ impl Definition {
             Some(name) => *name == room.cartridge,
             None => true,
         }
+    }
+
+    /// Whether archiving the room keeps rows of this very model.
+    pub(crate) fn keeps_rows_of(&self, room: &Room) -> bool {
+        self.reads(room) && !self.is_subscription() && self.across.is_none()
     }
 
     pub(crate) fn upcasting(&self, cartridges: &Cartridges) -> Result<Upcasting, Refusal> {
@@ -97,9 +150,18 @@ impl Definition {
 
     pub(crate) fn consumer(&self) -> Option<&Consumer> {
         match &self.handler {
-            RecordHandler::Subscription(consumer) => Some(consumer),
+            RecordHandler::Subscription(consumer, _) => Some(consumer),
             RecordHandler::Projection(_) => None,
         }
+    }
+
+    pub(crate) fn starts_now(&self) -> bool {
+        matches!(self.handler, RecordHandler::Subscription(_, Start::Now))
+    }
+
+    /// The per-room read model that it is, or is made of.
+    pub(crate) fn source(&self) -> &Self {
+        self.across.as_ref().map_or(self, |across| &across.source)
     }
 
     /// Starts on one room. If it starts `from_scratch`, it has no stored rows to load.
@@ -109,6 +171,25 @@ impl Definition {
         };
         start(upcasting, from_scratch)
     }
+}
+
+/// It rises with either of the two.
+pub(crate) fn version_across_rooms(own: u32, source: u32) -> u32 {
+    own.saturating_add(source - 1)
+}
+
+fn json_schema<R: JsonSchema>() -> serde_json::Value {
+    let settings = SchemaSettings::default()
+        .for_serialize()
+        .with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<R>().into()
+}
+
+fn check_version(name: &str, version: u32) -> Result<(), Refusal> {
+    if version == 0 {
+        return Err(faulty(name, "versions start at 1"));
+    }
+    Ok(())
 }
 
 fn faulty(name: &str, fault: &str) -> Refusal {

@@ -14,6 +14,13 @@ pub(crate) struct Definitions(Arc<[Definition]>);
 impl Definitions {
     pub fn new(definitions: impl IntoIterator<Item = Definition>) -> Result<Self, Refusal> {
         let mut definitions: Vec<_> = definitions.into_iter().collect();
+        for source in Self::sources_of(&definitions) {
+            let is_it =
+                |other: &Definition| other.name == source.name && other.version == source.version;
+            if !definitions.iter().any(is_it) {
+                definitions.push(source);
+            }
+        }
         definitions.sort_by_key(|definition| definition.name);
 
         for pair in definitions.windows(2) {
@@ -25,6 +32,12 @@ impl Definitions {
             }
         }
         Ok(Self(definitions.into()))
+    }
+
+    /// Archiving keeps the rows of these, so each is kept up even if it was not added.
+    fn sources_of(definitions: &[Definition]) -> Vec<Definition> {
+        let across = definitions.iter().filter_map(|one| one.across.as_ref());
+        across.map(|across| across.source.clone()).collect()
     }
 
     pub fn iter(&self) -> std::slice::Iter<'_, Definition> {
@@ -60,9 +73,14 @@ impl Definitions {
         Ok(definition)
     }
 
+    /// The one with this name, and those across rooms that are made of it.
     pub fn only(&self, name: &str) -> Result<Self> {
-        let definition = self.get(name)?.clone();
-        Ok(Self([definition].into()))
+        self.get(name)?;
+        Ok(self.filter(|one| one.name == name || one.source().name == name))
+    }
+
+    pub fn filter(&self, is_wanted: impl Fn(&Definition) -> bool) -> Self {
+        Self(self.iter().filter(|one| is_wanted(one)).cloned().collect())
     }
 
     /// The projections together, if there are any, and then each subscription alone.

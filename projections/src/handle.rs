@@ -3,19 +3,24 @@
 
 use std::time::Duration;
 
-use roomlog_core::{At, Cartridges, Error, Position, Refusal, Result};
+use roomlog_core::{At, Cartridges, Error, Head, Position, Refusal, Result, Room, Time};
 use roomlog_event_store::Store;
+use serde::de::DeserializeOwned;
 
+use crate::across::{OrderedFold, Totals};
+use crate::builds::catalog::{self, Build};
 use crate::builds::lifecycle;
 use crate::commit_signals::CommitSignals;
-use crate::definition::Definition;
+use crate::definition::{Definition, version_across_rooms};
 use crate::definitions::Definitions;
+use crate::from_archive::ArchivedRoom;
 use crate::projection::Projection;
-use crate::query::page;
-use crate::query::types::{Found, Query};
+use crate::query::types::{Found, Query, RankQuery};
+use crate::query::{page, rank};
 use crate::request::RequestScope;
 use crate::status::{self, Status};
-use crate::{revisit, wait};
+use crate::worker::one_room;
+use crate::{revisit, trimming, wait};
 
 /// A store's read models, as this binary defines them. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -42,17 +47,58 @@ impl Projections {
 
     /// A page of `P`'s rows. Fails while this version is still being built beside another.
     pub async fn rows<P: Projection>(&self, query: &Query) -> Result<Found<P::Row>> {
-        let found = self.page(P::NAME, query).await?;
-        if found.version.is_some_and(|version| version != P::VERSION) {
+        self.typed_page(P::NAME, P::VERSION, query).await
+    }
+
+    /// The same for totals.
+    pub async fn totals<T: Totals>(&self, query: &Query) -> Result<Found<T::Row>> {
+        let version = version_across_rooms(T::VERSION, T::Of::VERSION);
+        self.typed_page(T::NAME, version, query).await
+    }
+
+    /// The same for the results of an ordered fold.
+    pub async fn folded<F: OrderedFold>(&self, query: &Query) -> Result<Found<F::Row>> {
+        let version = version_across_rooms(F::VERSION, F::Of::VERSION);
+        self.typed_page(F::NAME, version, query).await
+    }
+
+    async fn typed_page<R: DeserializeOwned>(
+        &self,
+        name: &str,
+        version: u32,
+        query: &Query,
+    ) -> Result<Found<R>> {
+        let found = self.page(name, query).await?;
+        if found.version.is_some_and(|found| found != version) {
             return Err(Error::Unavailable(format!(
-                "version {} of {} is still being built",
-                P::VERSION,
-                P::NAME
+                "version {version} of {name} is still being built"
             )));
         }
 
         self.scope.note_personal_rows(&self.store, &found.rows);
         page::decode(found)
+    }
+
+    /// A row's rank in a read model across rooms, from 1. Rows with the same value have the same
+    /// rank. None if there is no such row, or it has no value in that index.
+    pub async fn rank(&self, name: &str, query: &RankQuery) -> Result<Option<u64>> {
+        let definition = self.definitions.read_model(name)?;
+        if definition.across.is_none() {
+            return Err(Error::invalid(format_args!(
+                "{name} is not across rooms, and so has no ranks"
+            )));
+        }
+        let db = self.store.db();
+        let mut readable = catalog::readable(db, definition).await?;
+        while let Some(build) = readable {
+            let rank = rank::find(db, &build, query).await?;
+            // A build that was replaced meanwhile may be half deleted.
+            readable = catalog::readable(db, definition).await?;
+            if readable.as_ref().is_some_and(|now| now.id == build.id) {
+                return Ok(rank);
+            }
+        }
+        Ok(None)
     }
 
     /// A page of rows as JSON objects, with their personal texts: of this binary's version, or
@@ -64,8 +110,12 @@ impl Projections {
     }
 
     async fn page(&self, name: &str, query: &Query) -> Result<Found<String>> {
-        let query = self.scope.confine(query)?;
         let definition = self.definitions.read_model(name)?;
+        // Results across rooms are no other room's rows.
+        let query = match definition.across {
+            Some(_) => query.clone(),
+            None => self.scope.confine(query)?,
+        };
         page::read(&self.store, definition, &query).await
     }
 
@@ -118,24 +168,71 @@ impl Projections {
             Some(room) => Some(self.store.head(room).await?.room.key),
             None => None,
         };
-        let definition = self.definitions.get(name)?;
-        revisit::retry(self.store.db(), definition, room).await
+        let mut rooms = 0;
+        for build in self.builds_named(name).await? {
+            rooms += revisit::retry(self.store.db(), &build, room).await?;
+        }
+        Ok(rooms)
     }
 
-    /// Has workers make one room's rows again, in this binary's version. They are replaced at once.
+    /// Has a subscription pass over the record that it has parked a room at, for good. Returns that
+    /// record's position in the journal.
+    pub async fn skip(&self, name: &str, room: &str) -> Result<u64> {
+        self.scope.check_room(room)?;
+        let head = self.store.head(room).await?;
+        match self
+            .builds_named(name)
+            .await?
+            .into_iter()
+            .find(Build::is_subscription)
+        {
+            Some(build) => revisit::skip(self.store.db(), &build, &head).await,
+            None => Err(Error::invalid(format_args!(
+                "{name} is no subscription that has run, and a read model skips nothing"
+            ))),
+        }
+    }
+
+    /// This binary need not have them, as for a webhook whose flags it was not given.
+    async fn builds_named(&self, name: &str) -> Result<Vec<Build>> {
+        let mut builds = catalog::all(self.store.db()).await?;
+        builds.retain(|build| build.name == name);
+        if builds.is_empty() {
+            self.definitions.get(name)?;
+        }
+        Ok(builds)
+    }
+
+    /// Has workers make one room's rows again, in this binary's version. They are replaced at once,
+    /// and so is the room's part in the read models that are made of them.
     pub async fn rebuild_room(&self, name: &str, room: &str) -> Result<()> {
         self.scope.check_room(room)?;
-        let definition = self.definitions.read_model(name)?;
+        self.definitions.read_model(name)?;
         let head = self.store.head(room).await?;
-        revisit::rebuild_room(self.store.db(), definition, head.room.key).await
+        for definition in self.definitions.only(name)?.iter() {
+            revisit::rebuild_room(self.store.db(), definition, head.room.key).await?;
+        }
+        Ok(())
     }
 
     /// Starts a fresh build of this binary's version beside the one in use, unless one is under
-    /// way. Workers fill it, and it then replaces the other at once.
+    /// way. Workers fill it, and it then replaces the other at once. The read models across rooms
+    /// that are made of it are rebuilt too.
     pub async fn rebuild(&self, name: &str) -> Result<()> {
         self.scope.check_all_rooms()?;
+        self.definitions.read_model(name)?;
+        for definition in self.definitions.only(name)?.iter() {
+            lifecycle::rebuild(self.store.db(), definition).await?;
+        }
+        Ok(())
+    }
+
+    /// Lets this binary's version of a read model across rooms take over although it lacks archived
+    /// rooms that the live one has.
+    pub async fn do_without_archived(&self, name: &str) -> Result<()> {
+        self.scope.check_all_rooms()?;
         let definition = self.definitions.read_model(name)?;
-        lifecycle::rebuild(self.store.db(), definition).await
+        lifecycle::do_without_archived(self.store.db(), definition).await
     }
 
     /// Has this binary's version become the live one once it has caught up, in place of any other
@@ -187,7 +284,51 @@ impl Projections {
         self.scope.resolve(&self.store, json).await
     }
 
-    /// The same, with only this projection or subscription.
+    /// Brings a room's rows up to date, so that archiving it keeps them whole.
+    #[doc(hidden)]
+    pub async fn catch_up(&self, cartridges: &Cartridges, room: &Room) -> Result<()> {
+        one_room::catch_up(self, cartridges, room).await
+    }
+
+    /// What takes the records of an archived room; none if no read model lacks it.
+    #[doc(hidden)]
+    pub async fn archived_room(
+        &self,
+        cartridges: &Cartridges,
+        marker: Head,
+    ) -> Result<Option<ArchivedRoom>> {
+        ArchivedRoom::open(&self.store, &self.definitions, cartridges, marker).await
+    }
+
+    /// Deletes the feed's entries that every build has read. Returns how many.
+    #[doc(hidden)]
+    pub async fn trim_feed(&self) -> Result<u64> {
+        let keep_none = Time::from_micros(i64::MAX);
+        Ok(trimming::trim(&self.store, keep_none, Duration::MAX)
+            .await?
+            .entries)
+    }
+
+    /// Whether this binary's read model with this name is across rooms.
+    #[doc(hidden)]
+    pub fn is_across_rooms(&self, name: &str) -> bool {
+        self.definitions
+            .get(name)
+            .is_ok_and(|definition| definition.across.is_some())
+    }
+
+    #[doc(hidden)]
+    pub fn has_subscriptions(&self) -> bool {
+        self.definitions.iter().any(Definition::is_subscription)
+    }
+
+    /// The same, with no subscription.
+    #[doc(hidden)]
+    pub fn read_models(&self) -> Self {
+        self.with(self.definitions.filter(|one| !one.is_subscription()))
+    }
+
+    /// The same, with only this projection or subscription, and what is made of it.
     #[doc(hidden)]
     pub fn only(&self, name: &str) -> Result<Self> {
         Ok(self.with(self.definitions.only(name)?))

@@ -1,6 +1,6 @@
 //! What an author implements to define a read model.
 
-use roomlog_core::{At, Cartridge, Entry, Refusal};
+use roomlog_core::{At, Cartridge, Entry, Head, Refusal};
 use roomlog_sdk::{Chains, Fold, decode_event, event_chains};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -24,7 +24,7 @@ pub trait Projection: 'static {
     const FOLLOWS: Follows = Follows::Timeline;
 
     /// Up to four of the row's fields to query by, each of which holds text, a number, a time or a
-    /// boolean.
+    /// boolean. `"day,best_ms"` orders by the second field within each value of the first.
     const INDEXES: &'static [&'static str] = &[];
 
     /// The cartridge whose rooms it reads, or [`AnyRoom`].
@@ -50,10 +50,20 @@ pub trait Projection: 'static {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Follows {
-    /// The current lineage. After a checkout the engine makes the room's rows again.
+    /// The current lineage. After a checkout the engine takes back what was undone.
     Timeline,
     /// Every record in the order stored, abandoned ones too.
     Journal,
+}
+
+impl Follows {
+    /// The number of records that lead to a head.
+    pub(crate) fn count_at(self, head: &Head) -> u64 {
+        match self {
+            Self::Timeline => head.at.seq,
+            Self::Journal => head.position,
+        }
+    }
 }
 
 /// Whose events a projection reads: any cartridge, or [`AnyRoom`].

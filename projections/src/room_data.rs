@@ -5,12 +5,17 @@ use roomlog_core::{Head, Result, RoomKey};
 use roomlog_event_store::db::{TableParameter, Transaction, sql};
 use roomlog_event_store::{ArchivePolicy, RoomData, Store};
 
+use crate::kept;
 use crate::row_schema::RowSchema;
+use crate::row_table::ROOM_TABLES;
 
-/// In each, the primary key begins with the partition, the build and the room.
+/// Before a room's rows are deleted, a copy is [kept](crate::kept). So is its part in each read
+/// model across rooms.
 const TABLES: &[(&str, ArchivePolicy)] = &[
     ("roomlog_rows", ArchivePolicy::Derived),
+    ("roomlog_undo", ArchivePolicy::Derived),
     ("roomlog_checkpoints", ArchivePolicy::Derived),
+    ("roomlog_parts", ArchivePolicy::Kept),
 ];
 
 /// A room's rows in each read model, and its checkpoints.
@@ -28,6 +33,14 @@ impl RoomData for ProjectionRoomData {
         head: &'a Head,
     ) -> BoxFuture<'a, Result<Option<String>>> {
         Box::pin(undelivered(store, head))
+    }
+
+    fn keep<'a>(
+        &'a self,
+        transaction: &'a mut Transaction,
+        head: &'a Head,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(kept::keep(transaction, head))
     }
 
     fn delete<'a>(
@@ -75,7 +88,7 @@ async fn delete(transaction: &mut Transaction, room: RoomKey) -> Result<()> {
         .integer("build", builds.iter().map(|(build,)| *build))
         .integer("room", builds.iter().map(|_| room.id));
 
-    for (table, _) in TABLES {
+    for table in ROOM_TABLES {
         transaction.delete(table, room.part, &in_each_build).await?;
     }
     Ok(())

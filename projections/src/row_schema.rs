@@ -64,19 +64,90 @@ impl RowSchema {
             return Ok(values);
         }
 
-        let fields: BTreeMap<&str, &RawValue> =
-            serde_json::from_str(row).map_err(Refusal::invalid)?;
+        let fields = field_values(row)?;
         for (value, name) in values.iter_mut().zip(&self.indexes) {
-            let json = match fields.get(name.as_str()) {
-                Some(json) if json.get() != "null" => json.get(),
-                _ => continue,
+            let index = self.index_named(name);
+            let group = index.group.map(|(field, _)| fields.get(field));
+            let (Some(own), None | Some(Some(_))) = (fields.get(index.field), group) else {
+                continue;
             };
-            *value = self.fields[name]
-                .sortable(&unquoted(json))
-                .map_err(|fault| fault.at(name))?;
+            let group = group.flatten().map(|group| &**group);
+            let bytes = index
+                .prefix(group)
+                .and_then(|prefix| index.bytes(&prefix, own));
+            *value = bytes.map_err(|fault| fault.at(name))?;
         }
         Ok(values)
     }
+
+    /// The index that a query names, with the number of the column that holds it.
+    pub fn index(&self, name: &str) -> Option<(usize, Index<'_>)> {
+        let slot = self.indexes.iter().position(|declared| declared == name)?;
+        Some((slot, self.index_named(&self.indexes[slot])))
+    }
+
+    fn index_named<'a>(&self, name: &'a str) -> Index<'a> {
+        let (group, field) = split_index(name);
+        Index {
+            group: group.map(|group| (group, self.fields[group])),
+            field,
+            kind: self.fields[field],
+        }
+    }
+}
+
+/// An order of rows by one field, perhaps within each value of another.
+#[derive(Clone, Copy)]
+pub(crate) struct Index<'a> {
+    group: Option<(&'a str, FieldKind)>,
+    field: &'a str,
+    kind: FieldKind,
+}
+
+impl Index<'_> {
+    /// What the bytes of every row in a group start with. Empty if the index has no groups.
+    pub fn prefix(&self, within: Option<&str>) -> Result<Vec<u8>, Refusal> {
+        match (self.group, within) {
+            (None, None) => Ok(Vec::new()),
+            (Some((_, kind)), Some(value)) => {
+                let bytes = kind.sortable(value)?;
+                let length = u8::try_from(bytes.len()).map_err(|_| {
+                    Refusal::invalid("the first of an index's two fields has at most 254 bytes")
+                })?;
+                Ok([&[length], &bytes[..]].concat())
+            }
+            (Some((group, _)), None) => Err(Refusal::invalid(format_args!(
+                "that index needs `within`: a value of {group}"
+            ))),
+            (None, Some(_)) => Err(Refusal::invalid("`within` is for an index of two fields")),
+        }
+    }
+
+    pub fn bytes(&self, prefix: &[u8], value: &str) -> Result<Vec<u8>, Refusal> {
+        Ok([prefix, &self.kind.sortable(value)?].concat())
+    }
+}
+
+/// Bytes that sort after those of every value with this prefix. No number is longer than 16, and a
+/// text starts with 1.
+pub(crate) fn past_prefix(prefix: &[u8]) -> Vec<u8> {
+    [prefix, &[u8::MAX; 17]].concat()
+}
+
+fn split_index(name: &str) -> (Option<&str>, &str) {
+    match name.split_once(',') {
+        Some((group, field)) => (Some(group), field),
+        None => (None, name),
+    }
+}
+
+/// A row's fields that are not null, each as [`unquoted`] gives it.
+pub(crate) fn field_values(row: &str) -> Result<BTreeMap<&str, Cow<'_, str>>, Refusal> {
+    let fields: BTreeMap<&str, &RawValue> = serde_json::from_str(row).map_err(Refusal::invalid)?;
+    let values = fields.into_iter().filter(|(_, json)| json.get() != "null");
+    Ok(values
+        .map(|(name, json)| (name, unquoted(json.get())))
+        .collect())
 }
 
 /// The names become columns of a SQL view, where case does not count.
@@ -96,9 +167,12 @@ fn check_field_names(fields: &BTreeMap<String, FieldKind>) -> Result<(), String>
 
 fn check_indexes(fields: &BTreeMap<String, FieldKind>, indexes: &[&str]) -> Result<(), String> {
     for name in indexes {
-        if matches!(fields.get(*name), None | Some(FieldKind::Json)) {
+        let is_sortable = |field| !matches!(fields.get(field), None | Some(FieldKind::Json));
+        let (group, field) = split_index(name);
+        if !is_sortable(field) || !group.is_none_or(is_sortable) {
             return Err(format!(
-                "the index {name:?} must be a field that holds text, a number, a time or a boolean"
+                "the index {name:?} must be a field that holds text, a number, a time or a \
+                 boolean, or two with only a comma between"
             ));
         }
     }
@@ -109,7 +183,7 @@ fn check_indexes(fields: &BTreeMap<String, FieldKind>, indexes: &[&str]) -> Resu
 }
 
 /// The text of a JSON string, and any other value as it is written.
-fn unquoted(json: &str) -> Cow<'_, str> {
+pub(crate) fn unquoted(json: &str) -> Cow<'_, str> {
     if json.starts_with('"')
         && let Ok(text) = serde_json::from_str::<String>(json)
     {

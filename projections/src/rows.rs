@@ -8,7 +8,7 @@ use roomlog_core::{Code, Refusal};
 /// Bytes in a row's key. It is part of an index key in the database.
 const KEY_BYTES: usize = 1024;
 
-/// One room's rows, as a projection reads and changes them.
+/// One room's rows as a projection reads and changes them, or the results of an ordered fold.
 ///
 /// Rows stay in the database until they are asked for. Asking for one that is not loaded gives an
 /// error: pass it on with `?`, and the engine loads what was asked for and runs the same records
@@ -20,8 +20,17 @@ pub struct Rows<R> {
     /// What this run has changed.
     changed: HashMap<String, Option<R>>,
     missed: BTreeSet<String>,
+    /// What each row was before its first change, since these were last taken.
+    overwritten: HashMap<String, Before<R>>,
     /// Whether every row that exists is here, so that nothing can be missed.
     all_loaded: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Before<R> {
+    /// It was set without being read.
+    Stored,
+    Known(Option<R>),
 }
 
 #[derive(Debug)]
@@ -37,6 +46,7 @@ impl<R: Clone> Rows<R> {
             settled: HashMap::new(),
             changed: HashMap::new(),
             missed: BTreeSet::new(),
+            overwritten: HashMap::new(),
             all_loaded,
         }
     }
@@ -102,22 +112,37 @@ impl<R: Clone> Rows<R> {
 
     /// Ends a run. If it missed rows its changes are dropped, and their keys are returned.
     pub(crate) fn settle(&mut self) -> BTreeSet<String> {
-        let changed = self.changed.drain();
-        if self.missed.is_empty() {
-            self.settled
-                .extend(changed.map(|(key, row)| (key, SettledRow { row, dirty: true })));
+        if self.has_missed() {
+            self.changed.clear();
+        }
+        for (key, row) in self.changed.drain() {
+            let settled = SettledRow { row, dirty: true };
+            let before = match self.settled.insert(key.clone(), settled) {
+                Some(earlier) => Before::Known(earlier.row),
+                None if self.all_loaded => Before::Known(None),
+                None => Before::Stored,
+            };
+            self.overwritten.entry(key).or_insert(before);
         }
         std::mem::take(&mut self.missed)
     }
 
-    pub(crate) fn load(&mut self, key: String, row: Option<R>) {
+    pub(crate) fn add_stored(&mut self, key: String, row: Option<R>) {
         self.settled
             .entry(key)
             .or_insert(SettledRow { row, dirty: false });
     }
 
-    pub(crate) fn mark_all_loaded(&mut self) {
+    pub(crate) fn put_back(&mut self, key: String, row: Option<R>) {
+        self.settled.insert(key, SettledRow { row, dirty: true });
+    }
+
+    pub(crate) fn have_all(&mut self) {
         self.all_loaded = true;
+    }
+
+    pub(crate) fn drain_overwritten(&mut self) -> impl Iterator<Item = (String, Before<R>)> {
+        self.overwritten.drain()
     }
 
     /// The rows to store, and with none, the keys to delete.
@@ -129,7 +154,7 @@ impl<R: Clone> Rows<R> {
     }
 }
 
-fn check_key(key: &str) -> Result<(), Refusal> {
+pub(crate) fn check_key(key: &str) -> Result<(), Refusal> {
     if key.len() <= KEY_BYTES && !key.contains('\0') {
         return Ok(());
     }

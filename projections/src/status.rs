@@ -2,17 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_core::Result;
+use roomlog_core::{Result, Time};
 use roomlog_event_store::Store;
 use roomlog_event_store::db::{Db, sql};
 use roomlog_event_store::joins::{partitions, rooms};
 
-use crate::builds::catalog::{self, Build, BuildState};
+use crate::across::queue;
+use crate::across::state::{self, Phase};
+use crate::builds::catalog::{self, Build, BuildState, Shape};
 use crate::definition::Definition;
 use crate::definitions::Definitions;
+use crate::{cursors, kept};
 
-/// Parked rooms that a status lists.
+/// Parked rooms that a status lists, and lacking ones.
 const LISTED: usize = 100;
+
+/// No stored build has this id.
+const UNREGISTERED: i64 = 0;
 
 /// How one build of a projection, or a subscription, stands.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
@@ -23,7 +29,8 @@ pub struct Status {
     pub version: u32,
     /// Whether it is in use.
     pub state: BuildState,
-    /// Records that it does not reflect yet, those of parked rooms included.
+    /// Records that it does not reflect yet, those of parked rooms included. Across rooms, each
+    /// changed row that is still to be counted adds one.
     pub lag: u64,
     /// The age of the oldest append that it has not looked at.
     pub lag_seconds: f64,
@@ -33,6 +40,13 @@ pub struct Status {
     pub holders: BTreeMap<String, u32>,
     /// The first of the parked rooms.
     pub parked_rooms: Vec<ParkedRoom>,
+    /// Archived rooms that it has no rows for.
+    pub lacking: u64,
+    /// The names of the first of those.
+    pub lacking_rooms: Vec<String>,
+    /// Whether it keeps the feed from being trimmed: no worker runs it, this binary does not have
+    /// it, and it has not read the feed to its end.
+    pub holds_back_feed: bool,
 }
 
 /// A room that a projection or subscription has failed on.
@@ -54,54 +68,97 @@ pub(crate) async fn all(store: &Store, definitions: &Definitions) -> Result<Vec<
     let mut builds = catalog::all(store.db()).await?;
     for definition in definitions.iter() {
         if !builds.iter().any(|build| build.is_of(definition)) {
-            builds.push(unregistered_build(definition));
+            builds.push(unregistered_build(definition, store.now()));
         }
     }
     builds.sort_by(|one, other| one.name.cmp(&other.name));
 
     let mut statuses = Vec::new();
     for build in builds {
-        statuses.push(status_of(store, build).await?);
+        let is_own = definitions.has(&build.name, build.version);
+        statuses.push(status_of(store, build, is_own).await?);
     }
     Ok(statuses)
 }
 
-/// No stored build has its id, so it has no checkpoints and lags by every record.
-fn unregistered_build(definition: &Definition) -> Build {
+/// It has no checkpoints, and so lags by every record.
+fn unregistered_build(definition: &Definition, now: Time) -> Build {
     Build {
-        id: -1,
+        id: UNREGISTERED,
         name: definition.name.into(),
         version: definition.version,
         state: BuildState::Building,
         successor: false,
-        schema: definition.schema.clone(),
+        shape: Shape::of(definition, now),
     }
 }
 
-async fn status_of(store: &Store, build: Build) -> Result<Status> {
+async fn status_of(store: &Store, build: Build, is_own: bool) -> Result<Status> {
     let db = store.db();
     let totals = totals(db, &build).await?;
-    let lag_seconds = match oldest_unseen_append(db, &build).await? {
-        Some(age) if totals.lag > 0 => seconds(age),
-        _ => 0.0,
-    };
-    let parked_rooms = parked_rooms(db, &build).await?;
+    let oldest_unseen = oldest_unseen_append(db, &build).await?;
 
     let mut holders = BTreeMap::new();
     for holder in store.leases().holders(&build.job()).await?.into_values() {
         *holders.entry(holder).or_default() += 1;
     }
+    let is_dead = !is_own && holders.is_empty();
 
-    Ok(Status {
-        name: build.name,
+    let mut status = Status {
+        name: build.name.clone(),
         version: build.version,
         state: build.state,
         lag: totals.lag as u64,
-        lag_seconds,
+        lag_seconds: oldest_unseen
+            .filter(|_| totals.lag > 0)
+            .map_or(0.0, seconds),
         parked: totals.parked as u64,
         holders,
-        parked_rooms,
-    })
+        parked_rooms: parked_rooms(db, &build).await?,
+        lacking: 0,
+        lacking_rooms: Vec::new(),
+        holds_back_feed: is_dead && is_behind_in_feed(store, &build).await?,
+    };
+    if build.id == UNREGISTERED {
+        // A subscription that starts from now will leave out all that is stored.
+        if build.shape.since.is_some() {
+            status.lag = 0;
+            status.lag_seconds = 0.0;
+        }
+    } else if build.is_across_rooms() {
+        add_combiner(db, &build, &mut status).await?;
+    }
+    if !build.is_subscription() {
+        (status.lacking, status.lacking_rooms) = kept::lacked_by(db, &build, LISTED).await?;
+    }
+    Ok(status)
+}
+
+async fn is_behind_in_feed(store: &Store, build: &Build) -> Result<bool> {
+    let cursors = cursors::load(store.db(), build.room_rows()).await?;
+    let ends = store.feed().ends().await?;
+    let mut partitions = cursors.iter().zip(ends);
+    Ok(partitions.any(|(cursor, end)| (1..end.feed).contains(&cursor.feed)))
+}
+
+async fn add_combiner(db: &Db, build: &Build, status: &mut Status) -> Result<()> {
+    status.lag += queue::length(db, build.id).await?;
+    let phase = state::read(db, build.id).await?.phase;
+    if phase != Phase::Settled {
+        status.lag += 1;
+    }
+    if let Phase::Failed(failure) = phase {
+        status.parked += 1;
+        let parked = ParkedRoom {
+            room: failure.room,
+            place: format!("the row {:?}", failure.key),
+            cause: failure.cause,
+            attempts: 1,
+            retry_in_seconds: 0.0,
+        };
+        status.parked_rooms.insert(0, parked);
+    }
+    Ok(())
 }
 
 #[derive(Default, sqlx::FromRow)]
@@ -130,8 +187,8 @@ async fn totals(db: &Db, build: &Build) -> Result<TotalsRow> {
         is_live = rooms::IS_LIVE,
         cartridge = rooms::CARTRIDGE,
     ))
-    .bind(build.id)
-    .bind(build.schema.cartridge.as_deref());
+    .bind(build.room_rows())
+    .bind(build.shape.schema.cartridge.as_deref());
     Ok(db.read_first(query).await?.unwrap_or_default())
 }
 
@@ -145,7 +202,7 @@ async fn oldest_unseen_append(db: &Db, build: &Build) -> Result<Option<i64>> {
         all_partitions = partitions::all(),
         part = partitions::PART,
     ));
-    let ages: Vec<(Option<i64>,)> = db.read(query.bind(build.id)).await?;
+    let ages: Vec<(Option<i64>,)> = db.read(query.bind(build.room_rows())).await?;
     Ok(ages.into_iter().filter_map(|(age,)| age).max())
 }
 
@@ -170,7 +227,7 @@ async fn parked_rooms(db: &Db, build: &Build) -> Result<Vec<ParkedRoom>> {
         room_name = rooms::NAME,
         join_rooms = rooms::lookup_join("c"),
     ));
-    let rows: Vec<ParkedRow> = db.read(query.bind(build.id).bind(LISTED)).await?;
+    let rows: Vec<ParkedRow> = db.read(query.bind(build.room_rows()).bind(LISTED)).await?;
 
     let parked = rows.into_iter().map(|row| ParkedRoom {
         room: row.room_name,

@@ -2,7 +2,9 @@
 
 use roomlog_core::{At, Entry, Refusal, Time};
 
+use crate::across::{Total, Totals};
 use crate::projection::{AnyRoom, Follows, Projection};
+use crate::query::types::Row;
 use crate::rows::Rows;
 
 /// The stock projection `activity`: how many events each actor has on each room's current lineage.
@@ -33,6 +35,43 @@ impl Projection for Activity {
         })?;
         activity.events += 1;
         Ok(())
+    }
+}
+
+/// The stock totals `actors`: each actor's [`Activity`] in all rooms.
+#[derive(Debug)]
+pub struct Actors;
+
+/// A row of [`Actors`], keyed by the actor.
+#[derive(
+    Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
+pub struct ActorTotals {
+    /// The actor's id.
+    pub actor: String,
+    /// Their events on the rooms' current lineages.
+    pub events: u64,
+    /// The rooms that have any.
+    pub rooms: u64,
+}
+
+impl Totals for Actors {
+    const NAME: &'static str = "actors";
+    const FIELDS: &'static [(&'static str, Total)] = &[
+        ("actor", Total::Key),
+        ("events", Total::Sum),
+        ("rooms", Total::Sum),
+    ];
+    const INDEXES: &'static [&'static str] = &["actor", "events", "rooms"];
+    type Of = Activity;
+    type Row = ActorTotals;
+
+    fn parts(row: Row<ActorActivity>) -> Vec<ActorTotals> {
+        vec![ActorTotals {
+            actor: row.data.actor,
+            events: row.data.events,
+            rooms: 1,
+        }]
     }
 }
 

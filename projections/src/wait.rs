@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use roomlog_core::{At, Code, Refusal, Result, RoomKey};
+use roomlog_core::{At, Code, Refusal, Result, Room, RoomKey};
 use roomlog_event_store::Store;
-use roomlog_event_store::db::sql;
+use roomlog_event_store::db::{Db, sql};
+use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::builds::catalog;
+use crate::across::queue;
+use crate::across::state::{self, FoldFailure, Phase};
+use crate::builds::catalog::{self, Build};
 use crate::checkpoint;
 use crate::commit_signals::CommitSignals;
 use crate::definition::Definition;
@@ -63,44 +66,104 @@ pub(crate) async fn until_reflected(
         return Ok(());
     }
 
-    let name = definition.name;
-    let room = &head.room;
-    let deadline = Instant::now() + timeout;
-    let mut committed = commits.subscribe(room.key.part);
-    let mut pause = FIRST_PAUSE;
-    loop {
-        if let Some(checkpoint) = checkpoint_in_this_history(store, definition, room.key).await? {
-            if checkpoint.reflects(at) {
-                return Ok(());
+    let mut wait = Wait {
+        db: store.db(),
+        name: definition.name,
+        room: &head.room,
+        at,
+        deadline: Instant::now() + timeout,
+        committed: commits.subscribe(head.room.key.part),
+        pause: FIRST_PAUSE,
+    };
+    let build = wait.for_rows(store, definition).await?;
+    if build.is_across_rooms() {
+        wait.for_combiner(&build).await?;
+    }
+    Ok(())
+}
+
+struct Wait<'a> {
+    db: &'a Db,
+    name: &'a str,
+    room: &'a Room,
+    at: At,
+    deadline: Instant,
+    committed: watch::Receiver<()>,
+    pause: Duration,
+}
+
+impl Wait<'_> {
+    /// Returns the build that has them.
+    async fn for_rows(&mut self, store: &Store, definition: &Definition) -> Result<Build> {
+        loop {
+            if let Some(build) = catalog::readable(self.db, definition).await?
+                && let Some(checkpoint) =
+                    checkpoint_in_this_history(store, &build, self.room.key).await?
+            {
+                if checkpoint.reflects(self.at) {
+                    return Ok(build);
+                }
+                if checkpoint.is_parked_for(self.at) {
+                    let AwaitedCheckpoint { place, cause, .. } = checkpoint;
+                    let message =
+                        format!("{} has parked {} at {place}: {cause}", self.name, self.room);
+                    return Err(Refusal::new(Code::RoomParked, message).into());
+                }
             }
-            if checkpoint.is_parked_for(at) {
-                let AwaitedCheckpoint { place, cause, .. } = checkpoint;
-                let message = format!("{name} has parked {room} at {place}: {cause}");
-                return Err(Refusal::new(Code::RoomParked, message).into());
+            self.pause().await?;
+        }
+    }
+
+    /// The room's parts were queued with its rows. Others may keep coming, so it waits only for what
+    /// is queued now, and then for the fold that follows that.
+    async fn for_combiner(&mut self, build: &Build) -> Result<()> {
+        let part = self.room.key.part;
+        if let Some(serial) = queue::last(self.db, build.id, part).await? {
+            self.pause = FIRST_PAUSE;
+            while queue::holds(self.db, build.id, part, serial).await? {
+                self.pause().await?;
             }
         }
-        if Instant::now() >= deadline {
+
+        let mut state = state::read(self.db, build.id).await?;
+        let folds = state.folds;
+        while state.phase != Phase::Settled && state.folds == folds {
+            if let Phase::Failed(FoldFailure { room, key, cause }) = state.phase {
+                let message = format!(
+                    "{} has stopped at the row {key:?} of {room:?}: {cause}",
+                    self.name
+                );
+                return Err(Refusal::new(Code::RoomParked, message).into());
+            }
+            self.pause().await?;
+            state = state::read(self.db, build.id).await?;
+        }
+        Ok(())
+    }
+
+    async fn pause(&mut self) -> Result<()> {
+        let Self { name, at, room, .. } = self;
+        if Instant::now() >= self.deadline {
             let message = format!("{name} has not reached {at} of {room}: is a worker running?");
             return Err(Refusal::new(Code::NotCaughtUp, message).into());
         }
-
-        let _ = tokio::time::timeout(pause, committed.changed()).await;
-        pause = (pause * 2).min(LONGEST_PAUSE);
+        let _ = tokio::time::timeout(self.pause, self.committed.changed()).await;
+        self.pause = (self.pause * 2).min(LONGEST_PAUSE);
+        Ok(())
     }
 }
 
 async fn checkpoint_in_this_history(
     store: &Store,
-    definition: &Definition,
+    build: &Build,
     room: RoomKey,
 ) -> Result<Option<AwaitedCheckpoint>> {
-    let build = catalog::readable(store.db(), definition).await?;
     let query = sql(
         "SELECT position, hash, branch, seq, behind, attempts, place, cause
          FROM roomlog_checkpoints WHERE part = $1 AND build = $2 AND room = $3",
     )
     .bind(room.part)
-    .bind(build.map(|build| build.id))
+    .bind(build.room_rows())
     .bind(room.id);
     let Some(row) = store.db().read_first::<AwaitedCheckpoint>(query).await? else {
         return Ok(None);

@@ -43,6 +43,14 @@ impl Command {
 
 async fn create(context: &Context, room: &str, out: &Path, force: bool) -> anyhow::Result<()> {
     let store = context.store(OpenMode::Amend).await?;
+    // Whatever is wrong with the room is for archiving itself to report.
+    if let Ok(head) = store.head(room).await {
+        let projections = context.projections(OpenMode::Amend).await?;
+        projections
+            .catch_up(context.cartridges(), &head.room)
+            .await?;
+    }
+
     let bar = context.progress("Archiving", "records", None);
     let advance = |records| bar.inc(records);
     let created = archive::create(store, OWNERS, room, out, force, &advance).await?;

@@ -73,7 +73,7 @@ async fn run_stages(
     let checkouts = count(imported.checkouts, "checkout");
     stopwatch.finish("import", format!("{events} and {checkouts}"))?;
 
-    let projections = context.projections(OpenMode::Write).await?;
+    let projections = context.projections(OpenMode::Write).await?.read_models();
     let projected = project(context, &projections, WorkerOptions::default(), true).await?;
     let records = count(projected, "record");
     stopwatch.finish("project", format!("{records} into read models"))?;

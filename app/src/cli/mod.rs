@@ -11,11 +11,13 @@ mod scratch;
 mod secret;
 mod settings;
 mod signal;
+mod webhook_flags;
 mod workers;
 
 // The commands.
 mod archive;
 mod audit;
+mod compact;
 mod completions;
 mod demo;
 mod distribute;
@@ -29,6 +31,7 @@ mod serve;
 mod snapshots;
 mod state;
 mod token;
+mod upgrade;
 
 // Parts of `serve`.
 mod room_flags;
@@ -91,6 +94,10 @@ enum Command {
     /// Export or erase a person's texts
     #[command(subcommand)]
     Privacy(privacy::Command),
+    /// Say what an upgrade of roomlog has left to do, or finish it
+    Upgrade(upgrade::Upgrade),
+    /// Free the space that is no longer needed
+    Compact(compact::Compact),
     /// Have Citus spread the tables over its workers; stop every other process first
     Distribute(distribute::Distribute),
     /// Print a script that completes these commands in a shell
@@ -114,6 +121,8 @@ impl Command {
             Self::Audit(audit) => return audit.run(context).await,
             Self::Archive(command) => command.run(context).await?,
             Self::Privacy(command) => command.run(context).await?,
+            Self::Upgrade(upgrade) => upgrade.run(context).await?,
+            Self::Compact(compact) => compact.run(context).await?,
             Self::Distribute(distribute) => distribute.run(context).await?,
             Self::Completions(completions) => completions.run(Cli::command())?,
         }

@@ -17,6 +17,7 @@ use super::room_flags::RoomFlags;
 use super::secret::Audience;
 use super::showcase::{self, Link};
 use super::signal::stop_signal;
+use super::webhook_flags::WebhookFlags;
 use crate::server::listen::Listener;
 use crate::server::{PROTOCOL, Server, ServerOptions, not_found};
 
@@ -74,6 +75,8 @@ pub(super) struct Serve {
     pace: Pace,
     #[command(flatten)]
     rooms: RoomFlags,
+    #[command(flatten)]
+    webhook: WebhookFlags,
 }
 
 fn base_url(text: &str) -> Result<String, &'static str> {
@@ -95,6 +98,9 @@ fn is_base_url(url: &Uri) -> bool {
 impl Serve {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let stop = stop_signal();
+        let mut registrations = context.registrations.clone();
+        registrations.projections.extend(self.webhook.definition()?);
+
         let listener = TcpListener::bind(&self.listen)
             .await
             .with_context(|| format!("cannot listen on {}", self.listen))?;
@@ -125,7 +131,7 @@ impl Serve {
             ..ServerOptions::at(base)
         };
         let listener = Listener::new(listener, &options)?;
-        let server = Server::start(context.registrations.clone(), store, options)?;
+        let server = Server::start(registrations, store, options)?;
 
         let links = if self.demo {
             showcase::open(&context.registrations.showcases, &server, &tokens, base).await?

@@ -7,7 +7,6 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 use roomlog_room_host::Peers;
 use tokio::time::Instant;
-use ureq::tls::{RootCerts, TlsConfig};
 
 use super::health::Health;
 
@@ -46,22 +45,10 @@ impl Question {
 }
 
 impl HttpPeers {
-    #[allow(
-        deprecated,
-        reason = "sqlx brings ring, and a health check needs no post-quantum keys"
-    )]
     pub fn new() -> Self {
-        let crypto = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(crypto)
-            .build();
-        let config = ureq::Agent::config_builder()
-            .timeout_global(Some(TIMEOUT))
-            .max_redirects(0)
+        let config = crate::http_client::config(TIMEOUT)
             .proxy(None)
             .max_idle_connections(0)
-            .tls_config(tls)
             .build();
 
         Self {

@@ -54,6 +54,7 @@ impl ServerState {
         options: ServerOptions,
     ) -> Result<Self, Refusal> {
         let projections = Projections::new(store, contents.projections)?;
+        store.leases().set_address(&options.advertise);
         let snapshots = Snapshots::new(store, contents.cartridges);
 
         let awake_time = options.host.dormant_after + options.host.keepalive_after_dormant;

@@ -65,7 +65,7 @@ pub async fn create(
 
     let marker = match marker {
         Some(marker) => marker,
-        None => leave_marker(store, &head, path, is_new_file).await?,
+        None => leave_marker(store, owners, &head, path, is_new_file).await?,
     };
     delete_room_data(store, owners, &marker).await?;
 
@@ -122,8 +122,14 @@ fn sync_file_and_folder(path: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
-async fn leave_marker(store: &Store, head: &Head, path: &Path, is_new_file: bool) -> Result<Head> {
-    match store.markers().archive(head).await {
+async fn leave_marker(
+    store: &Store,
+    owners: &[&dyn RoomData],
+    head: &Head,
+    path: &Path,
+    is_new_file: bool,
+) -> Result<Head> {
+    match store.markers().archive(head, owners).await {
         Err(Error::Conflict { .. }) => {
             // Only a file that this run made, of a room that is certainly still there.
             if is_new_file {

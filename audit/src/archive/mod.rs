@@ -14,4 +14,5 @@ pub use create::{Created, create};
 pub use manifest::ArchiveManifest;
 pub use open::{OpenArchive, open};
 pub(crate) use reader::hash_at;
+pub use reader::{read_manifest_of, read_records};
 pub use restore::{Restored, restore};

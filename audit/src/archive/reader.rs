@@ -42,6 +42,27 @@ pub(crate) fn hash_at(path: &Path, position: u64) -> Result<Hash> {
     Ok(reader.hash_at(position)?)
 }
 
+/// Gives each of an archive's records in order, and then its room's head. The records are vouched
+/// for only if this succeeds.
+pub fn read_records(
+    path: &Path,
+    store: &Store,
+    mut each: impl FnMut(&Record) -> Result<(), Refusal>,
+) -> Result<Head> {
+    let mut reader = ArchiveReader::open(path, store)?;
+    while let Some(item) = reader.next()? {
+        if let ArchiveItem::Record(record) = item {
+            each(&record)?;
+        }
+    }
+    Ok(reader.head)
+}
+
+/// An archive's first line, which nothing vouches for yet.
+pub fn read_manifest_of(path: &Path) -> Result<ArchiveManifest> {
+    Ok(open_lines(path)?.1)
+}
+
 impl ArchiveReader {
     /// The room gets the key that it has in `store`.
     pub fn open(path: &Path, store: &Store) -> Result<Self> {

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::address::At;
@@ -174,6 +175,16 @@ impl Tree {
     /// Whether the event `earlier`, by its original address, is on the lineage of `at`.
     pub fn leads_to(&self, earlier: At, at: At) -> bool {
         earlier.seq <= at.seq && self.original(at.with_seq(earlier.seq)) == earlier
+    }
+
+    /// The number of events that the lineages of two addresses have in common.
+    pub fn shared_events(&self, one: At, other: At) -> u64 {
+        let other_ends: BTreeMap<u32, u64> = self
+            .ancestry(other)
+            .map(|end| (end.branch, end.seq))
+            .collect();
+        let on_both = |end: At| Some(end.seq.min(*other_ends.get(&end.branch)?));
+        self.ancestry(one).find_map(on_both).unwrap_or(0)
     }
 
     /// The ranges of the journal that hold the lineage of `at` after its first `skip` events,

@@ -40,7 +40,7 @@ impl Db {
     }
 
     /// The database's clock. It sends no statement.
-    pub(crate) fn now(&self) -> Time {
+    pub fn now(&self) -> Time {
         self.pools.now()
     }
 

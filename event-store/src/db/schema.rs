@@ -32,6 +32,25 @@ impl HiddenSchema {
     }
 }
 
+impl Db {
+    /// False only for a database that was opened to be read.
+    pub fn is_migrated(&self) -> bool {
+        self.schema_version == LATEST
+    }
+
+    /// Whether older binaries have been shut out.
+    pub async fn is_upgrade_finished(&self) -> Result<bool> {
+        roomlog_migrations::is_finished(&mut self.reader().await?).await
+    }
+
+    /// Shuts out older binaries, running ones too. It cannot be undone.
+    pub async fn finish_upgrade(&self) -> Result<()> {
+        let mut transaction = self.begin(self.timeout).await?;
+        roomlog_migrations::finish(transaction.connection()).await?;
+        transaction.commit().await
+    }
+}
+
 /// Returns the schema's version, or [`LATEST`] for a later one.
 pub(super) async fn prepare(db: &Db, partitions: u16) -> Result<i64> {
     let schema = inspect(db).await?;

@@ -66,13 +66,28 @@ impl Rooms {
 
     /// The heads of those rooms that exist, in no particular order.
     pub async fn heads(&self, keys: impl IntoIterator<Item = RoomKey>) -> Result<Vec<Head>> {
+        let archived = 0;
+        self.look_up(archived, keys).await
+    }
+
+    /// The markers of those rooms that are archived, in no particular order.
+    pub async fn markers_of(&self, keys: impl IntoIterator<Item = RoomKey>) -> Result<Vec<Head>> {
+        let archived = 1;
+        self.look_up(archived, keys).await
+    }
+
+    async fn look_up(
+        &self,
+        archived: i64,
+        keys: impl IntoIterator<Item = RoomKey>,
+    ) -> Result<Vec<Head>> {
         let mut heads = Vec::new();
         for (part, keys) in by_partition(keys, |key| *key) {
             let query = sql(format!(
                 "SELECT {COLUMNS}
                  FROM {{rows}} AS wanted
                  {{each roomlog_rooms r ON r.part = $1 AND r.room = wanted.id}}
-                 WHERE r.archived = 0"
+                 WHERE r.archived = {archived}"
             ));
             let wanted = TableParameter::default().integer("id", keys.iter().map(|key| key.id));
             let found = self.read_heads(query.bind(part).rows(wanted)).await?;
@@ -100,16 +115,27 @@ impl Rooms {
         self.read_heads(query).await
     }
 
+    /// The same for their keys, with those of markers too.
+    pub async fn keys_in_partition(
+        &self,
+        part: i64,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<RoomKey>> {
+        let query = sql(
+            "SELECT room FROM roomlog_rooms WHERE part = $1 AND room > $2
+             ORDER BY room LIMIT $3",
+        );
+        let ids: Vec<(i64,)> = self
+            .db
+            .read(query.bind(part).bind(after).bind(limit))
+            .await?;
+        Ok(ids.into_iter().map(|(id,)| RoomKey { part, id }).collect())
+    }
+
     /// The marker of an archived room: its head as it was.
     pub async fn marker(&self, room: RoomKey) -> Result<Option<Head>> {
-        let query = sql(format!(
-            "SELECT {COLUMNS}
-             FROM roomlog_rooms
-             WHERE part = $1 AND room = $2 AND archived = 1"
-        ));
-        let query = query.bind(room.part).bind(room.id);
-        let row = self.db.read_first(query).await?;
-        Ok(row.map(head))
+        Ok(self.markers_of([room]).await?.pop())
     }
 
     /// Up to `limit` markers whose names sort after `after`, by name.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use roomlog_core::{Result, RoomKey};
+use roomlog_core::{Result, RoomKey, Time};
 
 use crate::db::{Db, sql};
 
@@ -25,6 +25,9 @@ pub struct Changes {
     /// Where to go on from, once those rooms are dealt with.
     pub next: Cursor,
 }
+
+/// Entries that one statement deletes.
+const TRIMMED_AT_ONCE: usize = 4096;
 
 #[derive(sqlx::FromRow)]
 struct EntryRow {
@@ -75,6 +78,12 @@ pub(super) async fn changes(
         if first != Some(cursor) {
             return Ok(None);
         }
+    } else if entries
+        .as_slice()
+        .first()
+        .is_some_and(|entry| entry.feed > 1)
+    {
+        return Ok(None);
     }
 
     let mut rooms = Vec::new();
@@ -91,4 +100,38 @@ pub(super) async fn changes(
         next = entry.cursor();
     }
     Ok(Some(Changes { rooms, next }))
+}
+
+pub(super) async fn cartridges(
+    db: &Db,
+    part: i64,
+    after: Cursor,
+    until: Cursor,
+) -> Result<BTreeSet<String>> {
+    let query = sql("SELECT r.cartridge
+         FROM roomlog_feed f
+         {each roomlog_rooms r ON r.part = f.part AND r.room = f.room}
+         WHERE f.part = $1 AND f.feed > $2 AND f.feed <= $3");
+    let query = query.bind(part).bind(after.feed).bind(until.feed);
+    let names: Vec<(String,)> = db.read(query).await?;
+    Ok(names.into_iter().map(|(name,)| name).collect())
+}
+
+/// It takes only the first entries, since a reader would not notice a gap.
+pub(super) async fn trim(db: &Db, part: i64, keep: Cursor, keep_since: Time) -> Result<u64> {
+    let query = sql(
+        "SELECT feed, time FROM roomlog_feed WHERE part = $1 AND feed < $2
+         ORDER BY feed LIMIT $3",
+    );
+    let query = query.bind(part).bind(keep.feed).bind(TRIMMED_AT_ONCE);
+    let first: Vec<(i64, i64)> = db.read(query).await?;
+
+    let old = first
+        .iter()
+        .take_while(|(_, time)| *time < keep_since.micros());
+    let Some((last, _)) = old.last() else {
+        return Ok(0);
+    };
+    let delete = sql("DELETE FROM roomlog_feed WHERE part = $1 AND feed <= $2");
+    db.execute(delete.bind(part).bind(*last)).await
 }

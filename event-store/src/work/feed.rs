@@ -1,7 +1,8 @@
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use roomlog_core::{Result, RoomKey};
+use roomlog_core::{Result, RoomKey, Time};
 use tokio::sync::watch;
 
 use super::entries::{self, Changes, Cursor};
@@ -34,8 +35,8 @@ impl Feed {
 
     /// The rooms in the next `appends` appends after `cursor`.
     ///
-    /// None if the cursor belongs to another history, as after a restore. The reader must then look
-    /// at every room.
+    /// None if the cursor belongs to another history, as after a restore, or the feed has been
+    /// trimmed past it. The reader must then look at every room.
     pub async fn changes(
         &self,
         part: i64,
@@ -43,6 +44,27 @@ impl Feed {
         appends: u32,
     ) -> Result<Option<Changes>> {
         entries::changes(&self.db, part, cursor, appends).await
+    }
+
+    /// The cartridges of the rooms that were appended to between two places.
+    pub async fn cartridges(
+        &self,
+        part: i64,
+        after: Cursor,
+        until: Cursor,
+    ) -> Result<BTreeSet<String>> {
+        entries::cartridges(&self.db, part, after, until).await
+    }
+
+    /// Deletes some of the entries that are before `keep`, and older than `keep_since`. Returns how
+    /// many: call it until that is 0. Older binaries must have been shut out.
+    pub async fn trim(&self, part: i64, keep: Cursor, keep_since: Time) -> Result<u64> {
+        entries::trim(&self.db, part, keep, keep_since).await
+    }
+
+    /// Has this process's workers take a step, as an append does.
+    pub fn wake_workers(&self) {
+        self.hints.any.send_replace(());
     }
 
     /// Changes when something has been appended. It is only a hint: poll as well.

@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use roomlog_core::{Error, Result};
 
+use super::process::Process;
 use crate::db::{Db, Statement, Transaction, sql};
 
 /// The right to do one job for one partition, until the database's clock says that it has expired.
@@ -35,6 +36,7 @@ impl Lease {
 pub struct Leases {
     pub(super) db: Db,
     pub(super) partitions: u16,
+    address: Arc<OnceLock<String>>,
 }
 
 impl Leases {
@@ -42,7 +44,18 @@ impl Leases {
         Self {
             db: db.clone(),
             partitions,
+            address: Arc::default(),
         }
+    }
+
+    /// Says that this process is now the host at an address, which no other host can have. Its
+    /// workers then take over from those of any host that was there before.
+    pub fn set_address(&self, address: &str) {
+        self.address.get_or_init(|| address.into());
+    }
+
+    pub(super) fn process(&self) -> Process {
+        Process::this(self.address.get().cloned())
     }
 
     /// Takes a lease that nobody holds, or that has expired.
@@ -56,8 +69,8 @@ impl Leases {
         // Citus allows no clock in the conflict clause, so the time is taken back out of the new
         // expiry.
         let query = sql(
-            "INSERT INTO roomlog_leases AS l (part, job, owner, token, expires)
-             VALUES ($1, $2, $3, 1, {now} + $4)
+            "INSERT INTO roomlog_leases AS l (part, job, owner, token, expires, writer)
+             VALUES ($1, $2, $3, 1, {now} + $4, 2)
              ON CONFLICT (part, job) DO UPDATE
              SET owner = $3, token = l.token + 1, expires = excluded.expires
              WHERE l.expires <= excluded.expires - $4
@@ -156,6 +169,17 @@ impl Transaction {
     pub async fn interrupt(&mut self, job: &str) -> Result<()> {
         let query = sql("UPDATE roomlog_leases SET token = token + 1 WHERE job = $1");
         self.execute(query.bind(job)).await?;
+        Ok(())
+    }
+
+    /// The same for one partition. Nobody can take its lease until this transaction ends.
+    pub async fn interrupt_in(&mut self, job: &str, part: i64) -> Result<()> {
+        let query = sql(
+            "INSERT INTO roomlog_leases AS l (part, job, owner, token, expires, writer)
+             VALUES ($1, $2, '', 0, 0, 2)
+             ON CONFLICT (part, job) DO UPDATE SET token = l.token + 1",
+        );
+        self.execute(query.bind(part).bind(job)).await?;
         Ok(())
     }
 }

@@ -56,6 +56,9 @@ impl LeaseSet {
     /// This worker's share. Call it at least a few times in a lease's term: it joins, renews and
     /// rebalances.
     pub async fn share(&mut self) -> Result<Vec<Lease>> {
+        if self.next_review.is_none() {
+            self.remove_dead_members().await?;
+        }
         if self.next_review.is_none_or(|due| Instant::now() >= due) {
             let has_whole_share = self.review().await?;
             let mut wait = self.options.lease / 3;
@@ -108,6 +111,15 @@ impl LeaseSet {
         members::leave(&self.leases.db, &self.job, &self.owner).await
     }
 
+    async fn remove_dead_members(&self) -> Result<()> {
+        let db = &self.leases.db;
+        for owner in members::outlived_by(db, &self.job, &self.leases.process()).await? {
+            self.leases.release_all(&self.job, &owner).await?;
+            members::leave(db, &self.job, &owner).await?;
+        }
+        Ok(())
+    }
+
     /// Returns whether the worker now has its whole share.
     async fn review(&mut self) -> Result<bool> {
         let share = self.renew().await?;
@@ -148,7 +160,7 @@ impl LeaseSet {
     async fn renew(&mut self) -> Result<usize> {
         let db = &self.leases.db;
         let term = self.options.lease;
-        members::renew(db, &self.job, &self.owner, term).await?;
+        members::renew(db, &self.job, &self.owner, &self.leases.process(), term).await?;
         self.held = self.leases.renew_all(&self.job, &self.owner, term).await?;
 
         let others = members::others(db, &self.job, &self.owner).await?;

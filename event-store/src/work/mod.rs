@@ -7,6 +7,7 @@ mod hints;
 mod lease;
 mod lease_set;
 mod members;
+mod process;
 mod watch;
 mod worker;
 

@@ -75,14 +75,17 @@ async fn retake_if_hosted(transaction: &mut Transaction, room: RoomKey) -> Resul
 }
 
 async fn enter_feed(transaction: &mut Transaction, appends: &[&Append]) -> Result<()> {
-    let script = sql("INSERT INTO roomlog_feed (part, feed, room, mark, time)
-         SELECT h.part, p.feed + row_number() OVER (PARTITION BY h.part), h.room, h.mark, {now}
+    let script = sql(
+        "INSERT INTO roomlog_feed (part, feed, room, mark, time, writer)
+         SELECT h.part, p.feed + row_number() OVER (PARTITION BY h.part), h.room, h.mark,
+            {now}, 2
          FROM {rows} AS h
          {each roomlog_partitions p ON p.part = h.part};
 
          UPDATE roomlog_partitions AS p SET feed = feed + h.entries
          FROM (SELECT part, count(*) AS entries FROM {rows} GROUP BY part) AS h
-         WHERE p.part = h.part");
+         WHERE p.part = h.part",
+    );
     let parts = appends.iter().map(|append| append.head().room.key.part);
     let script = script
         .rows(head_rows(appends))

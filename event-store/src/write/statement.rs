@@ -23,7 +23,7 @@ async fn store_in_postgres(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>
     let texts = NewTexts::of_appends(appends);
 
     // Citus delegates a call only if it is the whole select list.
-    let call = sql("SELECT roomlog_append($1, {columns}, {columns}, {columns})")
+    let call = sql("SELECT roomlog_append_2($1, {columns}, {columns}, {columns})")
         .bind(sole_partition(appends))
         .rows(head_rows(appends))
         .rows(records.rows())

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use roomlog_event_store::Store;
 use roomlog_event_store::db::sql;
-use roomlog_migrations::{DISTRIBUTED_TABLES, REFERENCE_TABLES};
+use roomlog_migrations::{REFERENCE_TABLES, distributed_tables};
 
 use crate::support::*;
 
@@ -27,7 +27,10 @@ async fn obstacles(store: &Store) -> BTreeSet<String> {
          ) {}",
         OBSTACLES.join(" UNION ALL ")
     ));
-    let (distributed, reference) = (DISTRIBUTED_TABLES.join(" "), REFERENCE_TABLES.join(" "));
+    let (distributed, reference) = (
+        distributed_tables().collect::<Vec<_>>().join(" "),
+        REFERENCE_TABLES.join(" "),
+    );
     let found = store
         .db()
         .read(query.bind(&*distributed).bind(&*reference))
@@ -44,7 +47,7 @@ async fn every_table_can_be_distributed() {
     let tables = count(&store, "pg_tables WHERE schemaname = current_schema()").await;
     assert_eq!(
         tables as usize,
-        DISTRIBUTED_TABLES.len() + REFERENCE_TABLES.len()
+        distributed_tables().count() + REFERENCE_TABLES.len()
     );
 
     for planted in [

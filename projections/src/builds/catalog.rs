@@ -1,7 +1,8 @@
 //! Which builds there are.
 
-use roomlog_core::Result;
+use roomlog_core::{Hasher, Result, Time};
 use roomlog_event_store::db::{Db, Transaction, sql};
+use serde::{Deserialize, Serialize};
 
 use crate::definition::Definition;
 use crate::row_schema::RowSchema;
@@ -50,10 +51,69 @@ pub(crate) struct Build {
     pub state: BuildState,
     /// Whether it is to become the live one once it has caught up.
     pub successor: bool,
+    pub shape: Shape,
+}
+
+/// What is stored of a build's definition, for binaries that do not have it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Shape {
+    #[serde(flatten)]
     pub schema: RowSchema,
+    /// For one across rooms: the name and the version of the per-room model that it is made of.
+    pub source: Option<(String, u32)>,
+    /// For a subscription that left out what was stored already: when its first worker started.
+    pub since: Option<Time>,
+    /// Whether it may take over although it lacks archived rooms.
+    #[serde(default)]
+    pub does_without_archived: bool,
+}
+
+impl Shape {
+    pub fn of(definition: &Definition, now: Time) -> Self {
+        let source = definition.across.as_ref().map(|across| &across.source);
+        Self {
+            schema: definition.schema.clone(),
+            source: source.map(|source| (source.name.into(), source.version)),
+            since: definition.starts_now().then_some(now),
+            does_without_archived: false,
+        }
+    }
+}
+
+/// The set that holds archived rooms' rows in one version of a per-room model. It belongs to no
+/// build, so a rebuild has it too, and 0.1.0 leaves it alone. It is far below any other set.
+pub(crate) fn kept_rows(name: &str, version: u32) -> i64 {
+    let hash = Hasher::default().text(name).integer(version).hash();
+    (hash.mark() | i64::MIN) & !(1 << 62)
 }
 
 impl Build {
+    /// The set that holds its rooms' rows, checkpoints and cursors. A build across rooms has its
+    /// results under its id, and these under the negative, where 0.1.0's archiving leaves them.
+    pub fn room_rows(&self) -> i64 {
+        if self.is_across_rooms() {
+            -self.id
+        } else {
+            self.id
+        }
+    }
+
+    /// The set that holds archived rooms' rows for it.
+    pub fn kept_rows(&self) -> i64 {
+        match &self.shape.source {
+            Some((name, version)) => kept_rows(name, *version),
+            None => kept_rows(&self.name, self.version),
+        }
+    }
+
+    pub fn is_across_rooms(&self) -> bool {
+        self.shape.source.is_some()
+    }
+
+    pub fn is_subscription(&self) -> bool {
+        self.version == 0
+    }
+
     pub fn is_of(&self, definition: &Definition) -> bool {
         self.name == definition.name && self.version == definition.version
     }
@@ -95,7 +155,7 @@ impl From<BuildRow> for Build {
             version: row.version as u32,
             state: BuildState::from_stored(&row.state),
             successor: row.successor != 0,
-            schema: serde_json::from_str(&row.shape).unwrap_or_default(),
+            shape: serde_json::from_str(&row.shape).unwrap_or_default(),
         }
     }
 }
@@ -107,7 +167,7 @@ pub(crate) async fn all(db: &Db) -> Result<Vec<Build>> {
 }
 
 /// Like [`all`], as a transaction sees them.
-pub(super) async fn all_in(transaction: &mut Transaction) -> Result<Vec<Build>> {
+pub(crate) async fn all_in(transaction: &mut Transaction) -> Result<Vec<Build>> {
     let rows: Vec<BuildRow> = transaction.fetch(sql(LISTING)).await?;
     Ok(rows.into_iter().map(Build::from).collect())
 }

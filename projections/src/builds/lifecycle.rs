@@ -2,36 +2,37 @@
 
 use std::time::Duration;
 
-use roomlog_core::{Error, Result};
+use roomlog_core::{Error, Result, Time};
 use roomlog_event_store::db::{Db, sql};
 use roomlog_event_store::joins::partitions;
 
-use super::catalog::{Build, BuildState};
+use super::catalog::{self, Build, BuildState};
 use super::lock::LockedBuilds;
-use super::purge::purge;
+use super::purge::{purge, purge_kept_rows};
 use crate::definition::Definition;
 use crate::definitions::Definitions;
-use crate::views;
+use crate::{kept, views};
 
-/// Makes sure that the definition has a build.
-pub(crate) async fn register(db: &Db, definition: &Definition) -> Result<()> {
-    add_unless(db, definition, |build| build.is_of(definition)).await
+/// Makes sure that the definition has a build. `since` is what a subscription takes for now.
+pub(crate) async fn register(db: &Db, definition: &Definition, since: Time) -> Result<()> {
+    add_unless(db, definition, since, |build| build.is_of(definition)).await
 }
 
 /// Makes sure that the definition has a build under way.
 pub(crate) async fn rebuild(db: &Db, definition: &Definition) -> Result<()> {
     let is_under_way = |build: &Build| build.is_of(definition) && !build.is_complete();
-    add_unless(db, definition, is_under_way).await
+    add_unless(db, definition, db.now(), is_under_way).await
 }
 
 async fn add_unless(
     db: &Db,
     definition: &Definition,
+    since: Time,
     will_do: impl Fn(&Build) -> bool,
 ) -> Result<()> {
     let mut locked = LockedBuilds::open(db, definition.name).await?;
     if !locked.has(will_do) {
-        locked.add(definition).await?;
+        locked.add(definition, since).await?;
     }
     locked.commit().await?;
 
@@ -39,11 +40,37 @@ async fn add_unless(
 }
 
 pub(crate) async fn activate(db: &Db, definition: &Definition) -> Result<()> {
-    register(db, definition).await?;
+    register(db, definition, db.now()).await?;
 
     let mut locked = LockedBuilds::open(db, definition.name).await?;
     locked.choose_successor(definition).await?;
     locked.commit().await
+}
+
+/// Lets this version take over although it lacks archived rooms.
+pub(crate) async fn do_without_archived(db: &Db, definition: &Definition) -> Result<()> {
+    register(db, definition, db.now()).await?;
+
+    let mut locked = LockedBuilds::open(db, definition.name).await?;
+    for build in locked.builds().to_vec() {
+        if build.is_of(definition) {
+            locked.do_without_archived(&build).await?;
+        }
+    }
+    locked.commit().await
+}
+
+/// Whether totals would lose archived rooms if this build took over. It goes through every room.
+pub(crate) async fn would_lose_archived_rooms(db: &Db, build: &Build) -> Result<bool> {
+    if !build.is_across_rooms() || !build.successor || build.shape.does_without_archived {
+        return Ok(false);
+    }
+    let builds = catalog::all(db).await?;
+    let is_live = |other: &&Build| other.name == build.name && other.is_live();
+    match builds.iter().find(is_live) {
+        Some(live) => kept::lacks_any_of(db, build, live).await,
+        None => Ok(false),
+    }
 }
 
 /// Puts a build that has caught up to use, unless it parks a room that the build it would replace
@@ -128,6 +155,7 @@ pub(crate) async fn retire(
 
     views::refresh(db, name).await?;
     purge(db, Duration::MAX).await?;
+    purge_kept_rows(db, &retiring[0]).await?;
     Ok(rows)
 }
 

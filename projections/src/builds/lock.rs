@@ -1,10 +1,11 @@
 //! The statements that change builds, which all run under one lock.
 
-use roomlog_core::{Error, Result};
+use roomlog_core::{Error, Result, Time};
 use roomlog_event_store::db::{Db, IDLE_LIMIT, Transaction, sql};
 
-use super::catalog::{self, Build, BuildState};
+use super::catalog::{self, Build, BuildState, Shape};
 use crate::definition::Definition;
+use crate::starting;
 
 /// The builds of one name, which nobody else can change until this ends.
 pub(super) struct LockedBuilds {
@@ -41,7 +42,7 @@ impl LockedBuilds {
     }
 
     /// Adds a build. Only the newest version so far takes over by itself.
-    pub async fn add(&mut self, definition: &Definition) -> Result<()> {
+    pub async fn add(&mut self, definition: &Definition, since: Time) -> Result<()> {
         // The first has nothing to replace, so it is read as it grows.
         let is_first = !self.has(|build| build.is_live() || build.is_of(definition));
         let state = if is_first {
@@ -51,18 +52,36 @@ impl LockedBuilds {
         };
         let is_newest = !self.has(|build| build.version >= definition.version);
         let is_successor = !is_first && is_newest;
-        let schema = serde_json::to_string(&definition.schema).map_err(Error::invalid)?;
+        let shape = Shape::of(definition, since);
+        let shape = serde_json::to_string(&shape).map_err(Error::invalid)?;
 
         let insert = sql(
             "INSERT INTO roomlog_builds (build, name, version, state, successor, shape)
-             SELECT coalesce(max(build), 0) + 1, $1, $2, $3, $4, $5 FROM roomlog_builds",
+             SELECT coalesce(max(build), 0) + 1, $1, $2, $3, $4, $5 FROM roomlog_builds
+             RETURNING build",
         )
         .bind(definition.name)
         .bind(definition.version)
         .bind(state.as_stored())
         .bind(u32::from(is_successor))
-        .bind(schema.as_str());
-        self.transaction.execute(insert).await?;
+        .bind(shape.as_str());
+        let (build,) = self.transaction.fetch(insert).await?.remove(0);
+
+        if definition.starts_now() {
+            starting::pass_over_history(&mut self.transaction, build, definition, since).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn do_without_archived(&mut self, build: &Build) -> Result<()> {
+        let shape = Shape {
+            does_without_archived: true,
+            ..build.shape.clone()
+        };
+        let shape = serde_json::to_string(&shape).map_err(Error::invalid)?;
+        let update = sql("UPDATE roomlog_builds SET shape = $2 WHERE build = $1");
+        let update = update.bind(build.id).bind(shape.as_str());
+        self.transaction.execute(update).await?;
         Ok(())
     }
 
@@ -113,8 +132,8 @@ impl LockedBuilds {
                 AND old.room = new.room}
              WHERE new.build + 0 = $1 AND new.retry_at IS NOT NULL AND new.attempts > 0
                 AND old.attempts = 0")
-        .bind(new.id)
-        .bind(old.id);
+        .bind(new.room_rows())
+        .bind(old.room_rows());
         let counted: Vec<(i64,)> = self.transaction.fetch(count).await?;
         Ok(counted != [(0,)])
     }

@@ -3,5 +3,6 @@
 mod bookmark;
 mod conditions;
 pub(crate) mod page;
+pub(crate) mod rank;
 mod select;
 pub(crate) mod types;

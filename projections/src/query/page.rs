@@ -28,8 +28,7 @@ pub(crate) async fn read(
         )));
     }
     if let Some(room) = &query.room {
-        // An unknown room is an error, not an empty page.
-        store.head(room).await?;
+        check_room(store, definition, room, query).await?;
     }
 
     let mut readable = catalog::readable(store.db(), definition).await?;
@@ -49,6 +48,25 @@ pub(crate) async fn read(
         rows: Vec::new(),
         next: None,
     })
+}
+
+/// An unknown room is an error, not an empty page.
+async fn check_room(
+    store: &Store,
+    definition: &Definition,
+    room: &str,
+    query: &Query,
+) -> Result<()> {
+    if definition.across.is_some() {
+        return Err(Error::invalid(format_args!(
+            "{} is across rooms, and its rows belong to none",
+            definition.name
+        )));
+    }
+    if query.wants_archived() && store.rooms().marker(store.key(room)).await?.is_some() {
+        return Ok(());
+    }
+    store.head(room).await.map(drop)
 }
 
 fn page_of(
@@ -93,6 +111,9 @@ pub(crate) fn decode<T: DeserializeOwned>(found: Found<String>) -> Result<Found<
 /// Puts personal text in place of the rows' commitments.
 pub(crate) async fn resolve_personal_texts(store: &Store, rows: &mut [Row<String>]) -> Result<()> {
     for rows in rows.chunk_by_mut(|one, other| one.room == other.room) {
+        if rows[0].room.is_empty() {
+            continue;
+        }
         let room = store.key(&rows[0].room);
         let json: Vec<_> = rows.iter().map(|row| row.data.as_str()).collect();
         let texts = store.texts().mentioned_in(room, json).await?;

@@ -1,7 +1,7 @@
 //! The SQL of a query.
 
 use roomlog_core::text::excerpt;
-use roomlog_core::{Error, Result};
+use roomlog_core::{Error, Result, RoomKey};
 use roomlog_event_store::Store;
 use roomlog_event_store::joins::rooms;
 
@@ -9,6 +9,8 @@ use super::bookmark::Bookmark;
 use super::conditions::Conditions;
 use super::types::{Query, Row};
 use crate::builds::catalog::Build;
+use crate::row_schema::{Index, past_prefix};
+use crate::row_table::NO_ROOM;
 
 pub(super) struct SelectedRow {
     pub row: Row<String>,
@@ -54,19 +56,54 @@ pub(super) async fn select(
     }
 
     let descending = query.is_descending();
-    let selection = RowSelection {
+    let in_play = RowSelection {
         store,
         build,
+        is_archived: false,
         query,
         after: after.as_ref(),
         limit,
         order: if descending { "DESC" } else { "ASC" },
         beyond: if descending { "<" } else { ">" },
     };
-    match &query.index {
-        Some(index) => selection.by_index(index).await,
-        None => selection.by_key().await,
+    let mut rows = in_play.read().await?;
+    if !query.wants_archived() || build.is_across_rooms() {
+        return Ok(rows);
     }
+
+    let archived = RowSelection {
+        is_archived: true,
+        ..in_play
+    };
+    rows.extend(archived.read().await?);
+    sort(&mut rows, store, query);
+    // A room that is being archived has its rows in both.
+    rows.dedup_by(|one, other| one.row.room == other.row.room && one.row.key == other.row.key);
+    Ok(rows)
+}
+
+/// Into the order that each statement gives its own.
+fn sort(rows: &mut [SelectedRow], store: &Store, query: &Query) {
+    rows.sort_by_cached_key(|SelectedRow { row, indexed }| {
+        let id = query.index.as_ref().map(|_| store.key(&row.room).id);
+        (indexed.clone(), id, row.room.clone(), row.key.clone())
+    });
+    if query.is_descending() {
+        rows.reverse();
+    }
+}
+
+/// One of a build's indexes, with the number of the column that holds it.
+pub(super) fn index_of<'a>(build: &'a Build, name: &str) -> Result<(usize, Index<'a>)> {
+    let schema = &build.shape.schema;
+    schema.index(name).ok_or_else(|| {
+        Error::invalid(format_args!(
+            "{} has no index {}; its indexes are {:?}",
+            build.name,
+            excerpt(name),
+            schema.indexes,
+        ))
+    })
 }
 
 fn holds_nul(query: &Query, after: Option<&Bookmark>) -> bool {
@@ -81,6 +118,8 @@ fn holds_nul(query: &Query, after: Option<&Bookmark>) -> bool {
 struct RowSelection<'a> {
     store: &'a Store,
     build: &'a Build,
+    /// Whether it is of archived rooms' rows, and not of the build's own.
+    is_archived: bool,
     query: &'a Query,
     after: Option<&'a Bookmark>,
     limit: usize,
@@ -91,11 +130,32 @@ struct RowSelection<'a> {
 }
 
 impl<'a> RowSelection<'a> {
+    async fn read(&self) -> Result<Vec<SelectedRow>> {
+        match &self.query.index {
+            Some(index) => self.by_index(index).await,
+            None if self.query.within.is_some() => Err(Error::invalid("`within` needs an `index`")),
+            None if self.build.is_across_rooms() => self.by_key_in_room("").await,
+            None => self.by_key().await,
+        }
+    }
+
+    fn key_of(&self, room: &str) -> RoomKey {
+        if self.build.is_across_rooms() {
+            return NO_ROOM;
+        }
+        self.store.key(room)
+    }
+
     /// The build's rows, of one room if it is given, and with the query's key if it has one.
     fn conditions(&self, room: Option<&str>) -> Conditions<'a> {
         let mut conditions = Conditions::new(self.build.id, self.limit);
+        if self.is_archived {
+            conditions = Conditions::new(self.build.kept_rows(), self.limit);
+            // They stay when their room is restored.
+            conditions.and(&rooms::is_archived("w"), []);
+        }
         if let Some(room) = room {
-            let room = self.store.key(room);
+            let room = self.key_of(room);
             conditions.and(
                 "w.part = ? AND w.room = ?",
                 [room.part.into(), room.id.into()],
@@ -118,13 +178,17 @@ impl<'a> RowSelection<'a> {
 
     async fn by_index(&self, index: &str) -> Result<Vec<SelectedRow>> {
         let Self { order, beyond, .. } = self;
-        let slot = self.slot_of(index)?;
+        let (slot, index) = index_of(self.build, index)?;
         let column = format!("w.index_{slot}");
 
+        let prefix = index.prefix(self.query.within.as_deref())?;
         let mut bounds = Vec::new();
         for (operator, bound) in self.bounds() {
-            let kind = self.build.schema.fields[index];
-            bounds.push((operator, kind.sortable(bound)?));
+            bounds.push((operator, index.bytes(&prefix, bound)?));
+        }
+        if !prefix.is_empty() {
+            bounds.push(("<", past_prefix(&prefix)));
+            bounds.push((">", prefix));
         }
 
         let mut conditions = self.conditions(None);
@@ -133,7 +197,7 @@ impl<'a> RowSelection<'a> {
             conditions.and(&format!("{column} {operator} ?"), [bound[..].into()]);
         }
         if let Some(after) = self.after {
-            let room = self.store.key(&after.room);
+            let room = self.key_of(&after.room);
             conditions.and(
                 &format!("({column}, w.room, w.key) {beyond} (?, ?, ?)"),
                 [
@@ -156,24 +220,12 @@ impl<'a> RowSelection<'a> {
 
         let mut selected = Vec::with_capacity(rows.len());
         for row in rows {
-            if let Some(room) = row.room_name {
+            let no_room = self.build.is_across_rooms().then(String::new);
+            if let Some(room) = row.room_name.or(no_room) {
                 selected.push(SelectedRow::new(room, row.key, row.data, row.index_value));
             }
         }
         Ok(selected)
-    }
-
-    /// The number of the column that holds an index.
-    fn slot_of(&self, index: &str) -> Result<usize> {
-        let indexes = &self.build.schema.indexes;
-        let slot = indexes.iter().position(|declared| declared == index);
-        slot.ok_or_else(|| {
-            Error::invalid(format_args!(
-                "{} has no index {}; its indexes are {indexes:?}",
-                self.build.name,
-                excerpt(index),
-            ))
-        })
     }
 
     /// What follows `FROM` in a query by index. Adds the condition on the query's room.

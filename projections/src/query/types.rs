@@ -11,6 +11,8 @@ pub struct Query {
     pub key: Option<String>,
     /// Order by this declared index. Rows whose value for it is null are left out.
     pub index: Option<String>,
+    /// For an index of two fields: the value of the first. The bounds are then on the second.
+    pub within: Option<String>,
     /// Only those whose indexed value, or with no index whose key, is this.
     pub equals: Option<String>,
     /// Only those where it is at least this.
@@ -19,6 +21,8 @@ pub struct Query {
     pub to: Option<String>,
     /// Highest first.
     pub descending: Option<bool>,
+    /// With the rows of archived rooms too.
+    pub archived: Option<bool>,
     /// Rows in the page: 100 unless given, and at most 10,000.
     pub limit: Option<usize>,
     /// The `next` of the page before.
@@ -29,6 +33,23 @@ impl Query {
     pub(super) fn is_descending(&self) -> bool {
         self.descending == Some(true)
     }
+
+    pub(super) fn wants_archived(&self) -> bool {
+        self.archived == Some(true)
+    }
+}
+
+/// Whose rank to find in a read model across rooms, and by what.
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
+pub struct RankQuery {
+    /// The row's key.
+    pub key: String,
+    /// One of the declared indexes.
+    pub index: String,
+    /// For an index of two fields: the value of the first.
+    pub within: Option<String>,
+    /// The highest value has rank 1, and not the lowest.
+    pub descending: Option<bool>,
 }
 
 /// A page of rows.
@@ -45,7 +66,7 @@ pub struct Found<T> {
 /// A read model's row.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Row<T> {
-    /// The room that it belongs to.
+    /// The room that it belongs to; empty in a read model across rooms.
     pub room: String,
     /// Its key in that room.
     pub key: String,

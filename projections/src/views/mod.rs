@@ -1,8 +1,10 @@
 //! Each read model as SQL views, for reporting tools.
 //!
 //! `roomlog_view_NAME_vN` is version N, whichever build holds it, and its columns never change.
-//! `roomlog_view_NAME` is the live version, and is made again when that is another.
+//! `roomlog_view_NAME` is the live version, and is made again, with its grants, when that is
+//! another. `roomlog_kept_NAME_vN` and `roomlog_kept_NAME` are the same for archived rooms.
 
+mod grants;
 mod select;
 
 use roomlog_core::Result;
@@ -35,8 +37,12 @@ impl ExistingView {
     }
 }
 
-/// Statements that take effect together or not at all.
-type ViewChange = Vec<String>;
+/// Each takes effect whole or not at all.
+enum ViewChange {
+    Create { name: String, select: String },
+    Point { alias: String, target: String },
+    Drop(String),
+}
 
 /// Brings the views of one projection up to date with its builds.
 ///
@@ -44,18 +50,17 @@ type ViewChange = Vec<String>;
 /// stop the rows.
 pub(crate) async fn refresh(db: &Db, name: &str) -> Result<()> {
     let mut builds = catalog::all(db).await?;
-    builds.retain(|build| build.name == name && !build.schema.fields.is_empty());
+    builds.retain(|build| build.name == name && !build.shape.schema.fields.is_empty());
     let existing = existing(db).await?;
+
     let alias = format!("roomlog_view_{name}");
+    let mut changes = changes_of(&alias, &builds, &existing, select::rows_of);
+    builds.retain(|build| !build.is_across_rooms());
+    let alias = format!("roomlog_kept_{name}");
+    changes.extend(changes_of(&alias, &builds, &existing, select::kept_rows_of));
 
-    let mut changes = create_missing_versions(&alias, &builds, &existing);
-    if let Some(change) = point_alias_at_live(&alias, &builds, &existing) {
-        changes.push(change);
-    }
-    changes.extend(drop_retired_versions(&alias, &builds, &existing));
-
-    for statements in changes {
-        if let Err(error) = apply(db, statements).await {
+    for change in changes {
+        if let Err(error) = apply(db, change).await {
             tracing::warn!(
                 projection = name,
                 "a SQL view could not be changed: {error}"
@@ -69,62 +74,42 @@ fn versioned_name(alias: &str, build: &Build) -> String {
     format!("{alias}_v{}", build.version)
 }
 
-fn create_missing_versions(
+fn changes_of(
     alias: &str,
     builds: &[Build],
     existing: &[ExistingView],
+    select: fn(&Build) -> String,
 ) -> Vec<ViewChange> {
+    let view_named = |name: &str| existing.iter().find(|view| view.name == name);
+
     let mut changes = Vec::new();
     for build in builds {
         let name = versioned_name(alias, build);
-        if existing
-            .iter()
-            .any(|view| view.name == name && view.is_current)
-        {
-            continue;
+        if !view_named(&name).is_some_and(|view| view.is_current) {
+            let select = select(build);
+            changes.push(ViewChange::Create { name, select });
         }
-
-        let create = format!(
-            "CREATE {{postgres: OR REPLACE}} VIEW {{sqlite: IF NOT EXISTS}} {name} AS {}",
-            select::rows_of(build)
-        );
-        let comment =
-            format!("{{postgres: COMMENT ON VIEW {name} IS '{REVISION}'}}{{sqlite: SELECT 1}}");
-        changes.push(vec![create, comment]);
     }
-    changes
-}
 
-fn point_alias_at_live(
-    alias: &str,
-    builds: &[Build],
-    existing: &[ExistingView],
-) -> Option<ViewChange> {
-    let current = existing.iter().find(|view| view.name == alias);
-    let drop_alias = format!("DROP VIEW IF EXISTS {alias}");
-    let Some(live) = builds.iter().find(|build| build.is_live()) else {
-        return current.map(|_| vec![drop_alias]);
-    };
-
-    let live = versioned_name(alias, live);
-    if current.is_some_and(|view| view.reads(&live)) {
-        return None;
+    let live = builds.iter().find(|build| build.is_live());
+    match (
+        live.map(|live| versioned_name(alias, live)),
+        view_named(alias),
+    ) {
+        (Some(target), Some(view)) if view.reads(&target) => {}
+        (Some(target), _) => changes.push(ViewChange::Point {
+            alias: alias.into(),
+            target,
+        }),
+        (None, Some(_)) => changes.push(ViewChange::Drop(alias.into())),
+        (None, None) => {}
     }
-    let create_alias = format!("CREATE VIEW {alias} AS SELECT * FROM {live}");
-    Some(vec![drop_alias, create_alias])
-}
 
-fn drop_retired_versions(
-    alias: &str,
-    builds: &[Build],
-    existing: &[ExistingView],
-) -> Vec<ViewChange> {
-    let mut changes = Vec::new();
     for view in existing {
         if let Some(version) = view.version(alias)
             && builds.iter().all(|build| build.version != version)
         {
-            changes.push(vec![format!("DROP VIEW IF EXISTS {}", view.name)]);
+            changes.push(ViewChange::Drop(view.name.clone()));
         }
     }
     changes
@@ -169,7 +154,7 @@ async fn existing(db: &Db) -> Result<Vec<ExistingView>> {
     Ok(views.collect())
 }
 
-async fn apply(db: &Db, statements: ViewChange) -> Result<()> {
+async fn apply(db: &Db, change: ViewChange) -> Result<()> {
     let mut transaction = db.begin(IDLE_LIMIT).await?;
     if db.dialect() == Dialect::Postgres {
         let lock = sql("SELECT pg_advisory_xact_lock(hashtext('roomlog_builds'))");
@@ -180,8 +165,30 @@ async fn apply(db: &Db, statements: ViewChange) -> Result<()> {
         transaction.execute(sql(CREATE_BESIDE_THE_TABLES)).await?;
     }
 
+    let is_postgres = db.dialect() == Dialect::Postgres;
+    let mut statements = Vec::new();
+    let mut grants = Vec::new();
+    match &change {
+        ViewChange::Create { name, select } if is_postgres => {
+            statements.push(format!("CREATE OR REPLACE VIEW {name} AS {select}"));
+            statements.push(format!("COMMENT ON VIEW {name} IS '{REVISION}'"));
+        }
+        ViewChange::Create { name, select } => {
+            statements.push(format!("CREATE VIEW IF NOT EXISTS {name} AS {select}"));
+        }
+        ViewChange::Point { alias, target } => {
+            if is_postgres {
+                grants = grants::for_replacement(&mut transaction, alias, target).await?;
+            }
+            statements.push(format!("DROP VIEW IF EXISTS {alias}"));
+            statements.push(format!("CREATE VIEW {alias} AS SELECT * FROM {target}"));
+        }
+        ViewChange::Drop(name) => statements.push(format!("DROP VIEW IF EXISTS {name}")),
+    }
+
     for statement in statements {
         transaction.execute(sql(statement)).await?;
     }
+    grants::give(&mut transaction, grants).await?;
     transaction.commit().await
 }

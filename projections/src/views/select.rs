@@ -7,8 +7,40 @@ use crate::row_schema::FieldKind;
 
 /// Names are safe to write in: a definition allows only letters, digits and underscores in them.
 pub(super) fn rows_of(build: &Build) -> String {
+    let Build { name, version, .. } = build;
+    let is_in_use = format!(
+        "w.build = (
+            SELECT build FROM roomlog_builds WHERE name = '{name}' AND version = {version} \
+            AND state IN ('live', 'standby'))"
+    );
+    if build.is_across_rooms() {
+        let columns = columns(build);
+        return format!("SELECT w.key{columns} FROM roomlog_rows w WHERE {is_in_use}");
+    }
+    with_rooms(build, &is_in_use)
+}
+
+/// The same for the rows of archived rooms.
+pub(super) fn kept_rows_of(build: &Build) -> String {
+    let is_kept = format!("w.build = {} AND NOT {}", build.kept_rows(), rooms::IS_LIVE);
+    with_rooms(build, &is_kept)
+}
+
+fn with_rooms(build: &Build, condition: &str) -> String {
+    format!(
+        "SELECT {room_name} AS room, w.key{columns}
+         FROM roomlog_rows w {join_rooms}
+         WHERE {condition}",
+        columns = columns(build),
+        room_name = rooms::NAME,
+        join_rooms = rooms::view_join("w"),
+    )
+}
+
+/// Each with a comma before it.
+fn columns(build: &Build) -> String {
     let mut columns = String::new();
-    for (field, kind) in &build.schema.fields {
+    for (field, kind) in &build.shape.schema.fields {
         let operator = if *kind == FieldKind::Json {
             "->"
         } else {
@@ -19,17 +51,7 @@ pub(super) fn rows_of(build: &Build) -> String {
             ", {{postgres: {postgres}}}{{sqlite: w.data {operator} '$.{field}'}} AS \"{field}\""
         );
     }
-
-    let Build { name, version, .. } = build;
-    format!(
-        "SELECT {room_name} AS room, w.key{columns}
-         FROM roomlog_rows w {join_rooms}
-         WHERE w.build = (
-            SELECT build FROM roomlog_builds WHERE name = '{name}' AND version = {version} \
-            AND state IN ('live', 'standby'))",
-        room_name = rooms::NAME,
-        join_rooms = rooms::view_join("w"),
-    )
+    columns
 }
 
 /// PostgreSQL cannot take anything out of JSON that holds U+0000, so there it reads as U+FFFD. That

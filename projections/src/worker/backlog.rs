@@ -69,6 +69,12 @@ impl<'a> BuildBacklog<'a> {
         self.cursor(part).feed < goal || !self.due_rooms(part).is_empty()
     }
 
+    /// Whether any partition's rooms have yet to be gone through for the first time.
+    pub fn is_starting(&self) -> bool {
+        let mut partitions = self.cursors.iter().zip(self.ends);
+        partitions.any(|(cursor, end)| cursor.feed == 0 && end.feed > 0)
+    }
+
     /// Whether every partition's cursor has reached its target.
     pub fn is_past(&self, targets: &[Cursor]) -> bool {
         self.cursors

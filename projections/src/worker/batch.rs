@@ -6,18 +6,41 @@ use roomlog_core::{Result, RoomKey};
 use roomlog_event_store::Progress;
 
 use super::context::BuildContext;
-use super::project::{self, RoomFailure};
-use super::task::RoomTask;
-use super::write::RoomUpdate;
-use super::{boundaries, deliver, plan};
-use crate::consumer::Consumer;
-use crate::model::RowChange;
+use super::room::{ProjectedRoom, RoomFailure};
+use super::task::{Base, RoomTask};
+use super::update::{self, RoomUpdate};
+use super::{absent, boundaries, deliver, plan, project};
 
-/// What a batch leaves to write.
+/// What a batch leaves to do.
 pub(super) struct BatchOutput {
     pub updates: Vec<RoomUpdate>,
-    /// The ids of the rooms to forget, since they have been archived.
-    pub gone: Vec<i64>,
+    pub long_refolds: Vec<RoomTask>,
+}
+
+/// A task that has been run.
+pub(super) struct Finished {
+    pub update: RoomUpdate,
+    pub room: RoomKey,
+    pub records: u64,
+    /// Whether the room needs another task straight after this one.
+    pub goes_on: bool,
+}
+
+impl Finished {
+    /// `update` lacks only the room and its checkpoint.
+    fn new(task: RoomTask, update: RoomUpdate) -> Self {
+        let room = task.key();
+        Self {
+            room,
+            records: task.records(),
+            goes_on: task.goes_on(),
+            update: RoomUpdate {
+                room: room.id,
+                checkpoint: Some(task.into_checkpoint()),
+                ..update
+            },
+        }
+    }
 }
 
 /// Takes rooms from the front of the queue. A room too long for one batch goes to the back.
@@ -29,94 +52,101 @@ pub(super) async fn run(
 ) -> Result<BatchOutput> {
     let plan = plan::next_batch(context, part, queue).await?;
 
-    let mut batch = RoomBatch {
-        context,
-        part,
-        queue,
-        progress,
-        updates: Vec::new(),
+    let mut tasks = plan.tasks;
+    let finished = if let Some(consumer) = context.definition.consumer() {
+        let unbegun = deliver::deliver(context, consumer, &mut tasks).await?;
+        for task in unbegun.iter().rev() {
+            queue.push_front(task.key());
+        }
+        let delivered = |task| Finished::new(task, RoomUpdate::default());
+        tasks.into_iter().map(delivered).collect()
+    } else {
+        project(context, part, tasks).await?
     };
-    match context.definition.consumer() {
-        Some(consumer) => batch.deliver(consumer, plan.tasks).await?,
-        None => batch.project(plan.tasks).await?,
-    }
 
+    let mut updates = absent::updates(context, part, plan.absent).await?;
+    for room in finished {
+        progress(room.records);
+        if room.goes_on {
+            queue.push_back(room.room);
+        }
+        updates.push(room.update);
+    }
     Ok(BatchOutput {
-        updates: batch.updates,
-        gone: plan.gone,
+        updates,
+        long_refolds: plan.long_refolds,
     })
 }
 
-struct RoomBatch<'a> {
-    context: &'a BuildContext,
+/// A room that fails is run again, up to the commit before the failure, since its rows are half
+/// changed.
+pub(super) async fn project(
+    context: &BuildContext,
     part: i64,
-    queue: &'a mut VecDeque<RoomKey>,
-    progress: Progress<'a>,
-    updates: Vec<RoomUpdate>,
-}
-
-impl RoomBatch<'_> {
-    async fn deliver(&mut self, consumer: &Consumer, mut tasks: Vec<RoomTask>) -> Result<()> {
-        let unbegun = deliver::deliver(self.context, consumer, &mut tasks).await?;
-        for task in unbegun.iter().rev() {
-            self.queue.push_front(task.key());
-        }
-        for task in tasks {
-            self.finish(task, Vec::new());
-        }
-        Ok(())
-    }
-
-    /// A room that fails is run again, up to the commit before the failure, since its rows are half
-    /// changed.
-    async fn project(&mut self, mut tasks: Vec<RoomTask>) -> Result<()> {
-        let context = self.context;
-        while !tasks.is_empty() {
-            let mut cut_short = Vec::new();
-            for mut room in project::run(context, self.part, tasks).await? {
-                let changes = room.take_changes(&context.definition.schema);
-                let mut task = room.task;
-                match changes {
-                    Ok(changes) => self.finish(task, changes),
-                    Err(failure) => {
-                        self.park(&mut task, failure).await?;
-                        cut_short.push(task);
-                    }
+    mut tasks: Vec<RoomTask>,
+) -> Result<Vec<Finished>> {
+    let mut finished = Vec::new();
+    while !tasks.is_empty() {
+        let mut cut_short = Vec::new();
+        for mut room in project::run(context, part, tasks).await? {
+            let update = update_of(context, &mut room);
+            let mut task = room.task;
+            match update {
+                Ok(update) => finished.push(Finished::new(task, update)),
+                Err(failure) => {
+                    park(context, &mut task, failure).await?;
+                    cut_short.push(task);
                 }
             }
-            tasks = cut_short;
         }
-        Ok(())
+        tasks = cut_short;
+    }
+    Ok(finished)
+}
+
+fn update_of(context: &BuildContext, room: &mut ProjectedRoom) -> Result<RoomUpdate, RoomFailure> {
+    if let Some(failure) = room.failure.take() {
+        return Err(failure);
     }
 
-    async fn park(&self, task: &mut RoomTask, failure: RoomFailure) -> Result<()> {
-        let RoomFailure {
-            count,
-            place,
-            cause,
-        } = failure;
-        tracing::warn!(
-            projection = self.context.definition.name,
-            room = %task.head.room.name,
-            place,
-            cause,
-            "parking a room"
-        );
-
-        let until = boundaries::commit_before(&self.context.store, task, count).await?;
-        task.park(until, place, &cause);
-        Ok(())
+    let mut changes = std::mem::take(&mut room.changes);
+    if matches!(room.task.base, Base::Undone | Base::Void) {
+        update::remove_the_rest(&mut changes, &room.stored);
+    }
+    // A room that is made again after a fix may have the same rows, and yet other parts.
+    if room.task.base != Base::Void {
+        room.stored.keep_differences(&mut changes);
     }
 
-    fn finish(&mut self, task: RoomTask, changes: Vec<RowChange>) {
-        (self.progress)(task.records());
-        if task.goes_on() {
-            self.queue.push_back(task.key());
-        }
-        self.updates.push(RoomUpdate {
-            replaces: task.replaces,
-            checkpoint: task.into_checkpoint(),
-            changes,
-        });
+    let parts = update::parts_of(context, &room.task.head.room, &mut changes);
+    Ok(RoomUpdate {
+        parts: parts.map_err(RoomFailure::of_rows)?,
+        undo: room.take_undo(),
+        changes,
+        ..RoomUpdate::default()
+    })
+}
+
+async fn park(context: &BuildContext, task: &mut RoomTask, failure: RoomFailure) -> Result<()> {
+    let RoomFailure {
+        count,
+        place,
+        cause,
+    } = failure;
+    tracing::warn!(
+        projection = context.definition.name,
+        room = %task.head.room.name,
+        place,
+        cause,
+        "parking a room"
+    );
+
+    let until = boundaries::commit_before(&context.store, task, count).await?;
+    // A stretch may start inside a commit, and its rows may be what fails.
+    if task.base == Base::Rewound && until == task.done {
+        task.start_over();
+        return Ok(());
     }
+    task.park(until, place, &cause);
+    Ok(())
 }

@@ -1,10 +1,17 @@
 //! What every stage of the work on one build needs.
 
+use roomlog_core::{Cartridges, Result, Time};
 use roomlog_event_store::Store;
+use tokio::sync::Semaphore;
 
+use crate::builds::catalog::Build;
 use crate::commit_signals::CommitSignals;
 use crate::definition::Definition;
+use crate::row_table::RowTable;
 use crate::upcasting::Upcasting;
+
+/// Rooms that one build folds again at once, in the background. Each holds its rows in memory.
+const REFOLDS_AT_ONCE: usize = 2;
 
 #[derive(Debug)]
 pub(super) struct BuildContext {
@@ -14,4 +21,39 @@ pub(super) struct BuildContext {
     pub upcasting: Upcasting,
     /// The build's id.
     pub build: i64,
+    /// Its sets: see [`Build`].
+    pub room_rows: i64,
+    pub kept_rows: i64,
+    /// When a subscription that starts from now did.
+    pub since: Option<Time>,
+    pub refolds: Semaphore,
+}
+
+impl BuildContext {
+    pub fn new(
+        store: &Store,
+        commits: &CommitSignals,
+        cartridges: &Cartridges,
+        definition: &Definition,
+        build: &Build,
+    ) -> Result<Self> {
+        Ok(Self {
+            store: store.clone(),
+            commits: commits.clone(),
+            definition: definition.clone(),
+            upcasting: definition.upcasting(cartridges)?,
+            build: build.id,
+            room_rows: build.room_rows(),
+            kept_rows: build.kept_rows(),
+            since: build.shape.since,
+            refolds: Semaphore::new(REFOLDS_AT_ONCE),
+        })
+    }
+
+    pub fn table(&self, part: i64) -> RowTable {
+        RowTable {
+            set: self.room_rows,
+            part,
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use roomlog_core::{Error, Result};
+use roomlog_core::{Error, Record, Result, Tree};
 use roomlog_event_store::Detail;
 use tokio::time::Instant;
 
@@ -54,6 +54,11 @@ async fn deliver_room(
 ) -> Result<()> {
     let store = &context.store;
     let room = &task.head.room;
+    let mut tree = None;
+    if task.head.at.branch > 1 {
+        tree = Some(store.journal().tree(&task.head).await?);
+    }
+
     let mut pages = store.journal().pages(task.spans(), Detail::Whole);
     while let Some(page) = pages.next().await? {
         let mut records = page.records().collect::<Result<Vec<_>>>()?;
@@ -62,7 +67,11 @@ async fn deliver_room(
         for record in records {
             let delivery = Delivery {
                 room: &room.name,
+                cartridge: &room.cartridge,
                 record: &record,
+                is_on_timeline: tree
+                    .as_ref()
+                    .is_none_or(|tree| is_on_timeline(&record, tree)),
             };
             let handling = consumer.deliver(&context.upcasting, delivery);
             match tokio::time::timeout(HANDLING_TIME, handling).await {
@@ -78,4 +87,14 @@ async fn deliver_room(
         }
     }
     Ok(())
+}
+
+/// A checkout is, if the room has not left the branch that it opened, or descends from it.
+fn is_on_timeline(record: &Record, tree: &Tree) -> bool {
+    let head = tree.head();
+    if record.checkout().is_none() {
+        return tree.leads_to(record.at, head);
+    }
+    let branch = record.at.branch;
+    head.branch == branch || tree.ancestry(head).any(|end| end.branch == branch)
 }

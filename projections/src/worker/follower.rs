@@ -1,6 +1,7 @@
 //! Following the feeds for one build: which partitions get a turn, and when it has caught up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -9,8 +10,11 @@ use roomlog_event_store::{Cursor, Lease, LeaseSet, Progress, Step, WorkerOptions
 use tokio::time::Instant;
 
 use super::backlog::BuildBacklog;
+use super::combining::Combining;
 use super::context::BuildContext;
-use super::turn::{self, FeedPass, TurnOutcome, TurnStart};
+use super::pass::FeedPass;
+use super::turn::{Turn, TurnOutcome, TurnStart};
+use crate::across::combiner::Combined;
 use crate::builds::catalog::Build;
 use crate::builds::lifecycle;
 
@@ -23,11 +27,14 @@ const STEP_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub(super) struct Follower {
-    context: BuildContext,
+    context: Arc<BuildContext>,
     lease_set: LeaseSet,
     lease_term: Duration,
     /// Those that are unfinished, by partition.
-    passes: BTreeMap<i64, FeedPass>,
+    passes: BTreeMap<i64, Box<FeedPass>>,
+    combining: Combining,
+    /// Whether the last step left nothing to do.
+    is_idle: bool,
     /// The partition that had the last turn.
     last_turn: i64,
     /// The feeds' ends when this worker started. It is not idle until every partition, whoever
@@ -35,6 +42,8 @@ pub(super) struct Follower {
     ends_at_start: Option<Vec<Cursor>>,
     /// A build that gets past these within a lease's term has caught up.
     recent_ends: Option<RecentEnds>,
+    /// When it was last found to lack archived rooms that it needs, and as which build.
+    held_back: Option<(Instant, Build)>,
 }
 
 #[derive(Debug)]
@@ -48,8 +57,11 @@ impl Follower {
         Self {
             lease_set: LeaseSet::new(context.store.leases(), job, options),
             lease_term: options.lease,
-            context,
+            context: Arc::new(context),
             passes: BTreeMap::new(),
+            combining: Combining::default(),
+            is_idle: false,
+            held_back: None,
             last_turn: -1,
             ends_at_start: None,
             recent_ends: None,
@@ -64,11 +76,13 @@ impl Follower {
         ends: &[Cursor],
         progress: Progress<'_>,
     ) -> Result<Step> {
+        self.is_idle = false;
         let mut leases = self.lease_set.share().await?;
         let started = Instant::now();
         self.passes.retain(|_, pass| leases.contains(&pass.lease));
 
-        let mut backlog = BuildBacklog::read(self.context.store.db(), build.id, ends).await?;
+        let db = self.context.store.db();
+        let mut backlog = BuildBacklog::read(db, self.context.room_rows, ends).await?;
         let mut step = self.idle_or_waiting(&leases, &backlog);
 
         leases
@@ -80,20 +94,50 @@ impl Follower {
                 step = Step::Worked;
                 break;
             }
-            let finished = self.take_turns(group, &mut backlog, progress).await?;
-            if !finished {
-                step = Step::Worked;
-            }
+            step = step.and(
+                self.take_turns(group, build, &mut backlog, progress)
+                    .await?,
+            );
         }
 
-        if build.is_waiting() {
-            if self.has_caught_up(&backlog) {
-                lifecycle::complete(self.context.store.db(), build).await?;
-            } else {
-                step = step.and(Step::Waiting);
-            }
+        let combined = self
+            .combining
+            .step(&self.context, backlog.is_starting())
+            .await?;
+        let has_caught_up = !build.is_waiting() || self.has_caught_up(&backlog);
+        if combined.is_none() || !has_caught_up {
+            step = step.and(Step::Waiting);
+        } else if build.is_waiting() && combined == Some(Combined::All) {
+            self.complete(build).await?;
         }
+        self.is_idle = matches!(step, Step::Idle { due_in: None }) && !build.is_waiting();
         Ok(step)
+    }
+
+    /// Whether it can do without a step in which only these cartridges' rooms have changed.
+    pub fn can_rest(&self, changed: &BTreeSet<String>) -> bool {
+        let own = self.context.definition.schema.cartridge.as_ref();
+        self.is_idle && own.is_some_and(|own| !changed.contains(own))
+    }
+
+    pub fn follows_one_cartridge(&self) -> bool {
+        self.context.definition.schema.cartridge.is_some()
+    }
+
+    async fn complete(&mut self, build: &Build) -> Result<()> {
+        // Finding out goes through every room.
+        let is_known =
+            |(since, held): &(Instant, Build)| held == build && since.elapsed() < self.lease_term;
+        if self.held_back.as_ref().is_some_and(is_known) {
+            return Ok(());
+        }
+
+        let db = self.context.store.db();
+        if lifecycle::would_lose_archived_rooms(db, build).await? {
+            self.held_back = Some((Instant::now(), build.clone()));
+            return Ok(());
+        }
+        lifecycle::complete(db, build).await
     }
 
     pub async fn leave(mut self) -> Result<()> {
@@ -117,41 +161,61 @@ impl Follower {
         }
     }
 
-    /// Gives these partitions a turn each, at once. Returns whether all reached their feeds' ends.
+    /// Gives these partitions a turn each, at once.
     async fn take_turns(
         &mut self,
         leases: &[Lease],
+        build: &Build,
         backlog: &mut BuildBacklog<'_>,
         progress: Progress<'_>,
-    ) -> Result<bool> {
+    ) -> Result<Step> {
         let mut turns = Vec::new();
         for lease in leases {
             let start = match self.passes.remove(&lease.part) {
                 Some(pass) => TurnStart::Resume(pass),
                 None => TurnStart::Begin(lease.clone(), backlog.cursor(lease.part)),
             };
-            let due = backlog.due_rooms(lease.part);
-            turns.push(turn::take(&self.context, start, due, progress));
+            let turn = Turn {
+                context: &self.context,
+                end: backlog.end(lease.part),
+                due: backlog.due_rooms(lease.part),
+                is_read: build.is_complete(),
+                progress,
+            };
+            turns.push(turn.take(start));
         }
         let outcomes = self.lease_set.renewing(join_all(turns)).await;
 
-        let mut at_their_ends = 0;
+        let mut step = Step::Idle { due_in: None };
         for (lease, outcome) in leases.iter().zip(outcomes) {
-            match outcome? {
-                TurnOutcome::Reached(cursor) if cursor.feed >= backlog.end(lease.part).feed => {
-                    backlog.advance(lease.part, cursor);
-                    at_their_ends += 1;
-                }
-                TurnOutcome::Unfinished(pass) => {
-                    self.passes.insert(lease.part, pass);
-                }
-                TurnOutcome::LeaseLost => self.lease_set.lost(lease),
-                TurnOutcome::Reached(_) | TurnOutcome::Rewound => {}
-            }
+            step = step.and(self.conclude_turn(lease, outcome?, backlog));
         }
-
         self.last_turn = leases[leases.len() - 1].part;
-        Ok(at_their_ends == leases.len())
+        Ok(step)
+    }
+
+    fn conclude_turn(
+        &mut self,
+        lease: &Lease,
+        outcome: TurnOutcome,
+        backlog: &mut BuildBacklog,
+    ) -> Step {
+        match outcome {
+            TurnOutcome::Reached(cursor) if cursor.feed >= backlog.end(lease.part).feed => {
+                backlog.advance(lease.part, cursor);
+                return Step::Idle { due_in: None };
+            }
+            TurnOutcome::Unfinished(pass) => {
+                let waits_for_refolds = !pass.has_rooms() && pass.newcomers.is_empty();
+                self.passes.insert(lease.part, pass);
+                if waits_for_refolds {
+                    return Step::Waiting;
+                }
+            }
+            TurnOutcome::LeaseLost => self.lease_set.lost(lease),
+            TurnOutcome::Reached(_) | TurnOutcome::Rewound => {}
+        }
+        Step::Worked
     }
 
     /// Under load no moment has every partition at its end, so it is enough to be past where they

@@ -7,22 +7,23 @@ use roomlog_event_store::Store;
 
 use super::boundaries;
 use super::context::BuildContext;
-use super::task::RoomTask;
+use super::task::{Base, RoomTask};
 use crate::checkpoint::{self, Checkpoint};
-use crate::definition::Definition;
+use crate::starting;
 
 /// A batch takes at most this many rooms, and about this many records.
 const ROOMS: usize = 512;
 const RECORDS: u64 = 65_536;
 
-/// A room that is redone takes a batch of up to this many records, so that readers see its old rows
-/// or its new ones. More would risk outlasting the lease.
-const REDONE_RECORDS: u64 = 2_000_000;
+/// A room that has more than this many records to undo and fold again does so in the background.
+const LONG_REFOLD: u64 = 8192;
 
+#[derive(Default)]
 pub(super) struct BatchPlan {
     pub tasks: Vec<RoomTask>,
-    /// The ids of the rooms to forget, since they have been archived.
-    pub gone: Vec<i64>,
+    pub long_refolds: Vec<RoomTask>,
+    /// The rooms that are archived or gone, each with its checkpoint if it has one.
+    pub absent: Vec<(RoomKey, Option<Checkpoint>)>,
 }
 
 /// Takes rooms from the front of the queue, and puts back those that do not fit.
@@ -31,58 +32,58 @@ pub(super) async fn next_batch(
     part: i64,
     queue: &mut VecDeque<RoomKey>,
 ) -> Result<BatchPlan> {
-    let BuildContext {
-        store, definition, ..
-    } = context;
+    let store = &context.store;
     let keys: Vec<_> = queue.drain(..queue.len().min(ROOMS)).collect();
-    let checkpoints = checkpoint::load(store, context.build, part, &keys).await?;
-    let heads = store.rooms().heads(keys).await?;
-    let gone = rooms_to_forget(definition, &checkpoints, &heads);
+    let mut checkpoints = checkpoint::load(store, context.room_rows, part, &keys).await?;
+    let heads = store.rooms().heads(keys.iter().copied()).await?;
 
-    let mut tasks = Vec::new();
+    let mut plan = BatchPlan::default();
+    let present: BTreeSet<_> = heads.iter().map(|head| head.room.key).collect();
+    for key in keys.into_iter().filter(|key| !present.contains(key)) {
+        plan.absent.push((key, checkpoints.remove(&key.id)));
+    }
+
+    let is_subscription = context.definition.is_subscription();
     let mut records = 0;
-    for head in heads {
-        if !definition.reads(&head.room) {
-            continue;
-        }
-        let checkpoint = checkpoints.get(&head.room.key.id);
-        let Some(task) = RoomTask::new(head, definition.follows, checkpoint) else {
-            continue;
-        };
-
-        // A room that fits in one batch is never split over two, so readers see it redone at once.
-        if records > 0 && records + task.records() > RECORDS {
+    for mut task in tasks_for(context, heads, &checkpoints).await? {
+        if task.is_refold() && task.distance() > LONG_REFOLD && !is_subscription {
+            plan.long_refolds.push(task);
+        } else if records > 0 && records + task.distance() > RECORDS {
             queue.push_front(task.key());
         } else {
-            records += task.records();
-            tasks.push(task);
+            records += task.distance();
+            cut_to_fit(store, &mut task).await?;
+            plan.tasks.push(task);
         }
     }
-
-    find_trees(store, &mut tasks).await?;
-    for task in &mut tasks {
-        cut_to_fit(store, task).await?;
-    }
-    Ok(BatchPlan { tasks, gone })
+    Ok(plan)
 }
 
-/// Those that have a checkpoint and no head.
-fn rooms_to_forget(
-    definition: &Definition,
+/// What those of the rooms that are not up to date need.
+pub(super) async fn tasks_for(
+    context: &BuildContext,
+    heads: Vec<Head>,
     checkpoints: &HashMap<i64, Checkpoint>,
-    heads: &[Head],
-) -> Vec<i64> {
-    let present: BTreeSet<_> = heads.iter().map(|head| head.room.key.id).collect();
-
-    let mut gone = Vec::new();
-    for (id, checkpoint) in checkpoints {
-        // A subscription remembers an archived room, or a restore would deliver it all again.
-        let is_remembered = definition.is_subscription() && checkpoint.attempts == 0;
-        if !present.contains(id) && !is_remembered {
-            gone.push(*id);
+) -> Result<Vec<RoomTask>> {
+    let definition = &context.definition;
+    let mut tasks = Vec::new();
+    for head in heads {
+        let checkpoint = checkpoints.get(&head.room.key.id);
+        let is_empty = head.position == 0 && checkpoint.is_none();
+        if is_empty || !definition.reads(&head.room) {
+            continue;
         }
+        let Some(mut task) = RoomTask::new(head, definition.follows, checkpoint) else {
+            continue;
+        };
+        if let (Base::Void, Some(since)) = (task.base, context.since) {
+            task.done = starting::records_until(&context.store, &task.head, since).await?;
+        }
+        tasks.push(task);
     }
-    gone
+
+    find_trees(&context.store, &mut tasks).await?;
+    Ok(tasks)
 }
 
 async fn find_trees(store: &Store, tasks: &mut [RoomTask]) -> Result<()> {
@@ -95,7 +96,7 @@ async fn find_trees(store: &Store, tasks: &mut [RoomTask]) -> Result<()> {
 
     for (task, tree) in branched.into_iter().zip(trees) {
         match tree {
-            Ok(tree) => task.tree = Some(tree),
+            Ok(tree) => task.follow(tree),
             Err(Error::Unreadable { place, cause, .. }) => task.park(task.done, place, &cause),
             Err(error) => return Err(error),
         }
@@ -104,17 +105,12 @@ async fn find_trees(store: &Store, tasks: &mut [RoomTask]) -> Result<()> {
 }
 
 /// Ends a task that is too long for one batch with the commit that crosses the limit.
-async fn cut_to_fit(store: &Store, task: &mut RoomTask) -> Result<()> {
-    let limit = if task.replaces {
-        REDONE_RECORDS
-    } else {
-        RECORDS
-    };
-    if task.records() <= limit {
+pub(super) async fn cut_to_fit(store: &Store, task: &mut RoomTask) -> Result<()> {
+    if task.records() <= RECORDS {
         return Ok(());
     }
 
-    let cut = task.done + limit;
+    let cut = task.done + RECORDS;
     task.until = match boundaries::commit_around(store, task, cut).await? {
         Some(commit) => commit.end.min(task.total),
         None => cut,

@@ -1,118 +1,44 @@
 //! Running a projection over a batch's records, and loading the stored rows that it asks for.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use roomlog_core::{Entry, Error, Refusal, Result};
-use roomlog_event_store::db::{TableParameter, sql};
+use roomlog_core::{Entry, Error, Result};
 use roomlog_event_store::{Detail, Page};
 
 use super::context::BuildContext;
-use super::task::RoomTask;
-use crate::model::{RoomModel, RowChange, RunOutcome};
-use crate::row_schema::RowSchema;
+use super::room::{ProjectedRoom, RoomFailure};
+use super::task::{Base, RoomTask};
+use crate::undo;
 
-/// Keys that follow from other rows are found one run at a time. After this many runs, all of the
-/// room's are loaded.
-const RUNS_BEFORE_LOADING_ALL: u32 = 3;
+/// Keys that follow from other rows are found one run at a time. After this many runs that get no
+/// further, all of the room's are loaded.
+const RUNS_BEFORE_LOADING_ALL: u32 = 8;
 
-/// A task under way.
-pub(super) struct ProjectedRoom {
-    pub task: RoomTask,
-    model: Box<dyn RoomModel>,
-    /// The count of the last record that the model has taken.
-    seen: u64,
-    failure: Option<RoomFailure>,
-}
-
-/// Why a room must be parked.
-pub(super) struct RoomFailure {
-    /// The count of the record that failed; 0 if no record is to blame.
-    pub count: u64,
-    pub place: String,
-    pub cause: String,
-}
-
-impl RoomFailure {
-    fn of_rows(cause: Refusal) -> Self {
-        Self {
-            count: 0,
-            place: "its rows".into(),
-            cause: cause.message,
-        }
-    }
-}
-
-impl ProjectedRoom {
-    fn start(context: &BuildContext, task: RoomTask) -> Self {
-        let from_scratch = task.done == 0;
-        Self {
-            model: context
-                .definition
-                .start(context.upcasting.clone(), from_scratch),
-            seen: task.done,
-            failure: None,
-            task,
-        }
-    }
-
-    /// The rows to write, once every record has been run.
-    pub fn take_changes(&mut self, schema: &RowSchema) -> Result<Vec<RowChange>, RoomFailure> {
-        match self.failure.take() {
-            Some(failure) => Err(failure),
-            None => self.model.changes(schema).map_err(RoomFailure::of_rows),
-        }
-    }
-
-    fn load(&mut self, key: String, data: Option<&str>) {
-        if let Err(cause) = self.model.load(key, data) {
-            self.failure = Some(RoomFailure::of_rows(cause));
-        }
-    }
-
-    /// Runs the room's next records, and returns the keys to load if it must run them again.
-    fn run(&mut self, records: &[Entry]) -> BTreeSet<String> {
-        if self.failure.is_some() {
-            return BTreeSet::new();
-        }
-
-        match self.model.run(records) {
-            RunOutcome::Missed(keys) => return keys,
-            RunOutcome::Done => self.seen += records.len() as u64,
-            RunOutcome::Failed { index, cause } => {
-                self.failure = Some(RoomFailure {
-                    count: self.seen + index as u64 + 1,
-                    place: records[index].at.to_string(),
-                    cause: cause.message,
-                });
-            }
-        }
-        BTreeSet::new()
-    }
-}
-
-/// One room's records on a page.
+/// One room's records on a page, less those that have been run.
 struct RoomRecords<'a> {
     /// The room's index among those that are being read.
     nth: usize,
     records: Vec<Entry<'a>>,
+    vain_runs: u32,
 }
 
-/// A row that the room with this index has asked for.
-struct MissedRow {
+/// A row of the room with this index.
+struct WantedRow {
     nth: usize,
     key: String,
 }
 
-/// Runs each task to its end, or to its first failure.
+/// Runs each task to its end, or to its first failure. Of a room that has not failed, the stored
+/// rows that are to be replaced have then been read.
 pub(super) async fn run(
     context: &BuildContext,
     part: i64,
     tasks: Vec<RoomTask>,
 ) -> Result<Vec<ProjectedRoom>> {
-    let mut rooms: Vec<_> = tasks
-        .into_iter()
-        .map(|task| ProjectedRoom::start(context, task))
-        .collect();
+    let mut rooms = Vec::new();
+    for task in tasks {
+        rooms.push(start(context, task).await?);
+    }
 
     let mut rest = &mut rooms[..];
     while !rest.is_empty() {
@@ -129,17 +55,28 @@ pub(super) async fn run(
             .position(|other| other.task.head.room.name == room)
             .unwrap_or(0);
         let damaged = &mut rest[nth];
-        if damaged.failure.is_none() {
-            let count = damaged.seen + 1;
-            damaged.failure = Some(RoomFailure {
-                count,
-                place,
-                cause,
-            });
-        }
+        damaged.failure.get_or_insert(RoomFailure {
+            count: damaged.seen + 1,
+            place,
+            cause,
+        });
         rest = &mut rest[nth + 1..];
     }
+
+    for room in &mut rooms {
+        room.finish(&context.definition.source().schema);
+    }
+    read_replaced_rows(context, part, &mut rooms).await?;
     Ok(rooms)
+}
+
+async fn start(context: &BuildContext, task: RoomTask) -> Result<ProjectedRoom> {
+    let mut room = ProjectedRoom::start(context, task);
+    if room.task.base == Base::Rewound {
+        let db = context.store.db();
+        room.rewind(undo::read(db, context.room_rows, room.task.key(), room.task.done).await?);
+    }
+    Ok(room)
 }
 
 async fn run_until_damage(
@@ -183,6 +120,7 @@ fn split_by_room<'a>(
             by_room.push(RoomRecords {
                 nth: nth_by_id[&room.key.id],
                 records: Vec::new(),
+                vain_runs: 0,
             });
         }
         let current = by_room.last_mut().expect("a room was begun");
@@ -198,77 +136,85 @@ async fn run_page(
     rooms: &mut [ProjectedRoom],
     mut pending: Vec<RoomRecords<'_>>,
 ) -> Result<()> {
-    let mut runs = 0;
+    let db = context.store.db();
     while !pending.is_empty() {
         let mut missed = Vec::new();
         let mut to_run_again = Vec::new();
-        for room in pending {
-            let nth = room.nth;
-            let keys = rooms[nth].run(&room.records);
-            if !keys.is_empty() {
-                missed.extend(keys.into_iter().map(|key| MissedRow { nth, key }));
-                to_run_again.push(room);
+        for mut own in pending {
+            let nth = own.nth;
+            let room = &mut rooms[nth];
+            let seen = room.seen;
+            let keys = room.run(&mut own.records);
+            if keys.is_empty() {
+                continue;
             }
+
+            own.vain_runs = if room.seen > seen {
+                0
+            } else {
+                own.vain_runs + 1
+            };
+            if own.vain_runs < RUNS_BEFORE_LOADING_ALL {
+                missed.extend(keys.into_iter().map(|key| WantedRow { nth, key }));
+            } else {
+                let id = room.task.key().id;
+                room.load_all(context.table(part).read_rooms(db, &[id]).await?.remove(0));
+            }
+            to_run_again.push(own);
         }
         pending = to_run_again;
-        runs += 1;
 
-        if runs < RUNS_BEFORE_LOADING_ALL {
-            load_missed(context, part, rooms, missed).await?;
-        } else {
-            for room in &pending {
-                load_all(context, part, &mut rooms[room.nth]).await?;
-            }
+        let found = read(context, part, rooms, &missed).await?;
+        for (row, data) in missed.into_iter().zip(found) {
+            rooms[row.nth].load(row.key, data);
         }
     }
     Ok(())
 }
 
-async fn load_missed(
+/// Reads the rows that were set without being read, and all of those that a room starts over from.
+async fn read_replaced_rows(
     context: &BuildContext,
     part: i64,
     rooms: &mut [ProjectedRoom],
-    missed: Vec<MissedRow>,
 ) -> Result<()> {
-    if missed.is_empty() {
-        return Ok(());
+    let starts_over = |room: &&mut ProjectedRoom| {
+        room.failure.is_none() && matches!(room.task.base, Base::Undone | Base::Void)
+    };
+    let starting_over: Vec<_> = rooms.iter_mut().filter(starts_over).collect();
+    let ids: Vec<_> = starting_over
+        .iter()
+        .map(|room| room.task.key().id)
+        .collect();
+    let all_rows = context.table(part).read_rooms(context.store.db(), &ids);
+    for (room, stored) in starting_over.into_iter().zip(all_rows.await?) {
+        room.stored = stored;
     }
 
-    let keys = TableParameter::default()
-        .integer("nth", 0..missed.len())
-        .integer(
-            "room",
-            missed.iter().map(|row| rooms[row.nth].task.key().id),
-        )
-        .text("key", missed.iter().map(|row| row.key.as_str()));
-    let query = sql("SELECT k.nth, w.data
-         FROM {rows} AS k
-         {each roomlog_rows w ON w.part = $1 AND w.build = $2 AND w.room = k.room
-            AND w.key = k.key}")
-    .bind(part)
-    .bind(context.build)
-    .rows(keys);
-    let found: Vec<(i64, String)> = context.store.db().read(query).await?;
-    let found: HashMap<_, _> = found.into_iter().collect();
-
-    for (index, row) in (0..).zip(missed) {
-        let data = found.get(&index).map(String::as_str);
-        rooms[row.nth].load(row.key, data);
+    let mut unread = Vec::new();
+    for (nth, room) in rooms.iter().enumerate() {
+        let keys = room.changes.iter().map(|change| &change.key);
+        for key in keys.filter(|key| !room.stored.has_read(key)) {
+            let key = key.clone();
+            unread.push(WantedRow { nth, key });
+        }
+    }
+    let found = read(context, part, rooms, &unread).await?;
+    for (row, data) in unread.into_iter().zip(found) {
+        rooms[row.nth].stored.add(row.key, data);
     }
     Ok(())
 }
 
-async fn load_all(context: &BuildContext, part: i64, room: &mut ProjectedRoom) -> Result<()> {
-    let query =
-        sql("SELECT key, data FROM roomlog_rows WHERE part = $1 AND build = $2 AND room = $3")
-            .bind(part)
-            .bind(context.build)
-            .bind(room.task.key().id);
-    let rows: Vec<(String, String)> = context.store.db().read(query).await?;
-
-    for (key, data) in rows {
-        room.load(key, Some(&data));
-    }
-    room.model.mark_all_loaded();
-    Ok(())
+fn read<'a>(
+    context: &'a BuildContext,
+    part: i64,
+    rooms: &[ProjectedRoom],
+    wanted: &'a [WantedRow],
+) -> impl Future<Output = Result<Vec<Option<String>>>> + use<'a> {
+    let keys: Vec<_> = wanted
+        .iter()
+        .map(|row| (rooms[row.nth].task.key().id, row.key.as_str()))
+        .collect();
+    async move { context.table(part).read(context.store.db(), &keys).await }
 }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use roomlog_core::{Cartridges, Result};
+use roomlog_core::{Cartridges, Result, Time};
 use roomlog_event_store::{Listening, Progress, Step, Store, Worker, WorkerOptions};
+use tokio::time::Instant;
 
 use super::context::BuildContext;
 use super::follower::Follower;
+use super::relevance::LastStep;
 use crate::builds::catalog::{self, Build};
 use crate::builds::lifecycle;
 use crate::builds::purge::purge;
@@ -17,11 +19,16 @@ use crate::commit_signals::CommitSignals;
 use crate::definition::Definition;
 use crate::definitions::Definitions;
 use crate::handle::Projections;
-use crate::views;
+use crate::{trimming, views};
 
-/// Each step spends at most about this long deleting a replaced build, so that those in use are not
-/// held up.
+/// Each step spends at most about this long deleting a replaced build, and as long trimming the
+/// feed, so that the builds in use are not held up.
 const PURGE_TIME: Duration = Duration::from_millis(20);
+
+const TRIM_INTERVAL: Duration = Duration::from_secs(600);
+
+/// The feed's latest entries stay, for builds that are going through the rooms and have no cursor.
+const FEED_KEPT: Duration = Duration::from_secs(3600);
 
 /// The worker that keeps read models up to date and feeds subscriptions. Any number can run, in any
 /// number of processes.
@@ -39,6 +46,11 @@ pub struct Projector {
     purging: bool,
     /// The builds as they were when this worker last tidied up.
     tidied: Option<Vec<Build>>,
+    /// What a new subscription takes for now: when its host could first take a command.
+    started: Time,
+    /// None unless the last step ran to its end.
+    last_step: Option<LastStep>,
+    next_trim: Instant,
 }
 
 impl Projector {
@@ -57,6 +69,9 @@ impl Projector {
             listening: None,
             purging: false,
             tidied: None,
+            started: projections.store.now(),
+            last_step: None,
+            next_trim: Instant::now(),
         }
     }
 
@@ -66,7 +81,7 @@ impl Projector {
         let mut builds = catalog::all(db).await?;
         for definition in self.definitions.iter() {
             if !builds.iter().any(|build| build.is_of(definition)) {
-                lifecycle::register(db, definition).await?;
+                lifecycle::register(db, definition, self.started).await?;
                 builds = catalog::all(db).await?;
             }
         }
@@ -85,6 +100,7 @@ impl Projector {
             }
         }
         self.tidied = Some(builds.to_vec());
+        self.last_step = None;
         self.purging = true;
         Ok(())
     }
@@ -115,13 +131,13 @@ impl Projector {
     }
 
     fn new_follower(&self, definition: &Definition, build: &Build) -> Result<Follower> {
-        let context = BuildContext {
-            store: self.store.clone(),
-            commits: self.commits.clone(),
-            definition: definition.clone(),
-            upcasting: definition.upcasting(&self.cartridges)?,
-            build: build.id,
-        };
+        let context = BuildContext::new(
+            &self.store,
+            &self.commits,
+            &self.cartridges,
+            definition,
+            build,
+        )?;
         Ok(Follower::new(context, &build.job(), self.options))
     }
 
@@ -131,16 +147,50 @@ impl Projector {
         progress: Progress<'_>,
     ) -> Result<Step> {
         let ends = self.store.feed().ends().await?;
-        let mut steps = Vec::new();
-        for (id, follower) in &mut self.followers {
-            steps.push(follower.step(&builds[id], &ends, progress));
+        let mut all_stepped = Instant::now();
+        let mut changed = None;
+        if let Some(last) = self.last_step.take()
+            && self.followers.values().any(Follower::follows_one_cartridge)
+        {
+            let interval = self.options.poll.min(self.options.lease / 6);
+            changed = last
+                .cartridges_since(self.store.feed(), &ends, interval)
+                .await?;
+            if changed.is_some() {
+                all_stepped = last.all_stepped;
+            }
         }
 
+        let mut steps = Vec::new();
+        for (id, follower) in &mut self.followers {
+            if !changed
+                .as_ref()
+                .is_some_and(|changed| follower.can_rest(changed))
+            {
+                steps.push(follower.step(&builds[id], &ends, progress));
+            }
+        }
         let mut overall = Step::Idle { due_in: None };
         for step in join_all(steps).await {
             overall = overall.and(step?);
         }
+
+        self.last_step = Some(LastStep { ends, all_stepped });
         Ok(overall)
+    }
+
+    /// Returns whether there is more to trim.
+    async fn trim_feed(&mut self) -> Result<bool> {
+        let has_read_models = self.definitions.iter().any(|one| !one.is_subscription());
+        if !has_read_models || Instant::now() < self.next_trim {
+            return Ok(false);
+        }
+        let keep_since = self.store.now() - FEED_KEPT;
+        let trimmed = trimming::trim(&self.store, keep_since, PURGE_TIME).await?;
+        if trimmed.is_finished {
+            self.next_trim = Instant::now() + TRIM_INTERVAL;
+        }
+        Ok(!trimmed.is_finished)
     }
 }
 
@@ -166,7 +216,9 @@ impl Worker for Projector {
             self.purging = !finished;
         }
 
-        if builds_changed || self.purging {
+        let is_trimming = self.trim_feed().await?;
+
+        if builds_changed || self.purging || is_trimming {
             return Ok(Step::Worked);
         }
         Ok(step)

@@ -1,74 +1,141 @@
 //! What one room needs of one projection. No I/O.
 
 use roomlog_core::text::storable;
-use roomlog_core::{Head, RoomKey, Span, Tree};
+use roomlog_core::{At, Head, RoomKey, Span, Tree};
 
 use crate::checkpoint::{Checkpoint, NewCheckpoint, Parked};
 use crate::projection::Follows;
+use crate::undo::{STRETCH, stretch_start};
 
-/// A stretch of a room's records to project. They are counted from 1, along the lineage or along
-/// the journal.
+/// Some of a room's records to project. They are counted from 1, along the lineage or along the
+/// journal.
 #[derive(Debug)]
 pub(super) struct RoomTask {
     pub head: Head,
     /// The count at the head.
     pub total: u64,
-    /// The records that the rows hold already.
+    /// The records that `base` holds already.
     pub done: u64,
-    /// The last record of the stretch. It ends a commit.
+    /// The last record to project. It ends a commit.
     pub until: u64,
-    /// Whether the room has rows from another lineage or history, which must go.
-    pub replaces: bool,
-    /// Whether the stretch may lie on several branches, and so needs `tree`. Else it is the
+    pub base: Base,
+    /// Whether the records may lie on several branches, and so need the tree. Else they are the
     /// journal's end.
     pub crosses_branches: bool,
-    pub tree: Option<Tree>,
+    /// The end of the lineage that the stored rows hold, if a checkout has left it.
+    left: Option<At>,
+    /// That of the checkpoint.
+    undo_from: Option<u64>,
+    tree: Option<Tree>,
     attempts: u32,
     parked: Option<Parked>,
+}
+
+/// The rows that a task starts from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Base {
+    /// None, and none is stored.
+    New,
+    /// The stored ones.
+    Stored,
+    /// The stored ones, as they were at the start of a stretch.
+    Rewound,
+    /// None, since a checkout has gone back further than the stretches do.
+    Undone,
+    /// None. The stored ones are from another history, or are to be made again.
+    Void,
 }
 
 impl RoomTask {
     /// None if the room is up to date, or parked and not due. A checkout makes it due: it may undo
     /// the bad event.
     pub fn new(head: Head, follows: Follows, checkpoint: Option<&Checkpoint>) -> Option<Self> {
-        let same_history = checkpoint.filter(|checkpoint| checkpoint.same_history);
-        let same_branch = same_history.filter(|checkpoint| checkpoint.branch == head.at.branch);
-        if same_branch.is_some_and(|checkpoint| checkpoint.backing_off || is_at(checkpoint, &head))
-        {
-            return None;
-        }
-
-        let resumed = match follows {
-            Follows::Timeline => same_branch,
-            Follows::Journal => same_history,
-        };
-        let total = match follows {
-            Follows::Timeline => head.at.seq,
-            Follows::Journal => head.position,
-        };
-        let has_branches = follows == Follows::Timeline && head.at.branch > 1;
-        let at_an_earlier_head = resumed.is_some_and(|checkpoint| checkpoint.behind == 0);
-
-        Some(Self {
+        let total = follows.count_at(&head);
+        let mut task = Self {
             total,
-            done: resumed.map_or(0, |checkpoint| checkpoint.done).min(total),
+            done: 0,
             until: total,
-            replaces: checkpoint.is_some() && resumed.is_none(),
-            crosses_branches: has_branches && !at_an_earlier_head,
+            base: Base::New,
+            crosses_branches: follows == Follows::Timeline && head.at.branch > 1,
+            left: None,
+            undo_from: None,
             tree: None,
-            attempts: resumed.map_or(0, |checkpoint| checkpoint.attempts),
+            attempts: 0,
             parked: None,
             head,
-        })
+        };
+        let Some(checkpoint) = checkpoint else {
+            return Some(task);
+        };
+        if !checkpoint.same_history {
+            task.base = Base::Void;
+            return Some(task);
+        }
+
+        let is_same_branch = checkpoint.branch == task.head.at.branch;
+        if is_same_branch && !needs_work(checkpoint, &task.head) {
+            return None;
+        }
+        task.undo_from = checkpoint.undo_from;
+        if is_same_branch || follows == Follows::Journal {
+            task.base = Base::Stored;
+            task.done = checkpoint.done.min(total);
+            task.attempts = checkpoint.attempts;
+            task.crosses_branches &= checkpoint.behind > 0;
+        } else {
+            task.base = Base::Undone;
+            task.left = Some(At {
+                branch: checkpoint.branch,
+                seq: checkpoint.done,
+            });
+        }
+        Some(task)
+    }
+
+    /// After a checkout, this finds how much of the stored rows can stay.
+    pub fn follow(&mut self, tree: Tree) {
+        if let Some(left) = self.left {
+            let fork = tree.shared_events(left, self.head.at);
+            let start = stretch_start(fork);
+            if fork == left.seq {
+                self.base = Base::Stored;
+                self.done = fork;
+            } else if start > 0 && self.undo_from.is_some_and(|from| from <= start) {
+                self.base = Base::Rewound;
+                self.done = start;
+            }
+        }
+        self.tree = Some(tree);
     }
 
     pub fn key(&self) -> RoomKey {
         self.head.room.key
     }
 
-    /// The number of records in the stretch.
+    /// The number of records to project.
     pub fn records(&self) -> u64 {
         self.until - self.done
+    }
+
+    /// Whether it takes the rows from one lineage to another, which readers must see all at once.
+    pub fn is_refold(&self) -> bool {
+        self.left.is_some() || self.base == Base::Void
+    }
+
+    /// The number of records to undo and to project.
+    pub fn distance(&self) -> u64 {
+        let undone = self.left.map_or(0, |left| left.seq - self.done);
+        undone + self.records()
+    }
+
+    /// The count after which the room's stored stretches do not hold; none if they all do.
+    pub fn undo_void_after(&self) -> Option<u64> {
+        match self.base {
+            _ if self.head.position <= STRETCH => None,
+            Base::Stored if self.undo_from.is_some() => None,
+            Base::Rewound => Some(self.done),
+            _ => Some(0),
+        }
     }
 
     /// The journal position of the record with this count.
@@ -94,7 +161,7 @@ impl RoomTask {
         }
     }
 
-    /// Cuts the stretch short, to end at `until`, and parks the room there.
+    /// Cuts the task short, to end at `until`, and parks the room there.
     pub fn park(&mut self, until: u64, place: String, cause: &str) {
         let attempts = if until > self.done {
             1
@@ -109,25 +176,39 @@ impl RoomTask {
         });
     }
 
+    /// Gives up the stored rows, which could not be rewound.
+    pub fn start_over(&mut self) {
+        self.base = Base::Undone;
+        self.done = 0;
+    }
+
     /// Whether the room needs another task straight after this one.
     pub fn goes_on(&self) -> bool {
         self.until < self.total && self.parked.is_none()
     }
 
     pub fn into_checkpoint(self) -> NewCheckpoint {
+        let undo_from = match (self.base, self.undo_from) {
+            (Base::Stored | Base::Rewound, Some(from)) => from,
+            _ => self.done.next_multiple_of(STRETCH),
+        };
         NewCheckpoint {
             head: self.head,
             done: self.until,
             behind: self.total - self.until,
             parked: self.parked,
+            undo_from,
         }
     }
 }
 
-/// Whether the rows reflect this head, and nothing is left to try again.
-fn is_at(checkpoint: &Checkpoint, head: &Head) -> bool {
-    checkpoint.position == head.position
+/// Whether the rows are short of this head, or have a retry due.
+fn needs_work(checkpoint: &Checkpoint, head: &Head) -> bool {
+    let is_at_head = checkpoint.position == head.position
         && checkpoint.hash == head.hash
-        && checkpoint.behind == 0
-        && checkpoint.attempts == 0
+        && checkpoint.behind == 0;
+    match checkpoint.retry_in {
+        Some(wait) => wait.is_zero(),
+        None => !is_at_head,
+    }
 }

@@ -1,29 +1,18 @@
 //! One partition's turn: a batch of its rooms is projected, and committed under its lease.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use roomlog_core::{Error, Result, RoomKey};
-use roomlog_event_store::db::Transaction;
-use roomlog_event_store::{Cursor, Lease, Progress, Store};
+use roomlog_event_store::{Cursor, Lease, Progress};
 
 use super::context::BuildContext;
-use super::{batch, stale, write};
+use super::pass::FeedPass;
+use super::update::{self, RoomUpdate};
+use super::{absent, batch, stale};
 use crate::cursors;
 
-/// Appends that one pass looks at. A room is read once a pass, up to its head, however often it
-/// appears.
-const PASS_APPENDS: u32 = 65_536;
-
-/// The rooms of one partition that stand between its cursor and the next. It may take many turns.
-#[derive(Debug)]
-pub(super) struct FeedPass {
-    pub lease: Lease,
-    rooms: VecDeque<RoomKey>,
-    next: Cursor,
-}
-
 pub(super) enum TurnStart {
-    Resume(FeedPass),
+    Resume(Box<FeedPass>),
     /// A new pass, from this cursor.
     Begin(Lease, Cursor),
 }
@@ -31,140 +20,137 @@ pub(super) enum TurnStart {
 pub(super) enum TurnOutcome {
     /// The feed is dealt with up to here.
     Reached(Cursor),
-    Unfinished(FeedPass),
-    /// The feed must be read again from its start.
+    Unfinished(Box<FeedPass>),
+    /// Every room must be looked at again.
     Rewound,
     LeaseLost,
 }
 
-/// `due` are the partition's parked rooms whose back-off has run out.
-pub(super) async fn take(
-    context: &BuildContext,
-    start: TurnStart,
-    due: Vec<RoomKey>,
-    progress: Progress<'_>,
-) -> Result<TurnOutcome> {
-    let pass = match start {
-        TurnStart::Begin(lease, cursor) => {
-            match FeedPass::begin(&context.store, &lease, cursor, due).await? {
-                Some(pass) => pass,
-                None => return rewind(context, &lease).await,
-            }
-        }
-        TurnStart::Resume(mut pass) => {
-            // A room may outrun a slow subscription for ever, and the others must get their turns
-            // meanwhile.
-            if context.definition.is_subscription() {
-                pass.extend(&context.store, due).await?;
-            }
-            pass
-        }
-    };
-    commit_batch(context, pass, progress).await
+pub(super) struct Turn<'a> {
+    pub context: &'a Arc<BuildContext>,
+    /// The end of the partition's feed, a moment ago.
+    pub end: Cursor,
+    /// The partition's parked rooms whose back-off has run out.
+    pub due: Vec<RoomKey>,
+    /// Whether anyone reads the build yet, and so wants changes before its pass has ended.
+    pub is_read: bool,
+    pub progress: Progress<'a>,
 }
 
-impl FeedPass {
-    /// None if the cursor is from another history.
-    async fn begin(
-        store: &Store,
-        lease: &Lease,
-        cursor: Cursor,
-        due: Vec<RoomKey>,
-    ) -> Result<Option<Self>> {
-        let changes = store
-            .feed()
-            .changes(lease.part, cursor, PASS_APPENDS)
-            .await?;
-        let Some(changes) = changes else {
-            return Ok(None);
-        };
-
-        let mut rooms = due;
-        rooms.extend(changes.rooms);
-        rooms.sort_unstable();
-        rooms.dedup();
-        Ok(Some(Self {
-            lease: lease.clone(),
-            rooms: rooms.into(),
-            next: changes.next,
-        }))
+impl Turn<'_> {
+    pub async fn take(self, start: TurnStart) -> Result<TurnOutcome> {
+        match self.take_under_lease(start).await {
+            Err(Error::Fenced(_)) => Ok(TurnOutcome::LeaseLost),
+            outcome => outcome,
+        }
     }
 
-    /// Queues the rooms that are due, and those that have changed since the pass began.
-    async fn extend(&mut self, store: &Store, due: Vec<RoomKey>) -> Result<()> {
-        let mut rooms = due;
-        let part = self.lease.part;
-        if let Some(changes) = store.feed().changes(part, self.next, PASS_APPENDS).await? {
-            rooms.extend(changes.rooms);
-            self.next = changes.next;
+    async fn take_under_lease(&self, start: TurnStart) -> Result<TurnOutcome> {
+        let store = &self.context.store;
+        let mut pass = match start {
+            TurnStart::Begin(lease, cursor) => {
+                match FeedPass::begin(store, &lease, cursor, self.end, self.due.clone()).await? {
+                    Some(pass) => Box::new(pass),
+                    None => return self.rewind(&lease).await,
+                }
+            }
+            TurnStart::Resume(mut pass) => {
+                self.commit_refolds(&mut pass).await?;
+                if self.is_read {
+                    self.serve_newcomers(&mut pass).await?;
+                }
+                pass
+            }
+        };
+
+        pass.list_rooms(store).await?;
+        let updates = self.run_batch(&mut pass, Queue::Own).await?;
+        if pass.has_ended() {
+            self.commit(&pass.lease, &updates, Some(pass.next)).await?;
+            return Ok(TurnOutcome::Reached(pass.next));
+        }
+        self.commit(&pass.lease, &updates, None).await?;
+
+        // Each refold wakes the worker at its end once it has been asked after.
+        self.commit_refolds(&mut pass).await?;
+        Ok(TurnOutcome::Unfinished(pass))
+    }
+
+    async fn commit_refolds(&self, pass: &mut FeedPass) -> Result<()> {
+        for refold in pass.take_refolds()? {
+            self.commit(&pass.lease, &[refold.update], None).await?;
+            (self.progress)(refold.records);
+        }
+        Ok(())
+    }
+
+    async fn serve_newcomers(&self, pass: &mut FeedPass) -> Result<()> {
+        let store = &self.context.store;
+        pass.admit_newcomers(store, self.end, self.due.clone())
+            .await?;
+        let updates = self.run_batch(pass, Queue::Newcomers).await?;
+        self.commit(&pass.lease, &updates, None).await
+    }
+
+    async fn run_batch(&self, pass: &mut FeedPass, queue: Queue) -> Result<Vec<RoomUpdate>> {
+        pass.leave_out_refolds();
+        let queue = match queue {
+            Queue::Own => &mut pass.rooms,
+            Queue::Newcomers => &mut pass.newcomers,
+        };
+        if queue.is_empty() {
+            return Ok(Vec::new());
         }
 
-        let mut queued: BTreeSet<_> = self.rooms.iter().copied().collect();
-        for room in rooms {
-            if queued.insert(room) {
-                self.rooms.push_back(room);
-            }
+        let batch = batch::run(self.context, pass.lease.part, queue, self.progress).await?;
+        for task in batch.long_refolds {
+            pass.start_refold(self.context, task);
         }
+        Ok(batch.updates)
+    }
+
+    /// Forgets the partition's cursor, and the rooms from another history.
+    async fn rewind(&self, lease: &Lease) -> Result<TurnOutcome> {
+        let context = self.context;
+        let part = lease.part;
+        tracing::warn!(
+            projection = context.definition.name,
+            part,
+            "its place in the feed is gone, as after a restore: checking every room"
+        );
+
+        // If another worker writes checkpoints meanwhile, it has the lease, and the commit fails.
+        let stale = stale::rooms_from_another_history(&context.store, context.room_rows, part);
+        let updates = absent::forget(context, part, &stale.await?).await?;
+        self.commit(lease, &updates, Some(Cursor::default()))
+            .await?;
+        Ok(TurnOutcome::Rewound)
+    }
+
+    /// Fails as fenced if the lease is lost.
+    async fn commit(
+        &self,
+        lease: &Lease,
+        updates: &[RoomUpdate],
+        cursor: Option<Cursor>,
+    ) -> Result<()> {
+        if updates.is_empty() && cursor.is_none() {
+            return Ok(());
+        }
+        let context = self.context;
+        let mut transaction = context.store.leases().guarded(lease).await?;
+        update::write(context, &mut transaction, lease.part, updates).await?;
+        if let Some(cursor) = cursor {
+            cursors::store(&mut transaction, context.room_rows, lease.part, cursor).await?;
+        }
+        transaction.commit().await?;
+        context.commits.notify(lease.part);
         Ok(())
     }
 }
 
-async fn commit_batch(
-    context: &BuildContext,
-    mut pass: FeedPass,
-    progress: Progress<'_>,
-) -> Result<TurnOutcome> {
-    let build = context.build;
-    let part = pass.lease.part;
-    let batch = batch::run(context, part, &mut pass.rooms, progress).await?;
-    let ends_pass = pass.rooms.is_empty();
-
-    let Some(mut transaction) = guarded(&context.store, &pass.lease).await? else {
-        return Ok(TurnOutcome::LeaseLost);
-    };
-    write::rows_and_checkpoints(&mut transaction, build, part, &batch.updates).await?;
-    write::forget(&mut transaction, build, part, &batch.gone).await?;
-    if ends_pass {
-        cursors::store(&mut transaction, build, part, pass.next).await?;
-    }
-    transaction.commit().await?;
-    context.commits.notify(part);
-
-    if ends_pass {
-        Ok(TurnOutcome::Reached(pass.next))
-    } else {
-        Ok(TurnOutcome::Unfinished(pass))
-    }
-}
-
-/// Starts a partition's feed again, and forgets the rooms from another history.
-async fn rewind(context: &BuildContext, lease: &Lease) -> Result<TurnOutcome> {
-    let build = context.build;
-    let part = lease.part;
-    tracing::warn!(
-        projection = context.definition.name,
-        part,
-        "the journal was restored: checking every room"
-    );
-
-    // Read first, so as not to wait for a second connection while holding one. If another worker
-    // writes checkpoints meanwhile, it has the lease, and the guard fails.
-    let stale = stale::rooms_from_another_history(&context.store, build, part).await?;
-
-    let Some(mut transaction) = guarded(&context.store, lease).await? else {
-        return Ok(TurnOutcome::LeaseLost);
-    };
-    write::forget(&mut transaction, build, part, &stale).await?;
-    cursors::store(&mut transaction, build, part, Cursor::default()).await?;
-    transaction.commit().await?;
-    Ok(TurnOutcome::Rewound)
-}
-
-/// A transaction under the lease; none if the lease is lost.
-async fn guarded(store: &Store, lease: &Lease) -> Result<Option<Transaction>> {
-    match store.leases().guarded(lease).await {
-        Ok(transaction) => Ok(Some(transaction)),
-        Err(Error::Fenced(_)) => Ok(None),
-        Err(error) => Err(error),
-    }
+#[derive(Clone, Copy)]
+enum Queue {
+    Own,
+    Newcomers,
 }

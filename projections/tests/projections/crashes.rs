@@ -1,10 +1,8 @@
-use std::pin::pin;
-use std::task::Poll;
 use std::time::Duration;
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use roomlog_event_store::{Worker, WorkerOptions};
+use roomlog_event_store::WorkerOptions;
 use roomlog_projections::{BuildState, Definition, Projector};
 use test_support::{TestDatabase, on_both_backends};
 
@@ -17,21 +15,6 @@ const SHORT_LEASE: WorkerOptions = WorkerOptions {
     lease: Duration::from_millis(300),
     ..BRISK
 };
-
-/// Takes a step, but drops it once it has had to wait this many times.
-async fn step_cut_short(worker: &mut Projector, mut waits: u32) {
-    let mut step = pin!(worker.step(&|_| {}));
-    let outcome = std::future::poll_fn(|context| match step.as_mut().poll(context) {
-        Poll::Pending if waits == 0 => Poll::Ready(None),
-        pending_or_done => {
-            waits = waits.saturating_sub(1);
-            pending_or_done.map(Some)
-        }
-    });
-    if let Some(Err(error)) = outcome.await {
-        assert!(error.is_transient(), "{error}");
-    }
-}
 
 async fn rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes(
     database: &TestDatabase,
@@ -75,7 +58,7 @@ async fn rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes(
                     .await
                     .unwrap(),
                 3..6 => room.check_out(&mut random).await,
-                6..12 => step_cut_short(&mut worker, random.random_range(0..150)).await,
+                6..12 => _ = step_cut_short(&mut worker, random.random_range(0..150)).await,
                 _ => room.append(&mut random, &["x", "y", "é"], amount).await,
             }
         }

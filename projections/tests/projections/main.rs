@@ -5,10 +5,13 @@
     reason = "these tests and their databases are on one machine"
 )]
 
+mod across;
+mod archiving;
 mod authoring;
 mod crashes;
 mod feed;
 mod following;
+mod league;
 mod model;
 mod parking;
 mod queries;
@@ -16,6 +19,8 @@ mod rebuilds;
 mod status;
 mod subscriptions;
 mod support;
+mod trimming;
+mod undoing;
 mod versions;
 mod views;
 mod waiting;

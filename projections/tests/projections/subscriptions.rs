@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use roomlog_core::{At, Head, Record, Time};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Store, WorkerOptions, delete_room_data};
-use roomlog_projections::{Definition, Delivery, Subscription};
+use roomlog_event_store::{Store, Worker, WorkerOptions, delete_room_data};
+use roomlog_projections::{Definition, Delivery, Projector, Start, Subscription};
 use test_support::{TestDatabase, on_both_backends};
 
 use crate::support::*;
@@ -15,6 +15,10 @@ on_both_backends!(
     records_come_in_journal_order_and_not_again_for_a_rebuild,
     a_failure_or_a_panic_parks_the_room_and_resumes_there,
     a_crash_loses_no_delivery,
+    a_new_one_starts_from_when_its_worker_did,
+    one_that_has_begun_keeps_its_place,
+    a_parked_record_can_be_skipped,
+    a_room_that_is_archived_while_parked_goes_on_from_there,
     an_archived_room_is_remembered_across_a_restore_of_the_database,
 );
 
@@ -24,11 +28,22 @@ on_both_backends!(
 struct Mailer {
     handled: Arc<Mutex<Vec<(String, u64)>>>,
     fixed: Arc<AtomicBool>,
+    /// The positions of those that were off their timelines.
+    undone: Arc<Mutex<Vec<u64>>>,
+    starts_now: bool,
 }
 
 impl Subscription for Mailer {
     const NAME: &str = "mailer";
     type Source = Tally;
+
+    fn start(&self) -> Start {
+        if self.starts_now {
+            Start::Now
+        } else {
+            Start::Beginning
+        }
+    }
 
     async fn handle(
         &self,
@@ -70,6 +85,9 @@ impl Mailer {
     }
 
     fn note(&self, delivery: Delivery<'_>) {
+        if !delivery.is_on_timeline {
+            self.undone.lock().unwrap().push(delivery.record.position);
+        }
         self.handled
             .lock()
             .unwrap()
@@ -97,6 +115,7 @@ async fn records_come_in_journal_order_and_not_again_for_a_rebuild(database: &Te
     commit(&mut writer, &[added("x", 3)]).await;
     service.catch_up().await;
     assert_eq!(mailer.positions("r"), [1, 2, 3, 4]);
+    assert_eq!(*mailer.undone.lock().unwrap(), [2]);
 
     assert_eq!(
         refusal(service.projections.rebuild("mailer").await),
@@ -173,6 +192,82 @@ async fn a_crash_loses_no_delivery(database: &TestDatabase) {
     assert_eq!(positions, [1, 2, 3]);
 }
 
+async fn starting_now(database: &TestDatabase) -> (Mailer, Service) {
+    let mailer = Mailer {
+        starts_now: true,
+        ..Mailer::default()
+    };
+    let definition = Definition::subscription(mailer.clone()).unwrap();
+    (mailer, Service::with(database, [definition]).await)
+}
+
+async fn a_new_one_starts_from_when_its_worker_did(database: &TestDatabase) {
+    let (mailer, service) = starting_now(database).await;
+    let play = async |room, time| {
+        let origin = roomlog_core::Origin::new("ann", time);
+        let mut writer = service.writer(room).await;
+        writer.commit(&fresh_id(), &origin, &[added("x", 1)]).await.unwrap();
+    };
+    let long_ago = Time::from_micros(0);
+    for room in ["idle", "busy", "busy", "archived"] {
+        play(room, long_ago).await;
+    }
+    let file = service.archive(database, "archived").await;
+    assert_eq!(service.standing().await, (0, 0));
+
+    // Its host takes a command before its first step.
+    let mut worker = Projector::new(&service.projections, &cartridges(), BRISK);
+    play("busy", service.store.now() + Duration::from_micros(1)).await;
+    worker.step(&|_| {}).await.unwrap();
+    worker.leave().await.unwrap();
+
+    play("imported", long_ago).await;
+    service.restore(&file).await;
+    play("archived", long_ago).await;
+    service.catch_up().await;
+    let positions = ["idle", "busy", "imported", "archived"].map(|room| mailer.positions(room));
+    assert_eq!(positions, [vec![], vec![3], vec![1], vec![2]]);
+}
+
+async fn one_that_has_begun_keeps_its_place(database: &TestDatabase) {
+    let (_, earlier) = Mailer::open(database).await;
+    commit(&mut earlier.writer("r").await, &[added("x", 1)]).await;
+    earlier.catch_up().await;
+    commit(&mut earlier.writer("r").await, &[added("x", 1)]).await;
+
+    let (mailer, later) = starting_now(database).await;
+    later.catch_up().await;
+    assert_eq!(mailer.positions("r"), [2]);
+}
+
+async fn a_parked_record_can_be_skipped(database: &TestDatabase) {
+    let (mailer, service) = Mailer::open(database).await;
+    let events = [added("x", 1), added("x", 13), added("x", 1)];
+    commit(&mut service.writer("r").await, &events).await;
+    service.catch_up().await;
+
+    let projections = &service.projections;
+    assert_eq!(refusal(projections.skip("totals", "r").await), "InvalidInput");
+    assert_eq!(projections.skip("mailer", "r").await, Ok(2));
+    assert_eq!(refusal(projections.skip("mailer", "r").await), "InvalidInput");
+    service.catch_up().await;
+    assert_eq!(mailer.positions("r"), [1, 3]);
+}
+
+async fn a_room_that_is_archived_while_parked_goes_on_from_there(database: &TestDatabase) {
+    let (mailer, service) = Mailer::open(database).await;
+    commit(&mut service.writer("r").await, &[added("x", 1), added("x", 13)]).await;
+    service.catch_up().await;
+    let file = service.archive(database, "r").await;
+    service.catch_up().await;
+    assert_eq!(service.standing().await, (0, 0));
+
+    mailer.fixed.store(true, SeqCst);
+    service.restore(&file).await;
+    service.catch_up().await;
+    assert_eq!(mailer.positions("r"), [1, 2]);
+}
+
 /// A room that has been taken out of the database.
 struct ArchivedRoom {
     marker: Head,
@@ -187,7 +282,7 @@ impl ArchivedRoom {
             records.push(store.journal().record(&head.room, position).await.unwrap());
         }
 
-        let marker = store.markers().archive(&head).await.unwrap();
+        let marker = store.markers().archive(&head, &[]).await.unwrap();
         delete_room_data(store, roomlog::room_data::OWNERS, &marker)
             .await
             .unwrap();

@@ -1,10 +1,15 @@
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use roomlog::Writer;
+use roomlog::room_data::OWNERS;
+use roomlog_audit::archive;
 use roomlog_core::{At, Entry, Error, Origin, Refusal, Time};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Store, Until, WorkerOptions};
+use roomlog_event_store::{Store, Until, Worker, WorkerOptions};
 use roomlog_projections::{
     BuildState, Definition, Follows, Projection, Projections, Projector, Query, Rows,
 };
@@ -143,6 +148,29 @@ impl Service {
         .unwrap();
     }
 
+    /// As `archive create` does. Returns the file.
+    pub async fn archive(&self, database: &TestDatabase, room: &str) -> PathBuf {
+        let head = self.store.head(room).await.unwrap();
+        self.projections.catch_up(&cartridges(), &head.room).await.unwrap();
+        let file = database.scratch().join(fresh_id());
+        let archiving = archive::create(&self.store, OWNERS, room, &file, true, &|_| {});
+        archiving.await.unwrap();
+        file
+    }
+
+    pub async fn restore(&self, file: &std::path::Path) {
+        archive::restore(&self.store, OWNERS, file, &|_| {}).await.unwrap();
+    }
+
+    pub async fn execute(&self, statement: impl Into<String>) -> u64 {
+        self.store.db().execute(sql(statement.into())).await.unwrap()
+    }
+
+    pub async fn count(&self, what: impl std::fmt::Display) -> i64 {
+        let query = sql(format!("SELECT count(*) FROM {what}"));
+        self.store.db().read::<(i64,)>(query).await.unwrap()[0].0
+    }
+
     /// Runs a scenario while a worker is at work.
     pub async fn working<T>(&self, options: WorkerOptions, scenario: impl Future<Output = T>) -> T {
         let (store, mut worker) = (
@@ -262,6 +290,23 @@ pub async fn commit(writer: &mut Writer<Tally>, events: &[Event]) -> At {
         .await
         .unwrap()
         .at
+}
+
+/// Takes a step, but drops it once it has had to wait this many times. Returns whether it ended.
+pub async fn step_cut_short(worker: &mut Projector, mut waits: u32) -> bool {
+    let mut step = pin!(worker.step(&|_| {}));
+    let outcome = std::future::poll_fn(|context| match step.as_mut().poll(context) {
+        Poll::Pending if waits == 0 => Poll::Ready(None),
+        pending_or_done => {
+            waits = waits.saturating_sub(1);
+            pending_or_done.map(Some)
+        }
+    });
+    let outcome = outcome.await;
+    if let Some(Err(error)) = &outcome {
+        assert!(error.is_transient(), "{error}");
+    }
+    outcome.is_some()
 }
 
 /// Waits for something that must come to hold. The deadline only keeps a failure from hanging.

@@ -1,12 +1,16 @@
 //! `projections …`.
 
+mod archives;
 mod query;
+mod rank;
 mod status;
 mod target;
 mod work;
 
 use serde_json::json;
 
+use self::archives::Archives;
+pub(super) use self::status::feed_holder_lines;
 use self::target::Target;
 pub(super) use self::work::project;
 use super::context::{Context, OpenMode};
@@ -18,36 +22,47 @@ use super::output::count;
 #[derive(Debug, clap::Subcommand)]
 #[command(after_help = example("projections status"))]
 pub(super) enum Command {
-    /// Keep every read model up to date, and feed the subscriptions
-    #[command(after_help = example("projections run --until-idle"))]
-    Run {
-        /// Exit once they have caught up
-        #[arg(long)]
-        until_idle: bool,
-        #[command(flatten)]
-        pace: Pace,
-    },
+    /// Keep every read model up to date
+    Run(work::Run),
     /// Show each build's lag, workers and parked rooms
     #[command(after_help = example("projections status"))]
     Status,
     /// Print a read model's rows
     Query(query::QueryFlags),
+    /// Print a row's rank in a read model across rooms
+    Rank(rank::Rank),
     /// Make a read model's rows again beside the ones in use, and then swap them
     #[command(after_help = example("projections rebuild activity"))]
     Rebuild {
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
+        archives: Archives,
+        #[command(flatten)]
         pace: Pace,
     },
     /// Have parked rooms tried again at once
     #[command(after_help = example("projections retry activity --room friday"))]
     Retry(Target),
+    /// Have a subscription pass over the record that it has parked a room at
+    #[command(after_help = example("projections skip webhook --room friday"))]
+    Skip {
+        /// The subscription's name
+        name: String,
+        /// The room
+        #[arg(long)]
+        room: String,
+    },
     /// Make this binary's version the live one, as for a rollback
     #[command(after_help = example("projections activate activity"))]
     Activate {
         /// The projection's name
         name: String,
+        #[command(flatten)]
+        archives: Archives,
+        /// Even if it lacks archived rooms that the live one counts
+        #[arg(long)]
+        without_archived: bool,
         #[command(flatten)]
         pace: Pace,
     },
@@ -68,15 +83,27 @@ pub(super) enum Command {
 impl Command {
     pub async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
         match self {
-            Self::Run { until_idle, pace } => work::run(context, pace.into(), until_idle).await?,
+            Self::Run(run) => run.run(context).await?,
             Self::Status => status::run(context).await?,
             Self::Query(flags) => flags.run(context).await?,
-            Self::Rebuild { target, pace } => {
-                return work::rebuild(context, &target, pace.into()).await;
+            Self::Rank(rank) => return rank.run(context).await,
+            Self::Rebuild {
+                target,
+                archives,
+                pace,
+            } => {
+                return work::rebuild(context, &target, &archives, pace.into()).await;
             }
             Self::Retry(target) => retry(context, &target).await?,
-            Self::Activate { name, pace } => {
-                return work::activate(context, &name, pace.into()).await;
+            Self::Skip { name, room } => skip(context, &name, &room).await?,
+            Self::Activate {
+                name,
+                archives,
+                without_archived,
+                pace,
+            } => {
+                return work::activate(context, &name, &archives, without_archived, pace.into())
+                    .await;
             }
             Self::Retire {
                 name,
@@ -94,6 +121,15 @@ async fn retry(context: &Context, Target { name, room }: &Target) -> anyhow::Res
 
     let text = format!("Workers will try {} again at once.", count(rooms, "room"));
     context.out.result(&json!({ "rooms": rooms }), text)?;
+    Ok(())
+}
+
+async fn skip(context: &Context, name: &str, room: &str) -> anyhow::Result<()> {
+    let projections = context.projections(OpenMode::Amend).await?;
+    let position = projections.skip(name, room).await?;
+
+    let text = format!("{name} will not get record {position} of {room}, and goes on after it.");
+    context.out.result(&json!({ "position": position }), text)?;
     Ok(())
 }
 

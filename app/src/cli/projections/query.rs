@@ -26,6 +26,9 @@ pub(in crate::cli) struct QueryFlags {
     /// Order by this declared index [default: by room and key]
     #[arg(long, value_name = "FIELD")]
     index: Option<String>,
+    /// For an index of two fields: the value of the first
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    within: Option<String>,
     /// Only rows whose indexed value, or else key, is this
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     equals: Option<String>,
@@ -38,13 +41,16 @@ pub(in crate::cli) struct QueryFlags {
     /// Highest first
     #[arg(long)]
     descending: bool,
+    /// With the rows of archived rooms too
+    #[arg(long)]
+    archived: bool,
     /// At most this many [default: all]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     /// Go on from where an earlier --limit stopped, as it logged
     #[arg(long, value_name = "NEXT")]
     after: Option<String>,
-    /// First wait until the room's rows reflect this position, or a player's token
+    /// First wait until the rows reflect this position of the room, or a player's token
     #[arg(long, value_name = "B@S", requires = "room")]
     at: Option<Position>,
     /// For how long
@@ -54,23 +60,30 @@ pub(in crate::cli) struct QueryFlags {
 
 impl QueryFlags {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
-        let Target { name, room } = self.target;
+        let Target { name, mut room } = self.target;
         let projections = context.projections(OpenMode::Read).await?;
         if let Some(at) = self.at
-            && let Some(room) = &room
+            && let Some(written_to) = &room
         {
-            let at = projections.open_position(room, &at).await?;
-            projections.wait_for(&name, room, at, self.wait).await?;
+            let at = projections.open_position(written_to, &at).await?;
+            projections
+                .wait_for(&name, written_to, at, self.wait)
+                .await?;
+            if projections.is_across_rooms(&name) {
+                room = None;
+            }
         }
 
         let mut query = Query {
             room,
             key: self.key,
             index: self.index,
+            within: self.within,
             equals: self.equals,
             from: self.from,
             to: self.to,
             descending: Some(self.descending),
+            archived: Some(self.archived),
             limit: None,
             after: self.after,
         };

@@ -3,7 +3,7 @@
 use roomlog_projections::{BuildState, Status};
 
 use crate::cli::context::{Context, OpenMode};
-use crate::cli::output::{printable, seconds};
+use crate::cli::output::{count, printable, seconds};
 
 pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
     let projections = context.projections(OpenMode::Read).await?;
@@ -16,9 +16,9 @@ pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
     }
 
     out.list(builds.iter().map(BriefStatus::from), "No projections.")?;
-    let parked = parked_lines(&builds);
-    if !parked.is_empty() {
-        out.say(parked)?;
+    let notes = parked_lines(&builds) + &lacking_lines(&builds) + &feed_holder_lines(&builds);
+    if !notes.is_empty() {
+        out.say(notes)?;
     }
     Ok(())
 }
@@ -70,4 +70,31 @@ pub(super) fn parked_lines(builds: &[Status]) -> String {
         }
     }
     lines
+}
+
+pub(super) fn lacking_lines(builds: &[Status]) -> String {
+    let mut lines = String::new();
+    for build in builds.iter().filter(|build| build.lacking > 0) {
+        let is_cut = build.lacking > build.lacking_rooms.len() as u64;
+        lines += &format!(
+            "\n{} version {} has no rows for {}, which --archives DIR would make: {}{}",
+            build.name,
+            build.version,
+            count(build.lacking, "archived room"),
+            build.lacking_rooms.join(", "),
+            if is_cut { ", …" } else { "" },
+        );
+    }
+    lines
+}
+
+pub(in crate::cli) fn feed_holder_lines(builds: &[Status]) -> String {
+    let line = |Status { name, version, .. }: &Status| {
+        format!(
+            "\n{name} version {version} holds the feed back, and no worker runs it. If none will \
+             again: projections retire {name} --version {version} --force"
+        )
+    };
+    let holders = builds.iter().filter(|build| build.holds_back_feed);
+    holders.map(line).collect()
 }

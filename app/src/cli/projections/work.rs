@@ -7,40 +7,70 @@ use roomlog_event_store::WorkerOptions;
 use roomlog_projections::{BuildState, Projections, Projector, Status};
 use serde_json::json;
 
-use super::status::parked_lines;
+use super::archives::Archives;
+use super::status::{lacking_lines, parked_lines};
 use super::target::Target;
 use crate::cli::context::{Context, OpenMode};
+use crate::cli::examples::example;
 use crate::cli::exit::Verdict;
+use crate::cli::flags::Pace;
 use crate::cli::output::count;
+use crate::cli::webhook_flags::WebhookFlags;
 use crate::cli::workers::run_workers;
 
-pub(super) async fn run(
-    context: &Context,
-    options: WorkerOptions,
+#[derive(Debug, clap::Args)]
+#[command(after_help = example("projections run --until-idle"))]
+pub(in crate::cli) struct Run {
+    /// Exit once they have caught up
+    #[arg(long)]
     until_idle: bool,
-) -> anyhow::Result<()> {
-    let projections = context.projections(OpenMode::Write).await?;
-    let records = project(context, &projections, options, until_idle).await?;
+    /// Feed the subscriptions too, as `serve` does
+    #[arg(long, env = "ROOMLOG_DELIVER")]
+    deliver: bool,
+    #[command(flatten)]
+    archives: Archives,
+    #[command(flatten)]
+    pace: Pace,
+    #[command(flatten)]
+    webhook: WebhookFlags,
+}
 
-    let builds = projections.status().await?;
-    let parked: u64 = builds.iter().map(|build| build.parked).sum();
+impl Run {
+    pub async fn run(self, context: &Context) -> anyhow::Result<()> {
+        let mut definitions = context.registrations.projections.clone();
+        definitions.extend(self.webhook.definition()?);
+        let mut projections = Projections::new(context.store(OpenMode::Write).await?, definitions)?;
+        if !self.deliver && projections.has_subscriptions() {
+            tracing::info!("subscriptions get nothing without --deliver");
+            projections = projections.read_models();
+        }
 
-    let report = json!({ "records": records, "parked": parked });
-    let text = format!(
-        "Projected {}; {} parked.",
-        count(records, "record"),
-        count(parked, "room")
-    );
-    context.out.result(&report, text)?;
-    Ok(())
+        self.archives.read_into(context, &projections).await?;
+        let records = project(context, &projections, self.pace.into(), self.until_idle).await?;
+
+        let mut builds = projections.status().await?;
+        let parked: u64 = builds.iter().map(|build| build.parked).sum();
+        builds.retain(|build| projections.has(build) && build.state == BuildState::Building);
+
+        let report = json!({ "records": records, "parked": parked });
+        let text = format!(
+            "Projected {}; {} parked.{}",
+            count(records, "record"),
+            count(parked, "room"),
+            lacking_lines(&builds),
+        );
+        Ok(context.out.result(&report, text)?)
+    }
 }
 
 pub(super) async fn rebuild(
     context: &Context,
     Target { name, room }: &Target,
+    archives: &Archives,
     options: WorkerOptions,
 ) -> anyhow::Result<Verdict> {
     let projections = context.projections(OpenMode::Write).await?.only(name)?;
+    archives.read_into(context, &projections).await?;
     match room {
         Some(room) => projections.rebuild_room(name, room).await?,
         None => projections.rebuild(name).await?,
@@ -86,13 +116,20 @@ async fn is_parked(
 pub(super) async fn activate(
     context: &Context,
     name: &str,
+    archives: &Archives,
+    without_archived: bool,
     options: WorkerOptions,
 ) -> anyhow::Result<Verdict> {
     let projections = context.projections(OpenMode::Amend).await?.only(name)?;
     projections.activate(name).await?;
+    archives.read_into(context, &projections).await?;
+    if without_archived {
+        projections.do_without_archived(name).await?;
+    }
     let records = project(context, &projections, options, true).await?;
 
-    let builds = own_builds(&projections).await?;
+    let mut builds = own_builds(&projections).await?;
+    builds.retain(|build| build.name == name);
     let done = builds.iter().any(|build| build.state == BuildState::Live);
     report(context, done, records, &builds)
 }
@@ -130,15 +167,27 @@ fn report(
     records: u64,
     builds: &[Status],
 ) -> anyhow::Result<Verdict> {
-    let parked = builds.last().map_or(0, |build| build.parked);
+    let most = |of: fn(&Status) -> u64| builds.iter().map(of).max().unwrap_or(0);
+    let parked = most(|build| build.parked);
+    let lacking = most(|build| build.lacking);
     let text = if done {
-        format!("Done, after {}.", count(records, "record"))
+        format!(
+            "Done, after {}.{}",
+            count(records, "record"),
+            lacking_lines(builds)
+        )
+    } else if parked == 0 && lacking > 0 {
+        format!(
+            "Not done: the live version counts archived rooms that this one lacks. Give it \
+             --archives DIR, or activate it with --without-archived.{}",
+            lacking_lines(builds)
+        )
     } else {
         let rooms = count(parked, "room");
         format!("Not done: it parks {rooms}.{}", parked_lines(builds))
     };
 
-    let report = json!({ "done": done, "records": records, "parked": parked });
+    let report = json!({ "done": done, "records": records, "parked": parked, "lacking": lacking });
     context.out.result(&report, text)?;
     Ok(done.into())
 }

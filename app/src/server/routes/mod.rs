@@ -23,7 +23,7 @@ use axum::http::{Uri, header};
 use axum::response::IntoResponse;
 use roomlog_audit::{history, proof};
 use roomlog_core::Change;
-use roomlog_projections::Status;
+use roomlog_projections::{RankQuery, Status};
 use roomlog_room_host::Preview;
 use roomlog_snapshotter::{Gate, Release, ReleaseStatus};
 use schemars::SchemaGenerator;
@@ -152,6 +152,13 @@ fn reading() -> Vec<Route> {
             .query::<reading::RowsQuery>()
             .gives::<reading::Page>()
             .fails_with(&[404, 409, 500]),
+        Route::get("/v1/projections/{name}/rank", reading::rank)
+            .summary("A row's rank in a read model across rooms")
+            .open_to(AUDITOR_OR_OPERATOR)
+            .queued_as(Work::Query)
+            .query::<RankQuery>()
+            .gives::<reading::Rank>()
+            .fails_with(&[404]),
     ]
 }
 

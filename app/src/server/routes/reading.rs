@@ -7,7 +7,7 @@ use axum::extract::{Path, State};
 use axum::http::Uri;
 use axum::{Extension, Json};
 use roomlog_core::{Code, Position, Refusal};
-use roomlog_projections::Query;
+use roomlog_projections::{Query, RankQuery};
 use roomlog_room_host::Rejection;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use crate::fields::FlatRow;
 use crate::server::auth::identity::Identity;
-use crate::server::extract::{NameInPath, only_parameters_of, parameters};
+use crate::server::extract::{NameInPath, Params, WholeDatabase, only_parameters_of, parameters};
 use crate::server::fairness::queues::Work;
 use crate::server::problem::Problem;
 use crate::server::state::ServerState;
@@ -26,7 +26,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// What a query waits for.
 #[derive(Deserialize, JsonSchema)]
 struct Wait {
-    /// With `room`: first wait until that room's rows reflect this position.
+    /// With `room`: first wait until the rows reflect this position of that room.
     at: Option<Position>,
     /// For how long: 5,000 unless given, and at most 30,000.
     wait_ms: Option<u64>,
@@ -50,7 +50,7 @@ pub(super) struct RowsQuery {
 pub(super) struct Page {
     /// The version that the rows are of; null if no worker has started on it.
     version: Option<u32>,
-    /// Each has `room`, `key` and the read model's fields.
+    /// Each has `key` and the read model's fields, and `room` unless it is across rooms.
     #[schemars(with = "Vec<serde_json::Map<String, serde_json::Value>>")]
     rows: Vec<FlatRow>,
     /// What to pass as `after` for the next page; null after the last.
@@ -65,9 +65,15 @@ pub(super) async fn rows(
 ) -> Result<Json<Page>, Problem> {
     only_parameters_of::<RowsQuery>(&uri)?;
     let mut query: Query = parameters(&uri)?;
-    query.room = identity.confine(query.room)?;
     let Wait { at, wait_ms } = parameters(&uri)?;
     server.wake_for(Duration::ZERO);
+
+    query.room = identity.confine(query.room)?;
+    let is_across_rooms = server.projections.is_across_rooms(&name);
+    if is_across_rooms && identity.room.is_some() {
+        let message = "this token is for one room, and that is about all of them";
+        return Err(Refusal::new(Code::Forbidden, message).into());
+    }
 
     if let Some(at) = at {
         let Some(room) = &query.room else {
@@ -91,6 +97,9 @@ pub(super) async fn rows(
             .projections
             .wait_for(&name, room, at, time_left)
             .await?;
+        if is_across_rooms {
+            query.room = None;
+        }
     }
 
     let _permit = server.queues.acquire(Work::Query, &identity.actor).await;
@@ -106,4 +115,22 @@ pub(super) async fn rows(
         rows,
         next: found.next,
     }))
+}
+
+/// A row's place in an index.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Rank {
+    /// From 1; null if the row is not in that index.
+    rank: Option<u64>,
+}
+
+pub(super) async fn rank(
+    State(server): State<Arc<ServerState>>,
+    _: WholeDatabase,
+    Path(NameInPath { name }): Path<NameInPath>,
+    Params(query): Params<RankQuery>,
+) -> Result<Json<Rank>, Problem> {
+    server.wake_for(Duration::ZERO);
+    let rank = server.projections.rank(&name, &query).await?;
+    Ok(Json(Rank { rank }))
 }

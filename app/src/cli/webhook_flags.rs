@@ -1,0 +1,77 @@
+//! The flags that set up the stock subscription `webhook`.
+
+use anyhow::{anyhow, ensure};
+use axum::http::Uri;
+use roomlog_projections::{Definition, Start};
+
+use crate::webhook::{Webhook, WebhookOptions};
+
+/// They are read by hand, since clap would quote a value that it refuses.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Webhook")]
+pub(super) struct WebhookFlags {
+    /// POST each new record here, as a signed CloudEvent
+    #[arg(
+        long,
+        env = "ROOMLOG_WEBHOOK_URL",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    #[arg(requires = "webhook_secret")]
+    webhook_url: Option<String>,
+    /// What signs it; give two while you change it
+    #[arg(
+        long,
+        env = "ROOMLOG_WEBHOOK_SECRET",
+        hide_env_values = true,
+        value_name = "whsec_…"
+    )]
+    #[arg(value_delimiter = ',')]
+    webhook_secret: Vec<String>,
+    /// Send only events of this type, such as route.Finished; repeatable [default: all]
+    #[arg(
+        long,
+        env = "ROOMLOG_WEBHOOK_TYPE",
+        value_name = "TYPE",
+        value_delimiter = ','
+    )]
+    webhook_type: Vec<String>,
+    /// The first time that it runs, send all of history too
+    #[arg(long, env = "ROOMLOG_WEBHOOK_FROM_BEGINNING")]
+    webhook_from_beginning: bool,
+}
+
+impl WebhookFlags {
+    /// None with no URL.
+    pub fn definition(self) -> anyhow::Result<Option<Definition>> {
+        let Some(url) = self.webhook_url else {
+            return Ok(None);
+        };
+        let url: Uri = url.trim().parse().unwrap_or_default();
+        ensure!(
+            matches!(url.scheme_str(), Some("http" | "https")),
+            "write --webhook-url like https://example.com/hooks/roomlog"
+        );
+
+        let secrets = self.webhook_secret.iter().map(|secret| secret.parse());
+        let secrets: Result<_, &str> = secrets.collect();
+        let start = if self.webhook_from_beginning {
+            Start::Beginning
+        } else {
+            Start::Now
+        };
+        let webhook = Webhook::new(WebhookOptions {
+            url,
+            secrets: secrets.map_err(|fault| anyhow!(fault))?,
+            types: self.webhook_type,
+            start,
+        });
+        Ok(Some(Definition::subscription(webhook)?))
+    }
+}
+
+impl std::fmt::Debug for WebhookFlags {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("WebhookFlags").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,7 @@
+
+-- Where a worker's process is, so that its successor can tell that it is gone.
+ALTER TABLE roomlog_workers ADD COLUMN process TEXT NOT NULL DEFAULT '';
+
+-- The schema version of the binary that wrote the row. Version 1 leaves it out, and finishing the upgrade refuses that.
+ALTER TABLE roomlog_feed ADD COLUMN writer SMALLINT NOT NULL DEFAULT 1;
+ALTER TABLE roomlog_leases ADD COLUMN writer SMALLINT NOT NULL DEFAULT 1;

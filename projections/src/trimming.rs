@@ -1,0 +1,51 @@
+//! Trimming the feed behind its slowest reader.
+//!
+//! Nothing rests on getting this right: a build whose place is gone looks at every room again.
+
+use std::time::Duration;
+
+use roomlog_core::{Result, Time};
+use roomlog_event_store::{Cursor, Store};
+use tokio::time::Instant;
+
+use crate::builds::catalog;
+use crate::cursors;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Trimmed {
+    pub entries: u64,
+    pub is_finished: bool,
+}
+
+/// Keeps the entries since `keep_since`, and stops after about `time`. It does nothing until older
+/// binaries have been shut out, since they start each build from the start of the feed.
+pub(crate) async fn trim(store: &Store, keep_since: Time, time: Duration) -> Result<Trimmed> {
+    let started = Instant::now();
+    let mut trimmed = Trimmed::default();
+    if store.db().is_upgrade_finished().await? {
+        for (part, keep) in (0..).zip(slowest_cursors(store).await?) {
+            while let entries @ 1.. = store.feed().trim(part, keep, keep_since).await? {
+                trimmed.entries += entries;
+                if started.elapsed() >= time {
+                    return Ok(trimmed);
+                }
+            }
+        }
+    }
+    trimmed.is_finished = true;
+    Ok(trimmed)
+}
+
+/// By partition. A build that has no cursor there yet will start from the rooms.
+async fn slowest_cursors(store: &Store) -> Result<Vec<Cursor>> {
+    let mut slowest = store.feed().ends().await?;
+    for build in catalog::all(store.db()).await? {
+        let cursors = cursors::load(store.db(), build.room_rows()).await?;
+        for (slowest, cursor) in slowest.iter_mut().zip(cursors) {
+            if cursor.feed > 0 && cursor.feed < slowest.feed {
+                *slowest = cursor;
+            }
+        }
+    }
+    Ok(slowest)
+}

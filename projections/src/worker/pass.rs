@@ -1,0 +1,157 @@
+//! The rooms of one partition that stand between a build's cursor and the next. No I/O but reading
+//! which they are.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use roomlog_core::{Result, RoomKey};
+use roomlog_event_store::{Cursor, Lease, Store};
+
+use super::background::Background;
+use super::batch::{self, Finished};
+use super::context::BuildContext;
+use super::task::RoomTask;
+
+/// Appends that one pass looks at. A room is read once a pass, up to its head, however often it
+/// appears.
+const PASS_APPENDS: u32 = 65_536;
+
+/// Rooms that are listed at once, when a pass goes through them all.
+const LISTED_ROOMS: usize = 4096;
+
+/// It may take many turns.
+#[derive(Debug)]
+pub(super) struct FeedPass {
+    pub lease: Lease,
+    pub rooms: VecDeque<RoomKey>,
+    /// Rooms that have changed since it began. They are served meanwhile, so that a long room holds
+    /// up no other, but the pass does not wait for them.
+    pub newcomers: VecDeque<RoomKey>,
+    /// The cursor once it has ended.
+    pub next: Cursor,
+    /// How far the feed has been read for newcomers.
+    peeked: Cursor,
+    /// The id of the last room listed, while it goes through all the rooms.
+    listed_to: Option<i64>,
+    refolds: BTreeMap<RoomKey, Background<Finished>>,
+}
+
+impl FeedPass {
+    /// With no cursor, it goes through the table of rooms, as of `end`. None if the cursor is from
+    /// another history.
+    pub async fn begin(
+        store: &Store,
+        lease: &Lease,
+        cursor: Cursor,
+        end: Cursor,
+        due: Vec<RoomKey>,
+    ) -> Result<Option<Self>> {
+        let mut pass = Self {
+            lease: lease.clone(),
+            rooms: VecDeque::new(),
+            newcomers: VecDeque::new(),
+            next: end,
+            peeked: end,
+            listed_to: None,
+            refolds: BTreeMap::new(),
+        };
+        if cursor == Cursor::default() {
+            pass.listed_to = Some(-1);
+            return Ok(Some(pass));
+        }
+
+        let changes = store.feed().changes(lease.part, cursor, PASS_APPENDS);
+        let Some(changes) = changes.await? else {
+            return Ok(None);
+        };
+        let rooms: BTreeSet<_> = due.into_iter().chain(changes.rooms).collect();
+        pass.rooms = rooms.into_iter().collect();
+        pass.next = changes.next;
+        pass.peeked = changes.next;
+        Ok(Some(pass))
+    }
+
+    /// Lists more of the partition's rooms, if it goes through them all and has none at hand.
+    pub async fn list_rooms(&mut self, store: &Store) -> Result<()> {
+        let Some(after) = self.listed_to.filter(|_| self.rooms.len() < LISTED_ROOMS) else {
+            return Ok(());
+        };
+        let listing = store.rooms();
+        let rooms = listing
+            .keys_in_partition(self.lease.part, after, LISTED_ROOMS)
+            .await?;
+        self.listed_to = rooms.get(LISTED_ROOMS - 1).map(|last| last.id);
+
+        // One that was folded again meanwhile may be here already.
+        let queued: BTreeSet<_> = self.rooms.iter().copied().collect();
+        self.rooms
+            .extend(rooms.into_iter().filter(|room| !queued.contains(room)));
+        Ok(())
+    }
+
+    /// Queues the rooms that are due, and those that have changed since the last look.
+    pub async fn admit_newcomers(
+        &mut self,
+        store: &Store,
+        end: Cursor,
+        due: Vec<RoomKey>,
+    ) -> Result<()> {
+        let mut rooms = due;
+        if end.feed > self.peeked.feed {
+            let changes = store
+                .feed()
+                .changes(self.lease.part, self.peeked, PASS_APPENDS);
+            if let Some(changes) = changes.await? {
+                rooms.extend(changes.rooms);
+                self.peeked = changes.next;
+            }
+        }
+
+        let mut queued: BTreeSet<_> = self.newcomers.iter().copied().collect();
+        let new = rooms.into_iter().filter(|room| queued.insert(*room));
+        self.newcomers.extend(new);
+        self.leave_out_refolds();
+        Ok(())
+    }
+
+    /// Such a room is looked at again once it is done.
+    pub fn leave_out_refolds(&mut self) {
+        if !self.refolds.is_empty() {
+            self.rooms.retain(|room| !self.refolds.contains_key(room));
+            self.newcomers
+                .retain(|room| !self.refolds.contains_key(room));
+        }
+    }
+
+    /// It only reads. Its rows are written by a later turn, under the same lease.
+    pub fn start_refold(&mut self, context: &Arc<BuildContext>, task: RoomTask) {
+        let room = task.key();
+        let own = context.clone();
+        let refold = Background::start(context.store.feed(), async move {
+            let _permit = own.refolds.acquire().await;
+            Ok(batch::project(&own, room.part, vec![task]).await?.remove(0))
+        });
+        self.refolds.insert(room, refold);
+    }
+
+    /// Those that have ended. Their rooms may have moved on, and are queued again.
+    pub fn take_refolds(&mut self) -> Result<Vec<Finished>> {
+        let mut finished = Vec::new();
+        for refold in self.refolds.values_mut() {
+            finished.extend(refold.try_take().transpose()?);
+        }
+        for Finished { room, .. } in &finished {
+            self.refolds.remove(room);
+            self.rooms.push_back(*room);
+        }
+        Ok(finished)
+    }
+
+    pub fn has_rooms(&self) -> bool {
+        !self.rooms.is_empty() || self.listed_to.is_some()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        !self.has_rooms() && self.refolds.is_empty()
+    }
+}

@@ -1,0 +1,5 @@
+//! Totals and ordered folds.
+
+mod declaring;
+mod history;
+mod reading;
