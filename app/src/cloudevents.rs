@@ -1,4 +1,4 @@
-//! Stored records as CloudEvents 1.0 in the JSON format, one a line.
+//! Stored records as CloudEvents 1.0 in the JSON format, for `export` and the webhook.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use roomlog_core::{At, ENGINE_PREFIX, Error, Hash, Record, Result, Room};
@@ -8,13 +8,13 @@ use serde_json::value::RawValue;
 
 /// An extension's name is at most 20 lower-case letters and digits, and an integer has 32 bits.
 #[derive(Serialize)]
-struct CloudEvent<'a> {
+pub(crate) struct CloudEvent<'a> {
     specversion: &'static str,
     /// A position would not do: a restored database gives it out again.
-    id: Hash,
-    source: &'a str,
+    pub id: Hash,
+    source: String,
     #[serde(rename = "type")]
-    kind: String,
+    pub kind: String,
     subject: At,
     #[serde(skip_serializing_if = "Option::is_none")]
     time: Option<String>,
@@ -29,6 +29,9 @@ struct CloudEvent<'a> {
     roomlogrules: String,
     roomlogcommitindex: u32,
     roomlogcommitsize: u32,
+    /// Only in a delivery, since it may change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub roomlogontimeline: Option<bool>,
     data: &'a RawValue,
 }
 
@@ -39,48 +42,43 @@ pub(crate) const FORMAT: LineFormat = LineFormat {
 };
 
 fn line(room: &Room, record: &Record) -> Result<String> {
-    let source = source(&room.name);
-    let event = event(room, &source, record)?;
+    let event = CloudEvent::of(&room.name, &room.cartridge, record)
+        .map_err(|_| room.damaged(record.position, "the payload is not JSON"))?;
     serde_json::to_string(&event).map_err(Error::invalid)
 }
 
-fn event<'a>(room: &Room, source: &'a str, record: &'a Record) -> Result<CloudEvent<'a>> {
-    let kind = if record.kind.starts_with(ENGINE_PREFIX) {
-        attribute(&record.kind)
-    } else {
-        let qualified = format!("{ENGINE_PREFIX}{}.{}", room.cartridge, record.kind);
-        attribute(&qualified)
-    };
+impl<'a> CloudEvent<'a> {
+    /// Fails if the payload is not JSON.
+    pub fn of(room: &str, cartridge: &str, record: &'a Record) -> serde_json::Result<Self> {
+        let kind = if record.kind.starts_with(ENGINE_PREFIX) {
+            attribute(&record.kind)
+        } else {
+            attribute(&format!("{ENGINE_PREFIX}{cartridge}.{}", record.kind))
+        };
 
-    // RFC 3339 has no year before 0.
-    let time = record.time.to_string();
-    let time = if time.starts_with('-') {
-        None
-    } else {
-        Some(time)
-    };
+        // RFC 3339 has no year before 0.
+        let time = Some(record.time.to_string()).filter(|time| !time.starts_with('-'));
 
-    let data = serde_json::from_str(&record.data)
-        .map_err(|_| room.damaged(record.position, "the payload is not JSON"))?;
-
-    Ok(CloudEvent {
-        specversion: "1.0",
-        id: record.hash,
-        source,
-        kind,
-        subject: record.at,
-        time,
-        datacontenttype: "application/json",
-        sequence: format!("{:020}", record.position),
-        roomlogactor: attribute(&record.actor),
-        roomlogcommand: attribute(&record.command),
-        roomlogcause: record.cause.as_deref().map(attribute),
-        roomlogversion: record.version,
-        roomlogrules: attribute(&record.cartridge_version),
-        roomlogcommitindex: record.commit_index,
-        roomlogcommitsize: record.commit_size,
-        data,
-    })
+        Ok(Self {
+            specversion: "1.0",
+            id: record.hash,
+            source: source(room),
+            kind,
+            subject: record.at,
+            time,
+            datacontenttype: "application/json",
+            sequence: format!("{:020}", record.position),
+            roomlogactor: attribute(&record.actor),
+            roomlogcommand: attribute(&record.command),
+            roomlogcause: record.cause.as_deref().map(attribute),
+            roomlogversion: record.version,
+            roomlogrules: attribute(&record.cartridge_version),
+            roomlogcommitindex: record.commit_index,
+            roomlogcommitsize: record.commit_size,
+            roomlogontimeline: None,
+            data: serde_json::from_str(&record.data)?,
+        })
+    }
 }
 
 /// A URI reference. Dots are encoded too, or a room named `..` would be a step up the path.

@@ -35,6 +35,9 @@ import { h } from "./dom.js";
  * @property {number} parked
  * @property {Record<string, number>} holders
  * @property {Parked[]} parked_rooms
+ * @property {number} lacking
+ * @property {string[]} lacking_rooms
+ * @property {boolean} holds_back_feed
  */
 
 /** @param {Status} status */
@@ -80,7 +83,8 @@ function statusTable(statuses) {
 function parkedRow(projection, parked) {
   return [
     projection,
-    roomLink(parked.room),
+    // An ordered fold can fail with no one room to blame.
+    parked.room && roomLink(parked.room),
     parked.place,
     parked.cause,
     parked.attempts,
@@ -115,6 +119,20 @@ function parkedSection(statuses) {
   ];
 }
 
+/** @param {Status} status */
+function notes({ name, version, lacking, lacking_rooms, holds_back_feed }) {
+  const build = version ? `${name} version ${version}` : name;
+  const more = lacking > lacking_rooms.length ? ", …" : "";
+  return [
+    lacking > 0 &&
+      hint(
+        `${build} has no rows for ${count(lacking, "archived room")}: ${lacking_rooms.join(", ")}${more}`,
+      ),
+    holds_back_feed &&
+      hint(`${build} holds the feed back, and no worker runs it.`),
+  ];
+}
+
 /** @type {View} */
 export async function projections(_parameters, signal) {
   /** @type {{projections: Status[]}} */
@@ -122,6 +140,7 @@ export async function projections(_parameters, signal) {
   return [
     form("projections", {}, "Refresh"),
     statusTable(statuses),
+    ...statuses.flatMap(notes),
     ...parkedSection(statuses),
   ];
 }

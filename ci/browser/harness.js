@@ -125,9 +125,10 @@ export function deployment(t, { ownClock = false } = {}) {
     token: (actor, role, ...rest) =>
       run("token", "--actor", actor, "--role", role, ...rest),
     /** Starts a server on loopback, and gives its URL. */
-    async serve({ port = 0, demo = false } = {}) {
+    async serve({ port = 0, demo = false, flags = [] } = {}) {
       const words = ["serve", "--json", "--listen", `127.0.0.1:${port}`];
       if (demo) words.push("--demo");
+      words.push(...flags);
       const server = spawn(BINARY, words, {
         env,
         stdio: ["ignore", "pipe", "inherit"],

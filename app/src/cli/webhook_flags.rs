@@ -2,6 +2,7 @@
 
 use anyhow::{anyhow, ensure};
 use axum::http::Uri;
+use roomlog_core::ENGINE_PREFIX;
 use roomlog_projections::{Definition, Start};
 
 use crate::webhook::{Webhook, WebhookOptions};
@@ -28,7 +29,7 @@ pub(super) struct WebhookFlags {
     )]
     #[arg(value_delimiter = ',')]
     webhook_secret: Vec<String>,
-    /// Send only events of this type, such as route.Finished; repeatable [default: all]
+    /// Send only events of this type, such as roomlog.route.Finished; repeatable [default: all]
     #[arg(
         long,
         env = "ROOMLOG_WEBHOOK_TYPE",
@@ -51,6 +52,12 @@ impl WebhookFlags {
         ensure!(
             matches!(url.scheme_str(), Some("http" | "https")),
             "write --webhook-url like https://example.com/hooks/roomlog"
+        );
+
+        let is_a_type = |kind: &String| kind.starts_with(ENGINE_PREFIX);
+        ensure!(
+            self.webhook_type.iter().all(is_a_type),
+            "write --webhook-type like roomlog.CARTRIDGE.TYPE, or roomlog.Checkout"
         );
 
         let secrets = self.webhook_secret.iter().map(|secret| secret.parse());

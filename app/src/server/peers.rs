@@ -1,7 +1,7 @@
 //! Asking another host whether it is there.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, FutureExt, Shared};

@@ -1,6 +1,5 @@
 //! The stock subscription `webhook`: each record as a signed CloudEvent.
 
-mod cloud_event;
 mod signature;
 
 use std::error::Error;
@@ -10,8 +9,8 @@ use axum::http::Uri;
 use roomlog_core::{At, Time};
 use roomlog_projections::{AnyRoom, Delivery, Start, Subscription};
 
-use self::cloud_event::CloudEvent;
 pub(crate) use self::signature::Secret;
+use crate::cloudevents::CloudEvent;
 use crate::http_client;
 use crate::server::wall_clock;
 
@@ -49,20 +48,22 @@ impl Webhook {
     }
 
     async fn send(&self, delivery: Delivery<'_>) -> Outcome {
-        let event = CloudEvent::of(delivery)?;
+        let mut event = CloudEvent::of(delivery.room, delivery.cartridge, delivery.record)?;
+        event.roomlogontimeline = Some(delivery.is_on_timeline);
         let types = &self.options.types;
         if !types.is_empty() && !types.contains(&event.kind) {
             return Ok(());
         }
 
+        let id = event.id.to_string();
         let body = serde_json::to_string(&event)?;
         let seconds = unix_seconds(wall_clock());
-        let signatures = signature::sign(&self.options.secrets, &event.id, seconds, &body);
+        let signatures = signature::sign(&self.options.secrets, &id, seconds, &body);
         let request = self
             .agent
             .post(&self.options.url)
             .content_type("application/cloudevents+json; charset=utf-8")
-            .header("webhook-id", &event.id)
+            .header("webhook-id", id)
             .header("webhook-timestamp", seconds)
             .header("webhook-signature", signatures);
 

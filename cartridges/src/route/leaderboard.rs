@@ -1,8 +1,8 @@
 //! Who has raced best: overall, and in each day's daily.
 
-use roomlog::{Caller, Error, Projections, Query, RankQuery, Row, Total, Totals};
+use roomlog::{Caller, Error, Projections, Query, RankQuery, Row, Time, Total, Totals};
 
-use super::results::{Finish, RouteResults};
+use super::results::{Finish, RouteResults, day_of};
 
 /// The players that a lookup lists.
 const LISTED: usize = 20;
@@ -124,8 +124,8 @@ pub async fn look_up_leaderboard(
 /// What the lookup `daily_leaderboard` takes.
 #[roomlog::data]
 pub struct Day {
-    /// In UTC, as in 2027-01-31.
-    pub day: String,
+    /// As in 2027-01-31, or any time of that day in UTC.
+    pub day: Time,
 }
 
 /// The lookup `daily_leaderboard`: by time.
@@ -134,6 +134,7 @@ pub async fn look_up_daily_leaderboard(
     caller: Caller,
     Day { day }: Day,
 ) -> Result<Leaderboard<DailyBest>, Error> {
+    let day = day_of(day);
     let mine = RankQuery {
         key: format!("{day}/{}", caller.actor),
         index: BY_TIME_IN_A_DAY.into(),

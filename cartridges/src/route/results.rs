@@ -78,7 +78,7 @@ impl Finish {
     }
 }
 
-fn day_of(time: Time) -> String {
+pub(super) fn day_of(time: Time) -> String {
     let text = time.to_string();
     text.split('T').next().unwrap_or_default().into()
 }

@@ -72,6 +72,33 @@ fn holds_everything(roomlog: &Binary, release: &Path) {
     assert_eq!(roomlog.import(&set.to_string())["events"], 1);
 }
 
+/// An older binary is let in until the upgrade is finished, and only then is the feed trimmed.
+fn can_be_finished(roomlog: &Binary) {
+    assert_eq!(
+        roomlog.get("upgrade"),
+        json!({ "finished": false, "pending": ["finish"] })
+    );
+    roomlog.run("compact").could_not_run(&["upgrade --finish"]);
+    for _ in ["the first time", "again"] {
+        assert_eq!(
+            roomlog.get("upgrade --finish"),
+            json!({ "finished": true, "pending": [] })
+        );
+    }
+
+    let events = |listing: &str| -> u64 {
+        let rows = roomlog.list(&format!("projections query {listing}"));
+        rows.iter().map(|row| row["events"].as_u64().unwrap()).sum()
+    };
+    roomlog.get("projections run --until-idle");
+    assert_ne!(roomlog.get("compact")["trimmed"], 0);
+    let before = events("actors");
+    roomlog.import(&said("later", "ann", "hello", None));
+    roomlog.get("projections rebuild activity");
+    assert_eq!(events("actors"), before + 1);
+    assert_eq!(events("activity --archived"), before + 1);
+}
+
 #[test]
 fn each_releases_sqlite_database_opens() {
     for release in releases() {
@@ -81,7 +108,13 @@ fn each_releases_sqlite_database_opens() {
         );
         let mut unpacked = std::fs::File::create(database.location()).unwrap();
         std::io::copy(&mut flate2::read::GzDecoder::new(packed), &mut unpacked).unwrap();
-        holds_everything(&stock(&database), &release);
+        let roomlog = stock(&database);
+        assert_eq!(
+            roomlog.get("upgrade")["pending"],
+            json!(["migration", "finish"])
+        );
+        holds_everything(&roomlog, &release);
+        can_be_finished(&roomlog);
     }
 }
 
@@ -101,10 +134,9 @@ fn each_releases_postgres_dump_opens() {
         assert!(restore.status().unwrap().success());
         // The default search path now begins with a schema that is not the tables'.
         server.administer(&["CREATE SCHEMA AUTHORIZATION CURRENT_USER"]);
-        holds_everything(
-            &stock(&TestDatabase::sqlite()).with("ROOMLOG_DB", server.url()),
-            &release,
-        );
+        let roomlog = stock(&TestDatabase::sqlite()).with("ROOMLOG_DB", server.url());
+        holds_everything(&roomlog, &release);
+        can_be_finished(&roomlog);
         // This fails if a migration has put anything there.
         server.administer(&["DO $$ BEGIN EXECUTE format('DROP SCHEMA %I', current_user); END $$"]);
     }

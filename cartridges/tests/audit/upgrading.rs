@@ -7,7 +7,10 @@ use roomlog_event_store::db::sql;
 
 use crate::support::*;
 
-on_both_backends!(the_writes_of_an_older_binary_raise_no_alarm);
+on_both_backends!(
+    the_writes_of_an_older_binary_raise_no_alarm,
+    the_rows_that_an_older_binary_deleted_are_made_from_the_archive,
+);
 
 /// Runs a statement on a SQLite file through Python, since opening a store to write would migrate
 /// it.
@@ -91,4 +94,42 @@ async fn the_writes_of_an_older_binary_raise_no_alarm(database: &TestDatabase) {
     .await;
     run("DELETE FROM roomlog_personal WHERE part = -1").await;
     roomlog.get("audit verify");
+}
+
+async fn the_rows_that_an_older_binary_deleted_are_made_from_the_archive(database: &TestDatabase) {
+    let roomlog = stock(database);
+    let line = |words| said("r", "ann", words, LONG_AGO);
+    roomlog.import(&(line("one") + &line("two") + r#"{"room":"r","checkout":"1@1"}"#));
+    roomlog.import(&said("s", "ann", "three", LONG_AGO));
+    let folder = database.scratch().join("archives");
+    std::fs::create_dir(&folder).unwrap();
+    roomlog.get(&format!("archive create r --out {}/r.gz", folder.display()));
+    for table in ["rows", "checkpoints"] {
+        run_sql(
+            database,
+            &format!("DELETE FROM roomlog_{table} WHERE build < -1000"),
+        )
+        .await;
+    }
+
+    let standing = |command: &str| {
+        roomlog.get(command);
+        let status = roomlog.list("projections status");
+        let actors = status.iter().find(|build| build["name"] == "actors");
+        let row = roomlog.get("projections query actors --key ann");
+        json!([
+            row["events"],
+            row["rooms"],
+            actors.unwrap()["lacking_rooms"]
+        ])
+    };
+    assert_eq!(
+        standing("projections run --until-idle"),
+        json!([1, 1, ["r"]])
+    );
+    let with_archives = format!(
+        "projections run --until-idle --archives {}",
+        folder.display()
+    );
+    assert_eq!(standing(&with_archives), json!([2, 2, []]));
 }

@@ -5,6 +5,7 @@ mod boundary;
 mod copies;
 mod database;
 mod document;
+mod duel;
 mod fields;
 mod fuzz;
 mod help;

@@ -16,6 +16,7 @@ mod names;
 mod plans;
 mod playing;
 mod raw;
+mod read_models;
 mod reading;
 mod shared_file;
 mod silent_connection;

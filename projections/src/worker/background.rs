@@ -10,7 +10,6 @@ use tokio::sync::oneshot::{self, error::TryRecvError};
 use tokio_util::task::AbortOnDropHandle;
 
 /// Dropping it cancels the work.
-#[derive(Debug)]
 pub(super) struct Background<T> {
     outcome: oneshot::Receiver<Result<T>>,
     /// Set once a step has gone on without it. Its end must then wake the worker.
@@ -53,6 +52,12 @@ impl<T: Send + 'static> Background<T> {
             Ok(outcome) => Some(outcome.unwrap_or_else(|_| Err(panicked()))),
             Err(_) => self.try_take(),
         }
+    }
+}
+
+impl<T> std::fmt::Debug for Background<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Background").finish_non_exhaustive()
     }
 }
 

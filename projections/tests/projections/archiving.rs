@@ -93,7 +93,10 @@ async fn a_new_version_waits_for_the_archives_or_to_be_told(database: &TestDatab
     assert_eq!(new.status_of("scores", 2).await.state, BuildState::Live);
 
     let marker = new.store.rooms().marker(new.store.key("b")).await.unwrap();
-    let room = new.projections.archived_room(&cartridges(), marker.unwrap()).await;
+    let room = new
+        .projections
+        .archived_room(&cartridges(), marker.unwrap())
+        .await;
     let mut room = room.unwrap().unwrap();
     room.follow(vec![(3, "1@1".parse().unwrap())]).unwrap();
     archive::read_records(&file, &new.store, |record| room.add(record)).unwrap();
@@ -102,7 +105,10 @@ async fn a_new_version_waits_for_the_archives_or_to_be_told(database: &TestDatab
     let status = new.status_of("careers", 2).await;
     assert_eq!((status.state, status.lacking), (BuildState::Building, 1));
 
-    new.projections.do_without_archived("careers").await.unwrap();
+    new.projections
+        .do_without_archived("careers")
+        .await
+        .unwrap();
     new.catch_up().await;
     assert_eq!(new.points().await, totals([("x", 2 * (2 + 4 + 8))]));
     assert_eq!(new.status_of("chain", 2).await.state, BuildState::Building);

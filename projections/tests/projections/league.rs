@@ -194,11 +194,15 @@ impl Service {
     /// Each player's points in all rooms.
     pub async fn points(&self) -> BTreeMap<String, u64> {
         let careers = self.results::<Career>("careers").await.into_iter();
-        careers.map(|(player, career)| (player, career.points)).collect()
+        careers
+            .map(|(player, career)| (player, career.points))
+            .collect()
     }
 
     pub async fn status_of(&self, name: &str, version: u32) -> roomlog_projections::Status {
         let mut builds = self.projections.status().await.unwrap().into_iter();
-        builds.rfind(|build| build.name == name && build.version == version).unwrap()
+        builds
+            .rfind(|build| build.name == name && build.version == version)
+            .unwrap()
     }
 }

@@ -136,6 +136,7 @@ async fn pages_equal_a_naive_sort(database: &TestDatabase) {
                     descending: Some(descending),
                     limit: Some(if descending { 2 } else { 5 }),
                     after: None,
+                    ..Query::default()
                 };
                 assert_eq!(
                     all_pages(&service, query.clone()).await,

@@ -206,7 +206,10 @@ async fn a_new_one_starts_from_when_its_worker_did(database: &TestDatabase) {
     let play = async |room, time| {
         let origin = roomlog_core::Origin::new("ann", time);
         let mut writer = service.writer(room).await;
-        writer.commit(&fresh_id(), &origin, &[added("x", 1)]).await.unwrap();
+        writer
+            .commit(&fresh_id(), &origin, &[added("x", 1)])
+            .await
+            .unwrap();
     };
     let long_ago = Time::from_micros(0);
     for room in ["idle", "busy", "busy", "archived"] {
@@ -247,16 +250,26 @@ async fn a_parked_record_can_be_skipped(database: &TestDatabase) {
     service.catch_up().await;
 
     let projections = &service.projections;
-    assert_eq!(refusal(projections.skip("totals", "r").await), "InvalidInput");
+    assert_eq!(
+        refusal(projections.skip("totals", "r").await),
+        "InvalidInput"
+    );
     assert_eq!(projections.skip("mailer", "r").await, Ok(2));
-    assert_eq!(refusal(projections.skip("mailer", "r").await), "InvalidInput");
+    assert_eq!(
+        refusal(projections.skip("mailer", "r").await),
+        "InvalidInput"
+    );
     service.catch_up().await;
     assert_eq!(mailer.positions("r"), [1, 3]);
 }
 
 async fn a_room_that_is_archived_while_parked_goes_on_from_there(database: &TestDatabase) {
     let (mailer, service) = Mailer::open(database).await;
-    commit(&mut service.writer("r").await, &[added("x", 1), added("x", 13)]).await;
+    commit(
+        &mut service.writer("r").await,
+        &[added("x", 1), added("x", 13)],
+    )
+    .await;
     service.catch_up().await;
     let file = service.archive(database, "r").await;
     service.catch_up().await;

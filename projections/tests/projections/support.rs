@@ -151,7 +151,10 @@ impl Service {
     /// As `archive create` does. Returns the file.
     pub async fn archive(&self, database: &TestDatabase, room: &str) -> PathBuf {
         let head = self.store.head(room).await.unwrap();
-        self.projections.catch_up(&cartridges(), &head.room).await.unwrap();
+        self.projections
+            .catch_up(&cartridges(), &head.room)
+            .await
+            .unwrap();
         let file = database.scratch().join(fresh_id());
         let archiving = archive::create(&self.store, OWNERS, room, &file, true, &|_| {});
         archiving.await.unwrap();
@@ -159,11 +162,17 @@ impl Service {
     }
 
     pub async fn restore(&self, file: &std::path::Path) {
-        archive::restore(&self.store, OWNERS, file, &|_| {}).await.unwrap();
+        archive::restore(&self.store, OWNERS, file, &|_| {})
+            .await
+            .unwrap();
     }
 
     pub async fn execute(&self, statement: impl Into<String>) -> u64 {
-        self.store.db().execute(sql(statement.into())).await.unwrap()
+        self.store
+            .db()
+            .execute(sql(statement.into()))
+            .await
+            .unwrap()
     }
 
     pub async fn count(&self, what: impl std::fmt::Display) -> i64 {

@@ -41,7 +41,9 @@ async fn a_build_whose_place_was_trimmed_misses_nothing(database: &TestDatabase)
     play(&service, 1).await;
     service.catch_up().await;
     play(&service, 3).await;
-    service.execute("DELETE FROM roomlog_feed WHERE feed < 4").await;
+    service
+        .execute("DELETE FROM roomlog_feed WHERE feed < 4")
+        .await;
     service.catch_up().await;
     assert_eq!(service.totals("totals").await, totals([("r/x", 4)]));
 }
@@ -49,7 +51,9 @@ async fn a_build_whose_place_was_trimmed_misses_nothing(database: &TestDatabase)
 async fn a_worker_trims_what_is_old(database: &TestDatabase) {
     let service = Service::open::<Totals>(database).await;
     play(&service, 5).await;
-    service.execute("UPDATE roomlog_feed SET time = 0 WHERE feed IN (1, 2, 4)").await;
+    service
+        .execute("UPDATE roomlog_feed SET time = 0 WHERE feed IN (1, 2, 4)")
+        .await;
     service.catch_up().await;
     assert_eq!(service.count("roomlog_feed").await, 3);
 }

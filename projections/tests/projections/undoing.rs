@@ -32,10 +32,19 @@ impl Projection for Counted {
     type Row = Total;
 
     fn project(event: Event, record: &Entry, rows: &mut Rows<Total>) -> Result<(), Refusal> {
-        while HELD.lock().unwrap().iter().any(|actor| actor == record.actor) {
+        while HELD
+            .lock()
+            .unwrap()
+            .iter()
+            .any(|actor| actor == record.actor)
+        {
             tokio::task::block_in_place(|| std::thread::sleep(Duration::from_millis(5)));
         }
-        *PROJECTED.lock().unwrap().entry(record.actor.into()).or_default() += 1;
+        *PROJECTED
+            .lock()
+            .unwrap()
+            .entry(record.actor.into())
+            .or_default() += 1;
         add_up(event, rows)
     }
 }
@@ -62,11 +71,19 @@ impl Room {
 
     async fn commit(&mut self, events: &[Event]) -> At {
         let origin = Origin::new(&self.actor, Time::now());
-        self.writer.commit(&fresh_id(), &origin, events).await.unwrap().at
+        self.writer
+            .commit(&fresh_id(), &origin, events)
+            .await
+            .unwrap()
+            .at
     }
 
     async fn check_out(&mut self, to: At) -> At {
-        self.writer.checkout(&fresh_id(), &origin(), to).await.unwrap().at
+        self.writer
+            .checkout(&fresh_id(), &origin(), to)
+            .await
+            .unwrap()
+            .at
     }
 
     /// Since the last call.
@@ -89,12 +106,19 @@ async fn a_checkout_costs_what_it_undoes_and_writes_what_differs(database: &Test
     assert_eq!(room.projected(), 12_002);
 
     // A row that is written gets its index back.
-    service.execute("UPDATE roomlog_rows SET index_0 = NULL").await;
+    service
+        .execute("UPDATE roomlog_rows SET index_0 = NULL")
+        .await;
     room.check_out(later).await;
     service.catch_up().await;
     assert_eq!(service.totals("totals").await, each(3000));
     assert!(room.projected() < 1024);
-    assert_eq!(service.count("roomlog_rows WHERE index_0 IS NOT NULL").await, 1);
+    assert_eq!(
+        service
+            .count("roomlog_rows WHERE index_0 IS NOT NULL")
+            .await,
+        1
+    );
 
     room.check_out(earlier).await;
     service.catch_up().await;
@@ -114,8 +138,12 @@ async fn stretches_that_an_older_worker_has_passed_by_are_not_trusted(database: 
     let early = room.play(600).await;
     room.play(600).await;
     service.catch_up().await;
-    service.execute("DELETE FROM roomlog_undo WHERE key = 'a'").await;
-    service.execute("UPDATE roomlog_checkpoints SET undo_mark = 0").await;
+    service
+        .execute("DELETE FROM roomlog_undo WHERE key = 'a'")
+        .await;
+    service
+        .execute("UPDATE roomlog_checkpoints SET undo_mark = 0")
+        .await;
 
     let late = room.play(600).await;
     room.play(10).await;
@@ -124,7 +152,10 @@ async fn stretches_that_an_older_worker_has_passed_by_are_not_trusted(database: 
     room.check_out(late).await;
     service.catch_up().await;
     assert_eq!(service.totals("totals").await, each(1800));
-    assert!(room.projected() < 1024, "it has kept its own stretches since");
+    assert!(
+        room.projected() < 1024,
+        "it has kept its own stretches since"
+    );
 
     room.check_out(early).await;
     service.catch_up().await;
@@ -135,7 +166,9 @@ async fn a_long_refold_holds_up_no_other_room_and_shows_no_mixture(database: &Te
     let service = Service::open::<Counted>(database).await;
     let part = service.store.key("r").part;
     let mut names = (0..).map(|number| format!("s{number}"));
-    let neighbour = names.find(|name| service.store.key(name).part == part).unwrap();
+    let neighbour = names
+        .find(|name| service.store.key(name).part == part)
+        .unwrap();
     let mut other = Room::open(&service, &neighbour).await;
 
     let mut room = Room::open(&service, "r").await;
@@ -148,7 +181,11 @@ async fn a_long_refold_holds_up_no_other_room_and_shows_no_mixture(database: &Te
 
     HELD.lock().unwrap().push(room.actor.clone());
     let redone = room.check_out(end).await;
-    let wait = |room, at| service.projections.wait_for("totals", room, at, Duration::from_secs(60));
+    let wait = |room, at| {
+        service
+            .projections
+            .wait_for("totals", room, at, Duration::from_secs(60))
+    };
     let scenario = async {
         for _ in 0..3 {
             let at = other.commit(&[added("x", 1)]).await;

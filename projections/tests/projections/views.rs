@@ -195,13 +195,20 @@ async fn a_reporting_roles_grant_outlasts_a_new_version() {
     let partial = format!("reports_{}", fresh_id());
     for (role, columns) in [(&whole, ""), (&partial, "(total)")] {
         old.execute(format!(r#"CREATE ROLE "{role}""#)).await;
-        old.execute(format!(r#"GRANT SELECT {columns} ON roomlog_view_totals TO "{role}""#)).await;
+        old.execute(format!(
+            r#"GRANT SELECT {columns} ON roomlog_view_totals TO "{role}""#
+        ))
+        .await;
     }
 
     let new = Service::open::<Scaled<2>>(&database).await;
     commit(&mut new.writer("r").await, &[added("x", 5)]).await;
     new.catch_up().await;
-    for (role, column, may) in [(&whole, "key", 1), (&partial, "total", 1), (&partial, "key", 0)] {
+    for (role, column, may) in [
+        (&whole, "key", 1),
+        (&partial, "total", 1),
+        (&partial, "key", 0),
+    ] {
         let allowed = format!(
             "roomlog_view_totals WHERE total = 10
              AND has_column_privilege('{role}', 'roomlog_view_totals', '{column}', 'SELECT')"

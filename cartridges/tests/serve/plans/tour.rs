@@ -162,7 +162,16 @@ impl<'a> Tour<'a> {
             "projections activate dice_stats",
             "projections retry activity",
             "projections retry activity --room long",
+            "projections query actors --limit 5",
+            "projections query actors --index events --descending --limit 5",
+            "projections query route_daily --index day,best_ms --within 2027-01-01",
+            "projections rank actors --key gm --index events --descending",
+            "projections rank actors --key gm --index rooms",
+            "projections retry actors",
+            "projections rebuild actors",
             "projections retire combat_log --version 1 --force",
+            "upgrade",
+            "compact",
         ]);
     }
 
@@ -208,6 +217,10 @@ impl<'a> Tour<'a> {
             ),
             &format!("archive create table --force --out {}", archive.display()),
             "projections run --until-idle",
+            "projections status",
+            "projections query activity --archived --limit 5",
+            "projections query activity --archived --room short",
+            "projections query activity --archived --index actor --limit 5",
             "export",
             &format!("archive restore {}", archive.display()),
             "privacy export --subject gm",

@@ -14,8 +14,16 @@ struct Average {
 }
 
 const DECLARATIONS: [&[(&str, Total)]; 4] = [
-    &[("day", Total::Key), ("player", Total::Key), ("mean", Total::Max)],
-    &[("day", Total::Key), ("player", Total::Key), ("mean", Total::Sum)],
+    &[
+        ("day", Total::Key),
+        ("player", Total::Key),
+        ("mean", Total::Max),
+    ],
+    &[
+        ("day", Total::Key),
+        ("player", Total::Key),
+        ("mean", Total::Sum),
+    ],
     &[("day", Total::Key), ("mean", Total::Max)],
     &[("day", Total::Key), ("day", Total::Key)],
 ];
@@ -42,7 +50,10 @@ impl<const NTH: usize> roomlog_projections::Totals for Averages<NTH> {
 fn each_field_must_be_totalled_in_a_way_that_needs_no_order() {
     for (definition, says) in [
         (Definition::totals::<Averages<1>>(), "must be an integer"),
-        (Definition::totals::<Averages<2>>(), r#"how "player" is totalled"#),
+        (
+            Definition::totals::<Averages<2>>(),
+            r#"how "player" is totalled"#,
+        ),
         (Definition::totals::<Averages<3>>(), "twice"),
     ] {
         let refusal = definition.unwrap_err();
@@ -71,6 +82,12 @@ fn the_kit_gives_what_the_naive_model_does() {
             scores.insert((room.into(), player), score);
         }
     }
-    assert_eq!(testing::totals::<Careers>(&rooms).unwrap(), expected_careers(&scores));
-    assert_eq!(testing::folded::<Chain>(&rooms).unwrap(), expected_chain(&scores));
+    assert_eq!(
+        testing::totals::<Careers>(&rooms).unwrap(),
+        expected_careers(&scores)
+    );
+    assert_eq!(
+        testing::folded::<Chain>(&rooms).unwrap(),
+        expected_chain(&scores)
+    );
 }

@@ -61,7 +61,11 @@ impl<'a> World<'a> {
 
     /// Some are long enough to cross the stretches that a checkout goes back by.
     fn events(&mut self) -> Vec<Event> {
-        let most = if self.random.random_ratio(1, 4) { 900 } else { 6 };
+        let most = if self.random.random_ratio(1, 4) {
+            900
+        } else {
+            6
+        };
         let mut events = Vec::new();
         for _ in 0..self.random.random_range(1..most) {
             let player = PLAYERS[self.random.random_range(0..PLAYERS.len())];
@@ -89,7 +93,9 @@ impl<'a> World<'a> {
             history += &format!("{line}\n");
         }
         let history = std::io::Cursor::new(history);
-        import(&self.service.store, &cartridges(), history).await.unwrap();
+        import(&self.service.store, &cartridges(), history)
+            .await
+            .unwrap();
 
         let at = self.service.store.head(&name).await.unwrap().at;
         let lineage = events.into_iter().map(|event| (event, time)).collect();
@@ -124,7 +130,11 @@ impl<'a> World<'a> {
 
     async fn change_a_room(&mut self) {
         // The first few rooms get most of it, and so grow long.
-        let among = if self.random.random() { 3 } else { self.rooms.len() };
+        let among = if self.random.random() {
+            3
+        } else {
+            self.rooms.len()
+        };
         let nth = self.random.random_range(0..among);
         if let Some(file) = self.rooms[nth].archive.take() {
             return self.service.restore(&file).await;
@@ -132,7 +142,10 @@ impl<'a> World<'a> {
         match self.random.random_range(0..12) {
             0 => self.import_late().await,
             1 => {
-                let file = self.service.archive(self.database, &self.rooms[nth].name).await;
+                let file = self
+                    .service
+                    .archive(self.database, &self.rooms[nth].name)
+                    .await;
                 self.rooms[nth].archive = Some(file);
             }
             2..5 => self.check_out(nth).await,
@@ -159,7 +172,13 @@ impl<'a> World<'a> {
                     Event::Added(player, amount) => {
                         let earlier = scores.get(&place(player)).map_or(0, |score| score.points);
                         let points = earlier + amount;
-                        scores.insert(place(player), Score { points, last: *time });
+                        scores.insert(
+                            place(player),
+                            Score {
+                                points,
+                                last: *time,
+                            },
+                        );
                     }
                     Event::Cleared(player) => _ = scores.remove(&place(player)),
                 }
@@ -218,7 +237,9 @@ async fn a_worker_that_dies_at_any_point_counts_each_row_once(database: &TestDat
         partitions: 1,
         ..Default::default()
     };
-    roomlog_event_store::Store::open_with(database.location(), &options).await.unwrap();
+    roomlog_event_store::Store::open_with(database.location(), &options)
+        .await
+        .unwrap();
     let mut world = World::new(database, 3).await;
     for _ in 0..3 {
         world.import_late().await;

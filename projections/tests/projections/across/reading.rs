@@ -22,7 +22,17 @@ async fn play(service: &Service, room: &str, events: &[Event]) -> roomlog_core::
 
 async fn the_top_and_a_rank_go_by_an_index(database: &TestDatabase) {
     let service = league::<1>(database).await;
-    play(&service, "one", &[added("a", 10), added("b", 20), added("c", 30), added("d", 2)]).await;
+    play(
+        &service,
+        "one",
+        &[
+            added("a", 10),
+            added("b", 20),
+            added("c", 30),
+            added("d", 2),
+        ],
+    )
+    .await;
     play(&service, "two", &[added("a", 20), added("b", 20)]).await;
     service.catch_up().await;
 
@@ -38,7 +48,9 @@ async fn the_top_and_a_rank_go_by_an_index(database: &TestDatabase) {
         loop {
             let found = service.projections.totals::<Careers>(&query).await.unwrap();
             players.extend(found.rows.into_iter().map(|row| row.data.player));
-            let Some(next) = found.next else { return players };
+            let Some(next) = found.next else {
+                return players;
+            };
             query.after = Some(next);
         }
     };
@@ -57,22 +69,44 @@ async fn the_top_and_a_rank_go_by_an_index(database: &TestDatabase) {
     };
     for (player, from_top, from_bottom) in [("b", 1, 4), ("a", 2, 2), ("c", 2, 2), ("d", 4, 1)] {
         assert_eq!(rank(player, "points", None, true).await, Ok(Some(from_top)));
-        assert_eq!(rank(player, "points", None, false).await, Ok(Some(from_bottom)));
+        assert_eq!(
+            rank(player, "points", None, false).await,
+            Ok(Some(from_bottom))
+        );
     }
-    assert_eq!(rank("d", "rooms,points", Some("1"), true).await, Ok(Some(2)));
-    assert_eq!(rank("a", "rooms,points", Some("2"), false).await, Ok(Some(1)));
+    assert_eq!(
+        rank("d", "rooms,points", Some("1"), true).await,
+        Ok(Some(2))
+    );
+    assert_eq!(
+        rank("a", "rooms,points", Some("2"), false).await,
+        Ok(Some(1))
+    );
     assert_eq!(rank("a", "rooms,points", Some("1"), true).await, Ok(None));
     assert_eq!(rank("nobody", "points", None, true).await, Ok(None));
-    assert_eq!(refusal(rank("a", "rooms,points", None, true).await), "InvalidInput");
+    assert_eq!(
+        refusal(rank("a", "rooms,points", None, true).await),
+        "InvalidInput"
+    );
 
-    assert_eq!(service.count("roomlog_view_careers WHERE points = 30").await, 2);
-    assert_eq!(service.count("roomlog_view_chain WHERE key = 'all'").await, 1);
+    assert_eq!(
+        service
+            .count("roomlog_view_careers WHERE points = 30")
+            .await,
+        2
+    );
+    assert_eq!(
+        service.count("roomlog_view_chain WHERE key = 'all'").await,
+        1
+    );
 }
 
 async fn a_read_waits_for_its_write_to_be_counted(database: &TestDatabase) {
     let service = league::<1>(database).await;
     let wait = |name, at, seconds| {
-        service.projections.wait_for(name, "r", at, Duration::from_secs(seconds))
+        service
+            .projections
+            .wait_for(name, "r", at, Duration::from_secs(seconds))
     };
     let at = play(&service, "r", &[added("a", 2)]).await;
     assert_eq!(refusal(wait("careers", at, 0).await), "NotCaughtUp");
@@ -81,7 +115,10 @@ async fn a_read_waits_for_its_write_to_be_counted(database: &TestDatabase) {
         for turn in 2..30 {
             let at = play(&service, "r", &[added("a", 2)]).await;
             wait("chain", at, 60).await.unwrap();
-            assert_eq!(service.results::<Link>("chain").await["all"].value, 2 * turn);
+            assert_eq!(
+                service.results::<Link>("chain").await["all"].value,
+                2 * turn
+            );
             wait("careers", at, 60).await.unwrap();
             assert_eq!(service.points().await["a"], u64::from(2 * turn));
         }
@@ -118,7 +155,10 @@ async fn a_part_that_cannot_be_made_parks_its_room_alone(database: &TestDatabase
 
     assert_eq!(service.points().await, totals([("a", 2)]));
     let parked = service.status_of("careers", 1).await.parked_rooms.remove(0);
-    assert!(parked.room == "bad" && parked.cause.contains("unlucky"), "{parked:?}");
+    assert!(
+        parked.room == "bad" && parked.cause.contains("unlucky"),
+        "{parked:?}"
+    );
 }
 
 async fn a_fold_that_fails_stands_still_until_the_row_is_undone(database: &TestDatabase) {
@@ -132,12 +172,20 @@ async fn a_fold_that_fails_stands_still_until_the_row_is_undone(database: &TestD
 
     assert_eq!(all().await, 1);
     let status = service.status_of("chain", 1).await;
-    assert_eq!((status.parked, &*status.parked_rooms[0].room), (1, "second"));
-    let waiting = service.projections.wait_for("chain", "third", at, Duration::from_secs(60));
+    assert_eq!(
+        (status.parked, &*status.parked_rooms[0].room),
+        (1, "second")
+    );
+    let waiting = service
+        .projections
+        .wait_for("chain", "third", at, Duration::from_secs(60));
     assert_eq!(refusal(waiting.await), "RoomParked");
 
     let mut writer = service.writer("second").await;
-    writer.checkout("undo", &origin(), roomlog_core::At::START).await.unwrap();
+    writer
+        .checkout("undo", &origin(), roomlog_core::At::START)
+        .await
+        .unwrap();
     service.catch_up().await;
     assert_eq!(all().await, 31 + 2);
     assert_eq!(service.status_of("chain", 1).await.lag, 0);

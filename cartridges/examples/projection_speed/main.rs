@@ -1,6 +1,8 @@
 //! Measures the projection worker on an empty database.
 //!
-//!     cargo run --release --example projection_speed -- DATABASE [rebuild|latency|pass]…
+//!     cargo run --release --example projection_speed -- DATABASE [rebuild|latency|total|pass|undo]…
+
+mod undo;
 
 use std::io::Cursor;
 use std::time::{Duration, Instant};
@@ -11,7 +13,7 @@ use roomlog_cartridges::document::{Document, Event};
 use roomlog_cartridges::tabletop::{Tabletop, write_campaigns};
 use roomlog_core::Cartridges;
 use roomlog_event_store::{Until, Worker, WorkerOptions, import, run_worker};
-use roomlog_projections::{Activity, Definition, Projections, Projector};
+use roomlog_projections::{Activity, Actors, Definition, Projections, Projector};
 use roomlog_sdk::cartridge;
 use roomlog_snapshotter::Snapshots;
 use tokio::task::JoinSet;
@@ -46,7 +48,9 @@ async fn main() -> Outcome {
     for name in arguments {
         match name.as_str() {
             "rebuild" => bench.rebuild().await?,
-            "latency" => bench.latency().await?,
+            "latency" => bench.latency("activity").await?,
+            "total" => bench.with_totals()?.latency("actors").await?,
+            "undo" => bench.undo().await?,
             "pass" => bench.pass().await?,
             _ => return Err(format!("there is no measurement named {name}").into()),
         }
@@ -67,6 +71,14 @@ fn set(number: u64) -> [Event; 1] {
 }
 
 impl Bench {
+    /// With `actors` too.
+    fn with_totals(&self) -> Outcome<Self> {
+        Ok(Self {
+            projections: Projections::new(&self.store, [Definition::totals::<Actors>()?])?,
+            ..self.clone()
+        })
+    }
+
     fn worker(&self) -> Projector {
         Projector::new(
             &self.projections,
@@ -126,14 +138,14 @@ impl Bench {
 
     /// 100 rooms commit ten times a second each. For every tenth commit, a reader waits for its
     /// row.
-    async fn latency(&self) -> Outcome {
+    async fn latency(&self, name: &'static str) -> Outcome {
         const ROOMS: u32 = 100;
         const COMMITS: u64 = 60;
 
         let mut worker = self.worker();
         let mut writers = Vec::new();
         for room in 0..ROOMS {
-            writers.push(Writer::<Document>::open(&self.store, &format!("live-{room}")).await?);
+            writers.push(Writer::<Document>::open(&self.store, &format!("{name}-{room}")).await?);
         }
         worker.step(&|_| {}).await?;
 
@@ -141,7 +153,7 @@ impl Bench {
         let mut rooms = JoinSet::new();
         for (room, writer) in (0..).zip(writers) {
             let start = started + COMMIT_PERIOD * room / ROOMS;
-            rooms.spawn(self.clone().play(writer, start, COMMITS, room.into()));
+            rooms.spawn(self.clone().play(name, writer, start, COMMITS, room.into()));
         }
         let mut waits = Vec::new();
         tokio::select! {
@@ -157,7 +169,7 @@ impl Bench {
         let p50 = percentile(&mut waits, 50);
         let p99 = percentile(&mut waits, 99);
         println!(
-            "commit to visible at {rate:.0} commits/s: p50 {p50:.1?}, p99 {p99:.1?} (target 50ms)"
+            "commit to visible in {name} at {rate:.0} commits/s: p50 {p50:.1?}, p99 {p99:.1?}"
         );
         Ok(worker.leave().await?)
     }
@@ -165,6 +177,7 @@ impl Bench {
     /// Returns the readers' waits.
     async fn play(
         self,
+        name: &'static str,
         mut writer: Writer<Document>,
         start: tokio::time::Instant,
         commits: u64,
@@ -175,7 +188,7 @@ impl Bench {
         for number in 0..commits {
             pace.tick().await;
             let id = format!("c{number}");
-            let origin = Origin::new("ann", self.store.now());
+            let origin = Origin::new(&format!("player-{}", phase % 50), self.store.now());
             let at = writer.commit(&id, &origin, &set(number)).await?.at;
             let committed = Instant::now();
 
@@ -184,9 +197,7 @@ impl Bench {
                 let room = writer.head().room.clone();
                 readers.spawn(async move {
                     let patience = Duration::from_secs(10);
-                    let visible = projections
-                        .wait_for("activity", &room.name, at, patience)
-                        .await;
+                    let visible = projections.wait_for(name, &room.name, at, patience).await;
                     visible.map(|()| committed.elapsed())
                 });
             }
