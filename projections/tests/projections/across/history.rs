@@ -247,15 +247,18 @@ async fn a_worker_that_dies_at_any_point_counts_each_row_once(database: &TestDat
     world.check("at first").await;
 
     let mut worker = world.worker();
+    let mut cut_short = 0;
     for waits in 0.. {
         // It has its leases, so that the step which is cut short is one that works.
         step_cut_short(&mut worker, u32::MAX).await;
         world.play(waits as usize % 3).await;
         let has_ended = world.kill(&mut worker, waits).await;
         world.check(&format!("after {waits} waits")).await;
-        if has_ended {
-            assert!(waits > 10, "{waits}");
+        // How often a step has to wait depends on the machine's load.
+        cut_short += u32::from(!has_ended);
+        if has_ended && waits >= 30 {
             break;
         }
     }
+    assert!(cut_short > 0);
 }
