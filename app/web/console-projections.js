@@ -126,7 +126,7 @@ function notes({ name, version, lacking, lacking_rooms, holds_back_feed }) {
   return [
     lacking > 0 &&
       hint(
-        `${build} has no rows for ${count(lacking, "archived room")}: ${lacking_rooms.join(", ")}${more}`,
+        `${build} lacks rows of ${count(lacking, "archived room")}: ${lacking_rooms.join(", ")}${more}`,
       ),
     holds_back_feed &&
       hint(`${build} holds the feed back, and no worker runs it.`),

@@ -1,8 +1,5 @@
 -- Lets verification tell an erased text from one that was set to null by hand. Binaries of version 1 go on working.
 
--- Queries queue behind a lock that is being waited for, so give up rather than hold up play behind a backup.
-{postgres: SET LOCAL lock_timeout = '5s';}
-
 -- Which of its subject's erasures, counting from 1, is the first that can have taken the text.
 -- 0: it needs none, because it arrived erased.
 ALTER TABLE roomlog_personal ADD COLUMN first_erasure BIGINT NOT NULL DEFAULT 1;

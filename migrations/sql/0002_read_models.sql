@@ -26,7 +26,8 @@ CREATE TABLE roomlog_part_changes (
     changes TEXT   NOT NULL, -- JSON
     PRIMARY KEY (part, build, serial)
 ) {sqlite: WITHOUT ROWID};
-CREATE INDEX roomlog_part_changes_by_age ON roomlog_part_changes (build, serial);
+-- The condition always holds. It keeps the planner from using the index for a statement that does not name it.
+CREATE INDEX roomlog_part_changes_by_age ON roomlog_part_changes (build, serial) WHERE size > 0;
 
 -- The parts that the combiner has taken. Like all else of its own, they are in partition 0.
 CREATE TABLE roomlog_parts (
@@ -39,7 +40,8 @@ CREATE TABLE roomlog_parts (
     data  TEXT   NOT NULL,
     PRIMARY KEY (part, build, room, key, nth)
 ) {sqlite: WITHOUT ROWID};
-CREATE INDEX roomlog_parts_by_place ON roomlog_parts (build, place);
+-- So does this one.
+CREATE INDEX roomlog_parts_by_place ON roomlog_parts (build, place) WHERE nth >= 0;
 
 -- Its row is the combiner's lock.
 CREATE TABLE roomlog_combiners (

@@ -92,6 +92,9 @@ pub async fn migrate<C: Connection>(transaction: &mut C, partitions: u16) -> Res
     }
     for (version, migration) in (1..).zip(MIGRATIONS) {
         if version > applied {
+            if is_postgres && !is_new {
+                lock(transaction, migration.altered_tables).await?;
+            }
             apply(transaction, version, migration).await?;
         }
     }
@@ -147,6 +150,12 @@ async fn refuse_older_binaries<C: Connection>(transaction: &mut C) -> Result<(),
     let raise =
         format!("UPDATE roomlog_migrations SET oldest_reader = {LATEST} WHERE version = {LATEST}");
     transaction.run(&raise).await
+}
+
+async fn lock<C: Connection>(transaction: &mut C, tables: &[&str]) -> Result<(), C::Error> {
+    let script = include_str!("../sql/lock_tables.postgres.sql");
+    let script = script.replace("ALTERED_TABLES", &tables.join(", "));
+    transaction.run(&script).await
 }
 
 async fn run_script<C: Connection>(transaction: &mut C, script: &str) -> Result<(), C::Error> {

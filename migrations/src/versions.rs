@@ -6,6 +6,8 @@ pub(crate) struct Migration {
     pub oldest_reader: i64,
     /// On PostgreSQL, a semicolon ends a line only where it ends a statement.
     pub both_backends: &'static str,
+    /// The tables of earlier versions that it alters, in the order in which writers lock them.
+    pub altered_tables: &'static [&'static str],
     /// One statement each.
     pub postgres_only: &'static [&'static str],
     /// The tables that it adds. A database that Citus has already must hand it these too.
@@ -30,6 +32,7 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
             include_str!("../sql/0001_hosting.sql"),
             include_str!("../sql/0001_privacy.sql"),
         ),
+        altered_tables: &[],
         postgres_only: &[include_str!("../sql/0001_append.postgres.sql")],
         distributed_tables: &[
             "roomlog_partitions",
@@ -56,6 +59,15 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
             include_str!("../sql/0002_read_models.sql"),
             include_str!("../sql/0002_workers.sql"),
         ),
+        altered_tables: &[
+            "roomlog_leases",
+            "roomlog_checkpoints",
+            "roomlog_workers",
+            "roomlog_feed",
+            "roomlog_personal",
+            "roomlog_erasures",
+            "roomlog_migrations",
+        ],
         postgres_only: &[APPEND, include_str!("../sql/0002_grants.postgres.sql")],
         distributed_tables: &[
             "roomlog_undo",

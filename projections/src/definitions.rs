@@ -79,6 +79,12 @@ impl Definitions {
         Ok(self.filter(|one| one.name == name || one.source().name == name))
     }
 
+    /// Like [`only`](Self::only), but never a subscription.
+    pub fn with_dependants(&self, name: &str) -> Result<Self> {
+        self.read_model(name)?;
+        self.only(name)
+    }
+
     pub fn filter(&self, is_wanted: impl Fn(&Definition) -> bool) -> Self {
         Self(self.iter().filter(|one| is_wanted(one)).cloned().collect())
     }

@@ -1,12 +1,12 @@
 //! Making an archived room's rows from its archive, for a version that was not there to keep them.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use roomlog_core::{At, Cartridges, Entry, Head, Record, Refusal, Result, Span, Tree};
 use roomlog_event_store::Store;
 
 use crate::builds::catalog::kept_rows;
-use crate::checkpoint::{self, NewCheckpoint};
+use crate::checkpoint::{self, Checkpoint, NewCheckpoint};
 use crate::definition::Definition;
 use crate::definitions::Definitions;
 use crate::kept;
@@ -31,17 +31,18 @@ impl ArchivedRoom {
         marker: Head,
     ) -> Result<Option<Self>> {
         let room = marker.room.key;
+        let mut by_set = BTreeMap::new();
+        for source in definitions.iter().map(Definition::source) {
+            if source.keeps_rows_of(&marker.room) {
+                by_set.insert(kept_rows(source.name, source.version), source);
+            }
+        }
+
         let mut models = Vec::new();
-        for definition in definitions
-            .iter()
-            .filter(|one| one.keeps_rows_of(&marker.room))
-        {
-            let set = kept_rows(definition.name, definition.version);
+        for (set, definition) in by_set {
             let kept = checkpoint::load(store, set, room.part, &[room]).await?;
-            if kept
-                .get(&room.id)
-                .is_none_or(|kept| kept.hash != marker.hash)
-            {
+            let is_whole = |kept: &Checkpoint| kept.hash == marker.hash && kept.behind == 0;
+            if !kept.get(&room.id).is_some_and(is_whole) {
                 let model = definition.start(definition.upcasting(cartridges)?, true);
                 models.push((definition.clone(), model));
             }

@@ -207,9 +207,9 @@ impl Projections {
     /// and so is the room's part in the read models that are made of them.
     pub async fn rebuild_room(&self, name: &str, room: &str) -> Result<()> {
         self.scope.check_room(room)?;
-        self.definitions.read_model(name)?;
+        let definitions = self.definitions.with_dependants(name)?;
         let head = self.store.head(room).await?;
-        for definition in self.definitions.only(name)?.iter() {
+        for definition in definitions.iter() {
             revisit::rebuild_room(self.store.db(), definition, head.room.key).await?;
         }
         Ok(())
@@ -220,8 +220,7 @@ impl Projections {
     /// that are made of it are rebuilt too.
     pub async fn rebuild(&self, name: &str) -> Result<()> {
         self.scope.check_all_rooms()?;
-        self.definitions.read_model(name)?;
-        for definition in self.definitions.only(name)?.iter() {
+        for definition in self.definitions.with_dependants(name)?.iter() {
             lifecycle::rebuild(self.store.db(), definition).await?;
         }
         Ok(())
@@ -231,16 +230,20 @@ impl Projections {
     /// rooms that the live one has.
     pub async fn do_without_archived(&self, name: &str) -> Result<()> {
         self.scope.check_all_rooms()?;
-        let definition = self.definitions.read_model(name)?;
-        lifecycle::do_without_archived(self.store.db(), definition).await
+        for definition in self.definitions.with_dependants(name)?.iter() {
+            lifecycle::do_without_archived(self.store.db(), definition).await?;
+        }
+        Ok(())
     }
 
     /// Has this binary's version become the live one once it has caught up, in place of any other
-    /// that was to.
+    /// that was to. So do those of the read models that are made of it.
     pub async fn activate(&self, name: &str) -> Result<()> {
         self.scope.check_all_rooms()?;
-        let definition = self.definitions.read_model(name)?;
-        lifecycle::activate(self.store.db(), definition).await
+        for definition in self.definitions.with_dependants(name)?.iter() {
+            lifecycle::activate(self.store.db(), definition).await?;
+        }
+        Ok(())
     }
 
     /// Deletes the rows of a version that is not live. With `force`, even if it is live or this

@@ -96,13 +96,13 @@ pub(crate) async fn add(
         .await
 }
 
-/// The archived rooms that a build has no rows for, as what follows `SELECT …`. `$1` is its kept
-/// set and `$2` its cartridge.
+/// The archived rooms that a build has no rows for, or only those from before it parked them, as what
+/// follows `SELECT …`. `$1` is its kept set and `$2` its cartridge.
 fn lacking(more: &str) -> String {
     format!(
         "FROM {all_rooms}
          {{optional roomlog_checkpoints c ON c.part = {part} AND c.build = $1 AND c.room = {id}
-            AND NOT {is_live} AND c.hash = {hash}}}
+            AND NOT {is_live} AND c.hash = {hash} AND c.behind = 0}}
          {more}
          WHERE NOT {is_live} AND {position} > 0 AND {cartridge} = coalesce($2, {cartridge})
             AND c.room IS NULL",
@@ -148,7 +148,7 @@ pub(crate) async fn lacks_any_of(db: &Db, new: &Build, old: &Build) -> Result<bo
     }
     let in_old = format!(
         "{{each roomlog_checkpoints old ON old.part = {part} AND old.build = $3
-            AND old.room = {id} AND old.hash = {hash}}}",
+            AND old.room = {id} AND old.hash = {hash} AND old.behind = 0}}",
         part = rooms::PART,
         id = rooms::ID,
         hash = rooms::HASH,

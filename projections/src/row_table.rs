@@ -47,8 +47,12 @@ impl RowTable {
         transaction: &mut Transaction,
         wanted: &[(i64, &str)],
     ) -> Result<Vec<Option<String>>> {
-        let found = transaction.fetch(self.look_up(wanted)).await?;
-        Ok(in_order(found, wanted.len()))
+        let mut rows = Vec::with_capacity(wanted.len());
+        for wanted in wanted.chunks(AT_ONCE) {
+            let found = transaction.fetch(self.look_up(wanted)).await?;
+            rows.extend(in_order(found, wanted.len()));
+        }
+        Ok(rows)
     }
 
     fn look_up<'a>(self, wanted: &[(i64, &'a str)]) -> Statement<'a> {

@@ -40,7 +40,7 @@ pub struct Status {
     pub holders: BTreeMap<String, u32>,
     /// The first of the parked rooms.
     pub parked_rooms: Vec<ParkedRoom>,
-    /// Archived rooms that it has no rows for.
+    /// Archived rooms whose rows it lacks, in whole or in part.
     pub lacking: u64,
     /// The names of the first of those.
     pub lacking_rooms: Vec<String>,

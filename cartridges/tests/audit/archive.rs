@@ -76,8 +76,13 @@ async fn a_room_goes_to_a_file_and_comes_back_the_same(database: &TestDatabase) 
         .flat_map(|owner| owner.tables())
         .filter(|(_, policy)| *policy != ArchivePolicy::Kept)
     {
-        let left =
-            sql(format!("SELECT count(*) FROM {table} WHERE room = $1")).bind(head.room.key.id);
+        // Read models keep the room's rows under negative builds.
+        let is_not_kept = match *table {
+            "roomlog_rows" | "roomlog_checkpoints" => "build > 0",
+            _ => "true",
+        };
+        let left = format!("SELECT count(*) FROM {table} WHERE room = $1 AND {is_not_kept}");
+        let left = sql(left).bind(head.room.key.id);
         assert_eq!(
             store.db().read::<(i64,)>(left).await.unwrap(),
             [(0,)],

@@ -1,7 +1,9 @@
 //! What each release stored still opens, whole. `ci/keep-formats` wrote the files: never write them
 //! again.
 
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use test_support::OwnPostgres;
 
@@ -90,6 +92,7 @@ fn can_be_finished(roomlog: &Binary) {
         let rows = roomlog.list(&format!("projections query {listing}"));
         rows.iter().map(|row| row["events"].as_u64().unwrap()).sum()
     };
+    roomlog.import(&said("later", "ann", "hi", None));
     roomlog.get("projections run --until-idle");
     assert_ne!(roomlog.get("compact")["trimmed"], 0);
     let before = events("actors");
@@ -118,20 +121,57 @@ fn each_releases_sqlite_database_opens() {
     }
 }
 
+fn restored(release: &Path) -> OwnPostgres {
+    let server = OwnPostgres::start();
+    let mut restore = server.program("pg_restore");
+    restore
+        .args([
+            "--single-transaction",
+            "--no-owner",
+            "--dbname",
+            server.url(),
+        ])
+        .arg(release.join("postgres.dump"));
+    assert!(restore.status().unwrap().success());
+    server
+}
+
+/// Each writer has one table, and asks for another once the migration waits for the first.
+#[test]
+fn a_migration_and_an_older_writer_never_deadlock() {
+    let release = &releases()[0];
+    for (first, second) in [
+        ("leases", "checkpoints"),
+        ("feed", "personal"),
+        ("erasures", "feed"),
+    ] {
+        let server = restored(release);
+        let transaction = format!(
+            "DO $$ BEGIN
+                LOCK roomlog_{first} IN ROW EXCLUSIVE MODE;
+                RAISE NOTICE 'locked';
+                WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted) LOOP
+                    PERFORM pg_sleep(0.01);
+                END LOOP;
+                LOCK roomlog_{second} IN ROW EXCLUSIVE MODE;
+            END $$"
+        );
+        let mut psql = server.program("psql");
+        psql.args(["--dbname", server.url(), "--command", &transaction]);
+        let mut writer = psql.stderr(Stdio::piped()).spawn().unwrap();
+        let mut said = BufReader::new(writer.stderr.take().unwrap()).lines();
+        assert!(said.any(|line| line.unwrap().contains("locked")));
+
+        let roomlog = stock(&TestDatabase::sqlite()).with("ROOMLOG_DB", server.url());
+        roomlog.import("");
+        assert!(writer.wait().unwrap().success(), "{first}, {second}");
+    }
+}
+
 #[test]
 fn each_releases_postgres_dump_opens() {
     for release in releases() {
-        let server = OwnPostgres::start();
-        let mut restore = server.program("pg_restore");
-        restore
-            .args([
-                "--single-transaction",
-                "--no-owner",
-                "--dbname",
-                server.url(),
-            ])
-            .arg(release.join("postgres.dump"));
-        assert!(restore.status().unwrap().success());
+        let server = restored(&release);
         // The default search path now begins with a schema that is not the tables'.
         server.administer(&["CREATE SCHEMA AUTHORIZATION CURRENT_USER"]);
         let roomlog = stock(&TestDatabase::sqlite()).with("ROOMLOG_DB", server.url());

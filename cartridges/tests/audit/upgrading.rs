@@ -127,9 +127,6 @@ async fn the_rows_that_an_older_binary_deleted_are_made_from_the_archive(databas
         standing("projections run --until-idle"),
         json!([1, 1, ["r"]])
     );
-    let with_archives = format!(
-        "projections run --until-idle --archives {}",
-        folder.display()
-    );
+    let with_archives = format!("projections rebuild actors --archives {}", folder.display());
     assert_eq!(standing(&with_archives), json!([2, 2, []]));
 }

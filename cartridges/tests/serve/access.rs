@@ -8,7 +8,12 @@ const AUDIT: &[&str] = &["auditor", "operator"];
 const OPERATOR: &[&str] = &["operator"];
 
 /// Routes under these paths refuse a token that is for one room.
-const WHOLE_DATABASE: &[&str] = &["/v1/projections?", "/v1/releases", "/v1/gate"];
+const WHOLE_DATABASE: &[&str] = &[
+    "/v1/projections?",
+    "/v1/projections/activity/rank",
+    "/v1/releases",
+    "/v1/gate",
+];
 
 /// Written out here, apart from the server's own table. None is a route that takes no token.
 const RULES: &[(&str, &str, Option<&[&str]>)] = &[
@@ -32,6 +37,7 @@ const RULES: &[(&str, &str, Option<&[&str]>)] = &[
     ("post", "/v1/releases/{release}/throttle", Some(OPERATOR)),
     ("post", "/v1/releases/{release}/cancel", Some(OPERATOR)),
     ("get", "/v1/projections/{name}", Some(AUDIT)),
+    ("get", "/v1/projections/{name}/rank", Some(AUDIT)),
     ("get", "/v1/rooms/{room}/events", Some(AUDIT)),
     ("post", "/v1/rooms/{room}/events/sign-in", Some(AUDIT)),
     ("put", "/v1/rooms/{room}", Some(GM)),

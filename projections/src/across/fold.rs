@@ -80,7 +80,7 @@ impl<'a> Fold<'a> {
         let mut model = start(from.is_none());
         let from = from.unwrap_or_default();
         let folded = match self.fold(&mut *model, &from).await {
-            Ok(changes) => Ok(changes),
+            Ok(changes) => Ok((changes, self.take_stretches()?)),
             Err(Stop::Failed(failure)) => Err(failure),
             Err(Stop::Error(error)) => return Err(error),
         };
@@ -89,10 +89,10 @@ impl<'a> Fold<'a> {
         if state.revision != seen.revision + 1 {
             return transaction.rollback().await;
         }
-        let build = self.build;
         match folded {
-            Ok(changes) => {
-                self.write(&mut transaction, &from, &changes).await?;
+            Ok((changes, stretches)) => {
+                self.write(&mut transaction, &from, &changes, &stretches)
+                    .await?;
                 state.folds += 1;
                 state.phase = Phase::Settled;
             }
@@ -102,7 +102,7 @@ impl<'a> Fold<'a> {
                 state.phase = Phase::Failed(failure);
             }
         }
-        state::store(&mut transaction, build, &state).await?;
+        state::store(&mut transaction, self.build, &state).await?;
         transaction.commit().await
     }
 
@@ -217,11 +217,23 @@ impl<'a> Fold<'a> {
         Ok(())
     }
 
+    /// Each one's start, and its earlier rows as JSON.
+    fn take_stretches(&mut self) -> Result<Vec<(Vec<u8>, String)>> {
+        let mut stretches = Vec::new();
+        for (start, overwritten) in std::mem::take(&mut self.stretches) {
+            let rows: EarlierRows = self.stored.resolve(overwritten).collect();
+            let json = serde_json::to_string(&rows).map_err(Error::invalid)?;
+            stretches.push((start, json));
+        }
+        Ok(stretches)
+    }
+
     async fn write(
-        self,
+        &self,
         transaction: &mut Transaction,
         from: &[u8],
         changes: &[RowChange],
+        stretches: &[(Vec<u8>, String)],
     ) -> Result<()> {
         let table = RowTable::across_rooms(self.build);
         table.write_room(transaction, NO_ROOM.id, changes).await?;
@@ -231,12 +243,6 @@ impl<'a> Fold<'a> {
         let delete = delete.bind(NO_ROOM.part).bind(self.build).bind(from);
         transaction.execute(delete).await?;
 
-        let mut stretches = Vec::new();
-        for (start, overwritten) in self.stretches {
-            let rows: EarlierRows = self.stored.resolve(overwritten).collect();
-            let json = serde_json::to_string(&rows).map_err(Error::invalid)?;
-            stretches.push((start, json));
-        }
         for stretches in stretches.chunks(STRETCHES_AT_ONCE) {
             let rows = TableParameter::default()
                 .blob("start", stretches.iter().map(|(start, _)| &start[..]))

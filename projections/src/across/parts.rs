@@ -4,7 +4,7 @@ use roomlog_core::Result;
 use roomlog_event_store::db::{Db, TableParameter, Transaction, sql};
 use serde::{Deserialize, Serialize};
 
-use crate::row_table::NO_ROOM;
+use crate::row_table::{AT_ONCE, NO_ROOM};
 
 /// What one row of a room gives to a read model across rooms.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, sqlx::FromRow)]
@@ -36,9 +36,21 @@ pub(super) async fn replace(
     build: i64,
     changes: &[PartChange],
 ) -> Result<Replaced> {
+    let mut replaced = Replaced::default();
+    for changes in changes.chunks(AT_ONCE) {
+        replace_some(transaction, build, changes, &mut replaced).await?;
+    }
+    Ok(replaced)
+}
+
+async fn replace_some(
+    transaction: &mut Transaction,
+    build: i64,
+    changes: &[PartChange],
+    replaced: &mut Replaced,
+) -> Result<()> {
     let earlier = of_rows(transaction, build, changes).await?;
 
-    let mut replaced = Replaced::default();
     let mut written = Vec::new();
     let mut removed = Vec::new();
     for (change, earlier) in changes.iter().zip(earlier) {
@@ -58,7 +70,7 @@ pub(super) async fn replace(
     if !written.is_empty() {
         upsert(transaction, build, &written).await?;
     }
-    Ok(replaced)
+    Ok(())
 }
 
 /// The stored parts of each change's row.
@@ -124,7 +136,7 @@ pub(super) async fn at(
 ) -> Result<Vec<Part>> {
     let query = sql(
         "SELECT place, data FROM roomlog_parts {sqlite: INDEXED BY roomlog_parts_by_place}
-         WHERE build = $1 AND place BETWEEN $2 AND $2 ORDER BY place LIMIT $3",
+         WHERE build = $1 AND nth >= 0 AND place BETWEEN $2 AND $2 ORDER BY place LIMIT $3",
     );
     transaction
         .fetch(query.bind(build).bind(place).bind(limit))
@@ -135,7 +147,7 @@ pub(super) async fn at(
 pub(super) async fn from(db: &Db, build: i64, place: &[u8], limit: usize) -> Result<Vec<Part>> {
     let query = sql(
         "SELECT place, data FROM roomlog_parts {sqlite: INDEXED BY roomlog_parts_by_place}
-         WHERE build = $1 AND place >= $2 ORDER BY place LIMIT $3",
+         WHERE build = $1 AND nth >= 0 AND place >= $2 ORDER BY place LIMIT $3",
     );
     db.read(query.bind(build).bind(place).bind(limit)).await
 }

@@ -7,7 +7,7 @@ use roomlog_event_store::db::{Db, Statement, Transaction, sql};
 
 use super::parts::PartChange;
 
-/// Changes in one entry of the queue.
+/// An entry of the queue ends with the first room that brings it to this many changes.
 const ENTRY_CHANGES: usize = 1024;
 
 /// A combiner's transaction takes about this many. On SQLite, appends wait for it.
@@ -38,8 +38,8 @@ pub(crate) async fn add(
     let after_last = last.first().map_or(0, |(serial,)| serial + 1);
     let first = now.micros().max(after_last);
 
-    for (serial, changes) in (first..).zip(changes.chunks(ENTRY_CHANGES)) {
-        let json = serde_json::to_string(changes).map_err(Error::invalid)?;
+    for (serial, changes) in (first..).zip(entries(changes)) {
+        let json = serde_json::to_string(&changes).map_err(Error::invalid)?;
         let insert = sql(
             "INSERT INTO roomlog_part_changes (part, build, serial, size, changes)
              VALUES ($1, $2, $3, $4, $5)",
@@ -49,6 +49,18 @@ pub(crate) async fn add(
         transaction.execute(insert).await?;
     }
     Ok(())
+}
+
+/// A room's changes are in one entry, so that readers see them all at once.
+fn entries<'a>(changes: &[&'a PartChange]) -> Vec<Vec<&'a PartChange>> {
+    let mut entries: Vec<Vec<_>> = Vec::new();
+    for of_one_room in changes.chunk_by(|one, next| one.room == next.room) {
+        match entries.last_mut() {
+            Some(entry) if entry.len() < ENTRY_CHANGES => entry.extend(of_one_room),
+            _ => entries.push(of_one_room.to_vec()),
+        }
+    }
+    entries
 }
 
 fn select_last(build: i64, part: i64) -> Statement<'static> {
@@ -104,7 +116,7 @@ pub(super) async fn front(db: &Db, build: i64) -> Result<Option<Front>> {
 async fn first_entries(db: &Db, build: i64, limit: usize) -> Result<Vec<(i64, i64)>> {
     let query = sql("SELECT serial, size
          FROM roomlog_part_changes {sqlite: INDEXED BY roomlog_part_changes_by_age}
-         WHERE build = $1 ORDER BY serial LIMIT $2");
+         WHERE build = $1 AND size > 0 ORDER BY serial LIMIT $2");
     db.read(query.bind(build).bind(limit)).await
 }
 
@@ -117,7 +129,7 @@ pub(super) async fn take(
 ) -> Result<Vec<PartChange>> {
     let query = sql(
         "DELETE FROM roomlog_part_changes {sqlite: INDEXED BY roomlog_part_changes_by_age}
-         WHERE build = $1 AND serial <= $2
+         WHERE build = $1 AND size > 0 AND serial <= $2
          RETURNING serial, changes",
     );
     let query = query.bind(build).bind(front.last_serial);

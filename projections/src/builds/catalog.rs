@@ -70,14 +70,18 @@ pub(crate) struct Shape {
 
 impl Shape {
     pub fn of(definition: &Definition, now: Time) -> Self {
-        let source = definition.across.as_ref().map(|across| &across.source);
         Self {
             schema: definition.schema.clone(),
-            source: source.map(|source| (source.name.into(), source.version)),
+            source: source_of(definition),
             since: definition.starts_now().then_some(now),
             does_without_archived: false,
         }
     }
+}
+
+fn source_of(definition: &Definition) -> Option<(String, u32)> {
+    let source = &definition.across.as_ref()?.source;
+    Some((source.name.into(), source.version))
 }
 
 /// The set that holds archived rooms' rows in one version of a per-room model. It belongs to no
@@ -116,6 +120,11 @@ impl Build {
 
     pub fn is_of(&self, definition: &Definition) -> bool {
         self.name == definition.name && self.version == definition.version
+    }
+
+    /// Whether it is made of what the definition is. A change of that needs a new version.
+    pub fn has_source_of(&self, definition: &Definition) -> bool {
+        self.shape.source == source_of(definition)
     }
 
     /// The name of its leases.
@@ -163,6 +172,13 @@ impl From<BuildRow> for Build {
 /// Every build that is not dropped, by name and then oldest first.
 pub(crate) async fn all(db: &Db) -> Result<Vec<Build>> {
     let rows: Vec<BuildRow> = db.read(sql(LISTING)).await?;
+    Ok(rows.into_iter().map(Build::from).collect())
+}
+
+pub(super) async fn dropped(db: &Db) -> Result<Vec<Build>> {
+    let query = sql("SELECT build, name, version, state, successor, shape
+         FROM roomlog_builds WHERE state = 'dropped'");
+    let rows: Vec<BuildRow> = db.read(query).await?;
     Ok(rows.into_iter().map(Build::from).collect())
 }
 

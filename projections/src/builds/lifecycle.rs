@@ -8,7 +8,7 @@ use roomlog_event_store::joins::partitions;
 
 use super::catalog::{self, Build, BuildState};
 use super::lock::LockedBuilds;
-use super::purge::{purge, purge_kept_rows};
+use super::purge::purge;
 use crate::definition::Definition;
 use crate::definitions::Definitions;
 use crate::{kept, views};
@@ -155,7 +155,6 @@ pub(crate) async fn retire(
 
     views::refresh(db, name).await?;
     purge(db, Duration::MAX).await?;
-    purge_kept_rows(db, &retiring[0]).await?;
     Ok(rows)
 }
 

@@ -1,9 +1,10 @@
 //! Deleting what dropped builds left, a few rooms at a time.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use roomlog_core::Result;
-use roomlog_event_store::db::{Db, sql};
+use roomlog_event_store::db::{Db, TableParameter, sql};
 use roomlog_event_store::joins::partitions;
 use tokio::time::Instant;
 
@@ -12,17 +13,16 @@ use super::catalog::{self, Build};
 /// One statement deletes this many rows, and the rest that have the last one's next column.
 const PURGE_ROWS: usize = 4096;
 
-/// Each table with the column that follows the partition and the set in its key.
+/// Each table with the column that follows the partition and the set in its key. Checkpoints go first,
+/// since each says that its room's rows are whole.
 const TABLES: [(&str, &str); 6] = [
-    ROWS,
-    CHECKPOINTS,
+    ("roomlog_checkpoints", "room"),
+    ("roomlog_rows", "room"),
     ("roomlog_undo", "room"),
     ("roomlog_part_changes", "serial"),
     ("roomlog_parts", "room"),
     ("roomlog_fold_undo", "start"),
 ];
-const ROWS: (&str, &str) = ("roomlog_rows", "room");
-const CHECKPOINTS: (&str, &str) = ("roomlog_checkpoints", "room");
 
 /// A set that still has rows in a partition.
 #[derive(sqlx::FromRow)]
@@ -34,19 +34,18 @@ struct Leftover {
 /// Stops after about `time`. Returns whether it finished.
 pub(crate) async fn purge(db: &Db, time: Duration) -> Result<bool> {
     let started = Instant::now();
-    let dropped = sql("SELECT build FROM roomlog_builds WHERE state = 'dropped' LIMIT 1");
-    if db.read_first::<(i64,)>(dropped).await?.is_none() {
+    let dropped = catalog::dropped(db).await?;
+    if dropped.is_empty() {
         return Ok(true);
     }
 
     // Each table goes by its own contents, so that two purges at once leave nothing behind.
+    let sets = unused_sets(db, &dropped).await?;
     for table in TABLES {
-        for set in ["b.build", "-b.build"] {
-            for leftover in leftovers(db, table, set).await? {
-                while delete_first(db, table, &leftover).await? > 0 {
-                    if started.elapsed() >= time {
-                        return Ok(false);
-                    }
+        for leftover in leftovers(db, table, &sets).await? {
+            while delete_first(db, table, &leftover).await? > 0 {
+                if started.elapsed() >= time {
+                    return Ok(false);
                 }
             }
         }
@@ -54,42 +53,36 @@ pub(crate) async fn purge(db: &Db, time: Duration) -> Result<bool> {
     Ok(true)
 }
 
-/// Deletes the archived rooms' rows that a retired build read, unless another still does.
-pub(super) async fn purge_kept_rows(db: &Db, retired: &Build) -> Result<()> {
-    let set = retired.kept_rows();
-    let builds = catalog::all(db).await?;
-    if builds.iter().any(|build| build.kept_rows() == set) {
-        return Ok(());
+/// Archived rooms' rows stay for as long as any build reads them.
+async fn unused_sets(db: &Db, dropped: &[Build]) -> Result<BTreeSet<i64>> {
+    let mut sets = BTreeSet::new();
+    for build in dropped {
+        sets.extend([build.id, build.room_rows(), build.kept_rows()]);
     }
-
-    let parts = sql(format!(
-        "SELECT {} FROM {}",
-        partitions::PART,
-        partitions::all()
-    ));
-    for (part,) in db.read::<(i64,)>(parts).await? {
-        // The checkpoints first, since each says that its room's rows are whole.
-        for table in [CHECKPOINTS, ROWS] {
-            let leftover = Leftover { part, build: set };
-            while delete_first(db, table, &leftover).await? > 0 {}
-        }
+    for build in catalog::all(db).await? {
+        sets.remove(&build.kept_rows());
     }
-    Ok(())
+    Ok(sets)
 }
 
-async fn leftovers(db: &Db, (table, next): (&str, &str), set: &str) -> Result<Vec<Leftover>> {
+async fn leftovers(
+    db: &Db,
+    (table, next): (&str, &str),
+    sets: &BTreeSet<i64>,
+) -> Result<Vec<Leftover>> {
     let query = sql(format!(
-        "SELECT {part} AS part, {set} AS build
-         FROM roomlog_builds b, {all_partitions}
-         WHERE b.state = 'dropped' AND (
+        "SELECT {part} AS part, unused.build
+         FROM {{rows}} AS unused, {all_partitions}
+         WHERE (
             SELECT {next} FROM {table} t {{by_key {table}}}
-            WHERE t.part = {part} AND t.build = {set}
+            WHERE t.part = {part} AND t.build = unused.build
             ORDER BY {next} LIMIT 1
          ) IS NOT NULL",
         all_partitions = partitions::all(),
         part = partitions::PART,
     ));
-    db.read(query).await
+    let sets = TableParameter::default().integer("build", sets.iter().copied());
+    db.read(query.rows(sets)).await
 }
 
 /// Returns the number of rows.

@@ -1,9 +1,11 @@
 //! The SELECT that shows a build's rows with a column for each field.
 
+use roomlog_core::RoomKey;
 use roomlog_event_store::joins::rooms;
 
 use crate::builds::catalog::Build;
 use crate::row_schema::FieldKind;
+use crate::row_table::NO_ROOM;
 
 /// Names are safe to write in: a definition allows only letters, digits and underscores in them.
 pub(super) fn rows_of(build: &Build) -> String {
@@ -15,7 +17,11 @@ pub(super) fn rows_of(build: &Build) -> String {
     );
     if build.is_across_rooms() {
         let columns = columns(build);
-        return format!("SELECT w.key{columns} FROM roomlog_rows w WHERE {is_in_use}");
+        let RoomKey { part, id } = NO_ROOM;
+        return format!(
+            "SELECT w.key{columns} FROM roomlog_rows w
+             WHERE w.part = {part} AND w.room = {id} AND {is_in_use}"
+        );
     }
     with_rooms(build, &is_in_use)
 }

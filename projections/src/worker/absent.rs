@@ -25,13 +25,11 @@ pub(super) async fn updates(
 
     let mut updates = Vec::new();
     for (room, checkpoint) in rooms {
-        let Some(checkpoint) = checkpoint else {
-            continue;
-        };
         if !context.definition.is_subscription() {
+            // Even with no checkpoint: 0.1.0 deletes that, and leaves what undoes the rows.
             updates.push(forgetting(room.id, &StoredRows::none()));
-        } else if checkpoint.retry_in.is_some() {
-            updates.extend(unpark(context, room, &checkpoint).await?);
+        } else if let Some(parked) = checkpoint.filter(|one| one.retry_in.is_some()) {
+            updates.extend(unpark(context, room, &parked).await?);
         }
     }
     Ok(updates)

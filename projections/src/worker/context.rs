@@ -1,6 +1,6 @@
 //! What every stage of the work on one build needs.
 
-use roomlog_core::{Cartridges, Result, Time};
+use roomlog_core::{Cartridges, Error, Result, Time};
 use roomlog_event_store::Store;
 use tokio::sync::Semaphore;
 
@@ -37,6 +37,12 @@ impl BuildContext {
         definition: &Definition,
         build: &Build,
     ) -> Result<Self> {
+        if !build.has_source_of(definition) {
+            return Err(Error::invalid(format_args!(
+                "version {} of {} is stored as made of another read model: raise its VERSION",
+                build.version, build.name
+            )));
+        }
         Ok(Self {
             store: store.clone(),
             commits: commits.clone(),

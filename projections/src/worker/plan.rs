@@ -1,6 +1,6 @@
 //! Choosing the rooms of a batch, and how far to take each.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use roomlog_core::{Error, Head, Result, RoomKey};
 use roomlog_event_store::Store;
@@ -39,12 +39,18 @@ pub(super) async fn next_batch(
 
     let mut plan = BatchPlan::default();
     let present: BTreeSet<_> = heads.iter().map(|head| head.room.key).collect();
-    for key in keys.into_iter().filter(|key| !present.contains(key)) {
-        plan.absent.push((key, checkpoints.remove(&key.id)));
+    let absent = keys.into_iter().filter(|key| !present.contains(key));
+    let mut records = 0;
+    for (key, length) in with_lengths(context, absent.collect()).await? {
+        if records > 0 && records + length > RECORDS {
+            queue.push_front(key);
+        } else {
+            records += length;
+            plan.absent.push((key, checkpoints.remove(&key.id)));
+        }
     }
 
     let is_subscription = context.definition.is_subscription();
-    let mut records = 0;
     for mut task in tasks_for(context, heads, &checkpoints).await? {
         if task.is_refold() && task.distance() > LONG_REFOLD && !is_subscription {
             plan.long_refolds.push(task);
@@ -57,6 +63,21 @@ pub(super) async fn next_batch(
         }
     }
     Ok(plan)
+}
+
+/// A build across rooms reads an archived room's kept rows, which grow with its records. For any
+/// other, the lengths are 0.
+async fn with_lengths(
+    context: &BuildContext,
+    absent: Vec<RoomKey>,
+) -> Result<BTreeMap<RoomKey, u64>> {
+    let mut lengths: BTreeMap<_, _> = absent.iter().map(|key| (*key, 0)).collect();
+    if context.definition.across.is_some() {
+        for marker in context.store.rooms().markers_of(absent).await? {
+            lengths.insert(marker.room.key, marker.position);
+        }
+    }
+    Ok(lengths)
 }
 
 /// What those of the rooms that are not up to date need.

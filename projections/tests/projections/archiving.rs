@@ -12,6 +12,7 @@ use crate::support::*;
 on_both_backends!(
     its_rows_stay_and_are_left_out_unless_asked_for,
     a_new_version_waits_for_the_archives_or_to_be_told,
+    a_room_that_was_parked_is_named_as_lacking,
     a_room_that_an_older_binary_archived_is_named_and_blocks_nothing,
 );
 
@@ -130,4 +131,23 @@ async fn a_room_that_an_older_binary_archived_is_named_and_blocks_nothing(databa
     let new = league::<2>(database).await;
     new.catch_up().await;
     assert_eq!(new.points().await, totals([("x", 32)]));
+}
+
+async fn a_room_that_was_parked_is_named_as_lacking(database: &TestDatabase) {
+    let service = league::<1>(database).await;
+    let mut writer = service.writer("r").await;
+    for points in [2, 1919, 4] {
+        commit(&mut writer, &[added("x", points)]).await;
+    }
+    service.archive(database, "r").await;
+    service.catch_up().await;
+
+    assert_eq!(service.points().await, totals([("x", 2)]));
+    assert_eq!(service.status_of("careers", 1).await.lacking_rooms, ["r"]);
+    let marker = service.store.rooms().marker(service.store.key("r")).await;
+    let totals_alone = service.projections.only("careers").unwrap();
+    let lacked = totals_alone
+        .archived_room(&cartridges(), marker.unwrap().unwrap())
+        .await;
+    assert!(lacked.unwrap().is_some());
 }

@@ -8,7 +8,7 @@ use test_support::TestDatabase;
 
 use crate::support::{Event, Service, Tally};
 
-/// Each player's points in one room. Version `V` multiplies them by `V`.
+/// Each player's points in one room. Version `V` multiplies them by `V`. Adding 1919 fails.
 pub struct Scores<const V: u32 = 1>;
 
 #[roomlog::data]
@@ -27,6 +27,7 @@ impl<const V: u32> Projection for Scores<V> {
 
     fn project(event: Event, record: &Entry, rows: &mut Rows<Score>) -> Result<(), Refusal> {
         match event {
+            Event::Added(_, 1919) => Err("that is too many".into()),
             Event::Added(player, amount) => {
                 let earlier = rows.get(&player)?.map_or(0, |score| score.points);
                 let points = earlier + amount * u64::from(V);

@@ -77,7 +77,7 @@ pub(super) fn lacking_lines(builds: &[Status]) -> String {
     for build in builds.iter().filter(|build| build.lacking > 0) {
         let is_cut = build.lacking > build.lacking_rooms.len() as u64;
         lines += &format!(
-            "\n{} version {} has no rows for {}, which --archives DIR would make: {}{}",
+            "\n{} version {} lacks rows of {}, which --archives DIR would make: {}{}",
             build.name,
             build.version,
             count(build.lacking, "archived room"),

@@ -128,9 +128,10 @@ pub(super) async fn activate(
     }
     let records = project(context, &projections, options, true).await?;
 
-    let mut builds = own_builds(&projections).await?;
-    builds.retain(|build| build.name == name);
-    let done = builds.iter().any(|build| build.state == BuildState::Live);
+    let builds = own_builds(&projections).await?;
+    let is_live = |build: &Status| build.state == BuildState::Live;
+    let mut by_name = builds.chunk_by(|one, next| one.name == next.name);
+    let done = by_name.all(|builds| builds.iter().any(is_live));
     report(context, done, records, &builds)
 }
 

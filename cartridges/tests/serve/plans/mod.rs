@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// They grow with partitions, releases and read models, and not with rooms.
 const SMALL_TABLES: &[&str] = &[
     "roomlog_builds",
+    "roomlog_combiners",
     "roomlog_cursors",
     "roomlog_leases",
     "roomlog_migrations",
@@ -34,6 +35,9 @@ const SURVEYS: &[&str] = &[
     "THEN r.position - c.position + c.behind ELSE r.position END",
     "WHERE true ORDER BY r.name",
     "build + 0",
+    // The archived rooms that it lacks, and where a new subscription starts in each room.
+    "WHERE NOT r.archived = 0 AND r.position > 0",
+    "WHERE r.position > 0 AND r.cartridge = coalesce",
     // Verification of a shard, which looks through its partition's feed for rooms that are gone.
     "FROM roomlog_feed WHERE part = $1 AND room BETWEEN",
     // A release's rooms.

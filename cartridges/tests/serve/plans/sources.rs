@@ -20,8 +20,8 @@ const ELSEWHERE: &[&str] = &[
     "FROM roomlog_records WHERE signpost = 1 AND actor = $1 AND room > $2",
     // A SQL view, which its reader's session plans.
     "JOIN roomlog_rooms r ON",
-    // Only for a read model whose keys follow from its other rows.
-    "FROM roomlog_rows WHERE part = $1 AND build = $2 AND room = $3",
+    // Only for an ordered fold. The table has no index but its key.
+    "FROM roomlog_fold_undo WHERE part = $1 AND build = $2 AND start",
 ];
 
 /// The pieces of source that read or change a large table, and are in none of these statements.

@@ -68,6 +68,7 @@ impl<'a> Tour<'a> {
         self.import();
         self.play();
         self.project();
+        self.undo_and_deliver();
         self.release();
         self.audit();
         self.archive_and_erase();
@@ -173,6 +174,41 @@ impl<'a> Tour<'a> {
             "upgrade",
             "compact",
         ]);
+    }
+
+    fn undo_and_deliver(&self) {
+        self.roomlog.import(&sets("undone", 0..2100));
+        self.all(&["projections run --until-idle"]);
+        self.roomlog
+            .import(r#"{"room":"undone","checkout":"1@2099"}"#);
+
+        // It gets nothing, since no record is of that type.
+        let receiver = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let webhook = format!(
+            "--webhook-url http://{} --webhook-secret {} --webhook-type roomlog.None",
+            receiver.local_addr().unwrap(),
+            "A".repeat(32)
+        );
+        // Between polls, a worker looks at which cartridges' rooms have changed.
+        let log = self.files.join("delivering.log");
+        let logging = self.roomlog.after(format!("exec 2>'{}'", log.display()));
+        let host = Served::start(&logging, &format!("--poll 10m --lease 1h {webhook}"));
+        let [gm, auditor] = ["gm", "auditor"].map(|role| token(&self.roomlog, role, role, ""));
+        for key in ["one", "two", "three"] {
+            let at = host.command("undone", &gm, key, &set("a", 1)).ok()["at"].take();
+            let wait = format!("room=undone&at={}&wait_ms=30000", at.as_str().unwrap());
+            host.get(&format!("/v1/projections/actors?{wait}"), &auditor)
+                .ok();
+        }
+        host.process.signal("TERM");
+        host.process.finish();
+        *self.log.borrow_mut() += &std::fs::read_to_string(log).unwrap();
+
+        self.all(&[&format!("projections run --until-idle --deliver {webhook}")]);
+        let skipped = self.roomlog.run("projections skip webhook --room undone");
+        skipped.could_not_run(&["has not parked"]);
+        *self.log.borrow_mut() += &skipped.stderr;
+        self.all(&["projections retire webhook --version 0 --force"]);
     }
 
     fn release(&self) {

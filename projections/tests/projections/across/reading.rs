@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use roomlog_projections::{BuildState, Query, RankQuery};
+use roomlog_event_store::db::sql;
+use roomlog_projections::{BuildState, Definition, Query, RankQuery};
 use test_support::{TestDatabase, on_both_backends};
 
 use crate::league::*;
@@ -11,6 +12,7 @@ use crate::support::*;
 on_both_backends!(
     the_top_and_a_rank_go_by_an_index,
     a_read_waits_for_its_write_to_be_counted,
+    a_large_undo_reaches_the_totals_at_once,
     a_new_version_of_the_rows_is_one_of_their_totals,
     a_part_that_cannot_be_made_parks_its_room_alone,
     a_fold_that_fails_stands_still_until_the_row_is_undone,
@@ -189,4 +191,31 @@ async fn a_fold_that_fails_stands_still_until_the_row_is_undone(database: &TestD
     service.catch_up().await;
     assert_eq!(all().await, 31 + 2);
     assert_eq!(service.status_of("chain", 1).await.lag, 0);
+}
+
+async fn a_large_undo_reaches_the_totals_at_once(database: &TestDatabase) {
+    const PLAYERS: i64 = 6000;
+
+    let definition = Definition::totals::<Careers>().unwrap();
+    let service = Service::with(database, [definition]).await;
+    let events: Vec<_> = (0..PLAYERS)
+        .map(|player| added(&player.to_string(), 2))
+        .collect();
+    play(&service, "r", &events).await;
+    service.catch_up().await;
+    let transactions = async || {
+        let revision = sql("SELECT revision FROM roomlog_combiners");
+        service.store.db().read::<(i64,)>(revision).await.unwrap()[0].0
+    };
+    assert_eq!(service.count("roomlog_view_careers").await, PLAYERS);
+    let before = transactions().await;
+
+    let mut writer = service.writer("r").await;
+    writer
+        .checkout("undo", &origin(), roomlog_core::At::START)
+        .await
+        .unwrap();
+    service.catch_up().await;
+    assert_eq!(service.count("roomlog_view_careers").await, 0);
+    assert_eq!(transactions().await, before + 1);
 }
