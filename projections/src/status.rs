@@ -12,6 +12,7 @@ use crate::across::state::{self, Phase};
 use crate::builds::catalog::{self, Build, BuildState, Shape};
 use crate::definition::Definition;
 use crate::definitions::Definitions;
+use crate::trimming::FEED_KEPT;
 use crate::{cursors, kept};
 
 /// Parked rooms that a status lists, and lacking ones.
@@ -52,7 +53,7 @@ pub struct Status {
 /// A room that a projection or subscription has failed on.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
 pub struct ParkedRoom {
-    /// Its name.
+    /// Its name; empty for an ordered fold that has stopped with no one room to blame.
     pub room: String,
     /// The address of the record that failed.
     pub place: String,
@@ -95,26 +96,27 @@ fn unregistered_build(definition: &Definition, now: Time) -> Build {
 
 async fn status_of(store: &Store, build: Build, is_own: bool) -> Result<Status> {
     let db = store.db();
-    let totals = totals(db, &build).await?;
+    let lag = lag(db, &build).await?;
+    let (parked, parked_rooms) = parked_rooms(db, &build).await?;
     let oldest_unseen = oldest_unseen_append(db, &build).await?;
 
     let mut holders = BTreeMap::new();
     for holder in store.leases().holders(&build.job()).await?.into_values() {
         *holders.entry(holder).or_default() += 1;
     }
-    let is_dead = !is_own && holders.is_empty();
+    // A live one's worker may only be restarting, or asleep.
+    let has_waited = oldest_unseen.is_some_and(|age| seconds(age) > FEED_KEPT.as_secs_f64());
+    let is_dead = !is_own && holders.is_empty() && (has_waited || !build.is_live());
 
     let mut status = Status {
         name: build.name.clone(),
         version: build.version,
         state: build.state,
-        lag: totals.lag as u64,
-        lag_seconds: oldest_unseen
-            .filter(|_| totals.lag > 0)
-            .map_or(0.0, seconds),
-        parked: totals.parked as u64,
+        lag,
+        lag_seconds: oldest_unseen.filter(|_| lag > 0).map_or(0.0, seconds),
+        parked,
         holders,
-        parked_rooms: parked_rooms(db, &build).await?,
+        parked_rooms,
         lacking: 0,
         lacking_rooms: Vec::new(),
         holds_back_feed: is_dead && is_behind_in_feed(store, &build).await?,
@@ -150,8 +152,12 @@ async fn add_combiner(db: &Db, build: &Build, status: &mut Status) -> Result<()>
     if let Phase::Failed(failure) = phase {
         status.parked += 1;
         let parked = ParkedRoom {
+            place: if failure.room.is_empty() {
+                "its results".into()
+            } else {
+                format!("the row {:?}", failure.key)
+            },
             room: failure.room,
-            place: format!("the row {:?}", failure.key),
             cause: failure.cause,
             attempts: 1,
             retry_in_seconds: 0.0,
@@ -161,20 +167,13 @@ async fn add_combiner(db: &Db, build: &Build, status: &mut Status) -> Result<()>
     Ok(())
 }
 
-#[derive(Default, sqlx::FromRow)]
-struct TotalsRow {
-    lag: i64,
-    parked: i64,
-}
-
-async fn totals(db: &Db, build: &Build) -> Result<TotalsRow> {
+async fn lag(db: &Db, build: &Build) -> Result<u64> {
     let query = sql(format!(
         "SELECT CAST(coalesce(sum(CASE
                 WHEN (c.position < {head_position} AND octet_length(c.hash) > 0)
                     OR c.hash = {head_hash}
                 THEN {head_position} - c.position + c.behind
-                ELSE {head_position} END), 0) AS BIGINT) AS lag,
-            count(CASE WHEN c.attempts > 0 THEN 1 END) AS parked
+                ELSE {head_position} END), 0) AS BIGINT)
          FROM {all_rooms}
          {{optional roomlog_checkpoints c ON c.part = {room_part} AND c.build = $1
             AND c.room = {room_id}}}
@@ -189,7 +188,8 @@ async fn totals(db: &Db, build: &Build) -> Result<TotalsRow> {
     ))
     .bind(build.room_rows())
     .bind(build.shape.schema.cartridge.as_deref());
-    Ok(db.read_first(query).await?.unwrap_or_default())
+    let (lag,): (i64,) = db.read_first(query).await?.unwrap_or_default();
+    Ok(lag as u64)
 }
 
 /// Its age in microseconds; none if the build has looked at every append.
@@ -213,13 +213,15 @@ struct ParkedRow {
     cause: String,
     attempts: i64,
     retry_in: i64,
+    all_parked: i64,
 }
 
-async fn parked_rooms(db: &Db, build: &Build) -> Result<Vec<ParkedRoom>> {
+/// How many there are, archived ones too, and the first few.
+async fn parked_rooms(db: &Db, build: &Build) -> Result<(u64, Vec<ParkedRoom>)> {
     // The `+ 0` leaves only the index of parked rooms to search by.
     let query = sql(format!(
         "SELECT {room_name} AS room_name, c.place, c.cause, c.attempts,
-            c.retry_at - {{now}} AS retry_in
+            c.retry_at - {{now}} AS retry_in, count(*) OVER () AS all_parked
          FROM roomlog_checkpoints c {{sqlite: INDEXED BY roomlog_parked}}
          {join_rooms}
          WHERE c.build + 0 = $1 AND c.retry_at IS NOT NULL AND c.attempts > 0
@@ -229,6 +231,7 @@ async fn parked_rooms(db: &Db, build: &Build) -> Result<Vec<ParkedRoom>> {
     ));
     let rows: Vec<ParkedRow> = db.read(query.bind(build.room_rows()).bind(LISTED)).await?;
 
+    let count = rows.first().map_or(0, |row| row.all_parked as u64);
     let parked = rows.into_iter().map(|row| ParkedRoom {
         room: row.room_name,
         place: row.place,
@@ -236,7 +239,7 @@ async fn parked_rooms(db: &Db, build: &Build) -> Result<Vec<ParkedRoom>> {
         attempts: row.attempts as u32,
         retry_in_seconds: seconds(row.retry_in),
     });
-    Ok(parked.collect())
+    Ok((count, parked.collect()))
 }
 
 fn seconds(micros: i64) -> f64 {

@@ -71,7 +71,7 @@ pub fn folded<F: OrderedFold>(
     if let RunOutcome::Failed { index, cause } = model.run(&steps) {
         return Err(in_row(&steps[index].key, cause).at(&steps[index].room));
     }
-    decode_all(model.rows().changes(&definition.schema)?)
+    decode_all(model.changes(&definition.schema)?)
 }
 
 /// The rule of a read model across rooms, and its parts in order of place.

@@ -11,6 +11,10 @@ use tokio::time::Instant;
 use crate::builds::catalog;
 use crate::cursors;
 
+/// A worker leaves the feed's latest entries, for builds that are going through the rooms and have no
+/// cursor.
+pub(crate) const FEED_KEPT: Duration = Duration::from_secs(3600);
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Trimmed {
     pub entries: u64,

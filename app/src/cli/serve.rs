@@ -99,7 +99,11 @@ impl Serve {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let stop = stop_signal();
         let mut registrations = context.registrations.clone();
-        registrations.projections.extend(self.webhook.definition()?);
+        let webhook = self.webhook.definition(context.cartridges())?;
+        if webhook.is_some() && self.no_workers {
+            tracing::warn!("with --no-workers, another process must deliver the webhook");
+        }
+        registrations.projections.extend(webhook);
 
         let listener = TcpListener::bind(&self.listen)
             .await

@@ -64,7 +64,7 @@ impl Upgrade {
 
         let mut lines: Vec<_> = pending.iter().map(|one| one.describe()).collect();
         if finished {
-            lines.push("Nothing is pending. No older roomlog can use this database.");
+            lines.push("The upgrade is finished: no older roomlog can use this database.");
         }
         let report = Report { finished, pending };
         Ok(context.out.result(&report, lines.join("\n"))?)

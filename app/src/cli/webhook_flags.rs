@@ -2,7 +2,7 @@
 
 use anyhow::{anyhow, ensure};
 use axum::http::Uri;
-use roomlog_core::ENGINE_PREFIX;
+use roomlog_core::{CHECKOUT, Cartridge, Cartridges, ENGINE_PREFIX};
 use roomlog_projections::{Definition, Start};
 
 use crate::webhook::{Webhook, WebhookOptions};
@@ -36,6 +36,7 @@ pub(super) struct WebhookFlags {
         value_name = "TYPE",
         value_delimiter = ','
     )]
+    #[arg(requires = "webhook_url")]
     webhook_type: Vec<String>,
     /// The first time that it runs, send all of history too
     #[arg(long, env = "ROOMLOG_WEBHOOK_FROM_BEGINNING")]
@@ -44,7 +45,7 @@ pub(super) struct WebhookFlags {
 
 impl WebhookFlags {
     /// None with no URL.
-    pub fn definition(self) -> anyhow::Result<Option<Definition>> {
+    pub fn definition(self, cartridges: &Cartridges) -> anyhow::Result<Option<Definition>> {
         let Some(url) = self.webhook_url else {
             return Ok(None);
         };
@@ -54,11 +55,13 @@ impl WebhookFlags {
             "write --webhook-url like https://example.com/hooks/roomlog"
         );
 
-        let is_a_type = |kind: &String| kind.starts_with(ENGINE_PREFIX);
-        ensure!(
-            self.webhook_type.iter().all(is_a_type),
-            "write --webhook-type like roomlog.CARTRIDGE.TYPE, or roomlog.Checkout"
-        );
+        for kind in &self.webhook_type {
+            ensure!(
+                is_known(kind, cartridges),
+                "no event has the type {kind:?}: write --webhook-type like roomlog.CARTRIDGE.TYPE, \
+                 or roomlog.Checkout"
+            );
+        }
 
         let secrets = self.webhook_secret.iter().map(|secret| secret.parse());
         let secrets: Result<_, &str> = secrets.collect();
@@ -75,6 +78,16 @@ impl WebhookFlags {
         });
         Ok(Some(Definition::subscription(webhook)?))
     }
+}
+
+/// With a misspelt type, the records that were meant would be passed over for good.
+fn is_known(kind: &str, cartridges: &Cartridges) -> bool {
+    let is_of = |cartridge: &Cartridge| {
+        let own = kind.strip_prefix(&format!("{ENGINE_PREFIX}{}.", cartridge.name()));
+        let is_engines = kind.starts_with(ENGINE_PREFIX) && cartridge.reads(kind, 1);
+        is_engines || own.is_some_and(|own| cartridge.manifest().events.newest(own).is_some())
+    };
+    kind == CHECKOUT || cartridges.iter().any(is_of)
 }
 
 impl std::fmt::Debug for WebhookFlags {

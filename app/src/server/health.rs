@@ -10,4 +10,7 @@ pub(super) struct Health {
     pub serving: bool,
     /// The address that it publishes.
     pub address: String,
+    /// The latest version of the database's schema that it knows. 0.1.0 does not say.
+    #[serde(default)]
+    pub schema_version: i64,
 }

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, FutureExt, Shared};
+use roomlog_event_store::db::Db;
 use roomlog_room_host::Peers;
 use tokio::time::Instant;
 
@@ -22,13 +23,18 @@ const LEAST_INTERVAL: Duration = Duration::from_millis(50);
 const ANSWER_BYTES: u64 = 4096;
 
 pub(super) struct HttpPeers {
+    checks: HealthChecks,
+    db: Db,
+}
+
+struct HealthChecks {
     agent: ureq::Agent,
     /// The latest question to each address, so that a thousand rooms of one dead host ask it once.
     questions: Mutex<HashMap<String, Question>>,
 }
 
 struct Question {
-    answer: Shared<BoxFuture<'static, bool>>,
+    answer: Shared<BoxFuture<'static, Option<i64>>>,
     asked: Instant,
 }
 
@@ -45,7 +51,30 @@ impl Question {
 }
 
 impl HttpPeers {
-    pub fn new() -> Self {
+    pub fn new(db: &Db) -> Self {
+        Self {
+            checks: HealthChecks::new(),
+            db: db.clone(),
+        }
+    }
+
+    async fn can_serve(&self, address: &str) -> bool {
+        let Some(version) = self.checks.schema_version(address).await else {
+            return false;
+        };
+        // A host that an upgrade has shut out still answers, but can store nothing.
+        version >= self.db.schema_version() || self.db.is_upgrade_finished().await != Ok(true)
+    }
+}
+
+impl Peers for HttpPeers {
+    fn answers<'a>(&'a self, address: &'a str) -> BoxFuture<'a, bool> {
+        self.can_serve(address).boxed()
+    }
+}
+
+impl HealthChecks {
+    fn new() -> Self {
         let config = crate::http_client::config(TIMEOUT)
             .proxy(None)
             .max_idle_connections(0)
@@ -62,35 +91,18 @@ impl HttpPeers {
         let address = address.to_owned();
         let answer = async move {
             tokio::time::sleep_until(when).await;
-            tokio::task::spawn_blocking(move || is_serving(&agent, &address))
+            tokio::task::spawn_blocking(move || check(&agent, &address))
                 .await
-                .unwrap_or(false)
+                .unwrap_or(None)
         };
         Question {
             answer: answer.boxed().shared(),
             asked: when,
         }
     }
-}
 
-fn is_serving(agent: &ureq::Agent, address: &str) -> bool {
-    let Ok(mut response) = agent.get(format!("{address}/healthz")).call() else {
-        return false;
-    };
-    let reader = response.body_mut().with_config().limit(ANSWER_BYTES);
-    let Ok(body) = reader.read_to_string() else {
-        return false;
-    };
-    let Ok(health) = serde_json::from_str::<Health>(&body) else {
-        return false;
-    };
-
-    // Whatever has that address now must also go by it, or callers would be sent round in a circle.
-    health.serving && health.address == address
-}
-
-impl Peers for HttpPeers {
-    fn answers<'a>(&'a self, address: &'a str) -> BoxFuture<'a, bool> {
+    /// That of the host at this address; none unless it is serving.
+    fn schema_version(&self, address: &str) -> BoxFuture<'static, Option<i64>> {
         let now = Instant::now();
         let mut questions = self.questions.lock().expect("asking does not panic");
         questions
@@ -109,6 +121,15 @@ impl Peers for HttpPeers {
     }
 }
 
+fn check(agent: &ureq::Agent, address: &str) -> Option<i64> {
+    let mut response = agent.get(format!("{address}/healthz")).call().ok()?;
+    let reader = response.body_mut().with_config().limit(ANSWER_BYTES);
+    let health: Health = serde_json::from_str(&reader.read_to_string().ok()?).ok()?;
+
+    // Whatever has that address now must also go by it, or callers would be sent round in a circle.
+    (health.serving && health.address == address).then_some(health.schema_version)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -123,10 +144,10 @@ mod tests {
             }
         });
 
-        let peers = HttpPeers::new();
+        let checks = HealthChecks::new();
         let started = Instant::now();
         for _ in 0..21 {
-            assert!(!peers.answers(&address).await);
+            assert_eq!(checks.schema_version(&address).await, None);
         }
         assert_eq!(started.elapsed(), Duration::from_secs(1));
     }

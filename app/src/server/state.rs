@@ -66,7 +66,7 @@ impl ServerState {
             &snapshots,
             options.host.clone(),
             &options.advertise,
-            HttpPeers::new(),
+            HttpPeers::new(store.db()),
         );
 
         Ok(Self {

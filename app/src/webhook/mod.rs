@@ -68,7 +68,8 @@ impl Webhook {
             .header("webhook-signature", signatures);
 
         tokio::task::spawn_blocking(move || {
-            let mut response = request.send(&body)?;
+            let no_answer = |cause| format!("no answer from the receiver ({cause})");
+            let mut response = request.send(&body).map_err(no_answer)?;
             let _ = response
                 .body_mut()
                 .with_config()

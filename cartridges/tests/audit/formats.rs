@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
+use roomlog_event_store::db::{IDLE_LIMIT, sql};
 use test_support::OwnPostgres;
 
 use crate::support::*;
@@ -74,8 +75,31 @@ fn holds_everything(roomlog: &Binary, release: &Path) {
     assert_eq!(roomlog.import(&set.to_string())["events"], 1);
 }
 
+/// What an append and a worker of 0.1.0 cannot do without.
+const OLDER_WRITES: [&str; 3] = [
+    "INSERT INTO roomlog_feed (part, feed, room, mark, time) VALUES (0, 999999, 1, 1, 1)",
+    "INSERT INTO roomlog_leases (part, job, owner, token, expires) VALUES (0, 'j', 'old', 1, 1)",
+    "INSERT INTO roomlog_workers (job, owner, expires) VALUES ('j', 'old', 1)",
+];
+
+#[tokio::main]
+async fn older_writes_that_succeed(database: &str) -> usize {
+    let store = roomlog::Store::open(database).await.unwrap();
+    let mut succeeded = 0;
+    for statement in OLDER_WRITES {
+        let mut transaction = store.db().begin(IDLE_LIMIT).await.unwrap();
+        match transaction.execute(sql(statement)).await {
+            Ok(_) => succeeded += 1,
+            Err(error) => assert!(error.to_string().contains("newer"), "{error}"),
+        }
+        transaction.rollback().await.unwrap();
+    }
+    succeeded
+}
+
 /// An older binary is let in until the upgrade is finished, and only then is the feed trimmed.
-fn can_be_finished(roomlog: &Binary) {
+fn can_be_finished(roomlog: &Binary, database: &str) {
+    assert_eq!(older_writes_that_succeed(database), OLDER_WRITES.len());
     assert_eq!(
         roomlog.get("upgrade"),
         json!({ "finished": false, "pending": ["finish"] })
@@ -87,6 +111,8 @@ fn can_be_finished(roomlog: &Binary) {
             json!({ "finished": true, "pending": [] })
         );
     }
+
+    assert_eq!(older_writes_that_succeed(database), 0);
 
     let events = |listing: &str| -> u64 {
         let rows = roomlog.list(&format!("projections query {listing}"));
@@ -117,7 +143,7 @@ fn each_releases_sqlite_database_opens() {
             json!(["migration", "finish"])
         );
         holds_everything(&roomlog, &release);
-        can_be_finished(&roomlog);
+        can_be_finished(&roomlog, database.location());
     }
 }
 
@@ -176,7 +202,7 @@ fn each_releases_postgres_dump_opens() {
         server.administer(&["CREATE SCHEMA AUTHORIZATION CURRENT_USER"]);
         let roomlog = stock(&TestDatabase::sqlite()).with("ROOMLOG_DB", server.url());
         holds_everything(&roomlog, &release);
-        can_be_finished(&roomlog);
+        can_be_finished(&roomlog, server.url());
         // This fails if a migration has put anything there.
         server.administer(&["DO $$ BEGIN EXECUTE format('DROP SCHEMA %I', current_user); END $$"]);
     }

@@ -1,5 +1,7 @@
 //! Verification on the first schema, and beside the writes of a binary that knows only that one.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::path::Path;
 
 use roomlog::Store;
@@ -22,16 +24,49 @@ fn run_unmigrated(database: &TestDatabase, statement: &str) {
     assert!(ran.unwrap().success(), "{statement}");
 }
 
-#[test]
-fn a_database_of_the_first_schema_is_verified_and_anchored_as_it_is() {
+fn of_the_first_schema() -> TestDatabase {
     let database = TestDatabase::sqlite();
     let packed = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/0.1.0/sqlite.db.gz");
     let mut unpacked = flate2::read::GzDecoder::new(std::fs::File::open(packed).unwrap());
-    std::io::copy(
-        &mut unpacked,
-        &mut std::fs::File::create(database.location()).unwrap(),
-    )
-    .unwrap();
+    let mut file = std::fs::File::create(database.location()).unwrap();
+    std::io::copy(&mut unpacked, &mut file).unwrap();
+    database
+}
+
+/// It answers health checks as a host of 0.1.0 does. Returns its address.
+fn older_host() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    let health = json!({ "serving": true, "address": address });
+    std::thread::spawn(move || {
+        for mut connection in listener.incoming().flatten() {
+            let head = BufReader::new(&connection).lines().map_while(Result::ok);
+            head.take_while(|line| !line.is_empty()).for_each(drop);
+            let _ = write!(connection, "HTTP/1.0 200 OK\r\n\r\n{health}");
+        }
+    });
+    address
+}
+
+#[test]
+fn an_older_host_keeps_its_rooms_until_it_is_shut_out() {
+    let database = of_the_first_schema();
+    let owned = format!("UPDATE roomlog_rooms SET owner = '{}'", older_host());
+    run_unmigrated(&database, &owned);
+    let roomlog = stock(&database);
+    let room = roomlog.list("audit events --limit 1")[0]["room"].take();
+    let view = format!("/v1/rooms/{}/view", room.as_str().unwrap());
+
+    let host = Served::start(&roomlog, "");
+    let gm = token(&roomlog, "gm", "gm", "");
+    host.get(&view, &gm).problem(307, "Moved");
+    roomlog.get("upgrade --finish");
+    host.get(&view, &gm).ok();
+}
+
+#[test]
+fn a_database_of_the_first_schema_is_verified_and_anchored_as_it_is() {
+    let database = of_the_first_schema();
     let (roomlog, anchor) = (stock(&database), file(&database, "anchor"));
     roomlog.get(&format!("audit anchor --out {anchor}"));
     roomlog.get(&format!("audit verify --anchor {anchor}"));

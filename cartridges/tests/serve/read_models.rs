@@ -125,6 +125,11 @@ async fn nothing_is_delivered_unless_asked_for_and_then_nothing_old(database: &T
         called => called.is_ok(),
     };
 
+    let misspelt = "projections run --until-idle --deliver --webhook-type roomlog.route.Finish";
+    roomlog
+        .run(misspelt)
+        .could_not_run(&["no event has the type"]);
+
     roomlog.import(&race("old", "solo", "2021-01-01", &[("ann", 1)]));
     roomlog.get("projections run --until-idle --webhook-from-beginning");
     assert!(!was_called());

@@ -140,7 +140,7 @@ impl<'a> Fold<'a> {
             None => self.stretches.push((from.to_vec(), Vec::new())),
         }
 
-        let mut changes = model.rows().changes(self.schema)?;
+        let mut changes = model.changes(self.schema)?;
         let keys = changes.iter().map(|change| change.key.clone());
         self.read_stored(keys.collect()).await?;
         self.stored.keep_differences(&mut changes);

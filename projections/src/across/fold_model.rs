@@ -4,8 +4,9 @@ use roomlog_core::Refusal;
 use serde::{Deserialize, Serialize};
 
 use super::ordered::OrderedFold;
-use crate::model::{self, AnyRows, RunOutcome};
+use crate::model::{self, AnyRows, RowChange, RunOutcome, in_row};
 use crate::query::types::Row;
+use crate::row_schema::RowSchema;
 use crate::rows::Rows;
 
 /// A room's row, as a part of a fold holds it.
@@ -26,6 +27,9 @@ pub(crate) trait FoldModel: Send {
     fn run(&mut self, steps: &[Step]) -> RunOutcome;
 
     fn rows(&mut self) -> &mut dyn AnyRows;
+
+    /// The results that have changed. Each must read back, or a later fold could not go on from it.
+    fn changes(&self, schema: &RowSchema) -> Result<Vec<RowChange>, Refusal>;
 }
 
 pub(super) fn start<F: OrderedFold>(from_scratch: bool) -> Box<dyn FoldModel> {
@@ -48,5 +52,18 @@ impl<F: OrderedFold> FoldModel for TypedFold<F> {
 
     fn rows(&mut self) -> &mut dyn AnyRows {
         &mut self.0
+    }
+
+    fn changes(&self, schema: &RowSchema) -> Result<Vec<RowChange>, Refusal> {
+        let changes = self.0.changes(schema)?;
+        for RowChange { key, data, .. } in &changes {
+            if let Some(data) = data
+                && model::decode::<F::Row>(key, data).is_err()
+            {
+                let fault = "it does not read back from JSON: is a number NaN or infinite?";
+                return Err(in_row(key, fault.into()));
+            }
+        }
+        Ok(changes)
     }
 }

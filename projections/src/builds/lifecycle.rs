@@ -144,7 +144,7 @@ pub(crate) async fn retire(
     let is_in_use = own.has(name, version) || retiring.iter().any(Build::is_live);
     if is_in_use && !force {
         return Err(Error::invalid(format_args!(
-            "version {version} of {name} is live, or this binary's own"
+            "version {version} of {name} is live, or this binary's own, and goes only by force"
         )));
     }
 

@@ -1,10 +1,12 @@
 //! Working through many rooms of one partition by a few queries. A batch is one transaction.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use roomlog_core::{Result, RoomKey};
 use roomlog_event_store::Progress;
 
+use super::background::Background;
 use super::context::BuildContext;
 use super::room::{ProjectedRoom, RoomFailure};
 use super::task::{Base, RoomTask};
@@ -14,7 +16,7 @@ use super::{absent, boundaries, deliver, plan, project};
 /// What a batch leaves to do.
 pub(super) struct BatchOutput {
     pub updates: Vec<RoomUpdate>,
-    pub long_refolds: Vec<RoomTask>,
+    pub background: Vec<(RoomKey, Background<Finished>)>,
 }
 
 /// A task that has been run.
@@ -28,7 +30,7 @@ pub(super) struct Finished {
 
 impl Finished {
     /// `update` lacks only the room and its checkpoint.
-    fn new(task: RoomTask, update: RoomUpdate) -> Self {
+    pub fn new(task: RoomTask, update: RoomUpdate) -> Self {
         let room = task.key();
         Self {
             room,
@@ -45,23 +47,21 @@ impl Finished {
 
 /// Takes rooms from the front of the queue. A room too long for one batch goes to the back.
 pub(super) async fn run(
-    context: &BuildContext,
+    context: &Arc<BuildContext>,
     part: i64,
     queue: &mut VecDeque<RoomKey>,
     progress: Progress<'_>,
 ) -> Result<BatchOutput> {
     let plan = plan::next_batch(context, part, queue).await?;
 
-    let mut tasks = plan.tasks;
-    let finished = if let Some(consumer) = context.definition.consumer() {
-        let unbegun = deliver::deliver(context, consumer, &mut tasks).await?;
-        for task in unbegun.iter().rev() {
-            queue.push_front(task.key());
-        }
-        let delivered = |task| Finished::new(task, RoomUpdate::default());
-        tasks.into_iter().map(delivered).collect()
+    let mut background = Vec::new();
+    for task in plan.long_refolds {
+        background.push((task.key(), start_refold(context, task)));
+    }
+    let finished = if context.definition.is_subscription() {
+        deliver::rooms(context, plan.tasks, queue, &mut background).await?
     } else {
-        project(context, part, tasks).await?
+        project(context, part, plan.tasks).await?
     };
 
     let mut updates = absent::updates(context, part, plan.absent).await?;
@@ -74,7 +74,17 @@ pub(super) async fn run(
     }
     Ok(BatchOutput {
         updates,
-        long_refolds: plan.long_refolds,
+        background,
+    })
+}
+
+/// It only reads.
+fn start_refold(context: &Arc<BuildContext>, task: RoomTask) -> Background<Finished> {
+    let own = context.clone();
+    Background::start(context.store.feed(), async move {
+        let _permit = own.permits.acquire().await;
+        let part = task.key().part;
+        Ok(project(&own, part, vec![task]).await?.remove(0))
     })
 }
 

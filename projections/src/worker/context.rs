@@ -13,6 +13,9 @@ use crate::upcasting::Upcasting;
 /// Rooms that one build folds again at once, in the background. Each holds its rows in memory.
 const REFOLDS_AT_ONCE: usize = 2;
 
+/// Rooms that one subscription is handed records of at once.
+const DELIVERIES_AT_ONCE: usize = 64;
+
 #[derive(Debug)]
 pub(super) struct BuildContext {
     pub store: Store,
@@ -26,7 +29,8 @@ pub(super) struct BuildContext {
     pub kept_rows: i64,
     /// When a subscription that starts from now did.
     pub since: Option<Time>,
-    pub refolds: Semaphore,
+    /// For refolds in the background, or for deliveries.
+    pub permits: Semaphore,
 }
 
 impl BuildContext {
@@ -52,7 +56,11 @@ impl BuildContext {
             room_rows: build.room_rows(),
             kept_rows: build.kept_rows(),
             since: build.shape.since,
-            refolds: Semaphore::new(REFOLDS_AT_ONCE),
+            permits: Semaphore::new(if definition.is_subscription() {
+                DELIVERIES_AT_ONCE
+            } else {
+                REFOLDS_AT_ONCE
+            }),
         })
     }
 

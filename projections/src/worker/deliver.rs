@@ -1,13 +1,18 @@
 //! Handing a batch's records to a subscription.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_core::{Error, Record, Result, Tree};
+use roomlog_core::{Error, Record, Result, RoomKey, Tree};
 use roomlog_event_store::Detail;
 use tokio::time::Instant;
 
+use super::background::Background;
+use super::batch::Finished;
 use super::context::BuildContext;
 use super::task::RoomTask;
+use super::update::RoomUpdate;
 use crate::consumer::Consumer;
 use crate::subscription::Delivery;
 
@@ -17,31 +22,62 @@ const HANDLING_TIME: Duration = Duration::from_secs(10);
 /// Checkpoints are committed after about this long, which bounds what a crash delivers again.
 const BATCH_TIME: Duration = Duration::from_secs(1);
 
-/// Delivers each task's records in turn, and cuts the task down to those that were handled.
-/// Takes out and returns the tasks that there was no time to begin.
-pub(super) async fn deliver(
-    context: &BuildContext,
-    consumer: &Consumer,
-    tasks: &mut Vec<RoomTask>,
-) -> Result<Vec<RoomTask>> {
+/// A batch begins this many rooms at once.
+const ROOMS_AT_ONCE: usize = 16;
+
+/// It waits this long for them. One that takes longer goes on in the background.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+/// Returns the tasks that have ended. Those that there was no time to begin go back in the queue.
+pub(super) async fn rooms(
+    context: &Arc<BuildContext>,
+    tasks: Vec<RoomTask>,
+    queue: &mut VecDeque<RoomKey>,
+    background: &mut Vec<(RoomKey, Background<Finished>)>,
+) -> Result<Vec<Finished>> {
     let deadline = Instant::now() + BATCH_TIME;
-    for nth in 0..tasks.len() {
-        if Instant::now() >= deadline {
-            return Ok(tasks.split_off(nth));
+    let mut tasks = tasks.into_iter();
+    let mut finished = Vec::new();
+    while tasks.len() > 0 && Instant::now() < deadline {
+        let mut begun = Vec::new();
+        for task in tasks.by_ref().take(ROOMS_AT_ONCE) {
+            let room = task.key();
+            let delivering = deliver(context.clone(), task);
+            begun.push((room, Background::start(context.store.feed(), delivering)));
         }
 
-        let task = &mut tasks[nth];
-        let mut handled = task.done;
-        match deliver_room(context, consumer, task, &mut handled, deadline).await {
-            Ok(()) => task.until = handled,
-            Err(Error::Unreadable { room, place, cause }) => {
-                tracing::warn!(%room, place, cause, "a subscription is parking a room");
-                task.park(handled, place, &cause);
+        let started = Instant::now();
+        for (room, mut work) in begun {
+            let patience = PATIENCE.saturating_sub(started.elapsed());
+            match work.take_within(patience).await {
+                Some(outcome) => finished.push(outcome?),
+                None => background.push((room, work)),
             }
-            Err(error) => return Err(error),
         }
     }
-    Ok(Vec::new())
+
+    for unbegun in tasks.rev() {
+        queue.push_front(unbegun.key());
+    }
+    Ok(finished)
+}
+
+/// Delivers the task's records in turn, and cuts it down to those that were handled.
+async fn deliver(context: Arc<BuildContext>, mut task: RoomTask) -> Result<Finished> {
+    let consumer = context.definition.consumer().expect("it is a subscription");
+    let _permit = context.permits.acquire().await;
+    let deadline = Instant::now() + BATCH_TIME;
+
+    let mut handled = task.done;
+    match deliver_room(&context, consumer, &task, &mut handled, deadline).await {
+        Ok(()) => task.until = handled,
+        Err(Error::Unreadable { room, place, cause }) => {
+            tracing::warn!(%room, place, cause, "a subscription is parking a room");
+            task.park(handled, place, &cause);
+        }
+        Err(error) => return Err(error),
+    }
+    Ok(Finished::new(task, RoomUpdate::default()))
 }
 
 /// Adds each record to `handled`, so that the count outlasts a failure.

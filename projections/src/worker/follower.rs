@@ -181,6 +181,7 @@ impl Follower {
                 due: backlog.due_rooms(lease.part),
                 is_read: build.is_complete(),
                 progress,
+                has_parked: false,
             };
             turns.push(turn.take(start));
         }
@@ -206,14 +207,14 @@ impl Follower {
                 return Step::Idle { due_in: None };
             }
             TurnOutcome::Unfinished(pass) => {
-                let waits_for_refolds = !pass.has_rooms() && pass.newcomers.is_empty();
+                let waits_for_background = !pass.has_rooms() && pass.newcomers.is_empty();
                 self.passes.insert(lease.part, pass);
-                if waits_for_refolds {
+                if waits_for_background {
                     return Step::Waiting;
                 }
             }
             TurnOutcome::LeaseLost => self.lease_set.lost(lease),
-            TurnOutcome::Reached(_) | TurnOutcome::Rewound => {}
+            TurnOutcome::Reached(_) | TurnOutcome::Parked | TurnOutcome::Rewound => {}
         }
         Step::Worked
     }

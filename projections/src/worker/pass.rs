@@ -2,15 +2,14 @@
 //! which they are.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
+use std::time::Duration;
 
 use roomlog_core::{Result, RoomKey};
 use roomlog_event_store::{Cursor, Lease, Store};
+use tokio::time::Instant;
 
 use super::background::Background;
-use super::batch::{self, Finished};
-use super::context::BuildContext;
-use super::task::RoomTask;
+use super::batch::Finished;
 
 /// Appends that one pass looks at. A room is read once a pass, up to its head, however often it
 /// appears.
@@ -18,6 +17,9 @@ const PASS_APPENDS: u32 = 65_536;
 
 /// Rooms that are listed at once, when a pass goes through them all.
 const LISTED_ROOMS: usize = 4096;
+
+/// For how long a pass that waits only for the background goes on serving newcomers.
+const NEWCOMERS_TIME: Duration = Duration::from_secs(300);
 
 /// It may take many turns.
 #[derive(Debug)]
@@ -33,7 +35,9 @@ pub(super) struct FeedPass {
     peeked: Cursor,
     /// The id of the last room listed, while it goes through all the rooms.
     listed_to: Option<i64>,
-    refolds: BTreeMap<RoomKey, Background<Finished>>,
+    /// Long refolds and slow deliveries. A later turn writes their outcomes, under the same lease.
+    pub background: BTreeMap<RoomKey, Background<Finished>>,
+    began: Instant,
 }
 
 impl FeedPass {
@@ -53,7 +57,8 @@ impl FeedPass {
             next: end,
             peeked: end,
             listed_to: None,
-            refolds: BTreeMap::new(),
+            background: BTreeMap::new(),
+            began: Instant::now(),
         };
         if cursor == Cursor::default() {
             pass.listed_to = Some(-1);
@@ -82,7 +87,7 @@ impl FeedPass {
             .await?;
         self.listed_to = rooms.get(LISTED_ROOMS - 1).map(|last| last.id);
 
-        // One that was folded again meanwhile may be here already.
+        // One that was in the background meanwhile may be here already.
         let queued: BTreeSet<_> = self.rooms.iter().copied().collect();
         self.rooms
             .extend(rooms.into_iter().filter(|room| !queued.contains(room)));
@@ -110,39 +115,37 @@ impl FeedPass {
         let mut queued: BTreeSet<_> = self.newcomers.iter().copied().collect();
         let new = rooms.into_iter().filter(|room| queued.insert(*room));
         self.newcomers.extend(new);
-        self.leave_out_refolds();
+        self.leave_out_background();
         Ok(())
     }
 
+    /// Newcomers that keep going to the background would else never let it end.
+    pub fn takes_newcomers(&self) -> bool {
+        self.has_rooms() || self.began.elapsed() < NEWCOMERS_TIME
+    }
+
     /// Such a room is looked at again once it is done.
-    pub fn leave_out_refolds(&mut self) {
-        if !self.refolds.is_empty() {
-            self.rooms.retain(|room| !self.refolds.contains_key(room));
-            self.newcomers
-                .retain(|room| !self.refolds.contains_key(room));
+    pub fn leave_out_background(&mut self) {
+        let background = &self.background;
+        if !background.is_empty() {
+            self.rooms.retain(|room| !background.contains_key(room));
+            self.newcomers.retain(|room| !background.contains_key(room));
         }
     }
 
-    /// It only reads. Its rows are written by a later turn, under the same lease.
-    pub fn start_refold(&mut self, context: &Arc<BuildContext>, task: RoomTask) {
-        let room = task.key();
-        let own = context.clone();
-        let refold = Background::start(context.store.feed(), async move {
-            let _permit = own.refolds.acquire().await;
-            Ok(batch::project(&own, room.part, vec![task]).await?.remove(0))
-        });
-        self.refolds.insert(room, refold);
-    }
-
-    /// Those that have ended. Their rooms may have moved on, and are queued again.
-    pub fn take_refolds(&mut self) -> Result<Vec<Finished>> {
+    /// The work in the background that has ended. Its rooms may have moved on, and are queued again.
+    pub fn take_finished(&mut self) -> Result<Vec<Finished>> {
         let mut finished = Vec::new();
-        for refold in self.refolds.values_mut() {
-            finished.extend(refold.try_take().transpose()?);
+        for work in self.background.values_mut() {
+            finished.extend(work.try_take().transpose()?);
         }
-        for Finished { room, .. } in &finished {
-            self.refolds.remove(room);
-            self.rooms.push_back(*room);
+        for Finished { room, goes_on, .. } in &finished {
+            self.background.remove(room);
+            if *goes_on {
+                self.rooms.push_back(*room);
+            } else {
+                self.newcomers.push_back(*room);
+            }
         }
         Ok(finished)
     }
@@ -152,6 +155,6 @@ impl FeedPass {
     }
 
     pub fn has_ended(&self) -> bool {
-        !self.has_rooms() && self.refolds.is_empty()
+        !self.has_rooms() && self.background.is_empty()
     }
 }

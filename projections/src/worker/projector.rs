@@ -27,9 +27,6 @@ const PURGE_TIME: Duration = Duration::from_millis(20);
 
 const TRIM_INTERVAL: Duration = Duration::from_secs(600);
 
-/// The feed's latest entries stay, for builds that are going through the rooms and have no cursor.
-const FEED_KEPT: Duration = Duration::from_secs(3600);
-
 /// The worker that keeps read models up to date and feeds subscriptions. Any number can run, in any
 /// number of processes.
 #[derive(Debug)]
@@ -185,7 +182,7 @@ impl Projector {
         if !has_read_models || Instant::now() < self.next_trim {
             return Ok(false);
         }
-        let keep_since = self.store.now() - FEED_KEPT;
+        let keep_since = self.store.now() - trimming::FEED_KEPT;
         let trimmed = trimming::trim(&self.store, keep_since, PURGE_TIME).await?;
         if trimmed.is_finished {
             self.next_trim = Instant::now() + TRIM_INTERVAL;

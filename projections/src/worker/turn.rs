@@ -20,6 +20,8 @@ pub(super) enum TurnStart {
 pub(super) enum TurnOutcome {
     /// The feed is dealt with up to here.
     Reached(Cursor),
+    /// The same, but it has parked a room. Only the next step can tell when that is due.
+    Parked,
     Unfinished(Box<FeedPass>),
     /// Every room must be looked at again.
     Rewound,
@@ -35,18 +37,20 @@ pub(super) struct Turn<'a> {
     /// Whether anyone reads the build yet, and so wants changes before its pass has ended.
     pub is_read: bool,
     pub progress: Progress<'a>,
+    pub has_parked: bool,
 }
 
 impl Turn<'_> {
-    pub async fn take(self, start: TurnStart) -> Result<TurnOutcome> {
+    pub async fn take(mut self, start: TurnStart) -> Result<TurnOutcome> {
         match self.take_under_lease(start).await {
             Err(Error::Fenced(_)) => Ok(TurnOutcome::LeaseLost),
             outcome => outcome,
         }
     }
 
-    async fn take_under_lease(&self, start: TurnStart) -> Result<TurnOutcome> {
-        let store = &self.context.store;
+    async fn take_under_lease(&mut self, start: TurnStart) -> Result<TurnOutcome> {
+        let context = self.context;
+        let store = &context.store;
         let mut pass = match start {
             TurnStart::Begin(lease, cursor) => {
                 match FeedPass::begin(store, &lease, cursor, self.end, self.due.clone()).await? {
@@ -55,9 +59,11 @@ impl Turn<'_> {
                 }
             }
             TurnStart::Resume(mut pass) => {
-                self.commit_refolds(&mut pass).await?;
-                if self.is_read {
+                self.commit_background(&mut pass).await?;
+                if self.is_read && pass.takes_newcomers() {
                     self.serve_newcomers(&mut pass).await?;
+                } else {
+                    pass.newcomers.clear();
                 }
                 pass
             }
@@ -67,24 +73,27 @@ impl Turn<'_> {
         let updates = self.run_batch(&mut pass, Queue::Own).await?;
         if pass.has_ended() {
             self.commit(&pass.lease, &updates, Some(pass.next)).await?;
+            if self.has_parked {
+                return Ok(TurnOutcome::Parked);
+            }
             return Ok(TurnOutcome::Reached(pass.next));
         }
         self.commit(&pass.lease, &updates, None).await?;
 
-        // Each refold wakes the worker at its end once it has been asked after.
-        self.commit_refolds(&mut pass).await?;
+        // Work in the background wakes the worker at its end once it has been asked after.
+        self.commit_background(&mut pass).await?;
         Ok(TurnOutcome::Unfinished(pass))
     }
 
-    async fn commit_refolds(&self, pass: &mut FeedPass) -> Result<()> {
-        for refold in pass.take_refolds()? {
-            self.commit(&pass.lease, &[refold.update], None).await?;
-            (self.progress)(refold.records);
+    async fn commit_background(&mut self, pass: &mut FeedPass) -> Result<()> {
+        for room in pass.take_finished()? {
+            self.commit(&pass.lease, &[room.update], None).await?;
+            (self.progress)(room.records);
         }
         Ok(())
     }
 
-    async fn serve_newcomers(&self, pass: &mut FeedPass) -> Result<()> {
+    async fn serve_newcomers(&mut self, pass: &mut FeedPass) -> Result<()> {
         let store = &self.context.store;
         pass.admit_newcomers(store, self.end, self.due.clone())
             .await?;
@@ -93,7 +102,7 @@ impl Turn<'_> {
     }
 
     async fn run_batch(&self, pass: &mut FeedPass, queue: Queue) -> Result<Vec<RoomUpdate>> {
-        pass.leave_out_refolds();
+        pass.leave_out_background();
         let queue = match queue {
             Queue::Own => &mut pass.rooms,
             Queue::Newcomers => &mut pass.newcomers,
@@ -103,14 +112,12 @@ impl Turn<'_> {
         }
 
         let batch = batch::run(self.context, pass.lease.part, queue, self.progress).await?;
-        for task in batch.long_refolds {
-            pass.start_refold(self.context, task);
-        }
+        pass.background.extend(batch.background);
         Ok(batch.updates)
     }
 
     /// Forgets the partition's cursor, and the rooms from another history.
-    async fn rewind(&self, lease: &Lease) -> Result<TurnOutcome> {
+    async fn rewind(&mut self, lease: &Lease) -> Result<TurnOutcome> {
         let context = self.context;
         let part = lease.part;
         tracing::warn!(
@@ -129,7 +136,7 @@ impl Turn<'_> {
 
     /// Fails as fenced if the lease is lost.
     async fn commit(
-        &self,
+        &mut self,
         lease: &Lease,
         updates: &[RoomUpdate],
         cursor: Option<Cursor>,
@@ -137,6 +144,8 @@ impl Turn<'_> {
         if updates.is_empty() && cursor.is_none() {
             return Ok(());
         }
+        self.has_parked |= updates.iter().any(RoomUpdate::parks);
+
         let context = self.context;
         let mut transaction = context.store.leases().guarded(lease).await?;
         update::write(context, &mut transaction, lease.part, updates).await?;

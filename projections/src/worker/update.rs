@@ -34,6 +34,12 @@ impl RoomUpdate {
             ..Self::default()
         }
     }
+
+    pub fn parks(&self) -> bool {
+        self.checkpoint
+            .as_ref()
+            .is_some_and(|new| new.parked.is_some())
+    }
 }
 
 /// Given all the rows that a room is to have, adds the removal of its other stored ones.

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use roomlog_core::{At, Head, Record, Time};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Store, Worker, WorkerOptions, delete_room_data};
+use roomlog_event_store::{Step, Store, Worker, WorkerOptions, delete_room_data};
 use roomlog_projections::{Definition, Delivery, Projector, Start, Subscription};
 use test_support::{TestDatabase, on_both_backends};
+use tokio::sync::Semaphore;
 
 use crate::support::*;
 
@@ -18,6 +19,8 @@ on_both_backends!(
     a_new_one_starts_from_when_its_worker_did,
     one_that_has_begun_keeps_its_place,
     a_parked_record_can_be_skipped,
+    a_worker_that_parks_a_room_says_when_it_is_due,
+    a_delivery_that_hangs_holds_up_no_other_room,
     a_room_that_is_archived_while_parked_goes_on_from_there,
     an_archived_room_is_remembered_across_a_restore_of_the_database,
 );
@@ -279,6 +282,67 @@ async fn a_room_that_is_archived_while_parked_goes_on_from_there(database: &Test
     service.restore(&file).await;
     service.catch_up().await;
     assert_eq!(mailer.positions("r"), [1, 2]);
+}
+
+/// A host that lets the database sleep goes by that.
+async fn a_worker_that_parks_a_room_says_when_it_is_due(database: &TestDatabase) {
+    let (_, service) = Mailer::open(database).await;
+    commit(&mut service.writer("r").await, &[added("x", 13)]).await;
+    let mut worker = Projector::new(&service.projections, &cartridges(), BRISK);
+    loop {
+        if let Step::Idle { due_in } = worker.step(&|_| {}).await.unwrap() {
+            return assert!(due_in.is_some());
+        }
+    }
+}
+
+/// It takes the room `r`'s record only once it has had that many of other rooms'.
+struct Blocked(Arc<Semaphore>, u32);
+
+impl Subscription for Blocked {
+    const NAME: &str = "blocked";
+    type Source = Tally;
+
+    fn start(&self) -> Start {
+        Start::Beginning
+    }
+
+    async fn handle(
+        &self,
+        _: Event,
+        delivery: Delivery<'_>,
+    ) -> Result<(), Box<dyn Error + Send + Sync>> {
+        if delivery.room == "r" {
+            self.0.acquire_many(self.1).await?.forget();
+        } else {
+            self.0.add_permits(1);
+        }
+        Ok(())
+    }
+}
+
+async fn a_delivery_that_hangs_holds_up_no_other_room(database: &TestDatabase) {
+    let blocked = Definition::subscription(Blocked(Arc::new(Semaphore::new(0)), 2));
+    let service = Service::with(database, [blocked.unwrap()]).await;
+    let part = service.store.key("r").part;
+    let mut names = (0..).map(|number| format!("s{number}"));
+    let neighbour = names
+        .find(|name| service.store.key(name).part == part)
+        .unwrap();
+    commit(&mut service.writer("r").await, &[added("x", 1)]).await;
+
+    let scenario = async {
+        for lag in [1, 0] {
+            commit(&mut service.writer(&neighbour).await, &[added("x", 1)]).await;
+            eventually(async || {
+                let status = service.status_of("blocked", 0).await;
+                assert_eq!(status.parked, 0, "it was waited for until it timed out");
+                status.lag == lag
+            })
+            .await;
+        }
+    };
+    service.working(BRISK, scenario).await;
 }
 
 /// A room that has been taken out of the database.

@@ -59,9 +59,12 @@ async fn read_one(
 ) -> Result<bool> {
     let manifest = archive::read_manifest_of(path)?;
     let marker = store.rooms().marker(store.key(&manifest.room)).await?;
-    let Some(marker) = marker.filter(|marker| marker.hash == manifest.hash) else {
+    let Some(marker) = marker else {
         return Ok(false);
     };
+    if marker.hash != manifest.hash {
+        return Err(Error::invalid("it is not the room's latest archive"));
+    }
     let Some(mut room) = projections
         .archived_room(context.cartridges(), marker)
         .await?

@@ -1,6 +1,6 @@
 //! `projections status`.
 
-use roomlog_projections::{BuildState, Status};
+use roomlog_projections::{BuildState, ParkedRoom, Status};
 
 use crate::cli::context::{Context, OpenMode};
 use crate::cli::output::{count, printable, seconds};
@@ -58,15 +58,18 @@ pub(super) fn parked_lines(builds: &[Status]) -> String {
     let mut lines = String::new();
     for build in builds {
         for parked in &build.parked_rooms {
-            lines += &format!(
-                "\n{} version {} has parked {} at {}, until {} from now: {}",
-                build.name,
-                build.version,
-                parked.room,
-                parked.place,
-                seconds(parked.retry_in_seconds),
-                printable(&parked.cause),
-            );
+            let Status { name, version, .. } = build;
+            let ParkedRoom { room, place, .. } = parked;
+            let what = match room.as_str() {
+                "" => "stopped".into(),
+                _ => format!("parked {room}"),
+            };
+            let until = match parked.retry_in_seconds {
+                0.0 => String::new(),
+                wait => format!(", until {} from now", seconds(wait)),
+            };
+            let cause = printable(&parked.cause);
+            lines += &format!("\n{name} version {version} has {what} at {place}{until}: {cause}");
         }
     }
     lines
@@ -89,10 +92,16 @@ pub(super) fn lacking_lines(builds: &[Status]) -> String {
 }
 
 pub(in crate::cli) fn feed_holder_lines(builds: &[Status]) -> String {
-    let line = |Status { name, version, .. }: &Status| {
+    let line = |build: &Status| {
+        let Status { name, version, .. } = build;
+        let force = if build.state == BuildState::Live {
+            " --force"
+        } else {
+            ""
+        };
         format!(
             "\n{name} version {version} holds the feed back, and no worker runs it. If none will \
-             again: projections retire {name} --version {version} --force"
+             again: projections retire {name} --version {version}{force}"
         )
     };
     let holders = builds.iter().filter(|build| build.holds_back_feed);

@@ -38,7 +38,7 @@ pub(in crate::cli) struct Run {
 impl Run {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let mut definitions = context.registrations.projections.clone();
-        definitions.extend(self.webhook.definition()?);
+        definitions.extend(self.webhook.definition(context.cartridges())?);
         let mut projections = Projections::new(context.store(OpenMode::Write).await?, definitions)?;
         if !self.deliver && projections.has_subscriptions() {
             tracing::info!("subscriptions get nothing without --deliver");

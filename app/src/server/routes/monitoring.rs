@@ -18,8 +18,12 @@ pub(super) async fn health(State(server): State<Arc<ServerState>>) -> (StatusCod
     } else {
         StatusCode::SERVICE_UNAVAILABLE
     };
-    let address = server.options.advertise.clone();
-    (status, Json(Health { serving, address }))
+    let health = Health {
+        serving,
+        address: server.options.advertise.clone(),
+        schema_version: server.store().db().schema_version(),
+    };
+    (status, Json(health))
 }
 
 pub(super) async fn metrics(State(server): State<Arc<ServerState>>) -> impl IntoResponse {

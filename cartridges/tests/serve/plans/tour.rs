@@ -185,7 +185,7 @@ impl<'a> Tour<'a> {
         // It gets nothing, since no record is of that type.
         let receiver = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let webhook = format!(
-            "--webhook-url http://{} --webhook-secret {} --webhook-type roomlog.None",
+            "--webhook-url http://{} --webhook-secret {} --webhook-type roomlog.route.Went",
             receiver.local_addr().unwrap(),
             "A".repeat(32)
         );

@@ -1,7 +1,7 @@
 //! What a declaration is refused for, and testing one with no database.
 
-use roomlog::TestRoom;
-use roomlog_projections::{Definition, Row, Total, testing};
+use roomlog::{Refusal, TestRoom};
+use roomlog_projections::{Definition, OrderedFold, Row, Rows, Total, testing};
 
 use crate::league::*;
 use crate::support::*;
@@ -90,4 +90,29 @@ fn the_kit_gives_what_the_naive_model_does() {
         testing::folded::<Chain>(&rooms).unwrap(),
         expected_chain(&scores)
     );
+}
+
+struct Inverses;
+
+impl OrderedFold for Inverses {
+    const NAME: &str = "inverses";
+    const ORDER: &str = "last";
+    type Of = Scores;
+    type Row = Average;
+
+    fn fold(row: Row<Score>, results: &mut Rows<Average>) -> Result<(), Refusal> {
+        let inverse = Average {
+            player: row.key,
+            day: row.room,
+            mean: 1.0 / row.data.points as f64,
+        };
+        results.insert("latest", inverse)
+    }
+}
+
+#[test]
+fn a_result_that_json_cannot_hold_stops_the_fold() {
+    let room = TestRoom::<Tally>::given([added("a", 0)]);
+    let refusal = testing::folded::<Inverses>(&[("r", room.records())]).unwrap_err();
+    assert!(refusal.message.contains("NaN or infinite"), "{refusal}");
 }

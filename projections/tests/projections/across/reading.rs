@@ -161,6 +161,10 @@ async fn a_part_that_cannot_be_made_parks_its_room_alone(database: &TestDatabase
         parked.room == "bad" && parked.cause.contains("unlucky"),
         "{parked:?}"
     );
+
+    service.archive(database, "bad").await;
+    service.catch_up().await;
+    assert_eq!(service.status_of("careers", 1).await.parked, 1);
 }
 
 async fn a_fold_that_fails_stands_still_until_the_row_is_undone(database: &TestDatabase) {
