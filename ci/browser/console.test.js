@@ -231,3 +231,22 @@ test("an archived room that was not checked is not called intact", async (t) => 
   assert.doesNotMatch(shown, /Intact/);
   assert.deepEqual(faults, []);
 });
+
+test("a read model that lacks an archived room says so", async (t) => {
+  const roomlog = deployment(t);
+  const folder = mkdtempSync(join(tmpdir(), "roomlog-archives-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  const data = { key: "k", value: 1 };
+  roomlog.load([{ room: "shelved", cartridge: "document", type: "Set", data }]);
+  roomlog.run("archive", "create", "shelved", "--out", join(folder, "s.gz"));
+  // Its kept rows go with it, and the server then builds it again.
+  roomlog.run("projections", "retire", "rooms", "--version", "1", "--force");
+  const origin = await roomlog.serve();
+  const { page, faults } = await browse(t, origin);
+
+  const token = roomlog.token("ida", "auditor");
+  await page.goto(`${origin}/console#/projections?token=${token}`);
+  await page.getByText("lacks rows of 1 archived room: shelved").waitFor();
+  await screenshot(page, "projections-lacking");
+  assert.deepEqual(faults, []);
+});

@@ -55,8 +55,8 @@ function clockIn(file) {
 }
 
 /**
- * A scratch database, with `run`, `load`, `token`, `serve`, `link`, `retire`
- * and `crash`; with `ownClock`, `skip` too.
+ * A scratch database, with `run`, `load`, `token`, `start`, `serve`, `link`,
+ * `retire` and `crash`; with `ownClock`, `skip` too.
  */
 export function deployment(t, { ownClock = false } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "roomlog-browser-"));
@@ -124,6 +124,10 @@ export function deployment(t, { ownClock = false } = {}) {
     },
     token: (actor, role, ...rest) =>
       run("token", "--actor", actor, "--role", role, ...rest),
+    /** Starts a command that goes on running. */
+    start(...words) {
+      servers.push(spawn(BINARY, words, { env, stdio: "inherit" }));
+    },
     /** Starts a server on loopback, and gives its URL. */
     async serve({ port = 0, demo = false, flags = [] } = {}) {
       const words = ["serve", "--json", "--listen", `127.0.0.1:${port}`];

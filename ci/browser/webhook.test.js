@@ -29,8 +29,9 @@ async function receiver(t) {
 
 /** The deadline only keeps a failure from hanging. */
 async function until(holds) {
-  for (let tries = 0; !holds(); tries++) {
-    assert.ok(tries < 1800, `it never happened: ${holds}`);
+  const deadline = AbortSignal.timeout(90_000);
+  while (!holds()) {
+    assert.ok(!deadline.aborted, `it never happened: ${holds}`);
     await sleep(50);
   }
 }
@@ -49,22 +50,14 @@ const webhookStatus = (roomlog) =>
     .map((line) => JSON.parse(line))
     .find(({ name }) => name === "webhook");
 
-/** Serves, and waits until the subscription has its place. */
-async function serveWith(roomlog, ...flags) {
-  const origin = await roomlog.serve({ flags });
-  await until(() => webhookStatus(roomlog));
-  return origin;
-}
-
 test("each new record comes signed, and with no personal text", async (t) => {
   const roomlog = deployment(t);
   const hook = await receiver(t);
   const secrets = [newSecret(), newSecret()];
   roomlog.load([set("before")]);
-  const origin = await serveWith(
-    roomlog,
-    ...["--webhook-url", hook.url, "--webhook-secret", secrets.join()],
-  );
+  const origin = await roomlog.serve({
+    flags: ["--webhook-url", hook.url, "--webhook-secret", secrets.join()],
+  });
 
   const send = async (method, path, body) => {
     const response = await fetch(`${origin}/v1/rooms/${path}`, {
@@ -79,7 +72,9 @@ test("each new record comes signed, and with no personal text", async (t) => {
     assert.ok(response.ok, await response.text());
   };
   await send("PUT", "table", { cartridge: "tabletop" });
-  await send("POST", "table/commands", { type: "Say", text: "my address" });
+  await send("POST", "table/commands", {
+    command: { type: "Say", text: "my address" },
+  });
   await until(() => hook.requests.length === 1);
   roomlog.load([set("undone é"), { room: "r", checkout: "1@1" }]);
   await until(() => hook.requests.length === 3);
@@ -105,11 +100,13 @@ test("each new record comes signed, and with no personal text", async (t) => {
 test("a refused delivery is parked, and can be retried or skipped", async (t) => {
   const roomlog = deployment(t);
   const hook = await receiver(t);
-  await serveWith(
-    roomlog,
+  roomlog.load([]);
+  roomlog.start(
+    ...["projections", "run", "--deliver"],
     ...["--webhook-url", hook.url, "--webhook-secret", newSecret()],
     ...["--webhook-type", "roomlog.document.Set"],
   );
+  await until(() => webhookStatus(roomlog));
   const values = () => hook.requests.map(({ body }) => JSON.parse(body).data);
   const parked = () => webhookStatus(roomlog).parked_rooms[0];
 
