@@ -3,7 +3,8 @@
 {postgres: SET LOCAL lock_timeout = '5s';}
 {postgres: ALTER TABLE roomlog_leases ADD CONSTRAINT this_database_needs_a_newer_roomlog CHECK (writer >= 2) NOT VALID;}
 {postgres: ALTER TABLE roomlog_workers ADD CONSTRAINT this_database_needs_a_newer_roomlog CHECK (process <> '') NOT VALID;}
-{postgres: ALTER TABLE roomlog_feed ADD CONSTRAINT this_database_needs_a_newer_roomlog CHECK (writer >= 2) NOT VALID;}
+-- The feed's older rows stay. With a check, Citus could not move them.
+{postgres: ALTER TABLE roomlog_feed ALTER writer DROP DEFAULT;}
 {sqlite:
 CREATE TRIGGER roomlog_leases_shuts_out BEFORE INSERT ON roomlog_leases WHEN new.writer < 2
 BEGIN

@@ -90,7 +90,13 @@ async fn older_writes_that_succeed(database: &str) -> usize {
         let mut transaction = store.db().begin(IDLE_LIMIT).await.unwrap();
         match transaction.execute(sql(statement)).await {
             Ok(_) => succeeded += 1,
-            Err(error) => assert!(error.to_string().contains("newer"), "{error}"),
+            Err(error) => {
+                let error = error.to_string();
+                assert!(
+                    error.contains("newer") || error.contains("writer"),
+                    "{error}"
+                );
+            }
         }
         transaction.rollback().await.unwrap();
     }
