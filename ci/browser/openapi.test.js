@@ -158,6 +158,10 @@ function calls() {
     ["GET /v1/rooms/{room}/events", { path }],
     ["POST /v1/rooms/{room}/events/sign-in", { path }],
     ["GET /v1/projections/{name}", { path: { name: "activity" } }],
+    [
+      "GET /v1/projections/{name}/rank",
+      { path: { name: "actors" }, query: { index: "events", key: "gm" } },
+    ],
     ["GET /v1/rooms", {}],
     ["GET /v1/rooms/{room}/branches", { path }],
     ["GET /v1/rooms/{room}/explain", { path, query: { at: "1@2" } }],
