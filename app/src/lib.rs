@@ -147,7 +147,7 @@ pub mod store {
         RequestDigest, Result, Room, Salt, check_name, commitments,
     };
     #[doc(inline)]
-    pub use roomlog_event_store::{StoreOptions, WorkerOptions};
+    pub use roomlog_event_store::{SealingOptions, StoreOptions, WorkerOptions};
 
     /// Callers' text in a refusal.
     pub mod text {

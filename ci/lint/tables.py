@@ -8,7 +8,8 @@ from pathlib import Path
 
 #: The tables of each crate, by its folder. An index goes with its table.
 TABLES = {
-    "event-store": "partitions rooms records feed leases workers personal erasures blobs diagnostics",
+    "event-store": "partitions rooms records segments sealed_commands sealed_actors feed leases workers "
+    "personal erasures blobs diagnostics",
     "snapshotter": "snapshots releases release_rooms",
     "projections": "builds rows checkpoints cursors undo part_changes parts combiners fold_undo",
 }
@@ -21,17 +22,17 @@ VIEW_OWNER = "projections"
 #: It defines every table, so it may name any.
 MIGRATIONS = "migrations"
 
-RECORDS = "roomlog_records"
+RECORDS = ("roomlog_records", "roomlog_segments")
 READ_PATH = "event-store/src/read/"
 #: The append, which also looks for its command's id, and the restore.
 WRITE_PATH = "event-store/src/write/"
-#: It may list the table and delete from it.
-DELETION = "event-store/src/deletion.rs"
+#: They may list the tables and delete from them.
+DELETION = ("event-store/src/deletion.rs", "event-store/src/residue.rs")
 
 CREATE_TABLE = re.compile(r"CREATE\s+TABLE\s+(?:IF NOT EXISTS\s+)?(\w+)")
 CREATE_INDEX = re.compile(r"CREATE\s+(?:UNIQUE\s+)?INDEX\s+(?:[A-Z]+\s+)*?(\w+)\s+ON\s+(\w+)")
 NAME = re.compile(r"\broomlog_\w+")
-LISTS_OR_DELETES = re.compile(rf'\("{RECORDS}", ArchivePolicy|DELETE FROM {RECORDS}\b')
+LISTS_OR_DELETES = re.compile(r'"roomlog_\w+",|DELETE FROM roomlog_\w+')
 
 
 def schema(root: Path) -> dict[str, str]:
@@ -62,14 +63,14 @@ def table_named(name: str, table_of: dict[str, str]) -> str | None:
 
 
 def line_faults(crate: str, file: str, line: str, table_of: dict[str, str]) -> Iterator[str]:
-    if file == DELETION:
-        line = LISTS_OR_DELETES.sub("", line)
+    if file in DELETION:
+        line = LISTS_OR_DELETES.sub(lambda found: "" if any(name in found[0] for name in RECORDS) else found[0], line)
     for name in NAME.findall(line):
         table = table_named(name, table_of)
         owner = VIEW_OWNER if name.startswith(VIEW_PREFIXES) else OWNERS.get(table or "")
         if owner is not None and owner != crate:
             yield f"{name} belongs to {owner}"
-        elif table == RECORDS and not file.startswith((READ_PATH, WRITE_PATH)):
+        elif table in RECORDS and not file.startswith((READ_PATH, WRITE_PATH)):
             yield f"{name} is read only in {READ_PATH}"
 
 

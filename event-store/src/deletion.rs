@@ -26,19 +26,25 @@ pub async fn delete_room_data(
     transaction.commit().await
 }
 
-/// A journal may be too long for one transaction.
+/// A journal may be too long for one transaction. The rows go first: a sealer that has some of them
+/// is waited for, and no other can then make a segment.
 async fn delete_records(store: &Store, marker: &Head) -> Result<()> {
-    let room = marker.room.key;
-    for chunk in 0..marker.position.div_ceil(RECORDS_AT_ONCE) {
-        let first = chunk * RECORDS_AT_ONCE + 1;
-        let last = first + RECORDS_AT_ONCE - 1;
-        let delete = sql("DELETE FROM roomlog_records WHERE part = $1 AND room = $2
-                AND position BETWEEN $3 AND $4");
-        let delete = delete.bind(room.part).bind(room.id).bind(first).bind(last);
+    let rows = "DELETE FROM roomlog_records WHERE part = $1 AND room = $2
+        AND position BETWEEN $3 AND $4";
+    let segments = "DELETE FROM roomlog_segments WHERE part = $1 AND room = $2
+        AND last BETWEEN $3 AND $4";
 
-        let mut transaction = store.markers().begin(marker).await?;
-        transaction.execute(delete).await?;
-        transaction.commit().await?;
+    let room = marker.room.key;
+    for statement in [rows, segments] {
+        for chunk in 0..marker.position.div_ceil(RECORDS_AT_ONCE) {
+            let first = chunk * RECORDS_AT_ONCE + 1;
+            let last = first + RECORDS_AT_ONCE - 1;
+            let delete = sql(statement).bind(room.part).bind(room.id);
+
+            let mut transaction = store.markers().begin(marker).await?;
+            transaction.execute(delete.bind(first).bind(last)).await?;
+            transaction.commit().await?;
+        }
     }
     Ok(())
 }
@@ -53,6 +59,9 @@ impl RoomData for StoreRoomData {
             ("roomlog_rooms", ArchivePolicy::Kept),
             ("roomlog_feed", ArchivePolicy::Kept),
             ("roomlog_records", ArchivePolicy::Archived),
+            ("roomlog_segments", ArchivePolicy::Archived),
+            ("roomlog_sealed_commands", ArchivePolicy::Archived),
+            ("roomlog_sealed_actors", ArchivePolicy::Archived),
             ("roomlog_personal", ArchivePolicy::Archived),
             ("roomlog_blobs", ArchivePolicy::Archived),
             ("roomlog_diagnostics", ArchivePolicy::Archived),

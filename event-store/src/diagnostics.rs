@@ -71,8 +71,8 @@ impl Diagnostics {
             .text("reason", diagnostics().map(|new| new.reason.as_str()));
 
         let query = sql(
-            "INSERT INTO roomlog_diagnostics (part, room, time, nth, host, event, reason)
-             SELECT $1, new.*
+            "INSERT INTO roomlog_diagnostics (part, room, time, nth, host, event, reason, writer)
+             SELECT $1, new.*, 2
              FROM {rows} AS new
              {each roomlog_rooms r ON r.part = $1 AND r.room = new.room}
              WHERE true

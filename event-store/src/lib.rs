@@ -8,6 +8,7 @@ mod blobs;
 pub mod db;
 mod deletion;
 mod diagnostics;
+mod entities;
 mod erasure;
 mod follow;
 mod history;
@@ -19,6 +20,8 @@ mod read;
 mod residue;
 mod room_data;
 mod rooms;
+mod sealing;
+mod segment;
 mod store;
 mod texts;
 mod work;
@@ -31,19 +34,21 @@ pub use erasure::{ErasedTexts, Erasures, RecordedErasure, TextPage};
 pub use follow::Follow;
 pub use history::{
     ExportedRecord, Imported, LineFormat, export, export_as, exported_record, fold_history,
-    has_personal_text, history_line, import,
+    has_personal_text, history_line, import, import_as_rows,
 };
 pub use hosting::{Claimed, Hosting};
 pub use markers::Markers;
 pub use options::StoreOptions;
 pub use read::{
     Detail, FieldNeedles, Inspector, JoinedMark, Journal, MatchCount, Page, Pages, Progress,
-    RawRoom, RawText, RecordFilter, RecordMark, RecordSearch, RoomRecords, StoredCommand,
-    StrayRoom, SubjectText, Subjects, TextCount,
+    RawRoom, RawText, RecordFilter, RecordMark, RecordSearch, RoomRecords, SealedIndexes,
+    StoredCommand, StrayRoom, SubjectText, Subjects, TextCount,
 };
-pub use residue::scrub_erased_texts;
+pub use residue::{scrub_erased_texts, shrink};
 pub use room_data::{ArchivePolicy, RoomData};
 pub use rooms::{Rooms, by_partition};
+pub use sealing::{Compacted, Sealer, SealingOptions, SealingWorker};
+pub use segment::SEGMENT_RECORDS;
 pub use store::Store;
 pub use texts::PersonalTexts;
 pub use work::{

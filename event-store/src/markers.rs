@@ -7,7 +7,7 @@ use crate::db::{Db, IDLE_LIMIT, Transaction, sql};
 use crate::room_data::RoomData;
 use crate::rooms::{COLUMNS, head};
 use crate::work::Feed;
-use crate::write::insert_records;
+use crate::write;
 
 /// Turns rooms into markers, and back.
 #[derive(Clone, Debug)]
@@ -61,8 +61,8 @@ impl Markers {
         let room = &archived.room;
         let query = sql("INSERT INTO roomlog_rooms AS r
                 (part, room, name, cartridge, epoch, position, branch, seq, hash, time, types,
-                archived)
-             VALUES ($1, $2, $3, $4, 1, $5, $6, $7, $8, $9, $10, 1)
+                archived, writer)
+             VALUES ($1, $2, $3, $4, 1, $5, $6, $7, $8, $9, $10, 1, 2)
              ON CONFLICT (part, room) DO UPDATE
              SET epoch = r.epoch + 1, position = $5, branch = $6, seq = $7, hash = $8, time = $9,
                 types = $10
@@ -122,7 +122,7 @@ impl Markers {
     /// `archived_at`.
     pub async fn refill(&self, marker: &Head, records: &[Record], archived_at: Time) -> Result<()> {
         let mut transaction = self.begin(marker).await?;
-        insert_records(&mut transaction, marker.room.key, records, archived_at).await?;
+        write::refill(&mut transaction, marker, records, archived_at).await?;
         transaction.commit().await
     }
 
@@ -142,20 +142,7 @@ impl Markers {
     }
 }
 
-/// Call it with the room locked: an append too locks the room before its partition.
 async fn enter_feed(transaction: &mut Transaction, head: &Head) -> Result<()> {
-    let key = head.room.key;
-    let advance = sql("UPDATE roomlog_partitions SET feed = feed + 1 WHERE part = $1");
-    transaction.execute(advance.bind(key.part)).await?;
-
     let mark = head.hash.mark() ^ head.epoch as i64;
-    let enter = sql(
-        "INSERT INTO roomlog_feed (part, feed, room, mark, time, writer)
-         SELECT part, feed, $2, $3, {now}, 2
-         FROM roomlog_partitions
-         WHERE part = $1",
-    );
-    let enter = enter.bind(key.part).bind(key.id).bind(mark);
-    transaction.execute(enter).await?;
-    Ok(())
+    write::enter_feed(transaction, head.room.key, mark).await
 }

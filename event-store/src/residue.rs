@@ -1,4 +1,4 @@
-//! The bytes that erased texts leave in the database's files.
+//! The bytes that erased texts and deleted rows leave in the database's files.
 
 use roomlog_core::Result;
 
@@ -16,4 +16,15 @@ pub async fn scrub_erased_texts(db: &Db) -> Result<Option<&'static str>> {
     } else {
         Ok(None)
     }
+}
+
+/// Gives the system back the space that sealing and trimming have freed. Writers wait meanwhile.
+pub async fn shrink(db: &Db) -> Result<()> {
+    let tables = [
+        "roomlog_records",
+        "roomlog_feed",
+        "roomlog_rooms",
+        "roomlog_sealed_commands",
+    ];
+    db.rewrite(&tables).await
 }

@@ -12,6 +12,7 @@ use crate::markers::Markers;
 use crate::options::StoreOptions;
 use crate::read::{Inspector, Journal, RecordSearch, Subjects};
 use crate::rooms::Rooms;
+use crate::sealing::Sealer;
 use crate::texts::PersonalTexts;
 use crate::work::{Feed, Leases};
 use crate::write::Appender;
@@ -34,6 +35,7 @@ struct Parts {
     inspector: Inspector,
     subjects: Subjects,
     appender: Appender,
+    sealer: Sealer,
     texts: PersonalTexts,
     erasures: Erasures,
     blobs: Blobs,
@@ -70,7 +72,7 @@ impl Store {
         let partitions = count_partitions(&db).await?;
         let position_key = read_position_key(&db).await?;
         let rooms = Rooms::new(&db, partitions);
-        let journal = Journal::new(&db);
+        let journal = Journal::new(&db, &rooms);
         let feed = Feed::start(&db);
         Ok(Self(Arc::new(Parts {
             limits: options.limits,
@@ -80,6 +82,7 @@ impl Store {
             inspector: Inspector::new(&db, partitions),
             subjects: Subjects::new(&db),
             appender: Appender::start(&db, &rooms, &journal, &feed),
+            sealer: Sealer::new(&db, &rooms, &journal, &feed),
             texts: PersonalTexts::new(&db),
             erasures: Erasures::new(&db, partitions),
             blobs: Blobs::new(&db),
@@ -174,6 +177,10 @@ impl Store {
 
     pub fn appender(&self) -> &Appender {
         &self.0.appender
+    }
+
+    pub fn sealer(&self) -> &Sealer {
+        &self.0.sealer
     }
 
     pub fn texts(&self) -> &PersonalTexts {

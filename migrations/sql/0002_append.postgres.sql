@@ -1,7 +1,6 @@
--- Until the upgrade is finished, binaries of version 1 call a copy that is named `roomlog_append`.
---
 -- A group commit. `h_` arrays hold one element for each room, sorted by partition and room; `r_` arrays hold one for
--- each record, and `p_` arrays one for each personal text. Returns the rooms whose records were stored.
+-- each record, `p_` arrays one for each personal text, and `c_` arrays one for each command that may be among the sealed.
+-- Returns the rooms whose records were stored.
 -- `sole_part` is the partition if the group has only one, and else null. Citus sends the call to that partition's worker.
 --
 -- The settings pin the plan to index lookups: left alone, the planner scans the rooms table while it is small.
@@ -16,7 +15,8 @@ CREATE OR REPLACE FUNCTION roomlog_append_2(
     r_data TEXT[], r_actor TEXT[], r_command TEXT[], r_cause TEXT[], r_cartridge_version TEXT[], r_entities TEXT[],
     r_request BYTEA[], r_hash BYTEA[],
     p_part BIGINT[], p_room BIGINT[], p_commitment BYTEA[], p_subject TEXT[], p_position BIGINT[], p_salt BYTEA[],
-    p_value TEXT[], p_time BIGINT[]
+    p_value TEXT[], p_time BIGINT[],
+    c_part BIGINT[], c_room BIGINT[], c_number BIGINT[], c_fingerprint BYTEA[]
 ) RETURNS SETOF BIGINT
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan
@@ -29,6 +29,8 @@ SET jit = off
 AS $$
 DECLARE
     repeating BIGINT[];
+    sealed BIGINT[];
+    tries INTEGER := 0;
     stored BIGINT[];
     all_stored BOOLEAN;
     stored_room BIGINT;
@@ -72,13 +74,26 @@ BEGIN
                     unnest(r_entities), unnest(r_request), unnest(r_hash)
             ) AS r (part, room)
             WHERE all_stored OR r.room = ANY (stored);
-            EXIT;
+
+            -- This comes after the insert. A command whose row was sealed before that is found here.
+            SELECT array_agg(new.room) INTO sealed
+            FROM (SELECT unnest(c_part), unnest(c_room), unnest(c_number), unnest(c_fingerprint))
+                AS new (part, room, number, fingerprint)
+            WHERE (all_stored OR new.room = ANY (stored)) AND position(new.fingerprint IN (
+                SELECT b.entries FROM roomlog_sealed_commands b
+                WHERE b.part = coalesce(sole_part, new.part) AND b.room = new.room AND b.low <= new.number
+                ORDER BY b.low DESC LIMIT 1
+            )) > 0;
+            EXIT WHEN sealed IS NULL;
+            RAISE unique_violation;
         -- A repeated command id is rare, so only a group that has one pays to look for them.
         EXCEPTION WHEN unique_violation THEN
-            IF repeating IS NOT NULL THEN
+            -- A row that is sealed meanwhile takes one more try.
+            tries := tries + 1;
+            IF tries > 3 THEN
                 RAISE;
             END IF;
-            repeating := ARRAY(
+            repeating := repeating || sealed || ARRAY(
                 SELECT new.room
                 FROM unnest(r_part, r_room, r_command, r_commit_index) AS new (part, room, command, commit_index)
                 {each roomlog_records old BY roomlog_commands ON old.part = coalesce(sole_part, new.part)

@@ -5,3 +5,11 @@ ALTER TABLE roomlog_workers ADD COLUMN process TEXT NOT NULL DEFAULT '';
 -- The schema version of the binary that wrote the row. Version 1 leaves it out, and finishing the upgrade refuses that.
 ALTER TABLE roomlog_feed ADD COLUMN writer SMALLINT NOT NULL DEFAULT 1;
 ALTER TABLE roomlog_leases ADD COLUMN writer SMALLINT NOT NULL DEFAULT 1;
+ALTER TABLE roomlog_rooms ADD COLUMN writer SMALLINT NOT NULL DEFAULT 1;
+ALTER TABLE roomlog_snapshots ADD COLUMN writer SMALLINT NOT NULL DEFAULT 1;
+ALTER TABLE roomlog_diagnostics ADD COLUMN writer SMALLINT NOT NULL DEFAULT 1;
+ALTER TABLE roomlog_builds ADD COLUMN writer SMALLINT NOT NULL DEFAULT 1;
+ALTER TABLE roomlog_releases ADD COLUMN writer SMALLINT NOT NULL DEFAULT 1;
+
+-- A host sets it along with `owner`, unless it is of version 1.
+ALTER TABLE roomlog_rooms ADD COLUMN claimant TEXT NOT NULL DEFAULT '';

@@ -3,7 +3,7 @@
 use crate::citus;
 use crate::connection::Connection;
 use crate::dialect::Dialect;
-use crate::versions::{APPEND, APPEND_NAMES, LATEST, MIGRATIONS, Migration};
+use crate::versions::{APPEND_NAMES, LATEST, MIGRATIONS, Migration, OLDER_APPEND};
 
 /// For the rest of a transaction on PostgreSQL. What is new would else go to the first schema of
 /// the search path, which need not be the one that has the tables.
@@ -104,10 +104,7 @@ pub async fn migrate<C: Connection>(transaction: &mut C, partitions: u16) -> Res
         return refuse_older_binaries(transaction).await;
     }
     if is_postgres {
-        let [name, name_in_version_1] = APPEND_NAMES;
-        transaction
-            .run(&APPEND.replace(name, name_in_version_1))
-            .await?;
+        transaction.run(OLDER_APPEND).await?;
     }
     if is_distributed {
         let added = &MIGRATIONS[applied as usize..];
@@ -135,6 +132,10 @@ pub async fn finish<C: Connection>(transaction: &mut C) -> Result<(), C::Error> 
     }
     if citus::is_distributed(transaction).await? {
         transaction.run(citus::BEFORE_MIGRATING).await?;
+    }
+    if transaction.dialect() == Dialect::Postgres {
+        let latest = MIGRATIONS.last().expect("there is a migration");
+        lock(transaction, latest.altered_tables).await?;
     }
     run_script(transaction, include_str!("../sql/0002_finish.sql")).await?;
     refuse_older_binaries(transaction).await

@@ -17,9 +17,12 @@ pub(crate) struct Migration {
 }
 
 /// The function that stores a group of appends on PostgreSQL.
-pub(crate) const APPEND: &str = include_str!("../sql/0002_append.postgres.sql");
+const APPEND: &str = include_str!("../sql/0002_append.postgres.sql");
 
-/// Its name, and the one by which binaries of version 1 call it.
+/// The one that binaries of version 1 call.
+pub(crate) const OLDER_APPEND: &str = include_str!("../sql/0002_older_append.postgres.sql");
+
+/// Their names.
 pub(crate) const APPEND_NAMES: [&str; 2] = ["roomlog_append_2", "roomlog_append"];
 
 pub(crate) const MIGRATIONS: &[Migration] = &[
@@ -57,12 +60,18 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
             include_str!("../sql/0002_erasures.sql"),
             include_str!("../sql/0002_position_key.sql"),
             include_str!("../sql/0002_read_models.sql"),
+            include_str!("../sql/0002_segments.sql"),
             include_str!("../sql/0002_workers.sql"),
         ),
         altered_tables: &[
             "roomlog_leases",
+            "roomlog_builds",
+            "roomlog_releases",
             "roomlog_checkpoints",
+            "roomlog_snapshots",
             "roomlog_workers",
+            "roomlog_diagnostics",
+            "roomlog_rooms",
             "roomlog_feed",
             "roomlog_personal",
             "roomlog_erasures",
@@ -75,6 +84,9 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
             "roomlog_parts",
             "roomlog_combiners",
             "roomlog_fold_undo",
+            "roomlog_segments",
+            "roomlog_sealed_commands",
+            "roomlog_sealed_actors",
         ],
         has_position_key: true,
     },

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use roomlog_core::{At, Cartridge, Error, Head, Result, RoomState};
+use roomlog_core::{At, Cartridge, Error, Hash, Head, Result, RoomState};
 use roomlog_event_store::Progress;
 use serde::Serialize;
 
@@ -192,9 +192,10 @@ impl Snapshots {
         prefetched: Option<Bytes>,
     ) -> Result<SnapshotRead> {
         let key = snapshot.key;
+        let record = self.hash_under(snapshot).await?;
         let in_memory = prefetched.or_else(|| self.cache()?.get(&key));
         if let Some(bytes) = in_memory
-            && let Ok(state) = decode(cartridge, snapshot, bytes).await?
+            && let Ok(state) = decode(cartridge, snapshot, record, bytes).await?
         {
             return Ok(SnapshotRead::Sound(state));
         }
@@ -204,7 +205,7 @@ impl Snapshots {
             return Ok(SnapshotRead::Pruned);
         };
 
-        match decode(cartridge, snapshot, bytes.clone()).await? {
+        match decode(cartridge, snapshot, record, bytes.clone()).await? {
             Ok(state) => {
                 if let Some(cache) = self.cache() {
                     cache.insert(key, bytes);
@@ -220,6 +221,17 @@ impl Snapshots {
         }
     }
 
+    /// The hash of the record that the journal has at the snapshot's address; zeros if it has none.
+    async fn hash_under(&self, snapshot: &SnapshotInfo) -> Result<Hash> {
+        let mut mark = snapshot.mark;
+        if mark.is_none() {
+            let place = (snapshot.key.branch.room, snapshot.position);
+            mark = self.store().journal().marks(&[place]).await?.remove(0);
+        }
+        let own = mark.filter(|mark| mark.at == snapshot.key.at());
+        Ok(own.map(|mark| mark.hash).unwrap_or_default())
+    }
+
     fn is_cached(&self, snapshot: &SnapshotInfo) -> bool {
         self.cache()
             .is_some_and(|cache| cache.contains_key(&snapshot.key))
@@ -229,11 +241,10 @@ impl Snapshots {
 async fn decode(
     cartridge: &Cartridge,
     snapshot: &SnapshotInfo,
+    record: Hash,
     bytes: Bytes,
 ) -> Result<Result<RoomState, Flaw>> {
-    let SnapshotInfo {
-        key, record, size, ..
-    } = *snapshot;
+    let SnapshotInfo { key, size, .. } = *snapshot;
     if size <= READ_IN_PLACE_BYTES {
         return Ok(format::decode(cartridge, key, record, &bytes));
     }

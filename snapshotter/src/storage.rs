@@ -1,8 +1,8 @@
 //! The SQL of the snapshots table.
 
-use roomlog_core::{At, Hash, Result, RoomKey};
-use roomlog_event_store::JoinedMark;
+use roomlog_core::{At, Result, RoomKey};
 use roomlog_event_store::db::{Db, IDLE_LIMIT, TableParameter, Transaction, sql};
+use roomlog_event_store::{JoinedMark, RecordMark};
 
 use crate::cache::{Bytes, aligned};
 use crate::key::SnapshotKey;
@@ -20,8 +20,10 @@ const STRETCHES: u64 = 32;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SnapshotInfo {
     pub key: SnapshotKey,
-    /// The hash of the record that the journal has at that address now; zeros if it has none.
-    pub record: Hash,
+    /// The position of the record that it was taken at.
+    pub position: u64,
+    /// Of the record that the journal has there now, if it could be had without reading a segment.
+    pub mark: Option<RecordMark>,
     pub size: u64,
 }
 
@@ -39,6 +41,7 @@ struct InfoRow {
     version: i64,
     branch: i64,
     seq: i64,
+    position: i64,
     size: i64,
     #[sqlx(flatten)]
     record: JoinedMark,
@@ -51,14 +54,14 @@ pub(crate) async fn list(db: &Db, rooms: &[(RoomKey, u32)]) -> Result<Vec<Snapsh
     };
 
     let query = sql(format!(
-        "SELECT s.room, s.version, s.branch, s.seq,
+        "SELECT s.room, s.version, s.branch, s.seq, s.position,
             CAST(octet_length(s.bytes) AS BIGINT) AS size, {mark}
          FROM {{rows}} AS wanted
          {{each roomlog_snapshots s ON s.part = $1 AND s.room = wanted.room
             AND s.version = wanted.version}}
          {join_mark}",
-        mark = JoinedMark::COLUMNS,
-        join_mark = JoinedMark::join("s"),
+        mark = JoinedMark::columns(db),
+        join_mark = JoinedMark::join(db, "s"),
     ));
     let wanted = TableParameter::default()
         .integer("room", rooms.iter().map(|(room, _)| room.id))
@@ -72,10 +75,10 @@ pub(crate) async fn list(db: &Db, rooms: &[(RoomKey, u32)]) -> Result<Vec<Snapsh
             branch: row.branch as u32,
             seq: row.seq as u64,
         };
-        let mark = row.record.get().filter(|mark| mark.at == at);
         snapshots.push(SnapshotInfo {
             key: SnapshotKey::new(room, at, row.version as u32),
-            record: mark.map(|mark| mark.hash).unwrap_or_default(),
+            position: row.position as u64,
+            mark: row.record.get(),
             size: row.size as u64,
         });
     }
@@ -114,8 +117,8 @@ pub(crate) async fn fetch(db: &Db, keys: &[SnapshotKey]) -> Result<Vec<Option<By
 pub(crate) async fn put(transaction: &mut Transaction, snapshot: &EncodedSnapshot) -> Result<()> {
     let key = snapshot.key;
     let insert = sql(
-        "INSERT INTO roomlog_snapshots (part, room, version, position, branch, seq, bytes)
-         VALUES ($1, $2, $3, $4, $5, $6, $7)
+        "INSERT INTO roomlog_snapshots (part, room, version, position, branch, seq, bytes, writer)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, 2)
          ON CONFLICT (part, room, version, branch, seq)
          DO UPDATE SET position = excluded.position, bytes = excluded.bytes",
     );

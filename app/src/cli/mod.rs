@@ -122,7 +122,7 @@ impl Command {
             Self::Archive(command) => command.run(context).await?,
             Self::Privacy(command) => command.run(context).await?,
             Self::Upgrade(upgrade) => upgrade.run(context).await?,
-            Self::Compact(compact) => compact.run(context).await?,
+            Self::Compact(compact) => return compact.run(context).await,
             Self::Distribute(distribute) => distribute.run(context).await?,
             Self::Completions(completions) => completions.run(Cli::command())?,
         }

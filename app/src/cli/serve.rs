@@ -2,10 +2,12 @@
 
 use std::io;
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use anyhow::Context as _;
 use axum::http::Uri;
 use clap::value_parser;
+use roomlog_event_store::SealingOptions;
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -48,7 +50,7 @@ pub(super) struct Serve {
     /// Set up rooms to try, and print links that sign their holders in for a day
     #[arg(long)]
     demo: bool,
-    /// Only host rooms, and leave the two workers to other processes
+    /// Only host rooms, and leave read models, pre-generation and sealing to other processes
     #[arg(long, env = "ROOMLOG_NO_WORKERS")]
     no_workers: bool,
     #[command(flatten)]
@@ -71,6 +73,14 @@ pub(super) struct Serve {
     #[arg(default_value_t = 1)]
     #[arg(value_parser = value_parser!(u32).range(..=i64::from(PROTOCOL)))]
     min_protocol: u32,
+    /// How long a record stays a row before it is sealed into a compressed segment
+    #[arg(long, env = "ROOMLOG_SEAL_AFTER", value_name = "DURATION")]
+    #[arg(default_value = "1h", value_parser = humantime::parse_duration)]
+    seal_after: Duration,
+    /// The most records that this process seals in a second
+    #[arg(long, env = "ROOMLOG_SEAL_RATE", value_name = "N")]
+    #[arg(default_value_t = SealingOptions::default().rate)]
+    seal_rate: NonZeroU32,
     #[command(flatten)]
     pace: Pace,
     #[command(flatten)]
@@ -127,6 +137,10 @@ impl Serve {
             host: self.rooms.into(),
             runs_workers: !self.no_workers,
             workers: self.pace.into(),
+            sealing: SealingOptions {
+                after: self.seal_after,
+                rate: self.seal_rate,
+            },
             requests_a_second: self.requests_a_second,
             connections_an_actor: self.max_clients_an_actor,
             connections: self.max_clients as usize,

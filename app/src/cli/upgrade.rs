@@ -34,8 +34,8 @@ impl Pending {
                  and the older one goes on working."
             }
             Self::Finish => {
-                "An older roomlog can still use this database, so its feed is not trimmed. Once \
-                 you will not roll back, run `upgrade --finish`."
+                "An older roomlog can still use this database, so nothing is sealed and the feed \
+                 is not trimmed. Once you will not roll back, run `upgrade --finish`."
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use roomlog_event_store::WorkerOptions;
+use roomlog_event_store::{SealingOptions, WorkerOptions};
 use roomlog_room_host::HostOptions;
 
 /// How to run a [`Server`](super::Server).
@@ -13,10 +13,12 @@ pub struct ServerOptions {
     pub advertise: String,
     /// How rooms are treated.
     pub host: HostOptions,
-    /// Whether the two workers run here. If not, other processes must run them.
+    /// Whether the workers run here. If not, other processes must run them.
     pub runs_workers: bool,
     /// Their pace.
     pub workers: WorkerOptions,
+    /// When the records are sealed, and how fast.
+    pub sealing: SealingOptions,
     /// Requests and WebSocket messages that one actor may send a second. Ten seconds' worth may
     /// come at once.
     pub requests_a_second: NonZeroU32,
@@ -39,6 +41,7 @@ impl ServerOptions {
             host: HostOptions::default(),
             runs_workers: true,
             workers: WorkerOptions::default(),
+            sealing: SealingOptions::default(),
             requests_a_second: NonZeroU32::new(500).expect("it is not zero"),
             connections_an_actor: 256,
             connections: 10_000,

@@ -16,7 +16,7 @@ pub(super) async fn describe(
     owners: &[&dyn RoomData],
     head: &Head,
 ) -> Result<ArchiveManifest> {
-    let artefacts = artefacts(store, head.room.key).await?;
+    let artefacts = artefacts(store, head).await?;
     let tables = owners
         .iter()
         .flat_map(|owner| owner.tables())
@@ -41,7 +41,7 @@ pub(super) async fn describe(
 }
 
 /// Each versioned thing that the room was played with, and the versions.
-async fn artefacts(store: &Store, room: RoomKey) -> Result<BTreeMap<String, BTreeSet<String>>> {
+async fn artefacts(store: &Store, head: &Head) -> Result<BTreeMap<String, BTreeSet<String>>> {
     let mut artefacts = BTreeMap::<String, BTreeSet<String>>::new();
     let mut add = |name: &str, version: &str| {
         let versions = artefacts.entry(name.into()).or_default();
@@ -49,9 +49,10 @@ async fn artefacts(store: &Store, room: RoomKey) -> Result<BTreeMap<String, BTre
     };
 
     add("roomlog", env!("CARGO_PKG_VERSION"));
-    for version in store.inspector().cartridge_versions(room).await? {
+    for version in store.inspector().cartridge_versions(head).await? {
         add("cartridge", &version);
     }
+    let room = head.room.key;
     let mut blobs_by_room = store.blobs().of_rooms(&[room], Some(ARTEFACT)).await?;
     for blob in blobs_by_room.remove(0) {
         let (name, version) = blob.key.rsplit_once(' ').unwrap_or((&blob.key, ""));

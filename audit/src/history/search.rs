@@ -162,8 +162,7 @@ impl Finder<'_> {
         };
 
         if let Some(actor) = &self.search.actor {
-            let room = head.room.key;
-            let stretches = self.store.search().stretches_of_actor(room, actor).await?;
+            let stretches = self.store.search().stretches_of_actor(head, actor).await?;
             spans.listed = within(&spans.listed, &stretches);
             spans.counted = within(&spans.counted, &stretches);
         }

@@ -1,6 +1,7 @@
 //! The rules of one room's journal, applied a record at a time. No I/O.
 
 use roomlog_core::{Hash, IndexedActors, Record, StoredTypes};
+use roomlog_event_store::SealedIndexes;
 
 use super::prefix::{HashAtPosition, Prefix};
 use super::report::Problem;
@@ -18,6 +19,7 @@ pub(super) struct ChainChecker<'a> {
     types: StoredTypes,
     indexed_actors: IndexedActors,
     timers: TimerEvents,
+    pub sealed_indexes: SealedIndexes,
 }
 
 impl<'a> ChainChecker<'a> {
@@ -31,6 +33,7 @@ impl<'a> ChainChecker<'a> {
             types: StoredTypes::default(),
             indexed_actors: IndexedActors::default(),
             timers: TimerEvents::default(),
+            sealed_indexes: SealedIndexes::new(row.room.key, row.sealed.try_into().unwrap_or(0)),
         }
     }
 
@@ -59,6 +62,7 @@ impl<'a> ChainChecker<'a> {
 
         self.order.follow(&record);
         self.timers.note(&record);
+        self.sealed_indexes.note(&record);
         self.note_type(&record);
         self.last = Some(record);
         Ok(())
@@ -122,17 +126,22 @@ impl<'a> ChainChecker<'a> {
     fn check_no_other_records(&self) -> Result<(), Problem> {
         let row = self.row;
         let head = row.end.position;
-        if row
-            .greatest_position
-            .is_some_and(|greatest| greatest > head)
-        {
+        if row.greatest_position.unwrap_or(0).max(row.sealed) > head {
             let cause = "there are records beyond the head in the room's row";
             return Err(self.problem_with_next(cause));
         }
         if row.least_position.is_some_and(|least| least < 1) {
             return Err(row.problem(None, "there are records before position 1"));
         }
-        if row.record_count.is_some_and(|count| count != head) {
+        let has_sealed_row = row.least_position.is_some_and(|least| least <= row.sealed);
+        if has_sealed_row || row.sealed_count != row.sealed {
+            let cause = "its segments overlap each other, or its rows";
+            return Err(row.problem(None, cause));
+        }
+        if row
+            .record_count
+            .is_some_and(|count| count != head - row.sealed)
+        {
             let cause = "there are records at positions that are not whole numbers";
             return Err(row.problem(None, cause));
         }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use roomlog_core::{Error, Record, Result, Span};
-use roomlog_event_store::{Detail, Pages, Store};
+use roomlog_event_store::{Detail, Pages, SealedIndexes, Store};
 
 use super::chain::ChainChecker;
 use super::report::Problem;
@@ -22,9 +22,17 @@ pub(super) async fn check_journals(
     records_read: &AtomicU64,
 ) -> Result<Vec<CheckedJournal>> {
     let mut journals = Vec::with_capacity(rooms.len());
+    let mut indexes = Vec::new();
     while journals.len() < rooms.len() {
         let unread = &rooms[journals.len()..];
-        check_until_bad_record(store, unread, records_read, &mut journals).await?;
+        check_until_bad_record(store, unread, records_read, &mut journals, &mut indexes).await?;
+    }
+
+    let faults = store.inspector().index_faults(indexes).await?;
+    for (room, journal) in rooms.iter().zip(&mut journals) {
+        if let Some(fault) = faults.get(&room.row.id()) {
+            journal.problem.get_or_insert(room.row.problem(None, fault));
+        }
     }
     Ok(journals)
 }
@@ -34,13 +42,14 @@ async fn check_until_bad_record(
     rooms: &[LiveRoom],
     records_read: &AtomicU64,
     journals: &mut Vec<CheckedJournal>,
+    indexes: &mut Vec<SealedIndexes>,
 ) -> Result<()> {
     let spans = rooms.iter().map(|room| Span {
         room: room.row.room.clone(),
         first: 1,
         last: room.row.records(),
     });
-    let mut pages = store.journal().pages(spans.collect(), Detail::Whole);
+    let mut pages = store.journal().pages(spans.collect(), Detail::Audited);
     let mut records = Vec::new().into_iter();
 
     for room in rooms {
@@ -70,6 +79,7 @@ async fn check_until_bad_record(
             passed: chain.passed(),
             problem: chain.finish().err(),
         });
+        indexes.push(chain.sealed_indexes);
     }
     Ok(())
 }

@@ -18,6 +18,7 @@ mod report;
 mod room_checker;
 mod row;
 mod stored_text;
+mod text_records;
 mod texts;
 mod timers;
 mod verifier;

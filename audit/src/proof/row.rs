@@ -20,11 +20,15 @@ pub(super) struct RoomRow {
     pub epoch: i64,
     archived: i64,
     pub end: JournalEnd,
-    /// The least position that has a record, at the same instant as the rest.
+    /// The position up to which its segments go.
+    pub sealed: i64,
+    /// The sum of their lengths.
+    pub sealed_count: i64,
+    /// The least position that has a row, at the same instant as the rest.
     pub least_position: Option<i64>,
     /// The greatest.
     pub greatest_position: Option<i64>,
-    /// The number of records, on SQLite, which can hold one at a position between two whole ones.
+    /// The number of rows, on SQLite, which can hold one at a position between two whole ones.
     pub record_count: Option<i64>,
     pub next_due: Option<Time>,
 }
@@ -85,6 +89,8 @@ impl RoomRow {
                 time: raw.time,
                 types: raw.types,
             },
+            sealed: raw.sealed.unwrap_or(0),
+            sealed_count: raw.sealed_count.unwrap_or(0),
             least_position: raw.least_position,
             greatest_position: raw.greatest_position,
             record_count: raw.record_count,

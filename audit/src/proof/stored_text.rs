@@ -1,8 +1,11 @@
 //! One personal text, held to its commitment. No I/O.
 
-use roomlog_core::{Hash, PersonalText, Salt, check_name};
+use roomlog_core::{Hash, PersonalText, Salt, Time, check_name};
 use roomlog_event_store::RawText;
 use serde_json::value::RawValue;
+
+pub(super) const MISFILED: &str =
+    "a personal text is filed under a record that does not commit to it";
 
 /// A row of the table of texts.
 pub(super) struct StoredText {
@@ -14,18 +17,13 @@ pub(super) struct StoredText {
     value: Option<String>,
     /// Which of its subject's erasures is the first that can have taken it; 0 if it needs none.
     pub first_erasure: u64,
-    is_in_its_record: bool,
-    /// Whether an erasure of its subject that is no older than its record has finished. No write
-    /// keeps such a text.
-    is_due_to_be_null: bool,
+    is_findable: bool,
+    /// Of its subject's latest finished erasure.
+    pub erasure_time: Option<Time>,
 }
 
 impl StoredText {
     pub fn new(raw: RawText) -> Self {
-        let is_due_to_be_null = match (raw.record_time, raw.erasure_time) {
-            (Some(written), Some(erased)) => written <= erased,
-            _ => false,
-        };
         Self {
             room: raw.room,
             commitment: raw.commitment,
@@ -34,8 +32,8 @@ impl StoredText {
             salt: raw.salt,
             value: raw.value,
             first_erasure: raw.first_erasure.try_into().unwrap_or(0),
-            is_in_its_record: raw.offset_in_record.is_some_and(|offset| offset > 0),
-            is_due_to_be_null,
+            is_findable: raw.is_findable == 1,
+            erasure_time: raw.erasure_time.map(Time::from_micros),
         }
     }
 
@@ -46,10 +44,8 @@ impl StoredText {
     pub fn fault(&self) -> Option<&'static str> {
         if !self.is_well_formed() || !self.is_genuine() {
             Some("a personal text does not match its commitment")
-        } else if !self.is_in_its_record {
-            Some("a personal text is filed under a record that does not commit to it")
-        } else if self.is_due_to_be_null && !self.is_null() {
-            Some("a personal text is still there, or is back, after its subject's erasure")
+        } else if !self.is_findable {
+            Some(MISFILED)
         } else {
             None
         }

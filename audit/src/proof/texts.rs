@@ -12,6 +12,7 @@ use super::erasures::{ErasureRequirement, NullTexts};
 use super::prefix::{AnchoredTexts, TextSet};
 use super::row::LiveRoom;
 use super::stored_text::StoredText;
+use super::text_records::TextRecords;
 
 /// Few, since a text may be a megabyte.
 const TEXTS_AT_ONCE: usize = 256;
@@ -25,12 +26,13 @@ pub(super) async fn read_texts(store: &Store, rooms: &[LiveRoom]) -> Result<Vec<
     let mut by_room = BTreeMap::new();
     for room in rooms {
         let texts = RoomTexts::new(room.row.records(), room.anchored_texts());
-        by_room.insert(room.row.id(), texts);
+        by_room.insert(room.row.id(), (&room.row.room, texts));
     }
 
     // Each room's texts come in the order of their commitments, which the digests depend on.
     let mut after_room = first.row.id();
     let mut after_commitment = Vec::new();
+    let mut records = TextRecords::default();
     loop {
         let after = (after_room, after_commitment.as_slice());
         let page = store
@@ -39,14 +41,26 @@ pub(super) async fn read_texts(store: &Store, rooms: &[LiveRoom]) -> Result<Vec<
             .await?;
         let is_last_page = page.len() < TEXTS_AT_ONCE;
         for text in page.into_iter().map(StoredText::new) {
-            if let Some(texts) = by_room.get_mut(&text.room) {
+            if let Some((room, texts)) = by_room.get_mut(&text.room) {
                 texts.add(&text);
+                match text.fault() {
+                    Some(cause) => texts.note_fault(text.position, cause),
+                    None => records.add(room, &text),
+                }
             }
             after_room = text.room;
             after_commitment = text.commitment;
         }
+
+        if is_last_page || records.is_full() {
+            for fault in records.check(store).await? {
+                if let Some((_, texts)) = by_room.get_mut(&fault.room) {
+                    texts.note_fault(fault.position, fault.cause);
+                }
+            }
+        }
         if is_last_page {
-            return Ok(by_room.into_values().collect());
+            return Ok(by_room.into_values().map(|(_, texts)| texts).collect());
         }
     }
 }
@@ -77,10 +91,11 @@ impl RoomTexts {
         }
     }
 
+    fn note_fault(&mut self, position: u64, cause: &'static str) {
+        self.fault = Some(earlier(self.fault, (position, cause)));
+    }
+
     fn add(&mut self, text: &StoredText) {
-        if let Some(cause) = text.fault() {
-            self.fault = Some(earlier(self.fault, (text.position, cause)));
-        }
         if text.is_null() && text.first_erasure > 0 {
             let key = (text.subject.clone(), text.first_erasure);
             let first = self.first_nulls.entry(key).or_insert(text.position);

@@ -15,6 +15,7 @@ pub struct Append {
     /// One for each commit.
     requests: Vec<Submission>,
     undated: BTreeSet<u64>,
+    is_known_new: bool,
 }
 
 impl Append {
@@ -33,6 +34,7 @@ impl Append {
             bytes,
             requests: vec![request],
             undated: BTreeSet::new(),
+            is_known_new: false,
         }
     }
 
@@ -88,6 +90,7 @@ impl Append {
         self.bytes += next.bytes;
         self.requests.extend(next.requests);
         self.undated.extend(next.undated);
+        self.is_known_new &= next.is_known_new;
     }
 
     /// For a writer that took the room only after it had built this.
@@ -103,6 +106,16 @@ impl Append {
     /// Whether it was [marked](Self::mark_undated) so.
     pub fn is_undated(&self, position: u64) -> bool {
         self.undated.contains(&position)
+    }
+
+    /// Notes that its commands have been looked up, and none is in the records before it.
+    pub fn mark_known_new(&mut self) {
+        self.is_known_new = true;
+    }
+
+    /// Whether it was [marked](Self::mark_known_new) so.
+    pub fn is_known_new(&self) -> bool {
+        self.is_known_new
     }
 
     /// Its personal texts, which are not hashed, and so can still be erased.

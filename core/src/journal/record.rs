@@ -109,7 +109,8 @@ impl Record {
     }
 
     /// The bytes that count towards a commit's limit.
-    pub(crate) fn weight(&self) -> usize {
+    #[doc(hidden)]
+    pub fn weight(&self) -> usize {
         let entity_bytes: usize = self.entities.iter().map(|entity| entity.len()).sum();
         self.data.len() + entity_bytes
     }

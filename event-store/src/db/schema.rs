@@ -5,6 +5,7 @@ use roomlog_migrations::{Dialect, LATEST, Schema};
 use super::database::Db;
 use super::failure::not_permitted;
 use super::statement::sql;
+use super::transaction::Transaction;
 use roomlog_core::{Error, Result};
 
 const SELECT_HIDDEN_SCHEMAS: &str = "
@@ -38,6 +39,12 @@ impl Db {
         self.schema_version == LATEST
     }
 
+    /// Whether the table of segments is there. Another process may have migrated the database since
+    /// this one opened it to read.
+    pub(crate) async fn has_segments(&self) -> Result<bool> {
+        Ok(self.is_migrated() || !matches!(inspect(self).await?, Schema::Behind(_)))
+    }
+
     /// Whether older binaries have been shut out.
     pub async fn is_upgrade_finished(&self) -> Result<bool> {
         roomlog_migrations::is_finished(&mut self.reader().await?).await
@@ -48,6 +55,12 @@ impl Db {
         let mut transaction = self.begin(self.timeout).await?;
         roomlog_migrations::finish(transaction.connection()).await?;
         transaction.commit().await
+    }
+}
+
+impl Transaction {
+    pub(crate) async fn is_upgrade_finished(&mut self) -> Result<bool> {
+        roomlog_migrations::is_finished(self.connection()).await
     }
 }
 

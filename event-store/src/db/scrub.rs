@@ -83,6 +83,25 @@ impl Db {
             Dialect::Postgres => scrub_postgres_table(self, table).await,
         }
     }
+
+    /// Writes these tables again with no free space, however large they are; on SQLite, the whole
+    /// file. Each is locked meanwhile.
+    pub(crate) async fn rewrite(&self, tables: &[&str]) -> Result<()> {
+        if self.dialect() == Dialect::Sqlite {
+            scrub_sqlite_file(self).await?;
+            return Ok(());
+        }
+        for table in tables {
+            check_may_vacuum(self, table).await?;
+        }
+        wait_for_older_transactions(self).await?;
+        for table in tables {
+            // This one locks nobody out, and leaves the next less to read.
+            vacuum(self, "FREEZE", table).await?;
+            vacuum(self, "FULL", table).await?;
+        }
+        Ok(())
+    }
 }
 
 async fn scrub_sqlite_file(db: &Db) -> Result<Scrubbed> {
@@ -128,14 +147,18 @@ async fn try_truncate_wal(db: &Db) -> Result<bool> {
     Ok(checkpoints.first().is_some_and(|row| row.busy == 0))
 }
 
-async fn scrub_postgres_table(db: &Db, table: &str) -> Result<Scrubbed> {
+async fn check_may_vacuum(db: &Db, table: &str) -> Result<()> {
     if read_table_integer(db, MAY_VACUUM, table).await? == 0 {
         return Err(not_permitted(format!(
             "{}: only the owner of the table {table} or of the database may vacuum it",
             db.label
         )));
     }
+    Ok(())
+}
 
+async fn scrub_postgres_table(db: &Db, table: &str) -> Result<Scrubbed> {
+    check_may_vacuum(db, table).await?;
     wait_for_older_transactions(db).await?;
     // Without FREEZE, a page that someone is reading just then is skipped.
     vacuum(db, "FREEZE", table).await?;

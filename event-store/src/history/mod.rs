@@ -9,5 +9,5 @@ mod reader;
 
 pub use export::{LineFormat, export, export_as, history_line};
 pub use fold::fold_history;
-pub use import::{Imported, import};
+pub use import::{Imported, import, import_as_rows};
 pub use line::{ExportedRecord, exported_record, has_personal_text};

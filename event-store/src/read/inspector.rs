@@ -1,11 +1,13 @@
 //! What is stored, for those who check it: no value is narrowed or taken on trust.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
-use roomlog_core::{Result, RoomKey};
+use roomlog_core::{Head, Result, Span};
 
 use super::orphans::{self, StrayRoom};
+use super::sealed_indexes::{self, SealedIndexes};
+use super::summaries::summaries;
 use crate::db::{Db, sql};
 
 /// A room's row, live or a marker, and the extent of its records at the same instant.
@@ -35,15 +37,19 @@ pub struct RawRoom {
     pub types: String,
     /// When the earliest timer is due, in microseconds.
     pub next_due: Option<i64>,
-    /// The number of records, on SQLite, which can hold one at a position between two whole ones.
+    /// The number of its rows, on SQLite, which can hold one at a position between two whole ones.
     pub record_count: Option<i64>,
-    /// The least position that has a record.
+    /// The least position that has a row.
     pub least_position: Option<i64>,
     /// The greatest.
     pub greatest_position: Option<i64>,
+    /// The greatest position in any of its segments.
+    pub sealed: Option<i64>,
+    /// The sum of their lengths.
+    pub sealed_count: Option<i64>,
 }
 
-/// A personal text's row, and what its record and its subject's erasures say at the same instant.
+/// A personal text's row, and what its subject's erasures say at the same instant.
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct RawText {
     /// Its room's id.
@@ -60,14 +66,19 @@ pub struct RawText {
     pub value: Option<String>,
     /// Which of its subject's erasures is the first that can have taken it; 0 if it needs none.
     pub first_erasure: i64,
-    /// Where that record's payload has the commitment: from 1, or 0 if nowhere. None if there is no
-    /// such record.
-    pub offset_in_record: Option<i64>,
-    /// That record's time, in microseconds.
-    pub record_time: Option<i64>,
+    /// 0 if SQLite holds the commitment as text, where no reader would find it.
+    pub is_findable: i64,
     /// The time of its subject's latest finished erasure, in microseconds.
     pub erasure_time: Option<i64>,
 }
+
+/// The lengths are summed as floats, which no forged position makes overflow.
+const OF_SEGMENTS: &str = "
+    (SELECT CAST(max(s.last) AS BIGINT)
+        FROM roomlog_segments s WHERE s.part = $1 AND s.room = h.room) AS sealed,
+    (SELECT CAST({postgres: least}{sqlite: min}(
+            coalesce(sum(abs(CAST(s.last AS FLOAT) - s.first) + 1), 0), 1e18) AS BIGINT)
+        FROM roomlog_segments s WHERE s.part = $1 AND s.room = h.room) AS sealed_count";
 
 /// Reads what verification checks, and what an archive's manifest describes.
 #[derive(Clone, Debug)]
@@ -91,20 +102,25 @@ impl Inspector {
         ids: RangeInclusive<i64>,
         limit: usize,
     ) -> Result<Vec<RawRoom>> {
-        let query = sql(
+        let of_segments = if self.db.has_segments().await? {
+            OF_SEGMENTS
+        } else {
+            "CAST(NULL AS BIGINT) AS sealed, CAST(NULL AS BIGINT) AS sealed_count"
+        };
+        let query = sql(format!(
             "SELECT room AS id, name, cartridge, epoch, archived, position, branch, seq, hash, time,
-                types, next_due,
-                {postgres: CAST(NULL AS BIGINT)}
-                {sqlite: (SELECT count(*)
-                    FROM roomlog_records r WHERE r.part = $1 AND r.room = h.room)} AS record_count,
+                types, next_due, {of_segments},
+                {{postgres: CAST(NULL AS BIGINT)}}
+                {{sqlite: (SELECT count(*)
+                    FROM roomlog_records r WHERE r.part = $1 AND r.room = h.room)}} AS record_count,
                 (SELECT min(position)
                     FROM roomlog_records r WHERE r.part = $1 AND r.room = h.room) AS least_position,
                 (SELECT max(position)
                     FROM roomlog_records r WHERE r.part = $1 AND r.room = h.room
                 ) AS greatest_position
              FROM roomlog_rooms h WHERE part = $1 AND room BETWEEN $2 AND $3
-             ORDER BY room LIMIT $4",
-        )
+             ORDER BY room LIMIT $4"
+        ))
         .bind(part)
         .bind(*ids.start())
         .bind(*ids.end())
@@ -135,23 +151,13 @@ impl Inspector {
             "true"
         };
 
-        // One statement sees a text, its record, its room and its erasures at one instant, whoever
-        // is archiving. SQLite can hold a commitment as text, where no reader would find it.
+        // One statement sees a text, its room and its erasures at one instant, whoever is archiving.
         let (after_room, after_commitment) = after;
         let query = sql(format!(
             "SELECT p.room, p.commitment, p.subject, p.position, p.salt, p.value,
                 {first_erasure} AS first_erasure,
-                (SELECT CAST(
-                        {{postgres: strpos(lower(r.data), encode(p.commitment, 'hex'))}}
-                        {{sqlite: instr(upper(r.data), hex(p.commitment))
-                            * (typeof(p.commitment) = 'blob')}} AS BIGINT)
-                    FROM roomlog_records r WHERE r.part = $1 AND r.room = p.room
-                        AND r.position = p.position
-                ) AS offset_in_record,
-                (SELECT r.time
-                    FROM roomlog_records r WHERE r.part = $1 AND r.room = p.room
-                        AND r.position = p.position {{sqlite: AND typeof(r.time) = 'integer'}}
-                ) AS record_time,
+                CAST({{postgres: 1}}{{sqlite: typeof(p.commitment) = 'blob'}} AS BIGINT)
+                    AS is_findable,
                 (SELECT e.time
                     FROM roomlog_erasures e WHERE e.subject = p.subject AND {finished}
                     ORDER BY e.time DESC LIMIT 1
@@ -181,11 +187,34 @@ impl Inspector {
         orphans::strays(&self.db, self.partitions, limit).await
     }
 
-    /// Each version of its cartridge that has written to a room, in no particular order.
-    pub async fn cartridge_versions(&self, room: RoomKey) -> Result<Vec<String>> {
+    /// What is wrong with the indexes of sealed records, by the room's id. The rooms are of one
+    /// partition.
+    pub async fn index_faults(
+        &self,
+        expected: Vec<SealedIndexes>,
+    ) -> Result<BTreeMap<i64, &'static str>> {
+        sealed_indexes::faults(&self.db, expected).await
+    }
+
+    /// Each version of its cartridge that has written to a room.
+    pub async fn cartridge_versions(&self, head: &Head) -> Result<BTreeSet<String>> {
+        let room = head.room.key;
         let query = sql("SELECT DISTINCT cartridge_version
              FROM roomlog_records WHERE part = $1 AND room = $2");
         let rows: Vec<(String,)> = self.db.read(query.bind(room.part).bind(room.id)).await?;
-        Ok(rows.into_iter().map(|(version,)| version).collect())
+        let mut versions: BTreeSet<_> = rows.into_iter().map(|(version,)| version).collect();
+
+        // Rows came first, since they may be sealed between the two looks.
+        if self.db.has_segments().await? {
+            let whole = Span {
+                room: head.room.clone(),
+                first: 1,
+                last: head.position,
+            };
+            for (_, summary) in summaries(&self.db, &[whole]).await? {
+                versions.extend(summary.cartridge_versions.into_iter().map(String::from));
+            }
+        }
+        Ok(versions)
     }
 }

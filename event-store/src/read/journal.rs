@@ -5,11 +5,13 @@ use roomlog_core::{
     Tree, check_name,
 };
 
-use super::lines::Detail;
-use super::lookups::{self, RecordMark, StoredCommand};
-use super::pages::Pages;
+use super::joined_mark::RecordMark;
+use super::pages::{Detail, Page, Pages};
+use super::receipts::{self, StoredCommand};
 use super::room_records::RoomRecords;
+use super::{lookups, scattered};
 use crate::db::Db;
+use crate::rooms::Rooms;
 
 /// Told how many more units of long work are done.
 pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
@@ -18,16 +20,31 @@ pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
 #[derive(Clone, Debug)]
 pub struct Journal {
     db: Db,
+    rooms: Rooms,
 }
 
 impl Journal {
-    pub(crate) fn new(db: &Db) -> Self {
-        Self { db: db.clone() }
+    pub(crate) fn new(db: &Db, rooms: &Rooms) -> Self {
+        Self {
+            db: db.clone(),
+            rooms: rooms.clone(),
+        }
     }
 
     /// Reads the spans, which are all of one partition, in order. A missing record is an error.
     pub fn pages(&self, spans: Vec<Span>, detail: Detail) -> Pages {
         Pages::new(&self.db, spans, detail)
+    }
+
+    /// Shows `visit` the records at these positions, by room and in order. A room is left where it
+    /// cannot be read, and the others go on. Returns the errors of such rooms.
+    pub async fn visit(
+        &self,
+        positions: Vec<(Arc<Room>, u64)>,
+        detail: Detail,
+        visit: impl FnMut(&Page) -> Result<()>,
+    ) -> Result<Vec<Error>> {
+        scattered::visit(&self.db, positions, detail, visit).await
     }
 
     /// Reads all of a room's records up to `head`, each with the personal texts that it brought.
@@ -52,7 +69,7 @@ impl Journal {
     /// What identifies the records at these positions of rooms of one partition, in the same order;
     /// none where there is no record.
     pub async fn marks(&self, positions: &[(RoomKey, u64)]) -> Result<Vec<Option<RecordMark>>> {
-        lookups::marks(&self.db, positions).await
+        lookups::marks(&self.db, &self.rooms, positions).await
     }
 
     /// The major version of the rules that wrote the last event of each room's lineage, in the same
@@ -76,7 +93,7 @@ impl Journal {
 
     /// The results of those commands that are stored.
     pub async fn receipts(&self, commands: Vec<(RoomKey, &str)>) -> Result<Vec<StoredCommand>> {
-        lookups::receipts(&self.db, commands).await
+        receipts::receipts(&self.db, &self.rooms, commands).await
     }
 
     /// The room's branches as of `head`.

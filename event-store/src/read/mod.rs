@@ -1,25 +1,30 @@
 //! The one read path to records.
 
-mod filter;
 mod inspector;
 mod joined_mark;
 mod journal;
-mod lines;
 mod lookups;
 mod orphans;
 mod pages;
+mod receipts;
 mod room_records;
+mod scattered;
+mod sealed;
+mod sealed_indexes;
 mod search;
 mod subjects;
+mod summaries;
+mod unsealed;
 
-pub use filter::{FieldNeedles, RecordFilter};
 pub use inspector::{Inspector, RawRoom, RawText};
-pub use joined_mark::JoinedMark;
+pub use joined_mark::{JoinedMark, RecordMark};
 pub use journal::{Journal, Progress};
-pub use lines::{Detail, Page};
-pub use lookups::{RecordMark, StoredCommand};
 pub use orphans::StrayRoom;
-pub use pages::Pages;
+pub use pages::{Detail, Page, Pages};
+pub use receipts::StoredCommand;
 pub use room_records::RoomRecords;
-pub use search::{MatchCount, RecordSearch};
+pub(crate) use sealed::{BucketRow, SealedEnd, buckets_of};
+pub use sealed_indexes::SealedIndexes;
+pub use search::{FieldNeedles, MatchCount, RecordFilter, RecordSearch};
 pub use subjects::{SubjectText, Subjects, TextCount};
+pub(crate) use unsealed::{UnsealedRoom, unsealed_rooms};

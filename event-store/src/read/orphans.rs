@@ -26,7 +26,11 @@ pub struct StrayRoom {
 
 pub(super) async fn orphans(db: &Db, part: i64, ids: RangeInclusive<i64>) -> Result<BTreeSet<i64>> {
     let mut found = BTreeSet::new();
-    for table in ["roomlog_records", "roomlog_personal"] {
+    let mut tables = vec!["roomlog_records", "roomlog_personal"];
+    if db.has_segments().await? {
+        tables.push("roomlog_segments");
+    }
+    for table in tables {
         found.extend(in_table(db, table, part, &ids).await?);
     }
     found.extend(in_feed(db, part, &ids).await?);
@@ -81,13 +85,22 @@ async fn in_feed(db: &Db, part: i64, ids: &RangeInclusive<i64>) -> Result<Vec<i6
 }
 
 pub(super) async fn strays(db: &Db, partitions: u16, limit: usize) -> Result<Vec<StrayRoom>> {
-    let query = sql("SELECT h.name, t.part FROM (
+    let of_segments = if db.has_segments().await? {
+        "UNION SELECT part, room FROM roomlog_segments WHERE part < 0
+         UNION SELECT part, room FROM roomlog_segments WHERE part >= $1"
+    } else {
+        ""
+    };
+    let query = sql(format!(
+        "SELECT h.name, t.part FROM (
             SELECT part, room FROM roomlog_rooms WHERE part < 0
             UNION SELECT part, room FROM roomlog_rooms WHERE part >= $1
             UNION SELECT part, room FROM roomlog_records WHERE part < 0
             UNION SELECT part, room FROM roomlog_records WHERE part >= $1
+            {of_segments}
          ) AS t
-         {optional roomlog_rooms h ON h.part = t.part AND h.room = t.room}
-         LIMIT $2");
+         {{optional roomlog_rooms h ON h.part = t.part AND h.room = t.room}}
+         LIMIT $2"
+    ));
     db.read(query.bind(i64::from(partitions)).bind(limit)).await
 }

@@ -2,8 +2,7 @@
 
 use roomlog_core::{Head, Record, Result, RoomKey, Span};
 
-use super::lines::Detail;
-use super::pages::Pages;
+use super::pages::{Detail, Pages};
 use crate::db::Db;
 use crate::texts::PersonalTexts;
 

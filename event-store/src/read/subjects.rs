@@ -1,8 +1,13 @@
 //! Where each subject's personal texts are.
 
-use roomlog_core::{At, Result, RoomKey, Time};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use roomlog_core::{At, Result, Room, RoomKey, Time};
 use serde_json::value::RawValue;
 
+use super::pages::Detail;
+use super::scattered;
 use crate::db::{Db, sql};
 use crate::erasure::TextPage;
 
@@ -23,28 +28,29 @@ pub struct SubjectText {
 
 #[derive(sqlx::FromRow)]
 struct SubjectTextRow {
+    part: i64,
+    room: i64,
     name: String,
-    branch: i64,
-    seq: i64,
-    time: i64,
-    kind: String,
+    cartridge: String,
+    position: i64,
     value: Option<String>,
 }
 
-impl From<SubjectTextRow> for SubjectText {
-    fn from(row: SubjectTextRow) -> Self {
-        Self {
-            room: row.name,
-            at: At {
-                branch: row.branch as u32,
-                seq: row.seq as u64,
-            },
-            time: Time::from_micros(row.time),
-            kind: row.kind,
-            value: row
-                .value
-                .and_then(|value| RawValue::from_string(value).ok()),
+impl SubjectTextRow {
+    fn key(&self) -> RoomKey {
+        RoomKey {
+            part: self.part,
+            id: self.room,
         }
+    }
+
+    fn place(&self) -> (Arc<Room>, u64) {
+        let room = Room {
+            key: self.key(),
+            name: self.name.as_str().into(),
+            cartridge: self.cartridge.as_str().into(),
+        };
+        (Arc::new(room), self.position as u64)
     }
 }
 
@@ -71,16 +77,41 @@ impl Subjects {
     /// The subject's texts in a page, leaving out those of archived rooms.
     pub async fn texts(&self, subject: &str, page: TextPage) -> Result<Vec<SubjectText>> {
         let query = sql(format!(
-            "SELECT m.name, r.branch, r.seq, r.time, r.type AS kind, p.value
+            "SELECT p.part, p.room, m.name, m.cartridge, p.position, p.value
              FROM (SELECT * FROM roomlog_personal p WHERE {} ORDER BY room, position) AS p
-             {{each roomlog_records r ON r.part = p.part AND r.room = p.room
-                AND r.position = p.position}}
              {{each roomlog_rooms m ON m.part = p.part AND m.room = p.room AND m.archived = 0}}
              ORDER BY p.room, p.position, p.commitment",
             TextPage::CONDITION
         ));
         let rows: Vec<SubjectTextRow> = self.db.read(page.bind(query, subject)).await?;
-        Ok(rows.into_iter().map(SubjectText::from).collect())
+
+        let mut events = HashMap::new();
+        let places = rows.iter().map(SubjectTextRow::place).collect();
+        let mut unreadable = scattered::visit(&self.db, places, Detail::Entry, |page| {
+            for entry in page.entries() {
+                let (room, entry) = entry?;
+                let event = (entry.at, entry.time, entry.kind.to_owned());
+                events.insert((room.key, entry.position), event);
+            }
+            Ok(())
+        })
+        .await?;
+        if let Some(error) = unreadable.pop() {
+            return Err(error);
+        }
+
+        let texts = rows.into_iter().map(|row| {
+            let (at, time, kind) = events[&(row.key(), row.position as u64)].clone();
+            let value = row.value.and_then(|json| RawValue::from_string(json).ok());
+            SubjectText {
+                room: row.name,
+                at,
+                time,
+                kind,
+                value,
+            }
+        });
+        Ok(texts.collect())
     }
 
     /// The rooms in which the subject has texts that are not erased, by name.

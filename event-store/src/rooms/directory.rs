@@ -217,8 +217,8 @@ impl Rooms {
             // Citus takes no parameter in the conflict clause of an INSERT … SELECT.
             let query = sql(format!(
                 "INSERT INTO roomlog_rooms AS r
-                    (part, room, name, cartridge, epoch, position, branch, seq, hash, time)
-                 SELECT $1, id, name, cartridge, $2, 0, 1, 0, $3, {{now}}
+                    (part, room, name, cartridge, epoch, position, branch, seq, hash, time, writer)
+                 SELECT $1, id, name, cartridge, $2, 0, 1, 0, $3, {{now}}, 2
                  FROM {{rows}} AS wanted
                  WHERE true
                  ON CONFLICT (part, room) DO UPDATE

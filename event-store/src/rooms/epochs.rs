@@ -12,11 +12,11 @@ use crate::db::{Db, TableParameter, Transaction, sql};
 
 /// The columns that a new row must have.
 const REQUIRED_COLUMNS: &str =
-    "part, room, name, cartridge, epoch, position, branch, seq, hash, time";
+    "part, room, name, cartridge, epoch, position, branch, seq, hash, time, writer";
 
 /// Values for them that conflict with the locked row `held`.
 const CONFLICTING_VALUES: &str =
-    "held.part, held.room, held.name, held.cartridge, held.epoch, 0, 1, 0, held.hash, 0";
+    "held.part, held.room, held.name, held.cartridge, held.epoch, 0, 1, 0, held.hash, 0, 2";
 
 /// Gives `owner` those rooms that are still at the epoch that was seen, and returns their new
 /// heads.
@@ -34,7 +34,8 @@ pub(crate) async fn claim(db: &Db, part: i64, seen: &[Head], owner: &str) -> Res
          {{each roomlog_rooms held ON held.part = $1 AND held.room = seen.room
             AND held.epoch = seen.epoch FOR UPDATE}}
          WHERE true
-         ON CONFLICT (part, room) DO UPDATE SET epoch = r.epoch + 1, owner = excluded.owner
+         ON CONFLICT (part, room) DO UPDATE
+         SET epoch = r.epoch + 1, owner = excluded.owner, claimant = excluded.owner
          RETURNING {COLUMNS}"
     ));
     let rows = db.write(query.bind(part).bind(owner).rows(seen)).await?;

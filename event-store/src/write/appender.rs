@@ -55,21 +55,32 @@ impl Appender {
         PendingAppend { append, verdict }
     }
 
-    pub(crate) async fn finish(&self, pending: PendingAppend) -> Result<Appended> {
-        let Ok(verdict) = pending.verdict.await else {
-            return Err(Error::OutcomeUnknown("the store was shut down".into()));
-        };
-        let is_stored = verdict?;
-        if is_stored {
-            return Ok(Appended::Stored);
+    pub(crate) async fn finish(&self, mut pending: PendingAppend) -> Result<Appended> {
+        loop {
+            let Ok(verdict) = pending.verdict.await else {
+                return Err(Error::OutcomeUnknown("the store was shut down".into()));
+            };
+            let is_stored = verdict?;
+            if is_stored {
+                return Ok(Appended::Stored);
+            }
+            if let Some(repeated) = self.explain_loss(&pending.append).await? {
+                return Ok(repeated);
+            }
+
+            let mut append = Arc::unwrap_or_clone(pending.append);
+            append.mark_known_new();
+            pending = self.submit(Arc::new(append)).await;
         }
-        self.explain_loss(&pending.append).await
     }
 
     /// The common path asks nothing but "stored or not". Only an append that lost pays to learn
-    /// why.
-    async fn explain_loss(&self, append: &Append) -> Result<Appended> {
+    /// why. None if a sealed command only has the same fingerprint as one of its own.
+    async fn explain_loss(&self, append: &Append) -> Result<Option<Appended>> {
+        // The head comes first, so that the lookup covers every record up to it.
         let room = &append.head().room;
+        let head = self.rooms.head(&room.name).await;
+
         let commands = append.commands().map(|(command, _)| (room.key, command));
         let known = self.journal.receipts(commands.collect()).await?;
         if let Some(stored) = known.into_iter().next() {
@@ -78,15 +89,21 @@ impl Appender {
                 .find(|(own, _)| *own == stored.id)
                 .expect("only its own commands were asked for");
             let receipt = stored.receipt.repeated_by(&stored.id, request)?;
-            return Ok(Appended::Repeated(stored.id, receipt));
+            return Ok(Some(Appended::Repeated(stored.id, receipt)));
         }
 
-        if self.rooms.head(&room.name).await?.epoch != append.head().epoch {
+        let head = head?;
+        if head.epoch != append.head().epoch {
             return Err(Error::Fenced(room.to_string()));
+        }
+        let expected = append.previous_position();
+        let is_in_place = head.position == expected && head.hash == *append.previous_hash();
+        if is_in_place && !append.is_known_new() {
+            return Ok(None);
         }
         Err(Error::Conflict {
             room: room.name.clone(),
-            expected: append.previous_position(),
+            expected,
         })
     }
 }

@@ -2,26 +2,51 @@
 
 use std::collections::BTreeSet;
 
-use roomlog_core::{Record, Result, RoomKey, Time};
+use roomlog_core::{Head, Record, Result, Room, RoomKey, Time};
 
 use super::parameters::{NewRecords, NewTexts};
+use super::segments::{SealedRecords, WORTH_SEALING, sealed_end};
 use crate::db::{Transaction, sql};
+use crate::segment::SEGMENT_RECORDS;
 
-/// A text is dropped if its subject was erased after its record, or after `written_by`.
-pub(crate) async fn insert_records(
+/// Puts the next of a marker's records back. A text is dropped if its subject was erased after its
+/// record, or after `written_by`.
+pub(crate) async fn refill(
     transaction: &mut Transaction,
-    room: RoomKey,
+    marker: &Head,
     records: &[Record],
     written_by: Time,
 ) -> Result<()> {
-    let new_records = NewRecords::of_room(room, records);
-    transaction
-        .insert("roomlog_records", &new_records.rows())
-        .await?;
+    let room = marker.room.key;
+    let is_long = marker.position >= WORTH_SEALING;
+    let is_sealed = is_long && insert_sealed(transaction, &marker.room, records).await?;
+    if !is_sealed {
+        let new_records = NewRecords::of_room(room, records);
+        transaction
+            .insert("roomlog_records", &new_records.rows())
+            .await?;
+    }
 
     let texts = NewTexts::of_room(room, records, written_by);
     insert_texts(transaction, &texts).await?;
     Ok(())
+}
+
+/// Returns whether it could. A room's segments come before all of its rows.
+async fn insert_sealed(
+    transaction: &mut Transaction,
+    room: &Room,
+    records: &[Record],
+) -> Result<bool> {
+    if !transaction.is_upgrade_finished().await? {
+        return Ok(false);
+    }
+    let end = sealed_end(transaction, room.key).await?;
+    if records.first().map(|first| first.position) != Some(end.position() + 1) {
+        return Ok(false);
+    }
+    let sealed = SealedRecords::new(room, end, records, SEGMENT_RECORDS)?;
+    sealed.insert(transaction).await
 }
 
 #[derive(sqlx::FromRow)]

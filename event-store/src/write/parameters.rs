@@ -3,6 +3,8 @@
 use roomlog_core::{Append, PersonalText, Record, RoomKey, Time};
 
 use crate::db::TableParameter;
+use crate::entities;
+use crate::segment::Fingerprint;
 
 /// For each append, the head that it expects and the one that it leaves.
 pub(super) fn head_rows<'a>(appends: &'a [&Append]) -> TableParameter<'a> {
@@ -27,13 +29,43 @@ pub(super) fn head_rows<'a>(appends: &'a [&Append]) -> TableParameter<'a> {
         .text("types", heads().map(|head| head.types.as_stored()))
 }
 
-/// The command id of each commit.
-pub(super) fn command_rows<'a>(appends: &'a [&Append]) -> TableParameter<'a> {
-    let firsts = || records_of(appends).filter(|(_, record)| record.commit_index == 0);
-    TableParameter::default()
-        .integer("part", firsts().map(|(room, _)| room.part))
-        .integer("room", firsts().map(|(room, _)| room.id))
-        .text("command", firsts().map(|(_, record)| &*record.command))
+/// The commands that may be stored already.
+pub(super) struct UncheckedCommands<'a>(Vec<UncheckedCommand<'a>>);
+
+struct UncheckedCommand<'a> {
+    room: RoomKey,
+    id: &'a str,
+    fingerprint: Fingerprint,
+}
+
+impl<'a> UncheckedCommands<'a> {
+    pub fn of_appends(appends: &[&'a Append]) -> Self {
+        let mut commands = Vec::new();
+        for append in appends.iter().filter(|append| !append.is_known_new()) {
+            let room = append.head().room.key;
+            commands.extend(append.commands().map(|(id, _)| UncheckedCommand {
+                room,
+                id,
+                fingerprint: Fingerprint::of(room, id),
+            }));
+        }
+        Self(commands)
+    }
+
+    /// What finds them among the sealed.
+    pub fn rows(&self) -> TableParameter<'_> {
+        let each = || self.0.iter();
+        TableParameter::default()
+            .integer("part", each().map(|one| one.room.part))
+            .integer("room", each().map(|one| one.room.id))
+            .integer("number", each().map(|one| one.fingerprint.number()))
+            .blob("fingerprint", each().map(|one| &one.fingerprint.0[..]))
+    }
+
+    pub fn rows_with_ids(&self) -> TableParameter<'_> {
+        let ids = self.0.iter().map(|one| one.id);
+        self.rows().text("command", ids)
+    }
 }
 
 fn records_of<'a>(appends: &[&'a Append]) -> impl Iterator<Item = (RoomKey, &'a Record)> {
@@ -55,7 +87,7 @@ struct NewRecord<'a> {
 
 impl<'a> NewRecord<'a> {
     fn new(room: RoomKey, record: &'a Record) -> Self {
-        let entities = serde_json::to_string(&record.entities).expect("strings serialise");
+        let entities = entities::to_json(&record.entities);
         Self {
             room,
             record,

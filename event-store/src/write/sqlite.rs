@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use roomlog_core::{Append, Result, RoomKey};
 
 use super::insert::insert_texts;
-use super::parameters::{NewRecords, NewTexts, command_rows, head_rows};
+use super::parameters::{NewRecords, NewTexts, UncheckedCommands, head_rows};
 use crate::db::{Db, TableParameter, Transaction, sql};
 
 pub(super) async fn store(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> {
@@ -33,31 +33,39 @@ pub(super) async fn store(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>>
     Ok(moved)
 }
 
-/// Moves the head of each room that is where its append expects, and has none of the append's
-/// commands. Returns those rooms' ids.
+/// Moves the head of each room that is where its append expects, and surely has none of the
+/// append's commands. Returns those rooms' ids.
 async fn move_heads(transaction: &mut Transaction, appends: &[&Append]) -> Result<BTreeSet<i64>> {
     // The insert always meets its conflict. Unlike an UPDATE with a join, that leaves the planner
     // no choice.
     let query = sql(
         "INSERT INTO roomlog_rooms (position, branch, seq, hash, time, next_due, types,
-            part, room, name, cartridge, epoch)
+            part, room, name, cartridge, epoch, writer)
          SELECT h.position, h.branch, h.seq, h.hash, h.time, h.next_due, h.types,
-            r.part, r.room, r.name, r.cartridge, r.epoch
+            r.part, r.room, r.name, r.cartridge, r.epoch, 2
          FROM {rows} AS h
          {each roomlog_rooms r ON r.part = h.part AND r.room = h.room AND r.epoch = h.epoch
             AND r.position = h.expected AND r.hash = h.expected_hash}
          WHERE h.room NOT IN (
             SELECT new.room
             FROM {rows} AS new
-            {each roomlog_records old BY roomlog_commands ON old.part = new.part
-                AND old.room = new.room AND old.command = new.command AND old.commit_index = 0})
+            {optional roomlog_records old BY roomlog_commands ON old.part = new.part
+                AND old.room = new.room AND old.command = new.command AND old.commit_index = 0}
+            WHERE old.room IS NOT NULL OR instr(
+                (SELECT b.entries FROM roomlog_sealed_commands b
+                    WHERE b.part = new.part AND b.room = new.room AND b.low <= new.number
+                    ORDER BY b.low DESC LIMIT 1),
+                new.fingerprint) > 0)
          ON CONFLICT (part, room) DO UPDATE
          SET position = excluded.position, branch = excluded.branch, seq = excluded.seq,
             hash = excluded.hash, time = excluded.time, next_due = excluded.next_due,
             types = excluded.types
          RETURNING room",
     );
-    let query = query.rows(head_rows(appends)).rows(command_rows(appends));
+    let commands = UncheckedCommands::of_appends(appends);
+    let query = query
+        .rows(head_rows(appends))
+        .rows(commands.rows_with_ids());
     let moved: Vec<(i64,)> = transaction.fetch(query).await?;
     Ok(moved.into_iter().map(|(room,)| room).collect())
 }

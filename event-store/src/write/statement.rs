@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use roomlog_core::{Append, Result};
 
-use super::parameters::{NewRecords, NewTexts, head_rows};
+use super::parameters::{NewRecords, NewTexts, UncheckedCommands, head_rows};
 use super::sqlite;
 use crate::db::{Db, Dialect, sql};
 
@@ -21,13 +21,15 @@ pub(super) async fn store(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>>
 async fn store_in_postgres(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> {
     let records = NewRecords::of_appends(appends);
     let texts = NewTexts::of_appends(appends);
+    let commands = UncheckedCommands::of_appends(appends);
 
     // Citus delegates a call only if it is the whole select list.
-    let call = sql("SELECT roomlog_append_2($1, {columns}, {columns}, {columns})")
+    let call = sql("SELECT roomlog_append_2($1, {columns}, {columns}, {columns}, {columns})")
         .bind(sole_partition(appends))
         .rows(head_rows(appends))
         .rows(records.rows())
-        .rows(texts.rows());
+        .rows(texts.rows())
+        .rows(commands.rows());
     let stored: Vec<(i64,)> = db.write(call).await?;
     Ok(stored.into_iter().map(|(room,)| room).collect())
 }

@@ -56,8 +56,8 @@ impl LockedBuilds {
         let shape = serde_json::to_string(&shape).map_err(Error::invalid)?;
 
         let insert = sql(
-            "INSERT INTO roomlog_builds (build, name, version, state, successor, shape)
-             SELECT coalesce(max(build), 0) + 1, $1, $2, $3, $4, $5 FROM roomlog_builds
+            "INSERT INTO roomlog_builds (build, name, version, state, successor, shape, writer)
+             SELECT coalesce(max(build), 0) + 1, $1, $2, $3, $4, $5, 2 FROM roomlog_builds
              RETURNING build",
         )
         .bind(definition.name)

@@ -72,8 +72,8 @@ pub(super) struct NewRelease<'a> {
 pub(super) async fn put(transaction: &mut Transaction, release: NewRelease<'_>) -> Result<()> {
     let targets = serde_json::to_string(release.targets).map_err(Error::invalid)?;
     let query = sql("INSERT INTO roomlog_releases
-            (name, targets, active_since, rate, not_before, state, paid_until)
-         VALUES ($1, $2, $3, $4, coalesce($5, {now}), 'running', 0)
+            (name, targets, active_since, rate, not_before, state, paid_until, writer)
+         VALUES ($1, $2, $3, $4, coalesce($5, {now}), 'running', 0, 2)
          ON CONFLICT (name)
          DO UPDATE SET targets = $2, active_since = $3, rate = $4,
             not_before = excluded.not_before, state = 'running'");

@@ -1,4 +1,4 @@
-//! The two workers inside a server. Unlike standalone ones, they stop polling when the host lets
+//! The workers inside a server. Unlike standalone ones, they stop polling when the host lets
 //! the database sleep.
 
 mod lag;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prometheus::IntCounter;
-use roomlog_event_store::{Until, Worker, run_worker};
+use roomlog_event_store::{SealingWorker, Until, Worker, run_worker};
 use roomlog_projections::Projector;
 use roomlog_snapshotter::Pregenerator;
 
@@ -26,6 +26,7 @@ pub(super) fn start(server: &Arc<ServerState>) {
     if server.options.runs_workers {
         start_projectors(server);
         start_pregenerator(server);
+        start_sealer(server);
     }
 }
 
@@ -41,6 +42,7 @@ fn start_projectors(server: &Arc<ServerState>) {
             server: server.clone(),
             worker: Projector::new(&lane, server.cartridges(), server.options.workers),
             least_pause: PROJECTOR_PAUSE,
+            can_wait: false,
             after_step: |_: &Projector| {},
         };
         spawn(server, worker, records.clone());
@@ -64,9 +66,28 @@ fn start_pregenerator(server: &Arc<ServerState>) {
         server: server.clone(),
         worker: Pregenerator::new(&server.snapshots, options),
         least_pause: options.poll.min(options.lease / 4),
+        can_wait: false,
         after_step: move |worker: &Pregenerator| written.inc_by(worker.written() - written.get()),
     };
     spawn(server, worker, events);
+}
+
+fn start_sealer(server: &Arc<ServerState>) {
+    let records = counter(
+        server,
+        "sealed_records_total",
+        "Records that this process sealed",
+    );
+
+    let pace = server.options.workers;
+    let worker = PacedWorker {
+        server: server.clone(),
+        worker: SealingWorker::new(server.store(), server.options.sealing, pace),
+        least_pause: pace.poll.min(pace.lease / 4),
+        can_wait: true,
+        after_step: |_: &SealingWorker| {},
+    };
+    spawn(server, worker, records);
 }
 
 fn counter(server: &ServerState, name: &str, help: &str) -> IntCounter {

@@ -16,6 +16,8 @@ pub(super) struct PacedWorker<W, F> {
     pub worker: W,
     /// The least time between finding nothing to do and looking again.
     pub least_pause: Duration,
+    /// Whether its work waits while the host sleeps. If not, it finishes its backlog first.
+    pub can_wait: bool,
     pub after_step: F,
 }
 
@@ -23,6 +25,11 @@ impl<W: Worker, F: Fn(&W) + Send> Worker for PacedWorker<W, F> {
     async fn step(&mut self, progress: Progress<'_>) -> Result<Step> {
         let mut appended = self.server.store().feed().appended();
         let wakefulness = self.server.host.wakefulness();
+
+        if self.can_wait && !wakefulness.is_awake() {
+            self.worker.leave().await?;
+            wakefulness.wakes().await;
+        }
 
         let started = Instant::now();
         let step = self.worker.step(progress).await?;

@@ -34,11 +34,11 @@ pub(super) struct ClosedCommits<'a> {
 }
 
 impl<'a> ClosedCommits<'a> {
-    pub fn new(store: &'a Store) -> Self {
+    pub fn new(store: &'a Store, may_seal: bool) -> Self {
         Self {
             totals: Imported::default(),
             known: KnownCommits::new(store.journal()),
-            sender: Sender::new(store),
+            sender: Sender::new(store, may_seal),
         }
     }
 
@@ -57,6 +57,11 @@ impl<'a> ClosedCommits<'a> {
     /// Counts the lines of a commit that was stored already.
     pub fn skip(&mut self, lines: usize) {
         self.totals.skipped += lines as u64;
+    }
+
+    /// False only if this import has not added the command.
+    pub fn may_have_added(&self, room: RoomKey, command: &str) -> bool {
+        self.known.may_have_added(room, command)
     }
 
     /// Readies [`receipt`](Self::receipt) for a chunk's commands.

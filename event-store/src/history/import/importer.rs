@@ -17,10 +17,30 @@ pub async fn import(
     cartridges: &Cartridges,
     input: impl Read + Send + 'static,
 ) -> Result<Imported> {
+    let may_seal = store.db().is_upgrade_finished().await?;
+    import_lines(store, cartridges, input, may_seal).await
+}
+
+/// The same, with every record left a row. It is for measuring and testing rows.
+pub async fn import_as_rows(
+    store: &Store,
+    cartridges: &Cartridges,
+    input: impl Read + Send + 'static,
+) -> Result<Imported> {
+    let may_seal = false;
+    import_lines(store, cartridges, input, may_seal).await
+}
+
+async fn import_lines(
+    store: &Store,
+    cartridges: &Cartridges,
+    input: impl Read + Send + 'static,
+    may_seal: bool,
+) -> Result<Imported> {
     let mut importer = Importer {
         store,
         rooms: ImportedRooms::new(store, cartridges),
-        closed: ClosedCommits::new(store),
+        closed: ClosedCommits::new(store, may_seal),
     };
     let outcome = importer.read(input).await;
 
@@ -53,7 +73,7 @@ impl Importer<'_> {
                 return Err(Error::Unavailable("reading the input failed".into()));
             };
             self.rooms.begin_chunk(&chunk.lines).await?;
-            let commands = self.rooms.commands_to_look_up(&chunk.lines);
+            let commands = self.rooms.commands_to_look_up(&chunk.lines, &self.closed);
             self.closed.look_up(commands).await?;
 
             for line in chunk.lines {

@@ -1,9 +1,14 @@
 use std::collections::HashMap;
 
+use fastbloom::BloomFilter;
 use roomlog_core::{Receipt, Result, RoomKey};
 use smol_str::SmolStr;
 
 use crate::read::Journal;
+
+/// With a million commands, about one new one in 5,000 is looked up in vain.
+const FILTER_BITS: usize = 32 << 20;
+const FILTER_HASHES: u32 = 4;
 
 /// A room, and the id of a command in it.
 type CommandKey = (RoomKey, SmolStr);
@@ -15,6 +20,8 @@ pub(super) struct KnownCommits<'a> {
     /// The commits that the current chunk added. The next chunk's lookup may be too early to find
     /// them.
     added: Vec<(CommandKey, Receipt)>,
+    /// All that the import has added.
+    ever_added: BloomFilter,
 }
 
 impl<'a> KnownCommits<'a> {
@@ -23,6 +30,7 @@ impl<'a> KnownCommits<'a> {
             journal,
             receipts: HashMap::new(),
             added: Vec::new(),
+            ever_added: BloomFilter::with_num_bits(FILTER_BITS).hashes(FILTER_HASHES),
         }
     }
 
@@ -38,9 +46,14 @@ impl<'a> KnownCommits<'a> {
     }
 
     pub fn add(&mut self, room: RoomKey, command: &SmolStr, receipt: Receipt) {
+        self.ever_added.insert(&(room, command.as_str()));
         let key = (room, command.clone());
         self.receipts.insert(key.clone(), receipt.clone());
         self.added.push((key, receipt));
+    }
+
+    pub fn may_have_added(&self, room: RoomKey, command: &str) -> bool {
+        self.ever_added.contains(&(room, command))
     }
 
     pub fn receipt(&self, room: RoomKey, command: &SmolStr) -> Option<Receipt> {

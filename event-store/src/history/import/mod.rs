@@ -19,4 +19,4 @@ mod sender;
 mod state;
 
 pub use closed::Imported;
-pub use importer::import;
+pub use importer::{import, import_as_rows};

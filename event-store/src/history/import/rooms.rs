@@ -5,6 +5,7 @@ use roomlog_core::text::excerpt;
 use roomlog_core::{Cartridges, Error, Head, Result, RoomKey, check_reachable};
 use smol_str::SmolStr;
 
+use super::closed::ClosedCommits;
 use super::room::ImportedRoom;
 use crate::history::line::Line;
 use crate::history::reader::NumberedLine;
@@ -54,7 +55,11 @@ impl<'a> ImportedRooms<'a> {
     }
 
     /// Those of the chunk's commands that could be stored already.
-    pub fn commands_to_look_up<'l>(&self, lines: &'l [NumberedLine]) -> Vec<(RoomKey, &'l str)> {
+    pub fn commands_to_look_up<'l>(
+        &self,
+        lines: &'l [NumberedLine],
+        closed: &ClosedCommits,
+    ) -> Vec<(RoomKey, &'l str)> {
         let stored_keys: HashMap<_, _> = self
             .stored
             .values()
@@ -64,9 +69,12 @@ impl<'a> ImportedRooms<'a> {
         let mut commands = Vec::new();
         for NumberedLine { line, command, .. } in lines {
             let key = match self.by_name.get(&line.room) {
-                // A derived id occurs once in an input, so it can only be in a room that had
-                // records before.
-                Some(room) if line.command.is_none() && room.was_empty() => None,
+                // Such a room has only what this import gave it, and a derived id occurs once.
+                Some(room) if room.was_empty() => {
+                    let key = room.room().key;
+                    let may_repeat = line.command.is_some() && closed.may_have_added(key, command);
+                    may_repeat.then_some(key)
+                }
                 Some(room) => Some(room.room().key),
                 None => stored_keys.get(&line.room).copied(),
             };

@@ -4,28 +4,37 @@ use std::sync::Arc;
 
 use roomlog_core::{Append, Error, Head, Result};
 use smol_str::SmolStr;
+use tokio::task::JoinHandle;
 
 use crate::erasure::ErasedTexts;
 use crate::store::Store;
-use crate::write::{Appended, PendingAppend};
+use crate::write::{Appended, PendingAppend, WORTH_SEALING};
 
 /// Takes closed commits to the store.
 pub(super) struct Sender<'a> {
     store: &'a Store,
+    /// Whether a long append goes straight into segments.
+    may_seal: bool,
     /// Each room's closed commits, as one append.
     unsent: BTreeMap<SmolStr, Append>,
     /// One chunk is stored while the next is folded.
-    in_flight: Vec<PendingAppend>,
+    in_flight: Vec<InFlight>,
     /// Of the rooms that this import has taken. One that adds nothing to a room fences nobody.
     epochs: HashMap<SmolStr, u64>,
     erased: ErasedTexts,
     dropped_texts: usize,
 }
 
+enum InFlight {
+    Rows(PendingAppend),
+    Segments(JoinHandle<Result<Appended>>),
+}
+
 impl<'a> Sender<'a> {
-    pub fn new(store: &'a Store) -> Self {
+    pub fn new(store: &'a Store, may_seal: bool) -> Self {
         Self {
             store,
+            may_seal,
             unsent: BTreeMap::new(),
             in_flight: Vec::new(),
             epochs: HashMap::new(),
@@ -84,11 +93,28 @@ impl<'a> Sender<'a> {
             append.set_epoch(self.epochs[name]);
             self.dropped_texts += self.erased.count_in(&append);
             self.erased.drop_from(append.texts_mut());
+            append.mark_known_new();
 
-            let pending = self.store.appender().submit(Arc::new(append)).await;
-            self.in_flight.push(pending);
+            let in_flight = self.submit(Arc::new(append)).await;
+            self.in_flight.push(in_flight);
         }
         Ok(())
+    }
+
+    async fn submit(&self, append: Arc<Append>) -> InFlight {
+        let is_long = append.records().len() as u64 >= WORTH_SEALING;
+        if !(self.may_seal && is_long) {
+            return InFlight::Rows(self.store.appender().submit(append).await);
+        }
+
+        let store = self.store.clone();
+        InFlight::Segments(tokio::spawn(async move {
+            if store.sealer().append(&append).await? {
+                return Ok(Appended::Stored);
+            }
+            // If it cannot be stored at all, this finds out why.
+            store.appender().append(append).await
+        }))
     }
 
     /// Takes those of the rooms that have their first commits to send.
@@ -106,8 +132,14 @@ impl<'a> Sender<'a> {
     }
 
     async fn await_in_flight(&mut self) -> Result<()> {
-        for pending in std::mem::take(&mut self.in_flight) {
-            match self.store.appender().finish(pending).await {
+        for in_flight in std::mem::take(&mut self.in_flight) {
+            let outcome = match in_flight {
+                InFlight::Rows(pending) => self.store.appender().finish(pending).await,
+                InFlight::Segments(task) => task
+                    .await
+                    .unwrap_or_else(|stopped| Err(Error::OutcomeUnknown(stopped.to_string()))),
+            };
+            match outcome {
                 Ok(Appended::Stored) => {}
                 Ok(Appended::Repeated(command, _)) => {
                     return Err(lost_race(format!("it stored command {command:?}")));

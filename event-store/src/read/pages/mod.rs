@@ -1,7 +1,18 @@
-//! Reading spans of records, a page at a time.
+//! Reading spans of records, a page at a time, from rows and segments alike.
 
+mod detail;
+mod page;
+mod row_text;
+mod rows;
+mod sealed_span;
+mod segments;
 mod source;
 mod stream;
 mod text_bytes;
 
+pub use detail::Detail;
+pub(super) use detail::SegmentParts;
+pub use page::Page;
+pub(super) use segments::OVERLAPPING;
+pub(super) use segments::span_rows;
 pub use stream::Pages;

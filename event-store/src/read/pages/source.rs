@@ -1,30 +1,36 @@
 //! Fetching one page after another, each within the limits of a page.
+//!
+//! A record only ever moves from its row to a segment. So one that is not found among the rows, and
+//! then not among the segments, is missing.
 
 use std::collections::VecDeque;
 
 use roomlog_core::{Result, Span};
 
-use super::text_bytes::TextBytes;
-use crate::db::{Db, TableParameter, sql};
-use crate::read::lines::{Detail, Page, Piece};
+use super::detail::{Detail, SegmentParts};
+use super::page::{Page, Piece};
+use super::row_text::RowText;
+use super::rows::{self, PIECE_RECORDS};
+use super::sealed_span::SealedSpan;
+use super::segments::{Fetched, Segments};
+use crate::db::Db;
 
 /// Records in a page: enough to hide the round trip, few enough that folding one does not hold up a
-/// thread.
+/// thread. A page that ends in a segment takes the rest of it too.
 const PAGE_RECORDS: u64 = 2048;
 
-/// Records in one text value. PostgreSQL gives a much larger one fresh memory from the system each
-/// time, which halves its speed.
-const PIECE_RECORDS: u64 = 256;
-
-/// Bytes of payload in a page.
+/// Bytes of rows in a page, and of segments.
 const PAGE_BYTES: u64 = 8 << 20;
 
 #[derive(Debug)]
 pub(super) struct PageSource {
     db: Db,
     detail: Detail,
+    parts: SegmentParts,
     /// None of them is empty.
     unread: VecDeque<Span>,
+    /// Whether to look among the segments first.
+    expects_segments: bool,
 }
 
 impl PageSource {
@@ -32,7 +38,18 @@ impl PageSource {
         Self {
             db: db.clone(),
             detail,
+            parts: detail.into(),
             unread: spans.into_iter().filter(|span| span.count() > 0).collect(),
+            expects_segments: false,
+        }
+    }
+
+    /// For spans that are known to be sealed.
+    pub fn of_segments(db: &Db, spans: Vec<Span>, parts: SegmentParts) -> Self {
+        Self {
+            parts,
+            expects_segments: true,
+            ..Self::new(db, spans, Detail::Whole)
         }
     }
 
@@ -45,6 +62,7 @@ impl PageSource {
             return Ok(None);
         }
         let page = self.fetch_page().await?;
+        self.expects_segments = page.sealed_spans().next().is_some();
         self.mark_read(page.count());
         Ok(Some(page))
     }
@@ -62,130 +80,143 @@ impl PageSource {
         }
     }
 
-    /// Sizes are not known beforehand, so each try allows each record only its share of
+    /// The sizes of rows are not known beforehand, so each try allows each only its share of
     /// [`PAGE_BYTES`].
     async fn fetch_page(&self) -> Result<Page> {
-        let mut spans = self.first_records(PAGE_RECORDS);
+        let mut segments = Segments::default();
+        if self.expects_segments {
+            segments = self.fetch_segments().await?;
+        }
+
+        let mut count = PAGE_RECORDS;
         let mut allowed = 0;
         loop {
-            let wanted: u64 = spans.iter().map(Span::count).sum();
+            let plan = self.plan(&segments, count)?;
+            let wanted = plan.rows();
+            if wanted == 0 {
+                return Ok(plan.into_page(Vec::new()));
+            }
             allowed = allowed.max(PAGE_BYTES / wanted);
-            let found = self.fetch(&spans, allowed).await?;
+            let found = rows::fetch(&self.db, &plan.row_spans, self.detail, allowed).await?;
 
             if found.records != wanted {
-                spans = self.narrow_to_damage(wanted, "the record is missing")?;
+                let sealed_by_now = self.fetch_segments().await?;
+                if self.plan(&sealed_by_now, count)?.rows() < wanted {
+                    segments = sealed_by_now;
+                } else {
+                    count = self.narrow_to_damage(&plan, count, "the record is missing")?;
+                }
             } else if found.largest > allowed {
                 if found.bytes <= PAGE_BYTES || wanted == 1 {
                     allowed = found.largest;
                 } else {
-                    let fitting = wanted * PAGE_BYTES / found.bytes;
-                    spans = self.first_records(fitting.max(1));
+                    count = (wanted * PAGE_BYTES / found.bytes).max(1);
                 }
-            } else if found.pieces.len() != spans.len() {
-                spans = self.narrow_to_damage(wanted, "the record is malformed")?;
+            } else if found.pieces.len() != plan.row_spans.len() {
+                count = self.narrow_to_damage(&plan, count, "the record is malformed")?;
             } else {
-                return Ok(Page {
-                    pieces: found.pieces,
-                });
+                return Ok(plan.into_page(found.pieces));
             }
         }
     }
 
-    /// What to try when the first `count` records include a damaged one. Halving delivers what
-    /// comes before it, and then names it.
-    fn narrow_to_damage(&self, count: u64, cause: &str) -> Result<Vec<Span>> {
-        if count == 1 {
+    /// How many records to try when a plan has a damaged row. Halving delivers what comes before
+    /// it, and then names it.
+    fn narrow_to_damage(&self, plan: &Plan, count: u64, cause: &str) -> Result<u64> {
+        if plan.records == 1 {
             let span = &self.unread[0];
             return Err(span.room.damaged(span.first, cause));
         }
-        Ok(self.first_records(count / 2))
+        Ok(count.min(plan.records) / 2)
     }
 
-    /// Up to `count` of the unread records, in spans of at most [`PIECE_RECORDS`].
-    fn first_records(&self, mut count: u64) -> Vec<Span> {
-        let mut pieces = Vec::new();
+    async fn fetch_segments(&self) -> Result<Segments> {
+        let mut spans = Vec::new();
+        let mut left = PAGE_RECORDS;
         for span in &self.unread {
-            let mut first = span.first;
-            while count > 0 && first <= span.last {
-                let taken = (span.last - first + 1).min(PIECE_RECORDS).min(count);
-                pieces.push(Span {
-                    room: span.room.clone(),
-                    first,
-                    last: first + taken - 1,
-                });
-                first += taken;
-                count -= taken;
-            }
-            if count == 0 {
+            let taken = span.count().min(left);
+            spans.push(part_of(span, span.first, taken));
+            left -= taken;
+            if left == 0 {
                 break;
             }
         }
-        pieces
+        Segments::fetch(&self.db, &spans, self.parts, PAGE_BYTES).await
     }
 
-    async fn fetch(&self, spans: &[Span], allowed: u64) -> Result<Found> {
-        let envelope = self.detail.envelope();
-        let size = self.detail.size();
-        let versions = self.detail.versions();
-        // The limit changes no result. It keeps the planner's estimate low, so that it does not
-        // compile the query.
-        let query = sql(format!(
-            "SELECT span.nth, (
-                SELECT concat_ws(' ', count(*), sum({size}), max({size}), {versions})
-                    || '\n' || string_agg({envelope}, '\n')
-                    || '\n'
-                    || coalesce(string_agg(CASE WHEN {size} <= $2 THEN data END, '\n'), '')
-                FROM {{postgres: (SELECT * FROM}} roomlog_records
-                WHERE part = $1 AND room = span.room AND position BETWEEN span.first AND span.last
-                {{postgres: ORDER BY position LIMIT {PIECE_RECORDS}) AS ordered}}
-             )
-             FROM {{rows}} AS span"
-        ));
-        let part = spans[0].room.key.part;
-        let wanted = TableParameter::default()
-            .integer("nth", 0..spans.len())
-            .integer("room", spans.iter().map(|span| span.room.key.id))
-            .integer("first", spans.iter().map(|span| span.first))
-            .integer("last", spans.iter().map(|span| span.last));
-        let query = query.bind(part).bind(allowed).rows(wanted);
-
-        let mut texts: Vec<(i64, Option<TextBytes>)> = self.db.read(query).await?;
-        texts.sort_by_key(|(nth, _)| *nth);
-
-        let mut found = Found::default();
-        for (span, (_, text)) in spans.iter().zip(texts) {
-            if let Some(TextBytes(text)) = text {
-                found.add(span, text);
+    /// Where about `count` of the unread records are. What is in none of `segments` is taken to be
+    /// a row.
+    fn plan(&self, segments: &Segments, count: u64) -> Result<Plan> {
+        let mut plan = Plan::default();
+        for span in &self.unread {
+            let mut first = span.first;
+            while first <= span.last {
+                if plan.records >= count {
+                    return Ok(plan);
+                }
+                let rest = span.last - first + 1;
+                let taken = match segments.at(span.room.key.id, first) {
+                    None => {
+                        let taken = rest.min(PIECE_RECORDS).min(count - plan.records);
+                        plan.row_spans.push(part_of(span, first, taken));
+                        plan.pieces.push(None);
+                        taken
+                    }
+                    Some((extent, Fetched::Sound(segment))) => {
+                        let taken = rest.min(extent.last - first + 1);
+                        plan.pieces.push(Some(SealedSpan {
+                            span: part_of(span, first, taken),
+                            segment: segment.clone(),
+                        }));
+                        taken
+                    }
+                    Some((extent, Fetched::Damaged(flaw))) if plan.records == 0 => {
+                        return Err(extent.damaged(&span.room, first, flaw));
+                    }
+                    Some((_, Fetched::Withheld)) if plan.records == 0 => {
+                        return Err(span.room.damaged(first, "two segments overlap"));
+                    }
+                    // The next page begins with it.
+                    Some(_) => return Ok(plan),
+                };
+                first += taken;
+                plan.records += taken;
             }
         }
-        Ok(found)
+        Ok(plan)
     }
 }
 
-/// What the database found in some spans.
-#[derive(Default)]
-struct Found {
-    records: u64,
-    bytes: u64,
-    largest: u64,
-    /// Those that are whole and sound. A record larger than was allowed is left out of its text.
-    pieces: Vec<Piece>,
+fn part_of(span: &Span, first: u64, count: u64) -> Span {
+    Span {
+        room: span.room.clone(),
+        first,
+        last: first + count - 1,
+    }
 }
 
-impl Found {
-    fn add(&mut self, span: &Span, text: Vec<u8>) {
-        let mut heading = text.split(u8::is_ascii_whitespace);
-        let mut next_number = || heading.next().and_then(parse_number).unwrap_or(0);
-        self.records += next_number();
-        self.bytes += next_number();
-        self.largest = self.largest.max(next_number());
+/// A page whose rows are still to be fetched.
+#[derive(Default)]
+struct Plan {
+    /// None stands for the next of `row_spans`.
+    pieces: Vec<Option<SealedSpan>>,
+    row_spans: Vec<Span>,
+    records: u64,
+}
 
-        if let Some(piece) = Piece::new(span.clone(), text) {
-            self.pieces.push(piece);
+impl Plan {
+    fn rows(&self) -> u64 {
+        self.row_spans.iter().map(Span::count).sum()
+    }
+
+    fn into_page(self, rows: Vec<RowText>) -> Page {
+        let mut rows = rows.into_iter();
+        let pieces = self.pieces.into_iter().map(|piece| match piece {
+            Some(sealed) => Piece::Sealed(sealed),
+            None => Piece::Rows(rows.next().expect("each span has its text")),
+        });
+        Page {
+            pieces: pieces.collect(),
         }
     }
-}
-
-fn parse_number(digits: &[u8]) -> Option<u64> {
-    str::from_utf8(digits).ok()?.parse().ok()
 }

@@ -1,9 +1,10 @@
 use roomlog_core::{Error, Result, Span};
 use tokio::sync::mpsc;
 
+use super::detail::{Detail, SegmentParts};
+use super::page::Page;
 use super::source::PageSource;
 use crate::db::Db;
-use crate::read::lines::{Detail, Page};
 
 /// A stream of pages. The next two are fetched while the caller works on this one, and no lock is
 /// held between them.
@@ -21,6 +22,11 @@ enum Stage {
 impl Pages {
     pub(in crate::read) fn new(db: &Db, spans: Vec<Span>, detail: Detail) -> Self {
         Self(Stage::Unstarted(PageSource::new(db, spans, detail)))
+    }
+
+    /// For spans that are known to be sealed.
+    pub(in crate::read) fn of_segments(db: &Db, spans: Vec<Span>, parts: SegmentParts) -> Self {
+        Self(Stage::Unstarted(PageSource::of_segments(db, spans, parts)))
     }
 
     /// The next page, or none after the last.

@@ -3,23 +3,13 @@
 //! for each, and no field can hold either separator.
 
 use std::str::FromStr;
-use std::sync::Arc;
 
-use roomlog_core::{At, Entry, Event, Record, Result, Room, Span, Time, major_of};
-use smol_str::SmolStr;
+use roomlog_core::{At, Entry, Event, Record, Result, Span, Time, major_of};
+
+use super::detail::Detail;
+use crate::entities;
 
 const SEPARATOR: u8 = 0x1f;
-
-/// How much of each record a page holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Detail {
-    /// What a fold needs.
-    Payload,
-    /// An [`Entry`].
-    Entry,
-    /// A [`Record`].
-    Whole,
-}
 
 impl Detail {
     /// The SQL for an envelope's line. Each level adds to the one before.
@@ -31,7 +21,7 @@ impl Detail {
                 "CASE version WHEN 1 THEN type ELSE concat_ws('\x1f', type, version) END"
             }
             Self::Entry => "concat_ws('\x1f', position, branch, seq, time, actor, type, version)",
-            Self::Whole => {
+            Self::Whole | Self::Audited => {
                 // SQLite lets any column hold a blob. It would read the same here, but match no
                 // search: so it spoils the line with a field too many.
                 "concat_ws('\x1f', command, cause, commit_index, commit_size, cartridge_version,
@@ -50,36 +40,29 @@ impl Detail {
     pub(super) fn versions(self) -> &'static str {
         match self {
             Self::Payload => "string_agg(cartridge_version, '\x1f')",
-            Self::Entry | Self::Whole => "''",
+            Self::Entry | Self::Whole | Self::Audited => "''",
         }
     }
 
     /// The SQL for the size of those fields that have no small bound.
     pub(super) fn size(self) -> &'static str {
         match self {
-            Self::Whole => "octet_length(data) + octet_length(entities)",
+            Self::Whole | Self::Audited => "octet_length(data) + octet_length(entities)",
             Self::Payload | Self::Entry => "octet_length(data)",
         }
     }
 }
 
-/// Consecutive records of one or more spans. Call the one method that goes with the [`Detail`]
-/// asked for.
-#[derive(Debug)]
-pub struct Page {
-    pub(super) pieces: Vec<Piece>,
-}
-
 /// One span's text.
 #[derive(Debug)]
-pub(super) struct Piece {
-    span: Span,
+pub(super) struct RowText {
+    pub span: Span,
     text: String,
     /// Where each line ends.
     ends: Vec<usize>,
 }
 
-impl Piece {
+impl RowText {
     /// None unless `text` has, after a heading of one line, two lines for each record.
     pub fn new(span: Span, text: Vec<u8>) -> Option<Self> {
         let ends: Vec<_> = memchr::memchr_iter(b'\n', &text)
@@ -92,7 +75,7 @@ impl Piece {
         Some(Self { span, text, ends })
     }
 
-    fn highest_major(&self) -> Option<u32> {
+    pub fn highest_major(&self) -> Option<u32> {
         // Three numbers come first.
         let heading = &self.text[..self.ends[0]];
         let versions = heading.splitn(4, ' ').nth(3)?;
@@ -110,12 +93,31 @@ impl Piece {
             .max()
     }
 
-    fn records(&self) -> impl Iterator<Item = RecordLines<'_>> {
+    pub fn events(&self) -> impl Iterator<Item = Result<Event<'_>>> {
+        self.parse(parse_event)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = Result<Entry<'_>>> {
+        self.parse(parse_entry)
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Result<Record>> {
+        self.parse(parse_record)
+    }
+
+    fn parse<'a, T>(
+        &'a self,
+        parse: impl Fn(RecordLines<'a>) -> Option<T>,
+    ) -> impl Iterator<Item = Result<T>> {
         let count = self.ends.len() / 2;
-        (0..count).map(move |nth| RecordLines {
-            position: self.span.first + nth as u64,
-            envelope: Fields(Some(self.line(nth))),
-            data: self.line(count + nth),
+        (0..count).map(move |nth| {
+            let position = self.span.first + nth as u64;
+            let lines = RecordLines {
+                position,
+                envelope: Fields(Some(self.line(nth))),
+                data: self.line(count + nth),
+            };
+            parse(lines).ok_or_else(|| self.span.room.damaged(position, "the record is malformed"))
         })
     }
 
@@ -133,57 +135,6 @@ struct RecordLines<'a> {
     position: u64,
     envelope: Fields<'a>,
     data: &'a str,
-}
-
-impl Page {
-    /// The number of records.
-    pub fn count(&self) -> u64 {
-        self.pieces.iter().map(|piece| piece.span.count()).sum()
-    }
-
-    /// The highest major version of the rules that wrote any of them.
-    pub fn highest_major(&self) -> Option<u32> {
-        self.pieces.iter().filter_map(Piece::highest_major).max()
-    }
-
-    /// Each record as a fold takes it.
-    pub fn events(&self) -> Result<Vec<Event<'_>>> {
-        let mut events = Vec::with_capacity(self.count() as usize);
-        for parsed in self.parse(parse_event) {
-            let (_, event) = parsed?;
-            events.push(event);
-        }
-        Ok(events)
-    }
-
-    /// Each record as an entry, with its room.
-    pub fn entries(&self) -> impl Iterator<Item = Result<(&Arc<Room>, Entry<'_>)>> {
-        self.parse(parse_entry)
-    }
-
-    /// Each record whole.
-    pub fn records(&self) -> impl Iterator<Item = Result<Record>> {
-        self.parse(parse_record).map(|parsed| {
-            let (_, record) = parsed?;
-            Ok(record)
-        })
-    }
-
-    fn parse<'a, T>(
-        &'a self,
-        parse: impl Fn(RecordLines<'a>) -> Option<T> + Copy,
-    ) -> impl Iterator<Item = Result<(&'a Arc<Room>, T)>> {
-        self.pieces.iter().flat_map(move |piece| {
-            let room = &piece.span.room;
-            piece.records().map(move |lines| {
-                let position = lines.position;
-                match parse(lines) {
-                    Some(parsed) => Ok((room, parsed)),
-                    None => Err(room.damaged(position, "the record is malformed")),
-                }
-            })
-        })
-    }
 }
 
 /// The fields of a line that are not yet read.
@@ -253,7 +204,7 @@ fn parse_record(mut lines: RecordLines<'_>) -> Option<Record> {
     let commit_size = fields.parse()?;
     let cartridge_version = fields.text()?;
     let in_actor_index = fields.text()? == "1";
-    let entities = parse_entities(fields.text()?)?;
+    let entities = entities::from_json(fields.text()?)?;
     let request = fields.parse()?;
     let hash = fields.parse()?;
     let entry = parse_entry(lines)?;
@@ -277,19 +228,4 @@ fn parse_record(mut lines: RecordLines<'_>) -> Option<Record> {
         in_actor_index,
         personal: Vec::new(),
     })
-}
-
-/// A search looks for a name in the column's text, so any other spelling than the store's own would
-/// hide the record.
-fn parse_entities(json: &str) -> Option<Vec<SmolStr>> {
-    let names: Vec<SmolStr> = serde_json::from_str(json).ok()?;
-
-    // Only an escape or a space makes the text longer than this.
-    let brackets = 2;
-    let quoted_names: usize = names.iter().map(|name| name.len() + 2).sum();
-    let commas = names.len().saturating_sub(1);
-    let plain_length = brackets + quoted_names + commas;
-
-    let is_as_stored = json.len() == plain_length || serde_json::to_string(&names).ok()? == json;
-    is_as_stored.then_some(names)
 }

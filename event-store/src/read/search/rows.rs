@@ -1,60 +1,82 @@
-//! A search's conditions on records, and their SQL.
+//! Searching the records that are rows, in SQL.
 
-use roomlog_core::{RoomKey, Span, Time};
+use roomlog_core::{Result, Span, Time};
 
-use crate::db::{Dialect, Statement, TableParameter, sql};
+use super::filter::{FieldNeedles, RecordFilter, Wanted};
+use crate::db::{Db, Dialect, Statement, TableParameter, sql};
 
 /// The condition that a record is one of [`RecordFilter::outdated`].
-pub(super) const OUTDATED: &str =
-    "(r.type, r.version) IN (SELECT kind, version FROM {rows} AS outdated)";
+const OUTDATED: &str = "(r.type, r.version) IN (SELECT kind, version FROM {rows} AS outdated)";
 
-/// What to look for in one room. A record must meet every condition that is given.
-#[derive(Clone, Debug)]
-pub struct RecordFilter<'a> {
-    /// The room.
-    pub room: RoomKey,
-    /// By this actor.
-    pub actor: Option<&'a str>,
-    /// At this time or later.
-    pub since: Option<Time>,
-    /// Before this time.
-    pub until: Option<Time>,
-    /// Touching the entity that has this name, written as a JSON string.
-    pub entity_json: Option<String>,
-    /// Of this type.
-    pub kind: Option<&'a str>,
-    /// With a payload that may have this field.
-    pub field: Option<FieldNeedles<'a>>,
-    /// The stored types and versions that may match once upcast. SQL can tell neither their type
-    /// nor their payload.
-    pub outdated: Vec<(&'a str, u32)>,
+const SEALED_UP_TO: &str =
+    "(SELECT max(s.last) FROM roomlog_segments s WHERE s.part = $1 AND s.room = $2)";
+
+/// What the rows had, at one instant.
+#[derive(Default)]
+pub(super) struct FoundRows {
+    /// In order.
+    pub positions: Vec<u64>,
+    /// The records up to this position were not rows.
+    pub sealed: u64,
 }
 
-/// Texts that a payload with some field holds, unless an escape or a commitment hides them.
-#[derive(Clone, Copy, Debug)]
-pub struct FieldNeedles<'a> {
-    /// Part of the field's path. It may be empty.
-    pub key: &'a str,
-    /// Part of its value. It may be empty.
-    pub value: &'a str,
-    /// Whether the value is a number, which a fraction or an exponent could spell otherwise.
-    pub is_number: bool,
+pub(super) async fn find(
+    db: &Db,
+    filter: &RecordFilter<'_>,
+    wanted: Wanted,
+    spans: &[Span],
+) -> Result<FoundRows> {
+    let conditions = filter.conditions(wanted, db.dialect());
+    if conditions.is_empty() {
+        let all = spans.iter().flat_map(|span| span.first..=span.last);
+        return Ok(FoundRows {
+            positions: all.collect(),
+            sealed: 0,
+        });
+    }
+
+    let sealed = if db.has_segments().await? {
+        SEALED_UP_TO
+    } else {
+        "0"
+    };
+    // One text is several times faster than a row for each.
+    let select = format!("string_agg(CAST(r.position AS TEXT), ' '), CAST({sealed} AS BIGINT)");
+    let query = filter.query(&select, spans, &conditions);
+    let (text, sealed): (Option<String>, Option<i64>) =
+        db.read_first(query).await?.unwrap_or_default();
+
+    let text = text.unwrap_or_default();
+    let mut positions: Vec<u64> = text.split(' ').flat_map(str::parse).collect();
+    positions.sort_unstable();
+    Ok(FoundRows {
+        positions,
+        sealed: sealed.unwrap_or(0).try_into().unwrap_or(0),
+    })
 }
 
 /// The parameters in the conditions are those that [`query`](Self::query) binds.
 impl RecordFilter<'_> {
-    /// Whether a record that meets the conditions, and is not outdated, surely matches.
-    pub(super) fn is_exact(&self) -> bool {
-        // Such a name could be found in the punctuation between two others.
-        let is_ambiguous = self
-            .entity_json
-            .as_ref()
-            .is_some_and(|name| name.starts_with([',', ']']));
-        self.field.is_none() && !is_ambiguous
+    fn conditions(&self, wanted: Wanted, dialect: Dialect) -> Vec<String> {
+        let mut conditions = self.envelope_conditions(dialect);
+        let content = self.content_conditions(dialect);
+        match wanted {
+            Wanted::Outdated => conditions.push(OUTDATED.into()),
+            _ if self.outdated.is_empty() => conditions.extend(content),
+            Wanted::Candidates if content.is_empty() => {}
+            Wanted::Candidates => {
+                conditions.push(format!("({} OR {OUTDATED})", content.join(" AND ")));
+            }
+            Wanted::Current => {
+                conditions.extend(content);
+                conditions.push(format!("NOT {OUTDATED}"));
+            }
+        }
+        conditions
     }
 
     /// The conditions on what no upcaster changes.
-    pub(super) fn envelope_conditions(&self, dialect: Dialect) -> Vec<String> {
+    fn envelope_conditions(&self, dialect: Dialect) -> Vec<String> {
         let mut conditions = Vec::new();
         if self.actor.is_some() {
             conditions.push("r.actor = $3".into());
@@ -75,7 +97,7 @@ impl RecordFilter<'_> {
     }
 
     /// The conditions on the type and the payload.
-    pub(super) fn content_conditions(&self, dialect: Dialect) -> Vec<String> {
+    fn content_conditions(&self, dialect: Dialect) -> Vec<String> {
         let mut conditions = Vec::new();
         if self.kind.is_some() {
             conditions.push("r.type = $7".into());
@@ -87,12 +109,7 @@ impl RecordFilter<'_> {
     }
 
     /// Selects from the records in `spans` that meet the conditions, as `r`.
-    pub(super) fn query(
-        &self,
-        select: &str,
-        spans: &[Span],
-        conditions: &[String],
-    ) -> Statement<'_> {
+    fn query(&self, select: &str, spans: &[Span], conditions: &[String]) -> Statement<'_> {
         // The table of outdated types goes outside the join, since marks do not nest.
         let mut inside = String::new();
         let mut outside = String::new();

@@ -1,8 +1,14 @@
 //! Finding the records that may match a search, without reading them.
 
-use roomlog_core::{Result, RoomKey, STRETCH, Span};
+mod filter;
+mod rows;
+mod segments;
 
-use super::filter::{OUTDATED, RecordFilter};
+use roomlog_core::{Head, Result, RoomKey, STRETCH, Span};
+
+use self::filter::Wanted;
+pub use self::filter::{FieldNeedles, RecordFilter};
+use super::sealed::SealedEnd;
 use crate::db::{Db, sql};
 
 /// Each hop is one look into the index, however many records the actor has in a room.
@@ -22,6 +28,12 @@ const ACTORS_ROOMS: &str = "WITH RECURSIVE hops (room, hop) AS (
 const ACTORS_ROOMS_ON_CITUS: &str = "SELECT room
     FROM roomlog_records WHERE signpost = 1 AND actor = $1 AND room > $2
     GROUP BY part, room ORDER BY room LIMIT $3";
+
+/// The last condition always holds. It leads the planner to the index.
+const ACTORS_SEALED_ROOMS: &str = "SELECT room
+    FROM roomlog_sealed_actors {sqlite: INDEXED BY roomlog_sealed_actors_by_name}
+    WHERE actor = $1 AND room > $2 AND room >= 0
+    ORDER BY room LIMIT $3";
 
 /// How many of some records match a filter, as far as the database can tell.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,8 +71,16 @@ impl RecordSearch {
         } else {
             ACTORS_ROOMS
         };
-        let query = sql(text).bind(actor).bind(after).bind(limit);
-        let ids: Vec<(i64,)> = self.db.read(query).await?;
+        let query = |text| sql(text).bind(actor).bind(after).bind(limit);
+
+        // Rows come first, since a room may be sealed between the two looks.
+        let mut ids: Vec<(i64,)> = self.db.read(query(text)).await?;
+        if self.db.has_segments().await? {
+            ids.extend(self.db.read::<(i64,)>(query(ACTORS_SEALED_ROOMS)).await?);
+            ids.sort_unstable();
+            ids.dedup();
+            ids.truncate(limit);
+        }
 
         let keys = ids.into_iter().map(|(id,)| RoomKey {
             part: id % i64::from(self.partitions),
@@ -69,9 +89,10 @@ impl RecordSearch {
         Ok(keys.collect())
     }
 
-    /// The numbers of the stretches of a room's journal in which an actor has records, in order.
-    /// Each has [`STRETCH`] positions.
-    pub async fn stretches_of_actor(&self, room: RoomKey, actor: &str) -> Result<Vec<u64>> {
+    /// The numbers of the stretches of a room's journal in which an actor may have records, in
+    /// order. Each has [`STRETCH`] positions.
+    pub async fn stretches_of_actor(&self, head: &Head, actor: &str) -> Result<Vec<u64>> {
+        let room = head.room.key;
         let query = sql("SELECT DISTINCT position / $4
              FROM roomlog_records {sqlite: INDEXED BY roomlog_actors}
              WHERE signpost = 1 AND part = $1 AND room = $2 AND actor = $3
@@ -81,19 +102,25 @@ impl RecordSearch {
         .bind(actor)
         .bind(STRETCH);
         let rows: Vec<(i64,)> = self.db.read(query).await?;
-        Ok(rows.into_iter().map(|(stretch,)| stretch as u64).collect())
+        let mut stretches: Vec<_> = rows.into_iter().map(|(stretch,)| stretch as u64).collect();
+
+        // Among segments, a search goes by their summaries.
+        if self.db.has_segments().await?
+            && let Some(end) = self
+                .db
+                .read_first::<SealedEnd>(SealedEnd::query(room))
+                .await?
+        {
+            stretches.extend(0..=end.position().min(head.position) / STRETCH);
+            stretches.sort_unstable();
+            stretches.dedup();
+        }
+        Ok(stretches)
     }
 
     /// The positions in these spans of the filter's room that may match, in order.
     pub async fn candidates(&self, filter: &RecordFilter<'_>, spans: &[Span]) -> Result<Vec<u64>> {
-        let mut conditions = filter.envelope_conditions(self.db.dialect());
-        let content = filter.content_conditions(self.db.dialect());
-        if content.is_empty() || filter.outdated.is_empty() {
-            conditions.extend(content);
-        } else {
-            conditions.push(format!("({} OR {OUTDATED})", content.join(" AND ")));
-        }
-        self.positions(filter, spans, &conditions).await
+        self.positions(filter, Wanted::Candidates, spans).await
     }
 
     /// Counts the matches in these spans of the filter's room.
@@ -103,47 +130,32 @@ impl RecordSearch {
             return Ok(MatchCount { sure: 0, unsure });
         }
 
-        let envelope = filter.envelope_conditions(self.db.dialect());
-        let mut surely_matches = envelope.clone();
-        surely_matches.extend(filter.content_conditions(self.db.dialect()));
-
         let mut unsure = Vec::new();
         if !filter.outdated.is_empty() {
-            surely_matches.push(format!("NOT {OUTDATED}"));
-            let mut may_match = envelope;
-            may_match.push(OUTDATED.into());
-            unsure = self.positions(filter, spans, &may_match).await?;
+            unsure = self.positions(filter, Wanted::Outdated, spans).await?;
         }
-
-        let sure = if surely_matches.is_empty() {
-            spans.iter().map(Span::count).sum()
-        } else {
-            let query = filter.query("count(*)", spans, &surely_matches);
-            let (count,): (i64,) = self.db.read_first(query).await?.unwrap_or_default();
-            count as u64
-        };
+        let sure = self.positions(filter, Wanted::Current, spans).await?.len() as u64;
         Ok(MatchCount { sure, unsure })
     }
 
+    /// `spans` are in order.
     async fn positions(
         &self,
         filter: &RecordFilter<'_>,
+        wanted: Wanted,
         spans: &[Span],
-        conditions: &[String],
     ) -> Result<Vec<u64>> {
-        if conditions.is_empty() {
-            let all = spans.iter().flat_map(|span| span.first..=span.last);
-            return Ok(all.collect());
-        }
+        let in_rows = rows::find(&self.db, filter, wanted, spans).await?;
+        let sealed = spans
+            .iter()
+            .map(|span| Span {
+                last: span.last.min(in_rows.sealed),
+                ..span.clone()
+            })
+            .filter(|span| span.count() > 0);
 
-        // One text is several times faster than a row for each.
-        let joined = "string_agg(CAST(r.position AS TEXT), ' ')";
-        let query = filter.query(joined, spans, conditions);
-        let (text,): (Option<String>,) = self.db.read_first(query).await?.unwrap_or_default();
-
-        let text = text.unwrap_or_default();
-        let mut positions: Vec<u64> = text.split(' ').flat_map(str::parse).collect();
-        positions.sort_unstable();
+        let mut positions = segments::find(&self.db, filter, wanted, sealed.collect()).await?;
+        positions.extend(in_rows.positions);
         Ok(positions)
     }
 }

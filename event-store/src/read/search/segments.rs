@@ -1,0 +1,190 @@
+//! Searching sealed records, by the same conditions as [rows](super::rows). A segment whose summary
+//! rules out a match is not read.
+
+use memchr::memmem::Finder;
+use roomlog_core::{Result, Span};
+
+use super::filter::{FieldNeedles, RecordFilter, Wanted};
+use crate::db::Db;
+use crate::read::pages::{Pages, SegmentParts};
+use crate::read::summaries::summaries;
+use crate::segment::{Envelopes, Payloads, Summary};
+
+/// The positions that are wanted, in order. `spans` are sealed, and in order too.
+pub(super) async fn find(
+    db: &Db,
+    filter: &RecordFilter<'_>,
+    wanted: Wanted,
+    spans: Vec<Span>,
+) -> Result<Vec<u64>> {
+    let test = Test::new(filter, wanted);
+    let spans = without_hopeless(db, &test, spans).await?;
+
+    let mut positions = Vec::new();
+    let mut pages = Pages::of_segments(db, spans, test.parts());
+    while let Some(page) = pages.next().await? {
+        for sealed in page.sealed_spans() {
+            let envelopes = sealed.segment.envelopes.as_ref();
+            let payloads = sealed.segment.payloads.as_ref();
+            for (index, position) in sealed.indexes().zip(sealed.span.first..) {
+                if envelopes.is_none_or(|part| test.admits_envelope(part, index))
+                    && payloads.is_none_or(|part| test.admits_payload(part, index))
+                {
+                    positions.push(position);
+                }
+            }
+        }
+    }
+    Ok(positions)
+}
+
+/// Only a summary takes anything out, so a segment that is missing is still noticed.
+async fn without_hopeless(db: &Db, test: &Test<'_>, spans: Vec<Span>) -> Result<Vec<Span>> {
+    let hopeless: Vec<_> = summaries(db, &spans)
+        .await?
+        .into_iter()
+        .filter(|(_, summary)| !test.admits_summary(summary))
+        .map(|(extent, _)| extent)
+        .collect();
+
+    let mut kept = Vec::new();
+    for mut span in spans {
+        let passed = hopeless.partition_point(|extent| extent.last < span.first);
+        for extent in &hopeless[passed..] {
+            if extent.first > span.last {
+                break;
+            }
+            kept.push(Span {
+                last: extent.first - 1,
+                ..span.clone()
+            });
+            span.first = extent.last + 1;
+        }
+        kept.push(span);
+    }
+    Ok(kept)
+}
+
+struct Test<'a> {
+    filter: &'a RecordFilter<'a>,
+    wanted: Wanted,
+    entity: Option<Finder<'a>>,
+    field: Option<FieldTest<'a>>,
+}
+
+impl<'a> Test<'a> {
+    fn new(filter: &'a RecordFilter<'a>, wanted: Wanted) -> Self {
+        Self {
+            filter,
+            wanted,
+            entity: filter.entity_json.as_ref().map(Finder::new),
+            field: filter.field.map(FieldTest::new),
+        }
+    }
+
+    fn parts(&self) -> SegmentParts {
+        let filter = self.filter;
+        let looks_at_types = match self.wanted {
+            Wanted::Candidates => false,
+            Wanted::Current | Wanted::Outdated => !filter.outdated.is_empty(),
+        };
+        let looks_at_time = filter.since.is_some() || filter.until.is_some();
+        SegmentParts {
+            payloads: filter.looks_at_content() || looks_at_types,
+            envelopes: filter.actor.is_some() || self.entity.is_some() || looks_at_time,
+            description: false,
+        }
+    }
+
+    fn admits_summary(&self, summary: &Summary) -> bool {
+        let RecordFilter {
+            actor,
+            since,
+            until,
+            ..
+        } = *self.filter;
+        let mut types = summary.types.iter();
+        actor.is_none_or(|actor| summary.actors.contains(actor))
+            && since.is_none_or(|since| summary.latest >= since.micros())
+            && until.is_none_or(|until| summary.earliest < until.micros())
+            && types.any(|(kind, version)| self.admits_content(kind, *version, || true))
+    }
+
+    fn admits_envelope(&self, envelopes: &Envelopes, index: usize) -> bool {
+        let filter = self.filter;
+        let time = envelopes.time(index);
+        let actor = envelopes.actor(index);
+        let entities = envelopes.entities(index).as_bytes();
+        let has_entity = |name: &Finder| {
+            let begins_name = |start| entities[..start].last().is_some_and(|c| b"[,".contains(c));
+            // Not `find_iter`, which passes over a match that overlaps the one before.
+            let mut from = 0;
+            while let Some(offset) = name.find(&entities[from..]) {
+                if begins_name(from + offset) {
+                    return true;
+                }
+                from += offset + 1;
+            }
+            false
+        };
+        filter.actor.is_none_or(|wanted| actor == wanted)
+            && filter.since.is_none_or(|since| time >= since)
+            && filter.until.is_none_or(|until| time < until)
+            && self.entity.as_ref().is_none_or(has_entity)
+    }
+
+    fn admits_payload(&self, payloads: &Payloads, index: usize) -> bool {
+        let event = payloads.event(index);
+        let may_have_field = || match &self.field {
+            Some(field) => field.may_hold(event.data.as_bytes()),
+            None => true,
+        };
+        self.admits_content(event.kind, event.version, may_have_field)
+    }
+
+    fn admits_content(&self, kind: &str, version: u32, may_have_field: impl Fn() -> bool) -> bool {
+        let is_outdated = self.filter.outdated.contains(&(kind, version));
+        let matches = || self.filter.kind.is_none_or(|wanted| kind == wanted) && may_have_field();
+        match self.wanted {
+            Wanted::Candidates => is_outdated || matches(),
+            Wanted::Current => !is_outdated && matches(),
+            Wanted::Outdated => is_outdated,
+        }
+    }
+}
+
+struct FieldTest<'a> {
+    key: Finder<'a>,
+    value: Finder<'a>,
+    personal: Finder<'a>,
+    is_number: bool,
+}
+
+impl<'a> FieldTest<'a> {
+    fn new(field: FieldNeedles<'a>) -> Self {
+        Self {
+            key: Finder::new(field.key),
+            value: Finder::new(field.value),
+            personal: Finder::new("$personal"),
+            is_number: field.is_number,
+        }
+    }
+
+    /// An escape or a commitment can hide a key or a value.
+    fn may_hold(&self, data: &[u8]) -> bool {
+        if memchr::memchr(b'\\', data).is_some() {
+            return true;
+        }
+        let has_key = self.key.find(data).is_some();
+        if let Some(personal) = self.personal.find(data) {
+            let is_all_personal = memchr::memchr(b':', data).is_some_and(|colon| personal < colon);
+            return has_key || is_all_personal;
+        }
+
+        let has_fraction_or_exponent = || {
+            data.windows(2)
+                .any(|pair| pair[0].is_ascii_digit() && b".eE".contains(&pair[1]))
+        };
+        has_key && (self.value.find(data).is_some() || self.is_number && has_fraction_or_exponent())
+    }
+}

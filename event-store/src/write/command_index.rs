@@ -1,0 +1,76 @@
+//! Adding to a room's index of sealed command ids.
+
+use roomlog_core::{Result, RoomKey};
+
+use crate::db::{TableParameter, Transaction, sql};
+use crate::read::{BucketRow, buckets_of};
+use crate::segment::{Bucket, CommandEntry};
+
+/// With an entry to add for every so many that are there, most buckets get one. Reading them all is
+/// then quicker than looking each up.
+const DENSE: u64 = 64;
+
+/// `entries` are in order. `sealed` is the number of records that the index covers so far.
+pub(super) async fn add(
+    transaction: &mut Transaction,
+    room: RoomKey,
+    sealed: u64,
+    entries: &[CommandEntry],
+) -> Result<()> {
+    let mut buckets = if sealed == 0 {
+        Vec::new()
+    } else if sealed <= DENSE * entries.len() as u64 {
+        all_buckets(transaction, room).await?
+    } else {
+        buckets_for(transaction, room, entries).await?
+    };
+    buckets.sort_unstable_by_key(|bucket| bucket.low);
+    buckets.dedup_by_key(|bucket| bucket.low);
+    if buckets.is_empty() {
+        buckets.push(Bucket::default());
+    }
+
+    let mut changed = Vec::new();
+    let mut unplaced = entries;
+    for (index, bucket) in buckets.iter().enumerate() {
+        let end = buckets.get(index + 1).map_or(i64::MAX, |next| next.low);
+        let count = unplaced.partition_point(|entry| entry.fingerprint.number() < end);
+        let (own, later) = unplaced.split_at(count);
+        if !own.is_empty() {
+            changed.extend(bucket.with(own));
+        }
+        unplaced = later;
+    }
+
+    let rows = TableParameter::default()
+        .integer("low", changed.iter().map(|bucket| bucket.low))
+        .blob("entries", changed.iter().map(|bucket| &bucket.entries[..]));
+    let upsert = sql(
+        "INSERT INTO roomlog_sealed_commands (part, room, low, entries)
+         SELECT $1, $2, low, entries FROM {rows} AS new WHERE true
+         ON CONFLICT (part, room, low) DO UPDATE SET entries = excluded.entries",
+    );
+    let upsert = upsert.bind(room.part).bind(room.id).rows(rows);
+    transaction.execute(upsert).await?;
+    Ok(())
+}
+
+async fn all_buckets(transaction: &mut Transaction, room: RoomKey) -> Result<Vec<Bucket>> {
+    let query =
+        sql("SELECT low, entries FROM roomlog_sealed_commands WHERE part = $1 AND room = $2");
+    transaction.fetch(query.bind(room.part).bind(room.id)).await
+}
+
+async fn buckets_for(
+    transaction: &mut Transaction,
+    room: RoomKey,
+    entries: &[CommandEntry],
+) -> Result<Vec<Bucket>> {
+    let fingerprints: Vec<_> = entries
+        .iter()
+        .map(|entry| (room, entry.fingerprint))
+        .collect();
+    let query = buckets_of(room.part, &fingerprints);
+    let rows: Vec<BucketRow> = transaction.fetch(query).await?;
+    Ok(rows.into_iter().map(|row| row.bucket).collect())
+}
