@@ -131,6 +131,10 @@ struct RoomlogAppender {
 }
 
 impl Appender for RoomlogAppender {
+    fn earlier_events(&self) -> u64 {
+        self.writer.head().position
+    }
+
     async fn append(&mut self, event: Event) -> Result<()> {
         let id = fill::command_id();
         let origin = Origin::new("player-1", self.store.now());

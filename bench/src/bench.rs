@@ -34,7 +34,7 @@ pub struct Bench {
     /// A released `roomlog` binary, for `views` to measure beside this one
     #[arg(long, value_name = "BINARY")]
     pub old: Option<PathBuf>,
-    /// The database of `host` [default: each] and of `views` [default: sqlite]
+    /// The database of `host` and `sealing` [default: each] and of `views` [default: sqlite]
     #[arg(long)]
     pub backend: Option<Backend>,
     /// The Active rooms of `host`
@@ -61,11 +61,13 @@ pub struct Bench {
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Suite {
     Append,
+    Full,
     Replay,
     Release,
     Wake,
     Lineage,
     Host,
+    Sealing,
     Views,
 }
 

@@ -7,6 +7,7 @@ const WORKS: &[&str] = &[
     "append, 16 writers",
     "append, 64 writers",
     "append, 64 writers in 4 processes",
+    "append, 64 writers, full database",
     "replay, contiguous",
     "replay, interleaved",
 ];

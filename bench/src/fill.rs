@@ -86,8 +86,30 @@ fn line_at(micros: i64, room: &str, nth: u64) -> String {
     format!(r#"{{{envelope},"type":"Acted","data":{data}}}"#)
 }
 
-/// The lines go through a file, so that making them is not timed.
+pub fn with_command_id(line: String) -> String {
+    let after_brace = &line[1..];
+    format!(r#"{{"command":"{}",{after_brace}"#, command_id())
+}
+
+/// How an import stores its records.
+#[derive(Clone, Copy)]
+pub enum Storage {
+    /// As the command does, which seals long runs of a room's lines.
+    Default,
+    /// As a host would have.
+    Rows,
+}
+
 pub async fn import(
+    database: &TestDatabase,
+    lines: impl Iterator<Item = String>,
+) -> Result<Filled> {
+    import_as(Storage::Default, database, lines).await
+}
+
+/// The lines go through a file, so that making them is not timed.
+pub async fn import_as(
+    storage: Storage,
     database: &TestDatabase,
     lines: impl Iterator<Item = String>,
 ) -> Result<Filled> {
@@ -103,8 +125,12 @@ pub async fn import(
 
     let started = Instant::now();
     let history = File::open(&path)?;
-    let imported =
-        roomlog_event_store::import(snapshots.store(), snapshots.cartridges(), history).await?;
+    let store = snapshots.store();
+    let cartridges = snapshots.cartridges();
+    let imported = match storage {
+        Storage::Default => roomlog_event_store::import(store, cartridges, history).await?,
+        Storage::Rows => roomlog_event_store::import_as_rows(store, cartridges, history).await?,
+    };
     let rate = count as f64 / started.elapsed().as_secs_f64();
 
     ensure!(
@@ -114,6 +140,16 @@ pub async fn import(
     std::fs::remove_file(path)?;
     settle(database).await?;
     Ok(Filled { snapshots, rate })
+}
+
+/// Seals every record, and returns how many a second.
+pub async fn seal(database: &TestDatabase, store: &Store) -> Result<f64> {
+    let started = Instant::now();
+    let compacted = store.sealer().seal_all(&|_| {}).await?;
+    let rate = compacted.sealed as f64 / started.elapsed().as_secs_f64();
+    ensure!(compacted.damaged.is_empty(), "a room was not sealed");
+    settle(database).await?;
+    Ok(rate)
 }
 
 async fn open(database: &TestDatabase) -> Result<Snapshots> {

@@ -13,13 +13,14 @@ use workload::Board;
 
 use self::client::{Played, SECOND};
 use crate::bench::{Bench, HOST_VARIABLE};
-use crate::fill::{self, Backend};
+use crate::fill::{self, Backend, Storage};
 use crate::game::replay;
-use crate::report::{Report, percentile};
+use crate::report::{RATE, Report, percentile};
 use crate::socket::{SECRET, Socket};
 use crate::usage;
 
 const CLIENTS_A_ROOM: u64 = 4;
+const OLD_ROOMS: u64 = 40;
 const LOAD: &str = "% of a core";
 
 /// For the database, and for asking the host about itself.
@@ -42,9 +43,32 @@ pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
                 backend,
                 rooms: bench.size(bench.rooms),
                 measures_dormancy: nth == 1 && bench.step.is_none(),
+                backlog: 0,
+                flags: "",
             };
             let kept_up = step_up(bench, report, first, most_rooms).await?;
             report.add(&work, "rooms with no overrun", "", kept_up as f64);
+        }
+    }
+    Ok(())
+}
+
+/// The same load on a host that has old records to seal all the while, and on one that leaves them.
+pub async fn beside_sealing(bench: &Bench, report: &mut Report) -> Result<()> {
+    rlimit::increase_nofile_limit(u64::MAX)?;
+    for _ in 0..bench.runs {
+        for backend in bench.backends() {
+            for (name, flags) in [("not sealing", "--seal-after 1000y"), ("sealing", "")] {
+                let trial = Trial {
+                    work: format!("{name}, {}", backend.name()),
+                    backend,
+                    rooms: bench.size(1000),
+                    measures_dormancy: false,
+                    backlog: bench.size(200_000),
+                    flags,
+                };
+                run(bench, report, &trial).await?;
+            }
         }
     }
     Ok(())
@@ -56,6 +80,10 @@ struct Trial {
     backend: Backend,
     rooms: u64,
     measures_dormancy: bool,
+    /// Old rows in rooms that nobody plays.
+    backlog: u64,
+    /// Of `serve`.
+    flags: &'static str,
 }
 
 /// Returns the most rooms with which no tick overran, or 0 if one did at the first trial.
@@ -91,7 +119,13 @@ async fn run(bench: &Bench, report: &mut Report, trial: &Trial) -> Result<f64> {
         (0..earlier_events(number)).map(move |nth| fill::line(room, nth))
     });
     let snapshots = fill::import(database, earlier).await?.snapshots;
-    let host = start_host(database.location(), trial.rooms)?;
+    if trial.backlog > 0 {
+        fill::seal(database, snapshots.store()).await?;
+        let line = |nth| fill::line(&format!("old-{}", nth % OLD_ROOMS), nth / OLD_ROOMS);
+        let lines = (0..trial.backlog).map(line).map(fill::with_command_id);
+        fill::import_as(Storage::Rows, database, lines).await?;
+    }
+    let host = start_host(database.location(), trial)?;
 
     let mut sockets_by_room = Vec::new();
     for room in &rooms {
@@ -108,10 +142,16 @@ async fn run(bench: &Bench, report: &mut Report, trial: &Trial) -> Result<f64> {
     let start = Instant::now() + SECOND;
     let tasks = start_play(sockets_by_room, start, commands);
     sleep_until(start).await;
+    let sealed_before = host.metric("sealed_records_total");
     let play = usage::during(host.process.0.id(), finish_play(tasks));
     let ((played, hosts_usage), own_usage) = usage::during(std::process::id(), play).await?;
     let Played { sockets, mut waits } = played;
 
+    if trial.backlog > 0 {
+        let sealed = host.metric("sealed_records_total") - sealed_before;
+        let rate = sealed / start.elapsed().as_secs_f64();
+        report.add(work, "sealed in play", RATE, rate);
+    }
     waits.sort_by(f64::total_cmp);
     report.add(work, "acknowledgement, p50", "ms", percentile(&waits, 50));
     report.add(work, "acknowledgement, p99", "ms", percentile(&waits, 99));
@@ -143,7 +183,8 @@ fn earlier_events(room: usize) -> u64 {
     200 + room as u64 * 7 % 300
 }
 
-fn start_host(database: &str, rooms: u64) -> Result<Served> {
+fn start_host(database: &str, trial: &Trial) -> Result<Served> {
+    let rooms = trial.rooms;
     let program = std::env::current_exe()?.display().to_string();
     let binary = Binary::new(program.leak(), database)
         .with(HOST_VARIABLE, "host")
@@ -152,7 +193,10 @@ fn start_host(database: &str, rooms: u64) -> Result<Served> {
     binary.get("projections run --until-idle");
 
     let arguments = "--room-dormant-after-ms 200 --keepalive-after-dormant-ms 0";
-    Ok(Served::start(&binary, arguments))
+    Ok(Served::start(
+        &binary,
+        &format!("{arguments} {}", trial.flags),
+    ))
 }
 
 /// The rooms' starts are spread evenly over one second.

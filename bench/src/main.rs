@@ -4,6 +4,7 @@ mod appending;
 mod bench;
 mod chart;
 mod fill;
+mod filled;
 mod game;
 mod hosting;
 mod lineage;
@@ -49,11 +50,13 @@ async fn run_suites(bench: &Bench) -> Result<()> {
     for suite in bench.suites() {
         match suite {
             Suite::Append => appending::measure(bench, &mut report).await?,
+            Suite::Full => filled::measure(bench, &mut report).await?,
             Suite::Replay => replaying::measure(bench, &mut report).await?,
             Suite::Release => releasing::long_room(bench, &mut report).await?,
             Suite::Wake => releasing::waking(bench, &mut report).await?,
             Suite::Lineage => lineage::measure(bench, &mut report).await?,
             Suite::Host => hosting::measure(bench, &mut report).await?,
+            Suite::Sealing => hosting::beside_sealing(bench, &mut report).await?,
             Suite::Views => views::measure(bench, &mut report).await?,
         }
     }

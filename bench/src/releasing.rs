@@ -17,6 +17,7 @@ use crate::bench::Bench;
 use crate::fill::{self, Filled};
 use crate::game::{Game, replay};
 use crate::report::{RATE, Report, milliseconds, percentile};
+use crate::targets::RANDOM_IDS;
 
 const EVENTS_A_ROOM: u64 = 5000;
 
@@ -36,10 +37,9 @@ pub async fn long_room(bench: &Bench, report: &mut Report) -> Result<()> {
             let from_snapshot = load(&snapshots, &expected).await?;
             report.add(work, "load from its snapshot", "ms", from_snapshot);
 
-            let lines = (0..events / 10).map(|nth| with_command_id(&fill::line("other", nth)));
+            let lines = (0..events / 10).map(|nth| fill::with_command_id(fill::line("other", nth)));
             let rate = fill::import(&database, lines).await?.rate;
-            let subject = "import of a tenth, with random command ids";
-            report.add(work, subject, RATE, rate);
+            report.add(work, RANDOM_IDS, RATE, rate);
         }
     }
     Ok(())
@@ -72,11 +72,6 @@ pub async fn waking(bench: &Bench, report: &mut Report) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn with_command_id(line: &str) -> String {
-    let after_brace = &line[1..];
-    format!(r#"{{"command":"{}",{after_brace}"#, fill::command_id())
 }
 
 async fn delete_snapshots(store: &Store) -> Result<()> {

@@ -7,10 +7,10 @@ use futures_util::TryStreamExt;
 use roomlog::Store;
 use sqlx::{PgPool, Row};
 use test_support::TestDatabase;
-use workload::{Board, Event, Job, event, history};
+use workload::{Board, Event, History, Job, event, history};
 
 use crate::bench::Bench;
-use crate::fill;
+use crate::fill::{self, Storage};
 use crate::game::{replay, replay_with_upcasters};
 use crate::report::{RATE, Report};
 
@@ -52,6 +52,18 @@ pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
         };
         for _ in 0..bench.runs {
             for (backend, store) in &stores {
+                let subject = format!("{backend}, rows");
+                timer.time(&subject, replay(store, ROOM)).await?;
+            }
+            timer.time("bare SELECT", select(&pool)).await?;
+        }
+
+        for ((_, database), (_, store)) in databases.iter().zip(&stores) {
+            fill::seal(database, store).await?;
+            replay(store, ROOM).await?;
+        }
+        for _ in 0..bench.runs {
+            for (backend, store) in &stores {
                 timer.time(backend, replay(store, ROOM)).await?;
                 if is_contiguous {
                     let subject = format!("{backend}, two upcasters");
@@ -64,7 +76,6 @@ pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
             let rate = bench.delegate(Job::Replay { location, events }).await?;
             timer.report.add(work, "cqrs-es", RATE, rate);
 
-            timer.time("bare SELECT", select(&pool)).await?;
             if is_contiguous {
                 let load = async { fold(&payloads) };
                 timer.time("parsing and folding alone", load).await?;
@@ -99,7 +110,9 @@ impl LoadTimer<'_> {
 
 async fn fill_and_warm(database: &TestDatabase, events: u64, others: u64) -> Result<Store> {
     let lines = fill::lines_in_order(history(events, others));
-    let snapshots = fill::import(database, lines).await?.snapshots;
+    let snapshots = fill::import_as(Storage::Rows, database, lines)
+        .await?
+        .snapshots;
     if database.is_postgres() && others > 0 {
         fill::run_sql(database, IN_ORDER_OF_TIME).await?;
         fill::settle(database).await?;
@@ -114,8 +127,7 @@ async fn fill_peer(bench: &Bench, events: u64, others: u64) -> Result<TestDataba
     let database = TestDatabase::postgres().await;
     let job = Job::Fill {
         location: database.location().into(),
-        events,
-        others,
+        history: History::Interleaved { events, others },
     };
     bench.delegate(job).await?;
     fill::settle(&database).await?;

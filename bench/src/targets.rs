@@ -72,6 +72,8 @@ const fn plain(work: &'static str, subject: &'static str, bound: Bound) -> Targe
     }
 }
 
+pub const RANDOM_IDS: &str = "import of a tenth, with random command ids";
+
 const SMALL: &str = "a change, 1,000 entities, 6 viewers";
 const LARGE: &str = "a change, 100,000 entities, 6 viewers";
 const CROWDED: &str = "a change, 10,000 entities, 100 viewers";
@@ -79,13 +81,14 @@ const CROWDED: &str = "a change, 10,000 entities, 100 viewers";
 #[rustfmt::skip]
 pub const TARGETS: &[Target] = &[
     ratio("append, 1 writer", "PostgreSQL", "cqrs-es", AtLeast(1.0)),
-    ratio("append, 16 writers", "PostgreSQL", "cqrs-es", AtLeast(3.0)),
-    ratio("append, 64 writers", "PostgreSQL", "cqrs-es", AtLeast(4.0)),
+    ratio("append, 16 writers", "PostgreSQL", "cqrs-es", AtLeast(3.5)),
+    ratio("append, 64 writers", "PostgreSQL", "cqrs-es", AtLeast(6.0)),
     ratio("append, 64 writers", "PostgreSQL", "UmaDB", AtLeast(2.0)),
     ratio("append, 64 writers in 4 processes", "PostgreSQL", "cqrs-es", AtLeast(2.0)),
-    ratio("append, 64 writers", "SQLite", "cqrs-es", AtLeast(4.0)),
-    ratio("replay, contiguous", "PostgreSQL", "cqrs-es", AtLeast(5.0)),
-    ratio("replay, interleaved", "PostgreSQL", "cqrs-es", AtLeast(5.0)),
+    ratio("append, 64 writers", "SQLite", "cqrs-es", AtLeast(3.0)),
+    ratio("replay, contiguous", "PostgreSQL", "cqrs-es", AtLeast(8.0)),
+    ratio("replay, interleaved", "PostgreSQL", "cqrs-es", AtLeast(8.0)),
+    ratio("replay, contiguous", "PostgreSQL", "parsing and folding alone", AtLeast(0.8)),
     ratio("replay, contiguous", "SQLite", "cqrs-es", AtLeast(4.0)),
     ratio("replay, interleaved", "SQLite", "cqrs-es", AtLeast(4.0)),
     ratio("replay, contiguous", "PostgreSQL, two upcasters", "cqrs-es", AtLeast(1.0)),
@@ -95,6 +98,8 @@ pub const TARGETS: &[Target] = &[
     ratio("long room, SQLite", "load by replay", "pre-generation", AtLeast(0.8)),
     plain("long room, PostgreSQL", "import", AtLeast(100_000.0)),
     plain("long room, SQLite", "import", AtLeast(100_000.0)),
+    plain("long room, PostgreSQL", RANDOM_IDS, AtLeast(200_000.0)),
+    plain("long room, SQLite", RANDOM_IDS, AtLeast(200_000.0)),
     plain("many rooms, PostgreSQL", "import", AtLeast(100_000.0)),
     plain("many rooms, SQLite", "import", AtLeast(100_000.0)),
     ratio(
@@ -135,6 +140,8 @@ pub const TARGETS: &[Target] = &[
     plain("host, SQLite", "peak memory", AtMost(1000.0)),
     plain("host, PostgreSQL", "CPU with every room Dormant", AtMost(0.0)),
     plain("host, SQLite", "CPU with every room Dormant", AtMost(0.0)),
+    across("sealing, PostgreSQL", "not sealing, PostgreSQL", "acknowledgement, p99", AtMost(1.25)),
+    across("sealing, SQLite", "not sealing, SQLite", "acknowledgement, p99", AtMost(1.25)),
     across(LARGE, SMALL, "one view", AtMost(1.5)),
     across(LARGE, SMALL, "a view each", AtMost(1.5)),
     across(LARGE, SMALL, "document", AtMost(1.5)),

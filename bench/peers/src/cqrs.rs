@@ -13,7 +13,7 @@ use postgres_es::PostgresEventRepository;
 use serde::{Deserialize, Serialize};
 use sqlx::postgres::PgPoolOptions;
 use sqlx::{Executor, PgPool};
-use workload::{Appender, Appends, Board, Event, event, history};
+use workload::{Appender, Appends, Board, Event, History, event};
 
 /// The table that postgres-es documents. The lock lets several processes start together.
 const SCHEMA: &str = "
@@ -28,6 +28,9 @@ const SCHEMA: &str = "
         metadata json NOT NULL,
         PRIMARY KEY (aggregate_type, aggregate_id, sequence)
     )";
+
+const LAST_SEQUENCE: &str = "SELECT coalesce(max(sequence), 0) FROM events
+    WHERE aggregate_type = 'game' AND aggregate_id = $1";
 
 #[derive(Default, Serialize, Deserialize)]
 struct Game(Board);
@@ -85,6 +88,10 @@ impl Room {
 }
 
 impl Appender for Room {
+    fn earlier_events(&self) -> u64 {
+        self.sequence as u64
+    }
+
     async fn append(&mut self, event: Event) -> Result<()> {
         let context = EventStoreAggregateContext {
             aggregate_id: self.name.clone(),
@@ -116,22 +123,32 @@ async fn connect(location: &str) -> Result<PgPool> {
 
 pub async fn append(appends: &Appends) -> Result<f64> {
     let pool = connect(&appends.location).await?;
-    appends.run(async |name| Ok(Room::new(&pool, name))).await
+    let open = async |name: String| {
+        let last = sqlx::query_scalar(LAST_SEQUENCE).bind(&name);
+        let sequence: i64 = last.fetch_one(&pool).await?;
+        Ok(Room {
+            sequence: sequence as usize,
+            ..Room::new(&pool, name)
+        })
+    };
+    appends.run(open).await
 }
 
-pub async fn fill(location: &str, events: u64, others: u64) -> Result<f64> {
+pub async fn fill(location: &str, history: History) -> Result<f64> {
     let mut connection = connect(location).await?.acquire().await?;
     let started = Instant::now();
 
+    let mut copy = connection.copy_in_raw("COPY events FROM STDIN").await?;
     let mut rows = String::new();
-    for (room, nth) in history(events, others) {
+    for (room, nth) in history.events() {
         let sequence = nth + 1;
         let payload = serde_json::to_string(&event(nth))?;
         rows += &format!("game\t{room}\t{sequence}\tActed\t1\t{payload}\t{{}}\n");
+        if rows.len() > 1 << 20 {
+            copy.send(std::mem::take(&mut rows).into_bytes()).await?;
+        }
     }
-
-    let mut copy = connection.copy_in_raw("COPY events FROM STDIN").await?;
-    copy.read_from(rows.as_bytes()).await?;
+    copy.send(rows.into_bytes()).await?;
     let copied = copy.finish().await?;
     Ok(copied as f64 / started.elapsed().as_secs_f64())
 }

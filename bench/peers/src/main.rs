@@ -22,11 +22,7 @@ async fn main() -> Result<()> {
         #[cfg(feature = "umadb")]
         Job::Append(Store::UmaDb, appends) => uma::append(&appends).await?,
         Job::Append(store, _) => bail!("this build has no {store:?}"),
-        Job::Fill {
-            location,
-            events,
-            others,
-        } => cqrs::fill(&location, events, others).await?,
+        Job::Fill { location, history } => cqrs::fill(&location, history).await?,
         Job::Replay { location, events } => cqrs::replay(&location, events).await?,
     };
     println!("{rate}");

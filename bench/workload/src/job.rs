@@ -10,6 +10,9 @@ use crate::events::{Board, Event, event};
 /// Appends in this time open connections and prepare statements, and are not counted.
 const WARM_UP: Duration = Duration::from_millis(500);
 
+/// Reading a full database back would take far longer than the run.
+const FILLED_ROOMS_CHECKED: usize = 2;
+
 /// The rooms that an interleaved one shares its table with.
 pub const OTHER_ROOMS: u64 = 1000;
 
@@ -17,11 +20,10 @@ pub const OTHER_ROOMS: u64 = 1000;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Job {
     Append(Store, Appends),
-    /// Stores a [`history`] in cqrs-es.
+    /// Stores a history in cqrs-es.
     Fill {
         location: String,
-        events: u64,
-        others: u64,
+        history: History,
     },
     /// Loads that history's first room.
     Replay {
@@ -50,6 +52,11 @@ pub struct Appends {
 
 /// One room's writer.
 pub trait Appender: Send + 'static {
+    /// How many the room has, when it is opened.
+    fn earlier_events(&self) -> u64 {
+        0
+    }
+
     /// Returns once the event is durable.
     fn append(&mut self, event: Event) -> impl Future<Output = Result<()>> + Send;
 
@@ -83,14 +90,17 @@ impl Appends {
             .map(|appender| tokio::spawn(write(appender, timed.clone())));
 
         let mut counted = 0;
-        for written in try_join_all(writers).await? {
+        for (nth, written) in try_join_all(writers).await?.into_iter().enumerate() {
             let written = written?;
+            counted += written.in_time;
+            if written.was_filled && nth >= FILLED_ROOMS_CHECKED {
+                continue;
+            }
             let stored = written.appender.reload().await?;
             ensure!(
                 stored == Board::after(written.acknowledged),
                 "a room lacks what was acknowledged"
             );
-            counted += written.in_time;
         }
         Ok(counted as f64 / self.duration.as_secs_f64())
     }
@@ -99,13 +109,16 @@ impl Appends {
 /// What one writer did.
 struct Written<A> {
     appender: A,
+    was_filled: bool,
+    /// With those that the room had before.
     acknowledged: u64,
     /// The acknowledgements that came during the timed stretch.
     in_time: u64,
 }
 
 async fn write<A: Appender>(mut appender: A, timed: Range<Instant>) -> Result<Written<A>> {
-    let mut acknowledged = 0;
+    let mut acknowledged = appender.earlier_events();
+    let was_filled = acknowledged > 0;
     let mut in_time = 0;
     while Instant::now() < timed.end {
         appender.append(event(acknowledged)).await?;
@@ -116,9 +129,32 @@ async fn write<A: Appender>(mut appender: A, timed: Range<Instant>) -> Result<Wr
     }
     Ok(Written {
         appender,
+        was_filled,
         acknowledged,
         in_time,
     })
+}
+
+/// What a store is filled with.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum History {
+    /// See [`history`].
+    Interleaved { events: u64, others: u64 },
+    /// This many events in all, one for each room in turn.
+    InTurn { rooms: u64, events: u64 },
+}
+
+impl History {
+    /// Rooms and their events' numbers, in the order written.
+    pub fn events(self) -> Box<dyn Iterator<Item = (String, u64)> + Send> {
+        match self {
+            Self::Interleaved { events, others } => Box::new(history(events, others)),
+            Self::InTurn { rooms, events } => {
+                let event = move |turn| (format!("room-{}", turn % rooms), turn / rooms);
+                Box::new((0..events).map(event))
+            }
+        }
+    }
 }
 
 /// Rooms and their events' numbers, in the order written: `events` of `room-0`, each followed by

@@ -6,4 +6,4 @@ mod events;
 mod job;
 
 pub use events::{Action, Board, Event, Piece, event};
-pub use job::{Appender, Appends, Job, OTHER_ROOMS, Store, history};
+pub use job::{Appender, Appends, History, Job, OTHER_ROOMS, Store, history};

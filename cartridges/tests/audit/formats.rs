@@ -40,13 +40,20 @@ fn copy_of(release: &Path, name: &str, database: &TestDatabase) -> String {
 }
 
 fn holds_everything(roomlog: &Binary, release: &Path) {
-    let files = TestDatabase::sqlite();
     // A command that writes, and so migrates.
     roomlog.get("projections run --until-idle");
     assert_eq!(
         roomlog.run("export").stdout,
         std::fs::read_to_string(release.join("export.jsonl")).unwrap()
     );
+    has_the_same_rooms(roomlog, release);
+    let set = json!({ "room": "later", "cartridge": "document", "type": "Set", "data": { "key": "k", "value": 1 } });
+    assert_eq!(roomlog.import(&set.to_string())["events"], 1);
+}
+
+/// By the release's anchor, and its states.
+fn has_the_same_rooms(roomlog: &Binary, release: &Path) {
+    let files = TestDatabase::sqlite();
     assert_eq!(
         roomlog.get(&format!(
             "audit verify --anchor {}",
@@ -71,15 +78,25 @@ fn holds_everything(roomlog: &Binary, release: &Path) {
                 .is_empty()
         );
     }
-    let set = json!({ "room": "later", "cartridge": "document", "type": "Set", "data": { "key": "k", "value": 1 } });
-    assert_eq!(roomlog.import(&set.to_string())["events"], 1);
 }
 
-/// What an append and a worker of 0.1.0 cannot do without.
-const OLDER_WRITES: [&str; 3] = [
+/// What the writes of 0.1.0 cannot do without.
+const OLDER_WRITES: [&str; 10] = [
     "INSERT INTO roomlog_feed (part, feed, room, mark, time) VALUES (0, 999999, 1, 1, 1)",
     "INSERT INTO roomlog_leases (part, job, owner, token, expires) VALUES (0, 'j', 'old', 1, 1)",
     "INSERT INTO roomlog_workers (job, owner, expires) VALUES ('j', 'old', 1)",
+    "INSERT INTO roomlog_rooms (part, room, name, cartridge, epoch, position, branch, seq, hash, time)
+     VALUES (0, 0, 'new', 'document', 1, 0, 1, 0, '', 1)",
+    "UPDATE roomlog_rooms SET epoch = epoch + 1, owner = 'http://old' WHERE name = 'crypt'",
+    "INSERT INTO roomlog_snapshots (part, room, version, position, branch, seq, bytes)
+     VALUES (0, 0, 1, 1, 1, 1, '')",
+    "INSERT INTO roomlog_diagnostics (part, room, time, nth, host, event, reason)
+     VALUES (0, 0, 1, 1, '', '', '')",
+    "INSERT INTO roomlog_erasures (subject, time, actor, texts) VALUES ('ann', 1, 'dpo', 0)",
+    "INSERT INTO roomlog_builds (build, name, version, state, successor, shape)
+     VALUES (999, 'old', 1, 'live', 0, '')",
+    "INSERT INTO roomlog_releases (name, targets, not_before, state, paid_until)
+     VALUES ('old', '', 0, 'running', 0)",
 ];
 
 #[tokio::main]
@@ -103,14 +120,17 @@ async fn older_writes_that_succeed(database: &str) -> usize {
     succeeded
 }
 
-/// An older binary is let in until the upgrade is finished, and only then is the feed trimmed.
-fn can_be_finished(roomlog: &Binary, database: &str) {
+/// An older binary is let in until the upgrade is finished, and only then is anything sealed or
+/// trimmed.
+fn can_be_finished(roomlog: &Binary, database: &str, release: &Path) {
     assert_eq!(older_writes_that_succeed(database), OLDER_WRITES.len());
     assert_eq!(
         roomlog.get("upgrade"),
         json!({ "finished": false, "pending": ["finish"] })
     );
     roomlog.run("compact").could_not_run(&["upgrade --finish"]);
+    roomlog.import(&campaigns(1, 300));
+    let exported = roomlog.run("export").stdout;
     for _ in ["the first time", "again"] {
         assert_eq!(
             roomlog.get("upgrade --finish"),
@@ -120,13 +140,17 @@ fn can_be_finished(roomlog: &Binary, database: &str) {
 
     assert_eq!(older_writes_that_succeed(database), 0);
 
+    roomlog.get("projections run --until-idle");
+    let compacted = roomlog.get("compact");
+    assert_eq!(compacted["sealed"], exported.lines().count());
+    assert_ne!(compacted["trimmed"], 0);
+    assert_eq!(roomlog.run("export").stdout, exported);
+    has_the_same_rooms(roomlog, release);
+
     let events = |listing: &str| -> u64 {
         let rows = roomlog.list(&format!("projections query {listing}"));
         rows.iter().map(|row| row["events"].as_u64().unwrap()).sum()
     };
-    roomlog.import(&said("later", "ann", "hi", None));
-    roomlog.get("projections run --until-idle");
-    assert_ne!(roomlog.get("compact")["trimmed"], 0);
     let before = events("actors");
     roomlog.import(&said("later", "ann", "hello", None));
     roomlog.get("projections rebuild activity");
@@ -149,7 +173,7 @@ fn each_releases_sqlite_database_opens() {
             json!(["migration", "finish"])
         );
         holds_everything(&roomlog, &release);
-        can_be_finished(&roomlog, database.location());
+        can_be_finished(&roomlog, database.location(), &release);
     }
 }
 
@@ -208,7 +232,7 @@ fn each_releases_postgres_dump_opens() {
         server.administer(&["CREATE SCHEMA AUTHORIZATION CURRENT_USER"]);
         let roomlog = stock(&TestDatabase::sqlite()).with("ROOMLOG_DB", server.url());
         holds_everything(&roomlog, &release);
-        can_be_finished(&roomlog, server.url());
+        can_be_finished(&roomlog, server.url(), &release);
         // This fails if a migration has put anything there.
         server.administer(&["DO $$ BEGIN EXECUTE format('DROP SCHEMA %I', current_user); END $$"]);
     }

@@ -9,5 +9,7 @@ mod history;
 mod leaks;
 mod privacy;
 mod proof;
+mod sealed;
+mod sealed_evidence;
 mod support;
 mod upgrading;

@@ -49,3 +49,30 @@ pub fn said(room: &str, subject: &str, words: &str, time: Option<&str>) -> Strin
 
 /// A time before any erasure.
 pub const LONG_AGO: Option<&str> = Some("2021-05-19T07:18:21Z");
+
+/// Imports a history with every record left a row, as a host would have stored it.
+pub async fn import_as_rows(database: &TestDatabase, history: String) {
+    let store = roomlog::Store::open(database.location()).await.unwrap();
+    let cartridges = roomlog_core::Cartridges::default()
+        .with(roomlog_sdk::cartridge::<roomlog_cartridges::tabletop::Tabletop>().unwrap())
+        .and_then(|all| {
+            all.with(roomlog_sdk::cartridge::<
+                roomlog_cartridges::document::Document,
+            >()?)
+        })
+        .unwrap();
+    let input = std::io::Cursor::new(history);
+    let imported = roomlog_event_store::import_as_rows(&store, &cartridges, input).await;
+    imported.unwrap();
+    store.close().await;
+}
+
+/// Seals up to `most` records of each room, into segments of `segment`.
+pub async fn seal(database: &TestDatabase, segment: u64, most: u64) {
+    let store = roomlog::Store::open(database.location()).await.unwrap();
+    let sealer = store.sealer().with_segments_of(segment);
+    for head in store.rooms().by_name("", 1000).await.unwrap() {
+        sealer.seal(&head, most).await.unwrap();
+    }
+    store.close().await;
+}

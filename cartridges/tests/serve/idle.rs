@@ -6,7 +6,7 @@ use test_support::OwnPostgres;
 use crate::support::*;
 
 const BRISK: &str = "--room-dormant-after-ms 200 --keepalive-after-dormant-ms 300 --upkeep-interval-ms 50 --recheck-interval-ms 50 \
-                     --poll 50ms --lease 1s";
+                     --poll 50ms --lease 1s --seal-after 0s --seal-rate 1";
 
 /// Many times longer than every interval above.
 const SILENCE: Duration = Duration::from_secs(2);
@@ -21,6 +21,7 @@ fn an_idle_host_sends_nothing_to_the_database_and_then_serves_the_next_command()
     host.create("unloaded", "document", &gm);
     host.command("unloaded", &gm, "k1", &set("a", 1)).ok();
 
+    // At that rate, the sealer is left with a backlog.
     let mut logged = Vec::new();
     wait_until(
         "the server's log went quiet, health checks, scrapes and pings notwithstanding",

@@ -18,6 +18,7 @@ mod playing;
 mod raw;
 mod read_models;
 mod reading;
+mod sealing;
 mod shared_file;
 mod silent_connection;
 mod streams;

@@ -5,7 +5,7 @@ use roomlog_core::{Error, Hash, Limits, Origin, Record, RequestDigest, RoomState
 
 use crate::support::*;
 
-on_both_backends!(
+sealed_too!(
     a_record_keeps_its_whole_envelope,
     the_largest_commit_is_stored_whole_and_one_event_more_is_refused_whole,
     a_repeat_returns_the_first_result_even_where_the_rules_would_now_refuse,
@@ -112,7 +112,7 @@ async fn the_largest_commit_is_stored_whole_and_one_event_more_is_refused_whole(
         refusal(room.commit("c1", &ann(), &heavy).await),
         "pass the limit",
     );
-    assert_eq!(count(&store, "roomlog_records").await, 0);
+    assert_eq!(stored_records(&store).await, 0);
 
     assert_eq!(
         room.commit("c1", &ann(), &notes(0..most))

@@ -4,12 +4,12 @@ use roomlog_core::{At, Error, RoomState};
 
 use crate::support::*;
 
-on_both_backends!(
+sealed_too!(
     each_branch_sees_only_its_ancestry,
     a_checkout_needs_the_end_of_a_commit,
     a_tree_stays_as_it_was_at_its_head,
-    a_damaged_checkout_stops_its_room_alone,
 );
+on_both_backends!(a_damaged_checkout_stops_its_room_alone);
 
 async fn each_branch_sees_only_its_ancestry(database: &TestDatabase) {
     let store = open(database).await;

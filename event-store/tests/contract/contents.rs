@@ -8,7 +8,7 @@ use roomlog_event_store::{Appended, Store};
 
 use crate::support::*;
 
-on_both_backends!(
+sealed_too!(
     payloads_come_back_byte_for_byte,
     doubles_replay_bit_for_bit,
     text_that_a_backend_could_not_keep_is_refused_and_harms_no_other_room,
@@ -143,7 +143,7 @@ async fn text_that_a_backend_could_not_keep_is_refused_and_harms_no_other_room(
         assert_says(refusal(outcome), cause);
     }
     assert_eq!(stored, vec![Ok(Appended::Stored); others.len()]);
-    assert_eq!(count(&store, "roomlog_records").await, 4);
+    assert_eq!(stored_records(&store).await, 4);
 }
 
 async fn names_that_look_like_syntax_come_back_unchanged(database: &TestDatabase) {

@@ -11,9 +11,9 @@ use roomlog_event_store::{Follow, Store};
 
 use crate::support::*;
 
+sealed_too!(batches_are_small_whatever_the_size_of_the_records);
 on_both_backends!(
     an_append_wakes_only_the_followers_of_its_room,
-    batches_are_small_whatever_the_size_of_the_records,
     a_follower_is_told_when_its_history_is_replaced,
 );
 

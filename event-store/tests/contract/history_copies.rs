@@ -5,7 +5,7 @@ use roomlog_event_store::Store;
 
 use crate::support::*;
 
-on_both_backends!(
+sealed_too!(
     a_copy_has_the_same_hashes_and_exports_the_same_bytes,
     an_altered_export_is_refused_whether_or_not_its_records_are_stored,
     a_commit_that_is_cut_short_is_refused,
@@ -96,7 +96,7 @@ async fn an_altered_export_is_refused_whether_or_not_its_records_are_stored(
     ] {
         let altered = history.replacen(from, to, 1);
         assert_says(refusal(import(&copy, &altered).await), cause);
-        assert_eq!(count(&copy, "roomlog_records").await, 0);
+        assert_eq!(stored_records(&copy).await, 0);
         assert_says(refusal(import(&store, &altered).await), "line ");
     }
     let without_a_commit: String = history
@@ -124,7 +124,7 @@ async fn a_commit_that_is_cut_short_is_refused(database: &TestDatabase) {
             );
         }
     }
-    assert_eq!(count(&copy, "roomlog_records").await, 0);
+    assert_eq!(stored_records(&copy).await, 0);
 }
 
 async fn a_rooms_export_holds_that_room_and_reports_its_output_failing(database: &TestDatabase) {

@@ -4,7 +4,7 @@ use roomlog_core::{Error, Time};
 
 use crate::support::*;
 
-on_both_backends!(
+sealed_too!(
     a_rooms_consecutive_lines_with_one_command_are_one_commit,
     absent_fields_are_derived_and_given_ones_kept,
     importing_again_adds_nothing_and_fences_nobody,

@@ -4,7 +4,7 @@ use roomlog_core::Limits;
 
 use crate::support::*;
 
-on_both_backends!(
+sealed_too!(
     a_bad_line_is_named_and_the_open_commits_are_discarded,
     a_bad_first_line_creates_no_room,
     a_checkout_inside_a_commit_is_refused,

@@ -4,9 +4,9 @@ use roomlog_core::Time;
 
 use crate::support::*;
 
-on_both_backends!(
+sealed_too!(
     every_encoding_and_line_end_gives_the_same_history,
-    a_lone_surrogate_in_utf_16_is_refused
+    a_lone_surrogate_in_utf_16_is_refused,
 );
 
 fn utf_16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {

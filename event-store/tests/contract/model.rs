@@ -11,7 +11,7 @@ use roomlog_event_store::{Appended, Store};
 
 use crate::support::*;
 
-on_both_backends!(the_store_agrees_with_a_naive_model);
+sealed_too!(the_store_agrees_with_a_naive_model);
 
 /// Each seed plays its own room. They run at once, so their appends share group commits.
 async fn the_store_agrees_with_a_naive_model(database: &TestDatabase) {
@@ -144,6 +144,9 @@ async fn play(store: &Store, seed: u64) -> Vec<&'static str> {
 
     let mut past = vec![now.clone()];
     for step in 0..100 {
+        if step % 7 == seed % 7 {
+            sealing::at_random(store).await;
+        }
         let (mut head, mut command) = (now.clone(), format!("c{step}"));
         let mut request = model.random_request(&mut random, &head);
         if random.random_bool(0.3) && !model.commands.is_empty() {

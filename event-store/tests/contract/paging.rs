@@ -5,10 +5,10 @@ use roomlog_event_store::Detail;
 
 use crate::support::*;
 
+sealed_too!(one_read_spans_rooms_in_the_order_asked);
 on_both_backends!(
-    the_largest_payloads_come_in_order_in_pages_of_bounded_size,
     a_missing_record_is_named_after_those_before_it,
-    one_read_spans_rooms_in_the_order_asked,
+    the_largest_payloads_come_in_order_in_pages_of_bounded_size,
 );
 
 async fn the_largest_payloads_come_in_order_in_pages_of_bounded_size(database: &TestDatabase) {

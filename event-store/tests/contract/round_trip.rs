@@ -4,7 +4,7 @@ use roomlog_event_store::{Cursor, LeaseSet, WorkerOptions};
 
 use crate::support::*;
 
-on_both_backends!(a_room_is_written_forked_followed_and_copied);
+sealed_too!(a_room_is_written_forked_followed_and_copied);
 
 async fn a_room_is_written_forked_followed_and_copied(database: &TestDatabase) {
     let store = open(database).await;

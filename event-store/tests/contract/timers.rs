@@ -6,7 +6,7 @@ use serde_json::value::to_raw_value;
 
 use crate::support::*;
 
-on_both_backends!(timers_replay_and_the_head_knows_the_next_one_on_each_branch);
+sealed_too!(timers_replay_and_the_head_knows_the_next_one_on_each_branch);
 
 fn set(name: &str, due: i64) -> EngineEvent {
     EngineEvent::TimerSet {

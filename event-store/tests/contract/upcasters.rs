@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::support::*;
 
-on_both_backends!(
+sealed_too!(
     dropped_and_split_events_keep_their_numbers_across_pages_and_forks,
     an_event_from_a_newer_binary_stops_its_room_alone,
 );

@@ -16,6 +16,7 @@ on_both_backends!(
     records_come_in_journal_order_and_not_again_for_a_rebuild,
     a_failure_or_a_panic_parks_the_room_and_resumes_there,
     a_crash_loses_no_delivery,
+    sealing_neither_repeats_nor_loses_a_delivery,
     a_new_one_starts_from_when_its_worker_did,
     one_that_has_begun_keeps_its_place,
     a_parked_record_can_be_skipped,
@@ -136,6 +137,27 @@ async fn records_come_in_journal_order_and_not_again_for_a_rebuild(database: &Te
         .unwrap();
     service.catch_up().await;
     assert_eq!(mailer.positions("r"), [1, 2, 3, 4]);
+}
+
+async fn sealing_neither_repeats_nor_loses_a_delivery(database: &TestDatabase) {
+    let (mailer, service) = Mailer::open(database).await;
+    let mut writer = service.writer("r").await;
+    // Each round leaves the checkpoints inside a segment, or at the end of one.
+    for segment in [1, 2, 3, 9] {
+        let kept = commit(&mut writer, &[added("x", 1)]).await;
+        service.catch_up().await;
+        commit(&mut writer, &[added("x", 2), added("y", 3)]).await;
+        let undo = format!("undo {segment}");
+        writer.checkout(&undo, &origin(), kept).await.unwrap();
+
+        let sealer = service.store.sealer().with_segments_of(segment);
+        assert_eq!(sealer.seal(writer.head(), 9).await, Ok(4));
+        service.catch_up().await;
+    }
+    assert_eq!(mailer.positions("r"), Vec::from_iter(1..=16));
+    let row = r#"roomlog_rows WHERE data LIKE '%4%' AND key = 'x'"#;
+    assert_eq!(service.count(row).await, 1);
+    assert_eq!(service.count("roomlog_rows").await, 1);
 }
 
 async fn a_failure_or_a_panic_parks_the_room_and_resumes_there(database: &TestDatabase) {

@@ -14,6 +14,7 @@ on_both_backends!(
     reloading_at_every_commit_equals_replay,
     each_branch_uses_only_snapshots_of_its_ancestry,
     upcast_parts_apply_once_across_snapshots_and_forks,
+    a_snapshot_is_used_wherever_its_record_is_sealed,
     a_position_inside_a_commit_is_refused,
     old_snapshots_are_thinned_and_never_all_lost,
 );
@@ -215,6 +216,27 @@ async fn upcast_parts_apply_once_across_snapshots_and_forks(database: &TestDatab
         );
         assert!(loaded.replayed <= 1);
         save_head(&snapshots, &store.head("r").await.unwrap()).await;
+    }
+}
+
+async fn a_snapshot_is_used_wherever_its_record_is_sealed(database: &TestDatabase) {
+    let snapshots = open::<Ledger>(database).await;
+    let store = snapshots.store();
+    let mut writer = Writer::open(store, "r").await.unwrap();
+    for _ in 0..4 {
+        earn(&mut writer, 2, 1).await;
+        save_head(&snapshots, writer.head()).await;
+    }
+    earn(&mut writer, 1, 1).await;
+    let sealer = store.sealer().with_segments_of(3);
+    assert_eq!(sealer.seal(writer.head(), 6).await, Ok(6));
+
+    // Inside a segment, at the end of one, and in a row.
+    let restarted = open::<Ledger>(database).await;
+    for address in ["1@2", "1@4", "1@6", "1@8"] {
+        let loaded = load(&restarted, "r", Some(at(address))).await;
+        assert_eq!(loaded.snapshot, Some(at(address)));
+        assert!(loaded.ignored.is_empty());
     }
 }
 

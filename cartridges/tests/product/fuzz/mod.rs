@@ -9,4 +9,5 @@ mod messages;
 mod mutate;
 mod references;
 mod seeds;
+mod segments;
 mod snapshots;

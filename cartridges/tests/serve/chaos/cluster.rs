@@ -9,7 +9,7 @@ use test_support::{OwnPostgres, Proxy, Running};
 use crate::support::*;
 
 /// Short enough that a fault outlasts them.
-const SETTINGS: [(&str, &str); 14] = [
+const SETTINGS: [(&str, &str); 15] = [
     ("ROOMLOG_DB_TIMEOUT", "1s"),
     ("ROOMLOG_LEASE", "1s"),
     ("ROOMLOG_POLL", "200ms"),
@@ -23,6 +23,7 @@ const SETTINGS: [(&str, &str); 14] = [
     ("ROOMLOG_CHECKOUT_DEBOUNCE_MS", "0"),
     ("ROOMLOG_CHECKOUTS_A_MINUTE", "10000"),
     ("ROOMLOG_SNAPSHOT_EVERY", "10"),
+    ("ROOMLOG_SEAL_AFTER", "0s"),
     ("ROOMLOG_REQUESTS_A_SECOND", "100000"),
 ];
 

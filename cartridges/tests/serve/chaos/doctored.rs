@@ -55,6 +55,7 @@ fn the_checks_notice_a_doctored_history_journal_or_read_model() {
             cluster.database(),
             "UPDATE roomlog_records SET actor = 'another' WHERE position = 1",
         );
+        run_sql(cluster.database(), "DELETE FROM roomlog_sealed_actors");
     });
     let mut altered = export.clone();
     altered[record]["data"]["value"] = json!("another");

@@ -173,6 +173,7 @@ impl<'a> Tour<'a> {
             "projections retire combat_log --version 1 --force",
             "upgrade",
             "compact",
+            "state long --at 1@1",
         ]);
     }
 
@@ -204,6 +205,8 @@ impl<'a> Tour<'a> {
         host.process.finish();
         *self.log.borrow_mut() += &std::fs::read_to_string(log).unwrap();
 
+        // These few are added to a large index of sealed commands.
+        self.all(&["compact"]);
         self.all(&[&format!("projections run --until-idle --deliver {webhook}")]);
         let skipped = self.roomlog.run("projections skip webhook --room undone");
         skipped.could_not_run(&["has not parked"]);
@@ -232,6 +235,7 @@ impl<'a> Tour<'a> {
         self.all(&[
             "audit events --limit 5",
             "audit events --actor gm --limit 5",
+            "audit events --room undone --type Set --entity nobody",
             "audit events --room long --actor gm --all-branches",
             "audit events --room long --type Set --where key=a --since 2020-01-01 --entity a",
             "audit branches long",

@@ -5,6 +5,7 @@ mod board;
 pub mod child;
 pub mod proxy;
 pub mod route;
+pub mod sealing;
 
 use std::fmt::{Debug, Display};
 use std::io::Cursor;
@@ -18,19 +19,21 @@ use roomlog_core::{
 };
 use roomlog_event_store::db::sql;
 use roomlog_event_store::{Detail, Imported, Store, StoreOptions};
+pub(crate) use sealing::sealed_too;
 pub use test_support::{TestDatabase, on_both_backends};
 
 /// How long something may take that must happen eventually.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub async fn open(database: &TestDatabase) -> Store {
-    Store::open(database.location()).await.unwrap()
+    open_with(database, StoreOptions::default()).await
 }
 
 pub async fn open_with(database: &TestDatabase, options: StoreOptions) -> Store {
-    Store::open_with(database.location(), &options)
-        .await
-        .unwrap()
+    let opened = Store::open_with(database.location(), &options).await;
+    let store = opened.unwrap();
+    sealing::meanwhile(&store);
+    store
 }
 
 pub async fn partitioned(database: &TestDatabase, partitions: u16) -> Store {
@@ -53,6 +56,7 @@ pub async fn open_with_retries(location: &str, options: StoreOptions) -> Store {
 }
 
 pub async fn writer(store: &Store, room: &str) -> Writer<Board> {
+    sealing::at_random(store).await;
     Writer::open(store, room).await.unwrap()
 }
 
@@ -95,6 +99,7 @@ pub async fn replayed(store: &Store, room: &str) -> Board {
 }
 
 pub async fn replayed_at(store: &Store, room: &str, at: At) -> Board {
+    sealing::at_random(store).await;
     let head = store.head(room).await.unwrap();
     let state = store.journal().state_at(&head, &board(), at).await.unwrap();
     roomlog_sdk::game_of::<Board>(&state).unwrap().clone()
@@ -102,6 +107,7 @@ pub async fn replayed_at(store: &Store, room: &str, at: At) -> Board {
 
 /// The room's whole journal, checked to be one hash chain that ends at the room's head.
 pub async fn journal(store: &Store, room: &str) -> Vec<Record> {
+    sealing::at_random(store).await;
     let head = store.head(room).await.unwrap();
     let mut pages = store.journal().pages(
         vec![Span {
@@ -129,6 +135,7 @@ pub async fn journal(store: &Store, room: &str) -> Vec<Record> {
 }
 
 pub async fn import(store: &Store, input: impl AsRef<[u8]>) -> Result<Imported> {
+    sealing::at_random(store).await;
     roomlog_event_store::import(store, &cartridges(), Cursor::new(input.as_ref().to_vec())).await
 }
 
@@ -154,6 +161,7 @@ pub fn imported(events: u64, checkouts: u64, skipped: u64) -> Result<Imported> {
 }
 
 pub async fn export(store: &Store) -> String {
+    sealing::at_random(store).await;
     let mut output = Vec::new();
     roomlog_event_store::export(store, None, &mut output, &|_| {})
         .await
@@ -173,6 +181,16 @@ pub async fn reject_poison(store: &Store) {
         {sqlite: CREATE TRIGGER no_poison BEFORE INSERT ON roomlog_records WHEN new.data = '"poison"'
             BEGIN SELECT RAISE(ABORT, 'no_poison'); END}"#;
     run_sql(store, plant).await;
+}
+
+/// The number of records of all rooms, by their heads.
+pub async fn stored_records(store: &Store) -> u64 {
+    let heads = store.rooms().by_name("", 1000).await.unwrap();
+    let mut records = 0;
+    for head in heads {
+        records += journal(store, &head.room.name).await.len() as u64;
+    }
+    records
 }
 
 /// The number of rows in `source`: a table, and perhaps a condition.
