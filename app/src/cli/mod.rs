@@ -96,7 +96,7 @@ enum Command {
     Privacy(privacy::Command),
     /// Say what an upgrade of roomlog has left to do, or finish it
     Upgrade(upgrade::Upgrade),
-    /// Free the space that is no longer needed
+    /// Seal every record into compressed segments, and trim the feed
     Compact(compact::Compact),
     /// Have Citus spread the tables over its workers; stop every other process first
     Distribute(distribute::Distribute),

@@ -176,7 +176,8 @@ async fn archiving_while_a_projection_lags_leaves_what_a_rebuild_would(database:
 /// follow.
 async fn being_cut_short_at_any_step_loses_nothing(database: &TestDatabase) {
     let (roomlog, archive) = (stock(database), file(database, "one.gz"));
-    roomlog.import(&campaigns(1, 5000));
+    import_as_rows(database, campaigns(1, 5000)).await;
+    seal(database, 1024, 3000).await;
     let before = roomlog.run("export").stdout;
     let (create, restore) = (
         format!("archive create campaign-1 --out {archive}"),
@@ -199,8 +200,9 @@ async fn being_cut_short_at_any_step_loses_nothing(database: &TestDatabase) {
     for (command, step, table, when) in [
         (&create, "UPDATE", "rooms", "true"),
         (&create, "DELETE", "records", "true"),
+        (&create, "DELETE", "segments", "true"),
         (&create, "DELETE", "personal", "true"),
-        (&restore, "INSERT", "records", "new.position > 4500"),
+        (&restore, "INSERT", "segments", "new.last > 4500"),
         (&restore, "INSERT", "feed", "true"),
     ] {
         let action =

@@ -109,10 +109,8 @@ async fn older_writes_that_succeed(database: &str) -> usize {
             Ok(_) => succeeded += 1,
             Err(error) => {
                 let error = error.to_string();
-                assert!(
-                    error.contains("newer") || error.contains("writer"),
-                    "{error}"
-                );
+                let is_shut_out = error.contains("newer") || error.contains("null value");
+                assert!(is_shut_out, "{error}");
             }
         }
         transaction.rollback().await.unwrap();

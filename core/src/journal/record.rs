@@ -44,7 +44,8 @@ pub struct Record {
     pub data: String,
     /// Covers every field above, the room, and the previous record's hash.
     pub hash: Hash,
-    /// Whether the index of actors leads to it. It is not hashed.
+    /// Whether the index of actors leads to it. It is not hashed, and only verification reads it
+    /// back.
     pub in_actor_index: bool,
     /// The texts behind the payload's commitments. They are not hashed, and a record is read
     /// without them.

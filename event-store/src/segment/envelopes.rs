@@ -164,8 +164,7 @@ impl Envelopes {
             entities: entities::from_json(cell(ENTITIES))?,
             data: entry.data.into(),
             hash: Hash::default(),
-            // The segment's summary leads to every record.
-            in_actor_index: true,
+            in_actor_index: false,
             personal: Vec::new(),
         })
     }

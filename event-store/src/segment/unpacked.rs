@@ -109,6 +109,8 @@ impl Segment {
                 return Err("a record does not match its hash");
             }
             previous = record.hash;
+            // Its summary leads a search to every record, and is held to them.
+            record.in_actor_index = self.description.is_some();
             if wanted.contains(&index) {
                 records.push(record);
             }

@@ -176,10 +176,8 @@ async fn commits_and_repeats_cross_chunks_and_rooms_that_were_set_aside(database
         imported(8204 + 8, 1, 14)
     );
     assert_eq!(replayed(&store, "busy").await.notes, noted(0..8204));
-    assert_eq!(
-        count(&store, "roomlog_records WHERE commit_size = 7").await,
-        8204
-    );
+    let busy = journal(&store, "busy").await;
+    assert!(busy.iter().all(|record| record.commit_size == 7));
     for (room, last_commit) in [("closed", 1), ("open", 2), ("forked", 2)] {
         assert_eq!(
             journal(&store, room).await.last().unwrap().commit_size,

@@ -4,7 +4,6 @@ use futures_util::future::join_all;
 use roomlog_core::{Error, Origin, Time};
 use roomlog_event_store::{Appended, Store};
 
-use roomlog_core::Record;
 
 use crate::support::child::{self, Child};
 use crate::support::*;
@@ -142,12 +141,7 @@ async fn a_history_written_in_another_time_zone_survives_copying(database: &Test
             "in {zone} the clock gave {written}"
         );
 
-        // Spare entries in the index of actors depend on when the room changed hands.
-        let read = journal(&store, "r").await.into_iter().map(|record| Record {
-            in_actor_index: true,
-            ..record
-        });
-        let copied = std::mem::replace(&mut records, read.collect());
+        let copied = std::mem::replace(&mut records, journal(&store, "r").await);
         assert_eq!(
             (&records[..copied.len()], records[copied.len()].time),
             (&copied[..], written)

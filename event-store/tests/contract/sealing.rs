@@ -35,11 +35,10 @@ async fn commit_one(store: &Store, head: &Head, command: &str) -> Head {
 async fn everything(store: &Store, room: &str) -> String {
     let head = store.head(room).await.unwrap();
     let reader = store.journal();
-    let mut records = journal(store, room).await;
-    for record in &mut records {
-        record.in_actor_index = false;
+    let records = journal(store, room).await;
+    for record in &records {
         let alone = reader.record(&head.room, record.position).await.unwrap();
-        assert_eq!(alone.hash, record.hash);
+        assert_eq!(alone, *record);
     }
 
     let positions: Vec<_> = (0..head.position + 2).map(|n| (head.room.key, n)).collect();

@@ -7,7 +7,8 @@ pub enum Detail {
     Entry,
     /// A [`Record`](roomlog_core::Record).
     Whole,
-    /// The same. A segment that is read whole is also held to what its row says of it.
+    /// The same, with whether it is in the index of actors. A segment that is read whole is held to
+    /// what its row says of it.
     Audited,
 }
 

@@ -57,6 +57,7 @@ impl Detail {
 #[derive(Debug)]
 pub(super) struct RowText {
     pub span: Span,
+    detail: Detail,
     text: String,
     /// Where each line ends.
     ends: Vec<usize>,
@@ -64,7 +65,7 @@ pub(super) struct RowText {
 
 impl RowText {
     /// None unless `text` has, after a heading of one line, two lines for each record.
-    pub fn new(span: Span, text: Vec<u8>) -> Option<Self> {
+    pub fn new(span: Span, detail: Detail, text: Vec<u8>) -> Option<Self> {
         let ends: Vec<_> = memchr::memchr_iter(b'\n', &text)
             .chain([text.len()])
             .collect();
@@ -72,7 +73,7 @@ impl RowText {
         if ends.len() as u64 != 1 + 2 * span.count() {
             return None;
         }
-        Some(Self { span, text, ends })
+        Some(Self { span, detail, text, ends })
     }
 
     pub fn highest_major(&self) -> Option<u32> {
@@ -102,7 +103,11 @@ impl RowText {
     }
 
     pub fn records(&self) -> impl Iterator<Item = Result<Record>> {
-        self.parse(parse_record)
+        self.parse(|lines| {
+            let mut record = parse_record(lines)?;
+            record.in_actor_index &= self.detail == Detail::Audited;
+            Some(record)
+        })
     }
 
     fn parse<'a, T>(

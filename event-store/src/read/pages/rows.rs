@@ -44,7 +44,7 @@ pub(super) async fn fetch(db: &Db, spans: &[Span], detail: Detail, allowed: u64)
     let mut found = Found::default();
     for (span, (_, text)) in spans.iter().zip(texts) {
         if let Some(TextBytes(text)) = text {
-            found.add(span, text);
+            found.add(span, detail, text);
         }
     }
     Ok(found)
@@ -61,14 +61,14 @@ pub(super) struct Found {
 }
 
 impl Found {
-    fn add(&mut self, span: &Span, text: Vec<u8>) {
+    fn add(&mut self, span: &Span, detail: Detail, text: Vec<u8>) {
         let mut heading = text.split(u8::is_ascii_whitespace);
         let mut next_number = || heading.next().and_then(parse_number).unwrap_or(0);
         self.records += next_number();
         self.bytes += next_number();
         self.largest = self.largest.max(next_number());
 
-        if let Some(piece) = RowText::new(span.clone(), text) {
+        if let Some(piece) = RowText::new(span.clone(), detail, text) {
             self.pieces.push(piece);
         }
     }
