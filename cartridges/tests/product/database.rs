@@ -97,21 +97,23 @@ fn a_variable_that_would_not_be_honoured_is_refused_by_name() {
 }
 
 #[test]
-fn a_long_room_with_command_ids_is_imported_into_a_new_database_without_being_walked() {
+fn long_rooms_with_command_ids_are_imported_into_a_new_database_without_being_walked() {
     const EVENTS: i64 = 20_000;
     let server = OwnPostgres::start_with("-c autovacuum=off");
+    // So many take turns that their records are stored as rows.
+    const ROOMS: i64 = 20;
     let line = |number: i64| {
         set(
-            "r",
+            &format!("room-{}", number % ROOMS),
             "k",
             "1",
             &format!(r#","command":"{:.32}""#, digest(&number.to_string())),
         )
     };
-    assert_eq!(
-        stock(server.url()).import(&(0..EVENTS).map(line).collect::<String>())["events"],
-        EVENTS
-    );
+    // In a room that has records already, every command is looked up.
+    for numbers in [0..ROOMS, ROOMS..EVENTS] {
+        stock(server.url()).import(&numbers.map(line).collect::<String>());
+    }
 
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let store = runtime

@@ -43,7 +43,7 @@ fn an_idle_host_sends_nothing_to_the_database_and_then_serves_the_next_command()
         },
     );
     assert!(
-        logged.iter().any(|line| line.contains("roomlog_append")),
+        logged.iter().any(|line| line.contains("roomlog_records")),
         "the log shows statements"
     );
     assert_eq!(

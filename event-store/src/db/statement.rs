@@ -102,6 +102,10 @@ fn bind_postgres_table(
     table: TableParameter<'_>,
     arguments: &mut PgArguments,
 ) -> sqlx::Result<String> {
+    if table.is_often_one_row && table.row_count() == 1 {
+        return bind_postgres_row(text, &table, arguments);
+    }
+
     let mut parameters = Vec::new();
     let mut select_list = Vec::new();
     for Column { name, cells } in table.columns {
@@ -123,6 +127,19 @@ fn bind_postgres_table(
     }
     let subquery = format!("(SELECT {})", select_list.join(", "));
     Ok(text.replacen("{rows}", &subquery, 1))
+}
+
+fn bind_postgres_row(
+    text: &str,
+    table: &TableParameter<'_>,
+    arguments: &mut PgArguments,
+) -> sqlx::Result<String> {
+    let numbered = table.column_names().into_iter().zip(arguments.len() + 1..);
+    let select_list: Vec<_> = numbered
+        .map(|(name, number)| format!("${number} AS {name}"))
+        .collect();
+    bind_values(table.row(0).collect(), arguments)?;
+    Ok(text.replacen("{rows}", &format!("(SELECT {})", select_list.join(", ")), 1))
 }
 
 /// Adds the table as one JSON parameter, and returns `text` with the table's mark filled in. The

@@ -9,6 +9,7 @@ use super::value::Value;
 #[derive(Clone, Debug, Default)]
 pub struct TableParameter<'a> {
     pub(super) columns: Vec<Column<'a>>,
+    pub(super) is_often_one_row: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -72,6 +73,13 @@ impl<'a> TableParameter<'a> {
     /// Adds a column of bytes.
     pub fn blob(self, name: &'static str, cells: impl IntoIterator<Item = &'a [u8]>) -> Self {
         self.with_column(name, Cells::Blob(cells.into_iter().collect()))
+    }
+
+    /// Has PostgreSQL take a single row as plain values, which is quicker than arrays. The statement
+    /// then has two forms to prepare.
+    pub(crate) fn often_one_row(mut self) -> Self {
+        self.is_often_one_row = true;
+        self
     }
 
     fn with_column(mut self, name: &'static str, cells: Cells<'a>) -> Self {

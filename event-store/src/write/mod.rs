@@ -5,6 +5,7 @@ mod command_index;
 mod feed;
 mod group;
 mod insert;
+mod lone;
 mod parameters;
 mod segments;
 mod sqlite;

@@ -6,19 +6,21 @@ use std::collections::BTreeSet;
 use roomlog_core::{Append, Result};
 
 use super::parameters::{NewRecords, NewTexts, UncheckedCommands, head_rows};
-use super::sqlite;
+use super::{lone, sqlite};
 use crate::db::{Db, Dialect, sql};
 
 /// Stores each append whose room is where it expects, and returns those rooms' ids. `appends` is
 /// sorted by room.
 pub(super) async fn store(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> {
-    match db.dialect() {
-        Dialect::Postgres => store_in_postgres(db, appends).await,
-        Dialect::Sqlite => sqlite::store(db, appends).await,
-    }
+    let stored = match (db.dialect(), appends) {
+        (Dialect::Sqlite, _) => return sqlite::store(db, appends).await,
+        (Dialect::Postgres, [append]) if lone::suits(db, append) => lone::store(db, append).await?,
+        (Dialect::Postgres, _) => call_function(db, appends).await?,
+    };
+    Ok(stored.into_iter().map(|(room,)| room).collect())
 }
 
-async fn store_in_postgres(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>> {
+async fn call_function(db: &Db, appends: &[&Append]) -> Result<Vec<(i64,)>> {
     let records = NewRecords::of_appends(appends);
     let texts = NewTexts::of_appends(appends);
     let commands = UncheckedCommands::of_appends(appends);
@@ -30,8 +32,7 @@ async fn store_in_postgres(db: &Db, appends: &[&Append]) -> Result<BTreeSet<i64>
         .rows(records.rows())
         .rows(texts.rows())
         .rows(commands.rows());
-    let stored: Vec<(i64,)> = db.write(call).await?;
-    Ok(stored.into_iter().map(|(room,)| room).collect())
+    db.write(call).await
 }
 
 fn sole_partition(sorted_appends: &[&Append]) -> Option<i64> {

@@ -4,7 +4,6 @@ use futures_util::future::join_all;
 use roomlog_core::{Error, Origin, Time};
 use roomlog_event_store::{Appended, Store};
 
-
 use crate::support::child::{self, Child};
 use crate::support::*;
 

@@ -51,11 +51,11 @@ fn the_checks_notice_a_doctored_history_journal_or_read_model() {
     });
 
     tokio::runtime::Runtime::new().unwrap().block_on(async {
+        run_sql(cluster.database(), "UPDATE roomlog_rooms SET time = 0");
         run_sql(
             cluster.database(),
-            "UPDATE roomlog_records SET actor = 'another' WHERE position = 1",
+            r#"UPDATE roomlog_rows SET data = replace(data, '"events":', '"events":9')"#,
         );
-        run_sql(cluster.database(), "DELETE FROM roomlog_sealed_actors");
     });
     let mut altered = export.clone();
     altered[record]["data"]["value"] = json!("another");

@@ -178,7 +178,9 @@ impl<'a> Tour<'a> {
     }
 
     fn undo_and_deliver(&self) {
-        self.roomlog.import(&sets("undone", 0..2100));
+        self.roomlog.import(&sets("undone", 0..1000));
+        let ran = self.roomlog.pipe("import -", &sets("undone", 1000..2100));
+        *self.log.borrow_mut() += &ran.stderr;
         self.all(&["projections run --until-idle"]);
         self.roomlog
             .import(r#"{"room":"undone","checkout":"1@2099"}"#);

@@ -73,7 +73,12 @@ impl RowText {
         if ends.len() as u64 != 1 + 2 * span.count() {
             return None;
         }
-        Some(Self { span, detail, text, ends })
+        Some(Self {
+            span,
+            detail,
+            text,
+            ends,
+        })
     }
 
     pub fn highest_major(&self) -> Option<u32> {
