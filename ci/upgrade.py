@@ -64,8 +64,8 @@ class Binary:
         require(done.returncode == 0, f"{arguments} exited {done.returncode}: {done.stdout} {done.stderr}")
         return [json.loads(line) for line in done.stdout.splitlines()]
 
-    def serve(self, arguments: str = "") -> Host:
-        command = self.command + f"serve --listen 127.0.0.1:0 --lease 2s --snapshot-every 20 {arguments}".split()
+    def serve(self, arguments: str = "", address: str = "127.0.0.1:0") -> Host:
+        command = self.command + f"serve --listen {address} --lease 2s --snapshot-every 20 {arguments}".split()
         with self.log.open("a") as log:
             process = subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE, stderr=log, text=True)
         self.cleanup.callback(process.kill)
@@ -220,9 +220,10 @@ def upgrade(old: Binary, new: Binary, database: str, scratch: Path) -> None:
     old_host.stop()
     players.go_on("the new version alone")
 
-    old_host = old.serve()
-    players.hosts = [old_host]
+    # In its place, so that its rooms seem to have the owner that they had.
     new_host.stop()
+    old_host = old.serve(address=new_host.url.removeprefix("http://"))
+    players.hosts = [old_host]
     players.go_on("rolled back")
     old.run(f"audit verify --anchor {scratch}/anchor")
 

@@ -134,7 +134,7 @@ impl App {
         crate::cli::main(self.0.and_then(Registrations::complete))
     }
 
-    /// Starts a host and both workers on the current tokio runtime, for a program with an HTTP
+    /// Starts a host and the workers on the current tokio runtime, for a program with an HTTP
     /// server of its own.
     pub fn start(self, store: &Store, options: ServerOptions) -> Result<Server, Refusal> {
         Server::start(self.0?.complete()?, store, options)

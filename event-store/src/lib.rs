@@ -40,8 +40,8 @@ pub use hosting::{Claimed, Hosting};
 pub use markers::Markers;
 pub use options::StoreOptions;
 pub use read::{
-    Detail, FieldNeedles, Inspector, JoinedMark, Journal, MatchCount, Page, Pages, Progress,
-    RawRoom, RawText, RecordFilter, RecordMark, RecordSearch, RoomRecords, SealedIndexes,
+    Detail, FieldNeedles, FoundMark, Inspector, JoinedMark, Journal, MatchCount, Page, Pages,
+    Progress, RawRoom, RawText, RecordFilter, RecordMark, RecordSearch, RoomRecords, SealedIndexes,
     StoredCommand, StrayRoom, SubjectText, Subjects, TextCount,
 };
 pub use residue::{scrub_erased_texts, shrink};

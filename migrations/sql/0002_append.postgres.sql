@@ -142,7 +142,7 @@ BEGIN
 
         -- A host still holds the text that an erasure overtook. A new epoch has it load the room again.
         IF erased_rooms IS NOT NULL THEN
-            UPDATE roomlog_rooms r SET epoch = r.epoch + 1
+            UPDATE roomlog_rooms r SET epoch = r.epoch + 1, claimed = r.claimed + 1
             FROM unnest(erased_parts, erased_rooms) AS erased (part, room)
             WHERE r.part = ANY (ARRAY[coalesce(sole_part, erased.part)]) AND r.room = erased.room AND r.owner IS NOT NULL;
         END IF;

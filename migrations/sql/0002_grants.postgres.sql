@@ -8,7 +8,9 @@ BEGIN
             CASE WHEN grantee = 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS regrole) AS TEXT) END AS grantee
         FROM (VALUES
             ('roomlog_rows', 'roomlog_undo, roomlog_part_changes, roomlog_parts, roomlog_combiners, roomlog_fold_undo'),
-            ('roomlog_records', 'roomlog_segments, roomlog_sealed_commands, roomlog_sealed_actors')
+            ('roomlog_records', 'roomlog_segments, roomlog_sealed_commands, roomlog_sealed_actors'),
+            -- Unlike a record, a bucket is updated.
+            ('roomlog_rooms', 'roomlog_sealed_commands')
         ) AS tables (old_table, new_tables), pg_class, aclexplode(relacl)
         WHERE oid = to_regclass(old_table)
     LOOP

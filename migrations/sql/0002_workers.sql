@@ -11,5 +11,5 @@ ALTER TABLE roomlog_diagnostics ADD COLUMN writer SMALLINT NOT NULL DEFAULT 1;
 ALTER TABLE roomlog_builds ADD COLUMN writer SMALLINT NOT NULL DEFAULT 1;
 ALTER TABLE roomlog_releases ADD COLUMN writer SMALLINT NOT NULL DEFAULT 1;
 
--- A host sets it along with `owner`, unless it is of version 1.
-ALTER TABLE roomlog_rooms ADD COLUMN claimant TEXT NOT NULL DEFAULT '';
+-- While the room has an owner this keeps step with `epoch`, unless that owner is of version 1.
+ALTER TABLE roomlog_rooms ADD COLUMN claimed BIGINT NOT NULL DEFAULT -1;

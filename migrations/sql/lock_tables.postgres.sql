@@ -2,8 +2,13 @@
 -- it has them all: a writer that has one and wants another gets its turn, and nobody is ended for a deadlock.
 DO $$
 DECLARE
-    deadline TIMESTAMPTZ := clock_timestamp() + INTERVAL '5 seconds';
+    deadline TIMESTAMPTZ;
 BEGIN
+    -- This holds up no writer, and waits long enough for the server to cancel an autovacuum.
+    SET LOCAL lock_timeout = '5s';
+    LOCK TABLE ALTERED_TABLES IN SHARE UPDATE EXCLUSIVE MODE;
+
+    deadline := clock_timestamp() + INTERVAL '5 seconds';
     SET LOCAL lock_timeout = '400ms';
     LOOP
         BEGIN

@@ -14,6 +14,7 @@ impl Dialect {
     /// |---|---|
     /// | `{postgres: …}`, `{sqlite: …}` | text for that backend alone |
     /// | `{blob}` | the type for bytes |
+    /// | `{bigint}` | the type for integers, as a strict table in SQLite must name it |
     /// | `{key}` | the type for text that sorts by its bytes |
     /// | `{now}` | the database's clock, in microseconds |
     /// | `{each TABLE ALIAS ON CONDITION}` | a join that looks rows up by the primary key |
@@ -51,6 +52,8 @@ impl Dialect {
             ("sqlite:", Self::Sqlite) => text,
             ("blob", Self::Postgres) => "BYTEA",
             ("blob", Self::Sqlite) => "BLOB",
+            ("bigint", Self::Postgres) => "BIGINT",
+            ("bigint", Self::Sqlite) => "INT",
             ("key", Self::Postgres) => "TEXT COLLATE \"C\"",
             ("key", Self::Sqlite) => "TEXT",
             ("now", Self::Postgres) => {

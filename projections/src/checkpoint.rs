@@ -6,7 +6,7 @@ use std::time::Duration;
 use roomlog_core::text::storable;
 use roomlog_core::{Hash, Head, Result, RoomKey};
 use roomlog_event_store::db::{Db, Statement, TableParameter, Transaction, sql};
-use roomlog_event_store::{RecordMark, Store};
+use roomlog_event_store::{FoundMark, Store};
 
 use crate::undo;
 
@@ -88,7 +88,10 @@ impl Parked {
 }
 
 /// Whether a checkpoint's stored hash is that of the record which the journal has at its position.
-pub(crate) fn is_hash_of(hash: &[u8], record: Option<RecordMark>) -> bool {
+pub(crate) fn is_hash_of(hash: &[u8], record: FoundMark) -> bool {
+    // Taken for another history, a damaged record would have its room delivered again. Reading on
+    // from it parks the room.
+    let Ok(record) = record else { return true };
     record.is_some_and(|record| record.hash.0 == hash)
 }
 

@@ -226,7 +226,7 @@ impl Snapshots {
         let mut mark = snapshot.mark;
         if mark.is_none() {
             let place = (snapshot.key.branch.room, snapshot.position);
-            mark = self.store().journal().marks(&[place]).await?.remove(0);
+            mark = self.store().journal().marks(&[place]).await?.remove(0)?;
         }
         let own = mark.filter(|mark| mark.at == snapshot.key.at());
         Ok(own.map(|mark| mark.hash).unwrap_or_default())

@@ -1,6 +1,7 @@
 //! `compact`.
 
-use roomlog_event_store::shrink;
+use roomlog_core::Error;
+use roomlog_event_store::{Store, shrink};
 use serde::Serialize;
 
 use super::context::{Context, OpenMode};
@@ -21,17 +22,44 @@ pub(super) struct Compact {
 struct Report {
     sealed: u64,
     trimmed: u64,
-    damaged: Vec<String>,
+    damaged: Vec<Damage>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Damage {
+    room: String,
+    place: String,
+    cause: String,
+}
+
+impl Damage {
+    fn of(error: Error) -> Result<Self, Error> {
+        let Error::Unreadable { room, place, cause } = error else {
+            return Err(error);
+        };
+        let room = room.into();
+        Ok(Self { room, place, cause })
+    }
+}
+
+/// It looks without migrating, so that a refusal changes nothing.
+async fn check_finished(context: &Context) -> anyhow::Result<()> {
+    let settings = &context.settings;
+    let store = Store::open_with(&settings.db, &settings.store_options(true)).await?;
+    let is_finished = store.db().is_upgrade_finished().await?;
+    store.close().await;
+    anyhow::ensure!(
+        is_finished,
+        "an older roomlog can still use this database, and would misread it: first run \
+         `upgrade --finish`"
+    );
+    Ok(())
 }
 
 impl Compact {
     pub async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
+        check_finished(context).await?;
         let store = context.store(OpenMode::Amend).await?;
-        anyhow::ensure!(
-            store.db().is_upgrade_finished().await?,
-            "an older roomlog can still use this database, and would misread it: first run \
-             `upgrade --finish`"
-        );
 
         let mut total = None;
         if context.settings.shows_progress() {
@@ -45,7 +73,7 @@ impl Compact {
         let mut report = Report {
             sealed: compacted.sealed,
             trimmed: projections.trim_feed().await?,
-            damaged: compacted.damaged.iter().map(ToString::to_string).collect(),
+            damaged: compacted.damaged.into_iter().map(Damage::of).collect::<Result<_, _>>()?,
         };
         report.damaged.sort();
         if self.shrink {
@@ -58,8 +86,11 @@ impl Compact {
             count(report.trimmed, "append"),
             feed_holder_lines(&projections.status().await?)
         );
-        for damage in &report.damaged {
-            text += &format!("\nNot sealed: {damage}");
+        if self.shrink {
+            text += "\nThe freed space is the system's again.";
+        }
+        for Damage { room, place, cause } in &report.damaged {
+            text += &format!("\nRoom {room:?} is damaged at {place}, and was not sealed: {cause}");
         }
         context.out.result(&report, text)?;
         Ok(report.damaged.is_empty().into())

@@ -64,7 +64,7 @@ struct Cli {
 enum Command {
     /// Generate campaigns into a scratch database, and time loading them with and without snapshots
     Demo(demo::Demo),
-    /// Host rooms over HTTP and WebSocket, and run both workers
+    /// Host rooms over HTTP and WebSocket, and run the workers
     Serve(Box<serve::Serve>),
     /// Print a signed token for the HTTP routes
     Token(token::Token),

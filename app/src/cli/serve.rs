@@ -79,7 +79,7 @@ pub(super) struct Serve {
     seal_after: Duration,
     /// The most records that this process seals in a second
     #[arg(long, env = "ROOMLOG_SEAL_RATE", value_name = "N")]
-    #[arg(default_value_t = SealingOptions::default().rate)]
+    #[arg(default_value_t = SealingOptions::default().rate, value_parser = rate)]
     seal_rate: NonZeroU32,
     #[command(flatten)]
     pace: Pace,
@@ -87,6 +87,11 @@ pub(super) struct Serve {
     rooms: RoomFlags,
     #[command(flatten)]
     webhook: WebhookFlags,
+}
+
+fn rate(text: &str) -> Result<NonZeroU32, &'static str> {
+    text.parse()
+        .map_err(|_| "it must be a whole number from 1. To seal nothing, give --seal-after 100y")
 }
 
 fn base_url(text: &str) -> Result<String, &'static str> {

@@ -1,4 +1,4 @@
-//! A room host and both workers behind HTTP. `serve` runs one; [`App::start`](crate::App::start)
+//! A room host and the workers behind HTTP. `serve` runs one; [`App::start`](crate::App::start)
 //! gives you one to mount in a server of your own.
 //!
 //! ```no_run

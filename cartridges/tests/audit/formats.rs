@@ -166,6 +166,7 @@ fn each_releases_sqlite_database_opens() {
         let mut unpacked = std::fs::File::create(database.location()).unwrap();
         std::io::copy(&mut flate2::read::GzDecoder::new(packed), &mut unpacked).unwrap();
         let roomlog = stock(&database);
+        roomlog.run("compact").could_not_run(&["upgrade --finish"]);
         assert_eq!(
             roomlog.get("upgrade")["pending"],
             json!(["migration", "finish"])

@@ -1,4 +1,4 @@
-//! The processes: each has a host and both workers, as `serve` does.
+//! The processes: each has a host, a projector and a pre-generator.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};

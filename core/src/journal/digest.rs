@@ -22,9 +22,7 @@ macro_rules! digest {
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                let mut digits = [0; 2 * $bytes];
-                hex::encode_to_slice(self.0, &mut digits).map_err(|_| fmt::Error)?;
-                f.write_str(str::from_utf8(&digits).map_err(|_| fmt::Error)?)
+                f.write_str(const_hex::Buffer::<$bytes>::new().format(&self.0))
             }
         }
 
@@ -38,9 +36,11 @@ macro_rules! digest {
             type Err = Refusal;
 
             fn from_str(text: &str) -> Result<Self, Refusal> {
-                hex::FromHex::from_hex(text).map(Self).map_err(|_| {
+                // The length rules out a prefix of `0x`, which the decoder would take.
+                let digits = 2 * $bytes;
+                let bytes = const_hex::decode_to_array(text).ok().filter(|_| text.len() == digits);
+                bytes.map(Self).ok_or_else(|| {
                     let text = excerpt(text);
-                    let digits = 2 * $bytes;
                     Refusal::invalid(format_args!("{text} is not {digits} hexadecimal digits"))
                 })
             }
@@ -85,17 +85,20 @@ pub struct Hasher(Sha256);
 
 impl Hasher {
     /// Adds bytes whose number never varies.
+    #[inline]
     pub fn fixed(&mut self, bytes: &[u8]) -> &mut Self {
         self.0.update(bytes);
         self
     }
 
     /// Adds an integer as eight bytes.
+    #[inline]
     pub fn integer(&mut self, value: impl Into<i128>) -> &mut Self {
         self.fixed(&(value.into() as i64).to_be_bytes())
     }
 
     /// Adds a text after its length.
+    #[inline]
     pub fn text(&mut self, text: &str) -> &mut Self {
         let length = text.len() as u32;
         self.fixed(&length.to_be_bytes()).fixed(text.as_bytes())

@@ -20,6 +20,7 @@ mod scrub;
 mod sqlite;
 mod statement;
 mod table_parameter;
+mod text_bytes;
 mod transaction;
 mod value;
 
@@ -32,5 +33,6 @@ pub use roomlog_migrations::{CREATE_BESIDE_THE_TABLES, Dialect};
 pub use scrub::Scrubbed;
 pub use statement::{Statement, sql};
 pub use table_parameter::TableParameter;
+pub(crate) use text_bytes::TextBytes;
 pub use transaction::Transaction;
 pub use value::Value;

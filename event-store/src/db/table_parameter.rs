@@ -132,7 +132,7 @@ impl Serialize for JsonRow<'_> {
             match column.cells.value(self.index) {
                 Value::Integer(number) => row.serialize_element(&number)?,
                 Value::Text(text) => row.serialize_element(&text)?,
-                Value::Blob(bytes) => row.serialize_element(&hex::encode(bytes))?,
+                Value::Blob(bytes) => row.serialize_element(&const_hex::encode(bytes))?,
             }
         }
         row.end()

@@ -153,7 +153,7 @@ impl LinesSoFar {
     /// The count comes first so that a room's ids enter their index in order, which is several
     /// times faster.
     fn derive_command(&self) -> SmolStr {
-        let digits = hex::encode(&self.hash.0[..8]);
+        let digits = const_hex::encode(&self.hash.0[..8]);
         format_smolstr!("line-{:08}-{digits}", self.count)
     }
 }

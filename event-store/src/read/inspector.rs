@@ -74,7 +74,7 @@ pub struct RawText {
 
 /// The lengths are summed as floats, which no forged position makes overflow.
 const OF_SEGMENTS: &str = "
-    (SELECT CAST(max(s.last) AS BIGINT)
+    (SELECT max(s.last)
         FROM roomlog_segments s WHERE s.part = $1 AND s.room = h.room) AS sealed,
     (SELECT CAST({postgres: least}{sqlite: min}(
             coalesce(sum(abs(CAST(s.last AS FLOAT) - s.first) + 1), 0), 1e18) AS BIGINT)

@@ -3,7 +3,7 @@
 
 use roomlog_core::{At, Hash, Record, major_of};
 
-use crate::db::Db;
+use crate::db::{Db, TextBytes};
 
 /// What tells one record from any other that could stand at its position, as after a restore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub struct JoinedMark {
     mark_branch: Option<i64>,
     mark_seq: Option<i64>,
     mark_hash: Option<Vec<u8>>,
-    mark_version: Option<String>,
+    mark_version: Option<TextBytes>,
 }
 
 impl JoinedMark {
@@ -68,13 +68,14 @@ impl JoinedMark {
     /// The mark of a row, or of a segment's last record, as a room's head always is. For any other
     /// position, ask [`Journal::marks`](super::Journal::marks).
     pub fn get(&self) -> Option<RecordMark> {
+        let TextBytes(version) = self.mark_version.as_ref()?;
         Some(RecordMark {
             at: At {
                 branch: self.mark_branch? as u32,
                 seq: self.mark_seq? as u64,
             },
             hash: Hash::from_stored(self.mark_hash.as_ref()?),
-            major: major_of(self.mark_version.as_ref()?),
+            major: str::from_utf8(version).ok().and_then(major_of),
         })
     }
 }

@@ -5,7 +5,7 @@ use roomlog_core::{
     Tree, check_name,
 };
 
-use super::joined_mark::RecordMark;
+use super::lookups::FoundMark;
 use super::pages::{Detail, Page, Pages};
 use super::receipts::{self, StoredCommand};
 use super::room_records::RoomRecords;
@@ -37,14 +37,15 @@ impl Journal {
     }
 
     /// Shows `visit` the records at these positions, by room and in order. A room is left where it
-    /// cannot be read, and the others go on. Returns the errors of such rooms.
+    /// cannot be read, and the others go on.
     pub async fn visit(
         &self,
         positions: Vec<(Arc<Room>, u64)>,
         detail: Detail,
         visit: impl FnMut(&Page) -> Result<()>,
-    ) -> Result<Vec<Error>> {
-        scattered::visit(&self.db, positions, detail, visit).await
+    ) -> Result<()> {
+        scattered::visit(&self.db, positions, detail, visit).await?;
+        Ok(())
     }
 
     /// Reads all of a room's records up to `head`, each with the personal texts that it brought.
@@ -66,9 +67,8 @@ impl Journal {
         }
     }
 
-    /// What identifies the records at these positions of rooms of one partition, in the same order;
-    /// none where there is no record.
-    pub async fn marks(&self, positions: &[(RoomKey, u64)]) -> Result<Vec<Option<RecordMark>>> {
+    /// What identifies the records at these positions of rooms of one partition, in the same order.
+    pub async fn marks(&self, positions: &[(RoomKey, u64)]) -> Result<Vec<FoundMark>> {
         lookups::marks(&self.db, &self.rooms, positions).await
     }
 
@@ -81,7 +81,7 @@ impl Journal {
             last_events.push((head.room.key, position));
         }
         let marks = self.marks(&last_events).await?;
-        Ok(marks.into_iter().map(|mark| mark?.major).collect())
+        Ok(marks.into_iter().map(|mark| mark.ok()??.major).collect())
     }
 
     /// The result of the command with this id, if the room has stored it on any branch.

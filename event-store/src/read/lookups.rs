@@ -6,8 +6,12 @@ use roomlog_core::{At, Checkout, Head, Result, RoomKey};
 
 use super::joined_mark::{JoinedMark, RecordMark};
 use super::scattered;
-use crate::db::{Db, TableParameter, sql};
+use crate::db::{Db, TableParameter, TextBytes, sql};
 use crate::rooms::Rooms;
+
+/// None where there is no record. An error where there is one that cannot be read, which does not
+/// show another history.
+pub type FoundMark = Result<Option<RecordMark>>;
 
 #[derive(sqlx::FromRow)]
 struct MarkRow {
@@ -20,10 +24,9 @@ pub(super) async fn marks(
     db: &Db,
     rooms: &Rooms,
     positions: &[(RoomKey, u64)],
-) -> Result<Vec<Option<RecordMark>>> {
-    let mut marks = vec![None; positions.len()];
+) -> Result<Vec<FoundMark>> {
     let Some((first_room, _)) = positions.first() else {
-        return Ok(marks);
+        return Ok(Vec::new());
     };
     let part = first_room.part;
 
@@ -36,6 +39,7 @@ pub(super) async fn marks(
         .integer("nth", 0..positions.len())
         .integer("room", positions.iter().map(|(room, _)| room.id))
         .integer("position", positions.iter().map(|(_, position)| *position));
+    let mut marks = vec![None; positions.len()];
     for row in db.read::<MarkRow>(query.bind(part).rows(wanted)).await? {
         marks[row.nth as usize] = row.mark.get();
     }
@@ -47,18 +51,23 @@ pub(super) async fn marks(
         .map(|(place, _)| *place)
         .collect();
     let picked = scattered::pick(db, rooms, &unmarked, |record| RecordMark::of(&record)).await?;
-    for (place, mark) in positions.iter().zip(&mut marks) {
-        *mark = mark.or(picked.found.get(place).copied());
-    }
-    Ok(marks)
+    let found = positions.iter().zip(marks).map(|(place, mark)| {
+        let (room, _) = place;
+        let mark = mark.or(picked.found.get(place).copied());
+        match picked.errors.get(room) {
+            Some(error) if mark.is_none() => Err(error.clone()),
+            _ => Ok(mark),
+        }
+    });
+    Ok(found.collect())
 }
 
 /// Each has a line for each checkout: its position, a space and its payload.
 #[derive(sqlx::FromRow)]
 struct CheckoutsRow {
     nth: i64,
-    in_rows: Option<String>,
-    in_segments: Option<String>,
+    in_rows: Option<TextBytes>,
+    in_segments: Option<TextBytes>,
 }
 
 const SEALED_CHECKOUTS: &str = "(
@@ -119,9 +128,12 @@ pub(super) async fn checkouts(db: &Db, heads: &[Head]) -> Result<HashMap<i64, Ve
 }
 
 /// A line that does not parse leaves a branch out, which `Tree::new` notices.
-fn parse_checkouts(lines: Option<String>) -> Vec<(u64, At)> {
-    let lines = lines.unwrap_or_default();
-    lines.lines().filter_map(parse_checkout).collect()
+fn parse_checkouts(lines: Option<TextBytes>) -> Vec<(u64, At)> {
+    let TextBytes(lines) = lines.unwrap_or_default();
+    String::from_utf8_lossy(&lines)
+        .lines()
+        .filter_map(parse_checkout)
+        .collect()
 }
 
 fn parse_checkout(line: &str) -> Option<(u64, At)> {

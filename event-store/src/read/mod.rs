@@ -19,6 +19,7 @@ mod unsealed;
 pub use inspector::{Inspector, RawRoom, RawText};
 pub use joined_mark::{JoinedMark, RecordMark};
 pub use journal::{Journal, Progress};
+pub use lookups::FoundMark;
 pub use orphans::StrayRoom;
 pub use pages::{Detail, Page, Pages};
 pub use receipts::StoredCommand;

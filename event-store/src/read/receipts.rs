@@ -133,7 +133,7 @@ async fn among_segments(
     })
     .await?;
     // A command that cannot be read must not pass for a new one.
-    if let Some(error) = picked.errors.pop() {
+    if let Some(error) = picked.errors.into_values().next() {
         return Err(error);
     }
 

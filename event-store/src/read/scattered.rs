@@ -10,14 +10,14 @@ use crate::db::Db;
 use crate::rooms::{Rooms, by_partition};
 
 /// Shows `visit` the records at these positions, by room and in order. A room is left where it
-/// cannot be read, and the others go on. Returns the errors of such rooms.
+/// cannot be read, and the others go on. Returns the error of each such room.
 pub(super) async fn visit(
     db: &Db,
     positions: Vec<(Arc<Room>, u64)>,
     detail: Detail,
     mut visit: impl FnMut(&Page) -> Result<()>,
-) -> Result<Vec<Error>> {
-    let mut unreadable = Vec::new();
+) -> Result<HashMap<RoomKey, Error>> {
+    let mut unreadable = HashMap::new();
     for (_, positions) in by_partition(positions, |(room, _)| room.key) {
         let mut spans = coalesce(positions);
         while let Err(error) = visit_spans(db, &spans, detail, &mut visit).await {
@@ -27,8 +27,8 @@ pub(super) async fn visit(
             let Some(last_own) = spans.iter().rposition(|span| span.room.name == *room) else {
                 return Err(error);
             };
+            unreadable.insert(spans[last_own].room.key, error);
             spans.drain(..=last_own);
-            unreadable.push(error);
         }
     }
     Ok(unreadable)
@@ -68,8 +68,8 @@ fn coalesce(mut positions: Vec<(Arc<Room>, u64)>) -> Vec<Span> {
 /// Something of each of some records, by room and position.
 pub(super) struct Picked<T> {
     pub found: HashMap<(RoomKey, u64), T>,
-    /// Of the rooms that could not be read.
-    pub errors: Vec<Error>,
+    /// Of the rooms that could not be read to the end.
+    pub errors: HashMap<RoomKey, Error>,
 }
 
 /// Leaves out positions that no live room has reached.

@@ -8,19 +8,41 @@ use crate::segment::{Bucket, Fingerprint};
 /// A room's last sealed record. Its segments hold every record up to that, and its rows the rest.
 #[derive(Clone, Debug, Default, PartialEq, Eq, sqlx::FromRow)]
 pub(crate) struct SealedEnd {
+    /// Of its last segment, as is the size.
+    first: i64,
     last: i64,
     hash: Vec<u8>,
+    size: i64,
 }
 
 impl SealedEnd {
     /// It gives no row if nothing is sealed, for which the default stands.
     pub fn query(room: RoomKey) -> Statement<'static> {
-        let query = sql(
-            "SELECT CAST(last AS BIGINT) AS last, CAST(hash AS {blob}) AS hash
-             FROM roomlog_segments s WHERE part = $1 AND room = $2
-             ORDER BY s.last DESC LIMIT 1",
-        );
-        query.bind(room.part).bind(room.id)
+        Self::query_before(room, i64::MAX)
+    }
+
+    /// The end as it would be without the last segment.
+    pub fn query_previous(&self, room: RoomKey) -> Statement<'static> {
+        Self::query_before(room, self.first)
+    }
+
+    fn query_before(room: RoomKey, position: i64) -> Statement<'static> {
+        let query = sql("SELECT first, last, hash,
+                CAST(octet_length(payloads) + octet_length(envelopes) AS BIGINT) AS size
+             FROM roomlog_segments WHERE part = $1 AND room = $2 AND last < $3
+             ORDER BY last DESC LIMIT 1");
+        query.bind(room.part).bind(room.id).bind(position)
+    }
+
+    /// How many records the last segment has.
+    pub fn last_count(&self) -> u64 {
+        let first = self.first.try_into().unwrap_or(0).max(1);
+        (self.position() + 1).saturating_sub(first)
+    }
+
+    /// Its packed bytes.
+    pub fn last_size(&self) -> i64 {
+        self.size
     }
 
     pub fn position(&self) -> u64 {

@@ -100,12 +100,9 @@ async fn find_commands(
     let last_room = by_room.keys().next_back().copied().unwrap_or_default();
     let mut from = (first_room, i64::MIN);
     loop {
-        let query = sql(
-            "SELECT room, CAST(low AS BIGINT) AS low, CAST(entries AS {blob}) AS entries
-             FROM roomlog_sealed_commands b
+        let query = sql("SELECT room, low, entries FROM roomlog_sealed_commands
              WHERE part = $1 AND (room, low) >= ($2, $3) AND room <= $4
-             ORDER BY room, b.low LIMIT $5",
-        );
+             ORDER BY room, low LIMIT $5");
         let query = query.bind(part).bind(from.0).bind(from.1);
         let query = query.bind(last_room).bind(BUCKETS_AT_ONCE + 1);
         let page: Vec<RoomBucket> = db.read(query).await?;
@@ -125,10 +122,8 @@ async fn find_commands(
             }
         }
         match page.get(BUCKETS_AT_ONCE) {
-            Some(next) if (next.room, next.bucket.low) > from => {
-                from = (next.room, next.bucket.low)
-            }
-            _ => return Ok(()),
+            Some(next) => from = (next.room, next.bucket.low),
+            None => return Ok(()),
         }
     }
 }

@@ -50,7 +50,7 @@ impl SubjectTextRow {
             name: self.name.as_str().into(),
             cartridge: self.cartridge.as_str().into(),
         };
-        (Arc::new(room), self.position as u64)
+        (Arc::new(room), self.position.try_into().unwrap_or(0))
     }
 }
 
@@ -87,7 +87,7 @@ impl Subjects {
 
         let mut events = HashMap::new();
         let places = rows.iter().map(SubjectTextRow::place).collect();
-        let mut unreadable = scattered::visit(&self.db, places, Detail::Entry, |page| {
+        let unreadable = scattered::visit(&self.db, places, Detail::Entry, |page| {
             for entry in page.entries() {
                 let (room, entry) = entry?;
                 let event = (entry.at, entry.time, entry.kind.to_owned());
@@ -96,22 +96,25 @@ impl Subjects {
             Ok(())
         })
         .await?;
-        if let Some(error) = unreadable.pop() {
+        if let Some(error) = unreadable.into_values().next() {
             return Err(error);
         }
 
         let texts = rows.into_iter().map(|row| {
-            let (at, time, kind) = events[&(row.key(), row.position as u64)].clone();
+            let (room, position) = row.place();
+            let event = events.get(&(room.key, position)).cloned();
+            let (at, time, kind) =
+                event.ok_or_else(|| room.damaged(position, "the record is missing"))?;
             let value = row.value.and_then(|json| RawValue::from_string(json).ok());
-            SubjectText {
+            Ok(SubjectText {
                 room: row.name,
                 at,
                 time,
                 kind,
                 value,
-            }
+            })
         });
-        Ok(texts.collect())
+        texts.collect()
     }
 
     /// The rooms in which the subject has texts that are not erased, by name.

@@ -3,14 +3,14 @@
 use roomlog_core::{Result, Span};
 
 use super::pages::{OVERLAPPING, span_rows};
-use crate::db::{Db, sql};
+use crate::db::{Db, TextBytes, sql};
 use crate::segment::{Extent, Summary};
 
 #[derive(sqlx::FromRow)]
 struct SummaryRow {
     first: i64,
     last: i64,
-    summary: String,
+    summary: TextBytes,
 }
 
 /// Of the segments that these spans of one room lie in, in order.
@@ -31,9 +31,11 @@ pub(super) async fn summaries(db: &Db, spans: &[Span]) -> Result<Vec<(Extent, Su
             first: row.first.cast_unsigned(),
             last: row.last.cast_unsigned(),
         };
-        match serde_json::from_str(&row.summary) {
+        let TextBytes(json) = row.summary;
+        let parse = |_| serde_json::from_slice(&json).map_err(|_| "its summary is malformed");
+        match extent.count().and_then(parse) {
             Ok(summary) => Ok((extent, summary)),
-            Err(_) => Err(extent.damaged(room, extent.first, "its summary is malformed")),
+            Err(flaw) => Err(extent.damaged(room, extent.first, flaw)),
         }
     });
     summaries.collect()

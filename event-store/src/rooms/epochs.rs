@@ -35,7 +35,7 @@ pub(crate) async fn claim(db: &Db, part: i64, seen: &[Head], owner: &str) -> Res
             AND held.epoch = seen.epoch FOR UPDATE}}
          WHERE true
          ON CONFLICT (part, room) DO UPDATE
-         SET epoch = r.epoch + 1, owner = excluded.owner, claimant = excluded.owner
+         SET epoch = r.epoch + 1, owner = excluded.owner, claimed = r.epoch + 1
          RETURNING {COLUMNS}"
     ));
     let rows = db.write(query.bind(part).bind(owner).rows(seen)).await?;
@@ -57,7 +57,7 @@ pub(crate) async fn retake(
          {{each roomlog_rooms held ON held.part = $1 AND held.room = wanted.room
             AND held.archived = 0 FOR UPDATE}}
          WHERE true
-         ON CONFLICT (part, room) DO UPDATE SET epoch = r.epoch + 1"
+         ON CONFLICT (part, room) DO UPDATE SET epoch = r.epoch + 1, claimed = r.claimed + 1"
     ));
     transaction.execute(query.bind(part).rows(wanted)).await?;
     Ok(())

@@ -18,6 +18,9 @@ const BULK_RECORDS: u64 = 8192;
 /// A transaction takes no more pages of records once it has this many bytes.
 const BATCH_BYTES: usize = 8 << 20;
 
+/// A segment that takes more is not packed again, however few its records.
+const SMALL_SEGMENT_BYTES: i64 = 64 << 10;
+
 /// Rooms that one statement finds.
 pub(super) const ROOMS_AT_ONCE: usize = 256;
 
@@ -165,14 +168,16 @@ impl Sealer {
         let mut end = self.sealed_end(&head.room).await?;
         while end.position() < head.position {
             let first = end.position() + 1;
-            let records = self.read_commits(head, first, most).await?;
+            let rows = self.read_commits(head, first, most).await?;
+            let (previous, mut records) = self.to_repack(head, &end, rows.len() as u64).await?;
+            records.extend(rows);
 
             let room = head.room.clone();
             let after = end.clone();
             let segment_records = self.segment_records;
             let sealed = off_thread(move || {
-                check_chain(&room, after.hash(), &records)?;
-                SealedRecords::new(&room, after, &records, segment_records)
+                check_chain(&room, previous, &records)?;
+                SealedRecords::new(&room, after, previous, &records, segment_records)
             })
             .await?;
             if sealed.replace_rows(&self.db).await? {
@@ -188,6 +193,32 @@ impl Sealer {
             end = end_now;
         }
         Ok(0)
+    }
+
+    /// The records of the room's last segment if it is small, and has room for `added` more; else
+    /// none. With them comes the hash before. A segment for each record of a slow game would take
+    /// more space than rows.
+    async fn to_repack(
+        &self,
+        head: &Head,
+        end: &SealedEnd,
+        added: u64,
+    ) -> Result<(Hash, Vec<Record>)> {
+        let count = end.last_count();
+        let is_small = count < self.segment_records / 4 && end.last_size() < SMALL_SEGMENT_BYTES;
+        if count == 0 || !is_small || count + added > self.segment_records {
+            return Ok((end.hash(), Vec::new()));
+        }
+
+        let before = end.query_previous(head.room.key);
+        let before: SealedEnd = self.db.read_first(before).await?.unwrap_or_default();
+        let first = end.position() + 1 - count;
+        match self.read(head, first, count, usize::MAX).await {
+            Ok(records) if before.position() + 1 == first => Ok((before.hash(), records)),
+            Err(error) if error.is_transient() => Err(error),
+            // Damage is left for verification to name.
+            _ => Ok((end.hash(), Vec::new())),
+        }
     }
 
     async fn sealed_end(&self, room: &Room) -> Result<SealedEnd> {
@@ -252,8 +283,9 @@ impl Sealer {
 
         let own = append.clone();
         let most = self.segment_records;
+        let hash = end.hash();
         let sealed =
-            off_thread(move || SealedRecords::new(&room, end, own.records(), most)).await?;
+            off_thread(move || SealedRecords::new(&room, end, hash, own.records(), most)).await?;
         let is_stored = sealed.append(&self.db, append).await?;
         self.feed.announce();
         Ok(is_stored)

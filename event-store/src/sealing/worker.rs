@@ -55,6 +55,7 @@ pub struct SealingWorker {
     leases: LeaseSet,
     has_joined: bool,
     upgrade: Upgrade,
+    has_told_of_upgrade: bool,
     passes: BTreeMap<i64, Pass>,
     due: VecDeque<RoomKey>,
     damaged: BTreeSet<RoomKey>,
@@ -85,6 +86,7 @@ impl SealingWorker {
             leases: LeaseSet::new(store.leases(), JOB, pace),
             has_joined: false,
             upgrade: Upgrade::LookAgainAt(Instant::now()),
+            has_told_of_upgrade: false,
             passes: BTreeMap::new(),
             due: VecDeque::new(),
             damaged: BTreeSet::new(),
@@ -104,6 +106,9 @@ impl SealingWorker {
             self.upgrade = if self.store.db().is_upgrade_finished().await? {
                 Upgrade::Finished
             } else {
+                if !std::mem::replace(&mut self.has_told_of_upgrade, true) {
+                    tracing::info!("nothing is sealed until `upgrade --finish`");
+                }
                 Upgrade::LookAgainAt(self.next_pass_at())
             };
         }
@@ -121,25 +126,30 @@ impl SealingWorker {
         (has_old_segment || self.is_old(head.time)) && !self.damaged.contains(&rows.key)
     }
 
+    /// The partition to look at next, and the room to go on from.
+    fn next_look(&self, parts: &[i64]) -> Option<(i64, i64)> {
+        let now = Instant::now();
+        // The one that has waited longest goes first, so that none is starved.
+        let mut longest_due: Option<(Instant, i64)> = None;
+        for &part in parts {
+            match self.passes.get(&part).copied() {
+                None => return Some((part, 0)),
+                Some(Pass::From { room }) => return Some((part, room)),
+                Some(Pass::Over { next_at }) => {
+                    if next_at <= longest_due.map_or(now, |(due, _)| due) {
+                        longest_due = Some((next_at, part));
+                    }
+                }
+            }
+        }
+        longest_due.map(|(_, part)| (part, 0))
+    }
+
     /// Looks at some more rooms. Returns false if no pass is under way, and none is due.
     async fn look_for_rooms(&mut self, parts: &[i64]) -> Result<bool> {
-        let now = Instant::now();
-        let next = parts.iter().find_map(|part| match self.passes.get(part) {
-            Some(Pass::From { room }) => Some((*part, *room)),
-            _ => None,
-        });
-        // The one that has waited longest goes first, so that none is starved.
-        let rested = parts.iter().map(|part| match self.passes.get(part) {
-            Some(Pass::Over { next_at }) => (Some(*next_at), *part),
-            _ => (None, *part),
-        });
-        let longest_rested = rested
-            .min()
-            .filter(|(next_at, _)| next_at.is_none_or(|time| time <= now));
-        let Some((part, from)) = next.or(longest_rested.map(|(_, part)| (part, 0))) else {
+        let Some((part, from)) = self.next_look(parts) else {
             return Ok(false);
         };
-
         let page = self
             .store
             .sealer()
@@ -153,7 +163,7 @@ impl SealingWorker {
         let pass = match page.next {
             Some(room) => Pass::From { room },
             None => Pass::Over {
-                next_at: self.next_pass_at().max(now + self.pace.poll),
+                next_at: self.next_pass_at().max(Instant::now() + self.pace.poll),
             },
         };
         self.passes.insert(part, pass);

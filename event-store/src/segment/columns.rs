@@ -1,14 +1,22 @@
 //! One part of a segment: a zstd frame of text. After a heading it has a line for each record in
 //! one column, then in the next, which puts like next to like.
 
+use std::cell::RefCell;
 use std::fmt::{Display, Write};
 
+use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe::get_frame_content_size;
 
 use super::Flaw;
 
 /// Higher levels take several times as long, to save a few bytes of each record.
 const LEVEL: i32 = 1;
+
+thread_local! {
+    // Making one takes longer than a small segment does.
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
 
 /// What a part holds.
 #[derive(Clone, Copy, Debug)]
@@ -61,9 +69,11 @@ impl ColumnWriter {
 }
 
 fn compress(text: &[u8]) -> std::io::Result<Vec<u8>> {
-    let mut compressor = zstd::bulk::Compressor::new(LEVEL)?;
-    compressor.include_checksum(true)?;
-    compressor.compress(text)
+    COMPRESSOR.with_borrow_mut(|compressor| {
+        compressor.set_compression_level(LEVEL)?;
+        compressor.include_checksum(true)?;
+        compressor.compress(text)
+    })
 }
 
 /// A part's text, as it is read.
@@ -83,7 +93,8 @@ impl Columns {
         if size > layout.most_bytes as u64 {
             return Err("it is too large");
         }
-        let text = zstd::bulk::decompress(bytes, size as usize)
+        let text = DECOMPRESSOR
+            .with_borrow_mut(|decompressor| decompressor.decompress(bytes, size as usize))
             .map_err(|_| "it does not unpack, or does not match its checksum")?;
         let text = String::from_utf8(text).map_err(|_| "it is not text")?;
 
@@ -105,6 +116,7 @@ impl Columns {
     }
 
     /// Both count from 0.
+    #[inline]
     pub fn cell(&self, column: usize, record: usize) -> &str {
         let line_before = column * self.records + record;
         &self.text[self.ends[line_before] + 1..self.ends[line_before + 1]]

@@ -58,7 +58,7 @@ pub(super) fn pack(extent: Extent, previous: Hash, records: &[Record]) -> Result
     text.values(each().map(|record| record.request));
     for (index, record) in records.iter().enumerate() {
         let kept = kept_bytes(&record.hash, index, records.len());
-        text.text(&hex::encode(kept));
+        text.text(&const_hex::encode(kept));
     }
     text.pack(LAYOUT, records.len())
 }
@@ -184,7 +184,7 @@ impl Envelopes {
         let expected = kept_bytes(hash, index, self.times.len());
         let mut buffer = Hash::default().0;
         let kept = &mut buffer[..expected.len()];
-        hex::decode_to_slice(self.columns.cell(HASH, index), kept).is_ok() && kept == expected
+        const_hex::decode_to_slice(self.columns.cell(HASH, index), kept).is_ok() && kept == expected
     }
 
     pub fn size(&self) -> usize {

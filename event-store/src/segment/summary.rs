@@ -41,7 +41,7 @@ impl Summary {
 }
 
 /// The columns of a segment's row that follow from its records.
-#[derive(Debug, PartialEq, Eq, sqlx::FromRow)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Description {
     /// Of the last record, as are the next three.
     pub branch: i64,

@@ -20,7 +20,7 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
-    pub(super) fn count(self) -> Result<usize, Flaw> {
+    pub fn count(self) -> Result<usize, Flaw> {
         match self.last.checked_sub(self.first) {
             Some(further) if further < SEGMENT_RECORDS => Ok(further as usize + 1),
             _ => Err("no segment has that many records"),

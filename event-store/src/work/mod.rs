@@ -1,4 +1,4 @@
-//! What both workers stand on: the feed that says which rooms changed, and leases that say who
+//! What the workers stand on: the feed that says which rooms changed, and leases that say who
 //! looks at them.
 
 mod entries;

@@ -1,6 +1,6 @@
 //! Adding to a room's index of sealed command ids.
 
-use roomlog_core::{Result, RoomKey};
+use roomlog_core::{Result, Room, RoomKey};
 
 use crate::db::{TableParameter, Transaction, sql};
 use crate::read::{BucketRow, buckets_of};
@@ -13,21 +13,24 @@ const DENSE: u64 = 64;
 /// `entries` are in order. `sealed` is the number of records that the index covers so far.
 pub(super) async fn add(
     transaction: &mut Transaction,
-    room: RoomKey,
+    room: &Room,
     sealed: u64,
     entries: &[CommandEntry],
 ) -> Result<()> {
+    let key = room.key;
     let mut buckets = if sealed == 0 {
-        Vec::new()
+        vec![Bucket::default()]
+    } else if entries.is_empty() {
+        return Ok(());
     } else if sealed <= DENSE * entries.len() as u64 {
-        all_buckets(transaction, room).await?
+        all_buckets(transaction, key).await?
     } else {
-        buckets_for(transaction, room, entries).await?
+        buckets_for(transaction, key, entries).await?
     };
     buckets.sort_unstable_by_key(|bucket| bucket.low);
     buckets.dedup_by_key(|bucket| bucket.low);
     if buckets.is_empty() {
-        buckets.push(Bucket::default());
+        return Err(room.damaged(sealed, "the index of sealed command ids is missing"));
     }
 
     let mut changed = Vec::new();
@@ -36,7 +39,7 @@ pub(super) async fn add(
         let end = buckets.get(index + 1).map_or(i64::MAX, |next| next.low);
         let count = unplaced.partition_point(|entry| entry.fingerprint.number() < end);
         let (own, later) = unplaced.split_at(count);
-        if !own.is_empty() {
+        if !own.is_empty() || sealed == 0 {
             changed.extend(bucket.with(own));
         }
         unplaced = later;
@@ -50,7 +53,7 @@ pub(super) async fn add(
          SELECT $1, $2, low, entries FROM {rows} AS new WHERE true
          ON CONFLICT (part, room, low) DO UPDATE SET entries = excluded.entries",
     );
-    let upsert = upsert.bind(room.part).bind(room.id).rows(rows);
+    let upsert = upsert.bind(key.part).bind(key.id).rows(rows);
     transaction.execute(upsert).await?;
     Ok(())
 }

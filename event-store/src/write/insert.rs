@@ -1,6 +1,7 @@
 //! Inserting records and their personal texts inside a transaction.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use roomlog_core::{Head, Record, Result, Room, RoomKey, Time};
 
@@ -35,7 +36,7 @@ pub(crate) async fn refill(
 /// Returns whether it could. A room's segments come before all of its rows.
 async fn insert_sealed(
     transaction: &mut Transaction,
-    room: &Room,
+    room: &Arc<Room>,
     records: &[Record],
 ) -> Result<bool> {
     if !transaction.is_upgrade_finished().await? {
@@ -45,7 +46,8 @@ async fn insert_sealed(
     if records.first().map(|first| first.position) != Some(end.position() + 1) {
         return Ok(false);
     }
-    let sealed = SealedRecords::new(room, end, records, SEGMENT_RECORDS)?;
+    let previous = end.hash();
+    let sealed = SealedRecords::new(room, end, previous, records, SEGMENT_RECORDS)?;
     sealed.insert(transaction).await
 }
 

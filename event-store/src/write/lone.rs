@@ -1,18 +1,16 @@
 //! Storing one commit on PostgreSQL, when no other waits with it. It has nobody to share the cost of
 //! the function for groups with, and this plain statement takes about half as long.
 
-use roomlog_core::{Append, Result, Time};
+use roomlog_core::{Append, Result};
 
+use super::head::{MOVE_HEAD, bind_head};
 use super::parameters::NewRecords;
 use crate::db::{Db, sql};
 use crate::segment::Fingerprint;
 
 /// The command is looked for among the rows and among the sealed at one instant, so it cannot slip
 /// between them. The room is locked before its partition, as in a group.
-const APPEND: &str = "WITH moved AS (
-        UPDATE roomlog_rooms
-        SET position = $6, branch = $7, seq = $8, hash = $9, time = $10, next_due = $11, types = $12
-        WHERE part = $1 AND room = $2 AND epoch = $3 AND position = $4 AND hash = $5
+const AFTER_MOVING: &str = "
             AND (SELECT old.room FROM roomlog_records old
                 WHERE old.part = $1 AND old.room = $2 AND old.command BETWEEN $14 AND $14
                     AND old.commit_index = 0
@@ -52,19 +50,8 @@ pub(super) async fn store(db: &Db, append: &Append) -> Result<Vec<(i64,)>> {
     let fingerprint = Fingerprint::of(head.room.key, command);
     let records = NewRecords::of_room(head.room.key, append.records());
 
-    let query = sql(APPEND)
-        .bind(head.room.key.part)
-        .bind(head.room.key.id)
-        .bind(head.epoch)
-        .bind(append.previous_position())
-        .bind(&append.previous_hash().0[..])
-        .bind(head.position)
-        .bind(head.at.branch)
-        .bind(head.at.seq)
-        .bind(&head.hash.0[..])
-        .bind(head.time)
-        .bind(head.next_due.map(Time::micros))
-        .bind(head.types.as_stored())
+    let query = sql(format!("WITH moved AS ({MOVE_HEAD}{AFTER_MOVING}"));
+    let query = bind_head(query, append)
         .bind(head.hash.mark())
         .bind(command)
         .bind(fingerprint.number())

@@ -4,6 +4,7 @@ mod appender;
 mod command_index;
 mod feed;
 mod group;
+mod head;
 mod insert;
 mod lone;
 mod parameters;

@@ -1,12 +1,14 @@
 //! Storing segments, with their entries in the indexes of commands and actors.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use roomlog_core::{Append, Hash, Record, Result, Room, RoomKey, Time};
+use roomlog_core::{Append, Hash, Record, Result, Room, RoomKey};
 use smol_str::SmolStr;
 
 use super::command_index;
 use super::feed::enter_feed;
+use super::head::{MOVE_HEAD, bind_head};
 use super::insert::insert_texts;
 use super::parameters::NewTexts;
 use crate::db::{Db, IDLE_LIMIT, TableParameter, Transaction, sql};
@@ -25,7 +27,7 @@ pub(super) async fn sealed_end(transaction: &mut Transaction, room: RoomKey) -> 
 /// The records that follow a room's segments, packed.
 #[derive(Debug)]
 pub(crate) struct SealedRecords {
-    room: RoomKey,
+    room: Arc<Room>,
     after: SealedEnd,
     last_position: u64,
     last_hash: Hash,
@@ -36,11 +38,19 @@ pub(crate) struct SealedRecords {
 }
 
 impl SealedRecords {
-    /// There is at least one record, and their hashes are one chain from that of `after`.
-    pub fn new(room: &Room, after: SealedEnd, records: &[Record], most: u64) -> Result<Self> {
+    /// At least one of the records is after `after`. They may begin with those of the last segment,
+    /// which is then replaced. Their hashes are one chain from `previous`.
+    pub fn new(
+        room: &Arc<Room>,
+        after: SealedEnd,
+        previous: Hash,
+        records: &[Record],
+        most: u64,
+    ) -> Result<Self> {
         let last = records.last().expect("there is a record");
         let mut commands: Vec<_> = records
             .iter()
+            .filter(|record| record.position > after.position())
             .filter_map(|record| CommandEntry::of(room.key, record))
             .collect();
         commands.sort_unstable();
@@ -50,8 +60,8 @@ impl SealedRecords {
             actors.insert(record.actor.clone());
         }
         Ok(Self {
-            room: room.key,
-            segments: segment::pack(room, after.hash(), records, most)?,
+            room: room.clone(),
+            segments: segment::pack(room, previous, records, most)?,
             after,
             last_position: last.position,
             last_hash: last.hash,
@@ -67,14 +77,15 @@ impl SealedRecords {
     /// Stores them in place of their rows. Returns false, with nothing changed, if the rows are not
     /// as they were read.
     ///
-    /// The locks on those rows keep out other sealers and archiving. Appends never wait for it.
+    /// The locks on those rows keep out other sealers and archiving. An append waits for it only if
+    /// it repeats one of their commands.
     pub async fn replace_rows(&self, db: &Db) -> Result<bool> {
         let delete = sql("DELETE FROM roomlog_records WHERE part = $1 AND room = $2
                 AND position BETWEEN $3 AND $4
                 AND (SELECT r.hash FROM roomlog_records r
                     WHERE r.part = $1 AND r.room = $2 AND r.position = $4) = $5")
-        .bind(self.room.part)
-        .bind(self.room.id)
+        .bind(self.room.key.part)
+        .bind(self.room.key.id)
         .bind(self.after.position() + 1)
         .bind(self.last_position)
         .bind(&self.last_hash.0[..]);
@@ -93,7 +104,8 @@ impl SealedRecords {
     /// false, with nothing changed, if its room is not where it expects, or has rows.
     pub async fn append(&self, db: &Db, append: &Append) -> Result<bool> {
         let mut transaction = db.begin(IDLE_LIMIT).await?;
-        let has_moved = move_head(&mut transaction, append).await?;
+        let update = bind_head(sql(MOVE_HEAD), append);
+        let has_moved = transaction.execute(update).await? == 1;
         if !has_moved || !self.insert(&mut transaction).await? {
             transaction.rollback().await?;
             return Ok(false);
@@ -101,7 +113,7 @@ impl SealedRecords {
 
         // Texts come after the partition is locked: an erasure waits for that lock to know that it
         // has been seen.
-        enter_feed(&mut transaction, self.room, self.last_hash.mark()).await?;
+        enter_feed(&mut transaction, self.room.key, self.last_hash.mark()).await?;
         insert_texts(&mut transaction, &NewTexts::of_appends(&[append])).await?;
         transaction.commit().await?;
         Ok(true)
@@ -110,13 +122,20 @@ impl SealedRecords {
     /// Returns false if the room's segments no longer end where these begin. `transaction` has a
     /// lock that any other writer of the same segments needs.
     pub(super) async fn insert(&self, transaction: &mut Transaction) -> Result<bool> {
-        if sealed_end(transaction, self.room).await? != self.after {
+        if sealed_end(transaction, self.room.key).await? != self.after {
             return Ok(false);
+        }
+        if self.segments[0].extent.first <= self.after.position() {
+            let replaced = TableParameter::default()
+                .integer("room", [self.room.key.id])
+                .integer("last", [self.after.position()]);
+            let part = self.room.key.part;
+            transaction.delete("roomlog_segments", part, &replaced).await?;
         }
         transaction.insert("roomlog_segments", &self.rows()).await?;
         command_index::add(
             transaction,
-            self.room,
+            &self.room,
             self.after.position(),
             &self.commands,
         )
@@ -126,8 +145,8 @@ impl SealedRecords {
         let insert = sql("INSERT INTO roomlog_sealed_actors (part, room, actor)
              SELECT $1, $2, actor FROM {rows} AS new WHERE true
              ON CONFLICT DO NOTHING")
-        .bind(self.room.part)
-        .bind(self.room.id)
+        .bind(self.room.key.part)
+        .bind(self.room.key.id)
         .rows(TableParameter::default().text("actor", actors));
         transaction.execute(insert).await?;
         Ok(true)
@@ -138,8 +157,8 @@ impl SealedRecords {
         let described = || each().map(|segment| &segment.description);
         let versions = described().map(|one| &*one.cartridge_version);
         TableParameter::default()
-            .integer("part", each().map(|_| self.room.part))
-            .integer("room", each().map(|_| self.room.id))
+            .integer("part", each().map(|_| self.room.key.part))
+            .integer("room", each().map(|_| self.room.key.id))
             .integer("first", each().map(|segment| segment.extent.first))
             .integer("last", each().map(|segment| segment.extent.last))
             .integer("format", each().map(|_| FORMAT))
@@ -152,26 +171,4 @@ impl SealedRecords {
             .blob("payloads", each().map(|segment| &segment.payloads[..]))
             .blob("envelopes", each().map(|segment| &segment.envelopes[..]))
     }
-}
-
-/// Returns whether the room was where the append expects.
-async fn move_head(transaction: &mut Transaction, append: &Append) -> Result<bool> {
-    let head = append.head();
-    let update = sql("UPDATE roomlog_rooms {by_key roomlog_rooms}
-         SET position = $6, branch = $7, seq = $8, hash = $9, time = $10, next_due = $11,
-            types = $12
-         WHERE part = $1 AND room = $2 AND epoch = $3 AND position = $4 AND hash = $5")
-    .bind(head.room.key.part)
-    .bind(head.room.key.id)
-    .bind(head.epoch)
-    .bind(append.previous_position())
-    .bind(&append.previous_hash().0[..])
-    .bind(head.position)
-    .bind(head.at.branch)
-    .bind(head.at.seq)
-    .bind(&head.hash.0[..])
-    .bind(head.time)
-    .bind(head.next_due.map(Time::micros))
-    .bind(head.types.as_stored());
-    Ok(transaction.execute(update).await? == 1)
 }

@@ -73,7 +73,7 @@ async fn move_heads(transaction: &mut Transaction, appends: &[&Append]) -> Resul
 /// A host still holds the text that an erasure overtook. A new epoch has it load the room again.
 async fn retake_if_hosted(transaction: &mut Transaction, room: RoomKey) -> Result<()> {
     let query = sql(
-        "UPDATE roomlog_rooms {by_key roomlog_rooms} SET epoch = epoch + 1
+        "UPDATE roomlog_rooms {by_key roomlog_rooms} SET epoch = epoch + 1, claimed = claimed + 1
          WHERE part = $1 AND room = $2 AND owner IS NOT NULL",
     );
     transaction

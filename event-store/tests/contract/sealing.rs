@@ -8,6 +8,7 @@ use crate::support::*;
 on_both_backends!(
     every_record_mark_and_branch_is_the_same_wherever_segments_end,
     only_whole_commits_are_sealed,
+    records_that_are_sealed_one_by_one_still_share_segments,
     a_sealed_command_is_repeated_and_harms_no_other_append_of_its_group,
     each_of_many_sealed_commands_is_found,
     a_command_with_a_sealed_ones_fingerprint_is_still_new,
@@ -99,6 +100,21 @@ async fn only_whole_commits_are_sealed(database: &TestDatabase) {
     }
     assert_eq!(sealed, [2, 3, 7, 1, 0]);
     assert_eq!(count(&store, "roomlog_segments").await, 6);
+}
+
+async fn records_that_are_sealed_one_by_one_still_share_segments(database: &TestDatabase) {
+    let store = open(database).await;
+    let mut head = take(&store, "r").await;
+    for number in 0..25 {
+        head = commit_one(&store, &head, &format!("c{number}")).await;
+        assert_eq!(seal(&store, "r", 40, 40).await, 1);
+    }
+    // A segment grows until it is a quarter full.
+    assert_eq!(count(&store, "roomlog_segments").await, 3);
+    for record in journal(&store, "r").await {
+        let found = store.journal().receipt(head.room.key, &record.command).await;
+        assert_eq!(found, Ok(Some(Receipt::of(&record))));
+    }
 }
 
 async fn a_sealed_command_is_repeated_and_harms_no_other_append_of_its_group(
@@ -293,6 +309,6 @@ async fn a_damaged_segment_is_named_after_the_records_before_it(database: &TestD
     assert!(matches!(again.await, Err(Error::Unreadable { .. })));
     let places = [(key, 5), (store.key("other"), 5)];
     let marks = store.journal().marks(&places).await.unwrap();
-    assert_eq!([marks[0].is_some(), marks[1].is_some()], [false, true]);
+    assert!(matches!(marks[..], [Err(_), Ok(Some(_))]), "{marks:?}");
     assert_eq!(replayed(&store, "other").await.notes, noted(1..=9));
 }

@@ -2,7 +2,7 @@
 
 use roomlog_core::{Result, RoomKey};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{RecordMark, Store};
+use roomlog_event_store::{FoundMark, Store};
 
 use crate::checkpoint::is_hash_of;
 
@@ -65,9 +65,9 @@ async fn may_be_of_this_history(
     store: &Store,
     part: i64,
     checkpoint: &CheckpointHead,
-    record: Option<RecordMark>,
+    record: FoundMark,
 ) -> Result<bool> {
-    if record.is_some() {
+    if record != Ok(None) {
         return Ok(is_hash_of(&checkpoint.hash, record));
     }
 

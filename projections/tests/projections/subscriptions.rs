@@ -158,6 +158,18 @@ async fn sealing_neither_repeats_nor_loses_a_delivery(database: &TestDatabase) {
     let row = r#"roomlog_rows WHERE data LIKE '%4%' AND key = 'x'"#;
     assert_eq!(service.count(row).await, 1);
     assert_eq!(service.count("roomlog_rows").await, 1);
+
+    // A checkpoint inside a damaged segment is not one of another history.
+    commit(&mut writer, &[added("x", 1)]).await;
+    service.catch_up().await;
+    commit(&mut writer, &[added("x", 1)]).await;
+    service.store.sealer().seal_all(&|_| {}).await.unwrap();
+    let damage = "UPDATE roomlog_segments SET format = 9 WHERE last = 18";
+    assert_eq!(service.execute(damage).await, 1);
+    service.catch_up().await;
+    assert_eq!(mailer.positions("r"), Vec::from_iter(1..=17));
+    let parked = "roomlog_checkpoints WHERE cause LIKE '%positions 13 to 18%'";
+    assert_eq!(service.count(parked).await, 2);
 }
 
 async fn a_failure_or_a_panic_parks_the_room_and_resumes_there(database: &TestDatabase) {

@@ -16,10 +16,11 @@ type CommandKey = (RoomKey, SmolStr);
 /// The commits that the current chunk could repeat.
 pub(super) struct KnownCommits<'a> {
     journal: &'a Journal,
+    /// Those from before it.
     receipts: HashMap<CommandKey, Receipt>,
     /// The commits that the current chunk added. The next chunk's lookup may be too early to find
     /// them.
-    added: Vec<(CommandKey, Receipt)>,
+    added: HashMap<CommandKey, Receipt>,
     /// All that the import has added.
     ever_added: BloomFilter,
 }
@@ -29,7 +30,7 @@ impl<'a> KnownCommits<'a> {
         Self {
             journal,
             receipts: HashMap::new(),
-            added: Vec::new(),
+            added: HashMap::new(),
             ever_added: BloomFilter::with_num_bits(FILTER_BITS).hashes(FILTER_HASHES),
         }
     }
@@ -37,19 +38,18 @@ impl<'a> KnownCommits<'a> {
     /// Starts a chunk, by finding which of its commands are stored.
     pub async fn look_up(&mut self, commands: Vec<(RoomKey, &str)>) -> Result<()> {
         let stored = self.journal.receipts(commands).await?;
-        self.receipts = stored
-            .into_iter()
-            .map(|stored| ((stored.room, stored.id), stored.receipt))
-            .collect();
-        self.receipts.extend(self.added.drain(..));
+        std::mem::swap(&mut self.receipts, &mut self.added);
+        self.added.clear();
+        for stored in stored {
+            let key = (stored.room, stored.id);
+            self.receipts.insert(key, stored.receipt);
+        }
         Ok(())
     }
 
     pub fn add(&mut self, room: RoomKey, command: &SmolStr, receipt: Receipt) {
         self.ever_added.insert(&(room, command.as_str()));
-        let key = (room, command.clone());
-        self.receipts.insert(key.clone(), receipt.clone());
-        self.added.push((key, receipt));
+        self.added.insert((room, command.clone()), receipt);
     }
 
     pub fn may_have_added(&self, room: RoomKey, command: &str) -> bool {
@@ -57,6 +57,8 @@ impl<'a> KnownCommits<'a> {
     }
 
     pub fn receipt(&self, room: RoomKey, command: &SmolStr) -> Option<Receipt> {
-        self.receipts.get(&(room, command.clone())).cloned()
+        let key = (room, command.clone());
+        let added = self.added.get(&key);
+        added.or_else(|| self.receipts.get(&key)).cloned()
     }
 }

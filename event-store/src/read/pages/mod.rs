@@ -8,11 +8,9 @@ mod sealed_span;
 mod segments;
 mod source;
 mod stream;
-mod text_bytes;
 
 pub use detail::Detail;
 pub(super) use detail::SegmentParts;
 pub use page::Page;
-pub(super) use segments::OVERLAPPING;
-pub(super) use segments::span_rows;
+pub(super) use segments::{OVERLAPPING, span_rows};
 pub use stream::Pages;

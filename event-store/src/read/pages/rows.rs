@@ -4,8 +4,7 @@ use roomlog_core::{Result, Span};
 
 use super::detail::Detail;
 use super::row_text::RowText;
-use super::text_bytes::TextBytes;
-use crate::db::{Db, TableParameter, sql};
+use crate::db::{Db, TableParameter, TextBytes, sql};
 
 /// Records in one text value. PostgreSQL gives a much larger one fresh memory from the system each
 /// time, which halves its speed.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use roomlog_core::{Result, Span};
 
 use super::detail::SegmentParts;
-use crate::db::{Db, TableParameter, sql};
+use crate::db::{Db, TableParameter, TextBytes, sql};
 use crate::segment::{
     Description, Envelopes, Extent, FORMAT, Flaw, MOST_PACKED_BYTES, Payloads, Segment,
 };
@@ -36,13 +36,36 @@ pub(in crate::read) fn span_rows(spans: &[Span]) -> TableParameter<'static> {
         .integer("after", after)
 }
 
-/// SQLite lets a column hold any type. The casts make that one segment's flaw, and not the query's.
-const DESCRIPTION: &str = "CAST(s.branch AS BIGINT) AS branch, CAST(s.seq AS BIGINT) AS seq,
-    CAST(s.hash AS {blob}) AS hash, CAST(s.cartridge_version AS TEXT) AS cartridge_version,
-    CAST(s.summary AS TEXT) AS summary, CAST(s.checkouts AS TEXT) AS checkouts";
+const DESCRIPTION: &str = "s.branch, s.seq, s.hash, s.cartridge_version, s.summary, s.checkouts";
 
-const NO_DESCRIPTION: &str = "s.room AS branch, s.room AS seq, CAST('' AS {blob}) AS hash,
-    '' AS cartridge_version, '' AS summary, '' AS checkouts";
+/// The last two may be long.
+const SHORT_DESCRIPTION: &str =
+    "s.branch, s.seq, s.hash, s.cartridge_version, '' AS summary, '' AS checkouts";
+
+/// A [`Description`], whose texts may be damaged.
+#[derive(Debug, sqlx::FromRow)]
+struct DescriptionRow {
+    branch: i64,
+    seq: i64,
+    hash: Vec<u8>,
+    cartridge_version: TextBytes,
+    summary: TextBytes,
+    checkouts: TextBytes,
+}
+
+impl DescriptionRow {
+    fn parse(self) -> Result<Description, Flaw> {
+        let text = |TextBytes(bytes)| String::from_utf8(bytes).map_err(|_| "its row is not text");
+        Ok(Description {
+            branch: self.branch,
+            seq: self.seq,
+            hash: self.hash,
+            cartridge_version: text(self.cartridge_version)?,
+            summary: text(self.summary)?,
+            checkouts: text(self.checkouts)?,
+        })
+    }
+}
 
 #[derive(Debug, sqlx::FromRow)]
 struct SegmentRow {
@@ -57,7 +80,7 @@ struct SegmentRow {
     payloads: Option<Vec<u8>>,
     envelopes: Option<Vec<u8>>,
     #[sqlx(flatten)]
-    description: Description,
+    description: DescriptionRow,
 }
 
 impl SegmentRow {
@@ -81,11 +104,12 @@ impl SegmentRow {
         let envelopes = self
             .envelopes
             .map(|bytes| Envelopes::unpack(extent, &bytes));
+        let description = parts.description.then(|| self.description.parse());
         Ok(Segment {
             extent,
             payloads: payloads.transpose()?,
             envelopes: envelopes.transpose()?,
-            description: parts.description.then_some(self.description),
+            description: description.transpose()?,
         })
     }
 }
@@ -166,16 +190,15 @@ async fn read_rows(
     let description = if parts.description {
         DESCRIPTION
     } else {
-        NO_DESCRIPTION
+        SHORT_DESCRIPTION
     };
 
     // The sizes are summed apart from the bytes, which SQLite would else copy in order to sort.
     let query = sql(format!(
-        "SELECT s.room, CAST(s.first AS BIGINT) AS first, CAST(s.last AS BIGINT) AS last,
-            CAST(s.format AS BIGINT) AS format, CAST(found.size AS BIGINT) AS size,
+        "SELECT s.room, s.first, s.last, s.format, CAST(found.size AS BIGINT) AS size,
             found.size_before, {description},
-            CASE WHEN {is_sent} THEN CAST({payloads} AS {{blob}}) END AS payloads,
-            CASE WHEN {is_sent} THEN CAST({envelopes} AS {{blob}}) END AS envelopes
+            CASE WHEN {is_sent} THEN {payloads} END AS payloads,
+            CASE WHEN {is_sent} THEN {envelopes} END AS envelopes
          FROM (
             SELECT s.room, s.last, {size} AS size,
                 sum({size}) OVER (ORDER BY span.nth, s.last) - ({size}) AS size_before

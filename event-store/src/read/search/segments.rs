@@ -17,7 +17,7 @@ pub(super) async fn find(
     wanted: Wanted,
     spans: Vec<Span>,
 ) -> Result<Vec<u64>> {
-    let test = Test::new(filter, wanted);
+    let test = SegmentFilter::new(filter, wanted);
     let spans = without_hopeless(db, &test, spans).await?;
 
     let mut positions = Vec::new();
@@ -38,8 +38,12 @@ pub(super) async fn find(
     Ok(positions)
 }
 
-/// Only a summary takes anything out, so a segment that is missing is still noticed.
-async fn without_hopeless(db: &Db, test: &Test<'_>, spans: Vec<Span>) -> Result<Vec<Span>> {
+/// Only a summary takes anything out, so a gap between segments is still read, and noticed.
+async fn without_hopeless(
+    db: &Db,
+    test: &SegmentFilter<'_>,
+    spans: Vec<Span>,
+) -> Result<Vec<Span>> {
     let hopeless: Vec<_> = summaries(db, &spans)
         .await?
         .into_iter()
@@ -65,20 +69,20 @@ async fn without_hopeless(db: &Db, test: &Test<'_>, spans: Vec<Span>) -> Result<
     Ok(kept)
 }
 
-struct Test<'a> {
+struct SegmentFilter<'a> {
     filter: &'a RecordFilter<'a>,
     wanted: Wanted,
     entity: Option<Finder<'a>>,
-    field: Option<FieldTest<'a>>,
+    field: Option<FieldFilter<'a>>,
 }
 
-impl<'a> Test<'a> {
+impl<'a> SegmentFilter<'a> {
     fn new(filter: &'a RecordFilter<'a>, wanted: Wanted) -> Self {
         Self {
             filter,
             wanted,
             entity: filter.entity_json.as_ref().map(Finder::new),
-            field: filter.field.map(FieldTest::new),
+            field: filter.field.map(FieldFilter::new),
         }
     }
 
@@ -153,14 +157,14 @@ impl<'a> Test<'a> {
     }
 }
 
-struct FieldTest<'a> {
+struct FieldFilter<'a> {
     key: Finder<'a>,
     value: Finder<'a>,
     personal: Finder<'a>,
     is_number: bool,
 }
 
-impl<'a> FieldTest<'a> {
+impl<'a> FieldFilter<'a> {
     fn new(field: FieldNeedles<'a>) -> Self {
         Self {
             key: Finder::new(field.key),

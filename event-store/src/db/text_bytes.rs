@@ -3,7 +3,8 @@ use sqlx::{Database, Decode, Type};
 
 /// A text column's bytes, so that one record that is not UTF-8 can be named, and does not fail the
 /// whole query.
-pub(super) struct TextBytes(pub Vec<u8>);
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct TextBytes(pub Vec<u8>);
 
 impl<D: Database> Type<D> for TextBytes
 where
