@@ -28,7 +28,7 @@ CREATE TABLE roomlog_sealed_commands (
     low     {bigint} NOT NULL, -- the least fingerprint that belongs in it
     entries {blob}   NOT NULL,
     PRIMARY KEY (part, room, low)
-) {sqlite: STRICT, WITHOUT ROWID};
+) {sqlite: STRICT};
 
 -- Who has sealed records in which room.
 CREATE TABLE roomlog_sealed_actors (

@@ -73,7 +73,11 @@ impl Compact {
         let mut report = Report {
             sealed: compacted.sealed,
             trimmed: projections.trim_feed().await?,
-            damaged: compacted.damaged.into_iter().map(Damage::of).collect::<Result<_, _>>()?,
+            damaged: compacted
+                .damaged
+                .into_iter()
+                .map(Damage::of)
+                .collect::<Result<_, _>>()?,
         };
         report.damaged.sort();
         if self.shrink {

@@ -8,26 +8,33 @@ use super::table_parameter::TableParameter;
 /// Keeps a statement under SQLite's limit of 32,766 parameters.
 const MAX_ROWS_PER_INSERT: usize = 256;
 
-/// They must run in a transaction, since one that fails is not undone.
+/// They must run in a transaction, since one that fails is not undone. `on_conflict` is a clause, or
+/// empty.
 pub(super) fn inserts<'a>(
     dialect: Dialect,
     table: &str,
     rows: &TableParameter<'a>,
+    on_conflict: &str,
 ) -> Vec<Statement<'a>> {
     match dialect {
-        Dialect::Postgres => vec![postgres_insert(table, rows)],
-        Dialect::Sqlite => sqlite_inserts(table, rows),
+        Dialect::Postgres => vec![postgres_insert(table, rows, on_conflict)],
+        Dialect::Sqlite => sqlite_inserts(table, rows, on_conflict),
     }
 }
 
-fn postgres_insert<'a>(table: &str, rows: &TableParameter<'a>) -> Statement<'a> {
+fn postgres_insert<'a>(table: &str, rows: &TableParameter<'a>, on_conflict: &str) -> Statement<'a> {
     let columns = rows.column_names().join(", ");
-    let text = format!("INSERT INTO {table} ({columns}) SELECT * FROM {{rows}} AS new");
+    let text =
+        format!("INSERT INTO {table} ({columns}) SELECT * FROM {{rows}} AS new {on_conflict}");
     sql(text).rows(rows.clone())
 }
 
 /// Each cell is a parameter, which is twice as fast as JSON.
-fn sqlite_inserts<'a>(table: &str, rows: &TableParameter<'a>) -> Vec<Statement<'a>> {
+fn sqlite_inserts<'a>(
+    table: &str,
+    rows: &TableParameter<'a>,
+    on_conflict: &str,
+) -> Vec<Statement<'a>> {
     let columns = rows.column_names().join(", ");
     let row_placeholders = format!("({})", vec!["?"; rows.columns.len()].join(","));
 
@@ -39,7 +46,8 @@ fn sqlite_inserts<'a>(table: &str, rows: &TableParameter<'a>) -> Vec<Statement<'
         let size = 1 << remaining.min(MAX_ROWS_PER_INSERT).ilog2();
 
         let placeholders = vec![row_placeholders.as_str(); size].join(",");
-        let text = format!("INSERT OR FAIL INTO {table} ({columns}) VALUES {placeholders}");
+        let text =
+            format!("INSERT OR FAIL INTO {table} ({columns}) VALUES {placeholders} {on_conflict}");
         let values = (start..start + size).flat_map(|index| rows.row(index));
         inserts.push(sql(text).bind_all(values));
         start += size;

@@ -41,7 +41,17 @@ impl Transaction {
 
     /// Inserts many rows into `table`'s columns of the same names.
     pub(crate) async fn insert(&mut self, table: &str, rows: &TableParameter<'_>) -> Result<()> {
-        for query in bulk::inserts(self.connection.dialect(), table, rows) {
+        self.upsert(table, rows, "").await
+    }
+
+    /// The same, with an `ON CONFLICT` clause.
+    pub(crate) async fn upsert(
+        &mut self,
+        table: &str,
+        rows: &TableParameter<'_>,
+        on_conflict: &str,
+    ) -> Result<()> {
+        for query in bulk::inserts(self.connection.dialect(), table, rows, on_conflict) {
             self.execute(query).await?;
         }
         Ok(())

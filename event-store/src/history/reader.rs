@@ -14,6 +14,11 @@ use super::line::{Line, trim};
 const CHUNK_LINES: usize = 4096;
 const CHUNK_BYTES: usize = 4 << 20;
 
+/// Each chunk writes most of its rooms' indexes of sealed commands again. So after a long room's
+/// line, a chunk is this many times as large.
+const LONG_ROOM_LINES: u64 = 50_000;
+const LONG_ROOM_FACTOR: usize = 4;
+
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) struct NumberedLine {
@@ -49,6 +54,7 @@ pub(super) fn read_chunks(
             longest,
             number: 0,
             by_room: HashMap::new(),
+            is_in_long_room: false,
         };
 
         loop {
@@ -77,6 +83,7 @@ struct Reader<R> {
     longest: usize,
     number: u64,
     by_room: HashMap<SmolStr, LinesSoFar>,
+    is_in_long_room: bool,
 }
 
 impl<R: BufRead> Reader<R> {
@@ -84,7 +91,12 @@ impl<R: BufRead> Reader<R> {
         let mut chunk = Chunk::default();
         let mut buffer = Vec::new();
         let mut bytes = 0;
-        while chunk.lines.len() < CHUNK_LINES && bytes < CHUNK_BYTES {
+        let factor = if self.is_in_long_room {
+            LONG_ROOM_FACTOR
+        } else {
+            1
+        };
+        while chunk.lines.len() < CHUNK_LINES * factor && bytes < CHUNK_BYTES * factor {
             match self.line(&mut buffer) {
                 Ok(Some(line)) => chunk.lines.push(line),
                 Ok(None) if buffer.is_empty() => {
@@ -125,6 +137,7 @@ impl<R: BufRead> Reader<R> {
 
         let so_far = self.by_room.entry(line.room.clone()).or_default();
         so_far.add(text);
+        self.is_in_long_room = so_far.count > LONG_ROOM_LINES;
         let command = match &line.command {
             Some(command) => command.clone(),
             None => so_far.derive_command(),

@@ -8,7 +8,7 @@ use crate::segment::{Bucket, CommandEntry};
 
 /// With an entry to add for every so many that are there, most buckets get one. Reading them all is
 /// then quicker than looking each up.
-const DENSE: u64 = 64;
+const DENSE: u64 = 100;
 
 /// `entries` are in order. `sealed` is the number of records that the index covers so far.
 pub(super) async fn add(
@@ -46,16 +46,14 @@ pub(super) async fn add(
     }
 
     let rows = TableParameter::default()
+        .integer("part", changed.iter().map(|_| key.part))
+        .integer("room", changed.iter().map(|_| key.id))
         .integer("low", changed.iter().map(|bucket| bucket.low))
         .blob("entries", changed.iter().map(|bucket| &bucket.entries[..]));
-    let upsert = sql(
-        "INSERT INTO roomlog_sealed_commands (part, room, low, entries)
-         SELECT $1, $2, low, entries FROM {rows} AS new WHERE true
-         ON CONFLICT (part, room, low) DO UPDATE SET entries = excluded.entries",
-    );
-    let upsert = upsert.bind(key.part).bind(key.id).rows(rows);
-    transaction.execute(upsert).await?;
-    Ok(())
+    let replace = "ON CONFLICT (part, room, low) DO UPDATE SET entries = excluded.entries";
+    transaction
+        .upsert("roomlog_sealed_commands", &rows, replace)
+        .await
 }
 
 async fn all_buckets(transaction: &mut Transaction, room: RoomKey) -> Result<Vec<Bucket>> {

@@ -10,7 +10,7 @@ use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
 
 use super::statement;
-use crate::db::Db;
+use crate::db::{Db, Dialect};
 use crate::work::Feed;
 
 /// Appends that may wait. Past this, submitting waits.
@@ -21,9 +21,13 @@ const QUEUE: usize = 1024;
 const GROUP_BYTES: usize = 4 << 20;
 const GROUP_RECORDS: usize = 8192;
 
-/// One group is in flight at a time, which makes groups large. One that takes this long is stalled,
+/// Few groups are in flight at a time, which makes them large. One that takes this long is stalled,
 /// and other partitions go on without it.
 const STALL: Duration = Duration::from_millis(100);
+
+/// On PostgreSQL this many appends go as two groups, of the even partitions and of the odd. The
+/// server then works on one while the other is synced, answered and made again.
+const SPLIT: usize = 8;
 
 /// Resolves to whether the append was stored.
 pub(super) type Verdict = oneshot::Receiver<Result<bool>>;
@@ -95,15 +99,15 @@ impl Dispatcher {
                 self.waiting.push_back(next);
             }
 
-            let mut may_start = self.is_by_partition
-                || self.in_flight.is_empty()
-                || Instant::now() >= self.stalled_at;
-            while may_start && let Some(group) = self.next_group() {
+            while self.may_start()
+                && let Some(group) = self.next_group()
+            {
                 self.start(group);
-                may_start = self.is_by_partition;
             }
 
-            let wants_more = may_start && self.waiting.len() < QUEUE;
+            let may_start = self.may_start();
+            let has_room = may_start || self.has_second_lane();
+            let wants_more = has_room && self.waiting.len() < QUEUE;
             tokio::select! {
                 biased;
                 Some(ended) = self.in_flight.join_next() => {
@@ -119,6 +123,16 @@ impl Dispatcher {
         }
     }
 
+    fn may_start(&self) -> bool {
+        let is_stalled = Instant::now() >= self.stalled_at;
+        let fills_second_lane = self.has_second_lane() && self.waiting.len() >= SPLIT / 2;
+        self.is_by_partition || self.in_flight.is_empty() || is_stalled || fills_second_lane
+    }
+
+    fn has_second_lane(&self) -> bool {
+        self.db.dialect() == Dialect::Postgres && self.in_flight.len() < 2
+    }
+
     /// Takes the oldest appends that can go now: one for each room, none for a partition with a
     /// group in flight.
     fn next_group(&mut self) -> Option<Vec<Waiting>> {
@@ -127,11 +141,17 @@ impl Dispatcher {
         let mut bytes = 0;
         let mut records = 0;
 
+        let is_split =
+            self.has_second_lane() && self.in_flight.is_empty() && self.waiting.len() >= SPLIT;
+
         for member in std::mem::take(&mut self.waiting) {
             let room = member.key();
             let is_full = bytes >= GROUP_BYTES || records >= GROUP_RECORDS;
-            let is_elsewhere =
-                self.is_by_partition && rooms.first().is_some_and(|first| first.part != room.part);
+            let is_elsewhere = match rooms.first() {
+                Some(first) if self.is_by_partition => first.part != room.part,
+                Some(first) if is_split => first.part % 2 != room.part % 2,
+                _ => false,
+            };
             if is_full || is_elsewhere || self.busy.contains(&room.part) || rooms.contains(&room) {
                 self.waiting.push_back(member);
                 continue;

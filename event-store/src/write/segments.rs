@@ -130,7 +130,9 @@ impl SealedRecords {
                 .integer("room", [self.room.key.id])
                 .integer("last", [self.after.position()]);
             let part = self.room.key.part;
-            transaction.delete("roomlog_segments", part, &replaced).await?;
+            transaction
+                .delete("roomlog_segments", part, &replaced)
+                .await?;
         }
         transaction.insert("roomlog_segments", &self.rows()).await?;
         command_index::add(

@@ -112,7 +112,10 @@ async fn records_that_are_sealed_one_by_one_still_share_segments(database: &Test
     // A segment grows until it is a quarter full.
     assert_eq!(count(&store, "roomlog_segments").await, 3);
     for record in journal(&store, "r").await {
-        let found = store.journal().receipt(head.room.key, &record.command).await;
+        let found = store
+            .journal()
+            .receipt(head.room.key, &record.command)
+            .await;
         assert_eq!(found, Ok(Some(Receipt::of(&record))));
     }
 }
@@ -153,7 +156,7 @@ async fn each_of_many_sealed_commands_is_found(database: &TestDatabase) {
         seal(&store, "r", 1024, most).await;
     }
     assert_eq!(count(&store, "roomlog_records").await, 0);
-    assert!(count(&store, "roomlog_sealed_commands").await > 40);
+    assert!(count(&store, "roomlog_sealed_commands").await > 15);
 
     let key = store.key("r");
     let asked = ids.iter().map(String::as_str).chain(["c0"]);

@@ -20,7 +20,9 @@ async fn keep_sealing(store: &Store, done: &AtomicBool) -> u64 {
         let is_last_round = done.load(SeqCst);
         for head in store.rooms().by_name("", 10).await.unwrap() {
             // The larger ones are packed again as they grow.
-            let sealer = store.sealer().with_segments_of([2, 20][sealed as usize / 20 % 2]);
+            let sealer = store
+                .sealer()
+                .with_segments_of([2, 20][sealed as usize / 20 % 2]);
             sealed += sealer.seal(&head, 50).await.unwrap();
         }
         if is_last_round {
