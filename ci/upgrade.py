@@ -87,7 +87,7 @@ def request(method: str, url: str, headers: dict[str, str], body: object = None)
     """The answer if it is a success, and else None. It follows a few redirects to other hosts."""
     for _ in range(4):
         address = urllib.parse.urlsplit(url)
-        with closing(http.client.HTTPConnection(address.netloc, timeout=10)) as connection:
+        with closing(http.client.HTTPConnection(address.netloc, timeout=5)) as connection:
             try:
                 connection.request(method, address.path, json.dumps(body), headers)
                 response = connection.getresponse()
@@ -232,6 +232,8 @@ def upgrade(old: Binary, new: Binary, database: str, scratch: Path) -> None:
     players.go_on("forward again")
     set_a_timer(players, old_host)
     require(new.run("upgrade --finish")[0]["finished"], "the upgrade is not finished")
+    # Those who are waiting for the old host give up on it.
+    players.hosts = [new_host]
     players.go_on("finished, with 0.1.0 still running")
     players.stop()
     wait_until("the timer of 0.1.0 fired", lambda: "TimerFired" in new.attempt("export --room table").stdout)

@@ -154,6 +154,32 @@ fn can_be_finished(roomlog: &Binary, database: &str, release: &Path) {
     roomlog.get("projections rebuild activity");
     assert_eq!(events("actors"), before + 1);
     assert_eq!(events("activity --archived"), before + 1);
+    can_store_everything(roomlog);
+}
+
+/// What shuts an older binary out lets this one through.
+fn can_store_everything(roomlog: &Binary) {
+    let host = Served::start(roomlog, "--snapshot-every 1");
+    let gm = token(roomlog, "gm", "gm", "");
+    host.create("after", "tabletop", &gm);
+    let say = json!({ "type": "Say", "text": "hello" });
+    host.command("after", &gm, "k1", &say).ok();
+    roomlog.get("privacy erase --subject gm");
+    host.command("after", &gm, "k2", &say).ok();
+    host.process.signal("TERM");
+    let log = host.process.finish().stderr;
+    assert!(
+        !log.contains("newer") && !log.contains("null value"),
+        "{log}"
+    );
+    assert!(!roomlog.get("state after")["hydration"]["snapshot"].is_null());
+
+    let files = TestDatabase::sqlite();
+    let archive = file(&files, "after.archive");
+    roomlog.get(&format!("archive create after --out {archive}"));
+    roomlog.get(&format!("archive restore {archive}"));
+    roomlog.get("snapshots schedule --release after --all");
+    roomlog.get("snapshots work --until-idle");
 }
 
 #[test]

@@ -28,8 +28,8 @@ pub(crate) async fn claim(db: &Db, part: i64, seen: &[Head], owner: &str) -> Res
         .integer("epoch", seen.iter().map(|head| head.epoch));
 
     let query = sql(format!(
-        "INSERT INTO roomlog_rooms AS r ({REQUIRED_COLUMNS}, owner)
-         SELECT {CONFLICTING_VALUES}, $2
+        "INSERT INTO roomlog_rooms AS r ({REQUIRED_COLUMNS}, owner, claimed)
+         SELECT {CONFLICTING_VALUES}, $2, held.epoch
          FROM {{rows}} AS seen
          {{each roomlog_rooms held ON held.part = $1 AND held.room = seen.room
             AND held.epoch = seen.epoch FOR UPDATE}}

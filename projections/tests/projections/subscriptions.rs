@@ -168,7 +168,7 @@ async fn sealing_neither_repeats_nor_loses_a_delivery(database: &TestDatabase) {
     assert_eq!(service.execute(damage).await, 1);
     service.catch_up().await;
     assert_eq!(mailer.positions("r"), Vec::from_iter(1..=17));
-    let parked = "roomlog_checkpoints WHERE cause LIKE '%positions 13 to 18%'";
+    let parked = "roomlog_checkpoints WHERE cause LIKE '% to 18 is damaged%'";
     assert_eq!(service.count(parked).await, 2);
 }
 
