@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use roomlog::serde_json::json;
 use roomlog::{DemoSize, Origin, Store, Writer};
 use roomlog_cartridges::document::{Document, Event};
+use roomlog_cartridges::route::Race;
 use roomlog_cartridges::tabletop::{Tabletop, write_campaigns};
 use roomlog_core::Cartridges;
 use roomlog_event_store::{Until, Worker, WorkerOptions, import, run_worker};
@@ -38,6 +39,7 @@ async fn main() -> Outcome {
     let projections = Projections::new(&store, [Definition::of::<Activity>()?])?;
     let cartridges = Cartridges::default()
         .with(cartridge::<Document>()?)?
+        .with(cartridge::<Race>()?)?
         .with(cartridge::<Tabletop>()?)?;
     let bench = Bench {
         store,
