@@ -6,6 +6,9 @@ use roomlog_core::{CHECKOUT, Record};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+/// A summary is not compressed, so it lists entities only if they take this little for each record.
+const ENTITY_BYTES_A_RECORD: usize = 2;
+
 /// What lets a search pass over a segment.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Summary {
@@ -17,6 +20,9 @@ pub(crate) struct Summary {
     /// Each with its version.
     pub types: BTreeSet<(SmolStr, u32)>,
     pub cartridge_versions: BTreeSet<SmolStr>,
+    /// None if there are too many.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entities: Option<BTreeSet<SmolStr>>,
 }
 
 impl Summary {
@@ -27,6 +33,7 @@ impl Summary {
             actors: BTreeSet::new(),
             types: BTreeSet::new(),
             cartridge_versions: BTreeSet::new(),
+            entities: few_entities(records),
         };
         for record in records {
             summary.earliest = summary.earliest.min(record.time.micros());
@@ -38,6 +45,18 @@ impl Summary {
         }
         summary
     }
+}
+
+fn few_entities(records: &[Record]) -> Option<BTreeSet<SmolStr>> {
+    let mut bytes_left = ENTITY_BYTES_A_RECORD * records.len();
+    let mut names = BTreeSet::new();
+    for name in records.iter().flat_map(|record| &record.entities) {
+        if names.insert(name.clone()) {
+            let with_quotes_and_comma = name.len() + 3;
+            bytes_left = bytes_left.checked_sub(with_quotes_and_comma)?;
+        }
+    }
+    Some(names)
 }
 
 /// The columns of a segment's row that follow from its records.

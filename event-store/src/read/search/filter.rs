@@ -42,7 +42,7 @@ impl RecordFilter<'_> {
         let is_ambiguous = self
             .entity_json
             .as_ref()
-            .is_some_and(|name| name.starts_with([',', ']']));
+            .is_some_and(|name| name.starts_with("\",") || name.starts_with("\"]"));
         self.field.is_none() && !is_ambiguous
     }
 

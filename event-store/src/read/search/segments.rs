@@ -73,14 +73,17 @@ struct SegmentFilter<'a> {
     filter: &'a RecordFilter<'a>,
     wanted: Wanted,
     entity: Option<Finder<'a>>,
+    entity_name: Option<String>,
     field: Option<FieldFilter<'a>>,
 }
 
 impl<'a> SegmentFilter<'a> {
     fn new(filter: &'a RecordFilter<'a>, wanted: Wanted) -> Self {
+        let entity_json = filter.entity_json.as_deref();
         Self {
             filter,
             wanted,
+            entity_name: entity_json.and_then(|json| serde_json::from_str(json).ok()),
             entity: filter.entity_json.as_ref().map(Finder::new),
             field: filter.field.map(FieldFilter::new),
         }
@@ -108,7 +111,12 @@ impl<'a> SegmentFilter<'a> {
             ..
         } = *self.filter;
         let mut types = summary.types.iter();
-        actor.is_none_or(|actor| summary.actors.contains(actor))
+        let may_have_entity = match (&self.entity_name, &summary.entities) {
+            (Some(wanted), Some(names)) => names.contains(wanted.as_str()),
+            _ => true,
+        };
+        may_have_entity
+            && actor.is_none_or(|actor| summary.actors.contains(actor))
             && since.is_none_or(|since| summary.latest >= since.micros())
             && until.is_none_or(|until| summary.earliest < until.micros())
             && types.any(|(kind, version)| self.admits_content(kind, *version, || true))
