@@ -11,7 +11,8 @@ use roomlog_sdk::{Rules, cartridge, game_of};
 /// Writes one room directly, with no host: for tools and tests. Loads by replay.
 ///
 /// It treats a room as a host does. One of an earlier major version is migrated first, one of a
-/// later major version is refused, and a checkout restarts the timers that were pending then.
+/// later major version is refused, and a checkout carries over what the rules keep and restarts the
+/// timers that were pending then.
 ///
 /// After an error other than a refusal, the next call reloads the room. A writer that was fenced
 /// stays fenced.
@@ -73,7 +74,8 @@ impl<C: Rules> Writer<C> {
         self.refresh().await?;
 
         let mut trial = self.trial.take().unwrap_or_else(|| self.stored.clone());
-        if let Err(refusal) = commit.add(&mut trial, origin, &Batch::of(events)?) {
+        let added = commit.add(&mut trial, origin, &Batch::of(events)?);
+        if let Err(refusal) = added.and_then(|()| commit.update_listing(&mut trial, origin)) {
             return self.first_result_or(command, request.into(), refusal).await;
         }
         let append = Arc::new(commit.after(&self.head)?);
@@ -99,7 +101,8 @@ impl<C: Rules> Writer<C> {
         let mut state = RoomState::new(self.stored.cartridge());
         journal.replay(&tree, &mut state, to, &|_| {}).await?;
 
-        let prepared = PreparedCheckout::new(commit, target, &mut state, origin, None)?;
+        let mut prepared = PreparedCheckout::new(commit, target, &mut state, origin, None)?;
+        prepared.carry_over(&mut state, (self.head.at, &self.stored), origin)?;
         let commit = prepared.confirm(&mut state, origin)?;
         let append = Arc::new(commit.after(&self.head)?);
         if let Appended::Repeated(_, receipt) = self.append(&append).await? {

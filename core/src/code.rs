@@ -52,6 +52,10 @@ codes! {
 
     /// The name is taken by another room.
     RoomExists = "RoomExists",
+    /// No room, or not that one, takes someone from the lobby.
+    NotOpen = "NotOpen",
+    /// The actor has created as many rooms as they may for now.
+    QuotaExceeded = "QuotaExceeded",
     /// The command id is stored for something else.
     CommandIdReused = "CommandIdReused",
     /// The database does not let this role, or anyone just now, do that.

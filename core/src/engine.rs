@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
+use crate::cartridge::NewEvent;
 use crate::code::Code;
 use crate::journal::{ENGINE_PREFIX, Event};
 use crate::refusal::Refusal;
@@ -36,6 +37,20 @@ pub enum EngineEvent {
         /// The timer.
         name: SmolStr,
     },
+    /// What the lobby shows of the room has changed.
+    #[serde(rename = "roomlog.Listed")]
+    Listed {
+        /// The room's cartridge.
+        cartridge: SmolStr,
+        /// None once the room is not listed.
+        listing: Option<Box<RawValue>>,
+    },
+    /// The record's actor came in through the lobby.
+    #[serde(rename = "roomlog.Entered")]
+    Entered {
+        /// The room's cartridge.
+        cartridge: SmolStr,
+    },
 }
 
 impl EngineEvent {
@@ -48,11 +63,12 @@ impl EngineEvent {
     }
 
     /// The name of the timer that it is about.
-    pub(crate) fn timer(&self) -> &str {
+    pub(crate) fn timer(&self) -> Option<&str> {
         match self {
             Self::TimerSet { name, .. }
             | Self::TimerFired { name }
-            | Self::TimerCancelled { name } => name,
+            | Self::TimerCancelled { name } => Some(name),
+            Self::Listed { .. } | Self::Entered { .. } => None,
         }
     }
 }
@@ -93,6 +109,8 @@ pub struct Engine {
     timers: BTreeMap<SmolStr, Timer>,
     /// The highest major version of the rules that has written to the lineage.
     pub(crate) major: Option<u32>,
+    /// What the lobby was last told, as JSON.
+    pub(crate) listing: Option<String>,
 }
 
 impl Engine {
@@ -104,6 +122,31 @@ impl Engine {
     /// When the earliest timer is due.
     pub fn next_due(&self) -> Option<Time> {
         self.timers.values().map(|timer| timer.due).min()
+    }
+
+    /// The events, less those that would cancel a timer which is not pending by then.
+    pub(crate) fn without_idle_cancellations(
+        &self,
+        events: Vec<NewEvent>,
+    ) -> Result<Vec<NewEvent>, Refusal> {
+        let mut kept = Vec::with_capacity(events.len());
+        let mut is_pending = BTreeMap::new();
+        for event in events {
+            if event.kind.starts_with(ENGINE_PREFIX) {
+                match variant::decode(&event.kind, &event.data)? {
+                    EngineEvent::TimerSet { name, .. } => drop(is_pending.insert(name, true)),
+                    EngineEvent::TimerCancelled { name } => {
+                        let was_stored = self.timers.contains_key(&name);
+                        if !is_pending.insert(name, false).unwrap_or(was_stored) {
+                            continue;
+                        }
+                    }
+                    _ => {}
+                }
+            }
+            kept.push(event);
+        }
+        Ok(kept)
     }
 
     pub(crate) fn apply(&mut self, seq: u64, event: Event) -> Result<(), Refusal> {
@@ -131,6 +174,10 @@ impl Engine {
                     return Err(format!("no timer named {} is pending", excerpt(&name)).into());
                 }
             }
+            EngineEvent::Listed { listing, .. } => {
+                self.listing = listing.map(|listing| listing.get().into());
+            }
+            EngineEvent::Entered { .. } => {}
         }
         Ok(())
     }

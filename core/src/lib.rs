@@ -3,6 +3,7 @@
 //!
 //! It does no I/O, and knows neither a database nor the language that a game is written in.
 
+mod admission;
 mod caller;
 pub mod cartridge;
 mod code;
@@ -16,7 +17,9 @@ mod journal;
 pub mod limits;
 mod looks;
 mod position;
+mod presence;
 mod refusal;
+mod savepoint;
 mod sight_cache;
 mod state;
 pub mod text;
@@ -25,8 +28,9 @@ mod touches;
 pub mod variant;
 pub mod wire;
 
+pub use admission::{Admission, Entrance, Review};
 pub use caller::{Caller, ENGINE_ACTOR, Role};
-pub use cartridge::{Batch, Cartridge, Cartridges, Command, NewEvent};
+pub use cartridge::{Batch, Cartridge, Cartridges, Command, NewEvent, Occasion};
 pub use code::Code;
 pub use commit::{Append, Cause, Commit, Origin, PreparedCheckout, Receipt, Submission, migration};
 pub use diff::{Change, diff};
@@ -41,6 +45,8 @@ pub use journal::{
 pub use limits::Limits;
 pub use looks::Looks;
 pub use position::{Position, PositionKey};
+pub use presence::{Connected, OnPresence};
 pub use refusal::Refusal;
+pub use savepoint::Savepoint;
 pub use state::{Rendered, RoomState};
 pub use time::Time;

@@ -47,6 +47,9 @@ pub const ENTITY_BYTES: usize = 1 << 20;
 /// appear in logs.
 pub const NAME_BYTES: usize = 255;
 
+/// Bytes in what the lobby shows of one room. A page of the lobby has a hundred.
+pub const LISTING_BYTES: usize = 4096;
+
 /// Partitions in a database. Every worker polls and leases each one.
 pub const PARTITIONS: u16 = 1024;
 

@@ -27,6 +27,7 @@ const TOKEN_LENGTH: usize = 1 + ((NONCE_BYTES + AT_BYTES + TAG_BYTES) * 4).div_c
 /// What a key is derived for. It comes first, so that no input serves both.
 const FOR_CIPHER: u8 = 1;
 const FOR_NONCE: u8 = 2;
+const FOR_NAMES: u8 = 3;
 
 /// A position as a client has it: `B@S`, or a token. It is written and read as a string.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +105,18 @@ impl PositionKey {
 
         let nonce = derived.as_ref().first_chunk().expect("a hash is longer");
         self.seal_with(*nonce, room, at)
+    }
+
+    /// Text that only this database's hosts can make of these parts. It has 128 bits, in
+    /// hexadecimal. The first part says what it is for.
+    pub fn derive(&self, parts: &[&str]) -> String {
+        let mut derived = hmac::Context::with_key(&self.0);
+        derived.update(&[FOR_NAMES]);
+        for part in parts {
+            derived.update(&(part.len() as u64).to_be_bytes());
+            derived.update(part.as_bytes());
+        }
+        const_hex::encode(&derived.sign().as_ref()[..TAG_BYTES])
     }
 
     /// What a position of this room stands for. A token that was not made for it is refused.

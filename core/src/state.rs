@@ -5,16 +5,21 @@ use std::sync::{Arc, PoisonError};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
+use crate::admission::{Admission, Review};
 use crate::caller::Caller;
 use crate::cartridge::{
-    Batch, Cartridge, Command, Decision, DecisionContext, Dice, EntityValues, Game, SnapshotBytes,
+    Batch, Cartridge, Command, Decision, DecisionContext, Dice, EntityValues, Game, NewEvent,
+    Occasion, SnapshotBytes,
 };
 use crate::code::Code;
 use crate::disclosure::{Sight, UsesRecorder, Viewer, ViewersFog};
 use crate::engine::Engine;
 use crate::fields::{Dependency, Part, Paths, Reads};
 use crate::journal::{CHECKOUT, Event, Record, major_of};
+use crate::limits::LISTING_BYTES;
+use crate::presence::OnPresence;
 use crate::refusal::Refusal;
+use crate::savepoint::Savepoint;
 use crate::sight_cache::SightCache;
 use crate::time::Time;
 use crate::touches::Touches;
@@ -41,6 +46,8 @@ pub struct Rendered {
     pub dependencies: Vec<(Part, Dependency)>,
     /// Whether it is the same for every viewer of that role.
     pub is_common: bool,
+    /// Whether it asked who is connected.
+    pub shows_presence: bool,
 }
 
 impl RoomState {
@@ -184,26 +191,66 @@ impl RoomState {
         outcome
     }
 
-    /// What a command leads to. Nothing changes. If the command `is_late`, or its batch is put off,
+    /// What a command leads to. Nothing changes. If the command is late, or its batch is put off,
     /// the decision says what it read.
-    pub fn decide(
-        &self,
-        command: &Command,
-        caller: &Caller,
-        now: Time,
-        dice: &mut Dice,
-        is_late: bool,
-    ) -> Decision {
+    pub fn decide(&self, command: &Command, occasion: Occasion, dice: &mut Dice) -> Decision {
         let commands = &self.cartridge.manifest().commands;
-        let fog = || self.fog_without_memory(caller);
-        let context =
-            DecisionContext::new(caller, now, dice, &self.engine, commands, is_late, &fog);
+        let fog = || self.fog_without_memory(occasion.caller);
+        let context = DecisionContext::new(occasion, dice, &self.engine, commands, &fog);
         let decided =
             Refusal::catch_panic(|| Ok(self.game.decide(&command.kind, &command.fields, context)));
         decided.unwrap_or_else(|panic| Decision {
             batch: Err(panic),
             reads: Reads::default(),
         })
+    }
+
+    /// That of a command which starts a commit on this state, and is on time.
+    pub fn occasion<'a>(&self, caller: &'a Caller, now: Time) -> Occasion<'a> {
+        Occasion {
+            caller,
+            now,
+            savepoint: Savepoint::at_seq(self.seq),
+            is_late: false,
+        }
+    }
+
+    /// Whether a visitor may be in the room. Rules that panic let nobody in.
+    pub fn admit(&self, visitor: &Caller) -> Admission {
+        Refusal::catch_panic(|| Ok(self.game.admit(visitor))).unwrap_or(Admission::No)
+    }
+
+    /// What the lobby shows of the room; none if it is not open to all.
+    pub fn listing(&self) -> Result<Option<Box<RawValue>>, Refusal> {
+        if !self.cartridge.has_lobby() {
+            return Ok(None);
+        }
+        let listing = Refusal::catch_panic(|| self.game.listing())?;
+        match listing.as_deref().map(RawValue::get) {
+            Some(json) if !json.starts_with('{') || json.len() > LISTING_BYTES => {
+                Err(Refusal::invalid(format_args!(
+                    "a room's listing must be a JSON object of at most {LISTING_BYTES} bytes"
+                )))
+            }
+            _ => Ok(listing),
+        }
+    }
+
+    /// The commands that wait for someone to come or go.
+    pub fn on_presence(&self) -> Result<Vec<OnPresence<Command>>, Refusal> {
+        let read = |command: NewEvent| self.cartridge.read_own_command(&command);
+        let waiting = Refusal::catch_panic(|| self.game.on_presence())?;
+        waiting.into_iter().map(|one| one.try_map(read)).collect()
+    }
+
+    /// The events to add to this state, a checkout's target, for what should outlive the checkout.
+    pub(crate) fn carry_over(&self, abandoned: &Self) -> Result<Batch, Refusal> {
+        Refusal::catch_panic(|| self.game.carry_over(&*abandoned.game)).map(Batch::from)
+    }
+
+    /// What someone may see of the room's past.
+    pub fn review(&self, caller: &Caller) -> Result<Review, Refusal> {
+        Refusal::catch_panic(|| Ok(self.game.review(caller)))
     }
 
     /// Whether a pending timer holds a command that these rules cannot read.
@@ -238,6 +285,7 @@ impl RoomState {
             json: view.json,
             dependencies: view.dependencies,
             is_common: !uses.is_personal,
+            shows_presence: uses.has_asked_presence,
         })
     }
 

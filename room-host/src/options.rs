@@ -10,7 +10,8 @@ pub struct HostOptions {
     /// How long the database is kept awake after a room goes Dormant. Tune it with `dormant_after`:
     /// players feel the sum.
     pub keepalive_after_dormant: Duration,
-    /// How often the database is pinged while it is kept awake, and asked for overdue timers.
+    /// How often the database is pinged while it is kept awake, and asked for timers. A room
+    /// whose next timer is more than twice this away is let go until then.
     pub upkeep_interval: Duration,
     /// How often an Active room that stores nothing checks that it is still this host's.
     pub recheck_interval: Duration,
@@ -45,6 +46,14 @@ pub struct HostOptions {
     pub visibility_budget_bytes: usize,
     /// What a commit may hold.
     pub limits: Limits,
+}
+
+impl HostOptions {
+    /// A timer that is due within this time keeps its room Active. Any other host that is awake
+    /// sees a later one before it is due.
+    pub(crate) fn timer_lead(&self) -> Duration {
+        (self.upkeep_interval * 2).max(Duration::from_secs(2))
+    }
 }
 
 impl Default for HostOptions {

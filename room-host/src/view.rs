@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use roomlog_core::disclosure::{Viewer, ViewersFog};
-use roomlog_core::{Caller, Paths, Refusal, Rendered, RoomState, Texts};
+use roomlog_core::{Caller, Connected, Paths, Refusal, Rendered, RoomState, Texts};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
@@ -26,11 +26,12 @@ enum Source {
     },
 }
 
-/// A state, with the personal texts that it refers to. Cheap to clone.
+/// A state, with the personal texts that it refers to and who is there. Cheap to clone.
 #[derive(Clone, Debug)]
 pub(crate) struct Scene {
     pub state: Arc<RoomState>,
     pub texts: Texts,
+    pub connected: Arc<Connected>,
 }
 
 impl Scene {
@@ -41,7 +42,8 @@ impl Scene {
         caller: &Caller,
         fog: Option<&ViewersFog>,
     ) -> Result<Rendered, Refusal> {
-        let mut rendered = self.state.view_of(paths, &Viewer::new(caller, fog))?;
+        let viewer = Viewer::new(caller, fog).among(&self.connected);
+        let mut rendered = self.state.view_of(paths, &viewer)?;
         rendered.json = self.texts.resolve_raw(rendered.json);
         Ok(rendered)
     }

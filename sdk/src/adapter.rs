@@ -4,7 +4,9 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use crate::visible::ViewOf;
-use roomlog_core::cartridge::{Adapter, Artefact, Game, Manifest, Schemas, SnapshotFormat};
+use roomlog_core::cartridge::{
+    Adapter, Artefact, Game, LobbyCommands, Manifest, Schemas, SnapshotFormat,
+};
 use roomlog_core::disclosure::Loss;
 use roomlog_core::{Cartridge, Engine, Event, NewEvent, Refusal, variant};
 use roomlog_schemas::{Layout, Shape};
@@ -33,6 +35,10 @@ pub fn cartridge<C: Rules>() -> Result<Cartridge, Refusal> {
         artefacts: C::ARTEFACTS.iter().map(artefact).collect(),
         events: events.versions().clone(),
         commands: commands.versions().clone(),
+        lobby: LobbyCommands {
+            create: C::CREATE_COMMANDS.iter().map(|&kind| kind.into()).collect(),
+            join: C::JOIN_COMMANDS.iter().map(|&kind| kind.into()).collect(),
+        },
         visibility: Refusal::catch_panic(|| Ok(C::View::visibility()))?,
         snapshot: SnapshotFormat::new(C::SCHEMA_VERSION, layout.lines().to_vec()),
         fixtures: C::FIXTURES.iter().map(|&history| history.into()).collect(),

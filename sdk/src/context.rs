@@ -1,9 +1,9 @@
-use std::marker::PhantomData;
+use std::rc::Rc;
 use std::time::Duration;
 
 use roomlog_core::cartridge::DecisionContext;
 use roomlog_core::disclosure::Cell;
-use roomlog_core::{Batch, Caller, NewEvent, Refusal, Time, variant};
+use roomlog_core::{Batch, Caller, NewEvent, Refusal, Savepoint, Time, variant};
 use serde::Serialize;
 
 use crate::personal::Personal;
@@ -13,19 +13,25 @@ use crate::traits::Rules;
 /// What a decision may know and ask for, beyond the state.
 pub struct Context<'a, C> {
     engine: DecisionContext<'a>,
-    rules: PhantomData<fn() -> C>,
+    state: &'a C,
+    emitted: Vec<NewEvent>,
+    /// The state after those; none until there is one.
+    draft: Option<Rc<C>>,
 }
 
 impl<'a, C: Rules> Context<'a, C> {
-    pub(crate) fn new(engine: DecisionContext<'a>) -> Self {
+    pub(crate) fn new(engine: DecisionContext<'a>, state: &'a C) -> Self {
         Self {
             engine,
-            rules: PhantomData,
+            state,
+            emitted: Vec::new(),
+            draft: None,
         }
     }
 
-    pub(crate) fn finish(self, events: Vec<NewEvent>) -> Result<Batch, Refusal> {
-        self.engine.finish(events)
+    pub(crate) fn finish(mut self, events: Vec<NewEvent>) -> Result<Batch, Refusal> {
+        self.emitted.extend(events);
+        self.engine.finish(self.emitted)
     }
 
     pub(crate) fn needs_reads(&self) -> bool {
@@ -53,6 +59,47 @@ impl<'a, C: Rules> Context<'a, C> {
     /// A fair die, from 1 to `sides`. Put the result in an event: nothing rolls it again.
     pub fn roll(&mut self, sides: u32) -> u32 {
         self.engine.roll(sides)
+    }
+
+    /// Shuffles with the room's dice. Put the result in an event.
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        self.engine.shuffle(items);
+    }
+
+    /// Picks one item with the room's dice; none if there are none.
+    pub fn choose<'i, T>(&mut self, items: &'i [T]) -> Option<&'i T> {
+        self.engine.choose(items)
+    }
+
+    /// Adds an event to this decision, and gives the state after it and those emitted before. The
+    /// events that `decide` returns come after all of them. If it refuses, none is stored.
+    ///
+    /// An event that `apply` refuses is left out, and changes nothing.
+    pub fn emit(&mut self, event: C::Event) -> Result<Rc<C>, Refusal> {
+        if self.engine.is_take_back() {
+            return Err("the state after a take-back is not known yet: return the event".into());
+        }
+        let stored = NewEvent::of(&event)?;
+        let mut state = self.draft.as_deref().unwrap_or(self.state).clone();
+        // From its stored form, as every later fold will have it.
+        state.apply(variant::decode(&stored.kind, &stored.data)?)?;
+
+        self.emitted.push(stored);
+        Ok(self.draft.insert(Rc::new(state)).clone())
+    }
+
+    /// The room as it is before this command. Put it in an event, to [take play
+    /// back](Self::take_back) to later.
+    pub fn savepoint(&self) -> Savepoint {
+        self.engine.savepoint()
+    }
+
+    /// Takes play back, as a GM's checkout does, and with it all that this decision has done so far.
+    /// The events that it returns, and the timers that it sets from here on, are applied to the state
+    /// there. They follow what the rules [carry over](Rules::carry_over), in the same commit.
+    pub fn take_back(&mut self, to: Savepoint) {
+        self.emitted.clear();
+        self.engine.take_back(to);
     }
 
     /// Keeps a value of `subject` beside the journal, where it can be erased, and gives what stands

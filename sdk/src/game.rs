@@ -8,9 +8,10 @@ use roomlog_core::cartridge::{
 };
 use roomlog_core::disclosure::{Sight, Viewer};
 use roomlog_core::{
-    Batch, ENGINE_PREFIX, Event, NewEvent, Paths, Reads, Refusal, RoomState, Time, variant,
+    Admission, Batch, Caller, ENGINE_PREFIX, Event, NewEvent, OnPresence, Paths, Reads, Refusal,
+    Review, RoomState, Time, variant,
 };
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 use smol_str::SmolStr;
 
 use crate::context::Context;
@@ -88,7 +89,7 @@ impl<C: Rules> Game for RustGame<C> {
     fn decide(&self, kind: &str, fields: &str, context: DecisionContext) -> Decision {
         let mut needs_reads = false;
         let decide = || {
-            let mut context = Context::new(context);
+            let mut context = Context::new(context, &self.state);
             let command = variant::decode(kind, fields)?;
             let decided = self.state.decide(command, &mut context);
             let events = decided.map_err(Refusal::of_game)?;
@@ -141,6 +142,31 @@ impl<C: Rules> Game for RustGame<C> {
 
     fn opens_at(&self) -> Option<Time> {
         self.state.opens_at()
+    }
+
+    fn admit(&self, visitor: &Caller) -> Admission {
+        self.state.admit(visitor)
+    }
+
+    fn listing(&self) -> Result<Option<Box<RawValue>>, Refusal> {
+        let listing = self.state.listing().map(|listing| to_raw_value(&listing));
+        listing.transpose().map_err(Refusal::invalid)
+    }
+
+    fn on_presence(&self) -> Result<Vec<OnPresence<NewEvent>>, Refusal> {
+        let waiting = self.state.on_presence().into_iter();
+        waiting
+            .map(|one| one.try_map(|command| NewEvent::of(&command)))
+            .collect()
+    }
+
+    fn carry_over(&self, abandoned: &dyn Game) -> Result<Vec<NewEvent>, Refusal> {
+        let events = self.state.carry_over(Self::state_of(abandoned)?);
+        Ok(Batch::of(events)?.events)
+    }
+
+    fn review(&self, caller: &Caller) -> Review {
+        self.state.review(caller)
     }
 
     fn to_json(&self) -> Result<Box<RawValue>, Refusal> {

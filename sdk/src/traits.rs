@@ -6,7 +6,7 @@ use rkyv::rancor;
 use rkyv::ser::allocator::ArenaHandle;
 use rkyv::util::AlignedVec;
 use roomlog_core::disclosure::{Loss, Sight, Viewer};
-use roomlog_core::{Refusal, Time};
+use roomlog_core::{Admission, Caller, OnPresence, Refusal, Review, Time};
 use roomlog_schemas::Shape;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -93,6 +93,14 @@ pub trait Rules: Snapshot {
     /// [`view`](Self::view).
     type View: ViewOf<Self>;
 
+    /// The types of the commands with which any player may create a room, such as `"Open"`. One's
+    /// fields are the room's settings.
+    const CREATE_COMMANDS: &'static [&'static str] = &[];
+
+    /// The types of the commands with which someone may join a room that is
+    /// [listed](Self::listing), or that they are invited to.
+    const JOIN_COMMANDS: &'static [&'static str] = &[];
+
     /// The events that a command leads to. They are folded, stored as one commit, and only then
     /// shown.
     fn decide(
@@ -128,6 +136,35 @@ pub trait Rules: Snapshot {
     /// Timers still fire.
     fn opens_at(&self) -> Option<Time> {
         None
+    }
+
+    /// Whether a guest, or a sign-in service's user, may be in the room. It is asked again after
+    /// every commit.
+    fn admit(&self, _visitor: &Caller) -> Admission {
+        Admission::No
+    }
+
+    /// What the lobby shows of the room, as a JSON object. While there is one, anyone may send one
+    /// of the [`JOIN_COMMANDS`](Self::JOIN_COMMANDS).
+    fn listing(&self) -> Option<serde_json::Value> {
+        None
+    }
+
+    /// The commands that now wait for someone to come or go. It is asked again after every commit.
+    /// Each runs as the GM `roomlog`.
+    fn on_presence(&self) -> Vec<OnPresence<Self::Command>> {
+        Vec::new()
+    }
+
+    /// What should outlive a checkout, such as the chat. `self` is the state at the target, and the
+    /// events are stored with the checkout.
+    fn carry_over(&self, _abandoned: &Self) -> Vec<Self::Event> {
+        Vec::new()
+    }
+
+    /// What someone may see of the room's past, as when its game is over.
+    fn review(&self, _caller: &Caller) -> Review {
+        Review::No
     }
 
     /// The events that bring a state written under an earlier major version of the rules up to this

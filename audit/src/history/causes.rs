@@ -86,6 +86,12 @@ async fn interpret(events: &RoomEvents<'_>, record: &Record, cause: &str) -> Res
             "Version {} of the rules migrated the room, which was at {at}.",
             record.cartridge_version
         ),
+        Some(Cause::Presence(at)) => {
+            format!("The rules acted on someone's coming or going, when the room was at {at}.")
+        }
+        Some(Cause::Carried(at)) => {
+            format!("The rules carried it over from {at}, which a checkout abandoned.")
+        }
         _ => {
             "The writer gave this cause, which names no earlier timer, effect or migration.".into()
         }

@@ -27,6 +27,7 @@ impl TimerEvents {
         let (name, due) = match event {
             EngineEvent::TimerSet { name, due, .. } => (name, Some(due)),
             EngineEvent::TimerFired { name } | EngineEvent::TimerCancelled { name } => (name, None),
+            EngineEvent::Listed { .. } | EngineEvent::Entered { .. } => return,
         };
         self.0.push(TimerEvent {
             position: record.position,

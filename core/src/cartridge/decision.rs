@@ -2,6 +2,7 @@ use std::cell::OnceCell;
 use std::time::Duration;
 
 use rand::RngExt;
+use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::command::timer_command;
 use super::event::{Batch, NewEvent};
@@ -13,12 +14,13 @@ use crate::engine::{Engine, EngineEvent};
 use crate::fields::Reads;
 use crate::journal::{Hash, PersonalText, Salt, check_name};
 use crate::refusal::Refusal;
+use crate::savepoint::Savepoint;
 use crate::time::Time;
 
 /// The longest that an effect can be put off. Its sender waits, and it is held only in memory.
 const LONGEST_DELAY: Duration = Duration::from_secs(10);
 
-/// Timers that a room may have pending. Each is in its snapshots, and keeps it Active.
+/// Timers that a room may have pending. Each is in its snapshots.
 const MOST_TIMERS: usize = 1000;
 
 /// Where a room's rolls and salts come from. Its seed must be secret.
@@ -34,17 +36,29 @@ pub struct Decision {
     pub reads: Reads,
 }
 
+/// Who has a command decided, and when.
+#[derive(Clone, Copy, Debug)]
+pub struct Occasion<'a> {
+    /// Its sender.
+    pub caller: &'a Caller,
+    /// The server's time.
+    pub now: Time,
+    /// Where the room stood before the command's commit.
+    pub savepoint: Savepoint,
+    /// Whether it was made earlier, so that the decision must say what it read.
+    pub is_late: bool,
+}
+
 /// What a decision may know and ask for, beyond the state.
 pub struct DecisionContext<'a> {
-    caller: &'a Caller,
-    now: Time,
+    occasion: Occasion<'a>,
     dice: &'a mut Dice,
     engine: &'a Engine,
     commands: &'a Versions,
     timers: Vec<EngineEvent>,
     texts: Vec<PersonalText>,
     delay: Option<Duration>,
-    is_late: bool,
+    take_back: Option<Savepoint>,
     find_fog: &'a dyn Fn() -> FoundFog,
     fog: OnceCell<FoundFog>,
 }
@@ -54,24 +68,21 @@ type FoundFog = Result<Option<ViewersFog>, Refusal>;
 
 impl<'a> DecisionContext<'a> {
     pub(crate) fn new(
-        caller: &'a Caller,
-        now: Time,
+        occasion: Occasion<'a>,
         dice: &'a mut Dice,
         engine: &'a Engine,
         commands: &'a Versions,
-        is_late: bool,
         find_fog: &'a dyn Fn() -> FoundFog,
     ) -> Self {
         Self {
-            caller,
-            now,
+            occasion,
             dice,
             engine,
             commands,
             timers: Vec::new(),
             texts: Vec::new(),
             delay: None,
-            is_late,
+            take_back: None,
             find_fog,
             fog: OnceCell::new(),
         }
@@ -79,7 +90,7 @@ impl<'a> DecisionContext<'a> {
 
     /// Whether the decision must say what it read: it was made earlier, or is to be applied later.
     pub fn needs_reads(&self) -> bool {
-        self.is_late || self.delay.is_some()
+        self.occasion.is_late || self.delay.is_some()
     }
 
     /// Whether the caller may see a cell, at full fidelity.
@@ -93,17 +104,44 @@ impl<'a> DecisionContext<'a> {
 
     /// Who sent the command.
     pub fn caller(&self) -> &Caller {
-        self.caller
+        self.occasion.caller
     }
 
     /// The server's time.
     pub fn now(&self) -> Time {
-        self.now
+        self.occasion.now
     }
 
     /// A fair die, from 1 to `sides`.
     pub fn roll(&mut self, sides: u32) -> u32 {
         self.dice.random_range(1..=sides.max(1))
+    }
+
+    /// Puts the items in a random order, each order as likely as any other.
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        items.shuffle(self.dice);
+    }
+
+    /// One of the items, each as likely as any other.
+    pub fn choose<'i, T>(&mut self, items: &'i [T]) -> Option<&'i T> {
+        items.choose(self.dice)
+    }
+
+    /// The room as it is before this command.
+    pub fn savepoint(&self) -> Savepoint {
+        self.occasion.savepoint
+    }
+
+    /// Makes this decision a checkout, with its events after it. What it has done to timers so far
+    /// is taken back too.
+    pub fn take_back(&mut self, to: Savepoint) {
+        self.timers.clear();
+        self.take_back = Some(to);
+    }
+
+    /// Whether it has been made one.
+    pub fn is_take_back(&self) -> bool {
+        self.take_back.is_some()
     }
 
     /// Keeps a JSON value of `subject` beside the journal, and gives the commitment for the event.
@@ -122,14 +160,15 @@ impl<'a> DecisionContext<'a> {
         command: &NewEvent,
     ) -> Result<(), Refusal> {
         check_name("timer name", name)?;
-        let pending = self.engine.timers().len() + self.timers.len();
+        let is_set = |event: &&EngineEvent| matches!(event, EngineEvent::TimerSet { .. });
+        let pending = self.engine.timers().len() + self.timers.iter().filter(is_set).count();
         if pending >= MOST_TIMERS && !self.has_timer(name) {
             let message = format!("a room has at most {MOST_TIMERS} pending timers");
             return Err(Refusal::new(Code::TooManyTimers, message));
         }
         self.timers.push(EngineEvent::TimerSet {
             name: name.into(),
-            due: self.now + after,
+            due: self.now() + after,
             command: timer_command(self.commands, command)?,
         });
         Ok(())
@@ -137,14 +176,16 @@ impl<'a> DecisionContext<'a> {
 
     /// Stops the timer with this name, if there is one.
     pub fn cancel_timer(&mut self, name: &str) {
-        if self.has_timer(name) {
-            self.timers
-                .push(EngineEvent::TimerCancelled { name: name.into() });
-        }
+        self.timers
+            .push(EngineEvent::TimerCancelled { name: name.into() });
     }
 
     fn has_timer(&self, name: &str) -> bool {
-        match self.timers.iter().rfind(|event| event.timer() == name) {
+        match self
+            .timers
+            .iter()
+            .rfind(|event| event.timer() == Some(name))
+        {
             Some(latest) => matches!(latest, EngineEvent::TimerSet { .. }),
             None => self.engine.timers().contains_key(name),
         }
@@ -160,13 +201,22 @@ impl<'a> DecisionContext<'a> {
         if let Some(Err(failure)) = self.fog.into_inner() {
             return Err(failure);
         }
+        if self.take_back.is_some() && self.delay.is_some() {
+            return Err(Refusal::invalid("a take-back cannot be deferred"));
+        }
+
         for timer in &self.timers {
             events.push(NewEvent::of(timer)?);
+        }
+        // Which timers are pending after a take-back is known only once its target is loaded.
+        if self.take_back.is_none() {
+            events = self.engine.without_idle_cancellations(events)?;
         }
         Ok(Batch {
             events,
             texts: self.texts,
             delay: self.delay,
+            take_back: self.take_back,
         })
     }
 }
@@ -175,7 +225,7 @@ impl<'a> DecisionContext<'a> {
 impl std::fmt::Debug for DecisionContext<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("DecisionContext")
-            .field("caller", self.caller)
+            .field("caller", self.caller())
             .finish_non_exhaustive()
     }
 }

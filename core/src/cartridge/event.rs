@@ -5,6 +5,7 @@ use smol_str::SmolStr;
 
 use crate::journal::{PersonalText, RequestDigest};
 use crate::refusal::Refusal;
+use crate::savepoint::Savepoint;
 use crate::variant;
 
 /// An event at its type's current version.
@@ -25,6 +26,8 @@ pub struct Batch {
     pub texts: Vec<PersonalText>,
     /// For an effect batch: how long it is put off.
     pub delay: Option<Duration>,
+    /// For a take-back: where to. The events follow the checkout.
+    pub take_back: Option<Savepoint>,
 }
 
 impl NewEvent {
@@ -42,9 +45,9 @@ impl Batch {
         Ok(events.collect::<Result<Vec<_>, _>>()?.into())
     }
 
-    /// Whether it has no event.
+    /// Whether it comes to nothing.
     pub fn is_empty(&self) -> bool {
-        self.events.is_empty()
+        self.events.is_empty() && self.take_back.is_none()
     }
 
     /// Whether it is an effect batch with something to apply.

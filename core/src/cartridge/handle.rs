@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use schemars::Schema;
 
-use super::command::{Command, SentCommand};
+use super::command::{Command, SentCommand, timer_command};
 use super::event::NewEvent;
 use super::interface::Adapter;
 use super::manifest::{Manifest, Schemas, SnapshotFormat, Visibility};
+use crate::admission::Entrance;
 use crate::code::Code;
 use crate::disclosure::Loss;
 use crate::engine::EngineEvent;
@@ -45,6 +46,14 @@ impl Cartridge {
             check_name("event type", kind)?;
             if kind.starts_with(ENGINE_PREFIX) || kind.contains(['"', '\\']) {
                 return Err(faulty(&format!("{kind:?} cannot be an event type")));
+            }
+        }
+
+        for kind in manifest.lobby.create.iter().chain(&manifest.lobby.join) {
+            if manifest.commands.current(kind).is_none() {
+                return Err(faulty(&format!(
+                    "its lobby names {kind:?}, which is no command"
+                )));
             }
         }
 
@@ -101,6 +110,32 @@ impl Cartridge {
     /// Whether the engine makes its views, and so can make them a part at a time.
     pub fn declares_visibility(&self) -> bool {
         matches!(self.manifest().visibility, Visibility::Declared { .. })
+    }
+
+    /// Whether players can create or join its rooms by themselves.
+    pub fn has_lobby(&self) -> bool {
+        let lobby = &self.manifest().lobby;
+        !lobby.create.is_empty() || !lobby.join.is_empty()
+    }
+
+    /// Refuses a command that may not come in this way.
+    pub fn check_entrance(&self, entrance: Entrance, command: &Command) -> Result<(), Refusal> {
+        let lobby = &self.manifest().lobby;
+        let (allowed, verb) = match entrance {
+            Entrance::Create => (&lobby.create, "create"),
+            Entrance::Listed | Entrance::Invited => (&lobby.join, "join"),
+        };
+        if allowed.contains(&command.kind) {
+            return Ok(());
+        }
+
+        let name = self.name();
+        let message = if allowed.is_empty() {
+            format!("{name} lets no player {verb} a room")
+        } else {
+            format!("to {verb} a room of {name}, send {}", allowed.join(" or "))
+        };
+        Err(Refusal::new(Code::Forbidden, message))
     }
 
     /// Refuses a room that rules of a later major version have written to.
@@ -205,6 +240,12 @@ impl Cartridge {
     pub fn read_timer_command(&self, json: &str) -> Result<Command, Refusal> {
         let sent = SentCommand::parse(json)?;
         self.read_version(&sent, sent.version.unwrap_or(1))
+    }
+
+    /// Reads a command that these very rules have made.
+    pub(crate) fn read_own_command(&self, command: &NewEvent) -> Result<Command, Refusal> {
+        let json = timer_command(&self.manifest().commands, command)?;
+        self.read_timer_command(json.get())
     }
 
     /// The command at an older version, if it has a field that only that one reads. The newest may

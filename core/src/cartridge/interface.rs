@@ -7,9 +7,12 @@ use smol_str::SmolStr;
 use super::decision::{Decision, DecisionContext};
 use super::event::NewEvent;
 use super::manifest::{Manifest, Schemas};
+use crate::admission::{Admission, Review};
+use crate::caller::Caller;
 use crate::disclosure::{Loss, Sight, Viewer};
 use crate::fields::{Dependency, Part, Paths, Reads};
 use crate::journal::Event;
+use crate::presence::OnPresence;
 use crate::refusal::Refusal;
 use crate::time::Time;
 use crate::touches::Touches;
@@ -97,6 +100,31 @@ pub trait Game: Any + Send + Sync {
 
     /// An instant before which every command is refused.
     fn opens_at(&self) -> Option<Time>;
+
+    /// Whether a visitor may be in the room.
+    fn admit(&self, _visitor: &Caller) -> Admission {
+        Admission::No
+    }
+
+    /// What the lobby shows of the room; none if it is not open to all.
+    fn listing(&self) -> Result<Option<Box<RawValue>>, Refusal> {
+        Ok(None)
+    }
+
+    /// The commands that wait for someone to come or go, each at its type's current version.
+    fn on_presence(&self) -> Result<Vec<OnPresence<NewEvent>>, Refusal> {
+        Ok(Vec::new())
+    }
+
+    /// The events to add to this state, a checkout's target, for what should outlive the checkout.
+    fn carry_over(&self, _abandoned: &dyn Game) -> Result<Vec<NewEvent>, Refusal> {
+        Ok(Vec::new())
+    }
+
+    /// What someone may see of the room's past.
+    fn review(&self, _caller: &Caller) -> Review {
+        Review::No
+    }
 
     /// The whole state.
     fn to_json(&self) -> Result<Box<RawValue>, Refusal>;

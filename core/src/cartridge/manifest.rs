@@ -20,12 +20,23 @@ pub struct Manifest {
     pub events: Versions,
     /// The commands that it can read.
     pub commands: Versions,
+    /// Those of them that come through the lobby.
+    pub lobby: LobbyCommands,
     /// How its views are made.
     pub visibility: Visibility,
     /// What its snapshots hold.
     pub snapshot: SnapshotFormat,
     /// History files, which the schema lock folds to notice a change of meaning.
     pub fixtures: Vec<String>,
+}
+
+/// The types of the commands that someone may send before they are in a room.
+#[derive(Clone, Debug, Default)]
+pub struct LobbyCommands {
+    /// As the first of a new room.
+    pub create: Vec<SmolStr>,
+    /// To a room that is listed, or that they are invited to.
+    pub join: Vec<SmolStr>,
 }
 
 /// How a cartridge says who sees what.

@@ -14,11 +14,11 @@ mod versions;
 
 pub use command::Command;
 pub(crate) use command::VERSION_FIELD;
-pub use decision::{Decision, DecisionContext, Dice};
+pub use decision::{Decision, DecisionContext, Dice, Occasion};
 pub use event::{Batch, NewEvent};
 pub use handle::Cartridge;
 pub use interface::{Adapter, EntityValues, Game, GameView, SnapshotBytes};
-pub use manifest::{Artefact, Manifest, Schemas, SnapshotFormat, Visibility};
+pub use manifest::{Artefact, LobbyCommands, Manifest, Schemas, SnapshotFormat, Visibility};
 pub use registry::Cartridges;
 pub use versions::{UpcastStep, Versions};
 

@@ -1,10 +1,12 @@
 use serde::Serialize;
+use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 use super::append::Append;
 use super::origin::Origin;
 use super::submission::Submission;
 use crate::cartridge::Batch;
+use crate::engine::EngineEvent;
 use crate::journal::{
     At, CHECKOUT, Checkout, Event, Hash, Head, PersonalText, Point, Record, check_name,
     check_payload, commitments, major_of,
@@ -83,6 +85,24 @@ impl Commit {
         event: &impl Serialize,
     ) -> Result<(), Refusal> {
         self.add(state, origin, &Batch::of([event])?)
+    }
+
+    /// Tells the lobby what it is to show of `state`, if this commit has changed that. It comes
+    /// after the commit's other events.
+    pub fn update_listing(
+        &mut self,
+        state: &mut RoomState,
+        origin: &Origin,
+    ) -> Result<(), Refusal> {
+        if self.records.is_empty() {
+            return Ok(());
+        }
+        let listing = state.listing()?;
+        if listing.as_deref().map(RawValue::get) == state.engine().listing.as_deref() {
+            return Ok(());
+        }
+        let cartridge = state.cartridge().name().into();
+        self.event(state, origin, &EngineEvent::Listed { cartridge, listing })
     }
 
     /// Adds an event as the bytes to store, at any version that can be read, and folds it into

@@ -25,6 +25,8 @@ pub fn migration(
     }
     let cause = Cause::Migration(head.at);
     let mut commit = Commit::new(&cause.command_id(), RequestDigest::default())?.within(limits);
-    commit.add(state, &cause.origin(ENGINE_ACTOR, time), &batch)?;
+    let origin = cause.origin(ENGINE_ACTOR, time);
+    commit.add(state, &origin, &batch)?;
+    commit.update_listing(state, &origin)?;
     commit.after(head).map(Some)
 }

@@ -47,6 +47,10 @@ pub enum Cause {
     Effect(At),
     /// The migration of the state at this address to a later major version.
     Migration(At),
+    /// Someone's coming or going, with the room at this address.
+    Presence(At),
+    /// A checkout that abandoned the state at this address, and carried something of it over.
+    Carried(At),
 }
 
 impl Cause {
@@ -58,6 +62,8 @@ impl Cause {
             "timer" => Some(Self::Timer(at)),
             "effect" => Some(Self::Effect(at)),
             "migration" => Some(Self::Migration(at)),
+            "presence" => Some(Self::Presence(at)),
+            "carried" => Some(Self::Carried(at)),
             _ => None,
         }
     }
@@ -65,7 +71,11 @@ impl Cause {
     /// The address that it names.
     pub fn at(self) -> At {
         match self {
-            Self::Timer(at) | Self::Effect(at) | Self::Migration(at) => at,
+            Self::Timer(at)
+            | Self::Effect(at)
+            | Self::Migration(at)
+            | Self::Presence(at)
+            | Self::Carried(at) => at,
         }
     }
 
@@ -90,6 +100,8 @@ impl fmt::Display for Cause {
             Self::Timer(at) => write!(f, "timer:{at}"),
             Self::Effect(at) => write!(f, "effect:{at}"),
             Self::Migration(at) => write!(f, "migration:{at}"),
+            Self::Presence(at) => write!(f, "presence:{at}"),
+            Self::Carried(at) => write!(f, "carried:{at}"),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::mask::{Cell, Mask};
 use super::sight::Sight;
 use crate::caller::Caller;
+use crate::presence::Connected;
 
 /// Whom a view is for, and what the fog lets them see. It derefs to the [`Caller`].
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +15,7 @@ pub struct Viewer<'a> {
     masks: Option<&'a ViewersFog>,
     state: Option<&'a (dyn Any + Send + Sync)>,
     key: Option<&'a str>,
+    connected: Option<&'a Connected>,
     uses: Option<&'a UsesRecorder>,
 }
 
@@ -37,6 +39,10 @@ pub struct Uses {
     pub masks: bool,
     /// The whole state.
     pub state: bool,
+    /// Who is connected.
+    pub presence: bool,
+    /// The same, for any part of the view so far.
+    pub(crate) has_asked_presence: bool,
     /// Anything in which viewers of one role can differ.
     pub(crate) is_personal: bool,
 }
@@ -63,6 +69,7 @@ impl<'a> Viewer<'a> {
             masks: fog,
             state: None,
             key: None,
+            connected: None,
             uses: None,
         }
     }
@@ -100,6 +107,30 @@ impl<'a> Viewer<'a> {
     /// The landmarks, as they were when they last saw each cell.
     pub fn landmarks(&self) -> Option<&'a Mask> {
         Some(&self.masks()?.landmarks)
+    }
+
+    /// Whether an actor has a connection to the room, in the foreground or not. In a view of the
+    /// past, nobody has.
+    pub fn is_connected(&self, actor: &str) -> bool {
+        self.presence()
+            .is_some_and(|connected| connected.contains(actor))
+    }
+
+    /// Every actor who has, in order.
+    pub fn connected(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.presence()
+            .into_iter()
+            .flatten()
+            .map(|actor| actor.as_str())
+    }
+
+    /// The same viewer, in a room that these actors are connected to.
+    #[doc(hidden)]
+    pub fn among(self, connected: &'a Connected) -> Self {
+        Self {
+            connected: Some(connected),
+            ..self
+        }
     }
 
     /// The room's whole state, for a function that is named in a `#[visible]` mark.
@@ -146,6 +177,7 @@ impl<'a> Viewer<'a> {
         };
         let rest = Uses {
             is_personal: uses.is_personal,
+            has_asked_presence: uses.has_asked_presence,
             ..Uses::default()
         };
         std::mem::replace(&mut uses, rest)
@@ -161,6 +193,14 @@ impl<'a> Viewer<'a> {
             uses: Some(uses),
             ..self
         }
+    }
+
+    fn presence(&self) -> Option<&'a Connected> {
+        if let Some(mut uses) = self.uses() {
+            uses.presence = true;
+            uses.has_asked_presence = true;
+        }
+        self.connected
     }
 
     fn masks(&self) -> Option<&'a ViewersFog> {

@@ -27,6 +27,8 @@ pub enum Dependency {
     Cell(Cell),
     /// All that the viewer sees or remembers.
     Fog,
+    /// Who is connected.
+    Presence,
 }
 
 impl Dependency {
@@ -134,6 +136,11 @@ impl Dependencies {
         for cell in cells.cells() {
             self.follow(&Dependency::Cell(cell), outdated);
         }
+    }
+
+    /// The same for when someone has come or gone.
+    pub fn follow_presence(&self, outdated: &mut Paths) {
+        self.follow(&Dependency::Presence, outdated);
     }
 
     fn follow(&self, dependency: &Dependency, outdated: &mut Paths) {

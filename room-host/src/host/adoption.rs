@@ -1,10 +1,11 @@
 //! Finding rooms whose timers are overdue, and loading them. A loaded room fires its own.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use roomlog_core::{Head, Result, RoomKey, Time};
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
@@ -23,6 +24,36 @@ const FOLLOW_UP: Duration = Duration::from_secs(1);
 
 /// The least time between two scans.
 const SCAN_GAP: Duration = Duration::from_millis(100);
+
+/// The earliest timer of the rooms that this host has let go since it was last asked. A sleeping
+/// host does not scan, and would else never learn of it.
+#[derive(Default)]
+pub(super) struct SleepingTimers {
+    earliest: Mutex<Option<Time>>,
+    added: Notify,
+}
+
+impl SleepingTimers {
+    pub fn add(&self, due: Time) {
+        let mut earliest = self.lock();
+        *earliest = Some(earliest.map_or(due, |known| known.min(due)));
+        self.added.notify_one();
+    }
+
+    /// Waits for one. Cancelling it loses nothing.
+    pub async fn take(&self) -> Time {
+        loop {
+            self.added.notified().await;
+            if let Some(due) = self.lock().take() {
+                return due;
+            }
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<Time>> {
+        self.earliest.lock().expect("nothing panics with it locked")
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Adoptions {
@@ -47,6 +78,10 @@ impl Adoptions {
             .follow_up
             .map(|when| when.saturating_duration_since(Instant::now()));
         [timer, follow_up].into_iter().flatten().min()
+    }
+
+    pub fn expect_timer(&mut self, due: Time) {
+        self.next_timer = Some(self.next_timer.map_or(due, |known| known.min(due)));
     }
 
     pub async fn scan(&mut self, shared: &Arc<Shared>) -> Result<()> {

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use roomlog_core::Code;
+use roomlog_core::{Caller, Code};
 use smol_str::SmolStr;
 
 use crate::machine::{MOST_WAITING, Request};
@@ -49,7 +49,7 @@ impl Backlog {
     pub fn admit(&self, room: &SmolStr, request: &Request) -> Result<Reservation, Rejection> {
         let bytes = command_bytes(request);
         let mut accounts = vec![Account::Room(room.clone())];
-        if let Some(actor) = sender(request) {
+        if let Some(Caller { actor, .. }) = request.caller() {
             accounts.push(Account::Actor(actor.clone()));
             accounts.push(Account::ActorInRoom {
                 actor: actor.clone(),
@@ -118,28 +118,12 @@ impl Drop for Reservation {
     }
 }
 
-/// None for what only the server's own code can ask.
-fn sender(request: &Request) -> Option<&SmolStr> {
-    match request {
-        Request::Command { caller, .. }
-        | Request::CommandFromView { caller, .. }
-        | Request::Intents { caller, .. }
-        | Request::IntentsAfter { caller, .. }
-        | Request::Prepare { caller, .. }
-        | Request::Confirm { caller, .. }
-        | Request::Join { viewer: caller, .. }
-        | Request::View(caller)
-        | Request::Cancel(caller) => Some(&caller.actor),
-        Request::Effect { .. } | Request::Read | Request::Hold => None,
-    }
-}
-
 /// Names count too, since their length is checked only once they reach the room.
 fn command_bytes(request: &Request) -> usize {
-    match request {
-        Request::Command { id, command, .. } | Request::CommandFromView { id, command, .. } => {
-            id.len() + command.get().len()
-        }
+    match request.inner() {
+        Request::Command { id, command, .. }
+        | Request::Enter { id, command, .. }
+        | Request::CommandFromView { id, command, .. } => id.len() + command.get().len(),
         Request::Intents { intents, .. } => intent_bytes(intents),
         Request::IntentsAfter { after, intents, .. } => {
             let ids: usize = after.iter().map(|id| size_of_val(id) + id.len()).sum();

@@ -35,6 +35,7 @@ pub enum Update {
 #[derive(Debug)]
 pub struct Connection {
     caller: Caller,
+    is_visitor: bool,
     hold: Hold,
     frames: watch::Receiver<Option<Result<Arc<Frame>, Rejection>>>,
     notices: mpsc::Receiver<Notice>,
@@ -55,6 +56,7 @@ impl Connection {
         shared: &Arc<Shared>,
         room: &str,
         viewer: &Caller,
+        is_visitor: bool,
         visible: bool,
     ) -> Result<Self, Rejection> {
         let mut receivers = None;
@@ -68,11 +70,13 @@ impl Connection {
             viewer: viewer.clone(),
             visible,
         };
+        let join = routing::on_behalf(is_visitor, join);
         let hold = routing::enter(shared, room, join, open_channels).await?;
 
         let (frames, notices) = receivers.expect("a join opens its channels");
         Ok(Self {
             caller: viewer.clone(),
+            is_visitor,
             hold,
             frames,
             notices,
@@ -259,6 +263,7 @@ impl Connection {
 
     fn ask(&self, request: Request) -> impl Future<Output = Result<Answer, Rejection>> + use<> {
         let mailbox = &self.hold.mailbox;
+        let request = routing::on_behalf(self.is_visitor, request);
         let sent = mailbox.send(mailbox.new_ticket(), request, true, None);
         async {
             let answer = sent?.await;

@@ -12,7 +12,7 @@ use roomlog_snapshotter::{Snapshots, Sources};
 use super::batcher::Batcher;
 use super::peers::Peers;
 use super::slots::HydrationSlots;
-use crate::machine::{EXPLORED, Load, Loaded};
+use crate::machine::{Load, Loaded};
 use crate::options::HostOptions;
 
 pub(super) struct Loader {
@@ -28,7 +28,7 @@ pub(super) struct Loader {
 struct Taken {
     claimed: Claimed,
     sources: Result<Sources>,
-    explored: Vec<Blob>,
+    blobs: Vec<Blob>,
 }
 
 impl Loader {
@@ -140,7 +140,7 @@ impl Loader {
             head,
             hydrated,
             texts,
-            explored: taken.explored,
+            blobs: taken.blobs,
         })
     }
 }
@@ -174,15 +174,15 @@ async fn take_all(
     let heads: Vec<_> = claimed.iter().map(|claimed| claimed.head.clone()).collect();
     let keys: Vec<_> = heads.iter().map(|head| head.room.key).collect();
     let sources = snapshots.gather(&heads).await?;
-    let explored = store.blobs().of_rooms(&keys, Some(EXPLORED)).await?;
+    let blobs = store.blobs().of_rooms(&keys, None).await?;
 
     let mut by_room = HashMap::new();
-    for ((claimed, sources), explored) in claimed.into_iter().zip(sources).zip(explored) {
+    for ((claimed, sources), blobs) in claimed.into_iter().zip(sources).zip(blobs) {
         let key = claimed.head.room.key;
         let taken = Taken {
             claimed,
             sources,
-            explored,
+            blobs,
         };
         by_room.insert(key, taken);
     }

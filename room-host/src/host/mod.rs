@@ -18,12 +18,13 @@ mod slots;
 mod stepper;
 mod task;
 mod upkeep;
+mod visitors;
 mod wakefulness;
 
 use std::fmt;
 use std::sync::Arc;
 
-use roomlog_core::{At, Batch, Caller, Refusal};
+use roomlog_core::{At, Batch, Caller, Entrance, Refusal, RoomState, Time, check_name};
 use roomlog_sdk::{Rules, game_of, read_game};
 use roomlog_snapshotter::Snapshots;
 use serde_json::value::RawValue;
@@ -35,6 +36,7 @@ pub use self::wakefulness::Wakefulness;
 
 use self::routing::answered;
 use self::shared::Shared;
+use crate::door::Door;
 use crate::frame::Frame;
 use crate::machine::{Answer, Request};
 use crate::messages::{Acknowledged, Destination, Preview, Rejection};
@@ -45,6 +47,7 @@ use crate::premise::Premise;
 #[derive(Clone)]
 pub struct Host {
     shared: Arc<Shared>,
+    is_for_visitors: bool,
 }
 
 impl Host {
@@ -59,7 +62,18 @@ impl Host {
         let shared = Arc::new(Shared::new(snapshots, options, address, Box::new(peers)));
         shared.tasks.spawn(upkeep::run(shared.clone()));
         shared.tasks.spawn(store_diagnostics(shared.clone()));
-        Self { shared }
+        Self {
+            shared,
+            is_for_visitors: false,
+        }
+    }
+
+    /// The same host, for callers whom each room's rules must [admit](Rules::admit).
+    pub fn for_visitors(&self) -> Self {
+        Self {
+            shared: self.shared.clone(),
+            is_for_visitors: true,
+        }
     }
 
     /// Creates a room, unless it is there already with this cartridge.
@@ -99,7 +113,58 @@ impl Host {
             id: id.into(),
             command,
         };
-        routing::command(&self.shared, room, request).await
+        routing::command(&self.shared, room, self.on_behalf(request)).await
+    }
+
+    /// The same for a command that comes through the lobby.
+    #[doc(hidden)]
+    pub async fn enter(
+        &self,
+        room: &str,
+        caller: &Caller,
+        id: &str,
+        command: Box<RawValue>,
+        entrance: Entrance,
+    ) -> Result<Acknowledged, Rejection> {
+        let request = Request::Enter {
+            caller: caller.clone(),
+            id: id.into(),
+            command,
+            entrance,
+        };
+        routing::command(&self.shared, room, self.on_behalf(request)).await
+    }
+
+    /// The whole state, if the caller may be in the room. It is not for their eyes.
+    #[doc(hidden)]
+    pub async fn state_for(
+        &self,
+        room: &str,
+        caller: &Caller,
+    ) -> Result<(At, Arc<RoomState>), Rejection> {
+        let request = Request::ReadFor(caller.clone());
+        answered!(self.ask(room, request).await?, Answer::State(at, state) => (at, state))
+    }
+
+    /// Ends an actor's connections to a room, and refuses them there until then, on any host. A
+    /// time in the past lets them back in.
+    pub async fn expel(&self, room: &str, actor: &str, until: Time) -> Result<(), Rejection> {
+        check_name("actor", actor)?;
+        let _hold = self.hold(room).await?;
+        let head = self.shared.store().head(room).await?;
+        if head.owner.as_ref() != Some(&self.shared.address) {
+            return Err(Rejection::contended());
+        }
+        let expulsion = Door::expulsion(actor, until);
+        self.shared
+            .executor
+            .store_blobs(&head, &[expulsion])
+            .await?;
+
+        let actor = actor.into();
+        self.ask(room, Request::Expel { actor, until })
+            .await
+            .map(drop)
     }
 
     /// What `viewer` sees now.
@@ -187,7 +252,7 @@ impl Host {
         viewer: &Caller,
         visible: bool,
     ) -> Result<Connection, Rejection> {
-        Connection::open(&self.shared, room, viewer, visible).await
+        Connection::open(&self.shared, room, viewer, self.is_for_visitors, visible).await
     }
 
     /// Keeps a room Active until the hold is dropped, for work of your own such as an export.
@@ -219,7 +284,11 @@ impl Host {
     }
 
     async fn ask(&self, room: &str, request: Request) -> Result<Answer, Rejection> {
-        routing::ask(&self.shared, room, request).await
+        routing::ask(&self.shared, room, self.on_behalf(request)).await
+    }
+
+    fn on_behalf(&self, request: Request) -> Request {
+        routing::on_behalf(self.is_for_visitors, request)
     }
 }
 

@@ -9,6 +9,7 @@ use roomlog_snapshotter::Snapshots;
 use smol_str::SmolStr;
 
 use super::load::Loader;
+use crate::door::Door;
 use crate::machine::{Candidate, CandidateBuilder, Operation, Outcome};
 use crate::messages::Destination;
 
@@ -47,7 +48,7 @@ impl Executor {
                 Outcome::Saved
             }
             Operation::StoreExplored(head, explored) => {
-                let stored = self.store_explored(&head, &explored).await;
+                let stored = self.store_blobs(&head, &explored).await;
                 Outcome::ExploredStored(stored.inspect_err(|error| warn_of_explored(room, error)))
             }
             Operation::Unload {
@@ -56,7 +57,7 @@ impl Executor {
                 snapshot,
             } => {
                 if !explored.is_empty()
-                    && let Err(error) = self.store_explored(&head, &explored).await
+                    && let Err(error) = self.store_blobs(&head, &explored).await
                 {
                     warn_of_explored(room, &error);
                 }
@@ -71,10 +72,20 @@ impl Executor {
         }
     }
 
+    /// The state of a room that is another host's, and its door. It takes nothing.
+    pub async fn peek(&self, room: &str) -> Result<(RoomState, Door)> {
+        let store = self.snapshots.store();
+        let head = store.head(room).await?;
+        let _slot = self.loader.slots.acquire(head.at, &|_| {}).await;
+        let hydrated = self.snapshots.hydrate(&head, head.at, &|_| {}).await?;
+        let blobs = store.blobs().of_rooms(&[head.room.key], None).await?;
+        Ok((hydrated.state, Door::new(&blobs.concat())))
+    }
+
     /// If the room is still this host's after the write, the next host to take it will read what
     /// was written.
-    async fn store_explored(&self, head: &Head, explored: &[Blob]) -> Result<()> {
-        self.snapshots.store().blobs().put(head, explored).await?;
+    pub async fn store_blobs(&self, head: &Head, blobs: &[Blob]) -> Result<()> {
+        self.snapshots.store().blobs().put(head, blobs).await?;
         self.check_still_ours(head).await
     }
 

@@ -6,7 +6,7 @@ use roomlog_core::check_name;
 
 use super::mailbox::{ClientChannels, Mailbox};
 use super::shared::Shared;
-use super::task;
+use super::{task, visitors};
 use crate::machine::{Answer, Input, Request, Ticket};
 use crate::messages::{Acknowledged, Rejection};
 
@@ -34,6 +34,15 @@ pub struct Hold {
 impl Drop for Hold {
     fn drop(&mut self) {
         self.mailbox.signal(Input::Leave(self.ticket));
+    }
+}
+
+/// The request as it is sent for a visitor, or for anyone else.
+pub(super) fn on_behalf(is_visitor: bool, request: Request) -> Request {
+    if is_visitor {
+        Request::Visiting(Box::new(request))
+    } else {
+        request
     }
 }
 
@@ -78,7 +87,10 @@ async fn ask_mailbox(
         let mailbox = mailbox_of(shared, room)?;
         let answer = mailbox.send(mailbox.new_ticket(), request.clone(), false, None)?;
         if let Some(answer) = answer.await {
-            return Ok((answer?, mailbox));
+            return match answer {
+                Ok(answer) => Ok((answer, mailbox)),
+                Err(rejection) => Err(visitors::disclose(shared, room, &request, rejection).await),
+            };
         }
     }
     Err(Rejection::OutcomeUnknown)
@@ -98,9 +110,13 @@ pub(super) async fn enter(
 
         // Made before the wait, so that one who gives up waiting leaves the room.
         let hold = Hold { ticket, mailbox };
-        if let Some(answer) = answer.await {
-            answer?;
-            return Ok(hold);
+        match answer.await {
+            Some(Ok(_)) => return Ok(hold),
+            Some(Err(rejection)) => {
+                drop(hold);
+                return Err(visitors::disclose(shared, room, &request, rejection).await);
+            }
+            None => {}
         }
     }
     Err(Rejection::OutcomeUnknown)

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::adoption::SleepingTimers;
 use super::backlog::Backlog;
 use super::diagnostics::DiagnosticsBuffer;
 use super::directory::Directory;
@@ -29,6 +30,7 @@ pub(super) struct Shared {
     pub tasks: TaskTracker,
     pub draining: CancellationToken,
     pub wakefulness: Wakefulness,
+    pub sleeping_timers: SleepingTimers,
     pub metrics: Metrics,
     pub diagnostics: DiagnosticsBuffer,
     /// Where the rooms' monotonic clock starts.
@@ -58,6 +60,7 @@ impl Shared {
             tasks: TaskTracker::new(),
             draining: CancellationToken::new(),
             wakefulness: Wakefulness::default(),
+            sleeping_timers: SleepingTimers::default(),
             diagnostics: DiagnosticsBuffer::default(),
             started: Instant::now(),
             snapshots,

@@ -184,6 +184,12 @@ impl Driver {
     }
 
     fn start(&mut self, op: Op, operation: Operation) {
+        if let Operation::Unload { head, .. } = &operation
+            && let Some(due) = head.next_due
+        {
+            self.shared.sleeping_timers.add(due);
+        }
+
         let shared = self.shared.clone();
         let room = self.room.clone();
         let mailbox = self.mailbox.clone();

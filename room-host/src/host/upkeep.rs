@@ -70,12 +70,16 @@ impl Upkeep {
     }
 
     /// Waits until a timer needs a scan. It sends the database nothing.
-    async fn wait_for_timer(&self, shared: &Shared) {
+    async fn wait_for_timer(&mut self, shared: &Shared) {
         loop {
-            match self.adoptions.next_scan_in(shared.store().now()) {
-                None => std::future::pending().await,
-                Some(Duration::ZERO) => return,
-                Some(wait) => sleep(wait.min(CLOCK_WATCH)).await,
+            let wait = self.adoptions.next_scan_in(shared.store().now());
+            if wait == Some(Duration::ZERO) {
+                return;
+            }
+            tokio::select! {
+                biased;
+                due = shared.sleeping_timers.take() => self.adoptions.expect_timer(due),
+                () = sleep(wait.unwrap_or_default().min(CLOCK_WATCH)), if wait.is_some() => {}
             }
         }
     }

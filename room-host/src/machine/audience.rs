@@ -1,9 +1,10 @@
 //! Who is in the room or waits to see it, and showing each of them their view.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_core::{At, Caller, Refusal, Time};
+use roomlog_core::{At, Caller, Code, Refusal, Time};
 
 use super::client::Client;
 use super::clocks::{Clocks, Moment};
@@ -16,6 +17,7 @@ use super::note::{Note, Trouble};
 use super::outbox::Outbox;
 use super::room::LoadedRoom;
 use super::waiting::{Waiter, WaitingList, Wanted};
+use crate::door::Asker;
 use crate::messages::{Notice, Rejection};
 
 /// Connections to one room. A tick makes a view for each.
@@ -29,6 +31,9 @@ pub(super) struct Audience {
     clients: BTreeMap<Ticket, Client>,
     holds: BTreeSet<Ticket>,
     frames: Frames,
+    /// Where the room was when the clients' admission was last checked.
+    admitted_at: Option<At>,
+    has_presence_changed: bool,
     next_tick: Option<Moment>,
     /// How long the room stays Active after someone has hidden or left.
     grace: Duration,
@@ -51,6 +56,8 @@ impl Audience {
             clients: BTreeMap::new(),
             holds: BTreeSet::new(),
             frames: Frames::default(),
+            admitted_at: None,
+            has_presence_changed: false,
             next_tick: None,
             grace,
             grace_until: now,
@@ -100,18 +107,11 @@ impl Audience {
         Some(&mut client.own_commits)
     }
 
-    pub fn join(
-        &mut self,
-        ticket: Ticket,
-        viewer: Caller,
-        visible: bool,
-        now: Moment,
-    ) -> Result<(), Rejection> {
+    pub fn join(&mut self, ticket: Ticket, client: Client, now: Moment) -> Result<(), Rejection> {
         if self.clients.len() >= MOST_CLIENTS {
             return Err(Rejection::overloaded());
         }
-        self.clients
-            .insert(ticket, Client::new(viewer, visible, now));
+        self.clients.insert(ticket, client);
         self.waiting.add(ticket, Wanted::Admission, now);
         Ok(())
     }
@@ -164,6 +164,7 @@ impl Audience {
         outbox.answer(ticket, Answer::Done);
 
         if let Some(client) = self.clients.remove(&ticket) {
+            self.has_presence_changed = true;
             if client.visible {
                 self.start_grace(now);
             }
@@ -186,6 +187,7 @@ impl Audience {
         let viewers = self
             .clients
             .iter()
+            .filter(|(_, client)| client.is_admitted)
             .map(|(ticket, client)| (*ticket, &client.viewer));
         viewers.filter(|(_, viewer)| viewer.is_gm())
     }
@@ -224,6 +226,8 @@ impl Audience {
                 client.want_whole_view(Moment::LONG_AGO);
             }
         }
+        self.admitted_at = None;
+        self.has_presence_changed = true;
         self.cancel_tick();
         self.frames.take_all()
     }
@@ -260,9 +264,10 @@ impl Audience {
             .is_some_and(|end| room.ownership.is_fresh(now) || now >= end);
         if whole_views {
             for waiter in self.waiting.take_all() {
-                self.answer(waiter, room, clocks.database, outbox);
+                self.answer(waiter, room, clocks, outbox);
             }
         }
+        self.follow_room(room, clocks, outbox);
 
         let tick = self.next_tick.take_if(|due| *due <= now);
         if let Some(due) = tick {
@@ -279,6 +284,7 @@ impl Audience {
     }
 
     pub fn show_whole_views(&mut self, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {
+        self.follow_room(room, clocks, outbox);
         let pass = Pass {
             whole_views: true,
             changes: false,
@@ -303,24 +309,110 @@ impl Audience {
         Some(self.wants_views_since()? + PATIENCE)
     }
 
-    fn answer(&mut self, waiter: Waiter, room: &mut LoadedRoom, time: Time, outbox: &mut Outbox) {
+    /// Sends away those who may no longer be here, and notes who is.
+    pub fn follow_room(&mut self, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {
+        // Rules are not asked about a state that is in the terms of earlier ones.
+        if !room.state.is_outdated() && self.admitted_at.replace(room.head.at) != Some(room.head.at)
+        {
+            self.dismiss_unwelcome(room, clocks, outbox);
+        }
+
+        if std::mem::take(&mut self.has_presence_changed) {
+            let admitted = self.clients.values().filter(|client| client.is_admitted);
+            let actors = admitted.map(|client| client.viewer.actor.clone());
+            room.connected = Arc::new(actors.collect());
+            if self.frames.are_behind(room.head.at, &room.connected) {
+                self.schedule_tick(clocks.monotonic);
+            }
+        }
+    }
+
+    fn dismiss_unwelcome(&mut self, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {
+        let mut dismissed = Vec::new();
+        for (ticket, client) in self.clients.iter().filter(|(_, client)| client.is_admitted) {
+            match room
+                .door
+                .admit(&room.state, client.asker(), clocks.database)
+            {
+                Ok(_) => {}
+                // They know that there is such a room.
+                Err(refusal) if refusal.code == Code::NotFound => {
+                    let message = "the room's rules no longer let you in";
+                    dismissed.push((*ticket, Refusal::new(Code::Forbidden, message)));
+                }
+                Err(refusal) => dismissed.push((*ticket, refusal)),
+            }
+        }
+        for (ticket, refusal) in dismissed {
+            outbox.close(ticket, refusal.into());
+            self.leave(ticket, Some(room), clocks.monotonic, outbox);
+        }
+    }
+
+    fn answer(
+        &mut self,
+        waiter: Waiter,
+        room: &mut LoadedRoom,
+        clocks: Clocks,
+        outbox: &mut Outbox,
+    ) {
         let ticket = waiter.ticket;
+        let asker = match &waiter.wanted {
+            Wanted::View {
+                viewer: caller,
+                is_visitor,
+            }
+            | Wanted::StateFor { caller, is_visitor } => {
+                let is_visitor = *is_visitor;
+                Some(Asker { caller, is_visitor })
+            }
+            Wanted::Admission => self.clients.get(&ticket).map(Client::asker),
+            Wanted::State | Wanted::Expulsion { .. } => None,
+        };
+        if let Some(asker) = asker
+            && let Err(refusal) = room.door.admit(&room.state, asker, clocks.database)
+        {
+            outbox.reject(ticket, refusal.into());
+            self.leave(ticket, Some(room), clocks.monotonic, outbox);
+            return;
+        }
+
         match waiter.wanted {
-            Wanted::Admission => outbox.answer(ticket, Answer::Done),
-            Wanted::State => {
+            Wanted::Admission => {
+                if let Some(client) = self.clients.get_mut(&ticket) {
+                    client.is_admitted = true;
+                    self.has_presence_changed = true;
+                }
+                outbox.answer(ticket, Answer::Done);
+            }
+            Wanted::Expulsion { actor, until } => {
+                room.door.expel(actor, until);
+                self.admitted_at = None;
+                outbox.answer(ticket, Answer::Done);
+            }
+            Wanted::State | Wanted::StateFor { .. } => {
                 room.pin_state();
                 outbox.answer(ticket, Answer::State(room.head.at, room.state.clone()));
             }
-            Wanted::View(viewer) => match self.frames.once(&viewer, &mut room.present(time)) {
-                Ok(frame) => {
-                    let delivery = Delivery::AsAnswer(viewer.clone(), frame);
-                    room.deliver(ticket, &viewer, delivery, outbox);
+            Wanted::View { viewer, is_visitor } => {
+                match self
+                    .frames
+                    .once(&viewer, &mut room.present(clocks.database))
+                {
+                    Ok(frame) => {
+                        let delivery = Delivery::AsAnswer {
+                            frame,
+                            viewer: viewer.clone(),
+                            is_visitor,
+                        };
+                        room.deliver(ticket, &viewer, delivery, outbox);
+                    }
+                    Err(panic) => {
+                        let rejection = view_failed(panic, outbox);
+                        outbox.reject(ticket, rejection);
+                    }
                 }
-                Err(panic) => {
-                    let rejection = view_failed(panic, outbox);
-                    outbox.reject(ticket, rejection);
-                }
-            },
+            }
         }
     }
 
@@ -329,7 +421,7 @@ impl Audience {
             return;
         }
         // All frames move on together, so one that is wanted early brings the tick forward.
-        pass.changes |= self.frames.are_behind(room.head.at);
+        pass.changes |= self.frames.are_behind(room.head.at, &room.connected);
         let due: Vec<Ticket> = self
             .clients
             .iter()
@@ -379,7 +471,9 @@ impl Audience {
 
 impl Pass {
     fn serves(self, client: &Client) -> bool {
-        if client.wants_whole_view_since().is_some() {
+        if !client.is_admitted {
+            false
+        } else if client.wants_whole_view_since().is_some() {
             self.whole_views
         } else {
             self.changes && client.visible

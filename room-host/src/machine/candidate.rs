@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use roomlog_core::{
-    Caller, Commit, ENGINE_ACTOR, Head, Limits, Origin, Point, PreparedCheckout, Refusal,
-    RequestDigest, RoomState, Texts,
+    Batch, Caller, Commit, ENGINE_ACTOR, Head, Origin, Point, PreparedCheckout, Refusal, RoomState,
+    Texts, commitments,
 };
 use smol_str::{SmolStr, format_smolstr};
 
@@ -23,6 +23,8 @@ pub struct CandidateBuilder {
     /// The target.
     pub to: Destination,
     pub(super) id: String,
+    /// Empty.
+    pub(super) commit: Commit,
     pub(super) origin: Origin,
     pub(super) reason: Option<SmolStr>,
     pub(super) current: Scene,
@@ -30,7 +32,6 @@ pub struct CandidateBuilder {
     pub(super) viewers: BTreeSet<Caller>,
     /// Those who will want a preview.
     pub(super) gms: BTreeSet<Caller>,
-    pub(super) limits: Limits,
 }
 
 /// A checkout with all its slow work done.
@@ -64,13 +65,17 @@ impl CandidateBuilder {
         self,
         target: Point,
         mut state: RoomState,
-        texts: Texts,
+        mut texts: Texts,
     ) -> Result<Box<Candidate>, Refusal> {
         let to = target.at;
-        let id = command_id(&self.id);
-        let commit = Commit::new(&id, RequestDigest::default())?.within(self.limits);
         let reason = self.reason.as_deref();
-        let checkout = PreparedCheckout::new(commit, target, &mut state, &self.origin, reason)?;
+        let origin = &self.origin;
+        let mut checkout = PreparedCheckout::new(self.commit, target, &mut state, origin, reason)?;
+        checkout.carry_over(&mut state, (self.head.at, &self.current.state), origin)?;
+        for record in checkout.records() {
+            let carried = commitments(&record.data).filter_map(|one| self.current.texts.get(one));
+            texts.extend(carried.cloned());
+        }
 
         let migration = checkout.migration().iter();
         let outline = Preview {
@@ -84,6 +89,7 @@ impl CandidateBuilder {
         let scene = Scene {
             state: Arc::new(state.clone()),
             texts,
+            connected: self.current.connected.clone(),
         };
         let mut previews = Previews::new(outline, self.current, scene.clone());
         for gm in &self.gms {
@@ -124,14 +130,16 @@ impl Candidate {
         &self.previews.outline
     }
 
-    /// Completes its commit, and folds what that adds into both copies of the state.
-    pub(super) fn confirm(&mut self, origin: &Origin) -> Result<Commit, Refusal> {
+    /// Completes its commit with a take-back's events, if there are any, and folds what that adds
+    /// into both copies of the state.
+    pub(super) fn confirm(&mut self, origin: &Origin, batch: &Batch) -> Result<Commit, Refusal> {
         let checkout = self.checkout.take().expect("a candidate is confirmed once");
-        let already_folded = 1 + checkout.migration().len();
+        let already_folded = checkout.records().len();
 
-        let commit = checkout.confirm(&mut self.replacement.trial, origin)?;
+        let commit = checkout.confirm_with(&mut self.replacement.trial, origin, batch)?;
         let added = &commit.records()[already_folded..];
         Arc::make_mut(&mut self.replacement.state).fold_records(added)?;
+        self.replacement.texts.extend(batch.texts.iter().cloned());
         Ok(commit)
     }
 }

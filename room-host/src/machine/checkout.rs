@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use rand::RngExt;
 use rand::rngs::ChaCha12Rng;
-use roomlog_core::{Caller, Code, Error, Origin, Refusal, Result, check_name};
+use roomlog_core::{
+    Caller, Code, Commit, Error, Origin, Refusal, RequestDigest, Result, check_name,
+};
 use smol_str::SmolStr;
 
 use super::audience::Audience;
@@ -90,6 +92,16 @@ impl Checkouts {
             self.stage(),
             Some(Stage::Building { .. } | Stage::Ready { .. })
         )
+    }
+
+    /// Counts a take-back among the room's builds, unless there have been too many.
+    pub fn count_build(&mut self, now: Moment) -> Result<(), Rejection> {
+        self.recent_builds
+            .admit(self.options.checkouts_a_minute, now)
+    }
+
+    pub fn refund_build(&mut self) {
+        self.recent_builds.refund_latest();
     }
 
     pub fn next_wake(&self) -> Option<Moment> {
@@ -315,10 +327,17 @@ impl Checkouts {
         };
         let now = clocks.monotonic;
         let limit = self.options.checkouts_a_minute;
-        if let Err(too_many) = self.recent_builds.admit(limit, now) {
-            self.drop_pending(&too_many, audience, outbox);
+        let asker = &pending.request.caller.actor;
+        let allowed = room.door.check_not_expelled(asker, clocks.database);
+        let allowed = allowed.map_err(Rejection::from);
+        if let Err(why) = allowed.and_then(|()| self.recent_builds.admit(limit, now)) {
+            self.drop_pending(&why, audience, outbox);
             return;
         }
+
+        let id = format!("{:016x}", dice.random::<u64>());
+        let commit = Commit::new(&command_id(&id), RequestDigest::default());
+        let commit = commit.expect("the id is short and plain");
 
         let mut gms: BTreeSet<Caller> = audience.gms().map(|(_, gm)| gm.clone()).collect();
         gms.extend(pending.tickets.iter().map(|(_, gm)| gm.clone()));
@@ -327,14 +346,14 @@ impl Checkouts {
         let builder = CandidateBuilder {
             head: room.head.clone(),
             to: request.to,
-            id: format!("{:016x}", dice.random::<u64>()),
+            id,
+            commit: commit.within(self.options.limits),
             origin: Origin::new(&request.caller.actor, clocks.database),
             reason: request.reason.clone(),
             current: room.scene(),
             fog: room.fog.clone(),
             viewers: audience.foreground_viewers(),
             gms,
-            limits: self.options.limits,
         };
         pending.stage = Stage::Building {
             op: outbox.start(Operation::Build(Box::new(builder))),

@@ -10,11 +10,15 @@ use smol_str::SmolStr;
 use super::clocks::{Clocks, Moment};
 use super::lateness::{OwnCommits, Shown};
 use super::room::LoadedRoom;
+use crate::door::Asker;
 use crate::frame::Frame;
 use crate::messages::Notice;
 
 pub(super) struct Client {
     pub viewer: Caller,
+    is_visitor: bool,
+    /// False until the room is loaded and has let it in. It is shown nothing before.
+    pub is_admitted: bool,
     /// True unless the client has said otherwise.
     pub visible: bool,
     pub own_commits: OwnCommits,
@@ -32,14 +36,23 @@ enum ViewStatus {
 }
 
 impl Client {
-    pub fn new(viewer: Caller, visible: bool, now: Moment) -> Self {
+    pub fn new(viewer: Caller, is_visitor: bool, visible: bool, now: Moment) -> Self {
         Self {
             viewer,
+            is_visitor,
+            is_admitted: false,
             visible,
             own_commits: OwnCommits::default(),
             view: ViewStatus::WantsWholeSince(now),
             shown: Shown::default(),
             told: BTreeMap::new(),
+        }
+    }
+
+    pub fn asker(&self) -> Asker<'_> {
+        Asker {
+            caller: &self.viewer,
+            is_visitor: self.is_visitor,
         }
     }
 

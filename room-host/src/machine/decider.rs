@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rand::rngs::ChaCha12Rng;
 use roomlog_core::cartridge::Decision;
 use roomlog_core::{
-    At, Batch, Caller, Cause, Code, Command, Commit, ENGINE_ACTOR, EngineEvent, Limits, Origin,
-    Refusal, RequestDigest, RoomState, Submission, Time, migration,
+    At, Batch, Caller, Cause, Code, Command, Commit, ENGINE_ACTOR, EngineEvent, Entrance, Limits,
+    NewEvent, Occasion, Origin, Refusal, RequestDigest, RoomState, Submission, Time, migration,
 };
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
@@ -23,6 +23,8 @@ use super::note::{Note, Trouble};
 use super::outbox::Outbox;
 use super::room::LoadedRoom;
 use super::staleness::{Missed, NeedsPast, Past, check_leads_to};
+use super::take_back::TakeBack;
+use crate::door::Asker;
 use crate::messages::Rejection;
 use crate::premise::Premise;
 
@@ -39,6 +41,7 @@ pub(super) enum Resolution {
     Pause(Box<Pause>),
     /// Decide again with these earlier states.
     Recall(NeedsPast),
+    TakeBack(Box<TakeBack>),
 }
 
 /// What must hold of the view that a command was made on.
@@ -57,6 +60,9 @@ pub(super) struct Decider<'a> {
     pub room: &'a mut LoadedRoom,
     /// The earlier states that have been loaded for the job.
     pub past: &'a Past,
+    /// Whether the rules must let the job's sender in.
+    pub is_visitor: bool,
+    pub entrance: Option<Entrance>,
     pub dice: &'a mut ChaCha12Rng,
     pub outbox: &'a mut Outbox,
     pub now: Moment,
@@ -77,11 +83,22 @@ impl Decider<'_> {
         view_check: ViewCheck,
     ) -> Result<Resolution, Refusal> {
         let (command, submission) = match self.read_command(caller, sent) {
-            Ok(read) => read,
+            Ok((command, submission)) => (Ok(command), submission),
             // Another release may have read it, and stored it.
-            Err(refusal) => return refuse(id, Submission::of_unread(&caller.actor, sent), refusal),
+            Err(refusal) => (Err(refusal), Submission::of_unread(&caller.actor, sent)),
         };
-        if let Err(refusal) = self.check_admissible(&view_check) {
+        if let Err(refusal) = self.check_door(&self.room.state, caller) {
+            // A new room's name is its creator's own, and so are the ids in it.
+            if self.entrance == Some(Entrance::Create) {
+                return refuse(id, submission, refusal);
+            }
+            return Ok(keep_out(id, submission, refusal));
+        }
+        let command = match command {
+            Ok(command) => command,
+            Err(refusal) => return refuse(id, submission, refusal),
+        };
+        if let Err(refusal) = self.check_admissible(&command, &view_check) {
             return refuse(id, submission, refusal);
         }
         let missed = match &view_check {
@@ -94,16 +111,13 @@ impl Decider<'_> {
             _ => None,
         };
 
-        let inputs = DecisionInputs::new(command, caller, self.time, self.dice);
         let state = &self.room.state;
-        let Decision { batch, reads } = state.decide(
-            &inputs.command,
-            caller,
-            self.time,
-            self.dice,
-            missed.is_some(),
-        );
-
+        let occasion = Occasion {
+            is_late: missed.is_some(),
+            ..state.occasion(caller, self.time)
+        };
+        let inputs = DecisionInputs::new(command, occasion, self.dice);
+        let Decision { batch, reads } = state.decide(&inputs.command, occasion, self.dice);
         // The rules' own refusal comes first: that it is stale would tell of what they hide.
         let batch = match batch {
             Ok(batch) => batch,
@@ -141,6 +155,11 @@ impl Decider<'_> {
 
     pub fn effect(&mut self, effect: &Effect) -> Result<Resolution, Refusal> {
         let submission = effect.submission.clone();
+        if let Some(inputs) = &effect.inputs
+            && let Err(refusal) = self.check_door(&self.room.state, &inputs.caller)
+        {
+            return Ok(keep_out(&effect.id, submission, refusal));
+        }
         match effect.holds(self.room, self.past) {
             Ok(true) => self.store(
                 &effect.id,
@@ -160,11 +179,10 @@ impl Decider<'_> {
     /// these rules cannot read stays pending, since another release may have set it.
     pub fn timer(&mut self, name: &SmolStr) -> Result<Resolution, Refusal> {
         let timer = self.room.state.engine().timers()[name].clone();
-        let cause = Cause::Timer(self.room.head.at.with_seq(timer.set_at));
         let cartridge = self.room.state.cartridge();
 
         let fired = match cartridge.read_timer_command(&timer.command) {
-            Ok(command) => self.fire(name, cause, Some(&command)),
+            Ok(command) => self.fire(name, Some(&command)),
             Err(panic) if is_panic(&panic) => Err(panic),
             Err(unreadable) => {
                 self.note_timer_refused(format!(
@@ -176,8 +194,19 @@ impl Decider<'_> {
         };
         fired.or_else(|refusal| {
             self.note_timer_refused(format!("{name}: {refusal}"));
-            self.fire(name, cause, None)
+            self.fire(name, None)
         })
+    }
+
+    /// Runs a command for someone's coming or going. Nobody waits to hear of a refusal.
+    pub fn presence(&mut self, command: &Command) -> Resolution {
+        let cause = Cause::Presence(self.room.head.at);
+        self.run_as_engine(cause, None, Some(command))
+            .unwrap_or_else(|refusal| {
+                let note = Note::Trouble(Trouble::PresenceRefused, refusal.message);
+                self.outbox.note(note);
+                Resolution::Answer(Answer::Done)
+            })
     }
 
     fn note_timer_refused(&mut self, details: String) {
@@ -209,7 +238,9 @@ impl Decider<'_> {
             }
         };
 
-        let commit = candidate.confirm(&Origin::new(&caller.actor, self.time))?;
+        self.check_door(&self.room.state, caller)?;
+        let origin = Origin::new(&caller.actor, self.time);
+        let commit = candidate.confirm(&origin, &Batch::default())?;
         let mut pending = PendingAppend::new(commit.after(&self.room.head)?);
         pending.candidate = Some(candidate);
         Ok(Resolution::Store(pending))
@@ -227,12 +258,27 @@ impl Decider<'_> {
         Ok((command, submission))
     }
 
+    /// Refuses a sender who may not command the room in this state.
+    pub fn check_door(&self, state: &RoomState, caller: &Caller) -> Result<(), Refusal> {
+        let is_visitor = self.is_visitor;
+        let asker = Asker { caller, is_visitor };
+        self.room
+            .door
+            .admit_command(state, asker, self.entrance, self.time)
+    }
+
     pub fn new_commit(&self, id: &str, submission: Submission) -> Result<Commit, Refusal> {
         Ok(Commit::new(id, submission)?.within(self.limits))
     }
 
     /// These refusals go ahead of the rules' own. None depends on anything hidden.
-    fn check_admissible(&self, view_check: &ViewCheck) -> Result<(), Refusal> {
+    fn check_admissible(&self, command: &Command, view_check: &ViewCheck) -> Result<(), Refusal> {
+        if let Some(entrance) = self.entrance {
+            self.room
+                .state
+                .cartridge()
+                .check_entrance(entrance, command)?;
+        }
         match view_check {
             ViewCheck::None => {}
             ViewCheck::SameBranch(seen) => check_leads_to(self.room.head.at, *seen)?,
@@ -242,29 +288,43 @@ impl Decider<'_> {
         self.room.state.check_open(self.time)
     }
 
-    fn fire(
+    pub fn fire(
         &mut self,
         name: &SmolStr,
-        cause: Cause,
         command: Option<&Command>,
     ) -> Result<Resolution, Refusal> {
-        let origin = cause.origin(ENGINE_ACTOR, self.time);
-        let mut commit = self.new_commit(&cause.command_id(), RequestDigest::default().into())?;
-        let mut trial = self.room.take_trial();
-        let fired = EngineEvent::TimerFired { name: name.clone() };
-        commit.event(&mut trial, &origin, &fired)?;
+        let set_at = self.room.state.engine().timers()[name].set_at;
+        let cause = Cause::Timer(self.room.head.at.with_seq(set_at));
+        let fired = NewEvent::of(&EngineEvent::TimerFired { name: name.clone() })?;
+        self.run_as_engine(cause, Some(fired), command)
+    }
 
+    /// Stores `first`, and then what the command comes to.
+    fn run_as_engine(
+        &mut self,
+        cause: Cause,
+        first: Option<NewEvent>,
+        command: Option<&Command>,
+    ) -> Result<Resolution, Refusal> {
+        let mut trial = self.room.take_trial();
+        let engine = Caller::gm(ENGINE_ACTOR);
+        let occasion = trial.occasion(&engine, self.time);
+        let origin = cause.origin(ENGINE_ACTOR, self.time);
+        let empty = self.new_commit(&cause.command_id(), RequestDigest::default().into())?;
+
+        let mut commit = empty.clone();
+        commit.add(&mut trial, &origin, &Vec::from_iter(first).into())?;
         if let Some(command) = command {
-            let decision = trial.decide(
-                command,
-                &Caller::gm(ENGINE_ACTOR),
-                self.time,
-                self.dice,
-                false,
-            );
-            commit.add(&mut trial, &origin, &decision.batch?)?;
+            let batch = trial.decide(command, occasion, self.dice).batch?;
+            if let Some(take_back) = take_back(&empty, &origin, &batch) {
+                return Ok(take_back);
+            }
+            commit.add(&mut trial, &origin, &batch)?;
         }
-        self.seal(commit, trial)
+        if commit.records().is_empty() {
+            return Ok(Resolution::Answer(Answer::Done));
+        }
+        self.seal(commit, trial, &origin)
     }
 
     fn store(
@@ -290,12 +350,26 @@ impl Decider<'_> {
         batch: &Batch,
     ) -> Result<Resolution, Refusal> {
         let mut commit = self.new_commit(id, submission)?;
+        if let Some(take_back) = take_back(&commit, origin, batch) {
+            return Ok(take_back);
+        }
+
         let mut trial = self.room.take_trial();
         commit.add(&mut trial, origin, batch)?;
-        self.seal(commit, trial)
+        if self.entrance.is_some() {
+            let cartridge = trial.cartridge().name().into();
+            commit.event(&mut trial, origin, &EngineEvent::Entered { cartridge })?;
+        }
+        self.seal(commit, trial, origin)
     }
 
-    fn seal(&mut self, commit: Commit, trial: RoomState) -> Result<Resolution, Refusal> {
+    fn seal(
+        &mut self,
+        mut commit: Commit,
+        mut trial: RoomState,
+        origin: &Origin,
+    ) -> Result<Resolution, Refusal> {
+        commit.update_listing(&mut trial, origin)?;
         let append = commit.after(&self.room.head)?;
         self.room.keep_trial(trial);
         Ok(Resolution::Store(PendingAppend::new(append)))
@@ -319,5 +393,26 @@ fn unless_repeat(
         id: id.clone(),
         submission,
         answer,
+        hides_reuse: false,
     })
+}
+
+/// A command that was stored keeps its answer, even if it was the one by which its sender left.
+fn keep_out(id: &SmolStr, submission: Submission, refusal: Refusal) -> Resolution {
+    Resolution::AnswerUnlessRepeat(UnlessRepeat {
+        id: id.clone(),
+        submission,
+        answer: Err(refusal.into()),
+        hides_reuse: true,
+    })
+}
+
+/// None unless the batch takes play back. `commit` is empty.
+fn take_back(commit: &Commit, origin: &Origin, batch: &Batch) -> Option<Resolution> {
+    Some(Resolution::TakeBack(Box::new(TakeBack {
+        to: batch.take_back?,
+        commit: commit.clone(),
+        origin: origin.clone(),
+        batch: batch.clone(),
+    })))
 }

@@ -2,7 +2,9 @@
 
 use rand::SeedableRng;
 use roomlog_core::cartridge::Dice;
-use roomlog_core::{Batch, Caller, Cause, Code, Command, Origin, Refusal, Submission, Time};
+use roomlog_core::{
+    Batch, Caller, Cause, Code, Command, Occasion, Origin, Refusal, Savepoint, Submission, Time,
+};
 use smol_str::SmolStr;
 
 use super::room::LoadedRoom;
@@ -23,18 +25,20 @@ pub(super) struct Effect {
 pub(super) struct DecisionInputs {
     pub command: Command,
     pub caller: Caller,
-    pub time: Time,
+    time: Time,
+    savepoint: Savepoint,
     dice_seed: [u8; 32],
     dice_position: u128,
 }
 
 impl DecisionInputs {
     /// Call it before the dice are rolled.
-    pub fn new(command: Command, caller: &Caller, time: Time, dice: &Dice) -> Self {
+    pub fn new(command: Command, occasion: Occasion, dice: &Dice) -> Self {
         Self {
             command,
-            caller: caller.clone(),
-            time,
+            caller: occasion.caller.clone(),
+            time: occasion.now,
+            savepoint: occasion.savepoint,
             dice_seed: dice.get_seed(),
             dice_position: dice.get_word_pos(),
         }
@@ -74,18 +78,16 @@ impl Effect {
             return Ok(false);
         }
 
-        let DecisionInputs {
-            command,
-            caller,
-            time,
-            ..
-        } = inputs;
+        let occasion = Occasion {
+            savepoint: inputs.savepoint,
+            ..room.state.occasion(&inputs.caller, inputs.time)
+        };
         let again = room
             .state
-            .decide(command, caller, *time, &mut inputs.dice(), false);
+            .decide(&inputs.command, occasion, &mut inputs.dice());
         Ok(again
             .batch
-            .is_ok_and(|again| again.events == self.batch.events))
+            .is_ok_and(|again| again.events == self.batch.events && again.take_back.is_none()))
     }
 }
 

@@ -22,19 +22,23 @@ const RETRY: Duration = Duration::from_secs(1);
 /// A view on its way out.
 pub(super) enum Delivery {
     ToClient(Arc<Frame>),
-    AsAnswer(Caller, Arc<Frame>),
+    AsAnswer {
+        frame: Arc<Frame>,
+        viewer: Caller,
+        is_visitor: bool,
+    },
 }
 
 impl Delivery {
     fn send(self, ticket: Ticket, outbox: &mut Outbox) {
         match self {
             Self::ToClient(frame) => outbox.show(ticket, frame),
-            Self::AsAnswer(_, frame) => outbox.answer(ticket, Answer::View(frame)),
+            Self::AsAnswer { frame, .. } => outbox.answer(ticket, Answer::View(frame)),
         }
     }
 
     fn is_answer(&self) -> bool {
-        matches!(self, Self::AsAnswer(..))
+        matches!(self, Self::AsAnswer { .. })
     }
 }
 
@@ -138,7 +142,7 @@ impl ExploredWriter {
             Err(_) => {
                 fog.mark_all_unsaved();
                 self.next_write_from = now + RETRY;
-                for (ticket, _) in self.break_off() {
+                for (ticket, ..) in self.break_off() {
                     outbox.reject(ticket, Rejection::unavailable());
                 }
             }
@@ -146,16 +150,18 @@ impl ExploredWriter {
         Next::Continue
     }
 
-    /// Gives up the write under way, and returns the requests for a view that waited for any write.
-    /// Clients' views go on waiting.
-    pub fn break_off(&mut self) -> Vec<(Ticket, Caller)> {
+    /// Gives up the write under way, and returns the requests for a view that waited for any write,
+    /// each with whether it is a visitor's. Clients' views go on waiting.
+    pub fn break_off(&mut self) -> Vec<(Ticket, Caller, bool)> {
         let mut deliveries = self.end_write();
         deliveries.append(&mut self.for_next_write);
 
         let mut requests = Vec::new();
         for (ticket, delivery) in deliveries {
             match delivery {
-                Delivery::AsAnswer(viewer, _) => requests.push((ticket, viewer)),
+                Delivery::AsAnswer {
+                    viewer, is_visitor, ..
+                } => requests.push((ticket, viewer, is_visitor)),
                 Delivery::ToClient(_) => {
                     self.for_next_write.insert(ticket, delivery);
                 }

@@ -13,7 +13,7 @@ use super::note::Note;
 
 /// The kind of the blobs that hold what a player has explored. The key is the actor. They have no
 /// seq, so no checkout makes anyone forget.
-pub(crate) const EXPLORED: &str = "roomlog.explored";
+const EXPLORED: &str = "roomlog.explored";
 
 /// Among actors, it stands for everyone who has no delta.
 const PARTY: &str = "";
@@ -57,10 +57,9 @@ impl Memory {
 pub fn fog_with_memory(
     state: &RoomState,
     viewer: &Caller,
-    mut blobs: Vec<Blob>,
+    blobs: Vec<Blob>,
     budget: usize,
 ) -> Result<Option<ViewersFog>, Refusal> {
-    blobs.retain(|blob| blob.kind == EXPLORED);
     let fog = Fog::new(budget, blobs).of(state, viewer)?;
     Ok(fog.map(Arc::unwrap_or_clone))
 }
@@ -84,9 +83,10 @@ pub(super) struct Fog {
 }
 
 impl Fog {
-    pub fn new(budget: usize, explored: Vec<Blob>) -> Self {
+    /// From any of the room's blobs.
+    pub fn new(budget: usize, blobs: Vec<Blob>) -> Self {
         let mut memories = BTreeMap::new();
-        for blob in explored {
+        for blob in blobs.into_iter().filter(|blob| blob.kind == EXPLORED) {
             if let Some(memory) = Memory::from_bytes(&blob.bytes) {
                 memories.insert(blob.key.into(), memory);
             }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use roomlog_core::disclosure::ViewersFog;
 use roomlog_core::fields::Dependencies;
-use roomlog_core::{At, Caller, Paths, Refusal, Role, Time};
+use roomlog_core::{At, Caller, Connected, Paths, Refusal, Role, Time};
 use serde_json::value::RawValue;
 
 use super::fog::Fog;
@@ -23,6 +23,10 @@ pub(super) struct Frames {
     followers: BTreeMap<Caller, Follower>,
     /// Where the followers were last brought to.
     at: Option<At>,
+    /// Who was connected then.
+    connected: Arc<Connected>,
+    /// Whether any view has asked for that.
+    shows_presence: bool,
     /// What they were shown there, if their views are declared.
     shown: Option<Scene>,
     dependencies: Dependencies,
@@ -64,14 +68,26 @@ impl Present<'_> {
 }
 
 impl Frames {
-    /// Whether the followers have yet to be brought to this position.
-    pub fn are_behind(&self, at: At) -> bool {
-        !self.followers.is_empty() && self.at != Some(at)
+    /// Whether the followers have yet to be brought to this position, with these people there.
+    pub fn are_behind(&self, at: At, connected: &Arc<Connected>) -> bool {
+        !self.followers.is_empty() && !self.are_of(at, connected)
+    }
+
+    fn are_of(&self, at: At, connected: &Arc<Connected>) -> bool {
+        self.at == Some(at) && (!self.shows_presence || self.connected == *connected)
     }
 
     /// Brings every follower's frame up to date. One whose view fails is a follower no more.
     pub fn advance(&mut self, present: &mut Present) {
-        if self.at.replace(present.at) == Some(present.at) {
+        let connected = &present.scene.connected;
+        let are_current = self.are_of(present.at, connected);
+        self.at = Some(present.at);
+        self.connected = connected.clone();
+        if are_current {
+            // The next follower's view may be the first to ask who is there.
+            if let Some(shown) = &mut self.shown {
+                shown.connected = connected.clone();
+            }
             return;
         }
         self.common_views.clear();
@@ -109,7 +125,9 @@ impl Frames {
     /// A whole view for someone who asks once.
     pub fn once(&self, viewer: &Caller, present: &mut Present) -> Result<Arc<Frame>, Refusal> {
         let view = match self.followers.get(viewer) {
-            Some(follower) if !self.are_behind(present.at) => follower.frame.view.make()?.clone(),
+            Some(follower) if !self.are_behind(present.at, &present.scene.connected) => {
+                follower.frame.view.make()?.clone()
+            }
             _ => {
                 let fog = present.fog_of(viewer)?;
                 let rendered = present.scene.render(Paths::all(), viewer, fog.as_deref())?;
@@ -174,6 +192,7 @@ impl Frames {
         }
         let rendered = scene.render(Paths::all(), viewer, fog)?;
         self.dependencies.extend(rendered.dependencies);
+        self.shows_presence |= rendered.shows_presence;
 
         let view = Arc::<RawValue>::from(rendered.json);
         if rendered.is_common {
@@ -210,6 +229,10 @@ impl Frames {
         self.dependencies
             .follow_changes(&outdated.clone(), differs, &mut outdated);
 
+        if shown.connected != present.scene.connected {
+            self.dependencies.follow_presence(&mut outdated);
+        }
+
         let mut followers = Vec::new();
         for (viewer, last) in std::mem::take(&mut self.followers) {
             if let Ok(fog) = present.fog_of(&viewer) {
@@ -225,6 +248,7 @@ impl Frames {
             after: &present.scene,
             patches: PatchCache::default(),
             common: BTreeMap::new(),
+            shows_presence: false,
         };
         for (viewer, last, fog) in followers {
             let fogs = [last.fog.as_deref(), fog.as_deref()];
@@ -245,6 +269,7 @@ impl Frames {
             let frame = Arc::new(frame);
             self.followers.insert(viewer, Follower { frame, fog });
         }
+        self.shows_presence |= patcher.shows_presence;
     }
 
     fn follow_fog(&self, old: Option<&ViewersFog>, new: Option<&ViewersFog>, outdated: &mut Paths) {
@@ -269,6 +294,7 @@ struct Patcher<'a> {
     patches: PatchCache,
     /// Those that are the same for all of a role.
     common: BTreeMap<Role, Patch>,
+    shows_presence: bool,
 }
 
 impl Patcher<'_> {
@@ -288,6 +314,7 @@ impl Patcher<'_> {
         let before = self.before.render(self.outdated, viewer, fog_before)?;
         let after = self.after.render(self.outdated, viewer, fog_after)?;
         dependencies.extend(after.dependencies);
+        self.shows_presence |= after.shows_presence;
 
         let patch = self.patches.patch(&before.json.into(), &after.json.into());
         if before.is_common && after.is_common {

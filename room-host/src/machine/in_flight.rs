@@ -1,4 +1,4 @@
-//! The one append or probe that a room has under way.
+//! The one append, probe or take-back that a room has under way.
 
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use super::clocks::Moment;
 use super::io::{Answer, Op, Operation};
 use super::job::{Job, Pause};
 use super::outbox::Outbox;
+use super::take_back::TakeBack;
 use crate::messages::Rejection;
 
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub(super) enum Purpose {
     CheckRepeat(Job, UnlessRepeat),
     /// A probe for the receipts that the job needs before it can be decided.
     FetchReceipts(Job),
+    /// Building a take-back's candidate.
+    TakeBack(Job, Box<TakeBack>),
     /// A probe that only asks whether the room is still this host's.
     Recheck,
 }
@@ -47,6 +50,8 @@ pub(super) struct UnlessRepeat {
     pub id: SmolStr,
     pub submission: Submission,
     pub answer: Result<Answer, Rejection>,
+    /// For a sender who is kept out, and is not to learn which ids the room has.
+    pub hides_reuse: bool,
 }
 
 impl InFlight {
@@ -54,10 +59,15 @@ impl InFlight {
         self.0.is_some()
     }
 
+    pub fn is(&self, op: Op) -> bool {
+        self.0.as_ref().is_some_and(|started| started.op == op)
+    }
+
     pub fn job(&self) -> Option<&Job> {
         match &self.0.as_ref()?.purpose {
             Purpose::Append(job, _)
             | Purpose::CheckRepeat(job, _)
+            | Purpose::TakeBack(job, _)
             | Purpose::FetchReceipts(job) => Some(job),
             Purpose::Recheck => None,
         }
@@ -91,9 +101,10 @@ impl InFlight {
 impl Purpose {
     pub fn into_job(self) -> Option<Job> {
         match self {
-            Self::Append(job, _) | Self::CheckRepeat(job, _) | Self::FetchReceipts(job) => {
-                Some(job)
-            }
+            Self::Append(job, _)
+            | Self::CheckRepeat(job, _)
+            | Self::TakeBack(job, _)
+            | Self::FetchReceipts(job) => Some(job),
             Self::Recheck => None,
         }
     }
@@ -116,7 +127,10 @@ impl UnlessRepeat {
         let Some(receipt) = stored else {
             return self.answer;
         };
-        let first = receipt.repeated_by(&self.id, &self.submission)?;
-        Ok(Answer::At(first.at))
+        match receipt.repeated_by(&self.id, &self.submission) {
+            Ok(first) => Ok(Answer::At(first.at)),
+            Err(_) if self.hides_reuse => self.answer,
+            Err(reused) => Err(reused.into()),
+        }
     }
 }

@@ -13,7 +13,8 @@ use std::sync::Arc;
 
 use roomlog_core::cartridge::Decision;
 use roomlog_core::{
-    Append, At, Batch, Caller, Code, Origin, Reads, Receipt, Refusal, RoomState, Submission,
+    Append, At, Batch, Caller, Code, Occasion, Origin, Reads, Receipt, Refusal, RoomState,
+    Submission,
 };
 use smol_str::SmolStr;
 
@@ -233,7 +234,11 @@ fn reads_of(decider: &mut Decider, caller: &Caller, intent: &Intent) -> Reads {
     let Ok(command) = state.cartridge().read_command(intent.command.get()) else {
         return Reads::default();
     };
-    let decision = state.decide(&command, caller, decider.time, decider.dice, true);
+    let occasion = Occasion {
+        is_late: true,
+        ..state.occasion(caller, decider.time)
+    };
+    let decision = state.decide(&command, occasion, decider.dice);
     match decision.batch {
         Ok(_) => decision.reads,
         Err(_) => Reads::default(),
@@ -274,15 +279,22 @@ impl Staged {
         premises: &mut Premises,
     ) -> Result<Outcome, Refusal> {
         let time = decider.time;
+        decider.check_door(&self.trial, caller)?;
         let (command, submission) = decider.read_command(caller, &intent.command)?;
-        let inputs = DecisionInputs::new(command, caller, time, decider.dice);
-        let Decision { batch, reads } =
-            self.trial
-                .decide(&inputs.command, caller, time, decider.dice, true);
+        let occasion = Occasion {
+            is_late: true,
+            ..self.trial.occasion(caller, time)
+        };
+        let inputs = DecisionInputs::new(command, occasion, decider.dice);
+        let Decision { batch, reads } = self.trial.decide(&inputs.command, occasion, decider.dice);
 
         self.trial.check_open(time)?;
         let batch = batch?;
         premises.check(&reads, caller)?;
+        if batch.take_back.is_some() {
+            let message = "it would take play back, which cannot be done from offline";
+            return Err(Refusal::new(Code::IntentStale, message));
+        }
 
         if !batch.is_put_off() {
             let origin = Origin::new(&caller.actor, time);
@@ -312,6 +324,9 @@ impl Staged {
             decider.outbox.note(Note::EffectStale);
             return Err(stale_effect());
         }
+        if let Some(inputs) = &effect.inputs {
+            decider.check_door(&self.trial, &inputs.caller)?;
+        }
         let origin = effect.origin(decider.time);
         self.add(
             decider,
@@ -331,7 +346,8 @@ impl Staged {
         batch: &Batch,
     ) -> Result<Outcome, Refusal> {
         let mut commit = decider.new_commit(id, submission)?;
-        if let Err(refusal) = commit.add(&mut self.trial, origin, batch) {
+        let added = commit.add(&mut self.trial, origin, batch);
+        if let Err(refusal) = added.and_then(|()| commit.update_listing(&mut self.trial, origin)) {
             self.rebuild_trial(&decider.room.state)?;
             return Err(refusal);
         }

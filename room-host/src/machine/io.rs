@@ -3,7 +3,9 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use roomlog_core::{Append, At, Batch, Caller, Head, Receipt, Result, RoomState, Texts};
+use roomlog_core::{
+    Append, At, Batch, Caller, Entrance, Head, Receipt, Result, RoomState, Texts, Time,
+};
 use roomlog_event_store::{Appended, Blob};
 use roomlog_snapshotter::Hydrated;
 use serde_json::value::RawValue;
@@ -73,6 +75,17 @@ pub enum Request {
         /// The view that it was made on.
         seen: Seen,
     },
+    /// The same for a command that comes through the lobby.
+    Enter {
+        /// Who asks.
+        caller: Caller,
+        /// The id by which a retry is known.
+        id: SmolStr,
+        /// The command, as JSON.
+        command: Box<RawValue>,
+        /// How it comes.
+        entrance: Entrance,
+    },
     /// Apply commands that were made offline, with the room last seen at `at`. Answered with
     /// [`Answer::Intents`].
     Intents {
@@ -111,6 +124,15 @@ pub enum Request {
     View(Caller),
     /// Answered with [`Answer::State`].
     Read,
+    /// The same, if this caller may be in the room.
+    ReadFor(Caller),
+    /// Keep an actor out. Answered with [`Answer::Done`].
+    Expel {
+        /// Whom.
+        actor: SmolStr,
+        /// Until when, by the database's clock.
+        until: Time,
+    },
     /// Build a checkout candidate. Answered with [`Answer::Preview`].
     Prepare {
         /// Who asks.
@@ -139,6 +161,37 @@ pub enum Request {
     /// Count as pending work until it leaves. Answered with [`Answer::Done`] once the room is
     /// loaded.
     Hold,
+    /// A request of someone whom the rules must let in.
+    Visiting(Box<Request>),
+}
+
+impl Request {
+    /// What is asked, whether by a visitor or not.
+    pub(crate) fn inner(&self) -> &Self {
+        match self {
+            Self::Visiting(inner) => inner.inner(),
+            plain => plain,
+        }
+    }
+
+    /// None for what only the server's own code can ask.
+    pub(crate) fn caller(&self) -> Option<&Caller> {
+        match self {
+            Self::Command { caller, .. }
+            | Self::CommandFromView { caller, .. }
+            | Self::Enter { caller, .. }
+            | Self::Intents { caller, .. }
+            | Self::IntentsAfter { caller, .. }
+            | Self::Prepare { caller, .. }
+            | Self::Confirm { caller, .. }
+            | Self::Join { viewer: caller, .. }
+            | Self::View(caller)
+            | Self::ReadFor(caller)
+            | Self::Cancel(caller) => Some(caller),
+            Self::Visiting(inner) => inner.caller(),
+            Self::Effect { .. } | Self::Read | Self::Expel { .. } | Self::Hold => None,
+        }
+    }
 }
 
 /// What a request came to.
@@ -248,6 +301,6 @@ pub struct Loaded {
     pub hydrated: Hydrated,
     /// The personal texts that its state refers to.
     pub texts: Texts,
-    /// What its players have explored.
-    pub explored: Vec<Blob>,
+    /// What its players have explored, and who is kept out.
+    pub blobs: Vec<Blob>,
 }

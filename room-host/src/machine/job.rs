@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use roomlog_core::{At, Batch, Caller, ENGINE_ACTOR, Refusal, check_name};
+use roomlog_core::{At, Batch, Caller, ENGINE_ACTOR, Entrance, Refusal, check_name};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
@@ -20,7 +20,7 @@ use crate::premise::Premise;
 const LONGEST_QUEUE: usize = 256;
 
 pub(super) struct Job {
-    /// None for a timer or a migration, which nobody asked for.
+    /// None for the engine's own, which nobody asked for.
     pub ticket: Option<Ticket>,
     pub task: Task,
     /// How often another writer has got in first.
@@ -32,6 +32,12 @@ pub(super) struct Job {
     pub view: Option<SendersView>,
     /// The earlier states that have been loaded for it.
     pub past: Past,
+    /// Whether the rules must let its sender in.
+    pub is_visitor: bool,
+    /// For a command that comes through the lobby.
+    pub entrance: Option<Entrance>,
+    /// Whether the rules have answered it with a take-back.
+    pub is_take_back: bool,
 }
 
 pub(super) enum Task {
@@ -47,6 +53,10 @@ pub(super) enum Task {
         id: SmolStr,
     },
     Timer(SmolStr),
+    /// Fire a timer without its command.
+    SpendTimer(SmolStr),
+    /// Run whichever command is due for someone's coming or going.
+    Presence,
     Migrate,
 }
 
@@ -87,6 +97,9 @@ impl Job {
             client: None,
             view: None,
             past: Past::new(),
+            is_visitor: false,
+            entrance: None,
+            is_take_back: false,
         }
     }
 
@@ -96,7 +109,7 @@ impl Job {
             Task::Command { caller, .. } | Task::Confirm { caller, .. } => Some(&caller.actor),
             Task::Intents(queue) => Some(&queue.caller.actor),
             Task::Effect(effect) => Some(&effect.actor),
-            Task::Timer(_) | Task::Migrate => None,
+            Task::Timer(_) | Task::SpendTimer(_) | Task::Presence | Task::Migrate => None,
         }
     }
 
@@ -104,6 +117,7 @@ impl Job {
     pub fn view_work(&self) -> ViewWork {
         match self.task {
             Task::Intents(_) => ViewWork::Whole,
+            _ if self.is_take_back => ViewWork::Whole,
             Task::Effect(_) => ViewWork::Judging,
             _ if self.view.is_some() => ViewWork::Judging,
             _ => ViewWork::None,

@@ -1,6 +1,6 @@
 //! Active, Dormant and Deactivated.
 
-use super::clocks::Moment;
+use super::clocks::Clocks;
 use super::next::Next;
 use super::note::{Liveness, LivenessReason, Note};
 use super::outbox::Outbox;
@@ -27,12 +27,12 @@ impl LivenessTracker {
         &mut self,
         phase: &mut Phase,
         requests: &Requests,
-        now: Moment,
+        clocks: Clocks,
         outbox: &mut Outbox,
     ) {
         let reason = match phase {
             Phase::Loading(_) => Some(LivenessReason::Hydration),
-            Phase::Serving(room) => reason_to_be_active(room, requests, now),
+            Phase::Serving(room) => reason_to_be_active(room, requests, clocks),
             Phase::Abandoned(_) | Phase::Finished => None,
         };
         let Some(reason) = reason else {
@@ -40,7 +40,7 @@ impl LivenessTracker {
         };
 
         let audience = &requests.audience;
-        self.kept_by_people = audience.has_foreground() || audience.is_in_grace(now);
+        self.kept_by_people = audience.has_foreground() || audience.is_in_grace(clocks.monotonic);
         if self.current == Some(Liveness::Dormant)
             && let Some(room) = phase.room_mut()
         {
@@ -55,10 +55,10 @@ impl LivenessTracker {
         &mut self,
         room: &LoadedRoom,
         requests: &mut Requests,
-        now: Moment,
+        clocks: Clocks,
         outbox: &mut Outbox,
     ) -> Next {
-        if reason_to_be_active(room, requests, now).is_some() {
+        if reason_to_be_active(room, requests, clocks).is_some() {
             return Next::Continue;
         }
 
@@ -86,17 +86,19 @@ impl LivenessTracker {
 fn reason_to_be_active(
     room: &LoadedRoom,
     requests: &Requests,
-    now: Moment,
+    clocks: Clocks,
 ) -> Option<LivenessReason> {
     let audience = &requests.audience;
     if audience.has_foreground() {
         Some(LivenessReason::Foreground)
-    } else if audience.is_in_grace(now) {
+    } else if audience.is_in_grace(clocks.monotonic) {
         Some(LivenessReason::Request)
     } else if !requests.jobs.is_empty() || room.in_flight.job().is_some() {
         Some(LivenessReason::Work)
-    } else if room.head.next_due.is_some() {
+    } else if room.has_near_timer(clocks.database) {
         Some(LivenessReason::Timer)
+    } else if requests.presence.next_due().is_some() {
+        Some(LivenessReason::Presence)
     } else if requests.checkouts.is_pending() {
         Some(LivenessReason::Checkout)
     } else if audience.has_holds() || !audience.waiting.is_empty() || room.explored.has_requests() {

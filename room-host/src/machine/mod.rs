@@ -27,6 +27,7 @@ mod outbox;
 mod ownership;
 mod patches;
 mod phase;
+mod presence;
 mod previews;
 mod queue;
 mod recall;
@@ -35,6 +36,7 @@ mod requests;
 mod room;
 mod runner;
 mod staleness;
+mod take_back;
 mod timers;
 mod waiting;
 
@@ -48,7 +50,6 @@ use rand::rngs::ChaCha12Rng;
 pub use self::candidate::{Candidate, CandidateBuilder};
 pub(crate) use self::clocks::CLOCK_WATCH;
 pub use self::clocks::{Clocks, Moment, TICK};
-pub(crate) use self::fog::EXPLORED;
 pub use self::fog::fog_with_memory;
 pub use self::io::{Answer, Input, Load, Loaded, Op, Operation, Outcome, Output, Request, Ticket};
 pub use self::note::{AppendOutcome, Liveness, LivenessReason, Note, Trouble};
@@ -157,7 +158,7 @@ impl Machine {
         self.outbox.take()
     }
 
-    /// When the machine next needs [`Input::Wake`]. A Dormant room never does.
+    /// When the machine next needs [`Input::Wake`]. A Dormant room does only to watch for a timer.
     pub fn next_wake(&self) -> Option<Moment> {
         if self.draining {
             return None;
@@ -180,7 +181,7 @@ impl Machine {
     /// The most that handling this input would take.
     pub(crate) fn view_work(&self, input: &Input, now: Moment) -> ViewWork {
         let request = match input {
-            Input::Request { request, .. } => Some(request),
+            Input::Request { request, .. } => Some(request.inner()),
             _ => None,
         };
         let asks_for_view = matches!(input, Input::Visible(_, true))
@@ -244,6 +245,9 @@ impl Machine {
             (Outcome::Appended(appended), _) => self.with_jobs(|jobs| jobs.appended(op, appended)),
             (Outcome::Probed(probed), _) => self.with_jobs(|jobs| jobs.probed(op, probed)),
             (Outcome::Recalled(states), _) => self.with_jobs(|jobs| jobs.recalled(op, states)),
+            (Outcome::Built(built), Phase::Serving(room)) if room.in_flight.is(op) => {
+                self.with_jobs(|jobs| jobs.take_back_built(op, built))
+            }
             (Outcome::Built(built), _) => self.requests.build_ended(op, built, now, outbox),
             (Outcome::ExploredStored(stored), Phase::Serving(room)) => {
                 room.explored.ended(op, stored, &mut room.fog, now, outbox)
@@ -260,8 +264,11 @@ impl Machine {
     fn advance(&mut self) {
         let clocks = self.clocks;
         let now = clocks.monotonic;
+        if let Some(room) = self.phase.room_mut() {
+            self.requests.follow_room(room, clocks, &mut self.outbox);
+        }
         self.liveness
-            .wake(&mut self.phase, &self.requests, now, &mut self.outbox);
+            .wake(&mut self.phase, &self.requests, clocks, &mut self.outbox);
 
         let next = self.phase.advance(now, &mut self.outbox);
         self.follow(next);
@@ -284,7 +291,9 @@ impl Machine {
         self.requests.advance_audience(room, clocks, outbox);
         room.store_explored_if_due(now, outbox);
 
-        let next = self.liveness.settle(room, &mut self.requests, now, outbox);
+        let next = self
+            .liveness
+            .settle(room, &mut self.requests, clocks, outbox);
         self.follow(next);
     }
 

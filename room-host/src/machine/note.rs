@@ -66,8 +66,10 @@ pub enum LivenessReason {
     Request,
     /// Active: something waits to be stored.
     Work,
-    /// Active: a timer is set.
+    /// Active: a timer is due soon.
     Timer,
+    /// Active: the rules wait for someone who is gone.
+    Presence,
     /// Active: a checkout has been asked for.
     Checkout,
     /// Active: it is held, or someone waits for a view.
@@ -101,6 +103,7 @@ impl LivenessReason {
             Self::Request => "request",
             Self::Work => "work",
             Self::Timer => "timer",
+            Self::Presence => "presence",
             Self::Checkout => "checkout",
             Self::Hold => "hold",
             Self::GraceElapsed => "grace_elapsed",
@@ -127,6 +130,8 @@ pub enum Trouble {
     AppendFailed,
     /// A timer's command was refused. The timer fires all the same.
     TimerRefused,
+    /// A command for someone's coming or going was refused.
+    PresenceRefused,
     /// The cartridge could not make a view.
     ViewFailed,
     /// A checkout candidate could not be built.
@@ -143,6 +148,7 @@ impl Trouble {
             Self::MigrationFailed => "migration_failed",
             Self::AppendFailed => "append_failed",
             Self::TimerRefused => "timer_refused",
+            Self::PresenceRefused => "presence_refused",
             Self::ViewFailed => "view_failed",
             Self::CheckoutFailed => "checkout_failed",
             Self::Reloading => "reloading",

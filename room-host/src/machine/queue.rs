@@ -46,13 +46,22 @@ impl JobQueue {
     }
 
     /// Returns the job, for whatever else is known of its sender.
-    pub fn enqueue(&mut self, ticket: Ticket, task: Task) -> &mut Job {
+    pub fn enqueue(&mut self, ticket: Ticket, task: Task, is_visitor: bool) -> &mut Job {
         let last = self.ready.len();
         self.ready.push_back(Job {
             ticket: Some(ticket),
+            is_visitor,
             ..Job::internal(task)
         });
         &mut self.ready[last]
+    }
+
+    /// It waits its turn like any command, so that neither kind starves the other.
+    pub fn enqueue_presence(&mut self) {
+        let is_presence = |job: &Job| matches!(job.task, Task::Presence);
+        if !self.ready.iter().any(is_presence) {
+            self.ready.push_back(Job::internal(Task::Presence));
+        }
     }
 
     pub fn push_front(&mut self, job: Job) {

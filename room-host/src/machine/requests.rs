@@ -8,12 +8,14 @@ use roomlog_core::{Code, Refusal, Result};
 use super::audience::Audience;
 use super::candidate::Candidate;
 use super::checkout::{CheckoutRequest, Checkouts};
+use super::client::Client;
 use super::clocks::{Clocks, Moment};
 use super::io::{Answer, Op, Request, Ticket};
 use super::job::{Job, SendersView, Task};
 use super::next::Next;
 use super::note::LivenessReason;
 use super::outbox::Outbox;
+use super::presence::PresenceTriggers;
 use super::queue::JobQueue;
 use super::room::LoadedRoom;
 use super::waiting::Wanted;
@@ -25,6 +27,7 @@ pub(super) struct Requests {
     pub jobs: JobQueue,
     pub audience: Audience,
     pub checkouts: Checkouts,
+    pub presence: PresenceTriggers,
 }
 
 impl Requests {
@@ -33,6 +36,7 @@ impl Requests {
             jobs: JobQueue::default(),
             audience: Audience::new(options.dormant_after, now),
             checkouts: Checkouts::new(options),
+            presence: PresenceTriggers::default(),
         }
     }
 
@@ -46,9 +50,14 @@ impl Requests {
         now: Moment,
         outbox: &mut Outbox,
     ) -> Result<(), Rejection> {
+        let (request, is_visitor) = match request {
+            Request::Visiting(inner) => (*inner, true),
+            plain => (plain, false),
+        };
+
         let starts_grace = !matches!(
             request,
-            Request::Effect { .. } | Request::Join { .. } | Request::Hold
+            Request::Effect { .. } | Request::Join { .. } | Request::Expel { .. } | Request::Hold
         );
         if starts_grace && !connected {
             self.audience.start_grace(now);
@@ -61,7 +70,7 @@ impl Requests {
                 command,
             } => {
                 let task = Task::command(caller, id, command)?;
-                self.jobs.enqueue(ticket, task);
+                self.jobs.enqueue(ticket, task, is_visitor);
             }
             Request::CommandFromView {
                 caller,
@@ -71,9 +80,18 @@ impl Requests {
                 seen,
             } => {
                 let task = Task::command(caller, id, command)?;
-                let job = self.jobs.enqueue(ticket, task);
+                let job = self.jobs.enqueue(ticket, task, is_visitor);
                 job.client = Some(client);
                 job.view = Some(SendersView::new(client, seen, now));
+            }
+            Request::Enter {
+                caller,
+                id,
+                command,
+                entrance,
+            } => {
+                let task = Task::command(caller, id, command)?;
+                self.jobs.enqueue(ticket, task, is_visitor).entrance = Some(entrance);
             }
             Request::Intents {
                 caller,
@@ -81,7 +99,7 @@ impl Requests {
                 intents,
             } => {
                 let task = Task::intents(caller, at, Vec::new(), intents)?;
-                self.jobs.enqueue(ticket, task);
+                self.jobs.enqueue(ticket, task, is_visitor);
             }
             Request::IntentsAfter {
                 caller,
@@ -91,7 +109,7 @@ impl Requests {
                 client,
             } => {
                 let task = Task::intents(caller, at, after, intents)?;
-                self.jobs.enqueue(ticket, task).client = Some(client);
+                self.jobs.enqueue(ticket, task, is_visitor).client = Some(client);
             }
             Request::Effect {
                 actor,
@@ -100,11 +118,11 @@ impl Requests {
                 batch,
             } => {
                 let task = Task::effect(actor, id, premise, batch)?;
-                self.jobs.enqueue(ticket, task);
+                self.jobs.enqueue(ticket, task, is_visitor);
             }
             Request::Confirm { caller, candidate } => {
                 let task = Task::confirm(caller, &candidate)?;
-                self.jobs.enqueue(ticket, task);
+                self.jobs.enqueue(ticket, task, is_visitor);
             }
             Request::Prepare { caller, to, reason } => {
                 let request = CheckoutRequest::new(caller, to, reason)?;
@@ -117,12 +135,25 @@ impl Requests {
                 self.drop_checkout(&why.into(), outbox);
                 outbox.answer(ticket, Answer::Done);
             }
-            Request::View(viewer) => self.audience.waiting.add(ticket, Wanted::View(viewer), now),
+            Request::View(viewer) => {
+                let wanted = Wanted::View { viewer, is_visitor };
+                self.audience.waiting.add(ticket, wanted, now);
+            }
+            Request::ReadFor(caller) => {
+                let wanted = Wanted::StateFor { caller, is_visitor };
+                self.audience.waiting.add(ticket, wanted, now);
+            }
+            Request::Expel { actor, until } => {
+                let wanted = Wanted::Expulsion { actor, until };
+                self.audience.waiting.add(ticket, wanted, now);
+            }
             Request::Read => self.audience.waiting.add(ticket, Wanted::State, now),
             Request::Join { viewer, visible } => {
-                self.audience.join(ticket, viewer, visible, now)?;
+                let client = Client::new(viewer, is_visitor, visible, now);
+                self.audience.join(ticket, client, now)?;
             }
             Request::Hold => self.audience.hold(ticket, now),
+            Request::Visiting(_) => return Err(Refusal::invalid("a visit is not nested").into()),
         }
         Ok(())
     }
@@ -132,13 +163,23 @@ impl Requests {
             self.audience.next_wake(self.jobs.is_migrating(room), now),
             self.checkouts.next_wake(),
             self.jobs.next_wake(room, now),
+            self.presence
+                .next_due()
+                .filter(|_| !room.in_flight.is_busy()),
         ];
         wakes.into_iter().flatten().min()
+    }
+
+    /// Follows what has changed of the room's state, and of who is there.
+    pub fn follow_room(&mut self, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {
+        self.audience.follow_room(room, clocks, outbox);
+        self.presence.update(room, clocks.monotonic, outbox);
     }
 
     pub fn advance_audience(&mut self, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {
         let is_migrating = self.jobs.is_migrating(room);
         self.audience.advance(room, is_migrating, clocks, outbox);
+        self.presence.update(room, clocks.monotonic, outbox);
         for note in room.fog.take_notes() {
             outbox.note(note);
         }
@@ -183,6 +224,7 @@ impl Requests {
             self.jobs.push_front(job);
         }
         self.jobs.suspend(outbox);
+        self.presence.run_again(now);
 
         // A candidate holds personal texts, and an erasure is one reason for a reload.
         if self.checkouts.has_begun_building() {
@@ -193,8 +235,9 @@ impl Requests {
             self.drop_checkout(&why.into(), outbox);
         }
 
-        for (ticket, viewer) in room.explored.break_off() {
-            self.audience.waiting.add(ticket, Wanted::View(viewer), now);
+        for (ticket, viewer, is_visitor) in room.explored.break_off() {
+            let wanted = Wanted::View { viewer, is_visitor };
+            self.audience.waiting.add(ticket, wanted, now);
         }
     }
 

@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_core::{Append, Caller, Head, Refusal, RoomState, Texts, Time};
+use roomlog_core::{Append, Caller, Connected, Head, Refusal, RoomState, Texts, Time};
 
 use super::candidate::{Candidate, Replacement};
 use super::clocks::{Clocks, Moment};
@@ -18,6 +18,7 @@ use super::outbox::Outbox;
 use super::ownership::Ownership;
 use super::recent::RecentHistory;
 use super::timers::TimerSchedule;
+use crate::door::Door;
 use crate::options::HostOptions;
 use crate::view::Scene;
 
@@ -33,6 +34,8 @@ pub(super) struct LoadedRoom {
     pub state: Arc<RoomState>,
     /// The personal texts that the state refers to.
     pub texts: Texts,
+    pub connected: Arc<Connected>,
+    pub door: Door,
     pub fog: Fog,
     pub explored: ExploredWriter,
     pub in_flight: InFlight,
@@ -44,6 +47,7 @@ pub(super) struct LoadedRoom {
     recent: RecentHistory,
     /// How many texts there may be before those that the state no longer refers to are dropped.
     texts_allowed: usize,
+    timer_lead: Duration,
     snapshot_every: u64,
     events_since_snapshot: u64,
     snapshot_under_way: Option<Op>,
@@ -56,7 +60,9 @@ impl LoadedRoom {
             head: loaded.head,
             state: Arc::new(hydrated.state),
             texts: loaded.texts,
-            fog: Fog::new(options.visibility_budget_bytes, loaded.explored),
+            connected: Arc::default(),
+            door: Door::new(&loaded.blobs),
+            fog: Fog::new(options.visibility_budget_bytes, loaded.blobs),
             explored: ExploredWriter::default(),
             in_flight: InFlight::default(),
             ownership: Ownership::new(now),
@@ -64,6 +70,7 @@ impl LoadedRoom {
             trial: None,
             recent: RecentHistory::default(),
             texts_allowed: 0,
+            timer_lead: options.timer_lead(),
             snapshot_every: options.snapshot_every,
             events_since_snapshot: hydrated.replayed,
             snapshot_under_way: None,
@@ -85,10 +92,17 @@ impl LoadedRoom {
         [write, timer].into_iter().flatten().min()
     }
 
+    pub fn has_near_timer(&self, time: Time) -> bool {
+        self.head
+            .next_due
+            .is_some_and(|due| due <= time + self.timer_lead)
+    }
+
     pub fn scene(&self) -> Scene {
         Scene {
             state: self.state.clone(),
             texts: self.texts.clone(),
+            connected: self.connected.clone(),
         }
     }
 

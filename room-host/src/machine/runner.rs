@@ -38,7 +38,7 @@ pub(super) struct JobRunner<'a> {
 impl JobRunner<'_> {
     /// Runs jobs until one has to wait for the database, or none is due.
     pub fn run_due(&mut self) -> Next {
-        while let Some(job) = self.requests.jobs.next_job(self.room, self.clocks) {
+        while let Some(job) = self.next_job() {
             match self.run(job, None) {
                 Next::Continue => {}
                 next => return next,
@@ -47,6 +47,17 @@ impl JobRunner<'_> {
         let recalls = &mut self.requests.jobs.recalls;
         recalls.start_if_due(&self.room.head, self.clocks.monotonic, self.outbox);
         Next::Continue
+    }
+
+    fn next_job(&mut self) -> Option<Job> {
+        let now = self.clocks.monotonic;
+        let requests = &mut *self.requests;
+        if !self.room.in_flight.is_busy()
+            && requests.presence.next_due().is_some_and(|due| due <= now)
+        {
+            requests.jobs.enqueue_presence();
+        }
+        requests.jobs.next_job(self.room, self.clocks)
     }
 
     pub fn recalled(&mut self, op: Op, states: Result<Vec<RoomState>>) -> Next {
@@ -138,12 +149,12 @@ impl JobRunner<'_> {
                     Err(rejection) => self.fail(job, rejection),
                 }
             }
-            Purpose::Recheck | Purpose::Append(..) => Next::Continue,
+            Purpose::Recheck | Purpose::Append(..) | Purpose::TakeBack(..) => Next::Continue,
         }
     }
 
     /// `receipts` answers an earlier [`Resolution::FetchReceipts`].
-    fn run(&mut self, mut job: Job, receipts: Option<Receipts>) -> Next {
+    pub fn run(&mut self, mut job: Job, receipts: Option<Receipts>) -> Next {
         if let Some(due) = self.requests.jobs.awaited_effect(&job) {
             self.defer(due, job);
             return Next::Continue;
@@ -180,6 +191,7 @@ impl JobRunner<'_> {
                 self.pause(job, pause);
             }
             Resolution::Recall(NeedsPast(seqs)) => self.requests.jobs.recalls.add(job, seqs),
+            Resolution::TakeBack(take_back) => return self.start_take_back(job, take_back),
             Resolution::Answer(answer) => self.answer(job, answer),
         }
         Next::Continue
@@ -212,6 +224,15 @@ impl JobRunner<'_> {
                 self.decider(job).confirm(caller, id, candidate)
             }
             Task::Timer(name) => self.decider(job).timer(name),
+            Task::SpendTimer(name) => self.decider(job).fire(name, None),
+            Task::Presence => {
+                let now = self.clocks.monotonic;
+                self.requests.presence.update(self.room, now, self.outbox);
+                match self.requests.presence.take_due(now) {
+                    Some(command) => Ok(self.decider(job).presence(&command)),
+                    None => Ok(Resolution::Answer(Answer::Done)),
+                }
+            }
             Task::Migrate => self.decider(job).migrate(),
         }
     }
@@ -220,6 +241,8 @@ impl JobRunner<'_> {
         Decider {
             room: self.room,
             past: &job.past,
+            is_visitor: job.is_visitor,
+            entrance: job.entrance,
             dice: self.dice,
             outbox: self.outbox,
             now: self.clocks.monotonic,
@@ -248,7 +271,7 @@ impl JobRunner<'_> {
         ViewCheck::Unchanged(view.at..=until, own.unwrap_or_default())
     }
 
-    fn start(&mut self, operation: Operation, purpose: Purpose) {
+    pub fn start(&mut self, operation: Operation, purpose: Purpose) {
         let now = self.clocks.monotonic;
         self.room
             .in_flight
@@ -260,7 +283,9 @@ impl JobRunner<'_> {
         let append = &pending.append;
         let before = self.room.head.at;
         let audience = &mut self.requests.audience;
-        if let Some(own) = job.client.and_then(|client| audience.own_commits(client)) {
+        if let Some(own) = job.client.and_then(|client| audience.own_commits(client))
+            && pending.candidate.is_none()
+        {
             own.add(before.with_seq(before.seq + 1)..=append.head().at);
         }
         match pending.pause {
@@ -327,7 +352,7 @@ impl JobRunner<'_> {
     fn append_failed(&mut self, job: Job, pending: &PendingAppend, error: Error) -> Next {
         self.outbox
             .note(Note::Trouble(Trouble::AppendFailed, error.to_string()));
-        if pending.candidate.is_none() {
+        if pending.candidate.is_none() || job.is_take_back {
             return self.fail(job, error.into());
         }
 
@@ -344,7 +369,7 @@ impl JobRunner<'_> {
     }
 
     /// Has the job decided again after the reload that must follow.
-    fn requeue(&mut self, mut job: Job) {
+    pub fn requeue(&mut self, mut job: Job) {
         job.conflicts += 1;
         if job.conflicts > MOST_CONFLICTS {
             self.reject(&job, Rejection::contended());
@@ -386,10 +411,14 @@ impl JobRunner<'_> {
         }
     }
 
-    fn fail(&mut self, job: Job, rejection: Rejection) -> Next {
+    pub fn fail(&mut self, job: Job, rejection: Rejection) -> Next {
         match job.task {
             Task::Migrate => return self.fail_migration(rejection),
-            Task::Timer(_) => self.room.timers.pause_after_failure(self.clocks.monotonic),
+            Task::Timer(_) | Task::SpendTimer(_) => {
+                self.room.timers.pause_after_failure(self.clocks.monotonic);
+            }
+            Task::Presence if matches!(rejection, Rejection::Refused(_)) => {}
+            Task::Presence => self.requests.presence.run_again(self.clocks.monotonic),
             _ => self.reject(&job, rejection),
         }
         Next::Continue

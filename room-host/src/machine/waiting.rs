@@ -1,6 +1,7 @@
 //! Joins, holds and reads that wait for the room to be loaded, or for a recheck.
 
-use roomlog_core::Caller;
+use roomlog_core::{Caller, Time};
+use smol_str::SmolStr;
 
 use super::clocks::Moment;
 use super::io::Ticket;
@@ -16,8 +17,19 @@ pub(super) struct Waiter {
 }
 
 pub(super) enum Wanted {
-    View(Caller),
+    View {
+        viewer: Caller,
+        is_visitor: bool,
+    },
     State,
+    StateFor {
+        caller: Caller,
+        is_visitor: bool,
+    },
+    Expulsion {
+        actor: SmolStr,
+        until: Time,
+    },
     /// A join or a hold.
     Admission,
 }
@@ -29,7 +41,7 @@ impl WaitingList {
 
     pub fn wants_view(&self) -> bool {
         let mut waiters = self.0.iter();
-        waiters.any(|waiter| matches!(waiter.wanted, Wanted::View(_)))
+        waiters.any(|waiter| matches!(waiter.wanted, Wanted::View { .. }))
     }
 
     /// When the oldest began to wait.

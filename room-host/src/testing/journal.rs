@@ -175,7 +175,7 @@ impl MemoryJournal {
             head,
             hydrated,
             texts: self.texts(),
-            explored: self.explored.values().cloned().collect(),
+            blobs: self.explored.values().cloned().collect(),
         })))
     }
 

@@ -3,6 +3,7 @@
 
 mod difference;
 mod journal;
+mod lobby;
 mod received;
 mod rig;
 mod room;

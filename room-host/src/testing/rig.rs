@@ -42,6 +42,8 @@ pub struct Rig {
     /// Every note, with its time.
     pub notes: Vec<(Time, Note)>,
     machine: Option<Machine>,
+    /// The timer that the room is to be loaded for, if it was let go with one.
+    sleeping_timer: Option<Time>,
     clocks: Clocks,
     seeds: ChaCha12Rng,
     last_ticket: Ticket,
@@ -61,6 +63,7 @@ impl Rig {
             closed: BTreeMap::new(),
             notes: Vec::new(),
             machine: None,
+            sleeping_timer: None,
             clocks: Clocks {
                 monotonic: Moment::default(),
                 database: Time::from_micros(1_893_456_000_000_000),
@@ -80,9 +83,12 @@ impl Rig {
         self.clocks.database = time;
     }
 
-    /// When the machine wants waking; none if it does not, or there is none.
+    /// When the machine wants waking, or a room that was let go is due to be loaded for its timer.
     pub fn next_wake(&self) -> Option<Time> {
-        let due = self.machine.as_ref()?.next_wake()?;
+        let Some(machine) = &self.machine else {
+            return self.sleeping_timer;
+        };
+        let due = machine.next_wake()?;
         let now = self.clocks.monotonic;
         if due >= now {
             Some(self.now() + due.since(now))
@@ -97,6 +103,7 @@ impl Rig {
     pub fn request(&mut self, request: Request, connected: bool) -> Ticket {
         self.last_ticket += 1;
         if self.machine.is_none() {
+            self.sleeping_timer = None;
             let options = Arc::new(self.options.clone());
             self.machine = Some(Machine::new(options, self.seeds.random(), self.clocks));
         }
@@ -139,6 +146,10 @@ impl Rig {
             && due <= end
         {
             self.freeze_for(due.since(self.now()));
+            if self.machine.is_none() {
+                let hold = self.request(Request::Hold, false);
+                self.input(Input::Leave(hold));
+            }
             self.input(Input::Wake);
 
             let is_still_due = due <= self.now() && self.next_wake() == Some(due);
@@ -163,6 +174,7 @@ impl Rig {
     /// Loses the machine and the operations under way. The next request loads the room again.
     pub fn crash(&mut self) {
         self.machine = None;
+        self.sleeping_timer = None;
         self.pending.clear();
     }
 
@@ -186,7 +198,12 @@ impl Rig {
             Output::Close(client, why) => {
                 self.closed.insert(client, why);
             }
-            Output::Start(op, operation) => self.pending.push_back((op, operation)),
+            Output::Start(op, operation) => {
+                if let Operation::Unload { head, .. } = &operation {
+                    self.sleeping_timer = head.next_due.filter(|due| *due > self.now());
+                }
+                self.pending.push_back((op, operation));
+            }
             Output::Cancel(cancelled) => self.pending.retain(|(op, _)| *op != cancelled),
             Output::Note(note) => self.notes.push((self.now(), note)),
             Output::Discard(_) => {}

@@ -91,6 +91,8 @@ impl<C: Rules> TestRoom<C> {
                 .event(&mut state, &origin, &event)
                 .expect("the fold accepts the given event");
         }
+        let listed = commit.update_listing(&mut state, &origin);
+        listed.expect("the rules can list the room");
         if let Ok(append) = commit.after(&head) {
             self.append(&append);
         }
@@ -115,6 +117,10 @@ impl<C: Rules> TestRoom<C> {
             id: id.into(),
             command,
         };
+        self.send_request(id, caller, request)
+    }
+
+    pub(super) fn send_request(&mut self, id: &str, caller: &Caller, request: Request) -> Ticket {
         let ticket = self.rig.request(request, false);
         self.sent.insert(ticket, (caller.clone(), id.into()));
         ticket
@@ -365,7 +371,7 @@ impl<C: Rules> TestRoom<C> {
         answer
     }
 
-    fn next_id(&mut self) -> String {
+    pub(super) fn next_id(&mut self) -> String {
         self.commands += 1;
         format!("test-{}", self.commands)
     }

@@ -1,16 +1,20 @@
-//! Overdue timers, when the first try at adopting their room comes to nothing.
+//! Timers whose rooms are not loaded.
 
 use std::time::Duration;
 
 use roomlog_event_store::Store;
 use roomlog_event_store::db::sql;
-use roomlog_room_host::{HostOptions, NoPeers};
+use roomlog_room_host::{Host, HostOptions, NoPeers};
 use test_support::TestDatabase;
 
 use crate::arena::poison;
 use crate::hosting::{eventually, lone_host, metric, open_pit, send, start};
 
-test_support::on_both_backends!(a_timer_that_came_due_in_an_outage_fires_after_it);
+test_support::on_both_backends!(
+    a_timer_that_came_due_in_an_outage_fires_after_it,
+    a_sleeping_host_wakes_the_room_that_it_let_go,
+    an_awake_host_wakes_a_room_whose_host_is_gone,
+);
 
 async fn run(store: &Store, statement: &'static str) {
     store.db().execute(sql(statement)).await.unwrap();
@@ -49,6 +53,37 @@ async fn a_timer_that_came_due_in_an_outage_fires_after_it(database: &TestDataba
         "{postgres: ALTER TABLE roomlog_rooms DROP CONSTRAINT outage}{sqlite: DROP TRIGGER outage}",
     )
     .await;
+    eventually(async || store.head("pit").await.unwrap().next_due.is_none()).await;
+    heir.drain().await;
+}
+
+/// Returns its host, which has let it go with a timer pending.
+async fn room_let_go(database: &TestDatabase) -> (Host, Store) {
+    let options = HostOptions {
+        dormant_after: Duration::ZERO,
+        upkeep_interval: Duration::from_millis(50),
+        ..HostOptions::default()
+    };
+    let (host, store) = start(database, "first", options, NoPeers).await;
+    open_pit(&host).await;
+    // It has made its last scan by then.
+    eventually(async || !host.wakefulness().is_awake()).await;
+    send(&host, "venom", poison("orc", 6)).await.unwrap();
+    eventually(async || !host.wakefulness().is_awake()).await;
+    (host, store)
+}
+
+async fn a_sleeping_host_wakes_the_room_that_it_let_go(database: &TestDatabase) {
+    let (host, store) = room_let_go(database).await;
+    eventually(async || store.head("pit").await.unwrap().next_due.is_none()).await;
+    host.drain().await;
+}
+
+async fn an_awake_host_wakes_a_room_whose_host_is_gone(database: &TestDatabase) {
+    let (heir, _) = start(database, "heir", HostOptions::default(), NoPeers).await;
+    heir.wakefulness().extend(Duration::from_secs(60));
+    let (host, store) = room_let_go(database).await;
+    host.drain().await;
     eventually(async || store.head("pit").await.unwrap().next_due.is_none()).await;
     heir.drain().await;
 }

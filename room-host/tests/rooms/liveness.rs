@@ -100,10 +100,41 @@ fn an_effect_is_pending_work() {
 }
 
 #[test]
-fn a_timer_is_pending_work() {
+fn a_timer_that_is_near_is_pending_work() {
     let mut room = skirmish();
-    room.when(&ann(), poison("orc", 300)).accepted();
-    stays_active_until(room, |room| room.advance(seconds(60)));
+    room.when(&ann(), poison("orc", 125)).accepted();
+    room.advance(GRACE);
+    assert_eq!(room.liveness(), (Active, "hydration"));
+    room.advance(seconds(5));
+    assert_eq!(room.liveness(), (Deactivated, "work_done"));
+    assert_eq!(room.loads(), 1);
+}
+
+#[test]
+fn a_room_is_let_go_until_a_distant_timer() {
+    let mut room = skirmish();
+    room.when(&ann(), poison("orc", 3600)).accepted();
+    room.advance(seconds(3599));
+    assert_eq!(room.liveness(), (Deactivated, "grace_elapsed"));
+    room.advance(seconds(1));
+    assert_eq!(room.state().fighters.get("orc"), Some(&7));
+    assert_eq!((room.liveness().0, room.loads()), (Deactivated, 2));
+}
+
+#[test]
+fn a_room_with_a_hidden_client_rests_until_a_distant_timer() {
+    let (mut room, client) = watched();
+    room.when(&ann(), poison("orc", 3600)).accepted();
+    room.set_visible(client, false);
+    room.advance(GRACE);
+    room.rig.paused = true;
+    room.advance(seconds(3400));
+    assert_eq!((room.liveness().0, room.rig.pending.len()), (Dormant, 0));
+
+    room.rig.resume();
+    room.advance(seconds(80));
+    assert_eq!(room.state().fighters.get("orc"), Some(&7));
+    assert_eq!((room.liveness().0, room.loads()), (Dormant, 1));
 }
 
 #[test]

@@ -204,6 +204,9 @@ impl<'a> Output<'a> {
         } else {
             found.extend(uses.cells.into_iter().map(Dependency::Cell));
         }
+        if uses.presence {
+            found.push(Dependency::Presence);
+        }
         if has_state || !reads.is_empty() {
             let outline = self.outline.get_or_init(self.make_outline);
             let paths = if has_state {

@@ -1,0 +1,56 @@
+//! What the rules say of someone who is not trusted as such: a guest, or a sign-in service's user.
+
+use serde::Serialize;
+
+use crate::code::Code;
+use crate::refusal::Refusal;
+
+/// Whether a visitor may be in a room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Admission {
+    /// They are answered as if there were no such room.
+    No,
+    /// They get their view, and may send no command.
+    Watch,
+    /// They are a player.
+    Play,
+}
+
+/// What someone may see of a room's past.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Review {
+    /// Nothing.
+    No,
+    /// The view that they had, or would have had, at each step.
+    OwnView,
+    /// The whole state at each step, hidden fields included.
+    Full,
+}
+
+/// How a command gets in without its sender being admitted first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entrance {
+    /// It is the first of a new room.
+    Create,
+    /// It joins a room that the lobby lists.
+    Listed,
+    /// It joins with an invitation, which has been checked.
+    Invited,
+}
+
+impl Admission {
+    /// The same for a room that keeps a visitor out, and for one that does not exist.
+    pub fn no_such_room() -> Refusal {
+        let message = "there is no such room, or its rules do not let you in";
+        Refusal::new(Code::NotFound, message)
+    }
+}
+
+impl Entrance {
+    /// The same for a room that is not listed, and for one that does not exist.
+    pub fn not_open() -> Refusal {
+        let message = "the room has no seat for you: it is full, private or gone";
+        Refusal::new(Code::NotOpen, message)
+    }
+}
