@@ -1,4 +1,5 @@
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use roomlog_core::{Caller, Cartridge, Error, Refusal, check_reachable};
 use roomlog_event_store::Store;
@@ -10,7 +11,7 @@ use roomlog_sdk::Rules;
 
 use crate::registrations::{DemoSize, Registrations, Showcase};
 use crate::server::lookups::Lookup;
-use crate::server::{Server, ServerOptions, pages};
+use crate::server::{AnyAuthenticate, Authenticate, ExtraRoutes, Server, ServerOptions, pages};
 
 /// Your cartridges and projections, as a command line.
 #[derive(Debug)]
@@ -63,7 +64,7 @@ impl App {
     /// `A` the answer.
     ///
     /// `answer` must return only what this caller may know. It can read every room's rows, unless
-    /// the caller's token is [for one room](Projections::confined_to). Personal text from those
+    /// the caller is a visitor or has a token [for one room](Projections::confined_to). Personal text from those
     /// rows is filled in.
     pub fn lookup<Q, A, F>(
         self,
@@ -75,14 +76,40 @@ impl App {
         A: serde::Serialize,
         F: Future<Output = Result<A, Error>> + Send + 'static,
     {
+        self.with_lookup(Lookup::new(name, answer))
+    }
+
+    /// The same for anyone who is signed in, guests too, at `GET /v1/lookups/NAME`: a leaderboard,
+    /// say. No room's rules are asked, and `answer` can read every room's rows.
+    pub fn public_lookup<Q, A, F>(
+        self,
+        name: &'static str,
+        answer: fn(Projections, Caller, Q) -> F,
+    ) -> Self
+    where
+        Q: serde::de::DeserializeOwned + schemars::JsonSchema + 'static,
+        A: serde::Serialize,
+        F: Future<Output = Result<A, Error>> + Send + 'static,
+    {
+        let mut lookup = Lookup::new(name, answer);
+        lookup.is_public = true;
+        self.with_lookup(lookup)
+    }
+
+    /// Adds routes of your own to `serve`, and to [`Server::router`]. They get its allowed origins
+    /// and its limits on connections. A handler that takes an [`Identity`](crate::server::Identity)
+    /// is for those who are signed in.
+    pub fn routes(self, make: impl Fn(Server) -> axum::Router + Send + Sync + 'static) -> Self {
         self.with(|registered| {
-            check_reachable("lookup name", name)?;
-            if registered.lookups.iter().any(|lookup| lookup.name == name) {
-                return Err(Refusal::invalid(format_args!(
-                    "two lookups are named {name}"
-                )));
-            }
-            registered.lookups.push(Lookup::new(name, answer));
+            registered.extra_routes.push(ExtraRoutes(Arc::new(make)));
+            Ok(())
+        })
+    }
+
+    /// Has `serve` ask this about every request that bears neither its own token nor its provider's.
+    pub fn authenticate(self, authenticate: impl Authenticate) -> Self {
+        self.with(|registered| {
+            registered.authenticate = Some(AnyAuthenticate::new(authenticate));
             Ok(())
         })
     }
@@ -137,7 +164,21 @@ impl App {
     /// Starts a host and the workers on the current tokio runtime, for a program with an HTTP
     /// server of its own.
     pub fn start(self, store: &Store, options: ServerOptions) -> Result<Server, Refusal> {
-        Server::start(self.0?.complete()?, store, options)
+        self.0?.complete()?.start(store, options)
+    }
+
+    fn with_lookup(self, new: Lookup) -> Self {
+        self.with(|registered| {
+            let name = new.name;
+            check_reachable("lookup name", name)?;
+            if registered.lookups.iter().any(|lookup| lookup.name == name) {
+                return Err(Refusal::invalid(format_args!(
+                    "two lookups are named {name}"
+                )));
+            }
+            registered.lookups.push(new);
+            Ok(())
+        })
     }
 
     fn with_definition(self, definition: Result<Definition, Refusal>) -> Self {

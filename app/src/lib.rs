@@ -57,6 +57,9 @@
 //! | take commands and show views | [`Rules`], [`Context`], [`Refusal`], [`Viewer`] |
 //! | hide fields, and write no view | [`Declared`], [`state`] |
 //! | run a command later | [`Context::set_timer`] |
+//! | let guests in, and start games | [`Rules::admit`], [`Rules::listing`], [`Rules::CREATE_COMMANDS`] |
+//! | act when someone leaves | [`Rules::on_presence`], [`Viewer::is_connected`] |
+//! | undo by the rules | [`Context::take_back`], [`Rules::carry_over`] |
 //! | keep text erasable | [`Sensitive`], [`Personal`] |
 //! | hide a map | [`disclosure`] |
 //! | change a released game | [`Snapshot`], [`Upcasters`], [`CommandUpcasters`], [`Rules::migrate`] |
@@ -64,7 +67,7 @@
 //! | build a read model | [`Projection`], [`Rows`], [`Projections`], [`Query`] |
 //! | act on events elsewhere | [`Subscription`] |
 //! | write a room from a tool | [`Store`], [`Writer`] |
-//! | host rooms in a server of your own | [`App::start`], [`server`], [`host`] |
+//! | host rooms in a server of your own | [`App::routes`], [`App::start`], [`server`], [`host`] |
 //!
 //! Releases, audits and archives are commands of the binary that [`App::run`] makes: try `--help`.
 //! The manual is in the repository's `docs` folder; start with `tutorial.md`.
@@ -90,7 +93,10 @@ pub use registrations::{DemoSize, Showcase};
 #[doc(inline)]
 pub use roomlog_core::disclosure::Viewer;
 #[doc(inline)]
-pub use roomlog_core::{At, Caller, Code, Entry, Error, Origin, Position, Refusal, Role, Time};
+pub use roomlog_core::{
+    Admission, At, Caller, Code, Entry, Error, OnPresence, Origin, Position, Refusal, Review, Role,
+    Savepoint, Time,
+};
 #[doc(inline)]
 pub use roomlog_event_store::Store;
 #[doc(inline)]

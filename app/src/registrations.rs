@@ -3,10 +3,12 @@
 use std::io::{self, Write};
 
 use roomlog_core::{Cartridge, Cartridges, Refusal};
+use roomlog_event_store::Store;
 use roomlog_projections::Definition;
 
-use crate::server::Contents;
+use crate::server::lobby::index::LobbyRooms;
 use crate::server::lookups::Lookup;
+use crate::server::{AnyAuthenticate, Contents, ExtraRoutes, Server, ServerOptions};
 
 /// What has been registered and found sound.
 #[derive(Clone, Debug, Default)]
@@ -17,10 +19,15 @@ pub(crate) struct Registrations {
     pub assets: Vec<(&'static str, &'static str)>,
     pub showcases: Vec<Showcase>,
     pub lookups: Vec<Lookup>,
+    pub extra_routes: Vec<ExtraRoutes>,
+    pub authenticate: Option<AnyAuthenticate>,
 }
 
 impl Registrations {
     pub fn add(&mut self, cartridge: Cartridge) -> Result<(), Refusal> {
+        if cartridge.has_lobby() && !self.cartridges.iter().any(Cartridge::has_lobby) {
+            self.projections.push(Definition::of::<LobbyRooms>()?);
+        }
         self.cartridges = self.cartridges.clone().with(cartridge)?;
         Ok(())
     }
@@ -32,16 +39,15 @@ impl Registrations {
         }
         Ok(self)
     }
-}
 
-impl From<Registrations> for Contents {
-    fn from(registrations: Registrations) -> Self {
-        Self {
-            cartridges: registrations.cartridges,
-            projections: registrations.projections,
-            assets: registrations.assets,
-            lookups: registrations.lookups,
-        }
+    pub fn start(self, store: &Store, options: ServerOptions) -> Result<Server, Refusal> {
+        let contents = Contents {
+            cartridges: self.cartridges,
+            projections: self.projections,
+            assets: self.assets,
+            lookups: self.lookups,
+        };
+        Server::start(contents, self.extra_routes, store, options)
     }
 }
 

@@ -36,6 +36,7 @@ mod upgrade;
 // Parts of `serve`.
 mod room_flags;
 mod showcase;
+mod sign_in_flags;
 
 use std::process::ExitCode;
 

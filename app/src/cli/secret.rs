@@ -21,6 +21,10 @@ pub(super) struct Audience {
 }
 
 impl Audience {
+    pub fn name(&self) -> Option<&str> {
+        self.audience.as_deref()
+    }
+
     pub fn tokens(&self, database: &str) -> anyhow::Result<Tokens> {
         let tokens = tokens_from_secret(database)?;
         match &self.audience {

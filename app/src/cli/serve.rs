@@ -18,10 +18,11 @@ use super::output::Output;
 use super::room_flags::RoomFlags;
 use super::secret::Audience;
 use super::showcase::{self, Link};
+use super::sign_in_flags::SignInFlags;
 use super::signal::stop_signal;
 use super::webhook_flags::WebhookFlags;
 use crate::server::listen::Listener;
-use crate::server::{PROTOCOL, Server, ServerOptions, not_found};
+use crate::server::{AnyAuthenticate, PROTOCOL, ServerOptions, not_found};
 
 /// The program's own `--help` shows it too.
 pub(super) const EXAMPLE: &str = "serve --db game.db --listen 127.0.0.1:7420";
@@ -83,6 +84,8 @@ pub(super) struct Serve {
     seal_rate: NonZeroU32,
     #[command(flatten)]
     pace: Pace,
+    #[command(flatten)]
+    sign_in: SignInFlags,
     #[command(flatten)]
     rooms: RoomFlags,
     #[command(flatten)]
@@ -153,8 +156,13 @@ impl Serve {
             min_protocol: self.min_protocol,
             ..ServerOptions::at(base)
         };
+        let options = self
+            .sign_in
+            .options(&tokens, self.audience.name(), options)?;
+        let authenticate = registrations.authenticate.take();
+        let authenticate = authenticate.unwrap_or_else(|| AnyAuthenticate::new(tokens.clone()));
         let listener = Listener::new(listener, &options)?;
-        let server = Server::start(registrations, store, options)?;
+        let server = registrations.start(store, options)?;
 
         let links = if self.demo {
             showcase::open(&context.registrations.showcases, &server, &tokens, base).await?
@@ -163,7 +171,9 @@ impl Serve {
         };
         announce(context.out, &listening, &links)?;
 
-        let app = server.router(tokens).fallback(not_found);
+        let app = server
+            .router_with(Some(tokens), authenticate)
+            .fallback(not_found);
         Ok(server.serve_on(listener, app, stop).await?)
     }
 }

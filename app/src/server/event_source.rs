@@ -61,13 +61,19 @@ pub(super) fn cookie_for(token: &str, request_headers: &HeaderMap) -> Result<Str
     let value = utf8_percent_encode(token, NOT_IN_COOKIE);
     // With no `Path`, it is the request's less the last segment: the stream's, under whatever
     // prefix a proxy has added.
-    let mut cookie = format!("{COOKIE}={value}; HttpOnly; SameSite=Strict");
+    let mut cookie = format!("{COOKIE}={value}; HttpOnly");
 
     // Behind a proxy, only the page's origin tells whether there is TLS.
-    if let Some(origin) = request_headers.get(header::ORIGIN)
-        && origin.as_bytes().starts_with(b"https:")
-    {
-        cookie.push_str("; Secure");
+    let origin = request_headers.get(header::ORIGIN);
+    let has_tls = origin.is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
+    let site = request_headers.get("sec-fetch-site");
+    if site.is_some_and(|site| site == "cross-site") {
+        // It goes only with the requests of pages on the site that signed in.
+        cookie.push_str("; SameSite=None; Secure; Partitioned");
+    } else if has_tls {
+        cookie.push_str("; SameSite=Strict; Secure");
+    } else {
+        cookie.push_str("; SameSite=Strict");
     }
 
     if cookie.len() > COOKIE_BYTES {

@@ -13,14 +13,13 @@ use futures_util::StreamExt;
 use roomlog_core::{Code, Refusal};
 use roomlog_room_host::Rejection;
 
-use super::auth::authenticate::Authenticator;
-use super::auth::bearer;
 use super::auth::identity::{Access, Identity};
 use super::extract::RoomName;
 use super::fairness::allowance::Share;
 use super::fairness::queues::Work;
-use super::fairness::quotas::Quotas;
+use super::headers::prefers_manual_redirect;
 use super::problem::Problem;
+use super::sign_in::SignIn;
 use super::state::ServerState;
 use super::{event_source, limits};
 
@@ -28,8 +27,7 @@ use super::{event_source, limits};
 #[derive(Clone)]
 pub(super) struct Guard {
     pub server: Arc<ServerState>,
-    pub authenticator: Arc<Authenticator>,
-    pub quotas: Arc<Quotas>,
+    pub sign_in: Arc<SignIn>,
     pub allowed: &'static [Access],
     pub work: Option<Work>,
     pub takes_body: bool,
@@ -41,12 +39,14 @@ pub(super) async fn guard(State(guard): State<Guard>, request: Request, next: Ne
         Some(path_and_query) => path_and_query.to_string(),
         None => String::new(),
     };
+    let wants_location = !prefers_manual_redirect(request.headers());
     let from_event_source = guard.is_event_stream && event_source::is_asking(request.headers());
 
     let mut response = guard.run(request, next).await.into_response();
 
     if let Some(problem) = response.extensions_mut().remove::<Problem>() {
         if let Some(owner) = &problem.owner
+            && wants_location
             && let Ok(location) = format!("{owner}{path_and_query}").parse()
         {
             response.headers_mut().insert(header::LOCATION, location);
@@ -67,9 +67,9 @@ impl Guard {
     async fn run(&self, request: Request, next: Next) -> Result<Response, Problem> {
         let (mut parts, mut body) = request.into_parts();
         let identity = self.admit(&mut parts).await?;
-        let _under_way = self.quotas.begin_request(&identity)?;
+        let _under_way = self.sign_in.quotas.begin_request(&identity)?;
 
-        let mut held = self.quotas.hold_bytes(&identity, 0)?;
+        let mut held = self.sign_in.quotas.hold_bytes(&identity, 0)?;
         if self.takes_body {
             let reading = self.read_body(body, &mut held);
             let Ok(read) = tokio::time::timeout(limits::BODY_TIME, reading).await else {
@@ -101,11 +101,11 @@ impl Guard {
 
     /// Checks the caller, and leaves who they are and what room they ask about for the handler.
     async fn admit(&self, parts: &mut Parts) -> Result<Identity, Problem> {
-        let mut token = bearer::token(&parts.headers).map(str::to_owned);
-        if self.is_event_stream && token.is_none() {
-            token = event_source::token(&parts.headers);
+        let mut cookie = None;
+        if self.is_event_stream {
+            cookie = event_source::token(&parts.headers);
         }
-        let identity = self.authenticator.identify(token.as_deref(), parts).await?;
+        let identity = self.sign_in.identify(parts, cookie).await?;
         if !self.allowed.contains(&identity.access) {
             return Err(Refusal::new(Code::Forbidden, "this token's role may not do that").into());
         }
@@ -118,9 +118,9 @@ impl Guard {
             parts.extensions.insert(RoomName(room.into()));
         }
 
-        self.quotas.count_request(&identity)?;
+        self.sign_in.quotas.count_request(&identity)?;
         parts.extensions.insert(identity.clone());
-        parts.extensions.insert(self.quotas.clone());
+        parts.extensions.insert(self.sign_in.quotas.clone());
         Ok(identity)
     }
 
@@ -163,7 +163,7 @@ impl Guard {
 
         // An answer of any size can be had, one at a time.
         let counted = size.min(limits::HELD_BYTES_AN_ACTOR);
-        let share = self.quotas.hold_bytes(identity, counted)?;
+        let share = self.sign_in.quotas.hold_bytes(identity, counted)?;
 
         let (parts, body) = response.into_parts();
         let bytes = axum::body::to_bytes(body, size)

@@ -8,6 +8,11 @@ pub(super) fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     list_items(headers, header::SEC_WEBSOCKET_PROTOCOL)
 }
 
+/// A browser hides an answer that has a `Location` from the page, and follows it without the token.
+pub(super) fn prefers_manual_redirect(headers: &HeaderMap) -> bool {
+    list_items(headers, HeaderName::from_static("prefer")).any(|item| item == "redirect=manual")
+}
+
 /// The comma-separated items of every header of this name.
 pub(super) fn list_items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
     headers

@@ -56,6 +56,10 @@ pub const QUERIES: usize = 4;
 /// database.
 pub const LOOKUPS: usize = 8;
 
+/// Requests to create or be matched that run at once. An actor has one, so that their second finds
+/// the room that their first has entered.
+pub const LOBBY_REQUESTS: usize = 64;
+
 /// How long a lookup may run. One that hung would count against that limit for ever.
 pub const LOOKUP_TIME: Duration = Duration::from_secs(30);
 

@@ -22,6 +22,8 @@ type Handler = dyn Fn(Projections, Caller, &Uri) -> Result<PendingJson, Refusal>
 #[derive(Clone)]
 pub(crate) struct Lookup {
     pub name: &'static str,
+    /// Whether anyone who is signed in may ask it, from outside any room.
+    pub is_public: bool,
     handler: Arc<Handler>,
 }
 
@@ -45,6 +47,7 @@ impl Lookup {
         };
         Self {
             name,
+            is_public: false,
             handler: Arc::new(handler),
         }
     }

@@ -31,10 +31,12 @@ mod health;
 mod limits;
 pub(crate) mod lookups;
 mod options;
+mod origins;
 mod peers;
 mod positions;
 mod problem;
 mod protocol;
+mod sign_in;
 mod state;
 
 // What a route is, and what is made from one.
@@ -44,6 +46,7 @@ mod route;
 
 // The handlers, and above them the route table in `routes/mod.rs`.
 mod live;
+pub(crate) mod lobby;
 mod routes;
 
 // What `Server` runs.
@@ -61,13 +64,17 @@ use roomlog_room_host::Host;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::auth::authenticate::AnyAuthenticate;
 pub use self::auth::authenticate::Authenticate;
 use self::auth::authenticate::Authenticator;
+pub use self::auth::guests::Guests;
 pub(crate) use self::auth::identity::wall_clock;
 pub use self::auth::identity::{Access, Identity};
+pub use self::auth::provider::Provider;
 pub use self::auth::tokens::Tokens;
 use self::listen::Listener;
 pub use self::options::ServerOptions;
+pub use self::origins::PageOrigin;
 pub use self::positions::Positions;
 pub use self::protocol::PROTOCOL;
 pub(crate) use self::router::not_found;
@@ -79,22 +86,56 @@ use self::state::ServerState;
 #[derive(Clone)]
 pub struct Server {
     state: Arc<ServerState>,
+    extra_routes: Vec<ExtraRoutes>,
+}
+
+/// Makes some of a game's own routes.
+#[derive(Clone)]
+pub(crate) struct ExtraRoutes(pub Arc<dyn Fn(Server) -> axum::Router + Send + Sync>);
+
+impl fmt::Debug for ExtraRoutes {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("ExtraRoutes")
+    }
 }
 
 impl Server {
     pub(crate) fn start(
-        contents: impl Into<Contents>,
+        contents: Contents,
+        extra_routes: Vec<ExtraRoutes>,
         store: &Store,
         options: ServerOptions,
     ) -> Result<Self, Refusal> {
-        let state = Arc::new(ServerState::start(contents.into(), store, options)?);
+        let state = Arc::new(ServerState::start(contents, store, options)?);
         background::start(&state);
-        Ok(Self { state })
+        Ok(Self {
+            state,
+            extra_routes,
+        })
     }
 
-    /// Every route. `authenticate` says who is asking; what each may do is fixed.
+    /// Every route, [your own](crate::App::routes) too. `authenticate` says who is asking, unless
+    /// the token is a guest's or the provider's. What each may do is fixed.
     pub fn router(&self, authenticate: impl Authenticate) -> axum::Router {
-        router::build(&self.state, Authenticator::new(authenticate))
+        let guests = self.state.options.guests.as_ref();
+        let own = guests.map(|guests| guests.tokens.clone());
+        self.router_with(own, AnyAuthenticate::new(authenticate))
+    }
+
+    pub(crate) fn router_with(&self, own: Option<Tokens>, rest: AnyAuthenticate) -> axum::Router {
+        let options = &self.state.options;
+        let authenticator = Authenticator {
+            own,
+            has_guests: options.guests.is_some(),
+            provider: options.provider.clone(),
+            rest,
+        };
+
+        let mut extra = axum::Router::new();
+        for ExtraRoutes(make) in &self.extra_routes {
+            extra = extra.merge(make(self.clone()));
+        }
+        router::build(&self.state, authenticator, extra)
     }
 
     /// Serves `app`, which holds this server's [`router`](Self::router), until `stop`. It then
@@ -144,6 +185,12 @@ impl Server {
     /// events: give players only what [`positions`](Self::positions) makes of them.
     pub fn host(&self) -> &Host {
         &self.state.host
+    }
+
+    /// The same, on behalf of someone who has signed in. It holds a visitor to the rules'
+    /// admission, which [`host`](Self::host) does not.
+    pub fn host_for(&self, identity: &Identity) -> Host {
+        self.state.host_for(identity)
     }
 
     /// Seals and opens a room's positions for one caller, as the routes do.

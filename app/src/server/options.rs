@@ -5,6 +5,10 @@ use std::num::NonZeroU32;
 use roomlog_event_store::{SealingOptions, WorkerOptions};
 use roomlog_room_host::HostOptions;
 
+use super::auth::guests::Guests;
+use super::auth::provider::Provider;
+use super::origins::PageOrigin;
+
 /// How to run a [`Server`](super::Server).
 #[derive(Clone, Debug)]
 pub struct ServerOptions {
@@ -31,6 +35,14 @@ pub struct ServerOptions {
     pub reserved_files: usize,
     /// The oldest protocol that a live client may speak.
     pub min_protocol: u32,
+    /// The pages elsewhere that may call it.
+    pub allowed_origins: Vec<PageOrigin>,
+    /// A sign-in service whose tokens are accepted too.
+    pub provider: Option<Provider>,
+    /// None unless anyone may have a guest's token.
+    pub guests: Option<Guests>,
+    /// Rooms of each cartridge that one actor may create through the lobby in a day, by UTC.
+    pub rooms_a_day: u32,
 }
 
 impl ServerOptions {
@@ -47,6 +59,10 @@ impl ServerOptions {
             connections: 10_000,
             reserved_files: 256,
             min_protocol: 1,
+            allowed_origins: Vec::new(),
+            provider: None,
+            guests: None,
+            rooms_a_day: 20,
         }
     }
 }

@@ -52,7 +52,9 @@ fn status_of(rejection: &Rejection) -> StatusCode {
     let is_for_now = matches!(rejection, Rejection::Later(..) | Rejection::OutcomeUnknown);
     match rejection.kind() {
         Code::Moved => StatusCode::TEMPORARY_REDIRECT,
-        Code::RateLimited | Code::CheckoutRateLimited => StatusCode::TOO_MANY_REQUESTS,
+        Code::RateLimited | Code::CheckoutRateLimited | Code::QuotaExceeded => {
+            StatusCode::TOO_MANY_REQUESTS
+        }
         _ if is_for_now => StatusCode::SERVICE_UNAVAILABLE,
         Code::NotCaughtUp => StatusCode::SERVICE_UNAVAILABLE,
         Code::InvalidInput => StatusCode::BAD_REQUEST,
@@ -64,6 +66,7 @@ fn status_of(rejection: &Rejection) -> StatusCode {
         Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Code::Panicked | Code::RoomUnreadable => StatusCode::INTERNAL_SERVER_ERROR,
         Code::RoomExists
+        | Code::NotOpen
         | Code::RoomParked
         | Code::VersionChanged
         | Code::EffectStale

@@ -36,6 +36,13 @@ pub(super) enum ClientMessage {
         /// Comes back in the answer.
         id: Option<String>,
     },
+    /// A fresh token for the same actor and role, so that the connection outlives its first. Answered with `renewed`, or `refused`.
+    Renew {
+        /// Comes back in a `refused`.
+        id: Option<String>,
+        /// The token.
+        token: String,
+    },
     /// Whether the client is in the foreground. It counts as so until it says otherwise.
     Visibility {
         /// False in a background tab.
@@ -137,6 +144,13 @@ pub(super) enum ServerMessage {
         actor: String,
         /// Their seat.
         role: Role,
+        /// How long until the token expires, if it does.
+        expires_in_ms: Option<u64>,
+    },
+    /// The connection goes by the new token now.
+    Renewed {
+        /// How long until that expires, if it does.
+        expires_in_ms: Option<u64>,
     },
     /// The whole view: on joining, on returning to the foreground, after a checkout, and after falling behind.
     View(View),

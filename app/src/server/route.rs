@@ -14,6 +14,9 @@ use super::state::ServerState;
 
 pub(super) const EVENT_STREAM: &[&str] = &["text/event-stream"];
 
+/// How a request that a loaded room answers can fail.
+pub(super) const HOST_FAILURES: &[u16] = &[307, 404, 409, 422, 500];
+
 pub(super) type Describe = fn(&mut SchemaGenerator) -> Schema;
 
 pub(super) struct Route {
@@ -69,6 +72,13 @@ impl Route {
         handler: H,
     ) -> Self {
         Self::new(Method::PUT, path, handler)
+    }
+
+    pub fn delete<H: Handler<T, Arc<ServerState>>, T: 'static>(
+        path: &'static str,
+        handler: H,
+    ) -> Self {
+        Self::new(Method::DELETE, path, handler)
     }
 
     /// One that nobody may use, until it is opened.

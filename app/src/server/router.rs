@@ -4,19 +4,31 @@ use std::sync::Arc;
 
 use axum::extract::DefaultBodyLimit;
 use axum::response::{IntoResponse, Response};
-use axum::{Router, middleware};
+use axum::{Extension, Router, middleware};
 use roomlog_core::{Code, Refusal};
 
 use super::auth::authenticate::Authenticator;
 use super::fairness::quotas::Quotas;
 use super::guard::{Guard, guard};
+use super::origins::{self, Origins};
 use super::problem::Problem;
 use super::routes;
+use super::sign_in::SignIn;
 use super::state::ServerState;
 
-pub(super) fn build(server: &Arc<ServerState>, authenticator: Authenticator) -> Router {
-    let authenticator = Arc::new(authenticator);
-    let quotas = Arc::new(Quotas::new(&server.options, server.message_limit()));
+/// `extra` has a game's own routes.
+pub(super) fn build(
+    server: &Arc<ServerState>,
+    authenticator: Authenticator,
+    extra: Router,
+) -> Router {
+    let options = &server.options;
+    let origins = Arc::new(Origins::new(&options.allowed_origins, &options.advertise));
+    let sign_in = Arc::new(SignIn {
+        authenticator,
+        origins: origins.clone(),
+        quotas: Arc::new(Quotas::new(options, server.message_limit())),
+    });
 
     let mut router = Router::new();
     for route in routes::all() {
@@ -25,8 +37,7 @@ pub(super) fn build(server: &Arc<ServerState>, authenticator: Authenticator) -> 
         if let Some(allowed) = route.allowed {
             let state = Guard {
                 server: server.clone(),
-                authenticator: authenticator.clone(),
-                quotas: quotas.clone(),
+                sign_in: sign_in.clone(),
                 allowed,
                 work: route.work,
                 takes_body: route.body.is_some(),
@@ -42,6 +53,9 @@ pub(super) fn build(server: &Arc<ServerState>, authenticator: Authenticator) -> 
         // The guard reads bodies, within limits of its own.
         .layer(DefaultBodyLimit::disable())
         .with_state(server.clone())
+        .merge(extra)
+        .layer(Extension(sign_in))
+        .layer(middleware::from_fn_with_state(origins, origins::share))
 }
 
 async fn method_not_allowed() -> Problem {

@@ -12,6 +12,8 @@ use roomlog_snapshotter::Snapshots;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::auth::identity::Identity;
+use super::fairness::guest_rate::GuestRate;
 use super::fairness::large_messages::LargeMessageLimits;
 use super::fairness::queues::WorkQueues;
 use super::limits;
@@ -40,6 +42,8 @@ pub(super) struct ServerState {
     pub openapi: OnceLock<Bytes>,
     pub queues: WorkQueues,
     pub large_messages: LargeMessageLimits,
+    /// None unless it takes guests.
+    pub guest_rate: Option<GuestRate>,
     /// The workers, and the open WebSockets and event streams.
     pub tasks: TaskTracker,
     /// Cancelled once a drain has given up the rooms.
@@ -70,6 +74,7 @@ impl ServerState {
         );
 
         Ok(Self {
+            guest_rate: options.guests.as_ref().map(GuestRate::new),
             options,
             host,
             snapshots,
@@ -90,6 +95,15 @@ impl ServerState {
 
     pub fn cartridges(&self) -> &Cartridges {
         self.snapshots.cartridges()
+    }
+
+    /// The host, with the rules' admission if this caller needs it.
+    pub fn host_for(&self, identity: &Identity) -> Host {
+        if identity.is_visitor() {
+            self.host.for_visitors()
+        } else {
+            self.host.clone()
+        }
     }
 
     pub fn positions(&self, room: &str, caller: &Caller) -> Positions {

@@ -1,10 +1,18 @@
 //! From a request to an identity.
 
+use std::fmt;
+use std::sync::Arc;
+
 use axum::http::request::Parts;
 use futures_util::future::BoxFuture;
 use roomlog_core::{Code, Refusal};
+use roomlog_room_host::Rejection;
 
+use super::guests::is_guest;
 use super::identity::{Identity, check_actor, token_expired, wall_clock};
+use super::jwt::Jwt;
+use super::provider::Provider;
+use super::tokens::Tokens;
 
 /// Says who is behind a request. [`Tokens`](crate::server::Tokens) is the stock one.
 pub trait Authenticate: Send + Sync + 'static {
@@ -36,28 +44,76 @@ impl<A: Authenticate> ErasedAuthenticate for A {
     }
 }
 
-/// Any [`Authenticate`], with the checks that hold whatever it says.
-pub(crate) struct Authenticator(Box<dyn ErasedAuthenticate>);
+/// Any [`Authenticate`]. Cheap to clone.
+#[derive(Clone)]
+pub(crate) struct AnyAuthenticate(Arc<dyn ErasedAuthenticate>);
+
+impl AnyAuthenticate {
+    pub fn new(authenticate: impl Authenticate) -> Self {
+        Self(Arc::new(authenticate))
+    }
+}
+
+impl fmt::Debug for AnyAuthenticate {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("Authenticate")
+    }
+}
+
+/// Every way to sign in that a server has, with the checks that hold whatever they say.
+pub(crate) struct Authenticator {
+    /// For the tokens that bear its signature.
+    pub own: Option<Tokens>,
+    pub has_guests: bool,
+    /// For those that are signed with a private key.
+    pub provider: Option<Provider>,
+    /// For every other request.
+    pub rest: AnyAuthenticate,
+}
 
 impl Authenticator {
-    pub fn new(authenticate: impl Authenticate) -> Self {
-        Self(Box::new(authenticate))
-    }
-
     pub async fn identify(
         &self,
         token: Option<&str>,
         request: &Parts,
-    ) -> Result<Identity, Refusal> {
-        let identified = self.0.identify(token, request).await;
-        let identity = identified.map_err(|reason| Refusal::new(Code::Unauthenticated, reason))?;
-
-        check_actor(&identity.actor).map_err(|fault| Refusal::new(Code::Unauthenticated, fault))?;
+    ) -> Result<Identity, Rejection> {
+        let identity = self.ask(token, request).await?;
+        check_actor(&identity.actor).map_err(unauthenticated)?;
         if let Some(expires) = identity.expires
             && expires <= wall_clock()
         {
-            return Err(token_expired());
+            return Err(token_expired().into());
         }
         Ok(identity)
     }
+
+    async fn ask(&self, token: Option<&str>, request: &Parts) -> Result<Identity, Rejection> {
+        if let Some(token) = token
+            && let Ok(jwt) = Jwt::parse(token)
+        {
+            if let Some(own) = self.own.as_ref().filter(|own| own.has_signed(&jwt)) {
+                let identity = own
+                    .identity_in(&jwt, wall_clock())
+                    .map_err(unauthenticated)?;
+                if is_guest(&identity) && !self.has_guests {
+                    return Err(unauthenticated("this host takes no guests"));
+                }
+                return Ok(identity);
+            }
+            if let Some(provider) = &self.provider
+                && let Some(algorithm) = Provider::algorithm_of(&jwt)
+            {
+                return provider.identify(&jwt, algorithm).await;
+            }
+        }
+        self.rest
+            .0
+            .identify(token, request)
+            .await
+            .map_err(unauthenticated)
+    }
+}
+
+fn unauthenticated(reason: impl fmt::Display) -> Rejection {
+    Refusal::new(Code::Unauthenticated, reason).into()
 }

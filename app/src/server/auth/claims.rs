@@ -1,12 +1,14 @@
 //! What a token says (RFC 7519, section 4). Each refusal names the claim at fault.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use roomlog_core::{Time, check_name};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use smol_str::SmolStr;
+use smol_str::{SmolStr, format_smolstr};
 
 use super::identity::{Identity, check_actor};
 
@@ -28,23 +30,12 @@ impl Claims {
     }
 
     pub fn identity(&self, audience: Option<&str>, now: Time) -> Result<Identity, String> {
-        let expires = self.time("exp")?.ok_or_else(|| missing("exp"))?;
-        if now >= expires {
-            return Err("the token has expired".into());
-        }
-        if let Some(starts) = self.time("nbf")?
-            && now < starts
-        {
-            return Err(format!("the token is not valid yet: its `nbf` is {starts}"));
-        }
+        let expires = self.check_times(now, Duration::ZERO)?;
         self.check_audience(audience)?;
-
-        let actor = self.name("sub")?.ok_or_else(|| missing("sub"))?;
-        check_actor(&actor)
-            .map_err(|fault| format!("the token's `sub` cannot be used: {fault}"))?;
+        let actor = self.actor("")?;
 
         let access = self
-            .get("role", "player, gm, auditor or operator")?
+            .get("role", "visitor, player, gm, auditor or operator")?
             .ok_or_else(|| missing("role"))?;
 
         let room = self.name("room")?;
@@ -59,6 +50,60 @@ impl Claims {
             room,
             expires: Some(expires),
         })
+    }
+
+    /// Returns when it expires. `skew` is how far its issuer's clock may be ahead.
+    pub fn check_times(&self, now: Time, skew: Duration) -> Result<Time, String> {
+        let expires = self.time("exp")?.ok_or_else(|| missing("exp"))?;
+        if now >= expires {
+            return Err("the token has expired".into());
+        }
+        if let Some(starts) = self.time("nbf")?
+            && now + skew < starts
+        {
+            return Err(format!("the token is not valid yet: its `nbf` is {starts}"));
+        }
+        Ok(expires)
+    }
+
+    /// Its subject, with this in front.
+    pub fn actor(&self, prefix: &str) -> Result<SmolStr, String> {
+        let subject = self.name("sub")?.ok_or_else(|| missing("sub"))?;
+        let actor = format_smolstr!("{prefix}{subject}");
+        check_name("actor", &subject)
+            .and_then(|()| check_actor(&actor))
+            .map_err(|fault| format!("the token's `sub` cannot be used: {fault}"))?;
+        Ok(actor)
+    }
+
+    /// A sign-in service issues tokens for others too, so one must name both ends.
+    pub fn check_parties(&self, issuer: &str, audience: &str) -> Result<(), String> {
+        let named: String = self.get("iss", "a string")?.ok_or_else(|| missing("iss"))?;
+        if named != issuer {
+            return Err(format!(
+                "the token's `iss` is not this host's issuer, {issuer:?}"
+            ));
+        }
+        if self.get::<Value>("aud", "JSON")?.is_none() {
+            return Err(missing("aud"));
+        }
+        self.check_audience(Some(audience))
+    }
+
+    /// Whether a claim is this string, or a list that has it. A name that starts with a slash is a
+    /// JSON Pointer.
+    pub fn has(&self, claim: &str, wanted: &str) -> bool {
+        let all = serde_json::to_value(&self.0).unwrap_or_default();
+        let found = if claim.starts_with('/') {
+            all.pointer(claim)
+        } else {
+            all.get(claim)
+        };
+        match found {
+            Some(Value::Array(values)) => values.iter().any(|value| value == wanted),
+            Some(value) => value == wanted,
+            None => false,
+        }
     }
 
     fn check_audience(&self, own: Option<&str>) -> Result<(), String> {

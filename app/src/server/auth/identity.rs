@@ -32,13 +32,15 @@ pub(crate) fn token_expired() -> Refusal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Access {
+    /// Play or watch in the rooms whose rules admit them
+    Visitor,
     /// View, command and connect
     Player,
     /// Also create rooms and check out
     Gm,
     /// Read events and read models
     Auditor,
-    /// Also change releases
+    /// Also change releases, and put actors out of rooms
     Operator,
 }
 
@@ -56,16 +58,21 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// Who they are to a room. Routes for auditors do not ask.
-    pub(crate) fn caller(&self) -> Caller {
+    /// Who they are to a room. An auditor or an operator counts as a player.
+    pub fn caller(&self) -> Caller {
         let role = match self.access {
             Access::Gm => Role::Gm,
-            Access::Player | Access::Auditor | Access::Operator => Role::Player,
+            Access::Visitor | Access::Player | Access::Auditor | Access::Operator => Role::Player,
         };
         Caller {
             actor: self.actor.clone(),
             role,
         }
+    }
+
+    /// Whether each room's rules must let them in.
+    pub fn is_visitor(&self) -> bool {
+        self.access == Access::Visitor
     }
 
     pub(crate) fn check_room(&self, room: &str) -> Result<(), Refusal> {

@@ -3,17 +3,13 @@
 use std::fmt;
 
 use axum::http::request::Parts;
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header};
 use roomlog_core::{Refusal, Time, check_name};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::authenticate::Authenticate;
-use super::claims::Claims;
 use super::identity::{Access, Identity, check_actor, wall_clock};
-
-const MALFORMED: &str = "the token is not a JSON Web Token";
+use super::jwt::Jwt;
 
 /// Shorter secrets can be guessed from a token.
 const SHORTEST_SECRET: usize = 32;
@@ -78,54 +74,29 @@ impl Tokens {
 
     /// Whose token this is at the time `now`, or why it is not valid then.
     pub fn check(&self, token: &str, now: Time) -> Result<Identity, String> {
-        let payload = self.signed_payload(token)?;
-        let claims = Claims::parse(&payload)?;
-        claims.identity(self.audience.as_deref(), now)
-    }
-
-    /// The library's own `decode` would overlook `crit`, refuse a numeric `sub`, and round times to
-    /// seconds.
-    fn signed_payload(&self, token: &str) -> Result<Vec<u8>, String> {
-        let parts: Vec<&str> = token.split('.').collect();
-        let [header, payload, signature] = parts[..] else {
-            return Err(format!(
-                "{MALFORMED}: it must have three parts, with dots between them"
-            ));
-        };
-        check_header(header)?;
-
-        let signed = format!("{header}.{payload}");
-        let verified = jsonwebtoken::crypto::verify(
-            signature,
-            signed.as_bytes(),
-            &self.checking,
-            Algorithm::HS256,
-        );
-        if !verified.unwrap_or(false) {
+        let jwt = Jwt::parse(token)?;
+        if jwt.algorithm() != Some(Algorithm::HS256) {
+            return Err(
+                "the token's `alg` must be HS256, or with --jwks RS256, ES256 or EdDSA".into(),
+            );
+        }
+        if !self.has_signed(&jwt) {
             return Err(
                 "the token's signature is wrong: it was altered, or signed with another secret"
                     .into(),
             );
         }
-
-        URL_SAFE_NO_PAD
-            .decode(payload)
-            .map_err(|_| format!("{MALFORMED}: its claims are not in base64url"))
+        self.identity_in(&jwt, now)
     }
-}
 
-fn check_header(encoded: &str) -> Result<(), String> {
-    let malformed = || format!("{MALFORMED}: its header is not a JSON object in base64url");
-    let json = URL_SAFE_NO_PAD.decode(encoded).map_err(|_| malformed())?;
-    let fields: Map<String, Value> = serde_json::from_slice(&json).map_err(|_| malformed())?;
+    /// For a token that it [has signed](Self::has_signed).
+    pub(super) fn identity_in(&self, jwt: &Jwt, now: Time) -> Result<Identity, String> {
+        jwt.claims()?.identity(self.audience.as_deref(), now)
+    }
 
-    if fields.get("alg").and_then(Value::as_str) != Some("HS256") {
-        return Err("the token's `alg` must be HS256".into());
+    pub(super) fn has_signed(&self, jwt: &Jwt) -> bool {
+        jwt.is_signed_by(&self.checking, Algorithm::HS256)
     }
-    if fields.contains_key("crit") {
-        return Err("the token's `crit` asks for an extension, and this host has none".into());
-    }
-    Ok(())
 }
 
 impl Authenticate for Tokens {

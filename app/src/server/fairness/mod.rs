@@ -3,6 +3,7 @@
 //! actor is known.
 
 pub(super) mod allowance;
+pub(super) mod guest_rate;
 pub(super) mod large_messages;
 mod per_actor;
 pub(super) mod queues;

@@ -17,6 +17,10 @@ pub(crate) enum Work {
     Search,
     /// Whatever may go through whole journals, and so takes a core.
     Replay,
+    /// A player's look at a room's past, which must not keep auditors from theirs.
+    Review,
+    /// The lobby's, which waits for rooms as well as for the database.
+    Lobby,
     /// Waiting until a read model has caught up.
     Wait,
 }
@@ -26,6 +30,8 @@ pub(crate) struct WorkQueues {
     queries: Queue,
     searches: Queue,
     replays: Queue,
+    reviews: Queue,
+    lobby: Queue,
     waits: Queue,
 }
 
@@ -50,6 +56,8 @@ impl WorkQueues {
             queries: Queue::new(limits::QUERIES, limits::RUNNING_AN_ACTOR),
             searches: Queue::new(limits::QUERIES, limits::RUNNING_AN_ACTOR),
             replays: Queue::new(limits::REPLAYS, limits::RUNNING_AN_ACTOR),
+            reviews: Queue::new(limits::REPLAYS, 1),
+            lobby: Queue::new(limits::LOBBY_REQUESTS, 1),
             waits: Queue::new(limits::WAITS, limits::WAITS_AN_ACTOR),
         }
     }
@@ -60,6 +68,8 @@ impl WorkQueues {
             Work::Query => &self.queries,
             Work::Search => &self.searches,
             Work::Replay => &self.replays,
+            Work::Review => &self.reviews,
+            Work::Lobby => &self.lobby,
             Work::Wait => &self.waits,
         };
         queue.acquire(actor).await

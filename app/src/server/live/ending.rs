@@ -11,6 +11,7 @@ use crate::server::protocol::ServerMessage;
 // Where RFC 6455 and its registry have no code, ours is 4000 plus the HTTP status that means the
 // same.
 const MOVED: CloseCode = CloseCode::Library(4307);
+const FORBIDDEN: CloseCode = CloseCode::Library(4403);
 const NOT_FOUND: CloseCode = CloseCode::Library(4404);
 const TIMED_OUT: CloseCode = CloseCode::Library(4408);
 const UPDATE_REQUIRED: CloseCode = CloseCode::Library(4426);
@@ -113,6 +114,7 @@ fn close_code(rejection: &Rejection) -> CloseCode {
         (Rejection::Later(..) | Rejection::OutcomeUnknown, _) => CloseCode::Again,
         // No room can have a name that is invalid.
         (Rejection::Refused(_), Code::NotFound | Code::InvalidInput) => NOT_FOUND,
+        (Rejection::Refused(_), Code::Forbidden) => FORBIDDEN,
         (Rejection::Refused(_), _) => CloseCode::Error,
     }
 }

@@ -7,6 +7,7 @@ pub(super) mod greeting;
 mod handshake;
 mod link;
 mod rate;
+mod renewal;
 mod requests;
 mod session;
 mod socket;
@@ -23,13 +24,14 @@ use roomlog_core::Refusal;
 use self::greeting::Greeting;
 use self::link::Link;
 use self::rate::Rate;
+use self::renewal::Credentials;
 use self::session::Session;
 use self::socket::Socket;
 use super::auth::identity::Identity;
 use super::extract::{RoomName, parameters};
-use super::fairness::quotas::Quotas;
 use super::fairness::slots::ConnectionSlot;
 use super::problem::Problem;
+use super::sign_in::SignIn;
 use super::state::ServerState;
 
 /// axum's own upgrade hides the stream, which the limits in [`frames`] and a clean close after an
@@ -38,11 +40,12 @@ pub(super) async fn upgrade(
     State(server): State<Arc<ServerState>>,
     Extension(RoomName(room)): Extension<RoomName>,
     Extension(identity): Extension<Identity>,
-    Extension(quotas): Extension<Arc<Quotas>>,
+    Extension(sign_in): Extension<Arc<SignIn>>,
     slot: Option<Extension<ConnectionSlot>>,
     mut request: Request,
 ) -> Result<Response, Problem> {
     let greeting: Greeting = parameters(request.uri())?;
+    let quotas = sign_in.quotas.clone();
     let share = quotas.open_connection(&identity)?;
 
     let response = match handshake::accept(&request) {
@@ -56,16 +59,17 @@ pub(super) async fn upgrade(
         return Err(Refusal::invalid("this connection cannot become a WebSocket").into());
     };
 
+    let credentials = Credentials::new(sign_in, &request, identity.clone());
     tokio::spawn(async move {
         let Ok(stream) = upgrade.await else { return };
         let _running = server.tasks.token();
 
         let (receive_limit, send_limit) = server.large_messages.for_socket(&identity.actor);
         let socket = Socket::new(stream, server.message_limit(), receive_limit).await;
-        let rate = Rate::new(quotas, identity.clone());
+        let rate = Rate::new(quotas, identity);
         let link = Link::new(socket, send_limit, rate, server.store().clone());
-        let session = Session::new(link, server, identity, &room);
-        session.run(&room, &greeting).await;
+        let session = Session::new(link, server, credentials, &room);
+        session.run(&greeting).await;
 
         // Naming them here keeps them taken for as long as the socket is open.
         drop(share);

@@ -84,8 +84,10 @@ pub(super) fn submit(
             };
             connection.cancel_checkout().map(to_message).boxed()
         }
-        ClientMessage::Ping { .. } | ClientMessage::Visibility { .. } => {
-            unreachable!("neither is a request")
+        ClientMessage::Ping { .. }
+        | ClientMessage::Visibility { .. }
+        | ClientMessage::Renew { .. } => {
+            unreachable!("none of these is for the room")
         }
     }
 }

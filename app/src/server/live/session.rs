@@ -12,8 +12,8 @@ use tokio::time::Instant;
 use super::ending::Ending;
 use super::greeting::Greeting;
 use super::link::{Incoming, Link};
+use super::renewal::Credentials;
 use super::requests::{self, PendingAnswer};
-use crate::server::auth::identity::Identity;
 use crate::server::fairness::large_messages::MessagePermit;
 use crate::server::positions::Positions;
 use crate::server::protocol::{ClientMessage, PROTOCOL, ServerMessage, View};
@@ -38,7 +38,8 @@ const SLOW_CLOSING_TIME: Duration = Duration::from_secs(30);
 pub(super) struct Session {
     link: Link,
     server: Arc<ServerState>,
-    identity: Identity,
+    credentials: Credentials,
+    room: String,
     positions: Positions,
     answers: FuturesUnordered<PendingAnswer>,
 }
@@ -51,26 +52,27 @@ struct Joined {
 }
 
 impl Session {
-    pub fn new(link: Link, server: Arc<ServerState>, identity: Identity, room: &str) -> Self {
+    pub fn new(link: Link, server: Arc<ServerState>, credentials: Credentials, room: &str) -> Self {
         Self {
-            positions: server.positions(room, &identity.caller()),
+            positions: server.positions(room, &credentials.identity().caller()),
             link,
             server,
-            identity,
+            credentials,
+            room: room.into(),
             answers: FuturesUnordered::new(),
         }
     }
 
-    pub async fn run(mut self, room: &str, greeting: &Greeting) {
-        let identity = self.identity.clone();
+    pub async fn run(mut self, greeting: &Greeting) {
+        let credentials = self.credentials.clone();
         let stopping = self.server.stopping.clone();
 
         // A client that is never quiet must not put off its token's end.
         let ending = tokio::select! {
             biased;
-            () = identity.expiry() => Ending::TokenExpired,
+            () = credentials.expiry() => Ending::TokenExpired,
             () = stopping.cancelled() => Ending::Rejected(Rejection::draining()),
-            Err(ending) = self.serve(room, greeting) => ending,
+            Err(ending) = self.serve(greeting) => ending,
         };
 
         // A drain cuts the extra time short.
@@ -90,8 +92,8 @@ impl Session {
         }
     }
 
-    async fn serve(&mut self, room: &str, greeting: &Greeting) -> Result<Infallible, Ending> {
-        let caller = self.identity.caller();
+    async fn serve(&mut self, greeting: &Greeting) -> Result<Infallible, Ending> {
+        let caller = self.credentials.identity().caller();
         let min_protocol = self.server.options.min_protocol;
         let welcome = ServerMessage::Welcome {
             protocol: PROTOCOL,
@@ -99,23 +101,27 @@ impl Session {
             max_message_bytes: self.server.message_limit(),
             actor: caller.actor.to_string(),
             role: caller.role,
+            expires_in_ms: self.credentials.expires_in_ms(),
         };
         self.link.send(welcome).await?;
 
         if greeting.protocol() < min_protocol {
-            let joined = self.join(room, false).await?;
+            let joined = self.join(false).await?;
             self.take_last_intents(joined).await?;
             return Err(Ending::Outdated { min_protocol });
         }
 
-        let joined = self.join(room, greeting.is_visible()).await?;
+        let joined = self.join(greeting.is_visible()).await?;
         self.play(joined).await
     }
 
     /// A load can be long, so the client is heard meanwhile.
-    async fn join(&mut self, room: &str, in_foreground: bool) -> Result<Joined, Ending> {
-        let caller = self.identity.caller();
-        let mut connecting = Box::pin(self.server.host.connect(room, &caller, in_foreground));
+    async fn join(&mut self, in_foreground: bool) -> Result<Joined, Ending> {
+        let identity = self.credentials.identity();
+        let caller = identity.caller();
+        let host = self.server.host_for(&identity);
+        let room = self.room.clone();
+        let mut connecting = Box::pin(host.connect(&room, &caller, in_foreground));
         let mut requests = Vec::new();
         let mut visible = None;
 
@@ -262,8 +268,27 @@ impl Session {
 
     /// Queues a request in the room, and its answer here.
     fn submit(&mut self, connection: &Connection, request: ClientMessage) {
-        let answer = requests::submit(connection, &self.positions, request, self.link.elapsed_ms());
+        let answer = match request {
+            ClientMessage::Renew { id, token } => self.renew(id, token),
+            request => {
+                requests::submit(connection, &self.positions, request, self.link.elapsed_ms())
+            }
+        };
         self.answers.push(answer);
+    }
+
+    fn renew(&self, id: Option<String>, token: String) -> PendingAnswer {
+        let credentials = self.credentials.clone();
+        let room = self.room.clone();
+        let answer = async move {
+            Some(match credentials.renew(&token, &room).await {
+                Ok(()) => ServerMessage::Renewed {
+                    expires_in_ms: credentials.expires_in_ms(),
+                },
+                Err(rejection) => ServerMessage::refused(id, rejection),
+            })
+        };
+        answer.boxed()
     }
 
     /// Answers that are already known go out before the final messages.

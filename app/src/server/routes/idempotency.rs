@@ -3,6 +3,7 @@
 use axum::http::HeaderMap;
 use roomlog_core::{Refusal, check_name};
 
+use crate::server::auth::identity::Identity;
 use crate::server::problem::Problem;
 use crate::server::state::ServerState;
 
@@ -13,13 +14,27 @@ pub(super) const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 pub(super) async fn command_id(
     server: &ServerState,
     room: &str,
+    identity: &Identity,
     headers: &HeaderMap,
 ) -> Result<String, Problem> {
     let written = header(headers)?;
-    if !written.starts_with('"') || is_stored(server, room, written).await? {
+    // 0.1.0 had no visitors, and the look would tell one that the room exists.
+    if written.starts_with('"')
+        && !identity.is_visitor()
+        && is_stored(server, room, written).await?
+    {
         return Ok(written.into());
     }
-    Ok(unquote(written)?)
+    Ok(key(headers)?)
+}
+
+/// The same on a route that 0.1.0 did not have.
+pub(super) fn key(headers: &HeaderMap) -> Result<String, Refusal> {
+    let written = header(headers)?;
+    if written.starts_with('"') {
+        return unquote(written);
+    }
+    Ok(written.into())
 }
 
 fn unquote(quoted: &str) -> Result<String, Refusal> {

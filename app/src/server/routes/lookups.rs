@@ -14,21 +14,60 @@ use roomlog_core::{Code, Refusal};
 use roomlog_room_host::Rejection;
 
 use crate::server::auth::identity::Identity;
-use crate::server::extract::NameInPath;
+use crate::server::extract::{NameInPath, RoomName};
 use crate::server::limits;
+use crate::server::lookups::Lookup;
 use crate::server::problem::Problem;
 use crate::server::state::ServerState;
 
-pub(super) async fn answer(
+pub(super) async fn in_room(
+    State(server): State<Arc<ServerState>>,
+    Extension(RoomName(room)): Extension<RoomName>,
+    Extension(mut identity): Extension<Identity>,
+    Path(NameInPath { name }): Path<NameInPath>,
+    uri: Uri,
+) -> Result<Response, Problem> {
+    let lookup = find(&server, &name)?;
+    if identity.is_visitor() && !lookup.is_public {
+        let host = server.host_for(&identity);
+        match host.state_for(&room, &identity.caller()).await {
+            // A visitor is sent on only if the rules admit them, and any host has the read models.
+            Ok(_) | Err(Rejection::Moved(_)) => identity.room = Some(room.into()),
+            Err(rejection) => return Err(rejection.into()),
+        }
+    }
+    answer(&server, lookup, &identity, &uri).await
+}
+
+pub(super) async fn public(
     State(server): State<Arc<ServerState>>,
     Extension(identity): Extension<Identity>,
     Path(NameInPath { name }): Path<NameInPath>,
     uri: Uri,
 ) -> Result<Response, Problem> {
-    let Some(lookup) = server.lookups.iter().find(|lookup| lookup.name == name) else {
-        let message = format!("there is no lookup {}", excerpt(&name));
+    let lookup = find(&server, &name)?;
+    if !lookup.is_public {
+        let message =
+            format!("the lookup {name} is asked in a room, at /v1/rooms/ROOM/lookups/{name}");
         return Err(Refusal::new(Code::NotFound, message).into());
-    };
+    }
+    answer(&server, lookup, &identity, &uri).await
+}
+
+fn find<'a>(server: &'a ServerState, name: &str) -> Result<&'a Lookup, Refusal> {
+    let found = server.lookups.iter().find(|lookup| lookup.name == name);
+    found.ok_or_else(|| {
+        let message = format!("there is no lookup {}", excerpt(name));
+        Refusal::new(Code::NotFound, message)
+    })
+}
+
+async fn answer(
+    server: &ServerState,
+    lookup: &Lookup,
+    identity: &Identity,
+    uri: &Uri,
+) -> Result<Response, Problem> {
     server.wake_for(Duration::ZERO);
 
     let caller = identity.caller();
@@ -36,7 +75,7 @@ pub(super) async fn answer(
     if !caller.is_gm() {
         read_models = read_models.for_player(server.cartridges());
     }
-    let running = lookup.run(read_models.clone(), caller, &uri);
+    let running = lookup.run(read_models.clone(), caller, uri);
     let running = AssertUnwindSafe(running).catch_unwind();
     let Ok(ended) = tokio::time::timeout(limits::LOOKUP_TIME, running).await else {
         return Err(Rejection::soon(Code::Overloaded, "the lookup took too long").into());

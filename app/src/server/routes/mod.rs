@@ -1,17 +1,23 @@
 //! The one table of routes. The router, the access rules and the OpenAPI document are all made from
 //! it.
 //!
-//! To add a route, write its handler in a file of this folder and give it an entry here.
+//! To add a route, write its handler in a file of this folder and give it an entry here, or in
+//! [`for_players`].
 
 mod auditing;
+mod expelling;
+mod for_players;
+mod guests;
 mod idempotency;
 mod listing;
+mod lobby;
 mod lookups;
 mod monitoring;
 mod named_list;
 mod operating;
 pub(crate) mod pages;
 mod reading;
+mod review;
 mod rooms;
 mod streams;
 
@@ -24,99 +30,31 @@ use axum::response::IntoResponse;
 use roomlog_audit::{history, proof};
 use roomlog_core::Change;
 use roomlog_projections::{RankQuery, Status};
-use roomlog_room_host::Preview;
 use roomlog_snapshotter::{Gate, Release, ReleaseStatus};
 use schemars::SchemaGenerator;
 use serde_json::Value;
 
-use self::idempotency::IDEMPOTENCY_KEY;
 use super::auth::identity::Access;
 use super::fairness::queues::Work;
 use super::health::Health;
-use super::live::greeting::Greeting;
-use super::route::{Answer, EVENT_STREAM, Route};
+use super::openapi;
+use super::route::{Answer, EVENT_STREAM, HOST_FAILURES, Route};
 use super::state::ServerState;
-use super::{live, openapi, protocol};
 
-const PLAYER_OR_GM: &[Access] = &[Access::Player, Access::Gm];
-const GM: &[Access] = &[Access::Gm];
 const AUDITOR_OR_OPERATOR: &[Access] = &[Access::Auditor, Access::Operator];
 const OPERATOR: &[Access] = &[Access::Operator];
 
-/// How a request that a loaded room answers can fail.
-const HOST_FAILURES: &[u16] = &[307, 404, 409, 422, 500];
-
-/// How one that reads a room's records can.
+/// How a request that reads a room's records can.
 const JOURNAL_FAILURES: &[u16] = &[404, 422, 500];
 
 pub(super) fn all() -> Vec<Route> {
-    let mut routes = playing();
+    let mut routes = for_players::playing();
+    routes.extend(for_players::starting());
     routes.extend(reading());
     routes.extend(auditing());
     routes.extend(operating());
     routes.extend(public());
     routes
-}
-
-fn playing() -> Vec<Route> {
-    vec![
-        Route::put("/v1/rooms/{room}", rooms::create)
-            .summary("Create a room; repeating it is harmless")
-            .open_to(GM)
-            .takes::<rooms::NewRoom>()
-            .gives::<rooms::NewRoom>()
-            .fails_with(&[409, 422]),
-        Route::post("/v1/rooms/{room}/commands", rooms::command)
-            .summary("Run a command; answered once it is durable")
-            .open_to(PLAYER_OR_GM)
-            .required_header(
-                IDEMPOTENCY_KEY,
-                "The command's id, quoted or bare; unique in the room",
-            )
-            .takes::<rooms::Command>()
-            .gives::<rooms::Stored>()
-            .fails_with(HOST_FAILURES),
-        Route::get("/v1/rooms/{room}/view", rooms::view)
-            .summary("What the caller sees")
-            .open_to(PLAYER_OR_GM)
-            .gives::<protocol::View>()
-            .fails_with(HOST_FAILURES),
-        Route::get("/v1/rooms/{room}/lookups/{name}", lookups::answer)
-            .summary("The answer to one of the game's lookups, which says what parameters it takes")
-            .open_to(PLAYER_OR_GM)
-            .queued_as(Work::Lookup)
-            .query::<BTreeMap<String, String>>()
-            .gives::<Value>()
-            .fails_with(&[404, 409, 422, 500]),
-        Route::post("/v1/rooms/{room}/checkouts", rooms::prepare_checkout)
-            .summary("Build a checkout candidate while play goes on")
-            .open_to(GM)
-            .takes::<protocol::Checkout>()
-            .gives::<Preview>()
-            .fails_with(HOST_FAILURES),
-        Route::post(
-            "/v1/rooms/{room}/checkouts/{candidate}/commit",
-            rooms::commit_checkout,
-        )
-        .summary("Commit a candidate")
-        .open_to(GM)
-        .gives::<rooms::Stored>()
-        .fails_with(HOST_FAILURES),
-        Route::get("/v1/rooms/{room}/live", live::upgrade)
-            .summary("A WebSocket of ClientMessage and ServerMessage")
-            .open_to(PLAYER_OR_GM)
-            .required_header("Connection", "`Upgrade`")
-            .required_header("Upgrade", "`websocket`")
-            .required_header("Sec-WebSocket-Version", "`13`")
-            .required_header("Sec-WebSocket-Key", "As RFC 6455 says")
-            .query::<Greeting>()
-            .answers(
-                101,
-                Answer::Empty(
-                    "The WebSocket is open. What is wrong with the room is told in a message",
-                ),
-            ),
-    ]
 }
 
 fn reading() -> Vec<Route> {
@@ -234,6 +172,17 @@ fn operating() -> Vec<Route> {
             .query::<operating::GateQuery>()
             .gives::<Gate>()
             .fails_with(&[422]),
+        Route::put("/v1/rooms/{room}/expelled/{actor}", expelling::expel)
+            .summary("End an actor's connections to the room, and keep them out")
+            .open_to(OPERATOR)
+            .query::<expelling::ExpelQuery>()
+            .answers(204, Answer::Empty("They are out"))
+            .fails_with(HOST_FAILURES),
+        Route::delete("/v1/rooms/{room}/expelled/{actor}", expelling::readmit)
+            .summary("Let an actor back in")
+            .open_to(OPERATOR)
+            .answers(204, Answer::Empty("They may come back"))
+            .fails_with(HOST_FAILURES),
         Route::post("/v1/releases/{release}/pause", operating::pause)
             .summary("Pause a release")
             .open_to(OPERATOR)

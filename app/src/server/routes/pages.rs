@@ -1,6 +1,6 @@
 //! The pages and their assets, embedded in the binary. They hold no data, so they take no token.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
@@ -24,7 +24,6 @@ macro_rules! embed {
 const ASSETS: &[(&str, &str)] = embed![
     "api.js",
     "base.css",
-    "client.js",
     "dom.js",
     "icon.svg",
     "json.js",
@@ -42,9 +41,39 @@ const ASSETS: &[(&str, &str)] = embed![
     "console-verify.js",
 ];
 
+const CLIENT: &str = "client.js";
+
+/// The modules of the npm package. No two declare the same name.
+const CLIENT_MODULES: &[(&str, &str)] = embed![
+    "client/json.js",
+    "client/patch.js",
+    "client/tokens.js",
+    "client/storage.js",
+    "client/requests.js",
+    "client/guest.js",
+    "client/lobby.js",
+    "client/link.js",
+    "client/room.js",
+];
+
+/// They are served as one file, so that a page or a copy needs only that.
+static CLIENT_TEXT: LazyLock<String> = LazyLock::new(|| {
+    let mut text = String::new();
+    let mut is_in_import = false;
+    for line in CLIENT_MODULES.iter().flat_map(|(_, module)| module.lines()) {
+        if is_in_import || line.starts_with("import ") {
+            is_in_import = !line.ends_with(';');
+        } else {
+            text.push_str(line);
+            text.push('\n');
+        }
+    }
+    text
+});
+
 /// Whether one of roomlog's own files is served under this name.
 pub(crate) fn is_built_in(name: &str) -> bool {
-    ASSETS.iter().any(|(own, _)| *own == name)
+    name == CLIENT || ASSETS.iter().any(|(own, _)| *own == name)
 }
 
 pub(super) async fn console() -> Response {
@@ -63,6 +92,10 @@ pub(super) async fn asset(
     let Ok(Path(path)) = path else {
         return Err(Problem::no_such_route());
     };
+
+    if path.file == CLIENT {
+        return Ok(file(CLIENT, &CLIENT_TEXT));
+    }
 
     let mut assets = ASSETS.iter().chain(&server.assets);
     match assets.find(|(name, _)| *name == path.file) {

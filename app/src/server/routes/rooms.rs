@@ -29,7 +29,7 @@ pub(super) struct NewRoom {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Command {
     /// One of the cartridge's commands: its `type` and its fields.
-    command: Box<RawValue>,
+    pub command: Box<RawValue>,
 }
 
 /// A commit that is durable.
@@ -60,9 +60,10 @@ pub(super) async fn command(
     headers: HeaderMap,
     JsonBody(Command { command }): JsonBody<Command>,
 ) -> Result<Json<Stored>, Problem> {
-    let id = idempotency::command_id(&server, &room, &headers).await?;
+    let id = idempotency::command_id(&server, &room, &identity, &headers).await?;
     let caller = identity.caller();
-    let done = server.host.submit(&room, &caller, &id, command).await?;
+    let host = server.host_for(&identity);
+    let done = host.submit(&room, &caller, &id, command).await?;
     let at = server.positions(&room, &caller).of_command(&id, done);
     Ok(Json(Stored { at }))
 }
@@ -73,7 +74,7 @@ pub(super) async fn view(
     Extension(identity): Extension<Identity>,
 ) -> Result<Json<View>, Problem> {
     let caller = identity.caller();
-    let frame = server.host.view(&room, &caller).await?;
+    let frame = server.host_for(&identity).view(&room, &caller).await?;
     let positions = server.positions(&room, &caller);
     Ok(Json(View::new(&frame, &positions, server.store().now())))
 }

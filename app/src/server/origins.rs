@@ -1,0 +1,172 @@
+//! Which pages may call this server (CORS, in the Fetch standard).
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use roomlog_core::text::excerpt;
+use roomlog_core::{Code, Refusal};
+
+use super::problem::Problem;
+
+/// Chromium keeps a preflight's answer no longer.
+const PREFLIGHT_SECONDS: &str = "7200";
+
+/// The origin of some pages, such as `https://play.example.com`. Make one with `parse`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PageOrigin(String);
+
+impl FromStr for PageOrigin {
+    type Err = Refusal;
+
+    /// Gives it the spelling that browsers send.
+    fn from_str(text: &str) -> Result<Self, Refusal> {
+        let url: Uri = text.trim().to_lowercase().parse().unwrap_or_default();
+        let is_bare = matches!(url.path(), "" | "/") && url.query().is_none();
+        match Self::of(&url) {
+            Some(origin) if is_bare && !text.contains(['*', '@', '#']) => Ok(origin),
+            _ => Err(Refusal::invalid(
+                "write an origin like https://play.example.com, with no path and no wildcard",
+            )),
+        }
+    }
+}
+
+impl PageOrigin {
+    fn of(url: &Uri) -> Option<Self> {
+        let scheme = url.scheme_str()?;
+        let host = url.host()?.to_lowercase();
+        Some(Self(match (scheme, url.port_u16()) {
+            (_, None) | ("http", Some(80)) | ("https", Some(443)) => format!("{scheme}://{host}"),
+            (_, Some(port)) => format!("{scheme}://{host}:{port}"),
+        }))
+    }
+}
+
+impl fmt::Display for PageOrigin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+pub(super) struct Origins {
+    allowed: Vec<PageOrigin>,
+    own: Option<PageOrigin>,
+}
+
+impl Origins {
+    pub fn new(allowed: &[PageOrigin], advertised: &str) -> Self {
+        Self {
+            allowed: allowed.to_vec(),
+            own: advertised.parse().ok().and_then(|url| PageOrigin::of(&url)),
+        }
+    }
+
+    /// Refuses a request from a page that is neither this server's nor allowed.
+    ///
+    /// A browser adds cookies to any page's request, but never a token. So a WebSocket with a token
+    /// may come from anywhere, as it must to follow its room to another host. So may any request
+    /// with a token if no origin is listed: a proxy may be the one that allows them.
+    pub fn check(&self, headers: &HeaderMap, has_own_token: bool) -> Result<(), Refusal> {
+        let Some(origin) = headers.get(header::ORIGIN) else {
+            return Ok(());
+        };
+        let is_web_socket = headers.contains_key(header::SEC_WEBSOCKET_KEY);
+        let is_vouched_for = has_own_token && (is_web_socket || self.allowed.is_empty());
+        if is_vouched_for || self.allows(origin) || self.is_own(origin, headers) {
+            return Ok(());
+        }
+        Err(not_allowed(origin))
+    }
+
+    fn allows(&self, origin: &HeaderValue) -> bool {
+        self.allowed.iter().any(|allowed| *origin == allowed.0)
+    }
+
+    fn is_own(&self, origin: &HeaderValue, headers: &HeaderMap) -> bool {
+        let authority = origin
+            .to_str()
+            .ok()
+            .and_then(|origin| origin.split_once("://"));
+        let is_of_host = match (authority, headers.get(header::HOST)) {
+            (Some((_, authority)), Some(host)) => host == authority,
+            _ => false,
+        };
+        // A proxy may have changed `Host`.
+        is_of_host
+            || headers
+                .get("sec-fetch-site")
+                .is_some_and(|site| site == "same-origin")
+            || self.own.as_ref().is_some_and(|own| *origin == own.0)
+    }
+}
+
+/// Answers preflights, and lets an allowed page read every other answer.
+pub(super) async fn share(
+    State(origins): State<Arc<Origins>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let asked = request.headers();
+    let origin = asked.get(header::ORIGIN).cloned();
+    let is_preflight = request.method() == Method::OPTIONS
+        && asked.contains_key(header::ACCESS_CONTROL_REQUEST_METHOD);
+
+    let mut response = match &origin {
+        Some(origin) if is_preflight && origins.allows(origin) => preflight(asked),
+        Some(origin) if is_preflight => Problem::from(not_allowed(origin)).into_response(),
+        _ => next.run(request).await,
+    };
+
+    let headers = response.headers_mut();
+    if !origins.allowed.is_empty() {
+        headers.append(header::VARY, HeaderValue::from_static("Origin"));
+    }
+    if let Some(origin) = origin.filter(|origin| origins.allows(origin)) {
+        let exposed = HeaderValue::from_static("Date, Location, Retry-After");
+        headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+        headers.insert(
+            header::ACCESS_CONTROL_ALLOW_CREDENTIALS,
+            HeaderValue::from_static("true"),
+        );
+        headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
+    }
+    response
+}
+
+/// An allowed page may send whatever a program may.
+fn preflight(asked: &HeaderMap) -> Response {
+    let mut headers = HeaderMap::new();
+    for (question, answer) in [
+        (
+            header::ACCESS_CONTROL_REQUEST_METHOD,
+            header::ACCESS_CONTROL_ALLOW_METHODS,
+        ),
+        (
+            header::ACCESS_CONTROL_REQUEST_HEADERS,
+            header::ACCESS_CONTROL_ALLOW_HEADERS,
+        ),
+    ] {
+        if let Some(value) = asked.get(question) {
+            headers.insert(answer, value.clone());
+        }
+    }
+    headers.insert(
+        header::ACCESS_CONTROL_MAX_AGE,
+        HeaderValue::from_static(PREFLIGHT_SECONDS),
+    );
+    (StatusCode::NO_CONTENT, headers).into_response()
+}
+
+fn not_allowed(origin: &HeaderValue) -> Refusal {
+    let origin = String::from_utf8_lossy(origin.as_bytes());
+    let message = format!(
+        "the origin {} may not call this host: it needs --allow-origin",
+        excerpt(&origin)
+    );
+    Refusal::new(Code::Forbidden, message)
+}

@@ -1,0 +1,22 @@
+// A client for roomlog's hosts, for any game, in browsers and in Node.js.
+
+export { guest } from "./guest.js";
+export { parseJson, stringifyJson } from "./json.js";
+export { Lobby } from "./lobby.js";
+export { RoomlogError } from "./requests.js";
+export { Room } from "./room.js";
+
+/** @typedef {import("./room.js").Outcome} Outcome */
+/** @typedef {import("./room.js").Refusal} Refusal */
+/** @typedef {import("./room.js").RoomOptions} RoomOptions */
+/** @typedef {import("./room.js").Status} Status */
+/** @typedef {import("./tokens.js").TokenSource} TokenSource */
+/**
+ * @template [C=object]
+ * @typedef {import("./room.js").Unapplied<C>} Unapplied
+ */
+/**
+ * @template V
+ * @template [C=object]
+ * @typedef {import("./room.js").Listener<V, C>} Listener
+ */
