@@ -11,8 +11,8 @@ use super::map::Map;
 use super::refusals::no_such_creature;
 
 // An entity's name is unique in the whole room, so all but creatures have a prefix.
-const PLAYER_PREFIX: &str = "@";
-const NOTE_PREFIX: &str = "#note:";
+pub(super) const PLAYER_PREFIX: &str = "@";
+pub(super) const NOTE_PREFIX: &str = "#note:";
 
 /// A table.
 #[roomlog::state]

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod boundary;
+mod club;
 mod copies;
 mod database;
 mod document;

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use roomlog::serde_json::{Value, json};
-use roomlog::{Caller, TestRoom};
+use roomlog::{Admission, Caller, Rules, TestRoom};
 use roomlog_cartridges::tabletop::{Cell, Command, Condition, DamageKind, Event, Side, Tabletop};
 use roomlog_core::wire;
 
@@ -417,4 +417,41 @@ fn players_never_receive_a_monsters_numbers() {
     for secret in ["7913", "7919", "977", "crown"] {
         room.assert_never_received("ann", secret);
     }
+}
+
+#[test]
+fn an_undo_keeps_the_chat_the_names_and_the_notes() {
+    let (mut room, [gm, ann, _]) = (table(1), people());
+    let say = |text: &str| Command::Say { text: text.into() };
+    let note = |title, text| command(json!({ "type": "SetNote", "title": title, "text": text }));
+    room.when(&ann, say("Before")).accepted();
+    room.when(&gm, note("old", "to remove")).accepted();
+    let target = room.at();
+
+    room.when(&ann, step("rogue")).accepted();
+    room.when(&ann, say("After")).accepted();
+    let name = json!({ "type": "SetName", "name": "Ann" });
+    room.when(&ann, command(name)).accepted();
+    room.when(&gm, note("old", "")).accepted();
+    room.when(&gm, note("new", "to keep")).accepted();
+    let client = room.connect(&gm);
+    let before = room.view(client);
+
+    // The second undo finds all of it carried once already.
+    for _ in 0..2 {
+        room.checkout(target);
+        let after = room.view(client);
+        assert_eq!(after["creatures"]["rogue"]["cell"]["x"], 0);
+        for kept in ["log", "names", "notes"] {
+            assert_eq!(after[kept], before[kept]);
+        }
+    }
+    assert_eq!(before["log"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_visitor_is_let_in_once_they_have_a_creature() {
+    let state = table(1).state().clone();
+    assert_eq!(state.admit(&Caller::player("ann")), Admission::Play);
+    assert_eq!(state.admit(&Caller::player("cy")), Admission::No);
 }

@@ -1,8 +1,9 @@
 use roomlog::serde_json::json;
 
+use crate::provider::Key;
 use crate::support::*;
 
-const TABLE: &[&str] = &["player", "gm"];
+const TABLE: &[&str] = &["visitor", "player", "gm"];
 const GM: &[&str] = &["gm"];
 const AUDIT: &[&str] = &["auditor", "operator"];
 const OPERATOR: &[&str] = &["operator"];
@@ -13,6 +14,7 @@ const WHOLE_DATABASE: &[&str] = &[
     "/v1/projections/activity/rank",
     "/v1/releases",
     "/v1/gate",
+    "/v1/lobbies/",
 ];
 
 /// Written out here, apart from the server's own table. None is a route that takes no token.
@@ -21,6 +23,21 @@ const RULES: &[(&str, &str, Option<&[&str]>)] = &[
     ("get", "/metrics", None),
     ("get", "/openapi.json", None),
     ("get", "/console", None),
+    ("post", "/v1/guests", None),
+    ("get", "/v1/lobbies/{cartridge}/rooms", Some(TABLE)),
+    ("get", "/v1/lobbies/{cartridge}/mine", Some(TABLE)),
+    ("post", "/v1/lobbies/{cartridge}/rooms", Some(TABLE)),
+    ("post", "/v1/lobbies/{cartridge}/match", Some(TABLE)),
+    ("post", "/v1/rooms/{room}/join", Some(TABLE)),
+    ("post", "/v1/rooms/{room}/invitations", Some(TABLE)),
+    ("get", "/v1/rooms/{room}/review", Some(TABLE)),
+    ("get", "/v1/lookups/{name}", Some(TABLE)),
+    ("put", "/v1/rooms/{room}/expelled/{actor}", Some(OPERATOR)),
+    (
+        "delete",
+        "/v1/rooms/{room}/expelled/{actor}",
+        Some(OPERATOR),
+    ),
     ("get", "/assets/{file}", None),
     ("get", "/v1/rooms", Some(AUDIT)),
     ("get", "/v1/rooms/{room}/branches", Some(AUDIT)),
@@ -80,7 +97,7 @@ fn every_route_with_every_kind_of_token() {
     );
 
     let stranger = roomlog.with("ROOMLOG_SECRET", "another secret, of another deployment");
-    for role in ["player", "gm", "auditor", "operator"] {
+    for role in ["visitor", "player", "gm", "auditor", "operator"] {
         let [anywhere, here, elsewhere, expired] = ["", "--room r", "--room other", "--ttl 0s"]
             .map(|rest| token(&roomlog, "ann", role, rest));
         let forged = token(&stranger, "ann", role, "");
@@ -97,6 +114,10 @@ fn every_route_with_every_kind_of_token() {
                     .replace("{release}", "next")
                     .replace("{file}", "dom.js")
             );
+            // The rules of `r` let nobody review it.
+            if path.contains("/review") && role != "visitor" && TABLE.contains(&role) {
+                continue;
+            }
             let denial = |token: &str| {
                 Some(
                     host.send(&method.to_uppercase(), &path, token, &json!({}))
@@ -115,13 +136,69 @@ fn every_route_with_every_kind_of_token() {
             } else {
                 if_known
             };
+            // A public lookup is of no room. It reads only the one that a token names.
+            let of_another_room = if path.starts_with("/v1/lookups/") {
+                if_known
+            } else {
+                confined
+            };
             assert_eq!(
                 denials,
                 [
-                    if_known, in_room, confined, unknown, unknown, unknown, unknown
+                    if_known,
+                    in_room,
+                    of_another_room,
+                    unknown,
+                    unknown,
+                    unknown,
+                    unknown
                 ],
                 "{role}: {method} {path}"
             );
+        }
+    }
+}
+
+#[test]
+fn every_route_with_a_guests_token_and_a_providers() {
+    let database = TestDatabase::sqlite();
+    let key = Key::new("one");
+    let (host, _) = hosting(
+        database.location(),
+        &format!("--guests {}", key.flags(&database)),
+    );
+    let guest = host.send("POST", "/v1/guests", "", &json!({})).ok();
+    let user = key.sign(&json!({ "role": "operator", "room": "r" }));
+
+    for token in [guest["token"].as_str().unwrap(), &user] {
+        for (method, path, allowed) in RULES {
+            let Some(allowed) = allowed else { continue };
+            let body = if path.ends_with("/invitations") {
+                json!({})
+            } else {
+                json!({ "command": set("a", 1) })
+            };
+            let ask = |room| {
+                let path = path
+                    .replace("{room}", room)
+                    .replace("{name}", "leaderboard");
+                let path = path
+                    .replace("{cartridge}", "document")
+                    .replace(['{', '}'], "");
+                let reply =
+                    host.try_send(&method.to_uppercase(), &path, token, "c", &body.to_string());
+                reply.map(|reply| (reply.status, reply.text)).unwrap()
+            };
+
+            // No rules admit them, and `document` has no lobby.
+            let expected = match path.rsplit('/').next() {
+                _ if !allowed.contains(&"visitor") => 403,
+                Some("join") => 409,
+                Some("live") => 400,
+                _ => 404,
+            };
+            assert_eq!(ask("r").0, expected, "{method} {path}");
+            assert_eq!(ask("r"), ask("none"), "{method} {path}");
         }
     }
 }

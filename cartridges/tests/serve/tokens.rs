@@ -111,7 +111,7 @@ fn each_refusal_names_its_cause() {
         (json!({ "role": null }), "no `role`"),
         (
             json!({ "role": "admin" }),
-            "`role` must be player, gm, auditor or operator",
+            "`role` must be visitor, player, gm, auditor or operator",
         ),
         (json!({ "room": "" }), "`room` cannot be used"),
         (json!({ "room": ["r"] }), "`room` must be"),

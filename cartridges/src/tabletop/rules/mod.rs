@@ -1,5 +1,6 @@
 //! Deciding. Each command reads only the fields that it needs, because they become its premises.
 
+mod carrying;
 mod chat;
 mod combat;
 mod conditions;
@@ -11,7 +12,7 @@ mod scene;
 mod turns;
 
 use roomlog::disclosure::{Loss, Sight};
-use roomlog::{Context, Declared, Refusal, Rules};
+use roomlog::{Admission, Caller, Context, Declared, Refusal, Rules};
 
 use self::decision::Decision;
 use self::roster::NewCreature;
@@ -28,6 +29,20 @@ impl Rules for Tabletop {
         let mut decision = Decision::new(self, context);
         dispatch(&mut decision, command)?;
         Ok(decision.into_events())
+    }
+
+    /// A guest or a sign-in service's user comes in once the GM has given them a creature.
+    fn admit(&self, visitor: &Caller) -> Admission {
+        let mut creatures = self.creatures.scan();
+        if creatures.any(|(_, creature)| creature.is_played_by(&visitor.actor)) {
+            Admission::Play
+        } else {
+            Admission::No
+        }
+    }
+
+    fn carry_over(&self, abandoned: &Self) -> Vec<Event> {
+        carrying::carry_over(self, abandoned)
     }
 
     fn sight(&self) -> Option<Sight> {

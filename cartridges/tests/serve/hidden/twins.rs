@@ -14,7 +14,7 @@ fn blanked(mut message: Value) -> Value {
         assert!(is_token(at), "{at}");
         *at = json!(text(at).len());
     }
-    for clock in ["time", "elapsed_ms"] {
+    for clock in ["time", "elapsed_ms", "expires_in_ms"] {
         if let Some(time) = message.get_mut(clock) {
             *time = Value::Null;
         }
@@ -115,7 +115,7 @@ fn a_preview_is_the_difference_between_the_gms_own_views() {
     // No view has a creature's senses, not even a GM's.
     let senses = json!({ "type": "SetSenses", "creature": "ogre", "darkvision": 9, "torch": 0 });
     table.gm_does("r", &senses);
-    table.gm_does("r", &note("secret"));
+    table.gm_does("r", &step("ogre", 5));
 
     let checkout = json!({ "type": "checkout", "to": "1@2" });
     let mut socket = table.host.live("r", &table.gm);
@@ -126,7 +126,7 @@ fn a_preview_is_the_difference_between_the_gms_own_views() {
         .send("POST", "/v1/rooms/r/checkouts", &table.gm, &checkout)
         .ok();
 
-    let diff = json!([{ "op": "remove", "path": "/notes/plot", "was": "secret" }]);
+    let diff = json!([{ "op": "replace", "path": "/creatures/ogre/cell/x", "value": 1, "was": 5 }]);
     for preview in [over_socket, over_http] {
         assert_eq!(fields(&preview, ["diff", "changes"]), json!([diff, 1]));
     }

@@ -1,6 +1,12 @@
-//! The build to release: another state, a new version of `Spent`, and a new type.
+//! The build to release: another state, a new version of `Spent`, a new type, and a route and a
+//! sign-in of its own.
 
 use roomlog::App;
+use roomlog::axum::Router;
+use roomlog::axum::extract::State;
+use roomlog::axum::http::request::Parts;
+use roomlog::axum::routing::get;
+use roomlog::server::{Access, Authenticate, Identity, Server};
 
 rollout::ledger! {
     mod new, version 2,
@@ -20,5 +26,34 @@ fn main() -> std::process::ExitCode {
     App::new()
         .cartridge::<new::Ledger>()
         .projection::<rollout::Totals<new::Ledger, 2>>()
+        .routes(|server| {
+            Router::new()
+                .route("/ledger", get(ledger))
+                .with_state(server)
+        })
+        .authenticate(Sessions)
         .run()
+}
+
+/// Takes `session-NAME` for the visitor of that name.
+struct Sessions;
+
+impl Authenticate for Sessions {
+    async fn identify(&self, token: Option<&str>, _: &Parts) -> Result<Identity, String> {
+        let name = token.and_then(|token| token.strip_prefix("session-"));
+        Ok(Identity {
+            actor: name.ok_or("there is no such session")?.into(),
+            access: Access::Visitor,
+            room: None,
+            expires: None,
+        })
+    }
+}
+
+async fn ledger(State(server): State<Server>, identity: Identity) -> String {
+    let view = server
+        .host_for(&identity)
+        .view("plain", &identity.caller())
+        .await;
+    format!("{} {}", identity.actor, view.is_ok())
 }

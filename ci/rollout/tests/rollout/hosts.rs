@@ -35,3 +35,27 @@ async fn a_running_old_host_refuses_the_room_with_a_new_event_type_and_serves_th
     assert_eq!(integers(database, past_the_new_type).await, [0; 0]);
     assert_eq!(new.get("state taxed")["at"], "1@3");
 }
+
+#[test]
+fn a_build_with_its_own_route_and_sign_in_keeps_the_flags_tokens_and_signals_of_serve() {
+    let database = TestDatabase::sqlite();
+    let new = new(&database);
+    let host = Served::start(&new, "--requests-a-second 1 --guests");
+    let gm = token(&new, "gm", "gm", "");
+    host.create("plain", "ledger", &gm);
+
+    assert_eq!(host.get("/ledger", &gm).text, "gm true");
+    assert_eq!(host.get("/ledger", "session-ann").text, "ann false");
+    let refused = host
+        .get("/ledger", "nonsense")
+        .problem(401, "Unauthenticated");
+    assert_eq!(refused["detail"], "there is no such session");
+    host.get("/v1/rooms/plain/view", "session-ann")
+        .problem(404, "NotFound");
+    host.send("POST", "/v1/guests", "", &json!({})).ok();
+    assert!((0..1000).any(|_| host.get("/ledger", "session-bob").status == 429));
+
+    assert_eq!(host.metric("rooms{liveness=\"active\"}"), 1.0);
+    host.process.signal("TERM");
+    assert_eq!(host.process.finish().status, Some(0));
+}

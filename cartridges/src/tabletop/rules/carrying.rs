@@ -1,0 +1,70 @@
+//! What outlives a checkout. An undo is for the game, and not for what people said or noted.
+
+use roomlog::{Entities, Personal};
+
+use crate::tabletop::event::Event;
+use crate::tabletop::state::{Log, LogLine, NOTE_PREFIX, PLAYER_PREFIX, Tabletop};
+
+pub fn carry_over(target: &Tabletop, abandoned: &Tabletop) -> Vec<Event> {
+    let mut events = names(&target.names, &abandoned.names);
+    events.extend(notes(&target.notes, &abandoned.notes));
+    events.extend(chat(target.log.get(), abandoned.log.get()));
+    events
+}
+
+fn names(
+    target: &Entities<Personal<String>>,
+    abandoned: &Entities<Personal<String>>,
+) -> Vec<Event> {
+    let mut events = Vec::new();
+    for (entity, name) in abandoned.iter() {
+        if let Some(player) = entity.strip_prefix(PLAYER_PREFIX)
+            && target.get(entity) != Some(name)
+        {
+            events.push(Event::PlayerNamed {
+                player: player.into(),
+                name: *name,
+            });
+        }
+    }
+    events
+}
+
+/// A note that was removed stays removed.
+fn notes(target: &Entities<String>, abandoned: &Entities<String>) -> Vec<Event> {
+    let removed = target
+        .iter()
+        .filter(|(entity, _)| !abandoned.contains(entity));
+    let written = abandoned
+        .iter()
+        .filter(|(entity, text)| target.get(entity) != Some(text));
+
+    let removed = removed.map(|(entity, _)| (entity, ""));
+    let written = written.map(|(entity, text)| (entity, text.as_str()));
+    let set = |(entity, text): (&str, &str)| {
+        Some(Event::NoteSet {
+            title: entity.strip_prefix(NOTE_PREFIX)?.into(),
+            text: text.into(),
+        })
+    };
+    removed.chain(written).filter_map(set).collect()
+}
+
+/// What was said after the last line that both logs have. Rolls are undone with the game.
+fn chat(target: &Log, abandoned: &Log) -> Vec<Event> {
+    let mut events = Vec::new();
+    for line in &abandoned.0 {
+        let LogLine::Said { by, text } = line else {
+            continue;
+        };
+        if target.0.contains(line) {
+            events.clear();
+        } else {
+            events.push(Event::Said {
+                by: by.clone(),
+                text: *text,
+            });
+        }
+    }
+    events
+}
