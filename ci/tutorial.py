@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Follows docs/tutorial.md in a new crate, as a reader would.
+"""Follows docs/tutorial.md and then docs/going-public.md in a new crate, as a reader would.
 
-A `rust` block is the whole of the file named last, and a `diff` block changes it. `sh` blocks run
+A `rust` or `html` block is the whole of the file named last, and a `diff` block changes it. `sh` blocks run
 in one shell. A `text` block must be in what the last of those printed, with … for anything.
 """
 
@@ -17,7 +17,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-PART = re.compile(r"^`(?P<file>src/\S+)`:$|^```(?P<kind>\w+)\n(?P<body>.*?)^```$", re.MULTILINE | re.DOTALL)
+PART = re.compile(r"^`(?P<file>(src|site)/\S+)`:$|^```(?P<kind>\w+)\n(?P<body>.*?)^```$", re.MULTILINE | re.DOTALL)
 MOST_LINES = {"src/game.rs": 40, "src/main.rs": 10}
 DONE = "-- the block is done --"
 
@@ -59,10 +59,11 @@ def follow(page: str, crate: Path, shell: subprocess.Popen[str]) -> None:
     for part in PART.finditer(page):
         name = part["file"] or name
         body = part["body"]
-        if part["kind"] == "rust":
+        if part["kind"] in ("rust", "html"):
             if body.count("\n") > MOST_LINES.get(name, sys.maxsize):
                 sys.exit(f"{name} has more than {MOST_LINES[name]} lines")
-            (crate / name).write_text(body)
+            (crate / name).parent.mkdir(exist_ok=True)
+            (crate / name).write_text(body, encoding="utf-8")
         elif part["kind"] == "diff":
             patch(crate / name, body)
         elif part["kind"] == "sh":
@@ -72,10 +73,11 @@ def follow(page: str, crate: Path, shell: subprocess.Popen[str]) -> None:
 
 
 def main() -> None:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
-    page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8").replace("7420", port)
-    
+    with socket.create_server(("127.0.0.1", 0)) as free, socket.create_server(("127.0.0.1", 0)) as other:
+        port, site_port = (str(listener.getsockname()[1]) for listener in (free, other))
+    page = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("tutorial.md", "going-public.md"))
+    page = re.sub("7420|8000", lambda usual: port if usual[0] == "7420" else site_port, page)
+
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("ROOMLOG_")}
     variables = inherited | {
         "ROOMLOG": str(ROOT),

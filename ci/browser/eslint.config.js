@@ -20,6 +20,7 @@ const wallClock = [
 }));
 
 export default [
+  { ignores: ["app/web/client/**"] },
   js.configs.recommended,
   {
     rules: {
@@ -36,12 +37,12 @@ export default [
     },
   },
   {
-    files: ["*/web/**"],
+    files: ["**/web/**", "client/src/**"],
     languageOptions: { globals: globals.browser },
     rules: { "no-restricted-syntax": ["error", ...wallClock] },
   },
   {
-    files: ["ci/browser/**", "bench/colyseus/**"],
+    files: ["ci/browser/**", "bench/colyseus/**", "client/bin/**"],
     languageOptions: { globals: globals.node },
   },
 ];

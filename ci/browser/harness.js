@@ -18,9 +18,10 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
-const BINARY = fileURLToPath(
-  new URL("../../target/debug/roomlog", import.meta.url),
-);
+/** @param {string} path From the repository's root. */
+export const inRepository = (path) =>
+  fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
 // Without these, Chromium calls home.
 const QUIET = [
   "--disable-gpu",
@@ -58,7 +59,8 @@ function clockIn(file) {
  * A scratch database, with `run`, `load`, `token`, `start`, `serve`, `link`,
  * `retire` and `crash`; with `ownClock`, `skip` too.
  */
-export function deployment(t, { ownClock = false } = {}) {
+export function deployment(t, { ownClock = false, program = "roomlog" } = {}) {
+  const binary = inRepository(`target/debug/${program}`);
   const folder = mkdtempSync(join(tmpdir(), "roomlog-browser-"));
   const inherited = Object.entries(process.env).filter(
     ([name]) => !name.startsWith("ROOMLOG_"),
@@ -91,7 +93,7 @@ export function deployment(t, { ownClock = false } = {}) {
   });
 
   const run = (...words) =>
-    execFileSync(BINARY, words, { env, encoding: "utf8" }).trim();
+    execFileSync(binary, words, { env, encoding: "utf8" }).trim();
   return {
     run,
     crash,
@@ -126,14 +128,14 @@ export function deployment(t, { ownClock = false } = {}) {
       run("token", "--actor", actor, "--role", role, ...rest),
     /** Starts a command that goes on running. */
     start(...words) {
-      servers.push(spawn(BINARY, words, { env, stdio: "inherit" }));
+      servers.push(spawn(binary, words, { env, stdio: "inherit" }));
     },
     /** Starts a server on loopback, and gives its URL. */
     async serve({ port = 0, demo = false, flags = [] } = {}) {
       const words = ["serve", "--json", "--listen", `127.0.0.1:${port}`];
       if (demo) words.push("--demo");
       words.push(...flags);
-      const server = spawn(BINARY, words, {
+      const server = spawn(binary, words, {
         env,
         stdio: ["ignore", "pipe", "inherit"],
       });
@@ -162,9 +164,9 @@ function findChromium() {
 
 /**
  * A page, and the `faults` that it has shown: console errors, exceptions and
- * requests to another origin.
+ * requests to any origin but these.
  */
-export async function browse(t, origin) {
+export async function browse(t, ...origins) {
   const browser = await chromium.launch({
     executablePath: findChromium(),
     args: QUIET,
@@ -182,7 +184,8 @@ export async function browse(t, origin) {
   });
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("request", (request) => {
-    if (new URL(request.url()).origin !== origin) faults.push(request.url());
+    if (!origins.includes(new URL(request.url()).origin))
+      faults.push(request.url());
   });
   return { page, faults };
 }

@@ -6,6 +6,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { test } from "node:test";
 import { Ajv2020 } from "ajv/dist/2020.js";
+import { Lobby } from "../../client/src/client.js";
 import { deployment } from "./harness.js";
 
 const UPGRADE = {
@@ -60,8 +61,8 @@ async function send(
   return { status: answer.statusCode, type, text };
 }
 
-/** A host with something to show on every route, and its document. */
-async function described(t) {
+/** A deployment with something to show on every route but the lobby's. */
+function stock(t) {
   const roomlog = deployment(t);
   const set = (value) => ({
     room: "r",
@@ -85,7 +86,12 @@ async function described(t) {
     "--not-before",
     "2999-01-01",
   );
-  const url = await roomlog.serve();
+  return roomlog;
+}
+
+/** A host of this deployment, and its document. */
+async function described(roomlog) {
+  const url = await roomlog.serve({ flags: ["--guests"] });
   const document = await (await fetch(`${url}/openapi.json`)).json();
   const ajv = new Ajv2020({ strict: false, validateFormats: false });
 
@@ -121,7 +127,7 @@ async function described(t) {
     return answer;
   };
   const tokens = Object.fromEntries(
-    ["player", "gm", "auditor", "operator"].map((role) => [
+    ["visitor", "player", "gm", "auditor", "operator"].map((role) => [
       role,
       roomlog.token(role, role),
     ]),
@@ -136,6 +142,7 @@ async function described(t) {
  */
 function calls() {
   const path = { room: "r" };
+  const expelled = { path: { ...path, actor: "someone" } };
   const release = { path: { release: "next" } };
   return [
     ["PUT /v1/rooms/{room}", { path, body: { cartridge: "document" } }],
@@ -179,12 +186,54 @@ function calls() {
       { ...release, body: { rate: null } },
     ],
     ["POST /v1/releases/{release}/cancel", release],
+    ["PUT /v1/rooms/{room}/expelled/{actor}", expelled],
+    ["DELETE /v1/rooms/{room}/expelled/{actor}", expelled],
+    ["POST /v1/guests", {}],
     ["GET /console", {}],
     ["GET /assets/{file}", { path: { file: "client.js" } }],
     ["GET /healthz", {}],
     ["GET /metrics", {}],
     ["GET /openapi.json", {}],
   ];
+}
+
+/** The same for the routes that need a game with a lobby, and its deployment. */
+async function lobbyCalls(t) {
+  const hearts = deployment(t, { program: "hearts" });
+  const url = await hearts.serve();
+  const settings = { target: 100, turn_seconds: 30, private: false };
+  const open = { type: "Open", name: "North", settings };
+  const lobby = new Lobby(url, "hearts", hearts.token("player", "player"));
+  const [waiting, finished] = [
+    await lobby.create(open),
+    await lobby.create(open),
+  ];
+  await hearts.retire(url);
+  hearts.load([{ room: finished, type: "GameEnded", data: { standings: [] } }]);
+
+  const path = { cartridge: "hearts" };
+  const sending = (id, command) => ({
+    header: { "Idempotency-Key": id },
+    body: { command },
+  });
+  const sit = { type: "Sit", name: "East" };
+  const calls = [
+    ["POST /v1/lobbies/{cartridge}/rooms", { path, ...sending("open", open) }],
+    ["GET /v1/lobbies/{cartridge}/rooms", { path }],
+    ["GET /v1/lobbies/{cartridge}/mine", { path }],
+    ["POST /v1/lobbies/{cartridge}/match", { path, ...sending("match", sit) }],
+    [
+      "POST /v1/rooms/{room}/join",
+      { path: { room: waiting }, ...sending("join", sit) },
+    ],
+    [
+      "POST /v1/rooms/{room}/invitations",
+      { path: { room: waiting }, body: {} },
+    ],
+    ["GET /v1/rooms/{room}/review", { path: { room: finished } }],
+    ["GET /v1/lookups/{name}", { path: { name: "leaderboard" } }],
+  ];
+  return [hearts, calls];
 }
 
 /**
@@ -195,23 +244,28 @@ const without = (values, name) =>
   Object.fromEntries(Object.entries(values).filter(([key]) => key !== name));
 
 test("the OpenAPI document is true of every route", async (t) => {
-  const { document, operationOf, ask, assertFits, tokens } = await described(t);
-  const routes = Object.entries(document.paths).flatMap(([path, methods]) =>
-    Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`),
+  const host = await described(stock(t));
+  const [hearts, callsOfLobby] = await lobbyCalls(t);
+  const routes = Object.entries(host.document.paths).flatMap(
+    ([path, methods]) =>
+      Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`),
   );
   assert.deepEqual(
-    calls()
-      .map(([route]) => route)
-      .sort(),
+    [...calls(), ...callsOfLobby].map(([route]) => route).sort(),
     routes.sort(),
     "each route needs a call here",
   );
 
+  await checkCalls(host, calls());
+  await checkCalls(await described(hearts), callsOfLobby);
+});
+
+async function checkCalls({ operationOf, ask, assertFits, tokens }, calls) {
   let candidate;
-  for (const [route, call] of calls()) {
+  for (const [route, call] of calls) {
     const { parameters, requestBody, security = [] } = operationOf(route);
     const roles = security[0]?.token;
-    const token = roles && tokens[roles[0]];
+    const token = roles && tokens[roles.find((role) => role !== "visitor")];
     if (route.includes("{candidate}")) call.path = { ...call.path, candidate };
 
     // What the document calls required is just what the call has, and the host
@@ -296,4 +350,4 @@ test("the OpenAPI document is true of every route", async (t) => {
       candidate = JSON.parse(answer.text).candidate;
     }
   }
-});
+}

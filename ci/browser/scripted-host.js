@@ -1,15 +1,7 @@
 // The client with no browser: its sockets say what a test tells them to, and
 // its timers are the test's.
 
-import { readFileSync } from "node:fs";
-
-const source = readFileSync(
-  new URL("../../app/web/client.js", import.meta.url),
-  "utf8",
-);
-const { Room } = await import(
-  `data:text/javascript,${encodeURIComponent(source)}`
-);
+import { Room } from "../../client/src/client.js";
 
 export const HOME = "http://127.0.0.1:1";
 
