@@ -102,7 +102,7 @@ impl<C: Rules> Writer<C> {
         journal.replay(&tree, &mut state, to, &|_| {}).await?;
 
         let mut prepared = PreparedCheckout::new(commit, target, &mut state, origin, None)?;
-        prepared.carry_over(&mut state, (self.head.at, &self.stored), origin)?;
+        prepared.carry_over(&mut state, self.head.at, &self.stored, origin)?;
         let commit = prepared.confirm(&mut state, origin)?;
         let append = Arc::new(commit.after(&self.head)?);
         if let Appended::Repeated(_, receipt) = self.append(&append).await? {

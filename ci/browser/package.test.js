@@ -136,7 +136,7 @@ test("the generated types of each stock cartridge check, and catch a wrong comma
   const game = `
     import { Room } from "roomlog-client";
     import type { CartridgeCommand, CartridgeView } from "./tabletop.js";
-    const room = new Room<CartridgeView, CartridgeCommand>("", "", "", { view: (view) => view.chat.length });
+    const room = new Room<CartridgeView, CartridgeCommand>("", "", "", { view: (view) => view.log.length });
     room.send({ type: "EndTurn" });
     // @ts-expect-error
     room.send({ type: "EndGame" });`;
@@ -182,6 +182,24 @@ test("an expelled player's room closes, and says why", async (t) => {
   assert.deepEqual((await enter(t, host, name, token)).heard.statuses, [
     "closed",
   ]);
+});
+
+test("a room closes rather than send one actor's commands as another", async (t) => {
+  const roomlog = deployment(t);
+  const host = await roomlog.serve();
+  const token = roomlog.token("gm-1", "gm");
+  await createDocument(host, token);
+  const link = await relay(t, host);
+  const { room, heard } = await enter(t, link.url, "notes", token);
+
+  link.hold("up");
+  room.send({ type: "Set", key: "mine", value: 1 }).catch(() => {});
+  room.renew(roomlog.token("gm-2", "gm"));
+  link.cut();
+
+  await until(() => heard.statuses.includes("closed"));
+  assert.equal(room.actor, "gm-1");
+  assert.doesNotMatch(roomlog.run("export", "--room", "notes"), /gm-2/);
 });
 
 test("a page reads answers only from a host that allows its origin", async (t) => {

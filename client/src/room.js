@@ -391,6 +391,11 @@ export class Room {
    * @param {{actor: string, min_protocol: number, max_message_bytes?: number}} welcome
    */
   #receiveWelcome(welcome) {
+    if (this.actor && this.actor !== welcome.actor) {
+      // What is unsent stays saved for the actor who made it.
+      this.#close("the token is now another actor's");
+      return;
+    }
     if (!this.#saved) this.#restore(welcome.actor);
     this.actor = welcome.actor;
     this.#maxMessageBytes = welcome.max_message_bytes ?? this.#maxMessageBytes;

@@ -134,7 +134,9 @@ impl Engine {
         for event in events {
             if event.kind.starts_with(ENGINE_PREFIX) {
                 match variant::decode(&event.kind, &event.data)? {
-                    EngineEvent::TimerSet { name, .. } => drop(is_pending.insert(name, true)),
+                    EngineEvent::TimerSet { name, .. } => {
+                        is_pending.insert(name, true);
+                    }
                     EngineEvent::TimerCancelled { name } => {
                         let was_stored = self.timers.contains_key(&name);
                         if !is_pending.insert(name, false).unwrap_or(was_stored) {

@@ -236,6 +236,16 @@ impl RoomState {
         }
     }
 
+    /// Whether the lobby has been told of the room, and the rules still list it.
+    pub fn is_listed(&self) -> bool {
+        self.engine.listing.is_some() && matches!(self.listing(), Ok(Some(_)))
+    }
+
+    /// Whether the lobby shows a room that these rules would not list, as it may after a release.
+    pub fn is_wrongly_listed(&self) -> bool {
+        self.engine.listing.is_some() && matches!(self.listing(), Ok(None))
+    }
+
     /// The commands that wait for someone to come or go.
     pub fn on_presence(&self) -> Result<Vec<OnPresence<Command>>, Refusal> {
         let read = |command: NewEvent| self.cartridge.read_own_command(&command);

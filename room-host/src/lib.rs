@@ -1,7 +1,7 @@
 //! Live rooms. [`machine`] is one room as a state machine, with no I/O and time passed in; [`Host`]
 //! drives one task for each. Knows nothing of HTTP or SQL.
 
-mod door;
+mod access;
 mod frame;
 mod host;
 pub mod machine;

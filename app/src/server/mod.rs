@@ -117,16 +117,14 @@ impl Server {
     /// Every route, [your own](crate::App::routes) too. `authenticate` says who is asking, unless
     /// the token is a guest's or the provider's. What each may do is fixed.
     pub fn router(&self, authenticate: impl Authenticate) -> axum::Router {
-        let guests = self.state.options.guests.as_ref();
-        let own = guests.map(|guests| guests.tokens.clone());
-        self.router_with(own, AnyAuthenticate::new(authenticate))
+        self.router_with(None, AnyAuthenticate::new(authenticate))
     }
 
     pub(crate) fn router_with(&self, own: Option<Tokens>, rest: AnyAuthenticate) -> axum::Router {
         let options = &self.state.options;
         let authenticator = Authenticator {
             own,
-            has_guests: options.guests.is_some(),
+            guests: options.guests.as_ref().map(|guests| guests.tokens.clone()),
             provider: options.provider.clone(),
             rest,
         };
@@ -187,10 +185,11 @@ impl Server {
         &self.state.host
     }
 
-    /// The same, on behalf of someone who has signed in. It holds a visitor to the rules'
-    /// admission, which [`host`](Self::host) does not.
-    pub fn host_for(&self, identity: &Identity) -> Host {
-        self.state.host_for(identity)
+    /// The same, for what someone who has signed in asks of one room. It refuses a token for another
+    /// room and holds a visitor to the rules' admission, which [`host`](Self::host) does not.
+    pub fn host_for(&self, identity: &Identity, room: &str) -> Result<Host, Refusal> {
+        identity.check_room(room)?;
+        Ok(self.state.host_for(identity))
     }
 
     /// Seals and opens a room's positions for one caller, as the routes do.

@@ -53,6 +53,14 @@ impl fmt::Display for PageOrigin {
     }
 }
 
+/// What in a request may say who sent it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Trusted {
+    WholeRequest,
+    /// It is from a foreign page, so its cookies are not the page's own.
+    TokenOnly,
+}
+
 pub(super) struct Origins {
     allowed: Vec<PageOrigin>,
     own: Option<PageOrigin>,
@@ -71,14 +79,16 @@ impl Origins {
     /// A browser adds cookies to any page's request, but never a token. So a WebSocket with a token
     /// may come from anywhere, as it must to follow its room to another host. So may any request
     /// with a token if no origin is listed: a proxy may be the one that allows them.
-    pub fn check(&self, headers: &HeaderMap, has_own_token: bool) -> Result<(), Refusal> {
+    pub fn check(&self, headers: &HeaderMap, has_own_token: bool) -> Result<Trusted, Refusal> {
         let Some(origin) = headers.get(header::ORIGIN) else {
-            return Ok(());
+            return Ok(Trusted::WholeRequest);
         };
+        if self.allows(origin) || self.is_own(origin, headers) {
+            return Ok(Trusted::WholeRequest);
+        }
         let is_web_socket = headers.contains_key(header::SEC_WEBSOCKET_KEY);
-        let is_vouched_for = has_own_token && (is_web_socket || self.allowed.is_empty());
-        if is_vouched_for || self.allows(origin) || self.is_own(origin, headers) {
-            return Ok(());
+        if has_own_token && (is_web_socket || self.allowed.is_empty()) {
+            return Ok(Trusted::TokenOnly);
         }
         Err(not_allowed(origin))
     }

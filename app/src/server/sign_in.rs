@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
+use axum::http::header;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use roomlog_core::{Code, Refusal};
@@ -11,7 +12,7 @@ use super::auth::authenticate::Authenticator;
 use super::auth::bearer;
 use super::auth::identity::Identity;
 use super::fairness::quotas::Quotas;
-use super::origins::Origins;
+use super::origins::{Origins, Trusted};
 use super::problem::Problem;
 
 /// One router's checks. It is an extension of each of its requests.
@@ -25,12 +26,14 @@ impl SignIn {
     /// `cookie` is a token that the browser has added by itself.
     pub async fn identify(
         &self,
-        request: &Parts,
+        request: &mut Parts,
         cookie: Option<String>,
     ) -> Result<Identity, Problem> {
-        let own_token = bearer::token(&request.headers);
-        let token = own_token.or(cookie.as_deref());
-        self.origins.check(&request.headers, own_token.is_some())?;
+        let has_own_token = bearer::token(&request.headers).is_some();
+        if self.origins.check(&request.headers, has_own_token)? == Trusted::TokenOnly {
+            request.headers.remove(header::COOKIE);
+        }
+        let token = bearer::token(&request.headers).or(cookie.as_deref());
         Ok(self.authenticator.identify(token, request).await?)
     }
 }
@@ -43,7 +46,7 @@ impl<S: Sync> FromRequestParts<S> for Identity {
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Response> {
         let signing_in = async {
-            let Some(sign_in) = request.extensions.get::<Arc<SignIn>>() else {
+            let Some(sign_in) = request.extensions.get::<Arc<SignIn>>().cloned() else {
                 let message = "only a route that is given to `App::routes` can ask who is calling";
                 return Err(Problem::from(Refusal::new(Code::Panicked, message)));
             };

@@ -89,6 +89,10 @@ async fn interpret(events: &RoomEvents<'_>, record: &Record, cause: &str) -> Res
         Some(Cause::Presence(at)) => {
             format!("The rules acted on someone's coming or going, when the room was at {at}.")
         }
+        Some(Cause::Unlisted(at)) => format!(
+            "Version {} of the rules does not list the room, which was at {at}.",
+            record.cartridge_version
+        ),
         Some(Cause::Carried(at)) => {
             format!("The rules carried it over from {at}, which a checkout abandoned.")
         }

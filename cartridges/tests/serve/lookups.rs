@@ -180,6 +180,10 @@ async fn a_token_for_one_room_confines_a_lookup(database: &TestDatabase) {
     }
     game.look_up("chat?room=absent", &confined)
         .problem(403, "Forbidden");
+
+    let until = roomlog::Time::from_micros(i64::MAX);
+    game.server.host().expel("a", "gm", until).await.unwrap();
+    game.look_up("chat", &anywhere).problem(403, "Forbidden");
     game.server.drain().await;
 }
 

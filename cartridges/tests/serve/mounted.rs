@@ -1,6 +1,6 @@
 use roomlog::axum::http::request::Parts;
 use roomlog::axum::{self, Router};
-use roomlog::server::{Access, Authenticate, Identity, ServerOptions};
+use roomlog::server::{Access, Authenticate, Guests, Identity, ServerOptions, Tokens};
 
 use crate::support::*;
 
@@ -29,9 +29,9 @@ async fn the_router_mounts_in_another_server_with_its_own_authentication() {
     let store = roomlog::Store::open(database.location()).await.unwrap();
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
-    let server = roomlog_cartridges::app()
-        .start(&store, ServerOptions::at(&format!("http://{address}/game")))
-        .unwrap();
+    let mut options = ServerOptions::at(&format!("http://{address}/game"));
+    options.guests = Some(Guests::new(Tokens::new(SECRET.as_bytes()).unwrap()));
+    let server = roomlog_cartridges::app().start(&store, options).unwrap();
     tokio::spawn(
         axum::serve(
             listener,
@@ -41,8 +41,16 @@ async fn the_router_mounts_in_another_server_with_its_own_authentication() {
     );
     server.host().create("r", "document").await.unwrap();
 
+    // A foreign page can make up a token, and its browser adds the cookie.
+    let foreign = "Origin: https://other.example.com\r\nAuthorization: Bearer x\r\nCookie: ann\r\n";
+    // Only guests' tokens are taken without asking.
+    let gm = token(&stock(database.location()), "gm", "gm", "");
+    let under_guests_secret = format!("Authorization: Bearer {gm}\r\n");
+
     for (cookie, expected) in [
         ("", "sign in"),
+        (foreign, "sign in"),
+        (&under_guests_secret, "sign in"),
         ("Cookie: ann\r\n", r#""view":{"entries":{}}"#),
     ] {
         let (mut stream, mut answer) = (

@@ -48,7 +48,8 @@ impl PreparedCheckout {
     pub fn carry_over(
         &mut self,
         state: &mut RoomState,
-        (head, abandoned): (At, &RoomState),
+        head: At,
+        abandoned: &RoomState,
         origin: &Origin,
     ) -> Result<(), Refusal> {
         let carried = state.carry_over(abandoned)?;

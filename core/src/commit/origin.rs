@@ -51,6 +51,8 @@ pub enum Cause {
     Presence(At),
     /// A checkout that abandoned the state at this address, and carried something of it over.
     Carried(At),
+    /// Rules that do not list the state at this address, which earlier ones did.
+    Unlisted(At),
 }
 
 impl Cause {
@@ -64,6 +66,7 @@ impl Cause {
             "migration" => Some(Self::Migration(at)),
             "presence" => Some(Self::Presence(at)),
             "carried" => Some(Self::Carried(at)),
+            "unlisted" => Some(Self::Unlisted(at)),
             _ => None,
         }
     }
@@ -75,7 +78,8 @@ impl Cause {
             | Self::Effect(at)
             | Self::Migration(at)
             | Self::Presence(at)
-            | Self::Carried(at) => at,
+            | Self::Carried(at)
+            | Self::Unlisted(at) => at,
         }
     }
 
@@ -102,6 +106,7 @@ impl fmt::Display for Cause {
             Self::Migration(at) => write!(f, "migration:{at}"),
             Self::Presence(at) => write!(f, "presence:{at}"),
             Self::Carried(at) => write!(f, "carried:{at}"),
+            Self::Unlisted(at) => write!(f, "unlisted:{at}"),
         }
     }
 }

@@ -24,7 +24,7 @@ mod wakefulness;
 use std::fmt;
 use std::sync::Arc;
 
-use roomlog_core::{At, Batch, Caller, Entrance, Refusal, RoomState, Time, check_name};
+use roomlog_core::{At, Batch, Caller, Code, Entrance, Refusal, RoomState, Time, check_name};
 use roomlog_sdk::{Rules, game_of, read_game};
 use roomlog_snapshotter::Snapshots;
 use serde_json::value::RawValue;
@@ -36,7 +36,7 @@ pub use self::wakefulness::Wakefulness;
 
 use self::routing::answered;
 use self::shared::Shared;
-use crate::door::Door;
+use crate::access::AccessControl;
 use crate::frame::Frame;
 use crate::machine::{Answer, Request};
 use crate::messages::{Acknowledged, Destination, Preview, Rejection};
@@ -155,7 +155,7 @@ impl Host {
         if head.owner.as_ref() != Some(&self.shared.address) {
             return Err(Rejection::contended());
         }
-        let expulsion = Door::expulsion(actor, until);
+        let expulsion = AccessControl::expulsion(actor, until);
         self.shared
             .executor
             .store_blobs(&head, &[expulsion])
@@ -165,6 +165,14 @@ impl Host {
         self.ask(room, Request::Expel { actor, until })
             .await
             .map(drop)
+    }
+
+    /// Refuses an actor who is expelled from a room. It wakes no room.
+    #[doc(hidden)]
+    pub async fn check_not_expelled(&self, room: &str, actor: &str) -> Result<(), Rejection> {
+        let store = self.shared.store();
+        let access = AccessControl::load(store, store.key(room)).await?;
+        Ok(access.check_not_expelled(actor, store.now())?)
     }
 
     /// What `viewer` sees now.
@@ -210,6 +218,7 @@ impl Host {
         room: &str,
         read: impl FnOnce(&C) -> T,
     ) -> Result<(T, Premise), Rejection> {
+        self.check_not_for_visitors()?;
         let Answer::State(at, state) = self.ask(room, Request::Read).await? else {
             unreachable!("a read gets the state")
         };
@@ -236,6 +245,7 @@ impl Host {
         premise: Premise,
         events: &[C::Event],
     ) -> Result<At, Rejection> {
+        self.check_not_for_visitors()?;
         let request = Request::Effect {
             actor: actor.into(),
             id: id.into(),
@@ -257,6 +267,7 @@ impl Host {
 
     /// Keeps a room Active until the hold is dropped, for work of your own such as an export.
     pub async fn hold(&self, room: &str) -> Result<Hold, Rejection> {
+        self.check_not_for_visitors()?;
         routing::hold(&self.shared, room).await
     }
 
@@ -285,6 +296,15 @@ impl Host {
 
     async fn ask(&self, room: &str, request: Request) -> Result<Answer, Rejection> {
         routing::ask(&self.shared, room, self.on_behalf(request)).await
+    }
+
+    /// These name no caller, so the rules could not be asked about them.
+    fn check_not_for_visitors(&self) -> Result<(), Refusal> {
+        if self.is_for_visitors {
+            let message = "that is not done on a visitor's behalf";
+            return Err(Refusal::new(Code::Forbidden, message));
+        }
+        Ok(())
     }
 
     fn on_behalf(&self, request: Request) -> Request {

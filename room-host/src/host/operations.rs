@@ -9,7 +9,7 @@ use roomlog_snapshotter::Snapshots;
 use smol_str::SmolStr;
 
 use super::load::Loader;
-use crate::door::Door;
+use crate::access::AccessControl;
 use crate::machine::{Candidate, CandidateBuilder, Operation, Outcome};
 use crate::messages::Destination;
 
@@ -72,14 +72,14 @@ impl Executor {
         }
     }
 
-    /// The state of a room that is another host's, and its door. It takes nothing.
-    pub async fn peek(&self, room: &str) -> Result<(RoomState, Door)> {
+    /// The state of a room that is another host's, and who may be in it. It takes nothing.
+    pub async fn load_without_taking(&self, room: &str) -> Result<(RoomState, AccessControl)> {
         let store = self.snapshots.store();
         let head = store.head(room).await?;
         let _slot = self.loader.slots.acquire(head.at, &|_| {}).await;
         let hydrated = self.snapshots.hydrate(&head, head.at, &|_| {}).await?;
-        let blobs = store.blobs().of_rooms(&[head.room.key], None).await?;
-        Ok((hydrated.state, Door::new(&blobs.concat())))
+        let access = AccessControl::load(store, head.room.key).await?;
+        Ok((hydrated.state, access))
     }
 
     /// If the room is still this host's after the write, the next host to take it will read what

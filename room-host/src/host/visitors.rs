@@ -2,10 +2,11 @@
 
 use rand::SeedableRng;
 use roomlog_core::cartridge::Dice;
-use roomlog_core::{Admission, Code, Entrance, Refusal};
+use roomlog_core::{Admission, Code, Entrance, Refusal, RoomState, Submission};
+use roomlog_event_store::Store;
 
 use super::shared::Shared;
-use crate::door::Asker;
+use crate::access::Requester;
 use crate::machine::Request;
 use crate::messages::Rejection;
 
@@ -14,7 +15,7 @@ pub(super) async fn disclose(
     shared: &Shared,
     room: &str,
     request: &Request,
-    rejection: Rejection,
+    mut rejection: Rejection,
 ) -> Rejection {
     let (Request::Visiting(_), Some(caller)) = (request, request.caller()) else {
         return rejection;
@@ -24,12 +25,12 @@ pub(super) async fn disclose(
         _ => None,
     };
 
-    let mut rejection = rejection;
     // A redirect says that the room exists. Nobody but its creator can name a new one.
     if matches!(rejection, Rejection::Moved(_)) && entrance != Some(Entrance::Create) {
         let is_visitor = true;
-        let asker = Asker { caller, is_visitor };
-        if let Err(kept_out) = check_from_afar(shared, room, asker, request.inner()).await {
+        let requester = Requester { caller, is_visitor };
+        if let Err(kept_out) = check_without_owning(shared, room, requester, request.inner()).await
+        {
             rejection = kept_out;
         }
     }
@@ -40,45 +41,68 @@ pub(super) async fn disclose(
     }
 }
 
-async fn check_from_afar(
+async fn check_without_owning(
     shared: &Shared,
     room: &str,
-    asker: Asker<'_>,
+    requester: Requester<'_>,
     request: &Request,
 ) -> Result<(), Rejection> {
     let store = shared.store();
-    let (state, door) = shared.executor.peek(room).await?;
+    let (state, access) = shared.executor.load_without_taking(room).await?;
     let now = store.now();
+    // A command that was stored keeps its answer, which the room's own host will give.
+    if is_stored(store, room, &state, request).await? {
+        return Ok(());
+    }
     let Request::Enter {
-        id,
-        command,
-        entrance,
-        ..
+        command, entrance, ..
     } = request
     else {
-        door.admit(&state, asker, now)?;
+        access.admit(&state, requester, now)?;
         return Ok(());
     };
-    door.admit_command(&state, asker, Some(*entrance), now)?;
+    access.admit_command(&state, requester, Some(*entrance), now)?;
 
     // A match tries room after room, and would else send its caller from host to host for ever.
-    if store
-        .journal()
-        .receipt(store.key(room), id)
-        .await?
-        .is_none()
-    {
-        let command = state.cartridge().read_command(command.get())?;
-        state.cartridge().check_entrance(*entrance, &command)?;
-        let mut dice = Dice::from_seed(rand::random());
-        let decision = state.decide(&command, state.occasion(asker.caller, now), &mut dice);
-        if let Err(refusal) = decision.batch
-            && refusal.code != Code::Panicked
-        {
-            return Err(refusal.into());
-        }
+    let command = state.cartridge().read_command(command.get())?;
+    state.cartridge().check_entrance(*entrance, &command)?;
+    let mut dice = Dice::from_seed(rand::random());
+    let decision = state.decide(&command, state.occasion(requester.caller, now), &mut dice);
+    match decision.batch {
+        Err(refusal) if refusal.code != Code::Panicked => Err(refusal.into()),
+        _ => Ok(()),
     }
-    Ok(())
+}
+
+async fn is_stored(
+    store: &Store,
+    room: &str,
+    state: &RoomState,
+    request: &Request,
+) -> Result<bool, Rejection> {
+    let (Request::Command {
+        caller,
+        id,
+        command,
+    }
+    | Request::Enter {
+        caller,
+        id,
+        command,
+        ..
+    }) = request
+    else {
+        return Ok(false);
+    };
+    let Some(receipt) = store.journal().receipt(store.key(room), id).await? else {
+        return Ok(false);
+    };
+    let cartridge = state.cartridge();
+    let submission = match cartridge.read_command(command.get()) {
+        Ok(read) => Submission::of_command(cartridge, &caller.actor, command, &read),
+        Err(_) => Submission::of_unread(&caller.actor, command),
+    };
+    Ok(submission.repeats(receipt.request))
 }
 
 fn absent(entrance: Option<Entrance>) -> Refusal {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_core::{At, Caller, Code, Refusal, Time};
+use roomlog_core::{Admission, At, Caller, Code, Refusal, Time};
 
 use super::client::Client;
 use super::clocks::{Clocks, Moment};
@@ -17,11 +17,17 @@ use super::note::{Note, Trouble};
 use super::outbox::Outbox;
 use super::room::LoadedRoom;
 use super::waiting::{Waiter, WaitingList, Wanted};
-use crate::door::Asker;
+use crate::access::Requester;
 use crate::messages::{Notice, Rejection};
 
 /// Connections to one room. A tick makes a view for each.
 const MOST_CLIENTS: usize = 1024;
+
+/// Of those, the ones that may only watch. The rest are kept for players.
+const MOST_WATCHING: usize = 768;
+
+/// One visitor's, so that no player can take the places of the others.
+const MOST_OF_A_VISITOR: usize = 16;
 
 /// How long a view waits for a recheck. A slow database must not keep people from seeing the room.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -329,12 +335,16 @@ impl Audience {
 
     fn dismiss_unwelcome(&mut self, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {
         let mut dismissed = Vec::new();
-        for (ticket, client) in self.clients.iter().filter(|(_, client)| client.is_admitted) {
+        for (ticket, client) in self
+            .clients
+            .iter_mut()
+            .filter(|(_, client)| client.is_admitted)
+        {
             match room
-                .door
-                .admit(&room.state, client.asker(), clocks.database)
+                .access
+                .admit(&room.state, client.requester(), clocks.database)
             {
-                Ok(_) => {}
+                Ok(admission) => client.is_watching = admission == Admission::Watch,
                 // They know that there is such a room.
                 Err(refusal) if refusal.code == Code::NotFound => {
                     let message = "the room's rules no longer let you in";
@@ -357,36 +367,37 @@ impl Audience {
         outbox: &mut Outbox,
     ) {
         let ticket = waiter.ticket;
-        let asker = match &waiter.wanted {
+        let requester = match &waiter.wanted {
             Wanted::View {
                 viewer: caller,
                 is_visitor,
             }
             | Wanted::StateFor { caller, is_visitor } => {
                 let is_visitor = *is_visitor;
-                Some(Asker { caller, is_visitor })
+                Some(Requester { caller, is_visitor })
             }
-            Wanted::Admission => self.clients.get(&ticket).map(Client::asker),
+            Wanted::Admission => self.clients.get(&ticket).map(Client::requester),
             Wanted::State | Wanted::Expulsion { .. } => None,
         };
-        if let Some(asker) = asker
-            && let Err(refusal) = room.door.admit(&room.state, asker, clocks.database)
-        {
-            outbox.reject(ticket, refusal.into());
+        let admission = match requester {
+            Some(requester) => room.access.admit(&room.state, requester, clocks.database),
+            None => Ok(Admission::Play),
+        };
+        let admitted = match (admission, &waiter.wanted) {
+            (Ok(admission), Wanted::Admission) => self.admit_client(ticket, admission),
+            (Ok(_), _) => Ok(()),
+            (Err(refusal), _) => Err(refusal.into()),
+        };
+        if let Err(rejection) = admitted {
+            outbox.reject(ticket, rejection);
             self.leave(ticket, Some(room), clocks.monotonic, outbox);
             return;
         }
 
         match waiter.wanted {
-            Wanted::Admission => {
-                if let Some(client) = self.clients.get_mut(&ticket) {
-                    client.is_admitted = true;
-                    self.has_presence_changed = true;
-                }
-                outbox.answer(ticket, Answer::Done);
-            }
+            Wanted::Admission => outbox.answer(ticket, Answer::Done),
             Wanted::Expulsion { actor, until } => {
-                room.door.expel(actor, until);
+                room.access.expel(actor, until);
                 self.admitted_at = None;
                 outbox.answer(ticket, Answer::Done);
             }
@@ -414,6 +425,32 @@ impl Audience {
                 }
             }
         }
+    }
+
+    /// The ticket may be a hold's, which needs no place.
+    fn admit_client(&mut self, ticket: Ticket, admission: Admission) -> Result<(), Rejection> {
+        let Some(Requester { caller, is_visitor }) =
+            self.clients.get(&ticket).map(Client::requester)
+        else {
+            return Ok(());
+        };
+        let admitted = || self.clients.values().filter(|client| client.is_admitted);
+        let is_own = |client: &&Client| client.viewer.actor == caller.actor;
+        if is_visitor && admitted().filter(is_own).count() >= MOST_OF_A_VISITOR {
+            let message = "you have too many connections to this room";
+            return Err(Rejection::soon(Code::RateLimited, message));
+        }
+        let is_watching = admission == Admission::Watch;
+        if is_watching && admitted().filter(|client| client.is_watching).count() >= MOST_WATCHING {
+            return Err(Rejection::overloaded());
+        }
+
+        if let Some(client) = self.clients.get_mut(&ticket) {
+            client.is_admitted = true;
+            client.is_watching = is_watching;
+            self.has_presence_changed = true;
+        }
+        Ok(())
     }
 
     fn show(&mut self, mut pass: Pass, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {

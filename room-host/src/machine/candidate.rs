@@ -71,7 +71,7 @@ impl CandidateBuilder {
         let reason = self.reason.as_deref();
         let origin = &self.origin;
         let mut checkout = PreparedCheckout::new(self.commit, target, &mut state, origin, reason)?;
-        checkout.carry_over(&mut state, (self.head.at, &self.current.state), origin)?;
+        checkout.carry_over(&mut state, self.head.at, &self.current.state, origin)?;
         for record in checkout.records() {
             let carried = commitments(&record.data).filter_map(|one| self.current.texts.get(one));
             texts.extend(carried.cloned());

@@ -327,8 +327,8 @@ impl Checkouts {
         };
         let now = clocks.monotonic;
         let limit = self.options.checkouts_a_minute;
-        let asker = &pending.request.caller.actor;
-        let allowed = room.door.check_not_expelled(asker, clocks.database);
+        let requester = &pending.request.caller.actor;
+        let allowed = room.access.check_not_expelled(requester, clocks.database);
         let allowed = allowed.map_err(Rejection::from);
         if let Err(why) = allowed.and_then(|()| self.recent_builds.admit(limit, now)) {
             self.drop_pending(&why, audience, outbox);

@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 use super::clocks::{Clocks, Moment};
 use super::lateness::{OwnCommits, Shown};
 use super::room::LoadedRoom;
-use crate::door::Asker;
+use crate::access::Requester;
 use crate::frame::Frame;
 use crate::messages::Notice;
 
@@ -19,6 +19,8 @@ pub(super) struct Client {
     is_visitor: bool,
     /// False until the room is loaded and has let it in. It is shown nothing before.
     pub is_admitted: bool,
+    /// Whether the rules let it only watch, when they were last asked.
+    pub is_watching: bool,
     /// True unless the client has said otherwise.
     pub visible: bool,
     pub own_commits: OwnCommits,
@@ -41,6 +43,7 @@ impl Client {
             viewer,
             is_visitor,
             is_admitted: false,
+            is_watching: false,
             visible,
             own_commits: OwnCommits::default(),
             view: ViewStatus::WantsWholeSince(now),
@@ -49,8 +52,8 @@ impl Client {
         }
     }
 
-    pub fn asker(&self) -> Asker<'_> {
-        Asker {
+    pub fn requester(&self) -> Requester<'_> {
+        Requester {
             caller: &self.viewer,
             is_visitor: self.is_visitor,
         }

@@ -24,7 +24,7 @@ use super::outbox::Outbox;
 use super::room::LoadedRoom;
 use super::staleness::{Missed, NeedsPast, Past, check_leads_to};
 use super::take_back::TakeBack;
-use crate::door::Asker;
+use crate::access::Requester;
 use crate::messages::Rejection;
 use crate::premise::Premise;
 
@@ -87,7 +87,7 @@ impl Decider<'_> {
             // Another release may have read it, and stored it.
             Err(refusal) => (Err(refusal), Submission::of_unread(&caller.actor, sent)),
         };
-        if let Err(refusal) = self.check_door(&self.room.state, caller) {
+        if let Err(refusal) = self.check_access(&self.room.state, caller) {
             // A new room's name is its creator's own, and so are the ids in it.
             if self.entrance == Some(Entrance::Create) {
                 return refuse(id, submission, refusal);
@@ -156,7 +156,7 @@ impl Decider<'_> {
     pub fn effect(&mut self, effect: &Effect) -> Result<Resolution, Refusal> {
         let submission = effect.submission.clone();
         if let Some(inputs) = &effect.inputs
-            && let Err(refusal) = self.check_door(&self.room.state, &inputs.caller)
+            && let Err(refusal) = self.check_access(&self.room.state, &inputs.caller)
         {
             return Ok(keep_out(&effect.id, submission, refusal));
         }
@@ -201,7 +201,7 @@ impl Decider<'_> {
     /// Runs a command for someone's coming or going. Nobody waits to hear of a refusal.
     pub fn presence(&mut self, command: &Command) -> Resolution {
         let cause = Cause::Presence(self.room.head.at);
-        self.run_as_engine(cause, None, Some(command))
+        self.run_as_engine(cause, Vec::new(), Some(command))
             .unwrap_or_else(|refusal| {
                 let note = Note::Trouble(Trouble::PresenceRefused, refusal.message);
                 self.outbox.note(note);
@@ -224,6 +224,17 @@ impl Decider<'_> {
         Ok(Resolution::Store(PendingAppend::new(append)))
     }
 
+    pub fn unlist(&mut self) -> Result<Resolution, Refusal> {
+        if !self.room.state.is_wrongly_listed() {
+            return Ok(Resolution::Answer(Answer::Done));
+        }
+        let unlisted = NewEvent::of(&EngineEvent::Listed {
+            cartridge: self.room.state.cartridge().name().into(),
+            listing: None,
+        })?;
+        self.run_as_engine(Cause::Unlisted(self.room.head.at), vec![unlisted], None)
+    }
+
     pub fn confirm(
         &mut self,
         caller: &Caller,
@@ -238,7 +249,7 @@ impl Decider<'_> {
             }
         };
 
-        self.check_door(&self.room.state, caller)?;
+        self.check_access(&self.room.state, caller)?;
         let origin = Origin::new(&caller.actor, self.time);
         let commit = candidate.confirm(&origin, &Batch::default())?;
         let mut pending = PendingAppend::new(commit.after(&self.room.head)?);
@@ -259,12 +270,12 @@ impl Decider<'_> {
     }
 
     /// Refuses a sender who may not command the room in this state.
-    pub fn check_door(&self, state: &RoomState, caller: &Caller) -> Result<(), Refusal> {
+    pub fn check_access(&self, state: &RoomState, caller: &Caller) -> Result<(), Refusal> {
         let is_visitor = self.is_visitor;
-        let asker = Asker { caller, is_visitor };
+        let requester = Requester { caller, is_visitor };
         self.room
-            .door
-            .admit_command(state, asker, self.entrance, self.time)
+            .access
+            .admit_command(state, requester, self.entrance, self.time)
     }
 
     pub fn new_commit(&self, id: &str, submission: Submission) -> Result<Commit, Refusal> {
@@ -296,14 +307,14 @@ impl Decider<'_> {
         let set_at = self.room.state.engine().timers()[name].set_at;
         let cause = Cause::Timer(self.room.head.at.with_seq(set_at));
         let fired = NewEvent::of(&EngineEvent::TimerFired { name: name.clone() })?;
-        self.run_as_engine(cause, Some(fired), command)
+        self.run_as_engine(cause, vec![fired], command)
     }
 
     /// Stores `first`, and then what the command comes to.
     fn run_as_engine(
         &mut self,
         cause: Cause,
-        first: Option<NewEvent>,
+        first: Vec<NewEvent>,
         command: Option<&Command>,
     ) -> Result<Resolution, Refusal> {
         let mut trial = self.room.take_trial();
@@ -313,7 +324,7 @@ impl Decider<'_> {
         let empty = self.new_commit(&cause.command_id(), RequestDigest::default().into())?;
 
         let mut commit = empty.clone();
-        commit.add(&mut trial, &origin, &Vec::from_iter(first).into())?;
+        commit.add(&mut trial, &origin, &first.into())?;
         if let Some(command) = command {
             let batch = trial.decide(command, occasion, self.dice).batch?;
             if let Some(take_back) = take_back(&empty, &origin, &batch) {

@@ -13,6 +13,7 @@ use super::fog::Fog;
 use super::io::{Answer, Op, Operation, Ticket};
 use super::next::Next;
 use super::outbox::Outbox;
+use super::waiting::Wanted;
 use crate::frame::Frame;
 use crate::messages::Rejection;
 
@@ -150,9 +151,9 @@ impl ExploredWriter {
         Next::Continue
     }
 
-    /// Gives up the write under way, and returns the requests for a view that waited for any write,
-    /// each with whether it is a visitor's. Clients' views go on waiting.
-    pub fn break_off(&mut self) -> Vec<(Ticket, Caller, bool)> {
+    /// Gives up the write under way, and returns the requests for a view that waited for any write.
+    /// Clients' views go on waiting.
+    pub fn break_off(&mut self) -> Vec<(Ticket, Wanted)> {
         let mut deliveries = self.end_write();
         deliveries.append(&mut self.for_next_write);
 
@@ -161,7 +162,7 @@ impl ExploredWriter {
             match delivery {
                 Delivery::AsAnswer {
                     viewer, is_visitor, ..
-                } => requests.push((ticket, viewer, is_visitor)),
+                } => requests.push((ticket, Wanted::View { viewer, is_visitor })),
                 Delivery::ToClient(_) => {
                     self.for_next_write.insert(ticket, delivery);
                 }

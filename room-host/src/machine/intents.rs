@@ -279,7 +279,7 @@ impl Staged {
         premises: &mut Premises,
     ) -> Result<Outcome, Refusal> {
         let time = decider.time;
-        decider.check_door(&self.trial, caller)?;
+        decider.check_access(&self.trial, caller)?;
         let (command, submission) = decider.read_command(caller, &intent.command)?;
         let occasion = Occasion {
             is_late: true,
@@ -325,7 +325,7 @@ impl Staged {
             return Err(stale_effect());
         }
         if let Some(inputs) = &effect.inputs {
-            decider.check_door(&self.trial, &inputs.caller)?;
+            decider.check_access(&self.trial, &inputs.caller)?;
         }
         let origin = effect.origin(decider.time);
         self.add(

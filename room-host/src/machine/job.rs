@@ -58,6 +58,8 @@ pub(super) enum Task {
     /// Run whichever command is due for someone's coming or going.
     Presence,
     Migrate,
+    /// Take a room that these rules do not list out of the lobby.
+    Unlist,
 }
 
 /// The commands that one client made while offline.
@@ -109,7 +111,11 @@ impl Job {
             Task::Command { caller, .. } | Task::Confirm { caller, .. } => Some(&caller.actor),
             Task::Intents(queue) => Some(&queue.caller.actor),
             Task::Effect(effect) => Some(&effect.actor),
-            Task::Timer(_) | Task::SpendTimer(_) | Task::Presence | Task::Migrate => None,
+            Task::Timer(_)
+            | Task::SpendTimer(_)
+            | Task::Presence
+            | Task::Migrate
+            | Task::Unlist => None,
         }
     }
 

@@ -2,14 +2,20 @@
 
 use std::collections::VecDeque;
 
+use roomlog_core::{Admission, RoomState};
+
 use super::ViewWork;
 use super::clocks::{Clocks, Moment};
-use super::io::Ticket;
+use super::io::{Request, Ticket};
 use super::job::{Job, Task};
 use super::lateness::RefusedIntents;
 use super::outbox::Outbox;
 use super::recall::Recalls;
 use super::room::LoadedRoom;
+use crate::messages::Rejection;
+
+/// Guests are free, so a limit for each would not keep a crowd of them from holding up play.
+const MOST_JOBS_BEFORE_AN_OUTSIDERS: usize = 128;
 
 #[derive(Default)]
 pub(super) struct JobQueue {
@@ -43,6 +49,26 @@ impl JobQueue {
     pub fn is_migrating(&self, room: &LoadedRoom) -> bool {
         let first = room.in_flight.job().or(self.ready.front());
         first.is_some_and(Job::is_migration)
+    }
+
+    /// A visitor who is not a player joins only a short queue. The rest of it is the players'.
+    pub fn check_room_for_outsider(
+        &self,
+        request: &Request,
+        state: &RoomState,
+    ) -> Result<(), Rejection> {
+        let is_job = !matches!(
+            request,
+            Request::Join { .. } | Request::View(_) | Request::ReadFor(_)
+        );
+        if is_job
+            && self.ready.len() >= MOST_JOBS_BEFORE_AN_OUTSIDERS
+            && let Some(caller) = request.caller()
+            && state.admit(caller) != Admission::Play
+        {
+            return Err(Rejection::overloaded());
+        }
+        Ok(())
     }
 
     /// Returns the job, for whatever else is known of its sender.

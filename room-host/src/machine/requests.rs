@@ -55,6 +55,10 @@ impl Requests {
             plain => (plain, false),
         };
 
+        if is_visitor && let Some(room) = room {
+            self.jobs.check_room_for_outsider(&request, &room.state)?;
+        }
+
         let starts_grace = !matches!(
             request,
             Request::Effect { .. } | Request::Join { .. } | Request::Expel { .. } | Request::Hold
@@ -235,8 +239,7 @@ impl Requests {
             self.drop_checkout(&why.into(), outbox);
         }
 
-        for (ticket, viewer, is_visitor) in room.explored.break_off() {
-            let wanted = Wanted::View { viewer, is_visitor };
+        for (ticket, wanted) in room.explored.break_off() {
             self.audience.waiting.add(ticket, wanted, now);
         }
     }
@@ -245,6 +248,8 @@ impl Requests {
     pub fn resume(&mut self, room: &LoadedRoom) {
         if room.state.is_outdated() {
             self.jobs.push_front(Job::internal(Task::Migrate));
+        } else if room.state.is_wrongly_listed() {
+            self.jobs.push_front(Job::internal(Task::Unlist));
         }
         self.audience.start_over();
     }

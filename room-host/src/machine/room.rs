@@ -18,7 +18,7 @@ use super::outbox::Outbox;
 use super::ownership::Ownership;
 use super::recent::RecentHistory;
 use super::timers::TimerSchedule;
-use crate::door::Door;
+use crate::access::AccessControl;
 use crate::options::HostOptions;
 use crate::view::Scene;
 
@@ -35,7 +35,7 @@ pub(super) struct LoadedRoom {
     /// The personal texts that the state refers to.
     pub texts: Texts,
     pub connected: Arc<Connected>,
-    pub door: Door,
+    pub access: AccessControl,
     pub fog: Fog,
     pub explored: ExploredWriter,
     pub in_flight: InFlight,
@@ -61,7 +61,7 @@ impl LoadedRoom {
             state: Arc::new(hydrated.state),
             texts: loaded.texts,
             connected: Arc::default(),
-            door: Door::new(&loaded.blobs),
+            access: AccessControl::new(&loaded.blobs),
             fog: Fog::new(options.visibility_budget_bytes, loaded.blobs),
             explored: ExploredWriter::default(),
             in_flight: InFlight::default(),

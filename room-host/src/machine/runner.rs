@@ -234,6 +234,7 @@ impl JobRunner<'_> {
                 }
             }
             Task::Migrate => self.decider(job).migrate(),
+            Task::Unlist => self.decider(job).unlist(),
         }
     }
 

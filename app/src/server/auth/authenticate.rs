@@ -64,7 +64,8 @@ impl fmt::Debug for AnyAuthenticate {
 pub(crate) struct Authenticator {
     /// For the tokens that bear its signature.
     pub own: Option<Tokens>,
-    pub has_guests: bool,
+    /// For those of guests, if any are taken.
+    pub guests: Option<Tokens>,
     /// For those that are signed with a private key.
     pub provider: Option<Provider>,
     /// For every other request.
@@ -91,13 +92,7 @@ impl Authenticator {
         if let Some(token) = token
             && let Ok(jwt) = Jwt::parse(token)
         {
-            if let Some(own) = self.own.as_ref().filter(|own| own.has_signed(&jwt)) {
-                let identity = own
-                    .identity_in(&jwt, wall_clock())
-                    .map_err(unauthenticated)?;
-                if is_guest(&identity) && !self.has_guests {
-                    return Err(unauthenticated("this host takes no guests"));
-                }
+            if let Some(identity) = self.by_own_signature(&jwt)? {
                 return Ok(identity);
             }
             if let Some(provider) = &self.provider
@@ -111,6 +106,22 @@ impl Authenticator {
             .identify(token, request)
             .await
             .map_err(unauthenticated)
+    }
+
+    /// None for a token that is another's to judge.
+    fn by_own_signature(&self, jwt: &Jwt) -> Result<Option<Identity>, Rejection> {
+        let tokens = self.own.as_ref().or(self.guests.as_ref());
+        let Some(tokens) = tokens.filter(|tokens| tokens.has_signed(jwt)) else {
+            return Ok(None);
+        };
+        let identity = tokens
+            .identity_in(jwt, wall_clock())
+            .map_err(unauthenticated)?;
+        match (is_guest(&identity), &self.guests, &self.own) {
+            (true, None, _) => Err(unauthenticated("this host takes no guests")),
+            (false, _, None) => Ok(None),
+            _ => Ok(Some(identity)),
+        }
     }
 }
 

@@ -10,6 +10,9 @@ use crate::server::state::ServerState;
 /// Rooms that may refuse before the search ends. Each may have to be loaded.
 const MOST_TRIES: usize = 16;
 
+/// Of those, the ones that were listed last, so that old rooms which refuse everyone hide no others.
+const NEWEST_TRIES: usize = 4;
+
 /// Of the caller's own rooms, those in which a retry's first try is looked for.
 const LATEST_ROOMS: usize = 4;
 
@@ -18,21 +21,25 @@ pub(in crate::server) async fn find_seat(
     server: &ServerState,
     cartridge: &Cartridge,
     caller: &Caller,
-    (id, command): (&str, &RawValue),
+    id: &str,
+    command: &RawValue,
     filter: &Filter,
 ) -> Result<(String, Acknowledged), Rejection> {
     cartridge.check_entrance(Entrance::Listed, &cartridge.read_command(command.get())?)?;
 
     let open = index::open_rooms(server, cartridge.name(), filter, None).await?;
     let mut rooms: Vec<_> = open.rooms.into_iter().map(|open| open.room).collect();
-    rooms.truncate(MOST_TRIES);
-    if let Some(first_try) = room_of_first_try(server, cartridge, caller, id, &rooms).await? {
-        rooms.insert(0, first_try);
+    if rooms.len() > MOST_TRIES {
+        rooms.drain(MOST_TRIES - NEWEST_TRIES..rooms.len() - NEWEST_TRIES);
+    }
+    let first_try = room_of_first_try(server, cartridge, caller, id, &rooms).await?;
+    if let Some(first_try) = &first_try {
+        rooms.insert(0, first_try.clone());
     }
 
     // Whoever they are, a match takes them only into a room that is still listed.
     let host = server.host.for_visitors();
-    let mut refusal = Refusal::new(Code::NotOpen, "no open room has a seat for you");
+    let mut answer = Refusal::new(Code::NotOpen, "no open room has a seat for you").into();
     for room in rooms {
         match host
             .enter(&room, caller, id, command.to_owned(), Entrance::Listed)
@@ -41,13 +48,23 @@ pub(in crate::server) async fn find_seat(
             Ok(done) => return Ok((room, done)),
             // Its sender can mend that, and should not take it for a lack of seats.
             Err(Rejection::Refused(invalid)) if invalid.code == Code::InvalidInput => {
-                refusal = invalid
+                answer = invalid.into();
             }
             Err(Rejection::Refused(_)) => {}
+            Err(busy) if has_stored_nothing(&busy) && first_try.as_ref() != Some(&room) => {
+                answer = busy;
+            }
             Err(rejection) => return Err(rejection),
         }
     }
-    Err(refusal.into())
+    Err(answer)
+}
+
+fn has_stored_nothing(rejection: &Rejection) -> bool {
+    matches!(
+        rejection.kind(),
+        Code::Overloaded | Code::HydrationAbandoned
+    )
 }
 
 /// The index shows a join and the end of its room's listing together. So that room is among those

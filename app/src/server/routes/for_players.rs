@@ -126,7 +126,7 @@ pub(super) fn starting() -> Vec<Route> {
             .open_to(AT_THE_TABLE)
             .queued_as(Work::Lobby)
             .required_header(IDEMPOTENCY_KEY, COMMAND_ID)
-            .takes::<lobby::Match>()
+            .takes::<lobby::MatchRequest>()
             .gives::<lobby::Entered>()
             .fails_with(HOST_FAILURES),
         Route::post("/v1/rooms/{room}/join", lobby::join)

@@ -29,7 +29,7 @@ pub(super) struct Guest {
 pub(super) async fn issue(
     State(server): State<Arc<ServerState>>,
     Extension(sign_in): Extension<Arc<SignIn>>,
-    request: Parts,
+    mut request: Parts,
 ) -> Result<Response, Problem> {
     let (Some(guests), Some(rate)) = (&server.options.guests, &server.guest_rate) else {
         let message = "this host takes no guests: it needs --guests";
@@ -37,7 +37,7 @@ pub(super) async fn issue(
     };
 
     let actor = if bearer::token(&request.headers).is_some() {
-        let identity = sign_in.identify(&request, None).await?;
+        let identity = sign_in.identify(&mut request, None).await?;
         if !is_guest(&identity) || identity.room.is_some() {
             return Err(
                 Refusal::new(Code::Forbidden, "only a guest's token is renewed here").into(),

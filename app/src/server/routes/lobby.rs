@@ -65,7 +65,7 @@ pub(super) struct OpenRoomsQuery {
 /// A seat to find in any open room.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Match {
+pub(super) struct MatchRequest {
     /// One of the cartridge's commands for joining.
     command: Box<RawValue>,
     /// Only in a room whose listing has these values.
@@ -152,12 +152,12 @@ pub(super) async fn find_seat(
     LobbyOf(cartridge): LobbyOf,
     Extension(identity): Extension<Identity>,
     headers: HeaderMap,
-    JsonBody(Match { command, filter }): JsonBody<Match>,
+    JsonBody(MatchRequest { command, filter }): JsonBody<MatchRequest>,
 ) -> Result<Json<Entered>, Problem> {
     let id = idempotency::key(&headers)?;
     let caller = identity.caller();
     let (room, done) =
-        matching::find_seat(&server, &cartridge, &caller, (&id, &command), &filter).await?;
+        matching::find_seat(&server, &cartridge, &caller, &id, &command, &filter).await?;
     Ok(entered(&server, room, &caller, &id, done).await)
 }
 

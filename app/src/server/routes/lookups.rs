@@ -35,6 +35,11 @@ pub(super) async fn in_room(
             Ok(_) | Err(Rejection::Moved(_)) => identity.room = Some(room.into()),
             Err(rejection) => return Err(rejection.into()),
         }
+    } else if !lookup.is_public {
+        server
+            .host
+            .check_not_expelled(&room, &identity.actor)
+            .await?;
     }
     answer(&server, lookup, &identity, &uri).await
 }

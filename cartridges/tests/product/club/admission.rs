@@ -116,3 +116,52 @@ fn an_expulsion_outlasts_a_checkout_and_ends_on_time() {
     room.advance(PATIENCE);
     room.when(&ann(), Command::Add).accepted();
 }
+
+#[test]
+fn a_crowd_that_watches_leaves_places_for_players() {
+    let crowd: Vec<_> = (0..49).map(|nth| format!("guest-{nth}")).collect();
+    let mut room = with_ann(Member::Playing);
+    for actor in &crowd {
+        room.when(&gm(), set(actor, Member::Watching)).accepted();
+    }
+    let mut watch = |actor: &str| {
+        let viewer = Caller::player(actor);
+        let ticket = visit(
+            &mut room,
+            Request::Join {
+                viewer,
+                visible: false,
+            },
+        );
+        code(&room, ticket).to_owned()
+    };
+    for actor in &crowd[..48] {
+        assert!((0..16).all(|_| watch(actor) == "ok"));
+    }
+    assert_eq!(watch(&crowd[0]), "RateLimited");
+    assert_eq!(watch(&crowd[48]), "Overloaded");
+    assert_eq!(watch("ann"), "ok");
+}
+
+#[test]
+fn a_crowd_that_is_refused_leaves_the_queue_to_players() {
+    let mut room = with_ann(Member::Playing);
+    room.when(&gm(), Command::Add).accepted();
+    room.rig.paused = true;
+    let crowd: Vec<_> = (0..200)
+        .map(|nth| {
+            let request = Request::Command {
+                caller: Caller::player(&format!("guest-{nth}")),
+                id: "c".into(),
+                command: wire::encode(&Command::Add).unwrap(),
+            };
+            visit(&mut room, request)
+        })
+        .collect();
+    let anns = visit(&mut room, sending(&Command::Add));
+    room.rig.resume();
+
+    assert_eq!(code(&room, crowd[0]), "NotFound");
+    assert_eq!(code(&room, crowd[199]), "Overloaded");
+    assert_eq!(code(&room, anns), "ok");
+}

@@ -2,6 +2,7 @@
 
 mod admission;
 mod deciding;
+mod listing;
 mod presence;
 mod review;
 mod take_backs;

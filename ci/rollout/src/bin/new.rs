@@ -51,9 +51,10 @@ impl Authenticate for Sessions {
 }
 
 async fn ledger(State(server): State<Server>, identity: Identity) -> String {
-    let view = server
-        .host_for(&identity)
-        .view("plain", &identity.caller())
-        .await;
-    format!("{} {}", identity.actor, view.is_ok())
+    let Ok(host) = server.host_for(&identity, "plain") else {
+        return "another room's".into();
+    };
+    let view = host.view("plain", &identity.caller()).await;
+    let state = host.read("plain", |_: &new::Ledger| ()).await;
+    format!("{} {} {}", identity.actor, view.is_ok(), state.is_ok())
 }

@@ -44,8 +44,10 @@ fn a_build_with_its_own_route_and_sign_in_keeps_the_flags_tokens_and_signals_of_
     let gm = token(&new, "gm", "gm", "");
     host.create("plain", "ledger", &gm);
 
-    assert_eq!(host.get("/ledger", &gm).text, "gm true");
-    assert_eq!(host.get("/ledger", "session-ann").text, "ann false");
+    assert_eq!(host.get("/ledger", &gm).text, "gm true true");
+    let elsewhere = token(&new, "gm-2", "gm", "--room other");
+    assert_eq!(host.get("/ledger", &elsewhere).text, "another room's");
+    assert_eq!(host.get("/ledger", "session-ann").text, "ann false false");
     let refused = host
         .get("/ledger", "nonsense")
         .problem(401, "Unauthenticated");

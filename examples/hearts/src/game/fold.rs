@@ -91,10 +91,12 @@ impl Fold for Hearts {
                 taken: 0,
                 has_stand_in: false,
             }),
-            Event::Unseated { seat } => drop(self.seats.get_mut().remove(seat.into())),
+            Event::Unseated { seat } => {
+                self.seats.get_mut().remove(seat.into());
+            }
             Event::Dealt { hands } => self.deal(hands),
             Event::PassChosen { seat, cards } => {
-                drop(self.passes.insert(&self.pass_name(seat), cards))
+                self.passes.insert(&self.pass_name(seat), cards);
             }
             Event::CardsPassed => self.pass_cards(),
             Event::Played { seat, card, before } => self.lay(Laid { seat, card }, before),

@@ -65,6 +65,13 @@ async fn one_who_leaves_is_shown_no_more_and_one_who_watches_cannot_play(databas
         host.command(&private, &ann.token, "leaving", &leave).ok(),
         left
     );
+    let other = serve(database, "");
+    other
+        .command(&private, &ann.token, "leaving", &leave)
+        .problem(307, "Moved");
+    other
+        .command(&private, &bob.token, "leaving", &leave)
+        .problem(404, "NotFound");
 
     let public = ann.creates(&host, &open(1, false));
     bob.get(&host, &public, "view").ok();

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_core::{Admission, Caller, Code, Entrance, Refusal, RoomState, Time};
-use roomlog_event_store::Blob;
+use roomlog_core::{Admission, Caller, Code, Entrance, Refusal, RoomKey, RoomState, Time};
+use roomlog_event_store::{Blob, Store};
 use smol_str::SmolStr;
 
 /// The kind of the blobs that say until when an actor is kept out. The key is the actor. They have
@@ -11,30 +11,35 @@ use smol_str::SmolStr;
 const EXPELLED: &str = "roomlog.expelled";
 
 #[derive(Debug, Default)]
-pub(crate) struct Door {
+pub(crate) struct AccessControl {
     expelled_until: BTreeMap<SmolStr, Time>,
 }
 
 /// Someone who asks for something of a room.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Asker<'a> {
+pub(crate) struct Requester<'a> {
     pub caller: &'a Caller,
     /// Whether the rules must let them in.
     pub is_visitor: bool,
 }
 
-impl Door {
+impl AccessControl {
     /// From any of the room's blobs.
     pub fn new(blobs: &[Blob]) -> Self {
-        let mut door = Self::default();
+        let mut access = Self::default();
         for blob in blobs.iter().filter(|blob| blob.kind == EXPELLED) {
             // One that cannot be read keeps its actor out.
             let micros = blob.bytes[..]
                 .try_into()
                 .map_or(i64::MAX, i64::from_be_bytes);
-            door.expel(blob.key.as_str().into(), Time::from_micros(micros));
+            access.expel(blob.key.as_str().into(), Time::from_micros(micros));
         }
-        door
+        access
+    }
+
+    pub async fn load(store: &Store, room: RoomKey) -> roomlog_core::Result<Self> {
+        let blobs = store.blobs().of_rooms(&[room], Some(EXPELLED)).await?;
+        Ok(Self::new(&blobs.concat()))
     }
 
     pub fn expulsion(actor: &str, until: Time) -> Blob {
@@ -60,12 +65,17 @@ impl Door {
     }
 
     /// Refuses someone who may not even watch.
-    pub fn admit(&self, state: &RoomState, asker: Asker, now: Time) -> Result<Admission, Refusal> {
-        self.check_not_expelled(&asker.caller.actor, now)?;
-        if !asker.is_visitor {
+    pub fn admit(
+        &self,
+        state: &RoomState,
+        requester: Requester,
+        now: Time,
+    ) -> Result<Admission, Refusal> {
+        self.check_not_expelled(&requester.caller.actor, now)?;
+        if !requester.is_visitor {
             return Ok(Admission::Play);
         }
-        match state.admit(asker.caller) {
+        match state.admit(requester.caller) {
             Admission::No => Err(Admission::no_such_room()),
             admission => Ok(admission),
         }
@@ -75,13 +85,13 @@ impl Door {
     pub fn admit_command(
         &self,
         state: &RoomState,
-        asker: Asker,
+        requester: Requester,
         entrance: Option<Entrance>,
         now: Time,
     ) -> Result<(), Refusal> {
-        self.check_not_expelled(&asker.caller.actor, now)?;
+        self.check_not_expelled(&requester.caller.actor, now)?;
         match entrance {
-            None => match self.admit(state, asker, now)? {
+            None => match self.admit(state, requester, now)? {
                 Admission::Play => Ok(()),
                 _ => Err(Refusal::new(
                     Code::Forbidden,
@@ -92,8 +102,7 @@ impl Door {
             Some(Entrance::Create) => Err(Refusal::new(Code::RoomExists, "the room has begun")),
             Some(Entrance::Invited) => Ok(()),
             Some(Entrance::Listed) => {
-                let is_listed = matches!(state.listing(), Ok(Some(_)));
-                if is_listed || self.admit(state, asker, now) == Ok(Admission::Play) {
+                if state.is_listed() || self.admit(state, requester, now) == Ok(Admission::Play) {
                     return Ok(());
                 }
                 Err(Entrance::not_open())
