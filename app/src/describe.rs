@@ -8,25 +8,29 @@ use roomlog_core::cartridge::Versions;
 use roomlog_core::{Cartridge, Cartridges, Refusal};
 use roomlog_event_store::{fold_history, has_personal_text};
 use roomlog_schemas::{
-    Description, Finding, Fixture, Remedy, SnapshotVersion, TypeVersion, variant_shapes,
+    Description, Finding, Fixture, PathDigests, Remedy, SnapshotVersion, TypeVersion, variant_shapes,
 };
 use roomlog_snapshotter::format;
 use schemars::Schema;
 use sha2::{Digest, Sha256};
+
+use crate::path_hashers::PathHashers;
 
 pub(crate) async fn describe(cartridges: &Cartridges) -> Result<Vec<Description>, Refusal> {
     let mut all = Vec::new();
     for cartridge in cartridges.iter() {
         let manifest = cartridge.manifest();
         let schemas = cartridge.schemas();
+        let folded = fold_fixtures(cartridge).await?;
         all.push(Description {
+            paths: folded.paths,
             name: cartridge.name().into(),
             version: manifest.snapshot.version(),
             events: types(&manifest.events, &schemas.events),
             commands: types(&manifest.commands, &schemas.commands),
             snapshot: SnapshotVersion {
                 shape: manifest.snapshot.shape().to_vec(),
-                fixtures: fixtures(cartridge).await?,
+                fixtures: folded.fixtures,
             },
         });
     }
@@ -43,8 +47,15 @@ fn types(versions: &Versions, schema: &Schema) -> BTreeMap<String, TypeVersion> 
     types
 }
 
-async fn fixtures(cartridge: &Cartridge) -> Result<BTreeMap<String, Fixture>, Refusal> {
+/// By room.
+struct FoldedFixtures {
+    fixtures: BTreeMap<String, Fixture>,
+    paths: BTreeMap<String, PathDigests>,
+}
+
+async fn fold_fixtures(cartridge: &Cartridge) -> Result<FoldedFixtures, Refusal> {
     let mut fixtures = BTreeMap::new();
+    let mut paths = BTreeMap::new();
     for (number, history) in (1..).zip(&cartridge.manifest().fixtures) {
         let place = format!("fixture {number} of {}", cartridge.name());
         let rooms = hash_rooms(cartridge, history.clone())
@@ -60,10 +71,11 @@ async fn fixtures(cartridge: &Cartridge) -> Result<BTreeMap<String, Fixture>, Re
                 history: hex::encode(hashers.history.finalize()),
                 states: hex::encode(hashers.states.finalize()),
             };
+            paths.insert(room.clone(), hashers.paths.finish());
             fixtures.insert(room, fixture);
         }
     }
-    Ok(fixtures)
+    Ok(FoldedFixtures { fixtures, paths })
 }
 
 #[derive(Default)]
@@ -72,6 +84,7 @@ struct RoomHashers {
     /// The state counts after every line, not only the last: a later event may hide what an
     /// earlier one did differently.
     states: Sha256,
+    paths: PathHashers,
 }
 
 async fn hash_rooms(
@@ -83,7 +96,7 @@ async fn hash_rooms(
         let hashers = rooms.entry(room.into()).or_default();
         hashers.history.update(format!("{content}\n"));
         hashers.states.update(format::digest(state)?.0);
-        Ok(())
+        hashers.paths.update(state)
     })
     .await?;
     Ok(rooms)

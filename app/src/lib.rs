@@ -80,6 +80,7 @@ mod cloudevents;
 mod describe;
 mod fields;
 mod http_client;
+mod path_hashers;
 mod registrations;
 #[doc(hidden)]
 pub mod room_data;
@@ -95,7 +96,7 @@ pub use roomlog_core::disclosure::Viewer;
 #[doc(inline)]
 pub use roomlog_core::{
     Admission, At, Caller, Code, Entry, Error, OnPresence, Origin, Position, Refusal, Review, Role,
-    Savepoint, Time,
+    RulesVersion, Savepoint, Time,
 };
 #[doc(inline)]
 pub use roomlog_event_store::Store;

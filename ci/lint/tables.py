@@ -10,7 +10,7 @@ from pathlib import Path
 TABLES = {
     "event-store": "partitions rooms records segments sealed_commands sealed_actors feed leases workers "
     "personal erasures blobs diagnostics",
-    "snapshotter": "snapshots releases release_rooms",
+    "snapshotter": "snapshots releases release_rooms findings",
     "projections": "builds rows checkpoints cursors undo part_changes parts combiners fold_undo",
 }
 OWNERS = {f"roomlog_{table}": crate for crate, tables in TABLES.items() for table in tables.split()}

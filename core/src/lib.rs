@@ -30,13 +30,13 @@ pub mod wire;
 
 pub use admission::{Admission, Entrance, Review};
 pub use caller::{Caller, ENGINE_ACTOR, Role};
-pub use cartridge::{Batch, Cartridge, Cartridges, Command, NewEvent, Occasion};
+pub use cartridge::{Batch, Cartridge, Cartridges, Command, NewEvent, Occasion, RulesVersion};
 pub use code::Code;
 pub use commit::{Append, Cause, Commit, Origin, PreparedCheckout, Receipt, Submission, migration};
 pub use diff::{Change, diff};
 pub use engine::{Engine, EngineEvent, Timer};
 pub use error::{Error, Result};
-pub use fields::{Paths, Reads};
+pub use fields::{Paths, Reads, Structs};
 pub use journal::{
     At, Branch, CHECKOUT, Checkout, ENGINE_PREFIX, Entry, Event, Hash, Hasher, Head, IndexedActors,
     PersonalText, Point, Record, RequestDigest, Room, RoomKey, STRETCH, Salt, Span, StoredTypes,

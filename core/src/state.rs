@@ -9,12 +9,12 @@ use crate::admission::{Admission, Review};
 use crate::caller::Caller;
 use crate::cartridge::{
     Batch, Cartridge, Command, Decision, DecisionContext, Dice, EntityValues, Game, NewEvent,
-    Occasion, SnapshotBytes,
+    Occasion, RulesVersion, SnapshotBytes,
 };
 use crate::code::Code;
 use crate::disclosure::{Sight, UsesRecorder, Viewer, ViewersFog};
 use crate::engine::Engine;
-use crate::fields::{Dependency, Part, Paths, Reads};
+use crate::fields::{Dependency, Part, Paths, Reads, Structs};
 use crate::journal::{CHECKOUT, Event, Record, major_of};
 use crate::limits::LISTING_BYTES;
 use crate::presence::OnPresence;
@@ -127,26 +127,35 @@ impl RoomState {
         Ok(events.into())
     }
 
-    /// Folds the next stored events. After a refusal, [`seq`](Self::seq) is the refused event's,
-    /// and the state may be half changed.
+    /// Folds the next events, which these rules have stored.
     pub fn fold(&mut self, events: &[Event]) -> Result<(), Refusal> {
-        self.fold_and(events, Touches::default(), |_| {})
+        self.fold_stored(events, self.cartridge.rules_version())
+    }
+
+    /// Folds the next events, which rules of this version stored. After a refusal,
+    /// [`seq`](Self::seq) is the refused event's, and the state may be half changed.
+    pub fn fold_stored(&mut self, events: &[Event], stored_under: RulesVersion) -> Result<(), Refusal> {
+        self.fold_and(events, stored_under, Touches::default(), |_| {})
     }
 
     /// Folds the events among records that follow this state.
     pub fn fold_records(&mut self, records: &[Record]) -> Result<(), Refusal> {
-        let mut events = Vec::with_capacity(records.len());
-        for record in records.iter().filter(|record| record.kind != CHECKOUT) {
-            self.note_major(major_of(&record.cartridge_version));
-            events.push(record.event());
+        for run in records.chunk_by(|one, next| one.cartridge_version == next.cartridge_version) {
+            let version = &run[0].cartridge_version;
+            let events = run.iter().filter(|record| record.kind != CHECKOUT);
+            let events: Vec<_> = events.map(Record::event).collect();
+            if !events.is_empty() {
+                self.note_major(major_of(version));
+                self.fold_stored(&events, RulesVersion::of(version))?;
+            }
         }
-        self.fold(&events)
+        Ok(())
     }
 
     /// Folds new events, and returns the entities that each one touched.
-    pub(crate) fn fold_new(&mut self, events: &[Event]) -> Result<Vec<Vec<SmolStr>>, Refusal> {
+    pub(crate) fn fold_new(&mut self, events: &[Event], stored_under: RulesVersion) -> Result<Vec<Vec<SmolStr>>, Refusal> {
         let mut entities = Vec::with_capacity(events.len());
-        self.fold_and(events, Touches::with_names(), |touched| {
+        self.fold_and(events, stored_under, Touches::with_names(), |touched| {
             let mut names = touched.to_vec();
             names.sort_unstable();
             names.dedup();
@@ -159,6 +168,7 @@ impl RoomState {
     fn fold_and(
         &mut self,
         events: &[Event],
+        stored_under: RulesVersion,
         mut touches: Touches,
         mut each: impl FnMut(&[SmolStr]),
     ) -> Result<(), Refusal> {
@@ -178,7 +188,7 @@ impl RoomState {
             if followed == touches.events() && outcome.is_ok() {
                 touches.clear();
                 followed = 0;
-                outcome = Refusal::catch_panic(|| self.game.fold(unfolded, &mut touches));
+                outcome = Refusal::catch_panic(|| self.game.fold(unfolded, stored_under, &mut touches));
                 unfolded = unfolded.get(touches.events()..).unwrap_or_default();
             }
             if followed == touches.events() {
@@ -339,6 +349,11 @@ impl RoomState {
     /// The cartridge's state as JSON.
     pub fn to_json(&self) -> Result<Box<RawValue>, Refusal> {
         Refusal::catch_panic(|| self.game.to_json())
+    }
+
+    /// Which objects in that JSON have fixed fields.
+    pub fn structs(&self) -> Result<Structs, Refusal> {
+        Refusal::catch_panic(|| self.game.structs())
     }
 
     /// The named entities, wherever in the state they are.

@@ -79,6 +79,14 @@ impl PersonalTexts {
         self.db.read(query).await
     }
 
+    /// Whether the room has any, erased or not.
+    pub async fn has_any(&self, room: RoomKey) -> Result<bool> {
+        let query = sql("SELECT position FROM roomlog_personal {by_key roomlog_personal}
+             WHERE part = $1 AND room = $2 ORDER BY commitment LIMIT 1");
+        let first: Option<(i64,)> = self.db.read_first(query.bind(room.part).bind(room.id)).await?;
+        Ok(first.is_some())
+    }
+
     /// A room's JSON with its personal texts in place of their commitments.
     pub async fn resolve(&self, room: RoomKey, json: Box<RawValue>) -> Result<Box<RawValue>> {
         let texts = self.mentioned_in(room, [json.get()]).await?;

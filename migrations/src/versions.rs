@@ -57,7 +57,9 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
     Migration {
         oldest_reader: 1,
         both_backends: concat!(
+            include_str!("../sql/0002_deletions.sql"),
             include_str!("../sql/0002_erasures.sql"),
+            include_str!("../sql/0002_findings.sql"),
             include_str!("../sql/0002_position_key.sql"),
             include_str!("../sql/0002_read_models.sql"),
             include_str!("../sql/0002_segments.sql"),
@@ -87,6 +89,7 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
             "roomlog_segments",
             "roomlog_sealed_commands",
             "roomlog_sealed_actors",
+            "roomlog_findings",
         ],
         has_position_key: true,
     },

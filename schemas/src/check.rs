@@ -1,7 +1,9 @@
 //! Comparing a binary with a lock.
 
+use std::collections::BTreeMap;
+
 use crate::finding::{Finding, Findings};
-use crate::lock::{Description, Lock, Locked, SnapshotVersion, locked_shape};
+use crate::lock::{Description, Lock, Locked, PathDigests, SnapshotVersion, locked_shape};
 use crate::widening::only_widens;
 
 impl Lock {
@@ -71,12 +73,13 @@ fn check_snapshot(cartridge: &Description, locked: &Locked, findings: &mut Findi
         return;
     }
 
-    check_fixtures(cartridge, before, &raise_version, findings);
+    check_fixtures(cartridge, before, &locked.paths, &raise_version, findings);
 }
 
 fn check_fixtures(
     cartridge: &Description,
     locked: &SnapshotVersion,
+    locked_paths: &BTreeMap<String, PathDigests>,
     raise_version: &str,
     findings: &mut Findings,
 ) {
@@ -98,7 +101,10 @@ fn check_fixtures(
                 "a fold or upcaster gives fixture room {room:?} other states \
                  under snapshot version {version}"
             );
-            findings.fault("meaning_changed", problem, raise_version);
+            let finding = findings.fault("meaning_changed", problem, raise_version);
+            if let (Some(before), Some(now)) = (locked_paths.get(room), cartridge.paths.get(room)) {
+                finding.show_paths(before, now);
+            }
         }
     }
 

@@ -1,8 +1,11 @@
 //! What a check of the lock reports.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
 use serde::{Serialize, Serializer};
+
+use crate::lock::PathDigests;
 
 /// Changed lines that one finding lists.
 const MAX_CHANGES: usize = 12;
@@ -16,7 +19,7 @@ pub struct Finding {
     pub code: &'static str,
     /// What changed.
     pub problem: String,
-    /// The lines of a shape that went (`-`) and came (`+`).
+    /// The lines of a shape that went (`-`) and came (`+`), or more paths that differ.
     pub changes: Vec<String>,
     /// What to do.
     pub remedy: Remedy,
@@ -108,6 +111,20 @@ impl Finding {
             }
         }
 
+        self.list(changes);
+    }
+
+    /// Names the first path whose values differ, and lists the others.
+    pub(crate) fn show_paths(&mut self, before: &PathDigests, now: &PathDigests) {
+        let paths: BTreeSet<_> = before.keys().chain(now.keys()).collect();
+        let mut differing = paths.into_iter().filter(|path| before.get(*path) != now.get(*path));
+        if let Some(first) = differing.next() {
+            self.problem += &format!(": {first} differs");
+        }
+        self.list(differing.map(|path| format!("so does {path}")).collect());
+    }
+
+    fn list(&mut self, mut changes: Vec<String>) {
         if changes.len() > MAX_CHANGES {
             let more = changes.len() - MAX_CHANGES;
             changes.truncate(MAX_CHANGES);

@@ -13,7 +13,7 @@ mod widening;
 pub use finding::{Finding, Remedy};
 pub use json_shape::variant_shapes;
 pub use layout::{Layout, Shape};
-pub use lock::{Description, Fixture, Lock, SnapshotVersion, TypeVersion};
+pub use lock::{Description, Fixture, Lock, PathDigests, SnapshotVersion, TypeVersion};
 pub use roomlog_derive::Shape;
 
 #[cfg(test)]

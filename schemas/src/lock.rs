@@ -14,11 +14,16 @@ pub struct Description {
     pub version: u32,
     /// What that version is now.
     pub snapshot: SnapshotVersion,
+    /// Those of each fixture room.
+    pub paths: BTreeMap<String, PathDigests>,
     /// Each event type that it can read.
     pub events: BTreeMap<String, TypeVersion>,
     /// Each command that it can read.
     pub commands: BTreeMap<String, TypeVersion>,
 }
+
+/// For each path of a state, a digest of the values that a fixture room gives it.
+pub type PathDigests = BTreeMap<String, String>;
 
 /// What a snapshot schema version stands for: a shape, and a meaning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +67,9 @@ pub(crate) struct Locked {
     /// A lock that 0.1.0 made has none.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub commands: LockedTypes,
+    /// Of the highest snapshot version. They only explain a finding, so the seal leaves them out.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub paths: BTreeMap<String, PathDigests>,
     /// A digest of the rest, which shows an edit by hand or a careless merge.
     pub seal: String,
 }
@@ -98,6 +106,9 @@ impl Lock {
             locked
                 .snapshots
                 .insert(cartridge.version, cartridge.snapshot.clone());
+            if locked.snapshots.keys().next_back() == Some(&cartridge.version) {
+                locked.paths.clone_from(&cartridge.paths);
+            }
             record_types(&mut locked.events, &cartridge.events);
             record_types(&mut locked.commands, &cartridge.commands);
             locked.seal = locked.expected_seal();

@@ -9,7 +9,7 @@ use roomlog_core::cartridge::{
 use roomlog_core::disclosure::{Sight, Viewer};
 use roomlog_core::{
     Admission, Batch, Caller, ENGINE_PREFIX, Event, NewEvent, OnPresence, Paths, Reads, Refusal,
-    Review, RoomState, Time, variant,
+    Review, RoomState, RulesVersion, Structs, Time, variant,
 };
 use serde_json::value::{RawValue, to_raw_value};
 use smol_str::SmolStr;
@@ -17,6 +17,8 @@ use smol_str::SmolStr;
 use crate::context::Context;
 use crate::json;
 use crate::sensitive::withholding_panics;
+use crate::stored_under::folding_under;
+use crate::structs::structs_in;
 use crate::traits::{Fold, Rules};
 use crate::upcast::Chains;
 use crate::visible::ViewOf;
@@ -76,14 +78,13 @@ impl<C: Rules> RustGame<C> {
 }
 
 impl<C: Rules> Game for RustGame<C> {
-    fn fold(&mut self, events: &[Event], touches: &mut Touches) -> Result<(), Refusal> {
+    fn fold(&mut self, events: &[Event], stored_under: RulesVersion, touches: &mut Touches) -> Result<(), Refusal> {
         let mut apply = |kind: &str, data: &str| {
             let event = variant::decode(kind, data)?;
             self.state.apply(event).map_err(Refusal::of_game)
         };
-        record_fold(touches, events, |event| {
-            self.folding.upcasters.upcast(event, &mut apply)
-        })
+        let fold_one = |event: Event| self.folding.upcasters.upcast(event, &mut apply);
+        folding_under(stored_under, || record_fold(touches, events, fold_one))
     }
 
     fn decide(&self, kind: &str, fields: &str, context: DecisionContext) -> Decision {
@@ -171,6 +172,10 @@ impl<C: Rules> Game for RustGame<C> {
 
     fn to_json(&self) -> Result<Box<RawValue>, Refusal> {
         json::write(&self.state).map_err(|error| format!("the state is not JSON: {error}").into())
+    }
+
+    fn structs(&self) -> Result<Structs, Refusal> {
+        structs_in(&self.state)
     }
 
     fn entities(&self, names: &[SmolStr]) -> EntityValues {

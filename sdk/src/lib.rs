@@ -9,6 +9,8 @@ mod game;
 mod json;
 mod personal;
 mod sensitive;
+mod stored_under;
+mod structs;
 mod traits;
 mod upcast;
 pub mod visible;

@@ -6,13 +6,14 @@ use rkyv::rancor;
 use rkyv::ser::allocator::ArenaHandle;
 use rkyv::util::AlignedVec;
 use roomlog_core::disclosure::{Loss, Sight, Viewer};
-use roomlog_core::{Admission, Caller, OnPresence, Refusal, Review, Time};
+use roomlog_core::{Admission, Caller, OnPresence, Refusal, Review, RulesVersion, Time};
 use roomlog_schemas::Shape;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::context::Context;
+use crate::stored_under;
 use crate::upcast::{CommandUpcasters, Upcasters};
 use crate::visible::ViewOf;
 
@@ -37,6 +38,12 @@ pub trait Fold: Clone + Default + Serialize + Send + Sync + 'static {
 
     /// Changes the state by one event. A refusal keeps a new event out of the journal.
     fn apply(&mut self, event: Self::Event) -> Result<(), Refusal>;
+
+    /// Call this in [`apply`](Self::apply) for the [`VERSION`](Self::VERSION) that its event was
+    /// stored under, so that a changed rule can leave old games as they were.
+    fn stored_under() -> RulesVersion {
+        stored_under::current().unwrap_or_else(|| RulesVersion::of(Self::VERSION))
+    }
 
     /// Registers how older versions of the events are read.
     fn upcasters(_upcasters: &mut Upcasters) {}

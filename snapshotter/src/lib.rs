@@ -2,6 +2,8 @@
 //! hosting.
 
 mod cache;
+mod compare;
+mod findings;
 pub mod format;
 mod hydrate;
 mod inspect;
@@ -15,6 +17,7 @@ mod snapshots;
 mod sources;
 mod storage;
 
+pub use compare::{Abilities, Acceptance, CompareOptions, Comparison, Difference, Example, ExampleValues, OldBinary, OldState, compare, note_serving};
 pub use format::Flaw;
 pub use hydrate::{Hydrated, Ignored};
 pub use inspect::{
@@ -24,7 +27,7 @@ pub use inspect::{
 pub use key::{BranchId, SnapshotKey};
 pub use problem::RoomProblem;
 pub use release::{
-    Counts, PartitionProgress, Pregenerator, Release, ReleaseState, ReleaseStatus, Releases, Target,
+    Counts, LastVerdict, PartitionProgress, Pregenerator, Release, ReleaseState, ReleaseStatus, Releases, Target,
 };
 pub use retire::{Retired, check_retirable, retire};
 pub use room_data::SnapshotRoomData;

@@ -1,12 +1,12 @@
 use roomlog_core::{Error, Result};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Problems that a report lists. Its counts include the rest.
 pub(crate) const MAX_PROBLEMS: usize = 100;
 
 /// Something wrong with one room.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct RoomProblem {
     /// The room's name.
     pub room: String,
@@ -18,7 +18,7 @@ pub struct RoomProblem {
 
 impl RoomProblem {
     /// Keeps a room's own fault for a report, and passes on any other error.
-    pub(crate) fn from_error(error: Error) -> Result<Self> {
+    pub fn from_error(error: Error) -> Result<Self> {
         match error {
             Error::Unreadable { room, place, cause } => Ok(Self {
                 room: room.into(),

@@ -1,4 +1,8 @@
-use roomlog_core::{Cartridges, Head, Result, Time};
+use std::time::Duration;
+
+use roomlog_core::{Cartridge, Cartridges, Head, Result, Time};
+
+const DAY_SECONDS: u64 = 24 * 3600;
 
 /// Which rooms a release, a plan or a gate is about.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -10,6 +14,9 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// How long ago a room may have been played, unless a command is told otherwise.
+    pub const DEFAULT_ACTIVE_WITHIN: Duration = Duration::from_secs(30 * DAY_SECONDS);
+
     /// Whether the room is in it.
     pub fn contains(&self, head: &Head) -> bool {
         let is_recent = self.active_since.is_none_or(|since| head.time >= since);
@@ -22,6 +29,28 @@ impl Scope {
             Some(cartridge) => head.room.cartridge == cartridge,
             None => true,
         }
+    }
+
+    /// Those of a binary's cartridges that it is about.
+    pub(crate) fn cartridges<'a>(&self, all: &'a Cartridges) -> Vec<&'a Cartridge> {
+        let is_wanted = |one: &&Cartridge| self.cartridge.as_ref().is_none_or(|name| name == one.name());
+        all.iter().filter(is_wanted).collect()
+    }
+
+    /// The flags of a command whose scope covers this one's, now or later.
+    pub(crate) fn as_flags(&self, now: Time) -> String {
+        let mut flags = match self.active_since {
+            None => "--all".to_owned(),
+            Some(since) => {
+                // `now` is a little later than the time that the scope was made at.
+                let seconds = now.since(since).as_secs().saturating_sub(3600);
+                format!("--active-within {}d", seconds.div_ceil(DAY_SECONDS).max(1))
+            }
+        };
+        if let Some(cartridge) = &self.cartridge {
+            flags += &format!(" --cartridge {cartridge}");
+        }
+        flags
     }
 
     /// A mistyped cartridge would give an empty scope with no sign of why.

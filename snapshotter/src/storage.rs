@@ -85,6 +85,19 @@ pub(crate) async fn list(db: &Db, rooms: &[(RoomKey, u32)]) -> Result<Vec<Snapsh
     Ok(snapshots)
 }
 
+/// Those of the rooms of one partition that have a snapshot of a lower version than is given with
+/// them.
+pub(crate) async fn with_lower_versions(db: &Db, part: i64, rooms: &[(i64, u32)]) -> Result<Vec<i64>> {
+    let query = sql("SELECT k.room FROM {rows} AS k
+         WHERE (SELECT min(s.version) FROM roomlog_snapshots s
+            WHERE s.part = $1 AND s.room = k.room) < k.version");
+    let wanted = TableParameter::default()
+        .integer("room", rooms.iter().map(|(room, _)| *room))
+        .integer("version", rooms.iter().map(|(_, version)| *version));
+    let rooms: Vec<(i64,)> = db.read(query.bind(part).rows(wanted)).await?;
+    Ok(rooms.into_iter().map(|(room,)| room).collect())
+}
+
 /// The bytes of snapshots of one partition, in the same order; none for one that has been pruned
 /// since.
 pub(crate) async fn fetch(db: &Db, keys: &[SnapshotKey]) -> Result<Vec<Option<Bytes>>> {

@@ -8,6 +8,7 @@ use anyhow::Context as _;
 use axum::http::Uri;
 use clap::value_parser;
 use roomlog_event_store::SealingOptions;
+use roomlog_snapshotter::note_serving;
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -163,6 +164,9 @@ impl Serve {
         let authenticate = authenticate.unwrap_or_else(|| AnyAuthenticate::new(tokens.clone()));
         let listener = Listener::new(listener, &options)?;
         let server = registrations.start(store, options)?;
+        if let Err(error) = note_serving(&context.snapshots(OpenMode::Write).await?).await {
+            tracing::warn!("the next release's gate will not know this binary: {error}");
+        }
 
         let links = if self.demo {
             showcase::open(&context.registrations.showcases, &server, &tokens, base).await?

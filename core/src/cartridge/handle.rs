@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use schemars::Schema;
 
+use super::rules_version::RulesVersion;
 use super::command::{Command, SentCommand, timer_command};
 use super::event::NewEvent;
 use super::interface::Adapter;
@@ -87,6 +88,11 @@ impl Cartridge {
     /// The version of its rules.
     pub fn version(&self) -> &str {
         &self.0.manifest.version
+    }
+
+    /// The same, in numbers.
+    pub fn rules_version(&self) -> RulesVersion {
+        RulesVersion::of(self.version())
     }
 
     /// The first number of that version.

@@ -7,10 +7,11 @@ use smol_str::SmolStr;
 use super::decision::{Decision, DecisionContext};
 use super::event::NewEvent;
 use super::manifest::{Manifest, Schemas};
+use super::rules_version::RulesVersion;
 use crate::admission::{Admission, Review};
 use crate::caller::Caller;
 use crate::disclosure::{Loss, Sight, Viewer};
-use crate::fields::{Dependency, Part, Paths, Reads};
+use crate::fields::{Dependency, Part, Paths, Reads, Structs};
 use crate::journal::Event;
 use crate::presence::OnPresence;
 use crate::refusal::Refusal;
@@ -66,12 +67,13 @@ pub trait Adapter: Send + Sync + 'static {
 
 /// One room's state, as its cartridge keeps it. Every method is pure.
 pub trait Game: Any + Send + Sync {
-    /// Folds stored events in order, upcasting them first, and notes what each one touches.
+    /// Folds events that were all stored under one version of the rules, upcasting them first, and
+    /// notes what each one touches.
     ///
     /// It ends each event in `touches`, and may stop after one that leaves `touches`
     /// [full](Touches::is_full). A refusal is of the first event that was not ended, and may leave
     /// the state half changed.
-    fn fold(&mut self, events: &[Event], touches: &mut Touches) -> Result<(), Refusal>;
+    fn fold(&mut self, events: &[Event], stored_under: RulesVersion, touches: &mut Touches) -> Result<(), Refusal>;
 
     /// What a command, at its type's current version, leads to.
     fn decide(&self, kind: &str, fields: &str, context: DecisionContext) -> Decision;
@@ -128,6 +130,11 @@ pub trait Game: Any + Send + Sync {
 
     /// The whole state.
     fn to_json(&self) -> Result<Box<RawValue>, Refusal>;
+
+    /// Which objects in that JSON have fixed fields. The others are maps.
+    fn structs(&self) -> Result<Structs, Refusal> {
+        Ok(Structs::default())
+    }
 
     /// The named entities, wherever in the state they are.
     fn entities(&self, names: &[SmolStr]) -> EntityValues;

@@ -10,6 +10,7 @@ mod handle;
 mod interface;
 mod manifest;
 mod registry;
+mod rules_version;
 mod versions;
 
 pub use command::Command;
@@ -20,6 +21,7 @@ pub use handle::Cartridge;
 pub use interface::{Adapter, EntityValues, Game, GameView, SnapshotBytes};
 pub use manifest::{Artefact, LobbyCommands, Manifest, Schemas, SnapshotFormat, Visibility};
 pub use registry::Cartridges;
+pub use rules_version::RulesVersion;
 pub use versions::{UpcastStep, Versions};
 
 pub use crate::journal::Event;

@@ -143,7 +143,11 @@ impl Commit {
         }
 
         let first_seq = state.seq() + 1;
-        let touched = state.fold_new(events)?;
+        let stored_under = match &self.copied_version {
+            Some(version) => RulesVersion::of(version),
+            None => state.cartridge().rules_version(),
+        };
+        let touched = state.fold_new(events, stored_under)?;
         for ((event, entities), seq) in events.iter().zip(touched).zip(first_seq..) {
             self.push(state, origin, seq, *event, entities)?;
             state.note_major(major_of(&self.last_record().cartridge_version));

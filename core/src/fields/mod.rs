@@ -6,7 +6,9 @@
 
 mod dependencies;
 mod paths;
+mod structs;
 
 pub use dependencies::{Dependencies, Dependency, Part};
 pub(crate) use paths::pointer_step;
 pub use paths::{Extent, Paths, Reads};
+pub use structs::{Members, Structs};

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::sync::Arc;
 
-use roomlog_core::{At, Cartridge, Limits, Refusal, RoomState};
+use roomlog_core::{At, Cartridge, Limits, Refusal, RoomState, RulesVersion};
 use smol_str::SmolStr;
 
 use super::line::Line;
@@ -64,7 +64,7 @@ impl RoomInMemory {
         let branch = self.branches.last_mut().expect("there is a first branch");
         branch.push(line.clone());
         let event = line.event();
-        self.state.fold(&[event])?;
+        fold_line(&mut self.state, line)?;
         Ok(format!("{} {} {}", event.kind, event.version, event.data))
     }
 
@@ -76,10 +76,18 @@ impl RoomInMemory {
             )));
         };
 
-        let events: Vec<_> = lineage.iter().map(|line| line.event()).collect();
         self.state = RoomState::new(self.state.cartridge());
-        self.state.fold(&events)?;
+        for line in lineage {
+            fold_line(&mut self.state, line)?;
+        }
         self.branches.push(lineage.to_vec());
         Ok(())
+    }
+}
+
+fn fold_line(state: &mut RoomState, line: &Line) -> Result<(), Refusal> {
+    match &line.cartridge_version {
+        Some(version) => state.fold_stored(&[line.event()], RulesVersion::of(version)),
+        None => state.fold(&[line.event()]),
     }
 }

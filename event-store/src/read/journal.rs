@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use roomlog_core::{
+use roomlog_core::{RulesVersion, major_of, 
     At, Cartridge, Error, Head, Point, Receipt, Record, Result, Room, RoomKey, RoomState, Span,
     Tree, check_name,
 };
@@ -177,10 +177,18 @@ impl Journal {
         tree.check(to)?;
         let mut pages = self.pages(tree.lineage(to, state.seq()), Detail::Payload);
         while let Some(page) = pages.next().await? {
-            state.note_major(page.highest_major());
-            if let Err(cause) = state.fold(&page.events()?) {
-                let place = tree.original(to.with_seq(state.seq()));
-                return Err(tree.room().unreadable(place, cause));
+            let runs = page.versions();
+            state.note_major(runs.iter().filter_map(|run| major_of(run.version)).max());
+
+            let events = page.events()?;
+            let mut unfolded = &events[..];
+            for run in runs {
+                let (events, rest) = unfolded.split_at(run.records.min(unfolded.len()));
+                unfolded = rest;
+                if let Err(cause) = state.fold_stored(events, RulesVersion::of(run.version)) {
+                    let place = tree.original(to.with_seq(state.seq()));
+                    return Err(tree.room().unreadable(place, cause));
+                }
             }
             progress(page.count());
         }

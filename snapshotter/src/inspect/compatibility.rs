@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use roomlog_core::{Cartridge, Head, RoomState};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// An event version that this binary cannot read.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct UnreadableType {
     /// The cartridge.
     pub cartridge: String,
@@ -38,6 +38,8 @@ struct MajorVersion {
 pub(super) struct Incompatibilities {
     unreadable_types: BTreeMap<EventVersion, u64>,
     later_majors: BTreeMap<MajorVersion, u64>,
+    /// A reason for each cartridge whose past may have changed.
+    pub uncompared: Vec<String>,
     unreadable_timers: u64,
     /// The first by name of the rooms that have such a timer.
     unreadable_timer_room: Option<String>,
@@ -96,7 +98,7 @@ impl Incompatibilities {
 
     /// A reason for the gate to say no, for each cause.
     pub fn reasons(&self) -> Vec<String> {
-        let mut reasons = Vec::new();
+        let mut reasons = self.uncompared.clone();
         for (event, rooms) in &self.unreadable_types {
             reasons.push(format!(
                 "this binary cannot read {} version {}, which is in {rooms} of the {} rooms",

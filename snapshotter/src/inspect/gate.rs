@@ -1,11 +1,13 @@
 //! The gate: finding out whether this binary can load the rooms, and load them fast.
 
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard};
 
 use roomlog_core::{Head, Result, RoomKey};
 use roomlog_event_store::Progress;
 
 use super::compatibility::Incompatibilities;
+use super::predecessor;
 use super::sample::Sample;
 use super::survey::{RoomVisitor, survey};
 use super::verdict::{Gate, GateOptions};
@@ -42,6 +44,8 @@ pub async fn gate(
     let mut state = visitor.state.into_inner().expect("counting does not panic");
 
     state.gate.unreadable_events = state.incompatibilities.unreadable_types();
+    state.gate.one_way = predecessor::one_way(&snapshots, &options.scope).await?;
+    state.incompatibilities.uncompared = predecessor::objections(&snapshots, &state.with_lower_snapshots, &options.scope).await?;
     state.compare_sample(&snapshots).await?;
     state.try_long_tails(&snapshots, options).await?;
     state.gate.problems.sort();
@@ -60,6 +64,14 @@ impl RoomVisitor for GateVisitor<'_> {
     /// A room that this binary cannot read is lost to it whenever it wakes, so these count outside
     /// the scope too.
     async fn visit_page(&self, heads: &[Head]) -> Result<()> {
+        let is_unknown = |head: &&Head| {
+            self.options.scope.covers_cartridge_of(head)
+                && !self.state().with_lower_snapshots.contains(head.room.cartridge.as_str())
+        };
+        let unknown: Vec<_> = heads.iter().filter(is_unknown).collect();
+        let found = predecessor::with_lower_snapshots(self.snapshots, &unknown).await?;
+        self.state().with_lower_snapshots.extend(found);
+
         let majors = self.snapshots.store().journal().last_majors(heads).await?;
 
         let incompatibilities = &mut self.state().incompatibilities;
@@ -134,6 +146,8 @@ struct LongTail {
 struct GateState {
     gate: Gate,
     incompatibilities: Incompatibilities,
+    /// The cartridges that have snapshots of a lower version than this binary's.
+    with_lower_snapshots: BTreeSet<String>,
     sample: Sample<Head>,
     /// They are tried last, when it is known whether it matters.
     long_tails: Vec<LongTail>,
@@ -144,6 +158,7 @@ impl GateState {
         Self {
             gate: Gate::default(),
             incompatibilities: Incompatibilities::default(),
+            with_lower_snapshots: BTreeSet::new(),
             sample: Sample::new(options.sample),
             long_tails: Vec::new(),
         }

@@ -4,6 +4,7 @@ mod compatibility;
 mod estimate;
 mod gate;
 mod plan;
+mod predecessor;
 mod sample;
 mod survey;
 mod verdict;

@@ -1,7 +1,7 @@
 //! What the gate asks for, and how its counts become a verdict.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::compatibility::{Incompatibilities, UnreadableType};
 use crate::problem::RoomProblem;
@@ -35,12 +35,15 @@ impl Default for GateOptions {
 }
 
 /// Whether this binary may take over.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Gate {
     /// The verdict.
     pub go: bool,
     /// Why not.
     pub reasons: Vec<String>,
+    /// What this binary can write that the one in production cannot read: once it has, there is no
+    /// way back. Null if no binary has served or been compared with.
+    pub one_way: Option<Vec<String>>,
     /// Rooms in scope. Each is ready, will replay, or is unloadable.
     pub rooms: u64,
     /// Those that were loaded with a short tail.

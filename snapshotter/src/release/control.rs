@@ -9,6 +9,8 @@ use roomlog_event_store::db::IDLE_LIMIT;
 
 use super::backlog;
 use super::declaration::{Release, ReleaseState, Target};
+use super::last_verdict::LastVerdict;
+use crate::inspect::Gate;
 use super::status::ReleaseStatus;
 use super::storage::{self, NewRelease};
 use crate::scope::Scope;
@@ -108,6 +110,24 @@ impl Releases {
     pub async fn status(&self, name: &str) -> Result<ReleaseStatus> {
         let release = self.get(name).await?;
         ReleaseStatus::read(&self.store, release).await
+    }
+
+    /// The open releases that a gate of this binary with this scope is about.
+    pub async fn judged_by(&self, scope: &Scope) -> Result<Vec<Release>> {
+        let mut releases = self.all().await?;
+        releases.retain(|release| {
+            let is_in_scope = scope.cartridge.as_ref().is_none_or(|name| release.targets.contains_key(name));
+            release.state.is_open() && release.suits(&self.cartridges) && is_in_scope
+        });
+        Ok(releases)
+    }
+
+    /// Keeps a verdict on this binary with each release that it is about.
+    pub async fn note_verdict(&self, scope: &Scope, gate: &Gate) -> Result<()> {
+        for release in self.judged_by(scope).await? {
+            LastVerdict::store(self.store.db(), &release, scope, gate).await?;
+        }
+        Ok(())
     }
 
     /// Pauses, resumes or cancels a release. Resuming also has its failed rooms tried again.

@@ -11,6 +11,8 @@ use serde::Serialize;
 
 use super::backlog::{self, last_outcome};
 use super::declaration::Release;
+use super::last_verdict::LastVerdict;
+use crate::compare::Comparison;
 use crate::problem::{MAX_PROBLEMS, RoomProblem};
 
 /// Speed is measured over the rooms finished in this many seconds.
@@ -33,6 +35,10 @@ pub struct ReleaseStatus {
     pub seconds_left: Option<f64>,
     /// The first of the rooms that failed.
     pub failures: Vec<RoomProblem>,
+    /// The last comparison of each of its versions with a lower one.
+    pub comparisons: Vec<Comparison>,
+    /// What the gate of its own binary last said.
+    pub verdict: Option<LastVerdict>,
     /// Each partition.
     pub partitions: Vec<PartitionProgress>,
 }
@@ -94,7 +100,15 @@ impl ReleaseStatus {
         } else {
             None
         };
+
+        let mut comparisons = Vec::new();
+        for (cartridge, target) in &release.targets {
+            let last = Comparison::stored(db, cartridge, target.version).await?;
+            comparisons.extend(last.filter(|last| last.fingerprint == target.fingerprint));
+        }
         Ok(Self {
+            comparisons,
+            verdict: LastVerdict::of(db, &release).await?,
             seconds_left: seconds_left(&release, total, events_a_second),
             release,
             total,

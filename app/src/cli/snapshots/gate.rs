@@ -1,6 +1,7 @@
 //! `snapshots gate`.
 
-use roomlog_snapshotter::{self as snapshotter, GateOptions};
+use roomlog_event_store::Store;
+use roomlog_snapshotter::{self as snapshotter, GateOptions, Releases, Scope, Snapshots};
 
 use super::report::problem_lines;
 use super::scope::Readiness;
@@ -49,9 +50,27 @@ impl Gate {
         let gate = snapshotter::gate(&snapshots, &options, &|rooms| bar.inc(rooms)).await?;
         drop(bar);
 
+        if let Err(error) = keep_verdict(context, &snapshots, &options.scope, &gate).await {
+            tracing::warn!("the console will not show this verdict: {error}");
+        }
         context.out.result(&gate, text(&gate))?;
         Ok(gate.go.into())
     }
+}
+
+/// The gate itself only reads, and may have a role that can do no more.
+async fn keep_verdict(context: &Context, snapshots: &Snapshots, scope: &Scope, gate: &snapshotter::Gate) -> roomlog_core::Result<()> {
+    let is_migrated = snapshots.store().db().is_migrated();
+    if !is_migrated || Releases::of(snapshots).judged_by(scope).await?.is_empty() {
+        return Ok(());
+    }
+
+    let settings = &context.settings;
+    let store = Store::open_with(&settings.db, &settings.store_options(false)).await?;
+    let writing = Snapshots::new(&store, context.cartridges().clone());
+    let kept = Releases::of(&writing).note_verdict(scope, gate).await;
+    store.close().await;
+    kept
 }
 
 fn text(gate: &snapshotter::Gate) -> String {
@@ -67,5 +86,17 @@ fn text(gate: &snapshotter::Gate) -> String {
     for reason in &gate.reasons {
         text += &format!("\n- {}", printable(reason));
     }
-    text + &problem_lines(&gate.problems)
+    text += &problem_lines(&gate.problems);
+
+    match gate.one_way.as_deref() {
+        None => text += "\nWhether there is a way back is not known: `snapshots compare` finds out.",
+        Some([]) => {}
+        Some(unreadable) => {
+            text += "\nONE-WAY: this binary can write what the one in production cannot read:";
+            for what in unreadable {
+                text += &format!("\n- {}", printable(what));
+            }
+        }
+    }
+    text
 }

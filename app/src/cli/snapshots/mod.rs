@@ -1,11 +1,14 @@
 //! `snapshots …`.
 
+mod compare;
 mod gate;
+mod old_binary;
 mod plan;
 mod release;
 mod report;
 mod retire;
 mod scope;
+mod states;
 mod status;
 mod verify;
 mod work;
@@ -23,6 +26,11 @@ pub(super) enum Command {
     Plan(plan::Plan),
     #[command(flatten)]
     Release(release::Command),
+    /// Show where this binary gives rooms other states than the one in production
+    Compare(compare::Compare),
+    /// Answer a later binary's `snapshots compare`
+    #[command(hide = true)]
+    States,
     /// Say whether this binary may take over; run with the old binary, whether it may come back
     Gate(gate::Gate),
     /// Compare every snapshot of this binary's versions with replay
@@ -36,6 +44,8 @@ impl Command {
         match self {
             Self::Plan(plan) => plan.run(context).await?,
             Self::Release(command) => command.run(context).await?,
+            Self::Compare(compare) => return compare.run(context).await,
+            Self::States => states::run(context).await?,
             Self::Gate(gate) => return gate.run(context).await,
             Self::Verify(verify) => return verify.run(context).await,
             Self::Retire(retire) => retire.run(context).await?,

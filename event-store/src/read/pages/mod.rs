@@ -8,6 +8,7 @@ mod sealed_span;
 mod segments;
 mod source;
 mod stream;
+mod version_run;
 
 pub use detail::Detail;
 pub(super) use detail::SegmentParts;

@@ -4,6 +4,7 @@ use roomlog_core::{Entry, Event, Record, Result, Room, Span};
 
 use super::row_text::RowText;
 use super::sealed_span::SealedSpan;
+use super::version_run::VersionRun;
 
 /// Consecutive records of one or more spans. Call the one method that goes with the
 /// [`Detail`](super::Detail) asked for.
@@ -28,10 +29,10 @@ impl Piece {
         }
     }
 
-    fn highest_major(&self) -> Option<u32> {
+    fn versions(&self) -> Vec<VersionRun<'_>> {
         match self {
-            Self::Rows(rows) => rows.highest_major(),
-            Self::Sealed(sealed) => sealed.highest_major(),
+            Self::Rows(rows) => rows.versions(),
+            Self::Sealed(sealed) => sealed.versions(),
         }
     }
 
@@ -56,9 +57,9 @@ impl Page {
         self.pieces.iter().map(|piece| piece.span().count()).sum()
     }
 
-    /// The highest major version of the rules that wrote any of them.
-    pub fn highest_major(&self) -> Option<u32> {
-        self.pieces.iter().filter_map(Piece::highest_major).max()
+    /// The versions of the rules that wrote them.
+    pub(in crate::read) fn versions(&self) -> Vec<VersionRun<'_>> {
+        self.pieces.iter().flat_map(Piece::versions).collect()
     }
 
     /// Each record as a fold takes it.

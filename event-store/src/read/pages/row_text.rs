@@ -4,9 +4,10 @@
 
 use std::str::FromStr;
 
-use roomlog_core::{At, Entry, Event, Record, Result, Span, Time, major_of};
+use roomlog_core::{At, Entry, Event, Record, Result, Span, Time};
 
 use super::detail::Detail;
+use super::version_run::VersionRun;
 use crate::entities;
 
 const SEPARATOR: u8 = 0x1f;
@@ -81,22 +82,20 @@ impl RowText {
         })
     }
 
-    pub fn highest_major(&self) -> Option<u32> {
+    /// The version of the rules that wrote each record, in runs.
+    pub fn versions(&self) -> Vec<VersionRun<'_>> {
         // Three numbers come first.
         let heading = &self.text[..self.ends[0]];
-        let versions = heading.splitn(4, ' ').nth(3)?;
+        let versions = heading.splitn(4, ' ').nth(3).unwrap_or("");
 
         // Nearly always they are all the same, and then the list is its own beginning repeated.
         let (first, rest) = versions
             .split_once(char::from(SEPARATOR))
             .unwrap_or((versions, ""));
         if versions.starts_with(rest) && rest.ends_with(first) {
-            return major_of(first);
+            return vec![VersionRun { version: first, records: self.span.count() as usize }];
         }
-        versions
-            .split(char::from(SEPARATOR))
-            .filter_map(major_of)
-            .max()
+        VersionRun::all(versions.split(char::from(SEPARATOR)))
     }
 
     pub fn events(&self) -> impl Iterator<Item = Result<Event<'_>>> {

@@ -1,8 +1,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use roomlog_core::{Entry, Event, Record, Result, Span, major_of};
+use roomlog_core::{Entry, Event, Record, Result, Span};
 
+use super::version_run::VersionRun;
 use crate::segment::Segment;
 
 /// Consecutive records of one segment.
@@ -19,19 +20,9 @@ impl SealedSpan {
         start..start + self.span.count() as usize
     }
 
-    pub fn highest_major(&self) -> Option<u32> {
+    pub fn versions(&self) -> Vec<VersionRun<'_>> {
         let payloads = self.segment.payloads();
-        let mut highest = None;
-        let mut previous = "";
-        for index in self.indexes() {
-            // Nearly always they are all the same.
-            let version = payloads.cartridge_version(index);
-            if version != previous {
-                highest = highest.max(major_of(version));
-                previous = version;
-            }
-        }
-        highest
+        VersionRun::all(self.indexes().map(|index| payloads.cartridge_version(index)))
     }
 
     pub fn events(&self) -> impl Iterator<Item = Event<'_>> {

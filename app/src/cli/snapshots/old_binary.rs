@@ -1,0 +1,139 @@
+//! Asking the binary that a release replaces for rooms' states.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+
+use anyhow::Context as _;
+use roomlog_core::{At, Error};
+use roomlog_snapshotter::{Abilities, OldBinary, OldState};
+use serde_json::value::RawValue;
+use tokio::sync::{Semaphore, oneshot};
+
+use super::states::{Greeting, Question};
+
+/// Processes of roomlog 0.1.0 that run at once. Each connects to the database.
+const PROCESSES_AT_ONCE: usize = 3;
+
+type Reply = oneshot::Sender<OldState>;
+
+pub(super) struct OldProgram {
+    launcher: Launcher,
+    cartridges: BTreeMap<String, Abilities>,
+    way: Way,
+}
+
+enum Way {
+    /// One `snapshots states` answers for every room.
+    Stream(mpsc::Sender<(Question, Reply)>),
+    /// roomlog 0.1.0 has only `state`, which is run for each room.
+    ProcessEach(Semaphore),
+}
+
+struct Launcher {
+    program: PathBuf,
+    database: String,
+}
+
+impl Launcher {
+    fn command(&self, words: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        // A URL may hold a password, which other users could read among the arguments.
+        command.env("ROOMLOG_DB", &self.database);
+        command.args(["--json", "--log", "error"]).args(words).stdin(Stdio::null());
+        command
+    }
+}
+
+impl OldProgram {
+    pub fn start(program: &Path, database: &str) -> anyhow::Result<Self> {
+        let launcher = Launcher { program: program.into(), database: database.into() };
+        let name = program.display();
+        let help = launcher.command(&["snapshots", "states", "--help"]).output();
+        let can_stream = help.with_context(|| format!("{name} cannot be run"))?.status.success();
+
+        let (greeting, way) = if can_stream {
+            start_stream(&launcher)?
+        } else {
+            let export = launcher.command(&["schema", "export"]).output()?;
+            (export.stdout, Way::ProcessEach(Semaphore::new(PROCESSES_AT_ONCE)))
+        };
+        let Ok(Greeting { cartridges }) = serde_json::from_slice(&greeting) else {
+            anyhow::bail!("{name} did not list its cartridges: it must be a roomlog binary that can open this database");
+        };
+        Ok(Self { launcher, cartridges, way })
+    }
+
+    async fn run_state(&self, room: &str, at: At) -> anyhow::Result<OldState> {
+        #[derive(serde::Deserialize)]
+        struct Report {
+            state: Box<RawValue>,
+        }
+
+        let mut command = self.launcher.command(&["state", "--replay", "--at", &at.to_string(), "--", room]);
+        let output = tokio::task::spawn_blocking(move || command.output()).await??;
+        if !output.status.success() {
+            let cause = String::from_utf8_lossy(&output.stderr);
+            return Ok(OldState::Failed(cause.trim().into()));
+        }
+        // serde's message might quote personal text.
+        let report: Option<Report> = serde_json::from_slice(&output.stdout).ok();
+        Ok(OldState::State(report.context("it printed no state")?.state))
+    }
+}
+
+/// Returns its first line. The process ends when the sender is dropped.
+fn start_stream(launcher: &Launcher) -> anyhow::Result<(Vec<u8>, Way)> {
+    let mut command = launcher.command(&["snapshots", "states"]);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut input = child.stdin.take().expect("it is piped");
+    let mut lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
+    let greeting = lines.next().transpose()?.unwrap_or_default();
+
+    // A thread for each way, since either pipe may fill while the other has something to give.
+    let (questions, asked) = mpsc::channel::<(Question, Reply)>();
+    let (awaiting, replies) = mpsc::channel::<Reply>();
+    std::thread::spawn(move || -> anyhow::Result<()> {
+        for (question, reply) in asked {
+            awaiting.send(reply)?;
+            input.write_all((serde_json::to_string(&question)? + "\n").as_bytes())?;
+        }
+        Ok(())
+    });
+    std::thread::spawn(move || -> anyhow::Result<()> {
+        for (line, reply) in lines.zip(replies) {
+            let _ = reply.send(serde_json::from_str(&line?)?);
+        }
+        child.wait()?;
+        Ok(())
+    });
+    Ok((greeting.into(), Way::Stream(questions)))
+}
+
+impl OldBinary for OldProgram {
+    fn cartridges(&self) -> &BTreeMap<String, Abilities> {
+        &self.cartridges
+    }
+
+    fn fills_in_texts(&self) -> bool {
+        matches!(self.way, Way::ProcessEach(_))
+    }
+
+    async fn state(&self, room: &str, at: At) -> Result<OldState, Error> {
+        let answered = match &self.way {
+            Way::Stream(questions) => {
+                let (reply, answer) = oneshot::channel();
+                // If the process is gone, the reply is dropped.
+                let _ = questions.send((Question { room: room.into(), at }, reply));
+                answer.await.context("it stopped")
+            }
+            Way::ProcessEach(permits) => {
+                let _permit = permits.acquire().await;
+                self.run_state(room, at).await
+            }
+        };
+        answered.map_err(|cause| Error::Unavailable(format!("the old binary gave no answer: {cause}")))
+    }
+}
