@@ -4,6 +4,8 @@
 //
 //     roomlog schema export | npx roomlog-types hearts > hearts.d.ts
 
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
 import { text } from "node:stream/consumers";
 
 /** The client gives a BigInt for one of these that a number cannot hold. */
@@ -13,6 +15,18 @@ const WIDE_INTEGERS = ["int", "uint", "int64", "uint64", "int128", "uint128"];
 function fail(message) {
   console.error(`roomlog-types: ${message}`);
   return process.exit(2);
+}
+
+/**
+ * The project's own, since this package may be a link to somewhere else.
+ * @returns {typeof import("json-schema-to-typescript")}
+ */
+function loadCompiler() {
+  try {
+    return createRequire(resolve("package.json"))("json-schema-to-typescript");
+  } catch {
+    return fail("first run `npm install --save-dev json-schema-to-typescript`");
+  }
 }
 
 /** @returns {Promise<Record<string, any>>} */
@@ -70,9 +84,7 @@ function haveClash(views, commands) {
 
 const [name] = process.argv.slice(2);
 if (!name) fail("usage: roomlog schema export | roomlog-types CARTRIDGE");
-const { compile } = await import("json-schema-to-typescript").catch(() =>
-  fail("first run `npm install --save-dev json-schema-to-typescript`"),
-);
+const { compile } = loadCompiler();
 const cartridges = await readCartridges();
 if (!Object.hasOwn(cartridges, name)) {
   const known = Object.keys(cartridges).join(", ");

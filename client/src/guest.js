@@ -1,6 +1,11 @@
 // An anonymous player, who stays the same one from visit to visit.
 
-import { RoomlogError, answerIn, withoutTrailingSlash } from "./requests.js";
+import {
+  RoomlogError,
+  answerIn,
+  reach,
+  withoutTrailingSlash,
+} from "./requests.js";
 import { Saved, browserStorage } from "./storage.js";
 
 /** @import { Keeper } from "./storage.js" */
@@ -58,7 +63,7 @@ async function exchange(url, token) {
  * @returns {Promise<string>}
  */
 async function askForGuest(url, token) {
-  const response = await fetch(url, {
+  const response = await reach(url, {
     method: "POST",
     headers: token ? { Authorization: `Bearer ${token}` } : {},
     signal: AbortSignal.timeout(GUEST_WITHIN_MS),

@@ -118,13 +118,28 @@ export class Hosts {
       if (value !== undefined) parameters.append(name, value);
     }
 
-    const response = await fetch(`${host}/v1/${path}?${parameters}`, {
+    const response = await reach(`${host}/v1/${path}?${parameters}`, {
       method: body ? "POST" : "GET",
       headers,
       body,
       signal: AbortSignal.timeout(ANSWER_WITHIN_MS),
     });
     return { ok: response.ok, answer: await answerIn(response) };
+  }
+}
+
+/**
+ * A browser gives no reason why a request failed, so this names the usual two.
+ * @param {string} url
+ * @param {RequestInit} options
+ */
+export async function reach(url, options) {
+  try {
+    return await fetch(url, options);
+  } catch (cause) {
+    if (!(cause instanceof TypeError) || !globalThis.location) throw cause;
+    const hint = `is the host up, and does its --allow-origin name ${location.origin}?`;
+    throw new TypeError(`${cause.message}: ${hint}`, { cause });
   }
 }
 

@@ -76,6 +76,7 @@ use self::listen::Listener;
 pub use self::options::ServerOptions;
 pub use self::origins::PageOrigin;
 pub use self::positions::Positions;
+pub use self::problem::Problem;
 pub use self::protocol::PROTOCOL;
 pub(crate) use self::router::not_found;
 pub(crate) use self::routes::pages;

@@ -1,8 +1,9 @@
 //! Which pages may call this server (CORS, in the Fetch standard).
 
+use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
@@ -15,6 +16,9 @@ use super::problem::Problem;
 
 /// Chromium keeps a preflight's answer no longer.
 const PREFLIGHT_SECONDS: &str = "7200";
+
+/// Anyone can make up an origin, so only the first few that are not allowed are logged.
+const MOST_LOGGED: usize = 16;
 
 /// The origin of some pages, such as `https://play.example.com`. Make one with `parse`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,6 +68,8 @@ pub(super) enum Trusted {
 pub(super) struct Origins {
     allowed: Vec<PageOrigin>,
     own: Option<PageOrigin>,
+    /// Those that the log has named.
+    logged: Mutex<HashSet<HeaderValue>>,
 }
 
 impl Origins {
@@ -71,6 +77,7 @@ impl Origins {
         Self {
             allowed: allowed.to_vec(),
             own: advertised.parse().ok().and_then(|url| PageOrigin::of(&url)),
+            logged: Mutex::default(),
         }
     }
 
@@ -91,6 +98,22 @@ impl Origins {
             return Ok(Trusted::TokenOnly);
         }
         Err(not_allowed(origin))
+    }
+
+    /// A browser keeps the refusal from the page, so its author has only the log.
+    fn log_if_foreign(&self, origin: &HeaderValue, headers: &HeaderMap) {
+        let is_web_socket = headers.contains_key(header::SEC_WEBSOCKET_KEY);
+        if is_web_socket || self.allows(origin) || self.is_own(origin, headers) {
+            return;
+        }
+        let mut logged = self.logged.lock().expect("nothing panics with it locked");
+        // A copy, since the header is part of a connection's whole buffer.
+        if logged.len() < MOST_LOGGED
+            && let Ok(copy) = HeaderValue::from_bytes(origin.as_bytes())
+            && logged.insert(copy)
+        {
+            tracing::warn!("{}", not_allowed(origin));
+        }
     }
 
     fn allows(&self, origin: &HeaderValue) -> bool {
@@ -123,6 +146,9 @@ pub(super) async fn share(
 ) -> Response {
     let asked = request.headers();
     let origin = asked.get(header::ORIGIN).cloned();
+    if let Some(origin) = &origin {
+        origins.log_if_foreign(origin, asked);
+    }
     let is_preflight = request.method() == Method::OPTIONS
         && asked.contains_key(header::ACCESS_CONTROL_REQUEST_METHOD);
 

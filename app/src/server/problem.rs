@@ -13,7 +13,7 @@ use serde::Serialize;
 
 /// Why a request failed.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub(super) struct Problem {
+pub struct Problem {
     /// The HTTP status.
     status: u16,
     /// That status's name.
@@ -31,7 +31,7 @@ pub(super) struct Problem {
 }
 
 impl Problem {
-    pub fn no_such_route() -> Self {
+    pub(super) fn no_such_route() -> Self {
         Refusal::new(
             Code::NotFound,
             "there is no such route; /openapi.json lists them",
@@ -40,7 +40,7 @@ impl Problem {
     }
 
     /// As the last event of a stream.
-    pub fn to_event(&self) -> Event {
+    pub(super) fn to_event(&self) -> Event {
         Event::default()
             .event("problem")
             .json_data(self)

@@ -23,6 +23,18 @@ pub(super) struct TakeBack {
 
 impl JobRunner<'_> {
     pub fn start_take_back(&mut self, mut job: Job, take_back: Box<TakeBack>) -> Next {
+        let has_settings = !self
+            .room
+            .state
+            .cartridge()
+            .manifest()
+            .lobby
+            .create
+            .is_empty();
+        if has_settings && take_back.to.seq() == 0 {
+            let error = Error::invalid("the command that created the room cannot be taken back");
+            return self.take_back_failed(job, &error);
+        }
         if let Err(too_many) = self.requests.checkouts.count_build(self.clocks.monotonic) {
             return self.fail(job, too_many);
         }

@@ -1,4 +1,4 @@
-//! A release may list other rooms than the one before.
+//! What the lobby shows stays true, through releases and take-backs.
 
 use super::*;
 
@@ -11,13 +11,14 @@ struct Table<const IS_OPEN: bool> {
 #[roomlog::data]
 enum Seating {
     Sit,
+    Restart,
 }
 
 impl<const IS_OPEN: bool> Fold for Table<IS_OPEN> {
     const NAME: &str = "table";
     type Event = Seating;
 
-    fn apply(&mut self, Seating::Sit: Seating) -> Result<(), Refusal> {
+    fn apply(&mut self, _: Seating) -> Result<(), Refusal> {
         self.seats += 1;
         Ok(())
     }
@@ -30,10 +31,18 @@ impl<const IS_OPEN: bool> Snapshot for Table<IS_OPEN> {
 impl<const IS_OPEN: bool> Rules for Table<IS_OPEN> {
     type Command = Seating;
     type View = Declared;
+    const CREATE_COMMANDS: &[&str] = &["Sit"];
     const JOIN_COMMANDS: &[&str] = &["Sit"];
 
-    fn decide(&self, sit: Seating, _: &mut Context<Self>) -> Result<Vec<Seating>, Refusal> {
-        Ok(vec![sit])
+    fn decide(
+        &self,
+        command: Seating,
+        context: &mut Context<Self>,
+    ) -> Result<Vec<Seating>, Refusal> {
+        if matches!(command, Seating::Restart) {
+            context.take_back(Savepoint::at_seq(0));
+        }
+        Ok(vec![command])
     }
 
     fn listing(&self) -> Option<Value> {
@@ -64,4 +73,11 @@ fn a_room_that_new_rules_do_not_list_leaves_the_lobby_when_it_is_loaded() {
     let last = room.records().last().unwrap();
     assert_eq!(last.data, r#"{"cartridge":"table","listing":null}"#);
     assert_eq!(last.cause.as_deref(), Some("unlisted:1@2"));
+}
+
+#[test]
+fn a_rooms_creation_cannot_be_taken_back() {
+    let mut room = TestRoom::<Table<true>>::default();
+    room.when_creating(&ann(), Seating::Sit).accepted();
+    room.when(&ann(), Seating::Restart).refused("Panicked");
 }

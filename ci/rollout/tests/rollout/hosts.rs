@@ -44,10 +44,11 @@ fn a_build_with_its_own_route_and_sign_in_keeps_the_flags_tokens_and_signals_of_
     let gm = token(&new, "gm", "gm", "");
     host.create("plain", "ledger", &gm);
 
-    assert_eq!(host.get("/ledger", &gm).text, "gm true true");
+    assert_eq!(host.get("/ledger", &gm).text, "gm true");
     let elsewhere = token(&new, "gm-2", "gm", "--room other");
-    assert_eq!(host.get("/ledger", &elsewhere).text, "another room's");
-    assert_eq!(host.get("/ledger", "session-ann").text, "ann false false");
+    host.get("/ledger", &elsewhere).problem(403, "Forbidden");
+    host.get("/ledger", "session-ann").problem(404, "NotFound");
+    assert_eq!(host.get("/ledger", "session-bob").text, "bob false");
     let refused = host
         .get("/ledger", "nonsense")
         .problem(401, "Unauthenticated");
