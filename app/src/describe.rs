@@ -8,7 +8,8 @@ use roomlog_core::cartridge::Versions;
 use roomlog_core::{Cartridge, Cartridges, Refusal};
 use roomlog_event_store::{fold_history, has_personal_text};
 use roomlog_schemas::{
-    Description, Finding, Fixture, PathDigests, Remedy, SnapshotVersion, TypeVersion, variant_shapes,
+    Description, Finding, Fixture, PathDigests, Remedy, SnapshotVersion, TypeVersion,
+    variant_shapes,
 };
 use roomlog_snapshotter::format;
 use schemars::Schema;

@@ -24,10 +24,16 @@ impl PathHashers {
     }
 
     fn visit(&mut self, structs: &Structs, pattern: &str, key: &str, json: &RawValue) {
-        let goes_deeper = pattern.matches('/').count() < MOST_STEPS && structs.has_any_within(pattern);
+        let goes_deeper =
+            pattern.matches('/').count() < MOST_STEPS && structs.has_any_within(pattern);
         if goes_deeper && let Some(members) = Structs::members(json) {
             for (name, value) in members {
-                self.visit(structs, &structs.step(pattern, &name), &format!("{key}/{name}"), value);
+                self.visit(
+                    structs,
+                    &structs.step(pattern, &name),
+                    &format!("{key}/{name}"),
+                    value,
+                );
             }
             return;
         }
@@ -37,6 +43,9 @@ impl PathHashers {
 
     pub fn finish(self) -> PathDigests {
         let short = |hasher: Sha256| hex::encode(&hasher.finalize()[..DIGEST_BYTES]);
-        self.0.into_iter().map(|(pattern, hasher)| (pattern, short(hasher))).collect()
+        self.0
+            .into_iter()
+            .map(|(pattern, hasher)| (pattern, short(hasher)))
+            .collect()
     }
 }

@@ -134,7 +134,11 @@ impl RoomState {
 
     /// Folds the next events, which rules of this version stored. After a refusal,
     /// [`seq`](Self::seq) is the refused event's, and the state may be half changed.
-    pub fn fold_stored(&mut self, events: &[Event], stored_under: RulesVersion) -> Result<(), Refusal> {
+    pub fn fold_stored(
+        &mut self,
+        events: &[Event],
+        stored_under: RulesVersion,
+    ) -> Result<(), Refusal> {
         self.fold_and(events, stored_under, Touches::default(), |_| {})
     }
 
@@ -153,7 +157,11 @@ impl RoomState {
     }
 
     /// Folds new events, and returns the entities that each one touched.
-    pub(crate) fn fold_new(&mut self, events: &[Event], stored_under: RulesVersion) -> Result<Vec<Vec<SmolStr>>, Refusal> {
+    pub(crate) fn fold_new(
+        &mut self,
+        events: &[Event],
+        stored_under: RulesVersion,
+    ) -> Result<Vec<Vec<SmolStr>>, Refusal> {
         let mut entities = Vec::with_capacity(events.len());
         self.fold_and(events, stored_under, Touches::with_names(), |touched| {
             let mut names = touched.to_vec();
@@ -188,7 +196,8 @@ impl RoomState {
             if followed == touches.events() && outcome.is_ok() {
                 touches.clear();
                 followed = 0;
-                outcome = Refusal::catch_panic(|| self.game.fold(unfolded, stored_under, &mut touches));
+                outcome =
+                    Refusal::catch_panic(|| self.game.fold(unfolded, stored_under, &mut touches));
                 unfolded = unfolded.get(touches.events()..).unwrap_or_default();
             }
             if followed == touches.events() {

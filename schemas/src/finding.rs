@@ -117,7 +117,9 @@ impl Finding {
     /// Names the first path whose values differ, and lists the others.
     pub(crate) fn show_paths(&mut self, before: &PathDigests, now: &PathDigests) {
         let paths: BTreeSet<_> = before.keys().chain(now.keys()).collect();
-        let mut differing = paths.into_iter().filter(|path| before.get(*path) != now.get(*path));
+        let mut differing = paths
+            .into_iter()
+            .filter(|path| before.get(*path) != now.get(*path));
         if let Some(first) = differing.next() {
             self.problem += &format!(": {first} differs");
         }

@@ -78,7 +78,12 @@ impl<C: Rules> RustGame<C> {
 }
 
 impl<C: Rules> Game for RustGame<C> {
-    fn fold(&mut self, events: &[Event], stored_under: RulesVersion, touches: &mut Touches) -> Result<(), Refusal> {
+    fn fold(
+        &mut self,
+        events: &[Event],
+        stored_under: RulesVersion,
+        touches: &mut Touches,
+    ) -> Result<(), Refusal> {
         let mut apply = |kind: &str, data: &str| {
             let event = variant::decode(kind, data)?;
             self.state.apply(event).map_err(Refusal::of_game)

@@ -27,7 +27,11 @@ fn visit(value: &Value, pattern: &str, structs: &mut Structs) {
     }
 }
 
-fn visit_each<'a, 'b: 'a>(items: impl Iterator<Item = &'a Value<'b>>, pattern: &str, structs: &mut Structs) {
+fn visit_each<'a, 'b: 'a>(
+    items: impl Iterator<Item = &'a Value<'b>>,
+    pattern: &str,
+    structs: &mut Structs,
+) {
     let pattern = format!("{pattern}/*");
     for item in items {
         visit(item, &pattern, structs);

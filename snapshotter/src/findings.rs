@@ -26,6 +26,7 @@ pub(crate) async fn put<F: Finding>(db: &Db, name: &str, finding: &F) -> Result<
         "INSERT INTO roomlog_findings (part, kind, name, data) VALUES (0, $1, $2, $3)
          ON CONFLICT (part, kind, name) DO UPDATE SET data = excluded.data",
     );
-    db.execute(query.bind(F::KIND).bind(name).bind(json.as_str())).await?;
+    db.execute(query.bind(F::KIND).bind(name).bind(json.as_str()))
+        .await?;
     Ok(())
 }

@@ -17,7 +17,10 @@ mod snapshots;
 mod sources;
 mod storage;
 
-pub use compare::{Abilities, Acceptance, CompareOptions, Comparison, Difference, Example, ExampleValues, OldBinary, OldState, compare, note_serving};
+pub use compare::{
+    Abilities, Acceptance, CompareOptions, Comparison, Difference, Example, ExampleValues,
+    OldBinary, OldState, compare, note_serving,
+};
 pub use format::Flaw;
 pub use hydrate::{Hydrated, Ignored};
 pub use inspect::{
@@ -27,7 +30,8 @@ pub use inspect::{
 pub use key::{BranchId, SnapshotKey};
 pub use problem::RoomProblem;
 pub use release::{
-    Counts, LastVerdict, PartitionProgress, Pregenerator, Release, ReleaseState, ReleaseStatus, Releases, Target,
+    Counts, LastVerdict, PartitionProgress, Pregenerator, Release, ReleaseState, ReleaseStatus,
+    Releases, Target,
 };
 pub use retire::{Retired, check_retirable, retire};
 pub use room_data::SnapshotRoomData;

@@ -1,9 +1,11 @@
-//! This crate's part in archiving a room.
+//! This crate's part in archiving a room, and in deleting one.
 
 use futures_util::future::BoxFuture;
-use roomlog_core::{Result, RoomKey};
+use roomlog_core::{Result, RoomKey, Time};
 use roomlog_event_store::db::{TableParameter, Transaction, sql};
 use roomlog_event_store::{ArchivePolicy, RoomData};
+
+use crate::release::job_name;
 
 /// A room's snapshots, and how far each release has come with it.
 #[derive(Clone, Copy, Debug)]
@@ -22,23 +24,64 @@ impl RoomData for SnapshotRoomData {
         transaction: &'a mut Transaction,
         room: RoomKey,
     ) -> BoxFuture<'a, Result<()>> {
-        Box::pin(delete(transaction, room))
+        Box::pin(async move {
+            let releases = releases(transaction).await?;
+            delete(transaction, room.part, &[room.id], &releases).await
+        })
+    }
+
+    fn purge<'a>(
+        &'a self,
+        transaction: &'a mut Transaction,
+        part: i64,
+        rooms: &'a [i64],
+        _: Time,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let releases = releases(transaction).await?;
+            // A worker may be about to store a snapshot of one of them.
+            for release in releases.iter().filter(|release| release.state == "running") {
+                transaction
+                    .interrupt_in(&job_name(&release.name), part)
+                    .await?;
+            }
+            delete(transaction, part, rooms, &releases).await
+        })
     }
 }
 
-async fn delete(transaction: &mut Transaction, room: RoomKey) -> Result<()> {
-    let whole_room = TableParameter::default().integer("room", [room.id]);
+#[derive(sqlx::FromRow)]
+struct ReleaseRow {
+    name: String,
+    state: String,
+}
+
+async fn releases(transaction: &mut Transaction) -> Result<Vec<ReleaseRow>> {
     transaction
-        .delete("roomlog_snapshots", room.part, &whole_room)
+        .fetch(sql(
+            "SELECT name, state FROM roomlog_releases ORDER BY name",
+        ))
+        .await
+}
+
+async fn delete(
+    transaction: &mut Transaction,
+    part: i64,
+    rooms: &[i64],
+    releases: &[ReleaseRow],
+) -> Result<()> {
+    let whole_rooms = TableParameter::default().integer("room", rooms.iter().copied());
+    transaction
+        .delete("roomlog_snapshots", part, &whole_rooms)
         .await?;
 
-    let releases: Vec<(String,)> = transaction
-        .fetch(sql("SELECT name FROM roomlog_releases"))
-        .await?;
-    let in_each_release = TableParameter::default()
-        .text("release", releases.iter().map(|(name,)| name.as_str()))
-        .integer("room", releases.iter().map(|_| room.id));
-    transaction
-        .delete("roomlog_release_rooms", room.part, &in_each_release)
-        .await
+    for release in releases {
+        let in_release = TableParameter::default()
+            .text("release", rooms.iter().map(|_| release.name.as_str()))
+            .integer("room", rooms.iter().copied());
+        transaction
+            .delete("roomlog_release_rooms", part, &in_release)
+            .await?;
+    }
+    Ok(())
 }

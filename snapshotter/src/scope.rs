@@ -33,7 +33,11 @@ impl Scope {
 
     /// Those of a binary's cartridges that it is about.
     pub(crate) fn cartridges<'a>(&self, all: &'a Cartridges) -> Vec<&'a Cartridge> {
-        let is_wanted = |one: &&Cartridge| self.cartridge.as_ref().is_none_or(|name| name == one.name());
+        let is_wanted = |one: &&Cartridge| {
+            self.cartridge
+                .as_ref()
+                .is_none_or(|name| name == one.name())
+        };
         all.iter().filter(is_wanted).collect()
     }
 

@@ -76,6 +76,12 @@ impl Snapshots {
         storage::put(&mut transaction, &snapshot).await?;
         transaction.commit().await?;
 
+        // A deletion that has gone past meanwhile would leave this behind.
+        if self.store.rooms().is_deleted(head.room.key).await? {
+            storage::delete(self.store.db(), snapshot.key).await?;
+            return Ok(None);
+        }
+
         if let Some(cache) = &self.cache {
             cache.insert(snapshot.key, snapshot.bytes);
         }

@@ -87,7 +87,11 @@ pub(crate) async fn list(db: &Db, rooms: &[(RoomKey, u32)]) -> Result<Vec<Snapsh
 
 /// Those of the rooms of one partition that have a snapshot of a lower version than is given with
 /// them.
-pub(crate) async fn with_lower_versions(db: &Db, part: i64, rooms: &[(i64, u32)]) -> Result<Vec<i64>> {
+pub(crate) async fn with_lower_versions(
+    db: &Db,
+    part: i64,
+    rooms: &[(i64, u32)],
+) -> Result<Vec<i64>> {
     let query = sql("SELECT k.room FROM {rows} AS k
          WHERE (SELECT min(s.version) FROM roomlog_snapshots s
             WHERE s.part = $1 AND s.room = k.room) < k.version");

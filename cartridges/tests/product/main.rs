@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod boundary;
+mod changed_rules;
 mod club;
 mod copies;
 mod database;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use schemars::Schema;
 
-use super::rules_version::RulesVersion;
 use super::command::{Command, SentCommand, timer_command};
 use super::event::NewEvent;
 use super::interface::Adapter;
 use super::manifest::{Manifest, Schemas, SnapshotFormat, Visibility};
+use super::rules_version::RulesVersion;
 use crate::admission::Entrance;
 use crate::code::Code;
 use crate::disclosure::Loss;

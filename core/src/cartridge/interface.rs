@@ -73,7 +73,12 @@ pub trait Game: Any + Send + Sync {
     /// It ends each event in `touches`, and may stop after one that leaves `touches`
     /// [full](Touches::is_full). A refusal is of the first event that was not ended, and may leave
     /// the state half changed.
-    fn fold(&mut self, events: &[Event], stored_under: RulesVersion, touches: &mut Touches) -> Result<(), Refusal>;
+    fn fold(
+        &mut self,
+        events: &[Event],
+        stored_under: RulesVersion,
+        touches: &mut Touches,
+    ) -> Result<(), Refusal>;
 
     /// What a command, at its type's current version, leads to.
     fn decide(&self, kind: &str, fields: &str, context: DecisionContext) -> Decision;

@@ -14,12 +14,18 @@ pub struct RulesVersion {
 impl RulesVersion {
     /// `major.minor.patch`.
     pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
-        Self { major, minor, patch }
+        Self {
+            major,
+            minor,
+            patch,
+        }
     }
 
     /// From a record's text. An import may have given any, so a number that is not there is 0.
     pub fn of(text: &str) -> Self {
-        let mut numbers = text.split(['.', '-', '+']).map_while(|part| part.parse().ok());
+        let mut numbers = text
+            .split(['.', '-', '+'])
+            .map_while(|part| part.parse().ok());
         let mut next = || numbers.next().unwrap_or(0);
         Self::new(next(), next(), next())
     }

@@ -6,6 +6,7 @@ use super::append::Append;
 use super::origin::Origin;
 use super::submission::Submission;
 use crate::cartridge::Batch;
+use crate::cartridge::RulesVersion;
 use crate::engine::EngineEvent;
 use crate::journal::{
     At, CHECKOUT, Checkout, Event, Hash, Head, PersonalText, Point, Record, check_name,

@@ -9,6 +9,5 @@ mod paths;
 mod structs;
 
 pub use dependencies::{Dependencies, Dependency, Part};
-pub(crate) use paths::pointer_step;
-pub use paths::{Extent, Paths, Reads};
+pub use paths::{Extent, Paths, Reads, pointer_step};
 pub use structs::{Members, Structs};

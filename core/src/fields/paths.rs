@@ -180,7 +180,7 @@ impl Paths {
 }
 
 /// One step of a JSON Pointer (RFC 6901), with its slash.
-pub(crate) fn pointer_step(name: &str) -> String {
+pub fn pointer_step(name: &str) -> String {
     let escaped = name.replace('~', "~0").replace('/', "~1");
     format!("/{escaped}")
 }

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
-use roomlog_core::{RulesVersion, major_of, 
-    At, Cartridge, Error, Head, Point, Receipt, Record, Result, Room, RoomKey, RoomState, Span,
-    Tree, check_name,
+use roomlog_core::{
+    At, Cartridge, Error, Head, Point, Receipt, Record, Result, Room, RoomKey, RoomState,
+    RulesVersion, Span, Tree, check_name, major_of,
 };
 
 use super::lookups::FoundMark;

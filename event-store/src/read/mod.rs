@@ -21,7 +21,7 @@ pub use joined_mark::{JoinedMark, RecordMark};
 pub use journal::{Journal, Progress};
 pub use lookups::FoundMark;
 pub use orphans::StrayRoom;
-pub use pages::{Detail, Page, Pages};
+pub use pages::{Detail, Page, Pages, VersionRun};
 pub use receipts::StoredCommand;
 pub use room_records::RoomRecords;
 pub(crate) use sealed::{BucketRow, SealedEnd, buckets_of};

@@ -31,7 +31,12 @@ impl Finding for Abilities {
 impl Abilities {
     /// This binary's.
     pub fn of(cartridge: &Cartridge) -> Self {
-        let newest = |versions: &Versions| versions.iter().map(|(kind, version)| (kind.to_owned(), version)).collect();
+        let newest = |versions: &Versions| {
+            versions
+                .iter()
+                .map(|(kind, version)| (kind.to_owned(), version))
+                .collect()
+        };
         let manifest = cartridge.manifest();
         Self {
             version: cartridge.version().into(),
@@ -48,7 +53,9 @@ impl Abilities {
     /// Whether the room has events of a game that this binary does not list.
     pub(super) fn is_outgrown_by(&self, head: &Head) -> bool {
         let is_games = |kind: &str| !kind.starts_with(roomlog_core::ENGINE_PREFIX);
-        head.types.iter().any(|(kind, version)| is_games(kind) && !reads(&self.event_versions, kind, version))
+        head.types
+            .iter()
+            .any(|(kind, version)| is_games(kind) && !reads(&self.event_versions, kind, version))
     }
 
     /// Each thing that `new` can write, and this binary cannot read.
@@ -66,10 +73,14 @@ impl Abilities {
         match &self.command_versions {
             Some(commands) => {
                 for (kind, version) in unread_among(&manifest.commands, commands) {
-                    unreadable.push(format!("the {name} command {kind} version {version}, if a timer holds it"));
+                    unreadable.push(format!(
+                        "the {name} command {kind} version {version}, if a timer holds it"
+                    ));
                 }
             }
-            None if new.has_lobby() => unreadable.push(format!("the lobby's events in {name} rooms")),
+            None if new.has_lobby() => {
+                unreadable.push(format!("the lobby's events in {name} rooms"))
+            }
             None => {}
         }
         unreadable
@@ -82,7 +93,9 @@ fn reads(newest: &BTreeMap<String, u32>, kind: &str, version: u32) -> bool {
 
 /// The types that are still written, at a version that `newest` lacks.
 fn unread_among<'a>(written: &'a Versions, newest: &BTreeMap<String, u32>) -> Vec<(&'a str, u32)> {
-    let is_unread = |(kind, version): &(&str, u32)| written.current(kind).is_some() && !reads(newest, kind, *version);
+    let is_unread = |(kind, version): &(&str, u32)| {
+        written.current(kind).is_some() && !reads(newest, kind, *version)
+    };
     written.iter().filter(is_unread).collect()
 }
 
@@ -91,7 +104,11 @@ pub async fn note_serving(snapshots: &Snapshots) -> Result<()> {
     let db = snapshots.store().db();
     for cartridge in snapshots.cartridges().iter() {
         let own = Abilities::of(cartridge);
-        if Abilities::in_production(db, cartridge.name()).await?.as_ref() != Some(&own) {
+        if Abilities::in_production(db, cartridge.name())
+            .await?
+            .as_ref()
+            != Some(&own)
+        {
             findings::put(db, cartridge.name(), &own).await?;
         }
     }

@@ -126,11 +126,18 @@ impl Comparison {
     }
 
     /// Why the gate must say no to a cartridge that has snapshots of a lower version, if it must.
-    pub(crate) async fn objection(db: &Db, cartridge: &Cartridge, scope: &Scope) -> Result<Option<String>> {
+    pub(crate) async fn objection(
+        db: &Db,
+        cartridge: &Cartridge,
+        scope: &Scope,
+    ) -> Result<Option<String>> {
         let name = cartridge.name();
         let format = cartridge.snapshot_format();
         let version = format.version();
-        let command = format!("`snapshots compare {} --with OLD_BINARY`", scope.as_flags(db.now()));
+        let command = format!(
+            "`snapshots compare {} --with OLD_BINARY`",
+            scope.as_flags(db.now())
+        );
 
         let stored = Self::stored(db, name, version).await?;
         let Some(last) = stored.filter(|last| last.fingerprint == format.fingerprint()) else {
@@ -144,12 +151,19 @@ impl Comparison {
             Some(format!(
                 "this binary gives {} of {} {name} rooms other states, at {}: correct the fold \
                  or add --accept PATH, and run {command}",
-                last.changed, last.rooms, unaccepted.join(", ")
+                last.changed,
+                last.rooms,
+                unaccepted.join(", ")
             ))
         } else if last.failed > 0 {
-            Some(format!("{} of the {name} rooms could not be compared: put that right, and run {command}", last.failed))
+            Some(format!(
+                "{} of the {name} rooms could not be compared: put that right, and run {command}",
+                last.failed
+            ))
         } else if !last.covers(scope) {
-            Some(format!("the last comparison of {name} covered fewer rooms than this scope: run {command}"))
+            Some(format!(
+                "the last comparison of {name} covered fewer rooms than this scope: run {command}"
+            ))
         } else {
             None
         })

@@ -38,7 +38,15 @@ struct Place<'a> {
 impl StatePair<'_> {
     pub fn differences(&self) -> RoomDifferences {
         let mut found = RoomDifferences::default();
-        self.compare(&Place { pattern: "", path: "" }, self.old, self.new, &mut found);
+        self.compare(
+            &Place {
+                pattern: "",
+                path: "",
+            },
+            self.old,
+            self.new,
+            &mut found,
+        );
         found
     }
 
@@ -48,7 +56,9 @@ impl StatePair<'_> {
             return;
         }
         let is_same_kind = old.get().bytes().next() == new.get().bytes().next();
-        let (true, Some(old_members), Some(new_members)) = (is_same_kind, Structs::members(old), Structs::members(new)) else {
+        let (true, Some(old_members), Some(new_members)) =
+            (is_same_kind, Structs::members(old), Structs::members(new))
+        else {
             if !self.is_same_value(old, new) {
                 self.note(&mut found.changed, place, Some(old), Some(new));
             }
@@ -82,7 +92,13 @@ impl StatePair<'_> {
         }
     }
 
-    fn note(&self, notes: &mut BTreeMap<String, ExampleValues>, place: &Place, old: Option<&RawValue>, new: Option<&RawValue>) {
+    fn note(
+        &self,
+        notes: &mut BTreeMap<String, ExampleValues>,
+        place: &Place,
+        old: Option<&RawValue>,
+        new: Option<&RawValue>,
+    ) {
         if notes.contains_key(place.pattern) {
             return;
         }
@@ -91,7 +107,11 @@ impl StatePair<'_> {
             Some(_) if self.texts.is_some() => "(not shown: it may be personal)".into(),
             old => shown(old),
         };
-        let values = ExampleValues { path: place.path.into(), old, new: shown(new) };
+        let values = ExampleValues {
+            path: place.path.into(),
+            old,
+            new: shown(new),
+        };
         notes.insert(place.pattern.into(), values);
     }
 }
@@ -148,7 +168,10 @@ impl Groups {
         for (pattern, added) in self.added {
             if self.old_fields.contains(&pattern) {
                 let rooms = added.rooms;
-                self.changed.entry(pattern).and_modify(|group| group.rooms += rooms).or_insert(added);
+                self.changed
+                    .entry(pattern)
+                    .and_modify(|group| group.rooms += rooms)
+                    .or_insert(added);
             }
         }
         for (added, rooms) in self.rooms_by_added {
@@ -160,7 +183,12 @@ impl Groups {
     }
 }
 
-fn count(groups: &mut BTreeMap<String, Difference>, head: &Head, pattern: String, values: ExampleValues) {
+fn count(
+    groups: &mut BTreeMap<String, Difference>,
+    head: &Head,
+    pattern: String,
+    values: ExampleValues,
+) {
     let group = groups.entry(pattern.clone()).or_insert_with(|| Difference {
         path: pattern,
         rooms: 0,

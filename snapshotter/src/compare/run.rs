@@ -65,7 +65,12 @@ enum Outcome {
 
 /// Compares the cartridges that both binaries have, and stores the result for each whose snapshot
 /// version is higher here. `progress` counts events.
-pub async fn compare(snapshots: &Snapshots, old: &impl OldBinary, options: &CompareOptions, progress: Progress<'_>) -> Result<Vec<Comparison>> {
+pub async fn compare(
+    snapshots: &Snapshots,
+    old: &impl OldBinary,
+    options: &CompareOptions,
+    progress: Progress<'_>,
+) -> Result<Vec<Comparison>> {
     let scope = &options.scope;
     scope.check(snapshots.cartridges())?;
     check_name("actor", &options.actor)?;
@@ -79,7 +84,9 @@ pub async fn compare(snapshots: &Snapshots, old: &impl OldBinary, options: &Comp
         }
     }
     if tallies.is_empty() {
-        return Err(Error::invalid("the old binary has none of the cartridges in scope"));
+        return Err(Error::invalid(
+            "the old binary has none of the cartridges in scope",
+        ));
     }
 
     for part in 0..store.partitions().into() {
@@ -88,10 +95,14 @@ pub async fn compare(snapshots: &Snapshots, old: &impl OldBinary, options: &Comp
             let mut heads = store.rooms().in_partition(part, after, PAGE).await?;
             let Some(last) = heads.last() else { break };
             after = last.room.key.id;
-            heads.retain(|head| scope.contains(head) && tallies.contains_key(head.room.cartridge.as_str()));
+            heads.retain(|head| {
+                scope.contains(head) && tallies.contains_key(head.room.cartridge.as_str())
+            });
 
             let mut outcomes = stream::iter(&heads)
-                .map(async |head| Ok::<_, Error>((head, compare_room(snapshots, old, head, progress).await?)))
+                .map(async |head| {
+                    Ok::<_, Error>((head, compare_room(snapshots, old, head, progress).await?))
+                })
                 .buffered(ROOMS_AT_ONCE);
             while let Some((head, outcome)) = outcomes.try_next().await? {
                 if let Some((comparison, groups)) = tallies.get_mut(head.room.cartridge.as_str()) {
@@ -145,9 +156,17 @@ fn count(comparison: &mut Comparison, groups: &mut Groups, head: &Head, outcome:
 }
 
 /// Neither binary uses a snapshot, which an earlier build of the same version may have made.
-async fn compare_room(snapshots: &Snapshots, old: &impl OldBinary, head: &Head, progress: Progress<'_>) -> Result<Outcome> {
+async fn compare_room(
+    snapshots: &Snapshots,
+    old: &impl OldBinary,
+    head: &Head,
+    progress: Progress<'_>,
+) -> Result<Outcome> {
     let room = &head.room;
-    let (theirs, ours) = tokio::join!(old.state(&room.name, head.at), snapshots.replay(head, head.at, progress));
+    let (theirs, ours) = tokio::join!(
+        old.state(&room.name, head.at),
+        snapshots.replay(head, head.at, progress)
+    );
     let problem = match (theirs?, ours) {
         (OldState::State(old_json), Ok(ours)) => {
             let new = ours.state.to_json()?;
@@ -165,7 +184,11 @@ async fn compare_room(snapshots: &Snapshots, old: &impl OldBinary, head: &Head, 
             return Ok(Outcome::Compared(pair.differences()));
         }
         (_, Err(error)) => RoomProblem::from_error(error)?,
-        (OldState::Failed(_), Ok(_)) if old.cartridges()[room.cartridge.as_str()].is_outgrown_by(head) => return Ok(Outcome::Newer),
+        (OldState::Failed(_), Ok(_))
+            if old.cartridges()[room.cartridge.as_str()].is_outgrown_by(head) =>
+        {
+            return Ok(Outcome::Newer);
+        }
         (OldState::Failed(cause), Ok(_)) => RoomProblem {
             room: room.name.to_string(),
             place: head.at.to_string(),
@@ -173,14 +196,25 @@ async fn compare_room(snapshots: &Snapshots, old: &impl OldBinary, head: &Head, 
         },
     };
 
-    if snapshots.store().rooms().heads([room.key]).await?.is_empty() {
+    if snapshots
+        .store()
+        .rooms()
+        .heads([room.key])
+        .await?
+        .is_empty()
+    {
         return Ok(Outcome::Gone);
     }
     Ok(Outcome::Failed(problem))
 }
 
 /// Marks what is accepted, now or in an earlier run, and stores the result.
-async fn conclude(snapshots: &Snapshots, old: &impl OldBinary, comparison: &mut Comparison, options: &CompareOptions) -> Result<()> {
+async fn conclude(
+    snapshots: &Snapshots,
+    old: &impl OldBinary,
+    comparison: &mut Comparison,
+    options: &CompareOptions,
+) -> Result<()> {
     let db = snapshots.store().db();
     let cartridge = comparison.cartridge.clone();
     if let Some(earlier) = Comparison::stored(db, &cartridge, comparison.version).await?
@@ -190,9 +224,19 @@ async fn conclude(snapshots: &Snapshots, old: &impl OldBinary, comparison: &mut 
     }
 
     for path in &options.accept {
-        if comparison.differences.iter().any(|one| is_within(&one.path, path)) {
-            let acceptance = Acceptance { actor: options.actor.clone(), time: db.now() };
-            comparison.accepted.entry(path.clone()).or_insert(acceptance);
+        if comparison
+            .differences
+            .iter()
+            .any(|one| is_within(&one.path, path))
+        {
+            let acceptance = Acceptance {
+                actor: options.actor.clone(),
+                time: db.now(),
+            };
+            comparison
+                .accepted
+                .entry(path.clone())
+                .or_insert(acceptance);
         }
     }
     for difference in &mut comparison.differences {

@@ -45,7 +45,8 @@ pub async fn gate(
 
     state.gate.unreadable_events = state.incompatibilities.unreadable_types();
     state.gate.one_way = predecessor::one_way(&snapshots, &options.scope).await?;
-    state.incompatibilities.uncompared = predecessor::objections(&snapshots, &state.with_lower_snapshots, &options.scope).await?;
+    state.incompatibilities.uncompared =
+        predecessor::objections(&snapshots, &state.with_lower_snapshots, &options.scope).await?;
     state.compare_sample(&snapshots).await?;
     state.try_long_tails(&snapshots, options).await?;
     state.gate.problems.sort();
@@ -66,7 +67,10 @@ impl RoomVisitor for GateVisitor<'_> {
     async fn visit_page(&self, heads: &[Head]) -> Result<()> {
         let is_unknown = |head: &&Head| {
             self.options.scope.covers_cartridge_of(head)
-                && !self.state().with_lower_snapshots.contains(head.room.cartridge.as_str())
+                && !self
+                    .state()
+                    .with_lower_snapshots
+                    .contains(head.room.cartridge.as_str())
         };
         let unknown: Vec<_> = heads.iter().filter(is_unknown).collect();
         let found = predecessor::with_lower_snapshots(self.snapshots, &unknown).await?;

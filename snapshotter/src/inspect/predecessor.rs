@@ -10,7 +10,10 @@ use crate::snapshots::Snapshots;
 use crate::storage;
 
 /// The cartridges of which these rooms, of one partition, have snapshots of a lower version.
-pub(super) async fn with_lower_snapshots(snapshots: &Snapshots, heads: &[&Head]) -> Result<BTreeSet<String>> {
+pub(super) async fn with_lower_snapshots(
+    snapshots: &Snapshots,
+    heads: &[&Head],
+) -> Result<BTreeSet<String>> {
     let mut rooms = Vec::new();
     for head in heads {
         if let Ok(cartridge) = snapshots.cartridges().of(&head.room) {
@@ -24,12 +27,18 @@ pub(super) async fn with_lower_snapshots(snapshots: &Snapshots, heads: &[&Head])
     let part = heads[0].room.key.part;
     let found = storage::with_lower_versions(snapshots.store().db(), part, &rooms).await?;
     let found = BTreeSet::from_iter(found);
-    let heads = heads.iter().filter(|head| found.contains(&head.room.key.id));
+    let heads = heads
+        .iter()
+        .filter(|head| found.contains(&head.room.key.id));
     Ok(heads.map(|head| head.room.cartridge.to_string()).collect())
 }
 
 /// A reason to say no for each of these cartridges that has not been compared as it must be.
-pub(super) async fn objections(snapshots: &Snapshots, cartridges: &BTreeSet<String>, scope: &Scope) -> Result<Vec<String>> {
+pub(super) async fn objections(
+    snapshots: &Snapshots,
+    cartridges: &BTreeSet<String>,
+    scope: &Scope,
+) -> Result<Vec<String>> {
     let db = snapshots.store().db();
     let mut objections = Vec::new();
     for name in cartridges {

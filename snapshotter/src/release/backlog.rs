@@ -172,6 +172,6 @@ pub(super) async fn retry_failures(transaction: &mut Transaction, release: &str)
 }
 
 /// The name of the release's leases.
-pub(super) fn job_name(release: &str) -> String {
+pub(crate) fn job_name(release: &str) -> String {
     format!("release {release}")
 }

@@ -10,9 +10,9 @@ use roomlog_event_store::db::IDLE_LIMIT;
 use super::backlog;
 use super::declaration::{Release, ReleaseState, Target};
 use super::last_verdict::LastVerdict;
-use crate::inspect::Gate;
 use super::status::ReleaseStatus;
 use super::storage::{self, NewRelease};
+use crate::inspect::Gate;
 use crate::scope::Scope;
 use crate::snapshots::Snapshots;
 
@@ -116,7 +116,10 @@ impl Releases {
     pub async fn judged_by(&self, scope: &Scope) -> Result<Vec<Release>> {
         let mut releases = self.all().await?;
         releases.retain(|release| {
-            let is_in_scope = scope.cartridge.as_ref().is_none_or(|name| release.targets.contains_key(name));
+            let is_in_scope = scope
+                .cartridge
+                .as_ref()
+                .is_none_or(|name| release.targets.contains_key(name));
             release.state.is_open() && release.suits(&self.cartridges) && is_in_scope
         });
         Ok(releases)

@@ -38,7 +38,12 @@ impl LastVerdict {
         Ok(last.filter(|last| last.targets == release.targets))
     }
 
-    pub(super) async fn store(db: &Db, release: &Release, scope: &Scope, gate: &Gate) -> Result<()> {
+    pub(super) async fn store(
+        db: &Db,
+        release: &Release,
+        scope: &Scope,
+        gate: &Gate,
+    ) -> Result<()> {
         let verdict = Self {
             time: db.now(),
             active_since: scope.active_since,

@@ -13,8 +13,9 @@ mod storage;
 mod worker;
 mod writer;
 
+pub(crate) use backlog::job_name;
 pub use control::Releases;
 pub use declaration::{Release, ReleaseState, Target};
+pub use last_verdict::LastVerdict;
 pub use status::{Counts, PartitionProgress, ReleaseStatus};
 pub use worker::Pregenerator;
-pub use last_verdict::LastVerdict;

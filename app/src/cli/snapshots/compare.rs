@@ -48,11 +48,15 @@ impl Compare {
         };
 
         let bar = context.progress("Comparing", "events", None);
-        let comparisons = snapshotter::compare(&snapshots, &old, &options, &|events| bar.inc(events)).await?;
+        let comparisons =
+            snapshotter::compare(&snapshots, &old, &options, &|events| bar.inc(events)).await?;
         drop(bar);
 
         for path in &options.accept {
-            if !comparisons.iter().any(|one| one.accepted.contains_key(path)) {
+            if !comparisons
+                .iter()
+                .any(|one| one.accepted.contains_key(path))
+            {
                 tracing::warn!("no room differs at {path}, so that was not accepted");
             }
         }
@@ -65,7 +69,12 @@ impl Compare {
 }
 
 fn text(comparison: &Comparison) -> String {
-    let Comparison { cartridge, version, old_version, .. } = comparison;
+    let Comparison {
+        cartridge,
+        version,
+        old_version,
+        ..
+    } = comparison;
     let mut text = format!(
         "{cartridge}, snapshot version {old_version} to {version}: {} of {} changed.",
         number(comparison.changed),
@@ -75,7 +84,10 @@ fn text(comparison: &Comparison) -> String {
         text += &difference_lines(difference);
     }
     for (path, acceptance) in &comparison.accepted {
-        let line = format!("{path} was accepted by {} at {}.", acceptance.actor, acceptance.time);
+        let line = format!(
+            "{path} was accepted by {} at {}.",
+            acceptance.actor, acceptance.time
+        );
         text += &format!("\n  {}", printable(&line));
     }
     if comparison.newer > 0 {
@@ -83,18 +95,28 @@ fn text(comparison: &Comparison) -> String {
         text += &format!("\n  Passed over: {rooms} with events that the old binary does not know.");
     }
     if comparison.failed > 0 {
-        text += &format!("\n  {} could not be compared:", count(comparison.failed, "room"));
+        text += &format!(
+            "\n  {} could not be compared:",
+            count(comparison.failed, "room")
+        );
     }
     text + &problem_lines(&comparison.problems)
 }
 
 fn difference_lines(difference: &Difference) -> String {
     let Difference { path, example, .. } = difference;
-    let standing = if difference.accepted { "accepted" } else { "NOT ACCEPTED" };
+    let standing = if difference.accepted {
+        "accepted"
+    } else {
+        "NOT ACCEPTED"
+    };
     let rooms = count(difference.rooms, "room");
     let mut lines = format!("\n  {}: {rooms}, {standing}", printable(path));
     if let Some(values) = &example.values {
-        let line = format!("{} at {}, {}: {} -> {}", example.room, example.at, values.path, values.old, values.new);
+        let line = format!(
+            "{} at {}, {}: {} -> {}",
+            example.room, example.at, values.path, values.old, values.new
+        );
         lines += &format!("\n    {}", printable(&line));
     }
     lines

@@ -59,7 +59,12 @@ impl Gate {
 }
 
 /// The gate itself only reads, and may have a role that can do no more.
-async fn keep_verdict(context: &Context, snapshots: &Snapshots, scope: &Scope, gate: &snapshotter::Gate) -> roomlog_core::Result<()> {
+async fn keep_verdict(
+    context: &Context,
+    snapshots: &Snapshots,
+    scope: &Scope,
+    gate: &snapshotter::Gate,
+) -> roomlog_core::Result<()> {
     let is_migrated = snapshots.store().db().is_migrated();
     if !is_migrated || Releases::of(snapshots).judged_by(scope).await?.is_empty() {
         return Ok(());
@@ -89,7 +94,9 @@ fn text(gate: &snapshotter::Gate) -> String {
     text += &problem_lines(&gate.problems);
 
     match gate.one_way.as_deref() {
-        None => text += "\nWhether there is a way back is not known: `snapshots compare` finds out.",
+        None => {
+            text += "\nWhether there is a way back is not known: `snapshots compare` finds out."
+        }
         Some([]) => {}
         Some(unreadable) => {
             text += "\nONE-WAY: this binary can write what the one in production cannot read:";

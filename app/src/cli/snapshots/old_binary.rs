@@ -42,28 +42,48 @@ impl Launcher {
         let mut command = Command::new(&self.program);
         // A URL may hold a password, which other users could read among the arguments.
         command.env("ROOMLOG_DB", &self.database);
-        command.args(["--json", "--log", "error"]).args(words).stdin(Stdio::null());
+        command
+            .args(["--json", "--log", "error"])
+            .args(words)
+            .stdin(Stdio::null());
         command
     }
 }
 
 impl OldProgram {
     pub fn start(program: &Path, database: &str) -> anyhow::Result<Self> {
-        let launcher = Launcher { program: program.into(), database: database.into() };
+        let launcher = Launcher {
+            program: program.into(),
+            database: database.into(),
+        };
         let name = program.display();
-        let help = launcher.command(&["snapshots", "states", "--help"]).output();
-        let can_stream = help.with_context(|| format!("{name} cannot be run"))?.status.success();
+        let help = launcher
+            .command(&["snapshots", "states", "--help"])
+            .output();
+        let can_stream = help
+            .with_context(|| format!("{name} cannot be run"))?
+            .status
+            .success();
 
         let (greeting, way) = if can_stream {
             start_stream(&launcher)?
         } else {
             let export = launcher.command(&["schema", "export"]).output()?;
-            (export.stdout, Way::ProcessEach(Semaphore::new(PROCESSES_AT_ONCE)))
+            (
+                export.stdout,
+                Way::ProcessEach(Semaphore::new(PROCESSES_AT_ONCE)),
+            )
         };
         let Ok(Greeting { cartridges }) = serde_json::from_slice(&greeting) else {
-            anyhow::bail!("{name} did not list its cartridges: it must be a roomlog binary that can open this database");
+            anyhow::bail!(
+                "{name} did not list its cartridges: it must be a roomlog binary that can open this database"
+            );
         };
-        Ok(Self { launcher, cartridges, way })
+        Ok(Self {
+            launcher,
+            cartridges,
+            way,
+        })
     }
 
     async fn run_state(&self, room: &str, at: At) -> anyhow::Result<OldState> {
@@ -72,7 +92,9 @@ impl OldProgram {
             state: Box<RawValue>,
         }
 
-        let mut command = self.launcher.command(&["state", "--replay", "--at", &at.to_string(), "--", room]);
+        let mut command =
+            self.launcher
+                .command(&["state", "--replay", "--at", &at.to_string(), "--", room]);
         let output = tokio::task::spawn_blocking(move || command.output()).await??;
         if !output.status.success() {
             let cause = String::from_utf8_lossy(&output.stderr);
@@ -80,14 +102,19 @@ impl OldProgram {
         }
         // serde's message might quote personal text.
         let report: Option<Report> = serde_json::from_slice(&output.stdout).ok();
-        Ok(OldState::State(report.context("it printed no state")?.state))
+        Ok(OldState::State(
+            report.context("it printed no state")?.state,
+        ))
     }
 }
 
 /// Returns its first line. The process ends when the sender is dropped.
 fn start_stream(launcher: &Launcher) -> anyhow::Result<(Vec<u8>, Way)> {
     let mut command = launcher.command(&["snapshots", "states"]);
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
     let mut input = child.stdin.take().expect("it is piped");
     let mut lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
     let greeting = lines.next().transpose()?.unwrap_or_default();
@@ -126,7 +153,13 @@ impl OldBinary for OldProgram {
             Way::Stream(questions) => {
                 let (reply, answer) = oneshot::channel();
                 // If the process is gone, the reply is dropped.
-                let _ = questions.send((Question { room: room.into(), at }, reply));
+                let _ = questions.send((
+                    Question {
+                        room: room.into(),
+                        at,
+                    },
+                    reply,
+                ));
                 answer.await.context("it stopped")
             }
             Way::ProcessEach(permits) => {
@@ -134,6 +167,7 @@ impl OldBinary for OldProgram {
                 self.run_state(room, at).await
             }
         };
-        answered.map_err(|cause| Error::Unavailable(format!("the old binary gave no answer: {cause}")))
+        answered
+            .map_err(|cause| Error::Unavailable(format!("the old binary gave no answer: {cause}")))
     }
 }

@@ -11,11 +11,10 @@ pub(in crate::cli) struct ScopeFlags {
     /// Every room, however long it has been idle
     #[arg(long, conflicts_with = "active_within")]
     all: bool,
-    /// Rooms whose last record is no older than this
+    /// Rooms whose last record is no older than this [default: 30d]
     #[arg(long, value_name = "DURATION")]
-    #[arg(default_value = "30d")]
     #[arg(value_parser = humantime::parse_duration)]
-    active_within: Duration,
+    active_within: Option<Duration>,
     /// Only rooms of this cartridge
     #[arg(long, value_name = "NAME")]
     cartridge: Option<String>,
@@ -27,7 +26,7 @@ impl ScopeFlags {
         let active_since = if self.all {
             None
         } else {
-            Some(now - self.active_within)
+            Some(now - self.active_within.unwrap_or(Scope::DEFAULT_ACTIVE_WITHIN))
         };
         Scope {
             active_since,

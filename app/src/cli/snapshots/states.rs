@@ -30,11 +30,20 @@ pub(super) struct Question {
 
 pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
     let snapshots = context.snapshots(OpenMode::Read).await?;
-    let cartridges = context.cartridges().iter().map(|one| (one.name().into(), Abilities::of(one)));
-    print(&Greeting { cartridges: cartridges.collect() })?;
+    let cartridges = context
+        .cartridges()
+        .iter()
+        .map(|one| (one.name().into(), Abilities::of(one)));
+    print(&Greeting {
+        cartridges: cartridges.collect(),
+    })?;
 
     let (sender, mut lines) = mpsc::channel(ROOMS_AT_ONCE);
-    std::thread::spawn(move || io::stdin().lines().try_for_each(|line| sender.blocking_send(line)));
+    std::thread::spawn(move || {
+        io::stdin()
+            .lines()
+            .try_for_each(|line| sender.blocking_send(line))
+    });
 
     let mut answers = stream::poll_fn(|task| lines.poll_recv(task))
         .map(async |line| answer(&snapshots, &serde_json::from_str(&line?)?).await)

@@ -125,7 +125,12 @@ impl Adapter for Interpreter {
 }
 
 impl Game for Counters {
-    fn fold(&mut self, events: &[Event], _: roomlog::RulesVersion, touches: &mut Touches) -> Result<(), Refusal> {
+    fn fold(
+        &mut self,
+        events: &[Event],
+        _: roomlog::RulesVersion,
+        touches: &mut Touches,
+    ) -> Result<(), Refusal> {
         for event in events {
             let kind = self.definition["renamed"][event.kind]
                 .as_str()

@@ -67,7 +67,7 @@ async fn read(store: &Store, head: &Head, first: u64, detail: Detail) -> Result<
     let mut all = String::new();
     while let Some(page) = pages.next().await? {
         all += &match detail {
-            Detail::Payload => format!("{:?} {:?}", page.events()?, page.highest_major()),
+            Detail::Payload => format!("{:?} {:?}", page.events()?, page.versions()),
             Detail::Entry => format!("{:?}", page.entries().collect::<Result<Vec<_>, _>>()?),
             _ => format!("{:?}", page.records().collect::<Result<Vec<_>, _>>()?),
         };

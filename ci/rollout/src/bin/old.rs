@@ -36,6 +36,11 @@ edited!(
     spent x 2, tip + 0
 );
 edited!(
+    mod corrected_fold, version 2,
+    { earned: u64, spent: u64 }, { Spent { coins: u64 } },
+    spent x 1, tip + 0
+);
+edited!(
     mod changed_event, version 1,
     { earned: u64, spent: u64 }, { Spent { coins: u64, on: Option<String> } },
     spent x 1, tip + 0
@@ -136,6 +141,7 @@ fn main() -> std::process::ExitCode {
         changed_fold,
         changed_upcaster,
         changed_fold_raised,
+        corrected_fold,
         changed_event,
         changed_fixture,
         personal_fixture,

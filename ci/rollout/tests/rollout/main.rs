@@ -1,5 +1,6 @@
 //! Old and new builds of one cartridge, as real processes against one database.
 
+mod comparing;
 mod hosts;
 mod projections;
 mod release;

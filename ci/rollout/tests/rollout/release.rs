@@ -71,6 +71,7 @@ async fn a_release_goes_out_and_is_rolled_back_while_the_old_build_appends(
         fields(&new.refused("snapshots gate"), COUNTS),
         json!([10, 2, 8, 0])
     );
+    new.get(&format!("snapshots compare {}", with_old(database)));
     assert_eq!(new.get("snapshots gate --min-ready 20")["go"], true);
 
     new.get("snapshots schedule --release v2 --rate 1500");
@@ -187,6 +188,11 @@ async fn the_old_build_refuses_only_the_rooms_with_new_events(database: &TestDat
     assert_eq!(
         integers(database, "SELECT seq FROM roomlog_snapshots").await,
         [3]
+    );
+    let compared = new.get(&format!("snapshots compare {}", with_old(database)));
+    assert_eq!(
+        fields(&compared["comparisons"][0], ["rooms", "newer"]),
+        json!([1, 2])
     );
     assert_eq!(new.get("snapshots gate")["go"], true);
 

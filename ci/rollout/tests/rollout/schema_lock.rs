@@ -39,6 +39,11 @@ fn each_kind_of_change_fails_the_check_and_cannot_be_locked() {
         ("boxed_field", "shape_changed", "AsBox"),
         ("changed_fold", "meaning_changed", "set SCHEMA_VERSION to 2"),
         (
+            "changed_fold",
+            "meaning_changed",
+            "version 1: /spent differs\n",
+        ),
+        (
             "changed_upcaster",
             "meaning_changed",
             "fixture room \"sample\"",

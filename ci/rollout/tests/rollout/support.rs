@@ -12,6 +12,30 @@ pub fn new(database: &TestDatabase) -> Binary {
     Binary::new(env!("CARGO_BIN_EXE_ledger-new"), database.location())
 }
 
+/// The flag that names the old build as it is in production, whatever `LEDGER_EDIT` says.
+pub fn with_old(database: &TestDatabase) -> String {
+    with_script(
+        database,
+        &format!("exec '{}' \"$@\"", env!("CARGO_BIN_EXE_ledger-old")),
+    )
+}
+
+/// The same for a shell script that stands in for it.
+pub fn with_script(database: &TestDatabase, script: &str) -> String {
+    let path = database.scratch().join("old");
+    // Another process writes it. If this one did, a test that forks meanwhile would keep it busy.
+    let written = std::process::Command::new("sh")
+        .args([
+            "-c",
+            r#"printf '%s\n' '#!/bin/sh' 'unset LEDGER_EDIT' "$1" >"$0" && chmod +x "$0""#,
+        ])
+        .arg(&path)
+        .arg(script)
+        .status();
+    assert!(written.unwrap().success());
+    format!("--with {}", path.display())
+}
+
 /// History lines that no earlier call has given, with `rest` as further fields.
 pub fn events(room: &str, kind: &str, count: usize, rest: &str) -> String {
     static COMMANDS: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);

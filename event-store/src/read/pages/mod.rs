@@ -15,3 +15,4 @@ pub(super) use detail::SegmentParts;
 pub use page::Page;
 pub(super) use segments::{OVERLAPPING, span_rows};
 pub use stream::Pages;
+pub use version_run::VersionRun;

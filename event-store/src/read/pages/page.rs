@@ -58,7 +58,7 @@ impl Page {
     }
 
     /// The versions of the rules that wrote them.
-    pub(in crate::read) fn versions(&self) -> Vec<VersionRun<'_>> {
+    pub fn versions(&self) -> Vec<VersionRun<'_>> {
         self.pieces.iter().flat_map(Piece::versions).collect()
     }
 

@@ -93,7 +93,10 @@ impl RowText {
             .split_once(char::from(SEPARATOR))
             .unwrap_or((versions, ""));
         if versions.starts_with(rest) && rest.ends_with(first) {
-            return vec![VersionRun { version: first, records: self.span.count() as usize }];
+            return vec![VersionRun {
+                version: first,
+                records: self.span.count() as usize,
+            }];
         }
         VersionRun::all(versions.split(char::from(SEPARATOR)))
     }

@@ -22,7 +22,10 @@ impl SealedSpan {
 
     pub fn versions(&self) -> Vec<VersionRun<'_>> {
         let payloads = self.segment.payloads();
-        VersionRun::all(self.indexes().map(|index| payloads.cartridge_version(index)))
+        VersionRun::all(
+            self.indexes()
+                .map(|index| payloads.cartridge_version(index)),
+        )
     }
 
     pub fn events(&self) -> impl Iterator<Item = Event<'_>> {
