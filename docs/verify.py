@@ -163,6 +163,8 @@ def read_anchor(path: str) -> dict[str, AnchoredRoom]:
 
     rooms = {}
     for entry in entries:
+        if entry.get("deleted"):
+            continue
         if "room" in entry:
             hashes = {entry["position"]: entry["hash"]}
             rooms[entry["room"]] = AnchoredRoom(hashes, entry.get("texts") or {})

@@ -18,7 +18,7 @@ const HEADER: [&str; 12] = [
     "abandoned",
 ];
 
-pub(super) fn encode(events: &[Match], with_header: bool) -> anyhow::Result<Vec<u8>> {
+pub(crate) fn encode(events: &[Match], with_header: bool) -> anyhow::Result<Vec<u8>> {
     // With every cell quoted, a spreadsheet that splits at semicolons cannot start a new cell
     // inside one.
     let mut csv = WriterBuilder::new()

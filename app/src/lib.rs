@@ -78,6 +78,7 @@ mod app;
 mod cli;
 mod cloudevents;
 mod describe;
+mod events_csv;
 mod fields;
 mod http_client;
 mod path_hashers;

@@ -1,10 +1,14 @@
-//! History queries, verification, anchors, archives and erasure.
+//! History queries, verification, anchors, archives, deletion and erasure.
 //!
 //! It knows nothing of hosting, and trusts no snapshot.
 
 pub mod archive;
+pub mod deletion;
 pub mod history;
+mod in_play;
 mod new_file;
 mod order;
 pub mod privacy;
 pub mod proof;
+pub mod receipts;
+pub mod retention;

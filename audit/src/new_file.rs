@@ -8,7 +8,7 @@ use roomlog_core::{Error, Result};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-/// A private file that appears whole or not at all, and never in place of another.
+/// A private file that appears whole or not at all.
 pub(crate) struct NewFile<'a> {
     path: &'a Path,
     temporary: NamedTempFile,
@@ -22,20 +22,56 @@ impl<'a> NewFile<'a> {
     /// It removes what a killed attempt at the same file left there, which may hold personal text
     /// or a key.
     pub fn start(path: &'a Path, prefix: &str) -> Result<Self> {
+        Self::start_in(path.parent().unwrap_or(path), path, prefix)
+    }
+
+    /// The same, but it is in another folder of the same file system meanwhile. Looking for what
+    /// was left takes as long as that folder is large.
+    pub fn start_in(partial_in: &Path, path: &'a Path, prefix: &str) -> Result<Self> {
         if path.exists() {
             return Err(Error::invalid(format_args!(
                 "{} exists, and is never overwritten",
                 path.display()
             )));
         }
+        Self::open(partial_in, path, prefix).map_err(|error| unwritable(path, error))
+    }
 
-        let temporary = temporary_for(path, prefix).map_err(|error| unwritable(path, error))?;
-        let folder = File::open(temporary.path().parent().unwrap_or(path));
+    /// One that is to [replace](Self::replace) the file at `path`.
+    pub fn start_replacing(path: &'a Path, prefix: &str) -> Result<Self> {
+        Self::open(path.parent().unwrap_or(path), path, prefix)
+            .map_err(|error| unwritable(path, error))
+    }
+
+    fn open(partial_in: &Path, path: &'a Path, prefix: &str) -> io::Result<Self> {
+        // A bare name's parent is empty.
+        let here = Path::new(".");
         Ok(Self {
             path,
-            temporary,
-            folder: folder.map_err(|error| unwritable(path, error))?,
+            temporary: temporary_for(&here.join(partial_in), path, prefix)?,
+            folder: File::open(here.join(path.parent().unwrap_or(path)))?,
         })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.path
+    }
+
+    pub fn partial_path(&self) -> &Path {
+        self.temporary.path()
+    }
+
+    /// It takes the old file's place, and its permissions.
+    pub fn replace(self) -> Result<()> {
+        let path = self.path;
+        let replace = || {
+            self.handle()
+                .set_permissions(path.metadata()?.permissions())?;
+            self.handle().sync_all()?;
+            self.temporary.persist(path)?;
+            self.folder.sync_all()
+        };
+        replace().map_err(|error| unwritable(path, error))
     }
 
     pub fn handle(&self) -> &File {
@@ -54,10 +90,7 @@ impl<'a> NewFile<'a> {
     }
 }
 
-fn temporary_for(path: &Path, prefix: &str) -> io::Result<NamedTempFile> {
-    let path = std::path::absolute(path)?;
-    let folder = path.parent().unwrap_or(&path);
-
+fn temporary_for(folder: &Path, path: &Path, prefix: &str) -> io::Result<NamedTempFile> {
     // A digest, since the name itself may be as long as a name can be.
     let name = path.file_name().unwrap_or_default();
     let digest = Sha256::digest(name.as_encoded_bytes());

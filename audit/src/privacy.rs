@@ -1,9 +1,14 @@
 //! One subject's data: exporting it, and erasing their personal texts.
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
 use roomlog_core::{At, Error, Refusal, Result, Time, check_name};
 use roomlog_event_store::{Progress, RecordedErasure, Store, TextPage, scrub_erased_texts};
 use serde::Serialize;
 use serde_json::value::RawValue;
+
+use crate::archive;
 
 /// Texts that one query reads.
 const TEXTS_AT_ONCE: usize = 64;
@@ -78,7 +83,11 @@ pub struct Erasure {
     pub texts: u64,
     /// The rooms that they are in.
     pub rooms: Vec<String>,
-    /// Rooms whose archive files may hold the subject's text. Restoring one drops it.
+    /// The archive files that held any.
+    pub files: Vec<PathBuf>,
+    /// How many they held.
+    pub archived_texts: u64,
+    /// Archived rooms whose files were not given. Restoring one drops the subject's text.
     pub archived_rooms: Vec<String>,
     /// Whatever else it cannot reach.
     pub out_of_reach: Vec<&'static str>,
@@ -96,6 +105,8 @@ pub async fn preview(store: &Store, subject: &str) -> Result<Erasure> {
         erased: false,
         texts: counts.iter().map(|count| count.texts).sum(),
         rooms: counts.into_iter().map(|count| count.room).collect(),
+        files: Vec::new(),
+        archived_texts: 0,
         archived_rooms: store.subjects().archived_rooms().await?,
         out_of_reach: BEYOND_REACH.into(),
         history: store.erasures().of_subject(subject).await?,
@@ -122,6 +133,55 @@ pub async fn erase(
     erasure.archived_rooms = store.subjects().archived_rooms().await?;
     erasure.history = store.erasures().of_subject(subject).await?;
     Ok(erasure)
+}
+
+impl Erasure {
+    /// Does to these archive files what was done, or would be, to the database. A file that cannot
+    /// be read or written is an error, once the others are done.
+    pub fn reach_archives(
+        &mut self,
+        store: &Store,
+        paths: &[PathBuf],
+        progress: Progress<'_>,
+    ) -> Result<()> {
+        let mut reached = BTreeSet::new();
+        let mut faults = Vec::new();
+        for path in paths {
+            match self.reach_archive(store, path) {
+                Ok(room) => {
+                    reached.insert(room);
+                }
+                Err(fault) => faults.push(format!("{}: {fault}", path.display())),
+            }
+            progress(1);
+        }
+        self.archived_rooms.retain(|room| !reached.contains(room));
+
+        if faults.is_empty() {
+            return Ok(());
+        }
+        Err(Error::invalid(format_args!(
+            "these files may still hold the subject's text. Put them right, and erase again:\n{}",
+            faults.join("\n")
+        )))
+    }
+
+    /// Returns the room's name.
+    fn reach_archive(&mut self, store: &Store, path: &Path) -> Result<String> {
+        // Replacing a link would leave the file itself as it was.
+        let file = path.canonicalize().map_err(Error::invalid)?;
+        let (manifest, texts) = archive::count_texts(store, &file, &self.subject)?;
+        if texts > 0 {
+            if self.erased
+                && let Some(erasure) = self.history.last()
+            {
+                archive::erase_texts(store, &file, erasure)?;
+            }
+            self.files.push(path.into());
+            self.archived_texts += texts;
+        }
+        Ok(manifest.room)
+    }
 }
 
 fn not_scrubbed(cause: Error) -> Error {

@@ -27,7 +27,7 @@ READ_PATH = "event-store/src/read/"
 #: The append, which also looks for its command's id, and the restore.
 WRITE_PATH = "event-store/src/write/"
 #: They may list the tables and delete from them.
-DELETION = ("event-store/src/deletion.rs", "event-store/src/residue.rs")
+DELETION = ("event-store/src/room_rows.rs", "event-store/src/residue.rs")
 
 CREATE_TABLE = re.compile(r"CREATE\s+TABLE\s+(?:IF NOT EXISTS\s+)?(\w+)")
 CREATE_INDEX = re.compile(r"CREATE\s+(?:UNIQUE\s+)?INDEX\s+(?:[A-Z]+\s+)*?(\w+)\s+ON\s+(\w+)")

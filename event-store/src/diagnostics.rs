@@ -11,7 +11,9 @@ use crate::rooms::by_partition;
 pub const DIAGNOSTICS_KEPT: usize = 200;
 
 /// Something that happened to a room on a host.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 pub struct Diagnostic {
     /// When, by the database's clock.
     pub time: Time,
@@ -75,7 +77,7 @@ impl Diagnostics {
              SELECT $1, new.*, 2
              FROM {rows} AS new
              {each roomlog_rooms r ON r.part = $1 AND r.room = new.room}
-             WHERE true
+             WHERE r.archived < 2
              ON CONFLICT DO NOTHING",
         );
         self.db.execute(query.bind(part).rows(rows)).await?;

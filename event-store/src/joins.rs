@@ -27,8 +27,10 @@ pub mod rooms {
     pub const HASH: &str = "r.hash";
     /// That record's time.
     pub const TIME: &str = "r.time";
-    /// The condition that it is not archived.
+    /// The condition that it is neither archived nor deleted.
     pub const IS_LIVE: &str = "r.archived = 0";
+    /// The condition that it is archived.
+    pub const IS_ARCHIVED: &str = "r.archived = 1";
 
     /// What follows `FROM`.
     pub fn all() -> &'static str {

@@ -6,7 +6,7 @@
 
 mod blobs;
 pub mod db;
-mod deletion;
+mod deletions;
 mod diagnostics;
 mod entities;
 mod erasure;
@@ -19,6 +19,7 @@ mod options;
 mod read;
 mod residue;
 mod room_data;
+mod room_rows;
 mod rooms;
 mod sealing;
 mod segment;
@@ -28,7 +29,7 @@ mod work;
 mod write;
 
 pub use blobs::{ARTEFACT, Blob, Blobs};
-pub use deletion::{StoreRoomData, delete_room_data};
+pub use deletions::{Deletion, Deletions, RecordedDeletion};
 pub use diagnostics::{DIAGNOSTICS_KEPT, Diagnostic, Diagnostics};
 pub use erasure::{ErasedTexts, Erasures, RecordedErasure, TextPage};
 pub use follow::Follow;
@@ -42,10 +43,11 @@ pub use options::StoreOptions;
 pub use read::{
     Detail, FieldNeedles, FoundMark, Inspector, JoinedMark, Journal, MatchCount, Page, Pages,
     Progress, RawRoom, RawText, RecordFilter, RecordMark, RecordSearch, RoomRecords, SealedIndexes,
-    StoredCommand, StrayRoom, SubjectText, Subjects, TextCount,
+    StoredCommand, StrayRoom, SubjectText, Subjects, TextCount, VersionRun,
 };
-pub use residue::{scrub_erased_texts, shrink};
+pub use residue::{scrub_deleted_rooms, scrub_erased_texts, shrink};
 pub use room_data::{ArchivePolicy, RoomData};
+pub use room_rows::{StoreRoomData, delete_room_data, purge_rooms};
 pub use rooms::{Rooms, by_partition};
 pub use sealing::{Compacted, Sealer, SealingOptions, SealingWorker};
 pub use segment::SEGMENT_RECORDS;

@@ -142,7 +142,7 @@ impl Markers {
     }
 }
 
-async fn enter_feed(transaction: &mut Transaction, head: &Head) -> Result<()> {
+pub(crate) async fn enter_feed(transaction: &mut Transaction, head: &Head) -> Result<()> {
     let mark = head.hash.mark() ^ head.epoch as i64;
     write::enter_feed(transaction, head.room.key, mark).await
 }

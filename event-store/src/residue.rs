@@ -2,7 +2,8 @@
 
 use roomlog_core::Result;
 
-use crate::db::{Db, Scrubbed};
+use crate::db::{Db, Dialect, Scrubbed};
+use crate::room_data::RoomData;
 
 /// What is left when the table was too large, or too busy, to lock for a rewrite.
 const FREE_SPACE: &str = "free space in the table's files, until it is used again or \
@@ -16,6 +17,30 @@ pub async fn scrub_erased_texts(db: &Db) -> Result<Option<&'static str>> {
     } else {
         Ok(None)
     }
+}
+
+/// Removes deleted rooms' rows from the database's files. Returns the tables in whose free space
+/// their bytes may be left.
+pub async fn scrub_deleted_rooms(db: &Db, owners: &[&dyn RoomData]) -> Result<Vec<&'static str>> {
+    let mut tables = Vec::new();
+    for owner in owners {
+        tables.extend(owner.tables().iter().map(|(table, _)| *table));
+        tables.extend(owner.shared_tables());
+    }
+    // Neither holds anything of a game's, and every append would wait for their rewriting.
+    tables.retain(|table| !["roomlog_rooms", "roomlog_feed"].contains(table));
+    // Scrubbing one table rewrites the whole file.
+    if db.dialect() == Dialect::Sqlite {
+        tables.truncate(1);
+    }
+
+    let mut only_vacuumed = Vec::new();
+    for table in tables {
+        if db.scrub(table).await? == Scrubbed::Vacuumed {
+            only_vacuumed.push(table);
+        }
+    }
+    Ok(only_vacuumed)
 }
 
 /// Gives the system back the space that sealing and trimming have freed. Writers wait meanwhile.

@@ -1,7 +1,7 @@
-//! How archiving asks each crate about the rows that it keeps for a room.
+//! How archiving and deleting ask each crate about the rows that it keeps for a room.
 
 use futures_util::future::BoxFuture;
-use roomlog_core::{Head, Result, RoomKey};
+use roomlog_core::{Head, Result, RoomKey, Time};
 
 use crate::db::Transaction;
 use crate::store::Store;
@@ -24,7 +24,7 @@ pub trait RoomData: Sync {
     /// catalogue.
     fn tables(&self) -> &'static [(&'static str, ArchivePolicy)];
 
-    /// Why the room should not be archived yet, as a clause for a message.
+    /// Why the room should not be archived or deleted yet, as a clause for a message.
     fn objection<'a>(
         &'a self,
         _store: &'a Store,
@@ -49,4 +49,19 @@ pub trait RoomData: Sync {
         transaction: &'a mut Transaction,
         room: RoomKey,
     ) -> BoxFuture<'a, Result<()>>;
+
+    /// Deletes the rows that deleted rooms of one partition have in any of its tables, kept ones
+    /// too.
+    fn purge<'a>(
+        &'a self,
+        transaction: &'a mut Transaction,
+        part: i64,
+        rooms: &'a [i64],
+        now: Time,
+    ) -> BoxFuture<'a, Result<()>>;
+
+    /// Its other tables that may hold what came from a room.
+    fn shared_tables(&self) -> &'static [&'static str] {
+        &[]
+    }
 }

@@ -1,9 +1,10 @@
-//! Deleting an archived room's rows, and the store's own part in that.
+//! Deleting the rows of archived and deleted rooms, and the store's own part in that.
 
 use futures_util::future::BoxFuture;
-use roomlog_core::{Head, Result, RoomKey};
+use roomlog_core::{Head, Result, RoomKey, Time};
 
-use crate::db::{TableParameter, Transaction, sql};
+use crate::db::{IDLE_LIMIT, TableParameter, Transaction, sql};
+use crate::deletions::RecordedDeletion;
 use crate::room_data::{ArchivePolicy, RoomData};
 use crate::store::Store;
 
@@ -11,37 +12,72 @@ use crate::store::Store;
 const RECORDS_AT_ONCE: u64 = 20_000;
 
 /// Deletes what a marker's room has left in these owners' tables. It can be cut short and run
-/// again.
+/// again. Until it has finished, the room's first record is there.
 pub async fn delete_room_data(
     store: &Store,
     owners: &[&dyn RoomData],
     marker: &Head,
 ) -> Result<()> {
-    delete_records(store, marker).await?;
+    let begin = || store.markers().begin(marker);
+    delete_later_records(marker.room.key, marker.position, begin).await?;
 
-    let mut transaction = store.markers().begin(marker).await?;
+    let mut transaction = begin().await?;
     for owner in owners {
         owner.delete(&mut transaction, marker.room.key).await?;
     }
     transaction.commit().await
 }
 
-/// A journal may be too long for one transaction. The rows go first: a sealer that has some of them
-/// is waited for, and no other can then make a segment.
-async fn delete_records(store: &Store, marker: &Head) -> Result<()> {
+/// Deletes all that deleted rooms of one partition have left in these owners' tables. It can be cut
+/// short and run again.
+pub async fn purge_rooms(
+    store: &Store,
+    owners: &[&dyn RoomData],
+    rooms: &[RecordedDeletion],
+) -> Result<()> {
+    let begin = || store.db().begin(IDLE_LIMIT);
+    let mut batch = Vec::new();
+    let mut records = 0;
+    for (nth, room) in (1..).zip(rooms) {
+        delete_later_records(room.key, room.deletion.position, begin).await?;
+        batch.push(room.key.id);
+        records += room.deletion.position.min(RECORDS_AT_ONCE);
+        if records < RECORDS_AT_ONCE && nth < rooms.len() {
+            continue;
+        }
+
+        let mut transaction = begin().await?;
+        for owner in owners {
+            owner
+                .purge(&mut transaction, room.key.part, &batch, store.now())
+                .await?;
+        }
+        transaction.commit().await?;
+        batch.clear();
+        records = 0;
+    }
+    Ok(())
+}
+
+/// A journal may be too long for one transaction, so this leaves only its start. The rows go first:
+/// a sealer that has some of them is waited for, and no other can then make a segment.
+async fn delete_later_records<F: Future<Output = Result<Transaction>>>(
+    room: RoomKey,
+    length: u64,
+    begin: impl Fn() -> F,
+) -> Result<()> {
     let rows = "DELETE FROM roomlog_records WHERE part = $1 AND room = $2
         AND position BETWEEN $3 AND $4";
     let segments = "DELETE FROM roomlog_segments WHERE part = $1 AND room = $2
         AND last BETWEEN $3 AND $4";
 
-    let room = marker.room.key;
     for statement in [rows, segments] {
-        for chunk in 0..marker.position.div_ceil(RECORDS_AT_ONCE) {
+        for chunk in 1..length.div_ceil(RECORDS_AT_ONCE) {
             let first = chunk * RECORDS_AT_ONCE + 1;
             let last = first + RECORDS_AT_ONCE - 1;
             let delete = sql(statement).bind(room.part).bind(room.id);
 
-            let mut transaction = store.markers().begin(marker).await?;
+            let mut transaction = begin().await?;
             transaction.execute(delete.bind(first).bind(last)).await?;
             transaction.commit().await?;
         }
@@ -73,15 +109,36 @@ impl RoomData for StoreRoomData {
         transaction: &'a mut Transaction,
         room: RoomKey,
     ) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            // In each of these tables the primary key begins with the partition and the room.
-            let whole_room = TableParameter::default().integer("room", [room.id]);
-            for (table, policy) in self.tables() {
-                if *policy != ArchivePolicy::Kept {
-                    transaction.delete(table, room.part, &whole_room).await?;
-                }
+        Box::pin(async move { self.delete_rooms(transaction, room.part, &[room.id]).await })
+    }
+
+    /// The room's own row stays as the record. So do its entries in the feed, by which workers learn
+    /// of the deletion: they hold only its id, and are trimmed in time.
+    fn purge<'a>(
+        &'a self,
+        transaction: &'a mut Transaction,
+        part: i64,
+        rooms: &'a [i64],
+        _: Time,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(self.delete_rooms(transaction, part, rooms))
+    }
+}
+
+impl StoreRoomData {
+    async fn delete_rooms(
+        &self,
+        transaction: &mut Transaction,
+        part: i64,
+        rooms: &[i64],
+    ) -> Result<()> {
+        // In each of these tables the primary key begins with the partition and the room.
+        let whole_rooms = TableParameter::default().integer("room", rooms.iter().copied());
+        for (table, policy) in self.tables() {
+            if *policy != ArchivePolicy::Kept {
+                transaction.delete(table, part, &whole_rooms).await?;
             }
-            Ok(())
-        })
+        }
+        Ok(())
     }
 }

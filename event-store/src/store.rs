@@ -5,6 +5,7 @@ use roomlog_migrations::SELECT_POSITION_KEY;
 
 use crate::blobs::Blobs;
 use crate::db::{Db, sql};
+use crate::deletions::Deletions;
 use crate::diagnostics::Diagnostics;
 use crate::erasure::Erasures;
 use crate::hosting::Hosting;
@@ -20,7 +21,7 @@ use crate::write::Appender;
 /// The journals of all rooms in one database. Cheap to clone; clones commit their appends in
 /// groups.
 #[derive(Clone, Debug)]
-pub struct Store(Arc<Parts>);
+pub struct Store(Arc<Parts>, PersonalTexts);
 
 #[derive(Debug)]
 struct Parts {
@@ -29,6 +30,7 @@ struct Parts {
     position_key: PositionKey,
     rooms: Rooms,
     markers: Markers,
+    deletions: Deletions,
     hosting: Hosting,
     journal: Journal,
     search: RecordSearch,
@@ -36,7 +38,6 @@ struct Parts {
     subjects: Subjects,
     appender: Appender,
     sealer: Sealer,
-    texts: PersonalTexts,
     erasures: Erasures,
     blobs: Blobs,
     diagnostics: Diagnostics,
@@ -74,7 +75,9 @@ impl Store {
         let rooms = Rooms::new(&db, partitions);
         let journal = Journal::new(&db, &rooms);
         let feed = Feed::start(&db);
-        Ok(Self(Arc::new(Parts {
+        let texts = PersonalTexts::new(&db);
+        let parts = Parts {
+            deletions: Deletions::new(&db, &feed),
             limits: options.limits,
             markers: Markers::new(&db, &feed),
             hosting: Hosting::new(&db),
@@ -83,7 +86,6 @@ impl Store {
             subjects: Subjects::new(&db),
             appender: Appender::start(&db, &rooms, &journal, &feed),
             sealer: Sealer::new(&db, &rooms, &journal, &feed),
-            texts: PersonalTexts::new(&db),
             erasures: Erasures::new(&db, partitions),
             blobs: Blobs::new(&db),
             diagnostics: Diagnostics::new(&db),
@@ -93,7 +95,8 @@ impl Store {
             journal,
             feed,
             db,
-        })))
+        };
+        Ok(Self(Arc::new(parts), texts))
     }
 
     /// Waits for the connections to close, which leaves a SQLite database as one file.
@@ -184,7 +187,17 @@ impl Store {
     }
 
     pub fn texts(&self) -> &PersonalTexts {
-        &self.0.texts
+        &self.1
+    }
+
+    /// The same store, in which an erased text reads as `{"$erased":true}` in place of null. It is
+    /// for showing only.
+    pub fn marking_erased(&self) -> Self {
+        Self(self.0.clone(), self.1.marking_erased())
+    }
+
+    pub fn deletions(&self) -> &Deletions {
+        &self.0.deletions
     }
 
     pub fn erasures(&self) -> &Erasures {

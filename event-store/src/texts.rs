@@ -34,11 +34,22 @@ impl TextRow {
 #[derive(Clone, Debug)]
 pub struct PersonalTexts {
     db: Db,
+    marks_erased: bool,
 }
 
 impl PersonalTexts {
     pub(crate) fn new(db: &Db) -> Self {
-        Self { db: db.clone() }
+        Self {
+            db: db.clone(),
+            marks_erased: false,
+        }
+    }
+
+    pub(crate) fn marking_erased(&self) -> Self {
+        Self {
+            marks_erased: true,
+            ..self.clone()
+        }
     }
 
     /// The room's texts behind the commitments in these JSON texts. With none, it asks the database
@@ -48,7 +59,13 @@ impl PersonalTexts {
         room: RoomKey,
         json: impl IntoIterator<Item = &'a str>,
     ) -> Result<Texts> {
-        let rows = self.read_mentioned(room, json).await?;
+        let mut rows = self.read_mentioned(room, json).await?;
+        for erased in rows
+            .iter_mut()
+            .filter(|row| self.marks_erased && row.salt.is_none())
+        {
+            erased.value = Some(r#"{"$erased":true}"#.into());
+        }
         let mut texts = Texts::default();
         texts.extend(rows.into_iter().map(TextRow::into_text));
         Ok(texts)
@@ -81,9 +98,14 @@ impl PersonalTexts {
 
     /// Whether the room has any, erased or not.
     pub async fn has_any(&self, room: RoomKey) -> Result<bool> {
-        let query = sql("SELECT position FROM roomlog_personal {by_key roomlog_personal}
-             WHERE part = $1 AND room = $2 ORDER BY commitment LIMIT 1");
-        let first: Option<(i64,)> = self.db.read_first(query.bind(room.part).bind(room.id)).await?;
+        let query = sql(
+            "SELECT position FROM roomlog_personal {by_key roomlog_personal}
+             WHERE part = $1 AND room = $2 ORDER BY commitment LIMIT 1",
+        );
+        let first: Option<(i64,)> = self
+            .db
+            .read_first(query.bind(room.part).bind(room.id))
+            .await?;
         Ok(first.is_some())
     }
 

@@ -7,9 +7,11 @@ use roomlog_core::{At, Cartridges, Error, Head, Position, Refusal, Result, Room,
 use roomlog_event_store::Store;
 use serde::de::DeserializeOwned;
 
+use crate::across::combiner::Combiner;
 use crate::across::{OrderedFold, Totals};
 use crate::builds::catalog::{self, Build};
 use crate::builds::lifecycle;
+use crate::builds::purge;
 use crate::commit_signals::CommitSignals;
 use crate::definition::{Definition, version_across_rooms};
 use crate::definitions::Definitions;
@@ -291,6 +293,33 @@ impl Projections {
     #[doc(hidden)]
     pub async fn catch_up(&self, cartridges: &Cartridges, room: &Room) -> Result<()> {
         one_room::catch_up(self, cartridges, room).await
+    }
+
+    /// Has this binary's read models across rooms count all that is queued for them, and clears
+    /// what retired versions have left.
+    #[doc(hidden)]
+    pub async fn settle(&self) -> Result<()> {
+        let db = self.store.db();
+        for build in catalog::all(db).await? {
+            let definition = self
+                .definitions
+                .iter()
+                .find(|one| build.is_of(one) && build.has_source_of(one));
+            if let Some(definition) = definition
+                && let Some(across) = &definition.across
+            {
+                let combiner = Combiner {
+                    db,
+                    build: build.id,
+                    schema: &definition.schema,
+                    puts_off_fold: !build.is_complete(),
+                    retries: false,
+                };
+                combiner.run(&across.rule).await?;
+            }
+        }
+        purge::purge(db, Duration::MAX).await?;
+        Ok(())
     }
 
     /// What takes the records of an archived room; none if no read model lacks it.

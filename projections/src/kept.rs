@@ -102,15 +102,15 @@ fn lacking(more: &str) -> String {
     format!(
         "FROM {all_rooms}
          {{optional roomlog_checkpoints c ON c.part = {part} AND c.build = $1 AND c.room = {id}
-            AND NOT {is_live} AND c.hash = {hash} AND c.behind = 0}}
+            AND {is_archived} AND c.hash = {hash} AND c.behind = 0}}
          {more}
-         WHERE NOT {is_live} AND {position} > 0 AND {cartridge} = coalesce($2, {cartridge})
+         WHERE {is_archived} AND {position} > 0 AND {cartridge} = coalesce($2, {cartridge})
             AND c.room IS NULL",
         all_rooms = rooms::by_name(),
         part = rooms::PART,
         id = rooms::ID,
         hash = rooms::HASH,
-        is_live = rooms::IS_LIVE,
+        is_archived = rooms::IS_ARCHIVED,
         position = rooms::POSITION,
         cartridge = rooms::CARTRIDGE,
     )

@@ -1,13 +1,18 @@
-//! This crate's part in archiving a room.
+//! This crate's part in archiving a room, and in deleting one.
+
+use std::collections::BTreeSet;
 
 use futures_util::future::BoxFuture;
-use roomlog_core::{Head, Result, RoomKey};
+use roomlog_core::{Head, Result, RoomKey, Time};
 use roomlog_event_store::db::{TableParameter, Transaction, sql};
 use roomlog_event_store::{ArchivePolicy, RoomData, Store};
 
+use crate::across::parts::PartChange;
+use crate::across::queue;
+use crate::builds::catalog::{self, Build};
 use crate::kept;
 use crate::row_schema::RowSchema;
-use crate::row_table::ROOM_TABLES;
+use crate::row_table::{ROOM_TABLES, RowTable};
 
 /// Before a room's rows are deleted, a copy is [kept](crate::kept). So is its part in each read
 /// model across rooms.
@@ -49,6 +54,20 @@ impl RoomData for ProjectionRoomData {
         room: RoomKey,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(delete(transaction, room))
+    }
+
+    fn purge<'a>(
+        &'a self,
+        transaction: &'a mut Transaction,
+        part: i64,
+        rooms: &'a [i64],
+        now: Time,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(purge(transaction, part, rooms, now))
+    }
+
+    fn shared_tables(&self) -> &'static [&'static str] {
+        &["roomlog_part_changes", "roomlog_fold_undo"]
     }
 }
 
@@ -92,4 +111,50 @@ async fn delete(transaction: &mut Transaction, room: RoomKey) -> Result<()> {
         transaction.delete(table, room.part, &in_each_build).await?;
     }
     Ok(())
+}
+
+/// It does not leave this to workers, since some builds may have none.
+async fn purge(transaction: &mut Transaction, part: i64, rooms: &[i64], now: Time) -> Result<()> {
+    let mut sets = BTreeSet::new();
+    for build in catalog::all_in(transaction).await? {
+        // A worker may be about to write rows of these rooms. A subscription would deliver again.
+        if !build.is_subscription() {
+            transaction.interrupt_in(&build.job(), part).await?;
+        }
+        if build.is_across_rooms() {
+            withdraw_parts(transaction, &build, part, rooms, now).await?;
+        }
+        sets.extend([build.room_rows(), build.kept_rows()]);
+    }
+
+    for set in sets {
+        RowTable { set, part }.forget(transaction, rooms).await?;
+    }
+    Ok(())
+}
+
+/// Has the build's combiner take the rooms out of its results.
+async fn withdraw_parts(
+    transaction: &mut Transaction,
+    build: &Build,
+    part: i64,
+    rooms: &[i64],
+    now: Time,
+) -> Result<()> {
+    let query = sql("SELECT w.room, w.key
+         FROM {rows} AS k
+         {each roomlog_rows w ON w.part = $1 AND w.build = $2 AND w.room = k.room}");
+    let wanted = TableParameter::default().integer("room", rooms.iter().copied());
+    let query = query.bind(part).bind(build.room_rows()).rows(wanted);
+    let mut counted: Vec<(i64, String)> = transaction.fetch(query).await?;
+    counted.sort_unstable();
+
+    let removal = |(room, key)| PartChange {
+        room,
+        key,
+        parts: Vec::new(),
+    };
+    let removals: Vec<_> = counted.into_iter().map(removal).collect();
+    let removals: Vec<_> = removals.iter().collect();
+    queue::add(transaction, build.id, part, &removals, now).await
 }

@@ -2,6 +2,7 @@
 
 // What the commands share.
 mod context;
+mod deleting;
 mod examples;
 mod exit;
 mod flags;
@@ -25,6 +26,7 @@ mod export;
 mod import;
 mod privacy;
 mod projections;
+mod retention;
 mod room;
 mod schema;
 mod serve;
@@ -69,7 +71,7 @@ enum Command {
     Serve(Box<serve::Serve>),
     /// Print a signed token for the HTTP routes
     Token(token::Token),
-    /// Look into a hosted room
+    /// Look into a room, or delete one
     #[command(subcommand)]
     Room(room::Command),
     /// Store history files, skipping what is stored already
@@ -92,6 +94,9 @@ enum Command {
     /// Move a room to a file, and back
     #[command(subcommand)]
     Archive(archive::Command),
+    /// Archive or delete old rooms
+    #[command(subcommand)]
+    Retention(retention::Command),
     /// Export or erase a person's texts
     #[command(subcommand)]
     Privacy(privacy::Command),
@@ -121,6 +126,7 @@ impl Command {
             Self::Schema(command) => return command.run(context).await,
             Self::Audit(audit) => return audit.run(context).await,
             Self::Archive(command) => command.run(context).await?,
+            Self::Retention(command) => return command.run(context).await,
             Self::Privacy(command) => command.run(context).await?,
             Self::Upgrade(upgrade) => upgrade.run(context).await?,
             Self::Compact(compact) => return compact.run(context).await,

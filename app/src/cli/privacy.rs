@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use roomlog_audit::privacy;
+use roomlog_audit::{privacy, proof};
 
 use super::context::{Context, OpenMode};
 use super::examples::example;
@@ -33,6 +33,9 @@ pub(super) enum Command {
         /// Who is erasing, for the record
         #[arg(long, default_value = "operator")]
         actor: String,
+        /// Erase them from the archives in this folder too
+        #[arg(long = "archives", value_name = "DIR")]
+        folders: Vec<PathBuf>,
     },
 }
 
@@ -46,7 +49,8 @@ impl Command {
                 subject,
                 dry_run,
                 actor,
-            } => erase(context, &subject, &actor, dry_run).await,
+                folders,
+            } => erase(context, &subject, &actor, &folders, dry_run).await,
         }
     }
 }
@@ -72,22 +76,46 @@ async fn export(context: &Context, subject: &str, archive: Option<&Path>) -> any
     Ok(())
 }
 
-async fn erase(context: &Context, subject: &str, actor: &str, dry_run: bool) -> anyhow::Result<()> {
-    let erasure = if dry_run {
-        let store = context.store(OpenMode::Read).await?;
+async fn erase(
+    context: &Context,
+    subject: &str,
+    actor: &str,
+    folders: &[PathBuf],
+    dry_run: bool,
+) -> anyhow::Result<()> {
+    let mut archives = Vec::new();
+    for folder in folders {
+        archives.extend(proof::archives_in(folder, None)?);
+    }
+
+    let mode = if dry_run {
+        OpenMode::Read
+    } else {
+        OpenMode::Amend
+    };
+    let store = context.store(mode).await?;
+    let mut erasure = if dry_run {
         privacy::preview(store, subject).await?
     } else {
-        let store = context.store(OpenMode::Amend).await?;
         let bar = context.progress("Erasing", "texts", None);
         privacy::erase(store, subject, actor, &|texts| bar.inc(texts)).await?
     };
 
+    let bar = context.progress("Reading archives", "files", Some(archives.len() as u64));
+    erasure.reach_archives(store, &archives, &|files| bar.inc(files))?;
+    drop(bar);
+
     let verb = if dry_run { "Would erase" } else { "Erased" };
     let texts = count(erasure.texts, "text");
     let rooms = count(erasure.rooms.len() as u64, "room");
-    let mut text = format!("{verb} {texts} in {rooms}. Out of reach:");
+    let mut text = format!("{verb} {texts} in {rooms}");
+    if !folders.is_empty() {
+        let files = count(erasure.files.len() as u64, "archive");
+        text += &format!(", and {} in {files}", count(erasure.archived_texts, "text"));
+    }
+    text += ". Out of reach:";
     for room in &erasure.archived_rooms {
-        text += &format!("\n- the archive file of {room}; restoring it drops the text");
+        text += &format!("\n- the archive file of {room}: give its folder to --archives");
     }
     for place in &erasure.out_of_reach {
         text += &format!("\n- {place}");

@@ -10,8 +10,9 @@ use serde::Serialize;
 
 use super::manifest::ArchiveManifest;
 use super::reader::ArchiveReader;
-use super::write::{is_up_to_date, write_archive};
-use crate::new_file::unwritable;
+use super::write::{PARTIAL_PREFIX, is_up_to_date, write_archive};
+use crate::in_play::reason_to_stay;
+use crate::new_file::{NewFile, unwritable};
 
 /// What archiving did.
 #[derive(Clone, Debug, Serialize)]
@@ -36,6 +37,20 @@ pub async fn create(
     force: bool,
     progress: Progress<'_>,
 ) -> Result<Created> {
+    let partial_in = path.parent().unwrap_or(path);
+    create_by_way_of(store, owners, room, path, partial_in, force, progress).await
+}
+
+/// The same, with the file in the folder `partial_in` until it is whole.
+pub(crate) async fn create_by_way_of(
+    store: &Store,
+    owners: &[&dyn RoomData],
+    room: &str,
+    path: &Path,
+    partial_in: &Path,
+    force: bool,
+    progress: Progress<'_>,
+) -> Result<Created> {
     // A marker and a file together are what an earlier run left, which this one finishes.
     let marker = store.rooms().marker(store.key(room)).await?;
     let marker = marker.filter(|_| path.exists());
@@ -43,14 +58,19 @@ pub async fn create(
         Some(marker) => marker.clone(),
         None => store.head(room).await?,
     };
-    if marker.is_none() && !force {
-        check_not_in_play(&head)?;
-        check_no_objection(store, owners, &head).await?;
+    if marker.is_none()
+        && !force
+        && let Some(reason) = reason_to_stay(store, owners, &head).await?
+    {
+        return Err(Error::invalid(format_args!(
+            "{reason}. To archive it anyway, use --force"
+        )));
     }
 
     let is_new_file = !path.exists();
     if is_new_file {
-        write_archive(store, owners, &head, path, progress).await?;
+        let file = NewFile::start_in(partial_in, path, PARTIAL_PREFIX)?;
+        write_archive(store, owners, &head, file, progress).await?;
     }
 
     let (manifest, read_back) = ArchiveReader::open(path, store)?.finish()?;
@@ -64,7 +84,11 @@ pub async fn create(
     sync_file_and_folder(path).map_err(|error| unwritable(path, error))?;
 
     let marker = match marker {
-        Some(marker) => marker,
+        // Taking it again stops a restore that is under way, whose rows would be deleted under it.
+        Some(marker) => {
+            let taken = store.markers().take(&marker, marker.hash).await?;
+            taken.ok_or_else(|| Error::Fenced(marker.room.to_string()))?
+        }
         None => leave_marker(store, owners, &head, path, is_new_file).await?,
     };
     delete_room_data(store, owners, &marker).await?;
@@ -74,32 +98,6 @@ pub async fn create(
         manifest,
         bytes: metadata.len(),
     })
-}
-
-/// A host that takes the room after this look raises its epoch, which stops the archiving too.
-fn check_not_in_play(head: &Head) -> Result<()> {
-    let sign_of_play = match (&head.owner, head.next_due) {
-        (Some(host), _) => {
-            format!("the host {host} has loaded it, or stopped without letting it go")
-        }
-        (None, Some(due)) => format!("it has a timer that is due at {due}"),
-        (None, None) => return Ok(()),
-    };
-    Err(Error::invalid(format_args!(
-        "{} is in play: {sign_of_play}. To archive it anyway, use --force",
-        head.room
-    )))
-}
-
-async fn check_no_objection(store: &Store, owners: &[&dyn RoomData], head: &Head) -> Result<()> {
-    for owner in owners {
-        if let Some(objection) = owner.objection(store, head).await? {
-            return Err(Error::invalid(format_args!(
-                "{objection}. To archive it anyway, use --force"
-            )));
-        }
-    }
-    Ok(())
 }
 
 fn is_same_history(one: &Head, other: &Head) -> bool {

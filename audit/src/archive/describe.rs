@@ -9,7 +9,7 @@ use roomlog_event_store::{ARTEFACT, RecordedErasure, RoomData, Store};
 use super::manifest::{ArchiveManifest, FORMAT, FORMAT_VERSION};
 
 /// With the longest names, this many take about half of a manifest's bytes.
-const ERASURES_LISTED: usize = 500;
+pub(super) const ERASURES_LISTED: usize = 500;
 
 pub(super) async fn describe(
     store: &Store,

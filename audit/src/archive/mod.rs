@@ -3,6 +3,7 @@
 mod checks;
 mod create;
 mod describe;
+mod erase;
 mod lines;
 mod manifest;
 mod open;
@@ -10,7 +11,9 @@ mod reader;
 mod restore;
 mod write;
 
+pub(crate) use create::create_by_way_of;
 pub use create::{Created, create};
+pub(crate) use erase::{count_texts, erase_texts};
 pub use manifest::ArchiveManifest;
 pub use open::{OpenArchive, open};
 pub(crate) use reader::hash_at;

@@ -38,6 +38,12 @@ pub async fn restore(
 ) -> Result<Restored> {
     let mut file = ArchiveReader::open(path, store)?;
     let key = store.key(&file.manifest.room);
+    if store.rooms().is_deleted(key).await? {
+        return Err(Error::invalid(format_args!(
+            "room {:?} was deleted from this database, and cannot come back to it",
+            file.manifest.room
+        )));
+    }
     let live = store.rooms().heads([key]).await?.pop();
     let old_marker = store.rooms().marker(key).await?;
 

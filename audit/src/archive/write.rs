@@ -1,5 +1,6 @@
 //! Turning a room into the lines of an archive.
 
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -12,39 +13,65 @@ use sha2::{Digest, Sha256};
 
 use super::describe::describe;
 use super::lines::ExtraLine;
+use super::manifest::ArchiveManifest;
 use super::reader::{ArchiveItem, ArchiveReader};
 use crate::new_file::{NewFile, unwritable};
+
+/// Starts the name of an archive that is not whole yet.
+pub(super) const PARTIAL_PREFIX: &str = ".roomlog-archive-";
+
+/// Compresses an archive's lines, and ends them with their digest.
+pub(super) struct ArchiveWriter<'a> {
+    path: &'a Path,
+    output: BufWriter<GzEncoder<&'a File>>,
+    digest: Sha256,
+}
+
+impl<'a> ArchiveWriter<'a> {
+    pub fn start(file: &'a NewFile, manifest: &ArchiveManifest) -> Result<Self> {
+        let mut writer = Self {
+            path: file.path(),
+            output: BufWriter::new(GzEncoder::new(file.handle(), Compression::default())),
+            digest: Sha256::new(),
+        };
+        writer.write(to_line(manifest)?)?;
+        Ok(writer)
+    }
+
+    pub fn write(&mut self, line: String) -> Result<()> {
+        let line = line + "\n";
+        self.digest.update(&line);
+        let written = self.output.write_all(line.as_bytes());
+        written.map_err(|error| unwritable(self.path, error))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        let failed = |error: io::Error| unwritable(self.path, error);
+        let end = to_line(&ExtraLine::End(Hash(self.digest.finalize().into())))?;
+        writeln!(self.output, "{end}").map_err(failed)?;
+        let encoder = self
+            .output
+            .into_inner()
+            .map_err(|error| failed(error.into_error()))?;
+        encoder.finish().map_err(failed)?;
+        Ok(())
+    }
+}
 
 pub(super) async fn write_archive(
     store: &Store,
     owners: &[&dyn RoomData],
     head: &Head,
-    path: &Path,
+    file: NewFile<'_>,
     progress: Progress<'_>,
 ) -> Result<()> {
-    let failed = |error: io::Error| unwritable(path, error);
-    let file = NewFile::start(path, ".roomlog-archive-")?;
-    let mut output = BufWriter::new(GzEncoder::new(file.handle(), Compression::default()));
-    let mut digest = Sha256::new();
-    let mut write_line = |line: String| {
-        let line = line + "\n";
-        digest.update(&line);
-        output.write_all(line.as_bytes()).map_err(failed)
-    };
-
     let manifest = describe(store, owners, head).await?;
-    write_line(to_line(&manifest)?)?;
-    emit_records_and_blobs(store, head, progress, &mut write_line).await?;
+    let mut writer = ArchiveWriter::start(&file, &manifest)?;
+    emit_records_and_blobs(store, head, progress, |line| writer.write(line)).await?;
     for diagnostic in store.diagnostics().of_room(head.room.key).await? {
-        write_line(to_line(&ExtraLine::Diagnostic(diagnostic))?)?;
+        writer.write(to_line(&ExtraLine::Diagnostic(diagnostic))?)?;
     }
-
-    let end = to_line(&ExtraLine::End(Hash(digest.finalize().into())))?;
-    writeln!(output, "{end}").map_err(failed)?;
-    let encoder = output
-        .into_inner()
-        .map_err(|error| failed(error.into_error()))?;
-    encoder.finish().map_err(failed)?;
+    writer.finish()?;
     file.finish()
 }
 
@@ -98,6 +125,6 @@ async fn emit_records_and_blobs(
     Ok(())
 }
 
-fn to_line(value: &impl Serialize) -> Result<String> {
+pub(super) fn to_line(value: &impl Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(Error::invalid)
 }

@@ -29,7 +29,13 @@ impl Field {
             }
         };
 
-        let escaped = path.replace('~', "~0").replace('/', "~1");
+        // Someone who writes `by = ogre` means no space in either.
+        let text = if path.ends_with(' ') {
+            text.trim()
+        } else {
+            text
+        };
+        let escaped = path.trim().replace('~', "~0").replace('/', "~1");
         Ok(Self {
             pointer: format!("/{}", escaped.replace('.', "/")),
             text: text.into(),

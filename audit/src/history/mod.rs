@@ -2,6 +2,7 @@
 
 mod branches;
 mod causes;
+mod commits;
 mod cursor;
 mod explain;
 mod field;
@@ -18,8 +19,9 @@ mod states;
 
 pub use branches::{BranchInfo, branches};
 pub use causes::CauseStep;
+pub use commits::{CommitStep, StoredRecord, commit, record};
 pub use explain::{Explanation, Transition, explain};
 pub use found::Match;
-pub use query::{MOST_MATCHES, Matches, Search};
+pub use query::{MOST_MATCHES, Matches, Search, UnreadableRoom};
 pub use search::search;
-pub use states::{diff, replay, state};
+pub use states::{Stops, diff, replay, state};

@@ -46,6 +46,21 @@ pub struct Matches {
     pub abandoned: u64,
     /// The archived rooms that a search of all rooms leaves out. Only its first page counts them.
     pub archived_rooms: u64,
+    /// The rooms that a search of all rooms could not read to their end, in this page.
+    pub unreadable: Vec<UnreadableRoom>,
+    /// A type that differs from the one asked for only in case or spaces, if that one is unknown.
+    pub similar_type: Option<String>,
     /// Where the next page starts, unless the search has reached its end. That page may be empty.
     pub next: Option<String>,
+}
+
+/// Where a search had to leave a room.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct UnreadableRoom {
+    /// The room's name.
+    pub room: String,
+    /// An event's address, or a journal position.
+    pub place: String,
+    /// What is wrong there.
+    pub cause: String,
 }

@@ -1,6 +1,6 @@
 //! Finding events, a page at a time.
 
-use roomlog_core::{CHECKOUT, Cartridges, Error, Head, Result, Span, check_name};
+use roomlog_core::{CHECKOUT, Cartridges, ENGINE_PREFIX, Error, Head, Result, Span, check_name};
 use roomlog_event_store::{MatchCount, RecordFilter, Store};
 
 use super::cursor::SearchCursor;
@@ -9,7 +9,7 @@ use super::filter::{excludes_room, record_filter};
 use super::found::Match;
 use super::lineage::Lineage;
 use super::matcher::Matcher;
-use super::query::{MOST_MATCHES, Matches, Search};
+use super::query::{MOST_MATCHES, Matches, Search, UnreadableRoom};
 use super::rooms::RoomScan;
 use super::spans::{Windows, within};
 
@@ -29,6 +29,13 @@ pub async fn search(store: &Store, cartridges: &Cartridges, search: &Search) -> 
     if let Some(kind) = &search.kind {
         check_name("event type", kind)?;
     }
+    if let (Some(since), Some(until)) = (search.since, search.until)
+        && until <= since
+    {
+        return Err(Error::invalid(format_args!(
+            "no time is from {since} and before {until}. For one day, give the next as `until`"
+        )));
+    }
     let mut page = ResultPage::new(search.limit)?;
     let field = search.field.as_deref().map(Field::parse).transpose()?;
     let cursor = SearchCursor::of(search)?;
@@ -46,7 +53,30 @@ pub async fn search(store: &Store, cartridges: &Cartridges, search: &Search) -> 
     } else {
         finder.search_all_rooms(cursor, &mut page).await?;
     }
+
+    if page.found.matches.is_empty()
+        && let Some(kind) = &search.kind
+    {
+        page.found.similar_type = similar_type(cartridges, kind);
+    }
     Ok(page.found)
+}
+
+fn similar_type(cartridges: &Cartridges, wanted: &str) -> Option<String> {
+    let mut known = vec![CHECKOUT];
+    for cartridge in cartridges.iter() {
+        known.extend(cartridge.manifest().events.iter().map(|(kind, _)| kind));
+    }
+    if known.contains(&wanted) {
+        return None;
+    }
+    let is_similar = |kind: &&str| {
+        let spellings = [*kind, kind.trim_start_matches(ENGINE_PREFIX)];
+        spellings
+            .iter()
+            .any(|one| one.eq_ignore_ascii_case(wanted.trim()))
+    };
+    known.into_iter().find(is_similar).map(Into::into)
 }
 
 struct Finder<'a> {
@@ -74,7 +104,8 @@ impl Finder<'_> {
         if let Some(cursor) = cursor {
             let key = store.key(cursor.room);
             if let Some(head) = store.rooms().heads([key]).await?.pop() {
-                self.search_room(&head, cursor.position, page).await?;
+                self.search_or_pass_over(&head, cursor.position, page)
+                    .await?;
             }
         } else {
             page.found.archived_rooms = store.rooms().marker_count().await?;
@@ -89,14 +120,45 @@ impl Finder<'_> {
                 if page.is_full() {
                     break;
                 }
-                self.search_room(head, 0, page).await?;
+                self.search_or_pass_over(head, 0, page).await?;
             }
         }
         Ok(())
     }
 
+    /// One damaged room must not hide the matches in all the others.
+    async fn search_or_pass_over(
+        &self,
+        head: &Head,
+        after: u64,
+        page: &mut ResultPage,
+    ) -> Result<()> {
+        match self.search_room(head, after, page).await {
+            Err(Error::Unreadable { room, place, cause }) => {
+                let room = String::from(room);
+                page.found.unreadable.push(UnreadableRoom {
+                    room: room.clone(),
+                    place,
+                    cause,
+                });
+                if page.is_full() {
+                    let next = SearchCursor {
+                        position: head.position,
+                        room: &room,
+                    };
+                    page.found.next = Some(next.to_string());
+                }
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
     /// Adds a room's matches after a position, until the page is full.
     async fn search_room(&self, head: &Head, after: u64, page: &mut ResultPage) -> Result<()> {
+        if after >= head.position && self.search.room.is_none() {
+            return Ok(());
+        }
         let rules = if self.wants_checkouts() || self.search.raw == Some(true) {
             None
         } else {
@@ -221,7 +283,9 @@ impl ResultPage {
     }
 
     fn is_full(&self) -> bool {
-        self.found.matches.len() >= self.limit || self.payload_bytes >= PAGE_BYTES
+        self.found.matches.len() >= self.limit
+            || self.payload_bytes >= PAGE_BYTES
+            || self.found.unreadable.len() >= MOST_MATCHES
     }
 
     fn space_left(&self) -> usize {

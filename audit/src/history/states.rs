@@ -4,14 +4,33 @@ use roomlog_core::{At, Cartridges, Change, Result, Room, RoomState, Tree};
 use roomlog_event_store::Store;
 use serde_json::value::RawValue;
 
-/// The state at `at`, which must not be inside a commit.
+/// Where a replay may end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stops {
+    /// Only where a room has been.
+    BetweenCommits,
+    /// Also inside a commit, at a state that nobody ever saw.
+    AtAnyEvent,
+}
+
+impl Stops {
+    async fn check(self, store: &Store, tree: &Tree, at: At) -> Result<()> {
+        match self {
+            Self::BetweenCommits => store.journal().point(tree, at).await.map(drop),
+            Self::AtAnyEvent => tree.check(at),
+        }
+    }
+}
+
+/// The state at `at`.
 pub async fn state(
     store: &Store,
     cartridges: &Cartridges,
     room: &str,
     at: At,
+    stops: Stops,
 ) -> Result<Box<RawValue>> {
-    let state = replay(store, cartridges, room, at).await?;
+    let state = replay(store, cartridges, room, at, stops).await?;
     let head = store.head(room).await?;
     to_json(store, &head.room, &state, at).await
 }
@@ -22,10 +41,11 @@ pub async fn replay(
     cartridges: &Cartridges,
     room: &str,
     at: At,
+    stops: Stops,
 ) -> Result<RoomState> {
     let journal = store.journal();
     let tree = journal.tree(&store.head(room).await?).await?;
-    journal.point(&tree, at).await?;
+    stops.check(store, &tree, at).await?;
 
     let mut state = RoomState::new(cartridges.of(tree.room())?);
     journal.replay(&tree, &mut state, at, &|_| {}).await?;
@@ -39,10 +59,11 @@ pub async fn diff(
     room: &str,
     from: At,
     to: At,
+    stops: Stops,
 ) -> Result<Vec<Change>> {
     let tree = store.journal().tree(&store.head(room).await?).await?;
-    store.journal().point(&tree, from).await?;
-    store.journal().point(&tree, to).await?;
+    stops.check(store, &tree, from).await?;
+    stops.check(store, &tree, to).await?;
 
     // What the two lineages share is folded once.
     let mut shared = RoomState::new(cartridges.of(tree.room())?);

@@ -1,16 +1,16 @@
 //! Making an anchor, of what has just been verified and nothing else.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use roomlog_core::{Hash, Result, Time};
-use roomlog_event_store::{Progress, RecordedErasure, Store};
+use roomlog_event_store::{Deletion, Progress, RecordedErasure, Store};
 use serde::Serialize;
 
 use super::anchor_file::{AnchorContents, write_anchor};
 use super::keys::{PublicKey, SigningKey};
 use super::options::{Purpose, VerifyOptions};
-use super::report::Verification;
+use super::report::{FoundDeletion, Verification};
 use super::verifier::Verifier;
 use crate::new_file::NewFile;
 
@@ -23,6 +23,8 @@ pub struct AnchorOptions<'a> {
     pub previous: Option<PathBuf>,
     /// The key that must have signed that one.
     pub public_key: Option<PublicKey>,
+    /// The receipts of deletions since that one.
+    pub receipts: HashSet<Deletion>,
     /// Rooms that are damaged for good. They are not verified, and keep what the previous anchor
     /// said of them.
     pub except: BTreeSet<String>,
@@ -54,6 +56,8 @@ pub struct Anchored {
     pub previous: Option<Hash>,
     /// The erasures that the previous anchor did not cover; with none, all of them.
     pub erasures: Vec<RecordedErasure>,
+    /// Likewise the deletions.
+    pub deletions: Vec<FoundDeletion>,
     /// Archived rooms, whose heads were carried forward unchecked.
     pub unchecked: Vec<String>,
 }
@@ -72,6 +76,7 @@ pub async fn anchor(
     let verify_options = VerifyOptions {
         anchor: options.previous.clone(),
         public_key: options.public_key,
+        receipts: options.receipts.clone(),
         ..Default::default()
     };
     let mut verifier = Verifier::start(&verify_options)?;
@@ -111,6 +116,7 @@ pub async fn anchor(
         public_key: options.key.map(SigningKey::public),
         previous: contents.previous,
         erasures: new_erasures,
+        deletions: verification.deletions,
         unchecked: verification.unchecked,
     }))
 }

@@ -172,6 +172,8 @@ async fn compare_with_database(store: &Store, file: &RoomRow) -> Result<Database
         };
         let mismatch = if row.room.cartridge != file.room.cartridge {
             Some("the file has another cartridge than the room in the database".to_owned())
+        } else if row.is_deleted() {
+            Some("the room was deleted, but this file still holds it".to_owned())
         } else if row.is_marker() {
             let column = row.end.differs_from(&file.end);
             column

@@ -1,5 +1,7 @@
 //! What verifying has found so far.
 
+use roomlog_event_store::RecordedDeletion;
+
 use super::erasures::NullTexts;
 use super::prefix::Prefixes;
 use super::report::Problem;
@@ -20,6 +22,9 @@ pub(super) struct AuditFindings {
     pub unvouched_rooms: u64,
     /// By room, for the erasures to account for.
     pub null_texts: Vec<(String, Vec<NullTexts>)>,
+    /// Those that the anchor does not cover.
+    pub deletions: Vec<RecordedDeletion>,
+    pub anchored_deletions: u64,
     /// What a new anchor is to say.
     pub new_prefixes: Prefixes,
 }
@@ -45,6 +50,8 @@ impl AuditFindings {
         self.unchecked.extend(other.unchecked);
         self.unvouched_rooms += other.unvouched_rooms;
         self.null_texts.extend(other.null_texts);
+        self.deletions.extend(other.deletions);
+        self.anchored_deletions += other.anchored_deletions;
         self.new_prefixes.extend(other.new_prefixes);
         for problem in other.problems {
             self.list(problem);
@@ -61,6 +68,7 @@ impl AuditFindings {
 
     /// Whether no room and no problem was met.
     pub fn is_empty(&self) -> bool {
-        self.rooms == 0 && self.problem_count == 0 && self.unchecked.is_empty()
+        let has_deletions = self.anchored_deletions > 0 || !self.deletions.is_empty();
+        self.rooms == 0 && self.problem_count == 0 && self.unchecked.is_empty() && !has_deletions
     }
 }

@@ -1,9 +1,11 @@
 //! What a verification is asked to do.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use roomlog_core::text::excerpt;
 use roomlog_core::{Error, Result, check_name};
+use roomlog_event_store::Deletion;
 
 use super::keys::PublicKey;
 use crate::archive::ArchiveManifest;
@@ -15,8 +17,12 @@ pub struct VerifyOptions {
     pub room: Option<String>,
     /// An anchor file to hold the rooms to.
     pub anchor: Option<PathBuf>,
+    /// What messages call it, in place of its path.
+    pub anchor_name: Option<String>,
     /// The key that must have signed the anchor.
     pub public_key: Option<PublicKey>,
+    /// The receipts of deletions that the anchor does not cover.
+    pub receipts: HashSet<Deletion>,
     /// Archive files to verify too.
     pub archives: Vec<PathBuf>,
     /// Where to unpack them, in place of the system's temporary folder.

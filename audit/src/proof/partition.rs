@@ -9,6 +9,7 @@ use roomlog_core::{Result, RoomKey};
 use roomlog_event_store::Store;
 
 use super::chain::check_row_against_anchor;
+use super::deletions::{BACK_AGAIN, is_anchored};
 use super::findings::AuditFindings;
 use super::options::Purpose;
 use super::prefix::{Prefix, Prefixes};
@@ -102,6 +103,11 @@ impl PartitionTask {
             let anchored = self.prefixes.remove(name);
             if let Some(problem) = row.flaw(&self.context.store) {
                 findings.report(problem);
+            } else if row.is_deleted() {
+                self.note_deletion(&row, anchored.as_ref(), findings)
+                    .await?;
+            } else if anchored.as_ref().is_some_and(|one| one.deleted.is_some()) {
+                findings.report(row.problem(None, BACK_AGAIN));
             } else if row.is_marker() {
                 self.note_marker(&row, anchored.as_ref(), findings);
             } else {
@@ -116,6 +122,10 @@ impl PartitionTask {
         };
         for mut checked in checker.check(live).await? {
             match checker.confirm(&mut checked).await? {
+                Some(row) if row.is_deleted() => {
+                    self.note_deletion(&row, checked.room.anchored.as_ref(), findings)
+                        .await?
+                }
                 Some(marker) => self.note_marker(&marker, checked.room.anchored.as_ref(), findings),
                 None => self.note_room(checked, findings),
             }
@@ -155,6 +165,7 @@ impl PartitionTask {
                 head: room.row.link(),
                 earlier: Vec::new(),
                 archived: false,
+                deleted: None,
                 cartridge: Some(room.row.room.cartridge.to_string()),
                 texts: Some(texts.to_anchor(erasures)),
             };
@@ -181,6 +192,40 @@ impl PartitionTask {
             findings.new_prefixes.insert(name.clone(), prefix);
         }
         findings.unchecked.push(name);
+    }
+
+    async fn note_deletion(
+        &self,
+        row: &RoomRow,
+        anchored: Option<&Prefix>,
+        findings: &mut AuditFindings,
+    ) -> Result<()> {
+        let Some(recorded) = self.context.store.deletions().of(row.room.key).await? else {
+            findings.report(row.problem(None, "the room's row is malformed"));
+            return Ok(());
+        };
+        if let Purpose::Anchor { .. } = self.context.purpose {
+            let name = row.room.name.to_string();
+            findings
+                .new_prefixes
+                .insert(name, Prefix::from(&recorded.deletion));
+        }
+
+        match anchored {
+            Some(anchored) if is_anchored(&recorded.deletion, anchored) => {
+                findings.anchored_deletions += 1
+            }
+            Some(Prefix {
+                deleted: Some(_), ..
+            }) => findings.report(row.problem(None, BACK_AGAIN)),
+            _ => {
+                if let Err(problem) = check_row_against_anchor(row, anchored) {
+                    findings.report(problem);
+                }
+                findings.deletions.push(recorded);
+            }
+        }
+        Ok(())
     }
 
     async fn report_missing_rows(&self, findings: &mut AuditFindings) -> Result<()> {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_core::Hash;
+use roomlog_core::{Hash, Time};
+use roomlog_event_store::Deletion;
 use serde::{Deserialize, Serialize};
 
 /// Prefixes by the room's name.
@@ -15,6 +16,7 @@ pub(super) struct Prefix {
     /// Heads from earlier anchors that the room could not be held to, because it was archived.
     pub earlier: Vec<HashAtPosition>,
     pub archived: bool,
+    pub deleted: Option<DeletedBy>,
     /// None in an anchor of the first format.
     pub cartridge: Option<String>,
     /// None in the first format, and for an archived room that no earlier anchor saw.
@@ -38,8 +40,41 @@ impl Prefix {
             head,
             earlier,
             archived: true,
+            deleted: None,
             cartridge: Some(cartridge.into()),
             texts: previous.and_then(|previous| previous.texts.clone()),
+        }
+    }
+}
+
+impl From<&Deletion> for Prefix {
+    fn from(deletion: &Deletion) -> Self {
+        Self {
+            head: HashAtPosition {
+                position: deletion.position,
+                hash: deletion.hash,
+            },
+            earlier: Vec::new(),
+            archived: false,
+            deleted: Some(DeletedBy::of(deletion)),
+            cartridge: Some(deletion.cartridge.clone()),
+            texts: None,
+        }
+    }
+}
+
+/// Who deleted a room, and when.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct DeletedBy {
+    actor: String,
+    time: Time,
+}
+
+impl DeletedBy {
+    pub fn of(deletion: &Deletion) -> Self {
+        Self {
+            actor: deletion.actor.clone(),
+            time: deletion.time,
         }
     }
 }

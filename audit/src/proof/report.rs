@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use roomlog_core::{Hash, Time};
-use roomlog_event_store::RecordedErasure;
+use roomlog_event_store::{RecordedDeletion, RecordedErasure};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -25,6 +25,8 @@ pub struct Verification {
     pub anchor: Option<AnchorUsed>,
     /// Every erasure that the anchor does not cover, oldest first. Anyone who can write the database can record one.
     pub erasures: Vec<RecordedErasure>,
+    /// Every deletion that the anchor does not cover, oldest first.
+    pub deletions: Vec<FoundDeletion>,
     /// What this result does not show.
     pub caveat: Option<String>,
     /// The first 100 problems, by room.
@@ -36,6 +38,16 @@ pub struct Verification {
     /// The first line of each archive that could be read.
     #[serde(skip)]
     pub manifests: Vec<ArchiveManifest>,
+}
+
+/// A deletion that the database has a record of.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct FoundDeletion {
+    /// The record.
+    #[serde(flatten)]
+    pub recorded: RecordedDeletion,
+    /// Whether a receipt that was given says the same.
+    pub has_receipt: bool,
 }
 
 /// The anchor that rooms were held to.

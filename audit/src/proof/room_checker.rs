@@ -59,8 +59,8 @@ impl RoomChecker<'_> {
         Ok(checked)
     }
 
-    /// Checks a doubtful room again if it has changed hands. Returns its marker if it has become
-    /// one.
+    /// Checks a doubtful room again if it has changed hands. Returns its row if it has been
+    /// archived or deleted.
     ///
     /// Archiving deletes rows under a reader, but raises the epoch first. So a problem stands if
     /// the epoch does.
@@ -79,7 +79,7 @@ impl RoomChecker<'_> {
                 checked.problem = Some(problem);
                 break;
             }
-            if row.is_marker() {
+            if row.is_marker() || row.is_deleted() {
                 return Ok(Some(row));
             }
 

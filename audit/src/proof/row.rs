@@ -13,7 +13,7 @@ use super::report::Problem;
 /// Enough that tiny rooms fill pages of records together.
 const ROOMS_AT_ONCE: usize = 1000;
 
-/// A row of the rooms table, live or a marker, with no value narrowed or taken on trust.
+/// A row of the rooms table, live, a marker or deleted, with no value narrowed or taken on trust.
 #[derive(Clone, Debug)]
 pub(super) struct RoomRow {
     pub room: Arc<Room>,
@@ -110,6 +110,10 @@ impl RoomRow {
         self.archived == 1
     }
 
+    pub fn is_deleted(&self) -> bool {
+        self.archived == 2
+    }
+
     /// The number of records that it claims.
     pub fn records(&self) -> u64 {
         self.end.position.try_into().unwrap_or(0)
@@ -134,7 +138,7 @@ impl RoomRow {
                 None,
                 "the room's row is under a key that does not follow from its name",
             ))
-        } else if self.end.position < 0 || !matches!(self.archived, 0 | 1) {
+        } else if self.end.position < 0 || !matches!(self.archived, 0..=2) {
             Some(self.problem(None, "the room's row is malformed"))
         } else {
             None

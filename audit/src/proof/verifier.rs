@@ -11,6 +11,7 @@ use super::anchor_file::AnchorFile;
 use super::archives::{VerifiedArchives, verify_files};
 use super::caveat::caveat;
 use super::database::verify_database;
+use super::deletions::account_for;
 use super::erasures::{ErasureIndex, check_null_texts, check_recorded};
 use super::findings::AuditFindings;
 use super::options::{Purpose, VerifyOptions};
@@ -135,6 +136,13 @@ impl<'a> Verifier<'a> {
 
         let has_store = recorded.is_some();
         let erasures = self.check_erasures(recorded);
+        let unanchored = mem::take(&mut self.findings.deletions);
+        let (deletions, problems) =
+            account_for(unanchored, &self.options.receipts, self.anchor.is_some());
+        for problem in problems {
+            self.findings.report(problem);
+        }
+
         let anchor = self.anchor_used();
         let findings = self.findings;
         Ok(Verification {
@@ -145,6 +153,7 @@ impl<'a> Verifier<'a> {
             caveat: caveat(&findings, anchor.as_ref(), has_store),
             anchor,
             erasures,
+            deletions,
             problems: findings.problems,
             problem_count: findings.problem_count,
             unchecked: findings.unchecked,
@@ -154,8 +163,8 @@ impl<'a> Verifier<'a> {
 
     /// Adds the anchor's rooms that neither a database nor a file has answered for.
     fn note_unchecked_rooms(&mut self) {
-        for name in mem::take(&mut self.prefixes).into_keys() {
-            if !self.archives.has_room(&name) {
+        for (name, prefix) in mem::take(&mut self.prefixes) {
+            if prefix.deleted.is_none() && !self.archives.has_room(&name) {
                 self.findings.unchecked.push(name);
             }
         }
@@ -203,7 +212,11 @@ fn read_anchor(
     let Some(path) = &options.anchor else {
         return Ok(None);
     };
-    match AnchorFile::read(path, options.public_key) {
+    let name = options
+        .anchor_name
+        .clone()
+        .unwrap_or_else(|| path.display().to_string());
+    match AnchorFile::read(path, &name, options.public_key) {
         Ok(anchor) => Ok(Some(anchor)),
         Err(refusal) if refusal.code == Code::UntrustedAnchor => {
             findings.report(Problem::new(None, None, refusal));

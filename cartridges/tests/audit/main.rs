@@ -2,6 +2,7 @@
 
 mod archive;
 mod backups;
+mod deletion;
 mod erasure;
 mod evidence;
 mod formats;
@@ -9,6 +10,7 @@ mod history;
 mod leaks;
 mod privacy;
 mod proof;
+mod retention;
 mod sealed;
 mod sealed_evidence;
 mod support;

@@ -57,9 +57,12 @@ impl Rooms {
         }
 
         let name = excerpt(name);
-        let message = match self.marker(key).await? {
-            Some(_) => format!("room {name} is archived"),
-            None => format!("there is no room named {name}"),
+        let message = if self.marker(key).await?.is_some() {
+            format!("room {name} is archived")
+        } else if self.is_deleted(key).await? {
+            format!("room {name} was deleted")
+        } else {
+            format!("there is no room named {name}")
         };
         Err(Error::NotFound(message))
     }
@@ -74,6 +77,12 @@ impl Rooms {
     pub async fn markers_of(&self, keys: impl IntoIterator<Item = RoomKey>) -> Result<Vec<Head>> {
         let archived = 1;
         self.look_up(archived, keys).await
+    }
+
+    /// Whether the room was deleted. Its name cannot be used again.
+    pub async fn is_deleted(&self, room: RoomKey) -> Result<bool> {
+        let deleted = 2;
+        Ok(!self.look_up(deleted, [room]).await?.is_empty())
     }
 
     async fn look_up(
@@ -100,6 +109,18 @@ impl Rooms {
     pub async fn by_name(&self, after: &str, limit: usize) -> Result<Vec<Head>> {
         let archived = 0;
         self.page_by_name(archived, after, limit).await
+    }
+
+    /// The same for the rooms that a host has taken, and not let go.
+    pub async fn hosted(&self, after: &str, limit: usize) -> Result<Vec<Head>> {
+        let query = sql(format!(
+            "SELECT {COLUMNS}
+             FROM roomlog_rooms
+             WHERE name > $1 AND owner IS NOT NULL
+             ORDER BY name
+             LIMIT $2"
+        ));
+        self.read_heads(query.bind(after).bind(limit)).await
     }
 
     /// Up to `limit` rooms of one partition whose ids are above `after`, by id. No id is negative.
@@ -248,6 +269,10 @@ impl Rooms {
         for room in rooms {
             if self.marker(room.key).await?.is_some() {
                 let message = format!("{room} is archived: restore it first");
+                return Ok(Refusal::new(Code::RoomExists, message));
+            }
+            if self.is_deleted(room.key).await? {
+                let message = format!("{room} was deleted, and its name cannot be used again");
                 return Ok(Refusal::new(Code::RoomExists, message));
             }
         }

@@ -4,9 +4,10 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use roomlog_audit::proof::{self, AnchorOptions, Anchored, Anchoring, PublicKey, SigningKey};
+use roomlog_audit::receipts;
 
 use super::source;
-use super::text::{unchecked_rooms, write_erasures};
+use super::text::{unchecked_rooms, write_deletions, write_erasures};
 use super::verify::VerifyReport;
 use crate::cli::context::Context;
 use crate::cli::examples::example;
@@ -30,6 +31,9 @@ pub(super) struct Anchor {
     /// Fail unless this key signed the last anchor
     #[arg(long, value_name = "HEX", requires = "previous")]
     public_key: Option<PublicKey>,
+    /// Receipts for the deletions since the last anchor
+    #[arg(long = "receipt", value_name = "FILE")]
+    receipts: Vec<PathBuf>,
     /// Pass over a room that is damaged for good. It keeps what the last anchor said of it
     #[arg(long, value_name = "ROOM")]
     except: Vec<String>,
@@ -52,6 +56,7 @@ impl Anchor {
             key: key.as_ref(),
             previous: self.previous,
             public_key: self.public_key,
+            receipts: receipts::read(&self.receipts)?,
             except: self.except.into_iter().collect(),
         };
 
@@ -109,6 +114,7 @@ impl Display for AnchorReport<'_> {
             write!(f, "\nArchived, and carried forward unchecked: {unchecked}.")?;
         }
         write_erasures(f, "that no earlier anchor covered", &made.erasures)?;
+        write_deletions(f, &made.deletions)?;
         f.write_str("\nKeep the file where those who can write to the database cannot.")
     }
 }

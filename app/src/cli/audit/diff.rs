@@ -35,7 +35,15 @@ impl Diff {
         let Self { room, from, to } = self;
         let from = store.position_key().open(&room, &from)?;
         let to = store.position_key().open(&room, &to)?;
-        let changes = history::diff(store, context.cartridges(), &room, from, to).await?;
+        let changes = history::diff(
+            store,
+            context.cartridges(),
+            &room,
+            from,
+            to,
+            history::Stops::BetweenCommits,
+        )
+        .await?;
 
         let text = if changes.is_empty() {
             format!("The state is the same at {from} and {to}.")

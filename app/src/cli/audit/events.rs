@@ -4,15 +4,16 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use roomlog_audit::history::{self, MOST_MATCHES, Match, Search};
+use roomlog_audit::history::{self, MOST_MATCHES, Match, Search, UnreadableRoom};
 use roomlog_core::Time;
 use serde_json::value::RawValue;
 
+use super::source;
 use super::text::address;
-use super::{csv, source};
 use crate::cli::context::Context;
 use crate::cli::examples::example;
-use crate::cli::output::{Output, count, number};
+use crate::cli::output::{Output, count, number, printable};
+use crate::events_csv;
 
 /// The first page is small so that it comes at once.
 const FIRST_PAGE: usize = 100;
@@ -76,6 +77,7 @@ impl Events {
         let mut left = self.limit.map_or(usize::MAX, NonZeroUsize::get);
         let mut listing = out.listing();
         let mut omitted = Omitted::default();
+        let mut unreadable = Vec::new();
         loop {
             let is_first = search.after.is_none();
             let page_size = if is_first { FIRST_PAGE } else { MOST_MATCHES };
@@ -83,7 +85,7 @@ impl Events {
             let page = history::search(store, context.cartridges(), &search).await?;
 
             if self.csv {
-                io::stdout().write_all(&csv::encode(&page.matches, is_first)?)?;
+                io::stdout().write_all(&events_csv::encode(&page.matches, is_first)?)?;
             } else if out.json {
                 listing.page(&page.matches)?;
             } else {
@@ -93,6 +95,8 @@ impl Events {
             left = left.saturating_sub(page.matches.len());
             omitted.abandoned_matches += page.abandoned;
             omitted.archived_rooms += page.archived_rooms;
+            omitted.similar_type = page.similar_type;
+            unreadable.extend(page.unreadable);
             search.after = page.next;
             if left == 0 || search.after.is_none() {
                 break;
@@ -100,7 +104,7 @@ impl Events {
         }
         omitted.stopped_at_limit = search.after.is_some();
 
-        if !self.csv {
+        if !self.csv && unreadable.is_empty() {
             let if_empty = if omitted.abandoned_matches > 0 {
                 "No event on a current lineage matches."
             } else {
@@ -109,6 +113,17 @@ impl Events {
             listing.finish(if_empty)?;
         }
         omitted.report(out, self.csv)?;
+
+        let describe = |one: &UnreadableRoom| {
+            format!(
+                "room {:?} cannot be read at {}: {}",
+                one.room,
+                one.place,
+                printable(&one.cause)
+            )
+        };
+        let unreadable: Vec<_> = unreadable.iter().map(describe).collect();
+        anyhow::ensure!(unreadable.is_empty(), "{}", unreadable.join("\n"));
         Ok(())
     }
 }
@@ -119,6 +134,7 @@ struct Omitted {
     abandoned_matches: u64,
     archived_rooms: u64,
     stopped_at_limit: bool,
+    similar_type: Option<String>,
 }
 
 impl Omitted {
@@ -151,6 +167,9 @@ impl Omitted {
                 "Not searched: {}. Give each one's file to --archive.",
                 count(self.archived_rooms, "archived room")
             ));
+        }
+        if let Some(kind) = &self.similar_type {
+            notes.push(format!("There is no such type. Did you mean {kind}?"));
         }
         if self.stopped_at_limit {
             notes.push("Stopped at the limit: there may be more, on any branch.".into());

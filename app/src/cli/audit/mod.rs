@@ -2,7 +2,6 @@
 
 mod anchor;
 mod branches;
-mod csv;
 mod diff;
 mod events;
 mod explain;

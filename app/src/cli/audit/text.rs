@@ -3,8 +3,9 @@
 use std::fmt;
 
 use roomlog_audit::history::Match;
+use roomlog_audit::proof::FoundDeletion;
 use roomlog_core::Change;
-use roomlog_event_store::RecordedErasure;
+use roomlog_event_store::{Deletion, RecordedErasure};
 use serde_json::value::RawValue;
 
 use crate::cli::output::{count, printable};
@@ -79,6 +80,57 @@ pub(super) fn write_erasures(
         )?;
     }
     Ok(())
+}
+
+/// Each that has no receipt, however many. The others are only counted.
+pub(super) fn write_deletions(f: &mut fmt::Formatter, deletions: &[FoundDeletion]) -> fmt::Result {
+    let (with_receipt, without): (Vec<_>, Vec<_>) =
+        deletions.iter().partition(|one| one.has_receipt);
+    if !with_receipt.is_empty() {
+        write!(
+            f,
+            "\n{} with a receipt",
+            count(with_receipt.len() as u64, "deletion")
+        )?;
+        f.write_str(if with_receipt.len() > UNCHECKED_NAMED {
+            "."
+        } else {
+            ":"
+        })?;
+    }
+    if with_receipt.len() <= UNCHECKED_NAMED {
+        with_receipt
+            .iter()
+            .try_for_each(|one| write_deletion(f, one))?;
+    }
+    if !without.is_empty() {
+        write!(
+            f,
+            "\n{} with no receipt. Give each one's to --receipt:",
+            count(without.len() as u64, "deletion")
+        )?;
+    }
+    without.iter().try_for_each(|one| write_deletion(f, one))
+}
+
+fn write_deletion(f: &mut fmt::Formatter, found: &FoundDeletion) -> fmt::Result {
+    let Deletion {
+        room,
+        actor,
+        time,
+        position,
+        ..
+    } = &found.recorded.deletion;
+    let records = count(*position, "record");
+    let unfinished = if found.recorded.finished {
+        ""
+    } else {
+        ", not finished"
+    };
+    write!(
+        f,
+        "\n  room {room:?}, by {actor:?}, at {time}: {records}{unfinished}"
+    )
 }
 
 pub(super) fn change_line(change: &Change) -> String {

@@ -4,9 +4,10 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 
 use roomlog_audit::proof::{self, AnchorUsed, Problem, PublicKey, Verification, VerifyOptions};
+use roomlog_audit::receipts;
 use roomlog_core::Error;
 
-use super::text::{unchecked_rooms, write_erasures};
+use super::text::{unchecked_rooms, write_deletions, write_erasures};
 use crate::cli::context::{Context, OpenMode};
 use crate::cli::examples::example;
 use crate::cli::exit::Verdict;
@@ -24,6 +25,9 @@ pub(super) struct Verify {
     /// Fail unless this key signed the anchor
     #[arg(long, value_name = "HEX", requires = "anchor")]
     public_key: Option<PublicKey>,
+    /// Receipts for the deletions since the anchor
+    #[arg(long = "receipt", value_name = "FILE")]
+    receipts: Vec<PathBuf>,
     /// As --archive, for each file in this folder
     #[arg(long = "archives", value_name = "DIR")]
     folders: Vec<PathBuf>,
@@ -44,7 +48,9 @@ impl Verify {
         let options = VerifyOptions {
             room: self.room,
             anchor: self.anchor,
+            anchor_name: None,
             public_key: self.public_key,
+            receipts: receipts::read(&self.receipts)?,
             archives,
             unpack_in,
         };
@@ -98,6 +104,7 @@ impl Display for VerifyReport<'_> {
             write_anchor(f, anchor)?;
         }
         write_erasures(f, "that the anchor does not cover", &found.erasures)?;
+        write_deletions(f, &found.deletions)?;
         if let Some(caveat) = &found.caveat {
             write!(f, "\n{caveat}")?;
         }

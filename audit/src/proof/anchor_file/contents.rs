@@ -18,7 +18,11 @@ pub(in crate::proof) struct AnchorContents {
 impl AnchorContents {
     /// The number of records that it vouches for.
     pub fn records(&self) -> u64 {
-        let positions = self.prefixes.values().map(|prefix| prefix.head.position);
+        let positions = self
+            .prefixes
+            .values()
+            .filter(|prefix| prefix.deleted.is_none())
+            .map(|prefix| prefix.head.position);
         positions.fold(0, u64::saturating_add)
     }
 }

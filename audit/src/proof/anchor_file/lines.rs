@@ -5,7 +5,7 @@ use roomlog_event_store::RecordedErasure;
 use serde::{Deserialize, Serialize};
 
 use crate::proof::keys::PublicKey;
-use crate::proof::prefix::AnchoredTexts;
+use crate::proof::prefix::{AnchoredTexts, DeletedBy};
 
 pub(super) const FORMAT: &str = "roomlog-anchor";
 pub(super) const FORMAT_VERSION: u32 = 2;
@@ -27,6 +27,8 @@ pub(super) struct RoomLine {
     pub position: u64,
     pub hash: Hash,
     pub archived: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deleted: Option<DeletedBy>,
     pub cartridge: Option<String>,
     pub texts: Option<AnchoredTexts>,
 }

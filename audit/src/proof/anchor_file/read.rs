@@ -21,8 +21,8 @@ pub(in crate::proof) struct AnchorFile {
 }
 
 impl AnchorFile {
-    pub fn read(path: &Path, signer: Option<PublicKey>) -> Result<Self, Refusal> {
-        let in_anchor = |fault: Refusal| fault.at(format_args!("the anchor {}", path.display()));
+    pub fn read(path: &Path, name: &str, signer: Option<PublicKey>) -> Result<Self, Refusal> {
+        let in_anchor = |fault: Refusal| fault.at(format_args!("the anchor {name}"));
         let file = File::open(path).map_err(|error| in_anchor(Refusal::invalid(error)))?;
         Self::parse(BufReader::new(file), signer).map_err(in_anchor)
     }
@@ -93,6 +93,7 @@ fn add_room(contents: &mut AnchorContents, line: RoomLine) -> Result<(), Refusal
         },
         earlier: Vec::new(),
         archived: line.archived,
+        deleted: line.deleted,
         cartridge: line.cartridge,
         texts: line.texts,
     };

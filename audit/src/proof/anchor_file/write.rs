@@ -83,6 +83,7 @@ impl LineWriter<'_> {
             position: prefix.head.position,
             hash: prefix.head.hash,
             archived: prefix.archived,
+            deleted: prefix.deleted.clone(),
             cartridge: prefix.cartridge.clone(),
             texts: prefix.texts.clone(),
         })?;

@@ -16,6 +16,7 @@ const SMALL_TABLES: &[&str] = &[
     "roomlog_builds",
     "roomlog_combiners",
     "roomlog_cursors",
+    "roomlog_findings",
     "roomlog_leases",
     "roomlog_migrations",
     "roomlog_partitions",
@@ -30,13 +31,17 @@ const SURVEYS: &[&str] = &[
     "FROM roomlog_rooms WHERE archived = 1",
     "WHERE name > $1 AND archived = 1",
     "WHERE archived = 1 ORDER BY name",
+    // Nor have deleted ones, or those that a host has.
+    "WHERE name > $1 AND archived = 2",
+    "AND room > $2 AND archived = 2",
+    "WHERE name > $1 AND owner IS NOT NULL",
     "WHERE part = $1 AND archived = 1 FOR SHARE",
     // A read model's lag, its rows in the order of rooms, and its parked rooms.
     "THEN r.position - c.position + c.behind ELSE r.position END",
     "WHERE true ORDER BY r.name",
     "build + 0",
     // The archived rooms that it lacks, and where a new subscription starts in each room.
-    "WHERE NOT r.archived = 0 AND r.position > 0",
+    "WHERE r.archived = 1 AND r.position > 0",
     "WHERE r.position > 0 AND r.cartridge = coalesce",
     // Verification of a shard, which looks through its partition's feed for rooms that are gone.
     "FROM roomlog_feed WHERE part = $1 AND room BETWEEN",
@@ -45,6 +50,7 @@ const SURVEYS: &[&str] = &[
     "FROM roomlog_release_rooms WHERE release = $1",
     // The tour's own.
     "SET bytes = substr",
+    "WHERE name = 'doomed'",
 ];
 
 /// What the planner has been told when the tour begins.

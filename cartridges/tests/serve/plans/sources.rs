@@ -18,6 +18,8 @@ const CRATES: &[&str] = &[
 const ELSEWHERE: &[&str] = &[
     // Only on Citus.
     "FROM roomlog_records WHERE signpost = 1 AND actor = $1 AND room > $2",
+    // Only to compare with roomlog 0.1.0, and by the table's key.
+    "FROM roomlog_personal {by_key roomlog_personal} WHERE part = $1 AND room = $2 ORDER BY",
     // A SQL view, which its reader's session plans.
     "JOIN roomlog_rooms r ON",
     // Only for an ordered fold. The table has no index but its key.

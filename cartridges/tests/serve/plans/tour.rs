@@ -72,6 +72,7 @@ impl<'a> Tour<'a> {
         self.release();
         self.audit();
         self.archive_and_erase();
+        self.delete();
         self.damage_and_repair();
         self.log.into_inner()
     }
@@ -120,7 +121,9 @@ impl<'a> Tour<'a> {
         host.events("/v1/rooms/table/events", &auditor, Some(1))
             .next()
             .unwrap();
-        host.get("/v1/rooms", &auditor).ok();
+        for list in ["rooms", "rooms?only=hosted", "deletions"] {
+            host.get(&format!("/v1/{list}"), &auditor).ok();
+        }
         let rows = host.get("/v1/projections/activity?limit=1", &auditor).ok();
         host.get(
             &format!(
@@ -273,6 +276,22 @@ impl<'a> Tour<'a> {
             .pipe("import -", &as_new_room(&history, "copy"));
         assert_eq!(copy.status, Some(0), "{copy:?}");
         *self.log.borrow_mut() += &copy.stderr;
+    }
+
+    fn delete(&self) {
+        let receipts = self.files.join("receipts");
+        let flags = format!("--actor dpo --receipt {}", receipts.display());
+        // Its row says that it is too long for one transaction.
+        self.roomlog.import(&sets("doomed", 0..2));
+        self.all(&["projections run --until-idle"]);
+        run_sql(
+            self.database,
+            "UPDATE roomlog_rooms SET position = 20001 WHERE name = 'doomed'",
+        );
+        self.all(&[
+            &format!("room delete doomed {flags}"),
+            &format!("retention run --idle-for 9999d --delete {flags}"),
+        ]);
     }
 
     /// What only runs when something has gone wrong.

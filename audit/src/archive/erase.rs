@@ -1,0 +1,73 @@
+//! Erasing a subject's texts from an archive. No hash in the journal changes.
+
+use std::path::Path;
+
+use roomlog_core::Result;
+use roomlog_event_store::{RecordedErasure, Store, history_line};
+
+use super::describe::ERASURES_LISTED;
+use super::lines::{ExtraLine, damaged};
+use super::manifest::ArchiveManifest;
+use super::reader::{ArchiveItem, ArchiveReader};
+use super::write::{ArchiveWriter, PARTIAL_PREFIX, to_line};
+use crate::new_file::NewFile;
+
+/// Checks the whole file. Returns its manifest, and how many of the subject's texts it still holds.
+pub(crate) fn count_texts(
+    store: &Store,
+    path: &Path,
+    subject: &str,
+) -> Result<(ArchiveManifest, u64)> {
+    let mut file = ArchiveReader::open(path, store)?;
+    let mut texts = 0;
+    while let Some(item) = file.next()? {
+        if let ArchiveItem::Record(record) = item {
+            let own = record
+                .personal
+                .iter()
+                .filter(|text| text.subject == subject);
+            texts += own.filter(|text| text.salt.is_some()).count() as u64;
+        }
+    }
+    Ok((file.manifest, texts))
+}
+
+/// Writes the file again without them, and puts that in its place once it has been read back.
+pub(crate) fn erase_texts(store: &Store, path: &Path, erasure: &RecordedErasure) -> Result<()> {
+    let mut old = ArchiveReader::open(path, store)?;
+    let room = store.room(&old.manifest.room, &old.manifest.cartridge)?;
+
+    // It accounts for the null texts to a verification that has no database.
+    let mut manifest = old.manifest.clone();
+    manifest
+        .erasures
+        .retain(|earlier| earlier.subject != erasure.subject);
+    manifest.erasures.insert(0, erasure.clone());
+    manifest.erasures.truncate(ERASURES_LISTED);
+
+    let file = NewFile::start_replacing(path, PARTIAL_PREFIX)?;
+    let mut writer = ArchiveWriter::start(&file, &manifest)?;
+    while let Some(item) = old.next()? {
+        writer.write(match item {
+            ArchiveItem::Record(mut record) => {
+                for text in record
+                    .personal
+                    .iter_mut()
+                    .filter(|text| text.subject == erasure.subject)
+                {
+                    text.salt = None;
+                    text.value = None;
+                }
+                history_line(&room, &record)?
+            }
+            ArchiveItem::Blob(blob) => to_line(&ExtraLine::Blob(blob))?,
+            ArchiveItem::Diagnostic(diagnostic) => to_line(&ExtraLine::Diagnostic(diagnostic))?,
+        })?;
+    }
+    writer.finish()?;
+
+    if count_texts(store, file.partial_path(), &erasure.subject)? != (manifest, 0) {
+        return Err(damaged("the new file does not read back as it was written").into());
+    }
+    file.replace()
+}

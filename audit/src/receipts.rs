@@ -1,0 +1,80 @@
+//! Files of receipts: a line of JSON for each deletion.
+
+use std::collections::HashSet;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use roomlog_core::{Error, Result};
+use roomlog_event_store::Deletion;
+
+use crate::new_file::unwritable;
+
+/// Adds receipts to a file, durably. It is done before the deletions are recorded, so that none can
+/// be without its receipt, and no receipt is ever made from a record, which could be forged.
+pub(crate) fn append(path: &Path, receipts: &[Deletion]) -> Result<()> {
+    if path.exists() {
+        check_is_of_receipts(path)?;
+    }
+    let write = || {
+        let mut file = OpenOptions::new().create(true).append(true).open(path)?;
+        // The first ends a line that a crash may have cut short.
+        let mut lines = if file.metadata()?.len() > 0 {
+            "\n".to_owned()
+        } else {
+            String::new()
+        };
+        for receipt in receipts {
+            lines += &(serde_json::to_string(receipt)? + "\n");
+        }
+        file.write_all(lines.as_bytes())?;
+        file.sync_all()?;
+        File::open(Path::new(".").join(path.parent().unwrap_or(path)))?.sync_all()
+    };
+    write().map_err(|error| unwritable(path, error))
+}
+
+/// A slip of the hand must not spoil an anchor or an archive.
+fn check_is_of_receipts(path: &Path) -> Result<()> {
+    let start = File::open(path).and_then(|file| io::read_to_string(io::Read::take(file, 8)));
+    if start.is_ok_and(|start| r#"{"room":"#.starts_with(&start)) {
+        return Ok(());
+    }
+    Err(Error::invalid(format_args!(
+        "{} exists, and is not a file of receipts",
+        path.display()
+    )))
+}
+
+/// The receipts in these files.
+pub fn read(paths: &[PathBuf]) -> Result<HashSet<Deletion>> {
+    let mut receipts = HashSet::new();
+    for path in paths {
+        let unreadable = |cause: &dyn std::fmt::Display| {
+            Error::invalid(format_args!(
+                "{} cannot be read as receipts: {cause}",
+                path.display()
+            ))
+        };
+        let text = std::fs::read_to_string(path).map_err(|error| unreadable(&error))?;
+        receipts.extend(parse(&text).map_err(|error| unreadable(&error))?);
+    }
+    Ok(receipts)
+}
+
+/// The receipts in a file's text. A line that was cut short is of a deletion that never began.
+pub fn parse(text: &str) -> Result<Vec<Deletion>> {
+    let mut receipts = Vec::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        match serde_json::from_str(line.trim_start_matches('\u{feff}')) {
+            Ok(receipt) => receipts.push(receipt),
+            Err(error) if error.is_eof() => {}
+            Err(_) => {
+                return Err(Error::invalid(format_args!(
+                    "line {number} is not a receipt"
+                )));
+            }
+        }
+    }
+    Ok(receipts)
+}

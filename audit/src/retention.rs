@@ -1,0 +1,264 @@
+//! Archiving or deleting the rooms that have been idle for long, a page at a time.
+
+use std::path::{Path, PathBuf};
+
+use roomlog_core::{Error, Head, Result, Room, Time};
+use roomlog_event_store::{Progress, RoomData, Store};
+use serde::Serialize;
+
+use crate::archive::create_by_way_of;
+use crate::deletion::{Deleter, ROOMS_AT_ONCE};
+use crate::in_play::reason_to_stay;
+use crate::new_file::unwritable;
+
+/// Rooms that a report names. Its counts include the rest.
+const ROOMS_NAMED: usize = 100;
+
+/// Characters of a room's name that its file's name keeps.
+const NAME_LENGTH: usize = 64;
+
+/// Which rooms are past keeping.
+#[derive(Clone, Copy)]
+pub struct Retention<'a> {
+    /// The database.
+    pub store: &'a Store,
+    /// The crates that keep rows for rooms.
+    pub owners: &'a [&'a dyn RoomData],
+    /// Those whose last record is older than this.
+    pub idle_since: Time,
+    /// Only those of this cartridge.
+    pub cartridge: Option<&'a str>,
+    /// It counts the rooms that have been looked at.
+    pub progress: Progress<'a>,
+}
+
+/// What a run did, or would do.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Retained {
+    /// Rooms that it archived or deleted.
+    pub rooms: u64,
+    /// Their records.
+    pub records: u64,
+    /// The first of them.
+    pub names: Vec<String>,
+    /// Rooms that an earlier run had begun with, and this one finished.
+    pub resumed: u64,
+    /// Idle rooms that it left, because they are in play.
+    pub in_play: u64,
+    /// Rooms that it could not archive.
+    pub failed: u64,
+    /// Why, for the first of either.
+    pub reasons: Vec<String>,
+}
+
+impl Retained {
+    fn count(&mut self, room: &str, records: u64) {
+        self.rooms += 1;
+        self.records += records;
+        if self.names.len() < ROOMS_NAMED {
+            self.names.push(room.into());
+        }
+    }
+
+    fn explain(&mut self, reason: String) {
+        if self.reasons.len() < ROOMS_NAMED {
+            self.reasons.push(reason);
+        }
+    }
+}
+
+impl Retention<'_> {
+    /// Says what a run would do. Writes nothing.
+    pub async fn preview(&self) -> Result<Retained> {
+        self.each_page(async |heads, report| {
+            for head in heads {
+                report.count(&head.room.name, head.position);
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// The deleter is left to finish.
+    pub async fn delete(&self, deleter: &mut Deleter<'_>) -> Result<Retained> {
+        let resumed = self.resume_deletions(deleter).await?;
+        let report = self.each_page(async |heads, report| {
+            let deleted = deleter.delete(heads).await?;
+            report.in_play += (heads.len() - deleted.len()) as u64;
+            for deletion in deleted {
+                report.count(&deletion.room, deletion.position);
+            }
+            Ok(())
+        });
+        Ok(Retained {
+            resumed,
+            ..report.await?
+        })
+    }
+
+    async fn resume_deletions(&self, deleter: &mut Deleter<'_>) -> Result<u64> {
+        let mut resumed = 0;
+        for part in 0..self.store.partitions().into() {
+            let mut after = -1;
+            loop {
+                let mut page = self
+                    .store
+                    .deletions()
+                    .in_partition(part, after, ROOMS_AT_ONCE)
+                    .await?;
+                let Some(last) = page.last() else { break };
+                after = last.key.id;
+                page.retain(|recorded| !recorded.finished);
+                deleter.resume(&page).await?;
+                resumed += page.len() as u64;
+            }
+        }
+        Ok(resumed)
+    }
+
+    /// `prepare` is awaited for each room before it is archived.
+    pub async fn archive(
+        &self,
+        folder: &Path,
+        prepare: impl AsyncFn(&Room) -> Result<()>,
+    ) -> Result<Retained> {
+        let partial_in = folder.join(".partial");
+        std::fs::create_dir_all(&partial_in).map_err(|error| unwritable(folder, error))?;
+        let create = async |head: &Head| {
+            let path = file_of(folder, head);
+            create_by_way_of(
+                self.store,
+                self.owners,
+                &head.room.name,
+                &path,
+                &partial_in,
+                false,
+                &|_| {},
+            )
+            .await
+        };
+
+        let mut resumed = 0;
+        for marker in self.half_archived().await? {
+            if file_of(folder, &marker).exists() {
+                create(&marker).await?;
+                resumed += 1;
+            }
+        }
+
+        let report = self.each_page(async |heads, report| {
+            for head in heads {
+                prepare(&head.room).await?;
+                // The page may be minutes old by now.
+                let now = self.store.rooms().heads([head.room.key]).await?.pop();
+                if now.is_none_or(|now| now.epoch != head.epoch || now.position != head.position) {
+                    report.in_play += 1;
+                    continue;
+                }
+                match create(head).await {
+                    Ok(_) => report.count(&head.room.name, head.position),
+                    Err(outage) if outage.is_transient() => return Err(outage),
+                    Err(fault) => {
+                        report.failed += 1;
+                        report.explain(fault.to_string());
+                    }
+                }
+            }
+            Ok(())
+        });
+        let report = report.await?;
+        // It stays if another run is using it.
+        let _ = std::fs::remove_dir(&partial_in);
+        Ok(Retained { resumed, ..report })
+    }
+
+    /// The markers that still have records. A run that is cut short leaves one at most.
+    async fn half_archived(&self) -> Result<Vec<Head>> {
+        let mut markers = Vec::new();
+        for part in 0..self.store.partitions().into() {
+            let mut first = 0;
+            loop {
+                let rows = self
+                    .store
+                    .inspector()
+                    .rooms(part, first..=i64::MAX, ROOMS_AT_ONCE)
+                    .await?;
+                let has_records = rows
+                    .iter()
+                    .filter(|row| row.archived == 1 && row.least_position.or(row.sealed).is_some());
+                let keys: Vec<_> = has_records.map(|row| self.store.key(&row.name)).collect();
+                markers.extend(self.store.rooms().markers_of(keys).await?);
+
+                let Some(next) = rows.last().and_then(|last| last.id.checked_add(1)) else {
+                    break;
+                };
+                first = next;
+            }
+        }
+        Ok(markers)
+    }
+
+    /// Gives `remove` the idle rooms that are not in play, some of one partition at a time.
+    async fn each_page(
+        &self,
+        mut remove: impl AsyncFnMut(&[Head], &mut Retained) -> Result<(), Error>,
+    ) -> Result<Retained> {
+        let mut report = Retained::default();
+        for part in 0..self.store.partitions().into() {
+            let mut after = -1;
+            loop {
+                let page = self
+                    .store
+                    .rooms()
+                    .in_partition(part, after, ROOMS_AT_ONCE)
+                    .await?;
+                let Some(last) = page.last() else { break };
+                after = last.room.key.id;
+
+                let mut removable = Vec::new();
+                for head in page.iter().filter(|head| self.is_idle(head)) {
+                    match reason_to_stay(self.store, self.owners, head).await? {
+                        Some(reason) => {
+                            report.in_play += 1;
+                            report.explain(reason);
+                        }
+                        None => removable.push(head.clone()),
+                    }
+                }
+                remove(&removable, &mut report).await?;
+                (self.progress)(page.len() as u64);
+            }
+        }
+        Ok(report)
+    }
+
+    fn is_idle(&self, head: &Head) -> bool {
+        head.time < self.idle_since
+            && self
+                .cartridge
+                .is_none_or(|name| head.room.cartridge == name)
+    }
+}
+
+impl std::fmt::Debug for Retention<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Retention({})", self.idle_since)
+    }
+}
+
+/// The start of the room's name is for people. Its id tells it from every other on any file system,
+/// and its length from an earlier archive of it.
+fn file_of(folder: &Path, head: &Head) -> PathBuf {
+    let safe = |character: char| {
+        if character.is_ascii_alphanumeric() {
+            character
+        } else {
+            '_'
+        }
+    };
+    let name: String = head.room.name.chars().take(NAME_LENGTH).map(safe).collect();
+    folder.join(format!(
+        "{name}-{:016x}-{}.archive",
+        head.room.key.id, head.position
+    ))
+}

@@ -1,0 +1,194 @@
+//! Deleting rooms for good. A deleted room's row stays as the record of that, and reserves its name.
+
+use roomlog_core::{Hash, Head, Result, RoomKey, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::db::{Db, IDLE_LIMIT, Statement, sql};
+use crate::markers::enter_feed;
+use crate::work::Feed;
+
+const COLUMNS: &str = "part, room, name, cartridge, position, hash, deleted_at, deleted_by, purged";
+
+/// That a room was deleted. Kept outside the database, it is the receipt.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Deletion {
+    /// The room's name.
+    pub room: String,
+    /// Its cartridge.
+    pub cartridge: String,
+    /// The number of its records.
+    pub position: u64,
+    /// The last one's hash.
+    pub hash: Hash,
+    /// Who deleted it.
+    pub actor: String,
+    /// When.
+    pub time: Time,
+}
+
+impl Deletion {
+    /// That of the room as it is at `head`.
+    pub fn of(head: &Head, actor: &str, time: Time) -> Self {
+        Self {
+            room: head.room.name.to_string(),
+            cartridge: head.room.cartridge.to_string(),
+            position: head.position,
+            hash: head.hash,
+            actor: actor.into(),
+            time,
+        }
+    }
+}
+
+/// A deletion as the database has it.
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+pub struct RecordedDeletion {
+    /// What its receipt says.
+    #[serde(flatten)]
+    pub deletion: Deletion,
+    /// False while it runs, and if it was cut short.
+    pub finished: bool,
+    /// Where the room's rows were.
+    #[serde(skip)]
+    pub key: RoomKey,
+}
+
+#[derive(sqlx::FromRow)]
+struct DeletionRow {
+    part: i64,
+    room: i64,
+    name: String,
+    cartridge: String,
+    position: i64,
+    hash: Vec<u8>,
+    deleted_at: Option<i64>,
+    deleted_by: Option<String>,
+    purged: Option<i64>,
+}
+
+impl From<DeletionRow> for RecordedDeletion {
+    fn from(row: DeletionRow) -> Self {
+        Self {
+            deletion: Deletion {
+                room: row.name,
+                cartridge: row.cartridge,
+                position: row.position.cast_unsigned(),
+                hash: Hash::from_stored(&row.hash),
+                actor: row.deleted_by.unwrap_or_default(),
+                time: Time::from_micros(row.deleted_at.unwrap_or(0)),
+            },
+            finished: row.purged.is_some(),
+            key: RoomKey {
+                part: row.part,
+                id: row.room,
+            },
+        }
+    }
+}
+
+/// Records deletions, and finds them.
+#[derive(Clone, Debug)]
+pub struct Deletions {
+    db: Db,
+    feed: Feed,
+}
+
+impl Deletions {
+    pub(crate) fn new(db: &Db, feed: &Feed) -> Self {
+        Self {
+            db: db.clone(),
+            feed: feed.clone(),
+        }
+    }
+
+    /// Records the deletion of those rooms or markers that nobody has appended to or taken since
+    /// they were seen. They are of one partition, and sorted by id. Their rows are left to
+    /// [purge](crate::purge_rooms).
+    pub async fn record(
+        &self,
+        seen: &[Head],
+        actor: &str,
+        time: Time,
+    ) -> Result<Vec<RecordedDeletion>> {
+        let mut transaction = self.db.begin(IDLE_LIMIT).await?;
+        let mut recorded = Vec::new();
+        for head in seen {
+            let key = head.room.key;
+            let query = sql(format!(
+                "UPDATE roomlog_rooms
+                 SET archived = 2, epoch = epoch + 1, owner = NULL, next_due = NULL, types = '',
+                    deleted_at = $5, deleted_by = $6
+                 WHERE part = $1 AND room = $2 AND epoch = $3 AND position = $4 AND archived < 2
+                 RETURNING {COLUMNS}"
+            ));
+            let query = query
+                .bind(key.part)
+                .bind(key.id)
+                .bind(head.epoch)
+                .bind(head.position);
+            let row: Option<DeletionRow> =
+                transaction.fetch(query.bind(time).bind(actor)).await?.pop();
+            recorded.extend(row.map(|row| (head, row.into())));
+        }
+
+        // Appends too lock all their rooms before the partition.
+        for (head, _) in &recorded {
+            enter_feed(&mut transaction, head).await?;
+        }
+        transaction.commit().await?;
+        self.feed.announce();
+        Ok(recorded.into_iter().map(|(_, deletion)| deletion).collect())
+    }
+
+    /// Notes that nothing is left of these rooms, which are of one partition.
+    pub async fn finish(&self, rooms: &[RoomKey]) -> Result<()> {
+        let mut transaction = self.db.begin(IDLE_LIMIT).await?;
+        for room in rooms {
+            let query = sql("UPDATE roomlog_rooms SET purged = 1
+                 WHERE part = $1 AND room = $2 AND archived = 2");
+            transaction
+                .execute(query.bind(room.part).bind(room.id))
+                .await?;
+        }
+        transaction.commit().await
+    }
+
+    /// That of one room, if it was deleted.
+    pub async fn of(&self, room: RoomKey) -> Result<Option<RecordedDeletion>> {
+        let query = sql(format!(
+            "SELECT {COLUMNS} FROM roomlog_rooms WHERE part = $1 AND room = $2 AND archived = 2"
+        ));
+        Ok(self.read(query.bind(room.part).bind(room.id)).await?.pop())
+    }
+
+    /// Up to `limit` of one partition's whose rooms' ids are above `after`, by id.
+    pub async fn in_partition(
+        &self,
+        part: i64,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<RecordedDeletion>> {
+        let query = sql(format!(
+            "SELECT {COLUMNS} FROM roomlog_rooms
+             WHERE part = $1 AND room > $2 AND archived = 2 ORDER BY room LIMIT $3"
+        ));
+        self.read(query.bind(part).bind(after).bind(limit)).await
+    }
+
+    /// Up to `limit` whose rooms' names sort after `after`, by name.
+    pub async fn by_name(&self, after: &str, limit: usize) -> Result<Vec<RecordedDeletion>> {
+        let query = sql(format!(
+            "SELECT {COLUMNS} FROM roomlog_rooms
+             WHERE name > $1 AND archived = 2 ORDER BY name LIMIT $2"
+        ));
+        self.read(query.bind(after).bind(limit)).await
+    }
+
+    async fn read(&self, query: Statement<'_>) -> Result<Vec<RecordedDeletion>> {
+        if !self.db.has_segments().await? {
+            return Ok(Vec::new());
+        }
+        let rows: Vec<DeletionRow> = self.db.read(query).await?;
+        Ok(rows.into_iter().map(Into::into).collect())
+    }
+}
