@@ -49,6 +49,11 @@ export class Problem extends Error {
     super(detail);
     this.status = status;
   }
+
+  /** Whether the same request may succeed in a moment. */
+  get willPass() {
+    return [0, 429, 502, 503, 504].includes(this.status);
+  }
 }
 
 /**
@@ -64,7 +69,11 @@ export function query(parameters) {
   return text ? `?${text}` : "";
 }
 
+/** When the server last answered, by its own clock. */
+export let answeredAt = "";
+
 /**
+ * Gives only an answer that is no refusal.
  * @param {string} path
  * @param {RequestInit} options
  */
@@ -73,16 +82,20 @@ async function request(path, options) {
   const isPrintableAscii = !/[^ -~]/.test(bearer);
   if (!isPrintableAscii) throw new Problem(401, "that is not a token");
 
-  const headers = { authorization: `Bearer ${bearer}` };
-  let response;
+  const headers = {
+    authorization: `Bearer ${bearer}`,
+    prefer: "erased=marked",
+  };
+  let response, text;
   try {
     response = await fetch(`v1/${path}`, { ...options, headers });
+    text = await response.text();
   } catch {
     throw new Problem(0, "the server cannot be reached");
   }
-
-  const text = await response.text();
-  if (response.ok) return parse(text);
+  const date = response.headers.get("date");
+  if (date) answeredAt = new Date(date).toISOString();
+  if (response.ok) return { text, headers: response.headers };
 
   const { status } = response;
   if (response.headers.get("content-type")?.includes("problem+json")) {
@@ -94,16 +107,26 @@ async function request(path, options) {
 /**
  * @param {string} path
  * @param {Parameters} parameters
+ * @param {AbortSignal} [signal]
+ */
+export function getText(path, parameters, signal) {
+  return request(path + query(parameters), { signal });
+}
+
+/**
+ * @param {string} path
+ * @param {Parameters} parameters
  * @param {AbortSignal} signal
  */
-export function get(path, parameters, signal) {
-  return request(path + query(parameters), { signal });
+export async function get(path, parameters, signal) {
+  return parse((await getText(path, parameters, signal)).text);
 }
 
 /**
  * @param {string} path
  * @param {unknown} [body]
  */
-export function post(path, body) {
-  return request(path, { method: "POST", body: JSON.stringify(body) });
+export async function post(path, body) {
+  const options = { method: "POST", body: JSON.stringify(body) };
+  return parse((await request(path, options)).text);
 }

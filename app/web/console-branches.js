@@ -50,6 +50,25 @@ function forkSeqOf({ parent }) {
 }
 
 /**
+ * The branch whose checkout last took an event off the history in force.
+ * @param {Branch[]} all By number.
+ * @param {string} at The event's own address.
+ */
+export function abandoning(all, at) {
+  /** @param {Branch} from */
+  function hasEvent(from) {
+    let last = Infinity;
+    let branch = from;
+    while (branch.branch > branchOf(at)) {
+      last = Math.min(last, forkSeqOf(branch));
+      branch = all[parentOf(branch) - 1];
+    }
+    return branch.branch === branchOf(at) && seqOf(at) <= last;
+  }
+  return all[all.findLastIndex(hasEvent) + 1];
+}
+
+/**
  * Depth first, the latest fork nearest its parent, so that no lines cross.
  * @param {Branch[]} all
  */

@@ -1,25 +1,27 @@
 // One event: why it happened, and what it changed.
 
 import { get } from "./api.js";
+import { abandoning } from "./console-branches.js";
+import { eventLink, nameOf } from "./console-history.js";
 import {
   badge,
   facts,
-  inlineJson,
-  jsonBlock,
   link,
   muted,
-  previous,
+  notice,
   roomPath,
   table,
   time,
 } from "./console-parts.js";
-import { changeRow } from "./console-state.js";
+import { changeRow, commitAt } from "./console-state.js";
+import { inlineJson, jsonBlock, sideOfChange } from "./console-values.js";
 import { h } from "./dom.js";
 import { stringify } from "./json.js";
 
+/** @import { Branch } from "./console-branches.js" */
 /** @import { Match } from "./console-history.js" */
 /** @import { View } from "./console-parts.js" */
-/** @import { Change } from "./console-state.js" */
+/** @import { Change, Commit } from "./console-state.js" */
 
 /** @typedef {{cause: string, summary: string, event: Match | null}} Cause */
 
@@ -34,19 +36,6 @@ import { stringify } from "./json.js";
  * @property {Record<string, {before: unknown, after: unknown}>} entities
  * @property {Change[]} changes
  */
-
-/** @param {Match} event */
-function nameOf(event) {
-  return `${event.type} at ${event.at}`;
-}
-
-/**
- * @param {string | undefined} room
- * @param {Match} event
- */
-function eventLink(room, event) {
-  return link("explain", { room, at: event.at }, nameOf(event));
-}
 
 /**
  * @param {string | undefined} room
@@ -72,64 +61,64 @@ function summaryCard(room, { event, stored_version, cartridge_version, hash }) {
 }
 
 /**
- * @param {string | undefined} room
  * @param {Match} event
+ * @param {Commit} commit
  */
-function stateLinks(room, { at }) {
+function stateLinks({ room, at }, { previous, end }) {
   return h(
     "p",
     { class: "row" },
-    link("state", { room, at }, "State after it"),
-    link("diff", { room, from: previous(at), to: at }, "What it changed"),
+    link("state", { room, at: end }, "State after its commit"),
+    link("diff", { room, from: previous, to: end }, "What its commit changed"),
+    at !== end && link("state", { room, at }, "State just after this event"),
   );
 }
 
 /**
- * @param {string | undefined} room
- * @param {Explanation} explanation
+ * @param {Match} event
+ * @param {AbortSignal} signal
  */
-function causeList(room, { event, causes }) {
+async function abandonedNotice({ room, at }, signal) {
+  /** @type {{branches: Branch[]}} */
+  const { branches } = await get(roomPath(room, "branches"), {}, signal);
+  const undoing = abandoning(branches, at);
+  if (!undoing) return null;
+  return notice(
+    "warn",
+    `${undoing.actor} undid it at `,
+    time(undoing.time),
+    ", by going back to ",
+    link("state", { room, at: undoing.parent }, undoing.parent),
+    undoing.reason ? `: “${undoing.reason}”` : ", and gave no reason.",
+  );
+}
+
+/** @param {Explanation} explanation */
+function causeList({ event, causes }) {
   if (causes.length === 0) return h("p", {}, `A command from ${event.actor}.`);
   const items = causes.map((cause) =>
-    h(
-      "li",
-      {},
-      cause.summary,
-      " ",
-      cause.event && eventLink(room, cause.event),
-    ),
+    h("li", {}, cause.summary, " ", cause.event && eventLink(cause.event)),
   );
   return h("ol", { class: "causes" }, items);
 }
 
-/**
- * @param {string | undefined} room
- * @param {Explanation} explanation
- */
-function commitEvents(room, { event, commit }) {
+/** @param {Explanation} explanation */
+function commitEvents({ event, commit }) {
   const items = commit.map((member) => {
     const isExplained = member.position === event.position;
-    if (isExplained) return h("strong", {}, nameOf(member));
-    return eventLink(room, member);
+    return isExplained ? h("strong", {}, nameOf(member)) : eventLink(member);
   });
   return h("p", { class: "row" }, items);
 }
 
 /**
- * One side of a change, with the lines that the other lacks marked.
  * @param {unknown} value
  * @param {unknown} other
  */
 function side(value, other) {
-  if (value === null || value === undefined) return muted("Absent");
-
-  const otherLines = new Set(stringify(other, 2).split("\n"));
-  const content = [];
-  for (const line of stringify(value, 2).split("\n")) {
-    content.push(otherLines.has(line) ? line : h("mark", {}, line));
-    content.push("\n");
-  }
-  return h("pre", {}, content);
+  return value === null
+    ? muted("Absent")
+    : sideOfChange(value, other ?? undefined);
 }
 
 /**
@@ -158,13 +147,15 @@ function changeTable({ changes }) {
 export async function explain({ room, at }, signal) {
   /** @type {Explanation} */
   const explanation = await get(roomPath(room, "explain"), { at }, signal);
+  const { event } = explanation;
   return [
     summaryCard(room, explanation),
-    stateLinks(room, explanation.event),
+    event.abandoned && (await abandonedNotice(event, signal)),
+    stateLinks(event, await commitAt(room, event.at, signal)),
     h("h2", {}, "Why it happened"),
-    causeList(room, explanation),
+    causeList(explanation),
     h("h2", {}, "Its commit"),
-    commitEvents(room, explanation),
+    commitEvents(explanation),
     h("h2", {}, "Data"),
     jsonBlock(explanation.event.data),
     h("h2", {}, "Changes"),

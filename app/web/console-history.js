@@ -1,23 +1,26 @@
 // Searching the events of one room or of all.
 
-import { get } from "./api.js";
+import { get, getText } from "./api.js";
 import {
+  action,
   badge,
   checkbox,
   count,
   field,
   form,
-  inlineJson,
   link,
   notice,
   orFailure,
   pager,
+  problemTable,
   roomLink,
   table,
   time,
 } from "./console-parts.js";
+import { inlineJson } from "./console-values.js";
+import { h } from "./dom.js";
 
-/** @import { View, ViewParameters } from "./console-parts.js" */
+/** @import { RoomProblem, View, ViewParameters } from "./console-parts.js" */
 
 /**
  * @typedef {object} Match
@@ -40,8 +43,39 @@ import {
  * @property {Match[]} matches
  * @property {number} abandoned
  * @property {number} archived_rooms
+ * @property {RoomProblem[]} unreadable
+ * @property {string | null} similar_type
  * @property {string | null} next
  */
+
+const CHECKOUT = "roomlog.Checkout";
+const DAY_MS = 24 * 3600 * 1000;
+
+/** @param {Match} event */
+export function nameOf(event) {
+  return `${event.type} at ${event.at}`;
+}
+
+/** @param {Match} event */
+export function eventLink(event, text = nameOf(event)) {
+  const { room, at, type } = event;
+  // A checkout has the address of the event that it went back to, so explaining
+  // it would mislead.
+  if (type === CHECKOUT) return link("branches", { room }, text);
+  return link("explain", { room, at }, text);
+}
+
+/**
+ * To a person, "until" a day includes that day. The server's is an instant, and
+ * is not included.
+ * @param {ViewParameters} parameters
+ */
+function searchOf(parameters) {
+  const { until = "" } = parameters;
+  const day = /^\d{4}-\d\d-\d\d$/.test(until) ? Date.parse(until) : NaN;
+  if (Number.isNaN(day)) return parameters;
+  return { ...parameters, until: new Date(day + DAY_MS).toISOString() };
+}
 
 /**
  * @param {Match} match
@@ -49,11 +83,8 @@ import {
  */
 function matchRow(match, showsRoom) {
   const { room, at, type } = match;
-  // A checkout has the address of the event that it went back to, so explaining
-  // it would mislead.
-  const view = type === "roomlog.Checkout" ? "branches" : "explain";
   const event = [
-    link(view, { room, at }, at),
+    eventLink(match, at),
     " ",
     match.abandoned && badge("abandoned", "warn"),
   ];
@@ -111,18 +142,100 @@ function archivedNotice(rooms) {
 }
 
 /**
+ * A checkout is no event, so a search by its actor does not list it.
+ * @param {ViewParameters} parameters
+ * @param {AbortSignal} signal
+ */
+async function checkoutsNotice(parameters, signal) {
+  const { room, actor, type, entity, field, after, since, until } = parameters;
+  if (!actor || type || entity || field || after) return null;
+  const wanted = { room, actor, since, until, type: CHECKOUT };
+
+  /** @type {Page} */
+  const page = await get("history", { ...searchOf(wanted), limit: 1 }, signal);
+  if (page.matches.length === 0) return null;
+  return notice(
+    "warn",
+    `${actor} has undone play. `,
+    link("history", wanted, "Show their checkouts"),
+  );
+}
+
+/**
+ * @param {ViewParameters} parameters
+ * @param {string} type
+ */
+function similarNotice(parameters, type) {
+  return notice(
+    "warn",
+    "There is no such type. Did you mean ",
+    link("history", { ...parameters, type }, type),
+    "?",
+  );
+}
+
+/**
+ * Saves every page of the search as one file.
+ * @param {ViewParameters} parameters
+ */
+async function download(parameters) {
+  // With it, a spreadsheet knows that the file is UTF-8.
+  const parts = ["\ufeff"];
+  let unreadable = 0;
+  let after = "";
+  do {
+    const search = { ...searchOf(parameters), limit: 10_000, after };
+    const { text, headers } = await getText("history.csv", search);
+    parts.push(text);
+    unreadable += Number(headers.get("roomlog-unreadable"));
+    after = decodeURIComponent(headers.get("roomlog-next") ?? "");
+  } while (after);
+
+  const href = URL.createObjectURL(new Blob(parts, { type: "text/csv" }));
+  h("a", { href, download: "events.csv" }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  if (unreadable > 0) {
+    throw new Error(
+      `The file lacks what could not be read of ${count(unreadable, "room")}.`,
+    );
+  }
+}
+
+/** @param {ViewParameters} parameters */
+function downloadButton(parameters) {
+  const outcome = h("div");
+  return [
+    action("Download all as CSV", outcome, () => download(parameters)),
+    outcome,
+  ];
+}
+
+/**
  * @param {ViewParameters} parameters
  * @param {AbortSignal} signal
  */
 async function results(parameters, signal) {
   /** @type {Page} */
-  const page = await get("history", { limit: 50, ...parameters }, signal);
+  const page = await get(
+    "history",
+    { limit: 50, ...searchOf(parameters) },
+    signal,
+  );
   const hidesMatches = page.abandoned > 0 && parameters.all_branches !== "true";
   return [
     hidesMatches && abandonedNotice(parameters, page),
     page.archived_rooms > 0 && archivedNotice(page.archived_rooms),
+    page.similar_type && similarNotice(parameters, page.similar_type),
+    await checkoutsNotice(parameters, signal),
+    page.unreadable.length > 0 &&
+      notice(
+        "bad",
+        `${count(page.unreadable.length, "room")} could not be searched to the end.`,
+      ),
+    problemTable(page.unreadable),
     matchTable(parameters, page),
     pager("history", parameters, page.next),
+    page.matches.length > 0 && downloadButton(parameters),
   ];
 }
 
@@ -136,8 +249,8 @@ function searchForm(parameters) {
     field("Actor", "actor", parameters.actor),
     field("Entity", "entity", parameters.entity),
     field("Type", "type", parameters.type),
-    field("Since", "since", parameters.since, "YYYY-MM-DD"),
-    field("Until", "until", parameters.until, "YYYY-MM-DD"),
+    field("Since", "since", parameters.since, "YYYY-MM-DD, in UTC"),
+    field("Until", "until", parameters.until, "YYYY-MM-DD, included"),
     field("Payload field", "field", parameters.field, "path=value"),
     checkbox("All branches", "all_branches", parameters.all_branches),
     checkbox("As stored", "raw", parameters.raw),

@@ -1,8 +1,7 @@
 // The pieces that the console's views are made of.
 
 import { Problem, query } from "./api.js";
-import { h } from "./dom.js";
-import { stringify } from "./json.js";
+import { fill, h } from "./dom.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Parameters } from "./api.js" */
@@ -69,11 +68,13 @@ export function seqOf(at) {
   return Number(at.split("@")[1]);
 }
 
-/** @param {string} at Written `branch@seq`. A player's token is left as it is. */
-export function previous(at) {
-  if (!at.includes("@")) return at;
-  const seq = Math.max(seqOf(at) - 1, 0);
-  return `${branchOf(at)}@${seq}`;
+/**
+ * Gives what is shown another address, and draws nothing.
+ * @param {string} view
+ * @param {Parameters} parameters
+ */
+export function readdress(view, parameters) {
+  history.replaceState(null, "", href(view, parameters));
 }
 
 /** Draws the current view again. */
@@ -149,21 +150,12 @@ export async function orFailure(content) {
   try {
     return await content;
   } catch (error) {
-    if (error instanceof Problem && error.status === 401) throw error;
+    // Signing in again, and trying again, are for the whole page.
+    if (error instanceof Problem && (error.status === 401 || error.willPass)) {
+      throw error;
+    }
     return [failure(error)];
   }
-}
-
-/** @param {unknown} value */
-export function inlineJson(value) {
-  if (value === undefined) return null;
-  const oneLine = stringify(value, 1).replace(/\n */g, " ");
-  return h("code", { class: "payload" }, oneLine);
-}
-
-/** @param {unknown} value */
-export function jsonBlock(value) {
-  return h("pre", { class: "card" }, stringify(value, 2));
 }
 
 // ---- Lists and tables ----
@@ -181,9 +173,15 @@ export function facts(pairs) {
   return h("dl", { class: "facts" }, items);
 }
 
-/** @param {Child[]} values */
-function tableRow(values) {
-  const cells = values.map((value) => h("td", {}, value));
+/**
+ * On a narrow screen each cell is shown beside its heading.
+ * @param {string[]} headings
+ * @param {Child[]} values
+ */
+function tableRow(headings, values) {
+  const cells = values.map((value, nth) =>
+    h("td", { "data-heading": headings[nth] }, h("div", {}, value)),
+  );
   return h("tr", {}, cells);
 }
 
@@ -193,15 +191,19 @@ function tableRow(values) {
  */
 export function table(headings, rows, ifEmpty = "", className = "") {
   if (rows.length === 0) {
-    return ifEmpty ? h("p", { class: "card muted" }, ifEmpty) : null;
+    return ifEmpty ? empty(ifEmpty) : null;
   }
 
   const headingCells = headings.map((text) => h("th", { scope: "col" }, text));
   const head = h("thead", {}, h("tr", {}, headingCells));
-  const body = h("tbody", {}, rows.map(tableRow));
+  const body = h(
+    "tbody",
+    {},
+    rows.map((row) => tableRow(headings, row)),
+  );
   return h(
     "div",
-    { class: "card scroll" },
+    { class: "card list" },
     h("table", { class: className }, head, body),
   );
 }
@@ -209,8 +211,9 @@ export function table(headings, rows, ifEmpty = "", className = "") {
 /** @param {RoomProblem[]} problems */
 export function problemTable(problems) {
   const rows = problems.map(({ room, place, position, cause }) => [
-    room && roomLink(room),
-    place ?? position,
+    room && (place ? roomLink(room) : room),
+    place ??
+      (position && link("record", { room, position }, `Record ${position}`)),
     cause,
   ]);
   return table(["Room", "Place", "Problem"], rows);
@@ -232,7 +235,34 @@ export function pager(view, parameters, next) {
   );
 }
 
+/** @param {string} text */
+export function empty(text) {
+  return h("p", { class: "card muted" }, text);
+}
+
 // ---- Forms ----
+
+/**
+ * A button that does one thing at a time, and says in `outcome` if that failed.
+ * @param {string} label
+ * @param {Element} outcome
+ * @param {() => Promise<unknown>} act
+ */
+export function action(label, outcome, act) {
+  const button = h("button", { type: "button", click }, label);
+  async function click() {
+    if (button.ariaDisabled === "true") return;
+    button.ariaDisabled = "true";
+    fill(outcome);
+    try {
+      await act();
+    } catch (error) {
+      fill(outcome, failure(error));
+    }
+    button.ariaDisabled = null;
+  }
+  return button;
+}
 
 /**
  * @param {string} label
@@ -277,7 +307,7 @@ export function form(view, fixed, buttonLabel, ...fields) {
     event.preventDefault();
     const parameters = { ...fixed };
     for (const [name, value] of new FormData(element)) {
-      parameters[name] = String(value);
+      parameters[name] = String(value).trim();
     }
 
     const target = href(view, parameters);

@@ -1,17 +1,19 @@
 // Each projection's lag and workers, and the rooms that it has parked.
 
-import { get } from "./api.js";
+import { get, post, query } from "./api.js";
 import {
+  action,
   badge,
   count,
   duration,
-  form,
   hint,
   muted,
   number,
+  refresh,
   roomLink,
   table,
 } from "./console-parts.js";
+import { isOperator } from "./console-session.js";
 import { h } from "./dom.js";
 
 /** @import { View } from "./console-parts.js" */
@@ -55,6 +57,16 @@ function workerList({ holders }) {
   );
 }
 
+/** @param {Status} status */
+function parkedCount({ name, parked }) {
+  if (!parked) return 0;
+  return [
+    badge(number(parked), "bad"),
+    " ",
+    ...(isOperator() ? retryButton("Retry all", name) : []),
+  ];
+}
+
 /** @param {Status[]} statuses */
 function statusTable(statuses) {
   const headings = [
@@ -70,10 +82,22 @@ function statusTable(statuses) {
     status.version || "subscription",
     badge(status.state, status.state === "live" ? "good" : ""),
     lagText(status),
-    status.parked ? badge(number(status.parked), "bad") : 0,
+    parkedCount(status),
     workerList(status),
   ]);
   return table(headings, rows, "There are no projections.");
+}
+
+/**
+ * @param {string} label
+ * @param {string} projection
+ * @param {string} [room]
+ */
+function retryButton(label, projection, room) {
+  const outcome = h("div");
+  const path = `projections/${encodeURIComponent(projection)}/retry`;
+  const retry = () => post(path + query({ room })).then(refresh);
+  return [action(label, outcome, retry), outcome];
 }
 
 /**
@@ -88,7 +112,13 @@ function parkedRow(projection, parked) {
     parked.place,
     parked.cause,
     parked.attempts,
-    duration(parked.retry_in_seconds),
+    [
+      duration(parked.retry_in_seconds),
+      " ",
+      ...(isOperator()
+        ? retryButton("Retry now", projection, parked.room)
+        : []),
+    ],
   ];
 }
 
@@ -138,7 +168,6 @@ export async function projections(_parameters, signal) {
   /** @type {{projections: Status[]}} */
   const { projections: statuses } = await get("projections", {}, signal);
   return [
-    form("projections", {}, "Refresh"),
     statusTable(statuses),
     ...statuses.flatMap(notes),
     ...parkedSection(statuses),

@@ -1,22 +1,27 @@
 // Releases' progress and controls.
 
 import { get, post } from "./api.js";
+import { verdictReport } from "./console-gate.js";
 import {
+  action,
   badge,
   count,
   duration,
   facts,
-  failure,
-  form,
+  hint,
   link,
   muted,
+  notice,
   number,
   problemTable,
   refresh,
+  table,
   time,
 } from "./console-parts.js";
-import { fill, h } from "./dom.js";
+import { isOperator } from "./console-session.js";
+import { h } from "./dom.js";
 
+/** @import { Verdict } from "./console-gate.js" */
 /** @import { RoomProblem, View } from "./console-parts.js" */
 
 /**
@@ -42,6 +47,34 @@ import { fill, h } from "./dom.js";
  * @property {number | null} seconds_left
  * @property {RoomProblem[]} failures
  * @property {Partition[]} partitions
+ * @property {Record<string, {version: number}>} targets
+ * @property {Comparison[]} comparisons
+ * @property {(Verdict & Judged) | null} verdict
+ */
+
+/** @typedef {{time: string, active_since: string | null, cartridge: string | null}} Judged */
+
+/**
+ * @typedef {object} Comparison
+ * @property {string} cartridge
+ * @property {number} version
+ * @property {number} old_version
+ * @property {string} time
+ * @property {string | null} active_since
+ * @property {number} rooms
+ * @property {number} changed
+ * @property {number} failed
+ * @property {RoomProblem[]} problems
+ * @property {Difference[]} differences
+ * @property {Record<string, {actor: string, time: string}>} accepted
+ */
+
+/**
+ * @typedef {object} Difference
+ * @property {string} path
+ * @property {number} rooms
+ * @property {boolean} accepted
+ * @property {{room: string, at: string}} example
  */
 
 /** @typedef {Counts & ReleaseDetails} Release */
@@ -72,14 +105,6 @@ function partitionItem(partition) {
   );
 }
 
-/**
- * @param {string} label
- * @param {() => void} click
- */
-function button(label, click) {
-  return h("button", { type: "button", click }, label);
-}
-
 /** @param {Release} release */
 function controls({ release, state, rate }) {
   const outcome = h("div");
@@ -92,65 +117,149 @@ function controls({ release, state, rate }) {
   });
 
   /**
-   * @param {string} action
+   * @param {string} verb
    * @param {unknown} [body]
    */
-  async function send(action, body) {
-    try {
-      await post(`releases/${encodeURIComponent(release)}/${action}`, body);
-      refresh();
-    } catch (error) {
-      fill(outcome, failure(error));
-    }
+  async function send(verb, body) {
+    await post(`releases/${encodeURIComponent(release)}/${verb}`, body);
+    refresh();
   }
+
+  const throttle = action("Throttle", outcome, async () => {
+    if (!rateInput.reportValidity()) return;
+    await send("throttle", {
+      rate: rateInput.value ? Number(rateInput.value) : null,
+    });
+  });
 
   /** @param {Event} event */
-  function throttle(event) {
+  function submit(event) {
     event.preventDefault();
-    const newRate = rateInput.value ? Number(rateInput.value) : null;
-    send("throttle", { rate: newRate });
+    throttle.click();
   }
 
-  function cancel() {
+  async function cancel() {
     const question = `Cancel ${release}? It cannot be resumed, only scheduled again.`;
-    if (confirm(question)) send("cancel");
+    if (confirm(question)) await send("cancel");
   }
 
-  const pauseOrResume =
-    state === "paused"
-      ? button("Resume", () => send("resume"))
-      : button("Pause", () => send("pause"));
   const controlForm = h(
     "form",
-    { class: "row", submit: throttle },
-    h("label", {}, "Events a second (operators only)", rateInput),
-    h("button", {}, "Throttle"),
-    pauseOrResume,
-    button("Cancel release", cancel),
+    { class: "row", submit },
+    h("label", {}, "Events a second", rateInput),
+    throttle,
+    state === "paused"
+      ? action("Resume", outcome, () => send("resume"))
+      : action("Pause", outcome, () => send("pause")),
+    action("Cancel release", outcome, cancel),
   );
   return [controlForm, outcome];
 }
 
+/** @param {string | null} since */
+function scopeText(since) {
+  return since ? ["rooms active since ", time(since)] : ["all rooms"];
+}
+
 /** @param {Release} release */
 function releaseFacts(release) {
-  const { events_a_second: speed, seconds_left, active_since } = release;
-  const hasEstimate = release.pending > 0 && seconds_left !== null;
+  const { events_a_second: speed, seconds_left } = release;
+  const isRunning = release.state === "running" && release.workers > 0;
+  const versions = Object.entries(release.targets).map(
+    ([cartridge, { version }]) => `${cartridge} ${version}`,
+  );
   return facts({
+    "Snapshot versions": versions.join(", "),
+    Scope: scopeText(release.active_since),
+    Start: time(release.not_before),
     Done: `${number(release.done)} of ${count(release.rooms, "room")}`,
     Failed: number(release.failed),
     "Events left": number(release.events_left),
     Workers: release.workers,
-    Speed: speed !== null && `${number(speed)} events a second`,
-    "Time left": hasEstimate && duration(seconds_left),
-    Start: time(release.not_before),
-    "Rooms active since": time(active_since),
-    Gate: link("gate", { active_since, run: "true" }, "Get the verdict"),
+    Speed: isRunning && speed !== null && `${number(speed)} events a second`,
+    "Time left":
+      isRunning &&
+      release.pending > 0 &&
+      seconds_left !== null &&
+      duration(seconds_left),
   });
 }
 
 /** @param {Release} release */
+function idleNotice({ state, pending, workers }) {
+  if (state !== "running" || pending === 0 || workers > 0) return null;
+  return notice(
+    "warn",
+    "No worker is on it. From its start on, its own binary’s ",
+    h("code", {}, "snapshots work"),
+    " does the work.",
+  );
+}
+
+/** @param {Comparison} comparison */
+function comparisonReport(comparison) {
+  const { cartridge, old_version, version, changed, rooms, failed } =
+    comparison;
+  const rows = comparison.differences.map(
+    ({ path, rooms, accepted, example }) => [
+      h("code", {}, path),
+      number(rooms),
+      accepted ? badge("accepted", "good") : badge("not accepted", "bad"),
+      link("state", example, `${example.room} at ${example.at}`),
+    ],
+  );
+  const acceptances = Object.entries(comparison.accepted).map(([path, by]) =>
+    h(
+      "p",
+      {},
+      h("code", {}, path),
+      ` was accepted by ${by.actor} at `,
+      time(by.time),
+      ".",
+    ),
+  );
+  return [
+    h(
+      "p",
+      {},
+      `${cartridge}, version ${old_version} to ${version}: ${number(changed)} of ${count(rooms, "room")} changed`,
+      failed > 0 && `, and ${number(failed)} could not be compared`,
+      ". That was at ",
+      time(comparison.time),
+      ", for ",
+      scopeText(comparison.active_since),
+      ".",
+    ),
+    table(["Path", "Rooms", "Standing", "Example"], rows),
+    ...acceptances,
+    problemTable(comparison.problems),
+  ];
+}
+
+/** @param {Release} release */
+function lastVerdict({ verdict }) {
+  if (!verdict) {
+    return [hint("None yet. Run snapshots gate with this release’s binary.")];
+  }
+  const { cartridge, active_since } = verdict;
+  return [
+    h(
+      "p",
+      {},
+      "At ",
+      time(verdict.time),
+      ", for ",
+      scopeText(active_since),
+      cartridge && ` of ${cartridge}`,
+      ".",
+    ),
+    ...verdictReport(verdict),
+  ];
+}
+
+/** @param {Release} release */
 function releaseCard(release) {
-  const { state } = release;
+  const { state, comparisons } = release;
   const isUnderWay = state === "running" || state === "paused";
   return h(
     "section",
@@ -158,9 +267,20 @@ function releaseCard(release) {
     h("h2", {}, release.release, " ", badge(state, STATE_TONES[state])),
     releaseFacts(release),
     h("p", {}, progressBar(release, "All partitions")),
-    h("ul", { class: "partitions" }, release.partitions.map(partitionItem)),
+    idleNotice(release),
+    h(
+      "details",
+      {},
+      h("summary", {}, "By partition"),
+      h("ul", { class: "partitions" }, release.partitions.map(partitionItem)),
+    ),
     problemTable(release.failures),
-    isUnderWay && controls(release),
+    isUnderWay && isOperator() && controls(release),
+    h("h3", {}, "Comparison"),
+    comparisons.length === 0 && hint("None has been run for these versions."),
+    comparisons.flatMap(comparisonReport),
+    h("h3", {}, "Last verdict"),
+    ...lastVerdict(release),
   );
 }
 
@@ -178,8 +298,5 @@ function noReleases() {
 export async function releases(_parameters, signal) {
   /** @type {{releases: Release[]}} */
   const { releases: all } = await get("releases", {}, signal);
-  return [
-    form("releases", {}, "Refresh"),
-    all.length > 0 ? all.map(releaseCard) : noReleases(),
-  ];
+  return [all.length > 0 ? all.map(releaseCard) : noReleases()];
 }

@@ -23,7 +23,11 @@ import {
  * @property {number} records
  * @property {string} time
  * @property {boolean} archived
+ * @property {string | null} host
+ * @property {string | null} next_due
  */
+
+/** @typedef {{rooms: RoomSummary[], next: string | null}} RoomPage */
 
 /** @param {RoomSummary} summary */
 function roomRow(summary) {
@@ -40,7 +44,7 @@ function roomRow(summary) {
 /** @type {View} */
 export async function rooms(parameters, signal) {
   const { after, limit } = parameters;
-  /** @type {{rooms: RoomSummary[], next: string | null}} */
+  /** @type {RoomPage} */
   const page = await get("rooms", { after, limit }, signal);
 
   const headings = ["Room", "Cartridge", "Head", "Records", "Last record"];

@@ -1,19 +1,25 @@
-// Signing in, and choosing the view that the URL names.
+// Choosing the view that the URL names, and keeping it up to date.
 
 import { Problem, token } from "./api.js";
 import { branches } from "./console-branches.js";
 import { explain } from "./console-explain.js";
 import { gate } from "./console-gate.js";
 import { history } from "./console-history.js";
-import { failure, hint, href, refresh } from "./console-parts.js";
+import { diagnostics, hosts } from "./console-hosts.js";
+import { failure, hint, href, muted, refresh } from "./console-parts.js";
 import { projections } from "./console-projections.js";
+import { redraw } from "./console-redraw.js";
 import { releases } from "./console-releases.js";
+import { archives, deletions, erasures } from "./console-removals.js";
 import { rooms } from "./console-rooms.js";
+import { seesAllRooms, signIn, signOut } from "./console-session.js";
+import { signInCard } from "./console-sign-in.js";
 import { diff, state } from "./console-state.js";
-import { verify } from "./console-verify.js";
+import { record, verify } from "./console-verify.js";
 import { fill, h } from "./dom.js";
 
-/** @import { View } from "./console-parts.js" */
+/** @import { View, ViewParameters } from "./console-parts.js" */
+/** @import { User } from "./console-session.js" */
 
 /** @type {Map<string, View>} */
 const VIEWS = new Map(
@@ -25,20 +31,39 @@ const VIEWS = new Map(
     state,
     diff,
     verify,
+    record,
+    diagnostics,
+    erasures,
+    deletions,
+    archives,
+    hosts,
     projections,
     releases,
     gate,
   }),
 );
-const SECTIONS = [
-  "rooms",
-  "history",
-  "verify",
+const SECTIONS = ["rooms", "history", "verify"];
+const SECTIONS_OF_ALL_ROOMS = [
+  "erasures",
+  "deletions",
+  "archives",
+  "hosts",
   "projections",
   "releases",
   "gate",
 ];
-const ROOM_TABS = ["branches", "history", "state", "diff", "verify"];
+const ROOM_TABS = [
+  "branches",
+  "history",
+  "state",
+  "diff",
+  "verify",
+  "diagnostics",
+];
+const SELF_UPDATING = ["hosts", "diagnostics", "projections", "releases"];
+
+/** Between updates, and between tries in an outage. */
+const UPDATE_MS = 2000;
 
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const menu = /** @type {HTMLElement} */ (document.querySelector("header nav"));
@@ -66,89 +91,49 @@ function tabs(views, current, room) {
 
 /**
  * @param {string} view
- * @param {string} room
- */
-function roomTabs(view, room) {
-  const current = view === "explain" ? "history" : view;
-  return h(
-    "nav",
-    { class: "tabs", "aria-label": "Room" },
-    tabs(ROOM_TABS, current, room),
-  );
-}
-
-/**
- * @param {string} view
  * @param {string | undefined} room
  */
 function headingOf(view, room) {
-  if (room) return [h("h1", {}, room), roomTabs(view, room)];
-  return [h("h1", {}, VIEWS.has(view) ? titleOf(view) : "Not found")];
-}
-
-/** @param {string} section */
-function showMenu(section) {
-  const button = h("button", { type: "button", click: signOut }, "Sign out");
-  fill(menu, tabs(SECTIONS, section), button);
+  if (!room) {
+    return [h("h1", {}, VIEWS.has(view) ? titleOf(view) : "Not found")];
+  }
+  const current = view === "explain" || view === "record" ? "history" : view;
+  const attributes = { class: "tabs", "aria-label": "Room" };
+  return [
+    h("h1", {}, room),
+    h("nav", attributes, tabs(ROOM_TABS, current, room)),
+  ];
 }
 
 /**
- * @param {HTMLInputElement} input
- * @param {unknown} error
+ * @param {string} section
+ * @param {User} user
  */
-function signInCard(input, error) {
-  /** @param {Event} event */
-  function submit(event) {
-    event.preventDefault();
-    token.set(input.value);
+function showMenu(section, user) {
+  function leave() {
+    signOut();
     refresh();
   }
-
-  const instructions = h(
-    "p",
-    {},
-    "The console needs an auditor’s or an operator’s token. " +
-      "To get one, run the server’s program with the same ",
-    h("code", {}, "--db"),
-    " and:",
+  const sections = seesAllRooms()
+    ? [...SECTIONS, ...SECTIONS_OF_ALL_ROOMS]
+    : SECTIONS;
+  const account = h(
+    "span",
+    { class: "account" },
+    muted(`${user.actor}, ${user.role}`),
+    h("button", { type: "button", click: leave }, "Sign out"),
   );
-  const form = h(
-    "form",
-    { submit },
-    h("label", {}, "Token", input),
-    h("button", { type: "submit" }, "Sign in"),
-  );
-  return h(
-    "section",
-    { class: "card sign-in" },
-    h("h1", {}, "Sign in"),
-    instructions,
-    h("pre", {}, "token --actor NAME --role auditor"),
-    error !== undefined && failure(error),
-    form,
-    hint("It is kept in this tab only."),
-  );
+  fill(menu, tabs(sections, section), account);
 }
 
 /** @param {unknown} [error] */
 function showSignIn(error) {
-  token.forget();
-  const input = h("input", {
-    type: "password",
-    required: true,
-    autocomplete: "off",
-  });
-
+  signOut();
   document.title = "Sign in · roomlog";
   fill(menu);
-  fill(main, signInCard(input, error));
+  fill(main, signInCard(error));
   main.ariaBusy = "false";
-  input.focus();
-}
-
-function signOut() {
-  token.forget();
-  refresh();
+  main.querySelector("input")?.focus();
 }
 
 /** Reads `#/name?parameters`. */
@@ -160,44 +145,82 @@ function readLocation() {
   };
 }
 
+/**
+ * A view's content, and whether to ask for it again in a while. It throws only
+ * if the token is refused.
+ * @param {string} name
+ * @param {ViewParameters} parameters
+ * @param {AbortSignal} signal
+ */
+async function load(name, parameters, signal) {
+  try {
+    const user = await signIn(signal);
+    if (!menu.hasChildNodes()) showMenu(parameters.room ? "rooms" : name, user);
+
+    const view = VIEWS.get(name);
+    if (!view) throw new Error("The console has no such page.");
+    return {
+      content: await view(parameters, signal),
+      repeats: SELF_UPDATING.includes(name),
+    };
+  } catch (error) {
+    if (error instanceof Problem && error.status === 401) throw error;
+    const repeats = error instanceof Problem && error.willPass;
+    return {
+      content: [failure(error), repeats && hint("Trying again…")],
+      repeats,
+    };
+  }
+}
+
+/** A hidden tab asks nothing, so that the database can sleep. */
+async function nextUpdate() {
+  do await new Promise((wake) => setTimeout(wake, UPDATE_MS));
+  while (document.hidden);
+}
+
+/** @param {AbortSignal} signal */
+async function showView(signal) {
+  const { name, parameters } = readLocation();
+  const { room } = parameters;
+  document.title = [titleOf(name), room, "roomlog"].filter(Boolean).join(" · ");
+  fill(menu);
+  main.ariaBusy = "true";
+  fill(
+    main,
+    headingOf(name, room),
+    h("p", { class: "muted", role: "status" }, "Working…"),
+  );
+
+  let loaded = await load(name, parameters, signal);
+  if (signal.aborted) return;
+  fill(main, headingOf(name, room), ...loaded.content);
+  main.ariaBusy = "false";
+  // What had the focus is gone, and the keyboard should go on from the new
+  // content.
+  main.focus({ preventScroll: true });
+
+  while (loaded.repeats) {
+    await nextUpdate();
+    if (signal.aborted) return;
+    loaded = await load(name, parameters, signal);
+    if (signal.aborted) return;
+    redraw(main, [headingOf(name, room), ...loaded.content]);
+  }
+}
+
 async function show() {
   loading.abort();
   loading = new AbortController();
   const { signal } = loading;
 
   token.takeFromLink();
-  if (!token.get()) {
-    showSignIn();
-    return;
-  }
-
-  const { name, parameters } = readLocation();
-  const { room } = parameters;
-  const heading = headingOf(name, room);
-  document.title = [titleOf(name), room, "roomlog"].filter(Boolean).join(" · ");
-  showMenu(room ? "rooms" : name);
-  main.ariaBusy = "true";
-  fill(main, heading, h("p", { class: "muted", role: "status" }, "Working…"));
-
-  const view = VIEWS.get(name);
-  let content;
   try {
-    if (view) content = await view(parameters, signal);
-    else content = [failure("The console has no such page.")];
+    if (token.get()) await showView(signal);
+    else showSignIn();
   } catch (error) {
-    if (!signal.aborted && error instanceof Problem && error.status === 401) {
-      showSignIn(error);
-      return;
-    }
-    content = [failure(error)];
+    if (!signal.aborted) showSignIn(error);
   }
-  if (signal.aborted) return;
-
-  fill(main, heading, ...content);
-  main.ariaBusy = "false";
-  // What had the focus is gone, and the keyboard should go on from the new
-  // content.
-  main.focus({ preventScroll: true });
 }
 
 addEventListener("hashchange", show);

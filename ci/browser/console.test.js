@@ -130,7 +130,7 @@ test("an auditor's journey", async (t) => {
   await page.reload();
   await see("Damaged at 2@4");
   await see("/dead");
-  await follow("State after it");
+  await follow("State after its commit");
   await see('"dead": true', "state");
   await page.getByLabel("As seen by").fill("ann");
   await press("Show");
@@ -145,7 +145,7 @@ test("an auditor's journey", async (t) => {
   await follow("Branches");
   await see("301 branches");
   await main.locator("svg a.current").click();
-  await see("One event earlier");
+  await see("Previous commit");
 
   await section("Verify");
   await press("Verify now");
@@ -154,8 +154,9 @@ test("an auditor's journey", async (t) => {
   await see("activity", "projections");
   await section("Releases");
   await see("Partition 15", "releases");
-  await follow("Get the verdict");
-  await see("Go. This binary", "gate");
+  await section("Gate");
+  await press("Run the gate");
+  await see("Go. It can load", "gate");
 
   await page.emulateMedia({ colorScheme: "dark" });
   await page.goto(
@@ -192,7 +193,8 @@ test("an auditor's journey", async (t) => {
   await section("History");
   await see(BIG);
   assert.equal(await main.locator("tbody tr").count(), 1);
-  await section("Projections");
+  assert.equal(await page.locator("header a").count(), 3);
+  await page.goto(`${origin}/console#/projections`);
   await see("this token is for one room");
   await page.goto(`${origin}/console#token=wrong`);
   await see("Sign in");

@@ -2,7 +2,8 @@
 // end with the test.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import {
   existsSync,
@@ -55,11 +56,33 @@ function clockIn(file) {
   };
 }
 
+export const BACKENDS = ["SQLite", "PostgreSQL"];
+
+function psql(url, statement) {
+  const folder = process.env.ROOMLOG_TEST_POSTGRES_BIN;
+  const program = folder ? join(folder, "psql") : "psql";
+  execFileSync(program, ["--quiet", "--command", statement, url]);
+}
+
+/** Gives the URL of a new database on the test server. */
+function newDatabase() {
+  const server = process.env.ROOMLOG_TEST_DATABASE_URL;
+  assert.ok(server, "run this under ci/with-postgres");
+  const url = new URL(server);
+  url.pathname = `browser_${randomBytes(8).toString("hex")}`;
+  psql(server, `CREATE DATABASE ${url.pathname.slice(1)}`);
+  return url.href;
+}
+
+const RUN_ON_SQLITE =
+  "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=30).executescript(sys.argv[2])";
+
 /**
  * A scratch database, with `run`, `load`, `token`, `start`, `serve`, `link`,
  * `retire` and `crash`; with `ownClock`, `skip` too.
  */
-export function deployment(t, { ownClock = false, program = "roomlog" } = {}) {
+export function deployment(t, options = {}) {
+  const { ownClock = false, program = "roomlog", backend = "SQLite" } = options;
   const binary = inRepository(`target/debug/${program}`);
   const folder = mkdtempSync(join(tmpdir(), "roomlog-browser-"));
   const inherited = Object.entries(process.env).filter(
@@ -67,7 +90,9 @@ export function deployment(t, { ownClock = false, program = "roomlog" } = {}) {
   );
   const env = {
     ...Object.fromEntries(inherited),
-    ROOMLOG_DB: join(folder, "test.db"),
+    ROOMLOG_DB: backend === "SQLite" ? join(folder, "test.db") : newDatabase(),
+    ROOMLOG_SECRET: "a secret for the tests, and long enough",
+    ROOMLOG_RECEIPT: join(folder, "receipts"),
     ROOMLOG_LOG: "error",
   };
   const clockFile = join(folder, "clock");
@@ -89,6 +114,13 @@ export function deployment(t, { ownClock = false, program = "roomlog" } = {}) {
 
   t.after(async () => {
     await crash();
+    if (backend !== "SQLite") {
+      const name = new URL(env.ROOMLOG_DB).pathname.slice(1);
+      psql(
+        process.env.ROOMLOG_TEST_DATABASE_URL,
+        `DROP DATABASE ${name} WITH (FORCE)`,
+      );
+    }
     rmSync(folder, { recursive: true });
   });
 
@@ -97,6 +129,28 @@ export function deployment(t, { ownClock = false, program = "roomlog" } = {}) {
   return {
     run,
     crash,
+    /** A path in the test's own folder. */
+    file: (name) => join(folder, name),
+    /** Runs a command that may say no, with more variables, and gives its JSON. */
+    ask(variables, ...words) {
+      const settings = { env: { ...env, ...variables }, encoding: "utf8" };
+      const ran = spawnSync(binary, [...words, "--json"], settings);
+      assert.ok(ran.status <= 1, ran.stderr);
+      return JSON.parse(ran.stdout);
+    },
+    /** Changes the database behind the binary's back. */
+    tamper(statement) {
+      if (backend !== "SQLite") {
+        psql(env.ROOMLOG_DB, statement);
+      } else {
+        execFileSync("python3", [
+          "-c",
+          RUN_ON_SQLITE,
+          env.ROOMLOG_DB,
+          statement,
+        ]);
+      }
+    },
     /**
      * Moves the servers' clocks on, and wakes the servers so that they look at
      * them.
@@ -184,8 +238,9 @@ export async function browse(t, ...origins) {
   });
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("request", (request) => {
-    if (!origins.includes(new URL(request.url()).origin))
+    if (!origins.includes(new URL(request.url()).origin)) {
       faults.push(request.url());
+    }
   });
   return { page, faults };
 }

@@ -176,8 +176,9 @@ test("four browsers play Hearts to the end, through a restart of the host", asyn
       await east.goto("about:blank");
       await see(north, "Away", "#seats");
       await see(north, "Stand-in", "#seats");
-      for (let card = 0; card < 6; card += 1)
+      for (let card = 0; card < 6; card += 1) {
         await playCard([north, south, west]);
+      }
 
       await east.goto(table);
       await until(
@@ -192,8 +193,9 @@ test("four browsers play Hearts to the end, through a restart of the host", asyn
     "the game ends, and can be stepped through with every hand open",
     async () => {
       const hasCards = async (page) => (await hand(page).count()) > 0;
-      while ((await Promise.all(pages.map(hasCards))).includes(true))
+      while ((await Promise.all(pages.map(hasCards))).includes(true)) {
         await playCard(pages);
+      }
       await allSee(pages, "Won by");
 
       await press(south, "Review the game");

@@ -3,6 +3,7 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { request } from "node:http";
 import { test } from "node:test";
 import { Ajv2020 } from "ajv/dist/2020.js";
@@ -140,7 +141,7 @@ async function described(roomlog) {
  * have.
  * @returns {[string, Call][]}
  */
-function calls() {
+function calls(anchor) {
   const path = { room: "r" };
   const expelled = { path: { ...path, actor: "someone" } };
   const release = { path: { release: "next" } };
@@ -175,6 +176,15 @@ function calls() {
     ["GET /v1/rooms/{room}/state", { path, query: { at: "1@2" } }],
     ["GET /v1/rooms/{room}/diff", { path, query: { from: "1@1", to: "1@2" } }],
     ["GET /v1/history", {}],
+    ["GET /v1/history.csv", {}],
+    ["GET /v1/rooms/{room}/commit", { path, query: { at: "1@2" } }],
+    ["GET /v1/rooms/{room}/record", { path, query: { position: 1 } }],
+    ["GET /v1/rooms/{room}/diagnostics", { path }],
+    ["GET /v1/erasures", {}],
+    ["GET /v1/deletions", {}],
+    ["GET /v1/me", {}],
+    ["POST /v1/projections/{name}/retry", { path: { name: "activity" } }],
+    ["POST /v1/verify", { body: { anchor } }],
     ["GET /v1/verify", {}],
     ["GET /v1/projections", {}],
     ["GET /v1/releases", {}],
@@ -244,19 +254,22 @@ const without = (values, name) =>
   Object.fromEntries(Object.entries(values).filter(([key]) => key !== name));
 
 test("the OpenAPI document is true of every route", async (t) => {
-  const host = await described(stock(t));
+  const roomlog = stock(t);
+  roomlog.run("audit", "anchor", "--out", roomlog.file("anchor"));
+  const stockCalls = calls(readFileSync(roomlog.file("anchor"), "utf8"));
+  const host = await described(roomlog);
   const [hearts, callsOfLobby] = await lobbyCalls(t);
   const routes = Object.entries(host.document.paths).flatMap(
     ([path, methods]) =>
       Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`),
   );
   assert.deepEqual(
-    [...calls(), ...callsOfLobby].map(([route]) => route).sort(),
+    [...stockCalls, ...callsOfLobby].map(([route]) => route).sort(),
     routes.sort(),
     "each route needs a call here",
   );
 
-  await checkCalls(host, calls());
+  await checkCalls(host, stockCalls);
   await checkCalls(await described(hearts), callsOfLobby);
 });
 

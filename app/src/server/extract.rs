@@ -1,17 +1,23 @@
 //! What handlers ask of a request.
 
+use std::convert::Infallible;
+use std::sync::Arc;
+
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Query, Request};
 use axum::http::Uri;
 use axum::http::request::Parts;
 use roomlog_core::text::{excerpt, json_cause};
 use roomlog_core::{Code, Refusal};
+use roomlog_event_store::Store;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::auth::identity::Identity;
+use super::headers::prefers_erased_marked;
 use super::problem::Problem;
+use super::state::ServerState;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -39,6 +45,24 @@ impl<T: DeserializeOwned + JsonSchema, S: Sync> FromRequestParts<S> for Params<T
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         only_parameters_of::<T>(&parts.uri)?;
         Ok(Self(parameters(&parts.uri)?))
+    }
+}
+
+/// The store, as the caller wants its erased texts shown.
+pub(super) struct AuditStore(pub Store);
+
+impl FromRequestParts<Arc<ServerState>> for AuditStore {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        server: &Arc<ServerState>,
+    ) -> Result<Self, Infallible> {
+        Ok(Self(if prefers_erased_marked(&parts.headers) {
+            server.store().marking_erased()
+        } else {
+            server.store().clone()
+        }))
     }
 }
 
@@ -85,7 +109,11 @@ impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for JsonBody<T> {
 pub(super) fn parameters<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
     match Query::try_from_uri(uri) {
         Ok(Query(parameters)) => Ok(parameters),
-        Err(invalid) => Err(Refusal::invalid(invalid.body_text())),
+        Err(invalid) => {
+            let text = invalid.body_text();
+            let cause = text.trim_start_matches("Failed to deserialize query string: ");
+            Err(Refusal::invalid(cause))
+        }
     }
 }
 
@@ -98,11 +126,27 @@ pub(super) fn only_parameters_of<T: JsonSchema>(uri: &Uri) -> Result<(), Refusal
     }
 
     let schema = schemars::schema_for!(T).to_value();
-    for (name, _) in &given {
-        if schema["properties"].get(name).is_none() {
+    for (name, value) in &given {
+        let Some(property) = schema["properties"].get(name) else {
             let name = excerpt(name);
             return Err(Refusal::invalid(format_args!("unknown parameter {name}")));
+        };
+        if let Some(wanted) = kind_that_it_lacks(&property["type"], value) {
+            let value = excerpt(value);
+            return Err(Refusal::invalid(format_args!(
+                "`{name}` must be {wanted}, not {value}"
+            )));
         }
     }
     Ok(())
+}
+
+/// In plainer words than serde's. `types` is a schema's: one, or one and null.
+fn kind_that_it_lacks(types: &serde_json::Value, value: &str) -> Option<&'static str> {
+    match types.as_str().or(types[0].as_str())? {
+        "integer" if value.parse::<i128>().is_err() => Some("a whole number"),
+        "number" if value.parse::<f64>().is_err() => Some("a number"),
+        "boolean" if value.parse::<bool>().is_err() => Some("true or false"),
+        _ => None,
+    }
 }

@@ -13,6 +13,11 @@ pub(super) fn prefers_manual_redirect(headers: &HeaderMap) -> bool {
     list_items(headers, HeaderName::from_static("prefer")).any(|item| item == "redirect=manual")
 }
 
+/// In JSON an erased text is null, like any other absent value.
+pub(super) fn prefers_erased_marked(headers: &HeaderMap) -> bool {
+    list_items(headers, HeaderName::from_static("prefer")).any(|item| item == "erased=marked")
+}
+
 /// The comma-separated items of every header of this name.
 pub(super) fn list_items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
     headers

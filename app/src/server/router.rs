@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use axum::extract::DefaultBodyLimit;
-use axum::response::{IntoResponse, Response};
+use axum::http::Uri;
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Extension, Router, middleware};
 use roomlog_core::{Code, Refusal};
 
@@ -64,6 +65,11 @@ async fn method_not_allowed() -> Problem {
 
 /// The answer for a path that is no route. It is not in the router, so that yours can be merged
 /// with it.
-pub(crate) async fn not_found() -> Response {
-    Problem::no_such_route().into_response()
+pub(crate) async fn not_found(uri: Uri) -> Response {
+    // Relative, since a proxy may have put a prefix before the path.
+    match uri.path() {
+        "/" => Redirect::temporary("console").into_response(),
+        "/console/" => Redirect::temporary("../console").into_response(),
+        _ => Problem::no_such_route().into_response(),
+    }
 }

@@ -4,6 +4,7 @@ use crate::provider::Key;
 use crate::support::*;
 
 const TABLE: &[&str] = &["visitor", "player", "gm"];
+const ANYONE: &[&str] = &["visitor", "player", "gm", "auditor", "operator"];
 const GM: &[&str] = &["gm"];
 const AUDIT: &[&str] = &["auditor", "operator"];
 const OPERATOR: &[&str] = &["operator"];
@@ -14,6 +15,9 @@ const WHOLE_DATABASE: &[&str] = &[
     "/v1/projections/activity/rank",
     "/v1/releases",
     "/v1/gate",
+    "/v1/erasures",
+    "/v1/deletions",
+    "/v1/projections/activity/retry",
     "/v1/lobbies/",
 ];
 
@@ -45,6 +49,15 @@ const RULES: &[(&str, &str, Option<&[&str]>)] = &[
     ("get", "/v1/rooms/{room}/state", Some(AUDIT)),
     ("get", "/v1/rooms/{room}/diff", Some(AUDIT)),
     ("get", "/v1/history", Some(AUDIT)),
+    ("get", "/v1/history.csv", Some(AUDIT)),
+    ("get", "/v1/rooms/{room}/commit", Some(AUDIT)),
+    ("get", "/v1/rooms/{room}/record", Some(AUDIT)),
+    ("get", "/v1/rooms/{room}/diagnostics", Some(AUDIT)),
+    ("get", "/v1/erasures", Some(AUDIT)),
+    ("get", "/v1/deletions", Some(AUDIT)),
+    ("get", "/v1/me", Some(ANYONE)),
+    ("post", "/v1/projections/{name}/retry", Some(OPERATOR)),
+    ("post", "/v1/verify", Some(AUDIT)),
     ("get", "/v1/verify", Some(AUDIT)),
     ("get", "/v1/projections", Some(AUDIT)),
     ("get", "/v1/releases", Some(AUDIT)),
@@ -131,13 +144,16 @@ fn every_route_with_every_kind_of_token() {
             .map(denial);
             let if_known = allowed.and_then(|allowed| (!allowed.contains(&role)).then_some(403));
             let [confined, unknown] = [403, 401].map(|status| allowed.map(|_| status));
-            let in_room = if WHOLE_DATABASE.iter().any(|start| path.starts_with(start)) {
-                confined
-            } else {
-                if_known
-            };
+            let has_anchor = *method == "post" && path.starts_with("/v1/verify");
+            let in_room =
+                if has_anchor || WHOLE_DATABASE.iter().any(|start| path.starts_with(start)) {
+                    confined
+                } else {
+                    if_known
+                };
             // A public lookup is of no room. It reads only the one that a token names.
-            let of_another_room = if path.starts_with("/v1/lookups/") {
+            let of_another_room = if path.starts_with("/v1/lookups/") || path.starts_with("/v1/me")
+            {
                 if_known
             } else {
                 confined
@@ -193,6 +209,7 @@ fn every_route_with_a_guests_token_and_a_providers() {
             // No rules admit them, and `document` has no lobby.
             let expected = match path.rsplit('/').next() {
                 _ if !allowed.contains(&"visitor") => 403,
+                Some("me") => 200,
                 Some("join") => 409,
                 Some("live") => 400,
                 _ => 404,

@@ -24,6 +24,9 @@ const EVENTS_AFTER_NO: u64 = 1_000_000;
 /// Against that limit, a room counts for at least this many events: the cost of its queries.
 const MIN_EVENTS_A_ROOM: u64 = 1000;
 
+/// Rooms that will replay, which the verdict names.
+const SLOWEST_NAMED: usize = 10;
+
 /// Loads every room in scope from live data, as a host would. Writes nothing. `progress` counts
 /// rooms.
 pub async fn gate(
@@ -190,6 +193,16 @@ impl GateState {
         long_tails.sort_unstable();
         self.gate.will_replay = long_tails.len() as u64;
         self.gate.judge(options, &self.incompatibilities);
+
+        let slowest = long_tails
+            .iter()
+            .rev()
+            .take(SLOWEST_NAMED)
+            .map(|tail| tail.room);
+        for head in snapshots.store().rooms().heads(slowest).await? {
+            self.gate.slowest_rooms.push(head.room.name.to_string());
+        }
+        self.gate.slowest_rooms.sort();
 
         let mut events_left = EVENTS_AFTER_NO;
         for tail in long_tails {

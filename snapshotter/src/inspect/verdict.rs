@@ -50,6 +50,8 @@ pub struct Gate {
     pub ready: u64,
     /// Those with a long one.
     pub will_replay: u64,
+    /// The names of those with the longest.
+    pub slowest_rooms: Vec<String>,
     /// Those that failed to load.
     pub unloadable: u64,
     /// Of those that will replay, the ones that were not tried because the answer was no already.

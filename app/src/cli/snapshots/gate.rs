@@ -92,6 +92,9 @@ fn text(gate: &snapshotter::Gate) -> String {
         text += &format!("\n- {}", printable(reason));
     }
     text += &problem_lines(&gate.problems);
+    if !gate.slowest_rooms.is_empty() {
+        text += &format!("\nThe longest replays: {}.", gate.slowest_rooms.join(", "));
+    }
 
     match gate.one_way.as_deref() {
         None => {

@@ -87,6 +87,7 @@ impl Creation<'_> {
         let key = store.key(room);
         Ok(match store.rooms().heads([key]).await?.pop() {
             None if store.rooms().marker(key).await?.is_some() => Name::Used,
+            None if store.rooms().is_deleted(key).await? => Name::Used,
             None => Name::Free,
             Some(head) if head.position == 0 => Name::Free,
             Some(_) if store.journal().receipt(key, self.id).await?.is_some() => Name::Repeated,

@@ -1,16 +1,18 @@
-//! The list of rooms, live and archived.
+//! The list of rooms, live and archived, and what hosts have noted of each.
 
 use std::sync::Arc;
 
 use axum::extract::State;
+use axum::response::Response;
 use axum::{Extension, Json};
 use roomlog_core::{At, Error, Head, Refusal, Time, check_name};
 use roomlog_event_store::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::named_list::named_list;
 use crate::server::auth::identity::Identity;
-use crate::server::extract::Params;
+use crate::server::extract::{NoParams, Params, RoomName};
 use crate::server::problem::Problem;
 use crate::server::state::ServerState;
 
@@ -19,11 +21,21 @@ use crate::server::state::ServerState;
 pub(super) struct RoomsQuery {
     /// Only this one.
     room: Option<String>,
+    /// Only rooms of this kind.
+    only: Option<RoomKind>,
     /// The `next` of the page before.
     after: Option<String>,
     /// Rooms a page: 100 unless given, and at most 1,000.
     #[schemars(range(min = 1, max = 1000))]
     limit: Option<usize>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum RoomKind {
+    /// Those that a host has.
+    Hosted,
+    Archived,
 }
 
 /// A page of rooms, by name.
@@ -46,6 +58,10 @@ struct ListedRoom {
     time: Time,
     /// Whether its records are in an archive file, and only a marker is here.
     archived: bool,
+    /// The host that has it loaded, or that stopped without letting it go.
+    host: Option<String>,
+    /// When its earliest timer is due.
+    next_due: Option<Time>,
 }
 
 impl ListedRoom {
@@ -57,6 +73,16 @@ impl ListedRoom {
             records: head.position,
             time: head.time,
             archived: false,
+            host: head.owner.as_deref().map(Into::into),
+            next_due: head.next_due,
+        }
+    }
+
+    fn is_of(&self, kind: Option<RoomKind>) -> bool {
+        match kind {
+            None => true,
+            Some(RoomKind::Hosted) => self.host.is_some(),
+            Some(RoomKind::Archived) => self.archived,
         }
     }
 
@@ -85,9 +111,9 @@ pub(super) async fn rooms(
     let mut rooms = match identity.confine(query.room)? {
         Some(room) => vec![one_room(server.store(), &room).await?],
         // One more than a page tells whether there is another page.
-        None => rooms_after(server.store(), &after, limit + 1).await?,
+        None => rooms_after(server.store(), query.only, &after, limit + 1).await?,
     };
-    rooms.retain(|listed| listed.room > after);
+    rooms.retain(|listed| listed.room > after && listed.is_of(query.only));
     rooms.sort_by(|one, other| one.room.cmp(&other.room));
 
     let mut next = None;
@@ -109,11 +135,34 @@ async fn one_room(store: &Store, room: &str) -> Result<ListedRoom, Error> {
 }
 
 /// Up to `limit` live rooms, and then as many archived ones.
-async fn rooms_after(store: &Store, after: &str, limit: usize) -> Result<Vec<ListedRoom>, Error> {
-    let heads = store.rooms().by_name(after, limit).await?;
-    let markers = store.rooms().markers(after, limit).await?;
+async fn rooms_after(
+    store: &Store,
+    only: Option<RoomKind>,
+    after: &str,
+    limit: usize,
+) -> Result<Vec<ListedRoom>, Error> {
+    let rooms = store.rooms();
+    let heads = match only {
+        None => rooms.by_name(after, limit).await?,
+        Some(RoomKind::Hosted) => rooms.hosted(after, limit).await?,
+        Some(RoomKind::Archived) => Vec::new(),
+    };
+    let markers = match only {
+        Some(RoomKind::Hosted) => Vec::new(),
+        _ => rooms.markers(after, limit).await?,
+    };
 
     let live = heads.into_iter().map(ListedRoom::live);
     let archived = markers.into_iter().map(ListedRoom::archived);
     Ok(live.chain(archived).collect())
+}
+
+pub(super) async fn diagnostics(
+    State(server): State<Arc<ServerState>>,
+    Extension(RoomName(room)): Extension<RoomName>,
+    _: Params<NoParams>,
+) -> Result<Response, Problem> {
+    let head = server.store().head(&room).await?;
+    let diagnostics = server.store().diagnostics().of_room(head.room.key).await?;
+    Ok(named_list("diagnostics", diagnostics))
 }

@@ -5,6 +5,8 @@
 //! [`for_players`].
 
 mod auditing;
+mod caller;
+mod evidence;
 mod expelling;
 mod for_players;
 mod guests;
@@ -29,6 +31,7 @@ use axum::http::{Uri, header};
 use axum::response::IntoResponse;
 use roomlog_audit::{history, proof};
 use roomlog_core::Change;
+use roomlog_event_store::{Diagnostic, RecordedErasure};
 use roomlog_projections::{RankQuery, Status};
 use roomlog_snapshotter::{Gate, Release, ReleaseStatus};
 use schemars::SchemaGenerator;
@@ -42,6 +45,13 @@ use super::route::{Answer, EVENT_STREAM, HOST_FAILURES, Route};
 use super::state::ServerState;
 
 const AUDITOR_OR_OPERATOR: &[Access] = &[Access::Auditor, Access::Operator];
+const ANYONE: &[Access] = &[
+    Access::Visitor,
+    Access::Player,
+    Access::Gm,
+    Access::Auditor,
+    Access::Operator,
+];
 const OPERATOR: &[Access] = &[Access::Operator];
 
 /// How a request that reads a room's records can.
@@ -52,6 +62,7 @@ pub(super) fn all() -> Vec<Route> {
     routes.extend(for_players::starting());
     routes.extend(reading());
     routes.extend(auditing());
+    routes.extend(evidence());
     routes.extend(operating());
     routes.extend(public());
     routes
@@ -143,11 +154,55 @@ fn auditing() -> Vec<Route> {
             .query::<history::Search>()
             .gives::<history::Matches>()
             .fails_with(JOURNAL_FAILURES),
-        Route::get("/v1/verify", auditing::verify)
+        Route::get("/v1/history.csv", auditing::search_as_csv)
+            .summary("The same as CSV. The header `Roomlog-Next` has the next page's `after`")
+            .open_to(AUDITOR_OR_OPERATOR)
+            .query::<history::Search>()
+            .answers(200, Answer::Text(&["text/csv"], "The events"))
+            .fails_with(JOURNAL_FAILURES),
+        Route::get("/v1/rooms/{room}/commit", auditing::commit)
+            .summary("The commit that holds an event, and where its neighbours end")
+            .open_to(AUDITOR_OR_OPERATOR)
+            .queued_as(Work::Query)
+            .query::<auditing::PositionQuery>()
+            .gives::<history::CommitStep>()
+            .fails_with(JOURNAL_FAILURES),
+        Route::get("/v1/rooms/{room}/record", auditing::record)
+            .summary("What is stored at a journal position")
+            .open_to(AUDITOR_OR_OPERATOR)
+            .queued_as(Work::Query)
+            .query::<auditing::RecordQuery>()
+            .gives::<history::StoredRecord>()
+            .fails_with(&[404]),
+    ]
+}
+
+fn evidence() -> Vec<Route> {
+    vec![
+        Route::get("/v1/erasures", evidence::erasures)
+            .summary("Every erasure, the latest first")
+            .open_to(AUDITOR_OR_OPERATOR)
+            .queued_as(Work::Query)
+            .lists::<RecordedErasure>("erasures"),
+        Route::get("/v1/deletions", evidence::deletions)
+            .summary("A page of the rooms that were deleted")
+            .open_to(AUDITOR_OR_OPERATOR)
+            .queued_as(Work::Search)
+            .query::<evidence::DeletionsQuery>()
+            .gives::<evidence::Deletions>(),
+        Route::post("/v1/verify", evidence::verify_against_anchor)
+            .summary("Hold journals to an anchor")
+            .open_to(AUDITOR_OR_OPERATOR)
+            .queued_as(Work::Replay)
+            .query::<evidence::VerifyQuery>()
+            .takes::<evidence::AnchorUpload>()
+            .gives::<proof::Verification>()
+            .fails_with(&[404]),
+        Route::get("/v1/verify", evidence::verify)
             .summary("Check that journals are unaltered")
             .open_to(AUDITOR_OR_OPERATOR)
             .queued_as(Work::Replay)
-            .query::<auditing::VerifyQuery>()
+            .query::<evidence::VerifyQuery>()
             .gives::<proof::Verification>()
             .fails_with(&[404]),
     ]
@@ -160,6 +215,22 @@ fn operating() -> Vec<Route> {
             .open_to(AUDITOR_OR_OPERATOR)
             .queued_as(Work::Search)
             .lists::<Status>("projections"),
+        Route::post("/v1/projections/{name}/retry", operating::retry)
+            .summary("Try a projection's parked rooms again now")
+            .open_to(OPERATOR)
+            .query::<operating::RetryQuery>()
+            .gives::<operating::Retried>()
+            .fails_with(&[404]),
+        Route::get("/v1/rooms/{room}/diagnostics", listing::diagnostics)
+            .summary("A room's latest transitions, loads and failures")
+            .open_to(AUDITOR_OR_OPERATOR)
+            .queued_as(Work::Query)
+            .lists::<Diagnostic>("diagnostics")
+            .fails_with(&[404]),
+        Route::get("/v1/me", caller::me)
+            .summary("Who the token is of")
+            .open_to(ANYONE)
+            .gives::<caller::SignedIn>(),
         Route::get("/v1/releases", operating::releases)
             .summary("Each release's progress by partition")
             .open_to(AUDITOR_OR_OPERATOR)

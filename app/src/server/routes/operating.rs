@@ -12,10 +12,10 @@ use axum::response::Response;
 use roomlog_core::{Refusal, Time, check_name};
 use roomlog_snapshotter::{Gate, GateOptions, Release, ReleaseState, Releases, Scope};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::named_list::named_list;
-use crate::server::extract::{JsonBody, NoParams, Params, WholeDatabase};
+use crate::server::extract::{JsonBody, NameInPath, NoParams, Params, WholeDatabase};
 use crate::server::problem::Problem;
 use crate::server::state::ServerState;
 
@@ -24,8 +24,36 @@ pub(super) async fn projections(
     _: WholeDatabase,
     _: Params<NoParams>,
 ) -> Result<Response, Problem> {
+    // Someone who watches the lag expects it to fall.
+    server.wake_for(Duration::ZERO);
     let statuses = server.projections.status().await?;
     Ok(named_list("projections", statuses))
+}
+
+/// Which parked rooms to try again.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct RetryQuery {
+    /// Only this one.
+    room: Option<String>,
+}
+
+/// What a retry did.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Retried {
+    /// The parked rooms that are due now.
+    rooms: u64,
+}
+
+pub(super) async fn retry(
+    State(server): State<Arc<ServerState>>,
+    _: WholeDatabase,
+    Path(NameInPath { name }): Path<NameInPath>,
+    Params(RetryQuery { room }): Params<RetryQuery>,
+) -> Result<Json<Retried>, Problem> {
+    let rooms = server.projections.retry(&name, room.as_deref()).await?;
+    server.wake_for(Duration::ZERO);
+    server.store().feed().wake_workers();
+    Ok(Json(Retried { rooms }))
 }
 
 pub(super) async fn releases(
@@ -33,6 +61,7 @@ pub(super) async fn releases(
     _: WholeDatabase,
     _: Params<NoParams>,
 ) -> Result<Response, Problem> {
+    server.wake_for(Duration::ZERO);
     let releases = Releases::of(&server.snapshots);
     let mut statuses = Vec::new();
     for release in releases.all().await? {
@@ -47,8 +76,14 @@ pub(super) async fn releases(
 /// What the gate asks for.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct GateQuery {
-    /// Only rooms whose last record is no older than this; every room unless given.
+    /// Every room, however long it has been idle.
+    all: Option<bool>,
+    /// Only rooms whose last record is no older than this: `30d` unless another scope is given.
+    active_within: Option<String>,
+    /// Or no earlier than this.
     active_since: Option<Time>,
+    /// Pass when no room is in scope.
+    allow_empty: Option<bool>,
     /// Only rooms of this cartridge.
     cartridge: Option<String>,
     /// A room is ready if loading it folds at most this many events: 1,000 unless given.
@@ -56,6 +91,29 @@ pub(super) struct GateQuery {
     /// The least share that must be ready, in percent: 100 unless given.
     #[schemars(range(min = 0, max = 100))]
     min_ready: Option<f64>,
+}
+
+impl GateQuery {
+    fn active_since(&self, now: Time) -> Result<Option<Time>, Refusal> {
+        match (
+            self.all == Some(true),
+            &self.active_within,
+            self.active_since,
+        ) {
+            (true, None, None) => Ok(None),
+            (false, None, None) => Ok(Some(now - Scope::DEFAULT_ACTIVE_WITHIN)),
+            (false, None, since) => Ok(since),
+            (false, Some(within), None) => match humantime::parse_duration(within) {
+                Ok(within) => Ok(Some(now - within)),
+                Err(_) => Err(Refusal::invalid(
+                    "`active_within` must be a duration, such as 30d",
+                )),
+            },
+            _ => Err(Refusal::invalid(
+                "give only one of `all`, `active_within` and `active_since`",
+            )),
+        }
+    }
 }
 
 pub(super) async fn gate(
@@ -66,11 +124,12 @@ pub(super) async fn gate(
     let defaults = GateOptions::default();
     let options = GateOptions {
         scope: Scope {
-            active_since: query.active_since,
+            active_since: query.active_since(server.store().now())?,
             cartridge: query.cartridge,
         },
         max_tail: query.max_tail.unwrap_or(defaults.max_tail),
         min_ready: query.min_ready.unwrap_or(defaults.min_ready),
+        allow_empty: query.allow_empty == Some(true),
         ..defaults
     };
     if !(0.0..=100.0).contains(&options.min_ready) {

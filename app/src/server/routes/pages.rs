@@ -33,11 +33,17 @@ const ASSETS: &[(&str, &str)] = embed![
     "console-explain.js",
     "console-gate.js",
     "console-history.js",
+    "console-hosts.js",
     "console-parts.js",
     "console-projections.js",
+    "console-redraw.js",
     "console-releases.js",
+    "console-removals.js",
     "console-rooms.js",
+    "console-session.js",
+    "console-sign-in.js",
     "console-state.js",
+    "console-values.js",
     "console-verify.js",
 ];
 
