@@ -210,7 +210,7 @@ def upgrade(old: Binary, new: Binary, database: str, scratch: Path) -> None:
 
     new.run("snapshots schedule --release next --all")
     new.run("snapshots work --until-idle")
-    new.run(f"snapshots compare --all --with {old.program}")
+    new.run(f"snapshots compare --all --with {old.command[0]}")
     new.run("snapshots gate --all")
     players.go_on("migrated, pre-generated and gated")
 
