@@ -184,6 +184,8 @@ def digest_of(found: Iterable[Text]) -> str:
 
 def check_end(anchored: AnchoredRoom, head: Head) -> None:
     """Holds a room to the anchor, once the export has been read."""
+    if head.position == 0 < max(anchored.hashes):
+        raise ValueError("the anchor has it, but the export does not")
     if head.position < max(anchored.hashes):
         raise ValueError(f"the anchor has it up to position {max(anchored.hashes)}")
     if not anchored.texts:

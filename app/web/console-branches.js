@@ -250,7 +250,11 @@ function treePicture(room, all, current) {
 
   const currentY = layout.y(current?.branch ?? 0);
   requestAnimationFrame(() => {
-    frame.scrollTo(0, currentY - frame.clientHeight / 2);
+    const tipX = layout.x(seqOf(current?.head ?? "1@0"));
+    frame.scrollTo(
+      tipX + LABEL_WIDTH * 0.75 - frame.clientWidth,
+      currentY - frame.clientHeight / 2,
+    );
   });
   return frame;
 }

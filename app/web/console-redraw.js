@@ -58,3 +58,22 @@ export function redraw(main, content) {
     successor.focus({ preventScroll: true });
   }
 }
+
+/**
+ * Notes which control has the focus. Once the page has been drawn again, the
+ * result gives the focus to the one of that name, or else to the page.
+ * @param {HTMLElement} main
+ */
+export function noteFocus(main) {
+  const controls = () => [
+    ...main.querySelectorAll(":is(a, button):not(table a, nav a)"),
+  ];
+  const name = controls().find(
+    (one) => one === document.activeElement,
+  )?.textContent;
+  return () => {
+    const successor = controls().find((one) => one.textContent === name);
+    const target = successor instanceof HTMLElement ? successor : main;
+    target.focus({ preventScroll: true });
+  };
+}

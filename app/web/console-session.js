@@ -24,7 +24,7 @@ export async function signIn(signal) {
   /** @type {User} */
   const user = await get("me", {}, signal);
   if (user.role !== "auditor" && user.role !== "operator") {
-    throw new Problem(401, `that token is of the ${user.role} ${user.actor}`);
+    throw new Problem(401, `${user.actor}’s token has the role ${user.role}`);
   }
   if (signedIn) forgetResults();
   signedIn = { token: token.get(), user };

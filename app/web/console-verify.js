@@ -123,11 +123,13 @@ async function textOf(input) {
   return texts.join("\n");
 }
 
+// These outlive the page, so that a receipt can be added to the same anchor.
+const anchor = h("input", { type: "file" });
+const receipts = h("input", { type: "file", multiple: true });
+const key = field("Signer’s public key", "public_key", "", "if it is signed");
+
 /** @param {string | undefined} room */
 function anchorCard(room) {
-  const anchor = h("input", { type: "file" });
-  const receipts = h("input", { type: "file", multiple: true });
-  const key = field("Signer’s public key", "public_key", "", "if it is signed");
   const outcome = h("div");
 
   async function run() {
@@ -170,16 +172,15 @@ export async function verify({ room, run, result }, signal) {
   let content = result ? report(result) : [];
   if (run) content = await orFailure(runAndReport(room, signal));
 
+  const again = keptResult(result)?.anchor
+    ? "Verify with no anchor"
+    : "Verify again";
   const scope = room ? "this room" : "every room";
   return [
     hint(
       `Reads every record of ${scope}, and checks sequence, commits, hashes and lineage.`,
     ),
-    form(
-      "verify",
-      { room, run: "true" },
-      run || result ? "Verify again" : "Verify now",
-    ),
+    form("verify", { room, run: "true" }, run || result ? again : "Verify now"),
     ...content,
     seesAllRooms() && anchorCard(room),
   ];

@@ -8,7 +8,7 @@ import { history } from "./console-history.js";
 import { diagnostics, hosts } from "./console-hosts.js";
 import { failure, hint, href, muted, refresh } from "./console-parts.js";
 import { projections } from "./console-projections.js";
-import { redraw } from "./console-redraw.js";
+import { noteFocus, redraw } from "./console-redraw.js";
 import { releases } from "./console-releases.js";
 import { archives, deletions, erasures } from "./console-removals.js";
 import { rooms } from "./console-rooms.js";
@@ -184,6 +184,7 @@ async function showView(signal) {
   const { name, parameters } = readLocation();
   const { room } = parameters;
   document.title = [titleOf(name), room, "roomlog"].filter(Boolean).join(" · ");
+  const restoreFocus = noteFocus(main);
   fill(menu);
   main.ariaBusy = "true";
   fill(
@@ -196,9 +197,7 @@ async function showView(signal) {
   if (signal.aborted) return;
   fill(main, headingOf(name, room), ...loaded.content);
   main.ariaBusy = "false";
-  // What had the focus is gone, and the keyboard should go on from the new
-  // content.
-  main.focus({ preventScroll: true });
+  restoreFocus();
 
   while (loaded.repeats) {
     await nextUpdate();

@@ -101,11 +101,7 @@ impl<'a> Deleter<'a> {
             .collect();
         receipts::append(self.receipts, &receipts)?;
 
-        let recorded = self
-            .store
-            .deletions()
-            .record(seen, self.actor, time)
-            .await?;
+        let recorded = self.store.deletions().record(seen, &receipts).await?;
         self.resume(&recorded).await?;
         Ok(recorded.into_iter().map(|one| one.deletion).collect())
     }

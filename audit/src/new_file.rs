@@ -100,7 +100,7 @@ fn temporary_for(folder: &Path, path: &Path, prefix: &str) -> io::Result<NamedTe
     tempfile::Builder::new().prefix(&prefix).tempfile_in(folder)
 }
 
-fn remove_leftovers(folder: &Path, prefix: &str) -> io::Result<()> {
+pub(crate) fn remove_leftovers(folder: &Path, prefix: &str) -> io::Result<()> {
     // A folder may be writable without being readable.
     let Ok(entries) = folder.read_dir() else {
         return Ok(());

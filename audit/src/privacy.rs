@@ -8,7 +8,7 @@ use roomlog_event_store::{Progress, RecordedErasure, Store, TextPage, scrub_eras
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::archive;
+use crate::archive::{self, ArchiveManifest};
 
 /// Texts that one query reads.
 const TEXTS_AT_ONCE: usize = 64;
@@ -138,7 +138,7 @@ pub async fn erase(
 impl Erasure {
     /// Does to these archive files what was done, or would be, to the database. A file that cannot
     /// be read or written is an error, once the others are done.
-    pub fn reach_archives(
+    pub async fn reach_archives(
         &mut self,
         store: &Store,
         paths: &[PathBuf],
@@ -148,8 +148,12 @@ impl Erasure {
         let mut faults = Vec::new();
         for path in paths {
             match self.reach_archive(store, path) {
-                Ok(room) => {
-                    reached.insert(room);
+                Ok(manifest) => {
+                    // An earlier archive of the room leaves its latest one out of reach.
+                    let marker = store.rooms().marker(store.key(&manifest.room)).await?;
+                    if marker.is_some_and(|marker| marker.hash == manifest.hash) {
+                        reached.insert(manifest.room);
+                    }
                 }
                 Err(fault) => faults.push(format!("{}: {fault}", path.display())),
             }
@@ -166,8 +170,7 @@ impl Erasure {
         )))
     }
 
-    /// Returns the room's name.
-    fn reach_archive(&mut self, store: &Store, path: &Path) -> Result<String> {
+    fn reach_archive(&mut self, store: &Store, path: &Path) -> Result<ArchiveManifest> {
         // Replacing a link would leave the file itself as it was.
         let file = path.canonicalize().map_err(Error::invalid)?;
         let (manifest, texts) = archive::count_texts(store, &file, &self.subject)?;
@@ -180,7 +183,7 @@ impl Erasure {
             self.files.push(path.into());
             self.archived_texts += texts;
         }
-        Ok(manifest.room)
+        Ok(manifest)
     }
 }
 

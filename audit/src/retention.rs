@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use roomlog_core::{Error, Head, Result, Room, Time};
-use roomlog_event_store::{Progress, RoomData, Store};
+use roomlog_event_store::{Progress, RecordedDeletion, RoomData, Store};
 use serde::Serialize;
 
-use crate::archive::create_by_way_of;
+use crate::archive::{PARTIAL_FOLDER, create_by_way_of, remove_partial_files};
 use crate::deletion::{Deleter, ROOMS_AT_ONCE};
 use crate::in_play::reason_to_stay;
 use crate::new_file::unwritable;
@@ -68,20 +68,29 @@ impl Retained {
 }
 
 impl Retention<'_> {
-    /// Says what a run would do. Writes nothing.
-    pub async fn preview(&self) -> Result<Retained> {
-        self.each_page(async |heads, report| {
+    /// Says what a run would do that archives to this folder, or with none, deletes. Writes nothing.
+    pub async fn preview(&self, folder: Option<&Path>) -> Result<Retained> {
+        let resumed = match folder {
+            Some(folder) => self.half_archived(folder).await?.len() as u64,
+            None => self.each_unfinished(async |_| Ok(())).await?,
+        };
+        let report = self.each_page(async |heads, report| {
             for head in heads {
                 report.count(&head.room.name, head.position);
             }
             Ok(())
+        });
+        Ok(Retained {
+            resumed,
+            ..report.await?
         })
-        .await
     }
 
     /// The deleter is left to finish.
     pub async fn delete(&self, deleter: &mut Deleter<'_>) -> Result<Retained> {
-        let resumed = self.resume_deletions(deleter).await?;
+        let resumed = self
+            .each_unfinished(async |page| deleter.resume(page).await)
+            .await?;
         let report = self.each_page(async |heads, report| {
             let deleted = deleter.delete(heads).await?;
             report.in_play += (heads.len() - deleted.len()) as u64;
@@ -96,7 +105,11 @@ impl Retention<'_> {
         })
     }
 
-    async fn resume_deletions(&self, deleter: &mut Deleter<'_>) -> Result<u64> {
+    /// Gives `resume` the deletions that were cut short, and returns how many they are.
+    async fn each_unfinished(
+        &self,
+        mut resume: impl AsyncFnMut(&[RecordedDeletion]) -> Result<()>,
+    ) -> Result<u64> {
         let mut resumed = 0;
         for part in 0..self.store.partitions().into() {
             let mut after = -1;
@@ -109,7 +122,7 @@ impl Retention<'_> {
                 let Some(last) = page.last() else { break };
                 after = last.key.id;
                 page.retain(|recorded| !recorded.finished);
-                deleter.resume(&page).await?;
+                resume(&page).await?;
                 resumed += page.len() as u64;
             }
         }
@@ -122,7 +135,8 @@ impl Retention<'_> {
         folder: &Path,
         prepare: impl AsyncFn(&Room) -> Result<()>,
     ) -> Result<Retained> {
-        let partial_in = folder.join(".partial");
+        let partial_in = folder.join(PARTIAL_FOLDER);
+        remove_partial_files(folder)?;
         std::fs::create_dir_all(&partial_in).map_err(|error| unwritable(folder, error))?;
         let create = async |head: &Head| {
             let path = file_of(folder, head);
@@ -139,11 +153,9 @@ impl Retention<'_> {
         };
 
         let mut resumed = 0;
-        for marker in self.half_archived().await? {
-            if file_of(folder, &marker).exists() {
-                create(&marker).await?;
-                resumed += 1;
-            }
+        for marker in self.half_archived(folder).await? {
+            create(&marker).await?;
+            resumed += 1;
         }
 
         let report = self.each_page(async |heads, report| {
@@ -172,8 +184,8 @@ impl Retention<'_> {
         Ok(Retained { resumed, ..report })
     }
 
-    /// The markers that still have records. A run that is cut short leaves one at most.
-    async fn half_archived(&self) -> Result<Vec<Head>> {
+    /// The markers that still have records, and a file in this folder. A run that is cut short leaves one at most.
+    async fn half_archived(&self, folder: &Path) -> Result<Vec<Head>> {
         let mut markers = Vec::new();
         for part in 0..self.store.partitions().into() {
             let mut first = 0;
@@ -195,6 +207,7 @@ impl Retention<'_> {
                 first = next;
             }
         }
+        markers.retain(|marker| file_of(folder, marker).exists());
         Ok(markers)
     }
 

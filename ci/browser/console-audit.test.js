@@ -116,7 +116,11 @@ for (const backend of BACKENDS) {
       await go("state?room=crypt&as=bob");
       await follow("Previous commit");
       await see(/CreatureAdded at 1@3.*What bob sees/s);
+      await page.keyboard.press("Enter");
+      await see("CreatureAdded at 1@2");
       await follow("Next commit");
+      await see("CreatureAdded at 1@3");
+      await page.keyboard.press("Enter");
       await see("Died at 2@5");
       await inspect("state");
     });

@@ -133,7 +133,7 @@ for (const backend of BACKENDS) {
     });
 
     await t.test("a player stays at sign-in, with the reason", async () => {
-      await see("that token is of the player pat");
+      await see("pat’s token has the role player");
       assert.equal(await page.locator("header a").count(), 0);
       await inspect("sign-in");
       await page.getByLabel("Token").fill(roomlog.token("otto", "operator"));

@@ -25,9 +25,11 @@ export async function openConsole(t, origin, token) {
     await page.evaluate((hash) => {
       const { document, location } = globalThis;
       document.querySelector("main").ariaBusy = "true";
-      if (location.hash === hash)
+      if (location.hash === hash) {
         globalThis.dispatchEvent(new Event("hashchange"));
-      else location.hash = hash;
+      } else {
+        location.hash = hash;
+      }
     }, `#/${address}`);
     await loaded.waitFor();
     return main.innerText();

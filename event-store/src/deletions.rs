@@ -7,7 +7,8 @@ use crate::db::{Db, IDLE_LIMIT, Statement, sql};
 use crate::markers::enter_feed;
 use crate::work::Feed;
 
-const COLUMNS: &str = "part, room, name, cartridge, position, hash, deleted_at, deleted_by, purged";
+const COLUMNS: &str =
+    "part, room, name, cartridge, position, hash, deleted_at, deleted_by, deletion_id, purged";
 
 /// That a room was deleted. Kept outside the database, it is the receipt.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
@@ -24,6 +25,8 @@ pub struct Deletion {
     pub actor: String,
     /// When.
     pub time: Time,
+    /// Random, so that no record can be forged to match the receipt of a deletion that never began.
+    pub id: String,
 }
 
 impl Deletion {
@@ -36,6 +39,7 @@ impl Deletion {
             hash: head.hash,
             actor: actor.into(),
             time,
+            id: format!("{:032x}", rand::random::<u128>()),
         }
     }
 }
@@ -63,6 +67,7 @@ struct DeletionRow {
     hash: Vec<u8>,
     deleted_at: Option<i64>,
     deleted_by: Option<String>,
+    deletion_id: Option<String>,
     purged: Option<i64>,
 }
 
@@ -76,6 +81,7 @@ impl From<DeletionRow> for RecordedDeletion {
                 hash: Hash::from_stored(&row.hash),
                 actor: row.deleted_by.unwrap_or_default(),
                 time: Time::from_micros(row.deleted_at.unwrap_or(0)),
+                id: row.deletion_id.unwrap_or_default(),
             },
             finished: row.purged.is_some(),
             key: RoomKey {
@@ -102,22 +108,21 @@ impl Deletions {
     }
 
     /// Records the deletion of those rooms or markers that nobody has appended to or taken since
-    /// they were seen. They are of one partition, and sorted by id. Their rows are left to
+    /// they were seen. They are of one partition, and sorted by id, and each has its receipt. Their rows are left to
     /// [purge](crate::purge_rooms).
     pub async fn record(
         &self,
         seen: &[Head],
-        actor: &str,
-        time: Time,
+        receipts: &[Deletion],
     ) -> Result<Vec<RecordedDeletion>> {
         let mut transaction = self.db.begin(IDLE_LIMIT).await?;
         let mut recorded = Vec::new();
-        for head in seen {
+        for (head, receipt) in seen.iter().zip(receipts) {
             let key = head.room.key;
             let query = sql(format!(
                 "UPDATE roomlog_rooms
                  SET archived = 2, epoch = epoch + 1, owner = NULL, next_due = NULL, types = '',
-                    deleted_at = $5, deleted_by = $6
+                    deleted_at = $5, deleted_by = $6, deletion_id = $7
                  WHERE part = $1 AND room = $2 AND epoch = $3 AND position = $4 AND archived < 2
                  RETURNING {COLUMNS}"
             ));
@@ -126,8 +131,11 @@ impl Deletions {
                 .bind(key.id)
                 .bind(head.epoch)
                 .bind(head.position);
-            let row: Option<DeletionRow> =
-                transaction.fetch(query.bind(time).bind(actor)).await?.pop();
+            let query = query
+                .bind(receipt.time)
+                .bind(receipt.actor.as_str())
+                .bind(receipt.id.as_str());
+            let row: Option<DeletionRow> = transaction.fetch(query).await?.pop();
             recorded.extend(row.map(|row| (head, row.into())));
         }
 

@@ -7,7 +7,7 @@ use roomlog_core::{At, Cartridges, Error, Head, Position, Refusal, Result, Room,
 use roomlog_event_store::Store;
 use serde::de::DeserializeOwned;
 
-use crate::across::combiner::Combiner;
+use crate::across::combiner::{Combined, Combiner};
 use crate::across::{OrderedFold, Totals};
 use crate::builds::catalog::{self, Build};
 use crate::builds::lifecycle;
@@ -313,9 +313,15 @@ impl Projections {
                     build: build.id,
                     schema: &definition.schema,
                     puts_off_fold: !build.is_complete(),
-                    retries: false,
+                    retries: true,
                 };
-                combiner.run(&across.rule).await?;
+                if combiner.run(&across.rule).await? == Combined::NotAll && build.is_complete() {
+                    return Err(Error::Unavailable(format!(
+                        "{} has failed, and still counts rooms that are gone: see `projections \
+                         status`, put that right, and run this again",
+                        build.name
+                    )));
+                }
             }
         }
         purge::purge(db, Duration::MAX).await?;

@@ -30,3 +30,8 @@ pub(crate) async fn put<F: Finding>(db: &Db, name: &str, finding: &F) -> Result<
         .await?;
     Ok(())
 }
+
+/// The name of what is stored for one snapshot version of a cartridge.
+pub(crate) fn of_version(cartridge: &str, version: u32) -> String {
+    format!("{version} {cartridge}")
+}

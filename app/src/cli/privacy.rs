@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use roomlog_audit::{privacy, proof};
+use roomlog_audit::{archive, privacy, proof};
 
 use super::context::{Context, OpenMode};
 use super::examples::example;
@@ -101,9 +101,20 @@ async fn erase(
         privacy::erase(store, subject, actor, &|texts| bar.inc(texts)).await?
     };
 
+    if !dry_run {
+        for folder in folders {
+            archive::remove_partial_files(folder)?;
+        }
+    }
     let bar = context.progress("Reading archives", "files", Some(archives.len() as u64));
-    erasure.reach_archives(store, &archives, &|files| bar.inc(files))?;
+    erasure
+        .reach_archives(store, &archives, &|files| bar.inc(files))
+        .await?;
     drop(bar);
+
+    if erasure.texts == 0 && erasure.archived_texts == 0 {
+        tracing::warn!("no text of {subject:?} was found: check the id");
+    }
 
     let verb = if dry_run { "Would erase" } else { "Erased" };
     let texts = count(erasure.texts, "text");

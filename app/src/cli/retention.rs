@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use roomlog_audit::deletion::{Deleter, check_can_delete};
 use roomlog_audit::retention::{Retained, Retention};
-use roomlog_core::Room;
+use roomlog_core::{Room, Time};
 
 use super::context::{Context, OpenMode};
 use super::deleting::{self, ReceiptFile};
@@ -28,7 +28,7 @@ pub(super) enum Command {
 #[command(group = clap::ArgGroup::new("action").required(true))]
 pub(super) struct Run {
     /// Rooms whose last record is older than this
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = idle_time)]
     idle_for: Duration,
     /// Only rooms of this cartridge
     #[arg(long, value_name = "NAME")]
@@ -49,9 +49,19 @@ pub(super) struct Run {
     file: ReceiptFile,
 }
 
+/// Someone who writes `6m` here may mean months, and would lose all but the last six minutes.
+fn idle_time(text: &str) -> Result<Duration, &'static str> {
+    let mut units = text.split(|character: char| !character.is_alphabetic());
+    if units.any(|unit| unit == "m") {
+        return Err("`m` could be minutes or months: write it out, as in 6months");
+    }
+    humantime::parse_duration(text).map_err(|_| "write a duration, such as 365d or 6months")
+}
+
 #[derive(serde::Serialize)]
 struct Report {
     dry_run: bool,
+    idle_since: Time,
     #[serde(flatten)]
     retained: Retained,
     only_vacuumed: Vec<&'static str>,
@@ -92,7 +102,7 @@ impl Run {
 
         let mut only_vacuumed = Vec::new();
         let retained = if self.dry_run {
-            retention.preview().await?
+            retention.preview(self.archive_to.as_deref()).await?
         } else if let Some(folder) = &self.archive_to {
             let projections = context.projections(mode).await?;
             let catch_up =
@@ -107,6 +117,7 @@ impl Run {
         };
         Ok(Report {
             dry_run: self.dry_run,
+            idle_since: retention.idle_since,
             retained,
             only_vacuumed,
         })
@@ -121,9 +132,10 @@ impl Run {
             (false, false) => "Archived",
         };
         let mut text = format!(
-            "{verb} {} with {}.",
+            "{verb} {} with {}, idle since before {}.",
             count(retained.rooms, "room"),
-            count(retained.records, "record")
+            count(retained.records, "record"),
+            report.idle_since
         );
         for name in &retained.names {
             text += &format!("\n  {}", printable(name));
@@ -133,7 +145,7 @@ impl Run {
         }
 
         for (rooms, what) in [
-            (retained.resumed, "Finished what an earlier run began with"),
+            (retained.resumed, "Left half done by an earlier run:"),
             (retained.in_play, "Left in play:"),
             (retained.failed, "Could not archive"),
         ] {

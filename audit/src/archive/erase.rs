@@ -9,8 +9,8 @@ use super::describe::ERASURES_LISTED;
 use super::lines::{ExtraLine, damaged};
 use super::manifest::ArchiveManifest;
 use super::reader::{ArchiveItem, ArchiveReader};
-use super::write::{ArchiveWriter, PARTIAL_PREFIX, to_line};
-use crate::new_file::NewFile;
+use super::write::{ArchiveWriter, PARTIAL_FOLDER, PARTIAL_PREFIX, to_line};
+use crate::new_file::{NewFile, remove_leftovers, unwritable};
 
 /// Checks the whole file. Returns its manifest, and how many of the subject's texts it still holds.
 pub(crate) fn count_texts(
@@ -70,4 +70,13 @@ pub(crate) fn erase_texts(store: &Store, path: &Path, erasure: &RecordedErasure)
         return Err(damaged("the new file does not read back as it was written").into());
     }
     file.replace()
+}
+
+/// Removes the files that an archiving which was killed has left in a folder. They may hold anyone's
+/// text, and their rooms are still in the database. An archiving that is under way then fails.
+pub fn remove_partial_files(folder: &Path) -> Result<()> {
+    for folder in [folder, &folder.join(PARTIAL_FOLDER)] {
+        remove_leftovers(folder, PARTIAL_PREFIX).map_err(|error| unwritable(folder, error))?;
+    }
+    Ok(())
 }

@@ -13,9 +13,11 @@ mod write;
 
 pub(crate) use create::create_by_way_of;
 pub use create::{Created, create};
+pub use erase::remove_partial_files;
 pub(crate) use erase::{count_texts, erase_texts};
 pub use manifest::ArchiveManifest;
 pub use open::{OpenArchive, open};
 pub(crate) use reader::hash_at;
 pub use reader::{read_manifest_of, read_records};
 pub use restore::{Restored, restore};
+pub(crate) use write::PARTIAL_FOLDER;

@@ -20,6 +20,9 @@ use crate::new_file::{NewFile, unwritable};
 /// Starts the name of an archive that is not whole yet.
 pub(super) const PARTIAL_PREFIX: &str = ".roomlog-archive-";
 
+/// Where retention keeps those, inside its folder of archives.
+pub(crate) const PARTIAL_FOLDER: &str = ".partial";
+
 /// Compresses an archive's lines, and ends them with their digest.
 pub(super) struct ArchiveWriter<'a> {
     path: &'a Path,

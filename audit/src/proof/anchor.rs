@@ -44,7 +44,7 @@ pub enum Anchoring {
 pub struct Anchored {
     /// When it was made.
     pub created: Time,
-    /// Its rooms, archived ones included.
+    /// Its rooms: archived ones, but not deleted ones.
     pub rooms: u64,
     /// The records that it vouches for.
     pub records: u64,
@@ -110,7 +110,7 @@ pub async fn anchor(
     let digest = write_anchor(&contents, path, options.key)?;
     Ok(Anchoring::Made(Anchored {
         created,
-        rooms: contents.prefixes.len() as u64,
+        rooms: contents.rooms(),
         records: contents.records(),
         digest,
         public_key: options.key.map(SigningKey::public),

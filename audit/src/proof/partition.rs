@@ -242,7 +242,10 @@ impl PartitionTask {
             // No export carries an empty room, and an anchor of the first format says nothing of
             // one but its name.
             let says_nothing = anchored.head.position == 0 && anchored.cartridge.is_none();
-            let may_be_absent = says_nothing || self.context.rooms_in_files.contains(name);
+            // Nor does one carry a deleted room.
+            let may_be_absent = says_nothing
+                || anchored.deleted.is_some()
+                || self.context.rooms_in_files.contains(name);
             let has_left_rows = orphans.remove(&store.key(name).id);
             if has_left_rows || !may_be_absent {
                 let cause = "the room is in the anchor, but gone from the database";

@@ -54,6 +54,9 @@ async fn idle_rooms_are_deleted_as_the_dry_run_said(database: &TestDatabase) {
         roomlog.get(&format!("{run} --cartridge tabletop"))["rooms"],
         0
     );
+    roomlog
+        .run("retention run --idle-for 6m --delete")
+        .could_not_run(&["minutes or months"]);
     let would = roomlog.get(&format!("{run} --dry-run"));
     assert_eq!(fields(&would, COUNTS), json!([4, 5, 1]));
     assert_eq!(rooms_left(&roomlog).len(), 7);
@@ -73,6 +76,7 @@ async fn idle_rooms_are_deleted_as_the_dry_run_said(database: &TestDatabase) {
         "UPDATE roomlog_rooms SET purged = NULL WHERE name = 'CON'",
     )
     .await;
+    assert_eq!(roomlog.get(&format!("{run} --dry-run"))["resumed"], 1);
     assert_eq!(
         fields(&roomlog.get(&run), ["rooms", "resumed"]),
         json!([0, 1])
@@ -145,7 +149,10 @@ async fn an_erasure_reaches_a_folder_of_archives_which_still_verify(database: &T
         json!([1, 4, []])
     );
     assert!(texts_in_files().contains("Elm Row"));
+    let partial = format!("{folder}/.roomlog-archive-killed");
+    std::fs::write(&partial, "12 Elm Row").unwrap();
     assert_eq!(fields(&roomlog.get(&erase), counts), json!([1, 4, []]));
+    assert!(!std::path::Path::new(&partial).exists());
     let left = texts_in_files();
     assert!(
         !left.contains("Elm Row") && left.contains("bob's own"),

@@ -28,7 +28,7 @@ pub(super) fn rows_of(build: &Build) -> String {
 
 /// The same for the rows of archived rooms.
 pub(super) fn kept_rows_of(build: &Build) -> String {
-    let is_kept = format!("w.build = {} AND NOT {}", build.kept_rows(), rooms::IS_LIVE);
+    let is_kept = format!("w.build = {} AND {}", build.kept_rows(), rooms::IS_ARCHIVED);
     with_rooms(build, &is_kept)
 }
 

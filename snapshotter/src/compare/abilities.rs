@@ -28,7 +28,34 @@ impl Finding for Abilities {
     const KIND: &str = "production";
 }
 
+/// That one snapshot version of a cartridge has been in production.
+#[derive(Serialize, Deserialize)]
+struct Served;
+
+impl Finding for Served {
+    const KIND: &str = "served";
+}
+
 impl Abilities {
+    /// Notes that these are the versions in production.
+    pub(super) async fn note_in_production(&self, db: &Db, cartridge: &str) -> Result<()> {
+        findings::put(
+            db,
+            &findings::of_version(cartridge, self.snapshot_version),
+            &Served,
+        )
+        .await?;
+        findings::put(db, cartridge, self).await
+    }
+
+    /// Whether this snapshot version has been in production, and a later one is now.
+    pub(crate) async fn is_going_back(db: &Db, cartridge: &str, version: u32) -> Result<bool> {
+        let served: Option<Served> =
+            findings::get(db, &findings::of_version(cartridge, version)).await?;
+        let production = Self::in_production(db, cartridge).await?;
+        Ok(served.is_some() && production.is_some_and(|now| now.snapshot_version > version))
+    }
+
     /// This binary's.
     pub fn of(cartridge: &Cartridge) -> Self {
         let newest = |versions: &Versions| {
@@ -109,7 +136,7 @@ pub async fn note_serving(snapshots: &Snapshots) -> Result<()> {
             .as_ref()
             != Some(&own)
         {
-            findings::put(db, cartridge.name(), &own).await?;
+            own.note_in_production(db, cartridge.name()).await?;
         }
     }
     Ok(())

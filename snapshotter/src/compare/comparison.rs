@@ -7,6 +7,7 @@ use roomlog_event_store::db::Db;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::abilities::Abilities;
 use crate::findings::{self, Finding};
 use crate::problem::RoomProblem;
 use crate::scope::Scope;
@@ -26,13 +27,13 @@ pub struct Comparison {
     pub time: Time,
     /// It covered the rooms whose last record was no older than this; null for all.
     pub active_since: Option<Time>,
-    /// Rooms that both binaries folded.
+    /// Rooms that were compared.
     pub rooms: u64,
     /// Those that differ, at accepted paths too.
     pub changed: u64,
     /// Rooms with events that the old binary never knew.
     pub newer: u64,
-    /// Other rooms that either binary could not fold.
+    /// Rooms that the new binary could not fold.
     pub failed: u64,
     /// The first of those.
     pub problems: Vec<RoomProblem>,
@@ -91,14 +92,10 @@ impl Finding for Comparison {
     const KIND: &str = "comparison";
 }
 
-fn stored_name(cartridge: &str, version: u32) -> String {
-    format!("{version} {cartridge}")
-}
-
 impl Comparison {
     /// The last one of this version with a lower one.
     pub(crate) async fn stored(db: &Db, cartridge: &str, version: u32) -> Result<Option<Self>> {
-        findings::get(db, &stored_name(cartridge, version)).await
+        findings::get(db, &findings::of_version(cartridge, version)).await
     }
 
     /// A room's values are left out, since deleting the room would not reach them here.
@@ -107,7 +104,12 @@ impl Comparison {
         for difference in &mut stored.differences {
             difference.example.values = None;
         }
-        findings::put(db, &stored_name(&self.cartridge, self.version), &stored).await
+        findings::put(
+            db,
+            &findings::of_version(&self.cartridge, self.version),
+            &stored,
+        )
+        .await
     }
 
     /// Whether every room was compared, and differs only as was accepted.
@@ -146,26 +148,37 @@ impl Comparison {
             )));
         };
 
+        let production = Abilities::in_production(db, name).await?;
+        let served = production.map_or(0, |production| production.snapshot_version);
         let unaccepted = last.unaccepted();
-        Ok(if !unaccepted.is_empty() {
-            Some(format!(
+
+        let objection = if last.old_version < served && served < version {
+            format!(
+                "{name} was compared with snapshot version {}, but {served} is in production: \
+                 run {command}",
+                last.old_version
+            )
+        } else if !unaccepted.is_empty() {
+            format!(
                 "this binary gives {} of {} {name} rooms other states, at {}: correct the fold \
                  or add --accept PATH, and run {command}",
                 last.changed,
                 last.rooms,
                 unaccepted.join(", ")
-            ))
+            )
         } else if last.failed > 0 {
-            Some(format!(
-                "{} of the {name} rooms could not be compared: put that right, and run {command}",
+            format!(
+                "this binary could not fold {} of the {name} rooms: put that right, and run \
+                 {command}",
                 last.failed
-            ))
+            )
         } else if !last.covers(scope) {
-            Some(format!(
+            format!(
                 "the last comparison of {name} covered fewer rooms than this scope: run {command}"
-            ))
+            )
         } else {
-            None
-        })
+            return Ok(None);
+        };
+        Ok(Some(objection))
     }
 }

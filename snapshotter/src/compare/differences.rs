@@ -11,6 +11,9 @@ use super::comparison::{Difference, Example, ExampleValues};
 /// Characters of a value that an example shows.
 const EXAMPLE_LENGTH: usize = 80;
 
+/// The path of the rooms that only the new binary can fold.
+const OLD_FAILURE: &str = "/old-binary-failed";
+
 /// One room's two states.
 pub(super) struct StatePair<'a> {
     pub old: &'a RawValue,
@@ -28,6 +31,21 @@ pub(super) struct RoomDifferences {
     /// Fields that only the new state has.
     added: BTreeMap<String, ExampleValues>,
     old_fields: BTreeSet<String>,
+}
+
+impl RoomDifferences {
+    /// A release that mends a broken fold must be able to accept that.
+    pub fn of_old_failure(cause: String) -> Self {
+        let values = ExampleValues {
+            path: String::new(),
+            old: format!("({cause})"),
+            new: "(a state)".into(),
+        };
+        Self {
+            changed: [(OLD_FAILURE.into(), values)].into(),
+            ..Self::default()
+        }
+    }
 }
 
 struct Place<'a> {

@@ -11,7 +11,6 @@ use serde_json::value::RawValue;
 use super::abilities::Abilities;
 use super::comparison::{Acceptance, Comparison};
 use super::differences::{Groups, RoomDifferences, StatePair};
-use crate::findings;
 use crate::problem::RoomProblem;
 use crate::scope::Scope;
 use crate::snapshots::Snapshots;
@@ -167,7 +166,7 @@ async fn compare_room(
         old.state(&room.name, head.at),
         snapshots.replay(head, head.at, progress)
     );
-    let problem = match (theirs?, ours) {
+    let failure = match (theirs?, ours) {
         (OldState::State(old_json), Ok(ours)) => {
             let new = ours.state.to_json()?;
             let store = snapshots.store();
@@ -183,17 +182,15 @@ async fn compare_room(
             };
             return Ok(Outcome::Compared(pair.differences()));
         }
-        (_, Err(error)) => RoomProblem::from_error(error)?,
+        (_, Err(error)) => Outcome::Failed(RoomProblem::from_error(error)?),
         (OldState::Failed(_), Ok(_))
             if old.cartridges()[room.cartridge.as_str()].is_outgrown_by(head) =>
         {
             return Ok(Outcome::Newer);
         }
-        (OldState::Failed(cause), Ok(_)) => RoomProblem {
-            room: room.name.to_string(),
-            place: head.at.to_string(),
-            cause: format!("the old binary failed: {cause}"),
-        },
+        (OldState::Failed(cause), Ok(_)) => {
+            Outcome::Compared(RoomDifferences::of_old_failure(cause))
+        }
     };
 
     if snapshots
@@ -205,7 +202,7 @@ async fn compare_room(
     {
         return Ok(Outcome::Gone);
     }
-    Ok(Outcome::Failed(problem))
+    Ok(failure)
 }
 
 /// Marks what is accepted, now or in an earlier run, and stores the result.
@@ -233,10 +230,7 @@ async fn conclude(
                 actor: options.actor.clone(),
                 time: db.now(),
             };
-            comparison
-                .accepted
-                .entry(path.clone())
-                .or_insert(acceptance);
+            comparison.accepted.insert(path.clone(), acceptance);
         }
     }
     for difference in &mut comparison.differences {
@@ -247,8 +241,13 @@ async fn conclude(
     if comparison.old_version < comparison.version {
         comparison.store(db).await?;
     }
-    if comparison.old_version <= comparison.version {
-        findings::put(db, &cartridge, &old.cartridges()[&cartridge]).await?;
+    // A binary that is older than the one which has served was given by mistake.
+    let production = Abilities::in_production(db, &cartridge).await?;
+    let served = production.map_or(0, |production| production.snapshot_version);
+    if (served..=comparison.version).contains(&comparison.old_version) {
+        old.cartridges()[&cartridge]
+            .note_in_production(db, &cartridge)
+            .await?;
     }
     Ok(())
 }

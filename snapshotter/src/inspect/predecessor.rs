@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use roomlog_core::{Head, Result};
+use roomlog_event_store::db::Db;
 
 use crate::compare::{Abilities, Comparison};
 use crate::scope::Scope;
@@ -33,26 +34,33 @@ pub(super) async fn with_lower_snapshots(
     Ok(heads.map(|head| head.room.cartridge.to_string()).collect())
 }
 
-/// A reason to say no for each of these cartridges that has not been compared as it must be.
+/// A reason to say no for each cartridge that has not been compared as it must be.
 pub(super) async fn objections(
     snapshots: &Snapshots,
-    cartridges: &BTreeSet<String>,
+    with_lower_snapshots: &BTreeSet<String>,
     scope: &Scope,
 ) -> Result<Vec<String>> {
     let db = snapshots.store().db();
     let mut objections = Vec::new();
-    for name in cartridges {
-        let cartridge = snapshots.cartridges().get(name)?;
+    for cartridge in scope.cartridges(snapshots.cartridges()) {
+        let name = cartridge.name();
         let version = cartridge.snapshot_format().version();
 
-        // A later version is in production, so this one is the way back.
-        let production = Abilities::in_production(db, name).await?;
-        let is_going_back = production.is_some_and(|served| served.snapshot_version > version);
-        if !is_going_back {
+        let must_be_compared =
+            with_lower_snapshots.contains(name) || is_known_to_differ(db, name, version).await?;
+        if must_be_compared && !Abilities::is_going_back(db, name, version).await? {
             objections.extend(Comparison::objection(db, cartridge, scope).await?);
         }
     }
     Ok(objections)
+}
+
+/// Whether a comparison of a version that is yet to be deployed has left something unaccepted.
+async fn is_known_to_differ(db: &Db, cartridge: &str, version: u32) -> Result<bool> {
+    let last = Comparison::stored(db, cartridge, version).await?;
+    let production = Abilities::in_production(db, cartridge).await?;
+    let is_deployed = production.is_some_and(|served| served.snapshot_version >= version);
+    Ok(!is_deployed && last.is_some_and(|last| !last.is_clear()))
 }
 
 /// What this binary can write that the one in production cannot read. None if that is not known of

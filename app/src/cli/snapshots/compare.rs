@@ -24,9 +24,9 @@ pub(in crate::cli) struct Compare {
     /// The differences at this path, and inside it, are meant
     #[arg(long, value_name = "PATH", value_parser = path)]
     accept: Vec<String>,
-    /// Who accepts them, for the record
-    #[arg(long, env = "ROOMLOG_ACTOR", default_value = "operator")]
-    actor: String,
+    /// Who accepts them, for the record [default: the name that you are logged in under]
+    #[arg(long, env = "ROOMLOG_ACTOR")]
+    actor: Option<String>,
 }
 
 fn path(text: &str) -> Result<String, &'static str> {
@@ -44,7 +44,10 @@ impl Compare {
         let options = CompareOptions {
             scope: self.scope.at(snapshots.store().now()),
             accept: self.accept,
-            actor: self.actor,
+            actor: self
+                .actor
+                .or_else(|| std::env::var("USER").ok())
+                .unwrap_or_else(|| "operator".into()),
         };
 
         let bar = context.progress("Comparing", "events", None);
@@ -89,6 +92,10 @@ fn text(comparison: &Comparison) -> String {
             acceptance.actor, acceptance.time
         );
         text += &format!("\n  {}", printable(&line));
+    }
+    if old_version >= version {
+        text += "\n  This is not stored. The gate asks only for a comparison with a lower version, \
+                 until that one's snapshots are retired.";
     }
     if comparison.newer > 0 {
         let rooms = count(comparison.newer, "room");

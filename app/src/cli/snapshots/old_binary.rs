@@ -68,6 +68,15 @@ impl OldProgram {
         let (greeting, way) = if can_stream {
             start_stream(&launcher)?
         } else {
+            // It would else fail on every room, and that would be stored.
+            let opened = launcher.command(&["snapshots", "status"]).output()?;
+            let cause = String::from_utf8_lossy(&opened.stderr);
+            anyhow::ensure!(
+                opened.status.success(),
+                "{name} cannot open the database: {}",
+                cause.trim()
+            );
+
             let export = launcher.command(&["schema", "export"]).output()?;
             (
                 export.stdout,

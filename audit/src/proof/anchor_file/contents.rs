@@ -16,6 +16,14 @@ pub(in crate::proof) struct AnchorContents {
 }
 
 impl AnchorContents {
+    /// The number of its rooms that were not deleted.
+    pub fn rooms(&self) -> u64 {
+        self.prefixes
+            .values()
+            .filter(|prefix| prefix.deleted.is_none())
+            .count() as u64
+    }
+
     /// The number of records that it vouches for.
     pub fn records(&self) -> u64 {
         let positions = self

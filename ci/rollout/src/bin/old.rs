@@ -41,6 +41,11 @@ edited!(
     spent x 1, tip + 0
 );
 edited!(
+    mod reverted_fold, version 3,
+    { earned: u64, spent: u64 }, { Spent { coins: u64 } },
+    spent x 1, tip + 0
+);
+edited!(
     mod changed_event, version 1,
     { earned: u64, spent: u64 }, { Spent { coins: u64, on: Option<String> } },
     spent x 1, tip + 0
@@ -142,6 +147,7 @@ fn main() -> std::process::ExitCode {
         changed_upcaster,
         changed_fold_raised,
         corrected_fold,
+        reverted_fold,
         changed_event,
         changed_fixture,
         personal_fixture,

@@ -9,6 +9,8 @@ on_both_backends!(
     a_changed_fold_is_stopped_until_it_is_accepted,
     a_changed_fold_is_stopped_until_it_is_corrected,
     a_binary_with_no_stream_is_asked_room_by_room,
+    the_comparison_must_be_with_the_version_in_production,
+    a_known_difference_stops_a_release_that_has_no_older_snapshots,
     the_gate_says_beforehand_that_a_release_is_one_way,
 );
 
@@ -132,17 +134,23 @@ async fn a_binary_with_no_stream_is_asked_room_by_room(database: &TestDatabase) 
         json!([3, 2, 0])
     );
 
-    let failing = format!(r#"case "$*" in *export*) exec '{program}' "$@";; esac; exit 2"#);
-    let found = new.refused(&format!(
-        "snapshots compare --accept / {}",
-        with_script(database, &failing)
-    ));
+    let failing =
+        format!(r#"case "$*" in *export*|*status*) exec '{program}' "$@";; esac; exit 2"#);
+    let compare = format!("snapshots compare {}", with_script(database, &failing));
+    let found = new.refused(&compare)["comparisons"][0]["differences"][0].take();
     assert_eq!(
-        fields(&found["comparisons"][0], ["rooms", "failed"]),
-        json!([0, 3])
+        fields(&found, ["path", "rooms"]),
+        json!(["/old-binary-failed", 3])
     );
-    assert!(only_reason(&new.refused("snapshots gate")).contains("could not be compared"));
+    new.refused("snapshots gate");
+    new.get(&format!("{compare} --accept /old-binary-failed"));
 
+    let shut_out = format!(r#"case "$*" in *export*) exec '{program}' "$@";; esac; exit 2"#);
+    new.run(&format!(
+        "snapshots compare {}",
+        with_script(database, &shut_out)
+    ))
+    .could_not_run(&["cannot open the database"]);
     let dying = format!(r#"'{program}' "$@" </dev/null"#);
     new.run(&format!(
         "snapshots compare {}",
@@ -171,4 +179,35 @@ async fn the_gate_says_beforehand_that_a_release_is_one_way(database: &TestDatab
     ] {
         assert!(told.contains(part), "{told}");
     }
+}
+
+async fn the_comparison_must_be_with_the_version_in_production(database: &TestDatabase) {
+    let old =
+        in_production(database).with("ROOMLOG_SECRET", "a secret for the tests, and long enough");
+    let [second, third] =
+        ["changed_fold_raised", "reverted_fold"].map(|edit| old.with("LEDGER_EDIT", edit));
+    let serve = |binary: &Binary| drop(Served::start(binary, "--no-workers"));
+
+    serve(&third);
+    assert!(
+        only_reason(&second.refused("snapshots gate")).contains("may give old games"),
+        "it has never served"
+    );
+    serve(&second);
+    third.get(&format!("snapshots compare {}", with_old(database)));
+    assert!(only_reason(&third.refused("snapshots gate")).contains("but 2 is in production"));
+
+    serve(&third);
+    assert_eq!(
+        second.get("snapshots gate")["go"],
+        true,
+        "that is going back"
+    );
+}
+
+async fn a_known_difference_stops_a_release_that_has_no_older_snapshots(database: &TestDatabase) {
+    old(database).import(&events("r", "Spent", 1, ""));
+    let new = old(database).with("LEDGER_EDIT", "changed_fold_raised");
+    new.refused(&format!("snapshots compare {}", with_old(database)));
+    assert!(only_reason(&new.refused("snapshots gate")).contains("at /spent"));
 }
