@@ -235,7 +235,6 @@ for (const backend of BACKENDS) {
         await press("Verify against the anchor");
         await see(/Not intact.*deleted by "dpo"/s);
 
-        await page.getByLabel("Anchor", { exact: true }).setInputFiles(anchor);
         await page
           .getByLabel("Receipts")
           .setInputFiles(roomlog.file("receipts"));
