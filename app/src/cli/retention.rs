@@ -90,6 +90,7 @@ impl Run {
         if self.delete {
             check_can_delete(store).await?;
         }
+        store.db().give_way_to_play().await;
 
         let bar = context.progress("Looking at", "rooms", None);
         let retention = Retention {

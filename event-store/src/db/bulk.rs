@@ -55,27 +55,12 @@ fn sqlite_inserts<'a>(
     inserts
 }
 
-/// They delete the rows of one partition whose primary key goes on with the columns of `keys`.
+/// Deletes the rows of one partition whose primary key goes on with the columns of `keys`.
 ///
 /// A `DELETE` with a join or a list would leave it to the planner whether to look each key up, or
 /// to go through the partition. So PostgreSQL is given the rows' addresses, and SQLite a statement
 /// for each key.
-pub(super) fn deletes<'a>(
-    dialect: Dialect,
-    table: &str,
-    part: i64,
-    keys: &TableParameter<'a>,
-) -> Vec<Statement<'a>> {
-    if keys.row_count() == 0 {
-        return Vec::new();
-    }
-    match dialect {
-        Dialect::Postgres => vec![postgres_delete(table, part, keys)],
-        Dialect::Sqlite => sqlite_deletes(table, part, keys),
-    }
-}
-
-fn postgres_delete<'a>(table: &str, part: i64, keys: &TableParameter<'a>) -> Statement<'a> {
+pub(super) fn postgres_delete<'a>(table: &str, part: i64, keys: &TableParameter<'a>) -> Statement<'a> {
     let columns = keys.column_names();
     let (last, leading) = columns.split_last().expect("a row has a column");
     let leading_conditions: String = leading
@@ -101,7 +86,28 @@ fn postgres_delete<'a>(table: &str, part: i64, keys: &TableParameter<'a>) -> Sta
     sql(text).bind(part).rows(keys.clone())
 }
 
-fn sqlite_deletes<'a>(table: &str, part: i64, keys: &TableParameter<'a>) -> Vec<Statement<'a>> {
+/// Finds the indexes of the keys that have rows. Most that a deleted room might have do not.
+pub(super) fn sqlite_find<'a>(table: &str, part: i64, keys: &TableParameter<'a>) -> Statement<'a> {
+    let key_conditions: String = keys
+        .column_names()
+        .iter()
+        .map(|column| format!(" AND t.{column} = k.{column}"))
+        .collect();
+    let text = format!(
+        "SELECT k.key_index
+         FROM {{rows}} AS k
+         WHERE (SELECT 1 FROM {table} t {{by_key {table}}} WHERE t.part = $1{key_conditions}) = 1"
+    );
+    let numbered = keys.clone().integer("key_index", 0..keys.row_count());
+    sql(text).bind(part).rows(numbered)
+}
+
+pub(super) fn sqlite_deletes<'a>(
+    table: &str,
+    part: i64,
+    keys: &TableParameter<'a>,
+    indexes: impl Iterator<Item = usize>,
+) -> Vec<Statement<'a>> {
     let key_conditions: String = keys
         .column_names()
         .iter()
@@ -109,7 +115,7 @@ fn sqlite_deletes<'a>(table: &str, part: i64, keys: &TableParameter<'a>) -> Vec<
         .collect();
     let text = format!("DELETE FROM {table} {{by_key {table}}} WHERE part = ?{key_conditions}");
 
-    (0..keys.row_count())
+    indexes
         .map(|index| sql(text.clone()).bind(part).bind_all(keys.row(index)))
         .collect()
 }

@@ -83,6 +83,14 @@ impl Db {
         Transaction::begin(connection, idle_limit, queue_permit).await
     }
 
+    /// From now on, this process rests between its transactions on SQLite, so that a host in
+    /// another process can write too.
+    pub async fn give_way_to_play(&self) {
+        if let Pools::Sqlite(pools) = &self.pools {
+            pools.pacing.start().await;
+        }
+    }
+
     /// Opens a transaction that players are waiting for, ahead of those that are queued.
     pub(crate) async fn begin_first(&self) -> Result<Transaction> {
         let connection = self.writer().await?;
@@ -98,6 +106,7 @@ impl Db {
         let Pools::Sqlite(pools) = &self.pools else {
             return Ok(None);
         };
+        pools.pacing.rest_if_due().await;
         let queue = pools.transaction_queue.clone();
         match tokio::time::timeout(self.timeout, queue.acquire_owned()).await {
             Ok(permit) => Ok(permit.ok()),

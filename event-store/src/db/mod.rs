@@ -12,6 +12,7 @@ mod location;
 #[cfg(feature = "simulation")]
 mod medium;
 mod open;
+mod pacing;
 mod pools;
 mod postgres;
 mod protocol;

@@ -15,6 +15,7 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::failure::sqlite_code;
+use super::pacing::Pacing;
 use super::protocol::{Protocol, Response, read_response};
 use super::statement::Statement;
 use crate::StoreOptions;
@@ -27,6 +28,7 @@ pub(super) struct SqlitePools {
     readers: SqlitePool,
     /// Transactions queue for this first, so that an append finds at most one ahead of it.
     pub transaction_queue: Arc<Semaphore>,
+    pub pacing: Arc<Pacing>,
 }
 
 impl SqlitePools {
@@ -51,6 +53,7 @@ impl SqlitePools {
             writer,
             readers,
             transaction_queue: Arc::new(Semaphore::new(1)),
+            pacing: Arc::default(),
         })
     }
 

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use roomlog_migrations::Dialect;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::bulk;
@@ -66,7 +67,18 @@ impl Transaction {
         part: i64,
         keys: &TableParameter<'_>,
     ) -> Result<()> {
-        for query in bulk::deletes(self.connection.dialect(), table, part, keys) {
+        if keys.row_count() == 0 {
+            return Ok(());
+        }
+        let deletes = match self.connection.dialect() {
+            Dialect::Postgres => vec![bulk::postgres_delete(table, part, keys)],
+            Dialect::Sqlite => {
+                let found: Vec<(i64,)> = self.fetch(bulk::sqlite_find(table, part, keys)).await?;
+                let indexes = found.into_iter().map(|(index,)| index as usize);
+                bulk::sqlite_deletes(table, part, keys, indexes)
+            }
+        };
+        for query in deletes {
             self.execute(query).await?;
         }
         Ok(())
