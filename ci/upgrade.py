@@ -156,7 +156,8 @@ def contents(database: str) -> list[str]:
 
 def set_a_timer(players: Players, host: Host) -> None:
     require(players.create(host, "table", "tabletop"), "the table was not created")
-    showcase = (ROOT / "cartridges/src/tabletop/showcase.jsonl").read_text(encoding="utf-8").splitlines()
+    lines = (ROOT / "cartridges/src/tabletop/showcase.jsonl").read_text(encoding="utf-8").splitlines()
+    showcase = [line for line in lines if json.loads(line)["type"] not in ("SetTitle", "AddDoor")]
     timed = {"type": "AddCondition", "target": "ogre", "condition": "prone", "seconds": 3}
     for number, command in enumerate([*map(json.loads, showcase), timed]):
         require(players.send(host, "table", f"k{number}", command), f"{command} was refused")

@@ -60,6 +60,7 @@
 //! | let guests in, and start games | [`Rules::admit`], [`Rules::listing`], [`Rules::CREATE_COMMANDS`] |
 //! | act when someone leaves | [`Rules::on_presence`], [`Viewer::is_connected`] |
 //! | undo by the rules | [`Context::take_back`], [`Rules::carry_over`] |
+//! | share notes that merge offline | [`Rules::document`] |
 //! | keep text erasable | [`Sensitive`], [`Personal`] |
 //! | hide a map | [`disclosure`] |
 //! | change a released game | [`Snapshot`], [`Upcasters`], [`CommandUpcasters`], [`Rules::migrate`] |
@@ -96,8 +97,8 @@ pub use registrations::{DemoSize, Showcase};
 pub use roomlog_core::disclosure::Viewer;
 #[doc(inline)]
 pub use roomlog_core::{
-    Admission, At, Caller, Code, Entry, Error, OnPresence, Origin, Position, Refusal, Review, Role,
-    RulesVersion, Savepoint, Time,
+    Admission, At, Caller, Code, DocumentAccess, Entry, Error, OnPresence, Origin, Position,
+    Refusal, Review, Role, RulesVersion, Savepoint, Time,
 };
 #[doc(inline)]
 pub use roomlog_event_store::Store;

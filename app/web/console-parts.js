@@ -1,7 +1,7 @@
 // The pieces that the console's views are made of.
 
 import { Problem, query } from "./api.js";
-import { fill, h } from "./dom.js";
+import { fill, h, shown } from "./dom.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Parameters } from "./api.js" */
@@ -251,15 +251,16 @@ export function empty(text) {
 export function action(label, outcome, act) {
   const button = h("button", { type: "button", click }, label);
   async function click() {
-    if (button.ariaDisabled === "true") return;
-    button.ariaDisabled = "true";
-    fill(outcome);
+    const pressed = shown(button);
+    if (pressed.ariaDisabled === "true") return;
+    pressed.ariaDisabled = "true";
+    fill(shown(outcome));
     try {
       await act();
     } catch (error) {
-      fill(outcome, failure(error));
+      fill(shown(outcome), failure(error));
     }
-    button.ariaDisabled = null;
+    pressed.ariaDisabled = null;
   }
   return button;
 }

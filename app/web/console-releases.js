@@ -19,7 +19,7 @@ import {
   time,
 } from "./console-parts.js";
 import { isOperator } from "./console-session.js";
-import { h } from "./dom.js";
+import { h, shown } from "./dom.js";
 
 /** @import { Verdict } from "./console-gate.js" */
 /** @import { RoomProblem, View } from "./console-parts.js" */
@@ -126,16 +126,17 @@ function controls({ release, state, rate }) {
   }
 
   const throttle = action("Throttle", outcome, async () => {
-    if (!rateInput.reportValidity()) return;
+    const typed = shown(rateInput);
+    if (!typed.reportValidity()) return;
     await send("throttle", {
-      rate: rateInput.value ? Number(rateInput.value) : null,
+      rate: typed.value ? Number(typed.value) : null,
     });
   });
 
   /** @param {Event} event */
   function submit(event) {
     event.preventDefault();
-    throttle.click();
+    shown(throttle).click();
   }
 
   async function cancel() {
@@ -263,7 +264,7 @@ function releaseCard(release) {
   const isUnderWay = state === "running" || state === "paused";
   return h(
     "section",
-    { class: "card" },
+    { key: release.release, class: "card" },
     h("h2", {}, release.release, " ", badge(state, STATE_TONES[state])),
     releaseFacts(release),
     h("p", {}, progressBar(release, "All partitions")),

@@ -204,7 +204,7 @@ async function showView(signal) {
     if (signal.aborted) return;
     loaded = await load(name, parameters, signal);
     if (signal.aborted) return;
-    redraw(main, [headingOf(name, room), ...loaded.content]);
+    redraw(main, [headingOf(name, room), ...loaded.content], signal);
   }
 }
 

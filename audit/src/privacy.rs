@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use roomlog_core::{At, Error, Refusal, Result, Time, check_name};
-use roomlog_event_store::{Progress, RecordedErasure, Store, TextPage, scrub_erased_texts};
+use roomlog_event_store::{
+    DocumentName, Progress, RecordedErasure, Store, TextPage, scrub_erased_texts,
+};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -89,6 +91,9 @@ pub struct Erasure {
     pub archived_texts: u64,
     /// Archived rooms whose files were not given. Restoring one drops the subject's text.
     pub archived_rooms: Vec<String>,
+    /// The documents that they wrote in, here or in those files. A CRDT cannot tell whose words are
+    /// whose, so these are only named.
+    pub documents: Vec<DocumentName>,
     /// Whatever else it cannot reach.
     pub out_of_reach: Vec<&'static str>,
     /// Every erasure of the subject so far.
@@ -108,6 +113,7 @@ pub async fn preview(store: &Store, subject: &str) -> Result<Erasure> {
         files: Vec::new(),
         archived_texts: 0,
         archived_rooms: store.subjects().archived_rooms().await?,
+        documents: store.documents().written_by(subject).await?,
         out_of_reach: BEYOND_REACH.into(),
         history: store.erasures().of_subject(subject).await?,
     })
@@ -159,6 +165,8 @@ impl Erasure {
             }
             progress(1);
         }
+        self.documents.sort();
+        self.documents.dedup();
         self.archived_rooms.retain(|room| !reached.contains(room));
 
         if faults.is_empty() {
@@ -173,17 +181,21 @@ impl Erasure {
     fn reach_archive(&mut self, store: &Store, path: &Path) -> Result<ArchiveManifest> {
         // Replacing a link would leave the file itself as it was.
         let file = path.canonicalize().map_err(Error::invalid)?;
-        let (manifest, texts) = archive::count_texts(store, &file, &self.subject)?;
-        if texts > 0 {
+        let traces = archive::find_traces(store, &file, &self.subject)?;
+        for name in traces.documents {
+            let room = traces.manifest.room.clone();
+            self.documents.push(DocumentName { room, name });
+        }
+        if traces.texts > 0 {
             if self.erased
                 && let Some(erasure) = self.history.last()
             {
                 archive::erase_texts(store, &file, erasure)?;
             }
             self.files.push(path.into());
-            self.archived_texts += texts;
+            self.archived_texts += traces.texts;
         }
-        Ok(manifest)
+        Ok(traces.manifest)
     }
 }
 

@@ -24,7 +24,7 @@ pub struct Retention<'a> {
     pub store: &'a Store,
     /// The crates that keep rows for rooms.
     pub owners: &'a [&'a dyn RoomData],
-    /// Those whose last record is older than this.
+    /// Those whose last record, and last edit of a document, are older than this.
     pub idle_since: Time,
     /// Only those of this cartridge.
     pub cartridge: Option<&'a str>,
@@ -229,7 +229,7 @@ impl Retention<'_> {
                 after = last.room.key.id;
 
                 let mut removable = Vec::new();
-                for head in page.iter().filter(|head| self.is_idle(head)) {
+                for head in self.idle_among(&page).await? {
                     match reason_to_stay(self.store, self.owners, head).await? {
                         Some(reason) => {
                             report.in_play += 1;
@@ -243,6 +243,18 @@ impl Retention<'_> {
             }
         }
         Ok(report)
+    }
+
+    /// A room in whose documents someone writes is not idle.
+    async fn idle_among<'h>(&self, page: &'h [Head]) -> Result<Vec<&'h Head>> {
+        let mut idle: Vec<_> = page.iter().filter(|head| self.is_idle(head)).collect();
+        let rooms: Vec<_> = idle.iter().map(|head| head.room.key).collect();
+        let written = self.store.documents().last_written(&rooms).await?;
+        idle.retain(|head| {
+            let time = written.get(&head.room.key.id);
+            time.is_none_or(|time| *time < self.idle_since)
+        });
+        Ok(idle)
     }
 
     fn is_idle(&self, head: &Head) -> bool {

@@ -24,32 +24,54 @@ pub fn app() -> App {
         .projection::<tabletop::DiceStats>()
         .cartridge::<route::Race>()
         .projection::<route::RouteHistory>()
+        .projection::<route::RouteRacers>()
         .projection::<route::RouteResults>()
         .totals::<route::RouteLeaders>()
         .totals::<route::RouteDaily>()
-        .lookup("next_round", route::look_up_next_round)
-        .lookup("leaderboard", route::look_up_leaderboard)
-        .lookup("daily_leaderboard", route::look_up_daily_leaderboard)
+        .public_lookup("next_round", route::look_up_next_round)
+        .public_lookup("leaderboard", route::look_up_leaderboard)
+        .public_lookup("daily_leaderboard", route::look_up_daily_leaderboard)
+        .assets(embed!["controls.js", "outcomes.js", "seat.css", "seat.js"])
         .assets(embed![
-            "seat.js",
-            "route.html",
-            "route.css",
-            "route.js",
             "route-chart.js",
-            "route-form.js"
-        ])
-        .assets(embed![
             "route-harbours.svg",
+            "route-home.js",
+            "route-introduction.js",
+            "route-leaders.js",
+            "route-names.js",
             "route-peaks.svg",
-            "route-ruins.svg"
+            "route-room.js",
+            "route-ruins.svg",
+            "route-scene.js",
+            "route-standings.js",
+            "route-start.js",
+            "route.css",
+            "route.html",
+            "route.js"
         ])
         .assets(embed![
-            "table.html",
-            "table.css",
-            "table.js",
+            "table-actions.js",
+            "table-build.js",
+            "table-camera.js",
+            "table-changes.js",
+            "table-creatures.js",
+            "table-gestures.js",
+            "table-ground.js",
+            "table-home.js",
+            "table-log.js",
+            "table-map.css",
             "table-map.js",
+            "table-moves.js",
             "table-notes.js",
-            "table-timeline.js"
+            "table-people.js",
+            "table-shapes.js",
+            "table-sheet.js",
+            "table-state.js",
+            "table-timeline.js",
+            "table-words.js",
+            "table.css",
+            "table.html",
+            "table.js"
         ])
         .showcase(Showcase {
             room: "crypt",
@@ -66,4 +88,10 @@ pub fn app() -> App {
             players: PLAYERS,
         })
         .demo(tabletop::write_campaigns)
+}
+
+/// For a command whose events would keep an older binary from loading the room.
+fn upgrade_unfinished() -> roomlog::Refusal {
+    let message = "that starts once the host's operator has run `upgrade --finish`";
+    roomlog::Refusal::new("UpgradeUnfinished", message)
 }

@@ -219,7 +219,13 @@ function placeMarker(place, { trail, targets, goal }, layout, click) {
   const { x, y } = layout.points[place];
   return svg(
     "g",
-    { class: classes.join(" "), transform: `translate(${x} ${y})`, click },
+    {
+      key: place,
+      class: classes.join(" "),
+      transform: `translate(${x} ${y})`,
+      "data-control": true,
+      click,
+    },
     place === goal &&
       svg("path", { class: "flag", d: "M-1-13v-24l19 7-17 6v11z" }),
     svg("circle", { r: RADIUS }),
@@ -244,5 +250,15 @@ export function drawChart(explored, pick) {
     "aria-label": `Your trail: ${explored.trail.join(", ")}`,
   };
   const chart = svg("svg", attributes, arrowMarker(), lines, places);
-  return h("div", { class: "chart" }, chart);
+  return h(
+    "div",
+    {
+      key: "chart",
+      class: "chart",
+      tabindex: 0,
+      role: "group",
+      "aria-label": "The chart",
+    },
+    chart,
+  );
 }

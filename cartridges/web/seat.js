@@ -1,17 +1,41 @@
-// What both stock pages do: take the room and the token from the link, connect,
-// and show notices.
+// What both stock pages do: read the link, sign in, connect, and say how that
+// is going.
 
-import { Room } from "./client.js";
-import { fill, h } from "./dom.js";
+import { Lobby, Room, RoomlogError, guest } from "./client.js";
+import { fill, h, render } from "./dom.js";
+import { announce, sentence, track } from "./outcomes.js";
 
-/** @import { Listener, Status, Unapplied } from "./client.js" */
+/** @import { Listener, Status } from "./client.js" */
+/** @import { Child } from "./dom.js" */
 
-/**
- * Sends a command, and tells whether it was applied.
- * @typedef {(command: object) => Promise<boolean>} Act
- */
+export const HOST = new URL("..", location.href).href;
 
-const MAX_NOTICES = 3;
+/** The part of the page's address after `#`. */
+export const link = new URLSearchParams(location.hash.slice(1));
+
+/** Whoever has no token of their own is a guest. */
+export const token = link.get("token") ?? guest(HOST);
+
+// Nothing of one seat may be left when another link is opened in this tab.
+addEventListener("hashchange", () => location.reload());
+
+// One gesture is one action, even if another button has taken the place of the
+// first by the second click.
+addEventListener("click", ignoreRepeat, true);
+addEventListener("keydown", ignoreRepeat, true);
+
+/** @param {MouseEvent | KeyboardEvent} event */
+function ignoreRepeat(event) {
+  const isRepeat =
+    event instanceof KeyboardEvent
+      ? event.repeat && ["Enter", " "].includes(event.key)
+      : event.detail > 1;
+  const control = ":is(button, [data-control]):not([data-repeats])";
+  if (isRepeat && /** @type {Element} */ (event.target).closest?.(control)) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}
 
 /** @param {string} id */
 export function byId(id) {
@@ -19,57 +43,112 @@ export function byId(id) {
 }
 
 /**
- * A notice, which stays until it is dismissed or newer ones push it out.
- * @param {string} text
+ * An address on this page, for the same person.
+ * @param {Record<string, string>} parameters
  */
-export function announce(text) {
-  const dismiss = h("button", { click: () => notice.remove() }, "Dismiss");
-  const notice = h("p", { class: "notice warn" }, text, " ", dismiss);
-
-  const notices = byId("notices");
-  notices.append(notice);
-  if (notices.children.length > MAX_NOTICES) {
-    notices.firstElementChild?.remove();
-  }
+export function addressOf(parameters = {}) {
+  const hash = new URLSearchParams(parameters);
+  if (typeof token === "string") hash.set("token", token);
+  return `#${hash}`;
 }
 
 /**
- * Redraws without costing a keyboard user their place, which is known by its
- * label.
- * @param {() => void} redraw
+ * Takes what has been used out of the address, so that a reload does not use it
+ * again.
+ * @param {string[]} names
  */
-export function keepingFocus(redraw) {
-  const label = document.activeElement?.getAttribute("aria-label");
-  redraw();
-  if (!label) return;
+export function dropFromLink(...names) {
+  for (const name of names) link.delete(name);
+  history.replaceState(null, "", `#${link}`);
+}
 
-  /** @type {NodeListOf<HTMLElement>} */
-  const controls = document.querySelectorAll("button, input");
-  const successor = [...controls].find(
-    (control) => control.getAttribute("aria-label") === label,
-  );
-  successor?.focus({ preventScroll: true });
+/** What this browser keeps from visit to visit, if it keeps anything. */
+export const memory = {
+  /** @param {string} name */
+  get(name) {
+    try {
+      return localStorage.getItem(`roomlog:${HOST}:${name}`);
+    } catch {
+      return null;
+    }
+  },
+
+  /**
+   * @param {string} name
+   * @param {string} value
+   */
+  set(name, value) {
+    try {
+      localStorage.setItem(`roomlog:${HOST}:${name}`, value);
+    } catch {
+      // It is full or blocked.
+    }
+  },
+};
+
+/** @param {string} cartridge */
+export function lobbyOf(cartridge) {
+  return new Lobby(HOST, cartridge, token);
+}
+
+/**
+ * Who the host takes this person for, and the host's time.
+ * @returns {Promise<{actor: string, role: string, time: number}>}
+ */
+export async function signIn() {
+  const bearer = typeof token === "string" ? token : await token();
+  const headers = { Authorization: `Bearer ${bearer}` };
+  const response = await fetch(`${HOST}v1/me`, { headers });
+  const answer = await response.json();
+  if (!response.ok) throw new RoomlogError(answer);
+  return { ...answer, time: Date.parse(response.headers.get("date") ?? "") };
+}
+
+/** @param {unknown} error */
+export function explain(error) {
+  if (error instanceof RoomlogError) return sentence(error.message);
+  return "The host cannot be reached.";
+}
+
+/**
+ * Shows one card in place of the page.
+ * @param {string} title
+ * @param {Child[]} content
+ */
+export function showAlone(title, ...content) {
+  const heading = h("h1", { tabindex: -1 }, title);
+  const card = h("section", { class: "card alone" }, heading, ...content);
+  const main = /** @type {HTMLElement} */ (document.querySelector("main"));
+  main.replaceWith(h("main", {}, card));
+  (card.querySelector("input") ?? heading).focus();
+}
+
+/** @param {string} reason */
+export function showDeadEnd(reason) {
+  const home = h("a", { href: addressOf() }, "Go to the first page");
+  showAlone("This link does not work", h("p", {}, reason), h("p", {}, home));
+}
+
+/** False, once it has said so, if the link's token cannot be one. */
+export function checkLink() {
+  if (typeof token !== "string" || /^[\w.~-]+$/.test(token)) return true;
+  const advice = "Its token is damaged. Ask for it again, and copy all of it.";
+  showAlone("This link does not work", h("p", {}, advice));
+  return false;
 }
 
 /**
  * @param {Status} status
  * @param {string} [detail]
  */
-function showStatus(status, detail) {
+function showStatus(status, detail = "") {
   const texts = {
     live: "Live",
-    offline: "Reconnecting; what you do is queued",
+    offline: "Reconnecting: what you do will wait",
     closed: `Closed: ${detail}`,
   };
   const tone = status === "live" ? "good" : "warn";
-  fill(byId("status"), h("span", { class: `badge ${tone}` }, texts[status]));
-  if (status === "closed") announce(`The connection is closed: ${detail}.`);
-}
-
-/** @param {Unapplied[]} unapplied */
-function showUnapplied(unapplied) {
-  const commands = unapplied.map(({ command }) => JSON.stringify(command));
-  announce(`Not applied: ${commands.join(", ")}`);
+  render(byId("status"), h("span", { class: `badge ${tone}` }, texts[status]));
 }
 
 function offerUpdate() {
@@ -79,33 +158,97 @@ function offerUpdate() {
 
 /**
  * @template V
- * @param {Pick<Listener<V>, "view" | "notice">} listener
+ * @typedef {object} Game
+ * @property {(view: any) => boolean} isOwn Whether a view is of this game.
+ * @property {(command: any) => string} describe A command, in words.
+ * @property {(detail: string) => void} [closed]
+ * @property {Pick<Listener<V>, "view" | "notice" | "checkedOut">} listener
  */
-export function joinRoom(listener) {
-  const link = new URLSearchParams(location.hash.slice(1));
-  const name = link.get("room") ?? "";
-  const token = link.get("token") ?? "";
-  fill(byId("room"), name);
-  if (!name || !link.has("token")) {
-    announce("This link needs #room=NAME&token=TOKEN.");
-  }
 
-  const host = new URL("..", location.href).href;
-  const room = new Room(host, name, token, {
+/**
+ * Sends a command, shows what becomes of it, and tells whether it was applied.
+ * @typedef {(command: object) => Promise<boolean>} Act
+ */
+
+/**
+ * Connects to the link's room.
+ * @template V
+ * @param {Game<V>} game
+ */
+export function takeSeat({ isOwn, describe, closed, listener }) {
+  let isShown = false;
+  let arrive = () => {};
+  // Commands from before a reload are put in words once there is a view for that.
+  const arrival = new Promise((resolve) => (arrive = () => resolve(null)));
+
+  /** @type {Room<V>} */
+  const room = new Room(HOST, link.get("room") ?? "", token, {
     ...listener,
-    status: showStatus,
-    unapplied: showUnapplied,
+    view(view, at) {
+      if (!isOwn(view)) {
+        showDeadEnd("It leads to a room of another game.");
+        isShown = true;
+        room.close();
+        fill(byId("status"));
+        return;
+      }
+      isShown = true;
+      listener.view(view, at);
+      arrive();
+    },
+    status(status, detail = "") {
+      showStatus(status, detail);
+      if (status !== "closed") return;
+      arrive();
+      closed?.(detail);
+      if (!isShown) {
+        showDeadEnd(sentence(detail));
+      } else if (document.querySelector(".alone") === null) {
+        announce(`The connection is closed: ${detail}.`, { stays: true });
+      }
+    },
+    restored: (command, outcome) =>
+      arrival.then(() => track(describe(command), outcome, true)),
     outdated: offerUpdate,
   });
 
   /** @type {Act} */
-  async function act(command) {
-    const { refused } = await room.send(command);
-    if (!refused) return true;
-    // An intent's refusal is shown as unapplied.
-    if (!refused.code.startsWith("Intent")) announce(refused.message);
-    return false;
+  function act(command) {
+    return track(describe(command), room.send(command));
   }
-
   return { room, act };
+}
+
+/**
+ * A link with which anyone may join the room as a guest.
+ * @param {Room<any>} room
+ */
+async function invitationLink(room) {
+  const invitation = await room.invite(7 * 24 * 3600);
+  const hash = new URLSearchParams({
+    room: link.get("room") ?? "",
+    invitation,
+  });
+  return new URL(`#${hash}`, location.href).href;
+}
+
+/**
+ * Makes an invitation, copies it, and gives it to be shown as well.
+ * @param {Room<any>} room
+ */
+export async function copyInvitation(room) {
+  let address;
+  try {
+    address = await invitationLink(room);
+  } catch (error) {
+    announce(`No link could be made. ${explain(error)}`);
+    return undefined;
+  }
+  try {
+    await navigator.clipboard.writeText(address);
+    announce("The link is copied. It is good for a week.", { tone: "good" });
+  } catch {
+    announce("Copy the link below. It is good for a week.", { tone: "good" });
+  }
+  return address;
 }

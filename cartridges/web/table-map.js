@@ -1,92 +1,371 @@
-// The map, its fog and its tokens.
+// The map: what is drawn on it, and what pointing and the keys do there.
 
-import { svg } from "./dom.js";
+import { button } from "./controls.js";
+import { h, render, svg } from "./dom.js";
+import { byId } from "./seat.js";
+import { Camera, clamp } from "./table-camera.js";
+import { watchPointers } from "./table-gestures.js";
+import {
+  definitions,
+  drawGround,
+  drawToken,
+  squaresPath,
+} from "./table-ground.js";
+import { cellOf, move, toggleDoor } from "./table-moves.js";
+import {
+  isDoor,
+  isWall,
+  mayControl,
+  own,
+  select,
+  stepsBetween,
+  table,
+  useTool,
+} from "./table-state.js";
+import { line, rectangle, stretch } from "./table-shapes.js";
+import { squareName } from "./table-words.js";
 
-/** @typedef {{x: number, y: number}} Cell */
+/** @import { Gesture } from "./table-gestures.js" */
+/** @import { Cell, Ground, Tool } from "./table-state.js" */
 
-/**
- * @typedef {object} Creature
- * @property {string} name
- * @property {string} side
- * @property {string | null} player
- * @property {Cell} cell
- * @property {string} health
- * @property {string[]} conditions
- * @property {boolean} [hidden]
- * @property {{hp: number, max_hp: number}} [sheet]
- */
-
-/** The CSS classes for each symbol in a map's rows. */
-const SQUARE_CLASSES = {
-  ".": "floor",
-  "#": "wall",
-  ",": "floor remembered",
-  "+": "wall remembered",
+/** @type {Record<string, Cell>} */
+const ARROWS = {
+  ArrowLeft: { x: -1, y: 0 },
+  ArrowRight: { x: 1, y: 0 },
+  ArrowUp: { x: 0, y: -1 },
+  ArrowDown: { x: 0, y: 1 },
 };
-const OPEN_GROUND = Array(16).fill(".".repeat(24));
+
+/** The most of an open ground that is drawn. */
+const LONGEST_SIDE = 200;
+
+/** @type {Camera} */
+let camera;
+/** Which map the camera was last set up for. */
+let framed = "";
+/** @type {{id: string, point: Cell} | undefined} */
+let dragged;
+/**
+ * The squares of a tool's gesture so far.
+ * @type {Cell[]}
+ */
+let marked = [];
+/**
+ * Where the keys point a tool, and the corner from which they stretch it.
+ * @type {{cell: Cell, corner?: Cell} | undefined}
+ */
+let cursor;
+
+export function startMap() {
+  const element = byId("map");
+  camera = new Camera(element);
+  watchPointers(element, camera, beginGesture, drawMap);
+  addEventListener("keydown", pressKey);
+
+  let width = element.clientWidth;
+  const observer = new ResizeObserver(() => {
+    // Its height changes with the buttons below it, and that is no new start.
+    if (element.clientWidth !== width) framed = "";
+    width = element.clientWidth;
+    drawMap();
+  });
+  observer.observe(element);
+
+  /** @type {(label: string, name: string, change: () => void) => HTMLElement} */
+  const control = (label, name, change) => {
+    const click = () => {
+      change();
+      drawMap();
+    };
+    return button(label, click, { "aria-label": name, "data-repeats": true });
+  };
+  render(
+    byId("zoom"),
+    control("+", "Zoom in", () => camera.zoom(1.4)),
+    control("−", "Zoom out", () => camera.zoom(1 / 1.4)),
+    control("Fit", "Fit the whole map", () => camera.fit()),
+  );
+}
 
 /**
- * One path for all the squares that have this symbol.
- * @param {string[]} rows
- * @param {string} symbol
+ * The map, or with none, open ground with room for everyone.
+ * @returns {Ground}
  */
-function outlineOf(rows, symbol) {
-  let path = "";
-  for (const [y, row] of rows.entries()) {
-    for (const [x, square] of [...row].entries()) {
-      if (square === symbol) path += `M${x} ${y}h1v1h-1z`;
-    }
+function ground() {
+  if (table.view.map) return table.view.map;
+  const cells = Object.values(table.view.creatures).map(({ cell }) => cell);
+  const width = cells.reduce((most, { x }) => Math.max(most, x + 1), 24);
+  const height = cells.reduce((most, { y }) => Math.max(most, y + 1), 16);
+  const row = ".".repeat(Math.min(width, LONGEST_SIDE));
+  const rows = Array(Math.min(height, LONGEST_SIDE)).fill(row);
+  return { rows, doors: [], lights: [], scene: -1 };
+}
+
+function size() {
+  const { rows } = ground();
+  return { width: rows[0].length, height: rows.length };
+}
+
+/** @param {Cell} point */
+function nearestSquare({ x, y }) {
+  const { width, height } = size();
+  return {
+    x: clamp(Math.floor(x), 0, width - 1),
+    y: clamp(Math.floor(y), 0, height - 1),
+  };
+}
+
+/** @param {string} id */
+export function bringIntoView(id) {
+  camera.reveal(cellOf(id));
+}
+
+// ---- Drawing ----
+
+export function drawMap() {
+  const { acting, view, tool } = table;
+  const frame = [
+    ground().scene,
+    size().width,
+    size().height,
+    !view.you.gm && Boolean(acting),
+  ].join();
+  if (frame !== framed) {
+    camera.startOn(size(), acting ? cellOf(acting) : undefined);
   }
-  return path;
-}
-
-/**
- * @param {Creature} creature
- * @param {boolean} isChosen
- */
-function creatureToken({ name, side, cell, health, hidden }, isChosen) {
-  const classes = ["token", side, health];
-  if (hidden) classes.push("unseen");
-  if (isChosen) classes.push("chosen");
-
-  const transform = `translate(${cell.x + 0.5} ${cell.y + 0.5})`;
-  const initial = [...name][0];
-  return svg(
-    "g",
-    { class: classes.join(" "), transform },
-    svg("title", {}, `${name} at ${cell.x},${cell.y}`),
-    svg("circle", { r: 0.42 }),
-    svg("text", {}, health === "dead" ? "×" : initial),
-  );
-}
-
-/**
- * @param {string[] | undefined} rows
- * @param {[string, Creature][]} creatures
- * @param {string | undefined} chosen
- * @param {(cell: Cell) => void} pick
- */
-export function drawMap(rows = OPEN_GROUND, creatures, chosen, pick) {
-  const width = rows[0].length;
-  const height = rows.length;
-  const squares = Object.entries(SQUARE_CLASSES).map(([symbol, classes]) =>
-    svg("path", { class: classes, d: outlineOf(rows, symbol) }),
-  );
-  const tokens = creatures.map(([id, creature]) =>
-    creatureToken(creature, id === chosen),
-  );
+  framed = frame;
+  if (!tool) cursor = undefined;
 
   const attributes = {
-    viewBox: `0 0 ${width} ${height}`,
-    role: "img",
-    "aria-label": "The map",
+    viewBox: camera.viewBox,
+    "aria-hidden": "true",
+    class: tool && "with-tool",
   };
-  const map = svg("svg", attributes, squares, tokens);
-  map.addEventListener("click", ({ clientX, clientY }) => {
-    const box = map.getBoundingClientRect();
-    const x = Math.floor(((clientX - box.x) / box.width) * width);
-    const y = Math.floor(((clientY - box.y) / box.height) * height);
-    pick({ x, y });
+  const marks = svg("path", {
+    class: "marked",
+    d: squaresPath(markedSquares()),
   });
-  return map;
+  const picture = svg(
+    "svg",
+    attributes,
+    definitions(),
+    drawGround(ground()),
+    svg("g", {}, tokens()),
+    marks,
+  );
+  const place = cursor && `Square ${squareName(cursor.cell)}`;
+  const spoken = h("p", { class: "spoken", role: "status" }, place);
+  render(byId("map"), picture, spoken);
+}
+
+function markedSquares() {
+  const cells =
+    cursor && table.tool
+      ? stretch(table.tool.shape, cursor.corner ?? cursor.cell, cursor.cell)
+      : marked;
+  const radius = table.tool?.radius;
+  if (!radius || cells.length === 0) return cells;
+  const [{ x, y }] = cells;
+  return rectangle(
+    { x: x - radius, y: y - radius },
+    { x: x + radius, y: y + radius },
+  );
+}
+
+/** Those that share a square are drawn smaller, side by side. */
+function tokens() {
+  const { creatures, turns } = table.view;
+  /** @type {Map<string, string[]>} */
+  const bySquare = new Map();
+  for (const id of Object.keys(creatures)) {
+    const square = squareName(cellOf(id));
+    bySquare.set(square, [...(bySquare.get(square) ?? []), id]);
+  }
+
+  const drawn = [...bySquare.values()].flatMap((ids) =>
+    ids.map((id, nth) => {
+      const across = Math.ceil(Math.sqrt(ids.length));
+      const offset = (/** @type {number} */ step) =>
+        (step + 0.5) / across - 0.5;
+      const { x, y } = cellOf(id);
+      const resting = {
+        x: x + offset(nth % across),
+        y: y + offset(ids.length === 2 ? nth : Math.floor(nth / across)),
+      };
+      const point = dragged?.id === id ? dragged.point : resting;
+
+      const marks = [];
+      if (id === table.selected) marks.push("selected");
+      if (id === table.acting) marks.push("acting");
+      if (id === turns.active) marks.push("active");
+      if (id === dragged?.id) marks.push("dragged");
+      const look = { size: across === 1 ? 1 : 1.3 / across, marks };
+      return {
+        isRaised: marks.length > 0,
+        token: drawToken(id, creatures[id], point, look),
+      };
+    }),
+  );
+  drawn.sort((one, other) => Number(one.isRaised) - Number(other.isRaised));
+  return drawn.map(({ token }) => token);
+}
+
+// ---- Pointing ----
+
+/**
+ * @param {PointerEvent} event
+ * @returns {Gesture}
+ */
+function beginGesture(event) {
+  cursor = undefined;
+  const point = camera.pointAt(event);
+  const square = nearestSquare(point);
+  const isOnMap =
+    stepsBetween(square, { x: Math.floor(point.x), y: Math.floor(point.y) }) ===
+    0;
+  if (!isOnMap) return { end() {}, cancel() {} };
+  if (table.tool) return toolGesture(table.tool, square);
+
+  const token = /** @type {Element} */ (event.target).closest(
+    "[data-creature]",
+  );
+  const id = token?.getAttribute("data-creature");
+  if (id) return tokenGesture(id);
+  return { end: (wasTap) => wasTap && tapSquare(square), cancel() {} };
+}
+
+/**
+ * @param {Tool} tool
+ * @param {Cell} start
+ * @returns {Gesture}
+ */
+function toolGesture(tool, start) {
+  marked = [start];
+  let last = start;
+  /** @param {PointerEvent} event */
+  function extend(event) {
+    const square = nearestSquare(camera.pointAt(event));
+    const all =
+      tool.shape === "stroke"
+        ? [...marked, ...line(last, square)]
+        : stretch(tool.shape, start, square);
+    marked = [...new Map(all.map((cell) => [squareName(cell), cell])).values()];
+    last = square;
+  }
+
+  const isDrawn = tool.shape !== "square";
+  return {
+    move: isDrawn ? extend : undefined,
+    end(wasTap) {
+      const cells = marked;
+      marked = [];
+      if (wasTap || isDrawn) tool.apply(cells);
+    },
+    cancel: () => (marked = []),
+  };
+}
+
+/**
+ * @param {string} id
+ * @returns {Gesture}
+ */
+function tokenGesture(id) {
+  /** @param {PointerEvent} event */
+  function drag(event) {
+    const { x, y } = camera.pointAt(event);
+    dragged = { id, point: { x: x - 0.5, y: y - 0.5 } };
+  }
+
+  return {
+    move: mayControl(id) ? drag : undefined,
+    end(wasTap) {
+      const point = dragged?.point;
+      dragged = undefined;
+      if (wasTap) {
+        select(id);
+      } else if (point) {
+        move(id, nearestSquare({ x: point.x + 0.5, y: point.y + 0.5 }));
+      }
+    },
+    cancel: () => (dragged = undefined),
+  };
+}
+
+/** @param {Cell} square */
+function tapSquare(square) {
+  const { acting, view } = table;
+  const canReach =
+    view.you.gm || (acting && stepsBetween(cellOf(acting), square) === 1);
+  const isThere = (/** @type {string} */ id) =>
+    stepsBetween(cellOf(id), square) === 0;
+  const occupant = Object.keys(view.creatures).find(isThere);
+
+  if (occupant) select(occupant);
+  else if (isDoor(square) && isWall(square) && canReach) toggleDoor(square);
+  else if (acting && !(view.you.gm && isWall(square))) move(acting, square);
+}
+
+// ---- Keys ----
+
+/** @param {KeyboardEvent} event */
+function pressKey(event) {
+  const target = /** @type {Element} */ (event.target);
+  const hasOwnKeys = target.closest(
+    "input:not([type=checkbox]), select, textarea, dialog, #log",
+  );
+  if (hasOwnKeys || event.altKey || event.ctrlKey || event.metaKey) return;
+
+  const step = own(ARROWS, event.key);
+  const { tool, acting } = table;
+  if (tool && event.key === "Escape") {
+    useTool(undefined);
+  } else if (tool && step) {
+    moveCursor(step, event.shiftKey);
+  } else if (
+    tool &&
+    cursor &&
+    event.key === "Enter" &&
+    target === byId("map")
+  ) {
+    const cells = stretch(
+      tool.shape,
+      cursor.corner ?? cursor.cell,
+      cursor.cell,
+    );
+    cursor.corner = undefined;
+    if (!event.repeat) tool.apply(cells);
+  } else if (acting && step) {
+    walk(acting, step);
+  } else {
+    return;
+  }
+  event.preventDefault();
+  drawMap();
+}
+
+/**
+ * @param {Cell} step
+ * @param {boolean} stretches
+ */
+function moveCursor(step, stretches) {
+  const start = table.acting
+    ? cellOf(table.acting)
+    : { x: size().width / 2, y: size().height / 2 };
+  const from = cursor?.cell ?? nearestSquare(start);
+  const cell = nearestSquare({ x: from.x + step.x, y: from.y + step.y });
+  cursor = { cell, corner: stretches ? (cursor?.corner ?? from) : undefined };
+  camera.reveal(cell);
+  byId("map").focus();
+}
+
+/**
+ * @param {string} id
+ * @param {Cell} step
+ */
+function walk(id, step) {
+  const { x, y } = cellOf(id);
+  const to = nearestSquare({ x: x + step.x, y: y + step.y });
+  if (!isWall(to)) move(id, to);
+  else if (isDoor(to)) toggleDoor(to);
+  camera.reveal(cellOf(id));
 }

@@ -1,83 +1,130 @@
-// For a GM: notes that no player is sent.
+// For a GM: notes that no player is sent. Each has an editor of its own, so
+// opening one loses no other's draft.
 
-import { fill, h } from "./dom.js";
-import { keepingFocus } from "./seat.js";
-
-/** @import { Act } from "./seat.js" */
+import { ask, button, field, form, submitButton } from "./controls.js";
+import { h } from "./dom.js";
+import { own, table } from "./table-state.js";
 
 /**
- * @param {HTMLElement} element
- * @param {Act} act
+ * @typedef {object} Editor
+ * @property {number} id
+ * @property {{title: string, text: string}} [was] The note as it was opened.
  */
-export function createNotes(element, act) {
-  const titleInput = h("input", {
-    "aria-label": "Title",
-    placeholder: "Title",
-    required: true,
-  });
-  const textInput = h("textarea", {
-    "aria-label": "Note",
-    placeholder: "Only GMs see this",
-    rows: 3,
-    maxlength: 10000,
-    required: true,
-  });
-  const saveButton = h("button", { type: "submit" }, "Save note");
-  const form = h("form", { submit: save }, titleInput, textInput, saveButton);
-  const editor = h("details", {}, h("summary", {}, "Write a note"), form);
-  const list = h("ul");
-  fill(element, h("h2", {}, "Notes"), list, editor);
 
-  /** @param {Event} event */
-  async function save(event) {
-    event.preventDefault();
-    const wasApplied = await act({
-      type: "SetNote",
-      title: titleInput.value,
-      text: textInput.value,
-    });
-    // A refused note stays in the form, so that it need not be typed again.
-    if (!wasApplied) return;
+/** @type {Editor[]} */
+let editors = [];
+let lastId = 0;
 
-    titleInput.value = "";
-    textInput.value = "";
-    editor.open = false;
-  }
+export function notesPanel() {
+  const isOpen = (/** @type {string} */ title) =>
+    editors.some(({ was }) => was?.title === title);
+  const closed = Object.entries(table.view.notes ?? {}).filter(
+    ([title]) => !isOpen(title),
+  );
+  return [
+    h(
+      "div",
+      { class: "row" },
+      button("Write a note", () => open(undefined)),
+      h("span", { class: "muted" }, "Only GMs see these."),
+    ),
+    h("div", { key: "editors" }, editors.map(editorForm)),
+    h("ul", {}, closed.map(noteItem)),
+  ];
+}
 
-  /** @param {[string, string]} note */
-  function noteItem([title, text]) {
-    function edit() {
-      titleInput.value = title;
-      textInput.value = text;
-      editor.open = true;
-      textInput.focus();
+/** @param {Editor["was"]} was */
+function open(was) {
+  lastId += 1;
+  editors.push({ id: lastId, was });
+  table.redraw();
+  const field = `#note-${lastId} ${was ? "textarea" : "input"}`;
+  // A redraw waits for the click to be over.
+  setTimeout(() =>
+    /** @type {HTMLElement | null} */ (document.querySelector(field))?.focus(),
+  );
+}
+
+/** @param {Editor} editor */
+function close(editor) {
+  editors = editors.filter((other) => other !== editor);
+  table.redraw();
+}
+
+/** @param {[string, string]} note */
+function noteItem([title, text]) {
+  async function remove() {
+    if (await ask(`Remove the note “${title}”?`, "Remove")) {
+      table.act({ type: "SetNote", title, text: "" });
     }
+  }
+  return h(
+    "li",
+    { key: title },
+    h("h2", {}, title),
+    h("p", {}, text),
+    h(
+      "div",
+      { class: "row" },
+      button("Edit", () => open({ title, text }), {
+        "aria-label": `Edit ${title}`,
+      }),
+      button("Remove…", remove, { "aria-label": `Remove ${title}` }),
+    ),
+  );
+}
 
-    function remove() {
-      act({ type: "SetNote", title, text: "" });
+/** @param {Editor} editor */
+function editorForm(editor) {
+  const { id, was } = editor;
+
+  /** @param {Record<string, string>} values */
+  async function save({ title, text }) {
+    const stored = own(table.view.notes, was?.title);
+    let replaced = was;
+    if (was && stored !== undefined && stored !== was.text) {
+      const question = `Someone has changed this note to “${stored}”. Replace that?`;
+      if (!(await ask(question, "Replace"))) return;
+      replaced = { title: was.title, text: stored };
     }
-
-    const content = h(
-      "span",
-      {},
-      h("strong", {}, title),
-      " ",
-      h("span", { class: "muted" }, text),
-    );
-    return h(
-      "li",
-      {},
-      content,
-      h("button", { "aria-label": `Edit ${title}`, click: edit }, "Edit"),
-      h("button", { "aria-label": `Remove ${title}`, click: remove }, "×"),
-    );
+    const command = {
+      type: "SaveNote",
+      title: title.trim(),
+      text: text.replaceAll("\r\n", "\n"),
+      was: replaced,
+    };
+    // A refused note stays in its editor.
+    if (await table.act(command)) close(editor);
   }
 
-  /** @param {Record<string, string>} notes */
-  function update(notes) {
-    element.hidden = false;
-    keepingFocus(() => fill(list, Object.entries(notes).map(noteItem)));
+  /** @param {{target: HTMLButtonElement}} event */
+  async function cancel({ target }) {
+    const typed = [...(target.form?.querySelectorAll("input, textarea") ?? [])];
+    const isChanged = /** @type {HTMLInputElement[]} */ (typed).some(
+      (one) => one.value !== one.defaultValue,
+    );
+    if (!isChanged || (await ask("Throw this draft away?", "Throw away"))) {
+      close(editor);
+    }
   }
 
-  return { update };
+  const text = h(
+    "textarea",
+    { name: "text", rows: 5, required: true },
+    was?.text,
+  );
+  const element = form(
+    `note ${id}`,
+    save,
+    field("Title", "title", { value: was?.title, required: true }),
+    h("label", {}, "Note", text),
+    h(
+      "div",
+      { class: "row" },
+      submitButton("Save note"),
+      button("Cancel", cancel),
+    ),
+  );
+  element.id = `note-${id}`;
+  return element;
 }

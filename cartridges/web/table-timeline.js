@@ -1,128 +1,325 @@
-// For a GM: scrub back, preview what would change, and confirm.
+// For a GM: the commits of each branch, and going back to one.
 
-import { fill, h } from "./dom.js";
+import { button, choice, once } from "./controls.js";
+import { h } from "./dom.js";
+import { announce, sentence } from "./outcomes.js";
+import { explain } from "./seat.js";
+import { describeChanges, describeCommit } from "./table-changes.js";
+import { table } from "./table-state.js";
 
-const CHANGES_SHOWN = 12;
+/** @import { Timeline } from "./client.js" */
+/** @import { View } from "./table-state.js" */
 
-/** @typedef {{path: string, was?: unknown, value?: unknown}} Change */
-
-/**
- * @typedef {object} CheckoutReady
- * @property {string} candidate
- * @property {string} to
- * @property {Change[]} diff Between the GM's own two views.
- * @property {number} changes
- */
-
-/** @param {string} at A GM's, which is never a token. */
-function parsePosition(at) {
-  const [branch, seq] = at.split("@");
-  return { branch, seq };
-}
-
-/** @param {unknown} value */
-function abbreviate(value) {
-  const text = JSON.stringify(value) ?? "nothing";
-  return text.replace(/^(.{60}).+/, "$1…");
-}
-
-/** @param {Change} change */
-function changeItem({ path, was, value }) {
-  const text = `${path}: ${abbreviate(was)} → ${abbreviate(value)}`;
-  return h("li", {}, h("code", {}, text));
-}
+/** @typedef {{at: string, time: string, view: View, words: string}} Commit */
 
 /**
- * @param {HTMLElement} element
- * @param {(message: object) => void} tell
+ * @typedef {object} Rewind
+ * @property {Commit} target
+ * @property {{candidate: string, from: string}} [ready]
+ * @property {boolean} [wasOvertaken] Whether play has moved on under it.
+ * @property {boolean} [isConfirmed]
+ * @property {string} [failure]
  */
-export function createTimeline(element, tell) {
-  let branch = "";
-  let requestedSeq = Infinity;
 
-  const slider = h("input", {
-    type: "range",
-    min: 0,
-    "aria-label": "Timeline",
+/** While people play, it is read again no more often than this. */
+const REFRESH_MS = 700;
+const CHANGES_SHOWN = 20;
+
+/** @type {Timeline<View>["branches"]} */
+let branches = [];
+/**
+ * Newest first.
+ * @type {Commit[]}
+ */
+let commits = [];
+/**
+ * Where they begin, unless that is the room's start.
+ * @type {string | undefined}
+ */
+let earlier;
+/** The head of the abandoned branch that is shown; empty for the current one. */
+let shownHead = "";
+/** What `commits` was read for. */
+let readFor = "";
+let failure = "";
+/** @type {Rewind | undefined} */
+let rewind;
+
+export const timeline = { panel, follow, hear };
+
+// ---- Reading ----
+
+/** @param {boolean} isOpen */
+function follow(isOpen) {
+  if (
+    rewind?.ready &&
+    !rewind.isConfirmed &&
+    rewind.ready.from !== table.at &&
+    !rewind.wasOvertaken
+  ) {
+    rewind.wasOvertaken = true;
+    announce("Play has moved on since you began to rewind.");
+  }
+  if (isOpen) once("timeline", keepCurrent);
+}
+
+async function keepCurrent() {
+  while (readFor !== `${shownHead} ${table.at}`) {
+    readFor = `${shownHead} ${table.at}`;
+    await read(shownHead || undefined, false);
+    await new Promise((wake) => setTimeout(wake, REFRESH_MS));
+  }
+}
+
+/**
+ * @param {string | undefined} to
+ * @param {boolean} isEarlier Whether they come before those that are shown.
+ */
+async function read(to, isEarlier) {
+  const askedFor = shownHead;
+  try {
+    const page = await table.room.timeline(to);
+    if (askedFor !== shownHead) return;
+    const found = page.commits.map((commit, nth) => {
+      const words = describeCommit(
+        page.commits[nth - 1]?.view ?? page.view,
+        commit.view,
+      );
+      return { ...commit, words: summarise(words) };
+    });
+    found.reverse();
+    branches = page.branches;
+    failure = "";
+
+    // What was read further back stays for as long as it leads up to this.
+    const joins = commits.findIndex(({ at }) => at === page.from);
+    if (!isEarlier && joins >= 0) {
+      commits = [...found, ...commits.slice(joins)];
+    } else {
+      commits = isEarlier ? [...commits, ...found] : found;
+      earlier = page.view === null ? undefined : page.from;
+    }
+  } catch (error) {
+    failure = explain(error);
+  }
+  table.redraw();
+}
+
+/** @param {string[]} sentences */
+function summarise(sentences) {
+  const more = sentences.length > 3 ? " …" : "";
+  return sentences.slice(0, 3).join(" ") + more || "Something small changes.";
+}
+
+// ---- Rewinding ----
+
+/** @param {Commit} target */
+function prepare(target) {
+  const wasOvertaken = rewind?.target.at === target.at && rewind.wasOvertaken;
+  rewind = { target, wasOvertaken };
+  table.room.tell({ type: "checkout", to: target.at });
+  table.redraw();
+  setTimeout(() => document.getElementById("preview-title")?.focus());
+}
+
+function confirm() {
+  if (!rewind?.ready || rewind.isConfirmed) return;
+  rewind.isConfirmed = true;
+  table.room.tell({ type: "confirm", candidate: rewind.ready.candidate });
+  table.redraw();
+}
+
+function cancel() {
+  rewind = undefined;
+  table.room.tell({ type: "cancel_checkout" });
+  table.redraw();
+}
+
+/** @param {any} notice */
+function hear(notice) {
+  if (!rewind) return;
+  const { type, code } = notice;
+  if (type === "checkout_ready") {
+    const isOwn = isSamePlace(notice.to, rewind.target.at);
+    rewind.ready = isOwn ? notice : undefined;
+    rewind.failure = isOwn ? undefined : "Another GM is rewinding.";
+    rewind.isConfirmed = false;
+    follow(false);
+  } else if (type === "ack") {
+    rewind = undefined;
+    shownHead = "";
+    follow(true);
+  } else if (type === "refused" && code === "CheckoutCandidateInvalidated") {
+    // The host builds it again, unless it has expired.
+    rewind = {
+      target: rewind.target,
+      wasOvertaken: true,
+      failure: "Nothing was rewound.",
+    };
+  } else if (
+    type === "refused" &&
+    !["CheckoutSuperseded", "CheckoutCancelled"].includes(code)
+  ) {
+    rewind = {
+      ...rewind,
+      ready: undefined,
+      isConfirmed: false,
+      failure: sentence(notice.detail),
+    };
+  }
+  table.redraw();
+}
+
+// ---- Drawing ----
+
+/** @param {string} time */
+function clock(time) {
+  return new Date(time).toLocaleTimeString("en-GB", { timeStyle: "short" });
+}
+
+function panel() {
+  const more = () => once("earlier", () => read(earlier, true));
+  return [
+    rewind && preview(rewind),
+    branches.length > 1 && branchChoice(),
+    failure &&
+      h(
+        "p",
+        { class: "notice bad" },
+        failure,
+        " ",
+        button("Try again", () => read(shownHead || undefined, false)),
+      ),
+    h(
+      "ol",
+      { "aria-label": "What has happened, the latest first" },
+      commits.map(commitRow),
+    ),
+    earlier !== undefined && button("Show earlier", more),
+  ];
+}
+
+function branchChoice() {
+  // Each was abandoned when the next one was opened.
+  const abandoned = branches
+    .slice(0, -1)
+    .map(({ head }, nth) => [
+      head,
+      `Branch ${nth + 1}, left at ${clock(branches[nth + 1].time ?? "")}`,
+    ]);
+  /** @param {{target: HTMLSelectElement}} event */
+  function change({ target }) {
+    shownHead = target.value;
+    commits = [];
+    read(shownHead || undefined, false);
+  }
+  const choices = [
+    ["", `Branch ${branches.length}, in play`],
+    ...abandoned.reverse(),
+  ];
+  return choice("Timeline", "branch", choices, {
+    key: branches.length,
+    value: shownHead,
+    change,
   });
-  slider.addEventListener("change", requestCheckout);
-  slider.addEventListener("keydown", stepFromRequested);
-  const preview = h("div", { "aria-live": "polite" });
-  fill(element, h("h2", {}, "Rewind"), slider, preview);
+}
 
-  function requestCheckout() {
-    requestedSeq = slider.valueAsNumber;
-    tell({ type: "checkout", to: `${branch}@${requestedSeq}`, snap: true });
-  }
-
-  /**
-   * A step back from a commit's end snaps forward again, so the next starts
-   * where that one landed.
-   * @param {KeyboardEvent} event
-   */
-  function stepFromRequested({ key }) {
-    if (key === "ArrowLeft" || key === "ArrowDown") {
-      slider.valueAsNumber = Math.min(requestedSeq, slider.valueAsNumber);
-    }
-  }
-
-  function reset() {
-    slider.value = slider.max;
-    requestedSeq = Infinity;
-    fill(preview);
-  }
-
-  /** @param {CheckoutReady} ready */
-  function showPreview({ candidate, to, diff, changes }) {
-    slider.value = parsePosition(to).seq;
-
-    const confirm = () => tell({ type: "confirm", candidate });
-    const cancel = () => tell({ type: "cancel_checkout" });
-    const things = changes === 1 ? "thing" : "things";
-    fill(
-      preview,
-      h("p", {}, `Going back to ${to} changes ${changes} ${things}.`),
-      h("ul", {}, diff.slice(0, CHANGES_SHOWN).map(changeItem)),
-      h("button", { type: "submit", click: confirm }, "Confirm"),
+/** @param {Commit} commit */
+function commitRow(commit) {
+  const { at, time, words } = commit;
+  const seq = at.split("@")[1];
+  const forks = branches.flatMap(({ parent }, nth) =>
+    parent && isSamePlace(parent, at) ? `Branch ${nth + 1} starts here` : [],
+  );
+  const isNow = at === table.at;
+  return h(
+    "li",
+    { key: seq, "aria-current": rewind?.target.at === at && "true" },
+    h(
+      "span",
+      {},
+      h("time", {}, clock(time)),
       " ",
-      h("button", { click: cancel }, "Cancel"),
-    );
+      words,
+      forks.map((fork) => h("span", { class: "badge" }, fork)),
+    ),
+    isNow
+      ? h("span", { class: "badge good" }, "Now")
+      : button("Go here", () => prepare(commit), {
+          "aria-label": `Go here: ${words}`,
+        }),
+  );
+}
+
+/**
+ * The address of a place on the branch that first had it.
+ * @param {string} at
+ * @returns {string}
+ */
+function firstAddress(at) {
+  const [branch, seq] = at.split("@").map(Number);
+  const parent = branches[branch - 1]?.parent;
+  if (!parent || seq > Number(parent.split("@")[1])) return at;
+  return firstAddress(`${parent.split("@")[0]}@${seq}`);
+}
+
+/**
+ * @param {string} one
+ * @param {string} other
+ */
+function isSamePlace(one, other) {
+  return firstAddress(one) === firstAddress(other);
+}
+
+/** @param {Rewind} rewind */
+function preview({ target, ready, wasOvertaken, isConfirmed, failure }) {
+  const changes = describeChanges(table.view, target.view);
+  const items = changes
+    .slice(0, CHANGES_SHOWN)
+    .map((change) => h("li", {}, change));
+  if (changes.length > CHANGES_SHOWN) {
+    items.push(h("li", {}, `And ${changes.length - CHANGES_SHOWN} more.`));
+  }
+  if (changes.length === 0) {
+    items.push(h("li", {}, "Nothing on the table changes."));
   }
 
-  /** @param {string} at The room's head. */
-  function update(at) {
-    const head = parsePosition(at);
-    const wasAtEnd = slider.value === slider.max;
-    const isNewBranch = head.branch !== branch;
-
-    element.hidden = false;
-    branch = head.branch;
-    slider.max = head.seq;
-    if (wasAtEnd || isNewBranch) reset();
+  const isCurrent = ready?.from === table.at;
+  let next = button("Preparing…", () => prepare(target), { key: "prepare" });
+  if (failure || (ready && !isCurrent)) {
+    next = button("Prepare again", () => prepare(target), { key: "prepare" });
+  } else if (ready) {
+    next = button(isConfirmed ? "Rewinding…" : "Confirm", confirm, {
+      key: "confirm",
+      class: "primary",
+    });
   }
 
-  /** @param {any} notice */
-  function showNotice(notice) {
-    if (notice.code === "CheckoutCancelled") {
-      reset();
-      return;
-    }
-
-    switch (notice.type) {
-      case "checkout_preparing":
-        fill(preview, "Preparing…");
-        break;
-      case "checkout_ready":
-        showPreview(notice);
-        break;
-      case "checkout_dropped":
-      case "refused": {
-        const reason = notice.message ?? notice.detail;
-        fill(preview, h("p", { class: "muted" }, reason));
-        break;
-      }
-    }
-  }
-
-  return { update, showNotice };
+  const warning =
+    "Someone acted after you began, and that would be taken back too. The list is up to date.";
+  return h(
+    "section",
+    { id: "preview", "aria-labelledby": "preview-title" },
+    h(
+      "h2",
+      { id: "preview-title", tabindex: -1 },
+      "Go back to just after this?",
+    ),
+    h("p", { class: "muted" }, target.words),
+    h("ul", {}, items),
+    h(
+      "p",
+      { class: "muted" },
+      "Notes, chat and seats stay. You can come back to this branch.",
+    ),
+    wasOvertaken &&
+      h(
+        "p",
+        { key: "overtaken", class: "notice warn", role: "alert" },
+        warning,
+      ),
+    failure &&
+      h("p", { key: "failure", class: "notice bad", role: "alert" }, failure),
+    h("div", { class: "row" }, next, button("Cancel", cancel)),
+  );
 }

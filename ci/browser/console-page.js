@@ -1,10 +1,8 @@
 // The console in a browser, as its tests use it.
 
 import assert from "node:assert/strict";
-import axe from "axe-core";
-import { browse, press, screenshot } from "./harness.js";
-
-const SIZES = { "": 1280, "-phone": 390 };
+import { browse, press } from "./harness.js";
+import { inspect } from "./inspection.js";
 
 /** Opens the console of the server at `origin`, signed in with this token. */
 export async function openConsole(t, origin, token) {
@@ -35,30 +33,6 @@ export async function openConsole(t, origin, token) {
     return main.innerText();
   }
 
-  /** At both widths: nothing sticks out, and axe-core finds nothing. */
-  async function inspect(name) {
-    await page.evaluate(axe.source);
-    for (const [suffix, width] of Object.entries(SIZES).reverse()) {
-      await page.setViewportSize({ width, height: 720 });
-      await screenshot(page, `console-${name}${suffix}`);
-      const overflow = await page.evaluate(
-        () =>
-          globalThis.document.documentElement.scrollWidth -
-          globalThis.innerWidth,
-      );
-      assert.ok(
-        overflow <= 0,
-        `${name} is ${overflow} px too wide at ${width}`,
-      );
-
-      const { violations } = await page.evaluate(() => globalThis.axe.run());
-      const found = violations.map(
-        ({ id, nodes }) => `${id}: ${nodes[0].html}`,
-      );
-      assert.deepEqual(found, [], `${name} at ${width}`);
-    }
-  }
-
   await page.goto(`${origin}/console#token=${token}`);
   await loaded.waitFor();
   return {
@@ -67,7 +41,7 @@ export async function openConsole(t, origin, token) {
     main,
     see,
     go,
-    inspect,
+    inspect: (name) => inspect(page, `console-${name}`),
     press: (name) => press(page, name),
     follow: (name) =>
       main.getByRole("link", { name, exact: true }).first().click(),

@@ -20,7 +20,7 @@ const wallClock = [
 }));
 
 export default [
-  { ignores: ["app/web/client/**"] },
+  { ignores: ["app/web/client/**", "**/dist/**"] },
   js.configs.recommended,
   {
     rules: {
@@ -37,7 +37,7 @@ export default [
     },
   },
   {
-    files: ["**/web/**", "client/src/**"],
+    files: ["**/web/**", "client/src/**", "examples/notebook/**"],
     languageOptions: { globals: globals.browser },
     rules: { "no-restricted-syntax": ["error", ...wallClock] },
   },

@@ -2,37 +2,11 @@
 // test's.
 
 import assert from "node:assert/strict";
-import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { browse, deployment, press, screenshot, see } from "./harness.js";
 import { relay } from "./relay.js";
-
-/** The GM's way to the room `crypt` over HTTP. */
-function gmAt(url, token) {
-  async function call(path, body) {
-    const headers = {
-      Authorization: `Bearer ${token}`,
-      "Idempotency-Key": randomUUID(),
-    };
-    const answer = await fetch(`${url}/v1/rooms/crypt/${path}`, {
-      method: body ? "POST" : "GET",
-      headers,
-      body: JSON.stringify(body),
-    });
-    assert.equal(answer.status, 200, await answer.clone().text());
-    return answer.json();
-  }
-  return {
-    command: (command) => call("commands", { command }),
-    look: () => call("view"),
-    turn: async () => (await call("view")).view.turns,
-    async rewind(to) {
-      const { candidate } = await call("checkouts", { to });
-      return call(`checkouts/${candidate}/commit`, {});
-    },
-  };
-}
+import { gmAt } from "./table-page.js";
 
 async function openTable(t, origin, token) {
   const { page } = await browse(t, origin);
@@ -122,7 +96,7 @@ test("a turn that was ended as the link went silent does not end the next round'
   await press(page, "End turn");
   const { at } = await playRound(gm);
   await outwait(page, link);
-  await see(page, 'Not applied: {"type":"EndTurn"}', "#notices");
+  await see(page, "Not applied: end the turn", "#notices");
   await screenshot(page, "table-unapplied");
   assert.equal((await gm.look()).at, at);
 });
@@ -148,7 +122,7 @@ test("nor does it if the same link comes back to life and delivers it", async (t
   await Promise.all([roomlog.skip(2), page.clock.runFor(2000)]);
   await playRound(gm);
   link.release("up", "down");
-  await see(page, 'Not applied: {"type":"EndTurn"}', "#notices");
+  await see(page, "Not applied: end the turn", "#notices");
   await see(page, "for a check", "#log");
   assert.equal((await gm.turn()).active, "ranger");
 });
@@ -163,7 +137,10 @@ test("a command whose answer was lost is applied once, and not called unapplied"
   await press(page, "Roll d20");
   await see(page, "for a check", "#log");
   assert.equal((await gm.turn()).active, "ranger");
-  assert.equal(await page.locator("#notices").innerText(), "");
+  assert.doesNotMatch(
+    await page.locator("#notices").innerText(),
+    /Not applied/,
+  );
 });
 
 test("commands that wait for each other over a slow link do not make each other stale", async (t) => {

@@ -4,16 +4,19 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 
-/** Relays a free port to the host at `url`, until the test ends. */
-export async function relay(t, url) {
+/**
+ * Relays a free port to the host at `url`, until the test ends. An answer takes
+ * `roundTrip` milliseconds longer.
+ */
+export async function relay(t, url, roundTrip = 0) {
   const { hostname, port } = new URL(url);
   const pairs = new Set();
   let holdsNew = false;
   const server = createServer((browser) => {
     const host = connect(Number(port), hostname);
     const pair = {
-      up: direction(browser, host),
-      down: direction(host, browser),
+      up: direction(browser, host, roundTrip / 2),
+      down: direction(host, browser, roundTrip / 2),
       cut() {
         browser.destroy();
         host.destroy();
@@ -56,10 +59,11 @@ export async function relay(t, url) {
   };
 }
 
-function direction(from, to) {
+function direction(from, to, delay) {
   let held;
   function pass(deliver) {
     if (held) held.push(deliver);
+    else if (delay > 0) setTimeout(deliver, delay);
     else deliver();
   }
 

@@ -22,8 +22,11 @@ const TYPES = {
   ".css": "text/css",
 };
 
-/** An empty project that has installed the client, and `run` for its commands. */
-export function project(t) {
+/**
+ * An empty project that has installed the client and these packages, and `run`
+ * for its commands.
+ */
+export function project(t, packages = ["json-schema-to-typescript"]) {
   const folder = mkdtempSync(join(tmpdir(), "roomlog-site-"));
   t.after(() => rmSync(folder, { recursive: true }));
 
@@ -60,8 +63,9 @@ export function project(t) {
   );
   run(["npm", "install", "--offline", "--no-audit", `./${packed.trim()}`]);
 
-  const generator = "json-schema-to-typescript";
-  symlinkSync(join(TOOLS, generator), join(folder, "node_modules", generator));
+  for (const name of packages) {
+    symlinkSync(join(TOOLS, name), join(folder, "node_modules", name));
+  }
   return { folder, run };
 }
 

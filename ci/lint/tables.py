@@ -9,7 +9,7 @@ from pathlib import Path
 #: The tables of each crate, by its folder. An index goes with its table.
 TABLES = {
     "event-store": "partitions rooms records segments sealed_commands sealed_actors feed leases workers "
-    "personal erasures blobs diagnostics",
+    "personal erasures blobs diagnostics documents document_updates document_hosts",
     "snapshotter": "snapshots releases release_rooms findings",
     "projections": "builds rows checkpoints cursors undo part_changes parts combiners fold_undo",
 }

@@ -17,6 +17,10 @@ export { Room } from "./room.js";
  */
 /**
  * @template V
+ * @typedef {import("./room.js").Timeline<V>} Timeline
+ */
+/**
+ * @template V
  * @template [C=object]
  * @typedef {import("./room.js").Listener<V, C>} Listener
  */

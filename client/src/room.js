@@ -1,5 +1,6 @@
 // A live connection to one room. It reconnects, retries and queues by itself.
 
+import { Attachment } from "./documents.js";
 import { parseJson, stringifyJson } from "./json.js";
 import { Link, PROTOCOL } from "./link.js";
 import { applyPatch } from "./patch.js";
@@ -7,6 +8,7 @@ import { Hosts, newId, roomPath } from "./requests.js";
 import { Saved, browserStorage } from "./storage.js";
 import { Tokens } from "./tokens.js";
 
+/** @import { Provider } from "./documents.js" */
 /** @import { Keeper } from "./storage.js" */
 /** @import { TokenSource } from "./tokens.js" */
 
@@ -48,8 +50,21 @@ const LATE_REFUSALS = ["IntentStale", "IntentForked", "IntentVoid"];
  *   refusals that name no command.
  * @property {(unapplied: Unapplied<C>[]) => void} [unapplied] Commands that failed
  *   as intents.
- * @property {() => void} [outdated] Called last: show what was unapplied before
- *   you update.
+ * @property {(command: C, outcome: Promise<Outcome>) => void} [restored] For
+ *   each command that was still waiting when the page was reloaded.
+ * @property {() => void} [checkedOut] Play has been taken back.
+ * @property {(allStored: boolean) => void} [outdated] Called last, once the
+ *   attached documents' edits are stored or refused: show what was unapplied
+ *   before you update.
+ */
+
+/**
+ * @template V
+ * @typedef {object} Timeline
+ * @property {{parent: string | null, head: string, time: string | null}[]} branches
+ * @property {string} from Pass it as `to` for the commits before these.
+ * @property {V | null} view The view there; null at the room's start.
+ * @property {{at: string, time: string, view: V}[]} commits Oldest first.
  */
 
 /**
@@ -121,6 +136,8 @@ export class Room {
   /** @type {Saved | undefined} */
   #saved;
   #link;
+  /** @type {Attachment[]} */
+  #attachments = [];
   #listener;
 
   /**
@@ -239,6 +256,59 @@ export class Room {
   }
 
   /**
+   * For a GM: the room's branches, and the latest commits that changed their
+   * view.
+   * @param {string} [to] Where they end: at the head unless given.
+   * @returns {Promise<Timeline<V>>}
+   */
+  async timeline(to) {
+    const path = roomPath(this.#name, "timeline");
+    let page = await this.#hosts.ask({ path, query: { to }, anyHost: true });
+    const { branches, from } = page;
+    /** @type {Timeline<V>} */
+    const timeline = { branches, from, view: page.view, commits: [] };
+
+    let view = structuredClone(page.view);
+    for (;;) {
+      for (const { at, time, patch } of page.commits) {
+        view = applyPatch(view, patch);
+        timeline.commits.push({ at, time, view: structuredClone(view) });
+      }
+      if (!page.next) return timeline;
+      const query = { from: page.next, to: to ?? branches.at(-1).head };
+      page = await this.#hosts.ask({ path, query, anyHost: true });
+    }
+  }
+
+  /** What to give y-websocket as its server's URL. */
+  get documentsUrl() {
+    const base = this.#hosts.home.replace(/^http/, "ws");
+    return `${base}/v1/${roomPath(this.#name, "documents")}`;
+  }
+
+  /**
+   * Signs a y-websocket provider in with this room's token, and connects it. A
+   * forced update then waits for its edits.
+   * @param {Provider} provider Made with `connect: false`.
+   */
+  attach(provider) {
+    const { tokens } = this.#hosts;
+    this.#attachments.push(new Attachment(provider, tokens));
+    // With no token yet it is refused, and keeps trying until there is one.
+    const connect = () => provider.connect();
+    tokens.get().then(connect, connect);
+  }
+
+  /**
+   * Waits until the host has stored every edit so far of the attached
+   * documents. It gives false if it has refused any.
+   */
+  async stored() {
+    const waits = this.#attachments.map((attachment) => attachment.stored());
+    return (await Promise.all(waits)).every(Boolean);
+  }
+
+  /**
    * Sends a message that is never sent again, such as `checkout` or `confirm`.
    * With no connection, the listener gets a refusal as a notice.
    * @param {object} message
@@ -284,10 +354,7 @@ export class Room {
     this.#saved?.write(commands.length > 0 ? { commands, applied } : null);
   }
 
-  /**
-   * Nobody awaits them, so only `unapplied` hears of a refusal.
-   * @param {string} actor
-   */
+  /** @param {string} actor */
   #restore(actor) {
     this.#saved = new Saved(this.#storage, [
       this.#hosts.home,
@@ -300,6 +367,7 @@ export class Room {
     /** @type {Pending[]} */
     const queue = [];
     for (const { id, command, at, isQueued } of commands) {
+      /** @type {Pending} */
       const pending = {
         id,
         command,
@@ -312,6 +380,9 @@ export class Room {
       };
       if (isQueued) queue.push(pending);
       this.#pending.push(pending);
+
+      const outcome = new Promise((settle) => (pending.settle = settle));
+      this.#listener.restored?.(command, outcome);
     }
   }
 
@@ -380,11 +451,16 @@ export class Room {
         break;
       case "update_required":
         this.#close("this page is out of date");
-        this.#listener.outdated?.();
+        this.#announceUpdate();
         break;
       default:
         this.#listener.notice?.(message);
     }
+  }
+
+  async #announceUpdate() {
+    const allStored = this.#attachments.length === 0 || (await this.stored());
+    this.#listener.outdated?.(allStored);
   }
 
   /**
@@ -427,6 +503,7 @@ export class Room {
     if (this.#status === "offline") this.#setStatus("live");
     if (this.#status === "closed") return;
     this.#listener.view(/** @type {V} */ (this.#view), frame.at);
+    if (frame.checked_out) this.#listener.checkedOut?.();
   }
 
   /** @param {string} time */

@@ -1,7 +1,8 @@
-//! What the rules say of someone who is not trusted as such: a guest, or a sign-in service's user.
+//! What the rules say of who may enter a room, see its past, and use its documents.
 
 use serde::Serialize;
 
+use crate::caller::Caller;
 use crate::code::Code;
 use crate::refusal::Refusal;
 
@@ -26,6 +27,28 @@ pub enum Review {
     OwnView,
     /// The whole state at each step, hidden fields included.
     Full,
+}
+
+/// What someone may do with one of a room's shared documents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DocumentAccess {
+    /// Nothing.
+    No,
+    /// They get it, and others' edits.
+    Read,
+    /// They may edit it too.
+    Write,
+}
+
+impl DocumentAccess {
+    /// Everyone in the room may write, except that names which start with `gm.` are the GMs'.
+    pub fn usual(name: &str, caller: &Caller) -> Self {
+        if name.starts_with("gm.") && !caller.is_gm() {
+            Self::No
+        } else {
+            Self::Write
+        }
+    }
 }
 
 /// How a command gets in without its sender being admitted first.

@@ -28,7 +28,7 @@ mod touches;
 pub mod variant;
 pub mod wire;
 
-pub use admission::{Admission, Entrance, Review};
+pub use admission::{Admission, DocumentAccess, Entrance, Review};
 pub use caller::{Caller, ENGINE_ACTOR, Role};
 pub use cartridge::{Batch, Cartridge, Cartridges, Command, NewEvent, Occasion, RulesVersion};
 pub use code::Code;

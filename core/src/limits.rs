@@ -55,3 +55,12 @@ pub const PARTITIONS: u16 = 1024;
 
 /// Upcasters that one stored event may pass through. More than this is a loop.
 pub const UPCAST_STEPS: usize = 100;
+
+/// Shared documents of one room. A host that has the room's documents open may hold them all.
+pub const DOCUMENTS: usize = 64;
+
+/// Bytes of one, as Yjs encodes it: some hundreds of pages. Each client gets all of it.
+pub const DOCUMENT_BYTES: usize = 1 << 20;
+
+/// Actors who have written in one. Its row lists them.
+pub const DOCUMENT_WRITERS: usize = 1000;

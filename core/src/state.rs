@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use crate::admission::{Admission, Review};
+use crate::admission::{Admission, DocumentAccess, Review};
 use crate::caller::Caller;
 use crate::cartridge::{
     Batch, Cartridge, Command, Decision, DecisionContext, Dice, EntityValues, Game, NewEvent,
@@ -231,6 +231,7 @@ impl RoomState {
             now,
             savepoint: Savepoint::at_seq(self.seq),
             is_late: false,
+            may_roll_back: false,
         }
     }
 
@@ -282,14 +283,22 @@ impl RoomState {
         Refusal::catch_panic(|| Ok(self.game.review(caller)))
     }
 
+    /// What someone in the room may do with a shared document. Rules that panic allow nothing.
+    pub fn document(&self, name: &str, caller: &Caller) -> DocumentAccess {
+        Refusal::catch_panic(|| Ok(self.game.document(name, caller))).unwrap_or(DocumentAccess::No)
+    }
+
     /// Whether a pending timer holds a command that these rules cannot read.
     pub fn has_unreadable_timer(&self) -> bool {
         let mut timers = self.engine.timers().values();
         timers.any(|timer| self.cartridge.read_timer_command(&timer.command).is_err())
     }
 
-    /// Refuses a command that comes before the room's start.
-    pub fn check_open(&self, now: Time) -> Result<(), Refusal> {
+    /// Refuses a command that comes before the room's start. Joining gains nobody a head start.
+    pub fn check_open(&self, command: &Command, now: Time) -> Result<(), Refusal> {
+        if self.cartridge.manifest().lobby.join.contains(&command.kind) {
+            return Ok(());
+        }
         match Refusal::catch_panic(|| Ok(self.game.opens_at()))? {
             Some(start) if now < start => Err(Refusal::new(
                 Code::NotStarted,
@@ -322,6 +331,11 @@ impl RoomState {
     /// something that it rests on changes.
     pub fn sight(&self) -> Result<Option<Arc<Sight>>, Refusal> {
         Refusal::catch_panic(|| self.sight.get(&*self.game, self.seq))
+    }
+
+    /// Which map that sight is of.
+    pub fn scene(&self) -> Result<u64, Refusal> {
+        Refusal::catch_panic(|| Ok(self.game.scene()))
     }
 
     /// The cells that someone sees, at full fidelity; none if there is no fog for them.

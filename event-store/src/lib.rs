@@ -8,6 +8,7 @@ mod blobs;
 pub mod db;
 mod deletions;
 mod diagnostics;
+mod documents;
 mod entities;
 mod erasure;
 mod follow;
@@ -31,6 +32,10 @@ mod write;
 pub use blobs::{ARTEFACT, Blob, Blobs};
 pub use deletions::{Deletion, Deletions, RecordedDeletion};
 pub use diagnostics::{DIAGNOSTICS_KEPT, Diagnostic, Diagnostics};
+pub use documents::{
+    DocumentEnd, DocumentHosts, DocumentLogs, DocumentName, DocumentUpdate, DocumentWrite,
+    Documents, StoredDocument,
+};
 pub use erasure::{ErasedTexts, Erasures, RecordedErasure, TextPage};
 pub use follow::Follow;
 pub use history::{

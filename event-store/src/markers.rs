@@ -1,9 +1,12 @@
 //! Taking a room out of the database, and putting it back. Its row stays throughout, as the marker
 //! that reserves its name.
 
+use std::collections::BTreeMap;
+
 use roomlog_core::{Error, Hash, Head, Record, Result, Time};
 
 use crate::db::{Db, IDLE_LIMIT, Transaction, sql};
+use crate::documents::fence;
 use crate::room_data::RoomData;
 use crate::rooms::{COLUMNS, head};
 use crate::work::Feed;
@@ -24,9 +27,15 @@ impl Markers {
         }
     }
 
-    /// Turns a room into a marker, if nobody has appended to it or taken it since `seen`. Its rows
-    /// are left to delete, once each of `owners` has kept what it must.
-    pub async fn archive(&self, seen: &Head, owners: &[&dyn RoomData]) -> Result<Head> {
+    /// Turns a room into a marker, if nobody has appended to it or taken it since `seen`, and its
+    /// documents still have these marks. Its rows are left to delete, once each of `owners` has kept
+    /// what it must.
+    pub async fn archive(
+        &self,
+        seen: &Head,
+        documents: &BTreeMap<String, i64>,
+        owners: &[&dyn RoomData],
+    ) -> Result<Head> {
         let key = seen.room.key;
         let query = sql(format!(
             "UPDATE roomlog_rooms SET archived = 1, epoch = epoch + 1, owner = NULL, next_due = NULL
@@ -40,7 +49,9 @@ impl Markers {
             .bind(seen.position);
 
         let mut transaction = self.db.begin(IDLE_LIMIT).await?;
-        let Some(marker) = transaction.fetch(query).await?.pop() else {
+        let marker = transaction.fetch(query).await?.pop();
+        let is_unchanged = fence(&mut transaction, key).await? == *documents;
+        let Some(marker) = marker.filter(|_| is_unchanged) else {
             return Err(Error::Conflict {
                 room: seen.room.name.clone(),
                 expected: seen.position,

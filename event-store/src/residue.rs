@@ -6,17 +6,18 @@ use crate::db::{Db, Dialect, Scrubbed};
 use crate::room_data::RoomData;
 
 /// What is left when the table was too large, or too busy, to lock for a rewrite.
-const FREE_SPACE: &str = "free space in the table's files, until it is used again or \
-    `VACUUM FULL roomlog_personal` is run";
+const FREE_SPACE: &str = "free space in the tables' files, until it is used again or \
+    `VACUUM FULL roomlog_personal, roomlog_document_updates` is run";
 
-/// Removes erased texts from the database's files. If it cannot reach them all, it says where they
-/// may be left, in words for the operator.
+/// Removes erased texts and cleared documents from the database's files. If it cannot reach them
+/// all, it says where they may be left, in words for the operator.
 pub async fn scrub_erased_texts(db: &Db) -> Result<Option<&'static str>> {
-    if db.scrub("roomlog_personal").await? == Scrubbed::Vacuumed {
-        Ok(Some(FREE_SPACE))
-    } else {
-        Ok(None)
+    let mut is_left = db.scrub("roomlog_personal").await? == Scrubbed::Vacuumed;
+    // On SQLite that has rewritten the whole file.
+    if db.dialect() == Dialect::Postgres {
+        is_left |= db.scrub("roomlog_document_updates").await? == Scrubbed::Vacuumed;
     }
+    Ok(is_left.then_some(FREE_SPACE))
 }
 
 /// Removes deleted rooms' rows from the database's files. Returns the tables in whose free space

@@ -5,6 +5,7 @@ use roomlog_core::{Head, Result, RoomKey, Time};
 
 use crate::db::{IDLE_LIMIT, TableParameter, Transaction, sql};
 use crate::deletions::RecordedDeletion;
+use crate::documents::delete_heads;
 use crate::room_data::{ArchivePolicy, RoomData};
 use crate::store::Store;
 
@@ -101,6 +102,9 @@ impl RoomData for StoreRoomData {
             ("roomlog_personal", ArchivePolicy::Archived),
             ("roomlog_blobs", ArchivePolicy::Archived),
             ("roomlog_diagnostics", ArchivePolicy::Archived),
+            ("roomlog_documents", ArchivePolicy::Archived),
+            ("roomlog_document_updates", ArchivePolicy::Archived),
+            ("roomlog_document_hosts", ArchivePolicy::Derived),
         ]
     }
 
@@ -134,6 +138,7 @@ impl StoreRoomData {
     ) -> Result<()> {
         // In each of these tables the primary key begins with the partition and the room.
         let whole_rooms = TableParameter::default().integer("room", rooms.iter().copied());
+        delete_heads(transaction, part, &whole_rooms).await?;
         for (table, policy) in self.tables() {
             if *policy != ArchivePolicy::Kept {
                 transaction.delete(table, part, &whole_rooms).await?;

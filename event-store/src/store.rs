@@ -7,6 +7,7 @@ use crate::blobs::Blobs;
 use crate::db::{Db, sql};
 use crate::deletions::Deletions;
 use crate::diagnostics::Diagnostics;
+use crate::documents::{DocumentHosts, DocumentLogs, Documents};
 use crate::erasure::Erasures;
 use crate::hosting::Hosting;
 use crate::markers::Markers;
@@ -41,6 +42,9 @@ struct Parts {
     erasures: Erasures,
     blobs: Blobs,
     diagnostics: Diagnostics,
+    documents: Documents,
+    document_logs: DocumentLogs,
+    document_hosts: DocumentHosts,
     feed: Feed,
     leases: Leases,
 }
@@ -76,10 +80,10 @@ impl Store {
         let journal = Journal::new(&db, &rooms);
         let feed = Feed::start(&db);
         let texts = PersonalTexts::new(&db);
+        let markers = Markers::new(&db, &feed);
         let parts = Parts {
             deletions: Deletions::new(&db, &feed),
             limits: options.limits,
-            markers: Markers::new(&db, &feed),
             hosting: Hosting::new(&db),
             search: RecordSearch::new(&db, partitions),
             inspector: Inspector::new(&db, partitions),
@@ -89,7 +93,11 @@ impl Store {
             erasures: Erasures::new(&db, partitions),
             blobs: Blobs::new(&db),
             diagnostics: Diagnostics::new(&db),
+            documents: Documents::new(&db, &markers, partitions),
+            document_logs: DocumentLogs::new(&db),
+            document_hosts: DocumentHosts::new(&db),
             leases: Leases::new(&db, partitions),
+            markers,
             position_key,
             rooms,
             journal,
@@ -210,6 +218,18 @@ impl Store {
 
     pub fn diagnostics(&self) -> &Diagnostics {
         &self.0.diagnostics
+    }
+
+    pub fn documents(&self) -> &Documents {
+        &self.0.documents
+    }
+
+    pub fn document_logs(&self) -> &DocumentLogs {
+        &self.0.document_logs
+    }
+
+    pub fn document_hosts(&self) -> &DocumentHosts {
+        &self.0.document_hosts
     }
 
     pub fn feed(&self) -> &Feed {

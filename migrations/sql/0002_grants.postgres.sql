@@ -10,6 +10,7 @@ BEGIN
             ('roomlog_rows', 'roomlog_undo, roomlog_part_changes, roomlog_parts, roomlog_combiners, roomlog_fold_undo'),
             ('roomlog_records', 'roomlog_segments, roomlog_sealed_commands, roomlog_sealed_actors'),
             ('roomlog_releases', 'roomlog_findings'),
+            ('roomlog_blobs', 'roomlog_documents, roomlog_document_updates, roomlog_document_hosts'),
             -- Unlike a record, a bucket is updated.
             ('roomlog_rooms', 'roomlog_sealed_commands')
         ) AS tables (old_table, new_tables), pg_class, aclexplode(relacl)

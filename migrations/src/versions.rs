@@ -58,6 +58,7 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
         oldest_reader: 1,
         both_backends: concat!(
             include_str!("../sql/0002_deletions.sql"),
+            include_str!("../sql/0002_documents.sql"),
             include_str!("../sql/0002_erasures.sql"),
             include_str!("../sql/0002_findings.sql"),
             include_str!("../sql/0002_position_key.sql"),
@@ -90,6 +91,9 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
             "roomlog_sealed_commands",
             "roomlog_sealed_actors",
             "roomlog_findings",
+            "roomlog_documents",
+            "roomlog_document_updates",
+            "roomlog_document_hosts",
         ],
         has_position_key: true,
     },

@@ -142,6 +142,13 @@ impl Projections {
         }
     }
 
+    /// The same for all that the room holds now.
+    pub async fn wait_for_room(&self, name: &str, room: &str, timeout: Duration) -> Result<()> {
+        self.scope.check_room(room)?;
+        let head = self.store.head(room).await?;
+        self.wait_for(name, room, head.at, timeout).await
+    }
+
     /// What to [wait for](Self::wait_for), given a client's `at`, which may be a token.
     ///
     /// In the lookup of a player who gets tokens, `B@S` is refused: they could else count the
@@ -271,6 +278,19 @@ impl Projections {
             scope: self.scope.for_request(room),
             ..self.clone()
         }
+    }
+
+    /// In a lookup that was asked at `/v1/rooms/ROOM/lookups/NAME`: that room. For a public lookup,
+    /// nobody has checked that it exists, or that the caller may be in it.
+    pub fn asked_in(&self) -> Option<&str> {
+        self.scope.asked_in.as_deref()
+    }
+
+    /// The same for a request about a room.
+    #[doc(hidden)]
+    pub fn in_room(mut self, room: Option<&str>) -> Self {
+        self.scope.asked_in = room.map(Into::into);
+        self
     }
 
     /// The same for a player's request, which is told no position of a room that hides anything.

@@ -15,6 +15,8 @@ use crate::query::types::{Query, Row};
 pub(crate) struct RequestScope {
     /// The only room that may be read.
     room: Option<Arc<str>>,
+    /// The room in the request's path.
+    pub asked_in: Option<Arc<str>>,
     personal_rows: Option<Arc<PersonalRows>>,
     /// For a player's request: the rules, which say whether a room hides anything.
     players_cartridges: Option<Cartridges>,
@@ -35,6 +37,7 @@ impl RequestScope {
     pub fn for_request(&self, room: Option<&str>) -> Self {
         Self {
             room: self.room().or(room).map(Into::into),
+            asked_in: self.asked_in.clone(),
             personal_rows: Some(Arc::default()),
             players_cartridges: self.players_cartridges.clone(),
         }

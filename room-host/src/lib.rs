@@ -12,7 +12,7 @@ pub mod testing;
 mod view;
 
 pub use frame::Frame;
-pub use host::{Connection, Hold, Host, NoPeers, Peers, Update, Wakefulness};
+pub use host::{Connection, Hold, Host, NoPeers, Onlooker, Peers, Update, Wakefulness};
 pub use messages::{
     Acknowledged, Destination, Intent, IntentResult, Notice, Preview, Rejection, Seen,
 };

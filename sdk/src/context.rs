@@ -48,6 +48,12 @@ impl<'a, C: Rules> Context<'a, C> {
         self.engine.now()
     }
 
+    /// True from an upgrade of roomlog until `upgrade --finish`. The older binary may then still load
+    /// the room, and could not after an event that it does not know.
+    pub fn may_roll_back(&self) -> bool {
+        self.engine.may_roll_back()
+    }
+
     /// Whether the caller may see a cell, by the game's [`sight`](Rules::sight). A GM always may.
     ///
     /// It costs nothing while the sight is unchanged, and what the sight rests on does not become a

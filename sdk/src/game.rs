@@ -8,8 +8,8 @@ use roomlog_core::cartridge::{
 };
 use roomlog_core::disclosure::{Sight, Viewer};
 use roomlog_core::{
-    Admission, Batch, Caller, ENGINE_PREFIX, Event, NewEvent, OnPresence, Paths, Reads, Refusal,
-    Review, RoomState, RulesVersion, Structs, Time, variant,
+    Admission, Batch, Caller, DocumentAccess, ENGINE_PREFIX, Event, NewEvent, OnPresence, Paths,
+    Reads, Refusal, Review, RoomState, RulesVersion, Structs, Time, variant,
 };
 use serde_json::value::{RawValue, to_raw_value};
 use smol_str::SmolStr;
@@ -127,6 +127,10 @@ impl<C: Rules> Game for RustGame<C> {
         Ok(Some((sight, Outline::of(&self.state).premises(&recorded))))
     }
 
+    fn scene(&self) -> u64 {
+        self.state.scene()
+    }
+
     fn changes(&self, other: &dyn Game) -> Result<Paths, Refusal> {
         match self.outlines(other)? {
             Some((ours, theirs)) => Ok(ours.changes(&theirs)),
@@ -173,6 +177,10 @@ impl<C: Rules> Game for RustGame<C> {
 
     fn review(&self, caller: &Caller) -> Review {
         self.state.review(caller)
+    }
+
+    fn document(&self, name: &str, caller: &Caller) -> DocumentAccess {
+        self.state.document(name, caller)
     }
 
     fn to_json(&self) -> Result<Box<RawValue>, Refusal> {

@@ -6,7 +6,9 @@ use rkyv::rancor;
 use rkyv::ser::allocator::ArenaHandle;
 use rkyv::util::AlignedVec;
 use roomlog_core::disclosure::{Loss, Sight, Viewer};
-use roomlog_core::{Admission, Caller, OnPresence, Refusal, Review, RulesVersion, Time};
+use roomlog_core::{
+    Admission, Caller, DocumentAccess, OnPresence, Refusal, Review, RulesVersion, Time,
+};
 use roomlog_schemas::Shape;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -130,6 +132,12 @@ pub trait Rules: Snapshot {
         None
     }
 
+    /// Which map the [`sight`](Self::sight) is of, for a game that has several. Players remember
+    /// what they have explored of each apart. Never give two maps one number, even on two branches.
+    fn scene(&self) -> u64 {
+        0
+    }
+
     /// What to tell a player, in the game's own words, when the host reduces their sight, or with
     /// none, restores it.
     fn describe_loss(loss: Option<Loss>) -> &'static str {
@@ -139,8 +147,8 @@ pub trait Rules: Snapshot {
         }
     }
 
-    /// An instant before which the host refuses every command, as for a start that all must share.
-    /// Timers still fire.
+    /// An instant before which the host refuses every command but the
+    /// [`JOIN_COMMANDS`](Self::JOIN_COMMANDS), as for a start that all must share. Timers still fire.
     fn opens_at(&self) -> Option<Time> {
         None
     }
@@ -172,6 +180,12 @@ pub trait Rules: Snapshot {
     /// What someone may see of the room's past, as when its game is over.
     fn review(&self, _caller: &Caller) -> Review {
         Review::No
+    }
+
+    /// What someone in the room may do with the shared document of this name. It is asked again as
+    /// the state changes. [`DocumentAccess::usual`] suits most games that want documents.
+    fn document(&self, _name: &str, _caller: &Caller) -> DocumentAccess {
+        DocumentAccess::No
     }
 
     /// The events that bring a state written under an earlier major version of the rules up to this

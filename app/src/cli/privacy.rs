@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use roomlog_audit::{archive, privacy, proof};
+use roomlog_event_store::DocumentName;
 
 use super::context::{Context, OpenMode};
 use super::examples::example;
@@ -112,7 +113,7 @@ async fn erase(
         .await?;
     drop(bar);
 
-    if erasure.texts == 0 && erasure.archived_texts == 0 {
+    if erasure.texts == 0 && erasure.archived_texts == 0 && erasure.documents.is_empty() {
         tracing::warn!("no text of {subject:?} was found: check the id");
     }
 
@@ -127,6 +128,11 @@ async fn erase(
     text += ". Out of reach:";
     for room in &erasure.archived_rooms {
         text += &format!("\n- the archive file of {room}: give its folder to --archives");
+    }
+    for DocumentName { room, name } in &erasure.documents {
+        text += &format!(
+            "\n- what they wrote in the document {name:?} of {room:?}: clear it, and erase again"
+        );
     }
     for place in &erasure.out_of_reach {
         text += &format!("\n- {place}");

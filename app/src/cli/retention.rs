@@ -27,7 +27,7 @@ pub(super) enum Command {
 #[command(after_help = example(EXAMPLE))]
 #[command(group = clap::ArgGroup::new("action").required(true))]
 pub(super) struct Run {
-    /// Rooms whose last record is older than this
+    /// Rooms whose last record, and last edit of a document, are older than this
     #[arg(long, value_name = "DURATION", value_parser = idle_time)]
     idle_for: Duration,
     /// Only rooms of this cartridge

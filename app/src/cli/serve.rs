@@ -49,7 +49,7 @@ pub(super) struct Serve {
     /// The URL at which clients and other hosts reach this one [default: the listening address]
     #[arg(long, env = "ROOMLOG_ADVERTISE", value_name = "URL", value_parser = base_url)]
     advertise: Option<String>,
-    /// Set up rooms to try, and print links that sign their holders in for a day
+    /// Set up rooms to try, take guests, and print links that sign their holders in for a day
     #[arg(long)]
     demo: bool,
     /// Only host rooms, and leave read models, pre-generation and sealing to other processes
@@ -115,7 +115,7 @@ fn is_base_url(url: &Uri) -> bool {
 }
 
 impl Serve {
-    pub async fn run(self, context: &Context) -> anyhow::Result<()> {
+    pub async fn run(mut self, context: &Context) -> anyhow::Result<()> {
         let stop = stop_signal();
         let mut registrations = context.registrations.clone();
         let webhook = self.webhook.definition(context.cartridges())?;
@@ -157,6 +157,7 @@ impl Serve {
             min_protocol: self.min_protocol,
             ..ServerOptions::at(base)
         };
+        self.sign_in.guests |= self.demo;
         let options = self
             .sign_in
             .options(&tokens, self.audience.name(), options)?;
@@ -169,7 +170,8 @@ impl Serve {
         }
 
         let links = if self.demo {
-            showcase::open(&context.registrations.showcases, &server, &tokens, base).await?
+            let showcases = &context.registrations.showcases;
+            showcase::open(showcases, context.cartridges(), &server, &tokens, base).await?
         } else {
             Vec::new()
         };

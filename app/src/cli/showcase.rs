@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use roomlog_core::Caller;
+use roomlog_core::{Caller, Cartridges};
 use serde_json::value::RawValue;
 
 use crate::registrations::Showcase;
@@ -21,6 +21,7 @@ pub(super) struct Link {
 /// Sets up each room, unless that has been done.
 pub(super) async fn open(
     showcases: &[Showcase],
+    cartridges: &Cartridges,
     server: &Server,
     tokens: &Tokens,
     base: &str,
@@ -37,8 +38,11 @@ pub(super) async fn open(
         }
 
         let Showcase { room, page, .. } = showcase;
+        // A token for one room could start no other.
+        let has_lobby = cartridges.get(showcase.cartridge)?.has_lobby();
+        let only_room = (!has_lobby).then_some(*room);
         for (actor, access) in seats {
-            let token = tokens.issue(actor, access, Some(room), expires)?;
+            let token = tokens.issue(actor, access, only_room, expires)?;
             links.push(Link {
                 label: format!("{room}, as {actor}"),
                 url: format!("{base}/assets/{page}#room={room}&token={token}"),

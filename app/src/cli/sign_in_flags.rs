@@ -41,7 +41,7 @@ pub(super) struct SignInFlags {
     map_role: Vec<(String, Access)>,
     /// Give anyone an anonymous player's token, at POST /v1/guests
     #[arg(long, env = "ROOMLOG_GUESTS", value_parser = BoolishValueParser::new())]
-    guests: bool,
+    pub guests: bool,
     /// New guests that one address may ask for
     #[arg(long, env = "ROOMLOG_GUESTS_A_MINUTE", value_name = "N")]
     #[arg(default_value_t = Guests::A_MINUTE)]

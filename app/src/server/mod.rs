@@ -23,6 +23,7 @@
 
 // What is shared, up to the `state` that every handler gets.
 mod auth;
+mod documents;
 mod event_source;
 mod extract;
 mod fairness;
@@ -38,6 +39,7 @@ mod problem;
 mod protocol;
 mod sign_in;
 mod state;
+mod websocket;
 
 // What a route is, and what is made from one.
 mod guard;
@@ -45,6 +47,7 @@ mod openapi;
 mod route;
 
 // The handlers, and above them the route table in `routes/mod.rs`.
+mod document_socket;
 mod live;
 pub(crate) mod lobby;
 mod routes;

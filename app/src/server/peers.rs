@@ -8,6 +8,8 @@ use futures_util::future::{BoxFuture, FutureExt, Shared};
 use roomlog_event_store::db::Db;
 use roomlog_room_host::Peers;
 use tokio::time::Instant;
+use ureq::config::ConfigBuilder;
+use ureq::typestate::AgentScope;
 
 use super::health::Health;
 
@@ -21,6 +23,11 @@ const LEAST_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The most that is read of an answer.
 const ANSWER_BYTES: u64 = 4096;
+
+/// For any request to another host.
+pub(super) fn config() -> ConfigBuilder<AgentScope> {
+    crate::http_client::config(TIMEOUT).proxy(None)
+}
 
 pub(super) struct HttpPeers {
     checks: HealthChecks,
@@ -75,10 +82,7 @@ impl Peers for HttpPeers {
 
 impl HealthChecks {
     fn new() -> Self {
-        let config = crate::http_client::config(TIMEOUT)
-            .proxy(None)
-            .max_idle_connections(0)
-            .build();
+        let config = config().max_idle_connections(0).build();
 
         Self {
             agent: config.into(),

@@ -103,6 +103,9 @@ pub(super) struct View {
     time: Time,
     /// What the caller sees, in the cartridge's own shape.
     view: Arc<RawValue>,
+    /// True on a WebSocket if play has been taken back since the last `view` or `patch`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checked_out: bool,
 }
 
 impl View {
@@ -111,6 +114,7 @@ impl View {
             at: positions.of_frame(frame),
             time,
             view: Arc::clone(&frame.view),
+            checked_out: false,
         }
     }
 }

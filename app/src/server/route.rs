@@ -160,6 +160,14 @@ impl Route {
         }
     }
 
+    pub fn takes_web_socket(self, once_open: &'static str) -> Self {
+        self.required_header("Connection", "`Upgrade`")
+            .required_header("Upgrade", "`websocket`")
+            .required_header("Sec-WebSocket-Version", "`13`")
+            .required_header("Sec-WebSocket-Key", "As RFC 6455 says")
+            .answers(101, Answer::Empty(once_open))
+    }
+
     pub fn gives<T: JsonSchema>(self) -> Self {
         self.answers(200, Answer::Json(SchemaGenerator::subschema_for::<T>))
     }

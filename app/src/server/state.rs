@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::auth::identity::Identity;
+use super::documents::Documents;
 use super::fairness::guest_rate::GuestRate;
 use super::fairness::large_messages::LargeMessageLimits;
 use super::fairness::queues::WorkQueues;
@@ -34,6 +35,7 @@ pub(crate) struct Contents {
 pub(super) struct ServerState {
     pub options: ServerOptions,
     pub host: Host,
+    pub documents: Documents,
     pub snapshots: Snapshots,
     pub projections: Projections,
     pub assets: Vec<(&'static str, &'static str)>,
@@ -73,7 +75,10 @@ impl ServerState {
             HttpPeers::new(store.db()),
         );
 
+        let tasks = TaskTracker::new();
+        let stopping = CancellationToken::new();
         Ok(Self {
+            documents: Documents::new(store, &host, &options.advertise, &tasks, &stopping),
             guest_rate: options.guests.as_ref().map(GuestRate::new),
             options,
             host,
@@ -84,8 +89,8 @@ impl ServerState {
             openapi: OnceLock::new(),
             queues: WorkQueues::new(),
             large_messages: LargeMessageLimits::new(),
-            tasks: TaskTracker::new(),
-            stopping: CancellationToken::new(),
+            tasks,
+            stopping,
         })
     }
 

@@ -9,7 +9,7 @@ use roomlog_core::text::excerpt;
 use roomlog_core::{
     Limits, Record, Refusal, RequestDigest, Room, check_name, check_payload, commitments, limits,
 };
-use roomlog_event_store::{Blob, Diagnostic};
+use roomlog_event_store::{Blob, Diagnostic, StoredDocument};
 
 use crate::order::{OrderChecker, require};
 
@@ -99,6 +99,30 @@ fn check_personal_texts(record: &Record) -> Result<(), Refusal> {
         require(matches, "a personal text does not match its commitment")?;
     }
     Ok(())
+}
+
+/// Checks one room's documents.
+#[derive(Default)]
+pub(super) struct DocumentChecker {
+    names: BTreeSet<String>,
+}
+
+impl DocumentChecker {
+    pub fn follow(&mut self, document: &StoredDocument) -> Result<(), Refusal> {
+        check_name("document's name", &document.name)?;
+        for writer in &document.writers {
+            check_name("actor", writer)?;
+        }
+
+        let is_new = self.names.insert(document.name.clone());
+        require(is_new, "two documents have one name")?;
+        let is_within_limits = self.names.len() <= limits::DOCUMENTS
+            && document.writers.len() <= limits::DOCUMENT_WRITERS;
+        Ok(require(
+            is_within_limits,
+            "it has too many documents or writers",
+        )?)
+    }
 }
 
 pub(super) fn check_blob(blob: &Blob) -> Result<(), Refusal> {

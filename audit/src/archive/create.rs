@@ -1,5 +1,6 @@
 //! Moving a room out of the database, into an archive.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -67,6 +68,7 @@ pub(crate) async fn create_by_way_of(
         )));
     }
 
+    let documents = store.document_logs().marks(head.room.key).await?;
     let is_new_file = !path.exists();
     if is_new_file {
         let file = NewFile::start_in(partial_in, path, PARTIAL_PREFIX)?;
@@ -89,7 +91,7 @@ pub(crate) async fn create_by_way_of(
             let taken = store.markers().take(&marker, marker.hash).await?;
             taken.ok_or_else(|| Error::Fenced(marker.room.to_string()))?
         }
-        None => leave_marker(store, owners, &head, path, is_new_file).await?,
+        None => leave_marker(store, owners, &head, &documents, path, is_new_file).await?,
     };
     delete_room_data(store, owners, &marker).await?;
 
@@ -124,10 +126,11 @@ async fn leave_marker(
     store: &Store,
     owners: &[&dyn RoomData],
     head: &Head,
+    documents: &BTreeMap<String, i64>,
     path: &Path,
     is_new_file: bool,
 ) -> Result<Head> {
-    match store.markers().archive(head, owners).await {
+    match store.markers().archive(head, documents, owners).await {
         Err(Error::Conflict { .. }) => {
             // Only a file that this run made, of a room that is certainly still there.
             if is_new_file {

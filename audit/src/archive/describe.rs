@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use roomlog_core::{Head, Result, RoomKey};
 use roomlog_event_store::{ARTEFACT, RecordedErasure, RoomData, Store};
 
-use super::manifest::{ArchiveManifest, FORMAT, FORMAT_VERSION};
+use super::manifest::{ArchiveManifest, FORMAT, FORMAT_VERSION, WITHOUT_DOCUMENTS};
 
 /// With the longest names, this many take about half of a manifest's bytes.
 pub(super) const ERASURES_LISTED: usize = 500;
@@ -17,6 +17,7 @@ pub(super) async fn describe(
     head: &Head,
 ) -> Result<ArchiveManifest> {
     let artefacts = artefacts(store, head).await?;
+    let documents = store.document_logs().marks(head.room.key).await?;
     let tables = owners
         .iter()
         .flat_map(|owner| owner.tables())
@@ -25,7 +26,11 @@ pub(super) async fn describe(
 
     Ok(ArchiveManifest {
         format: FORMAT.into(),
-        format_version: FORMAT_VERSION,
+        format_version: if documents.is_empty() {
+            WITHOUT_DOCUMENTS
+        } else {
+            FORMAT_VERSION
+        },
         room: head.room.name.to_string(),
         cartridge: head.room.cartridge.to_string(),
         position: head.position,

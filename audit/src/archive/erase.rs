@@ -12,27 +12,45 @@ use super::reader::{ArchiveItem, ArchiveReader};
 use super::write::{ArchiveWriter, PARTIAL_FOLDER, PARTIAL_PREFIX, to_line};
 use crate::new_file::{NewFile, remove_leftovers, unwritable};
 
-/// Checks the whole file. Returns its manifest, and how many of the subject's texts it still holds.
-pub(crate) fn count_texts(
-    store: &Store,
-    path: &Path,
-    subject: &str,
-) -> Result<(ArchiveManifest, u64)> {
-    let mut file = ArchiveReader::open(path, store)?;
-    let mut texts = 0;
-    while let Some(item) = file.next()? {
-        if let ArchiveItem::Record(record) = item {
-            let own = record
-                .personal
-                .iter()
-                .filter(|text| text.subject == subject);
-            texts += own.filter(|text| text.salt.is_some()).count() as u64;
-        }
-    }
-    Ok((file.manifest, texts))
+/// What an archive holds of one subject.
+pub(crate) struct Traces {
+    pub manifest: ArchiveManifest,
+    /// Those that are not erased.
+    pub texts: u64,
+    /// The names of those that they wrote in.
+    pub documents: Vec<String>,
 }
 
-/// Writes the file again without them, and puts that in its place once it has been read back.
+/// Checks the whole file too.
+pub(crate) fn find_traces(store: &Store, path: &Path, subject: &str) -> Result<Traces> {
+    let mut file = ArchiveReader::open(path, store)?;
+    let mut texts = 0;
+    let mut documents = Vec::new();
+    while let Some(item) = file.next()? {
+        match item {
+            ArchiveItem::Record(record) => {
+                let own = record
+                    .personal
+                    .iter()
+                    .filter(|text| text.subject == subject);
+                texts += own.filter(|text| text.salt.is_some()).count() as u64;
+            }
+            ArchiveItem::Document(document)
+                if document.writers.iter().any(|one| one == subject) =>
+            {
+                documents.push(document.name);
+            }
+            _ => {}
+        }
+    }
+    Ok(Traces {
+        manifest: file.manifest,
+        texts,
+        documents,
+    })
+}
+
+/// Writes the file again without their texts, and puts that in its place once it has been read back.
 pub(crate) fn erase_texts(store: &Store, path: &Path, erasure: &RecordedErasure) -> Result<()> {
     let mut old = ArchiveReader::open(path, store)?;
     let room = store.room(&old.manifest.room, &old.manifest.cartridge)?;
@@ -61,12 +79,14 @@ pub(crate) fn erase_texts(store: &Store, path: &Path, erasure: &RecordedErasure)
                 history_line(&room, &record)?
             }
             ArchiveItem::Blob(blob) => to_line(&ExtraLine::Blob(blob))?,
+            ArchiveItem::Document(document) => to_line(&ExtraLine::Document(document))?,
             ArchiveItem::Diagnostic(diagnostic) => to_line(&ExtraLine::Diagnostic(diagnostic))?,
         })?;
     }
     writer.finish()?;
 
-    if count_texts(store, file.partial_path(), &erasure.subject)? != (manifest, 0) {
+    let left = find_traces(store, file.partial_path(), &erasure.subject)?;
+    if left.manifest != manifest || left.texts > 0 {
         return Err(damaged("the new file does not read back as it was written").into());
     }
     file.replace()

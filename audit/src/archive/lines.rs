@@ -7,7 +7,7 @@ use std::io::{BufRead, BufReader, Read};
 
 use flate2::bufread::MultiGzDecoder;
 use roomlog_core::{Code, Hash, Refusal};
-use roomlog_event_store::{Blob, Diagnostic};
+use roomlog_event_store::{Blob, Diagnostic, StoredDocument};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -19,6 +19,7 @@ use super::manifest::MANIFEST_BYTES;
 #[serde(rename_all = "snake_case")]
 pub(super) enum ExtraLine {
     Blob(Blob),
+    Document(StoredDocument),
     Diagnostic(Diagnostic),
     /// The SHA-256 of all the lines before.
     End(Hash),

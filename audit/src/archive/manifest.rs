@@ -11,7 +11,10 @@ use roomlog_event_store::{ArchivePolicy, RecordedErasure};
 use serde::{Deserialize, Serialize};
 
 pub(super) const FORMAT: &str = "roomlog-archive";
-pub(super) const FORMAT_VERSION: u32 = 1;
+pub(super) const FORMAT_VERSION: u32 = 2;
+
+/// That of a room with no documents, which an earlier release can then read too.
+pub(super) const WITHOUT_DOCUMENTS: u32 = 1;
 
 /// Far more than a manifest takes. Parsed, it can be many times its size.
 pub(super) const MANIFEST_BYTES: usize = 1 << 20;
@@ -57,6 +60,10 @@ impl ArchiveManifest {
         let mut line = String::new();
         BufReader::new(start).read_line(&mut line).ok()?;
         serde_json::from_str(&line).ok()
+    }
+
+    pub(super) fn has_documents(&self) -> bool {
+        self.format_version > WITHOUT_DOCUMENTS
     }
 
     /// A sentence for each artefact that this binary has in another version than the room was

@@ -14,7 +14,7 @@ mod write;
 pub(crate) use create::create_by_way_of;
 pub use create::{Created, create};
 pub use erase::remove_partial_files;
-pub(crate) use erase::{count_texts, erase_texts};
+pub(crate) use erase::{erase_texts, find_traces};
 pub use manifest::ArchiveManifest;
 pub use open::{OpenArchive, open};
 pub(crate) use reader::hash_at;

@@ -6,16 +6,17 @@ use std::sync::Arc;
 
 use roomlog_core::text::json_cause;
 use roomlog_core::{Hash, Head, Record, Refusal, Result, Room, RoomKey};
-use roomlog_event_store::{Blob, Diagnostic, Store, exported_record};
+use roomlog_event_store::{Blob, Diagnostic, Store, StoredDocument, exported_record};
 use serde_json::Value;
 
-use super::checks::{RecordChecker, check_blob, check_diagnostic};
+use super::checks::{DocumentChecker, RecordChecker, check_blob, check_diagnostic};
 use super::lines::{ArchiveLines, ExtraLine, damaged};
 use super::manifest::{ArchiveManifest, FORMAT, FORMAT_VERSION};
 
 pub(super) enum ArchiveItem {
     Record(Box<Record>),
     Blob(Blob),
+    Document(StoredDocument),
     Diagnostic(Diagnostic),
 }
 
@@ -24,6 +25,7 @@ pub(super) enum ArchiveItem {
 pub(super) struct ArchiveReader {
     lines: ArchiveLines,
     checker: RecordChecker,
+    documents: DocumentChecker,
     pub manifest: ArchiveManifest,
     /// The head after the records so far.
     head: Head,
@@ -80,6 +82,7 @@ impl ArchiveReader {
         Self {
             lines,
             checker: RecordChecker::new(room),
+            documents: DocumentChecker::default(),
             manifest,
             head,
         }
@@ -145,6 +148,10 @@ impl ArchiveReader {
             ExtraLine::Blob(blob) => {
                 check_blob(&blob)?;
                 Ok(Some(ArchiveItem::Blob(blob)))
+            }
+            ExtraLine::Document(document) => {
+                self.documents.follow(&document)?;
+                Ok(Some(ArchiveItem::Document(document)))
             }
             ExtraLine::Diagnostic(diagnostic) => {
                 check_diagnostic(&diagnostic)?;

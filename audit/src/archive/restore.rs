@@ -44,6 +44,12 @@ pub async fn restore(
             file.manifest.room
         )));
     }
+    // An older binary would archive the room again without them.
+    if file.manifest.has_documents() && !store.db().is_upgrade_finished().await? {
+        return Err(Error::invalid(
+            "the room has documents, which need older binaries shut out: run `upgrade --finish`",
+        ));
+    }
     let live = store.rooms().heads([key]).await?.pop();
     let old_marker = store.rooms().marker(key).await?;
 
@@ -130,6 +136,9 @@ async fn copy_contents(
         match item {
             Some(ArchiveItem::Record(record)) => batch.push(*record),
             Some(ArchiveItem::Blob(blob)) => store.blobs().put(marker, &[blob]).await?,
+            Some(ArchiveItem::Document(document)) => {
+                store.documents().refill(marker, &document).await?;
+            }
             Some(ArchiveItem::Diagnostic(diagnostic)) => {
                 if diagnostics.len() < DIAGNOSTICS_KEPT {
                     diagnostics.push((marker.room.key, diagnostic));

@@ -70,7 +70,7 @@ pub(super) async fn write_archive(
 ) -> Result<()> {
     let manifest = describe(store, owners, head).await?;
     let mut writer = ArchiveWriter::start(&file, &manifest)?;
-    emit_records_and_blobs(store, head, progress, |line| writer.write(line)).await?;
+    emit_contents(store, head, progress, |line| writer.write(line)).await?;
     for diagnostic in store.diagnostics().of_room(head.room.key).await? {
         writer.write(to_line(&ExtraLine::Diagnostic(diagnostic))?)?;
     }
@@ -78,35 +78,36 @@ pub(super) async fn write_archive(
     file.finish()
 }
 
-/// Whether the file has the very records and blobs that writing it now would give it.
+/// Whether the file has the very records, blobs and documents that writing it now would give it.
 ///
-/// Personal texts and blobs are outside the head's hash, so a file from an earlier run is compared
-/// line by line.
+/// Only the records are in the head's hash, less their personal texts. So a file from an earlier run
+/// is compared line by line.
 pub(super) async fn is_up_to_date(store: &Store, head: &Head, path: &Path) -> Result<bool> {
     let mut file = ArchiveReader::open(path, store)?;
     let mut is_same = true;
     let compare = |line| {
-        if next_record_or_blob(&mut file, &head.room)? != Some(line) {
+        if next_content(&mut file, &head.room)? != Some(line) {
             is_same = false;
         }
         Ok(())
     };
-    emit_records_and_blobs(store, head, &|_| {}, compare).await?;
+    emit_contents(store, head, &|_| {}, compare).await?;
 
-    Ok(is_same && next_record_or_blob(&mut file, &head.room)?.is_none())
+    Ok(is_same && next_content(&mut file, &head.room)?.is_none())
 }
 
-fn next_record_or_blob(file: &mut ArchiveReader, room: &Room) -> Result<Option<String>> {
+fn next_content(file: &mut ArchiveReader, room: &Room) -> Result<Option<String>> {
     let line = match file.next()? {
         Some(ArchiveItem::Record(record)) => history_line(room, &record)?,
         Some(ArchiveItem::Blob(blob)) => to_line(&ExtraLine::Blob(blob))?,
+        Some(ArchiveItem::Document(document)) => to_line(&ExtraLine::Document(document))?,
         Some(ArchiveItem::Diagnostic(_)) | None => return Ok(None),
     };
     Ok(Some(line))
 }
 
-/// Gives `emit` the line of each of the room's records, and then of each of its blobs.
-async fn emit_records_and_blobs(
+/// Gives `emit` the line of each of the room's records, blobs and documents, in that order.
+async fn emit_contents(
     store: &Store,
     head: &Head,
     progress: Progress<'_>,
@@ -124,6 +125,12 @@ async fn emit_records_and_blobs(
     let mut blobs_by_room = store.blobs().of_rooms(&[room.key], None).await?;
     for blob in blobs_by_room.remove(0) {
         emit(to_line(&ExtraLine::Blob(blob))?)?;
+    }
+
+    for name in store.document_logs().marks(room.key).await?.keys() {
+        if let Some(document) = store.documents().read(room.key, name).await? {
+            emit(to_line(&ExtraLine::Document(document))?)?;
+        }
     }
     Ok(())
 }

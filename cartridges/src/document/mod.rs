@@ -3,7 +3,9 @@
 mod value;
 
 use roomlog::store::text::excerpt;
-use roomlog::{Context, Declared, Entities, Fold, Refusal, Rules, Snapshot};
+use roomlog::{
+    Caller, Context, Declared, DocumentAccess, Entities, Fold, Refusal, Rules, Snapshot,
+};
 
 pub use self::value::Value;
 
@@ -99,5 +101,9 @@ impl Rules for Document {
         self.entries.get(command.key());
 
         Ok(vec![command])
+    }
+
+    fn document(&self, name: &str, caller: &Caller) -> DocumentAccess {
+        DocumentAccess::usual(name, caller)
     }
 }

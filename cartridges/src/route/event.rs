@@ -30,4 +30,17 @@ pub enum Event {
         player: String,
         after_ms: u64,
     },
+    Opened {
+        listed: bool,
+    },
+    Left {
+        player: String,
+    },
+    GaveUp {
+        player: String,
+    },
+    AwaySet {
+        player: String,
+        away: bool,
+    },
 }

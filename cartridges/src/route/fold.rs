@@ -38,7 +38,11 @@ impl Fold for Race {
                     trail: vec![started.round.start.clone()],
                     ..Racer::default()
                 };
-                *self.racer_mut(&player)? = at_start;
+                let racer = self.racer_mut(&player)?;
+                *racer = Racer {
+                    away: racer.away,
+                    ..at_start
+                };
             }
             Event::Went { player, to } => {
                 let racer = self.racer_mut(&player)?;
@@ -52,6 +56,10 @@ impl Fold for Race {
                 let racer = self.racer_mut(&player)?;
                 racer.finished_after_ms = Some(after_ms);
             }
+            Event::Opened { listed } => self.heat.get_mut().listed = listed,
+            Event::Left { player } => self.remove_racer(&player)?,
+            Event::GaveUp { player } => self.racer_mut(&player)?.gave_up = true,
+            Event::AwaySet { player, away } => self.racer_mut(&player)?.away = away,
         }
         Ok(())
     }
@@ -59,10 +67,28 @@ impl Fold for Race {
 
 impl Snapshot for Race {
     const SCHEMA_VERSION: u32 = 2;
-    const FIXTURES: &[&str] = &[include_str!("fixture.jsonl")];
+    const FIXTURES: &[&str] = &[
+        include_str!("fixture.jsonl"),
+        include_str!("lobby_fixture.jsonl"),
+    ];
 }
 
 impl Race {
+    fn remove_racer(&mut self, player: &str) -> Result<(), Refusal> {
+        self.racers
+            .remove(&racer_entity(player))
+            .ok_or_else(not_racing)?;
+        if self.heat.get().host.as_deref() == Some(player) {
+            let next = self
+                .present()
+                .chain(self.players())
+                .next()
+                .map(String::from);
+            self.heat.get_mut().host = next;
+        }
+        Ok(())
+    }
+
     fn racer_mut(&mut self, player: &str) -> Result<&mut Racer, Refusal> {
         let entity = racer_entity(player);
         self.racers.get_mut(&entity).ok_or_else(not_racing)

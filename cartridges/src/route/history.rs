@@ -1,5 +1,8 @@
 //! What each player has played, across rooms.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
 use roomlog::{Caller, Entry, Error, Follows, Projection, Projections, Query, Refusal, Rows, Time};
 
 use super::event::Event;
@@ -7,6 +10,9 @@ use super::graph::GRAPH;
 use super::round::{Round, rounds};
 use super::selector::{Filter, select};
 use super::state::Race;
+
+/// Longer than a dead worker's lease takes to run out.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 /// The projection `route_history`. It follows the journal, since a checkout makes nobody forget a
 /// route.
@@ -54,29 +60,94 @@ impl Projection for RouteHistory {
     }
 }
 
-/// [Selects](select) a player's next round, by their history as far as it has been projected.
+/// The projection `route_racers`: who is in each lobby.
+#[derive(Debug)]
+pub struct RouteRacers;
+
+/// A row of [`RouteRacers`], keyed by the player.
+#[roomlog::data]
+pub struct InLobby {
+    /// The actor.
+    pub player: String,
+}
+
+impl Projection for RouteRacers {
+    const NAME: &str = "route_racers";
+    type Source = Race;
+    type Row = InLobby;
+
+    fn project(event: Event, _: &Entry, rows: &mut Rows<InLobby>) -> Result<(), Refusal> {
+        match event {
+            Event::Joined { player } => rows.insert(&player.clone(), InLobby { player }),
+            Event::Left { player } => rows.remove(&player),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// [Selects](select) the next round for these players, by their histories as far as those have been
+/// projected.
 pub async fn next_round(
     read_models: &Projections,
-    player: &str,
+    players: &[String],
     filter: Filter,
     choose: impl FnOnce(usize) -> usize,
 ) -> Result<Option<&'static Round>, Error> {
-    let history = rounds_played(read_models, player).await?;
+    // A set, so that a round which several raced together counts once.
+    let mut played = BTreeSet::new();
+    for player in players {
+        for Played {
+            graph, round, time, ..
+        } in history_of(read_models, player).await?
+        {
+            if graph == GRAPH {
+                played.insert((time, round));
+            }
+        }
+    }
+
+    let history: Vec<String> = played.into_iter().map(|(_, round)| round).collect();
     Ok(select(rounds(), filter, &history, choose))
 }
 
-/// The lookup `next_round`: the caller's own, chosen at random.
+/// The lookup `next_round`: at random, for the racers of the room that it is asked in.
 pub async fn look_up_next_round(
     read_models: Projections,
     caller: Caller,
     filter: Filter,
 ) -> Result<Option<&'static Round>, Error> {
+    let mut players = match racers(&read_models).await {
+        Err(Error::NotFound(_)) => Vec::new(),
+        racers => racers?,
+    };
+    // Anyone may name any room, and is to learn nothing of one that they are not in.
+    let actor = caller.actor.to_string();
+    if players.is_empty() || !(players.contains(&actor) || caller.is_gm()) {
+        players = vec![actor];
+    }
+
     let choose = |count| rand::random_range(0..count);
-    next_round(&read_models, &caller.actor, filter, choose).await
+    next_round(&read_models, &players, filter, choose).await
 }
 
-/// The ids of the rounds that a player has entered on this graph, oldest first.
-async fn rounds_played(read_models: &Projections, player: &str) -> Result<Vec<String>, Error> {
+/// It waits for the room's rows, which after a crash may lack its latest rounds.
+async fn racers(read_models: &Projections) -> Result<Vec<String>, Error> {
+    let Some(room) = read_models.asked_in() else {
+        return Ok(Vec::new());
+    };
+    for name in [RouteRacers::NAME, RouteHistory::NAME] {
+        read_models.wait_for_room(name, room, PATIENCE).await?;
+    }
+
+    let query = Query {
+        room: Some(room.into()),
+        ..Query::default()
+    };
+    let rows = read_models.rows::<RouteRacers>(&query).await?.rows;
+    Ok(rows.into_iter().map(|row| row.data.player).collect())
+}
+
+async fn history_of(read_models: &Projections, player: &str) -> Result<Vec<Played>, Error> {
     let mut query = Query {
         index: Some("player".into()),
         equals: Some(player.into()),
@@ -86,17 +157,10 @@ async fn rounds_played(read_models: &Projections, player: &str) -> Result<Vec<St
     let mut history = Vec::new();
     loop {
         let page = read_models.rows::<RouteHistory>(&query).await?;
-        for row in page.rows {
-            if row.data.graph == GRAPH {
-                history.push(row.data);
-            }
-        }
+        history.extend(page.rows.into_iter().map(|row| row.data));
         if page.next.is_none() {
-            break;
+            return Ok(history);
         }
         query.after = page.next;
     }
-
-    history.sort_by_key(|played| played.time);
-    Ok(history.into_iter().map(|played| played.round).collect())
 }

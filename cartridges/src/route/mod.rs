@@ -15,7 +15,7 @@ mod state;
 pub use command::Command;
 pub use event::Event;
 pub use graph::{Category, GRAPH, targets};
-pub use history::{Played, RouteHistory, look_up_next_round, next_round};
+pub use history::{InLobby, Played, RouteHistory, RouteRacers, look_up_next_round, next_round};
 pub use leaderboard::{
     DailyBest, Day, Leader, Leaderboard, Overall, RouteDaily, RouteLeaders,
     look_up_daily_leaderboard, look_up_leaderboard,

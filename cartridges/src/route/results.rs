@@ -59,7 +59,7 @@ impl Projection for RouteResults {
                     rows.insert(&format!("{:012}", record.at.seq), finish)?;
                 }
             }
-            Event::Joined { .. } | Event::Went { .. } => {}
+            _ => {}
         }
         Ok(())
     }

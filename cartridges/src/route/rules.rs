@@ -2,18 +2,25 @@
 
 use std::time::Duration;
 
+use roomlog::serde_json::{Value, json};
 use roomlog::store::text::excerpt;
-use roomlog::{Caller, Context, Declared, Refusal, Rules, Time};
+use roomlog::{
+    Admission, Caller, Context, Declared, DocumentAccess, OnPresence, Refusal, Rules, Time,
+};
 
 use super::command::Command;
 use super::event::Event;
 use super::graph::{GRAPH, targets};
 use super::round::{Round, rounds};
 use super::selector::daily;
-use super::state::{Mode, Race, Started, no_round, not_racing, racer_entity};
+use super::state::{Mode, Race, Started, no_round, not_racing};
+use crate::upgrade_unfinished;
 
 /// Long enough for everyone's screen to introduce the round.
 const COUNTDOWN: Duration = Duration::from_secs(5);
+
+/// Long enough for a reload, or a short break in the network.
+const AWAY_AFTER: Duration = Duration::from_secs(10);
 
 /// Each is an event of the commit that starts the round.
 const MOST_RACERS: usize = 100;
@@ -22,30 +29,98 @@ impl Rules for Race {
     type Command = Command;
     type View = Declared;
 
+    const CREATE_COMMANDS: &[&str] = &["Open"];
+    const JOIN_COMMANDS: &[&str] = &["Join"];
+
     fn decide(&self, command: Command, context: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
         let caller = context.caller();
+        let player = caller.actor.to_string();
         let now = context.now();
 
         match command {
-            Command::Join => join(self, &caller.actor),
-            Command::Start { mode, round } => start(self, caller, mode, round.as_deref(), now),
-            Command::Go { to } => go(self, &caller.actor, to, now),
+            // Their events would keep roomlog 0.1.0 from loading the room.
+            Command::SetAway { .. } if context.may_roll_back() => Ok(Vec::new()),
+            Command::Open { .. } | Command::Leave | Command::GiveUp if context.may_roll_back() => {
+                Err(upgrade_unfinished())
+            }
+
+            Command::Open { listed } => open(self, player, listed),
+            Command::Join => join(self, &player),
+            Command::Leave if self.has_joined(&player) => Ok(vec![Event::Left { player }]),
+            Command::Leave => Ok(Vec::new()),
+            Command::Start {
+                mode,
+                round,
+                interrupt,
+            } => {
+                check_may_start(self, caller, interrupt)?;
+                start(self, caller, mode, round.as_deref(), now)
+            }
+            Command::Go { to } => go(self, &player, to, now),
+            Command::GiveUp => {
+                self.racing_at(&player).ok_or_else(not_racing)?;
+                Ok(vec![Event::GaveUp { player }])
+            }
+            Command::SetAway { player, away } => {
+                caller.must_be_gm()?;
+                Ok(vec![Event::AwaySet { player, away }])
+            }
         }
     }
 
     fn opens_at(&self) -> Option<Time> {
         self.started().map(Started::time)
     }
+
+    fn admit(&self, visitor: &Caller) -> Admission {
+        if self.has_joined(&visitor.actor) {
+            Admission::Play
+        } else {
+            Admission::No
+        }
+    }
+
+    fn listing(&self) -> Option<Value> {
+        let racers = self.present().count();
+        let is_open = self.heat.get().listed && racers > 0 && self.racers.len() < MOST_RACERS;
+        is_open.then(|| json!({ "lead": self.lead(), "racers": racers }))
+    }
+
+    fn on_presence(&self) -> Vec<OnPresence<Command>> {
+        let mut waiting = Vec::new();
+        // Someone who races alone holds nobody up, unless their lobby is listed.
+        let matters = self.racers.len() > 1 || self.heat.get().listed;
+        for (player, racer) in self.standings() {
+            let command = Command::SetAway {
+                player: player.into(),
+                away: !racer.away(),
+            };
+            if *racer.away() {
+                waiting.push(OnPresence::here(player, command));
+            } else if matters {
+                waiting.push(OnPresence::gone(player, AWAY_AFTER, command));
+            }
+        }
+        waiting
+    }
+
+    fn document(&self, name: &str, caller: &Caller) -> DocumentAccess {
+        DocumentAccess::usual(name, caller)
+    }
+}
+
+fn open(race: &Race, player: String, listed: bool) -> Result<Vec<Event>, Refusal> {
+    if !race.racers.is_empty() {
+        return Err(Refusal::new("AlreadyOpen", "this lobby is open already"));
+    }
+    Ok(vec![Event::Opened { listed }, Event::Joined { player }])
 }
 
 fn join(race: &Race, player: &str) -> Result<Vec<Event>, Refusal> {
-    let started = race.started();
-    if race.racers.contains(&racer_entity(player)) {
+    if race.has_joined(player) {
         return Ok(Vec::new());
     }
-
-    let is_for_one = started.is_some_and(|started| started.mode != Mode::Lobby);
-    if is_for_one || race.racers.len() >= MOST_RACERS {
+    if race.racers.len() >= MOST_RACERS {
         return Err(Refusal::new(
             "RaceFull",
             "there is no place left in this race",
@@ -55,7 +130,11 @@ fn join(race: &Race, player: &str) -> Result<Vec<Event>, Refusal> {
     let mut events = vec![Event::Joined {
         player: player.into(),
     }];
-    if let Some(started) = started {
+    // Otherwise they wait for the next.
+    if let Some(started) = race.started()
+        && started.mode == Mode::Lobby
+        && race.standings().any(|(_, racer)| racer.is_racing())
+    {
         events.push(entered(player, &started.round));
     }
     Ok(events)
@@ -68,7 +147,6 @@ fn start(
     round_id: Option<&str>,
     now: Time,
 ) -> Result<Vec<Event>, Refusal> {
-    check_may_start(race, caller)?;
     let round = find_round(mode, round_id, now)?;
 
     let mut players: Vec<&str> = race.players().collect();
@@ -97,22 +175,24 @@ fn start(
     Ok(events)
 }
 
-fn check_may_start(race: &Race, caller: &Caller) -> Result<(), Refusal> {
-    if let Some(host) = &race.heat.get().host
-        && *host != caller.actor
-        && !caller.is_gm()
-    {
+fn check_may_start(race: &Race, caller: &Caller, interrupt: bool) -> Result<(), Refusal> {
+    let actor = Some(caller.actor.as_str());
+    let host = race.heat.get().host.as_deref();
+    let may_start = host.is_none() || host == actor || race.lead() == actor || caller.is_gm();
+    if !may_start {
         return Err(Refusal::new(
             "Forbidden",
-            "only the first to join, or a GM, starts the round",
+            "only the lobby's lead, or a GM, starts the round",
         ));
     }
 
-    let interrupts_others = race.is_running() && race.racers.len() > 1;
-    if interrupts_others && !caller.is_gm() {
+    let mut rivals = race
+        .standings()
+        .filter(|(player, _)| Some(*player) != actor);
+    if !interrupt && rivals.any(|(_, rival)| !rival.away() && rival.is_racing()) {
         return Err(Refusal::new(
             "AlreadyStarted",
-            "the next round can start once someone has finished",
+            "others are still racing, and a new round would end that",
         ));
     }
     Ok(())

@@ -18,6 +18,7 @@ const RACER_PREFIX: &str = "@";
 #[computed(round = |race, _| race.started().map(|started| &started.round), of(heat))]
 #[computed(artwork = |race, _| race.started().map(Started::artwork), of(heat))]
 #[computed(started_at = |race, _| race.started().map(Started::time), of(heat))]
+#[computed(lead = |race, _| race.lead(), of(heat, racers))]
 #[computed(targets = Race::targets_of, of(racers))]
 #[computed(trail = Race::trail_of, of(racers))]
 #[computed(crossings = Race::crossings_of, of(racers))]
@@ -32,9 +33,11 @@ pub struct Race {
 #[roomlog::state]
 #[derive(Default)]
 pub(super) struct Heat {
-    /// The first to join, who may start a lobby's round.
+    /// The first to join, or whoever they left the lobby to.
     pub host: Option<String>,
     pub started: Option<Started>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub listed: bool,
 }
 
 impl Named for Heat {
@@ -73,6 +76,7 @@ pub enum Mode {
 
 #[roomlog::state(public, reader)]
 #[derive(Default)]
+#[computed(waiting = |_, _| true, of(trail), when = |racer, _| racer.trail.is_empty())]
 pub(super) struct Racer {
     /// Their latest places, ending where they are. Empty before a round starts. A view has only the
     /// last, and only their own view and a GM's.
@@ -81,11 +85,16 @@ pub(super) struct Racer {
     pub moves: u32,
     /// From the shared start to their arrival.
     pub finished_after_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gave_up: bool,
+    /// Whether they have had no connection for a while. Nobody waits for them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub away: bool,
 }
 
-impl Racer {
-    pub fn has_finished(&self) -> bool {
-        self.finished_after_ms.is_some()
+impl RacerReader<'_> {
+    pub fn is_racing(self) -> bool {
+        self.finished_after_ms().is_none() && !self.gave_up() && !self.trail().is_empty()
     }
 }
 
@@ -94,14 +103,28 @@ impl Race {
         self.heat.get().started.as_ref()
     }
 
-    /// Whether a round has started, and nobody has finished it.
-    pub(super) fn is_running(&self) -> bool {
-        if self.started().is_none() {
-            return false;
+    /// Who is to start the next round: the host, or while they are away, someone who is not.
+    pub(super) fn lead(&self) -> Option<&str> {
+        let host = self.heat.get().host.as_deref();
+        if self.present().any(|player| Some(player) == host) {
+            return host;
         }
-        self.racers
-            .scan()
-            .all(|(_, racer)| racer.finished_after_ms().is_none())
+        self.present().next().or(host)
+    }
+
+    /// Each racer, by their actor.
+    pub(super) fn standings(&self) -> impl Iterator<Item = (&str, RacerReader<'_>)> {
+        let entities = self.racers.scan();
+        entities.map(|(entity, racer)| (&entity[RACER_PREFIX.len()..], racer))
+    }
+
+    pub(super) fn present(&self) -> impl Iterator<Item = &str> {
+        let present = self.standings().filter(|(_, racer)| !racer.away());
+        present.map(|(player, _)| player)
+    }
+
+    pub(super) fn has_joined(&self, player: &str) -> bool {
+        self.racers.contains(&racer_entity(player))
     }
 
     fn racer(&self, player: &str) -> Option<&Racer> {
@@ -109,17 +132,16 @@ impl Race {
     }
 
     pub(super) fn players(&self) -> impl Iterator<Item = &str> {
-        let entities = self.racers.scan();
-        entities.map(|(entity, _)| &entity[RACER_PREFIX.len()..])
+        self.standings().map(|(player, _)| player)
     }
 
-    /// Where a player is, if they are in a round and have not finished it.
+    /// Where a player is, if they are in a round and still racing it.
     pub(super) fn racing_at(&self, player: &str) -> Option<&str> {
-        let racer = self.racer(player)?;
-        if racer.has_finished() {
+        let racer = self.racers.read(&racer_entity(player))?;
+        if !racer.is_racing() {
             return None;
         }
-        racer.trail.last().map(String::as_str)
+        racer.trail().last().map(String::as_str)
     }
 
     /// Where the viewer can go next.

@@ -4,6 +4,8 @@
     reason = "fields are named for what they hold, and creatures are named by id"
 )]
 
+use std::collections::BTreeSet;
+
 use roomlog::Sensitive;
 
 use super::creature::{Condition, Side};
@@ -25,10 +27,29 @@ pub enum Command {
         #[serde(default)]
         hidden: bool,
     },
-    /// Replaces the map. For a GM.
+    /// Says who plays a creature; with nobody, the GM does. For a GM.
+    SetPlayer {
+        creature: String,
+        player: Option<String>,
+    },
+    /// Replaces the map. Creatures that it has no square for come to its edge. For a GM.
     DrawMap { map: Map },
     /// Builds or clears one square of wall, as when a door opens. For a GM.
     SetWall { cell: Cell, wall: bool },
+    /// Builds or clears many squares at once, and any doors on them. For a GM.
+    SetWalls { cells: BTreeSet<Cell>, wall: bool },
+    /// Puts a closed door on a square. For a GM.
+    AddDoor { cell: Cell },
+    /// Opens or closes a door. A player's creature must stand next to it.
+    OpenDoor {
+        by: Option<String>,
+        cell: Cell,
+        open: bool,
+    },
+    /// Puts a light on a square, or with a `radius` of 0 takes it away. For a GM.
+    SetLight { cell: Cell, radius: u16 },
+    /// Lights every square, or leaves that to lights and torches. For a GM.
+    SetDaylight { daylight: bool },
     /// Sets how far a creature sees in the dark, and how far its torch shines. For a GM.
     SetSenses {
         creature: String,
@@ -39,6 +60,12 @@ pub enum Command {
     SetHidden { creature: String, hidden: bool },
     /// Writes a note that only GMs read. An empty `text` removes it. For a GM.
     SetNote { title: String, text: String },
+    /// The same, but it overwrites nothing unseen. `was` is the note as the editor opened it, whatever its title is now. For a GM.
+    SaveNote {
+        title: String,
+        text: String,
+        was: Option<Note>,
+    },
     /// Takes a creature off the table. For a GM.
     RemoveCreature { creature: String },
     /// Adds to a creature's inventory. For a GM.
@@ -88,6 +115,12 @@ pub enum Command {
     Say { text: Sensitive<String> },
     /// What to call the sender at the table.
     SetName { name: Sensitive<String> },
+    /// Names the campaign. It can create a room. For a GM.
+    SetTitle { title: String },
+    /// Takes a seat at the table, as with an invitation.
+    Join { name: Sensitive<String> },
+    /// Takes a player's seat and creatures away, and lets them join no more. For a GM.
+    Dismiss { player: String },
     /// A macro: if the target has at most `at_most_hp`, it dies and `by` takes its inventory. Otherwise nothing happens.
     Finish {
         by: String,
@@ -101,4 +134,11 @@ pub enum Command {
         radius: u16,
         damage: Dice,
     },
+}
+
+/// One of the GM's notes.
+#[roomlog::data]
+pub struct Note {
+    pub title: String,
+    pub text: String,
 }

@@ -44,8 +44,10 @@ pub struct Creature {
     #[visible(when = |creature, _| creature.hidden)]
     pub hidden: bool,
     /// How many squares it sees without light.
+    #[visible(gm, under = "senses")]
     pub darkvision: u16,
     /// How many squares the light that it carries reaches.
+    #[visible(gm, under = "senses")]
     pub torch: u16,
 }
 

@@ -4,11 +4,14 @@
     reason = "fields are named for what they hold, and creatures are named by id"
 )]
 
+use std::collections::BTreeSet;
+
 use roomlog::Personal;
 
 use super::creature::{Condition, Side};
 use super::dice::Roll;
 use super::map::{Cell, Map};
+use super::story::DeedKind;
 
 /// What can happen at a table. Events record outcomes, dice included, so the fold rolls nothing.
 #[roomlog::data]
@@ -106,6 +109,77 @@ pub enum Event {
         title: String,
         text: String,
     },
+    /// The map is of another place, and has fog of its own.
+    SceneSet {
+        scene: u64,
+    },
+    /// Doors on those squares go too.
+    WallsSet {
+        cells: BTreeSet<Cell>,
+        wall: bool,
+    },
+    DoorAdded {
+        cell: Cell,
+    },
+    /// A `radius` of 0 removes the light.
+    LightSet {
+        cell: Cell,
+        radius: u16,
+    },
+    DaylightSet {
+        daylight: bool,
+    },
+    /// `player` is an actor.
+    PlayerSet {
+        creature: String,
+        player: Option<String>,
+    },
+    TitleSet {
+        title: String,
+    },
+    /// `player` is an actor. One who is not `seated` was dismissed.
+    SeatSet {
+        player: String,
+        seated: bool,
+    },
+    /// A line for the story. The events that do what it tells of follow it.
+    Told {
+        kind: DeedKind,
+        by: Option<String>,
+        outcomes: Vec<Outcome>,
+    },
+}
+
+impl Event {
+    /// Whether roomlog 0.1.0 could not load a room that has it.
+    pub(super) fn is_new(&self) -> bool {
+        self.is_aside()
+            || matches!(
+                self,
+                Self::WallsSet { .. }
+                    | Self::DoorAdded { .. }
+                    | Self::LightSet { .. }
+                    | Self::DaylightSet { .. }
+                    | Self::PlayerSet { .. }
+                    | Self::TitleSet { .. }
+                    | Self::SeatSet { .. }
+            )
+    }
+
+    /// Whether its command does its work without it.
+    pub(super) fn is_aside(&self) -> bool {
+        matches!(self, Self::Told { .. } | Self::SceneSet { .. })
+    }
+}
+
+/// What a deed did to one creature.
+#[roomlog::data]
+#[derive(PartialEq, Eq)]
+pub struct Outcome {
+    pub target: String,
+    /// The damage or healing; none for a miss or a finishing blow.
+    pub amount: Option<u32>,
+    pub dies: bool,
 }
 
 /// What did the damage.

@@ -7,10 +7,12 @@ use roomlog::{Fold, Refusal, Snapshot, Upcasters};
 
 use super::creature::{Creature, CreatureReader};
 use super::dice::Roll;
-use super::event::Event;
-use super::map::{Cell, Map};
+use super::event::{Event, Outcome};
+use super::map::{Board, Map};
 use super::refusals::{creature_exists, dead, no_fight, no_such_creature};
-use super::state::{LogLine, Tabletop, Turns, note_entity, player_entity};
+use super::sight::witnesses;
+use super::state::{Log, LogLine, Tabletop, Turns, note_entity, player_entity};
+use super::story::{DeedKind, Figure, Target};
 use super::upcast;
 
 impl Fold for Tabletop {
@@ -78,12 +80,12 @@ impl Fold for Tabletop {
             Event::FightStarted { order } => self.start_fight(order)?,
             Event::TurnEnded => self.end_turn()?,
             Event::FightEnded => *self.turns.get_mut() = Turns::default(),
-            Event::Said { by, text } => self.log.get_mut().push(LogLine::Said { by, text }),
+            Event::Said { by, text } => self.add_line(LogLine::Said { by, text }),
             Event::PlayerNamed { player, name } => {
                 self.names.insert(&player_entity(&player), name);
             }
             Event::MapDrawn { map } => self.draw_map(map)?,
-            Event::WallSet { cell, wall } => self.set_wall(cell, wall)?,
+            Event::WallSet { cell, wall } => self.map.get_mut().set_wall(cell, wall)?,
             Event::SensesSet {
                 creature,
                 darkvision,
@@ -95,6 +97,17 @@ impl Fold for Tabletop {
             }
             Event::HiddenSet { creature, hidden } => self.set_hidden(&creature, hidden)?,
             Event::NoteSet { title, text } => self.set_note(&title, text),
+            Event::SceneSet { scene } => self.map.get_mut().scene = Some(scene),
+            Event::WallsSet { cells, wall } => self.map.get_mut().set_walls(cells, wall)?,
+            Event::DoorAdded { cell } => self.map.get_mut().add_door(cell)?,
+            Event::LightSet { cell, radius } => self.map.get_mut().set_light(cell, radius)?,
+            Event::DaylightSet { daylight } => self.map.get_mut().daylight = daylight,
+            Event::PlayerSet { creature, player } => self.set_player(&creature, player)?,
+            Event::TitleSet { title } => *self.title.get_mut() = title,
+            Event::SeatSet { player, seated } => {
+                self.seats.get_mut().insert(player, seated);
+            }
+            Event::Told { kind, by, outcomes } => self.tell(kind, by.as_deref(), outcomes)?,
         }
         Ok(())
     }
@@ -109,6 +122,7 @@ impl Snapshot for Tabletop {
     const FIXTURES: &[&str] = &[
         include_str!("fixture.jsonl"),
         include_str!("fog_fixture.jsonl"),
+        include_str!("story_fixture.jsonl"),
     ];
 }
 
@@ -180,9 +194,41 @@ impl Tabletop {
             ));
         }
 
-        let line = LogLine::Rolled { by, purpose, roll };
-        self.log.get_mut().push(line);
+        self.add_line(LogLine::Rolled { by, purpose, roll });
         Ok(())
+    }
+
+    fn add_line(&mut self, line: LogLine) {
+        self.log.get_mut().push(line);
+        self.story.get_mut().count_line(Log::LINES);
+    }
+
+    /// Who saw it is worked out here and not in a decision, whose premises it would all become.
+    fn tell(
+        &mut self,
+        kind: DeedKind,
+        by: Option<&str>,
+        outcomes: Vec<Outcome>,
+    ) -> Result<(), Refusal> {
+        let mut targets = Vec::new();
+        for outcome in outcomes {
+            targets.push(Target {
+                figure: self.figure(&outcome.target)?,
+                amount: outcome.amount,
+                dies: outcome.dies,
+            });
+        }
+        let by = by.map(|id| self.figure(id)).transpose()?;
+        self.story.get_mut().tell(kind, by, targets);
+        Ok(())
+    }
+
+    fn figure(&self, id: &str) -> Result<Figure, Refusal> {
+        let creature = self.creature(id)?;
+        Ok(Figure {
+            name: creature.name.clone(),
+            witnesses: witnesses(self, creature.into()),
+        })
     }
 
     fn start_fight(&mut self, order: Vec<String>) -> Result<(), Refusal> {
@@ -222,20 +268,20 @@ impl Tabletop {
     }
 
     fn draw_map(&mut self, map: Map) -> Result<(), Refusal> {
-        map.check()?;
-        *self.map.get_mut() = map;
+        let board = Board {
+            scene: self.map.get().scene,
+            ..map.into()
+        };
+        board.check()?;
+        *self.map.get_mut() = board;
         Ok(())
     }
 
-    fn set_wall(&mut self, cell: Cell, wall: bool) -> Result<(), Refusal> {
-        let map = self.map.get_mut();
-        map.check_cell(cell)?;
-
-        if wall {
-            map.walls.insert(cell);
-        } else {
-            map.walls.remove(&cell);
-        }
+    fn set_player(&mut self, id: &str, player: Option<String>) -> Result<(), Refusal> {
+        let creature = self.creature_mut(id)?;
+        // Only the GM's monsters can hide.
+        creature.hidden &= player.is_none();
+        creature.player = player;
         Ok(())
     }
 

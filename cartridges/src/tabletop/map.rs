@@ -33,11 +33,11 @@ impl Cell {
     }
 }
 
-/// The ground. A table with no map has no fog.
-#[roomlog::state]
+/// A map, as a GM draws it.
+#[roomlog::data]
 #[derive(Default, PartialEq, Eq)]
 pub struct Map {
-    /// Squares across; 0 if there is no map.
+    /// Squares across.
     pub width: u16,
     /// Squares down.
     pub height: u16,
@@ -52,8 +52,43 @@ pub struct Map {
     pub lights: Vec<Light>,
 }
 
-/// A source of light.
+/// The map as it stands. A table with none has no fog.
 #[roomlog::state]
+#[derive(Default, PartialEq, Eq)]
+pub struct Board {
+    /// Squares across; 0 if there is no map.
+    pub width: u16,
+    /// Squares down.
+    pub height: u16,
+    /// Whether every square is lit.
+    pub daylight: bool,
+    /// Squares that block sight, light and players' moves.
+    pub walls: BTreeSet<Cell>,
+    /// Fixed lights.
+    pub lights: Vec<Light>,
+    /// Squares that players can open and close. One is closed while it is among the walls.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub doors: BTreeSet<Cell>,
+    /// Which place it shows. Players keep what they have explored of each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scene: Option<u64>,
+}
+
+impl From<Map> for Board {
+    fn from(map: Map) -> Self {
+        Self {
+            width: map.width,
+            height: map.height,
+            daylight: map.daylight,
+            walls: map.walls,
+            lights: map.lights,
+            ..Self::default()
+        }
+    }
+}
+
+/// A source of light.
+#[roomlog::state(public)]
 #[derive(Copy, PartialEq, Eq)]
 pub struct Light {
     /// Where it is.
@@ -70,11 +105,11 @@ pub(super) struct Trace {
     pub last_open: Cell,
 }
 
-impl Named for Map {
+impl Named for Board {
     const NAME: &str = "#map";
 }
 
-impl Map {
+impl Board {
     pub(super) fn is_drawn(&self) -> bool {
         self.width > 0
     }
@@ -110,6 +145,46 @@ impl Map {
         }
         for light in &self.lights {
             self.check_cell(light.cell)?;
+        }
+        Ok(())
+    }
+
+    /// The square of the map that is nearest to one which may be off it.
+    pub(super) fn nearest(&self, cell: Cell) -> Cell {
+        Cell {
+            x: cell.x.min(self.width.saturating_sub(1)),
+            y: cell.y.min(self.height.saturating_sub(1)),
+        }
+    }
+
+    pub(super) fn set_wall(&mut self, cell: Cell, wall: bool) -> Result<(), Refusal> {
+        self.check_cell(cell)?;
+        if wall {
+            self.walls.insert(cell);
+        } else {
+            self.walls.remove(&cell);
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_walls(&mut self, cells: BTreeSet<Cell>, wall: bool) -> Result<(), Refusal> {
+        for cell in cells {
+            self.set_wall(cell, wall)?;
+            self.doors.remove(&cell);
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_door(&mut self, cell: Cell) -> Result<(), Refusal> {
+        self.doors.insert(cell);
+        self.set_wall(cell, true)
+    }
+
+    pub(super) fn set_light(&mut self, cell: Cell, radius: u16) -> Result<(), Refusal> {
+        self.check_cell(cell)?;
+        self.lights.retain(|light| light.cell != cell);
+        if radius > 0 {
+            self.lights.push(Light { cell, radius });
         }
         Ok(())
     }

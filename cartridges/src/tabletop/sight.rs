@@ -6,8 +6,9 @@ use std::ops::Range;
 use roomlog::disclosure::{Delta, Mask, Sight};
 
 use super::creature::CreatureReader;
-use super::map::{Cell, Light, Map};
+use super::map::{Board, Cell, Light};
 use super::state::Tabletop;
+use super::story::Witnesses;
 
 /// How far anyone sees, and any light reaches, in squares.
 pub(super) const RANGE: u16 = 20;
@@ -19,6 +20,19 @@ struct InLineOfSight {
     before: Cell,
 }
 
+impl InLineOfSight {
+    fn is_lit(&self, map: &Board, lights: &[Light]) -> bool {
+        // A wall shows by the light on the viewer's side of it, or it would betray a torch behind
+        // it.
+        let lit = if map.is_wall(self.cell) {
+            self.before
+        } else {
+            self.cell
+        };
+        map.daylight || lights.iter().any(|light| shines_on(map, light, lit))
+    }
+}
+
 /// None if there is no map, and so no fog. It reads only the fields that matter, so that the
 /// host does not ask again for a blow or an item.
 pub(super) fn party_sight(state: &Tabletop) -> Option<Sight> {
@@ -27,6 +41,23 @@ pub(super) fn party_sight(state: &Tabletop) -> Option<Sight> {
         return None;
     }
 
+    let (lights, party) = lights_and_party(state, map);
+    let group = shared_sight(map, &lights, &party);
+
+    let mut deltas = BTreeMap::new();
+    for (actor, creatures) in by_player(&party) {
+        deltas.insert(actor.into(), player_delta(map, &group, &creatures));
+    }
+
+    Some(Sight {
+        group,
+        deltas,
+        focus: party.iter().map(|member| (*member.cell()).into()).collect(),
+        landmarks: map.walls.iter().map(|&wall| wall.into()).collect(),
+    })
+}
+
+fn lights_and_party<'a>(state: &'a Tabletop, map: &Board) -> (Vec<Light>, Vec<CreatureReader<'a>>) {
     let mut lights = map.lights.clone();
     let mut party = Vec::new();
     for (_, creature) in state.creatures.scan() {
@@ -44,24 +75,61 @@ pub(super) fn party_sight(state: &Tabletop) -> Option<Sight> {
             party.push(creature);
         }
     }
+    (lights, party)
+}
 
-    let group = shared_sight(map, &lights, &party);
-
-    let mut deltas = BTreeMap::new();
-    for (actor, creatures) in by_player(&party) {
-        deltas.insert(actor.into(), player_delta(map, &group, &creatures));
+/// Who sees a creature. It agrees with [`party_sight`], but traces only the lines to one square,
+/// since the fold asks it.
+pub(super) fn witnesses(state: &Tabletop, creature: CreatureReader) -> Witnesses {
+    let map = state.map.get();
+    let cell = *creature.cell();
+    let mut witnesses = Witnesses::default();
+    if *creature.hidden() {
+        return witnesses;
     }
 
-    Some(Sight {
-        group,
-        deltas,
-        focus: party.iter().map(|member| (*member.cell()).into()).collect(),
-        landmarks: map.walls.iter().map(|&wall| wall.into()).collect(),
-    })
+    witnesses.party = !map.is_drawn();
+    if map.contains(cell) {
+        let (lights, party) = lights_and_party(state, map);
+        witnesses.party = party
+            .iter()
+            .any(|member| sees_by_light(map, &lights, *member, cell));
+        for (actor, own) in by_player(&party) {
+            if player_sees(map, &own, cell, witnesses.party) != witnesses.party {
+                witnesses.except.insert(actor.into());
+            }
+        }
+    }
+
+    // A player always sees their own creature.
+    if let Some(player) = creature.player() {
+        witnesses.except.remove(player);
+        if !witnesses.party {
+            witnesses.except.insert(player.clone());
+        }
+    }
+    witnesses
+}
+
+fn sees_by_light(map: &Board, lights: &[Light], member: CreatureReader, cell: Cell) -> bool {
+    if *member.cell() == cell {
+        return true;
+    }
+    let square = in_line_of_sight(map, *member.cell(), RANGE, cell);
+    !member.is_blind() && square.is_some_and(|square| square.is_lit(map, lights))
+}
+
+fn player_sees(map: &Board, creatures: &[CreatureReader], cell: Cell, party_sees: bool) -> bool {
+    let mut sighted = creatures.iter().filter(|one| !one.is_blind()).peekable();
+    if sighted.peek().is_none() {
+        return creatures.iter().any(|one| *one.cell() == cell);
+    }
+    party_sees
+        || sighted.any(|one| in_line_of_sight(map, *one.cell(), *one.darkvision(), cell).is_some())
 }
 
 /// The squares that the party stands on, and the lit ones that any of its members sees.
-fn shared_sight(map: &Map, lights: &[Light], party: &[CreatureReader]) -> Mask {
+fn shared_sight(map: &Board, lights: &[Light], party: &[CreatureReader]) -> Mask {
     let mut seen = Mask::default();
     for member in party {
         seen.insert((*member.cell()).into());
@@ -69,23 +137,16 @@ fn shared_sight(map: &Map, lights: &[Light], party: &[CreatureReader]) -> Mask {
             continue;
         }
 
-        for InLineOfSight { cell, before } in line_of_sight(map, *member.cell(), RANGE) {
-            // A wall shows by the light on the viewer's side of it, or it would betray a torch
-            // behind it.
-            let needs_light = if map.is_wall(cell) { before } else { cell };
-            if is_lit(map, lights, needs_light) {
-                seen.insert(cell.into());
+        for square in line_of_sight(map, *member.cell(), RANGE) {
+            if square.is_lit(map, lights) {
+                seen.insert(square.cell.into());
             }
         }
     }
     seen
 }
 
-fn is_lit(map: &Map, lights: &[Light], cell: Cell) -> bool {
-    map.daylight || lights.iter().any(|light| shines_on(map, light, cell))
-}
-
-fn shines_on(map: &Map, light: &Light, cell: Cell) -> bool {
+fn shines_on(map: &Board, light: &Light, cell: Cell) -> bool {
     is_within(light.cell, light.radius, cell) && !map.trace(light.cell, cell).blocked
 }
 
@@ -100,7 +161,7 @@ fn by_player<'a>(party: &[CreatureReader<'a>]) -> BTreeMap<&'a str, Vec<Creature
 }
 
 /// How the sight of a player with these creatures differs from the party's.
-fn player_delta(map: &Map, group: &Mask, creatures: &[CreatureReader]) -> Delta {
+fn player_delta(map: &Board, group: &Mask, creatures: &[CreatureReader]) -> Delta {
     if creatures.iter().all(|creature| creature.is_blind()) {
         let underfoot: Mask = creatures
             .iter()
@@ -128,27 +189,25 @@ fn player_delta(map: &Map, group: &Mask, creatures: &[CreatureReader]) -> Delta 
 }
 
 /// The squares within a circle that nothing blocks from its centre.
-fn line_of_sight(map: &Map, centre: Cell, radius: u16) -> Vec<InLineOfSight> {
+fn line_of_sight(map: &Board, centre: Cell, radius: u16) -> Vec<InLineOfSight> {
     let radius = radius.min(RANGE);
 
     let mut squares = Vec::new();
     for y in span(centre.y, radius, map.height) {
         for x in span(centre.x, radius, map.width) {
-            let cell = Cell { x, y };
-            if !is_within(centre, radius, cell) {
-                continue;
-            }
-
-            let trace = map.trace(centre, cell);
-            if !trace.blocked {
-                squares.push(InLineOfSight {
-                    cell,
-                    before: trace.last_open,
-                });
-            }
+            squares.extend(in_line_of_sight(map, centre, radius, Cell { x, y }));
         }
     }
     squares
+}
+
+fn in_line_of_sight(map: &Board, centre: Cell, radius: u16, cell: Cell) -> Option<InLineOfSight> {
+    if !is_within(centre, radius, cell) {
+        return None;
+    }
+    let trace = map.trace(centre, cell);
+    let before = trace.last_open;
+    (!trace.blocked).then_some(InLineOfSight { cell, before })
 }
 
 /// The coordinates within `radius` of `middle`, along a side of the map.

@@ -1,14 +1,15 @@
 //! The state.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
-use roomlog::{Entities, Named, Personal, Refusal, Singleton};
+use roomlog::{Entities, Named, Personal, Refusal, Singleton, Watched};
 
 use super::creature::Creature;
 use super::creature::CreatureReader;
 use super::dice::Roll;
-use super::map::Map;
+use super::map::Board;
 use super::refusals::no_such_creature;
+use super::story::Story;
 
 // An entity's name is unique in the whole room, so all but creatures have a prefix.
 pub(super) const PLAYER_PREFIX: &str = "@";
@@ -32,11 +33,20 @@ pub struct Tabletop {
     #[visible(everyone)]
     pub log: Singleton<Log>,
     /// The ground.
-    #[visible(everyone, as = Map::view)]
-    pub map: Singleton<Map>,
+    #[visible(everyone, as = Board::view)]
+    pub map: Singleton<Board>,
     /// What only GMs read, by title.
     #[visible(gm, prefix = NOTE_PREFIX)]
     pub notes: Entities<String>,
+    /// Who did what to whom, between the log's lines.
+    #[visible(everyone, as = Story::view)]
+    pub story: Watched<Story>,
+    /// The campaign's name; empty if it has none.
+    #[visible(everyone)]
+    pub title: Watched<String>,
+    /// The actors who have joined, and whether each still has their seat.
+    #[visible(everyone)]
+    pub seats: Watched<BTreeMap<String, bool>>,
 }
 
 impl Tabletop {
@@ -145,7 +155,7 @@ impl Named for Log {
 
 impl Log {
     /// Enough to fill a screen for someone who joins late.
-    const LINES: usize = 50;
+    pub(super) const LINES: usize = 50;
 
     pub(super) fn push(&mut self, line: LogLine) {
         if self.0.len() == Self::LINES {

@@ -4,7 +4,7 @@
 use roomlog::{Singleton, Viewer};
 
 use super::creature::{Creature, CreatureReader};
-use super::map::{Cell, Map};
+use super::map::{Board, Cell, Light};
 use super::state::{Tabletop, Turns};
 
 /// The order of a fight, less those whom the viewer cannot see.
@@ -23,6 +23,15 @@ pub struct TurnsView {
 pub struct MapView {
     /// A character for each square: `.` floor and `#` wall in sight, `,` and `+` as remembered, and a space if never seen.
     pub rows: Vec<String>,
+    /// The doors in sight. A closed one is a wall in `rows`.
+    pub doors: Vec<Cell>,
+    /// The lights in sight.
+    pub lights: Vec<Light>,
+    /// For a GM: whether every square is lit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub daylight: Option<bool>,
+    /// Tells this map from others.
+    pub scene: u64,
 }
 
 /// The person whom a view is for.
@@ -81,7 +90,7 @@ impl Turns {
     }
 }
 
-impl Map {
+impl Board {
     pub(super) fn view(map: &Singleton<Self>, viewer: &Viewer) -> Option<MapView> {
         let map = map.get();
         if !map.is_drawn() {
@@ -91,6 +100,7 @@ impl Map {
         let visible = viewer.visible();
         let explored = viewer.explored();
         let landmarks = viewer.landmarks();
+        let is_in_sight = |cell: Cell| visible.is_none_or(|visible| visible.contains(cell.into()));
         let symbol = |cell: Cell| {
             // For a player, walls come from memory alone: one that changed out of sight stays as it
             // was.
@@ -98,7 +108,7 @@ impl Map {
                 Some(remembered) => remembered.contains(cell.into()),
                 None => map.is_wall(cell),
             };
-            if visible.is_none_or(|visible| visible.contains(cell.into())) {
+            if is_in_sight(cell) {
                 if is_wall() { '#' } else { '.' }
             } else if explored.is_some_and(|explored| explored.contains(cell.into())) {
                 if is_wall() { '+' } else { ',' }
@@ -109,6 +119,14 @@ impl Map {
 
         let row = |y| (0..map.width).map(|x| symbol(Cell { x, y })).collect();
         let rows = (0..map.height).map(row).collect();
-        Some(MapView { rows })
+        let doors = map.doors.iter().filter(|door| is_in_sight(**door));
+        let lights = map.lights.iter().filter(|light| is_in_sight(light.cell));
+        Some(MapView {
+            rows,
+            doors: doors.copied().collect(),
+            lights: lights.copied().collect(),
+            daylight: viewer.is_gm().then_some(map.daylight),
+            scene: map.scene.unwrap_or(0),
+        })
     }
 }

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{ARTEFACT, Blob, Diagnostic};
+use roomlog_event_store::{ARTEFACT, Blob, Diagnostic, DocumentEnd, DocumentWrite};
 
 use crate::support::*;
 
@@ -82,6 +82,18 @@ async fn no_table_keeps_a_row_of_a_deleted_room(database: &TestDatabase) {
     };
     let diagnostics = [(head.room.key, loaded)];
     store.diagnostics().record(&diagnostics).await.unwrap();
+    let edit = DocumentWrite {
+        room: head.room.key,
+        name: "notes",
+        after: DocumentEnd::default(),
+        bytes: b"a tell-tale note",
+        is_whole: false,
+        writers: &BTreeSet::from(["ann".into()]),
+        forgets_writers: false,
+    };
+    store.document_logs().append(edit).await.unwrap().unwrap();
+    let hosts = store.document_hosts();
+    hosts.add(head.room.key, "http://host").await.unwrap();
     let [_, unused] = tables_by_use(&store, "doomed").await;
     assert_eq!(unused, BTreeSet::new());
 

@@ -60,8 +60,48 @@ fn an_older_host_keeps_its_rooms_until_it_is_shut_out() {
     let host = Served::start(&roomlog, "");
     let gm = token(&roomlog, "gm", "gm", "");
     host.get(&view, &gm).problem(307, "Moved");
+
+    // The older binary would archive a room without its documents.
+    let notes = view.replace("/view", "/documents/notes");
+    let closing = test_support::web_socket(&host.url, &notes, &gm).read();
+    assert!(
+        closing
+            .unwrap()
+            .to_text()
+            .unwrap()
+            .contains("upgrade --finish")
+    );
     roomlog.get("upgrade --finish");
     host.get(&view, &gm).ok();
+}
+
+#[test]
+fn a_table_gets_no_event_that_an_older_binary_lacks_until_that_is_shut_out() {
+    let database = of_the_first_schema();
+    let roomlog = stock(&database);
+    let host = Served::start(&roomlog, "--upkeep-interval-ms 50");
+    let gm = token(&roomlog, "gm", "gm", "");
+    host.create("new", "tabletop", &gm);
+    let send = |key: &str, command: &Value| host.command("new", &gm, key, command);
+
+    let cell = json!({ "x": 0, "y": 0 });
+    let rat = json!({
+        "type": "AddCreature", "creature": "rat", "name": "Rat", "side": "monster",
+        "max_hp": 9, "armour": 9, "cell": cell,
+    });
+    let map = json!({ "type": "DrawMap", "map": { "width": 2, "height": 2 } });
+    let heal = json!({ "type": "Heal", "target": "rat", "dice": { "count": 1, "sides": 4 } });
+    for (key, command) in [("rat", &rat), ("map", &map), ("heal", &heal)] {
+        send(key, command).ok();
+    }
+    let door = json!({ "type": "AddDoor", "cell": cell });
+    send("door", &door).problem(409, "UpgradeUnfinished");
+    let events = roomlog.list("audit events --room new");
+    let kinds: Vec<_> = events.iter().map(|event| &event["type"]).collect();
+    assert_eq!(kinds, ["CreatureAdded", "MapDrawn", "Rolled", "Healed"]);
+
+    roomlog.get("upgrade --finish");
+    test_support::wait_until("the host knew", || send("door", &door).status == 200);
 }
 
 #[test]

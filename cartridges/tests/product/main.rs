@@ -16,6 +16,7 @@ mod oversized;
 mod route;
 mod support;
 mod tabletop;
+mod tabletop_campaign;
 mod tabletop_fog;
 mod tabletop_read_models;
 mod tabletop_rules;

@@ -13,6 +13,8 @@ use crate::support::stock;
 
 on_both_backends!(history_from_every_room_steers_the_next_round);
 
+const COUNTDOWN: Duration = Duration::from_secs(5);
+
 fn any_filter(random: &mut ChaCha8Rng) -> Filter {
     let Round {
         category,
@@ -124,29 +126,64 @@ fn a_pool_of_one_repeats_and_a_pool_of_none_gives_nothing() {
 }
 
 #[test]
-fn a_lone_racer_may_give_up_and_nobody_joins_them_uninvited() {
-    let (mut room, [ann, bob]) = (
-        TestRoom::<Race>::with_seed(1),
-        ["ann", "bob"].map(Caller::player),
-    );
-    for mode in [Mode::Solo, Mode::Solo, Mode::Lobby] {
-        room.when(&ann, start(mode, &rounds()[0])).accepted();
-        room.advance(Duration::from_secs(5));
-        let joined = room.when(&bob, Command::Join);
-        if mode == Mode::Lobby {
-            drop(joined.accepted())
-        } else {
-            joined.refused("RaceFull")
-        }
+fn a_friend_who_joins_a_solo_waits_for_the_next_round_and_nobody_is_cut_off_unasked() {
+    let mut room = TestRoom::<Race>::with_seed(1);
+    let [ann, bob] = ["ann", "bob"].map(Caller::player);
+    for _ in 0..2 {
+        room.when(&ann, start(Mode::Solo, &rounds()[0])).accepted();
+        room.advance(COUNTDOWN);
     }
-    room.when(&Caller::gm("gm"), start(Mode::Lobby, &rounds()[1]))
+    room.when(&bob, Command::Join).accepted();
+    let client = room.connect(&bob);
+    assert_eq!(room.view(client)["racers"]["bob"]["waiting"], true);
+
+    room.when(&ann, start(Mode::Lobby, &rounds()[1])).accepted();
+    room.advance(COUNTDOWN);
+    room.when(&ann, start(Mode::Lobby, &rounds()[2]))
+        .refused("AlreadyStarted");
+    room.when(&bob, Command::GiveUp).accepted();
+    room.when(&ann, start(Mode::Lobby, &rounds()[2])).accepted();
+}
+
+#[test]
+fn a_friend_joins_during_the_countdown_and_races() {
+    let mut room = TestRoom::<Race>::with_seed(1);
+    let [ann, bob] = ["ann", "bob"].map(Caller::player);
+    room.when_creating(&ann, Command::Open { listed: true })
         .accepted();
+    room.when(&ann, start(Mode::Lobby, &rounds()[0])).accepted();
+    room.when_joining(&bob, Command::Join).accepted();
+
+    let client = room.connect(&bob);
+    assert_eq!(room.view(client)["trail"], json!([rounds()[0].start]));
+}
+
+#[test]
+fn the_lead_passes_on_when_its_holder_is_away_or_leaves() {
+    let mut room = TestRoom::<Race>::with_seed(1);
+    let [ann, bob] = ["ann", "bob"].map(Caller::player);
+    let watching = room.connect(&bob);
+    for player in [&ann, &bob] {
+        room.when(player, Command::Join).accepted();
+    }
+    assert_eq!(room.view(watching)["lead"], "ann");
+
+    room.advance(Duration::from_secs(11));
+    assert_eq!(room.view(watching)["lead"], "bob");
+    room.when(&bob, start(Mode::Lobby, &rounds()[0])).accepted();
+
+    room.connect(&ann);
+    room.advance(COUNTDOWN + Duration::from_secs(1));
+    assert_eq!(room.view(watching)["lead"], "ann");
+    room.when(&ann, Command::Leave).accepted();
+    assert_eq!(room.view(watching)["lead"], "bob");
 }
 
 fn start(mode: Mode, round: &Round) -> Command {
     Command::Start {
         mode,
         round: Some(round.id.clone()),
+        interrupt: false,
     }
 }
 
@@ -212,7 +249,12 @@ fn a_lobby_shares_one_start_that_no_reload_or_late_join_moves() {
         json!({ &round.start: targets(&round.start) })
     );
 
-    room.when(&ann, start(Mode::Lobby, &rounds()[1])).accepted();
+    let interrupting = Command::Start {
+        mode: Mode::Lobby,
+        round: Some(rounds()[1].id.clone()),
+        interrupt: true,
+    };
+    room.when(&ann, interrupting).accepted();
     let client = room.connect(&bob);
     assert_eq!(
         room.view(client)["racers"]["bob"],
@@ -230,6 +272,7 @@ fn a_daily_depends_on_the_day_alone() {
             Command::Start {
                 mode: Mode::Daily,
                 round: None,
+                interrupt: false,
             },
         )
         .accepted()
@@ -273,7 +316,7 @@ async fn history_from_every_room_steers_the_next_round(database: &TestDatabase) 
     roomlog.import(&(lines.collect::<String>() + r#"{"room":"b","checkout":"1@0"}"#));
     roomlog.get("projections run --until-idle");
     for (player, expected) in [("ann", 2), ("bob", 0)] {
-        let next = next_round(&read_models, player, Filter::default(), |_| 0)
+        let next = next_round(&read_models, &[player.into()], Filter::default(), |_| 0)
             .await
             .unwrap();
         assert_eq!(next, rounds().get(expected));

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use roomlog::serde_json::{Value, json};
 use roomlog::testing::Client;
 use roomlog::{Caller, TestRoom};
@@ -10,21 +12,21 @@ use roomlog_core::wire;
 use roomlog_room_host::Intent;
 use roomlog_room_host::machine::{Request, TICK};
 
-type Room = TestRoom<Tabletop>;
+pub type Room = TestRoom<Tabletop>;
 
-fn command(json: Value) -> Command {
+pub fn command(json: Value) -> Command {
     wire::decode(&json.to_string()).unwrap()
 }
 
-fn gm_does(room: &mut Room, json: Value) {
+pub fn gm_does(room: &mut Room, json: Value) {
     room.when(&Caller::gm("gm"), command(json)).accepted();
 }
 
-fn cell(x: u16, y: u16) -> Value {
+pub fn cell(x: u16, y: u16) -> Value {
     json!({ "x": x, "y": y })
 }
 
-fn add(room: &mut Room, id: &str, player: Option<&str>, cell: Value, hidden: bool) {
+pub fn add(room: &mut Room, id: &str, player: Option<&str>, cell: Value, hidden: bool) {
     let side = if player.is_some() {
         "character"
     } else {
@@ -37,19 +39,19 @@ fn add(room: &mut Room, id: &str, player: Option<&str>, cell: Value, hidden: boo
     );
 }
 
-fn senses(room: &mut Room, id: &str, darkvision: u16, torch: u16) {
+pub fn senses(room: &mut Room, id: &str, darkvision: u16, torch: u16) {
     gm_does(
         room,
         json!({ "type": "SetSenses", "creature": id, "darkvision": darkvision, "torch": torch }),
     );
 }
 
-fn step(id: &str, to: Value) -> Value {
+pub fn step(id: &str, to: Value) -> Value {
     json!({ "type": "Move", "creature": id, "to": to })
 }
 
 /// A dark hall with a wall across it at x = 6. Ann's elf has darkvision, and Bob's knight a torch.
-fn hall(budget: usize) -> (Room, [Client; 3]) {
+pub fn hall(budget: usize) -> (Room, [Client; 3]) {
     let mut room = Room::with_seed(1);
     room.rig.options.visibility_budget_bytes = budget;
     let walls = [0, 1, 2].map(|y| cell(6, y));
@@ -267,4 +269,102 @@ fn ticks_resyncs_checkouts_refusals_and_notices_hold_nothing_hidden() {
             cell(2, 1)
         );
     }
+}
+
+#[test]
+fn each_map_has_fog_of_its_own() {
+    let (mut room, [_, bob, _]) = hall(1 << 20);
+    let row = |room: &mut Room| room.view(bob)["map"]["rows"][1].take();
+    row(&mut room);
+    gm_does(&mut room, step("knight", cell(5, 1)));
+    let explored = row(&mut room);
+    assert_eq!(explored, ".,, ..#   ");
+
+    let (before, walls) = (room.at(), room.state().map.get().walls.clone());
+    let relit = json!({ "width": 10, "height": 3, "walls": walls, "lights": [{ "cell": cell(9, 0), "radius": 1 }] });
+    gm_does(&mut room, json!({ "type": "DrawMap", "map": relit }));
+    assert_eq!(row(&mut room), explored);
+
+    let second = json!({ "width": 10, "height": 3 });
+    gm_does(&mut room, json!({ "type": "DrawMap", "map": second }));
+    assert_eq!(row(&mut room), ".   ...   ");
+
+    room.checkout(before);
+    assert_eq!(row(&mut room), explored);
+}
+
+#[test]
+fn a_player_opens_only_a_door_that_they_stand_by() {
+    let (mut room, [ann, _, gm]) = hall(1 << 20);
+    gm_does(&mut room, json!({ "type": "AddDoor", "cell": cell(6, 1) }));
+    gm_does(&mut room, json!({ "type": "AddDoor", "cell": cell(8, 0) }));
+    let doors = |room: &mut Room, client| room.view(client)["map"]["doors"].take();
+    assert_eq!(doors(&mut room, ann), json!([cell(6, 1)]));
+    assert_eq!(doors(&mut room, gm).as_array().unwrap().len(), 2);
+
+    let open =
+        |y| command(json!({ "type": "OpenDoor", "by": "elf", "cell": cell(6, y), "open": true }));
+    let player = Caller::player("ann");
+    room.when(&player, open(1)).refused("OutOfReach");
+    gm_does(&mut room, step("elf", cell(5, 1)));
+    room.when(&player, open(0)).refused("NoSuchDoor");
+    room.when(&player, open(1)).accepted();
+    assert_eq!(room.view(ann)["map"]["rows"][1], "..........");
+}
+
+#[test]
+fn the_story_names_exactly_those_whom_each_player_saw() {
+    let mut seen = [0, 0];
+    for seed in 0..60 {
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let mut anywhere = || cell(random.random_range(0..10), random.random_range(0..3));
+        let (mut room, clients) = hall(1 << 20);
+        add(&mut room, "ogre", None, anywhere(), seed % 7 == 0);
+        for id in ["elf", "knight"] {
+            gm_does(&mut room, step(id, anywhere()));
+        }
+        let light = json!({ "type": "SetLight", "cell": anywhere(), "radius": seed % 4 });
+        gm_does(&mut room, light);
+        if seed % 5 == 0 {
+            let blinding =
+                json!({ "type": "AddCondition", "target": "elf", "condition": "blinded" });
+            gm_does(&mut room, blinding);
+        }
+
+        for target in ["ogre", "elf", "knight"] {
+            let dice = json!({ "count": 1, "sides": 4 });
+            gm_does(
+                &mut room,
+                json!({ "type": "Heal", "target": target, "dice": dice }),
+            );
+            for client in clients {
+                let view = room.view(client);
+                let deeds = view["story"]["deeds"].as_array().unwrap();
+                let is_told = deeds
+                    .iter()
+                    .any(|deed| deed["targets"][0]["name"] == target);
+                let is_in_sight = view["creatures"].get(target).is_some();
+                assert_eq!(is_told, is_in_sight, "seed {seed}: {target} in {view}");
+                seen[usize::from(is_told)] += 1;
+            }
+        }
+    }
+    assert!(seen.iter().all(|count| *count > 50), "{seen:?}");
+}
+
+#[test]
+fn a_blow_from_the_dark_has_no_name() {
+    let (mut room, [ann, _, gm]) = hall(1 << 20);
+    add(&mut room, "assassin", None, cell(2, 1), true);
+    let damage = json!({ "count": 1, "sides": 2, "bonus": 50 });
+    let blow = json!({ "type": "Attack", "by": "assassin", "target": "knight", "bonus": 99, "damage": damage });
+    gm_does(&mut room, blow);
+
+    let [for_ann, for_gm] = [ann, gm].map(|client| room.view(client)["story"]["deeds"][0].take());
+    assert_eq!(
+        [&for_ann["by"], &for_gm["by"]],
+        [&Value::Null, &json!("assassin")]
+    );
+    assert_eq!(for_gm["targets"][0]["dies"], true);
+    room.assert_never_received("ann", "assassin");
 }

@@ -80,6 +80,14 @@ const RULES: &[(&str, &str, Option<&[&str]>)] = &[
     ("post", "/v1/rooms/{room}/commands", Some(TABLE)),
     ("get", "/v1/rooms/{room}/live", Some(TABLE)),
     ("get", "/v1/rooms/{room}/view", Some(TABLE)),
+    ("get", "/v1/rooms/{room}/timeline", Some(GM)),
+    ("get", "/v1/rooms/{room}/documents/{name}", Some(TABLE)),
+    (
+        "delete",
+        "/v1/rooms/{room}/documents/{name}",
+        Some(&["gm", "operator"]),
+    ),
+    ("post", "/v1/rooms/{room}/document-news", None),
     ("get", "/v1/rooms/{room}/lookups/{name}", Some(TABLE)),
 ];
 
@@ -142,6 +150,11 @@ fn every_route_with_every_kind_of_token() {
                 &anywhere, &here, &elsewhere, &expired, &forged, &unsigned, "",
             ]
             .map(denial);
+            // It takes only another host's secret.
+            if path.contains("/document-news") {
+                assert_eq!(denials, [Some(401); 7]);
+                continue;
+            }
             let if_known = allowed.and_then(|allowed| (!allowed.contains(&role)).then_some(403));
             let [confined, unknown] = [403, 401].map(|status| allowed.map(|_| status));
             let has_anchor = *method == "post" && path.starts_with("/v1/verify");
@@ -209,6 +222,8 @@ fn every_route_with_a_guests_token_and_a_providers() {
             // No rules admit them, and `document` has no lobby.
             let expected = match path.rsplit('/').next() {
                 _ if !allowed.contains(&"visitor") => 403,
+                _ if path.starts_with("/v1/lookups/") => 200,
+                _ if path.contains("/documents/") => 400,
                 Some("me") => 200,
                 Some("join") => 409,
                 Some("live") => 400,

@@ -5,7 +5,7 @@ use test_support::OwnPostgres;
 
 use crate::support::*;
 
-const BRISK: &str = "--room-dormant-after-ms 200 --keepalive-after-dormant-ms 300 --upkeep-interval-ms 50 --recheck-interval-ms 50 \
+pub const BRISK: &str = "--room-dormant-after-ms 200 --keepalive-after-dormant-ms 300 --upkeep-interval-ms 50 --recheck-interval-ms 50 \
                      --poll 50ms --lease 1s --seal-after 0s --seal-rate 1";
 
 /// Many times longer than every interval above.

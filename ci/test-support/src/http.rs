@@ -5,6 +5,7 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tungstenite::WebSocket;
 use tungstenite::client::IntoClientRequest;
 
 use crate::binary::{Binary, Running};
@@ -153,27 +154,32 @@ impl Served {
         std::iter::from_fn(move || next_event(&mut lines))
     }
 
-    /// Opens a WebSocket as a browser would, with the token as a subprotocol. `room` may end in
-    /// `/live?…`.
+    /// Connects to a room. `room` may end in `/live?…`.
     pub fn live(&self, room: &str, token: &str) -> Live {
-        let address = self.url.trim_start_matches("http://");
         let suffix = if room.contains('/') { "" } else { "/live" };
-        let url = format!("ws://{address}/v1/rooms/{room}{suffix}");
-        let mut request = url.into_client_request().expect("a valid URL");
-        let protocols = format!("roomlog, bearer.{token}");
-        let protocols = protocols.parse().expect("a valid token");
-        request
-            .headers_mut()
-            .insert("Sec-WebSocket-Protocol", protocols);
-
-        let stream = TcpStream::connect(address).expect("the host listens");
-        stream
-            .set_read_timeout(Some(PATIENCE))
-            .expect("the socket is open");
-        stream.set_nodelay(true).expect("the socket is open");
-        let (socket, _) = tungstenite::client(request, stream).expect("the host upgrades");
-        Live::new(socket)
+        let path = format!("/v1/rooms/{room}{suffix}");
+        Live::new(web_socket(&self.url, &path, token))
     }
+}
+
+/// Opens a WebSocket as a browser would, with the token as a subprotocol.
+pub fn web_socket(base: &str, path: &str, token: &str) -> WebSocket<TcpStream> {
+    let address = base.trim_start_matches("http://");
+    let url = format!("ws://{address}{path}");
+    let mut request = url.into_client_request().expect("a valid URL");
+    let protocols = format!("roomlog, bearer.{token}");
+    let protocols = protocols.parse().expect("a valid token");
+    request
+        .headers_mut()
+        .insert("Sec-WebSocket-Protocol", protocols);
+
+    let stream = TcpStream::connect(address).expect("the host listens");
+    stream
+        .set_read_timeout(Some(PATIENCE))
+        .expect("the socket is open");
+    stream.set_nodelay(true).expect("the socket is open");
+    let (socket, _) = tungstenite::client(request, stream).expect("the host upgrades");
+    socket
 }
 
 /// The id and data of the next server-sent event; none if the stream ends first.

@@ -15,7 +15,7 @@ pub use binary::{Binary, Ran, Running, fields, wait_until};
 pub use client::{Client, Reply, Request, Unanswered};
 pub use clocks::{SkippingClock, WallClock};
 pub use database::TestDatabase;
-pub use http::{Served, token};
+pub use http::{Served, token, web_socket};
 pub use live::Live;
 pub use no_rules::NoCommand;
 pub use pooler::Pooler;

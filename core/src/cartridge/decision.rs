@@ -47,6 +47,8 @@ pub struct Occasion<'a> {
     pub savepoint: Savepoint,
     /// Whether it was made earlier, so that the decision must say what it read.
     pub is_late: bool,
+    /// Whether hosts of an older roomlog may still load the room.
+    pub may_roll_back: bool,
 }
 
 /// What a decision may know and ask for, beyond the state.
@@ -110,6 +112,11 @@ impl<'a> DecisionContext<'a> {
     /// The server's time.
     pub fn now(&self) -> Time {
         self.occasion.now
+    }
+
+    /// Whether hosts of an older roomlog may still load the room.
+    pub fn may_roll_back(&self) -> bool {
+        self.occasion.may_roll_back
     }
 
     /// A fair die, from 1 to `sides`.

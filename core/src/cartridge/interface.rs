@@ -8,7 +8,7 @@ use super::decision::{Decision, DecisionContext};
 use super::event::NewEvent;
 use super::manifest::{Manifest, Schemas};
 use super::rules_version::RulesVersion;
-use crate::admission::{Admission, Review};
+use crate::admission::{Admission, DocumentAccess, Review};
 use crate::caller::Caller;
 use crate::disclosure::{Loss, Sight, Viewer};
 use crate::fields::{Dependency, Part, Paths, Reads, Structs};
@@ -95,6 +95,11 @@ pub trait Game: Any + Send + Sync {
     /// Who sees which cells, and what that rests on; none for a game with no fog of war.
     fn sight(&self) -> Result<Option<(Sight, Reads)>, Refusal>;
 
+    /// Which map that sight is of.
+    fn scene(&self) -> u64 {
+        0
+    }
+
     /// The [`Part`]s that may differ from those of another state of this cartridge. If one state
     /// came from the other, this costs what has changed.
     fn changes(&self, other: &dyn Game) -> Result<Paths, Refusal>;
@@ -131,6 +136,11 @@ pub trait Game: Any + Send + Sync {
     /// What someone may see of the room's past.
     fn review(&self, _caller: &Caller) -> Review {
         Review::No
+    }
+
+    /// What someone in the room may do with a shared document.
+    fn document(&self, _name: &str, _caller: &Caller) -> DocumentAccess {
+        DocumentAccess::No
     }
 
     /// The whole state.

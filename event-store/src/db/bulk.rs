@@ -60,7 +60,11 @@ fn sqlite_inserts<'a>(
 /// A `DELETE` with a join or a list would leave it to the planner whether to look each key up, or
 /// to go through the partition. So PostgreSQL is given the rows' addresses, and SQLite a statement
 /// for each key.
-pub(super) fn postgres_delete<'a>(table: &str, part: i64, keys: &TableParameter<'a>) -> Statement<'a> {
+pub(super) fn postgres_delete<'a>(
+    table: &str,
+    part: i64,
+    keys: &TableParameter<'a>,
+) -> Statement<'a> {
     let columns = keys.column_names();
     let (last, leading) = columns.split_last().expect("a row has a column");
     let leading_conditions: String = leading

@@ -107,7 +107,10 @@ async fn a_room_that_is_archived_under_a_sealer_leaves_nothing_and_comes_back_wh
         let markers = store.markers();
         for _ in 0..15 {
             let head = store.head("r").await.unwrap();
-            let marker = markers.archive(&head, &[]).await.unwrap();
+            let marker = markers
+                .archive(&head, &Default::default(), &[])
+                .await
+                .unwrap();
             let deleted = delete_room_data(&store, &[&StoreRoomData], &marker).await;
             deleted.unwrap();
             for table in ["records", "segments", "sealed_commands", "sealed_actors"] {

@@ -119,7 +119,12 @@ async fn a_room_that_an_older_binary_archived_is_named_and_blocks_nothing(databa
     let old = four_rooms(database).await;
     old.catch_up().await;
     let head = old.store.head("b").await.unwrap();
-    let marker = old.store.markers().archive(&head, &[]).await.unwrap();
+    let marker = old
+        .store
+        .markers()
+        .archive(&head, &Default::default(), &[])
+        .await
+        .unwrap();
     delete_room_data(&old.store, OWNERS, &marker).await.unwrap();
 
     for _ in ["as it is", "rebuilt"] {

@@ -393,7 +393,11 @@ impl ArchivedRoom {
             records.push(store.journal().record(&head.room, position).await.unwrap());
         }
 
-        let marker = store.markers().archive(&head, &[]).await.unwrap();
+        let marker = store
+            .markers()
+            .archive(&head, &Default::default(), &[])
+            .await
+            .unwrap();
         delete_room_data(store, roomlog::room_data::OWNERS, &marker)
             .await
             .unwrap();

@@ -9,6 +9,7 @@ mod directory;
 mod load;
 mod mailbox;
 mod metrics;
+mod onlooker;
 mod operations;
 mod peers;
 mod reporter;
@@ -30,6 +31,7 @@ use roomlog_snapshotter::Snapshots;
 use serde_json::value::RawValue;
 
 pub use self::connection::{Connection, Update};
+pub use self::onlooker::Onlooker;
 pub use self::peers::{NoPeers, Peers};
 pub use self::routing::Hold;
 pub use self::wakefulness::Wakefulness;
@@ -173,6 +175,25 @@ impl Host {
         let store = self.shared.store();
         let access = AccessControl::load(store, store.key(room)).await?;
         Ok(access.check_not_expelled(actor, store.now())?)
+    }
+
+    /// A room as it is stored. It stays with its host, and wakes only if it must be migrated first.
+    #[doc(hidden)]
+    pub async fn look_on(
+        &self,
+        room: &str,
+        earlier: Option<Onlooker>,
+    ) -> Result<Onlooker, Rejection> {
+        let look = Onlooker::look(&self.shared, room, earlier).await?;
+        if !look.is_outdated() {
+            return Ok(look);
+        }
+        match routing::ask(&self.shared, room, Request::Read).await {
+            Ok(_) => Ok(Onlooker::look(&self.shared, room, Some(look)).await?),
+            // It is with a host of the earlier rules.
+            Err(Rejection::Moved(_)) => Err(Rejection::contended()),
+            Err(rejection) => Err(rejection),
+        }
     }
 
     /// What `viewer` sees now.

@@ -76,10 +76,14 @@ impl Executor {
     pub async fn load_without_taking(&self, room: &str) -> Result<(RoomState, AccessControl)> {
         let store = self.snapshots.store();
         let head = store.head(room).await?;
-        let _slot = self.loader.slots.acquire(head.at, &|_| {}).await;
-        let hydrated = self.snapshots.hydrate(&head, head.at, &|_| {}).await?;
+        let state = self.hydrate_without_taking(&head).await?;
         let access = AccessControl::load(store, head.room.key).await?;
-        Ok((hydrated.state, access))
+        Ok((state, access))
+    }
+
+    pub async fn hydrate_without_taking(&self, head: &Head) -> Result<RoomState> {
+        let _slot = self.loader.slots.acquire(head.at, &|_| {}).await;
+        Ok(self.snapshots.hydrate(head, head.at, &|_| {}).await?.state)
     }
 
     /// If the room is still this host's after the write, the next host to take it will read what

@@ -1,6 +1,7 @@
 //! The parts of a host that its tasks share.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use roomlog_event_store::Store;
 use roomlog_snapshotter::Snapshots;
@@ -33,6 +34,8 @@ pub(super) struct Shared {
     pub sleeping_timers: SleepingTimers,
     pub metrics: Metrics,
     pub diagnostics: DiagnosticsBuffer,
+    /// True until the upgrade has been seen to be finished.
+    may_roll_back: AtomicBool,
     /// Where the rooms' monotonic clock starts.
     started: Instant,
 }
@@ -62,6 +65,7 @@ impl Shared {
             wakefulness: Wakefulness::default(),
             sleeping_timers: SleepingTimers::default(),
             diagnostics: DiagnosticsBuffer::default(),
+            may_roll_back: AtomicBool::new(true),
             started: Instant::now(),
             snapshots,
             options,
@@ -72,6 +76,17 @@ impl Shared {
 
     pub fn store(&self) -> &Store {
         self.snapshots.store()
+    }
+
+    pub fn may_roll_back(&self) -> bool {
+        self.may_roll_back.load(Ordering::Relaxed)
+    }
+
+    /// If the database does not answer, the next load or round of upkeep asks again.
+    pub async fn follow_upgrade(&self) {
+        if self.may_roll_back() && self.store().db().is_upgrade_finished().await == Ok(true) {
+            self.may_roll_back.store(false, Ordering::Relaxed);
+        }
     }
 
     pub fn monotonic(&self) -> Moment {

@@ -65,6 +65,7 @@ impl Stepper {
         input: Input,
         shared: &Shared,
     ) -> Option<(Box<Self>, Vec<Output>)> {
+        self.machine.set_may_roll_back(shared.may_roll_back());
         let clocks = shared.clocks();
         let now = clocks.monotonic;
         let work = self.machine.view_work(&input, now);

@@ -194,6 +194,9 @@ impl Driver {
         let room = self.room.clone();
         let mailbox = self.mailbox.clone();
         let task = self.shared.tasks.spawn(async move {
+            if matches!(operation, Operation::Load) {
+                shared.follow_upgrade().await;
+            }
             let progress = |events| mailbox.signal(Input::Progress(op, events));
             let outcome = shared.executor.perform(&room, operation, &progress).await;
             mailbox.signal(Input::Done(op, outcome));

@@ -66,6 +66,7 @@ impl Upkeep {
     async fn round(&mut self, shared: &Arc<Shared>) -> Result<()> {
         let pinged = self.ping(shared).await;
         self.adoptions.scan(shared).await?;
+        shared.follow_upgrade().await;
         pinged
     }
 

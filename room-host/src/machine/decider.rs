@@ -68,6 +68,7 @@ pub(super) struct Decider<'a> {
     pub now: Moment,
     pub time: Time,
     pub limits: Limits,
+    pub may_roll_back: bool,
 }
 
 pub(super) fn is_panic(refusal: &Refusal) -> bool {
@@ -114,6 +115,7 @@ impl Decider<'_> {
         let state = &self.room.state;
         let occasion = Occasion {
             is_late: missed.is_some(),
+            may_roll_back: self.may_roll_back,
             ..state.occasion(caller, self.time)
         };
         let inputs = DecisionInputs::new(command, occasion, self.dice);
@@ -296,7 +298,7 @@ impl Decider<'_> {
             ViewCheck::Unchanged(span, _) => check_leads_to(self.room.head.at, *span.start())?,
             ViewCheck::Failed(refusal) => return Err(refusal.clone()),
         }
-        self.room.state.check_open(self.time)
+        self.room.state.check_open(command, self.time)
     }
 
     pub fn fire(

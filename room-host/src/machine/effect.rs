@@ -27,6 +27,7 @@ pub(super) struct DecisionInputs {
     pub caller: Caller,
     time: Time,
     savepoint: Savepoint,
+    may_roll_back: bool,
     dice_seed: [u8; 32],
     dice_position: u128,
 }
@@ -39,6 +40,7 @@ impl DecisionInputs {
             caller: occasion.caller.clone(),
             time: occasion.now,
             savepoint: occasion.savepoint,
+            may_roll_back: occasion.may_roll_back,
             dice_seed: dice.get_seed(),
             dice_position: dice.get_word_pos(),
         }
@@ -80,6 +82,7 @@ impl Effect {
 
         let occasion = Occasion {
             savepoint: inputs.savepoint,
+            may_roll_back: inputs.may_roll_back,
             ..room.state.occasion(&inputs.caller, inputs.time)
         };
         let again = room

@@ -12,8 +12,25 @@ use smol_str::SmolStr;
 use super::note::Note;
 
 /// The kind of the blobs that hold what a player has explored. The key is the actor. They have no
-/// seq, so no checkout makes anyone forget.
+/// seq, so no checkout makes anyone forget. For any scene but 0, a dot and its number follow.
 const EXPLORED: &str = "roomlog.explored";
+
+/// An actor, and the scene that their memory is of.
+type Explorer = (SmolStr, u64);
+
+fn kind_of(scene: u64) -> String {
+    match scene {
+        0 => EXPLORED.into(),
+        _ => format!("{EXPLORED}.{scene}"),
+    }
+}
+
+fn scene_of(kind: &str) -> Option<u64> {
+    match kind.strip_prefix(EXPLORED)? {
+        "" => Some(0),
+        rest => rest.strip_prefix('.')?.parse().ok(),
+    }
+}
 
 /// Among actors, it stands for everyone who has no delta.
 const PARTY: &str = "";
@@ -77,8 +94,9 @@ pub(super) struct Fog {
     disclosure: Option<(Disclosure, Mask)>,
     /// Whose sight is reduced, and how.
     losses: BTreeMap<SmolStr, Option<Loss>>,
-    memories: BTreeMap<SmolStr, Memory>,
-    unsaved: BTreeSet<SmolStr>,
+    scene: u64,
+    memories: BTreeMap<Explorer, Memory>,
+    unsaved: BTreeSet<Explorer>,
     notes: Vec<Note>,
 }
 
@@ -86,9 +104,11 @@ impl Fog {
     /// From any of the room's blobs.
     pub fn new(budget: usize, blobs: Vec<Blob>) -> Self {
         let mut memories = BTreeMap::new();
-        for blob in blobs.into_iter().filter(|blob| blob.kind == EXPLORED) {
-            if let Some(memory) = Memory::from_bytes(&blob.bytes) {
-                memories.insert(blob.key.into(), memory);
+        for blob in blobs {
+            if let Some(scene) = scene_of(&blob.kind)
+                && let Some(memory) = Memory::from_bytes(&blob.bytes)
+            {
+                memories.insert((blob.key.into(), scene), memory);
             }
         }
         Self {
@@ -120,11 +140,12 @@ impl Fog {
         }
 
         let visible = disclosure.visible(&caller.actor);
-        let memory = self.memories.entry(caller.actor.clone()).or_default();
+        let explorer = (caller.actor.clone(), self.scene);
+        let memory = self.memories.entry(explorer.clone()).or_default();
         let updated = memory.after_seeing(&visible, landmarks);
         if updated != *memory {
             *memory = updated.clone();
-            self.unsaved.insert(caller.actor.clone());
+            self.unsaved.insert(explorer);
         }
 
         let fog = Arc::new(ViewersFog {
@@ -142,7 +163,12 @@ impl Fog {
             return Ok(());
         }
         let sight = state.sight()?;
+        let scene = state.scene()?;
         self.is_current = true;
+        if std::mem::replace(&mut self.scene, scene) != scene {
+            self.shown.clear();
+        }
+
         let latest = sight.as_ref().map(Arc::downgrade).unwrap_or_default();
         if latest.ptr_eq(&self.sight) {
             return Ok(());
@@ -193,14 +219,14 @@ impl Fog {
 
     /// Adds what players explored under a fog that this one replaces.
     pub fn inherit(&mut self, replaced: &Self) {
-        for (actor, known) in &replaced.memories {
-            let memory = self.memories.entry(actor.clone()).or_default();
+        for (explorer @ (actor, _), known) in &replaced.memories {
+            let memory = self.memories.entry(explorer.clone()).or_default();
             let missed = known.explored.without(&memory.explored);
             if !missed.is_empty() {
                 let missed_landmarks = known.landmarks.intersection(&missed);
                 memory.landmarks = memory.landmarks.union(&missed_landmarks);
                 memory.explored = memory.explored.union(&missed);
-                self.unsaved.insert(actor.clone());
+                self.unsaved.insert(explorer.clone());
                 self.shown.remove(actor);
             }
         }
@@ -212,7 +238,7 @@ impl Fog {
     }
 
     pub fn is_unsaved(&self, actor: &str) -> bool {
-        self.unsaved.contains(actor)
+        self.unsaved.iter().any(|(explorer, _)| explorer == actor)
     }
 
     pub fn has_unsaved(&self) -> bool {
@@ -223,10 +249,14 @@ impl Fog {
     pub fn take_unsaved(&mut self) -> Vec<Blob> {
         std::mem::take(&mut self.unsaved)
             .into_iter()
-            .map(|actor| Blob {
-                kind: EXPLORED.into(),
-                bytes: self.memories[&actor].to_bytes(),
-                key: actor.into(),
+            .map(|explorer| {
+                let bytes = self.memories[&explorer].to_bytes();
+                let (actor, scene) = explorer;
+                Blob {
+                    kind: kind_of(scene),
+                    key: actor.into(),
+                    bytes,
+                }
             })
             .collect()
     }

@@ -236,6 +236,7 @@ fn reads_of(decider: &mut Decider, caller: &Caller, intent: &Intent) -> Reads {
     };
     let occasion = Occasion {
         is_late: true,
+        may_roll_back: decider.may_roll_back,
         ..state.occasion(caller, decider.time)
     };
     let decision = state.decide(&command, occasion, decider.dice);
@@ -283,12 +284,13 @@ impl Staged {
         let (command, submission) = decider.read_command(caller, &intent.command)?;
         let occasion = Occasion {
             is_late: true,
+            may_roll_back: decider.may_roll_back,
             ..self.trial.occasion(caller, time)
         };
         let inputs = DecisionInputs::new(command, occasion, decider.dice);
         let Decision { batch, reads } = self.trial.decide(&inputs.command, occasion, decider.dice);
 
-        self.trial.check_open(time)?;
+        self.trial.check_open(&inputs.command, time)?;
         let batch = batch?;
         premises.check(&reads, caller)?;
         if batch.take_back.is_some() {

@@ -90,6 +90,7 @@ pub struct Machine {
     requests: Requests,
     liveness: LivenessTracker,
     draining: bool,
+    may_roll_back: bool,
     /// It may hold explored cells that were not stored yet.
     fog_before_reload: Option<Fog>,
 }
@@ -107,9 +108,15 @@ impl Machine {
             requests: Requests::new(&options, now),
             liveness: LivenessTracker::default(),
             draining: false,
+            may_roll_back: false,
             fog_before_reload: None,
             options,
         }
+    }
+
+    /// What its decisions are told of an upgrade that is under way.
+    pub fn set_may_roll_back(&mut self, may_roll_back: bool) {
+        self.may_roll_back = may_roll_back;
     }
 
     /// Takes one input with the clocks as they are now, and does all that is then due.
@@ -324,6 +331,7 @@ impl Machine {
             dice: &mut self.dice,
             clocks: self.clocks,
             limits: self.options.limits,
+            may_roll_back: self.may_roll_back,
         })
     }
 

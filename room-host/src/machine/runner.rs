@@ -33,6 +33,7 @@ pub(super) struct JobRunner<'a> {
     pub dice: &'a mut ChaCha12Rng,
     pub clocks: Clocks,
     pub limits: Limits,
+    pub may_roll_back: bool,
 }
 
 impl JobRunner<'_> {
@@ -249,6 +250,7 @@ impl JobRunner<'_> {
             now: self.clocks.monotonic,
             time: self.clocks.database,
             limits: self.limits,
+            may_roll_back: self.may_roll_back,
         }
     }
 

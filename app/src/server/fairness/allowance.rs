@@ -8,7 +8,7 @@ use roomlog_room_host::Rejection;
 use smol_str::SmolStr;
 
 /// It knows only the actors who hold a share.
-pub(super) struct Allowance {
+pub(crate) struct Allowance {
     /// What is counted, for refusals.
     what: &'static str,
     for_an_actor: usize,

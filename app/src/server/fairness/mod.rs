@@ -5,7 +5,7 @@
 pub(super) mod allowance;
 pub(super) mod guest_rate;
 pub(super) mod large_messages;
-mod per_actor;
+pub(super) mod per_actor;
 pub(super) mod queues;
 pub(super) mod quotas;
 pub(super) mod slots;

@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 type Entries<T> = Arc<Mutex<HashMap<SmolStr, Entry<T>>>>;
 
 /// `T` is a handle, such as an `Arc`: each user gets a clone.
-pub(super) struct PerActor<T> {
+pub(crate) struct PerActor<T> {
     entries: Entries<T>,
 }
 
@@ -18,7 +18,7 @@ struct Entry<T> {
 }
 
 /// One use of an actor's value. The actor is forgotten when the last is dropped.
-pub(super) struct InUse<T> {
+pub(crate) struct InUse<T> {
     pub value: T,
     entries: Entries<T>,
     actor: SmolStr,

@@ -8,12 +8,12 @@ use serde::Deserialize;
 use tokio::time::{Instant, sleep_until};
 use tokio_tungstenite::tungstenite::Message;
 
-use super::ending::{Ending, FinalMessages};
-use super::frames::Arrival;
 use super::rate::Rate;
-use super::socket::{Received, SILENCE, Socket};
 use crate::server::fairness::large_messages::{MessagePermit, SendLimit, may_send};
 use crate::server::protocol::{ClientMessage, ServerMessage};
+use crate::server::websocket::ending::{Ending, FinalMessages};
+use crate::server::websocket::frames::Arrival;
+use crate::server::websocket::socket::{Received, SILENCE, Socket};
 
 /// Often enough for proxies, which commonly drop a connection that is idle for a minute.
 const PING_EVERY: Duration = Duration::from_secs(30);
@@ -111,6 +111,7 @@ impl Link {
         self.heard = Instant::now();
         let incoming = match received {
             Received::Text(text, arrival) => self.read(&text, arrival).await?,
+            Received::Binary(..) => return Err(Ending::Binary),
             Received::Control => {
                 // A control frame cannot be refused, but it counts.
                 let _ = self.rate.count_heartbeat(0);

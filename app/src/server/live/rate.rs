@@ -6,9 +6,9 @@ use std::time::Duration;
 use roomlog_room_host::Rejection;
 use tokio::time::Instant;
 
-use super::ending::Ending;
 use crate::server::auth::identity::Identity;
 use crate::server::fairness::quotas::Quotas;
+use crate::server::websocket::ending::Ending;
 
 /// A message counts once more for each of these. Parsing them takes about as long as a small
 /// command does.

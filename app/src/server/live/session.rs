@@ -9,7 +9,6 @@ use futures_util::{FutureExt, StreamExt};
 use roomlog_room_host::{Connection, Rejection, Update};
 use tokio::time::Instant;
 
-use super::ending::Ending;
 use super::greeting::Greeting;
 use super::link::{Incoming, Link};
 use super::renewal::Credentials;
@@ -18,6 +17,7 @@ use crate::server::fairness::large_messages::MessagePermit;
 use crate::server::positions::Positions;
 use crate::server::protocol::{ClientMessage, PROTOCOL, ServerMessage, View};
 use crate::server::state::ServerState;
+use crate::server::websocket::ending::Ending;
 
 /// A client's requests that may await answers. Past this its messages are not read.
 const IN_FLIGHT: usize = 64;
@@ -42,6 +42,8 @@ pub(super) struct Session {
     room: String,
     positions: Positions,
     answers: FuturesUnordered<PendingAnswer>,
+    /// That of the last frame which was sent.
+    branch: Option<u32>,
 }
 
 /// A connection, with what the client said while the room was loading.
@@ -60,6 +62,7 @@ impl Session {
             credentials,
             room: room.into(),
             answers: FuturesUnordered::new(),
+            branch: None,
         }
     }
 
@@ -173,9 +176,14 @@ impl Session {
         mut update: Update,
     ) -> Result<(), Ending> {
         loop {
+            let branch = match &update {
+                Update::View(frame) | Update::Patch(frame, _) => Some(frame.at.branch),
+                _ => self.branch,
+            };
             let message = self.message_for(update)?;
             let bytes = message.content_bytes();
             if matches!(message, ServerMessage::Notice(_)) || self.link.try_reserve(bytes) {
+                self.branch = branch;
                 return self.link.send(message).await;
             }
 
@@ -194,11 +202,11 @@ impl Session {
     fn message_for(&self, update: Update) -> Result<ServerMessage, Ending> {
         let time = self.link.time();
         match update {
-            Update::View(frame) => Ok(ServerMessage::View(View::new(
-                &frame,
-                &self.positions,
-                time,
-            ))),
+            Update::View(frame) => {
+                let mut view = View::new(&frame, &self.positions, time);
+                view.checked_out = self.branch.is_some_and(|shown| shown != frame.at.branch);
+                Ok(ServerMessage::View(view))
+            }
             Update::Patch(frame, patch) => Ok(ServerMessage::Patch {
                 at: self.positions.of_frame(&frame),
                 time,

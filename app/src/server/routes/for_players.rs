@@ -6,13 +6,13 @@ use roomlog_room_host::Preview;
 use serde_json::Value;
 
 use super::idempotency::IDEMPOTENCY_KEY;
-use super::{guests, lobby, lookups, review, rooms};
+use super::{documents, guests, lobby, lookups, review, rooms, timeline};
 use crate::server::auth::identity::Access;
 use crate::server::fairness::queues::Work;
 use crate::server::live::greeting::Greeting;
 use crate::server::lobby::index::{EnteredRoom, OpenRooms};
 use crate::server::route::{Answer, HOST_FAILURES, Route};
-use crate::server::{live, protocol};
+use crate::server::{document_socket, live, protocol};
 
 const AT_THE_TABLE: &[Access] = &[Access::Visitor, Access::Player, Access::Gm];
 const GM: &[Access] = &[Access::Gm];
@@ -61,6 +61,13 @@ pub(super) fn playing() -> Vec<Route> {
             .query::<review::ReviewQuery>()
             .gives::<review::ReviewPage>()
             .fails_with(HOST_FAILURES),
+        Route::get("/v1/rooms/{room}/timeline", timeline::commits)
+            .summary("The branches, and the commits up to a position, as the caller would have seen them")
+            .open_to(GM)
+            .queued_as(Work::Review)
+            .query::<timeline::TimelineQuery>()
+            .gives::<timeline::Timeline>()
+            .fails_with(&[404, 422, 500]),
         Route::post("/v1/rooms/{room}/checkouts", rooms::prepare_checkout)
             .summary("Build a checkout candidate while play goes on")
             .open_to(GM)
@@ -78,17 +85,30 @@ pub(super) fn playing() -> Vec<Route> {
         Route::get("/v1/rooms/{room}/live", live::upgrade)
             .summary("A WebSocket of ClientMessage and ServerMessage")
             .open_to(AT_THE_TABLE)
-            .required_header("Connection", "`Upgrade`")
-            .required_header("Upgrade", "`websocket`")
-            .required_header("Sec-WebSocket-Version", "`13`")
-            .required_header("Sec-WebSocket-Key", "As RFC 6455 says")
             .query::<Greeting>()
-            .answers(
-                101,
-                Answer::Empty(
-                    "The WebSocket is open. What is wrong with the room is told in a message",
-                ),
-            ),
+            .takes_web_socket("The WebSocket is open. What is wrong with the room is told in a message"),
+    ]
+}
+
+pub(super) fn sharing() -> Vec<Route> {
+    vec![
+        Route::get(
+            "/v1/rooms/{room}/documents/{name}",
+            document_socket::upgrade,
+        )
+        .summary("A WebSocket to a shared document, which speaks y-websocket")
+        .open_to(AT_THE_TABLE)
+        .takes_web_socket("The WebSocket is open. What is wrong is told in its close frame"),
+        Route::delete("/v1/rooms/{room}/documents/{name}", documents::clear)
+            .summary("Clear a document for good")
+            .open_to(&[Access::Gm, Access::Operator])
+            .answers(204, Answer::Empty("It is empty"))
+            .fails_with(&[404, 500]),
+        Route::post("/v1/rooms/{room}/document-news", documents::news)
+            .summary("Only for other hosts: a document has changed, or a cursor has moved")
+            .public()
+            .answers(204, Answer::Empty("It is taken"))
+            .fails_with(&[400, 401, 404]),
     ]
 }
 

@@ -32,7 +32,7 @@ pub(super) async fn in_room(
         let host = server.host_for(&identity);
         match host.state_for(&room, &identity.caller()).await {
             // A visitor is sent on only if the rules admit them, and any host has the read models.
-            Ok(_) | Err(Rejection::Moved(_)) => identity.room = Some(room.into()),
+            Ok(_) | Err(Rejection::Moved(_)) => identity.room = Some(room.as_str().into()),
             Err(rejection) => return Err(rejection.into()),
         }
     } else if !lookup.is_public {
@@ -41,7 +41,7 @@ pub(super) async fn in_room(
             .check_not_expelled(&room, &identity.actor)
             .await?;
     }
-    answer(&server, lookup, &identity, &uri).await
+    answer(&server, lookup, &identity, Some(&room), &uri).await
 }
 
 pub(super) async fn public(
@@ -56,7 +56,7 @@ pub(super) async fn public(
             format!("the lookup {name} is asked in a room, at /v1/rooms/ROOM/lookups/{name}");
         return Err(Refusal::new(Code::NotFound, message).into());
     }
-    answer(&server, lookup, &identity, &uri).await
+    answer(&server, lookup, &identity, None, &uri).await
 }
 
 fn find<'a>(server: &'a ServerState, name: &str) -> Result<&'a Lookup, Refusal> {
@@ -71,12 +71,14 @@ async fn answer(
     server: &ServerState,
     lookup: &Lookup,
     identity: &Identity,
+    room: Option<&str>,
     uri: &Uri,
 ) -> Result<Response, Problem> {
     server.wake_for(Duration::ZERO);
 
     let caller = identity.caller();
-    let mut read_models = server.projections.for_request(identity.room.as_deref());
+    let read_models = server.projections.for_request(identity.room.as_deref());
+    let mut read_models = read_models.in_room(room);
     if !caller.is_gm() {
         read_models = read_models.for_player(server.cartridges());
     }

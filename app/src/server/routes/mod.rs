@@ -6,6 +6,7 @@
 
 mod auditing;
 mod caller;
+mod documents;
 mod evidence;
 mod expelling;
 mod for_players;
@@ -22,6 +23,8 @@ mod reading;
 mod review;
 mod rooms;
 mod streams;
+mod timeline;
+mod walk;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -60,6 +63,7 @@ const JOURNAL_FAILURES: &[u16] = &[404, 422, 500];
 pub(super) fn all() -> Vec<Route> {
     let mut routes = for_players::playing();
     routes.extend(for_players::starting());
+    routes.extend(for_players::sharing());
     routes.extend(reading());
     routes.extend(auditing());
     routes.extend(evidence());

@@ -58,6 +58,7 @@ const CLIENT_MODULES: &[(&str, &str)] = embed![
     "client/requests.js",
     "client/guest.js",
     "client/lobby.js",
+    "client/documents.js",
     "client/link.js",
     "client/room.js",
 ];

@@ -1,4 +1,5 @@
-//! What outlives a checkout. An undo is for the game, and not for what people said or noted.
+//! What outlives a checkout. An undo is for the game, and not for who is there, or what they said
+//! or noted.
 
 use roomlog::{Entities, Personal};
 
@@ -7,8 +8,28 @@ use crate::tabletop::state::{Log, LogLine, NOTE_PREFIX, PLAYER_PREFIX, Tabletop}
 
 pub fn carry_over(target: &Tabletop, abandoned: &Tabletop) -> Vec<Event> {
     let mut events = names(&target.names, &abandoned.names);
+    events.extend(campaign(target, abandoned));
     events.extend(notes(&target.notes, &abandoned.notes));
     events.extend(chat(target.log.get(), abandoned.log.get()));
+    events
+}
+
+fn campaign(target: &Tabletop, abandoned: &Tabletop) -> Vec<Event> {
+    let mut events = Vec::new();
+    let title = abandoned.title.get();
+    if !title.is_empty() && title != target.title.get() {
+        events.push(Event::TitleSet {
+            title: title.clone(),
+        });
+    }
+    for (player, seated) in abandoned.seats.get() {
+        if target.seats.get().get(player) != Some(seated) {
+            events.push(Event::SeatSet {
+                player: player.clone(),
+                seated: *seated,
+            });
+        }
+    }
     events
 }
 

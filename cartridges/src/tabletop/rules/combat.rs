@@ -5,7 +5,8 @@ use roomlog::Refusal;
 use super::decision::Decision;
 use super::limits::check_dice;
 use crate::tabletop::dice::Dice;
-use crate::tabletop::event::{DamageKind, Event};
+use crate::tabletop::event::{DamageKind, Event, Outcome};
+use crate::tabletop::story::DeedKind;
 
 pub fn attack(
     decision: &mut Decision,
@@ -22,10 +23,13 @@ pub fn attack(
     let hp = *victim.hp();
 
     let attack_roll = decision.roll("attack", Dice::d20(bonus))?;
-    if attack_roll >= *victim.armour() {
-        let amount = decision.roll("damage", damage)?;
-        deal_damage(decision, by, target, hp, amount, DamageKind::Weapon);
+    if attack_roll < *victim.armour() {
+        tell(decision, DeedKind::Attack, Some(by), target, None);
+        return Ok(());
     }
+
+    let amount = decision.roll("damage", damage)?;
+    deal_damage(decision, DeedKind::Attack, by, &[(target, hp)], amount);
     Ok(())
 }
 
@@ -39,29 +43,70 @@ pub fn heal(
     decision.living_creature(&target)?;
 
     let amount = decision.roll("healing", dice)?;
+    tell(decision, DeedKind::Heal, by, &target, Some(amount));
     decision.emit(Event::Healed { target, amount });
     Ok(())
 }
 
-/// The target has `hp` left, and dies if this takes them all.
-pub fn deal_damage(
+/// Of a deed that its one target survives.
+fn tell(
     decision: &mut Decision,
-    by: &str,
+    kind: DeedKind,
+    by: Option<&str>,
     target: &str,
-    hp: u32,
-    amount: u32,
-    kind: DamageKind,
+    amount: Option<u32>,
 ) {
-    decision.emit(Event::Damaged {
+    let outcome = Outcome {
         target: target.into(),
         amount,
+        dies: false,
+    };
+    decision.emit(Event::Told {
         kind,
-        by: Some(by.into()),
+        by: by.map(String::from),
+        outcomes: vec![outcome],
     });
-    if amount >= hp {
-        decision.emit(Event::Died {
-            creature: target.into(),
+}
+
+/// Each target comes with the hit points that it has left, and dies if this takes them all.
+pub fn deal_damage(
+    decision: &mut Decision,
+    deed: DeedKind,
+    by: &str,
+    targets: &[(&str, u32)],
+    amount: u32,
+) {
+    let outcome = |&(target, hp): &(&str, u32)| Outcome {
+        target: target.into(),
+        amount: Some(amount),
+        dies: amount >= hp,
+    };
+    let outcomes: Vec<_> = targets.iter().map(outcome).collect();
+    if outcomes.is_empty() {
+        return;
+    }
+    decision.emit(Event::Told {
+        kind: deed,
+        by: Some(by.into()),
+        outcomes: outcomes.clone(),
+    });
+
+    let kind = match deed {
+        DeedKind::Blast => DamageKind::Fire,
+        _ => DamageKind::Weapon,
+    };
+    for Outcome { target, dies, .. } in outcomes {
+        decision.emit(Event::Damaged {
+            target: target.clone(),
+            amount,
+            kind,
             by: Some(by.into()),
         });
+        if dies {
+            decision.emit(Event::Died {
+                creature: target,
+                by: Some(by.into()),
+            });
+        }
     }
 }

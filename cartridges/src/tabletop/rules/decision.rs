@@ -10,6 +10,7 @@ use crate::tabletop::event::Event;
 use crate::tabletop::map::Cell;
 use crate::tabletop::refusals::{dead, no_such_creature};
 use crate::tabletop::state::{KnownTurn, Tabletop};
+use crate::upgrade_unfinished;
 
 /// One command being decided. No refusal that a player can get may depend on a monster's numbers,
 /// or on a creature that they cannot see.
@@ -37,8 +38,14 @@ impl<'a, 'host> Decision<'a, 'host> {
         self.events.push(event);
     }
 
-    pub fn into_events(self) -> Vec<Event> {
-        self.events
+    pub fn into_events(mut self) -> Result<Vec<Event>, Refusal> {
+        if self.context.may_roll_back() {
+            self.events.retain(|event| !event.is_aside());
+            if self.events.iter().any(Event::is_new) {
+                return Err(upgrade_unfinished());
+            }
+        }
+        Ok(self.events)
     }
 
     /// Rolls into the log. A total below zero counts as zero.
@@ -73,8 +80,17 @@ impl<'a, 'host> Decision<'a, 'host> {
         Ok(creature)
     }
 
-    /// The creature, if the caller may act through it now.
+    /// The creature, if it is alive and the caller may act through it now.
     pub fn acting_creature(&self, id: &str) -> Result<CreatureReader<'a>, Refusal> {
+        let creature = self.controlled_creature(id)?;
+        if *creature.dead() {
+            return Err(dead(id));
+        }
+        Ok(creature)
+    }
+
+    /// The same, except that a GM may move the dead.
+    pub fn controlled_creature(&self, id: &str) -> Result<CreatureReader<'a>, Refusal> {
         let creature = self.visible_creature(id)?;
         let caller = self.caller();
         if caller.is_gm() {

@@ -10,8 +10,12 @@ use roomlog::store::check_name;
 use crate::tabletop::dice::Dice;
 use crate::tabletop::sight;
 
-/// Ids, names, items and purposes are in every view, and an id must fit in a timer's name.
-const LABEL_BYTES: usize = 64;
+/// Names, items, titles and purposes are in every view.
+const LABEL_CHARACTERS: RangeInclusive<usize> = 1..=64;
+/// An id must fit in a timer's name.
+const ID_BYTES: RangeInclusive<usize> = 1..=64;
+/// Those who have ever joined. Every view lists them.
+pub const MOST_SEATS: usize = 200;
 /// A long paragraph. Every view holds the latest fifty.
 pub const CHAT_CHARACTERS: RangeInclusive<usize> = 1..=2000;
 /// Each face is stored and shown.
@@ -57,8 +61,8 @@ pub fn check_range<T: PartialOrd + Display>(
 }
 
 pub fn check_label(what: &str, text: &str) -> Result<(), Refusal> {
-    let bytes = format!("the bytes in the {what}");
-    check_range(&bytes, text.len(), 1..=LABEL_BYTES)?;
+    let characters = format!("the characters in the {what}");
+    check_range(&characters, text.chars().count(), LABEL_CHARACTERS)?;
     check_name(what, text)
 }
 
@@ -67,7 +71,8 @@ pub fn check_creature_id(id: &str) -> Result<(), Refusal> {
     if id.starts_with(['#', '@']) {
         return Err(Refusal::invalid("a creature's id cannot start with # or @"));
     }
-    check_label("creature's id", id)
+    check_range("the bytes in the creature's id", id.len(), ID_BYTES)?;
+    check_name("creature's id", id)
 }
 
 pub fn check_dice(dice: Dice) -> Result<(), Refusal> {

@@ -10,8 +10,9 @@ use super::decision::Decision;
 use super::limits::{self, MOST_BLAST_VICTIMS, MOST_ITEM_KINDS, check_range};
 use crate::tabletop::creature::CreatureReader;
 use crate::tabletop::dice::Dice;
-use crate::tabletop::event::{DamageKind, Event};
+use crate::tabletop::event::{Event, Outcome};
 use crate::tabletop::map::Cell;
+use crate::tabletop::story::DeedKind;
 
 pub fn finish(
     decision: &mut Decision,
@@ -33,6 +34,16 @@ pub fn finish(
 
     let victim = decision.living_creature(target)?;
     if *victim.hp() <= at_most_hp {
+        let outcome = Outcome {
+            target: target.into(),
+            amount: None,
+            dies: true,
+        };
+        decision.emit(Event::Told {
+            kind: DeedKind::Finish,
+            by: Some(by.into()),
+            outcomes: vec![outcome],
+        });
         decision.emit(Event::Died {
             creature: target.into(),
             by: Some(by.into()),
@@ -93,7 +104,7 @@ pub fn blast(
         let is_caught = centre.steps_to(*creature.cell()) <= radius;
         // Killing an unseen one could put out its torch, and so find it.
         if is_caught && decision.can_see(creature) && !creature.dead() {
-            victims.push((id, creature));
+            victims.push((id, *creature.hp()));
         }
     }
     if victims.len() > MOST_BLAST_VICTIMS {
@@ -104,9 +115,7 @@ pub fn blast(
     }
 
     let amount = decision.roll("blast", damage)?;
-    for (target, victim) in victims {
-        deal_damage(decision, by, target, *victim.hp(), amount, DamageKind::Fire);
-    }
+    deal_damage(decision, DeedKind::Blast, by, &victims, amount);
 
     decision.context.defer(Duration::ZERO);
     Ok(())

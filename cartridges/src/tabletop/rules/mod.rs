@@ -1,5 +1,6 @@
 //! Deciding. Each command reads only the fields that it needs, because they become its premises.
 
+mod campaign;
 mod carrying;
 mod chat;
 mod combat;
@@ -7,12 +8,13 @@ mod conditions;
 mod decision;
 mod limits;
 mod macros;
+mod notes;
 mod roster;
 mod scene;
 mod turns;
 
 use roomlog::disclosure::{Loss, Sight};
-use roomlog::{Admission, Caller, Context, Declared, Refusal, Rules};
+use roomlog::{Admission, Caller, Context, Declared, DocumentAccess, Refusal, Rules};
 
 use self::decision::Decision;
 use self::roster::NewCreature;
@@ -25,16 +27,17 @@ impl Rules for Tabletop {
     type Command = Command;
     type View = Declared;
 
+    const CREATE_COMMANDS: &[&str] = &["SetTitle"];
+    const JOIN_COMMANDS: &[&str] = &["Join"];
+
     fn decide(&self, command: Command, context: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
         let mut decision = Decision::new(self, context);
         dispatch(&mut decision, command)?;
-        Ok(decision.into_events())
+        decision.into_events()
     }
 
-    /// A guest or a sign-in service's user comes in once the GM has given them a creature.
     fn admit(&self, visitor: &Caller) -> Admission {
-        let mut creatures = self.creatures.scan();
-        if creatures.any(|(_, creature)| creature.is_played_by(&visitor.actor)) {
+        if campaign::has_seat(self, &visitor.actor) {
             Admission::Play
         } else {
             Admission::No
@@ -47,6 +50,14 @@ impl Rules for Tabletop {
 
     fn sight(&self) -> Option<Sight> {
         party_sight(self)
+    }
+
+    fn scene(&self) -> u64 {
+        self.map.get().scene.unwrap_or(0)
+    }
+
+    fn document(&self, name: &str, caller: &Caller) -> DocumentAccess {
+        DocumentAccess::usual(name, caller)
     }
 
     fn describe_loss(loss: Option<Loss>) -> &'static str {
@@ -88,6 +99,7 @@ fn dispatch(decision: &mut Decision, command: Command) -> Result<(), Refusal> {
             roster::add_creature(decision, new)
         }
         Command::RemoveCreature { creature } => roster::remove_creature(decision, creature),
+        Command::SetPlayer { creature, player } => roster::set_player(decision, creature, player),
         Command::GiveItem {
             creature,
             item,
@@ -96,14 +108,27 @@ fn dispatch(decision: &mut Decision, command: Command) -> Result<(), Refusal> {
 
         Command::DrawMap { map } => scene::draw_map(decision, map),
         Command::SetWall { cell, wall } => scene::set_wall(decision, cell, wall),
+        Command::SetWalls { cells, wall } => scene::set_walls(decision, cells, wall),
+        Command::AddDoor { cell } => scene::add_door(decision, cell),
+        Command::OpenDoor { by, cell, open } => {
+            scene::open_door(decision, by.as_deref(), cell, open)
+        }
+        Command::SetLight { cell, radius } => scene::set_light(decision, cell, radius),
+        Command::SetDaylight { daylight } => scene::set_daylight(decision, daylight),
         Command::SetSenses {
             creature,
             darkvision,
             torch,
         } => scene::set_senses(decision, creature, darkvision, torch),
         Command::SetHidden { creature, hidden } => scene::set_hidden(decision, creature, hidden),
-        Command::SetNote { title, text } => scene::set_note(decision, title, text),
         Command::Move { creature, to } => scene::move_creature(decision, creature, to),
+
+        Command::SetNote { title, text } => notes::set(decision, title, text),
+        Command::SaveNote { title, text, was } => notes::save(decision, title, text, was),
+
+        Command::SetTitle { title } => campaign::set_title(decision, title),
+        Command::Join { name } => campaign::join(decision, name),
+        Command::Dismiss { player } => campaign::dismiss(decision, player),
 
         Command::StartFight { creatures } => turns::start_fight(decision, creatures),
         Command::EndFight => turns::end_fight(decision),

@@ -37,6 +37,10 @@ pub fn add_creature(decision: &mut Decision, new: NewCreature) -> Result<(), Ref
     if decision.state.creatures.contains(&new.id) {
         return Err(creature_exists(&new.id));
     }
+    let map = decision.state.map.get();
+    if map.is_drawn() {
+        map.check_cell(new.cell)?;
+    }
 
     decision.emit(Event::CreatureAdded {
         creature: new.id.clone(),
@@ -53,6 +57,19 @@ pub fn add_creature(decision: &mut Decision, new: NewCreature) -> Result<(), Ref
             hidden: true,
         });
     }
+    Ok(())
+}
+
+pub fn set_player(
+    decision: &mut Decision,
+    creature: String,
+    player: Option<String>,
+) -> Result<(), Refusal> {
+    decision.caller().must_be_gm()?;
+    if let Some(player) = &player {
+        check_name("player", player)?;
+    }
+    decision.emit(Event::PlayerSet { creature, player });
     Ok(())
 }
 

@@ -1,11 +1,13 @@
-//! The map, who stands where on it, and the GM's notes.
+//! The map, and who stands where on it.
+
+use std::collections::BTreeSet;
 
 use roomlog::Refusal;
 
 use super::decision::Decision;
-use super::limits::{self, check_label, check_range};
+use super::limits::{self, check_range};
 use crate::tabletop::event::Event;
-use crate::tabletop::map::{Cell, Map};
+use crate::tabletop::map::{Board, Cell, Map};
 
 pub fn draw_map(decision: &mut Decision, map: Map) -> Result<(), Refusal> {
     decision.caller().must_be_gm()?;
@@ -14,7 +16,89 @@ pub fn draw_map(decision: &mut Decision, map: Map) -> Result<(), Refusal> {
         check_range("a light's radius", light.radius, limits::REACH)?;
     }
 
+    let board = Board::from(map.clone());
     decision.emit(Event::MapDrawn { map });
+
+    // The same walls under other lights are the same place.
+    let old = decision.state.map.get();
+    let has_same_size = (old.width, old.height) == (board.width, board.height);
+    if !has_same_size || old.walls != board.walls {
+        let scene = new_scene(decision);
+        decision.emit(Event::SceneSet { scene });
+    }
+
+    for (id, creature) in decision.state.creatures.scan() {
+        if !board.contains(*creature.cell()) {
+            decision.emit(Event::Moved {
+                creature: id.into(),
+                to: board.nearest(*creature.cell()),
+            });
+        }
+    }
+    Ok(())
+}
+
+/// The time, since a count would come again after a checkout.
+fn new_scene(decision: &Decision) -> u64 {
+    let now = decision.context.now().micros().unsigned_abs();
+    let is_taken = decision.state.map.get().scene == Some(now);
+    now + u64::from(is_taken)
+}
+
+pub fn set_walls(
+    decision: &mut Decision,
+    cells: BTreeSet<Cell>,
+    wall: bool,
+) -> Result<(), Refusal> {
+    decision.caller().must_be_gm()?;
+    decision.emit(Event::WallsSet { cells, wall });
+    Ok(())
+}
+
+pub fn add_door(decision: &mut Decision, cell: Cell) -> Result<(), Refusal> {
+    decision.caller().must_be_gm()?;
+    decision.emit(Event::DoorAdded { cell });
+    Ok(())
+}
+
+pub fn open_door(
+    decision: &mut Decision,
+    by: Option<&str>,
+    cell: Cell,
+    open: bool,
+) -> Result<(), Refusal> {
+    decision.check_may_act(by)?;
+    if let Some(id) = by.filter(|_| !decision.caller().is_gm())
+        && decision.state.read_creature(id)?.cell().steps_to(cell) != 1
+    {
+        return Err(Refusal::new("OutOfReach", "stand next to the door first"));
+    }
+    if !decision.context.sees(cell.into()) || !decision.state.map.get().doors.contains(&cell) {
+        return Err(Refusal::new("NoSuchDoor", "you see no door there"));
+    }
+
+    decision.emit(Event::WallSet { cell, wall: !open });
+    Ok(())
+}
+
+pub fn set_light(decision: &mut Decision, cell: Cell, radius: u16) -> Result<(), Refusal> {
+    decision.caller().must_be_gm()?;
+    check_range("a light's radius", radius, limits::REACH)?;
+    let lights = decision.state.map.get().lights.iter();
+    let others = lights.filter(|light| light.cell != cell).count();
+    check_range(
+        "the number of lights",
+        others + usize::from(radius > 0),
+        limits::LIGHTS,
+    )?;
+
+    decision.emit(Event::LightSet { cell, radius });
+    Ok(())
+}
+
+pub fn set_daylight(decision: &mut Decision, daylight: bool) -> Result<(), Refusal> {
+    decision.caller().must_be_gm()?;
+    decision.emit(Event::DaylightSet { daylight });
     Ok(())
 }
 
@@ -48,26 +132,12 @@ pub fn set_hidden(decision: &mut Decision, creature: String, hidden: bool) -> Re
     Ok(())
 }
 
-pub fn set_note(decision: &mut Decision, title: String, text: String) -> Result<(), Refusal> {
-    decision.caller().must_be_gm()?;
-    check_label("title", &title)?;
-    let characters = text.chars().count();
-    check_range(
-        "the characters in a note",
-        characters,
-        limits::NOTE_CHARACTERS,
-    )?;
-
-    decision.emit(Event::NoteSet { title, text });
-    Ok(())
-}
-
 pub fn move_creature(
     decision: &mut Decision,
     creature: String,
     mut to: Cell,
 ) -> Result<(), Refusal> {
-    let from = *decision.acting_creature(&creature)?.cell();
+    let from = *decision.controlled_creature(&creature)?.cell();
 
     let map = decision.state.map.get();
     if map.is_drawn() {

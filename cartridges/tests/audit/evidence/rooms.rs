@@ -220,7 +220,10 @@ fn the_python_verifier_holds_an_export_to_an_anchor() {
     let one_room = roomlog.run("export --room a").stdout;
     roomlog.get("privacy erase --subject ann");
     for (export, words) in [
-        (one_room, "room b: the anchor has it, but the export does not"),
+        (
+            one_room,
+            "room b: the anchor has it, but the export does not",
+        ),
         (stock(&other).run("export").stdout, "not the anchor's"),
         (without_texts, "not those that the anchor saw"),
         (roomlog.run("export").stdout, "'ann' are null"),

@@ -159,7 +159,8 @@ impl Script<Tabletop> for Table {
             secret = THIEF;
         }
         let lair = self.lair(random, secret);
-        let json = match random.below(9) {
+        let beyond = cell_between(random, WALL + 1, WALL + 4);
+        let json = match random.below(12) {
             0 | 1 => return (gm(), step(secret, lair)),
             2 => json!({
                 "type": "AddCreature", "creature": secret, "name": secret, "side": "monster",
@@ -172,11 +173,9 @@ impl Script<Tabletop> for Table {
             7 => {
                 json!({ "type": "AddCondition", "target": secret, "condition": "prone", "seconds": 1 })
             }
-            _ => json!({
-                "type": "SetWall",
-                "cell": cell_between(random, WALL + 1, WALL + 4),
-                "wall": random.one_in(2),
-            }),
+            8 => json!({ "type": "AddDoor", "cell": beyond }),
+            9 => json!({ "type": "SetLight", "cell": beyond, "radius": random.below(4) }),
+            _ => json!({ "type": "SetWall", "cell": beyond, "wall": random.one_in(2) }),
         };
         (gm(), command(json))
     }

@@ -48,6 +48,8 @@ const SURVEYS: &[&str] = &[
     // A release's rooms.
     "WITH targets AS",
     "FROM roomlog_release_rooms WHERE release = $1",
+    // The documents that an erased person wrote in.
+    "$3 || d.writers || $3",
     // The tour's own.
     "SET bytes = substr",
     "WHERE name = 'doomed'",

@@ -7,6 +7,7 @@ use roomlog::DemoSize;
 use roomlog::serde_json::{Value, json};
 
 use super::Statistics;
+use crate::documents::{clear, written};
 use crate::support::*;
 
 /// A binary, and the log of the commands that it has run.
@@ -117,6 +118,9 @@ impl<'a> Tour<'a> {
         }
         host.live("table", &token(&self.roomlog, "player-1", "player", ""))
             .expect("view");
+        written(&host, "table/notes", &gm, "A door.");
+        clear(&host, "table/notes", &gm);
+        written(&host, "table/notes", &gm, "A gate.");
         let auditor = token(&self.roomlog, "ann", "auditor", "");
         host.events("/v1/rooms/table/events", &auditor, Some(1))
             .next()

@@ -47,7 +47,7 @@ struct ReadState {
 
 /// What a message has taken so far.
 #[derive(Default)]
-pub(super) struct Arrival {
+pub(in crate::server) struct Arrival {
     pub bytes: usize,
     pub frames: usize,
     /// Only a large one has a permit.

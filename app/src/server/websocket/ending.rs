@@ -17,7 +17,7 @@ const TIMED_OUT: CloseCode = CloseCode::Library(4408);
 const UPDATE_REQUIRED: CloseCode = CloseCode::Library(4426);
 const TOO_MANY_MESSAGES: CloseCode = CloseCode::Library(4429);
 
-pub(super) enum Ending {
+pub(in crate::server) enum Ending {
     /// The client has closed the connection, or it has broken.
     Gone,
     /// The room is not to be had here, or not now.
@@ -35,7 +35,7 @@ pub(super) enum Ending {
     InvalidFrame,
 }
 
-pub(super) struct FinalMessages {
+pub(in crate::server) struct FinalMessages {
     pub message: ServerMessage,
     pub close: CloseFrame,
 }

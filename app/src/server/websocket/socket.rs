@@ -10,7 +10,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::error::ProtocolError;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
-use tokio_tungstenite::tungstenite::{Error, Message, Utf8Bytes};
+use tokio_tungstenite::tungstenite::{Bytes, Error, Message, Utf8Bytes};
 
 use super::ending::Ending;
 use super::frames::{Arrival, Frames, TOO_MANY_FRAMES};
@@ -18,22 +18,23 @@ use crate::server::fairness::large_messages::{LARGE_MESSAGE, ReceiveLimit};
 
 /// A client that neither answers a ping nor takes a message for this long is gone. It would else
 /// count as foreground.
-pub(super) const SILENCE: Duration = Duration::from_secs(90);
+pub(in crate::server) const SILENCE: Duration = Duration::from_secs(90);
 
 /// What is read and thrown away while closing: first messages, in the hope of the client's close
 /// frame, and then bytes. A client that sends more than this is not going to stop.
 const MESSAGES_WHILE_CLOSING: usize = 1000;
 const BYTES_WHILE_CLOSING: u64 = 32 << 20;
 
-pub(super) struct Socket {
+pub(in crate::server) struct Socket {
     /// None only while it is being replaced.
     stream: Option<WebSocketStream<Frames>>,
     /// tungstenite's buffers keep the size of the largest message that they have held.
     has_grown: bool,
 }
 
-pub(super) enum Received {
+pub(in crate::server) enum Received {
     Text(Utf8Bytes, Arrival),
+    Binary(Bytes, Arrival),
     /// A ping or a pong. Call [`Socket::flush`] before receiving more, or unread pongs would pile
     /// up.
     Control,
@@ -62,13 +63,10 @@ impl Socket {
             return Err(Ending::Gone);
         };
         match received.map_err(ending_for)? {
-            Message::Text(text) => {
-                let arrival = self.stream().get_mut().end_message();
-                self.note_size(arrival.bytes);
-                Ok(Received::Text(text, arrival))
-            }
+            Message::Text(text) => Ok(Received::Text(text, self.end_message())),
+            Message::Binary(bytes) => Ok(Received::Binary(bytes, self.end_message())),
             Message::Ping(_) | Message::Pong(_) => Ok(Received::Control),
-            Message::Binary(_) | Message::Frame(_) => Err(Ending::Binary),
+            Message::Frame(_) => Err(Ending::InvalidFrame),
             Message::Close(_) => Err(Ending::Gone),
         }
     }
@@ -96,6 +94,12 @@ impl Socket {
             self.shrink_buffers().await;
         }
         Ok(())
+    }
+
+    fn end_message(&mut self) -> Arrival {
+        let arrival = self.stream().get_mut().end_message();
+        self.note_size(arrival.bytes);
+        arrival
     }
 
     fn note_size(&mut self, message_bytes: usize) {

@@ -1,0 +1,126 @@
+//! Who is in a room's documents, and where their cursors are. None of it is stored.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::limits::{AWARENESS_LIFETIME, CLIENTS_A_CONNECTION, CLIENTS_A_ROOM};
+use super::member::MemberId;
+use super::wire::ClientState;
+
+/// One client in one document.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Presence {
+    pub document: String,
+    pub actor: String,
+    #[serde(flatten)]
+    pub client: ClientState,
+}
+
+/// A document's name, and a client's id.
+pub(super) type PresenceKey = (String, u64);
+
+impl Presence {
+    pub(super) fn key(&self) -> PresenceKey {
+        (self.document.clone(), self.client.client)
+    }
+
+    fn has_left(&self) -> bool {
+        self.client.state.is_none()
+    }
+}
+
+struct Entry {
+    presence: Presence,
+    /// None for a client of another host.
+    member: Option<MemberId>,
+    heard: Instant,
+}
+
+/// Those who have left are kept for a while. A stock client that comes back and hears that it has
+/// left raises its clock, without which the others would ignore it.
+#[derive(Default)]
+pub(super) struct Awareness(BTreeMap<PresenceKey, Entry>);
+
+impl Awareness {
+    /// Whether it says more than that its client is still there.
+    pub fn is_change(&self, presence: &Presence) -> bool {
+        let known = self.0.get(&presence.key());
+        known.is_none_or(|known| known.presence.client.state != presence.client.state)
+    }
+
+    /// Returns whether it is news. Stock clients repeat all that they hear of others, and only a
+    /// client's own actor may speak for it.
+    pub fn accept(&mut self, presence: &Presence, member: Option<MemberId>) -> bool {
+        let is_news = match self.0.get(&presence.key()) {
+            Some(known) => known.is_replaced_by(presence, member),
+            None => !presence.has_left() && self.make_room(),
+        };
+        if !is_news || self.speaks_for_too_many(presence, member) {
+            return false;
+        }
+
+        let entry = Entry {
+            presence: presence.clone(),
+            member,
+            heard: Instant::now(),
+        };
+        self.0.insert(presence.key(), entry);
+        true
+    }
+
+    /// Has the clients leave whose connections here have ended, and returns them.
+    pub fn remove_absent(&mut self, is_connected: impl Fn(MemberId) -> bool) -> Vec<Presence> {
+        self.0
+            .retain(|_, entry| entry.heard.elapsed() < AWARENESS_LIFETIME);
+
+        let mut left = Vec::new();
+        for entry in self.0.values_mut() {
+            let is_absent = entry.member.is_some_and(|member| !is_connected(member));
+            if is_absent && !entry.presence.has_left() {
+                entry.presence.client.state = None;
+                left.push(entry.presence.clone());
+            }
+        }
+        left
+    }
+
+    pub fn of_document(&self, document: &str) -> Vec<&ClientState> {
+        let presences = self.0.values().map(|entry| &entry.presence);
+        let own = presences.filter(|presence| presence.document == document);
+        own.map(|presence| &presence.client).collect()
+    }
+
+    /// Those of this host's own clients.
+    pub fn local(&self) -> Vec<Presence> {
+        let local = self.0.values().filter(|entry| entry.member.is_some());
+        local.map(|entry| entry.presence.clone()).collect()
+    }
+
+    fn speaks_for_too_many(&self, presence: &Presence, member: Option<MemberId>) -> bool {
+        let others = self.0.values().filter(|entry| {
+            let is_other = entry.presence.client.client != presence.client.client;
+            entry.member == member && is_other && !entry.presence.has_left()
+        });
+        member.is_some() && others.count() >= CLIENTS_A_CONNECTION
+    }
+
+    fn make_room(&mut self) -> bool {
+        if self.0.len() >= CLIENTS_A_ROOM {
+            self.0.retain(|_, entry| !entry.presence.has_left());
+        }
+        self.0.len() < CLIENTS_A_ROOM
+    }
+}
+
+impl Entry {
+    fn is_replaced_by(&self, new: &Presence, member: Option<MemberId>) -> bool {
+        let known = &self.presence;
+        let is_leaving = new.has_left() && !known.has_left() && member == self.member;
+        let is_later = new.client.clock > known.client.clock
+            || (is_leaving && new.client.clock == known.client.clock);
+        new.actor == known.actor && is_later
+    }
+}

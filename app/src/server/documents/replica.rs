@@ -1,0 +1,294 @@
+//! A document in memory. It does no I/O, and runs only on a [thread of its own](on_own_thread).
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+
+use axum::body::Bytes;
+use roomlog_core::{Code, Refusal};
+use roomlog_room_host::Rejection;
+use tokio::sync::oneshot;
+use yrs::encoding::read::{Cursor, Read};
+use yrs::encoding::write::Write;
+use yrs::updates::decoder::Decode;
+use yrs::updates::encoder::Encode;
+use yrs::{ClientID, Doc, OffsetKind, Options, ReadTxn, StateVector, Transact, Update, WriteTxn};
+
+use super::closing::Closing;
+use super::limits::{
+    DOCUMENT_BYTES, DOCUMENT_BYTES_WHEN_DELETING, LOG_GROWTH, LOG_UPDATES, SHARED_TYPES,
+};
+use super::scan::{self, Outline};
+
+/// A document and an update may each be at the limit, and deleting recurses through both. The
+/// system hands out only the pages that are touched.
+const STACK_BYTES: usize = 2 * SHARED_TYPES * 4096;
+
+pub(super) async fn on_own_thread<T: Send + 'static>(
+    replica: &Arc<Mutex<Replica>>,
+    work: impl FnOnce(&mut Replica) -> Result<T, Closing> + Send + 'static,
+) -> Result<T, Closing> {
+    let replica = replica.clone();
+    let (reply, outcome) = oneshot::channel();
+    // If it cannot start, or panics, the reply is dropped.
+    let _ = std::thread::Builder::new()
+        .name("document".into())
+        .stack_size(STACK_BYTES)
+        .spawn(move || {
+            if let Ok(mut replica) = replica.lock() {
+                let _ = reply.send(work(&mut replica));
+            }
+        });
+    let failed = || Rejection::soon(Code::Overloaded, "the document could not be worked on");
+    outcome.await.unwrap_or_else(|_| Err(failed().into()))
+}
+
+pub(super) struct Replica {
+    doc: Doc,
+    /// The updates of the stored log's rows, to go back to.
+    stored: Vec<Bytes>,
+    rows: usize,
+    unstored: Vec<Bytes>,
+    /// About those of the whole document. They are measured when they pass a limit.
+    bytes: usize,
+    shared_types: usize,
+}
+
+/// What became of a client's update.
+pub(super) struct Merged {
+    /// What was new in it.
+    pub news: Option<Bytes>,
+    /// False if some of it follows edits that the host lacks. That part is dropped.
+    pub is_complete: bool,
+}
+
+/// The next row of the log: updates, each after its length.
+pub(super) struct Row {
+    pub bytes: Bytes,
+    pub is_whole: bool,
+}
+
+impl Replica {
+    pub fn new() -> Self {
+        let doc = Doc::with_options(Options {
+            // As Yjs counts.
+            offset_kind: OffsetKind::Utf16,
+            // Clients do that, and the host is to make no edit of its own.
+            cleanup_formatting: false,
+            ..Options::default()
+        });
+        Self {
+            doc,
+            stored: Vec::new(),
+            rows: 0,
+            unstored: Vec::new(),
+            bytes: 0,
+            shared_types: 0,
+        }
+    }
+
+    pub fn log_bytes(&self) -> usize {
+        self.stored.iter().map(Bytes::len).sum()
+    }
+
+    pub fn state_vector(&self) -> Vec<u8> {
+        self.doc.transact().state_vector().encode_v1()
+    }
+
+    /// What a client with this state vector lacks.
+    pub fn diff(&self, state_vector: &[u8]) -> Result<Vec<u8>, Closing> {
+        scan::check_state_vector(state_vector)?;
+        let known = StateVector::decode_v1(state_vector)?;
+        Ok(self.doc.transact().encode_diff_v1(&known))
+    }
+
+    /// Takes a row that is stored already, and returns its updates.
+    pub fn follow(&mut self, row: &Bytes) -> Result<Vec<Bytes>, Closing> {
+        let updates = split(row).map_err(damaged)?;
+        for update in &updates {
+            self.apply_stored(update).map_err(damaged)?;
+        }
+        self.stored.extend(updates.iter().cloned());
+        self.rows += 1;
+        Ok(updates)
+    }
+
+    /// After a refusal it is as it was.
+    pub fn edit(&mut self, update: &[u8]) -> Result<Merged, Closing> {
+        let outline = scan::outline_edit(update)?;
+        check_shared_types(outline.shared_types)?;
+        let update = Update::decode_v1(update)?;
+
+        let merging = AssertUnwindSafe(|| self.merge(update, &outline));
+        let merged = catch_unwind(merging).unwrap_or_else(|_| Err(unfit()));
+        match &merged {
+            Ok(merged) => self.unstored.extend(merged.news.clone()),
+            Err(_) => self.rebuild()?,
+        }
+        merged
+    }
+
+    /// Whether an update holds anything that the document lacks.
+    pub fn lacks_any_of(&self, update: &[u8]) -> Result<bool, Closing> {
+        let outline = scan::outline(update)?;
+        let update = Update::decode_v1(update)?;
+        let deleted = self.doc.transact().snapshot().delete_set;
+        Ok(!self.has_insertions_of(&outline) || !update.delete_set().diff(&deleted).is_empty())
+    }
+
+    /// Deletes everything. What is left says only which edits there were, so that none comes back.
+    pub fn clear(&mut self) -> Result<Bytes, Closing> {
+        let everything = Update::decode_v1(&self.whole())?.insertions(true);
+        let no_insertions = [0];
+        let deletion = [&no_insertions, &everything.encode_v1()[..]].concat();
+        self.apply(Update::decode_v1(&deletion)?)?;
+        Ok(deletion.into())
+    }
+
+    /// The row that holds the edits which are not stored yet.
+    pub fn next_row(&self) -> Row {
+        let since_whole = self.stored.iter().skip(1).chain(&self.unstored);
+        let growth: usize = since_whole.map(Bytes::len).sum();
+        if self.rows >= LOG_UPDATES || growth > LOG_GROWTH {
+            return self.whole_row();
+        }
+        Row {
+            bytes: join(&self.unstored),
+            is_whole: false,
+        }
+    }
+
+    pub fn whole_row(&self) -> Row {
+        Row {
+            bytes: join(&[self.whole().into()]),
+            is_whole: true,
+        }
+    }
+
+    pub fn note_stored(&mut self, row: &Row) -> Result<(), Closing> {
+        if row.is_whole {
+            self.stored.clear();
+            self.rows = 0;
+        }
+        self.stored.extend(split(&row.bytes)?);
+        self.rows += 1;
+        self.unstored.clear();
+        Ok(())
+    }
+
+    /// Goes back to what is stored.
+    pub fn roll_back(&mut self) -> Result<(), Closing> {
+        self.unstored.clear();
+        self.rebuild()
+    }
+
+    fn rebuild(&mut self) -> Result<(), Closing> {
+        let mut rebuilt = Self::new();
+        for update in self.stored.iter().chain(&self.unstored) {
+            rebuilt.apply_stored(update).map_err(damaged)?;
+        }
+        self.doc = rebuilt.doc;
+        self.bytes = rebuilt.bytes;
+        self.shared_types = rebuilt.shared_types;
+        Ok(())
+    }
+
+    /// It may have come from an archive, and so from anyone.
+    fn apply_stored(&mut self, update: &[u8]) -> Result<(), Closing> {
+        let outline = scan::outline(update)?;
+        check_shared_types(outline.shared_types)?;
+        self.apply(Update::decode_v1(update)?)?;
+        self.grow(update.len(), &outline, DOCUMENT_BYTES_WHEN_DELETING)
+    }
+
+    fn merge(&mut self, update: Update, outline: &Outline) -> Result<Merged, Closing> {
+        let only_deletes = self.has_insertions_of(outline);
+        let mut merged = self.apply(update)?;
+        merged.is_complete &= self.has_insertions_of(outline);
+
+        if let Some(news) = &merged.news {
+            let most_bytes = if only_deletes {
+                DOCUMENT_BYTES_WHEN_DELETING
+            } else {
+                DOCUMENT_BYTES
+            };
+            // Whatever is stored must pass this when it is loaded.
+            let outline = scan::outline(news)?;
+            self.grow(news.len(), &outline, most_bytes)?;
+        }
+        Ok(merged)
+    }
+
+    fn apply(&mut self, update: Update) -> Result<Merged, Closing> {
+        let mut transaction = self.doc.transact_mut();
+        transaction.apply_update(update).map_err(|_| unfit())?;
+        // Kept, it could grow without end, and would surface under someone else's name.
+        let is_complete = transaction.prune_pending().is_none();
+        transaction.commit();
+
+        let is_new = !transaction.insert_set().is_empty() || !transaction.delete_set().is_empty();
+        Ok(Merged {
+            news: is_new.then(|| transaction.encode_update_v1().into()),
+            is_complete,
+        })
+    }
+
+    fn grow(&mut self, bytes: usize, outline: &Outline, most_bytes: usize) -> Result<(), Closing> {
+        self.bytes += bytes;
+        self.shared_types += outline.shared_types;
+        if self.bytes > most_bytes || self.shared_types > SHARED_TYPES {
+            let whole = self.whole();
+            self.bytes = whole.len();
+            self.shared_types = scan::outline(&whole)?.shared_types;
+        }
+
+        if self.bytes > most_bytes {
+            let cause = format!("a document may have {DOCUMENT_BYTES} bytes");
+            return Err(Closing::too_large(cause));
+        }
+        check_shared_types(self.shared_types)
+    }
+
+    fn has_insertions_of(&self, outline: &Outline) -> bool {
+        let known = self.doc.transact().state_vector();
+        let mut ends = outline.ends.iter();
+        ends.all(|(client, end)| known.get(&ClientID::new(*client)) >= *end)
+    }
+
+    fn whole(&self) -> Vec<u8> {
+        self.doc.transact().encode_diff_v1(&StateVector::default())
+    }
+}
+
+fn check_shared_types(count: usize) -> Result<(), Closing> {
+    if count > SHARED_TYPES {
+        let cause = format!("a document may have {SHARED_TYPES} maps, lists, texts and elements");
+        return Err(Closing::too_large(cause));
+    }
+    Ok(())
+}
+
+fn unfit() -> Closing {
+    Closing::malformed("the update does not fit the document")
+}
+
+fn damaged(Closing(cause): Closing) -> Closing {
+    tracing::error!("a stored document is damaged: {cause}");
+    Refusal::new(Code::RoomUnreadable, "the stored document is damaged").into()
+}
+
+fn join(updates: &[Bytes]) -> Bytes {
+    let mut row = Vec::new();
+    for update in updates {
+        row.write_buf(update);
+    }
+    row.into()
+}
+
+fn split(row: &Bytes) -> Result<Vec<Bytes>, Closing> {
+    let mut cursor = Cursor::new(row);
+    let mut updates = Vec::new();
+    while cursor.has_content() {
+        updates.push(row.slice_ref(cursor.read_buf()?));
+    }
+    Ok(updates)
+}

@@ -1,0 +1,45 @@
+//! What every WebSocket has, from the wire upwards: [`frames`], [`socket`] and its [`ending`].
+
+pub(super) mod ending;
+pub(super) mod frames;
+mod handshake;
+pub(super) mod socket;
+
+use axum::extract::Request;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use hyper::upgrade::{OnUpgrade, Upgraded};
+use roomlog_core::Refusal;
+
+use super::fairness::slots::ConnectionSlot;
+use super::problem::Problem;
+
+/// Answers the handshake, and then runs `serve` on the connection.
+///
+/// axum's own upgrade hides the stream, which the limits in [`frames`] and a clean close after an
+/// error need.
+pub(super) fn upgrade<F: Future<Output = ()> + Send>(
+    mut request: Request,
+    serve: impl FnOnce(Upgraded) -> F + Send + 'static,
+) -> Result<Response, Problem> {
+    let response = match handshake::accept(&request) {
+        Ok(response) => response,
+        Err(refusal) => {
+            let supported = [(header::SEC_WEBSOCKET_VERSION, "13")];
+            return Ok((supported, Problem::from(refusal)).into_response());
+        }
+    };
+    let Some(upgrade) = request.extensions_mut().remove::<OnUpgrade>() else {
+        return Err(Refusal::invalid("this connection cannot become a WebSocket").into());
+    };
+
+    let slot = request.extensions_mut().remove::<ConnectionSlot>();
+    tokio::spawn(async move {
+        if let Ok(stream) = upgrade.await {
+            serve(stream).await;
+        }
+        // Naming it here keeps it taken for as long as the socket is open.
+        drop(slot);
+    });
+    Ok(response)
+}

@@ -1,0 +1,63 @@
+//! The campaign's name, and who has a seat at its table.
+
+use roomlog::store::check_name;
+use roomlog::{Refusal, Sensitive};
+
+use super::chat::set_name;
+use super::decision::Decision;
+use super::limits::{MOST_SEATS, check_label};
+use crate::tabletop::event::Event;
+use crate::tabletop::state::Tabletop;
+
+pub fn set_title(decision: &mut Decision, title: String) -> Result<(), Refusal> {
+    decision.caller().must_be_gm()?;
+    check_label("title", &title)?;
+    decision.emit(Event::TitleSet { title });
+    Ok(())
+}
+
+pub fn join(decision: &mut Decision, name: Sensitive<String>) -> Result<(), Refusal> {
+    let player = decision.caller().actor.to_string();
+    let seats = decision.state.seats.get();
+    match seats.get(&player) {
+        Some(true) => {}
+        Some(false) => return Err(Refusal::new("Forbidden", "the GM has dismissed you")),
+        None if seats.len() >= MOST_SEATS => {
+            return Err(Refusal::new("TableFull", "the table has no seat left"));
+        }
+        None => decision.emit(Event::SeatSet {
+            player,
+            seated: true,
+        }),
+    }
+    set_name(decision, name)
+}
+
+pub fn dismiss(decision: &mut Decision, player: String) -> Result<(), Refusal> {
+    decision.caller().must_be_gm()?;
+    check_name("player", &player)?;
+
+    for (id, creature) in decision.state.creatures.scan() {
+        if creature.is_played_by(&player) {
+            decision.emit(Event::PlayerSet {
+                creature: id.into(),
+                player: None,
+            });
+        }
+    }
+    decision.emit(Event::SeatSet {
+        player,
+        seated: false,
+    });
+    Ok(())
+}
+
+/// Those who have joined, or whom the GM has given a creature. A checkout may give a dismissed
+/// player their creature back, and they stay out.
+pub fn has_seat(table: &Tabletop, actor: &str) -> bool {
+    if let Some(seated) = table.seats.get().get(actor) {
+        return *seated;
+    }
+    let mut creatures = table.creatures.scan();
+    creatures.any(|(_, creature)| creature.is_played_by(actor))
+}

@@ -1,0 +1,44 @@
+// Moving creatures. A token is shown where it was sent until the room agrees or
+// not, so that quick steps add up over a slow link.
+
+import { once } from "./controls.js";
+import { creatureOf, isWall, stepsBetween, table } from "./table-state.js";
+
+/** @import { Cell } from "./table-state.js" */
+
+/** An answer can come before the view that shows it, but not by this much. */
+const VIEW_WITHIN_MS = 500;
+
+/** @type {Map<string, Cell>} */
+const destinations = new Map();
+
+/** @param {string} id */
+export function cellOf(id) {
+  return destinations.get(id) ?? table.view.creatures[id].cell;
+}
+
+/**
+ * @param {string} id
+ * @param {Cell} to
+ */
+export async function move(id, to) {
+  if (!creatureOf(id) || stepsBetween(cellOf(id), to) === 0) return;
+  const destination = { ...to };
+  destinations.set(id, destination);
+  table.redraw();
+
+  const wasApplied = await table.act({ type: "Move", creature: id, to });
+  function forget() {
+    if (destinations.get(id) !== destination) return;
+    destinations.delete(id);
+    table.redraw();
+  }
+  setTimeout(forget, wasApplied ? VIEW_WITHIN_MS : 0);
+}
+
+/** @param {Cell} cell */
+export function toggleDoor(cell) {
+  const by = table.view.you.gm ? null : table.acting;
+  const command = { type: "OpenDoor", by, cell, open: isWall(cell) };
+  return once(`door ${cell.x},${cell.y}`, () => table.act(command));
+}

@@ -1,0 +1,40 @@
+//! Keeping writers away from the documents of a room that is archived or deleted.
+
+use std::collections::BTreeMap;
+
+use roomlog_core::{Result, RoomKey};
+
+use crate::db::{TableParameter, Transaction, sql};
+
+pub(super) const DOCUMENTS_OF_ROOMS: &str = "SELECT d.room, d.time
+    FROM {rows} AS wanted
+    {each roomlog_documents d ON d.part = $1 AND d.room = wanted.room}";
+
+/// Waits for the writes that are under way, so that deleting the updates next leaves none.
+pub(crate) async fn delete_heads(
+    transaction: &mut Transaction,
+    part: i64,
+    rooms: &TableParameter<'_>,
+) -> Result<()> {
+    let query = sql(DOCUMENTS_OF_ROOMS).bind(part).rows(rooms.clone());
+    let found: BTreeMap<i64, i64> = transaction.fetch(query).await?.into_iter().collect();
+    for room in found.into_keys() {
+        let query = sql("DELETE FROM roomlog_documents WHERE part = $1 AND room = $2");
+        transaction.execute(query.bind(part).bind(room)).await?;
+    }
+    Ok(())
+}
+
+/// Stops the writers of a room that is being archived. Returns its documents'
+/// [marks](super::DocumentLogs::marks) as they were.
+pub(crate) async fn fence(
+    transaction: &mut Transaction,
+    room: RoomKey,
+) -> Result<BTreeMap<String, i64>> {
+    // A write that waits for one of these rows then finds another mark there.
+    let query = sql("UPDATE roomlog_documents SET mark = -mark
+         WHERE part = $1 AND room = $2
+         RETURNING name, -mark");
+    let marks = transaction.fetch(query.bind(room.part).bind(room.id));
+    Ok(marks.await?.into_iter().collect())
+}
