@@ -104,9 +104,9 @@ export function announce(text, { tone = "warn", stays = false } = {}) {
  * Follows an action to its end, and tells whether it was applied.
  * @param {string} words
  * @param {Promise<Outcome>} outcome
- * @param {boolean} hasWaited
+ * @param {{hasWaited: boolean, reword?: (reason: string) => string}} options
  */
-export async function track(words, outcome, hasWaited = false) {
+export async function track(words, outcome, { hasWaited, reword = String }) {
   lastId += 1;
   /** @type {Entry} */
   const entry = {
@@ -133,7 +133,7 @@ export async function track(words, outcome, hasWaited = false) {
     return true;
   }
 
-  const reason = REASONS[refused.code] ?? refused.message;
+  const reason = REASONS[refused.code] ?? reword(refused.message);
   const verdict = refused.code === "OutcomeUnknown" ? "Unknown" : "Not applied";
   entry.text = `${verdict}: ${words}. ${sentence(reason)}`;
   entry.tone = "bad";

@@ -5,7 +5,7 @@ import { Lobby, Room, RoomlogError, guest } from "./client.js";
 import { fill, h, render } from "./dom.js";
 import { announce, sentence, track } from "./outcomes.js";
 
-/** @import { Listener, Status } from "./client.js" */
+/** @import { Listener, Outcome, Status } from "./client.js" */
 /** @import { Child } from "./dom.js" */
 
 export const HOST = new URL("..", location.href).href;
@@ -161,6 +161,7 @@ function offerUpdate() {
  * @typedef {object} Game
  * @property {(view: any) => boolean} isOwn Whether a view is of this game.
  * @property {(command: any) => string} describe A command, in words.
+ * @property {(reason: string) => string} [reword] A refusal's message.
  * @property {(detail: string) => void} [closed]
  * @property {Pick<Listener<V>, "view" | "notice" | "checkedOut">} listener
  */
@@ -175,7 +176,7 @@ function offerUpdate() {
  * @template V
  * @param {Game<V>} game
  */
-export function takeSeat({ isOwn, describe, closed, listener }) {
+export function takeSeat({ isOwn, describe, reword, closed, listener }) {
   let isShown = false;
   let arrive = () => {};
   // Commands from before a reload are put in words once there is a view for that.
@@ -208,14 +209,17 @@ export function takeSeat({ isOwn, describe, closed, listener }) {
       }
     },
     restored: (command, outcome) =>
-      arrival.then(() => track(describe(command), outcome, true)),
+      arrival.then(() => follow(command, outcome, true)),
     outdated: offerUpdate,
   });
 
-  /** @type {Act} */
-  function act(command) {
-    return track(describe(command), room.send(command));
+  /** @type {(command: object, outcome: Promise<Outcome>, hasWaited?: boolean) => Promise<boolean>} */
+  function follow(command, outcome, hasWaited = false) {
+    return track(describe(command), outcome, { hasWaited, reword });
   }
+
+  /** @type {Act} */
+  const act = (command) => follow(command, room.send(command));
   return { room, act };
 }
 

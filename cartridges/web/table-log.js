@@ -19,6 +19,9 @@ import {
 const AT_THE_END = 24;
 
 export function startChat() {
+  const log = byId("log");
+  new ResizeObserver(() => (log.scrollTop = log.scrollHeight)).observe(log);
+
   /** @param {SubmitEvent} event */
   async function say(event) {
     event.preventDefault();

@@ -32,6 +32,12 @@ const PLAYERS_TABS = ["creatures", "people"];
 /** @type {keyof typeof PANELS} */
 let tab = "creatures";
 
+/**
+ * Of every creature that has been in view. Refusals have only their ids.
+ * @type {Map<string, string>}
+ */
+const names = new Map();
+
 async function start() {
   if (!checkLink()) return;
   byId("home").setAttribute("href", addressOf());
@@ -42,6 +48,8 @@ async function start() {
   const seat = takeSeat({
     isOwn: (view) => Boolean(view?.creatures && view.you),
     describe: (command) => describeCommand(command, table.view),
+    reword: (reason) =>
+      reason.replace(/"([^"]+)"/g, (quoted, id) => names.get(id) ?? quoted),
     listener: {
       view: showView,
       notice: showNotice,
@@ -59,6 +67,9 @@ async function start() {
 function showView(view, at) {
   const isFirst = !table.view;
   followView(view, at);
+  for (const [id, { name }] of Object.entries(view.creatures)) {
+    names.set(id, name);
+  }
   if (isFirst) {
     /** @type {HTMLElement} */ (document.querySelector("main")).hidden = false;
     if (view.you.gm && !view.map) tab = "build";

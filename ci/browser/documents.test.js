@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { isDeepStrictEqual } from "node:util";
 import WebSocket from "ws";
 import { WebsocketProvider } from "y-websocket";
 import * as Y from "yjs";
@@ -40,7 +41,7 @@ function contents({ doc, text }) {
     doc.getArray("list"),
     doc.getXmlFragment("page"),
   ];
-  return JSON.stringify([text.toDelta(), ...rest.map((one) => one.toJSON())]);
+  return [text.toDelta(), ...rest.map((one) => one.toJSON())];
 }
 
 for (const backend of BACKENDS) {
@@ -79,13 +80,18 @@ for (const backend of BACKENDS) {
     for (const host of hosts) await roomlog.serve({ port: new URL(host).port });
     const merged = "Under way. The 🐉 wakes here. Run.";
     await until(() => clients.every(({ text }) => text.toString() === merged));
-    await until(() => new Set(clients.map(contents)).size === 1);
+    await until(() =>
+      clients.every((one) => isDeepStrictEqual(contents(one), contents(ann))),
+    );
 
     await roomlog.crash();
     const fresh = editor(t, await roomlog.serve(), tokens[0]);
     await until(() => fresh.provider.synced);
-    assert.equal(contents(fresh), contents(ann));
-    assert.match(contents(fresh), /bold.*gold.*rope.*<p>Hello<\/p>/);
+    assert.deepEqual(contents(fresh), contents(ann));
+    assert.match(
+      JSON.stringify(contents(fresh)),
+      /bold.*gold.*rope.*<p>Hello<\/p>/,
+    );
   });
 }
 

@@ -230,11 +230,13 @@ export async function browse(t, ...origins) {
     viewport: { width: 1280, height: 720 },
   });
   // It only keeps a failure from hanging.
-  page.setDefaultTimeout(60_000);
+  page.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 60_000));
 
   const faults = [];
   page.on("console", (message) => {
-    if (message.type() === "error") faults.push(message.text());
+    if (message.type() === "error") {
+      faults.push(`${message.text()} ${message.location().url}`);
+    }
   });
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("request", (request) => {
@@ -250,8 +252,13 @@ export function press(page, name) {
 }
 
 /** Waits until the page shows this text. */
-export function see(page, text, within = "body") {
-  return page.locator(within).filter({ hasText: text }).waitFor();
+export async function see(page, text, within = "body") {
+  const part = page.locator(within);
+  try {
+    await part.filter({ hasText: text }).waitFor();
+  } catch (cause) {
+    throw new Error(`no ${text} in: ${await part.allInnerTexts()}`, { cause });
+  }
 }
 
 /** Saves the page in the folder that SCREENSHOTS names, if it names one. */

@@ -76,7 +76,7 @@ test("a lobby gathers, races, asks before it cuts anyone off, and passes its lea
   const visitors = [
     await visit(t, home),
     await visit(t, home),
-    await visit(t, "about:blank"),
+    await visit(t, home),
   ];
   const [lead, rival, late] = visitors.map(({ page }) => page);
   await press(lead, "Open a lobby");

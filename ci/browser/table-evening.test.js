@@ -143,7 +143,7 @@ test("the demo's table shows a player a fight, and no secret", async (t) => {
   await page.emulateMedia({ colorScheme: "dark" });
   await say(page, "Something moves by the brazier.");
   await see(page, "Something moves", "#log");
-  await gm.command({ type: "Move", creature: "knight", to: { x: 12, y: 4 } });
+  await gm.command({ type: "Move", creature: "knight", to: { x: 14, y: 3 } });
   await gm.command({ type: "Move", creature: "ogre", to: { x: 14, y: 4 } });
   await gm.command({
     type: "StartFight",

@@ -31,7 +31,7 @@ test("a press and the focus outlast what others do", async (t) => {
 
   for (const number of [1, 2, 3]) {
     await gm.command(
-      monster(`imp-${number}`, `Imp ${number}`, [9 + number, 4]),
+      monster(`imp-${number}`, `Imp ${number}`, [10 + number, 1]),
     );
   }
   await page.getByLabel("Message").fill("Half a sent");
@@ -53,11 +53,9 @@ test("a double click is one action, and six arrows are six steps", async (t) => 
   const { page, faults, commands } = await seat("crypt, as gm");
   await tap(page, [9, 3]);
   for (let step = 0; step < 6; step += 1) {
-    await page.keyboard.press("ArrowRight");
+    await page.keyboard.press("ArrowLeft");
   }
-  await until(
-    async () => (await gm.look()).view.creatures.ranger.cell.x === 15,
-  );
+  await until(async () => (await gm.look()).view.creatures.ranger.cell.x === 3);
 
   await doubleClick(page, control(page, "Start fight"), () =>
     see(page, "Round 1"),

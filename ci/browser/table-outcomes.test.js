@@ -40,7 +40,11 @@ test("what is done offline waits through a reload, and each ends in words", asyn
   await gm.command(killingBlow("knight", "goblin"));
   isOffline = false;
   await see(page, "Done: say", "#notices");
-  await see(page, /Not applied: Ranger attacks Goblin\. \w+ /, "#notices");
+  await see(
+    page,
+    "Not applied: Ranger attacks Goblin. Goblin is dead.",
+    "#notices",
+  );
   assert.equal(await page.locator("#log .said").count(), 1);
   await inspectBoth(page, "table-unapplied");
   assert.deepEqual(apartFromOutage(faults), []);
@@ -68,7 +72,7 @@ test("a refusal is seen on a scrolled page, and then goes", async (t) => {
 test("a link that cannot work says why", async (t) => {
   const { address } = await demo(t);
   const [table, race] = ["crypt, as gm", "isles, as player-1"].map(address);
-  const { page } = await visit(t, "about:blank");
+  const { page } = await visit(t, table);
   const errors = [];
   page.on("pageerror", (error) => errors.push(error));
   for (const [link, reason] of [
