@@ -74,6 +74,17 @@ async fn texts_in(store: &Store, subject: &str, page: TextPage) -> Result<Vec<Te
     Ok(texts.collect())
 }
 
+/// A document in an archive file.
+#[derive(Clone, Debug, Serialize)]
+pub struct ArchivedDocument {
+    /// The file.
+    pub file: PathBuf,
+    /// Its room's name.
+    pub room: String,
+    /// The document's.
+    pub name: String,
+}
+
 /// What an erasure did, or would do.
 #[derive(Clone, Debug, Serialize)]
 pub struct Erasure {
@@ -91,9 +102,11 @@ pub struct Erasure {
     pub archived_texts: u64,
     /// Archived rooms whose files were not given. Restoring one drops the subject's text.
     pub archived_rooms: Vec<String>,
-    /// The documents that they wrote in, here or in those files. A CRDT cannot tell whose words are
-    /// whose, so these are only named.
+    /// The documents that they wrote in. Others' words may quote or continue theirs, so these are
+    /// only named.
     pub documents: Vec<DocumentName>,
+    /// The same in the archive files that were given.
+    pub archived_documents: Vec<ArchivedDocument>,
     /// Whatever else it cannot reach.
     pub out_of_reach: Vec<&'static str>,
     /// Every erasure of the subject so far.
@@ -114,6 +127,7 @@ pub async fn preview(store: &Store, subject: &str) -> Result<Erasure> {
         archived_texts: 0,
         archived_rooms: store.subjects().archived_rooms().await?,
         documents: store.documents().written_by(subject).await?,
+        archived_documents: Vec::new(),
         out_of_reach: BEYOND_REACH.into(),
         history: store.erasures().of_subject(subject).await?,
     })
@@ -165,8 +179,6 @@ impl Erasure {
             }
             progress(1);
         }
-        self.documents.sort();
-        self.documents.dedup();
         self.archived_rooms.retain(|room| !reached.contains(room));
 
         if faults.is_empty() {
@@ -183,8 +195,11 @@ impl Erasure {
         let file = path.canonicalize().map_err(Error::invalid)?;
         let traces = archive::find_traces(store, &file, &self.subject)?;
         for name in traces.documents {
-            let room = traces.manifest.room.clone();
-            self.documents.push(DocumentName { room, name });
+            self.archived_documents.push(ArchivedDocument {
+                file: path.into(),
+                room: traces.manifest.room.clone(),
+                name,
+            });
         }
         if traces.texts > 0 {
             if self.erased

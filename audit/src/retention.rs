@@ -138,8 +138,7 @@ impl Retention<'_> {
         let partial_in = folder.join(PARTIAL_FOLDER);
         remove_partial_files(folder)?;
         std::fs::create_dir_all(&partial_in).map_err(|error| unwritable(folder, error))?;
-        let create = async |head: &Head| {
-            let path = file_of(folder, head);
+        let create = async |head: &Head, path: PathBuf| {
             create_by_way_of(
                 self.store,
                 self.owners,
@@ -153,8 +152,8 @@ impl Retention<'_> {
         };
 
         let mut resumed = 0;
-        for marker in self.half_archived(folder).await? {
-            create(&marker).await?;
+        for (marker, path) in self.half_archived(folder).await? {
+            create(&marker, path).await?;
             resumed += 1;
         }
 
@@ -163,11 +162,18 @@ impl Retention<'_> {
                 prepare(&head.room).await?;
                 // The page may be minutes old by now.
                 let now = self.store.rooms().heads([head.room.key]).await?.pop();
-                if now.is_none_or(|now| now.epoch != head.epoch || now.position != head.position) {
+                let written = self
+                    .store
+                    .documents()
+                    .last_written_in(head.room.key)
+                    .await?;
+                let has_moved =
+                    now.is_none_or(|now| now.epoch != head.epoch || now.position != head.position);
+                if has_moved || written >= Some(self.idle_since) {
                     report.in_play += 1;
                     continue;
                 }
-                match create(head).await {
+                match create(head, file_of(folder, head, written)).await {
                     Ok(_) => report.count(&head.room.name, head.position),
                     Err(outage) if outage.is_transient() => return Err(outage),
                     Err(fault) => {
@@ -185,7 +191,7 @@ impl Retention<'_> {
     }
 
     /// The markers that still have records, and a file in this folder. A run that is cut short leaves one at most.
-    async fn half_archived(&self, folder: &Path) -> Result<Vec<Head>> {
+    async fn half_archived(&self, folder: &Path) -> Result<Vec<(Head, PathBuf)>> {
         let mut markers = Vec::new();
         for part in 0..self.store.partitions().into() {
             let mut first = 0;
@@ -207,8 +213,16 @@ impl Retention<'_> {
                 first = next;
             }
         }
-        markers.retain(|marker| file_of(folder, marker).exists());
-        Ok(markers)
+
+        let mut with_files = Vec::new();
+        for marker in markers {
+            let written = self.store.markers().documents_written(marker.room.key);
+            let path = file_of(folder, &marker, written.await?);
+            if path.exists() {
+                with_files.push((marker, path));
+            }
+        }
+        Ok(with_files)
     }
 
     /// Gives `remove` the idle rooms that are not in play, some of one partition at a time.
@@ -229,7 +243,7 @@ impl Retention<'_> {
                 after = last.room.key.id;
 
                 let mut removable = Vec::new();
-                for head in self.idle_among(&page).await? {
+                for head in page.iter().filter(|head| self.is_idle(head)) {
                     match reason_to_stay(self.store, self.owners, head).await? {
                         Some(reason) => {
                             report.in_play += 1;
@@ -238,6 +252,7 @@ impl Retention<'_> {
                         None => removable.push(head.clone()),
                     }
                 }
+                self.leave_out_edited(&mut removable).await?;
                 remove(&removable, &mut report).await?;
                 (self.progress)(page.len() as u64);
             }
@@ -246,15 +261,11 @@ impl Retention<'_> {
     }
 
     /// A room in whose documents someone writes is not idle.
-    async fn idle_among<'h>(&self, page: &'h [Head]) -> Result<Vec<&'h Head>> {
-        let mut idle: Vec<_> = page.iter().filter(|head| self.is_idle(head)).collect();
-        let rooms: Vec<_> = idle.iter().map(|head| head.room.key).collect();
+    async fn leave_out_edited(&self, heads: &mut Vec<Head>) -> Result<()> {
+        let rooms: Vec<_> = heads.iter().map(|head| head.room.key).collect();
         let written = self.store.documents().last_written(&rooms).await?;
-        idle.retain(|head| {
-            let time = written.get(&head.room.key.id);
-            time.is_none_or(|time| *time < self.idle_since)
-        });
-        Ok(idle)
+        heads.retain(|head| written.get(&head.room.key.id) < Some(&self.idle_since));
+        Ok(())
     }
 
     fn is_idle(&self, head: &Head) -> bool {
@@ -272,8 +283,8 @@ impl std::fmt::Debug for Retention<'_> {
 }
 
 /// The start of the room's name is for people. Its id tells it from every other on any file system,
-/// and its length from an earlier archive of it.
-fn file_of(folder: &Path, head: &Head) -> PathBuf {
+/// and the rest from an earlier archive of it.
+fn file_of(folder: &Path, head: &Head, documents_written: Option<Time>) -> PathBuf {
     let safe = |character: char| {
         if character.is_ascii_alphanumeric() {
             character
@@ -282,8 +293,9 @@ fn file_of(folder: &Path, head: &Head) -> PathBuf {
         }
     };
     let name: String = head.room.name.chars().take(NAME_LENGTH).map(safe).collect();
+    let edition = documents_written.map_or(String::new(), |time| format!("-{}", time.micros()));
     folder.join(format!(
-        "{name}-{:016x}-{}.archive",
+        "{name}-{:016x}-{}{edition}.archive",
         head.room.key.id, head.position
     ))
 }

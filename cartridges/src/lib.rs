@@ -62,6 +62,7 @@ pub fn app() -> App {
             "table-map.css",
             "table-map.js",
             "table-moves.js",
+            "table-news.js",
             "table-notes.js",
             "table-people.js",
             "table-shapes.js",

@@ -137,6 +137,7 @@ export async function track(words, outcome, { hasWaited, reword = String }) {
   const verdict = refused.code === "OutcomeUnknown" ? "Unknown" : "Not applied";
   entry.text = `${verdict}: ${words}. ${sentence(reason)}`;
   entry.tone = "bad";
+  if (wasPrompt) remove(entries.find(({ text }) => text === entry.text));
   show(entry);
   // Whoever did it a while ago may be looking elsewhere now.
   if (wasPrompt) removeAfter(entry, NOTICE_MS);

@@ -41,8 +41,7 @@ export function leaderboards(leaders, actor) {
     );
   }
   const byTime = (/** @type {Leader} */ leader) => seconds(leader.best_ms);
-  const byWins = (/** @type {Leader} */ leader) =>
-    `${leader.wins} of ${leader.races}`;
+  const byWins = (/** @type {Leader} */ leader) => String(leader.wins);
   return h(
     "div",
     { id: "leaders", class: "cards" },
@@ -53,8 +52,25 @@ export function leaderboards(leaders, actor) {
       byTime,
       actor,
     ),
-    board("Wins against others", "Wins", leaders.overall, byWins, actor),
+    board(
+      "Wins against others",
+      "Wins",
+      onlyWinners(leaders.overall),
+      byWins,
+      actor,
+    ),
   );
+}
+
+/**
+ * The totals also have those who have only raced alone.
+ * @param {Board} board
+ */
+function onlyWinners({ top, my_rank }) {
+  const winners = top.filter(({ wins }) => wins);
+  const isUnranked =
+    winners.length < top.length && Number(my_rank) > winners.length;
+  return { top: winners, my_rank: isUnranked ? null : my_rank };
 }
 
 /**
@@ -82,7 +98,7 @@ function board(title, measure, { top, my_rank }, score, actor) {
     h("h2", {}, title),
     rows.length > 0
       ? h("table", {}, headings, rows)
-      : h("p", { class: "muted" }, "Nobody has finished yet."),
+      : h("p", { class: "muted" }, "Nobody yet."),
     my_rank !== null && h("p", { class: "muted" }, `Your rank: ${my_rank}`),
   );
 }

@@ -185,7 +185,11 @@ async function startAlone(wish) {
 /** @param {string} to */
 async function sailTo(to) {
   const here = `${startsAt} ${ownRacer()?.moves}`;
-  if (sailedFrom === here || !view.targets.includes(to)) return;
+  if (!view.targets.includes(to)) return;
+  if (sailedFrom === here) {
+    announce("Your last crossing has had no answer yet.");
+    return;
+  }
   sailedFrom = here;
   await act({ type: "Go", to });
   // If it was applied, the view that shows that is about to come.
@@ -312,7 +316,7 @@ function centreChart() {
   if (!chart || !here) return;
   const offset =
     here.getBoundingClientRect().x - chart.getBoundingClientRect().x;
-  chart.scrollLeft += offset - chart.clientWidth / 3;
+  chart.scrollLeft += offset - chart.clientWidth / 8;
 }
 
 /** @param {Round} round */

@@ -19,6 +19,7 @@ import { racerName, seconds } from "./route-names.js";
  * @property {boolean} [waiting] For the next round, since they are in none.
  * @property {boolean} [gave_up]
  * @property {boolean} [away]
+ * @property {boolean} [left]
  */
 
 /**
@@ -32,6 +33,7 @@ import { racerName, seconds } from "./route-names.js";
  * @property {Record<string, string[]>} crossings
  * @property {string[]} trail
  * @property {Record<string, Racer>} racers
+ * @property {Record<string, number | null>} departed The times of those who left.
  */
 
 /** @param {Racer} racer */
@@ -46,9 +48,11 @@ export function isRacing({ waiting, finished_after_ms, gave_up }) {
 function inOrder(view) {
   const timeOf = (/** @type {Racer} */ racer) =>
     racer.finished_after_ms ?? Number.MAX_SAFE_INTEGER;
-  return Object.entries(view.racers).sort(
-    ([, one], [, other]) => timeOf(one) - timeOf(other),
-  );
+  const racers = new Map(Object.entries(view.racers));
+  for (const [actor, finished_after_ms] of Object.entries(view.departed)) {
+    racers.set(actor, { moves: 0, finished_after_ms, left: true });
+  }
+  return [...racers].sort(([, one], [, other]) => timeOf(one) - timeOf(other));
 }
 
 /** @param {View} view */
@@ -61,6 +65,7 @@ export function winnerOf(view) {
 /** @param {Racer} racer */
 function resultOf(racer) {
   if (racer.finished_after_ms !== null) return seconds(racer.finished_after_ms);
+  if (racer.left) return "Left";
   if (racer.gave_up) return "Gave up";
   if (racer.away) return "Away";
   return racer.waiting ? "Ready" : "Racing";
@@ -91,7 +96,7 @@ export function standings(view, own) {
         actor === winner && h("span", { class: "badge good" }, "Winner"),
         actor === view.lead && h("span", { class: "badge" }, "Lead"),
       ),
-      h("td", {}, !racer.waiting && racer.moves),
+      h("td", {}, !racer.waiting && !racer.left && racer.moves),
       h("td", {}, resultOf(racer)),
     ),
   );

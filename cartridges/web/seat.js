@@ -62,12 +62,17 @@ export function dropFromLink(...names) {
   history.replaceState(null, "", `#${link}`);
 }
 
-/** What this browser keeps from visit to visit, if it keeps anything. */
+/** @type {Map<string, string>} */
+const unkept = new Map();
+
+/** What this browser keeps from visit to visit, or failing that, for this one. */
 export const memory = {
   /** @param {string} name */
   get(name) {
     try {
-      return localStorage.getItem(`roomlog:${HOST}:${name}`);
+      return (
+        unkept.get(name) ?? localStorage.getItem(`roomlog:${HOST}:${name}`)
+      );
     } catch {
       return null;
     }
@@ -82,6 +87,7 @@ export const memory = {
       localStorage.setItem(`roomlog:${HOST}:${name}`, value);
     } catch {
       // It is full or blocked.
+      unkept.set(name, value);
     }
   },
 };

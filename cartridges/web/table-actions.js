@@ -4,6 +4,7 @@
 import { button, once } from "./controls.js";
 import { h } from "./dom.js";
 import { announce } from "./outcomes.js";
+import { link, memory } from "./seat.js";
 import { cellOf, toggleDoor } from "./table-moves.js";
 import {
   creatureOf,
@@ -25,21 +26,29 @@ const USUAL_DICE = {
 };
 
 /**
- * What this person has typed for each creature. The rules let callers choose.
- * @type {Map<string | undefined, typeof USUAL_DICE>}
- */
-const chosenDice = new Map();
-
-/**
  * The GM's ticks for the next fight.
  * @type {Map<string, boolean>}
  */
 export const fightTicks = new Map();
 
+function diceKey() {
+  return `dice:${link.get("room")}:${table.acting}`;
+}
+
+/**
+ * The rules let callers choose, so each browser keeps its own for each creature.
+ * @returns {typeof USUAL_DICE}
+ */
 export function diceOfActing() {
-  const dice = chosenDice.get(table.acting) ?? { ...USUAL_DICE };
-  chosenDice.set(table.acting, dice);
-  return dice;
+  return { ...USUAL_DICE, ...JSON.parse(memory.get(diceKey()) ?? "{}") };
+}
+
+/**
+ * @param {keyof typeof USUAL_DICE} name
+ * @param {string} value
+ */
+export function chooseDice(name, value) {
+  memory.set(diceKey(), JSON.stringify({ ...diceOfActing(), [name]: value }));
 }
 
 /**

@@ -57,8 +57,13 @@ export function describeChanges(before, after) {
   const changes = describeMap(before?.map ?? null, after.map);
   for (const [id, creature] of Object.entries(after.creatures)) {
     const was = own(before?.creatures, id);
-    if (was) changes.push(...describeCreature(was, creature, after));
-    else changes.push(`${creature.name} comes onto the table.`);
+    if (was) {
+      changes.push(...describeCreature(was, creature, after));
+    } else {
+      changes.push(
+        `${creature.name} comes onto the table${creature.health === "dead" ? ", dead" : ""}.`,
+      );
+    }
   }
   for (const [id, { name }] of Object.entries(before?.creatures ?? {})) {
     if (!own(after.creatures, id)) changes.push(`${name} leaves the table.`);

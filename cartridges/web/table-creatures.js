@@ -12,6 +12,7 @@ import {
 import { h } from "./dom.js";
 import {
   attack,
+  chooseDice,
   diceOfActing,
   fightTicks,
   isFoe,
@@ -116,7 +117,7 @@ function diceSettings() {
   const setting = (label, name, attributes = { pattern: DICE_PATTERN }) =>
     field(label, name, {
       value: dice[name],
-      input: ({ target }) => (dice[name] = target.value),
+      input: ({ target }) => chooseDice(name, target.value),
       ...attributes,
     });
 

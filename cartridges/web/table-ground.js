@@ -167,11 +167,13 @@ export function drawToken(id, creature, point, { size, marks }) {
   const { name, side, health, hidden, conditions } = creature;
   const classes = ["token", side, health, ...marks, hidden ? "unseen" : ""];
   const transform = `translate(${point.x + 0.5} ${point.y + 0.5}) scale(${size})`;
+  const share = shareOfHealth(creature);
   const ring = {
     class: "health",
     r: 0.42,
     pathLength: 1,
-    "stroke-dasharray": `${shareOfHealth(creature)} 1`,
+    // A dash of the whole length falls short of it.
+    "stroke-dasharray": share < 1 && `${share} 1`,
   };
   return svg(
     "g",

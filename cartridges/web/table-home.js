@@ -1,9 +1,11 @@
 // Before the table: the list of campaigns, and an invitation.
 
+import { Room } from "./client.js";
 import { field, form, submitButton } from "./controls.js";
 import { h } from "./dom.js";
 import { announce } from "./outcomes.js";
 import {
+  HOST,
   addressOf,
   dropFromLink,
   explain,
@@ -13,7 +15,13 @@ import {
   showAlone,
   showDeadEnd,
   signIn,
+  token,
 } from "./seat.js";
+
+/** @typedef {{room: string, since: string}} Campaign */
+
+/** Each has the host load a room. */
+const TITLES_FETCHED = 10;
 
 const lobby = lobbyOf("tabletop");
 
@@ -26,10 +34,10 @@ export async function showCampaigns() {
   let me, rooms;
   try {
     me = await signIn();
-    rooms = await lobby.mine();
+    rooms = await campaignsOf(me.actor);
   } catch (error) {
     showAlone(
-      "This link does not work",
+      "You could not be signed in",
       h("p", {}, explain(error)),
       ...howToStart(),
     );
@@ -88,18 +96,54 @@ function newCampaignForm() {
   return form("campaign", create, title, submitButton("Start"));
 }
 
-/** @param {{room: string, since: string}} campaign */
-function campaignItem({ room, since }) {
-  const title = memory.get(`title:${room}`) ?? "A campaign";
+/**
+ * The host forgets a joining that a rewind went back past, and the seat stays.
+ * @param {string} actor
+ * @returns {Promise<Campaign[]>}
+ */
+async function campaignsOf(actor) {
+  const all = [...(await lobby.mine()), ...joinedHere(actor)];
+  return all.filter(
+    ({ room }, nth) => all.findIndex((one) => one.room === room) === nth,
+  );
+}
+
+/**
+ * @param {string} actor
+ * @returns {Campaign[]}
+ */
+function joinedHere(actor) {
+  return JSON.parse(memory.get(`joined:${actor}`) ?? "[]");
+}
+
+/**
+ * Only a view has a campaign's name.
+ * @param {string} name The room's.
+ * @param {HTMLElement} element
+ */
+function fetchTitle(name, element) {
+  const room = new Room(HOST, name, token, {
+    /** @param {{title: string}} view */
+    view({ title }) {
+      room.close();
+      memory.set(`title:${name}`, title);
+      element.textContent = title || name;
+    },
+  });
+}
+
+/**
+ * @param {Campaign} campaign
+ * @param {number} nth
+ */
+function campaignItem({ room, since }, nth) {
+  const title = memory.get(`title:${room}`);
+  const anchor = h("a", { href: addressOf({ room }) }, title || "A campaign");
+  if (title === null && nth < TITLES_FETCHED) fetchTitle(room, anchor);
   const day = new Date(since).toLocaleDateString("en-GB", {
     dateStyle: "medium",
   });
-  return h(
-    "li",
-    {},
-    h("a", { href: addressOf({ room }) }, title),
-    h("span", { class: "muted" }, day),
-  );
+  return h("li", {}, anchor, h("span", { class: "muted" }, day));
 }
 
 /** Tells whether they have a seat already. If not, it asks them to take one. */
@@ -107,7 +151,7 @@ export async function acceptInvitation() {
   const room = link.get("room") ?? "";
   let rooms;
   try {
-    rooms = await lobby.mine();
+    rooms = await campaignsOf((await signIn()).actor);
   } catch (error) {
     showDeadEnd(explain(error));
     return false;
@@ -131,6 +175,12 @@ function askForName(room) {
         room,
         { type: "Join", name: name.trim() },
         link.get("invitation") ?? "",
+      );
+      const { actor, time } = await signIn();
+      const joined = { room, since: new Date(time).toISOString() };
+      memory.set(
+        `joined:${actor}`,
+        JSON.stringify([joined, ...joinedHere(actor)]),
       );
       memory.set("has-joined", "yes");
       location.replace(addressOf({ room }));

@@ -2,7 +2,9 @@
 // not, so that quick steps add up over a slow link.
 
 import { once } from "./controls.js";
+import { announce } from "./outcomes.js";
 import { creatureOf, isWall, stepsBetween, table } from "./table-state.js";
+import { squareName } from "./table-words.js";
 
 /** @import { Cell } from "./table-state.js" */
 
@@ -31,6 +33,10 @@ export async function move(id, to) {
   function forget() {
     if (destinations.get(id) !== destination) return;
     destinations.delete(id);
+    const creature = creatureOf(id);
+    if (wasApplied && creature && stepsBetween(creature.cell, to) > 0) {
+      announce(`${creature.name} got as far as ${squareName(creature.cell)}.`);
+    }
     table.redraw();
   }
   setTimeout(forget, wasApplied ? VIEW_WITHIN_MS : 0);

@@ -15,6 +15,18 @@ import { own, table } from "./table-state.js";
 let editors = [];
 let lastId = 0;
 
+addEventListener("beforeunload", (event) => {
+  if (isChanged(document.getElementById("notes"))) event.preventDefault();
+});
+
+/** @param {Element | null} part Of the page. */
+function isChanged(part) {
+  const fields = [...(part?.querySelectorAll("input, textarea") ?? [])];
+  return /** @type {HTMLInputElement[]} */ (fields).some(
+    ({ value, defaultValue }) => value !== defaultValue,
+  );
+}
+
 export function notesPanel() {
   const isOpen = (/** @type {string} */ title) =>
     editors.some(({ was }) => was?.title === title);
@@ -99,13 +111,10 @@ function editorForm(editor) {
 
   /** @param {{target: HTMLButtonElement}} event */
   async function cancel({ target }) {
-    const typed = [...(target.form?.querySelectorAll("input, textarea") ?? [])];
-    const isChanged = /** @type {HTMLInputElement[]} */ (typed).some(
-      (one) => one.value !== one.defaultValue,
-    );
-    if (!isChanged || (await ask("Throw this draft away?", "Throw away"))) {
-      close(editor);
-    }
+    const mayClose =
+      !isChanged(target.form) ||
+      (await ask("Throw this draft away?", "Throw away"));
+    if (mayClose) close(editor);
   }
 
   const text = h(

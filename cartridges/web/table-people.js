@@ -65,7 +65,7 @@ function personRow(actor) {
   async function dismiss() {
     if (
       await ask(
-        `Dismiss ${name}? They lose their seat and their creatures.`,
+        `Dismiss ${name}? They lose their seat and their creatures, and cannot join again.`,
         "Dismiss",
       )
     ) {

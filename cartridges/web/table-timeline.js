@@ -24,6 +24,7 @@ import { table } from "./table-state.js";
 /** While people play, it is read again no more often than this. */
 const REFRESH_MS = 700;
 const CHANGES_SHOWN = 20;
+const KEPT = "The GM rewinds. Notes, chat and seats are kept.";
 
 /** @type {Timeline<View>["branches"]} */
 let branches = [];
@@ -85,7 +86,11 @@ async function read(to, isEarlier) {
         page.commits[nth - 1]?.view ?? page.view,
         commit.view,
       );
-      return { ...commit, words: summarise(words) };
+      // What a rewind carries over is stored with it, and is nobody's new deed.
+      const isRewind = page.branches.some(
+        ({ parent, time }) => parent && time === commit.time,
+      );
+      return { ...commit, words: isRewind ? KEPT : summarise(words) };
     });
     found.reverse();
     branches = page.branches;
@@ -149,6 +154,7 @@ function hear(notice) {
     rewind = undefined;
     shownHead = "";
     follow(true);
+    document.getElementById("map")?.focus();
   } else if (type === "refused" && code === "CheckoutCandidateInvalidated") {
     // The host builds it again, unless it has expired.
     rewind = {

@@ -1,7 +1,7 @@
 // Commands, deeds and rolls, in the game's own words.
 
 import { count } from "./controls.js";
-import { own, personName } from "./table-state.js";
+import { own, personName, stepsBetween } from "./table-state.js";
 
 /** @import { Cell, Creature, Deed, Dice, Rolled, View } from "./table-state.js" */
 
@@ -66,7 +66,12 @@ export function describeCommand(command, view) {
     Finish: () => `${name(by)} tries to finish ${name(target)}`,
     GiveItem: () => `give ${name(creature)} ${command.count} × ${command.item}`,
     Heal: () => `heal ${name(target)}`,
-    Move: () => `move ${name(creature)} to ${squareName(command.to)}`,
+    Move: () => {
+      // A wall may end a player's walk sooner.
+      const isSure =
+        view?.you.gm || !view || isNear(view, creature, command.to);
+      return `move ${name(creature)} ${isSure ? "to" : "towards"} ${squareName(command.to)}`;
+    },
     OpenDoor: () => `${command.open ? "open" : "close"} the door`,
     RemoveCondition: () => `${name(target)} is no longer ${command.condition}`,
     RemoveCreature: () => `remove ${name(creature)}`,
@@ -88,6 +93,11 @@ export function describeCommand(command, view) {
     StartFight: () => "start the fight",
   };
   return own(words, type)?.() ?? "an earlier action";
+}
+
+/** @type {(view: View, id: string, to: Cell) => boolean} */
+function isNear(view, id, to) {
+  return stepsBetween(own(view.creatures, id)?.cell ?? to, to) <= 1;
 }
 
 /** @param {Deed} deed */

@@ -10,6 +10,7 @@ import { creaturesPanel } from "./table-creatures.js";
 import { acceptInvitation, showCampaigns } from "./table-home.js";
 import { drawLog, startChat } from "./table-log.js";
 import { drawMap, startMap } from "./table-map.js";
+import { announceNews } from "./table-news.js";
 import { notesPanel } from "./table-notes.js";
 import { peoplePanel } from "./table-people.js";
 import { followView, personName, table } from "./table-state.js";
@@ -54,7 +55,9 @@ async function start() {
       view: showView,
       notice: showNotice,
       checkedOut: () =>
-        announce("The GM has turned back time. What was said stays."),
+        announce(
+          "The GM has taken play to another moment. What was said stays.",
+        ),
     },
   });
   Object.assign(table, seat);
@@ -67,6 +70,7 @@ async function start() {
 function showView(view, at) {
   const isFirst = !table.view;
   followView(view, at);
+  announceNews(view, isFirst);
   for (const [id, { name }] of Object.entries(view.creatures)) {
     names.set(id, name);
   }

@@ -211,4 +211,7 @@ test("the example's notebook merges what two people wrote offline", async (t) =>
     await see(page, "Saved.", "#status");
   }
   assert.deepEqual(apartFromOutage(seats.flatMap(({ faults }) => faults)), []);
+
+  await one.goto(`${site}#room=crypt&token=mangled`);
+  await see(one, /no longer sent: .*token/, "#status");
 });

@@ -103,7 +103,7 @@ test("a lobby gathers, races, asks before it cuts anyone off, and passes its lea
   await finish(lead);
   await see(rival, `${leadName} wins`, "#standings");
   await see(rival, `${leadName} wins`, "#spoken");
-  await see(lead, "1 of 1", "#leaders");
+  await see(lead, `${leadName}1`, "#leaders");
   await inspectBoth(lead, "route-finished");
 
   await press(lead, "Start the round");
@@ -126,6 +126,8 @@ test("a lobby gathers, races, asks before it cuts anyone off, and passes its lea
   await control(late, "Open a lobby").waitFor();
 
   await press(lead, "Leave the lobby");
+  await control(rival, "Start the round").waitFor();
+  await see(rival, `${leadName} wins`, "#standings");
   await press(rival, "Start the round");
   await rival.locator("#countdown").waitFor();
   assert.deepEqual(

@@ -168,7 +168,7 @@ test("the demo's table shows a player a fight, and no secret", async (t) => {
   await see(page, "Goblin dies.", "#log");
   await tap(page, [14, 4]);
   await control(page, "Attack Ogre").waitFor();
-  await page.locator("#notices p").waitFor({ state: "detached" });
+  await page.locator("#notices:empty").waitFor({ state: "attached" });
   await screenshot(page, "table");
   assert.doesNotMatch(received.join(), /spider|once the goblin falls/i);
 });

@@ -179,6 +179,10 @@ test("a large map is played on a phone", async (t) => {
   assert.ok((await side()) > first);
   await press(page, "Fit the whole map");
   assert.ok((await side()) < PHONE.width / 60);
+  await gm.command(killingBlow("ranger", "goblin"));
+  await see(page, "Goblin dies.", "#notices");
+  await gm.command({ type: "StartFight", creatures: ["ranger"] });
+  await see(page, "Your turn, as Ranger.", "#notices");
   assert.deepEqual((await gm.look()).view.creatures.ranger.cell, {
     x: 11,
     y: 5,

@@ -116,7 +116,7 @@ test("a rewind is put in the game's words, warns of later play, and can be taken
   const next = page.locator("#preview .row button").first();
   if ((await next.innerText()) !== "Confirm") await next.click();
   await press(page, "Confirm");
-  await see(player, "turned back time", "#notices");
+  await see(player, "taken play to another moment", "#notices");
   await see(player, "unhurt", 'li[aria-label="Goblin"]');
   await see(player, "Line 49", "#log");
   assert.equal((await gm.look()).view.notes.Loot, "A key.");
@@ -146,6 +146,11 @@ test("no note is lost unasked", async (t) => {
   await press(page, "Edit Spider");
   await spider.getByLabel("Title").fill("Web");
   await inspectBoth(page, "table-notes");
+  const asking = page.waitForEvent("dialog");
+  await page.evaluate(
+    () => void setTimeout(() => globalThis.location.reload()),
+  );
+  await (await asking).dismiss();
   await control(spider, "Save note").click();
   await spider.waitFor({ state: "detached" });
   await draft.getByLabel("Title").fill(russian);

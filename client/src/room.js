@@ -275,7 +275,7 @@ export class Room {
         timeline.commits.push({ at, time, view: structuredClone(view) });
       }
       if (!page.next) return timeline;
-      const query = { from: page.next, to: to ?? branches.at(-1).head };
+      const query = { from: page.next, to: page.to };
       page = await this.#hosts.ask({ path, query, anyHost: true });
     }
   }

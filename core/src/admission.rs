@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::caller::Caller;
 use crate::code::Code;
+use crate::limits::GM_DOCUMENTS;
 use crate::refusal::Refusal;
 
 /// Whether a visitor may be in a room.
@@ -43,7 +44,7 @@ pub enum DocumentAccess {
 impl DocumentAccess {
     /// Everyone in the room may write, except that names which start with `gm.` are the GMs'.
     pub fn usual(name: &str, caller: &Caller) -> Self {
-        if name.starts_with("gm.") && !caller.is_gm() {
+        if name.starts_with(GM_DOCUMENTS) && !caller.is_gm() {
             Self::No
         } else {
             Self::Write

@@ -56,8 +56,12 @@ pub const PARTITIONS: u16 = 1024;
 /// Upcasters that one stored event may pass through. More than this is a loop.
 pub const UPCAST_STEPS: usize = 100;
 
-/// Shared documents of one room. A host that has the room's documents open may hold them all.
+/// A room's documents. It may have as many again whose names start with [`GM_DOCUMENTS`], so that
+/// players can neither use those up nor count them.
 pub const DOCUMENTS: usize = 64;
+
+/// How the names of the GMs' documents usually start.
+pub const GM_DOCUMENTS: &str = "gm.";
 
 /// Bytes of one, as Yjs encodes it: some hundreds of pages. Each client gets all of it.
 pub const DOCUMENT_BYTES: usize = 1 << 20;

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use roomlog_core::{Error, Hash, Head, Record, Result, Time};
+use roomlog_core::{Error, Hash, Head, Record, Result, RoomKey, Time};
 
 use crate::db::{Db, IDLE_LIMIT, Transaction, sql};
 use crate::documents::fence;
@@ -57,12 +57,30 @@ impl Markers {
                 expected: seen.position,
             });
         };
+        if !documents.is_empty() {
+            let noting = sql("UPDATE roomlog_rooms
+                 SET documents_written =
+                    (SELECT max(time) FROM roomlog_documents WHERE part = $1 AND room = $2)
+                 WHERE part = $1 AND room = $2");
+            transaction
+                .execute(noting.bind(key.part).bind(key.id))
+                .await?;
+        }
         for owner in owners {
             owner.keep(&mut transaction, seen).await?;
         }
         enter_feed(&mut transaction, seen).await?;
         transaction.commit().await?;
         Ok(head(marker))
+    }
+
+    /// When a room's documents had last been written as it was archived; none if it had none.
+    pub async fn documents_written(&self, room: RoomKey) -> Result<Option<Time>> {
+        let query =
+            sql("SELECT documents_written FROM roomlog_rooms WHERE part = $1 AND room = $2");
+        let query = query.bind(room.part).bind(room.id);
+        let row: Option<(Option<i64>,)> = self.db.read_first(query).await?;
+        Ok(row.and_then(|(micros,)| micros).map(Time::from_micros))
     }
 
     /// Starts putting a room back: takes its marker under a higher epoch, making one if the

@@ -2,7 +2,7 @@
 
 import { defaultKeymap } from "@codemirror/commands";
 import { EditorView, keymap } from "@codemirror/view";
-import { Room, guest } from "roomlog-client";
+import { Room } from "roomlog-client";
 import { yCollab, yUndoManagerKeymap } from "y-codemirror.next";
 import { IndexeddbPersistence } from "y-indexeddb";
 import { WebsocketProvider } from "y-websocket";
@@ -14,6 +14,7 @@ const COLOURS = ["#a4262c", "#0b5cad", "#1d6b35", "#6b3fa0", "#8a4b08"];
 const host = find("meta[name=roomlog-host]").getAttribute("content") ?? "";
 const link = new URLSearchParams(location.hash.slice(1));
 addEventListener("hashchange", () => location.reload());
+let hasStopped = false;
 
 /** @param {string} selector */
 function find(selector) {
@@ -22,7 +23,13 @@ function find(selector) {
 
 /** @param {string} text */
 function showStatus(text) {
-  find("#status").textContent = text;
+  if (!hasStopped) find("#status").textContent = text;
+}
+
+/** @param {string} reason */
+function stop(reason) {
+  showStatus(`Edits are no longer sent: ${reason}`);
+  hasStopped = true;
 }
 
 /** @param {string} name The room's. */
@@ -31,11 +38,13 @@ function openNotebook(name) {
   // Edits that the host has not had yet outlive a reload here.
   new IndexeddbPersistence(`${host} ${name} ${DOCUMENT}`, doc);
 
-  const room = new Room(host, name, link.get("token") ?? guest(host), {
+  const room = new Room(host, name, link.get("token") ?? "", {
     /** @param {{you: {actor: string}, names: Record<string, string>}} view */
     view: ({ you, names }) =>
       introduce(provider, names[you.actor] ?? you.actor),
-    outdated: () => showStatus("This page is out of date. Reload it."),
+    status(status, reason) {
+      if (status === "closed") stop(`${reason}. Open a new link.`);
+    },
   });
   const provider = new WebsocketProvider(room.documentsUrl, DOCUMENT, doc, {
     connect: false,
@@ -84,13 +93,12 @@ function showPeople({ awareness }) {
  */
 function followSaving(room, provider) {
   const OFFLINE = "Offline. Your edits are kept in this browser.";
-  let refusal = "";
   let changes = 0;
 
   async function update() {
     changes += 1;
     const latest = changes;
-    showStatus(refusal || (provider.synced ? "Saving…" : OFFLINE));
+    showStatus(provider.synced ? "Saving…" : OFFLINE);
     const isStored = await room.stored();
     if (isStored && provider.synced && latest === changes) showStatus("Saved.");
   }
@@ -102,7 +110,7 @@ function followSaving(room, provider) {
   provider.on("connection-close", (close) => {
     // After these it does not connect again.
     if (close && close.code >= 4400 && close.code < 4500) {
-      refusal = `Closed. ${close.reason}`;
+      stop(`${close.reason}. Reload to try again.`);
     }
     update();
   });

@@ -28,3 +28,6 @@ CREATE TABLE roomlog_document_hosts (
     host {key}  NOT NULL,
     PRIMARY KEY (part, room, host)
 ) {sqlite: WITHOUT ROWID};
+
+-- Of an archived room: when its documents were last written. They change without its head.
+ALTER TABLE roomlog_rooms ADD COLUMN documents_written BIGINT;

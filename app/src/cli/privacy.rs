@@ -113,7 +113,8 @@ async fn erase(
         .await?;
     drop(bar);
 
-    if erasure.texts == 0 && erasure.archived_texts == 0 && erasure.documents.is_empty() {
+    let has_documents = !erasure.documents.is_empty() || !erasure.archived_documents.is_empty();
+    if erasure.texts == 0 && erasure.archived_texts == 0 && !has_documents {
         tracing::warn!("no text of {subject:?} was found: check the id");
     }
 
@@ -132,6 +133,13 @@ async fn erase(
     for DocumentName { room, name } in &erasure.documents {
         text += &format!(
             "\n- what they wrote in the document {name:?} of {room:?}: clear it, and erase again"
+        );
+    }
+    for privacy::ArchivedDocument { file, name, .. } in &erasure.archived_documents {
+        text += &format!(
+            "\n- what they wrote in the document {name:?} in {}: restore the room if it is archived, \
+             clear the document, and delete that file",
+            file.display()
         );
     }
     for place in &erasure.out_of_reach {

@@ -116,7 +116,7 @@ impl DocumentChecker {
 
         let is_new = self.names.insert(document.name.clone());
         require(is_new, "two documents have one name")?;
-        let is_within_limits = self.names.len() <= limits::DOCUMENTS
+        let is_within_limits = self.names.len() <= 2 * limits::DOCUMENTS
             && document.writers.len() <= limits::DOCUMENT_WRITERS;
         Ok(require(
             is_within_limits,

@@ -17,7 +17,7 @@ pub(super) async fn describe(
     head: &Head,
 ) -> Result<ArchiveManifest> {
     let artefacts = artefacts(store, head).await?;
-    let documents = store.document_logs().marks(head.room.key).await?;
+    let documents_written = store.documents().last_written_in(head.room.key).await?;
     let tables = owners
         .iter()
         .flat_map(|owner| owner.tables())
@@ -26,7 +26,7 @@ pub(super) async fn describe(
 
     Ok(ArchiveManifest {
         format: FORMAT.into(),
-        format_version: if documents.is_empty() {
+        format_version: if documents_written.is_none() {
             WITHOUT_DOCUMENTS
         } else {
             FORMAT_VERSION
@@ -41,6 +41,7 @@ pub(super) async fn describe(
         created: store.now(),
         artefacts,
         tables,
+        documents_written,
         erasures: erasures(store, head.room.key).await?,
     })
 }

@@ -49,6 +49,9 @@ pub struct ArchiveManifest {
     /// The erasures that account for its null texts, for verifying it with no database.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub erasures: Vec<RecordedErasure>,
+    /// When any of its documents was last written; none if it has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub documents_written: Option<Time>,
 }
 
 impl ArchiveManifest {

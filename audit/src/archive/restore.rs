@@ -61,6 +61,16 @@ pub async fn restore(
     let prefix_hash = file.hash_at(stored_position)?;
     let (manifest, archived) = file.finish()?;
 
+    // The head does not tell two such files apart, and the earlier may have what was cleared.
+    if old_marker.is_some_and(|marker| marker.hash == archived.hash)
+        && let Some(latest) = store.markers().documents_written(key).await?
+        && manifest.documents_written < Some(latest)
+    {
+        return Err(Error::invalid(format_args!(
+            "the room's documents were written at {latest}, after this file was made: restore its later archive"
+        )));
+    }
+
     let Some(marker) = store.markers().take(&archived, prefix_hash).await? else {
         check_already_restored(store, live, &archived, prefix_hash).await?;
         return Ok(Restored {

@@ -26,7 +26,9 @@ impl Fold for Race {
                 round,
                 started_at,
             } => {
-                self.heat.get_mut().started = Some(Started {
+                let heat = self.heat.get_mut();
+                heat.departed.clear();
+                heat.started = Some(Started {
                     mode,
                     round,
                     micros: started_at.micros(),
@@ -75,9 +77,13 @@ impl Snapshot for Race {
 
 impl Race {
     fn remove_racer(&mut self, player: &str) -> Result<(), Refusal> {
-        self.racers
-            .remove(&racer_entity(player))
-            .ok_or_else(not_racing)?;
+        let racer = self.racer_mut(player)?.clone();
+        if !racer.trail.is_empty() {
+            let departed = &mut self.heat.get_mut().departed;
+            departed.insert(player.into(), racer.finished_after_ms);
+        }
+        self.racers.remove(&racer_entity(player));
+
         if self.heat.get().host.as_deref() == Some(player) {
             let next = self
                 .present()

@@ -82,7 +82,7 @@ impl Rules for Race {
 
     fn listing(&self) -> Option<Value> {
         let racers = self.present().count();
-        let is_open = self.heat.get().listed && racers > 0 && self.racers.len() < MOST_RACERS;
+        let is_open = self.heat.get().listed && (1..MOST_RACERS).contains(&racers);
         is_open.then(|| json!({ "lead": self.lead(), "racers": racers }))
     }
 
@@ -120,18 +120,24 @@ fn join(race: &Race, player: &str) -> Result<Vec<Event>, Refusal> {
     if race.has_joined(player) {
         return Ok(Vec::new());
     }
-    if race.racers.len() >= MOST_RACERS {
-        return Err(Refusal::new(
-            "RaceFull",
-            "there is no place left in this race",
-        ));
-    }
 
-    let mut events = vec![Event::Joined {
+    let mut events = Vec::new();
+    if race.racers.len() >= MOST_RACERS {
+        let absent = race.standings().find(|(_, racer)| *racer.away());
+        let (absent, _) = absent
+            .ok_or_else(|| Refusal::new("RaceFull", "there is no place left in this race"))?;
+        events.push(Event::Left {
+            player: absent.into(),
+        });
+    }
+    events.push(Event::Joined {
         player: player.into(),
-    }];
-    // Otherwise they wait for the next.
-    if let Some(started) = race.started()
+    });
+
+    // Otherwise they wait for the next. Nobody gets two tries at one round.
+    let departed = &race.heat.get().departed;
+    let may_enter = !departed.contains_key(player) && departed.len() < MOST_RACERS;
+    if let Some(started) = race.started().filter(|_| may_enter)
         && started.mode == Mode::Lobby
         && race.standings().any(|(_, racer)| racer.is_racing())
     {

@@ -18,6 +18,7 @@ const RACER_PREFIX: &str = "@";
 #[computed(round = |race, _| race.started().map(|started| &started.round), of(heat))]
 #[computed(artwork = |race, _| race.started().map(Started::artwork), of(heat))]
 #[computed(started_at = |race, _| race.started().map(Started::time), of(heat))]
+#[computed(departed = |race, _| &race.heat.get().departed, of(heat))]
 #[computed(lead = |race, _| race.lead(), of(heat, racers))]
 #[computed(targets = Race::targets_of, of(racers))]
 #[computed(trail = Race::trail_of, of(racers))]
@@ -38,6 +39,9 @@ pub(super) struct Heat {
     pub started: Option<Started>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub listed: bool,
+    /// Those who have left since they entered this round, and their times if they finished it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub departed: BTreeMap<String, Option<u64>>,
 }
 
 impl Named for Heat {

@@ -11,7 +11,7 @@ use super::event::{Event, Outcome};
 use super::map::{Board, Map};
 use super::refusals::{creature_exists, dead, no_fight, no_such_creature};
 use super::sight::witnesses;
-use super::state::{Log, LogLine, Tabletop, Turns, note_entity, player_entity};
+use super::state::{Log, LogLine, Tabletop, Turns, note_entity, player_entity, seat_entity};
 use super::story::{DeedKind, Figure, Target};
 use super::upcast;
 
@@ -105,7 +105,7 @@ impl Fold for Tabletop {
             Event::PlayerSet { creature, player } => self.set_player(&creature, player)?,
             Event::TitleSet { title } => *self.title.get_mut() = title,
             Event::SeatSet { player, seated } => {
-                self.seats.get_mut().insert(player, seated);
+                self.seats.insert(&seat_entity(&player), seated);
             }
             Event::Told { kind, by, outcomes } => self.tell(kind, by.as_deref(), outcomes)?,
         }

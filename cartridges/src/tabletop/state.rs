@@ -1,6 +1,6 @@
 //! The state.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use roomlog::{Entities, Named, Personal, Refusal, Singleton, Watched};
 
@@ -14,6 +14,7 @@ use super::story::Story;
 // An entity's name is unique in the whole room, so all but creatures have a prefix.
 pub(super) const PLAYER_PREFIX: &str = "@";
 pub(super) const NOTE_PREFIX: &str = "#note:";
+pub(super) const SEAT_PREFIX: &str = "#seat:";
 
 /// A table.
 #[roomlog::state]
@@ -45,8 +46,8 @@ pub struct Tabletop {
     #[visible(everyone)]
     pub title: Watched<String>,
     /// The actors who have joined, and whether each still has their seat.
-    #[visible(everyone)]
-    pub seats: Watched<BTreeMap<String, bool>>,
+    #[visible(everyone, prefix = SEAT_PREFIX)]
+    pub seats: Entities<bool>,
 }
 
 impl Tabletop {
@@ -63,6 +64,10 @@ impl Tabletop {
 
 pub(super) fn player_entity(actor: &str) -> String {
     format!("{PLAYER_PREFIX}{actor}")
+}
+
+pub(super) fn seat_entity(actor: &str) -> String {
+    format!("{SEAT_PREFIX}{actor}")
 }
 
 pub(super) fn note_entity(title: &str) -> String {

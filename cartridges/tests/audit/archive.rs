@@ -264,7 +264,7 @@ fn a_damaged_archive_is_refused_and_changes_nothing() {
             "digest",
         ),
         (
-            pack(&text.replacen("\"format_version\":1", "\"format_version\":2", 1)),
+            pack(&text.replacen("\"format_version\":1", "\"format_version\":3", 1)),
             "newer binary",
         ),
         (pack(&" ".repeat(1 << 20)).repeat(2000), "too long"),

@@ -32,6 +32,15 @@ fn states(release: &Path) -> Vec<(String, Value)> {
         .collect()
 }
 
+/// The same of this binary's `state`, without the fields that it has added.
+fn as_released(answer: &Value) -> Value {
+    let mut found = fields(answer, ["at", "state"]);
+    for added in ["seats", "story", "title"] {
+        found[1].as_object_mut().unwrap().remove(added);
+    }
+    found
+}
+
 /// Paths may have spaces, which the tests' command lines cannot.
 fn copy_of(release: &Path, name: &str, database: &TestDatabase) -> String {
     let copy = file(database, name);
@@ -64,10 +73,7 @@ fn has_the_same_rooms(roomlog: &Binary, release: &Path) {
     for (room, state) in states(release) {
         for how in ["", "--replay"] {
             assert_eq!(
-                fields(
-                    &roomlog.get(&format!("state {room} {how}")),
-                    ["at", "state"]
-                ),
+                as_released(&roomlog.get(&format!("state {room} {how}"))),
                 state,
                 "{room} {how}"
             );
@@ -276,7 +282,7 @@ fn each_releases_archive_and_export_open() {
             .into_iter()
             .find(|(room, _)| room == "crypt")
             .unwrap();
-        assert_eq!(fields(&roomlog.get("state crypt"), ["at", "state"]), state);
+        assert_eq!(as_released(&roomlog.get("state crypt")), state);
         roomlog.get(&format!(
             "import {}",
             copy_of(&release, "export.jsonl", &database)

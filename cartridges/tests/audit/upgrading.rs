@@ -95,7 +95,7 @@ fn a_table_gets_no_event_that_an_older_binary_lacks_until_that_is_shut_out() {
         send(key, command).ok();
     }
     let door = json!({ "type": "AddDoor", "cell": cell });
-    send("door", &door).problem(409, "UpgradeUnfinished");
+    send("door", &door).problem(422, "UpgradeUnfinished");
     let events = roomlog.list("audit events --room new");
     let kinds: Vec<_> = events.iter().map(|event| &event["type"]).collect();
     assert_eq!(kinds, ["CreatureAdded", "MapDrawn", "Rolled", "Healed"]);

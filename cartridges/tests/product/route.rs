@@ -179,6 +179,38 @@ fn the_lead_passes_on_when_its_holder_is_away_or_leaves() {
     assert_eq!(room.view(watching)["lead"], "bob");
 }
 
+#[test]
+fn leaving_and_coming_back_gives_no_second_try() {
+    let mut room = TestRoom::<Race>::with_seed(1);
+    let [ann, bob] = ["ann", "bob"].map(Caller::player);
+    let watching = room.connect(&ann);
+    for player in [&ann, &bob] {
+        room.when(player, Command::Join).accepted();
+    }
+    room.when(&ann, start(Mode::Lobby, &rounds()[0])).accepted();
+    room.advance(COUNTDOWN);
+    room.when(&bob, Command::Leave).accepted();
+    let player = "bob".into();
+    room.when(&bob, Command::Join)
+        .then([Event::Joined { player }]);
+    assert_eq!(room.view(watching)["departed"], json!({ "bob": null }));
+
+    room.when(&ann, start(Mode::Lobby, &rounds()[1])).accepted();
+    assert_eq!(room.view(watching)["departed"], json!({}));
+}
+
+#[test]
+fn a_full_lobby_gives_up_the_place_of_someone_who_is_away() {
+    let joined = |number: u32| Event::Joined {
+        player: number.to_string(),
+    };
+    let mut room = TestRoom::<Race>::given((0..100).map(joined));
+    let ann = Caller::player("ann");
+    room.when(&ann, Command::Join).refused("RaceFull");
+    room.advance(Duration::from_secs(30));
+    room.when(&ann, Command::Join).accepted();
+}
+
 fn start(mode: Mode, round: &Round) -> Command {
     Command::Start {
         mode,

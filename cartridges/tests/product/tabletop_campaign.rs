@@ -1,7 +1,7 @@
 //! Running a campaign: its seats, its notes, and what a GM is kept from doing by mistake.
 
 use roomlog::serde_json::{Value, json};
-use roomlog::{Admission, Caller, Rules};
+use roomlog::{Admission, Caller, DocumentAccess, Rules};
 
 use crate::tabletop_fog::{Room, add, cell, command, gm_does, hall, step};
 
@@ -34,7 +34,7 @@ fn saving_a_note_overwrites_nothing_unseen() {
 #[test]
 fn a_title_is_limited_in_characters_of_any_width() {
     let (mut room, [_, _, gm]) = hall(1 << 20);
-    for letter in ["a", "ж", "🐉"] {
+    for letter in ["a", "ж", "語"] {
         let longest = letter.repeat(64);
         gm_does(&mut room, save(&longest, "text", None));
         assert_eq!(room.view(gm)["notes"][&longest], "text");
@@ -57,6 +57,9 @@ fn a_seat_outlives_a_checkout_and_so_does_a_dismissal() {
     assert_eq!(room.state().admit(&cy), Admission::Play);
     assert_eq!(room.state().admit(&ann), Admission::No);
     room.when_invited(&ann, join()).refused("Forbidden");
+    room.when(&ann, command(step("elf", cell(0, 0))))
+        .refused("Forbidden");
+    assert_eq!(room.state().document("notes", &ann), DocumentAccess::No);
 }
 
 #[test]

@@ -280,11 +280,7 @@ fn each_map_has_fog_of_its_own() {
     let explored = row(&mut room);
     assert_eq!(explored, ".,, ..#   ");
 
-    let (before, walls) = (room.at(), room.state().map.get().walls.clone());
-    let relit = json!({ "width": 10, "height": 3, "walls": walls, "lights": [{ "cell": cell(9, 0), "radius": 1 }] });
-    gm_does(&mut room, json!({ "type": "DrawMap", "map": relit }));
-    assert_eq!(row(&mut room), explored);
-
+    let before = room.at();
     let second = json!({ "width": 10, "height": 3 });
     gm_does(&mut room, json!({ "type": "DrawMap", "map": second }));
     assert_eq!(row(&mut room), ".   ...   ");

@@ -58,7 +58,7 @@ fn the_combat_log_has_damage_and_deaths_until_a_checkout_undoes_them() {
             .collect::<Vec<_>>(),
         [
             json!(["1@3", "given", "damaged", "imp", "wolf", 5, "fire"]),
-            json!(["1@4", "gm", "died", "imp", "wolf", null, null])
+            json!(["1@5", "gm", "died", "imp", "wolf", null, null])
         ]
     );
     assert_eq!(log["000000000004"].time, room.records()[3].time);

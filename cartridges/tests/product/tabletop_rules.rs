@@ -2,7 +2,9 @@ use std::time::Duration;
 
 use roomlog::serde_json::{Value, json};
 use roomlog::{Admission, Caller, Rules, TestRoom};
-use roomlog_cartridges::tabletop::{Cell, Command, Condition, DamageKind, Event, Side, Tabletop};
+use roomlog_cartridges::tabletop::{
+    Cell, Command, Condition, DamageKind, DeedKind, Event, Outcome, Side, Tabletop,
+};
 use roomlog_core::wire;
 
 type Room = TestRoom<Tabletop>;
@@ -218,7 +220,7 @@ fn the_hurt_can_be_healed_and_the_dead_cannot() {
         by: by.clone(),
     };
     assert_eq!(
-        room.when(&ann, attack("wolf", 20, exactly(3))).accepted()[2..],
+        room.when(&ann, attack("wolf", 20, exactly(3))).accepted()[3..],
         [
             damaged,
             Event::Died {
@@ -311,6 +313,19 @@ fn an_expiry_ends_with_its_condition_or_creature_or_when_made_lasting() {
     }
 }
 
+fn told_of_finish() -> Event {
+    let outcome = Outcome {
+        target: "wolf".into(),
+        amount: None,
+        dies: true,
+    };
+    Event::Told {
+        kind: DeedKind::Finish,
+        by: Some("rogue".into()),
+        outcomes: vec![outcome],
+    }
+}
+
 #[test]
 fn two_finishing_macros_give_one_kill_and_one_drop() {
     let (mut room, [_, ann, bob]) = (table(0), people());
@@ -319,6 +334,7 @@ fn two_finishing_macros_give_one_kill_and_one_drop() {
         room.send(&bob, finish("cleric", "wolf")),
     );
     room.outcome(first).then([
+        told_of_finish(),
         Event::Died {
             creature: "wolf".into(),
             by: Some("rogue".into()),
@@ -360,7 +376,7 @@ fn loot_that_does_not_fit_stays_on_the_body() {
         by: Some("rogue".into()),
     };
     room.when(&Caller::player("ann"), finish("rogue", "wolf"))
-        .then([died]);
+        .then([told_of_finish(), died]);
 }
 
 #[test]

@@ -222,7 +222,8 @@ fn every_route_with_a_guests_token_and_a_providers() {
             // No rules admit them, and `document` has no lobby.
             let expected = match path.rsplit('/').next() {
                 _ if !allowed.contains(&"visitor") => 403,
-                _ if path.starts_with("/v1/lookups/") => 200,
+                // It is a public one.
+                _ if path.contains("/lookups/") => 200,
                 _ if path.contains("/documents/") => 400,
                 Some("me") => 200,
                 Some("join") => 409,

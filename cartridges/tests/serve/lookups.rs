@@ -16,6 +16,7 @@ use crate::support::*;
 
 on_both_backends!(
     a_token_for_one_room_confines_a_lookup,
+    a_visitor_must_be_admitted_and_is_then_confined,
     a_lookup_gives_personal_text_as_a_query_does
 );
 
@@ -152,6 +153,18 @@ impl Game {
             .send(&self.url, request, None)
             .unwrap()
     }
+}
+
+async fn a_visitor_must_be_admitted_and_is_then_confined(database: &TestDatabase) {
+    let game = Game::start(database).await;
+    let visitor = token(&game.roomlog, "cy", "visitor", "");
+    game.look_up("rooms", &visitor).problem(404, "NotFound");
+
+    let join = json!({ "type": "Join", "name": "Cy" });
+    let join = roomlog::serde_json::value::to_raw_value(&join).unwrap();
+    let (host, cy) = (game.server.host(), Caller::player("cy"));
+    host.command("a", &cy, "join", join).await.unwrap();
+    assert_eq!(game.look_up("rooms", &visitor).ok()["confined_to"], "a");
 }
 
 async fn a_token_for_one_room_confines_a_lookup(database: &TestDatabase) {

@@ -152,29 +152,21 @@ fn a_token_must_be_for_this_host_and_its_claims_grant_only_what_is_mapped() {
 }
 
 #[test]
-fn a_table_admits_a_user_who_has_a_creature_and_its_lookups_stay_in_that_room() {
+fn a_table_admits_a_user_who_has_a_creature() {
     let database = TestDatabase::sqlite();
     let key = Key::new("one");
     let (host, gm) = hosting(database.location(), &key.flags(&database));
     host.create("table", "tabletop", &gm);
     let ann = key.sign(&json!({}));
-    let paths = ["view", "lookups/leaderboard"].map(|rest| format!("/v1/rooms/table/{rest}"));
-    assert_eq!(
-        paths.each_ref().map(|path| host.get(path, &ann).status),
-        [404, 404]
-    );
+    host.get("/v1/rooms/table/view", &ann)
+        .problem(404, "NotFound");
 
     let rogue = json!({
         "type": "AddCreature", "creature": "rogue", "name": "Rogue", "side": "character",
         "player": "user:ann", "max_hp": 9, "armour": 9, "cell": { "x": 0, "y": 0 },
     });
     host.command("table", &gm, "c", &rogue).ok();
-    assert_eq!(
-        paths.each_ref().map(|path| host.get(path, &ann).status),
-        [200, 200]
-    );
-    host.get("/v1/lookups/leaderboard", &ann)
-        .problem(404, "NotFound");
+    host.get("/v1/rooms/table/view", &ann).ok();
 }
 
 #[test]

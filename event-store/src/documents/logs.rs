@@ -176,10 +176,15 @@ async fn create(transaction: &mut Transaction, room: RoomKey, name: &str) -> Res
     let insert = insert.bind(room.part).bind(room.id).bind(name);
     transaction.execute(insert).await?;
 
-    let count = sql("SELECT count(*) FROM roomlog_documents WHERE part = $1 AND room = $2");
-    let counted = transaction.fetch::<(i64,)>(count.bind(room.part).bind(room.id));
-    let (documents,) = counted.await?.pop().unwrap_or_default();
-    if documents as usize > limits::DOCUMENTS {
+    let names = sql("SELECT name FROM roomlog_documents WHERE part = $1 AND room = $2");
+    let names = transaction.fetch::<(String,)>(names.bind(room.part).bind(room.id));
+    let is_gms = |name: &str| name.starts_with(limits::GM_DOCUMENTS);
+    let names = names.await?.into_iter();
+    if names
+        .filter(|(other,)| is_gms(other) == is_gms(name))
+        .count()
+        > limits::DOCUMENTS
+    {
         let message = format!("a room has at most {} documents", limits::DOCUMENTS);
         return Err(Refusal::new(Code::TooLarge, message).into());
     }

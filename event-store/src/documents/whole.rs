@@ -105,6 +105,11 @@ impl Documents {
         Ok(times)
     }
 
+    /// The same for one room.
+    pub async fn last_written_in(&self, room: RoomKey) -> Result<Option<Time>> {
+        Ok(self.last_written(&[room]).await?.remove(&room.id))
+    }
+
     /// Those that an actor has written in. It goes through every document.
     pub async fn written_by(&self, actor: &str) -> Result<Vec<DocumentName>> {
         let mut found = Vec::new();

@@ -51,14 +51,49 @@ impl Awareness {
         known.is_none_or(|known| known.presence.client.state != presence.client.state)
     }
 
-    /// Returns whether it is news. Stock clients repeat all that they hear of others, and only a
-    /// client's own actor may speak for it.
-    pub fn accept(&mut self, presence: &Presence, member: Option<MemberId>) -> bool {
-        let is_news = match self.0.get(&presence.key()) {
+    /// Takes one round's, each with its connection if that is here. Returns those that are news.
+    pub fn accept_all(
+        &mut self,
+        presences: Vec<(Presence, Option<MemberId>)>,
+    ) -> Vec<(Presence, Option<MemberId>)> {
+        let mut latest = BTreeMap::new();
+        for (presence, member) in presences {
+            latest.insert((member, presence.key()), presence);
+        }
+
+        let mut accepted = Vec::new();
+        let mut tries = BTreeMap::<MemberId, usize>::new();
+        for ((member, _), presence) in latest {
+            if !self.is_news(&presence, member) {
+                continue;
+            }
+            // Each try goes through all the room's clients. Its own may each leave, and another come.
+            if let Some(member) = member {
+                let tried = tries.entry(member).or_default();
+                *tried += 1;
+                if *tried > 2 * CLIENTS_A_CONNECTION {
+                    continue;
+                }
+            }
+            if self.accept(&presence, member) {
+                accepted.push((presence, member));
+            }
+        }
+        accepted
+    }
+
+    /// Stock clients repeat all that they hear of others, and only a client's own actor may speak
+    /// for it.
+    fn is_news(&self, presence: &Presence, member: Option<MemberId>) -> bool {
+        match self.0.get(&presence.key()) {
             Some(known) => known.is_replaced_by(presence, member),
-            None => !presence.has_left() && self.make_room(),
-        };
-        if !is_news || self.speaks_for_too_many(presence, member) {
+            None => !presence.has_left(),
+        }
+    }
+
+    fn accept(&mut self, presence: &Presence, member: Option<MemberId>) -> bool {
+        let has_room = self.0.contains_key(&presence.key()) || self.make_room();
+        if !has_room || self.speaks_for_too_many(presence, member) {
             return false;
         }
 

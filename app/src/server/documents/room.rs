@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_core::{Admission, Code, DocumentAccess, RoomKey};
+use roomlog_core::{Admission, Code, DocumentAccess, Refusal, RoomKey};
 use roomlog_room_host::{Onlooker, Rejection};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -147,6 +147,12 @@ impl RoomDocuments {
         let mut has_stored = false;
         for (name, work) in work {
             let mark = marks.get(name).copied().unwrap_or(0);
+            if mark == 0 {
+                for reply in work.clearings.drain(..) {
+                    let absent = Refusal::new(Code::NotFound, "the room has no such document");
+                    let _ = reply.send(Err(absent.into()));
+                }
+            }
             let outcome = self.work_on(name, mark, work).await;
             // One that failed may have been stored.
             has_stored |= *outcome.as_ref().unwrap_or(&!work.edits.is_empty());
@@ -194,7 +200,7 @@ impl RoomDocuments {
         }
 
         let mut has_stored = editing.merge(&work.edits).await?;
-        if !work.clearings.is_empty() && editing.document.mark() != 0 {
+        if !work.clearings.is_empty() {
             editing.clear().await?;
             has_stored = true;
         }
@@ -255,7 +261,7 @@ impl RoomDocuments {
 
     fn share_awareness(
         &mut self,
-        presences: Vec<(Presence, Option<MemberId>)>,
+        mut presences: Vec<(Presence, Option<MemberId>)>,
         newcomers: Vec<MemberId>,
     ) {
         for id in newcomers {
@@ -267,14 +273,12 @@ impl RoomDocuments {
 
         let mut local = Vec::new();
         let mut latest = BTreeMap::new();
-        for (presence, member) in presences {
-            let is_welcome = member.is_none_or(|id| self.members.0.contains_key(&id));
-            if is_welcome && self.awareness.accept(&presence, member) {
-                if member.is_some() {
-                    local.push(presence.clone());
-                }
-                latest.insert(presence.key(), presence);
+        presences.retain(|(_, member)| member.is_none_or(|id| self.members.0.contains_key(&id)));
+        for (presence, member) in self.awareness.accept_all(presences) {
+            if member.is_some() {
+                local.push(presence.clone());
             }
+            latest.insert(presence.key(), presence);
         }
         for presence in self
             .awareness
@@ -295,7 +299,8 @@ impl RoomDocuments {
 }
 
 fn set_access(member: &mut Member, access: DocumentAccess) {
-    if access == DocumentAccess::Write && member.access != access {
+    // A reader too may have edits, and must not be told that they are stored.
+    if access > member.access {
         member.sync = Sync::Due;
     }
     member.access = access;

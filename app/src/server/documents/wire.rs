@@ -5,7 +5,7 @@ use yrs::encoding::read::{Cursor, Read};
 use yrs::encoding::write::Write;
 
 use super::closing::Closing;
-use super::limits::AWARENESS_BYTES;
+use super::limits::{AWARENESS_BYTES, CLIENTS_A_ROOM};
 
 const SYNC: u8 = 0;
 const AWARENESS: u8 = 1;
@@ -61,8 +61,14 @@ pub(crate) fn decode(message: &Bytes) -> Result<Message, Closing> {
 
 fn decode_awareness(bytes: &[u8]) -> Result<Vec<ClientState>, Closing> {
     let mut cursor = Cursor::new(bytes);
+    let count: usize = cursor.read_var()?;
+    if count > CLIENTS_A_ROOM {
+        let cause = format!("a message may have {CLIENTS_A_ROOM} awareness states");
+        return Err(Closing::too_large(cause));
+    }
+
     let mut states = Vec::new();
-    for _ in 0..cursor.read_var::<u32>()? {
+    for _ in 0..count {
         let client = super::scan::read_client(&mut cursor)?;
         let clock = cursor.read_var()?;
         let json = cursor.read_string()?;

@@ -35,7 +35,9 @@ pub(super) struct Timeline {
     branches: Vec<Branch>,
     /// Where they begin. Pass it as `to` for those before.
     from: At,
-    /// The caller's view there; null at the room's start.
+    /// Where they are to end.
+    to: At,
+    /// The caller's view at `from`; null at the room's start.
     view: Box<RawValue>,
     /// Those that changed it.
     commits: Vec<Commit>,
@@ -110,6 +112,7 @@ pub(super) async fn commits(
             .map(branch)
             .collect(),
         from: start,
+        to,
         view,
         commits: commits.collect(),
         next: (reached < to).then_some(reached),

@@ -4,7 +4,7 @@
 use roomlog::{Entities, Personal};
 
 use crate::tabletop::event::Event;
-use crate::tabletop::state::{Log, LogLine, NOTE_PREFIX, PLAYER_PREFIX, Tabletop};
+use crate::tabletop::state::{Log, LogLine, NOTE_PREFIX, PLAYER_PREFIX, SEAT_PREFIX, Tabletop};
 
 pub fn carry_over(target: &Tabletop, abandoned: &Tabletop) -> Vec<Event> {
     let mut events = names(&target.names, &abandoned.names);
@@ -22,10 +22,10 @@ fn campaign(target: &Tabletop, abandoned: &Tabletop) -> Vec<Event> {
             title: title.clone(),
         });
     }
-    for (player, seated) in abandoned.seats.get() {
-        if target.seats.get().get(player) != Some(seated) {
+    for (entity, seated) in abandoned.seats.iter() {
+        if target.seats.get(entity) != Some(seated) {
             events.push(Event::SeatSet {
-                player: player.clone(),
+                player: entity[SEAT_PREFIX.len()..].into(),
                 seated: *seated,
             });
         }

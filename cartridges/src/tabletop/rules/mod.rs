@@ -31,6 +31,9 @@ impl Rules for Tabletop {
     const JOIN_COMMANDS: &[&str] = &["Join"];
 
     fn decide(&self, command: Command, context: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
+        if campaign::is_dismissed(self, context.caller()) {
+            return Err(Refusal::new("Forbidden", "the GM has dismissed you"));
+        }
         let mut decision = Decision::new(self, context);
         dispatch(&mut decision, command)?;
         decision.into_events()
@@ -57,6 +60,9 @@ impl Rules for Tabletop {
     }
 
     fn document(&self, name: &str, caller: &Caller) -> DocumentAccess {
+        if campaign::is_dismissed(self, caller) {
+            return DocumentAccess::No;
+        }
         DocumentAccess::usual(name, caller)
     }
 

@@ -19,13 +19,9 @@ pub fn draw_map(decision: &mut Decision, map: Map) -> Result<(), Refusal> {
     let board = Board::from(map.clone());
     decision.emit(Event::MapDrawn { map });
 
-    // The same walls under other lights are the same place.
-    let old = decision.state.map.get();
-    let has_same_size = (old.width, old.height) == (board.width, board.height);
-    if !has_same_size || old.walls != board.walls {
-        let scene = new_scene(decision);
-        decision.emit(Event::SceneSet { scene });
-    }
+    // Even for the same walls: else the fog would tell whether one had changed out of sight.
+    let scene = new_scene(decision);
+    decision.emit(Event::SceneSet { scene });
 
     for (id, creature) in decision.state.creatures.scan() {
         if !board.contains(*creature.cell()) {

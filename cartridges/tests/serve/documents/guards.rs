@@ -44,9 +44,15 @@ fn a_malformed_or_oversized_message_closes_only_its_own_connection() {
         let closed = editor.closed();
         assert!(closed.0 == code && closed.1.contains(cause), "{closed:?}");
     }
-    let mut editor = Editor::open(&host, "r/notes", &ann);
-    editor.send(vec![77]);
-    assert!(editor.closed().1.contains("no such type of message"));
+    let many_cursors = vec![1, 2, 0xff, 0x7f];
+    for (message, cause) in [
+        (vec![77], "no such type"),
+        (many_cursors, "awareness states"),
+    ] {
+        let mut editor = Editor::open(&host, "r/notes", &ann);
+        editor.send(message);
+        assert!(editor.closed().1.contains(cause));
+    }
 
     bystander.write(" Still.");
     assert_eq!(bystander.sync(), "Safe. Still.");
@@ -119,5 +125,11 @@ fn a_room_has_only_so_many_documents() {
     editor.write("A page.");
     let (code, reason) = editor.closed();
     assert!(code == 4413 && reason.contains("documents"), "{reason}");
+    written(
+        &host,
+        "r/gm.plot",
+        &gm,
+        "Those of the GMs are counted apart.",
+    );
     assert_eq!(written(&host, "r/0", &gm, "!").text().len(), 8);
 }

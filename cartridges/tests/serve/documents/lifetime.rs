@@ -8,6 +8,7 @@ on_both_backends!(
     a_cleared_document_stays_clear_and_erasure_no_longer_names_it,
     documents_go_through_an_archive_and_end_with_their_room,
     what_is_confirmed_while_its_room_is_archived_is_in_the_archive,
+    an_earlier_archive_does_not_bring_back_what_was_cleared,
 );
 
 fn file(database: &TestDatabase, name: &str) -> String {
@@ -28,6 +29,8 @@ async fn a_cleared_document_stays_clear_and_erasure_no_longer_names_it(database:
     let notes = json!([{ "room": "r", "name": "notes" }]);
     assert_eq!(named_by_erasure(database, "--dry-run"), notes);
 
+    let mistyped = host.try_send("DELETE", "/v1/rooms/r/documents/nots", &gm, "", "");
+    mistyped.unwrap().problem(404, "NotFound");
     clear(&host, "r/notes", &gm);
     watching.read_until(|watching| watching.text().is_empty());
     assert_eq!(Editor::with(away, &host.url, "r/notes", &ann).sync(), "");
@@ -43,21 +46,25 @@ async fn a_cleared_document_stays_clear_and_erasure_no_longer_names_it(database:
 
 async fn documents_go_through_an_archive_and_end_with_their_room(database: &TestDatabase) {
     let (host, gm) = hosting(database.location(), "");
-    let (roomlog, archive) = (stock(database.location()), file(database, "r.archive"));
+    let (roomlog, folder) = (stock(database.location()), file(database, "archives"));
+    std::fs::create_dir(&folder).unwrap();
+    let archive = format!("{folder}/r.archive");
     host.command("r", &gm, "k", &set("a", 1)).ok();
     written(&host, "r/notes", &player(database, "ann"), "A door.");
 
     roomlog.get(&format!("archive create r --force --out {archive}"));
     assert_eq!(Editor::open(&host, "r/notes", &gm).closed().0, 4404);
     roomlog.get(&format!("audit verify --archive {archive}"));
-    let folder = database.scratch().display();
-    let named = named_by_erasure(database, &format!("--dry-run --archives {folder}"));
-    assert_eq!(named[0]["name"], "notes");
+    let erasure = roomlog.get(&format!(
+        "privacy erase --subject ann --dry-run --archives {folder}"
+    ));
+    let in_file = json!([{ "file": archive, "room": "r", "name": "notes" }]);
+    assert_eq!(erasure["archived_documents"], in_file);
 
     roomlog.get(&format!("archive restore {archive}"));
     let mut editor = Editor::open(&host, "r/notes", &gm);
     assert_eq!(editor.sync(), "A door.");
-    assert_eq!(named_by_erasure(database, "--dry-run"), named);
+    assert_eq!(named_by_erasure(database, "--dry-run")[0]["name"], "notes");
 
     let receipts = file(database, "receipts");
     roomlog.get(&format!(
@@ -93,6 +100,33 @@ async fn what_is_confirmed_while_its_room_is_archived_is_in_the_archive(database
     let confirmed = writing.join().unwrap();
     roomlog.get(&format!("archive restore {archive}"));
     assert!(stored_text(&host, "r/notes", &gm).len() >= confirmed);
+}
+
+async fn an_earlier_archive_does_not_bring_back_what_was_cleared(database: &TestDatabase) {
+    let (roomlog, folder) = (stock(database.location()), file(database, "archives"));
+    let line = json!({ "room": "r", "cartridge": "document", "type": "Set", "data": { "key": "a", "value": 1 } });
+    roomlog.import(&line.to_string());
+    let host = Served::start(&roomlog, "");
+    let gm = token(&roomlog, "gm", "gm", "");
+    let archive = || {
+        let retaining = format!("retention run --idle-for 1s --archive-to {folder}");
+        wait_until("it was archived", || roomlog.get(&retaining)["rooms"] == 1);
+        let files = std::fs::read_dir(&folder).unwrap();
+        let latest = files.map(|file| file.unwrap().path()).max().unwrap();
+        format!("archive restore {}", latest.display())
+    };
+
+    written(&host, "r/notes", &gm, "12 Elm Row");
+    let restoring_first = archive();
+    roomlog.get(&restoring_first);
+    clear(&host, "r/notes", &gm);
+    let restoring_second = archive();
+
+    roomlog
+        .run(&restoring_first)
+        .could_not_run(&["restore its later archive"]);
+    roomlog.get(&restoring_second);
+    assert_eq!(stored_text(&host, "r/notes", &gm), "");
 }
 
 #[test]

@@ -120,5 +120,9 @@ async fn a_reader_follows_a_document_and_cannot_change_it() {
 
     reader.write(" was Ann");
     assert_eq!(reader.closed().0, 4403);
+    let offline = Doc::new();
+    super::editor::append(&offline, "Once");
+    let mut returning = Editor::with(offline, &url, "r/lore", &player(&database, "ann"));
+    assert_eq!(returning.try_sync().unwrap_err().0, 4403);
     assert_eq!(open(&gm).sync(), "In the beginning");
 }

@@ -214,13 +214,13 @@ fn whatever_takes_a_position_takes_a_token() {
     table.gm_does("r", &step("ogre", 5));
     let after = text(&table.anns_view("r")["at"]);
     let foreign = text(&table.anns_view("other")["at"]);
-    let with = |text: &str, from: &str, to: &str| text.replace("FROM", from).replace("TO", to);
+    let with = |text: &str, from: &str, to: &str| text.replace("$from", from).replace("$to", to);
 
     for command in [
-        "state r --at TO",
-        "audit explain r TO",
-        "audit diff r FROM TO",
-        "projections query activity --room r --at TO --wait 90s",
+        "state r --at $to",
+        "audit explain r $to",
+        "audit diff r $from $to",
+        "projections query activity --room r --at $to --wait 90s",
     ] {
         let sealed = roomlog.list(&with(command, &before, &after));
         assert_eq!(sealed, roomlog.list(&with(command, "1@2", "1@3")));
@@ -230,10 +230,10 @@ fn whatever_takes_a_position_takes_a_token() {
 
     let auditor = token(roomlog, "audrey", "auditor", "");
     for path in [
-        "/v1/rooms/r/state?at=TO",
-        "/v1/rooms/r/explain?at=TO",
-        "/v1/rooms/r/diff?from=FROM&to=TO",
-        "/v1/projections/activity?room=r&at=TO&wait_ms=30000",
+        "/v1/rooms/r/state?at=$to",
+        "/v1/rooms/r/explain?at=$to",
+        "/v1/rooms/r/diff?from=$from&to=$to",
+        "/v1/projections/activity?room=r&at=$to&wait_ms=30000",
     ] {
         let get = |from: &str, to: &str| host.get(&with(path, from, to), &auditor);
         assert_eq!(get(&before, &after).ok(), get("1@2", "1@3").ok());

@@ -112,7 +112,7 @@ fn a_hidden_fighter_leaves_no_trace_in_the_order() {
 fn a_preview_is_the_difference_between_the_gms_own_views() {
     let database = TestDatabase::sqlite();
     let table = Table::with_rooms(&database, &["r"]);
-    // No view has a creature's senses, not even a GM's.
+    // A view has a creature's senses under another path than the state.
     let senses = json!({ "type": "SetSenses", "creature": "ogre", "darkvision": 9, "torch": 0 });
     table.gm_does("r", &senses);
     table.gm_does("r", &step("ogre", 5));
@@ -126,10 +126,13 @@ fn a_preview_is_the_difference_between_the_gms_own_views() {
         .send("POST", "/v1/rooms/r/checkouts", &table.gm, &checkout)
         .ok();
 
-    let diff = json!([{ "op": "replace", "path": "/creatures/ogre/cell/x", "value": 1, "was": 5 }]);
+    let diff = json!([
+        { "op": "replace", "path": "/creatures/ogre/cell/x", "value": 1, "was": 5 },
+        { "op": "replace", "path": "/creatures/ogre/senses/darkvision", "value": 0, "was": 9 },
+    ]);
     for preview in [over_socket, over_http] {
-        assert_eq!(fields(&preview, ["diff", "changes"]), json!([diff, 1]));
+        assert_eq!(fields(&preview, ["diff", "changes"]), json!([diff, 2]));
     }
     let whole = table.roomlog.get("audit diff r 1@4 1@2");
-    assert!(whole.to_string().contains("darkvision"), "{whole}");
+    assert!(whole.to_string().contains("ogre/darkvision"), "{whole}");
 }
