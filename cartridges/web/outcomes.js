@@ -6,6 +6,8 @@ import { h, render, unlessPressed } from "./dom.js";
 
 /** An action that is answered sooner is never shown as waiting. */
 const PATIENCE_MS = 400;
+/** After this long, whoever did it may be looking elsewhere, so a refusal stays. */
+const ATTENTION_MS = 5000;
 const APPLIED_MS = 3000;
 const NOTICE_MS = 10_000;
 
@@ -116,6 +118,7 @@ export async function track(words, outcome, { hasWaited, reword = String }) {
     isWaiting: true,
   };
   const timer = setTimeout(() => show(entry), hasWaited ? 0 : PATIENCE_MS);
+  const began = performance.now();
   const { refused } = await outcome;
   clearTimeout(timer);
   const wasPrompt = !hasWaited && !entries.includes(entry);
@@ -137,9 +140,11 @@ export async function track(words, outcome, { hasWaited, reword = String }) {
   const verdict = refused.code === "OutcomeUnknown" ? "Unknown" : "Not applied";
   entry.text = `${verdict}: ${words}. ${sentence(reason)}`;
   entry.tone = "bad";
-  if (wasPrompt) remove(entries.find(({ text }) => text === entry.text));
+  const isWatched = !hasWaited && performance.now() - began < ATTENTION_MS;
+  if (isWatched) {
+    remove(entries.find((one) => one !== entry && one.text === entry.text));
+    removeAfter(entry, NOTICE_MS);
+  }
   show(entry);
-  // Whoever did it a while ago may be looking elsewhere now.
-  if (wasPrompt) removeAfter(entry, NOTICE_MS);
   return false;
 }

@@ -41,7 +41,7 @@ import {
 /** @import { Act } from "./seat.js" */
 
 /** The totals follow a finish by a moment. */
-const LEADERS_AFTER_MS = [300, 2500];
+const LEADERS_AFTER_MS = [300, 2500, 10_000];
 
 /** @type {Room<View>} */
 let room;

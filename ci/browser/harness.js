@@ -230,7 +230,7 @@ export async function browse(t, ...origins) {
     viewport: { width: 1280, height: 720 },
   });
   // It only keeps a failure from hanging.
-  page.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 60_000));
+  page.setDefaultTimeout(60_000);
 
   const faults = [];
   page.on("console", (message) => {

@@ -13,6 +13,7 @@ import {
   screenshot,
   see,
 } from "./harness.js";
+import { apartFromOutage } from "./inspection.js";
 import { project, serveFiles, until } from "./site.js";
 
 const NAMES = ["North", "East", "South", "<i>West</i>"];
@@ -224,9 +225,5 @@ test("four browsers play Hearts to the end, through a restart of the host", asyn
   });
 
   const faults = browsers.flatMap((browser) => browser.faults);
-  const isOfOutage = (fault) => /ERR_CONNECTION_(REFUSED|RESET)/.test(fault);
-  assert.deepEqual(
-    faults.filter((fault) => !isOfOutage(fault)),
-    [],
-  );
+  assert.deepEqual(apartFromOutage(faults), []);
 });

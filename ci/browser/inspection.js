@@ -35,9 +35,11 @@ export async function inspectBoth(page, name) {
   }
 }
 
-/** A browser logs each connection that fails, whatever the page does. */
+/**
+ * A browser logs each connection that fails, whatever the page does. The client
+ * then asks why over HTTP, which gets a 400 if the host is back by then.
+ */
 export function apartFromOutage(faults) {
-  return faults.filter(
-    (fault) => !/net::ERR_|WebSocket connection to/.test(fault),
-  );
+  const ofOutage = /net::ERR_|WebSocket connection to|status of 400 .*\/live$/;
+  return faults.filter((fault) => !ofOutage.test(fault));
 }

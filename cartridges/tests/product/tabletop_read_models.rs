@@ -61,7 +61,7 @@ fn the_combat_log_has_damage_and_deaths_until_a_checkout_undoes_them() {
             json!(["1@5", "gm", "died", "imp", "wolf", null, null])
         ]
     );
-    assert_eq!(log["000000000004"].time, room.records()[3].time);
+    assert_eq!(log["000000000005"].time, room.records()[4].time);
 
     room.checkout(alive);
     assert_eq!(

@@ -14,7 +14,7 @@ use super::replica::{Merged, Replica};
 use super::wire;
 
 /// How often a write is tried while other hosts are quicker.
-const TRIES: u32 = 10;
+const TRIES: u32 = 30;
 
 /// The most that it waits between two tries, in milliseconds.
 const LONGEST_PAUSE: u64 = 30;
