@@ -6,33 +6,12 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { isDeepStrictEqual } from "node:util";
 import WebSocket from "ws";
-import { WebsocketProvider } from "y-websocket";
 import * as Y from "yjs";
 import { Room } from "../../client/src/client.js";
+import { connect, editor } from "./editors.js";
 import { BACKENDS, browse, deployment, inRepository, see } from "./harness.js";
 import { apartFromOutage, inspectBoth } from "./inspection.js";
 import { project, serveFiles, until } from "./site.js";
-
-/** In one process, providers would else reach each other without the host. */
-const IN_NODE = { WebSocketPolyfill: WebSocket, disableBc: true };
-
-function connect(t, url, name, options) {
-  const doc = new Y.Doc();
-  const provider = new WebsocketProvider(url, name, doc, {
-    ...IN_NODE,
-    ...options,
-  });
-  t.after(() => {
-    provider.destroy();
-    doc.destroy();
-  });
-  return { doc, provider, text: doc.getText("text") };
-}
-
-function editor(t, host, token, name = "notes") {
-  const url = `${host.replace("http", "ws")}/v1/rooms/crypt/documents`;
-  return connect(t, url, name, { protocols: ["roomlog", `bearer.${token}`] });
-}
 
 /** All that a client has, with its formatting. */
 function contents({ doc, text }) {

@@ -8,7 +8,9 @@ import { request } from "node:http";
 import { test } from "node:test";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { Lobby } from "../../client/src/client.js";
+import { editor } from "./editors.js";
 import { deployment } from "./harness.js";
+import { until } from "./site.js";
 
 const UPGRADE = {
   Connection: "Upgrade",
@@ -133,7 +135,7 @@ async function described(roomlog) {
       roomlog.token(role, role),
     ]),
   );
-  return { document, operationOf, ask, assertFits, tokens };
+  return { url, document, operationOf, ask, assertFits, tokens };
 }
 
 /**
@@ -144,6 +146,7 @@ async function described(roomlog) {
 function calls(anchor) {
   const path = { room: "r" };
   const expelled = { path: { ...path, actor: "someone" } };
+  const notes = { ...path, name: "notes" };
   const release = { path: { release: "next" } };
   return [
     ["PUT /v1/rooms/{room}", { path, body: { cartridge: "document" } }],
@@ -163,6 +166,9 @@ function calls(anchor) {
     ["POST /v1/rooms/{room}/checkouts", { path, body: { to: "1@2" } }],
     ["POST /v1/rooms/{room}/checkouts/{candidate}/commit", { path }],
     ["GET /v1/rooms/{room}/live", { path, header: UPGRADE }],
+    ["GET /v1/rooms/{room}/timeline", { path }],
+    ["GET /v1/rooms/{room}/documents/{name}", { path: notes, header: UPGRADE }],
+    ["DELETE /v1/rooms/{room}/documents/{name}", { path: notes }],
     ["GET /v1/rooms/{room}/events", { path }],
     ["POST /v1/rooms/{room}/events/sign-in", { path }],
     ["GET /v1/projections/{name}", { path: { name: "activity" } }],
@@ -263,11 +269,23 @@ test("the OpenAPI document is true of every route", async (t) => {
     ([path, methods]) =>
       Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`),
   );
+  const onlyForHosts = [
+    "POST /v1/rooms/{room}/document-news",
+    { path: { room: "r" } },
+  ];
   assert.deepEqual(
-    [...stockCalls, ...callsOfLobby].map(([route]) => route).sort(),
+    [...stockCalls, ...callsOfLobby, onlyForHosts]
+      .map(([route]) => route)
+      .sort(),
     routes.sort(),
     "each route needs a call here",
   );
+
+  assert.equal((await host.ask(...onlyForHosts)).status, 401);
+  const open = () => editor(t, host.url, host.tokens.gm, "notes", "r");
+  const [writer, reader] = [open(), open()];
+  writer.text.insert(0, "Something to clear.");
+  await until(() => reader.text.length > 0);
 
   await checkCalls(host, stockCalls);
   await checkCalls(await described(hearts), callsOfLobby);
