@@ -39,7 +39,14 @@ fn an_idle_host_sends_nothing_to_the_database_and_then_serves_the_next_command()
                 hidden.expect("pong");
                 std::thread::sleep(SILENCE / 10);
             }
-            server.client_log() == logged
+            // A failure shows what kept the database awake.
+            let since = server.client_log().split_off(logged.len());
+            println!(
+                "{} statements, the last: {:#?}",
+                since.len(),
+                since.last_chunk::<5>()
+            );
+            since.is_empty()
         },
     );
     assert!(

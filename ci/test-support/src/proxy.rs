@@ -29,6 +29,8 @@ pub enum Flow {
     Both,
     /// The server acts, and the client does not hear of it.
     RequestsOnly,
+    /// Both, each this late.
+    Slow(Duration),
     /// Nothing.
     Stalled,
 }
@@ -130,7 +132,9 @@ async fn relay(
     let requests = pass(from_client, to_server, flow.clone(), |flow| {
         *flow != Flow::Stalled
     });
-    let replies = pass(from_server, to_client, flow, |flow| *flow == Flow::Both);
+    let replies = pass(from_server, to_client, flow, |flow| {
+        matches!(flow, Flow::Both | Flow::Slow(_))
+    });
     let ending = tokio::select! {
         biased;
         ending = endings.recv() => ending,
@@ -159,6 +163,10 @@ async fn pass(
         let count = from.read(&mut bytes).await?;
         if flow.wait_for(passes).await.is_err() || count == 0 {
             return Ok(());
+        }
+        let current = *flow.borrow();
+        if let Flow::Slow(delay) = current {
+            tokio::time::sleep(delay).await;
         }
         to.write_all(&bytes[..count]).await?;
     }

@@ -36,6 +36,14 @@ impl<T: Send + 'static> Background<T> {
         }
     }
 
+    /// Its outcome, if it ends within this long. If not, its end wakes nobody.
+    pub async fn peek_within(&mut self, patience: Duration) -> Option<Result<T>> {
+        let outcome = tokio::time::timeout(patience, &mut self.outcome)
+            .await
+            .ok()?;
+        Some(outcome.unwrap_or_else(|_| Err(panicked())))
+    }
+
     /// Its outcome, if it has ended. It gives that only once.
     pub fn try_take(&mut self) -> Option<Result<T>> {
         self.is_left_running.store(true, Ordering::SeqCst);
@@ -48,10 +56,7 @@ impl<T: Send + 'static> Background<T> {
 
     /// The same, after waiting for up to this long.
     pub async fn take_within(&mut self, patience: Duration) -> Option<Result<T>> {
-        match tokio::time::timeout(patience, &mut self.outcome).await {
-            Ok(outcome) => Some(outcome.unwrap_or_else(|_| Err(panicked()))),
-            Err(_) => self.try_take(),
-        }
+        self.peek_within(patience).await.or_else(|| self.try_take())
     }
 }
 

@@ -100,9 +100,11 @@ impl Follower {
             );
         }
 
+        let is_resting = leases.is_empty() && !backlog.is_starting() && backlog.is_past(ends);
+        let resting_at = is_resting.then_some(ends);
         let combined = self
             .combining
-            .step(&self.context, backlog.is_starting())
+            .step(&self.context, backlog.is_starting(), resting_at)
             .await?;
         let has_caught_up = !build.is_waiting() || self.has_caught_up(&backlog);
         if combined.is_none() || !has_caught_up {

@@ -1,12 +1,14 @@
-//! Notifications only save time, and only PostgreSQL has them.
+//! When a worker wakes, and when it rests. Notifications only save time, and only PostgreSQL has
+//! them.
 
 use std::time::Duration;
 
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Step, Worker, WorkerOptions};
-use roomlog_projections::Projector;
-use test_support::{TestDatabase, on_both_backends};
+use roomlog_event_store::{Step, Store, StoreOptions, Worker, WorkerOptions};
+use roomlog_projections::{Definition, Projections, Projector};
+use test_support::{Flow, OwnPostgres, Proxy, TestDatabase, on_both_backends};
 
+use crate::league::Chain;
 use crate::support::*;
 
 on_both_backends!(with_no_notification_an_append_is_found_by_the_next_poll);
@@ -91,4 +93,31 @@ async fn with_no_notification_an_append_is_found_by_the_next_poll(database: &Tes
         poll().await;
         assert_eq!(elsewhere.totals("totals").await, totals([("r/x", total)]));
     }
+}
+
+/// No step of a model across rooms ends while the worker waits for it.
+#[test]
+fn a_worker_comes_to_rest_on_a_slow_link() {
+    let server = OwnPostgres::start_with("");
+    let link = Proxy::start(Some(server.address()));
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let options = StoreOptions {
+            partitions: 1,
+            ..StoreOptions::default()
+        };
+        let store = Store::open_with(&server.url_through(&link), &options)
+            .await
+            .unwrap();
+        let definitions = [Definition::ordered_fold::<Chain<1>>().unwrap()];
+        let service = Service {
+            projections: Projections::new(&store, definitions).unwrap(),
+            store,
+        };
+        commit(&mut service.writer("r").await, &[added("x", 1)]).await;
+        service.catch_up().await;
+
+        link.set_flow(Flow::Slow(Duration::from_millis(60)));
+        let resting = tokio::time::timeout(Duration::from_secs(120), service.catch_up());
+        resting.await.expect("it finds that it has nothing to do");
+    });
 }
