@@ -76,6 +76,9 @@ impl Markers {
 
     /// When a room's documents had last been written as it was archived; none if it had none.
     pub async fn documents_written(&self, room: RoomKey) -> Result<Option<Time>> {
+        if !self.db.is_migrated() {
+            return Ok(None);
+        }
         let query =
             sql("SELECT documents_written FROM roomlog_rooms WHERE part = $1 AND room = $2");
         let query = query.bind(room.part).bind(room.id);
