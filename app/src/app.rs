@@ -3,10 +3,7 @@ use std::sync::Arc;
 
 use roomlog_core::{Caller, Cartridge, Error, Refusal, check_reachable};
 use roomlog_event_store::Store;
-use roomlog_projections::{
-    Activity, Actors, Definition, OrderedFold, Projection, Projections, RoomSummaries,
-    Subscription, Totals,
-};
+use roomlog_projections::{Definition, OrderedFold, Projection, Projections, Subscription, Totals};
 use roomlog_sdk::Rules;
 
 use crate::registrations::{DemoSize, Registrations, Showcase};
@@ -21,10 +18,7 @@ pub struct App(Result<Registrations, Refusal>);
 impl App {
     /// No cartridges yet, and the stock projections.
     pub fn new() -> Self {
-        Self(Ok(Registrations::default()))
-            .projection::<Activity>()
-            .projection::<RoomSummaries>()
-            .totals::<Actors>()
+        Self(Registrations::new())
     }
 
     /// Adds a cartridge. Faults in it, such as a gap in its upcasters, stop [`run`](Self::run)
@@ -168,17 +162,7 @@ impl App {
     }
 
     fn with_lookup(self, new: Lookup) -> Self {
-        self.with(|registered| {
-            let name = new.name;
-            check_reachable("lookup name", name)?;
-            if registered.lookups.iter().any(|lookup| lookup.name == name) {
-                return Err(Refusal::invalid(format_args!(
-                    "two lookups are named {name}"
-                )));
-            }
-            registered.lookups.push(new);
-            Ok(())
-        })
+        self.with(|registered| registered.add_lookup(new))
     }
 
     fn with_definition(self, definition: Result<Definition, Refusal>) -> Self {

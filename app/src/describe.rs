@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::io::Cursor;
 
-use roomlog_core::cartridge::Versions;
+use roomlog_core::cartridge::{self, Versions};
 use roomlog_core::{Cartridge, Cartridges, Refusal};
 use roomlog_event_store::{fold_history, has_personal_text};
 use roomlog_schemas::{
@@ -26,6 +26,7 @@ pub(crate) async fn describe(cartridges: &Cartridges) -> Result<Vec<Description>
         all.push(Description {
             paths: folded.paths,
             name: cartridge.name().into(),
+            script: manifest.script.map(|script| script.hash.to_string()),
             version: manifest.snapshot.version(),
             events: types(&manifest.events, &schemas.events),
             commands: types(&manifest.commands, &schemas.commands),
@@ -54,12 +55,25 @@ struct FoldedFixtures {
     paths: BTreeMap<String, PathDigests>,
 }
 
+fn histories(cartridge: &Cartridge) -> Result<Vec<Vec<u8>>, Refusal> {
+    let read = |fixture: &cartridge::Fixture| match fixture {
+        cartridge::Fixture::Embedded(text) => Ok(text.clone().into_bytes()),
+        cartridge::Fixture::File(path) => std::fs::read(path).map_err(|error| {
+            Refusal::invalid(format_args!(
+                "the fixture {} cannot be read: {error}",
+                path.display()
+            ))
+        }),
+    };
+    cartridge.manifest().fixtures.iter().map(read).collect()
+}
+
 async fn fold_fixtures(cartridge: &Cartridge) -> Result<FoldedFixtures, Refusal> {
     let mut fixtures = BTreeMap::new();
     let mut paths = BTreeMap::new();
-    for (number, history) in (1..).zip(&cartridge.manifest().fixtures) {
+    for (number, history) in (1..).zip(histories(cartridge)?) {
         let place = format!("fixture {number} of {}", cartridge.name());
-        let rooms = hash_rooms(cartridge, history.clone())
+        let rooms = hash_rooms(cartridge, history)
             .await
             .map_err(|refusal| refusal.at(&place))?;
 
@@ -90,7 +104,7 @@ struct RoomHashers {
 
 async fn hash_rooms(
     cartridge: &Cartridge,
-    history: String,
+    history: Vec<u8>,
 ) -> Result<BTreeMap<String, RoomHashers>, Refusal> {
     let mut rooms = BTreeMap::<String, RoomHashers>::new();
     fold_history(cartridge, Cursor::new(history), |room, content, state| {
@@ -103,11 +117,27 @@ async fn hash_rooms(
     Ok(rooms)
 }
 
+/// What is wrong whatever the lock says. The cartridges have been cross-checked on their fixtures.
+pub(crate) fn own_faults(cartridges: &Cartridges) -> Result<Vec<Finding>, Refusal> {
+    let mut findings = personal_text_in_fixtures(cartridges)?;
+    for cartridge in cartridges.iter() {
+        findings.extend(cartridge.impurity().map(|problem| Finding {
+            cartridge: cartridge.name().into(),
+            code: "module_variable",
+            problem,
+            changes: Vec::new(),
+            remedy: Remedy::Edit("keep what changes in the state".into()),
+        }));
+    }
+    Ok(findings)
+}
+
 /// A fixture goes into version control and into the binary, where no erasure reaches.
-pub(crate) fn personal_text_in_fixtures(cartridges: &Cartridges) -> Vec<Finding> {
+fn personal_text_in_fixtures(cartridges: &Cartridges) -> Result<Vec<Finding>, Refusal> {
     let mut findings = Vec::new();
     for cartridge in cartridges.iter() {
-        for (number, history) in (1..).zip(&cartridge.manifest().fixtures) {
+        for (number, history) in (1..).zip(histories(cartridge)?) {
+            let (history, ..) = encoding_rs::UTF_8.decode(&history);
             let Some(index) = history.lines().position(has_personal_text) else {
                 continue;
             };
@@ -126,5 +156,5 @@ pub(crate) fn personal_text_in_fixtures(cartridges: &Cartridges) -> Vec<Finding>
             });
         }
     }
-    findings
+    Ok(findings)
 }

@@ -86,6 +86,7 @@ mod path_hashers;
 mod registrations;
 #[doc(hidden)]
 pub mod room_data;
+mod scripts;
 pub mod server;
 mod viewing;
 mod webhook;
@@ -121,6 +122,7 @@ pub use {axum, rkyv, schemars, serde, serde_json};
 /// What the code that the macros write calls.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::writer::UntypedWriter;
     pub use roomlog_core::Paths;
     pub use roomlog_sdk::visible::{
         Items, Output, Owners, apply, apply_to_value, owns_key, schema,
@@ -142,8 +144,8 @@ pub mod testing {
     pub use roomlog_projections::testing::{folded, rows, totals};
     #[doc(inline)]
     pub use roomlog_room_host::testing::{
-        Bookmark, Client, Difference, MemoryJournal, Offline, Received, Rig, TestRoom, Then, Twin,
-        Twins, WayOut, difference,
+        Bookmark, Client, Difference, MemoryJournal, Messages, Offline, Received, Rig, TestRoom,
+        Then, Twin, Twins, WayOut, difference,
     };
 }
 

@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
-use roomlog_core::{Cartridge, Cartridges, Refusal};
+use roomlog_core::{Cartridge, Cartridges, Refusal, check_reachable};
 use roomlog_event_store::Store;
-use roomlog_projections::Definition;
+use roomlog_projections::{Activity, Actors, Definition, RoomSummaries};
 
+use crate::scripts::LoadedScript;
 use crate::server::lobby::index::LobbyRooms;
 use crate::server::lookups::Lookup;
 use crate::server::{AnyAuthenticate, Contents, ExtraRoutes, Server, ServerOptions};
@@ -21,14 +22,65 @@ pub(crate) struct Registrations {
     pub lookups: Vec<Lookup>,
     pub extra_routes: Vec<ExtraRoutes>,
     pub authenticate: Option<AnyAuthenticate>,
+    /// Each script as it was loaded.
+    pub scripts: Vec<LoadedScript>,
 }
 
 impl Registrations {
+    /// No cartridges yet, and the stock read models.
+    pub fn new() -> Result<Self, Refusal> {
+        Ok(Self {
+            projections: vec![
+                Definition::of::<Activity>()?,
+                Definition::of::<RoomSummaries>()?,
+                Definition::totals::<Actors>()?,
+            ],
+            ..Self::default()
+        })
+    }
+
     pub fn add(&mut self, cartridge: Cartridge) -> Result<(), Refusal> {
-        if cartridge.has_lobby() && !self.cartridges.iter().any(Cartridge::has_lobby) {
+        // An edit may give a watched script a lobby.
+        let needs_lobby = |cartridge: &Cartridge| cartridge.has_lobby() || cartridge.is_watched();
+        if needs_lobby(&cartridge) && !self.cartridges.iter().any(needs_lobby) {
             self.projections.push(Definition::of::<LobbyRooms>()?);
         }
         self.cartridges = self.cartridges.clone().with(cartridge)?;
+        Ok(())
+    }
+
+    pub fn add_lookup(&mut self, new: Lookup) -> Result<(), Refusal> {
+        let name = new.name;
+        check_reachable("lookup name", name)?;
+        if self.lookups.iter().any(|lookup| lookup.name == name) {
+            return Err(Refusal::invalid(format_args!(
+                "two lookups are named {name}"
+            )));
+        }
+        self.lookups.push(new);
+        Ok(())
+    }
+
+    /// A watched script's read models are left to the server, which replaces them at each edit.
+    pub fn add_script(&mut self, script: LoadedScript) -> Result<(), Refusal> {
+        self.add(script.cartridge.clone())?;
+        for model in &script.models {
+            if self
+                .projections
+                .iter()
+                .any(|other| other.name() == model.name)
+            {
+                return Err(format!("there is a read model named {} already", model.name).into());
+            }
+            if script.cartridge.is_watched() {
+                continue;
+            }
+            self.projections.push(model.definition.clone());
+            if model.is_public {
+                self.add_lookup(Lookup::of_read_model(model.definition.name()))?;
+            }
+        }
+        self.scripts.push(script);
         Ok(())
     }
 

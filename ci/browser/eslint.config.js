@@ -37,12 +37,27 @@ export default [
     },
   },
   {
-    files: ["**/web/**", "client/src/**", "examples/notebook/**"],
+    files: [
+      "**/web/**",
+      "app/starter/site/**",
+      "client/src/**",
+      "examples/notebook/**",
+    ],
     languageOptions: { globals: globals.browser },
     rules: { "no-restricted-syntax": ["error", ...wallClock] },
   },
   {
-    files: ["ci/browser/**", "bench/colyseus/**", "client/bin/**"],
+    files: ["ci/browser/**", "bench/{boardgame,colyseus}/**", "client/bin/**"],
     languageOptions: { globals: globals.node },
+  },
+  {
+    files: ["app/starter/*.js", "**/scripts/**", "examples/document/**"],
+    languageOptions: {
+      globals: {
+        refuse: "readonly",
+        console: "readonly",
+        structuredClone: "readonly",
+      },
+    },
   },
 ];

@@ -14,6 +14,7 @@ ALLOWED = {
     "roomlog-schemas": "roomlog-derive",
     "roomlog-core": "roomlog-schemas",
     "roomlog-sdk": "roomlog-core roomlog-macros roomlog-schemas",
+    "roomlog-script": "roomlog-core roomlog-schemas",
     "roomlog-migrations": "",
     "roomlog-event-store": "roomlog-core roomlog-migrations sqlx tokio",
     "roomlog-projections": "roomlog-core roomlog-event-store roomlog-sdk sqlx tokio",
@@ -21,7 +22,7 @@ ALLOWED = {
     "roomlog-room-host": "roomlog-core roomlog-event-store roomlog-sdk roomlog-snapshotter tokio",
     "roomlog-audit": "roomlog-core roomlog-event-store tokio",
     "roomlog": "roomlog-audit roomlog-core roomlog-event-store roomlog-projections roomlog-room-host "
-    "roomlog-schemas roomlog-sdk roomlog-snapshotter axum hyper tokio ureq",
+    "roomlog-schemas roomlog-script roomlog-sdk roomlog-snapshotter axum hyper tokio ureq",
     "roomlog-cartridges": "roomlog",
 }
 IO = {"sqlx", "axum", "hyper", "tokio", "ureq"}

@@ -1,6 +1,7 @@
 //! What a room keeps beside its journal, such as the cells that its players have explored.
 
-use roomlog_core::{Head, Result, RoomKey};
+use roomlog_core::cartridge::Artefact;
+use roomlog_core::{Cartridge, Head, Result, RoomKey};
 
 use crate::db::{Db, TableParameter, sql};
 
@@ -87,5 +88,16 @@ impl Blobs {
         let query = query.bind(room.part).bind(room.id).bind(head.epoch);
         self.db.execute(query.rows(new)).await?;
         Ok(())
+    }
+
+    /// Notes that the room is played with this cartridge's artefacts.
+    pub async fn note_artefacts(&self, head: &Head, cartridge: &Cartridge) -> Result<()> {
+        let blob = |Artefact { name, version }: &Artefact| Blob {
+            kind: ARTEFACT.into(),
+            key: format!("{name} {version}"),
+            bytes: Vec::new(),
+        };
+        let blobs: Vec<_> = cartridge.manifest().artefacts.iter().map(blob).collect();
+        self.put(head, &blobs).await
     }
 }

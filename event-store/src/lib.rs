@@ -5,6 +5,7 @@
 //! hosting or any game.
 
 mod blobs;
+mod blocking;
 pub mod db;
 mod deletions;
 mod diagnostics;
@@ -30,6 +31,7 @@ mod work;
 mod write;
 
 pub use blobs::{ARTEFACT, Blob, Blobs};
+pub use blocking::blocking;
 pub use deletions::{Deletion, Deletions, RecordedDeletion};
 pub use diagnostics::{DIAGNOSTICS_KEPT, Diagnostic, Diagnostics};
 pub use documents::{

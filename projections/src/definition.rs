@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
 use crate::across::rule::Rule;
-use crate::across::{OrderedFold, Totals};
+use crate::across::{OrderedFold, Totals, fold_model};
 use crate::consumer::Consumer;
 use crate::model::{self, RoomModel};
 use crate::projection::{Follows, Projection, Source};
@@ -34,67 +34,126 @@ pub(crate) struct AcrossRooms {
     pub rule: Rule,
 }
 
+/// An author's function, with its types erased.
+pub(crate) struct Erased<F: ?Sized>(pub Arc<F>);
+
+impl<F: ?Sized> Clone for Erased<F> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<F: ?Sized> std::fmt::Debug for Erased<F> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a function")
+    }
+}
+
+type StartRoom = dyn Fn(Upcasting, bool) -> Box<dyn RoomModel> + Send + Sync;
+
+/// What any read model says of its rows.
+pub(crate) struct Outline<'a> {
+    pub name: &'static str,
+    pub version: u32,
+    pub row: serde_json::Value,
+    pub indexes: &'a [&'a str],
+}
+
+impl Outline<'_> {
+    fn schema(&self, cartridge: Option<&str>) -> Result<RowSchema, Refusal> {
+        check_name(self.name)?;
+        if self.version == 0 {
+            return Err(faulty(self.name, "versions start at 1"));
+        }
+        RowSchema::of(&self.row, cartridge, self.indexes).map_err(|fault| faulty(self.name, &fault))
+    }
+}
+
 #[derive(Clone, Debug)]
 enum RecordHandler {
-    Projection(fn(Upcasting, bool) -> Box<dyn RoomModel>),
+    Projection(Erased<StartRoom>),
     Subscription(Consumer, Start),
 }
 
 impl Definition {
     /// Fails if the name, the row type or an index is not one that a read model can have.
     pub fn of<P: Projection>() -> Result<Self, Refusal> {
-        check_name(P::NAME)?;
-        check_version(P::NAME, P::VERSION)?;
-        let schema = RowSchema::of(&json_schema::<P::Row>(), P::Source::CARTRIDGE, P::INDEXES);
-        Ok(Self {
+        let outline = Outline {
             name: P::NAME,
             version: P::VERSION,
-            follows: P::FOLLOWS,
-            schema: schema.map_err(|fault| faulty(P::NAME, &fault))?,
-            handler: RecordHandler::Projection(model::start::<P>),
-            across: None,
-        })
+            row: json_schema::<P::Row>(),
+            indexes: P::INDEXES,
+        };
+        let start = Arc::new(model::start::<P>);
+        Self::per_room(&outline, P::Source::CARTRIDGE, P::FOLLOWS, start)
     }
 
     /// Fails as [`of`](Self::of) does, or if a field cannot be totalled as it says.
     pub fn totals<T: Totals>() -> Result<Self, Refusal> {
-        let mut own = Self::of::<T::Of>()?;
-        let source = own.become_results::<T::Row>(T::NAME, T::VERSION, T::INDEXES)?;
-        let rule = Rule::totals::<T>(&own.schema).map_err(|fault| faulty(T::NAME, &fault))?;
-        own.across = Some(Arc::new(AcrossRooms { source, rule }));
-        Ok(own)
+        let outline = Outline {
+            name: T::NAME,
+            version: T::VERSION,
+            row: json_schema::<T::Row>(),
+            indexes: T::INDEXES,
+        };
+        Self::of::<T::Of>()?.across_rooms(&outline, |_, results| Rule::totals::<T>(results))
     }
 
     /// Fails as [`of`](Self::of) does, or if its order is no field that can order rows.
     pub fn ordered_fold<F: OrderedFold>() -> Result<Self, Refusal> {
-        let mut own = Self::of::<F::Of>()?;
-        let source = own.become_results::<F::Row>(F::NAME, F::VERSION, F::INDEXES)?;
-        let rule = Rule::fold::<F>(&source.schema).map_err(|fault| faulty(F::NAME, &fault))?;
-        own.across = Some(Arc::new(AcrossRooms { source, rule }));
-        Ok(own)
+        let outline = Outline {
+            name: F::NAME,
+            version: F::VERSION,
+            row: json_schema::<F::Row>(),
+            indexes: F::INDEXES,
+        };
+        let start = Arc::new(fold_model::start::<F>);
+        Self::of::<F::Of>()?.across_rooms(&outline, |rows, _| Rule::fold(F::ORDER, rows, start))
     }
 
-    /// Turns a per-room model's definition into that of one across rooms, which projects each room
-    /// in the same way. Returns it as it was.
-    fn become_results<R: JsonSchema>(
-        &mut self,
-        name: &'static str,
-        version: u32,
-        indexes: &[&str],
+    pub(crate) fn per_room(
+        outline: &Outline,
+        cartridge: Option<&str>,
+        follows: Follows,
+        start: Arc<StartRoom>,
     ) -> Result<Self, Refusal> {
-        check_name(name)?;
-        check_version(name, version)?;
-        let json_schema = json_schema::<R>();
-        if json_schema.to_string().contains("x-personal") {
+        Ok(Self {
+            name: outline.name,
+            version: outline.version,
+            follows,
+            schema: outline.schema(cartridge)?,
+            handler: RecordHandler::Projection(Erased(start)),
+            across: None,
+        })
+    }
+
+    /// A read model across rooms, which projects each room as this one does. `rule` is given the
+    /// schema of the rooms' rows, and that of the results.
+    pub(crate) fn across_rooms(
+        self,
+        outline: &Outline,
+        rule: impl FnOnce(&RowSchema, &RowSchema) -> Result<Rule, String>,
+    ) -> Result<Self, Refusal> {
+        let name = outline.name;
+        if outline.row.to_string().contains("x-personal") {
             return Err(faulty(name, "personal text stays in its room"));
         }
+        let schema = outline.schema(self.schema.cartridge.as_deref())?;
+        let rule = rule(&self.schema, &schema).map_err(|fault| faulty(name, &fault))?;
 
-        let source = self.clone();
-        let schema = RowSchema::of(&json_schema, source.schema.cartridge.as_deref(), indexes);
-        self.schema = schema.map_err(|fault| faulty(name, &fault))?;
-        self.name = name;
-        self.version = version_across_rooms(version, source.version);
-        Ok(source)
+        Ok(Self {
+            name,
+            version: version_across_rooms(outline.version, self.version),
+            follows: self.follows,
+            schema,
+            handler: self.handler.clone(),
+            across: Some(Arc::new(AcrossRooms { source: self, rule })),
+        })
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &'static str {
+        self.name
     }
 
     /// Fails if the name is not one that a subscription can have.
@@ -166,7 +225,7 @@ impl Definition {
 
     /// Starts on one room. If it starts `from_scratch`, it has no stored rows to load.
     pub(crate) fn start(&self, upcasting: Upcasting, from_scratch: bool) -> Box<dyn RoomModel> {
-        let RecordHandler::Projection(start) = self.handler else {
+        let RecordHandler::Projection(Erased(start)) = &self.handler else {
             unreachable!("a subscription has no rows")
         };
         start(upcasting, from_scratch)
@@ -183,13 +242,6 @@ fn json_schema<R: JsonSchema>() -> serde_json::Value {
         .for_serialize()
         .with(|settings| settings.inline_subschemas = true);
     settings.into_generator().into_root_schema_for::<R>().into()
-}
-
-fn check_version(name: &str, version: u32) -> Result<(), Refusal> {
-    if version == 0 {
-        return Err(faulty(name, "versions start at 1"));
-    }
-    Ok(())
 }
 
 fn faulty(name: &str, fault: &str) -> Refusal {

@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 use roomlog_core::{Entry, Record, Refusal};
 use serde::de::DeserializeOwned;
 
-use crate::across::fold_model::Step;
+use crate::across::fold_model::{FoldModel, Step};
 use crate::across::parts::Part;
 use crate::across::rule::Rule;
+use crate::across::sums::Sums;
 use crate::across::{OrderedFold, Totals};
 use crate::definition::Definition;
 use crate::model::{RowChange, RunOutcome, in_row};
 use crate::projection::{Follows, Projection, Source};
 use crate::query::types::Row;
+use crate::row_schema::RowSchema;
 use crate::upcasting::Upcasting;
 
 /// The rows, by key, that `P` makes of one room's whole journal, such as a test room's `records()`.
@@ -20,80 +22,123 @@ use crate::upcasting::Upcasting;
 /// They have been through JSON and their indexes, as stored rows are. An error is what would park
 /// the room.
 pub fn rows<P: Projection>(journal: &[Record]) -> Result<BTreeMap<String, P::Row>, Refusal> {
-    let seen = match P::FOLLOWS {
-        Follows::Journal => journal.iter().collect(),
-        Follows::Timeline => current_lineage(journal),
-    };
-    let entries: Vec<_> = seen.into_iter().map(Entry::from).collect();
-
-    let definition = Definition::of::<P>()?;
-    let upcasting = match P::Source::upcasters()? {
-        Some(chains) => Upcasting::Unregistered(chains.into()),
-        None => Upcasting::None,
-    };
-    let mut model = definition.start(upcasting, true);
-    if let RunOutcome::Failed { index, cause } = model.run(&entries) {
-        return Err(cause.at(entries[index].at));
-    }
-
-    decode_all(model.rows().changes(&definition.schema)?)
+    decode_all(changes(
+        &Definition::of::<P>()?,
+        &upcasting::<P>()?,
+        &[("", journal)],
+    )?)
 }
 
 /// The totals, by key, that `T` makes of these rooms. Each is a name and a whole journal.
 pub fn totals<T: Totals>(rooms: &[(&str, &[Record])]) -> Result<BTreeMap<String, T::Row>, Refusal> {
-    let definition = Definition::totals::<T>()?;
-    let (Rule::Totals { sums, .. }, parts) = parts::<T::Of>(&definition, rooms)? else {
-        unreachable!("totals have sums");
-    };
-
-    let mut changes = Vec::new();
-    for group in parts.chunk_by(|one, other| one.place == other.place) {
-        let values: Result<Vec<_>, _> = group.iter().map(|part| sums.read(&part.data)).collect();
-        let total = sums.total(values?).map(|total| sums.write(&total));
-        let key = sums.key_of(&group[0].data)?;
-        changes.push(RowChange::new(key, total, &definition.schema)?);
-    }
-    decode_all(changes)
+    decode_all(changes(
+        &Definition::totals::<T>()?,
+        &upcasting::<T::Of>()?,
+        rooms,
+    )?)
 }
 
 /// The results, by key, that `F` folds these rooms to. Each is a name and a whole journal.
 pub fn folded<F: OrderedFold>(
     rooms: &[(&str, &[Record])],
 ) -> Result<BTreeMap<String, F::Row>, Refusal> {
-    let definition = Definition::ordered_fold::<F>()?;
-    let (Rule::Fold { start, .. }, parts) = parts::<F::Of>(&definition, rooms)? else {
-        unreachable!("a fold has a start");
-    };
-
-    let steps: Result<Vec<_>, _> = parts.iter().map(|part| Step::of(&part.data)).collect();
-    let steps = steps?;
-    let mut model = start(true);
-    if let RunOutcome::Failed { index, cause } = model.run(&steps) {
-        return Err(in_row(&steps[index].key, cause).at(&steps[index].room));
-    }
-    decode_all(model.changes(&definition.schema)?)
+    decode_all(changes(
+        &Definition::ordered_fold::<F>()?,
+        &upcasting::<F::Of>()?,
+        rooms,
+    )?)
 }
 
-/// The rule of a read model across rooms, and its parts in order of place.
-fn parts<'a, P: Projection>(
-    definition: &'a Definition,
+/// The same for a read model of JSON rows, of any of the three kinds.
+#[doc(hidden)]
+pub fn json_rows(
+    definition: &Definition,
     rooms: &[(&str, &[Record])],
-) -> Result<(&'a Rule, Vec<Part>), Refusal> {
-    let rule = &definition.across.as_ref().expect("it is across rooms").rule;
+) -> Result<BTreeMap<String, serde_json::Value>, Refusal> {
+    decode_all(changes(definition, &Upcasting::None, rooms)?)
+}
+
+fn upcasting<P: Projection>() -> Result<Upcasting, Refusal> {
+    Ok(match P::Source::upcasters()? {
+        Some(chains) => Upcasting::Unregistered(chains.into()),
+        None => Upcasting::None,
+    })
+}
+
+/// All of a read model's rows.
+fn changes(
+    definition: &Definition,
+    upcasting: &Upcasting,
+    rooms: &[(&str, &[Record])],
+) -> Result<Vec<RowChange>, Refusal> {
+    let Some(across) = &definition.across else {
+        let [(_, journal)] = rooms else {
+            return Err(Refusal::invalid("that read model has rows for one room"));
+        };
+        return room_rows(definition, upcasting, journal);
+    };
+
     let mut parts = Vec::new();
     for (room, journal) in rooms {
-        for (key, data) in rows::<P>(journal)? {
-            let data = serde_json::to_string(&data).map_err(Refusal::invalid)?;
-            let row = Row {
-                room: room.to_string(),
-                key,
-                data: data.as_str(),
-            };
-            parts.extend(rule.parts(row, &definition.schema)?);
+        for RowChange { key, data, .. } in room_rows(&across.source, upcasting, journal)? {
+            if let Some(data) = data.as_deref() {
+                let room = room.to_string();
+                parts.extend(
+                    across
+                        .rule
+                        .parts(Row { room, key, data }, &definition.schema)?,
+                );
+            }
         }
     }
     parts.sort_by(|one, other| one.place.cmp(&other.place));
-    Ok((rule, parts))
+
+    match &across.rule {
+        Rule::Totals { sums, .. } => total(sums, &parts, &definition.schema),
+        Rule::Fold { start, .. } => fold(start.0(true), &parts, &definition.schema),
+    }
+}
+
+fn room_rows(
+    definition: &Definition,
+    upcasting: &Upcasting,
+    journal: &[Record],
+) -> Result<Vec<RowChange>, Refusal> {
+    let seen = match definition.follows {
+        Follows::Journal => journal.iter().collect(),
+        Follows::Timeline => current_lineage(journal),
+    };
+    let entries: Vec<_> = seen.into_iter().map(Entry::from).collect();
+
+    let mut model = definition.start(upcasting.clone(), true);
+    if let RunOutcome::Failed { index, cause } = model.run(&entries) {
+        return Err(cause.at(entries[index].at));
+    }
+    model.rows().changes(&definition.schema)
+}
+
+fn total(sums: &Sums, parts: &[Part], schema: &RowSchema) -> Result<Vec<RowChange>, Refusal> {
+    let mut changes = Vec::new();
+    for group in parts.chunk_by(|one, other| one.place == other.place) {
+        let values: Result<Vec<_>, _> = group.iter().map(|part| sums.read(&part.data)).collect();
+        let total = sums.total(values?).map(|total| sums.write(&total));
+        let key = sums.key_of(&group[0].data)?;
+        changes.push(RowChange::new(key, total, schema)?);
+    }
+    Ok(changes)
+}
+
+fn fold(
+    mut model: Box<dyn FoldModel>,
+    parts: &[Part],
+    schema: &RowSchema,
+) -> Result<Vec<RowChange>, Refusal> {
+    let steps: Result<Vec<_>, _> = parts.iter().map(|part| Step::of(&part.data)).collect();
+    let steps = steps?;
+    if let RunOutcome::Failed { index, cause } = model.run(&steps) {
+        return Err(in_row(&steps[index].key, cause).at(&steps[index].room));
+    }
+    model.changes(schema)
 }
 
 fn decode_all<R: DeserializeOwned>(

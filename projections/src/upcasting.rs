@@ -36,7 +36,7 @@ impl Upcasting {
             None => Ok(()),
         };
         match self {
-            Self::Registered(cartridge) => cartridge.upcast(event, decode),
+            Self::Registered(cartridge) => cartridge.latest().upcast(event, decode),
             Self::Unregistered(chains) if !event.is_engines() => chains.upcast(event, &mut decode),
             Self::Unregistered(_) | Self::None => decode(event.kind, event.data),
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::advice::Advice;
 use crate::finding::{Finding, Findings};
 use crate::lock::{Description, Lock, Locked, PathDigests, SnapshotVersion, locked_shape};
 use crate::widening::only_widens;
@@ -46,13 +47,11 @@ fn check_snapshot(cartridge: &Description, locked: &Locked, findings: &mut Findi
     let now = &cartridge.snapshot;
     let before = locked.snapshots.get(&version);
     let highest = locked.snapshots.keys().next_back().copied().unwrap_or(0);
-    let next_version = u64::from(highest) + 1;
-    let raise_version = format!("set SCHEMA_VERSION to {next_version} and run `schema lock`");
+    let raise_version = Advice::of(cartridge).raise_version(u64::from(highest) + 1);
 
     if now.fixtures.is_empty() {
         let problem = "it has no fixture histories, so a changed fold would go unnoticed";
-        let advice = "write a few rooms to files with `schema fixture`, \
-                      and list them in `Snapshot::FIXTURES` with `include_str!`";
+        let advice = Advice::of(cartridge).add_fixtures();
         findings.fault("no_fixtures", problem, advice);
     }
 
@@ -120,8 +119,7 @@ fn check_events(cartridge: &Description, locked: &Locked, findings: &mut Finding
         let readable = cartridge.events.get(kind).map_or(0, |event| event.version);
         if let Some(version) = versions.keys().find(|version| **version > readable) {
             let problem = format!("{kind} version {version} can no longer be read");
-            let advice = "keep the variant and its upcasters, \
-                          or register an upcaster that renames or drops it";
+            let advice = Advice::of(cartridge).keep_event();
             findings.fault("event_unreadable", problem, advice);
         }
     }
@@ -136,9 +134,7 @@ fn check_events(cartridge: &Description, locked: &Locked, findings: &mut Finding
             && shape != before
         {
             let problem = format!("the shape of {kind} changed under version {version}");
-            let advice = format!(
-                "register `upcasters.revise({kind:?}, {version}, …)` and run `schema lock`"
-            );
+            let advice = Advice::of(cartridge).revise_event(kind, version);
             let finding = findings.fault("event_changed", problem, advice);
             finding.show_changes(before, shape);
         }
@@ -156,10 +152,7 @@ fn check_commands(cartridge: &Description, locked: &Locked, findings: &mut Findi
                 "the command {kind} version {version} can no longer be read, \
                  though a timer or a client may still hold it"
             );
-            let advice = format!(
-                "keep the variant, or register `upcasters.rename({kind:?}, {version}, …)` \
-                 in `Rules::command_upcasters`"
-            );
+            let advice = Advice::of(cartridge).keep_command(kind, *version);
             findings.fault("command_unreadable", problem, advice);
         }
     }
@@ -183,10 +176,7 @@ fn check_commands(cartridge: &Description, locked: &Locked, findings: &mut Findi
             findings.not_locked(format!("the command {kind} takes more than is locked"))
         } else {
             let problem = format!("the command {kind} changed under version {version}");
-            let advice = format!(
-                "register `upcasters.revise({kind:?}, {version}, …)` \
-                 in `Rules::command_upcasters`, and run `schema lock`"
-            );
+            let advice = Advice::of(cartridge).revise_command(kind, version);
             findings.fault("command_changed", problem, advice)
         };
         finding.show_changes(before, shape);

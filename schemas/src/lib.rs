@@ -1,6 +1,7 @@
 //! Shapes, fingerprints and the schema lock: what stored bytes mean. Knows nothing of databases or
 //! folds.
 
+mod advice;
 mod check;
 mod check_base;
 mod finding;

@@ -10,6 +10,8 @@ use sha2::{Digest, Sha256};
 pub struct Description {
     /// The cartridge's name.
     pub name: String,
+    /// The hash of its script; none for rules that are compiled in.
+    pub script: Option<String>,
     /// Its snapshot schema version.
     pub version: u32,
     /// What that version is now.
@@ -70,6 +72,10 @@ pub(crate) struct Locked {
     /// Of the highest snapshot version. They only explain a finding, so the seal leaves them out.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub paths: BTreeMap<String, PathDigests>,
+    /// The hash of the script that was locked last. Most edits change nothing that is stored, so it
+    /// is only a record, and the seal leaves it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
     /// A digest of the rest, which shows an edit by hand or a careless merge.
     pub seal: String,
 }
@@ -98,6 +104,12 @@ impl Locked {
 }
 
 impl Lock {
+    /// Whether a cartridge's script is another than the one that was locked.
+    pub fn has_other_script(&self, cartridge: &Description) -> bool {
+        let locked = self.cartridges.get(&cartridge.name);
+        locked.is_some_and(|locked| locked.script != cartridge.script)
+    }
+
     /// Adds what is new in these cartridges. Call it only when every [finding](Self::check) can be
     /// locked.
     pub fn record(&mut self, cartridges: &[Description]) {
@@ -111,6 +123,7 @@ impl Lock {
             }
             record_types(&mut locked.events, &cartridge.events);
             record_types(&mut locked.commands, &cartridge.commands);
+            locked.script.clone_from(&cartridge.script);
             locked.seal = locked.expected_seal();
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::visible::ViewOf;
 use roomlog_core::cartridge::{
-    Adapter, Artefact, Game, LobbyCommands, Manifest, Schemas, SnapshotFormat,
+    Adapter, Artefact, Fixture, Game, LobbyCommands, Manifest, Schemas, SnapshotFormat,
 };
 use roomlog_core::disclosure::Loss;
 use roomlog_core::{Cartridge, Engine, Event, NewEvent, Refusal, variant};
@@ -41,7 +41,11 @@ pub fn cartridge<C: Rules>() -> Result<Cartridge, Refusal> {
         },
         visibility: Refusal::catch_panic(|| Ok(C::View::visibility()))?,
         snapshot: SnapshotFormat::new(C::SCHEMA_VERSION, layout.lines().to_vec()),
-        fixtures: C::FIXTURES.iter().map(|&history| history.into()).collect(),
+        fixtures: C::FIXTURES
+            .iter()
+            .map(|&history| Fixture::Embedded(history.into()))
+            .collect(),
+        script: None,
     };
     Cartridge::new(RustAdapter::<C> {
         manifest,

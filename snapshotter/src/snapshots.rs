@@ -36,6 +36,14 @@ impl Snapshots {
         }
     }
 
+    /// The same for the cartridges that are not being edited.
+    pub fn without_watched(&self) -> Self {
+        Self {
+            cartridges: self.cartridges.without_watched(),
+            ..self.clone()
+        }
+    }
+
     /// Going through every room would only flush the cache.
     pub(crate) fn uncached(&self) -> Self {
         Self {
@@ -65,7 +73,7 @@ impl Snapshots {
     }
 
     /// Stores a snapshot of `state`, which is the room's at `head`. A room with no events needs
-    /// none.
+    /// none, and one of a watched script gets none.
     pub async fn save(&self, head: &Head, state: &RoomState) -> Result<Option<SnapshotKey>> {
         let tree = self.store.journal().tree(head).await?;
         let Some(snapshot) = self.encode(head, &tree, state).await? else {
@@ -95,7 +103,7 @@ impl Snapshots {
         tree: &Tree,
         state: &RoomState,
     ) -> Result<Option<EncodedSnapshot>> {
-        if state.seq() == 0 {
+        if state.seq() == 0 || state.cartridge().is_watched() {
             return Ok(None);
         }
         let at = head.at.with_seq(state.seq());

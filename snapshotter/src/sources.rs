@@ -50,7 +50,10 @@ pub(crate) async fn list(
 ) -> Result<Vec<Result<Sources>>> {
     let mut versions = Vec::new();
     for head in heads {
-        if let Ok(cartridge) = cartridges.of(&head.room) {
+        // A script that is being edited may fold otherwise than the one that made them.
+        if let Ok(cartridge) = cartridges.of(&head.room)
+            && !cartridge.is_watched()
+        {
             versions.push((head.room.key, cartridge.snapshot_format().version()));
         }
     }

@@ -24,6 +24,7 @@ mod demo;
 mod distribute;
 mod export;
 mod import;
+mod new;
 mod privacy;
 mod projections;
 mod retention;
@@ -32,6 +33,7 @@ mod schema;
 mod serve;
 mod snapshots;
 mod state;
+mod test;
 mod token;
 mod upgrade;
 
@@ -39,10 +41,13 @@ mod upgrade;
 mod room_flags;
 mod showcase;
 mod sign_in_flags;
+mod site;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use roomlog_core::Refusal;
 use tokio::runtime;
 
@@ -51,6 +56,7 @@ use self::examples::example;
 use self::exit::Verdict;
 use self::settings::Settings;
 use crate::registrations::Registrations;
+use crate::scripts::{self, LoadedScript};
 
 /// An event-sourcing engine for live game rooms
 #[derive(Debug, Parser)]
@@ -67,6 +73,10 @@ struct Cli {
 enum Command {
     /// Generate campaigns into a scratch database, and time loading them with and without snapshots
     Demo(demo::Demo),
+    /// Start a game in JavaScript: write its rules, a test and a page to a new folder
+    New(new::New),
+    /// Run the tests of a game in JavaScript
+    Test(test::Test),
     /// Host rooms over HTTP and WebSocket, and run the workers
     Serve(Box<serve::Serve>),
     /// Print a signed token for the HTTP routes
@@ -115,6 +125,8 @@ impl Command {
     async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
         match self {
             Self::Demo(demo) => demo.run(context).await?,
+            Self::New(new) => new.run(context)?,
+            Self::Test(test) => return test.run(context),
             Self::Serve(serve) => serve.run(context).await?,
             Self::Token(token) => token.run(context)?,
             Self::Room(command) => command.run(context).await?,
@@ -138,7 +150,7 @@ impl Command {
 }
 
 pub(crate) fn main(registrations: Result<Registrations, Refusal>) -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match parse() {
         Ok(cli) => cli,
         Err(usage) if usage.use_stderr() => {
             let message = usage.render().to_string();
@@ -151,12 +163,52 @@ pub(crate) fn main(registrations: Result<Registrations, Refusal>) -> ExitCode {
     exit::status(run(cli, registrations))
 }
 
+fn parse() -> Result<Cli, clap::Error> {
+    let mut command = Cli::command();
+    let matches = command.try_get_matches_from_mut(std::env::args_os())?;
+
+    // Of a global flag, clap keeps only those that follow the last command word.
+    let is_rules =
+        |word: &OsString| word == "--rules" || word.as_encoded_bytes().starts_with(b"--rules=");
+    let words = std::env::args_os().take_while(|word| word != "--");
+    let kept = matches
+        .get_raw_occurrences("rules")
+        .map_or(0, Iterator::count);
+    if words.filter(is_rules).count() > kept {
+        let advice = "give every --rules on one side of the command's name";
+        return Err(command.error(ErrorKind::ArgumentConflict, advice));
+    }
+    Cli::from_arg_matches(&matches)
+}
+
 fn run(cli: Cli, registrations: Result<Registrations, Refusal>) -> anyhow::Result<Verdict> {
-    let context = Context::new(cli.settings, registrations?);
+    let registrations = with_scripts(&cli, registrations?)?;
+    let context = Context::new(cli.settings, registrations);
     let runtime = runtime::Builder::new_multi_thread().enable_all().build()?;
     runtime.block_on(async {
         let outcome = cli.command.run(&context).await;
         context.close().await;
         outcome
     })
+}
+
+fn with_scripts(cli: &Cli, own: Registrations) -> Result<Registrations, Refusal> {
+    let is_watched = match &cli.command {
+        // The variables may be those of a game that it has yet to write.
+        Command::New(_) => return Ok(own),
+        Command::Serve(serve) => serve.watch,
+        _ => false,
+    };
+
+    let mut registrations = if cli.settings.only_rules {
+        Registrations::new()?
+    } else {
+        own
+    };
+    for path in &cli.settings.rules {
+        let script = LoadedScript::new(scripts::read(path)?, is_watched)?;
+        let added = registrations.add_script(script);
+        added.map_err(|clash| clash.at(path.display()))?;
+    }
+    Ok(registrations)
 }

@@ -14,7 +14,7 @@ use super::context::{Context, OpenMode};
 use super::examples::example;
 use super::exit::Verdict;
 use super::output::count;
-use crate::describe::{describe, personal_text_in_fixtures};
+use crate::describe::{describe, own_faults};
 
 #[derive(Debug, clap::Subcommand)]
 #[command(after_help = example("schema check --base main.lock.json"))]
@@ -82,10 +82,11 @@ async fn check(context: &Context, path: &Path, base: Option<&Path>) -> anyhow::R
         path.display()
     );
     let lock = read(path)?;
-    let descriptions = describe(context.cartridges()).await?;
+    let cartridges = context.cartridges().cross_checked();
+    let descriptions = describe(&cartridges).await?;
 
     let mut faults = lock.check(&descriptions);
-    faults.extend(personal_text_in_fixtures(context.cartridges()));
+    faults.extend(own_faults(&cartridges)?);
     if let Some(base) = base {
         faults.extend(lock.check_against(&read(base)?));
     }
@@ -93,7 +94,12 @@ async fn check(context: &Context, path: &Path, base: Option<&Path>) -> anyhow::R
         return report_faults(context, &faults);
     }
 
-    let text = format!("This binary matches {}.", path.display());
+    let mut text = format!("This binary matches {}.", path.display());
+    for edited in descriptions.iter().filter(|one| lock.has_other_script(one)) {
+        let name = &edited.name;
+        text +=
+            &format!("\nThe script of {name} has been edited: `schema lock` records its new hash.");
+    }
     report_success(context, 0, &text)
 }
 
@@ -103,13 +109,14 @@ async fn lock(context: &Context, path: &Path) -> anyhow::Result<Verdict> {
     } else {
         Lock::default()
     };
-    let descriptions = describe(context.cartridges()).await?;
+    let cartridges = context.cartridges().cross_checked();
+    let descriptions = describe(&cartridges).await?;
 
     let (additions, mut faults): (Vec<_>, Vec<_>) = lock
         .check(&descriptions)
         .into_iter()
         .partition(|finding| finding.remedy == Remedy::Lock);
-    faults.extend(personal_text_in_fixtures(context.cartridges()));
+    faults.extend(own_faults(&cartridges)?);
     if !faults.is_empty() {
         return report_faults(context, &faults);
     }

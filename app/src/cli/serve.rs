@@ -2,6 +2,7 @@
 
 use std::io;
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context as _;
@@ -21,6 +22,7 @@ use super::secret::Audience;
 use super::showcase::{self, Link};
 use super::sign_in_flags::SignInFlags;
 use super::signal::stop_signal;
+use super::site;
 use super::webhook_flags::WebhookFlags;
 use crate::server::listen::Listener;
 use crate::server::{AnyAuthenticate, PROTOCOL, ServerOptions, not_found};
@@ -52,6 +54,12 @@ pub(super) struct Serve {
     /// Set up rooms to try, take guests, and print links that sign their holders in for a day
     #[arg(long)]
     demo: bool,
+    /// Reload each script of --rules when it changes. For writing a game, and not for production
+    #[arg(long, env = "ROOMLOG_WATCH")]
+    pub watch: bool,
+    /// Serve the files in this folder to anyone, beside the routes
+    #[arg(long, env = "ROOMLOG_SITE", value_name = "DIR")]
+    site: Option<PathBuf>,
     /// Only host rooms, and leave read models, pre-generation and sealing to other processes
     #[arg(long, env = "ROOMLOG_NO_WORKERS")]
     no_workers: bool,
@@ -118,6 +126,8 @@ impl Serve {
     pub async fn run(mut self, context: &Context) -> anyhow::Result<()> {
         let stop = stop_signal();
         let mut registrations = context.registrations.clone();
+        let has_scripts = !registrations.scripts.is_empty();
+        anyhow::ensure!(has_scripts || !self.watch, "--watch needs --rules");
         let webhook = self.webhook.definition(context.cartridges())?;
         if webhook.is_some() && self.no_workers {
             tracing::warn!("with --no-workers, another process must deliver the webhook");
@@ -130,6 +140,11 @@ impl Serve {
         let store = context.store(OpenMode::Write).await?;
         let address = listener.local_addr()?;
         let tokens = self.audience.tokens(&context.settings.db)?;
+
+        let site = self.site.as_deref();
+        let site = site
+            .map(|folder| site::open(folder, &context.settings.db))
+            .transpose()?;
 
         let listening = format!("http://{address}");
         if address.ip().is_unspecified() && self.advertise.is_none() {
@@ -165,6 +180,11 @@ impl Serve {
         let authenticate = authenticate.unwrap_or_else(|| AnyAuthenticate::new(tokens.clone()));
         let listener = Listener::new(listener, &options)?;
         let server = registrations.start(store, options)?;
+        if self.watch {
+            for script in &context.registrations.scripts {
+                server.watch(script.clone())?;
+            }
+        }
         if let Err(error) = note_serving(&context.snapshots(OpenMode::Write).await?).await {
             tracing::warn!("the next release's gate will not know this binary: {error}");
         }
@@ -177,9 +197,11 @@ impl Serve {
         };
         announce(context.out, &listening, &links)?;
 
-        let app = server
-            .router_with(Some(tokens), authenticate)
-            .fallback(not_found);
+        let routes = server.router_with(Some(tokens), authenticate);
+        let app = match site {
+            Some(site) => routes.fallback_service(site),
+            None => routes.fallback(not_found),
+        };
         Ok(server.serve_on(listener, app, stop).await?)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
@@ -27,6 +28,18 @@ pub(super) struct Settings {
         default_value = "roomlog.db"
     )]
     pub db: String,
+    /// A cartridge that is written in JavaScript; repeatable
+    #[arg(
+        long,
+        global = true,
+        env = "ROOMLOG_RULES",
+        value_name = "FILE",
+        value_delimiter = ','
+    )]
+    pub rules: Vec<PathBuf>,
+    /// Leave out this binary's own cartridges, with their read models and pages
+    #[arg(long, global = true, env = "ROOMLOG_ONLY_RULES")]
+    pub only_rules: bool,
     /// Print one JSON object, or for a listing one object a line
     #[arg(long, global = true)]
     pub json: bool,

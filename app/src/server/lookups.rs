@@ -7,12 +7,14 @@ use axum::http::Uri;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use roomlog_core::{Caller, Error, Refusal};
-use roomlog_projections::Projections;
+use roomlog_projections::{Projections, Query, RankQuery};
 use schemars::JsonSchema;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::extract::{only_parameters_of, parameters};
+use crate::fields::FlatRow;
 
 type PendingJson = BoxFuture<'static, Result<String, Error>>;
 
@@ -52,6 +54,20 @@ impl Lookup {
         }
     }
 
+    /// A script's public read model: a page of it, or with `rank`, that key's place in an index.
+    pub fn of_read_model(name: &'static str) -> Self {
+        let handler = move |read_models: Projections, _, uri: &Uri| {
+            only_parameters_of::<PublicQuery>(uri)?;
+            let query = parameters(uri)?;
+            Ok(async move { public_answer(&read_models, name, query).await }.boxed())
+        };
+        Self {
+            name,
+            is_public: true,
+            handler: Arc::new(handler),
+        }
+    }
+
     /// Gives the answer as JSON.
     pub(super) async fn run(
         &self,
@@ -68,4 +84,55 @@ impl fmt::Debug for Lookup {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.name)
     }
+}
+
+/// Anyone may ask, so a page is short.
+const MOST_PUBLIC_ROWS: usize = 100;
+
+#[derive(Deserialize, JsonSchema)]
+struct PublicQuery {
+    key: Option<String>,
+    index: Option<String>,
+    within: Option<String>,
+    descending: Option<bool>,
+    limit: Option<usize>,
+    after: Option<String>,
+    rank: Option<String>,
+}
+
+async fn public_answer(
+    read_models: &Projections,
+    name: &str,
+    asked: PublicQuery,
+) -> Result<String, Error> {
+    if let Some(key) = asked.rank {
+        let query = RankQuery {
+            key,
+            index: asked
+                .index
+                .ok_or_else(|| Error::invalid("`rank` needs an `index`"))?,
+            within: asked.within,
+            descending: asked.descending,
+        };
+        return Ok(json!({ "rank": read_models.rank(name, &query).await? }).to_string());
+    }
+
+    let limit = asked.limit.unwrap_or(MOST_PUBLIC_ROWS);
+    if limit > MOST_PUBLIC_ROWS {
+        return Err(Error::invalid(format_args!(
+            "`limit` is at most {MOST_PUBLIC_ROWS}"
+        )));
+    }
+    let query = Query {
+        key: asked.key,
+        index: asked.index,
+        within: asked.within,
+        descending: asked.descending,
+        limit: Some(limit),
+        after: asked.after,
+        ..Query::default()
+    };
+    let found = read_models.query(name, &query).await?;
+    let rows: Result<Vec<_>, _> = found.rows.into_iter().map(FlatRow::try_from).collect();
+    Ok(json!({ "rows": rows.map_err(Error::invalid)?, "next": found.next }).to_string())
 }

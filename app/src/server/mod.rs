@@ -39,6 +39,7 @@ mod problem;
 mod protocol;
 mod sign_in;
 mod state;
+mod watched;
 mod websocket;
 
 // What a route is, and what is made from one.
@@ -85,6 +86,7 @@ pub(crate) use self::router::not_found;
 pub(crate) use self::routes::pages;
 pub(crate) use self::state::Contents;
 use self::state::ServerState;
+use crate::scripts::LoadedScript;
 
 /// A running host with its workers. Cheap to clone.
 #[derive(Clone)]
@@ -116,6 +118,11 @@ impl Server {
             state,
             extra_routes,
         })
+    }
+
+    /// Reloads a script whenever its file changes.
+    pub(crate) fn watch(&self, script: LoadedScript) -> Result<(), Refusal> {
+        background::watch(&self.state, script)
     }
 
     /// Every route, [your own](crate::App::routes) too. `authenticate` says who is asking, unless

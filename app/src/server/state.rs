@@ -22,6 +22,7 @@ use super::lookups::Lookup;
 use super::options::ServerOptions;
 use super::peers::HttpPeers;
 use super::positions::Positions;
+use super::watched::WatchedModels;
 
 /// What a game gives a server to serve.
 pub(crate) struct Contents {
@@ -38,6 +39,7 @@ pub(super) struct ServerState {
     pub documents: Documents,
     pub snapshots: Snapshots,
     pub projections: Projections,
+    pub watched: WatchedModels,
     pub assets: Vec<(&'static str, &'static str)>,
     pub lookups: Vec<Lookup>,
     /// Anyone may ask for the OpenAPI document, so it is made once.
@@ -84,6 +86,7 @@ impl ServerState {
             host,
             snapshots,
             projections,
+            watched: WatchedModels::default(),
             assets: contents.assets,
             lookups: contents.lookups,
             openapi: OnceLock::new(),
@@ -100,6 +103,14 @@ impl ServerState {
 
     pub fn cartridges(&self) -> &Cartridges {
         self.snapshots.cartridges()
+    }
+
+    /// The read models that have the one which is asked for, and the name that it has there.
+    pub fn read_model(&self, name: String) -> (Projections, String) {
+        match self.watched.find(&name) {
+            Some((projections, model)) => (projections, model.definition.name().into()),
+            None => (self.projections.clone(), name),
+        }
     }
 
     /// The host, with the rules' admission if this caller needs it.

@@ -14,6 +14,7 @@ mod help;
 mod main_job;
 mod oversized;
 mod route;
+mod scripts;
 mod support;
 mod tabletop;
 mod tabletop_campaign;

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use schemars::Schema;
 
@@ -29,12 +29,18 @@ struct Checked {
     major: u32,
     /// The fields that each command has at its current version.
     command_fields: BTreeMap<String, BTreeSet<String>>,
+    /// A later edit of a watched script.
+    successor: OnceLock<Cartridge>,
 }
 
 impl Cartridge {
     /// Fails if the manifest has a name or a version that cannot be stored, or if a command has no
     /// form on the wire.
     pub fn new(adapter: impl Adapter) -> Result<Self, Refusal> {
+        Self::of_boxed(Box::new(adapter))
+    }
+
+    fn of_boxed(adapter: Box<dyn Adapter>) -> Result<Self, Refusal> {
         let manifest = adapter.manifest().clone();
         check_name("cartridge name", &manifest.name)?;
         let faulty = |fault: &str| Self::faulty(&manifest.name, fault);
@@ -58,12 +64,13 @@ impl Cartridge {
             }
         }
 
-        let commands = command_schema(&adapter)?;
+        let commands = command_schema(&*adapter)?;
         Ok(Self(Arc::new(Checked {
-            adapter: Box::new(adapter),
+            adapter,
             manifest,
             major,
             command_fields: wire::field_names(&commands),
+            successor: OnceLock::new(),
         })))
     }
 
@@ -98,6 +105,51 @@ impl Cartridge {
     /// The first number of that version.
     pub fn major(&self) -> u32 {
         self.0.major
+    }
+
+    /// Whether its rules are interpreted. Any call of theirs may then take long, and none can leave
+    /// a room half changed.
+    pub fn is_script(&self) -> bool {
+        self.manifest().script.is_some()
+    }
+
+    /// Whether it is a script that is edited while it runs.
+    pub fn is_watched(&self) -> bool {
+        self.manifest()
+            .script
+            .is_some_and(|script| script.is_watched)
+    }
+
+    /// Has every registry give a later edit in its place.
+    pub fn replace_with(&self, edited: Self) {
+        self.latest().0.successor.get_or_init(|| edited);
+    }
+
+    /// Whether there is a later edit.
+    pub fn is_replaced(&self) -> bool {
+        self.0.successor.get().is_some()
+    }
+
+    /// Its last edit.
+    pub fn latest(&self) -> &Self {
+        let mut latest = self;
+        while let Some(successor) = latest.0.successor.get() {
+            latest = successor;
+        }
+        latest
+    }
+
+    /// The same rules, which note any [impurity](Self::impurity) as they run. They are much slower.
+    pub fn cross_checked(&self) -> Self {
+        match self.adapter().cross_checked() {
+            Some(adapter) => Self::of_boxed(adapter).expect("it has the same manifest"),
+            None => self.clone(),
+        }
+    }
+
+    /// The first result that has depended on an earlier call, in words.
+    pub fn impurity(&self) -> Option<String> {
+        self.adapter().impurity()
     }
 
     /// Whether it declares that everyone sees all of its state. If not, a player must not learn

@@ -63,6 +63,17 @@ pub trait Adapter: Send + Sync + 'static {
 
     /// What to tell a player whose sight is reduced, or with none, restored.
     fn describe_loss(&self, loss: Option<Loss>) -> String;
+
+    /// The same rules, much slower, looking out for a result that depends on an earlier call. None
+    /// if they have no way to.
+    fn cross_checked(&self) -> Option<Box<dyn Adapter>> {
+        None
+    }
+
+    /// The first such result that they have found, in words.
+    fn impurity(&self) -> Option<String> {
+        None
+    }
 }
 
 /// One room's state, as its cartridge keeps it. Every method is pure.

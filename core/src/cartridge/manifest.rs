@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use schemars::Schema;
 use sha2::{Digest, Sha256};
@@ -27,7 +28,27 @@ pub struct Manifest {
     /// What its snapshots hold.
     pub snapshot: SnapshotFormat,
     /// History files, which the schema lock folds to notice a change of meaning.
-    pub fixtures: Vec<String>,
+    pub fixtures: Vec<Fixture>,
+    /// None for rules that are compiled in.
+    pub script: Option<ScriptInfo>,
+}
+
+/// A history file that a cartridge names.
+#[derive(Clone, Debug)]
+pub enum Fixture {
+    /// Its text.
+    Embedded(String),
+    /// Its path. Only the commands that fold it need it to be there.
+    File(PathBuf),
+}
+
+/// What is known of rules that are interpreted.
+#[derive(Clone, Copy, Debug)]
+pub struct ScriptInfo {
+    /// The SHA-256 of their text.
+    pub hash: Hash,
+    /// Whether they are edited while they run. Nothing that they fold is then stored for others.
+    pub is_watched: bool,
 }
 
 /// The types of the commands that someone may send before they are in a room.

@@ -19,7 +19,9 @@ pub use decision::{Decision, DecisionContext, Dice, Occasion};
 pub use event::{Batch, NewEvent};
 pub use handle::Cartridge;
 pub use interface::{Adapter, EntityValues, Game, GameView, SnapshotBytes};
-pub use manifest::{Artefact, LobbyCommands, Manifest, Schemas, SnapshotFormat, Visibility};
+pub use manifest::{
+    Artefact, Fixture, LobbyCommands, Manifest, Schemas, ScriptInfo, SnapshotFormat, Visibility,
+};
 pub use registry::Cartridges;
 pub use rules_version::RulesVersion;
 pub use versions::{UpcastStep, Versions};

@@ -28,7 +28,7 @@ impl Cartridges {
 
     /// The one with this name.
     pub fn get(&self, name: &str) -> Result<&Cartridge, Refusal> {
-        self.0.get(name).ok_or_else(|| {
+        self.0.get(name).map(Cartridge::latest).ok_or_else(|| {
             let known = self
                 .iter()
                 .map(Cartridge::name)
@@ -50,7 +50,22 @@ impl Cartridges {
 
     /// All of them, by name.
     pub fn iter(&self) -> impl Iterator<Item = &Cartridge> {
-        self.0.values()
+        self.0.values().map(Cartridge::latest)
+    }
+
+    /// Each one [cross-checked](Cartridge::cross_checked).
+    pub fn cross_checked(&self) -> Self {
+        let checked = self
+            .iter()
+            .map(|one| (one.name().into(), one.cross_checked()));
+        Self(Arc::new(checked.collect()))
+    }
+
+    /// Those that are not being edited.
+    pub fn without_watched(&self) -> Self {
+        let mut kept = (*self.0).clone();
+        kept.retain(|_, cartridge| !cartridge.is_watched());
+        Self(Arc::new(kept))
     }
 }
 

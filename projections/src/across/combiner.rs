@@ -7,10 +7,9 @@ use roomlog_core::Result;
 use roomlog_event_store::db::Db;
 
 use super::fold::Fold;
-use super::fold_model::FoldModel;
 use super::parts::Replaced;
 use super::queue::{self, Front};
-use super::rule::Rule;
+use super::rule::{Rule, StartFold};
 use super::state::{self, CombinerState, Phase};
 use super::sums::Sums;
 use super::{parts, totalling};
@@ -38,7 +37,7 @@ impl Combiner<'_> {
     pub async fn run(&self, rule: &Rule) -> Result<Combined> {
         match rule {
             Rule::Totals { sums, .. } => self.total(sums).await,
-            Rule::Fold { start, .. } => self.fold(*start).await,
+            Rule::Fold { start, .. } => self.fold(&*start.0).await,
         }
     }
 
@@ -56,7 +55,7 @@ impl Combiner<'_> {
         Ok(Combined::All)
     }
 
-    async fn fold(&self, start: fn(bool) -> Box<dyn FoldModel>) -> Result<Combined> {
+    async fn fold(&self, start: &StartFold) -> Result<Combined> {
         if self.retries {
             state::retry(self.db, self.build).await?;
         }

@@ -11,6 +11,7 @@ use roomlog_event_store::db::{Db, TableParameter, Transaction, sql};
 
 use super::fold_model::{FoldModel, Step};
 use super::parts::{self, Part};
+use super::rule::StartFold;
 use super::state::{self, CombinerState, FoldFailure, Phase};
 use crate::model::{Overwritten, RowChange, RunOutcome};
 use crate::row_schema::RowSchema;
@@ -68,11 +69,7 @@ impl<'a> Fold<'a> {
     }
 
     /// Ends the phase that `seen` is in, unless another worker does so first.
-    pub async fn run(
-        mut self,
-        start: fn(bool) -> Box<dyn FoldModel>,
-        seen: CombinerState,
-    ) -> Result<()> {
+    pub async fn run(mut self, start: &StartFold, seen: CombinerState) -> Result<()> {
         let from = self.stretch_holding(&seen.refold_from).await?;
         if from.is_none() {
             self.stored = StoredRows::none();

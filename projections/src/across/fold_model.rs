@@ -32,7 +32,7 @@ pub(crate) trait FoldModel: Send {
     fn changes(&self, schema: &RowSchema) -> Result<Vec<RowChange>, Refusal>;
 }
 
-pub(super) fn start<F: OrderedFold>(from_scratch: bool) -> Box<dyn FoldModel> {
+pub(crate) fn start<F: OrderedFold>(from_scratch: bool) -> Box<dyn FoldModel> {
     Box::new(TypedFold::<F>(Rows::new(from_scratch)))
 }
 

@@ -1,27 +1,34 @@
 //! How a read model across rooms makes parts of rows, and results of parts. No I/O.
 
+use std::sync::Arc;
+
 use roomlog_core::Refusal;
 use serde_json::value::RawValue;
 
-use super::fold_model::{self, FoldModel, Step};
-use super::ordered::OrderedFold;
+use super::fold_model::{FoldModel, Step};
 use super::parts::Part;
 use super::sums::Sums;
 use super::totals::Totals;
+use crate::definition::Erased;
 use crate::model;
 use crate::query::types::Row;
 use crate::row_schema::{FieldKind, RowSchema, field_values};
+
+/// Gives the JSON of each part of a row.
+type Parts = dyn Fn(Row<&str>) -> Result<Vec<String>, Refusal> + Send + Sync;
+
+pub(super) type StartFold = dyn Fn(bool) -> Box<dyn FoldModel> + Send + Sync;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Rule {
     Totals {
         sums: Sums,
-        parts: fn(Row<&str>) -> Result<Vec<String>, Refusal>,
+        parts: Erased<Parts>,
     },
     Fold {
         order: &'static str,
         kind: FieldKind,
-        start: fn(bool) -> Box<dyn FoldModel>,
+        start: Erased<StartFold>,
     },
 }
 
@@ -29,15 +36,18 @@ impl Rule {
     pub fn totals<T: Totals>(results: &RowSchema) -> Result<Self, String> {
         Ok(Self::Totals {
             sums: Sums::new(T::FIELDS, results)?,
-            parts: parts_of::<T>,
+            parts: Erased(Arc::new(parts_of::<T>)),
         })
     }
 
-    pub fn fold<F: OrderedFold>(room_rows: &RowSchema) -> Result<Self, String> {
-        let order = F::ORDER;
+    pub fn fold(
+        order: &'static str,
+        room_rows: &RowSchema,
+        start: Arc<StartFold>,
+    ) -> Result<Self, String> {
         match room_rows.fields.get(order) {
             Some(&kind @ (FieldKind::Time | FieldKind::Integer | FieldKind::Number)) => {
-                let start = fold_model::start::<F>;
+                let start = Erased(start);
                 Ok(Self::Fold { order, kind, start })
             }
             _ => Err(format!(
@@ -52,7 +62,7 @@ impl Rule {
         match self {
             Self::Totals { sums, parts } => {
                 let mut checked = Vec::new();
-                for data in Refusal::catch_panic(|| parts(row))? {
+                for data in Refusal::catch_panic(|| parts.0(row))? {
                     // What the combiner could not take must park the room here.
                     results.index_values(&data)?;
                     let place = sums.key_of(&data)?.into_bytes();

@@ -26,6 +26,10 @@ impl Directory {
         self.lock().contains_key(room)
     }
 
+    pub fn all(&self) -> Vec<(SmolStr, Mailbox)> {
+        self.lock().clone().into_iter().collect()
+    }
+
     pub fn get_or_spawn(
         &self,
         room: &str,

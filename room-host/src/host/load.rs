@@ -4,9 +4,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use roomlog_core::cartridge::Artefact;
 use roomlog_core::{Error, Head, Result, RoomKey, RoomState, Texts};
-use roomlog_event_store::{ARTEFACT, Blob, Claimed, Progress, Store};
+use roomlog_event_store::{Blob, Claimed, Progress, Store};
 use roomlog_snapshotter::{Snapshots, Sources};
 
 use super::batcher::Batcher;
@@ -133,8 +132,8 @@ impl Loader {
         };
 
         let store = self.snapshots.store();
-        let artefacts = artefact_blobs(&hydrated.state);
-        store.blobs().put(&head, &artefacts).await?;
+        let cartridge = hydrated.state.cartridge();
+        store.blobs().note_artefacts(&head, cartridge).await?;
 
         Ok(Loaded {
             head,
@@ -143,18 +142,6 @@ impl Loader {
             blobs: taken.blobs,
         })
     }
-}
-
-/// Empty blobs, whose keys record the artefacts that the room is played with.
-fn artefact_blobs(state: &RoomState) -> Vec<Blob> {
-    let artefacts = state.cartridge().manifest().artefacts.iter();
-    artefacts
-        .map(|Artefact { name, version }| Blob {
-            kind: ARTEFACT.into(),
-            key: format!("{name} {version}"),
-            bytes: Vec::new(),
-        })
-        .collect()
 }
 
 async fn read_heads(store: Store, keys: Vec<RoomKey>) -> Result<Vec<Option<Head>>> {

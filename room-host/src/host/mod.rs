@@ -6,6 +6,7 @@ mod batcher;
 mod connection;
 mod diagnostics;
 mod directory;
+mod editing;
 mod load;
 mod mailbox;
 mod metrics;
@@ -25,7 +26,9 @@ mod wakefulness;
 use std::fmt;
 use std::sync::Arc;
 
-use roomlog_core::{At, Batch, Caller, Code, Entrance, Refusal, RoomState, Time, check_name};
+use roomlog_core::{
+    At, Batch, Caller, Cartridge, Code, Entrance, Refusal, RoomState, Time, check_name,
+};
 use roomlog_sdk::{Rules, game_of, read_game};
 use roomlog_snapshotter::Snapshots;
 use serde_json::value::RawValue;
@@ -283,6 +286,7 @@ impl Host {
         viewer: &Caller,
         visible: bool,
     ) -> Result<Connection, Rejection> {
+        editing::note_viewer(&self.shared, room, viewer);
         Connection::open(&self.shared, room, viewer, self.is_for_visitors, visible).await
     }
 
@@ -290,6 +294,13 @@ impl Host {
     pub async fn hold(&self, room: &str) -> Result<Hold, Rejection> {
         self.check_not_for_visitors()?;
         routing::hold(&self.shared, room).await
+    }
+
+    /// Has the rooms of a watched script go on under a later edit, with their clients. It refuses one
+    /// that cannot fold a loaded room, or show it to someone who has been there.
+    #[doc(hidden)]
+    pub async fn replace_script(&self, edited: &Cartridge) -> roomlog_core::Result<()> {
+        editing::replace(&self.shared, edited).await
     }
 
     /// Stops taking requests, lets appends land, snapshots every room and gives it up.

@@ -20,6 +20,7 @@ impl Onlooker {
     pub(super) async fn look(shared: &Shared, room: &str, earlier: Option<Self>) -> Result<Self> {
         let store = shared.store();
         let head = store.head(room).await?;
+        let earlier = earlier.filter(|earlier| !earlier.state.cartridge().is_replaced());
         let state = match earlier {
             Some(earlier) if earlier.head.hash == head.hash => earlier.state,
             Some(earlier) if earlier.leads_to(&head) => {

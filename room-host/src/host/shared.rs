@@ -13,6 +13,7 @@ use super::adoption::SleepingTimers;
 use super::backlog::Backlog;
 use super::diagnostics::DiagnosticsBuffer;
 use super::directory::Directory;
+use super::editing::PastViewers;
 use super::load::Loader;
 use super::metrics::Metrics;
 use super::operations::Executor;
@@ -34,6 +35,7 @@ pub(super) struct Shared {
     pub sleeping_timers: SleepingTimers,
     pub metrics: Metrics,
     pub diagnostics: DiagnosticsBuffer,
+    pub past_viewers: PastViewers,
     /// True until the upgrade has been seen to be finished.
     may_roll_back: AtomicBool,
     /// Where the rooms' monotonic clock starts.
@@ -65,6 +67,7 @@ impl Shared {
             wakefulness: Wakefulness::default(),
             sleeping_timers: SleepingTimers::default(),
             diagnostics: DiagnosticsBuffer::default(),
+            past_viewers: PastViewers::default(),
             may_roll_back: AtomicBool::new(true),
             started: Instant::now(),
             snapshots,

@@ -187,15 +187,14 @@ impl Decider<'_> {
             Ok(command) => self.fire(name, Some(&command)),
             Err(panic) if is_panic(&panic) => Err(panic),
             Err(unreadable) => {
-                self.note_timer_refused(format!(
-                    "{name} stays pending until a binary can read its command: {unreadable}"
-                ));
+                let place = format!("{name} stays pending until a binary can read its command");
+                self.note_refused(Trouble::TimerRefused, unreadable.at(place));
                 self.room.timers.pass_over(&timer);
                 return Ok(Resolution::Answer(Answer::Done));
             }
         };
         fired.or_else(|refusal| {
-            self.note_timer_refused(format!("{name}: {refusal}"));
+            self.note_refused(Trouble::TimerRefused, refusal.at(name));
             self.fire(name, None)
         })
     }
@@ -205,15 +204,19 @@ impl Decider<'_> {
         let cause = Cause::Presence(self.room.head.at);
         self.run_as_engine(cause, Vec::new(), Some(command))
             .unwrap_or_else(|refusal| {
-                let note = Note::Trouble(Trouble::PresenceRefused, refusal.message);
-                self.outbox.note(note);
+                self.note_refused(Trouble::PresenceRefused, refusal);
                 Resolution::Answer(Answer::Done)
             })
     }
 
-    fn note_timer_refused(&mut self, details: String) {
-        let note = Note::Trouble(Trouble::TimerRefused, details);
-        self.outbox.note(note);
+    fn note_refused(&mut self, usual: Trouble, refusal: Refusal) {
+        let is_fault = is_panic(&refusal) && self.room.state.cartridge().is_script();
+        let trouble = if is_fault {
+            Trouble::ScriptFailed
+        } else {
+            usual
+        };
+        self.outbox.note(Note::Trouble(trouble, refusal.message));
     }
 
     pub fn migrate(&mut self) -> Result<Resolution, Refusal> {

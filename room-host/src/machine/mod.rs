@@ -271,6 +271,12 @@ impl Machine {
     fn advance(&mut self) {
         let clocks = self.clocks;
         let now = clocks.monotonic;
+        if let Some(room) = self.phase.room()
+            && room.state.cartridge().is_replaced()
+            && !room.in_flight.is_busy()
+        {
+            self.reload("its script has changed".into());
+        }
         if let Some(room) = self.phase.room_mut() {
             self.requests.follow_room(room, clocks, &mut self.outbox);
         }

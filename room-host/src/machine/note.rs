@@ -128,6 +128,8 @@ pub enum Trouble {
     MigrationFailed,
     /// The database failed or refused an append.
     AppendFailed,
+    /// A script failed on a command, which changed nothing.
+    ScriptFailed,
     /// A timer's command was refused. The timer fires all the same.
     TimerRefused,
     /// A command for someone's coming or going was refused.
@@ -147,6 +149,7 @@ impl Trouble {
             Self::LoadFailed => "load_failed",
             Self::MigrationFailed => "migration_failed",
             Self::AppendFailed => "append_failed",
+            Self::ScriptFailed => "script_failed",
             Self::TimerRefused => "timer_refused",
             Self::PresenceRefused => "presence_refused",
             Self::ViewFailed => "view_failed",

@@ -164,6 +164,12 @@ impl JobRunner<'_> {
         let resolution = match self.decide(&job, receipts) {
             Ok(resolution) => resolution,
             Err(refusal) if is_panic(&refusal) && !job.is_migration() => {
+                // A script cannot reach the state that is kept, so that is still sound.
+                if self.room.state.cartridge().is_script() {
+                    self.outbox
+                        .note(Note::Trouble(Trouble::ScriptFailed, refusal.message));
+                    return self.fail(job, Rejection::panicked());
+                }
                 self.reject(&job, Rejection::panicked());
                 return Next::Reload(refusal.message);
             }

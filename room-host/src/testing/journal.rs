@@ -50,6 +50,11 @@ impl MemoryJournal {
         Self { cartridge, ..self }
     }
 
+    /// The rules that read it.
+    pub fn cartridge(&self) -> &Cartridge {
+        &self.cartridge
+    }
+
     /// Every record, on all branches, in the order in which they were stored.
     pub fn records(&self) -> &[Record] {
         &self.records

@@ -1,13 +1,13 @@
 //! The way of guests into a test's room.
 
 use roomlog_core::{Caller, Entrance};
-use roomlog_sdk::Rules;
 
-use super::room::{TestRoom, encode};
+use super::messages::Messages;
+use super::room::TestRoom;
 use super::then::Then;
 use crate::machine::Request;
 
-impl<C: Rules> TestRoom<C> {
+impl<C: Messages> TestRoom<C> {
     /// A guest creates the room, which is empty so far, with this command.
     pub fn when_creating(&mut self, caller: &Caller, command: C::Command) -> Then<C> {
         self.enter(caller, &command, Entrance::Create)
@@ -28,7 +28,7 @@ impl<C: Rules> TestRoom<C> {
         let request = Request::Enter {
             caller: caller.clone(),
             id: id.as_str().into(),
-            command: encode::<C>(command),
+            command: C::encode_command(command),
             entrance,
         };
         let ticket = self.send_request(&id, caller, Request::Visiting(Box::new(request)));

@@ -4,6 +4,7 @@
 mod difference;
 mod journal;
 mod lobby;
+mod messages;
 mod received;
 mod rig;
 mod room;
@@ -13,6 +14,7 @@ mod twins;
 
 pub use difference::Difference;
 pub use journal::MemoryJournal;
+pub use messages::{Messages, Untyped};
 pub use received::{Received, WayOut};
 pub use rig::Rig;
 pub use room::{Client, Offline, TestRoom};

@@ -5,12 +5,15 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use roomlog_core::{Append, At, Caller, Commit, Origin, Record, RequestDigest, migration, wire};
-use roomlog_sdk::{Rules, cartridge, decode_event, game_of};
+use roomlog_core::{
+    Append, At, Caller, Cartridge, Commit, Origin, Record, RequestDigest, migration,
+};
+use roomlog_sdk::{Rules, cartridge, game_of};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::journal::MemoryJournal;
+use super::messages::Messages;
 use super::rig::Rig;
 use super::then::Then;
 use crate::machine::{Answer, Input, Request, TICK, Ticket};
@@ -55,7 +58,28 @@ impl<C: Rules> Default for TestRoom<C> {
 impl<C: Rules> TestRoom<C> {
     /// An empty room whose dice follow from `seed`.
     pub fn with_seed(seed: u64) -> Self {
-        let journal = MemoryJournal::new(cartridge::<C>().expect("a sound cartridge"));
+        Self::of(cartridge::<C>().expect("a sound cartridge"), seed)
+    }
+
+    /// A room in which these events have happened, as one commit.
+    pub fn given(events: impl IntoIterator<Item = C::Event>) -> Self {
+        Self::default().and(events)
+    }
+
+    /// The state, by replaying what is stored.
+    pub fn state(&self) -> C {
+        let journal = &self.rig.journal;
+        let state = journal.state_at(self.at()).expect("the room can be read");
+        let game = game_of::<C>(&state).expect("the room is played with this type");
+        game.clone()
+    }
+}
+
+impl<C: Messages> TestRoom<C> {
+    /// An empty room of any cartridge that has these messages.
+    #[doc(hidden)]
+    pub fn of(cartridge: Cartridge, seed: u64) -> Self {
+        let journal = MemoryJournal::new(cartridge);
         Self {
             rig: Rig::new(journal, seed),
             answered: BTreeMap::new(),
@@ -64,11 +88,6 @@ impl<C: Rules> TestRoom<C> {
             sent: BTreeMap::new(),
             cartridge: PhantomData,
         }
-    }
-
-    /// A room in which these events have happened, as one commit.
-    pub fn given(events: impl IntoIterator<Item = C::Event>) -> Self {
-        Self::default().and(events)
     }
 
     /// The same room after these events too. Use it before any command or connection.
@@ -87,9 +106,10 @@ impl<C: Rules> TestRoom<C> {
         let id = self.next_id();
         let mut commit = Commit::new(&id, RequestDigest::default()).expect("a valid id");
         for event in events {
-            commit
-                .event(&mut state, &origin, &event)
-                .expect("the fold accepts the given event");
+            let batch = vec![C::encode_event(&event)].into();
+            if let Err(refusal) = commit.add(&mut state, &origin, &batch) {
+                panic!("a given event is refused as {}: {refusal}", refusal.code);
+            }
         }
         let listed = commit.update_listing(&mut state, &origin);
         listed.expect("the rules can list the room");
@@ -108,7 +128,7 @@ impl<C: Rules> TestRoom<C> {
     /// Sends a command and does not wait, so that another can be sent within the same tick.
     pub fn send(&mut self, caller: &Caller, command: C::Command) -> Ticket {
         let id = self.next_id();
-        self.send_as(&id, caller, encode::<C>(&command))
+        self.send_as(&id, caller, C::encode_command(&command))
     }
 
     pub(super) fn send_as(&mut self, id: &str, caller: &Caller, command: Box<RawValue>) -> Ticket {
@@ -161,14 +181,22 @@ impl<C: Rules> TestRoom<C> {
         offline: &Offline,
         commands: [C::Command; N],
     ) -> [Then<C>; N] {
-        let intents = commands.map(|command| Intent {
+        let mut outcomes = self.send_all_intents(offline, &commands).into_iter();
+        std::array::from_fn(|_| outcomes.next().expect("each has an outcome"))
+    }
+
+    /// The same for any number of them.
+    #[doc(hidden)]
+    pub fn send_all_intents(&mut self, offline: &Offline, commands: &[C::Command]) -> Vec<Then<C>> {
+        let intent = |command| Intent {
             id: self.next_id(),
-            command: encode::<C>(&command),
-        });
-        let ticket = self.send_queue(offline, intents.to_vec());
+            command: C::encode_command(command),
+        };
+        let intents: Vec<_> = commands.iter().map(intent).collect();
+        let ticket = self.send_queue(offline, intents.clone());
         let answer = self.wait_for(&offline.caller, ticket);
 
-        std::array::from_fn(|nth| {
+        let then = |nth: usize| {
             let outcome = match &answer {
                 Ok(Answer::Intents(results)) => match &results[nth].refused {
                     Some(refusal) => Err(refusal.clone().into()),
@@ -177,7 +205,8 @@ impl<C: Rules> TestRoom<C> {
                 other => other.clone().map(drop),
             };
             self.then(&intents[nth].id, outcome)
-        })
+        };
+        (0..intents.len()).map(then).collect()
     }
 
     pub(super) fn send_queue(&mut self, offline: &Offline, intents: Vec<Intent>) -> Ticket {
@@ -187,14 +216,6 @@ impl<C: Rules> TestRoom<C> {
             intents,
         };
         self.rig.request(request, false)
-    }
-
-    /// The state, by replaying what is stored.
-    pub fn state(&self) -> C {
-        let journal = &self.rig.journal;
-        let state = journal.state_at(self.at()).expect("the room can be read");
-        let game = game_of::<C>(&state).expect("the room is played with this type");
-        game.clone()
     }
 
     /// The room's head.
@@ -209,7 +230,7 @@ impl<C: Rules> TestRoom<C> {
 
     /// Every stored event of the cartridge, on all branches.
     pub fn events(&self) -> Vec<C::Event> {
-        decode::<C>(self.records().iter())
+        self.decode(self.records().iter())
     }
 
     /// Moves the clock on. Timers and effects come due, and clients get their frames.
@@ -276,6 +297,16 @@ impl<C: Rules> TestRoom<C> {
         frame.view.get().parse().expect("a view is JSON")
     }
 
+    /// Someone's view now, as JSON, with no connection.
+    #[doc(hidden)]
+    pub fn view_once(&mut self, viewer: &Caller) -> Result<String, Rejection> {
+        let ticket = self.rig.request(Request::View(viewer.clone()), false);
+        let Answer::View(frame) = self.wait_for(viewer, ticket)? else {
+            unreachable!("that request gets a view");
+        };
+        Ok(frame.view.to_string())
+    }
+
     /// Fails if `text` was in any view, patch, notice or answer that was sent to this actor, up to
     /// the next tick.
     #[track_caller]
@@ -336,10 +367,23 @@ impl<C: Rules> TestRoom<C> {
         journal.append(append).expect("the room was just taken");
     }
 
+    fn decode<'a>(&self, records: impl Iterator<Item = &'a Record>) -> Vec<C::Event> {
+        let mut events = Vec::new();
+        for record in records.filter(|record| record.checkout().is_none()) {
+            let keep = |kind: &str, data: &str| {
+                events.extend(C::decode_event(kind, data)?);
+                Ok(())
+            };
+            let upcast = self.rig.journal.cartridge().upcast(record.event(), keep);
+            upcast.expect("a stored event can be read");
+        }
+        events
+    }
+
     fn then(&self, id: &str, outcome: Result<(), Rejection>) -> Then<C> {
         let records = self.records().iter().filter(|record| record.command == id);
         Then {
-            events: decode::<C>(records),
+            events: self.decode(records),
             outcome,
         }
     }
@@ -361,6 +405,7 @@ impl<C: Rules> TestRoom<C> {
         let text = match &answer {
             Ok(Answer::Preview(preview)) => json!(preview).to_string(),
             Ok(Answer::Intents(results)) => json!(results).to_string(),
+            Ok(Answer::View(frame)) => frame.view.to_string(),
             Ok(_) => String::new(),
             Err(rejection) => format!("{}: {rejection}", rejection.code()),
         };
@@ -377,33 +422,12 @@ impl<C: Rules> TestRoom<C> {
     }
 }
 
-impl<C: Rules> fmt::Debug for TestRoom<C> {
+impl<C: Messages> fmt::Debug for TestRoom<C> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("TestRoom")
-            .field("cartridge", &C::NAME)
+            .field("cartridge", &self.rig.journal.cartridge().name())
             .field("at", &self.at())
             .field("clients", &self.clients)
             .finish_non_exhaustive()
     }
-}
-
-pub(super) fn encode<C: Rules>(command: &C::Command) -> Box<RawValue> {
-    wire::encode(command).expect("the command has a wire form")
-}
-
-fn decode<'a, C: Rules>(records: impl Iterator<Item = &'a Record>) -> Vec<C::Event> {
-    let cartridge = cartridge::<C>().expect("a sound cartridge");
-    let mut events = Vec::new();
-    for record in records.filter(|record| record.checkout().is_none()) {
-        let keep = |kind: &str, data: &str| {
-            if let Some(event) = decode_event::<C>(kind, data)? {
-                events.push(event);
-            }
-            Ok(())
-        };
-        cartridge
-            .upcast(record.event(), keep)
-            .expect("a stored event can be read");
-    }
-    events
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use roomlog_core::Caller;
-use roomlog_sdk::Rules;
 
+use super::messages::Messages;
 use super::received::{Received, Transcript, WayOut};
 use super::room::{Client, Offline, TestRoom};
 use crate::machine::{TICK, Ticket};
@@ -42,7 +42,7 @@ struct Connection {
     is_closed: bool,
 }
 
-impl<C: Rules> Side<C> {
+impl<C: Messages> Side<C> {
     pub fn new(twin: Twin, mut room: TestRoom<C>, viewer: &Caller) -> Self {
         // A test's checkouts follow each other faster than any GM's.
         room.rig.options.checkouts_a_minute = u32::MAX;
@@ -137,7 +137,7 @@ impl<C: Rules> Side<C> {
 }
 
 impl Connection {
-    fn open<C: Rules>(room: &mut TestRoom<C>, viewer: &Caller) -> Self {
+    fn open<C: Messages>(room: &mut TestRoom<C>, viewer: &Caller) -> Self {
         Self {
             client: room.connect(viewer),
             frames: 0,

@@ -2,18 +2,17 @@
 
 use std::fmt;
 
-use roomlog_sdk::Rules;
-
+use super::messages::Messages;
 use crate::messages::Rejection;
 
 /// What a command came to. Each method says what should have happened, and panics if it did not.
 #[must_use = "say what should have happened"]
-pub struct Then<C: Rules> {
+pub struct Then<C: Messages> {
     pub(super) outcome: Result<(), Rejection>,
     pub(super) events: Vec<C::Event>,
 }
 
-impl<C: Rules> Then<C> {
+impl<C: Messages> Then<C> {
     /// The command was accepted, and stored exactly these events.
     #[track_caller]
     pub fn then(self, expected: impl IntoIterator<Item = C::Event>) {
@@ -34,6 +33,12 @@ impl<C: Rules> Then<C> {
         self.events
     }
 
+    /// What happened, for a test that is not written in Rust to judge.
+    #[doc(hidden)]
+    pub fn into_outcome(self) -> Result<Vec<C::Event>, Rejection> {
+        self.outcome.map(|()| self.events)
+    }
+
     /// The command was refused with this code.
     #[track_caller]
     pub fn refused(self, code: &str) {
@@ -42,7 +47,7 @@ impl<C: Rules> Then<C> {
     }
 }
 
-impl<C: Rules> fmt::Debug for Then<C> {
+impl<C: Messages> fmt::Debug for Then<C> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.outcome.fmt(f)
     }

@@ -4,11 +4,12 @@ use std::fmt;
 use std::time::Duration;
 
 use roomlog_core::{At, Caller};
-use roomlog_sdk::{Rules, cartridge};
+use roomlog_sdk::Rules;
 
 use super::difference::Difference;
+use super::messages::Messages;
 use super::received::{Received, WayOut};
-use super::room::{TestRoom, encode};
+use super::room::TestRoom;
 use super::side::{Side, Twin};
 use super::then::Then;
 use crate::machine::{Request, TICK};
@@ -55,7 +56,7 @@ pub fn difference<C: Rules>(
 ///
 /// The kit cannot know what your rules mean to reveal. A step that turns a card face up shows as a
 /// difference too.
-pub struct Twins<C: Rules> {
+pub struct Twins<C: Messages> {
     viewer: Caller,
     has_positions: bool,
     sides: [Side<C>; 2],
@@ -93,10 +94,12 @@ impl<C: Rules> Twins<C> {
     ) -> Self {
         Self::of(viewer, TestRoom::given(left), TestRoom::given(right))
     }
+}
 
+impl<C: Messages> Twins<C> {
     /// The same for rooms that you have set up yourself, as with options of the host.
     pub fn of(viewer: &Caller, left: TestRoom<C>, right: TestRoom<C>) -> Self {
-        let is_public = cartridge::<C>().expect("a sound cartridge").is_public();
+        let is_public = left.rig.journal.cartridge().is_public();
         let mut twins = Self {
             viewer: viewer.clone(),
             has_positions: is_public && !viewer.is_gm(),
@@ -136,7 +139,7 @@ impl<C: Rules> Twins<C> {
 
     /// Sends a command to one room only. The viewer should not be able to tell.
     pub fn only(&mut self, twin: Twin, caller: &Caller, command: C::Command) -> Then<C> {
-        let command = encode::<C>(&command);
+        let command = C::encode_command(&command);
         self.begin_step(format!("{} sends {command} to {twin:?} only", caller.actor));
 
         let id = self.command_id();
@@ -180,7 +183,10 @@ impl<C: Rules> Twins<C> {
     ///
     /// If they are not offline.
     pub fn come_back(&mut self, commands: impl IntoIterator<Item = C::Command>) {
-        let commands: Vec<_> = commands.into_iter().map(|one| encode::<C>(&one)).collect();
+        let commands: Vec<_> = commands
+            .into_iter()
+            .map(|one| C::encode_command(&one))
+            .collect();
         let queue = serde_json::to_string(&commands).expect("commands are JSON");
         self.begin_step(format!("the viewer comes back with {queue}"));
 
@@ -284,7 +290,7 @@ impl<C: Rules> Twins<C> {
 
     /// Begins a step that sends a command to both rooms.
     fn command(&mut self, caller: &Caller, command: &C::Command, then: fn(&mut Side<C>)) {
-        let command = encode::<C>(command);
+        let command = C::encode_command(command);
         self.begin_step(format!("{} sends {command}", caller.actor));
 
         let id = self.command_id();
@@ -343,7 +349,7 @@ impl<C: Rules> Twins<C> {
 }
 
 /// A test that forgets to compare the rooms must not pass for that.
-impl<C: Rules> Drop for Twins<C> {
+impl<C: Messages> Drop for Twins<C> {
     fn drop(&mut self) {
         if self.compared < self.actions.len() && !std::thread::panicking() {
             self.assert_same();
@@ -351,7 +357,7 @@ impl<C: Rules> Drop for Twins<C> {
     }
 }
 
-impl<C: Rules> fmt::Debug for Twins<C> {
+impl<C: Messages> fmt::Debug for Twins<C> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Twins")
             .field("viewer", &self.viewer)

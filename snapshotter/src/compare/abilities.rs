@@ -129,7 +129,7 @@ fn unread_among<'a>(written: &'a Versions, newest: &BTreeMap<String, u32>) -> Ve
 /// Notes that this binary is in production, for the gate of the next release.
 pub async fn note_serving(snapshots: &Snapshots) -> Result<()> {
     let db = snapshots.store().db();
-    for cartridge in snapshots.cartridges().iter() {
+    for cartridge in snapshots.cartridges().without_watched().iter() {
         let own = Abilities::of(cartridge);
         if Abilities::in_production(db, cartridge.name())
             .await?

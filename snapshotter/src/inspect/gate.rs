@@ -177,9 +177,10 @@ impl GateState {
     }
 
     async fn compare_sample(&mut self, snapshots: &Snapshots) -> Result<()> {
+        let checked = Snapshots::new(snapshots.store(), snapshots.cartridges().cross_checked());
         for head in self.sample.items() {
             self.gate.sampled += 1;
-            if let Err(error) = compare_with_replay(snapshots, head).await {
+            if let Err(error) = compare_with_replay(&checked, head).await {
                 self.gate.mismatched += 1;
                 RoomProblem::from_error(error)?.add_to(&mut self.gate.problems);
             }
@@ -233,8 +234,14 @@ impl GateState {
 }
 
 async fn compare_with_replay(snapshots: &Snapshots, head: &Head) -> Result<()> {
+    let cartridge = snapshots.cartridges().of(&head.room)?;
+    let was_pure = cartridge.impurity().is_none();
+
     let loaded = snapshots.hydrate(head, head.at, &|_| {}).await?;
     let replayed = snapshots.replay(head, head.at, &|_| {}).await?;
+    if was_pure && let Some(impurity) = cartridge.impurity() {
+        return Err(head.room.unreadable(head.at, impurity));
+    }
     if format::same_state(&loaded.state, &replayed.state) {
         return Ok(());
     }

@@ -18,9 +18,9 @@ use crate::cli::output::{count, number, printable};
 pub(in crate::cli) struct Compare {
     #[command(flatten)]
     scope: ScopeFlags,
-    /// The binary in production
-    #[arg(long, value_name = "OLD_BINARY")]
-    with: PathBuf,
+    /// The binary in production, or a script in production (.js), or both; repeatable
+    #[arg(long, required = true, value_name = "OLD_BINARY")]
+    with: Vec<PathBuf>,
     /// The differences at this path, and inside it, are meant
     #[arg(long, value_name = "PATH", value_parser = path)]
     accept: Vec<String>,
@@ -40,7 +40,7 @@ fn path(text: &str) -> Result<String, &'static str> {
 impl Compare {
     pub async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
         let snapshots = context.snapshots(OpenMode::Amend).await?;
-        let old = OldProgram::start(&self.with, &context.settings.db)?;
+        let old = OldProgram::start(&self.with, &context.settings)?;
         let options = CompareOptions {
             scope: self.scope.at(snapshots.store().now()),
             accept: self.accept,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 
@@ -13,6 +13,8 @@ use serde_json::value::RawValue;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::states::{Greeting, Question};
+use crate::cli::settings::Settings;
+use crate::scripts::is_script;
 
 /// Processes of roomlog 0.1.0 that run at once. Each connects to the database.
 const PROCESSES_AT_ONCE: usize = 3;
@@ -34,14 +36,36 @@ enum Way {
 
 struct Launcher {
     program: PathBuf,
+    scripts: Vec<PathBuf>,
+    has_only_scripts: bool,
     database: String,
 }
 
 impl Launcher {
+    /// `old` has scripts, and at most one binary. With none, this one runs them.
+    fn new(old: &[PathBuf], settings: &Settings) -> anyhow::Result<Self> {
+        let (scripts, mut programs): (Vec<_>, Vec<_>) =
+            old.iter().cloned().partition(|path| is_script(path));
+        anyhow::ensure!(programs.len() <= 1, "--with takes one binary");
+
+        Ok(Self {
+            has_only_scripts: programs.is_empty() || (settings.only_rules && !scripts.is_empty()),
+            program: programs.pop().map_or_else(std::env::current_exe, Ok)?,
+            scripts,
+            database: settings.db.clone(),
+        })
+    }
+
     fn command(&self, words: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
         // A URL may hold a password, which other users could read among the arguments.
         command.env("ROOMLOG_DB", &self.database);
+        // It would else inherit the new scripts, and find that they agree with themselves.
+        command.env_remove("ROOMLOG_RULES");
+        command.env("ROOMLOG_ONLY_RULES", self.has_only_scripts.to_string());
+        for script in &self.scripts {
+            command.arg("--rules").arg(script);
+        }
         command
             .args(["--json", "--log", "error"])
             .args(words)
@@ -51,12 +75,9 @@ impl Launcher {
 }
 
 impl OldProgram {
-    pub fn start(program: &Path, database: &str) -> anyhow::Result<Self> {
-        let launcher = Launcher {
-            program: program.into(),
-            database: database.into(),
-        };
-        let name = program.display();
+    pub fn start(old: &[PathBuf], settings: &Settings) -> anyhow::Result<Self> {
+        let launcher = Launcher::new(old, settings)?;
+        let name = launcher.program.display();
         let help = launcher
             .command(&["snapshots", "states", "--help"])
             .output();

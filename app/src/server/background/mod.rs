@@ -3,16 +3,19 @@
 
 mod lag;
 mod paced;
+mod watching;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use prometheus::IntCounter;
-use roomlog_event_store::{SealingWorker, Until, Worker, run_worker};
-use roomlog_projections::Projector;
+use roomlog_event_store::{Progress, SealingWorker, Until, Worker, run_worker};
+use roomlog_projections::{Projections, Projector};
 use roomlog_snapshotter::Pregenerator;
+use tokio_util::sync::CancellationToken;
 
 use self::paced::PacedWorker;
+pub(super) use self::watching::watch;
 use super::state::ServerState;
 
 /// Appends within this long of each other are projected together.
@@ -38,14 +41,17 @@ fn start_projectors(server: &Arc<ServerState>) {
     );
 
     for lane in server.projections.lanes() {
-        let worker = PacedWorker {
-            server: server.clone(),
-            worker: Projector::new(&lane, server.cartridges(), server.options.workers),
-            least_pause: PROJECTOR_PAUSE,
-            can_wait: false,
-            after_step: |_: &Projector| {},
-        };
-        spawn(server, worker, records.clone());
+        spawn(server, projector(server, &lane), records.clone());
+    }
+}
+
+fn projector(server: &Arc<ServerState>, lane: &Projections) -> impl Worker + use<> {
+    PacedWorker {
+        server: server.clone(),
+        worker: Projector::new(lane, server.cartridges(), server.options.workers),
+        least_pause: PROJECTOR_PAUSE,
+        can_wait: false,
+        after_step: |_: &Projector| {},
     }
 }
 
@@ -64,7 +70,7 @@ fn start_pregenerator(server: &Arc<ServerState>) {
     let options = server.options.workers;
     let worker = PacedWorker {
         server: server.clone(),
-        worker: Pregenerator::new(&server.snapshots, options),
+        worker: Pregenerator::new(&server.snapshots.without_watched(), options),
         least_pause: options.poll.min(options.lease / 4),
         can_wait: false,
         after_step: move |worker: &Pregenerator| written.inc_by(worker.written() - written.get()),
@@ -100,23 +106,31 @@ fn counter(server: &ServerState, name: &str, help: &str) -> IntCounter {
 }
 
 /// Runs a worker until the server stops.
-fn spawn(server: &Arc<ServerState>, mut worker: impl Worker + 'static, processed: IntCounter) {
-    let tasks = &server.tasks;
-    let server = server.clone();
-    tasks.spawn(async move {
-        let working = keep_running(&server, &mut worker, &processed);
-        server.stopping.run_until_cancelled(working).await;
-        let _ = tokio::time::timeout(LEAVE_TIME, worker.leave()).await;
-    });
+fn spawn(server: &Arc<ServerState>, worker: impl Worker + 'static, processed: IntCounter) {
+    let progress = move |count| processed.inc_by(count);
+    let stop = server.stopping.clone();
+    server
+        .tasks
+        .spawn(run_until(server.clone(), worker, progress, stop));
+}
+
+async fn run_until(
+    server: Arc<ServerState>,
+    mut worker: impl Worker,
+    progress: impl Fn(u64) + Send + Sync,
+    stop: CancellationToken,
+) {
+    let working = keep_running(&server, &mut worker, &progress);
+    stop.run_until_cancelled(working).await;
+    let _ = tokio::time::timeout(LEAVE_TIME, worker.leave()).await;
 }
 
 /// Starts the worker again after each failure.
-async fn keep_running(server: &ServerState, worker: &mut impl Worker, processed: &IntCounter) {
+async fn keep_running(server: &ServerState, worker: &mut impl Worker, progress: Progress<'_>) {
     let options = server.options.workers;
-    let progress = |count| processed.inc_by(count);
     loop {
         let feed = server.store().feed();
-        match run_worker(feed, worker, options, Until::Dropped, &progress).await {
+        match run_worker(feed, worker, options, Until::Dropped, progress).await {
             Ok(_) => return,
             Err(error) => tracing::error!("a worker failed: {error}"),
         }

@@ -11,6 +11,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use roomlog_core::text::excerpt;
 use roomlog_core::{Code, Refusal};
+use roomlog_projections::Projections;
 use roomlog_room_host::Rejection;
 
 use crate::server::auth::identity::Identity;
@@ -27,7 +28,7 @@ pub(super) async fn in_room(
     Path(NameInPath { name }): Path<NameInPath>,
     uri: Uri,
 ) -> Result<Response, Problem> {
-    let lookup = find(&server, &name)?;
+    let (lookup, read_models) = find(&server, &name)?;
     if identity.is_visitor() && !lookup.is_public {
         let host = server.host_for(&identity);
         match host.state_for(&room, &identity.caller()).await {
@@ -41,7 +42,7 @@ pub(super) async fn in_room(
             .check_not_expelled(&room, &identity.actor)
             .await?;
     }
-    answer(&server, lookup, &identity, Some(&room), &uri).await
+    answer(&server, &lookup, read_models, &identity, Some(&room), &uri).await
 }
 
 pub(super) async fn public(
@@ -50,17 +51,24 @@ pub(super) async fn public(
     Path(NameInPath { name }): Path<NameInPath>,
     uri: Uri,
 ) -> Result<Response, Problem> {
-    let lookup = find(&server, &name)?;
+    let (lookup, read_models) = find(&server, &name)?;
     if !lookup.is_public {
         let message =
             format!("the lookup {name} is asked in a room, at /v1/rooms/ROOM/lookups/{name}");
         return Err(Refusal::new(Code::NotFound, message).into());
     }
-    answer(&server, lookup, &identity, None, &uri).await
+    answer(&server, &lookup, read_models, &identity, None, &uri).await
 }
 
-fn find<'a>(server: &'a ServerState, name: &str) -> Result<&'a Lookup, Refusal> {
+/// With the read models that it is to be asked of.
+fn find(server: &ServerState, name: &str) -> Result<(Lookup, Projections), Refusal> {
+    if let Some((read_models, model)) = server.watched.find(name)
+        && model.is_public
+    {
+        return Ok((Lookup::of_read_model(model.definition.name()), read_models));
+    }
     let found = server.lookups.iter().find(|lookup| lookup.name == name);
+    let found = found.map(|lookup| (lookup.clone(), server.projections.clone()));
     found.ok_or_else(|| {
         let message = format!("there is no lookup {}", excerpt(name));
         Refusal::new(Code::NotFound, message)
@@ -70,6 +78,7 @@ fn find<'a>(server: &'a ServerState, name: &str) -> Result<&'a Lookup, Refusal> 
 async fn answer(
     server: &ServerState,
     lookup: &Lookup,
+    read_models: Projections,
     identity: &Identity,
     room: Option<&str>,
     uri: &Uri,
@@ -77,7 +86,7 @@ async fn answer(
     server.wake_for(Duration::ZERO);
 
     let caller = identity.caller();
-    let read_models = server.projections.for_request(identity.room.as_deref());
+    let read_models = read_models.for_request(identity.room.as_deref());
     let mut read_models = read_models.in_room(room);
     if !caller.is_gm() {
         read_models = read_models.for_player(server.cartridges());

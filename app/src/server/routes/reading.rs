@@ -67,9 +67,10 @@ pub(super) async fn rows(
     let mut query: Query = parameters(&uri)?;
     let Wait { at, wait_ms } = parameters(&uri)?;
     server.wake_for(Duration::ZERO);
+    let (projections, name) = server.read_model(name);
 
     query.room = identity.confine(query.room)?;
-    let is_across_rooms = server.projections.is_across_rooms(&name);
+    let is_across_rooms = projections.is_across_rooms(&name);
     if is_across_rooms && identity.room.is_some() {
         let message = "this token is for one room, and that is about all of them";
         return Err(Refusal::new(Code::Forbidden, message).into());
@@ -79,7 +80,7 @@ pub(super) async fn rows(
         let Some(room) = &query.room else {
             return Err(Refusal::invalid("`at` needs a `room`").into());
         };
-        let at = server.projections.open_position(room, &at).await?;
+        let at = projections.open_position(room, &at).await?;
         let wait = match wait_ms {
             Some(wait_ms) => Duration::from_millis(wait_ms).min(LONGEST_WAIT),
             None => DEFAULT_WAIT,
@@ -93,17 +94,14 @@ pub(super) async fn rows(
             return Err(Rejection::soon(Code::Overloaded, message).into());
         };
         let time_left = wait.saturating_sub(started.elapsed());
-        server
-            .projections
-            .wait_for(&name, room, at, time_left)
-            .await?;
+        projections.wait_for(&name, room, at, time_left).await?;
         if is_across_rooms {
             query.room = None;
         }
     }
 
     let _permit = server.queues.acquire(Work::Query, &identity.actor).await;
-    let found = server.projections.query(&name, &query).await?;
+    let found = projections.query(&name, &query).await?;
     let rows = found
         .rows
         .into_iter()
@@ -131,6 +129,7 @@ pub(super) async fn rank(
     Params(query): Params<RankQuery>,
 ) -> Result<Json<Rank>, Problem> {
     server.wake_for(Duration::ZERO);
-    let rank = server.projections.rank(&name, &query).await?;
+    let (projections, name) = server.read_model(name);
+    let rank = projections.rank(&name, &query).await?;
     Ok(Json(Rank { rank }))
 }

@@ -57,6 +57,7 @@ fn load(text: &str) -> Cartridge {
         snapshot: SnapshotFormat::new(1, vec!["state: JSON".into()]),
         visibility: Visibility::HandWritten,
         fixtures: Vec::new(),
+        script: None,
         lobby: Default::default(),
     };
     Cartridge::new(Interpreter {

@@ -1,6 +1,6 @@
 use std::ops::AddAssign;
 
-use roomlog_core::{Append, CHECKOUT, Receipt, Result, RoomKey};
+use roomlog_core::{Append, CHECKOUT, Cartridges, Receipt, Result, RoomKey};
 use smol_str::SmolStr;
 
 use super::known::KnownCommits;
@@ -34,11 +34,11 @@ pub(super) struct ClosedCommits<'a> {
 }
 
 impl<'a> ClosedCommits<'a> {
-    pub fn new(store: &'a Store, may_seal: bool) -> Self {
+    pub fn new(store: &'a Store, cartridges: &'a Cartridges, may_seal: bool) -> Self {
         Self {
             totals: Imported::default(),
             known: KnownCommits::new(store.journal()),
-            sender: Sender::new(store, may_seal),
+            sender: Sender::new(store, cartridges, may_seal),
         }
     }
 

@@ -40,7 +40,7 @@ async fn import_lines(
     let mut importer = Importer {
         store,
         rooms: ImportedRooms::new(store, cartridges),
-        closed: ClosedCommits::new(store, may_seal),
+        closed: ClosedCommits::new(store, cartridges, may_seal),
     };
     let outcome = importer.read(input).await;
 

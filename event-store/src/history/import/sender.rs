@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::sync::Arc;
 
-use roomlog_core::{Append, Error, Head, Result};
+use roomlog_core::{Append, Cartridges, Error, Head, Result};
 use smol_str::SmolStr;
 use tokio::task::JoinHandle;
 
@@ -13,6 +13,7 @@ use crate::write::{Appended, PendingAppend, WORTH_SEALING};
 /// Takes closed commits to the store.
 pub(super) struct Sender<'a> {
     store: &'a Store,
+    cartridges: &'a Cartridges,
     /// Whether a long append goes straight into segments.
     may_seal: bool,
     /// Each room's closed commits, as one append.
@@ -31,9 +32,10 @@ enum InFlight {
 }
 
 impl<'a> Sender<'a> {
-    pub fn new(store: &'a Store, may_seal: bool) -> Self {
+    pub fn new(store: &'a Store, cartridges: &'a Cartridges, may_seal: bool) -> Self {
         Self {
             store,
+            cartridges,
             may_seal,
             unsent: BTreeMap::new(),
             in_flight: Vec::new(),
@@ -126,6 +128,10 @@ impl<'a> Sender<'a> {
             .map(|append| append.head().room.clone())
             .collect();
         for taken in self.store.rooms().take_all(&untaken).await? {
+            let cartridge = self.cartridges.of(&taken.room)?;
+            if cartridge.is_script() {
+                self.store.blobs().note_artefacts(&taken, cartridge).await?;
+            }
             self.epochs.insert(taken.room.name.clone(), taken.epoch);
         }
         Ok(())

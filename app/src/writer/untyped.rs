@@ -1,4 +1,3 @@
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use roomlog_core::{
@@ -6,18 +5,11 @@ use roomlog_core::{
     RequestDigest, Result, Room, RoomState, Submission, migration,
 };
 use roomlog_event_store::{Appended, Store};
-use roomlog_sdk::{Rules, cartridge, game_of};
+use serde::Serialize;
 
-/// Writes one room directly, with no host: for tools and tests. Loads by replay.
-///
-/// It treats a room as a host does. One of an earlier major version is migrated first, one of a
-/// later major version is refused, and a checkout carries over what the rules keep and restarts the
-/// timers that were pending then.
-///
-/// After an error other than a refusal, the next call reloads the room. A writer that was fenced
-/// stays fenced.
+/// A [`Writer`](crate::Writer) for a cartridge that has no Rust type, as a script's has not.
 #[derive(Debug)]
-pub struct Writer<C> {
+pub struct UntypedWriter {
     store: Store,
     head: Head,
     stored: RoomState,
@@ -26,33 +18,30 @@ pub struct Writer<C> {
     trial: Option<RoomState>,
     /// Whether the database may have moved on from `head`.
     is_stale: bool,
-    rules: PhantomData<fn() -> C>,
 }
 
-impl<C: Rules> Writer<C> {
+impl UntypedWriter {
     /// Takes the room, creating it if need be, and fences its last writer.
-    pub async fn open(store: &Store, room: &str) -> Result<Self> {
-        let cartridge = cartridge::<C>()?;
-        let room = store.room(room, C::NAME)?;
-        check_not_newer(store, &room, &cartridge).await?;
+    pub async fn open(store: &Store, room: &str, cartridge: &Cartridge) -> Result<Self> {
+        let room = store.room(room, cartridge.name())?;
+        check_not_newer(store, &room, cartridge).await?;
 
         let head = store.rooms().take(&room).await?;
-        let stored = store.journal().state_at(&head, &cartridge, head.at).await?;
+        let stored = store.journal().state_at(&head, cartridge, head.at).await?;
         let mut writer = Self {
             store: store.clone(),
             head,
             stored,
             trial: None,
             is_stale: false,
-            rules: PhantomData,
         };
         writer.refresh().await?;
         Ok(writer)
     }
 
     /// The state after everything that this writer knows to be stored.
-    pub fn state(&self) -> &C {
-        game_of(&self.stored).expect("the cartridge was made from this type")
+    pub fn state(&self) -> &RoomState {
+        &self.stored
     }
 
     /// The head that goes with [`state`](Self::state).
@@ -60,13 +49,13 @@ impl<C: Rules> Writer<C> {
         &self.head
     }
 
-    /// Stores the events as one commit. A repeat of `command` with the same events returns the
-    /// first result.
-    pub async fn commit(
+    /// Stores the events, which are variants of an enum, as one commit. A repeat of `command` with
+    /// the same events returns the first result.
+    pub async fn commit<E: Serialize>(
         &mut self,
         command: &str,
         origin: &Origin,
-        events: &[C::Event],
+        events: &[E],
     ) -> Result<Receipt> {
         let content = serde_json::to_string(events).map_err(Error::invalid)?;
         let request = RequestDigest::of(&origin.actor, &content);

@@ -1,0 +1,251 @@
+//! The rooms of one test that is written in JavaScript.
+
+mod requests;
+
+use std::time::Duration;
+
+use roomlog_core::{Cartridge, Refusal};
+use roomlog_projections::testing::json_rows;
+use roomlog_room_host::machine::{Note, Trouble};
+use roomlog_room_host::testing::{Client, Offline, TestRoom, Then, Twin, Twins, Untyped};
+use serde::Serialize;
+use serde_json::json;
+
+use self::requests::{Entrance, Event, Request, RoomStep, Side, TwinsStep};
+use super::ScriptModel;
+
+type Room = TestRoom<Untyped>;
+
+/// JSON, or why the test fails.
+type Reply = Result<String, String>;
+
+pub(crate) struct Kit<'a> {
+    cartridge: Cartridge,
+    models: &'a [ScriptModel],
+    rooms: Vec<Room>,
+    twins: Vec<Twins<Untyped>>,
+    /// Those that the test has not said that it expects.
+    refusals: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    events: Vec<Event>,
+    refused: Option<serde_json::Value>,
+}
+
+fn reply(value: impl Serialize) -> Reply {
+    serde_json::to_string(&value).map_err(|error| error.to_string())
+}
+
+/// The rooms panic where a test should fail.
+fn failing_on_panic<T>(run: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    let caught = Refusal::catch_panic(|| Ok(run()));
+    caught.map_err(|panic| panic.message.replacen("panicked: ", "", 1))?
+}
+
+impl<'a> Kit<'a> {
+    pub fn new(cartridge: &Cartridge, models: &'a [ScriptModel]) -> Self {
+        Self {
+            cartridge: cartridge.cross_checked(),
+            models,
+            rooms: Vec::new(),
+            twins: Vec::new(),
+            refusals: Vec::new(),
+        }
+    }
+
+    pub fn answer(&mut self, request: &str) -> Reply {
+        let request = serde_json::from_str(request).map_err(|misfit| misfit.to_string())?;
+        let answer = failing_on_panic(|| self.carry_out(request));
+        self.check_script()?;
+        answer
+    }
+
+    /// Makes the checks that a test need not ask for.
+    pub fn finish(mut self) -> Result<(), String> {
+        // Twins that are dropped uncompared would panic, so each is compared before any is.
+        let compare = |twins: &mut Twins<_>| failing_on_panic(|| assert_same(twins));
+        let compared: Vec<_> = self.twins.iter_mut().map(compare).collect();
+        self.check_script()?;
+        compared.into_iter().collect::<Result<Vec<_>, _>>()?;
+
+        match self.refusals.first() {
+            Some(refusal) => Err(format!(
+                "a command was refused as {refusal}; if it should be, say so with refused(code)"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// A room tells its players only that the script failed.
+    fn check_script(&self) -> Result<(), String> {
+        let of_twins = self.twins.iter();
+        let of_twins =
+            of_twins.flat_map(|twins| [Twin::Left, Twin::Right].map(|one| twins.room(one)));
+        for (_, note) in self
+            .rooms
+            .iter()
+            .chain(of_twins)
+            .flat_map(|room| &room.rig.notes)
+        {
+            if let Note::Trouble(Trouble::ScriptFailed | Trouble::ViewFailed, cause) = note {
+                return Err(cause.clone());
+            }
+        }
+        self.cartridge.impurity().map_or(Ok(()), Err)
+    }
+
+    fn carry_out(&mut self, request: Request) -> Reply {
+        match request {
+            Request::Given { events, seed } => {
+                let mut room = self.room(events, seed);
+                // A test's take-backs follow each other faster than any player's.
+                room.rig.options.checkouts_a_minute = u32::MAX;
+                self.rooms.push(room);
+                reply(self.rooms.len() - 1)
+            }
+            Request::Twins {
+                viewer,
+                left,
+                right,
+            } => {
+                let [left, right] = [left, right].map(|events| self.room(events, 0));
+                self.twins.push(Twins::of(&viewer.into(), left, right));
+                reply(self.twins.len() - 1)
+            }
+            Request::Rows { name, rooms } => self.rows(&name, &rooms),
+            Request::Expected {} => reply(self.refusals.pop()),
+            Request::Room(id, step) => self.play(id, step),
+            Request::Both(id, step) => self.play_both(id, step),
+        }
+    }
+
+    fn room(&self, events: Vec<Event>, seed: u64) -> Room {
+        Room::of(self.cartridge.clone(), seed).and(events)
+    }
+
+    fn rows(&self, name: &str, ids: &[usize]) -> Reply {
+        let model = self.models.iter().find(|model| model.name == name);
+        let model = model.ok_or_else(|| format!("the script has no read model {name}"))?;
+
+        let names: Vec<_> = (1..=ids.len()).map(|nth| format!("room-{nth}")).collect();
+        let journals = ids.iter().map(|id| self.rooms[*id].records());
+        let rooms: Vec<_> = names.iter().map(String::as_str).zip(journals).collect();
+        reply(json_rows(&model.definition, &rooms).map_err(|fault| fault.message)?)
+    }
+
+    fn play(&mut self, id: usize, step: RoomStep) -> Reply {
+        let room = &mut self.rooms[id];
+        let then = match step {
+            RoomStep::When {
+                caller,
+                command,
+                entrance,
+            } => {
+                let send = match entrance {
+                    None => Room::when,
+                    Some(Entrance::Create) => Room::when_creating,
+                    Some(Entrance::Listed) => Room::when_joining,
+                    Some(Entrance::Invited) => Room::when_invited,
+                };
+                send(room, &caller.into(), command)
+            }
+            RoomStep::Outcome { ticket } => room.outcome(ticket),
+            RoomStep::SendIntents {
+                caller,
+                at,
+                commands,
+            } => {
+                let caller = caller.into();
+                let all = room.send_all_intents(&Offline { caller, at }, &commands);
+                return reply(Vec::from_iter(
+                    all.into_iter().map(|then| self.outcome(then)),
+                ));
+            }
+            other => return step_with_no_outcome(room, other),
+        };
+        reply(self.outcome(then))
+    }
+
+    fn play_both(&mut self, id: usize, step: TwinsStep) -> Reply {
+        let twins = &mut self.twins[id];
+        match step {
+            TwinsStep::Only {
+                twin,
+                caller,
+                command,
+            } => {
+                let twin = match twin {
+                    Side::Left => Twin::Left,
+                    Side::Right => Twin::Right,
+                };
+                let then = twins.only(twin, &caller.into(), command);
+                return reply(self.outcome(then));
+            }
+            TwinsStep::When { caller, command } => twins.when(&caller.into(), command),
+            TwinsStep::GoOffline {} => twins.go_offline(),
+            TwinsStep::ComeBack { commands } => twins.come_back(commands),
+            TwinsStep::Advance { ms } => twins.advance(Duration::from_millis(ms)),
+            TwinsStep::Restart {} => twins.crash_and_reload(),
+            TwinsStep::AssertSame {} => assert_same(twins)?,
+        }
+        reply(())
+    }
+
+    fn outcome(&mut self, then: Then<Untyped>) -> Outcome {
+        match then.into_outcome() {
+            Ok(events) => Outcome {
+                events,
+                refused: None,
+            },
+            Err(rejection) => {
+                let code = rejection.code();
+                self.refusals.push(format!("{code}: {rejection}"));
+                Outcome {
+                    events: Vec::new(),
+                    refused: Some(json!({ "code": code, "message": rejection.to_string() })),
+                }
+            }
+        }
+    }
+}
+
+fn assert_same(twins: &mut Twins<Untyped>) -> Result<(), String> {
+    match twins.difference() {
+        Some(difference) => Err(format!("the viewer can tell the rooms apart: {difference}")),
+        None => Ok(()),
+    }
+}
+
+fn step_with_no_outcome(room: &mut Room, step: RoomStep) -> Reply {
+    match step {
+        RoomStep::Send { caller, command } => return reply(room.send(&caller.into(), command)),
+        RoomStep::GoOffline { caller } => return reply(room.go_offline(&caller.into()).at),
+        RoomStep::Connect { caller } => return reply(room.connect(&caller.into()).0),
+        RoomStep::At {} => return reply(room.at()),
+        RoomStep::Checkout { at } => return reply(room.checkout(at)),
+        RoomStep::Events {} => return reply(room.events()),
+        RoomStep::View { caller } => {
+            return room
+                .view_once(&caller.into())
+                .map_err(|why| why.to_string());
+        }
+        RoomStep::State {} => {
+            let state = room
+                .rig
+                .journal
+                .state_at(room.at())
+                .map_err(|why| why.to_string())?;
+            return reply(state.to_json().map_err(|why| why.message)?);
+        }
+        RoomStep::Disconnect { client } => room.disconnect(Client(client)),
+        RoomStep::Advance { ms } => room.advance(Duration::from_millis(ms)),
+        RoomStep::Restart {} => room.crash_and_reload(),
+        RoomStep::AssertNeverReceived { actor, text } => room.assert_never_received(&actor, &text),
+        RoomStep::When { .. } | RoomStep::Outcome { .. } | RoomStep::SendIntents { .. } => {
+            unreachable!("it has an outcome")
+        }
+    }
+    reply(())
+}

@@ -1,0 +1,135 @@
+//! What a test's kit asks for. `script/js/kit.js` writes these.
+
+use roomlog_core::{At, Caller};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+pub(super) type Event = (String, Box<RawValue>);
+type Command = Box<RawValue>;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Request {
+    Given {
+        events: Vec<Event>,
+        seed: u64,
+    },
+    Twins {
+        viewer: Who,
+        left: Vec<Event>,
+        right: Vec<Event>,
+    },
+    Rows {
+        name: String,
+        rooms: Vec<usize>,
+    },
+    /// The test has expected a refusal.
+    Expected {},
+    Room(usize, RoomStep),
+    Both(usize, TwinsStep),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum RoomStep {
+    When {
+        caller: Who,
+        command: Command,
+        entrance: Option<Entrance>,
+    },
+    Send {
+        caller: Who,
+        command: Command,
+    },
+    Outcome {
+        ticket: u64,
+    },
+    GoOffline {
+        caller: Who,
+    },
+    SendIntents {
+        caller: Who,
+        at: At,
+        commands: Vec<Command>,
+    },
+    Connect {
+        caller: Who,
+    },
+    Disconnect {
+        client: u64,
+    },
+    Advance {
+        ms: u64,
+    },
+    Restart {},
+    At {},
+    Checkout {
+        at: At,
+    },
+    State {},
+    Events {},
+    View {
+        caller: Who,
+    },
+    AssertNeverReceived {
+        actor: String,
+        text: String,
+    },
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum TwinsStep {
+    When {
+        caller: Who,
+        command: Command,
+    },
+    Only {
+        twin: Side,
+        caller: Who,
+        command: Command,
+    },
+    GoOffline {},
+    ComeBack {
+        commands: Vec<Command>,
+    },
+    Advance {
+        ms: u64,
+    },
+    Restart {},
+    AssertSame {},
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Entrance {
+    Create,
+    Listed,
+    Invited,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Side {
+    Left,
+    Right,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    expecting = "a caller is a player's name, or what gm() gives"
+)]
+pub(super) enum Who {
+    Player(String),
+    InRole { actor: String, role: String },
+}
+
+impl From<Who> for Caller {
+    fn from(who: Who) -> Self {
+        match who {
+            Who::InRole { actor, role } if role == "gm" => Self::gm(&actor),
+            Who::InRole { actor, .. } | Who::Player(actor) => Self::player(&actor),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! A script's read models, as the workers take them.
+
+use roomlog_core::Refusal;
+use roomlog_projections::{Declared, Definition, JsonRows, Total};
+use roomlog_script::{Aggregate, Method, ReadModel, RowChanges, Script};
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+
+/// What is left of a name's 38 letters, beside the prefix and the digest.
+const WATCHED_NAME_LETTERS: usize = 19;
+
+#[derive(Clone, Debug)]
+pub(crate) struct ScriptModel {
+    /// As the script has it. The definition's is another if the script is watched.
+    pub name: String,
+    pub is_public: bool,
+    pub definition: Definition,
+}
+
+impl ScriptModel {
+    /// What the stored names of a watched script's read models start with.
+    pub const WATCHED: &str = "watched_";
+
+    pub fn all_of(script: &Script) -> Result<Vec<Self>, Refusal> {
+        let mut all = Vec::new();
+        for model in &script.read_models {
+            let definition = define(script, model, &all);
+            all.push(Self {
+                name: model.name.to_string(),
+                is_public: model.is_public(),
+                definition: definition.map_err(|fault| model.unloadable(fault))?,
+            });
+        }
+        Ok(all)
+    }
+}
+
+fn define(
+    script: &Script,
+    model: &ReadModel,
+    earlier: &[ScriptModel],
+) -> Result<Definition, Refusal> {
+    if model.name.starts_with(ScriptModel::WATCHED) {
+        let prefix = ScriptModel::WATCHED;
+        return Err(format!("a read model's name cannot start with {prefix}").into());
+    }
+    let declared = Declared {
+        name: &stored_name(script, model),
+        version: model.version(),
+        row: model.row_schema(),
+        indexes: model.indexes().iter().map(String::as_str).collect(),
+    };
+    let source = |name: &str| {
+        let source = earlier.iter().find(|one| one.name == name);
+        source.expect("the script was checked").definition.clone()
+    };
+
+    let own = model.clone();
+    match &model.method {
+        Method::Events => {
+            Definition::of_json(&declared, &script.cartridge, move |event, record, rows| {
+                let changes = own.project(event, record, &mut |key| fetch(rows, key))?;
+                store(changes, rows)
+            })
+        }
+        Method::Totals { of, fields } => {
+            let fields = fields
+                .iter()
+                .map(|(name, how)| (name.as_str(), total(*how)));
+            source(of).totals_of_json(&declared, &Vec::from_iter(fields), move |row| {
+                own.parts((&row.room, &row.key), row.data)
+            })
+        }
+        Method::Fold { of, order } => {
+            source(of).fold_of_json(&declared, order, move |row, results| {
+                let place = (row.room.as_str(), row.key.as_str());
+                let changes = own.fold(place, row.data, &mut |key| fetch(results, key))?;
+                store(changes, results)
+            })
+        }
+    }
+}
+
+/// Each edit of a watched script has names of its own, so that no other takes its rows.
+fn stored_name(script: &Script, model: &ReadModel) -> String {
+    let info = script.cartridge.manifest().script;
+    let Some(info) = info.filter(|info| info.is_watched) else {
+        return model.name.to_string();
+    };
+    let digest = Sha256::new_with_prefix(info.hash.0).chain_update(model.name.as_bytes());
+    let digest = hex::encode(&digest.finalize()[..5]);
+    let start: String = model.name.chars().take(WATCHED_NAME_LETTERS).collect();
+    format!("{}{start}_{digest}", ScriptModel::WATCHED)
+}
+
+fn total(aggregate: Aggregate) -> Total {
+    match aggregate {
+        Aggregate::Key => Total::Key,
+        Aggregate::Sum => Total::Sum,
+        Aggregate::Min => Total::Min,
+        Aggregate::Max => Total::Max,
+    }
+}
+
+fn fetch(rows: &mut JsonRows, key: &str) -> Result<Option<String>, Refusal> {
+    Ok(rows.get(key)?.map(|row| row.get().into()))
+}
+
+fn store(changes: RowChanges, rows: &mut JsonRows) -> Result<(), Refusal> {
+    for (key, row) in changes {
+        match row {
+            Some(json) => {
+                rows.insert(&key, RawValue::from_string(json).map_err(Refusal::invalid)?)?
+            }
+            None => rows.remove(&key)?,
+        }
+    }
+    Ok(())
+}

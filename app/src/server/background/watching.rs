@@ -1,0 +1,147 @@
+//! Following a script's file as it is edited.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use roomlog_core::{Error, Refusal, Result};
+use roomlog_projections::Projections;
+use roomlog_script::Source;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use super::{projector, run_until};
+use crate::scripts::{self, LoadedScript, ScriptModel};
+use crate::server::state::ServerState;
+
+/// The file is read this often. An edit counts once it has been read twice, since a save may be
+/// under way.
+const INTERVAL: Duration = Duration::from_millis(100);
+
+/// Starts the script's read models, and follows its file until the server stops.
+pub(in crate::server) fn watch(
+    server: &Arc<ServerState>,
+    script: LoadedScript,
+) -> Result<(), Refusal> {
+    let mut watcher = Watcher {
+        server: server.clone(),
+        models: Models::start(server, &script)?,
+        script,
+    };
+    server.tasks.spawn(async move {
+        let stopping = watcher.server.stopping.clone();
+        stopping.run_until_cancelled(watcher.follow()).await;
+
+        let Watcher {
+            server,
+            script,
+            models,
+        } = watcher;
+        models.stop().await;
+        let none = server.projections.clone();
+        server
+            .watched
+            .set(script.cartridge.name(), none, Vec::new());
+        drop_unused(&server).await;
+    });
+    Ok(())
+}
+
+struct Watcher {
+    server: Arc<ServerState>,
+    script: LoadedScript,
+    models: Models,
+}
+
+impl Watcher {
+    async fn follow(&mut self) {
+        // A process that was killed has left its own.
+        drop_unused(&self.server).await;
+
+        let file = self.script.source.file.clone();
+        let text = |read: &Result<Source, Refusal>| read.clone().map(|source| source.text);
+        let mut tried = Ok(self.script.source.text.clone());
+        let mut last_read = tried.clone();
+        loop {
+            tokio::time::sleep(INTERVAL).await;
+            let read = scripts::read(Path::new(&*file));
+            let is_settled = std::mem::replace(&mut last_read, text(&read)) == last_read;
+            if !is_settled || tried == last_read {
+                continue;
+            }
+
+            tried = last_read.clone();
+            match self.reload(read).await {
+                Ok(()) => tracing::info!("reloaded {file}"),
+                Err(error) => tracing::error!("{error}; the last good {file} goes on running"),
+            }
+        }
+    }
+
+    async fn reload(&mut self, read: Result<Source, Refusal>) -> Result<()> {
+        let source = read?;
+        let loading = tokio::task::spawn_blocking(|| LoadedScript::new(source, true));
+        let edited = loading.await.map_err(Error::invalid)??;
+
+        let name = self.script.cartridge.name();
+        if edited.cartridge.name() != name {
+            let message = format!("its rooms are of {name}: to change that name, start again");
+            return Err(Error::invalid(message));
+        }
+        self.server.host.replace_script(&edited.cartridge).await?;
+
+        let models = Models::start(&self.server, &edited)?;
+        std::mem::replace(&mut self.models, models).stop().await;
+        self.script = edited;
+        drop_unused(&self.server).await;
+        Ok(())
+    }
+}
+
+/// The worker of one edit's read models.
+struct Models {
+    stop: CancellationToken,
+    worker: Option<JoinHandle<()>>,
+}
+
+impl Models {
+    fn start(server: &Arc<ServerState>, script: &LoadedScript) -> Result<Self, Refusal> {
+        let definitions = script.models.iter().map(|model| model.definition.clone());
+        let projections = Projections::new(server.store(), definitions)?;
+
+        let stop = CancellationToken::new();
+        let worker = (!script.models.is_empty()).then(|| {
+            let worker = projector(server, &projections);
+            tokio::spawn(run_until(server.clone(), worker, |_| {}, stop.clone()))
+        });
+        let name = script.cartridge.name();
+        server.watched.set(name, projections, script.models.clone());
+        Ok(Self { stop, worker })
+    }
+
+    async fn stop(self) {
+        self.stop.cancel();
+        if let Some(worker) = self.worker {
+            let _ = worker.await;
+        }
+    }
+}
+
+/// Deletes the read models of earlier edits.
+async fn drop_unused(server: &ServerState) {
+    let dropping = async {
+        for status in server.projections.status().await? {
+            let name = &status.name;
+            if name.starts_with(ScriptModel::WATCHED) && !server.watched.has_stored(name) {
+                server
+                    .projections
+                    .retire(name, status.version, true)
+                    .await?;
+            }
+        }
+        Ok::<_, Error>(())
+    };
+    if let Err(error) = dropping.await {
+        tracing::debug!("an earlier edit's read models stay for now: {error}");
+    }
+}

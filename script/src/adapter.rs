@@ -1,0 +1,136 @@
+//! A script as an [`Adapter`].
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use roomlog_core::cartridge::{Adapter, Game, Manifest, Schemas};
+use roomlog_core::disclosure::Loss;
+use roomlog_core::{Event, NewEvent, Refusal, variant};
+use smol_str::SmolStr;
+
+use crate::game::ScriptGame;
+use crate::interpreter::Budget;
+use crate::messages::Upcasting;
+use crate::program::Program;
+use crate::rules::Rules;
+use crate::schema::{Payload, one_of};
+use crate::value::{Style, Value};
+use crate::view::Mark;
+
+/// A script's rules, and what runs them.
+pub(crate) struct Loaded {
+    pub program: Program,
+    pub rules: Arc<Rules>,
+}
+
+impl Loaded {
+    pub fn event_upcasting(&self, budget: Budget) -> Upcasting<'_> {
+        Upcasting {
+            program: &self.program,
+            types: &self.rules.events,
+            budget,
+            is_sensitive: false,
+        }
+    }
+}
+
+pub(crate) struct ScriptAdapter {
+    pub manifest: Manifest,
+    pub script: Arc<Loaded>,
+}
+
+impl Adapter for ScriptAdapter {
+    fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    fn schemas(&self) -> Schemas {
+        let all = |payloads: &BTreeMap<SmolStr, Payload>| {
+            one_of(
+                payloads
+                    .iter()
+                    .map(|(kind, payload)| (kind.as_str(), payload)),
+            )
+        };
+        let rules = &self.script.rules;
+        let by_marks = || rules.declared.visible.as_ref().map(Mark::schema);
+        let views = rules.declared.view_schema.clone().or_else(by_marks);
+        Schemas {
+            events: all(&rules.event_payloads),
+            commands: all(&rules.command_payloads),
+            views: views.unwrap_or_default(),
+        }
+    }
+
+    fn new_game(&self) -> Box<dyn Game> {
+        let initial = self.script.rules.declared.initial.clone();
+        Box::new(ScriptGame::new(&self.script, initial))
+    }
+
+    fn restore_game(&self, snapshot: &[u8]) -> Result<Box<dyn Game>, Refusal> {
+        let state = Value::from_snapshot(snapshot)?;
+        Ok(Box::new(ScriptGame::new(&self.script, state)))
+    }
+
+    fn upcast_event(&self, event: Event) -> Result<Vec<NewEvent>, Refusal> {
+        let upcasting = self.script.event_upcasting(Budget::REPLAY);
+        upcasting.run(&mut self.script.program.runner(), event)
+    }
+
+    fn upcast_command(&self, command: Event) -> Result<NewEvent, Refusal> {
+        let Loaded { program, rules } = &*self.script;
+        let mut commands = rules.declared.commands.values();
+        let upcasting = Upcasting {
+            program,
+            types: &rules.commands,
+            budget: Budget::USUAL,
+            // It is not known yet which command this will be.
+            is_sensitive: commands.any(|rule| !rule.0.personal.is_empty()),
+        };
+        let upcast = program.run(|runner| upcasting.run(runner, command))?;
+        let Ok([command]) = <[NewEvent; 1]>::try_from(upcast) else {
+            return Err(Refusal::invalid(
+                "a command's upcaster must give one command",
+            ));
+        };
+        Ok(command)
+    }
+
+    fn normalise_command(&self, kind: &str, fields: &str) -> Result<String, Refusal> {
+        let rules = &self.script.rules;
+        let mut command = Value::parse(fields).map_err(|error| variant::misfit(kind, &error))?;
+        rules.command_payloads[kind].check(kind, fields)?;
+
+        if let Value::Object(fields) = &mut command {
+            for name in &rules.declared.commands[kind].0.personal {
+                if let Some(text) = Arc::make_mut(fields).get_mut(name) {
+                    *text = Value::Null;
+                }
+            }
+        }
+        let sorted = Style {
+            is_sorted: true,
+            ..Style::default()
+        };
+        Ok(command.to_raw(sorted).get().into())
+    }
+
+    fn describe_loss(&self, _: Option<Loss>) -> String {
+        unreachable!("a script has no fog of war")
+    }
+
+    fn cross_checked(&self) -> Option<Box<dyn Adapter>> {
+        let script = Loaded {
+            program: self.script.program.cross_checked(),
+            rules: self.script.rules.clone(),
+        };
+        Some(Box::new(Self {
+            manifest: self.manifest.clone(),
+            script: Arc::new(script),
+        }))
+    }
+
+    fn impurity(&self) -> Option<String> {
+        self.script.program.impurity()
+    }
+}

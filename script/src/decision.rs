@@ -1,0 +1,196 @@
+//! Deciding a command, and answering what it asks of its context.
+
+use std::time::Duration;
+
+use roomlog_core::cartridge::{Decision, DecisionContext};
+use roomlog_core::{Code, NewEvent, Reads, Refusal, Savepoint};
+
+use crate::adapter::Loaded;
+use crate::game::Applying;
+use crate::interpreter::{Answer, Argument, Budget, no_answer};
+use crate::messages::caller_value;
+use crate::value::{SAVEPOINT, Value};
+
+pub(crate) fn decide(
+    script: &Loaded,
+    state: &Value,
+    kind: &str,
+    fields: &str,
+    context: DecisionContext,
+) -> Decision {
+    let rule = &script.rules.declared.commands[kind].0;
+    let mut site = rule.decide.named("the command", kind);
+    site.is_sensitive = !rule.personal.is_empty();
+    let mut deciding = Deciding {
+        script,
+        context,
+        has_personal_fields: site.is_sensitive,
+        state: state.clone(),
+        events: Vec::new(),
+        reads: Reads::default(),
+        failure: None,
+    };
+
+    let call = site.with(vec![
+        Argument::watched(state),
+        Argument::Command(fields, kind),
+        Argument::Prelude("context"),
+    ]);
+    let host = &mut |question: &str, arguments: &[Value]| deciding.answer(question, arguments);
+    let outcome = script.program.run(|runner| runner.call(site, call, host));
+
+    let Deciding {
+        context,
+        mut events,
+        mut reads,
+        failure,
+        ..
+    } = deciding;
+    let batch = failure.map_or(outcome, Err).and_then(|outcome| {
+        let returned = script.rules.events.read_all(&outcome.value);
+        events.extend(returned.map_err(|fault| script.program.fault(site, fault))?);
+        reads.merge(&outcome.reads);
+        context.finish(events)
+    });
+    Decision { batch, reads }
+}
+
+struct Deciding<'a, 'c> {
+    script: &'a Loaded,
+    context: DecisionContext<'c>,
+    has_personal_fields: bool,
+    /// After the events that have been emitted.
+    state: Value,
+    events: Vec<NewEvent>,
+    /// What folding those read.
+    reads: Reads,
+    /// A fault in folding one. It fails the command, even if that catches it.
+    failure: Option<Refusal>,
+}
+
+fn misuse(message: impl std::fmt::Display) -> Refusal {
+    Refusal::new(Code::Panicked, message)
+}
+
+impl Deciding<'_, '_> {
+    fn answer(&mut self, question: &str, arguments: &[Value]) -> Result<Answer, Refusal> {
+        let context = &mut self.context;
+        let argument = |nth: usize| arguments.get(nth).unwrap_or(&Value::Null);
+        let name = || {
+            let name = argument(0).as_text();
+            name.ok_or_else(|| misuse(format_args!("{question} takes a string first")))
+        };
+
+        match question {
+            "caller" => return Ok(caller_value(context.caller()).into()),
+            "now" => {
+                let now = context.now().micros().div_euclid(1000);
+                return Ok(Value::Number(now as f64).into());
+            }
+            "roll" => return Ok(context.roll(sides(argument(0))?).into()),
+            "emit" => return self.emit(argument(0)),
+            "personal" => return self.personal(name()?, argument(1)),
+            "savepoint" => {
+                let seq = Value::Number(context.savepoint().seq() as f64);
+                return Ok(Value::object([(SAVEPOINT, seq)]).into());
+            }
+            "setTimer" => {
+                let after = milliseconds(arguments.get(1)).map_err(misuse)?;
+                let command = stored_command(self.script, argument(2)).map_err(misuse)?;
+                context.set_timer(name()?, after, &command)?;
+            }
+            "cancelTimer" => context.cancel_timer(name()?),
+            "defer" if arguments.is_empty() => context.defer(Duration::ZERO),
+            "defer" => context.defer(milliseconds(arguments.first()).map_err(misuse)?),
+            "takeBack" => {
+                let seq = argument(0).get(SAVEPOINT).and_then(Value::as_number);
+                let seq = seq.ok_or_else(|| misuse("takeBack takes what savepoint() gave"))?;
+                self.events.clear();
+                context.take_back(Savepoint::at_seq(seq as u64));
+            }
+            _ => return no_answer(question, arguments),
+        }
+        Ok(Answer::default())
+    }
+
+    fn emit(&mut self, event: &Value) -> Result<Answer, Refusal> {
+        if self.context.is_take_back() {
+            let advice = "the state after a take-back is not known yet: return the event";
+            return Err(misuse(advice));
+        }
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
+        let event = self.script.rules.events.read(event).map_err(misuse)?;
+        let applying = Applying {
+            script: self.script,
+            stored_under: self.script.rules.version,
+            is_new: true,
+            notes_reads: true,
+        };
+
+        let mut runner = self.script.program.runner();
+        let outcome = applying.apply(&mut runner, self.state.clone(), &event.kind, &event.data);
+        let outcome = outcome.inspect_err(|refusal| {
+            if refusal.code == Code::Panicked {
+                self.failure = Some(refusal.clone());
+            }
+        })?;
+
+        self.events.push(event);
+        self.reads.merge(&outcome.reads);
+        self.state = outcome.value;
+        Ok(Answer {
+            value: self.state.clone(),
+            is_state: true,
+            steps: outcome.steps + EMIT_STEPS,
+        })
+    }
+
+    fn personal(&mut self, subject: &str, value: &Value) -> Result<Answer, Refusal> {
+        if !self.has_personal_fields {
+            return Err(misuse(
+                "list the command's fields that hold personal text in its `personal`, \
+                 or they could be guessed from its stored digest",
+            ));
+        }
+        let commitment = self.context.personal(subject, &value.to_json())?;
+        let commitment = commitment.to_string();
+        Ok(Value::object([("$personal", commitment.as_str().into())]).into())
+    }
+}
+
+/// Each state that `emit` gives is kept until the command ends, so few can be afforded.
+const EMIT_STEPS: usize = Budget::USUAL.steps as usize / 20_000;
+
+fn sides(given: &Value) -> Result<u32, Refusal> {
+    match given.as_number() {
+        Some(sides) if sides >= 1.0 && f64::from(sides as u32) == sides => Ok(sides as u32),
+        _ => Err(misuse("a die has a whole number of sides, from 1")),
+    }
+}
+
+pub(crate) fn milliseconds(given: Option<&Value>) -> Result<Duration, String> {
+    let seconds = given
+        .and_then(Value::as_number)
+        .map(|number| number / 1000.0);
+    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or_else(|| "a time to wait is a number of milliseconds, from 0".into())
+}
+
+/// A command that the rules have the engine run later.
+pub(crate) fn stored_command(script: &Loaded, value: &Value) -> Result<NewEvent, String> {
+    let rules = &script.rules;
+    let command = rules.commands.read(value)?;
+    let kind = &command.kind;
+
+    let mut personal = rules.declared.commands[kind].0.personal.iter();
+    if let Some(field) = personal.find(|field| value.get(field).is_some()) {
+        return Err(format!(
+            "this {kind} may be stored for good, so it cannot have the personal field {field}"
+        ));
+    }
+    let checked = rules.command_payloads[kind].check(kind, &command.data);
+    checked.map_err(|misfit| misfit.message)?;
+    Ok(command)
+}

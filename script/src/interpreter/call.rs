@@ -1,0 +1,146 @@
+//! One call of one of a script's functions.
+
+use roomlog_core::Paths;
+use rquickjs::function::Args;
+use rquickjs::{Ctx, Function, Object, Result};
+use smol_str::SmolStr;
+
+use super::convert::{Purpose, copy_to_js};
+use super::draft::Origin;
+use super::handle::{Handle, open};
+use super::meter::Budget;
+use super::workspace::{JsValue, Workspace, misuse};
+use crate::value::Value;
+
+#[derive(Clone)]
+pub(crate) struct Call<'a> {
+    /// Its number among the script's functions.
+    pub function: usize,
+    pub arguments: Vec<Argument<'a>>,
+    pub budget: Budget,
+    pub wanted: Wanted,
+}
+
+/// What a call is made for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wanted {
+    Returned,
+    /// Whether that is truthy.
+    Truth,
+    /// Its first argument, as it has changed that.
+    Changed,
+}
+
+#[derive(Clone)]
+pub(crate) enum Argument<'a> {
+    /// The script gets a copy of its own.
+    Data(Value),
+    Json(&'a str),
+    /// A command's fields, and its type.
+    Command(&'a str, &'a str),
+    /// Some of the state, to read. With its path, the reads are noted.
+    State(Value, Option<Vec<SmolStr>>),
+    /// The state, to change. With `true`, the reads are noted.
+    Changing(Value, bool),
+    /// A read model's rows, which the host gives.
+    Rows,
+    /// One of the prelude's objects.
+    Prelude(&'static str),
+    Object(Vec<(&'static str, Self)>),
+}
+
+pub(crate) struct Outcome {
+    pub value: Value,
+    pub reads: Paths,
+    pub steps: usize,
+}
+
+impl Argument<'_> {
+    /// The whole state, to read, with the reads noted.
+    pub fn watched(state: &Value) -> Self {
+        Self::State(state.clone(), Some(Vec::new()))
+    }
+
+    pub fn unwatched(state: &Value) -> Self {
+        Self::State(state.clone(), None)
+    }
+
+    fn into_js<'js>(self, ctx: &Ctx<'js>, workspace: &Workspace<'js>) -> Result<JsValue<'js>> {
+        match self {
+            Self::Json(json) => ctx.json_parse(json),
+            Self::Command(fields, kind) => {
+                let make: Function = workspace.prelude().exports.get("command")?;
+                let command: Object = make.call((ctx.json_parse(fields)?, kind))?;
+                workspace
+                    .command
+                    .replace(Some((command.clone(), kind.into())));
+                Ok(command.into_value())
+            }
+            Self::State(value, path) if value.is_container() => {
+                open(ctx, workspace, value, Origin::Root(path), |_| {})
+            }
+            Self::Data(value) | Self::State(value, _) => copy_to_js(ctx, &value),
+            Self::Changing(state, is_watched) => {
+                let origin = Origin::Root(is_watched.then(Vec::new));
+                open(ctx, workspace, state, origin, |root| {
+                    root.is_writable = true
+                })
+            }
+            Self::Rows => {
+                let none = Value::object([]);
+                open(ctx, workspace, none, Origin::Root(None), |root| {
+                    root.is_writable = true;
+                    root.fetched = Some(Default::default());
+                })
+            }
+            Self::Prelude(name) => workspace.prelude().exports.get(name),
+            Self::Object(members) => {
+                let object = Object::new(ctx.clone())?;
+                for (name, member) in members {
+                    object.set(name, member.into_js(ctx, workspace)?)?;
+                }
+                Ok(object.into_value())
+            }
+        }
+    }
+}
+
+impl Call<'_> {
+    pub(super) fn make<'js>(self, ctx: &Ctx<'js>, workspace: &Workspace<'js>) -> Result<Value> {
+        let mut arguments = Args::new(ctx.clone(), self.arguments.len());
+        for argument in self.arguments {
+            arguments.push_arg(argument.into_js(ctx, workspace)?)?;
+        }
+        let functions = workspace.functions.get().expect("the script has loaded");
+        let returned: JsValue = functions[self.function].call_arg(arguments)?;
+        if returned.is_promise() {
+            return Err(misuse(ctx, super::failure::ASYNCHRONOUS));
+        }
+
+        match self.wanted {
+            Wanted::Returned => workspace.convert(ctx, &returned, Purpose::Output),
+            Wanted::Truth => {
+                let rquickjs::Coerced::<bool>(truth) = returned.get()?;
+                Ok(truth.into())
+            }
+            Wanted::Changed => settle(ctx, workspace, &returned),
+        }
+    }
+}
+
+fn settle<'js>(ctx: &Ctx<'js>, workspace: &Workspace<'js>, returned: &JsValue) -> Result<Value> {
+    let mut draft = workspace.draft.borrow_mut();
+    draft.is_closed = true;
+    let root = draft.nodes[0].handle.clone();
+    let is_changed = draft.nodes[0].is_changed;
+    // Settling the root is no read of all of it.
+    draft.nodes[0].is_watched = false;
+    drop(draft);
+
+    // Someone who is used to reducers would else see their events do nothing.
+    if !is_changed && returned.is_object() && Handle::of(returned).is_none() {
+        let message = "what it returns is not used: change its first argument in place";
+        return Err(misuse(ctx, message));
+    }
+    workspace.convert(ctx, &root, Purpose::Settling)
+}

@@ -1,0 +1,418 @@
+//! How a script sees the state. An object is a handle, whose properties are those of a node of the
+//! draft. An array is a proxy of one, since only a proxy passes `Array.isArray`.
+
+use roomlog_core::fields::Extent;
+use rquickjs::class::{ClassKind, JsCell, JsClass, PropertyDescriptor, PropertyName, Readable};
+use rquickjs::class::{Trace, Tracer};
+use rquickjs::{Atom, Class, Constructor, Ctx, Object, Result};
+use smol_str::{SmolStr, ToSmolStr};
+
+use super::convert::{copy_to_js, text_of};
+use super::draft::{Key, Node, NodeId, Origin, Slot};
+use super::host;
+use super::workspace::{JsValue, Workspace, misuse};
+use crate::value::{Value, array_index};
+
+/// Reaching into the state takes about as long as this many calls.
+const STEPS_AN_ACCESS: usize = 5;
+
+const READ_ONLY: &str = "only an event can change the state: \
+    return one, or work on a copy, such as [...list] or structuredClone(value)";
+
+#[derive(Clone, Copy)]
+pub(super) struct Handle {
+    call: u64,
+    node: NodeId,
+}
+
+impl Handle {
+    /// The handle that a value is, or is the proxy of.
+    pub fn of(value: &JsValue) -> Option<Self> {
+        if let Some(proxy) = value.as_proxy() {
+            let target = proxy.target().ok()?.into_array()?;
+            return Self::of(&target.get(0).ok()?);
+        }
+        let class = value.as_object()?.as_class::<Self>()?;
+        Some(*class.borrow())
+    }
+
+    /// Its node, unless it is of an earlier call.
+    pub fn node<'js>(self, ctx: &Ctx<'js>, workspace: &Workspace<'js>) -> Result<NodeId> {
+        if self.call == workspace.call.get() {
+            return Ok(self.node);
+        }
+        let message = "this part of the state was kept from an earlier call: \
+            a module's variables must not hold what belongs to a room";
+        Err(misuse(ctx, message))
+    }
+}
+
+/// Gives an object or an array a node. `set_up` may change that.
+pub(super) fn open<'js>(
+    ctx: &Ctx<'js>,
+    workspace: &Workspace<'js>,
+    value: Value,
+    origin: Origin,
+    set_up: impl FnOnce(&mut Node<'js>),
+) -> Result<JsValue<'js>> {
+    workspace.keep(ctx, size_of::<Node>())?;
+    let handle = Handle {
+        call: workspace.call.get(),
+        node: workspace.draft.borrow().nodes.len(),
+    };
+    let mut shown = Class::instance(ctx.clone(), handle)?.into_value();
+    if value.as_array().is_some() {
+        shown = workspace.prelude().as_array.call((shown,))?;
+    }
+    set_up(
+        workspace
+            .draft
+            .borrow_mut()
+            .add(value, shown.clone(), origin),
+    );
+    Ok(shown)
+}
+
+/// One thing that a script does to one node.
+pub(super) struct Access<'a, 'js> {
+    ctx: &'a Ctx<'js>,
+    workspace: &'a Workspace<'js>,
+    id: NodeId,
+    /// None for an object.
+    length: Option<usize>,
+}
+
+enum Property {
+    Member(Key),
+    Length,
+    /// A symbol, or on an array, a name.
+    Other,
+}
+
+impl<'js> Access<'_, 'js> {
+    pub fn to<T>(
+        handle: Handle,
+        ctx: &Ctx<'js>,
+        act: impl FnOnce(Access<'_, 'js>) -> Result<T>,
+    ) -> Result<T> {
+        let workspace = Workspace::of(ctx);
+        workspace.step(ctx, STEPS_AN_ACCESS)?;
+        let id = handle.node(ctx, &workspace)?;
+        if workspace.draft.borrow().is_closed {
+            return Err(misuse(ctx, "a getter cannot be put in the state"));
+        }
+        let length = workspace.draft.borrow().nodes[id].length();
+        act(Access {
+            ctx,
+            workspace: &workspace,
+            id,
+            length,
+        })
+    }
+
+    fn property(&self, atom: &Atom<'js>) -> Result<Property> {
+        let Some(name) = atom.to_value()?.into_string() else {
+            return Ok(Property::Other);
+        };
+        let name = text_of(name)?;
+        Ok(match self.length {
+            None => Property::Member(Key::Name(name)),
+            Some(_) if name == "length" => Property::Length,
+            Some(_) => match array_index(&name) {
+                Some(index) => Property::Member(Key::Index(index)),
+                None => Property::Other,
+            },
+        })
+    }
+
+    fn get(&self, atom: &Atom<'js>) -> Result<JsValue<'js>> {
+        let undefined = || Ok(JsValue::new_undefined(self.ctx.clone()));
+        let key = match (self.property(atom)?, self.length) {
+            (Property::Member(key), _) => key,
+            (Property::Length, Some(length)) => {
+                return Ok(JsValue::new_number(self.ctx.clone(), length as f64));
+            }
+            _ => return undefined(),
+        };
+        self.fetch_row(&key)?;
+
+        let mut draft = self.workspace.draft.borrow_mut();
+        let node = &draft.nodes[self.id];
+        match node.slots.get(&key) {
+            Some(Slot::Opened(child)) => return Ok(draft.nodes[*child].handle.clone()),
+            Some(Slot::Written(written)) => return Ok(written.clone()),
+            Some(Slot::Hole) => return undefined(),
+            None => {}
+        }
+        let value = node.get(&key).cloned();
+        let extent = match value {
+            None | Some(Value::Object(_)) => Extent::Presence,
+            Some(_) => Extent::Whole,
+        };
+        draft.note_read(self.id, Some(&key), extent);
+        let child = draft.nodes.len();
+        drop(draft);
+
+        match value {
+            None => undefined(),
+            Some(value) if value.is_container() => {
+                let origin = Origin::Member(self.id, key.clone());
+                let handle = open(self.ctx, self.workspace, value, origin, |_| {})?;
+                let node = &mut self.workspace.draft.borrow_mut().nodes[self.id];
+                node.slots.insert(key, Slot::Opened(child));
+                Ok(handle)
+            }
+            Some(value) => copy_to_js(self.ctx, &value),
+        }
+    }
+
+    fn has(&self, atom: &Atom<'js>) -> Result<bool> {
+        let Property::Member(key) = self.property(atom)? else {
+            return Ok(false);
+        };
+        self.fetch_row(&key)?;
+
+        let mut draft = self.workspace.draft.borrow_mut();
+        draft.note_read(self.id, Some(&key), Extent::Presence);
+        Ok(draft.nodes[self.id].has(&key))
+    }
+
+    fn keys(&self) -> Result<Vec<SmolStr>> {
+        if self.workspace.draft.borrow().nodes[self.id]
+            .fetched
+            .is_some()
+        {
+            let message = "a read model's rows cannot be listed: ask for each by its key";
+            return Err(misuse(self.ctx, message));
+        }
+        let mut draft = self.workspace.draft.borrow_mut();
+        draft.note_read(self.id, None, Extent::Names);
+
+        let node = &draft.nodes[self.id];
+        let keys: Vec<_> = match node.value.as_object() {
+            Some(object) => {
+                let members = object.members().into_iter();
+                members.map(|(key, _)| key.clone()).collect()
+            }
+            None => (0..self.length.unwrap_or(0))
+                .filter(|index| node.has(&Key::Index(*index)))
+                .map(|index| index.to_smolstr())
+                .collect(),
+        };
+        drop(draft);
+        self.workspace
+            .step(self.ctx, keys.len() * STEPS_AN_ACCESS)?;
+        Ok(keys)
+    }
+
+    fn set(&self, atom: &Atom<'js>, value: JsValue<'js>) -> Result<()> {
+        self.check_writable()?;
+        match self.property(atom)? {
+            Property::Member(key) => self.put(key, value),
+            Property::Length => {
+                let length = value.as_number().map(|number| number.to_smolstr());
+                match length.and_then(|length| array_index(&length)) {
+                    Some(length) => self.resize(length),
+                    None => Err(misuse(self.ctx, "an array's length must be a whole number")),
+                }
+            }
+            Property::Other => {
+                let message = "JSON has no such key: an object's are strings, \
+                    and an array's are whole numbers from 0";
+                Err(misuse(self.ctx, message))
+            }
+        }
+    }
+
+    fn put(&self, key: Key, written: JsValue<'js>) -> Result<()> {
+        let value = self.workspace.admit(self.ctx, &written)?;
+        match (&key, self.length) {
+            (Key::Index(index), Some(length)) if *index >= length => self.resize(index + 1)?,
+            (Key::Name(name), _) if name.is_heap_allocated() => {
+                self.workspace.keep(self.ctx, name.len())?;
+            }
+            _ => {}
+        }
+
+        let mut draft = self.workspace.draft.borrow_mut();
+        let node = draft.change(self.id);
+        let is_new = node.get(&key).is_none();
+        node.note_fetched(&key);
+        match value {
+            Some(scalar) => node.put(key, scalar, None),
+            None => node.put(key, Value::Null, Some(Slot::Written(written))),
+        }
+        drop(draft);
+
+        if is_new {
+            self.workspace.keep(self.ctx, size_of::<(Key, Value)>())?;
+        }
+        Ok(())
+    }
+
+    fn delete(&self, atom: &Atom<'js>) -> Result<()> {
+        self.check_writable()?;
+        let Property::Member(key) = self.property(atom)? else {
+            return Ok(());
+        };
+        self.fetch_row(&key)?;
+
+        let mut draft = self.workspace.draft.borrow_mut();
+        if draft.nodes[self.id].has(&key) {
+            draft.change(self.id).remove(key);
+        }
+        Ok(())
+    }
+
+    /// An array's items from `start` on are replaced, as by `splice`.
+    pub fn replace(&self, start: usize, removed: usize, items: Vec<JsValue<'js>>) -> Result<()> {
+        self.check_writable()?;
+        let end = start.saturating_add(removed);
+        if self.length.is_none_or(|length| end > length) {
+            return Err(misuse(self.ctx, "the array has no such items"));
+        }
+        self.splice(start, removed, items.len())?;
+
+        let spliced = Access {
+            length: self.workspace.draft.borrow().nodes[self.id].length(),
+            ..*self
+        };
+        for (index, item) in (start..).zip(items) {
+            spliced.put(Key::Index(index), item)?;
+        }
+        Ok(())
+    }
+
+    fn resize(&self, new: usize) -> Result<()> {
+        let old = self.length.expect("only an array has a length");
+        self.splice(
+            old.min(new),
+            old.saturating_sub(new),
+            new.saturating_sub(old),
+        )?;
+
+        let node = &mut self.workspace.draft.borrow_mut().nodes[self.id];
+        let holes = (old..new).map(|index| (Key::Index(index), Slot::Hole));
+        node.slots.extend(holes);
+        Ok(())
+    }
+
+    fn splice(&self, start: usize, removed: usize, added: usize) -> Result<()> {
+        if removed == 0 && added == 0 {
+            return Ok(());
+        }
+        let bytes = added * size_of::<(Key, Slot, Value)>();
+        self.workspace.keep(self.ctx, bytes)?;
+
+        let mut draft = self.workspace.draft.borrow_mut();
+        let moved = draft.change(self.id).splice(start, removed, added);
+        drop(draft);
+        self.workspace.step(self.ctx, moved + removed)
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        if self.workspace.draft.borrow().nodes[self.id].is_writable {
+            return Ok(());
+        }
+        Err(misuse(self.ctx, READ_ONLY))
+    }
+
+    /// Makes sure that the rows of a read model have this one, if it is stored.
+    fn fetch_row(&self, key: &Key) -> Result<()> {
+        let is_needed = self.workspace.draft.borrow_mut().nodes[self.id].note_fetched(key);
+        if let (true, Key::Name(name)) = (is_needed, key) {
+            let row = host::ask(self.ctx, "row", &[name.as_str().into()])?.value;
+            if !row.is_null() {
+                let node = &mut self.workspace.draft.borrow_mut().nodes[self.id];
+                node.put(key.clone(), row, None);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Node<'_> {
+    /// Returns whether it is a read model's rows, and this one had not been fetched.
+    fn note_fetched(&mut self, key: &Key) -> bool {
+        match (&mut self.fetched, key) {
+            (Some(fetched), Key::Name(name)) => fetched.insert(name.clone()),
+            _ => false,
+        }
+    }
+}
+
+/// It holds no JavaScript value.
+impl<'js> Trace<'js> for Handle {
+    fn trace<'a>(&self, _: Tracer<'a, 'js>) {}
+}
+
+type This<'js> = JsCell<'js, Handle>;
+
+impl<'js> JsClass<'js> for Handle {
+    const NAME: &'static str = "State";
+    const KIND: ClassKind = ClassKind::Exotic;
+    type Mutable = Readable;
+
+    fn prototype(_: &Ctx<'js>) -> Result<Option<Object<'js>>> {
+        Ok(None)
+    }
+
+    fn constructor(_: &Ctx<'js>) -> Result<Option<Constructor<'js>>> {
+        Ok(None)
+    }
+
+    fn exotic_get_property(
+        this: &This<'js>,
+        ctx: &Ctx<'js>,
+        atom: Atom<'js>,
+        _receiver: JsValue<'js>,
+    ) -> Result<JsValue<'js>> {
+        Access::to(*this.borrow(), ctx, |node| node.get(&atom))
+    }
+
+    fn exotic_set_property(
+        this: &This<'js>,
+        ctx: &Ctx<'js>,
+        atom: Atom<'js>,
+        _receiver: JsValue<'js>,
+        value: JsValue<'js>,
+    ) -> Result<bool> {
+        Access::to(*this.borrow(), ctx, |node| node.set(&atom, value))?;
+        Ok(true)
+    }
+
+    fn exotic_delete_property(this: &This<'js>, ctx: &Ctx<'js>, atom: Atom<'js>) -> Result<bool> {
+        Access::to(*this.borrow(), ctx, |node| node.delete(&atom))?;
+        Ok(true)
+    }
+
+    fn exotic_has_property(this: &This<'js>, ctx: &Ctx<'js>, atom: Atom<'js>) -> Result<bool> {
+        Access::to(*this.borrow(), ctx, |node| node.has(&atom))
+    }
+
+    /// QuickJS asks this of every key that it lists, and listing them must not count as reading
+    /// their values. The prelude fills those in for a script that asks for a descriptor.
+    fn exotic_get_own_property(
+        this: &This<'js>,
+        ctx: &Ctx<'js>,
+        atom: Atom<'js>,
+    ) -> Result<Option<PropertyDescriptor<'js>>> {
+        let is_there = Self::exotic_has_property(this, ctx, atom)?;
+        let no_value = JsValue::new_undefined(ctx.clone());
+        Ok(is_there.then(|| PropertyDescriptor::new_value(no_value, true, true, true)))
+    }
+
+    fn exotic_get_own_property_names(
+        this: &This<'js>,
+        ctx: &Ctx<'js>,
+    ) -> Result<Vec<PropertyName<'js>>> {
+        let name = |key: &SmolStr| {
+            Ok(PropertyName {
+                atom: Atom::from_str(ctx.clone(), key)?,
+                is_enumerable: true,
+            })
+        };
+        let keys = Access::to(*this.borrow(), ctx, |node| node.keys())?;
+        keys.iter().map(name).collect()
+    }
+}

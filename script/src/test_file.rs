@@ -1,0 +1,51 @@
+//! A module of tests: its default export has a function for each, which is given the kit.
+
+use indexmap::IndexMap;
+use roomlog_core::{Code, Refusal};
+
+use crate::declaration;
+use crate::interpreter::{Argument, Budget, Call, Wanted, no_answer};
+use crate::program::{Function, Program, Source};
+use crate::value::Value;
+
+/// Tests that have loaded.
+pub struct TestFile {
+    program: Program,
+    tests: IndexMap<String, Function>,
+}
+
+impl TestFile {
+    /// A refusal names the file and the line.
+    pub fn load(source: Source) -> Result<Self, Refusal> {
+        let (program, export) = Program::load(source, |work| work())?;
+        let tests = declaration::read(&program, &export)?;
+        Ok(Self { program, tests })
+    }
+
+    /// The tests' names, as they are written.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tests.keys().map(String::as_str)
+    }
+
+    /// Runs one. `kit` answers each of the kit's requests, from JSON to JSON, or fails the test.
+    pub fn run(
+        &self,
+        name: &str,
+        kit: &mut dyn FnMut(&str) -> Result<String, String>,
+    ) -> Result<(), Refusal> {
+        let site = self.tests[name].named("the", "test");
+        let call = Call {
+            budget: Budget::REPLAY,
+            wanted: Wanted::Truth,
+            ..site.with(vec![Argument::Prelude("kit")])
+        };
+        let host = &mut |question: &str, arguments: &[Value]| match (question, arguments) {
+            ("kit", [Value::Text(request)]) => match kit(request) {
+                Ok(answer) => Ok(answer.as_str().into()),
+                Err(failure) => Err(Refusal::new(Code::Panicked, failure)),
+            },
+            _ => no_answer(question, arguments),
+        };
+        self.program.runner().call(site, call, host).map(drop)
+    }
+}
