@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
+use roomlog::__private::UntypedWriter;
 use roomlog::{Origin, Writer};
 use sqlx::PgPool;
 use sqlx::postgres::PgPoolOptions;
@@ -14,6 +15,7 @@ use crate::bench::Bench;
 use crate::fill;
 use crate::game::Game;
 use crate::report::{RATE, Report};
+use crate::script;
 
 /// For several processes to connect and open their rooms.
 const TIME_TO_GATHER: Duration = Duration::from_secs(3);
@@ -66,6 +68,29 @@ pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
+#[rustfmt::skip]
+const LANGUAGES: &[Subject] = &[
+    Subject { name: "Rust, PostgreSQL", store: Store::Roomlog, on_postgres: true },
+    Subject { name: "script, PostgreSQL", store: Store::Script, on_postgres: true },
+    Subject { name: "Rust, SQLite", store: Store::Roomlog, on_postgres: false },
+    Subject { name: "script, SQLite", store: Store::Script, on_postgres: false },
+];
+
+pub async fn of_script(bench: &Bench, report: &mut Report) -> Result<()> {
+    let work = Work {
+        name: "64 writers, by language",
+        processes: 1,
+        writers_a_process: 64,
+    };
+    for _ in 0..bench.runs {
+        for subject in LANGUAGES {
+            let rate = measure_once(bench, &work, subject).await?;
+            report.add(work.name, subject.name, RATE, rate);
+        }
+    }
+    Ok(())
+}
+
 /// Returns the events a second of all the processes together.
 async fn measure_once(bench: &Bench, work: &Work, subject: &Subject) -> Result<f64> {
     let database = if subject.on_postgres {
@@ -109,6 +134,17 @@ pub async fn run_job(job: Job) -> Result<f64> {
             };
             appends.run(open).await
         }
+        Job::Append(Store::Script, appends) => {
+            let store = roomlog::Store::open(&appends.location).await?;
+            let game = script::game()?;
+            let open = async |room: String| {
+                Ok(ScriptAppender {
+                    store: store.clone(),
+                    writer: UntypedWriter::open(&store, &room, &game).await?,
+                })
+            };
+            appends.run(open).await
+        }
         Job::Append(Store::BareInsert, appends) => {
             let options = PgPoolOptions::new().test_before_acquire(false);
             let pool = options.connect(&appends.location).await?;
@@ -146,6 +182,25 @@ impl Appender for RoomlogAppender {
         let room = &self.writer.head().room.name;
         let reopened = Writer::<Game>::open(&self.store, room).await?;
         Ok(reopened.state().board())
+    }
+}
+
+struct ScriptAppender {
+    store: roomlog::Store,
+    writer: UntypedWriter,
+}
+
+impl Appender for ScriptAppender {
+    async fn append(&mut self, event: Event) -> Result<()> {
+        let id = fill::command_id();
+        let origin = Origin::new("player-1", self.store.now());
+        self.writer.commit(&id, &origin, &[event]).await?;
+        Ok(())
+    }
+
+    async fn reload(self) -> Result<Board> {
+        let game = self.writer.state().cartridge();
+        script::replay(&self.store, game, &self.writer.head().room.name).await
     }
 }
 

@@ -1,6 +1,6 @@
 //! The command line, and the processes that the suites give their jobs to.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
@@ -53,9 +53,9 @@ pub struct Bench {
     peers: PathBuf,
     #[arg(long, hide = true)]
     pub umadb: bool,
-    /// The folder of Colyseus's scripts, with its packages installed
+    /// Whether the peers in JavaScript have their packages
     #[arg(long, hide = true)]
-    pub colyseus: Option<PathBuf>,
+    node: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -69,6 +69,7 @@ pub enum Suite {
     Host,
     Sealing,
     Views,
+    Scripts,
 }
 
 /// A part of `views`. At full size the longest take a few minutes a run.
@@ -82,6 +83,10 @@ pub enum Part {
     Document,
     /// The same in Colyseus
     Colyseus,
+    /// The same in a script
+    Script,
+    /// The same in boardgame.io
+    Boardgame,
     /// A refused command, and a resent id
     Unshown,
     /// Chat at a table with fog, and at one with no map
@@ -116,6 +121,12 @@ impl Bench {
         }
     }
 
+    /// The folder of a peer's scripts, if they can run.
+    pub fn node_peer(&self, name: &str) -> Option<PathBuf> {
+        self.node
+            .then(|| Path::new(env!("CARGO_MANIFEST_DIR")).join(name))
+    }
+
     pub fn size(&self, full: u64) -> u64 {
         full.div_ceil(self.shrink.into())
     }
@@ -123,7 +134,9 @@ impl Bench {
     /// Runs a job in a process of its own, and returns its events a second.
     pub async fn delegate(&self, job: Job) -> Result<f64> {
         let program = match job {
-            Job::Append(Store::Roomlog | Store::BareInsert, _) => std::env::current_exe()?,
+            Job::Append(Store::Roomlog | Store::Script | Store::BareInsert, _) => {
+                std::env::current_exe()?
+            }
             _ => self.peers.clone(),
         };
         let job = serde_json::to_string(&job)?;

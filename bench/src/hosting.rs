@@ -17,7 +17,7 @@ use crate::fill::{self, Backend, Storage};
 use crate::game::replay;
 use crate::report::{RATE, Report, percentile};
 use crate::socket::{SECRET, Socket};
-use crate::usage;
+use crate::{script, usage};
 
 const CLIENTS_A_ROOM: u64 = 4;
 const OLD_ROOMS: u64 = 40;
@@ -45,6 +45,7 @@ pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
                 measures_dormancy: nth == 1 && bench.step.is_none(),
                 backlog: 0,
                 flags: "",
+                is_script: false,
             };
             let kept_up = step_up(bench, report, first, most_rooms).await?;
             report.add(&work, "rooms with no overrun", "", kept_up as f64);
@@ -66,9 +67,30 @@ pub async fn beside_sealing(bench: &Bench, report: &mut Report) -> Result<()> {
                     measures_dormancy: false,
                     backlog: bench.size(200_000),
                     flags,
+                    is_script: false,
                 };
                 run(bench, report, &trial).await?;
             }
+        }
+    }
+    Ok(())
+}
+
+/// The same load, with the game as a script.
+pub async fn of_script(bench: &Bench, report: &mut Report) -> Result<()> {
+    rlimit::increase_nofile_limit(u64::MAX)?;
+    for _ in 0..bench.runs {
+        for backend in bench.backends() {
+            let trial = Trial {
+                work: format!("host of a script, {}", backend.name()),
+                backend,
+                rooms: bench.size(1000),
+                measures_dormancy: false,
+                backlog: 0,
+                flags: "",
+                is_script: true,
+            };
+            run(bench, report, &trial).await?;
         }
     }
     Ok(())
@@ -84,6 +106,7 @@ struct Trial {
     backlog: u64,
     /// Of `serve`.
     flags: &'static str,
+    is_script: bool,
 }
 
 /// Returns the most rooms with which no tick overran, or 0 if one did at the first trial.
@@ -186,10 +209,13 @@ fn earlier_events(room: usize) -> u64 {
 fn start_host(database: &str, trial: &Trial) -> Result<Served> {
     let rooms = trial.rooms;
     let program = std::env::current_exe()?.display().to_string();
-    let binary = Binary::new(program.leak(), database)
+    let mut binary = Binary::new(program.leak(), database)
         .with(HOST_VARIABLE, "host")
         .with("ROOMLOG_MAX_CLIENTS", rooms * CLIENTS_A_ROOM + SPARE_FILES)
         .with("ROOMLOG_SECRET", SECRET);
+    if trial.is_script {
+        binary = script::in_place_of_rust(binary, "game");
+    }
     binary.get("projections run --until-idle");
 
     let arguments = "--room-dormant-after-ms 200 --keepalive-after-dormant-ms 0";

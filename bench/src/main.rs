@@ -11,6 +11,7 @@ mod lineage;
 mod releasing;
 mod replaying;
 mod report;
+mod script;
 mod socket;
 mod targets;
 mod usage;
@@ -58,6 +59,7 @@ async fn run_suites(bench: &Bench) -> Result<()> {
             Suite::Host => hosting::measure(bench, &mut report).await?,
             Suite::Sealing => hosting::beside_sealing(bench, &mut report).await?,
             Suite::Views => views::measure(bench, &mut report).await?,
+            Suite::Scripts => script::measure(bench, &mut report).await?,
         }
     }
 

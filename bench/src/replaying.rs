@@ -13,6 +13,7 @@ use crate::bench::Bench;
 use crate::fill::{self, Storage};
 use crate::game::{replay, replay_with_upcasters};
 use crate::report::{RATE, Report};
+use crate::script;
 
 /// The room that is loaded.
 const ROOM: &str = "room-0";
@@ -81,6 +82,38 @@ pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
                 timer.time("parsing and folding alone", load).await?;
             }
         }
+    }
+    Ok(())
+}
+
+/// The same sealed room, with the game as a script.
+pub async fn of_script(bench: &Bench, report: &mut Report) -> Result<()> {
+    let events = bench.size(200_000);
+    let game = script::game()?;
+    let databases = fill::backends().await;
+    let mut stores = Vec::new();
+    for (backend, database) in &databases {
+        let store = fill_and_warm(database, events, 0).await?;
+        fill::seal(database, &store).await?;
+        script::replay(&store, &game, ROOM).await?;
+        stores.push((backend, store));
+    }
+    let peer = fill_peer(bench, events, 0).await?;
+
+    let mut timer = LoadTimer {
+        report,
+        work: "replay of a script",
+        expected: &Board::after(events),
+    };
+    for _ in 0..bench.runs {
+        for (backend, store) in &stores {
+            timer
+                .time(backend, script::replay(store, &game, ROOM))
+                .await?;
+        }
+        let location = peer.location().into();
+        let rate = bench.delegate(Job::Replay { location, events }).await?;
+        timer.report.add(timer.work, "cqrs-es", RATE, rate);
     }
     Ok(())
 }

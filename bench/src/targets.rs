@@ -157,4 +157,12 @@ pub const TARGETS: &[Target] = &[
     across("quiet room, beside views by hand", "quiet room, alone", "p99", AtMost(2.0)),
     ratio("100,000 entities, by replay", "document", "old document", AtMost(1.0)),
     ratio("100,000 entities, from a snapshot", "document", "old document", AtMost(1.0)),
+    across(LARGE, SMALL, "one view, script", AtMost(2.0)),
+    across(LARGE, SMALL, "a view each, script", AtMost(2.0)),
+    ratio("replay of a script", "PostgreSQL", "cqrs-es", AtLeast(1.0)),
+    ratio("replay of a script", "SQLite", "cqrs-es", AtLeast(1.0)),
+    ratio("64 writers, by language", "script, PostgreSQL", "Rust, PostgreSQL", AtLeast(0.5)),
+    ratio("64 writers, by language", "script, SQLite", "Rust, SQLite", AtLeast(0.5)),
+    plain("host of a script, PostgreSQL", "peak memory", AtMost(1000.0)),
+    plain("host of a script, SQLite", "peak memory", AtMost(1000.0)),
 ];

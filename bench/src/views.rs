@@ -1,10 +1,10 @@
 //! What it costs a `serve` process to show a room, and to answer a command that shows nothing.
 
 mod chat;
-mod colyseus;
 mod games;
 mod host;
 mod loading;
+mod node_peers;
 mod quiet;
 mod room;
 mod showing;
@@ -24,7 +24,9 @@ pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
                 Part::Declared => showing::declared(bench, report).await?,
                 Part::ByHand => showing::by_hand(bench, report).await?,
                 Part::Document => showing::document(bench, report).await?,
-                Part::Colyseus => colyseus::measure(bench, report).await?,
+                Part::Colyseus => node_peers::colyseus(bench, report).await?,
+                Part::Script => showing::scripts(bench, report).await?,
+                Part::Boardgame => node_peers::boardgame(bench, report).await?,
                 Part::Unshown => unshown::measure(bench, report).await?,
                 Part::Chat => chat::measure(bench, report).await?,
                 Part::Quiet => quiet::measure(bench, report).await?,

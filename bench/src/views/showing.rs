@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::host::Installation;
 use super::room::{CHANGES, Room};
 use super::units::{
-    CROWDED, DOCUMENT, Game, OLD_DOCUMENT, OWNED, OWNED_BY_HAND, SHARED, SHARED_BY_HAND, SIZES,
-    Size, Units,
+    CROWDED, DOCUMENT, Game, LARGE, OLD_DOCUMENT, OWNED, OWNED_BY_HAND, SHARED, SHARED_BY_HAND,
+    SIZES, SMALL, Size, Units,
 };
 use crate::bench::Bench;
 use crate::report::Report;
@@ -22,6 +22,7 @@ struct Row<'a> {
     changes: u64,
     old: Option<&'a Path>,
     has_workers: bool,
+    is_script: bool,
 }
 
 pub async fn declared(bench: &Bench, report: &mut Report) -> Result<()> {
@@ -34,6 +35,19 @@ pub async fn declared(bench: &Bench, report: &mut Report) -> Result<()> {
                 };
                 row.measure(bench, report).await?;
             }
+        }
+    }
+    Ok(())
+}
+
+pub async fn scripts(bench: &Bench, report: &mut Report) -> Result<()> {
+    for size in [SMALL, LARGE] {
+        for game in [SHARED, OWNED] {
+            let row = Row {
+                is_script: true,
+                ..Row::new(game, size, CHANGES)
+            };
+            row.measure(bench, report).await?;
         }
     }
     Ok(())
@@ -71,13 +85,20 @@ impl Row<'_> {
             changes,
             old: None,
             has_workers: true,
+            is_script: false,
         }
     }
 
     async fn measure(&self, bench: &Bench, report: &mut Report) -> Result<()> {
         let units = Units::new(bench, self.game, self.size);
-        let installation = Installation::new(bench, self.old, &units.history("room")).await?;
+        let history = units.history("room");
         let mut subject = self.game.subject.to_owned();
+        let installation = if self.is_script {
+            subject.push_str(", script");
+            Installation::of_script(bench, self.game.cartridge, &history).await?
+        } else {
+            Installation::new(bench, self.old, &history).await?
+        };
         let host = if self.has_workers {
             installation.serve()
         } else {

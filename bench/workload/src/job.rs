@@ -35,6 +35,8 @@ pub enum Job {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Store {
     Roomlog,
+    /// roomlog, with the game as a script.
+    Script,
     BareInsert,
     CqrsEs,
     UmaDb,
