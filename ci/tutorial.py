@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
-"""Follows docs/tutorial.md and then docs/going-public.md in a new crate, as a reader would.
+"""Follows docs/tutorial.md and then docs/going-public.md in a new crate, as a reader would. Given the folder
+that `roomlog` is installed in, it follows docs/tutorial-js.md.
 
 A `rust` or `html` block is the whole of the file named last, and a `diff` block changes it. `sh` blocks run
-in one shell. A `text` block must be in what the last of those printed, with … for anything.
+in one shell. A `text` block must be in what the last of those printed, with … for anything. Where
+the reader is to open two tabs, two browsers play.
 """
 
 from __future__ import annotations
@@ -17,7 +19,10 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-PART = re.compile(r"^`(?P<file>(src|site)/\S+)`:$|^```(?P<kind>\w+)\n(?P<body>.*?)^```$", re.MULTILINE | re.DOTALL)
+PART = re.compile(
+    r"^`(?P<file>\S+\.\w+)`:$|^```(?P<kind>\w+)\n(?P<body>.*?)^```$|^Open <(?P<url>\S+)> in two tabs, and play",
+    re.MULTILINE | re.DOTALL,
+)
 MOST_LINES = {"src/game.rs": 40, "src/main.rs": 10}
 DONE = "-- the block is done --"
 
@@ -64,6 +69,8 @@ def follow(page: str, crate: Path, shell: subprocess.Popen[str]) -> None:
                 sys.exit(f"{name} has more than {MOST_LINES[name]} lines")
             (crate / name).parent.mkdir(exist_ok=True)
             (crate / name).write_text(body, encoding="utf-8")
+        elif part["url"]:
+            subprocess.run(["node", str(ROOT / "ci/browser/tutorial-js.js"), part["url"]], check=True)
         elif part["kind"] == "diff":
             patch(crate / name, body)
         elif part["kind"] == "sh":
@@ -75,11 +82,14 @@ def follow(page: str, crate: Path, shell: subprocess.Popen[str]) -> None:
 def main() -> None:
     with socket.create_server(("127.0.0.1", 0)) as free, socket.create_server(("127.0.0.1", 0)) as other:
         port, site_port = (str(listener.getsockname()[1]) for listener in (free, other))
-    page = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("tutorial.md", "going-public.md"))
+    installed = [str(Path(folder).resolve()) for folder in sys.argv[1:]]
+    pages = ["tutorial-js.md"] if installed else ["tutorial.md", "going-public.md"]
+    page = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in pages)
     page = re.sub("7420|8000", lambda usual: port if usual[0] == "7420" else site_port, page)
 
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("ROOMLOG_")}
     variables = inherited | {
+        "PATH": os.pathsep.join([*installed, os.environ["PATH"]]),
         "ROOMLOG": str(ROOT),
         "ROOMLOG_LISTEN": f"127.0.0.1:{port}",
         "CARGO_TARGET_DIR": str(ROOT / "target/outside"),

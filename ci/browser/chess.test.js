@@ -49,12 +49,18 @@ async function sitDown(t, roomlog, host) {
   await black.join(name, { type: "Sit" });
 
   const game = { name };
-  const listener = { view: (view) => (game.view = view) };
-  const seats = tokens.map(
-    (token) => new Room(host, name, token, listener, { WebSocket }),
-  );
+  const statuses = [];
+  const seats = tokens.map((token, seat) => {
+    const listener = {
+      view: (view) => (game.view = view),
+      status: (status) => (statuses[seat] = status),
+    };
+    return new Room(host, name, token, listener, { WebSocket });
+  });
   t.after(() => seats.forEach((seat) => seat.close()));
-  await until(() => seats.every((seat) => seat.actor));
+  game.until = (status) =>
+    until(() => String(statuses) === `${status},${status}`);
+  await game.until("live");
 
   game.send = async (ply, command) => {
     const { refused } = await seats[ply % 2].send(command);
@@ -97,9 +103,11 @@ for (const backend of BACKENDS) {
     }
 
     await roomlog.crash();
+    for (const { game } of games) await game.until("offline");
     await roomlog.serve({ flags, port: new URL(host).port });
 
     for (const { known, game, moves, half } of games) {
+      await game.until("live");
       await game.send(half + 1, { type: "AllowTakeBack" });
       await game.play(moves, half);
       await until(() => game.view.result);
@@ -143,7 +151,8 @@ test("the gate stops a release whose fold has changed", async (t) => {
       .replace("state.moves.push(san)", `state.moves.push(${moveAsKept})`);
     writeFileSync(source, changed);
     run(["npm", "run", "build"]);
-    ask("snapshots pregen --all");
+    ask(`snapshots schedule --all --release v${schemaVersion}`);
+    ask("snapshots work --until-idle");
     const compared = ask(`snapshots compare --all --with ${old}`);
     return { compared, gate: ask("snapshots gate --all") };
   }

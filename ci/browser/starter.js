@@ -26,7 +26,9 @@ export async function playStarter(t, host, midway = async () => {}) {
       await see(other, "You lose.");
       await press(other, "Play again");
       await see(other, "Waiting for another player");
-      return players.flatMap(({ faults }) => faults);
+      // A browser logs the answer that no table is open.
+      const faults = players.flatMap(({ faults }) => faults);
+      return faults.filter((fault) => !/status of 409 .*\/match/.test(fault));
     }
   }
 }
