@@ -3,7 +3,7 @@
 
 declare global {
   /** Refuses the command, or the event. The sender is told the code and the message. */
-  function refuse(code: string, message?: string): never;
+  function refuse(code: string, message: string): never;
 }
 
 /** An event or a command. */
@@ -21,7 +21,7 @@ type OneOrMany<T> = T | readonly T[] | null | undefined | void;
 /** An event's fields, as its function is given them. */
 type Fields<Event, Type> = Omit<Extract<Event, { type: Type }>, "type">;
 
-/** A point to take the game back to. Views show it as null. */
+/** A point to take the game back to. Players' views show it as null. */
 export interface Savepoint {
   readonly $savepoint: number;
 }
@@ -85,7 +85,11 @@ type Showing<Value, State, Shown = unknown> = (
 ) => Shown;
 
 export type Audience<Value, State> =
-  "everyone" | "gm" | "owner" | "nobody" | Showing<Value, State>;
+  | "everyone"
+  | "gm"
+  | "owner"
+  | "nobody"
+  | Showing<Value, State, boolean | null | undefined>;
 
 type Item<Value> = Value extends readonly (infer One)[]
   ? One

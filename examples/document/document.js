@@ -42,10 +42,12 @@ function decide(state, edit) {
  * @param {number} points
  */
 function indexAfter(text, start, points) {
-  let end = start + points;
-  for (const { index } of text.slice(start).matchAll(/[\ud800-\udbff]/g)) {
-    if (start + index >= end) break;
-    end += 1;
+  let end = start;
+  for (let left = points; left > 0;) {
+    const passed = text.slice(end, end + left);
+    end += left;
+    // Each pair takes one unit more.
+    left = passed.match(/[\ud800-\udbff]/g)?.length ?? 0;
   }
   return end;
 }

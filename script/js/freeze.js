@@ -10,7 +10,8 @@ export default function (tools) {
   // Their setters work on a frozen `Error` too.
   Object.defineProperties(Error, {
     prepareStackTrace: { value: undefined },
-    stackTraceLimit: { value: 20 },
+    // The meter sees an overflow of the stack only if its backtrace is too long for a small block.
+    stackTraceLimit: { value: 64 },
   });
 
   allowOverriding(

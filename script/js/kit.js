@@ -151,6 +151,11 @@ function equal(actual, expected) {
  */
 function spell(value) {
   return JSON.stringify(value, (_, part) => {
+    // These would all be written alike.
+    const isCollection = part instanceof Map || part instanceof Set;
+    if (isCollection || (typeof part === "number" && !Number.isFinite(part))) {
+      throw new Error(`equal compares JSON, which cannot hold ${part}`);
+    }
     if (Object(part) !== part || Array.isArray(part)) return part;
     const keys = Object.keys(part).sort();
     return Object.fromEntries(keys.map((key) => [key, part[key]]));

@@ -41,7 +41,7 @@ function command(fields, type) {
 }
 
 /** @param {Tools} tools */
-function makeContext({ host, isState }) {
+function makeContext({ host }) {
   /** @param {number} sides */
   const roll = (sides) => host("roll", sides);
   return {
@@ -54,8 +54,7 @@ function makeContext({ host, isState }) {
     roll,
     /** @param {unknown[]} items */
     shuffle(items) {
-      const isOwn = !isState(items) && !Object.isFrozen(items);
-      const shuffled = isOwn ? items : [...items];
+      const shuffled = [...items];
       for (let last = shuffled.length - 1; last > 0; last -= 1) {
         const other = roll(last + 1) - 1;
         [shuffled[last], shuffled[other]] = [shuffled[other], shuffled[last]];
@@ -176,6 +175,10 @@ function describe(module, { deepFreeze }) {
     const prototype = Object.getPrototypeOf(value);
     if (prototype !== null && prototype !== Object.prototype) return value;
     const members = Object.entries(value);
+    // It would be left out, and a mistyped audience would become the default one.
+    for (const [key, member] of members) {
+      if (member === undefined) throw new TypeError(`'${key}' is undefined`);
+    }
     return Object.fromEntries(
       members.map(([key, member]) => [key, shapeOf(member, value)]),
     );

@@ -118,6 +118,10 @@ function supportDescriptors({ isState }) {
     return state;
   });
 
+  extend(Object, "freeze", () => {
+    throw new TypeError("the state cannot be frozen");
+  });
+
   for (const owner of [Object, Reflect]) {
     extend(owner, "setPrototypeOf", () => {
       throw new TypeError("the state's objects have no prototype");

@@ -8,6 +8,7 @@ export interface Tools {
     items: unknown[],
   ): void;
   isState(value: unknown): boolean;
+  step(steps: number): void;
   log(line: string): void;
   deepFreeze(value: unknown): void;
   [added: string]: any;

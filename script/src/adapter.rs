@@ -74,7 +74,9 @@ impl Adapter for ScriptAdapter {
 
     fn upcast_event(&self, event: Event) -> Result<Vec<NewEvent>, Refusal> {
         let upcasting = self.script.event_upcasting(Budget::REPLAY);
-        upcasting.run(&mut self.script.program.runner(), event)
+        self.script
+            .program
+            .run_stored(|runner| upcasting.run(runner, event))
     }
 
     fn upcast_command(&self, command: Event) -> Result<NewEvent, Refusal> {

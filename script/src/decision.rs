@@ -9,6 +9,7 @@ use crate::adapter::Loaded;
 use crate::game::Applying;
 use crate::interpreter::{Answer, Argument, Budget, no_answer};
 use crate::messages::caller_value;
+use crate::program::Site;
 use crate::value::{SAVEPOINT, Value};
 
 pub(crate) fn decide(
@@ -24,11 +25,12 @@ pub(crate) fn decide(
     let mut deciding = Deciding {
         script,
         context,
-        has_personal_fields: site.is_sensitive,
+        site,
         state: state.clone(),
         events: Vec::new(),
         reads: Reads::default(),
         failure: None,
+        emit_steps_left: Budget::USUAL.steps,
     };
 
     let call = site.with(vec![
@@ -58,7 +60,7 @@ pub(crate) fn decide(
 struct Deciding<'a, 'c> {
     script: &'a Loaded,
     context: DecisionContext<'c>,
-    has_personal_fields: bool,
+    site: Site<'a>,
     /// After the events that have been emitted.
     state: Value,
     events: Vec<NewEvent>,
@@ -66,6 +68,8 @@ struct Deciding<'a, 'c> {
     reads: Reads,
     /// A fault in folding one. It fails the command, even if that catches it.
     failure: Option<Refusal>,
+    /// Emitted events are folded by another interpreter, and share one budget.
+    emit_steps_left: i64,
 }
 
 fn misuse(message: impl std::fmt::Display) -> Refusal {
@@ -130,11 +134,25 @@ impl Deciding<'_, '_> {
         };
 
         let mut runner = self.script.program.runner();
-        let outcome = applying.apply(&mut runner, self.state.clone(), &event.kind, &event.data);
+        let mut outcome = applying.apply(&mut runner, self.state.clone(), &event.kind, &event.data);
+        self.emit_steps_left -= runner.steps + EMIT_STEPS;
+        if self.emit_steps_left < 0 {
+            let most = Budget::USUAL.steps;
+            let fault = format!("the events that it emitted took more than {most} steps");
+            // The event's own fault says more.
+            if !outcome
+                .as_ref()
+                .is_err_and(|own| own.code == Code::Panicked)
+            {
+                outcome = Err(self.script.program.fault(self.site, fault));
+            }
+        }
         let outcome = outcome.inspect_err(|refusal| {
             if refusal.code == Code::Panicked {
                 self.failure = Some(refusal.clone());
             }
+            // The command may catch it, and what led to it is not known.
+            self.reads.merge(Reads::all());
         })?;
 
         self.events.push(event);
@@ -143,12 +161,11 @@ impl Deciding<'_, '_> {
         Ok(Answer {
             value: self.state.clone(),
             is_state: true,
-            steps: outcome.steps + EMIT_STEPS,
         })
     }
 
     fn personal(&mut self, subject: &str, value: &Value) -> Result<Answer, Refusal> {
-        if !self.has_personal_fields {
+        if !self.site.is_sensitive {
             return Err(misuse(
                 "list the command's fields that hold personal text in its `personal`, \
                  or they could be guessed from its stored digest",
@@ -161,7 +178,7 @@ impl Deciding<'_, '_> {
 }
 
 /// Each state that `emit` gives is kept until the command ends, so few can be afforded.
-const EMIT_STEPS: usize = Budget::USUAL.steps as usize / 20_000;
+const EMIT_STEPS: i64 = Budget::USUAL.steps / 20_000;
 
 fn sides(given: &Value) -> Result<u32, Refusal> {
     match given.as_number() {

@@ -10,7 +10,7 @@ use roomlog_core::disclosure::{Sight, Viewer};
 use roomlog_core::fields::Extent;
 use roomlog_core::{
     Admission, Caller, DocumentAccess, Event, NewEvent, OnPresence, Paths, Reads, Refusal, Review,
-    RulesVersion, Structs, Time,
+    RulesVersion, Structs, Time, variant,
 };
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
@@ -20,10 +20,10 @@ use crate::decision::{self, milliseconds};
 use crate::interpreter::{Argument, Budget, Call, Outcome, Wanted, no_answer};
 use crate::messages::{caller_value, one_or_many};
 use crate::program::{Function, Runner};
-use crate::value::{Style, Value, blend, changed_keys, differs};
+use crate::value::{Style, Value, blend, changed_keys, differs, has_same_keys, is_only_reordered};
 use crate::view;
 
-/// Up to this many stored events are folded on the caller's thread. None of them can be endless.
+/// Up to this many stored events may be folded on the caller's thread.
 const FEW_EVENTS: usize = 4;
 
 #[derive(Clone)]
@@ -128,6 +128,9 @@ impl ScriptGame {
         applying: &Applying,
         event: Event,
     ) -> Result<(), Refusal> {
+        if applying.is_new {
+            Value::parse(event.data).map_err(|error| variant::misfit(event.kind, &error))?;
+        }
         let mut apply = |runner: &mut Runner, kind: &str, data: &str| {
             // With no other owner, it is changed in place.
             let state = std::mem::take(&mut self.state);
@@ -233,9 +236,9 @@ impl Game for ScriptGame {
             is_new: touches.wants_names(),
             notes_reads: false,
         };
-        let mut fold = |runner: &mut Runner| self.fold_with(runner, &applying, events, touches);
+        let fold = |runner: &mut Runner| self.fold_with(runner, &applying, events, touches);
         if events.len() <= FEW_EVENTS && !applying.is_new {
-            return fold(&mut script.program.runner());
+            return script.program.run_stored(fold);
         }
         script.program.run(fold)
     }
@@ -265,17 +268,22 @@ impl Game for ScriptGame {
             return Ok(Paths::all().clone());
         };
 
+        // Nothing can depend on just which fields the state has, so all is made again.
+        if !has_same_keys(ours, theirs) {
+            return Ok(Paths::all().clone());
+        }
+
         let mut changes = Paths::default();
         for field in changed_keys(ours, theirs) {
             match (ours.get(field), theirs.get(field)) {
-                (Some(Value::Object(ours)), Some(Value::Object(theirs))) => {
+                (Some(Value::Object(ours)), Some(Value::Object(theirs)))
+                    if !is_only_reordered(ours, theirs) =>
+                {
                     for entity in changed_keys(ours, theirs) {
                         changes.add([field.as_str(), entity], Extent::Whole);
                     }
                 }
-                (Some(_), Some(_)) => changes.add([field.as_str()], Extent::Whole),
-                // Nothing can depend on which fields the state has, so all is made again.
-                _ => return Ok(Paths::all().clone()),
+                _ => changes.add([field.as_str()], Extent::Whole),
             }
         }
         Ok(changes)

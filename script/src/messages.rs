@@ -26,10 +26,12 @@ struct Message {
 }
 
 impl Message {
-    fn of(value: &Value) -> Option<Self> {
+    fn of(value: &Value, is_upcast: bool) -> Option<Self> {
         let mut fields = value.as_object()?.clone();
         fields.remove("type");
-        fields.remove("$version");
+        if is_upcast {
+            fields.remove("$version");
+        }
         Some(Self {
             kind: value.get("type").and_then(Value::as_text).map(Into::into),
             version: value
@@ -78,7 +80,7 @@ impl Types {
             kind: Some(kind),
             data,
             ..
-        }) = Message::of(value)
+        }) = Message::of(value, false)
         else {
             return Err(format!("each {noun} must be an object with a `type`"));
         };
@@ -148,7 +150,7 @@ impl Upcasting<'_> {
         }
 
         for part in one_or_many(&returned) {
-            let part = Message::of(part).ok_or_else(misfit)?;
+            let part = Message::of(part, true).ok_or_else(misfit)?;
             let kind = part.kind.as_deref().unwrap_or(event.kind);
             let usual_version = if kind == event.kind {
                 event.version + 1

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use roomlog_core::{Code, Refusal};
@@ -21,6 +23,9 @@ const CALLERS_NAMED: usize = 3;
 /// A function's first calls, this many, are all cross-checked. After that, half as many are each time
 /// that their number doubles.
 const FIRST_CROSS_CHECKS: u64 = 16;
+
+/// A call of this many steps takes a millisecond or two.
+const QUICK_STEPS: i64 = 50_000;
 
 /// Runs work that may take long, without holding up what shares its thread.
 pub type Blocking = fn(&mut dyn FnMut());
@@ -48,6 +53,8 @@ pub(crate) struct Program {
     blocking: Blocking,
     idle: Mutex<Vec<Interpreter>>,
     cross_check: Option<CrossCheck>,
+    /// Whether any call has been more than quick.
+    has_been_slow: AtomicBool,
 }
 
 #[derive(Default)]
@@ -97,6 +104,7 @@ impl Program {
             blocking,
             idle: Mutex::default(),
             cross_check: None,
+            has_been_slow: AtomicBool::new(false),
         };
         let (interpreter, export) = program.new_interpreter()?;
         program.idle().push(interpreter);
@@ -111,6 +119,7 @@ impl Program {
             blocking: self.blocking,
             idle: Mutex::default(),
             cross_check: Some(CrossCheck::default()),
+            has_been_slow: AtomicBool::new(false),
         }
     }
 
@@ -118,15 +127,25 @@ impl Program {
         self.cross_check.as_ref()?.impurity.get().cloned()
     }
 
-    /// For a few calls that are known to be short.
+    /// For a caller that may block its thread.
     pub fn runner(&self) -> Runner<'_> {
         Runner {
             program: self,
             interpreter: None,
+            steps: 0,
         }
     }
 
-    /// For any others.
+    /// For a few calls on stored events. Those have ended before, and leaving the runtime's thread
+    /// costs more than most of them do.
+    pub fn run_stored<T>(&self, work: impl FnOnce(&mut Runner) -> T) -> T {
+        if self.has_been_slow.load(Relaxed) {
+            return self.run(work);
+        }
+        work(&mut self.runner())
+    }
+
+    /// For any other calls.
     pub fn run<T>(&self, work: impl FnOnce(&mut Runner) -> T) -> T {
         let mut work = Some(work);
         let mut result = None;
@@ -198,6 +217,8 @@ fn has_word(line: &str, word: &str) -> bool {
 pub(crate) struct Runner<'a> {
     program: &'a Program,
     interpreter: Option<Interpreter>,
+    /// Those that its last call took.
+    pub steps: i64,
 }
 
 /// What a call asked of its host, and was told.
@@ -218,10 +239,8 @@ impl Runner<'_> {
             answer
         });
 
-        let mut fresh = Runner {
-            program: self.program,
-            interpreter: Some(self.program.new_interpreter()?.0),
-        };
+        let mut fresh = self.program.runner();
+        fresh.interpreter = Some(self.program.new_interpreter()?.0);
         let is_same_warm = self.repeats(site, call.clone(), &transcript, &outcome);
         let is_same_fresh = fresh.repeats(site, call, &transcript, &outcome);
         // The one that has seen every call must stay the next to be used.
@@ -277,7 +296,14 @@ impl Runner<'_> {
             None => program.new_interpreter()?.0,
         };
 
-        let outcome = self.interpreter.insert(interpreter).call(call, host);
+        let interpreter = self.interpreter.insert(interpreter);
+        let budget = call.budget;
+        let outcome = interpreter.call(call, host);
+        self.steps = budget.steps.saturating_sub(interpreter.steps_left());
+        if self.steps > QUICK_STEPS {
+            program.has_been_slow.store(true, Relaxed);
+        }
+
         outcome.map_err(|failure| match failure {
             Failure::Refused(refusal) => refusal.of_game(),
             Failure::Fault(fault) if site.is_sensitive && !fault.is_own => {

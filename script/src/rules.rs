@@ -61,6 +61,7 @@ impl Rules {
             declared,
         };
         rules.check_versions_can_be_told_apart(program)?;
+        rules.check_personal_fields(program)?;
         Ok(rules)
     }
 
@@ -73,6 +74,22 @@ impl Rules {
                     "the command {kind} has an upcaster, so it needs a `schema` with `properties`"
                 );
                 return Err(program.unloadable("commandUpcasters", fault));
+            }
+        }
+        Ok(())
+    }
+
+    /// A mistyped one would leave the text in the command's stored digest.
+    fn check_personal_fields(&self, program: &Program) -> Result<(), Refusal> {
+        for (kind, OrFunction(rule)) in &self.declared.commands {
+            let payload = &self.command_payloads[kind];
+            if let Some(field) = rule
+                .personal
+                .iter()
+                .find(|field| payload.lacks_field(field))
+            {
+                let fault = format!("the schema of {kind} lacks its personal field {field}");
+                return Err(program.unloadable(kind, fault));
             }
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! The JSON Schemas that a script declares for its events and commands.
 
+use std::sync::LazyLock;
+
 use jsonschema::{PatternOptions, Validator};
 use roomlog_core::Refusal;
 use roomlog_core::fields::pointer_step;
@@ -28,6 +30,8 @@ impl Payload {
             return Err("its `type` must be \"object\"".into());
         }
 
+        check_keywords(&schema)?;
+
         // Players choose what a pattern is tried on, so it must take linear time.
         let validator = jsonschema::options()
             .with_pattern_options(PatternOptions::regex())
@@ -42,6 +46,11 @@ impl Payload {
 
     pub fn lists_fields(&self) -> bool {
         self.schema["properties"].is_object()
+    }
+
+    /// Whether it lists its fields, and this is not among them.
+    pub fn lacks_field(&self, name: &str) -> bool {
+        self.lists_fields() && self.schema["properties"].get(name).is_none()
     }
 
     /// The refusal quotes no value, since one may be personal.
@@ -64,6 +73,26 @@ impl Payload {
             Refusal::invalid(format_args!("the payload does not fit {kind}: {cause}"))
         })
     }
+}
+
+/// JSON Schema passes over a keyword that it does not know, so a mistyped one would check nothing.
+/// A schema that names its dialect was made by a tool.
+fn check_keywords(schema: &Json) -> Result<(), String> {
+    static STRICT: LazyLock<Validator> = LazyLock::new(|| {
+        let strict = json!({
+            "$id": "urn:roomlog:strict",
+            "$dynamicAnchor": "meta",
+            "$ref": "https://json-schema.org/draft/2020-12/schema",
+            "patternProperties": { "^x-": true },
+            "unevaluatedProperties": false,
+        });
+        jsonschema::validator_for(&strict).expect("it is a schema")
+    });
+
+    if schema.get("$schema").is_some() {
+        return Ok(());
+    }
+    STRICT.validate(schema).map_err(|fault| fault.to_string())
 }
 
 /// One schema for all the types, in the form that the engine takes.

@@ -36,7 +36,7 @@ impl TestFile {
         let site = self.tests[name].named("the", "test");
         let call = Call {
             budget: Budget::REPLAY,
-            wanted: Wanted::Truth,
+            wanted: Wanted::Nothing,
             ..site.with(vec![Argument::Prelude("kit")])
         };
         let host = &mut |question: &str, arguments: &[Value]| match (question, arguments) {

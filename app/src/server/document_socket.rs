@@ -25,20 +25,13 @@ use super::state::ServerState;
 use super::websocket::ending::Ending;
 use super::websocket::frames::Arrival;
 use super::websocket::socket::{self, SILENCE, Socket};
+use super::websocket::{BYTES_A_REQUEST, CLOSING_TIME, PAUSE};
 
 /// A stock client takes 30 seconds without a message for a dead connection, and cannot see pings.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 /// Kilobytes of one client's messages that may wait for the room's task. A larger one waits alone.
 const WAITING_KILOBYTES: usize = 64;
-
-/// A message counts against its sender's rate once more for each of these.
-const BYTES_A_REQUEST: usize = 32 << 10;
-
-/// An edit cannot be refused and sent again, so a client that is past its rate is read later.
-const PAUSE: Duration = Duration::from_millis(50);
-
-const CLOSING_TIME: Duration = Duration::from_secs(2);
 
 pub(super) async fn upgrade(
     State(server): State<Arc<ServerState>>,

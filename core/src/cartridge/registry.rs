@@ -35,7 +35,7 @@ impl Cartridges {
                 .collect::<Vec<_>>()
                 .join(", ");
             let message = format!(
-                "unknown cartridge {}: this binary has {known}",
+                "unknown cartridge {}: this binary has {known}; a script needs --rules",
                 excerpt(name)
             );
             Refusal::new(Code::UnknownCartridge, message)

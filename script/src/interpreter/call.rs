@@ -24,8 +24,9 @@ pub(crate) struct Call<'a> {
 /// What a call is made for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Wanted {
+    Nothing,
     Returned,
-    /// Whether that is truthy.
+    /// Whether that is true. It may be anything that is falsy.
     Truth,
     /// Its first argument, as it has changed that.
     Changed,
@@ -52,7 +53,6 @@ pub(crate) enum Argument<'a> {
 pub(crate) struct Outcome {
     pub value: Value,
     pub reads: Paths,
-    pub steps: usize,
 }
 
 impl Argument<'_> {
@@ -118,9 +118,15 @@ impl Call<'_> {
         }
 
         match self.wanted {
+            Wanted::Nothing => Ok(Value::Null),
             Wanted::Returned => workspace.convert(ctx, &returned, Purpose::Output),
             Wanted::Truth => {
                 let rquickjs::Coerced::<bool>(truth) = returned.get()?;
+                if truth && !returned.is_bool() {
+                    let message = "an audience's function must return true or false: \
+                        to show what it returns, write { as: … } or { else: … }";
+                    return Err(misuse(ctx, message));
+                }
                 Ok(truth.into())
             }
             Wanted::Changed => settle(ctx, workspace, &returned),

@@ -46,7 +46,7 @@ impl<'js> Workspace<'js> {
             workspace: self,
             purpose,
         };
-        converter.value(value, 0)
+        self.meter.ignoring_stack(|| converter.value(value, 0))
     }
 }
 
@@ -119,6 +119,15 @@ impl<'js> Converter<'_, 'js> {
             }
         }
         self.count(size_of::<Object>())?;
+
+        // Its keys are looked at when it settles.
+        if self.purpose == Purpose::Admitting {
+            for member in object.props::<rquickjs::Atom, JsValue>() {
+                self.count(size_of::<(SmolStr, Value)>())?;
+                self.value(&member?.1, depth + 1)?;
+            }
+            return Ok(Value::Null);
+        }
 
         let mut members = Object::default();
         if let Some((command, kind)) = &*self.workspace.command.borrow()
@@ -197,11 +206,8 @@ impl<'js> Converter<'_, 'js> {
         for (key, slot) in slots {
             match slot {
                 Slot::Opened(child) if self.workspace.draft.borrow().nodes[child].is_changed => {
-                    // With no other owner, the child is changed in place.
-                    let member = member_mut(&mut value, &key);
-                    *member = Value::Null;
                     self.check_depth(depth + 1)?;
-                    *member = self.place(child, depth + 1)?;
+                    *member_mut(&mut value, &key) = self.place(child, depth + 1)?;
                 }
                 Slot::Written(written) => {
                     *member_mut(&mut value, &key) = self.value(&written, depth + 1)?;

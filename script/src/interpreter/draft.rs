@@ -68,12 +68,14 @@ pub(super) struct Node<'js> {
 #[derive(Default)]
 pub(super) struct Draft<'js> {
     pub nodes: Vec<Node<'js>>,
-    reads: Vec<Read>,
+    reads: BTreeSet<Read>,
+    /// The memory of the reads that have not been counted yet.
+    pub uncounted_bytes: usize,
     /// Set once the function has returned, and its changes are being settled.
     pub is_closed: bool,
 }
 
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Read {
     node: NodeId,
     member: Option<SmolStr>,
@@ -183,11 +185,21 @@ impl<'js> Draft<'js> {
 
     /// The node, to change.
     pub fn change(&mut self, id: NodeId) -> &mut Node<'js> {
+        let mut opened = Vec::new();
         let mut next = id;
         while !std::mem::replace(&mut self.nodes[next].is_changed, true) {
-            match self.nodes[next].origin {
-                Origin::Member(parent, _) => next = parent,
-                Origin::Root(_) => break,
+            let Origin::Member(parent, key) = &self.nodes[next].origin else {
+                break;
+            };
+            let (parent, key) = (*parent, key.clone());
+            opened.push((parent, key, next));
+            next = parent;
+        }
+        // With no other owner, a node is changed in place. Its slot stands for it until it settles.
+        for (parent, key, child) in opened.into_iter().rev() {
+            let parent = &mut self.nodes[parent];
+            if matches!(parent.slots.get(&key), Some(Slot::Opened(own)) if *own == child) {
+                *member_mut(&mut parent.value, &key) = Value::Null;
             }
         }
         &mut self.nodes[id]
@@ -202,14 +214,14 @@ impl<'js> Draft<'js> {
             Some(Key::Name(name)) => Some(name.clone()),
             _ => None,
         };
+        let bytes = size_of::<Read>() + member.as_ref().map_or(0, SmolStr::len);
         let read = Read {
             node,
             member,
             extent,
         };
-        // A loop often reads one thing again and again.
-        if self.reads.last() != Some(&read) {
-            self.reads.push(read);
+        if self.reads.insert(read) {
+            self.uncounted_bytes += bytes;
         }
     }
 
@@ -241,7 +253,7 @@ impl<'js> Draft<'js> {
         self.nodes.clear();
         self.nodes.shrink_to(SPARE_NODES);
         self.reads.clear();
-        self.reads.shrink_to(SPARE_NODES);
+        self.uncounted_bytes = 0;
         self.is_closed = false;
     }
 }

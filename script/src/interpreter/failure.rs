@@ -96,6 +96,10 @@ impl Failure {
                 budget.steps
             ),
             Limit::Memory => format!("it took more than {} MiB of memory", budget.bytes >> 20),
+            Limit::Stack => format!(
+                "it went past the stack size of {} KiB: is there a recursion without end?",
+                budget.stack_bytes >> 10
+            ),
         };
         let lines = match failure {
             Some(Self::Fault(fault)) => fault.lines,

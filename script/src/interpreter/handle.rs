@@ -10,6 +10,7 @@ use smol_str::{SmolStr, ToSmolStr};
 use super::convert::{copy_to_js, text_of};
 use super::draft::{Key, Node, NodeId, Origin, Slot};
 use super::host;
+use super::meter::BYTES_A_STEP;
 use super::workspace::{JsValue, Workspace, misuse};
 use crate::value::{Value, array_index};
 
@@ -23,15 +24,21 @@ const READ_ONLY: &str = "only an event can change the state: \
 pub(super) struct Handle {
     call: u64,
     node: NodeId,
+    /// A script has only the proxy of such a one, and so cannot make another.
+    is_array: bool,
 }
 
 impl Handle {
     /// The handle that a value is, or is the proxy of.
     pub fn of(value: &JsValue) -> Option<Self> {
-        if let Some(proxy) = value.as_proxy() {
-            let target = proxy.target().ok()?.into_array()?;
-            return Self::of(&target.get(0).ok()?);
-        }
+        let Some(proxy) = value.as_proxy() else {
+            return Self::itself(value);
+        };
+        let target = proxy.target().ok()?.into_array()?;
+        Self::itself(&target.get(0).ok()?).filter(|handle| handle.is_array)
+    }
+
+    fn itself(value: &JsValue) -> Option<Self> {
         let class = value.as_object()?.as_class::<Self>()?;
         Some(*class.borrow())
     }
@@ -59,9 +66,10 @@ pub(super) fn open<'js>(
     let handle = Handle {
         call: workspace.call.get(),
         node: workspace.draft.borrow().nodes.len(),
+        is_array: value.as_array().is_some(),
     };
     let mut shown = Class::instance(ctx.clone(), handle)?.into_value();
-    if value.as_array().is_some() {
+    if handle.is_array {
         shown = workspace.prelude().as_array.call((shown,))?;
     }
     set_up(
@@ -98,10 +106,18 @@ impl<'js> Access<'_, 'js> {
         let workspace = Workspace::of(ctx);
         workspace.step(ctx, STEPS_AN_ACCESS)?;
         let id = handle.node(ctx, &workspace)?;
-        if workspace.draft.borrow().is_closed {
+
+        let mut draft = workspace.draft.borrow_mut();
+        let (is_closed, length) = (draft.is_closed, draft.nodes[id].length());
+        let uncounted_bytes = std::mem::take(&mut draft.uncounted_bytes);
+        drop(draft);
+        if is_closed {
             return Err(misuse(ctx, "a getter cannot be put in the state"));
         }
-        let length = workspace.draft.borrow().nodes[id].length();
+        if uncounted_bytes > 0 {
+            workspace.keep(ctx, uncounted_bytes)?;
+        }
+
         act(Access {
             ctx,
             workspace: &workspace,
@@ -115,6 +131,7 @@ impl<'js> Access<'_, 'js> {
             return Ok(Property::Other);
         };
         let name = text_of(name)?;
+        self.workspace.step(self.ctx, name.len() / BYTES_A_STEP)?;
         Ok(match self.length {
             None => Property::Member(Key::Name(name)),
             Some(_) if name == "length" => Property::Length,
@@ -226,6 +243,8 @@ impl<'js> Access<'_, 'js> {
 
     fn put(&self, key: Key, written: JsValue<'js>) -> Result<()> {
         let value = self.workspace.admit(self.ctx, &written)?;
+        // If it is deleted later, the host must know whether it was stored.
+        self.fetch_row(&key)?;
         match (&key, self.length) {
             (Key::Index(index), Some(length)) if *index >= length => self.resize(index + 1)?,
             (Key::Name(name), _) if name.is_heap_allocated() => {
@@ -237,7 +256,6 @@ impl<'js> Access<'_, 'js> {
         let mut draft = self.workspace.draft.borrow_mut();
         let node = draft.change(self.id);
         let is_new = node.get(&key).is_none();
-        node.note_fetched(&key);
         match value {
             Some(scalar) => node.put(key, scalar, None),
             None => node.put(key, Value::Null, Some(Slot::Written(written))),

@@ -22,8 +22,6 @@ pub(crate) struct Answer {
     pub value: Value,
     /// Whether it is a whole state, to be read as the call's own is.
     pub is_state: bool,
-    /// What another interpreter took to find it.
-    pub steps: usize,
 }
 
 impl<T: Into<Value>> From<T> for Answer {
@@ -53,8 +51,7 @@ pub(super) fn answering<T>(host: &mut Host, run: impl FnOnce() -> T) -> T {
 pub(super) fn ask(ctx: &Ctx, question: &str, arguments: &[Value]) -> Result<Answer> {
     let workspace = Workspace::of(ctx);
     let answer = HOST.with(|host| host(question, arguments));
-    let steps = answer.as_ref().map_or(0, |answer| answer.steps);
-    workspace.step(ctx, STEPS_A_QUESTION + steps)?;
+    workspace.step(ctx, STEPS_A_QUESTION)?;
 
     match answer {
         Ok(answer) => Ok(answer),

@@ -1,7 +1,7 @@
 //! The limits on one call of a script. They count steps and bytes, and never time.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
 /// QuickJS reports once in this many calls and jumps, or steps of a regular expression.
 pub(super) const STEPS_A_REPORT: usize = 10_000;
@@ -11,6 +11,10 @@ pub(super) const BYTES_A_STEP: usize = 64;
 
 /// Past the limit, QuickJS still needs some memory to say where it was.
 const BYTES_FOR_THE_ERROR: i64 = 1 << 20;
+
+/// QuickJS tells nobody of an overflow of its stack, and a script can catch it. But the error's
+/// backtrace needs memory, so a request from this near the end is taken for one.
+const LAST_OF_THE_STACK: usize = 32 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Budget {
@@ -25,7 +29,7 @@ impl Budget {
     pub const USUAL: Self = Self {
         steps: 20_000_000,
         bytes: 64 << 20,
-        stack_bytes: 384 << 10,
+        stack_bytes: 512 << 10,
     };
 
     /// For an event that was accepted once. Its cost varies a little with the interpreter's past and
@@ -42,6 +46,7 @@ impl Budget {
 pub(super) enum Limit {
     Steps,
     Memory,
+    Stack,
 }
 
 /// An interpreter is on one thread at a time. The atomics only let it move to another.
@@ -53,6 +58,14 @@ pub(super) struct Meter {
     /// How far the heap may grow in this call.
     ceiling: AtomicI64,
     is_out_of_memory: AtomicBool,
+    /// The stack grows down to this address.
+    stack_floor: AtomicUsize,
+    is_out_of_stack: AtomicBool,
+}
+
+fn stack_address() -> usize {
+    let local = 0_u8;
+    (&raw const local).addr()
 }
 
 fn add(counter: &AtomicI64, amount: i64) -> i64 {
@@ -70,6 +83,9 @@ impl Meter {
         self.steps_left.store(budget.steps, Relaxed);
         self.ceiling.store(self.heap() + budget.bytes, Relaxed);
         self.is_out_of_memory.store(false, Relaxed);
+        let floor = stack_address() - budget.stack_bytes + LAST_OF_THE_STACK;
+        self.stack_floor.store(floor, Relaxed);
+        self.is_out_of_stack.store(false, Relaxed);
     }
 
     pub fn heap(&self) -> i64 {
@@ -84,6 +100,8 @@ impl Meter {
     pub fn exceeded(&self) -> Option<Limit> {
         if self.is_out_of_memory.load(Relaxed) {
             Some(Limit::Memory)
+        } else if self.is_out_of_stack.load(Relaxed) {
+            Some(Limit::Stack)
         } else if self.steps_left() < 0 {
             Some(Limit::Steps)
         } else {
@@ -107,12 +125,24 @@ impl Meter {
 
     /// Whether QuickJS may have this much more.
     pub fn allows(&self, bytes: usize) -> bool {
+        if stack_address() < self.stack_floor.load(Relaxed) {
+            self.is_out_of_stack.store(true, Relaxed);
+        }
         self.step(bytes / BYTES_A_STEP);
         let fits = signed(bytes) <= self.ceiling.load(Relaxed) - self.heap();
         if !fits {
             self.run_out();
         }
         fits
+    }
+
+    /// For a recursion of our own, which is bounded, and whose frames are large in a debug build.
+    pub fn ignoring_stack<T>(&self, work: impl FnOnce() -> T) -> T {
+        let floor = self.stack_floor.load(Relaxed);
+        self.stack_floor.store(0, Relaxed);
+        let result = work();
+        self.stack_floor.store(floor, Relaxed);
+        result
     }
 
     pub fn count_heap(&self, gained: usize, freed: usize) {

@@ -27,11 +27,12 @@ use crate::value::Value;
 
 /// Each is a module whose default export is a function. They are called in turn, with one object
 /// that has the native functions, and to which each adds what it offers.
-const PRELUDE: [(&str, &str); 5] = [
+const PRELUDE: [(&str, &str); 6] = [
     ("roomlog:state", include_str!("../../js/state.js")),
     ("roomlog:prelude", include_str!("../../js/prelude.js")),
     ("roomlog:kit", include_str!("../../js/kit.js")),
     ("roomlog:clock", include_str!("../../js/clock.js")),
+    ("roomlog:scans", include_str!("../../js/scans.js")),
     ("roomlog:freeze", include_str!("../../js/freeze.js")),
 ];
 
@@ -87,6 +88,11 @@ impl Interpreter {
         self.run(call.budget, host, |ctx| call.make(ctx, &Workspace::of(ctx)))
     }
 
+    /// What the last call left of its budget, however it ended.
+    pub fn steps_left(&self) -> i64 {
+        self.meter.steps_left()
+    }
+
     /// Whether it is as good as a new one.
     pub fn is_sound(&self) -> bool {
         !self.is_spoilt && self.meter.heap() - self.heap_when_loaded < MOST_GROWTH
@@ -112,7 +118,6 @@ impl Interpreter {
             let outcome = ran.map(|value| Outcome {
                 value,
                 reads: workspace.draft.borrow().reads(),
-                steps: (budget.steps - self.meter.steps_left()) as usize,
             });
             workspace.end_call(&ctx);
             outcome
@@ -136,6 +141,7 @@ fn run_prelude(ctx: &Ctx) -> rquickjs::Result<()> {
     exports.set("replaceItems", Function::new(ctx.clone(), replace_items)?)?;
     let is_state = |value: JsValue| Handle::of(&value).is_some();
     exports.set("isState", Function::new(ctx.clone(), is_state)?)?;
+    exports.set("step", Function::new(ctx.clone(), step)?)?;
     let log = |line: String| tracing::info!("script: {line}");
     exports.set("log", Function::new(ctx.clone(), log)?)?;
 
@@ -170,6 +176,11 @@ fn evaluate<'js>(ctx: &Ctx<'js>, name: &str, text: &str) -> rquickjs::Result<Obj
     let (module, done) = Module::declare(ctx.clone(), name, text)?.eval()?;
     done.finish::<()>()?;
     module.namespace()
+}
+
+/// The prelude's `step(steps)`.
+fn step(ctx: Ctx, steps: f64) -> rquickjs::Result<()> {
+    Workspace::of(&ctx).step(&ctx, steps as usize)
 }
 
 /// The prelude's `replaceItems(array, start, count, items)`.

@@ -49,7 +49,15 @@ pub(crate) fn changed_keys<'a>(one: &'a Object, other: &'a Object) -> Vec<&'a Sm
     keys
 }
 
-fn has_same_keys(one: &Object, other: &Object) -> bool {
+/// Whether they differ in nothing that [`changed_keys`] gives. Of a large object, that gives a key
+/// which has moved too.
+pub(crate) fn is_only_reordered(one: &Object, other: &Object) -> bool {
+    let are_large = matches!((one, other), (Object::Many { .. }, Object::Many { .. }));
+    !are_large && changed_keys(one, other).is_empty() && !has_same_keys(one, other)
+}
+
+/// In the same order.
+pub(crate) fn has_same_keys(one: &Object, other: &Object) -> bool {
     let ours = one.members().into_iter().map(|(key, _)| key);
     one.len() == other.len() && ours.eq(other.members().into_iter().map(|(key, _)| key))
 }

@@ -43,7 +43,8 @@ impl Value {
     }
 
     pub fn is_savepoint(&self) -> bool {
-        self.get(SAVEPOINT).is_some()
+        let is_alone = self.as_object().is_some_and(|object| object.len() == 1);
+        is_alone && matches!(self.get(SAVEPOINT), Some(Self::Number(_)))
     }
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 pub(crate) use self::array::Array;
-pub(crate) use self::compare::{blend, changed_keys, differs};
+pub(crate) use self::compare::{blend, changed_keys, differs, has_same_keys, is_only_reordered};
 pub(crate) use self::json::{SAVEPOINT, Style};
 pub(crate) use self::object::{Object, array_index};
 pub(crate) use self::snapshot::SNAPSHOT_SHAPE;

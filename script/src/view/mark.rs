@@ -121,6 +121,10 @@ impl Mark {
             });
         }
 
+        if written.get("to").is_some_and(Json::is_null) {
+            return Err("`to` is null: write \"nobody\"".into());
+        }
+
         let written = Written::deserialize(written).map_err(|misfit| misfit.to_string())?;
         let shown = match (
             written.transform,
@@ -138,6 +142,9 @@ impl Mark {
         let to = match (&written.to, &shown) {
             (Some(to), _) => audiences(to, has_key)?,
             (None, Shown::Whole) => Vec::new(),
+            (None, _) if written.otherwise.is_some() => {
+                return Err("`else` is for those who are not in `to`, which is missing".into());
+            }
             (None, _) => vec![Audience::Everyone],
         };
         Ok(Self {

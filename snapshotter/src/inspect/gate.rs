@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard};
 
-use roomlog_core::{Head, Result, RoomKey};
+use roomlog_core::{Head, Result, RoomKey, RoomState, migration};
 use roomlog_event_store::Progress;
 
 use super::compatibility::Incompatibilities;
@@ -129,6 +129,7 @@ impl GateVisitor<'_> {
             journal
                 .replay(&sources.tree, &mut start.state, head.at, &|_| {})
                 .await?;
+            try_migration(self.snapshots, &head, &start.state)?;
 
             let mut state = self.state();
             state.gate.ready += 1;
@@ -220,7 +221,10 @@ impl GateState {
             let Some(head) = heads.pop() else {
                 continue;
             };
-            match snapshots.hydrate(&head, head.at, &|_| {}).await {
+            let loaded = snapshots.hydrate(&head, head.at, &|_| {}).await;
+            let loaded = loaded
+                .and_then(|loaded| try_migration(snapshots, &head, &loaded.state).map(|()| loaded));
+            match loaded {
                 Ok(loaded) => self.incompatibilities.count_timers(&head, &loaded.state),
                 Err(error) => {
                     self.gate.will_replay -= 1;
@@ -230,6 +234,21 @@ impl GateState {
             self.gate.judge(options, &self.incompatibilities);
         }
         Ok(())
+    }
+}
+
+/// A host serves a room of an earlier major version only once it has migrated it.
+fn try_migration(snapshots: &Snapshots, head: &Head, state: &RoomState) -> Result<()> {
+    if !state.is_outdated() {
+        return Ok(());
+    }
+    let store = snapshots.store();
+    match migration(head, &mut state.clone(), store.now(), store.limits()) {
+        Ok(_) => Ok(()),
+        Err(cause) => {
+            let cause = format!("it cannot be migrated: {cause}");
+            Err(head.room.unreadable(head.at, cause))
+        }
     }
 }
 

@@ -169,6 +169,12 @@ impl<'a> Kit<'a> {
     }
 
     fn play_both(&mut self, id: usize, step: TwinsStep) -> Reply {
+        // Both may refuse a command, so a mistyped one would test nothing.
+        for command in step.commands_for_both() {
+            let read = self.cartridge.read_command(command.get());
+            read.map_err(|misfit| misfit.message)?;
+        }
+
         let twins = &mut self.twins[id];
         match step {
             TwinsStep::Only {

@@ -100,6 +100,16 @@ pub(super) enum TwinsStep {
     AssertSame {},
 }
 
+impl TwinsStep {
+    pub fn commands_for_both(&self) -> &[Command] {
+        match self {
+            Self::When { command, .. } => std::slice::from_ref(command),
+            Self::ComeBack { commands } => commands,
+            _ => &[],
+        }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum Entrance {

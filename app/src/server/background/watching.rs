@@ -25,7 +25,7 @@ pub(in crate::server) fn watch(
 ) -> Result<(), Refusal> {
     let mut watcher = Watcher {
         server: server.clone(),
-        models: Models::start(server, &script)?,
+        models: Models::start(server, &script, projections_of(server, &script)?),
         script,
     };
     server.tasks.spawn(async move {
@@ -88,14 +88,25 @@ impl Watcher {
             let message = format!("its rooms are of {name}: to change that name, start again");
             return Err(Error::invalid(message));
         }
+        // Its rooms would be migrated for good, and the edit could not be undone.
+        if edited.cartridge.major() != self.script.cartridge.major() {
+            return Err(Error::invalid("to change the major version, start again"));
+        }
+
+        let projections = projections_of(&self.server, &edited)?;
         self.server.host.replace_script(&edited.cartridge).await?;
 
-        let models = Models::start(&self.server, &edited)?;
+        let models = Models::start(&self.server, &edited, projections);
         std::mem::replace(&mut self.models, models).stop().await;
         self.script = edited;
         drop_unused(&self.server).await;
         Ok(())
     }
+}
+
+fn projections_of(server: &ServerState, script: &LoadedScript) -> Result<Projections, Refusal> {
+    let definitions = script.models.iter().map(|model| model.definition.clone());
+    Projections::new(server.store(), definitions)
 }
 
 /// The worker of one edit's read models.
@@ -105,10 +116,7 @@ struct Models {
 }
 
 impl Models {
-    fn start(server: &Arc<ServerState>, script: &LoadedScript) -> Result<Self, Refusal> {
-        let definitions = script.models.iter().map(|model| model.definition.clone());
-        let projections = Projections::new(server.store(), definitions)?;
-
+    fn start(server: &Arc<ServerState>, script: &LoadedScript, projections: Projections) -> Self {
         let stop = CancellationToken::new();
         let worker = (!script.models.is_empty()).then(|| {
             let worker = projector(server, &projections);
@@ -116,7 +124,7 @@ impl Models {
         });
         let name = script.cartridge.name();
         server.watched.set(name, projections, script.models.clone());
-        Ok(Self { stop, worker })
+        Self { stop, worker }
     }
 
     async fn stop(self) {

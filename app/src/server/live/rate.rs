@@ -9,13 +9,7 @@ use tokio::time::Instant;
 use crate::server::auth::identity::Identity;
 use crate::server::fairness::quotas::Quotas;
 use crate::server::websocket::ending::Ending;
-
-/// A message counts once more for each of these. Parsing them takes about as long as a small
-/// command does.
-const BYTES_A_REQUEST: usize = 32 << 10;
-
-/// A socket that is past the rate is not read for this long, so that refusing it costs little.
-const PAUSE: Duration = Duration::from_millis(50);
+use crate::server::websocket::{BYTES_A_REQUEST, PAUSE};
 
 /// A socket is closed after this many refusals: five seconds of nothing else. A client that heeds
 /// one never gets there.

@@ -17,6 +17,7 @@ use crate::server::fairness::large_messages::MessagePermit;
 use crate::server::positions::Positions;
 use crate::server::protocol::{ClientMessage, PROTOCOL, ServerMessage, View};
 use crate::server::state::ServerState;
+use crate::server::websocket::CLOSING_TIME;
 use crate::server::websocket::ending::Ending;
 
 /// A client's requests that may await answers. Past this its messages are not read.
@@ -29,10 +30,7 @@ const BEFORE_JOINING: usize = 2;
 /// How long an outdated client has to send its intents.
 const LAST_INTENTS_TIME: Duration = Duration::from_secs(10);
 
-/// How long the last messages and the closing handshake may take.
-const CLOSING_TIME: Duration = Duration::from_secs(2);
-
-/// The same for a slow reader, who must first get through what is ahead of them.
+/// In place of [`CLOSING_TIME`] for a slow reader, who must first get through what is ahead of them.
 const SLOW_CLOSING_TIME: Duration = Duration::from_secs(30);
 
 pub(super) struct Session {

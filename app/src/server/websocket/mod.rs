@@ -5,6 +5,8 @@ pub(super) mod frames;
 mod handshake;
 pub(super) mod socket;
 
+use std::time::Duration;
+
 use axum::extract::Request;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
@@ -13,6 +15,16 @@ use roomlog_core::Refusal;
 
 use super::fairness::slots::ConnectionSlot;
 use super::problem::Problem;
+
+/// A message counts against its sender's rate once more for each of these. Parsing them takes about
+/// as long as a small command does.
+pub(super) const BYTES_A_REQUEST: usize = 32 << 10;
+
+/// A socket that is past the rate is not read for this long, so that it costs little.
+pub(super) const PAUSE: Duration = Duration::from_millis(50);
+
+/// How long the last messages and the closing handshake may take.
+pub(super) const CLOSING_TIME: Duration = Duration::from_secs(2);
 
 /// Answers the handshake, and then runs `serve` on the connection.
 ///

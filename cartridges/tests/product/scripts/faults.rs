@@ -21,6 +21,15 @@ const ANYWHERE: &[(&str, &str)] = &[
         "64 MiB",
     ),
     ("try { 'x'.repeat(2e8); } catch {}", "64 MiB"),
+    ("try { (function f() { f(); })(); } catch {}", "stack size"),
+    (
+        "const all = Array(1e4).fill(0); while (!all.includes(1));",
+        "steps",
+    ),
+    (
+        "const text = 'x'.repeat(1e5); while (text.indexOf('y') < 0);",
+        "steps",
+    ),
     ("throw new RangeError('oops');", "RangeError: oops"),
     ("throw 'oops';", "it threw \"oops\""),
     ("Date.now();", "use context.now"),
@@ -46,6 +55,11 @@ const IN_EVENTS: &[(&str, &str)] = &[
     ("state.n = 1n;", "JSON cannot hold a BigInt"),
     ("state.n = [new Map()];", "an instance of Map"),
     ("state.n = '😀'[0];", "surrogate"),
+    ("state.n = new Proxy([state], {});", "a Proxy"),
+    (
+        "const one = new Proxy([], {}); one.push(one); state.n = one;",
+        "a Proxy",
+    ),
     ("state.list.name = 1;", "no such key"),
     ("state.self = state;", "holds itself"),
     (
@@ -84,6 +98,14 @@ const IN_COMMANDS: &[(&str, &str)] = &[
         "no event roomlog.TimerFired",
     ),
     ("return [7];", "an object with a `type`"),
+    (
+        "for (let key = 'k'; !(key in state); ) key += 'x';",
+        "64 MiB",
+    ),
+    (
+        "for (;;) try { context.emit({ type: 'Slow' }); } catch {}",
+        "emitted took more than",
+    ),
     ("context.roll(0);", "sides"),
     (
         "context.setTimer('t', 1, { type: 'Unheard' });",
@@ -108,6 +130,7 @@ fn rules(events: &[(&str, &str)], commands: &[(&str, &str)]) -> String {
         text += &format!("commands.C{nth} = (state, command, context) => {{ {body} }};\n");
     }
     text + "events.Added = (state) => { state.n += 1; };
+        events.Slow = () => { for (let n = 0; n < 2e6; n++); refuse('No'); };
         commands.Add = () => [{ type: 'Added' }];
         const rules = { name: 'faulty', schemaVersion: 1, initial: { n: 0, list: [1] }, events, commands, visible: 'everyone' };
         export default rules;"

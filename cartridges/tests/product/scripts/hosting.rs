@@ -152,3 +152,32 @@ fn a_site_is_served_beside_the_routes_and_never_with_the_database() {
     serve("").could_not_run(&["the database and its secret"]);
     serve("none").could_not_run(&["there is no folder"]);
 }
+
+#[test]
+fn a_patch_follows_the_order_of_keys_in_a_small_collection_and_in_a_large_one() {
+    for size in [3, 40] {
+        let project = Project::new();
+        let roomlog = project.with_rules(&format!(
+            "const seats = Array.from({{ length: {size} }}, (_, nth) => [`p${{nth}}`, {{}}]);
+             export default {{ name: 'turns', schemaVersion: 1,
+               initial: {{ seats: Object.fromEntries(seats) }},
+               commands: {{ Pass: () => ({{ type: 'Passed' }}) }},
+               events: {{ Passed({{ seats }}) {{
+                 const [[name, seat]] = Object.entries(seats);
+                 delete seats[name];
+                 seats[name] = seat;
+               }} }},
+               visible: {{ first: {{ compute: (state) => Object.keys(state.seats)[0] }} }},
+             }};"
+        ));
+        let (host, _, ann) = serve(&roomlog, "turns", "--no-workers");
+        let mut client = host.live("r", &ann);
+        for first in ["p1", "p2"] {
+            host.command("r", &ann, first, &json!({ "type": "Pass" }))
+                .ok();
+            while client.view != json!({ "first": first }) {
+                client.read();
+            }
+        }
+    }
+}

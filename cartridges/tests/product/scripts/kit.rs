@@ -66,6 +66,8 @@ fn each_check_of_the_kit_can_fail_and_says_where() {
           g: ({ twins }) => twins("ann", rolled(1), rolled(2)),
           h({ given }) { const room = given(rolled(77)); room.connect("ann"); room.assertNeverReceived("ann", "77"); },
           async i() {},
+          j: ({ twins }) => twins("ann", [], []).when("bob", { type: "Rol" }),
+          k: ({ equal }) => equal(new Set([1]), new Set([2])),
         };"#;
     let expected = [
         "game.test.js:4: in the test: Error: expected [{\"pips\":3,",
@@ -77,6 +79,8 @@ fn each_check_of_the_kit_can_fail_and_says_where() {
         "the viewer can tell the rooms apart: step 0 (the first view) differs in its view, at \"/all/bob\"",
         "ann received \"77\"",
         "cannot be asynchronous",
+        "Rol",
+        "equal compares JSON",
     ];
     let (failures, passed) = run(&rules, tests);
     assert_eq!(passed, 0, "{failures:#?}");
@@ -104,6 +108,20 @@ fn a_test_fails_if_the_rules_keep_anything_in_a_variable_of_the_module() {
 
     let with_cache = edit(DICE, "context.roll(6)", "context.roll(sides ??= 6)");
     assert_eq!(run(&format!("let sides; {with_cache}"), tests), (vec![], 1));
+}
+
+#[test]
+fn a_function_that_was_meant_to_reduce_a_secret_does_not_show_it() {
+    let marks = "visible: { scores: (scores) => Object.keys(scores).length + 1 }, //";
+    let rules = edit(DICE, "view: (state, viewer) =>", marks);
+    let (failures, _) = run(
+        &rules,
+        r#"export default { a: ({ given }) => given().view("bob") };"#,
+    );
+    assert!(
+        failures[0].contains("must return true or false"),
+        "{failures:?}"
+    );
 }
 
 #[test]

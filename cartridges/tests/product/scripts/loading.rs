@@ -27,7 +27,7 @@ fn each_fault_names_its_line_and_its_cause() {
         (before("import { Chess } from \"chess.js\";"), 2, "bundle what it imports"),
         (before("const seed = Math.random();"), 2, "context.roll"),
         (before("globalThis.count = 0;"), 2, "keep what changes in the state"),
-        (before("for (let n = 0; n < 1; ) n = Math.abs(n);"), 2, "steps"),
+        (before("while (Math.abs(1));"), 2, "steps"),
         (before("throw 7;"), 2, "it threw 7"),
         ("export const game = {};".into(), 1, "export default"),
         (edit(DICE, " schemaVersion: 1,", ""), 1, "missing field `schemaVersion`"),
@@ -43,6 +43,11 @@ fn each_fault_names_its_line_and_its_cause() {
         (added("readModels: { Best: { row: {}, events: {} } }"), 4, "lower-case"),
         (added("readModels: { best: { row: {}, events: { Won() {} } } }"), 4, "no event Won"),
         (edit(DICE, "Roll: ", "Stop: { decide() {}, schema: { type: 7 } },\nRoll: "), 8, "the schema of Stop"),
+        (edit(DICE, "Roll: ", "Stop: { decide() {}, schema: { properties: { n: { minimun: 1 } } } },\nRoll: "), 8, "minimun"),
+        (edit(DICE, "Roll: ", "Say: { decide() {}, personal: ['txet'], schema: { properties: { text: {} } } },\nRoll: "), 8, "txet"),
+        (marked("{ scores: { to: undefined, each: \"everyone\" } }"), 10, "'to' is undefined"),
+        (marked("{ scores: { to: null, each: \"everyone\" } }"), 10, "`to` is null"),
+        (marked("{ scores: { as: (all) => all, else: () => 0 } }"), 10, "not in `to`"),
         (marked("{ scores: \"all\" }"), 10, "is no audience"),
         (marked("{ scores: \"owner\" }"), 10, "each"),
         (marked("{ scores: { too: \"gm\" } }"), 10, "unknown field `too`"),
@@ -112,4 +117,12 @@ fn several_scripts_stand_beside_the_stock_cartridges() {
         .roomlog()
         .run(&apart)
         .could_not_run(&["--rules", "one side"]);
+}
+
+#[test]
+fn an_import_refuses_an_integer_that_would_be_rounded() {
+    let project = Project::new();
+    let line = rolled("r", "ann", 7).replace('7', "9007199254740993");
+    let ran = project.with_rules(DICE).pipe("import -", &line);
+    ran.could_not_run(&["line 1", "would round"]);
 }

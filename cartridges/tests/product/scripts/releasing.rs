@@ -195,6 +195,31 @@ fn a_new_major_migrates_and_an_event_knows_the_rules_that_it_was_stored_under() 
 }
 
 #[test]
+fn the_gate_stops_a_migration_that_fails() {
+    let (project, rules) = released();
+    let next = edit(&rules, "\"1.0.0\"", "\"2.0.0\"");
+    let next = edit(
+        &next,
+        "events: {",
+        "migrate: (state) => state.a.b, events: {",
+    );
+    let roomlog = project.with_rules(&next);
+
+    let gate = roomlog.refused("snapshots gate --all");
+    assert_eq!(gate["unloadable"], 1);
+    assert!(
+        gate.to_string().contains("in the function migrate"),
+        "{gate}"
+    );
+
+    roomlog.get("snapshots retire --cartridge dice --version 1 --force");
+    assert_eq!(
+        roomlog.refused("snapshots gate --all --max-tail 0")["unloadable"],
+        1
+    );
+}
+
+#[test]
 fn declared_schemas_are_exported_with_their_references_whole() {
     let project = Project::new();
     let export = project.with_rules(AUCTION).get("schema export");

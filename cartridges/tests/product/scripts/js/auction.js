@@ -1,6 +1,6 @@
 // Bidders draw secret cards and bid on a lot, which a timer closes.
 
-const DECK = Object.freeze([1, 2, 3, 4, 5, 6, 7, 8]);
+const DECK = [1, 2, 3, 4, 5, 6, 7, 8];
 
 const isSeated = (state, actor) => actor in state.bidders;
 
@@ -197,6 +197,7 @@ export default {
           (rows[actor] ??= { count: 0 }).count += 1;
         },
         Sold(rows, { actor }) {
+          rows[actor] = { count: 0 };
           delete rows[actor];
         },
       },

@@ -38,7 +38,7 @@ export default {
       ...seated,
       { type: "Shuffled", deck: [3, 8, 1, 5] },
       { type: "Drew", actor: "ann" },
-      { type: "Noted", key: "plan", text: "cheat" },
+      { type: "Noted", key: "$savepoint", text: "cheat" },
     ]);
     const bidder = { isAway: false, wish: "gold", isBest: false };
     const common = { lot: null, chat: [], undo: null, online: [] };
@@ -54,7 +54,7 @@ export default {
     const { hands, deck, notes } = room.view(gm());
     equal(
       { hands, deck, notes },
-      { hands: { ann: 1 }, deck: [8, 5], notes: { plan: "cheat" } },
+      { hands: { ann: 1 }, deck: [8, 5], notes: { $savepoint: "cheat" } },
     );
   },
 
