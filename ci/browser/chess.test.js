@@ -48,11 +48,12 @@ async function sitDown(t, roomlog, host) {
   const name = await white.create({ type: "Sit" });
   await black.join(name, { type: "Sit" });
 
-  const game = { name };
+  const views = [];
+  const game = { views };
   const statuses = [];
   const seats = tokens.map((token, seat) => {
     const listener = {
-      view: (view) => (game.view = view),
+      view: (view) => (views[seat] = view),
       status: (status) => (statuses[seat] = status),
     };
     return new Room(host, name, token, listener, { WebSocket });
@@ -68,6 +69,7 @@ async function sitDown(t, roomlog, host) {
   };
   game.play = async (moves, from = 0) => {
     for (let ply = from; ply < moves.length; ply += 1) {
+      await until(() => views[ply % 2].moves.length === ply);
       await game.send(ply, { type: "Move", move: moves[ply] });
     }
   };
@@ -110,10 +112,10 @@ for (const backend of BACKENDS) {
       await game.until("live");
       await game.send(half + 1, { type: "AllowTakeBack" });
       await game.play(moves, half);
-      await until(() => game.view.result);
+      await until(() => game.views[0].result);
 
-      const { fen, result } = game.view;
-      assert.deepEqual(game.view.moves, moves, known.name);
+      const { fen, result, moves: played } = game.views[0];
+      assert.deepEqual(played, moves, known.name);
       assert.equal(fen.split(" ")[0], known.board, known.name);
       assert.deepEqual(result, { winner: known.winner, by: "checkmate" });
     }

@@ -27,7 +27,7 @@ fn each_fault_names_its_line_and_its_cause() {
         (before("import { Chess } from \"chess.js\";"), 2, "bundle what it imports"),
         (before("const seed = Math.random();"), 2, "context.roll"),
         (before("globalThis.count = 0;"), 2, "keep what changes in the state"),
-        (before("while (Math.abs(1));"), 2, "steps"),
+        (before("Math.abs(1); for (;;) {}"), 2, "steps"),
         (before("throw 7;"), 2, "it threw 7"),
         ("export const game = {};".into(), 1, "export default"),
         (edit(DICE, " schemaVersion: 1,", ""), 1, "missing field `schemaVersion`"),
