@@ -105,6 +105,15 @@ fn a_table_gets_no_event_that_an_older_binary_lacks_until_that_is_shut_out() {
 }
 
 #[test]
+fn a_dry_run_of_retention_reads_a_room_that_an_older_binary_left_half_archived() {
+    let database = of_the_first_schema();
+    run_unmigrated(&database, "UPDATE roomlog_rooms SET archived = 1");
+    let folder = database.scratch().display();
+    let dry_run = format!("retention run --idle-for 1d --archive-to {folder} --dry-run");
+    assert_eq!(stock(&database).get(&dry_run)["rooms"], 0);
+}
+
+#[test]
 fn a_database_of_the_first_schema_is_verified_and_anchored_as_it_is() {
     let database = of_the_first_schema();
     let (roomlog, anchor) = (stock(&database), file(&database, "anchor"));
