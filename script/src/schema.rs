@@ -92,7 +92,10 @@ fn check_keywords(schema: &Json) -> Result<(), String> {
     if schema.get("$schema").is_some() {
         return Ok(());
     }
-    STRICT.validate(schema).map_err(|fault| fault.to_string())
+    // Each schema around a faulty one is faulty too.
+    let faults = STRICT.iter_errors(schema);
+    let innermost = faults.max_by_key(|fault| fault.instance_path().as_str().len());
+    innermost.map_or(Ok(()), |fault| Err(fault.to_string()))
 }
 
 /// One schema for all the types, in the form that the engine takes.

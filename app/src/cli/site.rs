@@ -4,10 +4,13 @@ use std::path::Path;
 
 use anyhow::Context as _;
 use axum::Router;
+use axum::extract::Request;
+use axum::handler::Handler;
 use axum::http::{HeaderValue, header};
-use axum::middleware::map_response;
+use axum::middleware::{Next, from_fn, map_response};
 use axum::response::Response;
 use axum::routing::any;
+use percent_encoding::percent_decode_str;
 use roomlog_event_store::db::identify;
 use tower_http::services::ServeDir;
 
@@ -31,7 +34,18 @@ pub(super) fn open(folder: &Path, database: &str) -> anyhow::Result<Router> {
         .fallback(any(not_found));
     Ok(Router::new()
         .fallback_service(files)
+        .layer(from_fn(hide_dot_files))
         .layer(map_response(add_headers)))
+}
+
+/// A project's folder may have `.env` or `.git` in it.
+async fn hide_dot_files(request: Request, next: Next) -> Response {
+    let path = percent_decode_str(request.uri().path()).decode_utf8_lossy();
+    let is_hidden = |name: &str| name.starts_with('.') && name != ".well-known";
+    if path.split('/').any(is_hidden) {
+        return not_found.call(request, ()).await;
+    }
+    next.run(request).await
 }
 
 async fn add_headers(mut response: Response) -> Response {

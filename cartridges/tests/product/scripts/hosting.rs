@@ -134,10 +134,17 @@ fn a_site_is_served_beside_the_routes_and_never_with_the_database() {
     let project = Project::new();
     let roomlog = project.with_rules(AUCTION);
     project.write("site/index.html", "{\"page\":1}");
+    project.write("site/.env", "SECRET=1");
     let host = Served::start(&roomlog, &format!("--site {}", project.path("site")));
     assert_eq!(host.get("/", "").ok(), json!({ "page": 1 }));
     assert_eq!(host.get("/healthz", "").status, 200);
-    for path in ["/v1/nothing", "/../game.js", "/%2e%2e/roomlog.db"] {
+    for path in [
+        "/v1/nothing",
+        "/../game.js",
+        "/%2e%2e/roomlog.db",
+        "/.env",
+        "/%2eenv",
+    ] {
         host.get(path, "").problem(404, "NotFound");
     }
     host.send("POST", "/v1/nothing", "", &Value::Null)
