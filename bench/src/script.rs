@@ -40,7 +40,7 @@ pub fn game() -> Result<Cartridge> {
         file: file.into(),
     };
     let options = ScriptOptions {
-        blocking,
+        blocking: |work| blocking(work),
         is_watched: false,
     };
     Ok(Script::load(source, options)?.cartridge)

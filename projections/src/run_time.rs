@@ -91,7 +91,7 @@ impl Definition {
             .iter()
             .map(|&(name, total)| (kept(name), total))
             .collect();
-        let parts = Arc::new(move |row: Row<&str>| off_runtime(|| parts(row)));
+        let parts = Arc::new(move |row: Row<&str>| blocking(|| parts(row)));
         self.across_rooms(&declared.outline(), |_, results| {
             Ok(Rule::Totals {
                 sums: Sums::new(&fields, results)?,
@@ -124,13 +124,6 @@ impl Definition {
     }
 }
 
-fn off_runtime<T>(work: impl FnOnce() -> T) -> T {
-    let mut work = Some(work);
-    let mut result = None;
-    blocking(&mut || result = work.take().map(|work| work()));
-    result.expect("the work was run")
-}
-
 struct JsonModel<F> {
     apply: Arc<F>,
     rows: JsonRows,
@@ -147,7 +140,7 @@ impl<F> JsonModel<F> {
 
 impl<F: Fn(&Entry, &mut JsonRows) -> Changed + Send + Sync> RoomModel for JsonModel<F> {
     fn run(&mut self, records: &[Entry]) -> RunOutcome {
-        off_runtime(|| model::run(&mut self.rows, records, &*self.apply))
+        blocking(|| model::run(&mut self.rows, records, &*self.apply))
     }
 
     fn rows(&mut self) -> &mut dyn AnyRows {
@@ -157,7 +150,7 @@ impl<F: Fn(&Entry, &mut JsonRows) -> Changed + Send + Sync> RoomModel for JsonMo
 
 impl<F: Fn(&Step, &mut JsonRows) -> Changed + Send + Sync> FoldModel for JsonModel<F> {
     fn run(&mut self, steps: &[Step]) -> RunOutcome {
-        off_runtime(|| model::run(&mut self.rows, steps, &*self.apply))
+        blocking(|| model::run(&mut self.rows, steps, &*self.apply))
     }
 
     fn rows(&mut self) -> &mut dyn AnyRows {

@@ -48,7 +48,7 @@ pub(crate) struct LoadedScript {
 impl LoadedScript {
     pub fn new(source: Source, is_watched: bool) -> Result<Self, Refusal> {
         let options = ScriptOptions {
-            blocking,
+            blocking: |work| blocking(work),
             is_watched,
         };
         let script = Script::load(source.clone(), options)?;
