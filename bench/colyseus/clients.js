@@ -1,17 +1,12 @@
 // The viewers of one room, who change it in turn as those of bench/src/views/room.rs do.
-//
-// It prints "ready" once they have joined and warmed up. Given a line, it makes the changes that
-// are measured, and prints the bytes that the viewers got. It ends when its input does.
 
 import assert from "node:assert/strict";
-import { createInterface } from "node:readline";
-import { setTimeout as sleep } from "node:timers/promises";
 
 import { Client } from "@colyseus/sdk";
 
+import { job, measure, nthChange, play } from "../changes.mjs";
 import { owned, shared } from "./state.js";
 
-const job = JSON.parse(process.argv[2]);
 const client = new Client(`http://127.0.0.1:${job.port}`);
 
 function nextState(room) {
@@ -47,16 +42,10 @@ class Viewers {
 
   /** Ends once every viewer has the change, so the next one has a patch of its own. */
   async change() {
-    const nth = this.changes++;
-    const number = (nth * 7919) % this.options.entities;
-    const owner = number % job.viewers;
-    const key = `unit-${number}`;
-    const value = {
-      owner: `player-${owner}`,
-      x: 1_000_000 + nth,
-      y: 0,
-      secret: 2_000_000 + nth,
-    };
+    const { owner, key, value } = nthChange(
+      this.changes++,
+      this.options.entities,
+    );
 
     const checks = this.rooms.map(async (room, seat) => {
       // A patch may still be on its way for what a viewer was given on joining.
@@ -69,12 +58,6 @@ class Viewers {
     });
     this.rooms[owner].send("Set", { key, value });
     await Promise.all(checks);
-  }
-
-  async play(changes, paceMs) {
-    for (let left = changes; left > 0; left--) {
-      await Promise.all([this.change(), sleep(paceMs)]);
-    }
   }
 
   async leave() {
@@ -93,18 +76,9 @@ const rehearsal = new Viewers({
   patchRate: 1,
 });
 await rehearsal.join();
-await rehearsal.play(job.rehearsal, 0);
+await play(rehearsal, job.rehearsal, 0);
 await rehearsal.leave();
 
 const measured = new Viewers({ hasOwners, viewers, entities });
 await measured.join();
-await measured.play(job.warmUp, job.paceMs);
-
-const input = createInterface({ input: process.stdin });
-input.once("line", async () => {
-  measured.bytes = 0;
-  await measured.play(job.changes, job.paceMs);
-  console.log(measured.bytes);
-});
-input.once("close", () => process.exit());
-console.log("ready");
+await measure(measured);

@@ -47,7 +47,12 @@ export default [
     rules: { "no-restricted-syntax": ["error", ...wallClock] },
   },
   {
-    files: ["ci/browser/**", "bench/{boardgame,colyseus}/**", "client/bin/**"],
+    files: [
+      "ci/browser/**",
+      "bench/{boardgame,colyseus}/**",
+      "bench/*.mjs",
+      "client/bin/**",
+    ],
     languageOptions: { globals: globals.node },
   },
   {
