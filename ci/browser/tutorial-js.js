@@ -1,4 +1,4 @@
-// What the reader of docs/tutorial-js.md does in a browser. ci/tutorial.py runs it, and gives the host.
+// What the reader of docs/tutorial-js.md does in a browser. ci/manual.py runs it, and gives the host.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import crates
 import decisions
+import excerpts
 import links
 import tables
 
@@ -47,6 +48,14 @@ class Lints(unittest.TestCase):
         root = self.scratch()
         (root / "a.md").write_text("# A, `b`\n[good](#a-b) [bad](#c) [gone](b.md) `ci/gone`")
         self.assertEqual(list(links.faults(root)), ["a.md: #c leads nowhere", "a.md: b.md leads nowhere", "a.md: ci/gone does not exist"])
+
+    def test_the_manual_shows_only_rust_that_is_compiled(self):
+        self.assertEqual(list(excerpts.faults(ROOT)), [])
+        root = self.scratch()
+        (root / "cartridges/src").mkdir(parents=True)
+        (root / "cartridges/src/lib.rs").write_text("fn a() {\n    one();\n    two();\n}")
+        (root / "README.md").write_text("```rust\nfn a() {\n// …\ntwo();\n```\n```rust\ntwo();\n// …\none();\n```")
+        self.assertEqual(list(excerpts.faults(root)), ["README.md:6: no compiled file has this code"])
 
     def packages(self):
         metadata = subprocess.check_output(["cargo", "metadata", "--no-deps", "--format-version=1"], cwd=ROOT)

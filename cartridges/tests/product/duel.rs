@@ -15,18 +15,6 @@ use test_support::{TestDatabase, on_both_backends};
 
 on_both_backends!(undoing_a_last_move_changes_the_ratings_of_later_games_players);
 
-#[test]
-fn the_manual_shows_this_code() {
-    let manual = include_str!("../../../docs/across-rooms.md");
-    let blocks: Vec<_> = manual.split("```rust\n").skip(1).collect();
-    assert_eq!(blocks.len(), manual.matches("```rust").count());
-    assert!(blocks.iter().any(|block| block.contains("for Elo")));
-    for block in blocks {
-        let (code, _) = block.split_once("```").unwrap();
-        assert!(include_str!("duel.rs").contains(code), "{code}");
-    }
-}
-
 #[roomlog::state(public)]
 #[derive(Default)]
 struct Duel {

@@ -50,25 +50,6 @@ async fn manuals_example(
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn the_manuals_example_drains_and_returns_with_streams_and_sockets_open() {
-    let section = include_str!("../../../docs/hosting.md")
-        .split("### In a server of your own")
-        .nth(1)
-        .unwrap();
-    let example = section
-        .split("```")
-        .nth(1)
-        .unwrap()
-        .strip_prefix("rust,ignore\n")
-        .unwrap();
-    let indented: String = example
-        .lines()
-        .map(|line| format!("    {line}\n"))
-        .collect();
-    assert!(
-        include_str!("embedded.rs").contains(&indented),
-        "the manual has another example"
-    );
-
     let database = TestDatabase::sqlite();
     stock(database.location())
         .import(&(raw::bulky_history("long", 2200) + &raw::bulky_history("r", 1)));

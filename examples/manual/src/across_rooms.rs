@@ -1,0 +1,1 @@
+//! What `docs/across-rooms.md` shows.

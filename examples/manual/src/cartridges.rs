@@ -1,0 +1,1 @@
+//! What `docs/cartridges.md` shows.

@@ -1,0 +1,1 @@
+//! What `docs/documents.md` shows.

@@ -1,0 +1,1 @@
+//! What `docs/hosting.md` shows.

@@ -1,0 +1,1 @@
+//! What `docs/multiplayer.md` shows.

@@ -1,0 +1,1 @@
+//! What `docs/projections.md` shows.

@@ -1,0 +1,1 @@
+//! What `docs/releases.md` shows.

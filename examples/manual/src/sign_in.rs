@@ -1,0 +1,1 @@
+//! What `docs/sign-in.md` shows.

@@ -1,0 +1,1 @@
+//! What `docs/subscriptions.md` shows.

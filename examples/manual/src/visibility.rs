@@ -1,0 +1,1 @@
+//! What `docs/visibility.md` shows.
