@@ -31,6 +31,7 @@ mod headers;
 mod health;
 mod limits;
 pub(crate) mod lookups;
+mod network;
 mod options;
 mod origins;
 mod peers;
@@ -77,6 +78,8 @@ pub use self::auth::identity::{Access, Identity};
 pub use self::auth::provider::Provider;
 pub use self::auth::tokens::Tokens;
 use self::listen::Listener;
+#[doc(hidden)]
+pub use self::network::Network;
 pub use self::options::ServerOptions;
 pub use self::origins::PageOrigin;
 pub use self::positions::Positions;

@@ -1,12 +1,14 @@
 //! What can be set about a server.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use roomlog_event_store::{SealingOptions, WorkerOptions};
 use roomlog_room_host::HostOptions;
 
 use super::auth::guests::Guests;
 use super::auth::provider::Provider;
+use super::network::{Http, Network};
 use super::origins::PageOrigin;
 
 /// How to run a [`Server`](super::Server).
@@ -43,6 +45,8 @@ pub struct ServerOptions {
     pub guests: Option<Guests>,
     /// Rooms of each cartridge that one actor may create through the lobby in a day, by UTC.
     pub rooms_a_day: u32,
+    #[doc(hidden)]
+    pub network: Arc<dyn Network>,
 }
 
 impl ServerOptions {
@@ -63,6 +67,7 @@ impl ServerOptions {
             provider: None,
             guests: None,
             rooms_a_day: 20,
+            network: Arc::new(Http::new()),
         }
     }
 }

@@ -1,33 +1,20 @@
 //! Asking another host whether it is there.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 use roomlog_event_store::db::Db;
 use roomlog_room_host::Peers;
 use tokio::time::Instant;
-use ureq::config::ConfigBuilder;
-use ureq::typestate::AgentScope;
 
 use super::health::Health;
-
-/// A host that takes longer than this loses its rooms. That is safe, since its appends are fenced;
-/// it is only wasteful.
-const TIMEOUT: Duration = Duration::from_secs(2);
+use super::network::Network;
 
 /// The least time between two questions to one host. Each redirect needs a fresh answer, and any
 /// player can cause one.
 const LEAST_INTERVAL: Duration = Duration::from_millis(50);
-
-/// The most that is read of an answer.
-const ANSWER_BYTES: u64 = 4096;
-
-/// For any request to another host.
-pub(super) fn config() -> ConfigBuilder<AgentScope> {
-    crate::http_client::config(TIMEOUT).proxy(None)
-}
 
 pub(super) struct HttpPeers {
     checks: HealthChecks,
@@ -35,7 +22,7 @@ pub(super) struct HttpPeers {
 }
 
 struct HealthChecks {
-    agent: ureq::Agent,
+    network: Arc<dyn Network>,
     /// The latest question to each address, so that a thousand rooms of one dead host ask it once.
     questions: Mutex<HashMap<String, Question>>,
 }
@@ -58,9 +45,9 @@ impl Question {
 }
 
 impl HttpPeers {
-    pub fn new(db: &Db) -> Self {
+    pub fn new(db: &Db, network: Arc<dyn Network>) -> Self {
         Self {
-            checks: HealthChecks::new(),
+            checks: HealthChecks::new(network),
             db: db.clone(),
         }
     }
@@ -81,23 +68,19 @@ impl Peers for HttpPeers {
 }
 
 impl HealthChecks {
-    fn new() -> Self {
-        let config = config().max_idle_connections(0).build();
-
+    fn new(network: Arc<dyn Network>) -> Self {
         Self {
-            agent: config.into(),
+            network,
             questions: Mutex::default(),
         }
     }
 
     fn ask(&self, address: &str, when: Instant) -> Question {
-        let agent = self.agent.clone();
+        let network = self.network.clone();
         let address = address.to_owned();
         let answer = async move {
             tokio::time::sleep_until(when).await;
-            tokio::task::spawn_blocking(move || check(&agent, &address))
-                .await
-                .unwrap_or(None)
+            check(&*network, &address).await
         };
         Question {
             answer: answer.boxed().shared(),
@@ -125,10 +108,9 @@ impl HealthChecks {
     }
 }
 
-fn check(agent: &ureq::Agent, address: &str) -> Option<i64> {
-    let mut response = agent.get(format!("{address}/healthz")).call().ok()?;
-    let reader = response.body_mut().with_config().limit(ANSWER_BYTES);
-    let health: Health = serde_json::from_str(&reader.read_to_string().ok()?).ok()?;
+async fn check(network: &dyn Network, address: &str) -> Option<i64> {
+    let answer = network.get(format!("{address}/healthz")).await?;
+    let health: Health = serde_json::from_str(&answer).ok()?;
 
     // Whatever has that address now must also go by it, or callers would be sent round in a circle.
     (health.serving && health.address == address).then_some(health.schema_version)
@@ -137,6 +119,7 @@ fn check(agent: &ureq::Agent, address: &str) -> Option<i64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::server::network::Http;
 
     #[tokio::test(start_paused = true)]
     async fn a_host_is_asked_twenty_times_a_second_at_most() {
@@ -148,7 +131,7 @@ mod tests {
             }
         });
 
-        let checks = HealthChecks::new();
+        let checks = HealthChecks::new(Arc::new(Http::new()));
         let started = Instant::now();
         for _ in 0..21 {
             assert_eq!(checks.schema_version(&address).await, None);

@@ -74,13 +74,13 @@ impl ServerState {
             &snapshots,
             options.host.clone(),
             &options.advertise,
-            HttpPeers::new(store.db()),
+            HttpPeers::new(store.db(), options.network.clone()),
         );
 
         let tasks = TaskTracker::new();
         let stopping = CancellationToken::new();
         Ok(Self {
-            documents: Documents::new(store, &host, &options.advertise, &tasks, &stopping),
+            documents: Documents::new(store, &host, &options, &tasks, &stopping),
             guest_rate: options.guests.as_ref().map(GuestRate::new),
             options,
             host,

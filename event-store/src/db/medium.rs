@@ -1,6 +1,7 @@
 //! The seam at which a simulation puts its own clock and faults between a store and SQLite.
 
 use futures_util::future::BoxFuture;
+use roomlog_core::Time;
 use sqlx::sqlite::{SqliteArguments, SqliteRow};
 
 use super::protocol::Response;
@@ -10,6 +11,9 @@ use super::statement::Statement;
 pub trait Medium: std::fmt::Debug + Send + Sync {
     /// A connection. Only one that `writes` may be out at a time.
     fn connect(&self, writes: bool) -> BoxFuture<'_, sqlx::Result<Box<dyn Session>>>;
+
+    /// The database's clock, as well as this process can tell it.
+    fn now(&self) -> Time;
 }
 
 /// Stands in for a connection. Dropping it rolls back.

@@ -31,7 +31,9 @@ impl Pools {
     pub fn now(&self) -> Time {
         match self {
             Self::Postgres(pool) => pool.now(),
-            _ => local_time(),
+            Self::Sqlite(_) => local_time(),
+            #[cfg(feature = "simulation")]
+            Self::Simulated(medium) => medium.now(),
         }
     }
 

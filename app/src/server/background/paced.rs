@@ -1,10 +1,11 @@
 //! A worker that pauses between passes, and sleeps when the host does.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use roomlog_core::Result;
 use roomlog_event_store::{Progress, Step, Worker};
+use tokio::time::Instant;
 
 use crate::server::state::ServerState;
 

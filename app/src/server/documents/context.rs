@@ -12,7 +12,8 @@ use super::limits;
 use crate::server::fairness::allowance::Allowance;
 use crate::server::fairness::per_actor::PerActor;
 use crate::server::limits::{HELD_BYTES, HELD_BYTES_AN_ACTOR};
-use crate::server::peers;
+use crate::server::network::Network;
+use crate::server::options::ServerOptions;
 
 pub(super) struct Context {
     pub store: Store,
@@ -21,7 +22,7 @@ pub(super) struct Context {
     pub address: String,
     pub tasks: TaskTracker,
     pub stopping: CancellationToken,
-    pub agent: ureq::Agent,
+    pub network: Arc<dyn Network>,
     /// By the other host's address.
     pub relays: PerActor<Arc<Semaphore>>,
     pub writing: Semaphore,
@@ -35,17 +36,17 @@ impl Context {
     pub fn new(
         store: &Store,
         host: &Host,
-        address: &str,
+        options: &ServerOptions,
         tasks: &TaskTracker,
         stopping: &CancellationToken,
     ) -> Self {
         Self {
             store: store.clone(),
             host: host.clone(),
-            address: address.into(),
+            address: options.advertise.clone(),
             tasks: tasks.clone(),
             stopping: stopping.clone(),
-            agent: peers::config().build().into(),
+            network: options.network.clone(),
             relays: PerActor::new(),
             writing: Semaphore::new(limits::WRITING_ROOMS),
             connections: Allowance::new("documents open", limits::CONNECTIONS_AN_ACTOR, usize::MAX),

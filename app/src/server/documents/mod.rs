@@ -37,6 +37,7 @@ use self::room::RoomDocuments;
 
 use super::auth::identity::Identity;
 use super::fairness::allowance::Share;
+use super::options::ServerOptions;
 
 /// The rooms whose documents are open on this host. Cheap to clone.
 #[derive(Clone)]
@@ -56,12 +57,12 @@ impl Documents {
     pub fn new(
         store: &Store,
         host: &Host,
-        address: &str,
+        options: &ServerOptions,
         tasks: &TaskTracker,
         stopping: &CancellationToken,
     ) -> Self {
         Self {
-            context: Arc::new(Context::new(store, host, address, tasks, stopping)),
+            context: Arc::new(Context::new(store, host, options, tasks, stopping)),
             rooms: Arc::default(),
         }
     }

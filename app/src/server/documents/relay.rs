@@ -154,16 +154,7 @@ impl Courier {
 
         let room = utf8_percent_encode(&self.room, NON_ALPHANUMERIC);
         let secret = relay_secret(&self.context.store, &self.room);
-        let request = self
-            .context
-            .agent
-            .post(format!("{}/v1/rooms/{room}/document-news", self.host))
-            .header("Authorization", format!("Bearer {secret}"));
-        let sending = move || {
-            request
-                .send(&*body)
-                .is_ok_and(|answer| answer.status() == 204)
-        };
-        tokio::task::spawn_blocking(sending).await.unwrap_or(false)
+        let url = format!("{}/v1/rooms/{room}/document-news", self.host);
+        self.context.network.post(url, secret, body).await
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use axum::body::Bytes;
 use roomlog_core::{Code, Refusal};
 use roomlog_room_host::Rejection;
-use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
 use yrs::encoding::read::{Cursor, Read};
 use yrs::encoding::write::Write;
 use yrs::updates::decoder::Decode;
@@ -28,18 +28,19 @@ pub(super) async fn on_own_thread<T: Send + 'static>(
     work: impl FnOnce(&mut Replica) -> Result<T, Closing> + Send + 'static,
 ) -> Result<T, Closing> {
     let replica = replica.clone();
-    let (reply, outcome) = oneshot::channel();
-    // If it cannot start, or panics, the reply is dropped.
-    let _ = std::thread::Builder::new()
+    let thread = std::thread::Builder::new()
         .name("document".into())
-        .stack_size(STACK_BYTES)
-        .spawn(move || {
-            if let Ok(mut replica) = replica.lock() {
-                let _ = reply.send(work(&mut replica));
-            }
-        });
+        .stack_size(STACK_BYTES);
+    let work_on_replica = move || Some(work(&mut *replica.lock().ok()?));
+    // The runtime then knows of the work, and waits for it when it shuts down or its clock is
+    // simulated. There is no outcome if the thread cannot start, or panics.
+    let outcome = spawn_blocking(|| thread.spawn(work_on_replica).ok()?.join().ok()?).await;
+
     let failed = || Rejection::soon(Code::Overloaded, "the document could not be worked on");
-    outcome.await.unwrap_or_else(|_| Err(failed().into()))
+    outcome
+        .ok()
+        .flatten()
+        .unwrap_or_else(|| Err(failed().into()))
 }
 
 pub(super) struct Replica {
