@@ -1,55 +1,34 @@
-//! The processes: each has a host, a projector and a pre-generator.
+//! The hosts that are running, and the network between them.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use roomlog::{Error, Store};
-use roomlog_event_store::{Progress, Step, Until, Worker, WorkerOptions, run_worker};
-use roomlog_projections::{Activity, Definition, Projections, Projector, RoomSummaries};
-use roomlog_room_host::{Host, HostOptions, Peers};
-use roomlog_snapshotter::{Pregenerator, Snapshots};
+use roomlog::axum::body::Body;
+use roomlog::axum::http::Request;
+use roomlog::server::Network;
 use tokio::time::Instant;
 
-use crate::database::Link;
+use crate::bugs::Bug;
 use crate::game::Build;
+use crate::link::Link;
+use crate::mix::Ingredient;
+use crate::process::Process;
 use crate::world::{World, lock};
 
-const PROCESSES: usize = 2;
-pub const PACE: WorkerOptions = WorkerOptions {
-    lease: Duration::from_millis(1500),
-    poll: Duration::from_millis(500),
-};
-
-#[derive(Clone)]
-pub struct Process {
-    pub link: Link,
-    pub build: Build,
-    pub host: Host,
-}
-
-impl Process {
-    fn is_serving(&self) -> bool {
-        self.link.returns_at() <= Instant::now() && !self.host.is_draining()
-    }
-}
+const PROCESSES: u32 = 2;
 
 #[derive(Clone)]
 pub struct Cluster {
-    world: Arc<World>,
+    pub world: Arc<World>,
     /// By address.
     running: Arc<Mutex<BTreeMap<Arc<str>, Process>>>,
 }
 
-pub fn read_models(store: &Store) -> Projections {
-    let definitions = [
-        Definition::of::<Activity>(),
-        Definition::of::<RoomSummaries>(),
-    ];
-    Projections::new(store, definitions.into_iter().flatten())
-        .expect("the stock projections are sound")
+pub fn address(number: u32) -> String {
+    format!("http://host-{number}")
 }
 
 impl Cluster {
@@ -59,7 +38,7 @@ impl Cluster {
             running: Arc::default(),
         };
         for number in 0..PROCESSES {
-            cluster.launch(&format!("host-{number}"), Build::Old);
+            cluster.launch(&address(number), Build::Old);
         }
         cluster
     }
@@ -72,99 +51,96 @@ impl Cluster {
         lock(&self.running).get(address).cloned()
     }
 
+    /// Waits until one is running.
+    pub async fn any(&self) -> Process {
+        loop {
+            let running = self.processes();
+            if !running.is_empty() {
+                return self.world.choose(&running);
+            }
+            self.world.pause(50..100).await;
+        }
+    }
+
+    /// Waits until all are running.
+    pub async fn all(&self) -> Vec<Process> {
+        while self.processes().len() < PROCESSES as usize {
+            self.world.pause(50..100).await;
+        }
+        self.processes()
+    }
+
     /// Ends a process at once. Its tasks linger, but none reaches the database or a client.
     pub fn kill(&self, process: &Process) {
         lock(&self.running).remove(&process.link.name);
         process.link.died.cancel();
-        let host = process.host.clone();
-        tokio::spawn(async move { host.drain().await });
+        let server = process.server.clone();
+        tokio::spawn(async move { server.drain().await });
     }
 
     /// Starts a process, a little later.
     pub fn launch(&self, address: &str, build: Build) {
         let link = Link::faulty(&self.world, address);
-        tokio::spawn(self.clone().run_process(link, build));
-    }
-
-    async fn run_process(self, link: Link, build: Build) {
-        let store = loop {
-            self.world.pause(0..300).await;
-            if let Ok(store) = link.store().await {
-                break store;
-            }
-        };
-
-        let snapshots = Snapshots::new(&store, build.cartridges());
-        let host = Host::start(&snapshots, host_options(), &link.name, self.clone());
-        let process = Process {
-            link: link.clone(),
-            build,
-            host,
-        };
-        lock(&self.running).insert(link.name.clone(), process);
-
-        let projector = Projector::new(&read_models(&store), &build.cartridges(), PACE);
-        let pregenerator = Pregenerator::new(&snapshots, PACE);
-        let workers =
-            async { tokio::join!(biased; work(&store, projector), work(&store, pregenerator)) };
-        link.died.run_until_cancelled(workers).await;
+        let cluster = self.clone();
+        tokio::spawn(async move {
+            let store = loop {
+                cluster.world.pause(0..300).await;
+                if let Ok(store) = link.store().await {
+                    break store;
+                }
+            };
+            let process = Process::start(link, build, &store, Arc::new(cluster.clone()));
+            lock(&cluster.running).insert(process.link.name.clone(), process);
+        });
     }
 
     pub async fn stop(&self) {
         for process in self.processes() {
-            process.host.drain().await;
+            process.server.drain().await;
             self.kill(&process);
         }
     }
-}
 
-/// Unlike a server's, it rests after each step, so that workers fall behind and overlap with
-/// faults.
-struct Resting<W>(W);
-
-impl<W: Worker> Worker for Resting<W> {
-    async fn step(&mut self, progress: Progress<'_>) -> Result<Step, Error> {
-        tokio::time::sleep(PACE.poll).await;
-        self.0.step(progress).await
-    }
-
-    async fn leave(&mut self) -> Result<(), Error> {
-        self.0.leave().await
-    }
-}
-
-async fn work(store: &Store, worker: impl Worker) {
-    let mut worker = Resting(worker);
-    run_worker(store.feed(), &mut worker, PACE, Until::Dropped, &|_| {})
-        .await
-        .expect("a worker rides out every fault");
-}
-
-fn host_options() -> HostOptions {
-    let milliseconds = Duration::from_millis;
-    HostOptions {
-        dormant_after: milliseconds(400),
-        upkeep_interval: milliseconds(2000),
-        recheck_interval: milliseconds(1000),
-        checkout_debounce: milliseconds(10),
-        hydration_first_backoff: milliseconds(20),
-        hydration_deadline: milliseconds(2000),
-        hydration_absorption: milliseconds(300),
-        snapshot_every: 5,
-        ..HostOptions::default()
-    }
-}
-
-impl Peers for Cluster {
-    fn answers<'a>(&'a self, address: &'a str) -> BoxFuture<'a, bool> {
-        let unheard = !self.world.is_calm() && self.world.pick(0..5) == 0;
-        if unheard {
-            self.world
-                .note("hosts wrongly taken for dead", format_args!("{address}"));
-            return std::future::ready(false).boxed();
+    /// One host's request of another. The body of the answer, if it is a success.
+    async fn carry(self, request: Request<Body>) -> Option<String> {
+        let world = &self.world;
+        world.pause(0..5).await;
+        if world.suffers(Ingredient::UnheardHosts) && world.one_in(5) {
+            world.note(
+                "requests lost between hosts",
+                format_args!("{}", request.uri()),
+            );
+            return None;
         }
 
-        let serving = self.at(address).is_some_and(|process| process.is_serving());
-        std::future::ready(serving).boxed()
+        let process = self.at(&format!("http://{}", request.uri().host()?))?;
+        if process.link.returns_at() > Instant::now() {
+            return None;
+        }
+        let (status, body) = process.request(request).await?;
+        status.is_success().then_some(body)
+    }
+}
+
+impl Network for Cluster {
+    fn get(&self, url: String) -> BoxFuture<'static, Option<String>> {
+        let request = Request::get(url).body(Body::empty());
+        self.clone().carry(request.expect("it is a URL")).boxed()
+    }
+
+    fn post(&self, url: String, token: String, body: Arc<str>) -> BoxFuture<'static, bool> {
+        if Bug::NoRelay.is_planted() {
+            return std::future::ready(true).boxed();
+        }
+        let request = Request::post(url).header("authorization", format!("Bearer {token}"));
+        let request = request.body(body.to_string().into()).expect("it is a URL");
+        let answer = self.clone().carry(request);
+        answer.map(|body| body.is_some()).boxed()
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("Cluster")
     }
 }

@@ -12,6 +12,7 @@ use std::time::Duration;
 use libc::{c_int, c_uint, c_void};
 use rand::rngs::ChaCha8Rng;
 use rand::{Rng, SeedableRng};
+use roomlog::Time;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::Instant;
 
@@ -23,6 +24,9 @@ const EPOCH_MICROS: i64 = 1_893_456_000_000_000;
 static SEED: AtomicU64 = AtomicU64::new(0);
 static START: OnceLock<Instant> = OnceLock::new();
 static LAST_READING: AtomicI64 = AtomicI64::new(EPOCH_MICROS);
+
+/// How far the hosts' wall clocks are ahead of the database's, in microseconds.
+static WALL_CLOCK_ERROR: AtomicI64 = AtomicI64::new(0);
 
 static BLOCKING: BlockingThreads = BlockingThreads::new();
 
@@ -59,14 +63,29 @@ fn stay_on_this_core() {
     }
 }
 
-/// Virtual microseconds since 1970. SQLite's thread, which has no runtime, gets the last reading.
-fn read_clock() -> i64 {
+/// The true time. SQLite's thread, which has no runtime, gets the last reading.
+pub fn database_time() -> Time {
     if Handle::try_current().is_ok()
         && let Some(start) = START.get()
     {
         LAST_READING.store(EPOCH_MICROS + start.elapsed().as_micros() as i64, SeqCst);
     }
-    LAST_READING.load(SeqCst)
+    Time::from_micros(LAST_READING.load(SeqCst))
+}
+
+pub fn set_wall_clocks_wrong_by(micros: i64) {
+    WALL_CLOCK_ERROR.store(micros, SeqCst);
+}
+
+/// Virtual microseconds since 1970. Only the database has them right.
+fn read_clock() -> i64 {
+    let is_host = Handle::try_current().is_ok();
+    let error = if is_host {
+        WALL_CLOCK_ERROR.load(SeqCst)
+    } else {
+        0
+    };
+    database_time().micros() + error
 }
 
 #[unsafe(no_mangle)]
@@ -86,11 +105,13 @@ unsafe extern "C" fn getrandom(buffer: *mut u8, length: usize, _flags: c_uint) -
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -> c_int {
-    if clock != libc::CLOCK_REALTIME {
+    let micros = match clock {
+        libc::CLOCK_REALTIME => read_clock(),
+        // A host moves views to another thread once they have cost much.
+        libc::CLOCK_THREAD_CPUTIME_ID => 0,
         // SAFETY: the caller's arguments go to the call that they were meant for.
-        return unsafe { libc::syscall(libc::SYS_clock_gettime, clock, time) as c_int };
-    }
-    let micros = read_clock();
+        _ => return unsafe { libc::syscall(libc::SYS_clock_gettime, clock, time) as c_int },
+    };
     // SAFETY: the caller gives a place for the time.
     unsafe {
         time.write(libc::timespec {

@@ -7,18 +7,41 @@ use roomlog::{At, Error, Store};
 use roomlog_event_store::db::sql;
 use roomlog_snapshotter::{Releases, Scope, Snapshots};
 
-use crate::cluster::{Cluster, PACE, read_models};
+use crate::bugs::Bug;
+use crate::cluster::{self, Cluster};
 use crate::game::Build;
-use crate::world::{Bug, ROOMS, World};
+use crate::link::Link;
+use crate::mix::Ingredient;
+use crate::process::{PACE, Process, app};
+use crate::world::{CRYPT, TOWER, World};
 
-pub async fn disturb(world: &World, cluster: &Cluster, store: &Store) -> Result<()> {
+/// A fault is the likelier the more often it is here.
+const FAULTS: [Ingredient; 11] = {
+    use Ingredient::*;
+    [
+        Crashes,
+        Crashes,
+        Crashes,
+        CutOffs,
+        CutOffs,
+        CutOffs,
+        VersionChanges,
+        VersionChanges,
+        DamagedSnapshots,
+        Rebuilds,
+        WrongClocks,
+    ]
+};
+
+pub async fn disturb(cluster: &Cluster, link: &Link, store: &Store) -> Result<()> {
+    let world = &cluster.world;
     for round in 0.. {
-        world.pause(200..1200).await;
+        world.pause(100..700).await;
         if world.is_calm() {
             break;
         }
         // The operator too may find the database held by a process that is cut off.
-        if let Err(error) = strike(world, cluster, store, round).await
+        if let Err(error) = strike(cluster, link, store, round).await
             && !error.is_transient()
         {
             return Err(error.into());
@@ -27,53 +50,72 @@ pub async fn disturb(world: &World, cluster: &Cluster, store: &Store) -> Result<
     Ok(())
 }
 
-async fn strike(world: &World, cluster: &Cluster, store: &Store, round: u32) -> Result<(), Error> {
-    if world.bug == Some(Bug::SnapshotPastFork) {
+async fn strike(cluster: &Cluster, link: &Link, store: &Store, round: u32) -> Result<(), Error> {
+    let world = &cluster.world;
+    if Bug::SnapshotPastFork.is_planted() {
         return snapshot_past_fork(store).await;
     }
 
-    let processes = cluster.processes();
-    if processes.is_empty() {
+    let fault = world.choose(&FAULTS);
+    if !world.has(fault) {
         return Ok(());
     }
-    let victim = world.choose(&processes);
+    let victim = cluster.any().await;
     let note = |fault| world.note(fault, format_args!("{}", victim.link.name));
     // A process that keeps its address must not take its former self for another host.
-    let address = world.choose(&[victim.link.name.to_string(), format!("host-{}", 10 + round)]);
+    let address = world.choose(&[victim.link.name.to_string(), cluster::address(10 + round)]);
 
-    match world.pick(0..10) {
-        0..3 => {
+    match fault {
+        Ingredient::Crashes => {
             note("crashes");
             cluster.kill(&victim);
             cluster.launch(&address, victim.build);
         }
-        3..6 => {
+        Ingredient::CutOffs => {
             note("processes cut off");
             let milliseconds = world.pick(100..2 * PACE.lease.as_millis() as u64);
             victim.link.cut_off(Duration::from_millis(milliseconds));
         }
-        6 | 7 => {
+        Ingredient::VersionChanges => {
             note("version changes");
-            let build = victim.build.other();
-            let release = format!("release-{round}");
-            let snapshots = Snapshots::new(store, build.cartridges());
-            Releases::of(&snapshots)
-                .schedule(&release, &Scope::default(), None, None)
-                .await?;
-            victim.host.drain().await;
-            cluster.kill(&victim);
-            cluster.launch(&address, build);
+            change_version(cluster, store, &victim, &address, round).await?;
         }
-        8 => {
+        Ingredient::DamagedSnapshots => {
             note("rounds of damage to snapshots");
             damage_snapshots(world, store).await?;
         }
-        _ => {
+        Ingredient::Rebuilds if world.has(Ingredient::Workers) => {
             note("rebuilds of a read model");
-            let name = world.choose(&["activity", "rooms"]);
-            read_models(store).rebuild(name).await?;
+            let name = world.choose(&["activity", "rooms", "actors"]);
+            let read_models = app(link, Build::Old).read_models(store)?;
+            read_models.rebuild(name).await?;
         }
+        Ingredient::WrongClocks => {
+            note("steps of a host's clock");
+            victim.link.step_clock();
+        }
+        _ => {}
     }
+    Ok(())
+}
+
+async fn change_version(
+    cluster: &Cluster,
+    store: &Store,
+    victim: &Process,
+    address: &str,
+    round: u32,
+) -> Result<(), Error> {
+    let build = victim.build.other();
+    let cartridges = build.cartridges(cluster.world.has(Ingredient::Script));
+    let snapshots = Snapshots::new(store, cartridges);
+    Releases::of(&snapshots)
+        .schedule(&format!("release-{round}"), &Scope::default(), None, None)
+        .await?;
+
+    victim.server.drain().await;
+    cluster.kill(victim);
+    cluster.launch(address, build);
     Ok(())
 }
 
@@ -91,9 +133,11 @@ async fn damage_snapshots(world: &World, store: &Store) -> Result<(), Error> {
 
 /// Stores, for a room's head, the state that the branch before had at the same seq.
 async fn snapshot_past_fork(store: &Store) -> Result<(), Error> {
-    let snapshots = Snapshots::new(store, Build::Old.cartridges());
-    for room in ROOMS {
-        let head = store.head(room).await?;
+    let snapshots = Snapshots::new(store, Build::Old.cartridges(false));
+    for room in [CRYPT, TOWER] {
+        let Ok(head) = store.head(room).await else {
+            continue;
+        };
         let abandoned = At {
             branch: head.at.branch - 1,
             seq: head.at.seq,

@@ -1,111 +1,271 @@
-//! A cartridge whose state tells any two histories apart, in two builds that fold alike but for one
-//! number.
+//! A game with secrets, fog and personal text, whose state tells any two histories apart. Its two
+//! builds fold alike but for one number.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use roomlog::{Context, Fold, Refusal, Rules, Snapshot, Viewer};
-use roomlog_core::Cartridges;
+use roomlog::disclosure::Sight;
+use roomlog::{
+    Caller, Context, Declared, DocumentAccess, Entities, Fold, Personal, Refusal, Rules, Sensitive,
+    Snapshot, Viewer, Watched,
+};
+use roomlog_core::{Cartridge, Cartridges};
+use roomlog_script::{Script, ScriptOptions, Source};
 
-/// Only a GM's view may hold it.
-const SECRET: &str = "the butler did it";
+use crate::bugs::Bug;
 
+/// The torch lights the cells of a corridor that are this near.
+pub const TORCH_REACH: u16 = 2;
+
+/// It keeps a digest exact in JavaScript too.
+pub const DIGEST_MODULUS: u64 = 1_000_000_007;
+
+/// Each is sent under its `id`.
 #[roomlog::data]
 pub enum Command {
     /// One commit of this many events.
-    Add { id: String, events: u32 },
+    Add {
+        id: String,
+        events: u32,
+    },
     /// Sets a timer that adds one.
-    AddLater { id: String, after_ms: u64 },
-}
-
-impl Command {
-    /// It is sent under this id too.
-    pub fn id(&self) -> &str {
-        match self {
-            Self::Add { id, .. } | Self::AddLater { id, .. } => id,
-        }
-    }
-
-    /// How many events its own commit adds.
-    pub fn events(&self) -> usize {
-        match self {
-            Self::Add { events, .. } => *events as usize,
-            Self::AddLater { .. } => 1,
-        }
-    }
+    AddLater {
+        id: String,
+        after_ms: u64,
+    },
+    Say {
+        id: String,
+        text: Sensitive<String>,
+    },
+    MoveTorch {
+        id: String,
+        cell: u16,
+    },
+    /// It rests on the monster, and on nothing else.
+    Attack {
+        id: String,
+        monster: String,
+    },
+    /// A GM's: no player sees the plot, and nobody the deck.
+    Scheme {
+        id: String,
+        plot: u64,
+    },
+    /// A GM's.
+    Place {
+        id: String,
+        monster: String,
+        cell: u16,
+        hp: u64,
+    },
 }
 
 #[roomlog::data]
 pub enum Event {
-    Added { id: String, roll: u32 },
+    Added {
+        id: String,
+        roll: u32,
+    },
+    Paid {
+        actor: String,
+    },
+    Said {
+        id: String,
+        text: Personal<String>,
+    },
+    TorchMoved {
+        id: String,
+        cell: u16,
+    },
+    Schemed {
+        id: String,
+        plot: u64,
+    },
+    Placed {
+        id: String,
+        monster: String,
+        cell: u16,
+        hp: u64,
+    },
+}
+
+#[roomlog::state]
+pub struct Monster {
+    #[visible(everyone)]
+    cell: u16,
+    #[visible(gm)]
+    hp: u64,
+}
+
+impl Monster {
+    fn is_seen(&self, viewer: &Viewer) -> bool {
+        viewer.sees((self.cell, 0)) || Bug::SeenThroughFog.is_planted()
+    }
+}
+
+fn explored<State>(_: &State, viewer: &Viewer) -> Vec<u16> {
+    let cells = viewer.explored().into_iter().flat_map(|mask| mask.cells());
+    cells.map(|(cell, _)| cell).collect()
+}
+
+fn check_target(
+    monsters: &Entities<Monster>,
+    name: &str,
+    sees: impl Fn(u16) -> bool,
+) -> Result<(), Refusal> {
+    if Bug::UnwatchedPremise.is_planted() {
+        return Ok(());
+    }
+    if Bug::NeedlessPremise.is_planted() {
+        monsters.iter().for_each(drop);
+    }
+    match monsters.get(name) {
+        Some(monster) if sees(monster.cell) => Ok(()),
+        Some(_) if Bug::SecretInRefusal.is_planted() => Err("you cannot see it".into()),
+        _ => Err("there is no such monster".into()),
+    }
 }
 
 macro_rules! build {
-    ($name:ident, $version:literal) => {
+    ($name:ident, $build:expr) => {
         #[roomlog::state]
         #[derive(Default)]
+        #[computed(explored = explored, of())]
         pub struct $name {
-            digest: u64,
+            #[visible(everyone)]
+            digest: Watched<u64>,
+            #[visible(everyone)]
+            torch: Watched<Option<u16>>,
+            #[visible(everyone)]
+            said: Entities<Personal<String>>,
+            #[visible(each, owner)]
+            purses: Entities<u64>,
+            #[visible(each, when = Monster::is_seen)]
+            monsters: Entities<Monster>,
+            #[visible(gm)]
+            plot: Watched<u64>,
+            deck: Watched<Vec<u64>>,
         }
 
         impl Fold for $name {
             const NAME: &str = "ledger";
             type Event = Event;
 
-            fn apply(&mut self, Event::Added { id, roll }: Event) -> Result<(), Refusal> {
-                let factor = 1001 + 2 * $version;
-                let values = id.bytes().map(u64::from).chain([u64::from(roll)]);
-                for value in values {
-                    self.digest = self.digest.wrapping_mul(factor).wrapping_add(value);
+            fn apply(&mut self, event: Event) -> Result<(), Refusal> {
+                match event {
+                    Event::Added { id, roll } => {
+                        let digest = self.digest.get_mut();
+                        for value in id.bytes().map(u64::from).chain([u64::from(roll)]) {
+                            *digest = (*digest * $build.factor() + value) % DIGEST_MODULUS;
+                        }
+                    }
+                    Event::Paid { actor } => *self.purses.get_or_insert_with(&actor, || 0) += 1,
+                    Event::Said { id, text } => drop(self.said.insert(&id, text)),
+                    Event::TorchMoved { cell, .. } => *self.torch.get_mut() = Some(cell),
+                    Event::Schemed { plot, .. } => {
+                        *self.plot.get_mut() = plot;
+                        self.deck.get_mut().push(plot);
+                    }
+                    Event::Placed {
+                        monster, cell, hp, ..
+                    } => {
+                        self.monsters.insert(&monster, Monster { cell, hp });
+                    }
                 }
                 Ok(())
             }
         }
 
         impl Snapshot for $name {
-            const SCHEMA_VERSION: u32 = $version;
+            const SCHEMA_VERSION: u32 = $build as u32;
         }
 
         impl Rules for $name {
             type Command = Command;
-            type View = (Self, Option<&'static str>);
+            type View = Declared;
 
             fn decide(
                 &self,
                 command: Command,
                 context: &mut Context<Self>,
             ) -> Result<Vec<Event>, Refusal> {
-                let (id, events) = match command {
-                    Command::Add { id, events } => (id, events),
-                    Command::AddLater { id, after_ms } => {
-                        let add = Command::Add {
-                            id: format!("{id} later"),
-                            events: 1,
-                        };
-                        context.set_timer(&id, Duration::from_millis(after_ms), &add)?;
-                        (id, 1)
-                    }
-                };
-                let added = (0..events).map(|_| Event::Added {
-                    id: id.clone(),
-                    roll: context.roll(20),
-                });
-                Ok(added.collect())
+                decide(&self.monsters, command, context)
             }
 
-            fn view(&self, viewer: &Viewer) -> Self::View {
-                (self.clone(), viewer.is_gm().then_some(SECRET))
+            fn sight(&self) -> Option<Sight> {
+                Some(lit_by(*self.torch.get()))
+            }
+
+            fn document(&self, _: &str, _: &Caller) -> DocumentAccess {
+                DocumentAccess::Write
             }
         }
     };
 }
 
-build!(Old, 1);
-build!(New, 2);
+build!(Old, Build::Old);
+build!(New, Build::New);
 
+fn lit_by(torch: Option<u16>) -> Sight {
+    let mut sight = Sight::default();
+    if let Some(torch) = torch {
+        for cell in torch.saturating_sub(TORCH_REACH)..=torch + TORCH_REACH {
+            sight.group.insert((cell, 0));
+        }
+    }
+    sight
+}
+
+fn decide<Game: Rules<Command = Command>>(
+    monsters: &Entities<Monster>,
+    command: Command,
+    context: &mut Context<Game>,
+) -> Result<Vec<Event>, Refusal> {
+    let actor = context.caller().actor.to_string();
+    let added = |id: &str, context: &mut Context<Game>| Event::Added {
+        id: id.into(),
+        roll: context.roll(20),
+    };
+
+    Ok(match command {
+        Command::Add { id, events } => (0..events).map(|_| added(&id, context)).collect(),
+        Command::AddLater { id, after_ms } => {
+            let add = Command::Add {
+                id: format!("{id} later"),
+                events: 1,
+            };
+            context.set_timer(&id, Duration::from_millis(after_ms), &add)?;
+            vec![added(&id, context)]
+        }
+        Command::Say { id, text } => {
+            let text = context.personal(&actor, text)?;
+            vec![Event::Said { id, text }]
+        }
+        Command::MoveTorch { id, cell } => vec![Event::TorchMoved { id, cell }],
+        Command::Attack { monster, .. } => {
+            check_target(monsters, &monster, |cell| context.sees((cell, 0)))?;
+            vec![Event::Paid { actor }]
+        }
+        Command::Scheme { id, plot } => vec![Event::Schemed { id, plot }],
+        Command::Place {
+            id,
+            monster,
+            cell,
+            hp,
+        } => vec![Event::Placed {
+            id,
+            monster,
+            cell,
+            hp,
+        }],
+    })
+}
+
+/// Its number is its snapshot schema version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Build {
-    Old,
-    New,
+    Old = 1,
+    New = 2,
 }
 
 impl Build {
@@ -118,11 +278,44 @@ impl Build {
         }
     }
 
-    pub fn cartridges(self) -> Cartridges {
-        let cartridge = match self {
-            Self::Old => roomlog_sdk::cartridge::<Old>(),
-            Self::New => roomlog_sdk::cartridge::<New>(),
-        };
-        cartridge.expect("the cartridge is sound").into()
+    /// What the digest is multiplied by. The script has the old one.
+    pub const fn factor(self) -> u64 {
+        1001 + 2 * self as u64
     }
+
+    pub fn cartridges(self, with_script: bool) -> Cartridges {
+        static OLD: LazyLock<Cartridge> = LazyLock::new(sound::<Old>);
+        static NEW: LazyLock<Cartridge> = LazyLock::new(sound::<New>);
+        static SCRIPT: LazyLock<Cartridge> = LazyLock::new(script);
+
+        let ledger = Cartridges::from(match self {
+            Self::Old => OLD.clone(),
+            Self::New => NEW.clone(),
+        });
+        if !with_script {
+            return ledger;
+        }
+        ledger.with(SCRIPT.clone()).expect("their names differ")
+    }
+}
+
+fn sound<Game: Rules>() -> Cartridge {
+    roomlog_sdk::cartridge::<Game>().expect("the cartridge is sound")
+}
+
+fn script() -> Cartridge {
+    let mut text = include_str!("attic.js").to_owned();
+    if Bug::ScriptKeepsVariable.is_planted() {
+        text = "let folds = 0;\n".to_owned() + &text.replace("roll]", "roll + (folds++ >> 4)]");
+    }
+    let source = Source {
+        file: "attic.js".into(),
+        text: text.into(),
+    };
+    let options = ScriptOptions {
+        blocking: |work| work(),
+        is_watched: false,
+    };
+    let script = Script::load(source, options).expect("the script is sound");
+    script.cartridge
 }

@@ -1,18 +1,26 @@
-//! The real hosts, workers and SQL on one thread and virtual time, with faults between each of them
-//! and the database. A seed decides everything, so a failure replays exactly.
+//! Whole servers and their SQL on one thread and virtual time, with faults between each of them and
+//! the database. A seed decides everything, so a failure replays exactly.
 
 mod blocking;
-mod check;
-mod client;
+mod bugs;
+mod checks;
+mod clients;
 mod cluster;
-mod database;
 mod determinism;
+mod facts;
 mod faults;
 mod game;
 mod history;
+mod link;
+mod mix;
 mod model;
+mod operators;
+mod process;
 mod run;
+mod session;
 mod sqlite;
+mod subscriber;
+mod twin;
 mod world;
 
 use std::collections::BTreeMap;
@@ -21,7 +29,8 @@ use std::sync::Mutex;
 
 use clap::{Parser, ValueEnum};
 
-use crate::world::{Bug, DIGEST};
+use crate::bugs::Bug;
+use crate::world::{DIGEST, Setup};
 
 const FAILED: &str = "seeds that failed; replay one with --seed N --trace";
 
@@ -40,6 +49,9 @@ struct Arguments {
     /// With --seed: print each statement, fault and answer
     #[arg(long, requires = "seed")]
     trace: bool,
+    /// With --seed: run its twin, which has other secrets, and print what the players heard
+    #[arg(long, requires = "seed")]
+    twin: bool,
     /// Plant a bug, which the checks should catch
     #[arg(long)]
     plant: Option<Bug>,
@@ -62,17 +74,40 @@ fn run_one(seed: u64, arguments: &Arguments) -> bool {
     // A task's panic would else be only that task's end.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
+        eprint!("seed {seed}: ");
         report(panic);
         std::process::exit(1)
     }));
 
-    let simulation = run::simulate(seed, arguments.plant, arguments.trace);
-    let outcome = determinism::runtime(seed).block_on(simulation);
+    let outcome = simulate(seed, arguments);
     match &outcome {
-        Ok(counts) => println!("{}", serde_json::json!(counts)),
+        Ok(report) => println!("{report}"),
         Err(broken) => eprintln!("seed {seed}: {broken:#}"),
     }
     outcome.is_ok()
+}
+
+/// Returns what is to be printed.
+fn simulate(seed: u64, arguments: &Arguments) -> anyhow::Result<serde_json::Value> {
+    let mut setup = Setup {
+        seed,
+        wanted: Vec::new(),
+        is_twin: arguments.twin,
+        trace: arguments.trace,
+    };
+    if let Some(bug) = arguments.plant {
+        bug.plant();
+        setup.wanted.extend(bug.needs());
+    }
+
+    let outcome = determinism::runtime(seed).block_on(run::simulate(&setup))?;
+    if setup.is_twin {
+        return Ok(serde_json::json!(outcome.heard_by_players));
+    }
+    if let Some(heard) = &outcome.heard_by_players {
+        twin::compare(heard)?;
+    }
+    Ok(serde_json::json!(outcome.counts))
 }
 
 fn run_many(arguments: &Arguments) -> bool {

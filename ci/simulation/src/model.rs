@@ -2,17 +2,20 @@
 //! arithmetic.
 
 use anyhow::{Context, Result};
-use roomlog::{At, Store};
-use roomlog_core::{Head, Record, RoomState, Span};
+use roomlog::{At, Position, Store};
+use roomlog_core::{Head, PositionKey, Record, RoomState, Span};
 use roomlog_event_store::Detail;
 
+use crate::facts::Facts;
 use crate::game::Build;
+use crate::world::ATTIC;
 
 pub struct RoomModel {
     pub head: Head,
     pub records: Vec<Record>,
     /// For each branch: its lineage, as indexes of `records`.
     lineages: Vec<Vec<usize>>,
+    key: PositionKey,
 }
 
 impl RoomModel {
@@ -36,6 +39,7 @@ impl RoomModel {
             head,
             records,
             lineages,
+            key: store.position_key().clone(),
         })
     }
 
@@ -60,8 +64,25 @@ impl RoomModel {
         Ok(indexes.iter().map(|index| &self.records[*index]))
     }
 
+    pub fn open(&self, position: &Position) -> Result<At> {
+        Ok(self.key.open(self.name(), position)?)
+    }
+
+    /// The last record of the command with this id, if it is stored.
+    pub fn commit_of(&self, id: &str) -> Option<&Record> {
+        self.records.iter().rfind(|record| record.command == id)
+    }
+
+    pub fn facts(&self, at: At) -> Result<Facts> {
+        let mut facts = Facts::new(self.name() == ATTIC);
+        for record in self.lineage(at)? {
+            facts.learn(&record.kind, &serde_json::from_str(&record.data)?);
+        }
+        Ok(facts)
+    }
+
     pub fn replay(&self, build: Build, at: At) -> Result<RoomState> {
-        let mut state = RoomState::new(build.cartridges().of(&self.head.room)?);
+        let mut state = RoomState::new(build.cartridges(self.name() == ATTIC).of(&self.head.room)?);
         for record in self.lineage(at)? {
             state.fold_records(std::slice::from_ref(record))?;
         }

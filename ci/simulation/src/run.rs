@@ -1,40 +1,106 @@
 //! The course of one run.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::Result;
-use futures_util::future::try_join_all;
+use anyhow::{Result, bail};
+use futures_util::future::join_all;
+use tokio::time::sleep;
 
+use crate::clients::editor::{Editor, check_document};
 use crate::cluster::Cluster;
-use crate::database::Link;
-use crate::world::{Bug, Counts, ROOMS, World};
-use crate::{check, client, faults};
+use crate::game::Build;
+use crate::link::Link;
+use crate::mix::Ingredient;
+use crate::process::app;
+use crate::session::LATEST_LANDING;
+use crate::world::{ATTIC, Counts, Setup, World};
+use crate::{checks, clients, determinism, faults, operators};
 
-const CLIENTS: usize = 3;
+const HOUR_MICROS: i64 = 3_600_000_000;
 
-/// Returns the run's counts, or the promise that was broken.
-pub async fn simulate(seed: u64, bug: Option<Bug>, trace: bool) -> Result<Counts> {
-    let world = Arc::new(World::new(seed, bug, trace)?);
-    let store = Link::reliable(&world, "operator").store().await?;
-    for room in ROOMS {
-        store.rooms().create(&store.room(room, "ledger")?).await?;
+/// With no statement for this long, the database is asleep. It is longer than any timer or retry.
+const QUIET: Duration = Duration::from_secs(20);
+
+/// How many such spells hosts may take to finish their work.
+const SPELLS: u32 = 5;
+
+/// What a run that broke no promise has to tell.
+pub struct Outcome {
+    pub counts: Counts,
+    /// None unless there is a twin to compare it with.
+    pub heard_by_players: Option<Vec<String>>,
+}
+
+pub async fn simulate(setup: &Setup) -> Result<Outcome> {
+    let world = Arc::new(World::new(setup)?);
+    if world.has(Ingredient::WrongClocks) {
+        determinism::set_wall_clocks_wrong_by(world.choose(&[-3, 3]) * HOUR_MICROS);
+    }
+    let link = Link::reliable(&world, "checker");
+    let store = link.store().await?;
+    for room in world.rooms() {
+        let cartridge = if *room == ATTIC { "attic" } else { "ledger" };
+        store.rooms().create(&store.room(room, cartridge)?).await?;
     }
 
     let cluster = Cluster::start(&world);
-    let clients = (0..CLIENTS)
-        .map(|number| tokio::spawn(client::play(world.clone(), cluster.clone(), number)));
-    let playing = try_join_all(clients);
-    let disturbing = faults::disturb(&world, &cluster, &store);
-    let (played, disturbed) = tokio::join!(biased; playing, disturbing);
-    played?;
-    disturbed?;
+    let mut editors = Vec::new();
+    if world.has(Ingredient::Documents) {
+        editors = vec![Editor::new(&world, "ann"), Editor::new(&world, "bob")];
+    }
+    let editing = join_all(editors.iter_mut().map(|editor| editor.edit(&cluster)));
+    tokio::try_join!(
+        biased;
+        clients::play(&cluster),
+        faults::disturb(&cluster, &link, &store),
+        operators::operate(&world),
+        async { Ok(editing.await) },
+    )?;
 
-    client::every_room_answers(&world, &cluster).await?;
-    // Longer than any timer.
-    world.pause(2100..2101).await;
+    if world.has(Ingredient::Archiving)
+        || world.has(Ingredient::Deletion)
+        || world.has(Ingredient::Rebuilds)
+    {
+        // As the manual says, a sleeping host notices no operator's command until a request wakes it.
+        cluster
+            .any()
+            .await
+            .server
+            .host()
+            .wakefulness()
+            .extend(LATEST_LANDING);
+    }
+    wait_until_hosts_sleep(&world).await?;
+    let read_models = app(&link, Build::Old).read_models(&store)?;
+    checks::work_is_done(&world, &store, &read_models).await?;
+
+    clients::return_to(&cluster, &checks::remaining_rooms(&world)).await?;
+    if world.has(Ingredient::Documents) {
+        check_document(&cluster, &mut editors).await?;
+    }
     cluster.stop().await;
-    check::promises(&world, &store).await?;
 
+    let heard = std::mem::take(&mut world.history().heard_by_players);
+    checks::promises_are_kept(&world, &store).await?;
     world.note("seeds that passed", format_args!(""));
-    Ok(world.counts())
+    let has_twin = world.has(Ingredient::Twin);
+    if has_twin {
+        world.note("seeds compared with a twin", format_args!(""));
+    }
+    Ok(Outcome {
+        counts: world.counts(),
+        heard_by_players: has_twin.then_some(heard),
+    })
+}
+
+async fn wait_until_hosts_sleep(world: &World) -> Result<()> {
+    for _ in 0..SPELLS {
+        let before = world.count_of("statements");
+        sleep(QUIET).await;
+        if world.count_of("statements") == before {
+            return Ok(());
+        }
+    }
+    bail!("the hosts never let the database sleep")
 }

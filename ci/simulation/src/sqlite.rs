@@ -12,7 +12,8 @@ use tempfile::TempDir;
 pub struct Database {
     pub writer: Arc<tokio::sync::Mutex<SqliteConnection>>,
     pub reader: Mutex<SqliteConnection>,
-    _folder: TempDir,
+    /// Archives and receipts go here too.
+    pub folder: TempDir,
 }
 
 impl Database {
@@ -35,7 +36,15 @@ impl Database {
         Ok(Self {
             writer: Arc::new(writer.into()),
             reader: reader.into(),
-            _folder: folder,
+            folder,
         })
+    }
+
+    /// The file and its log, as they are on the disk.
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        let folder = self.folder.path();
+        let file = std::fs::read(folder.join("db"))?;
+        let log = std::fs::read(folder.join("db-wal"))?;
+        Ok([file, log].concat())
     }
 }

@@ -9,17 +9,23 @@ use std::time::Duration;
 use anyhow::Result;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use roomlog::Time;
 use tokio::time::Instant;
 
+use crate::determinism::database_time;
 use crate::history::History;
+use crate::mix::{Ingredient, Mix};
 use crate::sqlite::Database;
 
-pub const ROOMS: [&str; 2] = ["crypt", "tower"];
-const PLAY: Duration = Duration::from_secs(6);
+const PLAY: Duration = Duration::from_secs(5);
 
-/// A run's chance of each kind of fault on each leg of a statement is one of these.
-const FAULT_RATES: [f64; 3] = [0.001, 0.004, 0.016];
+/// The room that may be deleted.
+pub const TOWER: &str = "tower";
+
+/// The room that has a document.
+pub const CRYPT: &str = "crypt";
+
+/// The room whose rules are a script.
+pub const ATTIC: &str = "attic";
 
 /// Among a run's counts: a hash of everything that happened, and when.
 pub const DIGEST: &str = "digest";
@@ -27,27 +33,28 @@ pub const DIGEST: &str = "digest";
 /// How often each kind of thing happened.
 pub type Counts = BTreeMap<&'static str, u64>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Bug {
-    /// An append does not check its writer's epoch
-    NoEpochCheck,
-    /// An append does not look for its command id
-    NoDeduplication,
-    /// A branch is given its parent's snapshot from after the fork
-    SnapshotPastFork,
-}
-
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("there is one thread")
+}
+
+/// What tells one run from another.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub seed: u64,
+    /// What it must have, beside what the seed draws.
+    pub wanted: Vec<Ingredient>,
+    /// Whether this is the second of a pair, whose secrets differ.
+    pub is_twin: bool,
+    pub trace: bool,
 }
 
 #[derive(Debug)]
 pub struct World {
     pub database: Database,
-    pub bug: Option<Bug>,
+    pub is_twin: bool,
+    mix: Mix,
     /// Faults end then.
     calm_at: Instant,
-    fault_rate: f64,
     trace: bool,
     random: Mutex<ChaCha8Rng>,
     log: Mutex<Log>,
@@ -61,21 +68,42 @@ struct Log {
 }
 
 impl World {
-    pub fn new(seed: u64, bug: Option<Bug>, trace: bool) -> Result<Self> {
+    pub fn new(setup: &Setup) -> Result<Self> {
+        let mut random = ChaCha8Rng::seed_from_u64(setup.seed);
+        let mix = Mix::draw(&mut random, &setup.wanted);
+        if setup.trace {
+            eprintln!("{mix:?}");
+        }
         Ok(Self {
             database: Database::new()?,
-            bug,
+            is_twin: setup.is_twin,
+            mix,
             calm_at: Instant::now() + PLAY,
-            fault_rate: FAULT_RATES[seed as usize % FAULT_RATES.len()],
-            trace,
-            random: ChaCha8Rng::seed_from_u64(seed).into(),
+            trace: setup.trace,
+            random: random.into(),
             log: Mutex::default(),
             history: Mutex::default(),
         })
     }
 
+    pub fn has(&self, ingredient: Ingredient) -> bool {
+        self.mix.ingredients.contains(&ingredient)
+    }
+
+    pub fn rooms(&self) -> &'static [&'static str] {
+        if self.has(Ingredient::Script) {
+            &[CRYPT, TOWER, ATTIC]
+        } else {
+            &[CRYPT, TOWER]
+        }
+    }
+
     pub fn pick(&self, range: Range<u64>) -> u64 {
         lock(&self.random).random_range(range)
+    }
+
+    pub fn one_in(&self, times: u64) -> bool {
+        self.pick(0..times) == 0
     }
 
     pub fn choose<T: Clone>(&self, items: &[T]) -> T {
@@ -87,29 +115,33 @@ impl World {
         tokio::time::sleep(Duration::from_millis(self.pick(milliseconds))).await;
     }
 
+    /// Waits until some moment of the play.
+    pub async fn pause_into_play(&self) {
+        self.pause(500..PLAY.as_millis() as u64).await;
+    }
+
     pub fn is_calm(&self) -> bool {
         Instant::now() >= self.calm_at
     }
 
-    /// Whether a fault of this kind happens now.
-    pub fn strikes(&self, fault: &'static str) -> bool {
-        if self.is_calm() {
-            return false;
-        }
-        let strikes = lock(&self.random).random_bool(self.fault_rate);
+    /// Whether this fault is among the run's, and faults have not ended.
+    pub fn suffers(&self, fault: Ingredient) -> bool {
+        self.has(fault) && !self.is_calm()
+    }
+
+    /// Whether a fault strikes a statement now. `weight` multiplies the run's rate.
+    pub fn strikes(&self, fault: Ingredient, weight: f64, counted_as: &'static str) -> bool {
+        let chance = self.mix.fault_rate * weight;
+        let strikes = self.suffers(fault) && lock(&self.random).random_bool(chance);
         if strikes {
-            self.note(fault, format_args!(""));
+            self.note(counted_as, format_args!(""));
         }
         strikes
     }
 
     /// Counts something, and traces it.
-    #[expect(
-        clippy::disallowed_methods,
-        reason = "the trace shows that the simulated clock is repeatable too"
-    )]
     pub fn note(&self, kind: &'static str, detail: std::fmt::Arguments) {
-        let now = Time::now();
+        let now = database_time();
         let detail = detail.to_string();
 
         let mut log = lock(&self.log);
@@ -118,8 +150,12 @@ impl World {
 
         if self.trace {
             let words: Vec<_> = detail.split_whitespace().collect();
-            eprintln!("{now} {kind}: {:.160}", words.join(" "));
+            eprintln!("{now} {kind}: {:.240}", words.join(" "));
         }
+    }
+
+    pub fn count_of(&self, kind: &str) -> u64 {
+        lock(&self.log).counts.get(kind).copied().unwrap_or(0)
     }
 
     /// With the [`DIGEST`] among them.
