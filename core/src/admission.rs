@@ -64,7 +64,8 @@ pub enum Entrance {
 }
 
 impl Admission {
-    /// The same for a room that keeps a visitor out, and for one that does not exist.
+    /// One refusal for a room that keeps a visitor out and for one that does not exist, so that
+    /// nobody can tell which it is.
     pub fn no_such_room() -> Refusal {
         let message = "there is no such room, or its rules do not let you in";
         Refusal::new(Code::NotFound, message)
@@ -72,7 +73,8 @@ impl Admission {
 }
 
 impl Entrance {
-    /// The same for a room that is not listed, and for one that does not exist.
+    /// One refusal for a room that is not listed and for one that does not exist, so that nobody
+    /// can tell which it is.
     pub fn not_open() -> Refusal {
         let message = "the room has no seat for you: it is full, private or gone";
         Refusal::new(Code::NotOpen, message)

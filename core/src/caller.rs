@@ -1,3 +1,5 @@
+//! Who sends a command or asks for a view: an actor, and their role.
+
 use smol_str::SmolStr;
 
 use crate::code::Code;

@@ -1,3 +1,5 @@
+//! The codes of refusals: the engine's, and a game's own.
+
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;

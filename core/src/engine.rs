@@ -1,3 +1,5 @@
+//! The engine's own events, and the state that they fold to: timers, and the lobby's listing.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! The error of anything that touches the store.
+
 use std::fmt::Display;
 
 use smol_str::SmolStr;

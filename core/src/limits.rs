@@ -63,8 +63,8 @@ pub const DOCUMENTS: usize = 64;
 /// How the names of the GMs' documents usually start.
 pub const GM_DOCUMENTS: &str = "gm.";
 
-/// Bytes of one, as Yjs encodes it: some hundreds of pages. Each client gets all of it.
+/// Bytes of one document, as Yjs encodes it: some hundreds of pages. Each client gets all of it.
 pub const DOCUMENT_BYTES: usize = 1 << 20;
 
-/// Actors who have written in one. Its row lists them.
+/// Actors who have written in one document. Its row lists them.
 pub const DOCUMENT_WRITERS: usize = 1000;

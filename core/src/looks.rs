@@ -18,8 +18,10 @@ pub struct Looks<'a> {
     later: Side<'a>,
 }
 
-/// Its fogs have no memory, which has no history, and are at full fidelity, whatever the host's
-/// budget. The answer is then the same on any host, at any time.
+/// One of the two states, with the caller's fog in it.
+///
+/// The fog leaves out what they remember, which is not kept for past states, and is at full
+/// fidelity, whatever the host's budget. The answer is then the same on any host, at any time.
 #[derive(Debug)]
 struct Side<'a> {
     state: &'a RoomState,
@@ -62,24 +64,27 @@ impl<'a> Looks<'a> {
         // What has come into sight, or left it, does look different. Only a view that is drawn from
         // whole masks, as a map is, goes by the common cells.
         let (entities, rest) = reads.partition(|field| collections.contains(field));
-        let look = |side: &Side, paths: &Paths, masks: &Option<ViewersFog>| {
-            let viewer = Viewer::new(self.caller, side.own_fog.as_ref()).with_masks(masks.as_ref());
-            let rendered = side.state.view_of(paths, &viewer)?;
-            Ok::<Box<str>, Refusal>(rendered.json.into())
-        };
+        Ok(self.declared_differ_in(&entities, |side| &side.own_fog)?
+            || self.declared_differ_in(&rest, |side| &side.common_fog)?)
+    }
 
-        let Self { earlier, later, .. } = self;
-        let own_fogs = (&earlier.own_fog, &later.own_fog);
-        let common_fogs = (&earlier.common_fog, &later.common_fog);
-        for (paths, (earlier_masks, later_masks)) in [(entities, own_fogs), (rest, common_fogs)] {
-            if paths.is_empty() {
-                continue;
-            }
-            if look(earlier, &paths, earlier_masks)? != look(later, &paths, later_masks)? {
-                return Ok(true);
-            }
+    /// `masks` chooses the fog that a side's view is given as whole masks.
+    fn declared_differ_in(
+        &self,
+        paths: &Paths,
+        masks: for<'s> fn(&'s Side<'a>) -> &'s Option<ViewersFog>,
+    ) -> Result<bool, Refusal> {
+        if paths.is_empty() {
+            return Ok(false);
         }
-        Ok(false)
+        let render = |side: &Side<'a>| {
+            let viewer = Viewer::new(self.caller, side.own_fog.as_ref());
+            let viewer = viewer.with_masks(masks(side).as_ref());
+            side.state.view_of(paths, &viewer)
+        };
+        let earlier = render(&self.earlier)?;
+        let later = render(&self.later)?;
+        Ok(earlier.json.get() != later.json.get())
     }
 
     /// Nothing says which part of a hand-written view shows which field. So each state is given the

@@ -22,9 +22,10 @@ const AT_BYTES: usize = 4 + 8;
 /// Base64 may begin with a hyphen, which a command line takes for a flag.
 const PREFIX: char = 'p';
 
+/// The prefix, and then base64 with no padding.
 const TOKEN_LENGTH: usize = 1 + ((NONCE_BYTES + AT_BYTES + TAG_BYTES) * 4).div_ceil(3);
 
-/// What a key is derived for. It comes first, so that no input serves both.
+/// What the database's key is used for. This byte comes first, so that no input serves two uses.
 const FOR_CIPHER: u8 = 1;
 const FOR_NONCE: u8 = 2;
 const FOR_NAMES: u8 = 3;
@@ -133,7 +134,7 @@ impl PositionKey {
         let mut body = encode(at);
         let tag = self
             .cipher(&nonce)
-            .seal_in_place_separate_tag(only_use(), Aad::from(room), &mut body)
+            .seal_in_place_separate_tag(fixed_nonce(), Aad::from(room), &mut body)
             .expect("a position is short");
 
         let mut token = String::with_capacity(TOKEN_LENGTH);
@@ -146,7 +147,7 @@ impl PositionKey {
         let mut bytes = URL_SAFE_NO_PAD.decode(token.strip_prefix(PREFIX)?).ok()?;
         let (nonce, sealed) = bytes.split_first_chunk_mut()?;
         let cipher = self.cipher(nonce);
-        let body = cipher.open_in_place(only_use(), Aad::from(room), sealed);
+        let body = cipher.open_in_place(fixed_nonce(), Aad::from(room), sealed);
         decode(body.ok()?)
     }
 
@@ -160,7 +161,7 @@ impl PositionKey {
 }
 
 /// A cipher key seals only one position, so the cipher's own nonce can be fixed.
-fn only_use() -> Nonce {
+fn fixed_nonce() -> Nonce {
     Nonce::assume_unique_for_key(Default::default())
 }
 

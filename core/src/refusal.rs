@@ -1,3 +1,5 @@
+//! A "no" from the rules or the engine, with a code and a message.
+
 use std::any::Any;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};

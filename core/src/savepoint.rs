@@ -1,3 +1,5 @@
+//! The target of a take-back.
+
 use serde::{Deserialize, Serialize};
 
 /// A point in a room's past, for the rules to take play back to.

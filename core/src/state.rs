@@ -1,3 +1,5 @@
+//! A room's state, and every call that the engine makes into its rules.
+
 use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, PoisonError};
@@ -32,12 +34,13 @@ pub struct RoomState {
     game: Box<dyn Game>,
     engine: Engine,
     seq: u64,
-    /// A migration may store no event, and so leave the lineage's major as it was.
+    /// Set once it has been migrated. The lineage's major cannot tell, since a migration may store
+    /// no event.
     is_migrated: bool,
     sight: SightCache,
 }
 
-/// A view or some of one, and what it turned on.
+/// A view or some of one, and what it depended on.
 #[derive(Debug)]
 pub struct Rendered {
     /// With commitments in place of personal texts.
@@ -172,7 +175,10 @@ impl RoomState {
         Ok(entities)
     }
 
-    /// The game folds its events in bulk, and the engine then follows it event by event.
+    /// Folds events, and passes `each` the entities that each one touched.
+    ///
+    /// The game folds a run of its events in one call, which is cheaper than a call for each. The
+    /// engine then follows it event by event, and asks for the next run when it has caught up.
     fn fold_and(
         &mut self,
         events: &[Event],
@@ -183,6 +189,7 @@ impl RoomState {
         let mut for_game = Vec::with_capacity(events.len());
         for_game.extend(events.iter().filter(|event| !event.is_engines()));
         let mut unfolded = &for_game[..];
+        // How the game's last run ended, and how many of its events the engine has followed.
         let mut outcome = Ok(());
         let mut followed = 0;
 
@@ -201,6 +208,7 @@ impl RoomState {
                 unfolded = unfolded.get(touches.events()..).unwrap_or_default();
             }
             if followed == touches.events() {
+                // The game did not get past this event, so its refusal is of this one.
                 outcome?;
                 return Err(Refusal::new(Code::Panicked, "the fold ended no event"));
             }
@@ -224,7 +232,7 @@ impl RoomState {
         })
     }
 
-    /// That of a command which starts a commit on this state, and is on time.
+    /// The occasion of a command which starts a commit on this state, and is on time.
     pub fn occasion<'a>(&self, caller: &'a Caller, now: Time) -> Occasion<'a> {
         Occasion {
             caller,
@@ -322,7 +330,7 @@ impl RoomState {
         Ok(Rendered {
             json: view.json,
             dependencies: view.dependencies,
-            is_common: !uses.is_personal,
+            is_common: !uses.differs_by_viewer,
             shows_presence: uses.has_asked_presence,
         })
     }
@@ -333,7 +341,7 @@ impl RoomState {
         Refusal::catch_panic(|| self.sight.get(&*self.game, self.seq))
     }
 
-    /// Which map that sight is of.
+    /// Which map the [`sight`](Self::sight) is of.
     pub fn scene(&self) -> Result<u64, Refusal> {
         Refusal::catch_panic(|| Ok(self.game.scene()))
     }

@@ -1,5 +1,14 @@
 //! Text for messages and JSON.
 
+/// Bytes of a user's text that a message quotes: enough to know it again.
+const EXCERPT_BYTES: usize = 80;
+
+/// Bytes of serde's message, which may quote input of any length.
+const CAUSE_BYTES: usize = 400;
+
+/// Bytes of a cartridge's message that are stored.
+const STORED_BYTES: usize = 2000;
+
 /// Gives a type with `Display` and `FromStr` the same form in JSON.
 macro_rules! serde_as_text {
     ($type:ty, $schema:tt) => {
@@ -33,7 +42,7 @@ pub(crate) use serde_as_text;
 
 /// The start of a user's text, quoted and escaped, for a message.
 pub fn excerpt(text: &str) -> String {
-    let shown = &text[..text.floor_char_boundary(80)];
+    let shown = &text[..text.floor_char_boundary(EXCERPT_BYTES)];
     let ellipsis = if shown.len() < text.len() { "…" } else { "" };
     format!("{shown:?}{ellipsis}")
 }
@@ -50,7 +59,7 @@ pub fn json_cause(error: &serde_json::Error) -> String {
     // serde quotes an unknown field or variant as it stands, line breaks and terminal codes
     // included.
     let mut shown = String::new();
-    for character in cause[..cause.floor_char_boundary(400)].chars() {
+    for character in cause[..cause.floor_char_boundary(CAUSE_BYTES)].chars() {
         if character.is_control() {
             shown.extend(character.escape_debug());
         } else {
@@ -67,5 +76,5 @@ pub fn json_cause(error: &serde_json::Error) -> String {
 
 /// A cartridge's message, cut to a sane length and without U+0000, which PostgreSQL cannot store.
 pub fn storable(message: &str) -> String {
-    message[..message.floor_char_boundary(2000)].replace('\0', "\\0")
+    message[..message.floor_char_boundary(STORED_BYTES)].replace('\0', "\\0")
 }

@@ -1,3 +1,5 @@
+//! Instants: how they are stored, written and read.
+
 use std::fmt;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
@@ -12,7 +14,7 @@ use crate::text::{excerpt, serde_as_text};
 
 const EPOCH: civil::DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 
-const RANGE: &str = "is outside the years -9999 to 9999, in UTC";
+const OUT_OF_RANGE: &str = "is outside the years -9999 to 9999, in UTC";
 
 /// An instant, in whole microseconds since 1970. Written as RFC 3339 in UTC.
 #[derive(
@@ -60,12 +62,14 @@ impl Time {
     pub(crate) fn check(self) -> Result<(), Refusal> {
         match self.in_utc() {
             Some(_) => Ok(()),
-            None => Err(Refusal::invalid(format_args!("the time, {self}, {RANGE}"))),
+            None => Err(Refusal::invalid(format_args!(
+                "the time, {self}, {OUT_OF_RANGE}"
+            ))),
         }
     }
 
-    /// jiff's own instants stop a day short of the year 9999's end, which is a common way to write
-    /// "never".
+    /// This is no `Timestamp`, since those stop a day short of the year 9999's end, which is a
+    /// common way to write "never".
     fn in_utc(self) -> Option<civil::DateTime> {
         EPOCH.checked_add(SignedDuration::from_micros(self.0)).ok()
     }
@@ -128,7 +132,7 @@ impl FromStr for Time {
         let time = Self(since_epoch.as_nanos().div_euclid(1000) as i64);
         match time.in_utc() {
             Some(_) => Ok(time),
-            None => Err(refusal(RANGE)),
+            None => Err(refusal(OUT_OF_RANGE)),
         }
     }
 }
@@ -147,7 +151,7 @@ fn iso_8601(text: &str) -> Option<SignedDuration> {
     Some(local.duration_since(EPOCH) - offset)
 }
 
-/// RFC 3339 allows any number of them, and jiff none.
+/// RFC 3339 allows any number of digits in a fraction of a second, and jiff only nine.
 fn without_digits_past_nanoseconds(mut text: String) -> String {
     if let Some(point) = text.find(['.', ',']) {
         let fraction = point + 1;

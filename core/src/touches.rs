@@ -51,7 +51,7 @@ impl Touches {
         self.ends.len()
     }
 
-    /// A name may be there more than once.
+    /// The names that one of those events touched. A name may be there more than once.
     pub(crate) fn of_event(&self, index: usize) -> &[SmolStr] {
         let start = match index {
             0 => 0,

@@ -60,7 +60,7 @@ pub fn decode<T: DeserializeOwned>(json: &str) -> Result<T, Refusal> {
     variant::decode(kind, &message.fields())
 }
 
-/// Writes one.
+/// Writes such an enum.
 pub fn encode(value: &impl Serialize) -> Result<Box<RawValue>, Refusal> {
     let (kind, fields) = variant::encode(value)?;
     join(&kind, &fields)

@@ -16,7 +16,7 @@ pub struct Description {
     pub version: u32,
     /// What that version is now.
     pub snapshot: SnapshotVersion,
-    /// Those of each fixture room.
+    /// The digests of each fixture room's paths, by room name.
     pub paths: BTreeMap<String, PathDigests>,
     /// Each event type that it can read.
     pub events: BTreeMap<String, TypeVersion>,
@@ -61,6 +61,7 @@ pub struct Lock {
     pub(crate) cartridges: BTreeMap<String, Locked>,
 }
 
+/// One cartridge's part of the lock.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Locked {
@@ -69,7 +70,8 @@ pub(crate) struct Locked {
     /// A lock that 0.1.0 made has none.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub commands: LockedTypes,
-    /// Of the highest snapshot version. They only explain a finding, so the seal leaves them out.
+    /// The path digests of the highest snapshot version. They only explain a finding, so the seal
+    /// leaves them out.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub paths: BTreeMap<String, PathDigests>,
     /// The hash of the script that was locked last. Most edits change nothing that is stored, so it

@@ -1,3 +1,5 @@
+//! Deciding a command: what the rules may know and ask for, and what comes of it.
+
 use std::cell::OnceCell;
 use std::time::Duration;
 
@@ -146,7 +148,7 @@ impl<'a> DecisionContext<'a> {
         self.take_back = Some(to);
     }
 
-    /// Whether it has been made one.
+    /// Whether [`take_back`](Self::take_back) has been called.
     pub fn is_take_back(&self) -> bool {
         self.take_back.is_some()
     }
@@ -188,17 +190,14 @@ impl<'a> DecisionContext<'a> {
     }
 
     fn has_timer(&self, name: &str) -> bool {
-        match self
-            .timers
-            .iter()
-            .rfind(|event| event.timer() == Some(name))
-        {
+        let is_about_it = |event: &&EngineEvent| event.timer() == Some(name);
+        match self.timers.iter().rfind(is_about_it) {
             Some(latest) => matches!(latest, EngineEvent::TimerSet { .. }),
             None => self.engine.timers().contains_key(name),
         }
     }
 
-    /// Makes this decision an effect batch.
+    /// Makes this decision an effect batch, which is applied only after `delay`.
     pub fn defer(&mut self, delay: Duration) {
         self.delay = Some(delay.min(LONGEST_DELAY));
     }

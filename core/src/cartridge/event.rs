@@ -1,3 +1,5 @@
+//! Events that have been decided, and are not yet in a commit.
+
 use std::time::Duration;
 
 use serde::Serialize;

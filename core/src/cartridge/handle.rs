@@ -1,10 +1,13 @@
+//! A cartridge as the engine holds it: an adapter whose manifest has been checked.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use schemars::Schema;
 
-use super::command::{Command, SentCommand, timer_command};
+use super::command::{Command, timer_command};
+use super::command_reader::CommandReader;
 use super::event::NewEvent;
 use super::interface::Adapter;
 use super::manifest::{Manifest, Schemas, SnapshotFormat, Visibility};
@@ -15,7 +18,6 @@ use crate::disclosure::Loss;
 use crate::engine::EngineEvent;
 use crate::journal::{ENGINE_PREFIX, Event, check_name};
 use crate::refusal::Refusal;
-use crate::text::excerpt;
 use crate::wire;
 
 /// A cartridge that has been checked, whatever it is written in. Cheap to clone.
@@ -97,7 +99,7 @@ impl Cartridge {
         &self.0.manifest.version
     }
 
-    /// The same, in numbers.
+    /// That version, in numbers.
     pub fn rules_version(&self) -> RulesVersion {
         RulesVersion::of(self.version())
     }
@@ -120,7 +122,7 @@ impl Cartridge {
             .is_some_and(|script| script.is_watched)
     }
 
-    /// Has every registry give a later edit in its place.
+    /// Replaces a watched script with a later edit, in every registry that holds it.
     pub fn replace_with(&self, edited: Self) {
         self.latest().0.successor.get_or_init(|| edited);
     }
@@ -130,7 +132,7 @@ impl Cartridge {
         self.0.successor.get().is_some()
     }
 
-    /// Its last edit.
+    /// Its last edit; itself if there is none.
     pub fn latest(&self) -> &Self {
         let mut latest = self;
         while let Some(successor) = latest.0.successor.get() {
@@ -260,13 +262,10 @@ impl Cartridge {
         event: Event,
         mut each: impl FnMut(&str, &str) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
-        if EngineEvent::is_known(event.kind, event.version)
-            || self
-                .manifest()
-                .events
-                .step(event.kind, event.version)?
-                .is_none()
-        {
+        let versions = &self.manifest().events;
+        let is_current = EngineEvent::is_known(event.kind, event.version)
+            || versions.step(event.kind, event.version)?.is_none();
+        if is_current {
             return each(event.kind, event.data);
         }
         for part in Refusal::catch_panic(|| self.adapter().upcast_event(event))? {
@@ -278,26 +277,12 @@ impl Cartridge {
     /// Reads a command from a client. Unless it names its version, it is of the newest that it
     /// fits without losing a field that an older one reads.
     pub fn read_command(&self, json: &str) -> Result<Command, Refusal> {
-        let sent = SentCommand::parse(json)?;
-        let newest = self.newest_version(&sent)?;
-        if let Some(version) = sent.version {
-            return self.read_version(&sent, version);
-        }
-        if let Some(older) = self.read_by_former_fields(&sent, newest) {
-            return Ok(older);
-        }
-        self.read_version(&sent, newest).or_else(|misfit| {
-            let mut older = (1..newest).rev();
-            older
-                .find_map(|version| self.read_version(&sent, version).ok())
-                .ok_or(misfit)
-        })
+        self.command_reader().read_from_client(json)
     }
 
     /// Reads the command that a timer holds.
     pub fn read_timer_command(&self, json: &str) -> Result<Command, Refusal> {
-        let sent = SentCommand::parse(json)?;
-        self.read_version(&sent, sent.version.unwrap_or(1))
+        self.command_reader().read_from_timer(json)
     }
 
     /// Reads a command that these very rules have made.
@@ -306,57 +291,12 @@ impl Cartridge {
         self.read_timer_command(json.get())
     }
 
-    /// The command at an older version, if it has a field that only that one reads. The newest may
-    /// well fit too, by ignoring the field and taking a default.
-    fn read_by_former_fields(&self, sent: &SentCommand, newest: u32) -> Option<Command> {
-        if newest == 1 {
-            return None;
+    fn command_reader(&self) -> CommandReader<'_> {
+        CommandReader {
+            adapter: self.adapter(),
+            versions: &self.manifest().commands,
+            current_fields: &self.0.command_fields,
         }
-        let current_part = sent.with_only(self.0.command_fields.get(&sent.kind)?)?;
-
-        for version in (1..newest).rev() {
-            let Ok(whole) = self.read_version(sent, version) else {
-                continue;
-            };
-            let is_same_without = self
-                .read_version(&current_part, version)
-                .is_ok_and(|part| part.normalised.get() == whole.normalised.get());
-            if !is_same_without {
-                return Some(whole);
-            }
-        }
-        None
-    }
-
-    fn newest_version(&self, sent: &SentCommand) -> Result<u32, Refusal> {
-        let newest = self.manifest().commands.newest(&sent.kind);
-        newest.ok_or_else(|| Refusal::invalid(format_args!("unknown type {}", excerpt(&sent.kind))))
-    }
-
-    fn read_version(&self, sent: &SentCommand, version: u32) -> Result<Command, Refusal> {
-        self.newest_version(sent)?;
-        let step = self.manifest().commands.step(&sent.kind, version);
-        let is_current = step.map_err(Refusal::invalid)?.is_none();
-        Refusal::catch_panic(|| {
-            let NewEvent { kind, data: fields } = if is_current {
-                NewEvent {
-                    kind: sent.kind.as_str().into(),
-                    data: sent.fields.clone(),
-                }
-            } else {
-                self.adapter().upcast_command(Event {
-                    kind: &sent.kind,
-                    version,
-                    data: &sent.fields,
-                })?
-            };
-            let normalised = self.adapter().normalise_command(&kind, &fields)?;
-            Ok(Command {
-                normalised: wire::join(&kind, &normalised)?,
-                kind,
-                fields,
-            })
-        })
     }
 
     /// What to tell a player whose sight is reduced, or with none, restored.

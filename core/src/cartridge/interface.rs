@@ -1,3 +1,5 @@
+//! The two traits that a cartridge implements, whatever it is written in.
+
 use std::any::Any;
 use std::collections::BTreeMap;
 
@@ -106,7 +108,7 @@ pub trait Game: Any + Send + Sync {
     /// Who sees which cells, and what that rests on; none for a game with no fog of war.
     fn sight(&self) -> Result<Option<(Sight, Reads)>, Refusal>;
 
-    /// Which map that sight is of.
+    /// Which map the [`sight`](Self::sight) is of.
     fn scene(&self) -> u64 {
         0
     }

@@ -1,3 +1,5 @@
+//! What a cartridge declares about itself, as plain data.
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 

@@ -4,6 +4,7 @@
 //! one registry, [`Cartridges`]. Only data crosses, so a cartridge can be made at run time.
 
 mod command;
+mod command_reader;
 mod decision;
 mod event;
 mod handle;

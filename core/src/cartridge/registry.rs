@@ -1,3 +1,5 @@
+//! Finding a cartridge by its name.
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -28,18 +30,16 @@ impl Cartridges {
 
     /// The one with this name.
     pub fn get(&self, name: &str) -> Result<&Cartridge, Refusal> {
-        self.0.get(name).map(Cartridge::latest).ok_or_else(|| {
-            let known = self
-                .iter()
-                .map(Cartridge::name)
-                .collect::<Vec<_>>()
-                .join(", ");
-            let message = format!(
-                "unknown cartridge {}: this binary has {known}; a script needs --rules",
-                excerpt(name)
-            );
-            Refusal::new(Code::UnknownCartridge, message)
-        })
+        if let Some(cartridge) = self.0.get(name) {
+            return Ok(cartridge.latest());
+        }
+        let known: Vec<_> = self.iter().map(Cartridge::name).collect();
+        let message = format!(
+            "unknown cartridge {}: this binary has {}; a script needs --rules",
+            excerpt(name),
+            known.join(", ")
+        );
+        Err(Refusal::new(Code::UnknownCartridge, message))
     }
 
     /// The one that a stored room needs.

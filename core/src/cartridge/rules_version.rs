@@ -1,3 +1,5 @@
+//! The version of a cartridge's rules, as numbers that can be compared.
+
 use std::fmt;
 
 /// The version of a cartridge's rules. Later ones compare as greater.

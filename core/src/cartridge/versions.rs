@@ -1,3 +1,5 @@
+//! Which versions of each event or command a cartridge reads, and by which upcasters.
+
 use std::collections::BTreeMap;
 
 use smol_str::SmolStr;

@@ -1,3 +1,5 @@
+//! Commits that have their positions and hashes, and are ready for the store.
+
 use std::collections::BTreeSet;
 
 use super::receipt::Receipt;

@@ -1,3 +1,5 @@
+//! Building the commit of a checkout, which opens a new branch at an earlier point.
+
 use serde_json::value::RawValue;
 
 use super::draft::Commit;
@@ -65,7 +67,8 @@ impl PreparedCheckout {
 
     /// The events that migrate the target's state.
     pub fn migration(&self) -> &[Record] {
-        &self.commit.records()[1..][..self.migration_events]
+        let after_checkout = &self.commit.records()[1..];
+        &after_checkout[..self.migration_events]
     }
 
     /// Dates the commit, and gives each timer the time that it had left at the target.
@@ -91,7 +94,7 @@ impl PreparedCheckout {
         Ok(commit)
     }
 
-    /// The same for a take-back, whose decision gave these events to follow it.
+    /// Confirms a take-back, and adds the events that its decision gave to follow it.
     pub fn confirm_with(
         self,
         state: &mut RoomState,

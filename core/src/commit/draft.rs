@@ -1,3 +1,5 @@
+//! Building a commit: each event is checked, folded, and made into a record.
+
 use serde::Serialize;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
@@ -5,8 +7,7 @@ use smol_str::SmolStr;
 use super::append::Append;
 use super::origin::Origin;
 use super::submission::Submission;
-use crate::cartridge::Batch;
-use crate::cartridge::RulesVersion;
+use crate::cartridge::{Batch, RulesVersion};
 use crate::engine::EngineEvent;
 use crate::journal::{
     At, CHECKOUT, Checkout, Event, Hash, Head, PersonalText, Point, Record, check_name,
@@ -160,11 +161,12 @@ impl Commit {
     }
 
     fn event_count(&self) -> usize {
-        let has_checkout = self
-            .records
-            .first()
-            .is_some_and(|first| first.kind == CHECKOUT);
-        self.records.len() - usize::from(has_checkout)
+        self.records.len() - usize::from(self.opens_branch())
+    }
+
+    fn opens_branch(&self) -> bool {
+        let first = self.records.first();
+        first.is_some_and(|first| first.kind == CHECKOUT)
     }
 
     fn attach_those_mentioned(
@@ -317,8 +319,8 @@ impl Commit {
     /// Places the commit after `head`: gives each record its position and address, and extends the
     /// hash chain.
     pub fn after(mut self, head: &Head) -> Result<Append, Refusal> {
-        let opens_branch = self.check_follows(head)?;
-        let branch = head.at.branch + u32::from(opens_branch);
+        self.check_follows(head)?;
+        let branch = head.at.branch + u32::from(self.opens_branch());
         let commit_size = self.records.len() as u32;
 
         let mut new_head = head.clone();
@@ -340,14 +342,13 @@ impl Commit {
         ))
     }
 
-    /// Returns whether the commit starts with a checkout.
-    fn check_follows(&self, head: &Head) -> Result<bool, Refusal> {
+    /// Refuses a commit that was folded onto another state than the one at `head`.
+    fn check_follows(&self, head: &Head) -> Result<(), Refusal> {
         let Some(first) = self.records.first() else {
             return Err(Refusal::invalid("a commit needs at least one record"));
         };
-        let opens_branch = first.kind == CHECKOUT;
         // A refused event, or one folded for another commit, moves the state on and leaves a gap.
-        let first_seq = if opens_branch {
+        let first_seq = if self.opens_branch() {
             first.at.seq
         } else {
             head.at.seq + 1
@@ -360,7 +361,7 @@ impl Commit {
                 head.room, head.at
             )));
         }
-        Ok(opens_branch)
+        Ok(())
     }
 }
 

@@ -1,3 +1,5 @@
+//! The commit that brings a room up to a later major version of its rules.
+
 use super::append::Append;
 use super::draft::Commit;
 use super::origin::Cause;

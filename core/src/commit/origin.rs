@@ -1,3 +1,5 @@
+//! Who and what caused a record.
+
 use std::fmt;
 
 use smol_str::{SmolStr, ToSmolStr};

@@ -1,3 +1,5 @@
+//! The answer to a command that is stored, which a repeat of it gets too.
+
 use std::ops::RangeInclusive;
 
 use super::submission::Submission;

@@ -51,7 +51,7 @@ impl Submission {
         command: &Command,
     ) -> Self {
         let normalised = &command.normalised;
-        let as_sent = without(normalised, &filled_in(normalised, sent), &mut Path::new());
+        let as_sent = without(normalised, &filled_in(normalised, sent));
         Self {
             digest: RequestDigest::of(actor, &as_sent),
             command: Some(Arc::new(ReadCommand {
@@ -95,6 +95,7 @@ impl From<RequestDigest> for Submission {
 }
 
 impl ReadCommand {
+    /// Whether the same command had this digest under other rules, or with other defaults spelt out.
     fn once_had(&self, stored: RequestDigest) -> bool {
         let is_stored = |form: &str| RequestDigest::of(&self.actor, form) == stored;
         if self.before_upcasting().is_some_and(|form| is_stored(&form)) {
@@ -111,6 +112,7 @@ impl ReadCommand {
         let whole = self
             .under_sent_type()
             .unwrap_or_else(|| self.normalised.clone());
+        // Each bit of `choice` says whether one of the optional fields is left out.
         for choice in 0..1_usize << optional.len() {
             let mut left_out = Vec::new();
             for (bit, path) in optional.iter().enumerate() {
@@ -118,7 +120,7 @@ impl ReadCommand {
                     left_out.push(path.clone());
                 }
             }
-            if is_stored(&without(&whole, &left_out, &mut Path::new())) {
+            if is_stored(&without(&whole, &left_out)) {
                 return true;
             }
         }
@@ -153,7 +155,7 @@ impl ReadCommand {
             if optional.contains(&path) {
                 continue;
             }
-            let shorter = without(&self.sent, std::slice::from_ref(&path), &mut Path::new());
+            let shorter = without(&self.sent, std::slice::from_ref(&path));
             let read = self.cartridge.read_command(&shorter);
             if read.is_ok_and(|read| read.normalised.get() == self.normalised.get()) {
                 optional.push(path);
@@ -218,8 +220,13 @@ fn note_fields(
     }
 }
 
-/// `value`, which is at `path`, with these fields left out. All else stays byte for byte.
-fn without(value: &RawValue, left_out: &[Path], path: &mut Path) -> String {
+/// A command with these fields left out. All else stays byte for byte.
+fn without(command: &RawValue, left_out: &[Path]) -> String {
+    part_without(command, left_out, &mut Path::new())
+}
+
+/// The same for the part of a command that is at `path`.
+fn part_without(value: &RawValue, left_out: &[Path], path: &mut Path) -> String {
     if !left_out.iter().any(|field| field.starts_with(path)) {
         return value.get().into();
     }
@@ -229,14 +236,16 @@ fn without(value: &RawValue, left_out: &[Path], path: &mut Path) -> String {
             let quoted = serde_json::Value::from(name.as_str());
             path.push(name);
             if !left_out.contains(path) {
-                kept.push(format!("{quoted}:{}", without(value, left_out, path)));
+                kept.push(format!("{quoted}:{}", part_without(value, left_out, path)));
             }
             path.pop();
         }
         format!("{{{}}}", kept.join(","))
     } else if let Some(items) = array(value) {
         path.push(String::new());
-        kept.extend(items.into_iter().map(|item| without(item, left_out, path)));
+        for item in items {
+            kept.push(part_without(item, left_out, path));
+        }
         path.pop();
         format!("[{}]", kept.join(","))
     } else {

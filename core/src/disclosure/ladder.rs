@@ -1,3 +1,6 @@
+//! Keeping a room's sight within its memory budget. Each rung of the ladder takes less memory than
+//! the one below, and the top two show less.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -64,7 +67,8 @@ pub struct Disclosure {
 }
 
 impl Disclosure {
-    /// Always from the full sight, so that each delta is judged again at every change.
+    /// Reduces a sight to this rung. It starts from the full sight every time, so that each delta
+    /// is judged again at every change.
     pub fn at(rung: Rung, sight: &Sight) -> Self {
         let mut layers = LayerBuilder::new(rung, sight);
         let mut kept = Self {
@@ -96,8 +100,8 @@ impl Disclosure {
         kept
     }
 
-    /// The lowest rung that fits in `budget`, or else the top one, and whether the second rung was
-    /// skipped on the way.
+    /// The lowest rung that fits in `budget`, or else the top one, and whether
+    /// [`Rung::NoAdditive`] was skipped on the way.
     ///
     /// A room at `current` comes down only to a rung that leaves a quarter of the budget free, so
     /// that it does not flicker.
@@ -225,7 +229,7 @@ impl LayerBuilder {
         layer
     }
 
-    /// The others.
+    /// The chunks that keep a bit for each block of four cells.
     fn coarse(&self, mask: &Mask) -> CoarseLayer {
         mask.0
             .iter()

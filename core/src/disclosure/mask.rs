@@ -1,3 +1,5 @@
+//! Sets of cells, kept as bits in square chunks.
+
 use std::collections::BTreeMap;
 
 /// A square of a map, as x and y.

@@ -1,3 +1,5 @@
+//! What the rules say of who sees which cells.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use smol_str::SmolStr;

@@ -1,3 +1,6 @@
+//! The viewer that a view is made for. It records what the view asks of it, so that the host knows
+//! whom else that view will do for, and when to make it again.
+
 use std::any::Any;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -11,7 +14,8 @@ use crate::presence::Connected;
 pub struct Viewer<'a> {
     caller: &'a Caller,
     fog: Option<&'a ViewersFog>,
-    /// What they are given as whole masks.
+    /// The fog that `visible`, `explored` and `landmarks` give. It is `fog`, unless two states are
+    /// being compared.
     masks: Option<&'a ViewersFog>,
     state: Option<&'a (dyn Any + Send + Sync)>,
     key: Option<&'a str>,
@@ -41,10 +45,10 @@ pub struct Uses {
     pub state: bool,
     /// Who is connected.
     pub presence: bool,
-    /// The same, for any part of the view so far.
+    /// Whether any part of the view so far has asked who is connected.
     pub(crate) has_asked_presence: bool,
-    /// Anything in which viewers of one role can differ.
-    pub(crate) is_personal: bool,
+    /// Whether any part so far has asked something in which viewers of one role can differ.
+    pub(crate) differs_by_viewer: bool,
 }
 
 pub(crate) type UsesRecorder = Mutex<Uses>;
@@ -86,7 +90,7 @@ impl<'a> Viewer<'a> {
             return true;
         };
         if let Some(mut uses) = self.uses() {
-            uses.is_personal = true;
+            uses.differs_by_viewer = true;
             if !uses.masks {
                 uses.cells.push(cell);
             }
@@ -116,7 +120,7 @@ impl<'a> Viewer<'a> {
             .is_some_and(|connected| connected.contains(actor))
     }
 
-    /// Every actor who has, in order.
+    /// Every actor who has a connection, in order.
     pub fn connected(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.presence()
             .into_iter()
@@ -176,7 +180,7 @@ impl<'a> Viewer<'a> {
             return Uses::default();
         };
         let rest = Uses {
-            is_personal: uses.is_personal,
+            differs_by_viewer: uses.differs_by_viewer,
             has_asked_presence: uses.has_asked_presence,
             ..Uses::default()
         };
@@ -206,7 +210,7 @@ impl<'a> Viewer<'a> {
     fn masks(&self) -> Option<&'a ViewersFog> {
         let fog = self.masks?;
         if let Some(mut uses) = self.uses() {
-            uses.is_personal = true;
+            uses.differs_by_viewer = true;
             uses.masks = true;
         }
         Some(fog)
@@ -222,7 +226,7 @@ impl std::ops::Deref for Viewer<'_> {
 
     fn deref(&self) -> &Caller {
         if let Some(mut uses) = self.uses() {
-            uses.is_personal = true;
+            uses.differs_by_viewer = true;
         }
         self.caller
     }

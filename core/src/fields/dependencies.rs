@@ -32,7 +32,7 @@ pub enum Dependency {
 }
 
 impl Dependency {
-    /// Those of something that has read these places.
+    /// What a part depends on if making it read these places.
     pub fn all_of(reads: &Paths) -> Vec<Self> {
         let mut dependencies = Vec::new();
         for (field, inner) in reads.iter() {
@@ -74,11 +74,11 @@ impl Part {
     }
 
     fn add_to(&self, paths: &mut Paths) {
-        let steps = [Some(&self.field), self.entity.as_ref()];
-        paths.add(
-            steps.into_iter().flatten().map(|step| &**step),
-            Extent::Whole,
-        );
+        let field = self.field.as_str();
+        match &self.entity {
+            Some(entity) => paths.add([field, entity], Extent::Whole),
+            None => paths.add([field], Extent::Whole),
+        }
     }
 }
 
@@ -90,7 +90,7 @@ pub struct Dependencies {
 }
 
 impl Dependencies {
-    /// Notes what making a view turned on.
+    /// Notes what the parts of a view that was just made depended on.
     pub fn extend(&mut self, found: Vec<(Part, Dependency)>) {
         for (part, dependency) in found {
             let known = self.by_part.entry(part.clone()).or_default();
@@ -130,7 +130,7 @@ impl Dependencies {
         }
     }
 
-    /// The same for a viewer whose fog has changed. `cells` have come into their sight, or left it.
+    /// Adds the parts that depend on a viewer's fog. `cells` have come into their sight, or left it.
     pub fn follow_fog(&self, cells: &Mask, outdated: &mut Paths) {
         self.follow(&Dependency::Fog, outdated);
         for cell in cells.cells() {
@@ -138,7 +138,7 @@ impl Dependencies {
         }
     }
 
-    /// The same for when someone has come or gone.
+    /// Adds the parts that depend on who is connected.
     pub fn follow_presence(&self, outdated: &mut Paths) {
         self.follow(&Dependency::Presence, outdated);
     }

@@ -1,3 +1,5 @@
+//! Sets of places in a state: those that were read, that changed, or that a view is to show.
+
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;

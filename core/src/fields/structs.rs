@@ -22,7 +22,7 @@ impl Structs {
         }
     }
 
-    /// Whether they have.
+    /// Whether the objects at this pattern have fixed fields.
     pub fn contains(&self, pattern: &str) -> bool {
         self.0.contains(pattern)
     }
@@ -41,7 +41,8 @@ impl Structs {
         }
     }
 
-    /// None for a value that has no parts. A personal text's commitment is such a value.
+    /// An object's or an array's members; none for any other value, or for a personal text's
+    /// commitment.
     pub fn members(json: &RawValue) -> Option<Members<'_>> {
         if json.get().starts_with('[') {
             let items: Vec<&RawValue> = serde_json::from_str(json.get()).ok()?;

@@ -1,3 +1,5 @@
+//! The address of an event, `branch@seq`.
+
 use std::fmt;
 use std::str::FromStr;
 

@@ -1,3 +1,5 @@
+//! Hashes and salts, and the hasher that makes the hashes.
+
 use std::fmt;
 use std::str::FromStr;
 

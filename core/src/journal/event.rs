@@ -1,3 +1,5 @@
+//! The part of a record that a fold reads.
+
 /// No cartridge may name an event type that starts with this.
 pub const ENGINE_PREFIX: &str = "roomlog.";
 

@@ -1,3 +1,5 @@
+//! The end of a room's journal, which the next commit is placed after.
+
 use std::sync::Arc;
 
 use super::address::At;
@@ -104,7 +106,7 @@ impl StoredTypes {
         })
     }
 
-    /// Adds a record's, unless it is a checkout.
+    /// Adds a record's type and version, unless it is a checkout.
     pub fn note(&mut self, record: &Record) {
         if record.kind == CHECKOUT {
             return;

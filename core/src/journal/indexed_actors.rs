@@ -1,5 +1,7 @@
-//! The index of actors is sparse. An entry for every record would cost each append a page of its
-//! own on SQLite, and an import a fifth of its time.
+//! Which records get an entry in the index of actors.
+//!
+//! The index is sparse. An entry for every record would cost each append a page of its own on
+//! SQLite, and an import a fifth of its time.
 
 use std::sync::Arc;
 

@@ -17,6 +17,9 @@ use crate::refusal::Refusal;
 
 const MARKER: &str = "\"$personal\"";
 
+/// A commitment is written in hexadecimal.
+const COMMITMENT_DIGITS: usize = 2 * size_of::<Hash>();
+
 fn commit_to(subject: &str, json: &str, salt: Salt) -> Hash {
     Hasher::default()
         .fixed(&salt.0)
@@ -79,8 +82,7 @@ impl PersonalText {
     }
 }
 
-/// Records, appends and rooms hold these, and what prints one of them for debugging may end in a
-/// log.
+/// The value is left out, since a record that is printed for debugging may end in a log.
 impl std::fmt::Debug for PersonalText {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("PersonalText")
@@ -120,7 +122,7 @@ fn marker_at(json: &str, key: usize) -> Option<(Range<usize>, Hash)> {
     let rest = &json[key + MARKER.len()..];
     let rest = rest.trim_ascii_start().strip_prefix(':')?;
     let rest = rest.trim_ascii_start().strip_prefix('"')?;
-    let (digits, rest) = rest.split_at_checked(64)?;
+    let (digits, rest) = rest.split_at_checked(COMMITMENT_DIGITS)?;
     let rest = rest.strip_prefix('"')?;
     let after = rest.trim_ascii_start().strip_prefix('}')?;
 
@@ -155,7 +157,7 @@ impl Texts {
         Cow::Owned(resolved)
     }
 
-    /// The same for a raw value.
+    /// Like [`resolve`](Self::resolve), for a raw value.
     pub fn resolve_raw(&self, json: Box<RawValue>) -> Box<RawValue> {
         match self.resolve(json.get()) {
             Cow::Borrowed(_) => json,

@@ -1,3 +1,5 @@
+//! A place between two commits.
+
 use super::address::At;
 use super::digest::Hash;
 use super::record::Record;

@@ -1,3 +1,5 @@
+//! The records of a journal, and what their hash covers.
+
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 

@@ -1,3 +1,5 @@
+//! A room's identity, and where in the database its rows are.
+
 use std::fmt::{self, Display};
 
 use smol_str::SmolStr;

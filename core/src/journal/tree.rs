@@ -1,3 +1,5 @@
+//! A room's branches, and how an address maps to a position in its journal.
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

@@ -84,7 +84,10 @@ fn describe_fields(fields: &Fields) -> syn::Result<TokenStream> {
 }
 
 fn is_skipped_by_serde(field: &Field) -> bool {
-    let is_skip = |token: TokenTree| matches!(token, TokenTree::Ident(word) if word == "skip" || word == "skip_serializing");
+    let is_skip = |token: TokenTree| match token {
+        TokenTree::Ident(word) => word == "skip" || word == "skip_serializing",
+        _ => false,
+    };
     field.attrs.iter().any(|attribute| match &attribute.meta {
         Meta::List(list) if list.path.is_ident("serde") => {
             list.tokens.clone().into_iter().any(is_skip)
