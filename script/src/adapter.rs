@@ -1,29 +1,27 @@
 //! A script as an [`Adapter`].
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use roomlog_core::cartridge::{Adapter, Game, Manifest, Schemas};
 use roomlog_core::disclosure::Loss;
 use roomlog_core::{Event, NewEvent, Refusal, variant};
-use smol_str::SmolStr;
 
 use crate::game::ScriptGame;
 use crate::interpreter::Budget;
 use crate::messages::Upcasting;
 use crate::program::Program;
 use crate::rules::Rules;
-use crate::schema::{Payload, one_of};
+use crate::schema::one_of;
 use crate::value::{Style, Value};
 use crate::view::Mark;
 
 /// A script's rules, and what runs them.
-pub(crate) struct Loaded {
+pub(crate) struct LoadedScript {
     pub program: Program,
     pub rules: Arc<Rules>,
 }
 
-impl Loaded {
+impl LoadedScript {
     pub fn event_upcasting(&self, budget: Budget) -> Upcasting<'_> {
         Upcasting {
             program: &self.program,
@@ -36,7 +34,7 @@ impl Loaded {
 
 pub(crate) struct ScriptAdapter {
     pub manifest: Manifest,
-    pub script: Arc<Loaded>,
+    pub script: Arc<LoadedScript>,
 }
 
 impl Adapter for ScriptAdapter {
@@ -45,19 +43,12 @@ impl Adapter for ScriptAdapter {
     }
 
     fn schemas(&self) -> Schemas {
-        let all = |payloads: &BTreeMap<SmolStr, Payload>| {
-            one_of(
-                payloads
-                    .iter()
-                    .map(|(kind, payload)| (kind.as_str(), payload)),
-            )
-        };
         let rules = &self.script.rules;
         let by_marks = || rules.declared.visible.as_ref().map(Mark::schema);
         let views = rules.declared.view_schema.clone().or_else(by_marks);
         Schemas {
-            events: all(&rules.event_payloads),
-            commands: all(&rules.command_payloads),
+            events: one_of(&rules.event_schemas),
+            commands: one_of(&rules.command_schemas),
             views: views.unwrap_or_default(),
         }
     }
@@ -80,14 +71,13 @@ impl Adapter for ScriptAdapter {
     }
 
     fn upcast_command(&self, command: Event) -> Result<NewEvent, Refusal> {
-        let Loaded { program, rules } = &*self.script;
-        let mut commands = rules.declared.commands.values();
+        let LoadedScript { program, rules } = &*self.script;
         let upcasting = Upcasting {
             program,
             types: &rules.commands,
             budget: Budget::USUAL,
             // It is not known yet which command this will be.
-            is_sensitive: commands.any(|rule| !rule.0.personal.is_empty()),
+            is_sensitive: rules.has_personal_fields(),
         };
         let upcast = program.run(|runner| upcasting.run(runner, command))?;
         let Ok([command]) = <[NewEvent; 1]>::try_from(upcast) else {
@@ -101,10 +91,10 @@ impl Adapter for ScriptAdapter {
     fn normalise_command(&self, kind: &str, fields: &str) -> Result<String, Refusal> {
         let rules = &self.script.rules;
         let mut command = Value::parse(fields).map_err(|error| variant::misfit(kind, &error))?;
-        rules.command_payloads[kind].check(kind, fields)?;
+        rules.command_schemas[kind].check(kind, fields)?;
 
         if let Value::Object(fields) = &mut command {
-            for name in &rules.declared.commands[kind].0.personal {
+            for name in &rules.command(kind).personal {
                 if let Some(text) = Arc::make_mut(fields).get_mut(name) {
                     *text = Value::Null;
                 }
@@ -122,7 +112,7 @@ impl Adapter for ScriptAdapter {
     }
 
     fn cross_checked(&self) -> Option<Box<dyn Adapter>> {
-        let script = Loaded {
+        let script = LoadedScript {
             program: self.script.program.cross_checked(),
             rules: self.script.rules.clone(),
         };
@@ -133,6 +123,6 @@ impl Adapter for ScriptAdapter {
     }
 
     fn impurity(&self) -> Option<String> {
-        self.script.program.impurity()
+        self.script.program.cross_check()?.impurity()
     }
 }

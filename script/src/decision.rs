@@ -5,21 +5,28 @@ use std::time::Duration;
 use roomlog_core::cartridge::{Decision, DecisionContext};
 use roomlog_core::{Code, NewEvent, Reads, Refusal, Savepoint};
 
-use crate::adapter::Loaded;
-use crate::game::Applying;
-use crate::interpreter::{Answer, Argument, Budget, no_answer};
+use crate::adapter::LoadedScript;
+use crate::apply::Applier;
+use crate::function::Site;
+use crate::interpreter::{Answer, Argument, Budget, Outcome, no_answer};
 use crate::messages::caller_value;
-use crate::program::Site;
 use crate::value::{SAVEPOINT, Value};
 
+/// Each state that `emit` gives is kept until the command ends, so a command can afford only so
+/// many.
+const MOST_EMITS: i64 = 20_000;
+
+/// What each `emit` is charged, beside the steps of its event.
+const EMIT_STEPS: i64 = Budget::USUAL.steps / MOST_EMITS;
+
 pub(crate) fn decide(
-    script: &Loaded,
+    script: &LoadedScript,
     state: &Value,
     kind: &str,
     fields: &str,
     context: DecisionContext,
 ) -> Decision {
-    let rule = &script.rules.declared.commands[kind].0;
+    let rule = script.rules.command(kind);
     let mut site = rule.decide.named("the command", kind);
     site.is_sensitive = !rule.personal.is_empty();
     let mut deciding = Deciding {
@@ -35,48 +42,61 @@ pub(crate) fn decide(
 
     let call = site.with(vec![
         Argument::watched(state),
-        Argument::Command(fields, kind),
+        Argument::Command { kind, fields },
         Argument::Prelude("context"),
     ]);
     let host = &mut |question: &str, arguments: &[Value]| deciding.answer(question, arguments);
     let outcome = script.program.run(|runner| runner.call(site, call, host));
 
-    let Deciding {
-        context,
-        mut events,
-        mut reads,
-        failure,
-        ..
-    } = deciding;
-    let batch = failure.map_or(outcome, Err).and_then(|outcome| {
-        let returned = script.rules.events.read_all(&outcome.value);
-        events.extend(returned.map_err(|fault| script.program.fault(site, fault))?);
-        reads.merge(&outcome.reads);
-        context.finish(events)
-    });
-    Decision { batch, reads }
+    deciding.finish(outcome)
 }
 
+/// A command while its function runs.
 struct Deciding<'a, 'c> {
-    script: &'a Loaded,
+    script: &'a LoadedScript,
     context: DecisionContext<'c>,
     site: Site<'a>,
-    /// After the events that have been emitted.
+    /// The state after the events that have been emitted.
     state: Value,
     events: Vec<NewEvent>,
-    /// What folding those read.
+    /// What folding those events read.
     reads: Reads,
-    /// A fault in folding one. It fails the command, even if that catches it.
+    /// A fault in folding one of them. It fails the command, even if the script catches it.
     failure: Option<Refusal>,
     /// Emitted events are folded by another interpreter, and share one budget.
     emit_steps_left: i64,
 }
 
+/// The script has used its context wrongly.
 fn misuse(message: impl std::fmt::Display) -> Refusal {
     Refusal::new(Code::Panicked, message)
 }
 
 impl Deciding<'_, '_> {
+    fn finish(mut self, outcome: Result<Outcome, Refusal>) -> Decision {
+        let batch = match self.add_returned(outcome) {
+            Ok(()) => self.context.finish(self.events),
+            Err(refusal) => Err(refusal),
+        };
+        Decision {
+            batch,
+            reads: self.reads,
+        }
+    }
+
+    /// Adds the events that the function returned to those that it emitted.
+    fn add_returned(&mut self, outcome: Result<Outcome, Refusal>) -> Result<(), Refusal> {
+        if let Some(failure) = self.failure.take() {
+            return Err(failure);
+        }
+        let outcome = outcome?;
+        let returned = self.script.rules.events.read_all(&outcome.value);
+        let returned = returned.map_err(|fault| self.script.program.fault(self.site, fault))?;
+        self.events.extend(returned);
+        self.reads.merge(&outcome.reads);
+        Ok(())
+    }
+
     fn answer(&mut self, question: &str, arguments: &[Value]) -> Result<Answer, Refusal> {
         let context = &mut self.context;
         let argument = |nth: usize| arguments.get(nth).unwrap_or(&Value::Null);
@@ -126,7 +146,7 @@ impl Deciding<'_, '_> {
             return Err(failure.clone());
         }
         let event = self.script.rules.events.read(event).map_err(misuse)?;
-        let applying = Applying {
+        let applier = Applier {
             script: self.script,
             stored_under: self.script.rules.version,
             is_new: true,
@@ -134,26 +154,26 @@ impl Deciding<'_, '_> {
         };
 
         let mut runner = self.script.program.runner();
-        let mut outcome = applying.apply(&mut runner, self.state.clone(), &event.kind, &event.data);
+        let mut outcome = applier.apply(&mut runner, self.state.clone(), &event.kind, &event.data);
         self.emit_steps_left -= runner.steps + EMIT_STEPS;
-        if self.emit_steps_left < 0 {
+        // If the event has a fault of its own, that says more.
+        let has_fault = matches!(&outcome, Err(own) if own.code == Code::Panicked);
+        if self.emit_steps_left < 0 && !has_fault {
             let most = Budget::USUAL.steps;
             let fault = format!("the events that it emitted took more than {most} steps");
-            // The event's own fault says more.
-            if !outcome
-                .as_ref()
-                .is_err_and(|own| own.code == Code::Panicked)
-            {
-                outcome = Err(self.script.program.fault(self.site, fault));
-            }
+            outcome = Err(self.script.program.fault(self.site, fault));
         }
-        let outcome = outcome.inspect_err(|refusal| {
-            if refusal.code == Code::Panicked {
-                self.failure = Some(refusal.clone());
+        let outcome = match outcome {
+            Ok(outcome) => outcome,
+            Err(refusal) => {
+                if refusal.code == Code::Panicked {
+                    self.failure = Some(refusal.clone());
+                }
+                // The command may catch the refusal, and what led to it is not known.
+                self.reads.merge(Reads::all());
+                return Err(refusal);
             }
-            // The command may catch it, and what led to it is not known.
-            self.reads.merge(Reads::all());
-        })?;
+        };
 
         self.events.push(event);
         self.reads.merge(&outcome.reads);
@@ -177,9 +197,6 @@ impl Deciding<'_, '_> {
     }
 }
 
-/// Each state that `emit` gives is kept until the command ends, so few can be afforded.
-const EMIT_STEPS: i64 = Budget::USUAL.steps / 20_000;
-
 fn sides(given: &Value) -> Result<u32, Refusal> {
     match given.as_number() {
         Some(sides) if sides >= 1.0 && f64::from(sides as u32) == sides => Ok(sides as u32),
@@ -188,26 +205,27 @@ fn sides(given: &Value) -> Result<u32, Refusal> {
 }
 
 pub(crate) fn milliseconds(given: Option<&Value>) -> Result<Duration, String> {
-    let seconds = given
-        .and_then(Value::as_number)
-        .map(|number| number / 1000.0);
-    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.ok_or_else(|| "a time to wait is a number of milliseconds, from 0".into())
+    if let Some(Value::Number(milliseconds)) = given
+        && let Ok(duration) = Duration::try_from_secs_f64(milliseconds / 1000.0)
+    {
+        return Ok(duration);
+    }
+    Err("a time to wait is a number of milliseconds, from 0".into())
 }
 
 /// A command that the rules have the engine run later.
-pub(crate) fn stored_command(script: &Loaded, value: &Value) -> Result<NewEvent, String> {
+pub(crate) fn stored_command(script: &LoadedScript, value: &Value) -> Result<NewEvent, String> {
     let rules = &script.rules;
     let command = rules.commands.read(value)?;
     let kind = &command.kind;
 
-    let mut personal = rules.declared.commands[kind].0.personal.iter();
+    let mut personal = rules.command(kind).personal.iter();
     if let Some(field) = personal.find(|field| value.get(field).is_some()) {
         return Err(format!(
             "this {kind} may be stored for good, so it cannot have the personal field {field}"
         ));
     }
-    let checked = rules.command_payloads[kind].check(kind, &command.data);
+    let checked = rules.command_schemas[kind].check(kind, &command.data);
     checked.map_err(|misfit| misfit.message)?;
     Ok(command)
 }

@@ -10,7 +10,8 @@ use serde_json::Value as Json;
 use serde_path_to_error::Segment;
 use smol_str::SmolStr;
 
-use crate::program::{Function, Program};
+use crate::function::Function;
+use crate::program::Program;
 use crate::read_model::DeclaredModel;
 use crate::value::Value;
 use crate::view::Mark;

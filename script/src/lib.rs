@@ -6,14 +6,19 @@
 //! It does no I/O, and knows neither databases nor HTTP.
 
 mod adapter;
+mod apply;
+mod cross_check;
 mod decision;
 mod declaration;
+mod function;
 mod game;
+mod hooks;
 mod interpreter;
 mod messages;
 mod program;
 mod read_model;
 mod rules;
+mod runner;
 mod schema;
 mod script;
 mod test_file;

@@ -5,12 +5,14 @@ use roomlog_core::{Caller, Event, NewEvent, Refusal, limits};
 use smol_str::SmolStr;
 
 use crate::declaration::Upcasters;
+use crate::function::Function;
 use crate::interpreter::{Argument, Budget, Call, no_answer};
-use crate::program::{Function, Program, Runner};
-use crate::value::Value;
+use crate::program::Program;
+use crate::runner::Runner;
+use crate::value::{Object, Value};
 
 /// The versions of a script's events, or of its commands, and how older ones are read.
-pub(crate) struct Types {
+pub(crate) struct MessageTypes {
     /// `event` or `command`.
     noun: &'static str,
     pub versions: Versions,
@@ -18,29 +20,25 @@ pub(crate) struct Types {
     upcasters: Vec<Function>,
 }
 
-/// What a script returned for one event or command.
-struct Message {
-    kind: Option<SmolStr>,
-    version: Option<u32>,
-    data: String,
+/// The field with which an upcaster may name the version that it gives.
+const VERSION_FIELD: &str = "$version";
+
+fn kind_of(message: &Object) -> Option<&str> {
+    message.get("type")?.as_text()
 }
 
-impl Message {
-    fn of(value: &Value, is_upcast: bool) -> Option<Self> {
-        let mut fields = value.as_object()?.clone();
-        fields.remove("type");
-        if is_upcast {
-            fields.remove("$version");
-        }
-        Some(Self {
-            kind: value.get("type").and_then(Value::as_text).map(Into::into),
-            version: value
-                .get("$version")
-                .and_then(Value::as_number)
-                .map(|number| number as u32),
-            data: Value::from(fields).to_json(),
-        })
+fn version_of(message: &Object) -> Option<u32> {
+    let number = message.get(VERSION_FIELD)?.as_number()?;
+    Some(number as u32)
+}
+
+/// A message's other fields, as JSON.
+fn payload_without(message: &Object, names: &[&str]) -> String {
+    let mut fields = message.clone();
+    for name in names {
+        fields.remove(name);
     }
+    Value::from(fields).to_json()
 }
 
 /// An array's items; none for null; or else the value itself.
@@ -52,7 +50,7 @@ pub(crate) fn one_or_many(value: &Value) -> Vec<&Value> {
     }
 }
 
-impl Types {
+impl MessageTypes {
     pub fn new<'a>(
         noun: &'static str,
         live: impl Iterator<Item = &'a SmolStr>,
@@ -73,21 +71,20 @@ impl Types {
         })
     }
 
-    /// One that a script has made. Fails, in words, unless it is of a type that the script has.
+    /// Reads an event or a command that the script has made. Fails, in words, unless it is of a
+    /// type that the script has.
     pub fn read(&self, value: &Value) -> Result<NewEvent, String> {
         let noun = self.noun;
-        let Some(Message {
-            kind: Some(kind),
-            data,
-            ..
-        }) = Message::of(value, false)
-        else {
-            return Err(format!("each {noun} must be an object with a `type`"));
-        };
-        if self.versions.current(&kind).is_none() {
+        let no_type = || format!("each {noun} must be an object with a `type`");
+        let message = value.as_object().ok_or_else(no_type)?;
+        let kind = kind_of(message).ok_or_else(no_type)?;
+        if self.versions.current(kind).is_none() {
             return Err(format!("the script has no {noun} {kind}"));
         }
-        Ok(NewEvent { kind, data })
+        Ok(NewEvent {
+            kind: kind.into(),
+            data: payload_without(message, &["type"]),
+        })
     }
 
     pub fn read_all(&self, returned: &Value) -> Result<Vec<NewEvent>, String> {
@@ -103,7 +100,7 @@ impl Types {
 /// Brings one event or command to the current versions.
 pub(crate) struct Upcasting<'a> {
     pub program: &'a Program,
-    pub types: &'a Types,
+    pub types: &'a MessageTypes,
     pub budget: Budget,
     pub is_sensitive: bool,
 }
@@ -150,8 +147,8 @@ impl Upcasting<'_> {
         }
 
         for part in one_or_many(&returned) {
-            let part = Message::of(part, true).ok_or_else(misfit)?;
-            let kind = part.kind.as_deref().unwrap_or(event.kind);
+            let part = part.as_object().ok_or_else(misfit)?;
+            let kind = kind_of(part).unwrap_or(event.kind);
             let usual_version = if kind == event.kind {
                 event.version + 1
             } else {
@@ -159,8 +156,8 @@ impl Upcasting<'_> {
             };
             let next = Event {
                 kind,
-                version: part.version.unwrap_or(usual_version),
-                data: &part.data,
+                version: version_of(part).unwrap_or(usual_version),
+                data: &payload_without(part, &["type", VERSION_FIELD]),
             };
             self.run_after(steps_taken + 1, runner, next, current)?;
         }

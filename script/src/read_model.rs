@@ -10,10 +10,10 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use smol_str::SmolStr;
 
-use crate::adapter::Loaded;
+use crate::adapter::LoadedScript;
+use crate::function::{Function, Site};
 use crate::interpreter::{Answer, Argument, Call, Wanted, no_answer};
 use crate::messages::one_or_many;
-use crate::program::{Function, Site};
 use crate::value::Value;
 
 #[derive(Deserialize)]
@@ -98,11 +98,12 @@ pub struct ReadModel {
     pub name: SmolStr,
     /// How it is made.
     pub method: Method,
-    script: Arc<Loaded>,
+    script: Arc<LoadedScript>,
 }
 
 impl ReadModel {
-    pub(crate) fn all_of(script: &Arc<Loaded>) -> Result<Vec<Self>, Refusal> {
+    /// Those of one room come first, since the others are made of them.
+    pub(crate) fn all_of(script: &Arc<LoadedScript>) -> Result<Vec<Self>, Refusal> {
         let mut all = Vec::new();
         for (name, declared) in &script.rules.declared.read_models {
             let method = method_of(declared, script).map_err(|fault| {
@@ -254,9 +255,10 @@ impl ReadModel {
         }
 
         let value_of = |name| given.get(name).cloned().unwrap_or_default();
-        let json =
-            Value::object(kinds.keys().map(|name| (name.as_str(), value_of(name)))).to_json();
-        if self.declared().of.is_some() && roomlog_core::commitments(&json).next().is_some() {
+        let members = kinds.keys().map(|name| (name.as_str(), value_of(name)));
+        let json = Value::object(members).to_json();
+        let is_across_rooms = self.declared().of.is_some();
+        if is_across_rooms && roomlog_core::commitments(&json).next().is_some() {
             return Err(fault("personal text stays in its room".into()));
         }
         Ok(json)
@@ -273,28 +275,24 @@ fn place(room: &str, key: &str) -> Value {
     Value::object([("room", room.into()), ("key", key.into())])
 }
 
-fn method_of(model: &DeclaredModel, script: &Loaded) -> Result<Method, String> {
+fn method_of(model: &DeclaredModel, script: &LoadedScript) -> Result<Method, String> {
     let declared = &script.rules.declared;
     let totals = model.totals.as_ref().zip(model.parts);
     let fold = model.order.as_ref().zip(model.fold);
 
-    if let Some(of) = &model.of
-        && declared
-            .read_models
-            .get(of)
-            .is_none_or(|source| source.events.is_none())
-    {
-        return Err(format!("{of} must be a read model with `events`"));
+    if let Some(of) = &model.of {
+        let source = declared.read_models.get(of);
+        if source.is_none_or(|source| source.events.is_none()) {
+            return Err(format!("{of} must be a read model with `events`"));
+        }
     }
     match (&model.events, model.of.clone(), totals, fold) {
         (Some(_), None, None, None) if model.public => {
             Err("only one across rooms can be public".into())
         }
         (Some(events), None, None, None) => {
-            match events
-                .keys()
-                .find(|kind| !declared.events.contains_key(*kind))
-            {
+            let is_unknown = |kind: &&SmolStr| !declared.events.contains_key(*kind);
+            match events.keys().find(is_unknown) {
                 Some(kind) => Err(format!("the script has no event {kind}")),
                 None => Ok(Method::Events),
             }

@@ -6,19 +6,19 @@ use roomlog_core::fields::pointer_step;
 use roomlog_core::{Refusal, RulesVersion, Structs};
 use smol_str::SmolStr;
 
-use crate::declaration::{Declaration, OrFunction};
-use crate::messages::Types;
-use crate::program::{Function, Program};
-use crate::schema::Payload;
-use crate::value::Value;
+use crate::declaration::{CommandRule, Declaration, EventRule, OrFunction};
+use crate::messages::MessageTypes;
+use crate::program::Program;
+use crate::schema::PayloadSchema;
+use crate::value::{Object, Value};
 
 pub(crate) struct Rules {
     pub declared: Declaration,
     pub version: RulesVersion,
-    pub events: Types,
-    pub commands: Types,
-    pub event_payloads: BTreeMap<SmolStr, Payload>,
-    pub command_payloads: BTreeMap<SmolStr, Payload>,
+    pub events: MessageTypes,
+    pub commands: MessageTypes,
+    pub event_schemas: BTreeMap<SmolStr, PayloadSchema>,
+    pub command_schemas: BTreeMap<SmolStr, PayloadSchema>,
     /// The state's fields that start as empty objects. Their members are the room's entities.
     pub collections: BTreeSet<SmolStr>,
 }
@@ -36,28 +36,28 @@ impl Rules {
             return Err(program.unloadable("visible", "give `view` or `visible`, not both"));
         }
 
-        let event_schemas = declared.events.iter();
-        let event_schemas = event_schemas.map(|(kind, OrFunction(rule))| (kind, &rule.schema));
-        let command_schemas = declared.commands.iter();
-        let command_schemas = command_schemas.map(|(kind, OrFunction(rule))| (kind, &rule.schema));
+        let events = MessageTypes::new("event", declared.events.keys(), &declared.upcasters)
+            .map_err(|fault| program.unloadable("upcasters", fault))?;
+        let command_upcasters = &declared.command_upcasters;
+        let commands = MessageTypes::new("command", declared.commands.keys(), command_upcasters)
+            .map_err(|fault| program.unloadable("commandUpcasters", fault))?;
 
-        let events = Types::new("event", declared.events.keys(), &declared.upcasters);
-        let commands = Types::new(
-            "command",
-            declared.commands.keys(),
-            &declared.command_upcasters,
-        );
-        let is_empty = |value: &Value| value.as_object().is_some_and(|object| object.len() == 0);
-        let collections = initial.members().into_iter();
-        let collections = collections.filter(|(_, value)| is_empty(value));
+        let mut event_schemas = BTreeMap::new();
+        for (kind, OrFunction(rule)) in &declared.events {
+            event_schemas.insert(kind.clone(), schema_of(kind, &rule.schema, program)?);
+        }
+        let mut command_schemas = BTreeMap::new();
+        for (kind, OrFunction(rule)) in &declared.commands {
+            command_schemas.insert(kind.clone(), schema_of(kind, &rule.schema, program)?);
+        }
 
         let rules = Self {
             version: RulesVersion::of(&declared.version),
-            events: events.map_err(|fault| program.unloadable("upcasters", fault))?,
-            commands: commands.map_err(|fault| program.unloadable("commandUpcasters", fault))?,
-            event_payloads: payloads(event_schemas, program)?,
-            command_payloads: payloads(command_schemas, program)?,
-            collections: collections.map(|(name, _)| name.clone()).collect(),
+            events,
+            commands,
+            event_schemas,
+            command_schemas,
+            collections: collections_in(initial),
             declared,
         };
         rules.check_versions_can_be_told_apart(program)?;
@@ -68,7 +68,7 @@ impl Rules {
     /// A client need not name its command's version, which is then found by its fields.
     fn check_versions_can_be_told_apart(&self, program: &Program) -> Result<(), Refusal> {
         for kind in self.declared.command_upcasters.keys() {
-            let payload = self.command_payloads.get(kind);
+            let payload = self.command_schemas.get(kind);
             if payload.is_some_and(|payload| !payload.lists_fields()) {
                 let fault = format!(
                     "the command {kind} has an upcaster, so it needs a `schema` with `properties`"
@@ -79,15 +79,12 @@ impl Rules {
         Ok(())
     }
 
-    /// A mistyped one would leave the text in the command's stored digest.
+    /// A mistyped name in `personal` would leave the text in the command's stored digest.
     fn check_personal_fields(&self, program: &Program) -> Result<(), Refusal> {
         for (kind, OrFunction(rule)) in &self.declared.commands {
-            let payload = &self.command_payloads[kind];
-            if let Some(field) = rule
-                .personal
-                .iter()
-                .find(|field| payload.lacks_field(field))
-            {
+            let payload = &self.command_schemas[kind];
+            let mut personal = rule.personal.iter();
+            if let Some(field) = personal.find(|field| payload.lacks_field(field)) {
                 let fault = format!("the schema of {kind} lacks its personal field {field}");
                 return Err(program.unloadable(kind, fault));
             }
@@ -95,8 +92,20 @@ impl Rules {
         Ok(())
     }
 
-    pub fn apply(&self, kind: &str) -> Function {
-        self.declared.events[kind].0.apply
+    /// The script must have this event.
+    pub fn event(&self, kind: &str) -> &EventRule {
+        &self.declared.events[kind].0
+    }
+
+    /// The script must have this command.
+    pub fn command(&self, kind: &str) -> &CommandRule {
+        &self.declared.commands[kind].0
+    }
+
+    /// Whether any command has a field that holds personal text.
+    pub fn has_personal_fields(&self) -> bool {
+        let mut commands = self.declared.commands.values();
+        commands.any(|OrFunction(rule)| !rule.personal.is_empty())
     }
 
     /// The objects that are known to have fixed fields: those that start with some, and those whose
@@ -113,22 +122,30 @@ impl Rules {
 }
 
 fn add_structs(value: &Value, pattern: &str, structs: &mut Structs) {
-    let members = value.as_object().map(|object| object.members());
-    for (name, member) in members.into_iter().flatten() {
+    let Some(object) = value.as_object() else {
+        return;
+    };
+    for (name, member) in object.members() {
         structs.add(pattern);
         add_structs(member, &format!("{pattern}{}", pointer_step(name)), structs);
     }
 }
 
-fn payloads<'a>(
-    schemas: impl Iterator<Item = (&'a SmolStr, &'a Option<serde_json::Value>)>,
-    program: &Program,
-) -> Result<BTreeMap<SmolStr, Payload>, Refusal> {
-    let mut payloads = BTreeMap::new();
-    for (kind, schema) in schemas {
-        let faulty =
-            |fault| program.unloadable(kind, format_args!("the schema of {kind}: {fault}"));
-        payloads.insert(kind.clone(), Payload::new(schema.clone()).map_err(faulty)?);
+fn collections_in(initial: &Object) -> BTreeSet<SmolStr> {
+    let mut collections = BTreeSet::new();
+    for (name, value) in initial.members() {
+        if value.as_object().is_some_and(|object| object.len() == 0) {
+            collections.insert(name.clone());
+        }
     }
-    Ok(payloads)
+    collections
+}
+
+fn schema_of(
+    kind: &str,
+    schema: &Option<serde_json::Value>,
+    program: &Program,
+) -> Result<PayloadSchema, Refusal> {
+    let faulty = |fault| program.unloadable(kind, format_args!("the schema of {kind}: {fault}"));
+    PayloadSchema::new(schema.clone()).map_err(faulty)
 }

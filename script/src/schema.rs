@@ -1,5 +1,6 @@
 //! The JSON Schemas that a script declares for its events and commands.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use jsonschema::{PatternOptions, Validator};
@@ -8,15 +9,19 @@ use roomlog_core::fields::pointer_step;
 use roomlog_core::text::excerpt;
 use schemars::{Schema, json_schema};
 use serde_json::{Map, Value as Json, json};
+use smol_str::SmolStr;
 
-/// One type's.
-pub(crate) struct Payload {
+/// The validator's message may list names from the payload, of any number and length.
+const CAUSE_CHARACTERS: usize = 300;
+
+/// The schema of one event's payload, or of one command's fields.
+pub(crate) struct PayloadSchema {
     schema: Json,
-    /// None if it declares none.
+    /// None if the script declares no schema for it.
     validator: Option<Validator>,
 }
 
-impl Payload {
+impl PayloadSchema {
     /// Fails, in words, unless it is the schema of an object.
     pub fn new(declared: Option<Json>) -> Result<Self, String> {
         let Some(mut schema) = declared else {
@@ -64,19 +69,15 @@ impl Payload {
                 "" => "it".into(),
                 pointer => excerpt(pointer),
             };
-            let cause: String = misfit
-                .masked_with(place)
-                .to_string()
-                .chars()
-                .take(300)
-                .collect();
+            let cause = misfit.masked_with(place).to_string();
+            let cause: String = cause.chars().take(CAUSE_CHARACTERS).collect();
             Refusal::invalid(format_args!("the payload does not fit {kind}: {cause}"))
         })
     }
 }
 
 /// JSON Schema passes over a keyword that it does not know, so a mistyped one would check nothing.
-/// A schema that names its dialect was made by a tool.
+/// This refuses one, unless the schema names its dialect, as those that tools make do.
 fn check_keywords(schema: &Json) -> Result<(), String> {
     static STRICT: LazyLock<Validator> = LazyLock::new(|| {
         let strict = json!({
@@ -99,10 +100,11 @@ fn check_keywords(schema: &Json) -> Result<(), String> {
 }
 
 /// One schema for all the types, in the form that the engine takes.
-pub(crate) fn one_of<'a>(types: impl Iterator<Item = (&'a str, &'a Payload)>) -> Schema {
+pub(crate) fn one_of(types: &BTreeMap<SmolStr, PayloadSchema>) -> Schema {
     let mut alternatives = Vec::new();
     let mut definitions = Map::new();
     for (kind, payload) in types {
+        let kind = kind.as_str();
         let home = format!("#/$defs{}", pointer_step(kind));
         let mut schema = payload.schema.clone();
         if move_references(&mut schema, &home) {

@@ -10,7 +10,7 @@ use roomlog_core::{Cartridge, Engine, Hash, Refusal};
 use roomlog_schemas::Layout;
 use sha2::{Digest, Sha256};
 
-use crate::adapter::{Loaded, ScriptAdapter};
+use crate::adapter::{LoadedScript, ScriptAdapter};
 use crate::declaration;
 use crate::program::{Blocking, Program, Source};
 use crate::read_model::ReadModel;
@@ -48,7 +48,7 @@ impl Script {
         let (program, export) = Program::load(source.clone(), options.blocking)?;
         let rules = Rules::new(declaration::read(&program, &export)?, &program)?;
         let manifest = manifest(&rules, info, Path::new(&*source.file));
-        let loaded = Arc::new(Loaded {
+        let loaded = Arc::new(LoadedScript {
             program,
             rules: Arc::new(rules),
         });

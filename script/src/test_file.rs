@@ -4,8 +4,9 @@ use indexmap::IndexMap;
 use roomlog_core::{Code, Refusal};
 
 use crate::declaration;
+use crate::function::Function;
 use crate::interpreter::{Argument, Budget, Call, Wanted, no_answer};
-use crate::program::{Function, Program, Source};
+use crate::program::{Program, Source};
 use crate::value::Value;
 
 /// Tests that have loaded.

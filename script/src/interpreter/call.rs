@@ -21,12 +21,12 @@ pub(crate) struct Call<'a> {
     pub wanted: Wanted,
 }
 
-/// What a call is made for.
+/// What a call's outcome is to hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Wanted {
     Nothing,
     Returned,
-    /// Whether that is true. It may be anything that is falsy.
+    /// Whether it returned `true`. Anything else must be falsy.
     Truth,
     /// Its first argument, as it has changed that.
     Changed,
@@ -37,12 +37,17 @@ pub(crate) enum Argument<'a> {
     /// The script gets a copy of its own.
     Data(Value),
     Json(&'a str),
-    /// A command's fields, and its type.
-    Command(&'a str, &'a str),
+    Command {
+        kind: &'a str,
+        fields: &'a str,
+    },
     /// Some of the state, to read. With its path, the reads are noted.
     State(Value, Option<Vec<SmolStr>>),
-    /// The state, to change. With `true`, the reads are noted.
-    Changing(Value, bool),
+    /// The state, to change.
+    Changing {
+        state: Value,
+        notes_reads: bool,
+    },
     /// A read model's rows, which the host gives.
     Rows,
     /// One of the prelude's objects.
@@ -68,7 +73,7 @@ impl Argument<'_> {
     fn into_js<'js>(self, ctx: &Ctx<'js>, workspace: &Workspace<'js>) -> Result<JsValue<'js>> {
         match self {
             Self::Json(json) => ctx.json_parse(json),
-            Self::Command(fields, kind) => {
+            Self::Command { kind, fields } => {
                 let make: Function = workspace.prelude().exports.get("command")?;
                 let command: Object = make.call((ctx.json_parse(fields)?, kind))?;
                 workspace
@@ -77,21 +82,22 @@ impl Argument<'_> {
                 Ok(command.into_value())
             }
             Self::State(value, path) if value.is_container() => {
-                open(ctx, workspace, value, Origin::Root(path), |_| {})
+                open(ctx, workspace, value, Origin::Root(path))
             }
             Self::Data(value) | Self::State(value, _) => copy_to_js(ctx, &value),
-            Self::Changing(state, is_watched) => {
-                let origin = Origin::Root(is_watched.then(Vec::new));
-                open(ctx, workspace, state, origin, |root| {
-                    root.is_writable = true
-                })
+            Self::Changing { state, notes_reads } => {
+                let origin = Origin::Root(notes_reads.then(Vec::new));
+                let handle = open(ctx, workspace, state, origin)?;
+                workspace.draft.borrow_mut().newest().is_writable = true;
+                Ok(handle)
             }
             Self::Rows => {
-                let none = Value::object([]);
-                open(ctx, workspace, none, Origin::Root(None), |root| {
-                    root.is_writable = true;
-                    root.fetched = Some(Default::default());
-                })
+                let handle = open(ctx, workspace, Value::object([]), Origin::Root(None))?;
+                let mut draft = workspace.draft.borrow_mut();
+                let rows = draft.newest();
+                rows.is_writable = true;
+                rows.fetched = Some(Default::default());
+                Ok(handle)
             }
             Self::Prelude(name) => workspace.prelude().exports.get(name),
             Self::Object(members) => {
@@ -134,6 +140,7 @@ impl Call<'_> {
     }
 }
 
+/// The first argument as the function has left it.
 fn settle<'js>(ctx: &Ctx<'js>, workspace: &Workspace<'js>, returned: &JsValue) -> Result<Value> {
     let mut draft = workspace.draft.borrow_mut();
     draft.is_closed = true;

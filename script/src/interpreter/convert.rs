@@ -222,29 +222,29 @@ impl<'js> Converter<'_, 'js> {
         Ok(value)
     }
 
+    /// Charges the call for a copy of a value, and checks how deep it lies.
     fn measure(&self, value: &Value, depth: usize) -> Result<()> {
         self.count(size_of::<Value>() + value.as_text().map_or(0, str::len))?;
         match value {
             Value::Array(items) => {
                 self.check_depth(depth)?;
-                items
-                    .iter()
-                    .try_for_each(|item| self.measure(item, depth + 1))
+                for item in items.iter() {
+                    self.measure(item, depth + 1)?;
+                }
             }
             Value::Object(object) => {
                 self.check_depth(depth)?;
-                object
-                    .sorted_members()
-                    .iter()
-                    .try_for_each(|(key, member)| {
-                        self.count(key.len())?;
-                        self.measure(member, depth + 1)
-                    })
+                for (key, member) in object.sorted_members() {
+                    self.count(key.len())?;
+                    self.measure(member, depth + 1)?;
+                }
             }
-            _ => Ok(()),
+            _ => {}
         }
+        Ok(())
     }
 
+    /// What is only checked takes time and no memory, so it is charged in steps.
     fn count(&self, bytes: usize) -> Result<()> {
         match self.purpose {
             Purpose::Admitting => self.workspace.step(self.ctx, 2 + bytes / BYTES_A_STEP),
@@ -281,7 +281,7 @@ pub(super) fn text_of(text: rquickjs::String) -> Result<SmolStr> {
     Ok(text.as_str().into())
 }
 
-/// An object or an array comes as the script's own.
+/// A copy that the script may change freely, and whose reads are not noted.
 pub(super) fn copy_to_js<'js>(ctx: &Ctx<'js>, value: &Value) -> Result<JsValue<'js>> {
     let ctx = ctx.clone();
     Ok(match value {

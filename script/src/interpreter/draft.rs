@@ -41,6 +41,7 @@ pub(super) enum Origin {
     Member(NodeId, Key),
 }
 
+/// How far a node's slots have been turned back into values. Meeting one that is `Begun` is a cycle.
 pub(super) enum Settling {
     NotBegun,
     Begun,
@@ -53,12 +54,12 @@ pub(super) struct Node<'js> {
     pub slots: BTreeMap<Key, Slot<'js>>,
     pub handle: JsValue<'js>,
     pub origin: Origin,
-    /// Where it came from: the number of containers around it.
+    /// The number of containers that were around it when it was opened.
     pub depth: usize,
     pub is_writable: bool,
     /// Whether reads of it are noted. An array is one premise, so none inside it are.
     pub is_watched: bool,
-    /// It, or something that was opened from it.
+    /// Whether it has been changed, or something that was opened from it has.
     pub is_changed: bool,
     pub settling: Settling,
     /// For a read model's rows, which are fetched one by one: the keys that need no fetching.
@@ -97,6 +98,19 @@ impl<'js> Node<'js> {
     /// None for an object.
     pub fn length(&self) -> Option<usize> {
         self.value.as_array().map(|array| array.len())
+    }
+
+    /// Whether it is a read model's rows.
+    pub fn is_rows(&self) -> bool {
+        self.fetched.is_some()
+    }
+
+    /// Returns whether it is a read model's rows, and this one had not been fetched.
+    pub fn note_fetched(&mut self, name: &SmolStr) -> bool {
+        match &mut self.fetched {
+            Some(fetched) => fetched.insert(name.clone()),
+            None => false,
+        }
     }
 
     /// An index must be within the array.
@@ -154,7 +168,7 @@ pub(super) fn member_mut<'a>(container: &'a mut Value, key: &Key) -> &'a mut Val
 
 impl<'js> Draft<'js> {
     /// Its handle must have the id that `nodes.len()` gave.
-    pub fn add(&mut self, value: Value, handle: JsValue<'js>, origin: Origin) -> &mut Node<'js> {
+    pub fn add(&mut self, value: Value, handle: JsValue<'js>, origin: Origin) {
         let (depth, is_writable, is_watched) = match &origin {
             Origin::Root(path) => (0, false, path.is_some()),
             Origin::Member(parent, _) => {
@@ -180,20 +194,24 @@ impl<'js> Draft<'js> {
             self.note_read(id, None, Extent::Whole);
             self.nodes[id].is_watched = false;
         }
-        &mut self.nodes[id]
     }
 
-    /// The node, to change.
+    /// The node that was added last.
+    pub fn newest(&mut self) -> &mut Node<'js> {
+        self.nodes.last_mut().expect("one has been added")
+    }
+
+    /// Marks a node and those around it as changed, and gives it to be changed.
     pub fn change(&mut self, id: NodeId) -> &mut Node<'js> {
         let mut opened = Vec::new();
         let mut next = id;
-        while !std::mem::replace(&mut self.nodes[next].is_changed, true) {
+        while !self.nodes[next].is_changed {
+            self.nodes[next].is_changed = true;
             let Origin::Member(parent, key) = &self.nodes[next].origin else {
                 break;
             };
-            let (parent, key) = (*parent, key.clone());
-            opened.push((parent, key, next));
-            next = parent;
+            opened.push((*parent, key.clone(), next));
+            next = *parent;
         }
         // With no other owner, a node is changed in place. Its slot stands for it until it settles.
         for (parent, key, child) in opened.into_iter().rev() {

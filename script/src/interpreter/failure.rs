@@ -87,7 +87,8 @@ impl Failure {
         })
     }
 
-    /// Whatever the script made of running out, this is the cause.
+    /// The failure of a call that passed a limit. The script may have caught that and failed in
+    /// another way, so only the lines of `failure` are kept.
     pub(super) fn past(limit: Limit, budget: Budget, failure: Option<Self>) -> Self {
         let message = match limit {
             Limit::Steps => format!(
@@ -154,13 +155,16 @@ fn with_advice(message: String) -> String {
     }
 }
 
-/// From QuickJS's lines, such as `    at score (game.js:12:5)`.
+/// The script's line numbers in a stack, whose frames are like `    at score (game.js:12:5)`.
 fn lines_in(stack: &str, file: &str) -> Vec<u32> {
     let line_of = |frame: &str| {
         let (place, _column) = frame.rsplit_once(':')?;
         let (own, line) = place.rsplit_once(':')?;
         let before = own.strip_suffix(file)?;
-        before.ends_with(['(', ' ']).then(|| line.parse().ok())?
+        if !before.ends_with(['(', ' ']) {
+            return None;
+        }
+        line.parse().ok()
     };
     let mut lines: Vec<u32> = stack.lines().filter_map(line_of).collect();
     lines.dedup();

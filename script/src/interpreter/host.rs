@@ -77,7 +77,7 @@ pub(super) fn ask_from_js<'js>(
     let answer = ask(&ctx, &question, &arguments)?;
     if answer.is_state {
         let origin = Origin::Root(Some(Vec::new()));
-        return open(&ctx, &workspace, answer.value, origin, |_| {});
+        return open(&ctx, &workspace, answer.value, origin);
     }
     copy_to_js(&ctx, &answer.value)
 }

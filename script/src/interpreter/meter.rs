@@ -96,7 +96,8 @@ impl Meter {
         self.steps_left.load(Relaxed)
     }
 
-    /// It stays so for the rest of the call, even if the script catches the error.
+    /// A limit that is passed stays passed for the rest of the call, even if the script catches the
+    /// error.
     pub fn exceeded(&self) -> Option<Limit> {
         if self.is_out_of_memory.load(Relaxed) {
             Some(Limit::Memory)
@@ -109,13 +110,14 @@ impl Meter {
         }
     }
 
-    /// Returns whether the call may go on.
+    /// Counts steps, and returns whether the call may go on.
     pub fn step(&self, steps: usize) -> bool {
         add(&self.steps_left, -signed(steps));
         self.exceeded().is_none()
     }
 
-    /// The same for memory outside QuickJS, which the call does not give back.
+    /// Counts memory outside QuickJS, which the call does not give back, and returns whether the
+    /// call may go on.
     pub fn keep(&self, bytes: usize) -> bool {
         if add(&self.ceiling, -signed(bytes)) < self.heap() {
             self.run_out();

@@ -1,5 +1,6 @@
 //! One QuickJS runtime with one script loaded. Between calls it holds nothing of any room.
 
+mod access;
 mod call;
 mod convert;
 mod draft;
@@ -14,11 +15,12 @@ use std::sync::Arc;
 
 use rquickjs::{Context, Ctx, Function, Module, Object, Runtime};
 
+use self::access::Access;
 pub(crate) use self::call::{Argument, Call, Outcome, Wanted};
 use self::convert::Purpose;
 pub(crate) use self::failure::{Failure, Fault};
 use self::ffi::MeteredAllocator;
-use self::handle::{Access, Handle};
+use self::handle::Handle;
 pub(crate) use self::host::{Answer, Host, no_answer};
 pub(crate) use self::meter::Budget;
 use self::meter::{Meter, STEPS_A_REPORT};
@@ -45,6 +47,7 @@ pub(crate) struct Interpreter {
     file: Arc<str>,
     heap_when_loaded: i64,
     stack_bytes: usize,
+    /// Whether a call was cut short or left a promise behind, so that it must not be used again.
     is_spoilt: bool,
 }
 
@@ -105,11 +108,12 @@ impl Interpreter {
         run: impl FnOnce(&Ctx) -> rquickjs::Result<Value>,
     ) -> Result<Outcome, Failure> {
         let runtime = self.context.runtime();
-        if std::mem::replace(&mut self.stack_bytes, budget.stack_bytes) != budget.stack_bytes {
+        if self.stack_bytes != budget.stack_bytes {
+            self.stack_bytes = budget.stack_bytes;
             runtime.set_max_stack_size(budget.stack_bytes);
         }
         self.meter.start(budget);
-        // It stays so after a panic.
+        // It is cleared below, so a panic or an early return leaves it set.
         self.is_spoilt = true;
 
         let in_context = |ctx: Ctx| {

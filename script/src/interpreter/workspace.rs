@@ -1,4 +1,5 @@
-//! What an interpreter's native functions work on. All that is of a room goes when a call ends.
+//! What an interpreter's native functions work on. Whatever belongs to a room is dropped when a
+//! call ends.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
@@ -61,7 +62,7 @@ impl<'js> Workspace<'js> {
         within_limits(ctx, self.meter.step(steps))
     }
 
-    /// Counts memory that was taken for it.
+    /// Counts memory that was taken for the script.
     pub fn keep(&self, ctx: &Ctx<'js>, bytes: usize) -> Result<()> {
         within_limits(ctx, self.meter.keep(bytes))
     }

@@ -1,3 +1,5 @@
+//! An array of a script's state.
+
 use imbl::Vector;
 
 use super::Value;

@@ -49,14 +49,14 @@ pub(crate) fn changed_keys<'a>(one: &'a Object, other: &'a Object) -> Vec<&'a Sm
     keys
 }
 
-/// Whether they differ in nothing that [`changed_keys`] gives. Of a large object, that gives a key
-/// which has moved too.
+/// Whether they differ only in the order of their keys, and [`changed_keys`] would miss that. It
+/// does give a key that has moved in a large object.
 pub(crate) fn is_only_reordered(one: &Object, other: &Object) -> bool {
     let are_large = matches!((one, other), (Object::Many { .. }, Object::Many { .. }));
     !are_large && changed_keys(one, other).is_empty() && !has_same_keys(one, other)
 }
 
-/// In the same order.
+/// Whether they have the same keys, in the same order.
 pub(crate) fn has_same_keys(one: &Object, other: &Object) -> bool {
     let ours = one.members().into_iter().map(|(key, _)| key);
     one.len() == other.len() && ours.eq(other.members().into_iter().map(|(key, _)| key))

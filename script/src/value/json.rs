@@ -31,15 +31,11 @@ impl Value {
     }
 
     pub fn to_raw(&self, style: Style) -> Box<RawValue> {
-        to_raw_value(&self.styled(style)).expect("every value is JSON")
+        to_raw_value(&Styled(self, style)).expect("every value is JSON")
     }
 
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("every value is JSON")
-    }
-
-    pub fn styled(&self, style: Style) -> impl Serialize {
-        Styled(self, style)
     }
 
     pub fn is_savepoint(&self) -> bool {

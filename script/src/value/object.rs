@@ -1,9 +1,11 @@
+//! An object of a script's state.
+
 use imbl::OrdMap;
 use smol_str::SmolStr;
 
 use super::Value;
 
-/// Up to this many members are searched in turn and copied whole.
+/// Up to this many members are searched one by one and copied whole.
 const FEW: usize = 16;
 
 /// It keeps the order in which its keys were added, which rules may go by.
@@ -12,21 +14,22 @@ pub(crate) enum Object {
     Few(Vec<(SmolStr, Value)>),
     Many {
         members: OrdMap<SmolStr, Member>,
-        /// The turn of the next key to be added.
-        next_turn: u64,
+        /// The rank of the next key to be added.
+        next_rank: u64,
     },
 }
 
 #[derive(Clone)]
 pub(crate) struct Member {
-    turn: u64,
+    /// Orders the members by when they were added.
+    rank: u64,
     value: Value,
 }
 
 /// The map finds its differences by `==`, and a value that is shared needs no closer look.
 impl PartialEq for Member {
     fn eq(&self, other: &Self) -> bool {
-        self.turn == other.turn && self.value.is_shared_with(&other.value)
+        self.rank == other.rank && self.value.is_shared_with(&other.value)
     }
 }
 
@@ -76,15 +79,15 @@ impl Object {
                 let earlier = std::mem::take(members);
                 *self = Self::Many {
                     members: OrdMap::new(),
-                    next_turn: 0,
+                    next_rank: 0,
                 };
                 self.extend(earlier);
                 self.insert(key, value);
             }
-            Self::Many { members, next_turn } => {
-                let turn = *next_turn;
-                members.insert(key, Member { turn, value });
-                *next_turn += 1;
+            Self::Many { members, next_rank } => {
+                let rank = *next_rank;
+                members.insert(key, Member { rank, value });
+                *next_rank += 1;
             }
         }
     }
@@ -102,9 +105,9 @@ impl Object {
         let mut in_order: Vec<_> = match self {
             Self::Few(members) => members.iter().map(|(key, value)| (key, value)).collect(),
             Self::Many { members, .. } => {
-                let mut by_turn: Vec<_> = members.iter().collect();
-                by_turn.sort_unstable_by_key(|(_, member)| member.turn);
-                let values = by_turn.into_iter();
+                let mut by_rank: Vec<_> = members.iter().collect();
+                by_rank.sort_unstable_by_key(|(_, member)| member.rank);
+                let values = by_rank.into_iter();
                 values.map(|(key, member)| (key, &member.value)).collect()
             }
         };

@@ -11,8 +11,9 @@ use smol_str::SmolStr;
 
 use super::answer;
 use super::mark::{Audience, Mark, Shown};
+use crate::function::Function;
 use crate::interpreter::{Argument, Call, Wanted};
-use crate::program::{Function, Runner};
+use crate::runner::Runner;
 use crate::value::{Array, Object, Style, Value};
 
 const DECLARED: Style = Style {
@@ -28,7 +29,7 @@ pub(super) fn make(
     paths: &Paths,
     viewer: &Viewer,
 ) -> Result<GameView, Refusal> {
-    let mut maker = Maker {
+    let mut maker = ViewMaker {
         runner,
         state,
         viewer,
@@ -50,12 +51,13 @@ pub(super) fn make(
     })
 }
 
+/// A value of the state, with the way to it.
 struct Place<'a> {
     value: &'a Value,
     parent: Option<&'a Place<'a>>,
     /// None for an item of an array.
     name: Option<&'a SmolStr>,
-    /// That of the item of a collection that it is, or lies in.
+    /// The key of the collection's item that it is, or lies in.
     key: Option<&'a SmolStr>,
 }
 
@@ -97,14 +99,14 @@ impl Place<'_> {
     }
 }
 
-struct Maker<'a, 'r> {
+struct ViewMaker<'a, 'r> {
     runner: &'a mut Runner<'r>,
     state: &'a Value,
     viewer: &'a Viewer<'a>,
     dependencies: Vec<(Part, Dependency)>,
 }
 
-impl Maker<'_, '_> {
+impl ViewMaker<'_, '_> {
     /// None if it is hidden.
     fn show(
         &mut self,
@@ -145,10 +147,8 @@ impl Maker<'_, '_> {
         for (name, mark) in marks {
             let (value, inner) = match &mark.shown {
                 Shown::Computed(_, of) => {
-                    let is_asked = of
-                        .iter()
-                        .chain([name])
-                        .any(|name| paths.get(name).is_some());
+                    let is_in_paths = |name: &SmolStr| paths.get(name).is_some();
+                    let is_asked = is_in_paths(name) || of.iter().any(is_in_paths);
                     (Some(place.value), is_asked.then(Paths::all))
                 }
                 _ => (place.value.get(name), paths.get(name)),
@@ -261,6 +261,7 @@ impl Maker<'_, '_> {
 
     fn note_dependencies(&mut self, part: &Part, reads: &Paths) {
         let mut reads = reads.clone();
+        // A function that listed or read the whole state depends on each of its fields.
         if reads.extent() != Extent::Presence {
             reads = Paths::default();
             let fields = self.state.as_object().map(Object::members);
@@ -277,11 +278,12 @@ impl Maker<'_, '_> {
             found.push(Dependency::Presence);
         }
 
-        let others = found
-            .into_iter()
-            .filter(|one| !matches!(one, Dependency::Part(own) if own == part));
-        self.dependencies
-            .extend(others.map(|one| (part.clone(), one)));
+        for dependency in found {
+            let is_itself = matches!(&dependency, Dependency::Part(own) if own == part);
+            if !is_itself {
+                self.dependencies.push((part.clone(), dependency));
+            }
+        }
     }
 }
 

@@ -9,13 +9,14 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use smol_str::SmolStr;
 
-use crate::program::Function;
+use crate::function::Function;
 
-/// The one for the whole state. It is written as its fields' marks, or as `"everyone"`.
+/// Who sees a value, and how. What is deserialised is the mark of the whole state, which is written
+/// as its fields' marks, or as `"everyone"`.
 #[derive(Deserialize)]
 #[serde(try_from = "Json")]
 pub(crate) struct Mark {
-    /// Any one is enough.
+    /// A viewer need be in only one of these.
     pub(super) to: Vec<Audience>,
     pub(super) shown: Shown,
     /// What everyone else sees.
@@ -76,8 +77,9 @@ impl TryFrom<Json> for Mark {
 /// `has_key` is whether it lies in an item of a collection, whose key `owner` can go by.
 fn fields(written: Json, has_key: bool) -> Result<Shown, String> {
     let is_function = Function::deserialize(&written).is_ok();
-    let (Json::Object(written), false) = (written, is_function) else {
-        return Err("expected an object with a mark for each field".into());
+    let written = match written {
+        Json::Object(written) if !is_function => written,
+        _ => return Err("expected an object with a mark for each field".into()),
     };
     let mut marks = BTreeMap::new();
     for (name, mark) in written {

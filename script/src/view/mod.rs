@@ -8,23 +8,23 @@ use roomlog_core::disclosure::Viewer;
 use roomlog_core::{Paths, Refusal};
 
 pub(crate) use self::mark::Mark;
-use crate::adapter::Loaded;
+use crate::adapter::LoadedScript;
 use crate::interpreter::{Answer, Argument, no_answer};
 use crate::value::{Array, Style, Value};
 
-/// How what a script has made for players is written.
+/// The style of a hand-written view, and of a listing.
 pub(crate) const BY_HAND: Style = Style {
     is_sorted: false,
     hides_savepoints: true,
 };
 
 pub(crate) fn make(
-    script: &Loaded,
+    script: &LoadedScript,
     state: &Value,
     paths: &Paths,
     viewer: &Viewer,
 ) -> Result<GameView, Refusal> {
-    let Loaded { program, rules } = script;
+    let LoadedScript { program, rules } = script;
     let Some(function) = rules.declared.view else {
         let mark = rules.declared.visible.as_ref();
         return program.run(|runner| declared::make(runner, mark, state, paths, viewer));
@@ -47,11 +47,10 @@ fn answer(viewer: &Viewer, question: &str, arguments: &[Value]) -> Result<Answer
     match question {
         "actor" => Ok(viewer.actor.as_str().into()),
         "isGm" => Ok(viewer.is_gm().into()),
-        "connected" => Ok(viewer
-            .connected()
-            .map(Value::from)
-            .collect::<Array>()
-            .into()),
+        "connected" => {
+            let actors: Array = viewer.connected().map(Value::from).collect();
+            Ok(actors.into())
+        }
         _ => no_answer(question, arguments),
     }
 }
