@@ -3,7 +3,6 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::visible::ViewOf;
 use roomlog_core::cartridge::{
     Adapter, Artefact, Fixture, Game, LobbyCommands, Manifest, Schemas, SnapshotFormat,
 };
@@ -16,6 +15,7 @@ use crate::game::{Folding, RustGame};
 use crate::sensitive::{redacting, withholding_any_panic};
 use crate::traits::{Fold, Rules};
 use crate::upcast::{Chains, CommandUpcasters, Upcasters};
+use crate::visible::ViewOf;
 
 /// The cartridge that `C` defines. Fails if its events or commands are not plain enums, or if its
 /// upcasters leave a gap.

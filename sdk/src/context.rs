@@ -1,3 +1,5 @@
+//! The context that `Rules::decide` is given: the caller, the time, dice, timers and the like.
+
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -15,8 +17,8 @@ pub struct Context<'a, C> {
     engine: DecisionContext<'a>,
     state: &'a C,
     emitted: Vec<NewEvent>,
-    /// The state after those; none until there is one.
-    draft: Option<Rc<C>>,
+    /// The state after the emitted events; none until there is one.
+    emitted_state: Option<Rc<C>>,
 }
 
 impl<'a, C: Rules> Context<'a, C> {
@@ -25,7 +27,7 @@ impl<'a, C: Rules> Context<'a, C> {
             engine,
             state,
             emitted: Vec::new(),
-            draft: None,
+            emitted_state: None,
         }
     }
 
@@ -86,12 +88,12 @@ impl<'a, C: Rules> Context<'a, C> {
             return Err("the state after a take-back is not known yet: return the event".into());
         }
         let stored = NewEvent::of(&event)?;
-        let mut state = self.draft.as_deref().unwrap_or(self.state).clone();
+        let mut state = self.emitted_state.as_deref().unwrap_or(self.state).clone();
         // From its stored form, as every later fold will have it.
         state.apply(variant::decode(&stored.kind, &stored.data)?)?;
 
         self.emitted.push(stored);
-        Ok(self.draft.insert(Rc::new(state)).clone())
+        Ok(self.emitted_state.insert(Rc::new(state)).clone())
     }
 
     /// The room as it is before this command. Put it in an event, to [take play

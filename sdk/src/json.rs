@@ -20,8 +20,12 @@ pub(crate) fn write(value: &impl Serialize) -> serde_json::Result<Box<RawValue>>
 
 /// A map's key, as [`write`] spells it.
 pub(crate) fn key(key: &impl Serialize) -> serde_json::Result<String> {
-    let json = write(key)?;
-    Ok(serde_json::from_str(json.get()).unwrap_or_else(|_| json.get().into()))
+    Ok(as_key(write(key)?.get()))
+}
+
+/// A string is a key as it is, and any other value as its JSON.
+fn as_key(json: &str) -> String {
+    serde_json::from_str(json).unwrap_or_else(|_| json.into())
 }
 
 fn spell_keys(value: &mut Value) -> serde_json::Result<()> {
@@ -54,6 +58,5 @@ fn spell_keys_in_data(data: &mut Data) -> serde_json::Result<()> {
 
 fn spell_key(key: &mut Value) -> serde_json::Result<String> {
     spell_keys(key)?;
-    let json = serde_json::to_string(key)?;
-    Ok(serde_json::from_str(&json).unwrap_or(json))
+    Ok(as_key(&serde_json::to_string(key)?))
 }

@@ -1,3 +1,5 @@
+//! The commitment that stands for a personal value once it has left its command.
+
 use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;

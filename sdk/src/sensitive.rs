@@ -20,12 +20,20 @@ const WITHHELD: &str = "the message is withheld, since it may quote personal tex
 #[serde(transparent)]
 pub struct Sensitive<T>(pub T);
 
-thread_local! {
-    /// Set while a command is written for storing: whether it has left a value out so far.
-    static REDACTED: Cell<Option<bool>> = const { Cell::new(None) };
+/// Whether this thread is looking out for a [`Sensitive`] value, and has met one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Watch {
+    Off,
+    NoneYet,
+    Met,
+}
 
-    /// Set while a command is read and decided: whether it has had a value so far.
-    static HANDLED: Cell<Option<bool>> = const { Cell::new(None) };
+thread_local! {
+    /// On while a command is written for storing. A value that is met is left out.
+    static WRITING: Cell<Watch> = const { Cell::new(Watch::Off) };
+
+    /// On while a command is read and decided. Once a value is met, panics are withheld.
+    static READING: Cell<Watch> = const { Cell::new(Watch::Off) };
 }
 
 /// What [`redacting`] wrote.
@@ -38,9 +46,9 @@ pub(crate) struct Redacted<T> {
 pub(crate) fn redacting<T>(
     write: impl FnOnce() -> Result<T, Refusal>,
 ) -> Result<Redacted<T>, Refusal> {
-    REDACTED.set(Some(false));
+    WRITING.set(Watch::NoneYet);
     let written = withholding_panics(write);
-    let had_sensitive = REDACTED.take() == Some(true);
+    let had_sensitive = WRITING.replace(Watch::Off) == Watch::Met;
     Ok(Redacted {
         value: written?,
         had_sensitive,
@@ -52,34 +60,34 @@ pub(crate) fn redacting<T>(
 pub(crate) fn withholding_panics<T>(
     run: impl FnOnce() -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
-    let outer = HANDLED.get();
-    let was_handled = outer == Some(true);
-    HANDLED.set(Some(was_handled));
+    let outer = READING.get();
+    if outer == Watch::Off {
+        READING.set(Watch::NoneYet);
+    }
     let outcome = panic::catch_unwind(AssertUnwindSafe(run));
-    let has_handled = HANDLED.get() == Some(true);
-    HANDLED.set(outer);
+    let has_read = READING.replace(outer) == Watch::Met;
 
     match outcome {
         Ok(result) => result,
-        Err(_) if has_handled => Err(Refusal::of_panic(&WITHHELD)),
+        Err(_) if has_read => Err(Refusal::of_panic(&WITHHELD)),
         Err(payload) => Err(Refusal::of_panic(&*payload)),
     }
 }
 
-/// The same for code that may read a personal value as any type.
+/// Withholds every panic's message, for code that may read a personal value as any type.
 pub(crate) fn withholding_any_panic<T>(
     run: impl FnOnce() -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
     withholding_panics(|| {
-        note_handled();
+        note_met();
         run()
     })
 }
 
-fn note_handled() {
-    if HANDLED.get() == Some(false) {
+fn note_met() {
+    if READING.get() == Watch::NoneYet {
         keep_panics_out_of_the_log();
-        HANDLED.set(Some(true));
+        READING.set(Watch::Met);
     }
 }
 
@@ -89,7 +97,7 @@ fn keep_panics_out_of_the_log() {
     INSTALLED.call_once(|| {
         let usual = panic::take_hook();
         panic::set_hook(Box::new(move |info| match info.location() {
-            Some(place) if HANDLED.get() == Some(true) => {
+            Some(place) if READING.get() == Watch::Met => {
                 let _ = writeln!(std::io::stderr(), "panicked at {place}: {WITHHELD}");
             }
             _ => usual(info),
@@ -99,7 +107,7 @@ fn keep_panics_out_of_the_log() {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Sensitive<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        note_handled();
+        note_met();
         // serde's own message would quote the value.
         let misfit = |_| {
             D::Error::custom(
@@ -112,10 +120,10 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Sensitive<T> {
 
 impl<T: Serialize> Serialize for Sensitive<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if REDACTED.get().is_none() {
+        if WRITING.get() == Watch::Off {
             return self.0.serialize(serializer);
         }
-        REDACTED.set(Some(true));
+        WRITING.set(Watch::Met);
         serializer.serialize_unit()
     }
 }

@@ -9,7 +9,8 @@ thread_local! {
     static STORED_UNDER: Cell<Option<RulesVersion>> = const { Cell::new(None) };
 }
 
-/// `fold` must catch its own panics.
+/// Runs `fold` with [`current`] giving this version. `fold` must catch its own panics, or the
+/// version would outlast it.
 pub(crate) fn folding_under<T>(version: RulesVersion, fold: impl FnOnce() -> T) -> T {
     let outer = STORED_UNDER.replace(Some(version));
     let folded = fold();

@@ -1,3 +1,5 @@
+//! Upcasters, which read the older versions of a cartridge's events and commands.
+
 use roomlog_core::cartridge::{UpcastStep, Versions};
 use roomlog_core::{Event, NewEvent, Refusal, limits, variant};
 use serde::Serialize;
@@ -165,7 +167,7 @@ impl Chains {
         self.upcast_after(0, event, each)
     }
 
-    /// Collects them.
+    /// Collects what [`upcast`](Self::upcast) passes.
     pub(crate) fn upcast_all(&self, event: Event) -> Result<Vec<NewEvent>, Refusal> {
         let mut all = Vec::new();
         self.upcast(event, &mut |kind, data| {

@@ -9,11 +9,12 @@ use crate::serde_view::{container, is_ordinary, name_of};
 
 pub(crate) fn implement(item: &DeriveInput) -> syn::Result<TokenStream> {
     let container = container(item)?;
-    let (Data::Struct(Style::Struct, fields), true) =
-        (&container.data, item.generics.params.is_empty())
-    else {
-        let message = "`reader` is for a struct with named fields and no type parameters";
-        return Err(syn::Error::new_spanned(&item.ident, message));
+    let fields = match &container.data {
+        Data::Struct(Style::Struct, fields) if item.generics.params.is_empty() => fields,
+        _ => {
+            let message = "`reader` is for a struct with named fields and no type parameters";
+            return Err(syn::Error::new_spanned(&item.ident, message));
+        }
     };
     let is_object = !container.attrs.transparent() && container.attrs.type_into().is_none();
 

@@ -1,19 +1,18 @@
-//! A container shows what it holds by the marks of that.
+//! `Visible` for collections, options and tuples. Each shows what it holds by that type's own
+//! marks.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use roomlog_core::Paths;
 use roomlog_core::disclosure::Viewer;
-use roomlog_core::{Paths, Refusal};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 
 use super::items::{Items, check_key};
-use super::output::Output;
+use super::output::{Output, Written};
 use super::schema;
 use super::value::Visible;
 use crate::watched::{Entities, Named, Singleton, Watched};
-
-type Written = Result<(), Refusal>;
 
 fn show_every_item<C>(items: &C, paths: &Paths, viewer: &Viewer, out: &mut Output) -> Written
 where

@@ -37,15 +37,16 @@ pub trait Items {
     fn schema(item: Schema) -> Schema;
 }
 
-struct Keyed<'a, T> {
+/// Writes a map's items as an object's members.
+struct MemberWriter<'a, T> {
     prefix: &'a str,
     viewer: &'a Viewer<'a>,
     each: EachItem<'a, T>,
 }
 
-impl<T> Keyed<'_, T> {
+impl<T> MemberWriter<'_, T> {
     fn show(&self, key: &str, item: &T, paths: &Paths, out: &mut Output) -> Result<(), Refusal> {
-        // It could else be taken for the item whose key has the prefix.
+        // A key that lacks the prefix is hidden, or it could be taken for the one that has it.
         let Some(key) = key.strip_prefix(self.prefix) else {
             return Ok(());
         };
@@ -68,10 +69,11 @@ impl<T> Items for Entities<T> {
         each: EachItem<T>,
     ) -> Result<(), Refusal> {
         // A function may have returned a copy of other entities, and then depends on them all.
+        // `iter` notes that read.
         if out.is_computed() {
             let _ = self.iter();
         }
-        let keyed = Keyed {
+        let writer = MemberWriter {
             prefix,
             viewer,
             each,
@@ -80,7 +82,7 @@ impl<T> Items for Entities<T> {
             let (Some(entity), Some(paths)) = (entity, paths.get(name)) else {
                 return Ok(());
             };
-            out.inside_entity(name, viewer, |out| keyed.show(name, entity, paths, out))
+            out.inside_entity(name, viewer, |out| writer.show(name, entity, paths, out))
         };
 
         out.object(|out| {
@@ -114,7 +116,7 @@ impl<K: Visible, V> Items for BTreeMap<K, V> {
         each: EachItem<V>,
     ) -> Result<(), Refusal> {
         const { check_key::<K>() };
-        let keyed = Keyed {
+        let writer = MemberWriter {
             prefix,
             viewer,
             each,
@@ -123,7 +125,7 @@ impl<K: Visible, V> Items for BTreeMap<K, V> {
             for (key, item) in self {
                 let key = json::key(key).map_err(not_json)?;
                 if let Some(paths) = paths.get(&key) {
-                    out.inside(&key, viewer, |out| keyed.show(&key, item, paths, out))?;
+                    out.inside(&key, viewer, |out| writer.show(&key, item, paths, out))?;
                 }
             }
             Ok(())

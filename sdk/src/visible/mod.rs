@@ -11,7 +11,7 @@ pub mod schema;
 mod value;
 mod view_of;
 
-pub use items::{EachItem, Items};
+pub use items::Items;
 pub use output::Output;
 pub use owners::{Owners, owns_key};
 pub use value::{Visible, apply, apply_to_value};

@@ -14,7 +14,7 @@ use super::value::Visible;
 use crate::json;
 use crate::watched::{Outline, take_reads};
 
-type Written = Result<(), Refusal>;
+pub(super) type Written = Result<(), Refusal>;
 
 #[doc(hidden)]
 pub struct Output<'a> {
@@ -23,9 +23,12 @@ pub struct Output<'a> {
     depth: usize,
     /// None until one of the state's fields is entered.
     part: Option<Part>,
+    /// Whether what is being written came from a mark's function, and not from the state.
     is_computed: bool,
+    /// Whether a mark's function has been given the whole state since dependencies were last noted.
     has_state: bool,
     dependencies: Vec<(Part, Dependency)>,
+    /// The state's outline is made only if a mark's function reads something.
     make_outline: &'a dyn Fn() -> Outline,
     outline: OnceCell<Outline>,
 }
@@ -157,24 +160,28 @@ impl<'a> Output<'a> {
         }
     }
 
+    /// Goes one level in. With a `part`, what is read there is put down to that part.
     fn descend(
         &mut self,
         part: Option<Part>,
         viewer: &Viewer,
         write: impl FnOnce(&mut Self) -> Written,
     ) -> Written {
-        let outer = part.map(|part| {
-            self.note_dependencies(viewer);
-            self.part.replace(part)
-        });
+        let Some(part) = part else {
+            return self.one_deeper(write);
+        };
+        self.note_dependencies(viewer);
+        let outer = self.part.replace(part);
+        self.one_deeper(write)?;
+        self.note_dependencies(viewer);
+        self.part = outer;
+        Ok(())
+    }
+
+    fn one_deeper(&mut self, write: impl FnOnce(&mut Self) -> Written) -> Written {
         self.depth += 1;
         write(self)?;
         self.depth -= 1;
-
-        if let Some(outer) = outer {
-            self.note_dependencies(viewer);
-            self.part = outer;
-        }
         Ok(())
     }
 
@@ -189,7 +196,7 @@ impl<'a> Output<'a> {
         self.depth == 1
     }
 
-    /// Puts what has been read since the last call down to the current part.
+    /// Notes what has been read since the last call as the current part's dependencies.
     fn note_dependencies(&mut self, viewer: &Viewer) {
         let reads = take_reads();
         let uses = viewer.take_uses();

@@ -74,7 +74,8 @@ pub fn recursive<T: JsonSchema + ?Sized>(
     Schema::new_ref(format!("#{folder}/{name}"))
 }
 
-/// That of what a mark's function returns. It is not called.
+/// The schema of what a mark's function returns. The function only gives the type, and is not
+/// called.
 pub fn of_result<'a, T: 'a, R: Visible>(
     generator: &mut SchemaGenerator,
     _: impl FnOnce(&'a T, &'a Viewer<'a>) -> R,

@@ -1,3 +1,5 @@
+//! The trait of what can be in a declared view, and the types that have nothing to hide.
+
 use roomlog_core::disclosure::Viewer;
 use roomlog_core::{Paths, Refusal, Time};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -24,7 +26,7 @@ pub trait Visible: Serialize + JsonSchema {
     /// Writes what the viewer sees of these places in it.
     #[doc(hidden)]
     fn show(&self, _paths: &Paths, _viewer: &Viewer, out: &mut Output) -> Result<(), Refusal> {
-        // Naming it runs the checks that a type makes in it.
+        // Naming the constant makes the compiler run any assertion that the type has put in it.
         let _ = Self::IS_PUBLIC;
         out.json(self)
     }

@@ -1,3 +1,5 @@
+//! The container of named things.
+
 use std::any::Any;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -18,7 +20,7 @@ use super::probe::{Leaf, serialize_container};
 use super::reader::{Keyed, Place, Readable, register};
 use super::recording::{Read, note_entity, note_read};
 use super::seek::offer;
-use super::shared::{Ancestry, Contents, Shared, Source, Value};
+use super::shared::{Ancestry, Contents, Shared, Source, Watchable};
 
 type Map<T> = OrdMap<SmolStr, Shared<T>>;
 
@@ -153,7 +155,7 @@ impl<T> PartialEq for Shared<T> {
     }
 }
 
-impl<T: Value> Contents for Map<T> {
+impl<T: Watchable> Contents for Map<T> {
     fn is_collection(&self) -> bool {
         true
     }

@@ -20,7 +20,8 @@ thread_local! {
     static GRAFTS: RefCell<Grafts> = RefCell::default();
 }
 
-/// For each type that has been read field by field. A container does not know if its type can be.
+/// The copier of each type that has been read field by field. They are kept here because a container
+/// is generic, and cannot ask whether its type is `Readable`.
 static COPIERS: Mutex<BTreeMap<TypeId, FieldCopier>> = Mutex::new(BTreeMap::new());
 
 pub(super) fn clone_with<C: Clone>(state: &C, grafts: Grafts) -> C {
@@ -61,8 +62,9 @@ pub(super) fn blend<T: Clone + 'static>(
         return ours.clone();
     }
     let copier = copiers().get(&TypeId::of::<T>()).copied();
-    let (Some(copy_field), false) = (copier, reads.is_whole()) else {
-        return theirs.clone();
+    let copy_field = match copier {
+        Some(copy_field) if !reads.is_whole() => copy_field,
+        _ => return theirs.clone(),
     };
 
     let mut blend = ours.clone();

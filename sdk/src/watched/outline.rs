@@ -16,12 +16,12 @@ use super::shared::Source;
 pub(crate) struct Outline(BTreeMap<Route, Leaf>);
 
 impl Outline {
-    /// One that can be compared with another.
+    /// An outline with the plain fields' JSON, which can be compared with another.
     pub fn with_values(state: &impl Serialize) -> Self {
         Self(unrecorded(|| leaves(state, true)))
     }
 
-    /// One that only says what is where.
+    /// An outline that only says what is where.
     pub fn of(state: &impl Serialize) -> Self {
         Self(unrecorded(|| leaves(state, false)))
     }
@@ -51,7 +51,8 @@ impl Outline {
         paths
     }
 
-    /// A container that is not here lies inside something that was read whole.
+    /// The places of these reads. One of a container that is not in the outline is left out: that
+    /// container lies inside something that was read whole.
     pub fn paths_of(&self, reads: &[Read]) -> Reads {
         let mut paths = Reads::default();
         for read in reads {

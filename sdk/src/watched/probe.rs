@@ -17,7 +17,7 @@ const CONTAINER: &str = "$roomlog.Container";
 /// The fields that lead to a leaf, by their names in JSON.
 pub(super) type Route = Vec<&'static str>;
 
-/// Anything but a struct.
+/// Where the walk through a state's structs ends.
 pub(super) enum Leaf {
     Container(Source, Box<dyn Contents>),
     /// None if its JSON was not asked for, or it has none.

@@ -30,7 +30,7 @@ impl Read {
         }
     }
 
-    /// From the container on.
+    /// The steps from the container to the place.
     pub(super) fn steps(&self) -> impl Iterator<Item = &str> {
         let steps = [self.entity.as_deref(), self.field, self.item.as_deref()];
         steps.into_iter().flatten()
@@ -60,7 +60,7 @@ pub(super) fn note_entity(name: &str, read: impl FnOnce() -> Read) {
     });
 }
 
-/// Any other read. A fold that scans would else name every entity in its record.
+/// Any other read. A fold does not note it, or one that scans would name every entity in its record.
 pub(super) fn note_read(read: impl FnOnce() -> Read) {
     RECORDING.with_borrow_mut(|recording| {
         if let Recording::Reads(reads) = recording {

@@ -10,9 +10,9 @@ use serde::Serialize;
 use crate::json;
 
 /// What a watched container can hold. Every type with `#[roomlog::state]` is one.
-pub(crate) trait Value: Clone + Serialize + Send + Sync + 'static {}
+pub(crate) trait Watchable: Clone + Serialize + Send + Sync + 'static {}
 
-impl<T: Clone + Serialize + Send + Sync + 'static> Value for T {}
+impl<T: Clone + Serialize + Send + Sync + 'static> Watchable for T {}
 
 /// A value that is copied only when one of those who share it changes it.
 pub(crate) struct Shared<T>(Arc<T>);
@@ -26,7 +26,7 @@ impl<T> Shared<T> {
         &self.0
     }
 
-    /// If so, they are equal. If not, they may still be.
+    /// Shared values are equal. Others may be equal too.
     pub fn is_shared_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
@@ -43,7 +43,7 @@ impl<T: Clone> Shared<T> {
 }
 
 impl<T: Serialize> Shared<T> {
-    /// One that cannot be written is the same as no other.
+    /// Whether their JSON is the same in these places. A value that has no JSON counts as different.
     pub fn is_same_in(&self, other: &Self, paths: &Paths) -> bool {
         if self.is_shared_with(other) || paths.is_empty() {
             return true;

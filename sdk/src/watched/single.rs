@@ -16,7 +16,7 @@ use super::probe::{Leaf, serialize_container};
 use super::reader::{Place, Readable, register};
 use super::recording::{Read, note_entity, note_read};
 use super::seek::offer;
-use super::shared::{Ancestry, Contents, Shared, Source, Value};
+use super::shared::{Ancestry, Contents, Shared, Source, Watchable};
 
 /// A field that is a premise only of the decisions that read it. A plain field is one of them all.
 ///
@@ -60,10 +60,6 @@ impl<T> Watched<T> {
     {
         register::<T>();
         self.value.get().reader(Place::new(self.source(), None))
-    }
-
-    pub(crate) fn get_unwatched(&self) -> &T {
-        self.value.get()
     }
 
     fn source(&self) -> Source {
@@ -123,16 +119,12 @@ impl<T: Named> Singleton<T> {
         self.0.read()
     }
 
-    pub(crate) fn get_unwatched(&self) -> &T {
-        self.0.get_unwatched()
-    }
-
     fn note(&self, extent: Extent) {
         note_entity(T::NAME, || self.0.as_read(extent));
     }
 }
 
-impl<T: Value> Contents for Shared<T> {
+impl<T: Watchable> Contents for Shared<T> {
     fn is_collection(&self) -> bool {
         false
     }
@@ -201,7 +193,7 @@ impl<T: Clone + Serialize + Send + Sync + 'static> Serialize for Watched<T> {
 
 impl<T: Named + Clone + Serialize + Send + Sync + 'static> Serialize for Singleton<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        offer(|name| (name == T::NAME).then(|| self.get_unwatched()));
+        offer(|name| (name == T::NAME).then(|| self.0.value.get()));
         self.0.serialize(serializer)
     }
 }

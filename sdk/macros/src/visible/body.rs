@@ -8,7 +8,7 @@ use serde_derive_internals::ast::{Field, Style};
 use syn::Type;
 
 use super::marks::{Computed, Mark};
-use super::member::{Member, binding};
+use super::member::{Member, ValueCode, binding};
 use crate::serde_view::name_of;
 
 pub(super) struct Body {
@@ -22,29 +22,29 @@ pub(super) struct Body {
 }
 
 impl Body {
-    /// Where the type `is_public`, a field with no mark is for everyone.
+    /// Where the type is marked `public`, a field with no mark is for everyone.
     pub fn new(
         style: Style,
         fields: &[Field],
         computed: &[Computed],
-        is_public: bool,
+        is_type_marked_public: bool,
     ) -> syn::Result<Self> {
         let members = fields.iter().map(|field| &field.member);
         let bindings = members.clone().map(binding);
         let pattern = quote! { { #(#members: #bindings),* } };
 
         if matches!(style, Style::Struct) {
-            return Self::of_named(pattern, fields, computed, is_public);
+            return Self::of_named(pattern, fields, computed, is_type_marked_public);
         }
         if let Some(computed) = computed.first() {
             let message = "`computed` is for a struct with named fields";
             return Err(syn::Error::new_spanned(&computed.name, message));
         }
-        Self::of_positional(pattern, fields, is_public)
+        Self::of_positional(pattern, fields, is_type_marked_public)
     }
 
-    /// Leaving one out would move the others, so each must be for everyone. It is shown by its own
-    /// type's marks.
+    /// Fields with no names. Leaving one out would move the others, so each must be for everyone,
+    /// and is shown by its own type's marks.
     fn of_positional(
         pattern: TokenStream,
         fields: &[Field],
@@ -101,13 +101,13 @@ impl Body {
         is_type_marked_public: bool,
     ) -> syn::Result<Self> {
         let mut members = Vec::new();
-        let mut is_as_it_is = computed.is_empty();
+        let mut marks_change_nothing = computed.is_empty();
         for field in fields {
             let Some(mark) = mark_of(field, is_type_marked_public)? else {
-                is_as_it_is = false;
+                marks_change_nothing = false;
                 continue;
             };
-            is_as_it_is &= mark.changes_nothing();
+            marks_change_nothing &= mark.changes_nothing();
             members.push(Member::of_field(field, &mark));
         }
         for computed in computed {
@@ -115,13 +115,13 @@ impl Body {
         }
 
         let members = gather_groups(members)?;
-        let (show, schema) = object(&members)?;
+        let ValueCode { write, schema } = object(&members)?;
         let field_types = fields.iter().map(|field| field.ty.clone());
         Ok(Self {
             pattern,
-            show,
+            show: write,
             schema,
-            public_if: is_as_it_is.then(|| field_types.collect()),
+            public_if: marks_change_nothing.then(|| field_types.collect()),
         })
     }
 }
@@ -179,7 +179,7 @@ fn group_member(name: String, group: &[Member]) -> syn::Result<Member> {
     let is_there = group.iter().map(|member| &member.is_there);
     let is_there = quote! { #((#is_there))||* };
 
-    let (write, schema) = object(group)?;
+    let ValueCode { write, schema } = object(group)?;
     let show = quote! {
         if #is_asked_for {
             let __is_there = #is_there;
@@ -202,8 +202,8 @@ fn group_member(name: String, group: &[Member]) -> syn::Result<Member> {
     })
 }
 
-/// The expression that writes an object of these members, and that of its schema.
-fn object(members: &[Member]) -> syn::Result<(TokenStream, TokenStream)> {
+/// An object of these members.
+fn object(members: &[Member]) -> syn::Result<ValueCode> {
     let mut names = BTreeSet::new();
     let mut schema = quote! { ::roomlog::__private::schema::Object::default() };
     for member in members {
@@ -222,8 +222,10 @@ fn object(members: &[Member]) -> syn::Result<(TokenStream, TokenStream)> {
     }
 
     let shows = members.iter().map(|member| &member.show);
-    let show = quote! { __out.object(|__out| { #(#shows)* Ok(()) }) };
-    Ok((show, quote! { #schema.finish() }))
+    Ok(ValueCode {
+        write: quote! { __out.object(|__out| { #(#shows)* Ok(()) }) },
+        schema: quote! { #schema.finish() },
+    })
 }
 
 fn as_visible(field: &Field) -> TokenStream {

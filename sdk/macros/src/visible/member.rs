@@ -27,6 +27,14 @@ pub(super) struct Member {
     pub schema: TokenStream,
 }
 
+/// The code for one value in a view.
+pub(super) struct ValueCode {
+    /// An expression that writes it.
+    pub write: TokenStream,
+    /// An expression of its schema.
+    pub schema: TokenStream,
+}
+
 /// What a mark's audience is judged on.
 #[derive(Clone, Copy)]
 enum Subject {
@@ -55,7 +63,7 @@ impl Member {
             is_there = quote! { #is_there && !#skip_if(#value) };
         }
 
-        let (write, schema) = contents(field, mark);
+        let ValueCode { write, schema } = contents(field, mark);
         let show = quote! {
             if let Some(__paths) = __paths.get(#step) {
                 __out.inside(#step, __viewer, |__out| {
@@ -117,16 +125,46 @@ impl Member {
     }
 }
 
-/// The expression that writes a field's value, which is `__value`, and that of its schema.
-fn contents(field: &Field, mark: &Mark) -> (TokenStream, TokenStream) {
+/// How a field's value, which is `__value`, is shown.
+fn contents(field: &Field, mark: &Mark) -> ValueCode {
     let field_type = field.ty;
     let items = quote! { <#field_type as ::roomlog::__private::Items> };
+    let item_type = quote! { #items::Item };
+
+    if mark.each {
+        let item = in_full(&item_type, mark);
+        let item = or_reduced(item, &item_type, mark, Subject::Item);
+        let is_shown = match mark.otherwise {
+            Some(_) => quote! { true },
+            None => is_in(&mark.audiences, Subject::Item),
+        };
+        return item_by_item(&items, mark, is_shown, item);
+    }
+
+    let field_type = quote! { #field_type };
+    let for_audience = if mark.prefix.is_some() && mark.shown_as.is_none() {
+        item_by_item(&items, mark, quote! { true }, in_full(&item_type, mark))
+    } else {
+        in_full(&field_type, mark)
+    };
+    or_reduced(for_audience, &field_type, mark, Subject::Parent)
+}
+
+/// A collection, with each item shown as `item` where the expression `is_shown` holds. `items` is
+/// the collection's type, as `Items`.
+fn item_by_item(
+    items: &TokenStream,
+    mark: &Mark,
+    is_shown: TokenStream,
+    item: ValueCode,
+) -> ValueCode {
     let prefix = match &mark.prefix {
         Some(prefix) => quote! { #prefix },
         None => quote! { "" },
     };
-    let each_item = |is_shown: TokenStream, write: TokenStream| {
-        quote! {
+    let ValueCode { write, schema } = item;
+    ValueCode {
+        write: quote! {
             #items::show_items(__value, #prefix, __paths, __viewer, __out,
                 &|__value, __paths, __viewer, __out| {
                     let __is_shown = #is_shown;
@@ -135,74 +173,58 @@ fn contents(field: &Field, mark: &Mark) -> (TokenStream, TokenStream) {
                     }
                     Ok(__is_shown)
                 })
-        }
-    };
-    let item_type = quote! { #items::Item };
-
-    if mark.each {
-        let (write, schema) = in_full(&item_type, mark);
-        let (write, schema) = or_reduced(write, schema, &item_type, mark, Subject::Item);
-        let is_shown = match mark.otherwise {
-            Some(_) => quote! { true },
-            None => is_in(&mark.audiences, Subject::Item),
-        };
-        return (
-            each_item(is_shown, write),
-            quote! { #items::schema(#schema) },
-        );
+        },
+        schema: quote! { #items::schema(#schema) },
     }
-
-    let field_type = quote! { #field_type };
-    let (write, schema) = if mark.prefix.is_some() && mark.shown_as.is_none() {
-        let (write, schema) = in_full(&item_type, mark);
-        (
-            each_item(quote! { true }, write),
-            quote! { #items::schema(#schema) },
-        )
-    } else {
-        in_full(&field_type, mark)
-    };
-    or_reduced(write, schema, &field_type, mark, Subject::Parent)
 }
 
 /// How the audience sees a value.
-fn in_full(value_type: &TokenStream, mark: &Mark) -> (TokenStream, TokenStream) {
-    let Some(function) = &mark.shown_as else {
-        let visible = quote! { <#value_type as ::roomlog::Visible> };
-        let write = quote! { #visible::show(__value, __paths, __viewer, __out) };
-        return (write, quote! { #visible::view_schema(__generator) });
-    };
-    let result = call(function, quote! { __value });
-    let write = quote! { __out.computed(&#result, __viewer) };
-    (write, schema_of_result(value_type.clone(), result))
+fn in_full(value_type: &TokenStream, mark: &Mark) -> ValueCode {
+    if let Some(function) = &mark.shown_as {
+        return of_result(value_type, call(function, quote! { __value }));
+    }
+    let visible = quote! { <#value_type as ::roomlog::Visible> };
+    ValueCode {
+        write: quote! { #visible::show(__value, __paths, __viewer, __out) },
+        schema: quote! { #visible::view_schema(__generator) },
+    }
 }
 
 /// Adds how others see it, if they do.
 fn or_reduced(
-    write: TokenStream,
-    schema: TokenStream,
+    for_audience: ValueCode,
     value_type: &TokenStream,
     mark: &Mark,
     subject: Subject,
-) -> (TokenStream, TokenStream) {
+) -> ValueCode {
     let Some(function) = &mark.otherwise else {
-        return (write, schema);
+        return for_audience;
     };
     let result = match function {
         Expr::Closure(_) => quote! { ::roomlog::__private::apply_to_value(#function, __value) },
         _ => quote! { #function(__value) },
     };
-    let write_reduced = quote! { __out.computed(&#result, __viewer) };
-    let reduced_schema = schema_of_result(value_type.clone(), result);
+    let reduced = of_result(value_type, result);
     if matches!(mark.audiences[..], [Audience::Nobody]) {
-        return (write_reduced, reduced_schema);
+        return reduced;
     }
 
     let is_in_audience = is_in(&mark.audiences, subject);
-    (
-        quote! { if #is_in_audience { #write } else { #write_reduced } },
-        quote! { ::roomlog::__private::schema::any_of([#schema, #reduced_schema]) },
-    )
+    let ValueCode { write, schema } = for_audience;
+    let write_reduced = reduced.write;
+    let reduced_schema = reduced.schema;
+    ValueCode {
+        write: quote! { if #is_in_audience { #write } else { #write_reduced } },
+        schema: quote! { ::roomlog::__private::schema::any_of([#schema, #reduced_schema]) },
+    }
+}
+
+/// A value that is shown as `result`, an expression of `__value`.
+fn of_result(value_type: &TokenStream, result: TokenStream) -> ValueCode {
+    ValueCode {
+        write: quote! { __out.computed(&#result, __viewer) },
+        schema: schema_of_result(value_type.clone(), result),
+    }
 }
 
 /// An expression: whether `__viewer` is in one of these.

@@ -13,24 +13,13 @@ use syn::{Attribute, DeriveInput, Type, parse_quote};
 
 use self::body::Body;
 use self::marks::{COMPUTED, Computed, VISIBLE, named};
-use self::recursion::{are_public, erase};
+use self::recursion::{are_public, holds_itself, without_itself};
 use crate::serde_view::{container, is_ordinary};
 
-/// A type that says nothing gets none, so that it cannot be put in a view by mistake.
+/// A type with no marks that is not `public` gets no impl, so that it cannot be put in a view by
+/// mistake.
 pub(crate) fn implement(item: &DeriveInput, is_public: bool) -> syn::Result<TokenStream> {
-    if let Some(mark) = named(&item.attrs, VISIBLE).next() {
-        let message = "mark the fields, or use `#[roomlog::state(public)]`";
-        return Err(syn::Error::new_spanned(mark, message));
-    }
-    if let syn::Data::Enum(data) = &item.data
-        && let Some(mark) = data
-            .variants
-            .iter()
-            .find_map(|one| named(&one.attrs, VISIBLE).next())
-    {
-        let message = "mark the variant's fields: its name is always shown";
-        return Err(syn::Error::new_spanned(mark, message));
-    }
+    check_only_fields_are_marked(item)?;
     let computed = Computed::all_of(&item.attrs)?;
     let mut fields = fields_of(item).peekable();
     if matches!(item.data, syn::Data::Enum(_)) && fields.peek().is_none() {
@@ -66,6 +55,23 @@ pub(crate) fn implement(item: &DeriveInput, is_public: bool) -> syn::Result<Toke
     Ok(shown_by_marks(item, &body))
 }
 
+fn check_only_fields_are_marked(item: &DeriveInput) -> syn::Result<()> {
+    if let Some(mark) = named(&item.attrs, VISIBLE).next() {
+        let message = "mark the fields, or use `#[roomlog::state(public)]`";
+        return Err(syn::Error::new_spanned(mark, message));
+    }
+    let syn::Data::Enum(data) = &item.data else {
+        return Ok(());
+    };
+    for variant in &data.variants {
+        if let Some(mark) = named(&variant.attrs, VISIBLE).next() {
+            let message = "mark the variant's fields: its name is always shown";
+            return Err(syn::Error::new_spanned(mark, message));
+        }
+    }
+    Ok(())
+}
+
 /// An impl that shows the type as serde writes it. Serde would write hidden fields too, so the type
 /// can be in a view only if all that it holds is public.
 pub(crate) fn shown_whole(item: &DeriveInput) -> syn::Result<TokenStream> {
@@ -74,7 +80,7 @@ pub(crate) fn shown_whole(item: &DeriveInput) -> syn::Result<TokenStream> {
         |field: &&Field| field.attrs.serialize_with().is_none() && !field.attrs.skip_serializing();
     let mut field_types = Vec::new();
     for field in container.data.all_fields().filter(is_by_its_type) {
-        field_types.push(erase(&item.ident, field.ty).unwrap_or_else(|| field.ty.clone()));
+        field_types.push(without_itself(&item.ident, field.ty));
     }
 
     let is_public = are_public(&item.ident, &field_types);
@@ -92,7 +98,7 @@ pub(crate) fn shown_whole(item: &DeriveInput) -> syn::Result<TokenStream> {
     Ok(impl_block(item, items, &field_types))
 }
 
-/// `items` go inside it. It holds only if each of `required` can be in a view.
+/// `impl Visible` around `items`. The impl holds only if each of `required` can be in a view.
 fn impl_block(item: &DeriveInput, items: TokenStream, required: &[Type]) -> TokenStream {
     let mut generics = item.generics.clone();
     for parameter in generics.type_params_mut() {
@@ -115,7 +121,7 @@ fn impl_block(item: &DeriveInput, items: TokenStream, required: &[Type]) -> Toke
     }
 }
 
-/// They mean nothing to the compiler or to the derives.
+/// Takes the marks off a type, since neither the compiler nor the derives know them.
 pub(crate) fn remove_marks(item: &mut DeriveInput) {
     let is_mark = |one: &Attribute| one.path().is_ident(VISIBLE) || one.path().is_ident(COMPUTED);
     item.attrs.retain(|one| !is_mark(one));
@@ -224,7 +230,7 @@ fn shown_by_marks(item: &DeriveInput, body: &Body) -> TokenStream {
         None => quote! { false },
     };
     let mut schema = body.schema.clone();
-    if fields_of(item).any(|field| erase(&item.ident, &field.ty).is_some()) {
+    if fields_of(item).any(|field| holds_itself(&item.ident, &field.ty)) {
         schema = quote! {
             ::roomlog::__private::schema::recursive::<Self>(__generator, |__generator| #schema)
         };

@@ -24,24 +24,30 @@ impl VisitMut for Eraser<'_> {
     }
 }
 
-/// A field's type, with `()` wherever it names the type that has the field. None if it never does.
-pub(super) fn erase(name: &Ident, field_type: &Type) -> Option<Type> {
+/// Whether a field's type names the type that has the field.
+pub(super) fn holds_itself(name: &Ident, field_type: &Type) -> bool {
+    erase(name, &mut field_type.clone())
+}
+
+/// A field's type, with `()` wherever it names the type that has the field.
+pub(super) fn without_itself(name: &Ident, field_type: &Type) -> Type {
     let mut erased = field_type.clone();
+    erase(name, &mut erased);
+    erased
+}
+
+/// Returns whether it found the name.
+fn erase(name: &Ident, field_type: &mut Type) -> bool {
     let mut eraser = Eraser {
         name,
         has_erased: false,
     };
-    eraser.visit_type_mut(&mut erased);
-    eraser.has_erased.then_some(erased)
+    eraser.visit_type_mut(field_type);
+    eraser.has_erased
 }
 
 /// An expression: whether all of these types of `name`'s fields are public, if it is itself.
-pub(super) fn are_public<'a>(
-    name: &Ident,
-    field_types: impl IntoIterator<Item = &'a Type>,
-) -> TokenStream {
-    let erased = field_types
-        .into_iter()
-        .map(|field_type| erase(name, field_type).unwrap_or_else(|| field_type.clone()));
+pub(super) fn are_public(name: &Ident, field_types: &[Type]) -> TokenStream {
+    let erased = field_types.iter().map(|one| without_itself(name, one));
     quote::quote! { true #(&& <#erased as ::roomlog::Visible>::IS_PUBLIC)* }
 }
