@@ -31,7 +31,7 @@ pub use location::identify;
 #[cfg(feature = "simulation")]
 pub use medium::{Medium, Session};
 pub use roomlog_migrations::{CREATE_BESIDE_THE_TABLES, Dialect};
-pub use scrub::Scrubbed;
+pub(crate) use scrub::Scrubbed;
 pub use statement::{Statement, sql};
 pub use table_parameter::TableParameter;
 pub(crate) use text_bytes::TextBytes;

@@ -65,7 +65,7 @@ const VACUUM_BLOCKERS: &str = "
 
 /// How far a scrub went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scrubbed {
+pub(crate) enum Scrubbed {
     /// The table's files hold no byte of the deleted values.
     Rewritten,
     /// No row holds them, dead or alive, but their space has not been written over.
@@ -77,7 +77,7 @@ impl Db {
     ///
     /// On SQLite that rewrites the whole file, and writers wait meanwhile. On PostgreSQL a table
     /// that is too large to rewrite unnoticed is only vacuumed.
-    pub async fn scrub(&self, table: &'static str) -> Result<Scrubbed> {
+    pub(crate) async fn scrub(&self, table: &'static str) -> Result<Scrubbed> {
         match self.dialect() {
             Dialect::Sqlite => scrub_sqlite_file(self).await,
             Dialect::Postgres => scrub_postgres_table(self, table).await,

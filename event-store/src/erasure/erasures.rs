@@ -40,7 +40,7 @@ impl Erasures {
     /// Records that `actor` erased a subject, and sets the subject's texts and salts to null.
     /// Returns how many.
     ///
-    /// Their bytes stay in storage until it is [scrubbed](crate::db::Db::scrub). If this is cut
+    /// Their bytes stay in storage until it is [scrubbed](crate::scrub_erased_texts). If this is cut
     /// short, erase again.
     pub async fn erase(&self, subject: &str, actor: &str, progress: Progress<'_>) -> Result<u64> {
         check_name("subject", subject)?;

@@ -32,11 +32,11 @@ impl RecordPlace {
 impl TextPage {
     /// Selects the page's texts, from `roomlog_personal p`. It takes the first five parameters.
     /// Order them by room and position, which leaves the planner one index.
-    pub const CONDITION: &str =
+    pub(crate) const CONDITION: &str =
         "p.subject = $1 AND (p.room, p.position) > ($2, $3) AND (p.room, p.position) <= ($4, $5)";
 
     /// Gives a query that has [`CONDITION`](Self::CONDITION) its parameters.
-    pub fn bind<'a>(&self, query: Statement<'a>, subject: &'a str) -> Statement<'a> {
+    pub(crate) fn bind<'a>(&self, query: Statement<'a>, subject: &'a str) -> Statement<'a> {
         query
             .bind(subject)
             .bind(self.after.room)
