@@ -123,12 +123,8 @@ impl<'a> Deleter<'a> {
             return Ok(Vec::new());
         }
         settle.await?;
-        let only_vacuumed = scrub_deleted_rooms(self.store.db(), self.owners).await.map_err(|cause| {
-            Error::Unavailable(format!(
-                "the rows are deleted, but their bytes are still in the database's files: {cause}. \
-                 Put that right, and run this again"
-            ))
-        })?;
+        let scrubbed = scrub_deleted_rooms(self.store.db(), self.owners).await;
+        let only_vacuumed = scrubbed.map_err(not_scrubbed)?;
 
         for (_, rooms) in by_partition(self.purged, |room| *room) {
             for rooms in rooms.chunks(ROOMS_AT_ONCE) {
@@ -143,4 +139,11 @@ impl std::fmt::Debug for Deleter<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "Deleter({})", self.actor)
     }
+}
+
+fn not_scrubbed(cause: Error) -> Error {
+    Error::Unavailable(format!(
+        "the rows are deleted, but their bytes are still in the database's files: {cause}. Put \
+         that right, and run this again"
+    ))
 }

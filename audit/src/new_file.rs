@@ -8,6 +8,9 @@ use roomlog_core::{Error, Result};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
+/// Starts the name of an anchor or a key that is not whole yet.
+pub(crate) const TEMPORARY_PREFIX: &str = ".tmp";
+
 /// A private file that appears whole or not at all.
 pub(crate) struct NewFile<'a> {
     path: &'a Path,
@@ -45,11 +48,11 @@ impl<'a> NewFile<'a> {
 
     fn open(partial_in: &Path, path: &'a Path, prefix: &str) -> io::Result<Self> {
         // A bare name's parent is empty.
-        let here = Path::new(".");
+        let partial_in = Path::new(".").join(partial_in);
         Ok(Self {
             path,
-            temporary: temporary_for(&here.join(partial_in), path, prefix)?,
-            folder: File::open(here.join(path.parent().unwrap_or(path)))?,
+            temporary: temporary_for(&partial_in, path, prefix)?,
+            folder: open_folder_of(path)?,
         })
     }
 
@@ -64,14 +67,15 @@ impl<'a> NewFile<'a> {
     /// It takes the old file's place, and its permissions.
     pub fn replace(self) -> Result<()> {
         let path = self.path;
-        let replace = || {
-            self.handle()
-                .set_permissions(path.metadata()?.permissions())?;
-            self.handle().sync_all()?;
-            self.temporary.persist(path)?;
-            self.folder.sync_all()
-        };
-        replace().map_err(|error| unwritable(path, error))
+        self.persist_over().map_err(|error| unwritable(path, error))
+    }
+
+    fn persist_over(self) -> io::Result<()> {
+        let permissions = self.path.metadata()?.permissions();
+        self.handle().set_permissions(permissions)?;
+        self.handle().sync_all()?;
+        self.temporary.persist(self.path)?;
+        self.folder.sync_all()
     }
 
     pub fn handle(&self) -> &File {
@@ -88,6 +92,12 @@ impl<'a> NewFile<'a> {
         self.temporary.persist_noclobber(self.path)?;
         self.folder.sync_all()
     }
+}
+
+/// A new file's name is durable only once its folder has been synced.
+pub(crate) fn open_folder_of(path: &Path) -> io::Result<File> {
+    let parent = path.parent().unwrap_or(path);
+    File::open(Path::new(".").join(parent))
 }
 
 fn temporary_for(folder: &Path, path: &Path, prefix: &str) -> io::Result<NamedTempFile> {

@@ -2,13 +2,16 @@
 
 use std::collections::HashSet;
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use roomlog_core::{Error, Result};
 use roomlog_event_store::Deletion;
 
-use crate::new_file::unwritable;
+use crate::new_file::{open_folder_of, unwritable};
+
+/// How every receipt's line begins.
+const LINE_START: &str = r#"{"room":"#;
 
 /// Adds receipts to a file, durably. It is done before the deletions are recorded, so that none can
 /// be without its receipt, and no receipt is ever made from a record, which could be forged.
@@ -16,28 +19,32 @@ pub(crate) fn append(path: &Path, receipts: &[Deletion]) -> Result<()> {
     if path.exists() {
         check_is_of_receipts(path)?;
     }
-    let write = || {
-        let mut file = OpenOptions::new().create(true).append(true).open(path)?;
-        // The first ends a line that a crash may have cut short.
-        let mut lines = if file.metadata()?.len() > 0 {
-            "\n".to_owned()
-        } else {
-            String::new()
-        };
-        for receipt in receipts {
-            lines += &(serde_json::to_string(receipt)? + "\n");
-        }
-        file.write_all(lines.as_bytes())?;
-        file.sync_all()?;
-        File::open(Path::new(".").join(path.parent().unwrap_or(path)))?.sync_all()
-    };
-    write().map_err(|error| unwritable(path, error))
+    write_lines(path, receipts).map_err(|error| unwritable(path, error))
+}
+
+fn write_lines(path: &Path, receipts: &[Deletion]) -> io::Result<()> {
+    let mut file = OpenOptions::new().create(true).append(true).open(path)?;
+    let mut lines = String::new();
+    if file.metadata()?.len() > 0 {
+        // A crash may have cut the last line short.
+        lines.push('\n');
+    }
+    for receipt in receipts {
+        lines += &serde_json::to_string(receipt)?;
+        lines.push('\n');
+    }
+
+    file.write_all(lines.as_bytes())?;
+    file.sync_all()?;
+    open_folder_of(path)?.sync_all()
 }
 
 /// A slip of the hand must not spoil an anchor or an archive.
 fn check_is_of_receipts(path: &Path) -> Result<()> {
-    let start = File::open(path).and_then(|file| io::read_to_string(io::Read::take(file, 8)));
-    if start.is_ok_and(|start| r#"{"room":"#.starts_with(&start)) {
+    let length = LINE_START.len() as u64;
+    let start = File::open(path).and_then(|file| io::read_to_string(file.take(length)));
+    // A shorter file is empty, or was cut short.
+    if start.is_ok_and(|start| LINE_START.starts_with(&start)) {
         return Ok(());
     }
     Err(Error::invalid(format_args!(

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use roomlog_core::{Error, Head, Result, Room, Time};
-use roomlog_event_store::{Progress, RecordedDeletion, RoomData, Store};
+use roomlog_event_store::{Progress, RawRoom, RecordedDeletion, RoomData, RoomStatus, Store};
 use serde::Serialize;
 
-use crate::archive::{PARTIAL_FOLDER, create_by_way_of, remove_partial_files};
+use crate::archive::{PARTIAL_FOLDER, create_with_partial_folder, remove_partial_files};
 use crate::deletion::{Deleter, ROOMS_AT_ONCE};
 use crate::in_play::reason_to_stay;
 use crate::new_file::unwritable;
@@ -74,16 +74,15 @@ impl Retention<'_> {
             Some(folder) => self.half_archived(folder).await?.len() as u64,
             None => self.each_unfinished(async |_| Ok(())).await?,
         };
-        let report = self.each_page(async |heads, report| {
-            for head in heads {
-                report.count(&head.room.name, head.position);
-            }
-            Ok(())
-        });
-        Ok(Retained {
-            resumed,
-            ..report.await?
-        })
+        let report = self
+            .each_page(async |heads, report| {
+                for head in heads {
+                    report.count(&head.room.name, head.position);
+                }
+                Ok(())
+            })
+            .await?;
+        Ok(Retained { resumed, ..report })
     }
 
     /// The deleter is left to finish.
@@ -91,18 +90,17 @@ impl Retention<'_> {
         let resumed = self
             .each_unfinished(async |page| deleter.resume(page).await)
             .await?;
-        let report = self.each_page(async |heads, report| {
-            let deleted = deleter.delete(heads).await?;
-            report.in_play += (heads.len() - deleted.len()) as u64;
-            for deletion in deleted {
-                report.count(&deletion.room, deletion.position);
-            }
-            Ok(())
-        });
-        Ok(Retained {
-            resumed,
-            ..report.await?
-        })
+        let report = self
+            .each_page(async |heads, report| {
+                let deleted = deleter.delete(heads).await?;
+                report.in_play += (heads.len() - deleted.len()) as u64;
+                for deletion in deleted {
+                    report.count(&deletion.room, deletion.position);
+                }
+                Ok(())
+            })
+            .await?;
+        Ok(Retained { resumed, ..report })
     }
 
     /// Gives `resume` the deletions that were cut short, and returns how many they are.
@@ -138,59 +136,68 @@ impl Retention<'_> {
         let partial_in = folder.join(PARTIAL_FOLDER);
         remove_partial_files(folder)?;
         std::fs::create_dir_all(&partial_in).map_err(|error| unwritable(folder, error))?;
-        let create = async |head: &Head, path: PathBuf| {
-            create_by_way_of(
-                self.store,
-                self.owners,
-                &head.room.name,
-                &path,
-                &partial_in,
-                false,
-                &|_| {},
-            )
-            .await
-        };
 
         let mut resumed = 0;
         for (marker, path) in self.half_archived(folder).await? {
-            create(&marker, path).await?;
+            self.create_archive(&marker, &path, &partial_in).await?;
             resumed += 1;
         }
 
-        let report = self.each_page(async |heads, report| {
-            for head in heads {
-                prepare(&head.room).await?;
-                // The page may be minutes old by now.
-                let now = self.store.rooms().heads([head.room.key]).await?.pop();
-                let written = self
-                    .store
-                    .documents()
-                    .last_written_in(head.room.key)
-                    .await?;
-                let has_moved =
-                    now.is_none_or(|now| now.epoch != head.epoch || now.position != head.position);
-                if has_moved || written >= Some(self.idle_since) {
-                    report.in_play += 1;
-                    continue;
+        let report = self
+            .each_page(async |heads, report| {
+                for head in heads {
+                    prepare(&head.room).await?;
+                    self.archive_if_still_idle(head, folder, &partial_in, report)
+                        .await?;
                 }
-                match create(head, file_of(folder, head, written)).await {
-                    Ok(_) => report.count(&head.room.name, head.position),
-                    Err(outage) if outage.is_transient() => return Err(outage),
-                    Err(fault) => {
-                        report.failed += 1;
-                        report.explain(fault.to_string());
-                    }
-                }
-            }
-            Ok(())
-        });
-        let report = report.await?;
+                Ok(())
+            })
+            .await?;
         // It stays if another run is using it.
         let _ = std::fs::remove_dir(&partial_in);
         Ok(Retained { resumed, ..report })
     }
 
-    /// The markers that still have records, and a file in this folder. A run that is cut short leaves one at most.
+    /// `seen` is from a page that may be minutes old by now.
+    async fn archive_if_still_idle(
+        &self,
+        seen: &Head,
+        folder: &Path,
+        partial_in: &Path,
+        report: &mut Retained,
+    ) -> Result<()> {
+        let room = seen.room.key;
+        let head = self.store.rooms().live(room).await?;
+        let written = self.store.documents().last_written_in(room).await?;
+        let has_moved =
+            head.is_none_or(|head| head.epoch != seen.epoch || head.position != seen.position);
+        if has_moved || self.is_recent_edit(written) {
+            report.in_play += 1;
+            return Ok(());
+        }
+
+        let path = file_of(folder, seen, written);
+        match self.create_archive(seen, &path, partial_in).await {
+            Ok(()) => report.count(&seen.room.name, seen.position),
+            Err(outage) if outage.is_transient() => return Err(outage),
+            Err(fault) => {
+                report.failed += 1;
+                report.explain(fault.to_string());
+            }
+        }
+        Ok(())
+    }
+
+    async fn create_archive(&self, head: &Head, path: &Path, partial_in: &Path) -> Result<()> {
+        let Self { store, owners, .. } = *self;
+        let room = &head.room.name;
+        let force = false;
+        create_with_partial_folder(store, owners, room, path, partial_in, force, &|_| {}).await?;
+        Ok(())
+    }
+
+    /// The markers that still have records, and a file in this folder. A run that is cut short
+    /// leaves one at most.
     async fn half_archived(&self, folder: &Path) -> Result<Vec<(Head, PathBuf)>> {
         let mut markers = Vec::new();
         for part in 0..self.store.partitions().into() {
@@ -201,10 +208,8 @@ impl Retention<'_> {
                     .inspector()
                     .rooms(part, first..=i64::MAX, ROOMS_AT_ONCE)
                     .await?;
-                let has_records = rows
-                    .iter()
-                    .filter(|row| row.archived == 1 && row.least_position.or(row.sealed).is_some());
-                let keys: Vec<_> = has_records.map(|row| self.store.key(&row.name)).collect();
+                let unfinished = rows.iter().filter(|row| is_marker_with_records(row));
+                let keys: Vec<_> = unfinished.map(|row| self.store.key(&row.name)).collect();
                 markers.extend(self.store.rooms().markers_of(keys).await?);
 
                 let Some(next) = rows.last().and_then(|last| last.id.checked_add(1)) else {
@@ -216,8 +221,12 @@ impl Retention<'_> {
 
         let mut with_files = Vec::new();
         for marker in markers {
-            let written = self.store.markers().documents_written(marker.room.key);
-            let path = file_of(folder, &marker, written.await?);
+            let written = self
+                .store
+                .markers()
+                .documents_written(marker.room.key)
+                .await?;
+            let path = file_of(folder, &marker, written);
             if path.exists() {
                 with_files.push((marker, path));
             }
@@ -264,15 +273,20 @@ impl Retention<'_> {
     async fn leave_out_edited(&self, heads: &mut Vec<Head>) -> Result<()> {
         let rooms: Vec<_> = heads.iter().map(|head| head.room.key).collect();
         let written = self.store.documents().last_written(&rooms).await?;
-        heads.retain(|head| written.get(&head.room.key.id) < Some(&self.idle_since));
+        heads.retain(|head| !self.is_recent_edit(written.get(&head.room.key.id).copied()));
         Ok(())
     }
 
+    /// `written` is when a room's documents were last written; none if it has none.
+    fn is_recent_edit(&self, written: Option<Time>) -> bool {
+        written.is_some_and(|time| time >= self.idle_since)
+    }
+
     fn is_idle(&self, head: &Head) -> bool {
-        head.time < self.idle_since
-            && self
-                .cartridge
-                .is_none_or(|name| head.room.cartridge == name)
+        let is_in_scope = self
+            .cartridge
+            .is_none_or(|name| head.room.cartridge == name);
+        is_in_scope && head.time < self.idle_since
     }
 }
 
@@ -280,6 +294,11 @@ impl std::fmt::Debug for Retention<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "Retention({})", self.idle_since)
     }
+}
+
+fn is_marker_with_records(row: &RawRoom) -> bool {
+    let has_records = row.least_position.is_some() || row.sealed.is_some();
+    row.status() == Some(RoomStatus::Archived) && has_records
 }
 
 /// The start of the room's name is for people. Its id tells it from every other on any file system,

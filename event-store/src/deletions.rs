@@ -116,6 +116,7 @@ impl Deletions {
         receipts: &[Deletion],
     ) -> Result<Vec<RecordedDeletion>> {
         let mut transaction = self.db.begin(IDLE_LIMIT).await?;
+        let mut deleted = Vec::new();
         let mut recorded = Vec::new();
         for (head, receipt) in seen.iter().zip(receipts) {
             let key = head.room.key;
@@ -130,22 +131,24 @@ impl Deletions {
                 .bind(key.part)
                 .bind(key.id)
                 .bind(head.epoch)
-                .bind(head.position);
-            let query = query
+                .bind(head.position)
                 .bind(receipt.time)
                 .bind(receipt.actor.as_str())
                 .bind(receipt.id.as_str());
             let row: Option<DeletionRow> = transaction.fetch(query).await?.pop();
-            recorded.extend(row.map(|row| (head, row.into())));
+            if let Some(row) = row {
+                deleted.push(head);
+                recorded.push(RecordedDeletion::from(row));
+            }
         }
 
         // Appends too lock all their rooms before the partition.
-        for (head, _) in &recorded {
+        for head in deleted {
             enter_feed(&mut transaction, head).await?;
         }
         transaction.commit().await?;
         self.feed.announce();
-        Ok(recorded.into_iter().map(|(_, deletion)| deletion).collect())
+        Ok(recorded)
     }
 
     /// Notes that nothing is left of these rooms, which are of one partition.

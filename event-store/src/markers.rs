@@ -50,12 +50,15 @@ impl Markers {
 
         let mut transaction = self.db.begin(IDLE_LIMIT).await?;
         let marker = transaction.fetch(query).await?.pop();
-        let is_unchanged = fence(&mut transaction, key).await? == *documents;
-        let Some(marker) = marker.filter(|_| is_unchanged) else {
-            return Err(Error::Conflict {
-                room: seen.room.name.clone(),
-                expected: seen.position,
-            });
+        let documents_now = fence(&mut transaction, key).await?;
+        let marker = match marker {
+            Some(marker) if documents_now == *documents => marker,
+            _ => {
+                return Err(Error::Conflict {
+                    room: seen.room.name.clone(),
+                    expected: seen.position,
+                });
+            }
         };
         if !documents.is_empty() {
             let noting = sql("UPDATE roomlog_rooms

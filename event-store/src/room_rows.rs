@@ -5,7 +5,7 @@ use roomlog_core::{Head, Result, RoomKey, Time};
 
 use crate::db::{IDLE_LIMIT, TableParameter, Transaction, sql};
 use crate::deletions::RecordedDeletion;
-use crate::documents::delete_heads;
+use crate::documents::delete_document_rows;
 use crate::room_data::{ArchivePolicy, RoomData};
 use crate::store::Store;
 
@@ -39,11 +39,12 @@ pub async fn purge_rooms(
     let begin = || store.db().begin(IDLE_LIMIT);
     let mut batch = Vec::new();
     let mut records = 0;
-    for (nth, room) in (1..).zip(rooms) {
+    for (index, room) in rooms.iter().enumerate() {
         delete_later_records(room.key, room.deletion.position, begin).await?;
         batch.push(room.key.id);
         records += room.deletion.position.min(RECORDS_AT_ONCE);
-        if records < RECORDS_AT_ONCE && nth < rooms.len() {
+        let is_last = index + 1 == rooms.len();
+        if records < RECORDS_AT_ONCE && !is_last {
             continue;
         }
 
@@ -138,7 +139,7 @@ impl StoreRoomData {
     ) -> Result<()> {
         // In each of these tables the primary key begins with the partition and the room.
         let whole_rooms = TableParameter::default().integer("room", rooms.iter().copied());
-        delete_heads(transaction, part, &whole_rooms).await?;
+        delete_document_rows(transaction, part, &whole_rooms).await?;
         for (table, policy) in self.tables() {
             if *policy != ArchivePolicy::Kept {
                 transaction.delete(table, part, &whole_rooms).await?;

@@ -22,7 +22,11 @@ use crate::write::Appender;
 /// The journals of all rooms in one database. Cheap to clone; clones commit their appends in
 /// groups.
 #[derive(Clone, Debug)]
-pub struct Store(Arc<Parts>, PersonalTexts);
+pub struct Store {
+    parts: Arc<Parts>,
+    /// Not shared, since [`Store::marking_erased`] replaces it.
+    texts: PersonalTexts,
+}
 
 #[derive(Debug)]
 struct Parts {
@@ -104,34 +108,37 @@ impl Store {
             feed,
             db,
         };
-        Ok(Self(Arc::new(parts), texts))
+        Ok(Self {
+            parts: Arc::new(parts),
+            texts,
+        })
     }
 
     /// Waits for the connections to close, which leaves a SQLite database as one file.
     pub async fn close(&self) {
-        self.0.db.close().await;
+        self.parts.db.close().await;
     }
 
     /// The time by the database's clock, which every stored instant goes by. It sends no statement.
     ///
     /// It steps when that clock is set, backwards too, so it is no measure of durations.
     pub fn now(&self) -> Time {
-        self.0.db.now()
+        self.parts.db.now()
     }
 
     /// The end of a room's journal as it is now.
     pub async fn head(&self, room: &str) -> Result<Head> {
-        self.0.rooms.head(room).await
+        self.parts.rooms.head(room).await
     }
 
     /// The number of partitions.
     pub fn partitions(&self) -> u16 {
-        self.0.rooms.partitions()
+        self.parts.rooms.partitions()
     }
 
     /// What a new record may hold.
     pub fn limits(&self) -> Limits {
-        self.0.limits
+        self.parts.limits
     }
 }
 
@@ -140,104 +147,107 @@ impl Store {
 impl Store {
     /// Where the room with this name is, or would be.
     pub fn key(&self, name: &str) -> RoomKey {
-        self.0.rooms.key(name)
+        self.parts.rooms.key(name)
     }
 
     /// Names a room, whether or not it exists yet.
     pub fn room(&self, name: &str, cartridge: &str) -> Result<Arc<Room>> {
-        self.0.rooms.name(name, cartridge)
+        self.parts.rooms.name(name, cartridge)
     }
 
     /// The database, for crates that keep their own tables in it.
     pub fn db(&self) -> &Db {
-        &self.0.db
+        &self.parts.db
     }
 
     /// What seals and opens players' positions. It was read when the store was opened.
     pub fn position_key(&self) -> &PositionKey {
-        &self.0.position_key
+        &self.parts.position_key
     }
 
     pub fn rooms(&self) -> &Rooms {
-        &self.0.rooms
+        &self.parts.rooms
     }
 
     pub fn markers(&self) -> &Markers {
-        &self.0.markers
+        &self.parts.markers
     }
 
     pub fn hosting(&self) -> &Hosting {
-        &self.0.hosting
+        &self.parts.hosting
     }
 
     pub fn journal(&self) -> &Journal {
-        &self.0.journal
+        &self.parts.journal
     }
 
     pub fn search(&self) -> &RecordSearch {
-        &self.0.search
+        &self.parts.search
     }
 
     pub fn inspector(&self) -> &Inspector {
-        &self.0.inspector
+        &self.parts.inspector
     }
 
     pub fn subjects(&self) -> &Subjects {
-        &self.0.subjects
+        &self.parts.subjects
     }
 
     pub fn appender(&self) -> &Appender {
-        &self.0.appender
+        &self.parts.appender
     }
 
     pub fn sealer(&self) -> &Sealer {
-        &self.0.sealer
+        &self.parts.sealer
     }
 
     pub fn texts(&self) -> &PersonalTexts {
-        &self.1
+        &self.texts
     }
 
     /// The same store, in which an erased text reads as `{"$erased":true}` in place of null. It is
     /// for showing only.
     pub fn marking_erased(&self) -> Self {
-        Self(self.0.clone(), self.1.marking_erased())
+        Self {
+            parts: self.parts.clone(),
+            texts: self.texts.marking_erased(),
+        }
     }
 
     pub fn deletions(&self) -> &Deletions {
-        &self.0.deletions
+        &self.parts.deletions
     }
 
     pub fn erasures(&self) -> &Erasures {
-        &self.0.erasures
+        &self.parts.erasures
     }
 
     pub fn blobs(&self) -> &Blobs {
-        &self.0.blobs
+        &self.parts.blobs
     }
 
     pub fn diagnostics(&self) -> &Diagnostics {
-        &self.0.diagnostics
+        &self.parts.diagnostics
     }
 
     pub fn documents(&self) -> &Documents {
-        &self.0.documents
+        &self.parts.documents
     }
 
     pub fn document_logs(&self) -> &DocumentLogs {
-        &self.0.document_logs
+        &self.parts.document_logs
     }
 
     pub fn document_hosts(&self) -> &DocumentHosts {
-        &self.0.document_hosts
+        &self.parts.document_hosts
     }
 
     pub fn feed(&self) -> &Feed {
-        &self.0.feed
+        &self.parts.feed
     }
 
     pub fn leases(&self) -> &Leases {
-        &self.0.leases
+        &self.parts.leases
     }
 }
 
@@ -246,10 +256,8 @@ async fn read_position_key(db: &Db) -> Result<PositionKey> {
     if db.schema_version() == 1 {
         return Ok(PositionKey::new(&rand::random::<[u8; 32]>()));
     }
-    match db
-        .read_first::<(Vec<u8>,)>(sql(SELECT_POSITION_KEY))
-        .await?
-    {
+    let row: Option<(Vec<u8>,)> = db.read_first(sql(SELECT_POSITION_KEY)).await?;
+    match row {
         Some((bytes,)) => Ok(PositionKey::new(&bytes)),
         None => Err(Error::invalid(
             "the table roomlog_migrations has lost its position_key: set that of version 2 to 32 \

@@ -60,11 +60,10 @@ impl PersonalTexts {
         json: impl IntoIterator<Item = &'a str>,
     ) -> Result<Texts> {
         let mut rows = self.read_mentioned(room, json).await?;
-        for erased in rows
-            .iter_mut()
-            .filter(|row| self.marks_erased && row.salt.is_none())
-        {
-            erased.value = Some(r#"{"$erased":true}"#.into());
+        if self.marks_erased {
+            for erased in rows.iter_mut().filter(|row| row.salt.is_none()) {
+                erased.value = Some(r#"{"$erased":true}"#.into());
+            }
         }
         let mut texts = Texts::default();
         texts.extend(rows.into_iter().map(TextRow::into_text));
@@ -102,10 +101,8 @@ impl PersonalTexts {
             "SELECT position FROM roomlog_personal {by_key roomlog_personal}
              WHERE part = $1 AND room = $2 ORDER BY commitment LIMIT 1",
         );
-        let first: Option<(i64,)> = self
-            .db
-            .read_first(query.bind(room.part).bind(room.id))
-            .await?;
+        let query = query.bind(room.part).bind(room.id);
+        let first: Option<(i64,)> = self.db.read_first(query).await?;
         Ok(first.is_some())
     }
 

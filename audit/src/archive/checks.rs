@@ -26,6 +26,9 @@ const BLOB_NAME_BYTES: usize = 2048;
 /// Many times what a host writes. A restore holds all of a room's diagnostics in memory.
 const DIAGNOSTIC_BYTES: usize = 64 << 10;
 
+/// The players' and the GMs' documents each have the limit.
+const MOST_DOCUMENTS: usize = 2 * limits::DOCUMENTS;
+
 /// Checks one room's records in order.
 pub(super) struct RecordChecker {
     order: OrderChecker,
@@ -116,12 +119,10 @@ impl DocumentChecker {
 
         let is_new = self.names.insert(document.name.clone());
         require(is_new, "two documents have one name")?;
-        let is_within_limits = self.names.len() <= 2 * limits::DOCUMENTS
+        let is_within_limits = self.names.len() <= MOST_DOCUMENTS
             && document.writers.len() <= limits::DOCUMENT_WRITERS;
-        Ok(require(
-            is_within_limits,
-            "it has too many documents or writers",
-        )?)
+        require(is_within_limits, "it has too many documents or writers")?;
+        Ok(())
     }
 }
 

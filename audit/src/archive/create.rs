@@ -39,11 +39,11 @@ pub async fn create(
     progress: Progress<'_>,
 ) -> Result<Created> {
     let partial_in = path.parent().unwrap_or(path);
-    create_by_way_of(store, owners, room, path, partial_in, force, progress).await
+    create_with_partial_folder(store, owners, room, path, partial_in, force, progress).await
 }
 
 /// The same, with the file in the folder `partial_in` until it is whole.
-pub(crate) async fn create_by_way_of(
+pub(crate) async fn create_with_partial_folder(
     store: &Store,
     owners: &[&dyn RoomData],
     room: &str,

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use roomlog_core::Result;
-use roomlog_event_store::{RecordedErasure, Store, history_line};
+use roomlog_core::{Record, Result};
+use roomlog_event_store::{RecordedErasure, Store};
 
 use super::describe::ERASURES_LISTED;
-use super::lines::{ExtraLine, damaged};
+use super::lines::damaged;
 use super::manifest::ArchiveManifest;
 use super::reader::{ArchiveItem, ArchiveReader};
-use super::write::{ArchiveWriter, PARTIAL_FOLDER, PARTIAL_PREFIX, to_line};
+use super::write::{ArchiveWriter, PARTIAL_FOLDER, PARTIAL_PREFIX, item_line};
 use crate::new_file::{NewFile, remove_leftovers, unwritable};
 
 /// What an archive holds of one subject.
@@ -29,11 +29,11 @@ pub(crate) fn find_traces(store: &Store, path: &Path, subject: &str) -> Result<T
     while let Some(item) = file.next()? {
         match item {
             ArchiveItem::Record(record) => {
-                let own = record
-                    .personal
-                    .iter()
-                    .filter(|text| text.subject == subject);
-                texts += own.filter(|text| text.salt.is_some()).count() as u64;
+                for text in &record.personal {
+                    if text.subject == subject && text.salt.is_some() {
+                        texts += 1;
+                    }
+                }
             }
             ArchiveItem::Document(document)
                 if document.writers.iter().any(|one| one == subject) =>
@@ -65,23 +65,11 @@ pub(crate) fn erase_texts(store: &Store, path: &Path, erasure: &RecordedErasure)
 
     let file = NewFile::start_replacing(path, PARTIAL_PREFIX)?;
     let mut writer = ArchiveWriter::start(&file, &manifest)?;
-    while let Some(item) = old.next()? {
-        writer.write(match item {
-            ArchiveItem::Record(mut record) => {
-                for text in record
-                    .personal
-                    .iter_mut()
-                    .filter(|text| text.subject == erasure.subject)
-                {
-                    text.salt = None;
-                    text.value = None;
-                }
-                history_line(&room, &record)?
-            }
-            ArchiveItem::Blob(blob) => to_line(&ExtraLine::Blob(blob))?,
-            ArchiveItem::Document(document) => to_line(&ExtraLine::Document(document))?,
-            ArchiveItem::Diagnostic(diagnostic) => to_line(&ExtraLine::Diagnostic(diagnostic))?,
-        })?;
+    while let Some(mut item) = old.next()? {
+        if let ArchiveItem::Record(record) = &mut item {
+            erase_from_record(record, &erasure.subject);
+        }
+        writer.write(item_line(&room, item)?)?;
     }
     writer.finish()?;
 
@@ -90,6 +78,15 @@ pub(crate) fn erase_texts(store: &Store, path: &Path, erasure: &RecordedErasure)
         return Err(damaged("the new file does not read back as it was written").into());
     }
     file.replace()
+}
+
+fn erase_from_record(record: &mut Record, subject: &str) {
+    for text in &mut record.personal {
+        if text.subject == subject {
+            text.salt = None;
+            text.value = None;
+        }
+    }
 }
 
 /// Removes the files that an archiving which was killed has left in a folder. They may hold anyone's

@@ -11,7 +11,7 @@ mod reader;
 mod restore;
 mod write;
 
-pub(crate) use create::create_by_way_of;
+pub(crate) use create::create_with_partial_folder;
 pub use create::{Created, create};
 pub use erase::remove_partial_files;
 pub(crate) use erase::{erase_texts, find_traces};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use roomlog_core::{Error, Hash, Head, Record, Result, Time};
+use roomlog_core::{Error, Hash, Head, Record, Result, RoomKey, Time};
 use roomlog_event_store::{
     DIAGNOSTICS_KEPT, ErasedTexts, Progress, RoomData, Store, delete_room_data,
 };
@@ -38,19 +38,8 @@ pub async fn restore(
 ) -> Result<Restored> {
     let mut file = ArchiveReader::open(path, store)?;
     let key = store.key(&file.manifest.room);
-    if store.rooms().is_deleted(key).await? {
-        return Err(Error::invalid(format_args!(
-            "room {:?} was deleted from this database, and cannot come back to it",
-            file.manifest.room
-        )));
-    }
-    // An older binary would archive the room again without them.
-    if file.manifest.has_documents() && !store.db().is_upgrade_finished().await? {
-        return Err(Error::invalid(
-            "the room has documents, which need older binaries shut out: run `upgrade --finish`",
-        ));
-    }
-    let live = store.rooms().heads([key]).await?.pop();
+    check_may_restore(store, key, &file.manifest).await?;
+    let live = store.rooms().live(key).await?;
     let old_marker = store.rooms().marker(key).await?;
 
     // A database that was restored from a backup may have less of the room than the file has.
@@ -61,14 +50,8 @@ pub async fn restore(
     let prefix_hash = file.hash_at(stored_position)?;
     let (manifest, archived) = file.finish()?;
 
-    // The head does not tell two such files apart, and the earlier may have what was cleared.
-    if old_marker.is_some_and(|marker| marker.hash == archived.hash)
-        && let Some(latest) = store.markers().documents_written(key).await?
-        && manifest.documents_written < Some(latest)
-    {
-        return Err(Error::invalid(format_args!(
-            "the room's documents were written at {latest}, after this file was made: restore its later archive"
-        )));
+    if old_marker.is_some_and(|marker| marker.hash == archived.hash) {
+        check_has_latest_documents(store, key, &manifest).await?;
     }
 
     let Some(marker) = store.markers().take(&archived, prefix_hash).await? else {
@@ -85,6 +68,44 @@ pub async fn restore(
         manifest,
         restored: true,
     })
+}
+
+async fn check_may_restore(store: &Store, key: RoomKey, manifest: &ArchiveManifest) -> Result<()> {
+    if store.rooms().is_deleted(key).await? {
+        return Err(Error::invalid(format_args!(
+            "room {:?} was deleted from this database, and cannot come back to it",
+            manifest.room
+        )));
+    }
+    // An older binary would archive the room again without them.
+    if manifest.has_documents() && !store.db().is_upgrade_finished().await? {
+        return Err(Error::invalid(
+            "the room has documents, which need older binaries shut out: run `upgrade --finish`",
+        ));
+    }
+    Ok(())
+}
+
+/// Two archives with the same head may differ in their documents, and the earlier may hold text that
+/// was cleared since.
+async fn check_has_latest_documents(
+    store: &Store,
+    key: RoomKey,
+    manifest: &ArchiveManifest,
+) -> Result<()> {
+    let Some(latest) = store.markers().documents_written(key).await? else {
+        return Ok(());
+    };
+    if manifest
+        .documents_written
+        .is_none_or(|written| written < latest)
+    {
+        return Err(Error::invalid(format_args!(
+            "the room's documents were written at {latest}, after this file was made: restore its \
+             later archive"
+        )));
+    }
+    Ok(())
 }
 
 /// For a room whose marker could not be taken: it must be live, with all of the file's history.

@@ -97,13 +97,10 @@ pub(super) async fn is_up_to_date(store: &Store, head: &Head, path: &Path) -> Re
 }
 
 fn next_content(file: &mut ArchiveReader, room: &Room) -> Result<Option<String>> {
-    let line = match file.next()? {
-        Some(ArchiveItem::Record(record)) => history_line(room, &record)?,
-        Some(ArchiveItem::Blob(blob)) => to_line(&ExtraLine::Blob(blob))?,
-        Some(ArchiveItem::Document(document)) => to_line(&ExtraLine::Document(document))?,
-        Some(ArchiveItem::Diagnostic(_)) | None => return Ok(None),
-    };
-    Ok(Some(line))
+    match file.next()? {
+        Some(ArchiveItem::Diagnostic(_)) | None => Ok(None),
+        Some(item) => Ok(Some(item_line(room, item)?)),
+    }
 }
 
 /// Gives `emit` the line of each of the room's records, blobs and documents, in that order.
@@ -135,6 +132,16 @@ async fn emit_contents(
     Ok(())
 }
 
-pub(super) fn to_line(value: &impl Serialize) -> Result<String> {
+/// The line that an item was read from.
+pub(super) fn item_line(room: &Room, item: ArchiveItem) -> Result<String> {
+    match item {
+        ArchiveItem::Record(record) => history_line(room, &record),
+        ArchiveItem::Blob(blob) => to_line(&ExtraLine::Blob(blob)),
+        ArchiveItem::Document(document) => to_line(&ExtraLine::Document(document)),
+        ArchiveItem::Diagnostic(diagnostic) => to_line(&ExtraLine::Diagnostic(diagnostic)),
+    }
+}
+
+fn to_line(value: &impl Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(Error::invalid)
 }

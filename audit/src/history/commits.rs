@@ -1,6 +1,6 @@
 //! Stepping through a lineage by commits, and finding a record by its place in the journal.
 
-use roomlog_core::{At, Cartridges, Error, Hash, Result};
+use roomlog_core::{At, Cartridges, Error, Hash, Head, Result};
 use roomlog_event_store::Store;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -52,7 +52,11 @@ pub async fn commit(
     // A checkout has the address of what it continues from.
     let first = &events[0];
     let is_checkout = first.kind == roomlog_core::CHECKOUT;
-    let previous = first.at.seq.saturating_sub(u64::from(!is_checkout));
+    let previous = if is_checkout {
+        first.at.seq
+    } else {
+        first.at.seq.saturating_sub(1)
+    };
     Ok(CommitStep {
         end,
         previous: Some(at.with_seq(previous)),
@@ -86,19 +90,20 @@ pub async fn record(store: &Store, room: &str, position: u64) -> Result<StoredRe
         )));
     }
 
-    let read = async {
-        let record = store.journal().record(&head.room, position).await?;
-        let tree = store.journal().tree(&head).await;
-        let abandoned = tree.is_ok_and(|tree| Lineage::of(&tree).abandons(&record));
-        let stored = vec![Match::stored(&head.room, &record, abandoned)?];
-        Ok(StoredRecord {
-            record: resolve_texts(store, &head.room, stored).await?.pop(),
-            hash: Some(record.hash),
-            cause: None,
-        })
-    };
-    match read.await {
+    match read_record(store, &head, position).await {
         Err(Error::Unreadable { cause, .. }) => Ok(unreadable(cause)),
         outcome => outcome,
     }
+}
+
+async fn read_record(store: &Store, head: &Head, position: u64) -> Result<StoredRecord> {
+    let record = store.journal().record(&head.room, position).await?;
+    let tree = store.journal().tree(head).await;
+    let abandoned = tree.is_ok_and(|tree| Lineage::of(&tree).abandons(&record));
+    let stored = vec![Match::stored(&head.room, &record, abandoned)?];
+    Ok(StoredRecord {
+        record: resolve_texts(store, &head.room, stored).await?.pop(),
+        hash: Some(record.hash),
+        cause: None,
+    })
 }

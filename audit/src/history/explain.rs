@@ -109,8 +109,9 @@ async fn effect_of(
         };
         transitions.insert(name.to_string(), transition);
     }
+    let for_people = true;
     Ok(Effect {
         entities: transitions,
-        changes: roomlog_core::diff(&old, &new, true),
+        changes: roomlog_core::diff(&old, &new, for_people),
     })
 }

@@ -103,7 +103,7 @@ impl Finder<'_> {
         let store = self.store;
         if let Some(cursor) = cursor {
             let key = store.key(cursor.room);
-            if let Some(head) = store.rooms().heads([key]).await?.pop() {
+            if let Some(head) = store.rooms().live(key).await? {
                 self.search_or_pass_over(&head, cursor.position, page)
                     .await?;
             }

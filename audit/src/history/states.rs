@@ -75,7 +75,8 @@ pub async fn diff(
 
     let old = replay_to_json(store, &tree, &mut shared.clone(), from).await?;
     let new = replay_to_json(store, &tree, &mut shared, to).await?;
-    Ok(roomlog_core::diff(&old, &new, true))
+    let for_people = true;
+    Ok(roomlog_core::diff(&old, &new, for_people))
 }
 
 /// The last event on both lineages.

@@ -12,7 +12,7 @@ use super::keys::{PublicKey, SigningKey};
 use super::options::{Purpose, VerifyOptions};
 use super::report::{FoundDeletion, Verification};
 use super::verifier::Verifier;
-use crate::new_file::NewFile;
+use crate::new_file::{NewFile, TEMPORARY_PREFIX};
 
 /// How to make an anchor.
 #[derive(Clone, Debug, Default)]
@@ -70,7 +70,7 @@ pub async fn anchor(
     progress: Progress<'_>,
 ) -> Result<Anchoring> {
     // Verifying may take hours, and a bad path should not wait for it.
-    drop(NewFile::start(path, ".tmp")?);
+    drop(NewFile::start(path, TEMPORARY_PREFIX)?);
 
     let created = store.now();
     let verify_options = VerifyOptions {

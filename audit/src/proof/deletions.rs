@@ -8,7 +8,8 @@ use roomlog_event_store::{Deletion, RecordedDeletion};
 use super::prefix::{DeletedBy, Prefix};
 use super::report::{FoundDeletion, Problem};
 
-pub(super) const BACK_AGAIN: &str = "the anchor has the room as deleted, but the database has it, or another record of its deletion";
+pub(super) const BACK_AGAIN: &str = "the anchor has the room as deleted, but the database has \
+    it, or another record of its deletion";
 
 /// Whether the anchor has this very deletion.
 pub(super) fn is_anchored(deletion: &Deletion, anchored: &Prefix) -> bool {

@@ -12,10 +12,13 @@ use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use roomlog_core::{Error, Hash, Refusal, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::new_file::{NewFile, unwritable};
+use crate::new_file::{NewFile, TEMPORARY_PREFIX, unwritable};
 
 /// Any 32 bytes make a key, so without a label a public key would pass for a private one.
 const LABEL: &str = "roomlog-signing-key ";
+
+/// Far more than a key takes. A wrong path may lead to a file with no end.
+const KEY_FILE_BYTES: u64 = 1024;
 
 /// Says who signed an anchor. Written as 64 hexadecimal digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,7 +64,7 @@ impl SigningKey {
         };
         let seed = random.expose();
 
-        let file = NewFile::start(path, ".tmp")?;
+        let file = NewFile::start(path, TEMPORARY_PREFIX)?;
         writeln!(file.handle(), "{LABEL}{}", hex::encode(seed))
             .map_err(|error| unwritable(path, error))?;
         file.finish()?;
@@ -70,7 +73,7 @@ impl SigningKey {
 
     /// Reads a file that [`generate`](Self::generate) made.
     pub fn read(path: &Path) -> Result<Self> {
-        let text = File::open(path).and_then(|file| io::read_to_string(file.take(1024)));
+        let text = File::open(path).and_then(|file| io::read_to_string(file.take(KEY_FILE_BYTES)));
         let text = text.map_err(|error| Refusal::invalid(error).at(path.display()))?;
         Self::parse(&text).ok_or_else(|| {
             Error::invalid(format_args!(

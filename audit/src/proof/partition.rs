@@ -121,12 +121,13 @@ impl PartitionTask {
             records_read: &self.context.records_read,
         };
         for mut checked in checker.check(live).await? {
-            match checker.confirm(&mut checked).await? {
+            let removed_meanwhile = checker.confirm(&mut checked).await?;
+            let anchored = checked.room.anchored.as_ref();
+            match removed_meanwhile {
                 Some(row) if row.is_deleted() => {
-                    self.note_deletion(&row, checked.room.anchored.as_ref(), findings)
-                        .await?
+                    self.note_deletion(&row, anchored, findings).await?;
                 }
-                Some(marker) => self.note_marker(&marker, checked.room.anchored.as_ref(), findings),
+                Some(marker) => self.note_marker(&marker, anchored, findings),
                 None => self.note_room(checked, findings),
             }
         }
@@ -213,11 +214,11 @@ impl PartitionTask {
 
         match anchored {
             Some(anchored) if is_anchored(&recorded.deletion, anchored) => {
-                findings.anchored_deletions += 1
+                findings.anchored_deletions += 1;
             }
-            Some(Prefix {
-                deleted: Some(_), ..
-            }) => findings.report(row.problem(None, BACK_AGAIN)),
+            Some(anchored) if anchored.deleted.is_some() => {
+                findings.report(row.problem(None, BACK_AGAIN));
+            }
             _ => {
                 if let Err(problem) = check_row_against_anchor(row, anchored) {
                     findings.report(problem);

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use roomlog_core::{Hash, Result, Room, RoomKey, Time};
-use roomlog_event_store::{RawRoom, Store};
+use roomlog_event_store::{RawRoom, RoomStatus, Store};
 
 use super::prefix::{AnchoredTexts, HashAtPosition, Prefix};
 use super::report::Problem;
@@ -18,7 +18,8 @@ const ROOMS_AT_ONCE: usize = 1000;
 pub(super) struct RoomRow {
     pub room: Arc<Room>,
     pub epoch: i64,
-    archived: i64,
+    /// None if it is malformed.
+    status: Option<RoomStatus>,
     pub end: JournalEnd,
     /// The position up to which its segments go.
     pub sealed: i64,
@@ -74,13 +75,13 @@ impl RoomRow {
 
     fn new(part: i64, raw: RawRoom) -> Self {
         Self {
+            status: raw.status(),
             room: Arc::new(Room {
                 key: RoomKey { part, id: raw.id },
                 name: raw.name.into(),
                 cartridge: raw.cartridge.into(),
             }),
             epoch: raw.epoch,
-            archived: raw.archived,
             end: JournalEnd {
                 position: raw.position,
                 branch: raw.branch,
@@ -107,11 +108,11 @@ impl RoomRow {
     }
 
     pub fn is_marker(&self) -> bool {
-        self.archived == 1
+        self.status == Some(RoomStatus::Archived)
     }
 
     pub fn is_deleted(&self) -> bool {
-        self.archived == 2
+        self.status == Some(RoomStatus::Deleted)
     }
 
     /// The number of records that it claims.
@@ -138,7 +139,7 @@ impl RoomRow {
                 None,
                 "the room's row is under a key that does not follow from its name",
             ))
-        } else if self.end.position < 0 || !matches!(self.archived, 0..=2) {
+        } else if self.end.position < 0 || self.status.is_none() {
             Some(self.problem(None, "the room's row is malformed"))
         } else {
             None

@@ -23,6 +23,9 @@ pub(super) mod sqlstate {
     pub const INTERNAL_ERROR: &str = "XX000";
 }
 
+/// SQLite keeps the primary result code in the low byte of an extended one.
+const PRIMARY_CODE_MASK: i32 = 0xff;
+
 /// Why a statement did not succeed.
 #[derive(Debug)]
 pub(super) enum StatementError {
@@ -118,7 +121,7 @@ pub(super) fn sqlite_code(error: &sqlx::Error) -> Option<i32> {
 
     let sqlite_error: &SqliteError = error.as_database_error()?.try_downcast_ref()?;
     let extended_code: i32 = sqlite_error.code()?.parse().ok()?;
-    Some(extended_code & 0xff)
+    Some(extended_code & PRIMARY_CODE_MASK)
 }
 
 /// Whether a connection failed as it does while a server is down, starting, stopping or full.

@@ -8,8 +8,7 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-/// How long the job works before it rests.
-const SPELL: Duration = Duration::from_millis(50);
+const WORK_BETWEEN_RESTS: Duration = Duration::from_millis(50);
 
 /// A little more than the longest that SQLite's busy handler sleeps.
 const LONGEST_REST: Duration = Duration::from_millis(110);
@@ -29,7 +28,7 @@ impl Pacing {
         let Some(worked) = rested.map(|rested| rested.elapsed()) else {
             return;
         };
-        if worked >= SPELL {
+        if worked >= WORK_BETWEEN_RESTS {
             // The busy handler never sleeps for more than half of what it has waited.
             tokio::time::sleep((worked * 2 / 3).min(LONGEST_REST)).await;
             *rested = Some(Instant::now());

@@ -134,12 +134,15 @@ fn bind_postgres_row(
     table: &TableParameter<'_>,
     arguments: &mut PgArguments,
 ) -> sqlx::Result<String> {
-    let numbered = table.column_names().into_iter().zip(arguments.len() + 1..);
-    let select_list: Vec<_> = numbered
-        .map(|(name, number)| format!("${number} AS {name}"))
-        .collect();
+    let first_number = arguments.len() + 1;
+    let mut select_list = Vec::new();
+    for (number, name) in (first_number..).zip(table.column_names()) {
+        select_list.push(format!("${number} AS {name}"));
+    }
     bind_values(table.row(0).collect(), arguments)?;
-    Ok(text.replacen("{rows}", &format!("(SELECT {})", select_list.join(", ")), 1))
+
+    let subquery = format!("(SELECT {})", select_list.join(", "));
+    Ok(text.replacen("{rows}", &subquery, 1))
 }
 
 /// Adds the table as one JSON parameter, and returns `text` with the table's mark filled in. The

@@ -28,7 +28,8 @@ impl DocumentHosts {
              SELECT part, room, $3 FROM roomlog_rooms WHERE part = $1 AND room = $2 AND archived = 0
              ON CONFLICT DO NOTHING");
         let query = query.bind(room.part).bind(room.id).bind(host);
-        self.db.execute(query).await.map(drop)
+        self.db.execute(query).await?;
+        Ok(())
     }
 
     /// Removes one, if it is there.
@@ -36,6 +37,7 @@ impl DocumentHosts {
         let query =
             sql("DELETE FROM roomlog_document_hosts WHERE part = $1 AND room = $2 AND host = $3");
         let query = query.bind(room.part).bind(room.id).bind(host);
-        self.db.execute(query).await.map(drop)
+        self.db.execute(query).await?;
+        Ok(())
     }
 }

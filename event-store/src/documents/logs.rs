@@ -109,7 +109,10 @@ impl DocumentLogs {
     pub async fn append(&self, write: DocumentWrite<'_>) -> Result<Option<DocumentEnd>> {
         let mut transaction = self.db.begin(IDLE_LIMIT).await?;
         match self.append_in(&mut transaction, write).await {
-            Ok(Some(end)) => transaction.commit().await.map(|()| Some(end)),
+            Ok(Some(end)) => {
+                transaction.commit().await?;
+                Ok(Some(end))
+            }
             unwritten => {
                 let _ = transaction.rollback().await;
                 unwritten
@@ -132,10 +135,15 @@ impl DocumentLogs {
              WHERE part = $1 AND room = $2 AND name = $3 AND mark = $4
                 AND (SELECT archived FROM roomlog_rooms WHERE part = $1 AND room = $2) = 0
              RETURNING writers");
-        let advance = advance.bind(room.part).bind(room.id).bind(name);
-        let advance = advance.bind(write.after.mark).bind(end.mark);
-        let advanced = transaction.fetch::<(String,)>(advance.bind(self.db.now()));
-        let Some((writers,)) = advanced.await?.pop() else {
+        let advance = advance
+            .bind(room.part)
+            .bind(room.id)
+            .bind(name)
+            .bind(write.after.mark)
+            .bind(end.mark)
+            .bind(self.db.now());
+        let mut advanced: Vec<(String,)> = transaction.fetch(advance).await?;
+        let Some((writers,)) = advanced.pop() else {
             return Ok(None);
         };
         note_writers(transaction, write, &writers).await?;
@@ -160,11 +168,8 @@ async fn create(transaction: &mut Transaction, room: RoomKey, name: &str) -> Res
     let lock = sql(
         "UPDATE roomlog_rooms SET archived = archived WHERE part = $1 AND room = $2 AND archived = 0",
     );
-    if transaction
-        .execute(lock.bind(room.part).bind(room.id))
-        .await?
-        == 0
-    {
+    let lock = lock.bind(room.part).bind(room.id);
+    if transaction.execute(lock).await? == 0 {
         return Ok(false);
     }
 
@@ -176,19 +181,29 @@ async fn create(transaction: &mut Transaction, room: RoomKey, name: &str) -> Res
     let insert = insert.bind(room.part).bind(room.id).bind(name);
     transaction.execute(insert).await?;
 
-    let names = sql("SELECT name FROM roomlog_documents WHERE part = $1 AND room = $2");
-    let names = transaction.fetch::<(String,)>(names.bind(room.part).bind(room.id));
-    let is_gms = |name: &str| name.starts_with(limits::GM_DOCUMENTS);
-    let names = names.await?.into_iter();
-    if names
-        .filter(|(other,)| is_gms(other) == is_gms(name))
-        .count()
-        > limits::DOCUMENTS
-    {
+    check_document_count(transaction, room, name).await?;
+    Ok(true)
+}
+
+/// The GMs' documents and the players' are counted apart. The new one, `name`, is stored already.
+async fn check_document_count(
+    transaction: &mut Transaction,
+    room: RoomKey,
+    name: &str,
+) -> Result<()> {
+    let query = sql("SELECT name FROM roomlog_documents WHERE part = $1 AND room = $2");
+    let query = query.bind(room.part).bind(room.id);
+    let names: Vec<(String,)> = transaction.fetch(query).await?;
+
+    let is_for_gms = |name: &str| name.starts_with(limits::GM_DOCUMENTS);
+    let alike = names
+        .iter()
+        .filter(|(other,)| is_for_gms(other) == is_for_gms(name));
+    if alike.count() > limits::DOCUMENTS {
         let message = format!("a room has at most {} documents", limits::DOCUMENTS);
         return Err(Refusal::new(Code::TooLarge, message).into());
     }
-    Ok(true)
+    Ok(())
 }
 
 async fn note_writers(
@@ -230,7 +245,14 @@ pub(super) async fn insert_update(
         "INSERT INTO roomlog_document_updates (part, room, name, serial, mark, previous, bytes)
          VALUES ($1, $2, $3, $4, $5, $6, $7)",
     );
-    let query = query.bind(room.part).bind(room.id).bind(name);
-    let query = query.bind(end.serial).bind(end.mark).bind(after.mark);
-    transaction.execute(query.bind(bytes)).await.map(drop)
+    let query = query
+        .bind(room.part)
+        .bind(room.id)
+        .bind(name)
+        .bind(end.serial)
+        .bind(end.mark)
+        .bind(after.mark)
+        .bind(bytes);
+    transaction.execute(query).await?;
+    Ok(())
 }

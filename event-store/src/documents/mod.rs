@@ -7,5 +7,5 @@ mod whole;
 
 pub use hosts::DocumentHosts;
 pub use logs::{DocumentEnd, DocumentLogs, DocumentUpdate, DocumentWrite};
-pub(crate) use removal::{delete_heads, fence};
+pub(crate) use removal::{delete_document_rows, fence};
 pub use whole::{DocumentName, Documents, StoredDocument};

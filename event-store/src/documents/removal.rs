@@ -1,6 +1,6 @@
 //! Keeping writers away from the documents of a room that is archived or deleted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use roomlog_core::{Result, RoomKey};
 
@@ -11,14 +11,15 @@ pub(super) const DOCUMENTS_OF_ROOMS: &str = "SELECT d.room, d.time
     {each roomlog_documents d ON d.part = $1 AND d.room = wanted.room}";
 
 /// Waits for the writes that are under way, so that deleting the updates next leaves none.
-pub(crate) async fn delete_heads(
+pub(crate) async fn delete_document_rows(
     transaction: &mut Transaction,
     part: i64,
     rooms: &TableParameter<'_>,
 ) -> Result<()> {
     let query = sql(DOCUMENTS_OF_ROOMS).bind(part).rows(rooms.clone());
-    let found: BTreeMap<i64, i64> = transaction.fetch(query).await?.into_iter().collect();
-    for room in found.into_keys() {
+    let documents: Vec<(i64, i64)> = transaction.fetch(query).await?;
+    let with_documents: BTreeSet<i64> = documents.into_iter().map(|(room, _time)| room).collect();
+    for room in with_documents {
         let query = sql("DELETE FROM roomlog_documents WHERE part = $1 AND room = $2");
         transaction.execute(query.bind(part).bind(room)).await?;
     }
@@ -35,6 +36,7 @@ pub(crate) async fn fence(
     let query = sql("UPDATE roomlog_documents SET mark = -mark
          WHERE part = $1 AND room = $2
          RETURNING name, -mark");
-    let marks = transaction.fetch(query.bind(room.part).bind(room.id));
-    Ok(marks.await?.into_iter().collect())
+    let query = query.bind(room.part).bind(room.id);
+    let marks: Vec<(String, i64)> = transaction.fetch(query).await?;
+    Ok(marks.into_iter().collect())
 }

@@ -81,11 +81,16 @@ impl Documents {
             "INSERT INTO roomlog_documents (part, room, name, mark, time, writers)
              VALUES ($1, $2, $3, $4, $5, $6)",
         );
-        let query = query.bind(room.part).bind(room.id).bind(name);
-        let query = query.bind(end.mark).bind(document.time);
+        let query = query
+            .bind(room.part)
+            .bind(room.id)
+            .bind(name)
+            .bind(end.mark)
+            .bind(document.time)
+            .bind(writers.as_str());
 
         let mut transaction = self.markers.begin(marker).await?;
-        transaction.execute(query.bind(writers.as_str())).await?;
+        transaction.execute(query).await?;
         insert_update(&mut transaction, room, name, start, end, &document.bytes).await?;
         transaction.commit().await
     }
@@ -93,11 +98,11 @@ impl Documents {
     /// When any document was last written, in those of these rooms of one partition that have one.
     pub async fn last_written(&self, rooms: &[RoomKey]) -> Result<BTreeMap<i64, Time>> {
         let mut times = BTreeMap::new();
-        let Some(first) = rooms.first().filter(|_| self.db.is_migrated()) else {
+        if rooms.is_empty() || !self.db.is_migrated() {
             return Ok(times);
-        };
+        }
         let wanted = TableParameter::default().integer("room", rooms.iter().map(|room| room.id));
-        let query = sql(DOCUMENTS_OF_ROOMS).bind(first.part).rows(wanted);
+        let query = sql(DOCUMENTS_OF_ROOMS).bind(rooms[0].part).rows(wanted);
         for (room, micros) in self.db.read(query).await? {
             let time: &mut Time = times.entry(room).or_default();
             *time = Time::from_micros(micros).max(*time);

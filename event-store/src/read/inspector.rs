@@ -9,6 +9,7 @@ use super::orphans::{self, StrayRoom};
 use super::sealed_indexes::{self, SealedIndexes};
 use super::summaries::summaries;
 use crate::db::{Db, sql};
+use crate::rooms::RoomStatus;
 
 /// A room's row, live or a marker, and the extent of its records at the same instant.
 #[derive(Clone, Debug, sqlx::FromRow)]
@@ -21,8 +22,7 @@ pub struct RawRoom {
     pub cartridge: String,
     /// Its epoch.
     pub epoch: i64,
-    /// 1 for a marker, and 0 for a live room.
-    pub archived: i64,
+    archived: i64,
     /// What the row gives as the position of the journal's last record.
     pub position: i64,
     /// Likewise, that record's branch.
@@ -47,6 +47,13 @@ pub struct RawRoom {
     pub sealed: Option<i64>,
     /// The sum of their lengths.
     pub sealed_count: Option<i64>,
+}
+
+impl RawRoom {
+    /// None if the row holds a value that roomlog never stores.
+    pub fn status(&self) -> Option<RoomStatus> {
+        RoomStatus::from_stored(self.archived)
+    }
 }
 
 /// A personal text's row, and what its subject's erasures say at the same instant.

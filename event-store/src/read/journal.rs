@@ -81,7 +81,11 @@ impl Journal {
             last_events.push((head.room.key, position));
         }
         let marks = self.marks(&last_events).await?;
-        Ok(marks.into_iter().map(|mark| mark.ok()??.major).collect())
+        let majors = marks.into_iter().map(|mark| match mark {
+            Ok(Some(mark)) => mark.major,
+            Ok(None) | Err(_) => None,
+        });
+        Ok(majors.collect())
     }
 
     /// The result of the command with this id, if the room has stored it on any branch.

@@ -45,21 +45,23 @@ pub(super) async fn marks(
     }
 
     // The rest are inside segments, if anywhere.
-    let unmarked = positions.iter().zip(&marks);
-    let unmarked: Vec<_> = unmarked
-        .filter(|((_, position), mark)| mark.is_none() && *position > 0)
-        .map(|(place, _)| *place)
-        .collect();
+    let mut unmarked = Vec::new();
+    for (&(room, position), mark) in positions.iter().zip(&marks) {
+        if mark.is_none() && position > 0 {
+            unmarked.push((room, position));
+        }
+    }
     let picked = scattered::pick(db, rooms, &unmarked, |record| RecordMark::of(&record)).await?;
-    let found = positions.iter().zip(marks).map(|(place, mark)| {
-        let (room, _) = place;
-        let mark = mark.or(picked.found.get(place).copied());
-        match picked.errors.get(room) {
+
+    let mut found = Vec::with_capacity(positions.len());
+    for (&(room, position), mark) in positions.iter().zip(marks) {
+        let mark = mark.or(picked.found.get(&(room, position)).copied());
+        found.push(match picked.errors.get(&room) {
             Some(error) if mark.is_none() => Err(error.clone()),
             _ => Ok(mark),
-        }
-    });
-    Ok(found.collect())
+        });
+    }
+    Ok(found)
 }
 
 /// Each has a line for each checkout: its position, a space and its payload.

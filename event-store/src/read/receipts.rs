@@ -114,11 +114,10 @@ async fn among_segments(
         .iter()
         .map(|(room, command)| (*room, Fingerprint::of(*room, command)))
         .collect();
+    let buckets: Vec<BucketRow> = db.read(buckets_of(part, &fingerprints)).await?;
+
     let mut candidates = Vec::new();
-    for row in db
-        .read::<BucketRow>(buckets_of(part, &fingerprints))
-        .await?
-    {
+    for row in buckets {
         let (room, fingerprint) = fingerprints[row.nth as usize];
         let equal = row
             .bucket
@@ -138,13 +137,16 @@ async fn among_segments(
     }
 
     let wanted: HashSet<_> = commands.iter().copied().collect();
-    let stored = candidates.iter().filter_map(|candidate| {
-        let (room, _) = *candidate;
-        let (id, receipt) = picked.found.remove(candidate)?;
-        let is_wanted = wanted.contains(&(room, &*id));
-        is_wanted.then_some(StoredCommand { room, id, receipt })
-    });
-    Ok(stored.collect())
+    let mut stored = Vec::new();
+    for (room, position) in candidates {
+        // Another command may have the same fingerprint.
+        if let Some((id, receipt)) = picked.found.remove(&(room, position))
+            && wanted.contains(&(room, &*id))
+        {
+            stored.push(StoredCommand { room, id, receipt });
+        }
+    }
+    Ok(stored)
 }
 
 /// Waits until the synchronous standbys, if there are any, have all that can be read now.

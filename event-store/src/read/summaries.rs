@@ -4,7 +4,7 @@ use roomlog_core::{Result, Span};
 
 use super::pages::{OVERLAPPING, span_rows};
 use crate::db::{Db, TextBytes, sql};
-use crate::segment::{Extent, Summary};
+use crate::segment::{Extent, Flaw, Summary};
 
 #[derive(sqlx::FromRow)]
 struct SummaryRow {
@@ -25,18 +25,23 @@ pub(super) async fn summaries(db: &Db, spans: &[Span]) -> Result<Vec<(Extent, Su
     let mut rows: Vec<SummaryRow> = db.read(query).await?;
     rows.sort_by_key(|row| row.last);
 
-    let summaries = rows.into_iter().map(|row| {
+    let mut summaries = Vec::with_capacity(rows.len());
+    for row in rows {
         let extent = Extent {
             room: room.key.id,
             first: row.first.cast_unsigned(),
             last: row.last.cast_unsigned(),
         };
-        let TextBytes(json) = row.summary;
-        let parse = |_| serde_json::from_slice(&json).map_err(|_| "its summary is malformed");
-        match extent.count().and_then(parse) {
-            Ok(summary) => Ok((extent, summary)),
-            Err(flaw) => Err(extent.damaged(room, extent.first, flaw)),
+        match parse(extent, row.summary) {
+            Ok(summary) => summaries.push((extent, summary)),
+            Err(flaw) => return Err(extent.damaged(room, extent.first, flaw)),
         }
-    });
-    summaries.collect()
+    }
+    Ok(summaries)
+}
+
+fn parse(extent: Extent, TextBytes(json): TextBytes) -> Result<Summary, Flaw> {
+    // A search would else pass over all that a damaged extent claims.
+    extent.count()?;
+    serde_json::from_slice(&json).map_err(|_| "its summary is malformed")
 }

@@ -8,6 +8,7 @@ use roomlog_core::{
 
 use super::partition::by_partition;
 use super::row::{COLUMNS, head};
+use super::status::RoomStatus;
 use crate::db::{Db, Statement, TableParameter, sql};
 
 /// Finds, lists, creates and takes rooms.
@@ -50,7 +51,7 @@ impl Rooms {
     pub async fn head(&self, name: &str) -> Result<Head> {
         check_name("room name", name)?;
         let key = self.key(name);
-        if let Some(head) = self.heads([key]).await?.pop()
+        if let Some(head) = self.live(key).await?
             && head.room.name == name
         {
             return Ok(head);
@@ -67,29 +68,33 @@ impl Rooms {
         Err(Error::NotFound(message))
     }
 
-    /// The heads of those rooms that exist, in no particular order.
+    /// The head of a room, unless it is archived, deleted or unknown.
+    pub async fn live(&self, room: RoomKey) -> Result<Option<Head>> {
+        Ok(self.heads([room]).await?.pop())
+    }
+
+    /// The heads of those rooms that are live, in no particular order.
     pub async fn heads(&self, keys: impl IntoIterator<Item = RoomKey>) -> Result<Vec<Head>> {
-        let archived = 0;
-        self.look_up(archived, keys).await
+        self.look_up(RoomStatus::Live, keys).await
     }
 
     /// The markers of those rooms that are archived, in no particular order.
     pub async fn markers_of(&self, keys: impl IntoIterator<Item = RoomKey>) -> Result<Vec<Head>> {
-        let archived = 1;
-        self.look_up(archived, keys).await
+        self.look_up(RoomStatus::Archived, keys).await
     }
 
     /// Whether the room was deleted. Its name cannot be used again.
     pub async fn is_deleted(&self, room: RoomKey) -> Result<bool> {
-        let deleted = 2;
-        Ok(!self.look_up(deleted, [room]).await?.is_empty())
+        let deleted = self.look_up(RoomStatus::Deleted, [room]).await?;
+        Ok(!deleted.is_empty())
     }
 
     async fn look_up(
         &self,
-        archived: i64,
+        status: RoomStatus,
         keys: impl IntoIterator<Item = RoomKey>,
     ) -> Result<Vec<Head>> {
+        let archived = status.as_stored();
         let mut heads = Vec::new();
         for (part, keys) in by_partition(keys, |key| *key) {
             let query = sql(format!(
@@ -107,8 +112,7 @@ impl Rooms {
 
     /// Up to `limit` rooms whose names sort after `after`, by name.
     pub async fn by_name(&self, after: &str, limit: usize) -> Result<Vec<Head>> {
-        let archived = 0;
-        self.page_by_name(archived, after, limit).await
+        self.page_by_name(RoomStatus::Live, after, limit).await
     }
 
     /// The same for the rooms that a host has taken, and not let go.
@@ -147,10 +151,8 @@ impl Rooms {
             "SELECT room FROM roomlog_rooms WHERE part = $1 AND room > $2
              ORDER BY room LIMIT $3",
         );
-        let ids: Vec<(i64,)> = self
-            .db
-            .read(query.bind(part).bind(after).bind(limit))
-            .await?;
+        let query = query.bind(part).bind(after).bind(limit);
+        let ids: Vec<(i64,)> = self.db.read(query).await?;
         Ok(ids.into_iter().map(|(id,)| RoomKey { part, id }).collect())
     }
 
@@ -161,11 +163,16 @@ impl Rooms {
 
     /// Up to `limit` markers whose names sort after `after`, by name.
     pub async fn markers(&self, after: &str, limit: usize) -> Result<Vec<Head>> {
-        let archived = 1;
-        self.page_by_name(archived, after, limit).await
+        self.page_by_name(RoomStatus::Archived, after, limit).await
     }
 
-    async fn page_by_name(&self, archived: i64, after: &str, limit: usize) -> Result<Vec<Head>> {
+    async fn page_by_name(
+        &self,
+        status: RoomStatus,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<Head>> {
+        let archived = status.as_stored();
         let query = sql(format!(
             "SELECT {COLUMNS}
              FROM roomlog_rooms
@@ -217,7 +224,7 @@ impl Rooms {
         let Err(unreachable) = check_reachable("room name", &room.name) else {
             return Ok(());
         };
-        let is_live = !self.heads([room.key]).await?.is_empty();
+        let is_live = self.live(room.key).await?.is_some();
         if is_live || self.marker(room.key).await?.is_some() {
             return Ok(());
         }

@@ -21,6 +21,9 @@ const BATCH_BYTES: usize = 8 << 20;
 /// A segment that takes more is not packed again, however few its records.
 const SMALL_SEGMENT_BYTES: i64 = 64 << 10;
 
+/// A checkout, and the events that follow it.
+const MOST_COMMIT_RECORDS: usize = 1 + MOST_COMMIT_EVENTS;
+
 /// Rooms that one statement finds.
 pub(super) const ROOMS_AT_ONCE: usize = 256;
 
@@ -118,10 +121,13 @@ impl Sealer {
     }
 
     async fn seal_up_to(&self, head: &Head, mut progress: impl FnMut(u64)) -> Result<()> {
-        while let records @ 1.. = self.seal(head, BULK_RECORDS).await? {
+        loop {
+            let records = self.seal(head, BULK_RECORDS).await?;
+            if records == 0 {
+                return Ok(());
+            }
             progress(records);
         }
-        Ok(())
     }
 
     /// The live ones among the next `limit` rooms that have rows, from this id on.
@@ -137,14 +143,13 @@ impl Sealer {
             .and_then(|last| last.key.id.checked_add(1));
 
         let heads = self.rooms.heads(found.iter().map(|room| room.key)).await?;
-        let rooms = heads.into_iter().filter_map(|head| {
-            let index = found.binary_search_by_key(&head.room.key, |room| room.key);
-            Some((head, found[index.ok()?]))
-        });
-        Ok(UnsealedPage {
-            rooms: rooms.collect(),
-            next,
-        })
+        let mut rooms = Vec::new();
+        for head in heads {
+            if let Ok(index) = found.binary_search_by_key(&head.room.key, |room| room.key) {
+                rooms.push((head, found[index]));
+            }
+        }
+        Ok(UnsealedPage { rooms, next })
     }
 
     /// Seals a room's first rows in one transaction: whole commits, up to `head`, and no more than
@@ -160,7 +165,7 @@ impl Sealer {
     }
 
     async fn has_changed_hands(&self, seen: &Head) -> Result<bool> {
-        let head = self.rooms.heads([seen.room.key]).await?.pop();
+        let head = self.rooms.live(seen.room.key).await?;
         Ok(head.is_none_or(|head| head.epoch != seen.epoch))
     }
 
@@ -229,9 +234,8 @@ impl Sealer {
     async fn read_commits(&self, head: &Head, first: u64, most: u64) -> Result<Vec<Record>> {
         let mut records = self.read(head, first, most.max(1), BATCH_BYTES).await?;
         if !records.iter().any(Record::ends_commit) {
-            let checkout = 1;
-            let size = records[0].commit_size as usize;
-            let size = size.clamp(1, MOST_COMMIT_EVENTS + checkout) as u64;
+            let claimed_size = records[0].commit_size as usize;
+            let size = claimed_size.clamp(1, MOST_COMMIT_RECORDS) as u64;
             records = self.read(head, first, size, usize::MAX).await?;
         }
 

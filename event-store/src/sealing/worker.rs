@@ -103,16 +103,20 @@ impl SealingWorker {
         if let Upgrade::LookAgainAt(time) = self.upgrade
             && Instant::now() >= time
         {
-            self.upgrade = if self.store.db().is_upgrade_finished().await? {
-                Upgrade::Finished
-            } else {
-                if !std::mem::replace(&mut self.has_told_of_upgrade, true) {
-                    tracing::info!("nothing is sealed until `upgrade --finish`");
-                }
-                Upgrade::LookAgainAt(self.next_pass_at())
-            };
+            self.upgrade = self.look_at_upgrade().await?;
         }
         Ok(matches!(self.upgrade, Upgrade::Finished))
+    }
+
+    async fn look_at_upgrade(&mut self) -> Result<Upgrade> {
+        if self.store.db().is_upgrade_finished().await? {
+            return Ok(Upgrade::Finished);
+        }
+        if !self.has_told_of_upgrade {
+            self.has_told_of_upgrade = true;
+            tracing::info!("nothing is sealed until `upgrade --finish`");
+        }
+        Ok(Upgrade::LookAgainAt(self.next_pass_at()))
     }
 
     /// An import may have given a record a time that is far ahead, and it should not wait for that.
@@ -219,7 +223,7 @@ impl Worker for SealingWorker {
 
         let started = Instant::now();
         if started < self.paid_until {
-            let renew_at = started + self.pace.poll.min(self.pace.lease / 3);
+            let renew_at = started + self.pace.poll.min(self.pace.renewal_interval());
             tokio::time::sleep_until(self.paid_until.min(renew_at)).await;
             return Ok(Step::Worked);
         }

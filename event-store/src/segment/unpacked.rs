@@ -83,10 +83,11 @@ impl Segment {
         }
 
         let position = self.extent.first + (start + records.len()) as u64;
-        let error = outcome
-            .err()
-            .map(|flaw| self.extent.damaged(room, position, flaw));
-        records.into_iter().map(Ok).chain(error.map(Err)).collect()
+        let mut results: Vec<_> = records.into_iter().map(Ok).collect();
+        if let Err(flaw) = outcome {
+            results.push(Err(self.extent.damaged(room, position, flaw)));
+        }
+        results
     }
 
     fn hash_records(

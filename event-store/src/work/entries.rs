@@ -78,12 +78,12 @@ pub(super) async fn changes(
         if first != Some(cursor) {
             return Ok(None);
         }
-    } else if entries
-        .as_slice()
-        .first()
-        .is_some_and(|entry| entry.feed > 1)
-    {
-        return Ok(None);
+    } else {
+        let first = entries.as_slice().first();
+        let is_trimmed = first.is_some_and(|entry| entry.feed > 1);
+        if is_trimmed {
+            return Ok(None);
+        }
     }
 
     let mut rooms = Vec::new();

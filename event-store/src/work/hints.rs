@@ -10,9 +10,9 @@ use tokio::task::AbortHandle;
 use crate::db::{Db, Dialect, sql};
 
 /// At most one notification is sent in this time.
-const COALESCE: Duration = Duration::from_millis(10);
+const NOTIFY_INTERVAL: Duration = Duration::from_millis(10);
 
-const RECONNECT: Duration = Duration::from_secs(1);
+const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub(super) struct Hints {
@@ -73,7 +73,7 @@ impl Hints {
 async fn notify_others(db: Db, mut appended: watch::Receiver<()>) {
     while appended.changed().await.is_ok() {
         let _ = db.execute(sql("NOTIFY roomlog")).await;
-        tokio::time::sleep(COALESCE).await;
+        tokio::time::sleep(NOTIFY_INTERVAL).await;
     }
 }
 
@@ -83,6 +83,6 @@ async fn hear_others(db: Db, heard: watch::Sender<()>) {
     }
     loop {
         db.listen("roomlog", || heard.send_replace(())).await;
-        tokio::time::sleep(RECONNECT).await;
+        tokio::time::sleep(RECONNECT_PAUSE).await;
     }
 }

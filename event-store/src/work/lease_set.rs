@@ -27,6 +27,13 @@ impl Default for WorkerOptions {
     }
 }
 
+impl WorkerOptions {
+    /// Leaves time for another try before the lease expires.
+    pub(crate) fn renewal_interval(self) -> Duration {
+        self.lease / 3
+    }
+}
+
 /// One worker's membership of those who share a job. Each takes an even share of the partitions.
 #[derive(Debug)]
 pub struct LeaseSet {
@@ -61,7 +68,7 @@ impl LeaseSet {
         }
         if self.next_review.is_none_or(|due| Instant::now() >= due) {
             let has_whole_share = self.review().await?;
-            let mut wait = self.options.lease / 3;
+            let mut wait = self.options.renewal_interval();
             if !has_whole_share {
                 wait = wait.min(self.options.poll);
             }
@@ -92,7 +99,7 @@ impl LeaseSet {
     pub async fn renewing<T>(&mut self, work: impl Future<Output = T>) -> T {
         let renew = async {
             loop {
-                tokio::time::sleep(self.options.lease / 3).await;
+                tokio::time::sleep(self.options.renewal_interval()).await;
                 // If this fails, the work's own guarded write finds out.
                 let _ = self.renew().await;
             }

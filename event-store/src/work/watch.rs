@@ -17,7 +17,7 @@ use super::hints::{Hints, Listening};
 use crate::db::Db;
 
 /// The feeds are read no more often than this, however busy the rooms are.
-const GATHER: Duration = Duration::from_millis(20);
+const LEAST_READ_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Feed entries that one statement reads.
 const FEED_PAGE: u32 = 4096;
@@ -144,7 +144,7 @@ async fn read_feeds(
             cursors.clear();
         }
 
-        tokio::time::sleep(GATHER).await;
+        tokio::time::sleep(LEAST_READ_INTERVAL).await;
         let longest_wait = *poll.borrow_and_update();
         tokio::select! {
             _ = appended.changed() => {}

@@ -67,7 +67,7 @@ pub async fn run_worker(
     until: Until,
     progress: Progress<'_>,
 ) -> Result<()> {
-    let poll = options.poll.min(options.lease / 3);
+    let poll = options.poll.min(options.renewal_interval());
     let mut appended = feed.appended();
     let mut failures = 0;
     loop {

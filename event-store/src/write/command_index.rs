@@ -8,7 +8,7 @@ use crate::segment::{Bucket, CommandEntry};
 
 /// With an entry to add for every so many that are there, most buckets get one. Reading them all is
 /// then quicker than looking each up.
-const DENSE: u64 = 100;
+const SCAN_RATIO: u64 = 100;
 
 /// `entries` are in order. `sealed` is the number of records that the index covers so far.
 pub(super) async fn add(
@@ -22,7 +22,7 @@ pub(super) async fn add(
         vec![Bucket::default()]
     } else if entries.is_empty() {
         return Ok(());
-    } else if sealed <= DENSE * entries.len() as u64 {
+    } else if sealed <= SCAN_RATIO * entries.len() as u64 {
         all_buckets(transaction, key).await?
     } else {
         buckets_for(transaction, key, entries).await?

@@ -14,7 +14,7 @@ use crate::db::{Db, Dialect};
 use crate::work::Feed;
 
 /// Appends that may wait. Past this, submitting waits.
-const QUEUE: usize = 1024;
+const MOST_WAITING: usize = 1024;
 
 /// A group stops growing at this many bytes or records, to keep the rooms that wait behind it
 /// moving.
@@ -23,11 +23,14 @@ const GROUP_RECORDS: usize = 8192;
 
 /// Few groups are in flight at a time, which makes them large. One that takes this long is stalled,
 /// and other partitions go on without it.
-const STALL: Duration = Duration::from_millis(100);
+const STALLED_AFTER: Duration = Duration::from_millis(100);
+
+/// Groups that PostgreSQL is given at once, while none is stalled.
+const LANES: usize = 2;
 
 /// On PostgreSQL this many appends go as two groups, of the even partitions and of the odd. The
 /// server then works on one while the other is synced, answered and made again.
-const SPLIT: usize = 8;
+const SPLIT_FROM: usize = 8;
 
 /// Resolves to whether the append was stored.
 pub(super) type Verdict = oneshot::Receiver<Result<bool>>;
@@ -50,7 +53,7 @@ pub(crate) struct GroupCommit(mpsc::Sender<Waiting>);
 impl GroupCommit {
     /// The task ends when the last clone is dropped and its appends are done.
     pub fn start(db: Db, feed: Feed) -> Self {
-        let (sender, receiver) = mpsc::channel(QUEUE);
+        let (sender, receiver) = mpsc::channel(MOST_WAITING);
         tokio::spawn(Dispatcher::new(db, feed).run(receiver));
         Self(sender)
     }
@@ -93,7 +96,7 @@ impl Dispatcher {
 
     async fn run(mut self, mut inbox: mpsc::Receiver<Waiting>) {
         loop {
-            while self.waiting.len() < QUEUE
+            while self.waiting.len() < MOST_WAITING
                 && let Ok(next) = inbox.try_recv()
             {
                 self.waiting.push_back(next);
@@ -106,8 +109,8 @@ impl Dispatcher {
             }
 
             let may_start = self.may_start();
-            let has_room = may_start || self.has_second_lane();
-            let wants_more = has_room && self.waiting.len() < QUEUE;
+            let has_room = may_start || self.has_free_lane();
+            let wants_more = has_room && self.waiting.len() < MOST_WAITING;
             tokio::select! {
                 biased;
                 Some(ended) = self.in_flight.join_next() => {
@@ -125,12 +128,12 @@ impl Dispatcher {
 
     fn may_start(&self) -> bool {
         let is_stalled = Instant::now() >= self.stalled_at;
-        let fills_second_lane = self.has_second_lane() && self.waiting.len() >= SPLIT / 2;
-        self.is_by_partition || self.in_flight.is_empty() || is_stalled || fills_second_lane
+        let fills_free_lane = self.has_free_lane() && self.waiting.len() >= SPLIT_FROM / LANES;
+        self.is_by_partition || self.in_flight.is_empty() || is_stalled || fills_free_lane
     }
 
-    fn has_second_lane(&self) -> bool {
-        self.db.dialect() == Dialect::Postgres && self.in_flight.len() < 2
+    fn has_free_lane(&self) -> bool {
+        self.db.dialect() == Dialect::Postgres && self.in_flight.len() < LANES
     }
 
     /// Takes the oldest appends that can go now: one for each room, none for a partition with a
@@ -142,7 +145,7 @@ impl Dispatcher {
         let mut records = 0;
 
         let is_split =
-            self.has_second_lane() && self.in_flight.is_empty() && self.waiting.len() >= SPLIT;
+            self.has_free_lane() && self.in_flight.is_empty() && self.waiting.len() >= SPLIT_FROM;
 
         for member in std::mem::take(&mut self.waiting) {
             let room = member.key();
@@ -179,7 +182,7 @@ impl Dispatcher {
             commit(&db, group).await;
             parts
         });
-        self.stalled_at = Instant::now() + STALL;
+        self.stalled_at = Instant::now() + STALLED_AFTER;
     }
 
     fn finish(&mut self, ended: Result<BTreeSet<i64>, JoinError>) {

@@ -15,7 +15,7 @@ on_both_backends!(
     a_released_lease_is_free_at_once_and_its_token_dead,
     a_guarded_write_renews_its_lease,
     a_holder_that_falls_silent_keeps_nobody_waiting_past_one_term,
-    a_crew_shares_the_partitions_evenly_as_workers_come_and_go,
+    workers_share_the_partitions_evenly_as_they_come_and_go,
 );
 
 const LONG: Duration = Duration::from_secs(3600);
@@ -177,7 +177,7 @@ async fn settle(workers: &mut [LeaseSet], shares: &[usize]) {
     .await;
 }
 
-async fn a_crew_shares_the_partitions_evenly_as_workers_come_and_go(database: &TestDatabase) {
+async fn workers_share_the_partitions_evenly_as_they_come_and_go(database: &TestDatabase) {
     let store = open(database).await;
     let options = WorkerOptions {
         lease: Duration::from_secs(1),

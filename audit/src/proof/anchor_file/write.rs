@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::contents::AnchorContents;
 use super::lines::{FORMAT, FORMAT_VERSION, Header, LINE_BYTES, OtherLine, RoomLine, Trailer};
-use crate::new_file::{NewFile, unwritable};
+use crate::new_file::{NewFile, TEMPORARY_PREFIX, unwritable};
 use crate::proof::keys::SigningKey;
 use crate::proof::prefix::{HashAtPosition, Prefix, TextSet};
 
@@ -20,7 +20,7 @@ pub(in crate::proof) fn write_anchor(
     path: &Path,
     key: Option<&SigningKey>,
 ) -> Result<Hash> {
-    let file = NewFile::start(path, ".tmp")?;
+    let file = NewFile::start(path, TEMPORARY_PREFIX)?;
     let digest =
         write_lines(contents, file.handle(), key).map_err(|error| unwritable(path, error))?;
     file.finish()?;

@@ -9,6 +9,9 @@ const KEPT: usize = 6;
 /// next.
 const STOPS: [u64; 3] = [65_536, 4096, 256];
 
+/// Keeps a ratio's fraction through a division of integers.
+const RATIO_SCALE: u64 = 1024;
+
 /// States from a room's past, so that a history full of undos is not replayed from the start for
 /// each one.
 #[derive(Debug, Default)]
@@ -65,7 +68,7 @@ impl Rewind {
         let gap_for_age = |&index: &usize| {
             let gap = seq(index + 1) - seq(index - 1);
             let age = at.seq - seq(index);
-            1024 * gap / age
+            RATIO_SCALE * gap / age
         };
         let least_useful = (1..KEPT).min_by_key(gap_for_age).unwrap_or(0);
         self.kept.remove(least_useful);

@@ -22,11 +22,14 @@ pub(in crate::read) const OVERLAPPING: &str = "{each roomlog_segments s ON s.par
 
 pub(in crate::read) fn span_rows(spans: &[Span]) -> TableParameter<'static> {
     // A segment that begins by the end of the span before has been found for that one.
-    let later = spans.windows(2).map(|pair| {
-        let is_onwards = pair[0].room.key == pair[1].room.key && pair[0].last < pair[1].first;
-        if is_onwards { pair[0].last } else { 0 }
-    });
-    let after = std::iter::once(0).chain(later).take(spans.len());
+    let mut after = vec![0; spans.len()];
+    for index in 1..spans.len() {
+        let previous = &spans[index - 1];
+        let span = &spans[index];
+        if previous.room.key == span.room.key && previous.last < span.first {
+            after[index] = previous.last;
+        }
+    }
 
     TableParameter::default()
         .integer("nth", 0..spans.len())
@@ -140,7 +143,8 @@ impl Segments {
         let mut unpacked = 0;
         for row in rows {
             let extent = row.extent();
-            let fetched = if row.size_before.cast_unsigned().max(unpacked) >= budget {
+            let was_not_sent = row.size_before.cast_unsigned() >= budget;
+            let fetched = if was_not_sent || unpacked >= budget {
                 Fetched::Withheld
             } else {
                 match row.unpack(parts) {

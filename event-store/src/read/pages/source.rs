@@ -122,7 +122,7 @@ impl PageSource {
 
     /// How many records to try when a plan has a damaged row. Halving delivers what comes before
     /// it, and then names it.
-    fn narrow_to_damage(&self, plan: &Plan, count: u64, cause: &str) -> Result<u64> {
+    fn narrow_to_damage(&self, plan: &PagePlan, count: u64, cause: &str) -> Result<u64> {
         if plan.records == 1 {
             let span = &self.unread[0];
             return Err(span.room.damaged(span.first, cause));
@@ -146,8 +146,8 @@ impl PageSource {
 
     /// Where about `count` of the unread records are. What is in none of `segments` is taken to be
     /// a row.
-    fn plan(&self, segments: &Segments, count: u64) -> Result<Plan> {
-        let mut plan = Plan::default();
+    fn plan(&self, segments: &Segments, count: u64) -> Result<PagePlan> {
+        let mut plan = PagePlan::default();
         for span in &self.unread {
             let mut first = span.first;
             while first <= span.last {
@@ -159,12 +159,12 @@ impl PageSource {
                     None => {
                         let taken = rest.min(PIECE_RECORDS).min(count - plan.records);
                         plan.row_spans.push(part_of(span, first, taken));
-                        plan.pieces.push(None);
+                        plan.pieces.push(PlannedPiece::Rows);
                         taken
                     }
                     Some((extent, Fetched::Sound(segment))) => {
                         let taken = rest.min(extent.last - first + 1);
-                        plan.pieces.push(Some(SealedSpan {
+                        plan.pieces.push(PlannedPiece::Sealed(SealedSpan {
                             span: part_of(span, first, taken),
                             segment: segment.clone(),
                         }));
@@ -197,14 +197,19 @@ fn part_of(span: &Span, first: u64, count: u64) -> Span {
 
 /// A page whose rows are still to be fetched.
 #[derive(Default)]
-struct Plan {
-    /// None stands for the next of `row_spans`.
-    pieces: Vec<Option<SealedSpan>>,
+struct PagePlan {
+    pieces: Vec<PlannedPiece>,
     row_spans: Vec<Span>,
     records: u64,
 }
 
-impl Plan {
+enum PlannedPiece {
+    /// The next of the plan's `row_spans`.
+    Rows,
+    Sealed(SealedSpan),
+}
+
+impl PagePlan {
     fn rows(&self) -> u64 {
         self.row_spans.iter().map(Span::count).sum()
     }
@@ -212,8 +217,8 @@ impl Plan {
     fn into_page(self, rows: Vec<RowText>) -> Page {
         let mut rows = rows.into_iter();
         let pieces = self.pieces.into_iter().map(|piece| match piece {
-            Some(sealed) => Piece::Sealed(sealed),
-            None => Piece::Rows(rows.next().expect("each span has its text")),
+            PlannedPiece::Sealed(sealed) => Piece::Sealed(sealed),
+            PlannedPiece::Rows => Piece::Rows(rows.next().expect("each span has its text")),
         });
         Page {
             pieces: pieces.collect(),

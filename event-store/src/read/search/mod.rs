@@ -104,13 +104,12 @@ impl RecordSearch {
         let rows: Vec<(i64,)> = self.db.read(query).await?;
         let mut stretches: Vec<_> = rows.into_iter().map(|(stretch,)| stretch as u64).collect();
 
-        // Among segments, a search goes by their summaries.
-        if self.db.has_segments().await?
-            && let Some(end) = self
-                .db
-                .read_first::<SealedEnd>(SealedEnd::query(room))
-                .await?
-        {
+        if !self.db.has_segments().await? {
+            return Ok(stretches);
+        }
+        // Every sealed stretch is given: among segments, a search goes by their summaries.
+        let sealed: Option<SealedEnd> = self.db.read_first(SealedEnd::query(room)).await?;
+        if let Some(end) = sealed {
             stretches.extend(0..=end.position().min(head.position) / STRETCH);
             stretches.sort_unstable();
             stretches.dedup();

@@ -17,18 +17,18 @@ pub(super) async fn find(
     wanted: Wanted,
     spans: Vec<Span>,
 ) -> Result<Vec<u64>> {
-    let test = SegmentFilter::new(filter, wanted);
-    let spans = without_hopeless(db, &test, spans).await?;
+    let filter = SegmentFilter::new(filter, wanted);
+    let spans = without_ruled_out(db, &filter, spans).await?;
 
     let mut positions = Vec::new();
-    let mut pages = Pages::of_segments(db, spans, test.parts());
+    let mut pages = Pages::of_segments(db, spans, filter.parts());
     while let Some(page) = pages.next().await? {
         for sealed in page.sealed_spans() {
             let envelopes = sealed.segment.envelopes.as_ref();
             let payloads = sealed.segment.payloads.as_ref();
             for (index, position) in sealed.indexes().zip(sealed.span.first..) {
-                if envelopes.is_none_or(|part| test.admits_envelope(part, index))
-                    && payloads.is_none_or(|part| test.admits_payload(part, index))
+                if envelopes.is_none_or(|part| filter.admits_envelope(part, index))
+                    && payloads.is_none_or(|part| filter.admits_payload(part, index))
                 {
                     positions.push(position);
                 }
@@ -39,22 +39,22 @@ pub(super) async fn find(
 }
 
 /// Only a summary takes anything out, so a gap between segments is still read, and noticed.
-async fn without_hopeless(
+async fn without_ruled_out(
     db: &Db,
-    test: &SegmentFilter<'_>,
+    filter: &SegmentFilter<'_>,
     spans: Vec<Span>,
 ) -> Result<Vec<Span>> {
-    let hopeless: Vec<_> = summaries(db, &spans)
+    let ruled_out: Vec<_> = summaries(db, &spans)
         .await?
         .into_iter()
-        .filter(|(_, summary)| !test.admits_summary(summary))
+        .filter(|(_, summary)| !filter.admits_summary(summary))
         .map(|(extent, _)| extent)
         .collect();
 
     let mut kept = Vec::new();
     for mut span in spans {
-        let passed = hopeless.partition_point(|extent| extent.last < span.first);
-        for extent in &hopeless[passed..] {
+        let passed = ruled_out.partition_point(|extent| extent.last < span.first);
+        for extent in &ruled_out[passed..] {
             if extent.first > span.last {
                 break;
             }
@@ -127,22 +127,13 @@ impl<'a> SegmentFilter<'a> {
         let time = envelopes.time(index);
         let actor = envelopes.actor(index);
         let entities = envelopes.entities(index).as_bytes();
-        let has_entity = |name: &Finder| {
-            let begins_name = |start| entities[..start].last().is_some_and(|c| b"[,".contains(c));
-            // Not `find_iter`, which passes over a match that overlaps the one before.
-            let mut from = 0;
-            while let Some(offset) = name.find(&entities[from..]) {
-                if begins_name(from + offset) {
-                    return true;
-                }
-                from += offset + 1;
-            }
-            false
-        };
         filter.actor.is_none_or(|wanted| actor == wanted)
             && filter.since.is_none_or(|since| time >= since)
             && filter.until.is_none_or(|until| time < until)
-            && self.entity.as_ref().is_none_or(has_entity)
+            && self
+                .entity
+                .as_ref()
+                .is_none_or(|name| has_entity(entities, name))
     }
 
     fn admits_payload(&self, payloads: &Payloads, index: usize) -> bool {
@@ -163,6 +154,21 @@ impl<'a> SegmentFilter<'a> {
             Wanted::Outdated => is_outdated,
         }
     }
+}
+
+/// Whether a JSON array of names has this one.
+fn has_entity(entities: &[u8], name: &Finder<'_>) -> bool {
+    // Not `find_iter`, which passes over a match that overlaps the one before.
+    let mut from = 0;
+    while let Some(offset) = name.find(&entities[from..]) {
+        let start = from + offset;
+        let begins_name = matches!(entities[..start].last(), Some(b'[' | b','));
+        if begins_name {
+            return true;
+        }
+        from = start + 1;
+    }
+    false
 }
 
 struct FieldFilter<'a> {
@@ -197,6 +203,7 @@ impl<'a> FieldFilter<'a> {
             data.windows(2)
                 .any(|pair| pair[0].is_ascii_digit() && b".eE".contains(&pair[1]))
         };
-        has_key && (self.value.find(data).is_some() || self.is_number && has_fraction_or_exponent())
+        let may_be_spelt_otherwise = || self.is_number && has_fraction_or_exponent();
+        has_key && (self.value.find(data).is_some() || may_be_spelt_otherwise())
     }
 }
