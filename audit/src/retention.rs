@@ -28,7 +28,7 @@ pub struct Retention<'a> {
     pub idle_since: Time,
     /// Only those of this cartridge.
     pub cartridge: Option<&'a str>,
-    /// It counts the rooms that have been looked at.
+    /// Told of the rooms that have been looked at.
     pub progress: Progress<'a>,
 }
 
@@ -47,7 +47,7 @@ pub struct Retained {
     pub in_play: u64,
     /// Rooms that it could not archive.
     pub failed: u64,
-    /// Why, for the first of either.
+    /// Why the first of those rooms were left, or failed.
     pub reasons: Vec<String>,
 }
 
@@ -68,7 +68,8 @@ impl Retained {
 }
 
 impl Retention<'_> {
-    /// Says what a run would do that archives to this folder, or with none, deletes. Writes nothing.
+    /// Says what a run would do that archives to this folder, or with none, deletes. Writes
+    /// nothing.
     pub async fn preview(&self, folder: Option<&Path>) -> Result<Retained> {
         let resumed = match folder {
             Some(folder) => self.half_archived(folder).await?.len() as u64,
@@ -85,7 +86,7 @@ impl Retention<'_> {
         Ok(Retained { resumed, ..report })
     }
 
-    /// The deleter is left to finish.
+    /// Deletes the idle rooms. The caller must then [finish](Deleter::finish) the deleter.
     pub async fn delete(&self, deleter: &mut Deleter<'_>) -> Result<Retained> {
         let resumed = self
             .each_unfinished(async |page| deleter.resume(page).await)
@@ -127,7 +128,7 @@ impl Retention<'_> {
         Ok(resumed)
     }
 
-    /// `prepare` is awaited for each room before it is archived.
+    /// Archives the idle rooms to a folder. `prepare` is awaited for each before it is archived.
     pub async fn archive(
         &self,
         folder: &Path,

@@ -1,3 +1,5 @@
+//! Doing long synchronous work without holding up the runtime's other tasks.
+
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 /// Runs work that may take long. If this is one of the runtime's threads, its other tasks move to

@@ -1,4 +1,5 @@
-//! Deleting rooms for good. A deleted room's row stays as the record of that, and reserves its name.
+//! Deleting rooms for good. A deleted room's row stays as the record of that, and reserves its
+//! name.
 
 use roomlog_core::{Hash, Head, Result, RoomKey, Time};
 use serde::{Deserialize, Serialize};
@@ -30,7 +31,7 @@ pub struct Deletion {
 }
 
 impl Deletion {
-    /// That of the room as it is at `head`.
+    /// A new receipt for the room as it is at `head`.
     pub fn of(head: &Head, actor: &str, time: Time) -> Self {
         Self {
             room: head.room.name.to_string(),
@@ -108,8 +109,8 @@ impl Deletions {
     }
 
     /// Records the deletion of those rooms or markers that nobody has appended to or taken since
-    /// they were seen. They are of one partition, and sorted by id, and each has its receipt. Their rows are left to
-    /// [purge](crate::purge_rooms).
+    /// they were seen. They are of one partition, and sorted by id, and each has its receipt. Their
+    /// rows are left to [purge](crate::purge_rooms).
     pub async fn record(
         &self,
         seen: &[Head],
@@ -164,7 +165,7 @@ impl Deletions {
         transaction.commit().await
     }
 
-    /// That of one room, if it was deleted.
+    /// A room's deletion; none if it was not deleted.
     pub async fn of(&self, room: RoomKey) -> Result<Option<RecordedDeletion>> {
         let query = sql(format!(
             "SELECT {COLUMNS} FROM roomlog_rooms WHERE part = $1 AND room = $2 AND archived = 2"
@@ -172,7 +173,7 @@ impl Deletions {
         Ok(self.read(query.bind(room.part).bind(room.id)).await?.pop())
     }
 
-    /// Up to `limit` of one partition's whose rooms' ids are above `after`, by id.
+    /// Up to `limit` deletions in one partition whose rooms' ids are above `after`, by id.
     pub async fn in_partition(
         &self,
         part: i64,
@@ -186,7 +187,7 @@ impl Deletions {
         self.read(query.bind(part).bind(after).bind(limit)).await
     }
 
-    /// Up to `limit` whose rooms' names sort after `after`, by name.
+    /// Up to `limit` deletions whose rooms' names sort after `after`, by name.
     pub async fn by_name(&self, after: &str, limit: usize) -> Result<Vec<RecordedDeletion>> {
         let query = sql(format!(
             "SELECT {COLUMNS} FROM roomlog_rooms

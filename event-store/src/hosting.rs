@@ -34,7 +34,8 @@ impl Hosting {
         let part = first.room.key.part;
         let heads = epochs::claim(&self.db, part, seen, address).await?;
 
-        // Apart, since a statement that waited for a lock sees other tables as they were before.
+        // This is a second statement, because one that waited for a lock sees other tables as they
+        // were before the wait.
         let query = sql("SELECT (
                 SELECT position
                 FROM roomlog_personal

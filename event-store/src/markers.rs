@@ -28,8 +28,8 @@ impl Markers {
     }
 
     /// Turns a room into a marker, if nobody has appended to it or taken it since `seen`, and its
-    /// documents still have these marks. Its rows are left to delete, once each of `owners` has kept
-    /// what it must.
+    /// documents still have these marks. Its rows are left to delete, once each of `owners` has
+    /// kept what it must.
     pub async fn archive(
         &self,
         seen: &Head,
@@ -90,8 +90,10 @@ impl Markers {
     }
 
     /// Starts putting a room back: takes its marker under a higher epoch, making one if the
-    /// database never had the room. Returns `archived` with that epoch; none if the name is a live
-    /// room's, or a marker whose hash is not `passed`, which is of a record that the archive has.
+    /// database never had the room. Returns `archived` with that epoch.
+    ///
+    /// `passed` is the archive's hash at the position where the marker's journal ends. The result
+    /// is none if the marker has another hash, or if the name is a live room's.
     pub async fn take(&self, archived: &Head, passed: Hash) -> Result<Option<Head>> {
         let room = &archived.room;
         let query = sql("INSERT INTO roomlog_rooms AS r
@@ -177,6 +179,8 @@ impl Markers {
     }
 }
 
+/// Tells workers of a change that added no record. The epoch goes into the mark, since the hash
+/// alone is the same as before.
 pub(crate) async fn enter_feed(transaction: &mut Transaction, head: &Head) -> Result<()> {
     let mark = head.hash.mark() ^ head.epoch as i64;
     write::enter_feed(transaction, head.room.key, mark).await

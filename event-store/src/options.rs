@@ -1,3 +1,5 @@
+//! The options for opening a store.
+
 use std::time::Duration;
 
 use roomlog_core::Limits;

@@ -30,7 +30,7 @@ pub async fn scrub_deleted_rooms(db: &Db, owners: &[&dyn RoomData]) -> Result<Ve
     }
     // Neither holds anything of a game's, and every append would wait for their rewriting.
     tables.retain(|table| !["roomlog_rooms", "roomlog_feed"].contains(table));
-    // Scrubbing one table rewrites the whole file.
+    // On SQLite, scrubbing one table rewrites the whole file.
     if db.dialect() == Dialect::Sqlite {
         tables.truncate(1);
     }

@@ -117,8 +117,8 @@ impl RoomData for StoreRoomData {
         Box::pin(async move { self.delete_rooms(transaction, room.part, &[room.id]).await })
     }
 
-    /// The room's own row stays as the record. So do its entries in the feed, by which workers learn
-    /// of the deletion: they hold only its id, and are trimmed in time.
+    /// The room's own row stays as the record. So do its entries in the feed, by which workers
+    /// learn of the deletion: they hold only its id, and are trimmed in time.
     fn purge<'a>(
         &'a self,
         transaction: &'a mut Transaction,

@@ -1,3 +1,5 @@
+//! Opening a store, and the handle through which other crates reach each of its parts.
+
 use std::sync::Arc;
 
 use roomlog_core::{Error, Head, Limits, PositionKey, Result, Room, RoomKey, Time, limits};
@@ -252,7 +254,8 @@ impl Store {
 }
 
 async fn read_position_key(db: &Db) -> Result<PositionKey> {
-    // Such a database is only read, and has given out no token. None opens with a new key.
+    // Version 1 has no key, and is only read. It has given out no position, so a random key does:
+    // nothing will open with it.
     if db.schema_version() == 1 {
         return Ok(PositionKey::new(&rand::random::<[u8; 32]>()));
     }

@@ -95,7 +95,7 @@ impl PersonalTexts {
         self.db.read(query).await
     }
 
-    /// Whether the room has any, erased or not.
+    /// Whether the room has any personal text, erased or not.
     pub async fn has_any(&self, room: RoomKey) -> Result<bool> {
         let query = sql(
             "SELECT position FROM roomlog_personal {by_key roomlog_personal}

@@ -1,3 +1,5 @@
+//! The trait through which migrations reach a database, so that this crate needs no driver.
+
 use crate::dialect::Dialect;
 
 /// What the runner needs of a database.

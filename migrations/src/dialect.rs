@@ -1,3 +1,5 @@
+//! Writing SQL once for both backends, with marks in braces where they differ.
+
 /// Which database a piece of SQL is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {

@@ -141,7 +141,7 @@ pub async fn finish<C: Connection>(transaction: &mut C) -> Result<(), C::Error> 
     refuse_older_binaries(transaction).await
 }
 
-/// They look at this when they start.
+/// Keeps older binaries from starting, and on PostgreSQL from appending.
 async fn refuse_older_binaries<C: Connection>(transaction: &mut C) -> Result<(), C::Error> {
     if transaction.dialect() == Dialect::Postgres {
         let [_, name_in_version_1] = APPEND_NAMES;

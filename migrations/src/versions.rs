@@ -19,10 +19,10 @@ pub(crate) struct Migration {
 /// The function that stores a group of appends on PostgreSQL.
 const APPEND: &str = include_str!("../sql/0002_append.postgres.sql");
 
-/// The one that binaries of version 1 call.
+/// The function that binaries of version 1 call.
 pub(crate) const OLDER_APPEND: &str = include_str!("../sql/0002_older_append.postgres.sql");
 
-/// Their names.
+/// The two functions' names, the newer first.
 pub(crate) const APPEND_NAMES: [&str; 2] = ["roomlog_append_2", "roomlog_append"];
 
 pub(crate) const MIGRATIONS: &[Migration] = &[

@@ -15,13 +15,13 @@ use crate::new_file::{NewFile, remove_leftovers, unwritable};
 /// What an archive holds of one subject.
 pub(crate) struct Traces {
     pub manifest: ArchiveManifest,
-    /// Those that are not erased.
+    /// How many of the subject's texts are not erased.
     pub texts: u64,
-    /// The names of those that they wrote in.
+    /// The names of the documents that the subject wrote in.
     pub documents: Vec<String>,
 }
 
-/// Checks the whole file too.
+/// Finds what an archive holds of a subject, and checks the whole file on the way.
 pub(crate) fn find_traces(store: &Store, path: &Path, subject: &str) -> Result<Traces> {
     let mut file = ArchiveReader::open(path, store)?;
     let mut texts = 0;
@@ -50,7 +50,8 @@ pub(crate) fn find_traces(store: &Store, path: &Path, subject: &str) -> Result<T
     })
 }
 
-/// Writes the file again without their texts, and puts that in its place once it has been read back.
+/// Writes the file again without the subject's texts, and puts that in its place once it has been
+/// read back.
 pub(crate) fn erase_texts(store: &Store, path: &Path, erasure: &RecordedErasure) -> Result<()> {
     let mut old = ArchiveReader::open(path, store)?;
     let room = store.room(&old.manifest.room, &old.manifest.cartridge)?;
@@ -89,8 +90,9 @@ fn erase_from_record(record: &mut Record, subject: &str) {
     }
 }
 
-/// Removes the files that an archiving which was killed has left in a folder. They may hold anyone's
-/// text, and their rooms are still in the database. An archiving that is under way then fails.
+/// Removes the files that an archiving which was killed has left in a folder. They may hold
+/// anyone's text, and their rooms are still in the database. An archiving that is under way then
+/// fails.
 pub fn remove_partial_files(folder: &Path) -> Result<()> {
     for folder in [folder, &folder.join(PARTIAL_FOLDER)] {
         remove_leftovers(folder, PARTIAL_PREFIX).map_err(|error| unwritable(folder, error))?;

@@ -1,3 +1,5 @@
+//! Reading an archive's lines.
+//!
 //! An archive is gzip over JSON Lines: a manifest, the room's history lines, rows of other tables,
 //! and a digest.
 

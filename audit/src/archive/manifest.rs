@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub(super) const FORMAT: &str = "roomlog-archive";
 pub(super) const FORMAT_VERSION: u32 = 2;
 
-/// That of a room with no documents, which an earlier release can then read too.
+/// The format version for a room with no documents, which an earlier release can then read too.
 pub(super) const WITHOUT_DOCUMENTS: u32 = 1;
 
 /// Far more than a manifest takes. Parsed, it can be many times its size.

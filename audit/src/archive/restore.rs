@@ -86,8 +86,8 @@ async fn check_may_restore(store: &Store, key: RoomKey, manifest: &ArchiveManife
     Ok(())
 }
 
-/// Two archives with the same head may differ in their documents, and the earlier may hold text that
-/// was cleared since.
+/// Two archives with the same head may differ in their documents, and the earlier may hold text
+/// that was cleared since.
 async fn check_has_latest_documents(
     store: &Store,
     key: RoomKey,

@@ -20,7 +20,7 @@ use crate::new_file::{NewFile, unwritable};
 /// Starts the name of an archive that is not whole yet.
 pub(super) const PARTIAL_PREFIX: &str = ".roomlog-archive-";
 
-/// Where retention keeps those, inside its folder of archives.
+/// Where retention keeps such files, inside its folder of archives.
 pub(crate) const PARTIAL_FOLDER: &str = ".partial";
 
 /// Compresses an archive's lines, and ends them with their digest.
@@ -80,8 +80,8 @@ pub(super) async fn write_archive(
 
 /// Whether the file has the very records, blobs and documents that writing it now would give it.
 ///
-/// Only the records are in the head's hash, less their personal texts. So a file from an earlier run
-/// is compared line by line.
+/// Only the records are in the head's hash, less their personal texts. So a file from an earlier
+/// run is compared line by line.
 pub(super) async fn is_up_to_date(store: &Store, head: &Head, path: &Path) -> Result<bool> {
     let mut file = ArchiveReader::open(path, store)?;
     let mut is_same = true;

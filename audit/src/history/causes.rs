@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::found::Match;
 use super::room_events::RoomEvents;
 
-/// A timer that sets itself again makes a chain as long as the journal.
+/// Bounds a chain of causes. A timer that sets itself again makes one as long as the journal.
 const MOST_CAUSES: usize = 1000;
 
 const TIMER_SET: &str = "roomlog.TimerSet";

@@ -76,7 +76,8 @@ pub struct StoredRecord {
     pub cause: Option<String>,
 }
 
-/// A damaged or missing record is no error: verification leads here.
+/// The record at a position. A damaged or missing one is no error, since this is how an auditor
+/// looks at a problem that verification has named.
 pub async fn record(store: &Store, room: &str, position: u64) -> Result<StoredRecord> {
     let head = store.head(room).await?;
     let unreadable = |cause: String| StoredRecord {

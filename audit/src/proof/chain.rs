@@ -162,8 +162,8 @@ impl<'a> ChainChecker<'a> {
     }
 }
 
-/// As much of an anchor's word as a row alone can break. For a marker there is nothing else to go
-/// by.
+/// Checks what can be checked against an anchor without reading a record. For a marker there is
+/// nothing else to go by.
 pub(super) fn check_row_against_anchor(
     row: &RoomRow,
     anchored: Option<&Prefix>,

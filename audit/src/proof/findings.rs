@@ -22,7 +22,7 @@ pub(super) struct AuditFindings {
     pub unvouched_rooms: u64,
     /// By room, for the erasures to account for.
     pub null_texts: Vec<(String, Vec<NullTexts>)>,
-    /// Those that the anchor does not cover.
+    /// The deletions that the anchor does not cover.
     pub deletions: Vec<RecordedDeletion>,
     pub anchored_deletions: u64,
     /// What a new anchor is to say.

@@ -1,4 +1,8 @@
-//! Showing that a journal is unaltered.
+//! Showing that a journal is unaltered. Start at `verifier`.
+//!
+//! Each record's hash covers the one before, but whoever can write the database can work them all
+//! out again. So an *anchor*, a file that is kept elsewhere, notes each room's last hash. To *hold*
+//! one thing to another is to check that they agree, and to report a problem if they do not.
 
 mod anchor;
 mod anchor_file;

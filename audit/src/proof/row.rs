@@ -132,7 +132,7 @@ impl RoomRow {
         Problem::new(Some(&self.room.name), position, cause)
     }
 
-    /// What shows without reading a record.
+    /// A problem that shows in the row alone, without reading a record.
     pub fn flaw(&self, store: &Store) -> Option<Problem> {
         if store.key(&self.room.name) != self.room.key {
             Some(self.problem(

@@ -22,7 +22,7 @@ use super::report::{AnchorUsed, Problem, Verification};
 /// A verification under way.
 pub(super) struct Verifier<'a> {
     options: &'a VerifyOptions,
-    /// Without its prefixes.
+    /// Its prefixes have been moved to `prefixes`.
     anchor: Option<AnchorFile>,
     /// What the anchor says of the rooms in scope, until they are checked.
     prefixes: Prefixes,

@@ -8,8 +8,8 @@ use super::table_parameter::TableParameter;
 /// Keeps a statement under SQLite's limit of 32,766 parameters.
 const MAX_ROWS_PER_INSERT: usize = 256;
 
-/// They must run in a transaction, since one that fails is not undone. `on_conflict` is a clause, or
-/// empty.
+/// The statements must run in a transaction, since one that fails halfway is not undone.
+/// `on_conflict` is a clause, or empty.
 pub(super) fn inserts<'a>(
     dialect: Dialect,
     table: &str,

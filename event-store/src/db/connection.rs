@@ -101,8 +101,8 @@ impl Connection {
         Ok(())
     }
 
-    /// It is boxed, since sqlx's futures are large enough to slow down every caller's, and their
-    /// compiling.
+    /// The future is boxed. sqlx's are so large that they would make every caller slower to run and
+    /// to compile.
     fn run_statement<'a>(
         &'a mut self,
         query: Statement<'a>,
@@ -138,7 +138,7 @@ impl Connection {
                 )));
             }
 
-            // It stays so if this future is dropped halfway.
+            // If this future is dropped halfway, the connection stays unhealthy and is not reused.
             self.is_healthy = false;
             let timeout = self.timeout;
             let outcome = self.driver_mut().run(query, protocol, timeout).await;

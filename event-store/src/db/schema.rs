@@ -39,8 +39,8 @@ impl Db {
         self.schema_version == LATEST
     }
 
-    /// Whether the table of segments is there. Another process may have migrated the database since
-    /// this one opened it to read.
+    /// Whether the table of segments is there, and with it the rest of schema version 2. Another
+    /// process may have migrated the database since this one opened it to read.
     pub(crate) async fn has_segments(&self) -> Result<bool> {
         Ok(self.is_migrated() || !matches!(inspect(self).await?, Schema::Behind(_)))
     }

@@ -86,12 +86,14 @@ async fn open_writer(
         .synchronous(SqliteSynchronous::Full)
         // On macOS a plain fsync stops at the drive's cache. Other systems ignore this.
         .pragma("fullfsync", "on")
+        // 32 MiB: a negative size is in KiB.
         .pragma("cache_size", "-32768")
         // Each statement keeps the pages that it changes, in case it fails. By default that is a
         // second file to write.
         .pragma("temp_store", "memory")
         // A busy room's last pages are then copied to the file once for many commits.
         .pragma("wal_autocheckpoint", "4000")
+        // After a burst of writes, the write-ahead log shrinks back to 64 MiB.
         .pragma("journal_size_limit", "67108864");
 
     let started = Instant::now();
@@ -105,6 +107,7 @@ async fn open_writer(
         if !is_busy || started.elapsed() >= options.timeout {
             return Err(error);
         }
+        // The pause is random, so that they do not collide again.
         let pause = Duration::from_millis(rand::random_range(1..20));
         tokio::time::sleep(pause).await;
     }

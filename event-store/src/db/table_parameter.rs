@@ -75,8 +75,8 @@ impl<'a> TableParameter<'a> {
         self.with_column(name, Cells::Blob(cells.into_iter().collect()))
     }
 
-    /// Has PostgreSQL take a single row as plain values, which is quicker than arrays. The statement
-    /// then has two forms to prepare.
+    /// Has PostgreSQL take a single row as plain values, which is quicker than arrays. The
+    /// statement then has two forms to prepare.
     pub(crate) fn often_one_row(mut self) -> Self {
         self.is_often_one_row = true;
         self

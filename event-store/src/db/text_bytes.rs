@@ -1,3 +1,5 @@
+//! Reading a text column that may not hold valid text.
+
 use sqlx::error::BoxDynError;
 use sqlx::{Database, Decode, Type};
 

@@ -1,3 +1,5 @@
+//! A transaction on either backend, with its inserts and deletes of many rows.
+
 use std::time::Duration;
 
 use roomlog_migrations::Dialect;

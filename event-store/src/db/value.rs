@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use roomlog_core::Time;
 
-/// Leaves room to add a time to it.
+/// A longer duration is cut to this, so that SQL can add a time to it without overflow.
 const MAX_DURATION_MICROS: u128 = 1 << 60;
 
 /// One parameter.

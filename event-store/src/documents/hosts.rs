@@ -15,14 +15,14 @@ impl DocumentHosts {
         Self { db: db.clone() }
     }
 
-    /// Their addresses.
+    /// The addresses of the hosts that have this room's documents open.
     pub async fn of_room(&self, room: RoomKey) -> Result<Vec<String>> {
         let query = sql("SELECT host FROM roomlog_document_hosts WHERE part = $1 AND room = $2");
         let rows: Vec<(String,)> = self.db.read(query.bind(room.part).bind(room.id)).await?;
         Ok(rows.into_iter().map(|(host,)| host).collect())
     }
 
-    /// Adds one, unless it is there or the room is not.
+    /// Adds a host, unless it is listed already or the room is not live.
     pub async fn add(&self, room: RoomKey, host: &str) -> Result<()> {
         let query = sql("INSERT INTO roomlog_document_hosts (part, room, host)
              SELECT part, room, $3 FROM roomlog_rooms WHERE part = $1 AND room = $2 AND archived = 0
@@ -32,7 +32,7 @@ impl DocumentHosts {
         Ok(())
     }
 
-    /// Removes one, if it is there.
+    /// Removes a host, if it is listed.
     pub async fn remove(&self, room: RoomKey, host: &str) -> Result<()> {
         let query =
             sql("DELETE FROM roomlog_document_hosts WHERE part = $1 AND room = $2 AND host = $3");

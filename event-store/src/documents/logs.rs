@@ -11,7 +11,7 @@ use crate::db::{Db, IDLE_LIMIT, Transaction, sql};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct DocumentEnd {
     serial: i64,
-    /// Tells this update from any other.
+    /// A random number that tells the log's last update from any other.
     pub mark: i64,
 }
 
@@ -30,7 +30,7 @@ pub struct DocumentUpdate {
     serial: i64,
     mark: i64,
     previous: i64,
-    /// As they were written.
+    /// The update, as it was written.
     pub bytes: Vec<u8>,
 }
 
@@ -90,7 +90,7 @@ impl DocumentLogs {
         Ok(rows.into_iter().collect())
     }
 
-    /// In order.
+    /// A document's updates after `end`, in order.
     pub async fn updates_after(
         &self,
         room: RoomKey,
@@ -162,7 +162,7 @@ impl DocumentLogs {
     }
 }
 
-/// Returns false if the room is gone.
+/// Adds a document's row, unless it is there. Returns false if the room is gone.
 async fn create(transaction: &mut Transaction, room: RoomKey, name: &str) -> Result<bool> {
     // Archiving and deleting lock the documents that they find, so a new one must lock the room.
     let lock = sql(

@@ -10,7 +10,8 @@ pub(super) const DOCUMENTS_OF_ROOMS: &str = "SELECT d.room, d.time
     FROM {rows} AS wanted
     {each roomlog_documents d ON d.part = $1 AND d.room = wanted.room}";
 
-/// Waits for the writes that are under way, so that deleting the updates next leaves none.
+/// Deletes each document's own row, and not its updates. That waits for the writes that are under
+/// way, so that deleting the updates next leaves none.
 pub(crate) async fn delete_document_rows(
     transaction: &mut Transaction,
     part: i64,

@@ -33,7 +33,7 @@ pub struct DocumentName {
     pub name: String,
 }
 
-/// Whole documents.
+/// Reads, restores and finds whole documents.
 #[derive(Clone, Debug)]
 pub struct Documents {
     db: Db,
@@ -52,7 +52,7 @@ impl Documents {
         }
     }
 
-    /// None if it was never written.
+    /// A whole document; none if it was never written.
     pub async fn read(&self, room: RoomKey, name: &str) -> Result<Option<StoredDocument>> {
         let start = DocumentEnd::default();
         let updates = self.logs.updates_after(room, name, start).await?;
@@ -70,7 +70,7 @@ impl Documents {
         }))
     }
 
-    /// Puts one back under a room's marker.
+    /// Puts a document back under a room's marker.
     pub async fn refill(&self, marker: &Head, document: &StoredDocument) -> Result<()> {
         let room = marker.room.key;
         let name = document.name.as_str();
@@ -95,7 +95,8 @@ impl Documents {
         transaction.commit().await
     }
 
-    /// When any document was last written, in those of these rooms of one partition that have one.
+    /// When each room's documents were last written, by the room's id. The rooms are of one
+    /// partition, and those with no document are left out.
     pub async fn last_written(&self, rooms: &[RoomKey]) -> Result<BTreeMap<i64, Time>> {
         let mut times = BTreeMap::new();
         if rooms.is_empty() || !self.db.is_migrated() {
@@ -115,7 +116,7 @@ impl Documents {
         Ok(self.last_written(&[room]).await?.remove(&room.id))
     }
 
-    /// Those that an actor has written in. It goes through every document.
+    /// The documents that an actor has written in. It goes through every document.
     pub async fn written_by(&self, actor: &str) -> Result<Vec<DocumentName>> {
         let mut found = Vec::new();
         if !self.db.is_migrated() {

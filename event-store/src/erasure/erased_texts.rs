@@ -1,3 +1,5 @@
+//! Keeping an import or a restore from bringing an erased text back.
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use roomlog_core::{Append, Hash, PersonalText, Record, Result, Time};

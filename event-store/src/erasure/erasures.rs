@@ -1,3 +1,5 @@
+//! The steps of an erasure, from recording it to having hosts reload their rooms.
+
 use roomlog_core::{Result, Time, check_name};
 use tokio::time::Instant;
 

@@ -133,7 +133,7 @@ pub(super) async fn count_texts(
     Ok(changed > 0)
 }
 
-/// It also finishes any earlier erasure that was cut short, whose work this one has done.
+/// Marks an erasure as finished, and any earlier one that was cut short, whose work it has done.
 pub(super) async fn finish(db: &Db, subject: &str, time: Time) -> Result<()> {
     let query = sql("UPDATE roomlog_erasures SET finished = 1
          WHERE subject = $1 AND time <= $2 AND finished = 0");

@@ -1,3 +1,5 @@
+//! Going through one subject's personal texts a page at a time.
+
 use roomlog_core::Result;
 
 use crate::db::{Db, Statement, sql};

@@ -27,7 +27,7 @@ impl TextKeyRow {
     }
 }
 
-/// Returns the room of each text that it took.
+/// Erases the subject's texts in a page, and returns the room of each.
 pub(super) async fn set_to_null(
     transaction: &mut Transaction,
     subject: &str,

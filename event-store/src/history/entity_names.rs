@@ -9,7 +9,8 @@ use roomlog_core::text::excerpt;
 use serde::de::{Deserializer, Error, SeqAccess, Visitor};
 use smol_str::SmolStr;
 
-/// Too few names are shorter than three bytes for this many different ones to be within the limit.
+/// Bounds a list of very short names. No valid list is this long: its names all differ, so most
+/// take three bytes or more.
 const MOST_NAMES: usize = ENTITY_BYTES / 2;
 
 pub(super) fn read<'de, D: Deserializer<'de>>(

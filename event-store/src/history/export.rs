@@ -1,3 +1,5 @@
+//! Writing rooms' records out as a history file.
+
 use std::io::{self, Write};
 
 use roomlog_core::{Error, Head, Record, Result, Room};

@@ -1,3 +1,5 @@
+//! Folding a history file in memory, with no database.
+
 use std::collections::HashMap;
 use std::io::Read;
 use std::sync::Arc;

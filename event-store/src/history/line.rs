@@ -1,3 +1,5 @@
+//! One line of a history file: parsing and checking it, and turning it to and from a record.
+
 use std::borrow::Cow;
 
 use roomlog_core::text::json_cause;

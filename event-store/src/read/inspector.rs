@@ -11,7 +11,7 @@ use super::summaries::summaries;
 use crate::db::{Db, sql};
 use crate::rooms::RoomStatus;
 
-/// A room's row, live or a marker, and the extent of its records at the same instant.
+/// A room's row, whatever its status, and the extent of its records at the same instant.
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct RawRoom {
     /// The room's id.
@@ -158,7 +158,8 @@ impl Inspector {
             "true"
         };
 
-        // One statement sees a text, its room and its erasures at one instant, whoever is archiving.
+        // One statement sees a text, its room and its erasures at one instant, even while the room
+        // is being archived.
         let (after_room, after_commitment) = after;
         let query = sql(format!(
             "SELECT p.room, p.commitment, p.subject, p.position, p.salt, p.value,

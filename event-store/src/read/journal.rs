@@ -1,3 +1,5 @@
+//! Reading a room's journal: its records, its branches, and the state that they fold to.
+
 use std::sync::Arc;
 
 use roomlog_core::{

@@ -9,8 +9,8 @@ use super::scattered;
 use crate::db::{Db, TableParameter, TextBytes, sql};
 use crate::rooms::Rooms;
 
-/// None where there is no record. An error where there is one that cannot be read, which does not
-/// show another history.
+/// The mark of the record at a position; none where there is no record. A record that cannot be
+/// read is an error, and must not be taken for a sign of another history.
 pub type FoundMark = Result<Option<RecordMark>>;
 
 #[derive(sqlx::FromRow)]
@@ -64,7 +64,7 @@ pub(super) async fn marks(
     Ok(found)
 }
 
-/// Each has a line for each checkout: its position, a space and its payload.
+/// Both texts have a line for each checkout: its position, a space and its payload.
 #[derive(sqlx::FromRow)]
 struct CheckoutsRow {
     nth: i64,

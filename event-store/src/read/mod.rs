@@ -1,4 +1,7 @@
-//! The one read path to records.
+//! The one read path to records. Start at `journal`.
+//!
+//! A record is stored as a row at first, and may later be *sealed*: packed into a compressed
+//! segment with its neighbours. Readers outside this module need not know which.
 
 mod inspector;
 mod joined_mark;

@@ -1,4 +1,4 @@
-//! Finding what stored commands came to, by their ids.
+//! Finding the receipts of stored commands, by their ids.
 
 use std::collections::HashSet;
 

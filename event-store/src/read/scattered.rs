@@ -72,7 +72,8 @@ pub(super) struct Picked<T> {
     pub errors: HashMap<RoomKey, Error>,
 }
 
-/// Leaves out positions that no live room has reached.
+/// Reads the wanted records, and keeps what `pick` takes from each. It leaves out positions that no
+/// live room has reached.
 pub(super) async fn pick<T>(
     db: &Db,
     rooms: &Rooms,

@@ -8,7 +8,7 @@ use crate::segment::{Bucket, Fingerprint};
 /// A room's last sealed record. Its segments hold every record up to that, and its rows the rest.
 #[derive(Clone, Debug, Default, PartialEq, Eq, sqlx::FromRow)]
 pub(crate) struct SealedEnd {
-    /// Of its last segment, as is the size.
+    /// The first position of the room's last segment. The other fields are of that segment too.
     first: i64,
     last: i64,
     hash: Vec<u8>,
@@ -16,7 +16,7 @@ pub(crate) struct SealedEnd {
 }
 
 impl SealedEnd {
-    /// It gives no row if nothing is sealed, for which the default stands.
+    /// The query gives no row if nothing is sealed. Use the default then.
     pub fn query(room: RoomKey) -> Statement<'static> {
         Self::query_before(room, i64::MAX)
     }

@@ -22,8 +22,8 @@ struct UnsealedRow {
     filled_at: Option<i64>,
 }
 
-/// Up to `limit` of them, by id, from this one on. It steps from room to room along the table's
-/// key, so rooms that are wholly sealed cost nothing.
+/// Up to `limit` rooms that have rows, by id, from `first_id` on. It steps from room to room along
+/// the table's key, so rooms that are wholly sealed cost nothing.
 pub(crate) async fn unsealed_rooms(
     db: &Db,
     part: i64,

@@ -1,3 +1,5 @@
+//! Looking rooms up by name or key, listing them, and becoming a room's writer.
+
 use std::slice;
 use std::sync::Arc;
 

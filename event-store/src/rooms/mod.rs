@@ -1,4 +1,10 @@
-//! The table of rooms.
+//! The table of rooms. A room's row holds its head: where its journal ends.
+//!
+//! A writer *takes* a room by raising the row's epoch. An append names the epoch that it was made
+//! under, so the writer before can store nothing more: it is *fenced*.
+//!
+//! Inserts here and in some other tables give the column `writer` the value 2. Roomlog 0.1.0 leaves
+//! it out, which is how a finished upgrade tells its rows apart and refuses them.
 
 mod directory;
 pub(crate) mod epochs;

@@ -1,3 +1,5 @@
+//! Grouping items by the partitions of their rooms.
+
 use std::collections::BTreeMap;
 
 use roomlog_core::RoomKey;

@@ -1,4 +1,4 @@
-//! Turning a room's older rows into segments.
+//! Turning a room's older rows into compressed segments, which take far less space.
 
 mod sealer;
 mod worker;

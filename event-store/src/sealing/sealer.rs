@@ -1,3 +1,5 @@
+//! Sealing a room: reading its oldest rows, checking their hashes, and replacing them by segments.
+
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};

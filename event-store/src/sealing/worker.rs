@@ -98,7 +98,8 @@ impl SealingWorker {
         Instant::now() + self.options.after.min(PASS_INTERVAL)
     }
 
-    /// An older binary would take a sealed record for a missing one.
+    /// Sealing waits until the upgrade is finished, because an older binary would take a sealed
+    /// record for a missing one.
     async fn may_seal(&mut self) -> Result<bool> {
         if let Upgrade::LookAgainAt(time) = self.upgrade
             && Instant::now() >= time
@@ -206,7 +207,7 @@ impl SealingWorker {
 
 impl Worker for SealingWorker {
     async fn step(&mut self, progress: Progress<'_>) -> Result<Step> {
-        // It is never due: it works only while something else keeps the database awake.
+        // It names no time to wake at, so that sealing alone never keeps a database awake.
         let idle = Step::Idle { due_in: None };
         if !self.may_seal().await? {
             return Ok(idle);

@@ -22,7 +22,7 @@ thread_local! {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Layout {
     pub columns: usize,
-    /// Of its text. It is checked before anything is unpacked.
+    /// The limit on its text, which is checked before anything is unpacked.
     pub most_bytes: usize,
 }
 

@@ -7,8 +7,8 @@ const FINGERPRINT_BYTES: usize = 5;
 const POSITION_BYTES: usize = 5;
 const ENTRY_BYTES: usize = FINGERPRINT_BYTES + POSITION_BYTES;
 
-/// A bucket with more is split. Adding one entry writes its whole bucket again, and PostgreSQL would
-/// move one of 2,000 bytes out of its row.
+/// A bucket with more is split. Adding one entry writes its whole bucket again, and PostgreSQL
+/// would move one of 2,000 bytes out of its row.
 const MOST_ENTRIES: usize = 160;
 
 /// What a split leaves in each bucket, at most.

@@ -1,4 +1,5 @@
-//! The part of a segment that has the rest of each record.
+//! The part of a segment that a fold does not need: the addresses, times, actors, commands and
+//! hashes.
 
 use roomlog_core::limits::ENTITY_BYTES;
 use roomlog_core::{At, Entry, Hash, Record, Time};
@@ -32,7 +33,7 @@ pub(super) const LAYOUT: Layout = Layout {
 /// One hash in this many is kept whole, so that any other can be worked out in a few steps.
 const WHOLE_HASH_EVERY: usize = 32;
 
-/// Of the others. It is enough to tell at which record the chain breaks.
+/// What is kept of each other hash. It is enough to tell at which record the chain breaks.
 const SHORT_HASH_BYTES: usize = 2;
 
 pub(super) fn pack(extent: Extent, previous: Hash, records: &[Record]) -> Result<Vec<u8>, Flaw> {

@@ -41,7 +41,7 @@ impl Display for Extent {
     }
 }
 
-/// It has the parts that its reader asked for.
+/// A segment, with only the parts that its reader asked for.
 #[derive(Debug)]
 pub(crate) struct Segment {
     pub extent: Extent,
@@ -60,7 +60,7 @@ impl Segment {
         self.envelopes.as_ref().expect("the reader asked for them")
     }
 
-    /// Of its text.
+    /// The bytes of its unpacked text.
     pub fn size(&self) -> usize {
         let payloads = self.payloads.as_ref().map_or(0, Payloads::size);
         let envelopes = self.envelopes.as_ref().map_or(0, Envelopes::size);
@@ -110,7 +110,8 @@ impl Segment {
                 return Err("a record does not match its hash");
             }
             previous = record.hash;
-            // Its summary leads a search to every record, and is held to them.
+            // A search by actor finds sealed records through the segment's summary. That is checked
+            // against the records only if the description was read.
             record.in_actor_index = self.description.is_some();
             if wanted.contains(&index) {
                 records.push(record);

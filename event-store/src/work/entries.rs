@@ -117,7 +117,7 @@ pub(super) async fn cartridges(
     Ok(names.into_iter().map(|(name,)| name).collect())
 }
 
-/// It takes only the first entries, since a reader would not notice a gap.
+/// Deletes only from the start of the feed, since a reader would not notice a gap.
 pub(super) async fn trim(db: &Db, part: i64, keep: Cursor, keep_since: Time) -> Result<u64> {
     let query = sql(
         "SELECT feed, time FROM roomlog_feed WHERE part = $1 AND feed < $2

@@ -1,3 +1,7 @@
+//! How workers and followers learn which rooms have changed.
+//!
+//! Each partition has a feed: a numbered entry for each append, which names its room.
+
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;

@@ -69,7 +69,8 @@ impl Hints {
     }
 }
 
-/// Never inside the append's own transaction, where it would serialise every commit on the server.
+/// The notification is never sent inside the append's own transaction, where it would serialise
+/// every commit on the server.
 async fn notify_others(db: Db, mut appended: watch::Receiver<()>) {
     while appended.changed().await.is_ok() {
         let _ = db.execute(sql("NOTIFY roomlog")).await;

@@ -1,3 +1,5 @@
+//! Taking, renewing and releasing single leases, and writing under one.
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;

@@ -1,3 +1,5 @@
+//! Sharing a job's partitions evenly among the workers that are running.
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;

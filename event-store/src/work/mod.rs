@@ -1,5 +1,5 @@
-//! What the workers stand on: the feed that says which rooms changed, and leases that say who
-//! looks at them.
+//! What background workers share: the feed that says which rooms changed, and leases that say who
+//! works on each partition.
 
 mod entries;
 mod feed;

@@ -42,7 +42,8 @@ impl Process {
     }
 }
 
-/// By Linux's `/proc`. It names the user too, since others' processes may be hidden there.
+/// Identifies the machine and its namespace of processes, by Linux's `/proc`. It names the user
+/// too, since others' processes may be hidden there.
 fn machine() -> Option<String> {
     let read = |path| std::fs::read_to_string(path).ok();
     let status = read("/proc/self/status")?;
@@ -57,7 +58,7 @@ fn machine() -> Option<String> {
     Some(parts.map(str::trim).join(" "))
 }
 
-/// One that was killed stays a zombie until its parent asks after it.
+/// A process that was killed stays a zombie until its parent asks after it.
 fn has_ended(id: u32) -> bool {
     match std::fs::read_to_string(format!("/proc/{id}/status")) {
         Ok(status) => status.contains("\nState:\tZ"),

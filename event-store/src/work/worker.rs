@@ -1,3 +1,5 @@
+//! The loop that drives every background worker.
+
 use std::time::Duration;
 
 use roomlog_core::Result;

@@ -1,3 +1,5 @@
+//! Appending to a room, and finding out why an append was not stored.
+
 use std::sync::Arc;
 
 use roomlog_core::{Append, Error, Receipt, Result};

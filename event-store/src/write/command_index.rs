@@ -6,8 +6,8 @@ use crate::db::{TableParameter, Transaction, sql};
 use crate::read::{BucketRow, buckets_of};
 use crate::segment::{Bucket, CommandEntry};
 
-/// With an entry to add for every so many that are there, most buckets get one. Reading them all is
-/// then quicker than looking each up.
+/// With at least one new entry for this many sealed records, most buckets get an entry. Reading
+/// them all is then quicker than looking each up.
 const SCAN_RATIO: u64 = 100;
 
 /// `entries` are in order. `sealed` is the number of records that the index covers so far.

@@ -1,3 +1,5 @@
+//! Adding a feed entry for a change that is not part of a group commit.
+
 use roomlog_core::{Result, RoomKey};
 
 use crate::db::{Transaction, sql};

@@ -33,7 +33,8 @@ pub(crate) async fn refill(
     Ok(())
 }
 
-/// Returns whether it could. A room's segments come before all of its rows.
+/// Stores the records as segments, and returns whether it could. It cannot once the room has rows,
+/// since a room's segments come before all of those.
 async fn insert_sealed(
     transaction: &mut Transaction,
     room: &Arc<Room>,

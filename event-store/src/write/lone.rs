@@ -1,5 +1,5 @@
-//! Storing one commit on PostgreSQL, when no other waits with it. It has nobody to share the cost of
-//! the function for groups with, and this plain statement takes about half as long.
+//! Storing one commit on PostgreSQL, when no other waits with it. It has nobody to share the cost
+//! of the function for groups with, and this plain statement takes about half as long.
 
 use roomlog_core::{Append, Result};
 

@@ -1,4 +1,7 @@
-//! Appending.
+//! Everything that stores records.
+//!
+//! The `appender` hands each append to the `group` commit, which stores many rooms' at once by the
+//! backend's `statement`. Sealing and long imports store `segments`, and a restore uses `insert`.
 
 mod appender;
 mod command_index;

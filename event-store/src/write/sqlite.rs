@@ -70,7 +70,8 @@ async fn move_heads(transaction: &mut Transaction, appends: &[&Append]) -> Resul
     Ok(moved.into_iter().map(|(room,)| room).collect())
 }
 
-/// A host still holds the text that an erasure overtook. A new epoch has it load the room again.
+/// For a room whose new text was stored as erased. Its host still has the text in memory, and a new
+/// epoch makes it load the room again.
 async fn retake_if_hosted(transaction: &mut Transaction, room: RoomKey) -> Result<()> {
     let query = sql(
         "UPDATE roomlog_rooms {by_key roomlog_rooms} SET epoch = epoch + 1, claimed = claimed + 1

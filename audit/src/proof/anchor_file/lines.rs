@@ -33,7 +33,8 @@ pub(super) struct RoomLine {
     pub texts: Option<AnchoredTexts>,
 }
 
-/// One that names a room comes after that room's line.
+/// A line between the header and the trailer that is not a room's own. One that names a room comes
+/// after that room's line.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum OtherLine {

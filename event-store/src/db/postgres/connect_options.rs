@@ -24,7 +24,7 @@ const PASSED_ON: &[&str] = &[
     "user",
 ];
 
-/// There is always at least one.
+/// The options for each host that the parameters name; with none, for the default host.
 pub(super) fn for_each_host(parameters: &Parameters) -> Result<Vec<PgConnectOptions>> {
     let names = parameters.list("host");
     let addresses = parameters.list("hostaddr");
@@ -44,8 +44,8 @@ pub(super) fn for_each_host(parameters: &Parameters) -> Result<Vec<PgConnectOpti
         let port = parse_port(parameters, entry(&ports, port_index))?;
         let address = parse_address(parameters, entry(&addresses, index))?;
 
-        // sqlx reads PGHOST itself, and then labels a socket otherwise. The file of a database's
-        // secret goes by its label.
+        // A socket has another label when sqlx reads PGHOST itself than when it is given the value.
+        // The label must not change, since the file of a database's secret is found by it.
         let is_left_to_sqlx =
             count == 1 && address.is_none() && parameters.is_from_variable("host");
         let name = if is_left_to_sqlx {

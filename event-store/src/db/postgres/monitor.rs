@@ -1,4 +1,4 @@
-//! Asking the server, over a connection apart, what has become of a statement that has had no
+//! Asking the server, over a second connection, what has become of a statement that has had no
 //! answer.
 
 use std::time::Duration;

@@ -25,8 +25,8 @@ pub(in crate::db) struct Pool {
     pub(super) servers: Servers,
     pub(super) clock: ServerClock,
     size: u32,
-    /// One is held for as long as its backend may be at work, so the server never has more of ours
-    /// than `size`.
+    /// A permit is held for as long as its backend may be at work, so the server never has more
+    /// than `size` backends of ours.
     permits: Arc<Semaphore>,
     idle: Mutex<Vec<PgSession>>,
     monitor: Mutex<Weak<Monitor>>,
@@ -74,7 +74,7 @@ impl Pool {
         permit.map_err(|_| describe(&self.servers.label(), &sqlx::Error::PoolClosed))
     }
 
-    /// The one that was used last, which is the likeliest to need no check.
+    /// The session that was used last, which is the likeliest to need no check.
     pub(super) fn take_idle(&self) -> Option<PgSession> {
         let mut idle = self.idle();
         idle.retain(|session| session.opened.elapsed() < MAX_SESSION_AGE);

@@ -17,11 +17,11 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct PgSession {
     pub connection: PgConnection,
-    /// Each transaction may then have another backend, which others use too, so nothing may be set
-    /// for longer than that.
+    /// Behind a pooler each transaction may have another backend, which others use too. So no
+    /// setting may outlast a transaction.
     pub behind_pooler: bool,
     pub read_only: bool,
-    /// The one that it was opened on. Behind a pooler, later transactions may have others.
+    /// The backend that it was opened on. Behind a pooler, later transactions may have others.
     pub backend: Backend,
     /// The statement timeout that the session has been given, with the other settings.
     pub configured_timeout: Option<Duration>,

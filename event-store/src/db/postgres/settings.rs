@@ -25,7 +25,7 @@ const SETTINGS: &[(&str, &str)] = &[
     ("enable_sort", "off"),
     ("enable_incremental_sort", "off"),
     ("max_parallel_workers_per_gather", "0"),
-    // A step that is turned off, where there is no other, looks dear enough to be compiled first.
+    // A plan that cannot avoid a step turned off above looks so costly that it would be compiled.
     ("jit", "off"),
 ];
 

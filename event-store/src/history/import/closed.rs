@@ -1,3 +1,5 @@
+//! What an import does with a commit once all of its lines have been read, which closes it.
+
 use std::ops::AddAssign;
 
 use roomlog_core::{Append, CHECKOUT, Cartridges, Receipt, Result, RoomKey};

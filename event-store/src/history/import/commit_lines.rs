@@ -91,7 +91,8 @@ impl CommitLines {
         self.first().at_line(refusal)
     }
 
-    /// Unlike a player, whoever imports may know where the stored commit is.
+    /// The refusal of a command id that is stored with other contents. It says where, which a
+    /// player's refusal would not.
     fn reused(&self, receipt: &Receipt) -> Refusal {
         let Refusal { code, message } = receipt.reused(&self.command);
         Refusal::new(code, format_args!("{message}, at {}", receipt.at))

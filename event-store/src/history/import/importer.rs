@@ -1,3 +1,6 @@
+//! An import's main loop: it reads a chunk of lines, folds them, and sends the commits to be
+//! stored.
+
 use std::io::Read;
 
 use roomlog_core::{Cartridges, Error, Result};

@@ -1,3 +1,5 @@
+//! Telling which of an import's commits are stored already, so that it can be run again.
+
 use std::collections::HashMap;
 
 use fastbloom::BloomFilter;
@@ -16,7 +18,7 @@ type CommandKey = (RoomKey, SmolStr);
 /// The commits that the current chunk could repeat.
 pub(super) struct KnownCommits<'a> {
     journal: &'a Journal,
-    /// Those from before it.
+    /// The commits from before the current chunk.
     receipts: HashMap<CommandKey, Receipt>,
     /// The commits that the current chunk added. The next chunk's lookup may be too early to find
     /// them.

@@ -1,3 +1,5 @@
+//! Building a commit's records from its lines.
+
 use roomlog_core::{
     Append, Commit, Head, Limits, Origin, Point, PreparedCheckout, Record, Refusal, RequestDigest,
     RoomState, Time,

@@ -1,3 +1,5 @@
+//! Finding the earlier state that an imported checkout goes back to.
+
 use roomlog_core::{At, Cartridge, Result, RoomState, Tree};
 
 use crate::read::Journal;

@@ -1,3 +1,5 @@
+//! Finding the room that each line of an import belongs to, whether it is stored or new.
+
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 

@@ -1,3 +1,5 @@
+//! Storing an import's commits, as rows or as segments, while the next chunk is folded.
+
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::sync::Arc;
@@ -20,7 +22,8 @@ pub(super) struct Sender<'a> {
     unsent: BTreeMap<SmolStr, Append>,
     /// One chunk is stored while the next is folded.
     in_flight: Vec<InFlight>,
-    /// Of the rooms that this import has taken. One that adds nothing to a room fences nobody.
+    /// The epoch of each room that this import has taken. A room is taken only once there is
+    /// something to add to it, so that a repeated import fences nobody.
     epochs: HashMap<SmolStr, u64>,
     erased: ErasedTexts,
     dropped_texts: usize,

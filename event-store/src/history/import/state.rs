@@ -1,3 +1,5 @@
+//! The state that an imported room's events are folded into.
+
 use roomlog_core::{At, Cartridge, Head, Point, Record, Result, RoomState, Tree};
 
 use super::rewind::Rewind;

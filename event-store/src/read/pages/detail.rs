@@ -1,3 +1,5 @@
+//! How much of each record a reader asks for. The less it asks, the faster the read.
+
 /// How much of each record a page holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {

@@ -1,3 +1,5 @@
+//! A page of records, which reads the same whether they came from rows or from segments.
+
 use std::sync::Arc;
 
 use roomlog_core::{Entry, Event, Record, Result, Room, Span};

@@ -1,3 +1,5 @@
+//! Parsing records that were read from rows.
+//!
 //! The database joins a span of records into one text value: a line for each envelope, with U+001F
 //! between its fields, and then a line for each payload. That is several times faster than a row
 //! for each, and no field can hold either separator.

@@ -10,7 +10,8 @@ use crate::db::{Db, TableParameter, TextBytes, sql};
 /// time, which halves its speed.
 pub(super) const PIECE_RECORDS: u64 = 256;
 
-/// The rows in spans of one partition. None is longer than [`PIECE_RECORDS`].
+/// The rows in spans of one partition. No span is longer than [`PIECE_RECORDS`]. A record of more
+/// than `allowed` bytes is measured, but not sent.
 pub(super) async fn fetch(db: &Db, spans: &[Span], detail: Detail, allowed: u64) -> Result<Found> {
     let envelope = detail.envelope();
     let size = detail.size();

@@ -1,3 +1,5 @@
+//! The piece of a page that comes from a segment.
+
 use std::ops::Range;
 use std::sync::Arc;
 

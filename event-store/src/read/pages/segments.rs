@@ -11,8 +11,8 @@ use crate::segment::{
     Description, Envelopes, Extent, FORMAT, Flaw, MOST_PACKED_BYTES, Payloads, Segment,
 };
 
-/// Joins [`span_rows`], as `span`, with each segment that they lie in, once, as `s`. The statement's
-/// first parameter is the partition.
+/// Joins [`span_rows`], as `span`, with each segment that they lie in, once, as `s`. The
+/// statement's first parameter is the partition.
 pub(in crate::read) const OVERLAPPING: &str = "{each roomlog_segments s ON s.part = $1
     AND s.room = span.room AND s.first <= span.last AND s.first > span.after
     AND s.last BETWEEN span.first AND coalesce(
@@ -41,7 +41,7 @@ pub(in crate::read) fn span_rows(spans: &[Span]) -> TableParameter<'static> {
 
 const DESCRIPTION: &str = "s.branch, s.seq, s.hash, s.cartridge_version, s.summary, s.checkouts";
 
-/// The last two may be long.
+/// The same without the summary and the checkouts, which may be long.
 const SHORT_DESCRIPTION: &str =
     "s.branch, s.seq, s.hash, s.cartridge_version, '' AS summary, '' AS checkouts";
 
@@ -76,9 +76,9 @@ struct SegmentRow {
     first: i64,
     last: i64,
     format: i64,
-    /// Of the parts that were asked for. They are sent only if this is within the limit.
+    /// The size of the parts that were asked for. They are sent only if this is within the limit.
     size: i64,
-    /// Of the segments before it. Past the budget, its parts are not sent either.
+    /// The size of the segments before it. Past the budget, its parts are not sent either.
     size_before: i64,
     payloads: Option<Vec<u8>>,
     envelopes: Option<Vec<u8>>,

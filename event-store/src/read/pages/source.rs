@@ -80,8 +80,8 @@ impl PageSource {
         }
     }
 
-    /// The sizes of rows are not known beforehand, so each try allows each only its share of
-    /// [`PAGE_BYTES`].
+    /// The sizes of rows are not known beforehand, so a try allows each row only its share of
+    /// [`PAGE_BYTES`]. What a try finds corrects the next.
     async fn fetch_page(&self) -> Result<Page> {
         let mut segments = Segments::default();
         if self.expects_segments {
@@ -100,6 +100,7 @@ impl PageSource {
             let found = rows::fetch(&self.db, &plan.row_spans, self.detail, allowed).await?;
 
             if found.records != wanted {
+                // Some rows are gone: they were sealed, or are missing.
                 let sealed_by_now = self.fetch_segments().await?;
                 if self.plan(&sealed_by_now, count)?.rows() < wanted {
                     segments = sealed_by_now;
@@ -107,6 +108,7 @@ impl PageSource {
                     count = self.narrow_to_damage(&plan, count, "the record is missing")?;
                 }
             } else if found.largest > allowed {
+                // A row was too large for its share: allow it, or else ask for fewer.
                 if found.bytes <= PAGE_BYTES || wanted == 1 {
                     allowed = found.largest;
                 } else {

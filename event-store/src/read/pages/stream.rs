@@ -1,3 +1,5 @@
+//! Handing out pages in order, and fetching the next ones ahead of the reader.
+
 use roomlog_core::{Error, Result, Span};
 use tokio::sync::mpsc;
 

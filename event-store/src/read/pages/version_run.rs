@@ -1,3 +1,5 @@
+//! Grouping a page's records by the version of the rules that wrote them.
+
 /// Consecutive records that one version of the rules wrote.
 #[derive(Clone, Copy, Debug)]
 pub struct VersionRun<'a> {
