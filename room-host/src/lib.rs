@@ -8,6 +8,7 @@ pub mod machine;
 mod messages;
 mod options;
 mod premise;
+mod submitted;
 pub mod testing;
 mod view;
 

@@ -2,13 +2,14 @@
 
 use rand::SeedableRng;
 use roomlog_core::cartridge::Dice;
-use roomlog_core::{Admission, Code, Entrance, Refusal, RoomState, Submission};
+use roomlog_core::{Admission, Code, Entrance, Refusal, RoomState};
 use roomlog_event_store::Store;
 
 use super::shared::Shared;
 use crate::access::Requester;
 use crate::machine::Request;
 use crate::messages::Rejection;
+use crate::submitted::Submitted;
 
 /// What the sender of a request may know of why it was rejected.
 pub(super) async fn disclose(
@@ -27,10 +28,12 @@ pub(super) async fn disclose(
 
     // A redirect says that the room exists. Nobody but its creator can name a new one.
     if matches!(rejection, Rejection::Moved(_)) && entrance != Some(Entrance::Create) {
-        let is_visitor = true;
-        let requester = Requester { caller, is_visitor };
-        if let Err(kept_out) = check_without_owning(shared, room, requester, request.inner()).await
-        {
+        let requester = Requester {
+            caller,
+            is_visitor: true,
+        };
+        let checked = check_without_owning(shared, room, requester, request.inner()).await;
+        if let Err(kept_out) = checked {
             rejection = kept_out;
         }
     }
@@ -97,11 +100,7 @@ async fn is_stored(
     let Some(receipt) = store.journal().receipt(store.key(room), id).await? else {
         return Ok(false);
     };
-    let cartridge = state.cartridge();
-    let submission = match cartridge.read_command(command.get()) {
-        Ok(read) => Submission::of_command(cartridge, &caller.actor, command, &read),
-        Err(_) => Submission::of_unread(&caller.actor, command),
-    };
+    let submission = Submitted::read(state.cartridge(), &caller.actor, command).submission;
     Ok(submission.repeats(receipt.request))
 }
 

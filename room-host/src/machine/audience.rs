@@ -1,10 +1,10 @@
 //! Who is in the room or waits to see it, and showing each of them their view.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roomlog_core::{Admission, At, Caller, Code, Refusal, Time};
+use roomlog_core::{At, Caller, Refusal, Time};
 
 use super::client::Client;
 use super::clocks::{Clocks, Moment};
@@ -16,25 +16,17 @@ use super::lateness::OwnCommits;
 use super::note::{Note, Trouble};
 use super::outbox::Outbox;
 use super::room::LoadedRoom;
+use super::roster::Roster;
 use super::waiting::{Waiter, WaitingList, Wanted};
 use crate::access::Requester;
 use crate::messages::{Notice, Rejection};
-
-/// Connections to one room. A tick makes a view for each.
-const MOST_CLIENTS: usize = 1024;
-
-/// Of those, the ones that may only watch. The rest are kept for players.
-const MOST_WATCHING: usize = 768;
-
-/// One visitor's, so that no player can take the places of the others.
-const MOST_OF_A_VISITOR: usize = 16;
 
 /// How long a view waits for a recheck. A slow database must not keep people from seeing the room.
 const PATIENCE: Duration = Duration::from_millis(250);
 
 pub(super) struct Audience {
     pub waiting: WaitingList,
-    clients: BTreeMap<Ticket, Client>,
+    pub roster: Roster,
     holds: BTreeSet<Ticket>,
     frames: Frames,
     /// Where the room was when the clients' admission was last checked.
@@ -59,7 +51,7 @@ impl Audience {
     pub fn new(grace: Duration, now: Moment) -> Self {
         Self {
             waiting: WaitingList::default(),
-            clients: BTreeMap::new(),
+            roster: Roster::default(),
             holds: BTreeSet::new(),
             frames: Frames::default(),
             admitted_at: None,
@@ -71,7 +63,7 @@ impl Audience {
     }
 
     pub fn has_clients(&self) -> bool {
-        !self.clients.is_empty()
+        !self.roster.is_empty()
     }
 
     pub fn has_holds(&self) -> bool {
@@ -79,15 +71,7 @@ impl Audience {
     }
 
     pub fn has_foreground(&self) -> bool {
-        self.clients.values().any(|client| client.visible)
-    }
-
-    pub fn foreground_viewers(&self) -> BTreeSet<Caller> {
-        self.clients
-            .values()
-            .filter(|client| client.visible)
-            .map(|client| client.viewer.clone())
-            .collect()
+        self.roster.foreground().next().is_some()
     }
 
     pub fn is_in_grace(&self, now: Moment) -> bool {
@@ -104,20 +88,17 @@ impl Audience {
         if now >= view.on_time_until {
             return None;
         }
-        self.clients.get(&view.client)?.received(now)
+        self.roster.get(view.client)?.received(now)
     }
 
     /// None once the client has left.
     pub fn own_commits(&mut self, client: Ticket) -> Option<&mut OwnCommits> {
-        let client = self.clients.get_mut(&client)?;
+        let client = self.roster.get_mut(client)?;
         Some(&mut client.own_commits)
     }
 
     pub fn join(&mut self, ticket: Ticket, client: Client, now: Moment) -> Result<(), Rejection> {
-        if self.clients.len() >= MOST_CLIENTS {
-            return Err(Rejection::overloaded());
-        }
-        self.clients.insert(ticket, client);
+        self.roster.add(ticket, client)?;
         self.waiting.add(ticket, Wanted::Admission, now);
         Ok(())
     }
@@ -134,7 +115,7 @@ impl Audience {
         room: Option<&mut LoadedRoom>,
         now: Moment,
     ) {
-        let Some(client) = self.clients.get_mut(&ticket) else {
+        let Some(client) = self.roster.get_mut(ticket) else {
             return;
         };
         if client.visible == visible {
@@ -147,7 +128,7 @@ impl Audience {
             return;
         }
         let viewer = client.viewer.clone();
-        self.forget_frame_unless_watched(&viewer);
+        self.forget_frame_unless_shown(&viewer);
         self.start_grace(now);
         if let Some(room) = room {
             room.explored.forget(ticket);
@@ -169,18 +150,18 @@ impl Audience {
         self.waiting.remove(ticket);
         outbox.answer(ticket, Answer::Done);
 
-        if let Some(client) = self.clients.remove(&ticket) {
+        if let Some(client) = self.roster.remove(ticket) {
             self.has_presence_changed = true;
             if client.visible {
                 self.start_grace(now);
             }
-            self.forget_frame_unless_watched(&client.viewer);
+            self.forget_frame_unless_shown(&client.viewer);
         }
     }
 
     pub fn close_all(&mut self, why: &Rejection, outbox: &mut Outbox) {
-        for client in self.clients.keys() {
-            outbox.close(*client, why.clone());
+        for (ticket, _) in self.roster.iter() {
+            outbox.close(ticket, why.clone());
         }
         *self = Self {
             grace_until: self.grace_until,
@@ -188,18 +169,8 @@ impl Audience {
         };
     }
 
-    /// The connections of GMs, hidden ones too.
-    pub fn gms(&self) -> impl Iterator<Item = (Ticket, &Caller)> {
-        let viewers = self
-            .clients
-            .iter()
-            .filter(|(_, client)| client.is_admitted)
-            .map(|(ticket, client)| (*ticket, &client.viewer));
-        viewers.filter(|(_, viewer)| viewer.is_gm())
-    }
-
     pub fn tell_gms(&self, notice: &Notice, outbox: &mut Outbox) {
-        for (ticket, _) in self.gms() {
+        for (ticket, _) in self.roster.gms() {
             outbox.tell(ticket, notice.clone());
         }
     }
@@ -210,8 +181,8 @@ impl Audience {
 
     /// Whether any request or client waits for a view to be made from nothing.
     pub fn wants_whole_views(&self) -> bool {
-        let mut clients = self.clients.values();
-        self.waiting.wants_view() || clients.any(|client| client.wants_whole_view_since().is_some())
+        let wants_one = |client: &Client| client.wants_whole_view_since().is_some();
+        self.waiting.wants_view() || self.roster.clients().any(wants_one)
     }
 
     pub fn schedule_tick(&mut self, now: Moment) {
@@ -227,10 +198,8 @@ impl Audience {
     /// Forgets every frame, so that each client in the foreground gets a whole view at once.
     /// Returns the frames.
     pub fn start_over(&mut self) -> Frames {
-        for client in self.clients.values_mut() {
-            if client.visible {
-                client.want_whole_view(Moment::LONG_AGO);
-            }
+        for client in self.roster.foreground_mut() {
+            client.want_whole_view(Moment::LONG_AGO);
         }
         self.admitted_at = None;
         self.has_presence_changed = true;
@@ -240,7 +209,7 @@ impl Audience {
 
     /// Takes frames that were made ahead of time, for those who are still in the foreground.
     pub fn adopt_frames(&mut self, frames: Frames, at: At, time: Time) {
-        let present = self.foreground_viewers();
+        let present = self.roster.foreground_viewers();
         self.frames
             .adopt(frames, |viewer| present.contains(viewer), at, time);
     }
@@ -299,8 +268,8 @@ impl Audience {
     }
 
     fn wants_views_since(&self) -> Option<Moment> {
-        self.clients
-            .values()
+        self.roster
+            .clients()
             .filter_map(Client::wants_whole_view_since)
             .chain(self.waiting.since())
             .min()
@@ -318,45 +287,47 @@ impl Audience {
     /// Sends away those who may no longer be here, and notes who is.
     pub fn follow_room(&mut self, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {
         // Rules are not asked about a state that is in the terms of earlier ones.
-        if !room.state.is_outdated() && self.admitted_at.replace(room.head.at) != Some(room.head.at)
-        {
-            self.dismiss_unwelcome(room, clocks, outbox);
+        if !room.state.is_outdated() && self.admitted_at != Some(room.head.at) {
+            self.admitted_at = Some(room.head.at);
+            for (ticket, refusal) in self.roster.review(room, clocks.database) {
+                outbox.close(ticket, refusal.into());
+                self.leave(ticket, Some(room), clocks.monotonic, outbox);
+            }
         }
 
         if std::mem::take(&mut self.has_presence_changed) {
-            let admitted = self.clients.values().filter(|client| client.is_admitted);
-            let actors = admitted.map(|client| client.viewer.actor.clone());
-            room.connected = Arc::new(actors.collect());
+            room.connected = Arc::new(self.roster.connected());
             if self.frames.are_behind(room.head.at, &room.connected) {
                 self.schedule_tick(clocks.monotonic);
             }
         }
     }
 
-    fn dismiss_unwelcome(&mut self, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {
-        let mut dismissed = Vec::new();
-        for (ticket, client) in self
-            .clients
-            .iter_mut()
-            .filter(|(_, client)| client.is_admitted)
-        {
-            match room
-                .access
-                .admit(&room.state, client.requester(), clocks.database)
-            {
-                Ok(admission) => client.is_watching = admission == Admission::Watch,
-                // They know that there is such a room.
-                Err(refusal) if refusal.code == Code::NotFound => {
-                    let message = "the room's rules no longer let you in";
-                    dismissed.push((*ticket, Refusal::new(Code::Forbidden, message)));
-                }
-                Err(refusal) => dismissed.push((*ticket, refusal)),
+    /// Refuses a waiter who may not be in the room. A joining client is given its place.
+    fn admit(&mut self, waiter: &Waiter, room: &LoadedRoom, time: Time) -> Result<(), Rejection> {
+        match &waiter.wanted {
+            Wanted::View {
+                viewer: caller,
+                is_visitor,
             }
+            | Wanted::StateFor { caller, is_visitor } => {
+                let requester = Requester {
+                    caller,
+                    is_visitor: *is_visitor,
+                };
+                room.access.admit(&room.state, requester, time)?;
+            }
+            Wanted::Admission => {
+                // A hold has no client, and needs no place.
+                if let Some(client) = self.roster.get(waiter.ticket) {
+                    let admission = room.access.admit(&room.state, client.requester(), time)?;
+                    self.roster.admit(waiter.ticket, admission)?;
+                    self.has_presence_changed = true;
+                }
+            }
+            Wanted::State | Wanted::Expulsion { .. } => {}
         }
-        for (ticket, refusal) in dismissed {
-            outbox.close(ticket, refusal.into());
-            self.leave(ticket, Some(room), clocks.monotonic, outbox);
-        }
+        Ok(())
     }
 
     fn answer(
@@ -367,28 +338,7 @@ impl Audience {
         outbox: &mut Outbox,
     ) {
         let ticket = waiter.ticket;
-        let requester = match &waiter.wanted {
-            Wanted::View {
-                viewer: caller,
-                is_visitor,
-            }
-            | Wanted::StateFor { caller, is_visitor } => {
-                let is_visitor = *is_visitor;
-                Some(Requester { caller, is_visitor })
-            }
-            Wanted::Admission => self.clients.get(&ticket).map(Client::requester),
-            Wanted::State | Wanted::Expulsion { .. } => None,
-        };
-        let admission = match requester {
-            Some(requester) => room.access.admit(&room.state, requester, clocks.database),
-            None => Ok(Admission::Play),
-        };
-        let admitted = match (admission, &waiter.wanted) {
-            (Ok(admission), Wanted::Admission) => self.admit_client(ticket, admission),
-            (Ok(_), _) => Ok(()),
-            (Err(refusal), _) => Err(refusal.into()),
-        };
-        if let Err(rejection) = admitted {
+        if let Err(rejection) = self.admit(&waiter, room, clocks.database) {
             outbox.reject(ticket, rejection);
             self.leave(ticket, Some(room), clocks.monotonic, outbox);
             return;
@@ -406,10 +356,10 @@ impl Audience {
                 outbox.answer(ticket, Answer::State(room.head.at, room.state.clone()));
             }
             Wanted::View { viewer, is_visitor } => {
-                match self
+                let frame = self
                     .frames
-                    .once(&viewer, &mut room.present(clocks.database))
-                {
+                    .once(&viewer, &mut room.present(clocks.database));
+                match frame {
                     Ok(frame) => {
                         let delivery = Delivery::AsAnswer {
                             frame,
@@ -427,43 +377,17 @@ impl Audience {
         }
     }
 
-    /// The ticket may be a hold's, which needs no place.
-    fn admit_client(&mut self, ticket: Ticket, admission: Admission) -> Result<(), Rejection> {
-        let Some(Requester { caller, is_visitor }) =
-            self.clients.get(&ticket).map(Client::requester)
-        else {
-            return Ok(());
-        };
-        let admitted = || self.clients.values().filter(|client| client.is_admitted);
-        let is_own = |client: &&Client| client.viewer.actor == caller.actor;
-        if is_visitor && admitted().filter(is_own).count() >= MOST_OF_A_VISITOR {
-            let message = "you have too many connections to this room";
-            return Err(Rejection::soon(Code::RateLimited, message));
-        }
-        let is_watching = admission == Admission::Watch;
-        if is_watching && admitted().filter(|client| client.is_watching).count() >= MOST_WATCHING {
-            return Err(Rejection::overloaded());
-        }
-
-        if let Some(client) = self.clients.get_mut(&ticket) {
-            client.is_admitted = true;
-            client.is_watching = is_watching;
-            self.has_presence_changed = true;
-        }
-        Ok(())
-    }
-
     fn show(&mut self, mut pass: Pass, room: &mut LoadedRoom, clocks: Clocks, outbox: &mut Outbox) {
-        if !self.clients.values().any(|client| pass.serves(client)) {
+        if !self.roster.clients().any(|client| pass.serves(client)) {
             return;
         }
         // All frames move on together, so one that is wanted early brings the tick forward.
         pass.changes |= self.frames.are_behind(room.head.at, &room.connected);
         let due: Vec<Ticket> = self
-            .clients
+            .roster
             .iter()
             .filter(|(_, client)| pass.serves(client))
-            .map(|(ticket, _)| *ticket)
+            .map(|(ticket, _)| ticket)
             .collect();
 
         self.frames.advance(&mut room.present(clocks.database));
@@ -483,7 +407,7 @@ impl Audience {
         clocks: Clocks,
         outbox: &mut Outbox,
     ) -> Result<(), Refusal> {
-        let Some(client) = self.clients.get_mut(&ticket) else {
+        let Some(client) = self.roster.get_mut(ticket) else {
             return Ok(());
         };
         let current = self
@@ -498,9 +422,9 @@ impl Audience {
         Ok(())
     }
 
-    fn forget_frame_unless_watched(&mut self, viewer: &Caller) {
-        let is_watching = |client: &Client| client.visible && client.viewer == *viewer;
-        if !self.clients.values().any(is_watching) {
+    fn forget_frame_unless_shown(&mut self, viewer: &Caller) {
+        let is_theirs = |client: &Client| client.viewer == *viewer;
+        if !self.roster.foreground().any(is_theirs) {
             self.frames.forget(viewer);
         }
     }
@@ -520,6 +444,6 @@ impl Pass {
 
 /// A view changes nothing, so only its viewer is affected.
 fn view_failed(panic: Refusal, outbox: &mut Outbox) -> Rejection {
-    outbox.note(Note::Trouble(Trouble::ViewFailed, panic.message));
+    outbox.note_trouble(Trouble::ViewFailed, panic.message);
     Rejection::panicked()
 }

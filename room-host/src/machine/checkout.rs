@@ -1,8 +1,7 @@
 //! A room's one checkout candidate: asking for it, waiting for it, and its going stale.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use rand::RngExt;
 use rand::rngs::ChaCha12Rng;
@@ -12,6 +11,7 @@ use roomlog_core::{
 use smol_str::SmolStr;
 
 use super::audience::Audience;
+use super::build_rate::BuildRate;
 use super::candidate::{Candidate, CandidateBuilder, command_id};
 use super::clocks::{Clocks, Moment};
 use super::io::{Answer, Op, Operation, Ticket};
@@ -23,15 +23,13 @@ use super::room::LoadedRoom;
 use crate::messages::{Destination, Notice, Rejection};
 use crate::options::HostOptions;
 
-const MINUTE: Duration = Duration::from_secs(60);
-
 /// GMs hear of a build's progress at most this many times.
 const PROGRESS_STEPS: u64 = 20;
 
 pub(super) struct Checkouts {
+    pub rate: BuildRate,
     options: Arc<HostOptions>,
     pending: Option<PendingCheckout>,
-    recent_builds: RecentBuilds,
 }
 
 pub(super) struct CheckoutRequest {
@@ -60,10 +58,6 @@ enum Stage {
     },
 }
 
-/// When the builds of the last minute began.
-#[derive(Default)]
-struct RecentBuilds(VecDeque<Moment>);
-
 impl CheckoutRequest {
     pub fn new(caller: Caller, to: Destination, reason: Option<SmolStr>) -> Result<Self, Refusal> {
         caller.must_be_gm()?;
@@ -77,9 +71,9 @@ impl CheckoutRequest {
 impl Checkouts {
     pub fn new(options: &Arc<HostOptions>) -> Self {
         Self {
+            rate: BuildRate::new(options.checkouts_a_minute),
             options: options.clone(),
             pending: None,
-            recent_builds: RecentBuilds::default(),
         }
     }
 
@@ -92,16 +86,6 @@ impl Checkouts {
             self.stage(),
             Some(Stage::Building { .. } | Stage::Ready { .. })
         )
-    }
-
-    /// Counts a take-back among the room's builds, unless there have been too many.
-    pub fn count_build(&mut self, now: Moment) -> Result<(), Rejection> {
-        self.recent_builds
-            .admit(self.options.checkouts_a_minute, now)
-    }
-
-    pub fn refund_build(&mut self) {
-        self.recent_builds.refund_latest();
     }
 
     pub fn next_wake(&self) -> Option<Moment> {
@@ -236,7 +220,7 @@ impl Checkouts {
         match built {
             Ok(mut candidate) => {
                 outbox.note(Note::Prepared(now.since(since)));
-                for (client, gm) in audience.gms() {
+                for (client, gm) in audience.roster.gms() {
                     outbox.tell(client, Notice::CheckoutReady(candidate.previews.of(gm)));
                 }
                 for (ticket, gm) in pending.tickets.drain(..) {
@@ -257,9 +241,9 @@ impl Checkouts {
             Err(error) => {
                 if is_outage(&error) {
                     // It cost nothing, and must not keep the GM waiting once the database is back.
-                    self.recent_builds.refund_latest();
+                    self.rate.refund_latest();
                 }
-                outbox.note(Note::Trouble(Trouble::CheckoutFailed, error.to_string()));
+                outbox.note_trouble(Trouble::CheckoutFailed, error.to_string());
                 self.drop_pending(&error.into(), audience, outbox);
                 Next::Continue
             }
@@ -326,11 +310,12 @@ impl Checkouts {
             return;
         };
         let now = clocks.monotonic;
-        let limit = self.options.checkouts_a_minute;
         let requester = &pending.request.caller.actor;
-        let allowed = room.access.check_not_expelled(requester, clocks.database);
-        let allowed = allowed.map_err(Rejection::from);
-        if let Err(why) = allowed.and_then(|()| self.recent_builds.admit(limit, now)) {
+        let allowed = match room.access.check_not_expelled(requester, clocks.database) {
+            Ok(()) => self.rate.admit(now),
+            Err(expelled) => Err(expelled.into()),
+        };
+        if let Err(why) = allowed {
             self.drop_pending(&why, audience, outbox);
             return;
         }
@@ -339,7 +324,7 @@ impl Checkouts {
         let commit = Commit::new(&command_id(&id), RequestDigest::default());
         let commit = commit.expect("the id is short and plain");
 
-        let mut gms: BTreeSet<Caller> = audience.gms().map(|(_, gm)| gm.clone()).collect();
+        let mut gms: BTreeSet<Caller> = audience.roster.gms().map(|(_, gm)| gm.clone()).collect();
         gms.extend(pending.tickets.iter().map(|(_, gm)| gm.clone()));
 
         let request = &pending.request;
@@ -352,7 +337,7 @@ impl Checkouts {
             reason: request.reason.clone(),
             current: room.scene(),
             fog: room.fog.clone(),
-            viewers: audience.foreground_viewers(),
+            viewers: audience.roster.foreground_viewers(),
             gms,
         };
         pending.stage = Stage::Building {
@@ -376,30 +361,5 @@ impl PendingCheckout {
             Stage::Ready { candidate, .. } => command_id(&candidate.preview().candidate) == id,
             _ => false,
         }
-    }
-}
-
-impl RecentBuilds {
-    /// Counts a build, unless there have been too many.
-    fn admit(&mut self, limit: u32, now: Moment) -> Result<(), Rejection> {
-        self.0.retain(|began| now < *began + MINUTE);
-        if self.0.len() < limit as usize {
-            self.0.push_back(now);
-            return Ok(());
-        }
-
-        let wait = match self.0.front() {
-            Some(oldest) => (*oldest + MINUTE).since(now),
-            None => MINUTE,
-        };
-        let refusal = Refusal::new(
-            Code::CheckoutRateLimited,
-            "too many checkouts in a minute: pause play, and try again",
-        );
-        Err(Rejection::Later(refusal, wait))
-    }
-
-    fn refund_latest(&mut self) {
-        self.0.pop_back();
     }
 }

@@ -1,13 +1,12 @@
 //! Deciding what a job comes to, with the room as it is.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use rand::rngs::ChaCha12Rng;
 use roomlog_core::cartridge::Decision;
 use roomlog_core::{
-    At, Batch, Caller, Cause, Code, Command, Commit, ENGINE_ACTOR, EngineEvent, Entrance, Limits,
-    NewEvent, Occasion, Origin, Refusal, RequestDigest, RoomState, Submission, Time, migration,
+    At, Batch, Caller, Code, Command, Commit, EngineEvent, Entrance, Limits, Occasion, Origin,
+    Refusal, RequestDigest, RoomState, Submission, Time,
 };
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
@@ -19,7 +18,7 @@ use super::in_flight::{PendingAppend, UnlessRepeat};
 use super::io::Answer;
 use super::job::Pause;
 use super::lateness::OwnCommits;
-use super::note::{Note, Trouble};
+use super::note::Note;
 use super::outbox::Outbox;
 use super::room::LoadedRoom;
 use super::staleness::{Missed, NeedsPast, Past, check_leads_to};
@@ -27,6 +26,7 @@ use super::take_back::TakeBack;
 use crate::access::Requester;
 use crate::messages::Rejection;
 use crate::premise::Premise;
+use crate::submitted::Submitted;
 
 /// What a job comes to.
 pub(super) enum Resolution {
@@ -83,11 +83,10 @@ impl Decider<'_> {
         sent: &RawValue,
         view_check: ViewCheck,
     ) -> Result<Resolution, Refusal> {
-        let (command, submission) = match self.read_command(caller, sent) {
-            Ok((command, submission)) => (Ok(command), submission),
-            // Another release may have read it, and stored it.
-            Err(refusal) => (Err(refusal), Submission::of_unread(&caller.actor, sent)),
-        };
+        let Submitted {
+            command,
+            submission,
+        } = self.read_command(caller, sent);
         if let Err(refusal) = self.check_access(&self.room.state, caller) {
             // A new room's name is its creator's own, and so are the ids in it.
             if self.entrance == Some(Entrance::Create) {
@@ -113,10 +112,9 @@ impl Decider<'_> {
         };
 
         let state = &self.room.state;
-        let occasion = Occasion {
-            is_late: missed.is_some(),
-            may_roll_back: self.may_roll_back,
-            ..state.occasion(caller, self.time)
+        let occasion = match missed {
+            Some(_) => self.late_occasion(state, caller),
+            None => self.occasion(state, caller),
         };
         let inputs = DecisionInputs::new(command, occasion, self.dice);
         let Decision { batch, reads } = state.decide(&inputs.command, occasion, self.dice);
@@ -177,76 +175,13 @@ impl Decider<'_> {
         }
     }
 
-    /// A timer fires once whatever its command comes to, or it would be due for ever. But one that
-    /// these rules cannot read stays pending, since another release may have set it.
-    pub fn timer(&mut self, name: &SmolStr) -> Result<Resolution, Refusal> {
-        let timer = self.room.state.engine().timers()[name].clone();
-        let cartridge = self.room.state.cartridge();
-
-        let fired = match cartridge.read_timer_command(&timer.command) {
-            Ok(command) => self.fire(name, Some(&command)),
-            Err(panic) if is_panic(&panic) => Err(panic),
-            Err(unreadable) => {
-                let place = format!("{name} stays pending until a binary can read its command");
-                self.note_refused(Trouble::TimerRefused, unreadable.at(place));
-                self.room.timers.pass_over(&timer);
-                return Ok(Resolution::Answer(Answer::Done));
-            }
-        };
-        fired.or_else(|refusal| {
-            self.note_refused(Trouble::TimerRefused, refusal.at(name));
-            self.fire(name, None)
-        })
-    }
-
-    /// Runs a command for someone's coming or going. Nobody waits to hear of a refusal.
-    pub fn presence(&mut self, command: &Command) -> Resolution {
-        let cause = Cause::Presence(self.room.head.at);
-        self.run_as_engine(cause, Vec::new(), Some(command))
-            .unwrap_or_else(|refusal| {
-                self.note_refused(Trouble::PresenceRefused, refusal);
-                Resolution::Answer(Answer::Done)
-            })
-    }
-
-    fn note_refused(&mut self, usual: Trouble, refusal: Refusal) {
-        let is_fault = is_panic(&refusal) && self.room.state.cartridge().is_script();
-        let trouble = if is_fault {
-            Trouble::ScriptFailed
-        } else {
-            usual
-        };
-        self.outbox.note(Note::Trouble(trouble, refusal.message));
-    }
-
-    pub fn migrate(&mut self) -> Result<Resolution, Refusal> {
-        let mut trial = self.room.take_trial();
-        let Some(append) = migration(&self.room.head, &mut trial, self.time, self.limits)? else {
-            self.room.state = Arc::new(trial);
-            return Ok(Resolution::Answer(Answer::Done));
-        };
-        self.room.keep_trial(trial);
-        Ok(Resolution::Store(PendingAppend::new(append)))
-    }
-
-    pub fn unlist(&mut self) -> Result<Resolution, Refusal> {
-        if !self.room.state.is_wrongly_listed() {
-            return Ok(Resolution::Answer(Answer::Done));
-        }
-        let unlisted = NewEvent::of(&EngineEvent::Listed {
-            cartridge: self.room.state.cartridge().name().into(),
-            listing: None,
-        })?;
-        self.run_as_engine(Cause::Unlisted(self.room.head.at), vec![unlisted], None)
-    }
-
     pub fn confirm(
         &mut self,
         caller: &Caller,
         id: &SmolStr,
         candidate: Result<Box<Candidate>, Rejection>,
     ) -> Result<Resolution, Refusal> {
-        let mut candidate = match candidate {
+        let candidate = match candidate {
             Ok(candidate) => candidate,
             Err(rejection) => {
                 let submission = RequestDigest::default().into();
@@ -256,28 +191,37 @@ impl Decider<'_> {
 
         self.check_access(&self.room.state, caller)?;
         let origin = Origin::new(&caller.actor, self.time);
-        let commit = candidate.confirm(&origin, &Batch::default())?;
-        let mut pending = PendingAppend::new(commit.after(&self.room.head)?);
-        pending.candidate = Some(candidate);
+        let pending =
+            PendingAppend::of_checkout(candidate, &self.room.head, &origin, &Batch::default())?;
         Ok(Resolution::Store(pending))
     }
 
-    /// Reads a command as it came off the wire.
-    pub fn read_command(
-        &self,
-        caller: &Caller,
-        sent: &RawValue,
-    ) -> Result<(Command, Submission), Refusal> {
-        let cartridge = self.room.state.cartridge();
-        let command = cartridge.read_command(sent.get())?;
-        let submission = Submission::of_command(cartridge, &caller.actor, sent, &command);
-        Ok((command, submission))
+    pub fn read_command(&self, caller: &Caller, sent: &RawValue) -> Submitted {
+        Submitted::read(self.room.state.cartridge(), &caller.actor, sent)
+    }
+
+    /// What the rules are told of a caller's command that is decided on `state`.
+    pub fn occasion<'c>(&self, state: &RoomState, caller: &'c Caller) -> Occasion<'c> {
+        Occasion {
+            may_roll_back: self.may_roll_back,
+            ..state.occasion(caller, self.time)
+        }
+    }
+
+    /// The same for a command that was made on an earlier view.
+    pub fn late_occasion<'c>(&self, state: &RoomState, caller: &'c Caller) -> Occasion<'c> {
+        Occasion {
+            is_late: true,
+            ..self.occasion(state, caller)
+        }
     }
 
     /// Refuses a sender who may not command the room in this state.
     pub fn check_access(&self, state: &RoomState, caller: &Caller) -> Result<(), Refusal> {
-        let is_visitor = self.is_visitor;
-        let requester = Requester { caller, is_visitor };
+        let requester = Requester {
+            caller,
+            is_visitor: self.is_visitor,
+        };
         self.room
             .access
             .admit_command(state, requester, self.entrance, self.time)
@@ -302,45 +246,6 @@ impl Decider<'_> {
             ViewCheck::Failed(refusal) => return Err(refusal.clone()),
         }
         self.room.state.check_open(command, self.time)
-    }
-
-    pub fn fire(
-        &mut self,
-        name: &SmolStr,
-        command: Option<&Command>,
-    ) -> Result<Resolution, Refusal> {
-        let set_at = self.room.state.engine().timers()[name].set_at;
-        let cause = Cause::Timer(self.room.head.at.with_seq(set_at));
-        let fired = NewEvent::of(&EngineEvent::TimerFired { name: name.clone() })?;
-        self.run_as_engine(cause, vec![fired], command)
-    }
-
-    /// Stores `first`, and then what the command comes to.
-    fn run_as_engine(
-        &mut self,
-        cause: Cause,
-        first: Vec<NewEvent>,
-        command: Option<&Command>,
-    ) -> Result<Resolution, Refusal> {
-        let mut trial = self.room.take_trial();
-        let engine = Caller::gm(ENGINE_ACTOR);
-        let occasion = trial.occasion(&engine, self.time);
-        let origin = cause.origin(ENGINE_ACTOR, self.time);
-        let empty = self.new_commit(&cause.command_id(), RequestDigest::default().into())?;
-
-        let mut commit = empty.clone();
-        commit.add(&mut trial, &origin, &first.into())?;
-        if let Some(command) = command {
-            let batch = trial.decide(command, occasion, self.dice).batch?;
-            if let Some(take_back) = take_back(&empty, &origin, &batch) {
-                return Ok(take_back);
-            }
-            commit.add(&mut trial, &origin, &batch)?;
-        }
-        if commit.records().is_empty() {
-            return Ok(Resolution::Answer(Answer::Done));
-        }
-        self.seal(commit, trial, &origin)
     }
 
     fn store(
@@ -379,7 +284,8 @@ impl Decider<'_> {
         self.seal(commit, trial, origin)
     }
 
-    fn seal(
+    /// Ends a commit that has been folded into `trial`, and asks for it to be stored.
+    pub fn seal(
         &mut self,
         mut commit: Commit,
         mut trial: RoomState,
@@ -424,7 +330,7 @@ fn keep_out(id: &SmolStr, submission: Submission, refusal: Refusal) -> Resolutio
 }
 
 /// None unless the batch takes play back. `commit` is empty.
-fn take_back(commit: &Commit, origin: &Origin, batch: &Batch) -> Option<Resolution> {
+pub(super) fn take_back(commit: &Commit, origin: &Origin, batch: &Batch) -> Option<Resolution> {
     Some(Resolution::TakeBack(Box::new(TakeBack {
         to: batch.take_back?,
         commit: commit.clone(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use roomlog_core::{Append, Receipt, Submission};
+use roomlog_core::{Append, Batch, Head, Origin, Receipt, Refusal, Submission};
 use smol_str::SmolStr;
 
 use super::candidate::Candidate;
@@ -119,6 +119,19 @@ impl PendingAppend {
             candidate: None,
             pause: None,
         }
+    }
+
+    /// One that confirms a candidate after `head`. `batch` is empty, unless it is a take-back's.
+    pub fn of_checkout(
+        mut candidate: Box<Candidate>,
+        head: &Head,
+        origin: &Origin,
+        batch: &Batch,
+    ) -> Result<Self, Refusal> {
+        let commit = candidate.confirm(origin, batch)?;
+        let mut pending = Self::new(commit.after(head)?);
+        pending.candidate = Some(candidate);
+        Ok(pending)
     }
 }
 

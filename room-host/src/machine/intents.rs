@@ -13,8 +13,7 @@ use std::sync::Arc;
 
 use roomlog_core::cartridge::Decision;
 use roomlog_core::{
-    Append, At, Batch, Caller, Code, Occasion, Origin, Reads, Receipt, Refusal, RoomState,
-    Submission,
+    Append, At, Batch, Caller, Code, Origin, Reads, Receipt, Refusal, RoomState, Submission,
 };
 use smol_str::SmolStr;
 
@@ -27,6 +26,7 @@ use super::note::Note;
 use super::staleness::{Missed, NeedsPast, check_leads_to, stale_intent};
 use crate::messages::{Intent, IntentResult};
 use crate::premise::Premise;
+use crate::submitted::Submitted;
 
 /// In a void queue, each intent is told whether it is a stale one. With hand-written views that
 /// takes several whole views for each, so only this many are.
@@ -182,8 +182,23 @@ fn judge<'a>(
         return Ok((standings, Some(Premises { missed, checked })));
     }
 
-    let is_cheap = decider.room.state.cartridge().declares_visibility();
-    let judged_alone = if is_cheap { fresh.len() } else { JUDGED_ALONE };
+    let judged_alone = if decider.room.state.cartridge().declares_visibility() {
+        fresh.len()
+    } else {
+        JUDGED_ALONE
+    };
+    mark_stale(fresh, judged_alone, &missed, caller);
+    Ok((standings, None))
+}
+
+/// Marks at least one intent of a void queue as stale, so that its sender is told why it is void.
+/// Each comes with what it read.
+fn mark_stale(
+    mut fresh: Vec<(&mut Standing, Reads)>,
+    judged_alone: usize,
+    missed: &Missed,
+    caller: &Caller,
+) {
     let mut is_any_stale = false;
     for (standing, reads) in fresh.iter_mut().take(judged_alone) {
         if missed.look_different(reads, caller) {
@@ -191,16 +206,15 @@ fn judge<'a>(
             is_any_stale = true;
         }
     }
-    // Someone must be told why the queue is void.
     if !is_any_stale {
         let reads: Vec<_> = fresh.iter().map(|(_, reads)| reads).collect();
-        let blamed = first_stale(&reads, &missed, caller);
+        let blamed = first_stale(&reads, missed, caller);
         *fresh[blamed].0 = Standing::Stale(stale_intent());
     }
-    Ok((standings, None))
 }
 
-/// The commits of one append follow each other, and have the same time.
+/// Groups stored commits into the appends that they came in. The commits of one append follow each
+/// other, and have the same time.
 fn appends_of(receipts: &Receipts) -> Vec<RangeInclusive<At>> {
     let mut commits: Vec<_> = receipts.values().collect();
     commits.sort_by_key(|commit| commit.at);
@@ -228,17 +242,14 @@ fn first_stale(reads: &[&Reads], missed: &Missed, caller: &Caller) -> usize {
     })
 }
 
-/// One that the rules refuse has no premises: their refusal comes first.
+/// What an intent reads when it is decided on the room as it is. One that the rules refuse counts
+/// as reading nothing, so that their refusal comes first.
 fn reads_of(decider: &mut Decider, caller: &Caller, intent: &Intent) -> Reads {
     let state = &decider.room.state;
     let Ok(command) = state.cartridge().read_command(intent.command.get()) else {
         return Reads::default();
     };
-    let occasion = Occasion {
-        is_late: true,
-        may_roll_back: decider.may_roll_back,
-        ..state.occasion(caller, decider.time)
-    };
+    let occasion = decider.late_occasion(state, caller);
     let decision = state.decide(&command, occasion, decider.dice);
     match decision.batch {
         Ok(_) => decision.reads,
@@ -252,10 +263,7 @@ fn first_result(
     intent: &Intent,
     receipt: &Receipt,
 ) -> Result<Outcome, Refusal> {
-    let submission = match decider.read_command(caller, &intent.command) {
-        Ok((_, submission)) => submission,
-        Err(_) => Submission::of_unread(&caller.actor, &intent.command),
-    };
+    let submission = decider.read_command(caller, &intent.command).submission;
     let first = receipt.clone().repeated_by(&intent.id, &submission)?;
     Ok(Outcome::Done(first.at))
 }
@@ -281,12 +289,12 @@ impl Staged {
     ) -> Result<Outcome, Refusal> {
         let time = decider.time;
         decider.check_access(&self.trial, caller)?;
-        let (command, submission) = decider.read_command(caller, &intent.command)?;
-        let occasion = Occasion {
-            is_late: true,
-            may_roll_back: decider.may_roll_back,
-            ..self.trial.occasion(caller, time)
-        };
+        let Submitted {
+            command,
+            submission,
+        } = decider.read_command(caller, &intent.command);
+        let command = command?;
+        let occasion = decider.late_occasion(&self.trial, caller);
         let inputs = DecisionInputs::new(command, occasion, decider.dice);
         let Decision { batch, reads } = self.trial.decide(&inputs.command, occasion, decider.dice);
 
@@ -315,7 +323,7 @@ impl Staged {
         })))
     }
 
-    /// It is the first of its round, so nothing is staged that it could have read.
+    /// A due effect is the first thing after a pause, so nothing is staged that it could have read.
     fn add_effect(
         &mut self,
         decider: &mut Decider,
@@ -363,7 +371,7 @@ impl Staged {
         Ok(Outcome::Done(self.at(decider)))
     }
 
-    /// Where they leave the room.
+    /// Where the staged intents leave the room.
     fn at(&self, decider: &Decider) -> At {
         match &self.append {
             Some(append) => append.head().at,

@@ -6,13 +6,13 @@ use roomlog_core::{At, Batch, Caller, ENGINE_ACTOR, Entrance, Refusal, check_nam
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use super::ViewWork;
 use super::candidate::command_id;
 use super::clocks::Moment;
 use super::effect::Effect;
 use super::io::Ticket;
 use super::lateness::CROSSING;
 use super::staleness::Past;
+use super::view_work::ViewWork;
 use crate::messages::{Intent, IntentResult, Seen};
 use crate::premise::Premise;
 

@@ -10,7 +10,7 @@ use roomlog_core::{Code, Error, Refusal, Result};
 use super::clocks::Moment;
 use super::io::{Load, Op, Operation};
 use super::next::Next;
-use super::note::{LivenessReason, Note, Trouble};
+use super::note::{LivenessReason, Trouble};
 use super::outbox::Outbox;
 use crate::messages::Rejection;
 use crate::options::HostOptions;
@@ -127,7 +127,7 @@ impl Loading {
             }
             Err(error) if is_outage(&error) => self.back_off(error, now, dice, outbox),
             Err(error) => {
-                outbox.note(Note::Trouble(Trouble::LoadFailed, error.to_string()));
+                outbox.note_trouble(Trouble::LoadFailed, error.to_string());
                 Next::AbandonForGood(error.into())
             }
         }
@@ -157,7 +157,7 @@ impl Loading {
         self.attempt = Attempt::DueAt(now + wait);
 
         if self.last_failure.as_ref() != Some(&outage) {
-            outbox.note(Note::Trouble(Trouble::LoadFailed, outage.to_string()));
+            outbox.note_trouble(Trouble::LoadFailed, outage.to_string());
             self.last_failure = Some(outage);
         }
 

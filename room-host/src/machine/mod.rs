@@ -5,12 +5,14 @@
 //! that the parts ask for.
 
 mod audience;
+mod build_rate;
 mod candidate;
 mod checkout;
 mod client;
 mod clocks;
 mod decider;
 mod effect;
+mod engine_jobs;
 mod explored;
 mod fog;
 mod frames;
@@ -34,10 +36,12 @@ mod recall;
 mod recent;
 mod requests;
 mod room;
+mod roster;
 mod runner;
 mod staleness;
 mod take_back;
 mod timers;
+mod view_work;
 mod waiting;
 
 use std::fmt;
@@ -53,6 +57,7 @@ pub use self::clocks::{Clocks, Moment, TICK};
 pub use self::fog::fog_with_memory;
 pub use self::io::{Answer, Input, Load, Loaded, Op, Operation, Outcome, Output, Request, Ticket};
 pub use self::note::{AppendOutcome, Liveness, LivenessReason, Note, Trouble};
+pub(crate) use self::view_work::ViewWork;
 
 use self::fog::Fog;
 use self::liveness::LivenessTracker;
@@ -68,17 +73,6 @@ use crate::options::HostOptions;
 
 /// Requests that may wait in one room, of all kinds together: one from each of its connections.
 pub(crate) const MOST_WAITING: usize = 1024;
-
-/// The views that a step of the machine may have to make, from the least work to the most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum ViewWork {
-    None,
-    /// To judge whether a decision's premises look different.
-    Judging,
-    Tick,
-    /// For someone who has none yet, or to judge all that someone has missed while away.
-    Whole,
-}
 
 /// A room.
 pub struct Machine {
@@ -187,30 +181,7 @@ impl Machine {
 
     /// The most that handling this input would take.
     pub(crate) fn view_work(&self, input: &Input, now: Moment) -> ViewWork {
-        let request = match input {
-            Input::Request { request, .. } => Some(request.inner()),
-            _ => None,
-        };
-        let asks_for_view = matches!(input, Input::Visible(_, true))
-            || matches!(
-                request,
-                Some(Request::View(_) | Request::Join { .. } | Request::Prepare { .. })
-            );
-        let audience = &self.requests.audience;
-
-        let work = if asks_for_view
-            || audience.wants_whole_views()
-            || self.requests.checkouts.is_pending()
-        {
-            ViewWork::Whole
-        } else if audience.is_tick_due(now) {
-            ViewWork::Tick
-        } else if matches!(request, Some(Request::CommandFromView { .. })) {
-            ViewWork::Judging
-        } else {
-            ViewWork::None
-        };
-        work.max(self.requests.jobs.view_work(self.phase.room(), now))
+        ViewWork::of(input, &self.requests, self.phase.room(), now)
     }
 
     /// Gives the room other dice, so that two rooms in a test can be made to roll alike.
@@ -391,7 +362,7 @@ impl Machine {
 
     fn reload(&mut self, reason: String) {
         let now = self.clocks.monotonic;
-        self.outbox.note(Note::Trouble(Trouble::Reloading, reason));
+        self.outbox.note_trouble(Trouble::Reloading, reason);
         if let Some(room) = self.phase.room_mut() {
             self.requests.suspend(room, now, &mut self.outbox);
             self.fog_before_reload = Some(std::mem::take(&mut room.fog));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::io::{Answer, Op, Operation, Output, Ticket};
-use super::note::Note;
+use super::note::{Note, Trouble};
 use crate::frame::Frame;
 use crate::messages::{Notice, Rejection};
 
@@ -72,6 +72,10 @@ impl Outbox {
 
     pub fn note(&mut self, note: Note) {
         self.outputs.push(Output::Note(note));
+    }
+
+    pub fn note_trouble(&mut self, trouble: Trouble, details: String) {
+        self.note(Note::Trouble(trouble, details));
     }
 
     pub fn discard(&mut self, garbage: Box<dyn Any + Send>) {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use roomlog_core::{At, Command, OnPresence};
 
 use super::clocks::Moment;
-use super::note::{Note, Trouble};
+use super::note::Trouble;
 use super::outbox::Outbox;
 use super::room::LoadedRoom;
 
@@ -36,7 +36,7 @@ impl PresenceTriggers {
     pub fn update(&mut self, room: &LoadedRoom, now: Moment, outbox: &mut Outbox) {
         if !room.state.is_outdated() && self.asked_at.replace(room.head.at) != Some(room.head.at) {
             let rules = room.state.on_presence().unwrap_or_else(|failure| {
-                outbox.note(Note::Trouble(Trouble::PresenceRefused, failure.message));
+                outbox.note_trouble(Trouble::PresenceRefused, failure.message);
                 Vec::new()
             });
             self.triggers = rules.into_iter().map(|rule| self.continued(rule)).collect();

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 
 use roomlog_core::{Admission, RoomState};
 
-use super::ViewWork;
 use super::clocks::{Clocks, Moment};
 use super::io::{Request, Ticket};
 use super::job::{Job, Task};
@@ -12,6 +11,7 @@ use super::lateness::RefusedIntents;
 use super::outbox::Outbox;
 use super::recall::Recalls;
 use super::room::LoadedRoom;
+use super::view_work::ViewWork;
 use crate::messages::Rejection;
 
 /// Guests are free, so a limit for each would not keep a crowd of them from holding up play.

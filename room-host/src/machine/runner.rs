@@ -10,6 +10,7 @@ use smol_str::SmolStr;
 use super::candidate::Candidate;
 use super::clocks::{Clocks, Moment};
 use super::decider::{Decider, Resolution, ViewCheck, is_panic};
+use super::engine_jobs;
 use super::in_flight::{PendingAppend, Purpose};
 use super::intents::{self, Receipts};
 use super::io::{Answer, Op, Operation};
@@ -167,7 +168,7 @@ impl JobRunner<'_> {
                 // A script cannot reach the state that is kept, so that is still sound.
                 if self.room.state.cartridge().is_script() {
                     self.outbox
-                        .note(Note::Trouble(Trouble::ScriptFailed, refusal.message));
+                        .note_trouble(Trouble::ScriptFailed, refusal.message);
                     return self.fail(job, Rejection::panicked());
                 }
                 self.reject(&job, Rejection::panicked());
@@ -177,10 +178,7 @@ impl JobRunner<'_> {
         };
 
         match resolution {
-            Resolution::Store(pending) => {
-                let append = Operation::Append(pending.append.clone());
-                self.start(append, Purpose::Append(job, pending));
-            }
+            Resolution::Store(pending) => self.start_append(job, pending),
             Resolution::AnswerUnlessRepeat(unless_repeat) => {
                 let probe = Operation::Probe(vec![unless_repeat.id.clone()]);
                 self.start(probe, Purpose::CheckRepeat(job, unless_repeat));
@@ -230,18 +228,18 @@ impl JobRunner<'_> {
                 );
                 self.decider(job).confirm(caller, id, candidate)
             }
-            Task::Timer(name) => self.decider(job).timer(name),
-            Task::SpendTimer(name) => self.decider(job).fire(name, None),
+            Task::Timer(name) => engine_jobs::timer(&mut self.decider(job), name),
+            Task::SpendTimer(name) => engine_jobs::fire(&mut self.decider(job), name, None),
             Task::Presence => {
                 let now = self.clocks.monotonic;
                 self.requests.presence.update(self.room, now, self.outbox);
                 match self.requests.presence.take_due(now) {
-                    Some(command) => Ok(self.decider(job).presence(&command)),
+                    Some(command) => Ok(engine_jobs::presence(&mut self.decider(job), &command)),
                     None => Ok(Resolution::Answer(Answer::Done)),
                 }
             }
-            Task::Migrate => self.decider(job).migrate(),
-            Task::Unlist => self.decider(job).unlist(),
+            Task::Migrate => engine_jobs::migrate(&mut self.decider(job)),
+            Task::Unlist => engine_jobs::unlist(&mut self.decider(job)),
         }
     }
 
@@ -285,6 +283,11 @@ impl JobRunner<'_> {
         self.room
             .in_flight
             .start(operation, purpose, now, self.outbox);
+    }
+
+    pub fn start_append(&mut self, job: Job, pending: PendingAppend) {
+        let append = Operation::Append(pending.append.clone());
+        self.start(append, Purpose::Append(job, pending));
     }
 
     /// Answers the job, and brings what is shown up to its append.
@@ -360,7 +363,7 @@ impl JobRunner<'_> {
 
     fn append_failed(&mut self, job: Job, pending: &PendingAppend, error: Error) -> Next {
         self.outbox
-            .note(Note::Trouble(Trouble::AppendFailed, error.to_string()));
+            .note_trouble(Trouble::AppendFailed, error.to_string());
         if pending.candidate.is_none() || job.is_take_back {
             return self.fail(job, error.into());
         }
@@ -439,7 +442,7 @@ impl JobRunner<'_> {
             return Next::AbandonForNow(LivenessReason::Outage);
         };
         self.outbox
-            .note(Note::Trouble(Trouble::MigrationFailed, cause.to_string()));
+            .note_trouble(Trouble::MigrationFailed, cause.to_string());
         let refusal = Refusal::new(
             Code::RoomUnreadable,
             "the room could not be migrated to this version of its rules",

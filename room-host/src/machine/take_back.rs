@@ -10,7 +10,7 @@ use super::in_flight::{PendingAppend, Purpose};
 use super::io::{Op, Operation};
 use super::job::{Job, Task};
 use super::next::Next;
-use super::note::{Note, Trouble};
+use super::note::Trouble;
 use super::runner::JobRunner;
 
 pub(super) struct TakeBack {
@@ -23,19 +23,13 @@ pub(super) struct TakeBack {
 
 impl JobRunner<'_> {
     pub fn start_take_back(&mut self, mut job: Job, take_back: Box<TakeBack>) -> Next {
-        let has_settings = !self
-            .room
-            .state
-            .cartridge()
-            .manifest()
-            .lobby
-            .create
-            .is_empty();
-        if has_settings && take_back.to.seq() == 0 {
+        let lobby = &self.room.state.cartridge().manifest().lobby;
+        let is_created_by_command = !lobby.create.is_empty();
+        if is_created_by_command && take_back.to.seq() == 0 {
             let error = Error::invalid("the command that created the room cannot be taken back");
             return self.take_back_failed(job, &error);
         }
-        if let Err(too_many) = self.requests.checkouts.count_build(self.clocks.monotonic) {
+        if let Err(too_many) = self.requests.checkouts.rate.admit(self.clocks.monotonic) {
             return self.fail(job, too_many);
         }
 
@@ -66,10 +60,9 @@ impl JobRunner<'_> {
             return Next::Continue;
         };
 
-        match built.and_then(|candidate| Ok(self.confirm_take_back(candidate, &take_back)?)) {
+        match built.and_then(|candidate| self.confirm_take_back(candidate, &take_back)) {
             Ok(pending) => {
-                let append = Operation::Append(pending.append.clone());
-                self.start(append, Purpose::Append(job, pending));
+                self.start_append(job, pending);
                 Next::Continue
             }
             Err(Error::Fenced(_)) => {
@@ -77,7 +70,7 @@ impl JobRunner<'_> {
                 Next::reload_after_takeover()
             }
             Err(outage) if outage.is_transient() => {
-                self.requests.checkouts.refund_build();
+                self.requests.checkouts.rate.refund_latest();
                 self.fail(job, outage.into())
             }
             Err(error) => self.take_back_failed(job, &error),
@@ -86,22 +79,21 @@ impl JobRunner<'_> {
 
     fn confirm_take_back(
         &self,
-        mut candidate: Box<Candidate>,
+        candidate: Box<Candidate>,
         take_back: &TakeBack,
-    ) -> Result<PendingAppend, Refusal> {
+    ) -> Result<PendingAppend> {
         let origin = Origin {
             time: self.clocks.database,
             ..take_back.origin.clone()
         };
-        let commit = candidate.confirm(&origin, &take_back.batch)?;
-        let mut pending = PendingAppend::new(commit.after(&self.room.head)?);
-        pending.candidate = Some(candidate);
+        let pending =
+            PendingAppend::of_checkout(candidate, &self.room.head, &origin, &take_back.batch)?;
         Ok(pending)
     }
 
     fn take_back_failed(&mut self, job: Job, error: &Error) -> Next {
         self.outbox
-            .note(Note::Trouble(Trouble::CheckoutFailed, error.to_string()));
+            .note_trouble(Trouble::CheckoutFailed, error.to_string());
         if let Task::Timer(name) = job.task {
             return self.run(Job::internal(Task::SpendTimer(name)), None);
         }
