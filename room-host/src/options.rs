@@ -1,3 +1,5 @@
+//! A host's settings, and their defaults.
+
 use std::time::Duration;
 
 use roomlog_core::Limits;
@@ -44,7 +46,8 @@ pub struct HostOptions {
     pub snapshot_cache_bytes: u64,
     /// Bytes that one room's visibility masks may take before its players' sight is reduced.
     pub visibility_budget_bytes: usize,
-    /// What a commit may hold.
+    /// What a commit may hold. A host goes by its store's limits instead, so this counts only in
+    /// the test kit.
     pub limits: Limits,
 }
 

@@ -1,3 +1,5 @@
+//! What a decision relied on, for judging later whether it still holds.
+
 use roomlog_core::{At, Reads};
 
 /// What was read at one point of a room, for something that is to be applied at a later one. A

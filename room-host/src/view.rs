@@ -19,22 +19,23 @@ pub struct View(Arc<Source>);
 enum Source {
     Made(Arc<RawValue>),
     Unmade {
-        scene: Scene,
+        viewable: Viewable,
         caller: Caller,
         fog: Option<Arc<ViewersFog>>,
         made: OnceLock<Result<Arc<RawValue>, Refusal>>,
     },
 }
 
-/// A state, with the personal texts that it refers to and who is there. Cheap to clone.
+/// What views are made from: a state, the personal texts that it refers to, and who is there. Cheap
+/// to clone.
 #[derive(Clone, Debug)]
-pub(crate) struct Scene {
+pub(crate) struct Viewable {
     pub state: Arc<RoomState>,
     pub texts: Texts,
     pub connected: Arc<Connected>,
 }
 
-impl Scene {
+impl Viewable {
     /// What someone sees of these places, with the personal texts filled in.
     pub fn render(
         &self,
@@ -54,9 +55,9 @@ impl View {
         Self(Arc::new(Source::Made(json)))
     }
 
-    pub(crate) fn unmade(scene: Scene, caller: Caller, fog: Option<Arc<ViewersFog>>) -> Self {
+    pub(crate) fn unmade(viewable: Viewable, caller: Caller, fog: Option<Arc<ViewersFog>>) -> Self {
         Self(Arc::new(Source::Unmade {
-            scene,
+            viewable,
             caller,
             fog,
             made: OnceLock::new(),
@@ -72,20 +73,18 @@ impl View {
 
     /// Makes it if need be, which may take long.
     pub(crate) fn make(&self) -> Result<&Arc<RawValue>, Refusal> {
-        let (scene, caller, fog, made) = match &*self.0 {
+        let (viewable, caller, fog, made) = match &*self.0 {
             Source::Made(json) => return Ok(json),
             Source::Unmade {
-                scene,
+                viewable,
                 caller,
                 fog,
                 made,
-            } => (scene, caller, fog, made),
+            } => (viewable, caller, fog, made),
         };
         let make = || {
-            Ok(scene
-                .render(Paths::all(), caller, fog.as_deref())?
-                .json
-                .into())
+            let rendered = viewable.render(Paths::all(), caller, fog.as_deref())?;
+            Ok(rendered.json.into())
         };
         made.get_or_init(make).as_ref().map_err(Refusal::clone)
     }

@@ -1,3 +1,5 @@
+//! A client's end of its stay in a room: the updates that it gets, and the requests that it sends.
+
 use std::sync::Arc;
 
 use roomlog_core::{At, Caller};

@@ -16,8 +16,8 @@ const MOST_UNSTORED: usize = 100 * DIAGNOSTICS_KEPT;
 /// Diagnostics are stored together, this long after the first.
 const DELAY: Duration = Duration::from_millis(200);
 
-/// Those that are not stored yet. A room has no more here than the database keeps, so it crowds out
-/// no other.
+/// The diagnostics that are not stored yet. A room has no more here than the database keeps, so it
+/// crowds out no other.
 #[derive(Default)]
 pub(super) struct DiagnosticsBuffer(Mutex<ByRoom>);
 
@@ -55,7 +55,8 @@ impl DiagnosticsBuffer {
         self.lock().push(room, diagnostic);
     }
 
-    /// Returns whether it could. If not they are kept, since they may be what explains the outage.
+    /// Stores all that wait, and returns whether it could. If not they are kept, since they may be
+    /// what explains the outage.
     pub async fn store(&self, store: &Store) -> bool {
         let taken = self.lock().take();
         let stored = store.diagnostics().record(&taken).await.is_ok();

@@ -11,10 +11,10 @@ use smol_str::SmolStr;
 use super::shared::Shared;
 use crate::machine::Input;
 
-/// A script is watched where it is written, which few people connect to.
+/// Viewers that are remembered. A script is watched only in development, where few people connect.
 const MOST_VIEWERS: usize = 1000;
 
-/// Who has connected to which room, while any script is watched.
+/// Who has connected to which room while any script is watched. An edit must not break their views.
 #[derive(Default)]
 pub(super) struct PastViewers(Mutex<BTreeSet<(SmolStr, Caller)>>);
 
@@ -25,12 +25,8 @@ impl PastViewers {
 }
 
 pub(super) fn note_viewer(shared: &Shared, room: &str, viewer: &Caller) {
-    if !shared
-        .snapshots
-        .cartridges()
-        .iter()
-        .any(Cartridge::is_watched)
-    {
+    let cartridges = shared.snapshots.cartridges();
+    if !cartridges.iter().any(Cartridge::is_watched) {
         return;
     }
     let mut viewers = shared.past_viewers.lock();

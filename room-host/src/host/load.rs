@@ -79,14 +79,9 @@ impl Loader {
     /// The personal texts that the state refers to. A room can be played without them, so a state
     /// whose own `Serialize` fails does not stop it.
     pub async fn texts(&self, head: &Head, state: &RoomState) -> Result<Texts> {
-        let store = self.snapshots.store();
+        let texts = self.snapshots.store().texts();
         match state.to_json() {
-            Ok(json) => {
-                store
-                    .texts()
-                    .mentioned_in(head.room.key, [json.get()])
-                    .await
-            }
+            Ok(json) => texts.mentioned_in(head.room.key, [json.get()]).await,
             Err(cause) => {
                 let room = &head.room.name;
                 tracing::error!(%room, "its personal texts cannot be found: {cause}");
@@ -101,7 +96,7 @@ impl Loader {
         let read = move |keys| read_heads(store.clone(), keys);
         match self.heads.ask(key.part, key, read).await? {
             Some(head) if head.room.name == room => Ok(head),
-            // This says why there is none.
+            // Asking for the room alone gives the error that says why it is missing.
             _ => self.snapshots.store().head(room).await,
         }
     }

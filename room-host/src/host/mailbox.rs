@@ -48,7 +48,7 @@ pub(super) struct PendingVisibility(Arc<Mutex<Option<VisibilityChange>>>);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct VisibilityChange {
-    /// Even if it is back by now, it is then owed a whole view.
+    /// Whether it was hidden at any time. It is then owed a whole view, even if it is back by now.
     pub hid: bool,
     pub visible: bool,
 }

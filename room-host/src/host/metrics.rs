@@ -1,3 +1,5 @@
+//! The host's Prometheus metrics, and which of them each note of a room counts towards.
+
 use std::time::Duration;
 
 use prometheus::core::Collector;
@@ -28,6 +30,9 @@ const APPEND_OUTCOMES: [AppendOutcome; 5] = [
 ];
 
 const FLAWS: [Flaw; 3] = [Flaw::Damaged, Flaw::OtherShape, Flaw::OtherHistory];
+
+/// Six powers of ten, at two buckets to each.
+const BUCKETS: usize = 13;
 
 /// Every series is there from the start, at zero, so that an alert can tell "none" from "not
 /// reporting".
@@ -78,8 +83,10 @@ impl Registrar {
         counters
     }
 
+    /// Its bounds go 1, 3, 10, 30 and so on, times `lowest`.
     fn histogram(&self, name: &str, help: &str, lowest: f64) -> Histogram {
-        let buckets = exponential_buckets(lowest, 10_f64.sqrt(), 13).expect("the buckets rise");
+        let buckets =
+            exponential_buckets(lowest, 10_f64.sqrt(), BUCKETS).expect("the buckets rise");
         let rounded = buckets
             .into_iter()
             .map(|bound| format!("{bound:.0e}").parse().unwrap_or(bound));

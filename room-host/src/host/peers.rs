@@ -1,3 +1,5 @@
+//! Asking whether another host is alive, before taking over a room that it owns.
+
 use futures_util::future::BoxFuture;
 
 /// How a host learns whether another is there.

@@ -17,7 +17,7 @@ use crate::machine::{Liveness, Note};
 pub(super) struct Reporter {
     shared: Arc<Shared>,
     room: SmolStr,
-    /// With since when.
+    /// The room's liveness, and since when it has had it.
     liveness: Option<(Liveness, Instant)>,
     /// Held back until it is known that the room exists and is ours to load.
     first_diagnostic: Option<Diagnostic>,
@@ -92,12 +92,16 @@ impl Reporter {
         let mut active_rooms = 0;
         if let Some((last, since)) = self.liveness.take() {
             shared.metrics.room_left(last, since.elapsed());
-            active_rooms -= i64::from(last == Liveness::Active);
+            if last == Liveness::Active {
+                active_rooms -= 1;
+            }
         }
         if let Some(next) = next {
             self.liveness = Some((next, Instant::now()));
             shared.metrics.room_entered(next);
-            active_rooms += i64::from(next == Liveness::Active);
+            if next == Liveness::Active {
+                active_rooms += 1;
+            }
         }
 
         let keep_alive = match next {

@@ -19,13 +19,14 @@ const SLOW: Duration = Duration::from_micros(500);
 /// Views that take longer also give way to every other thread. This is about a time slice.
 const HEAVY: Duration = Duration::from_millis(5);
 
-/// How long a costly step is remembered. Cheap ones come between those that are not.
+/// How long a costly step is remembered, since a room with costly views has cheap steps too.
 const MEMORY: Duration = Duration::from_secs(60);
 
 /// On Linux this is a niceness of 9, which still gets an eighth of a busy core.
 const LOW_PERCENT: u8 = 25;
 
-/// Only its blocking threads are used. A thread cannot raise its priority again.
+/// Threads for heavy views. They have a pool of their own, since a thread that has lowered its
+/// priority cannot raise it again. Only the blocking threads of this runtime are used.
 static LOW_PRIORITY: LazyLock<Runtime> = LazyLock::new(|| {
     let lower_priority = || {
         let low = LOW_PERCENT.try_into().expect("it is below 100");

@@ -71,12 +71,14 @@ impl Driver {
                 };
                 stepper = stepped;
                 self.conclude(outputs, started);
-                self.forget_frame(hidden);
+                if let Some(client) = hidden {
+                    self.forget_frame(client);
+                }
             }
         }
     }
 
-    /// The inputs that a message stands for.
+    /// The inputs that a message stands for. There are two if a client hid and came back meanwhile.
     fn receive(&mut self, message: RoomMessage) -> [Option<Input>; 2] {
         let input = match message {
             RoomMessage::Request {
@@ -140,9 +142,10 @@ impl Driver {
         }
     }
 
-    /// No later frame would replace it, and each hidden client could keep another view alive.
-    fn forget_frame(&self, hidden: Option<Ticket>) {
-        if let Some(channels) = hidden.and_then(|client| self.clients.get(&client)) {
+    /// Drops the last frame of a client that has hidden. No later frame would replace it, so each
+    /// hidden client could keep another view alive.
+    fn forget_frame(&self, client: Ticket) {
+        if let Some(channels) = self.clients.get(&client) {
             channels.frames.send_replace(None);
         }
     }

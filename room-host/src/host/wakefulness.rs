@@ -1,3 +1,5 @@
+//! Keeping a serverless database awake while rooms need it, and no longer.
+
 use std::time::Duration;
 
 use tokio::sync::watch;

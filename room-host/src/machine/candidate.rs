@@ -1,4 +1,5 @@
-//! Building a checkout's candidate. That is slow and done elsewhere, so that the swap is neither.
+//! Building a checkout's candidate. All the slow work is done here, off the room's task, so that
+//! swapping the candidate in is quick.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use super::fog::Fog;
 use super::frames::{Frames, Present};
 use super::previews::Previews;
 use crate::messages::{Destination, Preview};
-use crate::view::Scene;
+use crate::view::Viewable;
 
 /// All that building a candidate needs, apart from the target's state.
 #[derive(Debug)]
@@ -23,11 +24,11 @@ pub struct CandidateBuilder {
     /// The target.
     pub to: Destination,
     pub(super) id: String,
-    /// Empty.
+    /// Empty so far, and under the id that the checkout is stored with.
     pub(super) commit: Commit,
     pub(super) origin: Origin,
     pub(super) reason: Option<SmolStr>,
-    pub(super) current: Scene,
+    pub(super) current: Viewable,
     pub(super) fog: Fog,
     pub(super) viewers: BTreeSet<Caller>,
     /// Those who will want a preview.
@@ -86,12 +87,12 @@ impl CandidateBuilder {
             changes: 0,
             migration: migration.map(|record| record.kind.to_string()).collect(),
         };
-        let scene = Scene {
+        let viewable = Viewable {
             state: Arc::new(state.clone()),
             texts,
             connected: self.current.connected.clone(),
         };
-        let mut previews = Previews::new(outline, self.current, scene.clone());
+        let mut previews = Previews::new(outline, self.current, viewable.clone());
         for gm in &self.gms {
             previews.of(gm);
         }
@@ -101,7 +102,7 @@ impl CandidateBuilder {
         let mut present = Present {
             at: to,
             time: self.origin.time,
-            scene: scene.clone(),
+            viewable: viewable.clone(),
             fog: &mut fog,
         };
         let mut frames = Frames::default();
@@ -115,7 +116,7 @@ impl CandidateBuilder {
             replacement: Replacement {
                 trial: state.clone(),
                 state: Arc::new(state),
-                texts: scene.texts,
+                texts: viewable.texts,
                 fog,
             },
             frames,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rand::RngExt;
-use rand::rngs::ChaCha12Rng;
+use roomlog_core::cartridge::Dice;
 use roomlog_core::{
     Caller, Code, Commit, Error, Origin, Refusal, RequestDigest, Result, check_name,
 };
@@ -157,7 +157,7 @@ impl Checkouts {
         room: &LoadedRoom,
         audience: &Audience,
         clocks: Clocks,
-        dice: &mut ChaCha12Rng,
+        dice: &mut Dice,
         outbox: &mut Outbox,
     ) {
         let now = clocks.monotonic;
@@ -258,7 +258,7 @@ impl Checkouts {
         room: &LoadedRoom,
         audience: &Audience,
         clocks: Clocks,
-        dice: &mut ChaCha12Rng,
+        dice: &mut Dice,
         outbox: &mut Outbox,
     ) -> Result<Box<Candidate>, Rejection> {
         let Some(PendingCheckout {
@@ -303,7 +303,7 @@ impl Checkouts {
         room: &LoadedRoom,
         audience: &Audience,
         clocks: Clocks,
-        dice: &mut ChaCha12Rng,
+        dice: &mut Dice,
         outbox: &mut Outbox,
     ) {
         let Some(pending) = &mut self.pending else {
@@ -335,7 +335,7 @@ impl Checkouts {
             commit: commit.within(self.options.limits),
             origin: Origin::new(&request.caller.actor, clocks.database),
             reason: request.reason.clone(),
-            current: room.scene(),
+            current: room.viewable(),
             fog: room.fog.clone(),
             viewers: audience.roster.foreground_viewers(),
             gms,

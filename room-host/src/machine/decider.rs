@@ -2,8 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use rand::rngs::ChaCha12Rng;
-use roomlog_core::cartridge::Decision;
+use roomlog_core::cartridge::{Decision, Dice};
 use roomlog_core::{
     At, Batch, Caller, Code, Command, Commit, EngineEvent, Entrance, Limits, Occasion, Origin,
     Refusal, RequestDigest, RoomState, Submission, Time,
@@ -63,7 +62,7 @@ pub(super) struct Decider<'a> {
     /// Whether the rules must let the job's sender in.
     pub is_visitor: bool,
     pub entrance: Option<Entrance>,
-    pub dice: &'a mut ChaCha12Rng,
+    pub dice: &'a mut Dice,
     pub outbox: &'a mut Outbox,
     pub now: Moment,
     pub time: Time,
@@ -298,7 +297,8 @@ impl Decider<'_> {
     }
 }
 
-/// A panic stays an error, since the room must be loaded again.
+/// Refuses a command unless it was stored before. A panic stays an error, since the room must be
+/// loaded again.
 fn refuse(id: &SmolStr, submission: Submission, refusal: Refusal) -> Result<Resolution, Refusal> {
     if is_panic(&refusal) {
         return Err(refusal);
@@ -319,7 +319,8 @@ fn unless_repeat(
     })
 }
 
-/// A command that was stored keeps its answer, even if it was the one by which its sender left.
+/// Refuses a sender who may not be in the room. A command of theirs that was stored keeps its
+/// answer, even if it was the one by which they left.
 fn keep_out(id: &SmolStr, submission: Submission, refusal: Refusal) -> Resolution {
     Resolution::AnswerUnlessRepeat(UnlessRepeat {
         id: id.clone(),

@@ -3,7 +3,8 @@
 use rand::SeedableRng;
 use roomlog_core::cartridge::Dice;
 use roomlog_core::{
-    Batch, Caller, Cause, Code, Command, Occasion, Origin, Refusal, Savepoint, Submission, Time,
+    Batch, Caller, Cause, Code, Command, Occasion, Origin, Refusal, RoomState, Savepoint,
+    Submission, Time,
 };
 use smol_str::SmolStr;
 
@@ -17,7 +18,7 @@ pub(super) struct Effect {
     pub submission: Submission,
     pub premise: Premise,
     pub batch: Batch,
-    /// None for a script's, which was decided outside the room.
+    /// None for one that was decided outside the room, and came through `Host::apply`.
     pub inputs: Option<DecisionInputs>,
 }
 
@@ -46,10 +47,16 @@ impl DecisionInputs {
         }
     }
 
-    fn dice(&self) -> Dice {
+    /// Decides the command on a later state, with all else as it was.
+    fn decide_again(&self, state: &RoomState) -> Result<Batch, Refusal> {
+        let occasion = Occasion {
+            savepoint: self.savepoint,
+            may_roll_back: self.may_roll_back,
+            ..state.occasion(&self.caller, self.time)
+        };
         let mut dice = Dice::from_seed(self.dice_seed);
         dice.set_word_pos(self.dice_position);
-        dice
+        state.decide(&self.command, occasion, &mut dice).batch
     }
 }
 
@@ -68,7 +75,11 @@ impl Effect {
         if at == room.head.at {
             return Ok(true);
         }
-        let (Some(reads), Ok(())) = (&self.premise.reads, check_leads_to(room.head.at, at)) else {
+        if check_leads_to(room.head.at, at).is_err() {
+            return Ok(false);
+        }
+        // It relied on the whole room, which has moved on.
+        let Some(reads) = &self.premise.reads else {
             return Ok(false);
         };
 
@@ -80,17 +91,10 @@ impl Effect {
             return Ok(false);
         }
 
-        let occasion = Occasion {
-            savepoint: inputs.savepoint,
-            may_roll_back: inputs.may_roll_back,
-            ..room.state.occasion(&inputs.caller, inputs.time)
+        let Ok(again) = inputs.decide_again(&room.state) else {
+            return Ok(false);
         };
-        let again = room
-            .state
-            .decide(&inputs.command, occasion, &mut inputs.dice());
-        Ok(again
-            .batch
-            .is_ok_and(|again| again.events == self.batch.events && again.take_back.is_none()))
+        Ok(again.events == self.batch.events && again.take_back.is_none())
     }
 }
 

@@ -1,5 +1,5 @@
-//! One room's disclosure over time: its rung, who has been told what, and what each player
-//! remembers.
+//! One room's fog of war: what each player sees now, what they remember of the map, and whose sight
+//! has been reduced to keep within the memory budget.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
@@ -32,7 +32,7 @@ fn scene_of(kind: &str) -> Option<u64> {
     }
 }
 
-/// Among actors, it stands for everyone who has no delta.
+/// Stands in for an actor: everyone who sees just what the party sees.
 const PARTY: &str = "";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -165,7 +165,8 @@ impl Fog {
         let sight = state.sight()?;
         let scene = state.scene()?;
         self.is_current = true;
-        if std::mem::replace(&mut self.scene, scene) != scene {
+        if self.scene != scene {
+            self.scene = scene;
             self.shown.clear();
         }
 

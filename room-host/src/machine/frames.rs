@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use super::fog::Fog;
 use super::patches::PatchCache;
 use crate::frame::Frame;
-use crate::view::{Scene, View};
+use crate::view::{View, Viewable};
 
 type Patch = Option<Arc<RawValue>>;
 
@@ -25,16 +25,17 @@ pub(super) struct Frames {
     at: Option<At>,
     /// Who was connected then.
     connected: Arc<Connected>,
-    /// Whether any view has asked for that.
+    /// Whether any view has asked who is connected.
     shows_presence: bool,
-    /// What they were shown there, if their views are declared.
-    shown: Option<Scene>,
+    /// What the followers were shown at `at`, if their views are declared.
+    shown: Option<Viewable>,
     dependencies: Dependencies,
-    /// The whole views there that are the same for all of a role.
+    /// The whole views at `at` that are the same for all of a role.
     common_views: BTreeMap<Role, Arc<RawValue>>,
     last_serial: u64,
 }
 
+/// A viewer whose frame is kept up to date.
 #[derive(Debug)]
 struct Follower {
     frame: Arc<Frame>,
@@ -45,13 +46,13 @@ struct Follower {
 pub(super) struct Present<'a> {
     pub at: At,
     pub time: Time,
-    pub scene: Scene,
+    pub viewable: Viewable,
     pub fog: &'a mut Fog,
 }
 
 impl Present<'_> {
     fn fog_of(&mut self, viewer: &Caller) -> Result<Option<Arc<ViewersFog>>, Refusal> {
-        self.fog.of(&self.scene.state, viewer)
+        self.fog.of(&self.viewable.state, viewer)
     }
 
     fn frame(&self, view: View, serial: u64) -> Frame {
@@ -61,7 +62,7 @@ impl Present<'_> {
             view,
             serial,
             patch: None,
-            is_public: self.scene.state.cartridge().is_public(),
+            is_public: self.viewable.state.cartridge().is_public(),
             earlier_patches: Vec::new(),
         }
     }
@@ -79,7 +80,7 @@ impl Frames {
 
     /// Brings every follower's frame up to date. One whose view fails is a follower no more.
     pub fn advance(&mut self, present: &mut Present) {
-        let connected = &present.scene.connected;
+        let connected = &present.viewable.connected;
         let are_current = self.are_of(present.at, connected);
         self.at = Some(present.at);
         self.connected = connected.clone();
@@ -92,9 +93,9 @@ impl Frames {
         }
         self.common_views.clear();
 
-        if !present.scene.state.cartridge().declares_visibility() {
+        if !present.viewable.state.cartridge().declares_visibility() {
             self.remake_whole(present);
-        } else if let Some(shown) = self.shown.replace(present.scene.clone()) {
+        } else if let Some(shown) = self.shown.replace(present.viewable.clone()) {
             self.remake_parts(&shown, present);
         }
     }
@@ -112,7 +113,7 @@ impl Frames {
         self.advance(present);
 
         let fog = present.fog_of(viewer)?;
-        let view = self.whole_view(viewer, fog.as_deref(), &present.scene)?;
+        let view = self.whole_view(viewer, fog.as_deref(), &present.viewable)?;
         let frame = Arc::new(present.frame(View::made(view), self.next_serial()));
         let follower = Follower {
             frame: frame.clone(),
@@ -125,12 +126,14 @@ impl Frames {
     /// A whole view for someone who asks once.
     pub fn once(&self, viewer: &Caller, present: &mut Present) -> Result<Arc<Frame>, Refusal> {
         let view = match self.followers.get(viewer) {
-            Some(follower) if !self.are_behind(present.at, &present.scene.connected) => {
+            Some(follower) if !self.are_behind(present.at, &present.viewable.connected) => {
                 follower.frame.view.make()?.clone()
             }
             _ => {
                 let fog = present.fog_of(viewer)?;
-                let rendered = present.scene.render(Paths::all(), viewer, fog.as_deref())?;
+                let rendered = present
+                    .viewable
+                    .render(Paths::all(), viewer, fog.as_deref())?;
                 rendered.json.into()
             }
         };
@@ -168,9 +171,10 @@ impl Frames {
             frame.time = time;
             frame.serial = self.next_serial();
         }
+        // With nobody to make frames for, nothing was shown that a patch could start from.
+        let has_shown = made.at.is_some();
         *self = Self {
-            // With nobody to make frames for, nothing was shown that a patch could start from.
-            at: made.at.and(Some(at)),
+            at: has_shown.then_some(at),
             last_serial: self.last_serial,
             ..made
         };
@@ -185,12 +189,12 @@ impl Frames {
         &mut self,
         viewer: &Caller,
         fog: Option<&ViewersFog>,
-        scene: &Scene,
+        viewable: &Viewable,
     ) -> Result<Arc<RawValue>, Refusal> {
         if let Some(common) = self.common_views.get(&viewer.role) {
             return Ok(common.clone());
         }
-        let rendered = scene.render(Paths::all(), viewer, fog)?;
+        let rendered = viewable.render(Paths::all(), viewer, fog)?;
         self.dependencies.extend(rendered.dependencies);
         self.shows_presence |= rendered.shows_presence;
 
@@ -207,7 +211,7 @@ impl Frames {
             let Ok(fog) = present.fog_of(&viewer) else {
                 continue;
             };
-            let Ok(view) = self.whole_view(&viewer, fog.as_deref(), &present.scene) else {
+            let Ok(view) = self.whole_view(&viewer, fog.as_deref(), &present.viewable) else {
                 continue;
             };
 
@@ -222,14 +226,15 @@ impl Frames {
         }
     }
 
-    fn remake_parts(&mut self, shown: &Scene, present: &mut Present) {
-        let changes = present.scene.state.changes(&shown.state);
+    fn remake_parts(&mut self, shown: &Viewable, present: &mut Present) {
+        let changes = present.viewable.state.changes(&shown.state);
         let mut outdated = changes.unwrap_or_else(|_| Paths::all().clone());
-        let differs = |paths: &Paths| present.scene.state.differs(&shown.state, paths) != Ok(false);
+        let differs =
+            |paths: &Paths| present.viewable.state.differs(&shown.state, paths) != Ok(false);
         self.dependencies
             .follow_changes(&outdated.clone(), differs, &mut outdated);
 
-        if shown.connected != present.scene.connected {
+        if shown.connected != present.viewable.connected {
             self.dependencies.follow_presence(&mut outdated);
         }
 
@@ -245,7 +250,7 @@ impl Frames {
         let mut patcher = Patcher {
             outdated: &outdated,
             before: shown,
-            after: &present.scene,
+            after: &present.viewable,
             patches: PatchCache::default(),
             common: BTreeMap::new(),
             shows_presence: false,
@@ -256,7 +261,7 @@ impl Frames {
                 continue;
             };
 
-            let view = View::unmade(present.scene.clone(), viewer.clone(), fog.clone());
+            let view = View::unmade(present.viewable.clone(), viewer.clone(), fog.clone());
             let mut frame = present.frame(view, last.frame.serial);
             if let Some(patch) = patch {
                 frame.serial = self.next_serial();
@@ -289,10 +294,10 @@ impl Frames {
 /// Makes each viewer's patch of the outdated parts.
 struct Patcher<'a> {
     outdated: &'a Paths,
-    before: &'a Scene,
-    after: &'a Scene,
+    before: &'a Viewable,
+    after: &'a Viewable,
     patches: PatchCache,
-    /// Those that are the same for all of a role.
+    /// The patches that are the same for all of a role.
     common: BTreeMap<Role, Patch>,
     shows_presence: bool,
 }

@@ -226,7 +226,7 @@ pub enum Output {
     Close(Ticket, Rejection),
     /// Start an operation, and report back with [`Input::Done`].
     Start(Op, Operation),
-    /// The outcome of a load or a build is no longer wanted.
+    /// The outcome of a load, a build or a recall is no longer wanted.
     Cancel(Op),
     /// Count and log something.
     Note(Note),

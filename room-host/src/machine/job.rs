@@ -1,4 +1,5 @@
-//! Things to store, and what is checked of them before they are queued.
+//! A job is one thing for the room to decide and store. Here are its kinds, and what is checked of
+//! each before it is queued.
 
 use std::collections::BTreeSet;
 
@@ -25,7 +26,8 @@ pub(super) struct Job {
     pub task: Task,
     /// How often another writer has got in first.
     pub conflicts: u32,
-    /// The connection whose later commands it does not make stale.
+    /// The connection that it came over, if that is known. What it stores makes none of that
+    /// connection's later commands stale.
     pub client: Option<Ticket>,
     /// For a command that names the view that it was made on. It stays if the command becomes an
     /// effect.
@@ -53,8 +55,8 @@ pub(super) enum Task {
         id: SmolStr,
     },
     Timer(SmolStr),
-    /// Fire a timer without its command.
-    SpendTimer(SmolStr),
+    /// Fire a timer whose take-back could not be made.
+    TimerWithoutCommand(SmolStr),
     /// Run whichever command is due for someone's coming or going.
     Presence,
     Migrate,
@@ -112,7 +114,7 @@ impl Job {
             Task::Intents(queue) => Some(&queue.caller.actor),
             Task::Effect(effect) => Some(&effect.actor),
             Task::Timer(_)
-            | Task::SpendTimer(_)
+            | Task::TimerWithoutCommand(_)
             | Task::Presence
             | Task::Migrate
             | Task::Unlist => None,
@@ -212,7 +214,7 @@ impl IntentQueue {
         self.intents.iter().any(|intent| intent.id == id)
     }
 
-    /// Those of the commands that its sender knows to be their own, each once.
+    /// The ids of its intents and of the commands that it comes after, each once.
     pub fn ids(&self) -> Vec<SmolStr> {
         let intents = self.intents.iter().map(|intent| &intent.id);
         let ids: BTreeSet<_> = intents.chain(&self.after).map(SmolStr::new).collect();

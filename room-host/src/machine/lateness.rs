@@ -24,7 +24,7 @@ const REFUSALS_KEPT: usize = 1024;
 /// The positions that one client has been shown.
 #[derive(Default)]
 pub(super) struct Shown {
-    /// The latest that has had time to reach it, before those in `recent`.
+    /// The latest that has had time to reach the client, before those in `recent`.
     received: Option<At>,
     /// Oldest first, and at most one a tick.
     recent: VecDeque<(Moment, At)>,

@@ -1,4 +1,4 @@
-//! Active, Dormant and Deactivated.
+//! Deciding whether a room is Active, rests as Dormant, or is let go.
 
 use super::clocks::Clocks;
 use super::next::Next;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rand::RngExt;
-use rand::rngs::ChaCha12Rng;
+use roomlog_core::cartridge::Dice;
 use roomlog_core::{Code, Error, Refusal, Result};
 
 use super::clocks::Moment;
@@ -99,7 +99,7 @@ impl Loading {
         op: Op,
         load: Result<Load>,
         now: Moment,
-        dice: &mut ChaCha12Rng,
+        dice: &mut Dice,
         outbox: &mut Outbox,
     ) -> Next {
         if !self.is_running(op) {
@@ -144,7 +144,7 @@ impl Loading {
         &mut self,
         outage: Error,
         now: Moment,
-        dice: &mut ChaCha12Rng,
+        dice: &mut Dice,
         outbox: &mut Outbox,
     ) -> Next {
         let options = &self.options;
@@ -186,7 +186,7 @@ pub(super) struct Abandoned {
 }
 
 impl Abandoned {
-    /// It refuses callers no longer than it would wait between tries.
+    /// After an outage, callers are refused for no longer than the wait between two tries.
     pub fn for_now(options: &HostOptions, now: Moment) -> Self {
         let wait = options
             .hydration_absorption

@@ -49,7 +49,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rand::SeedableRng;
-use rand::rngs::ChaCha12Rng;
+use roomlog_core::cartridge::Dice;
 
 pub use self::candidate::{Candidate, CandidateBuilder};
 pub(crate) use self::clocks::CLOCK_WATCH;
@@ -78,7 +78,7 @@ pub(crate) const MOST_WAITING: usize = 1024;
 pub struct Machine {
     options: Arc<HostOptions>,
     clocks: Clocks,
-    dice: ChaCha12Rng,
+    dice: Dice,
     outbox: Outbox,
     phase: Phase,
     requests: Requests,
@@ -96,7 +96,7 @@ impl Machine {
         let now = clocks.monotonic;
         Self {
             clocks,
-            dice: ChaCha12Rng::from_seed(seed),
+            dice: Dice::from_seed(seed),
             outbox: Outbox::default(),
             phase: Phase::Loading(Loading::new(&options, now)),
             requests: Requests::new(&options, now),
@@ -186,7 +186,7 @@ impl Machine {
 
     /// Gives the room other dice, so that two rooms in a test can be made to roll alike.
     pub(crate) fn reseed(&mut self, seed: [u8; 32]) {
-        self.dice = ChaCha12Rng::from_seed(seed);
+        self.dice = Dice::from_seed(seed);
     }
 
     fn admit(

@@ -9,7 +9,7 @@ use super::note::{Note, Trouble};
 use crate::frame::Frame;
 use crate::messages::{Notice, Rejection};
 
-/// It numbers the operations, and sees that no request is answered twice.
+/// Collects one step's outputs. It numbers the operations, and lets no request be answered twice.
 #[derive(Default)]
 pub(super) struct Outbox {
     outputs: Vec<Output>,

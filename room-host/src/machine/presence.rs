@@ -12,7 +12,7 @@ use super::note::Trouble;
 use super::outbox::Outbox;
 use super::room::LoadedRoom;
 
-/// How long they wait after the database failed one.
+/// How long these commands wait after the database failed one.
 const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ pub(super) struct PresenceTriggers {
 
 struct Trigger {
     rule: OnPresence<Command>,
-    /// Since when its actor has been as it wants them, with the rules asking for it.
+    /// Since when its actor has been here, or gone, as the rule wants.
     holds_since: Option<Moment>,
     /// It runs once each time that it comes to hold, even if that changes nothing.
     has_run: bool,
@@ -34,7 +34,8 @@ struct Trigger {
 impl PresenceTriggers {
     /// Follows the room's state, and who is connected.
     pub fn update(&mut self, room: &LoadedRoom, now: Moment, outbox: &mut Outbox) {
-        if !room.state.is_outdated() && self.asked_at.replace(room.head.at) != Some(room.head.at) {
+        if !room.state.is_outdated() && self.asked_at != Some(room.head.at) {
+            self.asked_at = Some(room.head.at);
             let rules = room.state.on_presence().unwrap_or_else(|failure| {
                 outbox.note_trouble(Trouble::PresenceRefused, failure.message);
                 Vec::new()
@@ -44,7 +45,8 @@ impl PresenceTriggers {
 
         for trigger in &mut self.triggers {
             let is_gone = !room.connected.contains(&trigger.rule.actor);
-            if is_gone == trigger.rule.gone_for.is_some() {
+            let wants_them_gone = trigger.rule.gone_for.is_some();
+            if is_gone == wants_them_gone {
                 trigger.holds_since.get_or_insert(now);
             } else {
                 trigger.holds_since = None;
@@ -53,7 +55,8 @@ impl PresenceTriggers {
         }
     }
 
-    /// A wait goes on over a commit, even if its command is now another.
+    /// The trigger for a rule that has just been asked for. A wait that had begun goes on, even if
+    /// its command is now another.
     fn continued(&self, rule: OnPresence<Command>) -> Trigger {
         let same_wait = self.triggers.iter().find(|earlier| {
             earlier.rule.actor == rule.actor && earlier.rule.gone_for == rule.gone_for

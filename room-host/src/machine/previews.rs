@@ -8,7 +8,7 @@ use roomlog_core::{Caller, Paths, diff};
 use serde_json::value::RawValue;
 
 use crate::messages::Preview;
-use crate::view::Scene;
+use crate::view::Viewable;
 
 /// Changes that a preview lists.
 const LISTED_CHANGES: usize = 1000;
@@ -17,13 +17,13 @@ const LISTED_CHANGES: usize = 1000;
 pub(super) struct Previews {
     /// What is the same in all of them.
     pub outline: Preview,
-    before: Scene,
-    after: Scene,
+    before: Viewable,
+    after: Viewable,
     made: BTreeMap<Caller, Arc<Preview>>,
 }
 
 impl Previews {
-    pub fn new(outline: Preview, before: Scene, after: Scene) -> Self {
+    pub fn new(outline: Preview, before: Viewable, after: Viewable) -> Self {
         Self {
             outline,
             before,
@@ -51,8 +51,8 @@ impl Previews {
 }
 
 /// A view that fails counts as null. A checkout is the way out of such a state.
-fn view(scene: &Scene, gm: &Caller) -> Box<RawValue> {
-    match scene.render(Paths::all(), gm, None) {
+fn view(viewable: &Viewable, gm: &Caller) -> Box<RawValue> {
+    match viewable.render(Paths::all(), gm, None) {
         Ok(rendered) => rendered.json,
         Err(_) => RawValue::NULL.to_owned(),
     }

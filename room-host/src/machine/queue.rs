@@ -14,7 +14,8 @@ use super::room::LoadedRoom;
 use super::view_work::ViewWork;
 use crate::messages::Rejection;
 
-/// Guests are free, so a limit for each would not keep a crowd of them from holding up play.
+/// With this many jobs waiting, visitors who are not players are turned away. Anyone can become a
+/// new guest, so a limit for each would not keep a crowd of them from holding up play.
 const MOST_JOBS_BEFORE_AN_OUTSIDERS: usize = 128;
 
 #[derive(Default)]
@@ -37,12 +38,14 @@ impl JobQueue {
             return ViewWork::Whole;
         }
         let in_flight = room.and_then(|room| room.in_flight.job());
-        let due = self.deferred.iter().take_while(|(due, _)| *due <= now);
-        let jobs = in_flight
-            .into_iter()
-            .chain(&self.ready)
-            .chain(due.map(|(_, job)| job));
-        jobs.map(Job::view_work).max().unwrap_or(ViewWork::None)
+        let mut most = in_flight.map_or(ViewWork::None, Job::view_work);
+        for job in &self.ready {
+            most = most.max(job.view_work());
+        }
+        for (_, job) in self.deferred.iter().take_while(|(due, _)| *due <= now) {
+            most = most.max(job.view_work());
+        }
+        most
     }
 
     /// Whether the room's state is still in the terms of earlier rules.
@@ -82,7 +85,7 @@ impl JobQueue {
         &mut self.ready[last]
     }
 
-    /// It waits its turn like any command, so that neither kind starves the other.
+    /// A presence command waits its turn like any other, so that neither kind starves the other.
     pub fn enqueue_presence(&mut self) {
         let is_presence = |job: &Job| matches!(job.task, Task::Presence);
         if !self.ready.iter().any(is_presence) {
@@ -99,8 +102,8 @@ impl JobQueue {
         self.deferred.insert(index, (due, job));
     }
 
-    /// When the last effect batch is due that this job sends again as an intent. Its fate is the
-    /// intent's answer.
+    /// An intent may repeat a command whose effect batch still waits. Its queue must then wait too,
+    /// to learn that batch's fate. Returns when the last such batch is due.
     pub fn awaited_effect(&self, job: &Job) -> Option<Moment> {
         let Task::Intents(intents) = &job.task else {
             return None;
@@ -164,8 +167,8 @@ impl JobQueue {
         }
     }
 
-    /// The next load finds out for itself which timers and migrations are due, and may find another
-    /// past.
+    /// Before a reload, drops the engine's own jobs and the earlier states that were loaded. The
+    /// next load finds out for itself what is due, and may find another history.
     pub fn suspend(&mut self, outbox: &mut Outbox) {
         for job in self.recalls.break_off(outbox).into_iter().rev() {
             self.ready.push_front(job);

@@ -50,10 +50,9 @@ impl Recalls {
     }
 
     pub fn start_if_due(&mut self, head: &Head, now: Moment, outbox: &mut Outbox) {
-        let (Some((_, seqs)), Some(due)) = (self.waiting.front(), self.next_wake(now)) else {
-            return;
-        };
-        if due <= now {
+        if let Some((_, seqs)) = self.waiting.front()
+            && self.next_wake(now).is_some_and(|due| due <= now)
+        {
             self.paid_until = self.paid_until.max(now) + INTERVAL;
             self.under_way = Some(outbox.start(Operation::Recall(head.clone(), seqs.clone())));
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rand::rngs::ChaCha12Rng;
+use roomlog_core::cartridge::Dice;
 use roomlog_core::{Code, Refusal, Result};
 
 use super::audience::Audience;
@@ -193,7 +193,7 @@ impl Requests {
         &mut self,
         room: &LoadedRoom,
         clocks: Clocks,
-        dice: &mut ChaCha12Rng,
+        dice: &mut Dice,
         outbox: &mut Outbox,
     ) {
         self.checkouts

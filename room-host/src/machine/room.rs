@@ -20,12 +20,12 @@ use super::recent::RecentHistory;
 use super::timers::TimerSchedule;
 use crate::access::AccessControl;
 use crate::options::HostOptions;
-use crate::view::Scene;
+use crate::view::Viewable;
 
 /// Texts that a room gathers before it looks for those that its state no longer refers to.
 const SPARE_TEXTS: usize = 256;
 
-/// It gathers one more for this many bytes of its state, since looking costs the state's size.
+/// A room gathers one more text for this many bytes of its state, since looking reads all of that.
 const BYTES_FOR_A_TEXT: usize = 1024;
 
 pub(super) struct LoadedRoom {
@@ -98,8 +98,8 @@ impl LoadedRoom {
             .is_some_and(|due| due <= time + self.timer_lead)
     }
 
-    pub fn scene(&self) -> Scene {
-        Scene {
+    pub fn viewable(&self) -> Viewable {
+        Viewable {
             state: self.state.clone(),
             texts: self.texts.clone(),
             connected: self.connected.clone(),
@@ -110,7 +110,7 @@ impl LoadedRoom {
         Present {
             at: self.head.at,
             time,
-            scene: self.scene(),
+            viewable: self.viewable(),
             fog: &mut self.fog,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rand::rngs::ChaCha12Rng;
+use roomlog_core::cartridge::Dice;
 use roomlog_core::{Code, Error, Head, Limits, Receipt, Refusal, Result, RoomState};
 use roomlog_event_store::Appended;
 use smol_str::SmolStr;
@@ -31,7 +31,7 @@ pub(super) struct JobRunner<'a> {
     pub room: &'a mut LoadedRoom,
     pub requests: &'a mut Requests,
     pub outbox: &'a mut Outbox,
-    pub dice: &'a mut ChaCha12Rng,
+    pub dice: &'a mut Dice,
     pub clocks: Clocks,
     pub limits: Limits,
     pub may_roll_back: bool,
@@ -229,7 +229,9 @@ impl JobRunner<'_> {
                 self.decider(job).confirm(caller, id, candidate)
             }
             Task::Timer(name) => engine_jobs::timer(&mut self.decider(job), name),
-            Task::SpendTimer(name) => engine_jobs::fire(&mut self.decider(job), name, None),
+            Task::TimerWithoutCommand(name) => {
+                engine_jobs::fire(&mut self.decider(job), name, None)
+            }
             Task::Presence => {
                 let now = self.clocks.monotonic;
                 self.requests.presence.update(self.room, now, self.outbox);
@@ -426,7 +428,7 @@ impl JobRunner<'_> {
     pub fn fail(&mut self, job: Job, rejection: Rejection) -> Next {
         match job.task {
             Task::Migrate => return self.fail_migration(rejection),
-            Task::Timer(_) | Task::SpendTimer(_) => {
+            Task::Timer(_) | Task::TimerWithoutCommand(_) => {
                 self.room.timers.pause_after_failure(self.clocks.monotonic);
             }
             Task::Presence if matches!(rejection, Rejection::Refused(_)) => {}

@@ -8,9 +8,9 @@ use roomlog_core::{At, Caller, Code, Looks, Reads, Refusal, RoomState};
 
 use super::room::LoadedRoom;
 
-/// A sender's own appends that are left out of what they missed, since each may take two more states
-/// to be held. Any earlier ones count as other people's. A limit on the stretches between them
-/// would be reached sooner where there are hidden events.
+/// How many of a sender's own appends are left out of what they missed. Earlier ones count as other
+/// people's, since each may take two more states to be held. The limit is on appends, and not on
+/// the stretches between them, so that hidden events cannot make anyone reach it sooner.
 pub(super) const MOST_OWN_APPENDS: usize = 64;
 
 /// Earlier states of the room's lineage, by seq.
@@ -45,13 +45,20 @@ impl Missed {
         stretches.retain(|[from, to]| from < to);
 
         let state_at = |seq| loaded.get(&seq).cloned().or_else(|| room.state_at(seq));
-        let states = stretches
-            .iter()
-            .map(|&[from, to]| Some([state_at(from)?, state_at(to)?]));
-        states.collect::<Option<_>>().map(Self).ok_or_else(|| {
-            let seqs = stretches.as_flattened().iter().copied();
-            NeedsPast(seqs.filter(|seq| *seq != room.head.at.seq).collect())
-        })
+        let mut states = Vec::new();
+        for &[from, to] in &stretches {
+            if let Some(earlier) = state_at(from)
+                && let Some(later) = state_at(to)
+            {
+                states.push([earlier, later]);
+            } else {
+                // All are asked for, since those that are here now may be gone after the load.
+                let seqs = stretches.as_flattened().iter().copied();
+                let past = seqs.filter(|seq| *seq != room.head.at.seq);
+                return Err(NeedsPast(past.collect()));
+            }
+        }
+        Ok(Self(states))
     }
 
     /// Whether any of these places came to look different to someone. If the rules cannot say, it

@@ -40,9 +40,9 @@ impl JobRunner<'_> {
             commit: take_back.commit.clone(),
             origin: take_back.origin.clone(),
             reason: None,
-            current: self.room.scene(),
+            current: self.room.viewable(),
             fog: self.room.fog.clone(),
-            // Their views would lack the decision's own events.
+            // Views that were made ahead of time would lack the decision's own events.
             viewers: BTreeSet::new(),
             gms: BTreeSet::new(),
         };
@@ -95,7 +95,7 @@ impl JobRunner<'_> {
         self.outbox
             .note_trouble(Trouble::CheckoutFailed, error.to_string());
         if let Task::Timer(name) = job.task {
-            return self.run(Job::internal(Task::SpendTimer(name)), None);
+            return self.run(Job::internal(Task::TimerWithoutCommand(name)), None);
         }
         // The cause may name positions, and a state that the sender does not see.
         let message =

@@ -13,6 +13,7 @@ const RETRY: Duration = Duration::from_secs(1);
 
 pub(super) struct TimerSchedule {
     paused_until: Moment,
+    /// Whether a timer had the last turn, so that anything else which waits has the next.
     went_last: bool,
     /// The timers that are left for a binary that can read them, by the seq that set them.
     passed_over: BTreeSet<u64>,

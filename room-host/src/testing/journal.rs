@@ -1,4 +1,4 @@
-//! The store's part in a test.
+//! What stands in for the store in a test: one room's journal, in memory.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

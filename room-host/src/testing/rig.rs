@@ -1,4 +1,4 @@
-//! The host's part in a test.
+//! What stands in for the host in a test: it drives a room's machine on virtual time.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -15,6 +15,8 @@ use crate::machine::{
 };
 use crate::messages::{Notice, Rejection};
 use crate::options::HostOptions;
+
+const START_OF_2030_MICROS: i64 = 1_893_456_000_000_000;
 
 /// A room's machine on virtual time, with everything that it puts out kept for inspection.
 ///
@@ -66,7 +68,7 @@ impl Rig {
             sleeping_timer: None,
             clocks: Clocks {
                 monotonic: Moment::default(),
-                database: Time::from_micros(1_893_456_000_000_000),
+                database: Time::from_micros(START_OF_2030_MICROS),
             },
             seeds: ChaCha12Rng::seed_from_u64(seed),
             last_ticket: 0,

@@ -1,4 +1,4 @@
-//! The players' part in a test.
+//! The room that a test of rules plays in, as its players would: by commands and connections.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -1,3 +1,5 @@
+//! Preparing and confirming checkouts, while play goes on.
+
 use roomlog_room_host::Notice;
 use roomlog_room_host::machine::{Note, Request};
 

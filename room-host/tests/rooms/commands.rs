@@ -1,3 +1,5 @@
+//! Commands that fail, repeat, conflict or panic.
+
 use roomlog_core::Caller;
 use roomlog_core::Error;
 use roomlog_room_host::machine::{Input, Operation, Outcome, Request};

@@ -1,3 +1,5 @@
+//! The patches between two views.
+
 use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 use roomlog_core::{Change, diff};

@@ -1,3 +1,5 @@
+//! Effect batches, and what makes one stale.
+
 use roomlog_room_host::machine::Note;
 
 use crate::arena::{Command, Event, finish, hit, set, spawn};

@@ -1,3 +1,5 @@
+//! A real host on a real store.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;

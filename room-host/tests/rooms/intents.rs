@@ -1,3 +1,5 @@
+//! Queues of commands that were made offline.
+
 use roomlog_core::wire;
 use roomlog_room_host::Intent;
 use roomlog_room_host::machine::{Answer, Request};

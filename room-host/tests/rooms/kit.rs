@@ -1,3 +1,5 @@
+//! The test kit's own checks can fail.
+
 use crate::arena::{Command, hit, set};
 use crate::support::*;
 

@@ -1,3 +1,5 @@
+//! When a room is Active, rests, or is let go.
+
 use roomlog_room_host::machine::Liveness::{Active, Deactivated, Dormant};
 use roomlog_room_host::machine::{Input, Note, Request, TICK};
 

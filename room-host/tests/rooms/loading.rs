@@ -1,3 +1,5 @@
+//! Loading a room: back-off, deadlines and giving up.
+
 use std::time::Duration;
 
 use roomlog_room_host::Rejection;

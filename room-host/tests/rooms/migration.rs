@@ -1,3 +1,5 @@
+//! Rooms of earlier rules.
+
 use roomlog_core::Error;
 use roomlog_room_host::machine::{Liveness, Operation, Request};
 use roomlog_room_host::testing::{Client, TestRoom};

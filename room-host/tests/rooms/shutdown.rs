@@ -1,3 +1,5 @@
+//! Draining a room.
+
 use roomlog_room_host::machine::{Input, Liveness, Request};
 
 use crate::arena::hit;

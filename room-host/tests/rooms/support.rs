@@ -1,3 +1,5 @@
+//! Rooms to start from, requests to send, and ways to look at the outcome.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -68,13 +70,11 @@ pub fn command(id: &str, command: &Command) -> Request {
 
 /// An outside script's batch, which read nothing.
 pub fn effect(at: At) -> Request {
-    let (premise, batch) = (
-        Premise {
-            at,
-            reads: Some(Reads::default()),
-        },
-        Batch::of(&[set("orc", 3)]).unwrap(),
-    );
+    let premise = Premise {
+        at,
+        reads: Some(Reads::default()),
+    };
+    let batch = Batch::of(&[set("orc", 3)]).unwrap();
     Request::Effect {
         actor: "script".into(),
         id: "effect".into(),

@@ -1,3 +1,5 @@
+//! Ticks, when the process or the database is slow.
+
 use roomlog_room_host::machine::{Note, Request, TICK};
 
 use crate::arena::hit;

@@ -1,3 +1,5 @@
+//! Timers in a loaded room.
+
 use roomlog_room_host::machine::{Operation, TICK};
 
 use crate::arena::{Command, finish, hit, poison};

@@ -1,3 +1,5 @@
+//! Commands as JSON.
+
 use roomlog_core::wire;
 use serde_json::json;
 
