@@ -1,3 +1,5 @@
+//! Snapshots' bytes in memory, up to a total size.
+
 use std::sync::Arc;
 
 use moka::policy::EvictionPolicy;

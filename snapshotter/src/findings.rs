@@ -1,4 +1,5 @@
-//! The SQL of the table of what was last found out about releases.
+//! The SQL of the findings table. It keeps the last comparison, the gate's last verdict, and which
+//! versions are in production.
 
 use roomlog_core::{Error, Result};
 use roomlog_event_store::db::{Db, sql};

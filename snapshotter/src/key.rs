@@ -1,3 +1,5 @@
+//! What names a snapshot.
+
 use roomlog_core::{At, RoomKey};
 
 /// A branch, among all the branches of a database.

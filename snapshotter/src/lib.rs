@@ -12,6 +12,7 @@ mod problem;
 mod release;
 mod retire;
 mod room_data;
+mod room_pages;
 mod scope;
 mod snapshots;
 mod sources;

@@ -1,3 +1,5 @@
+//! How a report lists what is wrong with a room.
+
 use roomlog_core::{Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +20,7 @@ pub struct RoomProblem {
 
 impl RoomProblem {
     /// Keeps a room's own fault for a report, and passes on any other error.
-    pub fn from_error(error: Error) -> Result<Self> {
+    pub(crate) fn from_error(error: Error) -> Result<Self> {
         match error {
             Error::Unreadable { room, place, cause } => Ok(Self {
                 room: room.into(),

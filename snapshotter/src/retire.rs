@@ -4,6 +4,7 @@ use roomlog_core::{Code, Refusal, Result};
 use serde::Serialize;
 
 use crate::release::Releases;
+use crate::room_pages::RoomPages;
 use crate::snapshots::Snapshots;
 use crate::storage;
 
@@ -49,14 +50,8 @@ pub async fn retire(
     let mut retired = Retired::default();
 
     for part in 0..store.partitions().into() {
-        let mut after = -1;
-        loop {
-            let heads = store.rooms().in_partition(part, after, PAGE).await?;
-            let Some(last) = heads.last() else {
-                break;
-            };
-            after = last.room.key.id;
-
+        let mut pages = RoomPages::new(store, part, PAGE);
+        while let Some(heads) = pages.next().await? {
             let rooms: Vec<_> = heads
                 .iter()
                 .filter(|head| head.room.cartridge == cartridge)

@@ -5,7 +5,7 @@ use roomlog_core::{Result, RoomKey, Time};
 use roomlog_event_store::db::{TableParameter, Transaction, sql};
 use roomlog_event_store::{ArchivePolicy, RoomData};
 
-use crate::release::job_name;
+use crate::release::{ReleaseState, job_name};
 
 /// A room's snapshots, and how far each release has come with it.
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +40,8 @@ impl RoomData for SnapshotRoomData {
         Box::pin(async move {
             let releases = releases(transaction).await?;
             // A worker may be about to store a snapshot of one of them.
-            for release in releases.iter().filter(|release| release.state == "running") {
+            let running = ReleaseState::Running.name();
+            for release in releases.iter().filter(|release| release.state == running) {
                 transaction
                     .interrupt_in(&job_name(&release.name), part)
                     .await?;
@@ -57,11 +58,8 @@ struct ReleaseRow {
 }
 
 async fn releases(transaction: &mut Transaction) -> Result<Vec<ReleaseRow>> {
-    transaction
-        .fetch(sql(
-            "SELECT name, state FROM roomlog_releases ORDER BY name",
-        ))
-        .await
+    let query = sql("SELECT name, state FROM roomlog_releases ORDER BY name");
+    transaction.fetch(query).await
 }
 
 async fn delete(

@@ -1,8 +1,13 @@
+//! Choosing rooms by their cartridge, and by when they were last played.
+
 use std::time::Duration;
 
 use roomlog_core::{Cartridge, Cartridges, Head, Result, Time};
 
 const DAY_SECONDS: u64 = 24 * 3600;
+
+/// A scope is described a little after it was made, which must not round it up to another day.
+const SLACK_SECONDS: u64 = 3600;
 
 /// Which rooms a release, a plan or a gate is about.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,20 +30,18 @@ impl Scope {
 
     /// Whether the room would be in it, but for its age.
     pub(crate) fn covers_cartridge_of(&self, head: &Head) -> bool {
-        match &self.cartridge {
-            Some(cartridge) => head.room.cartridge == cartridge,
-            None => true,
-        }
+        self.covers_cartridge(&head.room.cartridge)
+    }
+
+    fn covers_cartridge(&self, name: &str) -> bool {
+        self.cartridge.as_ref().is_none_or(|only| only == name)
     }
 
     /// Those of a binary's cartridges that it is about.
     pub(crate) fn cartridges<'a>(&self, all: &'a Cartridges) -> Vec<&'a Cartridge> {
-        let is_wanted = |one: &&Cartridge| {
-            self.cartridge
-                .as_ref()
-                .is_none_or(|name| name == one.name())
-        };
-        all.iter().filter(is_wanted).collect()
+        all.iter()
+            .filter(|one| self.covers_cartridge(one.name()))
+            .collect()
     }
 
     /// The flags of a command whose scope covers this one's, now or later.
@@ -46,8 +49,7 @@ impl Scope {
         let mut flags = match self.active_since {
             None => "--all".to_owned(),
             Some(since) => {
-                // `now` is a little later than the time that the scope was made at.
-                let seconds = now.since(since).as_secs().saturating_sub(3600);
+                let seconds = now.since(since).as_secs().saturating_sub(SLACK_SECONDS);
                 format!("--active-within {}d", seconds.div_ceil(DAY_SECONDS).max(1))
             }
         };

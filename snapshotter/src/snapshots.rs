@@ -1,3 +1,5 @@
+//! The handle on a store's snapshots, and saving one. `hydrate.rs` has the loading.
+
 use std::sync::Arc;
 
 use roomlog_core::{At, Cartridges, Hash, Head, Result, RoomState, Tree};

@@ -23,11 +23,6 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// The room's branches.
-    pub fn tree(&self) -> &Tree {
-        &self.tree
-    }
-
     /// The snapshot to try first for the head.
     pub(crate) fn best(&self) -> Option<&SnapshotInfo> {
         self.usable(self.head.at).next()

@@ -133,6 +133,7 @@ pub(crate) async fn fetch(db: &Db, keys: &[SnapshotKey]) -> Result<Vec<Option<By
 /// same version.
 pub(crate) async fn put(transaction: &mut Transaction, snapshot: &EncodedSnapshot) -> Result<()> {
     let key = snapshot.key;
+    // `writer` tells this row from one of 0.1.0, which is refused once the upgrade is finished.
     let insert = sql(
         "INSERT INTO roomlog_snapshots (part, room, version, position, branch, seq, bytes, writer)
          VALUES ($1, $2, $3, $4, $5, $6, $7, 2)

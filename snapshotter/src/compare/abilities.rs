@@ -1,4 +1,4 @@
-//! What a binary can read of a cartridge, and so whether a release after it is one-way.
+//! What a binary can read of a cartridge, and so whether the release after it can be rolled back.
 
 use std::collections::BTreeMap;
 
@@ -39,12 +39,8 @@ impl Finding for Served {
 impl Abilities {
     /// Notes that these are the versions in production.
     pub(super) async fn note_in_production(&self, db: &Db, cartridge: &str) -> Result<()> {
-        findings::put(
-            db,
-            &findings::of_version(cartridge, self.snapshot_version),
-            &Served,
-        )
-        .await?;
+        let name = findings::of_version(cartridge, self.snapshot_version);
+        findings::put(db, &name, &Served).await?;
         findings::put(db, cartridge, self).await
     }
 
@@ -52,8 +48,8 @@ impl Abilities {
     pub(crate) async fn is_going_back(db: &Db, cartridge: &str, version: u32) -> Result<bool> {
         let served: Option<Served> =
             findings::get(db, &findings::of_version(cartridge, version)).await?;
-        let production = Self::in_production(db, cartridge).await?;
-        Ok(served.is_some() && production.is_some_and(|now| now.snapshot_version > version))
+        let current = Self::served_version(db, cartridge).await?;
+        Ok(served.is_some() && current > version)
     }
 
     /// This binary's.
@@ -75,6 +71,12 @@ impl Abilities {
 
     pub(crate) async fn in_production(db: &Db, cartridge: &str) -> Result<Option<Self>> {
         findings::get(db, cartridge).await
+    }
+
+    /// The snapshot version that is in production; 0 if none is known.
+    pub(super) async fn served_version(db: &Db, cartridge: &str) -> Result<u32> {
+        let production = Self::in_production(db, cartridge).await?;
+        Ok(production.map_or(0, |production| production.snapshot_version))
     }
 
     /// Whether the room has events of a game that this binary does not list.
@@ -131,11 +133,8 @@ pub async fn note_serving(snapshots: &Snapshots) -> Result<()> {
     let db = snapshots.store().db();
     for cartridge in snapshots.cartridges().without_watched().iter() {
         let own = Abilities::of(cartridge);
-        if Abilities::in_production(db, cartridge.name())
-            .await?
-            .as_ref()
-            != Some(&own)
-        {
+        let noted = Abilities::in_production(db, cartridge.name()).await?;
+        if noted.as_ref() != Some(&own) {
             own.note_in_production(db, cartridge.name()).await?;
         }
     }

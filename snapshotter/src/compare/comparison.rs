@@ -93,7 +93,7 @@ impl Finding for Comparison {
 }
 
 impl Comparison {
-    /// The last one of this version with a lower one.
+    /// The last comparison of this snapshot version with a lower one.
     pub(crate) async fn stored(db: &Db, cartridge: &str, version: u32) -> Result<Option<Self>> {
         findings::get(db, &findings::of_version(cartridge, version)).await
     }
@@ -104,12 +104,8 @@ impl Comparison {
         for difference in &mut stored.differences {
             difference.example.values = None;
         }
-        findings::put(
-            db,
-            &findings::of_version(&self.cartridge, self.version),
-            &stored,
-        )
-        .await
+        let name = findings::of_version(&self.cartridge, self.version);
+        findings::put(db, &name, &stored).await
     }
 
     /// Whether every room was compared, and differs only as was accepted.
@@ -148,8 +144,7 @@ impl Comparison {
             )));
         };
 
-        let production = Abilities::in_production(db, name).await?;
-        let served = production.map_or(0, |production| production.snapshot_version);
+        let served = Abilities::served_version(db, name).await?;
         let unaccepted = last.unaccepted();
 
         let objection = if last.old_version < served && served < version {

@@ -49,6 +49,7 @@ impl RoomDifferences {
 }
 
 struct Place<'a> {
+    /// The path with `*` for each key of a map and each index of a list. Rooms are grouped by it.
     pattern: &'a str,
     path: &'a str,
 }
@@ -56,15 +57,11 @@ struct Place<'a> {
 impl StatePair<'_> {
     pub fn differences(&self) -> RoomDifferences {
         let mut found = RoomDifferences::default();
-        self.compare(
-            &Place {
-                pattern: "",
-                path: "",
-            },
-            self.old,
-            self.new,
-            &mut found,
-        );
+        let root = Place {
+            pattern: "",
+            path: "",
+        };
+        self.compare(&root, self.old, self.new, &mut found);
         found
     }
 
@@ -73,10 +70,7 @@ impl StatePair<'_> {
         if old.get() == new.get() && !self.structs.has_any_within(place.pattern) {
             return;
         }
-        let is_same_kind = old.get().bytes().next() == new.get().bytes().next();
-        let (true, Some(old_members), Some(new_members)) =
-            (is_same_kind, Structs::members(old), Structs::members(new))
-        else {
+        let Some([old_members, new_members]) = members_of_both(old, new) else {
             if !self.is_same_value(old, new) {
                 self.note(&mut found.changed, place, Some(old), Some(new));
             }
@@ -132,6 +126,18 @@ impl StatePair<'_> {
         };
         notes.insert(place.pattern.into(), values);
     }
+}
+
+/// None unless both are objects, or both are lists.
+fn members_of_both<'a>(
+    old: &'a RawValue,
+    new: &'a RawValue,
+) -> Option<[BTreeMap<String, &'a RawValue>; 2]> {
+    let is_same_kind = old.get().bytes().next() == new.get().bytes().next();
+    if !is_same_kind {
+        return None;
+    }
+    Some([Structs::members(old)?, Structs::members(new)?])
 }
 
 fn shown(value: Option<&RawValue>) -> String {

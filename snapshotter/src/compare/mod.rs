@@ -1,5 +1,5 @@
-//! Holding a release to the binary that it replaces: whether the past stays as it was, and whether
-//! there is a way back.
+//! Comparing a release with the binary that it replaces: whether old rooms fold to the same states,
+//! and whether the old binary can read all that the new one writes.
 
 mod abilities;
 mod comparison;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
-use roomlog_core::{At, Cartridge, Error, Head, Result, Time, check_name};
+use futures_util::{StreamExt, stream};
+use roomlog_core::{At, Cartridge, Error, Head, Result, RoomKey, RoomState, Time, check_name};
 use roomlog_event_store::Progress;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -12,9 +12,11 @@ use super::abilities::Abilities;
 use super::comparison::{Acceptance, Comparison};
 use super::differences::{Groups, RoomDifferences, StatePair};
 use crate::problem::RoomProblem;
+use crate::room_pages::RoomPages;
 use crate::scope::Scope;
 use crate::snapshots::Snapshots;
 
+/// Rooms whose heads are read together.
 const PAGE: usize = 512;
 
 /// Rooms under way at once, so that neither binary waits for the other.
@@ -32,7 +34,7 @@ pub trait OldBinary {
     fn state(&self, room: &str, at: At) -> impl Future<Output = Result<OldState>>;
 }
 
-/// Its answer about one room.
+/// The old binary's answer about one room.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OldState {
@@ -78,8 +80,8 @@ pub async fn compare(
     let mut tallies = BTreeMap::new();
     for cartridge in scope.cartridges(snapshots.cartridges()) {
         if let Some(abilities) = old.cartridges().get(cartridge.name()) {
-            let comparison = begin(cartridge, abilities, scope, store.now());
-            tallies.insert(cartridge.name(), (comparison, Groups::default()));
+            let tally = Tally::new(cartridge, abilities, scope, store.now());
+            tallies.insert(cartridge.name(), tally);
         }
     }
     if tallies.is_empty() {
@@ -89,67 +91,84 @@ pub async fn compare(
     }
 
     for part in 0..store.partitions().into() {
-        let mut after = -1;
-        loop {
-            let mut heads = store.rooms().in_partition(part, after, PAGE).await?;
-            let Some(last) = heads.last() else { break };
-            after = last.room.key.id;
+        let mut pages = RoomPages::new(store, part, PAGE);
+        while let Some(mut heads) = pages.next().await? {
             heads.retain(|head| {
                 scope.contains(head) && tallies.contains_key(head.room.cartridge.as_str())
             });
 
             let mut outcomes = stream::iter(&heads)
-                .map(async |head| {
-                    Ok::<_, Error>((head, compare_room(snapshots, old, head, progress).await?))
-                })
+                .map(async |head| (head, compare_room(snapshots, old, head, progress).await))
                 .buffered(ROOMS_AT_ONCE);
-            while let Some((head, outcome)) = outcomes.try_next().await? {
-                if let Some((comparison, groups)) = tallies.get_mut(head.room.cartridge.as_str()) {
-                    count(comparison, groups, head, outcome);
+            while let Some((head, outcome)) = outcomes.next().await {
+                if let Some(tally) = tallies.get_mut(head.room.cartridge.as_str()) {
+                    tally.count(head, outcome?);
                 }
             }
         }
     }
 
     let mut comparisons = Vec::new();
-    for (mut comparison, groups) in tallies.into_values() {
-        (comparison.changed, comparison.differences) = groups.finish();
+    for tally in tallies.into_values() {
+        let mut comparison = tally.finish();
         conclude(snapshots, old, &mut comparison, options).await?;
         comparisons.push(comparison);
     }
     Ok(comparisons)
 }
 
-fn begin(cartridge: &Cartridge, old: &Abilities, scope: &Scope, time: Time) -> Comparison {
-    let format = cartridge.snapshot_format();
-    Comparison {
-        cartridge: cartridge.name().into(),
-        version: format.version(),
-        fingerprint: format.fingerprint(),
-        old_version: old.snapshot_version,
-        time,
-        active_since: scope.active_since,
-        rooms: 0,
-        changed: 0,
-        newer: 0,
-        failed: 0,
-        problems: Vec::new(),
-        differences: Vec::new(),
-        accepted: BTreeMap::new(),
-    }
+/// One cartridge's comparison, while its rooms are being counted.
+struct Tally {
+    comparison: Comparison,
+    groups: Groups,
 }
 
-fn count(comparison: &mut Comparison, groups: &mut Groups, head: &Head, outcome: Outcome) {
-    match outcome {
-        Outcome::Compared(differences) => {
-            comparison.rooms += 1;
-            groups.add(head, differences);
+impl Tally {
+    fn new(cartridge: &Cartridge, old: &Abilities, scope: &Scope, time: Time) -> Self {
+        let format = cartridge.snapshot_format();
+        let comparison = Comparison {
+            cartridge: cartridge.name().into(),
+            version: format.version(),
+            fingerprint: format.fingerprint(),
+            old_version: old.snapshot_version,
+            time,
+            active_since: scope.active_since,
+            rooms: 0,
+            changed: 0,
+            newer: 0,
+            failed: 0,
+            problems: Vec::new(),
+            differences: Vec::new(),
+            accepted: BTreeMap::new(),
+        };
+        Self {
+            comparison,
+            groups: Groups::default(),
         }
-        Outcome::Newer => comparison.newer += 1,
-        Outcome::Gone => {}
-        Outcome::Failed(problem) => {
-            comparison.failed += 1;
-            problem.add_to(&mut comparison.problems);
+    }
+
+    fn count(&mut self, head: &Head, outcome: Outcome) {
+        let comparison = &mut self.comparison;
+        match outcome {
+            Outcome::Compared(differences) => {
+                comparison.rooms += 1;
+                self.groups.add(head, differences);
+            }
+            Outcome::Newer => comparison.newer += 1,
+            Outcome::Gone => {}
+            Outcome::Failed(problem) => {
+                comparison.failed += 1;
+                problem.add_to(&mut comparison.problems);
+            }
+        }
+    }
+
+    fn finish(self) -> Comparison {
+        let (changed, differences) = self.groups.finish();
+        Comparison {
+            changed,
+            differences,
+            ..self.comparison
         }
     }
 }
@@ -168,41 +187,45 @@ async fn compare_room(
     );
     let failure = match (theirs?, ours) {
         (OldState::State(old_json), Ok(ours)) => {
-            let new = ours.state.to_json()?;
-            let store = snapshots.store();
-            let mut texts = None;
-            if old.fills_in_texts() && store.texts().has_any(room.key).await? {
-                texts = Some(store.texts().mentioned_in(room.key, [new.get()]).await?);
-            }
-            let pair = StatePair {
-                old: &old_json,
-                new: &new,
-                structs: &ours.state.structs()?,
-                texts: texts.as_ref(),
-            };
-            return Ok(Outcome::Compared(pair.differences()));
-        }
-        (_, Err(error)) => Outcome::Failed(RoomProblem::from_error(error)?),
-        (OldState::Failed(_), Ok(_))
-            if old.cartridges()[room.cartridge.as_str()].is_outgrown_by(head) =>
-        {
-            return Ok(Outcome::Newer);
+            let differences = compare_states(snapshots, old, room.key, &old_json, &ours.state);
+            return Ok(Outcome::Compared(differences.await?));
         }
         (OldState::Failed(cause), Ok(_)) => {
+            if old.cartridges()[room.cartridge.as_str()].is_outgrown_by(head) {
+                return Ok(Outcome::Newer);
+            }
             Outcome::Compared(RoomDifferences::of_old_failure(cause))
         }
+        (_, Err(error)) => Outcome::Failed(RoomProblem::from_error(error)?),
     };
 
-    if snapshots
-        .store()
-        .rooms()
-        .heads([room.key])
-        .await?
-        .is_empty()
-    {
+    let still_there = snapshots.store().rooms().heads([room.key]).await?;
+    if still_there.is_empty() {
         return Ok(Outcome::Gone);
     }
     Ok(failure)
+}
+
+async fn compare_states(
+    snapshots: &Snapshots,
+    old: &impl OldBinary,
+    room: RoomKey,
+    old_json: &RawValue,
+    state: &RoomState,
+) -> Result<RoomDifferences> {
+    let new = state.to_json()?;
+    let store = snapshots.store();
+    let mut texts = None;
+    if old.fills_in_texts() && store.texts().has_any(room).await? {
+        texts = Some(store.texts().mentioned_in(room, [new.get()]).await?);
+    }
+    let pair = StatePair {
+        old: old_json,
+        new: &new,
+        structs: &state.structs()?,
+        texts: texts.as_ref(),
+    };
+    Ok(pair.differences())
 }
 
 /// Marks what is accepted, now or in an earlier run, and stores the result.
@@ -221,11 +244,8 @@ async fn conclude(
     }
 
     for path in &options.accept {
-        if comparison
-            .differences
-            .iter()
-            .any(|one| is_within(&one.path, path))
-        {
+        let mut differences = comparison.differences.iter();
+        if differences.any(|one| is_within(&one.path, path)) {
             let acceptance = Acceptance {
                 actor: options.actor.clone(),
                 time: db.now(),
@@ -242,8 +262,7 @@ async fn conclude(
         comparison.store(db).await?;
     }
     // A binary that is older than the one which has served was given by mistake.
-    let production = Abilities::in_production(db, &cartridge).await?;
-    let served = production.map_or(0, |production| production.snapshot_version);
+    let served = Abilities::served_version(db, &cartridge).await?;
     if (served..=comparison.version).contains(&comparison.old_version) {
         old.cartridges()[&cartridge]
             .note_in_production(db, &cartridge)

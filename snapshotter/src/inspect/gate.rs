@@ -68,14 +68,14 @@ impl RoomVisitor for GateVisitor<'_> {
     /// A room that this binary cannot read is lost to it whenever it wakes, so these count outside
     /// the scope too.
     async fn visit_page(&self, heads: &[Head]) -> Result<()> {
-        let is_unknown = |head: &&Head| {
-            self.options.scope.covers_cartridge_of(head)
-                && !self
-                    .state()
-                    .with_lower_snapshots
-                    .contains(head.room.cartridge.as_str())
-        };
-        let unknown: Vec<_> = heads.iter().filter(is_unknown).collect();
+        let mut unknown = Vec::new();
+        for head in heads {
+            let cartridge = head.room.cartridge.as_str();
+            let is_known = self.state().with_lower_snapshots.contains(cartridge);
+            if !is_known && self.options.scope.covers_cartridge_of(head) {
+                unknown.push(head);
+            }
+        }
         let found = predecessor::with_lower_snapshots(self.snapshots, &unknown).await?;
         self.state().with_lower_snapshots.extend(found);
 
@@ -221,11 +221,8 @@ impl GateState {
             let Some(head) = heads.pop() else {
                 continue;
             };
-            let loaded = snapshots.hydrate(&head, head.at, &|_| {}).await;
-            let loaded = loaded
-                .and_then(|loaded| try_migration(snapshots, &head, &loaded.state).map(|()| loaded));
-            match loaded {
-                Ok(loaded) => self.incompatibilities.count_timers(&head, &loaded.state),
+            match load_as_a_host(snapshots, &head).await {
+                Ok(state) => self.incompatibilities.count_timers(&head, &state),
                 Err(error) => {
                     self.gate.will_replay -= 1;
                     self.count_unloadable(RoomProblem::from_error(error)?);
@@ -235,6 +232,12 @@ impl GateState {
         }
         Ok(())
     }
+}
+
+async fn load_as_a_host(snapshots: &Snapshots, head: &Head) -> Result<RoomState> {
+    let loaded = snapshots.hydrate(head, head.at, &|_| {}).await?;
+    try_migration(snapshots, head, &loaded.state)?;
+    Ok(loaded.state)
 }
 
 /// A host serves a room of an earlier major version only once it has migrated it.

@@ -1,3 +1,5 @@
+//! Choosing a few rooms at random, in one pass over all of them.
+
 /// A fair random sample of a stream, by reservoir sampling.
 pub(super) struct Sample<T> {
     items: Vec<T>,

@@ -4,6 +4,7 @@ use futures_util::{TryStreamExt, stream};
 use roomlog_core::{Head, Result};
 use roomlog_event_store::db::Db;
 
+use crate::room_pages::RoomPages;
 use crate::snapshots::Snapshots;
 use crate::sources::{self, Sources};
 
@@ -44,14 +45,8 @@ async fn survey_partition(
     visitor: &impl RoomVisitor,
 ) -> Result<()> {
     let store = snapshots.store();
-    let mut after = -1;
-    loop {
-        let mut heads = store.rooms().in_partition(part, after, PAGE).await?;
-        let Some(last) = heads.last() else {
-            return Ok(());
-        };
-        after = last.room.key.id;
-
+    let mut pages = RoomPages::new(store, part, PAGE);
+    while let Some(mut heads) = pages.next().await? {
         visitor.visit_page(&heads).await?;
         heads.retain(|head| visitor.wants(head));
 
@@ -64,6 +59,7 @@ async fn survey_partition(
             }
         }
     }
+    Ok(())
 }
 
 /// Fetches the best snapshots of the first few rooms, and returns how many rooms that covers.

@@ -24,7 +24,7 @@ pub(super) struct FoldFailure {
 }
 
 /// A query over one partition's [`rooms`] in the release's scope. `rest` follows its conditions,
-/// and the caller's own parameters start at `$4`.
+/// and the caller's own parameters start at `$4`. `$1` is the partition, and `$2` the release.
 pub(super) fn in_scope<'a>(
     release: &'a Release,
     part: i64,

@@ -83,14 +83,12 @@ impl Releases {
 
     /// This binary's snapshot versions for the cartridges in scope.
     fn targets(&self, scope: &Scope) -> Result<BTreeMap<String, Target>> {
-        let cartridges = match &scope.cartridge {
-            Some(cartridge) => vec![self.cartridges.get(cartridge)?],
-            None => self.cartridges.iter().collect(),
-        };
-        let targets = cartridges
-            .into_iter()
-            .map(|cartridge| (cartridge.name().to_owned(), Target::of(cartridge)));
-        Ok(targets.collect())
+        scope.check(&self.cartridges)?;
+        let mut targets = BTreeMap::new();
+        for cartridge in scope.cartridges(&self.cartridges) {
+            targets.insert(cartridge.name().to_owned(), Target::of(cartridge));
+        }
+        Ok(targets)
     }
 
     /// Every declared release, by name.

@@ -1,3 +1,5 @@
+//! What a release is: the snapshots that it wants, of which rooms, from when and how fast.
+
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 

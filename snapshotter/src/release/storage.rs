@@ -71,6 +71,7 @@ pub(super) struct NewRelease<'a> {
 /// Stores a release in place of any with its name.
 pub(super) async fn put(transaction: &mut Transaction, release: NewRelease<'_>) -> Result<()> {
     let targets = serde_json::to_string(release.targets).map_err(Error::invalid)?;
+    // `writer` tells this row from one of 0.1.0, which is refused once the upgrade is finished.
     let query = sql("INSERT INTO roomlog_releases
             (name, targets, active_since, rate, not_before, state, paid_until, writer)
          VALUES ($1, $2, $3, $4, coalesce($5, {now}), 'running', 0, 2)

@@ -1,3 +1,5 @@
+//! The worker that joins each running release, and gives them turns.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::time::Duration;
@@ -39,6 +41,7 @@ struct JoinedRelease {
 
 #[derive(Debug)]
 enum JobPhase {
+    /// It goes through the pending rooms, round after round.
     Sweeping,
     /// The queue ran out while some room, this worker's or another's, was still untouched.
     Behind,

@@ -1,3 +1,5 @@
+//! The cache of snapshots in memory.
+
 use roomlog::Writer;
 use roomlog_snapshotter::{BranchId, SnapshotKey};
 use test_support::{TestDatabase, on_both_backends};

@@ -1,3 +1,5 @@
+//! Snapshots that are damaged, or of another shape, version or history.
+
 use roomlog::Writer;
 use roomlog_core::Refusal;
 use roomlog_sdk::Fold;

@@ -1,3 +1,5 @@
+//! What the gate makes of rooms of later rules.
+
 use std::io::Cursor;
 use std::time::Duration;
 

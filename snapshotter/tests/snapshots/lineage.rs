@@ -1,3 +1,5 @@
+//! Which snapshot a load starts from, across branches.
+
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use roomlog::Writer;

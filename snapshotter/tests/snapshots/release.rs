@@ -1,3 +1,5 @@
+//! Pre-generating snapshots for a release.
+
 use std::time::Duration;
 
 use roomlog::Writer;

@@ -1,3 +1,5 @@
+//! A cartridge in three builds, and ways to play, load and damage its rooms.
+
 use std::time::Duration;
 
 use roomlog::Writer;
