@@ -17,10 +17,29 @@ const PATIENCE: Duration = Duration::from_millis(100);
 pub(super) struct Combining {
     running: Option<Background<Combined>>,
     has_run: bool,
-    /// The feeds' ends, if the build was at them when the running combiner began.
-    began_at: Option<Vec<Cursor>>,
-    /// The same for the last one that took all of the queue.
-    done_at: Option<Vec<Cursor>>,
+    results: Results,
+}
+
+/// What the worker knows of the build's results. A build *rests* while it is at the feeds' ends and
+/// queues nothing, and only a combiner that began during that rest can vouch for them.
+#[derive(Debug, Default)]
+enum Results {
+    /// They may lack something that has been queued.
+    #[default]
+    Unknown,
+    /// The running combiner began while the build rested at these ends.
+    CatchingUp(Vec<Cursor>),
+    /// The last combiner began at these ends, and took all of the queue.
+    UpToDate(Vec<Cursor>),
+}
+
+impl Results {
+    fn are_up_to_date(&self, resting_at: Option<&[Cursor]>) -> bool {
+        match self {
+            Self::UpToDate(ends) => resting_at == Some(ends.as_slice()),
+            Self::Unknown | Self::CatchingUp(_) => false,
+        }
+    }
 }
 
 impl Combining {
@@ -37,48 +56,69 @@ impl Combining {
             return Ok(Some(Combined::All));
         }
         if resting_at.is_none() {
-            self.began_at = None;
-            self.done_at = None;
+            self.results = Results::Unknown;
         }
 
-        // One that an earlier step began says nothing of what has been queued since.
-        let is_done =
-            |done_at: &Option<Vec<Cursor>>| done_at.is_some() && done_at.as_deref() == resting_at;
-        if let Some(running) = &mut self.running {
-            // A worker that is woken cannot rest, so it is only woken for what it waits for.
-            let outcome = if is_done(&self.done_at) {
-                running.peek_within(Duration::ZERO).await
-            } else {
-                running.try_take()
-            };
-            outcome.map(|outcome| self.end(outcome)).transpose()?;
+        self.end_earlier(resting_at).await?;
+        if self.running.is_none()
+            && let Some(outcome) = self.begin(context, is_starting, resting_at).await
+        {
+            return self.end(outcome).map(Some);
         }
 
-        if self.running.is_none() {
-            let work = combine(context.clone(), is_starting, !self.has_run);
-            self.has_run = true;
-            self.began_at = resting_at.map(<[Cursor]>::to_vec);
-            let running = self
-                .running
-                .insert(Background::start(context.store.feed(), work));
-            let outcome = if is_done(&self.done_at) {
-                running.peek_within(PATIENCE).await
-            } else {
-                running.take_within(PATIENCE).await
-            };
-            if let Some(outcome) = outcome {
-                return self.end(outcome).map(Some);
-            }
-        }
+        // With a slow database no combiner ends in time, and the worker must still become idle.
+        let is_up_to_date = self.results.are_up_to_date(resting_at);
+        Ok(is_up_to_date.then_some(Combined::All))
+    }
 
-        // With a slow database none ends in time, and the worker would else never be idle.
-        Ok(is_done(&self.done_at).then_some(Combined::All))
+    /// Ends the combiner that an earlier step began, if it has finished. Its outcome is not this
+    /// step's, since more may have been queued meanwhile.
+    async fn end_earlier(&mut self, resting_at: Option<&[Cursor]>) -> Result<()> {
+        let Some(running) = &mut self.running else {
+            return Ok(());
+        };
+        // A worker that is woken cannot rest, so it is only woken for what it waits for.
+        let outcome = if self.results.are_up_to_date(resting_at) {
+            running.peek_within(Duration::ZERO).await
+        } else {
+            running.try_take()
+        };
+        if let Some(outcome) = outcome {
+            self.end(outcome)?;
+        }
+        Ok(())
+    }
+
+    /// Starts a combiner, and returns its outcome if it finishes within [`PATIENCE`].
+    async fn begin(
+        &mut self,
+        context: &Arc<BuildContext>,
+        is_starting: bool,
+        resting_at: Option<&[Cursor]>,
+    ) -> Option<Result<Combined>> {
+        let work = combine(context.clone(), is_starting, !self.has_run);
+        self.has_run = true;
+        let started = Background::start(context.store.feed(), work);
+        let running = self.running.insert(started);
+
+        if self.results.are_up_to_date(resting_at) {
+            return running.peek_within(PATIENCE).await;
+        }
+        if let Some(ends) = resting_at {
+            self.results = Results::CatchingUp(ends.to_vec());
+        }
+        running.take_within(PATIENCE).await
     }
 
     fn end(&mut self, outcome: Result<Combined>) -> Result<Combined> {
         self.running = None;
         let took_all = matches!(outcome, Ok(Combined::All));
-        self.done_at = self.began_at.take().filter(|_| took_all);
+        self.results = match std::mem::take(&mut self.results) {
+            Results::CatchingUp(ends) | Results::UpToDate(ends) if took_all => {
+                Results::UpToDate(ends)
+            }
+            _ => Results::Unknown,
+        };
         outcome
     }
 }
