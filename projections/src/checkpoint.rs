@@ -15,6 +15,12 @@ use crate::undo;
 const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
 
+/// A count of failures at which the back-off, doubling from one second, has reached the longest.
+const ATTEMPTS_AT_LONGEST: u32 = LONGEST_BACK_OFF.as_secs().ilog2() + 2;
+
+/// A checkpoint with this hash is from no history, which makes a worker start the room over.
+pub(crate) const NO_HASH: &[u8] = &[];
+
 /// A room's checkpoint, as it was stored.
 #[derive(Clone, Debug)]
 pub(crate) struct Checkpoint {
@@ -62,7 +68,7 @@ impl NewCheckpoint {
     /// backs off for as long as any room does.
     pub fn parked_at_start(self, cause: &str) -> Self {
         let parked = Parked {
-            attempts: LONGEST_BACK_OFF.as_secs().ilog2() + 2,
+            attempts: ATTEMPTS_AT_LONGEST,
             place: "its kept rows".into(),
             cause: storable(cause),
         };
@@ -89,8 +95,8 @@ impl Parked {
 
 /// Whether a checkpoint's stored hash is that of the record which the journal has at its position.
 pub(crate) fn is_hash_of(hash: &[u8], record: FoundMark) -> bool {
-    // Taken for another history, a damaged record would have its room delivered again. Reading on
-    // from it parks the room.
+    // A damaged record counts as a match, or its room would be delivered again from the start.
+    // Reading on from it parks the room.
     let Ok(record) = record else { return true };
     record.is_some_and(|record| record.hash.0 == hash)
 }
@@ -111,7 +117,7 @@ struct CheckpointRow {
 
 pub(crate) async fn load(
     store: &Store,
-    build: i64,
+    set: i64,
     part: i64,
     rooms: &[RoomKey],
 ) -> Result<HashMap<i64, Checkpoint>> {
@@ -122,7 +128,7 @@ pub(crate) async fn load(
          {each roomlog_checkpoints c ON c.part = $1 AND c.build = $2 AND c.room = wanted.room}",
     );
     let wanted = TableParameter::default().integer("room", rooms.iter().map(|room| room.id));
-    let query = query.bind(part).bind(build).rows(wanted);
+    let query = query.bind(part).bind(set).rows(wanted);
     let rows: Vec<CheckpointRow> = store.db().read(query).await?;
 
     // A record is stored before any checkpoint names it, so this later read misses none.
@@ -153,19 +159,24 @@ pub(crate) async fn load(
 }
 
 /// Enough of a room's checkpoint to tell that it has moved.
-pub(crate) fn select_identity(build: i64, room: RoomKey) -> Statement<'static> {
+#[derive(PartialEq, Eq, sqlx::FromRow)]
+pub(crate) struct Identity {
+    hash: Vec<u8>,
+    done: i64,
+    attempts: i64,
+}
+
+pub(crate) fn select_identity(set: i64, room: RoomKey) -> Statement<'static> {
     sql("SELECT hash, done, attempts FROM roomlog_checkpoints
          WHERE part = $1 AND build = $2 AND room = $3")
     .bind(room.part)
-    .bind(build)
+    .bind(set)
     .bind(room.id)
 }
 
-pub(crate) type Identity = (Vec<u8>, i64, i64);
-
 pub(crate) async fn store(
     transaction: &mut Transaction,
-    build: i64,
+    set: i64,
     part: i64,
     checkpoints: &[&NewCheckpoint],
 ) -> Result<()> {
@@ -186,7 +197,7 @@ pub(crate) async fn store(
             place = excluded.place, cause = excluded.cause,
             undo_from = excluded.undo_from, undo_mark = excluded.undo_mark")
     .bind(part)
-    .bind(build)
+    .bind(set)
     .rows(columns(checkpoints));
     transaction.execute(query).await?;
     Ok(())
@@ -211,6 +222,9 @@ fn columns<'a>(checkpoints: &[&'a NewCheckpoint]) -> TableParameter<'a> {
         }
     }
 
+    let undo_marks = checkpoints
+        .iter()
+        .map(|new| undo::mark(new.head.hash, new.done));
     let heads = || checkpoints.iter().map(|checkpoint| &checkpoint.head);
     TableParameter::default()
         .integer("room", heads().map(|head| head.room.key.id))
@@ -225,12 +239,7 @@ fn columns<'a>(checkpoints: &[&'a NewCheckpoint]) -> TableParameter<'a> {
         .text("place", places)
         .text("cause", causes)
         .integer("undo_from", checkpoints.iter().map(|new| new.undo_from))
-        .integer(
-            "undo_mark",
-            checkpoints
-                .iter()
-                .map(|new| undo::mark(new.head.hash, new.done)),
-        )
+        .integer("undo_mark", undo_marks)
 }
 
 /// A room that a worker is to look at again, whatever the feed says.
@@ -253,11 +262,11 @@ struct RetryRow {
 }
 
 /// The parked rooms that come up for a retry soonest.
-pub(crate) async fn retries(db: &Db, build: i64, limit: usize) -> Result<Vec<PendingRetry>> {
+pub(crate) async fn retries(db: &Db, set: i64, limit: usize) -> Result<Vec<PendingRetry>> {
     let query = sql("SELECT part, room, retry_at - {now} AS retry_in
          FROM roomlog_checkpoints WHERE build = $1 AND retry_at IS NOT NULL
          ORDER BY retry_at LIMIT $2");
-    let rows: Vec<RetryRow> = db.read(query.bind(build).bind(limit)).await?;
+    let rows: Vec<RetryRow> = db.read(query.bind(set).bind(limit)).await?;
 
     let retries = rows.into_iter().map(|row| PendingRetry {
         room: RoomKey {

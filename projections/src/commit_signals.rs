@@ -18,7 +18,7 @@ impl CommitSignals {
         self.0[part as usize].send_replace(());
     }
 
-    /// Says that results across rooms have been.
+    /// Says that results across rooms have been committed, which a read in any partition may await.
     pub fn notify_all(&self) {
         for partition in self.0.iter() {
             partition.send_replace(());

@@ -6,7 +6,7 @@ use roomlog_event_store::db::{Db, Transaction, sql};
 use roomlog_event_store::joins::partitions;
 
 /// Each partition's cursor, by partition.
-pub(crate) async fn load(db: &Db, build: i64) -> Result<Vec<Cursor>> {
+pub(crate) async fn load(db: &Db, set: i64) -> Result<Vec<Cursor>> {
     let query = sql(format!(
         "SELECT coalesce(c.feed, 0), coalesce(c.mark, 0)
          FROM {all_partitions}
@@ -15,7 +15,7 @@ pub(crate) async fn load(db: &Db, build: i64) -> Result<Vec<Cursor>> {
         all_partitions = partitions::all(),
         part = partitions::PART,
     ));
-    let rows: Vec<(i64, i64)> = db.read(query.bind(build)).await?;
+    let rows: Vec<(i64, i64)> = db.read(query.bind(set)).await?;
 
     let cursors = rows.into_iter().map(|(feed, mark)| Cursor { feed, mark });
     Ok(cursors.collect())
@@ -23,7 +23,7 @@ pub(crate) async fn load(db: &Db, build: i64) -> Result<Vec<Cursor>> {
 
 pub(crate) async fn store(
     transaction: &mut Transaction,
-    build: i64,
+    set: i64,
     part: i64,
     cursor: Cursor,
 ) -> Result<()> {
@@ -32,7 +32,7 @@ pub(crate) async fn store(
          ON CONFLICT (part, build) DO UPDATE SET feed = $3, mark = $4",
     )
     .bind(part)
-    .bind(build)
+    .bind(set)
     .bind(cursor.feed)
     .bind(cursor.mark);
     transaction.execute(query).await?;

@@ -11,9 +11,12 @@ use crate::across::{OrderedFold, Totals, fold_model};
 use crate::consumer::Consumer;
 use crate::model::{self, RoomModel};
 use crate::projection::{Follows, Projection, Source};
-use crate::row_schema::RowSchema;
+use crate::row_schema::{RowSchema, holds_personal_text};
 use crate::subscription::{Start, Subscription};
 use crate::upcasting::Upcasting;
+
+/// PostgreSQL allows a view's name 63 bytes. `roomlog_view_`, `_v` and the version take up to 25.
+const LONGEST_NAME: usize = 38;
 
 /// A read model or a subscription that has been checked and can be run.
 #[derive(Clone, Debug)]
@@ -49,6 +52,7 @@ impl<F: ?Sized> std::fmt::Debug for Erased<F> {
     }
 }
 
+/// Takes the arguments of [`Definition::start`].
 type StartRoom = dyn Fn(Upcasting, bool) -> Box<dyn RoomModel> + Send + Sync;
 
 /// What any read model says of its rows.
@@ -135,7 +139,7 @@ impl Definition {
         rule: impl FnOnce(&RowSchema, &RowSchema) -> Result<Rule, String>,
     ) -> Result<Self, Refusal> {
         let name = outline.name;
-        if outline.row.to_string().contains("x-personal") {
+        if holds_personal_text(&outline.row) {
             return Err(faulty(name, "personal text stays in its room"));
         }
         let schema = outline.schema(self.schema.cartridge.as_deref())?;
@@ -232,7 +236,7 @@ impl Definition {
     }
 }
 
-/// It rises with either of the two.
+/// The stored version of a read model across rooms. It rises with its own and with its source's.
 pub(crate) fn version_across_rooms(own: u32, source: u32) -> u32 {
     own.saturating_add(source - 1)
 }
@@ -259,11 +263,13 @@ fn check_name(name: &str) -> Result<(), Refusal> {
     let ends_in_version = name
         .rsplit_once("_v")
         .is_some_and(|(_, end)| end.parse::<u32>().is_ok());
-    if (1..=38).contains(&name.len()) && is_plain && !ends_in_version {
+    if (1..=LONGEST_NAME).contains(&name.len()) && is_plain && !ends_in_version {
         return Ok(());
     }
 
-    let rule =
-        "a name has 1 to 38 lower-case letters, digits and underscores, and does not end like _v2";
-    Err(faulty(name, rule))
+    let rule = format!(
+        "a name has 1 to {LONGEST_NAME} lower-case letters, digits and underscores, and does not \
+         end like _v2"
+    );
+    Err(faulty(name, &rule))
 }

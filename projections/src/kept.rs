@@ -96,14 +96,14 @@ pub(crate) async fn add(
         .await
 }
 
-/// The archived rooms that a build has no rows for, or only those from before it parked them, as what
-/// follows `SELECT …`. `$1` is its kept set and `$2` its cartridge.
-fn lacking(more: &str) -> String {
+/// The `FROM` and `WHERE` that find the archived rooms which a build lacks: it has no rows for them,
+/// or only those from before it parked them. `$1` is its kept set and `$2` its cartridge.
+fn lacking(further_join: &str) -> String {
     format!(
         "FROM {all_rooms}
          {{optional roomlog_checkpoints c ON c.part = {part} AND c.build = $1 AND c.room = {id}
             AND {is_archived} AND c.hash = {hash} AND c.behind = 0}}
-         {more}
+         {further_join}
          WHERE {is_archived} AND {position} > 0 AND {cartridge} = coalesce($2, {cartridge})
             AND c.room IS NULL",
         all_rooms = rooms::by_name(),
@@ -132,13 +132,10 @@ pub(crate) async fn lacked_by(db: &Db, build: &Build, listed: usize) -> Result<(
         "SELECT {name} {} ORDER BY {name} LIMIT $3",
         lacking("")
     ));
-    let names: Vec<(String,)> = db
-        .read(names.bind(set).bind(cartridge).bind(listed))
-        .await?;
-    Ok((
-        count as u64,
-        names.into_iter().map(|(name,)| name).collect(),
-    ))
+    let names = names.bind(set).bind(cartridge).bind(listed);
+    let names: Vec<(String,)> = db.read(names).await?;
+    let names = names.into_iter().map(|(name,)| name).collect();
+    Ok((count as u64, names))
 }
 
 /// Whether `new` lacks an archived room that `old` has.

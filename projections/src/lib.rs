@@ -1,5 +1,17 @@
 //! Read models and subscriptions: their API, the leased worker, and queries. Knows nothing of
 //! snapshots or hosting.
+//!
+//! The words that its modules share:
+//!
+//! - A *build* is the rows of one version of a read model. A subscription has one too, with no rows.
+//! - A *set* is a value of the tables' column `build`. It is usually a build's id, but see
+//!   `Build::room_rows` and `Build::kept_rows`.
+//! - A *checkpoint* says how far a build has got in one room, and a *cursor* how far in one
+//!   partition's feed.
+//! - A room is *parked* when the author's code has failed on it. It is tried again later.
+//! - A *stretch* is a run of inputs, stored with the rows that it overwrote, so that it can be undone.
+//! - *Kept* rows are those of archived rooms.
+//! - `part` alone is a partition's number. A `Part` is what one row gives to a read model across rooms.
 
 mod across;
 mod builds;

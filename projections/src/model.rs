@@ -78,7 +78,7 @@ impl<R: Clone + Serialize + DeserializeOwned + Send> AnyRows for Rows<R> {
     }
 
     fn mark_all_loaded(&mut self) {
-        self.have_all();
+        self.set_all_loaded();
     }
 
     fn take_overwritten(&mut self) -> Result<Overwritten, Refusal> {
@@ -128,7 +128,7 @@ pub(crate) fn run<I, R: Clone>(
 ) -> RunOutcome {
     for (index, input) in inputs.iter().enumerate() {
         let applied = Refusal::catch_panic(|| apply(input, rows));
-        // After a miss the run is void anyway, and goes on only to learn what else to load.
+        // After a miss the run will be repeated, and goes on only to learn what else to load.
         if let Err(cause) = applied
             && !rows.has_missed()
         {

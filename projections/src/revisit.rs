@@ -1,10 +1,11 @@
-//! Having workers look at rooms again.
+//! Changing checkpoints so that workers look at rooms again: retries, skips and rebuilds of one room.
 
 use roomlog_core::{Error, Head, Result, RoomKey};
 use roomlog_event_store::db::{Db, IDLE_LIMIT, sql};
 
 use crate::across::state;
 use crate::builds::catalog::{self, Build};
+use crate::checkpoint::NO_HASH;
 use crate::definition::Definition;
 
 /// Makes the parked rooms due, or only `room`. Returns how many.
@@ -49,9 +50,6 @@ pub(crate) async fn skip(db: &Db, build: &Build, head: &Head) -> Result<u64> {
 }
 
 pub(crate) async fn rebuild_room(db: &Db, definition: &Definition, room: RoomKey) -> Result<()> {
-    // A checkpoint with no hash is from no history, which is just what makes a worker start over.
-    const NO_HASH: &[u8] = &[];
-
     for build in catalog::all(db).await? {
         if !build.is_of(definition) {
             continue;

@@ -113,11 +113,13 @@ async fn delete(transaction: &mut Transaction, room: RoomKey) -> Result<()> {
     Ok(())
 }
 
-/// It does not leave this to workers, since some builds may have none.
+/// Removes deleted rooms from every build. That is not left to workers, since some builds may have
+/// none.
 async fn purge(transaction: &mut Transaction, part: i64, rooms: &[i64], now: Time) -> Result<()> {
     let mut sets = BTreeSet::new();
     for build in catalog::all_in(transaction).await? {
-        // A worker may be about to write rows of these rooms. A subscription would deliver again.
+        // A worker may be about to write rows of these rooms. A subscription has none, and if it were
+        // interrupted it would deliver again.
         if !build.is_subscription() {
             transaction.interrupt_in(&build.job(), part).await?;
         }
@@ -149,11 +151,7 @@ async fn withdraw_parts(
     let mut counted: Vec<(i64, String)> = transaction.fetch(query).await?;
     counted.sort_unstable();
 
-    let removal = |(room, key)| PartChange {
-        room,
-        key,
-        parts: Vec::new(),
-    };
+    let removal = |(room, key)| PartChange::removal(room, key);
     let removals: Vec<_> = counted.into_iter().map(removal).collect();
     let removals: Vec<_> = removals.iter().collect();
     queue::add(transaction, build.id, part, &removals, now).await

@@ -18,6 +18,9 @@ pub(crate) type IndexValues = [Vec<u8>; INDEXES];
 /// Bytes in an indexed text. With the row's key it must fit in an index entry.
 const INDEXED_BYTES: usize = 1024;
 
+/// PostgreSQL's limit on the name of a view's column.
+const LONGEST_FIELD_NAME: usize = 63;
+
 /// What a build's rows look like. It is stored, so that a binary with another version can query
 /// them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,15 +69,7 @@ impl RowSchema {
 
         let fields = field_values(row)?;
         for (value, name) in values.iter_mut().zip(&self.indexes) {
-            let index = self.index_named(name);
-            let group = index.group.map(|(field, _)| fields.get(field));
-            let (Some(own), None | Some(Some(_))) = (fields.get(index.field), group) else {
-                continue;
-            };
-            let group = group.flatten().map(|group| &**group);
-            let bytes = index
-                .prefix(group)
-                .and_then(|prefix| index.bytes(&prefix, own));
+            let bytes = self.index_named(name).bytes_of_row(&fields);
             *value = bytes.map_err(|fault| fault.at(name))?;
         }
         Ok(values)
@@ -126,10 +121,23 @@ impl Index<'_> {
     pub fn bytes(&self, prefix: &[u8], value: &str) -> Result<Vec<u8>, Refusal> {
         Ok([prefix, &self.kind.sortable(value)?].concat())
     }
+
+    /// Empty if the row lacks a value for either of the index's fields.
+    fn bytes_of_row(&self, fields: &FieldValues) -> Result<Vec<u8>, Refusal> {
+        let value_of = |field: &str| fields.get(field).map(|value| &**value);
+        let Some(own) = value_of(self.field) else {
+            return Ok(Vec::new());
+        };
+        let within = self.group.and_then(|(group, _)| value_of(group));
+        if self.group.is_some() && within.is_none() {
+            return Ok(Vec::new());
+        }
+        self.bytes(&self.prefix(within)?, own)
+    }
 }
 
-/// Bytes that sort after those of every value with this prefix. No number is longer than 16, and a
-/// text starts with 1.
+/// Bytes that sort after those of every value with this prefix. No number has more than 16
+/// bytes, and a text's first byte is 1.
 pub(crate) fn past_prefix(prefix: &[u8]) -> Vec<u8> {
     [prefix, &[u8::MAX; 17]].concat()
 }
@@ -142,12 +150,19 @@ fn split_index(name: &str) -> (Option<&str>, &str) {
 }
 
 /// A row's fields that are not null, each as [`unquoted`] gives it.
-pub(crate) fn field_values(row: &str) -> Result<BTreeMap<&str, Cow<'_, str>>, Refusal> {
+type FieldValues<'a> = BTreeMap<&'a str, Cow<'a, str>>;
+
+pub(crate) fn field_values(row: &str) -> Result<FieldValues<'_>, Refusal> {
     let fields: BTreeMap<&str, &RawValue> = serde_json::from_str(row).map_err(Refusal::invalid)?;
     let values = fields.into_iter().filter(|(_, json)| json.get() != "null");
     Ok(values
         .map(|(name, json)| (name, unquoted(json.get())))
         .collect())
+}
+
+/// Whether a JSON Schema has a personal value anywhere in it.
+pub(crate) fn holds_personal_text(schema: &Value) -> bool {
+    schema.to_string().contains("x-personal")
 }
 
 /// The names become columns of a SQL view, where case does not count.
@@ -158,7 +173,7 @@ fn check_field_names(fields: &BTreeMap<String, FieldKind>) -> Result<(), String>
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         let is_new = taken.insert(name.to_ascii_lowercase());
-        if !(1..64).contains(&name.len()) || !is_plain || !is_new {
+        if !(1..=LONGEST_FIELD_NAME).contains(&name.len()) || !is_plain || !is_new {
             return Err(format!("its row cannot have a field named {name:?}"));
         }
     }
@@ -195,7 +210,7 @@ pub(crate) fn unquoted(json: &str) -> Cow<'_, str> {
 impl FieldKind {
     fn of(schema: &Value) -> Self {
         // What is stored of a personal value is its commitment.
-        if schema.to_string().contains("x-personal") {
+        if holds_personal_text(schema) {
             return Self::Json;
         }
 

@@ -8,7 +8,7 @@ use roomlog_event_store::db::{Db, Statement, TableParameter, Transaction, sql};
 use crate::model::{Overwritten, RowChange};
 use crate::rows::Before;
 
-/// A room may have millions of rows, and a statement's parameters have a limit.
+/// Rows in one statement. A room may have millions, and a statement's parameters have a limit.
 pub(crate) const AT_ONCE: usize = 20_000;
 
 /// Where the rows of a read model across rooms are. No room's id is negative.
@@ -209,12 +209,12 @@ impl StoredRows {
         rows.filter_map(|(key, data)| Some((key.as_str(), data.as_deref()?)))
     }
 
-    /// Leaves out the changes that would change nothing. Their rows have been read.
+    /// Leaves out the changes that would change nothing. Each change's row must have been read.
     pub fn keep_differences(&self, changes: &mut Vec<RowChange>) {
         changes.retain(|change| change.data.as_deref() != self.get(&change.key));
     }
 
-    /// What each row was. Those that were as stored have been read.
+    /// What each row was before. Any that is [`Before::Stored`] must have been read.
     pub fn resolve(&self, rows: Overwritten) -> impl Iterator<Item = (String, Option<String>)> {
         rows.into_iter().map(|(key, before)| {
             let data = match before {

@@ -26,9 +26,10 @@ pub struct Rows<R> {
     all_loaded: bool,
 }
 
+/// What a row was before it was changed.
 #[derive(Debug)]
 pub(crate) enum Before<R> {
-    /// It was set without being read.
+    /// Whatever is stored: it was set without being read.
     Stored,
     Known(Option<R>),
 }
@@ -137,7 +138,7 @@ impl<R: Clone> Rows<R> {
         self.settled.insert(key, SettledRow { row, dirty: true });
     }
 
-    pub(crate) fn have_all(&mut self) {
+    pub(crate) fn set_all_loaded(&mut self) {
         self.all_loaded = true;
     }
 

@@ -1,5 +1,5 @@
-//! Read models that no Rust type describes, such as a script's. Their rows are JSON, and their code
-//! may be slow, so it holds up no other task.
+//! Read models that no Rust type describes, such as a script's. Their rows are JSON. Their code
+//! may be slow, so it runs as blocking work, where it holds up no other task.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use roomlog_event_store::blocking;
 use serde_json::value::RawValue;
 
 use crate::across::Total;
-use crate::across::fold_model::{FoldModel, Step};
+use crate::across::fold_model::{FoldInput, FoldModel};
 use crate::across::rule::Rule;
 use crate::across::sums::Sums;
 use crate::definition::{Definition, Erased, Outline};
@@ -39,7 +39,7 @@ pub struct Declared<'a> {
 impl Declared<'_> {
     fn outline(&self) -> Outline<'_> {
         Outline {
-            name: kept(self.name),
+            name: leaked(self.name),
             version: self.version,
             row: self.row.clone(),
             indexes: &self.indexes,
@@ -47,8 +47,8 @@ impl Declared<'_> {
     }
 }
 
-/// A name lasts as long as the process. Few are ever made.
-fn kept(name: &str) -> &'static str {
+/// A definition's names are static. Few are ever made, so leaking them costs little.
+fn leaked(name: &str) -> &'static str {
     name.to_owned().leak()
 }
 
@@ -89,7 +89,7 @@ impl Definition {
     ) -> Result<Self, Refusal> {
         let fields: Vec<_> = fields
             .iter()
-            .map(|&(name, total)| (kept(name), total))
+            .map(|&(name, total)| (leaked(name), total))
             .collect();
         let parts = Arc::new(move |row: Row<&str>| blocking(|| parts(row)));
         self.across_rooms(&declared.outline(), |_, results| {
@@ -107,11 +107,11 @@ impl Definition {
         order: &str,
         fold: impl Fn(Row<&str>, &mut JsonRows) -> Changed + Send + Sync + 'static,
     ) -> Result<Self, Refusal> {
-        let apply = Arc::new(move |step: &Step, results: &mut JsonRows| {
+        let apply = Arc::new(move |input: &FoldInput, results: &mut JsonRows| {
             let row = Row {
-                room: step.room.clone(),
-                key: step.key.clone(),
-                data: step.row.get(),
+                room: input.room.clone(),
+                key: input.key.clone(),
+                data: input.row.get(),
             };
             fold(row, results)
         });
@@ -119,7 +119,7 @@ impl Definition {
             Box::new(JsonModel::new(apply.clone(), from_scratch))
         });
         self.across_rooms(&declared.outline(), |rows, _| {
-            Rule::fold(kept(order), rows, start)
+            Rule::fold(leaked(order), rows, start)
         })
     }
 }
@@ -148,9 +148,9 @@ impl<F: Fn(&Entry, &mut JsonRows) -> Changed + Send + Sync> RoomModel for JsonMo
     }
 }
 
-impl<F: Fn(&Step, &mut JsonRows) -> Changed + Send + Sync> FoldModel for JsonModel<F> {
-    fn run(&mut self, steps: &[Step]) -> RunOutcome {
-        blocking(|| model::run(&mut self.rows, steps, &*self.apply))
+impl<F: Fn(&FoldInput, &mut JsonRows) -> Changed + Send + Sync> FoldModel for JsonModel<F> {
+    fn run(&mut self, inputs: &[FoldInput]) -> RunOutcome {
+        blocking(|| model::run(&mut self.rows, inputs, &*self.apply))
     }
 
     fn rows(&mut self) -> &mut dyn AnyRows {

@@ -5,7 +5,11 @@ use roomlog_event_store::Store;
 use roomlog_event_store::db::{Transaction, sql};
 use roomlog_event_store::joins::rooms;
 
+use crate::checkpoint::NO_HASH;
 use crate::definition::Definition;
+
+/// How far a host's idea of the database's clock may be ahead. A later time is an import's.
+const CLOCK_ERROR_MICROS: i64 = 1_000_000;
 
 /// Gives a new subscription a checkpoint at the end of every room, archived ones too.
 ///
@@ -17,8 +21,6 @@ pub(crate) async fn pass_over_history(
     definition: &Definition,
     since: Time,
 ) -> Result<()> {
-    const NO_HASH: &[u8] = &[];
-
     let now: Vec<(i64,)> = transaction.fetch(sql("SELECT {now}")).await?;
     let insert = sql(format!(
         "INSERT INTO roomlog_checkpoints
@@ -46,9 +48,6 @@ pub(crate) async fn pass_over_history(
     transaction.execute(insert).await?;
     Ok(())
 }
-
-/// How far a host's idea of the database's clock may be ahead. A later time is an import's.
-const CLOCK_ERROR_MICROS: i64 = 1_000_000;
 
 /// The number of a room's records that are no later than a time, by bisection.
 pub(crate) async fn records_until(store: &Store, head: &Head, time: Time) -> Result<u64> {

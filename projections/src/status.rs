@@ -1,4 +1,4 @@
-//! How each build stands.
+//! How each build stands: its lag, its workers, and the rooms that it has parked or lacks.
 
 use std::collections::BTreeMap;
 
@@ -82,7 +82,8 @@ pub(crate) async fn all(store: &Store, definitions: &Definitions) -> Result<Vec<
     Ok(statuses)
 }
 
-/// It has no checkpoints, and so lags by every record.
+/// Stands in for a definition that no worker has started on. It has no checkpoints, and so lags by
+/// every record.
 fn unregistered_build(definition: &Definition, now: Time) -> Build {
     Build {
         id: UNREGISTERED,
@@ -104,9 +105,9 @@ async fn status_of(store: &Store, build: Build, is_own: bool) -> Result<Status> 
     for holder in store.leases().holders(&build.job()).await?.into_values() {
         *holders.entry(holder).or_default() += 1;
     }
-    // A live one's worker may only be restarting, or asleep.
+    // A live build's worker may only be restarting, or asleep, so it is given time.
     let has_waited = oldest_unseen.is_some_and(|age| seconds(age) > FEED_KEPT.as_secs_f64());
-    let is_dead = !is_own && holders.is_empty() && (has_waited || !build.is_live());
+    let is_abandoned = !is_own && holders.is_empty() && (has_waited || !build.is_live());
 
     let mut status = Status {
         name: build.name.clone(),
@@ -119,7 +120,7 @@ async fn status_of(store: &Store, build: Build, is_own: bool) -> Result<Status> 
         parked_rooms,
         lacking: 0,
         lacking_rooms: Vec::new(),
-        holds_back_feed: is_dead && is_behind_in_feed(store, &build).await?,
+        holds_back_feed: is_abandoned && is_behind_in_feed(store, &build).await?,
     };
     if build.id == UNREGISTERED {
         // A subscription that starts from now will leave out all that is stored.
@@ -136,6 +137,7 @@ async fn status_of(store: &Store, build: Build, is_own: bool) -> Result<Status> 
     Ok(status)
 }
 
+/// A partition in which the build has no cursor yet does not count: trimming ignores it too.
 async fn is_behind_in_feed(store: &Store, build: &Build) -> Result<bool> {
     let cursors = cursors::load(store.db(), build.room_rows()).await?;
     let ends = store.feed().ends().await?;

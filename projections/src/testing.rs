@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use roomlog_core::{Entry, Record, Refusal};
 use serde::de::DeserializeOwned;
 
-use crate::across::fold_model::{FoldModel, Step};
+use crate::across::fold_model::{FoldInput, FoldModel};
 use crate::across::parts::Part;
 use crate::across::rule::Rule;
 use crate::across::sums::Sums;
@@ -22,31 +22,22 @@ use crate::upcasting::Upcasting;
 /// They have been through JSON and their indexes, as stored rows are. An error is what would park
 /// the room.
 pub fn rows<P: Projection>(journal: &[Record]) -> Result<BTreeMap<String, P::Row>, Refusal> {
-    decode_all(changes(
-        &Definition::of::<P>()?,
-        &upcasting::<P>()?,
-        &[("", journal)],
-    )?)
+    let definition = Definition::of::<P>()?;
+    decoded_rows(&definition, &upcasting::<P>()?, &[("", journal)])
 }
 
 /// The totals, by key, that `T` makes of these rooms. Each is a name and a whole journal.
 pub fn totals<T: Totals>(rooms: &[(&str, &[Record])]) -> Result<BTreeMap<String, T::Row>, Refusal> {
-    decode_all(changes(
-        &Definition::totals::<T>()?,
-        &upcasting::<T::Of>()?,
-        rooms,
-    )?)
+    let definition = Definition::totals::<T>()?;
+    decoded_rows(&definition, &upcasting::<T::Of>()?, rooms)
 }
 
 /// The results, by key, that `F` folds these rooms to. Each is a name and a whole journal.
 pub fn folded<F: OrderedFold>(
     rooms: &[(&str, &[Record])],
 ) -> Result<BTreeMap<String, F::Row>, Refusal> {
-    decode_all(changes(
-        &Definition::ordered_fold::<F>()?,
-        &upcasting::<F::Of>()?,
-        rooms,
-    )?)
+    let definition = Definition::ordered_fold::<F>()?;
+    decoded_rows(&definition, &upcasting::<F::Of>()?, rooms)
 }
 
 /// The same for a read model of JSON rows, of any of the three kinds.
@@ -55,7 +46,7 @@ pub fn json_rows(
     definition: &Definition,
     rooms: &[(&str, &[Record])],
 ) -> Result<BTreeMap<String, serde_json::Value>, Refusal> {
-    decode_all(changes(definition, &Upcasting::None, rooms)?)
+    decoded_rows(definition, &Upcasting::None, rooms)
 }
 
 fn upcasting<P: Projection>() -> Result<Upcasting, Refusal> {
@@ -83,11 +74,8 @@ fn changes(
         for RowChange { key, data, .. } in room_rows(&across.source, upcasting, journal)? {
             if let Some(data) = data.as_deref() {
                 let room = room.to_string();
-                parts.extend(
-                    across
-                        .rule
-                        .parts(Row { room, key, data }, &definition.schema)?,
-                );
+                let row = Row { room, key, data };
+                parts.extend(across.rule.parts(row, &definition.schema)?);
             }
         }
     }
@@ -133,19 +121,21 @@ fn fold(
     parts: &[Part],
     schema: &RowSchema,
 ) -> Result<Vec<RowChange>, Refusal> {
-    let steps: Result<Vec<_>, _> = parts.iter().map(|part| Step::of(&part.data)).collect();
-    let steps = steps?;
-    if let RunOutcome::Failed { index, cause } = model.run(&steps) {
-        return Err(in_row(&steps[index].key, cause).at(&steps[index].room));
+    let inputs: Result<Vec<_>, _> = parts.iter().map(|part| FoldInput::of(&part.data)).collect();
+    let inputs = inputs?;
+    if let RunOutcome::Failed { index, cause } = model.run(&inputs) {
+        return Err(in_row(&inputs[index].key, cause).at(&inputs[index].room));
     }
     model.changes(schema)
 }
 
-fn decode_all<R: DeserializeOwned>(
-    changes: Vec<RowChange>,
+fn decoded_rows<R: DeserializeOwned>(
+    definition: &Definition,
+    upcasting: &Upcasting,
+    rooms: &[(&str, &[Record])],
 ) -> Result<BTreeMap<String, R>, Refusal> {
     let mut rows = BTreeMap::new();
-    for change in changes {
+    for change in changes(definition, upcasting, rooms)? {
         if let Some(data) = change.data {
             let row = serde_json::from_str(&data).map_err(Refusal::invalid)?;
             rows.insert(change.key, row);

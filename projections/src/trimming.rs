@@ -25,14 +25,23 @@ pub(crate) struct Trimmed {
 /// binaries have been shut out, since they start each build from the start of the feed.
 pub(crate) async fn trim(store: &Store, keep_since: Time, time: Duration) -> Result<Trimmed> {
     let started = Instant::now();
+    if !store.db().is_upgrade_finished().await? {
+        return Ok(Trimmed {
+            entries: 0,
+            is_finished: true,
+        });
+    }
+
     let mut trimmed = Trimmed::default();
-    if store.db().is_upgrade_finished().await? {
-        for (part, keep) in (0..).zip(slowest_cursors(store).await?) {
-            while let entries @ 1.. = store.feed().trim(part, keep, keep_since).await? {
-                trimmed.entries += entries;
-                if started.elapsed() >= time {
-                    return Ok(trimmed);
-                }
+    for (part, keep) in (0..).zip(slowest_cursors(store).await?) {
+        loop {
+            let entries = store.feed().trim(part, keep, keep_since).await?;
+            if entries == 0 {
+                break;
+            }
+            trimmed.entries += entries;
+            if started.elapsed() >= time {
+                return Ok(trimmed);
             }
         }
     }

@@ -27,8 +27,8 @@ pub(crate) fn mark(head: Hash, done: u64) -> i64 {
 /// What one room's task does to its stretches.
 #[derive(Default)]
 pub(crate) struct UndoUpdate {
-    /// Those that start after this count are deleted first.
-    pub void_after: Option<u64>,
+    /// The stretches that start after this count are deleted first.
+    pub stale_after: Option<u64>,
     pub rows: Vec<EarlierRow>,
 }
 
@@ -64,7 +64,7 @@ pub(crate) async fn write(
 ) -> Result<()> {
     let mut rows = Vec::new();
     for (room, update) in updates {
-        if let Some(count) = update.void_after {
+        if let Some(count) = update.stale_after {
             let delete = sql("DELETE FROM roomlog_undo
                  WHERE part = $1 AND build = $2 AND room = $3 AND start > $4");
             let delete = delete.bind(table.part).bind(table.set);

@@ -93,7 +93,7 @@ struct Wait<'a> {
 }
 
 impl Wait<'_> {
-    /// Returns the build that has them.
+    /// Waits for the room's own rows. Returns the build that has them.
     async fn for_rows(&mut self, store: &Store, definition: &Definition) -> Result<Build> {
         loop {
             if let Some(build) = catalog::readable(self.db, definition).await?

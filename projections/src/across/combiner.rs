@@ -6,7 +6,7 @@
 use roomlog_core::Result;
 use roomlog_event_store::db::Db;
 
-use super::fold::Fold;
+use super::fold::Refold;
 use super::parts::Replaced;
 use super::queue::{self, Front};
 use super::rule::{Rule, StartFold};
@@ -17,7 +17,7 @@ use crate::row_schema::RowSchema;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Combined {
-    /// The results have all that was queued when it began.
+    /// The results have all that was queued when the combiner began.
     All,
     /// The fold was put off, or has failed.
     NotAll,
@@ -27,7 +27,8 @@ pub(crate) struct Combiner<'a> {
     pub db: &'a Db,
     pub build: i64,
     pub schema: &'a RowSchema,
-    /// While a build reads its rooms for the first time, each fold would start near the beginning.
+    /// Whether to take changes without folding them. While a build reads its rooms for the first
+    /// time, each fold would start near the beginning.
     pub puts_off_fold: bool,
     /// Whether to try a fold that has failed, as new code should.
     pub retries: bool,
@@ -61,7 +62,8 @@ impl Combiner<'_> {
         }
         let mut has_taken_all = false;
         loop {
-            // The queue comes first: what has left it by then is in the state.
+            // The queue is read before the state, so a change that another worker takes shows in one
+            // of the two.
             let mut front = None;
             if !has_taken_all {
                 front = queue::front(self.db, self.build).await?;
@@ -70,8 +72,8 @@ impl Combiner<'_> {
 
             match (&state.phase, &front) {
                 (Phase::Folding, _) => {
-                    let fold = Fold::new(self.db, self.build, self.schema);
-                    fold.run(start, state).await?;
+                    let refold = Refold::new(self.db, self.build, self.schema);
+                    refold.run(start, state).await?;
                 }
                 (Phase::Settled, None) => return Ok(Combined::All),
                 (Phase::Failed(_), None) => return Ok(Combined::NotAll),

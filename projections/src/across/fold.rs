@@ -1,7 +1,7 @@
 //! Folding the parts again, from the stretch that holds the first change to the end.
 //!
-//! Each stretch keeps the results that it overwrote, as a room's [do](crate::undo). The fold itself
-//! holds no lock, and its results are written in one transaction.
+//! Each stretch keeps the results that it overwrote, like [a room's stretches](crate::undo). The
+//! fold itself holds no lock, and its results are written in one transaction.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +9,7 @@ use roomlog_core::text::storable;
 use roomlog_core::{Error, Refusal, Result};
 use roomlog_event_store::db::{Db, TableParameter, Transaction, sql};
 
-use super::fold_model::{FoldModel, Step};
+use super::fold_model::{FoldInput, FoldModel};
 use super::parts::{self, Part};
 use super::rule::StartFold;
 use super::state::{self, CombinerState, FoldFailure, Phase};
@@ -26,16 +26,18 @@ const STRETCHES_AT_ONCE: usize = 256;
 /// Each key with its earlier row, or none.
 type EarlierRows = BTreeMap<String, Option<String>>;
 
-pub(super) struct Fold<'a> {
+pub(super) struct Refold<'a> {
     db: &'a Db,
     build: i64,
     schema: &'a RowSchema,
     stored: StoredRows,
-    /// Those that have been folded, each with its start.
+    /// The stretches that have been folded, each with its start.
     stretches: Vec<(Vec<u8>, Overwritten)>,
 }
 
+/// Why a fold did not reach the end.
 enum Stop {
+    /// The author's code or rows are at fault, which is stored for the status.
     Failed(FoldFailure),
     Error(Error),
 }
@@ -57,7 +59,7 @@ impl From<Refusal> for Stop {
     }
 }
 
-impl<'a> Fold<'a> {
+impl<'a> Refold<'a> {
     pub fn new(db: &'a Db, build: i64, schema: &'a RowSchema) -> Self {
         Self {
             db,
@@ -68,7 +70,8 @@ impl<'a> Fold<'a> {
         }
     }
 
-    /// Ends the phase that `seen` is in, unless another worker does so first.
+    /// Folds, and stores the results or the failure. Nothing is stored if another worker has moved
+    /// the combiner on since `seen` was read.
     pub async fn run(mut self, start: &StartFold, seen: CombinerState) -> Result<()> {
         let from = self.stretch_holding(&seen.refold_from).await?;
         if from.is_none() {
@@ -103,7 +106,7 @@ impl<'a> Fold<'a> {
         transaction.commit().await
     }
 
-    /// Its start; none if nothing has been folded.
+    /// The start of the stretch that holds a place; none if nothing has been folded.
     async fn stretch_holding(&self, place: &[u8]) -> Result<Option<Vec<u8>>> {
         let query = sql("SELECT start FROM roomlog_fold_undo
              WHERE part = $1 AND build = $2 AND start <= $3 ORDER BY start DESC LIMIT 1");
@@ -122,7 +125,7 @@ impl<'a> Fold<'a> {
         let page_size = STRETCH * STRETCHES_AT_ONCE;
         let mut next = from.to_vec();
         loop {
-            let page = parts::from(self.db, self.build, &next, page_size).await?;
+            let page = parts::starting_at(self.db, self.build, &next, page_size).await?;
             for stretch in page.chunks(STRETCH) {
                 self.fold_stretch(model, stretch).await?;
             }
@@ -178,10 +181,10 @@ impl<'a> Fold<'a> {
         model: &mut dyn FoldModel,
         parts: &[Part],
     ) -> Result<(), Stop> {
-        let steps = parts.iter().map(|part| Step::of(&part.data));
-        let mut steps = steps.collect::<Result<Vec<_>, _>>()?;
+        let inputs = parts.iter().map(|part| FoldInput::of(&part.data));
+        let mut inputs = inputs.collect::<Result<Vec<_>, _>>()?;
         loop {
-            match model.run(&steps) {
+            match model.run(&inputs) {
                 RunOutcome::Done => break,
                 RunOutcome::Missed(keys) => {
                     self.read_stored(keys.clone()).await?;
@@ -191,7 +194,7 @@ impl<'a> Fold<'a> {
                     }
                 }
                 RunOutcome::Failed { index, cause } => {
-                    let Step { room, key, .. } = steps.swap_remove(index);
+                    let FoldInput { room, key, .. } = inputs.swap_remove(index);
                     let cause = storable(&cause.message);
                     return Err(Stop::Failed(FoldFailure { room, key, cause }));
                 }
@@ -214,7 +217,7 @@ impl<'a> Fold<'a> {
         Ok(())
     }
 
-    /// Each one's start, and its earlier rows as JSON.
+    /// Each stretch's start, and its earlier rows as JSON.
     fn take_stretches(&mut self) -> Result<Vec<(Vec<u8>, String)>> {
         let mut stretches = Vec::new();
         for (start, overwritten) in std::mem::take(&mut self.stretches) {

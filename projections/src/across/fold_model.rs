@@ -11,20 +11,20 @@ use crate::rows::Rows;
 
 /// A room's row, as a part of a fold holds it.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Step {
+pub(crate) struct FoldInput {
     pub room: String,
     pub key: String,
     pub row: Box<serde_json::value::RawValue>,
 }
 
-impl Step {
+impl FoldInput {
     pub fn of(part: &str) -> Result<Self, Refusal> {
         serde_json::from_str(part).map_err(Refusal::invalid)
     }
 }
 
 pub(crate) trait FoldModel: Send {
-    fn run(&mut self, steps: &[Step]) -> RunOutcome;
+    fn run(&mut self, inputs: &[FoldInput]) -> RunOutcome;
 
     fn rows(&mut self) -> &mut dyn AnyRows;
 
@@ -39,12 +39,12 @@ pub(crate) fn start<F: OrderedFold>(from_scratch: bool) -> Box<dyn FoldModel> {
 struct TypedFold<F: OrderedFold>(Rows<F::Row>);
 
 impl<F: OrderedFold> FoldModel for TypedFold<F> {
-    fn run(&mut self, steps: &[Step]) -> RunOutcome {
-        model::run(&mut self.0, steps, |step, results| {
+    fn run(&mut self, inputs: &[FoldInput]) -> RunOutcome {
+        model::run(&mut self.0, inputs, |input, results| {
             let row = Row {
-                room: step.room.clone(),
-                key: step.key.clone(),
-                data: model::decode(&step.key, step.row.get())?,
+                room: input.room.clone(),
+                key: input.key.clone(),
+                data: model::decode(&input.key, input.row.get())?,
             };
             F::fold(row, results)
         })

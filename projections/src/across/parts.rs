@@ -1,4 +1,5 @@
-//! The parts that a combiner has taken.
+//! The table of parts: what each room's rows give to a build across rooms, as its combiner last
+//! counted them.
 
 use roomlog_core::Result;
 use roomlog_event_store::db::{Db, TableParameter, Transaction, sql};
@@ -23,6 +24,17 @@ pub(crate) struct PartChange {
     pub parts: Vec<Part>,
 }
 
+impl PartChange {
+    /// Takes a row out of the results.
+    pub fn removal(room: i64, key: String) -> Self {
+        Self {
+            room,
+            key,
+            parts: Vec::new(),
+        }
+    }
+}
+
 /// The difference that some changes made.
 #[derive(Default)]
 pub(super) struct Replaced {
@@ -30,7 +42,7 @@ pub(super) struct Replaced {
     pub joined: Vec<Part>,
 }
 
-/// Stores the changes, each of which is of another row.
+/// Stores the changes. No two of them may be of the same row.
 pub(super) async fn replace(
     transaction: &mut Transaction,
     build: i64,
@@ -128,7 +140,7 @@ fn keys_of<'a>(build: i64, parts: &[(&'a PartChange, usize)]) -> TableParameter<
 }
 
 /// Up to `limit` of the parts of one total.
-pub(super) async fn at(
+pub(super) async fn of_total(
     transaction: &mut Transaction,
     build: i64,
     place: &[u8],
@@ -144,7 +156,12 @@ pub(super) async fn at(
 }
 
 /// The first parts from a place on, in order.
-pub(super) async fn from(db: &Db, build: i64, place: &[u8], limit: usize) -> Result<Vec<Part>> {
+pub(super) async fn starting_at(
+    db: &Db,
+    build: i64,
+    place: &[u8],
+    limit: usize,
+) -> Result<Vec<Part>> {
     let query = sql(
         "SELECT place, data FROM roomlog_parts {sqlite: INDEXED BY roomlog_parts_by_place}
          WHERE build = $1 AND nth >= 0 AND place >= $2 ORDER BY place LIMIT $3",

@@ -19,11 +19,12 @@ const TAKEN_ENTRIES: usize = 256;
 /// The entries that a combiner is to take next.
 pub(super) struct Front {
     last_serial: i64,
-    /// Whether there were no others.
+    /// Whether the queue had no other entries.
     pub is_all: bool,
 }
 
-/// `transaction` is the only one that adds to this partition.
+/// The caller must keep any other transaction from adding to this partition, since the new serials
+/// follow its last.
 pub(crate) async fn add(
     transaction: &mut Transaction,
     build: i64,
@@ -90,7 +91,9 @@ pub(crate) async fn holds(db: &Db, build: i64, part: i64, serial: i64) -> Result
 
 /// The number of changes that wait.
 pub(crate) async fn length(db: &Db, build: i64) -> Result<u64> {
-    let entries = first_entries(db, build, i32::MAX as usize).await?;
+    const NO_LIMIT: usize = i32::MAX as usize;
+
+    let entries = first_entries(db, build, NO_LIMIT).await?;
     Ok(entries.iter().map(|(_, size)| *size as u64).sum())
 }
 
@@ -112,7 +115,7 @@ pub(super) async fn front(db: &Db, build: i64) -> Result<Option<Front>> {
     Ok(front)
 }
 
-/// Each one's serial and size.
+/// The serial and the size of each of the oldest entries.
 async fn first_entries(db: &Db, build: i64, limit: usize) -> Result<Vec<(i64, i64)>> {
     let query = sql("SELECT serial, size
          FROM roomlog_part_changes {sqlite: INDEXED BY roomlog_part_changes_by_age}

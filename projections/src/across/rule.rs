@@ -5,7 +5,7 @@ use std::sync::Arc;
 use roomlog_core::Refusal;
 use serde_json::value::RawValue;
 
-use super::fold_model::{FoldModel, Step};
+use super::fold_model::{FoldInput, FoldModel};
 use super::parts::Part;
 use super::sums::Sums;
 use super::totals::Totals;
@@ -17,6 +17,7 @@ use crate::row_schema::{FieldKind, RowSchema, field_values};
 /// Gives the JSON of each part of a row.
 type Parts = dyn Fn(Row<&str>) -> Result<Vec<String>, Refusal> + Send + Sync;
 
+/// Takes whether the fold starts from scratch, with no stored results.
 pub(super) type StartFold = dyn Fn(bool) -> Box<dyn FoldModel> + Send + Sync;
 
 #[derive(Clone, Debug)]
@@ -74,16 +75,17 @@ impl Rule {
                 let Some(value) = field_values(row.data)?.remove(*order) else {
                     return Ok(Vec::new());
                 };
-                // Each value has the same length, and no room's name holds U+0000.
+                // Places sort by value, room and key: each value has the same length, and no room's
+                // name holds U+0000.
                 let value = kind.sortable(&value)?;
                 let place = [&value, row.room.as_bytes(), &[0], row.key.as_bytes()].concat();
 
-                let step = Step {
+                let input = FoldInput {
                     row: RawValue::from_string(row.data.into()).map_err(Refusal::invalid)?,
                     room: row.room,
                     key: row.key,
                 };
-                let data = serde_json::to_string(&step).map_err(Refusal::invalid)?;
+                let data = serde_json::to_string(&input).map_err(Refusal::invalid)?;
                 Ok(vec![Part { place, data }])
             }
         }

@@ -25,9 +25,9 @@ pub(crate) enum Phase {
     Settled,
     /// More changes are to be taken before the next fold.
     Gathering,
-    /// None may be taken until the fold is committed. A long one could else never finish.
+    /// No change may be taken until the fold is committed, or a long fold might never finish.
     Folding,
-    /// Changes are taken again, since one may mend it.
+    /// The last fold failed. Changes are taken again, since one may mend that.
     Failed(FoldFailure),
 }
 
@@ -118,7 +118,7 @@ pub(super) async fn store(
     Ok(())
 }
 
-/// Has a fold that failed tried again. Returns whether there was one.
+/// Makes a failed fold due for another try. Returns whether there was one.
 pub(crate) async fn retry(db: &Db, build: i64) -> Result<bool> {
     let update = sql("UPDATE roomlog_combiners SET phase = 'gathering'
          WHERE part = $1 AND build = $2 AND phase = 'failed'");

@@ -86,15 +86,13 @@ impl Sums {
     pub fn read(&self, json: &str) -> Result<Values, Refusal> {
         let members: BTreeMap<&str, &RawValue> =
             serde_json::from_str(json).map_err(Refusal::invalid)?;
-        let value = |field: &Field| {
+        let mut values = Vec::with_capacity(self.0.len());
+        for field in &self.0 {
             let json = members.get(field.name).map_or("null", |json| json.get());
-            field.read(json).map_err(|fault| fault.at(field.name))
-        };
-        self.0
-            .iter()
-            .map(value)
-            .collect::<Result<_, _>>()
-            .map(Values)
+            let value = field.read(json).map_err(|fault| fault.at(field.name))?;
+            values.push(value);
+        }
+        Ok(Values(values))
     }
 
     pub fn write(&self, total: &Values) -> String {
@@ -151,7 +149,7 @@ impl Field {
         })
     }
 
-    /// A sum wraps, so that it too is the same in any order.
+    /// A sum wraps on overflow, so that it does not depend on the order of its parts.
     fn add(self, total: &mut Value, part: Value) {
         if let (Value::Sum(sum), Value::Sum(more)) = (&mut *total, &part) {
             *sum = sum.wrapping_add(*more);

@@ -18,7 +18,7 @@ struct Turnover {
     joined: Vec<Values>,
 }
 
-/// `transaction` has stored the parts.
+/// The new parts must already be stored in `transaction`.
 pub(super) async fn update(
     transaction: &mut Transaction,
     build: i64,
@@ -55,7 +55,8 @@ pub(super) async fn update(
     table.write_room(transaction, NO_ROOM.id, &changes).await
 }
 
-/// None if it has no part left.
+/// None if the total has no part left. All of its parts are read only if its old value and the
+/// turnover do not settle it.
 async fn next_total(
     transaction: &mut Transaction,
     build: i64,
@@ -70,14 +71,17 @@ async fn next_total(
     };
 
     let place = key.as_bytes();
-    if joined.is_none() && parts::at(transaction, build, place, 1).await?.is_empty() {
-        return Ok(None);
+    if joined.is_none() {
+        let any_part = parts::of_total(transaction, build, place, 1).await?;
+        if any_part.is_empty() {
+            return Ok(None);
+        }
     }
     if let Some(after) = before.and_then(|before| sums.update(before, left, joined)) {
         return Ok(Some(after));
     }
 
-    let all = parts::at(transaction, build, place, i64::MAX).await?;
+    let all = parts::of_total(transaction, build, place, i64::MAX).await?;
     let all: Result<Vec<_>, _> = all.iter().map(|part| sums.read(&part.data)).collect();
     Ok(sums.total(all?))
 }

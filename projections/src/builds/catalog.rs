@@ -1,4 +1,4 @@
-//! Which builds there are.
+//! What is stored of each build, and reading that from the table of builds.
 
 use roomlog_core::{Hasher, Result, Time};
 use roomlog_event_store::db::{Db, Transaction, sql};
@@ -88,6 +88,7 @@ fn source_of(definition: &Definition) -> Option<(String, u32)> {
 /// build, so a rebuild has it too, and 0.1.0 leaves it alone. It is far below any other set.
 pub(crate) fn kept_rows(name: &str, version: u32) -> i64 {
     let hash = Hasher::default().text(name).integer(version).hash();
+    // With the top two bits 10, it is below -2^62.
     (hash.mark() | i64::MIN) & !(1 << 62)
 }
 
@@ -122,7 +123,8 @@ impl Build {
         self.name == definition.name && self.version == definition.version
     }
 
-    /// Whether it is made of what the definition is. A change of that needs a new version.
+    /// Whether it is made of the same per-room model as the definition. If not, the definition needs
+    /// a new version.
     pub fn has_source_of(&self, definition: &Definition) -> bool {
         self.shape.source == source_of(definition)
     }
@@ -132,7 +134,7 @@ impl Build {
         format!("build {}", self.id)
     }
 
-    /// Whether something is to happen once it has caught up.
+    /// Whether it is to be put to use, or to become the live one, once it has caught up.
     pub fn is_waiting(&self) -> bool {
         self.state == BuildState::Building || self.successor
     }

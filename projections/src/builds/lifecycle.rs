@@ -13,7 +13,8 @@ use crate::definition::Definition;
 use crate::definitions::Definitions;
 use crate::{kept, views};
 
-/// Makes sure that the definition has a build. `since` is what a subscription takes for now.
+/// Makes sure that the definition has a build. A subscription that starts from now leaves out the
+/// records up to `since`.
 pub(crate) async fn register(db: &Db, definition: &Definition, since: Time) -> Result<()> {
     add_unless(db, definition, since, |build| build.is_of(definition)).await
 }
@@ -60,7 +61,8 @@ pub(crate) async fn do_without_archived(db: &Db, definition: &Definition) -> Res
     locked.commit().await
 }
 
-/// Whether totals would lose archived rooms if this build took over. It goes through every room.
+/// Whether totals would lose archived rooms if this build took over. Finding out goes through
+/// every room.
 pub(crate) async fn would_lose_archived_rooms(db: &Db, build: &Build) -> Result<bool> {
     if !build.is_across_rooms() || !build.successor || build.shape.does_without_archived {
         return Ok(false);

@@ -89,7 +89,7 @@ impl LockedBuilds {
         self.store_state(build, state.as_stored()).await
     }
 
-    /// Its rows are left to purge.
+    /// The build's rows stay until they are [purged](super::purge).
     pub async fn mark_dropped(&mut self, build: &Build) -> Result<()> {
         self.store_state(build, "dropped").await
     }

@@ -10,18 +10,25 @@ use tokio::time::Instant;
 
 use super::catalog::{self, Build};
 
-/// One statement deletes this many rows, and the rest that have the last one's next column.
+/// One statement deletes this many rows, and any more that share the last one's [`Table::next`].
 const PURGE_ROWS: usize = 4096;
 
-/// Each table with the column that follows the partition and the set in its key. Checkpoints go first,
-/// since each says that its room's rows are whole.
-const TABLES: [(&str, &str); 6] = [
-    ("roomlog_checkpoints", "room"),
-    ("roomlog_rows", "room"),
-    ("roomlog_undo", "room"),
-    ("roomlog_part_changes", "serial"),
-    ("roomlog_parts", "room"),
-    ("roomlog_fold_undo", "start"),
+#[derive(Clone, Copy)]
+struct Table {
+    name: &'static str,
+    /// The column that follows the partition and the set in its key.
+    next: &'static str,
+}
+
+/// Checkpoints go first, since each says that its room's rows are whole.
+#[rustfmt::skip]
+const TABLES: [Table; 6] = [
+    Table { name: "roomlog_checkpoints", next: "room" },
+    Table { name: "roomlog_rows", next: "room" },
+    Table { name: "roomlog_undo", next: "room" },
+    Table { name: "roomlog_part_changes", next: "serial" },
+    Table { name: "roomlog_parts", next: "room" },
+    Table { name: "roomlog_fold_undo", next: "start" },
 ];
 
 /// A set that still has rows in a partition.
@@ -67,7 +74,7 @@ async fn unused_sets(db: &Db, dropped: &[Build]) -> Result<BTreeSet<i64>> {
 
 async fn leftovers(
     db: &Db,
-    (table, next): (&str, &str),
+    Table { name: table, next }: Table,
     sets: &BTreeSet<i64>,
 ) -> Result<Vec<Leftover>> {
     let query = sql(format!(
@@ -86,7 +93,11 @@ async fn leftovers(
 }
 
 /// Returns the number of rows.
-async fn delete_first(db: &Db, (table, next): (&str, &str), leftover: &Leftover) -> Result<u64> {
+async fn delete_first(
+    db: &Db,
+    Table { name: table, next }: Table,
+    leftover: &Leftover,
+) -> Result<u64> {
     let delete = sql(format!(
         "DELETE FROM {table} {{by_key {table}}}
          WHERE part = $1 AND build = $2 AND {next} <= (

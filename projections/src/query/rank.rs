@@ -5,13 +5,33 @@ use roomlog_event_store::db::{Db, sql};
 
 use super::select::index_of;
 use super::types::RankQuery;
-use crate::builds::catalog::Build;
+use crate::builds::catalog::{self, Build};
+use crate::definition::Definition;
 use crate::row_schema::past_prefix;
 use crate::row_table::NO_ROOM;
 
-/// One more than the number of rows that are ahead of it; none if it is not in that index. It
-/// counts those rows' entries in the index, and reads no other.
-pub(crate) async fn find(db: &Db, build: &Build, query: &RankQuery) -> Result<Option<u64>> {
+/// The rank in the build that is in use.
+pub(crate) async fn read(
+    db: &Db,
+    definition: &Definition,
+    query: &RankQuery,
+) -> Result<Option<u64>> {
+    let mut readable = catalog::readable(db, definition).await?;
+    while let Some(build) = readable {
+        let rank = find(db, &build, query).await?;
+
+        // A build that was replaced meanwhile may be half deleted.
+        readable = catalog::readable(db, definition).await?;
+        if readable.as_ref().is_some_and(|now| now.id == build.id) {
+            return Ok(rank);
+        }
+    }
+    Ok(None)
+}
+
+/// One more than the number of rows that are ahead of the query's; none if that is not in the
+/// index. Only the index entries of those rows are read.
+async fn find(db: &Db, build: &Build, query: &RankQuery) -> Result<Option<u64>> {
     if query.key.contains('\0') {
         return Err(Error::invalid("a query cannot hold U+0000"));
     }

@@ -82,7 +82,7 @@ pub(super) async fn select(
     Ok(rows)
 }
 
-/// Into the order that each statement gives its own.
+/// Puts the rows of two statements into the order that each of them gives.
 fn sort(rows: &mut [SelectedRow], store: &Store, query: &Query) {
     rows.sort_by_cached_key(|SelectedRow { row, indexed }| {
         let id = query.index.as_ref().map(|_| store.key(&row.room).id);
@@ -151,7 +151,7 @@ impl<'a> RowSelection<'a> {
         let mut conditions = Conditions::new(self.build.id, self.limit);
         if self.is_archived {
             conditions = Conditions::new(self.build.kept_rows(), self.limit);
-            // They stay when their room is restored.
+            // Kept rows stay when their room is restored, and must then be left out.
             conditions.and(&rooms::is_archived("w"), []);
         }
         if let Some(room) = room {

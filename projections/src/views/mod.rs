@@ -92,10 +92,8 @@ fn changes_of(
     }
 
     let live = builds.iter().find(|build| build.is_live());
-    match (
-        live.map(|live| versioned_name(alias, live)),
-        view_named(alias),
-    ) {
+    let target = live.map(|live| versioned_name(alias, live));
+    match (target, view_named(alias)) {
         (Some(target), Some(view)) if view.reads(&target) => {}
         (Some(target), _) => changes.push(ViewChange::Point {
             alias: alias.into(),
@@ -122,8 +120,8 @@ struct ViewRow {
     comment: Option<String>,
 }
 
-/// It goes by dependencies, since PostgreSQL's own text of a view fails if the view is being
-/// dropped.
+/// A view's sources come from its dependencies, since asking PostgreSQL for the view's text fails
+/// if it is being dropped.
 const POSTGRES_VIEWS: &str = "SELECT CAST(v.relname AS TEXT) AS name,
         coalesce(string_agg(s.relname, ' '), '') AS sources,
         obj_description(v.oid, 'pg_class') AS comment
@@ -155,8 +153,9 @@ async fn existing(db: &Db) -> Result<Vec<ExistingView>> {
 }
 
 async fn apply(db: &Db, change: ViewChange) -> Result<()> {
+    let is_postgres = db.dialect() == Dialect::Postgres;
     let mut transaction = db.begin(IDLE_LIMIT).await?;
-    if db.dialect() == Dialect::Postgres {
+    if is_postgres {
         let lock = sql("SELECT pg_advisory_xact_lock(hashtext('roomlog_builds'))");
         transaction.execute(lock).await?;
         // A long report holds the view, and must not hold the worker.
@@ -165,7 +164,6 @@ async fn apply(db: &Db, change: ViewChange) -> Result<()> {
         transaction.execute(sql(CREATE_BESIDE_THE_TABLES)).await?;
     }
 
-    let is_postgres = db.dialect() == Dialect::Postgres;
     let mut statements = Vec::new();
     let mut grants = Vec::new();
     match &change {

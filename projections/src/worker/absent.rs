@@ -9,6 +9,7 @@ use crate::checkpoint::{self, Checkpoint, NewCheckpoint};
 use crate::row_table::{RowTable, StoredRows};
 use crate::undo::{STRETCH, UndoUpdate};
 
+/// Rooms that have no head, each with its checkpoint if it has one.
 type Absent = Vec<(RoomKey, Option<Checkpoint>)>;
 
 pub(super) async fn updates(
@@ -56,11 +57,7 @@ pub(super) async fn forget(
 
 /// `counted` are the room's rows that have parts.
 fn forgetting(room: i64, counted: &StoredRows) -> RoomUpdate {
-    let removal = |(key, _): (&str, _)| PartChange {
-        room,
-        key: key.into(),
-        parts: Vec::new(),
-    };
+    let removal = |(key, _): (&str, _)| PartChange::removal(room, key.into());
     RoomUpdate {
         room,
         parts: counted.iter().map(removal).collect(),
@@ -79,7 +76,7 @@ async fn unpark(
         let done = parked.done.min(marker.position);
         let behind = marker.position - done;
         let checkpoint = NewCheckpoint::without_undo(marker, done, behind);
-        return Ok(Some(RoomUpdate::to(checkpoint)));
+        return Ok(Some(RoomUpdate::of_checkpoint(checkpoint)));
     }
     let has_been_restored = !rooms.heads([room]).await?.is_empty();
     Ok((!has_been_restored).then(|| forgetting(room.id, &StoredRows::none())))
@@ -122,6 +119,7 @@ async fn take_kept_rows(
     Ok(updates)
 }
 
+/// Replaces the build's own copy of an archived room's rows with the kept ones.
 fn replacing(
     context: &BuildContext,
     marker: Head,
@@ -139,7 +137,7 @@ fn replacing(
     let parts = match parts {
         Ok(parts) => parts,
         Err(cause) => {
-            // It is parked with no rows, so that a restore starts it from its first record.
+            // The room is parked with no rows, so that a restore starts it from its first record.
             changes.clear();
             update::remove_the_rest(&mut changes, own_rows);
             checkpoint = checkpoint.parked_at_start(&cause.message);
@@ -150,9 +148,9 @@ fn replacing(
         changes,
         parts,
         undo: UndoUpdate {
-            void_after: (kept.position > STRETCH).then_some(0),
+            stale_after: (kept.position > STRETCH).then_some(0),
             rows: Vec::new(),
         },
-        ..RoomUpdate::to(checkpoint)
+        ..RoomUpdate::of_checkpoint(checkpoint)
     }
 }

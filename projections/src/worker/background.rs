@@ -44,7 +44,7 @@ impl<T: Send + 'static> Background<T> {
         Some(outcome.unwrap_or_else(|_| Err(panicked())))
     }
 
-    /// Its outcome, if it has ended. It gives that only once.
+    /// Its outcome, if it has ended; that is given only once. If not, its end will wake the worker.
     pub fn try_take(&mut self) -> Option<Result<T>> {
         self.is_left_running.store(true, Ordering::SeqCst);
         match self.outcome.try_recv() {

@@ -22,11 +22,11 @@ pub(super) struct BuildBacklog<'a> {
 }
 
 impl<'a> BuildBacklog<'a> {
-    pub async fn read(db: &Db, build: i64, ends: &'a [Cursor]) -> Result<Self> {
+    pub async fn read(db: &Db, set: i64, ends: &'a [Cursor]) -> Result<Self> {
         Ok(Self {
-            cursors: cursors::load(db, build).await?,
+            cursors: cursors::load(db, set).await?,
             ends,
-            retries: checkpoint::retries(db, build, RETRIES).await?,
+            retries: checkpoint::retries(db, set, RETRIES).await?,
         })
     }
 

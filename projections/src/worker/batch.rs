@@ -78,7 +78,7 @@ pub(super) async fn run(
     })
 }
 
-/// It only reads.
+/// The refold only reads, so it needs no lease. A later turn writes its outcome.
 fn start_refold(context: &Arc<BuildContext>, task: RoomTask) -> Background<Finished> {
     let own = context.clone();
     Background::start(context.store.feed(), async move {
@@ -120,11 +120,11 @@ fn update_of(context: &BuildContext, room: &mut ProjectedRoom) -> Result<RoomUpd
     }
 
     let mut changes = std::mem::take(&mut room.changes);
-    if matches!(room.task.base, Base::Undone | Base::Void) {
+    if room.task.replaces_all_rows() {
         update::remove_the_rest(&mut changes, &room.stored);
     }
     // A room that is made again after a fix may have the same rows, and yet other parts.
-    if room.task.base != Base::Void {
+    if room.task.base != Base::Stale {
         room.stored.keep_differences(&mut changes);
     }
 

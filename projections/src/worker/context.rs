@@ -24,10 +24,10 @@ pub(super) struct BuildContext {
     pub upcasting: Upcasting,
     /// The build's id.
     pub build: i64,
-    /// Its sets: see [`Build`].
+    /// Its sets: see [`Build::room_rows`] and [`Build::kept_rows`].
     pub room_rows: i64,
     pub kept_rows: i64,
-    /// When a subscription that starts from now did.
+    /// For a subscription that started from now: when that was.
     pub since: Option<Time>,
     /// For refolds in the background, or for deliveries.
     pub permits: Semaphore,
@@ -47,6 +47,11 @@ impl BuildContext {
                 build.version, build.name
             )));
         }
+        let permits = if definition.is_subscription() {
+            DELIVERIES_AT_ONCE
+        } else {
+            REFOLDS_AT_ONCE
+        };
         Ok(Self {
             store: store.clone(),
             commits: commits.clone(),
@@ -56,11 +61,7 @@ impl BuildContext {
             room_rows: build.room_rows(),
             kept_rows: build.kept_rows(),
             since: build.shape.since,
-            permits: Semaphore::new(if definition.is_subscription() {
-                DELIVERIES_AT_ONCE
-            } else {
-                REFOLDS_AT_ONCE
-            }),
+            permits: Semaphore::new(permits),
         })
     }
 

@@ -25,7 +25,7 @@ const BATCH_TIME: Duration = Duration::from_secs(1);
 /// A batch begins this many rooms at once.
 const ROOMS_AT_ONCE: usize = 16;
 
-/// It waits this long for them. One that takes longer goes on in the background.
+/// A batch waits this long for those rooms. One that takes longer goes on in the background.
 const PATIENCE: Duration = Duration::from_millis(200);
 
 /// Returns the tasks that have ended. Those that there was no time to begin go back in the queue.
@@ -125,7 +125,8 @@ async fn deliver_room(
     Ok(())
 }
 
-/// A checkout is, if the room has not left the branch that it opened, or descends from it.
+/// A checkout is on the timeline if the room is on the branch that it opened, or on one that descends
+/// from that.
 fn is_on_timeline(record: &Record, tree: &Tree) -> bool {
     let head = tree.head();
     if record.checkout().is_none() {

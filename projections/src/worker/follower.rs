@@ -30,7 +30,7 @@ pub(super) struct Follower {
     context: Arc<BuildContext>,
     lease_set: LeaseSet,
     lease_term: Duration,
-    /// Those that are unfinished, by partition.
+    /// The passes that are unfinished, by partition.
     passes: BTreeMap<i64, Box<FeedPass>>,
     combining: Combining,
     /// Whether the last step left nothing to do.
@@ -42,8 +42,14 @@ pub(super) struct Follower {
     ends_at_start: Option<Vec<Cursor>>,
     /// A build that gets past these within a lease's term has caught up.
     recent_ends: Option<RecentEnds>,
-    /// When it was last found to lack archived rooms that it needs, and as which build.
-    held_back: Option<(Instant, Build)>,
+    held_back: Option<HeldBack>,
+}
+
+/// A build that has caught up, but was found to lack archived rooms that it needs.
+#[derive(Debug)]
+struct HeldBack {
+    build: Build,
+    noted_at: Instant,
 }
 
 #[derive(Debug)]
@@ -94,10 +100,8 @@ impl Follower {
                 step = Step::Worked;
                 break;
             }
-            step = step.and(
-                self.take_turns(group, build, &mut backlog, progress)
-                    .await?,
-            );
+            let turns = self.take_turns(group, build, &mut backlog, progress);
+            step = step.and(turns.await?);
         }
 
         let is_resting = leases.is_empty() && !backlog.is_starting() && backlog.is_past(ends);
@@ -127,16 +131,19 @@ impl Follower {
     }
 
     async fn complete(&mut self, build: &Build) -> Result<()> {
-        // Finding out goes through every room.
+        // Looking for lacking rooms goes through every room, so it is done at most once a term.
         let is_known =
-            |(since, held): &(Instant, Build)| held == build && since.elapsed() < self.lease_term;
+            |held: &HeldBack| held.build == *build && held.noted_at.elapsed() < self.lease_term;
         if self.held_back.as_ref().is_some_and(is_known) {
             return Ok(());
         }
 
         let db = self.context.store.db();
         if lifecycle::would_lose_archived_rooms(db, build).await? {
-            self.held_back = Some((Instant::now(), build.clone()));
+            self.held_back = Some(HeldBack {
+                build: build.clone(),
+                noted_at: Instant::now(),
+            });
             return Ok(());
         }
         lifecycle::complete(db, build).await

@@ -1,5 +1,7 @@
 //! The worker. [`Projector`] runs a follower for each build. A follower gives each partition that
 //! it holds a turn, in which one batch of rooms is planned, projected or delivered, and written.
+//!
+//! Read `projector`, `follower`, `turn` and `batch`, in that order.
 
 mod absent;
 mod background;

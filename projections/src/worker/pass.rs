@@ -1,5 +1,5 @@
-//! The rooms of one partition that stand between a build's cursor and the next. No I/O but reading
-//! which they are.
+//! A pass: the rooms of one partition that a build must look at before its cursor can move on. Its
+//! only I/O is reading which they are.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -21,7 +21,7 @@ const LISTED_ROOMS: usize = 4096;
 /// For how long a pass that waits only for the background goes on serving newcomers.
 const NEWCOMERS_TIME: Duration = Duration::from_secs(300);
 
-/// It may take many turns.
+/// A pass may take many turns.
 #[derive(Debug)]
 pub(super) struct FeedPass {
     pub lease: Lease,
@@ -76,11 +76,15 @@ impl FeedPass {
         Ok(Some(pass))
     }
 
-    /// Lists more of the partition's rooms, if it goes through them all and has none at hand.
+    /// Lists more of the partition's rooms, if the pass goes through them all and is running short.
     pub async fn list_rooms(&mut self, store: &Store) -> Result<()> {
-        let Some(after) = self.listed_to.filter(|_| self.rooms.len() < LISTED_ROOMS) else {
+        let Some(after) = self.listed_to else {
             return Ok(());
         };
+        if self.rooms.len() >= LISTED_ROOMS {
+            return Ok(());
+        }
+
         let listing = store.rooms();
         let rooms = listing
             .keys_in_partition(self.lease.part, after, LISTED_ROOMS)
@@ -119,12 +123,13 @@ impl FeedPass {
         Ok(())
     }
 
-    /// Newcomers that keep going to the background would else never let it end.
+    /// There is a limit, or newcomers that keep going to the background would never let it end.
     pub fn takes_newcomers(&self) -> bool {
         self.has_rooms() || self.began.elapsed() < NEWCOMERS_TIME
     }
 
-    /// Such a room is looked at again once it is done.
+    /// Takes the rooms that have work in the background off the queues. Each is queued again when
+    /// that work ends.
     pub fn leave_out_background(&mut self) {
         let background = &self.background;
         if !background.is_empty() {

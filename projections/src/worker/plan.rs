@@ -80,7 +80,7 @@ async fn with_lengths(
     Ok(lengths)
 }
 
-/// What those of the rooms that are not up to date need.
+/// A task for each of the rooms that is not up to date.
 pub(super) async fn tasks_for(
     context: &BuildContext,
     heads: Vec<Head>,
@@ -97,7 +97,7 @@ pub(super) async fn tasks_for(
         let Some(mut task) = RoomTask::new(head, definition.follows, checkpoint) else {
             continue;
         };
-        if let (Base::Void, Some(since)) = (task.base, context.since) {
+        if let (Base::Stale, Some(since)) = (task.base, context.since) {
             task.done = starting::records_until(&context.store, &task.head, since).await?;
         }
         tasks.push(task);

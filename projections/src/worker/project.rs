@@ -19,6 +19,7 @@ struct RoomRecords<'a> {
     /// The room's index among those that are being read.
     nth: usize,
     records: Vec<Entry<'a>>,
+    /// Runs in a row that missed a row before they got any further.
     vain_runs: u32,
 }
 
@@ -74,7 +75,8 @@ async fn start(context: &BuildContext, task: RoomTask) -> Result<ProjectedRoom> 
     let mut room = ProjectedRoom::start(context, task);
     if room.task.base == Base::Rewound {
         let db = context.store.db();
-        room.rewind(undo::read(db, context.room_rows, room.task.key(), room.task.done).await?);
+        let earlier = undo::read(db, context.room_rows, room.task.key(), room.task.done).await?;
+        room.rewind(earlier);
     }
     Ok(room)
 }
@@ -158,7 +160,8 @@ async fn run_page(
                 missed.extend(keys.into_iter().map(|key| WantedRow { nth, key }));
             } else {
                 let id = room.task.key().id;
-                room.load_all(context.table(part).read_rooms(db, &[id]).await?.remove(0));
+                let mut stored = context.table(part).read_rooms(db, &[id]).await?;
+                room.load_all(stored.remove(0));
             }
             to_run_again.push(own);
         }
@@ -178,9 +181,8 @@ async fn read_replaced_rows(
     part: i64,
     rooms: &mut [ProjectedRoom],
 ) -> Result<()> {
-    let starts_over = |room: &&mut ProjectedRoom| {
-        room.failure.is_none() && matches!(room.task.base, Base::Undone | Base::Void)
-    };
+    let starts_over =
+        |room: &&mut ProjectedRoom| room.failure.is_none() && room.task.replaces_all_rows();
     let starting_over: Vec<_> = rooms.iter_mut().filter(starts_over).collect();
     let ids: Vec<_> = starting_over
         .iter()

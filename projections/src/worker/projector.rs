@@ -25,6 +25,7 @@ use crate::{trimming, views};
 /// feed, so that the builds in use are not held up.
 const PURGE_TIME: Duration = Duration::from_millis(20);
 
+/// The time from finishing one trim of the feed to starting the next.
 const TRIM_INTERVAL: Duration = Duration::from_secs(600);
 
 /// The worker that keeps read models up to date and feeds subscriptions. Any number can run, in any
@@ -43,7 +44,7 @@ pub struct Projector {
     purging: bool,
     /// The builds as they were when this worker last tidied up.
     tidied: Option<Vec<Build>>,
-    /// What a new subscription takes for now: when its host could first take a command.
+    /// When its host could first take a command. A new subscription starts from then.
     started: Time,
     /// None unless the last step ran to its end.
     last_step: Option<LastStep>,
@@ -160,10 +161,10 @@ impl Projector {
 
         let mut steps = Vec::new();
         for (id, follower) in &mut self.followers {
-            if !changed
+            let can_rest = changed
                 .as_ref()
-                .is_some_and(|changed| follower.can_rest(changed))
-            {
+                .is_some_and(|changed| follower.can_rest(changed));
+            if !can_rest {
                 steps.push(follower.step(&builds[id], &ends, progress));
             }
         }

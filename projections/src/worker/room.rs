@@ -145,7 +145,7 @@ impl ProjectedRoom {
         }
     }
 
-    /// The rows that it has changed have been read.
+    /// The stored rows that it has changed must have been read.
     pub fn take_undo(&mut self) -> UndoUpdate {
         let Some(stretches) = self.stretches.take() else {
             return UndoUpdate::default();
@@ -156,7 +156,7 @@ impl ProjectedRoom {
             rows.extend(earlier.map(|(key, data)| EarlierRow { start, key, data }));
         }
         UndoUpdate {
-            void_after: self.task.undo_void_after(),
+            stale_after: self.task.undo_stale_after(),
             rows,
         }
     }

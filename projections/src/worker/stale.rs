@@ -20,7 +20,7 @@ struct CheckpointHead {
 /// The rooms of a partition whose checkpoint is from another history.
 pub(super) async fn rooms_from_another_history(
     store: &Store,
-    build: i64,
+    set: i64,
     part: i64,
 ) -> Result<Vec<i64>> {
     let mut rooms = Vec::new();
@@ -30,7 +30,7 @@ pub(super) async fn rooms_from_another_history(
              FROM roomlog_checkpoints WHERE part = $1 AND build = $2 AND room > $3
              ORDER BY room LIMIT $4")
         .bind(part)
-        .bind(build)
+        .bind(set)
         .bind(after)
         .bind(COMPARED_AT_ONCE);
         let page: Vec<CheckpointHead> = store.db().read(query).await?;

@@ -24,7 +24,7 @@ pub(super) struct RoomTask {
     pub crosses_branches: bool,
     /// The end of the lineage that the stored rows hold, if a checkout has left it.
     left: Option<At>,
-    /// That of the checkpoint.
+    /// See [`Checkpoint::undo_from`].
     undo_from: Option<u64>,
     tree: Option<Tree>,
     attempts: u32,
@@ -43,7 +43,7 @@ pub(super) enum Base {
     /// None, since a checkout has gone back further than the stretches do.
     Undone,
     /// None. The stored ones are from another history, or are to be made again.
-    Void,
+    Stale,
 }
 
 impl RoomTask {
@@ -68,7 +68,7 @@ impl RoomTask {
             return Some(task);
         };
         if !checkpoint.same_history {
-            task.base = Base::Void;
+            task.base = Base::Stale;
             return Some(task);
         }
 
@@ -119,7 +119,12 @@ impl RoomTask {
 
     /// Whether it takes the rows from one lineage to another, which readers must see all at once.
     pub fn is_refold(&self) -> bool {
-        self.left.is_some() || self.base == Base::Void
+        self.left.is_some() || self.base == Base::Stale
+    }
+
+    /// Whether it starts from no rows although the room has some stored.
+    pub fn replaces_all_rows(&self) -> bool {
+        matches!(self.base, Base::Undone | Base::Stale)
     }
 
     /// The number of records to undo and to project.
@@ -129,7 +134,7 @@ impl RoomTask {
     }
 
     /// The count after which the room's stored stretches do not hold; none if they all do.
-    pub fn undo_void_after(&self) -> Option<u64> {
+    pub fn undo_stale_after(&self) -> Option<u64> {
         match self.base {
             _ if self.head.position <= STRETCH => None,
             Base::Stored if self.undo_from.is_some() => None,

@@ -80,7 +80,7 @@ impl Turn<'_> {
         }
         self.commit(&pass.lease, &updates, None).await?;
 
-        // Work in the background wakes the worker at its end once it has been asked after.
+        // Work in the background wakes the worker at its end only if it has been polled, as here.
         self.commit_background(&mut pass).await?;
         Ok(TurnOutcome::Unfinished(pass))
     }

@@ -26,8 +26,8 @@ pub(super) struct RoomUpdate {
 }
 
 impl RoomUpdate {
-    /// One that changes only the checkpoint.
-    pub fn to(checkpoint: NewCheckpoint) -> Self {
+    /// An update that changes only the checkpoint.
+    pub fn of_checkpoint(checkpoint: NewCheckpoint) -> Self {
         Self {
             room: checkpoint.head.room.key.id,
             checkpoint: Some(checkpoint),
@@ -119,12 +119,6 @@ pub(super) async fn write(
     table.write(transaction, &changes).await?;
     undo::write(transaction, table, &undos).await?;
     checkpoint::store(transaction, table.set, part, &checkpoints).await?;
-    queue::add(
-        transaction,
-        context.build,
-        part,
-        &parts,
-        context.store.now(),
-    )
-    .await
+    let now = context.store.now();
+    queue::add(transaction, context.build, part, &parts, now).await
 }

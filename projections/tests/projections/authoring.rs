@@ -1,3 +1,5 @@
+//! Faulty definitions, and the test kit.
+
 use roomlog_core::{Entry, Refusal};
 use roomlog_projections::{Definition, Projection, Projections, Rows, testing};
 use test_support::{TestDatabase, on_both_backends};

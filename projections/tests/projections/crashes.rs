@@ -1,3 +1,5 @@
+//! Workers that are cut short at random, while versions change.
+
 use std::time::Duration;
 
 use rand::rngs::ChaCha8Rng;

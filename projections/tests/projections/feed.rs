@@ -1,3 +1,5 @@
+//! Appends that are refused or stall must not hold up a worker, or be lost to it.
+
 use std::time::Duration;
 
 use roomlog::Writer;

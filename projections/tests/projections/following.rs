@@ -1,3 +1,5 @@
+//! Rows follow appends, checkouts and restores.
+
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use roomlog_core::{At, Entry, Refusal};

@@ -1,3 +1,5 @@
+//! A room that fails is parked, and holds up no other.
+
 use roomlog_core::{Entry, Refusal};
 use roomlog_event_store::db::sql;
 use roomlog_projections::{Projection, Rows};

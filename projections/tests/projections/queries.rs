@@ -1,3 +1,5 @@
+//! Queries by key and by index.
+
 use roomlog_core::{Entry, Error, Refusal, Time};
 use roomlog_projections::{Projection, Query, Rows};
 use test_support::{TestDatabase, on_both_backends};

@@ -1,3 +1,5 @@
+//! Rebuilding a read model, or one room of it.
+
 use roomlog_core::Error;
 use roomlog_event_store::Worker;
 use roomlog_event_store::db::sql;

@@ -1,3 +1,5 @@
+//! What the status shows.
+
 use roomlog::Writer;
 use roomlog_core::Refusal;
 use roomlog_event_store::Worker;

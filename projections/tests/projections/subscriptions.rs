@@ -1,3 +1,5 @@
+//! What a subscription is given, in what order, and how often.
+
 use std::error::Error;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};

@@ -1,3 +1,5 @@
+//! A small game, its read models, and a service to run them in.
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::pin::pin;

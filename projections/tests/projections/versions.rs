@@ -1,3 +1,5 @@
+//! One version of a read model takes over from another.
+
 use roomlog_core::{Entry, Error, Refusal};
 use roomlog_projections::BuildState::{Building, Live, Standby};
 use roomlog_projections::{Projection, Query, Rows};

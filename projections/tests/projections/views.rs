@@ -1,3 +1,5 @@
+//! The SQL views.
+
 use roomlog_core::{Entry, Refusal, Time};
 use roomlog_event_store::db::{Dialect, IDLE_LIMIT, sql};
 use roomlog_projections::{Projection, Rows};

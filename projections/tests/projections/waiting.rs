@@ -1,3 +1,5 @@
+//! Waiting until the rows reflect a write.
+
 use std::time::Duration;
 
 use roomlog_core::Error;
