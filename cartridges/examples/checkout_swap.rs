@@ -31,10 +31,8 @@ fn main() {
     let targets = [before, room.at()];
 
     let mut driver = Driver::new(room.rig.now(), room.rig.journal);
-    for viewer in (0..PLAYERS)
-        .map(|seat| Caller::player(&format!("player-{seat}")))
-        .chain([Caller::gm("gm")])
-    {
+    let players = (0..PLAYERS).map(|seat| Caller::player(&format!("player-{seat}")));
+    for viewer in players.chain([Caller::gm("gm")]) {
         driver.ask(Request::Join {
             viewer,
             visible: true,
@@ -45,17 +43,16 @@ fn main() {
         driver.checkout(to);
     }
 
-    let (viewers, mut swaps) = (driver.viewers.len(), driver.swaps);
+    let viewers = driver.viewers.len();
+    let mut swaps = driver.swaps;
     assert_eq!(swaps.len(), CHECKOUTS, "each checkout is one swap");
     swaps.sort();
     let [p50, p99, max] =
         [50, 99, 100].map(|percent| swaps[(CHECKOUTS * percent).div_ceil(100) - 1]);
     println!("checkout swap: {CREATURES} creatures, {viewers} viewers, {CHECKOUTS} checkouts");
     println!("p50 {p50:.1?}, p99 {p99:.1?}, max {max:.1?}");
-    println!(
-        "target: p99 under {TARGET:?} ({})",
-        if p99 < TARGET { "met" } else { "missed" }
-    );
+    let verdict = if p99 < TARGET { "met" } else { "missed" };
+    println!("target: p99 under {TARGET:?} ({verdict})");
 }
 
 fn creature(number: u16) -> Event {
@@ -168,27 +165,30 @@ impl Driver {
         let outputs = self.machine.handle(input, self.clocks);
         let took = start.elapsed();
         if appended {
-            assert!(
-                outputs
-                    .iter()
-                    .any(|output| matches!(output, Output::Note(Note::Swapped))),
-                "the step swaps"
-            );
-            let shown = outputs.iter().filter_map(|output| match output {
-                Output::Show(viewer, frame)
-                    if frame.patch.is_none() && frame.at == self.journal.head().at =>
-                {
-                    Some(*viewer)
-                }
-                _ => None,
-            });
-            assert_eq!(
-                shown.collect::<BTreeSet<_>>(),
-                self.viewers,
-                "everyone gets a whole view of the new branch"
-            );
+            self.check_swap(&outputs);
             self.swaps.push(took);
         }
         outputs
+    }
+
+    fn check_swap(&self, outputs: &[Output]) {
+        let mut has_swapped = false;
+        let mut shown = BTreeSet::new();
+        for output in outputs {
+            match output {
+                Output::Note(Note::Swapped) => has_swapped = true,
+                Output::Show(viewer, frame)
+                    if frame.patch.is_none() && frame.at == self.journal.head().at =>
+                {
+                    shown.insert(*viewer);
+                }
+                _ => {}
+            }
+        }
+        assert!(has_swapped, "the step swaps");
+        assert_eq!(
+            shown, self.viewers,
+            "everyone gets a whole view of the new branch"
+        );
     }
 }

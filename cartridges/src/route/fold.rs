@@ -36,14 +36,12 @@ impl Fold for Race {
             }
             Event::Entered { player, .. } => {
                 let started = self.started().ok_or_else(no_round)?;
-                let at_start = Racer {
-                    trail: vec![started.round.start.clone()],
-                    ..Racer::default()
-                };
+                let trail = vec![started.round.start.clone()];
                 let racer = self.racer_mut(&player)?;
                 *racer = Racer {
+                    trail,
                     away: racer.away,
-                    ..at_start
+                    ..Racer::default()
                 };
             }
             Event::Went { player, to } => {
@@ -85,12 +83,9 @@ impl Race {
         self.racers.remove(&racer_entity(player));
 
         if self.heat.get().host.as_deref() == Some(player) {
-            let next = self
-                .present()
-                .chain(self.players())
-                .next()
-                .map(String::from);
-            self.heat.get_mut().host = next;
+            // Someone who is present, or failing that, anyone.
+            let next = self.present().chain(self.players()).next();
+            self.heat.get_mut().host = next.map(String::from);
         }
         Ok(())
     }

@@ -96,12 +96,9 @@ pub async fn next_round(
     // A set, so that a round which several raced together counts once.
     let mut played = BTreeSet::new();
     for player in players {
-        for Played {
-            graph, round, time, ..
-        } in history_of(read_models, player).await?
-        {
-            if graph == GRAPH {
-                played.insert((time, round));
+        for entry in history_of(read_models, player).await? {
+            if entry.graph == GRAPH {
+                played.insert((entry.time, entry.round));
             }
         }
     }
@@ -130,7 +127,8 @@ pub async fn look_up_next_round(
     next_round(&read_models, &players, filter, choose).await
 }
 
-/// It waits for the room's rows, which after a crash may lack its latest rounds.
+/// The players in the room that the lookup is asked in. It first waits for the room's rows, which
+/// after a crash may lack its latest rounds.
 async fn racers(read_models: &Projections) -> Result<Vec<String>, Error> {
     let Some(room) = read_models.asked_in() else {
         return Ok(Vec::new());

@@ -38,7 +38,7 @@ pub enum Difficulty {
     Hard,
 }
 
-/// Every round of every mode, so that the one rule of eligibility holds for all.
+/// Every round. All modes choose from these.
 pub fn rounds() -> &'static [Round] {
     static ROUNDS: LazyLock<Vec<Round>> = LazyLock::new(best_of_each_kind);
     &ROUNDS
@@ -48,7 +48,8 @@ pub fn rounds() -> &'static [Round] {
 fn best_of_each_kind() -> Vec<Round> {
     let mut by_kind: BTreeMap<(Category, Difficulty), Vec<Round>> = BTreeMap::new();
     for start in PLACES {
-        // Before ranking, or a start with no choice would take the place of one that has.
+        // A start must offer a choice. Those that do not are left out before the ranking, so that
+        // they take no other's place.
         if targets(start.name).len() < 2 {
             continue;
         }

@@ -22,7 +22,7 @@ const COUNTDOWN: Duration = Duration::from_secs(5);
 /// Long enough for a reload, or a short break in the network.
 const AWAY_AFTER: Duration = Duration::from_secs(10);
 
-/// Each is an event of the commit that starts the round.
+/// Each racer adds an event to the commit that starts the round.
 const MOST_RACERS: usize = 100;
 
 impl Rules for Race {
@@ -123,6 +123,7 @@ fn join(race: &Race, player: &str) -> Result<Vec<Event>, Refusal> {
 
     let mut events = Vec::new();
     if race.racers.len() >= MOST_RACERS {
+        // In a full lobby, the newcomer takes the place of someone who is away.
         let absent = race.standings().find(|(_, racer)| *racer.away());
         let (absent, _) = absent
             .ok_or_else(|| Refusal::new("RaceFull", "there is no place left in this race"))?;
@@ -134,10 +135,12 @@ fn join(race: &Race, player: &str) -> Result<Vec<Event>, Refusal> {
         player: player.into(),
     });
 
-    // Otherwise they wait for the next. Nobody gets two tries at one round.
+    // They enter a lobby's round that others are still racing, and otherwise wait for the next.
+    // Nobody gets two tries at one round.
     let departed = &race.heat.get().departed;
     let may_enter = !departed.contains_key(player) && departed.len() < MOST_RACERS;
-    if let Some(started) = race.started().filter(|_| may_enter)
+    if let Some(started) = race.started()
+        && may_enter
         && started.mode == Mode::Lobby
         && race.standings().any(|(_, racer)| racer.is_racing())
     {

@@ -152,8 +152,8 @@ pub enum Event {
 
 impl Event {
     /// Whether roomlog 0.1.0 could not load a room that has it.
-    pub(super) fn is_new(&self) -> bool {
-        self.is_aside()
+    pub(super) fn needs_upgrade(&self) -> bool {
+        self.is_optional()
             || matches!(
                 self,
                 Self::WallsSet { .. }
@@ -166,8 +166,9 @@ impl Event {
             )
     }
 
-    /// Whether its command does its work without it.
-    pub(super) fn is_aside(&self) -> bool {
+    /// Whether its command does its work without it, so that it can be left out until an upgrade is
+    /// finished.
+    pub(super) fn is_optional(&self) -> bool {
         matches!(self, Self::Told { .. } | Self::SceneSet { .. })
     }
 }

@@ -203,7 +203,8 @@ impl Tabletop {
         self.story.get_mut().count_line(Log::LINES);
     }
 
-    /// Who saw it is worked out here and not in a decision, whose premises it would all become.
+    /// The witnesses are worked out here and not in a decision, where all that sight depends on would
+    /// become a premise of the command.
     fn tell(
         &mut self,
         kind: DeedKind,
@@ -280,7 +281,9 @@ impl Tabletop {
     fn set_player(&mut self, id: &str, player: Option<String>) -> Result<(), Refusal> {
         let creature = self.creature_mut(id)?;
         // Only the GM's monsters can hide.
-        creature.hidden &= player.is_none();
+        if player.is_some() {
+            creature.hidden = false;
+        }
         creature.player = player;
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! `tabletop`: characters and monsters on a grid, with dice, turns and chat.
 //!
 //! Start with `state`, `event` and `fold`. `command` and `rules` make it playable, and the
-//! marks on the state say who sees what, with help from `view`, `sight` and `story`. A game of your own needs nothing like `demo`.
+//! marks on the state say who sees what, with help from `view`, `sight` and `story`.
+//! A game of your own needs nothing like `demo`.
 
 mod command;
 mod creature;

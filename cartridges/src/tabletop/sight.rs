@@ -33,8 +33,10 @@ impl InLineOfSight {
     }
 }
 
-/// None if there is no map, and so no fog. It reads only the fields that matter, so that the
-/// host does not ask again for a blow or an item.
+/// What the party sees, and how each player's sight differs from that. None if there is no map, and
+/// so no fog.
+///
+/// It reads only the fields that matter, so that the host does not ask again for a blow or an item.
 pub(super) fn party_sight(state: &Tabletop) -> Option<Sight> {
     let map = state.map.get();
     if !map.is_drawn() {

@@ -1,11 +1,10 @@
-//! The state.
+//! A table's state, with its turn order and its log. The marks on its fields say who sees what.
 
 use std::collections::VecDeque;
 
 use roomlog::{Entities, Named, Personal, Refusal, Singleton, Watched};
 
-use super::creature::Creature;
-use super::creature::CreatureReader;
+use super::creature::{Creature, CreatureReader};
 use super::dice::Roll;
 use super::map::Board;
 use super::refusals::no_such_creature;
@@ -109,15 +108,19 @@ impl Turns {
     /// them up, or they would know of those too. None if they know of no fighter.
     pub(super) fn first_known(&self, is_known: impl Fn(&str) -> bool) -> Option<KnownTurn<'_>> {
         let fighters = self.order.len();
-        (0..fighters).find_map(|passed_over| {
+        for passed_over in 0..fighters {
             let place = self.current as usize + passed_over;
             let creature = &self.order[place % fighters];
-            is_known(creature).then(|| KnownTurn {
-                creature,
-                round: self.round.saturating_add(u32::from(place >= fighters)),
-                passed_over,
-            })
-        })
+            if is_known(creature) {
+                let is_next_round = place >= fighters;
+                return Some(KnownTurn {
+                    creature,
+                    round: self.round.saturating_add(u32::from(is_next_round)),
+                    passed_over,
+                });
+            }
+        }
+        None
     }
 
     pub(super) fn advance(&mut self) {

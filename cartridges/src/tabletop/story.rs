@@ -112,8 +112,9 @@ impl Story {
     pub(super) fn count_line(&mut self, kept: usize) {
         self.lines += 1;
         let dropped = self.lines.saturating_sub(kept as u64);
-        self.deeds
-            .retain(|deed| deed.after > dropped || dropped == 0);
+        if dropped > 0 {
+            self.deeds.retain(|deed| deed.after > dropped);
+        }
     }
 
     pub(super) fn tell(&mut self, kind: DeedKind, by: Option<Figure>, targets: Vec<Target>) {

@@ -1,5 +1,7 @@
 //! Elo ratings from finished games, and the leaderboard.
 
+use std::cmp::Ordering;
+
 use roomlog::{
     Caller, Entry, Error, OrderedFold, Personal, Projection, Projections, Query, RankQuery,
     Refusal, Row, Rows, Time,
@@ -64,7 +66,11 @@ impl OrderedFold for Elo {
             let mut change = 0.0;
             for &(other, other_elo, _) in &players {
                 // The lower score wins. Against oneself it is a draw, as expected.
-                let outcome = (f64::from(other.score.cmp(&own.score) as i8) + 1.0) / 2.0;
+                let outcome = match own.score.cmp(&other.score) {
+                    Ordering::Less => 1.0,
+                    Ordering::Equal => 0.5,
+                    Ordering::Greater => 0.0,
+                };
                 let expected = 1.0 / (1.0 + 10_f64.powf((other_elo - elo) / 400.0));
                 change += MOST_CHANGE * (outcome - expected);
             }

@@ -1,3 +1,5 @@
+//! The rules, tested with no database or network.
+
 use std::time::Duration;
 
 use roomlog::serde_json::json;

@@ -53,22 +53,25 @@ fn names(
 
 /// A note that was removed stays removed.
 fn notes(target: &Entities<String>, abandoned: &Entities<String>) -> Vec<Event> {
-    let removed = target
-        .iter()
-        .filter(|(entity, _)| !abandoned.contains(entity));
-    let written = abandoned
-        .iter()
-        .filter(|(entity, text)| target.get(entity) != Some(text));
-
-    let removed = removed.map(|(entity, _)| (entity, ""));
-    let written = written.map(|(entity, text)| (entity, text.as_str()));
-    let set = |(entity, text): (&str, &str)| {
+    let note_set = |entity: &str, text: &str| {
         Some(Event::NoteSet {
             title: entity.strip_prefix(NOTE_PREFIX)?.into(),
             text: text.into(),
         })
     };
-    removed.chain(written).filter_map(set).collect()
+
+    let mut events = Vec::new();
+    for (entity, _) in target.iter() {
+        if !abandoned.contains(entity) {
+            events.extend(note_set(entity, ""));
+        }
+    }
+    for (entity, text) in abandoned.iter() {
+        if target.get(entity) != Some(text) {
+            events.extend(note_set(entity, text));
+        }
+    }
+    events
 }
 
 /// What was said after the last line that both logs have. Rolls are undone with the game.

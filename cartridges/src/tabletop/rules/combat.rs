@@ -16,10 +16,10 @@ pub fn attack(
     damage: Dice,
 ) -> Result<(), Refusal> {
     decision.acting_creature(by)?;
-    // Checked only on a hit, bad dice would be a free way to test the target's armour.
+    // If they were checked only on a hit, bad dice would be a free way to test the target's armour.
     check_dice(damage)?;
     let victim = decision.living_creature(target)?;
-    // Read only on a hit, they would make an intent stale or not by the target's armour.
+    // Read even for a miss, or whether an intent goes stale would depend on the target's armour.
     let hp = *victim.hp();
 
     let attack_roll = decision.roll("attack", Dice::d20(bonus))?;
@@ -48,7 +48,7 @@ pub fn heal(
     Ok(())
 }
 
-/// Of a deed that its one target survives.
+/// Adds a deed to the story. It has one target, who survives it.
 fn tell(
     decision: &mut Decision,
     kind: DeedKind,

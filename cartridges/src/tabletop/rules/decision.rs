@@ -40,8 +40,8 @@ impl<'a, 'host> Decision<'a, 'host> {
 
     pub fn into_events(mut self) -> Result<Vec<Event>, Refusal> {
         if self.context.may_roll_back() {
-            self.events.retain(|event| !event.is_aside());
-            if self.events.iter().any(Event::is_new) {
+            self.events.retain(|event| !event.is_optional());
+            if self.events.iter().any(Event::needs_upgrade) {
                 return Err(upgrade_unfinished());
             }
         }

@@ -29,7 +29,7 @@ pub const ARMOUR: RangeInclusive<u32> = 0..=1000;
 pub const ITEMS_GIVEN: RangeInclusive<u32> = 1..=1_000_000;
 /// Looting stores two events for each kind, in one commit.
 pub const MOST_ITEM_KINDS: usize = 100;
-/// Each one's initiative is an event of one commit.
+/// Each fighter's initiative is an event of one commit.
 pub const FIGHTERS: RangeInclusive<usize> = 1..=100;
 /// A pending timer keeps the room awake.
 pub const CONDITION_SECONDS: RangeInclusive<u32> = 1..=3600;
@@ -37,9 +37,9 @@ pub const CONDITION_SECONDS: RangeInclusive<u32> = 1..=3600;
 pub const PLAYER_FINISH_HP: RangeInclusive<u32> = 1..=10;
 /// About a screen of map.
 pub const BLAST_RADIUS: RangeInclusive<u16> = 0..=20;
-/// Each is up to two events of one commit.
+/// Each victim is up to two events of one commit.
 pub const MOST_BLAST_VICTIMS: usize = 1000;
-/// Each one's reach is traced at every change.
+/// Each light's reach is traced at every change.
 pub const LIGHTS: RangeInclusive<usize> = 0..=100;
 pub const REACH: RangeInclusive<u16> = 0..=sight::RANGE;
 /// A few pages. Every GM's view holds them all.

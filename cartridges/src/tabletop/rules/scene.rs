@@ -19,7 +19,8 @@ pub fn draw_map(decision: &mut Decision, map: Map) -> Result<(), Refusal> {
     let board = Board::from(map.clone());
     decision.emit(Event::MapDrawn { map });
 
-    // Even for the same walls: else the fog would tell whether one had changed out of sight.
+    // Even the same walls make a new scene, or the fog would tell whether one had changed out of
+    // sight.
     let scene = new_scene(decision);
     decision.emit(Event::SceneSet { scene });
 
@@ -34,7 +35,7 @@ pub fn draw_map(decision: &mut Decision, map: Map) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// The time, since a count would come again after a checkout.
+/// A scene's number is the time, since a count would come again after a checkout.
 fn new_scene(decision: &Decision) -> u64 {
     let now = decision.context.now().micros().unsigned_abs();
     let is_taken = decision.state.map.get().scene == Some(now);
@@ -64,7 +65,8 @@ pub fn open_door(
     open: bool,
 ) -> Result<(), Refusal> {
     decision.check_may_act(by)?;
-    if let Some(id) = by.filter(|_| !decision.caller().is_gm())
+    if let Some(id) = by
+        && !decision.caller().is_gm()
         && decision.state.read_creature(id)?.cell().steps_to(cell) != 1
     {
         return Err(Refusal::new("OutOfReach", "stand next to the door first"));
@@ -82,11 +84,8 @@ pub fn set_light(decision: &mut Decision, cell: Cell, radius: u16) -> Result<(),
     check_range("a light's radius", radius, limits::REACH)?;
     let lights = decision.state.map.get().lights.iter();
     let others = lights.filter(|light| light.cell != cell).count();
-    check_range(
-        "the number of lights",
-        others + usize::from(radius > 0),
-        limits::LIGHTS,
-    )?;
+    let lights_after = others + usize::from(radius > 0);
+    check_range("the number of lights", lights_after, limits::LIGHTS)?;
 
     decision.emit(Event::LightSet { cell, radius });
     Ok(())

@@ -7,7 +7,7 @@ use roomlog::{Context, Refusal};
 
 use super::Command;
 use crate::cards::{self, ALL_POINTS, HAND};
-use crate::game::{Event, Hearts, Move, PLAYERS, Phase, Standing, all_seats};
+use crate::game::{Event, Hearts, Laid, Move, PLAYERS, Phase, Standing, all_seats};
 
 pub const PASSED_CARDS: usize = 3;
 
@@ -117,17 +117,15 @@ impl<'a, 'c> Dealer<'a, 'c> {
     fn agreed_take_back(&self) -> Option<Move> {
         let agreed = self.game.vote.get().as_ref()?;
         let agrees = |seat| agreed.contains(&seat) || self.game.seat(seat).has_stand_in;
-        self.game
-            .last_move
-            .get()
-            .filter(|_| all_seats().all(agrees))
+        let last_move = (*self.game.last_move.get())?;
+        all_seats().all(agrees).then_some(last_move)
     }
 
     /// Returns whether there was anything to do.
     fn step(&mut self) -> Result<bool, Refusal> {
         let game = self.game.clone();
         let play = game.play.get();
-        let is_slow = |seat: &u8| game.seat(*seat).has_stand_in && !game.has_passed(*seat);
+        let needs_pass = |seat: &u8| game.seat(*seat).has_stand_in && !game.has_passed(*seat);
         match play.phase {
             Phase::Waiting if game.seats.get().len() == PLAYERS => self.deal()?,
             Phase::Passing
@@ -135,17 +133,13 @@ impl<'a, 'c> Dealer<'a, 'c> {
             {
                 self.emit(Event::CardsPassed)?;
             }
-            Phase::Passing => match all_seats().find(is_slow) {
+            Phase::Passing => match all_seats().find(needs_pass) {
                 Some(seat) => self.pass_for(seat)?,
                 None => return Ok(false),
             },
             Phase::Playing if play.trick.len() == PLAYERS => {
-                let led = play.trick[0].card.suit;
-                let following = play.trick.iter().filter(|laid| laid.card.suit == led);
-                let highest = following
-                    .max_by_key(|laid| laid.card.rank)
-                    .unwrap_or(&play.trick[0]);
-                self.emit(Event::TrickTaken { seat: highest.seat })?;
+                let seat = winner(&play.trick);
+                self.emit(Event::TrickTaken { seat })?;
             }
             Phase::Playing if game.hand(play.turn).is_empty() => self.score()?,
             _ => return Ok(false),
@@ -176,23 +170,16 @@ impl<'a, 'c> Dealer<'a, 'c> {
 
     /// Whoever takes every point has shot the moon, and gives them to each of the others.
     fn score(&mut self) -> Result<(), Refusal> {
-        let mut points: Vec<u32> = self
-            .game
-            .seats
-            .get()
-            .iter()
-            .map(|seat| seat.taken)
-            .collect();
+        let seats = self.game.seats.get();
+        let mut points: Vec<u32> = seats.iter().map(|seat| seat.taken).collect();
         if points.contains(&ALL_POINTS) {
             points = points.iter().map(|taken| ALL_POINTS - taken).collect();
         }
         self.emit(Event::DealScored { points })?;
 
         let seats = self.game.seats.get();
-        if seats
-            .iter()
-            .all(|seat| seat.score < self.game.settings.target)
-        {
+        let target = self.game.settings.target;
+        if seats.iter().all(|seat| seat.score < target) {
             return self.deal();
         }
         let standings = seats.iter().map(|seat| Standing {
@@ -213,6 +200,14 @@ impl<'a, 'c> Dealer<'a, 'c> {
         let until = self.context.now() + time;
         Ok(Event::ClockSet { until })
     }
+}
+
+/// The seat that laid the highest card of the suit that was led.
+fn winner(trick: &[Laid]) -> u8 {
+    let lead = &trick[0];
+    let following = trick.iter().filter(|laid| laid.card.suit == lead.card.suit);
+    let highest = following.max_by_key(|laid| laid.card.rank);
+    highest.unwrap_or(lead).seat
 }
 
 fn awaited(game: &Hearts) -> Awaited {

@@ -1,3 +1,5 @@
+//! Who is let into a room, and what the others can learn of it.
+
 use crate::support::*;
 
 on_both_backends!(

@@ -1,3 +1,5 @@
+//! Creating, listing and joining rooms.
+
 use std::sync::Barrier;
 
 use crate::support::*;

@@ -1,3 +1,5 @@
+//! A whole game, and what can be done with it afterwards.
+
 use crate::support::*;
 
 on_both_backends!(a_game_with_a_take_back_is_rated_reviewed_verified_and_copied);

@@ -1,3 +1,5 @@
+//! Hosts of the game, and guests who call them.
+
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use serde_json::{Value, json};
