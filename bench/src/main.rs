@@ -4,7 +4,7 @@ mod appending;
 mod bench;
 mod chart;
 mod fill;
-mod filled;
+mod full;
 mod game;
 mod hosting;
 mod lineage;
@@ -51,7 +51,7 @@ async fn run_suites(bench: &Bench) -> Result<()> {
     for suite in bench.suites() {
         match suite {
             Suite::Append => appending::measure(bench, &mut report).await?,
-            Suite::Full => filled::measure(bench, &mut report).await?,
+            Suite::Full => full::measure(bench, &mut report).await?,
             Suite::Replay => replaying::measure(bench, &mut report).await?,
             Suite::Release => releasing::long_room(bench, &mut report).await?,
             Suite::Wake => releasing::waking(bench, &mut report).await?,

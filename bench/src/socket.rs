@@ -18,7 +18,7 @@ use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 
 pub const SECRET: &str = "for a throwaway host on the loopback interface";
 
-/// It only keeps a failure from hanging.
+/// How long to wait for any answer. It only keeps a failure from hanging.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
 const TOKEN_LIFE: Duration = Duration::from_secs(3600);

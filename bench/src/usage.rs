@@ -29,8 +29,9 @@ impl Usage {
     }
 }
 
-/// Goes by its threads' counts, which are in nanoseconds. The process's own is in hundredths of a
-/// second, and only checks that no thread was missed.
+/// What a process uses while `work` is done. It is the sum of its threads' counts, which are in
+/// nanoseconds. The process's own is in hundredths of a second, and only checks that no thread was
+/// missed.
 pub async fn during<T>(process: u32, work: impl Future<Output = Result<T>>) -> Result<(T, Usage)> {
     let mut threads = Threads::default();
     let cpu_before = threads.cpu(process)?;

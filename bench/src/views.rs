@@ -2,7 +2,7 @@
 
 mod chat;
 mod games;
-mod host;
+mod installation;
 mod loading;
 mod node_peers;
 mod quiet;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::host::Installation;
+use super::installation::{Installation, Program};
 use super::room::{CHANGES, Change, Room, actor};
 use crate::bench::Bench;
 use crate::report::Report;
@@ -17,7 +17,7 @@ pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     let creatures: String = (0..creatures).map(creature).collect();
 
     for (subject, map) in [("no map", String::new()), ("fog", map())] {
-        let installation = Installation::new(bench, None, &(map + &creatures)).await?;
+        let installation = Installation::new(bench, Program::This, &(map + &creatures)).await?;
         let host = installation.serve();
         let mut room = Room::join(&host, "table", PLAYERS).await?;
         let cost = room.cost(&host, bench.size(CHANGES), say).await?;
@@ -60,6 +60,7 @@ fn creature(number: u64) -> String {
     } else {
         "monster"
     };
+    // The pillars leave 20 by 20 bays, and a stride of 67 gives each creature its own.
     let bay = number * 67 % 400;
     let cell = json!({ "x": bay % 20 * 5 + 2, "y": bay / 20 * 5 + 3 });
     let added = json!({

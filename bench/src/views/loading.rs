@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use test_support::{Served, wait_until};
 
-use super::host::Installation;
+use super::installation::{Installation, Program};
 use super::room::actor;
 use super::units::{DOCUMENT, LARGE, OLD_DOCUMENT, REFUSAL, Units, refused_command};
 use crate::bench::Bench;
@@ -12,14 +12,14 @@ use crate::report::Report;
 use crate::socket::token;
 
 pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
-    let mut subjects = vec![(DOCUMENT, None)];
+    let mut subjects = vec![(DOCUMENT, Program::This)];
     if let Some(old) = bench.old.as_deref() {
-        subjects.push((OLD_DOCUMENT, Some(old)));
+        subjects.push((OLD_DOCUMENT, Program::Released(old)));
     }
 
-    for (game, old) in subjects {
+    for (game, program) in subjects {
         let units = Units::new(bench, game, LARGE);
-        let installation = Installation::new(bench, old, &units.history("room")).await?;
+        let installation = Installation::new(bench, program, &units.history("room")).await?;
 
         let host = installation.serve();
         let work = format!("{}, by replay", LARGE.name);
@@ -49,7 +49,7 @@ fn replayed(host: &Served) -> u64 {
     host.metric("hydration_replayed_events_sum") as u64
 }
 
-/// It gives up the room as it drains, so the next host need not ask after it.
+/// A host gives up the room as it drains, so the next host need not ask after it.
 fn stop(host: Served) {
     host.process.signal("TERM");
     host.process.finish();

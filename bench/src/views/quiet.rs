@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
 use tokio::time::{Instant, sleep_until};
 
-use super::host::Installation;
+use super::installation::{Installation, Program};
 use super::room::{Room, actor, warm_up};
 use super::units::{Game, LARGE, OWNED, OWNED_BY_HAND, SHARED, Size, Units};
 use crate::bench::Bench;
@@ -47,7 +47,7 @@ async fn run(bench: &Bench, report: &mut Report, work: &str, neighbours: &[Game]
         history += &units.history(&name);
         neighbours_by_name.push((name, units));
     }
-    let installation = Installation::new(bench, None, &history).await?;
+    let installation = Installation::new(bench, Program::This, &history).await?;
     let host = installation.serve();
 
     let mut busy = Vec::new();

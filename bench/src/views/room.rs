@@ -76,18 +76,18 @@ impl Room {
         })
     }
 
-    /// `script` gives the room's nth change.
+    /// Plays a warm-up, and then measures this many changes.
     pub async fn cost(
         &mut self,
         host: &Served,
         changes: u64,
-        script: impl Fn(u64) -> Change,
+        nth_change: impl Fn(u64) -> Change,
     ) -> Result<Cost> {
-        self.play(warm_up(changes), &script).await?;
+        self.play(warm_up(changes), &nth_change).await?;
 
         let snapshots_before = host.metric("snapshots_written_total");
         let bytes_before = self.bytes_received();
-        let play = self.play(changes, &script);
+        let play = self.play(changes, &nth_change);
         let ((), used) = usage::during(host.process.0.id(), play).await?;
         let bytes = self.bytes_received() - bytes_before;
 
@@ -99,10 +99,10 @@ impl Room {
         Ok(Cost::new(used.cpu, bytes, changes))
     }
 
-    pub async fn play(&mut self, changes: u64, script: impl Fn(u64) -> Change) -> Result<()> {
+    pub async fn play(&mut self, changes: u64, nth_change: impl Fn(u64) -> Change) -> Result<()> {
         for _ in 0..changes {
             let next = Instant::now() + PACE;
-            self.make(script(self.changes)).await?;
+            self.make(nth_change(self.changes)).await?;
             self.changes += 1;
             sleep_until(next).await;
         }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use test_support::Served;
 
-use super::host::Installation;
+use super::installation::{Installation, Program};
 use super::room::{Cost, Room, warm_up};
 use super::units::{LARGE, REFUSAL, SHARED, SMALL, Units, refused_command};
 use crate::bench::Bench;
@@ -23,11 +23,11 @@ pub async fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     for size in [SMALL, LARGE] {
         let work = format!("unshown, {}", size.name);
         let units = Units::new(bench, SHARED, size);
-        let installation = Installation::new(bench, None, &units.history("room")).await?;
+        let installation = Installation::new(bench, Program::This, &units.history("room")).await?;
         let host = installation.serve();
         let mut room = Room::join(&host, "room", units.size.viewers).await?;
-        let script = |nth| units.change(nth);
-        room.play(bench.size(CHANGES_FIRST), script).await?;
+        let nth_change = |nth| units.change(nth);
+        room.play(bench.size(CHANGES_FIRST), nth_change).await?;
         let socket = &mut room.sockets[0];
 
         let refused = cost(bench, &host, socket, refuse).await?;

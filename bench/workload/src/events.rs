@@ -1,3 +1,5 @@
+//! The events that every store is given, and the state that they fold to.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! What the benchmark asks of a store's process, and the loop that times its appends.
+
 use std::ops::Range;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -6,15 +8,13 @@ use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
 use crate::events::{Board, Event, event};
+use crate::history::History;
 
 /// Appends in this time open connections and prepare statements, and are not counted.
 const WARM_UP: Duration = Duration::from_millis(500);
 
 /// Reading a full database back would take far longer than the run.
 const FILLED_ROOMS_CHECKED: usize = 2;
-
-/// The rooms that an interleaved one shares its table with.
-pub const OTHER_ROOMS: u64 = 1000;
 
 /// What a process of its own is asked to do. It prints events a second.
 #[derive(Debug, Serialize, Deserialize)]
@@ -134,39 +134,5 @@ async fn write<A: Appender>(mut appender: A, timed: Range<Instant>) -> Result<Wr
         was_filled,
         acknowledged,
         in_time,
-    })
-}
-
-/// What a store is filled with.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum History {
-    /// See [`history`].
-    Interleaved { events: u64, others: u64 },
-    /// This many events in all, one for each room in turn.
-    InTurn { rooms: u64, events: u64 },
-}
-
-impl History {
-    /// Rooms and their events' numbers, in the order written.
-    pub fn events(self) -> Box<dyn Iterator<Item = (String, u64)> + Send> {
-        match self {
-            Self::Interleaved { events, others } => Box::new(history(events, others)),
-            Self::InTurn { rooms, events } => {
-                let event = move |turn| (format!("room-{}", turn % rooms), turn / rooms);
-                Box::new((0..events).map(event))
-            }
-        }
-    }
-}
-
-/// Rooms and their events' numbers, in the order written: `events` of `room-0`, each followed by
-/// `others` of the [`OTHER_ROOMS`] in turn.
-pub fn history(events: u64, others: u64) -> impl Iterator<Item = (String, u64)> + Send {
-    (0..events).flat_map(move |nth| {
-        let turns = nth * others..(nth + 1) * others;
-        let between = turns.map(|turn| (1 + turn % OTHER_ROOMS, turn / OTHER_ROOMS));
-        std::iter::once((0, nth))
-            .chain(between)
-            .map(|(room, nth)| (format!("room-{room}"), nth))
     })
 }

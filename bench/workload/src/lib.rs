@@ -3,7 +3,9 @@
 #![expect(missing_docs, reason = "fields are named for what they hold")]
 
 mod events;
+mod history;
 mod job;
 
 pub use events::{Action, Board, Event, Piece, event};
-pub use job::{Appender, Appends, History, Job, OTHER_ROOMS, Store, history};
+pub use history::{History, history};
+pub use job::{Appender, Appends, Job, Store};

@@ -10,41 +10,36 @@ use crate::fill::{self, Backend};
 use crate::script;
 use crate::socket::SECRET;
 
+/// The binary to install.
+#[derive(Clone, Copy)]
+pub enum Program<'a> {
+    This,
+    /// This one, with only the script of the cartridge that has this name.
+    Script(&'a str),
+    Released(&'a Path),
+}
+
 pub struct Installation {
-    pub binary: Binary,
+    binary: Binary,
     _database: TestDatabase,
 }
 
 impl Installation {
-    /// `old` is a released binary to use in place of this one.
-    pub async fn new(bench: &Bench, old: Option<&Path>, history: &str) -> Result<Self> {
-        Self::with(bench, old, history, |binary| binary).await
-    }
-
-    /// This binary, with the script of the cartridge that has this name.
-    pub async fn of_script(bench: &Bench, cartridge: &str, history: &str) -> Result<Self> {
-        let set_up = |binary| script::in_place_of_rust(binary, cartridge);
-        Self::with(bench, None, history, set_up).await
-    }
-
-    async fn with(
-        bench: &Bench,
-        old: Option<&Path>,
-        history: &str,
-        set_up: impl FnOnce(Binary) -> Binary,
-    ) -> Result<Self> {
+    pub async fn new(bench: &Bench, program: Program<'_>, history: &str) -> Result<Self> {
         // With SQLite the host's CPU includes all that storing costs.
         let backend = bench.backend.unwrap_or(Backend::Sqlite);
         let database = backend.database().await;
 
-        let program = match old {
-            Some(old) => old.canonicalize()?,
-            None => std::env::current_exe()?,
+        let file = match program {
+            Program::This | Program::Script(_) => std::env::current_exe()?,
+            Program::Released(file) => file.canonicalize()?,
         };
-        let binary = Binary::new(program.display().to_string().leak(), database.location())
+        let mut binary = Binary::new(file.display().to_string().leak(), database.location())
             .with(HOST_VARIABLE, "views")
             .with("ROOMLOG_SECRET", SECRET);
-        let binary = set_up(binary);
+        if let Program::Script(cartridge) = program {
+            binary = script::in_place_of_rust(binary, cartridge);
+        }
         binary.import(history);
         binary.get("projections run --until-idle");
         fill::settle(&database).await?;
