@@ -6,18 +6,18 @@ export { Lobby } from "./lobby.js";
 export { RoomlogError } from "./requests.js";
 export { Room } from "./room.js";
 
-/** @typedef {import("./room.js").Outcome} Outcome */
-/** @typedef {import("./room.js").Refusal} Refusal */
+/** @typedef {import("./outbox.js").Outcome} Outcome */
+/** @typedef {import("./outbox.js").Refusal} Refusal */
 /** @typedef {import("./room.js").RoomOptions} RoomOptions */
 /** @typedef {import("./room.js").Status} Status */
 /** @typedef {import("./tokens.js").TokenSource} TokenSource */
 /**
  * @template [C=object]
- * @typedef {import("./room.js").Unapplied<C>} Unapplied
+ * @typedef {import("./outbox.js").Unapplied<C>} Unapplied
  */
 /**
  * @template V
- * @typedef {import("./room.js").Timeline<V>} Timeline
+ * @typedef {import("./room-requests.js").Timeline<V>} Timeline
  */
 /**
  * @template V

@@ -10,14 +10,17 @@
 
 /** The type of a message that a host sends back once all before it is stored. */
 const CONFIRM = 102;
-/** Its number is kept to what one byte holds in lib0's encoding. */
+/** A confirmation's number is kept to what one byte holds in lib0's encoding. */
 const CONFIRM_NUMBERS = 128;
+/** y-websocket does not connect again after a close with one of these codes. */
+const REFUSAL_CODES = { first: 4400, last: 4499 };
 
 export class Attachment {
   #provider;
   #tokens;
-  /** Edits made here, and how many of them the host is known to have stored. */
+  /** Edits made here. Whatever the page had from before counts as the first. */
   #edits = 1;
+  /** How many of them the host is known to have stored. */
   #stored = 0;
   /** @type {{number: number, edits: number} | undefined} */
   #asked;
@@ -43,7 +46,7 @@ export class Attachment {
       this.#ask();
     });
 
-    // It reads them at each try, and so always has the room's latest token.
+    // The provider reads them at each try, and so has the room's latest token.
     Object.defineProperty(provider, "protocols", {
       get: () => ["roomlog", `bearer.${this.#tokens.current ?? ""}`],
     });
@@ -67,7 +70,7 @@ export class Attachment {
   #noteClose = (close) => {
     this.#asked = undefined;
     const code = close?.code ?? 0;
-    this.#isRefused = code >= 4400 && code < 4500;
+    this.#isRefused = code >= REFUSAL_CODES.first && code <= REFUSAL_CODES.last;
     this.#settle();
   };
 
@@ -92,10 +95,12 @@ export class Attachment {
   }
 
   #settle() {
-    this.#waiting = this.#waiting.filter(({ edits, settle }) => {
-      const isStored = edits <= this.#stored;
-      if (isStored || this.#isRefused) settle(isStored);
-      return !isStored && !this.#isRefused;
-    });
+    const stillWaiting = [];
+    for (const waiter of this.#waiting) {
+      const isStored = waiter.edits <= this.#stored;
+      if (isStored || this.#isRefused) waiter.settle(isStored);
+      else stillWaiting.push(waiter);
+    }
+    this.#waiting = stillWaiting;
   }
 }

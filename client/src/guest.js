@@ -2,8 +2,8 @@
 
 import {
   RoomlogError,
-  answerIn,
-  reach,
+  fetchWithHint,
+  readAnswer,
   withoutTrailingSlash,
 } from "./requests.js";
 import { Saved, browserStorage } from "./storage.js";
@@ -43,6 +43,7 @@ export function guest(host, { storage = browserStorage("localStorage") } = {}) {
 }
 
 /**
+ * Gives a fresh token for the same guest, or if theirs has ended, a new guest's.
  * @param {string} url
  * @param {string} token
  */
@@ -63,12 +64,12 @@ async function exchange(url, token) {
  * @returns {Promise<string>}
  */
 async function askForGuest(url, token) {
-  const response = await reach(url, {
+  const response = await fetchWithHint(url, {
     method: "POST",
     headers: token ? { Authorization: `Bearer ${token}` } : {},
     signal: AbortSignal.timeout(GUEST_WITHIN_MS),
   });
-  const answer = await answerIn(response);
+  const answer = await readAnswer(response);
   if (!response.ok) throw new RoomlogError(answer);
   return answer.token;
 }

@@ -1,4 +1,5 @@
-// The socket under a `Room`. No wait here goes by the wall clock.
+// The socket under a `Room`: it connects, follows the room from host to host,
+// renews the token and notices silence. No wait here goes by the wall clock.
 
 import { parseJson, stringifyJson } from "./json.js";
 import {
@@ -14,11 +15,12 @@ import { isAboutToStart } from "./tokens.js";
 export const PROTOCOL = 1;
 const PING_ID = "roomlog:ping";
 const RENEW_ID = "roomlog:renew";
+const NORMAL_CLOSURE = 1000;
 
 /** A fresh token is asked for this long before the last expires. */
 const RENEW_AHEAD_MS = 60_000;
 const LEAST_RENEWAL_WAIT_MS = 1000;
-/** `setTimeout` takes a longer wait for none. */
+/** With a longer wait, `setTimeout` fires at once. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 /**
  * Fresh tokens that may be refused in a row. Together they outlast a host's
@@ -28,8 +30,8 @@ const MAX_REFUSED_TOKENS = 3;
 const AFTER_REFUSED_TOKEN_MS = 3000;
 
 /**
- * A host that has answered nothing for this long is pinged. With the next, a
- * dead link is noticed within 12 s.
+ * A host that has answered nothing for this long is pinged. With the wait for
+ * the pong, a dead link is noticed within 12 s.
  */
 const PING_AFTER_MS = 5000;
 const PONG_WITHIN_MS = 7000;
@@ -46,8 +48,8 @@ const FIRST_BACKOFF_MS = 200;
 /** Short, so that play resumes soon after an outage of any length. */
 const MAX_BACKOFF_MS = 2000;
 /**
- * While home fails, every try of this many goes to the host that last served,
- * in case home has retired.
+ * While the URL that the page gave fails, one try in this many goes to the host
+ * that last served, in case the first has retired.
  */
 const TRIES_FOR_LAST_OWNER = 3;
 /** The refusals of a connection that another try cannot change. */
@@ -328,10 +330,13 @@ export class Link {
       if (!this.#hasEnded) this.#connect();
     } catch (error) {
       if (this.#hasEnded) return;
-      const isRefusal = error instanceof RoomlogError;
-      const wait = isRefusal ? error.retryAfterMs : 0;
-      if (isRefusal && wait === undefined) this.#listener.ended(error.message);
-      else this.reconnect(wait);
+      if (!(error instanceof RoomlogError)) {
+        this.reconnect();
+      } else if (error.retryAfterMs === undefined) {
+        this.#listener.ended(error.message);
+      } else {
+        this.reconnect(error.retryAfterMs);
+      }
     } finally {
       this.#isAskingForToken = false;
     }
@@ -490,7 +495,7 @@ export class Link {
     this.#connection = undefined;
     clearTimeout(this.#timer);
     clearTimeout(this.#renewalTimer);
-    socket?.close(1000);
+    socket?.close(NORMAL_CLOSURE);
   }
 
   /**

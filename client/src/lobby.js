@@ -1,4 +1,5 @@
-// Starting a game. Each method throws a `RoomlogError` if the host refuses.
+// Creating, finding and joining rooms. Each method throws a `RoomlogError` if
+// the host refuses.
 
 import { stringifyJson } from "./json.js";
 import { Hosts, newId, roomPath } from "./requests.js";

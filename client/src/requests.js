@@ -118,13 +118,13 @@ export class Hosts {
       if (value !== undefined) parameters.append(name, value);
     }
 
-    const response = await reach(`${host}/v1/${path}?${parameters}`, {
+    const response = await fetchWithHint(`${host}/v1/${path}?${parameters}`, {
       method: body ? "POST" : "GET",
       headers,
       body,
       signal: AbortSignal.timeout(ANSWER_WITHIN_MS),
     });
-    return { ok: response.ok, answer: await answerIn(response) };
+    return { ok: response.ok, answer: await readAnswer(response) };
   }
 }
 
@@ -133,7 +133,7 @@ export class Hosts {
  * @param {string} url
  * @param {RequestInit} options
  */
-export async function reach(url, options) {
+export async function fetchWithHint(url, options) {
   try {
     return await fetch(url, options);
   } catch (cause) {
@@ -147,7 +147,7 @@ export async function reach(url, options) {
  * @param {Response} response
  * @returns {Promise<any>}
  */
-export async function answerIn(response) {
+export async function readAnswer(response) {
   if (response.headers.get("content-type")?.includes("json")) {
     return parseJson(await response.text());
   }

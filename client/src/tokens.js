@@ -53,7 +53,7 @@ export class Tokens {
 /**
  * Whether a token's `nbf` is just ahead.
  * @param {string} token
- * @param {number} hostTime To the second.
+ * @param {number} hostTime In milliseconds since 1970.
  */
 export function isAboutToStart(token, hostTime) {
   try {
@@ -61,6 +61,7 @@ export function isAboutToStart(token, hostTime) {
     const base64 = base64url.replaceAll("-", "+").replaceAll("_", "/");
     const claims = JSON.parse(atob(base64));
     const wait = claims.nbf * 1000 - hostTime;
+    // The host's time is known only to the second.
     return wait > -1000 && wait <= MAX_SKEW_MS;
   } catch {
     // It is no JSON Web Token.

@@ -60,6 +60,8 @@ const CLIENT_MODULES: &[(&str, &str)] = embed![
     "client/lobby.js",
     "client/documents.js",
     "client/link.js",
+    "client/outbox.js",
+    "client/room-requests.js",
     "client/room.js",
 ];
 
