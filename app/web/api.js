@@ -1,5 +1,5 @@
-// The token, and requests made with it. URLs are relative, so the router may be
-// nested.
+// The console's token, and requests made with it. URLs are relative, so that a
+// host may be served under a prefix.
 
 import { parse } from "./json.js";
 
@@ -7,6 +7,10 @@ import { parse } from "./json.js";
 
 // Pages of one origin share the storage, and each has a role of its own.
 const STORAGE_KEY = `roomlog-token:${location.pathname}`;
+
+/** Stands for the status of a request that got no answer. */
+const NO_ANSWER = 0;
+const TEMPORARY_STATUSES = [NO_ANSWER, 429, 502, 503, 504];
 
 export const token = {
   get() {
@@ -51,8 +55,12 @@ export class Problem extends Error {
   }
 
   /** Whether the same request may succeed in a moment. */
-  get willPass() {
-    return [0, 429, 502, 503, 504].includes(this.status);
+  get isTemporary() {
+    return TEMPORARY_STATUSES.includes(this.status);
+  }
+
+  get needsSignIn() {
+    return this.status === 401;
   }
 }
 
@@ -73,7 +81,7 @@ export function query(parameters) {
 export let answeredAt = "";
 
 /**
- * Gives only an answer that is no refusal.
+ * Throws a `Problem` unless the server answers with success.
  * @param {string} path
  * @param {RequestInit} options
  */
@@ -91,7 +99,7 @@ async function request(path, options) {
     response = await fetch(`v1/${path}`, { ...options, headers });
     text = await response.text();
   } catch {
-    throw new Problem(0, "the server cannot be reached");
+    throw new Problem(NO_ANSWER, "the server cannot be reached");
   }
   const date = response.headers.get("date");
   if (date) answeredAt = new Date(date).toISOString();

@@ -54,7 +54,7 @@ function forkSeqOf({ parent }) {
  * @param {Branch[]} all By number.
  * @param {string} at The event's own address.
  */
-export function abandoning(all, at) {
+export function branchThatAbandoned(all, at) {
   /** @param {Branch} from */
   function hasEvent(from) {
     let last = Infinity;
@@ -248,6 +248,7 @@ function treePicture(room, all, current) {
   const tree = svg("svg", attributes, lines, lineage, labels);
   const frame = h("div", { class: "card scroll tree" }, tree);
 
+  // Brings the current branch's tip, and most of its label, into view.
   const currentY = layout.y(current?.branch ?? 0);
   requestAnimationFrame(() => {
     const tipX = layout.x(seqOf(current?.head ?? "1@0"));

@@ -1,7 +1,7 @@
 // One event: why it happened, and what it changed.
 
 import { get } from "./api.js";
-import { abandoning } from "./console-branches.js";
+import { branchThatAbandoned } from "./console-branches.js";
 import { eventLink, nameOf } from "./console-history.js";
 import {
   badge,
@@ -81,7 +81,7 @@ function stateLinks({ room, at }, { previous, end }) {
 async function abandonedNotice({ room, at }, signal) {
   /** @type {{branches: Branch[]}} */
   const { branches } = await get(roomPath(room, "branches"), {}, signal);
-  const undoing = abandoning(branches, at);
+  const undoing = branchThatAbandoned(branches, at);
   if (!undoing) return null;
   return notice(
     "warn",

@@ -51,6 +51,13 @@ import { h } from "./dom.js";
 const CHECKOUT = "roomlog.Checkout";
 const DAY_MS = 24 * 3600 * 1000;
 
+const MATCHES_A_PAGE = 50;
+const MATCHES_A_CSV_REQUEST = 10_000;
+/** With it, a spreadsheet knows that a file is UTF-8. */
+const BYTE_ORDER_MARK = "\ufeff";
+/** A browser does not say when it has finished saving a file. */
+const DOWNLOAD_WITHIN_MS = 60_000;
+
 /** @param {Match} event */
 export function nameOf(event) {
   return `${event.type} at ${event.at}`;
@@ -141,6 +148,12 @@ function archivedNotice(rooms) {
   return notice("warn", `${roomsAre} not searched.`);
 }
 
+/** @param {number} rooms */
+function unreadableNotice(rooms) {
+  const text = `${count(rooms, "room")} could not be searched to the end.`;
+  return notice("bad", text);
+}
+
 /**
  * A checkout is no event, so a search by its actor does not list it.
  * @param {ViewParameters} parameters
@@ -179,12 +192,15 @@ function similarNotice(parameters, type) {
  * @param {ViewParameters} parameters
  */
 async function download(parameters) {
-  // With it, a spreadsheet knows that the file is UTF-8.
-  const parts = ["\ufeff"];
+  const parts = [BYTE_ORDER_MARK];
   let unreadable = 0;
   let after = "";
   do {
-    const search = { ...searchOf(parameters), limit: 10_000, after };
+    const search = {
+      ...searchOf(parameters),
+      limit: MATCHES_A_CSV_REQUEST,
+      after,
+    };
     const { text, headers } = await getText("history.csv", search);
     parts.push(text);
     unreadable += Number(headers.get("roomlog-unreadable"));
@@ -193,7 +209,7 @@ async function download(parameters) {
 
   const href = URL.createObjectURL(new Blob(parts, { type: "text/csv" }));
   h("a", { href, download: "events.csv" }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_WITHIN_MS);
   if (unreadable > 0) {
     throw new Error(
       `The file lacks what could not be read of ${count(unreadable, "room")}.`,
@@ -218,7 +234,7 @@ async function results(parameters, signal) {
   /** @type {Page} */
   const page = await get(
     "history",
-    { limit: 50, ...searchOf(parameters) },
+    { limit: MATCHES_A_PAGE, ...searchOf(parameters) },
     signal,
   );
   const hidesMatches = page.abandoned > 0 && parameters.all_branches !== "true";
@@ -227,11 +243,7 @@ async function results(parameters, signal) {
     page.archived_rooms > 0 && archivedNotice(page.archived_rooms),
     page.similar_type && similarNotice(parameters, page.similar_type),
     await checkoutsNotice(parameters, signal),
-    page.unreadable.length > 0 &&
-      notice(
-        "bad",
-        `${count(page.unreadable.length, "room")} could not be searched to the end.`,
-      ),
+    page.unreadable.length > 0 && unreadableNotice(page.unreadable.length),
     problemTable(page.unreadable),
     matchTable(parameters, page),
     pager("history", parameters, page.next),

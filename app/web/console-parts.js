@@ -69,7 +69,7 @@ export function seqOf(at) {
 }
 
 /**
- * Gives what is shown another address, and draws nothing.
+ * Changes the URL, and does not draw the view again.
  * @param {string} view
  * @param {Parameters} parameters
  */
@@ -150,8 +150,8 @@ export async function orFailure(content) {
   try {
     return await content;
   } catch (error) {
-    // Signing in again, and trying again, are for the whole page.
-    if (error instanceof Problem && (error.status === 401 || error.willPass)) {
+    // `console.js` deals with these, for the whole page.
+    if (error instanceof Problem && (error.needsSignIn || error.isTemporary)) {
       throw error;
     }
     return [failure(error)];

@@ -25,9 +25,8 @@ export function noteFocus(main) {
   const controls = () => [
     ...main.querySelectorAll(":is(a, button):not(table a, nav a)"),
   ];
-  const name = controls().find(
-    (one) => one === document.activeElement,
-  )?.textContent;
+  const focused = controls().find((one) => one === document.activeElement);
+  const name = focused?.textContent;
   return () => {
     const successor = controls().find((one) => one.textContent === name);
     const target = successor instanceof HTMLElement ? successor : main;

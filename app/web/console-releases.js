@@ -197,28 +197,28 @@ function idleNotice({ state, pending, workers }) {
   );
 }
 
+/** @param {Difference} difference */
+function differenceRow({ path, rooms, accepted, example }) {
+  return [
+    h("code", {}, path),
+    number(rooms),
+    accepted ? badge("accepted", "good") : badge("not accepted", "bad"),
+    link("state", example, `${example.room} at ${example.at}`),
+  ];
+}
+
+/** @param {[string, {actor: string, time: string}]} acceptance */
+function acceptanceLine([path, by]) {
+  const words = ` was accepted by ${by.actor} at `;
+  return h("p", {}, h("code", {}, path), words, time(by.time), ".");
+}
+
 /** @param {Comparison} comparison */
 function comparisonReport(comparison) {
   const { cartridge, old_version, version, changed, rooms, failed } =
     comparison;
-  const rows = comparison.differences.map(
-    ({ path, rooms, accepted, example }) => [
-      h("code", {}, path),
-      number(rooms),
-      accepted ? badge("accepted", "good") : badge("not accepted", "bad"),
-      link("state", example, `${example.room} at ${example.at}`),
-    ],
-  );
-  const acceptances = Object.entries(comparison.accepted).map(([path, by]) =>
-    h(
-      "p",
-      {},
-      h("code", {}, path),
-      ` was accepted by ${by.actor} at `,
-      time(by.time),
-      ".",
-    ),
-  );
+  const rows = comparison.differences.map(differenceRow);
+  const acceptances = Object.entries(comparison.accepted).map(acceptanceLine);
   return [
     h(
       "p",

@@ -51,7 +51,8 @@ export function jsonBlock(value) {
  * @returns {Leaf[]}
  */
 function markedText(text, otherText) {
-  const [own, other] = [[...text], [...otherText]];
+  const own = [...text];
+  const other = [...otherText];
   const shared = Math.min(own.length, other.length);
   let start = 0;
   while (start < shared && own[start] === other[start]) start += 1;
@@ -99,23 +100,19 @@ function marked(value, other, indent) {
   }
 
   const isList = Array.isArray(value);
-  if (
-    !hasMembers(value) ||
-    !hasMembers(other) ||
-    isList !== Array.isArray(other)
-  ) {
+  const isSameKind = isList === Array.isArray(other);
+  if (!hasMembers(value) || !hasMembers(other) || !isSameKind) {
     return [h("mark", {}, withErased(shortened(json)))];
   }
+
   const inner = `${indent}  `;
-  const members = Object.entries(value).flatMap(([key, member]) => [
-    `\n${inner}${isList ? "" : `${stringify(key)}: `}`,
-    ...marked(
-      member,
-      Object.hasOwn(other, key) ? other[key] : undefined,
-      inner,
-    ),
-  ]);
-  return [isList ? "[" : "{", ...members, `\n${indent}${isList ? "]" : "}"}`];
+  const members = Object.entries(value).flatMap(([key, member]) => {
+    const label = isList ? "" : `${stringify(key)}: `;
+    const counterpart = Object.hasOwn(other, key) ? other[key] : undefined;
+    return [`\n${inner}${label}`, ...marked(member, counterpart, inner)];
+  });
+  const [opening, closing] = isList ? ["[", "]"] : ["{", "}"];
+  return [opening, ...members, `\n${indent}${closing}`];
 }
 
 /**

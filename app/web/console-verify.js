@@ -1,4 +1,5 @@
-// Checking that the records of one room or of all are intact.
+// Checking that the records of one room or of all are intact, and showing a
+// record that a check names.
 
 import { get, post, query } from "./api.js";
 import {
@@ -123,22 +124,27 @@ async function textOf(input) {
   return texts.join("\n");
 }
 
-// These outlive the page, so that a receipt can be added to the same anchor.
-const anchor = h("input", { type: "file" });
-const receipts = h("input", { type: "file", multiple: true });
-const key = field("Signer’s public key", "public_key", "", "if it is signed");
+// These are kept over a redraw, so that a receipt can be added to the same anchor.
+const anchorInput = h("input", { type: "file" });
+const receiptsInput = h("input", { type: "file", multiple: true });
+const keyField = field(
+  "Signer’s public key",
+  "public_key",
+  "",
+  "if it is signed",
+);
 
 /** @param {string | undefined} room */
 function anchorCard(room) {
   const outcome = h("div");
 
   async function run() {
-    if (!anchor.files?.length) throw new Error("Choose an anchor’s file.");
+    if (!anchorInput.files?.length) throw new Error("Choose an anchor’s file.");
     const startedAt = location.hash;
     const verification = await post(`verify${query({ room })}`, {
-      anchor: await textOf(anchor),
-      receipts: await textOf(receipts),
-      public_key: key.querySelector("input")?.value.trim() || null,
+      anchor: await textOf(anchorInput),
+      receipts: await textOf(receiptsInput),
+      public_key: keyField.querySelector("input")?.value.trim() || null,
     });
     const result = keepResult(verification);
     if (location.hash === startedAt) {
@@ -153,9 +159,9 @@ function anchorCard(room) {
     h(
       "div",
       { class: "filters" },
-      h("label", {}, "Anchor", anchor),
-      h("label", {}, "Receipts", receipts),
-      key,
+      h("label", {}, "Anchor", anchorInput),
+      h("label", {}, "Receipts", receiptsInput),
+      keyField,
       action("Verify against the anchor", outcome, run),
     ),
     outcome,

@@ -1,4 +1,5 @@
-// Choosing the view that the URL names, and keeping it up to date.
+// The console's entry point: it shows the view that the URL names, and keeps it
+// up to date.
 
 import { Problem, token } from "./api.js";
 import { branches } from "./console-branches.js";
@@ -164,8 +165,8 @@ async function load(name, parameters, signal) {
       repeats: SELF_UPDATING.includes(name),
     };
   } catch (error) {
-    if (error instanceof Problem && error.status === 401) throw error;
-    const repeats = error instanceof Problem && error.willPass;
+    if (error instanceof Problem && error.needsSignIn) throw error;
+    const repeats = error instanceof Problem && error.isTemporary;
     return {
       content: [failure(error), repeats && hint("Trying again…")],
       repeats,

@@ -16,7 +16,10 @@ const LEFT_ALONE = ["open", "style"];
 const keys = new WeakMap();
 /** @type {WeakMap<Node, Map<string, Handler>>} */
 const handlers = new WeakMap();
-/** @type {WeakMap<Node, Node>} */
+/**
+ * For each node that was given to `render`, the one on the page that it updated.
+ * @type {WeakMap<Node, Node>}
+ */
 const counterparts = new WeakMap();
 
 /** @param {Event} event */
@@ -111,8 +114,8 @@ export function shown(draft) {
 }
 
 /**
- * A control goes by its name, so that it never turns into another one under a
- * finger.
+ * `render` reuses a node only for one of the same identity. A control's has its
+ * name, so that it never turns into another control as it is being pressed.
  * @param {Node} node
  */
 function identityOf(node) {
@@ -187,7 +190,10 @@ function update(node, draft) {
   updateChildren(node, draft);
 }
 
-/** @type {Set<() => void> | undefined} */
+/**
+ * While a control is being pressed, the redraws that wait for that to end.
+ * @type {Set<() => void> | undefined}
+ */
 let heldBack;
 
 addEventListener("pointerdown", ({ target }) => {

@@ -1,5 +1,5 @@
-// JSON whose long numbers survive: a double would round them, so they travel as
-// marked strings.
+// JSON for the console, which must show each number as it is stored. One that a
+// double would round is held as a marked string.
 
 const MARK = `exact-${crypto.getRandomValues(new Uint32Array(4)).join("-")}:`;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
