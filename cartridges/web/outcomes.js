@@ -1,5 +1,6 @@
 // What became of each action, in a tray that is always on the screen.
 
+import { capitalise } from "./controls.js";
 import { h, render, unlessPressed } from "./dom.js";
 
 /** @import { Outcome } from "./client.js" */
@@ -11,8 +12,10 @@ const ATTENTION_MS = 5000;
 const APPLIED_MS = 3000;
 const NOTICE_MS = 10_000;
 
-/** The engine's own words for these are for programmers. */
-/** @type {Record<string, string>} */
+/**
+ * The engine's own words for these are for programmers.
+ * @type {Record<string, string>}
+ */
 const REASONS = {
   IntentStale: "things had changed by the time it arrived",
   IntentForked: "play was taken back before it arrived",
@@ -36,12 +39,12 @@ let lastId = 0;
  * The last action that was applied at once. The next such takes its place.
  * @type {Entry | undefined}
  */
-let lastPrompt;
+let lastQuick;
 
 /** @param {string} clause */
 export function sentence(clause) {
   const stop = /[.?!]$/.test(clause) ? "" : ".";
-  return clause.charAt(0).toUpperCase() + clause.slice(1) + stop;
+  return capitalise(clause) + stop;
 }
 
 function draw() {
@@ -74,7 +77,7 @@ function remove(entry) {
 }
 
 /**
- * Its time starts again if nobody could have read it.
+ * The wait starts again if the tab is hidden, since nobody could have read it.
  * @param {Entry} entry
  * @param {number} wait
  */
@@ -121,18 +124,18 @@ export async function track(words, outcome, { hasWaited, reword = String }) {
   const began = performance.now();
   const { refused } = await outcome;
   clearTimeout(timer);
-  const wasPrompt = !hasWaited && !entries.includes(entry);
+  const wasQuick = !hasWaited && !entries.includes(entry);
   entry.isWaiting = false;
 
   if (!refused) {
     entry.text = `Done: ${words}`;
     entry.tone = "good";
-    if (wasPrompt) {
-      remove(lastPrompt);
-      lastPrompt = entry;
+    if (wasQuick) {
+      remove(lastQuick);
+      lastQuick = entry;
     }
     show(entry);
-    removeAfter(entry, wasPrompt ? APPLIED_MS : NOTICE_MS);
+    removeAfter(entry, wasQuick ? APPLIED_MS : NOTICE_MS);
     return true;
   }
 

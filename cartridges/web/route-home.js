@@ -22,7 +22,9 @@ import {
 import { addressOf, byId } from "./seat.js";
 
 /** @import { Leaders } from "./route-leaders.js" */
-/** @import { Wish } from "./route-start.js" */
+/** @import { RaceChoice } from "./route-start.js" */
+
+/** @typedef {{room: string, listing: {lead: string, racers: number}}} OpenLobby */
 
 const REFRESH_MS = 4000;
 /** A page that is left open is not to keep the host's database awake. */
@@ -38,13 +40,13 @@ export function gallery() {
 /**
  * The cards for a solo race and for the daily.
  * @param {number} time The host's.
- * @param {(wish: Wish) => Promise<unknown>} race
+ * @param {(chosen: RaceChoice) => Promise<unknown>} race
  */
 export function aloneCards(time, race) {
-  /** @param {Wish} wish */
-  function start(wish) {
-    rememberChoice(wish);
-    return attempt("The race could not start.", () => race(wish));
+  /** @param {RaceChoice} chosen */
+  function start(chosen) {
+    rememberChoice(chosen);
+    return attempt("The race could not start.", () => race(chosen));
   }
   const solo = form(
     "solo",
@@ -72,7 +74,7 @@ export function aloneCards(time, race) {
 
 /** @param {{actor: string, time: number}} me */
 export function showHome({ actor, time }) {
-  /** @type {{room: string, listing: {lead: string, racers: number}}[]} */
+  /** @type {OpenLobby[]} */
   let open = [];
   /** @type {Leaders | undefined} */
   let leaders;
@@ -91,7 +93,7 @@ export function showHome({ actor, time }) {
       h(
         "div",
         { class: "cards" },
-        aloneCards(time, (wish) => raceAlone(actor, wish)),
+        aloneCards(time, (chosen) => raceAlone(actor, chosen)),
         lobbyCard(open),
       ),
       leaderboards(leaders, actor),
@@ -116,31 +118,29 @@ export function showHome({ actor, time }) {
   refresh();
 }
 
-/** @param {{room: string, listing: {lead: string, racers: number}}[]} open */
-function lobbyCard(open) {
-  /** @param {() => Promise<string>} enter */
-  const goTo = (enter) =>
-    attempt(
-      "You could not enter.",
-      async () => (location.hash = addressOf({ room: await enter() })),
-    );
-
-  const items = open.map(({ room, listing }) => {
-    const name = racerName(listing.lead);
-    const join = () =>
-      once("enter", () => goTo(() => lobby.join(room, { type: "Join" })));
-    return h(
-      "li",
-      { key: room },
-      h(
-        "span",
-        {},
-        h("strong", {}, name),
-        ` · ${count(listing.racers, "racer")}`,
-      ),
-      button("Join", join, { "aria-label": `Join ${name}` }),
-    );
+/** @param {() => Promise<string>} enter Gives the room's name. */
+function goTo(enter) {
+  return attempt("You could not enter.", async () => {
+    location.hash = addressOf({ room: await enter() });
   });
+}
+
+/** @param {OpenLobby} open */
+function lobbyItem({ room, listing }) {
+  const name = racerName(listing.lead);
+  const join = () => goTo(() => lobby.join(room, { type: "Join" }));
+  const racers = ` · ${count(listing.racers, "racer")}`;
+  return h(
+    "li",
+    { key: room },
+    h("span", {}, h("strong", {}, name), racers),
+    button("Join", () => once("enter", join), { "aria-label": `Join ${name}` }),
+  );
+}
+
+/** @param {OpenLobby[]} open */
+function lobbyCard(open) {
+  const items = open.map(lobbyItem);
   const create = form(
     "enter",
     ({ listed }) =>

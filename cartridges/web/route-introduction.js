@@ -24,7 +24,7 @@ let showing = new AbortController();
 /**
  * @param {Round} round
  * @param {string | null} artwork
- * @param {() => number} timeLeft
+ * @param {() => number} timeLeft In milliseconds.
  * @param {(text: string) => void} speak
  * @param {() => void} started
  */
@@ -56,6 +56,7 @@ export function introduce(round, artwork, timeLeft, speak, started) {
     `${capitalise(category)}, ${difficulty}. From ${capitalise(start)} to ${capitalise(goal)}, in ${wait} seconds.`,
   );
 
+  /** Draws the present moment, and tells whether there is more to come. */
   function step() {
     if (signal.aborted) return false;
     const left = timeLeft();

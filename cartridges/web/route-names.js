@@ -1,13 +1,49 @@
 // What to call racers, days and times.
 
-const MANNERS =
-  "Amber Bold Brisk Calm Clever Dapper Eager Fair Gallant Hardy Jolly Keen Lucky Merry Nimble Plucky Quiet Rosy Salty Swift".split(
-    " ",
-  );
-const BEASTS =
-  "Albatross Auk Crab Curlew Dolphin Eel Gannet Gull Heron Lobster Narwhal Otter Pelican Petrel Puffin Seal Tern Turtle Walrus Whale".split(
-    " ",
-  );
+const MANNERS = [
+  "Amber",
+  "Bold",
+  "Brisk",
+  "Calm",
+  "Clever",
+  "Dapper",
+  "Eager",
+  "Fair",
+  "Gallant",
+  "Hardy",
+  "Jolly",
+  "Keen",
+  "Lucky",
+  "Merry",
+  "Nimble",
+  "Plucky",
+  "Quiet",
+  "Rosy",
+  "Salty",
+  "Swift",
+];
+const BEASTS = [
+  "Albatross",
+  "Auk",
+  "Crab",
+  "Curlew",
+  "Dolphin",
+  "Eel",
+  "Gannet",
+  "Gull",
+  "Heron",
+  "Lobster",
+  "Narwhal",
+  "Otter",
+  "Pelican",
+  "Petrel",
+  "Puffin",
+  "Seal",
+  "Tern",
+  "Turtle",
+  "Walrus",
+  "Whale",
+];
 
 /**
  * A guest's id is no name, so each gets one that follows from it.
@@ -23,7 +59,8 @@ export function racerName(actor) {
   const manner = MANNERS[hash % MANNERS.length];
   const rest = Math.floor(hash / MANNERS.length);
   const beast = BEASTS[rest % BEASTS.length];
-  return `${manner} ${beast} ${10 + (Math.floor(rest / BEASTS.length) % 90)}`;
+  const twoDigits = 10 + (Math.floor(rest / BEASTS.length) % 90);
+  return `${manner} ${beast} ${twoDigits}`;
 }
 
 /** @param {number} milliseconds */

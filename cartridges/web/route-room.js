@@ -1,10 +1,10 @@
-// A room: its lobby, its race and its results.
+// A room of the race: its lobby, its commands, and following a racer's progress.
+// `route-race.js` draws the round itself.
 
 import {
   ask,
   button,
   capitalise,
-  count,
   form,
   linkToCopy,
   once,
@@ -12,12 +12,12 @@ import {
 } from "./controls.js";
 import { h, render, unlessPressed } from "./dom.js";
 import { announce } from "./outcomes.js";
-import { drawChart } from "./route-chart.js";
 import { aloneCards, gallery } from "./route-home.js";
 import { COUNTDOWN_MS, introduce } from "./route-introduction.js";
 import { leaderboards, readLeaders } from "./route-leaders.js";
-import { dayName, racerName, seconds } from "./route-names.js";
-import { isRacing, standings, winnerOf } from "./route-standings.js";
+import { racerName, seconds } from "./route-names.js";
+import { centreChart, drawRace, whereabouts } from "./route-race.js";
+import { isRacing, racerOf, standings, winnerOf } from "./route-standings.js";
 import {
   attempt,
   ownRoom,
@@ -36,12 +36,15 @@ import {
 
 /** @import { Room } from "./client.js" */
 /** @import { Leaders } from "./route-leaders.js" */
-/** @import { Round, View } from "./route-standings.js" */
-/** @import { Wish } from "./route-start.js" */
+/** @import { View } from "./route-standings.js" */
+/** @import { RaceChoice } from "./route-start.js" */
 /** @import { Act } from "./seat.js" */
 
 /** The totals follow a finish by a moment. */
 const LEADERS_AFTER_MS = [300, 2500, 10_000];
+/** An answer can come before the view that shows it, but not by this much. */
+const VIEW_WITHIN_MS = 500;
+const CLOCK_TICK_MS = 100;
 
 /** @type {Room<View>} */
 let room;
@@ -55,9 +58,9 @@ let me;
 let startsAt = 0;
 /** The crossing that has been sent, so that a second press makes no second. */
 let sailedFrom = "";
-/** How far this racer was when that was last said aloud. */
-let progress = "";
-let winner = "";
+/** How far this racer was, and who had won, when that was last said aloud. */
+let lastProgress = "";
+let lastWinner = "";
 /** @type {Leaders | undefined} */
 let leaders;
 /** @type {string | undefined} */
@@ -78,7 +81,7 @@ export function enterRoom(who) {
       checkedOut: () => announce("A GM has taken play back."),
     },
   }));
-  setInterval(drawClock, 100);
+  setInterval(drawClock, CLOCK_TICK_MS);
 }
 
 /** @param {any} command */
@@ -99,9 +102,7 @@ function isOwnRoom() {
 }
 
 function ownRacer() {
-  return Object.hasOwn(view.racers, me.actor)
-    ? view.racers[me.actor]
-    : undefined;
+  return racerOf(view, me.actor);
 }
 
 function rivals() {
@@ -127,32 +128,34 @@ function showView(latest) {
     );
   }
 
-  const mode = link.get("mode");
-  if (mode) {
-    const wish = {
-      mode,
-      category: link.get("category") ?? "",
-      difficulty: link.get("difficulty") ?? "",
-    };
-    dropFromLink("mode", "category", "difficulty");
-    attempt("The race could not start.", () => startAlone(wish));
-  }
+  startFromLink();
 }
 
 // ---- Commands ----
 
-/** @param {Wish} wish */
+/** `raceAlone` puts the race that was chosen in the link to this room. */
+function startFromLink() {
+  const mode = link.get("mode");
+  if (!mode) return;
+  const chosen = {
+    mode,
+    category: link.get("category") ?? "",
+    difficulty: link.get("difficulty") ?? "",
+  };
+  dropFromLink("mode", "category", "difficulty");
+  attempt("The race could not start.", () => startAlone(chosen));
+}
+
+/** @param {RaceChoice} chosen */
 async function startHere({ mode, category, difficulty }) {
   const stillRacing = rivals().filter(
     ([, rival]) => isRacing(rival) && !rival.away,
   );
   const names = stillRacing.map(([actor]) => racerName(actor)).join(", ");
   const interrupt = stillRacing.length > 0;
-  if (
-    interrupt &&
-    !(await ask(`Still racing: ${names}. End their race?`, "Start anyway"))
-  ) {
-    return;
+  if (interrupt) {
+    const question = `Still racing: ${names}. End their race?`;
+    if (!(await ask(question, "Start anyway"))) return;
   }
 
   if (mode === "daily") {
@@ -168,16 +171,16 @@ async function startHere({ mode, category, difficulty }) {
   else announce("No round has that category and difficulty.");
 }
 
-/** @param {Wish} wish */
-async function startAlone(wish) {
-  if (isOwnRoom()) return startHere(wish);
+/** @param {RaceChoice} chosen */
+async function startAlone(chosen) {
+  if (isOwnRoom()) return startHere(chosen);
   try {
-    return await raceAlone(me.actor, wish);
+    return await raceAlone(me.actor, chosen);
   } catch (error) {
     // A token for this room can create no other.
     const isConfined =
       /** @type {{code?: string}} */ (error).code === "Forbidden";
-    if (isConfined) return startHere(wish);
+    if (isConfined) return startHere(chosen);
     throw error;
   }
 }
@@ -195,7 +198,7 @@ async function sailTo(to) {
   // If it was applied, the view that shows that is about to come.
   setTimeout(() => {
     if (sailedFrom === here) sailedFrom = "";
-  }, 500);
+  }, VIEW_WITHIN_MS);
 }
 
 async function giveUp() {
@@ -206,12 +209,8 @@ async function giveUp() {
 
 async function leave() {
   const racer = ownRacer();
-  if (
-    racer &&
-    isRacing(racer) &&
-    !(await ask("Leave in the middle of your race?", "Leave"))
-  ) {
-    return;
+  if (racer && isRacing(racer)) {
+    if (!(await ask("Leave in the middle of your race?", "Leave"))) return;
   }
   if (await act({ type: "Leave" })) location.hash = addressOf();
 }
@@ -231,22 +230,18 @@ function speak(text) {
 function draw() {
   const racer = ownRacer();
   const isUnderWay = racer !== undefined && isRacing(racer);
-  const play = byId("play");
+  const mayLeave = racer !== undefined && !isOwnRoom();
+  const top = view.round
+    ? drawRace(view, view.round, racer, { sailTo, giveUp })
+    : [gallery(), h("h1", {}, isOwnRoom() ? "Island race" : "The lobby")];
+  const leaveButton = button("Leave the lobby", () => once("leave", leave));
   render(
-    play,
-    view.round
-      ? race(view.round)
-      : [gallery(), h("h1", {}, isOwnRoom() ? "Island race" : "The lobby")],
+    byId("play"),
+    top,
     standings(view, me.actor),
     !isUnderWay &&
       h("div", { key: "next", id: "next", class: "cards" }, nextCards()),
-    !isOwnRoom() &&
-      racer &&
-      h(
-        "p",
-        { key: "leave" },
-        button("Leave the lobby", () => once("leave", leave)),
-      ),
+    mayLeave && h("p", { key: "leave" }, leaveButton),
     !isUnderWay && leaderboards(leaders, me.actor),
   );
   drawClock();
@@ -265,37 +260,39 @@ function drawClock() {
 /** Says what has changed, and keeps the focus where the next press is. */
 function followProgress() {
   const racer = ownRacer();
-  const first = winnerOf(view) ?? "";
-  const now = [
+  const progress = [
     startsAt,
     racer?.moves,
     racer?.gave_up,
     racer === undefined,
   ].join();
+  const winner = winnerOf(view) ?? "";
+  const hasProgressed = progress !== lastProgress;
+  const isNewWinner = winner !== lastWinner;
+  const isUnderWay = racer !== undefined && isRacing(racer);
+  const isAtStart = racer?.moves === 0;
+
   const news = [];
-  if (now !== progress && view.round) {
-    news.push(
-      racer?.moves === 0 && isRacing(racer) ? "Go!" : "",
-      whereabouts(),
-    );
+  if (hasProgressed && view.round) {
+    if (isAtStart && isUnderWay) news.push("Go!");
+    news.push(whereabouts(view, racer));
   }
-  if (first !== winner && first && rivals().length > 0) {
-    news.push(`${racerName(first)} wins.`);
+  if (isNewWinner && winner && rivals().length > 0) {
+    news.push(`${racerName(winner)} wins.`);
   }
-  if (news.length > 0) speak(news.join(" ").trim());
+  if (news.length > 0) speak(news.join(" "));
 
   const hasLostFocus = document.activeElement === document.body;
-  if (now !== progress && view.round && (hasLostFocus || racer?.moves === 0)) {
+  if (hasProgressed && view.round && (hasLostFocus || isAtStart)) {
     const next =
       document.querySelector(".choices .sail") ?? byId("whereabouts");
     /** @type {HTMLElement} */ (next).focus({ preventScroll: true });
   }
-  if (now !== progress) centreChart();
-  if ((now !== progress || first !== winner) && !(racer && isRacing(racer))) {
-    refreshLeaders();
-  }
-  progress = now;
-  winner = first;
+  if (hasProgressed) centreChart();
+  if ((hasProgressed || isNewWinner) && !isUnderWay) refreshLeaders();
+
+  lastProgress = progress;
+  lastWinner = winner;
 }
 
 function refreshLeaders() {
@@ -307,71 +304,6 @@ function refreshLeaders() {
       unlessPressed(draw);
     }, wait);
   }
-}
-
-/** A narrow screen shows only part of the chart. */
-function centreChart() {
-  const chart = document.querySelector(".chart");
-  const here = document.querySelector(".place.here");
-  if (!chart || !here) return;
-  const offset =
-    here.getBoundingClientRect().x - chart.getBoundingClientRect().x;
-  chart.scrollLeft += offset - chart.clientWidth / 8;
-}
-
-/** @param {Round} round */
-function race({ category, difficulty, start, goal }) {
-  const { crossings, trail, targets, mode, artwork } = view;
-  const kind =
-    mode === "daily"
-      ? `the daily of ${dayName(startsAt - COUNTDOWN_MS)}`
-      : mode;
-  const banner = h(
-    "div",
-    { key: "banner", class: "banner" },
-    h("img", { class: "artwork", src: artwork ?? undefined, alt: "" }),
-    h(
-      "div",
-      {},
-      h("h1", {}, `${capitalise(start)} to ${capitalise(goal)}`),
-      h(
-        "span",
-        { class: "muted" },
-        `${capitalise(category)} · ${difficulty} · ${kind}`,
-      ),
-    ),
-    h("span", { id: "clock", role: "timer", "aria-label": "Your time" }),
-  );
-
-  const ways = targets.map((place) =>
-    button(`Sail to ${capitalise(place)}`, () => sailTo(place), {
-      // A button for the same place is another crossing now.
-      key: `${trail.at(-1)} ${place}`,
-      class: "sail primary",
-    }),
-  );
-  const choices = h(
-    "div",
-    { key: "choices", class: "choices" },
-    h("strong", { id: "whereabouts", tabindex: -1 }, whereabouts()),
-    ways,
-    ways.length > 0 && button("Give up", () => once("give up", giveUp)),
-  );
-  return [
-    banner,
-    trail.length > 0 && drawChart({ crossings, trail, targets, goal }, sailTo),
-    choices,
-  ];
-}
-
-function whereabouts() {
-  const racer = ownRacer();
-  const here = capitalise(view.trail.at(-1) ?? "");
-  if (!racer) return "You are watching.";
-  if (!here) return "You are in for the next round.";
-  if (racer.gave_up) return `You gave up at ${here}.`;
-  if (racer.finished_after_ms === null) return `You are at ${here}.`;
-  return `You reached ${here} in ${seconds(racer.finished_after_ms)} and ${count(racer.moves, "crossing")}.`;
 }
 
 function nextCards() {
@@ -388,9 +320,9 @@ function nextCards() {
 function lobbyControls() {
   /** @param {Record<string, string>} values */
   function start(values) {
-    const wish = { ...values, mode: "lobby" };
-    rememberChoice(wish);
-    return attempt("The round could not start.", () => startHere(wish));
+    const chosen = { ...values, mode: "lobby" };
+    rememberChoice(chosen);
+    return attempt("The round could not start.", () => startHere(chosen));
   }
 
   const hasJoined = ownRacer() !== undefined;

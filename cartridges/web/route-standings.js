@@ -42,6 +42,15 @@ export function isRacing({ waiting, finished_after_ms, gave_up }) {
 }
 
 /**
+ * None for someone who only watches.
+ * @param {View} view
+ * @param {string} actor
+ */
+export function racerOf({ racers }, actor) {
+  return Object.hasOwn(racers, actor) ? racers[actor] : undefined;
+}
+
+/**
  * Those who have finished come first, by their times.
  * @param {View} view
  */
@@ -57,9 +66,10 @@ function inOrder(view) {
 
 /** @param {View} view */
 export function winnerOf(view) {
-  return inOrder(view).find(
+  const first = inOrder(view).find(
     ([, racer]) => racer.finished_after_ms !== null,
-  )?.[0];
+  );
+  return first?.[0];
 }
 
 /** @param {Racer} racer */
@@ -81,10 +91,8 @@ export function standings(view, own) {
     racers.length === 1 && view.round !== null && view.mode !== "lobby";
   if (racers.length === 0 || isAlone) return null;
 
-  const winner =
-    racers.filter(([, racer]) => !racer.waiting).length > 1
-      ? winnerOf(view)
-      : undefined;
+  const starters = racers.filter(([, racer]) => !racer.waiting);
+  const winner = starters.length > 1 ? winnerOf(view) : undefined;
   const rows = racers.map(([actor, racer]) =>
     h(
       "tr",

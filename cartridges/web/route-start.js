@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { announce } from "./outcomes.js";
 import { addressOf, explain, lobbyOf, memory } from "./seat.js";
 
-/** @typedef {{mode: string, category?: string, difficulty?: string}} Wish */
+/** @typedef {{mode: string, category?: string, difficulty?: string}} RaceChoice */
 
 export const CATEGORIES = ["harbours", "peaks", "ruins"];
 const DIFFICULTIES = ["easy", "normal", "hard"];
@@ -36,14 +36,17 @@ export function roundFields() {
   ];
 }
 
-/** @param {Wish} wish */
+/** @param {RaceChoice} chosen */
 export function rememberChoice({ mode, category = "", difficulty = "normal" }) {
   if (mode === "daily") return;
   memory.set("category", category);
   memory.set("difficulty", difficulty);
 }
 
-/** The room in which someone races alone. They may create only so many a day. */
+/**
+ * The room in which someone races alone. It is used again, since they may create
+ * only so many a day.
+ */
 export const ownRoom = {
   /** @param {string} actor */
   get: (actor) => memory.get(`own-room:${actor}`),
@@ -52,14 +55,14 @@ export const ownRoom = {
 };
 
 /**
- * Goes to that room, which then starts the race.
+ * Goes to their own room, whose page then starts the race.
  * @param {string} actor
- * @param {Wish} wish
+ * @param {RaceChoice} chosen
  */
-export async function raceAlone(actor, wish) {
+export async function raceAlone(actor, chosen) {
   const room = ownRoom.get(actor) || (await lobby.create({ type: "Open" }));
   ownRoom.set(actor, room);
-  location.hash = addressOf({ room, ...wish });
+  location.hash = addressOf({ room, ...chosen });
 }
 
 /**

@@ -8,6 +8,9 @@ import { announce, sentence, track } from "./outcomes.js";
 /** @import { Listener, Outcome, Status } from "./client.js" */
 /** @import { Child } from "./dom.js" */
 
+/** The pages tell people that a link is good for a week. */
+const INVITATION_SECONDS = 7 * 24 * 3600;
+
 export const HOST = new URL("..", location.href).href;
 
 /** The part of the page's address after `#`. */
@@ -62,8 +65,11 @@ export function dropFromLink(...names) {
   history.replaceState(null, "", `#${link}`);
 }
 
-/** @type {Map<string, string>} */
-const unkept = new Map();
+/**
+ * What `localStorage` would not take.
+ * @type {Map<string, string>}
+ */
+const unsaved = new Map();
 
 /** What this browser keeps from visit to visit, or failing that, for this one. */
 export const memory = {
@@ -71,7 +77,7 @@ export const memory = {
   get(name) {
     try {
       return (
-        unkept.get(name) ?? localStorage.getItem(`roomlog:${HOST}:${name}`)
+        unsaved.get(name) ?? localStorage.getItem(`roomlog:${HOST}:${name}`)
       );
     } catch {
       return null;
@@ -87,7 +93,7 @@ export const memory = {
       localStorage.setItem(`roomlog:${HOST}:${name}`, value);
     } catch {
       // It is full or blocked.
-      unkept.set(name, value);
+      unsaved.set(name, value);
     }
   },
 };
@@ -135,7 +141,7 @@ export function showDeadEnd(reason) {
   showAlone("This link does not work", h("p", {}, reason), h("p", {}, home));
 }
 
-/** False, once it has said so, if the link's token cannot be one. */
+/** Whether the link's token is well formed. If it is not, the page says so. */
 export function checkLink() {
   if (typeof token !== "string" || /^[\w.~-]+$/.test(token)) return true;
   const advice = "Its token is damaged. Ask for it again, and copy all of it.";
@@ -234,7 +240,7 @@ export function takeSeat({ isOwn, describe, reword, closed, listener }) {
  * @param {Room<any>} room
  */
 async function invitationLink(room) {
-  const invitation = await room.invite(7 * 24 * 3600);
+  const invitation = await room.invite(INVITATION_SECONDS);
   const hash = new URLSearchParams({
     room: link.get("room") ?? "",
     invitation,

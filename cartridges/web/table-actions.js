@@ -5,6 +5,7 @@ import { button, once } from "./controls.js";
 import { h } from "./dom.js";
 import { announce } from "./outcomes.js";
 import { link, memory } from "./seat.js";
+import { MOST } from "./table-limits.js";
 import { cellOf, toggleDoor } from "./table-moves.js";
 import {
   creatureOf,
@@ -26,7 +27,7 @@ const USUAL_DICE = {
 };
 
 /**
- * The GM's ticks for the next fight.
+ * The creatures that the GM has ticked or unticked for the next fight.
  * @type {Map<string, boolean>}
  */
 export const fightTicks = new Map();
@@ -36,7 +37,8 @@ function diceKey() {
 }
 
 /**
- * The rules let callers choose, so each browser keeps its own for each creature.
+ * The rules let a command name its dice, so each browser keeps its own for each
+ * creature.
  * @returns {typeof USUAL_DICE}
  */
 export function diceOfActing() {
@@ -120,30 +122,24 @@ export function turnStrip() {
 }
 
 export function actionBar() {
-  const { tool, view } = table;
+  const { tool } = table;
   const buttons = tool
     ? [h("strong", {}, tool.name), button("Done", () => useTool(undefined))]
     : [...creatureButtons(), ...fightButtons()];
-  const help = tool
-    ? `${tool.help} With keys: the arrows, then Enter.`
-    : usualHelp();
   return [
     h("div", { class: "row" }, buttons),
-    h(
-      "p",
-      { id: "help", class: "muted" },
-      view.map || !view.you.gm || tool
-        ? help
-        : "Start with a map, under Build.",
-    ),
+    h("p", { id: "help", class: "muted" }, helpText()),
   ];
 }
 
-function usualHelp() {
+function helpText() {
+  const { tool, view } = table;
+  if (tool) return `${tool.help} With keys: the arrows, then Enter.`;
+  if (view.you.gm && !view.map) return "Start with a map, under Build.";
   if (table.acting) {
     return "Drag a token, tap a square, or use the arrow keys. Tap another creature to select it.";
   }
-  if (table.view.you.gm) {
+  if (view.you.gm) {
     return "Draw walls under Build, and add creatures under Creatures.";
   }
   return "You have no living creature. The GM can give you one.";
@@ -178,10 +174,8 @@ function doorButton(cell) {
 
 function aimBlast() {
   const by = table.acting;
-  const radius = Math.min(
-    20,
-    Math.abs(Math.trunc(Number(diceOfActing().radius))),
-  );
+  const typed = Math.trunc(Number(diceOfActing().radius));
+  const radius = Math.min(MOST.blastRadius, Math.abs(typed));
   useTool({
     name: "Blast",
     help: "Tap the square where it bursts.",

@@ -11,7 +11,8 @@ import {
   submitButton,
 } from "./controls.js";
 import { h } from "./dom.js";
-import { isDoor, stepsBetween, table, useTool } from "./table-state.js";
+import { MOST } from "./table-limits.js";
+import { isDoor, isSameCell, table, useTool } from "./table-state.js";
 
 /** @import { Cell, Tool } from "./table-state.js" */
 
@@ -67,8 +68,8 @@ function build(cells) {
 
 /** @param {Cell[]} cells */
 function toggleLight([cell]) {
-  const isLit = table.view.map?.lights.some(
-    (light) => stepsBetween(light.cell, cell) === 0,
+  const isLit = table.view.map?.lights.some((light) =>
+    isSameCell(light.cell, cell),
   );
   return table.act({
     type: "SetLight",
@@ -101,7 +102,7 @@ function tools() {
   const radius = field("A new light’s reach", "radius", {
     type: "number",
     min: 1,
-    max: 20,
+    max: MOST.reach,
     value: lightRadius,
     input: ({ target }) => (lightRadius = target.value),
   });
@@ -143,8 +144,8 @@ function newMapForm() {
   return form(
     "map",
     start,
-    numberField("Squares across", "width", 24, [1, 100]),
-    numberField("Squares down", "height", 16, [1, 100]),
+    numberField("Squares across", "width", 24, [1, MOST.mapSide]),
+    numberField("Squares down", "height", 16, [1, MOST.mapSide]),
     checkbox("In daylight", "daylight", true),
     submitButton("Start a new map"),
   );

@@ -4,6 +4,7 @@
 
 /** In pixels a square. A map that would need smaller ones starts zoomed in. */
 const LEAST_AT_FIRST = 24;
+const ZOOMED_IN_AT_FIRST = 30;
 const LARGEST = 96;
 
 export class Camera {
@@ -44,7 +45,7 @@ export class Camera {
     this.#ground = ground;
     this.fit();
     if (this.#scale >= LEAST_AT_FIRST) return;
-    this.#scale = LEAST_AT_FIRST * 1.25;
+    this.#scale = ZOOMED_IN_AT_FIRST;
     if (focus) this.#moveTo(focus.x + 0.5, focus.y + 0.5);
   }
 

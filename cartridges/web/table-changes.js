@@ -1,7 +1,7 @@
 // What differs between two of a GM's views, in the game's own words.
 
 import { count } from "./controls.js";
-import { own, personName } from "./table-state.js";
+import { personName, valueAt } from "./table-state.js";
 import {
   describeDeed,
   describeItems,
@@ -18,13 +18,14 @@ import {
  * @param {View} after
  */
 export function describeCommit(before, after) {
-  const lines = after.story.lines - (before?.story.lines ?? 0);
-  // Deeds leave from the front, and a finishing blow comes with no new line.
-  const start = after.story.lines - lines;
+  const oldLines = before?.story.lines ?? 0;
+  const newLines = after.story.lines - oldLines;
+  // A view has only the latest deeds, so they are told apart by their place in
+  // the log. A finishing blow adds no line, so several can have one place.
   const known =
-    before?.story.deeds.filter((deed) => deed.after === start) ?? [];
+    before?.story.deeds.filter((deed) => deed.after === oldLines) ?? [];
   const deeds = after.story.deeds
-    .filter((deed) => deed.after >= start)
+    .filter((deed) => deed.after >= oldLines)
     .slice(known.length);
   if (deeds.length > 0) return deeds.map(describeDeed);
 
@@ -34,7 +35,7 @@ export function describeCommit(before, after) {
   ];
   if (changes.length > 0) return changes;
   return after.log
-    .slice(after.log.length - lines)
+    .slice(after.log.length - newLines)
     .map((line) => describeLine(line, after));
 }
 
@@ -56,28 +57,29 @@ function describeLine(line, view) {
 export function describeChanges(before, after) {
   const changes = describeMap(before?.map ?? null, after.map);
   for (const [id, creature] of Object.entries(after.creatures)) {
-    const was = own(before?.creatures, id);
+    const was = valueAt(before?.creatures, id);
     if (was) {
       changes.push(...describeCreature(was, creature, after));
     } else {
-      changes.push(
-        `${creature.name} comes onto the table${creature.health === "dead" ? ", dead" : ""}.`,
-      );
+      const state = creature.health === "dead" ? ", dead" : "";
+      changes.push(`${creature.name} comes onto the table${state}.`);
     }
   }
   for (const [id, { name }] of Object.entries(before?.creatures ?? {})) {
-    if (!own(after.creatures, id)) changes.push(`${name} leaves the table.`);
+    if (!valueAt(after.creatures, id)) {
+      changes.push(`${name} leaves the table.`);
+    }
   }
 
   const { round, active } = after.turns;
   const wasFighting = Boolean(before?.turns.round);
-  if (wasFighting !== round > 0) {
-    changes.push(wasFighting ? "The fight is off." : "The fight is on.");
+  const isFighting = round > 0;
+  if (wasFighting !== isFighting) {
+    changes.push(isFighting ? "The fight is on." : "The fight is off.");
   }
-  if (
-    active &&
-    (round !== before?.turns.round || active !== before.turns.active)
-  ) {
+  const isSameTurn =
+    round === before?.turns.round && active === before.turns.active;
+  if (active && !isSameTurn) {
     changes.push(
       `It is the turn of ${after.creatures[active].name}, in round ${round}.`,
     );
@@ -119,14 +121,12 @@ function describeCreature(was, now, view) {
     changes.push(`${name} carries ${describeItems(now)}.`);
   }
   if (differs(({ conditions }) => conditions)) {
-    changes.push(
-      `${name} is ${now.conditions.join(" and ") || `no longer ${was.conditions.join(" or ")}`}.`,
-    );
+    const gone = `no longer ${was.conditions.join(" or ")}`;
+    changes.push(`${name} is ${now.conditions.join(" and ") || gone}.`);
   }
   if (differs(({ player }) => player)) {
-    changes.push(
-      `${name} is played by ${now.player ? personName(now.player, view) : "the GM"}.`,
-    );
+    const player = now.player ? personName(now.player, view) : "the GM";
+    changes.push(`${name} is played by ${player}.`);
   }
   return changes;
 }
@@ -153,15 +153,14 @@ function describeMap(was, now) {
   for (const [y, row] of now.rows.entries()) {
     for (const [x, symbol] of [...row].entries()) {
       const place = squareName({ x, y });
-      if (doors.has(place) !== oldDoors.has(place)) {
-        changes.push(
-          `There is ${doors.has(place) ? "a" : "no"} door at ${place}.`,
-        );
-      } else if (symbol !== was.rows[y][x] && doors.has(place)) {
-        changes.push(
-          `The door at ${place} ${symbol === "#" ? "closes" : "opens"}.`,
-        );
-      } else if (symbol !== was.rows[y][x]) {
+      const isDoor = doors.has(place);
+      const hasChanged = symbol !== was.rows[y][x];
+      if (isDoor !== oldDoors.has(place)) {
+        changes.push(`There is ${isDoor ? "a" : "no"} door at ${place}.`);
+      } else if (hasChanged && isDoor) {
+        const verb = symbol === "#" ? "closes" : "opens";
+        changes.push(`The door at ${place} ${verb}.`);
+      } else if (hasChanged) {
         squares += 1;
       }
     }
@@ -190,20 +189,20 @@ function describeLasting(before, after) {
     changes.push(`The campaign is called ${quote(after.title)}.`);
   }
   for (const title of Object.keys({ ...before?.notes, ...after.notes })) {
-    const text = own(after.notes, title);
-    if (text !== own(before?.notes, title)) {
+    const text = valueAt(after.notes, title);
+    if (text !== valueAt(before?.notes, title)) {
       changes.push(
         `The note ${quote(title)} is ${text ? "written" : "removed"}.`,
       );
     }
   }
   for (const actor of Object.keys({ ...after.seats, ...after.names })) {
-    const seat = own(after.seats, actor);
-    if (seat !== own(before?.seats, actor)) {
+    const seat = valueAt(after.seats, actor);
+    if (seat !== valueAt(before?.seats, actor)) {
       changes.push(
         `${personName(actor, after)} ${seat ? "joins" : "is dismissed"}.`,
       );
-    } else if (own(after.names, actor) !== own(before?.names, actor)) {
+    } else if (valueAt(after.names, actor) !== valueAt(before?.names, actor)) {
       changes.push(`${personName(actor, after)} takes that name.`);
     }
   }

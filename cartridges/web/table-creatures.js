@@ -18,10 +18,11 @@ import {
   isFoe,
   joinsNextFight,
 } from "./table-actions.js";
-import { shareOfHealth, initialsOf } from "./table-ground.js";
+import { MOST } from "./table-limits.js";
 import { bringIntoView } from "./table-map.js";
 import { playerChoices, sheet } from "./table-sheet.js";
 import { creatureOf, select, table, useTool } from "./table-state.js";
+import { initialsOf, shareOfHealth } from "./table-tokens.js";
 import { DICE_PATTERN } from "./table-words.js";
 
 export function creaturesPanel() {
@@ -97,7 +98,7 @@ function creatureRow(id) {
 function fightTick(id) {
   const { name, health, hidden } = table.view.creatures[id];
   return h("input", {
-    // A tick that was never touched follows these.
+    // When these change it is a new checkbox, which takes `checked` afresh.
     key: `${health === "dead"} ${hidden}`,
     type: "checkbox",
     checked: joinsNextFight(id),
@@ -132,7 +133,11 @@ function diceSettings() {
       setting("Damage", "damage"),
       setting("Healing", "healing"),
       setting("Blast", "blast"),
-      setting("Its radius", "radius", { type: "number", min: 0, max: 20 }),
+      setting("Its radius", "radius", {
+        type: "number",
+        min: 0,
+        max: MOST.blastRadius,
+      }),
     ),
   );
 }
@@ -150,17 +155,19 @@ function distinctName(name) {
   return distinct;
 }
 
+/** @param {string} name */
+function newCreatureId(name) {
+  const letters = name.toLowerCase().replace(/[^a-z]/g, "");
+  const [random] = crypto.getRandomValues(new Uint32Array(1));
+  return `${letters.slice(0, 20)}-${random.toString(36)}`;
+}
+
 function newCreature() {
   /** @param {Record<string, string>} values */
   function place({ name, side, player, hp, armour, hidden }) {
-    const [random] = crypto.getRandomValues(new Uint32Array(1));
-    const letters = name
-      .toLowerCase()
-      .replace(/[^a-z]/g, "")
-      .slice(0, 20);
     const command = {
       type: "AddCreature",
-      creature: `${letters}-${random.toString(36)}`,
+      creature: newCreatureId(name),
       name: distinctName(name.trim()),
       side,
       player: player || null,
@@ -193,8 +200,8 @@ function newCreature() {
       place,
       field("Name", "name", { required: true }),
       choice("Side", "side", sides),
-      numberField("Hit points", "hp", 10, [1, 1_000_000]),
-      numberField("Armour", "armour", 12, [0, 1000]),
+      numberField("Hit points", "hp", 10, [1, MOST.hitPoints]),
+      numberField("Armour", "armour", 12, [0, MOST.armour]),
       choice("Played by", "player", playerChoices()),
       checkbox("Hidden", "hidden"),
       submitButton("Place on the map"),

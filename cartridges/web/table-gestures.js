@@ -6,6 +6,10 @@
 const SLOP = 6;
 /** A second tap on the same spot within this time is part of the first. */
 const DOUBLE_TAP_MS = 400;
+/** Turning the wheel by this many pixels doubles or halves the scale. */
+const WHEEL_PIXELS_TO_DOUBLE = 400;
+/** For a wheel that counts in lines. */
+const PIXELS_A_LINE = 30;
 
 /**
  * What one press does.
@@ -21,6 +25,15 @@ const DOUBLE_TAP_MS = 400;
  */
 function distance(one, other) {
   return Math.hypot(one.clientX - other.clientX, one.clientY - other.clientY);
+}
+
+/**
+ * @param {PointerEvent} first
+ * @param {PointerEvent} second
+ */
+function isDoubleTap(first, second) {
+  const isSoon = second.timeStamp - first.timeStamp < DOUBLE_TAP_MS;
+  return isSoon && distance(first, second) < SLOP;
 }
 
 /**
@@ -82,9 +95,7 @@ export function watchPointers(element, camera, begin, redraw) {
     pointers.delete(event.pointerId);
     if (!press) return;
     const wasTap = !press.hasMoved;
-    const isSoon =
-      lastTap && event.timeStamp - lastTap.timeStamp < DOUBLE_TAP_MS;
-    if (wasTap && lastTap && isSoon && distance(lastTap, event) < SLOP) {
+    if (wasTap && lastTap && isDoubleTap(lastTap, event)) {
       cancel();
     } else {
       press.gesture.end(wasTap);
@@ -106,8 +117,8 @@ export function watchPointers(element, camera, begin, redraw) {
     const pixels =
       event.deltaMode === WheelEvent.DOM_DELTA_PIXEL
         ? event.deltaY
-        : event.deltaY * 30;
-    camera.zoom(2 ** (-pixels / 400), camera.pointAt(event));
+        : event.deltaY * PIXELS_A_LINE;
+    camera.zoom(2 ** (-pixels / WHEEL_PIXELS_TO_DOUBLE), camera.pointAt(event));
     redraw();
   }
   element.addEventListener("wheel", zoom, { passive: false });

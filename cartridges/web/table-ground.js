@@ -1,13 +1,11 @@
-// Drawing the ground, its fog and the tokens on it. One unit is one square.
+// Drawing the ground: its floor, walls, doors, lights and fog. One unit is one
+// square.
 
 import { svg } from "./dom.js";
+import { isWallSymbol } from "./table-state.js";
 import { squareName } from "./table-words.js";
 
-/** @import { Cell, Creature, Ground } from "./table-state.js" */
-
-/** For those whose hit points are not known. */
-/** @type {Record<string, number>} */
-const SHARE_OF_HEALTH = { unhurt: 1, hurt: 0.75, bloodied: 0.35, dead: 0 };
+/** @import { Cell, Ground } from "./table-state.js" */
 
 /**
  * The doors that this page has seen, by scene. The view has only those in
@@ -112,7 +110,8 @@ function doorsOf({ scene, rows, doors }) {
   const known = knownDoors.get(scene) ?? new Map();
   knownDoors.set(scene, known);
   for (const [name, { x, y }] of known) {
-    if (![",", "+"].includes(rows[y]?.[x])) known.delete(name);
+    const isRemembered = [",", "+"].includes(rows[y]?.[x]);
+    if (!isRemembered) known.delete(name);
   }
   for (const cell of doors) known.set(squareName(cell), cell);
   return [...known.values()];
@@ -124,9 +123,9 @@ function doorsOf({ scene, rows, doors }) {
  */
 function door(cell, rows) {
   const { x, y } = cell;
-  const isWall = (/** @type {string} */ symbol) => ["#", "+"].includes(symbol);
-  const liesAcross = isWall(rows[y][x - 1]) || isWall(rows[y][x + 1]);
-  const isClosed = isWall(rows[y][x]);
+  const liesAcross =
+    isWallSymbol(rows[y][x - 1]) || isWallSymbol(rows[y][x + 1]);
+  const isClosed = isWallSymbol(rows[y][x]);
   const leaf = isClosed
     ? "M0 .34h1v.32H0z"
     : "M0 .42h.14v.58H0zM.86 .42H1v.58H.86z";
@@ -140,55 +139,5 @@ function door(cell, rows) {
     },
     svg("rect", { class: "floor", width: 1, height: 1 }),
     svg("path", { d: leaf }),
-  );
-}
-
-/** @param {Creature} creature */
-export function shareOfHealth({ sheet, health }) {
-  return sheet ? sheet.hp / sheet.max_hp : SHARE_OF_HEALTH[health];
-}
-
-/**
- * A letter, and for “Goblin 2” its number too.
- * @param {string} name
- */
-export function initialsOf(name) {
-  const [number = ""] = /\d{1,2}$/.exec(name) ?? [];
-  return [...name][0].toUpperCase() + number;
-}
-
-/**
- * @param {string} id
- * @param {Creature} creature
- * @param {Cell} point Where its square's corner is.
- * @param {{size: number, marks: string[]}} look
- */
-export function drawToken(id, creature, point, { size, marks }) {
-  const { name, side, health, hidden, conditions } = creature;
-  const classes = ["token", side, health, ...marks, hidden ? "unseen" : ""];
-  const transform = `translate(${point.x + 0.5} ${point.y + 0.5}) scale(${size})`;
-  const share = shareOfHealth(creature);
-  const ring = {
-    class: "health",
-    r: 0.42,
-    pathLength: 1,
-    // A dash of the whole length falls short of it.
-    "stroke-dasharray": share < 1 && `${share} 1`,
-  };
-  return svg(
-    "g",
-    { key: id, "data-creature": id, class: classes.join(" "), transform },
-    svg("title", {}, `${name} at ${squareName(creature.cell)}`),
-    svg("circle", { class: "halo", r: 0.54 }),
-    svg("circle", { class: "body", r: 0.42 }),
-    svg("circle", ring),
-    svg(
-      "text",
-      { class: "initials" },
-      health === "dead" ? "×" : initialsOf(name),
-    ),
-    conditions.length > 0 &&
-      svg("circle", { class: "condition", cx: 0.33, cy: -0.33, r: 0.13 }),
-    marks.length > 0 && svg("text", { class: "label", y: 0.95 }, name),
   );
 }

@@ -20,7 +20,7 @@ import {
 
 /** @typedef {{room: string, since: string}} Campaign */
 
-/** Each has the host load a room. */
+/** Only so many, since each makes the host load a room. */
 const TITLES_FETCHED = 10;
 
 const lobby = lobbyOf("tabletop");
@@ -97,7 +97,8 @@ function newCampaignForm() {
 }
 
 /**
- * The host forgets a joining that a rewind went back past, and the seat stays.
+ * The host's list lacks a room that was rewound to before they joined, although
+ * they keep their seat. So this browser keeps a list too.
  * @param {string} actor
  * @returns {Promise<Campaign[]>}
  */

@@ -15,8 +15,8 @@ import {
 
 /** @import { Deed, LogLine } from "./table-state.js" */
 
-/** Someone who has scrolled further up than this is reading, and is left there. */
-const AT_THE_END = 24;
+/** Someone who has scrolled up by this many pixels is reading, and is left there. */
+const READING_PIXELS = 24;
 
 export function startChat() {
   const log = byId("log");
@@ -73,20 +73,21 @@ export function startChat() {
 export function drawLog() {
   const element = byId("log");
   const { scrollHeight, scrollTop, clientHeight } = element;
-  const wasAtEnd = scrollHeight - scrollTop - clientHeight < AT_THE_END;
+  const wasAtEnd = scrollHeight - scrollTop - clientHeight < READING_PIXELS;
   render(element, storyLines());
   if (wasAtEnd) element.scrollTop = element.scrollHeight;
 }
 
 /**
- * The lines before a deed that are its own rolls.
+ * How many of the lines before a deed are its own rolls.
  * @param {Deed} deed
  */
-function rollsOf({ kind, targets }) {
+function rollCountOf({ kind, targets }) {
   if (kind === "finish") return 0;
   return kind === "attack" && targets[0].amount !== null ? 2 : 1;
 }
 
+/** The log and the deeds in one order. A deed takes the place of its rolls. */
 function storyLines() {
   const { log, story } = table.view;
   const first = story.lines - log.length;
@@ -95,10 +96,12 @@ function storyLines() {
     element: logLine(line, first + nth),
   }));
 
-  const told = new Set();
+  const shownWithDeed = new Set();
   for (const [nth, deed] of story.deeds.entries()) {
-    const start = deed.after - rollsOf(deed);
-    for (let place = start; place < deed.after; place++) told.add(place);
+    const start = deed.after - rollCountOf(deed);
+    for (let place = start; place < deed.after; place++) {
+      shownWithDeed.add(place);
+    }
 
     const rolls = log.slice(Math.max(0, start - first), deed.after - first);
     const sameBefore = story.deeds
@@ -109,11 +112,12 @@ function storyLines() {
       rolls,
       `deed ${deed.after} ${sameBefore.length}`,
     );
+    // Between the last of its rolls and the next line.
     entries.push({ place: deed.after - 0.5, element });
   }
 
   return entries
-    .filter(({ place }) => !told.has(place))
+    .filter(({ place }) => !shownWithDeed.has(place))
     .sort((one, other) => one.place - other.place)
     .map(({ element }) => element);
 }

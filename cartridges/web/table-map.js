@@ -5,28 +5,26 @@ import { h, render, svg } from "./dom.js";
 import { byId } from "./seat.js";
 import { Camera, clamp } from "./table-camera.js";
 import { watchPointers } from "./table-gestures.js";
-import {
-  definitions,
-  drawGround,
-  drawToken,
-  squaresPath,
-} from "./table-ground.js";
+import { definitions, drawGround, squaresPath } from "./table-ground.js";
 import { cellOf, move, toggleDoor } from "./table-moves.js";
+import { line, rectangle, stretch } from "./table-shapes.js";
 import {
   isDoor,
+  isSameCell,
   isWall,
   mayControl,
-  own,
   select,
   stepsBetween,
   table,
   useTool,
+  valueAt,
 } from "./table-state.js";
-import { line, rectangle, stretch } from "./table-shapes.js";
+import { drawTokens } from "./table-tokens.js";
 import { squareName } from "./table-words.js";
 
 /** @import { Gesture } from "./table-gestures.js" */
 /** @import { Cell, Ground, Tool } from "./table-state.js" */
+/** @import { Dragged } from "./table-tokens.js" */
 
 /** @type {Record<string, Cell>} */
 const ARROWS = {
@@ -36,14 +34,17 @@ const ARROWS = {
   ArrowDown: { x: 0, y: 1 },
 };
 
-/** The most of an open ground that is drawn. */
+/** With no map, at least this much open ground is drawn. */
+const LEAST_GROUND = { width: 24, height: 16 };
+/** And no side of it is longer than this. */
 const LONGEST_SIDE = 200;
+const ZOOM_STEP = 1.4;
 
 /** @type {Camera} */
 let camera;
 /** Which map the camera was last set up for. */
 let framed = "";
-/** @type {{id: string, point: Cell} | undefined} */
+/** @type {Dragged | undefined} */
 let dragged;
 /**
  * The squares of a tool's gesture so far.
@@ -81,8 +82,8 @@ export function startMap() {
   };
   render(
     byId("zoom"),
-    control("+", "Zoom in", () => camera.zoom(1.4)),
-    control("−", "Zoom out", () => camera.zoom(1 / 1.4)),
+    control("+", "Zoom in", () => camera.zoom(ZOOM_STEP)),
+    control("−", "Zoom out", () => camera.zoom(1 / ZOOM_STEP)),
     control("Fit", "Fit the whole map", () => camera.fit()),
   );
 }
@@ -94,8 +95,14 @@ export function startMap() {
 function ground() {
   if (table.view.map) return table.view.map;
   const cells = Object.values(table.view.creatures).map(({ cell }) => cell);
-  const width = cells.reduce((most, { x }) => Math.max(most, x + 1), 24);
-  const height = cells.reduce((most, { y }) => Math.max(most, y + 1), 16);
+  const width = cells.reduce(
+    (most, { x }) => Math.max(most, x + 1),
+    LEAST_GROUND.width,
+  );
+  const height = cells.reduce(
+    (most, { y }) => Math.max(most, y + 1),
+    LEAST_GROUND.height,
+  );
   const row = ".".repeat(Math.min(width, LONGEST_SIDE));
   const rows = Array(Math.min(height, LONGEST_SIDE)).fill(row);
   return { rows, doors: [], lights: [], scene: -1 };
@@ -124,6 +131,7 @@ export function bringIntoView(id) {
 
 export function drawMap() {
   const { acting, view, tool } = table;
+  // The camera starts afresh when any of these changes.
   const frame = [
     ground().scene,
     size().width,
@@ -150,7 +158,7 @@ export function drawMap() {
     attributes,
     definitions(),
     drawGround(ground()),
-    svg("g", {}, tokens()),
+    svg("g", {}, drawTokens(dragged)),
     marks,
   );
   const place = cursor && `Square ${squareName(cursor.cell)}`;
@@ -158,11 +166,14 @@ export function drawMap() {
   render(byId("map"), picture, spoken);
 }
 
+/** What the tool would be applied to, if the keys are pointing it. */
+function squaresAtCursor() {
+  if (!cursor || !table.tool) return undefined;
+  return stretch(table.tool.shape, cursor.corner ?? cursor.cell, cursor.cell);
+}
+
 function markedSquares() {
-  const cells =
-    cursor && table.tool
-      ? stretch(table.tool.shape, cursor.corner ?? cursor.cell, cursor.cell)
-      : marked;
+  const cells = squaresAtCursor() ?? marked;
   const radius = table.tool?.radius;
   if (!radius || cells.length === 0) return cells;
   const [{ x, y }] = cells;
@@ -170,44 +181,6 @@ function markedSquares() {
     { x: x - radius, y: y - radius },
     { x: x + radius, y: y + radius },
   );
-}
-
-/** Those that share a square are drawn smaller, side by side. */
-function tokens() {
-  const { creatures, turns } = table.view;
-  /** @type {Map<string, string[]>} */
-  const bySquare = new Map();
-  for (const id of Object.keys(creatures)) {
-    const square = squareName(cellOf(id));
-    bySquare.set(square, [...(bySquare.get(square) ?? []), id]);
-  }
-
-  const drawn = [...bySquare.values()].flatMap((ids) =>
-    ids.map((id, nth) => {
-      const across = Math.ceil(Math.sqrt(ids.length));
-      const offset = (/** @type {number} */ step) =>
-        (step + 0.5) / across - 0.5;
-      const { x, y } = cellOf(id);
-      const resting = {
-        x: x + offset(nth % across),
-        y: y + offset(ids.length === 2 ? nth : Math.floor(nth / across)),
-      };
-      const point = dragged?.id === id ? dragged.point : resting;
-
-      const marks = [];
-      if (id === table.selected) marks.push("selected");
-      if (id === table.acting) marks.push("acting");
-      if (id === turns.active) marks.push("active");
-      if (id === dragged?.id) marks.push("dragged");
-      const look = { size: across === 1 ? 1 : 1.3 / across, marks };
-      return {
-        isRaised: marks.length > 0,
-        token: drawToken(id, creatures[id], point, look),
-      };
-    }),
-  );
-  drawn.sort((one, other) => Number(one.isRaised) - Number(other.isRaised));
-  return drawn.map(({ token }) => token);
 }
 
 // ---- Pointing ----
@@ -220,9 +193,8 @@ function beginGesture(event) {
   cursor = undefined;
   const point = camera.pointAt(event);
   const square = nearestSquare(point);
-  const isOnMap =
-    stepsBetween(square, { x: Math.floor(point.x), y: Math.floor(point.y) }) ===
-    0;
+  const pressed = { x: Math.floor(point.x), y: Math.floor(point.y) };
+  const isOnMap = isSameCell(square, pressed);
   if (!isOnMap) return { end() {}, cancel() {} };
   if (table.tool) return toolGesture(table.tool, square);
 
@@ -249,7 +221,8 @@ function toolGesture(tool, start) {
       tool.shape === "stroke"
         ? [...marked, ...line(last, square)]
         : stretch(tool.shape, start, square);
-    marked = [...new Map(all.map((cell) => [squareName(cell), cell])).values()];
+    const distinct = new Map(all.map((cell) => [squareName(cell), cell]));
+    marked = [...distinct.values()];
     last = square;
   }
 
@@ -296,8 +269,7 @@ function tapSquare(square) {
   const { acting, view } = table;
   const canReach =
     view.you.gm || (acting && stepsBetween(cellOf(acting), square) === 1);
-  const isThere = (/** @type {string} */ id) =>
-    stepsBetween(cellOf(id), square) === 0;
+  const isThere = (/** @type {string} */ id) => isSameCell(cellOf(id), square);
   const occupant = Object.keys(view.creatures).find(isThere);
 
   if (occupant) select(occupant);
@@ -315,23 +287,15 @@ function pressKey(event) {
   );
   if (hasOwnKeys || event.altKey || event.ctrlKey || event.metaKey) return;
 
-  const step = own(ARROWS, event.key);
+  const step = valueAt(ARROWS, event.key);
   const { tool, acting } = table;
+  const isEnterOnMap = event.key === "Enter" && target === byId("map");
   if (tool && event.key === "Escape") {
     useTool(undefined);
   } else if (tool && step) {
     moveCursor(step, event.shiftKey);
-  } else if (
-    tool &&
-    cursor &&
-    event.key === "Enter" &&
-    target === byId("map")
-  ) {
-    const cells = stretch(
-      tool.shape,
-      cursor.corner ?? cursor.cell,
-      cursor.cell,
-    );
+  } else if (tool && cursor && isEnterOnMap) {
+    const cells = squaresAtCursor() ?? [];
     cursor.corner = undefined;
     if (!event.repeat) tool.apply(cells);
   } else if (acting && step) {

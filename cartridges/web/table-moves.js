@@ -3,7 +3,7 @@
 
 import { once } from "./controls.js";
 import { announce } from "./outcomes.js";
-import { creatureOf, isWall, stepsBetween, table } from "./table-state.js";
+import { creatureOf, isSameCell, isWall, table } from "./table-state.js";
 import { squareName } from "./table-words.js";
 
 /** @import { Cell } from "./table-state.js" */
@@ -24,7 +24,7 @@ export function cellOf(id) {
  * @param {Cell} to
  */
 export async function move(id, to) {
-  if (!creatureOf(id) || stepsBetween(cellOf(id), to) === 0) return;
+  if (!creatureOf(id) || isSameCell(cellOf(id), to)) return;
   const destination = { ...to };
   destinations.set(id, destination);
   table.redraw();
@@ -34,7 +34,7 @@ export async function move(id, to) {
     if (destinations.get(id) !== destination) return;
     destinations.delete(id);
     const creature = creatureOf(id);
-    if (wasApplied && creature && stepsBetween(creature.cell, to) > 0) {
+    if (wasApplied && creature && !isSameCell(creature.cell, to)) {
       announce(`${creature.name} got as far as ${squareName(creature.cell)}.`);
     }
     table.redraw();

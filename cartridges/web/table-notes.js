@@ -3,7 +3,7 @@
 
 import { ask, button, field, form, submitButton } from "./controls.js";
 import { h } from "./dom.js";
-import { own, table } from "./table-state.js";
+import { table, valueAt } from "./table-state.js";
 
 /**
  * @typedef {object} Editor
@@ -37,7 +37,7 @@ export function notesPanel() {
     h(
       "div",
       { class: "row" },
-      button("Write a note", () => open(undefined)),
+      button("Write a note", () => openEditor(undefined)),
       h("span", { class: "muted" }, "Only GMs see these."),
     ),
     h("div", { key: "editors" }, editors.map(editorForm)),
@@ -46,19 +46,21 @@ export function notesPanel() {
 }
 
 /** @param {Editor["was"]} was */
-function open(was) {
+function openEditor(was) {
   lastId += 1;
   editors.push({ id: lastId, was });
   table.redraw();
-  const field = `#note-${lastId} ${was ? "textarea" : "input"}`;
+  const selector = `#note-${lastId} ${was ? "textarea" : "input"}`;
   // A redraw waits for the click to be over.
   setTimeout(() =>
-    /** @type {HTMLElement | null} */ (document.querySelector(field))?.focus(),
+    /** @type {HTMLElement | null} */ (
+      document.querySelector(selector)
+    )?.focus(),
   );
 }
 
 /** @param {Editor} editor */
-function close(editor) {
+function closeEditor(editor) {
   editors = editors.filter((other) => other !== editor);
   table.redraw();
 }
@@ -78,7 +80,7 @@ function noteItem([title, text]) {
     h(
       "div",
       { class: "row" },
-      button("Edit", () => open({ title, text }), {
+      button("Edit", () => openEditor({ title, text }), {
         "aria-label": `Edit ${title}`,
       }),
       button("Remove…", remove, { "aria-label": `Remove ${title}` }),
@@ -92,7 +94,7 @@ function editorForm(editor) {
 
   /** @param {Record<string, string>} values */
   async function save({ title, text }) {
-    const stored = own(table.view.notes, was?.title);
+    const stored = valueAt(table.view.notes, was?.title);
     let replaced = was;
     if (was && stored !== undefined && stored !== was.text) {
       const question = `Someone has changed this note to “${stored}”. Replace that?`;
@@ -106,7 +108,7 @@ function editorForm(editor) {
       was: replaced,
     };
     // A refused note stays in its editor.
-    if (await table.act(command)) close(editor);
+    if (await table.act(command)) closeEditor(editor);
   }
 
   /** @param {{target: HTMLButtonElement}} event */
@@ -114,7 +116,7 @@ function editorForm(editor) {
     const mayClose =
       !isChanged(target.form) ||
       (await ask("Throw this draft away?", "Throw away"));
-    if (mayClose) close(editor);
+    if (mayClose) closeEditor(editor);
   }
 
   const text = h(

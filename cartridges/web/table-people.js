@@ -11,7 +11,7 @@ import {
 } from "./controls.js";
 import { h } from "./dom.js";
 import { copyInvitation } from "./seat.js";
-import { own, people, personName, table } from "./table-state.js";
+import { people, personName, table, valueAt } from "./table-state.js";
 
 /** @type {string | undefined} */
 let invitation;
@@ -27,7 +27,7 @@ export function peoplePanel() {
     "name",
     ({ name }) => table.act({ type: "SetName", name: name.trim() }),
     field("Your name", "name", {
-      value: own(names, you.actor) ?? "",
+      value: valueAt(names, you.actor) ?? "",
       required: true,
     }),
     submitButton("Set name"),
@@ -63,12 +63,8 @@ function personRow(actor) {
   const isGm = you.gm && actor === you.actor;
 
   async function dismiss() {
-    if (
-      await ask(
-        `Dismiss ${name}? They lose their seat and their creatures, and cannot join again.`,
-        "Dismiss",
-      )
-    ) {
+    const question = `Dismiss ${name}? They lose their seat and their creatures, and cannot join again.`;
+    if (await ask(question, "Dismiss")) {
       table.act({ type: "Dismiss", player: actor });
     }
   }

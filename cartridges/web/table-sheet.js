@@ -13,6 +13,7 @@ import {
 } from "./controls.js";
 import { h } from "./dom.js";
 import { attack, heal } from "./table-actions.js";
+import { MOST } from "./table-limits.js";
 import { mayAct, people, personName, table } from "./table-state.js";
 import { describeItems, squareName } from "./table-words.js";
 
@@ -45,6 +46,7 @@ export function sheet(id) {
   }
 
   const canAffect = health !== "dead" && (gm || table.acting !== undefined);
+  const isAnotherActing = table.acting !== undefined && table.acting !== id;
   return h(
     "section",
     { key: `sheet ${id}`, id: "sheet", "aria-label": `The sheet of ${name}` },
@@ -56,11 +58,8 @@ export function sheet(id) {
       canAffect && quickActions(id),
       gm && gmButtons(id),
     ),
-    canAffect && conditions(id),
-    canAffect &&
-      table.acting !== undefined &&
-      table.acting !== id &&
-      finishing(id),
+    canAffect && conditionForm(id),
+    canAffect && isAnotherActing && finishForm(id),
     gm && gmForms(id),
   );
 }
@@ -71,19 +70,16 @@ function quickActions(id) {
     table.acting = id;
     table.redraw();
   }
+  /** @param {string} condition */
+  function cure(condition) {
+    const send = () =>
+      table.act({ type: "RemoveCondition", by: doer(), target: id, condition });
+    return once(`cure ${id} ${condition}`, send);
+  }
   const isOther = id !== table.acting;
   const { conditions } = table.view.creatures[id];
   const cures = conditions.map((condition) =>
-    button(`No longer ${condition}`, () =>
-      once(`cure ${id} ${condition}`, () =>
-        table.act({
-          type: "RemoveCondition",
-          by: doer(),
-          target: id,
-          condition,
-        }),
-      ),
-    ),
+    button(`No longer ${condition}`, () => cure(condition)),
   );
   return [
     isOther && mayAct(id) && button("Act as", actAs),
@@ -119,7 +115,7 @@ function gmButtons(id) {
 }
 
 /** @param {string} target */
-function conditions(target) {
+function conditionForm(target) {
   /** @param {Record<string, string>} values */
   function add({ condition, seconds }) {
     return table.act({
@@ -137,7 +133,7 @@ function conditions(target) {
   const seconds = field("For seconds", "seconds", {
     type: "number",
     min: 1,
-    max: 3600,
+    max: MOST.conditionSeconds,
     placeholder: "For good",
   });
   return h(
@@ -155,7 +151,7 @@ function conditions(target) {
 }
 
 /** @param {string} target */
-function finishing(target) {
+function finishForm(target) {
   /** @param {Record<string, string>} values */
   function finish({ hp }) {
     return table.act({
@@ -165,7 +161,7 @@ function finishing(target) {
       at_most_hp: Number(hp),
     });
   }
-  const most = table.view.you.gm ? 1_000_000 : 10;
+  const most = table.view.you.gm ? MOST.hitPoints : MOST.playerFinishHitPoints;
   return h(
     "details",
     { key: "finish" },
@@ -204,8 +200,11 @@ function gmForms(creature) {
         darkvision: Number(darkvision),
         torch: Number(torch),
       }),
-    numberField("Darkvision", "darkvision", senses?.darkvision ?? 0, [0, 20]),
-    numberField("Torch", "torch", senses?.torch ?? 0, [0, 20]),
+    numberField("Darkvision", "darkvision", senses?.darkvision ?? 0, [
+      0,
+      MOST.reach,
+    ]),
+    numberField("Torch", "torch", senses?.torch ?? 0, [0, MOST.reach]),
     submitButton("Set senses"),
   );
   const itemForm = form(
@@ -213,7 +212,7 @@ function gmForms(creature) {
     ({ item, number }) =>
       send({ type: "GiveItem", item: item.trim(), count: Number(number) }),
     field("Item", "item", { required: true }),
-    numberField("How many", "number", 1, [1, 1_000_000]),
+    numberField("How many", "number", 1, [1, MOST.itemsGiven]),
     submitButton("Give"),
   );
   return h(

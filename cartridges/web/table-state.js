@@ -32,8 +32,9 @@
  */
 
 /**
+ * Something that happened to creatures.
  * @typedef {object} Deed
- * @property {number} after
+ * @property {number} after How many of the log's lines came before it.
  * @property {"attack" | "blast" | "finish" | "heal"} kind
  * @property {string | null} by
  * @property {{name: string, amount: number | null, dies: boolean}[]} targets
@@ -41,7 +42,8 @@
 
 /**
  * @typedef {object} Ground
- * @property {string[]} rows
+ * @property {string[]} rows A symbol for each square: `.` for floor and `#` for
+ *   wall in sight, `,` and `+` for the same remembered, a space for unexplored.
  * @property {Cell[]} doors
  * @property {{cell: Cell, radius: number}[]} lights
  * @property {boolean} [daylight]
@@ -100,9 +102,11 @@ export function followView(view, at) {
   if (!creatureOf(table.selected)) table.selected = undefined;
 
   const { active, round } = view.turns;
-  const isNewTurn = followedTurn !== `${round} ${active}`;
-  followedTurn = `${round} ${active}`;
-  if (isNewTurn && mayAct(active)) table.acting = active ?? undefined;
+  const turn = `${round} ${active}`;
+  if (turn !== followedTurn && mayAct(active)) {
+    table.acting = active ?? undefined;
+  }
+  followedTurn = turn;
 
   if (!mayAct(table.acting)) {
     table.acting =
@@ -111,19 +115,20 @@ export function followView(view, at) {
 }
 
 /**
- * Any text may be an id, `constructor` too.
+ * Like `record[key]`, but it finds nothing inherited: any text may be an id,
+ * `constructor` too.
  * @template T
  * @param {Record<string, T> | undefined} record
  * @param {string | null | undefined} key
  */
-export function own(record, key) {
+export function valueAt(record, key) {
   const has = record && typeof key === "string" && Object.hasOwn(record, key);
   return has ? record[key] : undefined;
 }
 
 /** @param {string | null | undefined} id */
 export function creatureOf(id) {
-  return own(table.view.creatures, id);
+  return valueAt(table.view.creatures, id);
 }
 
 /** @param {string | null | undefined} id */
@@ -162,7 +167,7 @@ export function useTool(tool) {
  */
 export function personName(actor, view = table.view) {
   const fallback = actor.startsWith("guest:") ? "A guest" : actor;
-  return own(view.names, actor) ?? fallback;
+  return valueAt(view.names, actor) ?? fallback;
 }
 
 /** Those who have joined, named themselves or been given a creature. */
@@ -176,7 +181,15 @@ export function people() {
     ...Object.keys(names),
     ...players,
   ]);
-  return [...all].filter((actor) => own(seats, actor) !== false);
+  return [...all].filter((actor) => valueAt(seats, actor) !== false);
+}
+
+/**
+ * @param {Cell} one
+ * @param {Cell} other
+ */
+export function isSameCell(one, other) {
+  return one.x === other.x && one.y === other.y;
 }
 
 /**
@@ -187,13 +200,18 @@ export function stepsBetween(one, other) {
   return Math.max(Math.abs(one.x - other.x), Math.abs(one.y - other.y));
 }
 
+/** @param {string | undefined} symbol None beyond the map's edge. */
+export function isWallSymbol(symbol) {
+  return symbol === "#" || symbol === "+";
+}
+
 /** @param {Cell} cell */
 export function isWall({ x, y }) {
-  return ["#", "+"].includes(table.view.map?.rows[y]?.[x] ?? "");
+  return isWallSymbol(table.view.map?.rows[y]?.[x]);
 }
 
 /** @param {Cell} cell */
 export function isDoor(cell) {
   const doors = table.view.map?.doors ?? [];
-  return doors.some((door) => stepsBetween(door, cell) === 0);
+  return doors.some((door) => isSameCell(door, cell));
 }

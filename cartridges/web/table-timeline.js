@@ -24,6 +24,7 @@ import { table } from "./table-state.js";
 /** While people play, it is read again no more often than this. */
 const REFRESH_MS = 700;
 const CHANGES_SHOWN = 20;
+const SENTENCES_A_COMMIT = 3;
 const KEPT = "The GM rewinds. Notes, chat and seats are kept.";
 
 /** @type {Timeline<View>["branches"]} */
@@ -46,77 +47,100 @@ let failure = "";
 /** @type {Rewind | undefined} */
 let rewind;
 
-export const timeline = { panel, follow, hear };
-
 // ---- Reading ----
 
-/** @param {boolean} isOpen */
-function follow(isOpen) {
-  if (
-    rewind?.ready &&
-    !rewind.isConfirmed &&
-    rewind.ready.from !== table.at &&
-    !rewind.wasOvertaken
-  ) {
-    rewind.wasOvertaken = true;
-    announce("Play has moved on since you began to rewind.");
-  }
+/**
+ * Takes note of a new view, or of the tab being opened or closed.
+ * @param {{isOpen: boolean}} tab
+ */
+export function followTimeline({ isOpen }) {
+  warnIfOvertaken();
   if (isOpen) once("timeline", keepCurrent);
 }
 
 async function keepCurrent() {
   while (readFor !== `${shownHead} ${table.at}`) {
     readFor = `${shownHead} ${table.at}`;
-    await read(shownHead || undefined, false);
+    await readLatest();
     await new Promise((wake) => setTimeout(wake, REFRESH_MS));
   }
 }
 
+function readLatest() {
+  return read(shownHead || undefined, (page, found) => {
+    // What was read further back stays for as long as it leads up to this.
+    const joins = commits.findIndex(({ at }) => at === page.from);
+    if (joins >= 0) {
+      commits = [...found, ...commits.slice(joins)];
+    } else {
+      commits = found;
+      earlier = startOf(page);
+    }
+  });
+}
+
+function readEarlier() {
+  return read(earlier, (page, found) => {
+    commits = [...commits, ...found];
+    earlier = startOf(page);
+  });
+}
+
 /**
  * @param {string | undefined} to
- * @param {boolean} isEarlier Whether they come before those that are shown.
+ * @param {(page: Timeline<View>, found: Commit[]) => void} keep
  */
-async function read(to, isEarlier) {
+async function read(to, keep) {
   const askedFor = shownHead;
   try {
     const page = await table.room.timeline(to);
     if (askedFor !== shownHead) return;
-    const found = page.commits.map((commit, nth) => {
-      const words = describeCommit(
-        page.commits[nth - 1]?.view ?? page.view,
-        commit.view,
-      );
-      // What a rewind carries over is stored with it, and is nobody's new deed.
-      const isRewind = page.branches.some(
-        ({ parent, time }) => parent && time === commit.time,
-      );
-      return { ...commit, words: isRewind ? KEPT : summarise(words) };
-    });
-    found.reverse();
+    keep(page, commitsOf(page));
     branches = page.branches;
     failure = "";
-
-    // What was read further back stays for as long as it leads up to this.
-    const joins = commits.findIndex(({ at }) => at === page.from);
-    if (!isEarlier && joins >= 0) {
-      commits = [...found, ...commits.slice(joins)];
-    } else {
-      commits = isEarlier ? [...commits, ...found] : found;
-      earlier = page.view === null ? undefined : page.from;
-    }
   } catch (error) {
     failure = explain(error);
   }
   table.redraw();
 }
 
+/** @param {Timeline<View>} page */
+function startOf(page) {
+  return page.view === null ? undefined : page.from;
+}
+
+/**
+ * Newest first, each put in words.
+ * @param {Timeline<View>} page
+ */
+function commitsOf(page) {
+  const found = page.commits.map((commit, nth) => {
+    const before = page.commits[nth - 1]?.view ?? page.view;
+    const sentences = describeCommit(before, commit.view);
+    // What a rewind carries over is stored with it, and is nobody's new deed.
+    const isRewind = page.branches.some(
+      ({ parent, time }) => parent && time === commit.time,
+    );
+    return { ...commit, words: isRewind ? KEPT : summarise(sentences) };
+  });
+  return found.reverse();
+}
+
 /** @param {string[]} sentences */
 function summarise(sentences) {
-  const more = sentences.length > 3 ? " …" : "";
-  return sentences.slice(0, 3).join(" ") + more || "Something small changes.";
+  const text = sentences.slice(0, SENTENCES_A_COMMIT).join(" ");
+  if (sentences.length > SENTENCES_A_COMMIT) return `${text} …`;
+  return text || "Something small changes.";
 }
 
 // ---- Rewinding ----
+
+function warnIfOvertaken() {
+  if (!rewind?.ready || rewind.isConfirmed || rewind.wasOvertaken) return;
+  if (rewind.ready.from === table.at) return;
+  rewind.wasOvertaken = true;
+  announce("Play has moved on since you began to rewind.");
+}
 
 /** @param {Commit} target */
 function prepare(target) {
@@ -127,21 +151,21 @@ function prepare(target) {
   setTimeout(() => document.getElementById("preview-title")?.focus());
 }
 
-function confirm() {
+function confirmRewind() {
   if (!rewind?.ready || rewind.isConfirmed) return;
   rewind.isConfirmed = true;
   table.room.tell({ type: "confirm", candidate: rewind.ready.candidate });
   table.redraw();
 }
 
-function cancel() {
+function cancelRewind() {
   rewind = undefined;
   table.room.tell({ type: "cancel_checkout" });
   table.redraw();
 }
 
 /** @param {any} notice */
-function hear(notice) {
+export function hearOfCheckout(notice) {
   if (!rewind) return;
   const { type, code } = notice;
   if (type === "checkout_ready") {
@@ -149,11 +173,11 @@ function hear(notice) {
     rewind.ready = isOwn ? notice : undefined;
     rewind.failure = isOwn ? undefined : "Another GM is rewinding.";
     rewind.isConfirmed = false;
-    follow(false);
+    warnIfOvertaken();
   } else if (type === "ack") {
     rewind = undefined;
     shownHead = "";
-    follow(true);
+    followTimeline({ isOpen: true });
     document.getElementById("map")?.focus();
   } else if (type === "refused" && code === "CheckoutCandidateInvalidated") {
     // The host builds it again, unless it has expired.
@@ -183,8 +207,8 @@ function clock(time) {
   return new Date(time).toLocaleTimeString("en-GB", { timeStyle: "short" });
 }
 
-function panel() {
-  const more = () => once("earlier", () => read(earlier, true));
+export function timelinePanel() {
+  const more = () => once("earlier", readEarlier);
   return [
     rewind && preview(rewind),
     branches.length > 1 && branchChoice(),
@@ -194,7 +218,7 @@ function panel() {
         { class: "notice bad" },
         failure,
         " ",
-        button("Try again", () => read(shownHead || undefined, false)),
+        button("Try again", readLatest),
       ),
     h(
       "ol",
@@ -217,7 +241,7 @@ function branchChoice() {
   function change({ target }) {
     shownHead = target.value;
     commits = [];
-    read(shownHead || undefined, false);
+    readLatest();
   }
   const choices = [
     ["", `Branch ${branches.length}, in play`],
@@ -277,30 +301,31 @@ function isSamePlace(one, other) {
   return firstAddress(one) === firstAddress(other);
 }
 
-/** @param {Rewind} rewind */
-function preview({ target, ready, wasOvertaken, isConfirmed, failure }) {
+/** @param {Commit} target */
+function changeItems(target) {
   const changes = describeChanges(table.view, target.view);
-  const items = changes
-    .slice(0, CHANGES_SHOWN)
-    .map((change) => h("li", {}, change));
+  const lines = changes.slice(0, CHANGES_SHOWN);
   if (changes.length > CHANGES_SHOWN) {
-    items.push(h("li", {}, `And ${changes.length - CHANGES_SHOWN} more.`));
+    lines.push(`And ${changes.length - CHANGES_SHOWN} more.`);
   }
-  if (changes.length === 0) {
-    items.push(h("li", {}, "Nothing on the table changes."));
-  }
+  if (changes.length === 0) lines.push("Nothing on the table changes.");
+  return lines.map((line) => h("li", {}, line));
+}
 
-  const isCurrent = ready?.from === table.at;
-  let next = button("Preparing…", () => prepare(target), { key: "prepare" });
-  if (failure || (ready && !isCurrent)) {
-    next = button("Prepare again", () => prepare(target), { key: "prepare" });
-  } else if (ready) {
-    next = button(isConfirmed ? "Rewinding…" : "Confirm", confirm, {
-      key: "confirm",
-      class: "primary",
-    });
+/** @param {Rewind} rewind */
+function nextStepButton({ target, ready, isConfirmed, failure }) {
+  const again = () => prepare(target);
+  if (failure || (ready && ready.from !== table.at)) {
+    return button("Prepare again", again, { key: "prepare" });
   }
+  if (!ready) return button("Preparing…", again, { key: "prepare" });
+  const label = isConfirmed ? "Rewinding…" : "Confirm";
+  return button(label, confirmRewind, { key: "confirm", class: "primary" });
+}
 
+/** @param {Rewind} rewind */
+function preview(rewind) {
+  const { target, wasOvertaken, failure } = rewind;
   const warning =
     "Someone acted after you began, and that would be taken back too. The list is up to date.";
   return h(
@@ -312,7 +337,7 @@ function preview({ target, ready, wasOvertaken, isConfirmed, failure }) {
       "Go back to just after this?",
     ),
     h("p", { class: "muted" }, target.words),
-    h("ul", {}, items),
+    h("ul", {}, changeItems(target)),
     h(
       "p",
       { class: "muted" },
@@ -326,6 +351,11 @@ function preview({ target, ready, wasOvertaken, isConfirmed, failure }) {
       ),
     failure &&
       h("p", { key: "failure", class: "notice bad", role: "alert" }, failure),
-    h("div", { class: "row" }, next, button("Cancel", cancel)),
+    h(
+      "div",
+      { class: "row" },
+      nextStepButton(rewind),
+      button("Cancel", cancelRewind),
+    ),
   );
 }

@@ -1,9 +1,11 @@
 // Commands, deeds and rolls, in the game's own words.
 
 import { count } from "./controls.js";
-import { own, personName, stepsBetween } from "./table-state.js";
+import { personName, stepsBetween, valueAt } from "./table-state.js";
 
 /** @import { Cell, Creature, Deed, Dice, Rolled, View } from "./table-state.js" */
+
+const LONGEST_QUOTE = 40;
 
 /** @param {Cell} cell */
 export function squareName({ x, y }) {
@@ -11,7 +13,7 @@ export function squareName({ x, y }) {
 }
 
 /** @param {Dice} dice */
-export function diceName({ count, sides, bonus }) {
+function diceName({ count, sides, bonus }) {
   const sign = bonus > 0 ? "+" : "";
   return `${count > 1 ? count : ""}d${sides}${bonus ? sign + bonus : ""}`;
 }
@@ -37,8 +39,8 @@ export function parseDice(text) {
 /** @param {string} text */
 export function quote(text) {
   const characters = [...text];
-  const cut = characters.length > 40 ? "…" : "";
-  return `“${characters.slice(0, 40).join("")}${cut}”`;
+  const cut = characters.length > LONGEST_QUOTE ? "…" : "";
+  return `“${characters.slice(0, LONGEST_QUOTE).join("")}${cut}”`;
 }
 
 /**
@@ -48,7 +50,7 @@ export function quote(text) {
  */
 export function describeCommand(command, view) {
   /** @param {string} id */
-  const name = (id) => own(view?.creatures, id)?.name ?? id;
+  const name = (id) => valueAt(view?.creatures, id)?.name ?? id;
   const { type, creature, by, target, cell } = command;
 
   /** @type {Record<string, () => string>} */
@@ -92,12 +94,12 @@ export function describeCommand(command, view) {
       `${command.wall ? "build" : "clear"} ${count(command.cells.length, "square")}`,
     StartFight: () => "start the fight",
   };
-  return own(words, type)?.() ?? "an earlier action";
+  return valueAt(words, type)?.() ?? "an earlier action";
 }
 
 /** @type {(view: View, id: string, to: Cell) => boolean} */
 function isNear(view, id, to) {
-  return stepsBetween(own(view.creatures, id)?.cell ?? to, to) <= 1;
+  return stepsBetween(valueAt(view.creatures, id)?.cell ?? to, to) <= 1;
 }
 
 /** @param {Deed} deed */
@@ -140,7 +142,7 @@ export function diceOf({ roll: { faces, sides, bonus } }) {
  */
 export function describeRoll(rolled, view) {
   const [, fighter] = /^initiative of (.*)$/.exec(rolled.purpose) ?? [];
-  const name = own(view.creatures, fighter)?.name;
+  const name = valueAt(view.creatures, fighter)?.name;
   if (name) return `${name} rolls ${totalOf(rolled)} for initiative.`;
 
   const who = personName(rolled.by, view);

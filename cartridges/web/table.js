@@ -14,7 +14,11 @@ import { announceNews } from "./table-news.js";
 import { notesPanel } from "./table-notes.js";
 import { peoplePanel } from "./table-people.js";
 import { followView, personName, table } from "./table-state.js";
-import { timeline } from "./table-timeline.js";
+import {
+  followTimeline,
+  hearOfCheckout,
+  timelinePanel,
+} from "./table-timeline.js";
 import { describeCommand } from "./table-words.js";
 
 /** @import { View } from "./table-state.js" */
@@ -23,7 +27,7 @@ const PANELS = {
   creatures: creaturesPanel,
   build: buildPanel,
   notes: notesPanel,
-  timeline: timeline.panel,
+  timeline: timelinePanel,
   people: peoplePanel,
 };
 
@@ -80,14 +84,14 @@ function showView(view, at) {
     startMap();
     startChat();
   }
-  if (view.you.gm) timeline.follow(tab === "timeline");
+  if (view.you.gm) followTimeline({ isOpen: tab === "timeline" });
   table.redraw();
 }
 
 /** @param {any} notice */
 function showNotice(notice) {
   if (notice.type !== "sight") {
-    timeline.hear(notice);
+    hearOfCheckout(notice);
   } else if (table.view?.you.gm) {
     const who = notice.actor ? personName(notice.actor) : "the party";
     announce(`For ${who}: ${notice.message}`);
@@ -135,7 +139,7 @@ function drawPanels() {
 function openTab(name) {
   tab = name;
   table.tool = undefined;
-  if (table.view.you.gm) timeline.follow(tab === "timeline");
+  if (table.view.you.gm) followTimeline({ isOpen: tab === "timeline" });
   table.redraw();
 }
 
