@@ -4,12 +4,15 @@ const KEY = { type: "string" };
 const COUNT = { type: "integer", minimum: 0 };
 
 /** @param {Record<string, object>} properties */
-const all = (properties) => ({ properties, required: Object.keys(properties) });
+const allRequired = (properties) => ({
+  properties,
+  required: Object.keys(properties),
+});
 
 const SCHEMAS = {
-  Set: all({ key: KEY, value: {} }),
-  Remove: all({ key: KEY }),
-  Splice: all({
+  Set: allRequired({ key: KEY, value: {} }),
+  Remove: allRequired({ key: KEY }),
+  Splice: allRequired({
     key: KEY,
     at: COUNT,
     delete: COUNT,

@@ -54,7 +54,10 @@ function allowOverriding(prototype, names) {
   }
 }
 
-/** @type {unknown[]} */
+/**
+ * Values that `allowOverriding` has hidden from `deepFreeze`, which calls no getter.
+ * @type {unknown[]}
+ */
 const behindGetters = [];
 
 /** Objects whose prototypes no global leads to. */
@@ -76,7 +79,6 @@ function hiddenPrototypes() {
 
 const frozen = new WeakSet();
 
-// These need no detour for the state.
 const { getOwnPropertyDescriptor } = Reflect;
 
 /** @param {unknown} root */

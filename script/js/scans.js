@@ -1,5 +1,5 @@
 // Some built-in functions go through a whole array or string, and QuickJS counts one step for that.
-// A loop without end that called one would run for hours.
+// A loop without end that called one would run for hours, so this charges them by their length.
 
 /** @typedef {import("./tools.js").Tools} Tools */
 

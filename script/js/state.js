@@ -1,4 +1,5 @@
-// What handles on the state cannot do by themselves.
+// A script sees the state through native handles (script/src/interpreter/handle.rs). This adds what
+// they lack: passing for arrays, and working with the descriptor functions of `Object` and `Reflect`.
 
 /** @typedef {import("./tools.js").Tools} Tools */
 
@@ -9,11 +10,12 @@ export default function (tools) {
 }
 
 /**
- * A target holds its handle as its only item.
+ * Gives a function that wraps a handle in a proxy. The proxy's target is a real array, so that
+ * `Array.isArray` holds, and has the handle as its only item.
  * @param {Tools} tools
  */
 function arrayMaker({ replaceItems }) {
-  // The usual ones would move every later item, one at a time.
+  // The built-in versions of these would move every later item, one at a time.
   /** @type {any} */
   const methods = {
     __proto__: Array.prototype,

@@ -1,20 +1,21 @@
 // Showing cards, and the seats that hold them.
 
-import { byId, element, nameOr } from "./page.js";
+import { byId, element, playerName } from "./page.js";
 
 /** @import { Card, CartridgeView } from "./hearts.js" */
 
 const SYMBOLS = { clubs: "♣", diamonds: "♦", spades: "♠", hearts: "♥" };
 const COURT = ["jack", "queen", "king", "ace"];
+const JACK = 11;
 
 /** @param {Card} card */
 export function nameOf({ rank, suit }) {
-  return `${COURT[rank - 11] ?? rank} of ${suit}`;
+  return `${COURT[rank - JACK] ?? rank} of ${suit}`;
 }
 
 /** @param {Card} card */
 export function faceOf({ rank, suit }) {
-  return `${COURT[rank - 11]?.[0].toUpperCase() ?? rank}${SYMBOLS[suit]}`;
+  return `${COURT[rank - JACK]?.[0].toUpperCase() ?? rank}${SYMBOLS[suit]}`;
 }
 
 /**
@@ -39,7 +40,7 @@ export function showTrick({ play, seats }) {
       const item = element("li", "");
       item.append(
         cardElement("span", card),
-        element("span", nameOr(seats[seat].name), "by"),
+        element("span", playerName(seats[seat].name), "by"),
       );
       return item;
     },
@@ -58,7 +59,7 @@ export function showSeats({ play, seats }, connected, own) {
     const seat = seats[index];
     if (!seat) return element("li", "Free seat");
 
-    const name = nameOr(seat.name) + (index === own ? " (you)" : "");
+    const name = playerName(seat.name) + (index === own ? " (you)" : "");
     const lines = [name, `Score ${seat.score}`];
     if (seat.taken > 0) lines.push(`${seat.taken} taken`);
     if (seat.has_stand_in) lines.push("Stand-in");

@@ -7,7 +7,7 @@ import {
   byId,
   describe,
   element,
-  nameOr,
+  playerName,
   showList,
   token,
 } from "./page.js";
@@ -23,7 +23,7 @@ const lobby = new Lobby(HOST, "hearts", token);
 /**
  * @param {string | null} invitedTo
  * @param {string | null} invitation
- * @returns {() => void} Puts it away.
+ * @returns {() => void} A function that hides it again.
  */
 export function showLobby(invitedTo, invitation) {
   byId("lobby").hidden = false;
@@ -113,7 +113,7 @@ function showTables(rooms) {
   for (const [index, { listing }] of rooms.entries()) {
     const { host, players, target } = listing;
     items[index].children[0].textContent =
-      `Join ${nameOr(host)}: ${players} of 4 seated, to ${target}`;
+      `Join ${playerName(host)}: ${players} of 4 seated, to ${target}`;
   }
 }
 
@@ -140,7 +140,7 @@ function showOwnGames(rooms) {
  */
 function showLeaders({ top, my_rank }) {
   const items = top.map(({ name, elo }) =>
-    element("li", `${nameOr(name)}: ${elo}`),
+    element("li", `${playerName(name)}: ${elo}`),
   );
   byId("leaders").replaceChildren(...items);
   byId("rank").textContent = my_rank ? `Your rank is ${my_rank}.` : "";

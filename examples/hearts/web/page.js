@@ -88,6 +88,6 @@ export function describe(error) {
 }
 
 /** @param {string | null} name Null once it has been erased. */
-export function nameOr(name) {
+export function playerName(name) {
   return name ?? "Someone";
 }

@@ -1,7 +1,7 @@
 // Stepping through a finished game, with every hand open.
 
 import { faceOf, showSeats, showTrick } from "./cards.js";
-import { byId, element, nameOr } from "./page.js";
+import { byId, element, playerName } from "./page.js";
 
 /** @import { Room } from "roomlog-client" */
 /** @import { Card, CartridgeView } from "./hearts.js" */
@@ -40,7 +40,7 @@ function showStep(state) {
   showTrick(state);
   const items = state.seats.map(({ actor, name }) => {
     const faces = state.hands[actor].map(faceOf).join(" ");
-    return element("li", `${nameOr(name)}: ${faces}`);
+    return element("li", `${playerName(name)}: ${faces}`);
   });
   byId("hands").replaceChildren(...items);
 }

@@ -7,7 +7,7 @@ import {
   attempt,
   byId,
   element,
-  nameOr,
+  playerName,
   showList,
   showProblem,
   token,
@@ -16,7 +16,9 @@ import { showReview } from "./review.js";
 
 /** @import { Card, CartridgeCommand, CartridgeView } from "./hearts.js" */
 
+const SEATS = 4;
 const PASSED_CARDS = 3;
+const CLOCK_TICK_MS = 250;
 const DIRECTIONS = ["", "to the left", "across", "to the right"];
 const STATUSES = {
   live: "Connected",
@@ -36,7 +38,7 @@ const picked = new Set();
 
 /**
  * @param {string} name
- * @returns {() => void} Puts it away.
+ * @returns {() => void} A function that hides it again.
  */
 export function showTable(name) {
   view = undefined;
@@ -52,7 +54,7 @@ export function showTable(name) {
   });
   setUpControls(name);
 
-  const timer = setInterval(showClock, 250);
+  const timer = setInterval(showClock, CLOCK_TICK_MS);
   return () => {
     clearInterval(timer);
     room.close();
@@ -137,6 +139,7 @@ function show(latest) {
 
   byId("table").hidden = false;
   showChat(view);
+  // A review has the seats and the trick to itself.
   if (!byId("replay").hidden) return;
   showSeats(view, view.connected, ownSeat());
   showTrick(view);
@@ -144,6 +147,7 @@ function show(latest) {
   showActions(view);
   showClock();
 
+  // A screen reader says it again each time that it is set.
   const text = prompt(view);
   if (byId("prompt").textContent !== text) byId("prompt").textContent = text;
 }
@@ -203,12 +207,12 @@ function showActions({ play, vote, may_take_back }) {
 /** @param {CartridgeView} view */
 function prompt({ play, seats, vote, settings }) {
   /** @param {number} seat */
-  const name = (seat) => nameOr(seats[seat].name);
+  const name = (seat) => playerName(seats[seat].name);
   if (vote) return `${name(vote[0])} asks for their last card back.`;
 
   switch (play.phase) {
     case "waiting":
-      return `Waiting for ${4 - seats.length} more. The game goes to ${settings.target}.`;
+      return `Waiting for ${SEATS - seats.length} more. The game goes to ${settings.target}.`;
     case "passing":
       return mustPass()
         ? `Pick three cards to pass ${DIRECTIONS[play.pass_by]}.`
@@ -226,7 +230,7 @@ function prompt({ play, seats, vote, settings }) {
     case "over": {
       const lowest = Math.min(...seats.map((seat) => seat.score));
       const winners = seats.filter((seat) => seat.score === lowest);
-      return `Won by ${winners.map((seat) => nameOr(seat.name)).join(" and ")}.`;
+      return `Won by ${winners.map((seat) => playerName(seat.name)).join(" and ")}.`;
     }
   }
 }
@@ -242,7 +246,7 @@ function showChat({ chat }) {
   const list = byId("chat");
   const last = list.lastElementChild;
   const lines = chat.map(
-    ({ name, text }) => `${nameOr(name)}: ${text ?? "(erased)"}`,
+    ({ name, text }) => `${playerName(name)}: ${text ?? "(erased)"}`,
   );
   showList(
     list,
