@@ -6,8 +6,8 @@ import { join } from "node:path";
 import { test } from "node:test";
 import WebSocket from "ws";
 import { Lobby, Room } from "../../client/src/client.js";
-import { BACKENDS, deployment, inRepository } from "./harness.js";
-import { project, until } from "./site.js";
+import { BACKENDS, deployment, inRepository, until } from "./harness.js";
+import { project } from "./site.js";
 
 const GAMES = [
   {

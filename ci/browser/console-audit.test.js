@@ -1,18 +1,14 @@
+// The console as an auditor uses it: searching, explaining and verifying.
+
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { openConsole } from "./console-page.js";
+import { addedMonster, setLine } from "./fixtures.js";
 import { BACKENDS, deployment } from "./harness.js";
 
 const LONG_NAME = "a-very-long-name".repeat(15);
 const LONG_TEXT = "lorem ipsum ".repeat(400);
-
-const set = (room, key, value) => ({
-  room,
-  cartridge: "document",
-  type: "Set",
-  data: { key, value },
-});
 
 function history() {
   const time = "2026-03-04T15:00:00Z";
@@ -26,15 +22,7 @@ function history() {
     ...rest,
   });
   const add = (creature, x) =>
-    event("CreatureAdded", {
-      creature,
-      name: creature,
-      side: "monster",
-      player: null,
-      max_hp: 8,
-      armour: 12,
-      cell: { x, y: 1 },
-    });
+    event("CreatureAdded", addedMonster(creature, creature, x));
   const kill = (by, actor) => [
     event(
       "Damaged",
@@ -56,13 +44,13 @@ function history() {
       time,
     },
     ...kill("rogue-1", "=ann"),
-    set("notes", "spaces", "a b"),
-    set("notes", "spaces", "a  b"),
-    set("notes", "pair", { x: 1, y: 2 }),
-    set("notes", "pair", { x: 2, y: 1 }),
-    set("notes", "long", `${LONG_TEXT}cat${LONG_TEXT}`),
-    set("notes", "long", `${LONG_TEXT}cut${LONG_TEXT}`),
-    ...[LONG_NAME, "shelved", "doomed"].map((room) => set(room, "k", 1)),
+    setLine("notes", "spaces", "a b"),
+    setLine("notes", "spaces", "a  b"),
+    setLine("notes", "pair", { x: 1, y: 2 }),
+    setLine("notes", "pair", { x: 2, y: 1 }),
+    setLine("notes", "long", `${LONG_TEXT}cat${LONG_TEXT}`),
+    setLine("notes", "long", `${LONG_TEXT}cut${LONG_TEXT}`),
+    ...[LONG_NAME, "shelved", "doomed"].map((room) => setLine(room, "k", 1)),
   ];
 }
 

@@ -1,7 +1,10 @@
+// The console as an operator uses it: releases, hosts and read models.
+
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { openConsole } from "./console-page.js";
+import { setLine } from "./fixtures.js";
 import { BACKENDS, deployment, inRepository } from "./harness.js";
 
 const coins = (room, type, time) => ({
@@ -125,12 +128,6 @@ for (const backend of BACKENDS) {
       origin,
       roomlog.token("pat", "player"),
     );
-    const set = (room) => ({
-      room,
-      cartridge: "document",
-      type: "Set",
-      data: { key: "k", value: 1 },
-    });
 
     await t.test("a player stays at sign-in, with the reason", async () => {
       await see("pat’s token has the role player");
@@ -142,7 +139,7 @@ for (const backend of BACKENDS) {
     });
 
     await t.test("looking wakes an idle server’s work", async () => {
-      roomlog.load([set("imported")]);
+      roomlog.load([setLine("imported", "k", 1)]);
       roomlog.run("snapshots", "schedule", "--release", "spring", "--all");
       await go("releases");
       await see("1 of 1 room");

@@ -1,8 +1,9 @@
+// A tour of the console, on names and texts that look like markup, and what it
+// says of archived rooms.
+
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { test } from "node:test";
+import { addedMonster, setLine } from "./fixtures.js";
 import { browse, deployment, screenshot } from "./harness.js";
 
 const ROOM = "<i>crypt</i> #1/2?";
@@ -20,15 +21,7 @@ function history() {
     ...rest,
   });
   const add = (creature, name, x) =>
-    event("CreatureAdded", {
-      creature,
-      name,
-      side: "monster",
-      player: null,
-      max_hp: 8,
-      armour: 12,
-      cell: { x, y: 1 },
-    });
+    event("CreatureAdded", addedMonster(creature, name, x));
   const kill = (by, actor) => [
     event(
       "Damaged",
@@ -37,12 +30,7 @@ function history() {
     ),
     event("Died", { creature: "wolf", by }, { actor, command: `attack-${by}` }),
   ];
-  const set = (room, value) => ({
-    room,
-    cartridge: "document",
-    type: "Set",
-    data: { key: "k", value },
-  });
+  const set = (room, value) => setLine(room, "k", value);
   const forks = Array.from({ length: 300 }, (_, n) => [
     set("forks", n),
     set("forks", -n),
@@ -203,22 +191,13 @@ test("an auditor's journey", async (t) => {
 
 test("an archived room that was not checked is not called intact", async (t) => {
   const roomlog = deployment(t);
-  const folder = mkdtempSync(join(tmpdir(), "roomlog-archives-"));
-  t.after(() => rmSync(folder, { recursive: true }));
-  roomlog.load(
-    ["kept", "shelved"].map((room) => ({
-      room,
-      cartridge: "document",
-      type: "Set",
-      data: { key: "k", value: 1 },
-    })),
-  );
+  roomlog.load([setLine("kept", "k", 1), setLine("shelved", "k", 1)]);
   roomlog.run(
     "archive",
     "create",
     "shelved",
     "--out",
-    join(folder, "shelved.gz"),
+    roomlog.file("shelved.gz"),
   );
   const origin = await roomlog.serve();
   const { page, faults } = await browse(t, origin);
@@ -236,11 +215,8 @@ test("an archived room that was not checked is not called intact", async (t) => 
 
 test("a read model that lacks an archived room says so", async (t) => {
   const roomlog = deployment(t);
-  const folder = mkdtempSync(join(tmpdir(), "roomlog-archives-"));
-  t.after(() => rmSync(folder, { recursive: true }));
-  const data = { key: "k", value: 1 };
-  roomlog.load([{ room: "shelved", cartridge: "document", type: "Set", data }]);
-  roomlog.run("archive", "create", "shelved", "--out", join(folder, "s.gz"));
+  roomlog.load([setLine("shelved", "k", 1)]);
+  roomlog.run("archive", "create", "shelved", "--out", roomlog.file("s.gz"));
   // Its kept rows go with it, and the server then builds it again.
   roomlog.run("projections", "retire", "rooms", "--version", "1", "--force");
   const origin = await roomlog.serve();

@@ -1,17 +1,23 @@
 // Shared documents, with Yjs and y-websocket as npm has them.
 
 import assert from "node:assert/strict";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync } from "node:fs";
 import { test } from "node:test";
 import { isDeepStrictEqual } from "node:util";
 import WebSocket from "ws";
 import * as Y from "yjs";
 import { Room } from "../../client/src/client.js";
 import { connect, editor } from "./editors.js";
-import { BACKENDS, browse, deployment, inRepository, see } from "./harness.js";
+import {
+  BACKENDS,
+  browse,
+  deployment,
+  inRepository,
+  see,
+  until,
+} from "./harness.js";
 import { apartFromOutage, inspectBoth } from "./inspection.js";
-import { project, serveFiles, until } from "./site.js";
+import { project, serveFiles, useHost } from "./site.js";
 
 /** All that a client has, with its formatting. */
 function contents({ doc, text }) {
@@ -150,11 +156,7 @@ test("the example's notebook merges what two people wrote offline", async (t) =>
   const roomlog = deployment(t);
   const options = { demo: true, flags: ["--allow-origin", site] };
   const host = await roomlog.serve(options);
-  const index = join(folder, "index.html");
-  writeFileSync(
-    index,
-    readFileSync(index, "utf8").replace("http://127.0.0.1:7420", host),
-  );
+  useHost(folder, host);
 
   const seats = [];
   for (const player of ["player-1", "player-2"]) {

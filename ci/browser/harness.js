@@ -16,6 +16,7 @@ import {
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
@@ -78,8 +79,8 @@ const RUN_ON_SQLITE =
   "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=30).executescript(sys.argv[2])";
 
 /**
- * A scratch database, with `run`, `load`, `token`, `start`, `serve`, `link`,
- * `retire` and `crash`; with `ownClock`, `skip` too.
+ * A scratch database, and the means to run the binary on it. `skip` needs the
+ * option `ownClock`.
  */
 export function deployment(t, options = {}) {
   const { ownClock = false, program = "roomlog", backend = "SQLite" } = options;
@@ -245,6 +246,19 @@ export async function browse(t, ...origins) {
     }
   });
   return { page, faults };
+}
+
+/**
+ * Waits until `look` gives something true, and gives that. The limit on tries
+ * only keeps a failure from hanging.
+ */
+export async function until(look) {
+  for (let tries = 0; tries < 1800; tries += 1) {
+    const found = await look();
+    if (found) return found;
+    await sleep(50);
+  }
+  throw new Error(`it never happened: ${look}`);
 }
 
 export function press(page, name) {

@@ -2,7 +2,7 @@
 // site that has the packed client and is not the host's.
 
 import assert from "node:assert/strict";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { test } from "node:test";
 import {
@@ -12,9 +12,10 @@ import {
   press,
   screenshot,
   see,
+  until,
 } from "./harness.js";
 import { apartFromOutage } from "./inspection.js";
-import { project, serveFiles, until } from "./site.js";
+import { project, serveFiles, useHost } from "./site.js";
 
 const NAMES = ["North", "East", "South", "<i>West</i>"];
 const PHONE = { width: 390, height: 844 };
@@ -36,14 +37,6 @@ function buildSite(t, hearts) {
   );
   run(["tsc"]);
   return folder;
-}
-
-function pointAt(folder, host) {
-  const file = join(folder, "index.html");
-  writeFileSync(
-    file,
-    readFileSync(file, "utf8").replace("http://127.0.0.1:7420", host),
-  );
 }
 
 const hand = (page) => page.locator("#hand button");
@@ -81,7 +74,7 @@ test("four browsers play Hearts to the end, through a restart of the host", asyn
   const site = await serveFiles(t, folder);
   const flags = ["--guests", "--allow-origin", site];
   const host = await hearts.serve({ flags });
-  pointAt(folder, host);
+  useHost(folder, host);
 
   const browsers = [];
   for (const name of NAMES) {

@@ -9,8 +9,8 @@ import { test } from "node:test";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { Lobby } from "../../client/src/client.js";
 import { editor } from "./editors.js";
-import { deployment } from "./harness.js";
-import { until } from "./site.js";
+import { setLine } from "./fixtures.js";
+import { deployment, until } from "./harness.js";
 
 const UPGRADE = {
   Connection: "Upgrade",
@@ -67,12 +67,7 @@ async function send(
 /** A deployment with something to show on every route but the lobby's. */
 function stock(t) {
   const roomlog = deployment(t);
-  const set = (value) => ({
-    room: "r",
-    cartridge: "document",
-    type: "Set",
-    data: { key: "a", value },
-  });
+  const set = (value) => setLine("r", "a", value);
   roomlog.load([
     set(1),
     set(2),
@@ -291,94 +286,99 @@ test("the OpenAPI document is true of every route", async (t) => {
   await checkCalls(await described(hearts), callsOfLobby);
 });
 
-async function checkCalls({ operationOf, ask, assertFits, tokens }, calls) {
+async function checkCalls(host, calls) {
   let candidate;
   for (const [route, call] of calls) {
-    const { parameters, requestBody, security = [] } = operationOf(route);
+    const { security = [] } = host.operationOf(route);
     const roles = security[0]?.token;
-    const token = roles && tokens[roles.find((role) => role !== "visitor")];
+    const token =
+      roles && host.tokens[roles.find((role) => role !== "visitor")];
     if (route.includes("{candidate}")) call.path = { ...call.path, candidate };
 
-    // What the document calls required is just what the call has, and the host
-    // refuses the call without any of it.
-    for (const place of ["path", "query", "header"]) {
-      const required = parameters.filter(
-        (parameter) => parameter.in === place && parameter.required,
-      );
-      assert.deepEqual(
-        required.map(({ name }) => name).sort(),
-        Object.keys(call[place] ?? {}).sort(),
-        `${route}: its ${place}`,
-      );
-      for (const { name, schema } of required) {
-        assertFits(schema, call[place][name], `${route}: ${name}`);
-        const spoilt =
-          place === "path"
-            ? { ...call.path, [name]: "%FF" }
-            : without(call[place], name);
-        const { status } = await ask(
-          route,
-          { ...call, [place]: spoilt },
-          token,
-        );
-        assert.equal(status, roles ? 400 : 404, `${route} without its ${name}`);
-      }
-    }
-    assert.equal(
-      Boolean(requestBody),
-      Boolean(call.body),
-      `${route}: its body`,
-    );
-    if (requestBody) {
-      const { schema } = requestBody.content["application/json"];
-      assertFits(schema, call.body, route);
-      for (const name of Object.keys(call.body)) {
-        const body = without(call.body, name);
-        assert.throws(
-          () => assertFits(schema, body, route),
-          `${route} is said not to need ${name}`,
-        );
-        assert.equal((await ask(route, { ...call, body }, token)).status, 400);
-      }
-    }
+    const trial = { route, call, roles, token };
+    await checkRequiredParameters(host, trial);
+    await checkBody(host, trial);
+    await checkRoles(host, trial);
+    await checkUnknownNames(host, trial);
 
-    // Only the roles that it lists get in, and names that stand for nothing get
-    // a status that it lists.
-    if (roles) {
-      assert.equal((await ask(route, call)).status, 401);
-      for (const role of Object.keys(tokens).filter(
-        (role) => !roles.includes(role),
-      )) {
-        assert.equal((await ask(route, call, tokens[role])).status, 403);
-      }
-    }
-    for (const name of Object.keys(call.path ?? {})) {
-      await ask(
-        route,
-        {
-          ...call,
-          path: {
-            ...call.path,
-            [name]: route.startsWith("PUT") ? "new" : "absent",
-          },
-        },
-        token,
-      );
-    }
-    for (const { name } of parameters.filter(
-      (parameter) => parameter.in === "query",
-    )) {
-      await ask(
-        route,
-        { ...call, query: { ...call.query, [name]: "absent" } },
-        token,
-      );
-    }
-
-    const answer = await ask(route, call, token);
+    const answer = await host.ask(route, call, token);
     assert.ok(answer.status < 300, `${route}: ${answer.text}`);
     if (route.endsWith("/checkouts")) {
       candidate = JSON.parse(answer.text).candidate;
     }
+  }
+}
+
+/**
+ * What the document calls required is just what the call has, and the host
+ * refuses the call without any of it.
+ */
+async function checkRequiredParameters(host, { route, call, roles, token }) {
+  const { parameters } = host.operationOf(route);
+  for (const place of ["path", "query", "header"]) {
+    const required = parameters.filter(
+      (parameter) => parameter.in === place && parameter.required,
+    );
+    assert.deepEqual(
+      required.map(({ name }) => name).sort(),
+      Object.keys(call[place] ?? {}).sort(),
+      `${route}: its ${place}`,
+    );
+    for (const { name, schema } of required) {
+      host.assertFits(schema, call[place][name], `${route}: ${name}`);
+      const values =
+        place === "path"
+          ? { ...call.path, [name]: "%FF" }
+          : without(call[place], name);
+      const spoilt = { ...call, [place]: values };
+      const { status } = await host.ask(route, spoilt, token);
+      assert.equal(status, roles ? 400 : 404, `${route} without its ${name}`);
+    }
+  }
+}
+
+/** The same for the members of its body. */
+async function checkBody(host, { route, call, token }) {
+  const { requestBody } = host.operationOf(route);
+  assert.equal(Boolean(requestBody), Boolean(call.body), `${route}: its body`);
+  if (!requestBody) return;
+
+  const { schema } = requestBody.content["application/json"];
+  host.assertFits(schema, call.body, route);
+  for (const name of Object.keys(call.body)) {
+    const body = without(call.body, name);
+    assert.throws(
+      () => host.assertFits(schema, body, route),
+      `${route} is said not to need ${name}`,
+    );
+    const { status } = await host.ask(route, { ...call, body }, token);
+    assert.equal(status, 400);
+  }
+}
+
+/** Only the roles that the document lists get in. */
+async function checkRoles(host, { route, call, roles }) {
+  if (!roles) return;
+  assert.equal((await host.ask(route, call)).status, 401);
+  for (const [role, token] of Object.entries(host.tokens)) {
+    if (roles.includes(role)) continue;
+    assert.equal((await host.ask(route, call, token)).status, 403);
+  }
+}
+
+/**
+ * Names that stand for nothing get a status that the document lists, as `ask`
+ * asserts.
+ */
+async function checkUnknownNames(host, { route, call, token }) {
+  const unknown = route.startsWith("PUT") ? "new" : "absent";
+  for (const name of Object.keys(call.path ?? {})) {
+    const path = { ...call.path, [name]: unknown };
+    await host.ask(route, { ...call, path }, token);
+  }
+  for (const parameter of host.operationOf(route).parameters) {
+    if (parameter.in !== "query") continue;
+    const query = { ...call.query, [parameter.name]: "absent" };
+    await host.ask(route, { ...call, query }, token);
   }
 }

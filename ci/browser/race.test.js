@@ -183,7 +183,7 @@ test("the scene plays behind the introduction, which goes on if its context is l
 
 test("reduced motion, a slow download and no WebGL each leave the plain introduction", async (t) => {
   const { page, faults, scenes, start, giveUp } = await beforeRace(t);
-  async function isPlain() {
+  async function assertStartsPlain() {
     await start();
     await page
       .locator("#countdown", { hasText: /[1-3]/ })
@@ -194,7 +194,7 @@ test("reduced motion, a slow download and no WebGL each leave the plain introduc
   await page.emulateMedia({ reducedMotion: "reduce" });
   await page.setViewportSize({ width: 320, height: 640 });
   await page.reload();
-  await isPlain();
+  await assertStartsPlain();
   const spills = await page
     .locator("#introduction .card")
     .evaluateAll((cards) =>
@@ -216,7 +216,7 @@ test("reduced motion, a slow download and no WebGL each leave the plain introduc
   const download = new Promise((arrive) =>
     page.route("**/route-scene.js", arrive),
   );
-  await isPlain();
+  await assertStartsPlain();
   await screenshot(page, "route-introduction-phone-dark");
   await giveUp();
   await (await download).continue();
@@ -224,7 +224,7 @@ test("reduced motion, a slow download and no WebGL each leave the plain introduc
   await page.evaluate(() => {
     globalThis.HTMLCanvasElement.prototype.getContext = () => null;
   });
-  await isPlain();
+  await assertStartsPlain();
   await racing(page);
   assert.deepEqual(faults, []);
 });

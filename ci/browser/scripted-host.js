@@ -3,7 +3,7 @@
 
 import { Room } from "../../client/src/client.js";
 
-export const HOME = "http://127.0.0.1:1";
+const HOME = "http://127.0.0.1:1";
 
 /**
  * A live room at `1@4`, the sockets that it opens, and what its listener hears.

@@ -8,19 +8,14 @@ import { test } from "node:test";
 import Provider from "oidc-provider";
 import WebSocket from "ws";
 import { Lobby, Room } from "../../client/src/client.js";
-import { browse, deployment } from "./harness.js";
-import { until } from "./site.js";
+import { OPEN_HEARTS } from "./fixtures.js";
+import { browse, deployment, until } from "./harness.js";
 
 const AUDIENCE = "hearts";
 const KEY_KINDS = {
   RS256: ["rsa", { modulusLength: 2048 }],
   ES256: ["ec", { namedCurve: "P-256" }],
   EdDSA: ["ed25519"],
-};
-const OPEN = {
-  type: "Open",
-  name: "North",
-  settings: { target: 100, turn_seconds: 30, private: true },
 };
 
 function newKey(alg, kid) {
@@ -148,7 +143,7 @@ test("a provider's players play, whichever algorithm it signs with", async (t) =
       key.alg,
     );
 
-    const room = await new Lobby(host, "hearts", token).create(OPEN);
+    const room = await new Lobby(host, "hearts", token).create(OPEN_HEARTS);
     const { view } = await get(`${host}/v1/rooms/${room}/view`, token);
     assert.equal(view.seats[0].actor, `user:player-${key.alg}`);
 
@@ -173,7 +168,7 @@ test("a connection outlives its token, and a rotation of the keys", async (t) =>
 
   publish([first], 3600);
   const old = await signIn("north");
-  const name = await new Lobby(host, "hearts", old).create(OPEN);
+  const name = await new Lobby(host, "hearts", old).create(OPEN_HEARTS);
   const viewUrl = `${host}/v1/rooms/${name}/view`;
   assert.equal(fetches(), 1);
 

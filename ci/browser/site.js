@@ -94,12 +94,9 @@ export async function serveFiles(t, folder) {
   return `http://localhost:${server.address().port}`;
 }
 
-/** Waits until `look` gives something true, and gives that. */
-export async function until(look) {
-  for (let tries = 0; tries < 1200; tries += 1) {
-    const found = await look();
-    if (found) return found;
-    await new Promise((wake) => setTimeout(wake, 50));
-  }
-  throw new Error(`it never happened: ${look}`);
+/** Has an example's page use this host in place of the usual one. */
+export function useHost(folder, host) {
+  const file = join(folder, "index.html");
+  const html = readFileSync(file, "utf8");
+  writeFileSync(file, html.replace("http://127.0.0.1:7420", host));
 }

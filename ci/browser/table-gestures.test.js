@@ -2,9 +2,8 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { press, see } from "./harness.js";
+import { press, see, until } from "./harness.js";
 import { PHONE, inspectBoth } from "./inspection.js";
-import { until } from "./site.js";
 import {
   control,
   demo,

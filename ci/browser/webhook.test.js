@@ -7,9 +7,9 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Webhook } from "standardwebhooks";
-import { deployment } from "./harness.js";
+import { setLine } from "./fixtures.js";
+import { deployment, until } from "./harness.js";
 
 const newSecret = () => `whsec_${randomBytes(32).toString("base64")}`;
 
@@ -27,21 +27,7 @@ async function receiver(t) {
   return state;
 }
 
-/** The deadline only keeps a failure from hanging. */
-async function until(holds) {
-  const deadline = AbortSignal.timeout(90_000);
-  while (!holds()) {
-    assert.ok(!deadline.aborted, `it never happened: ${holds}`);
-    await sleep(50);
-  }
-}
-
-const set = (value) => ({
-  room: "r",
-  cartridge: "document",
-  type: "Set",
-  data: { key: "k", value },
-});
+const set = (value) => setLine("r", "k", value);
 
 const webhookStatus = (roomlog) =>
   roomlog
