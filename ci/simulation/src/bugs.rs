@@ -125,10 +125,13 @@ impl Bug {
                 "DELETE FROM roomlog_snapshots",
                 "EXPLAIN DELETE FROM roomlog_snapshots",
             )],
-            Self::UpdateNotStored => &[(
-                "INSERT INTO roomlog_document_updates",
-                "EXPLAIN INSERT INTO roomlog_document_updates",
-            )],
+            Self::UpdateNotStored => &[
+                ("SET mark = $5", "SET mark = mark + 0 * $5"),
+                (
+                    "INSERT INTO roomlog_document_updates",
+                    "EXPLAIN INSERT INTO roomlog_document_updates",
+                ),
+            ],
             _ => &[],
         }
     }

@@ -127,16 +127,17 @@ impl Authenticate for TokenIsActor {
 /// Short enough for rooms to sleep, and for hosts to, within a run.
 fn host_options() -> HostOptions {
     let milliseconds = Duration::from_millis;
-    let keepalive = if Bug::NeverSleeps.is_planted() {
+    let grace = if Bug::NeverSleeps.is_planted() {
         1 << 30
     } else {
-        500
+        400
     };
     HostOptions {
-        dormant_after: milliseconds(400),
-        keepalive_after_dormant: milliseconds(keepalive),
+        dormant_after: milliseconds(grace),
+        keepalive_after_dormant: milliseconds(500),
         upkeep_interval: milliseconds(1000),
         recheck_interval: milliseconds(1000),
+        candidate_ttl: milliseconds(2000),
         checkout_debounce: milliseconds(10),
         hydration_first_backoff: milliseconds(20),
         hydration_deadline: milliseconds(2000),

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use futures_util::future::join_all;
+use roomlog::Store;
+use roomlog_event_store::db::sql;
 use tokio::time::sleep;
 
 use crate::clients::editor::{Editor, check_document};
@@ -38,7 +40,7 @@ pub async fn simulate(setup: &Setup) -> Result<Outcome> {
         determinism::set_wall_clocks_wrong_by(world.choose(&[-3, 3]) * HOUR_MICROS);
     }
     let link = Link::reliable(&world, "checker");
-    let store = link.store().await?;
+    let store = create_database(&link).await?;
     for room in world.rooms() {
         let cartridge = if *room == ATTIC { "attic" } else { "ledger" };
         store.rooms().create(&store.room(room, cartridge)?).await?;
@@ -92,6 +94,13 @@ pub async fn simulate(setup: &Setup) -> Result<Outcome> {
         counts: world.counts(),
         heard_by_players: has_twin.then_some(heard),
     })
+}
+
+async fn create_database(link: &Link) -> Result<Store> {
+    // SQLite makes the key from the system's randomness, and tokens would differ from run to run.
+    let set_key = sql("UPDATE roomlog_migrations SET position_key = zeroblob(32)");
+    link.store().await?.db().execute(set_key).await?;
+    Ok(link.store().await?)
 }
 
 async fn wait_until_hosts_sleep(world: &World) -> Result<()> {

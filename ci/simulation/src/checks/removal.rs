@@ -6,10 +6,12 @@ use roomlog_event_store::db::sql;
 
 use crate::clients::{FORGOTTEN, text_of};
 use crate::history::History;
+use crate::link::CLOCK_ERROR;
 use crate::model::RoomModel;
 use crate::world::World;
 
-/// What they say while the erasure runs may go or stay.
+/// What they say while the erasure runs may go or stay. So may what they say just after it, since a
+/// text goes by the clock of its host.
 pub async fn only_erased_texts_are_gone(
     model: &RoomModel,
     history: &History,
@@ -54,7 +56,7 @@ pub async fn only_erased_texts_are_gone(
                     "{room}: the erased text of {id} is still shown"
                 );
             }
-        } else if record.actor != FORGOTTEN || fate.first_sent > erasure.ended {
+        } else if record.actor != FORGOTTEN || fate.first_sent > erasure.ended + 2 * CLOCK_ERROR {
             ensure!(
                 is_stored,
                 "{room}: the text of {id} is gone, and was not to be erased"

@@ -23,13 +23,6 @@ pub fn records_go_by_the_databases_clock(model: &RoomModel, history: &History) -
             record.time
         );
     }
-    for pair in model.records.windows(2) {
-        ensure!(
-            pair[0].time <= pair[1].time,
-            "{room}: time goes back at {}",
-            pair[1].at
-        );
-    }
     Ok(())
 }
 

@@ -15,8 +15,9 @@ use crate::cluster::Cluster;
 use crate::determinism::database_time;
 use crate::game::Build;
 use crate::history::{Acknowledgement, SeenView};
+use crate::mix::Ingredient;
 use crate::process::{GM, Process, Socket};
-use crate::world::World;
+use crate::world::{ATTIC, World};
 
 /// A host that is slower leaves the outcome unknown.
 const PATIENCE: Duration = Duration::from_millis(1500);
@@ -64,6 +65,10 @@ impl Client {
         }
     }
 
+    pub fn has_fog(&self) -> bool {
+        self.world.has(Ingredient::Fog) && self.room != ATTIC
+    }
+
     /// Closes its socket, and forgets where the room was.
     pub fn leave(&mut self) {
         self.connection = None;
@@ -75,7 +80,7 @@ impl Client {
         let id = id_of(command);
         let body = json!({ "command": command });
         self.note_sending(command);
-        for _ in 0..TRIES {
+        for _ in 0..self.tries() {
             let answer = self
                 .request(Method::POST, "commands", Some(id), &body)
                 .await;
@@ -93,7 +98,7 @@ impl Client {
         let id = id_of(command);
         let message = json!({ "type": "command", "id": id, "command": command });
         self.note_sending(command);
-        for _ in 0..TRIES {
+        for _ in 0..self.tries() {
             let answer = self.ask(&message, |answer| answer["id"] == id).await;
             self.note_answer(id, answer.as_ref());
             if !is_worth_repeating(answer.as_ref()) {
@@ -204,6 +209,12 @@ impl Client {
         let deadline = Instant::now() + duration;
         while let Ok(Some(_)) = timeout_at(deadline, self.receive()).await {}
         tokio::time::sleep_until(deadline).await;
+    }
+
+    /// Those who give up show whether "nothing was stored" was true. A retry would store it anyway.
+    fn tries(&self) -> u32 {
+        let gives_up = !self.world.is_calm() && self.world.one_in(3);
+        if gives_up { 1 } else { TRIES }
     }
 
     /// The process that had the room, or else any.

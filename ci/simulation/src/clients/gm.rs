@@ -9,7 +9,7 @@ use crate::cluster::Cluster;
 use crate::history::SeenPreview;
 use crate::mix::Ingredient;
 use crate::process::GM;
-use crate::world::{ATTIC, World};
+use crate::world::World;
 
 /// The torch is carried in the cells below this.
 pub const CORRIDOR: u64 = 8;
@@ -23,7 +23,11 @@ pub async fn play(cluster: Cluster) {
     let world = &cluster.world;
     let mut clients = Vec::new();
     for room in world.rooms() {
-        clients.push(Client::new(&cluster, room, GM));
+        let mut client = Client::new(&cluster, room, GM);
+        if client.has_fog() {
+            set_the_scene(&mut client).await;
+        }
+        clients.push(client);
     }
 
     for number in 0.. {
@@ -39,7 +43,7 @@ pub async fn play(cluster: Cluster) {
                 let scheme = json!({ "type": "Scheme", "id": format!("gm-{number}"), "plot": secret(world) });
                 client.send_over_http(&scheme).await;
             }
-            _ if world.has(Ingredient::Fog) && client.room != ATTIC => {
+            _ if client.has_fog() => {
                 client
                     .send_over_http(&place(world, &format!("gm-{number}")))
                     .await;
@@ -47,6 +51,17 @@ pub async fn play(cluster: Cluster) {
             _ => {}
         }
         world.pause(0..300).await;
+    }
+}
+
+/// So that players have something to attack from the start.
+async fn set_the_scene(client: &mut Client) {
+    let torch = json!({ "type": "MoveTorch", "id": "gm-torch", "cell": 4 });
+    client.send_over_http(&torch).await;
+    for monster in NEAR_MONSTERS {
+        let id = format!("gm-{monster}");
+        let place = json!({ "type": "Place", "id": id, "monster": monster, "cell": 4, "hp": 0 });
+        client.send_over_http(&place).await;
     }
 }
 

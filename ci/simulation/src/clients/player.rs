@@ -49,10 +49,6 @@ async fn send(client: &mut Client, command: &Value) {
     }
 }
 
-fn has_fog(client: &Client) -> bool {
-    client.world.has(Ingredient::Fog) && client.room != ATTIC
-}
-
 fn new_command(client: &Client, id: &str) -> Value {
     let world = &client.world;
     match world.pick(0..10) {
@@ -63,10 +59,10 @@ fn new_command(client: &Client, id: &str) -> Value {
         2..5 if world.has(Ingredient::Erasure) && client.room != ATTIC => {
             json!({ "type": "Say", "id": id, "text": text_of(id) })
         }
-        5..8 if has_fog(client) => {
+        5..8 if client.has_fog() => {
             json!({ "type": "MoveTorch", "id": id, "cell": world.pick(0..CORRIDOR) })
         }
-        8 if has_fog(client) => {
+        8 if client.has_fog() => {
             let monster = world.choose(&[NEAR_MONSTERS, FAR_MONSTERS].concat());
             json!({ "type": "Attack", "id": id, "monster": monster })
         }
@@ -85,7 +81,7 @@ async fn play_offline(client: &mut Client, id: &str) {
 
     let monster = world.choose(&NEAR_MONSTERS);
     let mut commands = vec![json!({ "type": "Add", "id": format!("{id}-a"), "events": 1 })];
-    if has_fog(client) {
+    if client.has_fog() {
         commands.push(json!({ "type": "Attack", "id": format!("{id}-b"), "monster": monster }));
     }
     let mut intents = Vec::new();
