@@ -30,9 +30,16 @@ impl OwnPostgres {
         Self::start_with("-c log_statement=all -c log_connections=on")
     }
 
-    /// Starts one through `ci/with-postgres`, which keeps it until its standard input closes.
+    /// Starts one with these options on its command line.
     pub fn start_with(settings: &str) -> Self {
+        Self::start_with_variables(settings, &[])
+    }
+
+    /// Starts one through `ci/with-postgres`, which keeps it until its standard input closes. That
+    /// script lists the variables.
+    pub fn start_with_variables(settings: &str, variables: &[(&str, &str)]) -> Self {
         let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../with-postgres"))
+            .envs(variables.iter().copied())
             .args(["sh", "-c", ANNOUNCE_AND_WAIT])
             .env_remove("ROOMLOG_TEST_DATABASE_URL")
             .env("ROOMLOG_TEST_POSTGRES_SETTINGS", settings)
@@ -110,6 +117,15 @@ impl OwnPostgres {
         block_on_thread(run).expect("the statements run");
     }
 
+    /// Runs a query for one truth value. It is false too if the server is down, or the query fails.
+    pub fn holds(&self, query: &'static str) -> bool {
+        let ask = async {
+            let mut server = PgConnection::connect(&self.url).await?;
+            sqlx::query_scalar(query).fetch_one(&mut server).await
+        };
+        block_on_thread(ask).is_ok_and(|answer| answer.unwrap_or(false))
+    }
+
     /// Restarts it in recovery, with no primary to follow.
     pub fn restart_as_standby(&self) {
         self.administer(&["CHECKPOINT"]);
@@ -168,10 +184,15 @@ impl OwnPostgres {
 
     /// Stops it with no checkpoint, as a crash would, and starts it again.
     pub fn crash_and_restart(&self) {
+        assert!(self.try_to_restart());
+    }
+
+    /// The same for one that may be down, or going down. Returns whether it is up.
+    pub fn try_to_restart(&self) -> bool {
         let restarted = Command::new(self.home.join("restart"))
             .stdout(Stdio::null())
             .status();
-        assert!(restarted.expect("the script runs").success());
+        restarted.expect("the script runs").success()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::cluster::{Cluster, PROCESSES, ROOMS};
 use super::history::History;
-use super::journal::Journal;
+use super::journal::{Journal, has_timer_pending};
 use crate::support::*;
 
 /// Ends the processes, and panics unless everything holds.
@@ -24,9 +24,14 @@ pub fn check(mut cluster: Cluster, history: &History) -> Journal {
     journal
 }
 
-/// The workers that lived through the faults must catch up by themselves.
+/// The hosts and workers that lived through the faults must catch up by themselves.
 pub fn settle(cluster: &mut Cluster) {
     let roomlog = cluster.roomlog();
+    for room in ROOMS {
+        wait_until("every timer fired", || {
+            !has_timer_pending(&roomlog.get(&format!("state {room}"))["state"])
+        });
+    }
     wait_until("the read models caught up", || {
         roomlog
             .list("projections status")
@@ -35,9 +40,10 @@ pub fn settle(cluster: &mut Cluster) {
     });
     cluster.assert_running();
     // A drain would snapshot every head, and leave no tail to check.
-    PROCESSES
-        .into_iter()
-        .for_each(|process| cluster.stop(process, "KILL"));
+    for process in PROCESSES {
+        cluster.stop(process, "KILL");
+        cluster.wait_for_end(process);
+    }
 }
 
 /// Where the hash chain is broken, or what was derived from the journal differs from it.
@@ -45,7 +51,9 @@ pub fn stored_problems(roomlog: &Binary, journal: &Journal) -> Vec<String> {
     let mut problems = Vec::new();
     for check in ["audit verify", "snapshots verify"] {
         let ran = roomlog.run(check);
-        problems.extend((ran.status != Some(0)).then(|| format!("{check} failed: {ran:?}")));
+        if ran.status != Some(0) {
+            problems.push(format!("{check} failed: {ran:?}"));
+        }
     }
     let mut snapshots = 0;
     for room in ROOMS {
@@ -59,18 +67,18 @@ pub fn stored_problems(roomlog: &Binary, journal: &Journal) -> Vec<String> {
             ));
         }
     }
-    problems.extend((snapshots == 0).then(|| "no room loads from a snapshot".into()));
+    if snapshots == 0 {
+        problems.push("no room loads from a snapshot".into());
+    }
 
     // A request that its client gave up on may have landed since the workers were seen to catch up.
     roomlog.get("projections run --until-idle");
-    for name in ["activity", "rooms"] {
+    for name in ["activity", "rooms", "actors"] {
         let rows = || roomlog.list(&format!("projections query {name}"));
-        let (kept, _, rebuilt) = (
-            rows(),
-            roomlog.get(&format!("projections rebuild {name}")),
-            rows(),
-        );
-        if kept != rebuilt || kept.len() != ROOMS.len() {
+        let kept = rows();
+        roomlog.get(&format!("projections rebuild {name}"));
+        let rebuilt = rows();
+        if kept != rebuilt || kept.is_empty() {
             problems.push(format!(
                 "{name} differs from its rebuild: {kept:?} {rebuilt:?}"
             ));

@@ -12,9 +12,9 @@ use super::history::Outcome;
 
 /// Shorter than a freeze, so that the other host is asked. It grows with each timeout, for the sake
 /// of a slow machine.
-const PATIENCE: Duration = Duration::from_millis(700);
+pub const PATIENCE: Duration = Duration::from_millis(700);
 
-const BACK_OFF: Duration = Duration::from_millis(30);
+pub const BACK_OFF: Duration = Duration::from_millis(30);
 
 /// Enough to follow a redirect, and little more.
 const FEW_TRIES: u32 = 2;
@@ -33,6 +33,15 @@ pub enum Persistence<'a> {
     Until(&'a AtomicBool),
 }
 
+impl Persistence<'_> {
+    fn goes_on_after(self, tries: u32) -> bool {
+        match self {
+            Self::FewTries => tries < FEW_TRIES,
+            Self::Until(stopping) => !stopping.load(Ordering::Relaxed),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Ending {
     /// The body of a success or of a final refusal. None if the caller gave up.
@@ -44,6 +53,12 @@ pub struct Ending {
 }
 
 impl Ending {
+    /// For a try that a host may have, and has not answered.
+    pub fn note_unanswered(&mut self) {
+        self.in_doubt = true;
+        self.outstanding = true;
+    }
+
     pub fn outcome(&self) -> Outcome {
         match &self.answer {
             Some(Ok(stored)) => {
@@ -74,59 +89,61 @@ impl<'a> Caller<'a> {
         body: &Value,
         persistence: Persistence,
     ) -> Ending {
-        let (Entrance { doors, token }, body) = (self.entrance, body.to_string());
-        let (request, mut ending) = (
-            Request {
-                method,
-                path,
-                token,
-                key,
-                body: &body,
-            },
-            Ending::default(),
-        );
-        let goes_on = |tries: &u32| match persistence {
-            Persistence::FewTries => *tries < FEW_TRIES,
-            Persistence::Until(stopping) => !stopping.load(Ordering::Relaxed),
+        let body = body.to_string();
+        let request = Request {
+            method,
+            path,
+            token: &self.entrance.token,
+            key,
+            body: &body,
         };
-        for _ in (0..).take_while(goes_on) {
-            let door = &doors[self.door];
-            match door
-                .server()
-                .map(|_| self.client.send(&url(door), request, Some(self.patience)))
-            {
-                Some(Ok(reply)) => {
-                    let body = reply
-                        .text
-                        .parse()
-                        .unwrap_or_else(|_| Value::from(reply.text));
-                    let owner = doors.iter().position(|door| body["owner"] == url(door));
-                    if let (307, Some(owner)) = (reply.status, owner) {
-                        self.door = owner;
-                        continue;
-                    } else if reply.status != 503 {
-                        self.patience = PATIENCE;
-                        return Ending {
-                            answer: Some(if reply.status == 200 {
-                                Ok(body)
-                            } else {
-                                Err(body)
-                            }),
-                            ..ending
-                        };
-                    }
-                    ending.in_doubt |= body["code"] == "OutcomeUnknown";
-                }
-                Some(Err(Unanswered::TimedOut)) => {
-                    (ending.in_doubt, ending.outstanding) = (true, true);
-                    self.patience += PATIENCE;
-                }
-                Some(Err(Unanswered::Broken)) => ending.in_doubt = true,
-                None => {}
-            }
-            self.door = 1 - self.door;
-            std::thread::sleep(BACK_OFF);
+
+        let mut ending = Ending::default();
+        let mut tries = 0;
+        while ending.answer.is_none() && persistence.goes_on_after(tries) {
+            self.try_once(request, &mut ending);
+            tries += 1;
         }
         ending
+    }
+
+    fn try_once(&mut self, request: Request, ending: &mut Ending) {
+        let doors = &self.entrance.doors;
+        let door = &doors[self.door];
+        if door.server().is_none() {
+            return self.try_the_other_host();
+        }
+
+        let reply = match self.client.send(&url(door), request, Some(self.patience)) {
+            Ok(reply) => reply,
+            Err(Unanswered::TimedOut) => {
+                ending.note_unanswered();
+                self.patience += PATIENCE;
+                return self.try_the_other_host();
+            }
+            Err(Unanswered::Broken) => {
+                ending.in_doubt = true;
+                return self.try_the_other_host();
+            }
+        };
+
+        let body = reply.text.parse().unwrap_or(Value::from(reply.text));
+        let owner = doors.iter().position(|door| body["owner"] == url(door));
+        match (reply.status, owner) {
+            (307, Some(owner)) => self.door = owner,
+            (503, _) => {
+                ending.in_doubt |= body["code"] == "OutcomeUnknown";
+                self.try_the_other_host();
+            }
+            (status, _) => {
+                self.patience = PATIENCE;
+                ending.answer = Some(if status == 200 { Ok(body) } else { Err(body) });
+            }
+        }
+    }
+
+    fn try_the_other_host(&mut self) {
+        self.door = 1 - self.door;
+        std::thread::sleep(BACK_OFF);
     }
 }

@@ -3,7 +3,8 @@
 use roomlog::serde_json::{Value, json};
 
 use super::aftermath::{settle, stored_problems};
-use super::cluster::{Backend, Cluster};
+use super::cluster::Cluster;
+use super::database::Backend;
 use super::history::{Change, History, Outcome};
 use super::journal::Journal;
 use super::players::play;
@@ -12,7 +13,7 @@ use crate::support::run_sql;
 #[test]
 fn the_checks_notice_a_doctored_history_journal_or_read_model() {
     let mut cluster = Cluster::start(Backend::Sqlite);
-    let history = play(cluster.entrance(), 1, |players| players.await_commands(100));
+    let history = play(cluster.entrance(), 1, |players| players.await_commands(200));
     settle(&mut cluster);
     let export = cluster.roomlog().list("export");
     let journal = Journal::replay(&export);
@@ -50,10 +51,23 @@ fn the_checks_notice_a_doctored_history_journal_or_read_model() {
         history.views[0].state["entries"]["k0"] = json!("unseen")
     });
 
+    let is_firing = |record: &Value| record["type"] == "roomlog.TimerFired";
+    let fired = export.iter().rposition(is_firing).unwrap();
+    notices("a timer fired early", &|_, export| {
+        export[fired]["time"] = json!("2000-01-01T00:00:00Z")
+    });
+    notices("a timer fired twice", &|_, export| {
+        export.insert(fired + 2, export[fired].clone())
+    });
+    notices("a timer never fired", &|_, export| export.truncate(fired));
+
     tokio::runtime::Runtime::new().unwrap().block_on(async {
-        run_sql(cluster.database(), "UPDATE roomlog_rooms SET time = 0");
         run_sql(
-            cluster.database(),
+            cluster.database.location(),
+            "UPDATE roomlog_rooms SET time = 0",
+        );
+        run_sql(
+            cluster.database.location(),
             r#"UPDATE roomlog_rows SET data = replace(data, '"events":', '"events":9')"#,
         );
     });

@@ -46,47 +46,46 @@ pub struct View {
     pub state: Value,
 }
 
+impl Write {
+    fn problem(&self, journal: &Journal) -> Option<&'static str> {
+        Some(match (journal.stored(self.room, &self.id), &self.outcome) {
+            ([_, _, ..], _) => "stored twice",
+            ([], Outcome::Acknowledged(_)) => "acknowledged and lost",
+            ([_], Outcome::Refused) => "refused and stored",
+            ([record], Outcome::Acknowledged(at)) if record["at"] != *at => {
+                "stored at another address"
+            }
+            ([record], _) if !journal.is_record_of(record, &self.change) => {
+                "stored with other content"
+            }
+            _ => return None,
+        })
+    }
+}
+
 impl History {
     pub fn problems(&self, journal: &Journal) -> Vec<String> {
         let mut problems = self.surprises.clone();
-        for write @ Write {
-            room,
-            id,
-            change,
-            outcome,
-            ..
-        } in &self.writes
-        {
-            let problem = match (journal.stored(room, id), outcome) {
-                ([_, _, ..], _) => "stored twice",
-                ([], Outcome::Acknowledged(_)) => "acknowledged and lost",
-                ([_], Outcome::Refused) => "refused and stored",
-                ([record], Outcome::Acknowledged(at)) if record["at"] != *at => {
-                    "stored at another address"
-                }
-                ([record], _) if !journal.is_record_of(record, change) => {
-                    "stored with other content"
-                }
-                _ => continue,
-            };
-            problems.push(format!("{problem}: {write:?}"));
+        problems.extend(journal.timer_problems());
+        for write in &self.writes {
+            if let Some(problem) = write.problem(journal) {
+                problems.push(format!("{problem}: {write:?}"));
+            }
         }
-        let sent: BTreeSet<_> = self
-            .writes
-            .iter()
+
+        let writes = self.writes.iter();
+        let sent: BTreeSet<_> = writes
             .map(|write| (write.room, write.id.as_str()))
             .collect();
-        problems.extend(
-            journal
-                .commands()
-                .filter(|it| !sent.contains(it))
-                .map(|it| format!("never sent: {it:?}")),
-        );
-        let false_views = self
-            .views
-            .iter()
-            .filter(|view| journal.state(view.room, &view.at) != Some(&view.state));
-        problems.extend(false_views.map(|view| format!("a view differs from replay: {view:?}")));
+        for command in journal.commands().filter(|command| !sent.contains(command)) {
+            problems.push(format!("never sent: {command:?}"));
+        }
+
+        for view in &self.views {
+            if journal.state(view.room, &view.at) != Some(&view.state) {
+                problems.push(format!("a view differs from replay: {view:?}"));
+            }
+        }
         problems
     }
 
@@ -100,12 +99,13 @@ impl History {
         };
         let acknowledged = |write: &Write| matches!(write.outcome, Outcome::Acknowledged(_));
         format!(
-            "  acknowledged: {} commands, {} checkouts\n  refused: {}\n  views: {}\n  \
+            "  acknowledged: {} commands, {} checkouts\n  refused: {}\n  views: {}\n  timers fired: {}\n  \
              unknown outcomes: {} settled by retrying, {} left unknown, of which {} were stored",
             count(&|write| acknowledged(write) && matches!(write.change, Change::Command(_))),
             count(&|write| acknowledged(write) && matches!(write.change, Change::CheckoutTo(_))),
             count(&|write| write.outcome == Outcome::Refused),
             self.views.len(),
+            journal.timers_fired,
             count(&|write| write.was_in_doubt && write.outcome != Outcome::Unknown),
             count(&|write| write.outcome == Outcome::Unknown),
             count(&|write| write.outcome == Outcome::Unknown

@@ -3,20 +3,24 @@
 mod aftermath;
 mod caller;
 mod cluster;
+mod database;
 mod doctored;
 mod faults;
 mod history;
 mod journal;
 mod players;
+mod socket;
+mod standstills;
 
-use std::collections::BTreeMap;
+use std::time::Instant;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 
-use self::cluster::{Backend, Cluster};
-use self::faults::Fault;
+use self::cluster::Cluster;
+use self::database::Backend;
 use self::players::play;
+use self::standstills::Standstills;
 use crate::support::wait_until;
 
 #[test]
@@ -29,46 +33,59 @@ fn nothing_is_lost_or_repeated_on_postgres() {
     play_through_faults(Backend::Postgres);
 }
 
+#[test]
+fn nothing_is_lost_or_repeated_on_pgbouncer() {
+    play_through_faults(Backend::PgBouncer);
+}
+
+#[test]
+#[ignore = "it needs a Citus cluster: see ci/chaos"]
+fn nothing_is_lost_or_repeated_on_citus() {
+    play_through_faults(Backend::Citus);
+}
+
+fn setting(name: &str) -> Option<u64> {
+    let text = std::env::var(name).ok()?;
+    Some(text.parse().expect("a whole number"))
+}
+
 fn play_through_faults(backend: Backend) {
-    let setting = |name, default| {
-        std::env::var(name).map_or(default, |text| text.parse().expect("a whole number"))
-    };
-    let (count, seed) = (
-        setting("ROOMLOG_CHAOS_FAULTS", 7),
-        setting("ROOMLOG_CHAOS_SEED", 1),
-    );
-    let (mut cluster, mut random) = (Cluster::start(backend), ChaCha8Rng::seed_from_u64(seed));
-    let mut counts = BTreeMap::<Fault, u32>::new();
+    let seed = setting("ROOMLOG_CHAOS_SEED").unwrap_or(1);
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let mut cluster = Cluster::start(backend);
+    let count = setting("ROOMLOG_CHAOS_FAULTS");
+    let rounds = faults::schedule(&cluster.database, count, &mut random);
+
+    let mut standstills = Standstills::default();
     let history = play(cluster.entrance(), seed, |players| {
-        for fault in Fault::schedule(backend, count as usize, &mut random) {
-            fault.inflict(&mut cluster, &mut random);
-            *counts.entry(fault).or_default() += 1;
-            // The next fault should find the system at work, though not always recovered.
-            players.await_commands(10);
+        for faults in &rounds {
+            let began = Instant::now();
+            let lasted = faults::inflict(faults, &mut cluster, &mut random);
+            standstills.add(faults, lasted, players.standstill_since(began));
             cluster.assert_running();
         }
     });
+
     let journal = aftermath::check(cluster, &history);
-    println!(
-        "{backend:?}, seed {seed}: intact after {counts:?}\n{}",
-        history.summary(&journal)
-    );
+    let faults: usize = rounds.iter().map(Vec::len).sum();
+    println!("\n{backend:?}, seed {seed}: intact after {faults} faults");
+    println!("{}\n{standstills}", history.summary(&journal));
 }
 
 #[test]
 fn writes_recover_in_the_same_processes_after_a_restart_and_a_spell_of_read_only() {
     let mut cluster = Cluster::start(Backend::Postgres);
     let history = play(cluster.entrance(), 1, |players| {
-        cluster.postgres().crash_and_restart();
+        cluster.database.primary().crash_and_restart();
         players.await_commands(30);
 
-        cluster.postgres().turn_read_only();
+        cluster.database.primary().turn_read_only();
         for process in cluster::PROCESSES {
             wait_until("each process logged the cause", || {
                 cluster.log(process).contains("read-only transaction")
             });
         }
-        cluster.postgres().turn_writable();
+        cluster.database.primary().turn_writable();
         players.await_commands(30);
         cluster.assert_running();
     });
