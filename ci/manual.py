@@ -67,8 +67,10 @@ def patch(file: Path, diff: str) -> None:
 
 def shows(printed: str, expected: str) -> bool:
     pieces = [re.escape(piece) for piece in expected.strip().split("…")]
-    # A number at the end must not match the start of a longer one.
-    pattern = ".*".join(pieces) + r"(?!\d)"
+    pattern = ".*".join(pieces)
+    if expected.strip()[-1:].isdigit():
+        # It must not match the start of a longer number.
+        pattern += r"(?!\d)"
     return re.search(pattern, printed) is not None
 
 

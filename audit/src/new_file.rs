@@ -49,10 +49,12 @@ impl<'a> NewFile<'a> {
     fn open(partial_in: &Path, path: &'a Path, prefix: &str) -> io::Result<Self> {
         // A bare name's parent is empty.
         let partial_in = Path::new(".").join(partial_in);
+        // First, so that a folder which is missing is not reported by a temporary name.
+        let folder = open_folder_of(path)?;
         Ok(Self {
             path,
             temporary: temporary_for(&partial_in, path, prefix)?,
-            folder: open_folder_of(path)?,
+            folder,
         })
     }
 

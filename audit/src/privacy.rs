@@ -170,8 +170,7 @@ impl Erasure {
             match self.reach_archive(store, path) {
                 Ok(manifest) => {
                     // An earlier archive of the room leaves its latest one out of reach.
-                    let marker = store.rooms().marker(store.key(&manifest.room)).await?;
-                    if marker.is_some_and(|marker| marker.hash == manifest.hash) {
+                    if is_latest_archive(store, &manifest).await? {
                         reached.insert(manifest.room);
                     }
                 }
@@ -212,6 +211,14 @@ impl Erasure {
         }
         Ok(traces.manifest)
     }
+}
+
+async fn is_latest_archive(store: &Store, manifest: &ArchiveManifest) -> Result<bool> {
+    let key = store.key(&manifest.room);
+    let marker = store.rooms().marker(key).await?;
+    let has_latest_records = marker.is_some_and(|marker| marker.hash == manifest.hash);
+    let documents_written = store.markers().documents_written(key).await?;
+    Ok(has_latest_records && manifest.documents_written >= documents_written)
 }
 
 fn not_scrubbed(cause: Error) -> Error {

@@ -43,8 +43,8 @@ fn write_lines(path: &Path, receipts: &[Deletion]) -> io::Result<()> {
 fn check_is_of_receipts(path: &Path) -> Result<()> {
     let length = LINE_START.len() as u64;
     let start = File::open(path).and_then(|file| io::read_to_string(file.take(length)));
-    // A shorter file is empty, or was cut short.
-    if start.is_ok_and(|start| LINE_START.starts_with(&start)) {
+    // The first line is shorter if the file is empty, or if a crash cut it short.
+    if start.is_ok_and(|start| LINE_START.starts_with(start.lines().next().unwrap_or_default())) {
         return Ok(());
     }
     Err(Error::invalid(format_args!(
@@ -63,7 +63,9 @@ pub fn read(paths: &[PathBuf]) -> Result<HashSet<Deletion>> {
                 path.display()
             ))
         };
-        let text = std::fs::read_to_string(path).map_err(|error| unreadable(&error))?;
+        let bytes = std::fs::read(path).map_err(|error| unreadable(&error))?;
+        // A crash may have cut a line inside a character.
+        let text = String::from_utf8_lossy(&bytes);
         receipts.extend(parse(&text).map_err(|error| unreadable(&error))?);
     }
     Ok(receipts)

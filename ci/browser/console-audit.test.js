@@ -249,7 +249,7 @@ for (const backend of BACKENDS) {
       const shown = await go("history");
       assert.match(
         shown,
-        /1 room could not be searched.*live\s+1@2|journal position 2/s,
+        /1 room could not be searched.*(live\s+1@2|journal position 2)/s,
       );
       assert.match(shown, /CreatureAdded.*Set/s);
 

@@ -299,7 +299,7 @@ export class Room {
    */
   #receiveWelcome(welcome) {
     if (this.actor && this.actor !== welcome.actor) {
-      // What is unsent stays saved for the actor who made it.
+      // What is unsent is refused, so that it is never sent in another's name.
       this.#close("the token is now another actor's");
       return;
     }

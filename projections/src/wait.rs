@@ -20,6 +20,9 @@ use crate::definition::Definition;
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
+/// A year. A caller may give `Duration::MAX`, which no instant can hold.
+const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
+
 /// What a waiting read needs of a room's checkpoint.
 #[derive(sqlx::FromRow)]
 struct AwaitedCheckpoint {
@@ -71,7 +74,7 @@ pub(crate) async fn until_reflected(
         name: definition.name,
         room: &head.room,
         at,
-        deadline: Instant::now() + timeout,
+        deadline: Instant::now() + timeout.min(LONGEST_WAIT),
         committed: commits.subscribe(head.room.key.part),
         pause: FIRST_PAUSE,
     };

@@ -139,9 +139,17 @@ function copy(value, copies) {
 
   const inner = (/** @type {unknown} */ part) => copy(part, copies);
   if (value instanceof Map) {
-    return new Map([...value].map(([key, item]) => [inner(key), inner(item)]));
+    const map = new Map();
+    copies.set(value, map);
+    for (const [key, item] of value) map.set(inner(key), inner(item));
+    return map;
   }
-  if (value instanceof Set) return new Set([...value].map(inner));
+  if (value instanceof Set) {
+    const set = new Set();
+    copies.set(value, set);
+    for (const item of value) set.add(inner(item));
+    return set;
+  }
 
   /** @type {any} */
   const made = Array.isArray(value) ? new Array(value.length) : {};

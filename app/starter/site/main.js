@@ -47,7 +47,7 @@ function showStatus(status, reason) {
   if (status === "live") showProblem("");
   if (status === "offline") showProblem("Reconnecting…");
   if (status === "closed") {
-    showProblem(`This game has closed: ${reason?.message}`);
+    showProblem(`This game has closed: ${reason}`);
     element("roll").disabled = true;
     element("again").hidden = false;
   }

@@ -261,3 +261,21 @@ async fn an_archived_room_leaves_the_totals_and_cannot_come_back(database: &Test
         .could_not_run(&["was deleted"]);
     roomlog.refused(&format!("audit verify --archive {archive}"));
 }
+
+#[test]
+fn receipts_outlast_a_crash_in_the_middle_of_any_of_their_lines() {
+    for cut_line in [&br#"{"ro"#[..], b"{\"room\":\"\xc3"] {
+        let database = TestDatabase::sqlite();
+        let roomlog = stock(&database);
+        let receipts = file(&database, "receipts");
+        std::fs::write(&receipts, cut_line).unwrap();
+        for room in ["a", "b"] {
+            let line = json!({ "room": room, "cartridge": "document", "type": "Set", "data": { "key": "k", "value": 1 } });
+            roomlog.import(&line.to_string());
+            roomlog.get(&delete(&database, room));
+        }
+
+        let verified = roomlog.get(&format!("audit verify --receipt {receipts}"));
+        assert_eq!(verified["deletions"][1]["has_receipt"], true);
+    }
+}

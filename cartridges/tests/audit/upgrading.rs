@@ -105,6 +105,31 @@ fn a_table_gets_no_event_that_an_older_binary_lacks_until_that_is_shut_out() {
 }
 
 #[test]
+fn nor_does_a_race_when_the_host_itself_sends_the_command() {
+    let database = of_the_first_schema();
+    let roomlog = stock(&database);
+    let mut clock = test_support::SkippingClock::default();
+    let host = Served::start(&clock.given_to(&roomlog), "");
+    let gm = token(&roomlog, "gm", "gm", "");
+    host.create("new", "route", &gm);
+    let join = json!({ "type": "Join" });
+    for racer in ["ann", "bob"] {
+        let token = token(&roomlog, racer, "player", "");
+        host.command("new", &token, racer, &join).ok();
+    }
+
+    // Neither racer is connected, so the host tells the rules that they are away.
+    for _ in 0..3 {
+        clock.skip(6, &host);
+    }
+    host.command("new", &gm, "later", &join).ok();
+    assert_eq!(
+        roomlog.list("audit events --room new --type AwaySet"),
+        [Value::Null; 0]
+    );
+}
+
+#[test]
 fn a_dry_run_of_retention_reads_a_room_that_an_older_binary_left_half_archived() {
     let database = of_the_first_schema();
     run_unmigrated(&database, "UPDATE roomlog_rooms SET archived = 1");

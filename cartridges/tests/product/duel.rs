@@ -1,4 +1,4 @@
-//! The manual's read models across rooms. Each of its blocks of Rust is a piece of this file.
+//! Totals and Elo ratings of a small game, through an undo.
 
 use std::time::Duration;
 

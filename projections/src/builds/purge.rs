@@ -22,13 +22,16 @@ struct Table {
 
 /// Checkpoints go first, since each says that its room's rows are whole.
 #[rustfmt::skip]
-const TABLES: [Table; 6] = [
+const TABLES: [Table; 8] = [
     Table { name: "roomlog_checkpoints", next: "room" },
     Table { name: "roomlog_rows", next: "room" },
     Table { name: "roomlog_undo", next: "room" },
     Table { name: "roomlog_part_changes", next: "serial" },
     Table { name: "roomlog_parts", next: "room" },
     Table { name: "roomlog_fold_undo", next: "start" },
+    // These have one row for a partition and a set.
+    Table { name: "roomlog_combiners", next: "build" },
+    Table { name: "roomlog_cursors", next: "build" },
 ];
 
 /// A set that still has rows in a partition.

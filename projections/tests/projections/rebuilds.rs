@@ -50,6 +50,9 @@ async fn a_rebuild_replaces_every_row_at_once(database: &TestDatabase) {
         (service.builds().await, service.stored_rows().await),
         (vec![(1, Live)], 2)
     );
+    let of_dropped =
+        "roomlog_cursors WHERE build IN (SELECT build FROM roomlog_builds WHERE state = 'dropped')";
+    assert_eq!(service.count(of_dropped).await, 0);
 }
 
 async fn a_running_worker_rebuilds_one_room_alone(database: &TestDatabase) {

@@ -32,7 +32,9 @@ async fn a_wait_returns_after_refused_appends(database: &TestDatabase) {
     service
         .working(
             BRISK,
-            service.projections.wait_for("totals", "r", at, PATIENT),
+            service
+                .projections
+                .wait_for("totals", "r", at, Duration::MAX),
         )
         .await
         .unwrap();

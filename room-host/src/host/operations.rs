@@ -161,7 +161,8 @@ impl Executor {
     /// A snapshot that fails costs only a longer load.
     async fn save(&self, head: &Head, state: &Arc<RoomState>) {
         match self.snapshots.save(head, state).await {
-            Ok(_) => self.snapshots_written.inc(),
+            Ok(Some(_)) => self.snapshots_written.inc(),
+            Ok(None) => {}
             Err(error) => {
                 tracing::warn!(room = %head.room.name, "a snapshot could not be stored: {error}");
             }

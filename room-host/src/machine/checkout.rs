@@ -279,7 +279,7 @@ impl Checkouts {
 
         let message = format!(
             "the room went from {} to {} while you were reviewing; \
-             review the new candidate and confirm that",
+             prepare the checkout again, and review that",
             candidate.preview().from,
             room.head.at
         );

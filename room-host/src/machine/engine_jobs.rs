@@ -102,7 +102,7 @@ fn run_as_engine(
 ) -> Result<Resolution, Refusal> {
     let mut trial = decider.room.take_trial();
     let engine = Caller::gm(ENGINE_ACTOR);
-    let occasion = trial.occasion(&engine, decider.time);
+    let occasion = decider.occasion(&trial, &engine);
     let origin = cause.origin(ENGINE_ACTOR, decider.time);
     let empty = decider.new_commit(&cause.command_id(), RequestDigest::default().into())?;
 

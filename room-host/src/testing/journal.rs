@@ -21,7 +21,8 @@ pub struct MemoryJournal {
     head: Head,
     tree: Tree,
     records: Vec<Record>,
-    explored: BTreeMap<String, Blob>,
+    /// By kind and key: each scene has a kind of its own.
+    explored: BTreeMap<(String, String), Blob>,
     /// The address of each snapshot that was asked for.
     pub snapshots: Vec<At>,
 }
@@ -198,7 +199,8 @@ impl MemoryJournal {
     fn store_explored(&mut self, head: &Head, explored: Vec<Blob>) -> Result<()> {
         self.check_epoch(head)?;
         for blob in explored {
-            self.explored.insert(blob.key.clone(), blob);
+            let name = (blob.kind.clone(), blob.key.clone());
+            self.explored.insert(name, blob);
         }
         Ok(())
     }

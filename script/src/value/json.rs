@@ -1,5 +1,6 @@
 //! Values as JSON text.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
@@ -27,7 +28,11 @@ pub(crate) struct Style {
 impl Value {
     /// Refuses an integer that a number would round.
     pub fn parse(json: &str) -> serde_json::Result<Self> {
-        serde_json::from_str(json)
+        let value = serde_json::from_str(json)?;
+        if has_long_digits(json) {
+            check_integers(serde_json::from_str(json)?)?;
+        }
+        Ok(value)
     }
 
     pub fn to_raw(&self, style: Style) -> Box<RawValue> {
@@ -88,13 +93,34 @@ impl<'de> Deserialize<'de> for Value {
 
 struct ValueVisitor;
 
-fn integer<E: Error>(integer: i128) -> Result<Value, E> {
-    let number = integer as f64;
-    // JavaScript writes a large number with the fewest digits that give it back.
-    if number as i128 == integer || number.to_string() == integer.to_string() {
-        return Ok(Value::Number(number));
+/// Whether it may hold an integer past [`SAFE_INTEGER`], which has 16 digits.
+fn has_long_digits(json: &str) -> bool {
+    let mut runs = json.as_bytes().split(|byte| !byte.is_ascii_digit());
+    runs.any(|run| run.len() >= 16)
+}
+
+/// It goes by the text, since serde_json itself rounds an integer of more than 64 bits.
+fn check_integers(json: &RawValue) -> serde_json::Result<()> {
+    let text = json.get();
+    if text.starts_with('[') {
+        let items: Vec<&RawValue> = serde_json::from_str(text)?;
+        return items.into_iter().try_for_each(check_integers);
     }
-    Err(E::custom(
+    if text.starts_with('{') {
+        let members: BTreeMap<String, &RawValue> = serde_json::from_str(text)?;
+        return members.into_values().try_for_each(check_integers);
+    }
+
+    let digits = text.trim_start_matches('-');
+    if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Ok(());
+    }
+    let number: f64 = serde_json::from_str(digits)?;
+    // JavaScript writes a large number with the fewest digits that give it back.
+    if format!("{number:.0}") == digits || number.to_string() == digits {
+        return Ok(());
+    }
+    Err(Error::custom(
         "JavaScript would round an integer this large: send it as a string",
     ))
 }
@@ -114,12 +140,12 @@ impl<'de> Visitor<'de> for ValueVisitor {
         Ok(truth.into())
     }
 
-    fn visit_i64<E: Error>(self, number: i64) -> Result<Value, E> {
-        integer(number.into())
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(Value::Number(number as f64))
     }
 
-    fn visit_u64<E: Error>(self, number: u64) -> Result<Value, E> {
-        integer(number.into())
+    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
+        Ok(Value::Number(number as f64))
     }
 
     fn visit_f64<E: Error>(self, number: f64) -> Result<Value, E> {

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use roomlog_core::{At, Head, Result, RoomState};
+use roomlog_core::{At, Error, Head, Result, RoomState};
 use roomlog_event_store::Progress;
 use serde::Serialize;
 
@@ -101,6 +101,8 @@ impl RoomVisitor for Verifier<'_> {
     async fn visit_room(&self, head: Head, sources: Result<Sources>) -> Result<()> {
         let checked = match self.check_room(sources).await {
             Ok(checked) => checked,
+            // It has been archived or deleted since it was listed.
+            Err(Error::NotFound(_)) => return Ok(()),
             Err(error) => {
                 let problem = RoomProblem::from_error(error)?;
                 let mut report = self.report();

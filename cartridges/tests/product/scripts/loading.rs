@@ -122,7 +122,16 @@ fn several_scripts_stand_beside_the_stock_cartridges() {
 #[test]
 fn an_import_refuses_an_integer_that_would_be_rounded() {
     let project = Project::new();
-    let line = rolled("r", "ann", 7).replace('7', "9007199254740993");
-    let ran = project.with_rules(DICE).pipe("import -", &line);
-    ran.could_not_run(&["line 1", "would round"]);
+    let import = |pips: &str| {
+        let line = rolled("r", "ann", 7).replace('7', pips);
+        project.with_rules(DICE).pipe("--json import -", &line)
+    };
+    for rounded in [
+        "9007199254740993",
+        "-18446744073709551617",
+        "[[9007199254740993]]",
+    ] {
+        import(rounded).could_not_run(&["line 1", "would round"]);
+    }
+    assert_eq!(import("18446744073709551616").object(0)["events"], 1);
 }

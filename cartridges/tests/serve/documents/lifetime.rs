@@ -125,6 +125,19 @@ async fn an_earlier_archive_does_not_bring_back_what_was_cleared(database: &Test
     roomlog
         .run(&restoring_first)
         .could_not_run(&["restore its later archive"]);
+
+    // Nor does an erasure take it for the later one.
+    let only_first = file(database, "only-first");
+    std::fs::create_dir(&only_first).unwrap();
+    let first = restoring_first.trim_start_matches("archive restore ");
+    std::fs::copy(first, format!("{only_first}/r.archive")).unwrap();
+    let out_of_reach = |folder: &str| {
+        let erasing = format!("privacy erase --subject ann --dry-run --archives {folder}");
+        roomlog.get(&erasing)["archived_rooms"].take()
+    };
+    assert_eq!(out_of_reach(&only_first), json!(["r"]));
+    assert_eq!(out_of_reach(&folder), json!([]));
+
     roomlog.get(&restoring_second);
     assert_eq!(stored_text(&host, "r/notes", &gm), "");
 }

@@ -22,6 +22,15 @@ export default {
     equal([String(new Own()), String(new Old())], ["Own: own", "old"]);
   },
 
+  "a clone shares what its original shares"({ equal }) {
+    const set = new Set();
+    const map = new Map([["set", set]]);
+    set.add(map);
+    const clone = structuredClone({ map, set });
+    equal(clone.map.get("set") === clone.set, true);
+    equal([clone.set.has(clone.map), clone.map === map], [true, false]);
+  },
+
   "any string is an ordinary key"({ equal }) {
     const counts = {};
     for (const key of ["__proto__", "constructor"]) counts[key] = 1;
