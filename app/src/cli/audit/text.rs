@@ -106,7 +106,7 @@ pub(super) fn write_deletions(f: &mut fmt::Formatter, deletions: &[FoundDeletion
     if !without.is_empty() {
         write!(
             f,
-            "\n{} with no receipt. Give each one's to --receipt:",
+            "\n{} with no receipt. To check one, give its receipt file to --receipt:",
             count(without.len() as u64, "deletion")
         )?;
     }

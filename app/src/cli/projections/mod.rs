@@ -137,7 +137,8 @@ async fn retire(context: &Context, name: &str, version: u32, force: bool) -> any
     let projections = context.projections(OpenMode::Amend).await?;
     let rows = projections.retire(name, version, force).await?;
 
-    let text = format!("Deleted {}.", count(rows, "row"));
+    let deleted = count(rows, "row");
+    let text = format!("Retired version {version} of {name}, and deleted its {deleted}.");
     context.out.result(&json!({ "rows": rows }), text)?;
     Ok(())
 }

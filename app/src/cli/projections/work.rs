@@ -54,7 +54,8 @@ impl Run {
 
         let report = json!({ "records": records, "parked": parked });
         let text = format!(
-            "Projected {}; {} parked.{}",
+            "Projected {}, counting a record once for each read model or subscription; \
+             {} parked.{}",
             count(records, "record"),
             count(parked, "room"),
             lacking_lines(&builds),
