@@ -17,26 +17,47 @@ use sha2::{Digest, Sha256};
 
 use crate::path_hashers::PathHashers;
 
-pub(crate) async fn describe(cartridges: &Cartridges) -> Result<Vec<Description>, Refusal> {
-    let mut all = Vec::new();
+/// A binary's cartridges, as the lock sees them.
+pub(crate) struct Described {
+    pub descriptions: Vec<Description>,
+    /// What is wrong whatever the lock says.
+    pub faults: Vec<Finding>,
+}
+
+pub(crate) async fn describe(cartridges: &Cartridges) -> Result<Described, Refusal> {
+    // These notice impure rules while they fold the fixtures.
+    let cartridges = cartridges.cross_checked();
+
+    let mut descriptions = Vec::new();
+    let mut faults = Vec::new();
     for cartridge in cartridges.iter() {
-        let manifest = cartridge.manifest();
-        let schemas = cartridge.schemas();
-        let folded = fold_fixtures(cartridge).await?;
-        all.push(Description {
-            paths: folded.paths,
-            name: cartridge.name().into(),
-            script: manifest.script.map(|script| script.hash.to_string()),
-            version: manifest.snapshot.version(),
-            events: types(&manifest.events, &schemas.events),
-            commands: types(&manifest.commands, &schemas.commands),
-            snapshot: SnapshotVersion {
-                shape: manifest.snapshot.shape().to_vec(),
-                fixtures: folded.fixtures,
-            },
-        });
+        let histories = read_fixtures(cartridge)?;
+        faults.extend(personal_text_in_fixtures(cartridge, &histories));
+        let folded = fold_fixtures(cartridge, histories).await?;
+        descriptions.push(description(cartridge, folded));
     }
-    Ok(all)
+    faults.extend(cartridges.iter().filter_map(impurity));
+    Ok(Described {
+        descriptions,
+        faults,
+    })
+}
+
+fn description(cartridge: &Cartridge, folded: FoldedFixtures) -> Description {
+    let manifest = cartridge.manifest();
+    let schemas = cartridge.schemas();
+    Description {
+        paths: folded.paths,
+        name: cartridge.name().into(),
+        script: manifest.script.map(|script| script.hash.to_string()),
+        version: manifest.snapshot.version(),
+        events: types(&manifest.events, &schemas.events),
+        commands: types(&manifest.commands, &schemas.commands),
+        snapshot: SnapshotVersion {
+            shape: manifest.snapshot.shape().to_vec(),
+            fixtures: folded.fixtures,
+        },
+    }
 }
 
 fn types(versions: &Versions, schema: &Schema) -> BTreeMap<String, TypeVersion> {
@@ -49,13 +70,13 @@ fn types(versions: &Versions, schema: &Schema) -> BTreeMap<String, TypeVersion> 
     types
 }
 
-/// By room.
+/// The digests of each fixture room, by its name.
 struct FoldedFixtures {
     fixtures: BTreeMap<String, Fixture>,
     paths: BTreeMap<String, PathDigests>,
 }
 
-fn histories(cartridge: &Cartridge) -> Result<Vec<Vec<u8>>, Refusal> {
+fn read_fixtures(cartridge: &Cartridge) -> Result<Vec<Vec<u8>>, Refusal> {
     let read = |fixture: &cartridge::Fixture| match fixture {
         cartridge::Fixture::Embedded(text) => Ok(text.clone().into_bytes()),
         cartridge::Fixture::File(path) => std::fs::read(path).map_err(|error| {
@@ -68,10 +89,10 @@ fn histories(cartridge: &Cartridge) -> Result<Vec<Vec<u8>>, Refusal> {
     cartridge.manifest().fixtures.iter().map(read).collect()
 }
 
-async fn fold_fixtures(cartridge: &Cartridge) -> Result<FoldedFixtures, Refusal> {
+async fn fold_fixtures(cartridge: &Cartridge, histories: Vec<Vec<u8>>) -> Result<FoldedFixtures, Refusal> {
     let mut fixtures = BTreeMap::new();
     let mut paths = BTreeMap::new();
-    for (number, history) in (1..).zip(histories(cartridge)?) {
+    for (number, history) in (1..).zip(histories) {
         let place = format!("fixture {number} of {}", cartridge.name());
         let rooms = hash_rooms(cartridge, history)
             .await
@@ -117,44 +138,35 @@ async fn hash_rooms(
     Ok(rooms)
 }
 
-/// What is wrong whatever the lock says. The cartridges have been cross-checked on their fixtures.
-pub(crate) fn own_faults(cartridges: &Cartridges) -> Result<Vec<Finding>, Refusal> {
-    let mut findings = personal_text_in_fixtures(cartridges)?;
-    for cartridge in cartridges.iter() {
-        findings.extend(cartridge.impurity().map(|problem| Finding {
-            cartridge: cartridge.name().into(),
-            code: "module_variable",
-            problem,
-            changes: Vec::new(),
-            remedy: Remedy::Edit("keep what changes in the state".into()),
-        }));
-    }
-    Ok(findings)
+fn impurity(cartridge: &Cartridge) -> Option<Finding> {
+    Some(Finding {
+        cartridge: cartridge.name().into(),
+        code: "module_variable",
+        problem: cartridge.impurity()?,
+        changes: Vec::new(),
+        remedy: Remedy::Edit("keep what changes in the state".into()),
+    })
 }
 
 /// A fixture goes into version control and into the binary, where no erasure reaches.
-fn personal_text_in_fixtures(cartridges: &Cartridges) -> Result<Vec<Finding>, Refusal> {
+fn personal_text_in_fixtures(cartridge: &Cartridge, histories: &[Vec<u8>]) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for cartridge in cartridges.iter() {
-        for (number, history) in (1..).zip(histories(cartridge)?) {
-            let (history, ..) = encoding_rs::UTF_8.decode(&history);
-            let Some(index) = history.lines().position(has_personal_text) else {
-                continue;
-            };
-            let advice = "make it again with `schema fixture --room R`, \
-                or delete each line's `personal` field; the lock stays as it is. \
-                Then remove the old file from version control's history";
-            findings.push(Finding {
-                cartridge: cartridge.name().into(),
-                code: "personal_text",
-                problem: format!(
-                    "fixture {number} holds personal text, first on line {}",
-                    index + 1
-                ),
-                changes: Vec::new(),
-                remedy: Remedy::Edit(advice.into()),
-            });
-        }
+    for (number, history) in (1..).zip(histories) {
+        let (history, ..) = encoding_rs::UTF_8.decode(history);
+        let Some(index) = history.lines().position(has_personal_text) else {
+            continue;
+        };
+        let line = index + 1;
+        let advice = "make it again with `schema fixture --room R`, \
+            or delete each line's `personal` field; the lock stays as it is. \
+            Then remove the old file from version control's history";
+        findings.push(Finding {
+            cartridge: cartridge.name().into(),
+            code: "personal_text",
+            problem: format!("fixture {number} holds personal text, first on line {line}"),
+            changes: Vec::new(),
+            remedy: Remedy::Edit(advice.into()),
+        });
     }
-    Ok(findings)
+    findings
 }

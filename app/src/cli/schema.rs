@@ -14,7 +14,7 @@ use super::context::{Context, OpenMode};
 use super::examples::example;
 use super::exit::Verdict;
 use super::output::count;
-use crate::describe::{describe, own_faults};
+use crate::describe::describe;
 
 #[derive(Debug, clap::Subcommand)]
 #[command(after_help = example("schema check --base main.lock.json"))]
@@ -82,11 +82,11 @@ async fn check(context: &Context, path: &Path, base: Option<&Path>) -> anyhow::R
         path.display()
     );
     let lock = read(path)?;
-    let cartridges = context.cartridges().cross_checked();
-    let descriptions = describe(&cartridges).await?;
+    let described = describe(context.cartridges()).await?;
+    let descriptions = described.descriptions;
 
     let mut faults = lock.check(&descriptions);
-    faults.extend(own_faults(&cartridges)?);
+    faults.extend(described.faults);
     if let Some(base) = base {
         faults.extend(lock.check_against(&read(base)?));
     }
@@ -109,14 +109,14 @@ async fn lock(context: &Context, path: &Path) -> anyhow::Result<Verdict> {
     } else {
         Lock::default()
     };
-    let cartridges = context.cartridges().cross_checked();
-    let descriptions = describe(&cartridges).await?;
+    let described = describe(context.cartridges()).await?;
+    let descriptions = described.descriptions;
 
     let (additions, mut faults): (Vec<_>, Vec<_>) = lock
         .check(&descriptions)
         .into_iter()
         .partition(|finding| finding.remedy == Remedy::Lock);
-    faults.extend(own_faults(&cartridges)?);
+    faults.extend(described.faults);
     if !faults.is_empty() {
         return report_faults(context, &faults);
     }

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::walk::{Walk, withheld};
+use super::walk::{Walk, hide_cause};
 use crate::server::auth::identity::Identity;
 use crate::server::extract::{Params, RoomName};
 use crate::server::problem::Problem;
@@ -53,7 +53,7 @@ pub(super) async fn steps(
 ) -> Result<Json<ReviewPage>, Problem> {
     let caller = identity.caller();
     let (end, state) = server.host_for(&identity).state_for(&room, &caller).await?;
-    let shows = state.review(&caller).map_err(withheld)?;
+    let shows = state.review(&caller).map_err(hide_cause)?;
     if shows == Review::No {
         let message = "the rules do not let you review this room now";
         return Err(Refusal::new(Code::Forbidden, message).into());
@@ -65,21 +65,21 @@ pub(super) async fn steps(
         return Err(Refusal::invalid("`after` is not on the room's timeline: start again").into());
     }
 
-    let head = server.store().head(&room).await?;
-    let mut walk = Walk::begin(&server, &head, start, caller, shows).await?;
-    walk = walk.follow(&server, &head, end).await?;
+    let store = server.store();
+    let head = store.head(&room).await?;
+    let walk = Walk::begin(&server, &head, start, caller, shows).await?;
+    let tree = store.journal().tree(&head).await?;
+    let walk = walk.follow(store, &tree, end).await?;
 
     let stopped_at = end.with_seq(walk.state.seq());
+    let next = walk.is_full().then(|| positions.seal(stopped_at, false));
+    let steps = walk.steps.into_iter().map(|step| Step {
+        time: step.time,
+        patch: step.patch,
+    });
     Ok(Json(ReviewPage {
         shows,
-        next: walk.is_full().then(|| positions.seal(stopped_at, false)),
-        steps: walk
-            .steps
-            .into_iter()
-            .map(|step| Step {
-                time: step.time,
-                patch: step.patch,
-            })
-            .collect(),
+        steps: steps.collect(),
+        next,
     }))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use roomlog_audit::history::{BranchInfo, branches};
+use roomlog_audit::history;
 use roomlog_core::{At, Change, Error, Refusal, Review, Time, Tree};
 use roomlog_event_store::Store;
 use schemars::JsonSchema;
@@ -81,8 +81,9 @@ pub(super) async fn commits(
     let head = store.head(&room).await?;
     let tree = store.journal().tree(&head).await?;
 
-    let to = query.to.unwrap_or(head.at);
-    let to = to.with_seq(store.journal().commit_end(&tree, to).await?.at.seq);
+    let asked = query.to.unwrap_or(head.at);
+    let commit_end = store.journal().commit_end(&tree, asked).await?;
+    let to = asked.with_seq(commit_end.at.seq);
     let earlier = to.with_seq(to.seq.saturating_sub(EVENTS_A_PAGE));
     let from = query.from.unwrap_or(earlier);
     if from.branch != to.branch || from > to {
@@ -92,7 +93,7 @@ pub(super) async fn commits(
 
     let walk = Walk::begin(&server, &head, start, identity.caller(), Review::OwnView).await?;
     let view = walk.shown.clone();
-    let walk = walk.follow(&server, &head, to).await?;
+    let walk = walk.follow(store, &tree, to).await?;
     let reached = to.with_seq(walk.state.seq());
 
     let commits = walk.steps.into_iter().map(|step| Commit {
@@ -100,17 +101,14 @@ pub(super) async fn commits(
         time: step.time,
         patch: step.patch,
     });
-    let branch = |info: BranchInfo| Branch {
+    let branches = history::branches(store, &room).await?;
+    let branches = branches.into_iter().map(|info| Branch {
         parent: info.parent,
         head: info.head,
         time: info.time,
-    };
+    });
     Ok(Json(Timeline {
-        branches: branches(store, &room)
-            .await?
-            .into_iter()
-            .map(branch)
-            .collect(),
+        branches: branches.collect(),
         from: start,
         to,
         view,

@@ -2,9 +2,9 @@
 
 use roomlog_core::disclosure::Viewer;
 use roomlog_core::{
-    At, Caller, Code, Error, Head, Record, Refusal, Result, Review, RoomState, Texts, Time, diff,
+    At, Caller, Code, Error, Head, Record, Refusal, Result, Review, RoomState, Texts, Time, Tree, diff,
 };
-use roomlog_event_store::Detail;
+use roomlog_event_store::{Detail, Store};
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::server::state::ServerState;
@@ -27,8 +27,10 @@ pub(super) struct Walk {
     shows: Review,
     pub state: RoomState,
     texts: Texts,
+    /// What the caller is shown after the last commit that was folded.
     pub shown: Box<RawValue>,
     pub steps: Vec<Step>,
+    /// The size of the steps' patches.
     bytes: usize,
 }
 
@@ -41,7 +43,7 @@ impl Walk {
         shows: Review,
     ) -> Result<Self> {
         let state = server.snapshots.hydrate(head, at, &|_| {}).await?.state;
-        let json = state.to_json().map_err(withheld)?;
+        let json = state.to_json().map_err(hide_cause)?;
         let texts = server
             .store()
             .texts()
@@ -58,30 +60,27 @@ impl Walk {
             bytes: 0,
         };
         if at.seq > 0 {
-            walk.shown = walk.show().map_err(withheld)?;
+            walk.shown = walk.show().map_err(hide_cause)?;
         }
         Ok(walk)
     }
 
     /// Goes on to `end`, or until the page is full.
-    pub async fn follow(mut self, server: &ServerState, head: &Head, end: At) -> Result<Self> {
-        let store = server.store();
-        let tree = store.journal().tree(head).await?;
-        let mut pages = store
-            .journal()
-            .pages(tree.lineage(end, self.state.seq()), Detail::Whole);
+    pub async fn follow(mut self, store: &Store, tree: &Tree, end: At) -> Result<Self> {
+        let lineage = tree.lineage(end, self.state.seq());
+        let mut pages = store.journal().pages(lineage, Detail::Whole);
         while !self.is_full()
             && let Some(page) = pages.next().await?
         {
             let mut records = page.records().collect::<Result<Vec<_>>>()?;
-            store.texts().attach(head.room.key, &mut records).await?;
+            store.texts().attach(tree.room().key, &mut records).await?;
 
             // A view for every commit is too slow for the runtime's shared threads.
             let folding = tokio::task::spawn_blocking(move || self.fold(&records).map(|()| self));
             let folded = folding
                 .await
                 .map_err(|stopped| Error::Unavailable(stopped.to_string()))?;
-            self = folded.map_err(withheld)?;
+            self = folded.map_err(hide_cause)?;
         }
         Ok(self)
     }
@@ -131,8 +130,8 @@ impl Walk {
     }
 }
 
-/// A cartridge's failure may quote what the caller is not to see.
-pub(super) fn withheld(failure: Refusal) -> Refusal {
+/// Logs a cartridge's failure and gives a bare one, since it may quote what the caller must not see.
+pub(super) fn hide_cause(failure: Refusal) -> Refusal {
     tracing::warn!("a walk through a room's past failed: {failure}");
     Refusal::new(
         Code::Panicked,
