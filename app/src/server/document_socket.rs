@@ -51,7 +51,7 @@ pub(super) async fn upgrade(
 
         let (receive_limit, _) = server.large_messages.for_socket(&identity.actor);
         let mut socket = Socket::new(stream, MESSAGE_BYTES, receive_limit).await;
-        let Farewell(frame) = match server.documents.join(&room, &name, &identity) {
+        let LastFrame(frame) = match server.documents.join(&room, &name, &identity) {
             Ok(membership) => {
                 let connection = Connection {
                     socket: &mut socket,
@@ -69,21 +69,21 @@ pub(super) async fn upgrade(
 }
 
 /// The close frame; none if the client has gone.
-struct Farewell(Option<CloseFrame>);
+struct LastFrame(Option<CloseFrame>);
 
-impl From<Closing> for Farewell {
+impl From<Closing> for LastFrame {
     fn from(closing: Closing) -> Self {
         Self(Some(closing.frame()))
     }
 }
 
-impl From<Ending> for Farewell {
+impl From<Ending> for LastFrame {
     fn from(ending: Ending) -> Self {
         match ending {
             Ending::TooLarge => {
                 Closing::too_large(format_args!("a message may have {MESSAGE_BYTES} bytes")).into()
             }
-            // A stock client would never come back after the code that play uses for these.
+            // Their usual close code is 4408, after which y-websocket would never reconnect.
             Ending::Silent | Ending::SlowReader => Self(None),
             other => Self(other.final_messages().map(|last| last.close)),
         }
@@ -95,24 +95,25 @@ struct Connection<'a> {
     membership: Membership,
     quotas: &'a Quotas,
     identity: &'a Identity,
+    /// A permit for each of [`WAITING_KILOBYTES`].
     waiting: Arc<Semaphore>,
 }
 
 impl Connection<'_> {
-    async fn run(mut self, server: &ServerState) -> Farewell {
+    async fn run(mut self, server: &ServerState) -> LastFrame {
         let identity = self.identity;
-        let farewell = tokio::select! {
+        let last_frame = tokio::select! {
             biased;
             () = identity.expiry() => Closing::from(token_expired()).into(),
             () = server.stopping.cancelled() => Closing::from(Rejection::draining()).into(),
-            Err(farewell) = self.serve() => farewell,
+            Err(last_frame) = self.serve() => last_frame,
         };
         let leave = Input::Leave(self.membership.id);
         let _ = self.membership.inputs.send(leave).await;
-        farewell
+        last_frame
     }
 
-    async fn serve(&mut self) -> Result<Infallible, Farewell> {
+    async fn serve(&mut self) -> Result<Infallible, LastFrame> {
         let mut heard = Instant::now();
         let mut keep_alive = interval_at(heard + KEEP_ALIVE, KEEP_ALIVE);
         loop {
@@ -142,7 +143,7 @@ impl Connection<'_> {
         self.socket.send(Message::Binary(bytes)).await
     }
 
-    async fn take(&mut self, received: socket::Received) -> Result<(), Farewell> {
+    async fn take(&mut self, received: socket::Received) -> Result<(), LastFrame> {
         match received {
             socket::Received::Binary(bytes, arrival) => self.submit(bytes, arrival).await?,
             socket::Received::Control => self.wait_for_rate(0).await,
@@ -163,10 +164,12 @@ impl Connection<'_> {
             _ => bytes.len().div_ceil(1024).min(WAITING_KILOBYTES),
         };
         let waiting = self.waiting.clone().acquire_many_owned(kilobytes as u32);
+        let mut permits = vec![waiting.await.expect("it is never closed")];
+        permits.extend(arrival.permit);
         let received = Received {
             from: self.membership.id,
             message,
-            permits: waiting.await.into_iter().chain(arrival.permit).collect(),
+            permits,
         };
         // If the task has ended, its reason is on the way.
         let _ = self.membership.inputs.send(Input::Message(received)).await;

@@ -45,13 +45,14 @@ struct Entry {
 pub(super) struct Awareness(BTreeMap<PresenceKey, Entry>);
 
 impl Awareness {
-    /// Whether it says more than that its client is still there.
+    /// Whether a presence says more than that its client is still there.
     pub fn is_change(&self, presence: &Presence) -> bool {
         let known = self.0.get(&presence.key());
         known.is_none_or(|known| known.presence.client.state != presence.client.state)
     }
 
-    /// Takes one round's, each with its connection if that is here. Returns those that are news.
+    /// Takes one round's presences, each with its connection if that is on this host. Returns the
+    /// ones that were accepted.
     pub fn accept_all(
         &mut self,
         presences: Vec<(Presence, Option<MemberId>)>,
@@ -64,10 +65,11 @@ impl Awareness {
         let mut accepted = Vec::new();
         let mut tries = BTreeMap::<MemberId, usize>::new();
         for ((member, _), presence) in latest {
-            if !self.is_news(&presence, member) {
+            if !self.is_newer(&presence, member) {
                 continue;
             }
-            // Each try goes through all the room's clients. Its own may each leave, and another come.
+            // A try goes through all the room's clients, so a connection gets only two for each
+            // client that it may speak for: one to leave, and one for another to come.
             if let Some(member) = member {
                 let tried = tries.entry(member).or_default();
                 *tried += 1;
@@ -84,7 +86,7 @@ impl Awareness {
 
     /// Stock clients repeat all that they hear of others, and only a client's own actor may speak
     /// for it.
-    fn is_news(&self, presence: &Presence, member: Option<MemberId>) -> bool {
+    fn is_newer(&self, presence: &Presence, member: Option<MemberId>) -> bool {
         match self.0.get(&presence.key()) {
             Some(known) => known.is_replaced_by(presence, member),
             None => !presence.has_left(),
@@ -106,7 +108,8 @@ impl Awareness {
         true
     }
 
-    /// Has the clients leave whose connections here have ended, and returns them.
+    /// Forgets the silent clients. Those whose connections here have ended are marked as having
+    /// left, and returned.
     pub fn remove_absent(&mut self, is_connected: impl Fn(MemberId) -> bool) -> Vec<Presence> {
         self.0
             .retain(|_, entry| entry.heard.elapsed() < AWARENESS_LIFETIME);
@@ -128,7 +131,7 @@ impl Awareness {
         own.map(|presence| &presence.client).collect()
     }
 
-    /// Those of this host's own clients.
+    /// The presences of this host's own clients.
     pub fn local(&self) -> Vec<Presence> {
         let local = self.0.values().filter(|entry| entry.member.is_some());
         local.map(|entry| entry.presence.clone()).collect()

@@ -10,7 +10,8 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 /// All that a close frame has room for (RFC 6455, section 5.5).
 const REASON_BYTES: usize = 123;
 
-/// A stock client has no other message for it than the close frame.
+/// Why a connection is closed. y-websocket has no message for errors, so it goes in the close
+/// frame.
 #[derive(Clone, Debug)]
 pub(crate) struct Closing(pub Rejection);
 

@@ -8,12 +8,9 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::limits;
 use crate::server::fairness::allowance::Allowance;
 use crate::server::fairness::per_actor::PerActor;
-use crate::server::limits::{HELD_BYTES, HELD_BYTES_AN_ACTOR};
 use crate::server::network::Network;
-use crate::server::options::ServerOptions;
 
 pub(super) struct Context {
     pub store: Store,
@@ -23,39 +20,12 @@ pub(super) struct Context {
     pub tasks: TaskTracker,
     pub stopping: CancellationToken,
     pub network: Arc<dyn Network>,
-    /// By the other host's address.
+    /// Limits the requests to each other host at once. Its address stands in for the actor.
     pub relays: PerActor<Arc<Semaphore>>,
+    /// Limits the rooms that write at once.
     pub writing: Semaphore,
     pub connections: Arc<Allowance>,
-    /// By room.
+    /// Limits the logs in memory. A room's name stands in for the actor.
     pub loaded_bytes: Arc<Allowance>,
     pub large_messages: Arc<Allowance>,
-}
-
-impl Context {
-    pub fn new(
-        store: &Store,
-        host: &Host,
-        options: &ServerOptions,
-        tasks: &TaskTracker,
-        stopping: &CancellationToken,
-    ) -> Self {
-        Self {
-            store: store.clone(),
-            host: host.clone(),
-            address: options.advertise.clone(),
-            tasks: tasks.clone(),
-            stopping: stopping.clone(),
-            network: options.network.clone(),
-            relays: PerActor::new(),
-            writing: Semaphore::new(limits::WRITING_ROOMS),
-            connections: Allowance::new("documents open", limits::CONNECTIONS_AN_ACTOR, usize::MAX),
-            loaded_bytes: Allowance::new(
-                "large documents open",
-                limits::LOADED_BYTES_A_ROOM,
-                limits::LOADED_BYTES,
-            ),
-            large_messages: Allowance::new("documents under way", HELD_BYTES_AN_ACTOR, HELD_BYTES),
-        }
-    }
 }

@@ -8,7 +8,7 @@ use roomlog_core::{Code, DocumentAccess};
 use roomlog_room_host::Rejection;
 
 use super::closing::Closing;
-use super::member::{MemberId, Members, Sync};
+use super::member::{MemberId, Members, SyncState};
 use super::open_document::OpenDocument;
 use super::replica::{Merged, Replica};
 use super::wire;
@@ -16,14 +16,14 @@ use super::wire;
 /// How often a write is tried while other hosts are quicker.
 const TRIES: u32 = 30;
 
-/// The most that it waits between two tries, in milliseconds.
-const LONGEST_PAUSE: u64 = 30;
+/// The pause between two tries is random, up to this, so that two hosts do not collide again.
+const LONGEST_PAUSE_MS: u64 = 30;
 
 #[derive(Clone)]
 pub(super) struct Edit {
     pub member: MemberId,
     pub update: Bytes,
-    /// Whether it is all that the host asked for.
+    /// Whether it answers the host's request for all that the host lacks.
     pub is_answer: bool,
 }
 
@@ -33,7 +33,7 @@ pub(super) struct Editing<'a> {
     pub members: &'a mut Members,
 }
 
-type Verdict = Result<Merged, Closing>;
+type Outcome = Result<Merged, Closing>;
 
 impl Editing<'_> {
     /// Passes on what other hosts have stored.
@@ -45,9 +45,9 @@ impl Editing<'_> {
         }
 
         if caught_up.has_started_again {
-            for member in self.members.0.values_mut() {
+            for member in self.members.by_id.values_mut() {
                 if member.document == self.name && member.access == DocumentAccess::Write {
-                    member.sync = Sync::Due;
+                    member.sync = SyncState::Due;
                 }
             }
         }
@@ -57,17 +57,18 @@ impl Editing<'_> {
     /// Returns whether anything was stored.
     pub async fn merge(&mut self, edits: &[Edit]) -> Result<bool, Closing> {
         for _ in 0..TRIES {
-            let verdicts = self.try_out(edits).await?;
-            let has_news = |verdict: &Verdict| verdict.as_ref().is_ok_and(|one| one.news.is_some());
-            let authors: Vec<MemberId> = verdicts
+            let outcomes = self.merge_in_memory(edits).await?;
+            let adds_anything =
+                |outcome: &Outcome| outcome.as_ref().is_ok_and(|one| one.added.is_some());
+            let authors: Vec<MemberId> = outcomes
                 .iter()
-                .filter(|(_, verdict)| has_news(verdict))
+                .filter(|(_, outcome)| adds_anything(outcome))
                 .map(|(edit, _)| edit.member)
                 .collect();
 
             match self.store_edits(&authors).await {
                 Ok(true) => {
-                    self.pass_on(verdicts);
+                    self.pass_on(outcomes);
                     return Ok(!authors.is_empty());
                 }
                 Ok(false) => self.start_over().await?,
@@ -104,7 +105,7 @@ impl Editing<'_> {
     pub async fn answer(&mut self, requests: Vec<(MemberId, Bytes)>) -> Result<(), Closing> {
         // One at a time, since each may be the whole document.
         for (member, state_vector) in requests {
-            if !self.members.0.contains_key(&member) {
+            if !self.members.by_id.contains_key(&member) {
                 continue;
             }
             let diff = self
@@ -116,9 +117,9 @@ impl Editing<'_> {
             }
         }
 
-        let mut members = self.members.0.values();
+        let mut members = self.members.by_id.values();
         let has_work = members.any(|member| {
-            let waits = member.sync == Sync::Due || member.confirmation.is_some();
+            let waits = member.sync == SyncState::Due || member.confirmation.is_some();
             waits && member.document == self.name
         });
         if has_work {
@@ -128,78 +129,84 @@ impl Editing<'_> {
         Ok(())
     }
 
-    /// Merges the edits into the replica. A connection's first refusal ends its part.
-    async fn try_out(&self, edits: &[Edit]) -> Result<Vec<(Edit, Verdict)>, Closing> {
-        let with_access =
-            |edit: &Edit| Some((edit.clone(), self.members.0.get(&edit.member)?.access));
-        let edits: Vec<_> = edits.iter().filter_map(with_access).collect();
-        if edits.is_empty() {
+    /// Merges the edits into the replica. After a connection's first refusal, its other edits are
+    /// skipped.
+    async fn merge_in_memory(&self, edits: &[Edit]) -> Result<Vec<(Edit, Outcome)>, Closing> {
+        let mut with_access = Vec::new();
+        for edit in edits {
+            if let Some(member) = self.members.by_id.get(&edit.member) {
+                with_access.push((edit.clone(), member.access));
+            }
+        }
+        if with_access.is_empty() {
             return Ok(Vec::new());
         }
 
         let merging = self.document.work(move |replica| {
-            let mut verdicts = Vec::new();
+            let mut outcomes = Vec::new();
             let mut refused = BTreeSet::new();
-            for (edit, access) in edits {
+            for (edit, access) in with_access {
                 if refused.contains(&edit.member) {
                     continue;
                 }
-                let verdict = judge(replica, &edit.update, access);
-                if verdict.is_err() {
+                let outcome = merge_if_allowed(replica, &edit.update, access);
+                if outcome.is_err() {
                     refused.insert(edit.member);
                 }
-                verdicts.push((edit, verdict));
+                outcomes.push((edit, outcome));
             }
-            Ok(verdicts)
+            Ok(outcomes)
         });
         merging.await
     }
 
+    /// Returns false if another host was quicker.
     async fn store_edits(&mut self, authors: &[MemberId]) -> Result<bool, Closing> {
         if authors.is_empty() {
             return Ok(true);
         }
-        let actor_of = |author| self.members.0[author].caller.actor.to_string();
+        let actor_of = |author| self.members.by_id[author].caller.actor.to_string();
         let writers = authors.iter().map(actor_of).collect();
         let row = self.document.work(|replica| Ok(replica.next_row())).await?;
         self.document.store(row, &writers).await
     }
 
+    /// Drops the unstored edits, and reads what the quicker host has stored.
     async fn start_over(&mut self) -> Result<(), Closing> {
         self.document.work(Replica::roll_back).await?;
-        let pause = Duration::from_millis(rand::random_range(0..LONGEST_PAUSE));
+        let pause = Duration::from_millis(rand::random_range(0..LONGEST_PAUSE_MS));
         tokio::time::sleep(pause).await;
         self.catch_up().await
     }
 
-    fn pass_on(&mut self, verdicts: Vec<(Edit, Verdict)>) {
-        for (edit, verdict) in verdicts {
-            let merged = match verdict {
+    fn pass_on(&mut self, outcomes: Vec<(Edit, Outcome)>) {
+        for (edit, outcome) in outcomes {
+            let merged = match outcome {
                 Ok(merged) => merged,
                 Err(closing) => {
                     self.members.close(edit.member, closing);
                     continue;
                 }
             };
-            if let Some(news) = &merged.news {
+            if let Some(added) = &merged.added {
                 self.members
-                    .send_to_all(self.name, &wire::update(news), Some(edit.member));
+                    .send_to_all(self.name, &wire::update(added), Some(edit.member));
             }
 
-            let Some(member) = self.members.0.get_mut(&edit.member) else {
+            let Some(member) = self.members.by_id.get_mut(&edit.member) else {
                 continue;
             };
             member.sync = match member.sync {
                 // If even this has gaps, the client lacks those edits too.
-                Sync::Asked if edit.is_answer => Sync::Done,
-                Sync::Done if !merged.is_complete => Sync::Due,
+                SyncState::Asked if edit.is_answer => SyncState::Done,
+                SyncState::Done if !merged.is_complete => SyncState::Due,
                 unchanged => unchanged,
             };
         }
     }
 }
 
-fn judge(replica: &mut Replica, update: &[u8], access: DocumentAccess) -> Verdict {
+fn merge_if_allowed(replica: &mut Replica, update: &[u8], access: DocumentAccess) -> Outcome {
     if access == DocumentAccess::Write {
         return replica.edit(update);
     }
@@ -208,7 +215,7 @@ fn judge(replica: &mut Replica, update: &[u8], access: DocumentAccess) -> Verdic
         return Err(Closing::forbidden("you may only read this document"));
     }
     Ok(Merged {
-        news: None,
+        added: None,
         is_complete: true,
     })
 }

@@ -1,4 +1,4 @@
-//! What comes to a room's task, and the same sorted for one round.
+//! The inputs of a room's task, and the [`Inbox`] that sorts them for one round.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use super::member::{Member, MemberId, Members};
 use super::relay::News;
 use super::wire::Message;
 
-pub(super) type ClearReply = oneshot::Sender<Result<(), Rejection>>;
+type ClearReply = oneshot::Sender<Result<(), Rejection>>;
 
 pub(crate) enum Input {
     Join(Member),
@@ -27,29 +27,38 @@ pub(crate) enum Input {
 pub(crate) struct Received {
     pub from: MemberId,
     pub message: Message,
-    /// They count it against its sender until the round is over.
+    /// These count the message against its sender until the round is over.
     pub permits: Vec<OwnedSemaphorePermit>,
 }
 
 /// What is asked of one document.
 #[derive(Default)]
-pub(super) struct Work {
+pub(super) struct DocumentWork {
     pub edits: Vec<Edit>,
     /// Clients' state vectors.
     pub requests: Vec<(MemberId, Bytes)>,
+    /// The requests to clear the document.
     pub clearings: Vec<ClearReply>,
+}
+
+impl DocumentWork {
+    pub fn answer_clearings(&mut self, answer: &Result<(), Rejection>) {
+        for reply in self.clearings.drain(..) {
+            let _ = reply.send(answer.clone());
+        }
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Inbox {
     /// Whether the round must look at the database, even with no work.
-    pub must_look: bool,
-    pub work: BTreeMap<String, Work>,
-    /// With their connections, unless they come from another host.
+    pub must_read_database: bool,
+    pub work: BTreeMap<String, DocumentWork>,
+    /// Each with its connection, unless it comes from another host.
     pub presences: Vec<(Presence, Option<MemberId>)>,
-    /// Those who are to be told of everyone in their document.
+    /// The connections that are to be told of everyone in their document.
     pub want_awareness: Vec<MemberId>,
-    /// What they sent before is still stored.
+    /// These are removed at the end of the round, so that their last edits are still stored.
     pub leaving: Vec<MemberId>,
     permits: Vec<OwnedSemaphorePermit>,
 }
@@ -57,25 +66,25 @@ pub(super) struct Inbox {
 impl Inbox {
     pub fn add(&mut self, input: Input, members: &mut Members) {
         match input {
-            Input::Join(member) if members.0.len() >= CONNECTIONS_A_ROOM => {
+            Input::Join(member) if members.by_id.len() >= CONNECTIONS_A_ROOM => {
                 let full = Rejection::soon(Code::Overloaded, "too many have its documents open");
                 member.close(full.into());
             }
             Input::Join(member) => {
                 self.work.entry(member.document.clone()).or_default();
                 self.want_awareness.push(member.id);
-                members.0.insert(member.id, member);
+                members.by_id.insert(member.id, member);
             }
             Input::Message(received) => {
                 self.permits.extend(received.permits);
-                if let Some(member) = members.0.get_mut(&received.from) {
+                if let Some(member) = members.by_id.get_mut(&received.from) {
                     self.add_message(member, received.message);
                 }
             }
             Input::Leave(id) => self.leaving.push(id),
             Input::Clear(name, reply) => self.work.entry(name).or_default().clearings.push(reply),
             Input::News(news) => {
-                self.must_look |= news.changed;
+                self.must_read_database |= news.changed;
                 let presences = news.presences.into_iter();
                 self.presences.extend(presences.map(|one| (one, None)));
             }
@@ -99,6 +108,7 @@ impl Inbox {
             }
             Message::Confirm(number) => {
                 member.confirmation = Some(number);
+                // Only a document with an entry is looked at in this round.
                 self.work_of(member);
             }
             Message::QueryAwareness => self.want_awareness.push(member.id),
@@ -115,7 +125,7 @@ impl Inbox {
         }
     }
 
-    fn work_of(&mut self, member: &Member) -> &mut Work {
+    fn work_of(&mut self, member: &Member) -> &mut DocumentWork {
         self.work.entry(member.document.clone()).or_default()
     }
 }

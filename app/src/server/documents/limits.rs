@@ -11,7 +11,7 @@ pub const DOCUMENT_BYTES_WHEN_DELETING: usize = 2 * DOCUMENT_BYTES;
 pub const MESSAGE_BYTES: usize = DOCUMENT_BYTES + 1024;
 
 /// Maps, lists, texts and elements inside one document. They may all nest, and yrs recurses into
-/// them, so this sets the size of its stack.
+/// them, so this sets the stack size of a replica's thread.
 pub const SHARED_TYPES: usize = 20_000;
 
 /// How deep a plain value may nest.
@@ -31,7 +31,7 @@ pub const LOADED_BYTES: usize = 256 << 20;
 /// Connections to one room's documents on one host. Each edit goes to all of them.
 pub const CONNECTIONS_A_ROOM: usize = 256;
 
-/// One actor's, to any documents, so that nobody takes all of a room's.
+/// One actor's connections, to any documents, so that nobody takes all of a room's.
 pub const CONNECTIONS_AN_ACTOR: usize = 32;
 
 /// Messages that wait for a room's task.
@@ -46,7 +46,7 @@ pub const AWARENESS_BYTES: usize = 8 << 10;
 /// Clients that one connection may speak for. A stock one speaks for itself.
 pub const CLIENTS_A_CONNECTION: usize = 2;
 
-/// Those that a room remembers, on all hosts, with those who have just left.
+/// Clients that a room remembers, on all hosts, counting those who have just left.
 pub const CLIENTS_A_ROOM: usize = 1024;
 
 /// A client is forgotten after this long without a word. A stock one speaks every 15 seconds.
@@ -55,7 +55,7 @@ pub const AWARENESS_LIFETIME: Duration = Duration::from_secs(60);
 /// What one host tells another at once.
 pub const NEWS_BYTES: usize = 8 * CLIENTS_A_ROOM * AWARENESS_BYTES;
 
-/// Rooms that write their documents at once. The other connections are for play.
+/// Rooms that write their documents at once. The other database connections are for play.
 pub const WRITING_ROOMS: usize = 2;
 
 /// Requests to one other host at once. Each holds a thread.

@@ -24,16 +24,17 @@ const OVERHEAD: usize = 128;
 pub(crate) struct MemberId(u64);
 
 pub(crate) enum Outgoing {
-    /// The second counts it against its reader until it is dropped.
     Message(Bytes, Counted),
     Close(Closing),
 }
 
+/// Counts a message against its reader until this is dropped.
 pub(crate) struct Counted {
     _waiting: OwnedSemaphorePermit,
     _large: Option<Share>,
 }
 
+/// One connection to one document.
 pub(crate) struct Member {
     pub id: MemberId,
     pub document: String,
@@ -42,8 +43,9 @@ pub(crate) struct Member {
     /// `No` until the rules have been asked.
     pub access: DocumentAccess,
     /// Whether the client may have edits that the host lacks.
-    pub sync: Sync,
-    /// The latest `Confirm` that waits for those.
+    pub sync: SyncState,
+    /// The number of the client's latest `Confirm`, which is answered once the host has those
+    /// edits.
     pub confirmation: Option<u32>,
     outgoing: mpsc::UnboundedSender<Outgoing>,
     waiting_bytes: Arc<Semaphore>,
@@ -51,10 +53,12 @@ pub(crate) struct Member {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sync {
-    /// It is to be asked for them.
+pub(crate) enum SyncState {
+    /// The client is to be asked for the edits that the host lacks.
     Due,
+    /// The host waits for that answer.
     Asked,
+    /// The host has all that the client has.
     Done,
 }
 
@@ -72,7 +76,7 @@ impl Member {
             caller: identity.caller(),
             is_visitor: identity.is_visitor(),
             access: DocumentAccess::No,
-            sync: Sync::Done,
+            sync: SyncState::Done,
             confirmation: None,
             outgoing,
             waiting_bytes: Arc::new(Semaphore::new(OUTGOING_BYTES)),
@@ -84,13 +88,18 @@ impl Member {
     fn send(&self, message: Bytes) -> Result<(), Rejection> {
         let cost = (message.len() + OVERHEAD) as u32;
         let waiting = self.waiting_bytes.clone().try_acquire_many_owned(cost);
-        let slow = |_| Rejection::soon(Code::SlowReader, "you are not reading what you are sent");
-        let large = (message.len() > LARGE_MESSAGE)
-            .then(|| self.large_messages.take(&self.caller.actor, message.len()));
+        let waiting = waiting.map_err(|_| {
+            Rejection::soon(Code::SlowReader, "you are not reading what you are sent")
+        })?;
 
+        let mut large = None;
+        if message.len() > LARGE_MESSAGE {
+            let actor = &self.caller.actor;
+            large = Some(self.large_messages.take(actor, message.len())?);
+        }
         let counted = Counted {
-            _waiting: waiting.map_err(slow)?,
-            _large: large.transpose()?,
+            _waiting: waiting,
+            _large: large,
         };
         // If the connection has ended, its `Leave` is on the way.
         let _ = self.outgoing.send(Outgoing::Message(message, counted));
@@ -103,23 +112,27 @@ impl Member {
 }
 
 #[derive(Default)]
-pub(super) struct Members(pub BTreeMap<MemberId, Member>);
+pub(super) struct Members {
+    pub by_id: BTreeMap<MemberId, Member>,
+}
 
 impl Members {
-    pub fn of(&self, document: &str) -> Vec<MemberId> {
-        let members = self.0.values();
+    pub fn in_document(&self, document: &str) -> Vec<MemberId> {
+        let members = self.by_id.values();
         let own = members.filter(|member| member.document == document);
         own.map(|member| member.id).collect()
     }
 
     pub fn send(&mut self, id: MemberId, message: Bytes) {
-        if let Some(Err(rejection)) = self.0.get(&id).map(|member| member.send(message)) {
+        if let Some(member) = self.by_id.get(&id)
+            && let Err(rejection) = member.send(message)
+        {
             self.close(id, rejection.into());
         }
     }
 
     pub fn send_to_all(&mut self, document: &str, message: &Bytes, except: Option<MemberId>) {
-        for id in self.of(document) {
+        for id in self.in_document(document) {
             if Some(id) != except {
                 self.send(id, message.clone());
             }
@@ -128,14 +141,14 @@ impl Members {
 
     /// Asks those who are due for what the host lacks, and confirms to those who have nothing more.
     pub fn go_on_syncing(&mut self, document: &str, state_vector: &[u8]) {
-        for id in self.of(document) {
-            let Some(member) = self.0.get_mut(&id) else {
+        for id in self.in_document(document) {
+            let Some(member) = self.by_id.get_mut(&id) else {
                 continue;
             };
-            if member.sync == Sync::Due {
-                member.sync = Sync::Asked;
+            if member.sync == SyncState::Due {
+                member.sync = SyncState::Asked;
                 self.send(id, wire::request(state_vector));
-            } else if member.sync == Sync::Done
+            } else if member.sync == SyncState::Done
                 && let Some(number) = member.confirmation.take()
             {
                 self.send(id, wire::confirm(number));
@@ -144,7 +157,7 @@ impl Members {
     }
 
     pub fn close(&mut self, id: MemberId, closing: Closing) {
-        if let Some(member) = self.0.remove(&id) {
+        if let Some(member) = self.by_id.remove(&id) {
             member.close(closing);
         }
     }

@@ -23,7 +23,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use roomlog_core::{Code, check_name};
 use roomlog_event_store::Store;
 use roomlog_room_host::{Host, Rejection};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -36,7 +36,9 @@ pub(super) use self::relay::{News, relay_secret};
 use self::room::RoomDocuments;
 
 use super::auth::identity::Identity;
-use super::fairness::allowance::Share;
+use super::fairness::allowance::{Allowance, Share};
+use super::fairness::per_actor::PerActor;
+use super::limits::{HELD_BYTES, HELD_BYTES_AN_ACTOR};
 use super::options::ServerOptions;
 
 /// The rooms whose documents are open on this host. Cheap to clone.
@@ -61,8 +63,25 @@ impl Documents {
         tasks: &TaskTracker,
         stopping: &CancellationToken,
     ) -> Self {
+        let context = Context {
+            store: store.clone(),
+            host: host.clone(),
+            address: options.advertise.clone(),
+            tasks: tasks.clone(),
+            stopping: stopping.clone(),
+            network: options.network.clone(),
+            relays: PerActor::new(),
+            writing: Semaphore::new(limits::WRITING_ROOMS),
+            connections: Allowance::new("documents open", limits::CONNECTIONS_AN_ACTOR, usize::MAX),
+            loaded_bytes: Allowance::new(
+                "large documents open",
+                limits::LOADED_BYTES_A_ROOM,
+                limits::LOADED_BYTES,
+            ),
+            large_messages: Allowance::new("documents under way", HELD_BYTES_AN_ACTOR, HELD_BYTES),
+        };
         Self {
-            context: Arc::new(Context::new(store, host, options, tasks, stopping)),
+            context: Arc::new(context),
             rooms: Arc::default(),
         }
     }
@@ -72,7 +91,8 @@ impl Documents {
         self.context.connections.take(&identity.actor, 1)
     }
 
-    /// The room's rules are asked next. If they say no, the first thing out is a closing.
+    /// The room's task asks the rules afterwards. If they say no, the first [`Outgoing`] is a
+    /// close.
     pub fn join(
         &self,
         room: &str,
@@ -96,7 +116,8 @@ impl Documents {
         cleared.await.unwrap_or(Err(Rejection::OutcomeUnknown))
     }
 
-    /// Returns false unless the room has documents open here, and can take it now.
+    /// Passes news to the room's task. Returns false if there is no such task, or its queue is
+    /// full.
     pub fn tell(&self, room: &str, news: News) -> bool {
         let rooms = self.rooms();
         let inputs = rooms.get(room);
@@ -112,7 +133,7 @@ impl Documents {
         self.tell(room, news);
     }
 
-    /// Starts the room's task if need be.
+    /// Sends to the room's task, which is started if need be.
     fn send(&self, room: &str, input: Input) -> Result<mpsc::Sender<Input>, Rejection> {
         check_name("room name", room)?;
         let mut rooms = self.rooms();
@@ -138,6 +159,7 @@ impl Documents {
             let documents = RoomDocuments::new(self.context.clone(), &room);
             documents.serve(&mut inputs).await;
 
+            // Under the lock, so that `send` cannot add an input that nobody would take.
             let mut rooms = self.rooms();
             if inputs.is_empty() || self.context.stopping.is_cancelled() {
                 rooms.remove(&room);

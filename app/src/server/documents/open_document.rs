@@ -25,12 +25,13 @@ pub(super) struct OpenDocument {
 #[derive(Default)]
 pub(super) struct CaughtUp {
     pub updates: Vec<Bytes>,
-    /// If so the log may have lost edits that clients still have.
+    /// Whether the log was read from its start, because it no longer continues what was loaded. It
+    /// may then have lost edits that clients still have.
     pub has_started_again: bool,
 }
 
 impl OpenDocument {
-    /// It is empty until it catches up.
+    /// The document is empty until it [catches up](Self::catch_up).
     pub fn new(context: &Arc<Context>, room: &str, name: &str) -> Result<Self, Closing> {
         Ok(Self {
             context: context.clone(),
@@ -53,7 +54,8 @@ impl OpenDocument {
         on_own_thread(&self.replica, work).await
     }
 
-    /// For when the stored log ends elsewhere.
+    /// Reads what other hosts have stored. Call it when the log's mark is not [this
+    /// one](Self::mark).
     pub async fn catch_up(&mut self) -> Result<CaughtUp, Closing> {
         let logs = self.context.store.document_logs();
         let mut rows = logs.updates_after(self.room, &self.name, self.end).await?;
@@ -105,7 +107,7 @@ impl OpenDocument {
     }
 }
 
-/// Returns what those who had the replica as it was now lack.
+/// Applies stored rows. Returns the updates for the clients who were in step with the replica.
 fn follow(replica: &mut Replica, rows: &[Bytes], start_again: bool) -> Result<Vec<Bytes>, Closing> {
     let before = replica.state_vector();
     if start_again {

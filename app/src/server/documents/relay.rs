@@ -17,10 +17,11 @@ use super::awareness::{Presence, PresenceKey};
 use super::context::Context;
 use super::limits::RELAYS_A_HOST;
 
-/// A host that fails this often in a row is taken to be gone. It enters itself again if it is not.
+/// A host that fails this often in a row is taken to be gone. If it is not, it puts itself back
+/// on the room's list.
 const TRIES: u32 = 6;
 
-/// It doubles after each failure.
+/// The pause doubles after each failure.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
 /// What one host tells another of a room.
@@ -31,7 +32,7 @@ pub(crate) struct News {
     pub presences: Vec<Presence>,
 }
 
-/// Only this database's hosts can work it out.
+/// The bearer token for a room's news. Only this database's hosts can work it out.
 pub(crate) fn relay_secret(store: &Store, room: &str) -> String {
     store.position_key().derive(&["documents", room])
 }
@@ -43,6 +44,7 @@ struct Unsent {
     presences: BTreeMap<PresenceKey, Presence>,
 }
 
+/// Another host, and the way to wake its [`Courier`].
 struct Peer {
     unsent: Arc<Mutex<Unsent>>,
     wake: mpsc::Sender<()>,
@@ -75,7 +77,8 @@ impl Relay {
         }
     }
 
-    /// Those that are new here are told to look, and of this host's clients.
+    /// Follows the room's list of hosts. One that is new is told to read the database, and who
+    /// this host's clients are.
     pub fn set_hosts(&mut self, hosts: Vec<String>, clients: impl Fn() -> Vec<Presence>) {
         self.peers
             .retain(|host, peer| hosts.contains(host) && !peer.wake.is_closed());

@@ -23,6 +23,7 @@ use super::scan::{self, Outline};
 /// system hands out only the pages that are touched.
 const STACK_BYTES: usize = 2 * SHARED_TYPES * 4096;
 
+/// yrs recurses, so the work gets a thread with a stack for the deepest document that is allowed.
 pub(super) async fn on_own_thread<T: Send + 'static>(
     replica: &Arc<Mutex<Replica>>,
     work: impl FnOnce(&mut Replica) -> Result<T, Closing> + Send + 'static,
@@ -31,33 +32,44 @@ pub(super) async fn on_own_thread<T: Send + 'static>(
     let thread = std::thread::Builder::new()
         .name("document".into())
         .stack_size(STACK_BYTES);
-    let work_on_replica = move || Some(work(&mut *replica.lock().ok()?));
-    // The runtime then knows of the work, and waits for it when it shuts down or its clock is
-    // simulated. There is no outcome if the thread cannot start, or panics.
-    let outcome = spawn_blocking(|| thread.spawn(work_on_replica).ok()?.join().ok()?).await;
+    let work_on_replica = move || {
+        let mut replica = replica.lock().ok()?;
+        Some(work(&mut replica))
+    };
+    let run_thread = || {
+        let running = thread.spawn(work_on_replica).ok()?;
+        running.join().ok()?
+    };
 
-    let failed = || Rejection::soon(Code::Overloaded, "the document could not be worked on");
-    outcome
-        .ok()
-        .flatten()
-        .unwrap_or_else(|| Err(failed().into()))
+    // Through `spawn_blocking` the runtime knows of the work, and waits for it when it shuts down
+    // or its clock is simulated.
+    match spawn_blocking(run_thread).await {
+        Ok(Some(outcome)) => outcome,
+        // The thread could not start, or has panicked, now or earlier.
+        Ok(None) | Err(_) => {
+            Err(Rejection::soon(Code::Overloaded, "the document could not be worked on").into())
+        }
+    }
 }
 
 pub(super) struct Replica {
     doc: Doc,
     /// The updates of the stored log's rows, to go back to.
     stored: Vec<Bytes>,
+    /// How many rows the stored log has.
     rows: usize,
+    /// The updates that have been merged since.
     unstored: Vec<Bytes>,
-    /// About those of the whole document. They are measured when they pass a limit.
+    /// The whole document's size and shared types, estimated by adding up its updates'. They are
+    /// measured exactly when they pass a limit.
     bytes: usize,
     shared_types: usize,
 }
 
 /// What became of a client's update.
 pub(super) struct Merged {
-    /// What was new in it.
-    pub news: Option<Bytes>,
+    /// The part of it that the document lacked, as an update.
+    pub added: Option<Bytes>,
     /// False if some of it follows edits that the host lacks. That part is dropped.
     pub is_complete: bool,
 }
@@ -73,7 +85,7 @@ impl Replica {
         let doc = Doc::with_options(Options {
             // As Yjs counts.
             offset_kind: OffsetKind::Utf16,
-            // Clients do that, and the host is to make no edit of its own.
+            // Clients clean up formatting. The host must make no edit of its own.
             cleanup_formatting: false,
             ..Options::default()
         });
@@ -113,7 +125,7 @@ impl Replica {
         Ok(updates)
     }
 
-    /// After a refusal it is as it was.
+    /// Merges a client's update. After a refusal the replica is as it was.
     pub fn edit(&mut self, update: &[u8]) -> Result<Merged, Closing> {
         let outline = scan::outline_edit(update)?;
         check_shared_types(outline.shared_types)?;
@@ -122,7 +134,7 @@ impl Replica {
         let merging = AssertUnwindSafe(|| self.merge(update, &outline));
         let merged = catch_unwind(merging).unwrap_or_else(|_| Err(unfit()));
         match &merged {
-            Ok(merged) => self.unstored.extend(merged.news.clone()),
+            Ok(merged) => self.unstored.extend(merged.added.clone()),
             Err(_) => self.rebuild()?,
         }
         merged
@@ -193,7 +205,7 @@ impl Replica {
         Ok(())
     }
 
-    /// It may have come from an archive, and so from anyone.
+    /// A stored update is checked too: it may have come from an archive, and so from anyone.
     fn apply_stored(&mut self, update: &[u8]) -> Result<(), Closing> {
         let outline = scan::outline(update)?;
         check_shared_types(outline.shared_types)?;
@@ -206,15 +218,15 @@ impl Replica {
         let mut merged = self.apply(update)?;
         merged.is_complete &= self.has_insertions_of(outline);
 
-        if let Some(news) = &merged.news {
+        if let Some(added) = &merged.added {
             let most_bytes = if only_deletes {
                 DOCUMENT_BYTES_WHEN_DELETING
             } else {
                 DOCUMENT_BYTES
             };
             // Whatever is stored must pass this when it is loaded.
-            let outline = scan::outline(news)?;
-            self.grow(news.len(), &outline, most_bytes)?;
+            let outline = scan::outline(added)?;
+            self.grow(added.len(), &outline, most_bytes)?;
         }
         Ok(merged)
     }
@@ -222,13 +234,14 @@ impl Replica {
     fn apply(&mut self, update: Update) -> Result<Merged, Closing> {
         let mut transaction = self.doc.transact_mut();
         transaction.apply_update(update).map_err(|_| unfit())?;
-        // Kept, it could grow without end, and would surface under someone else's name.
+        // yrs keeps a part that follows missing edits as pending. That could grow without end, and
+        // would later be stored under someone else's name.
         let is_complete = transaction.prune_pending().is_none();
         transaction.commit();
 
         let is_new = !transaction.insert_set().is_empty() || !transaction.delete_set().is_empty();
         Ok(Merged {
-            news: is_new.then(|| transaction.encode_update_v1().into()),
+            added: is_new.then(|| transaction.encode_update_v1().into()),
             is_complete,
         })
     }

@@ -14,6 +14,7 @@ const HAS_RIGHT_ORIGIN: u8 = 0x40;
 const HAS_KEY: u8 = 0x20;
 const KIND: u8 = 0x1f;
 
+// The kinds of struct.
 const COLLECTED: u8 = 0;
 const DELETED: u8 = 1;
 const BINARY: u8 = 3;
@@ -28,6 +29,22 @@ const SKIP: u8 = 10;
 /// The one shared type that has a name, and that yrs reads as Yjs writes it.
 const XML_ELEMENT: u8 = 3;
 const XML_HOOK: u8 = 5;
+
+/// The first byte of a value in lib0's `any` encoding.
+mod any {
+    pub const UNDEFINED: u8 = 127;
+    pub const NULL: u8 = 126;
+    pub const INTEGER: u8 = 125;
+    pub const FLOAT: u8 = 124;
+    pub const DOUBLE: u8 = 123;
+    pub const BIG_INTEGER: u8 = 122;
+    pub const FALSE: u8 = 121;
+    pub const TRUE: u8 = 120;
+    pub const STRING: u8 = 119;
+    pub const OBJECT: u8 = 118;
+    pub const ARRAY: u8 = 117;
+    pub const BYTES: u8 = 116;
+}
 
 /// yrs subtracts clocks as 32-bit signed numbers.
 const LAST_CLOCK: u64 = i32::MAX as u64;
@@ -60,7 +77,7 @@ pub(super) fn outline(update: &[u8]) -> Scanned<Outline> {
     Ok(scanner.outline)
 }
 
-/// The same for one that a client sent.
+/// Outlines an update that a client sent, which must also keep to [`RIVAL_INSERTIONS`].
 pub(super) fn outline_edit(update: &[u8]) -> Scanned<Outline> {
     let outline = outline(update)?;
     if outline.rivals > RIVAL_INSERTIONS {
@@ -98,15 +115,16 @@ fn check_clock(clock: u64) -> Scanned<u32> {
     Ok(clock as u32)
 }
 
-/// It allocates for nothing that it has not read, so a false count just runs into the end.
+/// The scanner allocates for nothing that it has not read, so a false count just runs into the end.
 struct Scanner<'a> {
     cursor: Cursor<'a>,
     outline: Outline,
-    /// By the bytes that say where.
+    /// How many insertions there are at each place, by the bytes that encode the place.
     insertions: HashMap<&'a [u8], usize>,
 }
 
 impl Scanner<'_> {
+    /// Reads a count, a length or a clock.
     fn count(&mut self) -> Scanned<u64> {
         let count: u64 = self.cursor.read_var()?;
         Ok(check_clock(count)?.into())
@@ -128,7 +146,7 @@ impl Scanner<'_> {
         Ok(())
     }
 
-    /// Returns its length.
+    /// Returns how far the struct moves its client's clock.
     fn one_struct(&mut self) -> Scanned<u64> {
         let info = self.cursor.read_u8()?;
         if info == COLLECTED || info == SKIP {
@@ -145,6 +163,7 @@ impl Scanner<'_> {
         self.content(info & KIND)
     }
 
+    /// Reads where a struct is inserted: beside other structs, or else in a parent.
     fn place(&mut self, info: u8) -> Scanned {
         for origin in [HAS_ORIGIN, HAS_RIGHT_ORIGIN] {
             if info & origin != 0 {
@@ -172,14 +191,16 @@ impl Scanner<'_> {
         self.count().map(drop)
     }
 
-    /// Returns its length.
+    /// Returns how far the content moves its client's clock.
     fn content(&mut self, kind: u8) -> Scanned<u64> {
         match kind {
             DELETED => return self.count(),
             STRING => return Ok(self.cursor.read_string()?.encode_utf16().count() as u64),
             VALUES => {
                 let values = self.count()?;
-                (0..values).try_for_each(|_| self.value(0))?;
+                for _ in 0..values {
+                    self.value(0)?;
+                }
                 return Ok(values);
             }
             BINARY => {
@@ -210,42 +231,46 @@ impl Scanner<'_> {
     fn shared_type(&mut self) -> Scanned {
         self.outline.shared_types += 1;
         match self.cursor.read_u8()? {
-            XML_ELEMENT => self.cursor.read_string().map(drop).map_err(Into::into),
+            XML_ELEMENT => {
+                self.cursor.read_string()?;
+                Ok(())
+            }
             XML_HOOK => Err(Closing::malformed("an XmlHook cannot be stored")),
             _ => Ok(()),
         }
     }
 
-    /// lib0's `any`.
+    /// Reads a value in lib0's `any` encoding.
     fn value(&mut self, depth: usize) -> Scanned {
         if depth > VALUE_DEPTH {
             let cause = format!("a value may nest {VALUE_DEPTH} deep");
             return Err(Closing::too_large(cause));
         }
         match self.cursor.read_u8()? {
-            // Undefined, null, false and true.
-            127 | 126 | 121 | 120 => {}
-            125 => {
+            any::UNDEFINED | any::NULL | any::FALSE | any::TRUE => {}
+            any::INTEGER => {
                 self.cursor.read_var::<i64>()?;
             }
-            124 => {
+            any::FLOAT => {
                 self.cursor.read_f32()?;
             }
-            // A double or a big integer.
-            123 | 122 => {
+            any::DOUBLE | any::BIG_INTEGER => {
                 self.cursor.read_f64()?;
             }
-            // A string or bytes.
-            119 | 116 => {
+            any::STRING | any::BYTES => {
                 self.cursor.read_buf()?;
             }
-            118 => {
+            any::OBJECT => {
                 for _ in 0..self.count()? {
                     self.cursor.read_string()?;
                     self.value(depth + 1)?;
                 }
             }
-            117 => (0..self.count()?).try_for_each(|_| self.value(depth + 1))?,
+            any::ARRAY => {
+                for _ in 0..self.count()? {
+                    self.value(depth + 1)?;
+                }
+            }
             _ => {
                 return Err(Closing::malformed(
                     "an update has a value of an unknown kind",

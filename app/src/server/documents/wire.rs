@@ -10,7 +10,7 @@ use super::limits::{AWARENESS_BYTES, CLIENTS_A_ROOM};
 const SYNC: u8 = 0;
 const AWARENESS: u8 = 1;
 const QUERY_AWARENESS: u8 = 3;
-/// Our own, which a host sends only in answer.
+/// roomlog's own addition. A host sends it only in answer, so stock clients never get one.
 const CONFIRM: u8 = 102;
 
 const SYNC_STEP_1: u8 = 0;
@@ -19,14 +19,14 @@ const SYNC_UPDATE: u8 = 2;
 
 /// What a client sends.
 pub(crate) enum Message {
-    /// Its state vector: it asks for the rest.
+    /// The client's state vector, by which it asks for what it lacks.
     Request(Bytes),
     /// What the host asked for.
     Answer(Bytes),
     Update(Bytes),
     Awareness(Vec<ClientState>),
     QueryAwareness,
-    /// It comes back once all that the client has is stored.
+    /// The host sends this number back once it has stored all that the client has.
     Confirm(u32),
 }
 
