@@ -1,4 +1,4 @@
-//! What handlers ask of a request.
+//! The axum extractors that handlers share, whose rejections are [`Problem`]s.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -131,7 +131,7 @@ pub(super) fn only_parameters_of<T: JsonSchema>(uri: &Uri) -> Result<(), Refusal
             let name = excerpt(name);
             return Err(Refusal::invalid(format_args!("unknown parameter {name}")));
         };
-        if let Some(wanted) = kind_that_it_lacks(&property["type"], value) {
+        if let Some(wanted) = unmet_type(&property["type"], value) {
             let value = excerpt(value);
             return Err(Refusal::invalid(format_args!(
                 "`{name}` must be {wanted}, not {value}"
@@ -141,8 +141,9 @@ pub(super) fn only_parameters_of<T: JsonSchema>(uri: &Uri) -> Result<(), Refusal
     Ok(())
 }
 
-/// In plainer words than serde's. `types` is a schema's: one, or one and null.
-fn kind_that_it_lacks(types: &serde_json::Value, value: &str) -> Option<&'static str> {
+/// What `value` should be and is not, in plainer words than serde's. `types` is a JSON Schema's
+/// `type`: one name, or a list of that and null.
+fn unmet_type(types: &serde_json::Value, value: &str) -> Option<&'static str> {
     match types.as_str().or(types[0].as_str())? {
         "integer" if value.parse::<i128>().is_err() => Some("a whole number"),
         "number" if value.parse::<f64>().is_err() => Some("a number"),

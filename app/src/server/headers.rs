@@ -8,14 +8,19 @@ pub(super) fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     list_items(headers, header::SEC_WEBSOCKET_PROTOCOL)
 }
 
-/// A browser hides an answer that has a `Location` from the page, and follows it without the token.
+/// Whether to leave out `Location`. A browser hides an answer that has one from the page, and
+/// follows it without the token.
 pub(super) fn prefers_manual_redirect(headers: &HeaderMap) -> bool {
-    list_items(headers, HeaderName::from_static("prefer")).any(|item| item == "redirect=manual")
+    prefers(headers, "redirect=manual")
 }
 
-/// In JSON an erased text is null, like any other absent value.
+/// Whether to mark erased texts, which are otherwise null like any absent value.
 pub(super) fn prefers_erased_marked(headers: &HeaderMap) -> bool {
-    list_items(headers, HeaderName::from_static("prefer")).any(|item| item == "erased=marked")
+    prefers(headers, "erased=marked")
+}
+
+fn prefers(headers: &HeaderMap, preference: &str) -> bool {
+    list_items(headers, HeaderName::from_static("prefer")).any(|item| item == preference)
 }
 
 /// The comma-separated items of every header of this name.

@@ -28,8 +28,8 @@ pub const HELD_BYTES: usize = 256 << 20;
 /// server's health.
 pub const SPARE_CONNECTIONS: usize = 32;
 
-/// How long one of those may take to send its request. A full host gives its other connections as
-/// long.
+/// How long a spare connection may take to send its request. On a full host, a regular connection
+/// that is older than this must make way too.
 pub const SPARE_HEAD_TIME: Duration = Duration::from_secs(2);
 
 /// An actor may have one second's worth of requests under way, and at least this many. Each holds a
@@ -48,8 +48,8 @@ pub const SMALL_BATCH: usize = 192 << 10;
 /// and connections that play needs.
 pub const REPLAYS: usize = 2;
 
-/// Queries and listings that run at once, and apart from them searches: half of the usual database
-/// connections.
+/// Queries and listings that run at once: half of the usual database connections. Searches have a
+/// queue of their own, with the same limit.
 pub const QUERIES: usize = 4;
 
 /// Lookups that run at once. They are a game's own code, and may wait for other things than the

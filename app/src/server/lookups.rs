@@ -106,15 +106,17 @@ async fn public_answer(
     asked: PublicQuery,
 ) -> Result<String, Error> {
     if let Some(key) = asked.rank {
+        let Some(index) = asked.index else {
+            return Err(Error::invalid("`rank` needs an `index`"));
+        };
         let query = RankQuery {
             key,
-            index: asked
-                .index
-                .ok_or_else(|| Error::invalid("`rank` needs an `index`"))?,
+            index,
             within: asked.within,
             descending: asked.descending,
         };
-        return Ok(json!({ "rank": read_models.rank(name, &query).await? }).to_string());
+        let rank = read_models.rank(name, &query).await?;
+        return Ok(json!({ "rank": rank }).to_string());
     }
 
     let limit = asked.limit.unwrap_or(MOST_PUBLIC_ROWS);
@@ -134,5 +136,6 @@ async fn public_answer(
     };
     let found = read_models.query(name, &query).await?;
     let rows: Result<Vec<_>, _> = found.rows.into_iter().map(FlatRow::try_from).collect();
-    Ok(json!({ "rows": rows.map_err(Error::invalid)?, "next": found.next }).to_string())
+    let rows = rows.map_err(Error::invalid)?;
+    Ok(json!({ "rows": rows, "next": found.next }).to_string())
 }

@@ -134,6 +134,7 @@ impl Server {
         self.router_with(None, AnyAuthenticate::new(authenticate))
     }
 
+    /// `own` checks the tokens that it has signed, and `rest` is asked about other requests.
     pub(crate) fn router_with(&self, own: Option<Tokens>, rest: AnyAuthenticate) -> axum::Router {
         let options = &self.state.options;
         let authenticator = Authenticator {

@@ -25,7 +25,8 @@ pub trait Network: Debug + Send + Sync {
 
 #[derive(Debug)]
 pub(super) struct Http {
-    /// It keeps no connection, since one that is open says nothing of whether a host takes new ones.
+    /// For health checks. It keeps no connection open, since a check must find out whether the
+    /// host takes new ones.
     getting: ureq::Agent,
     posting: ureq::Agent,
 }

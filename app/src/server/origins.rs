@@ -68,7 +68,7 @@ pub(super) enum Trusted {
 pub(super) struct Origins {
     allowed: Vec<PageOrigin>,
     own: Option<PageOrigin>,
-    /// Those that the log has named.
+    /// The foreign origins that have been logged.
     logged: Mutex<HashSet<HeaderValue>>,
 }
 
@@ -121,21 +121,22 @@ impl Origins {
     }
 
     fn is_own(&self, origin: &HeaderValue, headers: &HeaderMap) -> bool {
-        let authority = origin
-            .to_str()
-            .ok()
-            .and_then(|origin| origin.split_once("://"));
-        let is_of_host = match (authority, headers.get(header::HOST)) {
-            (Some((_, authority)), Some(host)) => host == authority,
-            _ => false,
-        };
-        // A proxy may have changed `Host`.
-        is_of_host
-            || headers
-                .get("sec-fetch-site")
-                .is_some_and(|site| site == "same-origin")
-            || self.own.as_ref().is_some_and(|own| *origin == own.0)
+        let is_advertised = self.own.as_ref().is_some_and(|own| *origin == own.0);
+        // A proxy may have changed `Host`, so the browser's word counts too.
+        let site = headers.get("sec-fetch-site");
+        let is_same_origin = site.is_some_and(|site| site == "same-origin");
+        is_advertised || is_same_origin || matches_host(origin, headers)
     }
+}
+
+fn matches_host(origin: &HeaderValue, headers: &HeaderMap) -> bool {
+    let origin = origin.to_str().unwrap_or_default();
+    let Some((_scheme, authority)) = origin.split_once("://") else {
+        return false;
+    };
+    headers
+        .get(header::HOST)
+        .is_some_and(|host| host == authority)
 }
 
 /// Answers preflights, and lets an allowed page read every other answer.
@@ -177,19 +178,11 @@ pub(super) async fn share(
 /// An allowed page may send whatever a program may.
 fn preflight(asked: &HeaderMap) -> Response {
     let mut headers = HeaderMap::new();
-    for (question, answer) in [
-        (
-            header::ACCESS_CONTROL_REQUEST_METHOD,
-            header::ACCESS_CONTROL_ALLOW_METHODS,
-        ),
-        (
-            header::ACCESS_CONTROL_REQUEST_HEADERS,
-            header::ACCESS_CONTROL_ALLOW_HEADERS,
-        ),
-    ] {
-        if let Some(value) = asked.get(question) {
-            headers.insert(answer, value.clone());
-        }
+    if let Some(method) = asked.get(header::ACCESS_CONTROL_REQUEST_METHOD) {
+        headers.insert(header::ACCESS_CONTROL_ALLOW_METHODS, method.clone());
+    }
+    if let Some(names) = asked.get(header::ACCESS_CONTROL_REQUEST_HEADERS) {
+        headers.insert(header::ACCESS_CONTROL_ALLOW_HEADERS, names.clone());
     }
     headers.insert(
         header::ACCESS_CONTROL_MAX_AGE,

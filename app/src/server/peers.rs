@@ -88,7 +88,7 @@ impl HealthChecks {
         }
     }
 
-    /// That of the host at this address; none unless it is serving.
+    /// The schema version of the host at this address; none unless it is serving.
     fn schema_version(&self, address: &str) -> BoxFuture<'static, Option<i64>> {
         let now = Instant::now();
         let mut questions = self.questions.lock().expect("asking does not panic");

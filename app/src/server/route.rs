@@ -1,4 +1,4 @@
-//! One entry of the route table.
+//! One entry of the route table: a handler, who may call it, and how OpenAPI describes it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -81,7 +81,8 @@ impl Route {
         Self::new(Method::DELETE, path, handler)
     }
 
-    /// One that nobody may use, until it is opened.
+    /// Nobody may use a route until [`open_to`](Self::open_to) or [`public`](Self::public) says
+    /// who.
     fn new<H: Handler<T, Arc<ServerState>>, T: 'static>(
         method: Method,
         path: &'static str,

@@ -105,7 +105,8 @@ impl ServerState {
         self.snapshots.cartridges()
     }
 
-    /// The read models that have the one which is asked for, and the name that it has there.
+    /// Where to query the read model that a caller names, and by what name. Both differ for a
+    /// watched script's.
     pub fn read_model(&self, name: String) -> (Projections, String) {
         match self.watched.find(&name) {
             Some((projections, model)) => (projections, model.definition.name().into()),
@@ -131,8 +132,13 @@ impl ServerState {
         self.store().limits().payload_bytes + limits::ENVELOPE_BYTES
     }
 
-    /// A request that needs data wakes the workers too, for as long as it may take and a little
-    /// more.
+    /// Wakes the workers, which sleep when the database may, for a request that needs their
+    /// results.
+    pub fn wake(&self) {
+        self.wake_for(Duration::ZERO);
+    }
+
+    /// The same, for a request that may wait this long.
     pub fn wake_for(&self, duration: Duration) {
         let margin = self.options.host.upkeep_interval;
         self.host.wakefulness().extend(duration + margin);

@@ -64,9 +64,9 @@ impl fmt::Debug for AnyAuthenticate {
 pub(crate) struct Authenticator {
     /// For the tokens that bear its signature.
     pub own: Option<Tokens>,
-    /// For those of guests, if any are taken.
+    /// For guests' tokens, if the server takes guests.
     pub guests: Option<Tokens>,
-    /// For those that are signed with a private key.
+    /// For tokens that are signed with a private key.
     pub provider: Option<Provider>,
     /// For every other request.
     pub rest: AnyAuthenticate,
@@ -117,11 +117,15 @@ impl Authenticator {
         let identity = tokens
             .identity_in(jwt, wall_clock())
             .map_err(unauthenticated)?;
-        match (is_guest(&identity), &self.guests, &self.own) {
-            (true, None, _) => Err(unauthenticated("this host takes no guests")),
-            (false, _, None) => Ok(None),
-            _ => Ok(Some(identity)),
+        if is_guest(&identity) {
+            if self.guests.is_none() {
+                return Err(unauthenticated("this host takes no guests"));
+            }
+        } else if self.own.is_none() {
+            // The guests' secret vouches only for guests.
+            return Ok(None);
         }
+        Ok(Some(identity))
     }
 }
 

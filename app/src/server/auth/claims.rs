@@ -29,6 +29,7 @@ impl Claims {
             .map_err(|_| "the token's claims are not a JSON object".into())
     }
 
+    /// For one of roomlog's own tokens, which name a role.
     pub fn identity(&self, audience: Option<&str>, now: Time) -> Result<Identity, String> {
         let expires = self.check_times(now, Duration::ZERO)?;
         self.check_audience(audience)?;
@@ -66,7 +67,7 @@ impl Claims {
         Ok(expires)
     }
 
-    /// Its subject, with this in front.
+    /// The token's subject, with this prefix in front.
     pub fn actor(&self, prefix: &str) -> Result<SmolStr, String> {
         let subject = self.name("sub")?.ok_or_else(|| missing("sub"))?;
         let actor = format_smolstr!("{prefix}{subject}");
@@ -76,7 +77,7 @@ impl Claims {
         Ok(actor)
     }
 
-    /// A sign-in service issues tokens for others too, so one must name both ends.
+    /// A sign-in service issues tokens for others too, so a token must name issuer and audience.
     pub fn check_parties(&self, issuer: &str, audience: &str) -> Result<(), String> {
         let named: String = self.get("iss", "a string")?.ok_or_else(|| missing("iss"))?;
         if named != issuer {

@@ -58,6 +58,7 @@ impl<'a> Jwt<'a> {
             return Err("the token's `crit` asks for an extension, and this host has none".into());
         }
         let json = URL_SAFE_NO_PAD.decode(self.payload);
-        Claims::parse(&json.map_err(|_| format!("{MALFORMED}: its claims are not in base64url"))?)
+        let json = json.map_err(|_| format!("{MALFORMED}: its claims are not in base64url"))?;
+        Claims::parse(&json)
     }
 }

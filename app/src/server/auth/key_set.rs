@@ -22,7 +22,8 @@ const FRESH_FOR: Duration = Duration::from_secs(300);
 /// While the service is down, its last keys go on working for this long after they were fetched.
 const USABLE_FOR: Duration = Duration::from_secs(3600);
 
-/// The pause after a fetch that failed, or that an unknown key caused. Anyone can name one.
+/// The pause after a fetch that failed, or that an unknown key caused. Anyone can send a token
+/// that names one.
 const PAUSE: Duration = Duration::from_secs(5);
 
 const FETCH_TIME: Duration = Duration::from_secs(5);
@@ -72,25 +73,14 @@ impl KeySet {
         Ok(Arc::new(Self { source, cache }))
     }
 
-    /// The keys that a token with this header may be signed by. An error is why there is no telling.
+    /// The keys that a token with this header may be signed by. It fails if none is known and the
+    /// last fetch failed.
     pub async fn find(
         self: &Arc<Self>,
         algorithm: Algorithm,
         id: Option<&str>,
     ) -> Result<Vec<Arc<Key>>, String> {
-        let to_await = {
-            let mut cache = self.cache();
-            let is_known = !cache.matching(algorithm, id).is_empty();
-            let is_fresh = cache.is_younger_than(FRESH_FOR);
-            if is_known && is_fresh {
-                None
-            } else {
-                let fetch = self.start_fetch(&mut cache, is_fresh);
-                // A service that hangs must not hold up those whose keys are known.
-                fetch.filter(|_| !is_known || cache.failure.is_none())
-            }
-        };
-        if let Some(fetch) = to_await {
+        if let Some(fetch) = self.fetch_to_await(algorithm, id) {
             fetch.await;
         }
 
@@ -100,6 +90,24 @@ impl KeySet {
             Some(failure) if keys.is_empty() => Err(failure.clone()),
             _ => Ok(keys),
         }
+    }
+
+    /// Starts a fetch if the key is unknown or old, and returns it if the caller should wait.
+    fn fetch_to_await(self: &Arc<Self>, algorithm: Algorithm, id: Option<&str>) -> Option<Fetch> {
+        let mut cache = self.cache();
+        let is_known = !cache.matching(algorithm, id).is_empty();
+        let is_fresh = cache.is_younger_than(FRESH_FOR);
+        if is_known && is_fresh {
+            return None;
+        }
+
+        let is_for_unknown_key = is_fresh;
+        let fetch = self.start_fetch(&mut cache, is_for_unknown_key);
+        // A service that hangs must not hold up those whose keys are known.
+        if is_known && cache.failure.is_some() {
+            return None;
+        }
+        fetch
     }
 
     /// Joins the fetch under way, if there is one. None during a pause.

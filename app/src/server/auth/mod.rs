@@ -1,4 +1,5 @@
-//! Who is asking.
+//! Finding out who is asking: from roomlog's own tokens, a guest's, or a sign-in provider's.
+//! Start at [`authenticate`].
 
 pub(super) mod authenticate;
 pub(super) mod bearer;

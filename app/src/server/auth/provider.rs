@@ -11,9 +11,10 @@ use roomlog_room_host::Rejection;
 
 use super::identity::{Access, Identity, wall_clock};
 use super::jwt::Jwt;
-use super::key_set::KeySet;
+use super::key_set::{Key, KeySet};
 
-/// It goes in front of each subject, so that none passes for a guest, the host or one of your own.
+/// This goes in front of each subject, so that none passes for a guest, the host or one of your
+/// own.
 const ACTOR_PREFIX: &str = "user:";
 
 /// A token is used the moment that it is issued, by a clock that may be a little ahead of ours.
@@ -74,19 +75,7 @@ impl Provider {
         let keys = self.keys.find(algorithm, jwt.key_id()).await;
         let keys = keys.map_err(|cause| Rejection::soon(Code::Unavailable, &cause))?;
 
-        let identity = if keys.is_empty() {
-            let id = excerpt(jwt.key_id().unwrap_or_default());
-            Err(format!(
-                "the token's key is unknown: the JWKS has no {algorithm:?} key with the `kid` {id}"
-            ))
-        } else if keys
-            .iter()
-            .any(|key| jwt.is_signed_by(&key.key, key.algorithm))
-        {
-            self.identity_in(jwt)
-        } else {
-            Err("the token's signature is wrong: it was altered, or signed with another key".into())
-        };
+        let identity = check_signature(jwt, algorithm, &keys).and_then(|()| self.identity_in(jwt));
         Ok(identity.map_err(|reason| Refusal::new(Code::Unauthenticated, reason))?)
     }
 
@@ -106,6 +95,22 @@ impl Provider {
             expires: Some(expires),
         })
     }
+}
+
+fn check_signature(jwt: &Jwt, algorithm: Algorithm, keys: &[Arc<Key>]) -> Result<(), String> {
+    if keys.is_empty() {
+        let id = excerpt(jwt.key_id().unwrap_or_default());
+        return Err(format!(
+            "the token's key is unknown: the JWKS has no {algorithm:?} key with the `kid` {id}"
+        ));
+    }
+    let has_signed = |key: &Arc<Key>| jwt.is_signed_by(&key.key, key.algorithm);
+    if !keys.iter().any(has_signed) {
+        return Err(
+            "the token's signature is wrong: it was altered, or signed with another key".into(),
+        );
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Provider {

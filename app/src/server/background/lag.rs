@@ -14,7 +14,7 @@ use crate::server::state::ServerState;
 /// long.
 const PAUSE_FACTOR: u32 = 50;
 
-pub(super) fn watch(server: &Arc<ServerState>) {
+pub(super) fn start(server: &Arc<ServerState>) {
     let gauges = Gauges::register(server.host.metrics());
     let updating = keep_updated(server.clone(), gauges);
     let stopping = server.stopping.clone();
@@ -58,7 +58,7 @@ async fn keep_updated(server: Arc<ServerState>, mut gauges: Gauges) {
 }
 
 struct Gauges {
-    /// The labels of those that are set.
+    /// The labels of each series that has a value.
     series: BTreeSet<[String; 3]>,
     lag_records: GaugeVec,
     lag_seconds: GaugeVec,
@@ -100,7 +100,7 @@ impl Gauges {
         }
     }
 
-    /// A series that stays is never taken away meanwhile, or a scrape could miss it.
+    /// Removes only the series that have gone. If all were reset first, a scrape could miss some.
     fn replace(&mut self, statuses: &[Status]) {
         let mut gone = std::mem::take(&mut self.series);
         for status in statuses {

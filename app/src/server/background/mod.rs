@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prometheus::IntCounter;
-use roomlog_event_store::{Progress, SealingWorker, Until, Worker, run_worker};
+use roomlog_event_store::{Progress, SealingWorker, Until, Worker, WorkerOptions, run_worker};
 use roomlog_projections::{Projections, Projector};
 use roomlog_snapshotter::Pregenerator;
 use tokio_util::sync::CancellationToken;
@@ -25,7 +25,7 @@ const PROJECTOR_PAUSE: Duration = Duration::from_millis(5);
 const LEAVE_TIME: Duration = Duration::from_secs(5);
 
 pub(super) fn start(server: &Arc<ServerState>) {
-    lag::watch(server);
+    lag::start(server);
     if server.options.runs_workers {
         start_projectors(server);
         start_pregenerator(server);
@@ -50,7 +50,7 @@ fn projector(server: &Arc<ServerState>, lane: &Projections) -> impl Worker + use
         server: server.clone(),
         worker: Projector::new(lane, server.cartridges(), server.options.workers),
         least_pause: PROJECTOR_PAUSE,
-        can_wait: false,
+        sleeps_with_backlog: false,
         after_step: |_: &Projector| {},
     }
 }
@@ -71,8 +71,8 @@ fn start_pregenerator(server: &Arc<ServerState>) {
     let worker = PacedWorker {
         server: server.clone(),
         worker: Pregenerator::new(&server.snapshots.without_watched(), options),
-        least_pause: options.poll.min(options.lease / 4),
-        can_wait: false,
+        least_pause: unhurried_pause(options),
+        sleeps_with_backlog: false,
         after_step: move |worker: &Pregenerator| written.inc_by(worker.written() - written.get()),
     };
     spawn(server, worker, events);
@@ -89,11 +89,16 @@ fn start_sealer(server: &Arc<ServerState>) {
     let worker = PacedWorker {
         server: server.clone(),
         worker: SealingWorker::new(server.store(), server.options.sealing, pace),
-        least_pause: pace.poll.min(pace.lease / 4),
-        can_wait: true,
+        least_pause: unhurried_pause(pace),
+        sleeps_with_backlog: true,
         after_step: |_: &SealingWorker| {},
     };
     spawn(server, worker, records);
+}
+
+/// For work that nobody waits for. It is short enough for the worker to renew its leases in time.
+fn unhurried_pause(options: WorkerOptions) -> Duration {
+    options.poll.min(options.lease / 4)
 }
 
 fn counter(server: &ServerState, name: &str, help: &str) -> IntCounter {

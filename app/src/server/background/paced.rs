@@ -18,7 +18,7 @@ pub(super) struct PacedWorker<W, F> {
     /// The least time between finding nothing to do and looking again.
     pub least_pause: Duration,
     /// Whether its work waits while the host sleeps. If not, it finishes its backlog first.
-    pub can_wait: bool,
+    pub sleeps_with_backlog: bool,
     pub after_step: F,
 }
 
@@ -27,7 +27,7 @@ impl<W: Worker, F: Fn(&W) + Send> Worker for PacedWorker<W, F> {
         let mut appended = self.server.store().feed().appended();
         let wakefulness = self.server.host.wakefulness();
 
-        if self.can_wait && !wakefulness.is_awake() {
+        if self.sleeps_with_backlog && !wakefulness.is_awake() {
             self.worker.leave().await?;
             wakefulness.wakes().await;
         }

@@ -25,24 +25,14 @@ pub(in crate::server) fn watch(
 ) -> Result<(), Refusal> {
     let mut watcher = Watcher {
         server: server.clone(),
-        models: Models::start(server, &script, projections_of(server, &script)?),
+        models: ModelWorker::start(server, &script, projections_of(server, &script)?),
         script,
     };
     server.tasks.spawn(async move {
         let stopping = watcher.server.stopping.clone();
         stopping.run_until_cancelled(watcher.follow()).await;
 
-        let Watcher {
-            server,
-            script,
-            models,
-        } = watcher;
-        models.stop().await;
-        let none = server.projections.clone();
-        server
-            .watched
-            .set(script.cartridge.name(), none, Vec::new());
-        drop_unused(&server).await;
+        watcher.finish().await;
     });
     Ok(())
 }
@@ -50,22 +40,23 @@ pub(in crate::server) fn watch(
 struct Watcher {
     server: Arc<ServerState>,
     script: LoadedScript,
-    models: Models,
+    models: ModelWorker,
 }
 
 impl Watcher {
     async fn follow(&mut self) {
-        // A process that was killed has left its own.
+        // A process that was killed has left its read models behind.
         drop_unused(&self.server).await;
 
         let file = self.script.source.file.clone();
-        let text = |read: &Result<Source, Refusal>| read.clone().map(|source| source.text);
         let mut tried = Ok(self.script.source.text.clone());
         let mut last_read = tried.clone();
         loop {
             tokio::time::sleep(INTERVAL).await;
             let read = scripts::read(Path::new(&*file));
-            let is_settled = std::mem::replace(&mut last_read, text(&read)) == last_read;
+            let text = read.clone().map(|source| source.text);
+            let is_settled = text == last_read;
+            last_read = text;
             if !is_settled || tried == last_read {
                 continue;
             }
@@ -76,6 +67,12 @@ impl Watcher {
                 Err(error) => tracing::error!("{error}; the last good {file} goes on running"),
             }
         }
+    }
+
+    async fn finish(self) {
+        self.models.stop().await;
+        self.server.watched.remove(self.script.cartridge.name());
+        drop_unused(&self.server).await;
     }
 
     async fn reload(&mut self, read: Result<Source, Refusal>) -> Result<()> {
@@ -96,8 +93,9 @@ impl Watcher {
         let projections = projections_of(&self.server, &edited)?;
         self.server.host.replace_script(&edited.cartridge).await?;
 
-        let models = Models::start(&self.server, &edited, projections);
-        std::mem::replace(&mut self.models, models).stop().await;
+        let models = ModelWorker::start(&self.server, &edited, projections);
+        let earlier = std::mem::replace(&mut self.models, models);
+        earlier.stop().await;
         self.script = edited;
         drop_unused(&self.server).await;
         Ok(())
@@ -110,12 +108,12 @@ fn projections_of(server: &ServerState, script: &LoadedScript) -> Result<Project
 }
 
 /// The worker of one edit's read models.
-struct Models {
+struct ModelWorker {
     stop: CancellationToken,
     worker: Option<JoinHandle<()>>,
 }
 
-impl Models {
+impl ModelWorker {
     fn start(server: &Arc<ServerState>, script: &LoadedScript, projections: Projections) -> Self {
         let stop = CancellationToken::new();
         let worker = (!script.models.is_empty()).then(|| {

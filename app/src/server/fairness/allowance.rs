@@ -7,7 +7,7 @@ use roomlog_core::Code;
 use roomlog_room_host::Rejection;
 use smol_str::SmolStr;
 
-/// It knows only the actors who hold a share.
+/// A limit for each actor, and one for all. Only the actors who hold a share are remembered.
 pub(crate) struct Allowance {
     /// What is counted, for refusals.
     what: &'static str,

@@ -26,7 +26,7 @@ pub(crate) struct ConnectionSlots {
 #[derive(Clone)]
 pub(crate) struct ConnectionSlot {
     _permit: Arc<OwnedSemaphorePermit>,
-    /// It is past the limit, and good for one refusal or health check.
+    /// Whether it is past the limit, and so good only for one refusal or health check.
     pub is_spare: bool,
 }
 

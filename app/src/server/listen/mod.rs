@@ -18,6 +18,9 @@ use super::fairness::slots::ConnectionSlots;
 use super::limits;
 use super::options::ServerOptions;
 
+/// After a failure to accept, so that the loop does not spin while the cause lasts.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
 pub(crate) struct Listener {
     socket: TcpListener,
     slots: ConnectionSlots,
@@ -42,7 +45,7 @@ impl Listener {
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
                     // The rest of the program has used up the file descriptors, most likely.
-                    tokio::time::sleep(Duration::from_millis(100)).await;
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
                     continue;
                 }
             };

@@ -1,4 +1,5 @@
-//! All of a connection that needs no room: heartbeats, the rate, and refusing what is malformed.
+//! The part of a live connection that needs no room: heartbeats, the rate, and refusing what is
+//! malformed.
 
 use std::time::Duration;
 
@@ -51,7 +52,7 @@ pub(super) enum Incoming {
     Visibility(bool),
     /// The permit is to be kept for as long as the message is.
     Request(ClientMessage, Option<MessagePermit>),
-    /// It has been refused.
+    /// The link has refused the message already.
     Malformed,
 }
 
@@ -82,8 +83,8 @@ impl Link {
         self.opened.elapsed().as_millis() as u64
     }
 
-    /// Cancelling it loses nothing. Unless `reading`, the client's messages stay in the network's
-    /// buffers.
+    /// Waits for the next event, and loses nothing if it is cancelled. Unless `reading`, the
+    /// client's messages stay in the network's buffers.
     pub async fn next(&mut self, reading: bool) -> Event {
         let paused_until = self.rate.paused_until();
         let is_paused = paused_until.is_some();
@@ -239,7 +240,7 @@ impl Link {
     }
 }
 
-/// As much as a refusal needs of a message, which may be malformed.
+/// The id to refuse a message under, if it has one. The rest of it may be malformed.
 fn id_of(text: &str) -> Option<String> {
     #[derive(Deserialize)]
     struct Identified {

@@ -1,4 +1,5 @@
-//! One WebSocket to a room. From the socket upwards: [`link`] and [`session`].
+//! One WebSocket to a room. [`link`] reads and writes its messages, and [`session`] joins it to
+//! the room.
 
 pub(super) mod greeting;
 mod link;

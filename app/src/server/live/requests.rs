@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{self, BoxFuture};
-use roomlog_core::Position;
+use roomlog_core::{At, Position};
 use roomlog_room_host::{Connection, Intent, Notice, Rejection, Seen};
 
 use crate::server::positions::Positions;
@@ -73,9 +73,11 @@ pub(super) fn submit(
         }
         ClientMessage::Confirm { candidate } => {
             let stored = connection.commit_checkout(&candidate);
-            stored
-                .map(|answer| Some(acknowledge(candidate, answer.map(Position::from), None)))
-                .boxed()
+            let to_message = |answer: Result<At, _>| {
+                let at = answer.map(Position::from);
+                Some(acknowledge(candidate, at, None))
+            };
+            stored.map(to_message).boxed()
         }
         ClientMessage::CancelCheckout => {
             let to_message = |answer| match answer {
@@ -92,8 +94,8 @@ pub(super) fn submit(
     }
 }
 
-/// Queues intents at once. A result does not say whether its intent stored anything, so each gets a
-/// fresh token.
+/// Queues intents at once. A result does not say whether its intent stored anything, so each
+/// position is sealed afresh.
 pub(super) fn submit_intents(
     connection: &Connection,
     positions: &Positions,

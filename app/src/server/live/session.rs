@@ -23,8 +23,8 @@ use crate::server::websocket::ending::Ending;
 /// A client's requests that may await answers. Past this its messages are not read.
 const IN_FLIGHT: usize = 64;
 
-/// Its requests that may wait for the room to load. A client that sends one at a time still has its
-/// pings answered.
+/// A client's requests that may wait for the room to load. A client that sends one at a time still
+/// has its pings answered.
 const BEFORE_JOINING: usize = 2;
 
 /// How long an outdated client has to send its intents.
@@ -40,7 +40,7 @@ pub(super) struct Session {
     room: String,
     positions: Positions,
     answers: FuturesUnordered<PendingAnswer>,
-    /// That of the last frame which was sent.
+    /// The branch of the last view or patch that was sent. Another one means a checkout.
     branch: Option<u32>,
 }
 
@@ -166,8 +166,8 @@ impl Session {
         }
     }
 
-    /// A socket that waits to send holds no frame, or each of an actor's sockets could keep another
-    /// view alive.
+    /// If a large update must wait for the actor's other sockets, it is dropped and the latest is
+    /// taken afterwards. Otherwise each of those sockets could keep a different view in memory.
     async fn send_update(
         &mut self,
         connection: &mut Connection,
@@ -219,6 +219,7 @@ impl Session {
         let Some(mut answer) = answer else {
             return Ok(());
         };
+        // The client sets its clock by this, so it is read as late as possible.
         if let ServerMessage::Ack {
             elapsed_ms: Some(elapsed_ms),
             ..

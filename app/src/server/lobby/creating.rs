@@ -25,11 +25,13 @@ pub(in crate::server) struct Creation<'a> {
     pub command: &'a RawValue,
 }
 
-enum Name {
+/// What has become of one of an actor's names.
+enum NameUse {
     /// No room has it, or one that a crash left with no record.
     Free,
     /// Its room was created under this command id.
     Repeated,
+    /// By another command, or by a room that has been archived or deleted.
     Used,
 }
 
@@ -42,17 +44,17 @@ impl Creation<'_> {
         // A retry may come after midnight.
         for room in self.names(today - 1) {
             match self.look_up(&room).await? {
-                Name::Repeated => return self.enter(room).await,
-                Name::Free => break,
-                Name::Used => {}
+                NameUse::Repeated => return self.enter(room).await,
+                NameUse::Free => break,
+                NameUse::Used => {}
             }
         }
 
         for room in self.names(today) {
             match self.look_up(&room).await? {
-                Name::Repeated => return self.enter(room).await,
-                Name::Used => continue,
-                Name::Free => {}
+                NameUse::Repeated => return self.enter(room).await,
+                NameUse::Used => continue,
+                NameUse::Free => {}
             }
             self.try_out(now)?;
             self.server
@@ -82,20 +84,26 @@ impl Creation<'_> {
         })
     }
 
-    async fn look_up(&self, room: &str) -> Result<Name, Rejection> {
+    async fn look_up(&self, room: &str) -> Result<NameUse, Rejection> {
         let store = self.store();
         let key = store.key(room);
-        Ok(match store.rooms().heads([key]).await?.pop() {
-            None if store.rooms().marker(key).await?.is_some() => Name::Used,
-            None if store.rooms().is_deleted(key).await? => Name::Used,
-            None => Name::Free,
-            Some(head) if head.position == 0 => Name::Free,
-            Some(_) if store.journal().receipt(key, self.id).await?.is_some() => Name::Repeated,
-            Some(_) => Name::Used,
-        })
+        let rooms = store.rooms();
+        let Some(head) = rooms.heads([key]).await?.pop() else {
+            if rooms.marker(key).await?.is_some() || rooms.is_deleted(key).await? {
+                return Ok(NameUse::Used);
+            }
+            return Ok(NameUse::Free);
+        };
+        if head.position == 0 {
+            return Ok(NameUse::Free);
+        }
+        match store.journal().receipt(key, self.id).await? {
+            Some(_) => Ok(NameUse::Repeated),
+            None => Ok(NameUse::Used),
+        }
     }
 
-    /// Settings that the rules refuse leave nothing in the database.
+    /// Decides the command on an empty state first, so that a refusal leaves no room behind.
     fn try_out(&self, now: Time) -> Result<(), Rejection> {
         let command = self.cartridge.read_command(self.command.get())?;
         self.cartridge.check_entrance(Entrance::Create, &command)?;
@@ -107,7 +115,7 @@ impl Creation<'_> {
             Ok(batch) if batch.is_empty() => {
                 Err(Refusal::invalid("a command that creates a room must store an event").into())
             }
-            // The room says so in its own way, which quotes nothing.
+            // Left for the room to refuse, since it keeps a panic's message from the caller.
             Err(panic) if panic.code == Code::Panicked => Ok(()),
             Err(refusal) => Err(refusal.into()),
             Ok(_) => Ok(()),

@@ -24,7 +24,7 @@ const PAGE: usize = 100;
 const QUERIES_A_PAGE: usize = 10;
 
 /// How long an answer waits for the index to show what it did. With no worker, it never will.
-const PATIENCE: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 /// The stock projection `lobby_rooms`. A binary has it if any of its cartridges has a lobby.
 pub(crate) struct LobbyRooms;
@@ -112,7 +112,7 @@ pub(in crate::server) async fn open_rooms(
     filter: &Filter,
     after: Option<String>,
 ) -> Result<OpenRooms> {
-    server.wake_for(Duration::ZERO);
+    server.wake();
     let mut page = OpenRooms {
         rooms: Vec::new(),
         next: after,
@@ -158,7 +158,7 @@ pub(in crate::server) async fn entered_rooms(
     cartridge: &str,
     actor: &str,
 ) -> Result<Vec<EnteredRoom>> {
-    server.wake_for(Duration::ZERO);
+    server.wake();
     let query = Query {
         index: Some(BY_ENTRANT.into()),
         within: Some(entrant(cartridge, actor)),
@@ -174,11 +174,11 @@ pub(in crate::server) async fn entered_rooms(
     Ok(rooms.collect())
 }
 
-/// So that the next player who looks finds the room as it now is.
+/// Waits a little for the index to reach `at`, so that the next player finds the room as it now is.
 pub(in crate::server) async fn wait_to_show(server: &ServerState, room: &str, at: At) {
     let waiting = server
         .projections
-        .wait_for(LobbyRooms::NAME, room, at, PATIENCE);
+        .wait_for(LobbyRooms::NAME, room, at, LONGEST_WAIT);
     if let Err(error) = waiting.await {
         tracing::debug!(%room, "the lobby is behind: {error}");
     }

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 pub(in crate::server) const USUAL_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
-/// One cannot be withdrawn.
+/// There is a limit because an invitation cannot be withdrawn.
 pub(in crate::server) const LONGEST_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub(in crate::server) fn issue(store: &Store, room: &str, expires: Time) -> String {
@@ -17,7 +17,7 @@ pub(in crate::server) fn issue(store: &Store, room: &str, expires: Time) -> Stri
     format!("{expires}-{signature}")
 }
 
-/// It does not look at the room, so a refusal does not say whether there is one.
+/// The room is not looked at, so a refusal does not say whether there is one.
 pub(in crate::server) fn check(store: &Store, room: &str, invitation: &str) -> Result<(), Refusal> {
     let (micros, _) = invitation.split_once('-').unwrap_or_default();
     let expires = Time::from_micros(micros.parse().unwrap_or_default());

@@ -13,7 +13,7 @@ const MOST_TRIES: usize = 16;
 /// Of those, the ones that were listed last, so that old rooms which refuse everyone hide no others.
 const NEWEST_TRIES: usize = 4;
 
-/// Of the caller's own rooms, those in which a retry's first try is looked for.
+/// How many of the caller's latest rooms are searched for an earlier try of the same command.
 const LATEST_ROOMS: usize = 4;
 
 /// Returns the room's name.
@@ -25,7 +25,8 @@ pub(in crate::server) async fn find_seat(
     command: &RawValue,
     filter: &Filter,
 ) -> Result<(String, Acknowledged), Rejection> {
-    cartridge.check_entrance(Entrance::Listed, &cartridge.read_command(command.get())?)?;
+    let parsed = cartridge.read_command(command.get())?;
+    cartridge.check_entrance(Entrance::Listed, &parsed)?;
 
     let open = index::open_rooms(server, cartridge.name(), filter, None).await?;
     let mut rooms: Vec<_> = open.rooms.into_iter().map(|open| open.room).collect();
@@ -41,10 +42,8 @@ pub(in crate::server) async fn find_seat(
     let host = server.host.for_visitors();
     let mut answer = Refusal::new(Code::NotOpen, "no open room has a seat for you").into();
     for room in rooms {
-        match host
-            .enter(&room, caller, id, command.to_owned(), Entrance::Listed)
-            .await
-        {
+        let entering = host.enter(&room, caller, id, command.to_owned(), Entrance::Listed);
+        match entering.await {
             Ok(done) => return Ok((room, done)),
             // Its sender can mend that, and should not take it for a lack of seats.
             Err(Rejection::Refused(invalid)) if invalid.code == Code::InvalidInput => {
@@ -67,6 +66,8 @@ fn has_stored_nothing(rejection: &Rejection) -> bool {
     )
 }
 
+/// For a retry: the room that has stored this command already.
+///
 /// The index shows a join and the end of its room's listing together. So that room is among those
 /// that were found open, or else among the caller's own, which are read afterwards.
 async fn room_of_first_try(
@@ -81,12 +82,8 @@ async fn room_of_first_try(
 
     let store = server.store();
     for room in latest.chain(open) {
-        if store
-            .journal()
-            .receipt(store.key(room), id)
-            .await?
-            .is_some()
-        {
+        let receipt = store.journal().receipt(store.key(room), id).await?;
+        if receipt.is_some() {
             return Ok(Some(room.clone()));
         }
     }

@@ -1,4 +1,4 @@
-//! The routes for documents, but for their WebSocket.
+//! Clearing a document, and taking other hosts' news of one. Its WebSocket is in `document_socket`.
 
 use std::sync::Arc;
 
@@ -43,15 +43,15 @@ pub(super) async fn news(
     Path(RoomInPath { room }): Path<RoomInPath>,
     request: Request,
 ) -> Result<StatusCode, Problem> {
-    // By their digests, so that the time which it takes says nothing.
+    // Comparing digests takes a time that says nothing of the secret.
     let offered = bearer::token(request.headers()).map(Sha256::digest);
     if offered != Some(Sha256::digest(relay_secret(server.store(), &room))) {
         return Err(Refusal::new(Code::Unauthenticated, "only another host may send that").into());
     }
 
     let body = axum::body::to_bytes(request.into_body(), NEWS_BYTES).await;
-    let news =
-        serde_json::from_slice(&body.map_err(Refusal::invalid)?).map_err(Refusal::invalid)?;
+    let body = body.map_err(Refusal::invalid)?;
+    let news = serde_json::from_slice(&body).map_err(Refusal::invalid)?;
     if !server.documents.tell(&room, news) {
         return Err(Refusal::new(Code::NotFound, "no document of that room is open here").into());
     }

@@ -50,9 +50,8 @@ pub(super) async fn verify(
         room: identity.confine(room)?,
         ..Default::default()
     };
-    Ok(Json(
-        proof::verify(server.store(), &options, &|_| {}).await?,
-    ))
+    let verification = proof::verify(server.store(), &options, &|_| {}).await?;
+    Ok(Json(verification))
 }
 
 /// The result lists the erasures of all rooms, so a token for one room will not do.
@@ -67,19 +66,18 @@ pub(super) async fn verify_against_anchor(
     file.write_all(upload.anchor.as_bytes())
         .map_err(unwritable)?;
 
+    let public_key = upload.public_key.map(|key| key.parse()).transpose()?;
+    let receipts = receipts::parse(&upload.receipts.unwrap_or_default())?;
     let options = VerifyOptions {
         room,
         anchor: Some(file.path().into()),
         anchor_name: Some("that was sent".into()),
-        public_key: upload.public_key.map(|key| key.parse()).transpose()?,
-        receipts: receipts::parse(&upload.receipts.unwrap_or_default())?
-            .into_iter()
-            .collect(),
+        public_key,
+        receipts: receipts.into_iter().collect(),
         ..Default::default()
     };
-    Ok(Json(
-        proof::verify(server.store(), &options, &|_| {}).await?,
-    ))
+    let verification = proof::verify(server.store(), &options, &|_| {}).await?;
+    Ok(Json(verification))
 }
 
 pub(super) async fn erasures(

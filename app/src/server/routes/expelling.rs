@@ -48,6 +48,7 @@ pub(super) async fn readmit(
     Path(ActorInPath { actor }): Path<ActorInPath>,
     _: Params<NoParams>,
 ) -> Result<StatusCode, Problem> {
+    // An expulsion that ended in the past replaces the one in force.
     server.host.expel(&room, &actor, Time::default()).await?;
     tracing::info!(%room, %actor, by = %operator.actor, "readmitted");
     Ok(StatusCode::NO_CONTENT)

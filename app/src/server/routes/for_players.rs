@@ -14,7 +14,7 @@ use crate::server::lobby::index::{EnteredRoom, OpenRooms};
 use crate::server::route::{Answer, HOST_FAILURES, Route};
 use crate::server::{document_socket, live, protocol};
 
-const AT_THE_TABLE: &[Access] = &[Access::Visitor, Access::Player, Access::Gm];
+const ANYONE_WHO_PLAYS: &[Access] = &[Access::Visitor, Access::Player, Access::Gm];
 const GM: &[Access] = &[Access::Gm];
 
 pub(super) fn playing() -> Vec<Route> {
@@ -27,7 +27,7 @@ pub(super) fn playing() -> Vec<Route> {
             .fails_with(&[409, 422]),
         Route::post("/v1/rooms/{room}/commands", rooms::command)
             .summary("Run a command; answered once it is durable")
-            .open_to(AT_THE_TABLE)
+            .open_to(ANYONE_WHO_PLAYS)
             .required_header(
                 IDEMPOTENCY_KEY,
                 "The command's id, quoted or bare; unique in the room",
@@ -37,26 +37,26 @@ pub(super) fn playing() -> Vec<Route> {
             .fails_with(HOST_FAILURES),
         Route::get("/v1/rooms/{room}/view", rooms::view)
             .summary("What the caller sees")
-            .open_to(AT_THE_TABLE)
+            .open_to(ANYONE_WHO_PLAYS)
             .gives::<protocol::View>()
             .fails_with(HOST_FAILURES),
         Route::get("/v1/rooms/{room}/lookups/{name}", lookups::in_room)
             .summary("The answer to one of the game's lookups, which says what parameters it takes")
-            .open_to(AT_THE_TABLE)
+            .open_to(ANYONE_WHO_PLAYS)
             .queued_as(Work::Lookup)
             .query::<BTreeMap<String, String>>()
             .gives::<Value>()
             .fails_with(&[404, 409, 422, 500]),
         Route::get("/v1/lookups/{name}", lookups::public)
             .summary("The answer to one of the game's public lookups")
-            .open_to(AT_THE_TABLE)
+            .open_to(ANYONE_WHO_PLAYS)
             .queued_as(Work::Lookup)
             .query::<BTreeMap<String, String>>()
             .gives::<Value>()
             .fails_with(&[404, 409, 422, 500]),
         Route::get("/v1/rooms/{room}/review", review::steps)
             .summary("A page of the room's past, if its rules allow")
-            .open_to(AT_THE_TABLE)
+            .open_to(ANYONE_WHO_PLAYS)
             .queued_as(Work::Review)
             .query::<review::ReviewQuery>()
             .gives::<review::ReviewPage>()
@@ -84,20 +84,20 @@ pub(super) fn playing() -> Vec<Route> {
         .fails_with(HOST_FAILURES),
         Route::get("/v1/rooms/{room}/live", live::upgrade)
             .summary("A WebSocket of ClientMessage and ServerMessage")
-            .open_to(AT_THE_TABLE)
+            .open_to(ANYONE_WHO_PLAYS)
             .query::<Greeting>()
             .takes_web_socket("The WebSocket is open. What is wrong with the room is told in a message"),
     ]
 }
 
-pub(super) fn sharing() -> Vec<Route> {
+pub(super) fn documents() -> Vec<Route> {
     vec![
         Route::get(
             "/v1/rooms/{room}/documents/{name}",
             document_socket::upgrade,
         )
         .summary("A WebSocket to a shared document, which speaks y-websocket")
-        .open_to(AT_THE_TABLE)
+        .open_to(ANYONE_WHO_PLAYS)
         .takes_web_socket("The WebSocket is open. What is wrong is told in its close frame"),
         Route::delete("/v1/rooms/{room}/documents/{name}", documents::clear)
             .summary("Clear a document for good")
@@ -112,7 +112,7 @@ pub(super) fn sharing() -> Vec<Route> {
     ]
 }
 
-pub(super) fn starting() -> Vec<Route> {
+pub(super) fn lobby() -> Vec<Route> {
     const COMMAND_ID: &str = "The command's id, quoted or bare; a retry sends the same";
     vec![
         Route::post("/v1/guests", guests::issue)
@@ -122,20 +122,20 @@ pub(super) fn starting() -> Vec<Route> {
             .fails_with(&[401, 403, 404, 429]),
         Route::get("/v1/lobbies/{cartridge}/rooms", lobby::open_rooms)
             .summary("A page of the rooms that anyone may join")
-            .open_to(AT_THE_TABLE)
+            .open_to(ANYONE_WHO_PLAYS)
             .queued_as(Work::Query)
             .query::<lobby::OpenRoomsQuery>()
             .gives::<OpenRooms>()
             .fails_with(&[404, 409, 422]),
         Route::get("/v1/lobbies/{cartridge}/mine", lobby::own_rooms)
             .summary("The last hundred rooms that the caller created or joined")
-            .open_to(AT_THE_TABLE)
+            .open_to(ANYONE_WHO_PLAYS)
             .queued_as(Work::Query)
             .lists::<EnteredRoom>("rooms")
             .fails_with(&[404, 422]),
         Route::post("/v1/lobbies/{cartridge}/rooms", lobby::create)
             .summary("Create a room with its first command")
-            .open_to(AT_THE_TABLE)
+            .open_to(ANYONE_WHO_PLAYS)
             .queued_as(Work::Lobby)
             .required_header(IDEMPOTENCY_KEY, COMMAND_ID)
             .takes::<rooms::Command>()
@@ -143,7 +143,7 @@ pub(super) fn starting() -> Vec<Route> {
             .fails_with(HOST_FAILURES),
         Route::post("/v1/lobbies/{cartridge}/match", lobby::find_seat)
             .summary("Join the open room that has waited longest")
-            .open_to(AT_THE_TABLE)
+            .open_to(ANYONE_WHO_PLAYS)
             .queued_as(Work::Lobby)
             .required_header(IDEMPOTENCY_KEY, COMMAND_ID)
             .takes::<lobby::MatchRequest>()
@@ -151,14 +151,14 @@ pub(super) fn starting() -> Vec<Route> {
             .fails_with(HOST_FAILURES),
         Route::post("/v1/rooms/{room}/join", lobby::join)
             .summary("Join a room that is listed, or with an invitation")
-            .open_to(AT_THE_TABLE)
+            .open_to(ANYONE_WHO_PLAYS)
             .required_header(IDEMPOTENCY_KEY, COMMAND_ID)
             .takes::<lobby::Join>()
             .gives::<lobby::Entered>()
             .fails_with(HOST_FAILURES),
         Route::post("/v1/rooms/{room}/invitations", lobby::invite)
             .summary("Make an invitation to the room")
-            .open_to(AT_THE_TABLE)
+            .open_to(ANYONE_WHO_PLAYS)
             .takes::<lobby::Invite>()
             .gives::<lobby::Invitation>()
             .fails_with(HOST_FAILURES),

@@ -18,7 +18,8 @@ pub(super) async fn command_id(
     headers: &HeaderMap,
 ) -> Result<String, Problem> {
     let written = header(headers)?;
-    // 0.1.0 had no visitors, and the look would tell one that the room exists.
+    // 0.1.0 kept a key's quotes, so a retry of its command must keep them too. It had no visitors,
+    // and looking would tell one that the room exists.
     if written.starts_with('"')
         && !identity.is_visitor()
         && is_stored(server, room, written).await?
@@ -28,7 +29,7 @@ pub(super) async fn command_id(
     Ok(key(headers)?)
 }
 
-/// The same on a route that 0.1.0 did not have.
+/// The id of a request's command, on a route that 0.1.0 did not have.
 pub(super) fn key(headers: &HeaderMap) -> Result<String, Refusal> {
     let written = header(headers)?;
     if written.starts_with('"') {

@@ -16,6 +16,10 @@ use crate::server::extract::{NoParams, Params, RoomName};
 use crate::server::problem::Problem;
 use crate::server::state::ServerState;
 
+/// In rooms.
+const DEFAULT_PAGE: usize = 100;
+const LONGEST_PAGE: usize = 1000;
+
 /// Which rooms to list.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct RoomsQuery {
@@ -99,8 +103,8 @@ pub(super) async fn rooms(
     Extension(identity): Extension<Identity>,
     Params(query): Params<RoomsQuery>,
 ) -> Result<Json<Rooms>, Problem> {
-    let limit = query.limit.unwrap_or(100);
-    if !(1..=1000).contains(&limit) {
+    let limit = query.limit.unwrap_or(DEFAULT_PAGE);
+    if !(1..=LONGEST_PAGE).contains(&limit) {
         return Err(Refusal::invalid("`limit` must be from 1 to 1,000").into());
     }
     let after = query.after.unwrap_or_default();

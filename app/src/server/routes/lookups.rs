@@ -2,7 +2,6 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Extension;
 use axum::extract::{Path, State};
@@ -32,7 +31,8 @@ pub(super) async fn in_room(
     if identity.is_visitor() && !lookup.is_public {
         let host = server.host_for(&identity);
         match host.state_for(&room, &identity.caller()).await {
-            // A visitor is sent on only if the rules admit them, and any host has the read models.
+            // `Moved` too means that the rules admit them, and any host has the read models. From
+            // here on they count as having a token for this room only.
             Ok(_) | Err(Rejection::Moved(_)) => identity.room = Some(room.as_str().into()),
             Err(rejection) => return Err(rejection.into()),
         }
@@ -60,19 +60,18 @@ pub(super) async fn public(
     answer(&server, &lookup, read_models, &identity, None, &uri).await
 }
 
-/// With the read models that it is to be asked of.
+/// The lookup of this name, and the read models that it is to be run on.
 fn find(server: &ServerState, name: &str) -> Result<(Lookup, Projections), Refusal> {
     if let Some((read_models, model)) = server.watched.find(name)
         && model.is_public
     {
         return Ok((Lookup::of_read_model(model.definition.name()), read_models));
     }
-    let found = server.lookups.iter().find(|lookup| lookup.name == name);
-    let found = found.map(|lookup| (lookup.clone(), server.projections.clone()));
-    found.ok_or_else(|| {
+    let Some(lookup) = server.lookups.iter().find(|lookup| lookup.name == name) else {
         let message = format!("there is no lookup {}", excerpt(name));
-        Refusal::new(Code::NotFound, message)
-    })
+        return Err(Refusal::new(Code::NotFound, message));
+    };
+    Ok((lookup.clone(), server.projections.clone()))
 }
 
 async fn answer(
@@ -83,7 +82,7 @@ async fn answer(
     room: Option<&str>,
     uri: &Uri,
 ) -> Result<Response, Problem> {
-    server.wake_for(Duration::ZERO);
+    server.wake();
 
     let caller = identity.caller();
     let read_models = read_models.for_request(identity.room.as_deref());

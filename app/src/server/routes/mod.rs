@@ -57,13 +57,13 @@ const ANYONE: &[Access] = &[
 ];
 const OPERATOR: &[Access] = &[Access::Operator];
 
-/// How a request that reads a room's records can.
+/// How a request that reads a room's records can fail.
 const JOURNAL_FAILURES: &[u16] = &[404, 422, 500];
 
 pub(super) fn all() -> Vec<Route> {
     let mut routes = for_players::playing();
-    routes.extend(for_players::starting());
-    routes.extend(for_players::sharing());
+    routes.extend(for_players::lobby());
+    routes.extend(for_players::documents());
     routes.extend(reading());
     routes.extend(auditing());
     routes.extend(evidence());

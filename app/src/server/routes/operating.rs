@@ -3,7 +3,6 @@
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{FromRequestParts, Path, State};
@@ -25,7 +24,7 @@ pub(super) async fn projections(
     _: Params<NoParams>,
 ) -> Result<Response, Problem> {
     // Someone who watches the lag expects it to fall.
-    server.wake_for(Duration::ZERO);
+    server.wake();
     let statuses = server.projections.status().await?;
     Ok(named_list("projections", statuses))
 }
@@ -51,7 +50,7 @@ pub(super) async fn retry(
     Params(RetryQuery { room }): Params<RetryQuery>,
 ) -> Result<Json<Retried>, Problem> {
     let rooms = server.projections.retry(&name, room.as_deref()).await?;
-    server.wake_for(Duration::ZERO);
+    server.wake();
     server.store().feed().wake_workers();
     Ok(Json(Retried { rooms }))
 }
@@ -61,7 +60,7 @@ pub(super) async fn releases(
     _: WholeDatabase,
     _: Params<NoParams>,
 ) -> Result<Response, Problem> {
-    server.wake_for(Duration::ZERO);
+    server.wake();
     let releases = Releases::of(&server.snapshots);
     let mut statuses = Vec::new();
     for release in releases.all().await? {
@@ -95,11 +94,8 @@ pub(super) struct GateQuery {
 
 impl GateQuery {
     fn active_since(&self, now: Time) -> Result<Option<Time>, Refusal> {
-        match (
-            self.all == Some(true),
-            &self.active_within,
-            self.active_since,
-        ) {
+        let all = self.all == Some(true);
+        match (all, &self.active_within, self.active_since) {
             (true, None, None) => Ok(None),
             (false, None, None) => Ok(Some(now - Scope::DEFAULT_ACTIVE_WITHIN)),
             (false, None, since) => Ok(since),
@@ -165,34 +161,32 @@ pub(super) async fn pause(
     State(server): State<Arc<ServerState>>,
     path: ReleaseInPath,
 ) -> Result<Json<Release>, Problem> {
-    let releases = Releases::of(&server.snapshots);
-    let release = releases
-        .set_state(&path.release, ReleaseState::Paused)
-        .await?;
-    Ok(Json(release))
+    set_state(&server, &path, ReleaseState::Paused).await
 }
 
 pub(super) async fn resume(
     State(server): State<Arc<ServerState>>,
     path: ReleaseInPath,
 ) -> Result<Json<Release>, Problem> {
-    let releases = Releases::of(&server.snapshots);
-    let release = releases
-        .set_state(&path.release, ReleaseState::Running)
-        .await?;
-    server.wake_for(Duration::ZERO);
-    Ok(Json(release))
+    let release = set_state(&server, &path, ReleaseState::Running).await?;
+    server.wake();
+    Ok(release)
 }
 
 pub(super) async fn cancel(
     State(server): State<Arc<ServerState>>,
     path: ReleaseInPath,
 ) -> Result<Json<Release>, Problem> {
+    set_state(&server, &path, ReleaseState::Cancelled).await
+}
+
+async fn set_state(
+    server: &ServerState,
+    path: &ReleaseInPath,
+    state: ReleaseState,
+) -> Result<Json<Release>, Problem> {
     let releases = Releases::of(&server.snapshots);
-    let release = releases
-        .set_state(&path.release, ReleaseState::Cancelled)
-        .await?;
-    Ok(Json(release))
+    Ok(Json(releases.set_state(&path.release, state).await?))
 }
 
 /// A release's new rate.

@@ -65,7 +65,7 @@ const CLIENT_MODULES: &[(&str, &str)] = embed![
     "client/room.js",
 ];
 
-/// They are served as one file, so that a page or a copy needs only that.
+/// The modules joined into one file, without their imports, so that a page needs only that.
 static CLIENT_TEXT: LazyLock<String> = LazyLock::new(|| {
     let mut text = String::new();
     let mut is_in_import = false;

@@ -66,7 +66,7 @@ pub(super) async fn rows(
     only_parameters_of::<RowsQuery>(&uri)?;
     let mut query: Query = parameters(&uri)?;
     let Wait { at, wait_ms } = parameters(&uri)?;
-    server.wake_for(Duration::ZERO);
+    server.wake();
     let (projections, name) = server.read_model(name);
 
     query.room = identity.confine(query.room)?;
@@ -95,6 +95,7 @@ pub(super) async fn rows(
         };
         let time_left = wait.saturating_sub(started.elapsed());
         projections.wait_for(&name, room, at, time_left).await?;
+        // Rows across rooms have no room to filter by: `room` said only what to wait for.
         if is_across_rooms {
             query.room = None;
         }
@@ -128,7 +129,7 @@ pub(super) async fn rank(
     Path(NameInPath { name }): Path<NameInPath>,
     Params(query): Params<RankQuery>,
 ) -> Result<Json<Rank>, Problem> {
-    server.wake_for(Duration::ZERO);
+    server.wake();
     let (projections, name) = server.read_model(name);
     let rank = projections.rank(&name, &query).await?;
     Ok(Json(Rank { rank }))

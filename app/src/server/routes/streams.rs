@@ -69,7 +69,7 @@ pub(super) async fn events(
     };
 
     let share = quotas.open_stream(&identity)?;
-    server.wake_for(Duration::ZERO);
+    server.wake();
     let follow = Follow::start(server.store(), &room, after, server.options.workers.poll).await?;
 
     // A task of its own, which ends on time even if nobody takes from the stream.
@@ -119,6 +119,7 @@ impl Iterator for Batch {
     }
 }
 
+/// The task that feeds one stream.
 struct Sender {
     server: Arc<ServerState>,
     quotas: Arc<Quotas>,
@@ -150,7 +151,8 @@ impl Sender {
         });
     }
 
-    /// Goes on until the reader stalls or leaves, or holds too much in large records.
+    /// Goes on until the reader stalls or leaves, which gives none, or holds too much in large
+    /// records, which gives the rejection to tell them.
     async fn send_records(&self, follow: &mut Follow) -> Result<Option<Rejection>, Error> {
         loop {
             // Nothing is read before the channel can take it.
@@ -175,7 +177,7 @@ impl Sender {
                 events: events.into_iter(),
                 _held: Some(held),
             });
-            self.server.wake_for(Duration::ZERO);
+            self.server.wake();
         }
     }
 

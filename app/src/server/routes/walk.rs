@@ -2,7 +2,8 @@
 
 use roomlog_core::disclosure::Viewer;
 use roomlog_core::{
-    At, Caller, Code, Error, Head, Record, Refusal, Result, Review, RoomState, Texts, Time, Tree, diff,
+    At, Caller, Code, Error, Head, Record, Refusal, Result, Review, RoomState, Texts, Time, Tree,
+    diff,
 };
 use roomlog_event_store::{Detail, Store};
 use serde_json::value::{RawValue, to_raw_value};
@@ -130,7 +131,8 @@ impl Walk {
     }
 }
 
-/// Logs a cartridge's failure and gives a bare one, since it may quote what the caller must not see.
+/// Logs a cartridge's failure and gives a bare one, since it may quote what the caller must not
+/// see.
 pub(super) fn hide_cause(failure: Refusal) -> Refusal {
     tracing::warn!("a walk through a room's past failed: {failure}");
     Refusal::new(
