@@ -89,7 +89,10 @@ fn read_fixtures(cartridge: &Cartridge) -> Result<Vec<Vec<u8>>, Refusal> {
     cartridge.manifest().fixtures.iter().map(read).collect()
 }
 
-async fn fold_fixtures(cartridge: &Cartridge, histories: Vec<Vec<u8>>) -> Result<FoldedFixtures, Refusal> {
+async fn fold_fixtures(
+    cartridge: &Cartridge,
+    histories: Vec<Vec<u8>>,
+) -> Result<FoldedFixtures, Refusal> {
     let mut fixtures = BTreeMap::new();
     let mut paths = BTreeMap::new();
     for (number, history) in (1..).zip(histories) {

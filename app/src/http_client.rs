@@ -7,7 +7,7 @@ use ureq::config::ConfigBuilder;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 
-/// It follows no redirect, so a request goes only where the operator said.
+/// Redirects are not followed, so a request goes only where the operator said.
 #[allow(
     deprecated,
     reason = "sqlx brings ring, and ureq takes a provider in no other way"

@@ -1,4 +1,4 @@
-//! `archive …`.
+//! `archive …`: moving a room out of the database to a file, and back.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,4 @@
-//! `compact`.
+//! `compact`: sealing every record now, and trimming the feed.
 
 use roomlog_core::Error;
 use roomlog_event_store::{Store, shrink};
@@ -42,10 +42,10 @@ impl Damage {
     }
 }
 
-/// It looks without migrating, so that a refusal changes nothing.
-async fn check_finished(context: &Context) -> anyhow::Result<()> {
+/// The database is opened read-only, so that a refusal does not leave it migrated.
+async fn check_upgrade_finished(context: &Context) -> anyhow::Result<()> {
     let settings = &context.settings;
-    let store = Store::open_with(&settings.db, &settings.store_options(true)).await?;
+    let store = Store::open_with(&settings.db, &settings.read_only_store_options()).await?;
     let is_finished = store.db().is_upgrade_finished().await?;
     store.close().await;
     anyhow::ensure!(
@@ -58,7 +58,7 @@ async fn check_finished(context: &Context) -> anyhow::Result<()> {
 
 impl Compact {
     pub async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
-        check_finished(context).await?;
+        check_upgrade_finished(context).await?;
         let store = context.store(OpenMode::Amend).await?;
 
         let mut total = None;
@@ -70,16 +70,17 @@ impl Compact {
         bar.finish_and_clear();
 
         let projections = context.projections(OpenMode::Amend).await?;
-        let mut report = Report {
+        let trimmed = projections.trim_feed().await?;
+        let mut damaged = Vec::new();
+        for error in compacted.damaged {
+            damaged.push(Damage::of(error)?);
+        }
+        damaged.sort();
+        let report = Report {
             sealed: compacted.sealed,
-            trimmed: projections.trim_feed().await?,
-            damaged: compacted
-                .damaged
-                .into_iter()
-                .map(Damage::of)
-                .collect::<Result<_, _>>()?,
+            trimmed,
+            damaged,
         };
-        report.damaged.sort();
         if self.shrink {
             shrink(store.db()).await?;
         }

@@ -1,4 +1,4 @@
-//! `completions`.
+//! `completions`: a script that completes the commands in a shell.
 
 use std::io::{self, Write};
 

@@ -37,6 +37,17 @@ pub(super) enum OpenMode {
     Write,
 }
 
+impl OpenMode {
+    /// For a command that can also just look, as in a dry run.
+    pub fn amend_if(changes_anything: bool) -> Self {
+        if changes_anything {
+            Self::Amend
+        } else {
+            Self::Read
+        }
+    }
+}
+
 impl Context {
     pub fn new(settings: Settings, registrations: Registrations) -> Self {
         Self {
@@ -87,7 +98,10 @@ impl Context {
             self.check_database_exists().await?;
         }
 
-        let options = self.settings.store_options(mode == OpenMode::Read);
+        let options = match mode {
+            OpenMode::Read => self.settings.read_only_store_options(),
+            OpenMode::Amend | OpenMode::Write => self.settings.store_options(),
+        };
         let store = Store::open_with(&self.settings.db, &options).await?;
 
         let actual = store.partitions();
@@ -105,7 +119,7 @@ impl Context {
 
     /// Any other fault is left for the real opening to report, or to mend by migrating.
     async fn check_database_exists(&self) -> Result<(), Error> {
-        let read_only = self.settings.store_options(true);
+        let read_only = self.settings.read_only_store_options();
         match Store::open_with(&self.settings.db, &read_only).await {
             Err(missing @ Error::NotFound(_)) => Err(missing),
             _ => Ok(()),
@@ -138,7 +152,7 @@ impl Context {
         Ok(folder.path())
     }
 
-    /// What such a room shows now may not be what its players saw.
+    /// Under other rules than it was archived with, a room may not show what its players saw.
     pub fn warn_of_other_versions(&self, manifest: &ArchiveManifest) {
         for difference in manifest.differences(self.cartridges()) {
             tracing::warn!("{difference}");

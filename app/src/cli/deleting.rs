@@ -18,7 +18,7 @@ pub(super) struct ReceiptFile {
     pub receipt: PathBuf,
 }
 
-/// Returns the tables in whose free space the rooms' bytes may be left.
+/// Finishes the deletions. Returns the tables in whose free space the rooms' bytes may be left.
 pub(super) async fn finish(
     context: &Context,
     deleter: Deleter<'_>,
@@ -28,8 +28,12 @@ pub(super) async fn finish(
     Ok(deleter.finish(projections.settle()).await?)
 }
 
+/// The lines that say where copies of a deleted room may remain.
 pub(super) fn out_of_reach(only_vacuumed: &[&str]) -> String {
-    let mut text = "\nOut of reach: backups, replicas' logs, exports, archive files, and what subscribers were sent.".to_owned();
+    let mut text = String::from(
+        "\nOut of reach: backups, replicas' logs, exports, archive files, \
+         and what subscribers were sent.",
+    );
     if !only_vacuumed.is_empty() {
         text += &format!(
             "\nSo is free space, until it is used again or this is run: VACUUM FULL {}",

@@ -1,4 +1,4 @@
-//! `distribute`.
+//! `distribute`: having Citus spread the tables over its workers.
 
 use roomlog_event_store::db::identify;
 use serde_json::json;

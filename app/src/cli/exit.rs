@@ -36,7 +36,7 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
 }
 
 pub(super) fn fail(message: &str) -> ExitCode {
-    // Standard error may be on the disk whose being full is the news.
+    // `eprintln!` would panic if standard error is on a full disk, which may be the very failure.
     let _ = writeln!(io::stderr(), "{}", without_passwords(message));
     ExitCode::from(COULD_NOT_RUN)
 }

@@ -1,4 +1,4 @@
-//! `export`.
+//! `export`: stored records as history lines or CloudEvents.
 
 use std::io::{self, BufWriter, IsTerminal};
 
@@ -9,6 +9,9 @@ use roomlog_event_store::{export, export_as};
 use super::context::{Context, OpenMode};
 use super::examples::example;
 use crate::cloudevents;
+
+/// Larger than the default, since an export may have gigabytes.
+const BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = example("export --room friday"))]
@@ -46,7 +49,7 @@ impl Export {
         let progress = |records| bar.inc(records);
 
         let room = self.room.as_deref();
-        let mut output = BufWriter::with_capacity(1 << 16, io::stdout());
+        let mut output = BufWriter::with_capacity(BUFFER_BYTES, io::stdout());
         let written = match self.format {
             Format::Jsonl => export(store, room, &mut output, &progress).await,
             Format::Cloudevents => {

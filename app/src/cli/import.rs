@@ -1,4 +1,4 @@
-//! `import`.
+//! `import`: storing the records of history files.
 
 use std::fs::File;
 use std::io::{self, Read};

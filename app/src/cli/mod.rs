@@ -167,14 +167,15 @@ fn parse() -> Result<Cli, clap::Error> {
     let mut command = Cli::command();
     let matches = command.try_get_matches_from_mut(std::env::args_os())?;
 
-    // Of a global flag, clap keeps only those that follow the last command word.
+    // If a global flag stands on both sides of a command's name, clap drops those before it.
     let is_rules =
         |word: &OsString| word == "--rules" || word.as_encoded_bytes().starts_with(b"--rules=");
     let words = std::env::args_os().take_while(|word| word != "--");
+    let given = words.filter(is_rules).count();
     let kept = matches
         .get_raw_occurrences("rules")
         .map_or(0, Iterator::count);
-    if words.filter(is_rules).count() > kept {
+    if given > kept {
         let advice = "give every --rules on one side of the command's name";
         return Err(command.error(ErrorKind::ArgumentConflict, advice));
     }
@@ -194,7 +195,7 @@ fn run(cli: Cli, registrations: Result<Registrations, Refusal>) -> anyhow::Resul
 
 fn with_scripts(cli: &Cli, own: Registrations) -> Result<Registrations, Refusal> {
     let is_watched = match &cli.command {
-        // The variables may be those of a game that it has yet to write.
+        // `ROOMLOG_RULES` may name the script that `new` has yet to write.
         Command::New(_) => return Ok(own),
         Command::Serve(serve) => serve.watch,
         _ => false,

@@ -1,4 +1,4 @@
-//! `new`.
+//! `new`: writing the starter game's files to a new folder.
 
 use std::fs;
 use std::path::PathBuf;
@@ -70,8 +70,7 @@ impl New {
              Then open http://127.0.0.1:7420 in two tabs."
         );
         let files: Vec<_> = FILES.iter().map(|(file, _)| file).collect();
-        Ok(context
-            .out
-            .result(&json!({ "name": name, "files": files }), text)?)
+        let report = json!({ "name": name, "files": files });
+        Ok(context.out.result(&report, text)?)
     }
 }

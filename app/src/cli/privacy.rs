@@ -1,4 +1,4 @@
-//! `privacy …`.
+//! `privacy …`: listing or erasing one person's texts.
 
 use std::path::{Path, PathBuf};
 
@@ -89,11 +89,7 @@ async fn erase(
         archives.extend(proof::archives_in(folder, None)?);
     }
 
-    let mode = if dry_run {
-        OpenMode::Read
-    } else {
-        OpenMode::Amend
-    };
+    let mode = OpenMode::amend_if(!dry_run);
     let store = context.store(mode).await?;
     let mut erasure = if dry_run {
         privacy::preview(store, subject).await?
@@ -118,6 +114,12 @@ async fn erase(
         tracing::warn!("no text of {subject:?} was found: check the id");
     }
 
+    let text = erasure_text(&erasure, dry_run, folders);
+    context.out.result(&erasure, text)?;
+    Ok(())
+}
+
+fn erasure_text(erasure: &privacy::Erasure, dry_run: bool, folders: &[PathBuf]) -> String {
     let verb = if dry_run { "Would erase" } else { "Erased" };
     let texts = count(erasure.texts, "text");
     let rooms = count(erasure.rooms.len() as u64, "room");
@@ -145,7 +147,5 @@ async fn erase(
     for place in &erasure.out_of_reach {
         text += &format!("\n- {place}");
     }
-
-    context.out.result(&erasure, text)?;
-    Ok(())
+    text
 }

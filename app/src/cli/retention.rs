@@ -1,4 +1,4 @@
-//! `retention …`.
+//! `retention …`: archiving or deleting the rooms that have long been idle.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -81,11 +81,7 @@ impl Run {
         if let Some(cartridge) = &self.cartridge {
             context.cartridges().get(cartridge)?;
         }
-        let mode = if self.dry_run {
-            OpenMode::Read
-        } else {
-            OpenMode::Amend
-        };
+        let mode = OpenMode::amend_if(!self.dry_run);
         let store = context.store(mode).await?;
         if self.delete {
             check_can_delete(store).await?;

@@ -1,4 +1,4 @@
-//! `room …`.
+//! `room …`: diagnosing or deleting one room.
 
 use roomlog_audit::deletion::{self, Deleter, Target};
 use roomlog_event_store::Deletion;
@@ -78,11 +78,7 @@ async fn diagnose(context: &Context, room: &str) -> anyhow::Result<()> {
 
 impl Delete {
     async fn run(self, context: &Context) -> anyhow::Result<()> {
-        let mode = if self.dry_run {
-            OpenMode::Read
-        } else {
-            OpenMode::Amend
-        };
+        let mode = OpenMode::amend_if(!self.dry_run);
         let store = context.store(mode).await?;
         let mut deleter = Deleter::new(store, OWNERS, &self.actor, &self.file.receipt).await?;
         let target = deletion::target(store, OWNERS, &self.room, self.force).await?;
@@ -103,8 +99,8 @@ impl Delete {
             let bar = context.progress("Deleting", "records", None);
             match &target {
                 Target::Live(head) | Target::Archived(head) => {
-                    let Some(receipt) = deleter.delete(std::slice::from_ref(head)).await?.pop()
-                    else {
+                    let mut receipts = deleter.delete(std::slice::from_ref(head)).await?;
+                    let Some(receipt) = receipts.pop() else {
                         anyhow::bail!("{} is in use, and was not deleted", head.room);
                     };
                     report.deletion = receipt;

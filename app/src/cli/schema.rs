@@ -1,4 +1,4 @@
-//! `schema …`. Only `fixture` opens a database.
+//! `schema …`: holding the cartridges to the schema lock. Only `fixture` opens a database.
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use super::exit::COULD_NOT_RUN;
 use super::signal::stop_signal;
 
-/// It is deleted even on a signal: no erasure would reach an archive left unpacked in it.
+/// The folder is deleted even on a signal: no erasure would reach an archive left unpacked in it.
 pub(super) fn create() -> io::Result<TempDir> {
     let stop = stop_signal();
     let folder = TempDir::with_prefix("roomlog-")?;

@@ -1,4 +1,4 @@
-//! `serve`.
+//! `serve`: its flags, and starting a server from them.
 
 use std::io;
 use std::num::NonZeroU32;
@@ -25,7 +25,7 @@ use super::signal::stop_signal;
 use super::site;
 use super::webhook_flags::WebhookFlags;
 use crate::server::listen::Listener;
-use crate::server::{AnyAuthenticate, PROTOCOL, ServerOptions, not_found};
+use crate::server::{AnyAuthenticate, PROTOCOL, ServerOptions, Tokens, not_found};
 
 /// The program's own `--help` shows it too.
 pub(super) const EXAMPLE: &str = "serve --db game.db --listen 127.0.0.1:7420";
@@ -123,7 +123,7 @@ fn is_base_url(url: &Uri) -> bool {
 }
 
 impl Serve {
-    pub async fn run(mut self, context: &Context) -> anyhow::Result<()> {
+    pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let stop = stop_signal();
         let mut registrations = context.registrations.clone();
         let has_scripts = !registrations.scripts.is_empty();
@@ -141,10 +141,10 @@ impl Serve {
         let address = listener.local_addr()?;
         let tokens = self.audience.tokens(&context.settings.db)?;
 
-        let site = self.site.as_deref();
-        let site = site
-            .map(|folder| site::open(folder, &context.settings.db))
-            .transpose()?;
+        let site = match &self.site {
+            Some(folder) => Some(site::open(folder, &context.settings.db)?),
+            None => None,
+        };
 
         let listening = format!("http://{address}");
         if address.ip().is_unspecified() && self.advertise.is_none() {
@@ -154,8 +154,45 @@ impl Serve {
             );
         }
         let advertised = self.advertise.as_deref().unwrap_or(&listening);
-        let base = advertised.trim_end_matches('/');
+        let base = advertised.trim_end_matches('/').to_owned();
 
+        let Self { watch, demo, .. } = self;
+        let options = self.into_options(context, &base, &tokens)?;
+        let authenticate = registrations.authenticate.take();
+        let authenticate = authenticate.unwrap_or_else(|| AnyAuthenticate::new(tokens.clone()));
+        let listener = Listener::new(listener, &options)?;
+        let server = registrations.start(store, options)?;
+        if watch {
+            for script in &context.registrations.scripts {
+                server.watch(script.clone())?;
+            }
+        }
+        if let Err(error) = note_serving(&context.snapshots(OpenMode::Write).await?).await {
+            tracing::warn!("the next release's gate will not know this binary: {error}");
+        }
+
+        let links = if demo {
+            let showcases = &context.registrations.showcases;
+            showcase::open(showcases, context.cartridges(), &server, &tokens, &base).await?
+        } else {
+            Vec::new()
+        };
+        announce(context.out, &listening, &links)?;
+
+        let routes = server.router_with(Some(tokens), authenticate);
+        let app = match site {
+            Some(site) => routes.fallback_service(site),
+            None => routes.fallback(not_found),
+        };
+        Ok(server.serve_on(listener, app, stop).await?)
+    }
+
+    fn into_options(
+        mut self,
+        context: &Context,
+        base: &str,
+        tokens: &Tokens,
+    ) -> anyhow::Result<ServerOptions> {
         let database_connections = context.settings.connections as usize;
         let options = ServerOptions {
             host: self.rooms.into(),
@@ -173,36 +210,7 @@ impl Serve {
             ..ServerOptions::at(base)
         };
         self.sign_in.guests |= self.demo;
-        let options = self
-            .sign_in
-            .options(&tokens, self.audience.name(), options)?;
-        let authenticate = registrations.authenticate.take();
-        let authenticate = authenticate.unwrap_or_else(|| AnyAuthenticate::new(tokens.clone()));
-        let listener = Listener::new(listener, &options)?;
-        let server = registrations.start(store, options)?;
-        if self.watch {
-            for script in &context.registrations.scripts {
-                server.watch(script.clone())?;
-            }
-        }
-        if let Err(error) = note_serving(&context.snapshots(OpenMode::Write).await?).await {
-            tracing::warn!("the next release's gate will not know this binary: {error}");
-        }
-
-        let links = if self.demo {
-            let showcases = &context.registrations.showcases;
-            showcase::open(showcases, context.cartridges(), &server, &tokens, base).await?
-        } else {
-            Vec::new()
-        };
-        announce(context.out, &listening, &links)?;
-
-        let routes = server.router_with(Some(tokens), authenticate);
-        let app = match site {
-            Some(site) => routes.fallback_service(site),
-            None => routes.fallback(not_found),
-        };
-        Ok(server.serve_on(listener, app, stop).await?)
+        self.sign_in.options(tokens, self.audience.name(), options)
     }
 }
 

@@ -133,20 +133,27 @@ enum LogFormat {
 }
 
 impl Settings {
-    pub fn store_options(&self, read_only: bool) -> StoreOptions {
+    pub fn store_options(&self) -> StoreOptions {
         let limits = Limits {
             payload_bytes: self.max_payload_bytes,
             commit_events: self.max_commit_events,
             json_depth: self.max_json_depth,
         };
         StoreOptions {
-            read_only,
+            read_only: false,
             partitions: self
                 .partitions
                 .unwrap_or(StoreOptions::default().partitions),
             connections: self.connections,
             timeout: self.db_timeout,
             limits,
+        }
+    }
+
+    pub fn read_only_store_options(&self) -> StoreOptions {
+        StoreOptions {
+            read_only: true,
+            ..self.store_options()
         }
     }
 

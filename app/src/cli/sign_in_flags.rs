@@ -59,10 +59,8 @@ pub(super) struct SignInFlags {
 fn role_mapping(text: &str) -> Result<(String, Access), &'static str> {
     let advice = "write it like game-masters=gm, with the role player, gm, auditor or operator";
     let (value, role) = text.rsplit_once('=').ok_or(advice)?;
-    Ok((
-        value.into(),
-        Access::from_str(role, true).map_err(|_| advice)?,
-    ))
+    let access = Access::from_str(role, true).map_err(|_| advice)?;
+    Ok((value.into(), access))
 }
 
 impl SignInFlags {

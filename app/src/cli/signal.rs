@@ -1,4 +1,4 @@
-//! Being told to stop.
+//! Catching the signals that tell the process to stop.
 
 use std::time::Duration;
 

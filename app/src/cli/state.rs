@@ -1,4 +1,4 @@
-//! `state`.
+//! `state`: printing a room's state, or one actor's view, at any position.
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! `test`.
+//! `test`: running the tests of a game that is written in JavaScript.
 
 use std::path::{Path, PathBuf};
 
@@ -66,11 +66,14 @@ impl Test {
             let mut kit = Kit::new(&script.cartridge, &script.models);
             let ran = tests.run(name, &mut |request| kit.answer(request));
             let finished = kit.finish();
-            let failure = ran.map_err(|failure| failure.message).and(finished).err();
+            let failure = match ran {
+                Ok(()) => finished.err(),
+                Err(failure) => Some(failure.message),
+            };
 
             let verdict = if failure.is_some() { "FAILED" } else { "ok" };
             context.out.say(format_args!("{verdict:8}{name}"))?;
-            for line in failure.iter().flat_map(|failure| failure.lines()) {
+            for line in failure.as_deref().unwrap_or("").lines() {
                 context.out.say(format_args!("        {line}"))?;
             }
             all.push(Tested {
@@ -83,15 +86,16 @@ impl Test {
     }
 }
 
+/// The script that a module of tests is for.
 fn rules_for(context: &Context, tests: &Path) -> anyhow::Result<LoadedScript> {
-    let name = tests.file_name().unwrap_or_default().to_string_lossy();
-    let beside = name.rsplit_once(".test.");
-    let beside =
-        beside.map(|(stem, extension)| tests.with_file_name(format!("{stem}.{extension}")));
-
-    match (&context.registrations.scripts[..], beside) {
-        ([script], _) => Ok(script.clone()),
-        (_, Some(rules)) => Ok(LoadedScript::new(scripts::read(&rules)?, false)?),
-        (_, None) => anyhow::bail!("say which script {name} tests, with one --rules"),
+    if let [only] = &context.registrations.scripts[..] {
+        return Ok(only.clone());
     }
+
+    let name = tests.file_name().unwrap_or_default().to_string_lossy();
+    let Some((stem, extension)) = name.rsplit_once(".test.") else {
+        anyhow::bail!("say which script {name} tests, with one --rules");
+    };
+    let rules = tests.with_file_name(format!("{stem}.{extension}"));
+    Ok(LoadedScript::new(scripts::read(&rules)?, false)?)
 }

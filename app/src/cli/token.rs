@@ -1,4 +1,4 @@
-//! `token`.
+//! `token`: printing a signed token for the HTTP routes.
 
 use std::time::Duration;
 

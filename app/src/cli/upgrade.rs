@@ -1,4 +1,4 @@
-//! `upgrade`.
+//! `upgrade`: what an upgrade of roomlog has left to do, and finishing it.
 
 use serde::Serialize;
 
@@ -43,11 +43,7 @@ impl Pending {
 
 impl Upgrade {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
-        let mode = if self.finish {
-            OpenMode::Amend
-        } else {
-            OpenMode::Read
-        };
+        let mode = OpenMode::amend_if(self.finish);
         let db = context.store(mode).await?.db();
         if self.finish {
             db.finish_upgrade().await?;

@@ -1,6 +1,6 @@
 //! The flags that set up the stock subscription `webhook`.
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use axum::http::Uri;
 use roomlog_core::{CHECKOUT, Cartridge, Cartridges, ENGINE_PREFIX};
 use roomlog_projections::{Definition, Start};
@@ -45,8 +45,8 @@ pub(super) struct WebhookFlags {
 
 impl WebhookFlags {
     /// None with no URL.
-    pub fn definition(self, cartridges: &Cartridges) -> anyhow::Result<Option<Definition>> {
-        let Some(url) = self.webhook_url else {
+    pub fn definition(&self, cartridges: &Cartridges) -> anyhow::Result<Option<Definition>> {
+        let Some(url) = &self.webhook_url else {
             return Ok(None);
         };
         let url: Uri = url.trim().parse().unwrap_or_default();
@@ -63,8 +63,10 @@ impl WebhookFlags {
             );
         }
 
-        let secrets = self.webhook_secret.iter().map(|secret| secret.parse());
-        let secrets: Result<_, &str> = secrets.collect();
+        let mut secrets = Vec::new();
+        for secret in &self.webhook_secret {
+            secrets.push(secret.parse().map_err(anyhow::Error::msg)?);
+        }
         let start = if self.webhook_from_beginning {
             Start::Beginning
         } else {
@@ -72,8 +74,8 @@ impl WebhookFlags {
         };
         let webhook = Webhook::new(WebhookOptions {
             url,
-            secrets: secrets.map_err(|fault| anyhow!(fault))?,
-            types: self.webhook_type,
+            secrets,
+            types: self.webhook_type.clone(),
             start,
         });
         Ok(Some(Definition::subscription(webhook)?))

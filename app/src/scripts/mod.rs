@@ -38,6 +38,7 @@ pub(crate) fn read(path: &Path) -> Result<Source, Refusal> {
     })
 }
 
+/// A script's text, with the cartridge and the read models that it defines.
 #[derive(Clone, Debug)]
 pub(crate) struct LoadedScript {
     pub source: Source,

@@ -6,12 +6,14 @@ use roomlog_script::{Aggregate, Method, ReadModel, RowChanges, Script};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-/// What is left of a name's 38 letters, beside the prefix and the digest.
+/// A read model's name has 38 letters at most. A watched one spends 8 on its prefix, 11 on an
+/// underscore and its digest, and the rest on the name that the script gives it.
 const WATCHED_NAME_LETTERS: usize = 19;
+const WATCHED_DIGEST_BYTES: usize = 5;
 
 #[derive(Clone, Debug)]
 pub(crate) struct ScriptModel {
-    /// As the script has it. The definition's is another if the script is watched.
+    /// The name that the script gives it. A watched script's definition has [another](stored_name).
     pub name: String,
     pub is_public: bool,
     pub definition: Definition,
@@ -64,10 +66,11 @@ fn define(
             })
         }
         Method::Totals { of, fields } => {
-            let fields = fields
+            let fields: Vec<_> = fields
                 .iter()
-                .map(|(name, how)| (name.as_str(), total(*how)));
-            source(of).totals_of_json(&declared, &Vec::from_iter(fields), move |row| {
+                .map(|(name, how)| (name.as_str(), total(*how)))
+                .collect();
+            source(of).totals_of_json(&declared, &fields, move |row| {
                 own.parts((&row.room, &row.key), row.data)
             })
         }
@@ -88,7 +91,7 @@ fn stored_name(script: &Script, model: &ReadModel) -> String {
         return model.name.to_string();
     };
     let digest = Sha256::new_with_prefix(info.hash.0).chain_update(model.name.as_bytes());
-    let digest = hex::encode(&digest.finalize()[..5]);
+    let digest = hex::encode(&digest.finalize()[..WATCHED_DIGEST_BYTES]);
     let start: String = model.name.chars().take(WATCHED_NAME_LETTERS).collect();
     format!("{}{start}_{digest}", ScriptModel::WATCHED)
 }
@@ -110,7 +113,8 @@ fn store(changes: RowChanges, rows: &mut JsonRows) -> Result<(), Refusal> {
     for (key, row) in changes {
         match row {
             Some(json) => {
-                rows.insert(&key, RawValue::from_string(json).map_err(Refusal::invalid)?)?
+                let row = RawValue::from_string(json).map_err(Refusal::invalid)?;
+                rows.insert(&key, row)?;
             }
             None => rows.remove(&key)?,
         }

@@ -8,16 +8,18 @@ use std::time::Duration;
 use axum::http::Uri;
 use roomlog_core::{At, Time};
 use roomlog_projections::{AnyRoom, Delivery, Start, Subscription};
+use ureq::RequestBuilder;
+use ureq::typestate::WithBody;
 
 pub(crate) use self::signature::Secret;
 use crate::cloudevents::CloudEvent;
 use crate::http_client;
 use crate::server::wall_clock;
 
-/// It is within what a subscription may take, so that the cause of a failure is the request's own.
+/// Shorter than a subscription's own time limit, so that a failure names the request as its cause.
 const TIMEOUT: Duration = Duration::from_secs(8);
 
-/// As much of an answer is read as lets its connection be used again.
+/// An answer is read up to this size, only so that its connection can be used again.
 const ANSWER_BYTES: u64 = 64 << 10;
 
 type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
@@ -67,21 +69,21 @@ impl Webhook {
             .header("webhook-timestamp", seconds)
             .header("webhook-signature", signatures);
 
-        tokio::task::spawn_blocking(move || {
-            let no_answer = |cause| format!("no answer from the receiver ({cause})");
-            let mut response = request.send(&body).map_err(no_answer)?;
-            let _ = response
-                .body_mut()
-                .with_config()
-                .limit(ANSWER_BYTES)
-                .read_to_vec();
-            match response.status() {
-                status if status.is_success() => Ok(()),
-                status => Err(format!("the receiver answered {status}").into()),
-            }
-        })
-        .await?
+        tokio::task::spawn_blocking(move || post(request, &body)).await?
     }
+}
+
+fn post(request: RequestBuilder<WithBody>, body: &str) -> Outcome {
+    let no_answer = |cause| format!("no answer from the receiver ({cause})");
+    let mut response = request.send(body).map_err(no_answer)?;
+    let reader = response.body_mut().with_config().limit(ANSWER_BYTES);
+    let _ = reader.read_to_vec();
+
+    let status = response.status();
+    if !status.is_success() {
+        return Err(format!("the receiver answered {status}").into());
+    }
+    Ok(())
 }
 
 fn unix_seconds(time: Time) -> i64 {

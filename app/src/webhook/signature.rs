@@ -1,6 +1,5 @@
 //! Signing as the Standard Webhooks specification says, with a shared secret.
 
-use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
@@ -13,7 +12,6 @@ const PREFIX: &str = "whsec_";
 /// What the specification allows.
 const SECRET_BYTES: RangeInclusive<usize> = 24..=64;
 
-#[derive(Clone)]
 pub(crate) struct Secret(hmac::Key);
 
 impl FromStr for Secret {
@@ -27,15 +25,9 @@ impl FromStr for Secret {
             }
             _ => Err(
                 "a webhook's secret is whsec_ and then 24 to 64 bytes in base64, as from \
-                      `echo whsec_$(openssl rand -base64 32)`",
+                 `echo whsec_$(openssl rand -base64 32)`",
             ),
         }
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("Secret")
     }
 }
 

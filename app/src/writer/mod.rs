@@ -1,3 +1,6 @@
+//! Writing a room from a tool or a test, with no host. This file adds the Rust types to
+//! [`untyped`].
+
 mod untyped;
 
 use std::marker::PhantomData;

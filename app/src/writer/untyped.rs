@@ -1,3 +1,5 @@
+//! Commits, checkouts and migrations of one room, for a writer of any cartridge.
+
 use std::sync::Arc;
 
 use roomlog_core::{
@@ -7,7 +9,7 @@ use roomlog_core::{
 use roomlog_event_store::{Appended, Store};
 use serde::Serialize;
 
-/// A [`Writer`](crate::Writer) for a cartridge that has no Rust type, as a script's has not.
+/// A [`Writer`](crate::Writer) for a cartridge that has no Rust type, such as a script.
 #[derive(Debug)]
 pub struct UntypedWriter {
     store: Store,
@@ -129,12 +131,8 @@ impl UntypedWriter {
         request: Submission,
         refusal: Refusal,
     ) -> Result<Receipt> {
-        match self
-            .store
-            .journal()
-            .receipt(self.head.room.key, command)
-            .await?
-        {
+        let journal = self.store.journal();
+        match journal.receipt(self.head.room.key, command).await? {
             Some(receipt) => Ok(receipt.repeated_by(command, &request)?),
             None => Err(refusal.into()),
         }
@@ -153,6 +151,7 @@ impl UntypedWriter {
 
     async fn reload(&mut self) -> Result<()> {
         let mut head = self.store.head(&self.head.room.name).await?;
+        // With its own epoch, a writer that has been fenced stays fenced.
         head.epoch = self.head.epoch;
         if head != self.head {
             let journal = self.store.journal();

@@ -1,4 +1,5 @@
-//! `audit anchor`.
+//! `audit anchor`: verifying the rooms, and writing their hashes to a file to check them against
+//! later.
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! `audit branches`.
+//! `audit branches`: a room's branches, drawn as a tree.
 
 use std::path::PathBuf;
 

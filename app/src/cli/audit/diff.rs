@@ -1,4 +1,4 @@
-//! `audit diff`.
+//! `audit diff`: how a room's state differs between two positions.
 
 use std::path::PathBuf;
 

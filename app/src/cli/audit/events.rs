@@ -1,4 +1,4 @@
-//! `audit events`.
+//! `audit events`: searching the events of one room or of all.
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
@@ -62,18 +62,7 @@ impl Events {
         let out = context.out;
         anyhow::ensure!(!(self.csv && out.json), "choose one of --csv and --json");
 
-        let mut search = Search {
-            room: self.room,
-            actor: self.actor,
-            entity: self.entity,
-            kind: self.kind,
-            since: self.since,
-            until: self.until,
-            field: self.field,
-            all_branches: Some(self.all_branches),
-            raw: Some(self.raw),
-            ..Search::default()
-        };
+        let mut search = self.search();
         let mut left = self.limit.map_or(usize::MAX, NonZeroUsize::get);
         let mut listing = out.listing();
         let mut omitted = Omitted::default();
@@ -114,18 +103,33 @@ impl Events {
         }
         omitted.report(out, self.csv)?;
 
-        let describe = |one: &UnreadableRoom| {
-            format!(
-                "room {:?} cannot be read at {}: {}",
-                one.room,
-                one.place,
-                printable(&one.cause)
-            )
-        };
-        let unreadable: Vec<_> = unreadable.iter().map(describe).collect();
+        let unreadable: Vec<_> = unreadable.iter().map(unreadable_line).collect();
         anyhow::ensure!(unreadable.is_empty(), "{}", unreadable.join("\n"));
         Ok(())
     }
+
+    fn search(&self) -> Search {
+        Search {
+            room: self.room.clone(),
+            actor: self.actor.clone(),
+            entity: self.entity.clone(),
+            kind: self.kind.clone(),
+            since: self.since,
+            until: self.until,
+            field: self.field.clone(),
+            all_branches: Some(self.all_branches),
+            raw: Some(self.raw),
+            ..Search::default()
+        }
+    }
+}
+
+fn unreadable_line(unreadable: &UnreadableRoom) -> String {
+    let UnreadableRoom { room, place, cause } = unreadable;
+    format!(
+        "room {room:?} cannot be read at {place}: {}",
+        printable(cause)
+    )
 }
 
 /// What a search did not show.

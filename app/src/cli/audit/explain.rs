@@ -1,4 +1,4 @@
-//! `audit explain`.
+//! `audit explain`: one event's causes, its commit, and what it changed.
 
 use std::path::PathBuf;
 

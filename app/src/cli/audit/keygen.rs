@@ -1,4 +1,4 @@
-//! `audit keygen`.
+//! `audit keygen`: making a key to sign anchors with.
 
 use std::path::PathBuf;
 

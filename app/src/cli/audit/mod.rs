@@ -1,4 +1,5 @@
-//! `audit …`. Each works with a read-only role, wakes no room and trusts no snapshot.
+//! `audit …`: searching and verifying history. Each command works with a read-only database role,
+//! wakes no room and trusts no snapshot.
 
 mod anchor;
 mod branches;

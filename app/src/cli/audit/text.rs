@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 
 use crate::cli::output::{count, printable};
 
-/// Unchecked rooms that are named. `--json` has them all.
-const UNCHECKED_NAMED: usize = 20;
+/// The most unchecked rooms, or deletions with a receipt, that are named. `--json` has them all.
+const MOST_NAMED: usize = 20;
 
 pub(super) fn address(event: &Match) -> String {
     let mark = if event.abandoned { " (abandoned)" } else { "" };
@@ -31,7 +31,7 @@ pub(super) fn printable_lines(lines: &[String]) -> String {
 pub(super) fn unchecked_rooms(names: &[String]) -> String {
     let named: Vec<_> = names
         .iter()
-        .take(UNCHECKED_NAMED)
+        .take(MOST_NAMED)
         .map(|name| printable(name))
         .collect();
     let more = if names.len() > named.len() {
@@ -46,7 +46,7 @@ pub(super) fn unchecked_rooms(names: &[String]) -> String {
     )
 }
 
-/// All of them, however many: a forged one must not be lost among others.
+/// Lists them all, however many: a forged one must not be lost among others.
 pub(super) fn write_erasures(
     f: &mut fmt::Formatter,
     which: &str,
@@ -82,27 +82,21 @@ pub(super) fn write_erasures(
     Ok(())
 }
 
-/// Each that has no receipt, however many. The others are only counted.
+/// Lists all that have no receipt. If many have one, those are only counted.
 pub(super) fn write_deletions(f: &mut fmt::Formatter, deletions: &[FoundDeletion]) -> fmt::Result {
     let (with_receipt, without): (Vec<_>, Vec<_>) =
         deletions.iter().partition(|one| one.has_receipt);
-    if !with_receipt.is_empty() {
-        write!(
-            f,
-            "\n{} with a receipt",
-            count(with_receipt.len() as u64, "deletion")
-        )?;
-        f.write_str(if with_receipt.len() > UNCHECKED_NAMED {
-            "."
-        } else {
-            ":"
-        })?;
+
+    let counted = count(with_receipt.len() as u64, "deletion");
+    if with_receipt.len() > MOST_NAMED {
+        write!(f, "\n{counted} with a receipt.")?;
+    } else if !with_receipt.is_empty() {
+        write!(f, "\n{counted} with a receipt:")?;
+        for deletion in with_receipt {
+            write_deletion(f, deletion)?;
+        }
     }
-    if with_receipt.len() <= UNCHECKED_NAMED {
-        with_receipt
-            .iter()
-            .try_for_each(|one| write_deletion(f, one))?;
-    }
+
     if !without.is_empty() {
         write!(
             f,
@@ -110,7 +104,10 @@ pub(super) fn write_deletions(f: &mut fmt::Formatter, deletions: &[FoundDeletion
             count(without.len() as u64, "deletion")
         )?;
     }
-    without.iter().try_for_each(|one| write_deletion(f, one))
+    for deletion in without {
+        write_deletion(f, deletion)?;
+    }
+    Ok(())
 }
 
 fn write_deletion(f: &mut fmt::Formatter, found: &FoundDeletion) -> fmt::Result {

@@ -1,4 +1,4 @@
-//! `audit verify`.
+//! `audit verify`: checking that history is unaltered, and reporting what was found.
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! `projections …`.
+//! `projections …`: building, reading and managing read models and subscriptions.
 
 mod archives;
 mod query;

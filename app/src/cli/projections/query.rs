@@ -1,4 +1,4 @@
-//! `projections query`.
+//! `projections query`: printing a read model's rows.
 
 use std::time::Duration;
 
@@ -69,6 +69,7 @@ impl QueryFlags {
             projections
                 .wait_for(&name, written_to, at, self.wait)
                 .await?;
+            // Rows across rooms have no room to filter by: `--room` said only what to wait for.
             if projections.is_across_rooms(&name) {
                 room = None;
             }

@@ -1,4 +1,4 @@
-//! `projections rank`.
+//! `projections rank`: one row's place in an index.
 
 use roomlog_projections::RankQuery;
 use serde_json::json;

@@ -1,4 +1,4 @@
-//! `projections status`.
+//! `projections status`: each build's lag, and what holds it up.
 
 use roomlog_projections::{BuildState, ParkedRoom, Status};
 

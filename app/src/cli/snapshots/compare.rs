@@ -1,4 +1,4 @@
-//! `snapshots compare`.
+//! `snapshots compare`: where this binary gives rooms other states than the one in production.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `snapshots gate`.
+//! `snapshots gate`: whether enough rooms are ready for this binary to take over.
 
 use roomlog_event_store::Store;
 use roomlog_snapshotter::{self as snapshotter, GateOptions, Releases, Scope, Snapshots};
@@ -58,7 +58,8 @@ impl Gate {
     }
 }
 
-/// The gate itself only reads, and may have a role that can do no more.
+/// Stores the verdict for the console. It opens the database again for that, since the gate itself
+/// must work with a read-only role.
 async fn keep_verdict(
     context: &Context,
     snapshots: &Snapshots,
@@ -71,7 +72,7 @@ async fn keep_verdict(
     }
 
     let settings = &context.settings;
-    let store = Store::open_with(&settings.db, &settings.store_options(false)).await?;
+    let store = Store::open_with(&settings.db, &settings.store_options()).await?;
     let writing = Snapshots::new(&store, context.cartridges().clone());
     let kept = Releases::of(&writing).note_verdict(scope, gate).await;
     store.close().await;

@@ -1,4 +1,4 @@
-//! `snapshots …`.
+//! `snapshots …`: getting rooms ready for a release of a game, and checking that they are.
 
 mod compare;
 mod gate;

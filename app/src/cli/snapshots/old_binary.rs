@@ -24,16 +24,18 @@ type Reply = oneshot::Sender<OldState>;
 pub(super) struct OldProgram {
     launcher: Launcher,
     cartridges: BTreeMap<String, Abilities>,
-    way: Way,
+    method: Method,
 }
 
-enum Way {
+/// How the old binary is asked.
+enum Method {
     /// One `snapshots states` answers for every room.
     Stream(mpsc::Sender<(Question, Reply)>),
     /// roomlog 0.1.0 has only `state`, which is run for each room.
     ProcessEach(Semaphore),
 }
 
+/// Starts the old binary on this database, with the old scripts.
 struct Launcher {
     program: PathBuf,
     scripts: Vec<PathBuf>,
@@ -42,15 +44,20 @@ struct Launcher {
 }
 
 impl Launcher {
-    /// `old` has scripts, and at most one binary. With none, this one runs them.
+    /// `old` has scripts, and at most one binary. With no binary, this one runs the scripts.
     fn new(old: &[PathBuf], settings: &Settings) -> anyhow::Result<Self> {
         let (scripts, mut programs): (Vec<_>, Vec<_>) =
             old.iter().cloned().partition(|path| is_script(path));
         anyhow::ensure!(programs.len() <= 1, "--with takes one binary");
 
+        let has_only_scripts = programs.is_empty() || (settings.only_rules && !scripts.is_empty());
+        let program = match programs.pop() {
+            Some(program) => program,
+            None => std::env::current_exe()?,
+        };
         Ok(Self {
-            has_only_scripts: programs.is_empty() || (settings.only_rules && !scripts.is_empty()),
-            program: programs.pop().map_or_else(std::env::current_exe, Ok)?,
+            has_only_scripts,
+            program,
             scripts,
             database: settings.db.clone(),
         })
@@ -78,31 +85,16 @@ impl OldProgram {
     pub fn start(old: &[PathBuf], settings: &Settings) -> anyhow::Result<Self> {
         let launcher = Launcher::new(old, settings)?;
         let name = launcher.program.display();
-        let help = launcher
-            .command(&["snapshots", "states", "--help"])
-            .output();
-        let can_stream = help
-            .with_context(|| format!("{name} cannot be run"))?
-            .status
-            .success();
+        let mut help = launcher.command(&["snapshots", "states", "--help"]);
+        let help = help
+            .output()
+            .with_context(|| format!("{name} cannot be run"))?;
 
-        let (greeting, way) = if can_stream {
+        let can_stream = help.status.success();
+        let (greeting, method) = if can_stream {
             start_stream(&launcher)?
         } else {
-            // It would else fail on every room, and that would be stored.
-            let opened = launcher.command(&["snapshots", "status"]).output()?;
-            let cause = String::from_utf8_lossy(&opened.stderr);
-            anyhow::ensure!(
-                opened.status.success(),
-                "{name} cannot open the database: {}",
-                cause.trim()
-            );
-
-            let export = launcher.command(&["schema", "export"]).output()?;
-            (
-                export.stdout,
-                Way::ProcessEach(Semaphore::new(PROCESSES_AT_ONCE)),
-            )
+            prepare_process_each(&launcher)?
         };
         let Ok(Greeting { cartridges }) = serde_json::from_slice(&greeting) else {
             anyhow::bail!(
@@ -112,7 +104,7 @@ impl OldProgram {
         Ok(Self {
             launcher,
             cartridges,
-            way,
+            method,
         })
     }
 
@@ -132,14 +124,29 @@ impl OldProgram {
         }
         // serde's message might quote personal text.
         let report: Option<Report> = serde_json::from_slice(&output.stdout).ok();
-        Ok(OldState::State(
-            report.context("it printed no state")?.state,
-        ))
+        let report = report.context("it printed no state")?;
+        Ok(OldState::State(report.state))
     }
 }
 
-/// Returns its first line. The process ends when the sender is dropped.
-fn start_stream(launcher: &Launcher) -> anyhow::Result<(Vec<u8>, Way)> {
+/// For roomlog 0.1.0. Returns its `schema export`, which stands in for the [`Greeting`].
+fn prepare_process_each(launcher: &Launcher) -> anyhow::Result<(Vec<u8>, Method)> {
+    // One that cannot open the database would fail on every room, and that result would be stored.
+    let opened = launcher.command(&["snapshots", "status"]).output()?;
+    anyhow::ensure!(
+        opened.status.success(),
+        "{} cannot open the database: {}",
+        launcher.program.display(),
+        String::from_utf8_lossy(&opened.stderr).trim()
+    );
+
+    let export = launcher.command(&["schema", "export"]).output()?;
+    let permits = Semaphore::new(PROCESSES_AT_ONCE);
+    Ok((export.stdout, Method::ProcessEach(permits)))
+}
+
+/// Starts `snapshots states`, and returns its [`Greeting`]. It ends when the sender is dropped.
+fn start_stream(launcher: &Launcher) -> anyhow::Result<(Vec<u8>, Method)> {
     let mut command = launcher.command(&["snapshots", "states"]);
     let mut child = command
         .stdin(Stdio::piped())
@@ -149,7 +156,8 @@ fn start_stream(launcher: &Launcher) -> anyhow::Result<(Vec<u8>, Way)> {
     let mut lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
     let greeting = lines.next().transpose()?.unwrap_or_default();
 
-    // A thread for each way, since either pipe may fill while the other has something to give.
+    // A thread for each direction, since either pipe may fill while the other has something to
+    // give.
     let (questions, asked) = mpsc::channel::<(Question, Reply)>();
     let (awaiting, replies) = mpsc::channel::<Reply>();
     std::thread::spawn(move || -> anyhow::Result<()> {
@@ -166,7 +174,7 @@ fn start_stream(launcher: &Launcher) -> anyhow::Result<(Vec<u8>, Way)> {
         child.wait()?;
         Ok(())
     });
-    Ok((greeting.into(), Way::Stream(questions)))
+    Ok((greeting.into(), Method::Stream(questions)))
 }
 
 impl OldBinary for OldProgram {
@@ -175,24 +183,22 @@ impl OldBinary for OldProgram {
     }
 
     fn fills_in_texts(&self) -> bool {
-        matches!(self.way, Way::ProcessEach(_))
+        matches!(self.method, Method::ProcessEach(_))
     }
 
     async fn state(&self, room: &str, at: At) -> Result<OldState, Error> {
-        let answered = match &self.way {
-            Way::Stream(questions) => {
+        let answered = match &self.method {
+            Method::Stream(questions) => {
                 let (reply, answer) = oneshot::channel();
+                let question = Question {
+                    room: room.into(),
+                    at,
+                };
                 // If the process is gone, the reply is dropped.
-                let _ = questions.send((
-                    Question {
-                        room: room.into(),
-                        at,
-                    },
-                    reply,
-                ));
+                let _ = questions.send((question, reply));
                 answer.await.context("it stopped")
             }
-            Way::ProcessEach(permits) => {
+            Method::ProcessEach(permits) => {
                 let _permit = permits.acquire().await;
                 self.run_state(room, at).await
             }

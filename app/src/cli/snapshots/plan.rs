@@ -1,4 +1,4 @@
-//! `snapshots plan`.
+//! `snapshots plan`: what pre-generating snapshots for this binary would cost.
 
 use std::num::NonZeroU32;
 

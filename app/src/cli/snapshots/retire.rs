@@ -1,4 +1,4 @@
-//! `snapshots retire`.
+//! `snapshots retire`: deleting the snapshots of an old version.
 
 use anyhow::Context as _;
 use indicatif::HumanBytes;
@@ -36,11 +36,7 @@ impl Retire {
             dry_run,
             force,
         } = self;
-        let mode = if dry_run {
-            OpenMode::Read
-        } else {
-            OpenMode::Amend
-        };
+        let mode = OpenMode::amend_if(!dry_run);
         let snapshots = context.snapshots(mode).await?;
 
         if !force && !dry_run {

@@ -15,13 +15,13 @@ use crate::cli::context::{Context, OpenMode};
 
 const ROOMS_AT_ONCE: usize = 8;
 
-/// The first line that it prints. `schema export` has the same.
+/// The first line that the command prints. `schema export` has the same.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Greeting {
     pub cartridges: BTreeMap<String, Abilities>,
 }
 
-/// Each line that it reads.
+/// Each line that the command reads.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Question {
     pub room: String,

@@ -1,4 +1,4 @@
-//! `snapshots status`.
+//! `snapshots status`: a release's progress.
 
 use roomlog_snapshotter::{ReleaseStatus, Releases};
 

@@ -1,4 +1,4 @@
-//! `snapshots verify`.
+//! `snapshots verify`: comparing every snapshot with a replay.
 
 use roomlog_snapshotter::{Scope, verify};
 
@@ -21,11 +21,7 @@ pub(in crate::cli) struct Verify {
 
 impl Verify {
     pub async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
-        let mode = if self.repair {
-            OpenMode::Amend
-        } else {
-            OpenMode::Read
-        };
+        let mode = OpenMode::amend_if(self.repair);
         let snapshots = context.snapshots(mode).await?;
         let scope = Scope {
             active_since: None,

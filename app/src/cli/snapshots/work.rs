@@ -1,4 +1,4 @@
-//! `snapshots work`.
+//! `snapshots work`: pre-generating snapshots for the open releases.
 
 use std::slice;
 

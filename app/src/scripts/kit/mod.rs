@@ -1,4 +1,5 @@
-//! The rooms of one test that is written in JavaScript.
+//! The Rust side of the test kit for JavaScript. It keeps one test's rooms, and carries out the
+//! [`requests`] that the test makes of them.
 
 mod requests;
 
@@ -24,7 +25,7 @@ pub(crate) struct Kit<'a> {
     models: &'a [ScriptModel],
     rooms: Vec<Room>,
     twins: Vec<Twins<Untyped>>,
-    /// Those that the test has not said that it expects.
+    /// The refusals that the test has not yet said that it expects.
     refusals: Vec<String>,
 }
 
@@ -68,7 +69,9 @@ impl<'a> Kit<'a> {
         let compare = |twins: &mut Twins<_>| failing_on_panic(|| assert_same(twins));
         let compared: Vec<_> = self.twins.iter_mut().map(compare).collect();
         self.check_script()?;
-        compared.into_iter().collect::<Result<Vec<_>, _>>()?;
+        for comparison in compared {
+            comparison?;
+        }
 
         match self.refusals.first() {
             Some(refusal) => Err(format!(
@@ -78,22 +81,22 @@ impl<'a> Kit<'a> {
         }
     }
 
-    /// A room tells its players only that the script failed.
+    /// Fails with the cause of any failure of the script, which a room keeps from its players.
     fn check_script(&self) -> Result<(), String> {
-        let of_twins = self.twins.iter();
-        let of_twins =
-            of_twins.flat_map(|twins| [Twin::Left, Twin::Right].map(|one| twins.room(one)));
-        for (_, note) in self
-            .rooms
-            .iter()
-            .chain(of_twins)
-            .flat_map(|room| &room.rig.notes)
-        {
+        let mut rooms: Vec<&Room> = self.rooms.iter().collect();
+        for twins in &self.twins {
+            rooms.push(twins.room(Twin::Left));
+            rooms.push(twins.room(Twin::Right));
+        }
+        for (_, note) in rooms.iter().flat_map(|room| &room.rig.notes) {
             if let Note::Trouble(Trouble::ScriptFailed | Trouble::ViewFailed, cause) = note {
                 return Err(cause.clone());
             }
         }
-        self.cartridge.impurity().map_or(Ok(()), Err)
+        match self.cartridge.impurity() {
+            Some(impurity) => Err(impurity),
+            None => Ok(()),
+        }
     }
 
     fn carry_out(&mut self, request: Request) -> Reply {
@@ -137,7 +140,7 @@ impl<'a> Kit<'a> {
 
     fn play(&mut self, id: usize, step: RoomStep) -> Reply {
         let room = &mut self.rooms[id];
-        let then = match step {
+        match step {
             RoomStep::When {
                 caller,
                 command,
@@ -149,9 +152,13 @@ impl<'a> Kit<'a> {
                     Some(Entrance::Listed) => Room::when_joining,
                     Some(Entrance::Invited) => Room::when_invited,
                 };
-                send(room, &caller.into(), command)
+                let then = send(room, &caller.into(), command);
+                reply(self.outcome(then))
             }
-            RoomStep::Outcome { ticket } => room.outcome(ticket),
+            RoomStep::Outcome { ticket } => {
+                let then = room.outcome(ticket);
+                reply(self.outcome(then))
+            }
             RoomStep::SendIntents {
                 caller,
                 at,
@@ -159,13 +166,37 @@ impl<'a> Kit<'a> {
             } => {
                 let caller = caller.into();
                 let all = room.send_all_intents(&Offline { caller, at }, &commands);
-                return reply(Vec::from_iter(
-                    all.into_iter().map(|then| self.outcome(then)),
-                ));
+                let outcomes: Vec<_> = all.into_iter().map(|then| self.outcome(then)).collect();
+                reply(outcomes)
             }
-            other => return step_with_no_outcome(room, other),
-        };
-        reply(self.outcome(then))
+            RoomStep::Send { caller, command } => reply(room.send(&caller.into(), command)),
+            RoomStep::GoOffline { caller } => reply(room.go_offline(&caller.into()).at),
+            RoomStep::Connect { caller } => reply(room.connect(&caller.into()).0),
+            RoomStep::At {} => reply(room.at()),
+            RoomStep::Checkout { at } => reply(room.checkout(at)),
+            RoomStep::Events {} => reply(room.events()),
+            RoomStep::View { caller } => {
+                let view = room.view_once(&caller.into());
+                view.map_err(|why| why.to_string())
+            }
+            RoomStep::State {} => whole_state(room),
+            RoomStep::Disconnect { client } => {
+                room.disconnect(Client(client));
+                reply(())
+            }
+            RoomStep::Advance { ms } => {
+                room.advance(Duration::from_millis(ms));
+                reply(())
+            }
+            RoomStep::Restart {} => {
+                room.crash_and_reload();
+                reply(())
+            }
+            RoomStep::AssertNeverReceived { actor, text } => {
+                room.assert_never_received(&actor, &text);
+                reply(())
+            }
+        }
     }
 
     fn play_both(&mut self, id: usize, step: TwinsStep) -> Reply {
@@ -224,34 +255,8 @@ fn assert_same(twins: &mut Twins<Untyped>) -> Result<(), String> {
     }
 }
 
-fn step_with_no_outcome(room: &mut Room, step: RoomStep) -> Reply {
-    match step {
-        RoomStep::Send { caller, command } => return reply(room.send(&caller.into(), command)),
-        RoomStep::GoOffline { caller } => return reply(room.go_offline(&caller.into()).at),
-        RoomStep::Connect { caller } => return reply(room.connect(&caller.into()).0),
-        RoomStep::At {} => return reply(room.at()),
-        RoomStep::Checkout { at } => return reply(room.checkout(at)),
-        RoomStep::Events {} => return reply(room.events()),
-        RoomStep::View { caller } => {
-            return room
-                .view_once(&caller.into())
-                .map_err(|why| why.to_string());
-        }
-        RoomStep::State {} => {
-            let state = room
-                .rig
-                .journal
-                .state_at(room.at())
-                .map_err(|why| why.to_string())?;
-            return reply(state.to_json().map_err(|why| why.message)?);
-        }
-        RoomStep::Disconnect { client } => room.disconnect(Client(client)),
-        RoomStep::Advance { ms } => room.advance(Duration::from_millis(ms)),
-        RoomStep::Restart {} => room.crash_and_reload(),
-        RoomStep::AssertNeverReceived { actor, text } => room.assert_never_received(&actor, &text),
-        RoomStep::When { .. } | RoomStep::Outcome { .. } | RoomStep::SendIntents { .. } => {
-            unreachable!("it has an outcome")
-        }
-    }
-    reply(())
+fn whole_state(room: &Room) -> Reply {
+    let state = room.rig.journal.state_at(room.at());
+    let state = state.map_err(|why| why.to_string())?;
+    reply(state.to_json().map_err(|why| why.message)?)
 }
