@@ -113,7 +113,8 @@ impl App {
         Projections::new(store, self.0?.projections)
     }
 
-    /// Gives `demo` its campaigns. `generate` writes history lines.
+    /// Gives `demo` its campaigns. `generate` writes history lines. The demo shows the first room
+    /// as the GM `gm` and the player `player-1` see it.
     pub fn demo(
         self,
         generate: fn(DemoSize, &mut dyn std::io::Write) -> std::io::Result<()>,

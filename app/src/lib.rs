@@ -70,36 +70,67 @@
 //! | write a room from a tool | [`Store`], [`Writer`] |
 //! | host rooms in a server of your own | [`App::routes`], [`App::start`], [`server`], [`host`] |
 //!
+//! # Cargo features
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `app`, on by default | [`App`] and [`server`]: the command line, the routes and the console |
+//! | `documents` | shared documents, and `DocumentAccess` to allow them |
+//! | `scripts` | rules in JavaScript, with `--rules`, `new` and `test` |
+//!
+//! With none, you can still write and test rules, write rooms, and query read models.
+//!
 //! Releases, audits and archives are commands of the binary that [`App::run`] makes: try `--help`.
 //! The manual is in the repository's `docs` folder; start with `tutorial.md`.
 
 #![deny(missing_docs)]
 
+#[cfg(feature = "app")]
 mod app;
+#[cfg(feature = "app")]
 mod cli;
+#[cfg(feature = "app")]
 mod cloudevents;
+#[cfg(feature = "app")]
 mod describe;
+#[cfg(feature = "app")]
 mod events_csv;
-mod fields;
+#[cfg(feature = "app")]
 mod http_client;
+#[cfg(feature = "app")]
+mod json_object;
+#[cfg(feature = "app")]
 mod path_hashers;
+#[cfg(feature = "app")]
 mod registrations;
 #[doc(hidden)]
 pub mod room_data;
+#[cfg(feature = "app")]
 mod scripts;
+#[cfg(feature = "app")]
 pub mod server;
+#[cfg(feature = "app")]
 mod viewing;
+#[cfg(feature = "app")]
 mod webhook;
 mod writer;
 
+#[cfg(feature = "app")]
 pub use app::App;
+#[cfg(feature = "app")]
+pub use axum;
+#[cfg(feature = "app")]
 pub use registrations::{DemoSize, Showcase};
+// Rules that allow documents then fail to compile without the feature, and do not just get none.
+#[cfg(feature = "documents")]
+#[doc(inline)]
+pub use roomlog_core::DocumentAccess;
 #[doc(inline)]
 pub use roomlog_core::disclosure::Viewer;
 #[doc(inline)]
 pub use roomlog_core::{
-    Admission, At, Caller, Code, DocumentAccess, Entry, Error, OnPresence, Origin, Position,
-    Refusal, Review, Role, RulesVersion, Savepoint, Time,
+    Admission, At, Caller, Code, Entry, Error, OnPresence, Origin, Position, Refusal, Review, Role,
+    RulesVersion, Savepoint, Time,
 };
 #[doc(inline)]
 pub use roomlog_event_store::Store;
@@ -117,7 +148,7 @@ pub use roomlog_sdk::{
 };
 pub use smol_str::SmolStr;
 pub use writer::Writer;
-pub use {axum, rkyv, schemars, serde, serde_json};
+pub use {rkyv, schemars, serde, serde_json};
 
 /// What the code that the macros write calls.
 #[doc(hidden)]

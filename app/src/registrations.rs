@@ -125,10 +125,10 @@ pub(crate) type Generator = fn(DemoSize, &mut dyn Write) -> io::Result<()>;
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct DemoSize {
     /// Rooms to generate
-    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..))]
     pub rooms: u32,
     /// Events in each, roughly
-    #[arg(long, default_value_t = 20_000, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, default_value_t = 150_000, value_parser = clap::value_parser!(u64).range(1..))]
     pub events: u64,
     /// The same seed gives the same history
     #[arg(long, default_value_t = 1)]

@@ -24,6 +24,7 @@ mod demo;
 mod distribute;
 mod export;
 mod import;
+#[cfg(feature = "scripts")]
 mod new;
 mod privacy;
 mod projections;
@@ -33,6 +34,7 @@ mod schema;
 mod serve;
 mod snapshots;
 mod state;
+#[cfg(feature = "scripts")]
 mod test;
 mod token;
 mod upgrade;
@@ -71,11 +73,13 @@ struct Cli {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
-    /// Generate campaigns into a scratch database, and time loading them with and without snapshots
+    /// Show snapshots, an undo and hidden fields, on campaigns in a scratch database
     Demo(demo::Demo),
     /// Start a game in JavaScript: write its rules, a test and a page to a new folder
+    #[cfg(feature = "scripts")]
     New(new::New),
     /// Run the tests of a game in JavaScript
+    #[cfg(feature = "scripts")]
     Test(test::Test),
     /// Host rooms over HTTP and WebSocket, and run the workers
     Serve(Box<serve::Serve>),
@@ -125,7 +129,9 @@ impl Command {
     async fn run(self, context: &Context) -> anyhow::Result<Verdict> {
         match self {
             Self::Demo(demo) => demo.run(context).await?,
+            #[cfg(feature = "scripts")]
             Self::New(new) => new.run(context)?,
+            #[cfg(feature = "scripts")]
             Self::Test(test) => return test.run(context),
             Self::Serve(serve) => serve.run(context).await?,
             Self::Token(token) => token.run(context)?,
@@ -196,6 +202,7 @@ fn run(cli: Cli, registrations: Result<Registrations, Refusal>) -> anyhow::Resul
 fn with_scripts(cli: &Cli, own: Registrations) -> Result<Registrations, Refusal> {
     let is_watched = match &cli.command {
         // `ROOMLOG_RULES` may name the script that `new` has yet to write.
+        #[cfg(feature = "scripts")]
         Command::New(_) => return Ok(own),
         Command::Serve(serve) => serve.watch,
         _ => false,

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use tabwriter::TabWriter;
 
-use crate::fields::Fields;
+use crate::json_object::Fields;
 
 #[derive(Clone, Copy)]
 pub(super) struct Output {

@@ -57,7 +57,7 @@ impl Test {
         file: &Path,
         all: &mut Vec<Tested>,
     ) -> anyhow::Result<()> {
-        let source = scripts::read(file)?;
+        let source = scripts::read(file)?.into();
         let script = rules_for(context, file)?;
         let tests = TestFile::load(source)?;
 

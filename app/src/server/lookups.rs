@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::extract::{only_parameters_of, parameters};
-use crate::fields::FlatRow;
+use crate::json_object::FlatRow;
 
 type PendingJson = BoxFuture<'static, Result<String, Error>>;
 

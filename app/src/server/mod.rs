@@ -23,6 +23,7 @@
 
 // What is shared, up to the `state` that every handler gets.
 mod auth;
+#[cfg(feature = "documents")]
 mod documents;
 mod event_source;
 mod extract;
@@ -49,6 +50,7 @@ mod openapi;
 mod route;
 
 // The handlers, and above them the route table in `routes/mod.rs`.
+#[cfg(feature = "documents")]
 mod document_socket;
 mod live;
 pub(crate) mod lobby;

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::auth::identity::Identity;
+#[cfg(feature = "documents")]
 use super::documents::Documents;
 use super::fairness::guest_rate::GuestRate;
 use super::fairness::large_messages::LargeMessageLimits;
@@ -36,6 +37,7 @@ pub(crate) struct Contents {
 pub(super) struct ServerState {
     pub options: ServerOptions,
     pub host: Host,
+    #[cfg(feature = "documents")]
     pub documents: Documents,
     pub snapshots: Snapshots,
     pub projections: Projections,
@@ -80,6 +82,7 @@ impl ServerState {
         let tasks = TaskTracker::new();
         let stopping = CancellationToken::new();
         Ok(Self {
+            #[cfg(feature = "documents")]
             documents: Documents::new(store, &host, &options, &tasks, &stopping),
             guest_rate: options.guests.as_ref().map(GuestRate::new),
             options,

@@ -119,6 +119,10 @@ fn the_demo_runs_twice_and_leaves_the_users_database_alone() {
     };
     let (first, second) = (demo(), demo());
     assert_ne!(first["database"], second["database"]);
+    assert_eq!(first["undo"]["at"].as_str().unwrap()[..2], *"2@");
+    assert_ne!(first["undo"]["changes"], json!([]));
+    let hidden = first["views"].as_array().unwrap();
+    assert!(hidden.iter().any(|change| change["op"] == "remove"));
     assert!(!Path::new(database.location()).exists());
     assert_eq!(
         stock(first["database"].as_str().unwrap()).get("state campaign-2")["hydration"]["replayed"],

@@ -10,7 +10,7 @@ use super::target::Target;
 use crate::cli::context::{Context, OpenMode};
 use crate::cli::examples::example;
 use crate::cli::flags::interval;
-use crate::fields::FlatRow;
+use crate::json_object::FlatRow;
 
 /// Rows that are read at once.
 const PAGE: usize = 2000;

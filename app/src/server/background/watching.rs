@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use roomlog_core::{Error, Refusal, Result};
 use roomlog_projections::Projections;
-use roomlog_script::Source;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::{projector, run_until};
-use crate::scripts::{self, LoadedScript, ScriptModel};
+use crate::scripts::{self, LoadedScript, ScriptFile, ScriptModel};
 use crate::server::state::ServerState;
 
 /// The file is read this often. An edit counts once it has been read twice, since a save may be
@@ -75,7 +74,7 @@ impl Watcher {
         drop_unused(&self.server).await;
     }
 
-    async fn reload(&mut self, read: Result<Source, Refusal>) -> Result<()> {
+    async fn reload(&mut self, read: Result<ScriptFile, Refusal>) -> Result<()> {
         let source = read?;
         let loading = tokio::task::spawn_blocking(|| LoadedScript::new(source, true));
         let edited = loading.await.map_err(Error::invalid)??;

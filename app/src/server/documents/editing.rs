@@ -75,14 +75,24 @@ impl Editing<'_> {
                 // The room has too many documents, or this one too many writers.
                 Err(closing) if closing.0.kind() == Code::TooLarge => {
                     self.document.work(Replica::roll_back).await?;
-                    for author in authors {
-                        self.members.close(author, closing.clone());
+                    if authors.iter().any(|author| *author != authors[0]) {
+                        return self.merge_each_alone(edits).await;
                     }
+                    self.members.close(authors[0], closing);
                 }
                 Err(closing) => return Err(closing),
             }
         }
         Err(contended())
+    }
+
+    /// So that one writer too many does not take the others of their round with them.
+    async fn merge_each_alone(&mut self, edits: &[Edit]) -> Result<bool, Closing> {
+        let mut has_stored = false;
+        for of_one_member in edits.chunk_by(|one, next| one.member == next.member) {
+            has_stored |= Box::pin(self.merge(of_one_member)).await?;
+        }
+        Ok(has_stored)
     }
 
     pub async fn clear(&mut self) -> Result<(), Closing> {

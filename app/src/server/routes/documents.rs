@@ -9,15 +9,40 @@ use roomlog_core::{Code, Refusal};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
+use super::for_players::ANYONE_WHO_PLAYS;
 use crate::server::auth::bearer;
-use crate::server::auth::identity::Identity;
+use crate::server::auth::identity::{Access, Identity};
+use crate::server::document_socket;
 use crate::server::documents::limits::NEWS_BYTES;
 use crate::server::documents::relay_secret;
 use crate::server::extract::{NameInPath, NoParams, Params, RoomName};
 use crate::server::problem::Problem;
+use crate::server::route::{Answer, Route};
 use crate::server::state::ServerState;
 
-pub(super) async fn clear(
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::get(
+            "/v1/rooms/{room}/documents/{name}",
+            document_socket::upgrade,
+        )
+        .summary("A WebSocket to a shared document, which speaks y-websocket")
+        .open_to(ANYONE_WHO_PLAYS)
+        .takes_web_socket("The WebSocket is open. What is wrong is told in its close frame"),
+        Route::delete("/v1/rooms/{room}/documents/{name}", clear)
+            .summary("Clear a document for good")
+            .open_to(&[Access::Gm, Access::Operator])
+            .answers(204, Answer::Empty("It is empty"))
+            .fails_with(&[404, 500]),
+        Route::post("/v1/rooms/{room}/document-news", news)
+            .summary("Only for other hosts: a document has changed, or a cursor has moved")
+            .public()
+            .answers(204, Answer::Empty("It is taken"))
+            .fails_with(&[400, 401, 404]),
+    ]
+}
+
+async fn clear(
     State(server): State<Arc<ServerState>>,
     Extension(RoomName(room)): Extension<RoomName>,
     Extension(identity): Extension<Identity>,
@@ -34,11 +59,11 @@ pub(super) async fn clear(
 }
 
 #[derive(Deserialize)]
-pub(super) struct RoomInPath {
+struct RoomInPath {
     room: String,
 }
 
-pub(super) async fn news(
+async fn news(
     State(server): State<Arc<ServerState>>,
     Path(RoomInPath { room }): Path<RoomInPath>,
     request: Request,

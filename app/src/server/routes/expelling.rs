@@ -36,6 +36,7 @@ pub(super) async fn expel(
 ) -> Result<StatusCode, Problem> {
     let until = server.store().now() + seconds.map_or(Duration::MAX, Duration::from_secs);
     server.host.expel(&room, &actor, until).await?;
+    #[cfg(feature = "documents")]
     server.documents.recheck(&room);
     tracing::info!(%room, %actor, by = %operator.actor, %until, "expelled");
     Ok(StatusCode::NO_CONTENT)

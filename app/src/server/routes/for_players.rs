@@ -6,15 +6,15 @@ use roomlog_room_host::Preview;
 use serde_json::Value;
 
 use super::idempotency::IDEMPOTENCY_KEY;
-use super::{documents, guests, lobby, lookups, review, rooms, timeline};
+use super::{guests, lobby, lookups, review, rooms, timeline};
 use crate::server::auth::identity::Access;
 use crate::server::fairness::queues::Work;
 use crate::server::live::greeting::Greeting;
 use crate::server::lobby::index::{EnteredRoom, OpenRooms};
-use crate::server::route::{Answer, HOST_FAILURES, Route};
-use crate::server::{document_socket, live, protocol};
+use crate::server::route::{HOST_FAILURES, Route};
+use crate::server::{live, protocol};
 
-const ANYONE_WHO_PLAYS: &[Access] = &[Access::Visitor, Access::Player, Access::Gm];
+pub(super) const ANYONE_WHO_PLAYS: &[Access] = &[Access::Visitor, Access::Player, Access::Gm];
 const GM: &[Access] = &[Access::Gm];
 
 pub(super) fn playing() -> Vec<Route> {
@@ -87,28 +87,6 @@ pub(super) fn playing() -> Vec<Route> {
             .open_to(ANYONE_WHO_PLAYS)
             .query::<Greeting>()
             .takes_web_socket("The WebSocket is open. What is wrong with the room is told in a message"),
-    ]
-}
-
-pub(super) fn documents() -> Vec<Route> {
-    vec![
-        Route::get(
-            "/v1/rooms/{room}/documents/{name}",
-            document_socket::upgrade,
-        )
-        .summary("A WebSocket to a shared document, which speaks y-websocket")
-        .open_to(ANYONE_WHO_PLAYS)
-        .takes_web_socket("The WebSocket is open. What is wrong is told in its close frame"),
-        Route::delete("/v1/rooms/{room}/documents/{name}", documents::clear)
-            .summary("Clear a document for good")
-            .open_to(&[Access::Gm, Access::Operator])
-            .answers(204, Answer::Empty("It is empty"))
-            .fails_with(&[404, 500]),
-        Route::post("/v1/rooms/{room}/document-news", documents::news)
-            .summary("Only for other hosts: a document has changed, or a cursor has moved")
-            .public()
-            .answers(204, Answer::Empty("It is taken"))
-            .fails_with(&[400, 401, 404]),
     ]
 }
 

@@ -6,6 +6,7 @@
 
 mod auditing;
 mod caller;
+#[cfg(feature = "documents")]
 mod documents;
 mod evidence;
 mod expelling;
@@ -63,7 +64,8 @@ const JOURNAL_FAILURES: &[u16] = &[404, 422, 500];
 pub(super) fn all() -> Vec<Route> {
     let mut routes = for_players::playing();
     routes.extend(for_players::lobby());
-    routes.extend(for_players::documents());
+    #[cfg(feature = "documents")]
+    routes.extend(documents::routes());
     routes.extend(reading());
     routes.extend(auditing());
     routes.extend(evidence());

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use crate::fields::FlatRow;
+use crate::json_object::FlatRow;
 use crate::server::auth::identity::Identity;
 use crate::server::extract::{NameInPath, Params, WholeDatabase, only_parameters_of, parameters};
 use crate::server::fairness::queues::Work;

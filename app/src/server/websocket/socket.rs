@@ -34,6 +34,10 @@ pub(in crate::server) struct Socket {
 
 pub(in crate::server) enum Received {
     Text(Utf8Bytes, Arrival),
+    #[cfg_attr(
+        not(feature = "documents"),
+        expect(dead_code, reason = "only documents are binary")
+    )]
     Binary(Bytes, Arrival),
     /// A ping or a pong. Call [`Socket::flush`] before receiving more, or unread pongs would pile
     /// up.

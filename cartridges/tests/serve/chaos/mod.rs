@@ -61,7 +61,9 @@ fn play_through_faults(backend: Backend) {
         for faults in &rounds {
             let began = Instant::now();
             let lasted = faults::inflict(faults, &mut cluster, &mut random);
-            standstills.add(faults, lasted, players.standstill_since(began));
+            let standstill = players.standstill_since(began);
+            eprintln!("{faults:?} lasted {lasted:.1?}, and play stood still for {standstill:.1?}");
+            standstills.add(faults, lasted, standstill);
             cluster.assert_running();
         }
     });

@@ -182,6 +182,11 @@ impl Player<'_> {
     fn play_on_socket(&mut self, mut socket: SocketCaller, index: usize) {
         let room = ROOMS[index];
         while !self.is_stopping() {
+            // Nobody else's checkout gets through, since this player keeps the room moving.
+            if self.random.random_ratio(1, 30) {
+                self.caller.door = socket.door;
+                self.check_out(Persistence::FewTries);
+            }
             let edit = self.new_edit(room);
             let id = self.new_id();
             let ending = socket.send(&id, &edit, &self.all.stopping);

@@ -17,7 +17,7 @@ pub struct SocketCaller<'a> {
     entrance: &'a Entrance,
     room: &'static str,
     /// The host to try next.
-    door: usize,
+    pub door: usize,
     socket: Option<WebSocket<TcpStream>>,
     /// With the patches so far.
     view: Value,

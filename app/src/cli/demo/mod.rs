@@ -1,20 +1,23 @@
 //! `demo`: the main job on generated campaigns, in a database of its own.
 
+mod stopwatch;
+mod table;
+
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::time::Instant;
 
 use anyhow::{Context as _, ensure};
-use roomlog_core::Head;
+use roomlog_core::{Head, RoomState};
 use roomlog_event_store::WorkerOptions;
 use roomlog_snapshotter::{Releases, Scope, Snapshots};
 use serde_json::json;
 
+use self::stopwatch::Stopwatch;
 use super::context::{Context, OpenMode};
 use super::examples::example;
 use super::import::import_file;
-use super::output::{Output, count};
+use super::output::count;
 use super::projections::project;
 use super::snapshots::pregenerate;
 use crate::registrations::DemoSize;
@@ -47,13 +50,18 @@ impl Demo {
         let seed = self.size.seed;
         stopwatch.finish("generate", format!("{generated} from seed {seed}"))?;
 
-        let outcome = run_stages(&context, &campaigns, &mut stopwatch).await;
+        let showing = async {
+            let first_room = run_stages(&context, &campaigns, &mut stopwatch).await?;
+            let shown = table::show(&context, &first_room).await?;
+            anyhow::Ok((first_room, shown))
+        };
+        let outcome = showing.await;
         context.close().await;
-        let first_room = outcome?;
+        let (first_room, shown) = outcome?;
         let _kept = folder.keep();
 
         let database = &context.settings.db;
-        let report = json!({ "database": database, "stages": stopwatch.stages });
+        let report = json!({ "database": database, "stages": stopwatch.stages, "undo": shown.undo, "views": shown.views });
         context
             .out
             .result(&report, suggestions(database, &first_room))?;
@@ -74,9 +82,9 @@ async fn run_stages(
     stopwatch.finish("import", format!("{events} and {checkouts}"))?;
 
     let projections = context.projections(OpenMode::Write).await?.read_models();
-    let projected = project(context, &projections, WorkerOptions::default(), true).await?;
-    let records = count(projected, "record");
-    stopwatch.finish("project", format!("{records} into read models"))?;
+    project(context, &projections, WorkerOptions::default(), true).await?;
+    let read_models = count(projections.status().await?.len() as u64, "read model");
+    stopwatch.finish("project", read_models)?;
 
     let snapshots = context.snapshots(OpenMode::Write).await?;
     let heads = snapshots.store().rooms().by_name("", usize::MAX).await?;
@@ -92,14 +100,17 @@ async fn run_stages(
     stopwatch.finish("pre-generate", count(pregenerated.snapshots, "snapshot"))?;
 
     let from_snapshots = load_all(context, &snapshots, &heads).await?;
-    ensure!(
-        from_snapshots.states == by_replay.states,
-        "a snapshot gave another state than replay: is the fold pure?"
-    );
     let gain = replay_seconds / stopwatch.seconds();
     let events = count(from_snapshots.replayed, "event");
-    let result = format!("the same states, folding {events}: {gain:.0} times as fast");
+    let result = format!("every room, folding {events}: {gain:.0} times as fast");
     stopwatch.finish("load from snapshots", result)?;
+
+    for (loaded, replayed) in from_snapshots.states.iter().zip(&by_replay.states) {
+        ensure!(
+            loaded.to_json()?.get() == replayed.to_json()?.get(),
+            "a snapshot gave another state than replay: is the fold pure?"
+        );
+    }
 
     let first = heads.first().context("the generator made no room")?;
     Ok(first.room.name.to_string())
@@ -107,8 +118,7 @@ async fn run_stages(
 
 #[derive(Default)]
 struct LoadedStates {
-    /// Every room's, as JSON.
-    states: Vec<String>,
+    states: Vec<RoomState>,
     /// The number of events that it took.
     replayed: u64,
 }
@@ -125,7 +135,7 @@ async fn load_all(
     let mut all = LoadedStates::default();
     for head in heads {
         let loaded = snapshots.hydrate(head, head.at, &progress).await?;
-        all.states.push(loaded.state.to_json()?.get().to_owned());
+        all.states.push(loaded.state);
         all.replayed += loaded.replayed;
     }
     Ok(all)
@@ -135,53 +145,12 @@ fn suggestions(database: &str, room: &str) -> String {
     let program = std::env::args().next().unwrap_or_default();
     let lines = [
         format!("export ROOMLOG_DB={database}"),
-        format!("{program} state {room}"),
+        format!("{program} state {room} --as {}", table::PLAYER),
+        format!("{program} audit branches {room}"),
         format!("{program} projections query activity --room {room}"),
         format!("{program} export --room {room} | head -n 3"),
         format!("{program} serve --demo"),
     ];
     let lines = lines.join("\n  ");
     format!("\nThe database is yours to explore or delete. Try:\n\n  {lines}")
-}
-
-/// Times the stages, one after another.
-struct Stopwatch {
-    out: Output,
-    stages: Vec<Stage>,
-    stage_started: Instant,
-}
-
-#[derive(serde::Serialize)]
-struct Stage {
-    stage: &'static str,
-    seconds: f64,
-    result: String,
-}
-
-impl Stopwatch {
-    fn start(out: Output) -> Self {
-        Self {
-            out,
-            stages: Vec::new(),
-            stage_started: Instant::now(),
-        }
-    }
-
-    fn seconds(&self) -> f64 {
-        self.stage_started.elapsed().as_secs_f64()
-    }
-
-    /// Reports a stage, and returns how many seconds it took.
-    fn finish(&mut self, stage: &'static str, result: String) -> io::Result<f64> {
-        let seconds = self.seconds();
-        self.out
-            .say(format_args!("{stage:<20} {seconds:>7.3} s   {result}"))?;
-        self.stages.push(Stage {
-            stage,
-            seconds,
-            result,
-        });
-        self.stage_started = Instant::now();
-        Ok(seconds)
-    }
 }

@@ -1,40 +1,51 @@
-//! A script's read models, as the workers take them.
+//! Running a script's module, and defining its read models as the workers take them.
 
 use roomlog_core::Refusal;
+use roomlog_event_store::blocking;
 use roomlog_projections::{Declared, Definition, JsonRows, Total};
-use roomlog_script::{Aggregate, Method, ReadModel, RowChanges, Script};
+use roomlog_script::{Aggregate, Method, ReadModel, RowChanges, Script, ScriptOptions, Source};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
+
+use super::{LoadedScript, ScriptFile, ScriptModel};
 
 /// A read model's name has 38 letters at most. A watched one spends 8 on its prefix, 11 on an
 /// underscore and its digest, and the rest on the name that the script gives it.
 const WATCHED_NAME_LETTERS: usize = 19;
 const WATCHED_DIGEST_BYTES: usize = 5;
 
-#[derive(Clone, Debug)]
-pub(crate) struct ScriptModel {
-    /// The name that the script gives it. A watched script's definition has [another](stored_name).
-    pub name: String,
-    pub is_public: bool,
-    pub definition: Definition,
+impl From<ScriptFile> for Source {
+    fn from(ScriptFile { file, text }: ScriptFile) -> Self {
+        Self { file, text }
+    }
 }
 
-impl ScriptModel {
-    /// What the stored names of a watched script's read models start with.
-    pub const WATCHED: &str = "watched_";
-
-    pub fn all_of(script: &Script) -> Result<Vec<Self>, Refusal> {
-        let mut all = Vec::new();
-        for model in &script.read_models {
-            let definition = define(script, model, &all);
-            all.push(Self {
-                name: model.name.to_string(),
-                is_public: model.is_public(),
-                definition: definition.map_err(|fault| model.unloadable(fault))?,
-            });
-        }
-        Ok(all)
+impl LoadedScript {
+    pub fn new(source: ScriptFile, is_watched: bool) -> Result<Self, Refusal> {
+        let options = ScriptOptions {
+            blocking: |work| blocking(work),
+            is_watched,
+        };
+        let script = Script::load(source.clone().into(), options)?;
+        Ok(Self {
+            source,
+            models: models_of(&script)?,
+            cartridge: script.cartridge,
+        })
     }
+}
+
+fn models_of(script: &Script) -> Result<Vec<ScriptModel>, Refusal> {
+    let mut all = Vec::new();
+    for model in &script.read_models {
+        let definition = define(script, model, &all);
+        all.push(ScriptModel {
+            name: model.name.to_string(),
+            is_public: model.is_public(),
+            definition: definition.map_err(|fault| model.unloadable(fault))?,
+        });
+    }
+    Ok(all)
 }
 
 fn define(
