@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Upgrades a database from 0.1.0 while clients play, as docs/operations.md says, and checks that nothing is lost.
+"""Upgrades a database from 0.1.0 while clients play, as docs/upgrading.md says, and checks that nothing is lost.
 
     ci/with-postgres ci/upgrade.py "$(ci/build-released)" target/release/roomlog
 

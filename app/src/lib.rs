@@ -76,7 +76,7 @@
 //! |---|---|
 //! | `app`, on by default | [`App`] and [`server`]: the command line, the routes and the console |
 //! | `documents` | shared documents, and `DocumentAccess` to allow them |
-//! | `scripts` | rules in JavaScript, with `--rules`, `new` and `test` |
+//! | `scripts` | rules in JavaScript, with `--rules`, `new` and `test`; it includes `documents` |
 //!
 //! With none, you can still write and test rules, write rooms, and query read models.
 //!
