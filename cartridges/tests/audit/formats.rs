@@ -10,11 +10,17 @@ use test_support::OwnPostgres;
 
 use crate::support::*;
 
+/// The one whose databases an older binary may still be using.
+const FIRST: &str = "0.1.0";
+
+fn formats() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats")
+}
+
 fn releases() -> Vec<PathBuf> {
-    let folders =
-        std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats")).unwrap();
+    let folders = std::fs::read_dir(formats()).unwrap();
     let folders: Vec<_> = folders.map(|entry| entry.unwrap().path()).collect();
-    assert!(!folders.is_empty());
+    assert!(folders.len() >= 2);
     folders
 }
 
@@ -33,10 +39,12 @@ fn states(release: &Path) -> Vec<(String, Value)> {
 }
 
 /// The same of this binary's `state`, without the fields that it has added.
-fn as_released(answer: &Value) -> Value {
+fn as_released(answer: &Value, release: &Path) -> Value {
     let mut found = fields(answer, ["at", "state"]);
-    for added in ["seats", "story", "title"] {
-        found[1].as_object_mut().unwrap().remove(added);
+    if release.ends_with(FIRST) {
+        for added in ["seats", "story", "title"] {
+            found[1].as_object_mut().unwrap().remove(added);
+        }
     }
     found
 }
@@ -63,17 +71,19 @@ fn holds_everything(roomlog: &Binary, release: &Path) {
 /// By the release's anchor, and its states.
 fn has_the_same_rooms(roomlog: &Binary, release: &Path) {
     let files = TestDatabase::sqlite();
-    assert_eq!(
-        roomlog.get(&format!(
-            "audit verify --anchor {}",
-            copy_of(release, "anchor", &files)
-        ))["intact"],
-        true
+    let mut verify = format!(
+        "audit verify --anchor {}",
+        copy_of(release, "anchor", &files)
     );
+    if !release.ends_with(FIRST) {
+        verify += &format!(" --receipt {}", copy_of(release, "receipts.jsonl", &files));
+    }
+    assert_eq!(roomlog.get(&verify)["intact"], true);
+
     for (room, state) in states(release) {
         for how in ["", "--replay"] {
             assert_eq!(
-                as_released(&roomlog.get(&format!("state {room} {how}"))),
+                as_released(&roomlog.get(&format!("state {room} {how}")), release),
                 state,
                 "{room} {how}"
             );
@@ -83,6 +93,46 @@ fn has_the_same_rooms(roomlog: &Binary, release: &Path) {
                 .list(&format!("projections query activity --room {room}"))
                 .is_empty()
         );
+    }
+}
+
+/// What only a database holds, and 0.1.0 did not have.
+fn holds_totals_and_removals(roomlog: &Binary) {
+    let events = |listing: &str| -> u64 {
+        let rows = roomlog.list(&format!("projections query {listing}"));
+        rows.iter().map(|row| row["events"].as_u64().unwrap()).sum()
+    };
+    assert_eq!(events("actors"), events("activity"));
+
+    assert_eq!(roomlog.get("audit verify")["deletions"][0]["room"], "gone");
+    let erasure = roomlog.get("privacy erase --subject forgotten --dry-run");
+    assert_eq!(erasure["history"][0]["finished"], true);
+}
+
+fn holds_the_document(roomlog: &Binary) {
+    let host = Served::start(roomlog, "");
+    let gm = token(roomlog, "gm", "gm", "");
+    let mut socket = test_support::web_socket(&host.url, "/v1/rooms/crypt/documents/notes", &gm);
+    // The first step of a sync, from a client that has nothing.
+    socket.send(vec![0, 0, 1, 0].into()).unwrap();
+
+    let answer = loop {
+        let message = socket.read().unwrap().into_data();
+        if message.starts_with(&[0, 1]) {
+            break message;
+        }
+    };
+    assert!(String::from_utf8_lossy(&answer).contains("The key is under the mat."));
+}
+
+fn database_opens(roomlog: &Binary, database: &str, release: &Path) {
+    if release.ends_with(FIRST) {
+        holds_everything(roomlog, release);
+        can_be_finished(roomlog, database, release);
+    } else {
+        holds_totals_and_removals(roomlog);
+        holds_everything(roomlog, release);
+        holds_the_document(roomlog);
     }
 }
 
@@ -198,13 +248,14 @@ fn each_releases_sqlite_database_opens() {
         let mut unpacked = std::fs::File::create(database.location()).unwrap();
         std::io::copy(&mut flate2::read::GzDecoder::new(packed), &mut unpacked).unwrap();
         let roomlog = stock(&database);
-        roomlog.run("compact").could_not_run(&["upgrade --finish"]);
-        assert_eq!(
-            roomlog.get("upgrade")["pending"],
-            json!(["migration", "finish"])
-        );
-        holds_everything(&roomlog, &release);
-        can_be_finished(&roomlog, database.location(), &release);
+        if release.ends_with(FIRST) {
+            roomlog.run("compact").could_not_run(&["upgrade --finish"]);
+            assert_eq!(
+                roomlog.get("upgrade")["pending"],
+                json!(["migration", "finish"])
+            );
+        }
+        database_opens(&roomlog, database.location(), &release);
     }
 }
 
@@ -226,7 +277,7 @@ fn restored(release: &Path) -> OwnPostgres {
 /// Each writer has one table, and asks for another once the migration waits for the first.
 #[test]
 fn a_migration_and_an_older_writer_never_deadlock() {
-    let release = &releases()[0];
+    let release = &formats().join(FIRST);
     for (first, second) in [
         ("leases", "checkpoints"),
         ("feed", "personal"),
@@ -262,8 +313,7 @@ fn each_releases_postgres_dump_opens() {
         // The default search path now begins with a schema that is not the tables'.
         server.administer(&["CREATE SCHEMA AUTHORIZATION CURRENT_USER"]);
         let roomlog = stock(&TestDatabase::sqlite()).with("ROOMLOG_DB", server.url());
-        holds_everything(&roomlog, &release);
-        can_be_finished(&roomlog, server.url(), &release);
+        database_opens(&roomlog, server.url(), &release);
         // This fails if a migration has put anything there.
         server.administer(&["DO $$ BEGIN EXECUTE format('DROP SCHEMA %I', current_user); END $$"]);
     }
@@ -282,11 +332,28 @@ fn each_releases_archive_and_export_open() {
             .into_iter()
             .find(|(room, _)| room == "crypt")
             .unwrap();
-        assert_eq!(as_released(&roomlog.get("state crypt")), state);
+        assert_eq!(as_released(&roomlog.get("state crypt"), &release), state);
         roomlog.get(&format!(
             "import {}",
             copy_of(&release, "export.jsonl", &database)
         ));
         holds_everything(&roomlog, &release);
+        if !release.ends_with(FIRST) {
+            holds_the_document(&roomlog);
+        }
+    }
+}
+
+#[test]
+fn each_later_releases_schema_lock_is_a_base_for_this_one() {
+    let database = TestDatabase::sqlite();
+    let lock = concat!(env!("CARGO_MANIFEST_DIR"), "/../schemas/roomlog.lock.json");
+    let roomlog = stock(&database).with("ROOMLOG_LOCK", lock);
+    for release in releases()
+        .iter()
+        .filter(|release| !release.ends_with(FIRST))
+    {
+        let base = copy_of(release, "roomlog.lock.json", &database);
+        roomlog.get(&format!("schema check --base {base}"));
     }
 }
