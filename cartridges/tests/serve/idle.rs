@@ -93,3 +93,25 @@ fn an_idle_host_sends_nothing_to_the_database_and_then_serves_the_next_command()
         host.metric("campaign_branch_suspended_while_rooms_active_total") == 1.0
     });
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_host_does_not_sleep_on_an_append_that_another_worker_never_gets_to() {
+    let database = TestDatabase::sqlite();
+    let roomlog = stock(database.location());
+    let (host, gm) = hosting(database.location(), BRISK);
+    let mut player = host.live("r", &gm);
+    player.catch_up(&host.command("r", &gm, "k1", &set("a", 1)).ok()["at"]);
+    let has_caught_up = || {
+        let builds = roomlog.list("projections status");
+        !builds.is_empty() && builds.iter().all(|build| build["lag"] == 0)
+    };
+    wait_until("the read models caught up", has_caught_up);
+
+    // Its leases outlast the host's wakefulness.
+    let take_over =
+        "UPDATE roomlog_leases SET owner = 'another', token = token + 1, expires = {now} + 4000000";
+    run_sql(database.location(), take_over);
+    host.command("r", &gm, "k2", &set("a", 2)).ok();
+    drop(player);
+    wait_until("they did so again, with no request", has_caught_up);
+}

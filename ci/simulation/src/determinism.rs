@@ -33,7 +33,6 @@ static BLOCKING: BlockingThreads = BlockingThreads::new();
 /// A runtime whose clock moves only when every task waits, and whose blocking work runs only then.
 pub fn runtime(seed: u64) -> Runtime {
     SEED.store(seed, SeqCst);
-    stay_on_this_core();
     let runtime = Builder::new_current_thread()
         .enable_time()
         .start_paused(true)
@@ -54,12 +53,21 @@ pub fn runtime(seed: u64) -> Runtime {
 }
 
 /// Each statement goes to SQLite's thread and back, which is several times faster on one core.
-fn stay_on_this_core() {
+/// Processes that this thread starts stay there too. `nth` counts the cores that it may use.
+pub fn stay_on_one_core(nth: usize) {
     // SAFETY: a zeroed set is an empty one, and the calls are given its true size.
     unsafe {
-        let mut cores = std::mem::zeroed();
-        libc::CPU_SET(libc::sched_getcpu().max(0) as usize, &mut cores);
-        libc::sched_setaffinity(0, size_of_val(&cores), &cores);
+        let mut allowed = std::mem::zeroed();
+        libc::sched_getaffinity(0, size_of_val(&allowed), &mut allowed);
+        let cores = 0..libc::CPU_SETSIZE as usize;
+        if let Some(core) = cores
+            .filter(|core| libc::CPU_ISSET(*core, &allowed))
+            .nth(nth)
+        {
+            let mut only = std::mem::zeroed();
+            libc::CPU_SET(core, &mut only);
+            libc::sched_setaffinity(0, size_of_val(&only), &only);
+        }
     }
 }
 

@@ -119,12 +119,13 @@ async fn change_version(
     Ok(())
 }
 
-/// Cuts most of them short, or changes their last byte, or gives them another's bytes.
+/// Cuts most of them short, or changes their last byte, or gives them another's bytes. What that
+/// spoils must not depend on a secret, or twins would go different ways.
 async fn damage_snapshots(world: &World, store: &Store) -> Result<(), Error> {
     let damage = world.choose(&[
         "substr(bytes, 1, length(bytes) - 8)",
-        "CAST(substr(bytes, 1, length(bytes) - 1) || 'x' AS BLOB)",
-        "(SELECT min(bytes) FROM roomlog_snapshots)",
+        "CAST(substr(bytes, 1, length(bytes) - 1) || iif(substr(bytes, -1) = x'78', 'y', 'x') AS BLOB)",
+        "(SELECT bytes FROM roomlog_snapshots ORDER BY room, position LIMIT 1)",
     ]);
     let update = format!("UPDATE roomlog_snapshots SET bytes = {damage} WHERE seq % 3 > 0");
     store.db().execute(sql(update)).await?;

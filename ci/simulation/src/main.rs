@@ -114,7 +114,8 @@ fn run_many(arguments: &Arguments) -> bool {
     let seeds = Mutex::new(arguments.from..arguments.from + arguments.seeds);
     let totals = Mutex::new(BTreeMap::new());
     let next_seed = || seeds.lock().expect("no worker panics").next();
-    let work = || {
+    let work = |core| {
+        determinism::stay_on_one_core(core);
         while let Some(seed) = next_seed() {
             let counts = run_in_child(seed, arguments.plant);
             let mut totals = totals.lock().expect("no worker panics");
@@ -126,8 +127,8 @@ fn run_many(arguments: &Arguments) -> bool {
 
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| {
-        for _ in 0..cores {
-            scope.spawn(work);
+        for core in 0..cores {
+            scope.spawn(move || work(core));
         }
     });
 

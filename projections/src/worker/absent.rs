@@ -29,8 +29,8 @@ pub(super) async fn updates(
         if !context.definition.is_subscription() {
             // Even with no checkpoint: 0.1.0 deletes that, and leaves what undoes the rows.
             updates.push(forgetting(room.id, &StoredRows::none()));
-        } else if let Some(parked) = checkpoint.filter(|one| one.retry_in.is_some()) {
-            updates.extend(unpark(context, room, &parked).await?);
+        } else if let Some(checkpoint) = checkpoint {
+            updates.extend(subscriptions_update(context, room, &checkpoint).await?);
         }
     }
     Ok(updates)
@@ -63,6 +63,19 @@ fn forgetting(room: i64, counted: &StoredRows) -> RoomUpdate {
         parts: counted.iter().map(removal).collect(),
         ..RoomUpdate::default()
     }
+}
+
+async fn subscriptions_update(
+    context: &BuildContext,
+    room: RoomKey,
+    checkpoint: &Checkpoint,
+) -> Result<Option<RoomUpdate>> {
+    if checkpoint.retry_in.is_some() {
+        return unpark(context, room, checkpoint).await;
+    }
+    // A delivery that was under way stores its checkpoint after the deletion has removed the rest.
+    let is_deleted = context.store.rooms().is_deleted(room).await?;
+    Ok(is_deleted.then(|| forgetting(room.id, &StoredRows::none())))
 }
 
 /// A subscription keeps its place in an archived room, or a restore would deliver it all again.

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use roomlog::room_data::OWNERS;
+use roomlog_audit::deletion::Deleter;
 use roomlog_core::{At, Head, Record, Time};
 use roomlog_event_store::db::sql;
 use roomlog_event_store::{Step, Store, Worker, WorkerOptions, delete_room_data};
@@ -26,6 +28,7 @@ on_both_backends!(
     a_delivery_that_hangs_holds_up_no_other_room,
     a_room_that_is_archived_while_parked_goes_on_from_there,
     an_archived_room_is_remembered_across_a_restore_of_the_database,
+    a_delivery_that_ends_after_its_room_was_deleted_leaves_no_checkpoint,
 );
 
 /// Notes each position that it has handled. Until it is fixed it fails on 13, panics on 666 and
@@ -453,4 +456,46 @@ async fn an_archived_room_is_remembered_across_a_restore_of_the_database(databas
         service.totals("totals").await,
         totals([("delivered/x", 3), ("behind/x", 6), ("other-history/x", 3)])
     );
+}
+
+/// It deletes the room that it is being given.
+struct Deleting {
+    store: Store,
+    receipts: std::path::PathBuf,
+}
+
+impl Subscription for Deleting {
+    const NAME: &str = "deleting";
+    type Source = Tally;
+
+    fn start(&self) -> Start {
+        Start::Beginning
+    }
+
+    async fn handle(
+        &self,
+        _: Event,
+        delivery: Delivery<'_>,
+    ) -> Result<(), Box<dyn Error + Send + Sync>> {
+        let head = self.store.head(delivery.room).await?;
+        let mut deleter = Deleter::new(&self.store, OWNERS, "dpo", &self.receipts).await?;
+        deleter.delete(&[head]).await?;
+        Ok(())
+    }
+}
+
+async fn a_delivery_that_ends_after_its_room_was_deleted_leaves_no_checkpoint(
+    database: &TestDatabase,
+) {
+    let subscription = Deleting {
+        store: Store::open(database.location()).await.unwrap(),
+        receipts: database.scratch().join("receipts"),
+    };
+    let service = Service::with(database, [Definition::subscription(subscription).unwrap()]).await;
+    commit(&mut service.writer("r").await, &[added("x", 1)]).await;
+    service.catch_up().await;
+    service.catch_up().await;
+
+    assert_eq!(service.count("roomlog_records").await, 0);
+    assert_eq!(service.count("roomlog_checkpoints").await, 0);
 }

@@ -52,6 +52,7 @@ fn projector(server: &Arc<ServerState>, lane: &Projections) -> impl Worker + use
         least_pause: PROJECTOR_PAUSE,
         sleeps_with_backlog: false,
         after_step: |_: &Projector| {},
+        last_look: None,
     }
 }
 
@@ -74,6 +75,7 @@ fn start_pregenerator(server: &Arc<ServerState>) {
         least_pause: unhurried_pause(options),
         sleeps_with_backlog: false,
         after_step: move |worker: &Pregenerator| written.inc_by(worker.written() - written.get()),
+        last_look: None,
     };
     spawn(server, worker, events);
 }
@@ -92,6 +94,7 @@ fn start_sealer(server: &Arc<ServerState>) {
         least_pause: unhurried_pause(pace),
         sleeps_with_backlog: true,
         after_step: |_: &SealingWorker| {},
+        last_look: None,
     };
     spawn(server, worker, records);
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use roomlog_core::Result;
 use roomlog_event_store::{Progress, Step, Worker};
+use tokio::sync::watch;
 use tokio::time::Instant;
 
 use crate::server::state::ServerState;
@@ -20,11 +21,12 @@ pub(super) struct PacedWorker<W, F> {
     /// Whether its work waits while the host sleeps. If not, it finishes its backlog first.
     pub sleeps_with_backlog: bool,
     pub after_step: F,
+    /// Set while it takes a last look before it sleeps. It tells of any append since that began.
+    pub last_look: Option<watch::Receiver<()>>,
 }
 
 impl<W: Worker, F: Fn(&W) + Send> Worker for PacedWorker<W, F> {
     async fn step(&mut self, progress: Progress<'_>) -> Result<Step> {
-        let mut appended = self.server.store().feed().appended();
         let wakefulness = self.server.host.wakefulness();
 
         if self.sleeps_with_backlog && !wakefulness.is_awake() {
@@ -40,6 +42,12 @@ impl<W: Worker, F: Fn(&W) + Send> Worker for PacedWorker<W, F> {
             Step::Worked => Ok(step),
             Step::Idle { due_in } if !wakefulness.is_awake() => {
                 self.worker.leave().await?;
+                let Some(mut appended) = self.last_look.take() else {
+                    // So far it has left other partitions to their holders, who may be about to
+                    // sleep too. A worker that starts afresh is not idle until all have caught up.
+                    self.last_look = Some(self.server.store().feed().appended());
+                    return Ok(Step::Worked);
+                };
                 tokio::select! {
                     () = wakefulness.wakes() => {}
                     _ = appended.changed() => {}
