@@ -271,9 +271,19 @@ export interface TestRoom<State = any, Event = any, Command = any> {
   assertNeverReceived(actor: string, text: string): void;
 }
 
+/** What a command came to in each of two rooms. `accepted` and `refused` expect it of both. */
+export interface Outcomes<Event = any> {
+  readonly left: Outcome<Event>;
+  readonly right: Outcome<Event>;
+  accepted(): [Event[], Event[]];
+  refused(code: string): void;
+}
+
 /** Two rooms that differ in a secret. The test fails if their viewer can tell them apart. */
 export interface Twins<Event = any, Command = any> {
-  when(caller: Who, command: Command): void;
+  when(caller: Who, command: Command): Outcomes<Event>;
+  /** Sends each room its own command, as for a secret choice. */
+  whenEach(caller: Who, left: Command, right: Command): Outcomes<Event>;
   only(twin: "left" | "right", caller: Who, command: Command): Outcome<Event>;
   goOffline(): void;
   comeBack(...commands: Command[]): void;

@@ -176,7 +176,7 @@ pub mod testing {
     #[doc(inline)]
     pub use roomlog_room_host::testing::{
         Bookmark, Client, Difference, MemoryJournal, Messages, Offline, Received, Rig, TestRoom,
-        Then, Twin, Twins, WayOut, difference,
+        Then, ThenBoth, Twin, Twins, WayOut, difference,
     };
 }
 

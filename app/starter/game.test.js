@@ -34,6 +34,6 @@ export default {
       { type: "Rolled", player: "ann", pips },
     ];
     const both = twins("bob", rolled(1), rolled(6));
-    both.when("bob", { type: "Roll" });
+    both.when("bob", { type: "Roll" }).accepted();
   },
 };

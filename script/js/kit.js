@@ -85,7 +85,9 @@ function twins(ask, id) {
   /** @type {Ask} */
   const step = (name, fields = {}) => ask("both", [id, { [name]: fields }]);
   return {
-    when: (caller, command) => step("when", { caller, command }),
+    when: (caller, command) => outcomes(ask, step("when", { caller, command })),
+    whenEach: (caller, left, right) =>
+      outcomes(ask, step("whenEach", { caller, commands: [left, right] })),
     only: (twin, caller, command) =>
       outcome(ask, step("only", { twin, caller, command })),
     goOffline: () => step("goOffline"),
@@ -98,14 +100,33 @@ function twins(ask, id) {
 
 /**
  * @param {Ask} ask
+ * @param {any[]} results The left room's, and the right one's.
+ * @returns {import("roomlog-client/rules").Outcomes}
+ */
+function outcomes(ask, results) {
+  const left = outcome(ask, results[0], "the command to the left room");
+  const right = outcome(ask, results[1], "the command to the right room");
+  return {
+    left,
+    right,
+    accepted: () => [left.accepted(), right.accepted()],
+    refused(code) {
+      left.refused(code);
+      right.refused(code);
+    },
+  };
+}
+
+/**
+ * @param {Ask} ask
  * @param {{ events: any[], refused?: { code: string, message: string } }} result
  * @returns {import("roomlog-client/rules").Outcome}
  */
-function outcome(ask, { events, refused }) {
+function outcome(ask, { events, refused }, subject = "the command") {
   const refusal = refused && `${refused.code}: ${refused.message}`;
 
   function accepted() {
-    if (refused) throw new Error(`the command was refused as ${refusal}`);
+    if (refused) throw new Error(`${subject} was refused as ${refusal}`);
     return join(events);
   }
 
@@ -115,7 +136,7 @@ function outcome(ask, { events, refused }) {
     refused(code) {
       if (refused?.code !== code) {
         const got = refusal ? `refused as ${refusal}` : "accepted";
-        throw new Error(`expected ${code}, but the command was ${got}`);
+        throw new Error(`expected ${code}, but ${subject} was ${got}`);
       }
       ask("expected");
     },

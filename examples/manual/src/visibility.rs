@@ -98,8 +98,8 @@ mod checking {
         let bob = Caller::player("bob");
         let mut twins = Twins::<Game>::given(&ann, [stacked([2, 7, 1])], [stacked([2, 7, 13])]);
 
-        twins.when(&bob, Command::Draw);
-        twins.when(&ann, Command::Draw);
+        twins.when(&bob, Command::Draw).accepted();
+        twins.when(&ann, Command::Draw).accepted();
         twins.only(Twin::Left, &bob, Command::Shuffle).accepted();
         twins.assert_same();
     }
@@ -108,7 +108,7 @@ mod checking {
     fn twins_notice_what_ann_does_see() {
         let ann = Caller::player("ann");
         let mut twins = Twins::<Game>::given(&ann, [stacked([2, 7, 1])], [stacked([2, 7, 13])]);
-        twins.when(&ann, Command::Draw);
+        twins.when(&ann, Command::Draw).accepted();
         assert!(twins.difference().is_some());
     }
 
@@ -246,7 +246,7 @@ mod dungeon {
         let ann = Caller::player("ann");
         let mut twins =
             roomlog::testing::Twins::<Dungeon>::given(&ann, [appeared("spider", (9, 0))], []);
-        twins.when(&ann, attack("spider"));
+        twins.when(&ann, attack("spider")).refused("Refused");
         twins.assert_same();
     }
 

@@ -19,5 +19,5 @@ pub use received::{Received, WayOut};
 pub use rig::Rig;
 pub use room::{Client, Offline, TestRoom};
 pub use side::Twin;
-pub use then::Then;
+pub use then::{Then, ThenBoth};
 pub use twins::{Bookmark, Twins, difference};

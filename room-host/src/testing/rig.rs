@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
-use roomlog_core::Time;
+use roomlog_core::{Code, Time};
 
 use super::journal::MemoryJournal;
 use crate::frame::Frame;
 use crate::machine::{
-    Answer, Clocks, Input, Machine, Moment, Note, Op, Operation, Output, Request, Ticket,
+    Answer, Clocks, Input, Machine, Moment, Note, Op, Operation, Output, Request, Ticket, Trouble,
 };
 use crate::messages::{Notice, Rejection};
 use crate::options::HostOptions;
@@ -43,6 +43,8 @@ pub struct Rig {
     pub closed: BTreeMap<Ticket, Rejection>,
     /// Every note, with its time.
     pub notes: Vec<(Time, Note)>,
+    /// For each request or client that got `Panicked`, the cause that a host would have logged.
+    panic_causes: BTreeMap<Ticket, String>,
     machine: Option<Machine>,
     /// The timer that the room is to be loaded for, if it was let go with one.
     sleeping_timer: Option<Time>,
@@ -64,6 +66,7 @@ impl Rig {
             notices: BTreeMap::new(),
             closed: BTreeMap::new(),
             notes: Vec::new(),
+            panic_causes: BTreeMap::new(),
             machine: None,
             sleeping_timer: None,
             clocks: Clocks {
@@ -180,13 +183,43 @@ impl Rig {
         self.pending.clear();
     }
 
+    /// What went wrong in the cartridge, if this request or client got `Panicked`.
+    pub(super) fn panic_cause(&self, ticket: Ticket) -> Option<&str> {
+        self.panic_causes.get(&ticket).map(String::as_str)
+    }
+
     fn deliver(&mut self, input: Input) {
         let Some(machine) = &mut self.machine else {
             return;
         };
+        let mut panicked = Vec::new();
         for output in machine.handle(input, self.clocks) {
+            if let Output::Answer(ticket, Err(why)) | Output::Close(ticket, why) = &output
+                && why.code() == Code::Panicked.as_str()
+            {
+                panicked.push(*ticket);
+            }
             self.record(output);
         }
+
+        // The note of the cause may come after the refusal.
+        for ticket in panicked {
+            let cause = self.latest_failure().unwrap_or("no cause was noted");
+            self.panic_causes.insert(ticket, cause.to_owned());
+        }
+    }
+
+    fn latest_failure(&self) -> Option<&str> {
+        self.notes.iter().rev().find_map(|(_, note)| match note {
+            Note::Trouble(
+                Trouble::Reloading
+                | Trouble::ScriptFailed
+                | Trouble::ViewFailed
+                | Trouble::CheckoutFailed,
+                cause,
+            ) => Some(cause.as_str()),
+            _ => None,
+        })
     }
 
     fn record(&mut self, output: Output) {

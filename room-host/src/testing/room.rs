@@ -30,10 +30,18 @@ pub struct TestRoom<C> {
     answered: BTreeMap<String, Vec<String>>,
     /// Each with its actor.
     clients: Vec<(Client, String)>,
+    /// How the test ended each connection that it has ended.
+    endings: BTreeMap<Ticket, Ending>,
     commands: u64,
     /// Each command's sender and id.
     sent: BTreeMap<Ticket, (Caller, String)>,
     cartridge: PhantomData<fn() -> C>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    Disconnected,
+    Crashed,
 }
 
 /// A connection to a [`TestRoom`]. Its ticket is its key in the [`Rig`]'s frames and notices.
@@ -84,6 +92,7 @@ impl<C: Messages> TestRoom<C> {
             rig: Rig::new(journal, seed),
             answered: BTreeMap::new(),
             clients: Vec::new(),
+            endings: BTreeMap::new(),
             commands: 0,
             sent: BTreeMap::new(),
             cartridge: PhantomData,
@@ -150,7 +159,7 @@ impl<C: Messages> TestRoom<C> {
     pub fn outcome(&mut self, ticket: Ticket) -> Then<C> {
         let (caller, id) = self.sent[&ticket].clone();
         let outcome = self.wait_for(&caller, ticket).map(drop);
-        self.then(&id, outcome)
+        self.then(ticket, &id, outcome)
     }
 
     /// Shows someone the room as it is, and then cuts their connections, if they have any.
@@ -204,7 +213,7 @@ impl<C: Messages> TestRoom<C> {
                 },
                 other => other.clone().map(drop),
             };
-            self.then(&intents[nth].id, outcome)
+            self.then(ticket, &intents[nth].id, outcome)
         };
         (0..intents.len()).map(then).collect()
     }
@@ -238,8 +247,12 @@ impl<C: Messages> TestRoom<C> {
         self.rig.advance(duration);
     }
 
-    /// Kills the host, and loads the room again from what is stored. Connections are lost.
+    /// Kills the host, and loads the room again from what is stored. Connections are lost, so
+    /// [`connect`](Self::connect) again whoever is to go on watching.
     pub fn crash_and_reload(&mut self) {
+        for (client, _) in &self.clients {
+            self.endings.entry(client.0).or_insert(Ending::Crashed);
+        }
         self.rig.crash();
         self.rig.request(Request::Read, false);
     }
@@ -285,12 +298,16 @@ impl<C: Messages> TestRoom<C> {
 
     /// Disconnects a client.
     pub fn disconnect(&mut self, client: Client) {
+        self.endings.insert(client.0, Ending::Disconnected);
         self.rig.input(Input::Leave(client.0));
     }
 
-    /// The client's view after the next tick.
+    /// The client's view after the next tick, or its last if the test has disconnected it. Fails if
+    /// a crash or a panic in the view has cut it off.
+    #[track_caller]
     pub fn view(&mut self, client: Client) -> Value {
         self.advance(TICK);
+        self.assert_not_cut_off(client, "the client");
         let frames = self.rig.frames.get(&client.0);
         let latest = frames.and_then(|frames| frames.last());
         let frame = latest.expect("the client has had a view");
@@ -308,7 +325,8 @@ impl<C: Messages> TestRoom<C> {
     }
 
     /// Fails if `text` was in any view, patch, notice or answer that was sent to this actor, up to
-    /// the next tick.
+    /// the next tick. It also fails if they never connected, or have not connected again since a
+    /// crash, as they would then get no view however much it gave away.
     #[track_caller]
     pub fn assert_never_received(&mut self, actor: &str, text: &str) {
         self.advance(TICK);
@@ -324,6 +342,24 @@ impl<C: Messages> TestRoom<C> {
             let leaks = message.contains(text) || message.contains(escaped);
             assert!(!leaks, "{actor} received {text:?} in {message}");
         }
+
+        let latest = self.clients.iter().rfind(|(_, name)| name == actor);
+        let Some((client, _)) = latest else {
+            panic!("{actor} never connected, and so was sent no patch: connect them first");
+        };
+        self.assert_not_cut_off(*client, actor);
+    }
+
+    /// A client that has stopped getting views unnoticed would let any check of them pass.
+    #[track_caller]
+    fn assert_not_cut_off(&self, client: Client, who: &str) {
+        if let Some(cause) = self.rig.panic_cause(client.0) {
+            panic!("{who} was cut off, since the view failed: {cause}");
+        }
+        assert!(
+            self.endings.get(&client.0) != Some(&Ending::Crashed),
+            "{who} was cut off when the host crashed, and has had no view since: connect again"
+        );
     }
 
     fn received_by(&self, actor: &str) -> Vec<String> {
@@ -380,11 +416,13 @@ impl<C: Messages> TestRoom<C> {
         events
     }
 
-    fn then(&self, id: &str, outcome: Result<(), Rejection>) -> Then<C> {
+    fn then(&self, ticket: Ticket, id: &str, outcome: Result<(), Rejection>) -> Then<C> {
         let records = self.records().iter().filter(|record| record.command == id);
         Then {
             events: self.decode(records),
             outcome,
+            panic_cause: self.rig.panic_cause(ticket).map(String::from),
+            subject: "the command",
         }
     }
 

@@ -116,6 +116,19 @@ impl<C: Messages> Side<C> {
         }
     }
 
+    /// The cause of a panic that is about to be written down, in a command or in the view.
+    pub fn panic_cause(&self) -> Option<&str> {
+        let rig = &self.room.rig;
+        if let Presence::Connected(connection) = &self.presence
+            && !connection.is_closed
+            && let Some(cause) = rig.panic_cause(connection.client.0)
+        {
+            return Some(cause);
+        }
+        let mut requests = self.unanswered.iter();
+        requests.find_map(|(ticket, ..)| rig.panic_cause(*ticket))
+    }
+
     pub fn write_down(&mut self, viewer: &Caller, step: usize, has_positions: bool) {
         let rig = &self.room.rig;
         let mut transcript = Transcript {

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use roomlog_core::{At, Caller};
 use roomlog_sdk::Rules;
+use serde_json::value::RawValue;
 
 use super::difference::Difference;
 use super::messages::Messages;
 use super::received::{Received, WayOut};
 use super::room::TestRoom;
 use super::side::{Side, Twin};
-use super::then::Then;
-use crate::machine::{Request, TICK};
+use super::then::{Then, ThenBoth};
+use crate::machine::{Request, TICK, Ticket};
 use crate::messages::Intent;
 
 /// Where a viewer can tell two histories apart: by their view, or for a GM also by the preview of a
@@ -43,7 +44,7 @@ pub fn difference<C: Rules>(
 /// twins.go_offline();
 /// twins.only(Twin::Left, &gm, Command::Shuffle).accepted();
 /// twins.come_back([Command::Pass]);
-/// twins.when(&ann, Command::Challenge { player: "bob".into() });
+/// twins.when(&ann, Command::Challenge { player: "bob".into() }).accepted();
 /// twins.assert_same();
 /// ```
 ///
@@ -55,7 +56,9 @@ pub fn difference<C: Rules>(
 /// player of a cartridge that is all public has the positions in their answers compared.
 ///
 /// The kit cannot know what your rules mean to reveal. A step that turns a card face up shows as a
-/// difference too.
+/// difference too. Listings, reviews and lookups are not compared.
+///
+/// A step fails if a command that it sends to both rooms panics, or if the viewer's view does.
 pub struct Twins<C: Messages> {
     viewer: Caller,
     has_positions: bool,
@@ -122,17 +125,35 @@ impl<C: Messages> Twins<C> {
         self
     }
 
-    /// Sends a command to both rooms, and lets time pass until it is answered. It may be refused.
-    /// Its answer is compared if the viewer sent it.
-    pub fn when(&mut self, caller: &Caller, command: C::Command) {
-        self.command(caller, &command, Side::wait_for_latest);
-        self.end_step_after_tick();
+    /// Sends a command to both rooms, and lets time pass until it is answered. Its answer is
+    /// compared if the viewer sent it.
+    pub fn when(&mut self, caller: &Caller, command: C::Command) -> ThenBoth<C> {
+        let command = C::encode_command(&command);
+        self.begin_step(format!("{} sends {command}", caller.actor));
+        self.send_and_wait(caller, [&command, &command])
+    }
+
+    /// The same with a command for each room, as for a secret choice. The viewer may see that it
+    /// was made, but should not be able to tell which.
+    pub fn when_each(
+        &mut self,
+        caller: &Caller,
+        left: C::Command,
+        right: C::Command,
+    ) -> ThenBoth<C> {
+        let left = C::encode_command(&left);
+        let right = C::encode_command(&right);
+        let actor = &caller.actor;
+        self.begin_step(format!("{actor} sends {left} to Left and {right} to Right"));
+        self.send_and_wait(caller, [&left, &right])
     }
 
     /// Sends a command to both rooms and lets no time pass, so that the next steps come between a
     /// macro's decision and its effect.
     pub fn send(&mut self, caller: &Caller, command: C::Command) {
-        self.command(caller, &command, |_| {});
+        let command = C::encode_command(&command);
+        self.begin_step(format!("{} sends {command}", caller.actor));
+        self.send_to_both(caller, [&command, &command]);
         self.is_within_tick = true;
         self.end_step();
     }
@@ -288,17 +309,23 @@ impl<C: Messages> Twins<C> {
         }
     }
 
-    /// Begins a step that sends a command to both rooms.
-    fn command(&mut self, caller: &Caller, command: &C::Command, then: fn(&mut Side<C>)) {
-        let command = C::encode_command(command);
-        self.begin_step(format!("{} sends {command}", caller.actor));
-
+    fn send_to_both(&mut self, caller: &Caller, commands: [&RawValue; 2]) -> [Ticket; 2] {
         let id = self.command_id();
-        for side in &mut self.sides {
-            let ticket = side.room.send_as(&id, caller, command.clone());
+        self.sides.each_mut().map(|side| {
+            let command = commands[side.twin as usize].to_owned();
+            let ticket = side.room.send_as(&id, caller, command);
             side.expect(ticket, caller, WayOut::Answer);
-            then(side);
-        }
+            ticket
+        })
+    }
+
+    /// Plays the rest of a step that has begun.
+    fn send_and_wait(&mut self, caller: &Caller, commands: [&RawValue; 2]) -> ThenBoth<C> {
+        let tickets = self.send_to_both(caller, commands);
+        let sides = self.sides.each_mut();
+        let outcomes = sides.map(|side| side.room.outcome(tickets[side.twin as usize]));
+        self.end_step_after_tick();
+        ThenBoth::new(outcomes)
     }
 
     fn finish_requests(&mut self) {
@@ -336,9 +363,22 @@ impl<C: Messages> Twins<C> {
     fn end_step(&mut self) {
         let [left, right] = self.sides.each_ref().map(|side| side.room.rig.now());
         let now = left.max(right);
+        let step = self.actions.len() - 1;
+        let mut failure = None;
         for side in &mut self.sides {
             side.room.advance(now.since(side.room.rig.now()));
-            side.write_down(&self.viewer, self.actions.len() - 1, self.has_positions);
+            if let Some(cause) = side.panic_cause() {
+                failure.get_or_insert(format!("in the {:?} room: {cause}", side.twin));
+            }
+            side.write_down(&self.viewer, step, self.has_positions);
+        }
+
+        // Rooms that panic alike look alike, so the comparison would pass.
+        if let Some(failure) = failure {
+            // The test has failed, and dropping the twins need not fail it again.
+            self.compared = self.actions.len();
+            let action = &self.actions[step];
+            panic!("the cartridge failed at step {step} ({action}) {failure}");
         }
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use roomlog_core::{Cartridge, Refusal};
 use roomlog_projections::testing::json_rows;
 use roomlog_room_host::machine::{Note, Trouble};
-use roomlog_room_host::testing::{Client, Offline, TestRoom, Then, Twin, Twins, Untyped};
+use roomlog_room_host::testing::{Client, Offline, TestRoom, Then, ThenBoth, Twin, Twins, Untyped};
 use serde::Serialize;
 use serde_json::json;
 
@@ -220,7 +220,17 @@ impl<'a> Kit<'a> {
                 let then = twins.only(twin, &caller.into(), command);
                 return reply(self.outcome(then));
             }
-            TwinsStep::When { caller, command } => twins.when(&caller.into(), command),
+            TwinsStep::When { caller, command } => {
+                let both = twins.when(&caller.into(), command);
+                return reply(self.outcomes(both));
+            }
+            TwinsStep::WhenEach {
+                caller,
+                commands: [left, right],
+            } => {
+                let both = twins.when_each(&caller.into(), left, right);
+                return reply(self.outcomes(both));
+            }
             TwinsStep::GoOffline {} => twins.go_offline(),
             TwinsStep::ComeBack { commands } => twins.come_back(commands),
             TwinsStep::Advance { ms } => twins.advance(Duration::from_millis(ms)),
@@ -230,7 +240,12 @@ impl<'a> Kit<'a> {
         reply(())
     }
 
+    fn outcomes(&mut self, both: ThenBoth<Untyped>) -> [Outcome; 2] {
+        [self.outcome(both.left), self.outcome(both.right)]
+    }
+
     fn outcome(&mut self, then: Then<Untyped>) -> Outcome {
+        let panic_cause = then.panic_cause().map(String::from);
         match then.into_outcome() {
             Ok(events) => Outcome {
                 events,
@@ -238,10 +253,11 @@ impl<'a> Kit<'a> {
             },
             Err(rejection) => {
                 let code = rejection.code();
-                self.refusals.push(format!("{code}: {rejection}"));
+                let message = panic_cause.unwrap_or_else(|| rejection.to_string());
+                self.refusals.push(format!("{code}: {message}"));
                 Outcome {
                     events: Vec::new(),
-                    refused: Some(json!({ "code": code, "message": rejection.to_string() })),
+                    refused: Some(json!({ "code": code, "message": message })),
                 }
             }
         }

@@ -84,6 +84,10 @@ pub(super) enum TwinsStep {
         caller: Who,
         command: Command,
     },
+    WhenEach {
+        caller: Who,
+        commands: [Command; 2],
+    },
     Only {
         twin: Side,
         caller: Who,
@@ -104,6 +108,7 @@ impl TwinsStep {
     pub fn commands_for_both(&self) -> &[Command] {
         match self {
             Self::When { command, .. } => std::slice::from_ref(command),
+            Self::WhenEach { commands, .. } => commands,
             Self::ComeBack { commands } => commands,
             _ => &[],
         }

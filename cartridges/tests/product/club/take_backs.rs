@@ -96,6 +96,7 @@ fn a_timer_can_take_back_and_is_spent_if_that_cannot_be_done() {
 #[test]
 fn one_that_cannot_be_made_names_no_position_and_stores_nothing() {
     let mut room = counted(1);
+    room.connect(&ann());
     room.when(&ann(), beyond_the_head()).refused("Panicked");
     room.assert_never_received("ann", "1@");
     room.when(&ann(), Command::Add).accepted();

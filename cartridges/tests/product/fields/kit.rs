@@ -137,7 +137,7 @@ fn whether_a_command_was_stored_counts() {
     let mut twins = Twins::<SecretDial>::given(&ann, [Set::Set { to: 1 }], [Set::Set { to: 2 }]);
     assert_eq!(twins.difference(), None);
 
-    twins.when(&ann, Set::Set { to: 2 });
+    twins.when(&ann, Set::Set { to: 2 }).accepted();
     let found = twins.difference().unwrap();
     assert_eq!((found.step, found.way_out), (1, WayOut::Answer));
     assert_eq!(found.left.unwrap(), r#"{"stored":"B@S"}"#);
@@ -149,7 +149,7 @@ fn whether_a_command_was_stored_counts() {
 fn twins_that_are_never_compared_fail_as_they_are_dropped() {
     let ann = caller("ann");
     let mut twins = Twins::<SecretDial>::given(&ann, [Set::Set { to: 1 }], [Set::Set { to: 2 }]);
-    twins.when(&ann, Set::Set { to: 2 });
+    twins.when(&ann, Set::Set { to: 2 }).accepted();
 }
 
 #[test]
@@ -158,10 +158,29 @@ fn positions_count_only_for_a_player_of_a_public_cartridge() {
         let once = [Set::Set { to: 1 }];
         let twice = [Set::Set { to: 1 }, Set::Set { to: 1 }];
         let mut twins = Twins::<C>::given(&caller(actor), once, twice);
-        twins.when(&caller(actor), Set::Set { to: 2 });
+        twins.when(&caller(actor), Set::Set { to: 2 }).accepted();
         twins.difference().is_some()
     }
     assert!(sees_positions::<PublicDial>("ann"));
     assert!(!sees_positions::<PublicDial>("dan"));
     assert!(!sees_positions::<SecretDial>("ann"));
+}
+
+#[test]
+fn a_secret_choice_is_seen_only_by_whoever_may_see_it() {
+    fn shows_the_choice<C: Rules<Event = Set, Command = Set>>() -> bool {
+        let mut twins = Twins::<C>::given(&caller("ann"), [], []);
+        let choice = twins.when_each(&caller("bob"), Set::Set { to: 1 }, Set::Set { to: 2 });
+        choice.left.then([Set::Set { to: 1 }]);
+        choice.right.then([Set::Set { to: 2 }]);
+        twins.difference().is_some()
+    }
+    assert!(!shows_the_choice::<SecretDial>());
+    assert!(shows_the_choice::<PublicDial>());
+}
+
+#[test]
+#[should_panic(expected = "write `each, owner`")]
+fn twins_whose_views_both_fail_do_not_pass() {
+    Twins::<OwnerlessDial>::given(&caller("ann"), [], []).assert_same();
 }

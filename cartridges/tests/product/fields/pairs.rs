@@ -49,9 +49,9 @@ impl<C: Rules, S: Script<C>> Play<'_, C, S> {
         match self.random.below(20) {
             0..=3 => {
                 let command = self.script.own_command(&mut self.random);
-                self.twins.when(&self.script.viewer(), command);
+                Self::when(&mut self.twins, &self.script.viewer(), command);
             }
-            4..=6 => self.others_step(Twins::when),
+            4..=6 => self.others_step(Self::when),
             7 | 8 => self.hidden_step(),
             9..=11 => self.race_a_macro(),
             12..=14 => self.play_offline(),
@@ -60,7 +60,7 @@ impl<C: Rules, S: Script<C>> Play<'_, C, S> {
             16 => self.bookmarks.push(self.twins.bookmark()),
             17 => {
                 self.twins.set_visible(false);
-                self.meanwhile(Twins::when);
+                self.meanwhile(Self::when);
                 self.twins.set_visible(true);
                 self.tally.add("return to the foreground");
             }
@@ -70,6 +70,11 @@ impl<C: Rules, S: Script<C>> Play<'_, C, S> {
             }
             _ => self.twins.advance(Duration::from_secs(2)),
         }
+    }
+
+    /// A random command may well be refused.
+    fn when(twins: &mut Twins<C>, caller: &Caller, command: C::Command) {
+        let _ = twins.when(caller, command);
     }
 
     fn others_step(&mut self, send: fn(&mut Twins<C>, &Caller, C::Command)) {
@@ -116,7 +121,7 @@ impl<C: Rules, S: Script<C>> Play<'_, C, S> {
 
     fn play_offline(&mut self) {
         self.twins.go_offline();
-        self.meanwhile(Twins::when);
+        self.meanwhile(Self::when);
         match self.random.below(10) {
             0 => self.checkout(),
             1..=3 => self.twins.crash_and_reload(),

@@ -282,14 +282,16 @@ fn whether_a_monster_left_the_fight_out_of_sight_does_not_decide_an_intent() {
 
     let mut twins = Twins::<Tabletop>::given(&ann(), events.clone(), events);
     twins.go_offline();
-    twins.when(
-        &gm(),
-        Command::SetSenses {
-            creature: "elf".into(),
-            darkvision: 0,
-            torch: 0,
-        },
-    );
+    twins
+        .when(
+            &gm(),
+            Command::SetSenses {
+                creature: "elf".into(),
+                darkvision: 0,
+                torch: 0,
+            },
+        )
+        .accepted();
     twins
         .only(
             Twin::Left,
@@ -316,7 +318,7 @@ fn whether_an_offline_attack_is_stale_does_not_tell_the_armour() {
     });
     let mut twins = Twins::<Tabletop>::given(&ann(), left, right);
     twins.go_offline();
-    twins.when(&bob(), command(sure_hit));
+    twins.when(&bob(), command(sure_hit)).accepted();
     twins.come_back([attack("elf", "troll")]);
 
     twins.assert_same();

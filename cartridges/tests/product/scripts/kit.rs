@@ -68,6 +68,11 @@ fn each_check_of_the_kit_can_fail_and_says_where() {
           async i() {},
           j: ({ twins }) => twins("ann", [], []).when("bob", { type: "Rol" }),
           k: ({ equal }) => equal(new Set([1]), new Set([2])),
+          l({ twins }) { twins("ann", [], []).when("bob", { type: "No" }); },
+          m({ twins }) { twins("ann", [], []).when("bob", { type: "No" }).accepted(); },
+          n({ twins }) { twins("ann", [], []).whenEach("bob", roll, { type: "Roll", pips: 3 }).accepted(); },
+          o({ twins }) { twins("ann", [], []).when("bob", { type: "Crash" }); },
+          p({ given }) { const room = given(); room.connect("ann"); room.advance(1000); room.restart(); room.assertNeverReceived("ann", "77"); },
         };"#;
     let expected = [
         "game.test.js:4: in the test: Error: expected [{\"pips\":3,",
@@ -81,12 +86,28 @@ fn each_check_of_the_kit_can_fail_and_says_where() {
         "cannot be asynchronous",
         "Rol",
         "equal compares JSON",
+        "a command was refused as No: never; if it should be",
+        "the command to the left room was refused as No: never",
+        "the viewer can tell the rooms apart: step 1",
+        "game.js:7: in the command Crash: TypeError",
+        "ann was cut off when the host crashed",
     ];
     let (failures, passed) = run(&rules, tests);
     assert_eq!(passed, 0, "{failures:#?}");
     for (failure, expected) in failures.iter().zip(expected) {
         assert!(failure.contains(expected), "{failure}");
     }
+}
+
+#[test]
+fn twins_pass_with_a_secret_choice_and_a_refusal_that_is_expected() {
+    let no = "  commands: { No: () => refuse('No', 'never'),\n";
+    let tests = r#"export default { a({ twins }) {
+        const both = twins("ann", [], []);
+        both.whenEach("bob", { type: "Roll", pips: 2 }, { type: "Roll", pips: 3 }).accepted();
+        both.when("bob", { type: "No" }).refused("No");
+    } };"#;
+    assert_eq!(run(&edit(DICE, "  commands: {\n", no), tests), (vec![], 1));
 }
 
 #[test]
