@@ -33,7 +33,14 @@ pub(crate) async fn describe(cartridges: &Cartridges) -> Result<Described, Refus
     for cartridge in cartridges.iter() {
         let histories = read_fixtures(cartridge)?;
         faults.extend(personal_text_in_fixtures(cartridge, &histories));
-        let folded = fold_fixtures(cartridge, histories).await?;
+        // The shapes are still checked, since a changed one is the likeliest cause.
+        let folded = match fold_fixtures(cartridge, histories).await {
+            Ok(folded) => Some(folded),
+            Err(refusal) => {
+                faults.push(unfoldable_fixture(cartridge, refusal));
+                None
+            }
+        };
         descriptions.push(description(cartridge, folded));
     }
     faults.extend(cartridges.iter().filter_map(impurity));
@@ -43,10 +50,13 @@ pub(crate) async fn describe(cartridges: &Cartridges) -> Result<Described, Refus
     })
 }
 
-fn description(cartridge: &Cartridge, folded: FoldedFixtures) -> Description {
+fn description(cartridge: &Cartridge, folded: Option<FoldedFixtures>) -> Description {
+    let are_fixtures_folded = folded.is_some();
+    let folded = folded.unwrap_or_default();
     let manifest = cartridge.manifest();
     let schemas = cartridge.schemas();
     Description {
+        are_fixtures_folded,
         paths: folded.paths,
         name: cartridge.name().into(),
         script: manifest.script.map(|script| script.hash.to_string()),
@@ -71,6 +81,7 @@ fn types(versions: &Versions, schema: &Schema) -> BTreeMap<String, TypeVersion> 
 }
 
 /// The digests of each fixture room, by its name.
+#[derive(Default)]
 struct FoldedFixtures {
     fixtures: BTreeMap<String, Fixture>,
     paths: BTreeMap<String, PathDigests>,
@@ -139,6 +150,18 @@ async fn hash_rooms(
     })
     .await?;
     Ok(rooms)
+}
+
+fn unfoldable_fixture(cartridge: &Cartridge, refusal: Refusal) -> Finding {
+    let advice = "make the rules read and fold those events again, since stored rooms may have \
+        them too; if the fixture itself is wrong, correct it";
+    Finding {
+        cartridge: cartridge.name().into(),
+        code: "fixture_unreadable",
+        problem: refusal.message,
+        changes: Vec::new(),
+        remedy: Remedy::Edit(advice.into()),
+    }
 }
 
 fn impurity(cartridge: &Cartridge) -> Option<Finding> {

@@ -49,13 +49,18 @@ fn check_snapshot(cartridge: &Description, locked: &Locked, findings: &mut Findi
     let highest = locked.snapshots.keys().next_back().copied().unwrap_or(0);
     let raise_version = Advice::of(cartridge).raise_version(u64::from(highest) + 1);
 
-    if now.fixtures.is_empty() {
+    if cartridge.are_fixtures_folded && now.fixtures.is_empty() {
         let problem = "it has no fixture histories, so a changed fold would go unnoticed";
         let advice = Advice::of(cartridge).add_fixtures();
         findings.fault("no_fixtures", problem, advice);
     }
 
-    if version < highest && before != Some(now) {
+    let is_as_locked = if cartridge.are_fixtures_folded {
+        before == Some(now)
+    } else {
+        before.is_some_and(|before| before.shape == now.shape)
+    };
+    if version < highest && !is_as_locked {
         let problem = format!("snapshot version {version} is an old number with new content");
         findings.fault("version_reused", problem, raise_version);
         return;
@@ -72,7 +77,9 @@ fn check_snapshot(cartridge: &Description, locked: &Locked, findings: &mut Findi
         return;
     }
 
-    check_fixtures(cartridge, before, &locked.paths, &raise_version, findings);
+    if cartridge.are_fixtures_folded {
+        check_fixtures(cartridge, before, &locked.paths, &raise_version, findings);
+    }
 }
 
 fn check_fixtures(

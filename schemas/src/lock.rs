@@ -16,6 +16,8 @@ pub struct Description {
     pub version: u32,
     /// What that version is now.
     pub snapshot: SnapshotVersion,
+    /// False if a fixture could not be folded. The fixtures' digests are then missing.
+    pub are_fixtures_folded: bool,
     /// The digests of each fixture room's paths, by room name.
     pub paths: BTreeMap<String, PathDigests>,
     /// Each event type that it can read.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 
@@ -52,6 +52,10 @@ impl Launcher {
 
         let has_only_scripts = programs.is_empty() || (settings.only_rules && !scripts.is_empty());
         let program = match programs.pop() {
+            // A bare name would be looked for only on the `PATH`.
+            Some(program) if program.is_relative() && program.is_file() => {
+                Path::new(".").join(program)
+            }
             Some(program) => program,
             None => std::env::current_exe()?,
         };

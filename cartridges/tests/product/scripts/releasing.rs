@@ -101,6 +101,33 @@ fn the_lock_records_the_hash_and_holds_what_is_stored() {
 }
 
 #[test]
+fn a_changed_event_is_reported_though_the_fixture_no_longer_folds() {
+    let (project, rules) = released();
+    let needs_more = "Rolled: { schema: { required: ['sides'] }, apply(state, { sides }) { \
+        state.scores.last = sides.length; } }, Other(";
+    let roomlog = project.with_rules(&edit(&rules, "Rolled(", needs_more));
+
+    for command in ["schema check", "schema lock"] {
+        let report = roomlog.refused(command);
+        let problems = report["problems"].as_array().unwrap().iter();
+        let codes: Vec<_> = problems
+            .map(|problem| problem["code"].as_str().unwrap())
+            .filter(|code| *code != "not_locked")
+            .collect();
+        assert_eq!(codes, ["event_changed", "fixture_unreadable"], "{report}");
+    }
+}
+
+#[test]
+fn the_old_binary_may_be_named_without_its_folder() {
+    let (project, rules) = released();
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_roomlog"), project.path("v1")).unwrap();
+    let roomlog = project.with_rules(&edit(&rules, "schemaVersion: 1", "schemaVersion: 2"));
+    let in_project = roomlog.after(format!("cd '{}'", project.path("")));
+    in_project.get("snapshots compare --all --with v1 --with old.js");
+}
+
+#[test]
 fn a_variable_of_the_module_is_caught_by_the_check_and_by_the_gate() {
     let (project, rules) = released();
     // The first two events of an interpreter fold as they did.
