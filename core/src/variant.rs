@@ -7,10 +7,14 @@ use serde::de::{
 };
 use serde::{Deserialize, Deserializer, Serialize, forward_to_deserialize_any};
 use serde_json::de::StrRead;
+use serde_path_to_error::Segment;
 use smol_str::SmolStr;
 
 use crate::refusal::Refusal;
 use crate::text::json_cause;
+
+/// Steps of a path that a refusal shows. A recursive type could else make it long.
+const SHOWN_STEPS: usize = 8;
 
 /// The variant's name, and its content as JSON on one line.
 pub fn encode(event: &impl Serialize) -> Result<(SmolStr, String), Refusal> {
@@ -43,6 +47,51 @@ pub fn decode<E: DeserializeOwned>(kind: &str, data: &str) -> Result<E, Refusal>
     let event = E::deserialize(variant).map_err(|error| misfit(kind, &error))?;
     content.end().map_err(|error| misfit(kind, &error))?;
     Ok(event)
+}
+
+/// The same, but a refusal says which field does not fit. The path stops at a key that is not the
+/// name of a field, since the key of a map may be personal.
+pub fn decode_naming_field<E: DeserializeOwned>(
+    kind: &str,
+    data: &str,
+    is_field: impl Fn(&str) -> bool,
+) -> Result<E, Refusal> {
+    // Keeping track of the path is slow, so only what has failed is read again for it.
+    decode(kind, data).map_err(|refusal| {
+        let path = misfit_path::<E>(kind, data, is_field);
+        if path.is_empty() {
+            return refusal;
+        }
+        Refusal::invalid(format_args!("{}, at {path}", refusal.message))
+    })
+}
+
+fn misfit_path<E: DeserializeOwned>(
+    kind: &str,
+    data: &str,
+    is_field: impl Fn(&str) -> bool,
+) -> String {
+    let mut content = serde_json::Deserializer::from_str(data);
+    let variant = Variant {
+        kind,
+        content: &mut content,
+    };
+    let Err(error) = serde_path_to_error::deserialize::<_, E>(variant) else {
+        return String::new();
+    };
+
+    let mut path = String::new();
+    // The first step is the variant itself.
+    for step in error.path().iter().skip(1).take(SHOWN_STEPS) {
+        match step {
+            Segment::Seq { index } => path += &format!("/{index}"),
+            Segment::Map { key: name } | Segment::Enum { variant: name } if is_field(name) => {
+                path += &format!("/{name}");
+            }
+            _ => break,
+        }
+    }
+    path
 }
 
 /// The refusal of a payload that is not what this type holds.

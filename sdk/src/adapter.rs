@@ -1,7 +1,8 @@
 //! A type with [`Rules`] as an [`Adapter`].
 
+use std::collections::BTreeSet;
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use roomlog_core::cartridge::{
     Adapter, Artefact, Fixture, Game, LobbyCommands, Manifest, Schemas, SnapshotFormat,
@@ -10,6 +11,7 @@ use roomlog_core::disclosure::Loss;
 use roomlog_core::{Cartridge, Engine, Event, NewEvent, Refusal, variant};
 use roomlog_schemas::{Layout, Shape};
 use schemars::generate::SchemaSettings;
+use serde_json::Value;
 
 use crate::game::{Folding, RustGame};
 use crate::sensitive::{redacting, withholding_any_panic};
@@ -54,6 +56,7 @@ pub fn cartridge<C: Rules>() -> Result<Cartridge, Refusal> {
             has_skipped_field: layout.has_skipped_field(),
         }),
         commands,
+        command_fields: OnceLock::new(),
         rules: PhantomData,
     })
 }
@@ -87,7 +90,33 @@ struct RustAdapter<C> {
     manifest: Manifest,
     folding: Arc<Folding>,
     commands: Chains,
+    /// The name of every field of a command, at any depth. Only a refusal needs them.
+    command_fields: OnceLock<BTreeSet<String>>,
     rules: PhantomData<C>,
+}
+
+impl<C: Rules> RustAdapter<C> {
+    fn is_command_field(&self, name: &str) -> bool {
+        let fields = self.command_fields.get_or_init(|| {
+            let mut fields = BTreeSet::new();
+            collect_fields(schemars::schema_for!(C::Command).as_value(), &mut fields);
+            fields
+        });
+        fields.contains(name)
+    }
+}
+
+fn collect_fields(schema: &Value, fields: &mut BTreeSet<String>) {
+    if let Some(properties) = schema["properties"].as_object() {
+        fields.extend(properties.keys().cloned());
+    }
+    match schema {
+        Value::Object(members) => members
+            .values()
+            .for_each(|part| collect_fields(part, fields)),
+        Value::Array(items) => items.iter().for_each(|part| collect_fields(part, fields)),
+        _ => {}
+    }
 }
 
 impl<C: Rules> Adapter for RustAdapter<C> {
@@ -127,7 +156,11 @@ impl<C: Rules> Adapter for RustAdapter<C> {
     }
 
     fn normalise_command(&self, kind: &str, fields: &str) -> Result<String, Refusal> {
-        let redacted = redacting(|| NewEvent::of(&variant::decode::<C::Command>(kind, fields)?))?;
+        let redacted = redacting(|| {
+            let is_field = |name: &str| self.is_command_field(name);
+            let command: C::Command = variant::decode_naming_field(kind, fields, is_field)?;
+            NewEvent::of(&command)
+        })?;
         Ok(redacted.value.data)
     }
 

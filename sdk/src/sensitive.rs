@@ -139,3 +139,9 @@ impl From<&str> for Sensitive<String> {
         Self(text.into())
     }
 }
+
+impl From<String> for Sensitive<String> {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}

@@ -1,5 +1,6 @@
 //! Commands that outlive the rules that they were made for.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use roomlog::host::machine::{Answer, Request};
@@ -360,4 +361,53 @@ fn a_timer_that_older_rules_cannot_read_waits_for_the_newer_ones() {
 fn a_timer_is_not_set_for_a_command_that_could_not_be_read_back() {
     let mut room = TestRoom::<Floats>::default();
     assert_eq!(send(&mut room, "c1", r#"{"type":"Later"}"#), "InvalidInput");
+}
+
+#[roomlog::data]
+struct Cell {
+    x: u8,
+}
+
+#[roomlog::data]
+enum NestedCommand {
+    Later,
+    Fire {
+        x: u8,
+    },
+    Place {
+        cells: Vec<Cell>,
+    },
+    Rate {
+        friends: Sensitive<BTreeMap<String, u8>>,
+    },
+}
+
+release!(Nested, NestedCommand, later NestedCommand::Later, upcasters |_| {});
+
+#[test]
+fn a_misfit_names_its_field_but_no_key_of_a_map() {
+    let cartridge = roomlog_sdk::cartridge::<Nested>().unwrap();
+    for (command, ending) in [
+        (json!({ "type": "Fire", "x": 300 }), "expected u8, at /x"),
+        (json!({ "type": "Fire" }), "missing field `x`"),
+        (
+            json!({ "type": "Place", "cells": [{ "x": 1 }, { "x": 300 }] }),
+            "expected u8, at /cells/1/x",
+        ),
+        (
+            json!({ "type": "Rate", "friends": { "Jo Elm": 300 } }),
+            "schema gives, at /friends",
+        ),
+    ] {
+        let refusal = cartridge.read_command(&command.to_string()).err().unwrap();
+        assert!(refusal.message.ends_with(ending), "{refusal}");
+    }
+}
+
+#[test]
+fn a_sensitive_text_is_made_from_either_kind_of_string() {
+    assert_eq!(
+        Sensitive::from(String::from("hello")),
+        Sensitive::from("hello")
+    );
 }
