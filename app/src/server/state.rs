@@ -69,7 +69,8 @@ impl ServerState {
 
         let awake_time = options.host.dormant_after + options.host.keepalive_after_dormant;
         tracing::info!(
-            "a room whose clients are all hidden lets the database sleep after {}",
+            "if every player's page stays in the background for {}, this host stops querying \
+             the database, so that a serverless one can suspend",
             humantime::format_duration(awake_time)
         );
         let host = Host::start(

@@ -125,13 +125,29 @@ impl Journal {
     pub async fn point(&self, tree: &Tree, at: At) -> Result<Point> {
         let end = self.commit_end(tree, at).await?;
         if end.at != at {
+            let before = self.before_commit(tree, at).await?;
             return Err(Error::invalid(format_args!(
-                "{at} of {} is inside a commit, which ends at {}",
+                "{at} of {} is inside a commit, which ends at {}; the point before it is {before}",
                 tree.room(),
                 end.at
             )));
         }
         Ok(end)
+    }
+
+    /// The address just before the first event of the commit that holds the event `at`.
+    async fn before_commit(&self, tree: &Tree, at: At) -> Result<At> {
+        let record = self.record(tree.room(), tree.position(at)).await?;
+        let earlier_records = u64::from(record.commit_index);
+        let first_position = record.position.saturating_sub(earlier_records);
+        let first = self.record(tree.room(), first_position).await?;
+
+        // A checkout is a record of its commit, but has no address of its own.
+        let events = match first.checkout() {
+            Some(_) => earlier_records,
+            None => earlier_records + 1,
+        };
+        Ok(at.with_seq(at.seq.saturating_sub(events)))
     }
 
     /// The end of the commit that holds the event `at`.

@@ -79,8 +79,14 @@ async fn a_checkout_needs_the_end_of_a_commit(database: &TestDatabase) {
     room.commit("c1", &ann(), &notes(1..=3)).await.unwrap();
     room.checkout("c2", &ann(), at("1@3")).await.unwrap();
     for (to, cause) in [
-        (at("1@2"), "inside a commit, which ends at 1@3"),
-        (at("2@1"), "inside a commit, which ends at 2@3"),
+        (
+            at("1@2"),
+            "inside a commit, which ends at 1@3; the point before it is 1@0",
+        ),
+        (
+            at("2@1"),
+            "inside a commit, which ends at 2@3; the point before it is 2@0",
+        ),
         (at("1@4"), "past the branch's head, 1@3"),
         (at("1@18446744073709551615"), "past the branch's head"),
         (at("3@0"), "its last branch is 2"),

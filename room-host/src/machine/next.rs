@@ -28,6 +28,8 @@ pub(super) enum Next {
 
 impl Next {
     pub fn reload_after_takeover() -> Self {
-        Self::Reload("another writer has taken the room".into())
+        Self::Reload(
+            "another writer has taken the room, or `privacy erase` has erased texts in it".into(),
+        )
     }
 }

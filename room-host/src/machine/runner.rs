@@ -97,7 +97,11 @@ impl JobRunner<'_> {
         match appended {
             Ok(Appended::Stored) => self.stored(job, pending, started.since),
             Ok(Appended::Repeated(_, receipt)) => self.repeated(job, &receipt),
-            Err(lost @ (Error::Conflict { .. } | Error::Fenced(_))) => {
+            Err(Error::Fenced(_)) => {
+                self.requeue(job);
+                Next::reload_after_takeover()
+            }
+            Err(lost @ Error::Conflict { .. }) => {
                 self.requeue(job);
                 Next::Reload(lost.to_string())
             }
