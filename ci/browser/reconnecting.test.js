@@ -27,6 +27,14 @@ test("a link that carries frames but no answers is given up, and what it deliver
   assert.deepEqual(statuses, ["live", "offline"]);
 });
 
+test("a status is reported once, however many tries fail", (t) => {
+  const { first, statuses, nextSocket, reconnect } = connected(t);
+  first.onclose();
+  for (let tries = 0; tries < 3; tries++) nextSocket().onclose();
+  reconnect().shows("1@4");
+  assert.deepEqual(statuses, ["live", "offline", "live"]);
+});
+
 test("a quiet link that answers is kept, even if it refuses the pings", (t) => {
   const { first, heard, waitFor } = connected(t);
   for (let pings = 1; pings < 20; pings++) {

@@ -64,6 +64,8 @@ export class Room {
   #clockOffset = 0;
   /** @type {Status} */
   #status = "offline";
+  /** @type {Status | undefined} None at first, so that a failure to connect is reported too. */
+  #reportedStatus;
   #name;
   #hosts;
   #requests;
@@ -255,6 +257,8 @@ export class Room {
    */
   #setStatus(status, detail) {
     this.#status = status;
+    if (status === this.#reportedStatus) return;
+    this.#reportedStatus = status;
     this.#listener.status?.(status, detail);
   }
 
