@@ -241,3 +241,120 @@ mod lookup {
         server.drain().await;
     }
 }
+
+/// A game in which players choose a name as they sit down.
+mod names {
+    use roomlog::{
+        App, Caller, Context, Declared, Entry, Error, Fold, Personal, Projection, Projections,
+        Query, Refusal, Rows, Rules, Sensitive, Snapshot, TestRoom, Time, testing,
+    };
+
+    #[roomlog::state(public)]
+    #[derive(Default)]
+    struct Table {}
+
+    #[roomlog::data]
+    enum Command {
+        Sit { name: Sensitive<String> },
+    }
+
+    #[roomlog::data]
+    enum Event {
+        Sat {
+            player: String,
+            name: Personal<String>,
+        },
+    }
+
+    impl Fold for Table {
+        const NAME: &str = "table";
+        type Event = Event;
+
+        fn apply(&mut self, _: Event) -> Result<(), Refusal> {
+            Ok(())
+        }
+    }
+
+    impl Snapshot for Table {
+        const SCHEMA_VERSION: u32 = 1;
+    }
+
+    impl Rules for Table {
+        type Command = Command;
+        type View = Declared;
+
+        fn decide(
+            &self,
+            command: Command,
+            context: &mut Context<Self>,
+        ) -> Result<Vec<Event>, Refusal> {
+            let Command::Sit { name } = command;
+            let player = context.caller().actor.to_string();
+            let name = context.personal(&player, name)?;
+            Ok(vec![Event::Sat { player, name }])
+        }
+    }
+
+    struct Names;
+
+    #[roomlog::data]
+    struct Name {
+        player: String,
+        name: Personal<String>,
+        since: Time,
+    }
+
+    impl Projection for Names {
+        const NAME: &str = "names";
+        const INDEXES: &[&str] = &["player,since"];
+        type Source = Table;
+        type Row = Name;
+
+        fn project(event: Event, record: &Entry, rows: &mut Rows<Name>) -> Result<(), Refusal> {
+            let Event::Sat { player, name } = event;
+            let row = Name {
+                player: player.clone(),
+                name,
+                since: record.time,
+            };
+            rows.insert(&player, row)
+        }
+    }
+
+    async fn latest_name(read_models: &Projections, player: &str) -> Result<Option<Name>, Error> {
+        let latest = Query {
+            index: Some("player,since".into()),
+            within: Some(player.into()),
+            descending: Some(true),
+            limit: Some(1),
+            ..Query::default()
+        };
+        let mut found = read_models.rows::<Names>(&latest).await?;
+        Ok(found.rows.pop().map(|row| row.data))
+    }
+
+    #[roomlog::data]
+    struct Whose {
+        player: String,
+    }
+
+    async fn name(
+        read_models: Projections,
+        _: Caller,
+        whose: Whose,
+    ) -> Result<Option<Name>, Error> {
+        latest_name(&read_models, &whose.player).await
+    }
+
+    #[test]
+    fn each_player_has_a_row_for_a_lookup_to_read() {
+        let mut room = TestRoom::<Table>::default();
+        let sit = Command::Sit { name: "Ann".into() };
+        room.when(&Caller::player("ann"), sit).accepted();
+        let rows = testing::rows::<Names>(room.records()).unwrap();
+        assert_eq!(rows["ann"].player, "ann");
+
+        let app = App::new().cartridge::<Table>().projection::<Names>();
+        drop(app.public_lookup("name", name));
+    }
+}

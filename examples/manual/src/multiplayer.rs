@@ -1,13 +1,15 @@
 //! What `docs/multiplayer.md` shows.
 
 use roomlog::serde_json::{Value, json};
-use roomlog::{Admission, Caller, Context, Declared, Fold, Refusal, Rules, Snapshot, TestRoom};
+use roomlog::{
+    Admission, Caller, Context, Declared, Fold, Refusal, Rules, Snapshot, TestRoom, Watched,
+};
 
 #[roomlog::state(public)]
 #[derive(Default)]
 struct Table {
     is_private: bool,
-    seats: Vec<String>,
+    seats: Watched<Vec<String>>,
 }
 
 #[roomlog::data]
@@ -29,7 +31,7 @@ impl Fold for Table {
     fn apply(&mut self, event: Event) -> Result<(), Refusal> {
         match event {
             Event::Opened { is_private } => self.is_private = is_private,
-            Event::Sat { player } => self.seats.push(player),
+            Event::Sat { player } => self.seats.get_mut().push(player),
         }
         Ok(())
     }
@@ -46,12 +48,13 @@ impl Rules for Table {
     const JOIN_COMMANDS: &[&str] = &["Sit"];
 
     fn listing(&self) -> Option<Value> {
-        let is_open = !self.is_private && self.seats.len() < 2;
-        is_open.then(|| json!({ "players": self.seats.len() }))
+        let is_open = !self.is_private && self.seats.get().len() < 2;
+        is_open.then(|| json!({ "players": self.seats.get().len() }))
     }
 
     fn admit(&self, visitor: &Caller) -> Admission {
-        if self.seats.iter().any(|player| visitor.actor == player) {
+        let seats = self.seats.get();
+        if seats.iter().any(|player| visitor.actor == player) {
             Admission::Play
         } else if self.is_private {
             Admission::No
@@ -63,12 +66,12 @@ impl Rules for Table {
     fn decide(&self, command: Command, context: &mut Context<Self>) -> Result<Vec<Event>, Refusal> {
         let player = context.caller().actor.to_string();
         match command {
-            Command::Open { is_private } if self.seats.is_empty() => {
+            Command::Open { is_private } if self.seats.get().is_empty() => {
                 Ok(vec![Event::Opened { is_private }, Event::Sat { player }])
             }
             Command::Open { .. } => Err(Refusal::new("Opened", "the table is open already")),
-            Command::Sit if self.seats.contains(&player) => Ok(vec![]),
-            Command::Sit if self.seats.len() < 2 => Ok(vec![Event::Sat { player }]),
+            Command::Sit if self.seats.get().contains(&player) => Ok(vec![]),
+            Command::Sit if self.seats.get().len() < 2 => Ok(vec![Event::Sat { player }]),
             Command::Sit => Err(Refusal::new("Full", "the table is full")),
         }
     }
@@ -111,18 +114,18 @@ mod playing {
     use roomlog::serde_json::json;
     use roomlog::{
         Caller, Context, Declared, Fold, OnPresence, Refusal, Review, Rules, Savepoint, Snapshot,
-        TestRoom, Viewer,
+        TestRoom, Viewer, Watched,
     };
 
     #[roomlog::state(public)]
     #[computed(online = Table::online, of())]
     #[derive(Default)]
     struct Table {
-        seats: Vec<Seat>,
-        square: u32,
-        chat: Vec<String>,
+        seats: Watched<Vec<Seat>>,
+        square: Watched<u32>,
+        chat: Watched<Vec<String>>,
         #[visible(nobody)]
-        before_last_move: Option<Savepoint>,
+        before_last_move: Watched<Option<Savepoint>>,
     }
 
     #[roomlog::state(public)]
@@ -133,7 +136,7 @@ mod playing {
 
     impl Table {
         fn online(&self, viewer: &Viewer) -> Vec<bool> {
-            let seats = self.seats.iter();
+            let seats = self.seats.get().iter();
             seats
                 .map(|seat| viewer.is_connected(&seat.player))
                 .collect()
@@ -164,15 +167,19 @@ mod playing {
             match event {
                 Event::Sat { player } => {
                     let is_away = false;
-                    self.seats.push(Seat { player, is_away });
+                    self.seats.get_mut().push(Seat { player, is_away });
                 }
                 Event::Moved { to, before } => {
-                    self.square = to;
-                    self.before_last_move = Some(before);
+                    *self.square.get_mut() = to;
+                    *self.before_last_move.get_mut() = Some(before);
                 }
-                Event::Said { text } => self.chat.push(text),
+                Event::Said { text } => self.chat.get_mut().push(text),
                 Event::AwaySet { player, is_away } => {
-                    let seat = self.seats.iter_mut().find(|seat| seat.player == player);
+                    let seat = self
+                        .seats
+                        .get_mut()
+                        .iter_mut()
+                        .find(|seat| seat.player == player);
                     seat.ok_or("no such player")?.is_away = is_away;
                 }
             }
@@ -199,7 +206,8 @@ mod playing {
                     Ok(vec![Event::Moved { to, before }])
                 }
                 Command::Undo => {
-                    context.take_back(self.before_last_move.ok_or("nobody has moved")?);
+                    let before = self.before_last_move.get().ok_or("nobody has moved")?;
+                    context.take_back(before);
                     Ok(vec![])
                 }
                 Command::Say { text } => Ok(vec![Event::Said { text }]),
@@ -212,7 +220,7 @@ mod playing {
 
         fn on_presence(&self) -> Vec<OnPresence<Command>> {
             let mut waiting = Vec::new();
-            for seat in &self.seats {
+            for seat in self.seats.get() {
                 let command = Command::SetAway {
                     player: seat.player.clone(),
                     is_away: !seat.is_away,
@@ -227,13 +235,15 @@ mod playing {
         }
 
         fn carry_over(&self, abandoned: &Self) -> Vec<Event> {
-            let said_since = abandoned.chat.iter().skip(self.chat.len()).cloned();
+            let kept = self.chat.get().len();
+            let said_since = abandoned.chat.get().iter().skip(kept).cloned();
             said_since.map(|text| Event::Said { text }).collect()
         }
 
         fn review(&self, caller: &Caller) -> Review {
-            let has_played = self.seats.iter().any(|seat| caller.actor == seat.player);
-            let is_over = self.square >= 10;
+            let seats = self.seats.get();
+            let has_played = seats.iter().any(|seat| caller.actor == seat.player);
+            let is_over = *self.square.get() >= 10;
             if has_played && is_over {
                 Review::Full
             } else {
@@ -257,7 +267,7 @@ mod playing {
         assert_eq!(room.view(client)["online"], json!([true]));
         room.disconnect(client);
         room.advance(Duration::from_secs(15));
-        assert!(room.state().seats[0].is_away);
+        assert!(room.state().seats.get()[0].is_away);
 
         let client = room.connect(&ann);
         assert_eq!(room.view(client)["seats"][0]["is_away"], false);
@@ -277,9 +287,19 @@ mod playing {
         .accepted();
         room.when(&ann, Command::Undo).accepted();
 
-        assert_eq!(room.state().square, 0);
-        assert_eq!(room.state().chat, ["Oops"]);
+        assert_eq!(*room.state().square.get(), 0);
+        assert_eq!(*room.state().chat.get(), ["Oops"]);
         assert_eq!(room.at().branch, 2);
+    }
+
+    #[test]
+    fn a_move_does_not_make_chat_stale() {
+        let mut room = table_with_ann();
+        let away = room.go_offline(&Caller::player("bob"));
+        room.when(&Caller::player("ann"), Command::Move { to: 3 })
+            .accepted();
+        let [said] = room.send_intents(&away, [Command::Say { text: "Hi".into() }]);
+        said.accepted();
     }
 
     #[test]
