@@ -2,6 +2,36 @@
 
 /** @typedef {import("./tools.js").Tools} Tools */
 
+/** The language looks for these on any object. */
+const OPTIONAL_MEMBERS = ["toJSON", "then"];
+
+/**
+ * Makes it an error to read a member that a caller or a viewer lacks. Two mistyped names would both
+ * be undefined, and so equal, which could show a secret. Their own members never reach the proxy.
+ */
+const personPrototype = Object.create(
+  new Proxy(
+    {},
+    {
+      get(plain, key, person) {
+        const isUsual =
+          typeof key === "symbol" ||
+          key in plain ||
+          OPTIONAL_MEMBERS.includes(key);
+        if (isUsual) return Reflect.get(plain, key, person);
+
+        const members = Object.keys(person).join(", ");
+        throw new TypeError(`there is no member '${key}', only ${members}`);
+      },
+    },
+  ),
+);
+
+/** @param {object} members */
+function asPerson(members) {
+  return Object.setPrototypeOf(members, personPrototype);
+}
+
 /** @param {Tools} tools */
 export default function (tools) {
   class Refusal extends Error {}
@@ -23,8 +53,10 @@ export default function (tools) {
   });
   Object.assign(tools, {
     refusalPrototype: Refusal.prototype,
+    personPrototype,
+    caller: asPerson,
     context: makeContext(tools),
-    viewer: makeViewer(tools),
+    viewer: asPerson(makeViewer(tools)),
     stored: makeStored(tools),
     command,
     describe: (/** @type {any} */ module) => describe(module, tools),
@@ -46,7 +78,7 @@ function makeContext({ host }) {
   const roll = (sides) => host("roll", sides);
   return {
     get caller() {
-      return host("caller");
+      return asPerson(host("caller"));
     },
     get now() {
       return host("now");

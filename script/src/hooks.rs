@@ -60,21 +60,21 @@ impl Hooks<'_> {
     }
 
     pub fn admit(&self, visitor: &Caller) -> Admission {
-        let more = [Argument::Data(caller_value(visitor))];
+        let more = [Argument::Caller(caller_value(visitor))];
         let choices = [("play", Admission::Play), ("watch", Admission::Watch)];
         let chosen = self.choose(self.declared().admit, "admit", &more, choices);
         chosen.unwrap_or(Admission::No)
     }
 
     pub fn review(&self, caller: &Caller) -> Review {
-        let more = [Argument::Data(caller_value(caller))];
+        let more = [Argument::Caller(caller_value(caller))];
         let choices = [("own_view", Review::OwnView), ("full", Review::Full)];
         let chosen = self.choose(self.declared().review, "review", &more, choices);
         chosen.unwrap_or(Review::No)
     }
 
     pub fn document(&self, name: &str, caller: &Caller) -> DocumentAccess {
-        let more = [name.into(), caller_value(caller)].map(Argument::Data);
+        let more = [Argument::Data(name.into()), Argument::Caller(caller_value(caller))];
         let choices = [
             ("read", DocumentAccess::Read),
             ("write", DocumentAccess::Write),
@@ -138,16 +138,25 @@ impl Hooks<'_> {
     }
 
     fn read_presence(&self, waiting: &Value) -> Result<OnPresence<NewEvent>, String> {
-        let command = waiting.get("command").unwrap_or(&Value::Null);
+        const FORMS: &str = "each must be { here, command } or { gone, for, command }";
+
+        let members = waiting.as_object().ok_or(FORMS)?.members();
+        for (key, _) in members {
+            if !["here", "gone", "for", "command"].contains(&key.as_str()) {
+                return Err(format!("`{key}` is unknown: {FORMS}"));
+            }
+        }
+
+        let command = waiting.get("command").ok_or(FORMS)?;
         let command = stored_command(self.script, command)?;
         let actor = |name| waiting.get(name).and_then(Value::as_text);
         match (actor("here"), actor("gone")) {
             (Some(actor), None) => Ok(OnPresence::here(actor, command)),
             (None, Some(actor)) => {
-                let gone_for = milliseconds(waiting.get("for"))?;
+                let gone_for = milliseconds(waiting.get("for")).map_err(|fault| format!("`for`: {fault}"))?;
                 Ok(OnPresence::gone(actor, gone_for, command))
             }
-            _ => Err("each must be { here, command } or { gone, for, command }".into()),
+            _ => Err(FORMS.into()),
         }
     }
 }

@@ -21,6 +21,7 @@ mod rules;
 mod runner;
 mod schema;
 mod script;
+mod spelling;
 mod test_file;
 mod value;
 mod view;

@@ -143,7 +143,8 @@ impl Program {
         self.unloadable_at(line, message)
     }
 
-    fn unloadable_at(&self, line: u32, message: impl Display) -> Refusal {
+    /// The same, where the line is known.
+    pub fn unloadable_at(&self, line: u32, message: impl Display) -> Refusal {
         let file = &self.source.file;
         Refusal::new(Code::InvalidCartridge, format!("{file}:{line}: {message}"))
     }

@@ -10,6 +10,7 @@ use crate::declaration::{CommandRule, Declaration, EventRule, OrFunction};
 use crate::messages::MessageTypes;
 use crate::program::Program;
 use crate::schema::PayloadSchema;
+use crate::spelling::check_upcasters;
 use crate::value::{Object, Value};
 
 pub(crate) struct Rules {
@@ -60,9 +61,23 @@ impl Rules {
             collections: collections_in(initial),
             declared,
         };
+        rules.check_names(program)?;
         rules.check_versions_can_be_told_apart(program)?;
         rules.check_personal_fields(program)?;
         Ok(rules)
+    }
+
+    /// A mark or an upcaster under a mistyped name would never be used.
+    fn check_names(&self, program: &Program) -> Result<(), Refusal> {
+        let declared = &self.declared;
+        if let Some(mark) = &declared.visible {
+            mark.check_against(&declared.initial, program)?;
+        }
+
+        let events: Vec<_> = declared.events.keys().collect();
+        check_upcasters("event", &declared.upcasters, &events, program)?;
+        let commands: Vec<_> = declared.commands.keys().collect();
+        check_upcasters("command", &declared.command_upcasters, &commands, program)
     }
 
     /// A client need not name its command's version, which is then found by its fields.

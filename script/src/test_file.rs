@@ -40,13 +40,26 @@ impl TestFile {
             wanted: Wanted::Nothing,
             ..site.with(vec![Argument::Prelude("kit")])
         };
-        let host = &mut |question: &str, arguments: &[Value]| match (question, arguments) {
-            ("kit", [Value::Text(request)]) => match kit(request) {
+        let mut has_kit_failed = false;
+        let host = &mut |question: &str, arguments: &[Value]| {
+            let ("kit", [Value::Text(request)]) = (question, arguments) else {
+                return no_answer(question, arguments);
+            };
+            let answer = kit(request);
+            has_kit_failed = answer.is_err();
+            match answer {
                 Ok(answer) => Ok(answer.as_str().into()),
                 Err(failure) => Err(Refusal::new(Code::Panicked, failure)),
-            },
-            _ => no_answer(question, arguments),
+            }
         };
-        self.program.runner().call(site, call, host).map(drop)
+        let Err(mut failure) = self.program.runner().call(site, call, host) else {
+            return Ok(());
+        };
+
+        // The kit's failure is thrown through the test to find its line, but is no error of the test's.
+        if has_kit_failed {
+            failure.message = failure.message.replacen("in the test: TypeError: ", "", 1);
+        }
+        Err(failure)
     }
 }

@@ -37,6 +37,8 @@ pub(crate) enum Argument<'a> {
     /// The script gets a copy of its own.
     Data(Value),
     Json(&'a str),
+    /// The members of a caller. To read any other is an error.
+    Caller(Value),
     Command {
         kind: &'a str,
         fields: &'a str,
@@ -73,6 +75,10 @@ impl Argument<'_> {
     fn into_js<'js>(self, ctx: &Ctx<'js>, workspace: &Workspace<'js>) -> Result<JsValue<'js>> {
         match self {
             Self::Json(json) => ctx.json_parse(json),
+            Self::Caller(members) => {
+                let make: Function = workspace.prelude().exports.get("caller")?;
+                make.call((copy_to_js(ctx, &members)?,))
+            }
             Self::Command { kind, fields } => {
                 let make: Function = workspace.prelude().exports.get("command")?;
                 let command: Object = make.call((ctx.json_parse(fields)?, kind))?;

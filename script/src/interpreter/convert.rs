@@ -109,7 +109,8 @@ impl<'js> Converter<'_, 'js> {
             return Err(self.not_json("a Proxy"));
         }
         if let Some(prototype) = object.get_prototype() {
-            if prototype != self.workspace.prelude().object_prototype {
+            let prelude = self.workspace.prelude();
+            if prototype != prelude.object_prototype && prototype != prelude.person_prototype {
                 let name = class_name(&prototype);
                 let what = format!("an instance of {name}: make a plain object or an array of it");
                 return Err(self.not_json(&what));

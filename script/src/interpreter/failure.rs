@@ -150,8 +150,9 @@ fn describe(thrown: &JsValue) -> String {
 
 fn with_advice(message: String) -> String {
     match ADVICE.iter().find(|(words, _)| message.contains(words)) {
-        Some((_, advice)) => format!("{message}; {advice}"),
-        None => message,
+        // A test's failure may quote a script's, with its advice.
+        Some((_, advice)) if !message.contains(advice) => format!("{message}; {advice}"),
+        _ => message,
     }
 }
 

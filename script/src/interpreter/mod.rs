@@ -157,6 +157,7 @@ fn run_prelude(ctx: &Ctx) -> rquickjs::Result<()> {
     let prelude = Prelude {
         as_array: exports.get("asArray")?,
         object_prototype: exports.get_prototype().expect("it is a plain object"),
+        person_prototype: exports.get("personPrototype")?,
         refusal_prototype: exports.get("refusalPrototype")?,
         exports,
     };

@@ -33,6 +33,8 @@ pub(super) struct Prelude<'js> {
     pub exports: Object<'js>,
     pub as_array: Function<'js>,
     pub object_prototype: Object<'js>,
+    /// That of a caller and of a viewer, which are plain data too.
+    pub person_prototype: Object<'js>,
     pub refusal_prototype: Object<'js>,
 }
 

@@ -1,6 +1,7 @@
 //! What a viewer sees: made by the script's `view`, or from its `visible` marks.
 
 mod declared;
+mod fit;
 mod mark;
 
 use roomlog_core::cartridge::GameView;

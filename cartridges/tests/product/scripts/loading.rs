@@ -51,6 +51,12 @@ fn each_fault_names_its_line_and_its_cause() {
         (marked("{ scores: \"all\" }"), 10, "is no audience"),
         (marked("{ scores: \"owner\" }"), 10, "each"),
         (marked("{ scores: { too: \"gm\" } }"), 10, "unknown field `too`"),
+        (marked("{ scroes: \"everyone\" }"), 10, "did you mean scores?"),
+        (marked("{ winner: \"everyone\" }"), 10, "add it there"),
+        (marked("{ best: { compute: () => 1, of: [\"score\"] } }"), 10, "did you mean scores?"),
+        (edit(&marked("{ scores: { each: \"owner\" } }"), "scores: {} }", "scores: [] }"), 10, "scores is an array"),
+        (added("upcasters: { Roled: [(old) => old] }"), 4, "did you mean Rolled?"),
+        (added("commandUpcasters: { Rol: [(old) => old] }"), 4, "did you mean Roll?"),
     ];
     for (rules, line, cause) in cases {
         let ran = project.with_rules(&rules).run("schema export");
