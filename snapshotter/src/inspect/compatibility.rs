@@ -6,6 +6,8 @@ use roomlog_core::{Cartridge, Head, RoomState};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::problem::RoomProblem;
+
 /// An event version that this binary cannot read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct UnreadableType {
@@ -43,6 +45,10 @@ pub(super) struct Incompatibilities {
     unreadable_timers: u64,
     /// The first by name of the rooms that have such a timer.
     unreadable_timer_room: Option<String>,
+    /// By cartridge, the rooms that have a snapshot of another shape under this binary's version.
+    other_shapes: BTreeMap<String, u64>,
+    /// The sampled rooms that could not be compared, since replaying them failed.
+    pub failed_replays: Vec<RoomProblem>,
 }
 
 impl Incompatibilities {
@@ -84,6 +90,11 @@ impl Incompatibilities {
         }
     }
 
+    pub fn count_other_shape(&mut self, head: &Head) {
+        let cartridge = head.room.cartridge.to_string();
+        *self.other_shapes.entry(cartridge).or_default() += 1;
+    }
+
     pub fn unreadable_types(&self) -> Vec<UnreadableType> {
         self.unreadable_types
             .iter()
@@ -109,6 +120,12 @@ impl Incompatibilities {
             reasons.push(format!(
                 "this binary's rules are older than major version {major}, \
                  under which {rooms} of the {cartridge} rooms have been played"
+            ));
+        }
+        for (cartridge, rooms) in &self.other_shapes {
+            reasons.push(format!(
+                "the state has another shape than in the snapshots of {rooms} of the {cartridge} \
+                 rooms, under the same schema version: raise the schema version"
             ));
         }
         if let Some(room) = &self.unreadable_timer_room {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard};
 
-use roomlog_core::{Head, Result, RoomKey, RoomState, migration};
+use roomlog_core::{At, Head, Result, RoomKey, RoomState, migration};
 use roomlog_event_store::Progress;
 
 use super::compatibility::Incompatibilities;
@@ -12,7 +12,7 @@ use super::sample::Sample;
 use super::survey::{RoomVisitor, survey};
 use super::verdict::{Gate, GateOptions};
 use super::verify::DIFFERS_FROM_REPLAY;
-use crate::format;
+use crate::format::{self, Flaw};
 use crate::problem::RoomProblem;
 use crate::snapshots::Snapshots;
 use crate::sources::Sources;
@@ -119,6 +119,12 @@ impl GateVisitor<'_> {
         let mut sources = sources?;
         let mut start = self.snapshots.restore(&mut sources, head.at).await?;
 
+        // A short room would be ready even so. But nobody would be asked for a comparison, and the
+        // two binaries would replace each other's snapshots.
+        if start.ignored.iter().any(|one| one.flaw == Flaw::OtherShape) {
+            self.state().incompatibilities.count_other_shape(&head);
+        }
+
         if start.replayed > self.options.max_tail {
             self.state().long_tails.push(LongTail {
                 events: start.replayed,
@@ -181,10 +187,19 @@ impl GateState {
         let checked = Snapshots::new(snapshots.store(), snapshots.cartridges().cross_checked());
         for head in self.sample.items() {
             self.gate.sampled += 1;
-            if let Err(error) = compare_with_replay(&checked, head).await {
-                self.gate.mismatched += 1;
-                RoomProblem::from_error(error)?.add_to(&mut self.gate.problems);
-            }
+            let problem = match compare_with_replay(&checked, head).await {
+                Ok(None) => continue,
+                Ok(Some(place)) => {
+                    RoomProblem::from_error(head.room.unreadable(place, DIFFERS_FROM_REPLAY))?
+                }
+                Err(error) => {
+                    let problem = RoomProblem::from_error(error)?;
+                    self.incompatibilities.failed_replays.push(problem.clone());
+                    problem
+                }
+            };
+            self.gate.mismatched += 1;
+            problem.add_to(&mut self.gate.problems);
         }
         Ok(())
     }
@@ -255,7 +270,8 @@ fn try_migration(snapshots: &Snapshots, head: &Head, state: &RoomState) -> Resul
     }
 }
 
-async fn compare_with_replay(snapshots: &Snapshots, head: &Head) -> Result<()> {
+/// Gives the address of the snapshot, if it leads to another state than replay does.
+async fn compare_with_replay(snapshots: &Snapshots, head: &Head) -> Result<Option<At>> {
     let cartridge = snapshots.cartridges().of(&head.room)?;
     let was_pure = cartridge.impurity().is_none();
 
@@ -265,9 +281,7 @@ async fn compare_with_replay(snapshots: &Snapshots, head: &Head) -> Result<()> {
         return Err(head.room.unreadable(head.at, impurity));
     }
     if format::same_state(&loaded.state, &replayed.state) {
-        return Ok(());
+        return Ok(None);
     }
-
-    let place = loaded.snapshot.unwrap_or(head.at);
-    Err(head.room.unreadable(place, DIFFERS_FROM_REPLAY))
+    Ok(Some(loaded.snapshot.unwrap_or(head.at)))
 }

@@ -88,10 +88,19 @@ impl Gate {
                 self.unloadable
             ));
         }
-        if self.mismatched > 0 {
+        let failed_replays = &incompatibilities.failed_replays;
+        if let Some(RoomProblem { room, cause, .. }) = failed_replays.iter().min() {
             reasons.push(format!(
-                "in {} of {} sampled rooms, the snapshot differs from replay",
-                self.mismatched, self.sampled
+                "in {} of {} sampled rooms, replay fails, as in {room}: {cause}",
+                failed_replays.len(),
+                self.sampled
+            ));
+        }
+        let differing = self.mismatched - failed_replays.len() as u64;
+        if differing > 0 {
+            reasons.push(format!(
+                "in {differing} of {} sampled rooms, the snapshot differs from replay",
+                self.sampled
             ));
         }
         reasons.extend(incompatibilities.reasons());

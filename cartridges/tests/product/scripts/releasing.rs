@@ -174,6 +174,26 @@ fn a_changed_fold_is_stopped_by_the_gate_until_it_is_accepted() {
 }
 
 #[test]
+fn the_gate_stops_a_new_shape_under_the_old_version_even_in_a_short_room() {
+    let (project, rules) = released();
+    let reshaped = edit(&rules, "{ scores: {} }", "{ scores: {}, best: 0 }");
+    let gate = project.with_rules(&reshaped).refused("snapshots gate --all");
+    assert_eq!(gate["ready"], 1);
+    let reasons = gate["reasons"].to_string();
+    assert!(reasons.contains("raise the schema version"), "{gate}");
+}
+
+#[test]
+fn the_gate_gives_the_cause_of_a_replay_that_fails() {
+    let (project, rules) = released();
+    let failing = edit(&rules, "+ pips;", "+ pips.a.b;");
+    let gate = project.with_rules(&failing).refused("snapshots gate --all");
+    let reasons = gate["reasons"].to_string();
+    assert!(reasons.contains("in the event Rolled: TypeError"), "{gate}");
+    assert!(!reasons.contains("differs"), "{gate}");
+}
+
+#[test]
 fn upcasters_revise_rename_split_and_drop() {
     let (project, rules) = released();
     let rules = edit(&rules, "{ player, pips }) {", "{ player, dice: [pips] }) {");
@@ -182,6 +202,7 @@ fn upcasters_revise_rename_split_and_drop() {
         Threw: [(old) => ({ type: 'Rolled', ...old })],
         Twice: [({ player }) => [1, 2].map((pips) => ({ type: 'Rolled', $version: 2, player, dice: [pips] }))],
         Ping: [() => []],
+        Roll: [(old) => ({ type: 'Rolled', ...old })],
         Forgot: [() => {}],
     }, events: {";
     let roomlog = project.with_rules(&edit(&rules, "events: {", upcasters));
