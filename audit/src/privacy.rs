@@ -156,6 +156,20 @@ pub async fn erase(
 }
 
 impl Erasure {
+    /// Whether there is any other trace of the subject. If there is none, the id may be mistyped.
+    pub async fn is_of_known_subject(&self, store: &Store) -> Result<bool> {
+        let has_texts = self.texts > 0 || self.archived_texts > 0;
+        let has_documents = !self.documents.is_empty() || !self.archived_documents.is_empty();
+        // Unless this is a dry run, it is in the history itself.
+        let was_erased_before = self.history.len() > usize::from(self.erased);
+        if has_texts || has_documents || was_erased_before {
+            return Ok(true);
+        }
+
+        let rooms = store.search().rooms_of_actor(&self.subject, -1, 1).await?;
+        Ok(!rooms.is_empty())
+    }
+
     /// Does to these archive files what was done, or would be, to the database. A file that cannot
     /// be read or written is an error, once the others are done.
     pub async fn reach_archives(

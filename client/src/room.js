@@ -231,7 +231,7 @@ export class Room {
    * `OutcomeUnknown` or `NotConnected`, and are not sent again.
    */
   close() {
-    if (this.#status !== "closed") this.#close("the page has left the room");
+    if (this.#status !== "closed") this.#close("close() was called");
   }
 
   // -- Status --

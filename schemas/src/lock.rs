@@ -108,6 +108,11 @@ impl Locked {
 }
 
 impl Lock {
+    /// Whether it has any version of this cartridge.
+    pub fn has_cartridge(&self, name: &str) -> bool {
+        self.cartridges.contains_key(name)
+    }
+
     /// Whether a cartridge's script is another than the one that was locked.
     pub fn has_other_script(&self, cartridge: &Description) -> bool {
         let locked = self.cartridges.get(&cartridge.name);

@@ -109,9 +109,13 @@ async fn erase(
         .await?;
     drop(bar);
 
-    let has_documents = !erasure.documents.is_empty() || !erasure.archived_documents.is_empty();
-    if erasure.texts == 0 && erasure.archived_texts == 0 && !has_documents {
-        tracing::warn!("no text of {subject:?} was found: check the id");
+    if !erasure.is_of_known_subject(store).await? {
+        let advice = if dry_run {
+            "Without --dry-run, it would be recorded for good"
+        } else {
+            "It is now recorded for good, so try --dry-run first next time"
+        };
+        tracing::warn!("no text of {subject:?} was found: check the id. {advice}");
     }
 
     let text = erasure_text(&erasure, dry_run, folders);

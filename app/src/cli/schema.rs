@@ -6,6 +6,7 @@ use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
+use roomlog_core::Cartridge;
 use roomlog_event_store::{LineFormat, export_as, history_line};
 use roomlog_schemas::{Finding, Lock, Remedy};
 use serde_json::json;
@@ -91,7 +92,7 @@ async fn check(context: &Context, path: &Path, base: Option<&Path>) -> anyhow::R
         faults.extend(lock.check_against(&read(base)?));
     }
     if !faults.is_empty() {
-        return report_faults(context, &faults);
+        return report_faults(context, &faults, &unlocked_beside_scripts(context, &lock));
     }
 
     let mut text = format!("This binary matches {}.", path.display());
@@ -118,15 +119,48 @@ async fn lock(context: &Context, path: &Path) -> anyhow::Result<Verdict> {
         .partition(|finding| finding.remedy == Remedy::Lock);
     faults.extend(described.faults);
     if !faults.is_empty() {
-        return report_faults(context, &faults);
+        return report_faults(context, &faults, &[]);
     }
 
     lock.record(&descriptions);
     write(path, &lock).with_context(|| format!("{} cannot be written", path.display()))?;
 
     let made = count(additions.len() as u64, "addition");
-    let text = format!("Made {made} to {}.", path.display());
+    let mut text = format!("Made {made} to {}.", path.display());
+    for script in context.cartridges().iter().filter(|one| one.is_script()) {
+        let events = events_without_schema(script);
+        if !events.is_empty() {
+            text += &format!(
+                "\nThese events of {} have no `schema`, so the lock will not notice if their \
+                 fields change: {}.",
+                script.name(),
+                events.join(", ")
+            );
+        }
+    }
     report_success(context, additions.len(), &text)
+}
+
+fn events_without_schema(script: &Cartridge) -> Vec<&str> {
+    let schema = script.schemas().events;
+    let alternatives = schema.as_value()["oneOf"].as_array();
+    let any_object = json!({ "type": "object" });
+    let takes_any_object = |kind: &&str| {
+        let mut alternatives = alternatives.into_iter().flatten();
+        alternatives.any(|one| one["properties"][*kind] == any_object)
+    };
+    let kinds = script.manifest().events.iter().map(|(kind, _)| kind);
+    kinds.filter(takes_any_object).collect()
+}
+
+/// This binary's own cartridges, if the lock seems to have been made with `--only-rules`.
+fn unlocked_beside_scripts<'a>(context: &'a Context, lock: &Lock) -> Vec<&'a str> {
+    let (scripts, own): (Vec<_>, Vec<_>) = context.cartridges().iter().partition(|one| one.is_script());
+    let is_locked = |cartridge: &&Cartridge| lock.has_cartridge(cartridge.name());
+    if !scripts.iter().any(is_locked) || own.iter().any(is_locked) {
+        return Vec::new();
+    }
+    own.into_iter().map(Cartridge::name).collect()
 }
 
 fn read(path: &Path) -> anyhow::Result<Lock> {
@@ -149,14 +183,23 @@ fn report_success(context: &Context, added: usize, text: &str) -> anyhow::Result
     Ok(Verdict::Yes)
 }
 
-fn report_faults(context: &Context, faults: &[Finding]) -> anyhow::Result<Verdict> {
+/// The text has one line for all the cartridges in `unlocked`, in place of one for each of their types.
+fn report_faults(context: &Context, faults: &[Finding], unlocked: &[&str]) -> anyhow::Result<Verdict> {
     let mut lines = Vec::new();
     for fault in faults {
+        if unlocked.contains(&fault.cartridge.as_str()) {
+            continue;
+        }
         lines.push(format!("{}: {}", fault.cartridge, fault.problem));
         for change in &fault.changes {
             lines.push(format!("    {change}"));
         }
         lines.push(format!("  To fix it, {}.", fault.remedy));
+    }
+    if !unlocked.is_empty() {
+        let names = unlocked.join(", ");
+        lines.push(format!("The lock has only scripts, and this binary also has {names}."));
+        lines.push("  To fix it, add --only-rules, or run `schema lock` to lock those too.".into());
     }
 
     let report = json!({ "ok": false, "problems": faults, "added": 0 });

@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
-use roomlog_core::{At, Position, Role};
+use roomlog_audit::history::{self, Search};
+use roomlog_core::{At, Position, Role, RoomState};
 use roomlog_room_host::HostOptions;
 use roomlog_snapshotter::Ignored;
 use serde_json::value::RawValue;
@@ -88,6 +89,14 @@ impl State {
 
         let shown = match viewer {
             Some(viewer) => {
+                let actor = viewer.actor.as_str();
+                if !viewer.is_gm() && !appears_in(context, &self.room, &loaded.state, actor).await? {
+                    tracing::warn!(
+                        "{actor:?} has done nothing in this room and is not in its state, \
+                         so this is an outsider's view: check the id"
+                    );
+                }
+
                 let budget = HostOptions::default().visibility_budget_bytes;
                 Shown::View {
                     view: viewing::view(store, &head, at, &loaded.state, &viewer, budget).await?,
@@ -117,6 +126,26 @@ impl State {
         context.out.result(&report, &report)?;
         Ok(())
     }
+}
+
+/// Whether someone is the actor of any of a room's events, or is named in this state of it.
+async fn appears_in(context: &Context, room: &str, state: &RoomState, actor: &str) -> anyhow::Result<bool> {
+    let store = context.store(OpenMode::Read).await?;
+    let search = Search {
+        room: Some(room.into()),
+        actor: Some(actor.into()),
+        all_branches: Some(true),
+        raw: Some(true),
+        limit: Some(1),
+        ..Search::default()
+    };
+    let found = history::search(store, context.cartridges(), &search).await?;
+    if !found.matches.is_empty() {
+        return Ok(true);
+    }
+
+    let quoted = serde_json::to_string(actor)?;
+    Ok(state.to_json()?.get().contains(&quoted))
 }
 
 impl Display for Report<'_> {

@@ -59,7 +59,10 @@ impl Test {
     ) -> anyhow::Result<()> {
         let source = scripts::read(file)?.into();
         let script = rules_for(context, file)?;
-        let tests = TestFile::load(source)?;
+        let tests = TestFile::load(source).map_err(|fault| match tests_beside(file) {
+            Some(meant) => anyhow::anyhow!("{fault}: did you mean {}?", meant.display()),
+            None => fault.into(),
+        })?;
 
         let only = self.only.as_deref().unwrap_or("");
         for name in tests.names().filter(|name| name.contains(only)) {
@@ -94,8 +97,20 @@ fn rules_for(context: &Context, tests: &Path) -> anyhow::Result<LoadedScript> {
 
     let name = tests.file_name().unwrap_or_default().to_string_lossy();
     let Some((stem, extension)) = name.rsplit_once(".test.") else {
-        anyhow::bail!("say which script {name} tests, with one --rules");
+        if let Some(meant) = tests_beside(tests) {
+            anyhow::bail!("{name} is not named as tests are: did you mean {}?", meant.display());
+        }
+        anyhow::bail!(
+            "say which script {name} tests, with one --rules, or name it NAME.test.js to test NAME.js"
+        );
     };
     let rules = tests.with_file_name(format!("{stem}.{extension}"));
     Ok(LoadedScript::new(scripts::read(&rules)?, false)?)
+}
+
+/// The tests of a script that was given in their place.
+fn tests_beside(script: &Path) -> Option<PathBuf> {
+    let extension = script.extension()?.to_str()?;
+    let tests = script.with_extension(format!("test.{extension}"));
+    tests.exists().then_some(tests)
 }

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use roomlog_audit::history::{self, MOST_MATCHES, Match, Search, UnreadableRoom};
-use roomlog_core::Time;
+use roomlog_core::{Cartridge, ENGINE_PREFIX, Time};
 use serde_json::value::RawValue;
 
 use super::source;
@@ -67,6 +67,7 @@ impl Events {
         let mut listing = out.listing();
         let mut omitted = Omitted::default();
         let mut unreadable = Vec::new();
+        let mut has_matches = false;
         loop {
             let is_first = search.after.is_none();
             let page_size = if is_first { FIRST_PAGE } else { MOST_MATCHES };
@@ -81,6 +82,7 @@ impl Events {
                 listing.page(page.matches.iter().map(BriefMatch::from))?;
             }
 
+            has_matches |= !page.matches.is_empty();
             left = left.saturating_sub(page.matches.len());
             omitted.abandoned_matches += page.abandoned;
             omitted.archived_rooms += page.archived_rooms;
@@ -92,6 +94,9 @@ impl Events {
             }
         }
         omitted.stopped_at_limit = search.after.is_some();
+        if !has_matches {
+            omitted.unknown_type = search.kind.filter(|kind| !is_known_type(context, kind));
+        }
 
         if !self.csv && unreadable.is_empty() {
             let if_empty = if omitted.abandoned_matches > 0 {
@@ -124,6 +129,11 @@ impl Events {
     }
 }
 
+fn is_known_type(context: &Context, kind: &str) -> bool {
+    let has_it = |cartridge: &Cartridge| cartridge.manifest().events.newest(kind).is_some();
+    kind.starts_with(ENGINE_PREFIX) || context.cartridges().iter().any(has_it)
+}
+
 fn unreadable_line(unreadable: &UnreadableRoom) -> String {
     let UnreadableRoom { room, place, cause } = unreadable;
     format!(
@@ -139,6 +149,7 @@ struct Omitted {
     archived_rooms: u64,
     stopped_at_limit: bool,
     similar_type: Option<String>,
+    unknown_type: Option<String>,
 }
 
 impl Omitted {
@@ -174,6 +185,8 @@ impl Omitted {
         }
         if let Some(kind) = &self.similar_type {
             notes.push(format!("There is no such type. Did you mean {kind}?"));
+        } else if let Some(kind) = &self.unknown_type {
+            notes.push(format!("No loaded cartridge has the event type {kind:?}."));
         }
         if self.stopped_at_limit {
             notes.push("Stopped at the limit: there may be more, on any branch.".into());

@@ -94,8 +94,8 @@ fn text(comparison: &Comparison) -> String {
         text += &format!("\n  {}", printable(&line));
     }
     if old_version >= version {
-        text += "\n  This is not stored. The gate asks only for a comparison with a lower version, \
-                 until that one's snapshots are retired.";
+        text += "\n  The schema version was not raised, so the gate does not use this result, \
+                 and it is not stored.";
     }
     if comparison.newer > 0 {
         let rooms = count(comparison.newer, "room");

@@ -2,6 +2,7 @@
 
 mod document;
 mod faults;
+mod hints;
 mod hosting;
 mod kit;
 mod loading;
