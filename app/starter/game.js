@@ -34,17 +34,30 @@ export default {
   },
 
   // Events are what has happened. They are stored for good, and only they change the state.
+  // With a schema, `roomlog schema check` notices if an event's fields change.
   events: {
-    Joined(state, { player }) {
-      state.players.push(player);
-      state.scores[player] = 0;
+    Joined: {
+      schema: {
+        properties: { player: { type: "string" } },
+        required: ["player"],
+      },
+      apply(state, { player }) {
+        state.players.push(player);
+        state.scores[player] = 0;
+      },
     },
 
-    Rolled(state, { player, pips }) {
-      state.scores[player] += pips;
-      state.lastRoll = { player, pips };
-      state.turn = (state.turn + 1) % SEATS;
-      if (state.scores[player] >= TARGET) state.winner = player;
+    Rolled: {
+      schema: {
+        properties: { player: { type: "string" }, pips: { type: "integer" } },
+        required: ["player", "pips"],
+      },
+      apply(state, { player, pips }) {
+        state.scores[player] += pips;
+        state.lastRoll = { player, pips };
+        state.turn = (state.turn + 1) % SEATS;
+        if (state.scores[player] >= TARGET) state.winner = player;
+      },
     },
   },
 
