@@ -125,4 +125,9 @@ impl Adapter for ScriptAdapter {
     fn impurity(&self) -> Option<String> {
         self.script.program.cross_check()?.impurity()
     }
+
+    fn fault_taken_for_no(&self) -> Option<String> {
+        let check = self.script.program.cross_check()?;
+        check.fault_taken_for_no.get().cloned()
+    }
 }

@@ -22,6 +22,8 @@ pub(crate) struct CrossCheck {
     /// How often each function has been called.
     calls: Mutex<BTreeMap<usize, u64>>,
     impurity: OnceLock<String>,
+    /// The first failure of `admit` or the like. A host only logs it, but a test should fail.
+    pub fault_taken_for_no: OnceLock<String>,
 }
 
 /// What a call asked of its host, and was told.

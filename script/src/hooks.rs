@@ -74,7 +74,10 @@ impl Hooks<'_> {
     }
 
     pub fn document(&self, name: &str, caller: &Caller) -> DocumentAccess {
-        let more = [Argument::Data(name.into()), Argument::Caller(caller_value(caller))];
+        let more = [
+            Argument::Data(name.into()),
+            Argument::Caller(caller_value(caller)),
+        ];
         let choices = [
             ("read", DocumentAccess::Read),
             ("write", DocumentAccess::Write),
@@ -131,7 +134,12 @@ impl Hooks<'_> {
         match self.ask(function, name, more, read) {
             Ok(chosen) => chosen,
             Err(failure) => {
-                tracing::warn!("{failure}; that counts as no");
+                match self.script.program.cross_check() {
+                    Some(check) => {
+                        check.fault_taken_for_no.get_or_init(|| failure.message);
+                    }
+                    None => tracing::warn!("{failure}; that counts as no"),
+                }
                 None
             }
         }
@@ -153,7 +161,8 @@ impl Hooks<'_> {
         match (actor("here"), actor("gone")) {
             (Some(actor), None) => Ok(OnPresence::here(actor, command)),
             (None, Some(actor)) => {
-                let gone_for = milliseconds(waiting.get("for")).map_err(|fault| format!("`for`: {fault}"))?;
+                let gone_for =
+                    milliseconds(waiting.get("for")).map_err(|fault| format!("`for`: {fault}"))?;
                 Ok(OnPresence::gone(actor, gone_for, command))
             }
             _ => Err(FORMS.into()),

@@ -154,6 +154,12 @@ impl Cartridge {
         self.adapter().impurity()
     }
 
+    /// The first fault that only kept someone out, if the rules are
+    /// [cross-checked](Self::cross_checked).
+    pub fn fault_taken_for_no(&self) -> Option<String> {
+        self.adapter().fault_taken_for_no()
+    }
+
     /// Whether it declares that everyone sees all of its state. If not, a player must not learn
     /// how many events a room has.
     pub fn is_public(&self) -> bool {

@@ -76,6 +76,12 @@ pub trait Adapter: Send + Sync + 'static {
     fn impurity(&self) -> Option<String> {
         None
     }
+
+    /// The first fault of theirs that was taken for a no, as one in [`Game::admit`] is. Only
+    /// [cross-checked](Self::cross_checked) rules keep it.
+    fn fault_taken_for_no(&self) -> Option<String> {
+        None
+    }
 }
 
 /// One room's state, as its cartridge keeps it. Every method is pure.

@@ -37,7 +37,12 @@ impl PresenceTriggers {
         if !room.state.is_outdated() && self.asked_at != Some(room.head.at) {
             self.asked_at = Some(room.head.at);
             let rules = room.state.on_presence().unwrap_or_else(|failure| {
-                outbox.note_trouble(Trouble::PresenceRefused, failure.message);
+                let trouble = if room.state.cartridge().is_script() {
+                    Trouble::ScriptFailed
+                } else {
+                    Trouble::PresenceRefused
+                };
+                outbox.note_trouble(trouble, failure.message);
                 Vec::new()
             });
             self.triggers = rules.into_iter().map(|rule| self.continued(rule)).collect();
