@@ -56,7 +56,12 @@ export default [
     languageOptions: { globals: globals.node },
   },
   {
-    files: ["app/starter/*.js", "**/scripts/**", "**/chaos/**", "examples/document/**"],
+    files: [
+      "app/starter/*.js",
+      "**/scripts/**",
+      "**/chaos/**",
+      "examples/document/**",
+    ],
     languageOptions: {
       globals: {
         refuse: "readonly",

@@ -155,7 +155,8 @@ fn events_without_schema(script: &Cartridge) -> Vec<&str> {
 
 /// This binary's own cartridges, if the lock seems to have been made with `--only-rules`.
 fn unlocked_beside_scripts<'a>(context: &'a Context, lock: &Lock) -> Vec<&'a str> {
-    let (scripts, own): (Vec<_>, Vec<_>) = context.cartridges().iter().partition(|one| one.is_script());
+    let (scripts, own): (Vec<_>, Vec<_>) =
+        context.cartridges().iter().partition(|one| one.is_script());
     let is_locked = |cartridge: &&Cartridge| lock.has_cartridge(cartridge.name());
     if !scripts.iter().any(is_locked) || own.iter().any(is_locked) {
         return Vec::new();
@@ -184,7 +185,11 @@ fn report_success(context: &Context, added: usize, text: &str) -> anyhow::Result
 }
 
 /// The text has one line for all the cartridges in `unlocked`, in place of one for each of their types.
-fn report_faults(context: &Context, faults: &[Finding], unlocked: &[&str]) -> anyhow::Result<Verdict> {
+fn report_faults(
+    context: &Context,
+    faults: &[Finding],
+    unlocked: &[&str],
+) -> anyhow::Result<Verdict> {
     let mut lines = Vec::new();
     for fault in faults {
         if unlocked.contains(&fault.cartridge.as_str()) {
@@ -198,7 +203,9 @@ fn report_faults(context: &Context, faults: &[Finding], unlocked: &[&str]) -> an
     }
     if !unlocked.is_empty() {
         let names = unlocked.join(", ");
-        lines.push(format!("The lock has only scripts, and this binary also has {names}."));
+        lines.push(format!(
+            "The lock has only scripts, and this binary also has {names}."
+        ));
         lines.push("  To fix it, add --only-rules, or run `schema lock` to lock those too.".into());
     }
 

@@ -90,7 +90,8 @@ impl State {
         let shown = match viewer {
             Some(viewer) => {
                 let actor = viewer.actor.as_str();
-                if !viewer.is_gm() && !appears_in(context, &self.room, &loaded.state, actor).await? {
+                if !viewer.is_gm() && !appears_in(context, &self.room, &loaded.state, actor).await?
+                {
                     tracing::warn!(
                         "{actor:?} has done nothing in this room and is not in its state, \
                          so this is an outsider's view: check the id"
@@ -129,7 +130,12 @@ impl State {
 }
 
 /// Whether someone is the actor of any of a room's events, or is named in this state of it.
-async fn appears_in(context: &Context, room: &str, state: &RoomState, actor: &str) -> anyhow::Result<bool> {
+async fn appears_in(
+    context: &Context,
+    room: &str,
+    state: &RoomState,
+    actor: &str,
+) -> anyhow::Result<bool> {
     let store = context.store(OpenMode::Read).await?;
     let search = Search {
         room: Some(room.into()),

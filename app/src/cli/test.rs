@@ -98,7 +98,10 @@ fn rules_for(context: &Context, tests: &Path) -> anyhow::Result<LoadedScript> {
     let name = tests.file_name().unwrap_or_default().to_string_lossy();
     let Some((stem, extension)) = name.rsplit_once(".test.") else {
         if let Some(meant) = tests_beside(tests) {
-            anyhow::bail!("{name} is not named as tests are: did you mean {}?", meant.display());
+            anyhow::bail!(
+                "{name} is not named as tests are: did you mean {}?",
+                meant.display()
+            );
         }
         anyhow::bail!(
             "say which script {name} tests, with one --rules, or name it NAME.test.js to test NAME.js"

@@ -13,7 +13,10 @@ fn an_unknown_actor_or_type_is_pointed_out() {
         assert_eq!(ran.status, Some(0), "{ran:?}");
         ran.stderr.contains("an outsider's view")
     };
-    assert_eq!(["Ann", "ann", "gm --role gm"].map(warns), [true, false, false]);
+    assert_eq!(
+        ["Ann", "ann", "gm --role gm"].map(warns),
+        [true, false, false]
+    );
 
     let search = |kind: &str| roomlog.run(&format!("audit events --type {kind}")).stdout;
     assert!(search("Roled").contains("No loaded cartridge has"));
@@ -25,7 +28,11 @@ fn an_unknown_actor_or_type_is_pointed_out() {
 fn an_erasure_warns_only_of_a_subject_with_no_trace() {
     let project = Project::new();
     let roomlog = project.with_rules(DICE);
-    let by_ann = edit(&rolled("r", "ann", 3), "{\"cartridge", "{\"actor\":\"ann\",\"cartridge");
+    let by_ann = edit(
+        &rolled("r", "ann", 3),
+        "{\"cartridge",
+        "{\"actor\":\"ann\",\"cartridge",
+    );
     roomlog.import(&by_ann);
 
     let log = |subject: &str| {
@@ -48,7 +55,9 @@ fn the_lock_names_events_with_no_schema_and_the_check_names_its_flag() {
     let locked = roomlog.run("schema lock").stdout;
     assert!(locked.contains("fields change: Rolled."), "{locked}");
 
-    let with_stock = project.roomlog().with("ROOMLOG_RULES", project.path("game.js"));
+    let with_stock = project
+        .roomlog()
+        .with("ROOMLOG_RULES", project.path("game.js"));
     let checked = with_stock.run("schema check");
     assert_eq!(checked.status, Some(1));
     assert!(checked.stdout.contains("--only-rules"), "{checked:?}");

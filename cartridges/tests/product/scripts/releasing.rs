@@ -177,7 +177,9 @@ fn a_changed_fold_is_stopped_by_the_gate_until_it_is_accepted() {
 fn the_gate_stops_a_new_shape_under_the_old_version_even_in_a_short_room() {
     let (project, rules) = released();
     let reshaped = edit(&rules, "{ scores: {} }", "{ scores: {}, best: 0 }");
-    let gate = project.with_rules(&reshaped).refused("snapshots gate --all");
+    let gate = project
+        .with_rules(&reshaped)
+        .refused("snapshots gate --all");
     assert_eq!(gate["ready"], 1);
     let reasons = gate["reasons"].to_string();
     assert!(reasons.contains("raise the schema version"), "{gate}");
