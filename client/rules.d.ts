@@ -239,8 +239,12 @@ export interface Rules<
   fixtures?: readonly string[];
 }
 
-/** A player's name, or what `gm()` gives. */
-export type Who = string | { actor: string; role: string };
+/** A player's name, or what `gm()` or `visitor()` gives. */
+export type Who = string | { actor: string; role: "player" | "gm" | "visitor" };
+
+/** An event of a test's history. With `$version`, it has the fields of that version. */
+export type Given<Event> =
+  Event | { type: string; $version: number; [field: string]: unknown };
 
 /** A refusal fails the test, unless `refused` expects it. */
 export interface Outcome<Event = any> {
@@ -268,6 +272,11 @@ export interface TestRoom<State = any, Event = any, Command = any> {
   state(): State;
   events(): Event[];
   view(caller: Who): any;
+  listing(): any;
+  admit(visitor: Who): "play" | "watch" | "no";
+  review(caller: Who): "own_view" | "full" | "no";
+  /** The messages with which commands of timers and of `onPresence` have been refused. */
+  refusedInBackground(): string[];
   assertNeverReceived(actor: string, text: string): void;
 }
 
@@ -294,11 +303,19 @@ export interface Twins<Event = any, Command = any> {
 
 export interface Kit<State = any, Event = any, Command = any> {
   given(
-    events?: Event[],
+    events?: Given<Event>[],
     options?: { seed?: number },
   ): TestRoom<State, Event, Command>;
-  twins(viewer: Who, left: Event[], right: Event[]): Twins<Event, Command>;
+  twins(
+    viewer: Who,
+    left: Given<Event>[],
+    right: Given<Event>[],
+  ): Twins<Event, Command>;
   gm(actor?: string): Who;
+  /** Someone whom `admit` must let in. */
+  visitor(actor: string): Who;
+  /** What a given event has in place of a personal text. */
+  personal(subject: string, value: unknown): Personal;
   /** A read model's rows after these rooms, by key. */
   rows(name: string, ...rooms: { id: number }[]): Rows;
   equal(actual: unknown, expected: unknown): void;

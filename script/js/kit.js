@@ -20,6 +20,8 @@ export default function (tools) {
         ask("twins", { viewer, left: split(left), right: split(right) }),
       ),
     gm: (actor = "gm") => ({ actor, role: "gm" }),
+    visitor: (actor) => ({ actor, role: "visitor" }),
+    personal: (subject, value) => ask("personal", { subject, value }),
     rows: (name, ...rooms) =>
       ask("rows", { name, rooms: rooms.map((one) => one.id) }),
     equal,
@@ -71,6 +73,10 @@ function room(ask, id) {
     state: () => step("state"),
     events: () => join(step("events")),
     view: (caller) => step("view", { caller }),
+    listing: () => step("listing"),
+    admit: (caller) => step("admit", { caller }),
+    review: (caller) => step("review", { caller }),
+    refusedInBackground: () => step("refusedInBackground"),
     assertNeverReceived: (actor, text) =>
       step("assertNeverReceived", { actor, text }),
   };
@@ -144,11 +150,15 @@ function outcome(ask, { events, refused }, subject = "the command") {
 }
 
 /**
- * The host has each event as its type and its payload.
+ * The host has each event as its type, its payload, and any older version that it is of.
  * @param {any[]} events
  */
 function split(events) {
-  return events.map(({ type, ...fields }) => [type, fields]);
+  return events.map(({ type, $version = null, ...fields }) => [
+    type,
+    fields,
+    $version,
+  ]);
 }
 
 /** @param {[string, object][]} events */

@@ -1,12 +1,13 @@
 //! The room that a test of rules plays in, as its players would: by commands and connections.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
 
 use roomlog_core::{
-    Append, At, Caller, Cartridge, Commit, Origin, Record, RequestDigest, migration,
+    Append, At, Caller, Cartridge, Commit, Event, NewEvent, Origin, PersonalText, Record, Refusal,
+    RequestDigest, RoomState, migration,
 };
 use roomlog_sdk::{Rules, cartridge, game_of};
 use serde_json::value::RawValue;
@@ -32,6 +33,8 @@ pub struct TestRoom<C> {
     clients: Vec<(Client, String)>,
     /// How the test ended each connection that it has ended.
     endings: BTreeMap<Ticket, Ending>,
+    /// The actors whom the rules must let in.
+    visitors: BTreeSet<String>,
     commands: u64,
     /// Each command's sender and id.
     sent: BTreeMap<Ticket, (Caller, String)>,
@@ -93,6 +96,7 @@ impl<C: Messages> TestRoom<C> {
             answered: BTreeMap::new(),
             clients: Vec::new(),
             endings: BTreeMap::new(),
+            visitors: BTreeSet::new(),
             commands: 0,
             sent: BTreeMap::new(),
             cartridge: PhantomData,
@@ -100,7 +104,17 @@ impl<C: Messages> TestRoom<C> {
     }
 
     /// The same room after these events too. Use it before any command or connection.
-    pub fn and(mut self, events: impl IntoIterator<Item = C::Event>) -> Self {
+    pub fn and(self, events: impl IntoIterator<Item = C::Event>) -> Self {
+        self.and_stored(events.into_iter().map(|event| (event, None)), &[])
+    }
+
+    /// The same for events that may each name an older version, and refer to these texts.
+    #[doc(hidden)]
+    pub fn and_stored(
+        mut self,
+        events: impl IntoIterator<Item = (C::Event, Option<u32>)>,
+        texts: &[PersonalText],
+    ) -> Self {
         let journal = &mut self.rig.journal;
         let mut head = journal.take();
         let mut state = journal.state_at(head.at).expect("the room can be read");
@@ -114,9 +128,11 @@ impl<C: Messages> TestRoom<C> {
 
         let id = self.next_id();
         let mut commit = Commit::new(&id, RequestDigest::default()).expect("a valid id");
-        for event in events {
-            let batch = vec![C::encode_event(&event)].into();
-            if let Err(refusal) = commit.add(&mut state, &origin, &batch) {
+        for (event, version) in events {
+            let event = C::encode_event(&event);
+            if let Err(refusal) =
+                add_given(&mut commit, &mut state, &origin, &event, version, texts)
+            {
                 panic!("a given event is refused as {}: {refusal}", refusal.code);
             }
         }
@@ -150,9 +166,28 @@ impl<C: Messages> TestRoom<C> {
     }
 
     pub(super) fn send_request(&mut self, id: &str, caller: &Caller, request: Request) -> Ticket {
-        let ticket = self.rig.request(request, false);
+        let ticket = self.request(request, false);
         self.sent.insert(ticket, (caller.clone(), id.into()));
         ticket
+    }
+
+    /// Says whether an actor's requests are a visitor's from now on.
+    #[doc(hidden)]
+    pub fn set_visitor(&mut self, actor: &str, is_visitor: bool) {
+        if is_visitor {
+            self.visitors.insert(actor.into());
+        } else {
+            self.visitors.remove(actor);
+        }
+    }
+
+    fn request(&mut self, mut request: Request, connected: bool) -> Ticket {
+        let caller = request.caller();
+        let is_visitor = caller.is_some_and(|caller| self.visitors.contains(caller.actor.as_str()));
+        if is_visitor && !matches!(request, Request::Visiting(_)) {
+            request = Request::Visiting(Box::new(request));
+        }
+        self.rig.request(request, connected)
     }
 
     /// Lets time pass until a command from [`send`](Self::send) is answered.
@@ -224,7 +259,7 @@ impl<C: Messages> TestRoom<C> {
             at: offline.at,
             intents,
         };
-        self.rig.request(request, false)
+        self.request(request, false)
     }
 
     /// The room's head.
@@ -286,7 +321,7 @@ impl<C: Messages> TestRoom<C> {
             viewer: viewer.clone(),
             visible: true,
         };
-        let client = Client(self.rig.request(join, true));
+        let client = Client(self.request(join, true));
         self.clients.push((client, viewer.actor.to_string()));
         client
     }
@@ -317,7 +352,7 @@ impl<C: Messages> TestRoom<C> {
     /// Someone's view now, as JSON, with no connection.
     #[doc(hidden)]
     pub fn view_once(&mut self, viewer: &Caller) -> Result<String, Rejection> {
-        let ticket = self.rig.request(Request::View(viewer.clone()), false);
+        let ticket = self.request(Request::View(viewer.clone()), false);
         let Answer::View(frame) = self.wait_for(viewer, ticket)? else {
             unreachable!("that request gets a view");
         };
@@ -458,6 +493,33 @@ impl<C: Messages> TestRoom<C> {
         self.commands += 1;
         format!("test-{}", self.commands)
     }
+}
+
+fn add_given(
+    commit: &mut Commit,
+    state: &mut RoomState,
+    origin: &Origin,
+    event: &NewEvent,
+    version: Option<u32>,
+    texts: &[PersonalText],
+) -> Result<(), Refusal> {
+    match version {
+        Some(version) => {
+            let stored = Event {
+                kind: &event.kind,
+                version,
+                data: &event.data,
+            };
+            commit.raw_event(state, origin, stored)?;
+        }
+        None => commit.add(state, origin, &vec![event.clone()].into())?,
+    }
+    for text in texts {
+        if event.data.contains(&text.commitment.to_string()) {
+            commit.attach(text.clone())?;
+        }
+    }
+    Ok(())
 }
 
 impl<C: Messages> fmt::Debug for TestRoom<C> {

@@ -3,22 +3,27 @@
 
 mod requests;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use roomlog_core::{Cartridge, Refusal};
+use roomlog_core::{Admission, Caller, Cartridge, PersonalText, Refusal, RoomState, Salt};
 use roomlog_projections::testing::json_rows;
 use roomlog_room_host::machine::{Note, Trouble};
 use roomlog_room_host::testing::{Client, Offline, TestRoom, Then, ThenBoth, Twin, Twins, Untyped};
 use serde::Serialize;
 use serde_json::json;
+use serde_json::value::RawValue;
 
-use self::requests::{Entrance, Event, Request, RoomStep, Side, TwinsStep};
+use self::requests::{Entrance, Event, GivenEvent, Request, RoomStep, Side, TwinsStep, Who};
 use super::ScriptModel;
 
 type Room = TestRoom<Untyped>;
 
 /// JSON, or why the test fails.
 type Reply = Result<String, String>;
+
+/// Someone whom no test has named, to ask `admit` about.
+const STRANGER: &str = "a-stranger";
 
 pub(crate) struct Kit<'a> {
     cartridge: Cartridge,
@@ -27,6 +32,9 @@ pub(crate) struct Kit<'a> {
     twins: Vec<Twins<Untyped>>,
     /// The refusals that the test has not yet said that it expects.
     refusals: Vec<String>,
+    /// Everyone who has acted or looked.
+    actors: BTreeSet<String>,
+    texts: Vec<PersonalText>,
 }
 
 #[derive(Serialize)]
@@ -53,6 +61,8 @@ impl<'a> Kit<'a> {
             rooms: Vec::new(),
             twins: Vec::new(),
             refusals: Vec::new(),
+            actors: BTreeSet::new(),
+            texts: Vec::new(),
         }
     }
 
@@ -68,7 +78,9 @@ impl<'a> Kit<'a> {
         // Twins that are dropped uncompared would panic, so each is compared before any is.
         let compare = |twins: &mut Twins<_>| failing_on_panic(|| assert_same(twins));
         let compared: Vec<_> = self.twins.iter_mut().map(compare).collect();
+        let tried = self.try_hooks();
         self.check_script()?;
+        tried?;
         for comparison in compared {
             comparison?;
         }
@@ -81,17 +93,39 @@ impl<'a> Kit<'a> {
         }
     }
 
-    /// Fails with the cause of any failure of the script, which a room keeps from its players.
-    fn check_script(&self) -> Result<(), String> {
+    /// Calls the functions that a test may never reach, on the state that each room has ended in.
+    fn try_hooks(&self) -> Result<(), String> {
+        for room in self.all_rooms() {
+            let state = state_of(room)?;
+            state.on_presence().map_err(|fault| fault.message)?;
+            state.admit(&Caller::player(STRANGER));
+            for actor in &self.actors {
+                let caller = Caller::player(actor);
+                state.admit(&caller);
+                state.review(&caller).map_err(|fault| fault.message)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn all_rooms(&self) -> Vec<&Room> {
         let mut rooms: Vec<&Room> = self.rooms.iter().collect();
         for twins in &self.twins {
             rooms.push(twins.room(Twin::Left));
             rooms.push(twins.room(Twin::Right));
         }
-        for (_, note) in rooms.iter().flat_map(|room| &room.rig.notes) {
+        rooms
+    }
+
+    /// Fails with the cause of any failure of the script, which a room keeps from its players.
+    fn check_script(&self) -> Result<(), String> {
+        for (_, note) in self.all_rooms().iter().flat_map(|room| &room.rig.notes) {
             if let Note::Trouble(Trouble::ScriptFailed | Trouble::ViewFailed, cause) = note {
                 return Err(cause.clone());
             }
+        }
+        if let Some(fault) = self.cartridge.fault_taken_for_no() {
+            return Err(fault);
         }
         match self.cartridge.impurity() {
             Some(impurity) => Err(impurity),
@@ -113,19 +147,45 @@ impl<'a> Kit<'a> {
                 left,
                 right,
             } => {
+                self.note_caller_of_twins(&viewer)?;
                 let [left, right] = [left, right].map(|events| self.room(events, 0));
                 self.twins.push(Twins::of(&viewer.into(), left, right));
                 reply(self.twins.len() - 1)
             }
             Request::Rows { name, rooms } => self.rows(&name, &rooms),
+            Request::Personal { subject, value } => self.personal(&subject, &value),
             Request::Expected {} => reply(self.refusals.pop()),
             Request::Room(id, step) => self.play(id, step),
             Request::Both(id, step) => self.play_both(id, step),
         }
     }
 
-    fn room(&self, events: Vec<Event>, seed: u64) -> Room {
-        Room::of(self.cartridge.clone(), seed).and(events)
+    fn room(&self, events: Vec<GivenEvent>, seed: u64) -> Room {
+        let events = events
+            .into_iter()
+            .map(|(kind, data, version)| ((kind, data), version));
+        Room::of(self.cartridge.clone(), seed).and_stored(events, &self.texts)
+    }
+
+    fn personal(&mut self, subject: &str, value: &RawValue) -> Reply {
+        // As in play, two texts that are the same get different commitments.
+        let number = self.texts.len().to_le_bytes();
+        let mut salt = Salt(Default::default());
+        salt.0[..number.len()].copy_from_slice(&number);
+
+        let text = PersonalText::seal(subject, value.get(), salt).map_err(|why| why.message)?;
+        let field = json!({ "$personal": text.commitment.to_string() });
+        self.texts.push(text);
+        reply(field)
+    }
+
+    fn note_caller_of_twins(&mut self, who: &Who) -> Result<(), String> {
+        // One whom both rooms keep out would get the same from both, whatever they leak.
+        if who.is_visitor() {
+            return Err("twins take no visitor: give a player's name".into());
+        }
+        self.actors.insert(who.actor().into());
+        Ok(())
     }
 
     fn rows(&self, name: &str, ids: &[usize]) -> Reply {
@@ -140,6 +200,11 @@ impl<'a> Kit<'a> {
 
     fn play(&mut self, id: usize, step: RoomStep) -> Reply {
         let room = &mut self.rooms[id];
+        if let Some(who) = step.caller() {
+            room.set_visitor(who.actor(), who.is_visitor());
+            self.actors.insert(who.actor().into());
+        }
+
         match step {
             RoomStep::When {
                 caller,
@@ -179,7 +244,18 @@ impl<'a> Kit<'a> {
                 let view = room.view_once(&caller.into());
                 view.map_err(|why| why.to_string())
             }
-            RoomStep::State {} => whole_state(room),
+            RoomStep::State {} => reply(state_of(room)?.to_json().map_err(|why| why.message)?),
+            RoomStep::Listing {} => reply(state_of(room)?.listing().map_err(|why| why.message)?),
+            RoomStep::Admit { caller } => reply(match state_of(room)?.admit(&caller.into()) {
+                Admission::Play => "play",
+                Admission::Watch => "watch",
+                Admission::No => "no",
+            }),
+            RoomStep::Review { caller } => {
+                let review = state_of(room)?.review(&caller.into());
+                reply(review.map_err(|why| why.message)?)
+            }
+            RoomStep::RefusedInBackground {} => reply(refused_in_background(room)),
             RoomStep::Disconnect { client } => {
                 room.disconnect(Client(client));
                 reply(())
@@ -200,6 +276,9 @@ impl<'a> Kit<'a> {
     }
 
     fn play_both(&mut self, id: usize, step: TwinsStep) -> Reply {
+        if let Some(who) = step.caller() {
+            self.note_caller_of_twins(who)?;
+        }
         // Both may refuse a command, so a mistyped one would test nothing.
         for command in step.commands_for_both() {
             let read = self.cartridge.read_command(command.get());
@@ -271,8 +350,18 @@ fn assert_same(twins: &mut Twins<Untyped>) -> Result<(), String> {
     }
 }
 
-fn whole_state(room: &Room) -> Reply {
+fn state_of(room: &Room) -> Result<RoomState, String> {
     let state = room.rig.journal.state_at(room.at());
-    let state = state.map_err(|why| why.to_string())?;
-    reply(state.to_json().map_err(|why| why.message)?)
+    state.map_err(|why| why.to_string())
+}
+
+/// Why the rules refused commands of timers and of presence, which have no sender to tell.
+fn refused_in_background(room: &Room) -> Vec<&str> {
+    let mut messages = Vec::new();
+    for (_, note) in &room.rig.notes {
+        if let Note::Trouble(Trouble::TimerRefused | Trouble::PresenceRefused, message) = note {
+            messages.push(message.as_str());
+        }
+    }
+    messages
 }

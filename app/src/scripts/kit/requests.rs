@@ -5,23 +5,30 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 pub(super) type Event = (String, Box<RawValue>);
+/// With the version that it is stored as, unless that is the current one.
+pub(super) type GivenEvent = (String, Box<RawValue>, Option<u32>);
 type Command = Box<RawValue>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum Request {
     Given {
-        events: Vec<Event>,
+        events: Vec<GivenEvent>,
         seed: u64,
     },
     Twins {
         viewer: Who,
-        left: Vec<Event>,
-        right: Vec<Event>,
+        left: Vec<GivenEvent>,
+        right: Vec<GivenEvent>,
     },
     Rows {
         name: String,
         rooms: Vec<usize>,
+    },
+    /// A text for a given event to refer to.
+    Personal {
+        subject: String,
+        value: Box<RawValue>,
     },
     /// The test has expected a refusal.
     Expected {},
@@ -75,6 +82,28 @@ pub(super) enum RoomStep {
         actor: String,
         text: String,
     },
+    Listing {},
+    Admit {
+        caller: Who,
+    },
+    Review {
+        caller: Who,
+    },
+    RefusedInBackground {},
+}
+
+impl RoomStep {
+    pub fn caller(&self) -> Option<&Who> {
+        match self {
+            Self::When { caller, .. }
+            | Self::Send { caller, .. }
+            | Self::GoOffline { caller }
+            | Self::SendIntents { caller, .. }
+            | Self::Connect { caller }
+            | Self::View { caller } => Some(caller),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -105,6 +134,15 @@ pub(super) enum TwinsStep {
 }
 
 impl TwinsStep {
+    pub fn caller(&self) -> Option<&Who> {
+        match self {
+            Self::When { caller, .. }
+            | Self::WhenEach { caller, .. }
+            | Self::Only { caller, .. } => Some(caller),
+            _ => None,
+        }
+    }
+
     pub fn commands_for_both(&self) -> &[Command] {
         match self {
             Self::When { command, .. } => std::slice::from_ref(command),
@@ -133,17 +171,46 @@ pub(super) enum Side {
 #[derive(Deserialize)]
 #[serde(
     untagged,
-    expecting = "a caller is a player's name, or what gm() gives"
+    expecting = "a caller is a player's name, or what gm() or visitor() gives"
 )]
 pub(super) enum Who {
     Player(String),
-    InRole { actor: String, role: String },
+    InRole { actor: String, role: Role },
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Role {
+    Player,
+    Gm,
+    Visitor,
+}
+
+impl Who {
+    pub fn actor(&self) -> &str {
+        match self {
+            Self::Player(actor) | Self::InRole { actor, .. } => actor,
+        }
+    }
+
+    pub fn is_visitor(&self) -> bool {
+        matches!(
+            self,
+            Self::InRole {
+                role: Role::Visitor,
+                ..
+            }
+        )
+    }
 }
 
 impl From<Who> for Caller {
     fn from(who: Who) -> Self {
         match who {
-            Who::InRole { actor, role } if role == "gm" => Self::gm(&actor),
+            Who::InRole {
+                actor,
+                role: Role::Gm,
+            } => Self::gm(&actor),
             Who::InRole { actor, .. } | Who::Player(actor) => Self::player(&actor),
         }
     }

@@ -132,6 +132,111 @@ fn a_test_fails_if_the_rules_keep_anything_in_a_variable_of_the_module() {
 }
 
 #[test]
+fn a_test_fails_on_a_fault_in_a_function_that_it_does_not_ask_about() {
+    let tests =
+        r#"export default { a: ({ given }) => given().when("bob", { type: "Roll" }).accepted() };"#;
+    #[rustfmt::skip]
+    let cases = [
+        ("admit: () => 'Play'", "in the function admit: it must return"),
+        ("admit: (state, { actor }) => actor in state.scores ? 'play' : true", "in the function admit"),
+        ("admit: (state, visitor) => visitor.id", "no member 'id', only actor, role, isGm"),
+        ("review: () => 'ownView'", "in the function review: it must return"),
+        ("onPresence: () => ({ gone: 'bob', after: 5, command: { type: 'Roll' } })", "`after` is unknown"),
+        ("onPresence: () => ({ here: 'bob', command: { type: 'Rol' } })", "no command Rol"),
+    ];
+    for (member, cause) in cases {
+        let rules = edit(DICE, "events: {", &format!("{member}, events: {{"));
+        let (failures, passed) = run(&rules, tests);
+        assert_eq!(passed, 0, "{member}");
+        assert!(failures[0].contains(cause), "{failures:?}");
+    }
+}
+
+#[test]
+fn a_caller_and_a_viewer_are_plain_data_with_no_other_members() {
+    let tests = r#"export default { a({ given, equal }) {
+        const room = given();
+        const [{ by }] = room.when("bob", { type: "Roll" }).accepted();
+        equal(by, { actor: "bob", role: "player", isGm: false });
+        const viewer = { ...by, connected: [] };
+        equal(room.view("bob").all, [viewer, viewer, viewer]);
+    } };"#;
+    let rules = edit(
+        DICE,
+        "player: context",
+        "by: context.caller, player: context",
+    );
+    let all = "all: [viewer, { ...viewer }, JSON.parse(JSON.stringify(viewer))], mine:";
+    let rules = edit(&rules, "mine:", all);
+    assert_eq!(run(&rules, tests), (vec![], 1));
+
+    for (old, new, expected) in [
+        (
+            "caller.actor",
+            "caller.id",
+            "game.test.js:3: game.js:8: in the command Roll: TypeError: there is no member 'id'",
+        ),
+        (
+            "viewer.actor",
+            "viewer.isGM",
+            "game.js:10: in the function view: TypeError: there is no member 'isGM'",
+        ),
+    ] {
+        let (failures, _) = run(&edit(&rules, old, new), tests);
+        assert!(failures[0].contains(expected), "{failures:?}");
+    }
+}
+
+#[test]
+fn a_test_has_visitors_older_events_personal_text_and_the_refusals_of_timers() {
+    let more = "admit: (state, { actor }) => ({ ann: 'play', bob: 'watch' })[actor],
+        review: (state, { actor }) => actor === 'ann' && 'full',
+        lobby: { join: ['Roll'], listing: (state) => ({ players: Object.keys(state.scores) }) },
+        upcasters: { Rolled: [({ who, pips }) => ({ player: who, pips })] },
+        commands: {
+          Wait: (state, command, { setTimer }) => setTimer('late', 10, { type: 'No' }),
+          No: () => refuse('No', 'never'),";
+    let rules = edit(DICE, "commands: {", more);
+    let tests = r#"const roll = { type: "Roll" };
+        export default {
+          visitors({ given, visitor, equal }) {
+            const room = given();
+            room.when(visitor("ann"), { type: "Roll", pips: 2 }).accepted();
+            room.when(visitor("bob"), roll).refused("Forbidden");
+            room.when(visitor("cy"), roll).refused("NotFound");
+            equal(room.view(visitor("bob")), { mine: 0 });
+            equal(["ann", "bob", "cy"].map(room.admit), ["play", "watch", "no"]);
+            equal(["ann", "bob"].map(room.review), ["full", "no"]);
+            equal(room.listing(), { players: ["ann"] });
+            room.when("cy", roll).accepted();
+          },
+          older({ given, equal }) {
+            const room = given([{ type: "Rolled", $version: 1, who: "ann", pips: 2 }]);
+            equal(room.state().scores, { ann: 2 });
+          },
+          timers({ given, ok }) {
+            const room = given();
+            room.when("ann", { type: "Wait" }).accepted();
+            room.advance(1000);
+            const refused = room.refusedInBackground();
+            ok(refused.length === 1 && refused[0].includes("never"));
+          },
+          outsider: ({ given, visitor }) => given().view(visitor("cy")),
+          role: ({ given }) => given().view({ actor: "cy", role: "GM" }),
+        };"#;
+    let (failures, passed) = run(&rules, tests);
+    assert_eq!(passed, 3, "{failures:#?}");
+    assert!(failures[0].contains("do not let you in"), "{failures:?}");
+    assert!(failures[1].contains("a caller is"), "{failures:?}");
+
+    let chat = r#"export default { a({ given, personal, equal }) {
+        const room = given([{ type: "Said", text: personal("ann", "Hello") }]);
+        equal(room.view("bob").chat, ["Hello"]);
+    } };"#;
+    assert_eq!(run(AUCTION, chat), (vec![], 1));
+}
+
+#[test]
 fn a_function_that_was_meant_to_reduce_a_secret_does_not_show_it() {
     let marks = "visible: { scores: (scores) => Object.keys(scores).length + 1 }, //";
     let rules = edit(DICE, "view: (state, viewer) =>", marks);
