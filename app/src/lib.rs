@@ -95,6 +95,9 @@ mod cloudevents;
 mod describe;
 #[cfg(feature = "app")]
 mod events_csv;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 #[cfg(feature = "app")]
 mod http_client;
 #[cfg(feature = "app")]

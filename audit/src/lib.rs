@@ -4,6 +4,9 @@
 
 pub mod archive;
 pub mod deletion;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 pub mod history;
 mod in_play;
 mod new_file;

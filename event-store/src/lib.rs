@@ -13,6 +13,9 @@ mod documents;
 mod entities;
 mod erasure;
 mod follow;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod history;
 mod hosting;
 pub mod joins;

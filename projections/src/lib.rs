@@ -22,6 +22,9 @@ mod cursors;
 mod definition;
 mod definitions;
 mod from_archive;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod handle;
 mod kept;
 mod model;

@@ -11,6 +11,9 @@ mod cross_check;
 mod decision;
 mod declaration;
 mod function;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod game;
 mod hooks;
 mod interpreter;

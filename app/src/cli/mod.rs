@@ -6,6 +6,8 @@ mod deleting;
 mod examples;
 mod exit;
 mod flags;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod output;
 mod progress;
 mod scratch;

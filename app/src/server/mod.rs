@@ -61,6 +61,9 @@ mod background;
 pub(crate) mod listen;
 mod router;
 
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
+
 use std::sync::Arc;
 use std::{fmt, io};
 

@@ -4,6 +4,8 @@ mod checks;
 mod create;
 mod describe;
 mod erase;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod lines;
 mod manifest;
 mod open;

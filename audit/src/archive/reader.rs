@@ -33,14 +33,7 @@ pub(super) struct ArchiveReader {
 
 /// The hash of an archive's record at a position; the last hash if the archive ends sooner.
 pub(crate) fn hash_at(path: &Path, position: u64) -> Result<Hash> {
-    let (lines, manifest) = open_lines(path)?;
-    let room = Arc::new(Room {
-        // A hash does not depend on where a room's rows are.
-        key: RoomKey { part: 0, id: 0 },
-        name: manifest.room.as_str().into(),
-        cartridge: manifest.cartridge.as_str().into(),
-    });
-    let mut reader = ArchiveReader::new(lines, manifest, room);
+    let mut reader = ArchiveReader::open_without_store(path)?;
     Ok(reader.hash_at(position)?)
 }
 
@@ -70,6 +63,17 @@ impl ArchiveReader {
     pub fn open(path: &Path, store: &Store) -> Result<Self> {
         let (lines, manifest) = open_lines(path)?;
         let room = store.room(&manifest.room, &manifest.cartridge)?;
+        Ok(Self::new(lines, manifest, room))
+    }
+
+    pub fn open_without_store(path: &Path) -> Result<Self> {
+        let (lines, manifest) = open_lines(path)?;
+        let room = Arc::new(Room {
+            // A hash does not depend on where a room's rows are.
+            key: RoomKey { part: 0, id: 0 },
+            name: manifest.room.as_str().into(),
+            cartridge: manifest.cartridge.as_str().into(),
+        });
         Ok(Self::new(lines, manifest, room))
     }
 

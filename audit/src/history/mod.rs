@@ -8,6 +8,8 @@ mod explain;
 mod field;
 mod filter;
 mod found;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod lineage;
 mod matcher;
 mod query;

@@ -14,6 +14,8 @@ mod database;
 mod deletions;
 mod erasures;
 mod findings;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod journals;
 mod keys;
 mod options;

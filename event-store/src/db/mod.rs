@@ -7,6 +7,8 @@ mod connection;
 mod database;
 mod driver;
 mod failure;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod listen;
 mod location;
 #[cfg(feature = "simulation")]

@@ -135,7 +135,7 @@ async fn check_no_tables_are_hidden(db: &Db) -> Result<()> {
 }
 
 /// The names in a search path, which is kept as it was typed.
-fn parse_search_path(path: &str) -> impl Iterator<Item = String> {
+pub(super) fn parse_search_path(path: &str) -> impl Iterator<Item = String> {
     let mut in_quotes = false;
     let entries = path.split(move |character| {
         if character == '"' {

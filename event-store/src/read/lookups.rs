@@ -130,7 +130,7 @@ pub(super) async fn checkouts(db: &Db, heads: &[Head]) -> Result<HashMap<i64, Ve
 }
 
 /// A line that does not parse leaves a branch out, which `Tree::new` notices.
-fn parse_checkouts(lines: Option<TextBytes>) -> Vec<(u64, At)> {
+pub(super) fn parse_checkouts(lines: Option<TextBytes>) -> Vec<(u64, At)> {
     let TextBytes(lines) = lines.unwrap_or_default();
     String::from_utf8_lossy(&lines)
         .lines()

@@ -3,6 +3,8 @@
 //! A record is stored as a row at first, and may later be *sealed*: packed into a compressed
 //! segment with its neighbours. Readers outside this module need not know which.
 
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod inspector;
 mod joined_mark;
 mod journal;

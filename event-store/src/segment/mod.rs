@@ -4,6 +4,8 @@
 mod columns;
 mod commands;
 mod envelopes;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod packed;
 mod payloads;
 mod summary;

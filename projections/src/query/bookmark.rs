@@ -50,7 +50,7 @@ impl Bookmark {
         hex::encode(fields.to_string())
     }
 
-    fn decode(text: &str) -> Option<Self> {
+    pub fn decode(text: &str) -> Option<Self> {
         let json = hex::decode(text).ok()?;
         let (version, indexed, room, key, ordering) = serde_json::from_slice(&json).ok()?;
         Some(Self {

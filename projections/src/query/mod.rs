@@ -2,6 +2,8 @@
 
 mod bookmark;
 mod conditions;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 pub(crate) mod page;
 pub(crate) mod rank;
 mod select;

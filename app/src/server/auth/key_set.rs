@@ -221,7 +221,7 @@ fn is_loopback(host: &str) -> bool {
     host == "localhost" || address.is_ok_and(|address| address.is_loopback())
 }
 
-fn parse(text: &str) -> Result<Vec<Arc<Key>>, String> {
+pub(super) fn parse(text: &str) -> Result<Vec<Arc<Key>>, String> {
     #[derive(Deserialize)]
     struct Set {
         keys: Vec<Value>,

@@ -4,6 +4,8 @@
 pub(super) mod authenticate;
 pub(super) mod bearer;
 mod claims;
+#[cfg(feature = "fuzzing")]
+pub(super) mod fuzzing;
 pub(super) mod guests;
 pub(super) mod identity;
 mod jwt;

@@ -7,6 +7,8 @@ mod awareness;
 mod closing;
 mod context;
 mod editing;
+#[cfg(feature = "fuzzing")]
+pub(super) mod fuzzing;
 mod inbox;
 pub(super) mod limits;
 mod member;

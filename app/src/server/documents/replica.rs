@@ -21,7 +21,7 @@ use super::scan::{self, Outline};
 
 /// A document and an update may each be at the limit, and deleting recurses through both. The
 /// system hands out only the pages that are touched.
-const STACK_BYTES: usize = 2 * SHARED_TYPES * 4096;
+pub(super) const STACK_BYTES: usize = 2 * SHARED_TYPES * 4096;
 
 /// yrs recurses, so the work gets a thread with a stack for the deepest document that is allowed.
 pub(super) async fn on_own_thread<T: Send + 'static>(

@@ -11,6 +11,8 @@ mod documents;
 mod evidence;
 mod expelling;
 mod for_players;
+#[cfg(feature = "fuzzing")]
+pub(super) mod fuzzing;
 mod guests;
 mod idempotency;
 mod listing;

@@ -38,11 +38,11 @@ pub(super) struct Frames {
 }
 
 #[derive(Default)]
-struct ReadState {
+pub(super) struct ReadState {
     /// As much of the next frame's header as has come.
     header: Vec<u8>,
     payload_left: usize,
-    message: Arrival,
+    pub message: Arrival,
 }
 
 /// What a message has taken so far.
@@ -82,7 +82,7 @@ impl Frames {
 impl ReadState {
     /// Moves past as many of these bytes as belong to the header or the payload at hand, and says
     /// how many.
-    fn advance(&mut self, bytes: &[u8]) -> usize {
+    pub fn advance(&mut self, bytes: &[u8]) -> usize {
         if self.payload_left > 0 {
             let count = bytes.len().min(self.payload_left);
             self.payload_left -= count;

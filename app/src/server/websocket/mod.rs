@@ -2,6 +2,8 @@
 
 pub(super) mod ending;
 pub(super) mod frames;
+#[cfg(feature = "fuzzing")]
+pub(super) mod fuzzing;
 mod handshake;
 pub(super) mod socket;
 

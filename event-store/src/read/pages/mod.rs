@@ -1,6 +1,8 @@
 //! Reading spans of records, a page at a time, from rows and segments alike.
 
 mod detail;
+#[cfg(feature = "fuzzing")]
+pub(super) mod fuzzing;
 mod page;
 mod row_text;
 mod rows;

@@ -61,7 +61,7 @@ pub(super) struct Found {
 }
 
 impl Found {
-    fn add(&mut self, span: &Span, detail: Detail, text: Vec<u8>) {
+    pub fn add(&mut self, span: &Span, detail: Detail, text: Vec<u8>) {
         let mut heading = text.split(u8::is_ascii_whitespace);
         let mut next_number = || heading.next().and_then(parse_number).unwrap_or(0);
         self.records += next_number();
