@@ -75,9 +75,13 @@ impl RowSchema {
         Ok(values)
     }
 
-    /// The index that a query names, with the number of the column that holds it.
+    /// The index that a query names, with the number of the column that holds it. A stored schema
+    /// may be damaged, and then it has none.
     pub fn index(&self, name: &str) -> Option<(usize, Index<'_>)> {
-        let slot = self.indexes.iter().position(|declared| declared == name)?;
+        let declared: Vec<_> = self.indexes.iter().map(String::as_str).collect();
+        check_indexes(&self.fields, &declared).ok()?;
+
+        let slot = declared.iter().position(|declared| *declared == name)?;
         Some((slot, self.index_named(&self.indexes[slot])))
     }
 
