@@ -43,7 +43,14 @@ impl FromStr for PageOrigin {
 impl PageOrigin {
     fn of(url: &Uri) -> Option<Self> {
         let scheme = url.scheme_str()?;
-        let host = url.host()?.to_lowercase();
+        let host = url.host()?;
+        // `Uri` takes an empty host, and overlooks a port that is no number up to 65535.
+        let has_false_port = url.port().is_none() && url.authority()?.as_str() != host;
+        if host.is_empty() || has_false_port {
+            return None;
+        }
+
+        let host = host.to_lowercase();
         Some(Self(match (scheme, url.port_u16()) {
             (_, None) | ("http", Some(80)) | ("https", Some(443)) => format!("{scheme}://{host}"),
             (_, Some(port)) => format!("{scheme}://{host}:{port}"),
