@@ -7,6 +7,7 @@ mod awareness;
 mod closing;
 mod context;
 mod editing;
+mod fit;
 #[cfg(feature = "fuzzing")]
 pub(super) mod fuzzing;
 mod inbox;

@@ -11,9 +11,13 @@ use yrs::encoding::read::{Cursor, Read};
 use yrs::encoding::write::Write;
 use yrs::updates::decoder::Decode;
 use yrs::updates::encoder::Encode;
-use yrs::{ClientID, Doc, OffsetKind, Options, ReadTxn, StateVector, Transact, Update, WriteTxn};
+use yrs::{
+    ClientID, Doc, OffsetKind, Options, ReadTxn, StateVector, Transact, TransactionMut, Update,
+    WriteTxn,
+};
 
 use super::closing::Closing;
+use super::fit::fit;
 use super::limits::{
     DOCUMENT_BYTES, DOCUMENT_BYTES_WHEN_DELETING, LOG_GROWTH, LOG_UPDATES, SHARED_TYPES,
 };
@@ -129,7 +133,7 @@ impl Replica {
     pub fn edit(&mut self, update: &[u8]) -> Result<Merged, Closing> {
         let outline = scan::outline_edit(update)?;
         check_shared_types(outline.shared_types)?;
-        let update = Update::decode_v1(update)?;
+        let update = self.decode(update, &outline)?;
 
         let merging = AssertUnwindSafe(|| self.merge(update, &outline));
         let merged = catch_unwind(merging).unwrap_or_else(|_| Err(unfit()));
@@ -209,8 +213,13 @@ impl Replica {
     fn apply_stored(&mut self, update: &[u8]) -> Result<(), Closing> {
         let outline = scan::outline(update)?;
         check_shared_types(outline.shared_types)?;
-        self.apply(Update::decode_v1(update)?)?;
+        self.apply(self.decode(update, &outline)?)?;
         self.grow(update.len(), &outline, DOCUMENT_BYTES_WHEN_DELETING)
+    }
+
+    fn decode(&self, update: &[u8], outline: &Outline) -> Result<Update, Closing> {
+        let known = self.doc.transact().state_vector();
+        Ok(Update::decode_v1(&fit(update, outline, &known))?)
     }
 
     fn merge(&mut self, update: Update, outline: &Outline) -> Result<Merged, Closing> {
@@ -237,6 +246,9 @@ impl Replica {
         // yrs keeps a part that follows missing edits as pending. That could grow without end, and
         // would later be stored under someone else's name.
         let is_complete = transaction.prune_pending().is_none();
+        if has_left_gap(&transaction) {
+            return Err(unfit());
+        }
         transaction.commit();
 
         let is_new = !transaction.insert_set().is_empty() || !transaction.delete_set().is_empty();
@@ -271,6 +283,14 @@ impl Replica {
     fn whole(&self) -> Vec<u8> {
         self.doc.transact().encode_diff_v1(&StateVector::default())
     }
+}
+
+/// An update that was [fitted](fit) leaves one only if its insertions follow each other in a circle.
+fn has_left_gap(transaction: &TransactionMut) -> bool {
+    // A state vector ends at each client's first gap.
+    let known = transaction.state_vector();
+    let mut inserted = transaction.insert_set().iter();
+    inserted.any(|(client, ranges)| ranges.iter().any(|range| range.end > known.get(client)))
 }
 
 fn check_shared_types(count: usize) -> Result<(), Closing> {

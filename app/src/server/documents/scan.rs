@@ -2,6 +2,7 @@
 //! and no stack overflow or failed allocation can be caught.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
 
 use yrs::encoding::read::{Cursor, Read};
 
@@ -9,7 +10,7 @@ use super::closing::Closing;
 use super::limits::{RIVAL_INSERTIONS, VALUE_DEPTH};
 
 // The first byte of a struct has these flags, and its kind in the low five bits.
-const HAS_ORIGIN: u8 = 0x80;
+pub(super) const HAS_ORIGIN: u8 = 0x80;
 const HAS_RIGHT_ORIGIN: u8 = 0x40;
 const HAS_KEY: u8 = 0x20;
 const KIND: u8 = 0x1f;
@@ -52,6 +53,9 @@ const LAST_CLOCK: u64 = i32::MAX as u64;
 /// Ids are JavaScript's safe integers.
 const CLIENT_BITS: u32 = 53;
 
+/// No writer uses more for a signed integer, and yrs overflows at more.
+const INTEGER_BYTES: usize = 9;
+
 type Scanned<T = ()> = Result<T, Closing>;
 
 /// What an update holds.
@@ -62,6 +66,30 @@ pub(super) struct Outline {
     pub rivals: usize,
     /// For each client with insertions: the clock after the last.
     pub ends: BTreeMap<u64, u32>,
+    /// Each client's structs, in order.
+    pub structs: BTreeMap<u64, Vec<Struct>>,
+    /// Where its deletions start.
+    pub deletions: usize,
+}
+
+/// A run of one client's insertions.
+#[derive(Debug)]
+pub(super) struct Struct {
+    pub clocks: Range<u32>,
+    /// Where it is in the update.
+    pub bytes: Range<usize>,
+    pub form: Form,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Form {
+    /// It stands for insertions that the update leaves out.
+    Skip,
+    /// It has no neighbours, and names its parent. Its content starts at this byte.
+    NamesParent {
+        content: usize,
+    },
+    Other,
 }
 
 pub(super) fn outline(update: &[u8]) -> Scanned<Outline> {
@@ -73,6 +101,7 @@ pub(super) fn outline(update: &[u8]) -> Scanned<Outline> {
     for _ in 0..scanner.count()? {
         scanner.structs_of_client()?;
     }
+    scanner.outline.deletions = scanner.cursor.next;
     scanner.delete_set()?;
     Ok(scanner.outline)
 }
@@ -131,26 +160,37 @@ impl Scanner<'_> {
     }
 
     fn structs_of_client(&mut self) -> Scanned {
-        let structs = self.count()?;
+        let count = self.count()?;
         let client = read_client(&mut self.cursor)?;
-        let mut clock = self.count()?;
-        for _ in 0..structs {
-            clock += self.one_struct()?;
-            check_clock(clock)?;
+        let mut clock = check_clock(self.count()?)?;
+        let mut structs = Vec::new();
+        for _ in 0..count {
+            let start = self.cursor.next;
+            let (form, length) = self.one_struct()?;
+            let end = check_clock(u64::from(clock) + length)?;
+            structs.push(Struct {
+                clocks: clock..end,
+                bytes: start..self.cursor.next,
+                form,
+            });
+            clock = end;
         }
 
-        let earlier = self.outline.ends.insert(client, clock as u32);
+        self.outline.structs.insert(client, structs);
+        let earlier = self.outline.ends.insert(client, clock);
         if earlier.is_some() {
             return Err(Closing::malformed("an update has a client twice"));
         }
         Ok(())
     }
 
-    /// Returns how far the struct moves its client's clock.
-    fn one_struct(&mut self) -> Scanned<u64> {
+    /// Returns the struct's form, and how far it moves its client's clock.
+    fn one_struct(&mut self) -> Scanned<(Form, u64)> {
         let info = self.cursor.read_u8()?;
-        if info == COLLECTED || info == SKIP {
-            return self.count();
+        match info {
+            COLLECTED => return Ok((Form::Other, self.count()?)),
+            SKIP => return Ok((Form::Skip, self.count()?)),
+            _ => {}
         }
 
         let start = self.cursor.next;
@@ -160,7 +200,12 @@ impl Scanner<'_> {
         *rivals += 1;
         self.outline.rivals = self.outline.rivals.max(*rivals);
 
-        self.content(info & KIND)
+        let content = self.cursor.next;
+        let form = match info & (HAS_ORIGIN | HAS_RIGHT_ORIGIN) {
+            0 => Form::NamesParent { content },
+            _ => Form::Other,
+        };
+        Ok((form, self.content(info & KIND)?))
     }
 
     /// Reads where a struct is inserted: beside other structs, or else in a parent.
@@ -248,16 +293,17 @@ impl Scanner<'_> {
         }
         match self.cursor.read_u8()? {
             any::UNDEFINED | any::NULL | any::FALSE | any::TRUE => {}
-            any::INTEGER => {
-                self.cursor.read_var::<i64>()?;
-            }
+            any::INTEGER => self.integer()?,
             any::FLOAT => {
                 self.cursor.read_f32()?;
             }
             any::DOUBLE | any::BIG_INTEGER => {
                 self.cursor.read_f64()?;
             }
-            any::STRING | any::BYTES => {
+            any::STRING => {
+                self.cursor.read_string()?;
+            }
+            any::BYTES => {
                 self.cursor.read_buf()?;
             }
             any::OBJECT => {
@@ -278,6 +324,16 @@ impl Scanner<'_> {
             }
         }
         Ok(())
+    }
+
+    fn integer(&mut self) -> Scanned {
+        for _ in 0..INTEGER_BYTES {
+            let is_last = self.cursor.read_u8()? < 0x80;
+            if is_last {
+                return Ok(());
+            }
+        }
+        Err(Closing::malformed("an integer is out of range"))
     }
 
     /// yrs takes its ranges to be in order, and apart.
