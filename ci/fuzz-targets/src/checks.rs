@@ -3,6 +3,7 @@
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
+use roomlog_core::{Code, Refusal};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -11,20 +12,28 @@ use crate::input::text;
 /// A message may quote the start of its input, and never all of it.
 const LONGEST_MESSAGE: usize = 1500;
 
-/// What a parser read. A refusal must be one short line that cannot drive a terminal, and no caught
-/// panic.
+/// What a parser read. A refusal must be one short line that cannot drive a terminal.
 #[track_caller]
 pub fn accepted<T>(outcome: Result<T, impl Display>) -> Option<T> {
     let message = match outcome {
         Ok(read) => return Some(read),
         Err(refusal) => refusal.to_string(),
     };
-    let is_plain = !message.contains(char::is_control) && !message.contains("panicked: ");
+    let is_plain = !message.contains(char::is_control);
     assert!(
         is_plain && (1..LONGEST_MESSAGE).contains(&message.len()),
         "an unclear refusal: {message:?}"
     );
     None
+}
+
+/// The same where a cartridge's code runs, since the engine turns its panic into a refusal.
+#[track_caller]
+pub fn accepted_by_rules<T>(outcome: Result<T, Refusal>) -> Option<T> {
+    if let Err(refusal) = &outcome {
+        assert_ne!(refusal.code, Code::Panicked, "{refusal}");
+    }
+    accepted(outcome)
 }
 
 /// A target for a type that is read from text and written as text.

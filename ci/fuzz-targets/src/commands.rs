@@ -7,7 +7,7 @@ use roomlog_core::Cartridge;
 use serde_json::json;
 
 use crate::Target;
-use crate::checks::accepted;
+use crate::checks::accepted_by_rules;
 use crate::input::{seeds, text};
 use crate::samples::STOCK;
 
@@ -46,8 +46,8 @@ fn stock_command(input: &[u8]) -> bool {
 }
 
 fn command(cartridge: &Cartridge, json: &str) -> bool {
-    let from_timer = accepted(cartridge.read_timer_command(json));
-    let from_client = accepted(cartridge.read_command(json));
+    let from_timer = accepted_by_rules(cartridge.read_timer_command(json));
+    let from_client = accepted_by_rules(cartridge.read_command(json));
     assert!(from_client.is_some() || from_timer.is_none());
     from_client.is_some()
 }

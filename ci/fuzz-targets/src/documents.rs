@@ -129,8 +129,12 @@ fn row(edits: &[Edit]) -> Vec<u8> {
     row
 }
 
-/// Updates that yrs mishandles.
-const TRAPS: [&[&[u8]]; 4] = [
+/// Updates that yrs mishandles, or that no client of Yjs would make.
+const TRAPS: [&[&[u8]]; 6] = [
+    // An insertion between a text's letter and a map's entry.
+    &[b"\x01\x03\x01\x00\x04\x01\x01t\x01a\x28\x01\x01m\x01k\x01\x78\xc4\x01\x00\x01\x01\x02bc\x00"],
+    // Two clients' insertions that follow each other in a circle.
+    &[b"\x02\x02\x02\x00\x84\x01\x00\x01a\x04\x01\x01t\x01b\x01\x01\x00\xc4\x02\x01\x03\x00\x01c\x00"],
     // An insertion again, but longer and in another parent.
     &[
         b"\x01\x01\x01\x00\x04\x01\x01t\x02ab\x00",
@@ -149,6 +153,8 @@ const TRAPS: [&[&[u8]]; 4] = [
 
 fn rows() -> Vec<Vec<u8>> {
     let mut rows = Vec::from([TEXT_EDITS, MAP_EDITS, LIST_EDITS, XML_EDITS].map(row));
+    // With several types in one document, a changed id can lead from one into another.
+    rows.push(row(&[MAP_EDITS, XML_EDITS, LIST_EDITS, TEXT_EDITS].concat()));
     for updates in TRAPS {
         let mut row = Vec::new();
         for update in updates {

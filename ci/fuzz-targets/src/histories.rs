@@ -7,7 +7,7 @@ use roomlog_event_store::fuzzing::{checkouts, page_of_rows};
 use roomlog_event_store::{Detail, exported_record, fold_history, has_personal_text, history_line};
 
 use crate::Target;
-use crate::checks::accepted;
+use crate::checks::{accepted, accepted_by_rules};
 use crate::input::{block_on, lines, seeds, text};
 use crate::samples::{EXPORT, STOCK, room};
 
@@ -71,7 +71,7 @@ fn file(input: &[u8]) -> bool {
     };
     let cartridge = &STOCK[usize::from(number) % STOCK.len()].cartridge;
     let folding = fold_history(cartridge, Cursor::new(history.to_vec()), |_, _, _| Ok(()));
-    accepted(block_on(folding)).is_some()
+    accepted_by_rules(block_on(folding)).is_some()
 }
 
 /// Two records at each level of detail.

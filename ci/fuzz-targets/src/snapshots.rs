@@ -10,7 +10,7 @@ use roomlog_snapshotter::format::{decode, digest, encode};
 use sha2::{Digest, Sha256};
 
 use crate::Target;
-use crate::checks::accepted;
+use crate::checks::accepted_by_rules;
 use crate::input::{aligned, seeds, text};
 use crate::samples::{STATES, STOCK};
 
@@ -123,6 +123,6 @@ fn explored(input: &[u8]) -> bool {
     let state = STATES.iter().find(has_fog).expect("a fixture has a map");
 
     let fog = fog_with_memory(state, &Caller::player("ann"), vec![blob], 1 << 20);
-    let fog = accepted(fog).flatten();
+    let fog = accepted_by_rules(fog).flatten();
     fog.is_some_and(|fog| !fog.explored.is_empty())
 }
