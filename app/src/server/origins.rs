@@ -43,15 +43,15 @@ impl FromStr for PageOrigin {
 impl PageOrigin {
     fn of(url: &Uri) -> Option<Self> {
         let scheme = url.scheme_str()?;
-        let host = url.host()?;
-        // `Uri` takes an empty host, and overlooks a port that is no number up to 65535.
-        let has_false_port = url.port().is_none() && url.authority()?.as_str() != host;
-        if host.is_empty() || has_false_port {
-            return None;
-        }
+        let host = url.host().filter(|host| !host.is_empty())?;
+        // `Uri` overlooks whatever follows the host, unless it ends in a port.
+        let port: Option<u16> = match url.authority()?.as_str().strip_prefix(host)? {
+            "" => None,
+            rest => Some(rest.strip_prefix(':')?.parse().ok()?),
+        };
 
         let host = host.to_lowercase();
-        Some(Self(match (scheme, url.port_u16()) {
+        Some(Self(match (scheme, port) {
             (_, None) | ("http", Some(80)) | ("https", Some(443)) => format!("{scheme}://{host}"),
             (_, Some(port)) => format!("{scheme}://{host}:{port}"),
         }))

@@ -27,6 +27,7 @@ pub const TARGETS: &[Target] = &[
                 "https://Play.example.com:443/",
                 "http://[::1]:8080",
                 "http://:.",
+                "http://1[:8:]0:80",
                 "http://a:65536",
             ])
         },
