@@ -49,6 +49,7 @@ fn description(version: u32) -> Description {
         shape: Some(shape.clone()),
     };
     Description {
+        are_fixtures_folded: true,
         name: "dice".into(),
         script: None,
         version,
