@@ -4,7 +4,7 @@
 use roomlog_core::{Hash, Head, Result, RoomKey, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::db::{Db, IDLE_LIMIT, Statement, sql};
+use crate::db::{Db, IDLE_LIMIT, Statement, Transaction, sql};
 use crate::markers::enter_feed;
 use crate::work::Feed;
 
@@ -121,6 +121,13 @@ impl Deletions {
         let mut recorded = Vec::new();
         for (head, receipt) in seen.iter().zip(receipts) {
             let key = head.room.key;
+            // The update's own lock is too weak to wait for those who hold a deletion off.
+            let lock = sql("SELECT 1 FROM roomlog_rooms WHERE part = $1 AND room = $2
+                 {postgres: FOR UPDATE}");
+            transaction
+                .execute(lock.bind(key.part).bind(key.id))
+                .await?;
+
             let query = sql(format!(
                 "UPDATE roomlog_rooms
                  SET archived = 2, epoch = epoch + 1, owner = NULL, next_due = NULL, types = '',
@@ -150,6 +157,18 @@ impl Deletions {
         transaction.commit().await?;
         self.feed.announce();
         Ok(recorded)
+    }
+
+    /// Makes a deletion of the room wait for the transaction, and so find what that stores. Appends
+    /// do not wait. Returns false if the room is deleted already.
+    pub async fn hold_off(&self, transaction: &mut Transaction, room: RoomKey) -> Result<bool> {
+        let lock = sql(
+            "SELECT room FROM roomlog_rooms WHERE part = $1 AND room = $2 AND archived < 2
+             {postgres: FOR KEY SHARE}",
+        );
+        let lock = lock.bind(room.part).bind(room.id);
+        let held: Vec<(i64,)> = transaction.fetch(lock).await?;
+        Ok(!held.is_empty())
     }
 
     /// Notes that nothing is left of these rooms, which are of one partition.

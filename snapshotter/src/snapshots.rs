@@ -75,7 +75,7 @@ impl Snapshots {
     }
 
     /// Stores a snapshot of `state`, which is the room's at `head`. A room with no events needs
-    /// none, and one of a watched script gets none.
+    /// none, and a deleted room or one of a watched script gets none.
     pub async fn save(&self, head: &Head, state: &RoomState) -> Result<Option<SnapshotKey>> {
         let tree = self.store.journal().tree(head).await?;
         let Some(snapshot) = self.encode(head, &tree, state).await? else {
@@ -83,14 +83,13 @@ impl Snapshots {
         };
 
         let mut transaction = self.store.db().begin(IDLE_LIMIT).await?;
-        storage::put(&mut transaction, &snapshot).await?;
-        transaction.commit().await?;
-
-        // A deletion that has gone past meanwhile would leave this behind.
-        if self.store.rooms().is_deleted(head.room.key).await? {
-            storage::delete(self.store.db(), snapshot.key).await?;
+        let deletions = self.store.deletions();
+        if !deletions.hold_off(&mut transaction, head.room.key).await? {
+            transaction.rollback().await?;
             return Ok(None);
         }
+        storage::put(&mut transaction, &snapshot).await?;
+        transaction.commit().await?;
 
         if let Some(cache) = &self.cache {
             cache.insert(snapshot.key, snapshot.bytes);

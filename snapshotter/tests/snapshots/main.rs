@@ -7,6 +7,7 @@
 
 mod cache;
 mod damage;
+mod deletion;
 mod gate;
 mod lineage;
 mod release;
