@@ -43,7 +43,7 @@ fn a_script_is_a_whole_cartridge() {
 
 #[test]
 fn the_language_is_the_same_on_every_machine() {
-    assert_eq!(run(DICE, include_str!("js/language.test.js")), (vec![], 4));
+    assert_eq!(run(DICE, include_str!("js/language.test.js")), (vec![], 5));
 }
 
 #[test]
