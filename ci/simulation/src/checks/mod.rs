@@ -55,7 +55,7 @@ pub async fn promises_are_kept(world: &World, store: &Store) -> Result<()> {
     for model in read_rooms(world, store).await? {
         journal::commands_are_stored_as_told(&model, &history)?;
         timers::records_go_by_the_databases_clock(&model, &history)?;
-        timers::no_timer_is_early_or_applied_twice(&model)?;
+        timers::no_timer_is_early_or_applied_twice(&model, world)?;
         secrets::players_get_only_tokens(&model, &history)?;
         secrets::views_are_what_may_be_seen(&model, &history)?;
         secrets::previews_are_what_may_be_seen(&model, &history)?;

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use crate::game::Build;
 use crate::history::History;
 use crate::link::CLOCK_ERROR;
+use crate::mix::Ingredient;
 use crate::model::RoomModel;
 use crate::world::World;
 
@@ -27,7 +28,7 @@ pub fn records_go_by_the_databases_clock(model: &RoomModel, history: &History) -
 }
 
 /// A checkout can bring a timer back, but no lineage has its effect twice.
-pub fn no_timer_is_early_or_applied_twice(model: &RoomModel) -> Result<()> {
+pub fn no_timer_is_early_or_applied_twice(model: &RoomModel, world: &World) -> Result<()> {
     let room = model.name();
     for tip in model.tips() {
         let mut pending = BTreeMap::new();
@@ -47,11 +48,10 @@ pub fn no_timer_is_early_or_applied_twice(model: &RoomModel) -> Result<()> {
                 "{room}: a timer was applied twice, at {}",
                 record.at
             );
-            ensure!(
-                due <= Some(record.time),
-                "{room}: a timer was early, at {}",
-                record.at
-            );
+            // A checkout restores the time that a timer had left, by the clocks of two hosts.
+            let is_due_known = record.at.branch == 1 || !world.has(Ingredient::WrongClocks);
+            let is_early = is_due_known && Some(record.time) < due;
+            ensure!(!is_early, "{room}: a timer was early, at {}", record.at);
         }
     }
     Ok(())
