@@ -115,3 +115,23 @@ async fn a_host_does_not_sleep_on_an_append_that_another_worker_never_gets_to() 
     drop(player);
     wait_until("they did so again, with no request", has_caught_up);
 }
+
+#[test]
+fn a_host_that_gets_no_request_looks_for_work_once_and_then_sleeps() {
+    let server = OwnPostgres::start();
+    let roomlog = stock(server.url());
+    roomlog.import(&json!({ "room": "r", "cartridge": "document", "type": "Set", "data": { "key": "k", "value": 1 } }).to_string());
+    let _host = Served::start(&roomlog, "");
+
+    wait_until("the server's log went quiet", || {
+        let before = server.client_log().len();
+        std::thread::sleep(SILENCE);
+        server.client_log().len() == before
+    });
+    // Each look starts to listen afresh.
+    let log = server.client_log();
+    let looks = log
+        .iter()
+        .filter(|line| line.contains("LISTEN \"roomlog\""));
+    assert!(looks.count() <= 4);
+}

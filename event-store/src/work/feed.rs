@@ -76,6 +76,11 @@ impl Feed {
         self.hints.any.subscribe()
     }
 
+    /// Changes when this process has appended something, and at no other time.
+    pub fn appended_here(&self) -> watch::Receiver<()> {
+        self.hints.own.subscribe()
+    }
+
     /// Starts listening for other processes' appends, unless this store is already.
     pub fn listen(&self) -> Arc<Listening> {
         self.hints.listen(&self.db)

@@ -19,7 +19,7 @@ pub(super) struct Hints {
     /// Changes with an append of this process, or one that was heard of.
     pub any: watch::Sender<()>,
     /// Changes with an append of this process.
-    own: watch::Sender<()>,
+    pub own: watch::Sender<()>,
     listening: Arc<Mutex<Weak<Listening>>>,
 }
 

@@ -21,7 +21,8 @@ pub(super) struct PacedWorker<W, F> {
     /// Whether its work waits while the host sleeps. If not, it finishes its backlog first.
     pub sleeps_with_backlog: bool,
     pub after_step: F,
-    /// Set while it takes a last look before it sleeps. It tells of any append since that began.
+    /// Set while it takes a last look before it sleeps. It tells of this process's appends since
+    /// that began. Other hints would not do: the look itself causes some, and so would never end.
     pub last_look: Option<watch::Receiver<()>>,
 }
 
@@ -45,7 +46,7 @@ impl<W: Worker, F: Fn(&W) + Send> Worker for PacedWorker<W, F> {
                 let Some(mut appended) = self.last_look.take() else {
                     // So far it has left other partitions to their holders, who may be about to
                     // sleep too. A worker that starts afresh is not idle until all have caught up.
-                    self.last_look = Some(self.server.store().feed().appended());
+                    self.last_look = Some(self.server.store().feed().appended_here());
                     return Ok(Step::Worked);
                 };
                 tokio::select! {
