@@ -47,7 +47,7 @@ pub(super) async fn objections(
         let version = cartridge.snapshot_format().version();
 
         let must_be_compared =
-            with_lower_snapshots.contains(name) || is_known_to_differ(db, name, version).await?;
+            with_lower_snapshots.contains(name) || replaces_lower(db, name, version).await?;
         if must_be_compared && !Abilities::is_going_back(db, name, version).await? {
             objections.extend(Comparison::objection(db, cartridge, scope).await?);
         }
@@ -55,12 +55,11 @@ pub(super) async fn objections(
     Ok(objections)
 }
 
-/// Whether a comparison of a version that is yet to be deployed has left something unaccepted.
-async fn is_known_to_differ(db: &Db, cartridge: &str, version: u32) -> Result<bool> {
-    let last = Comparison::stored(db, cartridge, version).await?;
+/// Whether a lower version is in production. Imported and short rooms may have no snapshot to show
+/// that.
+async fn replaces_lower(db: &Db, cartridge: &str, version: u32) -> Result<bool> {
     let production = Abilities::in_production(db, cartridge).await?;
-    let is_deployed = production.is_some_and(|served| served.snapshot_version >= version);
-    Ok(!is_deployed && last.is_some_and(|last| !last.is_clear()))
+    Ok(production.is_some_and(|served| served.snapshot_version < version))
 }
 
 /// What this binary can write that the one in production cannot read. None if that is not known of

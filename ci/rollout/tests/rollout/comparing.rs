@@ -11,6 +11,7 @@ on_both_backends!(
     a_binary_with_no_stream_is_asked_room_by_room,
     the_comparison_must_be_with_the_version_in_production,
     a_known_difference_stops_a_release_that_has_no_older_snapshots,
+    a_release_needs_a_comparison_though_no_room_has_a_snapshot,
     the_gate_says_beforehand_that_a_release_is_one_way,
 );
 
@@ -210,4 +211,13 @@ async fn a_known_difference_stops_a_release_that_has_no_older_snapshots(database
     let new = old(database).with("LEDGER_EDIT", "changed_fold_raised");
     new.refused(&format!("snapshots compare {}", with_old(database)));
     assert!(only_reason(&new.refused("snapshots gate")).contains("at /spent"));
+}
+
+async fn a_release_needs_a_comparison_though_no_room_has_a_snapshot(database: &TestDatabase) {
+    let old = old(database).with("ROOMLOG_SECRET", "a secret for the tests, and long enough");
+    old.import(&events("r", "Spent", 1, ""));
+    drop(Served::start(&old, "--no-workers"));
+
+    let new = old.with("LEDGER_EDIT", "changed_fold_raised");
+    assert!(only_reason(&new.refused("snapshots gate")).contains("snapshots compare"));
 }
