@@ -15,9 +15,10 @@ use crate::archive::{self, ArchiveManifest};
 /// Texts that one query reads.
 const TEXTS_AT_ONCE: usize = 64;
 
-/// What no erasure can reach, apart from archive files.
-const BEYOND_REACH: [&str; 4] = [
+/// What no erasure can reach, apart from the files of rooms that are archived now.
+const BEYOND_REACH: [&str; 5] = [
     "exports made earlier",
+    "any other archive file that was not given to --archives, such as a restored room's",
     "backups and replicas of the database, and on PostgreSQL its write-ahead log",
     "what subscriptions, event streams and players' screens were sent",
     "the subject's id, which records keep as their actor",

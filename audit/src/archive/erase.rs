@@ -1,8 +1,9 @@
 //! Erasing a subject's texts from an archive. No hash in the journal changes.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use roomlog_core::{Record, Result};
+use roomlog_core::{Record, Result, Time};
 use roomlog_event_store::{RecordedErasure, Store};
 
 use super::describe::ERASURES_LISTED;
@@ -48,6 +49,33 @@ pub(crate) fn find_traces(store: &Store, path: &Path, subject: &str) -> Result<T
         texts,
         documents,
     })
+}
+
+/// A text that an archive still holds, although its subject was erased after it was written.
+pub(crate) struct UnerasedText {
+    pub position: u64,
+    pub subject: String,
+}
+
+/// Finds the first. `erased` has the time of each subject's latest erasure.
+pub(crate) fn find_unerased_text(
+    store: &Store,
+    path: &Path,
+    erased: &BTreeMap<String, Time>,
+) -> Result<Option<UnerasedText>> {
+    let mut file = ArchiveReader::open(path, store)?;
+    while let Some(ArchiveItem::Record(record)) = file.next()? {
+        for text in record.personal.iter().filter(|text| text.salt.is_some()) {
+            let erasure = erased.get(text.subject.as_str());
+            if erasure.is_some_and(|erasure| record.time <= *erasure) {
+                return Ok(Some(UnerasedText {
+                    position: record.position,
+                    subject: text.subject.to_string(),
+                }));
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// Writes the file again without the subject's texts, and puts that in its place once it has been

@@ -85,7 +85,8 @@ impl ArchiveManifest {
             let own = own_versions.get(name.as_str()).copied();
             if played.iter().any(|version| own != Some(version.as_str())) {
                 sentences.push(format!(
-                    "the room was played with {name:?} versions {played:?}; this binary has {}",
+                    "room {:?} was played with {name:?} versions {played:?}; this binary has {}",
+                    self.room,
                     own.unwrap_or("none")
                 ));
             }

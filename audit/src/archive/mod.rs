@@ -16,7 +16,7 @@ mod write;
 pub(crate) use create::create_with_partial_folder;
 pub use create::{Created, create};
 pub use erase::remove_partial_files;
-pub(crate) use erase::{erase_texts, find_traces};
+pub(crate) use erase::{erase_texts, find_traces, find_unerased_text};
 pub use manifest::ArchiveManifest;
 pub use open::{OpenArchive, open};
 pub(crate) use reader::hash_at;

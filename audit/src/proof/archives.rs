@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use roomlog_core::{Code, Error, Result};
+use roomlog_core::text::excerpt;
+use roomlog_core::{Code, Error, Result, Time};
 use roomlog_event_store::{Progress, RecordedErasure, Store};
 
 use super::findings::AuditFindings;
@@ -32,6 +33,11 @@ pub(super) async fn verify_files(
         Reverse(claimed.map(|manifest| manifest.position))
     });
 
+    let mut erased = BTreeMap::new();
+    if let Some(store) = store.filter(|_| !paths.is_empty()) {
+        erased = latest_erasures(store).await?;
+    }
+
     let mut archives = VerifiedArchives::default();
     for path in paths {
         let opened = match archive::open(path, &unpack_in, progress).await {
@@ -48,6 +54,16 @@ pub(super) async fn verify_files(
         opened.store.close().await;
 
         let mut of_file = outcome?;
+        if let Some(store) = store.filter(|_| !erased.is_empty())
+            && let Some(text) = archive::find_unerased_text(store, path, &erased)?
+        {
+            let cause = format!(
+                "{} was erased, but this file still holds their text: erase again, with --archives",
+                excerpt(&text.subject)
+            );
+            let room = Some(opened.manifest.room.as_str());
+            of_file.report(Problem::new(room, Some(text.position), cause));
+        }
         for problem in &mut of_file.problems {
             problem.cause = format!("{}: {}", path.display(), problem.cause);
         }
@@ -55,6 +71,16 @@ pub(super) async fn verify_files(
         archives.manifests.push(opened.manifest);
     }
     Ok(archives)
+}
+
+/// When each subject's latest finished erasure began.
+async fn latest_erasures(store: &Store) -> Result<BTreeMap<String, Time>> {
+    let mut erasures = store.erasures().all().await?;
+    erasures.retain(|erasure| erasure.finished);
+    erasures.sort_by_key(|erasure| erasure.time);
+
+    let times = erasures.into_iter().map(|one| (one.subject, one.time));
+    Ok(times.collect())
 }
 
 /// What the files came to.
@@ -183,6 +209,8 @@ async fn compare_with_database(store: &Store, file: &RoomRow) -> Result<Database
         } else if has_changed_hands(store, &row).await? {
             // It may have been archived between the two reads.
             continue;
+        } else if row.records() < file.records() {
+            Some("the room in the database has fewer records than the file".to_owned())
         } else {
             Some("the room in the database does not start with the file's history".to_owned())
         };

@@ -3,6 +3,7 @@ use crate::support::*;
 on_both_backends!(
     idle_rooms_are_deleted_as_the_dry_run_said,
     idle_rooms_are_archived_and_a_run_that_was_cut_short_is_finished,
+    verify_finds_an_erased_text_that_is_left_in_an_archive,
     an_erasure_reaches_a_folder_of_archives_which_still_verify,
 );
 
@@ -120,6 +121,26 @@ async fn idle_rooms_are_archived_and_a_run_that_was_cut_short_is_finished(databa
         json!([0, 0])
     );
     assert_eq!(run_sql(database, "DELETE FROM roomlog_personal").await, 2);
+}
+
+async fn verify_finds_an_erased_text_that_is_left_in_an_archive(database: &TestDatabase) {
+    let roomlog = with_idle_rooms(database).await;
+    let folder = file(database, "archives");
+    roomlog.get(&format!(
+        "retention run --idle-for 365d --archive-to {folder}"
+    ));
+    let restored = std::fs::read_dir(&folder).unwrap().next().unwrap().unwrap();
+    roomlog.get(&format!("archive restore {}", restored.path().display()));
+    let verify = format!("audit verify --archives {folder}");
+    roomlog.get(&verify);
+
+    roomlog.get("privacy erase --subject ann");
+    let problems = roomlog.refused(&verify)["problems"].take();
+    let erased = roomlog.get(&format!("privacy erase --subject ann --archives {folder}"));
+    let files = erased["files"].as_array().unwrap();
+    assert_eq!(problems.as_array().unwrap().len(), files.len());
+    assert!(problems.to_string().contains("still holds their text"));
+    roomlog.get(&verify);
 }
 
 async fn an_erasure_reaches_a_folder_of_archives_which_still_verify(database: &TestDatabase) {
