@@ -8,8 +8,8 @@ use yrs::encoding::write::Write;
 use yrs::types::Attrs;
 use yrs::updates::decoder::Decode;
 use yrs::{
-    Any, Array, ClientID, Doc, Map, MapPrelim, StateVector, Text, TextPrelim, Transact,
-    TransactionMut, WriteTxn, XmlElementPrelim, XmlFragment, XmlTextPrelim,
+    Any, Array, ClientID, Doc, IdSet, Map, MapPrelim, StateVector, Text, TextPrelim, Transact,
+    TransactionMut, Update, WriteTxn, XmlElementPrelim, XmlFragment, XmlTextPrelim,
 };
 
 use crate::Target;
@@ -169,11 +169,18 @@ fn clocks(document: &Document) -> StateVector {
     StateVector::decode_v1(&document.state_vector()).unwrap()
 }
 
+/// Its insertions and its deletions.
+fn edits(document: &Document) -> (StateVector, IdSet) {
+    let whole = document.diff(&[0]).expect("a new client gets it");
+    let deletions = Update::decode_v1(&whole).unwrap().delete_set().clone();
+    (clocks(document), deletions)
+}
+
 /// The rows must give another host the same edits.
 #[track_caller]
 fn assert_loads(rows: &[Vec<u8>], document: &Document) {
     let loaded = Document::load(rows).expect("what was stored loads");
-    assert_eq!(clocks(&loaded), clocks(document));
+    assert_eq!(edits(&loaded), edits(document));
 }
 
 /// What a host may do with any document that it holds.
@@ -201,10 +208,10 @@ fn updates(input: &[u8]) -> bool {
     let mut cursor = Cursor::new(input);
     while let Ok(update) = cursor.read_buf() {
         accepted(document.lacks_any_of(update));
-        let before = clocks(&document);
+        let before = edits(&document);
         match accepted(document.edit(update)) {
             Some(row) => rows.push(row),
-            None => assert_eq!(clocks(&document), before),
+            None => assert_eq!(edits(&document), before),
         }
     }
 

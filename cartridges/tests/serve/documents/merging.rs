@@ -7,7 +7,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use roomlog_event_store::DocumentEnd;
 use test_support::OwnPostgres;
-use yrs::Doc;
+use yrs::{Doc, Text, Transact};
 
 use super::editor::append;
 use super::*;
@@ -15,6 +15,8 @@ use super::*;
 on_both_backends!(
     edits_and_cursors_cross_hosts_and_outlive_them,
     writers_on_two_hosts_converge_while_the_log_is_compacted,
+    an_edit_that_arrives_before_the_one_it_follows_is_asked_for_again,
+    the_rest_of_an_edit_follows_its_start_whatever_parent_it_names,
 );
 
 async fn edits_and_cursors_cross_hosts_and_outlive_them(database: &TestDatabase) {
@@ -41,6 +43,49 @@ async fn edits_and_cursors_cross_hosts_and_outlive_them(database: &TestDatabase)
         "A door. Locked. Trapped."
     );
     assert_eq!(stored_text(&third, "r/other", &gm), "");
+}
+
+async fn an_edit_that_arrives_before_the_one_it_follows_is_asked_for_again(
+    database: &TestDatabase,
+) {
+    let (host, gm) = hosting(database.location(), "");
+    let mut ann = written(&host, "r/notes", &player(database, "ann"), "A door.");
+    let mut bob = Editor::open(&host, "r/notes", &player(database, "bob"));
+    bob.sync();
+
+    // The second does not stand on the first, so only its clock shows the gap.
+    let title = bob.doc.get_or_insert_text("title");
+    title.push(&mut bob.doc.transact_mut(), "Never sent");
+    bob.write(" Locked.");
+    bob.sync();
+    assert_eq!(ann.sync(), "A door. Locked.");
+    ann.write(" Trapped.");
+    ann.sync();
+
+    host.process.signal("KILL");
+    let next = Served::start(&stock(database.location()), "");
+    assert_eq!(
+        stored_text(&next, "r/notes", &gm),
+        "A door. Locked. Trapped."
+    );
+}
+
+async fn the_rest_of_an_edit_follows_its_start_whatever_parent_it_names(database: &TestDatabase) {
+    let (host, gm) = hosting(database.location(), "");
+    let mut ann = Editor::open(&host, "r/notes", &player(database, "ann"));
+    ann.send_update(append(&Doc::with_client_id(1), "ab"));
+    ann.sync();
+
+    let impostor = Doc::with_client_id(1);
+    let elsewhere = impostor.get_or_insert_text("elsewhere");
+    let mut transaction = impostor.transact_mut();
+    elsewhere.push(&mut transaction, "abcd");
+    ann.send_update(transaction.encode_update_v1());
+    ann.sync();
+
+    host.process.signal("KILL");
+    let next = Served::start(&stock(database.location()), "");
+    assert_eq!(stored_text(&next, "r/notes", &gm), "abcd");
 }
 
 async fn writers_on_two_hosts_converge_while_the_log_is_compacted(database: &TestDatabase) {
