@@ -27,6 +27,12 @@ pub enum Bug {
     SecretInRefusal,
     /// Players are taken for GMs, and so get positions that count hidden events
     PlainPositions,
+    /// A patch is made from the very view that it leads to
+    PatchOfNoChange,
+    /// A checkout's preview leaves out a change
+    PreviewIncomplete,
+    /// Players explore a cell that is dark
+    ExploredInTheDark,
     /// What players explore is not stored
     ExploredNotStored,
     /// A decision does not read what it rests on
@@ -35,6 +41,10 @@ pub enum Bug {
     NeedlessPremise,
     /// No host looks for the timers of sleeping rooms
     TimersNotScanned,
+    /// A timer fires in half its time
+    TimerEarly,
+    /// A timer has its effect twice
+    TimerTwice,
     /// Hosts keep the database awake for good
     NeverSleeps,
     /// A row's change is not queued for the totals
@@ -47,6 +57,8 @@ pub enum Bug {
     ArchiveMissesAppend,
     /// Erasing leaves the text
     TextNotErased,
+    /// Someone else's texts are erased too
+    OthersErased,
     /// Deleting leaves the room's snapshots
     SnapshotsNotDeleted,
     /// A document's update is confirmed, and not stored
@@ -71,20 +83,23 @@ impl Bug {
         use Ingredient::*;
         match self {
             Self::NoEpochCheck => &[UnheardHosts, CutOffs],
-            Self::NoDeduplication | Self::PlainPositions | Self::NeverSleeps => &[],
+            Self::NoDeduplication
+            | Self::PlainPositions
+            | Self::NeverSleeps
+            | Self::PatchOfNoChange => &[],
             Self::SealedIdsForgotten => &[Sealing],
             Self::LateCommitDenied => &[LateStatements],
             Self::OwnClock => &[WrongClocks],
-            Self::SnapshotPastFork => &[Checkouts],
-            Self::SeenThroughFog | Self::ExploredNotStored => &[Fog],
+            Self::SnapshotPastFork | Self::PreviewIncomplete => &[Checkouts],
+            Self::SeenThroughFog | Self::ExploredInTheDark | Self::ExploredNotStored => &[Fog],
             Self::SecretInRefusal => &[Fog, Twin],
             Self::UnwatchedPremise | Self::NeedlessPremise => &[Fog, Intents],
-            Self::TimersNotScanned => &[Timers],
+            Self::TimersNotScanned | Self::TimerEarly | Self::TimerTwice => &[Timers],
             Self::ChangeNotQueued => &[Workers],
             Self::FailedDeliverySkipped => &[Workers, Subscription],
             Self::FeedTrimmedInside => &[Workers, Trimming, Script, Crashes],
             Self::ArchiveMissesAppend => &[Archiving, DelayedStatements],
-            Self::TextNotErased => &[Erasure],
+            Self::TextNotErased | Self::OthersErased => &[Erasure],
             Self::SnapshotsNotDeleted => &[Deletion],
             Self::UpdateNotStored | Self::NoRelay => &[Documents],
             Self::ScriptKeepsVariable => &[Script],

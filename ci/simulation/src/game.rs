@@ -212,6 +212,9 @@ fn lit_by(torch: Option<u16>) -> Sight {
         for cell in torch.saturating_sub(TORCH_REACH)..=torch + TORCH_REACH {
             sight.group.insert((cell, 0));
         }
+        if Bug::ExploredInTheDark.is_planted() {
+            sight.group.insert((torch + 100, 0));
+        }
     }
     sight
 }
@@ -232,9 +235,13 @@ fn decide<Game: Rules<Command = Command>>(
         Command::AddLater { id, after_ms } => {
             let add = Command::Add {
                 id: format!("{id} later"),
-                events: 1,
+                events: if Bug::TimerTwice.is_planted() { 2 } else { 1 },
             };
-            context.set_timer(&id, Duration::from_millis(after_ms), &add)?;
+            let after = Duration::from_millis(after_ms);
+            if Bug::TimerEarly.is_planted() {
+                context.set_timer(&format!("{id} early"), after / 2, &add)?;
+            }
+            context.set_timer(&id, after, &add)?;
             vec![added(&id, context)]
         }
         Command::Say { id, text } => {

@@ -153,6 +153,10 @@ fn run_in_child(seed: u64, plant: Option<Bug>) -> BTreeMap<String, u64> {
         .expect("it starts");
 
     let Ok(mut counts) = serde_json::from_slice::<BTreeMap<String, u64>>(&output.stdout) else {
+        // Killed by a signal, it could not name itself.
+        if output.status.code().is_none() {
+            eprintln!("seed {seed}: {}", output.status);
+        }
         return BTreeMap::from([(FAILED.into(), 1)]);
     };
     counts.remove(DIGEST);

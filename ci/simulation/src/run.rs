@@ -9,6 +9,7 @@ use roomlog::Store;
 use roomlog_event_store::db::sql;
 use tokio::time::sleep;
 
+use crate::bugs::Bug;
 use crate::clients::editor::{Editor, check_document};
 use crate::cluster::Cluster;
 use crate::game::Build;
@@ -82,6 +83,12 @@ pub async fn simulate(setup: &Setup) -> Result<Outcome> {
         check_document(&cluster, &mut editors).await?;
     }
     cluster.stop().await;
+    if Bug::OthersErased.is_planted() {
+        store
+            .erasures()
+            .erase("player-1", "nobody", &|_| {})
+            .await?;
+    }
 
     let heard = std::mem::take(&mut world.history().heard_by_players);
     checks::promises_are_kept(&world, &store).await?;

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_tungstenite::tungstenite::Message;
 
+use crate::bugs::Bug;
 use crate::cluster::Cluster;
 use crate::determinism::database_time;
 use crate::game::Build;
@@ -278,10 +279,13 @@ impl Client {
         if message["type"] == "view" {
             connection.view = message["view"].clone();
         } else {
-            let before = connection.view.clone();
+            let mut before = connection.view.clone();
             let patch: json_patch::Patch =
                 serde_json::from_value(message["patch"].clone()).expect("it is a patch");
             json_patch::patch(&mut connection.view, &patch).expect("a patch fits the view before");
+            if Bug::PatchOfNoChange.is_planted() {
+                before = connection.view.clone();
+            }
             is_unchanged = connection.view == before;
         }
 

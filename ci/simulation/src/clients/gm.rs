@@ -5,6 +5,7 @@ use roomlog::axum::http::Method;
 use serde_json::{Value, json};
 
 use super::client::Client;
+use crate::bugs::Bug;
 use crate::cluster::Cluster;
 use crate::history::SeenPreview;
 use crate::mix::Ingredient;
@@ -96,7 +97,7 @@ fn known_positions(client: &Client) -> Vec<Position> {
 async fn check_out(client: &mut Client) {
     let world = client.world.clone();
     let target = json!({ "to": world.choose(&known_positions(client)) });
-    let Some((preview, build)) = client
+    let Some((mut preview, build)) = client
         .request(Method::POST, "checkouts", None, &target)
         .await
     else {
@@ -105,6 +106,11 @@ async fn check_out(client: &mut Client) {
     let Some(candidate) = preview["candidate"].as_str().map(String::from) else {
         return;
     };
+    if Bug::PreviewIncomplete.is_planted()
+        && let Some(changes) = preview["diff"].as_array_mut()
+    {
+        changes.pop();
+    }
     let room = client.room;
     world.history().previews.push(SeenPreview {
         room,
