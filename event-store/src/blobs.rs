@@ -3,7 +3,7 @@
 use roomlog_core::cartridge::Artefact;
 use roomlog_core::{Cartridge, Head, Result, RoomKey};
 
-use crate::db::{Db, TableParameter, sql};
+use crate::db::{Db, IDLE_LIMIT, Statement, TableParameter, sql};
 
 /// Bytes that belong to a room but have no seq and ignore branches.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -74,20 +74,11 @@ impl Blobs {
             return Ok(());
         }
 
-        let query = sql("INSERT INTO roomlog_blobs (part, room, kind, key, bytes)
-             SELECT $1, $2, kind, key, bytes
-             FROM {rows} AS new
-             WHERE EXISTS (SELECT 1 FROM roomlog_rooms WHERE part = $1 AND room = $2 AND epoch = $3)
-             ON CONFLICT (part, room, kind, key) DO UPDATE SET bytes = excluded.bytes
-             WHERE roomlog_blobs.bytes <> excluded.bytes");
-        let new = TableParameter::default()
-            .text("kind", blobs.iter().map(|blob| &*blob.kind))
-            .text("key", blobs.iter().map(|blob| &*blob.key))
-            .blob("bytes", blobs.iter().map(|blob| &blob.bytes[..]));
-        let room = head.room.key;
-        let query = query.bind(room.part).bind(room.id).bind(head.epoch);
-        self.db.execute(query.rows(new)).await?;
-        Ok(())
+        // A lone statement that was given up could still land, on top of a newer one. This one
+        // counts only with its commit, and by then it holds the rows.
+        let mut transaction = self.db.begin(IDLE_LIMIT).await?;
+        transaction.execute(upsert(head, blobs)).await?;
+        transaction.commit().await
     }
 
     /// Notes that the room is played with this cartridge's artefacts.
@@ -98,6 +89,26 @@ impl Blobs {
             bytes: Vec::new(),
         };
         let blobs: Vec<_> = cartridge.manifest().artefacts.iter().map(blob).collect();
-        self.put(head, &blobs).await
+        // These never change, so a load is spared the transaction.
+        if !blobs.is_empty() {
+            self.db.execute(upsert(head, &blobs)).await?;
+        }
+        Ok(())
     }
+}
+
+fn upsert<'a>(head: &Head, blobs: &'a [Blob]) -> Statement<'a> {
+    let query = sql("INSERT INTO roomlog_blobs (part, room, kind, key, bytes)
+         SELECT $1, $2, kind, key, bytes
+         FROM {rows} AS new
+         WHERE EXISTS (SELECT 1 FROM roomlog_rooms WHERE part = $1 AND room = $2 AND epoch = $3)
+         ON CONFLICT (part, room, kind, key) DO UPDATE SET bytes = excluded.bytes
+         WHERE roomlog_blobs.bytes <> excluded.bytes");
+    let new = TableParameter::default()
+        .text("kind", blobs.iter().map(|blob| &*blob.kind))
+        .text("key", blobs.iter().map(|blob| &*blob.key))
+        .blob("bytes", blobs.iter().map(|blob| &blob.bytes[..]));
+    let room = head.room.key;
+    let query = query.bind(room.part).bind(room.id).bind(head.epoch);
+    query.rows(new)
 }

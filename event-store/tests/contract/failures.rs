@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::join_all;
 use roomlog_core::{Error, Receipt};
 use roomlog_event_store::db::sql;
-use roomlog_event_store::{Appended, Store, StoreOptions};
+use roomlog_event_store::{Appended, Blob, Store, StoreOptions};
 
 use crate::support::*;
 
@@ -16,6 +16,7 @@ on_both_backends!(
     a_command_whose_reply_was_lost_is_stored_once,
     a_record_that_the_database_rejects_fails_its_room_alone,
     a_writer_forgets_a_commit_that_failed,
+    a_blob_that_was_given_up_does_not_land_later,
     abandoned_requests_leave_no_connection_in_a_transaction,
     a_transaction_with_a_failed_statement_does_not_commit,
 );
@@ -242,4 +243,31 @@ async fn a_transaction_with_a_failed_statement_does_not_commit(database: &TestDa
         Err(Error::Unavailable(_))
     ));
     assert_eq!(count(&store, "roomlog_partitions WHERE feed <> 0").await, 0);
+}
+
+/// It could land on top of a newer one, and take back what players have explored.
+async fn a_blob_that_was_given_up_does_not_land_later(database: &TestDatabase) {
+    let store = open(database).await;
+    let head = writer(&store, "r").await.head().clone();
+    let blobs = store.blobs();
+    let explored = |bytes: &[u8]| {
+        vec![Blob {
+            kind: "explored".into(),
+            key: "party".into(),
+            bytes: bytes.into(),
+        }]
+    };
+    blobs.put(&head, &explored(b"stored")).await.unwrap();
+
+    let mut in_the_way = store.db().begin(PATIENCE).await.unwrap();
+    let lock = sql("UPDATE roomlog_blobs SET bytes = bytes");
+    in_the_way.execute(lock).await.unwrap();
+    let given_up = explored(b"given up");
+    let putting = tokio::time::timeout(Duration::from_millis(300), blobs.put(&head, &given_up));
+    assert!(putting.await.is_err());
+    in_the_way.rollback().await.unwrap();
+
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    let stored = blobs.of_rooms(&[head.room.key], Some("explored")).await;
+    assert_eq!(stored.unwrap(), [explored(b"stored")]);
 }
