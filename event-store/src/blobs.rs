@@ -97,11 +97,13 @@ impl Blobs {
     }
 }
 
+/// The lock makes a deletion or a new owner wait for the blobs, and so find them.
 fn upsert<'a>(head: &Head, blobs: &'a [Blob]) -> Statement<'a> {
     let query = sql("INSERT INTO roomlog_blobs (part, room, kind, key, bytes)
          SELECT $1, $2, kind, key, bytes
          FROM {rows} AS new
-         WHERE EXISTS (SELECT 1 FROM roomlog_rooms WHERE part = $1 AND room = $2 AND epoch = $3)
+         WHERE EXISTS (SELECT 1 FROM roomlog_rooms WHERE part = $1 AND room = $2 AND epoch = $3
+            {postgres: FOR KEY SHARE})
          ON CONFLICT (part, room, kind, key) DO UPDATE SET bytes = excluded.bytes
          WHERE roomlog_blobs.bytes <> excluded.bytes");
     let new = TableParameter::default()

@@ -54,7 +54,9 @@ impl Diagnostics {
 
     /// Adds diagnostics, in the order that they happened, and drops each room's oldest.
     pub async fn record(&self, diagnostics: &[(RoomKey, Diagnostic)]) -> Result<()> {
-        for (part, new) in by_partition(diagnostics, |(room, _)| *room) {
+        for (part, mut new) in by_partition(diagnostics, |(room, _)| *room) {
+            // Everyone locks rooms in this order.
+            new.sort_by_key(|(room, _)| room.id);
             self.insert(part, &new).await?;
             let rooms = new.iter().map(|(room, _)| room.id).collect();
             self.prune(part, rooms).await?;
@@ -72,11 +74,12 @@ impl Diagnostics {
             .text("event", diagnostics().map(|new| new.event.as_str()))
             .text("reason", diagnostics().map(|new| new.reason.as_str()));
 
+        // The lock makes a deletion wait for the rows, and so find them.
         let query = sql(
             "INSERT INTO roomlog_diagnostics (part, room, time, nth, host, event, reason, writer)
              SELECT $1, new.*, 2
              FROM {rows} AS new
-             {each roomlog_rooms r ON r.part = $1 AND r.room = new.room}
+             {each roomlog_rooms r ON r.part = $1 AND r.room = new.room FOR KEY SHARE}
              WHERE r.archived < 2
              ON CONFLICT DO NOTHING",
         );

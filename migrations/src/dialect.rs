@@ -24,7 +24,7 @@ impl Dialect {
     /// | `{optional …}` | the same as a left join |
     /// | `{by_key TABLE}` | after a table's name and alias: SQLite must use its primary key |
     ///
-    /// A join's condition may end with `ORDER BY …` or `FOR UPDATE`.
+    /// A join's condition may end with `ORDER BY …`, `FOR UPDATE` or `FOR KEY SHARE`.
     ///
     /// PostgreSQL cannot be told which index to use, and takes any that has one of the condition's
     /// columns. Where two do, write the last column's equality as `BETWEEN x AND x`, and `ORDER BY`
@@ -147,7 +147,9 @@ impl<'a> LookupJoin<'a> {
             Some((condition, _order)) => condition,
             None => self.condition,
         };
-        let condition = unordered.trim_end_matches("FOR UPDATE");
+        let condition = unordered
+            .trim_end_matches("FOR UPDATE")
+            .trim_end_matches("FOR KEY SHARE");
         format!("{join} {table} {alias} INDEXED BY {index} ON {condition}")
     }
 }

@@ -24,8 +24,10 @@ impl DocumentHosts {
 
     /// Adds a host, unless it is listed already or the room is not live.
     pub async fn add(&self, room: RoomKey, host: &str) -> Result<()> {
+        // The lock makes a deletion wait for the row, and so find it.
         let query = sql("INSERT INTO roomlog_document_hosts (part, room, host)
              SELECT part, room, $3 FROM roomlog_rooms WHERE part = $1 AND room = $2 AND archived = 0
+             {postgres: FOR KEY SHARE}
              ON CONFLICT DO NOTHING");
         let query = query.bind(room.part).bind(room.id).bind(host);
         self.db.execute(query).await?;

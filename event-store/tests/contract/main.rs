@@ -8,6 +8,7 @@
 mod appends;
 mod branches;
 mod contents;
+mod deletion_races;
 mod distributable;
 mod failures;
 mod feed;
