@@ -181,22 +181,24 @@ async fn an_erasure_verifies_through_archives_and_later_anchors(database: &TestD
     let second = anchor(database, "second", Some(&first));
     roomlog.get(&format!("archive create after --out {folder}/after"));
 
-    let verify = |roomlog: &Binary, anchor| {
-        roomlog.get(&format!(
-            "audit verify --anchor {anchor} --archives {folder}"
-        ))
-    };
     let offline = roomlog.with("ROOMLOG_DB", file(database, "none.db"));
-    let holds = |roomlog: &Binary| {
-        assert_eq!(erasures(&verify(roomlog, &first)), json!([["ann", "dpo"]]));
-        assert_eq!(erasures(&verify(roomlog, &second)), json!([]));
+    let holds = || {
+        for (anchor, new_erasures) in [(&first, json!([["ann", "dpo"]])), (&second, json!([]))] {
+            let verify = format!("audit verify --anchor {anchor} --archives {folder}");
+            assert_eq!(erasures(&offline.get(&verify)), new_erasures);
+
+            // Every null text is accounted for, but the erasure has not reached the older file.
+            let with_database = roomlog.refused(&verify);
+            assert_eq!(erasures(&with_database), new_erasures);
+            assert_only_problem(&with_database, "before", "still holds their text");
+        }
     };
-    holds(&roomlog);
-    holds(&offline);
+    holds();
     for room in ["before", "after"] {
         roomlog.get(&format!("archive restore {folder}/{room}"));
     }
-    holds(&roomlog);
+    holds();
+    roomlog.get(&format!("audit verify --anchor {second}"));
 }
 
 async fn a_text_that_is_put_back_after_its_erasure_is_caught(database: &TestDatabase) {
