@@ -142,7 +142,9 @@ impl World {
     /// Counts something, and traces it.
     pub fn note(&self, kind: &'static str, detail: std::fmt::Arguments) {
         let now = database_time();
-        let detail = detail.to_string();
+        // The folder's name is the one thing that the seed does not decide.
+        let folder = self.database.folder.path().to_string_lossy();
+        let detail = detail.to_string().replace(&*folder, "");
 
         let mut log = lock(&self.log);
         (now, kind, &detail).hash(&mut log.digest);
