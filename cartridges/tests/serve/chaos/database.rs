@@ -172,28 +172,28 @@ impl Database {
         PathBuf::from(self.small_disk.as_ref().expect("there is a small disk")).join("filler")
     }
 
-    /// Keeps the disk full until the primary has failed to write. If its log is hurried along, it
-    /// runs out of room for that, and stops.
-    pub fn fill_disk(&self, hurries_log: bool) {
-        let primary = self.primary();
-        let failures = || primary.log().matches("No space left on device").count();
-        let failures_before = failures();
-
+    /// Keeps the disk full until a write has failed, or a server has stopped. If the primary's
+    /// write-ahead log is hurried along, it runs out of room for that.
+    pub fn fill_disk(&self, hurries_log: bool, has_write_failed: impl Fn() -> bool) {
         let mut filler = File::create(self.filler()).unwrap();
         let block = vec![0; 1 << 20];
         wait_until("the server ran out of space", || {
             while filler.write_all(&block).is_ok() {}
             if hurries_log {
-                primary.holds("SELECT pg_switch_wal() IS NOT NULL");
+                self.primary().holds("SELECT pg_switch_wal() IS NOT NULL");
             }
-            failures() > failures_before || !primary.holds("SELECT true")
+            has_write_failed() || self.servers().any(|server| !server.holds("SELECT true"))
         });
+    }
+
+    fn servers(&self) -> impl Iterator<Item = &OwnPostgres> {
+        self.primary.iter().chain(&self.standby)
     }
 
     /// As an operator would, it also starts any server that has stopped.
     pub fn free_disk(&self) {
         std::fs::remove_file(self.filler()).unwrap();
-        for server in [&self.primary, &self.standby].into_iter().flatten() {
+        for server in self.servers() {
             wait_until("the server was up", || {
                 server.holds("SELECT true") || server.try_to_restart()
             });

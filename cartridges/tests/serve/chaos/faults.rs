@@ -102,7 +102,9 @@ fn pass(kinds: &[Fault], random: &mut ChaCha8Rng) -> Vec<Vec<Fault>> {
     let mut rounds: Vec<_> = kinds.iter().map(|fault| vec![*fault]).collect();
     let pairs = kinds.len() / 3;
     while rounds.len() < kinds.len() + pairs {
-        let pair = [(); 2].map(|()| *kinds.choose(random).unwrap());
+        let mut pair = [(); 2].map(|()| *kinds.choose(random).unwrap());
+        // Filling the disk waits for a write to fail, so the processes must still be able to write.
+        pair.sort_by_key(|fault| *fault != Fault::FullDisk);
         // No operator could promote a standby safely with the primary's disk full, say.
         if !pair.iter().all(|fault| fault.is_of_the_database()) {
             rounds.push(pair.into());
@@ -198,7 +200,11 @@ fn begin(fault: Fault, victim: Process, cluster: &mut Cluster, random: &mut ChaC
             Ending::StartPooler
         }
         Fault::FullDisk => {
-            cluster.database.fill_disk(random.random());
+            let before = writes_refused_for_space(cluster);
+            let has_write_failed = || writes_refused_for_space(cluster) > before;
+            cluster
+                .database
+                .fill_disk(random.random(), has_write_failed);
             Ending::FreeDisk
         }
         Fault::Failover => {
@@ -236,6 +242,12 @@ impl Ending {
             }
         }
     }
+}
+
+/// The server's own log is on the disk that is full, so it cannot tell.
+fn writes_refused_for_space(cluster: &Cluster) -> usize {
+    let logs = PROCESSES.map(|process| cluster.log(process)).concat();
+    logs.matches("No space left on device").count()
 }
 
 fn set_flow(cluster: &Cluster, processes: &[Process], flow: Flow) {
