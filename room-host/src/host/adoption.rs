@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use roomlog_core::{Head, Result, RoomKey, Time};
+use roomlog_core::{Code, Head, Result, RoomKey, Time};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -148,6 +148,10 @@ impl Adoptions {
         let now = Instant::now();
         while let Some(Ok((key, outcome))) = self.running.try_join_next() {
             let back_off = match outcome {
+                // It was archived after the scan, and may come back with the same timer.
+                Err(Rejection::Refused(refusal)) if refusal.code == Code::NotFound => {
+                    Duration::ZERO
+                }
                 Err(Rejection::Refused(_)) => UNREADABLE_BACK_OFF,
                 // Its owner should fire it, but may be about to die.
                 Err(Rejection::Moved(_)) => shared.options.upkeep_interval,

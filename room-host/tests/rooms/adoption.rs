@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use roomlog_event_store::Store;
-use roomlog_event_store::db::sql;
+use roomlog_event_store::db::{IDLE_LIMIT, sql};
 use roomlog_room_host::{Host, HostOptions, NoPeers};
 use test_support::TestDatabase;
 
@@ -12,6 +12,7 @@ use crate::hosting::{eventually, lone_host, metric, open_pit, send, start};
 
 test_support::on_both_backends!(
     a_timer_that_came_due_in_an_outage_fires_after_it,
+    a_room_that_was_archived_while_it_was_adopted_is_adopted_once_restored,
     a_sleeping_host_wakes_the_room_that_it_let_go,
     an_awake_host_wakes_a_room_whose_host_is_gone,
 );
@@ -53,6 +54,36 @@ async fn a_timer_that_came_due_in_an_outage_fires_after_it(database: &TestDataba
         "{postgres: ALTER TABLE roomlog_rooms DROP CONSTRAINT outage}{sqlite: DROP TRIGGER outage}",
     )
     .await;
+    eventually(async || store.head("pit").await.unwrap().next_due.is_none()).await;
+    heir.drain().await;
+}
+
+async fn a_room_that_was_archived_while_it_was_adopted_is_adopted_once_restored(
+    database: &TestDatabase,
+) {
+    let (host, store) = lone_host(database).await;
+    open_pit(&host).await;
+    send(&host, "venom", poison("orc", 3600)).await.unwrap();
+    host.drain().await;
+    let options = HostOptions {
+        upkeep_interval: Duration::from_millis(50),
+        ..HostOptions::default()
+    };
+    let (heir, _) = start(database, "heir", options, NoPeers).await;
+    eventually(async || !heir.wakefulness().is_awake()).await;
+    run(&store, "UPDATE roomlog_rooms SET next_due = 0").await;
+
+    // The scan still sees the timer, and taking the room waits for the commit.
+    let mut archiving = store.db().begin(IDLE_LIMIT).await.unwrap();
+    let mark = sql("UPDATE roomlog_rooms SET archived = 1, epoch = epoch + 1, next_due = NULL");
+    archiving.execute(mark).await.unwrap();
+    heir.wakefulness().extend(Duration::from_secs(60));
+    tokio::time::sleep(Duration::from_millis(500)).await;
+    archiving.commit().await.unwrap();
+    tokio::time::sleep(Duration::from_millis(500)).await;
+
+    let restore = "UPDATE roomlog_rooms SET archived = 0, epoch = epoch + 1, next_due = 0";
+    run(&store, restore).await;
     eventually(async || store.head("pit").await.unwrap().next_due.is_none()).await;
     heir.drain().await;
 }
