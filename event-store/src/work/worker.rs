@@ -48,7 +48,8 @@ pub trait Worker: Send {
     /// Does a bounded amount of work. `progress` is told of each record.
     fn step(&mut self, progress: Progress<'_>) -> impl Future<Output = Result<Step>> + Send;
 
-    /// Gives up its leases. The next step takes them again.
+    /// Gives up its leases. The next step takes them again. If it is cancelled, another call gives
+    /// up the rest.
     fn leave(&mut self) -> impl Future<Output = Result<()>> + Send;
 }
 

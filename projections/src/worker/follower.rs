@@ -149,7 +149,7 @@ impl Follower {
         lifecycle::complete(db, build).await
     }
 
-    pub async fn leave(mut self) -> Result<()> {
+    pub async fn leave(&mut self) -> Result<()> {
         self.lease_set.leave().await
     }
 

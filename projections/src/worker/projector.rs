@@ -122,7 +122,7 @@ impl Projector {
             .followers
             .extract_if(.., |id, _| !own.contains_key(id))
             .collect();
-        for (_, follower) in dropped {
+        for (_, mut follower) in dropped {
             follower.leave().await?;
         }
         Ok(own)
@@ -224,8 +224,10 @@ impl Worker for Projector {
 
     async fn leave(&mut self) -> Result<()> {
         self.listening = None;
-        for follower in std::mem::take(&mut self.followers).into_values() {
-            follower.leave().await?;
+        while let Some(mut follower) = self.followers.first_entry() {
+            let left = follower.get_mut().leave().await;
+            follower.remove();
+            left?;
         }
         Ok(())
     }

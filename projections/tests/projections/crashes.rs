@@ -2,16 +2,20 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use roomlog_event_store::WorkerOptions;
+use roomlog_event_store::{Worker, WorkerOptions};
 use roomlog_projections::{BuildState, Definition, Projector};
 use test_support::{TestDatabase, on_both_backends};
 
 use crate::model::{ModelRoom, expected_ever_added, expected_totals};
 use crate::support::*;
 
-on_both_backends!(rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes);
+on_both_backends!(
+    rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes,
+    a_worker_that_is_stopped_while_it_leaves_keeps_no_lease,
+);
 
 const SHORT_LEASE: WorkerOptions = WorkerOptions {
     lease: Duration::from_millis(300),
@@ -91,4 +95,17 @@ async fn rows_equal_a_model_and_a_rebuild_after_any_crashes_and_version_changes(
             assert_eq!(own, [(BuildState::Live, 0); 2], "{context}");
         }
     }
+}
+
+/// A drain sends a host's workers to sleep, and then stops them.
+async fn a_worker_that_is_stopped_while_it_leaves_keeps_no_lease(database: &TestDatabase) {
+    let service = Service::open::<Totals>(database).await;
+    let mut worker = Projector::new(&service.projections, &cartridges(), BRISK);
+    worker.step(&|_| {}).await.unwrap();
+    assert_eq!(service.count("roomlog_workers").await, 1);
+
+    worker.leave().now_or_never();
+    worker.leave().await.unwrap();
+    assert_eq!(service.count("roomlog_workers").await, 0);
+    assert_eq!(service.count("roomlog_leases WHERE owner <> ''").await, 0);
 }

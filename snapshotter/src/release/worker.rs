@@ -1,7 +1,6 @@
 //! The worker that joins each running release, and gives them turns.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem;
 use std::time::Duration;
 
 use roomlog_core::{Result, Time};
@@ -180,8 +179,10 @@ impl Worker for Pregenerator {
     }
 
     async fn leave(&mut self) -> Result<()> {
-        for mut joined in mem::take(&mut self.joined).into_values() {
-            joined.job.leave().await?;
+        while let Some(mut joined) = self.joined.first_entry() {
+            let left = joined.get_mut().job.leave().await;
+            joined.remove();
+            left?;
         }
         Ok(())
     }

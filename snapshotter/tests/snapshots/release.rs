@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use roomlog::Writer;
 use roomlog_core::{Origin, Time};
-use roomlog_snapshotter::Scope;
+use roomlog_event_store::Worker;
+use roomlog_event_store::db::sql;
+use roomlog_snapshotter::{Pregenerator, Scope};
 use test_support::{TestDatabase, on_both_backends};
 
 use crate::support::*;
@@ -13,6 +16,7 @@ on_both_backends!(
     every_room_in_scope_gets_one_snapshot_at_its_head,
     nothing_is_written_without_a_release_that_has_started_and_suits,
     two_workers_share_the_rooms,
+    a_worker_that_is_stopped_while_it_leaves_keeps_no_lease,
 );
 
 async fn every_room_in_scope_gets_one_snapshot_at_its_head(database: &TestDatabase) {
@@ -130,4 +134,26 @@ async fn two_workers_share_the_rooms(database: &TestDatabase) {
             0
         );
     }
+}
+
+/// A drain sends a host's workers to sleep, and then stops them.
+async fn a_worker_that_is_stopped_while_it_leaves_keeps_no_lease(database: &TestDatabase) {
+    let snapshots = open::<Ledger>(database).await;
+    roomlog_snapshotter::Releases::of(&snapshots)
+        .schedule("r1", &Scope::default(), None, None)
+        .await
+        .unwrap();
+    let traces = async || {
+        let query = sql("SELECT owner FROM roomlog_workers
+             UNION ALL SELECT owner FROM roomlog_leases WHERE owner <> ''");
+        let db = snapshots.store().db();
+        db.read::<(String,)>(query).await.unwrap()
+    };
+    let mut worker = Pregenerator::new(&snapshots, BRISK);
+    worker.step(&|_| {}).await.unwrap();
+    assert!(!traces().await.is_empty());
+
+    worker.leave().now_or_never();
+    worker.leave().await.unwrap();
+    assert_eq!(traces().await, []);
 }
