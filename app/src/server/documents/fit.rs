@@ -47,7 +47,7 @@ pub(super) fn fit(update: &[u8], outline: &Outline, known: &StateVector) -> Vec<
 }
 
 /// From the struct that has this clock, up to the first gap.
-fn going_on_from(clock: u32, structs: &[Struct]) -> &[Struct] {
+pub(super) fn going_on_from(clock: u32, structs: &[Struct]) -> &[Struct] {
     let Some(first) = structs.iter().position(|one| one.clocks.contains(&clock)) else {
         return &[];
     };

@@ -12,6 +12,7 @@ mod fit;
 pub(super) mod fuzzing;
 mod inbox;
 pub(super) mod limits;
+mod lists;
 mod member;
 mod open_document;
 mod relay;

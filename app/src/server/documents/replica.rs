@@ -21,6 +21,7 @@ use super::fit::fit;
 use super::limits::{
     DOCUMENT_BYTES, DOCUMENT_BYTES_WHEN_DELETING, LOG_GROWTH, LOG_UPDATES, SHARED_TYPES,
 };
+use super::lists::Lists;
 use super::scan::{self, Outline};
 
 /// A document and an update may each be at the limit, and deleting recurses through both. The
@@ -58,6 +59,7 @@ pub(super) async fn on_own_thread<T: Send + 'static>(
 
 pub(super) struct Replica {
     doc: Doc,
+    lists: Lists,
     /// The updates of the stored log's rows, to go back to.
     stored: Vec<Bytes>,
     /// How many rows the stored log has.
@@ -95,6 +97,7 @@ impl Replica {
         });
         Self {
             doc,
+            lists: Lists::default(),
             stored: Vec::new(),
             rows: 0,
             unstored: Vec::new(),
@@ -204,6 +207,7 @@ impl Replica {
             rebuilt.apply_stored(update).map_err(damaged)?;
         }
         self.doc = rebuilt.doc;
+        self.lists = rebuilt.lists;
         self.bytes = rebuilt.bytes;
         self.shared_types = rebuilt.shared_types;
         Ok(())
@@ -213,7 +217,7 @@ impl Replica {
     fn apply_stored(&mut self, update: &[u8]) -> Result<(), Closing> {
         let outline = scan::outline(update)?;
         check_shared_types(outline.shared_types)?;
-        self.apply(self.decode(update, &outline)?)?;
+        self.apply_checked(self.decode(update, &outline)?, &outline)?;
         self.grow(update.len(), &outline, DOCUMENT_BYTES_WHEN_DELETING)
     }
 
@@ -224,7 +228,7 @@ impl Replica {
 
     fn merge(&mut self, update: Update, outline: &Outline) -> Result<Merged, Closing> {
         let only_deletes = self.has_insertions_of(outline);
-        let mut merged = self.apply(update)?;
+        let mut merged = self.apply_checked(update, outline)?;
         merged.is_complete &= self.has_insertions_of(outline);
 
         if let Some(added) = &merged.added {
@@ -237,6 +241,16 @@ impl Replica {
             let outline = scan::outline(added)?;
             self.grow(added.len(), &outline, most_bytes)?;
         }
+        Ok(merged)
+    }
+
+    fn apply_checked(&mut self, update: Update, outline: &Outline) -> Result<Merged, Closing> {
+        let known = self.doc.transact().state_vector();
+        let new = self.lists.check(outline, &known)?;
+        let merged = self.apply(update)?;
+
+        let known = self.doc.transact().state_vector();
+        self.lists.add(new, &known);
         Ok(merged)
     }
 

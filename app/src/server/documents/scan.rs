@@ -2,7 +2,9 @@
 //! and no stack overflow or failed allocation can be caught.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use yrs::encoding::read::{Cursor, Read};
 
@@ -79,6 +81,41 @@ pub(super) struct Struct {
     /// Where it is in the update.
     pub bytes: Range<usize>,
     pub form: Form,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Id {
+    pub client: u64,
+    pub clock: u32,
+}
+
+/// Where a struct says that it goes.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Place {
+    /// It is skipped, or was deleted with its parent.
+    Nowhere,
+    /// It has one of these neighbours at least.
+    Between(Option<Id>, Option<Id>),
+    In(List),
+}
+
+/// A hash of a parent and a key, since those can be long.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct List(u64);
+
+#[derive(Hash)]
+enum Parent {
+    Root(String),
+    Inserted(Id),
+}
+
+impl List {
+    fn of(parent: &Parent, key: Option<&str>) -> Self {
+        // With a secret key, no client can choose two lists that collide.
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        Self(HASHER.hash_one((parent, key)))
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -166,12 +203,13 @@ impl Scanner<'_> {
         let mut structs = Vec::new();
         for _ in 0..count {
             let start = self.cursor.next;
-            let (form, length) = self.one_struct()?;
+            let (form, place, length) = self.one_struct()?;
             let end = check_clock(u64::from(clock) + length)?;
             structs.push(Struct {
                 clocks: clock..end,
                 bytes: start..self.cursor.next,
                 form,
+                place,
             });
             clock = end;
         }
@@ -184,19 +222,19 @@ impl Scanner<'_> {
         Ok(())
     }
 
-    /// Returns the struct's form, and how far it moves its client's clock.
-    fn one_struct(&mut self) -> Scanned<(Form, u64)> {
+    /// Returns the struct's form and place, and how far it moves its client's clock.
+    fn one_struct(&mut self) -> Scanned<(Form, Place, u64)> {
         let info = self.cursor.read_u8()?;
         match info {
-            COLLECTED => return Ok((Form::Other, self.count()?)),
-            SKIP => return Ok((Form::Skip, self.count()?)),
+            COLLECTED => return Ok((Form::Other, Place::Nowhere, self.count()?)),
+            SKIP => return Ok((Form::Skip, Place::Nowhere, self.count()?)),
             _ => {}
         }
 
         let start = self.cursor.next;
-        self.place(info)?;
-        let place = &self.cursor.buf[start..self.cursor.next];
-        let rivals = self.insertions.entry(place).or_default();
+        let place = self.place(info)?;
+        let encoded_place = &self.cursor.buf[start..self.cursor.next];
+        let rivals = self.insertions.entry(encoded_place).or_default();
         *rivals += 1;
         self.outline.rivals = self.outline.rivals.max(*rivals);
 
@@ -205,35 +243,36 @@ impl Scanner<'_> {
             0 => Form::NamesParent { content },
             _ => Form::Other,
         };
-        Ok((form, self.content(info & KIND)?))
+        Ok((form, place, self.content(info & KIND)?))
     }
 
     /// Reads where a struct is inserted: beside other structs, or else in a parent.
-    fn place(&mut self, info: u8) -> Scanned {
-        for origin in [HAS_ORIGIN, HAS_RIGHT_ORIGIN] {
-            if info & origin != 0 {
-                self.id()?;
-            }
-        }
-        if info & (HAS_ORIGIN | HAS_RIGHT_ORIGIN) != 0 {
-            return Ok(());
+    fn place(&mut self, info: u8) -> Scanned<Place> {
+        let left = (info & HAS_ORIGIN != 0).then(|| self.id()).transpose()?;
+        let right = (info & HAS_RIGHT_ORIGIN != 0)
+            .then(|| self.id())
+            .transpose()?;
+        if left.is_some() || right.is_some() {
+            return Ok(Place::Between(left, right));
         }
 
         let parent_is_named = self.count()? == 1;
-        if parent_is_named {
-            self.cursor.read_string()?;
+        let parent = if parent_is_named {
+            Parent::Root(self.cursor.read_string()?.into())
         } else {
-            self.id()?;
-        }
+            Parent::Inserted(self.id()?)
+        };
+        let mut key = None;
         if info & HAS_KEY != 0 {
-            self.cursor.read_string()?;
+            key = Some(self.cursor.read_string()?);
         }
-        Ok(())
+        Ok(Place::In(List::of(&parent, key)))
     }
 
-    fn id(&mut self) -> Scanned {
-        read_client(&mut self.cursor)?;
-        self.count().map(drop)
+    fn id(&mut self) -> Scanned<Id> {
+        let client = read_client(&mut self.cursor)?;
+        let clock = check_clock(self.count()?)?;
+        Ok(Id { client, clock })
     }
 
     /// Returns how far the content moves its client's clock.
