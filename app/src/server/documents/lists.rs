@@ -1,46 +1,41 @@
 //! Which list each insertion is in: a text, an array, or the values that one key of a map has had.
 //!
-//! yrs takes an insertion whose two neighbours are in different lists. The document then reads
-//! differently when it is next loaded. yrs does not say where an insertion is, so it is kept here.
+//! yrs takes an insertion whose two neighbours are in different lists, and several live values under
+//! one key. The document then reads differently when it is next loaded. yrs does not say where an
+//! insertion is, so it is kept here.
 
 use std::collections::BTreeMap;
 
-use yrs::{ClientID, StateVector};
+use yrs::{ClientID, ID, IdSet, StateVector};
 
 use super::closing::Closing;
-use super::fit::going_on_from;
-use super::scan::{Id, List, Outline, Place};
+use super::fit::{Fitted, Run};
+use super::scan::{Id, List, Place};
 
 /// Each entry holds for its client's clocks up to the next entry. Deleted parts may have no list.
 #[derive(Default)]
 pub(super) struct Lists(BTreeMap<Id, Option<List>>);
 
-/// Insertions that the document lacks. They are sorted by their first ids.
-pub(super) struct NewRuns(Vec<Run>);
-
-struct Run {
-    first: Id,
-    end: u32,
-    place: Place,
-    list: Option<List>,
-}
-
 impl Lists {
-    /// Finds the list of each new insertion, and refuses one that would be in two.
-    pub fn check(&self, outline: &Outline, known: &StateVector) -> Result<NewRuns, Closing> {
-        let mut new = NewRuns::of(outline, known);
+    /// Returns the list of each of an update's runs, unless one does not belong there.
+    pub fn check(&self, fitted: &Fitted) -> Result<Vec<Option<List>>, Closing> {
+        let lists = self.find(&fitted.runs, &fitted.known)?;
+        check_keys(fitted, &lists)?;
+        Ok(lists)
+    }
 
+    fn find(&self, runs: &[Run], known: &StateVector) -> Result<Vec<Option<List>>, Closing> {
         // An update's insertions can follow each other in any order, so lists spread from those
         // whose place is plain.
-        let mut dependants = vec![Vec::new(); new.0.len()];
+        let mut dependants = vec![Vec::new(); runs.len()];
         let mut found = Vec::new();
-        for (index, run) in new.0.iter().enumerate() {
+        for (index, run) in runs.iter().enumerate() {
             match run.place {
-                Place::Nowhere => {}
+                Place::Skipped | Place::Collected => {}
                 Place::In(list) => found.push((index, list)),
                 Place::Between(left, right) => {
                     for neighbour in left.into_iter().chain(right) {
-                        if let Some(other) = new.index_of(neighbour) {
+                        if let Some(other) = index_of(neighbour, runs) {
                             dependants[other].push(index);
                         } else if let Some(list) = self.list_of(neighbour, known) {
                             found.push((index, list));
@@ -50,8 +45,9 @@ impl Lists {
             }
         }
 
+        let mut lists = vec![None; runs.len()];
         while let Some((index, list)) = found.pop() {
-            match new.0[index].list.replace(list) {
+            match lists[index].replace(list) {
                 None => found.extend(dependants[index].iter().map(|other| (*other, list))),
                 Some(earlier) if earlier == list => {}
                 Some(_) => {
@@ -60,14 +56,14 @@ impl Lists {
                 }
             }
         }
-        Ok(new)
+        Ok(lists)
     }
 
-    /// Keeps those of the runs that the document now has.
-    pub fn add(&mut self, new: NewRuns, known: &StateVector) {
-        for run in new.0 {
-            if is_known(run.first, known) && self.list_of(run.first, known) != run.list {
-                self.0.insert(run.first, run.list);
+    /// Keeps the lists of those runs that the document now has.
+    pub fn add(&mut self, runs: &[Run], lists: Vec<Option<List>>, known: &StateVector) {
+        for (run, list) in runs.iter().zip(lists) {
+            if is_known(run.first, known) && self.list_of(run.first, known) != list {
+                self.0.insert(run.first, list);
             }
         }
     }
@@ -78,43 +74,27 @@ impl Lists {
     }
 }
 
-impl NewRuns {
-    fn of(outline: &Outline, known: &StateVector) -> Self {
-        let mut runs = Vec::new();
-        for (&client, structs) in &outline.structs {
-            let next_clock = known.get(&ClientID::new(client));
-            for one in going_on_from(next_clock, structs) {
-                let clock = one.clocks.start.max(next_clock);
-                let mut place = one.place;
-                // The new end of a struct goes after its known start, whatever it says.
-                if clock > one.clocks.start {
-                    let left = Some(Id {
-                        client,
-                        clock: clock - 1,
-                    });
-                    place = match place {
-                        Place::Nowhere => Place::Nowhere,
-                        Place::In(_) => Place::Between(left, None),
-                        Place::Between(_, right) => Place::Between(left, right),
-                    };
-                }
-                runs.push(Run {
-                    first: Id { client, clock },
-                    end: one.clocks.end,
-                    place,
-                    list: None,
-                });
-            }
+/// Yjs joins a key's values into one run only after they have been deleted.
+fn check_keys(fitted: &Fitted, lists: &[Option<List>]) -> Result<(), Closing> {
+    let mut joined = IdSet::new();
+    for (run, list) in fitted.runs.iter().zip(lists) {
+        let is_under_key = list.is_some_and(|list| list.is_under_key);
+        if is_under_key && run.length > 1 && !run.is_empty {
+            let first = ID::new(ClientID::new(run.first.client), run.first.clock);
+            joined.insert(first, run.length);
         }
-        Self(runs)
     }
+    if !joined.diff(fitted.update.delete_set()).is_empty() {
+        return Err(Closing::malformed("a key is given several values at once"));
+    }
+    Ok(())
+}
 
-    fn index_of(&self, id: Id) -> Option<usize> {
-        let after = self.0.partition_point(|run| run.first <= id);
-        let index = after.checked_sub(1)?;
-        let run = &self.0[index];
-        (run.first.client == id.client && id.clock < run.end).then_some(index)
-    }
+fn index_of(id: Id, runs: &[Run]) -> Option<usize> {
+    let after = runs.partition_point(|run| run.first <= id);
+    let index = after.checked_sub(1)?;
+    let Run { first, length, .. } = runs[index];
+    (first.client == id.client && id.clock < first.clock + length).then_some(index)
 }
 
 fn is_known(id: Id, known: &StateVector) -> bool {
@@ -155,5 +135,38 @@ mod tests {
         };
         assert!(with_neighbours(1, 2).is_err());
         assert!(with_neighbours(0, 1).is_ok_and(|merged| merged.is_complete));
+    }
+
+    #[test]
+    fn a_run_under_a_key_is_taken_only_if_it_is_deleted() {
+        // Client 2 gives `k` the values true and true, at clocks 0 and 1.
+        let run = b"\x01\x01\x02\x00\xa8\x01\x02\x02\x78\x78";
+        let with_deletions = |deletions: &[u8]| {
+            let mut replica = Replica::new();
+            assert!(replica.edit(TEXT_AND_MAP).is_ok());
+            replica.edit(&[run, deletions].concat())
+        };
+        assert!(with_deletions(&[0]).is_err());
+        assert!(with_deletions(&[1, 2, 1, 1, 1]).is_err());
+        assert!(with_deletions(&[1, 2, 1, 0, 2]).is_ok_and(|merged| merged.is_complete));
+    }
+
+    #[test]
+    fn a_host_takes_what_another_stored_from_a_compacted_log() {
+        // Client 1 puts a text under `k`, writes "a" in it and "b" in `t`, and deletes that text.
+        let edits =
+            b"\x01\x03\x01\x00\x27\x01\x01m\x01k\x02\x04\x00\x01\x00\x01a\x04\x01\x01t\x01b\
+                      \x01\x01\x01\x00\x01";
+        let mut remembering = Replica::new();
+        assert!(remembering.edit(edits).is_ok());
+        let compacted = remembering.whole_row();
+        assert!(remembering.note_stored(&compacted).is_ok());
+
+        let mut fresh = Replica::new();
+        assert!(fresh.follow(&compacted.bytes).is_ok());
+        assert!(fresh.edit(&between(1, 2)).is_ok());
+
+        assert!(remembering.follow(&fresh.next_row().bytes).is_ok());
+        assert_eq!(remembering.whole_row().bytes, fresh.whole_row().bytes);
     }
 }

@@ -17,7 +17,7 @@ use yrs::{
 };
 
 use super::closing::Closing;
-use super::fit::fit;
+use super::fit::{Fitted, fit};
 use super::limits::{
     DOCUMENT_BYTES, DOCUMENT_BYTES_WHEN_DELETING, LOG_GROWTH, LOG_UPDATES, SHARED_TYPES,
 };
@@ -124,11 +124,13 @@ impl Replica {
     /// Takes a row that is stored already, and returns its updates.
     pub fn follow(&mut self, row: &Bytes) -> Result<Vec<Bytes>, Closing> {
         let updates = split(row).map_err(damaged)?;
-        for update in &updates {
-            self.apply_stored(update).map_err(damaged)?;
-        }
         self.stored.extend(updates.iter().cloned());
         self.rows += 1;
+        if updates.iter().any(|one| self.apply_stored(one).is_err()) {
+            // This replica knows the lists of runs that compaction has dropped, so it can refuse
+            // what the row's writer took. The log alone decides.
+            self.rebuild()?;
+        }
         Ok(updates)
     }
 
@@ -136,9 +138,9 @@ impl Replica {
     pub fn edit(&mut self, update: &[u8]) -> Result<Merged, Closing> {
         let outline = scan::outline_edit(update)?;
         check_shared_types(outline.shared_types)?;
-        let update = self.decode(update, &outline)?;
+        let fitted = self.fit(update, &outline)?;
 
-        let merging = AssertUnwindSafe(|| self.merge(update, &outline));
+        let merging = AssertUnwindSafe(|| self.merge(fitted, &outline));
         let merged = catch_unwind(merging).unwrap_or_else(|_| Err(unfit()));
         match &merged {
             Ok(merged) => self.unstored.extend(merged.added.clone()),
@@ -217,18 +219,17 @@ impl Replica {
     fn apply_stored(&mut self, update: &[u8]) -> Result<(), Closing> {
         let outline = scan::outline(update)?;
         check_shared_types(outline.shared_types)?;
-        self.apply_checked(self.decode(update, &outline)?, &outline)?;
+        self.apply_checked(self.fit(update, &outline)?)?;
         self.grow(update.len(), &outline, DOCUMENT_BYTES_WHEN_DELETING)
     }
 
-    fn decode(&self, update: &[u8], outline: &Outline) -> Result<Update, Closing> {
-        let known = self.doc.transact().state_vector();
-        Ok(Update::decode_v1(&fit(update, outline, &known))?)
+    fn fit(&self, update: &[u8], outline: &Outline) -> Result<Fitted, Closing> {
+        fit(update, outline, self.doc.transact().state_vector())
     }
 
-    fn merge(&mut self, update: Update, outline: &Outline) -> Result<Merged, Closing> {
+    fn merge(&mut self, fitted: Fitted, outline: &Outline) -> Result<Merged, Closing> {
         let only_deletes = self.has_insertions_of(outline);
-        let mut merged = self.apply_checked(update, outline)?;
+        let mut merged = self.apply_checked(fitted)?;
         merged.is_complete &= self.has_insertions_of(outline);
 
         if let Some(added) = &merged.added {
@@ -244,13 +245,12 @@ impl Replica {
         Ok(merged)
     }
 
-    fn apply_checked(&mut self, update: Update, outline: &Outline) -> Result<Merged, Closing> {
-        let known = self.doc.transact().state_vector();
-        let new = self.lists.check(outline, &known)?;
-        let merged = self.apply(update)?;
+    fn apply_checked(&mut self, fitted: Fitted) -> Result<Merged, Closing> {
+        let lists = self.lists.check(&fitted)?;
+        let merged = self.apply(fitted.update)?;
 
         let known = self.doc.transact().state_vector();
-        self.lists.add(new, &known);
+        self.lists.add(&fitted.runs, lists, &known);
         Ok(merged)
     }
 

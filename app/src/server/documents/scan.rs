@@ -80,7 +80,10 @@ pub(super) struct Struct {
     pub clocks: Range<u32>,
     /// Where it is in the update.
     pub bytes: Range<usize>,
-    pub form: Form,
+    /// Where its content starts in the update.
+    pub content: usize,
+    /// Whether it has only a length, since its content was deleted.
+    pub is_empty: bool,
     pub place: Place,
 }
 
@@ -91,18 +94,24 @@ pub(super) struct Id {
 }
 
 /// Where a struct says that it goes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Place {
-    /// It is skipped, or was deleted with its parent.
-    Nowhere,
+    /// It stands for insertions that the update leaves out.
+    Skipped,
+    /// It was deleted with its parent.
+    Collected,
     /// It has one of these neighbours at least.
     Between(Option<Id>, Option<Id>),
+    /// It has no neighbours, and names its parent.
     In(List),
 }
 
-/// A hash of a parent and a key, since those can be long.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct List(u64);
+pub(super) struct List {
+    /// Of a parent and a key, since those can be long.
+    hash: u64,
+    pub is_under_key: bool,
+}
 
 #[derive(Hash)]
 enum Parent {
@@ -114,19 +123,11 @@ impl List {
     fn of(parent: &Parent, key: Option<&str>) -> Self {
         // With a secret key, no client can choose two lists that collide.
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        Self(HASHER.hash_one((parent, key)))
+        Self {
+            hash: HASHER.hash_one((parent, key)),
+            is_under_key: key.is_some(),
+        }
     }
-}
-
-#[derive(Debug, PartialEq)]
-pub(super) enum Form {
-    /// It stands for insertions that the update leaves out.
-    Skip,
-    /// It has no neighbours, and names its parent. Its content starts at this byte.
-    NamesParent {
-        content: usize,
-    },
-    Other,
 }
 
 pub(super) fn outline(update: &[u8]) -> Scanned<Outline> {
@@ -202,16 +203,9 @@ impl Scanner<'_> {
         let mut clock = check_clock(self.count()?)?;
         let mut structs = Vec::new();
         for _ in 0..count {
-            let start = self.cursor.next;
-            let (form, place, length) = self.one_struct()?;
-            let end = check_clock(u64::from(clock) + length)?;
-            structs.push(Struct {
-                clocks: clock..end,
-                bytes: start..self.cursor.next,
-                form,
-                place,
-            });
-            clock = end;
+            let one = self.one_struct(clock)?;
+            clock = one.clocks.end;
+            structs.push(one);
         }
 
         self.outline.structs.insert(client, structs);
@@ -222,28 +216,35 @@ impl Scanner<'_> {
         Ok(())
     }
 
-    /// Returns the struct's form and place, and how far it moves its client's clock.
-    fn one_struct(&mut self) -> Scanned<(Form, Place, u64)> {
+    fn one_struct(&mut self, clock: u32) -> Scanned<Struct> {
+        let start = self.cursor.next;
         let info = self.cursor.read_u8()?;
-        match info {
-            COLLECTED => return Ok((Form::Other, Place::Nowhere, self.count()?)),
-            SKIP => return Ok((Form::Skip, Place::Nowhere, self.count()?)),
-            _ => {}
-        }
+        let (place, kind) = match info {
+            COLLECTED => (Place::Collected, DELETED),
+            SKIP => (Place::Skipped, DELETED),
+            _ => (self.counted_place(info)?, info & KIND),
+        };
 
+        let content = self.cursor.next;
+        let length = self.content(kind)?;
+        Ok(Struct {
+            clocks: clock..check_clock(u64::from(clock) + length)?,
+            bytes: start..self.cursor.next,
+            content,
+            is_empty: kind == DELETED,
+            place,
+        })
+    }
+
+    /// Reads a place, and counts one more rival for it.
+    fn counted_place(&mut self, info: u8) -> Scanned<Place> {
         let start = self.cursor.next;
         let place = self.place(info)?;
         let encoded_place = &self.cursor.buf[start..self.cursor.next];
         let rivals = self.insertions.entry(encoded_place).or_default();
         *rivals += 1;
         self.outline.rivals = self.outline.rivals.max(*rivals);
-
-        let content = self.cursor.next;
-        let form = match info & (HAS_ORIGIN | HAS_RIGHT_ORIGIN) {
-            0 => Form::NamesParent { content },
-            _ => Form::Other,
-        };
-        Ok((form, place, self.content(info & KIND)?))
+        Ok(place)
     }
 
     /// Reads where a struct is inserted: beside other structs, or else in a parent.
