@@ -2,37 +2,37 @@
 
 use std::process::Command;
 
-/// Each bug, and a piece of the message of the check that must catch it.
-const PLANTED: [(&str, &str); 29] = [
-    ("no-epoch-check", "two writers"),
-    ("no-deduplication", "applied twice"),
-    ("sealed-ids-forgotten", "applied twice"),
-    ("late-commit-denied", "only ever refused"),
-    ("own-clock", "not the database's"),
-    ("snapshot-past-fork", "its tail differs from replay"),
-    ("seen-through-fog", "the view of player"),
-    ("patch-of-no-change", "a change that they cannot see"),
-    ("preview-incomplete", "a preview differs"),
-    ("explored-in-the-dark", "never lit"),
-    ("secret-in-refusal", "tell twins apart"),
-    ("plain-positions", "was told the position"),
-    ("explored-not-stored", "remembers only"),
-    ("unwatched-premise", "on a stale premise"),
-    ("needless-premise", "looks the same"),
-    ("timers-not-scanned", "never fired"),
-    ("timer-early", "a timer was early"),
-    ("timer-twice", "a timer was applied twice"),
-    ("never-sleeps", "never let the database sleep"),
-    ("change-not-queued", "the totals are"),
-    ("failed-delivery-skipped", "was not delivered"),
-    ("feed-trimmed-inside", "read model is"),
-    ("archive-misses-append", "another history"),
-    ("text-not-erased", "was not erased"),
-    ("others-erased", "was not to be erased"),
-    ("snapshots-not-deleted", "has rows left"),
-    ("update-not-stored", "the document has lost"),
-    ("no-relay", "do not converge"),
-    ("script-keeps-variable", "attic: the view"),
+/// Each bug, a piece of the message of the check that must catch it, and the seed to try first.
+const PLANTED: [(&str, &str, u64); 29] = [
+    ("no-epoch-check", "two writers", 0),
+    ("no-deduplication", "applied twice", 0),
+    ("sealed-ids-forgotten", "applied twice", 0),
+    ("late-commit-denied", "only ever refused", 48),
+    ("own-clock", "not the database's", 0),
+    ("snapshot-past-fork", "its tail differs from replay", 71),
+    ("seen-through-fog", "the view of player", 0),
+    ("patch-of-no-change", "a change that they cannot see", 0),
+    ("preview-incomplete", "a preview differs", 0),
+    ("explored-in-the-dark", "never lit", 0),
+    ("secret-in-refusal", "tell twins apart", 0),
+    ("plain-positions", "was told the position", 0),
+    ("explored-not-stored", "remembers only", 0),
+    ("unwatched-premise", "on a stale premise", 6),
+    ("needless-premise", "looks the same", 2),
+    ("timers-not-scanned", "never fired", 0),
+    ("timer-early", "a timer was early", 0),
+    ("timer-twice", "a timer was applied twice", 0),
+    ("never-sleeps", "never let the database sleep", 0),
+    ("change-not-queued", "the totals are", 0),
+    ("failed-delivery-skipped", "was not delivered", 0),
+    ("feed-trimmed-inside", "read model is", 1),
+    ("archive-misses-append", "another history", 3),
+    ("text-not-erased", "was not erased", 31),
+    ("others-erased", "was not to be erased", 0),
+    ("snapshots-not-deleted", "has rows left", 0),
+    ("update-not-stored", "the document has lost", 0),
+    ("no-relay", "do not converge", 0),
+    ("script-keeps-variable", "attic: the view", 0),
 ];
 
 struct Ran {
@@ -90,11 +90,12 @@ fn a_seed_replays_exactly() {
 
 #[test]
 fn each_planted_bug_is_caught() {
-    for (bug, symptom) in PLANTED {
+    for (bug, symptom, first) in PLANTED {
         let is_caught = |seed| {
             let ran = simulate(&format!("--seed {seed} --plant {bug}"));
             !ran.passed && ran.printed.contains(symptom)
         };
-        assert!((0..200).any(is_caught), "{bug}");
+        // A change of the engine can move the faults of every seed.
+        assert!((first..first + 200).any(is_caught), "{bug}");
     }
 }
