@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use roomlog_core::{Hash, PersonalText, Record, Result, RoomKey, Salt, Texts, commitments};
+use roomlog_core::{Error, Hash, PersonalText, Record, Result, RoomKey, Salt, Texts, commitments};
 use serde_json::value::RawValue;
 
 use crate::db::{Db, TableParameter, sql};
 
 #[derive(sqlx::FromRow)]
 struct TextRow {
-    /// Of the record that brought it.
-    position: i64,
+    /// Of the record that brought it. None if the room has no such text.
+    position: Option<i64>,
     commitment: Vec<u8>,
-    subject: String,
+    subject: Option<String>,
     salt: Option<Vec<u8>>,
     value: Option<String>,
 }
@@ -21,7 +21,7 @@ impl TextRow {
     fn into_text(self) -> PersonalText {
         PersonalText {
             commitment: Hash::from_stored(&self.commitment),
-            subject: self.subject.into(),
+            subject: self.subject.unwrap_or_default().into(),
             salt: self.salt.map(|salt| Salt::from_stored(&salt)),
             value: self
                 .value
@@ -53,13 +53,38 @@ impl PersonalTexts {
     }
 
     /// The room's texts behind the commitments in these JSON texts. With none, it asks the database
-    /// nothing.
+    /// nothing. It fails if the room has been archived or deleted, since its texts went with it.
     pub async fn mentioned_in<'a>(
         &self,
         room: RoomKey,
         json: impl IntoIterator<Item = &'a str>,
     ) -> Result<Texts> {
-        let mut rows = self.read_mentioned(room, json).await?;
+        let rows = self.read(room, &all_commitments(json)).await?;
+        Ok(self.collect(rows.ok_or_else(room_has_left)?))
+    }
+
+    /// The same for a read model's rows, which outlast their room. Its texts are then null.
+    pub async fn mentioned_in_rows<'a>(
+        &self,
+        room: RoomKey,
+        json: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Texts> {
+        let wanted = all_commitments(json);
+        if let Some(rows) = self.read(room, &wanted).await? {
+            return Ok(self.collect(rows));
+        }
+
+        let mut texts = Texts::default();
+        texts.extend(wanted.into_iter().map(|commitment| PersonalText {
+            commitment: Hash(commitment),
+            subject: Default::default(),
+            salt: None,
+            value: None,
+        }));
+        Ok(texts)
+    }
+
+    fn collect(&self, mut rows: Vec<TextRow>) -> Texts {
         if self.marks_erased {
             for erased in rows.iter_mut().filter(|row| row.salt.is_none()) {
                 erased.value = Some(r#"{"$erased":true}"#.into());
@@ -67,32 +92,33 @@ impl PersonalTexts {
         }
         let mut texts = Texts::default();
         texts.extend(rows.into_iter().map(TextRow::into_text));
-        Ok(texts)
+        texts
     }
 
-    async fn read_mentioned<'a>(
-        &self,
-        room: RoomKey,
-        json: impl IntoIterator<Item = &'a str>,
-    ) -> Result<Vec<TextRow>> {
-        let wanted: BTreeSet<_> = json
-            .into_iter()
-            .flat_map(commitments)
-            .map(|commitment| commitment.0)
-            .collect();
+    /// None if the room is archived or deleted. One statement finds out both, so that a text which
+    /// has just left with its room is not taken for one that the room never had.
+    async fn read(&self, room: RoomKey, wanted: &Commitments) -> Result<Option<Vec<TextRow>>> {
         if wanted.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Some(Vec::new()));
         }
 
-        let query = sql("SELECT p.position, p.commitment, p.subject, p.salt, p.value
+        let query = sql(
+            "SELECT p.position, wanted.commitment, p.subject, p.salt, p.value
              FROM {rows} AS wanted
-             {each roomlog_personal p ON p.part = $1 AND p.room = $2
+             {optional roomlog_personal p ON p.part = $1 AND p.room = $2
                 AND p.commitment BETWEEN wanted.commitment AND wanted.commitment
-                ORDER BY p.commitment}");
+                ORDER BY p.commitment}
+             WHERE (SELECT archived FROM roomlog_rooms WHERE part = $1 AND room = $2) = 0",
+        );
         let wanted =
             TableParameter::default().blob("commitment", wanted.iter().map(|bytes| &bytes[..]));
         let query = query.bind(room.part).bind(room.id).rows(wanted);
-        self.db.read(query).await
+        let mut rows: Vec<TextRow> = self.db.read(query).await?;
+        if rows.is_empty() {
+            return Ok(None);
+        }
+        rows.retain(|row| row.position.is_some());
+        Ok(Some(rows))
     }
 
     /// Whether the room has any personal text, erased or not.
@@ -137,26 +163,40 @@ impl PersonalTexts {
     /// With all that it mentions, a record could be past the limits that it was stored under.
     pub(crate) async fn attach_own(&self, room: RoomKey, records: &mut [Record]) -> Result<()> {
         let payloads: Vec<_> = records.iter().map(|record| record.data.as_str()).collect();
-        let rows = self.read_mentioned(room, payloads).await?;
+        let rows = self.read(room, &all_commitments(payloads)).await?;
+        let rows = rows.ok_or_else(room_has_left)?;
         if rows.is_empty() {
             return Ok(());
         }
 
         let mut texts = BTreeMap::new();
         for row in rows {
-            let position = row.position as u64;
+            let position = row.position;
             let text = row.into_text();
             texts.insert((position, text.commitment.0), text);
         }
 
         for record in records {
             record.personal.clear();
+            let position = Some(record.position as i64);
             for commitment in commitments(&record.data) {
-                if let Some(text) = texts.remove(&(record.position, commitment.0)) {
+                if let Some(text) = texts.remove(&(position, commitment.0)) {
                     record.personal.push(text);
                 }
             }
         }
         Ok(())
     }
+}
+
+type Commitments = BTreeSet<[u8; size_of::<Hash>()]>;
+
+fn all_commitments<'a>(json: impl IntoIterator<Item = &'a str>) -> Commitments {
+    let all = json.into_iter().flat_map(commitments);
+    all.map(|commitment| commitment.0).collect()
+}
+
+/// Whoever tries again starts from the room's head, and learns there what became of it.
+fn room_has_left() -> Error {
+    Error::Unavailable("a room was archived or deleted while it was being read".into())
 }

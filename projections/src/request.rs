@@ -118,7 +118,7 @@ impl RequestScope {
         for (room, mut rows) in by_room {
             rows.retain(|row| commitments(row).any(|commitment| wanted.contains(&commitment.0)));
             let rows: Vec<_> = rows.iter().map(String::as_str).collect();
-            let found = store.texts().mentioned_in(room, rows.clone()).await?;
+            let found = store.texts().mentioned_in_rows(room, rows.clone()).await?;
 
             let mentioned = rows.into_iter().flat_map(commitments);
             texts.extend(mentioned.filter_map(|commitment| found.get(commitment).cloned()));

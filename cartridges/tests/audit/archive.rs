@@ -14,6 +14,7 @@ on_both_backends!(
     being_cut_short_at_any_step_loses_nothing,
     a_later_archive_is_restored_over_an_earlier_copy_of_its_room,
     a_room_in_play_is_archived_only_by_force,
+    a_reader_whom_archiving_overtakes_fails_and_shows_no_commitment,
 );
 
 async fn every_table_with_a_room_has_an_archive_policy(database: &TestDatabase) {
@@ -353,4 +354,22 @@ async fn a_room_in_play_is_archived_only_by_force(database: &TestDatabase) {
     )
     .ok();
     assert_eq!(roomlog.get(&(create("loaded") + " --force"))["position"], 2);
+}
+
+async fn a_reader_whom_archiving_overtakes_fails_and_shows_no_commitment(database: &TestDatabase) {
+    let (roomlog, archive) = (stock(database), file(database, "talk.gz"));
+    roomlog.import(&said("talk", "ann", "hello", LONG_AGO));
+    let store = roomlog::Store::open(database.location()).await.unwrap();
+    let head = store.head("talk").await.unwrap();
+    let mut pages = store.journal().records(&head);
+    let mut records = pages.next().await.unwrap().unwrap();
+
+    roomlog.get(&format!("archive create talk --out {archive}"));
+    let overtaken = store.texts().attach(head.room.key, &mut records).await;
+    assert!(overtaken.is_err_and(|error| error.is_transient()));
+
+    roomlog.get(&format!("archive restore {archive}"));
+    let restored = store.texts().attach(head.room.key, &mut records).await;
+    restored.unwrap();
+    assert_eq!(records[0].personal[0].json(), r#""hello""#);
 }

@@ -17,7 +17,8 @@ use crate::support::*;
 on_both_backends!(
     a_token_for_one_room_confines_a_lookup,
     a_visitor_must_be_admitted_and_is_then_confined,
-    a_lookup_gives_personal_text_as_a_query_does
+    a_lookup_gives_personal_text_as_a_query_does,
+    the_personal_text_of_an_archived_room_is_null
 );
 
 struct Chat;
@@ -43,12 +44,14 @@ impl Projection for Chat {
 #[roomlog::data]
 struct Asked {
     room: Option<String>,
+    archived: Option<bool>,
 }
 
 async fn chat(read_models: Projections, _: Caller, asked: Asked) -> Result<Vec<Line>, Error> {
     let found = read_models
         .rows::<Chat>(&Query {
             room: asked.room,
+            archived: asked.archived,
             ..Query::default()
         })
         .await?;
@@ -222,6 +225,29 @@ async fn a_lookup_gives_personal_text_as_a_query_does(database: &TestDatabase) {
         game.look_up("chat", &cy).ok(),
         json!([{ "text": "I am ann" }, { "text": null }])
     );
+    game.server.drain().await;
+}
+
+async fn the_personal_text_of_an_archived_room_is_null(database: &TestDatabase) {
+    let game = Game::start(database).await;
+    let archive = database.scratch().join("b.gz");
+    let archive = archive.display();
+    game.roomlog
+        .get(&format!("archive create b --force --out {archive}"));
+
+    let cy = token(&game.roomlog, "cy", "player", "");
+    assert_eq!(
+        game.look_up("chat?archived=true", &cy).ok(),
+        json!([{ "text": "I am ann" }, { "text": null }])
+    );
+
+    let query = Query {
+        room: Some("b".into()),
+        archived: Some(true),
+        ..Query::default()
+    };
+    let found = game.server.projections().query("chat", &query).await;
+    assert_eq!(found.unwrap().rows[0].data, r#"{"text":null}"#);
     game.server.drain().await;
 }
 

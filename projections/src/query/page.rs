@@ -116,7 +116,7 @@ pub(crate) async fn resolve_personal_texts(store: &Store, rows: &mut [Row<String
         }
         let room = store.key(&rows[0].room);
         let json: Vec<_> = rows.iter().map(|row| row.data.as_str()).collect();
-        let texts = store.texts().mentioned_in(room, json).await?;
+        let texts = store.texts().mentioned_in_rows(room, json).await?;
         if texts.count() == 0 {
             continue;
         }
