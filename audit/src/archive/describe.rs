@@ -38,7 +38,8 @@ pub(super) async fn describe(
         hash: head.hash,
         time: head.time,
         next_due: head.next_due,
-        created: store.now(),
+        // A restore drops the texts of whoever was erased after this.
+        created: store.db().ask_time().await?,
         artefacts,
         tables,
         documents_written,

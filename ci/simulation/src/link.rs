@@ -66,7 +66,11 @@ impl Link {
 
     pub fn step_clock(&self) {
         let most = CLOCK_ERROR.as_micros() as u64;
-        *lock(&self.clock_error_micros) = self.world.pick(0..2 * most) as i64 - most as i64;
+        self.set_clock_error(self.world.pick(0..2 * most) as i64 - most as i64);
+    }
+
+    pub fn set_clock_error(&self, micros: i64) {
+        *lock(&self.clock_error_micros) = micros;
     }
 
     pub fn cut_off(&self, duration: Duration) {

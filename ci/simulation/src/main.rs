@@ -17,6 +17,7 @@ mod model;
 mod operators;
 mod process;
 mod run;
+mod scenario;
 mod session;
 mod sqlite;
 mod subscriber;
@@ -52,6 +53,9 @@ struct Arguments {
     /// With --seed: run its twin, which has other secrets, and print what the players heard
     #[arg(long, requires = "seed")]
     twin: bool,
+    /// With --seed: play a fixed scenario with wrong clocks, in place of a random run
+    #[arg(long, requires = "seed")]
+    scenario: bool,
     /// Plant a bug, which the checks should catch
     #[arg(long)]
     plant: Option<Bug>,
@@ -100,7 +104,13 @@ fn simulate(seed: u64, arguments: &Arguments) -> anyhow::Result<serde_json::Valu
         setup.wanted.extend(bug.needs());
     }
 
-    let outcome = determinism::runtime(seed).block_on(run::simulate(&setup))?;
+    let runtime = determinism::runtime(seed);
+    if arguments.scenario {
+        runtime.block_on(scenario::erasure_with_wrong_clocks(&setup))?;
+        return Ok("passed".into());
+    }
+    let outcome = runtime.block_on(run::simulate(&setup))?;
+    drop(runtime);
     if setup.is_twin {
         return Ok(serde_json::json!(outcome.heard_by_players));
     }

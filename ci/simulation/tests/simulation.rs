@@ -79,6 +79,12 @@ fn no_promise_is_broken() {
 }
 
 #[test]
+fn a_restore_brings_back_no_erased_text_whatever_the_clocks_say() {
+    let Ran { passed, printed } = simulate("--seed 0 --scenario");
+    assert!(passed, "{printed}");
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     let trace = |seed| simulate(&format!("--seed {seed} --trace")).printed;
     let traces: Vec<_> = (0..4).map(trace).collect();

@@ -10,7 +10,7 @@ use super::connection::Connection;
 use super::driver::Row;
 use super::failure::unavailable;
 use super::pools::Pools;
-use super::statement::Statement;
+use super::statement::{Statement, sql};
 use super::transaction::Transaction;
 use roomlog_core::{Error, Result, Time};
 
@@ -42,6 +42,13 @@ impl Db {
     /// The database's clock. It sends no statement.
     pub fn now(&self) -> Time {
         self.pools.now()
+    }
+
+    /// Asks the database for its time. [`now`](Self::now) is only an estimate, which is too rough
+    /// to order what two processes did.
+    pub async fn ask_time(&self) -> Result<Time> {
+        let rows: Vec<(i64,)> = self.read(sql("SELECT {now}")).await?;
+        Ok(Time::from_micros(rows[0].0))
     }
 
     pub(crate) fn is_read_only(&self) -> bool {

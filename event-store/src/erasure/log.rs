@@ -106,7 +106,9 @@ pub(super) async fn last_erased(db: &Db, subjects: Vec<&str>) -> Result<Vec<(Str
 
 /// Records a new erasure, and returns its time.
 pub(super) async fn begin(db: &Db, subject: &str, actor: &str) -> Result<Time> {
-    let time = db.now();
+    // It must not seem to come before an archive that has been made already. SQLite's own answer
+    // is in whole milliseconds.
+    let time = db.ask_time().await?.max(db.now());
     let query = sql(
         "INSERT INTO roomlog_erasures (subject, time, actor, texts, finished)
          VALUES ($1, $2, $3, 0, 0)",

@@ -231,6 +231,8 @@ impl Fog {
                 self.shown.remove(actor);
             }
         }
+        // This fog may have been copied during a write that has failed since.
+        self.unsaved.extend(replaced.unsaved.iter().cloned());
     }
 
     /// For when a write may not have landed.

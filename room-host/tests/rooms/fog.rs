@@ -237,6 +237,32 @@ fn what_is_explored_while_a_checkout_waits_is_kept() {
 }
 
 #[test]
+fn a_write_that_fails_while_a_checkout_waits_is_made_again() {
+    let mut room = with_budget(1 << 20, [Step::Light { x: 1 }]);
+    let client = room.connect(&ann());
+    room.view(client);
+    room.when(&gm(), Step::Light { x: 2 }).accepted();
+
+    // The checkout is prepared while the new cell is being written.
+    room.rig.paused = true;
+    room.view(client);
+    let write = room.rig.pending.pop_front().unwrap();
+    room.rig.resume();
+    let preview = room.preview("1@1");
+    room.rig.paused = true;
+    room.rig.pending.push_front(write);
+    room.fail(outage());
+    room.rig.resume();
+
+    assert_eq!(room.result_of(confirm(&preview)), "2@1");
+    room.advance(seconds(1));
+    assert_eq!(room.view(client)["explored"], json!([1, 2]));
+    room.crash_and_reload();
+    let client = room.connect(&ann());
+    assert_eq!(room.view(client)["explored"], json!([1, 2]));
+}
+
+#[test]
 fn what_is_explored_outlasts_a_failed_write_and_a_reload() {
     let mut room = with_budget(1 << 20, [Step::Light { x: 1 }]);
     let client = room.connect(&ann());
