@@ -39,8 +39,7 @@ pub(super) async fn claim(db: &Db, release: &str) -> Result<Option<Claim>> {
     };
 
     // Apart, since Citus allows no clock in RETURNING.
-    let clock: Option<(i64,)> = db.read_first(sql("SELECT {now}")).await?;
-    let (now,) = clock.unwrap_or_default();
+    let now = db.ask_time().await?.micros();
     let wait_micros = (start - now).max(0);
 
     Ok(Some(Claim {
