@@ -7,9 +7,9 @@ use serde_json::value::RawValue;
 
 use crate::db::{Db, TableParameter, sql};
 
+/// The answer for one commitment. It has no position or subject if the room has no such text.
 #[derive(sqlx::FromRow)]
 struct TextRow {
-    /// Of the record that brought it. None if the room has no such text.
     position: Option<i64>,
     commitment: Vec<u8>,
     subject: Option<String>,
@@ -17,16 +17,24 @@ struct TextRow {
     value: Option<String>,
 }
 
+struct StoredText {
+    /// Of the record that brought it.
+    position: i64,
+    text: PersonalText,
+}
+
 impl TextRow {
-    fn into_text(self) -> PersonalText {
-        PersonalText {
+    fn into_stored(self) -> Option<StoredText> {
+        let position = self.position?;
+        let text = PersonalText {
             commitment: Hash::from_stored(&self.commitment),
-            subject: self.subject.unwrap_or_default().into(),
+            subject: self.subject?.into(),
             salt: self.salt.map(|salt| Salt::from_stored(&salt)),
             value: self
                 .value
                 .and_then(|value| RawValue::from_string(value).ok()),
-        }
+        };
+        Some(StoredText { position, text })
     }
 }
 
@@ -59,8 +67,8 @@ impl PersonalTexts {
         room: RoomKey,
         json: impl IntoIterator<Item = &'a str>,
     ) -> Result<Texts> {
-        let rows = self.read(room, &all_commitments(json)).await?;
-        Ok(self.collect(rows.ok_or_else(room_has_left)?))
+        let stored = self.read(room, &all_commitments(json)).await?;
+        Ok(self.collect(stored.ok_or_else(room_has_left)?))
     }
 
     /// The same for a read model's rows, which outlast their room. Its texts are then null.
@@ -70,8 +78,8 @@ impl PersonalTexts {
         json: impl IntoIterator<Item = &'a str>,
     ) -> Result<Texts> {
         let wanted = all_commitments(json);
-        if let Some(rows) = self.read(room, &wanted).await? {
-            return Ok(self.collect(rows));
+        if let Some(stored) = self.read(room, &wanted).await? {
+            return Ok(self.collect(stored));
         }
 
         let mut texts = Texts::default();
@@ -84,20 +92,21 @@ impl PersonalTexts {
         Ok(texts)
     }
 
-    fn collect(&self, mut rows: Vec<TextRow>) -> Texts {
+    fn collect(&self, stored: Vec<StoredText>) -> Texts {
+        let mut found: Vec<_> = stored.into_iter().map(|stored| stored.text).collect();
         if self.marks_erased {
-            for erased in rows.iter_mut().filter(|row| row.salt.is_none()) {
-                erased.value = Some(r#"{"$erased":true}"#.into());
+            for erased in found.iter_mut().filter(|text| text.salt.is_none()) {
+                erased.value = RawValue::from_string(r#"{"$erased":true}"#.into()).ok();
             }
         }
         let mut texts = Texts::default();
-        texts.extend(rows.into_iter().map(TextRow::into_text));
+        texts.extend(found);
         texts
     }
 
     /// None if the room is archived or deleted. One statement finds out both, so that a text which
     /// has just left with its room is not taken for one that the room never had.
-    async fn read(&self, room: RoomKey, wanted: &Commitments) -> Result<Option<Vec<TextRow>>> {
+    async fn read(&self, room: RoomKey, wanted: &Commitments) -> Result<Option<Vec<StoredText>>> {
         if wanted.is_empty() {
             return Ok(Some(Vec::new()));
         }
@@ -113,12 +122,12 @@ impl PersonalTexts {
         let wanted =
             TableParameter::default().blob("commitment", wanted.iter().map(|bytes| &bytes[..]));
         let query = query.bind(room.part).bind(room.id).rows(wanted);
-        let mut rows: Vec<TextRow> = self.db.read(query).await?;
+        let rows: Vec<TextRow> = self.db.read(query).await?;
         if rows.is_empty() {
             return Ok(None);
         }
-        rows.retain(|row| row.position.is_some());
-        Ok(Some(rows))
+        let stored = rows.into_iter().filter_map(TextRow::into_stored);
+        Ok(Some(stored.collect()))
     }
 
     /// Whether the room has any personal text, erased or not.
@@ -163,22 +172,20 @@ impl PersonalTexts {
     /// With all that it mentions, a record could be past the limits that it was stored under.
     pub(crate) async fn attach_own(&self, room: RoomKey, records: &mut [Record]) -> Result<()> {
         let payloads: Vec<_> = records.iter().map(|record| record.data.as_str()).collect();
-        let rows = self.read(room, &all_commitments(payloads)).await?;
-        let rows = rows.ok_or_else(room_has_left)?;
-        if rows.is_empty() {
+        let stored = self.read(room, &all_commitments(payloads)).await?;
+        let stored = stored.ok_or_else(room_has_left)?;
+        if stored.is_empty() {
             return Ok(());
         }
 
         let mut texts = BTreeMap::new();
-        for row in rows {
-            let position = row.position;
-            let text = row.into_text();
+        for StoredText { position, text } in stored {
             texts.insert((position, text.commitment.0), text);
         }
 
         for record in records {
             record.personal.clear();
-            let position = Some(record.position as i64);
+            let position = record.position as i64;
             for commitment in commitments(&record.data) {
                 if let Some(text) = texts.remove(&(position, commitment.0)) {
                     record.personal.push(text);
