@@ -75,6 +75,13 @@ impl Rooms {
         Ok(self.heads([room]).await?.pop())
     }
 
+    /// Whether the room has been taken, archived or deleted since `seen`. Archiving and deletion
+    /// remove records under a reader, so only if not does a missing record mean damage.
+    pub async fn has_changed_hands(&self, seen: &Head) -> Result<bool> {
+        let head = self.live(seen.room.key).await?;
+        Ok(head.is_none_or(|head| head.epoch != seen.epoch))
+    }
+
     /// The heads of those rooms that are live, in no particular order.
     pub async fn heads(&self, keys: impl IntoIterator<Item = RoomKey>) -> Result<Vec<Head>> {
         self.look_up(RoomStatus::Live, keys).await

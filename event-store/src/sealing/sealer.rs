@@ -160,15 +160,9 @@ impl Sealer {
     /// Rows that are damaged are left as they are, with an error that names the place.
     pub async fn seal(&self, head: &Head, most: u64) -> Result<u64> {
         match self.try_seal(head, most).await {
-            // Archiving deletes rows under a reader, but raises the epoch first.
-            Err(Error::Unreadable { .. }) if self.has_changed_hands(head).await? => Ok(0),
+            Err(Error::Unreadable { .. }) if self.rooms.has_changed_hands(head).await? => Ok(0),
             outcome => outcome,
         }
-    }
-
-    async fn has_changed_hands(&self, seen: &Head) -> Result<bool> {
-        let head = self.rooms.live(seen.room.key).await?;
-        Ok(head.is_none_or(|head| head.epoch != seen.epoch))
     }
 
     async fn try_seal(&self, head: &Head, most: u64) -> Result<u64> {

@@ -64,12 +64,18 @@ impl Loader {
             }
         };
 
+        let store = self.snapshots.store();
         let head = taken.claimed.head.clone();
         match self.hydrate(taken, progress).await {
             Ok(loaded) => Ok(Load::Here(Box::new(loaded))),
+            // The next try finds out what became of it.
+            Err(Error::Unreadable { .. }) if store.rooms().has_changed_hands(&head).await? => {
+                let cause = "the room was archived, deleted or taken while it was being loaded";
+                Err(Error::Unavailable(cause.into()))
+            }
             // A newer binary may be able to read it, and must not be sent here.
             Err(unreadable @ Error::Unreadable { .. }) => {
-                self.snapshots.store().hosting().disown(&head).await?;
+                store.hosting().disown(&head).await?;
                 Err(unreadable)
             }
             Err(error) => Err(error),

@@ -1,18 +1,21 @@
 //! Timers whose rooms are not loaded.
 
+use std::io::Cursor;
 use std::time::Duration;
 
-use roomlog_event_store::Store;
+use roomlog_core::Cartridges;
 use roomlog_event_store::db::{IDLE_LIMIT, sql};
+use roomlog_event_store::{Store, StoreRoomData, delete_room_data, import};
 use roomlog_room_host::{Host, HostOptions, NoPeers};
 use test_support::TestDatabase;
 
-use crate::arena::poison;
+use crate::arena::{Arena, STALL, poison};
 use crate::hosting::{eventually, lone_host, metric, open_pit, send, start};
 
 test_support::on_both_backends!(
     a_timer_that_came_due_in_an_outage_fires_after_it,
     a_room_that_was_archived_while_it_was_adopted_is_adopted_once_restored,
+    a_room_that_is_archived_while_it_loads_is_absent_and_not_unreadable,
     a_sleeping_host_wakes_the_room_that_it_let_go,
     an_awake_host_wakes_a_room_whose_host_is_gone,
 );
@@ -102,6 +105,37 @@ async fn room_let_go(database: &TestDatabase) -> (Host, Store) {
     send(&host, "venom", poison("orc", 6)).await.unwrap();
     eventually(async || !host.wakefulness().is_awake()).await;
     (host, store)
+}
+
+/// An unreadable room's timers are left alone for a while, even if it is restored meanwhile.
+async fn a_room_that_is_archived_while_it_loads_is_absent_and_not_unreadable(
+    database: &TestDatabase,
+) {
+    let (host, store) = lone_host(database).await;
+    let arena = roomlog_sdk::cartridge::<Arena>().unwrap();
+    let cartridges = Cartridges::default().with(arena).unwrap();
+    // More pages than a reader fetches ahead.
+    let line = r#"{"room":"pit","cartridge":"arena","type":"Stalled","data":{}}"#;
+    let history = Cursor::new(format!("{line}\n").repeat(12_000));
+    import(&store, &cartridges, history).await.unwrap();
+
+    let stall = STALL.lock().await;
+    let archiving = async {
+        eventually(async || store.head("pit").await.unwrap().owner.is_some()).await;
+        let head = store.head("pit").await.unwrap();
+        let markers = store.markers();
+        let marker = markers
+            .archive(&head, &Default::default(), &[])
+            .await
+            .unwrap();
+        delete_room_data(&store, &[&StoreRoomData], &marker)
+            .await
+            .unwrap();
+        drop(stall);
+    };
+    let (loaded, ()) = tokio::join!(host.hold("pit"), archiving);
+    assert_eq!(loaded.unwrap_err().code(), "NotFound");
+    host.drain().await;
 }
 
 async fn a_sleeping_host_wakes_the_room_that_it_let_go(database: &TestDatabase) {

@@ -9,6 +9,8 @@ use roomlog_sdk::{Entities, Fold};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use tokio::task::block_in_place;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub enum Event {
@@ -16,7 +18,11 @@ pub enum Event {
     Killed { name: String },
     Whispered { text: String },
     Cursed,
+    Stalled,
 }
+
+/// While a test holds this, the fold of [`Event::Stalled`] waits.
+pub static STALL: Mutex<()> = Mutex::const_new(());
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Command {
@@ -129,6 +135,7 @@ macro_rules! arena {
                     Event::Killed { name } => _ = self.fighters.remove(&name).ok_or("already dead")?,
                     Event::Whispered { text } => _ = self.secrets.insert("secret", text),
                     Event::Cursed => panic!("a faulty fold"),
+                    Event::Stalled => block_in_place(|| drop(STALL.blocking_lock())),
                 }
                 Ok(())
             }

@@ -99,10 +99,15 @@ impl RoomVisitor for Verifier<'_> {
     }
 
     async fn visit_room(&self, head: Head, sources: Result<Sources>) -> Result<()> {
+        let rooms = self.snapshots.store().rooms();
         let checked = match self.check_room(sources).await {
             Ok(checked) => checked,
             // It has been archived or deleted since it was listed.
             Err(Error::NotFound(_)) => return Ok(()),
+            // Or while it was being read.
+            Err(Error::Unreadable { .. }) if rooms.live(head.room.key).await?.is_none() => {
+                return Ok(());
+            }
             Err(error) => {
                 let problem = RoomProblem::from_error(error)?;
                 let mut report = self.report();

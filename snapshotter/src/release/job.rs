@@ -116,6 +116,11 @@ impl ReleaseJob {
             match generated {
                 Ok(snapshot) => outcome.snapshot = snapshot,
                 Err(Halt::Failed(Error::Unreadable { room, place, cause })) => {
+                    let store = self.snapshots.store();
+                    if store.rooms().has_changed_hands(&outcome.head).await? {
+                        self.queue.put_back(&outcome.head);
+                        continue;
+                    }
                     tracing::warn!(%room, %place, %cause, "a room cannot be pre-generated");
                     let cause = storable(&cause);
                     outcome.failure = Some(FoldFailure { place, cause });

@@ -5,6 +5,7 @@
     reason = "these tests and their databases are on one machine"
 )]
 
+mod archiving;
 mod cache;
 mod damage;
 mod deletion;
