@@ -6,6 +6,7 @@ use std::sync::Arc;
 use roomlog::store::Hash;
 use roomlog::{Error, Position, Time};
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
 use crate::determinism::database_time;
 use crate::game::Build;
@@ -18,6 +19,8 @@ pub struct History {
     pub previews: Vec<SeenPreview>,
     pub intents: Vec<SeenIntent>,
     pub appends: Vec<SeenAppend>,
+    /// For each append that was left to land late, what tells whether its sender has died.
+    pub late_senders: Vec<CancellationToken>,
     pub deliveries: Vec<SeenDelivery>,
     /// Every byte that a player got, in order, a message a line.
     pub heard_by_players: Vec<String>,
@@ -38,6 +41,11 @@ impl History {
             in_doubt: false,
             events: 0,
         })
+    }
+
+    /// Whether an append may land with nobody left who knows of it.
+    pub fn has_orphaned_append(&self) -> bool {
+        self.late_senders.iter().any(|died| died.is_cancelled())
     }
 
     /// By command id.

@@ -61,11 +61,8 @@ pub async fn simulate(setup: &Setup) -> Result<Outcome> {
         async { Ok(editing.await) },
     )?;
 
-    if world.has(Ingredient::Archiving)
-        || world.has(Ingredient::Deletion)
-        || world.has(Ingredient::Rebuilds)
-    {
-        // As the manual says, a sleeping host notices no operator's command until a request wakes it.
+    if others_may_have_written(&world) {
+        // As the manual says, a sleeping host notices no such write until a request wakes it.
         cluster
             .any()
             .await
@@ -108,6 +105,14 @@ async fn create_database(link: &Link) -> Result<Store> {
     let set_key = sql("UPDATE roomlog_migrations SET position_key = zeroblob(32)");
     link.store().await?.db().execute(set_key).await?;
     Ok(link.store().await?)
+}
+
+/// Whether an operator, or a host that has died, may have made work that no host knows of.
+fn others_may_have_written(world: &World) -> bool {
+    world.has(Ingredient::Archiving)
+        || world.has(Ingredient::Deletion)
+        || world.has(Ingredient::Rebuilds)
+        || world.history().has_orphaned_append()
 }
 
 async fn wait_until_hosts_sleep(world: &World) -> Result<()> {

@@ -104,6 +104,10 @@ impl LinkSession {
 
     /// Returns what the sender is told.
     fn leave_to_land(&mut self, statement: Statement) -> sqlx::Error {
+        if self.append.is_some() {
+            let died = self.link.died.clone();
+            self.link.world.history().late_senders.push(died);
+        }
         let given_up = std::mem::replace(self, Self::new(self.link.clone(), None));
         tokio::spawn(given_up.land_late(statement));
 

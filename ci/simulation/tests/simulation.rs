@@ -85,6 +85,12 @@ fn a_restore_brings_back_no_erased_text_whatever_the_clocks_say() {
 }
 
 #[test]
+fn a_dead_hosts_late_append_is_projected_once_a_host_wakes() {
+    let Ran { passed, printed } = simulate("--seed 2036");
+    assert!(passed, "{printed}");
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     let trace = |seed| simulate(&format!("--seed {seed} --trace")).printed;
     let traces: Vec<_> = (0..4).map(trace).collect();
