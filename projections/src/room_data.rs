@@ -116,13 +116,16 @@ async fn delete(transaction: &mut Transaction, room: RoomKey) -> Result<()> {
 /// Removes deleted rooms from every build. That is not left to workers, since some builds may have
 /// none.
 async fn purge(transaction: &mut Transaction, part: i64, rooms: &[i64], now: Time) -> Result<()> {
-    let mut sets = BTreeSet::new();
-    for build in catalog::all_in(transaction).await? {
-        // A worker may be about to write rows of these rooms. A subscription has none, and if it were
-        // interrupted it would deliver again.
+    // A worker may be about to write rows of these rooms, even for a build that is dropped by now. A
+    // subscription has none, and if it were interrupted it would deliver again.
+    for build in catalog::with_dropped_in(transaction).await? {
         if !build.is_subscription() {
             transaction.interrupt_in(&build.job(), part).await?;
         }
+    }
+
+    let mut sets = BTreeSet::new();
+    for build in catalog::all_in(transaction).await? {
         if build.is_across_rooms() {
             withdraw_parts(transaction, &build, part, rooms, now).await?;
         }

@@ -5,7 +5,7 @@ use roomlog_core::{Result, RoomKey, Time};
 use roomlog_event_store::db::{TableParameter, Transaction, sql};
 use roomlog_event_store::{ArchivePolicy, RoomData};
 
-use crate::release::{ReleaseState, job_name};
+use crate::release::job_name;
 
 /// A room's snapshots, and how far each release has come with it.
 #[derive(Clone, Copy, Debug)]
@@ -25,7 +25,7 @@ impl RoomData for SnapshotRoomData {
         room: RoomKey,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let releases = releases(transaction).await?;
+            let releases = release_names(transaction).await?;
             delete(transaction, room.part, &[room.id], &releases).await
         })
     }
@@ -38,35 +38,28 @@ impl RoomData for SnapshotRoomData {
         _: Time,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let releases = releases(transaction).await?;
-            // A worker may be about to store a snapshot of one of them.
-            let running = ReleaseState::Running.name();
-            for release in releases.iter().filter(|release| release.state == running) {
-                transaction
-                    .interrupt_in(&job_name(&release.name), part)
-                    .await?;
+            let releases = release_names(transaction).await?;
+            // A worker may be about to store a snapshot of one of them. It ends its batch even if the
+            // release is no longer running.
+            for release in &releases {
+                transaction.interrupt_in(&job_name(release), part).await?;
             }
             delete(transaction, part, rooms, &releases).await
         })
     }
 }
 
-#[derive(sqlx::FromRow)]
-struct ReleaseRow {
-    name: String,
-    state: String,
-}
-
-async fn releases(transaction: &mut Transaction) -> Result<Vec<ReleaseRow>> {
-    let query = sql("SELECT name, state FROM roomlog_releases ORDER BY name");
-    transaction.fetch(query).await
+async fn release_names(transaction: &mut Transaction) -> Result<Vec<String>> {
+    let query = sql("SELECT name FROM roomlog_releases ORDER BY name");
+    let names: Vec<(String,)> = transaction.fetch(query).await?;
+    Ok(names.into_iter().map(|(name,)| name).collect())
 }
 
 async fn delete(
     transaction: &mut Transaction,
     part: i64,
     rooms: &[i64],
-    releases: &[ReleaseRow],
+    releases: &[String],
 ) -> Result<()> {
     let whole_rooms = TableParameter::default().integer("room", rooms.iter().copied());
     transaction
@@ -75,7 +68,7 @@ async fn delete(
 
     for release in releases {
         let in_release = TableParameter::default()
-            .text("release", rooms.iter().map(|_| release.name.as_str()))
+            .text("release", rooms.iter().map(|_| release.as_str()))
             .integer("room", rooms.iter().copied());
         transaction
             .delete("roomlog_release_rooms", part, &in_release)

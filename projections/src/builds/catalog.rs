@@ -190,6 +190,14 @@ pub(crate) async fn all_in(transaction: &mut Transaction) -> Result<Vec<Build>> 
     Ok(rows.into_iter().map(Build::from).collect())
 }
 
+/// Like [`all_in`], and the dropped builds too.
+pub(crate) async fn with_dropped_in(transaction: &mut Transaction) -> Result<Vec<Build>> {
+    let query = sql("SELECT build, name, version, state, successor, shape
+         FROM roomlog_builds ORDER BY name, build");
+    let rows: Vec<BuildRow> = transaction.fetch(query).await?;
+    Ok(rows.into_iter().map(Build::from).collect())
+}
+
 /// The build that a binary with this definition reads: its own version's if that is complete, and
 /// else the live one.
 pub(crate) async fn readable(db: &Db, definition: &Definition) -> Result<Option<Build>> {

@@ -59,8 +59,13 @@ async fn step(context: &BuildContext, build: &Build, room: RoomKey) -> Result<bo
         .await?
         .remove(0);
 
-    // A worker may have moved the rows meanwhile, or may be about to.
     let mut transaction = store.db().begin(IDLE_LIMIT).await?;
+    if !store.deletions().hold_off(&mut transaction, room).await? {
+        transaction.rollback().await?;
+        return Ok(false);
+    }
+
+    // A worker may have moved the rows meanwhile, or may be about to.
     transaction.interrupt_in(&build.job(), room.part).await?;
     if transaction.fetch::<Identity>(identity()).await? != seen {
         transaction.rollback().await?;

@@ -9,6 +9,7 @@ mod across;
 mod archiving;
 mod authoring;
 mod crashes;
+mod deletion;
 mod feed;
 mod following;
 mod league;
