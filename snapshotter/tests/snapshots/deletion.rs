@@ -7,7 +7,7 @@ use roomlog::Writer;
 use roomlog::room_data::OWNERS;
 use roomlog_core::Head;
 use roomlog_event_store::db::{IDLE_LIMIT, sql};
-use roomlog_event_store::{Deletion, Store, Worker, purge_rooms};
+use roomlog_event_store::{Deletion, RecordedDeletion, Store, Worker, purge_rooms};
 use roomlog_snapshotter::{Pregenerator, ReleaseState, Releases, Scope};
 use test_support::{TestDatabase, on_both_backends};
 use tokio::runtime::Handle;
@@ -21,12 +21,12 @@ on_both_backends!(
     a_worker_stores_nothing_of_it_whatever_has_become_of_the_release,
 );
 
-async fn delete(store: Store, head: Head) {
+async fn delete(store: Store, head: Head) -> Vec<RecordedDeletion> {
     let receipt = Deletion::of(&head, "dpo", store.now());
     let recorded = store.deletions().record(&[head], &[receipt]).await;
     let recorded = recorded.unwrap();
     assert_eq!(recorded.len(), 1);
-    purge_rooms(&store, OWNERS, &recorded).await.unwrap();
+    recorded
 }
 
 /// A host that stored it and then looked could die in between.
@@ -87,7 +87,8 @@ async fn a_worker_stores_nothing_of_it_whatever_has_become_of_the_release(databa
         // By the time of its first progress, the worker has read the whole room.
         let overtake = async || {
             releases.set_state("r1", state).await.unwrap();
-            delete(store.clone(), writer.head().clone()).await;
+            let recorded = delete(store.clone(), writer.head().clone()).await;
+            purge_rooms(store, OWNERS, &recorded).await.unwrap();
         };
         let once = Once::new();
         let progress =
