@@ -3,7 +3,7 @@
 use roomlog_core::cartridge::Artefact;
 use roomlog_core::{Cartridge, Head, Result, RoomKey};
 
-use crate::db::{Db, IDLE_LIMIT, Statement, TableParameter, sql};
+use crate::db::{Db, IDLE_LIMIT, Statement, TableParameter, Transaction, sql};
 
 /// Bytes that belong to a room but have no seq and ignore branches.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -30,6 +30,16 @@ struct BlobRow {
     bytes: Vec<u8>,
 }
 
+impl From<BlobRow> for Blob {
+    fn from(row: BlobRow) -> Self {
+        Self {
+            kind: row.kind,
+            key: row.key,
+            bytes: row.bytes,
+        }
+    }
+}
+
 /// The table of blobs.
 #[derive(Clone, Debug)]
 pub struct Blobs {
@@ -44,26 +54,12 @@ impl Blobs {
     /// For each of some rooms of one partition, its blobs, or those of one kind, by kind and key.
     pub async fn of_rooms(&self, rooms: &[RoomKey], kind: Option<&str>) -> Result<Vec<Vec<Blob>>> {
         let mut blobs = vec![Vec::new(); rooms.len()];
-        let Some(first) = rooms.first() else {
+        if rooms.is_empty() {
             return Ok(blobs);
-        };
+        }
 
-        let query = sql("SELECT wanted.nth, b.kind, b.key, b.bytes
-             FROM {rows} AS wanted
-             {each roomlog_blobs b ON b.part = $1 AND b.room = wanted.room
-                AND b.kind = coalesce($2, b.kind)}
-             ORDER BY b.kind, b.key");
-        let wanted = TableParameter::default()
-            .integer("nth", 0..rooms.len())
-            .integer("room", rooms.iter().map(|room| room.id));
-        let query = query.bind(first.part).bind(kind).rows(wanted);
-
-        for row in self.db.read::<BlobRow>(query).await? {
-            blobs[row.nth as usize].push(Blob {
-                kind: row.kind,
-                key: row.key,
-                bytes: row.bytes,
-            });
+        for row in self.db.read::<BlobRow>(select(rooms, kind)).await? {
+            blobs[row.nth as usize].push(row.into());
         }
         Ok(blobs)
     }
@@ -97,7 +93,26 @@ impl Blobs {
     }
 }
 
-/// The lock makes a deletion or a new owner wait for the blobs, and so find them.
+/// All of a room's blobs, by kind and key.
+pub(crate) async fn of_room(transaction: &mut Transaction, room: RoomKey) -> Result<Vec<Blob>> {
+    let rows: Vec<BlobRow> = transaction.fetch(select(&[room], None)).await?;
+    Ok(rows.into_iter().map(Blob::from).collect())
+}
+
+/// There is at least one room.
+fn select<'a>(rooms: &[RoomKey], kind: Option<&'a str>) -> Statement<'a> {
+    let query = sql("SELECT wanted.nth, b.kind, b.key, b.bytes
+         FROM {rows} AS wanted
+         {each roomlog_blobs b ON b.part = $1 AND b.room = wanted.room
+            AND b.kind = coalesce($2, b.kind)}
+         ORDER BY b.kind, b.key");
+    let wanted = TableParameter::default()
+        .integer("nth", 0..rooms.len())
+        .integer("room", rooms.iter().map(|room| room.id));
+    query.bind(rooms[0].part).bind(kind).rows(wanted)
+}
+
+/// The lock makes a deletion, an archiving or a new owner wait for the blobs, and so find them.
 fn upsert<'a>(head: &Head, blobs: &'a [Blob]) -> Statement<'a> {
     let query = sql("INSERT INTO roomlog_blobs (part, room, kind, key, bytes)
          SELECT $1, $2, kind, key, bytes

@@ -5,7 +5,7 @@ use roomlog_core::{Hash, Head, Result, RoomKey, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::db::{Db, IDLE_LIMIT, Statement, Transaction, sql};
-use crate::markers::enter_feed;
+use crate::markers::{enter_feed, lock_for_removal};
 use crate::work::Feed;
 
 const COLUMNS: &str =
@@ -121,12 +121,7 @@ impl Deletions {
         let mut recorded = Vec::new();
         for (head, receipt) in seen.iter().zip(receipts) {
             let key = head.room.key;
-            // The update's own lock is too weak to wait for those who hold a deletion off.
-            let lock = sql("SELECT 1 FROM roomlog_rooms WHERE part = $1 AND room = $2
-                 {postgres: FOR UPDATE}");
-            transaction
-                .execute(lock.bind(key.part).bind(key.id))
-                .await?;
+            lock_for_removal(&mut transaction, key).await?;
 
             let query = sql(format!(
                 "UPDATE roomlog_rooms

@@ -48,7 +48,7 @@ pub use history::{
     has_personal_text, history_line, import, import_as_rows,
 };
 pub use hosting::{Claimed, Hosting};
-pub use markers::Markers;
+pub use markers::{Attachments, Markers};
 pub use options::StoreOptions;
 pub use read::{
     Detail, FieldNeedles, FoundMark, Inspector, JoinedMark, Journal, MatchCount, Page, Pages,

@@ -5,12 +5,23 @@ use std::collections::BTreeMap;
 
 use roomlog_core::{Error, Hash, Head, Record, Result, RoomKey, Time};
 
+use crate::blobs::{self, Blob};
 use crate::db::{Db, IDLE_LIMIT, Transaction, sql};
 use crate::documents::fence;
 use crate::room_data::RoomData;
 use crate::rooms::{COLUMNS, head};
 use crate::work::Feed;
 use crate::write;
+
+/// What a room has beside its journal. It can change while the room's position and epoch stay the
+/// same.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Attachments {
+    /// By kind and key.
+    pub blobs: Vec<Blob>,
+    /// Each document's [mark](crate::DocumentLogs::marks), by its name.
+    pub document_marks: BTreeMap<String, i64>,
+}
 
 /// Turns rooms into markers, and back.
 #[derive(Clone, Debug)]
@@ -27,13 +38,13 @@ impl Markers {
         }
     }
 
-    /// Turns a room into a marker, if nobody has appended to it or taken it since `seen`, and its
-    /// documents still have these marks. Its rows are left to delete, once each of `owners` has
-    /// kept what it must.
+    /// Turns a room into a marker, if nobody has appended to it or taken it since `seen`, and it
+    /// still has these attachments. Its rows are left to delete, once each of `owners` has kept
+    /// what it must.
     pub async fn archive(
         &self,
         seen: &Head,
-        documents: &BTreeMap<String, i64>,
+        attachments: &Attachments,
         owners: &[&dyn RoomData],
     ) -> Result<Head> {
         let key = seen.room.key;
@@ -49,10 +60,14 @@ impl Markers {
             .bind(seen.position);
 
         let mut transaction = self.db.begin(IDLE_LIMIT).await?;
+        lock_for_removal(&mut transaction, key).await?;
         let marker = transaction.fetch(query).await?.pop();
-        let documents_now = fence(&mut transaction, key).await?;
+        let attachments_now = Attachments {
+            blobs: blobs::of_room(&mut transaction, key).await?,
+            document_marks: fence(&mut transaction, key).await?,
+        };
         let marker = match marker {
-            Some(marker) if documents_now == *documents => marker,
+            Some(marker) if attachments_now == *attachments => marker,
             _ => {
                 return Err(Error::Conflict {
                     room: seen.room.name.clone(),
@@ -60,7 +75,7 @@ impl Markers {
                 });
             }
         };
-        if !documents.is_empty() {
+        if !attachments.document_marks.is_empty() {
             let noting = sql("UPDATE roomlog_rooms
                  SET documents_written =
                     (SELECT max(time) FROM roomlog_documents WHERE part = $1 AND room = $2)
@@ -177,6 +192,16 @@ impl Markers {
         transaction.execute(query).await?;
         self.commit_and_revisit(transaction, marker).await
     }
+}
+
+/// Waits for the transactions that are storing something of the room, and keeps new ones out. They
+/// lock its row `FOR KEY SHARE`, which an update alone would not wait for.
+pub(crate) async fn lock_for_removal(transaction: &mut Transaction, room: RoomKey) -> Result<()> {
+    let lock = sql("SELECT 1 FROM roomlog_rooms WHERE part = $1 AND room = $2
+         {postgres: FOR UPDATE}");
+    let lock = lock.bind(room.part).bind(room.id);
+    transaction.execute(lock).await?;
+    Ok(())
 }
 
 /// Tells workers of a change that added no record. The epoch goes into the mark, since the hash

@@ -1,12 +1,11 @@
 //! Moving a room out of the database, into an archive.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use roomlog_core::{Error, Head, Result};
-use roomlog_event_store::{Progress, RoomData, Store, delete_room_data};
+use roomlog_core::{Error, Head, Result, RoomKey};
+use roomlog_event_store::{Attachments, Progress, RoomData, Store, delete_room_data};
 use serde::Serialize;
 
 use super::manifest::ArchiveManifest;
@@ -68,11 +67,11 @@ pub(crate) async fn create_with_partial_folder(
         )));
     }
 
-    let documents = store.document_logs().marks(head.room.key).await?;
+    let attachments = read_attachments(store, head.room.key).await?;
     let is_new_file = !path.exists();
     if is_new_file {
         let file = NewFile::start_in(partial_in, path, PARTIAL_PREFIX)?;
-        write_archive(store, owners, &head, file, progress).await?;
+        write_archive(store, owners, &head, &attachments, file, progress).await?;
     }
 
     let (manifest, read_back) = ArchiveReader::open(path, store)?.finish()?;
@@ -80,7 +79,7 @@ pub(crate) async fn create_with_partial_folder(
         return Err(not_its_archive(path, &head));
     }
     let may_be_stale = !is_new_file && marker.is_none();
-    if may_be_stale && !is_up_to_date(store, &head, path).await? {
+    if may_be_stale && !is_up_to_date(store, &head, &attachments, path).await? {
         return Err(not_its_archive(path, &head));
     }
     sync_file_and_folder(path).map_err(|error| unwritable(path, error))?;
@@ -91,7 +90,7 @@ pub(crate) async fn create_with_partial_folder(
             let taken = store.markers().take(&marker, marker.hash).await?;
             taken.ok_or_else(|| Error::Fenced(marker.room.to_string()))?
         }
-        None => leave_marker(store, owners, &head, &documents, path, is_new_file).await?,
+        None => leave_marker(store, owners, &head, &attachments, path, is_new_file).await?,
     };
     delete_room_data(store, owners, &marker).await?;
 
@@ -99,6 +98,14 @@ pub(crate) async fn create_with_partial_folder(
     Ok(Created {
         manifest,
         bytes: metadata.len(),
+    })
+}
+
+async fn read_attachments(store: &Store, room: RoomKey) -> Result<Attachments> {
+    let mut blobs_by_room = store.blobs().of_rooms(&[room], None).await?;
+    Ok(Attachments {
+        blobs: blobs_by_room.remove(0),
+        document_marks: store.document_logs().marks(room).await?,
     })
 }
 
@@ -126,11 +133,11 @@ async fn leave_marker(
     store: &Store,
     owners: &[&dyn RoomData],
     head: &Head,
-    documents: &BTreeMap<String, i64>,
+    attachments: &Attachments,
     path: &Path,
     is_new_file: bool,
 ) -> Result<Head> {
-    match store.markers().archive(head, documents, owners).await {
+    match store.markers().archive(head, attachments, owners).await {
         Err(Error::Conflict { .. }) => {
             // Only a file that this run made, of a room that is certainly still there.
             if is_new_file {

@@ -7,7 +7,7 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use roomlog_core::{Error, Hash, Head, Result, Room};
-use roomlog_event_store::{Progress, RoomData, Store, history_line};
+use roomlog_event_store::{Attachments, Progress, RoomData, Store, history_line};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -65,12 +65,14 @@ pub(super) async fn write_archive(
     store: &Store,
     owners: &[&dyn RoomData],
     head: &Head,
+    attachments: &Attachments,
     file: NewFile<'_>,
     progress: Progress<'_>,
 ) -> Result<()> {
     let manifest = describe(store, owners, head).await?;
     let mut writer = ArchiveWriter::start(&file, &manifest)?;
-    emit_contents(store, head, progress, |line| writer.write(line)).await?;
+    let write = |line| writer.write(line);
+    emit_contents(store, head, attachments, progress, write).await?;
     for diagnostic in store.diagnostics().of_room(head.room.key).await? {
         writer.write(to_line(&ExtraLine::Diagnostic(diagnostic))?)?;
     }
@@ -82,7 +84,12 @@ pub(super) async fn write_archive(
 ///
 /// Only the records are in the head's hash, less their personal texts. So a file from an earlier
 /// run is compared line by line.
-pub(super) async fn is_up_to_date(store: &Store, head: &Head, path: &Path) -> Result<bool> {
+pub(super) async fn is_up_to_date(
+    store: &Store,
+    head: &Head,
+    attachments: &Attachments,
+    path: &Path,
+) -> Result<bool> {
     let mut file = ArchiveReader::open(path, store)?;
     let mut is_same = true;
     let compare = |line| {
@@ -91,7 +98,7 @@ pub(super) async fn is_up_to_date(store: &Store, head: &Head, path: &Path) -> Re
         }
         Ok(())
     };
-    emit_contents(store, head, &|_| {}, compare).await?;
+    emit_contents(store, head, attachments, &|_| {}, compare).await?;
 
     Ok(is_same && next_content(&mut file, &head.room)?.is_none())
 }
@@ -107,6 +114,7 @@ fn next_content(file: &mut ArchiveReader, room: &Room) -> Result<Option<String>>
 async fn emit_contents(
     store: &Store,
     head: &Head,
+    attachments: &Attachments,
     progress: Progress<'_>,
     mut emit: impl FnMut(String) -> Result<()>,
 ) -> Result<()> {
@@ -119,12 +127,11 @@ async fn emit_contents(
         progress(records.len() as u64);
     }
 
-    let mut blobs_by_room = store.blobs().of_rooms(&[room.key], None).await?;
-    for blob in blobs_by_room.remove(0) {
-        emit(to_line(&ExtraLine::Blob(blob))?)?;
+    for blob in &attachments.blobs {
+        emit(to_line(&ExtraLine::Blob(blob.clone()))?)?;
     }
 
-    for name in store.document_logs().marks(room.key).await?.keys() {
+    for name in attachments.document_marks.keys() {
         if let Some(document) = store.documents().read(room.key, name).await? {
             emit(to_line(&ExtraLine::Document(document))?)?;
         }

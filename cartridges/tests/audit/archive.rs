@@ -1,8 +1,10 @@
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
+use std::path::Path;
+use std::time::Duration;
 
 use roomlog::room_data::OWNERS;
-use roomlog_event_store::db::sql;
+use roomlog_event_store::db::{IDLE_LIMIT, sql};
 use roomlog_event_store::{ARTEFACT, ArchivePolicy, Blob};
 
 use crate::support::*;
@@ -14,6 +16,7 @@ on_both_backends!(
     being_cut_short_at_any_step_loses_nothing,
     a_later_archive_is_restored_over_an_earlier_copy_of_its_room,
     a_room_in_play_is_archived_only_by_force,
+    a_room_stays_if_its_host_stores_a_blob_meanwhile,
     a_reader_whom_archiving_overtakes_fails_and_shows_no_commitment,
 );
 
@@ -345,7 +348,7 @@ async fn a_room_in_play_is_archived_only_by_force(database: &TestDatabase) {
     roomlog
         .run(&create("loaded"))
         .could_not_run(&["in play", "host", "--force"]);
-    assert!(!std::path::Path::new(&archive).exists());
+    assert!(!Path::new(&archive).exists());
     host.command(
         "loaded",
         &gm,
@@ -354,6 +357,39 @@ async fn a_room_in_play_is_archived_only_by_force(database: &TestDatabase) {
     )
     .ok();
     assert_eq!(roomlog.get(&(create("loaded") + " --force"))["position"], 2);
+}
+
+/// Explored cells and expulsions are blobs, which change neither the room's position nor its epoch.
+async fn a_room_stays_if_its_host_stores_a_blob_meanwhile(database: &TestDatabase) {
+    stock(database).import(&said("talk", "ann", "hello", LONG_AGO));
+    let archive = file(database, "talk.gz");
+    let archive = Path::new(&archive);
+    let store = roomlog::Store::open(database.location()).await.unwrap();
+    let room = store.key("talk");
+
+    // As `Blobs::put` does, but with the commit held back until the file has been written.
+    let mut storing = store.db().begin(IDLE_LIMIT).await.unwrap();
+    let deletions = store.deletions();
+    assert!(deletions.hold_off(&mut storing, room).await.unwrap());
+    let insert = sql("INSERT INTO roomlog_blobs (part, room, kind, key, bytes)
+         VALUES ($1, $2, 'mine', 'k', $3)");
+    let insert = insert.bind(room.part).bind(room.id).bind(&b"late"[..]);
+    storing.execute(insert).await.unwrap();
+    let committing = async {
+        while !archive.exists() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        storing.commit().await.unwrap();
+    };
+
+    let archiving = roomlog_audit::archive::create(&store, OWNERS, "talk", archive, true, &|_| {});
+    let (archived, ()) = tokio::join!(archiving, committing);
+    let refusal = archived.unwrap_err().to_string();
+    assert!(refusal.contains("is in use"), "{refusal}");
+    assert!(!archive.exists());
+    let blobs = store.blobs().of_rooms(&[room], Some("mine")).await.unwrap();
+    assert_eq!(blobs[0][0].bytes, b"late");
 }
 
 async fn a_reader_whom_archiving_overtakes_fails_and_shows_no_commitment(database: &TestDatabase) {
