@@ -47,6 +47,21 @@ pub(super) async fn describe(
     })
 }
 
+/// Whether a file's manifest still describes the room. It is made before the file's contents, so it
+/// can lack an edit or an erasure that those have.
+pub(super) async fn is_current(
+    manifest: &ArchiveManifest,
+    store: &Store,
+    room: RoomKey,
+) -> Result<bool> {
+    if manifest.documents_written != store.documents().last_written_in(room).await? {
+        return Ok(false);
+    }
+    let listed: BTreeSet<_> = manifest.erasures.iter().map(|one| &one.subject).collect();
+    let erasures = erasures(store, room).await?;
+    Ok(erasures.iter().all(|one| listed.contains(&one.subject)))
+}
+
 /// Each versioned thing that the room was played with, and the versions.
 async fn artefacts(store: &Store, head: &Head) -> Result<BTreeMap<String, BTreeSet<String>>> {
     let mut artefacts = BTreeMap::<String, BTreeSet<String>>::new();

@@ -11,7 +11,7 @@ use roomlog_event_store::{Attachments, Progress, RoomData, Store, history_line};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::describe::describe;
+use super::describe::{describe, is_current};
 use super::lines::ExtraLine;
 use super::manifest::ArchiveManifest;
 use super::reader::{ArchiveItem, ArchiveReader};
@@ -80,7 +80,8 @@ pub(super) async fn write_archive(
     file.finish()
 }
 
-/// Whether the file has the very records, blobs and documents that writing it now would give it.
+/// Whether the file has the very records, blobs and documents that writing it now would give it, and
+/// a manifest to match.
 ///
 /// Only the records are in the head's hash, less their personal texts. So a file from an earlier
 /// run is compared line by line.
@@ -91,6 +92,10 @@ pub(super) async fn is_up_to_date(
     path: &Path,
 ) -> Result<bool> {
     let mut file = ArchiveReader::open(path, store)?;
+    if !is_current(&file.manifest, store, head.room.key).await? {
+        return Ok(false);
+    }
+
     let mut is_same = true;
     let compare = |line| {
         if next_content(&mut file, &head.room)? != Some(line) {

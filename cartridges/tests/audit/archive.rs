@@ -1,10 +1,9 @@
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::path::Path;
-use std::time::Duration;
 
 use roomlog::room_data::OWNERS;
-use roomlog_event_store::db::{IDLE_LIMIT, sql};
+use roomlog_event_store::db::sql;
 use roomlog_event_store::{ARTEFACT, ArchivePolicy, Blob};
 
 use crate::support::*;
@@ -16,8 +15,6 @@ on_both_backends!(
     being_cut_short_at_any_step_loses_nothing,
     a_later_archive_is_restored_over_an_earlier_copy_of_its_room,
     a_room_in_play_is_archived_only_by_force,
-    a_room_stays_if_its_host_stores_a_blob_meanwhile,
-    a_reader_whom_archiving_overtakes_fails_and_shows_no_commitment,
 );
 
 async fn every_table_with_a_room_has_an_archive_policy(database: &TestDatabase) {
@@ -357,55 +354,4 @@ async fn a_room_in_play_is_archived_only_by_force(database: &TestDatabase) {
     )
     .ok();
     assert_eq!(roomlog.get(&(create("loaded") + " --force"))["position"], 2);
-}
-
-/// Explored cells and expulsions are blobs, which change neither the room's position nor its epoch.
-async fn a_room_stays_if_its_host_stores_a_blob_meanwhile(database: &TestDatabase) {
-    stock(database).import(&said("talk", "ann", "hello", LONG_AGO));
-    let archive = file(database, "talk.gz");
-    let archive = Path::new(&archive);
-    let store = roomlog::Store::open(database.location()).await.unwrap();
-    let room = store.key("talk");
-
-    // As `Blobs::put` does, but with the commit held back until the file has been written.
-    let mut storing = store.db().begin(IDLE_LIMIT).await.unwrap();
-    let deletions = store.deletions();
-    assert!(deletions.hold_off(&mut storing, room).await.unwrap());
-    let insert = sql("INSERT INTO roomlog_blobs (part, room, kind, key, bytes)
-         VALUES ($1, $2, 'mine', 'k', $3)");
-    let insert = insert.bind(room.part).bind(room.id).bind(&b"late"[..]);
-    storing.execute(insert).await.unwrap();
-    let committing = async {
-        while !archive.exists() {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-        tokio::time::sleep(Duration::from_millis(300)).await;
-        storing.commit().await.unwrap();
-    };
-
-    let archiving = roomlog_audit::archive::create(&store, OWNERS, "talk", archive, true, &|_| {});
-    let (archived, ()) = tokio::join!(archiving, committing);
-    let refusal = archived.unwrap_err().to_string();
-    assert!(refusal.contains("is in use"), "{refusal}");
-    assert!(!archive.exists());
-    let blobs = store.blobs().of_rooms(&[room], Some("mine")).await.unwrap();
-    assert_eq!(blobs[0][0].bytes, b"late");
-}
-
-async fn a_reader_whom_archiving_overtakes_fails_and_shows_no_commitment(database: &TestDatabase) {
-    let (roomlog, archive) = (stock(database), file(database, "talk.gz"));
-    roomlog.import(&said("talk", "ann", "hello", LONG_AGO));
-    let store = roomlog::Store::open(database.location()).await.unwrap();
-    let head = store.head("talk").await.unwrap();
-    let mut pages = store.journal().records(&head);
-    let mut records = pages.next().await.unwrap().unwrap();
-
-    roomlog.get(&format!("archive create talk --out {archive}"));
-    let overtaken = store.texts().attach(head.room.key, &mut records).await;
-    assert!(overtaken.is_err_and(|error| error.is_transient()));
-
-    roomlog.get(&format!("archive restore {archive}"));
-    let restored = store.texts().attach(head.room.key, &mut records).await;
-    restored.unwrap();
-    assert_eq!(records[0].personal[0].json(), r#""hello""#);
 }

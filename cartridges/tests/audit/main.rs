@@ -1,6 +1,7 @@
 //! The auditor's commands, as real processes.
 
 mod archive;
+mod archive_races;
 mod backups;
 mod deletion;
 mod erasure;
