@@ -9,8 +9,8 @@ use roomlog_core::Limits;
 pub struct HostOptions {
     /// How long a room stays Active after its last foreground client hides or leaves.
     pub dormant_after: Duration,
-    /// How long the database is kept awake after a room goes Dormant. Tune it with `dormant_after`:
-    /// players feel the sum.
+    /// How long the database is kept awake after a room goes Dormant, or could not be taken. Tune
+    /// it with `dormant_after`: players feel the sum.
     pub keepalive_after_dormant: Duration,
     /// How often the database is pinged while it is kept awake, and asked for timers. A room
     /// whose next timer is more than twice this away is let go until then.

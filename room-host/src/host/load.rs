@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use roomlog_core::{Error, Head, Result, RoomKey, RoomState, Texts};
 use roomlog_event_store::{Blob, Claimed, Progress, Store};
@@ -11,17 +12,38 @@ use roomlog_snapshotter::{Snapshots, Sources};
 use super::batcher::Batcher;
 use super::peers::Peers;
 use super::slots::HydrationSlots;
+use super::wakefulness::Wakefulness;
 use crate::machine::{Load, Loaded};
 use crate::options::HostOptions;
 
 pub(super) struct Loader {
     pub slots: HydrationSlots,
     snapshots: Snapshots,
-    address: Arc<str>,
+    claimant: Claimant,
     peers: Box<dyn Peers>,
     heads: Batcher<RoomKey, Option<Head>>,
     /// None for a room that someone else took first.
     claims: Batcher<Head, Option<Taken>>,
+}
+
+/// This host, as the one who takes rooms.
+#[derive(Clone)]
+struct Claimant {
+    address: Arc<str>,
+    wakefulness: Wakefulness,
+    keepalive: Duration,
+}
+
+impl Claimant {
+    async fn claim(&self, store: &Store, seen: &[Head]) -> Result<Vec<Claimed>> {
+        let claimed = store.hosting().claim(seen, &self.address).await;
+        if claimed.is_err() {
+            // It may still land. Other hosts then leave the rooms' timers to this one, which finds
+            // them only while it is awake.
+            self.wakefulness.extend(self.keepalive);
+        }
+        claimed
+    }
 }
 
 struct Taken {
@@ -35,12 +57,17 @@ impl Loader {
         snapshots: Snapshots,
         address: Arc<str>,
         peers: Box<dyn Peers>,
+        wakefulness: Wakefulness,
         options: &HostOptions,
     ) -> Self {
         Self {
             slots: HydrationSlots::new(options),
             snapshots,
-            address,
+            claimant: Claimant {
+                address,
+                wakefulness,
+                keepalive: options.keepalive_after_dormant,
+            },
             peers,
             heads: Batcher::default(),
             claims: Batcher::default(),
@@ -51,7 +78,7 @@ impl Loader {
         let taken = loop {
             let seen = self.head(room).await?;
             if let Some(owner) = &seen.owner
-                && *owner != self.address
+                && *owner != self.claimant.address
                 && self.peers.answers(owner).await
             {
                 return Ok(Load::Elsewhere(owner.clone()));
@@ -109,8 +136,8 @@ impl Loader {
 
     async fn take(&self, seen: Head) -> Result<Option<Taken>> {
         let snapshots = self.snapshots.clone();
-        let address = self.address.clone();
-        let take = move |seen| take_all(snapshots.clone(), address.clone(), seen);
+        let claimant = self.claimant.clone();
+        let take = move |seen| take_all(snapshots.clone(), claimant.clone(), seen);
         self.claims.ask(seen.room.key.part, seen, take).await
     }
 
@@ -153,11 +180,11 @@ async fn read_heads(store: Store, keys: Vec<RoomKey>) -> Result<Vec<Option<Head>
 
 async fn take_all(
     snapshots: Snapshots,
-    address: Arc<str>,
+    claimant: Claimant,
     seen: Vec<Head>,
 ) -> Result<Vec<Option<Taken>>> {
     let store = snapshots.store();
-    let claimed = store.hosting().claim(&seen, &address).await?;
+    let claimed = claimant.claim(store, &seen).await?;
 
     let heads: Vec<_> = claimed.iter().map(|claimed| claimed.head.clone()).collect();
     let keys: Vec<_> = heads.iter().map(|head| head.room.key).collect();

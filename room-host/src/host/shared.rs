@@ -56,7 +56,14 @@ impl Shared {
         });
         let address: Arc<str> = address.into();
         let metrics = Metrics::new();
-        let loader = Loader::new(snapshots.clone(), address.clone(), peers, &options);
+        let wakefulness = Wakefulness::default();
+        let loader = Loader::new(
+            snapshots.clone(),
+            address.clone(),
+            peers,
+            wakefulness.clone(),
+            &options,
+        );
 
         Self {
             directory: Directory::new(options.max_rooms),
@@ -64,7 +71,7 @@ impl Shared {
             executor: Executor::new(snapshots.clone(), loader, metrics.snapshots_written.clone()),
             tasks: TaskTracker::new(),
             draining: CancellationToken::new(),
-            wakefulness: Wakefulness::default(),
+            wakefulness,
             sleeping_timers: SleepingTimers::default(),
             diagnostics: DiagnosticsBuffer::default(),
             past_viewers: PastViewers::default(),

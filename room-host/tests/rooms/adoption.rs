@@ -14,11 +14,21 @@ use crate::hosting::{eventually, lone_host, metric, open_pit, send, start};
 
 test_support::on_both_backends!(
     a_timer_that_came_due_in_an_outage_fires_after_it,
+    a_host_whose_claim_lands_late_fires_the_rooms_timer,
     a_room_that_was_archived_while_it_was_adopted_is_adopted_once_restored,
     a_room_that_is_archived_while_it_loads_is_absent_and_not_unreadable,
     a_sleeping_host_wakes_the_room_that_it_let_go,
     an_awake_host_wakes_a_room_whose_host_is_gone,
 );
+
+/// Reads work, and taking a room does not.
+const FAIL_CLAIMS: &str = "
+    {postgres: ALTER TABLE roomlog_rooms ADD CONSTRAINT outage CHECK (owner IS NULL)}
+    {sqlite: CREATE TRIGGER outage BEFORE UPDATE OF owner ON roomlog_rooms
+        BEGIN SELECT RAISE(ABORT, 'out'); END}";
+
+const ALLOW_CLAIMS: &str =
+    "{postgres: ALTER TABLE roomlog_rooms DROP CONSTRAINT outage}{sqlite: DROP TRIGGER outage}";
 
 async fn run(store: &Store, statement: &'static str) {
     store.db().execute(sql(statement)).await.unwrap();
@@ -29,13 +39,7 @@ async fn a_timer_that_came_due_in_an_outage_fires_after_it(database: &TestDataba
     open_pit(&host).await;
     send(&host, "venom", poison("orc", 3600)).await.unwrap();
     host.drain().await;
-    // Reads work, and taking a room does not.
-    run(
-        &store,
-        "{postgres: ALTER TABLE roomlog_rooms ADD CONSTRAINT outage CHECK (owner IS NULL)}
-         {sqlite: CREATE TRIGGER outage BEFORE UPDATE OF owner ON roomlog_rooms BEGIN SELECT RAISE(ABORT, 'out'); END}",
-    )
-    .await;
+    run(&store, FAIL_CLAIMS).await;
     run(&store, "UPDATE roomlog_rooms SET next_due = 0").await;
 
     let never = Duration::from_secs(3600);
@@ -52,11 +56,32 @@ async fn a_timer_that_came_due_in_an_outage_fires_after_it(database: &TestDataba
         ) > 0
     })
     .await;
-    run(
-        &store,
-        "{postgres: ALTER TABLE roomlog_rooms DROP CONSTRAINT outage}{sqlite: DROP TRIGGER outage}",
-    )
-    .await;
+    run(&store, ALLOW_CLAIMS).await;
+    eventually(async || store.head("pit").await.unwrap().next_due.is_none()).await;
+    heir.drain().await;
+}
+
+async fn a_host_whose_claim_lands_late_fires_the_rooms_timer(database: &TestDatabase) {
+    let (host, store) = lone_host(database).await;
+    open_pit(&host).await;
+    send(&host, "venom", poison("orc", 3600)).await.unwrap();
+    host.drain().await;
+    run(&store, FAIL_CLAIMS).await;
+
+    let options = HostOptions {
+        hydration_deadline: Duration::from_millis(200),
+        hydration_absorption: Duration::ZERO,
+        upkeep_interval: Duration::from_millis(50),
+        ..HostOptions::default()
+    };
+    let (heir, _) = start(database, "heir", options, NoPeers).await;
+    heir.hold("pit").await.unwrap_err();
+    // Long enough to fall asleep, if it had no reason not to.
+    tokio::time::sleep(Duration::from_millis(500)).await;
+
+    run(&store, ALLOW_CLAIMS).await;
+    let late_claim = "UPDATE roomlog_rooms SET owner = 'heir', epoch = epoch + 1, next_due = 0";
+    run(&store, late_claim).await;
     eventually(async || store.head("pit").await.unwrap().next_due.is_none()).await;
     heir.drain().await;
 }
