@@ -19,6 +19,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
+import { Agent, setGlobalDispatcher } from "undici";
 
 /** @param {string} path From the repository's root. */
 export const inRepository = (path) =>
@@ -97,7 +98,12 @@ export function deployment(t, options = {}) {
     ROOMLOG_LOG: "error",
   };
   const clockFile = join(folder, "clock");
-  if (ownClock) Object.assign(env, clockIn(clockFile));
+  if (ownClock) {
+    Object.assign(env, clockIn(clockFile));
+    // A skip makes the server close its idle connections, just as `fetch` would
+    // reuse one. This turns keep-alive off.
+    setGlobalDispatcher(new Agent({ pipelining: 0 }));
+  }
 
   let skipped = 0;
   const servers = [];
