@@ -80,8 +80,8 @@ pub(super) async fn write_archive(
     file.finish()
 }
 
-/// Whether the file has the very records, blobs and documents that writing it now would give it, and
-/// a manifest to match.
+/// Whether the file has the very records, blobs and documents that writing it now would give it,
+/// and a manifest to match.
 ///
 /// Only the records are in the head's hash, less their personal texts. So a file from an earlier
 /// run is compared line by line.

@@ -34,11 +34,17 @@ async fn run(store: &Store, statement: &'static str) {
     store.db().execute(sql(statement)).await.unwrap();
 }
 
-async fn a_timer_that_came_due_in_an_outage_fires_after_it(database: &TestDatabase) {
+/// The room's timer is due in an hour.
+async fn room_without_a_host(database: &TestDatabase) -> Store {
     let (host, store) = lone_host(database).await;
     open_pit(&host).await;
     send(&host, "venom", poison("orc", 3600)).await.unwrap();
     host.drain().await;
+    store
+}
+
+async fn a_timer_that_came_due_in_an_outage_fires_after_it(database: &TestDatabase) {
+    let store = room_without_a_host(database).await;
     run(&store, FAIL_CLAIMS).await;
     run(&store, "UPDATE roomlog_rooms SET next_due = 0").await;
 
@@ -62,10 +68,7 @@ async fn a_timer_that_came_due_in_an_outage_fires_after_it(database: &TestDataba
 }
 
 async fn a_host_whose_claim_lands_late_fires_the_rooms_timer(database: &TestDatabase) {
-    let (host, store) = lone_host(database).await;
-    open_pit(&host).await;
-    send(&host, "venom", poison("orc", 3600)).await.unwrap();
-    host.drain().await;
+    let store = room_without_a_host(database).await;
     run(&store, FAIL_CLAIMS).await;
 
     let options = HostOptions {
@@ -89,10 +92,7 @@ async fn a_host_whose_claim_lands_late_fires_the_rooms_timer(database: &TestData
 async fn a_room_that_was_archived_while_it_was_adopted_is_adopted_once_restored(
     database: &TestDatabase,
 ) {
-    let (host, store) = lone_host(database).await;
-    open_pit(&host).await;
-    send(&host, "venom", poison("orc", 3600)).await.unwrap();
-    host.drain().await;
+    let store = room_without_a_host(database).await;
     let options = HostOptions {
         upkeep_interval: Duration::from_millis(50),
         ..HostOptions::default()
