@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use roomlog_core::{Error, Result};
 use sha2::{Digest, Sha256};
@@ -84,6 +84,11 @@ impl<'a> NewFile<'a> {
         self.temporary.as_file()
     }
 
+    pub fn sync(&self) -> Result<()> {
+        let synced = self.handle().sync_all();
+        synced.map_err(|error| unwritable(self.path, error))
+    }
+
     pub fn finish(self) -> Result<()> {
         let path = self.path;
         self.persist().map_err(|error| unwritable(path, error))
@@ -108,22 +113,31 @@ fn temporary_for(folder: &Path, path: &Path, prefix: &str) -> io::Result<NamedTe
     let digest = Sha256::digest(name.as_encoded_bytes());
     let prefix = format!("{prefix}{}-", hex::encode(&digest[..8]));
 
-    remove_leftovers(folder, &prefix)?;
-    tempfile::Builder::new().prefix(&prefix).tempfile_in(folder)
+    // Of two attempts at once, at least one finds the other's file, so they cannot both finish.
+    let own = tempfile::Builder::new()
+        .prefix(&prefix)
+        .tempfile_in(folder)?;
+    for other in files_starting_with(folder, &prefix) {
+        if other.file_name() != own.path().file_name() {
+            std::fs::remove_file(other)?;
+        }
+    }
+    Ok(own)
 }
 
-pub(crate) fn remove_leftovers(folder: &Path, prefix: &str) -> io::Result<()> {
+pub(crate) fn files_starting_with(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     // A folder may be writable without being readable.
     let Ok(entries) = folder.read_dir() else {
-        return Ok(());
+        return Vec::new();
     };
+    let mut files = Vec::new();
     for entry in entries.filter_map(io::Result::ok) {
         let name = entry.file_name();
         if name.as_encoded_bytes().starts_with(prefix.as_bytes()) {
-            std::fs::remove_file(entry.path())?;
+            files.push(entry.path());
         }
     }
-    Ok(())
+    files
 }
 
 pub(crate) fn unwritable(path: &Path, error: io::Error) -> Error {

@@ -1,18 +1,18 @@
 //! Moving a room out of the database, into an archive.
 
 use std::fs::File;
-use std::io;
 use std::path::Path;
 
 use roomlog_core::{Error, Head, Result, RoomKey};
 use roomlog_event_store::{Attachments, Progress, RoomData, Store, delete_room_data};
 use serde::Serialize;
 
+use super::describe::is_current;
 use super::manifest::ArchiveManifest;
 use super::reader::ArchiveReader;
 use super::write::{PARTIAL_PREFIX, is_up_to_date, write_archive};
 use crate::in_play::reason_to_stay;
-use crate::new_file::{NewFile, unwritable};
+use crate::new_file::{NewFile, open_folder_of, unwritable};
 
 /// What archiving did.
 #[derive(Clone, Debug, Serialize)]
@@ -27,8 +27,9 @@ pub struct Created {
 /// Writes a room to a new file, syncs it, reads it back, and only then removes the room, leaving a
 /// marker.
 ///
-/// Cut short at any point, it has lost nothing, and running it again finishes it. Unless `force`,
-/// it refuses a room that is in play, or that one of `owners` objects to archiving.
+/// Cut short at any point, it has lost nothing. Running it again finishes it, or refuses the file
+/// if the room has changed since. Unless `force`, it refuses a room that is in play, or that one of
+/// `owners` objects to archiving.
 pub async fn create(
     store: &Store,
     owners: &[&dyn RoomData],
@@ -53,44 +54,27 @@ pub(crate) async fn create_with_partial_folder(
 ) -> Result<Created> {
     // A marker and a file together are what an earlier run left, which this one finishes.
     let marker = store.rooms().marker(store.key(room)).await?;
-    let marker = marker.filter(|_| path.exists());
-    let head = match &marker {
-        Some(marker) => marker.clone(),
-        None => store.head(room).await?,
-    };
-    if marker.is_none()
-        && !force
-        && let Some(reason) = reason_to_stay(store, owners, &head).await?
-    {
-        return Err(Error::invalid(format_args!(
-            "{reason}. To archive it anyway, use --force"
-        )));
-    }
+    let (manifest, marker) = match marker.filter(|_| path.exists()) {
+        Some(marker) => take_marker(store, &marker, path).await?,
+        None => {
+            let head = store.head(room).await?;
+            if !force && let Some(reason) = reason_to_stay(store, owners, &head).await? {
+                return Err(Error::invalid(format_args!(
+                    "{reason}. To archive it anyway, use --force"
+                )));
+            }
 
-    let attachments = read_attachments(store, head.room.key).await?;
-    let is_new_file = !path.exists();
-    if is_new_file {
-        let file = NewFile::start_in(partial_in, path, PARTIAL_PREFIX)?;
-        write_archive(store, owners, &head, &attachments, file, progress).await?;
-    }
-
-    let (manifest, read_back) = ArchiveReader::open(path, store)?.finish()?;
-    if !is_same_history(&read_back, &head) {
-        return Err(not_its_archive(path, &head));
-    }
-    let may_be_stale = !is_new_file && marker.is_none();
-    if may_be_stale && !is_up_to_date(store, &head, &attachments, path).await? {
-        return Err(not_its_archive(path, &head));
-    }
-    sync_file_and_folder(path).map_err(|error| unwritable(path, error))?;
-
-    let marker = match marker {
-        // Taking it again stops a restore that is under way, whose rows would be deleted under it.
-        Some(marker) => {
-            let taken = store.markers().take(&marker, marker.hash).await?;
-            taken.ok_or_else(|| Error::Fenced(marker.room.to_string()))?
+            let attachments = read_attachments(store, head.room.key).await?;
+            let manifest = if path.exists() {
+                take_up_file(store, &head, &attachments, path).await?
+            } else {
+                let file = NewFile::start_in(partial_in, path, PARTIAL_PREFIX)?;
+                write_archive(store, owners, &head, &attachments, &file, progress).await?;
+                publish(store, &head, file).await?
+            };
+            let marker = leave_marker(store, owners, &head, &attachments).await?;
+            (manifest, marker)
         }
-        None => leave_marker(store, owners, &head, &attachments, path, is_new_file).await?,
     };
     delete_room_data(store, owners, &marker).await?;
 
@@ -109,24 +93,71 @@ async fn read_attachments(store: &Store, room: RoomKey) -> Result<Attachments> {
     })
 }
 
-fn is_same_history(one: &Head, other: &Head) -> bool {
-    one.room == other.room && one.position == other.position && one.hash == other.hash
+/// Gives a new file its name, unless the room has changed meanwhile.
+///
+/// This is the last moment to discard it. Once it has its name, another run may take it up and
+/// remove the room.
+async fn publish(store: &Store, head: &Head, file: NewFile<'_>) -> Result<ArchiveManifest> {
+    file.sync()?;
+    let manifest = read_back(store, head, file.partial_path())?;
+
+    let room = head.room.key;
+    let live = store.rooms().live(room).await?;
+    let has_moved =
+        live.is_none_or(|live| live.epoch != head.epoch || live.position != head.position);
+    if has_moved || !is_current(&manifest, store, room).await? {
+        return Err(in_use(head));
+    }
+
+    file.finish()?;
+    Ok(manifest)
 }
 
-fn not_its_archive(path: &Path, head: &Head) -> Error {
-    Error::invalid(format_args!(
-        "{} exists, and is not an archive of {} as it is now",
-        path.display(),
-        head.room
-    ))
+/// Checks a file that another run has left of a room that is still live.
+async fn take_up_file(
+    store: &Store,
+    head: &Head,
+    attachments: &Attachments,
+    path: &Path,
+) -> Result<ArchiveManifest> {
+    let manifest = read_back(store, head, path)?;
+    if !is_up_to_date(store, head, attachments, path).await? {
+        return Err(not_its_archive(path, head));
+    }
+    sync_file_and_folder(path)?;
+    Ok(manifest)
 }
 
-fn sync_file_and_folder(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()?;
+/// Checks the file of a room that is already a marker. Taking the marker again stops a restore that
+/// is under way, whose rows would be deleted under it.
+async fn take_marker(store: &Store, marker: &Head, path: &Path) -> Result<(ArchiveManifest, Head)> {
+    let manifest = read_back(store, marker, path)?;
+    if manifest.documents_written < store.markers().documents_written(marker.room.key).await? {
+        return Err(not_its_archive(path, marker));
+    }
+    sync_file_and_folder(path)?;
 
-    let absolute = std::path::absolute(path)?;
-    let folder = absolute.parent().unwrap_or(path);
-    File::open(folder)?.sync_all()
+    let taken = store.markers().take(marker, marker.hash).await?;
+    let taken = taken.ok_or_else(|| Error::Fenced(marker.room.to_string()))?;
+    Ok((manifest, taken))
+}
+
+/// Reads a whole file, which must have the history up to `head`.
+fn read_back(store: &Store, head: &Head, path: &Path) -> Result<ArchiveManifest> {
+    let (manifest, read) = ArchiveReader::open(path, store)?.finish()?;
+    if read.room != head.room || read.position != head.position || read.hash != head.hash {
+        return Err(not_its_archive(path, head));
+    }
+    Ok(manifest)
+}
+
+fn sync_file_and_folder(path: &Path) -> Result<()> {
+    let failed = |error| unwritable(path, error);
+    let file = File::open(path).map_err(failed)?;
+    file.sync_all().map_err(failed)?;
+
+    let folder = open_folder_of(path).map_err(failed)?;
+    folder.sync_all().map_err(failed)
 }
 
 async fn leave_marker(
@@ -134,20 +165,26 @@ async fn leave_marker(
     owners: &[&dyn RoomData],
     head: &Head,
     attachments: &Attachments,
-    path: &Path,
-    is_new_file: bool,
 ) -> Result<Head> {
     match store.markers().archive(head, attachments, owners).await {
-        Err(Error::Conflict { .. }) => {
-            // Only a file that this run made, of a room that is certainly still there.
-            if is_new_file {
-                let _ = std::fs::remove_file(path);
-            }
-            Err(Error::invalid(format_args!(
-                "{} is in use, and was not archived",
-                head.room
-            )))
-        }
+        Err(Error::Conflict { .. }) => Err(in_use(head)),
         outcome => outcome,
     }
+}
+
+fn in_use(head: &Head) -> Error {
+    Error::invalid(format_args!(
+        "{} is in use, and this run did not archive it",
+        head.room
+    ))
+}
+
+/// It does not advise removing the file, which may be some room's only copy.
+fn not_its_archive(path: &Path, head: &Head) -> Error {
+    Error::invalid(format_args!(
+        "{} exists, and is not an archive of {} as it is now. If the room is still in the \
+         database, move that file away and run this again",
+        path.display(),
+        head.room
+    ))
 }

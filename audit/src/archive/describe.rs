@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use roomlog_core::{Head, Result, RoomKey};
-use roomlog_event_store::{ARTEFACT, RecordedErasure, RoomData, Store};
+use roomlog_event_store::{ARTEFACT, Blob, RecordedErasure, RoomData, Store};
 
 use super::manifest::{ArchiveManifest, FORMAT, FORMAT_VERSION, WITHOUT_DOCUMENTS};
 
@@ -15,8 +15,9 @@ pub(super) async fn describe(
     store: &Store,
     owners: &[&dyn RoomData],
     head: &Head,
+    blobs: &[Blob],
 ) -> Result<ArchiveManifest> {
-    let artefacts = artefacts(store, head).await?;
+    let artefacts = artefacts(store, head, blobs).await?;
     let documents_written = store.documents().last_written_in(head.room.key).await?;
     let tables = owners
         .iter()
@@ -57,13 +58,19 @@ pub(super) async fn is_current(
     if manifest.documents_written != store.documents().last_written_in(room).await? {
         return Ok(false);
     }
-    let listed: BTreeSet<_> = manifest.erasures.iter().map(|one| &one.subject).collect();
-    let erasures = erasures(store, room).await?;
-    Ok(erasures.iter().all(|one| listed.contains(&one.subject)))
+    let is_listed = |erasure: &RecordedErasure| {
+        let mut listed = manifest.erasures.iter();
+        listed.any(|one| one.subject == erasure.subject && one.time == erasure.time)
+    };
+    Ok(erasures(store, room).await?.iter().all(is_listed))
 }
 
 /// Each versioned thing that the room was played with, and the versions.
-async fn artefacts(store: &Store, head: &Head) -> Result<BTreeMap<String, BTreeSet<String>>> {
+async fn artefacts(
+    store: &Store,
+    head: &Head,
+    blobs: &[Blob],
+) -> Result<BTreeMap<String, BTreeSet<String>>> {
     let mut artefacts = BTreeMap::<String, BTreeSet<String>>::new();
     let mut add = |name: &str, version: &str| {
         let versions = artefacts.entry(name.into()).or_default();
@@ -74,9 +81,7 @@ async fn artefacts(store: &Store, head: &Head) -> Result<BTreeMap<String, BTreeS
     for version in store.inspector().cartridge_versions(head).await? {
         add("cartridge", &version);
     }
-    let room = head.room.key;
-    let mut blobs_by_room = store.blobs().of_rooms(&[room], Some(ARTEFACT)).await?;
-    for blob in blobs_by_room.remove(0) {
+    for blob in blobs.iter().filter(|blob| blob.kind == ARTEFACT) {
         let (name, version) = blob.key.rsplit_once(' ').unwrap_or((&blob.key, ""));
         add(name, version);
     }

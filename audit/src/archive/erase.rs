@@ -11,7 +11,7 @@ use super::lines::damaged;
 use super::manifest::ArchiveManifest;
 use super::reader::{ArchiveItem, ArchiveReader};
 use super::write::{ArchiveWriter, PARTIAL_FOLDER, PARTIAL_PREFIX, item_line};
-use crate::new_file::{NewFile, remove_leftovers, unwritable};
+use crate::new_file::{NewFile, files_starting_with, unwritable};
 
 /// What an archive holds of one subject.
 pub(crate) struct Traces {
@@ -81,6 +81,8 @@ pub(crate) fn find_unerased_text(
 /// Writes the file again without the subject's texts, and puts that in its place once it has been
 /// read back.
 pub(crate) fn erase_texts(store: &Store, path: &Path, erasure: &RecordedErasure) -> Result<()> {
+    // First, so that another erasure has either replaced the file by the time it is read, or fails.
+    let file = NewFile::start_replacing(path, PARTIAL_PREFIX)?;
     let mut old = ArchiveReader::open(path, store)?;
     let room = store.room(&old.manifest.room, &old.manifest.cartridge)?;
 
@@ -92,7 +94,6 @@ pub(crate) fn erase_texts(store: &Store, path: &Path, erasure: &RecordedErasure)
     manifest.erasures.insert(0, erasure.clone());
     manifest.erasures.truncate(ERASURES_LISTED);
 
-    let file = NewFile::start_replacing(path, PARTIAL_PREFIX)?;
     let mut writer = ArchiveWriter::start(&file, &manifest)?;
     while let Some(mut item) = old.next()? {
         if let ArchiveItem::Record(record) = &mut item {
@@ -123,7 +124,9 @@ fn erase_from_record(record: &mut Record, subject: &str) {
 /// fails.
 pub fn remove_partial_files(folder: &Path) -> Result<()> {
     for folder in [folder, &folder.join(PARTIAL_FOLDER)] {
-        remove_leftovers(folder, PARTIAL_PREFIX).map_err(|error| unwritable(folder, error))?;
+        for partial in files_starting_with(folder, PARTIAL_PREFIX) {
+            std::fs::remove_file(partial).map_err(|error| unwritable(folder, error))?;
+        }
     }
     Ok(())
 }

@@ -66,18 +66,17 @@ pub(super) async fn write_archive(
     owners: &[&dyn RoomData],
     head: &Head,
     attachments: &Attachments,
-    file: NewFile<'_>,
+    file: &NewFile<'_>,
     progress: Progress<'_>,
 ) -> Result<()> {
-    let manifest = describe(store, owners, head).await?;
-    let mut writer = ArchiveWriter::start(&file, &manifest)?;
+    let manifest = describe(store, owners, head, &attachments.blobs).await?;
+    let mut writer = ArchiveWriter::start(file, &manifest)?;
     let write = |line| writer.write(line);
     emit_contents(store, head, attachments, progress, write).await?;
     for diagnostic in store.diagnostics().of_room(head.room.key).await? {
         writer.write(to_line(&ExtraLine::Diagnostic(diagnostic))?)?;
     }
-    writer.finish()?;
-    file.finish()
+    writer.finish()
 }
 
 /// Whether the file has the very records, blobs and documents that writing it now would give it,

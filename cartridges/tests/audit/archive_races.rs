@@ -1,34 +1,60 @@
 //! Others who write to a room, or read it, while it is being archived.
 
 use std::collections::BTreeSet;
-use std::future::poll_fn;
 use std::path::Path;
+use std::pin::pin;
 use std::sync::Once;
-use std::task::Poll;
 use std::time::Duration;
 
 use roomlog::Store;
 use roomlog::room_data::OWNERS;
-use roomlog_audit::archive::create;
-use roomlog_event_store::db::{IDLE_LIMIT, sql};
+use roomlog_audit::archive::{Created, create};
+use roomlog_core::Result;
+use roomlog_event_store::db::{IDLE_LIMIT, Transaction, sql};
 use roomlog_event_store::{DocumentEnd, DocumentWrite};
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
+use tokio::time::sleep;
 
 use crate::support::*;
 
 on_both_backends!(
     a_room_stays_if_its_host_stores_a_blob_meanwhile,
+    a_file_stays_if_another_run_has_archived_the_room_to_it,
     a_reader_whom_archiving_overtakes_fails_and_shows_no_commitment,
-    a_file_whose_manifest_missed_an_edit_is_not_taken_up,
-    a_file_whose_manifest_missed_an_erasure_is_not_taken_up,
+    an_append_meanwhile_leaves_no_file,
+    an_edit_meanwhile_leaves_no_file,
+    an_erasure_meanwhile_leaves_no_file,
+    an_earlier_file_is_not_called_the_only_copy,
 );
+
+fn assert_in_use(archived: Result<Created>) {
+    let refusal = archived.unwrap_err().to_string();
+    assert!(refusal.contains("is in use"), "{refusal}");
+}
+
+/// Archives the room `talk`, and commits `other` just before the room would become a marker.
+async fn overtake(store: &Store, archive: &Path, other: Transaction) -> Result<Created> {
+    let mut archiving = pin!(create(store, OWNERS, "talk", archive, true, &|_| {}));
+    let committing = async {
+        while !archive.exists() {
+            sleep(Duration::from_millis(10)).await;
+        }
+        // The archiving has reached the lock by then.
+        sleep(Duration::from_millis(300)).await;
+        other.commit().await.unwrap();
+    };
+    tokio::select! {
+        biased;
+        () = committing => archiving.await,
+        ended = &mut archiving => panic!("it did not wait: {ended:?}"),
+    }
+}
 
 /// Explored cells and expulsions are blobs, which change neither the room's position nor its epoch.
 async fn a_room_stays_if_its_host_stores_a_blob_meanwhile(database: &TestDatabase) {
-    stock(database).import(&said("talk", "ann", "hello", LONG_AGO));
-    let archive = file(database, "talk.gz");
-    let archive = Path::new(&archive);
+    let (roomlog, archive) = (stock(database), file(database, "talk.gz"));
+    roomlog.import(&said("talk", "ann", "hello", LONG_AGO));
     let store = Store::open(database.location()).await.unwrap();
     let room = store.key("talk");
 
@@ -40,21 +66,28 @@ async fn a_room_stays_if_its_host_stores_a_blob_meanwhile(database: &TestDatabas
          VALUES ($1, $2, 'mine', 'k', $3)");
     let insert = insert.bind(room.part).bind(room.id).bind(&b"late"[..]);
     storing.execute(insert).await.unwrap();
-    let committing = async {
-        while !archive.exists() {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-        tokio::time::sleep(Duration::from_millis(300)).await;
-        storing.commit().await.unwrap();
-    };
 
-    let archiving = create(&store, OWNERS, "talk", archive, true, &|_| {});
-    let (archived, ()) = tokio::join!(archiving, committing);
-    let refusal = archived.unwrap_err().to_string();
-    assert!(refusal.contains("is in use"), "{refusal}");
-    assert!(!archive.exists());
+    assert_in_use(overtake(&store, Path::new(&archive), storing).await);
+    roomlog
+        .run(&format!("archive create talk --out {archive}"))
+        .could_not_run(&["is not an archive of", "move that file away"]);
     let blobs = store.blobs().of_rooms(&[room], Some("mine")).await.unwrap();
     assert_eq!(blobs[0][0].bytes, b"late");
+}
+
+/// Two runs of retention choose the same name, and either takes up the other's file.
+async fn a_file_stays_if_another_run_has_archived_the_room_to_it(database: &TestDatabase) {
+    let (roomlog, archive) = (stock(database), file(database, "talk.gz"));
+    roomlog.import(&said("talk", "ann", "hello", LONG_AGO));
+    let store = Store::open(database.location()).await.unwrap();
+
+    let mut other_run = store.db().begin(IDLE_LIMIT).await.unwrap();
+    let mark = sql("UPDATE roomlog_rooms SET archived = 1, epoch = epoch + 1");
+    other_run.execute(mark).await.unwrap();
+
+    assert_in_use(overtake(&store, Path::new(&archive), other_run).await);
+    roomlog.get(&format!("archive restore {archive}"));
+    assert!(roomlog.run("state talk").stdout.contains("hello"));
 }
 
 async fn a_reader_whom_archiving_overtakes_fails_and_shows_no_commitment(database: &TestDatabase) {
@@ -75,69 +108,84 @@ async fn a_reader_whom_archiving_overtakes_fails_and_shows_no_commitment(databas
     assert_eq!(records[0].personal[0].json(), r#""hello""#);
 }
 
-/// Starts to archive the room `talk`, calls `interfere` once the first records are in the file, and
-/// is cut short as soon as the file is whole.
-async fn leave_a_file(store: &Store, path: &Path, interfere: impl Fn() + Sync) {
+/// Archives the room `talk`, and calls `interfere` once the first records are in the file.
+async fn assert_leaves_no_file(database: &TestDatabase, interfere: impl Fn() + Sync) {
+    let archive = file(database, "overtaken.gz");
+    let archive = Path::new(&archive);
+    let store = Store::open(database.location()).await.unwrap();
     let once = Once::new();
     let progress = |_| once.call_once(|| block_in_place(&interfere));
-    // It needs no waker, since it is polled whenever the archiving has been.
-    let file_is_whole = poll_fn(|_| match path.exists() {
-        true => Poll::Ready(()),
-        false => Poll::Pending,
-    });
-    tokio::select! {
-        biased;
-        ended = create(store, OWNERS, "talk", path, false, &progress) => panic!("{ended:?}"),
-        () = file_is_whole => {}
-    }
+
+    assert_in_use(create(&store, OWNERS, "talk", archive, false, &progress).await);
+    assert!(!archive.exists());
+    stock(database).get("state talk");
 }
 
-/// A restore would refuse that file, as older than the room's documents.
-async fn a_file_whose_manifest_missed_an_edit_is_not_taken_up(database: &TestDatabase) {
-    let (roomlog, archive) = (stock(database), file(database, "talk.gz"));
+async fn an_append_meanwhile_leaves_no_file(database: &TestDatabase) {
+    let history = said("talk", "ann", "hello", LONG_AGO);
+    stock(database).import(&history);
+    let longer = history + &said("talk", "bob", "hello", LONG_AGO);
+    assert_leaves_no_file(database, || {
+        stock(database).import(&longer);
+    })
+    .await;
+}
+
+/// Stores an update of a document of the room `talk`.
+async fn edit(store: &Store, after: DocumentEnd) -> DocumentEnd {
+    let empty_update = [0, 0];
+    let write = DocumentWrite {
+        room: store.key("talk"),
+        name: "notes",
+        after,
+        bytes: &empty_update,
+        is_whole: true,
+        writers: &BTreeSet::new(),
+        forgets_writers: false,
+    };
+    store.document_logs().append(write).await.unwrap().unwrap()
+}
+
+/// A restore would refuse that file, whose manifest is older than the room's documents.
+async fn an_edit_meanwhile_leaves_no_file(database: &TestDatabase) {
+    stock(database).import(&said("talk", "ann", "hello", LONG_AGO));
+    let store = Store::open(database.location()).await.unwrap();
+    let end = edit(&store, DocumentEnd::default()).await;
+    assert_leaves_no_file(database, || {
+        Handle::current().block_on(edit(&store, end));
+    })
+    .await;
+}
+
+/// That file could have a null text that no erasure in it accounts for.
+async fn an_erasure_meanwhile_leaves_no_file(database: &TestDatabase) {
+    let roomlog = stock(database);
     roomlog.import(&said("talk", "ann", "hello", LONG_AGO));
-    let store = Store::open(database.location()).await.unwrap();
-    let edit = async |after| {
-        let empty_update = [0, 0];
-        let write = DocumentWrite {
-            room: store.key("talk"),
-            name: "notes",
-            after,
-            bytes: &empty_update,
-            is_whole: true,
-            writers: &BTreeSet::new(),
-            forgets_writers: false,
-        };
-        store.document_logs().append(write).await.unwrap().unwrap()
-    };
-    let end = edit(DocumentEnd::default()).await;
-    let edit_again = || {
-        Handle::current().block_on(edit(end));
-    };
-    leave_a_file(&store, Path::new(&archive), edit_again).await;
+    // So the manifest lists an erasure of Ann, though not the one that matters.
+    roomlog.get("privacy erase --subject ann");
+    let hold_epoch = "UPDATE roomlog_rooms SET epoch = 100";
+    run_sql(database, hold_epoch).await;
 
-    roomlog
-        .run(&format!("archive create talk --out {archive}"))
-        .could_not_run(&["is not an archive of"]);
-    roomlog.get("state talk");
+    assert_leaves_no_file(database, || {
+        roomlog.get("privacy erase --subject ann");
+        // An erasure of many texts raises the epoch only with the room's last page.
+        Handle::current().block_on(run_sql(database, hold_epoch));
+    })
+    .await;
 }
 
-/// That file would have a null text that no erasure in it accounts for.
-async fn a_file_whose_manifest_missed_an_erasure_is_not_taken_up(database: &TestDatabase) {
-    let (roomlog, archive) = (stock(database), file(database, "talk.gz"));
-    // Ann's text is more pages in than a reader fetches ahead.
-    let earlier: String = (0..7000)
-        .map(|_| said("talk", "bob", "hello", LONG_AGO))
-        .collect();
-    roomlog.import(&(earlier + &said("talk", "ann", "hello", LONG_AGO)));
+async fn an_earlier_file_is_not_called_the_only_copy(database: &TestDatabase) {
+    let roomlog = stock(database);
+    let (earlier, later) = (file(database, "earlier.gz"), file(database, "later.gz"));
+    roomlog.import(&said("talk", "ann", "hello", LONG_AGO));
+    roomlog.get(&format!("archive create talk --out {earlier}"));
+    roomlog.get(&format!("archive restore {earlier}"));
     let store = Store::open(database.location()).await.unwrap();
-    let erase = || {
-        roomlog.get("privacy erase --subject ann");
-    };
-    leave_a_file(&store, Path::new(&archive), erase).await;
+    edit(&store, DocumentEnd::default()).await;
+    roomlog.get(&format!("archive create talk --out {later}"));
 
     roomlog
-        .run(&format!("archive create talk --out {archive}"))
+        .run(&format!("archive create talk --out {earlier}"))
         .could_not_run(&["is not an archive of"]);
-    roomlog.get("state talk");
+    roomlog.get(&format!("archive create talk --out {later}"));
 }

@@ -165,7 +165,7 @@ async fn archive_room(
 
     let force = world.is_calm() || world.one_in(2);
     let created = archive::create(store, OWNERS, room, path, force, &|_| {}).await;
-    // An earlier run's file, which the room has outgrown. The message has the operator remove it.
+    // An earlier run's file, which the room has outgrown. The operator is told to move it away.
     if let Err(Error::Refused(refusal)) = &created
         && refusal.message.contains("is not an archive of")
     {
