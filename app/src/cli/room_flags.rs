@@ -14,7 +14,7 @@ pub(super) struct RoomFlags {
     #[arg(default_value_t = millis(defaults().dormant_after))]
     #[arg(value_parser = at_least(0))]
     room_dormant_after_ms: u32,
-    /// How long the database is kept awake after a room goes Dormant
+    /// How long the database is kept awake after a room goes Dormant, or could not be taken
     #[arg(long, env = "ROOMLOG_KEEPALIVE_AFTER_DORMANT_MS", value_name = "MS")]
     #[arg(default_value_t = millis(defaults().keepalive_after_dormant))]
     #[arg(value_parser = at_least(0))]

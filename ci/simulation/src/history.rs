@@ -21,8 +21,6 @@ pub struct History {
     pub appends: Vec<SeenAppend>,
     /// For each append that was left to land late, what tells whether its sender has died.
     pub late_senders: Vec<CancellationToken>,
-    /// Whether a host's claim of a room was left to land late.
-    pub has_late_claim: bool,
     pub deliveries: Vec<SeenDelivery>,
     /// Every byte that a player got, in order, a message a line.
     pub heard_by_players: Vec<String>,

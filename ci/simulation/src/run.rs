@@ -71,13 +71,6 @@ pub async fn simulate(setup: &Setup) -> Result<Outcome> {
             .wakefulness()
             .extend(LATEST_LANDING);
     }
-    if world.history().has_late_claim {
-        // A real host's keep-alive outlasts its late claim. The one that is set here does not.
-        for process in cluster.all().await {
-            let wakefulness = process.server.host().wakefulness();
-            wakefulness.extend(2 * LATEST_LANDING);
-        }
-    }
     wait_until_hosts_sleep(&world).await?;
     let read_models = app(&link, Build::Old).read_models(&store)?;
     checks::work_is_done(&world, &store, &read_models).await?;

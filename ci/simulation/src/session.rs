@@ -21,9 +21,6 @@ use crate::world::lock;
 /// How the statement that moves rooms' heads begins.
 const APPEND: &str = "INSERT INTO roomlog_rooms (position,";
 
-/// What only the statement that takes rooms for a host has.
-const CLAIM: &str = "owner = excluded.owner, claimed =";
-
 /// A write lands this long after its sender gave up, at most.
 pub const LATEST_LANDING: Duration = Duration::from_millis(2500);
 
@@ -110,9 +107,6 @@ impl LinkSession {
         if self.append.is_some() {
             let died = self.link.died.clone();
             self.link.world.history().late_senders.push(died);
-        }
-        if statement.text.contains(CLAIM) {
-            self.link.world.history().has_late_claim = true;
         }
         let given_up = std::mem::replace(self, Self::new(self.link.clone(), None));
         tokio::spawn(given_up.land_late(statement));

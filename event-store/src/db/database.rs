@@ -51,6 +51,11 @@ impl Db {
         Ok(Time::from_micros(rows[0].0))
     }
 
+    /// How long a statement may take before it is given up.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
     pub(crate) fn is_read_only(&self) -> bool {
         self.read_only
     }

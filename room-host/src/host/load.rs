@@ -60,13 +60,15 @@ impl Loader {
         wakefulness: Wakefulness,
         options: &HostOptions,
     ) -> Self {
+        // Whatever the keep-alive, there is time for a late claim to land and for a scan after it.
+        let least_keepalive = 2 * (snapshots.store().db().timeout() + options.upkeep_interval);
         Self {
             slots: HydrationSlots::new(options),
             snapshots,
             claimant: Claimant {
                 address,
                 wakefulness,
-                keepalive: options.keepalive_after_dormant,
+                keepalive: options.keepalive_after_dormant.max(least_keepalive),
             },
             peers,
             heads: Batcher::default(),

@@ -74,6 +74,7 @@ async fn a_host_whose_claim_lands_late_fires_the_rooms_timer(database: &TestData
     let options = HostOptions {
         hydration_deadline: Duration::from_millis(200),
         hydration_absorption: Duration::ZERO,
+        keepalive_after_dormant: Duration::ZERO,
         upkeep_interval: Duration::from_millis(50),
         ..HostOptions::default()
     };
