@@ -154,7 +154,7 @@ impl Retention<'_> {
                 Ok(())
             })
             .await?;
-        // It stays if another run is using it.
+        // It stays if another run has a file in it.
         let _ = std::fs::remove_dir(&partial_in);
         Ok(Retained { resumed, ..report })
     }
@@ -193,6 +193,8 @@ impl Retention<'_> {
         let Self { store, owners, .. } = *self;
         let room = &head.room.name;
         let force = false;
+        // Another run removes it when it ends.
+        std::fs::create_dir_all(partial_in).map_err(|error| unwritable(partial_in, error))?;
         create_with_partial_folder(store, owners, room, path, partial_in, force, &|_| {}).await?;
         Ok(())
     }

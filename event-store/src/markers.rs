@@ -41,11 +41,14 @@ impl Markers {
     /// Turns a room into a marker, if nobody has appended to it or taken it since `seen`, and it
     /// still has these attachments. Its rows are left to delete, once each of `owners` has kept
     /// what it must.
+    ///
+    /// `before_commit` is called with the room locked, once nothing can conflict any more.
     pub async fn archive(
         &self,
         seen: &Head,
         attachments: &Attachments,
         owners: &[&dyn RoomData],
+        before_commit: impl FnOnce() -> Result<()>,
     ) -> Result<Head> {
         let key = seen.room.key;
         let query = sql(format!(
@@ -88,6 +91,7 @@ impl Markers {
             owner.keep(&mut transaction, seen).await?;
         }
         enter_feed(&mut transaction, seen).await?;
+        before_commit()?;
         transaction.commit().await?;
         Ok(head(marker))
     }
@@ -108,8 +112,14 @@ impl Markers {
     /// database never had the room. Returns `archived` with that epoch.
     ///
     /// `passed` is the archive's hash at the position where the marker's journal ends. The result
-    /// is none if the marker has another hash, or if the name is a live room's.
-    pub async fn take(&self, archived: &Head, passed: Hash) -> Result<Option<Head>> {
+    /// is none if the marker has another hash, or if the name is a live room's. It is also none if
+    /// the marker has the same history, and documents that were written after `documents_written`.
+    pub async fn take(
+        &self,
+        archived: &Head,
+        passed: Hash,
+        documents_written: Option<Time>,
+    ) -> Result<Option<Head>> {
         let room = &archived.room;
         let query = sql("INSERT INTO roomlog_rooms AS r
                 (part, room, name, cartridge, epoch, position, branch, seq, hash, time, types,
@@ -119,6 +129,7 @@ impl Markers {
              SET epoch = r.epoch + 1, position = $5, branch = $6, seq = $7, hash = $8, time = $9,
                 types = $10
              WHERE r.archived = 1 AND r.name = $3 AND r.cartridge = $4 AND r.hash = $11
+                AND (r.hash <> $8 OR r.documents_written IS NULL OR r.documents_written <= $12)
              RETURNING epoch");
         let query = query
             .bind(room.key.part)
@@ -131,7 +142,8 @@ impl Markers {
             .bind(&archived.hash.0[..])
             .bind(archived.time)
             .bind(archived.types.as_stored())
-            .bind(&passed.0[..]);
+            .bind(&passed.0[..])
+            .bind(documents_written.map(Time::micros));
 
         let Some((epoch,)) = self.db.write::<(i64,)>(query).await?.pop() else {
             return Ok(None);

@@ -84,10 +84,8 @@ async fn erase(
     folders: &[PathBuf],
     dry_run: bool,
 ) -> anyhow::Result<()> {
-    let mut archives = Vec::new();
-    for folder in folders {
-        archives.extend(proof::archives_in(folder, None)?);
-    }
+    // A wrong folder is refused before anything is erased.
+    archives_in(folders)?;
 
     let mode = OpenMode::amend_if(!dry_run);
     let store = context.store(mode).await?;
@@ -103,6 +101,8 @@ async fn erase(
             archive::remove_partial_files(folder)?;
         }
     }
+    // Only now, since an archiving may have finished a file during the erasure.
+    let archives = archives_in(folders)?;
     let bar = context.progress("Reading archives", "files", Some(archives.len() as u64));
     erasure
         .reach_archives(store, &archives, &|files| bar.inc(files))
@@ -121,6 +121,14 @@ async fn erase(
     let text = erasure_text(&erasure, dry_run, folders);
     context.out.result(&erasure, text)?;
     Ok(())
+}
+
+fn archives_in(folders: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
+    let mut archives = Vec::new();
+    for folder in folders {
+        archives.extend(proof::archives_in(folder, None)?);
+    }
+    Ok(archives)
 }
 
 fn erasure_text(erasure: &privacy::Erasure, dry_run: bool, folders: &[PathBuf]) -> String {

@@ -7,7 +7,7 @@ use roomlog_core::{Error, Head, Result, RoomKey};
 use roomlog_event_store::{Attachments, Progress, RoomData, Store, delete_room_data};
 use serde::Serialize;
 
-use super::describe::is_current;
+use super::describe::lists_every_erasure;
 use super::manifest::ArchiveManifest;
 use super::reader::ArchiveReader;
 use super::write::{PARTIAL_PREFIX, is_up_to_date, write_archive};
@@ -64,16 +64,12 @@ pub(crate) async fn create_with_partial_folder(
                 )));
             }
 
-            let attachments = read_attachments(store, head.room.key).await?;
-            let manifest = if path.exists() {
-                take_up_file(store, &head, &attachments, path).await?
+            if path.exists() {
+                archive_to_existing_file(store, owners, &head, path).await?
             } else {
                 let file = NewFile::start_in(partial_in, path, PARTIAL_PREFIX)?;
-                write_archive(store, owners, &head, &attachments, &file, progress).await?;
-                publish(store, &head, file).await?
-            };
-            let marker = leave_marker(store, owners, &head, &attachments).await?;
-            (manifest, marker)
+                archive_to_new_file(store, owners, &head, file, progress).await?
+            }
         }
     };
     delete_room_data(store, owners, &marker).await?;
@@ -93,53 +89,60 @@ async fn read_attachments(store: &Store, room: RoomKey) -> Result<Attachments> {
     })
 }
 
-/// Gives a new file its name, unless the room has changed meanwhile.
-///
-/// This is the last moment to discard it. Once it has its name, another run may take it up and
-/// remove the room.
-async fn publish(store: &Store, head: &Head, file: NewFile<'_>) -> Result<ArchiveManifest> {
+async fn archive_to_new_file(
+    store: &Store,
+    owners: &[&dyn RoomData],
+    head: &Head,
+    file: NewFile<'_>,
+    progress: Progress<'_>,
+) -> Result<(ArchiveManifest, Head)> {
+    let attachments = read_attachments(store, head.room.key).await?;
+    write_archive(store, owners, head, &attachments, &file, progress).await?;
     file.sync()?;
     let manifest = read_back(store, head, file.partial_path())?;
-
-    let room = head.room.key;
-    let live = store.rooms().live(room).await?;
-    let has_moved =
-        live.is_none_or(|live| live.epoch != head.epoch || live.position != head.position);
-    if has_moved || !is_current(&manifest, store, room).await? {
+    if !lists_every_erasure(&manifest, store, head.room.key).await? {
         return Err(in_use(head));
     }
 
-    file.finish()?;
-    Ok(manifest)
+    // A file that has its name cannot be discarded, since another run may take it up and remove the
+    // room. So it is named last.
+    let marker = leave_marker(store, owners, head, &attachments, || file.finish()).await?;
+    Ok((manifest, marker))
 }
 
-/// Checks a file that another run has left of a room that is still live.
-async fn take_up_file(
+/// Takes up the file that an earlier run has left of a room that is still live.
+async fn archive_to_existing_file(
     store: &Store,
+    owners: &[&dyn RoomData],
     head: &Head,
-    attachments: &Attachments,
     path: &Path,
-) -> Result<ArchiveManifest> {
+) -> Result<(ArchiveManifest, Head)> {
+    let attachments = read_attachments(store, head.room.key).await?;
     let manifest = read_back(store, head, path)?;
-    if !is_up_to_date(store, head, attachments, path).await? {
+    if !is_up_to_date(store, head, &attachments, path).await? {
         return Err(not_its_archive(path, head));
     }
     sync_file_and_folder(path)?;
-    Ok(manifest)
+
+    let marker = leave_marker(store, owners, head, &attachments, || Ok(())).await?;
+    Ok((manifest, marker))
 }
 
 /// Checks the file of a room that is already a marker. Taking the marker again stops a restore that
 /// is under way, whose rows would be deleted under it.
 async fn take_marker(store: &Store, marker: &Head, path: &Path) -> Result<(ArchiveManifest, Head)> {
     let manifest = read_back(store, marker, path)?;
-    if manifest.documents_written < store.markers().documents_written(marker.room.key).await? {
-        return Err(not_its_archive(path, marker));
-    }
     sync_file_and_folder(path)?;
 
-    let taken = store.markers().take(marker, marker.hash).await?;
-    let taken = taken.ok_or_else(|| Error::Fenced(marker.room.to_string()))?;
-    Ok((manifest, taken))
+    let markers = store.markers();
+    let written = manifest.documents_written;
+    if let Some(taken) = markers.take(marker, marker.hash, written).await? {
+        return Ok((manifest, taken));
+    }
+    if written < markers.documents_written(marker.room.key).await? {
+        return Err(not_its_archive(path, marker));
+    }
+    Err(Error::Fenced(marker.room.to_string()))
 }
 
 /// Reads a whole file, which must have the history up to `head`.
@@ -165,8 +168,13 @@ async fn leave_marker(
     owners: &[&dyn RoomData],
     head: &Head,
     attachments: &Attachments,
+    before_commit: impl FnOnce() -> Result<()>,
 ) -> Result<Head> {
-    match store.markers().archive(head, attachments, owners).await {
+    let markers = store.markers();
+    match markers
+        .archive(head, attachments, owners, before_commit)
+        .await
+    {
         Err(Error::Conflict { .. }) => Err(in_use(head)),
         outcome => outcome,
     }

@@ -48,16 +48,12 @@ pub(super) async fn describe(
     })
 }
 
-/// Whether a file's manifest still describes the room. It is made before the file's contents, so it
-/// can lack an edit or an erasure that those have.
-pub(super) async fn is_current(
+/// A manifest is made before its file's contents, so it can lack an erasure that those have.
+pub(super) async fn lists_every_erasure(
     manifest: &ArchiveManifest,
     store: &Store,
     room: RoomKey,
 ) -> Result<bool> {
-    if manifest.documents_written != store.documents().last_written_in(room).await? {
-        return Ok(false);
-    }
     let is_listed = |erasure: &RecordedErasure| {
         let mut listed = manifest.erasures.iter();
         listed.any(|one| one.subject == erasure.subject && one.time == erasure.time)

@@ -1,6 +1,7 @@
 //! Erasing a subject's texts from an archive. No hash in the journal changes.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use roomlog_core::{Record, Result, Time};
@@ -125,7 +126,11 @@ fn erase_from_record(record: &mut Record, subject: &str) {
 pub fn remove_partial_files(folder: &Path) -> Result<()> {
     for folder in [folder, &folder.join(PARTIAL_FOLDER)] {
         for partial in files_starting_with(folder, PARTIAL_PREFIX) {
-            std::fs::remove_file(partial).map_err(|error| unwritable(folder, error))?;
+            match std::fs::remove_file(partial) {
+                // Its own run has just named or discarded it.
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                removed => removed.map_err(|error| unwritable(folder, error))?,
+            }
         }
     }
     Ok(())

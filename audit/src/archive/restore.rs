@@ -50,11 +50,18 @@ pub async fn restore(
     let prefix_hash = file.hash_at(stored_position)?;
     let (manifest, archived) = file.finish()?;
 
-    if old_marker.is_some_and(|marker| marker.hash == archived.hash) {
-        check_has_latest_documents(store, key, &manifest).await?;
-    }
-
-    let Some(marker) = store.markers().take(&archived, prefix_hash).await? else {
+    let written = manifest.documents_written;
+    let Some(marker) = store
+        .markers()
+        .take(&archived, prefix_hash, written)
+        .await?
+    else {
+        // The room may have been archived or restored while the file was being read.
+        let marker = store.rooms().marker(key).await?;
+        if marker.is_some_and(|marker| marker.hash == archived.hash) {
+            check_has_latest_documents(store, key, &manifest).await?;
+        }
+        let live = store.rooms().live(key).await?;
         check_already_restored(store, live, &archived, prefix_hash).await?;
         return Ok(Restored {
             manifest,

@@ -11,7 +11,7 @@ use roomlog_event_store::{Attachments, Progress, RoomData, Store, history_line};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::describe::{describe, is_current};
+use super::describe::describe;
 use super::lines::ExtraLine;
 use super::manifest::ArchiveManifest;
 use super::reader::{ArchiveItem, ArchiveReader};
@@ -79,8 +79,7 @@ pub(super) async fn write_archive(
     writer.finish()
 }
 
-/// Whether the file has the very records, blobs and documents that writing it now would give it,
-/// and a manifest to match.
+/// Whether the file has the very records, blobs and documents that writing it now would give it.
 ///
 /// Only the records are in the head's hash, less their personal texts. So a file from an earlier
 /// run is compared line by line.
@@ -91,7 +90,9 @@ pub(super) async fn is_up_to_date(
     path: &Path,
 ) -> Result<bool> {
     let mut file = ArchiveReader::open(path, store)?;
-    if !is_current(&file.manifest, store, head.room.key).await? {
+    // An edit may have changed only this, by which a restore tells which file is the latest.
+    let written = store.documents().last_written_in(head.room.key).await?;
+    if file.manifest.documents_written != written {
         return Ok(false);
     }
 

@@ -10,9 +10,10 @@ use roomlog::Store;
 use roomlog::room_data::OWNERS;
 use roomlog_audit::archive::{Created, create};
 use roomlog_core::Result;
-use roomlog_event_store::db::{IDLE_LIMIT, Transaction, sql};
+use roomlog_event_store::db::{IDLE_LIMIT, sql};
 use roomlog_event_store::{DocumentEnd, DocumentWrite};
 use tokio::runtime::Handle;
+use tokio::sync::Notify;
 use tokio::task::block_in_place;
 use tokio::time::sleep;
 
@@ -33,22 +34,24 @@ fn assert_in_use(archived: Result<Created>) {
     assert!(refusal.contains("is in use"), "{refusal}");
 }
 
-/// Archives the room `talk`, and commits `other` just before the room would become a marker.
-async fn overtake(store: &Store, archive: &Path, other: Transaction) -> Result<Created> {
-    let mut archiving = pin!(create(store, OWNERS, "talk", archive, true, &|_| {}));
-    let committing = async {
-        while !archive.exists() {
-            sleep(Duration::from_millis(10)).await;
-        }
-        // The archiving has reached the lock by then.
-        sleep(Duration::from_millis(300)).await;
-        other.commit().await.unwrap();
+/// Archives the room `talk`, whose lock someone holds until `commit` is awaited.
+async fn overtake(store: &Store, archive: &Path, commit: impl Future) -> Result<Created> {
+    let is_writing = Notify::new();
+    let progress = |_| is_writing.notify_one();
+    let mut archiving = pin!(create(store, OWNERS, "talk", archive, true, &progress));
+    let reaches_the_lock = async {
+        is_writing.notified().await;
+        sleep(Duration::from_millis(500)).await;
     };
     tokio::select! {
-        biased;
-        () = committing => archiving.await,
-        ended = &mut archiving => panic!("it did not wait: {ended:?}"),
+        ended = &mut archiving => panic!("it did not wait for the lock: {ended:?}"),
+        () = reaches_the_lock => {}
     }
+    // Another run would take up a file that had its name by now.
+    assert!(!archive.exists());
+
+    commit.await;
+    archiving.await
 }
 
 /// Explored cells and expulsions are blobs, which change neither the room's position nor its epoch.
@@ -58,7 +61,7 @@ async fn a_room_stays_if_its_host_stores_a_blob_meanwhile(database: &TestDatabas
     let store = Store::open(database.location()).await.unwrap();
     let room = store.key("talk");
 
-    // As `Blobs::put` does, but with the commit held back until the file has been written.
+    // As `Blobs::put` does, but with the commit held back until the archiving waits for it.
     let mut storing = store.db().begin(IDLE_LIMIT).await.unwrap();
     let deletions = store.deletions();
     assert!(deletions.hold_off(&mut storing, room).await.unwrap());
@@ -67,25 +70,31 @@ async fn a_room_stays_if_its_host_stores_a_blob_meanwhile(database: &TestDatabas
     let insert = insert.bind(room.part).bind(room.id).bind(&b"late"[..]);
     storing.execute(insert).await.unwrap();
 
-    assert_in_use(overtake(&store, Path::new(&archive), storing).await);
-    roomlog
-        .run(&format!("archive create talk --out {archive}"))
-        .could_not_run(&["is not an archive of", "move that file away"]);
+    let commit = async { storing.commit().await.unwrap() };
+    assert_in_use(overtake(&store, Path::new(&archive), commit).await);
+    assert!(!Path::new(&archive).exists());
     let blobs = store.blobs().of_rooms(&[room], Some("mine")).await.unwrap();
     assert_eq!(blobs[0][0].bytes, b"late");
 }
 
-/// Two runs of retention choose the same name, and either takes up the other's file.
+/// Two runs of retention choose the same name.
 async fn a_file_stays_if_another_run_has_archived_the_room_to_it(database: &TestDatabase) {
     let (roomlog, archive) = (stock(database), file(database, "talk.gz"));
     roomlog.import(&said("talk", "ann", "hello", LONG_AGO));
+    let others_file = file(database, "other.gz");
+    roomlog.get(&format!("archive create talk --out {others_file}"));
+    roomlog.get(&format!("archive restore {others_file}"));
     let store = Store::open(database.location()).await.unwrap();
 
     let mut other_run = store.db().begin(IDLE_LIMIT).await.unwrap();
     let mark = sql("UPDATE roomlog_rooms SET archived = 1, epoch = epoch + 1");
     other_run.execute(mark).await.unwrap();
+    let commit = async {
+        std::fs::rename(&others_file, &archive).unwrap();
+        other_run.commit().await.unwrap();
+    };
 
-    assert_in_use(overtake(&store, Path::new(&archive), other_run).await);
+    assert_in_use(overtake(&store, Path::new(&archive), commit).await);
     roomlog.get(&format!("archive restore {archive}"));
     assert!(roomlog.run("state talk").stdout.contains("hello"));
 }
@@ -186,6 +195,6 @@ async fn an_earlier_file_is_not_called_the_only_copy(database: &TestDatabase) {
 
     roomlog
         .run(&format!("archive create talk --out {earlier}"))
-        .could_not_run(&["is not an archive of"]);
+        .could_not_run(&["is not an archive of", "move that file away"]);
     roomlog.get(&format!("archive create talk --out {later}"));
 }

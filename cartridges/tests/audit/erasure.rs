@@ -112,6 +112,30 @@ async fn an_erasure_that_is_held_up_holds_up_no_other_room() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_erasure_reaches_an_archive_that_appears_while_it_runs() {
+    let database = TestDatabase::postgres().await;
+    let roomlog = stock(&database);
+    let (archive, folder) = (file(&database, "room.gz"), file(&database, "archives"));
+    std::fs::create_dir(&folder).unwrap();
+    roomlog.import(&chatter(2));
+    roomlog.get(&format!("archive create room-0 --out {archive}"));
+    let store = Store::open(database.location()).await.unwrap();
+    let mut holder = store.db().begin(Duration::from_secs(600)).await.unwrap();
+    let hold = sql("UPDATE roomlog_personal SET position = position");
+    holder.execute(hold).await.unwrap();
+
+    let erasing = roomlog.start(&format!(
+        "privacy erase --subject ann --archives {folder} --json"
+    ));
+    while count(&store, WAITING).await == 0 {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    std::fs::rename(&archive, format!("{folder}/room.gz")).unwrap();
+    holder.commit().await.unwrap();
+    assert_eq!(erasing.finish().object(0)["archived_texts"], 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn an_erasure_takes_a_text_that_was_being_written_as_it_began() {
     let (database, elsewhere) = (TestDatabase::postgres().await, TestDatabase::sqlite());
     let [history, archive] = ["history", "archive"].map(|name| file(&database, name));

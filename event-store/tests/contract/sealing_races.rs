@@ -108,7 +108,7 @@ async fn a_room_that_is_archived_under_a_sealer_leaves_nothing_and_comes_back_wh
         for _ in 0..15 {
             let head = store.head("r").await.unwrap();
             let marker = markers
-                .archive(&head, &Default::default(), &[])
+                .archive(&head, &Default::default(), &[], || Ok(()))
                 .await
                 .unwrap();
             let deleted = delete_room_data(&store, &[&StoreRoomData], &marker).await;
@@ -117,7 +117,7 @@ async fn a_room_that_is_archived_under_a_sealer_leaves_nothing_and_comes_back_wh
                 assert_eq!(count(&store, &format!("roomlog_{table}")).await, 0);
             }
 
-            let marker = markers.take(&head, head.hash).await.unwrap().unwrap();
+            let marker = markers.take(&head, head.hash, None).await.unwrap().unwrap();
             markers
                 .refill(&marker, &records, Time::now())
                 .await

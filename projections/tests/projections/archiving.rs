@@ -122,7 +122,7 @@ async fn a_room_that_an_older_binary_archived_is_named_and_blocks_nothing(databa
     let marker = old
         .store
         .markers()
-        .archive(&head, &Default::default(), &[])
+        .archive(&head, &Default::default(), &[], || Ok(()))
         .await
         .unwrap();
     delete_room_data(&old.store, OWNERS, &marker).await.unwrap();

@@ -400,7 +400,7 @@ impl ArchivedRoom {
 
         let marker = store
             .markers()
-            .archive(&head, &Default::default(), &[])
+            .archive(&head, &Default::default(), &[], || Ok(()))
             .await
             .unwrap();
         delete_room_data(store, roomlog::room_data::OWNERS, &marker)

@@ -151,7 +151,7 @@ async fn a_room_that_is_archived_while_it_loads_is_absent_and_not_unreadable(
         let head = store.head("pit").await.unwrap();
         let markers = store.markers();
         let marker = markers
-            .archive(&head, &Default::default(), &[])
+            .archive(&head, &Default::default(), &[], || Ok(()))
             .await
             .unwrap();
         delete_room_data(&store, &[&StoreRoomData], &marker)

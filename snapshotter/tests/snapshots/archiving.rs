@@ -36,7 +36,7 @@ async fn archive(store: &Store) {
     let head = store.head("long").await.unwrap();
     let markers = store.markers();
     let marker = markers
-        .archive(&head, &Default::default(), &[])
+        .archive(&head, &Default::default(), &[], || Ok(()))
         .await
         .unwrap();
     delete_room_data(store, &[&StoreRoomData], &marker)
