@@ -57,7 +57,7 @@ pub use read::{
 };
 pub use residue::{scrub_deleted_rooms, scrub_erased_texts, shrink};
 pub use room_data::{ArchivePolicy, RoomData};
-pub use room_rows::{StoreRoomData, delete_room_data, purge_rooms};
+pub use room_rows::{StoreRoomData, clear_for_restore, delete_room_data, purge_rooms};
 pub use rooms::{RoomStatus, Rooms, by_partition};
 pub use sealing::{Compacted, Sealer, SealingOptions, SealingWorker};
 pub use segment::SEGMENT_RECORDS;

@@ -50,6 +50,16 @@ pub trait RoomData: Sync {
         room: RoomKey,
     ) -> BoxFuture<'a, Result<()>>;
 
+    /// Keeps its workers from storing what they have made from the room's rows so far. A restore
+    /// calls it just before [`delete`](Self::delete), in the same transaction.
+    fn fence_workers<'a>(
+        &'a self,
+        _transaction: &'a mut Transaction,
+        _room: RoomKey,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+
     /// Deletes the rows that deleted rooms of one partition have in any of its tables, kept ones
     /// too.
     fn purge<'a>(

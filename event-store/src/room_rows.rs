@@ -29,6 +29,27 @@ pub async fn delete_room_data(
     transaction.commit().await
 }
 
+/// The same, before the room is put back. A worker may have been held up since before the
+/// archiving, and must not go on from what it read then.
+///
+/// Archiving fences no worker, since retention would then interrupt them for every room.
+pub async fn clear_for_restore(
+    store: &Store,
+    owners: &[&dyn RoomData],
+    marker: &Head,
+) -> Result<()> {
+    let room = marker.room.key;
+    let begin = || store.markers().begin(marker);
+    delete_later_records(room, marker.position, begin).await?;
+
+    let mut transaction = begin().await?;
+    for owner in owners {
+        owner.fence_workers(&mut transaction, room).await?;
+        owner.delete(&mut transaction, room).await?;
+    }
+    transaction.commit().await
+}
+
 /// Deletes all that deleted rooms of one partition have left in these owners' tables. It can be cut
 /// short and run again.
 pub async fn purge_rooms(

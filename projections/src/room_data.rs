@@ -56,6 +56,14 @@ impl RoomData for ProjectionRoomData {
         Box::pin(delete(transaction, room))
     }
 
+    fn fence_workers<'a>(
+        &'a self,
+        transaction: &'a mut Transaction,
+        room: RoomKey,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(fence_workers(transaction, room.part))
+    }
+
     fn purge<'a>(
         &'a self,
         transaction: &'a mut Transaction,
@@ -113,16 +121,21 @@ async fn delete(transaction: &mut Transaction, room: RoomKey) -> Result<()> {
     Ok(())
 }
 
-/// Removes deleted rooms from every build. That is not left to workers, since some builds may have
-/// none.
-async fn purge(transaction: &mut Transaction, part: i64, rooms: &[i64], now: Time) -> Result<()> {
-    // A worker may be about to write rows of these rooms, even for a build that is dropped by now. A
-    // subscription has none, and if it were interrupted it would deliver again.
+/// A worker may be about to write a room's rows, even for a build that is dropped by now. A
+/// subscription has none, and if it were interrupted it would deliver again.
+async fn fence_workers(transaction: &mut Transaction, part: i64) -> Result<()> {
     for build in catalog::with_dropped_in(transaction).await? {
         if !build.is_subscription() {
             transaction.interrupt_in(&build.job(), part).await?;
         }
     }
+    Ok(())
+}
+
+/// Removes deleted rooms from every build. That is not left to workers, since some builds may have
+/// none.
+async fn purge(transaction: &mut Transaction, part: i64, rooms: &[i64], now: Time) -> Result<()> {
+    fence_workers(transaction, part).await?;
 
     let mut sets = BTreeSet::new();
     for build in catalog::all_in(transaction).await? {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use roomlog_core::{Error, Hash, Head, Record, Result, RoomKey, Time};
 use roomlog_event_store::{
-    DIAGNOSTICS_KEPT, ErasedTexts, Progress, RoomData, Store, delete_room_data,
+    DIAGNOSTICS_KEPT, ErasedTexts, Progress, RoomData, Store, clear_for_restore,
 };
 use serde::Serialize;
 
@@ -68,7 +68,7 @@ pub async fn restore(
             restored: false,
         });
     };
-    delete_room_data(store, owners, &marker).await?;
+    clear_for_restore(store, owners, &marker).await?;
     copy_contents(store, path, &manifest, &marker, progress).await?;
     store.markers().restore(&marker).await?;
     Ok(Restored {
